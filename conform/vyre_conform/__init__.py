@@ -1,0 +1,1 @@
+"""Conformance: what holds ops and backends to their specs."""

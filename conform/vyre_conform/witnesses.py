@@ -1,0 +1,40 @@
+"""Seeded operands: the values at which integer code breaks, and random ones of every magnitude."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vyre.ir import Type
+from vyre.ir.types import Lanes
+
+
+def boundaries(type: Type, extra: Sequence[int] = ()) -> Lanes:
+    """The edges of a type, of its halves and of a shift count."""
+    half, top = 1 << type.bits // 2, 1 << type.bits - 1
+    edges = [0, 1, 2, 3, type.bits - 1, type.bits, type.bits + 1, half - 1, half, top - 1, top]
+    edges += [top + 1, -2, -1, (1 << type.bits) // 3, (2 << type.bits) // 3, *extra]
+    return np.concatenate([type.lanes(value) for value in sorted(set(map(type.wrap, edges)))])
+
+
+def random(type: Type, count: int, rng: np.random.Generator) -> Lanes:
+    """Half are uniform bits; the others are shifted down, so that small values are common too."""
+    if type is Type.BOOL:
+        return rng.integers(0, 2, count).astype(bool)
+    values = np.frombuffer(rng.bytes(count * type.size), type.dtype).copy()
+    if type is not Type.F32:
+        values[::2] >>= rng.integers(0, type.bits, len(values[::2])).astype(type.dtype)
+    return rng.permutation(values)
+
+
+def operands(
+    types: Sequence[Type], count: int, extra: Sequence[int] = (), seed: int = 0
+) -> list[Lanes]:
+    """An array a type: all combinations of the first three's boundaries, then `count` more."""
+    rng = np.random.default_rng(seed)
+    edges = [boundaries(type, extra[:16]) for type in types]
+    columns = [grid.ravel() for grid in np.meshgrid(*edges[:3])]
+    columns += [rng.choice(values, len(columns[0])) for values in edges[3:]]
+    return [
+        np.concatenate([c, random(type, count, rng)])
+        for c, type in zip(columns, types, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""The `vyre` command: the spec loader, the generator and the benchmark."""

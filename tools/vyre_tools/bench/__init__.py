@@ -1,0 +1,1 @@
+"""The benchmark: vyre and its peers on the same data, in one run."""

@@ -1,0 +1,131 @@
+"""Timing the rows, and checking what each library returns."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+import vyre
+from vyre.backends import selection
+from vyre_tools.bench.peers import Peer, installed
+from vyre_tools.bench.rows import Row
+
+SAMPLES = 5
+_ENOUGH_SECONDS = 1.0
+"""A slow entry stops taking samples after this long."""
+
+RESIDENT, FROM_HOST = "resident", "from host"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One library on one row. `seconds` is the median time of a call."""
+
+    row: str
+    data: str
+    by: str
+    seconds: float
+    input_bytes: int
+    correct: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    """One run."""
+
+    backend: str
+    date: str
+    cpus: int | None
+    operand_bytes: int
+    calls_a_wait: int
+    versions: dict[str, str]
+    timings: list[Timing]
+
+    def lead(self, timing: Timing) -> float:
+        """How many times as fast vyre was as this, with its data in the same place."""
+        key = (timing.row, timing.data, "vyre")
+        ours = next(each for each in self.timings if (each.row, each.data, each.by) == key)
+        return timing.seconds / ours.seconds
+
+    def as_json(self) -> dict[str, Any]:
+        """The report, with each lead."""
+        timings = [asdict(each) | {"vyre_lead": self.lead(each)} for each in self.timings]
+        return {"format": 1} | asdict(self) | {"timings": timings}
+
+    def lines(self) -> Iterator[tuple[str, ...]]:
+        """The rows of the table. GB/s counts the input."""
+        for each in self.timings:
+            lead = "" if each.by == "vyre" else f"{self.lead(each):.2f}x"
+            speed = f"{each.input_bytes / each.seconds / 1e9:.1f}"
+            verdict = lead if each.correct else "WRONG"
+            yield each.row, each.data, each.by, f"{each.seconds * 1e3:.3f}", speed, verdict
+
+
+def run(rows: Sequence[Row], nbytes: int, calls: int, progress: Callable[[str], object]) -> Report:
+    """Races every row on seeded random operands of `nbytes` each."""
+    peers = installed()
+
+    @cache
+    def random_bytes(seed: int) -> Any:
+        return np.random.default_rng(seed).integers(0, 1 << 64, nbytes // 8, np.uint64)
+
+    timings: list[Timing] = []
+    for row in rows:
+        progress(row.name)
+        operands = [random_bytes(seed).view(dtype) for seed, dtype in enumerate(row.operands)]
+        racing = [peer for peer in peers if peer.name in row.entries]
+        with vyre.use("reference"), np.errstate(all="ignore"):
+            expected = np.asarray(row.entries[racing[-1].name](racing[-1].module, *operands))
+        found = [each for peer in racing for each in _race(row, peer, operands, expected, calls)]
+        timings += sorted(found, key=lambda each: each.data != RESIDENT)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    versions = {peer.name: peer.version for peer in peers}
+    return Report(str(selection.current()), now, os.cpu_count(), nbytes, calls, versions, timings)
+
+
+def _race(row: Row, peer: Peer, operands: list[Any], expected: Any, calls: int) -> Iterator[Timing]:
+    work = partial(row.entries[peer.name], peer.module)
+
+    def timing(data: str, call: Callable[[], Any], batch: int) -> Timing:
+        with np.errstate(all="ignore"):
+            seconds, result = _time(call, peer.wait, batch)
+        host = result if isinstance(result, np.ndarray | np.generic) else peer.download(result)
+        correct = np.array_equal(np.asarray(host).astype(expected.dtype, copy=False), expected)
+        return Timing(row.name, data, peer.name, seconds, sum(x.nbytes for x in operands), correct)
+
+    if not peer.on_device:
+        if not row.transfer:
+            yield timing(FROM_HOST, partial(work, *operands), 1)
+        return
+    resident = [peer.upload(operand) for operand in operands]
+    if row.transfer == "upload":
+        yield timing(FROM_HOST, partial(peer.upload, *operands), 1)
+    elif row.transfer == "download":
+        yield timing(RESIDENT, partial(peer.download, *resident), 1)
+    else:
+        yield timing(RESIDENT, partial(work, *resident), calls)
+        yield timing(FROM_HOST, lambda: peer.download(work(*map(peer.upload, operands))), 1)
+    resident.clear()
+    peer.release()
+
+
+def _time(call: Callable[[], Any], wait: Callable[[], object], batch: int) -> tuple[float, Any]:
+    """The median time of a call in batches that end in one wait, and the last call's result.
+
+    The first batch is not counted: it compiles kernels and fills memory pools.
+    """
+    samples: list[float] = []
+    while len(samples) <= SAMPLES and sum(samples[1:]) < _ENOUGH_SECONDS:
+        result = None
+        start = time.perf_counter()
+        for _ in range(batch):
+            result = call()
+        wait()
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples[1:]) / batch, result

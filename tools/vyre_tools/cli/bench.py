@@ -1,0 +1,65 @@
+"""The bench command."""
+
+import sys
+from fnmatch import fnmatchcase
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vyre.backends import selection
+from vyre.errors import VyreError
+from vyre_tools.bench import race, rows
+from vyre_tools.cli.common import (
+    FAILED_CHECK,
+    AdapterOption,
+    BackendOption,
+    JsonOption,
+    print_json,
+    print_table,
+    using,
+    working,
+)
+
+
+def bench(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="The rows to run; * matches anything.")
+    ] = None,
+    mib: Annotated[
+        int | None, typer.Option(min=1, help="MiB an operand: 1024 on a GPU, else 16, by default.")
+    ] = None,
+    calls: Annotated[int, typer.Option(min=1, help="Calls before each wait.")] = 20,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,
+    backend: BackendOption = None,
+    adapter: AdapterOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Race ops against the peers that are installed, and check every result."""
+    known = rows.all_rows()
+    for name in names or ():
+        if not any(fnmatchcase(row.name, name) for row in known):
+            choices = ", ".join(row.name for row in known if row.headline)
+            raise VyreError(f"no row matches {name!r}", f"use an op's id, or one of {choices}")
+    chosen = [
+        r for r in known if (any(fnmatchcase(r.name, n) for n in names) if names else r.headline)
+    ]
+    if output:
+        output.touch()
+    with using(backend, adapter), working("starting") as status:
+        size = mib or (1024 if "gpu" in selection.current().limits.features else 16)
+        report = race.run(chosen, size << 20, calls, status.update)
+    if output:
+        output.write_text(dumps(report.as_json(), indent=2) + "\n", encoding="utf-8")
+    if json:
+        print_json(report.as_json())
+    else:
+        print(f"{report.backend}, {size} MiB an operand")
+        print_table(("work", "data", "by", "ms", "GB/s", "vyre's lead"), report.lines())
+    if wrong := [f"{each.row} by {each.by}" for each in report.timings if not each.correct]:
+        print(
+            f"Wrong results: {', '.join(wrong)}. Fix: report them, with `vyre devices`.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(FAILED_CHECK)

@@ -1,0 +1,71 @@
+"""What the commands share: their options, their output and their exit statuses."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+import vyre
+from vyre.errors import VyreError
+
+FAILED_CHECK = 1
+COULD_NOT_RUN = 2
+
+BackendOption = Annotated[
+    str | None, typer.Option("--backend", help="wgpu, reference, or an installed backend.")
+]
+AdapterOption = Annotated[
+    str | None, typer.Option("--adapter", help="A number or words from `vyre devices`.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def using(backend: str | None, adapter: str | None) -> AbstractContextManager[object]:
+    """The backend that the options ask for, if they do."""
+    if backend is None and adapter is None:
+        return nullcontext()
+    return vyre.use(backend or "wgpu", adapter)
+
+
+def find_op(name: str) -> vyre.OpSpec:
+    """A standard op, by its id or by its function's path."""
+    by_path = {spec.path: spec for spec in vyre.ops.specs()}
+    return by_path.get(name) or vyre.ops.get(name)
+
+
+def working(message: str) -> AbstractContextManager[Any]:
+    """A spinner on standard error, if that is a terminal."""
+    return Console(stderr=True).status(message)
+
+
+def print_json(value: object) -> None:
+    """Prints a report for programs."""
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a report for people. In a pipe, each row stays on one line."""
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    console = Console()
+    if console.is_terminal:
+        console.print(table)
+        return
+    console.width = 1000
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def file_error(error: OSError) -> VyreError:
+    """The error for a file that cannot be read or written."""
+    problem = f"{error.filename or 'a file'}: {error.strerror or error}"
+    return VyreError(problem, "check the path, its permissions and the free space")

@@ -1,0 +1,105 @@
+"""The commands that describe: ops, show and devices."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+import vyre
+from vyre.backends import selection
+from vyre_tools.cli.common import JsonOption, find_op, print_json, print_table
+from vyre_tools.generator import functions
+
+
+def _entry(spec: vyre.OpSpec) -> dict[str, Any]:
+    return {
+        "id": spec.id,
+        "version": spec.version,
+        "function": spec.path,
+        "signature": functions.signature_of(spec),
+        "types": dict(spec.types),
+        "summary": spec.summary,
+        "description": spec.description,
+        "deprecated": spec.deprecated,
+        "archetype": spec.archetype,
+        "category": spec.category,
+        "laws": [{k: v for k, v in asdict(law).items() if v is not None} for law in spec.laws],
+        "dependencies": list(spec.dependencies),
+        "variants": [variant.name for variant in spec.variants],
+    }
+
+
+def ops(json: JsonOption = False) -> None:
+    """List the ops."""
+    specs = vyre.ops.specs()
+    if json:
+        print_json([_entry(spec) for spec in specs])
+        return
+    print_table(
+        ("op", "signature", "summary"),
+        (
+            (
+                spec.key,
+                functions.signature_of(spec),
+                "Deprecated. " * bool(spec.deprecated) + spec.summary,
+            )
+            for spec in specs
+        ),
+    )
+
+
+def show(
+    id: Annotated[str, typer.Argument(help="An op's id, with @VERSION if need be.")],
+    wgsl: Annotated[bool, typer.Option("--wgsl", help="Print its shader.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Describe one op."""
+    spec = find_op(id)
+    if json:
+        print_json(_entry(spec) | {"kernel": spec.kernel} | ({"wgsl": spec.wgsl()} if wgsl else {}))
+    elif wgsl:
+        print(spec.wgsl(), end="")
+    else:
+        paragraphs = [
+            f"{spec.key}: vyre.ops.{spec.path}{functions.signature_of(spec)}",
+            f"{spec.summary} {spec.description}",
+            f"Deprecated: {spec.deprecated}" if spec.deprecated else "",
+            "\n".join(functions.facts_of(spec)),
+            "\n".join(
+                f"{target} intrinsic: {name.strip()}" for target, name in spec.intrinsic.items()
+            ),
+            *spec.helpers.values(),
+            spec.kernel,
+        ]
+        print("\n\n".join(text.strip() for text in paragraphs if text.strip()))
+
+
+def devices(json: JsonOption = False) -> None:
+    """List the adapters and backends, best first."""
+    from vyre.backends.wgpu.adapters import adapters
+
+    found: list[dict[str, Any]] = [
+        {
+            "backend": "wgpu",
+            "adapter": adapter.number,
+            "name": adapter.name,
+            "api": adapter.api,
+            "driver": adapter.driver,
+            "features": sorted(adapter.features),
+            "binding_bytes": adapter.binding_bytes,
+        }
+        for adapter in adapters()
+    ]
+    found.append({"backend": "reference", "name": "the interpreter, on NumPy"})
+    found += [{"backend": name, "name": "from another package"} for name in selection.installed()]
+    if json:
+        print_json(found)
+        return
+    columns = ("backend", "adapter", "name", "api", "driver")
+    print_table(
+        (*columns, "features"),
+        (
+            [*(each.get(key, "") for key in columns), " ".join(each.get("features", ()))]
+            for each in found
+        ),
+    )

@@ -1,0 +1,129 @@
+"""The run command: an op on files."""
+
+import mmap
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+import vyre
+from vyre.errors import VyreError, suggest
+from vyre.lang.statements import input_type
+from vyre.runtime.calls import queue
+from vyre_tools.cli.common import (
+    AdapterOption,
+    BackendOption,
+    JsonOption,
+    find_op,
+    print_json,
+    using,
+    working,
+)
+
+
+def run(
+    id: Annotated[str, typer.Argument(help="An op's id, with @VERSION if need be.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="One an input: .npy, or raw little-endian elements; - is stdin."),
+    ],
+    output: Annotated[
+        list[Path] | None, typer.Option("-o", "--output", help="One an output: .npy, or raw bytes.")
+    ] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option("-p", "--parameter", help="NAME=VALUE, as in op=max or T=I64."),
+    ] = None,
+    backend: BackendOption = None,
+    adapter: AdapterOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Run an op on files. Without -o it prints numbers, one a line."""
+    spec = find_op(id)
+    for what, ports, paths in (("input", spec.inputs, files), ("output", spec.outputs, output)):
+        if paths and len(paths) != len(ports):
+            fix = f"give one file for each {what}: " + ", ".join(port.name for port in ports)
+            raise VyreError(f"{spec.id} got {len(paths)} {what} files", fix)
+    named = _parameters(spec, parameters or ())
+    types = spec.settle({name: named.pop(name) for name in spec.types if name in named})
+    args = [
+        _read(path, input_type(spec, port.type, types))
+        for path, port in zip(files, spec.inputs, strict=True)
+    ]
+    with using(backend, adapter), working(f"running {spec.id}"):
+        results = [each.numpy() for each in queue(spec, args, named)]
+    if output:
+        for path, result in zip(output, results, strict=True):
+            _write(path, result)
+    elif json:
+        print_json(
+            {port.name: each.tolist() for port, each in zip(spec.outputs, results, strict=True)}
+        )
+    elif [port.type for port in spec.outputs] == ["Bytes"]:
+        sys.stdout.buffer.write(results[0].tobytes())
+    else:
+        sys.stdout.writelines(f"{int(value)}\n" for result in results for value in result.flat)
+
+
+def _parameters(spec: vyre.OpSpec, texts: Sequence[str]) -> dict[str, Any]:
+    kinds = dict.fromkeys(spec.types, "type") | {each.name: each.kind for each in spec.parameters}
+    named: dict[str, Any] = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        if name not in kinds:
+            fix = suggest(name, kinds) if kinds else "leave it out"
+            raise VyreError(f"{spec.id} has no parameter {name!r}", fix)
+        named[name] = value
+        if kinds[name] == "flag":
+            named[name] = {"true": True, "false": False}.get(value.casefold(), value)
+        elif kinds[name] == "value" and value.removeprefix("-").isdecimal():
+            named[name] = int(value)
+    return named
+
+
+def _read(path: Path, type: vyre.ir.Type) -> Any:
+    # An op on bytes hashes or decodes a file as it is, whatever its name.
+    if path.suffix.casefold() == ".npy" and type is not vyre.ir.Type.BYTES:
+        try:
+            return np.load(path, mmap_mode="r")
+        except (ValueError, EOFError) as error:
+            raise VyreError(f"{path} is no array: {error}", "write it with numpy.save") from None
+    data = sys.stdin.buffer.read() if str(path) == "-" else _contents(path)
+    if len(data) % type.size:
+        problem = f"{path} has {len(data):,} bytes, which is no whole number of {type} elements"
+        raise VyreError(problem, f"pass a multiple of {type.size} bytes, or a .npy file")
+    return np.frombuffer(data, type.dtype)
+
+
+def _contents(path: Path) -> bytes | mmap.mmap:
+    with path.open("rb") as file:
+        try:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (ValueError, OSError):
+            # Empty files, pipes and the like cannot be mapped.
+            return file.read()
+
+
+def _write(path: Path, result: Any) -> None:
+    """A regular file is replaced in one step, so it may be an input, and a failure spares it."""
+    special = path.exists() and not path.is_file()
+    target = path if special else path.resolve()
+    draft = target if special else target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            if path.suffix.casefold() == ".npy":
+                np.save(file, result)
+            else:
+                file.write(result.tobytes())
+        if not special:
+            draft.replace(target)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        if not special and draft.exists():
+            draft.unlink()

@@ -1,0 +1,120 @@
+"""The generator: everything that derives from the specs, as texts by path."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from vyre.lowering.templates import environment
+from vyre.runtime.spec import OpSpec
+from vyre_tools.generator import functions
+from vyre_tools.generator.literals import classes_in, literal
+from vyre_tools.loader import spec_path
+
+_IMPORTS = {
+    "typing": ("Any", "Literal", "overload"),
+    "vyre.authoring": ("ArrayT", "Host", "Number", "Operand", "TypeLike"),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where generated files go."""
+
+    package: Path
+    tests: Path
+    catalogue: Path
+    standard: bool
+
+    @classmethod
+    def of_checkout(cls, root: Path) -> "Target":
+        """The standard library's places in a checkout of vyre."""
+        generated = root / "generated"
+        return cls(generated / "vyre_ops", generated / "tests", root / "docs" / "ops.md", True)
+
+    @classmethod
+    def of_pack(cls, out: Path) -> "Target":
+        """A pack keeps everything in its package."""
+        return cls(out, out / "tests", out / "README.md", False)
+
+
+def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
+    """Every generated file. The same specs always give the same texts."""
+    files: dict[Path, str] = {}
+    members: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
+    package = target.package.resolve().name
+    for op in ops:
+        *folders, name = op.path.split(".")
+        module = f"_{op.id.rpartition('.')[2]}_v{op.version}"
+        place = target.package.joinpath(*folders, module)
+        files[place.with_suffix(".py")] = _module(op, depth=len(folders))
+        files[place.with_suffix(".wgsl")] = op.wgsl()
+        stub = target.tests / f"test_{op.id.replace('.', '__')}_v{op.version}.py"
+        files[stub] = _fill("python/test.py.j2", op=op, package=package, spec=_source(op))
+        members[tuple(folders)][name] = module
+        for depth, folder in enumerate(folders):
+            members[tuple(folders[:depth])][folder] = None
+    for family, names in members.items():
+        files[target.package.joinpath(*family, "__init__.py")] = _fill(
+            "python/package.py.j2",
+            family=".".join(family),
+            families=sorted(name for name, module in names.items() if module is None),
+            functions=sorted(((m, n) for n, m in names.items() if m), key=lambda x: _natural(x[0])),
+            names=sorted([*names, *["get", "specs"] * (not family)], key=_natural),
+        )
+    files[target.package / "_catalog.py"] = _fill("python/catalog.py.j2", standard=target.standard)
+    files[target.package / "py.typed"] = _fill("python/py.typed.j2")
+    files[target.catalogue] = _catalogue(ops, "vyre.ops" if target.standard else package)
+    return files
+
+
+def _natural(name: str) -> list[str]:
+    """The order that linters want: numbers by value."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+
+
+def _fill(template: str, **context: Any) -> str:
+    return environment().get_template(template).render(context)
+
+
+def _source(op: OpSpec) -> str:
+    return spec_path(op.id, op.version).as_posix()
+
+
+def _module(op: OpSpec, depth: int) -> str:
+    function = functions.function_of(op)
+    headers = " ".join(["overload", *function.overloads, function.header])
+    used = set(re.findall(r"\w+", headers))
+    imports = {module: used.intersection(names) for module, names in _IMPORTS.items()}
+    imports["vyre.authoring"] |= classes_in(op)
+    return _fill(
+        "python/module.py.j2",
+        op=op,
+        spec=_source(op),
+        definition=literal(op, "    "),
+        function=function,
+        imports={
+            module: sorted(names, key=lambda n: (n.islower(), n.lower()))
+            for module, names in imports.items()
+        },
+        uses=used,
+        parent="." * (depth + 1),
+        warning=literal(f"{op.path} is deprecated: {op.deprecated}", " " * 8),
+    )
+
+
+def _catalogue(ops: Sequence[OpSpec], package: str) -> str:
+    def plain(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&#!~$])", r"\\\1", " ".join(text.split()))
+
+    def family(op: OpSpec) -> str:
+        return op.path.rpartition(".")[0]
+
+    ordered = sorted(ops, key=lambda op: (family(op), op.python_name))
+    families = {name: list(members) for name, members in groupby(ordered, family)}
+    return _fill(
+        "catalogue.md.j2", families=families, package=package, plain=plain, describe=functions
+    )

@@ -1,0 +1,197 @@
+"""The spec loader: from a folder of specs to checked OpSpecs, or to all of their faults."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from vyre.errors import Fault, Location, Rejected, VyreError, suggest
+from vyre.ir.validator import layer
+from vyre.lang import programs
+from vyre.lang.catalog import Catalog
+from vyre.resources import SPECS
+from vyre.runtime.spec import OpSpec
+from vyre_conform.laws import complete
+from vyre_tools.loader import positions
+from vyre_tools.loader.document import Document
+from vyre_tools.loader.model import to_spec
+from vyre_tools.loader.rules import check_structure, output_path
+from vyre_tools.text import read_text
+
+SCHEMA = SPECS / "schema" / "spec.schema.json"
+FILE_NAME = "spec.toml"
+
+_NOT_FOR_THE_KERNEL = {
+    *("schema_version", "id", "version", "python_name", "archetype", "category", "behaviour"),
+    *("display_name", "summary", "description", "deprecated", "tags", "equivalence_classes"),
+    *("boundary_values", "ulp", "laws", "examples", "workgroup_size", "workgroup_sizes"),
+}
+"""The keys whose faults still leave the kernel to be checked."""
+
+
+def spec_path(id: str, version: int) -> Path:
+    """Where a spec belongs, below its folder of specs."""
+    return Path(*id.split("."), *[f"v{version}"] * (version > 1), FILE_NAME)
+
+
+@dataclass
+class _Entry:
+    document: Document
+    helpers: Mapping[str, Path]
+    op: OpSpec
+    compilable: bool
+
+
+def load_specs(root: Path, parent: Catalog[OpSpec] | None = None) -> list[OpSpec]:
+    """Every spec below `root`. A pack passes the standard catalog as its `parent`."""
+    paths = sorted(path for path in root.rglob("*") if path.name.casefold() == FILE_NAME)
+    if not paths:
+        raise VyreError(f"there is no {FILE_NAME} below {root}", "start one with `vyre new`")
+    faults: list[Fault] = []
+    entries: list[_Entry] = []
+    for path in paths:
+        try:
+            entries.append(_read(path, root))
+        except Rejected as error:
+            faults += error.faults
+    catalog = Catalog(parent)
+    for entry in entries:
+        _check_place(entry, root, entries, parent)
+    compilable = [entry for entry in entries if entry.compilable]
+    for entry in compilable:
+        entry.op = catalog.add(entry.op)
+    usable = {entry.document.path for entry in compilable}
+    unusable = {path.relative_to(root) for path in paths if path not in usable}
+    for entry in compilable:
+        if _check_dependencies(entry, unusable):
+            _check_kernel(entry)
+    if not faults and not any(entry.document.faults for entry in entries):
+        for entry in entries:
+            entry.op = catalog.add(_with_laws(entry))
+    if faults := faults + [fault for entry in entries for fault in entry.document.faults]:
+        raise Rejected(sorted(faults, key=lambda fault: (fault.at, fault.problem)))
+    return catalog.specs()
+
+
+def _read(path: Path, root: Path) -> _Entry:
+    document = Document(path, SCHEMA)
+    if "signature" not in document.data:
+        raise Rejected(document.faults)
+    folders = (SPECS / "helpers", root / "helpers")
+    known = {file.stem: file for folder in folders for file in sorted(folder.glob("*.kernel"))}
+    helpers = {}
+    for k, name in enumerate(document.data.get("helpers", ())):
+        if name in known:
+            helpers[name] = known[name]
+        else:
+            fix = suggest(name, known, f"write {root / 'helpers' / name}.kernel")
+            document.fault(("helpers", k), "unknown-helper", f"there is no helper {name!r}", fix)
+            document.broken.add("helpers")
+    op = to_spec(document.data, {name: read_text(file) for name, file in helpers.items()})
+    intact = document.broken <= _NOT_FOR_THE_KERNEL
+    return _Entry(document, helpers, op, intact and check_structure(document, op))
+
+
+def _check_place(
+    entry: _Entry, root: Path, entries: list[_Entry], parent: Catalog[OpSpec] | None
+) -> None:
+    """An op's id decides its file and its Python path, and no other op may have either."""
+    document, op = entry.document, entry.op
+    if "id" not in document.data or "version" in document.broken:
+        return
+    if document.path != (proper := root / spec_path(op.id, op.version)):
+        problem = f"the spec of {op.id}, version {op.version}, belongs in {proper}"
+        document.fault(("id",), "misplaced", problem, "move the file, or correct id and version")
+        return
+    if parent and parent.versions(op.id):
+        document.fault(("id",), "repeated-name", f"{op.id} is a standard op", "use another id")
+    for other in entries:
+        if other is not entry and f"{other.op.path}.".startswith(f"{op.path}."):
+            problem = f"the Python name {op.path} is also taken by {other.document.path}"
+            fix = "change an id or a python_name"
+            document.fault(
+                ("python_name" if op.version > 1 else "id",), "repeated-name", problem, fix
+            )
+
+
+def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
+    """Whether they can all be used. One whose own spec is at fault is not reported again."""
+    document, op, usable = entry.document, entry.op, True
+    for k, key in enumerate(op.dependencies):
+        id = key.partition("@")[0]
+        try:
+            op.resolve(key)
+        except VyreError as error:
+            usable = False
+            if not any(path.is_relative_to(Path(*id.split("."))) for path in unusable):
+                document.fault(("dependencies", k), "unknown-op", error.problem, error.fix)
+        else:
+            if layer(id) > layer(op.id):
+                usable = False
+                problem = f"{op.id} is in layer {layer(op.id)}, and {id} in layer {layer(id)}"
+                fix = "depend on its own layer or a lower one"
+                document.fault(("dependencies", k), "upward-dependency", problem, fix)
+    return usable
+
+
+def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
+    """The default, and each way to change one thing about it: enough to compile every branch."""
+    defaults = op.settle({})
+    changes = [
+        (name, choice)
+        for name, choices in op.options().items()
+        for choice in choices
+        if choice != defaults[name]
+    ]
+    for variant in (None, *op.variants):
+        yield "", partial(op.program, variant=variant and variant.name)
+        for name, choice in changes:
+            settings = op.settle({name: choice})
+            build = partial(programs.build, op, settings, variant)
+            yield (
+                f", with {name} = {choice}",
+                partial(programs.check, op, settings) if op.elementwise else build,
+            )
+        for size in op.workgroup_sizes:
+            yield f", in workgroups of {size}", partial(programs.build, op, defaults, variant, size)
+
+
+def _check_kernel(entry: _Entry) -> None:
+    seen = set()
+    for when, build in _builds(entry.op):
+        try:
+            build()
+        except Rejected as error:
+            located = [
+                replace(f, at=_locate(entry, f.at or Location("kernel"))) for f in error.faults
+            ]
+            fresh = [fault for fault in located if (fault.at, fault.id) not in seen]
+            entry.document.faults += [replace(f, problem=f.problem + when) for f in fresh]
+            seen |= {(fault.at, fault.id) for fault in fresh}
+        except VyreError as error:
+            entry.document.fault(("dependencies",), "unknown-op", error.problem, error.fix)
+            return
+
+
+def _locate(entry: _Entry, at: Location) -> Location:
+    """The place in a file of a place in one of a spec's texts."""
+    document = entry.document
+    path: positions.Path = tuple(int(p) if p.isdecimal() else p for p in at.origin.split("."))
+    if ":" in at.origin:
+        return Location(str(document.path), *document.positions.of(("dependencies",)))
+    match path:
+        case "helpers", str(name):
+            return replace(at, origin=str(entry.helpers[name]))
+        case "outputs", int(index), *rest:
+            path = (*output_path(document, index), *rest)
+    return Location(str(document.path), *document.positions.inside(path, at.line, at.column))
+
+
+def _with_laws(entry: _Entry) -> OpSpec:
+    laws = []
+    for k, law in enumerate(entry.op.laws):
+        try:
+            laws.append(complete(entry.op, law))
+        except VyreError as error:
+            entry.document.fault(("laws", k), "law", error.problem, error.fix)
+    return replace(entry.op, laws=tuple(laws))

@@ -1,0 +1,144 @@
+"""A TOML file held to a JSON schema, with each fault at its line."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path as FilePath
+from typing import Any
+
+import jsonschema
+import tomli
+
+from vyre.errors import Fault, Location, Rejected, suggest
+from vyre_tools.loader.positions import Path, Positions
+from vyre_tools.text import read_text
+
+MAX_NESTING = 32
+
+_KINDS = {
+    "object": "a table",
+    "array": "an array",
+    "integer": "an integer",
+    "boolean": "true or false",
+}
+_BOUNDS = {
+    "minimum": "make it at least {:,}",
+    "maximum": "make it at most {:,}",
+    "minItems": "give it at least {:,} items",
+    "maxItems": "give it at most {:,} items",
+    "maxProperties": "give it at most {:,} keys",
+    "maxLength": "shorten it to {:,} characters",
+}
+
+
+@cache
+def _validator(schema: FilePath) -> Any:
+    # JSON takes 1.0 for an integer, and TOML does not.
+    base = jsonschema.Draft202012Validator
+    types = base.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+    strict = jsonschema.validators.extend(base, type_checker=types)  # type: ignore[no-untyped-call]
+    return strict(json.loads(schema.read_text(encoding="utf-8")))
+
+
+class Document:
+    """A parsed file. `data` holds the top-level keys that passed; `broken` names the others."""
+
+    def __init__(self, path: FilePath, schema: FilePath) -> None:
+        self.path = path
+        self.faults: list[Fault] = []
+        self.broken: set[str] = set()
+        self._text = read_text(path)
+        self.data = self._parse()
+        for error in list(_validator(schema).iter_errors(self.data)):
+            self._record(error)
+        for key in self.broken:
+            self.data.pop(key, None)
+
+    @cached_property
+    def positions(self) -> Positions:
+        """Where things are. Only a faulty file is indexed."""
+        return Positions(self._text)
+
+    def fault(self, path: Path, id: str, problem: str, fix: str) -> None:
+        """Records a fault at a key."""
+        at = Location(str(self.path), *self.positions.of(path))
+        self.faults.append(Fault(id, problem, fix, at))
+
+    def _parse(self) -> dict[str, Any]:
+        line, column = 1, 1
+        try:
+            data = tomli.loads(self._text)
+            if _depth(data) <= MAX_NESTING:
+                return data
+            raise RecursionError
+        except tomli.TOMLDecodeError as error:
+            problem, line, column = f"this is not TOML: {error.msg}", error.lineno, error.colno
+        except RecursionError:
+            problem = f"the values nest deeper than {MAX_NESTING}"
+        except ValueError:
+            problem = "a number is too long"
+        at = Location(str(self.path), line, column)
+        raise Rejected([Fault("toml", problem, "correct the TOML here", at)])
+
+    def _record(self, error: jsonschema.ValidationError) -> None:
+        path = tuple(error.absolute_path)
+        schema: Any = error.schema
+        instance: Any = error.instance
+        if error.validator == "additionalProperties":
+            # The rest of the table is still worth checking, so only these keys are dropped.
+            for key in [key for key in instance if key not in schema["properties"]]:
+                fix = suggest(
+                    key, schema["properties"].keys() - instance.keys() or schema["properties"]
+                )
+                self.fault((*path, key), "unknown-key", f"{key!r:.80} is not a key here", fix)
+                del instance[key]
+            return
+        if "propertyNames" in error.absolute_schema_path:
+            path += (instance,)
+        self.broken.update(map(str, path[:1]))
+        for problem, fix in _explain(error, _title(path)):
+            self.fault(path, "schema", problem, fix)
+
+
+def _depth(data: dict[str, Any]) -> int:
+    level: list[Any] = [data]
+    depth = 0
+    while level := [each for each in level if isinstance(each, dict | list)]:
+        level = [x for each in level for x in (each.values() if isinstance(each, dict) else each)]
+        depth += 1
+    return depth
+
+
+def _title(path: Path) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{ascii(part)[1:-1]:.80}" for part in path)
+    return "".join(parts).lstrip(".") or "the file"
+
+
+def _explain(error: jsonschema.ValidationError, title: str) -> Iterator[tuple[str, str]]:
+    rule: Any = error.validator_value
+    value: Any = error.instance
+    schema: Any = error.schema
+    shown = f"{value!a:.80}"
+    match error.validator:
+        case "required":
+            yield from ((f"{title} has no {key!r}", "add it") for key in rule if key not in value)
+        case "type":
+            kinds = [
+                _KINDS.get(kind, "a string") for kind in ([rule] if type(rule) is str else rule)
+            ]
+            yield f"{title} is {shown}", "make it " + " or ".join(kinds)
+        case "enum" if value == "B" and title == "category":
+            problem = "category B, indirection at run time, is forbidden"
+            yield problem, "compose a kernel (A), or name an intrinsic (C)"
+        case "enum":
+            yield f"{title} cannot be {shown}", suggest(str(value), map(str, rule))
+        case "pattern":
+            yield f"{title} cannot be {shown}", f"write {schema['description']}"
+        case "not":
+            found = re.search(rule["pattern"], value)
+            yield f"{title} holds {found and found[0]!a}", f"write {schema['description']}"
+        case "uniqueItems":
+            yield f"{title} repeats an item", "list each once"
+        case bound:
+            yield f"{title} is out of range", _BOUNDS[str(bound)].format(rule)

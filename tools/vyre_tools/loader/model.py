@@ -1,0 +1,112 @@
+"""From the tables of a spec, once they have passed the schema, to an OpSpec."""
+
+import math
+import string
+from collections.abc import Mapping
+from typing import Any
+
+from vyre.ir import Failure
+from vyre.lang import definition as d
+from vyre.runtime.spec import OpSpec
+
+Table = Mapping[str, Any]
+
+_AS_WRITTEN = ("display_name", "summary", "deprecated", "ulp", "intrinsic")
+_LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies", "workgroup_sizes")
+
+
+def to_spec(data: Table, helpers: Mapping[str, str]) -> OpSpec:
+    """Keys that failed the schema are missing; those that a kernel does not need get stand-ins."""
+    id, version = data.get("id", "invalid.id"), data.get("version", 1)
+    signature, window = data["signature"], data.get("window")
+    outputs = signature.get("outputs") or [signature["output"]]
+    return OpSpec(
+        id=id,
+        version=version,
+        python_name=data.get("python_name", d.default_python_name(id, version)),
+        archetype=data.get("archetype", "tensor"),
+        category=data.get("category", "A"),
+        behaviour=data.get("behaviour", "global" if "passes" in data else "pointwise"),
+        description=_tidy(data.get("description", "")).strip(),
+        laws=tuple(
+            d.Law(law) if isinstance(law, str) else d.Law(**law) for law in data.get("laws", ())
+        ),
+        examples=tuple(map(_example, data.get("examples", ()))),
+        types={name: tuple(types) for name, types in data.get("types", {}).items()},
+        inputs=tuple(map(_port, signature["inputs"], string.ascii_lowercase)),
+        outputs=tuple(_port(port, "result") for port in outputs),
+        parameters=tuple(_parameter(*each) for each in data.get("parameters", {}).items()),
+        errors={name: _failure(**each) for name, each in data.get("errors", {}).items()},
+        helpers={name: _tidy(text) for name, text in helpers.items()},
+        window=window and d.Window(tuple(window["split"]), window.get("carry", {})),
+        variants=tuple(
+            d.Variant(each["name"], tuple(each["requires"]), **_implementation(each))
+            for each in data.get("variants", ())
+        ),
+        **_implementation(data),
+        **{key: data[key] for key in _AS_WRITTEN if key in data},
+        **{key: _frozen(data[key]) for key in _LISTS if key in data},
+    )
+
+
+def _implementation(table: Table) -> dict[str, Any]:
+    """The keys that an op and its variants have in common."""
+    fields = {
+        "kernel": _tidy(table.get("kernel", "")),
+        "constants": {name: _frozen(value) for name, value in table.get("constants", {}).items()},
+        "buffers": tuple(_port(port, name) for name, port in table.get("buffers", {}).items()),
+        "passes": tuple(map(_pass, table.get("passes", ()))),
+    }
+    if size := table.get("workgroup_size"):
+        return fields | {"workgroup_size": size if isinstance(size, int) else math.prod(size)}
+    return fields
+
+
+def _tidy(text: str) -> str:
+    return "\n".join(line.rstrip() for line in text.split("\n"))
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _port(port: str | Table, name: str) -> d.Port:
+    if isinstance(port, str):
+        return d.Port(name, port)
+    length = str(port["length"]) if "length" in port else None
+    return d.Port(
+        port.get("name", name), port["type"], length, port.get("like"), port.get("clear", True)
+    )
+
+
+def _parameter(name: str, table: Table) -> d.Parameter:
+    default = table.get("default")
+    if "type" in table:
+        return d.Parameter(name, "value", type=table["type"], default=default)
+    if "types" in table:
+        return d.Parameter(name, "type", tuple(table["types"]), default=default)
+    if "choices" in table:
+        return d.Parameter(name, "choice", tuple(table["choices"]), default=default)
+    return d.Parameter(name, "flag", default=default)
+
+
+def _failure(problem: str, fix: str) -> Failure:
+    return Failure(problem.rstrip("."), fix.rstrip("."))
+
+
+def _example(table: Table) -> d.Example:
+    return d.Example(
+        _frozen(table["inputs"]), _frozen(table["output"]), table.get("parameters", {})
+    )
+
+
+def _pass(table: Table) -> d.AnyPass:
+    if "op" in table:
+        inputs, outputs = tuple(table["inputs"]), tuple(table["outputs"])
+        return d.OpPass(table["op"], inputs, outputs, table.get("parameters", {}))
+    if "repeat" in table:
+        names = {key: table[key] for key in ("counter", "again") if key in table}
+        return d.RepeatPass(str(table["repeat"]), tuple(map(_pass, table["passes"])), **names)
+    if "clear" in table:
+        return d.ClearPass(table["clear"])
+    return d.KernelPass(table["kernel"], str(table["groups"]))

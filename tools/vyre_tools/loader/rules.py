@@ -1,0 +1,297 @@
+"""What a spec must satisfy beyond its schema, short of compiling its kernel."""
+
+import keyword
+import re
+from collections.abc import Callable, Iterator
+
+from vyre.errors import suggest
+from vyre.ir.types import ELEMENTS, VALUES, Type
+from vyre.ir.validator import MAX_GROUP_SIZE
+from vyre.lang.definition import Definition, Parameter
+from vyre.lang.source import SPELLINGS
+from vyre.lowering.wgsl_spellings import FAST_PATHS
+from vyre_conform.laws import LAWS
+from vyre_tools.loader.archetypes import ARCHETYPES
+from vyre_tools.loader.document import Document
+from vyre_tools.loader.positions import Path
+
+Finding = tuple[Path, str, str]
+"""Where, what is wrong, and the fix."""
+
+RESERVED_FAMILIES = ("get", "specs", "tests")
+_TAKEN_IN_MODULES = (
+    "annotations",
+    "bool",
+    "bytes",
+    "int",
+    "np",
+    "object",
+    "overload",
+    "tuple",
+    "warnings",
+)
+
+
+def check_structure(document: Document, op: Definition) -> bool:
+    """Records every finding, and says whether the kernel is still worth compiling."""
+    compilable = True
+    for id, rule, blocks in _RULES:
+        for path, problem, fix in rule(document, op):
+            document.fault(path, id, problem, fix)
+            compilable &= not blocks
+    return compilable
+
+
+def output_path(document: Document, index: int) -> Path:
+    """Where an output is declared."""
+    several = "outputs" in document.data.get("signature", ())
+    return ("signature", "outputs", index) if several else ("signature", "output")
+
+
+def _identity(_: Document, op: Definition) -> Iterator[Finding]:
+    family, *rest = op.id.split(".")
+    if family in RESERVED_FAMILIES:
+        yield ("id",), f"{family!r} is a name of the generated package", "use another family"
+    if any(re.fullmatch(r"v\d+", part) for part in rest):
+        yield ("id",), "a part of the id reads as a version's folder", "set `version` instead"
+    if keyword.iskeyword(op.python_name) or op.python_name in _TAKEN_IN_MODULES:
+        problem = f"a function cannot be called {op.python_name!r}"
+        yield ("python_name",), problem, "set python_name to another name"
+
+
+def _names(document: Document, op: Definition) -> Iterator[Finding]:
+    common: list[tuple[Path, str]] = [
+        *((("signature", "inputs", k), port.name) for k, port in enumerate(op.inputs)),
+        *((output_path(document, k), port.name) for k, port in enumerate(op.outputs)),
+        *((("parameters", each.name), each.name) for each in op.parameters),
+        *((("window", "carry", name), name) for name in (op.window.carry if op.window else ())),
+        *(
+            ((key, name), name)
+            for key in ("types", "constants", "errors")
+            for name in getattr(op, key)
+        ),
+    ]
+    forms: list[list[tuple[Path, str]]] = [[(("buffers", p.name), p.name) for p in op.buffers]]
+    for k, variant in enumerate(op.variants):
+        forms.append(
+            [(("variants", k, "buffers", port.name), port.name) for port in variant.buffers]
+        )
+        forms[-1] += [
+            (("variants", k, "constants", name), name)
+            for name in variant.constants.keys() - op.constants.keys()
+        ]
+    for own in forms:
+        seen = {
+            *map(str, Type),
+            *keyword.kwlist,
+            "warnings",
+            "variant",
+            "workgroup_size",
+            "features",
+        }
+        for path, name in (*common, *own):
+            if name in seen:
+                yield path, f"the name {name!r} is taken", "use another"
+            seen.add(name)
+    for k, variant in enumerate(op.variants):
+        if variant.name in [each.name for each in op.variants[:k]]:
+            yield ("variants", k, "name"), f"two variants are called {variant.name!r}", "rename one"
+
+
+def _types(document: Document, op: Definition) -> Iterator[Finding]:
+    known = [*map(str, ELEMENTS), *op.types]
+    chosen = [each.name for each in op.parameters if each.kind == "type"]
+    ports = [(("signature", "inputs", k), port, known) for k, port in enumerate(op.inputs)]
+    outputs = [(k, port) for k, port in enumerate(op.outputs) if port.type.strip().isidentifier()]
+    for path, port, names in (
+        *ports,
+        *((output_path(document, k), p, known + chosen) for k, p in outputs),
+    ):
+        if port.type in VALUES and port.type not in names:
+            fix = f"take U32, and read it through view({port.name}, {port.type})"
+            yield path, f"{port.type} is a type of kernels, not of signatures", fix
+        elif port.type not in names:
+            yield path, f"there is no type {port.type!r:.80}", suggest(port.type, names)
+    for name in op.types.keys() - {port.type for port in op.inputs}:
+        yield ("types", name), f"no input has the type {name}", "use it, or make it a parameter"
+
+
+def _signature(document: Document, op: Definition) -> Iterator[Finding]:
+    if {"output", "outputs"} <= document.data["signature"].keys():
+        yield ("signature", "output"), "there are both output and outputs", "keep one"
+    inputs = [port.name for port in op.inputs]
+    for k, port in enumerate(op.outputs):
+        path = output_path(document, k)
+        if op.elementwise and (k or port.length or port.like or not port.clear):
+            yield path, "an elementwise op has one plain output", "declare [[passes]] for more"
+        elif port.like and port.length:
+            yield path, f"{port.name} has both like and length", "keep one"
+        elif port.like and port.like not in inputs:
+            yield (*path, "like"), f"there is no input {port.like!r}", suggest(port.like, inputs)
+
+
+def _archetype(document: Document, op: Definition) -> Iterator[Finding]:
+    shape, name = ARCHETYPES[op.archetype], op.archetype
+    change = "change the signature or the archetype"
+    if shape.inputs not in (None, len(op.inputs)):
+        yield (
+            ("signature", "inputs"),
+            f"{name} takes {shape.inputs} inputs, not {len(op.inputs)}",
+            change,
+        )
+    if shape.first_input not in (None, op.inputs[0].type):
+        yield ("signature", "inputs", 0), f"{name} takes {shape.first_input} first", change
+    if (
+        shape.elementwise
+        and shape.inputs
+        and "Bytes" in [p.type for p in (*op.inputs, *op.outputs)]
+    ):
+        yield ("signature",), f"{name} works on numbers, not Bytes", change
+    if shape.outputs and op.outputs[0].type not in shape.outputs:
+        yield output_path(document, 0), f"{name} gives " + " or ".join(shape.outputs), change
+    if shape.elementwise is True and not op.elementwise:
+        yield ("passes",), f"{name} is elementwise and has no passes", "use collection or tensor"
+    if shape.elementwise is False and op.elementwise:
+        yield ("archetype",), f"{name} is not elementwise", "declare the op's [[passes]]"
+    if len(op.laws) < shape.laws and "laws" in document.data:
+        yield ("laws",), f"{name} needs at least {shape.laws} laws", "declare more that it obeys"
+
+
+def _category(document: Document, op: Definition) -> Iterator[Finding]:
+    if "category" in document.data and op.category == "A" and op.intrinsic:
+        yield ("intrinsic",), "category A has no intrinsic", 'remove it, or set category = "C"'
+    if op.category == "C" and not (op.intrinsic and op.elementwise):
+        fix = 'add [intrinsic] to an elementwise op, or set category = "A"'
+        yield ("category",), "category C is an intrinsic on scalars", fix
+
+
+def _kernel(_: Document, op: Definition) -> Iterator[Finding]:
+    if op.intrinsic:
+        spelling = op.intrinsic["wgsl"].strip()
+        known = [
+            name
+            for name, count in (FAST_PATHS if op.kernel else SPELLINGS)
+            if count == len(op.inputs)
+        ]
+        if spelling not in known:
+            otherwise = "use one of " + " ".join(sorted(known)) if known else "write a kernel"
+            problem = f"vyre knows no WGSL {spelling!r} of {len(op.inputs)} operands"
+            problem += "" if op.kernel else " that has a meaning without a kernel"
+            yield ("intrinsic", "wgsl"), problem, suggest(spelling, known, otherwise)
+    elif not op.kernel.strip() and op.elementwise:
+        yield ("kernel",), "the op has no kernel", 'add one, such as kernel = "a ^ b"'
+    for path, size in (
+        (("workgroup_size",), op.workgroup_size),
+        *((("variants", k), each.workgroup_size or 1) for k, each in enumerate(op.variants)),
+    ):
+        if size > MAX_GROUP_SIZE:
+            yield path, f"a workgroup has {size} invocations", f"use at most {MAX_GROUP_SIZE}"
+
+
+def _form(document: Document, op: Definition) -> Iterator[Finding]:
+    if op.elementwise:
+        for key in {"buffers", "window", "variants", "errors"} & document.data.keys():
+            yield (key,), f"an elementwise op has no {key}", "remove it, or declare [[passes]]"
+    if op.elementwise and op.behaviour != "pointwise":
+        yield ("behaviour",), "an elementwise op is pointwise", "remove this key"
+    for k, variant in enumerate(op.variants):
+        if variant.buffers and not variant.passes:
+            yield (
+                ("variants", k, "buffers"),
+                "these buffers have no passes",
+                "give the variant both",
+            )
+
+
+def _parameters(document: Document, op: Definition) -> Iterator[Finding]:
+    optional = False
+    for each in op.parameters:
+        path = ("parameters", each.name)
+        if len(document.data["parameters"][each.name].keys() - {"default"}) > 1:
+            yield path, f"{each.name} is of two kinds", "keep one of type, types and choices"
+        elif each.kind == "value" and op.elementwise:
+            yield path, "an elementwise op takes its numbers as inputs", "make it an input"
+        elif each.default is None and optional:
+            yield path, f"{each.name} has no default, after one that has", "move it up"
+        elif each.default is not None and (fix := _default_fix(op, each)):
+            yield (*path, "default"), f"{each.name} cannot be {each.default!r:.80}", fix
+        optional |= each.default is not None
+
+
+def _default_fix(op: Definition, parameter: Parameter) -> str | None:
+    default = parameter.default
+    if parameter.kind == "flag":
+        return None if isinstance(default, bool) else "use true or false, or give it a type"
+    if parameter.kind == "value":
+        kind = Type(str(parameter.type))
+        fits = type(default) is int and kind.min <= default <= kind.max
+        return None if fits else f"use an integer from {kind.min} to {kind.max}"
+    allowed = [*parameter.choices]
+    allowed += [name for name, types in op.types.items() if {*types} <= {*parameter.choices}]
+    return None if default in allowed else suggest(str(default), allowed)
+
+
+def _window(_: Document, op: Definition) -> Iterator[Finding]:
+    if op.window is None:
+        return
+    ports = {port.name: port for port in (*op.inputs, *op.outputs)}
+    inputs = [port.name for port in op.inputs if port.name in op.window.split]
+    for k, name in enumerate(op.window.split):
+        path, port = ("window", "split", k), ports.get(name)
+        if port is None:
+            yield path, f"there is no input or output {name!r}", suggest(name, ports)
+        elif name not in inputs and not any(
+            port.like == each or port.length == f"len({each})" for each in inputs
+        ):
+            yield path, f"{name} is not as long as a split input", 'give it like = "x" or "len(x)"'
+    whole = [port.name for port in op.outputs if port.name not in op.window.split]
+    for name in whole:
+        if not op.window.carry:
+            problem = f"{name} would hold only what the last window gives"
+            yield ("window",), problem, "split it, or carry it from one window to the next"
+    for scratch in (op.buffers, *(each.buffers for each in op.variants if each.passes)):
+        sources = [*whole, *(port.name for port in scratch)]
+        for name, origin in op.window.carry.items():
+            if origin not in sources:
+                fix = suggest(origin, sources, "name a whole output, or a buffer of every variant")
+                yield ("window", "carry", name), f"{origin!r} cannot be carried", fix
+
+
+def _laws(_: Document, op: Definition) -> Iterator[Finding]:
+    for k, law in enumerate(op.laws):
+        rule = LAWS[law.name]
+        if not rule.applies(op):
+            inputs = " or ".join(map(str, rule.arities))
+            problem = f"{law.name} is a law of elementwise ops with {inputs} inputs of one type"
+            yield ("laws", k), problem, "remove it"
+        for key in ("element", "low", "high", "op", "dual"):
+            if getattr(law, key) is not None and key not in rule.parameters:
+                yield ("laws", k, key), f"{law.name} has no {key}", "remove it"
+
+
+def _examples(_: Document, op: Definition) -> Iterator[Finding]:
+    names = [each.name for each in op.parameters]
+    for k, example in enumerate(op.examples):
+        if len(example.inputs) != len(op.inputs):
+            problem = f"the example has {len(example.inputs)} inputs"
+            yield ("examples", k, "inputs"), problem, f"give it {len(op.inputs)}"
+        for name in example.parameters.keys() - names:
+            fix = suggest(name, names, "remove it")
+            yield ("examples", k, "parameters", name), f"there is no parameter {name!r}", fix
+
+
+_RULES: tuple[tuple[str, Callable[[Document, Definition], Iterator[Finding]], bool], ...] = (
+    ("bad-name", _identity, False),
+    ("repeated-name", _names, True),
+    ("unknown-type", _types, True),
+    ("signature", _signature, True),
+    ("archetype", _archetype, False),
+    ("category", _category, False),
+    ("kernel", _kernel, True),
+    ("form", _form, False),
+    ("parameter", _parameters, True),
+    ("window", _window, True),
+    ("law", _laws, False),
+    ("example", _examples, False),
+)
+"""Each rule's id, and whether a finding of it rules out compiling the kernel."""

@@ -1,0 +1,48 @@
+"""GPU operations that give the same bytes on every GPU.
+
+>>> from vyre import ops
+>>> ops.hash.crc32(b"123456789")
+3421780262
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from vyre import ir
+from vyre._version import __version__
+from vyre.array import Array, asarray
+from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBackend, View
+from vyre.backends.selection import synchronize, use
+from vyre.compiler import compile
+from vyre.errors import DataError, Unsupported, VyreError
+from vyre.runtime.spec import OpSpec
+
+if TYPE_CHECKING:
+    from vyre import ops
+else:
+
+    def __getattr__(name):
+        if name == "ops":
+            return import_module("vyre.ops")
+        raise AttributeError(f"module 'vyre' has no attribute {name!r}")
+
+
+__all__ = [
+    "Array",
+    "Backend",
+    "DataError",
+    "DispatchConfig",
+    "Limits",
+    "OpSpec",
+    "ResidentBackend",
+    "Unsupported",
+    "View",
+    "VyreError",
+    "__version__",
+    "asarray",
+    "compile",
+    "ir",
+    "ops",
+    "synchronize",
+    "use",
+]

@@ -1,0 +1,39 @@
+"""What generated packages import. A pack that an earlier vyre generated keeps working with it."""
+
+from vyre.ir import Failure
+from vyre.lang.catalog import Catalog
+from vyre.lang.definition import (
+    ClearPass,
+    Example,
+    KernelPass,
+    Law,
+    OpPass,
+    Parameter,
+    Port,
+    RepeatPass,
+    Variant,
+    Window,
+)
+from vyre.runtime.spec import OpSpec
+from vyre.runtime.values import ArrayT, Host, Number, Operand, TypeLike
+
+__all__ = [
+    "ArrayT",
+    "Catalog",
+    "ClearPass",
+    "Example",
+    "Failure",
+    "Host",
+    "KernelPass",
+    "Law",
+    "Number",
+    "OpPass",
+    "OpSpec",
+    "Operand",
+    "Parameter",
+    "Port",
+    "RepeatPass",
+    "TypeLike",
+    "Variant",
+    "Window",
+]

@@ -1,0 +1,1 @@
+"""What runs programs: the protocols, the two built-in backends, and the choice among them."""

@@ -1,0 +1,52 @@
+"""The `reference` backend: the IR interpreted on NumPy. It needs no driver."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from vyre._version import __version__
+from vyre.backends.protocol import DispatchConfig, Limits
+from vyre.backends.reference.interpreter import Batch
+from vyre.backends.reference.memory import Memory
+from vyre.ir import Clear, Program, dispatches, measure
+from vyre.ir.validator import require_valid
+
+BATCH_LANES = 1 << 15
+"""Invocations that run in lockstep: enough to hide Python, few enough to stay in the cache."""
+
+_valid = lru_cache(maxsize=256)(require_valid)
+
+
+class ReferenceBackend:
+    """Runs a program exactly as it is given: nothing is optimised first."""
+
+    id = "reference"
+    version = __version__
+
+    def __init__(self, binding_bytes: int = 128 << 20) -> None:
+        self.limits = Limits(binding_bytes, buffers=16)
+
+    def __str__(self) -> str:
+        return self.id
+
+    def dispatch(
+        self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
+    ) -> list[bytes]:
+        """The contents of the program's outputs."""
+        _valid(program)
+        values = measure(program, [memoryview(data).nbytes for data in inputs], config.parameters)
+        given = {buffer.name: data for buffer, data in zip(program.inputs, inputs, strict=False)}
+        storage = {
+            buffer.name: Memory(buffer, values[buffer.name], given.get(buffer.name, buffer.data))
+            for buffer in program.buffers
+            if not buffer.role.local
+        }
+        for step in dispatches(program.steps, values, lambda flag: storage[flag].raised()):
+            if isinstance(step, Clear):
+                storage[step.buffer].clear()
+                continue
+            kernel, groups = step
+            stride = max(BATCH_LANES // kernel.group_size, 1)
+            for first in range(0, groups, stride):
+                batch = range(first, min(first + stride, groups))
+                Batch(program, kernel, groups, batch, values, storage).run()
+        return [storage[buffer.name].contents() for buffer in program.outputs]

@@ -1,0 +1,112 @@
+"""The interpreter's buffers: guarded loads, stores and atomics for many lanes at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vyre.ir import Buffer, Type
+from vyre.ir.operators import OPERATORS
+from vyre.ir.types import Lanes
+
+_UNWRITTEN = 0xA5
+"""Fills memory that a program promises to write first, so that a broken promise shows."""
+
+
+class Memory:
+    """A buffer, in one copy or in one a workgroup or invocation; `owners` gives each lane's copy.
+
+    Each copy is followed by at least 16 zero bytes, which is where loads out of bounds land.
+    """
+
+    def __init__(
+        self, buffer: Buffer, length: int, data: bytes = b"", owners: Lanes | None = None
+    ) -> None:
+        self.nbytes = length * buffer.type.size
+        self.owners = owners
+        copies = 1 if owners is None else int(owners[-1]) + 1
+        self.rows = np.zeros((copies, (self.nbytes + 31) // 16 * 16), np.uint8)
+        if not buffer.role.writable:
+            self.rows[0, : self.nbytes] = np.frombuffer(data, np.uint8)
+        elif not buffer.clear:
+            self.rows[:, : self.nbytes] = _UNWRITTEN
+
+    def contents(self) -> bytes:
+        """All of the first copy."""
+        return self.rows[0, : self.nbytes].tobytes()
+
+    def clear(self) -> None:
+        """Sets everything to zero."""
+        self.rows[:] = 0
+
+    def raised(self) -> bool:
+        """Whether the first word is nonzero."""
+        return bool(self.rows[0, :4].any())
+
+    def _locate(self, view: Type, index: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+        """All copies as one array of `view`, each lane's place in it, and whether that is real."""
+        items = self.rows.reshape(-1).view(np.uint8 if view.size == 1 else view.dtype)
+        count = -(-self.nbytes // view.size)
+        places = np.minimum(index, count).astype(np.intp)
+        if self.owners is not None:
+            places = places + self.owners * (self.rows.shape[1] // view.size)
+        return items, places, index < count
+
+    def load(self, view: Type, index: Lanes) -> Lanes:
+        """Each lane's item."""
+        items, places, _ = self._locate(view, index)
+        return items.take(places).astype(view.loaded.dtype, copy=False)
+
+    def store(self, view: Type, index: Lanes, value: Lanes, active: Lanes) -> None:
+        """Writes the items of the active lanes."""
+        items, places, inside = self._locate(view, index)
+        active = active & inside
+        items[_of(places, active)] = _of(value, active).astype(items.dtype, copy=False)
+        if self.nbytes % view.size:
+            self.rows[:, self.nbytes :] = 0
+
+    def atomic(self, op: str, index: Lanes, operands: Sequence[Lanes], active: Lanes) -> Lanes:
+        """Applies an atomic for the active lanes, in their order, and gives what each one found."""
+        if op == "load":
+            return self.load(Type.U32, index)
+        words, places, inside = self._locate(Type.U32, index)
+        active = active & inside
+        order = np.argsort(_of(places, active), kind="stable")
+        places, *values = (_of(lanes, active)[order] for lanes in (places, *operands))
+        found = np.zeros(len(active), np.uint32)
+        if op == "compare_exchange":
+            before = _compare_exchange(words, places, *values)
+        else:
+            before = _accumulate(op, words, places, values[0])
+        if op != "store":
+            found[np.flatnonzero(active)[order]] = before
+        return found
+
+
+def _of(lanes: Lanes, active: Lanes) -> Lanes:
+    return np.asarray(np.broadcast_to(lanes, active.shape)[active])
+
+
+def _accumulate(op: str, words: Lanes, places: Lanes, values: Lanes) -> Lanes:
+    """A scan within each run of equal places, by doubling."""
+    before = words[places]
+    if op in OPERATORS:
+        combine, distance = OPERATORS[op].meaning, 1
+        while (same := places[distance:] == places[:-distance]).any():
+            merged = combine(values[:-distance], values[distance:])
+            values[distance:] = np.where(same, merged, values[distance:])
+            distance *= 2
+        values = combine(before, values)
+    follows = places[1:] == places[:-1]
+    before[1:] = np.where(follows, values[:-1], before[1:])
+    last = np.append(~follows, True)[: len(places)]
+    words[places[last]] = values[last]
+    return np.asarray(before)
+
+
+def _compare_exchange(words: Lanes, places: Lanes, expected: Lanes, values: Lanes) -> Lanes:
+    before = np.empty(len(places), np.uint32)
+    for lane, place in enumerate(places):
+        before[lane] = words[place]
+        if before[lane] == expected[lane]:
+            words[place] = values[lane]
+    return before

@@ -1,0 +1,112 @@
+"""Finding the adapters of this machine."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import wgpu
+
+from vyre.errors import Unsupported, VyreError
+
+FEATURES = {"subgroups": "subgroup", "int64": "shader-int64"}
+"""The optional features that vyre uses, and wgpu's names for them."""
+
+INSTALL_DRIVERS = "apt-get install mesa-vulkan-drivers libvulkan1 libegl1 libgl1-mesa-dri"
+
+_KINDS = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A device as one graphics API offers it."""
+
+    number: int
+    name: str
+    api: str
+    driver: str
+    kind: str
+    features: frozenset[str]
+    binding_bytes: int
+    handle: Any
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.api}"
+
+
+@cache
+def _owner() -> int:
+    return os.getpid()
+
+
+def check_process() -> None:
+    """A driver's threads do not survive a fork, so using it in the child would hang."""
+    if _owner() != os.getpid():
+        raise VyreError(
+            "this process was forked after its parent had opened the GPU",
+            'start workers with multiprocessing.get_context("spawn")',
+        )
+
+
+def adapters() -> tuple[Adapter, ...]:
+    """Every adapter, best first: hardware before software, and OpenGL last of its kind."""
+    check_process()
+    return _adapters()
+
+
+@cache
+def _adapters() -> tuple[Adapter, ...]:
+    # Mesa looks for a display here, and complains on standard error if the variable is not set.
+    unset = not os.environ.get("XDG_RUNTIME_DIR")
+    if unset:
+        os.environ["XDG_RUNTIME_DIR"] = tempfile.gettempdir()
+    try:
+        handles = wgpu.gpu.enumerate_adapters_sync()
+    finally:
+        if unset:
+            del os.environ["XDG_RUNTIME_DIR"]
+    usable = [handle for handle in handles if handle.limits["max-compute-workgroup-size-x"]]
+    return tuple(
+        _describe(number, handle) for number, handle in enumerate(sorted(usable, key=_rank))
+    )
+
+
+def _rank(handle: Any) -> tuple[int, bool]:
+    kind = handle.info["adapter_type"]
+    return _KINDS.index(kind if kind in _KINDS else "Unknown"), handle.info[
+        "backend_type"
+    ] == "OpenGL"
+
+
+def _describe(number: int, handle: Any) -> Adapter:
+    info, limits = handle.info, handle.limits
+    features = {ours for ours, theirs in FEATURES.items() if theirs in handle.features}
+    if info["adapter_type"] != "CPU":
+        features.add("gpu")
+    return Adapter(
+        number,
+        info["device"],
+        info["backend_type"],
+        info["description"],
+        info["adapter_type"],
+        frozenset(features),
+        min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"]),
+        handle,
+    )
+
+
+def find_adapter(wanted: str | None) -> Adapter:
+    """The adapter with that number, or the best one whose description has each of those words."""
+    found = adapters()
+    if not found:
+        fix = f"install a GPU driver, or Mesa's software one (`{INSTALL_DRIVERS}`)"
+        raise Unsupported("wgpu finds no adapter", f'{fix}, or use the backend "reference"')
+    words = str(wanted or "").casefold().split()
+    for adapter in found:
+        text = f"{adapter} {adapter.driver} {adapter.kind}".casefold()
+        by_number = len(words) == 1 and words[0].isdecimal()
+        if words == [str(adapter.number)] if by_number else all(word in text for word in words):
+            return adapter
+    choices = "; ".join(f"{adapter.number} ({adapter})" for adapter in found)
+    raise VyreError(f"no adapter matches {wanted!r}", f"use a number or a word from: {choices}")

@@ -1,0 +1,81 @@
+"""The only uses of wgpu-py's private interface, which is why its version is pinned.
+
+Its public one polls from a thread, which adds latency to every read and can abort the process on
+OpenGL, where that thread times out waiting for the context. It also copies with the GIL held.
+"""
+
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from vyre.errors import VyreError
+from vyre.ir.types import Lanes
+
+
+class _NoPoller:
+    """Stands in for the polling thread, and for the tokens that would wake it."""
+
+    def get_token(self) -> "_NoPoller":
+        return self
+
+    def set_done(self) -> None:
+        pass
+
+    def stop(self) -> None:
+        pass
+
+
+def open_device(adapter: Any, features: list[str]) -> Any:
+    """A device that only `Mappable` polls."""
+    device = adapter.request_device_sync(required_features=features)
+    device._poller.stop()
+    device._poller = _NoPoller()
+    return device
+
+
+def lost() -> VyreError:
+    """The error for work that the device did not do."""
+    return VyreError(
+        "the device did not finish its work: it was lost, reset or timed out",
+        "look at the driver's log, and run the program again, with less data a call if it recurs",
+    )
+
+
+class Mappable:
+    """A staging buffer that the host and the device take turns with."""
+
+    def __init__(self, device: Any, size: int, *, upload: bool) -> None:
+        usage = wgpu.BufferUsage
+        flags = usage.MAP_WRITE | usage.COPY_SRC if upload else usage.MAP_READ | usage.COPY_DST
+        self.buffer = device.create_buffer(size=size, usage=flags)
+        self._device = device
+        self._mode = "WRITE" if upload else "READ_NOSYNC"
+        self._promise: Any = None
+
+    def request(self) -> None:
+        """Asks for the buffer back, once the work that has been submitted is done with it."""
+        if self.buffer.map_state == "unmapped":
+            self._promise = self.buffer.map_async(self._mode)
+
+    def for_host(self) -> Lanes:
+        """Waits for the buffer and gives its bytes, which are valid until `for_device`."""
+        self.request()
+        if self._promise is not None:
+            self._device._poll()
+            while self._promise._state == "pending":
+                self._device._poll(block=True)
+            try:
+                self._promise.sync_wait()
+            except RuntimeError as error:
+                raise lost() from error
+            self._promise = None
+        return np.frombuffer(self.buffer._experimental_get_mapped_range(), np.uint8)
+
+    def for_device(self) -> Any:
+        """Hands the buffer over for a copy."""
+        if self._promise is not None:
+            self.for_host()
+        if self.buffer.map_state == "mapped":
+            self.buffer.unmap()
+        return self.buffer

@@ -1,0 +1,91 @@
+"""A program compiled for one device."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import wgpu
+
+from vyre.backends.protocol import Limits
+from vyre.errors import Unsupported
+from vyre.ir import Pass, Program, tree
+from vyre.ir.validator import require_valid, workgroup_bytes
+from vyre.lowering import wgsl
+from vyre.lowering.wgsl_memory import Cells
+
+_FORMATS = {"Bool": "I", "U32": "I", "I32": "i", "U64": "Q", "I64": "q", "F32": "I"}
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """One pass, ready to dispatch."""
+
+    handle: Any
+    layout: Any
+    storage: tuple[Cells, ...]
+
+
+class Compiled:
+    """The pipelines of a program by the name of their pass, and the layout of its uniforms."""
+
+    def __init__(self, device: Any, limits: Limits, program: Program) -> None:
+        shader = wgsl.lower(require_valid(program), limits.features)
+        self._uniforms = [param.name for param in shader.uniforms]
+        self._packer = struct.Struct("<" + "".join(_FORMATS[p.type] for p in shader.uniforms))
+        self.uniform_bytes = 16 + -(-self._packer.size // 16) * 16
+        for kernel in tree.passes(program):
+            _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
+        try:
+            module = device.create_shader_module(label=program.name, code=shader.text)
+            self.pipelines = {
+                name: _pipeline(device, module, entry) for name, entry in shader.entries.items()
+            }
+        except wgpu.GPUError as error:
+            problem = f"the driver refused the shader of {program.name}: {error}"
+            raise Unsupported(problem, "use another adapter, and report this to vyre") from error
+
+    def uniforms(self, values: Mapping[str, int]) -> bytes:
+        """The parameters and lengths of a dispatch. A counter is zero outside its repeat."""
+        return self._packer.pack(*[values.get(name, 0) for name in self._uniforms])
+
+
+def _check_limits(
+    device: Any, limits: Limits, program: Program, kernel: Pass, entry: wgsl.Entry
+) -> None:
+    threads = min(
+        device.limits["max-compute-invocations-per-workgroup"],
+        device.limits["max-compute-workgroup-size-x"],
+    )
+    for what, needed, limit in (
+        ("buffers", len(entry.storage), limits.buffers),
+        ("invocations a workgroup", kernel.group_size, threads),
+        (
+            "bytes of workgroup memory",
+            workgroup_bytes(program, kernel),
+            device.limits["max-compute-workgroup-storage-size"],
+        ),
+    ):
+        if needed > limit:
+            problem = (
+                f"{kernel.name} of {program.name} needs {needed} {what}; the device has {limit}"
+            )
+            raise Unsupported(problem, "use another adapter, or a pass that needs fewer")
+
+
+def _pipeline(device: Any, module: Any, entry: wgsl.Entry) -> Pipeline:
+    kinds = {0: {"type": "uniform", "has_dynamic_offset": True}, 1: {"type": "storage"}} | {
+        cells.binding: {"type": "storage" if cells.written else "read-only-storage"}
+        for cells in entry.storage
+    }
+    layout = device.create_bind_group_layout(
+        entries=[
+            {"binding": binding, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": kind}
+            for binding, kind in kinds.items()
+        ]
+    )
+    handle = device.create_compute_pipeline(
+        layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
+        compute={"module": module, "entry_point": entry.name},
+    )
+    return Pipeline(handle, layout, entry.storage)

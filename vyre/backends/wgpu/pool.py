@@ -1,0 +1,85 @@
+"""Device memory, reused.
+
+The queue runs in order, so a buffer may serve again the moment its owner is gone. None is ever
+destroyed: that would abort the process if queued work still needs it. wgpu frees a dropped buffer
+once it is idle.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import wgpu
+
+from vyre.backends.wgpu.queue import Ticket
+from vyre.errors import VyreError
+
+_USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+_SMALLEST = 256
+_MAX_IDLE_BUFFERS = 512
+
+
+class Allocation:
+    """A buffer on loan, and the ticket of the launch that last wrote it."""
+
+    __slots__ = ("_returned", "buffer", "ticket")
+
+    def __init__(self, buffer: Any, returned: deque[Any]) -> None:
+        self.buffer = buffer
+        self.ticket: Ticket | None = None
+        self._returned = returned
+
+    def __del__(self) -> None:
+        # This can run on any thread at any time, so it takes no lock and calls nothing in wgpu.
+        self._returned.append(self.buffer)
+
+
+class Pool:
+    """Keeps up to `capacity` bytes of idle buffers, in sizes that are an eighth apart."""
+
+    def __init__(
+        self, device: Any, largest: int, capacity: int, release: Callable[[], None]
+    ) -> None:
+        """`release` makes the backend forget dropped buffers, and waits until they are freed."""
+        self._device, self._largest, self._capacity = device, largest, capacity
+        self._release = release
+        self._returned: deque[Any] = deque()
+        self._idle: dict[int, list[Any]] = {}
+        self._idle_count = self.idle_bytes = 0
+
+    def take(self, nbytes: int) -> Allocation:
+        """A buffer of at least this size, and never an empty one, which cannot be bound."""
+        step = max(1 << max(nbytes.bit_length() - 4, 0), _SMALLEST)
+        size = min(max(-(-nbytes // step), 1) * step, self._largest)
+        while self._returned:
+            buffer = self._returned.popleft()
+            self._idle.setdefault(buffer.size, []).append(buffer)
+            self._count(buffer, +1)
+        if self._idle.get(size):
+            buffer = self._idle[size].pop()
+            self._count(buffer, -1)
+        else:
+            buffer = self._create(size)
+        if self.idle_bytes > self._capacity or self._idle_count > _MAX_IDLE_BUFFERS:
+            self._empty()
+        return Allocation(buffer, self._returned)
+
+    def _count(self, buffer: Any, change: int) -> None:
+        self._idle_count += change
+        self.idle_bytes += change * buffer.size
+
+    def _empty(self) -> None:
+        self._idle.clear()
+        self._idle_count = self.idle_bytes = 0
+        self._release()
+
+    def _create(self, size: int) -> Any:
+        try:
+            return self._device.create_buffer(size=size, usage=_USAGE)
+        except wgpu.GPUError:
+            self._empty()
+        try:
+            return self._device.create_buffer(size=size, usage=_USAGE)
+        except wgpu.GPUError as error:
+            problem = f"the device is out of memory, or lost: it refused {size:,} bytes"
+            raise VyreError(problem, "drop the Arrays that are no longer needed") from error

@@ -1,0 +1,148 @@
+"""Recording commands, submitting them in batches, and confirming that each dispatch ran."""
+
+import struct
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from vyre.backends.protocol import View
+from vyre.backends.wgpu import native
+from vyre.errors import Unsupported, VyreError
+from vyre.lowering import wgsl
+
+STATUS_WORDS = 2048
+"""Dispatches that may be unconfirmed at once. One more waits for them."""
+
+SMALL_TRANSFER = 256 << 10
+_UNIFORM_BYTES = 64 << 10
+_UNIFORM_ALIGNMENT = 256
+_MAX_GRID = 65_535
+_HEADER = struct.Struct("<4I")
+
+
+class Ticket:
+    """Stands for a launch until it is confirmed. It fails if it or any of its sources did."""
+
+    __slots__ = ("error", "name", "sources")
+
+    def __init__(self, name: str, sources: Iterable["Ticket | None"]) -> None:
+        self.name = name
+        self.sources = [source for source in sources if source]
+        self.error: VyreError | None = None
+
+
+class Queue:
+    """The device's one stream of work. Its caller holds the backend's lock."""
+
+    def __init__(self, device: Any) -> None:
+        usage = wgpu.BufferUsage
+        self.device = device
+        self.uniforms = device.create_buffer(
+            size=2 * _UNIFORM_BYTES, usage=usage.UNIFORM | usage.COPY_DST
+        )
+        self.status = device.create_buffer(
+            size=4 * STATUS_WORDS, usage=usage.STORAGE | usage.COPY_SRC | usage.COPY_DST
+        )
+        self._readback = native.Mappable(device, 4 * STATUS_WORDS + SMALL_TRANSFER, upload=False)
+        self._encoder: Any = None
+        self._compute: Any = None
+        self._staged = bytearray()
+        self._dispatched: list[Ticket] = []
+        self._open: list[Ticket] = []
+
+    def ticket(self, name: str, sources: Iterable[Ticket | None]) -> Ticket:
+        """Opens a launch."""
+        if len(self._open) >= STATUS_WORDS:
+            self.wait()
+        self._open.append(Ticket(name, sources))
+        return self._open[-1]
+
+    def commands(self) -> Any:
+        """The encoder, for a copy or a clearing."""
+        if self._compute is not None:
+            self._compute, compute = None, self._compute
+            compute.end()
+        if self._encoder is None:
+            self._encoder = self.device.create_command_encoder()
+        return self._encoder
+
+    def dispatch(
+        self, pipeline: Any, bindings: Any, uniforms: bytes, groups: int, ticket: Ticket
+    ) -> None:
+        """Records a dispatch, on a grid that is folded to fit the device."""
+        if len(self._dispatched) == STATUS_WORDS:
+            self.wait()
+        elif len(self._staged) >= _UNIFORM_BYTES:
+            self.submit()
+        if self._compute is None:
+            self._compute = self.commands().begin_compute_pass()
+        offset, rows = len(self._staged), -(-groups // _MAX_GRID)
+        block = _HEADER.pack(groups, len(self._dispatched), wgsl.LOOP_PROBE, 0) + uniforms
+        self._dispatched.append(ticket)
+        self._staged += block + bytes(-len(block) % _UNIFORM_ALIGNMENT)
+        self._compute.set_pipeline(pipeline)
+        self._compute.set_bind_group(0, bindings, [offset])
+        self._compute.dispatch_workgroups(-(-groups // rows), rows)
+
+    def submit(self) -> None:
+        """Hands everything recorded to the device, without waiting."""
+        if self._encoder is None:
+            return
+        encoder, staged = self.commands(), self._staged
+        self._encoder, self._staged = None, bytearray()
+        if staged:
+            self.device.queue.write_buffer(self.uniforms, 0, staged)
+        self.device.queue.submit([encoder.finish()])
+
+    def wait(self, view: View | None = None, into: memoryview | None = None) -> VyreError | None:
+        """Waits for all work, settles the tickets and gives the first failure among them.
+
+        A view of up to SMALL_TRANSFER bytes is read in the same round trip.
+        """
+        staging, words = self._readback.for_device(), len(self._dispatched)
+        # With no dispatch to confirm, one word is still copied: that is what the wait is for.
+        self.commands().copy_buffer_to_buffer(self.status, 0, staging, 0, 4 * max(words, 1))
+        self.commands().clear_buffer(self.status)
+        if view and view.nbytes:
+            source, size = view.memory.buffer, padded(view.nbytes)
+            self.commands().copy_buffer_to_buffer(
+                source, view.offset, staging, 4 * STATUS_WORDS, size
+            )
+        self.submit()
+        returned = self._readback.for_host()
+        if into is not None:
+            into[:] = returned[4 * STATUS_WORDS :][: len(into)].data
+        return self._settle(returned[: 4 * words].view(np.uint32).tolist())
+
+    def _settle(self, statuses: list[int]) -> VyreError | None:
+        for ticket, status in zip(self._dispatched, statuses, strict=True):
+            if status != wgsl.DONE:
+                ticket.error = ticket.error or _failure(ticket.name, status)
+        first = None
+        for ticket in (*self._open, *self._dispatched):
+            errors = [source.error for source in (*ticket.sources, ticket) if source.error]
+            ticket.error, ticket.sources = errors[0] if errors else None, []
+            first = first or ticket.error
+        self._dispatched, self._open = [], []
+        return first
+
+
+def padded(nbytes: int) -> int:
+    """Copies and clearings move whole words."""
+    return nbytes + -nbytes % 4
+
+
+def _failure(name: str, status: int) -> VyreError:
+    if status & wgsl.LOOP_CUT_SHORT:
+        return Unsupported(
+            f"the driver cut a loop of {name} short: it allows an invocation 65,535 trips in all",
+            "spread the work over more invocations, or over the rounds of a repeat",
+        )
+    if status & wgsl.LANES_OUT_OF_ORDER:
+        return Unsupported(
+            f"{name} needs subgroups of consecutive invocations, and this device has others",
+            'use the backend WgpuBackend(features=["int64"]), which does without subgroups',
+        )
+    return native.lost()

@@ -1,0 +1,164 @@
+"""vyre.compile: traces a function of ops into a graph, plans it once a shape, and runs the plan."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import update_wrapper
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from vyre.array import Array, prepare
+from vyre.backends.protocol import Limits, ResidentBackend
+from vyre.errors import VyreError
+from vyre.runtime.calls import backend_of, to_host
+from vyre.runtime.graph import Leaf, Meta, Node, Result
+from vyre.runtime.planner import Plan, leaves
+from vyre.runtime.storage import Data, Storage
+from vyre.runtime.values import BYTES_LIKE
+
+CACHED_TRACES = 128
+
+_DATA = (Array, np.ndarray, np.generic, list, *BYTES_LIKE)
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """Stands for an array among a call's arguments or results."""
+
+    index: int
+    meta: Meta
+    dtype: np.dtype[Any]
+
+
+@dataclass
+class _Trace:
+    inputs: list[Leaf]
+    results: list[Node]
+    returned: Any
+    captured: list[Data | None]
+    plans: dict[Limits, Plan] = field(default_factory=dict)
+
+
+class Compiled:
+    """A function that runs as a plan. See `compile`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._traces: OrderedDict[Hashable, _Trace] = OrderedDict()
+        self._lock = threading.RLock()
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        """Runs the function. With no Array among the arguments, the results are host values."""
+        arrays: list[Array] = []
+        _map((args, named), lambda each: arrays.append(each) if isinstance(each, Array) else None)
+        if not all(isinstance(array._source, Storage) for array in arrays):
+            return self._function(*args, **named)
+        trace, plan, backend, data = self._prepare(args, named)
+        made = plan._run(backend, data)
+
+        def result(slot: object) -> object:
+            if not isinstance(slot, _Slot):
+                return slot.copy() if isinstance(slot, np.ndarray) else slot
+            source, node = made[slot.index], trace.results[slot.index]
+            storage = source if isinstance(source, Storage) else Storage.of(backend, source)
+            array = Array(slot.meta, storage, slot.dtype)
+            port = node.call.op.outputs[node.index] if isinstance(node, Result) else None
+            return array if arrays else to_host(array, port)
+
+        return _map(trace.returned, result, (tuple, list, dict))
+
+    def plan(self, /, *args: Any, **named: Any) -> Plan:
+        """The plan that a call with these arguments would run. Nothing is copied or run."""
+        return self._prepare(args, named)[1]
+
+    def _prepare(
+        self, args: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[_Trace, Plan, ResidentBackend, list[Data]]:
+        data: list[Any] = []
+
+        def abstract(value: Any) -> Any:
+            if isinstance(value, Array):
+                value, source = _Slot(len(data), value._meta, value.dtype), value._source
+                data.append(source)
+            elif isinstance(value, _DATA):
+                meta, source, dtype = prepare(value)
+                value = _Slot(len(data), meta, dtype)
+                data.append(source)
+            elif not isinstance(value, Hashable):
+                problem = f"an argument of type {type(value).__name__} is neither data nor hashable"
+                raise VyreError(problem, "pass an array, or a value that can be a dict key")
+            return value
+
+        shapes = _map((args, named), abstract)
+        trace = self._trace(_frozen(shapes), shapes)
+        backend = backend_of([*data, *trace.captured])
+        if backend.limits not in trace.plans:
+            trace.plans[backend.limits] = Plan(trace.inputs, trace.results, backend.limits)
+        return trace, trace.plans[backend.limits], backend, data
+
+    def _trace(self, key: Hashable, shapes: Any) -> _Trace:
+        with self._lock:
+            if key not in self._traces:
+                self._traces[key] = _traced(self._function, shapes)
+                if len(self._traces) > CACHED_TRACES:
+                    self._traces.popitem(last=False)
+            self._traces.move_to_end(key)
+            return self._traces[key]
+
+
+def compile(function: Callable[..., Any]) -> Compiled:
+    """Makes a function of ops and operators run as a plan, with elementwise chains fused.
+
+    Arrays, NumPy values, bytes and lists are data. Other arguments, Python numbers among them, are
+    constants. The function itself runs once for each new set of shapes, types and constants, and
+    what it reads from outside is fixed then.
+    """
+    if not callable(function):
+        raise VyreError(f"vyre.compile got {function!r:.80}", "pass a function")
+    return Compiled(function)
+
+
+def _traced(function: Callable[..., Any], shapes: Any) -> _Trace:
+    inputs: list[Leaf] = []
+    results: list[Node] = []
+
+    def stand_in(slot: object) -> object:
+        if not isinstance(slot, _Slot):
+            return slot
+        inputs.append(Leaf(slot.meta))
+        return Array(slot.meta, inputs[-1], slot.dtype)
+
+    def collect(value: object) -> object:
+        if not isinstance(value, Array):
+            return value
+        source = value._source
+        results.append(Leaf(value._meta, source) if isinstance(source, Storage) else source)
+        return _Slot(len(results) - 1, value._meta, value.dtype)
+
+    args, named = _map(shapes, stand_in)
+    returned = _map(function(*args, **named), collect, (tuple, list, dict))
+    return _Trace(inputs, results, returned, [leaf.data for leaf in leaves(results)])
+
+
+def _map(value: Any, change: Callable[[Any], Any], kinds: tuple[type, ...] = (tuple, dict)) -> Any:
+    """Applies `change` to the leaves of nested containers."""
+    if not isinstance(value, kinds):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: _map(item, change, kinds) for key, item in value.items()}
+    assert isinstance(value, tuple | list)
+    return getattr(value, "_make", type(value))([_map(item, change, kinds) for item in value])
+
+
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return (dict, *((key, _frozen(item)) for key, item in value.items()))
+    # The type keeps 1 and True apart.
+    return (type(value), *(map(_frozen, value) if isinstance(value, tuple) else [value]))

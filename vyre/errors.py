@@ -1,0 +1,76 @@
+"""The errors that vyre raises. Every message says what is wrong and ends in "Fix: ..."."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+class VyreError(Exception):
+    """Base of every error that vyre raises."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(problem, fix)
+        self.problem = problem
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.problem}. Fix: {self.fix}."
+
+
+class Unsupported(VyreError):
+    """A backend cannot run a valid program."""
+
+
+class DataError(VyreError):
+    """A kernel rejected its input; `offset` is the position of the first bad element."""
+
+    def __init__(self, problem: str, fix: str, offset: int) -> None:
+        super().__init__(problem, fix)
+        self.args = (problem, fix, offset)
+        self.offset = offset
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A place in a file, or in the text of one key of a spec. Lines and columns start at 1."""
+
+    origin: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.origin}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing wrong with a spec or a program, under a stable id."""
+
+    id: str
+    problem: str
+    fix: str
+    at: Location | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.at}: " if self.at else ""
+        return f"{place}{self.problem} [{self.id}]. Fix: {self.fix}."
+
+
+class Rejected(VyreError):
+    """A spec or a program is invalid; `faults` holds everything that is wrong with it."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = tuple(dict.fromkeys(faults))
+        super().__init__(self.faults[0].problem, self.faults[0].fix)
+        self.args = (self.faults,)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The fix for a misspelt name: its nearest neighbour, else `otherwise`, else the choices."""
+    by_folded = {name.casefold(): name for name in sorted(known)}
+    if close := get_close_matches(word.strip().casefold(), by_folded, n=1):
+        return f"did you mean {by_folded[close[0]]!r}? If so, write that"
+    return otherwise or "use one of " + ", ".join(by_folded.values())

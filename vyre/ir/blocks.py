@@ -1,0 +1,71 @@
+"""Moving several consecutive elements with the widest loads and stores that fit them."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from vyre.ir import nodes as n
+from vyre.ir.builder import TEMPORARY, Builder, stem_of
+from vyre.ir.operators import apply, u32
+from vyre.ir.types import VECTORS, WORDS, Type
+
+
+def load_block(code: Builder, buffer: str, type: Type, block: n.Expr, count: int) -> list[n.Expr]:
+    """The `count` elements from `block * count` on. `count` is a power of two."""
+    view, indexes = _accesses(code, type, block, count)
+    items = [code.let(f"{stem_of(buffer)}_block", n.Load(buffer, at, view)) for at in indexes]
+    return [element for item in items for element in unpack(item, view, type)]
+
+
+def store_block(
+    code: Builder, buffer: str, type: Type, block: n.Expr, values: Sequence[n.Expr]
+) -> None:
+    """Writes `values` from `block * len(values)` on. Their number is a power of two."""
+    view, indexes = _accesses(code, type, block, len(values))
+    each = len(values) // len(indexes)
+    items = [pack(values[at : at + each], view, type) for at in range(0, len(values), each)]
+    if len(items) > 1:
+        items = [code.atom(TEMPORARY, item) for item in items]
+    for index, item in zip(indexes, items, strict=True):
+        code.emit(n.Store(buffer, index, item, view, at=code.at))
+
+
+def _accesses(code: Builder, type: Type, block: n.Expr, count: int) -> tuple[Type, list[n.Expr]]:
+    view = type if count == 1 else WORDS.get(min(count * type.size, 16), type)
+    accesses = count * type.size // view.size
+    if accesses == 1:
+        return view, [block]
+    first = code.atom("first", apply("mul", block, u32(accesses)))
+    return view, [apply("add", first, u32(k)) for k in range(accesses)]
+
+
+def unpack(item: n.Expr, view: Type, type: Type) -> list[n.Expr]:
+    """The elements of `type` in an item that was loaded through `view`."""
+    if view is type:
+        return [item]
+    lanes = range(view.size // 4)
+    words = [apply("lane", item, u32(k)) for k in lanes] if view in VECTORS else [item]
+    if type.size == 1:
+        shifted = [apply("shr", word, u32(shift)) for word in words for shift in (0, 8, 16, 24)]
+        return [apply("cast", apply("and", byte, u32(0xFF)), to=type.loaded) for byte in shifted]
+    if type.size == 8:
+        words = [apply("pack", *words[k : k + 2]) for k in lanes[::2]]
+    return [apply("bitcast", word, to=type) for word in words]
+
+
+def pack(values: Sequence[n.Expr], view: Type, type: Type) -> n.Expr:
+    """The inverse of `unpack`."""
+    if view is type:
+        return values[0]
+    if type.size == 1:
+        low = [apply("and", apply("cast", value, to=Type.U32), u32(0xFF)) for value in values]
+        placed = [apply("shl", byte, u32(8 * (k % 4))) for k, byte in enumerate(low)]
+        words = [
+            reduce(lambda a, b: apply("or", a, b), placed[k : k + 4])
+            for k in range(0, len(placed), 4)
+        ]
+    elif type.size == 8:
+        pairs = [apply("bitcast", value, to=Type.VEC2) for value in values]
+        words = [apply("lane", pair, u32(k)) for pair in pairs for k in (0, 1)]
+    else:
+        words = [apply("bitcast", value, to=Type.U32) for value in values]
+    return apply("pack", *words) if view in VECTORS else words[0]

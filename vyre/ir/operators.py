@@ -1,0 +1,184 @@
+"""The one table that says what each IR operator takes, gives and means."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vyre.ir.nodes import Apply, Expr, Literal
+from vyre.ir.types import INTEGERS, SCALARS, UNSIGNED, VALUES, VECTORS, WORDS, Lanes, Type
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator whose operands all have one type, out of `types`."""
+
+    arity: int
+    types: tuple[Type, ...]
+    meaning: Callable[..., Lanes]
+    result: Type | None = None
+
+
+def _like(a: Lanes, value: int) -> Lanes:
+    return np.array([value], a.dtype)
+
+
+def _count(a: Lanes, count: Lanes) -> Lanes:
+    return count & _like(a, 8 * a.itemsize - 1)
+
+
+def _mod(a: Lanes, b: Lanes) -> Lanes:
+    harmless = (b == 0) | (b == -1)
+    return np.asarray(np.fmod(a, np.where(harmless, _like(b, 1), b)))
+
+
+def _div(a: Lanes, b: Lanes) -> Lanes:
+    with np.errstate(all="ignore"):
+        return np.asarray((a - _mod(a, b)) // b)
+
+
+def _mul_hi(a: Lanes, b: Lanes) -> Lanes:
+    half = 4 * a.itemsize
+    low = (1 << half) - 1
+    middle = (a >> half) * (b & low) + ((a & low) * (b & low) >> half)
+    other = (a & low) * (b >> half) + (middle & low)
+    return np.asarray((a >> half) * (b >> half) + (middle >> half) + (other >> half))
+
+
+def _popcount(a: Lanes) -> Lanes:
+    return np.asarray(np.bitwise_count(a), a.dtype)
+
+
+def _clz(a: Lanes) -> Lanes:
+    for doubling in range((8 * a.itemsize).bit_length() - 1):
+        a = a | a >> (1 << doubling)
+    return _popcount(~a)
+
+
+def _reverse_bits(a: Lanes) -> Lanes:
+    bits = np.unpackbits(a.byteswap().view(np.uint8))
+    return np.packbits(bits, bitorder="little").view(a.dtype)
+
+
+OPERATORS = {
+    "add": Operator(2, INTEGERS, np.add),
+    "sub": Operator(2, INTEGERS, np.subtract),
+    "mul": Operator(2, INTEGERS, np.multiply),
+    "mul_hi": Operator(2, UNSIGNED, _mul_hi),
+    "div": Operator(2, INTEGERS, _div),
+    "mod": Operator(2, INTEGERS, _mod),
+    "neg": Operator(1, INTEGERS, np.negative),
+    "min": Operator(2, INTEGERS, np.minimum),
+    "max": Operator(2, INTEGERS, np.maximum),
+    "and": Operator(2, SCALARS, np.bitwise_and),
+    "or": Operator(2, SCALARS, np.bitwise_or),
+    "xor": Operator(2, SCALARS, np.bitwise_xor),
+    "not": Operator(1, SCALARS, np.invert),
+    "shl": Operator(2, INTEGERS, lambda a, b: a << _count(a, b)),
+    "shr": Operator(2, INTEGERS, lambda a, b: a >> _count(a, b)),
+    "popcount": Operator(1, UNSIGNED, _popcount),
+    "clz": Operator(1, UNSIGNED, _clz),
+    "ctz": Operator(1, UNSIGNED, lambda a: _popcount(~a & (a - 1))),
+    "reverse_bits": Operator(1, UNSIGNED, _reverse_bits),
+    "eq": Operator(2, SCALARS, np.equal, Type.BOOL),
+    "ne": Operator(2, SCALARS, np.not_equal, Type.BOOL),
+    "lt": Operator(2, INTEGERS, np.less, Type.BOOL),
+    "le": Operator(2, INTEGERS, np.less_equal, Type.BOOL),
+    "gt": Operator(2, INTEGERS, np.greater, Type.BOOL),
+    "ge": Operator(2, INTEGERS, np.greater_equal, Type.BOOL),
+}
+
+CONVERSIONS = ("cast", "bitcast")
+STRUCTURAL = (*CONVERSIONS, "select", "pack", "lane")
+"""The operators that mix types. `accepts` and `evaluate` define them."""
+
+ATOMICS = {
+    "load": 0,
+    "store": 1,
+    "add": 1,
+    "and": 1,
+    "or": 1,
+    "xor": 1,
+    "min": 1,
+    "max": 1,
+    "exchange": 1,
+    "compare_exchange": 2,
+}
+"""How many operands each atomic takes after its index."""
+
+FOLDS = {"sum": "add", "min": "min", "max": "max", "and": "and", "or": "or", "xor": "xor"}
+"""The collectives that give a team one value, and the operator that each combines with."""
+
+COLLECTIVES = (*FOLDS, "scan", "broadcast", "rank", "peers")
+
+
+def accepts(op: str, args: Sequence[Expr], result: Type) -> bool:
+    """Whether an operator takes operands of these types and gives `result`."""
+    types = [arg.type for arg in args]
+    match op, types:
+        case "cast", [source]:
+            return source in SCALARS and result in SCALARS
+        case "bitcast", [source]:
+            return source in VALUES and result in VALUES and source.bits == result.bits
+        case "select", [Type.BOOL, yes, no]:
+            return yes is no is result and result in VALUES
+        case "pack", _:
+            return result in VECTORS and types == [Type.U32] * (result.size // 4)
+        case "lane", [vector, Type.U32] if vector in VECTORS and isinstance(args[1], Literal):
+            return result is Type.U32 and 0 <= args[1].value < vector.size // 4
+    row = OPERATORS.get(op)
+    if row is None or len(types) != row.arity or len(set(types)) != 1:
+        return False
+    return types[0] in row.types and result is (row.result or types[0])
+
+
+def evaluate(op: str, args: Sequence[Lanes], result: Type) -> Lanes:
+    """What an operator gives for each lane of its operands."""
+    match op:
+        case "cast":
+            return args[0].astype(result.dtype)
+        case "bitcast":
+            return np.ascontiguousarray(args[0]).view(result.dtype)
+        case "select":
+            return np.where(args[0], args[1], args[2])
+        case "pack":
+            return np.stack(np.broadcast_arrays(*args), axis=1).view(result.dtype).ravel()
+        case "lane":
+            words = np.ascontiguousarray(args[0]).view(np.uint32)
+            return words[int(args[1][0]) :: args[0].itemsize // 4]
+    return OPERATORS[op].meaning(*args)
+
+
+def apply(op: str, *args: Expr, to: Type | None = None) -> Expr:
+    """The node for an operator, folded if its operands are constants. Conversions need `to`."""
+    if to is None:
+        to = _result(op, args)
+    elif op in CONVERSIONS and args[0].type is to:
+        return args[0]
+    constants = [arg for arg in args if isinstance(arg, Literal)]
+    if len(constants) < len(args):
+        return Apply(op, args, to)
+    lanes = evaluate(op, [arg.type.lanes(arg.value) for arg in constants], to)
+    return Literal(int.from_bytes(lanes.tobytes(), "little", signed=to.signed), to)
+
+
+def _result(op: str, args: Sequence[Expr]) -> Type:
+    match op:
+        case "select":
+            return args[1].type
+        case "pack":
+            return WORDS[4 * len(args)]
+        case "lane":
+            return Type.U32
+    return OPERATORS[op].result or args[0].type
+
+
+def u32(value: int) -> Literal:
+    """A U32 constant."""
+    return Literal(value, Type.U32)
+
+
+def ceil_div(a: Expr, b: Expr) -> Expr:
+    """The unsigned quotient rounded up, without the overflow of `(a + b - 1) / b`."""
+    inexact = apply("ne", apply("mod", a, b), Literal(0, a.type))
+    return apply("add", apply("div", a, b), apply("cast", inexact, to=a.type))

@@ -1,0 +1,137 @@
+"""The host's part of a program: how long its buffers are, and which dispatches it makes."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from vyre.errors import VyreError
+from vyre.ir import nodes as n
+from vyre.ir.types import Type
+
+MAX_BUFFER_BYTES = 1 << 31
+"""Kernels index with U32, and byte offsets must not wrap."""
+
+SIZE_OPERATORS: dict[str, Callable[..., int]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": lambda a, b: a // b if b else 0,
+    "mod": lambda a, b: a % b if b else 0,
+    "min": min,
+    "max": max,
+    "and": operator.and_,
+    "or": operator.or_,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "select": lambda condition, yes, no: yes if condition else no,
+    "cast": int,
+}
+"""What a size may be computed with. Sizes are exact: they never wrap."""
+
+
+def size(expr: n.Expr, values: Mapping[str, int]) -> int:
+    """The value of a size, given the parameters and the buffers' lengths by name."""
+    match expr:
+        case n.Literal():
+            return expr.value
+        case n.Length():
+            return values[expr.buffer]
+        case n.Param():
+            return values[expr.name]
+    assert isinstance(expr, n.Apply)
+    result = SIZE_OPERATORS[expr.op](*[size(arg, values) for arg in expr.args])
+    return bool(result) if expr.type is Type.BOOL else result
+
+
+def measure(
+    program: n.Program, input_bytes: Sequence[int], parameters: Mapping[str, int]
+) -> dict[str, int]:
+    """Checks a call, and gives each parameter's value and each buffer's length by name."""
+    values = _parameters(program, parameters) | _inputs(program, input_bytes)
+    for buffer in program.buffers:
+        if buffer.length is not None:
+            values[buffer.name] = size(buffer.length, values)
+        elif buffer.role is n.Role.CONSTANT:
+            values[buffer.name] = len(buffer.data) // buffer.type.size
+        if not 0 <= values[buffer.name] * buffer.type.size <= MAX_BUFFER_BYTES:
+            raise VyreError(
+                f"{program.name} would need {values[buffer.name]:,} elements in {buffer.name!r}, "
+                f"and a buffer holds 0 to {MAX_BUFFER_BYTES:,} bytes",
+                "check the parameters, or pass less data at a time",
+            )
+    return values
+
+
+def _parameters(program: n.Program, given: Mapping[str, int]) -> dict[str, int]:
+    wanted = [param.name for param in program.parameters]
+    if given.keys() != set(wanted):
+        raise VyreError(
+            f"{program.name} takes the parameters {wanted}, not {list(given)}",
+            "give exactly those in DispatchConfig.parameters",
+        )
+    for param in program.parameters:
+        value = given[param.name]
+        if not isinstance(value, int) or not param.type.min <= value <= param.type.max:
+            raise VyreError(
+                f"parameter {param.name!r} of {program.name} is {value!r}, not a {param.type}",
+                f"pass an integer from {param.type.min} to {param.type.max}",
+            )
+    return dict(given)
+
+
+def _inputs(program: n.Program, input_bytes: Sequence[int]) -> dict[str, int]:
+    left_out = program.inputs[len(input_bytes) :]
+    if len(input_bytes) > len(program.inputs) or any(b.role is n.Role.INPUT for b in left_out):
+        raise VyreError(
+            f"{program.name} was given {len(input_bytes)} inputs",
+            "pass one for each of " + ", ".join(buffer.name for buffer in program.inputs),
+        )
+    lengths = {buffer.name: 0 for buffer in left_out}
+    for buffer, nbytes in zip(program.inputs, input_bytes, strict=False):
+        lengths[buffer.name], spare = divmod(nbytes, buffer.type.size)
+        if spare:
+            raise VyreError(
+                f"input {buffer.name!r} of {program.name} has {nbytes} bytes",
+                f"pass whole {buffer.type} elements, of {buffer.type.size} bytes each",
+            )
+    return lengths
+
+
+def dispatches(
+    steps: Iterable[n.Step], values: dict[str, int], raised: Callable[[str], bool]
+) -> Iterator[tuple[n.Pass, int] | n.Clear]:
+    """The clearings and the passes, with their workgroup counts, in the order that they run.
+
+    Keeps the counters of repeats up to date in `values`. `raised(flag)` says whether the first
+    word of a buffer is nonzero, once everything yielded so far has run.
+    """
+    for step in steps:
+        match step:
+            case n.Clear():
+                yield step
+            case n.Pass():
+                groups = _count(step.groups, values, step.name, (1 << 32) // step.group_size)
+                if groups:
+                    yield step, groups
+            case n.Repeat():
+                times = _count(step.times, values, step.counter)
+                for number in range(times):
+                    values[step.counter] = number
+                    if step.flag:
+                        yield n.Clear(step.flag)
+                    yield from dispatches(step.steps, values, raised)
+                    if step.flag and not raised(step.flag):
+                        break
+
+
+def _count(expr: n.Expr, values: Mapping[str, int], name: str, limit: int = 1 << 32) -> int:
+    count = size(expr, values)
+    if not 0 <= count < limit:
+        raise VyreError(
+            f"{name!r} would run {count:,} times, and the range is 0 to {limit - 1:,}",
+            "check the parameters, or pass less data at a time",
+        )
+    return count

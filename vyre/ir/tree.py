@@ -1,0 +1,127 @@
+"""Walking and rebuilding IR trees."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+from vyre.ir import nodes as n
+
+Node = n.Expr | n.Stmt
+
+
+_OPERANDS: dict[type, Callable[[Any], tuple[n.Expr, ...]]] = {
+    **dict.fromkeys((n.Apply, n.Call, n.Atomic, n.Collective), attrgetter("args")),
+    **dict.fromkeys((n.Let, n.Assign, n.Effect), lambda stmt: (stmt.value,)),
+    n.Load: lambda load: (load.index,),
+    n.Store: attrgetter("index", "value"),
+    n.If: lambda branch: (branch.condition,),
+    n.Loop: attrgetter("start", "stop"),
+    n.Return: lambda stmt: (stmt.value,) if stmt.value else (),
+}
+_CHILDREN: dict[type, Callable[[Any], tuple[Node, ...]]] = {
+    **_OPERANDS,
+    n.If: lambda branch: (branch.condition, *branch.then, *branch.otherwise),
+    n.Loop: lambda loop: (loop.start, loop.stop, *loop.body),
+}
+
+
+def operands(node: Node) -> tuple[n.Expr, ...]:
+    """The expressions directly under a node, in the order of their evaluation."""
+    return get(node) if (get := _OPERANDS.get(type(node))) else ()
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    """The expressions and statements directly under a node."""
+    return get(node) if (get := _CHILDREN.get(type(node))) else ()
+
+
+def walk(roots: Iterable[Node]) -> Iterator[Node]:
+    """Every node of some trees, parents first, in program order."""
+    stack = list(roots)[::-1]
+    while stack:
+        yield (node := stack.pop())
+        if get := _CHILDREN.get(type(node)):
+            stack += get(node)[::-1]
+
+
+def reach(roots: Iterable[Node], functions: Mapping[str, n.Function]) -> Iterator[Node]:
+    """Like `walk`, and once through each function that the trees call, however indirectly."""
+    seen: set[str] = set()
+    pending = [roots]
+    while pending:
+        for node in walk(pending.pop()):
+            yield node
+            if isinstance(node, n.Call) and node.function not in seen:
+                seen.add(node.function)
+                if node.function in functions:
+                    pending.append(functions[node.function].body)
+
+
+def has_effect(node: Node, functions: Mapping[str, n.Function]) -> bool:
+    """Whether running a tree writes memory or involves other invocations."""
+    effects = (n.Store, n.Atomic, n.Barrier, n.Collective)
+    return any(isinstance(each, effects) for each in reach([node], functions))
+
+
+def assigned(body: n.Block) -> set[str]:
+    """The variables that change after their declaration."""
+    return {node.name for node in walk(body) if isinstance(node, n.Assign)}
+
+
+def map_operands(expr: n.Expr, change: Callable[[n.Expr], n.Expr]) -> n.Expr:
+    """An expression with `change` applied to each expression directly under it."""
+    match expr:
+        case n.Apply():
+            return n.Apply(expr.op, tuple(map(change, expr.args)), expr.type)
+        case n.Call() | n.Atomic() | n.Collective():
+            return replace(expr, args=tuple(map(change, expr.args)))
+        case n.Load():
+            return n.Load(expr.buffer, change(expr.index), expr.view)
+    return expr
+
+
+def map_statement(
+    stmt: n.Stmt, change: Callable[[n.Expr], n.Expr], block: Callable[[n.Block], n.Block]
+) -> n.Stmt:
+    """A statement with `change` applied to its expressions, then `block` to its blocks."""
+    match stmt:
+        case n.Let() | n.Assign() | n.Effect() | n.Return() if stmt.value is not None:
+            return replace(stmt, value=change(stmt.value))
+        case n.Store():
+            return replace(stmt, index=change(stmt.index), value=change(stmt.value))
+        case n.If():
+            return n.If(change(stmt.condition), block(stmt.then), block(stmt.otherwise), at=stmt.at)
+        case n.Loop():
+            start, stop = change(stmt.start), change(stmt.stop)
+            return replace(stmt, start=start, stop=stop, body=block(stmt.body))
+    return stmt
+
+
+def map_block(body: n.Block, change: Callable[[n.Expr], n.Expr]) -> n.Block:
+    """A block with `change` applied to the expressions of its statements, at any depth."""
+    return tuple(map_statement(s, change, lambda inner: map_block(inner, change)) for s in body)
+
+
+def all_steps(steps: Iterable[n.Step]) -> Iterator[n.Step]:
+    """Every step, those inside repeats included."""
+    for step in steps:
+        yield step
+        if isinstance(step, n.Repeat):
+            yield from all_steps(step.steps)
+
+
+def passes(program: n.Program) -> list[n.Pass]:
+    """Every pass of a program, in the order of its text."""
+    return [step for step in all_steps(program.steps) if isinstance(step, n.Pass)]
+
+
+def map_passes(steps: Iterable[n.Step], change: Callable[[n.Pass], n.Pass]) -> tuple[n.Step, ...]:
+    """The steps with `change` applied to each pass."""
+
+    def one(step: n.Step) -> n.Step:
+        if isinstance(step, n.Repeat):
+            return replace(step, steps=map_passes(step.steps, change))
+        return change(step) if isinstance(step, n.Pass) else step
+
+    return tuple(map(one, steps))

@@ -1,0 +1,52 @@
+"""Finding ops by id and version."""
+
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from vyre.errors import VyreError, suggest
+from vyre.lang.definition import Definition, default_python_name
+
+D = TypeVar("D", bound=Definition)
+
+
+class Catalog(Generic[D]):
+    """The ops of one package. A pack's catalog has the standard one as its parent."""
+
+    def __init__(self, parent: "Catalog[D] | None" = None) -> None:
+        self._parent = parent
+        self._versions: dict[str, dict[int, D]] = {}
+
+    def add(self, definition: D) -> D:
+        """Registers an op, and gives the copy of it that finds its dependencies here."""
+        entry = replace(definition, catalog=self)
+        self._versions.setdefault(entry.id, {})[entry.version] = entry
+        return entry
+
+    def specs(self) -> list[D]:
+        """Every op of this package, by id and then version."""
+        ops = (op for versions in self._versions.values() for op in versions.values())
+        return sorted(ops, key=lambda op: (op.id, op.version))
+
+    def get(self, id: str, version: int | None = None) -> D:
+        """The op with this id. Without a version, here or after `@`: the plainly named one."""
+        id, at, suffix = str(id).partition("@")
+        versions = self.versions(id)
+        if not versions:
+            fix = suggest(id, {op.id for op in self.reachable()}, "run `vyre ops` to list them")
+            raise VyreError(f"there is no op {id!r}", fix)
+        if version is None and not at:
+            plain = default_python_name(id, 1)
+            return min(versions.values(), key=lambda op: (op.python_name != plain, op.version))
+        wanted = suffix if version is None else str(version)
+        for op in versions.values():
+            if str(op.version) == wanted:
+                return op
+        raise VyreError(f"{id} has no version {wanted!r}", f"use one of {sorted(versions)}")
+
+    def versions(self, id: str) -> dict[int, D]:
+        """The versions of an op, here or in the parent; none, if it is unknown."""
+        return self._versions.get(id) or (self._parent.versions(id) if self._parent else {})
+
+    def reachable(self) -> list[D]:
+        """Every op of this package, then those of its parent."""
+        return self.specs() + (self._parent.reachable() if self._parent else [])

@@ -1,0 +1,240 @@
+"""An op as data: what a spec.toml says, once it has been checked."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from vyre.errors import VyreError, suggest
+from vyre.ir.nodes import Failure
+from vyre.ir.types import Type
+
+if TYPE_CHECKING:
+    from vyre.lang.catalog import Catalog
+
+Setting = Type | bool | str | int
+"""What a type variable, a compile-time parameter or a constant is set to."""
+
+Constant = int | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Law:
+    """An algebraic law that an op obeys, with the values and the other ops that it mentions."""
+
+    name: str
+    element: int | None = None
+    low: int | None = None
+    high: int | None = None
+    op: str | None = None
+    dual: str | None = None
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input, an output or a scratch buffer. `type` and `length` are kernel expressions.
+
+    An output is shaped `like` an input, or is flat with a `length`, or else is one value.
+    """
+
+    name: str
+    type: str
+    length: str | None = None
+    like: str | None = None
+    clear: bool = True
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A further argument. A value is read when the op runs; the other kinds select a program."""
+
+    name: str
+    kind: Literal["value", "flag", "choice", "type"]
+    choices: tuple[str, ...] = ()
+    type: str | None = None
+    default: bool | int | str | None = None
+
+
+@dataclass(frozen=True)
+class KernelPass:
+    """Dispatches `groups` workgroups of a kernel function."""
+
+    kernel: str
+    groups: str
+
+
+@dataclass(frozen=True)
+class OpPass:
+    """Runs another op on this op's buffers."""
+
+    op: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    parameters: Mapping[str, bool | int | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ClearPass:
+    """Sets a buffer to zero."""
+
+    clear: str
+
+
+@dataclass(frozen=True)
+class RepeatPass:
+    """Runs passes up to `repeat` times; with `again`, only while each round raises that flag."""
+
+    repeat: str
+    passes: tuple[AnyPass, ...]
+    counter: str = "round"
+    again: str | None = None
+
+
+AnyPass = KernelPass | OpPass | ClearPass | RepeatPass
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A tuned form of an op, for devices with the features that it `requires`.
+
+    Its kernel and constants add to the op's own. Its passes, with their buffers, replace them.
+    """
+
+    name: str
+    requires: tuple[str, ...]
+    kernel: str = ""
+    constants: Mapping[str, Constant] = field(default_factory=dict)
+    buffers: tuple[Port, ...] = ()
+    passes: tuple[AnyPass, ...] = ()
+    workgroup_size: int | None = None
+
+
+@dataclass(frozen=True)
+class Window:
+    """How an op takes inputs that are larger than one binding.
+
+    The buffers in `split` are cut at the same elements. Each key of `carry` is a buffer that holds
+    what the previous window left in the buffer that it names, and is empty in the first.
+    """
+
+    split: tuple[str, ...]
+    carry: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A call and what it returns."""
+
+    inputs: tuple[Any, ...]
+    output: Any
+    parameters: Mapping[str, bool | int | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Definition:
+    """Everything that defines one version of one op. docs/specs.md explains each field."""
+
+    id: str
+    version: int = 1
+    python_name: str
+    display_name: str = ""
+    summary: str = ""
+    description: str = ""
+    deprecated: str | None = None
+    archetype: str
+    category: Literal["A", "C"]
+    behaviour: Literal["pointwise", "local", "reductive", "global"] = "pointwise"
+    tags: tuple[str, ...] = ()
+    laws: tuple[Law, ...] = ()
+    ulp: int | None = None
+    equivalence_classes: tuple[str, ...] = ()
+    boundary_values: tuple[int, ...] = ()
+    examples: tuple[Example, ...] = ()
+    types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    parameters: tuple[Parameter, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    intrinsic: Mapping[str, str] = field(default_factory=dict)
+    workgroup_size: int = 256
+    workgroup_sizes: tuple[int, ...] = ()
+    constants: Mapping[str, Constant] = field(default_factory=dict)
+    errors: Mapping[str, Failure] = field(default_factory=dict)
+    helpers: Mapping[str, str] = field(default_factory=dict)
+    kernel: str = ""
+    buffers: tuple[Port, ...] = ()
+    passes: tuple[AnyPass, ...] = ()
+    window: Window | None = None
+    variants: tuple[Variant, ...] = ()
+    catalog: Catalog[Any] | None = None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.key}>"
+
+    @cached_property
+    def key(self) -> str:
+        """The id with the version, as in `hash.crc32@1`."""
+        return f"{self.id}@{self.version}"
+
+    @property
+    def path(self) -> str:
+        """Where the op's function is, below its package."""
+        return ".".join([*map(python_identifier, self.id.split(".")[:-1]), self.python_name])
+
+    @property
+    def elementwise(self) -> bool:
+        """Whether the kernel is a function of scalars, for which vyre supplies the pass."""
+        return not self.passes
+
+    def resolve(self, key: str) -> Definition:
+        """Another op, as this op's catalog knows it."""
+        if self.catalog is None:
+            raise VyreError(f"{self.id} needs {key} and is in no catalog", "generate its package")
+        definition: Definition = self.catalog.get(key)
+        return definition
+
+    def options(self) -> dict[str, tuple[Setting, ...]]:
+        """What each type variable and compile-time parameter may be."""
+        options: dict[str, tuple[Setting, ...]] = {
+            name: tuple(map(Type, types)) for name, types in self.types.items()
+        }
+        for each in self.parameters:
+            if each.kind == "type":
+                options[each.name] = tuple(map(Type, each.choices))
+            elif each.kind != "value":
+                options[each.name] = each.choices or (False, True)
+        return options
+
+    def settle(self, given: Mapping[str, Setting]) -> dict[str, Setting]:
+        """Checks settings, and completes them with the defaults, or else the first choices."""
+        options = self.options()
+        defaults = {each.name: each.default for each in self.parameters}
+        tunable = [name for each in (self, *self.variants) for name in each.constants]
+        for name in given.keys() - options.keys() - set(tunable):
+            fix = suggest(name, [*options, *tunable], "leave it out")
+            raise VyreError(f"{self.id} has no setting {name!r}", fix)
+        settings = dict(given)
+        for name, choices in options.items():
+            default = defaults.get(name)
+            if isinstance(default, str) and default in self.types:
+                default = settings[default]
+            value = given.get(name, choices[0] if default is None else default)
+            if not isinstance(value, str | int) or value not in choices:
+                fix = suggest(str(value), map(str, choices))
+                raise VyreError(f"{name} of {self.id} cannot be {value!s:.80}", fix)
+            settings[name] = choices[choices.index(value)]
+        return settings
+
+
+def python_identifier(name: str) -> str:
+    """A part of an id as Python spells it: keywords gain an underscore."""
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
+def default_python_name(id: str, version: int) -> str:
+    """The name of an op's function, unless its spec chooses another."""
+    name = id.rpartition(".")[2]
+    return python_identifier(name) if version == 1 else f"{name}_v{version}"

@@ -1,0 +1,271 @@
+"""From an op's definition to its program: buffers, passes and the ops that it runs."""
+
+import ast
+from collections.abc import Mapping, Sequence
+
+from vyre.errors import Location, Rejected, VyreError, suggest
+from vyre.ir import nodes as n
+from vyre.ir.chains import Chain, Source, map_pass
+from vyre.ir.operators import u32
+from vyre.ir.types import Type
+from vyre.lang import builtins, source
+from vyre.lang import definition as d
+from vyre.lang import values as v
+from vyre.lang.statements import Frame, evaluate, input_type, op_function, port_type, settle
+from vyre.lang.unit import Linker, Unit
+from vyre.lang.values import KernelError, Memory, Value
+
+
+def build(
+    op: d.Definition,
+    settings: Mapping[str, d.Setting],
+    variant: d.Variant | None = None,
+    group_size: int | None = None,
+) -> n.Program:
+    """The valid program of an op, for settings that `Definition.settle` has completed."""
+    linker = Linker(op.key)
+    steps: tuple[n.Step, ...] = ()
+    with linker.recovering(Location("kernel")):
+        steps = link(linker, op, settings, variant, group_size)
+    return linker.finish(steps)
+
+
+def check(op: d.Definition, settings: Mapping[str, d.Setting]) -> None:
+    """Raises the faults of an elementwise kernel, at a fraction of the cost of `build`."""
+    linker = Linker(op.key)
+    with linker.recovering(Location("kernel")):
+        op_function(linker, op, settings)
+    linker.finish(())
+
+
+def link(
+    linker: Linker,
+    op: d.Definition,
+    settings: Mapping[str, d.Setting],
+    variant: d.Variant | None = None,
+    group_size: int | None = None,
+) -> tuple[n.Step, ...]:
+    """Adds an op's inputs, parameters and outputs to a program, and gives its steps."""
+    ports: dict[str, Value] = {
+        port.name: linker.buffer(port.name, input_type(op, port.type, settings), n.Role.INPUT)
+        for port in op.inputs
+    }
+    for each in op.parameters:
+        if each.kind == "value":
+            ports[each.name] = linker.parameter(each.name, Type(str(each.type)))
+    return _Op(linker, op, settings, variant, group_size).steps(ports, outermost=True)
+
+
+def output_types(op: d.Definition, settings: Mapping[str, d.Setting]) -> tuple[Type, ...]:
+    """The type of each output, without compiling the kernel."""
+    unit = Unit(Linker(op.key), op, settings)
+    types: tuple[Type, ...] = ()
+    with unit.linker.recovering(None):
+        types = tuple(
+            port_type(unit, p.type, f"outputs.{k}.type") for k, p in enumerate(op.outputs)
+        )
+    if unit.linker.faults:
+        raise Rejected(unit.linker.faults)
+    return types
+
+
+def find_variant(op: d.Definition, name: str | None) -> d.Variant | None:
+    """The variant of that name; None is the portable form."""
+    variants = {variant.name: variant for variant in op.variants}
+    if name is not None and name not in variants:
+        fix = suggest(name, variants) if variants else "leave it out"
+        raise VyreError(f"{op.id} has no variant {name!r}", fix)
+    return None if name is None else variants[name]
+
+
+class _Op:
+    """One use of an op in a program: as the program itself, or as a pass of another op."""
+
+    def __init__(
+        self,
+        linker: Linker,
+        op: d.Definition,
+        settings: Mapping[str, d.Setting],
+        variant: d.Variant | None = None,
+        group_size: int | None = None,
+    ) -> None:
+        self.linker, self.op, self.settings, self.variant = linker, op, settings, variant
+        self.group_size = group_size or (variant and variant.workgroup_size) or op.workgroup_size
+        self.unit = Unit(linker, op, settings, variant, self.group_size)
+        self.variant_path = f"variants.{op.variants.index(variant)}." if variant else ""
+
+    def at(self, path: str) -> Location:
+        return Location(self.unit.prefix + path)
+
+    def steps(self, ports: dict[str, Value], *, outermost: bool) -> tuple[n.Step, ...]:
+        """`ports` has the inputs and parameters, and for a pass of another op the outputs too."""
+        op, unit, linker = self.op, self.unit, self.linker
+        unit.names |= ports
+        if op.elementwise:
+            return (self._elementwise(ports),)
+        for name, failure in op.errors.items():
+            unit.names[name] = v.FailureCode(len(linker.failures))
+            linker.failures.append(failure)
+        for name, text in op.helpers.items():
+            unit.read(text, f"helpers.{name}")
+        unit.read(op.kernel, "kernel")
+        if self.variant:
+            unit.read(self.variant.kernel, self.variant_path + "kernel")
+        owner = self.variant if self.variant and self.variant.passes else op
+        path = self.variant_path if owner is self.variant else ""
+        stale = self._buffers(owner.buffers, path, outermost)
+        if linker.faults:
+            raise v.AlreadyReported
+        return (*stale, *self._passes(owner.passes, path + "passes"))
+
+    def _elementwise(self, ports: Mapping[str, Value]) -> n.Pass:
+        inputs = [builtins.as_memory(ports[port.name]) for port in self.op.inputs]
+        function = op_function(self.linker, self.op, self.settings)
+        sources = tuple(Source(memory.name, memory.type) for memory in inputs)
+        chain = Chain(function, sources, n.Length(inputs[0].name))
+        (port,), (type,) = self.op.outputs, output_types(self.op, self.settings)
+        output = ports.get(port.name) or self.linker.buffer(
+            port.name, type, n.Role.OUTPUT, chain.count, clear=False
+        )
+        name = builtins.as_memory(output).name
+        return map_pass(self.linker.names, chain, name, type, self.group_size)
+
+    def _buffers(self, scratch: Sequence[d.Port], path: str, outermost: bool) -> list[n.Clear]:
+        """Declares the buffers. A pass of another op may run twice, so it clears its own."""
+        carry = self.op.window.carry if self.op.window else {}
+        ports = {f"outputs.{k}": port for k, port in enumerate(self.op.outputs)}
+        ports |= {f"{path}buffers.{port.name}": port for port in scratch}
+        stale = []
+        for place, port in ports.items():
+            with self.linker.recovering(self.at(place)):
+                if port.name not in self.unit.names:
+                    visible = port in self.op.outputs or port.name in carry.values()
+                    role = n.Role.OUTPUT if visible and outermost else n.Role.SCRATCH
+                    self.unit.names[port.name] = self._declare(port, place, role)
+                memory = self._memory(port.name)
+                stale += [n.Clear(memory.name)] * (port.clear and not outermost)
+                for name in (name for name, origin in carry.items() if origin == port.name):
+                    role, length = (n.Role.CARRY, None) if outermost else (n.Role.SCRATCH, u32(0))
+                    self.unit.names[name] = self.linker.buffer(name, memory.type, role, length)
+        return stale
+
+    def _declare(self, port: d.Port, place: str, role: n.Role) -> Memory:
+        type = port_type(self.unit, port.type, f"{place}.type")
+        if port.like:
+            length: n.Expr = n.Length(self._memory(port.like).name)
+        else:
+            length = self._size(port.length or "1", f"{place}.length")
+        return self.linker.buffer(
+            port.name, type, role, length, clear=port.clear, at=self.at(place)
+        )
+
+    def _memory(self, name: str) -> Memory:
+        return builtins.as_memory(Frame(self.unit, None).lookup(name))
+
+    def _size(self, text: str, path: str, type: Type = Type.U32) -> n.Expr:
+        try:
+            return v.typed(evaluate(self.unit, text, path), type)
+        except KernelError as error:
+            error.at = error.at or self.at(path)
+            raise
+
+    def _passes(self, passes: Sequence[d.AnyPass], path: str) -> tuple[n.Step, ...]:
+        steps: list[n.Step] = []
+        for k, each in enumerate(passes):
+            place = f"{path}.{k}"
+            with self.linker.recovering(at := self.at(place)):
+                match each:
+                    case d.KernelPass():
+                        steps.append(self._kernel_pass(each, place))
+                    case d.OpPass():
+                        steps += self._op_pass(each, place)
+                    case d.ClearPass():
+                        steps.append(n.Clear(self._memory(each.clear).name, at=at))
+                    case d.RepeatPass():
+                        steps.append(self._repeat(each, place))
+        return tuple(steps)
+
+    def _kernel_pass(self, each: d.KernelPass, place: str) -> n.Pass:
+        groups: n.Expr = u32(0)
+        with self.linker.recovering(None):
+            groups = self._size(each.groups, f"{place}.groups")
+        origin = f"{self.unit.prefix}{place}.kernel"
+        call, caller = source.parse_expression(each.kernel, origin), Frame(self.unit, origin)
+        if isinstance(call, ast.Call) and not call.keywords:
+            helper, *args = caller.values([call.func, *call.args])
+        else:
+            helper, args = caller.value(call), []
+        if not isinstance(helper, v.Helper):
+            problem = f"{v.describe(helper)} is not a function of the kernel"
+            raise KernelError("bad-call", problem, "name one", Location(origin))
+        body = Frame(self.unit, helper.origin).compile_pass(helper, args)
+        name = self.linker.names.fresh(helper.tree.name)
+        statements = (*caller.code.statements, *body)
+        return n.Pass(name, self.group_size, groups, statements, at=self.at(place))
+
+    def _repeat(self, each: d.RepeatPass, place: str) -> n.Repeat:
+        times = self._size(each.repeat, f"{place}.repeat")
+        flag = self._memory(each.again).name if each.again else None
+        if each.counter in self.unit.names:
+            raise KernelError("repeated-name", f"{each.counter!r} is in use", "set another counter")
+        counter = n.Param(self.linker.names.fresh(each.counter), Type.U32)
+        # Functions and assignments that were compiled for one counter must not serve another.
+        names, instances = dict(self.unit.names), dict(self.linker.instances)
+        self.unit.names[each.counter] = counter
+        steps = self._passes(each.passes, f"{place}.passes")
+        self.unit.names, self.linker.instances = names, instances
+        return n.Repeat(counter.name, times, steps, flag, at=self.at(place))
+
+    def _op_pass(self, each: d.OpPass, place: str) -> tuple[n.Step, ...]:
+        declared = {op.key: op for op in map(self.op.resolve, self.op.dependencies)}
+        try:
+            op = self.op.resolve(each.op)
+        except VyreError as error:
+            raise KernelError("unknown-op", error.problem, error.fix) from None
+        if op.key not in declared:
+            problem = f"the op {each.op} is not declared"
+            raise KernelError("undeclared-dependency", problem, "add it to `dependencies`")
+        if op is self.op or op in self.linker.callers:
+            raise KernelError("call-depth", f"{op.id} depends on itself", "break the cycle")
+        ports, settings = self._connect(op, each, place)
+        self.linker.callers.append(self.op)
+        try:
+            return _Op(self.linker, op, settings).steps(ports, outermost=False)
+        finally:
+            self.linker.callers.pop()
+
+    def _connect(
+        self, op: d.Definition, each: d.OpPass, place: str
+    ) -> tuple[dict[str, Value], dict[str, d.Setting]]:
+        """What stands for each of another op's names, and the settings that follow from that."""
+        counts = len(op.inputs), len(op.outputs)
+        if (len(each.inputs), len(each.outputs)) != counts or {*each.inputs} & {*each.outputs}:
+            problem = "{} takes {} inputs and gives {} other buffers".format(op.id, *counts)
+            raise KernelError("bad-call", problem, "list those in `inputs` and `outputs`")
+        theirs = (*op.inputs, *op.outputs)
+        memories = [self._memory(name) for name in (*each.inputs, *each.outputs)]
+        ports: dict[str, Value] = {p.name: m for p, m in zip(theirs, memories, strict=True)}
+        given: dict[str, d.Setting] = {
+            port.type: memory.type
+            for port, memory in zip(op.inputs, memories, strict=False)
+            if port.type in op.types
+        }
+        given |= each.parameters
+        for param in op.parameters:
+            value, path = given.get(param.name), f"{place}.parameters.{param.name}"
+            if value is None and param.default is None:
+                raise KernelError("bad-call", f"{op.id} needs {param.name}", "add it to parameters")
+            if param.kind == "value":
+                text = str(given.pop(param.name, param.default))
+                ports[param.name] = self._size(text, path, Type(str(param.type)))
+            elif param.kind == "type" and value is not None:
+                given[param.name] = port_type(self.unit, str(value), path)
+        settings = settle(op, given)
+        types = [input_type(op, port.type, settings) for port in op.inputs]
+        for port, memory, type in zip(
+            theirs, memories, (*types, *output_types(op, settings)), strict=True
+        ):
+            if memory.type is not type:
+                problem = f"{port.name} of {op.id} is {type}, and it is given {memory.type}"
+                raise v.mismatch(problem, f"give it a buffer of {type}")
+        return ports, settings

@@ -1,0 +1,189 @@
+"""What a kernel expression can stand for, and the rules that give numbers their types.
+
+Python's own `int` and `bool` are constants that have no type yet: they are exact, and take the type
+of whatever they meet. IR expressions are run-time values. All else exists at compile time only.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from vyre.errors import Location
+from vyre.ir import nodes as n
+from vyre.ir import operators
+from vyre.ir.types import INTEGERS, SCALARS, Type
+
+if TYPE_CHECKING:
+    from vyre.lang.unit import Unit
+
+
+class KernelError(Exception):
+    """A fault in a kernel. The innermost node that it passes through gives it its place."""
+
+    def __init__(self, id: str, problem: str, fix: str, at: Location | None = None) -> None:
+        super().__init__(problem)
+        self.id, self.problem, self.fix, self.at = id, problem, fix, at
+
+
+class AlreadyReported(Exception):
+    """Abandons a statement that depends on something whose own fault is on record."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A buffer, seen as an array of `view`."""
+
+    name: str
+    type: Type
+    view: Type
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A parameter with named choices: `op.sum` says whether `op` is "sum"."""
+
+    choices: tuple[str, ...]
+    chosen: str
+
+
+@dataclass(frozen=True)
+class FailureCode:
+    """A key of the spec's `[errors]`."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Helper:
+    """A function in kernel text. The prelude's have no origin: their faults are their callers'."""
+
+    tree: ast.FunctionDef
+    origin: str | None
+    unit: Unit
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A function of the language itself."""
+
+    name: str
+    run: Callable[..., Value]
+
+
+Value = (
+    int
+    | n.Expr
+    | Type
+    | Memory
+    | Choice
+    | FailureCode
+    | Helper
+    | Builtin
+    | tuple["Value", ...]
+    | None
+)
+
+
+def describe(value: Value) -> str:
+    """A value's kind, for a message."""
+    match value:
+        case bool():
+            return "a Bool"
+        case int():
+            return f"the number {value}"
+        case Type():
+            return f"the type {value}"
+        case Memory():
+            return "a buffer"
+        case tuple():
+            return f"a tuple of {len(value)}"
+        case Helper() | Builtin():
+            return "a function"
+        case Choice() | FailureCode():
+            return "a choice" if isinstance(value, Choice) else "an error"
+        case None:
+            return "nothing"
+    return f"a value of type {value.type}"
+
+
+def mismatch(problem: str, fix: str) -> KernelError:
+    """A fault of types."""
+    return KernelError("type-mismatch", problem, fix)
+
+
+def typed(value: Value, type: Type | None = None) -> n.Expr:
+    """A value as an expression of `type`. With no type, a bare number is U32, or I32 below 0."""
+    if isinstance(value, bool):
+        value = n.Literal(int(value), Type.BOOL)
+    elif isinstance(value, int):
+        type = type or (Type.I32 if value < 0 else Type.U32)
+        if type not in INTEGERS or not type.min <= value <= type.max:
+            fix = f"write U64({value}) for a wider type, or {type}({value}) to convert it"
+            raise mismatch(f"the number {value} is no {type}", fix)
+        return n.Literal(value, type)
+    if not isinstance(value, n.Expr):
+        raise mismatch(f"{describe(value)} is not a number", "use a number, or index it")
+    if type and value.type is not type:
+        problem = f"this is {value.type} where {type} is needed"
+        raise mismatch(problem, f"convert it with {type}(...)")
+    return value
+
+
+def common_type(values: Sequence[Value]) -> Type | None:
+    """The type of the first value that has one; failing that, I32 if any number is negative."""
+    for value in values:
+        if isinstance(value, n.Expr):
+            return value.type
+    return Type.I32 if any(isinstance(value, int) and value < 0 for value in values) else None
+
+
+def constant(value: Value, what: str) -> int:
+    """A number that is known at compile time."""
+    if isinstance(value, n.Literal):
+        return value.value
+    if not isinstance(value, int):
+        fix = "use numbers, constants, group_size and the variables of unroll()"
+        raise KernelError("not-constant", f"{what} is not a compile-time number", fix)
+    return value
+
+
+def truth(value: Value) -> bool | n.Expr:
+    """A condition: a Python bool if it is known at compile time."""
+    if isinstance(value, int | n.Literal):
+        return bool(constant(value, "the condition"))
+    return convert(value, Type.BOOL)
+
+
+def convert(value: Value, type: Type) -> n.Expr:
+    """`type(value)`: integers wrap or extend, and Bytes keeps the low byte."""
+    if type is Type.BYTES:
+        return operators.apply("and", convert(value, Type.U32), operators.u32(0xFF))
+    if isinstance(value, int) and type in SCALARS:
+        return n.Literal(int(bool(value)) if type is Type.BOOL else type.wrap(value), type)
+    expr = typed(value)
+    if expr.type is not type and not operators.accepts("cast", [expr], type):
+        problem = f"there is no cast from {expr.type} to {type}"
+        raise KernelError("bad-cast", problem, "use bitcast() between types of one size")
+    return operators.apply("cast", expr, to=type)
+
+
+def operate(op: str, *values: Value) -> n.Expr:
+    """An IR operator applied to values, with bare numbers given the type of the others."""
+    type = common_type(values)
+    if op in ("shl", "shr") and isinstance(values[1], n.Expr) and values[1].type in INTEGERS:
+        type = typed(values[0]).type
+        values = (values[0], convert(values[1], type) if type in INTEGERS else values[1])
+    elif op in ("and", "or", "xor") and type in INTEGERS:
+        # So that `x & ~3` works, a negative mask stands for its bits.
+        values = tuple(
+            convert(v, type) if isinstance(v, int) and -type.max <= v < 0 else v for v in values
+        )
+    args = [typed(value, type) for value in values]
+    row = operators.OPERATORS[op]
+    if not operators.accepts(op, args, row.result or args[0].type):
+        fix = f"give it {row.arity} of one type, out of " + ", ".join(row.types)
+        raise mismatch(f"{op} does not take ({', '.join(arg.type for arg in args)})", fix)
+    return operators.apply(op, *args)

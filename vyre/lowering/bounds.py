@@ -1,0 +1,39 @@
+"""Upper bounds of U32 expressions, which show where a guard is needless."""
+
+from collections.abc import Mapping
+
+from vyre.ir import nodes as n
+from vyre.ir.types import Type
+
+_ANY = Type.U32.max
+
+
+def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
+    """No value of `expr` is greater, given the bounds of some variables and ids."""
+    if expr.type is not Type.U32:
+        return _ANY
+    if isinstance(expr, n.Literal):
+        return expr.value
+    if not isinstance(expr, n.Apply):
+        return known.get(expr, _ANY)
+    bounds = [upper_bound(arg, known) for arg in expr.args]
+    match expr.op, expr.args[-1]:
+        case "add", _:
+            return min(sum(bounds), _ANY)
+        case "mul", _:
+            return min(bounds[0] * bounds[1], _ANY)
+        case "and" | "min", _:
+            return min(bounds)
+        case "or" | "xor", _:
+            return (1 << max(bounds).bit_length()) - 1
+        case "select", _:
+            return max(bounds[1:])
+        case "mod", _:
+            return min(bounds[0], max(bounds[1] - 1, 0))
+        case "div", n.Literal(divisor) if divisor:
+            return bounds[0] // divisor
+        case "shr", n.Literal(count):
+            return bounds[0] >> (count & 31)
+        case "shl", n.Literal(count):
+            return min(bounds[0] << (count & 31), _ANY)
+    return _ANY

@@ -1,0 +1,1 @@
+"""The runtime: it checks a call's values, plans it, and runs it in windows on a backend."""

@@ -1,0 +1,173 @@
+"""Calling an op: at once, or as a node of the graph that vyre.compile is tracing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre.backends import selection
+from vyre.backends.protocol import Limits, ResidentBackend
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.lang.definition import Definition, Port
+from vyre.lang.statements import input_type
+from vyre.runtime import binding
+from vyre.runtime.binding import Argument, Parameters
+from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
+from vyre.runtime.resident import Resident
+from vyre.runtime.steps import Step, make_step
+from vyre.runtime.storage import Data, Storage
+from vyre.runtime.values import HostValue, flat_bytes, host_value
+
+Converted = Resident | NDArray[Any]
+
+
+def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
+    """Arrays in, Arrays out; host values in, host values out. Several results are a tuple."""
+    made = queue(op, args, named)
+    if type(made[0]) is Resident:
+        made = [to_host(each, port) for each, port in zip(made, op.outputs, strict=True)]
+    return made[0] if len(made) == 1 else tuple(made)
+
+
+def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> list[Resident]:
+    """Starts a call. The results are of its Arrays' class, or plain Residents if it has none."""
+    given = binding.by_name(op, args, named)
+    arguments = [_argument(op, port, given[port.name]) for port in op.inputs]
+    chosen, parameters = binding.read_parameters(op, given)
+    for variable in op.types:
+        users = [a for port, a in zip(op.inputs, arguments, strict=True) if port.type == variable]
+        chosen[variable] = binding.choose_type(op, variable, users)
+    settings = binding.settled(op, tuple(chosen.items()))
+    types = [input_type(op, port.type, chosen) for port in op.inputs]
+    operands = [_convert(op, *each) for each in zip(op.inputs, arguments, types, strict=True)]
+    metas = tuple(Meta(type, each.shape) for type, each in zip(types, operands, strict=True))
+    results = binding.infer_results(op, settings, parameters, metas)
+    arrays = [each for each in operands if isinstance(each, Resident)]
+    sources: Sequence[Storage | Node]
+    if all(isinstance(array._source, Storage) for array in arrays):
+        sources = _run(op, settings, parameters, operands, metas)
+    else:
+        nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
+        traced = Call(op, settings, parameters, nodes, results)
+        sources = [Result(traced, index) for index in range(len(results))]
+    kind = type(arrays[0]) if arrays else Resident
+    return [kind(meta, source) for meta, source in zip(results, sources, strict=True)]
+
+
+def to_host(result: Resident, port: Port | None = None) -> Any:
+    """A Python number for one value, bytes for an output of that kind, and else a NumPy array."""
+    array = result.numpy()
+    if port and port.length and array.dtype == np.uint8:
+        return array.tobytes()
+    return array if array.ndim else array.item()
+
+
+def backend_of(operands: Iterable[object]) -> ResidentBackend:
+    """The backend that holds the operands, which must be the one asked for, if any was."""
+    homes = [each.backend for each in operands if isinstance(each, Storage)]
+    if not homes:
+        return selection.current()
+    wanted = selection.chosen() or homes[0]
+    for home in homes:
+        if home is not wanted:
+            problem = f"an Array is on {home}, and this call runs on another backend, {wanted}"
+            raise VyreError(problem, "copy it over with vyre.asarray(x) inside vyre.use(...)")
+    return wanted
+
+
+def _argument(op: Definition, port: Port, value: object) -> Argument:
+    what = f"{port.name} of {op.id}"
+    if port.type == Type.BYTES and isinstance(value, memoryview):
+        value = value.cast("B") if value.c_contiguous and value.nbytes else value.tobytes()
+    argument = value if isinstance(value, Resident) else host_value(value, what)
+    if port.type == Type.BYTES and argument.dtype not in (np.uint8, np.int8):
+        problem = f"{what} is {type(value).__name__} of {argument.dtype}, and bytes are needed"
+        raise VyreError(problem, "pass bytes, or array.view(np.uint8) for an array's own bytes")
+    return argument
+
+
+def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Converted:
+    """An operand in the type that the op takes. A Bool input is a mask: nonzero is true."""
+    if port.type == Type.BYTES:
+        return argument.array if isinstance(argument, HostValue) else argument
+    mask = port.type == Type.BOOL and argument.dtype.kind != "f"
+    if isinstance(argument, HostValue):
+        if mask:
+            return argument.array.astype(bool, copy=False)
+        return argument.converted(type, f"{port.name} of {op.id}")
+    if argument.dtype == type.dtype:
+        return argument
+    if argument.dtype.kind == "f" or type is Type.F32:
+        problem = f"{port.name} of {op.id} is {argument.dtype}, and {type} is needed"
+        raise VyreError(problem, f"convert it on the host with astype(np.{type.dtype})")
+    if argument.dtype == np.int8:
+        argument = _sign_extended(op, argument)
+    lossless = mask or np.can_cast(argument.dtype, type.dtype)
+    converted: Resident = _standard(op, "astype" if lossless else "convert", argument, type)
+    return converted
+
+
+def _sign_extended(op: Definition, signed_bytes: Resident) -> Resident:
+    unsigned = type(signed_bytes)(signed_bytes._meta, signed_bytes._source)
+    high = _standard(op, "shl", _standard(op, "astype", unsigned, Type.I32), 24)
+    return _standard(op, "shr", high, 24)
+
+
+def _standard(caller: Definition, name: str, *args: object) -> Resident:
+    """Arrays are converted by ops too, which every catalog reaches."""
+    result: Resident = call(caller.resolve(f"tensor.{name}"), args, {})
+    return result
+
+
+def _scalar(op: Definition, operand: Converted, type: Type) -> int | None:
+    """The literal for an operand of an elementwise op that is one host value."""
+    if isinstance(operand, Resident) or operand.ndim or not op.elementwise:
+        return None
+    return int(operand.view(np.uint32 if type is Type.F32 else type.dtype))
+
+
+def _node(op: Definition, operand: Converted, meta: Meta) -> Node:
+    if isinstance(operand, Resident):
+        source = operand._source
+        return Leaf(meta, source) if isinstance(source, Storage) else source
+    value = _scalar(op, operand, meta.type)
+    return Leaf(meta, flat_bytes(operand).copy()) if value is None else Scalar(meta, value)
+
+
+def _run(
+    op: Definition,
+    settings: Settings,
+    parameters: Parameters,
+    operands: Sequence[Converted],
+    metas: tuple[Meta, ...],
+) -> list[Storage]:
+    data: list[Data | int] = []
+    for operand, meta in zip(operands, metas, strict=True):
+        if isinstance(operand, Resident):
+            assert isinstance(operand._source, Storage)
+            data.append(operand._source)
+        else:
+            value = _scalar(op, operand, meta.type)
+            data.append(flat_bytes(operand) if value is None else value)
+    backend = backend_of(data)
+    scalars = tuple(isinstance(each, int) for each in data)
+    step = _single_step(op, settings, parameters, metas, scalars, backend.limits)
+    return step.run(backend, dict(zip(step.calls[0].args, data, strict=True)))
+
+
+@lru_cache(4096)
+def _single_step(
+    op: Definition,
+    settings: Settings,
+    parameters: Parameters,
+    metas: tuple[Meta, ...],
+    scalars: tuple[bool, ...],
+    limits: Limits,
+) -> Step:
+    """A graph of one call. Its scalars are parameters, so a new value needs no new pipeline."""
+    args = tuple(Scalar(m) if scalar else Leaf(m) for m, scalar in zip(metas, scalars, strict=True))
+    results = binding.infer_results(op, settings, parameters, metas)
+    return make_step([Call(op, settings, parameters, args, results)], limits)

@@ -1,0 +1,104 @@
+"""The part of an Array that needs no op: its shape, its type and its way back to the host."""
+
+import operator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vyre.backends.hosted import as_given
+from vyre.backends.protocol import Backend
+from vyre.errors import VyreError
+from vyre.runtime.graph import Meta, Node
+from vyre.runtime.storage import Storage
+
+
+class Resident:
+    """An array on a backend or, while a function is being compiled, a node that stands for one."""
+
+    __slots__ = ("_dtype", "_meta", "_source")
+
+    def __init__(
+        self, meta: Meta, source: Storage | Node, dtype: np.dtype[Any] | None = None
+    ) -> None:
+        self._meta, self._source = meta, source
+        # Only int8 differs from its type's dtype: it is held as Bytes.
+        self._dtype = meta.type.dtype if dtype is None else dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each axis."""
+        return self._meta.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of the elements."""
+        return self._dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._meta.size
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the elements take."""
+        return self._meta.nbytes
+
+    @property
+    def backend(self) -> Backend:
+        """The backend that holds it."""
+        return as_given(self._storage().backend)
+
+    def numpy(self) -> NDArray[Any]:
+        """Waits for the array and copies it to the host."""
+        return self._storage().read().view(self._dtype).reshape(self.shape)
+
+    def _storage(self) -> Storage:
+        if not isinstance(self._source, Storage):
+            raise VyreError(
+                "this array stands for data inside vyre.compile, and has no values",
+                "return it from the compiled function and read the result",
+            )
+        return self._source
+
+    def item(self) -> Any:
+        """The one element, as a Python value."""
+        if self.size != 1:
+            fix = "reduce it to one, or read it with .numpy()"
+            raise VyreError(f"an array of {self.size} elements is not one value", fix)
+        return self.numpy().item()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise VyreError("reading an Array copies it", "leave out copy=False")
+        return np.asarray(self.numpy(), dtype)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-dimensional array has no length. Fix: use .size.")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        return operator.index(self.item())
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
+        return f"<{type(self).__name__} {self._dtype}{list(self.shape)}, {where}>"

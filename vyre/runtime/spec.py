@@ -1,0 +1,40 @@
+"""OpSpec: an op's definition, which can be called."""
+
+from collections.abc import Collection
+from typing import Any
+
+from vyre.errors import VyreError
+from vyre.ir import Program
+from vyre.lang.definition import Definition, Setting
+from vyre.runtime import binding, calls
+from vyre.runtime.fusion import own_program
+
+
+class OpSpec(Definition):
+    """One version of one op. Its fields are the keys of its spec.toml."""
+
+    def __call__(self, /, *args: object, **named: object) -> Any:
+        """Runs the op, as its function does."""
+        return calls.call(self, args, named)
+
+    def program(
+        self,
+        /,
+        *,
+        variant: str | None = None,
+        workgroup_size: int | None = None,
+        **settings: Setting,
+    ) -> Program:
+        """The op's IR. `settings` choose types, compile-time parameters and constants by name."""
+        if workgroup_size is not None and workgroup_size < 1:
+            raise VyreError(
+                f"a workgroup cannot have {workgroup_size} invocations", "use 1 or more"
+            )
+        complete = binding.settled(self, tuple(settings.items()))
+        return own_program(self, complete, variant, workgroup_size)
+
+    def wgsl(self, /, *, features: Collection[str] = (), **specialisation: Any) -> str:
+        """The shader that runs `program(**specialisation)` on a device with those features."""
+        from vyre.lowering.wgsl import lower
+
+        return lower(self.program(**specialisation), features).text

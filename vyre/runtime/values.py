@@ -1,0 +1,121 @@
+"""Host values as operands. A value changes its type only without loss."""
+
+import mmap
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.ir.types import ELEMENTS, Lanes
+from vyre.runtime.resident import Resident
+
+Number: TypeAlias = int | np.integer[Any] | np.bool
+Host: TypeAlias = Number | NDArray[Any] | Sequence[Any] | bytes | bytearray | memoryview | mmap.mmap
+"""What an op takes from the host."""
+Operand: TypeAlias = Host | Resident
+TypeLike: TypeAlias = DTypeLike | Type
+ArrayT = TypeVar("ArrayT", bound=Resident)
+
+BYTES_LIKE = (bytes, bytearray, memoryview, mmap.mmap)
+TYPE_OF = {type.dtype: type for type in ELEMENTS}
+
+
+class HostValue(NamedTuple):
+    """A host value in NumPy. Python's numbers and lists are `weak`: they have no fixed type."""
+
+    array: NDArray[Any]
+    weak: bool
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements, whatever their byte order."""
+        return self.array.dtype.newbyteorder("=")
+
+    def fits(self, type: Type) -> bool:
+        """Whether `type` holds every element exactly."""
+        array = self.array
+        if array.dtype.kind == "f" or type is Type.F32:
+            return type is Type.F32 and (self.weak or np.can_cast(self.dtype, type.dtype))
+        if not array.size or np.can_cast(self.dtype, type.dtype):
+            return True
+        return type.min <= int(array.min()) and int(array.max()) <= type.max
+
+    def converted(self, type: Type, what: str) -> NDArray[Any]:
+        """The elements as `type`, in one piece of memory."""
+        if self.fits(type):
+            return np.asarray(self.array, type.dtype, order="C")
+        if self.array.dtype.kind == "f" or type is Type.F32:
+            problem = f"{what} is {self.dtype}, and {type} is needed"
+        else:
+            low, high = int(self.array.min()), int(self.array.max())
+            problem = f"{what} holds {low if low < type.min else high}, which does not fit {type}"
+        raise VyreError(problem, f"pass values that fit, or convert with astype(np.{type.dtype})")
+
+
+def host_value(value: object, what: str) -> HostValue:
+    """Reads whatever NumPy can, and refuses what is no array of numbers."""
+    if isinstance(value, str):
+        raise VyreError(f"{what} is a str, which has no bytes of its own", "pass text.encode()")
+    if isinstance(value, np.ma.MaskedArray):
+        raise VyreError(f"{what} is masked, and ops would ignore that", "pass its .filled(value)")
+    weak = not isinstance(value, np.generic) and isinstance(
+        value, int | float | list | tuple | range
+    )
+    try:
+        array = np.asarray(memoryview(value) if isinstance(value, BYTES_LIKE) else value)
+        if weak and array.dtype.kind in "fO":
+            array = _exact_integers(value, array)
+    except (ValueError, TypeError, BufferError) as error:
+        problem = f"{what} is not an array: {str(error).partition('.')[0]}"
+        raise VyreError(problem, "pass numbers, in rows of equal length") from None
+    if array.dtype.kind not in "biuf" and not (weak and _all_integers(array)):
+        problem = f"{what} is {type(value).__name__}, with elements of {array.dtype}"
+        raise VyreError(problem, "pass numbers, bytes, a NumPy array or a vyre Array")
+    return HostValue(array, weak)
+
+
+def _all_integers(array: NDArray[Any]) -> bool:
+    return all(isinstance(item, int | np.integer) for item in array.flat)
+
+
+def _exact_integers(value: object, guess: NDArray[Any]) -> NDArray[Any]:
+    """NumPy makes floats of an empty list, and of integers that share no 64-bit type."""
+    exact = np.array(value, dtype=object)
+    if not _all_integers(exact):
+        return guess
+    return exact if exact.size else exact.astype(np.int64)
+
+
+def natural_type(value: HostValue) -> Type:
+    """The type that an Array of these values has: their own, or else the nearest wider one."""
+    if value.dtype == np.int8:
+        return Type.BYTES
+    if value.dtype.kind == "f":
+        return Type.F32
+    if value.dtype.kind == "O":
+        return Type.U64 if value.fits(Type.U64) else Type.I64
+    return TYPE_OF.get(value.dtype) or (Type.I32 if value.dtype.kind == "i" else Type.U32)
+
+
+def flat_bytes(array: NDArray[Any]) -> Lanes:
+    """The bytes of an array, without a copy if it is in one piece."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def as_type(value: object, what: str) -> Type:
+    """The type that a NumPy dtype, or the name of either, stands for."""
+    if isinstance(value, str) and value in list(ELEMENTS):
+        return Type(value)
+    try:
+        type = None if value is None else TYPE_OF.get(np.dtype(value))  # type: ignore[call-overload]
+    except (TypeError, ValueError):
+        type = None
+    if type is None:
+        name = getattr(value, "__name__", str(value))
+        raise VyreError(
+            f"{what} cannot be {name:.80}", "use one of " + ", ".join(map(str, TYPE_OF))
+        )
+    return type
