@@ -157,7 +157,7 @@ def _map(value: Any, change: Callable[[Any], Any], kinds: tuple[type, ...] = (tu
     return getattr(value, "_make", type(value))([_map(item, change, kinds) for item in value])
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any) -> tuple[Any, ...]:
     if isinstance(value, dict):
         return (dict, *((key, _frozen(item)) for key, item in value.items()))
     # The type keeps 1 and True apart.

@@ -119,11 +119,9 @@ def fuse_input(program: n.Program, name: str, chain: Chain, names: Names) -> n.P
 
 def can_fuse_input(program: n.Program, name: str) -> bool:
     """Whether no load of an input takes only part of an element."""
-    bodies = [each.body for each in (*tree.passes(program), *program.functions)]
     return all(
         node.view.size >= program.buffer[name].type.size
-        for body in bodies
-        for node in tree.walk(body)
+        for node in tree.all_nodes(program)
         if isinstance(node, n.Load) and node.buffer == name
     )
 

@@ -23,8 +23,7 @@ _READABLE_DEPTH = 6
 
 def optimise(program: n.Program) -> n.Program:
     """A program with the same results as a valid one, and no operator on constants alone."""
-    bodies = [each.body for each in (*tree.passes(program), *program.functions)]
-    nodes = [node for body in bodies for node in tree.walk(body)]
+    nodes = tree.all_nodes(program)
     callers = Counter(node.function for node in nodes if isinstance(node, n.Call))
 
     def kernel(old: n.Pass) -> n.Pass:
@@ -211,9 +210,9 @@ def _drop_dead(body: n.Block, uses: Counter[str], program: n.Program) -> n.Block
         match stmt:
             case n.Let() | n.Assign() if uses[stmt.name]:
                 dead = False
-            case n.Let() | n.Assign() | n.Effect():
-                dead = not tree.has_effect(stmt.value, program.function)
-                stmt = n.Effect(stmt.value, at=stmt.at)
+            case n.Let(_, value) | n.Assign(_, value) | n.Effect(value):
+                dead = not tree.has_effect(value, program.function)
+                stmt = n.Effect(value, at=old.at)
             case n.If():
                 dead = not stmt.then and not stmt.otherwise
             case n.Loop(_, n.Literal(start), n.Literal(stop)) if start >= stop:

@@ -29,23 +29,18 @@ def rewrite(expr: n.Apply, definition: Callable[[n.Expr], n.Expr]) -> n.Expr:
     op, args = expr.op, expr.args
     if op in _COMMUTATIVE and isinstance(args[0], n.Literal):
         args = args[::-1]
-    match op, *args:
-        case "select", n.Literal(condition), yes, no:
-            return yes if condition else no
-        case "select", _, yes, no if yes == no:
-            return yes
-        case _, left, n.Literal(value, type) if op in _IDENTITY and value == type.wrap(
-            _IDENTITY[op]
-        ):
-            return left
-        case _, _, n.Literal(value, type) if op in _ABSORBING and value == type.wrap(
-            _ABSORBING[op]
-        ):
-            return args[1]
-        case _, left, right if left == right and op in _IDEMPOTENT:
-            return left
-        case _, left, right if left == right and op in _SELF_CANCELLING:
-            return n.Literal(0, expr.type)
+    first, last = args[0], args[-1]
+    if op == "select" and (isinstance(first, n.Literal) or args[1] == last):
+        return last if first == n.Literal(0, first.type) else args[1]
+    if isinstance(last, n.Literal):
+        if op in _IDENTITY and last.value == last.type.wrap(_IDENTITY[op]):
+            return first
+        if op in _ABSORBING and last.value == last.type.wrap(_ABSORBING[op]):
+            return last
+    if op in _IDEMPOTENT and first == last:
+        return first
+    if op in _SELF_CANCELLING and first == last:
+        return n.Literal(0, expr.type)
     match op, definition(args[0]), *args[1:]:
         case "lane", n.Apply("pack", words), n.Literal(lane):
             return words[lane]

@@ -116,6 +116,12 @@ def passes(program: n.Program) -> list[n.Pass]:
     return [step for step in all_steps(program.steps) if isinstance(step, n.Pass)]
 
 
+def all_nodes(program: n.Program) -> Iterator[Node]:
+    """Every node of every pass and function."""
+    bodies = [each.body for each in passes(program)] + [each.body for each in program.functions]
+    return walk(stmt for body in bodies for stmt in body)
+
+
 def map_passes(steps: Iterable[n.Step], change: Callable[[n.Pass], n.Pass]) -> tuple[n.Step, ...]:
     """The steps with `change` applied to each pass."""
 

@@ -110,7 +110,7 @@ def _check_names(check: Checker) -> None:
     if not _TITLE.fullmatch(program.name):
         check.fault("bad-name", f"{program.name!r} is no program name", "use an op's id")
     counters = [step.counter for step in all_steps(program.steps) if isinstance(step, n.Repeat)]
-    bound = [each.name for each in (*program.buffers, *program.parameters)] + counters
+    bound = [b.name for b in program.buffers] + [p.name for p in program.parameters] + counters
     functions = [function.name for function in program.functions]
     for names in (bound, functions, [kernel.name for kernel in passes(program)]):
         for name, count in Counter(names).items():
@@ -124,7 +124,7 @@ def _check_names(check: Checker) -> None:
 
 def _check_buffers(check: Checker) -> None:
     program = check.program
-    known = {each.name for each in (*program.inputs, *program.parameters)}
+    known = {b.name for b in program.inputs} | {p.name for p in program.parameters}
     for buffer in program.buffers:
         check.at = buffer.at
         name = repr(buffer.name)

@@ -189,6 +189,11 @@ class Definition:
         """Whether the kernel is a function of scalars, for which vyre supplies the pass."""
         return not self.passes
 
+    @cached_property
+    def arguments(self) -> list[str]:
+        """The names of the inputs, then of the parameters."""
+        return [port.name for port in self.inputs] + [each.name for each in self.parameters]
+
     def resolve(self, key: str) -> Definition:
         """Another op, as this op's catalog knows it."""
         if self.catalog is None:
@@ -212,7 +217,7 @@ class Definition:
         """Checks settings, and completes them with the defaults, or else the first choices."""
         options = self.options()
         defaults = {each.name: each.default for each in self.parameters}
-        tunable = [name for each in (self, *self.variants) for name in each.constants]
+        tunable = [*self.constants, *(name for each in self.variants for name in each.constants)]
         for name in given.keys() - options.keys() - set(tunable):
             fix = suggest(name, [*options, *tunable], "leave it out")
             raise VyreError(f"{self.id} has no setting {name!r}", fix)

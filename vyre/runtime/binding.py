@@ -24,7 +24,7 @@ def by_name(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> dict[str, object]:
     """A call's arguments under the names of the op's inputs and parameters."""
-    names = [each.name for each in (*op.inputs, *op.parameters)]
+    names = op.arguments
     given = dict(zip(names, args, strict=False))
     for name in named.keys() - names:
         raise VyreError(f"{op.id} has no argument {name!r}", suggest(name, names))

@@ -54,7 +54,7 @@ def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -
         traced = Call(op, settings, parameters, nodes, results)
         sources = [Result(traced, index) for index in range(len(results))]
     kind = type(arrays[0]) if arrays else Resident
-    return [kind(meta, source) for meta, source in zip(results, sources, strict=True)]
+    return [kind(meta, sources[index]) for index, meta in enumerate(results)]
 
 
 def to_host(result: Resident, port: Port | None = None) -> Any:

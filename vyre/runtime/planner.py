@@ -25,7 +25,9 @@ class Plan:
         if any(leaf.data is None and leaf not in inputs for leaf in used):
             problem = "the function uses an array from the tracing of another call"
             raise VyreError(problem, "pass that array as an argument")
-        self._captured = {leaf: leaf.data for leaf in used if leaf.data is not None}
+        self._captured: dict[Node, Data] = {
+            leaf: leaf.data for leaf in used if leaf.data is not None
+        }
         self._steps = [make_step(group, limits) for group in _groups(calls, results, limits)]
 
     def explain(self) -> str:
@@ -49,7 +51,8 @@ class Plan:
 
     def _run(self, backend: ResidentBackend, inputs: Sequence[Data]) -> list[Data]:
         """Queues every step. An intermediate result is freed after its last use."""
-        data: dict[Node, Data] = {**self._captured, **dict(zip(self._inputs, inputs, strict=True))}
+        data = dict(self._captured)
+        data.update(zip(self._inputs, inputs, strict=True))
         uses = Counter(
             [*self._results, *(n for step in self._steps for n in step.operands.values())]
         )

@@ -16,7 +16,6 @@ class Function:
     overloads: list[str]
     header: str
     docstring: str
-    arguments: list[str]
 
 
 def function_of(op: Definition) -> Function:
@@ -37,7 +36,6 @@ def function_of(op: Definition) -> Function:
         overloads,
         _header(op, ["Operand"] * count, ["object"]),
         _docstring(op),
-        [each.name for each in (*op.inputs, *op.parameters)],
     )
 
 

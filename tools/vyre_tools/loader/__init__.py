@@ -144,7 +144,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
         if choice != defaults[name]
     ]
     for variant in (None, *op.variants):
-        yield "", partial(op.program, variant=variant and variant.name)
+        yield "", partial(op.program, variant=variant.name if variant else None)
         for name, choice in changes:
             settings = op.settle({name: choice})
             build = partial(programs.build, op, settings, variant)
