@@ -248,7 +248,11 @@ class _Maker:
         loads = [
             n.Load(b.name, index, view) for b in self.inputs for view in (b.type, *WORDS.values())
         ]
-        others: list[n.Expr] = [*self.parameters, *map(n.Id, n.IDS), *(n.Length(b.name) for b in self.inputs)]
+        others: list[n.Expr] = [
+            *self.parameters,
+            *map(n.Id, n.IDS),
+            *(n.Length(b.name) for b in self.inputs),
+        ]
         pools: list[Sequence[n.Expr]] = [scope.variables, scope.variables, loads, loads, others]
         fitting = [each for each in self.pick(pools) if each.type is type]
         return self.pick(fitting) if fitting and self.rng.random() < 0.85 else self.literal(type)

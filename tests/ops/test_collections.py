@@ -33,7 +33,9 @@ def scanned(x, exclusive=False, dtype=None):
 def telling(dtype, size, op):
     """Values whose last one decides the result, and among which a stray zero would show."""
     x = random_array(dtype, size, seed=size)
-    x = {"min": x >> 1 & np.iinfo(dtype).max | 64, "and": x | 7, "or": x & ~dtype(7)}.get(op, x).copy()
+    x = {"min": x >> 1 & np.iinfo(dtype).max | 64, "and": x | 7, "or": x & ~dtype(7)}.get(
+        op, x
+    ).copy()
     if op == "max" and np.iinfo(dtype).min:
         x |= np.iinfo(dtype).min
     x[:-1:3] *= op != "count"
@@ -60,7 +62,8 @@ def cases(*axes, fast):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "op"), cases(INTEGERS, REDUCTIONS, fast=lambda dtype, op: dtype is np.int32 or op in ("sum", "min"))
+    ("dtype", "op"),
+    cases(INTEGERS, REDUCTIONS, fast=lambda dtype, op: dtype is np.int32 or op in ("sum", "min")),
 )
 def test_reduce_around_each_tile(backend, dtype, op):
     size = tile(REDUCE, T=vyre.asarray(dtype(0))._meta.type)
@@ -77,7 +80,10 @@ def test_reduce_past_a_binding(windowed, op):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "exclusive"), cases(INTEGERS, [False, True], fast=lambda dtype, exclusive: exclusive == (dtype in INTEGERS[1:3]))
+    ("dtype", "exclusive"),
+    cases(
+        INTEGERS, [False, True], fast=lambda dtype, exclusive: exclusive == (dtype in INTEGERS[1:3])
+    ),
 )
 def test_scan_around_each_tile(backend, dtype, exclusive):
     type = vyre.asarray(dtype(0))._meta.type
@@ -87,7 +93,12 @@ def test_scan_around_each_tile(backend, dtype, exclusive):
 
 
 @pytest.mark.parametrize(
-    ("source", "dtype"), cases(INTEGERS, INTEGERS, fast=lambda *pair: pair in ((np.int32, np.int64), (np.uint32, np.uint32)))
+    ("source", "dtype"),
+    cases(
+        INTEGERS,
+        INTEGERS,
+        fast=lambda *pair: pair in ((np.int32, np.int64), (np.uint32, np.uint32)),
+    ),
 )
 def test_sums_wrap_in_dtype_past_a_binding(windowed, source, dtype):
     for count in around(SMALL_BINDING // 8, SMALL_BINDING // 2):
@@ -105,10 +116,14 @@ def test_scan_flattens_and_reduce_takes_everything(reference):
 @pytest.mark.parametrize("patience", [0, 64])
 @pytest.mark.parametrize("type", [vyre.ir.Type.U32, vyre.ir.Type.I64])
 def test_the_look_back_scan_with_a_carry(backend, type, patience):
-    program = SCAN.program(variant="look_back", workgroup_size=64, T=type, ROWS=2, PATIENCE=patience)
+    program = SCAN.program(
+        variant="look_back", workgroup_size=64, T=type, ROWS=2, PATIENCE=patience
+    )
     for count in (0, 1, 513, 100_001):
         x, carry = random_array(type.dtype, count), random_array(type.dtype, 1, seed=1)
-        sums, total = backend.dispatch(program, [x.tobytes(), carry.tobytes()], vyre.DispatchConfig())
+        sums, total = backend.dispatch(
+            program, [x.tobytes(), carry.tobytes()], vyre.DispatchConfig()
+        )
         expected = scanned(np.concatenate([carry, x]))
         assert (sums, total) == (expected[1:].tobytes(), expected[-1:].tobytes())
 
@@ -127,7 +142,9 @@ def test_crc32_past_a_binding(windowed):
 
 def test_crc32_counts_zeros_and_ignores_what_a_reused_buffer_held(backend):
     ops.hash.crc32(b"\xff" * 256)
-    assert [ops.hash.crc32(bytes(size)) for size in range(9)] == [zlib.crc32(bytes(size)) for size in range(9)]
+    assert [ops.hash.crc32(bytes(size)) for size in range(9)] == [
+        zlib.crc32(bytes(size)) for size in range(9)
+    ]
 
 
 @pytest.mark.parametrize("spec", [REDUCE, SCAN, CRC32], ids=lambda spec: spec.id)

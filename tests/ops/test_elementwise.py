@@ -29,7 +29,9 @@ def expect(path, args):
 @pytest.mark.parametrize(("path", "type"), CASES)
 def test_equals_numpy_around_a_tile_and_past_a_binding(windowed, path, type):
     spec = SPECS[path]
-    args = witnesses.operands([type] * len(spec.inputs), SMALL_BINDING // type.size + 5, spec.boundary_values)
+    args = witnesses.operands(
+        [type] * len(spec.inputs), SMALL_BINDING // type.size + 5, spec.boundary_values
+    )
     expected = expect(path, args)
     same(spec(*args), expected)
     for size in around(4, TILE):
@@ -68,12 +70,14 @@ def test_the_last_element_is_right_beyond_65535_workgroups_of_64(backend):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", ELEMENTWISE)
 def test_equals_numpy_past_the_backends_own_binding(backend, path):
-    # A period that is prime to the window keeps the reference small, and still shows a misplaced one.
+    # A prime period keeps the reference small, and still shows a misplaced window.
     spec, period = SPECS[path], 1_000_003
     args = [arg[:period] for arg in witnesses.operands([Type.U32] * len(spec.inputs), period)]
     rows = backend.limits.binding_bytes // 4 // period + 1
     column = vyre.asarray(np.zeros((rows, 1), np.uint32))
-    differs = spec(*(vyre.asarray(arg) | column for arg in args)) != vyre.asarray(expect(path, args))
+    differs = spec(*(vyre.asarray(arg) | column for arg in args)) != vyre.asarray(
+        expect(path, args)
+    )
     assert differs.shape == (rows, period)
     assert not differs.numpy().any()
 

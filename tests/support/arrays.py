@@ -7,7 +7,9 @@ def random_array(dtype, shape, seed=0):
     count = int(np.prod(shape))
     if dtype == np.bool:
         return random_array(np.uint8, shape, seed) > 127
-    words = np.random.default_rng(seed).integers(0, 1 << 64, count * np.dtype(dtype).itemsize // 8 + 1, np.uint64)
+    words = np.random.default_rng(seed).integers(
+        0, 1 << 64, count * np.dtype(dtype).itemsize // 8 + 1, np.uint64
+    )
     return words.view(dtype)[:count].reshape(shape)
 
 

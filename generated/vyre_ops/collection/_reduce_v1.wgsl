@@ -87,14 +87,18 @@ fn group_sum(vy_value: u32) -> u32 {
 fn reduce_tiles_body() {
     var total = 0u;
     let first = (group_id * 4096u) + local_id;
-    for (var round = 0u; round < 4u; round += 1u) {
-        let t = first + ((round * 4u) * 256u);
+    for (var round = 0u; round < 2u; round += 1u) {
+        let t = first + ((round * 8u) * 256u);
         let total_2 = total;
         var total_3 = total_2;
         let x_block = load_x_vec4(t);
         let x_block_2 = load_x_vec4(t + 256u);
         let x_block_3 = load_x_vec4(t + 512u);
         let x_block_4 = load_x_vec4(t + 768u);
+        let x_block_5 = load_x_vec4(t + 1024u);
+        let x_block_6 = load_x_vec4(t + 1280u);
+        let x_block_7 = load_x_vec4(t + 1536u);
+        let x_block_8 = load_x_vec4(t + 1792u);
         let a = total_3;
         total_3 = a + x_block.x;
         let a_2 = total_3;
@@ -127,10 +131,42 @@ fn reduce_tiles_body() {
         total_3 = a_15 + x_block_4.z;
         let a_16 = total_3;
         total_3 = a_16 + x_block_4.w;
+        let a_17 = total_3;
+        total_3 = a_17 + x_block_5.x;
+        let a_18 = total_3;
+        total_3 = a_18 + x_block_5.y;
+        let a_19 = total_3;
+        total_3 = a_19 + x_block_5.z;
+        let a_20 = total_3;
+        total_3 = a_20 + x_block_5.w;
+        let a_21 = total_3;
+        total_3 = a_21 + x_block_6.x;
+        let a_22 = total_3;
+        total_3 = a_22 + x_block_6.y;
+        let a_23 = total_3;
+        total_3 = a_23 + x_block_6.z;
+        let a_24 = total_3;
+        total_3 = a_24 + x_block_6.w;
+        let a_25 = total_3;
+        total_3 = a_25 + x_block_7.x;
+        let a_26 = total_3;
+        total_3 = a_26 + x_block_7.y;
+        let a_27 = total_3;
+        total_3 = a_27 + x_block_7.z;
+        let a_28 = total_3;
+        total_3 = a_28 + x_block_7.w;
+        let a_29 = total_3;
+        total_3 = a_29 + x_block_8.x;
+        let a_30 = total_3;
+        total_3 = a_30 + x_block_8.y;
+        let a_31 = total_3;
+        total_3 = a_31 + x_block_8.z;
+        let a_32 = total_3;
+        total_3 = a_32 + x_block_8.w;
         total = total_3;
     }
-    let a_17 = total;
-    let t_2 = group_sum(a_17);
+    let a_33 = total;
+    let t_2 = group_sum(a_33);
     total = t_2;
     if local_id == 0u {
         store_partials(group_id, total);
@@ -139,13 +175,17 @@ fn reduce_tiles_body() {
 
 fn reduce_partials_body() {
     var total = 0u;
-    for (var block = local_id; block < params.partials_length; block += min(1024u, params.partials_length - block)) {
+    for (var block = local_id; block < params.partials_length; block += min(2048u, params.partials_length - block)) {
         let total_2 = total;
         var total_3 = total_2;
         let partials_block = load_partials_in(block);
         let partials_block_2 = load_partials_in(block + 256u);
         let partials_block_3 = load_partials_in(block + 512u);
         let partials_block_4 = load_partials_in(block + 768u);
+        let partials_block_5 = load_partials_in(block + 1024u);
+        let partials_block_6 = load_partials_in(block + 1280u);
+        let partials_block_7 = load_partials_in(block + 1536u);
+        let partials_block_8 = load_partials_in(block + 1792u);
         let a = total_3;
         total_3 = a + partials_block;
         let a_2 = total_3;
@@ -154,10 +194,18 @@ fn reduce_partials_body() {
         total_3 = a_3 + partials_block_3;
         let a_4 = total_3;
         total_3 = a_4 + partials_block_4;
+        let a_5 = total_3;
+        total_3 = a_5 + partials_block_5;
+        let a_6 = total_3;
+        total_3 = a_6 + partials_block_6;
+        let a_7 = total_3;
+        total_3 = a_7 + partials_block_7;
+        let a_8 = total_3;
+        total_3 = a_8 + partials_block_8;
         total = total_3;
     }
-    let a_5 = total;
-    let t = group_sum(a_5);
+    let a_9 = total;
+    let t = group_sum(a_9);
     total = t;
     if local_id == 0u {
         let b = total;

@@ -144,9 +144,11 @@ def sum_before(tile):
     for _ in range(tile + PATIENCE):
         if left == 0:
             break
-        # Each lane reads one of the tiles that are left, nearest first. Totals are added up to
-        # the first running sum, or to the first tile that has said nothing yet.
-        state, value = peek(left - 1 - local_id)
+        # REACH lanes each read one of the tiles that are left, nearest first. Totals are added
+        # up to the first running sum, or to the first tile that has said nothing yet.
+        state, value = U32(NOTHING), dtype(0)
+        if local_id < min(REACH, left):
+            state, value = peek(left - 1 - local_id)
         stop = group_min(local_id * 4 + state if state != OWN_TOTAL else group_size * 4)
         finished = stop & 3 == RUNNING_SUM
         taken = stop // 4 + U32(finished)
@@ -174,7 +176,7 @@ def scan_looking_back():
         grand_total[0] = before + total
     write_sums(tile, rows, before + start)
 """,
-                constants={"ROWS": 8, "TEAM": 32, "PATIENCE": 64},
+                constants={"ROWS": 16, "TEAM": 32, "REACH": 32, "PATIENCE": 64},
                 buffers=(
                     Port(name="next_tile", type="U32", length="1"),
                     Port(name="published", type="U32", length="ceil_div(len(x), TILE) * PIECES"),
@@ -183,6 +185,7 @@ def scan_looking_back():
                 passes=(
                     KernelPass(kernel="scan_looking_back", groups="max(ceil_div(len(x), TILE), 1)"),
                 ),
+                workgroup_size=128,
             ),
         ),
     )

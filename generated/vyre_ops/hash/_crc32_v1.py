@@ -31,7 +31,7 @@ SPEC = CATALOG.add(
         inputs=(Port(name="data", type="Bytes"),),
         outputs=(Port(name="crc", type="U32"),),
         workgroup_sizes=(64,),
-        constants={"POLYNOMIAL": 0xEDB88320, "ROWS": 128, "LOADS": 4},
+        constants={"POLYNOMIAL": 0xEDB88320, "ROWS": 64, "LOADS": 4},
         helpers={
             "crc": """\
 # A reflected 32-bit CRC of `data`, for the POLYNOMIAL that the spec sets.

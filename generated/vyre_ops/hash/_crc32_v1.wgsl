@@ -175,10 +175,10 @@ fn hash_tiles_body() {
     var b = 0u;
     var c = 0u;
     var d = 0u;
-    let t = min(params.data_length - (group_id * 0x80000u), 0x80000u);
+    let t = min(params.data_length - (group_id * 0x40000u), 0x40000u);
     let turns = (t / 16384u) + u32((t % 16384u) != 0u);
     for (var turn = 0u; turn < turns; turn += 1u) {
-        let last = ((group_id * 128u) + ((turns - turn) * 4u)) - 1u;
+        let last = ((group_id * 64u) + ((turns - turn) * 4u)) - 1u;
         let t_2 = load_data_vec4((last * 256u) + local_id);
         let t_3 = load_data_vec4(((last - 1u) * 256u) + local_id);
         let t_4 = load_data_vec4(((last - 2u) * 256u) + local_id);
@@ -226,7 +226,7 @@ fn hash_tiles_body() {
 
 fn combine_tiles_body() {
     let start = select(0u, ~load_earlier(0u), global_id == 0u);
-    let after = params.data_length - min(global_id * 0x80000u, params.data_length);
+    let after = params.data_length - min(global_id * 0x40000u, params.data_length);
     var base = 0x800000u;
     var result = 0x80000000u;
     let bit_end = 32u - countLeadingZeros(after);

@@ -17,6 +17,7 @@ from vyre_tools.bench.peers import Peer, installed
 from vyre_tools.bench.rows import Row
 
 SAMPLES = 5
+WARM_UP_SECONDS = 1.0
 _ENOUGH_SECONDS = 1.0
 """A slow entry stops taking samples after this long."""
 
@@ -116,16 +117,22 @@ def _race(row: Row, peer: Peer, operands: list[Any], expected: Any, calls: int) 
 
 
 def _time(call: Callable[[], Any], wait: Callable[[], object], batch: int) -> tuple[float, Any]:
-    """The median time of a call in batches that end in one wait, and the last call's result.
+    """The median time of a call in batches that end in one wait, and the last call's result."""
+    result = None
 
-    The first batch is not counted: it compiles kernels and fills memory pools.
-    """
-    samples: list[float] = []
-    while len(samples) <= SAMPLES and sum(samples[1:]) < _ENOUGH_SECONDS:
-        result = None
-        start = time.perf_counter()
+    def sample() -> float:
+        nonlocal result
+        result, start = None, time.perf_counter()
         for _ in range(batch):
             result = call()
         wait()
-        samples.append(time.perf_counter() - start)
-    return statistics.median(samples[1:]) / batch, result
+        return time.perf_counter() - start
+
+    # The first batches compile kernels and fill memory pools, and raise an idle GPU's clock.
+    warmed = sample()
+    while warmed < WARM_UP_SECONDS:
+        warmed += sample()
+    samples = [sample()]
+    while len(samples) < SAMPLES and sum(samples) < _ENOUGH_SECONDS:
+        samples.append(sample())
+    return statistics.median(samples) / batch, result

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.ir.validator import layer
-from vyre.lang import programs
+from vyre.lang import programs, source
 from vyre.lang.catalog import Catalog
+from vyre.lang.values import KernelError
 from vyre.resources import SPECS
 from vyre.runtime.spec import OpSpec
 from vyre_conform.laws import complete
@@ -89,7 +90,14 @@ def _read(path: Path, root: Path) -> _Entry:
             document.broken.add("helpers")
     op = to_spec(document.data, {name: read_text(file) for name, file in helpers.items()})
     intact = document.broken <= _NOT_FOR_THE_KERNEL
-    return _Entry(document, helpers, op, intact and check_structure(document, op))
+    entry = _Entry(document, helpers, op, check_structure(document, op) and intact)
+    if not entry.compilable:
+        try:
+            source.parse(op.kernel, "kernel")
+        except KernelError as error:
+            at = _locate(entry, error.at or Location("kernel"))
+            document.faults.append(Fault(error.id, error.problem, error.fix, at))
+    return entry
 
 
 def _check_place(

@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from vyre.errors import suggest
 from vyre.ir.types import ELEMENTS, VALUES, Type
@@ -35,10 +36,11 @@ _TAKEN_IN_MODULES = (
 def check_structure(document: Document, op: Definition) -> bool:
     """Records every finding, and says whether the kernel is still worth compiling."""
     compilable = True
-    for id, rule, blocks in _RULES:
-        for path, problem, fix in rule(document, op):
-            document.fault(path, id, problem, fix)
-            compilable &= not blocks
+    for rule in _RULES:
+        if document.broken.isdisjoint(rule.reads.split()):
+            for path, problem, fix in rule.check(document, op):
+                document.fault(path, rule.id, problem, fix)
+                compilable &= not rule.blocks
     return compilable
 
 
@@ -280,18 +282,26 @@ def _examples(_: Document, op: Definition) -> Iterator[Finding]:
             yield ("examples", k, "parameters", name), f"there is no parameter {name!r}", fix
 
 
-_RULES: tuple[tuple[str, Callable[[Document, Definition], Iterator[Finding]], bool], ...] = (
-    ("bad-name", _identity, False),
-    ("repeated-name", _names, True),
-    ("unknown-type", _types, True),
-    ("signature", _signature, True),
-    ("archetype", _archetype, False),
-    ("category", _category, False),
-    ("kernel", _kernel, True),
-    ("form", _form, False),
-    ("parameter", _parameters, True),
-    ("window", _window, True),
-    ("law", _laws, False),
-    ("example", _examples, False),
+class _Rule(NamedTuple):
+    id: str
+    check: Callable[[Document, Definition], Iterator[Finding]]
+    blocks: bool
+    """Whether a finding rules out compiling the kernel."""
+    reads: str = ""
+    """The keys whose faults would make the findings false."""
+
+
+_RULES = (
+    _Rule("bad-name", _identity, False),
+    _Rule("repeated-name", _names, True),
+    _Rule("unknown-type", _types, True, "types parameters"),
+    _Rule("signature", _signature, True, "passes"),
+    _Rule("archetype", _archetype, False, "passes"),
+    _Rule("category", _category, False, "passes intrinsic"),
+    _Rule("kernel", _kernel, True, "passes intrinsic kernel"),
+    _Rule("form", _form, False, "passes"),
+    _Rule("parameter", _parameters, True, "passes types"),
+    _Rule("window", _window, True, "buffers variants"),
+    _Rule("law", _laws, False, "passes"),
+    _Rule("example", _examples, False, "parameters"),
 )
-"""Each rule's id, and whether a finding of it rules out compiling the kernel."""

@@ -1,6 +1,7 @@
 """Finding the adapters of this machine."""
 
 import os
+import re
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -66,10 +67,18 @@ def _adapters() -> tuple[Adapter, ...]:
     finally:
         if unset:
             del os.environ["XDG_RUNTIME_DIR"]
-    usable = [handle for handle in handles if handle.limits["max-compute-workgroup-size-x"]]
+    usable = [handle for handle in handles if _computes(handle)]
     return tuple(
         _describe(number, handle) for number, handle in enumerate(sorted(usable, key=_rank))
     )
+
+
+def _computes(handle: Any) -> bool:
+    # Desktop OpenGL has compute shaders from 4.3 on. NVIDIA offers 3.3 with limits that claim them.
+    old = handle.info["backend_type"] == "OpenGL" and re.match(
+        r"3\.|4\.[012]", handle.info["description"]
+    )
+    return bool(handle.limits["max-compute-workgroup-size-x"]) and not old
 
 
 def _rank(handle: Any) -> tuple[int, bool]:

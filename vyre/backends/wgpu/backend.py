@@ -23,8 +23,6 @@ _CACHED_BIND_GROUPS = 4096
 _IDLE_BINDINGS = 4
 """The pool keeps this many of the largest buffers, and at least _IDLE_BYTES."""
 _IDLE_BYTES = 256 << 20
-_BATCH_BYTES = 8 << 20
-"""Work on less memory waits to share a submission; work on more starts at once."""
 _UNCONFIRMED_WRITES = 256
 """wgpu holds a copy of each small write until it next sees the device idle."""
 
@@ -86,7 +84,7 @@ class WgpuBackend:
         self._compiled = lru_cache(_CACHED_PROGRAMS)(partial(Compiled, device, limits))
         self._constant = lru_cache(_CACHED_PROGRAMS)(self._uploaded)
         self._bind_groups: dict[object, Any] = {}
-        self._batched_bytes = self._writes = 0
+        self._writes = 0
 
     def __str__(self) -> str:
         return f"wgpu ({self.adapter})"
@@ -175,10 +173,7 @@ class WgpuBackend:
             self._queue.dispatch(
                 pipeline.handle, bindings, compiled.uniforms(values), step[1], ticket
             )
-        self._batched_bytes += sum(view.nbytes for view in views.values())
-        if self._batched_bytes >= _BATCH_BYTES:
-            self._batched_bytes = 0
-            self._queue.submit()
+        self._queue.launched(sum(view.nbytes for view in views.values()))
 
     def _views(
         self,

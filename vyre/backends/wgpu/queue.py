@@ -18,6 +18,8 @@ STATUS_WORDS = 2048
 SMALL_TRANSFER = 256 << 10
 _UNIFORM_BYTES = 64 << 10
 _UNIFORM_ALIGNMENT = 256
+_LEAST_BATCH = 8 << 20
+_LARGEST_BATCH = 64 << 30
 _MAX_GRID = 65_535
 _HEADER = struct.Struct("<4I")
 
@@ -51,6 +53,7 @@ class Queue:
         self._staged = bytearray()
         self._dispatched: list[Ticket] = []
         self._open: list[Ticket] = []
+        self._held_bytes = self._running_bytes = 0
 
     def ticket(self, name: str, sources: Iterable[Ticket | None]) -> Ticket:
         """Opens a launch."""
@@ -86,12 +89,23 @@ class Queue:
         self._compute.set_bind_group(0, bindings, [offset])
         self._compute.dispatch_workgroups(-(-groups // rows), rows)
 
+    def launched(self, nbytes: int) -> None:
+        """Counts a launch by the memory that it touches, and submits if the batch is full.
+
+        A submission costs the host as much as ten dispatches and leaves a gap on the device. So a
+        batch is as large as all the work since the last wait, which the device is still busy with.
+        """
+        self._held_bytes += nbytes
+        if self._held_bytes >= min(max(self._running_bytes, _LEAST_BATCH), _LARGEST_BATCH):
+            self.submit()
+
     def submit(self) -> None:
         """Hands everything recorded to the device, without waiting."""
         if self._encoder is None:
             return
         encoder, staged = self.commands(), self._staged
         self._encoder, self._staged = None, bytearray()
+        self._running_bytes, self._held_bytes = self._running_bytes + self._held_bytes, 0
         if staged:
             self.device.queue.write_buffer(self.uniforms, 0, staged)
         self.device.queue.submit([encoder.finish()])
@@ -111,7 +125,7 @@ class Queue:
                 source, view.offset, staging, 4 * STATUS_WORDS, size
             )
         self.submit()
-        returned = self._readback.for_host()
+        returned, self._running_bytes = self._readback.for_host(), 0
         if into is not None:
             into[:] = returned[4 * STATUS_WORDS :][: len(into)].data
         return self._settle(returned[: 4 * words].view(np.uint32).tolist())

@@ -1,0 +1,20 @@
+# Local hooks, run from the environment that `make hooks` sets up, so they need no network.
+repos:
+  - repo: local
+    hooks:
+      - id: vyre-generate
+        name: regenerate from the specs, and fail on drift
+        entry: sh -c '.venv/bin/vyre generate && git diff --quiet -- generated docs/ops.md && test -z "$(git ls-files --others --exclude-standard generated)" || { echo "The commit would not match its specs. Fix - mend any fault above, then git add generated docs/ops.md"; exit 1; }'
+        language: system
+        always_run: true
+        pass_filenames: false
+      - id: ruff-check
+        name: ruff check
+        entry: .venv/bin/ruff check --force-exclude
+        language: system
+        types: [python]
+      - id: ruff-format
+        name: ruff format
+        entry: .venv/bin/ruff format --force-exclude
+        language: system
+        types: [python]

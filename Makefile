@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+MESA := mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
+
+.PHONY: demo test test-full check drivers hooks
+
+demo: $(INSTALLED)
+	$(BIN)/vyre generate
+	$(BIN)/python examples/demo.py
+
+test: check drivers
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+test-full: check drivers
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m ""
+
+check: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/vyre generate --check
+
+# Mesa's software Vulkan and OpenGL stand in for a GPU. Without them those tests skip, or in CI fail.
+drivers: $(INSTALLED)
+	@if [ "$$($(BIN)/vyre devices | grep -c llvmpipe)" -ge 2 ]; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(MESA) || true; \
+	else echo "To test the wgpu backend without a GPU, run: sudo apt-get install $(MESA)"; fi
+
+hooks: $(INSTALLED)
+	$(BIN)/pre-commit install
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@

@@ -1,0 +1,237 @@
+"""What kernel text means, and how its faults are reported."""
+
+import numpy as np
+import pytest
+
+from tests.support.arrays import same
+from tests.support.specs import elementwise, faults, load, one_pass, write
+from vyre.ir import Type
+from vyre_conform import witnesses
+
+SWAP = """
+def f(a, b):
+    a, b = b, a
+    return a - b"""
+PAIR = """
+def two(x):
+    return x + 1, x * 2
+def f(a, b):
+    p, q = two(a)
+    r, s = two(b)
+    return p * s - q * r"""
+EARLY = """
+def f(a, b):
+    for i in range(3):
+        if a > b:
+            return I32(i)
+        a += 1
+    return -1"""
+SNAPSHOT = """
+def f(a, b):
+    kept = (a, b)
+    a += 1
+    return kept[0] + a"""
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        ("a // b", lambda a, b: a // b if b else 0),
+        ("a % b", lambda a, b: a % b if b else 0),
+        ("div(a, b)", lambda a, b: int(a / b) if b else 0),
+        ("mod(a, b)", lambda a, b: a - b * int(a / b) if b else 0),
+        ("a << b", lambda a, b: a << b % 32),
+        ("a >> U32(b)", lambda a, b: a >> b % 32),
+        ("a & ~3 | 1 << 4", lambda a, b: a & ~3 | 16),
+        ("-3 < a <= b", lambda a, b: -3 < a <= b),
+        ("a > 0 and b > 0 or not a", lambda a, b: (a > 0 and b > 0) or not a),
+        ("min(a, b, 7) + max(1, 2)", lambda a, b: min(a, b, 7) + 2),
+        ("I32(mul_wide(U32(a), U32(b)) >> 32)", lambda a, b: a % 2**32 * (b % 2**32) >> 32),
+        ("    (a +\n     b)", lambda a, b: a + b),
+        (SWAP, lambda a, b: b - a),
+        (PAIR, lambda a, b: (a + 1) * 2 * b - 2 * a * (b + 1)),
+        (
+            EARLY,
+            lambda a, b: next((i for i in range(3) if Type.I32.wrap(a + i) > b), -1),
+        ),
+        (SNAPSHOT, lambda a, b: 2 * a + 1),
+    ],
+)
+def test_a_kernel_means_what_python_does(tmp_path, reference, kernel, expected):
+    op = load(tmp_path, elementwise(kernel, ["I32", "I32"], "I32"))
+    a, b = witnesses.operands([Type.I32] * 2, 200)
+    wanted = [Type.I32.wrap(expected(*pair)) for pair in zip(a.tolist(), b.tolist(), strict=True)]
+    assert op(a, b).tolist() == wanted
+
+
+@pytest.mark.parametrize(
+    ("kernel", "type", "a", "expected"),
+    [
+        ("mod(a, 3)", "I32", -7, -1),
+        ("mod(a - 10, a)", "I32", 3, -1),
+        ("div(U32(7), 0) + a // 0 + a % 0", "U32", 7, 0),
+        ("U32(0xFFFFFFFF) << 1", "U32", 0, 0xFFFFFFFE),
+        ("a << 32", "U32", 5, 5),
+        ("a ^ I32.min", "I32", 1, -2147483647),
+        ("div(I32.min, a)", "I32", -1, -2147483648),
+        ("abs(a)", "U32", 0xFFFFFFFF, 0xFFFFFFFF),
+    ],
+)
+def test_values_that_drivers_get_wrong(tmp_path, backend, kernel, type, a, expected):
+    assert load(tmp_path, elementwise(kernel, [type], type))(a) == expected
+
+
+def test_effects_happen_in_pythons_order_and_only_where_python_has_them(tmp_path, backend):
+    kernel = """
+def main():
+    first = y[global_id] + atomic_add(y, global_id, 5) * 10 + y[global_id] * 100
+    odd = x[global_id] % 2 == 1 and atomic_add(y, global_id, 1) > 0
+    y[global_id] = first + y[global_id] + (atomic_add(y, global_id, 9) * 1000 if odd else 0)"""
+    assert load(tmp_path, one_pass(kernel))([2, 3]).tolist() == [505, 6506]
+
+
+def test_fresh_memory_and_variables_are_zero_and_out_of_bounds_is_harmless(tmp_path, backend):
+    kernel = """
+tile = shared(U32, 300)
+own = private(U32, 2)
+def main():
+    found = tile[local_id] + tile[x[global_id]] + own[x[global_id]] + x[len(x)] + y[global_id]
+    for _ in range(3):
+        fresh = 0
+        fresh += 1
+        found += fresh
+    barrier()
+    tile[local_id], own[0], y[len(y)] = 77, 77, 77
+    y[global_id] = found + atomic_add(y, U32.max, 1)"""
+    op = load(tmp_path, one_pass(kernel))
+    for _ in range(2):
+        same(op(np.arange(5001, dtype=np.uint32) ** 3), np.full(5001, 3, np.uint32))
+
+
+def test_names_that_wgsl_or_the_frame_use_are_free_for_kernels(tmp_path, backend):
+    kernel = """
+def select(let, params):
+    vec4 = let + params
+    __x = vec4 * 2
+    return __x if let else vec4
+select(a, b) + select(b, a)"""
+    assert load(tmp_path, elementwise(kernel))(0, 3) == 9
+
+
+def test_an_op_calls_ops_by_their_python_path(tmp_path, reference):
+    kernel = "primitive.math.clamp_packed(a, b) + tensor.astype(tensor.neg(I32(a)), dtype=U32)"
+    needs = 'dependencies = ["primitive.math.clamp@1", "tensor.neg", "tensor.astype"]'
+    assert load(tmp_path, elementwise(kernel, extra=needs))(9, 0x50002) == 2**32 - 2
+
+
+@pytest.mark.parametrize(
+    ("kernel", "id", "line", "column", "words"),
+    [
+        ("a + c", "unknown-variable", 7, 5, "'c' is not defined"),
+        ("popcont(a)", "unknown-variable", 7, 1, "did you mean 'popcount'"),
+        ("a +* b", "syntax", 7, 4, "Python's syntax"),
+        ("a / b", "syntax", 7, 1, "use //"),
+        ("a + 1.5", "syntax", 7, 5, "no 1.5"),
+        ("a + 'x'", "syntax", 7, 5, "no 'x'"),
+        ("__import__('os')", "unknown-variable", 7, 1, "not defined"),
+        ("(lambda: a)()", "syntax", 7, 2, "no lambda"),
+        ("a + I32(b)", "type-mismatch", 7, 1, "convert it with U32"),
+        ("a + -1", "type-mismatch", 7, 1, "-1 is no U32"),
+        ("a + (1 << 99999999999)", "type-mismatch", 7, 6, "out of range"),
+        ("a and b", "type-mismatch", 7, 1, "compare it with 0"),
+        ("U32(F32(a))", "bad-cast", 7, 5, "no cast from U32 to F32"),
+        ("a + local_id", "unknown-variable", 7, 5, "elementwise kernel cannot"),
+        ("primitive.math.gcd(a, b)", "undeclared-dependency", 7, 1, "dependencies"),
+        ("min(a)", "bad-call", 7, 1, "got 1"),
+        ("import os\na", "syntax", 7, 1, "top level"),
+        ("def f(a):\n    return a", "bad-call", 7, 1, "takes 1"),
+        ("def f(a, b):\n    return f(a, b)", "call-depth", 8, 12, "recursive"),
+        ("def f(a, b):\n    while a:\n        pass\n    return a", "syntax", 8, 5, "has a bound"),
+        ("def f(a, b):\n    if a:\n        return b", "missing-return", 7, 1, "every path"),
+        (
+            "def f(a, b):\n    if a:\n        c = b\n    return c",
+            "unknown-variable",
+            10,
+            12,
+            "block",
+        ),
+        (
+            "def f(a, b):\n    for i in range(a):\n        i = 1\n    return a",
+            "fixed-variable",
+            9,
+            9,
+            "loop",
+        ),
+        (
+            "def f(a, b):\n    for i in unroll(a):\n        pass\n    return a",
+            "not-constant",
+            8,
+            5,
+            "compile-time",
+        ),
+        (
+            "def f(a, b):\n    for i in unroll(2):\n        break\n    return a",
+            "stray-break",
+            9,
+            9,
+            "range",
+        ),
+        ("N = N + 1\na + N", "unknown-variable", 7, 5, "'N'"),
+    ],
+)
+def test_a_fault_is_reported_once_at_its_place(tmp_path, kernel, id, line, column, words):
+    (fault,) = faults(tmp_path, elementwise(kernel))
+    assert (fault.id, fault.at.line, fault.at.column) == (id, line, column)
+    assert words in str(fault)
+
+
+@pytest.mark.parametrize(
+    ("body", "id", "line"),
+    [
+        ("if local_id == 0:\n        barrier()", "divergent-barrier", 9),
+        ("if x[global_id]:\n        return\n    y[0] = group_sum(1)", "divergent-barrier", 10),
+        ("x[0] = 1", "read-only", 8),
+        ("y[0] = group_sum(1, width=3)", "bad-width", None),
+        ("tile = shared(U32, 4)", "syntax", 8),
+        ("x = 1", "shadowing", 8),
+    ],
+)
+def test_a_fault_of_a_pass(tmp_path, body, id, line):
+    (fault,) = faults(tmp_path, one_pass(f"def main():\n    {body}"))
+    assert fault.id == id
+    assert line in (None, fault.at.line)
+
+
+def test_every_faulty_statement_is_reported_and_none_that_only_follows(tmp_path):
+    kernel = "def f(a, b):\n    c = a + oops\n    d = c + 1\n    e = b + 0.5\n    return d + e"
+    assert [fault.at.line for fault in faults(tmp_path, elementwise(kernel))] == [8, 10]
+
+
+def test_a_fault_in_one_type_says_which(tmp_path):
+    text = elementwise("popcount(a)", ["T"], "T", 'types = { T = ["U32", "I32"] }')
+    (fault,) = faults(tmp_path, text)
+    assert "with T = I32" in fault.problem
+
+
+def test_a_fault_in_a_shared_helper_points_into_its_file(tmp_path):
+    helper = write(tmp_path, "# Doubles.\ndef twice(x):\n    return x + y\n", "helpers/lab.kernel")
+    (fault,) = faults(tmp_path, elementwise("twice(a)", extra='helpers = ["lab"]'))
+    assert str(fault.at) == f"{helper}:3:16"
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "a" + " + b" * 5000,
+        "(" * 300 + "a" + ")" * 300,
+        "def f(a, b):\n    for i in unroll(4000):\n"
+        "        for j in unroll(4000):\n            pass\n    return a",
+    ],
+    ids=["long", "deep", "unrolled"],
+)
+def test_an_enormous_kernel_is_refused(tmp_path, kernel):
+    assert {fault.id for fault in faults(tmp_path, elementwise(kernel))} <= {
+        "syntax",
+        "too-deep",
+        "too-large",
+    }

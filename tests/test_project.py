@@ -1,0 +1,79 @@
+"""The project as its users meet it: the wheel, the demo, the hooks and the manual."""
+
+import os
+import re
+import subprocess
+import zipfile
+import zlib
+from pathlib import Path
+
+import pytest
+
+from tests.support.specs import load, python
+from vyre_conform.testing import OpTests
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_wheel_holds_only_vyre_names_and_all_that_its_commands_need(tmp_path):
+    assert (
+        python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT).returncode == 0
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert all(name.startswith("vyre") for name in archive.namelist())
+        archive.extractall(site := tmp_path / "site")
+
+    def run(*args):
+        return python(*args, cwd=tmp_path, env=ON_REFERENCE | {"PYTHONPATH": str(site)}).stdout
+
+    assert run("-c", "from vyre.resources import SPECS; print(SPECS)") == f"{site / 'vyre/specs'}\n"
+    assert (
+        run("-m", "vyre_tools", "run", "hash.crc32", wheel) == f"{zlib.crc32(wheel.read_bytes())}\n"
+    )
+    run("-m", "vyre_tools", "new", "my.op", "--archetype", "ternary", "--specs", "specs")
+    run("-m", "vyre_tools", "generate", "--specs", "specs", "--out", "my_ops")
+    assert run("-c", "import my_ops; print(my_ops.my.op(1, 2, 4))") == "7\n"
+
+
+def test_the_demo_agrees_with_zlib_and_numpy():
+    done = python(ROOT / "examples/demo.py", env=ON_REFERENCE)
+    assert done.returncode == 0
+    assert "on reference" in done.stdout
+    assert done.stdout.count(" same\n") == 6
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
+)
+def test_the_manuals_python_runs(page, tmp_path):
+    (script := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
+    done = python(script, env=ON_REFERENCE)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_manuals_specs_load_and_give_their_examples(tmp_path, reference):
+    specs = [text for page in PAGES for text in blocks(page, "toml") if "[[examples]]" in text]
+    assert specs
+    for number, text in enumerate(specs):
+        id = re.search(r'^id = "(.*)"', text, re.MULTILINE)[1]
+        spec = load(tmp_path / str(number), text, id.replace(".", "/") + "/spec.toml")
+        type("Tests", (OpTests,), {"spec": spec})().test_keeps_to_its_spec()
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+
+
+def test_no_source_file_is_over_500_lines():
+    listed = subprocess.check_output(["git", "ls-files", "-z", ":!generated"], cwd=ROOT, text=True)
+    files = [ROOT / name for name in listed.split("\0") if (ROOT / name).is_file()]
+    assert [file for file in files if file.read_bytes().count(b"\n") > 500] == []

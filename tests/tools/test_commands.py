@@ -1,0 +1,130 @@
+"""The commands that run and report."""
+
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.support.arrays import random_array, same
+from tests.support.specs import python
+from vyre import ops
+from vyre.backends.reference import ReferenceBackend
+from vyre_tools.bench import race
+
+ON_REFERENCE = ("--backend", "reference")
+
+
+def test_run_prints_a_hash_of_a_file_of_an_empty_file_and_of_a_pipe(tmp_path, vyre_command):
+    for data in (b"", random_array(np.uint8, 70_001).tobytes()):
+        (tmp_path / "é.npy").write_bytes(data)
+        assert (
+            vyre_command("run", "hash.crc32", "é.npy", *ON_REFERENCE).out == f"{zlib.crc32(data)}\n"
+        )
+    piped = python("-m", "vyre_tools", "run", "hash.crc32", "-", *ON_REFERENCE, stdin="123456789")
+    assert piped.stdout == "3421780262\n"
+
+
+def test_run_reads_and_writes_arrays_and_raw_words(tmp_path, vyre_command, lavapipe):
+    a, b = random_array(np.uint32, (2, 3, 4))
+    np.save("a.npy", a)
+    b[0].tofile("b.bin")
+    adapter = ("--adapter", lavapipe.adapter.number)
+    assert (
+        vyre_command(
+            "run", "primitive.bitwise.and_", "a.npy", "b.bin", "-o", "a.npy", *adapter
+        ).status
+        == 0
+    )
+    same(np.load("a.npy"), a & b[0])
+    vyre_command(
+        "run", "collection.scan", "b.bin", "-p", "exclusive=true", "-p", "dtype=I64", "-o", "s.bin"
+    )
+    assert np.fromfile("s.bin", np.int64).tolist() == [0, *np.cumsum(b[0, :3]).tolist()]
+    shown = vyre_command(
+        "run", "collection.reduce", "b.bin", "-p", "T=I32", "-p", "op=min", "--json"
+    )
+    assert json.loads(shown.out) == {"result": b[0].view(np.int32).min()}
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        ("run hash.crc33 three", "did you mean 'hash.crc32'"),
+        ("run hash.crc32 missing", "missing: No such file"),
+        ("run hash.crc32 .", "Is a directory"),
+        ("run hash.crc32 three three", "one file for each input"),
+        ("run collection.scan three", "has 3 bytes"),
+        ("run collection.scan three.npy", "is no array"),
+        ("run hash.crc32 three -p seed=1", "no parameter 'seed'"),
+        ("run hash.crc32 three -o nowhere/out", "nowhere/out"),
+        ("run hash.crc32 three --backend cdua", "no backend 'cdua'"),
+        ("show tensor.add@9", "no version"),
+        ("bench nothing", "no row"),
+        ("generate", "no checkout"),
+        ("generate --specs .", "--out"),
+        ("generate --specs . --out my-ops", "could not import"),
+        ("generate --specs . --out my_ops", "no spec.toml"),
+        ("new ../Up --archetype ternary --specs .", "not an op's id"),
+        ("new a.b --archetype binary --specs .", "no archetype"),
+    ],
+)
+def test_a_mistake_is_one_message_and_status_2(tmp_path, vyre_command, reference, args, words):
+    for name in ("three", "three.npy"):
+        (tmp_path / name).write_bytes(b"abc")
+    outcome = vyre_command(*args.split())
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert words in outcome.err
+    assert " Fix: " in outcome.err
+
+
+def test_new_never_overwrites(vyre_command):
+    command = ("new", "a.b", "--archetype", "ternary", "--specs", "specs")
+    Path(vyre_command(*command).out.strip()).write_text("mine")
+    assert vyre_command(*command).status == 2
+    assert Path("specs/a/b/spec.toml").read_text() == "mine"
+
+
+def test_ops_show_and_devices(vyre_command, lavapipe):
+    assert len(vyre_command("ops").out.splitlines()) == 1 + len(ops.specs())
+    listed = json.loads(vyre_command("ops", "--json").out)
+    assert [(each["id"], each["version"]) for each in listed] == [
+        (s.id, s.version) for s in ops.specs()
+    ]
+    assert "Deprecated: Use clamp" in vyre_command("show", "primitive.math.clamp@1").out
+    assert vyre_command("show", "hash.crc32", "--wgsl").out == ops.get("hash.crc32").wgsl()
+    assert lavapipe.adapter.name in vyre_command("devices").out
+    assert json.loads(vyre_command("devices", "--json").out)[-1]["backend"] == "reference"
+
+
+@pytest.fixture(autouse=True)
+def no_warm_up(monkeypatch):
+    monkeypatch.setattr(race, "WARM_UP_SECONDS", 0)
+
+
+def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command):
+    assert (
+        vyre_command("bench", "--mib", 1, "--calls", 1, "-o", "b.json", *ON_REFERENCE).status == 0
+    )
+    timings = json.loads(Path("b.json").read_text())["timings"]
+    assert all(each["correct"] for each in timings)
+    assert [(each["data"], each["by"]) for each in timings if each["row"] == "crc32"] == [
+        ("resident", "vyre"),
+        ("from host", "vyre"),
+        ("from host", "zlib"),
+    ]
+
+
+def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):
+    dispatch = ReferenceBackend.dispatch
+    monkeypatch.setattr(
+        ReferenceBackend,
+        "dispatch",
+        lambda *args: [data[:-1] + bytes([data[-1] ^ 1]) for data in dispatch(*args)],
+    )
+    with vyre.use(ReferenceBackend()):
+        outcome = vyre_command("bench", "xor", "--mib", 1, "--calls", 1)
+    assert outcome.status == 1
+    assert "WRONG" in outcome.out
