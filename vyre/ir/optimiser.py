@@ -187,8 +187,8 @@ class _Simplifier:
         for arg, value in zip(function.args, call.args, strict=True):
             self.declare(arg.name, value, callee)
         body, result = function.body, None
-        if body and isinstance(body[-1], n.Return):
-            body, result = body[:-1], body[-1].value
+        if body and isinstance(last := body[-1], n.Return):
+            body, result = body[:-1], last.value
         self.statements(body, callee)
         # A function without a result is called as an Effect, which dies with its constant.
         return self.expression(result, callee) if result else u32(0)
