@@ -50,7 +50,7 @@ SPEC = CATALOG.add(
             Parameter(name="dtype", kind="type", choices=("U32", "I32", "U64", "I64"), default="T"),
         ),
         workgroup_sizes=(64,),
-        constants={"LOADS": 8, "ROUNDS": 2},
+        constants={"LOADS": 8, "ROUNDS": 4},
         kernel="""\
 Total = I64 if op.count else dtype
 Partial = U32 if op.count else dtype

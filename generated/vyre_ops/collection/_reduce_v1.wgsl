@@ -86,8 +86,8 @@ fn group_sum(vy_value: u32) -> u32 {
 
 fn reduce_tiles_body() {
     var total = 0u;
-    let first = (group_id * 4096u) + local_id;
-    for (var round = 0u; round < 2u; round += 1u) {
+    let first = (group_id * 8192u) + local_id;
+    for (var round = 0u; round < 4u; round += 1u) {
         let t = first + ((round * 8u) * 256u);
         let total_2 = total;
         var total_3 = total_2;

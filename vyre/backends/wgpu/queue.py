@@ -92,11 +92,11 @@ class Queue:
     def launched(self, nbytes: int) -> None:
         """Counts a launch by the memory that it touches, and submits if the batch is full.
 
-        A submission costs the host as much as ten dispatches and leaves a gap on the device. So a
-        batch is as large as all the work since the last wait, which the device is still busy with.
+        A submission costs the host as much as ten dispatches and leaves a gap on the device. So
+        batches grow with the work since the last wait, slowly enough that the device stays busy.
         """
         self._held_bytes += nbytes
-        if self._held_bytes >= min(max(self._running_bytes, _LEAST_BATCH), _LARGEST_BATCH):
+        if self._held_bytes >= min(max(self._running_bytes // 4, _LEAST_BATCH), _LARGEST_BATCH):
             self.submit()
 
     def submit(self) -> None:
