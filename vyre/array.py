@@ -1,5 +1,6 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -21,6 +22,7 @@ from vyre.runtime.values import (
     natural_type,
 )
 
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _Binary = Callable[["Array", Operand], "Array"]
 
 
@@ -44,8 +46,20 @@ def _operate(name: str, array: "Array", *others: Operand, reflected: bool = Fals
         if operand.dtype != array.dtype and not adapts:
             problem = f"the operator {name} is given {array.dtype} and {operand.dtype}"
             raise VyreError(problem, "convert one operand with astype()")
+    if name in _COMPARISONS and isinstance(number := others[0], int):
+        type = TYPE_OF[array.dtype]
+        if not type.min <= number <= type.max:
+            # Every element compares with it as zero does, so any test that is that constant serves.
+            op, others = _tensor("eq" if getattr(operator, name)(0, number) else "ne"), (array,)
     result: Array = op(*others, array) if reflected else op(array, *others)
     return result
+
+
+def _is_dtype(wanted: TypeLike, dtype: np.dtype[Any]) -> bool:
+    """An Array may hold int8 already, though none can be converted to it."""
+    if wanted in (np.int8, "int8", np.dtype(np.int8)) and dtype == np.int8:
+        return True
+    return as_type(wanted, "the type of an Array").dtype == dtype
 
 
 def _binary(name: str, *, reflected: bool = False) -> _Binary:
@@ -105,7 +119,7 @@ class Array(Resident):
 
     def astype(self, dtype: TypeLike) -> "Array":
         """The elements in another type, wrapped as NumPy wraps them."""
-        if as_type(dtype, "the type of an Array").dtype == self.dtype:
+        if _is_dtype(dtype, self.dtype):
             return self
         result: Array = _tensor("astype")(self, dtype)
         return result
@@ -123,7 +137,7 @@ def asarray(value: Operand, dtype: TypeLike | None = None) -> Array:
     if isinstance(value, Array):
         source, wanted = value._source, selection.chosen()
         if not isinstance(source, Storage) or wanted in (None, source.backend):
-            same = dtype is None or as_type(dtype, "dtype").dtype == value.dtype
+            same = dtype is None or _is_dtype(dtype, value.dtype)
             return value if same else _tensor("convert")(value, dtype)
     meta, data, own = prepare(value, dtype)
     return Array(meta, Storage.of(selection.current(), data), own)
@@ -132,7 +146,7 @@ def asarray(value: Operand, dtype: TypeLike | None = None) -> Array:
 def prepare(value: object, dtype: TypeLike | None = None) -> tuple[Meta, Any, np.dtype[Any]]:
     """What an Array of a host value is made from: its type and shape, its bytes and its dtype."""
     host = host_value(value, "the value")
-    if dtype is None and host.dtype == np.int8:
+    if host.dtype == np.int8 and (dtype is None or _is_dtype(dtype, host.dtype)):
         array, type = host.array, natural_type(host)
     else:
         type = natural_type(host) if dtype is None else as_type(dtype, "dtype")

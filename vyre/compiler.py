@@ -1,9 +1,10 @@
 """vyre.compile: traces a function of ops into a graph, plans it once a shape, and runs the plan."""
 
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import update_wrapper
 from types import MethodType
 from typing import Any
@@ -54,6 +55,12 @@ class Compiled:
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else MethodType(self, instance)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # As a decorator it has taken its function's name, and pickles by that name.
+        name = getattr(self, "__qualname__", "")
+        named = getattr(sys.modules.get(self.__module__), name, None) is self
+        return name if named else (compile, (self._function,))
+
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         """Runs the function. With no Array among the arguments, the results are host values."""
         arrays: list[Array] = []
@@ -65,14 +72,14 @@ class Compiled:
 
         def result(slot: object) -> object:
             if not isinstance(slot, _Slot):
-                return slot.copy() if isinstance(slot, np.ndarray) else slot
+                return slot.copy() if isinstance(slot, np.ndarray | list) else slot
             source, node = made[slot.index], trace.results[slot.index]
             storage = source if isinstance(source, Storage) else Storage.of(backend, source)
             array = Array(slot.meta, storage, slot.dtype)
             port = node.call.op.outputs[node.index] if isinstance(node, Result) else None
             return array if arrays else to_host(array, port)
 
-        return _map(trace.returned, result, (tuple, list, dict))
+        return _map(trace.returned, result)
 
     def plan(self, /, *args: Any, **named: Any) -> Plan:
         """The plan that a call with these arguments would run. Nothing is copied or run."""
@@ -91,13 +98,14 @@ class Compiled:
                 meta, source, dtype = prepare(value)
                 value = _Slot(len(data), meta, dtype)
                 data.append(source)
-            elif not isinstance(value, Hashable):
+            elif not _hashable(value):
                 problem = f"an argument of type {type(value).__name__} is neither data nor hashable"
                 raise VyreError(problem, "pass an array, or a value that can be a dict key")
             return value
 
         shapes = _map((args, named), abstract)
-        trace = self._trace(_frozen(shapes), shapes)
+        # The backend counts, because Arrays that the function makes for itself are on that one.
+        trace = self._trace((_frozen(shapes), id(backend_of(data))), shapes)
         backend = backend_of([*data, *trace.captured])
         if backend.limits not in trace.plans:
             trace.plans[backend.limits] = Plan(trace.inputs, trace.results, backend.limits)
@@ -143,22 +151,52 @@ def _traced(function: Callable[..., Any], shapes: Any) -> _Trace:
         return _Slot(len(results) - 1, value._meta, value.dtype)
 
     args, named = _map(shapes, stand_in)
-    returned = _map(function(*args, **named), collect, (tuple, list, dict))
+    returned = _map(function(*args, **named), collect)
     return _Trace(inputs, results, returned, [leaf.data for leaf in leaves(results)])
 
 
-def _map(value: Any, change: Callable[[Any], Any], kinds: tuple[type, ...] = (tuple, dict)) -> Any:
-    """Applies `change` to the leaves of nested containers."""
-    if not isinstance(value, kinds):
-        return change(value)
+def _hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def _parts(value: Any) -> dict[Any, Any] | None:
+    """What is in a container that may hold arrays. A list of numbers is itself an array."""
     if isinstance(value, dict):
-        return {key: _map(item, change, kinds) for key, item in value.items()}
-    assert isinstance(value, tuple | list)
-    return getattr(value, "_make", type(value))([_map(item, change, kinds) for item in value])
+        return value
+    if is_dataclass(value) and not isinstance(value, type | _Slot):
+        return {each.name: getattr(value, each.name) for each in fields(value) if each.init}
+    if isinstance(value, tuple) or (isinstance(value, list) and _holds_arrays(value)):
+        return dict(enumerate(value))
+    return None
+
+
+def _holds_arrays(items: list[Any]) -> bool:
+    return any(
+        _holds_arrays(item)
+        if isinstance(item, list)
+        else not isinstance(item, int | float | np.generic)
+        for item in items
+    )
+
+
+def _map(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Applies `change` to the leaves of nested containers."""
+    if (parts := _parts(value)) is None:
+        return change(value)
+    changed = {key: _map(item, change) for key, item in parts.items()}
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))(changed.values())
+    if isinstance(value, dict):
+        return changed
+    return value if all(changed[key] is parts[key] for key in parts) else replace(value, **changed)
 
 
 def _frozen(value: Any) -> tuple[Any, ...]:
-    if isinstance(value, dict):
-        return (dict, *((key, _frozen(item)) for key, item in value.items()))
-    # The type keeps 1 and True apart.
-    return (type(value), *(map(_frozen, value) if isinstance(value, tuple) else [value]))
+    """A key for nested containers. The types keep 1 and True apart."""
+    if (parts := _parts(value)) is None:
+        return (type(value), value)
+    return (type(value), *((key, _frozen(item)) for key, item in parts.items()))

@@ -36,8 +36,12 @@ class OpTests:
                 self._agrees_with_the_interpreter(settings)
 
     def _typed(self) -> Iterator[dict[str, Setting]]:
-        for types in product(*self.spec.types.values()):
-            yield self.spec.settle(dict(zip(self.spec.types, types, strict=True)))
+        options = self.spec.options()
+        varied = [name for name in options if name in self.spec.types or self.spec.laws]
+        if not self.spec.elementwise:
+            varied = list(self.spec.types)
+        for chosen in product(*(options[name] for name in varied)):
+            yield self.spec.settle(dict(zip(varied, chosen, strict=True)))
 
     def _agrees_with_the_interpreter(self, settings: dict[str, Setting]) -> None:
         spec = self.spec

@@ -1,6 +1,7 @@
 """The faults of drivers and of wgpu that the backend keeps from its users."""
 
 import gc
+import signal
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +14,7 @@ import vyre
 from tests.support.arrays import random_array, same
 from tests.support.specs import load, one_pass, python
 from vyre import ops
-from vyre.backends.wgpu import WgpuBackend, transfer
+from vyre.backends.wgpu import WgpuBackend, native, transfer
 
 LONG_LOOP = """
 def main():
@@ -144,7 +145,7 @@ def test_the_pool_is_bounded_whatever_the_sizes(device):
     held = [backend.allocate(8 << 20) for _ in range(40)]
     assert wgpu_memory() >= level + (320 << 20)
     held.clear()
-    backend.allocate(1)
+    backend.synchronize()
     assert wgpu_memory() <= level + (256 << 20)
 
 
@@ -199,3 +200,28 @@ def test_the_committed_shader_is_the_text_that_the_driver_gets(device, monkeypat
     with vyre.use(backend):
         ops.primitive.math.gcd([4], [6])
     assert compiled == [(Path(ops.primitive.math.__file__).parent / "_gcd_v1.wgsl").read_text()]
+
+
+def test_an_interrupted_read_loses_nothing(device, monkeypatch):
+    result, for_host = vyre.asarray([1, 2]) + 1, native.Mappable.for_host
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            native.Mappable,
+            "for_host",
+            lambda self: signal.raise_signal(signal.SIGINT) or for_host(self),
+        )
+        with pytest.raises(KeyboardInterrupt):
+            result.numpy()
+    assert result.numpy().tolist() == [2, 3]
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_transfer(device):
+    script = f"""
+import threading, vyre
+def late():
+    threading.main_thread().join()
+    with vyre.use("wgpu", "{device.adapter.number}"):
+        print(vyre.asarray(b"x" * (4 << 20)).numpy().min())
+with vyre.use("wgpu", "{device.adapter.number}"):
+    threading.Thread(target=late).start()"""
+    assert python("-c", script).stdout == "120\n"

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import vyre
 from tests.support.arrays import same
 from tests.support.specs import elementwise, faults, load, one_pass, write
 from vyre.ir import Type
@@ -48,6 +49,11 @@ def f(a, b):
         ("min(a, b, 7) + max(1, 2)", lambda a, b: min(a, b, 7) + 2),
         ("I32(mul_wide(U32(a), U32(b)) >> 32)", lambda a, b: a % 2**32 * (b % 2**32) >> 32),
         ("    (a +\n     b)", lambda a, b: a + b),
+        ("rotl(a, b)", lambda a, b: a % 2**32 * (2**32 + 1) << b % 32 >> 32),
+        ("rotr(a, 33)", lambda a, b: a % 2**32 * (2**32 + 1) >> 1),
+        ("I32(rotl(0x80000001, 1) >> 1) + I32(rotr(1, 1) >> 31)", lambda a, b: 2),
+        ("I32((1 << U64(a)) >> 32)", lambda a, b: 1 << a % 64 >> 32),
+        ("def mod(a, b):\n    return a\na % b", lambda a, b: a % b if b else 0),
         (SWAP, lambda a, b: b - a),
         (PAIR, lambda a, b: (a + 1) * 2 * b - 2 * a * (b + 1)),
         (
@@ -95,7 +101,8 @@ def test_fresh_memory_and_variables_are_zero_and_out_of_bounds_is_harmless(tmp_p
 tile = shared(U32, 300)
 own = private(U32, 2)
 def main():
-    found = tile[local_id] + tile[x[global_id]] + own[x[global_id]] + x[len(x)] + y[global_id]
+    found = tile[local_id] + tile[x[global_id]] + own[x[global_id]]
+    found += load(x, 1 << 31, 8)[1] + x[len(x)] + y[global_id]
     for _ in range(3):
         fresh = 0
         fresh += 1
@@ -176,6 +183,7 @@ def test_an_op_calls_ops_by_their_python_path(tmp_path, reference):
             9,
             "range",
         ),
+        ("def f(a, a):\n    return a", "repeated-name", 7, 1, "repeats"),
         ("N = N + 1\na + N", "unknown-variable", 7, 5, "'N'"),
     ],
 )
@@ -235,3 +243,30 @@ def test_an_enormous_kernel_is_refused(tmp_path, kernel):
         "too-deep",
         "too-large",
     }
+
+
+def test_a_fault_that_takes_two_settings_is_found(tmp_path):
+    extra = 'types = { T = ["U32", "I32"] }\nparameters = { count = { default = false } }'
+    (fault,) = faults(tmp_path, elementwise("popcount(a) if count else a", ["T"], "T", extra))
+    assert "with T = I32 and count = True" in fault.problem
+
+
+def test_a_kernel_cannot_redefine_a_buffer(tmp_path):
+    (fault,) = faults(tmp_path, one_pass("y = shared(U32, 4)\ndef main():\n    y[0] = 1"))
+    assert (fault.id, fault.at.line) == ("repeated-name", 7)
+
+
+def test_the_flag_of_a_repeat_is_one_word(tmp_path):
+    text = one_pass("def main():\n    pass") + '[[passes]]\nrepeat = 2\nagain = "y"\n'
+    (fault,) = faults(tmp_path, text + 'passes = [{ clear = "y" }]')
+    assert "not one word" in fault.problem
+
+
+@pytest.mark.parametrize("id", ["primitive.bitwise.not", "collection.scan"])
+def test_an_op_as_a_pass_refuses_a_buffer_of_another_length(tmp_path, backend, id):
+    text = one_pass("def main():\n    pass", f'dependencies = ["{id}"]')
+    text += f'[[passes]]\nop = "{id}"\ninputs = ["x"]\noutputs = ["y"]'
+    op = load(tmp_path, text.replace('like = "x"', "length = 3"))
+    same(op([1, 2, 3]), vyre.ops.get(id)(np.uint32([1, 2, 3])))
+    with pytest.raises(vyre.VyreError, match="y does not have the length"):
+        op([1, 2])

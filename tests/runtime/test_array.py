@@ -99,3 +99,18 @@ def test_an_array_describes_itself_and_travels(reference):
     assert vyre.asarray(x) is x
     assert pickle.loads(pickle.dumps(x)).numpy().tobytes() == a.tobytes()
     assert [10, 20][vyre.asarray(1)] == 20
+
+
+def test_an_array_of_one_is_not_taken_for_a_number(reference):
+    five = vyre.asarray(np.uint32([5]))
+    assert np.array([10])[five > 9].tolist() == []
+    assert np.array([10, 20])[five - 4].tolist() == [20]
+    assert bytes(vyre.asarray(b"\x03")) == b"\x03"
+    assert (f"{ops.collection.reduce(five):02x}", float(vyre.asarray(1.5))) == ("05", 1.5)
+
+
+@pytest.mark.parametrize("name", BINARY[-6:])
+def test_comparing_with_an_integer_that_the_type_lacks(reference, name):
+    a, compare = np.uint32([0, 7, 2**32 - 1]), getattr(operator, name)
+    for number in (-1, 2**32):
+        same(compare(vyre.asarray(a), number), compare(a, number))

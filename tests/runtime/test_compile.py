@@ -1,5 +1,8 @@
 """vyre.compile gives what the plain function gives, in fewer passes."""
 
+import pickle
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -169,3 +172,26 @@ def test_random_graphs_equal_numpy(recipe):
     with vyre.use(open_backend("reference", 4096)), np.errstate(all="ignore"):
         for ours, theirs in zip(vyre.compile(f)(*args), f(*args), strict=True):
             same(ours, theirs)
+
+
+@dataclass
+class Pair:
+    left: object
+    right: object
+
+
+@vyre.compile
+def swapped(pair, extras):
+    return Pair(pair.right + extras[0], pair.left + vyre.asarray(np.uint32(1)))
+
+
+def test_containers_go_in_and_out_on_any_backend_and_the_function_pickles(backend):
+    result = pickle.loads(pickle.dumps(swapped))(Pair(A, B), [A])
+    same(result.left, B + A)
+    same(result.right, A + 1)
+
+
+def test_a_chain_holds_few_loops(reference):
+    f = vyre.compile(lambda x: x**3 % 5 + x**4 + x**5 + x**6 + x**7)
+    assert len(steps(f, A)) > 1
+    same(f(A), A**3 % 5 + A**4 + A**5 + A**6 + A**7)

@@ -71,7 +71,7 @@ def test_every_kind_of_bytes():
 
 def test_signed_bytes_keep_their_sign_on_the_device():
     values = np.array([-128, -1, 127], np.int8)
-    same(vyre.asarray(values), values)
+    same(vyre.asarray(values, np.int8).astype("int8"), values)
     same(vyre.asarray(values).astype(np.int64), values.astype(np.int64))
     same(vyre.asarray(values).astype(np.uint8), values.astype(np.uint8))
     assert ops.collection.reduce(vyre.asarray(values)).item() == ops.collection.reduce(values) == -2
@@ -93,6 +93,8 @@ def test_signed_bytes_keep_their_sign_on_the_device():
         (lambda: xor(np.ma.array([1], mask=True), 0), "masked"),
         (lambda: xor([1, 2], [1, 2, 3]), r"\(2,\) and \(3,\)"),
         (lambda: ops.tensor.add(GRID, GRID.astype(np.int32)), "int32 and uint32"),
+        (lambda: ops.tensor.add(np.uint8([200]), np.int16([100])), "int16 and uint8"),
+        (lambda: ops.tensor.sub(np.uint32([1]), np.int8([2])), "int8 and uint32"),
         (lambda: ops.hash.crc32("text"), r"encode\(\)"),
         (lambda: ops.hash.crc32(GRID), "bytes are needed"),
         (lambda: ops.hash.crc32(7), "bytes are needed"),

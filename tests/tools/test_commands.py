@@ -68,6 +68,8 @@ def test_run_reads_and_writes_arrays_and_raw_words(tmp_path, vyre_command, lavap
         ("generate --specs . --out my-ops", "could not import"),
         ("generate --specs . --out my_ops", "no spec.toml"),
         ("new ../Up --archetype ternary --specs .", "not an op's id"),
+        ("new tests.b --archetype ternary --specs .", "generated package"),
+        ("new hash.crc32 --archetype ternary --specs .", "standard op"),
         ("new a.b --archetype binary --specs .", "no archetype"),
     ],
 )

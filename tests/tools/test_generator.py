@@ -89,9 +89,10 @@ def test_a_pack_of_every_archetype_imports_lints_types_and_passes_its_tests(tmp_
     for tool in (
         ["ruff", "check", "--isolated", "--line-length=100", "--select=B,E,F,UP,W"],
         ["mypy", "--strict", "--exclude=tests", "--follow-imports=silent"],
+        ["ruff", "format", "--isolated", "--check"],
         ["pytest", "-q"],
     ):
-        done = on_reference("-m", *tool, "my_ops", cwd=tmp_path)
+        done = on_reference("-P", "-m", *tool, "my_ops", cwd=tmp_path)
         assert done.returncode == 0, done.stdout
 
 
@@ -101,7 +102,7 @@ def test_a_pack_of_every_archetype_imports_lints_types_and_passes_its_tests(tmp_
 def test_a_generated_test_fails_on_a_false_law_or_example(tmp_path, vyre_command, lie):
     write(tmp_path / "specs", elementwise("a - b").replace("laws = []", lie))
     assert vyre_command(*PACK).status == 0
-    assert "1 failed" in on_reference("-m", "pytest", "-q", "my_ops", cwd=tmp_path).stdout
+    assert "1 failed" in on_reference("-P", "-m", "pytest", "-q", "my_ops", cwd=tmp_path).stdout
 
 
 def test_drift_is_found_and_mended_and_other_files_are_spared(tmp_path, vyre_command):
@@ -152,3 +153,11 @@ def test_a_failed_run_changes_nothing(tmp_path, vyre_command, monkeypatch, failu
     assert outcome.status == (1 if failure == "bad spec" else 2)
     assert " Fix: " in outcome.err
     assert tree(tmp_path) == before
+
+
+def test_a_pack_inside_another_is_left_alone(tmp_path, vyre_command):
+    write(tmp_path / "specs", elementwise("a + b"))
+    vyre_command(*PACK[:-1], "my_ops/inner")
+    before = tree(tmp_path / "my_ops/inner")
+    assert vyre_command(*PACK).status == 0
+    assert tree(tmp_path / "my_ops/inner") == before

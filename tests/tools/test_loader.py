@@ -96,6 +96,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, line_end
         ("version = 1", "version = 2", 1, "use one of 1"),
         ("version = 1", "version = 1.0", 1, "an integer"),
         ("tags", "tag", 10, "did you mean 'tags'"),
+        ("metal =", "tags =", 16, "move it above"),
         ("metal", "mettle", 16, "is not a key"),
         ('category = "C"\n', "", 1, "has no 'category'"),
         ('"C"', '"B"', 6, "forbidden"),
@@ -244,3 +245,8 @@ def test_a_damaged_spec_loads_or_is_rejected_within_the_file(tmp_path_factory, a
     except Rejected as error:
         lines = [fault.at.line for fault in error.faults]
     assert all(1 <= line <= text.count("\n") + 1 for line in lines)
+
+
+def test_a_law_that_cannot_hold_is_reported_beside_other_faults(tmp_path):
+    text = elementwise("a - b + 1", extra="sumary = 1").replace("[]", '["Identity"]', 1)
+    assert [fault.id for fault in faults(tmp_path, text)] == ["law", "unknown-key"]

@@ -75,9 +75,10 @@ def resolve(backend: str | Backend, adapter: str | None = None) -> ResidentBacke
 
 
 def synchronize() -> None:
-    """Waits for all the work that is queued on the current backend and on those opened by name."""
+    """Waits for the work queued on the backend of `use`, or else on every one opened by name."""
     with _lock:
-        backends = {id(each): each for each in (*_named.values(), _chosen.get()) if each}
+        wanted = [asked] if (asked := _chosen.get()) else list(_named.values())
+    backends = {id(each): each for each in wanted}
     for backend in backends.values():
         backend.synchronize()
 

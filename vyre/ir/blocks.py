@@ -34,6 +34,8 @@ def _accesses(code: Builder, type: Type, block: n.Expr, count: int) -> tuple[Typ
     accesses = count * type.size // view.size
     if accesses == 1:
         return view, [block]
+    # A block far out of bounds must not wrap round into them.
+    block = apply("min", block, u32(Type.U32.max // accesses))
     first = code.atom("first", apply("mul", block, u32(accesses)))
     return view, [apply("add", first, u32(k)) for k in range(accesses)]
 

@@ -113,7 +113,11 @@ def fuse_input(program: n.Program, name: str, chain: Chain, names: Names) -> n.P
         if buffer.name != name
     ]
     return replace(
-        program, buffers=tuple(buffers), steps=steps, functions=(*functions, *readers.values())
+        program,
+        buffers=tuple(buffers),
+        steps=steps,
+        functions=(*functions, *readers.values()),
+        requirements=tuple(replace(r, condition=change(r.condition)) for r in program.requirements),
     )
 
 

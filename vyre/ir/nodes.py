@@ -274,7 +274,7 @@ class Clear(Located):
 class Repeat(Located):
     """Runs `steps` at most `times` times, with the round's number in the parameter `counter`.
 
-    With `flag`, that buffer is cleared before each round, and a round that leaves its first word
+    With `flag`, that buffer is cleared before each round, and a round that leaves its one element
     zero is the last.
     """
 
@@ -295,6 +295,14 @@ class Failure:
     fix: str
 
 
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    """A condition on lengths and parameters, which the host checks before anything runs."""
+
+    condition: Expr
+    failure: Failure
+
+
 @dataclass(frozen=True)
 class Program:
     """Buffers, parameters and passes: the one input of everything that checks or runs an op.
@@ -310,6 +318,7 @@ class Program:
     functions: tuple[Function, ...] = ()
     dependencies: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
 
     @cached_property
     def inputs(self) -> tuple[Buffer, ...]:

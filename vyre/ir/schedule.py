@@ -62,6 +62,9 @@ def measure(
                 f"and a buffer holds 0 to {MAX_BUFFER_BYTES:,} bytes",
                 "check the parameters, or pass less data at a time",
             )
+    for requirement in program.requirements:
+        if not size(requirement.condition, values):
+            raise VyreError(requirement.failure.problem, requirement.failure.fix)
     return values
 
 

@@ -79,6 +79,7 @@ def _check_extent(program: n.Program) -> list[Fault]:
     level: list[Node | n.Step] = [*program.steps]
     level += [stmt for function in program.functions for stmt in function.body]
     level += [buffer.length for buffer in program.buffers if buffer.length]
+    level += [requirement.condition for requirement in program.requirements]
     count = len(level) + len(program.buffers) + len(program.functions)
     for _ in range(MAX_NESTING):
         below: list[Node | n.Step] = []
@@ -145,6 +146,8 @@ def _check_buffers(check: Checker) -> None:
         elif buffer.length:
             _check_size(check, buffer.length, known)
         known.add(buffer.name)
+    for requirement in program.requirements:
+        _check_size(check, requirement.condition, known, Type.BOOL)
     if program.failures:
         last = program.outputs[-1] if program.outputs else None
         words = n.Literal(len(program.failures), Type.U32)
@@ -153,12 +156,12 @@ def _check_buffers(check: Checker) -> None:
             check.fault("bad-buffer", "the program has failures and nowhere to report them", fix)
 
 
-def _check_size(check: Checker, size: n.Expr, known: set[str]) -> None:
+def _check_size(check: Checker, size: n.Expr, known: set[str], type: Type = Type.U32) -> None:
     before = len(check.faults)
     check.expression(size, {})
-    check.expect("a size", size.type, Type.U32)
+    check.expect("a size", size.type, type)
     if len(check.faults) == before and not all(_on_host(node, known) for node in walk([size])):
-        fix = "compute it from constants, parameters and the lengths of earlier buffers"
+        fix = "apply + - * // %, min, max and if to constants, parameters and earlier lengths"
         check.fault("bad-size", "a size is not known before the kernels run", fix)
 
 
@@ -187,6 +190,9 @@ def _check_steps(
         if buffer and buffer.role.local:
             check.fault("bad-buffer", f"{cleared!r} lasts for one pass", "use a scratch buffer")
         if isinstance(step, n.Repeat):
+            if buffer and (buffer.length != n.Literal(1, Type.U32) or buffer.type.size > 4):
+                problem = f"the flag {buffer.name!r} is not one word"
+                check.fault("bad-buffer", problem, "make it a U32 of length 1")
             _check_size(check, step.times, known)
             _check_steps(check, step.steps, counters | {step.counter})
 

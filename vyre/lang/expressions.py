@@ -154,7 +154,7 @@ class Expressions(ABC):
             if local.broken:
                 raise AlreadyReported
             return local.value
-        if name in unit.names:
+        if name in unit.names and self.origin:  # The prelude does not see the spec.
             entry = unit.names[name]
             return self._resolve(name, entry) if isinstance(entry, Deferred) else entry
         language = {**builtins.ANYWHERE, **unit.prelude}

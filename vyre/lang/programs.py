@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from vyre.errors import Location, Rejected, VyreError, suggest
 from vyre.ir import nodes as n
 from vyre.ir.chains import Chain, Source, map_pass
-from vyre.ir.operators import u32
+from vyre.ir.operators import apply, u32
 from vyre.ir.types import Type
 from vyre.lang import builtins, source
 from vyre.lang import definition as d
@@ -103,15 +103,17 @@ class _Op:
         unit.names |= ports
         if op.elementwise:
             return (self._elementwise(ports),)
+        owner = self.variant if self.variant and self.variant.passes else op
         for name, failure in op.errors.items():
             unit.names[name] = v.FailureCode(len(linker.failures))
             linker.failures.append(failure)
+        declared = [port.name for port in (*op.outputs, *owner.buffers)]
+        unit.names |= dict.fromkeys({*declared, *(op.window.carry if op.window else ())} - {*ports})
         for name, text in op.helpers.items():
             unit.read(text, f"helpers.{name}")
         unit.read(op.kernel, "kernel")
         if self.variant:
             unit.read(self.variant.kernel, self.variant_path + "kernel")
-        owner = self.variant if self.variant and self.variant.passes else op
         path = self.variant_path if owner is self.variant else ""
         stale = self._buffers(owner.buffers, path, outermost)
         if linker.faults:
@@ -128,6 +130,9 @@ class _Op:
             port.name, type, n.Role.OUTPUT, chain.count, clear=False
         )
         name = builtins.as_memory(output).name
+        if port.name in ports:
+            for each in (*self.op.inputs[1:], port):
+                self._require(each.name, builtins.as_memory(ports[each.name]), chain.count)
         return map_pass(self.linker.names, chain, name, type, self.group_size)
 
     def _buffers(self, scratch: Sequence[d.Port], path: str, outermost: bool) -> list[n.Clear]:
@@ -138,7 +143,9 @@ class _Op:
         stale = []
         for place, port in ports.items():
             with self.linker.recovering(self.at(place)):
-                if port.name not in self.unit.names:
+                if isinstance(given := self.unit.names[port.name], Memory):
+                    self._require(port.name, given, self._length(port, place))
+                else:
                     visible = port in self.op.outputs or port.name in carry.values()
                     role = n.Role.OUTPUT if visible and outermost else n.Role.SCRATCH
                     self.unit.names[port.name] = self._declare(port, place, role)
@@ -150,17 +157,24 @@ class _Op:
         return stale
 
     def _declare(self, port: d.Port, place: str, role: n.Role) -> Memory:
-        type = port_type(self.unit, port.type, f"{place}.type")
+        type, length = port_type(self.unit, port.type, f"{place}.type"), self._length(port, place)
+        at = self.at(place)
+        return self.linker.buffer(port.name, type, role, length, clear=port.clear, at=at)
+
+    def _length(self, port: d.Port, place: str) -> n.Expr:
         if port.like:
-            length: n.Expr = n.Length(self._memory(port.like).name)
-        else:
-            length = self._size(port.length or "1", f"{place}.length")
-        return self.linker.buffer(
-            port.name, type, role, length, clear=port.clear, at=self.at(place)
-        )
+            return n.Length(self._memory(port.like).name)
+        return self._size(port.length or "1", f"{place}.length")
+
+    def _require(self, port: str, given: Memory, length: n.Expr) -> None:
+        """An op that runs as a pass gets buffers of the lengths that it would have on its own."""
+        problem = f"{given.name} does not have the length that {self.op.id} needs for {port}"
+        failure = n.Failure(problem, "correct its length in the spec, or the inputs of the call")
+        equal = apply("eq", n.Length(given.name), length)
+        self.linker.requirements.append(n.Requirement(equal, failure))
 
     def _memory(self, name: str) -> Memory:
-        return builtins.as_memory(Frame(self.unit, None).lookup(name))
+        return builtins.as_memory(Frame(self.unit, "kernel").lookup(name))
 
     def _size(self, text: str, path: str, type: Type = Type.U32) -> n.Expr:
         try:

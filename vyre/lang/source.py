@@ -19,10 +19,11 @@ def abs(a):
     return -a if type_of(a).signed and a < 0 else a
 
 def rotl(a, count):
-    return a << count | a >> (type_of(a).bits - count & type_of(a).bits - 1)
+    word, last = type_of(a).unsigned(a), type_of(a).bits - 1
+    return type_of(a)(word << (count & last) | word >> (-count & last))
 
 def rotr(a, count):
-    return a >> count | a << (type_of(a).bits - count & type_of(a).bits - 1)
+    return rotl(a, -count & type_of(a).bits - 1)
 
 def mul_wide(a: U32, b: U32):
     return U64(a) * U64(b)

@@ -104,11 +104,7 @@ class Frame(Expressions):
             raise KernelError("call-depth", problem, "use a loop")
         if tree.returns and self.result is None:
             self.result = builtins.as_type(self.value(tree.returns)).loaded
-        self.assignments.update(
-            node.id
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        )
+        self.assignments.update(_assigned_names(tree))
         for arg, value in zip(_arguments(tree, len(args)), args, strict=True):
             self._bind_argument(arg.arg, value)
         faults = len(linker.faults)
@@ -317,6 +313,14 @@ class Frame(Expressions):
         return v.convert(result, Type.BYTES) if self.byte_result else result
 
 
+def _assigned_names(tree: ast.FunctionDef) -> list[str]:
+    """A name for each assignment to it. Loops have variables of their own."""
+    nodes = list(ast.walk(tree))
+    counters = {node.target for node in nodes if isinstance(node, ast.For | ast.comprehension)}
+    names = (node for node in nodes if isinstance(node, ast.Name) and node not in counters)
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
 def _at_run_time(value: Value) -> bool:
     return isinstance(value, n.Expr) and not isinstance(value, n.Literal)
 
@@ -351,6 +355,8 @@ def _arguments(tree: ast.FunctionDef, count: int) -> list[ast.arg]:
     if any(extras) or tree.decorator_list:
         problem = f"{tree.name} has a decorator, a default or a special argument"
         raise KernelError("syntax", problem, "give it plain arguments only")
+    if len({arg.arg for arg in args.args}) < len(args.args):
+        raise KernelError("repeated-name", f"{tree.name} repeats an argument", "rename one")
     if len(args.args) != count:
         problem = f"{tree.name} takes {len(args.args)} arguments and gets {count}"
         raise KernelError("bad-call", problem, "make the two agree")

@@ -28,6 +28,7 @@ class Linker:
         self.parameters: list[n.Param] = []
         self.functions: list[n.Function] = []
         self.failures: list[n.Failure] = []
+        self.requirements: list[n.Requirement] = []
         self.dependencies: set[str] = set()
         self.faults: list[Fault] = []
         self.instances: dict[object, n.Function] = {}
@@ -92,6 +93,7 @@ class Linker:
             tuple(self.functions),
             tuple(sorted(self.dependencies - {self.name})),
             tuple(self.failures),
+            tuple(dict.fromkeys(self.requirements)),
         )
         return require_valid(program)
 

@@ -174,7 +174,7 @@ def operate(op: str, *values: Value) -> n.Expr:
     """An IR operator applied to values, with bare numbers given the type of the others."""
     type = common_type(values)
     if op in ("shl", "shr") and isinstance(values[1], n.Expr) and values[1].type in INTEGERS:
-        type = typed(values[0]).type
+        type = typed(values[0], type).type
         values = (values[0], convert(values[1], type) if type in INTEGERS else values[1])
     elif op in ("and", "or", "xor") and type in INTEGERS:
         # So that `x & ~3` works, a negative mask stands for its bits.

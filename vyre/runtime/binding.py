@@ -40,10 +40,10 @@ def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) ->
     choices = [Type(name) for name in op.types[variable]]
     typed = [each for each in arguments if isinstance(each, Resident) or not each.weak]
     own = {type for each in typed or arguments if (type := TYPE_OF.get(each.dtype)) in choices}
-    if len(own) == 1:
+    if len(own) == 1 and all(np.can_cast(each.dtype, next(iter(own)).dtype) for each in typed):
         return own.pop()
     if own and typed:
-        problem = f"{op.id} is given " + " and ".join(sorted(str(type.dtype) for type in own))
+        problem = f"{op.id} is given " + " and ".join(sorted({str(each.dtype) for each in typed}))
         raise VyreError(problem, "convert one operand with astype()")
     for type in choices:
         if all(np.can_cast(each.dtype, type.dtype) for each in typed or arguments):

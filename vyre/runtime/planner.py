@@ -2,18 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from vyre.backends.protocol import Limits, ResidentBackend
 from vyre.errors import VyreError
-from vyre.ir import Role
+from vyre.ir import Apply, Loop, Role
 from vyre.ir.chains import can_fuse_input
+from vyre.ir.tree import all_nodes
+from vyre.lang.definition import Definition
 from vyre.runtime.fusion import own_program
-from vyre.runtime.graph import Call, Leaf, Node, Result, Scalar
+from vyre.runtime.graph import Call, Leaf, Node, Result, Scalar, Settings
 from vyre.runtime.steps import Step, best_variant, make_step
 from vyre.runtime.storage import Data
 
 MAX_CHAIN = 64
 """Ops a step. Longer chains gain nothing more, and drivers take long to compile them."""
+
+MAX_LOOPS = {"pointwise": 3, "reductive": 1}
+"""Loops a chain, by the behaviour of its last op. A driver copies the chain for each element that
+an invocation handles, and its time to compile grows much faster than the number of loops."""
 
 
 class Plan:
@@ -122,11 +129,22 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
         if not can_fuse_input(program, program.inputs[0].name):
             return False
         own = sum(not b.role.local and b.role is not Role.INPUT for b in program.buffers)
+    loops = sum(_loops(each.op, each.settings) for each in (call, *group) if each.op.elementwise)
+    if loops > MAX_LOOPS[root.op.behaviour]:
+        return False
     computed = root.results[0] if root.op.elementwise else root.args[0].meta
     made = {Result(each) for each in (call, *group)}
     arrays = {a for each in (call, *group) for a in each.args if not isinstance(a, Scalar)} - made
     tables = sum(map(_tables, {(c.op, c.settings): c for c in (call, *group)}.values()))
     return call.results[0].shape == computed.shape and len(arrays) + tables + own <= limits.buffers
+
+
+@lru_cache(4096)
+def _loops(op: Definition, settings: Settings) -> int:
+    """Dividing 64-bit integers is a loop on many devices."""
+    nodes = list(all_nodes(own_program(op, settings)))
+    divisions = (each for each in nodes if isinstance(each, Apply) and each.op in ("div", "mod"))
+    return sum(isinstance(each, Loop) for each in nodes) + any(d.type.size == 8 for d in divisions)
 
 
 def _tables(call: Call) -> int:

@@ -1,6 +1,5 @@
 """The part of an Array that needs no op: its shape, its type and its way back to the host."""
 
-import operator
 from typing import Any, Self
 
 import numpy as np
@@ -90,8 +89,20 @@ class Resident:
     def __int__(self) -> int:
         return int(self.item())
 
+    def __float__(self) -> float:
+        return float(self.item())
+
     def __index__(self) -> int:
-        return operator.index(self.item())
+        # NumPy and bytes() try this first, and a mask or an array of one is no number.
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError("only a 0-dimensional integer Array is an index. Fix: use .numpy().")
+        return int(self)
+
+    def __bytes__(self) -> bytes:
+        return self.numpy().tobytes()
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
 
     def __copy__(self) -> Self:
         return self

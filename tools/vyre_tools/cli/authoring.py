@@ -10,8 +10,10 @@ from typing import Annotated
 
 import typer
 
+import vyre
 from vyre.errors import Rejected, VyreError, suggest
 from vyre.lang.catalog import Catalog
+from vyre.lang.definition import default_python_name
 from vyre.lowering.templates import environment
 from vyre.runtime.spec import OpSpec
 from vyre_tools import generator
@@ -19,12 +21,21 @@ from vyre_tools.cli.common import FAILED_CHECK
 from vyre_tools.generator import output
 from vyre_tools.loader import SCHEMA, load_specs, spec_path
 from vyre_tools.loader.archetypes import ARCHETYPES
+from vyre_tools.loader.rules import check_identity
 
 SpecsOption = Annotated[
     Path | None, typer.Option("--specs", help="A pack's folder of specs, instead of vyre's own.")
 ]
 
-_NOT_A_PACK = ("vyre", "vyre_ops", "vyre_conform", "vyre_tools", *sys.stdlib_module_names)
+_NOT_A_PACK = (
+    "numpy",
+    "wgpu",
+    "vyre",
+    "vyre_ops",
+    "vyre_conform",
+    "vyre_tools",
+    *sys.stdlib_module_names,
+)
 
 
 def checkout() -> Path:
@@ -92,6 +103,10 @@ def new(
         raise VyreError(f"{id!a:.140} is not an op's id", fix)
     if not re.fullmatch(r"([1-9][0-9]{0,2})?", version):
         raise VyreError(f"{version!a} is not a version", "write a number from 1 to 999")
+    for _, problem, _ in check_identity(id, default_python_name(id, int(version or 1))):
+        raise VyreError(problem, "choose another id")
+    if specs and id in {spec.id for spec in vyre.ops.specs()}:
+        raise VyreError(f"{id} is a standard op", "choose another id")
     if archetype not in ARCHETYPES:
         raise VyreError(f"there is no archetype {archetype!r}", suggest(archetype, ARCHETYPES))
     path = (specs or checkout() / "specs") / spec_path(id, int(version or 1))

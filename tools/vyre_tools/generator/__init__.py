@@ -67,6 +67,8 @@ def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
         )
     files[target.package / "_catalog.py"] = _fill("python/catalog.py.j2", standard=target.standard)
     files[target.package / "py.typed"] = _fill("python/py.typed.j2")
+    if not target.standard:
+        files[target.tests / "__init__.py"] = _fill("python/tests.py.j2")
     files[target.catalogue] = _catalogue(ops, "vyre.ops" if target.standard else package)
     return files
 

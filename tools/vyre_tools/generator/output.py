@@ -58,8 +58,11 @@ def write(files: Mapping[Path, str], target: Target) -> dict[Path, str]:
 
 
 def _on_disk(target: Target) -> Iterator[Path]:
+    """The files that may be this target's: not those of another pack inside it."""
+    others = {path.parent for path in target.package.glob("*/**/_catalog.py")}
     for folder in {target.package, target.tests}:
-        yield from (path for path in folder.rglob("*") if path.suffix in (".py", ".wgsl"))
+        found = (path for path in folder.rglob("*") if path.suffix in (".py", ".wgsl"))
+        yield from (path for path in found if others.isdisjoint(path.parents))
 
 
 def _is_generated(path: Path) -> bool:

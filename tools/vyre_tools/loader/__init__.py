@@ -1,8 +1,10 @@
 """The spec loader: from a folder of specs to checked OpSpecs, or to all of their faults."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
@@ -63,11 +65,9 @@ def load_specs(root: Path, parent: Catalog[OpSpec] | None = None) -> list[OpSpec
         entry.op = catalog.add(entry.op)
     usable = {entry.document.path for entry in compilable}
     unusable = {path.relative_to(root) for path in paths if path not in usable}
-    for entry in compilable:
-        if _check_dependencies(entry, unusable):
-            _check_kernel(entry)
-    if not faults and not any(entry.document.faults for entry in entries):
-        for entry in entries:
+    sound = [e for e in compilable if _check_dependencies(e, unusable) and _check_kernel(e)]
+    for entry in sound:
+        if not any(fault.id == "law" for fault in entry.document.faults):
             entry.op = catalog.add(_with_laws(entry))
     if faults := faults + [fault for entry in entries for fault in entry.document.faults]:
         raise Rejected(sorted(faults, key=lambda fault: (fault.at, fault.problem)))
@@ -143,29 +143,28 @@ def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
 
 
 def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
-    """The default, and each way to change one thing about it: enough to compile every branch."""
-    defaults = op.settle({})
-    changes = [
-        (name, choice)
-        for name, choices in op.options().items()
-        for choice in choices
-        if choice != defaults[name]
-    ]
+    """All combinations of settings if they are few, else each change of one default."""
+    defaults, options = op.settle({}), op.options()
+    changes = [{name: choice} for name, choices in options.items() for choice in choices]
+    if math.prod(map(len, options.values())) <= (64 if op.elementwise else 16):
+        changes = [dict(zip(options, each, strict=True)) for each in product(*options.values())]
     for variant in (None, *op.variants):
         yield "", partial(op.program, variant=variant.name if variant else None)
-        for name, choice in changes:
-            settings = op.settle({name: choice})
-            build = partial(programs.build, op, settings, variant)
-            yield (
-                f", with {name} = {choice}",
-                partial(programs.check, op, settings) if op.elementwise else build,
-            )
+        for settings in map(op.settle, changes):
+            said = [
+                f"{name} = {value}" for name, value in settings.items() if value != defaults[name]
+            ]
+            if said and op.elementwise:
+                yield f", with {' and '.join(said)}", partial(programs.check, op, settings)
+            elif said:
+                yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)
         for size in op.workgroup_sizes:
             yield f", in workgroups of {size}", partial(programs.build, op, defaults, variant, size)
 
 
-def _check_kernel(entry: _Entry) -> None:
-    seen = set()
+def _check_kernel(entry: _Entry) -> bool:
+    """Whether it compiles. A fault that several settings share is reported for the first."""
+    seen: set[object] = set()
     for when, build in _builds(entry.op):
         try:
             build()
@@ -178,7 +177,8 @@ def _check_kernel(entry: _Entry) -> None:
             seen |= {(fault.at, fault.id) for fault in fresh}
         except VyreError as error:
             entry.document.fault(("dependencies",), "unknown-op", error.problem, error.fix)
-            return
+            return False
+    return not seen
 
 
 def _locate(entry: _Entry, at: Location) -> Location:
@@ -200,6 +200,8 @@ def _with_laws(entry: _Entry) -> OpSpec:
     for k, law in enumerate(entry.op.laws):
         try:
             laws.append(complete(entry.op, law))
+        except Rejected:
+            continue  # Another op was tried as a partner, and its faults are reported for it.
         except VyreError as error:
             entry.document.fault(("laws", k), "law", error.problem, error.fix)
     return replace(entry.op, laws=tuple(laws))

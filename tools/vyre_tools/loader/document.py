@@ -49,6 +49,7 @@ class Document:
         self.faults: list[Fault] = []
         self.broken: set[str] = set()
         self._text = read_text(path)
+        self._top_level = _validator(schema).schema["properties"]
         self.data = self._parse()
         for error in list(_validator(schema).iter_errors(self.data)):
             self._record(error)
@@ -91,6 +92,8 @@ class Document:
                 fix = suggest(
                     key, schema["properties"].keys() - instance.keys() or schema["properties"]
                 )
+                if path and key in self._top_level:
+                    fix = "move it above the first [table], where the top-level keys go"
                 self.fault((*path, key), "unknown-key", f"{key!r:.80} is not a key here", fix)
                 del instance[key]
             return

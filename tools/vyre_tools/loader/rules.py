@@ -20,17 +20,7 @@ Finding = tuple[Path, str, str]
 """Where, what is wrong, and the fix."""
 
 RESERVED_FAMILIES = ("get", "specs", "tests")
-_TAKEN_IN_MODULES = (
-    "annotations",
-    "bool",
-    "bytes",
-    "int",
-    "np",
-    "object",
-    "overload",
-    "tuple",
-    "warnings",
-)
+_TAKEN_IN_MODULES = "bool bytes float int np object overload str tuple warnings".split()
 
 
 def check_structure(document: Document, op: Definition) -> bool:
@@ -51,13 +41,18 @@ def output_path(document: Document, index: int) -> Path:
 
 
 def _identity(_: Document, op: Definition) -> Iterator[Finding]:
-    family, *rest = op.id.split(".")
+    return check_identity(op.id, op.python_name)
+
+
+def check_identity(id: str, python_name: str) -> Iterator[Finding]:
+    """What keeps a well-formed id, or a function's name, out of a generated package."""
+    family, *rest = id.split(".")
     if family in RESERVED_FAMILIES:
         yield ("id",), f"{family!r} is a name of the generated package", "use another family"
     if any(re.fullmatch(r"v\d+", part) for part in rest):
         yield ("id",), "a part of the id reads as a version's folder", "set `version` instead"
-    if keyword.iskeyword(op.python_name) or op.python_name in _TAKEN_IN_MODULES:
-        problem = f"a function cannot be called {op.python_name!r}"
+    if keyword.iskeyword(python_name) or python_name in _TAKEN_IN_MODULES:
+        problem = f"a function cannot be called {python_name!r}"
         yield ("python_name",), problem, "set python_name to another name"
 
 

@@ -142,7 +142,9 @@ class WgpuBackend:
     @_guarded
     def synchronize(self) -> None:
         """Waits for everything that was launched, and raises if any of it failed."""
-        if error := self._queue.wait():
+        error = self._queue.wait()
+        self._pool.collect()
+        if error:
             raise error.with_traceback(None)
 
     @_guarded

@@ -63,8 +63,10 @@ class Mappable:
         self.request()
         if self._promise is not None:
             self._device._poll()
-            while self._promise._state == "pending":
+            if self._promise._state == "pending":
                 self._device._poll(block=True)
+            if self._promise._state == "pending":
+                raise lost()
             try:
                 self._promise.sync_wait()
             except RuntimeError as error:

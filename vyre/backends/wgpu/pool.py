@@ -45,32 +45,36 @@ class Pool:
         self._release = release
         self._returned: deque[Any] = deque()
         self._idle: dict[int, list[Any]] = {}
-        self._idle_count = self.idle_bytes = 0
+        self._idle_count = self._idle_bytes = 0
 
     def take(self, nbytes: int) -> Allocation:
         """A buffer of at least this size, and never an empty one, which cannot be bound."""
         step = max(1 << max(nbytes.bit_length() - 4, 0), _SMALLEST)
         size = min(max(-(-nbytes // step), 1) * step, self._largest)
-        while self._returned:
-            buffer = self._returned.popleft()
-            self._idle.setdefault(buffer.size, []).append(buffer)
-            self._count(buffer, +1)
+        self.collect()
         if self._idle.get(size):
             buffer = self._idle[size].pop()
             self._count(buffer, -1)
         else:
             buffer = self._create(size)
-        if self.idle_bytes > self._capacity or self._idle_count > _MAX_IDLE_BUFFERS:
-            self._empty()
         return Allocation(buffer, self._returned)
+
+    def collect(self) -> None:
+        """Takes back the buffers whose owners are gone, and frees them all if they are too many."""
+        while self._returned:
+            buffer = self._returned.popleft()
+            self._idle.setdefault(buffer.size, []).append(buffer)
+            self._count(buffer, +1)
+        if self._idle_bytes > self._capacity or self._idle_count > _MAX_IDLE_BUFFERS:
+            self._empty()
 
     def _count(self, buffer: Any, change: int) -> None:
         self._idle_count += change
-        self.idle_bytes += change * buffer.size
+        self._idle_bytes += change * buffer.size
 
     def _empty(self) -> None:
         self._idle.clear()
-        self._idle_count = self.idle_bytes = 0
+        self._idle_count = self._idle_bytes = 0
         self._release()
 
     def _create(self, size: int) -> Any:

@@ -9,6 +9,7 @@ import wgpu
 
 from vyre.backends.protocol import View
 from vyre.backends.wgpu import native
+from vyre.backends.wgpu.interrupts import uninterrupted
 from vyre.errors import Unsupported, VyreError
 from vyre.lowering import wgsl
 
@@ -65,8 +66,9 @@ class Queue:
     def commands(self) -> Any:
         """The encoder, for a copy or a clearing."""
         if self._compute is not None:
-            self._compute, compute = None, self._compute
-            compute.end()
+            with uninterrupted():
+                self._compute, compute = None, self._compute
+                compute.end()
         if self._encoder is None:
             self._encoder = self.device.create_command_encoder()
         return self._encoder
@@ -80,7 +82,8 @@ class Queue:
         elif len(self._staged) >= _UNIFORM_BYTES:
             self.submit()
         if self._compute is None:
-            self._compute = self.commands().begin_compute_pass()
+            with uninterrupted():
+                self._compute = self.commands().begin_compute_pass()
         offset, rows = len(self._staged), -(-groups // _MAX_GRID)
         block = _HEADER.pack(groups, len(self._dispatched), wgsl.LOOP_PROBE, 0) + uniforms
         self._dispatched.append(ticket)
@@ -101,8 +104,11 @@ class Queue:
 
     def submit(self) -> None:
         """Hands everything recorded to the device, without waiting."""
-        if self._encoder is None:
-            return
+        if self._encoder is not None:
+            self._submit()
+
+    @uninterrupted()
+    def _submit(self) -> None:
         encoder, staged = self.commands(), self._staged
         self._encoder, self._staged = None, bytearray()
         self._running_bytes, self._held_bytes = self._running_bytes + self._held_bytes, 0
@@ -110,6 +116,7 @@ class Queue:
             self.device.queue.write_buffer(self.uniforms, 0, staged)
         self.device.queue.submit([encoder.finish()])
 
+    @uninterrupted()
     def wait(self, view: View | None = None, into: memoryview | None = None) -> VyreError | None:
         """Waits for all work, settles the tickets and gives the first failure among them.
 

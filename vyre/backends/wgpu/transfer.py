@@ -5,11 +5,12 @@ wgpu's own `write_buffer` and `read_buffer`, which allocate for each call and co
 """
 
 import os
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from vyre.backends.protocol import View
+from vyre.backends.wgpu.interrupts import uninterrupted
 from vyre.backends.wgpu.native import Mappable
 from vyre.backends.wgpu.queue import Queue, padded
 from vyre.ir.types import Lanes
@@ -28,6 +29,7 @@ class Staging:
         self._stages: dict[tuple[bool, int], Mappable] = {}
         self._threads = ThreadPoolExecutor(_THREADS, "vyre-copy")
 
+    @uninterrupted()
     def upload(self, view: View, data: memoryview) -> None:
         """Copies to the device. It returns once the last piece is staged."""
         source = np.frombuffer(data, np.uint8)
@@ -40,6 +42,7 @@ class Staging:
             self._queue.submit()
             stage.request()
 
+    @uninterrupted()
     def download(self, view: View, into: memoryview) -> None:
         """Copies from the device, keeping it as many pieces ahead as there are buffers."""
         target = np.frombuffer(into, np.uint8)
@@ -70,13 +73,12 @@ class Staging:
     def _copy(self, target: Lanes, source: Lanes) -> None:
         share = max(-(-len(source) // _THREADS), _BYTES_A_THREAD)
         parts = [slice(start, start + share) for start in range(0, len(source), share)]
-        jobs = []
         try:
-            for part in parts[1:]:
-                jobs.append(self._threads.submit(np.copyto, target[part], source[part]))
-            target[parts[0]] = source[parts[0]]
-        finally:
-            # Even after an interrupt, no thread may be left writing to memory that gets unmapped.
-            wait(jobs)
+            jobs = [self._threads.submit(np.copyto, target[at], source[at]) for at in parts[1:]]
+        except RuntimeError:
+            # Once the main thread has ended, Python gives a pool no more work.
+            self._threads.shutdown()
+            jobs, parts = [], [slice(None)]
+        target[parts[0]] = source[parts[0]]
         for job in jobs:
             job.result()

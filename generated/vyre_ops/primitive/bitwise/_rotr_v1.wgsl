@@ -46,14 +46,14 @@ fn main_body() {
     let x_block = load_x_vec4(global_id);
     let count_block = load_count_vec4(global_id);
     let t = x_block.x;
-    let t_2 = count_block.x;
+    let t_2 = (0u - count_block.x) & 31u;
     let t_3 = x_block.y;
-    let t_4 = count_block.y;
+    let t_4 = (0u - count_block.y) & 31u;
     let t_5 = x_block.z;
-    let t_6 = count_block.z;
+    let t_6 = (0u - count_block.z) & 31u;
     let t_7 = x_block.w;
-    let t_8 = count_block.w;
-    let t_9 = vec4((t >> (t_2 & 31u)) | (t << (((32u - t_2) & 31u) & 31u)), (t_3 >> (t_4 & 31u)) | (t_3 << (((32u - t_4) & 31u) & 31u)), (t_5 >> (t_6 & 31u)) | (t_5 << (((32u - t_6) & 31u) & 31u)), (t_7 >> (t_8 & 31u)) | (t_7 << (((32u - t_8) & 31u) & 31u)));
+    let t_8 = (0u - count_block.w) & 31u;
+    let t_9 = vec4((t << ((t_2 & 31u) & 31u)) | (t >> (((0u - t_2) & 31u) & 31u)), (t_3 << ((t_4 & 31u) & 31u)) | (t_3 >> (((0u - t_4) & 31u) & 31u)), (t_5 << ((t_6 & 31u) & 31u)) | (t_5 >> (((0u - t_6) & 31u) & 31u)), (t_7 << ((t_8 & 31u) & 31u)) | (t_7 >> (((0u - t_8) & 31u) & 31u)));
     store_result_vec4(global_id, t_9);
 }
 
