@@ -225,3 +225,10 @@ def late():
 with vyre.use("wgpu", "{device.adapter.number}"):
     threading.Thread(target=late).start()"""
     assert python("-c", script).stdout == "120\n"
+
+
+@pytest.mark.parametrize("stop", ["0xFFFFFFFA", "0xFFFFFFFA + local_id", "U32.max"])
+def test_a_strided_loop_ends_near_the_top_of_u32(tmp_path, backend, stop):
+    kernel = f"def main():\n    for i in range(0xFFFFFFF8, {stop}, 3):\n        y[0] += 1"
+    op = load(tmp_path, one_pass(kernel, "workgroup_size = 1"))
+    assert op([0]).tolist() == [3 if stop == "U32.max" else 1]

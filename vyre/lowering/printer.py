@@ -124,7 +124,9 @@ class Printer(ABC):
             stop = n.Var(f"{loop.name} end", Type.U32)
         name, end = self.local_name(loop.name), self.expression(stop)
         step = self.expression(n.Literal(loop.step, Type.U32))
-        if last + loop.step > Type.U32.max:
+        # A stride must not carry the counter past 2^32. The margin is for Mesa, which never ends
+        # such a loop when its constant bounds are merely close to that.
+        if loop.step > 1 and last + loop.step > Type.I32.max:
             step = f"min({step}, {end} - {name})"
         self.bounds[n.Var(loop.name, Type.U32)] = last
         start = self.expression(loop.start)
