@@ -8,6 +8,12 @@ repos:
         language: system
         always_run: true
         pass_filenames: false
+      - id: vyre-append-only
+        name: nothing that was released has changed
+        entry: .venv/bin/vyre append-only
+        language: system
+        always_run: true
+        pass_filenames: false
       - id: ruff-check
         name: ruff check
         entry: .venv/bin/ruff check --force-exclude

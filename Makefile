@@ -21,6 +21,7 @@ check: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/vyre generate --check
+	$(BIN)/vyre append-only
 
 # Mesa's software Vulkan and OpenGL stand in for a GPU. Without them those tests skip, or in CI fail.
 drivers: $(INSTALLED)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.specs import load, python
+from vyre_conform.library import Library
 from vyre_conform.testing import OpTests
 
 ROOT = Path(__file__).parents[1]
@@ -64,7 +65,9 @@ def test_the_manuals_specs_load_and_give_their_examples(tmp_path, reference):
     for number, text in enumerate(specs):
         id = re.search(r'^id = "(.*)"', text, re.MULTILINE)[1]
         spec = load(tmp_path / str(number), text, id.replace(".", "/") + "/spec.toml")
-        type("Tests", (OpTests,), {"spec": spec})().test_keeps_to_its_spec()
+        type(
+            "Tests", (OpTests,), {"spec": spec, "library": Library.beside(tmp_path / "specs")}
+        )().test_keeps_to_its_spec()
 
 
 def test_every_link_in_the_manual_leads_somewhere():

@@ -1,4 +1,4 @@
-"""Where the templates and the standard specs are, in a wheel and in a checkout."""
+"""Where the templates, specs and goldens are, in a wheel and in a checkout."""
 
 from pathlib import Path
 
@@ -7,3 +7,4 @@ _ROOT = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 TEMPLATES = _ROOT / "templates"
 SPECS = _ROOT / "specs"
+GOLDENS = _ROOT / "goldens"

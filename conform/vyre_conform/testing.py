@@ -1,26 +1,28 @@
 """The tests that every op gets. A generated stub only says which op."""
 
-from collections.abc import Iterator
-from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
 
 import vyre
+from vyre.backends import selection
 from vyre.ir import Type
-from vyre.lang.definition import Setting
-from vyre.lang.statements import input_type
-from vyre_conform.laws import holds
-from vyre_conform.witnesses import operands
+from vyre_conform.cases import specialisations
+from vyre_conform.library import STANDARD, Library
+from vyre_conform.parity import check_parity
+from vyre_conform.verdicts import judge
+
+WITNESSES = 1000
 
 
 class OpTests:
     """Runs on the current backend."""
 
     spec: ClassVar[vyre.OpSpec]
+    library: ClassVar[Library] = STANDARD
 
     def test_keeps_to_its_spec(self) -> None:
-        """Its program survives the wire, its examples come out, and its laws hold in each type."""
+        """Its examples come out, it equals its reference and goldens, and its laws hold."""
         spec = self.spec
         assert vyre.ir.from_wire(vyre.ir.to_wire(spec.program())) == spec.program()
         for example in spec.examples:
@@ -29,28 +31,12 @@ class OpTests:
             ]
             result = spec(*args, **example.parameters)
             assert _plain(result) == _plain(example.output), f"{example} gave {result}"
-        for settings in self._typed():
+        parity = check_parity(selection.current(), spec, self.library)
+        assert not parity.mismatches, f"{spec.key} {parity.mismatches[0].message}"
+        for settings in specialisations(spec, exhaustive=False):
             for law in spec.laws:
-                assert holds(spec, law, settings), f"{law} is false with {settings}"
-            if spec.elementwise:
-                self._agrees_with_the_interpreter(settings)
-
-    def _typed(self) -> Iterator[dict[str, Setting]]:
-        options = self.spec.options()
-        varied = [name for name in options if name in self.spec.types or self.spec.laws]
-        if not self.spec.elementwise:
-            varied = list(self.spec.types)
-        for chosen in product(*(options[name] for name in varied)):
-            yield self.spec.settle(dict(zip(varied, chosen, strict=True)))
-
-    def _agrees_with_the_interpreter(self, settings: dict[str, Setting]) -> None:
-        spec = self.spec
-        types = [input_type(spec, port.type, settings) for port in spec.inputs]
-        args = operands(types, 1000, spec.boundary_values)
-        named = {each.name: settings[each.name] for each in spec.parameters}
-        with vyre.use("reference"):
-            expected = spec(*args, **named)
-        assert spec(*args, **named).tobytes() == expected.tobytes(), f"they differ with {settings}"
+                verdict = judge(spec, law, settings, WITNESSES, prove=False)
+                assert verdict.status != "refuted", verdict
 
 
 def _data(value: Any, type: str) -> Any:

@@ -10,24 +10,21 @@ import vyre
 from tests.conftest import SMALL_BINDING
 from tests.support.arrays import around, random_array, same
 from vyre import ops
+from vyre_conform.library import STANDARD
+from vyre_conform.reference import find_reference
 
 INTEGERS = [np.uint32, np.int32, np.uint64, np.int64]
-UFUNCS = {"sum": np.add, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-REDUCTIONS = [*UFUNCS, "min", "max", "count"]
+REDUCTIONS = ["sum", "and", "or", "xor", "min", "max", "count"]
 REDUCE, SCAN, CRC32 = map(ops.get, ("collection.reduce", "collection.scan", "hash.crc32"))
 
 
 def reduced(x, op, dtype=None):
-    x = x.astype(dtype or x.dtype)
-    if op in ("min", "max"):
-        limits = np.iinfo(x.dtype)
-        return x.min(initial=limits.max) if op == "min" else x.max(initial=limits.min)
-    return np.int64(np.count_nonzero(x)) if op == "count" else UFUNCS[op].reduce(x, dtype=x.dtype)
+    result = find_reference(REDUCE, STANDARD).compute(x, op, dtype or x.dtype)
+    return np.int64(result) if op == "count" else result
 
 
 def scanned(x, exclusive=False, dtype=None):
-    sums = np.cumsum(x, dtype=dtype or x.dtype)
-    return np.concatenate([np.zeros(1, sums.dtype), sums])[:-1] if exclusive else sums
+    return find_reference(SCAN, STANDARD).compute(x.ravel(), exclusive, dtype or x.dtype)
 
 
 def telling(dtype, size, op):

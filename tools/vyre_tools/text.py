@@ -17,24 +17,33 @@ _MARKS = (
 
 def read_text(path: Path) -> str:
     """The text, with LF line ends, of a file in UTF-8, UTF-16 or UTF-32."""
-
-    def refusal(problem: str, fix: str, line: int = 1) -> Rejected:
-        return Rejected([Fault("unreadable", problem, fix, Location(str(path), line))])
-
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise refusal(f"the file cannot be read: {error.strerror}", "check its path") from None
+        raise _refusal(
+            path, f"the file cannot be read: {error.strerror}", "check its path"
+        ) from None
     if len(data) > MAX_BYTES:
-        raise refusal(f"the file is over {MAX_BYTES:,} bytes", "pass large tables as inputs")
+        raise _refusal(path, f"the file is over {MAX_BYTES:,} bytes", "pass large tables as inputs")
+    return decode_text(data, path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """The same for the bytes of a file."""
     encoding = _encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise refusal(f"the text is not {encoding.upper()}", "save it as UTF-8", line) from None
+        raise _refusal(
+            path, f"the text is not {encoding.upper()}", "save it as UTF-8", line
+        ) from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refusal(path: Path, problem: str, fix: str, line: int = 1) -> Rejected:
+    return Rejected([Fault("unreadable", problem, fix, Location(str(path), line))])
 
 
 def _encoding(data: bytes) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import vyre
-from vyre_tools.cli import authoring, bench, reports, run
+from vyre_tools.cli import authoring, bench, conformance, reports, run
 from vyre_tools.cli.common import COULD_NOT_RUN, file_error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,6 +14,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for _command in (
     authoring.generate,
     authoring.new,
+    conformance.check,
+    conformance.infer,
+    conformance.freeze,
+    conformance.append_only,
     reports.ops,
     reports.show,
     run.run,

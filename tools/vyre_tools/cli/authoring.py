@@ -87,7 +87,7 @@ def _places(
         raise VyreError(f"Python could not import a pack called {name!r}", "pass --out my_ops")
     from vyre_ops._catalog import CATALOG
 
-    return specs, generator.Target.of_pack(out), CATALOG
+    return specs, generator.Target.of_pack(specs, out), CATALOG
 
 
 def new(

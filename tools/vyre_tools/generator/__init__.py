@@ -1,5 +1,6 @@
 """The generator: everything that derives from the specs, as texts by path."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,18 +28,24 @@ class Target:
     package: Path
     tests: Path
     catalogue: Path
-    standard: bool
+    pack_specs: Path | None = None
+    """A pack's folder of specs, beside which its tests find its references and goldens."""
+
+    @property
+    def standard(self) -> bool:
+        """Whether this is vyre's own library."""
+        return self.pack_specs is None
 
     @classmethod
     def of_checkout(cls, root: Path) -> "Target":
         """The standard library's places in a checkout of vyre."""
         generated = root / "generated"
-        return cls(generated / "vyre_ops", generated / "tests", root / "docs" / "ops.md", True)
+        return cls(generated / "vyre_ops", generated / "tests", root / "docs" / "ops.md")
 
     @classmethod
-    def of_pack(cls, out: Path) -> "Target":
+    def of_pack(cls, specs: Path, out: Path) -> "Target":
         """A pack keeps everything in its package."""
-        return cls(out, out / "tests", out / "README.md", False)
+        return cls(out, out / "tests", out / "README.md", specs)
 
 
 def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
@@ -46,6 +53,11 @@ def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
     files: dict[Path, str] = {}
     members: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
     package = target.package.resolve().name
+    specs = None
+    if target.pack_specs:
+        specs = literal(
+            Path(os.path.relpath(target.pack_specs.resolve(), target.tests.resolve())).as_posix()
+        )
     for op in ops:
         *folders, name = op.path.split(".")
         module = f"_{op.id.rpartition('.')[2]}_v{op.version}"
@@ -53,7 +65,9 @@ def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
         files[place.with_suffix(".py")] = _module(op, depth=len(folders))
         files[place.with_suffix(".wgsl")] = op.wgsl()
         stub = target.tests / f"test_{op.id.replace('.', '__')}_v{op.version}.py"
-        files[stub] = _fill("python/test.py.j2", op=op, package=package, spec=_source(op))
+        files[stub] = _fill(
+            "python/test.py.j2", op=op, package=package, spec=_source(op), specs=specs
+        )
         members[tuple(folders)][name] = module
         for depth, folder in enumerate(folders):
             members[tuple(folders[:depth])][folder] = None

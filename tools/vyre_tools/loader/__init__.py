@@ -14,7 +14,7 @@ from vyre.lang.catalog import Catalog
 from vyre.lang.values import KernelError
 from vyre.resources import SPECS
 from vyre.runtime.spec import OpSpec
-from vyre_conform.laws import complete
+from vyre_conform.inference import complete
 from vyre_tools.loader import positions
 from vyre_tools.loader.document import Document
 from vyre_tools.loader.model import to_spec

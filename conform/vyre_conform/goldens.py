@@ -1,0 +1,121 @@
+"""Goldens: outcomes frozen from an op's reference, which no later change may contradict."""
+
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vyre.errors import VyreError
+from vyre.lang.definition import Definition, Setting
+from vyre_conform.cases import Case, Outcome, expect, make_cases, specialisations
+from vyre_conform.library import Library
+from vyre_conform.reference import Refused, find_reference
+
+FORMAT = 1
+_ELEMENTWISE_LENGTHS = (256,)
+_OTHER_LENGTHS = (0, 1, 5, 67)
+
+
+@dataclass(frozen=True)
+class Golden:
+    """One frozen case."""
+
+    path: Path
+    case: Case
+    outcome: Outcome
+
+
+def folder(op: Definition, library: Library) -> Path:
+    """Where an op's goldens are."""
+    return library.goldens / op.id / f"v{op.version}"
+
+
+def digest(document: Mapping[str, Any]) -> str:
+    """The SHA-256 of all that a document says besides that, in canonical JSON."""
+    content = {key: value for key, value in document.items() if key != "sha256"}
+    return hashlib.sha256(
+        json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()
+
+
+def load(op: Definition, library: Library) -> list[Golden]:
+    """Every golden of an op. A file that was edited, damaged or moved is an error."""
+    return [each for path in sorted(folder(op, library).glob("*.json")) for each in _read(op, path)]
+
+
+def _read(op: Definition, path: Path) -> list[Golden]:
+    restore = "restore it from version control: a golden never changes"
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] != FORMAT:
+            raise VyreError(f"{path} is of format {document['format']!r:.20}", "upgrade vyre")
+        if document["sha256"] != digest(document):
+            raise VyreError(f"{path} does not match its SHA-256", restore)
+        if (document["id"], document["version"]) != (op.id, op.version):
+            raise VyreError(f"{path} belongs to another op", restore)
+        return [_decode(op, path, entry) for entry in document["cases"]]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise VyreError(f"{path} is damaged: {error!r:.120}", restore) from None
+
+
+def _decode(op: Definition, path: Path, entry: Mapping[str, Any]) -> Golden:
+    inputs = tuple(map(bytes.fromhex, entry["inputs"]))
+    case = Case(op.settle(entry["settings"]), inputs, entry["parameters"])
+    if "refused_at" in entry:
+        return Golden(path, case, Refused(entry["refused_at"]))
+    return Golden(path, case, tuple(map(bytes.fromhex, entry["outputs"])))
+
+
+def _encode(case: Case, outcome: Outcome) -> dict[str, Any]:
+    entry = {
+        "settings": dict(case.settings),
+        "parameters": dict(case.parameters),
+        "inputs": [data.hex() for data in case.inputs],
+    }
+    if isinstance(outcome, Refused):
+        return entry | {"refused_at": outcome.offset}
+    return entry | {"outputs": [data.hex() for data in outcome]}
+
+
+def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setting]]:
+    """The combinations of settings that have no golden."""
+    covered = [golden.case.settings for golden in goldens]
+    return [each for each in specialisations(op, exhaustive=True) if each not in covered]
+
+
+def freeze(op: Definition, library: Library) -> list[Path]:
+    """Writes the goldens that an op lacks, a file for each choice of types, and gives their paths.
+
+    They come from the reference alone, so that no kernel's bug becomes permanent.
+    """
+    reference = find_reference(op, library)
+    if reference is None:
+        return []
+    lengths = _ELEMENTWISE_LENGTHS if op.elementwise else _OTHER_LENGTHS
+    files: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for settings in uncovered(op, load(op, library)):
+        name = "-".join(str(settings[variable]) for variable in op.types) or "cases"
+        for case in make_cases(op, reference, settings, lengths, seed=0):
+            files[name].append(_encode(case, expect(op, reference, case)))
+    return [_write(op, folder(op, library), name, entries) for name, entries in files.items()]
+
+
+def _write(op: Definition, place: Path, name: str, entries: list[dict[str, Any]]) -> Path:
+    head: dict[str, Any] = {"format": FORMAT, "id": op.id, "version": op.version}
+    head["sha256"] = digest(head | {"cases": entries})
+    lines = ",\n".join(map(json.dumps, entries))
+    path = place / f"{name}.json"
+    if path.exists():
+        path = place / f"{name}-{head['sha256'][:8]}.json"
+    place.mkdir(parents=True, exist_ok=True)
+    draft = place / f".{path.name}.{os.getpid()}.tmp"
+    try:
+        draft.write_bytes(f'{json.dumps(head)[:-1]}, "cases": [\n{lines}\n]}}\n'.encode())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return path

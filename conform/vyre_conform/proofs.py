@@ -1,0 +1,105 @@
+"""Proving laws with Z3. The formulas of `laws` run unchanged on its terms."""
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+from vyre.ir import Type
+from vyre.lang.definition import Definition, Law, Setting
+from vyre.lang.programs import output_types
+from vyre.runtime.fusion import own_program
+from vyre_conform import symbolic
+from vyre_conform.cases import input_types
+from vyre_conform.laws import LAWS, operand_types
+from vyre_conform.solver import z3
+
+SECONDS = 2.0
+_WIDE = 66
+"""Bits in which values of any two integer types compare as numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A value of a type. It compares as NumPy's values do: as a number."""
+
+    bits: Any
+    type: Type
+
+    def _compare(self, test: Callable[[Any, Any], Any], other: "Term | int") -> Any:
+        if (
+            isinstance(other, Term)
+            and other.type is self.type
+            and test in (operator.eq, operator.ne)
+        ):
+            return test(self.bits, other.bits)
+        return test(
+            *(side if isinstance(side, int) else side.as_type(None) for side in (self, other))
+        )
+
+    def as_type(self, type: Type | None) -> Any:
+        """Its bits in another type, or in one that holds every number."""
+        return symbolic.resize(self.bits, type.bits if type else _WIDE, self.type.signed)
+
+    def __eq__(self, other: Any) -> Any:
+        return self._compare(operator.eq, other)
+
+    def __ne__(self, other: Any) -> Any:
+        return self._compare(operator.ne, other)
+
+    def __le__(self, other: Any) -> Any:
+        return self._compare(operator.le, other)
+
+    def __ge__(self, other: Any) -> Any:
+        return self._compare(operator.ge, other)
+
+    def __gt__(self, other: Any) -> Any:
+        return self._compare(operator.gt, other)
+
+
+def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Term]:
+    """An elementwise op on terms, from the very IR that backends get."""
+    program = own_program(op, tuple(sorted(settings.items())))
+    name = next(each.name for each in program.functions if each.op == op.key)
+    (result,), types = output_types(op, settings), input_types(op, settings)
+
+    def apply(*args: Term) -> Term:
+        values = [arg.as_type(type.loaded) for arg, type in zip(args, types, strict=True)]
+        return Term(
+            symbolic.resize(symbolic.call(program, name, values), result.bits, False), result
+        )
+
+    return apply
+
+
+def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | tuple[int, ...]:
+    """True if the law holds for all inputs, operands that refute it, or False if Z3 cannot tell."""
+    types = operand_types(op, settings)
+    args = [Term(z3.BitVec(f"x{k}", type.bits), type) for k, type in enumerate(types)]
+
+    def partner(key: str | None) -> Callable[..., Term] | None:
+        if key is None:
+            return None
+        other = op.resolve(key)
+        return function(other, other.settle(dict.fromkeys(other.types, types[0])))
+
+    parameters = SimpleNamespace(
+        arity=len(op.inputs),
+        element=Term(z3.BitVecVal(law.element or 0, types[0].bits), types[0]),
+        low=law.low,
+        high=law.high,
+        op=partner(law.op),
+        dual=partner(law.dual),
+    )
+    solver = z3.SolverFor("QF_BV")
+    solver.set(timeout=int(SECONDS * 1000))
+    try:
+        solver.add(z3.Not(LAWS[law.name].holds(function(op, settings), parameters, *args)))
+    except symbolic.NotSymbolic:
+        return False
+    verdict = solver.check()
+    if verdict != z3.sat:
+        return bool(verdict == z3.unsat)
+    found = (solver.model().eval(arg.bits, model_completion=True).as_long() for arg in args)
+    return tuple(type.wrap(value) for type, value in zip(types, found, strict=True))

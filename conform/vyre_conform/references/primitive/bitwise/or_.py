@@ -1,0 +1,9 @@
+"""NumPy's bitwise_or."""
+
+import numpy as np
+
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes, b: Lanes) -> object:
+    return np.bitwise_or(a, b)

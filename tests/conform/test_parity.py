@@ -1,0 +1,76 @@
+"""Parity finds faulty backends, and the real faults of drivers once our workarounds are off."""
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.conftest import open_backend
+from vyre import ops
+from vyre.backends.wgpu import WgpuBackend
+from vyre.ir import Type, tree
+from vyre.lowering import wgsl_spellings
+from vyre_conform import cases
+from vyre_conform.library import STANDARD
+from vyre_conform.parity import check_parity
+
+
+class Faulty:
+    id, version = "faulty", "1"
+
+    def __init__(self, wrong):
+        self.wrong = wrong
+
+    def dispatch(self, program, inputs, config):
+        first, *rest = open_backend("reference").dispatch(program, inputs, config)
+        words = np.frombuffer(first, np.uint32).copy()
+        words ^= np.uint32(self.wrong(program, np.frombuffer(inputs[0], np.uint32)))
+        return [words.tobytes(), *rest]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "words"),
+    [
+        (lambda program, a: np.arange(len(a)) == 1000, "at result[1000]"),
+        (lambda program, a: a == 0xFFFFFFFF, "for (4294967295, "),
+        (lambda program, a: tree.passes(program)[0].group_size == 1, "in workgroups of 1"),
+        (lambda program, a: len(program.inputs) == 1, "the last a constant"),
+    ],
+)
+def test_a_planted_fault_is_found(wrong, words):
+    (mismatch,) = check_parity(Faulty(wrong), ops.get("primitive.math.add"), STANDARD).mismatches
+    assert words in mismatch.message
+
+
+def test_the_case_of_a_mismatch_reproduces_it():
+    op, faulty = ops.get("primitive.math.add"), Faulty(lambda program, a: a == 0xFFFFFFFF)
+    (mismatch,) = check_parity(faulty, op, STANDARD).mismatches
+    right, wrong = (
+        cases.dispatch(b, op, op.program(), mismatch.case)
+        for b in (open_backend("reference"), faulty)
+    )
+    assert right != wrong
+
+
+@pytest.mark.parametrize(
+    ("type", "name", "naive", "id"),
+    [
+        (Type.U32, "div", "{0} / {1}", "primitive.math.div"),
+        (Type.I32, "mod", "{0} % {1}", "tensor.mod"),
+    ],
+)
+def test_the_drivers_own_division_fails(monkeypatch, type, name, naive, id):
+    adapter = str(open_backend("opengl").adapter.number)
+    monkeypatch.setitem(wgsl_spellings.OPERATORS[type], name, naive)
+    assert check_parity(WgpuBackend(adapter), ops.get(id), STANDARD).mismatches
+
+
+def test_every_standard_op_that_has_goldens_has_a_reference_that_imports_no_kernel():
+    for file in STANDARD.references.rglob("*.py"):
+        assert "import vyre\n" not in file.read_text()
+        assert "from vyre " not in file.read_text()
+    frozen = [op for op in vyre.ops.specs() if (STANDARD.goldens / op.id).exists()]
+    assert all(
+        STANDARD.references.joinpath(*op.path.split(".")).with_suffix(".py").exists()
+        for op in frozen
+    )
+    assert len(frozen) >= 71

@@ -1,0 +1,106 @@
+"""check, infer, freeze and append-only, on a pack, as its authors would use them."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.specs import elementwise, python, write
+
+PACK = ("--specs", "specs")
+CHECK = ("check", *PACK, "--backend", "reference")
+SPEC = elementwise("a + b", ["T", "T"], "T", 'types = { T = ["U32"] }')
+FILE, GOLDEN = Path("specs/lab/op/spec.toml"), Path("goldens/lab.op/v1/U32.json")
+
+
+def git(*args):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output(["git", *identity, *args], text=True)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+@pytest.fixture
+def pack(tmp_path, vyre_command):
+    write(tmp_path / "specs", SPEC)
+    write(tmp_path, "def reference(a, b):\n    return a + b\n", "references/lab/op.py")
+    assert vyre_command("freeze", *PACK).status == 0
+    return vyre_command
+
+
+def test_an_op_without_a_reference_says_so_and_gets_no_goldens(tmp_path, vyre_command):
+    write(tmp_path / "specs", SPEC)
+    assert "once it has a reference" in vyre_command("freeze", *PACK).err
+    assert not Path("goldens").exists()
+    (report,) = json.loads(vyre_command(*CHECK, "--json").out)
+    assert (report["oracle"], report["failures"]) == ("interpreter", [])
+
+
+def test_freezing_again_only_adds(pack):
+    before = GOLDEN.read_bytes()
+    edit(FILE, '["U32"]', '["U32", "I64"]')
+    assert "vyre freeze" in pack(*CHECK).err
+    assert pack("freeze", *PACK).out == "wrote 1 files of goldens\n"
+    assert GOLDEN.read_bytes() == before
+    assert pack(*CHECK).status == 0
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "words"),
+    [
+        (FILE, "a + b", "a | b", "instead of"),
+        (FILE, "laws = []", 'laws = ["Idempotent"]', 'breaks the law "Idempotent", a = 1'),
+        (Path("references/lab/op.py"), "a + b", "a ^ b", "has a reference that gives"),
+        (GOLDEN, '"outputs": ["', '"outputs": ["00', "does not match its SHA-256"),
+        (GOLDEN, "]}\n", "", "is damaged"),
+    ],
+)
+def test_check_catches_a_change(pack, path, old, new, words):
+    edit(path, old, new)
+    outcome = pack(*CHECK)
+    assert outcome.status == 1
+    assert words in outcome.err
+
+
+def test_a_packs_generated_test_uses_its_goldens(pack, tmp_path):
+    edit(FILE, "a + b", "a | b")
+    pack("generate", *PACK, "--out", "my_ops")
+    assert "1 failed" in python("-m", "pytest", "-q", cwd=tmp_path / "my_ops").stdout
+
+
+def test_what_infer_prints_can_be_pasted(pack):
+    printed = pack("infer", "lab.op", *PACK).out
+    assert '{ name = "Identity", element = 0 },  # proved' in printed
+    edit(FILE, "laws = []", printed)
+    assert pack(*CHECK).status == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (lambda: edit(FILE, "a + b", "b + a"), 0),
+        (lambda: edit(FILE, '["U32"]', '["U32", "I64"]'), 0),
+        (lambda: edit(FILE, "types", "parameters = { fast = { default = false } }\ntypes"), 0),
+        (lambda: edit(FILE, "types", "parameters = { fast = {} }\ntypes"), 1),
+        (lambda: edit(FILE, '["U32"]', '["I64", "U32"]'), 1),
+        (lambda: edit(FILE, 'output = "T"', 'output = "U64"'), 1),
+        (lambda: edit(FILE, "types", 'python_name = "plus"\ntypes'), 1),
+        (FILE.unlink, 1),
+        (lambda: edit(GOLDEN, "0", "1"), 1),
+        (GOLDEN.unlink, 1),
+    ],
+)
+def test_append_only(pack, change, status):
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "Release")
+    change()
+    assert "nothing has been released" in pack("append-only", *PACK).out
+    assert pack("append-only", "HEAD", *PACK).status == status
+    Path("RELEASE").write_text(git("rev-parse", "HEAD"))
+    assert pack("append-only", *PACK).status == status
+    assert pack("append-only", "no-such-commit", *PACK).status == 2

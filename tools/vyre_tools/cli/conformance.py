@@ -1,0 +1,153 @@
+"""The commands that hold ops to their answer keys: check, infer, freeze and append-only."""
+
+import sys
+from collections import Counter
+from dataclasses import asdict
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import vyre
+from vyre.backends import selection
+from vyre.errors import VyreError, suggest
+from vyre_conform import goldens, inference
+from vyre_conform.cases import specialisations
+from vyre_conform.laws import describe
+from vyre_conform.library import STANDARD, Library
+from vyre_conform.parity import check_parity
+from vyre_conform.reference import find_reference
+from vyre_conform.verdicts import Verdict, can_prove, judge
+from vyre_tools.append_only import RELEASE_FILE, broken_promises, last_release
+from vyre_tools.cli import common
+from vyre_tools.cli.authoring import SpecsOption, checkout
+from vyre_tools.loader import load_specs
+
+WITNESSES = 1_000_000
+
+IdsArgument = Annotated[
+    list[str] | None, typer.Argument(help="Ids, with @VERSION if need be; * matches anything.")
+]
+
+
+def _select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec], Library]:
+    """A pack's ops come straight from its specs, and the standard ones from the library."""
+    from vyre_ops._catalog import CATALOG
+
+    known = load_specs(specs, CATALOG) if specs else CATALOG.specs()
+
+    def matches(op: vyre.OpSpec, pattern: str) -> bool:
+        return any(fnmatchcase(name, pattern) for name in (op.id, op.key, op.path))
+
+    for pattern in ids or ():
+        if not any(matches(op, pattern) for op in known):
+            otherwise = "run `vyre generate` if its spec is new, or pass --specs for a pack"
+            raise VyreError(
+                f"no op matches {pattern!r}", suggest(pattern, [op.id for op in known], otherwise)
+            )
+    chosen = [op for op in known if not ids or any(matches(op, pattern) for pattern in ids)]
+    return chosen, Library.beside(specs) if specs else STANDARD
+
+
+def _judged(op: vyre.OpSpec, laws: Any, count: int) -> list[Verdict]:
+    everywhere = specialisations(op, exhaustive=op.elementwise)
+    return [judge(op, law, settings, count) for law in laws for settings in everywhere]
+
+
+def _refutation(verdict: Verdict) -> str:
+    values = "".join(
+        f", {name} = {value}" for name, value in zip("abcd", verdict.counterexample, strict=False)
+    )
+    settings = "".join(f", {name} = {value}" for name, value in verdict.settings.items())
+    return f"breaks the law {describe(verdict.law)}{values}{settings}"
+
+
+def check(
+    ids: IdsArgument = None,
+    specs: SpecsOption = None,
+    backend: common.BackendOption = None,
+    adapter: common.AdapterOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Hold ops to their references, goldens and laws on a backend, and prove the laws."""
+    ops, library = _select(ids, specs)
+    reports = []
+    with common.using(backend, adapter), common.working("starting") as status:
+        for op in ops:
+            status.update(op.key)
+            parity = check_parity(selection.current(), op, library, exhaustive=True)
+            verdicts = _judged(op, op.laws, WITNESSES)
+            failures = [each.message for each in parity.mismatches]
+            failures += [_refutation(each) for each in verdicts if each.status == "refuted"]
+            counts = {"oracle": parity.oracle, "cases": parity.cases, "goldens": parity.goldens}
+            reports.append(
+                {"op": op.key, **counts, "laws": [*map(asdict, verdicts)], "failures": failures}
+            )
+    if json:
+        common.print_json(reports)
+    else:
+        _print_reports(reports)
+    if any(report["failures"] for report in reports):
+        raise typer.Exit(common.FAILED_CHECK)
+
+
+def _print_reports(reports: list[dict[str, Any]]) -> None:
+    def row(report: dict[str, Any]) -> list[object]:
+        laws = Counter(verdict["status"] for verdict in report["laws"])
+        counts = [report["cases"], report["goldens"], laws["proved"], laws["tested"]]
+        return [report["op"], report["oracle"], *counts, "FAILED" if report["failures"] else "ok"]
+
+    headings = ("op", "oracle", "cases", "goldens", "laws proved", "only tested", "result")
+    common.print_table(headings, map(row, reports))
+    for report in reports:
+        for failure in report["failures"]:
+            print(
+                f"{report['op']} {failure}. Fix: correct whichever of them is wrong.",
+                file=sys.stderr,
+            )
+    if not can_prove():
+        print("No law was proved: that needs vyre's extra `prove`.", file=sys.stderr)
+
+
+def infer(
+    id: Annotated[str, typer.Argument(help="An op's id.")], specs: SpecsOption = None
+) -> None:
+    """List the laws that an op obeys, ready to paste into its spec."""
+    for op in _select([id], specs)[0]:
+        print(f"# {op.key}\nlaws = [")
+        with vyre.use("reference"):
+            for law in inference.infer(op):
+                statuses = {verdict.status for verdict in _judged(op, [law], 10_000)}
+                if "refuted" not in statuses:
+                    print(f"    {describe(law)},  # {max(statuses)}")
+        print("]")
+
+
+def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
+    """Write the goldens that are missing, from the references. None is ever changed."""
+    ops, library = _select(ids, specs)
+    written = [path for op in ops for path in goldens.freeze(op, library)]
+    for op in ops:
+        if find_reference(op, library) is None:
+            place = library.references.joinpath(*op.path.split("."))
+            print(f"{op.key} gets goldens once it has a reference, {place}.py", file=sys.stderr)
+    print(f"wrote {len(written)} files of goldens")
+
+
+def append_only(
+    base: Annotated[
+        str | None, typer.Argument(help=f"A commit; by default the one in {RELEASE_FILE}.")
+    ] = None,
+    specs: SpecsOption = None,
+) -> None:
+    """Fail if a golden or an op's interface differs from what a commit published."""
+    folder = specs or checkout() / "specs"
+    base = base or last_release(folder.resolve().parent)
+    if base is None:
+        print(f"There is no {RELEASE_FILE} file, so nothing has been released to compare with.")
+    elif faults := broken_promises(folder, base):
+        print(*faults, sep="\n", file=sys.stderr)
+        raise typer.Exit(common.FAILED_CHECK)
+    else:
+        print(f"Everything that {base} published is unchanged.")
