@@ -8,6 +8,7 @@ MESA := mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 demo: $(INSTALLED)
 	$(BIN)/vyre generate
 	$(BIN)/python examples/demo.py
+	$(BIN)/vyre certify --strength fast --ops "primitive.*"
 
 test: check drivers
 	$(BIN)/pytest -q -n auto --maxprocesses 8

@@ -110,13 +110,11 @@ def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., A
     return lambda *args: call(op, args, named)
 
 
-def evaluate(
-    op: Definition, law: Law, settings: Mapping[str, Setting], args: Sequence[Lanes]
-) -> Lanes:
-    """Whether a complete law holds for each set of operands, on the current backend."""
+def parameters_of(op: Definition, law: Law, settings: Mapping[str, Setting], length: int) -> Any:
+    """The `p` of a formula, for operands of that length."""
     types = input_types(op, settings)
-    metas = tuple(Meta(type, args[0].shape) for type in types)
-    parameters = SimpleNamespace(
+    metas = tuple(Meta(type, (length,)) for type in types)
+    return SimpleNamespace(
         arity=len(types),
         element=None if law.element is None else types[0].lanes(types[0].wrap(law.element)),
         low=law.low,
@@ -125,7 +123,18 @@ def evaluate(
         dual=law.dual and function(op.resolve(law.dual), {}),
         capacity=lambda: infer_results(op, tuple(sorted(settings.items())), (), metas)[0].size,
     )
-    return np.atleast_1d(LAWS[law.name].holds(function(op, settings), parameters, *args))
+
+
+def evaluate(
+    op: Definition,
+    law: Law,
+    settings: Mapping[str, Setting],
+    args: Sequence[Lanes],
+    f: Callable[..., Any] | None = None,
+) -> Lanes:
+    """Whether a complete law holds for each set of operands, for the op or for `f` in its place."""
+    parameters = parameters_of(op, law, settings, len(args[0]))
+    return np.atleast_1d(LAWS[law.name].holds(f or function(op, settings), parameters, *args))
 
 
 def describe(law: Law) -> str:

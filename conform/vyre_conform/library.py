@@ -8,16 +8,21 @@ from vyre.resources import GOLDENS
 
 @dataclass(frozen=True)
 class Library:
-    """The folders of references and of goldens."""
+    """The folders of references, goldens and rules."""
 
     references: Path
     goldens: Path
+    rules: Path
 
     @classmethod
     def beside(cls, specs: Path) -> "Library":
-        """A pack keeps both next to its folder of specs."""
+        """A pack keeps them next to its folder of specs."""
         parent = specs.resolve().parent
-        return cls(parent / "references", parent / "goldens")
+        return cls(parent / "references", parent / "goldens", parent / "rules")
 
 
-STANDARD = Library(Path(__file__).parent / "references", GOLDENS)
+_HERE = Path(__file__).parent
+# A wheel has the rules inside this package, and a checkout beside it.
+_RULES = _HERE / "data" / "rules" if (_HERE / "data").is_dir() else _HERE.parent / "rules"
+
+STANDARD = Library(_HERE / "references", GOLDENS, _RULES)

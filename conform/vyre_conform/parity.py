@@ -1,22 +1,25 @@
 """Parity: a backend gives the bytes of an op's reference and goldens, in every form of the op."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
 import vyre
+from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
 from vyre.ir import Program
 from vyre.lang.definition import Setting
+from vyre.runtime.calls import queue
 from vyre_conform import cases, goldens, witnesses
 from vyre_conform.cases import Case, Outcome
+from vyre_conform.isolation import Died
 from vyre_conform.library import Library
-from vyre_conform.reference import Reference, find_reference
+from vyre_conform.reference import Reference, Refused
+from vyre_conform.subject import Subject
 
-_OTHER_LENGTHS = (0, 1, 3, 257, 4099, 70_001)
-_EDGES = 16**3
-"""Elements that hold the combinations of three operands' boundary values."""
+_WINDOW_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Mismatch:
 
     message: str
     case: Case | None = None
+    check: Literal["parity", "golden"] = "parity"
 
 
 @dataclass
@@ -44,39 +48,48 @@ def check_parity(
     library: Library,
     *,
     exhaustive: bool = False,
-    seed: int = 0,
 ) -> Parity:
     """Unless `exhaustive`, settings change one at a time. Each keeps its first mismatch only."""
-    reference = find_reference(op, library)
+    subject = Subject(op, library)
+    reference = subject.reference
     report = Parity("reference" if reference else "interpreter")
     frozen = _check_goldens(op, reference, library, report)
     for settings in cases.specialisations(op, exhaustive=exhaustive):
-        fresh = [
-            (each, _expect(op, reference, each), "")
-            for each in _cases(op, reference, settings, seed)
-        ]
+        fresh = [(each, _expect(op, reference, each), "") for each in subject.cases(settings)]
         kept = [
             (g.case, g.outcome, f", of {g.path.name}")
             for g in frozen
             if g.case.settings == settings
         ]
         report.goldens += len(kept)
-        wrong = (
-            Mismatch(f"{cases.difference(op, case, actual, expected)}{source}{form}", case)
-            for form, program in _forms(op, settings)
-            for case, expected, source in (*fresh, *kept)
-            if (actual := _counted(report, backend, op, program, case)) != expected
-        )
-        mismatch = next(wrong, None) or _with_constants(backend, op, reference, settings, report)
+        mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
+        mismatch = mismatch or _with_constants(backend, op, reference, settings, report)
+        if op.window and fresh and not mismatch:
+            mismatch = _in_windows(backend, op, *fresh[0][:2])
+            report.cases += 1
         report.mismatches += [mismatch] if mismatch else []
     return report
 
 
-def _counted(
-    report: Parity, backend: vyre.Backend, op: vyre.OpSpec, program: Program, case: Case
-) -> Outcome:
-    report.cases += 1
-    return cases.dispatch(backend, op, program, case)
+def _in_each_form(
+    backend: vyre.Backend,
+    op: vyre.OpSpec,
+    settings: Mapping[str, Setting],
+    tried: Sequence[tuple[Case, Outcome, str]],
+    report: Parity,
+) -> Mismatch | None:
+    """Each case comes with its outcome, and with the golden that says so, if one does."""
+    for form, program in _forms(op, settings):
+        for case, expected, golden in tried:
+            report.cases += 1
+            try:
+                actual = cases.dispatch(backend, op, program, case)
+            except Died as death:
+                return Mismatch(f"fails{form}, because {death.problem}", case)
+            if actual != expected:
+                message = f"{cases.difference(op, case, actual, expected)}{golden}{form}"
+                return Mismatch(message, case, "golden" if golden else "parity")
+    return None
 
 
 def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome:
@@ -85,19 +98,6 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
     return cases.dispatch(
         ReferenceBackend(), op, op.program(variant=None, workgroup_size=None, **case.settings), case
     )
-
-
-def _cases(
-    op: vyre.OpSpec, reference: Reference | None, settings: Mapping[str, Setting], seed: int
-) -> Iterator[Case]:
-    yield from cases.make_cases(
-        op, reference, settings, (0, 1) if op.elementwise else _OTHER_LENGTHS, seed
-    )
-    if op.elementwise:
-        operands = witnesses.operands(
-            cases.input_types(op, settings), _EDGES + 1, op.boundary_values, seed
-        )
-        yield Case(settings, ()).holding(operands)
 
 
 def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[tuple[str, Program]]:
@@ -117,7 +117,7 @@ def _check_goldens(
     try:
         frozen = goldens.load(op, library)
     except vyre.VyreError as error:
-        report.mismatches.append(Mismatch(f"has a bad golden: {error.problem}"))
+        report.mismatches.append(Mismatch(f"has a bad golden: {error.problem}", None, "golden"))
         return []
     if reference is None:
         return frozen
@@ -125,11 +125,15 @@ def _check_goldens(
         if (today := cases.expect(op, reference, golden.case)) != golden.outcome:
             how = cases.difference(op, golden.case, today, golden.outcome)
             report.mismatches.append(
-                Mismatch(f"has a reference that {how}, of {golden.path.name}", golden.case)
+                Mismatch(
+                    f"has a reference that {how}, of {golden.path.name}", golden.case, "golden"
+                )
             )
             break
     if goldens.uncovered(op, frozen):
-        report.mismatches.append(Mismatch("lacks goldens, which `vyre freeze` writes"))
+        report.mismatches.append(
+            Mismatch("lacks goldens, which `vyre freeze` writes", None, "golden")
+        )
     return frozen
 
 
@@ -164,3 +168,20 @@ def _with_constants(
                 f"{cases.difference(op, case, actual, expected)}, the last a constant", case
             )
     return None
+
+
+def _in_windows(
+    backend: vyre.Backend, op: vyre.OpSpec, case: Case, expected: Outcome
+) -> Mismatch | None:
+    """The case again, cut up by the runtime, which alone exercises the op's carries."""
+    narrow = Hosted(backend)
+    narrow.limits = replace(narrow.limits, binding_bytes=_WINDOW_BYTES)
+    with vyre.use(narrow):
+        try:
+            results = queue(op, case.arrays(op), case.arguments(op))
+            actual: Outcome = tuple(result.numpy().tobytes() for result in results)
+        except vyre.DataError as error:
+            actual = Refused(error.offset)
+    if actual == expected:
+        return None
+    return Mismatch(f"{cases.difference(op, case, actual, expected)}, in windows", case)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from vyre.ir import Type
+from vyre.ir import Program, Type
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
 from vyre.runtime.fusion import own_program
@@ -92,10 +92,8 @@ def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | t
         op=partner(law.op),
         dual=partner(law.dual),
     )
-    solver = z3.SolverFor("QF_BV")
-    solver.set(timeout=int(SECONDS * 1000))
     try:
-        solver.add(z3.Not(LAWS[law.name].holds(function(op, settings), parameters, *args)))
+        solver = _solver(z3.Not(LAWS[law.name].holds(function(op, settings), parameters, *args)))
     except symbolic.NotSymbolic:
         return False
     verdict = solver.check()
@@ -103,3 +101,23 @@ def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | t
         return bool(verdict == z3.unsat)
     found = (solver.model().eval(arg.bits, model_completion=True).as_long() for arg in args)
     return tuple(type.wrap(value) for type, value in zip(types, found, strict=True))
+
+
+def equivalent(op: Definition, program: Program, other: Program) -> bool:
+    """Whether two programs of an elementwise op are proved to agree on every input."""
+    kernel = next(each for each in program.functions if each.op == op.key)
+    types = [buffer.type for buffer in program.inputs]
+    args = [Term(z3.BitVec(f"x{k}", t.bits), t).as_type(t.loaded) for k, t in enumerate(types)]
+    try:
+        results = [symbolic.call(each, kernel.name, args) for each in (program, other)]
+    except symbolic.NotSymbolic:
+        return False
+    ours, theirs = (symbolic.resize(r, program.outputs[0].type.bits, False) for r in results)
+    return bool(_solver(ours != theirs).check() == z3.unsat)
+
+
+def _solver(claim: Any) -> Any:
+    solver = z3.SolverFor("QF_BV")
+    solver.set(timeout=int(SECONDS * 1000))
+    solver.add(claim)
+    return solver

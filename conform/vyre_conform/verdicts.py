@@ -1,17 +1,21 @@
 """Holding an op to a law: on witnesses on the current backend, then for all inputs with Z3."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import chain, product
 from typing import Literal
 
 import numpy as np
 
+import vyre
+from vyre.backends import selection
 from vyre.ir import Type
-from vyre.ir.types import Lanes
+from vyre.ir.types import INTEGERS, Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre_conform import witnesses
-from vyre_conform.laws import LAWS, evaluate, operand_types
+from vyre_conform.cases import specialisations
+from vyre_conform.laws import LAWS, describe, evaluate, function, operand_types, parameters_of
 
 _BATCH = 1 << 20
 
@@ -44,38 +48,101 @@ def judge(
 ) -> Verdict:
     """Tries the boundary values, all bytes, `count` random witnesses and then a proof."""
     types, tried = operand_types(op, settings), 0
-
-    def fails(values: Sequence[int]) -> bool:
-        return not evaluate(
-            op, law, settings, [t.lanes(v) for t, v in zip(types, values, strict=True)]
-        ).all()
-
-    def refuted(values: Sequence[int]) -> Verdict:
-        shrunk = _shrink(list(values), types, fails)[: LAWS[law.name].variables(op)]
-        return Verdict(law, settings, "refuted", tried, tuple(shrunk))
-
-    for batch in _batches(op, types, count, seed):
+    on_device = (
+        max(count - _BATCH, 0) if LAWS[law.name].provable and _suits_the_device(op, types) else 0
+    )
+    batches = chain(
+        _batches(op, types, count - on_device, seed), _suspects(op, law, settings, on_device, seed)
+    )
+    for batch in batches:
         holds = evaluate(op, law, settings, batch)
         tried += len(batch[0])
         if holds.all():
             continue
+        verdict = Verdict(law, settings, "refuted", tried)
         if not op.elementwise or len(holds) != len(batch[0]):
-            return Verdict(law, settings, "refuted", tried)
+            return verdict
         at = int(holds.argmin())
-        return refuted(
-            [
-                int.from_bytes(c[at].tobytes(), "little", signed=t.signed)
-                for c, t in zip(batch, types, strict=True)
-            ]
-        )
-    if not (prove and op.elementwise and LAWS[law.name].provable and can_prove()):
-        return Verdict(law, settings, "tested", tried)
+        found = [
+            int.from_bytes(c[at].tobytes(), "little", signed=t.signed)
+            for c, t in zip(batch, types, strict=True)
+        ]
+        return _refuted(op, verdict, found)
+    verdict = Verdict(law, settings, "tested", tried + on_device)
+    return proved(op, verdict) if prove else verdict
+
+
+def proved(op: Definition, verdict: Verdict) -> Verdict:
+    """What becomes of a law that has passed its tests, once Z3 has tried it."""
+    if verdict.status != "tested" or not (
+        op.elementwise and LAWS[verdict.law.name].provable and can_prove()
+    ):
+        return verdict
     from vyre_conform import proofs
 
-    answer = proofs.prove(op, law, settings)
+    answer = proofs.prove(op, verdict.law, verdict.settings)
     if isinstance(answer, tuple):
-        return refuted(answer)
-    return Verdict(law, settings, "proved" if answer else "tested", tried)
+        with vyre.use("reference"):
+            return _refuted(op, verdict, list(answer))
+    return replace(verdict, status="proved") if answer else verdict
+
+
+def claims(
+    op: Definition, added: Sequence[Law] = ()
+) -> Iterator[tuple[Law, Mapping[str, Setting]]]:
+    """Each of an op's laws, under each choice of settings that it must hold for."""
+    return product(
+        dict.fromkeys((*op.laws, *added)), specialisations(op, exhaustive=op.elementwise)
+    )
+
+
+def refutation(verdict: Verdict) -> str:
+    """A sentence to follow the op's name."""
+    named = (*zip("abcd", verdict.counterexample, strict=False), *verdict.settings.items())
+    return f"breaks the law {describe(verdict.law)}" + "".join(f", {k} = {v}" for k, v in named)
+
+
+def _refuted(op: Definition, verdict: Verdict, found: list[int]) -> Verdict:
+    types = operand_types(op, verdict.settings)
+
+    def fails(values: Sequence[int]) -> bool:
+        args = [type.lanes(value) for type, value in zip(types, values, strict=True)]
+        return not evaluate(op, verdict.law, verdict.settings, args).all()
+
+    shrunk = _shrink(found, types, fails)[: LAWS[verdict.law.name].variables(op)]
+    return replace(verdict, status="refuted", counterexample=tuple(shrunk))
+
+
+def _suits_the_device(op: Definition, types: Sequence[Type]) -> bool:
+    return (
+        op.elementwise and "gpu" in selection.current().limits.features and {*types} <= {*INTEGERS}
+    )
+
+
+def _suspects(
+    op: Definition, law: Law, settings: Mapping[str, Setting], count: int, seed: int
+) -> Iterator[list[Lanes]]:
+    """Makes and checks `count` witnesses on the device, and yields any batch in which one fails.
+
+    Each batch is the same random arrays under another bijection, shifted down by random counts.
+    """
+    if not count:
+        return
+    rng, types = np.random.default_rng(seed + 1), operand_types(op, settings)
+    bases = [vyre.asarray(np.frombuffer(rng.bytes(_BATCH * t.size), t.dtype)) for t in types]
+    shifts = [
+        vyre.asarray((rng.integers(0, t.bits, _BATCH) * rng.integers(0, 2, _BATCH)).astype(t.dtype))
+        for t in types
+    ]
+    holds, parameters = LAWS[law.name].holds, parameters_of(op, law, settings, _BATCH)
+    for _ in range(0, count, _BATCH):
+        keys = [np.frombuffer(rng.bytes(2 * t.size), t.dtype) for t in types]
+        args = [
+            (base ^ key[0]) * (key[1] | 1) >> shift
+            for base, key, shift in zip(bases, keys, shifts, strict=True)
+        ]
+        if vyre.ops.collection.reduce(~holds(function(op, settings), parameters, *args), "count"):
+            yield [each.numpy() for each in args]
 
 
 def _batches(op: Definition, types: Sequence[Type], count: int, seed: int) -> Iterator[list[Lanes]]:

@@ -34,6 +34,12 @@ def operands(
     edges = [boundaries(type, extra[:16]) for type in types]
     columns = [grid.ravel() for grid in np.meshgrid(*edges[:3])]
     columns += [rng.choice(values, len(columns[0])) for values in edges[3:]]
+    if rest := extra[16:]:
+        # Too many to combine: each is tried in every place, beside itself and its neighbours.
+        listed = [np.concatenate([type.lanes(type.wrap(v)) for v in rest]) for type in types]
+        columns = [
+            np.concatenate([columns[k], each, np.roll(each, k)]) for k, each in enumerate(listed)
+        ]
     return [
         np.concatenate([c, random(type, count, rng)])
         for c, type in zip(columns, types, strict=True)

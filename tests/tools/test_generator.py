@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.specs import elementwise, python, write
-from vyre_tools.loader.archetypes import ARCHETYPES
+from vyre_conform.archetypes import ARCHETYPES
 
 ROOT = Path(__file__).parents[2]
 PACK = ("generate", "--specs", "specs", "--out", "my_ops")

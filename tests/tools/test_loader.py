@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.specs import elementwise, faults, load, one_pass, write
+from vyre.documents.positions import Positions
 from vyre.errors import Rejected
 from vyre.lang.definition import Law
 from vyre.resources import SPECS
+from vyre_conform.archetypes import ARCHETYPES
 from vyre_conform.laws import LAWS
 from vyre_tools.generator.literals import literal
 from vyre_tools.loader import SCHEMA, load_specs
-from vyre_tools.loader.archetypes import ARCHETYPES
-from vyre_tools.loader.positions import Positions
 
 XOR = """\
 schema_version = 1

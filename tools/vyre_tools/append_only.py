@@ -7,11 +7,11 @@ from pathlib import Path
 
 import tomli
 
+from vyre.documents.text import decode_text, read_text
 from vyre.errors import Fault, Location, VyreError
 from vyre.lang.definition import Definition
 from vyre_tools.loader import FILE_NAME
 from vyre_tools.loader.model import to_spec
-from vyre_tools.text import decode_text, read_text
 
 RELEASE_FILE = "RELEASE"
 """Beside the specs, this file names the commit of the last release."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import vyre
-from vyre_tools.cli import authoring, bench, conformance, reports, run
+from vyre_tools.cli import authoring, bench, certificates, conformance, reports, run
 from vyre_tools.cli.common import COULD_NOT_RUN, file_error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -18,6 +18,9 @@ for _command in (
     conformance.infer,
     conformance.freeze,
     conformance.append_only,
+    certificates.certify,
+    certificates.verify_cert,
+    certificates.matrix,
     reports.ops,
     reports.show,
     run.run,

@@ -16,11 +16,11 @@ from vyre.lang.catalog import Catalog
 from vyre.lang.definition import default_python_name
 from vyre.lowering.templates import environment
 from vyre.runtime.spec import OpSpec
+from vyre_conform.archetypes import ARCHETYPES
 from vyre_tools import generator
 from vyre_tools.cli.common import FAILED_CHECK
 from vyre_tools.generator import output
 from vyre_tools.loader import SCHEMA, load_specs, spec_path
-from vyre_tools.loader.archetypes import ARCHETYPES
 from vyre_tools.loader.rules import check_identity
 
 SpecsOption = Annotated[

@@ -1,5 +1,6 @@
 """The commands that hold ops to their answer keys: check, infer, freeze and append-only."""
 
+import os
 import sys
 from collections import Counter
 from dataclasses import asdict
@@ -11,14 +12,18 @@ import typer
 
 import vyre
 from vyre.backends import selection
+from vyre.documents.text import read_text
 from vyre.errors import VyreError, suggest
 from vyre_conform import goldens, inference
 from vyre_conform.cases import specialisations
+from vyre_conform.gates import run_gates
 from vyre_conform.laws import describe
 from vyre_conform.library import STANDARD, Library
+from vyre_conform.mutation import Score, mutate, unexplained
 from vyre_conform.parity import check_parity
 from vyre_conform.reference import find_reference
-from vyre_conform.verdicts import Verdict, can_prove, judge
+from vyre_conform.subject import Subject
+from vyre_conform.verdicts import can_prove, claims, judge, refutation
 from vyre_tools.append_only import RELEASE_FILE, broken_promises, last_release
 from vyre_tools.cli import common
 from vyre_tools.cli.authoring import SpecsOption, checkout
@@ -31,7 +36,7 @@ IdsArgument = Annotated[
 ]
 
 
-def _select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec], Library]:
+def select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec], Library]:
     """A pack's ops come straight from its specs, and the standard ones from the library."""
     from vyre_ops._catalog import CATALOG
 
@@ -50,40 +55,46 @@ def _select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec
     return chosen, Library.beside(specs) if specs else STANDARD
 
 
-def _judged(op: vyre.OpSpec, laws: Any, count: int) -> list[Verdict]:
-    everywhere = specialisations(op, exhaustive=op.elementwise)
-    return [judge(op, law, settings, count) for law in laws for settings in everywhere]
-
-
-def _refutation(verdict: Verdict) -> str:
-    values = "".join(
-        f", {name} = {value}" for name, value in zip("abcd", verdict.counterexample, strict=False)
-    )
-    settings = "".join(f", {name} = {value}" for name, value in verdict.settings.items())
-    return f"breaks the law {describe(verdict.law)}{values}{settings}"
+def _checked(subject: Subject) -> dict[str, Any]:
+    """The pipeline. Mutants mean nothing, and are not run, once something else has failed."""
+    op = subject.op
+    failures = [fault for faults in run_gates(subject).values() for fault in faults]
+    parity = check_parity(selection.current(), op, subject.library, exhaustive=True)
+    verdicts = [judge(op, *claim, WITNESSES) for claim in claims(op, subject.rules.laws)]
+    failures += [each.message for each in parity.mismatches]
+    failures += [refutation(each) for each in verdicts if each.status == "refuted"]
+    score = Score() if failures else mutate(subject)
+    return {
+        "op": op.key,
+        "oracle": parity.oracle,
+        "cases": parity.cases,
+        "goldens": parity.goldens,
+        "laws": [asdict(verdict) for verdict in verdicts],
+        "mutants": asdict(score),
+        "failures": failures + unexplained(subject, score),
+    }
 
 
 def check(
     ids: IdsArgument = None,
+    wgsl: Annotated[
+        Path | None, typer.Option(help="Check this hand-written vyre_op instead.")
+    ] = None,
     specs: SpecsOption = None,
     backend: common.BackendOption = None,
     adapter: common.AdapterOption = None,
     json: common.JsonOption = False,
 ) -> None:
-    """Hold ops to their references, goldens and laws on a backend, and prove the laws."""
-    ops, library = _select(ids, specs)
+    """Run the gates, the references, the goldens, the laws and the mutants of ops."""
+    ops, library = select(ids, specs)
+    if wgsl:
+        _check_handwritten(ops, library, wgsl, backend, adapter)
+        return
     reports = []
     with common.using(backend, adapter), common.working("starting") as status:
         for op in ops:
             status.update(op.key)
-            parity = check_parity(selection.current(), op, library, exhaustive=True)
-            verdicts = _judged(op, op.laws, WITNESSES)
-            failures = [each.message for each in parity.mismatches]
-            failures += [_refutation(each) for each in verdicts if each.status == "refuted"]
-            counts = {"oracle": parity.oracle, "cases": parity.cases, "goldens": parity.goldens}
-            reports.append(
-                {"op": op.key, **counts, "laws": [*map(asdict, verdicts)], "failures": failures}
-            )
+            reports.append(_checked(Subject(op, library)))
     if json:
         common.print_json(reports)
     else:
@@ -92,18 +103,54 @@ def check(
         raise typer.Exit(common.FAILED_CHECK)
 
 
+def _check_handwritten(
+    ops: list[vyre.OpSpec], library: Library, path: Path, backend: str | None, adapter: str | None
+) -> None:
+    from vyre.backends.wgpu import open_adapter
+    from vyre_conform.handwritten import check_handwritten
+
+    if len(ops) > 1 or backend not in (None, "wgpu"):
+        raise VyreError(
+            "--wgsl checks one op on wgpu", "name one op, with @VERSION if it has several"
+        )
+    device = open_adapter(adapter or os.environ.get("VYRE_ADAPTER"))
+    if faults := list(check_handwritten(device, Subject(ops[0], library), read_text(path))):
+        print(
+            *(f"{path} {fault}. Fix: correct the kernel." for fault in faults),
+            sep="\n",
+            file=sys.stderr,
+        )
+        raise typer.Exit(common.FAILED_CHECK)
+    print(f"{path} equals the reference of {ops[0].key} on {device.adapter}")
+
+
 def _print_reports(reports: list[dict[str, Any]]) -> None:
     def row(report: dict[str, Any]) -> list[object]:
         laws = Counter(verdict["status"] for verdict in report["laws"])
-        counts = [report["cases"], report["goldens"], laws["proved"], laws["tested"]]
+        counts = [
+            report["cases"],
+            report["goldens"],
+            laws["proved"],
+            laws["tested"],
+            report["mutants"]["killed"],
+        ]
         return [report["op"], report["oracle"], *counts, "FAILED" if report["failures"] else "ok"]
 
-    headings = ("op", "oracle", "cases", "goldens", "laws proved", "only tested", "result")
+    headings = (
+        "op",
+        "oracle",
+        "cases",
+        "goldens",
+        "laws proved",
+        "only tested",
+        "mutants killed",
+        "result",
+    )
     common.print_table(headings, map(row, reports))
     for report in reports:
         for failure in report["failures"]:
             print(
-                f"{report['op']} {failure}. Fix: correct whichever of them is wrong.",
+                f"{report['op']} {failure}. Fix: correct the spec, or see docs/conformance.md.",
                 file=sys.stderr,
             )
     if not can_prove():
@@ -114,11 +161,14 @@ def infer(
     id: Annotated[str, typer.Argument(help="An op's id.")], specs: SpecsOption = None
 ) -> None:
     """List the laws that an op obeys, ready to paste into its spec."""
-    for op in _select([id], specs)[0]:
+    for op in select([id], specs)[0]:
         print(f"# {op.key}\nlaws = [")
         with vyre.use("reference"):
             for law in inference.infer(op):
-                statuses = {verdict.status for verdict in _judged(op, [law], 10_000)}
+                statuses = {
+                    judge(op, law, each, 10_000).status
+                    for each in specialisations(op, exhaustive=True)
+                }
                 if "refuted" not in statuses:
                     print(f"    {describe(law)},  # {max(statuses)}")
         print("]")
@@ -126,7 +176,7 @@ def infer(
 
 def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
     """Write the goldens that are missing, from the references. None is ever changed."""
-    ops, library = _select(ids, specs)
+    ops, library = select(ids, specs)
     written = [path for op in ops for path in goldens.freeze(op, library)]
     for op in ops:
         if find_reference(op, library) is None:

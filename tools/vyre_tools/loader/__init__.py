@@ -7,6 +7,9 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+from vyre.documents import positions
+from vyre.documents.document import Document
+from vyre.documents.text import read_text
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.ir.validator import layer
 from vyre.lang import programs, source
@@ -15,11 +18,8 @@ from vyre.lang.values import KernelError
 from vyre.resources import SPECS
 from vyre.runtime.spec import OpSpec
 from vyre_conform.inference import complete
-from vyre_tools.loader import positions
-from vyre_tools.loader.document import Document
 from vyre_tools.loader.model import to_spec
 from vyre_tools.loader.rules import check_structure, output_path
-from vyre_tools.text import read_text
 
 SCHEMA = SPECS / "schema" / "spec.schema.json"
 FILE_NAME = "spec.toml"

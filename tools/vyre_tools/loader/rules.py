@@ -5,16 +5,16 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from vyre.documents.document import Document
+from vyre.documents.positions import Path
 from vyre.errors import suggest
 from vyre.ir.types import ELEMENTS, VALUES, Type
 from vyre.ir.validator import MAX_GROUP_SIZE
 from vyre.lang.definition import Definition, Parameter
 from vyre.lang.source import SPELLINGS
 from vyre.lowering.wgsl_spellings import FAST_PATHS
+from vyre_conform.archetypes import ARCHETYPES
 from vyre_conform.laws import LAWS
-from vyre_tools.loader.archetypes import ARCHETYPES
-from vyre_tools.loader.document import Document
-from vyre_tools.loader.positions import Path
 
 Finding = tuple[Path, str, str]
 """Where, what is wrong, and the fix."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from vyre._version import __version__
 from vyre.backends.protocol import DispatchConfig, Limits
 from vyre.backends.reference.interpreter import Batch
 from vyre.backends.reference.memory import Memory
-from vyre.ir import Clear, Program, dispatches, measure
+from vyre.ir import Clear, Pass, Program, dispatches, measure
 from vyre.ir.validator import require_valid
 
 BATCH_LANES = 1 << 15
@@ -21,6 +22,8 @@ class ReferenceBackend:
 
     id = "reference"
     version = __version__
+    unwritten = 0xA5
+    """Fills memory that a program promises to write first, so that a broken promise shows."""
 
     def __init__(self, binding_bytes: int = 128 << 20) -> None:
         self.limits = Limits(binding_bytes, buffers=16)
@@ -36,7 +39,9 @@ class ReferenceBackend:
         values = measure(program, [memoryview(data).nbytes for data in inputs], config.parameters)
         given = {buffer.name: data for buffer, data in zip(program.inputs, inputs, strict=False)}
         storage = {
-            buffer.name: Memory(buffer, values[buffer.name], given.get(buffer.name, buffer.data))
+            buffer.name: Memory(
+                buffer, values[buffer.name], self.unwritten, given.get(buffer.name, buffer.data)
+            )
             for buffer in program.buffers
             if not buffer.role.local
         }
@@ -44,9 +49,15 @@ class ReferenceBackend:
             if isinstance(step, Clear):
                 storage[step.buffer].clear()
                 continue
-            kernel, groups = step
-            stride = max(BATCH_LANES // kernel.group_size, 1)
-            for first in range(0, groups, stride):
-                batch = range(first, min(first + stride, groups))
-                Batch(program, kernel, groups, batch, values, storage).run()
+            self.run_pass(program, *step, values, storage)
         return [storage[buffer.name].contents() for buffer in program.outputs]
+
+    def run_pass(self, program: Program, kernel: Pass, groups: int, *state: Any) -> None:
+        """Runs one dispatch on `state`: the parameters and lengths, and the buffers."""
+        for each in self.batches(kernel, groups, most=groups):
+            Batch(program, kernel, groups, each, *state, unwritten=self.unwritten).run()
+
+    def batches(self, kernel: Pass, groups: int, most: int) -> list[range]:
+        """The workgroups that run together."""
+        stride = min(max(BATCH_LANES // kernel.group_size, 1), most)
+        return [range(first, min(first + stride, groups)) for first in range(0, groups, stride)]

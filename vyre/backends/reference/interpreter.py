@@ -16,7 +16,9 @@ from vyre.ir.types import Lanes, Type
 
 
 @dataclass
-class _Frame:
+class Frame:
+    """The state of one call of a function."""
+
     variables: dict[str, Lanes] = field(default_factory=dict)
     result: Lanes | None = None
     returned: Lanes | None = None
@@ -33,9 +35,11 @@ class Batch:
         groups: range,
         values: Mapping[str, int],
         storage: Mapping[str, Memory],
+        *,
+        unwritten: int,
     ) -> None:
         self.program, self.kernel, self.values = program, kernel, values
-        self.buffers = dict(storage)
+        self.buffers, self.unwritten = dict(storage), unwritten
         size = kernel.group_size
         self.lanes = len(groups) * size
         global_id = np.arange(groups.start * size, groups.stop * size, dtype=np.uint32)
@@ -48,7 +52,7 @@ class Batch:
 
     def run(self) -> None:
         """Runs the pass for these workgroups."""
-        self.block(self.kernel.body, _Frame(), np.ones(self.lanes, bool))
+        self.block(self.kernel.body, Frame(), np.ones(self.lanes, bool))
 
     def memory(self, name: str) -> Memory:
         """A buffer. Those of a workgroup or an invocation are made when first touched."""
@@ -56,10 +60,10 @@ class Batch:
             buffer = self.program.buffer[name]
             sharers = self.kernel.group_size if buffer.role is n.Role.WORKGROUP else 1
             owners = np.arange(self.lanes) // sharers
-            self.buffers[name] = Memory(buffer, self.values[name], owners=owners)
+            self.buffers[name] = Memory(buffer, self.values[name], self.unwritten, owners=owners)
         return self.buffers[name]
 
-    def block(self, body: n.Block, frame: _Frame, active: Lanes) -> Lanes:
+    def block(self, body: n.Block, frame: Frame, active: Lanes) -> Lanes:
         """Runs statements, and gives the lanes that reach their end."""
         for stmt in body:
             reached = self.statement(stmt, frame, active)
@@ -68,7 +72,7 @@ class Batch:
             active = reached
         return active
 
-    def statement(self, stmt: n.Stmt, frame: _Frame, active: Lanes) -> Lanes:
+    def statement(self, stmt: n.Stmt, frame: Frame, active: Lanes) -> Lanes:
         """Runs a statement, and gives the lanes that go on to the next."""
         match stmt:
             case n.Let():
@@ -99,7 +103,7 @@ class Batch:
                 return np.zeros_like(active)
         return active
 
-    def loop(self, loop: n.Loop, frame: _Frame, active: Lanes) -> Lanes:
+    def loop(self, loop: n.Loop, frame: Frame, active: Lanes) -> Lanes:
         """Runs a loop until its last lane is done."""
         counter = self.value(loop.start, frame, active).astype(np.uint64)
         stop, running = self.value(loop.stop, frame, active), active
@@ -109,7 +113,7 @@ class Batch:
             counter = counter + loop.step
         return active if frame.returned is None else np.asarray(active & ~frame.returned)
 
-    def value(self, expr: n.Expr, frame: _Frame, active: Lanes) -> Lanes:
+    def value(self, expr: n.Expr, frame: Frame, active: Lanes) -> Lanes:
         """An expression's value in each lane. What it is in the inactive ones means nothing."""
         match expr:
             case n.Var():
@@ -133,7 +137,7 @@ class Batch:
                 teams = [np.broadcast_to(arg, self.lanes).reshape(-1, expr.width) for arg in args]
                 return np.broadcast_to(_collective(expr.op, *teams), teams[0].shape).ravel()
         function = self.program.function[expr.function]
-        callee = _Frame({arg.name: value for arg, value in zip(function.args, args, strict=True)})
+        callee = Frame({arg.name: value for arg, value in zip(function.args, args, strict=True)})
         self.block(function.body, callee, active)
         return active if callee.result is None else callee.result
 

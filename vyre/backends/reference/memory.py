@@ -8,9 +8,6 @@ from vyre.ir import Buffer, Type
 from vyre.ir.operators import OPERATORS
 from vyre.ir.types import Lanes
 
-_UNWRITTEN = 0xA5
-"""Fills memory that a program promises to write first, so that a broken promise shows."""
-
 
 class Memory:
     """A buffer, in one copy or in one a workgroup or invocation; `owners` gives each lane's copy.
@@ -19,7 +16,12 @@ class Memory:
     """
 
     def __init__(
-        self, buffer: Buffer, length: int, data: bytes = b"", owners: Lanes | None = None
+        self,
+        buffer: Buffer,
+        length: int,
+        unwritten: int,
+        data: bytes = b"",
+        owners: Lanes | None = None,
     ) -> None:
         self.nbytes = length * buffer.type.size
         self.owners = owners
@@ -28,7 +30,7 @@ class Memory:
         if not buffer.role.writable:
             self.rows[0, : self.nbytes] = np.frombuffer(data, np.uint8)
         elif not buffer.clear:
-            self.rows[:, : self.nbytes] = _UNWRITTEN
+            self.rows[:, : self.nbytes] = unwritten
 
     def contents(self) -> bytes:
         """All of the first copy."""

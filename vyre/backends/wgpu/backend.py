@@ -9,7 +9,7 @@ import wgpu
 
 from vyre._version import __version__
 from vyre.backends.protocol import DispatchConfig, Limits, View
-from vyre.backends.wgpu import native
+from vyre.backends.wgpu import foreign, native
 from vyre.backends.wgpu.adapters import FEATURES, check_process, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline
 from vyre.backends.wgpu.pool import Allocation, Pool
@@ -176,6 +176,10 @@ class WgpuBackend:
                 pipeline.handle, bindings, compiled.uniforms(values), step[1], ticket
             )
         self._queue.launched(sum(view.nbytes for view in views.values()))
+
+    @_guarded
+    def _run_wgsl(self, text: str, data: bytes, nbytes: int, uniforms: bytes, groups: int) -> bytes:
+        return foreign.run_wgsl(self._device, text, data, nbytes, uniforms, groups)
 
     def _views(
         self,

@@ -10,9 +10,9 @@ from typing import Any
 import jsonschema
 import tomli
 
+from vyre.documents.positions import Path, Positions
+from vyre.documents.text import read_text
 from vyre.errors import Fault, Location, Rejected, suggest
-from vyre_tools.loader.positions import Path, Positions
-from vyre_tools.text import read_text
 
 MAX_NESTING = 32
 

@@ -1,0 +1,101 @@
+"""Certificates as documents: reading, verifying and rendering them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+import vyre
+from vyre.documents.text import decode_text
+from vyre.errors import VyreError
+from vyre.lowering.templates import environment
+from vyre.resources import SPECS
+from vyre_conform.goldens import digest
+
+FORMAT = 1
+SCHEMA = SPECS / "schema" / "certificate.schema.json"
+MAX_BYTES = 256 << 20
+
+Certificate = dict[str, Any]
+
+
+def op_hash(op: vyre.OpSpec) -> str:
+    """Covers an op's identity, laws, signature and texts, and each variant's program and shader."""
+    forms = (None, *(each.name for each in op.variants))
+    said = (op.key, op.laws, op.types, op.inputs, op.outputs, op.parameters, op.window, op.ulp)
+    texts = (op.kernel, op.helpers, op.intrinsic, op.constants, op.passes, op.variants)
+    built = [(vyre.ir.to_wire(op.program(variant=form)), op.wgsl(variant=form)) for form in forms]
+    return hashlib.sha256(repr((said, texts, built)).encode()).hexdigest()
+
+
+def registry_hash(hashes: Iterable[str]) -> str:
+    """One hash for a set of ops."""
+    return hashlib.sha256(" ".join(sorted(hashes)).encode()).hexdigest()
+
+
+def sealed(content: Mapping[str, Any]) -> Certificate:
+    """The content as plain JSON values, with its own hash."""
+    plain: Certificate = json.loads(json.dumps(content))
+    return plain | {"sha256": digest(plain)}
+
+
+def is_intact(certificate: Certificate) -> bool:
+    """Whether it is as it was written. The hash shows edits and damage; it is no signature."""
+    return bool(certificate["sha256"] == digest(certificate))
+
+
+def outdated(certificate: Certificate, ops: Iterable[vyre.OpSpec]) -> list[str]:
+    """The ops of a certificate that today's registry lacks, or has in another form."""
+    today = {op.key: op for op in ops}
+    keys = {f"{each['id']}@{each['version']}": each["hash"] for each in certificate["ops"]}
+    return [key for key, hash in keys.items() if key not in today or op_hash(today[key]) != hash]
+
+
+def passed(certificate: Certificate) -> bool:
+    """Whether some op ran and nothing failed."""
+    ran = [each for each in certificate["ops"] if not each["unsupported"]]
+    return bool(ran) and not any(each["failures"] for each in (*ran, *certificate["invariants"]))
+
+
+def read(path: Path) -> Certificate:
+    """A certificate that has the published form, whether or not it is intact."""
+    fix = "pass a file that `vyre certify -o` wrote"
+    if path.stat().st_size > MAX_BYTES:
+        raise VyreError(f"{path} is over {MAX_BYTES:,} bytes", fix)
+    try:
+        certificate: Certificate = json.loads(decode_text(path.read_bytes(), path))
+        if isinstance(certificate, dict) and certificate.get("format", FORMAT) != FORMAT:
+            raise VyreError(f"{path} is of format {certificate['format']!r:.20}", "upgrade vyre")
+        jsonschema.validate(certificate, json.loads(SCHEMA.read_bytes()))
+    except jsonschema.ValidationError as error:
+        raise VyreError(
+            f"{path} is no certificate: {error.message:.160} at {error.json_path}", fix
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise VyreError(f"{path} is not JSON: {error}", fix) from None
+    return certificate
+
+
+def to_text(certificate: Certificate) -> str:
+    """A summary for a terminal."""
+    return _render("certificate.txt.j2", certificate)
+
+
+def to_html(certificate: Certificate) -> str:
+    """One page that needs no other file. Everything that it quotes is escaped."""
+    return _render("certificate.html.j2", certificate)
+
+
+def _render(template: str, certificate: Certificate) -> str:
+    def statuses(ops: Iterable[Mapping[str, Any]]) -> Counter[str]:
+        return Counter(law["status"] for op in ops for law in op["laws"])
+
+    return (
+        environment()
+        .get_template(template)
+        .render(c=certificate, statuses=statuses, passed=passed(certificate))
+    )

@@ -1,0 +1,192 @@
+"""Certifying a backend: what is run, and which level that earns."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, NamedTuple
+
+import vyre
+from vyre.errors import Unsupported, VyreError, suggest
+from vyre.ir import Type
+from vyre.lang.definition import Law, Setting
+from vyre.lang.programs import output_types
+from vyre_conform import certificate, verdicts
+from vyre_conform.cases import Case, specialisations
+from vyre_conform.composition import broken_theorems
+from vyre_conform.invariants import INVARIANTS, Run
+from vyre_conform.isolation import BackendSource, Died, Isolated
+from vyre_conform.library import STANDARD, Library
+from vyre_conform.parity import check_parity
+from vyre_conform.subject import Subject
+
+_KEPT_FAILURES = 3
+
+
+class Strength(NamedTuple):
+    """How much is run. Only a strength that `claims` tries every setting, and tries proofs."""
+
+    witnesses: int
+    programs: int
+    claims: bool
+
+
+STRENGTHS = {
+    "fast": Strength(10_000, 5, claims=False),
+    "standard": Strength(1_000_000, 50, claims=True),
+    "legendary": Strength(100_000_000, 200, claims=True),
+}
+_LEVELS = {"integer": ("L1", "L2", "L3", "L4"), "float": ("L1f", "L2f"), "approximate": ("L1a",)}
+
+
+def certify(
+    backend: BackendSource,
+    specs: Iterable[vyre.OpSpec] | None = None,
+    strength: str = "standard",
+    *,
+    adapter: str | None = None,
+    library: Library = STANDARD,
+    seed: int = 0,
+    deadline: float = 60,
+    progress: Callable[[str], object] = lambda _: None,
+) -> certificate.Certificate:
+    """The certificate of a backend for these ops, by default all of the standard ones.
+
+    `backend` is a name, "module:factory" or an importable factory. It runs in a child process, and
+    has `deadline` seconds for each dispatch.
+    """
+    if strength not in STRENGTHS:
+        raise VyreError(f"there is no strength {strength!r}", suggest(str(strength), STRENGTHS))
+    ops, effort = list(vyre.ops.specs() if specs is None else specs), STRENGTHS[strength]
+    if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
+        raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
+    subjects, records = [Subject(op, library) for op in ops], []
+    with closing(Isolated(backend, adapter, ops, deadline)) as isolated:
+        for index, subject in enumerate(subjects):
+            progress(subject.op.key)
+            records.append(_record(isolated, index, subject, effort, seed))
+        ran = [
+            subject
+            for subject, each in zip(subjects, records, strict=True)
+            if not each["unsupported"]
+        ]
+        run, invariants = Run(isolated, ran, records, effort.programs, seed), []
+        for id in INVARIANTS:
+            progress(id)
+            invariants.append(_invariant(id, run))
+    holds = not any(each["failures"] for each in invariants)
+    return certificate.sealed(
+        {
+            "format": certificate.FORMAT,
+            "vyre": vyre.__version__,
+            "backend": isolated.about,
+            "strength": strength,
+            "seed": seed,
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "tracks": {name: _track(name, records, holds, effort.claims) for name in _LEVELS},
+            "ops": records,
+            "invariants": sorted(invariants, key=lambda each: int(each["id"][1:])),
+            "registry_hash": certificate.registry_hash(each["hash"] for each in records),
+        }
+    )
+
+
+def _track_of(op: vyre.OpSpec) -> str:
+    if op.ulp is not None:
+        return "approximate"
+    return "float" if Type.F32 in output_types(op, op.settle({})) else "integer"
+
+
+def _failure(check: str, message: str, case: Case | None = None) -> dict[str, Any]:
+    inputs = case and {**asdict(case), "inputs": [data.hex() for data in case.inputs]}
+    return {"check": check, "message": message, "case": inputs}
+
+
+def _record(
+    backend: Isolated, index: int, subject: Subject, effort: Strength, seed: int
+) -> dict[str, Any]:
+    op = subject.op
+    everywhere = specialisations(op, exhaustive=effort.claims)
+    record: dict[str, Any] = {
+        "id": op.id,
+        "version": op.version,
+        "summary": op.summary,
+        "hash": certificate.op_hash(op),
+        "track": _track_of(op),
+        "oracle": "reference" if subject.reference else "interpreter",
+        "types": list(
+            dict.fromkeys("-".join(str(s[name]) for name in op.types) for s in everywhere)
+        ),
+        "unsupported": None,
+        "cases": 0,
+        "goldens": 0,
+        "laws": [],
+    }
+    failures, check = [], "parity"
+    try:
+        parity = check_parity(backend, op, subject.library, exhaustive=effort.claims)
+        record |= {"cases": parity.cases, "goldens": parity.goldens}
+        failures += [_failure(each.check, each.message, each.case) for each in parity.mismatches]
+        check = "law"
+        for law, settings in verdicts.claims(op, subject.rules.laws) if not failures else ():
+            patience = max(effort.witnesses / 1e6, 1)
+            verdict = backend.run(
+                _tested, index, law, settings, effort.witnesses, seed, patience=patience
+            )
+            verdict = verdicts.proved(op, verdict) if effort.claims else verdict
+            record["laws"].append(asdict(verdict))
+            failures += [_failure("law", verdicts.refutation(verdict))] * (
+                verdict.status == "refuted"
+            )
+        check = "composition"
+        for theorem in backend.run(_composed, index) if not failures else ():
+            failures.append(_failure(check, f"breaks a theorem: {theorem}"))
+    except Unsupported as error:
+        # What had gone wrong before the backend declined the op still counts.
+        record["unsupported"] = None if failures else error.problem
+    except Died as death:
+        failures.append(_failure(check, f"fails, because {death.problem}"))
+    return record | {"failures": failures[:_KEPT_FAILURES]}
+
+
+def _tested(
+    _: vyre.Backend,
+    ops: Sequence[vyre.OpSpec],
+    index: int,
+    law: Law,
+    settings: Mapping[str, Setting],
+    count: int,
+    seed: int,
+) -> verdicts.Verdict:
+    return verdicts.judge(ops[index], law, settings, count, prove=False, seed=seed)
+
+
+def _composed(_: vyre.Backend, ops: Sequence[vyre.OpSpec], index: int) -> list[str]:
+    return broken_theorems(ops[index])
+
+
+def _invariant(id: str, run: Run) -> dict[str, Any]:
+    statement, check = INVARIANTS[id]
+    try:
+        failures = list(islice(check(run), _KEPT_FAILURES))
+    except (Died, Unsupported) as error:
+        failures = [error.problem]
+    return {"id": id, "statement": statement, "failures": failures}
+
+
+def _track(
+    name: str, records: Sequence[dict[str, Any]], invariants: bool, claims: bool
+) -> dict[str, Any]:
+    """A level holds only if all below it do. An op that the backend declines is not claimed."""
+    ran = [each for each in records if each["track"] == name and not each["unsupported"]]
+    failed = {failure["check"] for each in ran for failure in each["failures"]}
+    steps = [
+        bool(ran) and not failed & {"parity", "golden"},
+        "law" not in failed,
+        "composition" not in failed,
+        invariants,
+    ]
+    levels = _LEVELS[name][: [*steps, False].index(False)]
+    reached = levels[-1] if levels else None
+    return {"ops": len(ran), "reached": reached, "level": reached if claims else None}

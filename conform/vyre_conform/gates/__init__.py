@@ -1,0 +1,15 @@
+"""Gates: checks of an op itself, whatever the backend. Each is one file here, found without a list.
+
+A gate defines `run(subject)`, which yields a sentence for each fault, to follow the op's name.
+"""
+
+import pkgutil
+from importlib import import_module
+
+from vyre_conform.subject import Subject
+
+
+def run_gates(subject: Subject) -> dict[str, list[str]]:
+    """The faults that each gate finds, by the gate's name."""
+    names = sorted(module.name for module in pkgutil.iter_modules(__path__))
+    return {name: list(import_module(f"{__name__}.{name}").run(subject)) for name in names}

@@ -1,0 +1,22 @@
+"""Empty input gives what the reference gives, and with no reference is not rejected."""
+
+from collections.abc import Iterator
+
+from vyre.backends.reference import ReferenceBackend
+from vyre_conform import cases
+from vyre_conform.reference import Refused
+from vyre_conform.subject import Subject
+
+
+def run(subject: Subject) -> Iterator[str]:
+    op, reference = subject.op, subject.reference
+    for case in (case for case in subject.cases() if not any(case.inputs)):
+        for program in subject.programs():
+            outcome = cases.dispatch(ReferenceBackend(), op, program, case)
+            if (
+                outcome != cases.expect(op, reference, case)
+                if reference
+                else isinstance(outcome, Refused)
+            ):
+                yield "is wrong on empty input"
+                return

@@ -1,0 +1,12 @@
+"""The op declares as many different laws as its archetype asks for."""
+
+from collections.abc import Iterator
+
+from vyre_conform.archetypes import ARCHETYPES
+from vyre_conform.subject import Subject
+
+
+def run(subject: Subject) -> Iterator[str]:
+    op = subject.op
+    if len(set(op.laws)) < (least := ARCHETYPES[op.archetype].laws):
+        yield f"has fewer than the {least} different laws that {op.archetype} needs"

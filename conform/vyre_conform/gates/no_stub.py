@@ -1,0 +1,23 @@
+"""The results depend on every input."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vyre.backends.reference import ReferenceBackend
+from vyre_conform.cases import Case, dispatch
+from vyre_conform.subject import Subject
+
+
+def run(subject: Subject) -> Iterator[str]:
+    op, program, backend = subject.op, next(subject.programs()), ReferenceBackend()
+    tried = subject.cases()
+    for k, port in enumerate(op.inputs):
+
+        def matters(case: Case, k: int = k) -> bool:
+            arrays = case.arrays(op)
+            changed = case.holding([*arrays[:k], np.zeros_like(arrays[k]), *arrays[k + 1 :]])
+            return dispatch(backend, op, program, changed) != dispatch(backend, op, program, case)
+
+        if tried and not any(map(matters, tried)):
+            yield f"ignores its input {port.name}"

@@ -1,0 +1,50 @@
+"""Calling convention 1: holding a hand-written WGSL `vyre_op` to an op's reference."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vyre.backends.wgpu import WgpuBackend
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.lang.programs import output_types
+from vyre.lowering.templates import environment
+from vyre_conform import cases
+from vyre_conform.reference import Refused
+from vyre_conform.subject import Subject
+
+_MOST_BYTES = 16_384
+"""One invocation may walk all of its input, and must stay within Mesa's loop limit."""
+
+
+def check_handwritten(backend: WgpuBackend, subject: Subject, wgsl: str) -> Iterator[str]:
+    """The first difference at each of the workgroup sizes 1 and 64."""
+    op, reference = subject.op, subject.reference
+    settings = op.settle({})
+    types, results = cases.input_types(op, settings), output_types(op, settings)
+    if reference is None:
+        raise VyreError(f"{op.key} has no reference to hold a kernel to", "write one first")
+    if [each.size for each in results] != [4] or not (
+        types == [Type.BYTES] or {t.size for t in types} == {4}
+    ):
+        problem = f"vyre_op takes bytes or 32-bit operands and gives words, and {op.key} does not"
+        raise VyreError(problem, "check it without --wgsl")
+    tried = [
+        case
+        for case in subject.cases(settings)
+        if op.elementwise or len(case.inputs[0]) <= _MOST_BYTES * types[0].size
+    ]
+    for size in (1, 64):
+        text = environment().get_template("wgsl/handwritten.wgsl.j2").render(kernel=wgsl, size=size)
+        for case in tried:
+            if isinstance(expected := cases.expect(op, reference, case), Refused):
+                continue
+            data, words = (
+                np.stack(case.arrays(op), axis=1).view(np.uint8).tobytes(),
+                len(expected[0]) // 4,
+            )
+            uniforms = np.array([len(data), words], np.uint32).tobytes()
+            actual = (backend._run_wgsl(text, data, 4 * words, uniforms, -(-words // size)),)
+            if actual != expected:
+                yield f"{cases.difference(op, case, actual, expected)}, in workgroups of {size}"
+                break

@@ -1,0 +1,200 @@
+"""The invariants I1 to I15. Each check yields a sentence for each way in which it is broken."""
+
+import json
+import mmap
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import vyre
+from vyre import ir
+from vyre.backends.reference import ReferenceBackend
+from vyre.backends.reference.checking import CheckingBackend, Hazard
+from vyre.lang.programs import output_types
+from vyre_conform import certificate, probes, witnesses
+from vyre_conform.cases import Case, dispatch
+from vyre_conform.invalid_programs import INVALID
+from vyre_conform.isolation import Isolated
+from vyre_conform.laws import LAWS, evaluate, operand_types
+from vyre_conform.mutants import mutants
+from vyre_conform.random_programs import random_case
+from vyre_conform.subject import Subject
+
+STORED = Path(__file__).parent / "stored"
+
+
+@dataclass
+class Run:
+    """What the invariants are checked on: the backend, the ops that it ran, and their records."""
+
+    backend: Isolated
+    subjects: Sequence[Subject]
+    records: Sequence[dict[str, Any]]
+    programs: int
+    seed: int
+
+    @cached_property
+    def samples(self) -> list[tuple[vyre.OpSpec, Case]]:
+        """A case for each op."""
+        return [
+            (each.op, case) for each in self.subjects for case in each.cases(each.op.settle({}))[:1]
+        ]
+
+    def failed(self, *checks: str) -> Iterator[str]:
+        """The ops' own failures of these kinds."""
+        for record in self.records:
+            yield from (
+                f"{record['id']} {f['message']}" for f in record["failures"] if f["check"] in checks
+            )
+
+
+def _repeatable(run: Run) -> Iterator[str]:
+    for op, case in run.samples:
+        if len({dispatch(run.backend, op, op.program(), case) for _ in range(8)}) > 1:
+            yield f"{op.key} gives different bytes from run to run"
+
+
+def _agreeing(run: Run) -> Iterator[str]:
+    yield from run.failed("parity")
+    for op, case in run.samples:
+        if (
+            len({dispatch(b, op, op.program(), case) for b in (run.backend, ReferenceBackend())})
+            > 1
+        ):
+            yield f"{op.key} differs from the interpreter"
+
+
+def _wire(run: Run) -> Iterator[str]:
+    for op, case in run.samples:
+        copy = ir.from_wire(blob := ir.to_wire(op.program()))
+        if (
+            ir.to_wire(copy) != blob
+            or len({dispatch(run.backend, op, p, case) for p in (copy, op.program())}) > 1
+        ):
+            yield f"the wire copy of {op.key} differs"
+
+
+def _random_programs(run: Run) -> Iterator[str]:
+    for seed in range(run.seed, run.seed + run.programs):
+        case = random_case(random.Random(seed), 12)
+        call = (case.program, case.inputs, case.config)
+        if run.backend.dispatch(*call) != ReferenceBackend().dispatch(*call):
+            yield f"the random program of seed {seed} differs from the interpreter"
+
+
+def _validation(_: Run) -> Iterator[str]:
+    for id, program in INVALID:
+        if (found := [fault.id for fault in ir.validate(program)]) != [id]:
+            yield f"a program that breaks only {id} gets {found}"
+
+
+def _falsifiable(run: Run) -> Iterator[str]:
+    for op in (subject.op for subject in run.subjects if subject.op.elementwise):
+        settings = op.settle({})
+        (result,) = output_types(op, settings)
+        left = [
+            x
+            for x in op.laws
+            if LAWS[x.name].provable and (x.low, x.high) != (result.min, result.max)
+        ]
+        args = witnesses.operands(operand_types(op, settings), 200, op.boundary_values)
+        for mutant in mutants(op.program()) if left else ():
+            if not ir.validate(mutant.program):
+                with vyre.use("reference"), suppress(Hazard):
+                    f = _as_function(mutant.program)
+                    left = [law for law in left if evaluate(op, law, settings, args, f).all()]
+            if not left:
+                break
+        yield from (f"no mutant of {op.key} breaks {law.name}" for law in left)
+
+
+def _as_function(program: ir.Program) -> Callable[..., Any]:
+    def f(*args: Any) -> Any:
+        pairs = zip(np.broadcast_arrays(*args), program.inputs, strict=True)
+        inputs = [array.astype(buffer.type.dtype).tobytes() for array, buffer in pairs]
+        (output,) = CheckingBackend(1000).dispatch(program, inputs, vyre.DispatchConfig())
+        return np.frombuffer(output, program.outputs[0].type.dtype)
+
+    return f
+
+
+def _bounded(run: Run) -> Iterator[str]:
+    for op, case in run.samples:
+        program = op.program()
+        values = dict(
+            zip((p.name for p in program.parameters), case.parameters.values(), strict=True)
+        )
+        lengths = ir.measure(program, [len(data) for data in case.inputs], values)
+        outcome = dispatch(run.backend, op, program, case)
+        sizes = [lengths[each.name] * each.type.size for each in program.outputs[: len(op.outputs)]]
+        if isinstance(outcome, tuple) and [len(data) for data in outcome] != sizes:
+            yield f"{op.key} returns other sizes than were computed beforehand"
+    if (grown := run.backend.run(_growth, patience=10)) > 64 << 20:
+        yield f"100 equal dispatches left the process {grown >> 20} MiB larger"
+
+
+def _growth(backend: vyre.Backend, _: object) -> int:
+    """How much the process grows once it is warm. Only Linux tells."""
+    program, data = vyre.ops.get("primitive.bitwise.not").program(), bytes(1 << 20)
+    statm, pages = Path("/proc/self/statm"), []
+    for count in (10, 100):
+        for _ in range(count):
+            backend.dispatch(program, [data], vyre.DispatchConfig())
+        pages.append(int(statm.read_text().split()[1]) if statm.exists() else 0)
+    return (pages[1] - pages[0]) * mmap.PAGESIZE
+
+
+def _probe(holds: Callable[[vyre.Backend], bool], otherwise: str) -> Callable[[Run], Iterator[str]]:
+    return lambda run: iter([] if holds(run.backend) else [otherwise])
+
+
+def _stored_programs(run: Run) -> Iterator[str]:
+    for path in sorted(STORED.glob("program-*.json")):
+        stored = json.loads(path.read_bytes())
+        program = ir.from_wire(bytes.fromhex(stored["wire"]))
+        outputs = run.backend.dispatch(
+            program, [*map(bytes.fromhex, stored["inputs"])], vyre.DispatchConfig()
+        )
+        if [output.hex() for output in outputs] != stored["outputs"]:
+            yield f"{path.name} gives other results than it did"
+
+
+def _stored_certificates(_: Run) -> Iterator[str]:
+    for path in sorted(STORED.glob("certificate-*.json")):
+        if not certificate.is_intact(certificate.read(path)):
+            yield f"{path.name} is not intact"
+
+
+INVARIANTS: dict[str, tuple[str, Callable[[Run], Iterator[str]]]] = {
+    "I1": ("same input, same bytes, run after run", _repeatable),
+    "I2": ("lowering commutes with composition", lambda run: run.failed("composition")),
+    "I3": ("backend, interpreter and reference agree", _agreeing),
+    "I4": ("the wire format round-trips, and the copy runs alike", _wire),
+    "I5": ("random valid programs compile and run right", _random_programs),
+    "I6": ("each validation rule can be triggered alone", _validation),
+    "I7": (
+        "atomics are consistent across workgroups",
+        _probe(probes.atomics_are_consistent, "updates are lost"),
+    ),
+    "I8": (
+        "writes are visible after a barrier",
+        _probe(probes.barriers_publish_writes, "stale values are read"),
+    ),
+    "I9": ("some mutant breaks each law that is not vacuous", _falsifiable),
+    "I10": ("allocation stays within a bound computed beforehand", _bounded),
+    "I12": (
+        "out-of-bounds and fresh memory are as specified",
+        _probe(probes.memory_is_as_specified, "it is not zero"),
+    ),
+    "I13": ("goldens hold", lambda run: run.failed("golden")),
+    "I14": ("stored wire programs still load and run", _stored_programs),
+    "I15": ("stored certificates still load, intact", _stored_certificates),
+    # Last, because it speaks of everything that has run.
+    "I11": ("no input crashes or hangs", lambda run: iter(run.backend.deaths)),
+}

@@ -1,0 +1,80 @@
+"""TOML rules: files that add witnesses or laws to an op, or explain its surviving mutants."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from vyre.documents.document import Document
+from vyre.errors import Rejected, VyreError, suggest
+from vyre.lang.definition import Definition, Law, Setting
+from vyre.resources import SPECS
+from vyre_conform.inference import complete
+from vyre_conform.laws import LAWS
+from vyre_conform.library import Library
+
+SCHEMA = SPECS / "schema" / "rule.schema.json"
+
+
+@dataclass
+class Rules:
+    """What all the rules for one op add up to."""
+
+    witnesses: list[list[int | list[int]]] = field(default_factory=list)
+    laws: list[Law] = field(default_factory=list)
+    settings: dict[str, Setting] = field(default_factory=dict)
+    constants: dict[str, int] = field(default_factory=dict)
+    survivors: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The reason, by the line of the kernel and the change."""
+
+
+def rules_for(op: Definition, library: Library) -> Rules:
+    """Every rule of a library is read, so one that is faulty or names no op cannot go unnoticed."""
+    rules, origins = Rules(), dict[object, tuple[object, Path]]()
+    documents = [Document(path, SCHEMA) for path in sorted(library.rules.rglob("*.toml"))]
+    for document in documents:
+        try:
+            if "op" in document.data and op.resolve(document.data["op"]).key == op.key:
+                _add(rules, op, document, origins)
+        except VyreError as error:
+            document.fault(("op",), "rule", error.problem, error.fix)
+    if faults := [fault for document in documents for fault in document.faults]:
+        raise Rejected(faults)
+    return rules
+
+
+def _add(
+    rules: Rules, op: Definition, document: Document, origins: dict[object, tuple[object, Path]]
+) -> None:
+    def is_new(key: object, value: object, place: tuple[str | int, ...], what: str) -> bool:
+        if key not in origins:
+            origins[key] = (value, document.path)
+            return True
+        if origins[key][0] != value:
+            problem = f"this and {origins[key][1]} disagree on {what} of {op.key}"
+            document.fault(place, "conflict", problem, "correct or remove one of them")
+        return False
+
+    data = document.data
+    for k, witness in enumerate(data.get("witnesses", ())):
+        if len(witness) == len(op.inputs):
+            rules.witnesses.append(witness)
+        else:
+            fix = f"give it {len(op.inputs)}, one an input"
+            document.fault(("witnesses", k), "rule", f"the witness has {len(witness)} values", fix)
+    for k, table in enumerate(data.get("laws", ())):
+        usable = [name for name, rule in LAWS.items() if rule.applies(op)]
+        if table["name"] not in usable:
+            problem = f"{op.id} can have no law {table['name']!r}"
+            document.fault(("laws", k), "rule", problem, suggest(table["name"], usable))
+            continue
+        law = complete(op, Law(**table))
+        if is_new(replace(law, element=None, low=None, high=None), law, ("laws", k), law.name):
+            rules.laws.append(law)
+    for key in ("settings", "constants"):
+        for name, value in data.get(key, {}).items():
+            op.settle({name: value})
+            if is_new(name, value, (key, name), name):
+                getattr(rules, key)[name] = value
+    for each in data.get("survivors", ()):
+        rules.survivors |= {
+            (each["line"].strip(), change): each["reason"] for change in each["changes"]
+        }

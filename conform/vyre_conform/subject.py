@@ -1,0 +1,81 @@
+"""An op with its answer keys, as gates and mutants see it: on the interpreter, with small tiles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+import vyre
+from vyre.backends.reference.checking import CheckingBackend, Hazard
+from vyre.ir import Program
+from vyre.lang.definition import Setting
+from vyre_conform import cases, witnesses
+from vyre_conform.cases import Case
+from vyre_conform.library import Library
+from vyre_conform.reference import Reference, find_reference
+from vyre_conform.rules import Rules, rules_for
+
+LENGTHS = (4095, 0, 1, 3, 257, 4097, 70_001)
+"""The first spans several small tiles and windows. The last passes Mesa's loop
+limit, so it exposes an invocation that walks the whole input."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a gate is given."""
+
+    op: vyre.OpSpec
+    library: Library
+
+    @cached_property
+    def reference(self) -> Reference | None:
+        """The op's reference, if it has one."""
+        return find_reference(self.op, self.library)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """What the TOML rules add."""
+        return rules_for(self.op, self.library)
+
+    def cases(self, settings: dict[str, Setting] | None = None) -> list[Case]:
+        """Seeded cases and the rules' witnesses; by default, for the rules' settings."""
+        op = self.op
+        settings = op.settle(settings or self.rules.settings)
+        types = cases.input_types(op, settings)
+        found = list(
+            cases.make_cases(op, self.reference, settings, (0, 1) if op.elementwise else LENGTHS, 0)
+        )
+        if op.elementwise:
+            found.insert(
+                0, Case(settings, ()).holding(witnesses.operands(types, 4097, op.boundary_values))
+            )
+        for witness in self.rules.witnesses if found else ():
+            pairs = zip(witness, types, strict=True)
+            arrays = [
+                np.array([*map(t.wrap, np.ravel(np.array(v, object)))], t.dtype) for v, t in pairs
+            ]
+            found.append(
+                found[0].holding(np.broadcast_arrays(*arrays) if op.elementwise else arrays)
+            )
+        return found
+
+    def programs(self, settings: dict[str, Setting] | None = None) -> Iterator[Program]:
+        """Each variant, in its smallest workgroups and with the rules' constants."""
+        op, chosen = self.op, {**(settings or self.rules.settings), **self.rules.constants}
+        for variant in (None, *(each.name for each in op.variants)):
+            yield op.program(
+                variant=variant, workgroup_size=min(op.workgroup_sizes, default=None), **chosen
+            )
+
+    @cached_property
+    def hazards(self) -> list[Hazard]:
+        """What the checking interpreter finds: the first of each kind."""
+        found: dict[str, Hazard] = {}
+        for program in self.programs():
+            for case in self.cases():
+                try:
+                    cases.dispatch(CheckingBackend(), self.op, program, case)
+                except Hazard as hazard:
+                    found.setdefault(hazard.kind, hazard)
+        return list(found.values())

@@ -1,0 +1,174 @@
+"""The interpreter's checking mode: it reports what makes a result depend on the device."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vyre.backends.protocol import DispatchConfig
+from vyre.backends.reference import ReferenceBackend
+from vyre.backends.reference.interpreter import Batch, Frame
+from vyre.backends.reference.memory import Memory
+from vyre.errors import VyreError
+from vyre.ir import nodes as n
+from vyre.ir.types import Lanes, Type
+
+LOOP_BUDGET = 65_535
+"""Trips an invocation, over all of its loops, that Mesa allows."""
+
+_CONFLICTS = {
+    "read": ("write", "atomic write"),
+    "write": ("read", "write", "atomic read", "atomic write"),
+    "atomic read": ("write",),
+    "atomic write": ("read", "write"),
+}
+_NOBODY = np.iinfo(np.int64).max
+
+
+class Hazard(VyreError):
+    """A fault of a valid program: a "race", "unwritten" memory, a bad "index" or a long "loop"."""
+
+    def __init__(self, problem: str, fix: str, kind: str) -> None:
+        super().__init__(problem, fix)
+        self.args, self.kind = (problem, fix, kind), kind
+
+
+class _Accesses:
+    """Who has made one kind of access to each cell of a buffer during a pass.
+
+    It keeps the range of workgroups, and the range of invocations since their last barrier.
+    """
+
+    def __init__(self, cells: int) -> None:
+        self.least_group, self.least_lane = np.full((2, cells), _NOBODY)
+        self.last_group, self.last_lane, self.epoch = np.full((3, cells), -1)
+
+    def add(self, cells: Lanes, group: Lanes, lane: Lanes, epoch: Lanes) -> None:
+        stale = cells[self.epoch[cells] != epoch]
+        self.least_lane[stale], self.last_lane[stale], self.epoch[cells] = _NOBODY, -1, epoch
+        for least, last, who in (
+            (self.least_group, self.last_group, group),
+            (self.least_lane, self.last_lane, lane),
+        ):
+            np.minimum.at(least, cells, who)
+            np.maximum.at(last, cells, who)
+
+    def by_others(self, cells: Lanes, group: Lanes, lane: Lanes, epoch: Lanes) -> Lanes:
+        """Whether an invocation that no barrier separates from these has been there."""
+        other_group = (self.least_group[cells] < group) | (self.last_group[cells] > group)
+        other_lane = (self.least_lane[cells] < lane) | (self.last_lane[cells] > lane)
+        return np.asarray(other_group | (other_lane & (self.epoch[cells] == epoch)))
+
+
+class _Watched(Batch):
+    """A batch that records each access before it makes it. Indexes have no effects."""
+
+    def watch(self, history: dict[tuple[Memory, str], _Accesses], budget: int) -> None:
+        self.history, self.budget = history, budget
+        self.epochs = np.zeros(self.lanes, np.int64)
+        self.trips = np.zeros(self.lanes, np.int64)
+        self._bodies: set[int] = set()
+
+    def loop(self, loop: n.Loop, frame: Frame, active: Lanes) -> Lanes:
+        self._bodies.add(id(loop.body))
+        return super().loop(loop, frame, active)
+
+    def block(self, body: n.Block, frame: Frame, active: Lanes) -> Lanes:
+        if body and id(body) in self._bodies:
+            self.trips += active
+            if self.trips.max() > self.budget:
+                problem = (
+                    f"an invocation of {self.kernel.name} makes over {self.budget:,} loop trips"
+                )
+                raise Hazard(problem, "spread the work, or resume it in a repeat", "loop")
+        return super().block(body, frame, active)
+
+    def statement(self, stmt: n.Stmt, frame: Frame, active: Lanes) -> Lanes:
+        if isinstance(stmt, n.Barrier):
+            self.epochs += active
+        elif isinstance(stmt, n.Store):
+            self.access(
+                "write", stmt.buffer, stmt.view, self.value(stmt.index, frame, active), active
+            )
+        return super().statement(stmt, frame, active)
+
+    def value(self, expr: n.Expr, frame: Frame, active: Lanes) -> Lanes:
+        if isinstance(expr, n.Load) and self.program.buffer[expr.buffer].role.writable:
+            self.access(
+                "read", expr.buffer, expr.view, self.value(expr.index, frame, active), active
+            )
+        elif isinstance(expr, n.Atomic):
+            kind = "atomic read" if expr.op == "load" else "atomic write"
+            self.access(
+                kind, expr.buffer, Type.U32, self.value(expr.args[0], frame, active), active
+            )
+        return super().value(expr, frame, active)
+
+    def access(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
+        buffer, memory = self.program.buffer[name], self.memory(name)
+        lanes = np.flatnonzero(active)
+        index = np.broadcast_to(index, self.lanes)[lanes].astype(np.int64)
+        if kind.endswith("write") and (index > Type.I32.max).any():
+            problem = f"{self.kernel.name} writes {name} at an index that has wrapped below zero"
+            raise Hazard(problem, "guard the subtraction", "index")
+        if buffer.role is n.Role.PRIVATE:
+            return
+        cell = min(buffer.type.size, 4)
+        parts, length = view.size // cell, memory.nbytes // cell
+        cells, lanes = (index[:, None] * parts + np.arange(parts)).ravel(), lanes.repeat(parts)
+        offsets, lanes = cells[cells < length], lanes[cells < length]
+        cells = offsets if memory.owners is None else offsets + memory.owners[lanes] * length
+        who = (cells, self.ids["group_id"][lanes].astype(np.int64), lanes, self.epochs[lanes])
+        if (memory, kind) not in self.history:
+            self.history[memory, kind] = _Accesses(length * len(memory.rows))
+        self.history[memory, kind].add(*who)
+        for other in _CONFLICTS[kind]:
+            earlier = self.history.get((memory, other))
+            if earlier and (raced := earlier.by_others(*who)).any():
+                element = offsets[raced.argmax()] * cell // buffer.type.size
+                what = f"in {self.kernel.name}, the {kind} of {name}[{element}]"
+                problem = f"{what} races with another invocation's {other}"
+                raise Hazard(
+                    problem, "put a barrier or a pass between them, or use atomics", "race"
+                )
+
+
+class CheckingBackend(ReferenceBackend):
+    """Gives the interpreter's results, or raises a Hazard.
+
+    It runs each program twice: with the workgroups in opposite orders, and with different garbage
+    in the memory that is not cleared.
+    """
+
+    def __init__(self, loop_budget: int = LOOP_BUDGET) -> None:
+        super().__init__()
+        self.loop_budget = loop_budget
+        self.most_trips = 0
+        self._backwards = False
+
+    def dispatch(
+        self, program: n.Program, inputs: Sequence[bytes], config: DispatchConfig
+    ) -> list[bytes]:
+        """The contents of the program's outputs."""
+        results = []
+        for backwards in (False, True):
+            self._backwards, self.unwritten = backwards, 0x5A if backwards else 0xA5
+            results.append(super().dispatch(program, inputs, config))
+        if results[0] == results[1]:
+            return results[0]
+        self._backwards = False
+        if super().dispatch(program, inputs, config) != results[0]:
+            problem = f"{program.name} depends on memory that it has not written"
+            raise Hazard(problem, "write every element, or remove clear = false", "unwritten")
+        problem = f"{program.name} depends on the order in which workgroups run"
+        raise Hazard(problem, "keep the values that atomics return out of its results", "race")
+
+    def run_pass(self, program: n.Program, kernel: n.Pass, groups: int, *state: Any) -> None:
+        """Runs the workgroups in at least two batches, so that their order can show."""
+        history: dict[tuple[Memory, str], _Accesses] = {}
+        batches = self.batches(kernel, groups, most=-(-groups // 2))
+        for each in reversed(batches) if self._backwards else batches:
+            batch = _Watched(program, kernel, groups, each, *state, unwritten=self.unwritten)
+            batch.watch(history, self.loop_budget)
+            batch.run()
+            self.most_trips = max(self.most_trips, int(batch.trips.max()))
