@@ -110,13 +110,18 @@ def _run(
             killed = True
         if killed:
             score.killed += 1
-        elif op.elementwise and can_prove() and _equivalent(op, program, mutant):
+        elif _equivalent(op, program, mutant):
             score.equivalent += 1
         else:
             score.survivors.append([_line(op, mutant.at), mutant.change])
 
 
 def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
+    """By the optimiser's rewrites, or else by Z3."""
+    if ir.optimise(mutant.program) == ir.optimise(program):
+        return True
+    if not op.elementwise or not can_prove():
+        return False
     from vyre_conform import proofs
 
     return proofs.equivalent(op, program, mutant.program)

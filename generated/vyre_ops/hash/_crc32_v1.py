@@ -31,7 +31,7 @@ SPEC = CATALOG.add(
         examples=(Example(inputs=("123456789",), output=0xCBF43926),),
         inputs=(Port(name="data", type="Bytes"),),
         outputs=(Port(name="crc", type="U32"),),
-        workgroup_sizes=(64,),
+        workgroup_sizes=(16, 64),
         constants={"POLYNOMIAL": 0xEDB88320, "ROWS": 64, "LOADS": 4},
         helpers={
             "crc": """\
