@@ -72,3 +72,10 @@ def reference():
 def lavapipe():
     with vyre.use(open_backend("lavapipe")) as backend:
         yield backend
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,16 +1,20 @@
 """Parity finds faulty backends, and the real faults of drivers once our workarounds are off."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import vyre
 from tests.conftest import open_backend
+from tests.support.specs import load, one_pass, write
 from vyre import ops
 from vyre.backends.wgpu import WgpuBackend
 from vyre.ir import Type, tree
-from vyre.lowering import wgsl_spellings
-from vyre_conform import cases
-from vyre_conform.library import STANDARD
+from vyre.lowering import wgsl, wgsl_spellings
+from vyre_conform import cases, goldens, probes
+from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity
 
 
@@ -74,3 +78,39 @@ def test_every_standard_op_that_has_goldens_has_a_reference_that_imports_no_kern
         for op in frozen
     )
     assert len(frozen) >= 71
+
+
+def without(monkeypatch, kind, pattern, replacement=""):
+    """A backend whose shaders lack one of the lowering's workarounds."""
+    lower = wgsl.lower
+
+    def stripped(*args):
+        shader = lower(*args)
+        return replace(shader, text=re.sub(pattern, replacement, shader.text))
+
+    monkeypatch.setattr(wgsl, "lower", stripped)
+    return WgpuBackend(str(open_backend(kind).adapter.number))
+
+
+def test_workgroup_memory_that_is_not_cleared_is_found(monkeypatch):
+    assert probes.memory_is_as_specified(open_backend("lavapipe"))
+    assert not probes.memory_is_as_specified(
+        without(monkeypatch, "lavapipe", r"\w+\[vy_cell\] = .*")
+    )
+
+
+def test_a_shift_by_a_constant_that_is_not_masked_is_found(monkeypatch):
+    backend = without(monkeypatch, "lavapipe", r"<< 0u", "<< 32u")
+    with pytest.raises(vyre.Unsupported, match="refused the shader"):
+        check_parity(backend, ops.get("primitive.bitwise.shl"), STANDARD)
+
+
+def test_a_loop_that_mesa_cuts_short_in_silence_is_found(monkeypatch, tmp_path):
+    kernel = "def main():\n    for i in range(len(x)):\n        y[i] = x[i] + 1"
+    op = load(tmp_path / "specs", one_pass(kernel, "workgroup_size = 1", groups="1"))
+    write(tmp_path, "def reference(x):\n    return x + 1", "references/lab/op.py")
+    library = Library.beside(tmp_path / "specs")
+    goldens.freeze(op, library)
+    backend = without(monkeypatch, "lavapipe", r"vy_trips != params.loop_probe", "false")
+    (mismatch,) = check_parity(backend, op, library).mismatches
+    assert "70001 elements" in mismatch.message

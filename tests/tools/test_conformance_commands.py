@@ -104,3 +104,47 @@ def test_append_only(pack, change, status):
     Path("RELEASE").write_text(git("rev-parse", "HEAD"))
     assert pack("append-only", *PACK).status == status
     assert pack("append-only", "no-such-commit", *PACK).status == 2
+
+
+def test_certify_verify_and_matrix(pack):
+    made = pack(
+        "certify",
+        *PACK,
+        "--backend",
+        "reference",
+        "--strength",
+        "fast",
+        "-o",
+        "c.json",
+        "--html",
+        "c.html",
+    )
+    assert (made.status, "would be L4" in made.out) == (0, True)
+    assert "lab.op@1" in Path("c.html").read_text()
+    assert pack("verify-cert", "c.json", *PACK).status == 0
+    edit(FILE, '["U32"]', '["U32", "I64"]')
+    rows = json.loads(pack("matrix", "c.json", *PACK, "--json").out)
+    assert [(row["type"], row["evidence"]) for row in rows] == [
+        ("U32", "outdated"),
+        ("I64", "no evidence"),
+    ]
+    edit(Path("c.json"), '"level": null', '"level": "L4"')
+    verdict = pack("verify-cert", "c.json", *PACK, "--json")
+    assert (
+        verdict.status,
+        json.loads(verdict.out)["intact"],
+        json.loads(verdict.out)["current"],
+    ) == (1, False, False)
+    assert pack("verify-cert", GOLDEN, *PACK).status == 2
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [("input.data[2u * index] ^ input.data[2u * index + 1u]", 0), ("0u", 1), ("nonsense", 2)],
+)
+def test_a_hand_written_kernel(vyre_command, lavapipe, body, status):
+    Path("k.wgsl").write_text(f"fn vyre_op(index: u32, input_len: u32) -> u32 {{ return {body}; }}")
+    outcome = vyre_command(
+        "check", "primitive.bitwise.xor", "--wgsl", "k.wgsl", "--adapter", lavapipe.adapter.number
+    )
+    assert outcome.status == status

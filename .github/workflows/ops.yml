@@ -1,0 +1,24 @@
+name: ops
+on: pull_request
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1
+      - run: make check
+      - name: Run the pipeline on the ops that the pull request changes
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        # The generated modules also change when a helper does, and they are named by id and version.
+        run: |
+          ops=$(git diff --name-only --diff-filter=d "$BASE...HEAD" -- generated/vyre_ops |
+            sed -nE 's|^generated/vyre_ops/(.*)/_(.*)_v([0-9]+)\.[a-z]+$|\1/\2@\3|p' | tr / . | sort -u)
+          [ -z "$ops" ] || echo "$ops" | xargs .venv/bin/vyre check --backend wgpu

@@ -1,0 +1,99 @@
+"""Backends with one planted fault each. They use nothing but the public protocol."""
+
+import os
+import time
+from dataclasses import replace
+
+import numpy as np
+
+import vyre
+from vyre import ir
+
+
+class Sound:
+    id, version = "outside", "1"
+
+    def dispatch(self, program, inputs, config):
+        with vyre.use("reference") as inner:
+            outputs = inner.dispatch(self.rewrite(program), inputs, config)
+        if program.name != "primitive.math.add@1":
+            return outputs
+        flips = np.uint32(self.wrong(program, np.frombuffer(inputs[0], np.uint32)))
+        return [(np.frombuffer(outputs[0], np.uint32) ^ flips).tobytes()]
+
+    def rewrite(self, program):
+        return program
+
+    def wrong(self, program, a):
+        return False
+
+
+class OneBit(Sound):
+    def wrong(self, program, a):
+        return np.arange(len(a)) == 1000
+
+
+class AtAllOnes(Sound):
+    def wrong(self, program, a):
+        return a == 0xFFFFFFFF
+
+
+class InGroupsOfOne(Sound):
+    def wrong(self, program, a):
+        return program.steps[0].group_size == 1
+
+
+class Flaky(Sound):
+    calls = 0
+
+    def wrong(self, program, a):
+        self.calls += 1
+        return self.calls % 5 == 0
+
+
+class Crashing(Sound):
+    def wrong(self, program, a):
+        return len(a) == 1 and os.kill(os.getpid(), 9)
+
+
+class Hanging(Sound):
+    def wrong(self, program, a):
+        return len(a) == 1 and time.sleep(600)
+
+
+class OnLongInputs(Sound):
+    """Parity's cases are shorter than the witnesses of a law."""
+
+    def wrong(self, program, a):
+        return (len(a) == 1 << 16) & (a == 7)
+
+
+class WhenFused(Sound):
+    def dispatch(self, program, inputs, config):
+        outputs = super().dispatch(program, inputs, config)
+        return [bytes(len(outputs[0]))] if len(program.dependencies) > 1 else outputs
+
+
+class LosingAtomics(Sound):
+    """An atomic whose value is used gives what a plain load would."""
+
+    def rewrite(self, program):
+        def plain(stmt):
+            if isinstance(stmt, ir.Let) and isinstance(stmt.value, ir.Atomic):
+                return replace(
+                    stmt, value=ir.Load(stmt.value.buffer, stmt.value.args[0], ir.Type.U32)
+                )
+            return stmt
+
+        steps = [
+            replace(step, body=tuple(map(plain, step.body))) if isinstance(step, ir.Pass) else step
+            for step in program.steps
+        ]
+        return replace(program, steps=tuple(steps))
+
+
+class Declining(Sound):
+    def rewrite(self, program):
+        if "primitive.math.add@1" in program.name:
+            raise vyre.Unsupported("it cannot add", "use another backend")
+        return program
