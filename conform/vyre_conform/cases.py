@@ -70,7 +70,7 @@ def make_cases(
     An op that needs a run-time parameter gets each value that a default or an example gives it.
     """
     types = input_types(op, settings)
-    for length, parameters in product(lengths, _parameter_sets(op)):
+    for length, parameters in product(lengths, parameter_sets(op)):
         columns = witnesses.operands(types, length, op.boundary_values, seed + length)
         order = np.random.default_rng(seed).permutation(len(columns[0]))[:length]
         case = Case(settings, (), parameters).holding([column[order] for column in columns])
@@ -79,7 +79,8 @@ def make_cases(
             yield case.holding(reference.valid(*case.arrays(op), **case.arguments(op)))
 
 
-def _parameter_sets(op: Definition) -> list[dict[str, int]]:
+def parameter_sets(op: Definition) -> list[dict[str, int]]:
+    """The values of an op's run-time parameters that its defaults and its examples give."""
     defaults = {each.name: each.default for each in op.parameters if each.kind == "value"}
     found: list[dict[str, int]] = []
     for given in ({}, *(example.parameters for example in op.examples)):
@@ -87,6 +88,9 @@ def _parameter_sets(op: Definition) -> list[dict[str, int]]:
         numbers = {name: value for name, value in values.items() if isinstance(value, int)}
         if len(numbers) == len(values) and numbers not in found:
             found.append(numbers)
+    if not found:
+        problem = f"{op.key} needs parameters, and no example says what they might be"
+        raise VyreError(problem, "add [[examples]] with parameters to its spec")
     return found
 
 

@@ -13,7 +13,7 @@ from vyre.lang.definition import Definition, Law, Setting
 from vyre.runtime.binding import infer_results
 from vyre.runtime.calls import call
 from vyre.runtime.graph import Meta
-from vyre_conform.cases import input_types
+from vyre_conform.cases import input_types, parameter_sets
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,7 @@ def operand_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]
 def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Any]:
     """An op on NumPy arrays, on the current backend."""
     named = {each.name: settings[each.name] for each in op.parameters if each.name in settings}
+    named |= parameter_sets(op)[0]
     return lambda *args: call(op, args, named)
 
 
@@ -121,7 +122,11 @@ def parameters_of(op: Definition, law: Law, settings: Mapping[str, Setting], len
         high=law.high,
         op=law.op and function(op.resolve(law.op), {}),
         dual=law.dual and function(op.resolve(law.dual), {}),
-        capacity=lambda: infer_results(op, tuple(sorted(settings.items())), (), metas)[0].size,
+        capacity=lambda: (
+            infer_results(
+                op, tuple(sorted(settings.items())), tuple(parameter_sets(op)[0].items()), metas
+            )[0].size
+        ),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.specs import elementwise, python, write
+from tests.support.specs import elementwise, one_pass, python, write
 
 PACK = ("--specs", "specs")
 CHECK = ("check", *PACK, "--backend", "reference")
@@ -148,3 +148,11 @@ def test_a_hand_written_kernel(vyre_command, lavapipe, body, status):
         "check", "primitive.bitwise.xor", "--wgsl", "k.wgsl", "--adapter", lavapipe.adapter.number
     )
     assert outcome.status == status
+
+
+def test_an_op_for_which_no_case_can_be_made_does_not_pass(tmp_path, vyre_command):
+    kernel = "def main():\n    y[global_id] = x[global_id] + n"
+    write(tmp_path / "specs", one_pass(kernel, 'parameters = { n = { type = "U32" } }'))
+    outcome = vyre_command(*CHECK)
+    assert outcome.status == 2
+    assert "add [[examples]]" in outcome.err
