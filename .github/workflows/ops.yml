@@ -21,4 +21,5 @@ jobs:
         run: |
           ops=$(git diff --name-only --diff-filter=d "$BASE...HEAD" -- generated/vyre_ops |
             sed -nE 's|^generated/vyre_ops/(.*)/_(.*)_v([0-9]+)\.[a-z]+$|\1/\2@\3|p' | tr / . | sort -u)
+          git diff --quiet "$BASE...HEAD" -- conform goldens || ops='*'
           [ -z "$ops" ] || echo "$ops" | xargs .venv/bin/vyre check --backend wgpu

@@ -128,6 +128,8 @@ def _record(
         parity = check_parity(backend, op, subject.library, exhaustive=effort.claims)
         record |= {"cases": parity.cases, "goldens": parity.goldens}
         failures += [_failure(each.check, each.message, each.case) for each in parity.mismatches]
+        if parity.declined:
+            raise Unsupported(parity.declined, "use another backend")
         check = "law"
         for law, settings in verdicts.claims(op, subject.rules.laws) if not failures else ():
             patience = max(effort.witnesses / 1e6, 1)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import vyre
 from vyre.errors import Unsupported, VyreError
-from vyre.ir import Program
+from vyre.ir import Program, measure
 
 T = TypeVar("T")
 BackendSource = str | Callable[[], vyre.Backend]
@@ -113,8 +113,19 @@ class Isolated:
         return reply
 
 
-def _dispatch(backend: vyre.Backend, _: object, *args: Any) -> list[bytes]:
-    return [bytes(output) for output in backend.dispatch(*args)]
+def _dispatch(
+    backend: vyre.Backend,
+    _: object,
+    program: Program,
+    inputs: Sequence[bytes],
+    config: vyre.DispatchConfig,
+) -> list[bytes]:
+    outputs = [bytes(output) for output in backend.dispatch(program, inputs, config)]
+    lengths = measure(program, [len(data) for data in inputs], config.parameters)
+    declared = [lengths[each.name] * each.type.size for each in program.outputs]
+    if (sizes := [len(output) for output in outputs]) != declared:
+        raise ValueError(f"outputs of {sizes} bytes, where the program has {declared}")
+    return outputs
 
 
 def serve() -> None:

@@ -9,11 +9,13 @@ import numpy as np
 import vyre
 from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
+from vyre.errors import Unsupported
 from vyre.ir import Program
 from vyre.lang.definition import Setting
 from vyre.runtime.calls import queue
 from vyre_conform import cases, goldens, witnesses
 from vyre_conform.cases import Case, Outcome
+from vyre_conform.examples import wrong_examples
 from vyre_conform.isolation import Died
 from vyre_conform.library import Library
 from vyre_conform.reference import Reference, Refused
@@ -40,6 +42,8 @@ class Parity:
     cases: int = 0
     goldens: int = 0
     mismatches: list[Mismatch] = field(default_factory=list)
+    declined: str | None = None
+    """Why the backend would not run the op under some of its settings."""
 
 
 def check_parity(
@@ -62,12 +66,18 @@ def check_parity(
             if g.case.settings == settings
         ]
         report.goldens += len(kept)
-        mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
-        mismatch = mismatch or _with_constants(backend, op, reference, settings, report)
-        if op.window and fresh and not mismatch:
-            mismatch = _in_windows(backend, op, *fresh[0][:2])
-            report.cases += 1
+        try:
+            mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
+            mismatch = mismatch or _with_constants(backend, op, reference, settings, report)
+            if op.window and not mismatch:
+                mismatch = _in_windows(backend, op, *fresh[0][:2])
+                report.cases += 1
+        except Unsupported as error:
+            report.declined, mismatch = error.problem, None
         report.mismatches += [mismatch] if mismatch else []
+    if not report.mismatches and not report.declined:
+        with vyre.use(backend):
+            report.mismatches += map(Mismatch, wrong_examples(op))
     return report
 
 
@@ -158,8 +168,12 @@ def _with_constants(
     def with_each(*arrays: vyre.Array) -> list[vyre.Array]:
         return [op(*arrays, value, **named) for value in values]
 
-    with vyre.use(backend):
-        results = with_each(*data)
+    try:
+        with vyre.use(backend):
+            results = with_each(*data)
+    except Died as death:
+        case = Case(settings, ()).holding([*data, np.full(len(data[0]), values[0])])
+        return Mismatch(f"fails with its last operand a constant, because {death.problem}", case)
     for value, result in zip(values, results, strict=True):
         case = Case(settings, ()).holding([*data, np.full(len(result), value)])
         report.cases += 1
@@ -182,6 +196,8 @@ def _in_windows(
             actual: Outcome = tuple(result.numpy().tobytes() for result in results)
         except vyre.DataError as error:
             actual = Refused(error.offset)
+        except Died as death:
+            return Mismatch(f"fails in windows, because {death.problem}", case)
     if actual == expected:
         return None
     return Mismatch(f"{cases.difference(op, case, actual, expected)}, in windows", case)

@@ -55,7 +55,11 @@ def _add(
 
     data = document.data
     for k, witness in enumerate(data.get("witnesses", ())):
-        if len(witness) == len(op.inputs):
+        lengths = {len(each) for each in witness if isinstance(each, list)}
+        if op.elementwise and len(lengths) > 1:
+            problem = "the arrays of the witness differ in length"
+            document.fault(("witnesses", k), "rule", problem, "make them equal")
+        elif len(witness) == len(op.inputs):
             rules.witnesses.append(witness)
         else:
             fix = f"give it {len(op.inputs)}, one an input"

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 import vyre
 from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.ir import Program
 from vyre.lang.definition import Setting
 from vyre_conform import cases, witnesses
 from vyre_conform.cases import Case
+from vyre_conform.examples import example_cases, holding_numbers
 from vyre_conform.library import Library
 from vyre_conform.reference import Reference, find_reference
 from vyre_conform.rules import Rules, rules_for
@@ -39,7 +38,7 @@ class Subject:
         return rules_for(self.op, self.library)
 
     def cases(self, settings: dict[str, Setting] | None = None) -> list[Case]:
-        """Seeded cases and the rules' witnesses; by default, for the rules' settings."""
+        """Seeded cases, witnesses and examples; by default, for the rules' settings."""
         op = self.op
         settings = op.settle(settings or self.rules.settings)
         types = cases.input_types(op, settings)
@@ -50,15 +49,9 @@ class Subject:
             found.insert(
                 0, Case(settings, ()).holding(witnesses.operands(types, 4097, op.boundary_values))
             )
-        for witness in self.rules.witnesses if found else ():
-            pairs = zip(witness, types, strict=True)
-            arrays = [
-                np.array([*map(t.wrap, np.ravel(np.array(v, object)))], t.dtype) for v, t in pairs
-            ]
-            found.append(
-                found[0].holding(np.broadcast_arrays(*arrays) if op.elementwise else arrays)
-            )
-        return found
+        for witness in self.rules.witnesses:
+            found.append(holding_numbers(op, found[0], list(zip(witness, types, strict=True))))
+        return [*found, *example_cases(op, settings)]
 
     def programs(self, settings: dict[str, Setting] | None = None) -> Iterator[Program]:
         """Each variant, in its smallest workgroups and with the rules' constants."""

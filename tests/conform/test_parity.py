@@ -101,8 +101,8 @@ def test_workgroup_memory_that_is_not_cleared_is_found(monkeypatch):
 
 def test_a_shift_by_a_constant_that_is_not_masked_is_found(monkeypatch):
     backend = without(monkeypatch, "lavapipe", r"<< 0u", "<< 32u")
-    with pytest.raises(vyre.Unsupported, match="refused the shader"):
-        check_parity(backend, ops.get("primitive.bitwise.shl"), STANDARD)
+    parity = check_parity(backend, ops.get("primitive.bitwise.shl"), STANDARD)
+    assert "refused the shader" in parity.declined
 
 
 def test_a_loop_that_mesa_cuts_short_in_silence_is_found(monkeypatch, tmp_path):

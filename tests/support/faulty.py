@@ -97,3 +97,15 @@ class Declining(Sound):
         if "primitive.math.add@1" in program.name:
             raise vyre.Unsupported("it cannot add", "use another backend")
         return program
+
+
+class WrongThenDeclining(Sound):
+    def dispatch(self, program, inputs, config):
+        if program.inputs[0].type is ir.Type.I32:
+            raise vyre.Unsupported("it has no I32", "use another backend")
+        return [bytes(len(output)) for output in super().dispatch(program, inputs, config)]
+
+
+class ReturningNothing(Sound):
+    def dispatch(self, program, inputs, config):
+        return []

@@ -53,6 +53,7 @@ def test_freezing_again_only_adds(pack):
     ("path", "old", "new", "words"),
     [
         (FILE, "a + b", "a | b", "instead of"),
+        (FILE, "types", "examples = [{ inputs = [1, 2], output = 7 }]\ntypes", "its example 1"),
         (FILE, "laws = []", 'laws = ["Idempotent"]', 'breaks the law "Idempotent", a = 1'),
         (Path("references/lab/op.py"), "a + b", "a ^ b", "has a reference that gives"),
         (GOLDEN, '"outputs": ["', '"outputs": ["00', "does not match its SHA-256"),

@@ -19,5 +19,5 @@ def run(subject: Subject) -> Iterator[str]:
             changed = case.holding([*arrays[:k], np.zeros_like(arrays[k]), *arrays[k + 1 :]])
             return dispatch(backend, op, program, changed) != dispatch(backend, op, program, case)
 
-        if tried and not any(map(matters, tried)):
-            yield f"ignores its input {port.name}"
+        if not any(map(matters, tried)):
+            yield f"ignores its input {port.name} in every case, example and witness"

@@ -62,6 +62,7 @@ def _checked(subject: Subject) -> dict[str, Any]:
     parity = check_parity(selection.current(), op, subject.library, exhaustive=True)
     verdicts = [judge(op, *claim, WITNESSES) for claim in claims(op, subject.rules.laws)]
     failures += [each.message for each in parity.mismatches]
+    failures += [f"is declined by the backend: {parity.declined}"] * bool(parity.declined)
     failures += [refutation(each) for each in verdicts if each.status == "refuted"]
     score = Score() if failures else mutate(subject)
     return {
