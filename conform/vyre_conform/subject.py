@@ -15,7 +15,7 @@ from vyre_conform.library import Library
 from vyre_conform.reference import Reference, find_reference
 from vyre_conform.rules import Rules, rules_for
 
-LENGTHS = (4095, 0, 1, 3, 257, 1537, 4097, 32_768, 70_001)
+LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
 """The first spans several small tiles and windows. The last passes Mesa's loop
 limit, so it exposes an invocation that walks the whole input."""
 
