@@ -9,7 +9,7 @@ import numpy as np
 
 import vyre
 from vyre.errors import VyreError
-from vyre.ir import Program, Type
+from vyre.ir import Program, Type, measure
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Setting
 from vyre.lang.programs import output_types
@@ -38,6 +38,12 @@ class Case:
         chosen = {p.name: self.settings[p.name] for p in op.parameters if p.kind != "value"}
         plain = {name: v.dtype if isinstance(v, Type) else v for name, v in chosen.items()}
         return plain | dict(self.parameters)
+
+    def config(self, op: Definition, program: Program) -> vyre.DispatchConfig:
+        """The run-time parameters, under the names that a program of the op gives them."""
+        names = [param.name for param in program.parameters]
+        values = [self.parameters[each.name] for each in op.parameters if each.kind == "value"]
+        return vyre.DispatchConfig(dict(zip(names, values, strict=True)))
 
     def holding(self, arrays: Sequence[Lanes]) -> "Case":
         """The same call on other inputs."""
@@ -94,13 +100,18 @@ def parameter_sets(op: Definition) -> list[dict[str, int]]:
     return found
 
 
+def output_sizes(
+    program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
+) -> list[int]:
+    """The bytes that a program declares for each of its outputs."""
+    lengths = measure(program, [len(data) for data in inputs], config.parameters)
+    return [lengths[each.name] * each.type.size for each in program.outputs]
+
+
 def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case) -> Outcome:
     """The outcome of a case on a backend, through nothing but its `dispatch`."""
     carries = [b""] * (len(program.inputs) - len(case.inputs))
-    names = [param.name for param in program.parameters]
-    values = [case.parameters[each.name] for each in op.parameters if each.kind == "value"]
-    config = vyre.DispatchConfig(dict(zip(names, values, strict=True)))
-    outputs = backend.dispatch(program, [*case.inputs, *carries], config)
+    outputs = backend.dispatch(program, [*case.inputs, *carries], case.config(op, program))
     if program.failures and (mark := int(np.frombuffer(outputs[-1], np.uint32).max())):
         return Refused(Type.U32.max - mark)
     return tuple(bytes(output) for output in outputs[: len(op.outputs)])

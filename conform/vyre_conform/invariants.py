@@ -126,15 +126,8 @@ def _as_function(program: ir.Program) -> Callable[..., Any]:
 
 def _bounded(run: Run) -> Iterator[str]:
     for op, case in run.samples:
-        program = op.program()
-        values = dict(
-            zip((p.name for p in program.parameters), case.parameters.values(), strict=True)
-        )
-        lengths = ir.measure(program, [len(data) for data in case.inputs], values)
-        outcome = dispatch(run.backend, op, program, case)
-        sizes = [lengths[each.name] * each.type.size for each in program.outputs[: len(op.outputs)]]
-        if isinstance(outcome, tuple) and [len(data) for data in outcome] != sizes:
-            yield f"{op.key} returns other sizes than were computed beforehand"
+        # The isolated backend raises for outputs of other sizes than the program declares.
+        dispatch(run.backend, op, op.program(), case)
     if (grown := run.backend.run(_growth, patience=10)) > 64 << 20:
         yield f"100 equal dispatches left the process {grown >> 20} MiB larger"
 

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 import vyre
 from vyre.errors import Unsupported, VyreError
-from vyre.ir import Program, measure
+from vyre.ir import Program
+from vyre_conform.cases import output_sizes
 
 T = TypeVar("T")
 BackendSource = str | Callable[[], vyre.Backend]
@@ -121,8 +122,7 @@ def _dispatch(
     config: vyre.DispatchConfig,
 ) -> list[bytes]:
     outputs = [bytes(output) for output in backend.dispatch(program, inputs, config)]
-    lengths = measure(program, [len(data) for data in inputs], config.parameters)
-    declared = [lengths[each.name] * each.type.size for each in program.outputs]
+    declared = output_sizes(program, inputs, config)
     if (sizes := [len(output) for output in outputs]) != declared:
         raise ValueError(f"outputs of {sizes} bytes, where the program has {declared}")
     return outputs

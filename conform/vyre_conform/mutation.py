@@ -48,7 +48,7 @@ def mutate(subject: Subject) -> Score:
         else [op.settle(subject.rules.settings)]
     )
     forms = [
-        (program, list(_calls(program, subject.cases(settings))))
+        (program, list(_calls(op, program, subject.cases(settings))))
         for settings in everywhere
         for program in subject.programs(settings)
     ]
@@ -74,12 +74,11 @@ def unexplained(subject: Subject, score: Score) -> list[str]:
     ]
 
 
-def _calls(program: ir.Program, cases: Sequence[Case]) -> Iterator[_Call]:
+def _calls(op: vyre.OpSpec, program: ir.Program, cases: Sequence[Case]) -> Iterator[_Call]:
     """Each case as a first window and, if the op has carries, as a later one."""
     rng = np.random.default_rng(0)
     for case in cases:
-        names = (param.name for param in program.parameters)
-        config = vyre.DispatchConfig(dict(zip(names, case.parameters.values(), strict=True)))
+        config = case.config(op, program)
         if carries := program.inputs[len(case.inputs) :]:
             yield (
                 [*case.inputs, *(witnesses.random(b.type, 1, rng).tobytes() for b in carries)],

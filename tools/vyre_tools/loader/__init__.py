@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 from vyre.documents import positions
@@ -17,6 +16,7 @@ from vyre.lang.catalog import Catalog
 from vyre.lang.values import KernelError
 from vyre.resources import SPECS
 from vyre.runtime.spec import OpSpec
+from vyre_conform.cases import specialisations
 from vyre_conform.inference import complete
 from vyre_tools.loader.model import to_spec
 from vyre_tools.loader.rules import check_structure, output_path
@@ -144,13 +144,11 @@ def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
 
 def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
     """All combinations of settings if they are few, else each change of one default."""
-    defaults, options = op.settle({}), op.options()
-    changes = [{name: choice} for name, choices in options.items() for choice in choices]
-    if math.prod(map(len, options.values())) <= (64 if op.elementwise else 16):
-        changes = [dict(zip(options, each, strict=True)) for each in product(*options.values())]
+    defaults, combinations = op.settle({}), math.prod(map(len, op.options().values()))
+    tried = specialisations(op, exhaustive=combinations <= (64 if op.elementwise else 16))
     for variant in (None, *op.variants):
         yield "", partial(op.program, variant=variant.name if variant else None)
-        for settings in map(op.settle, changes):
+        for settings in tried:
             said = [
                 f"{name} = {value}" for name, value in settings.items() if value != defaults[name]
             ]
