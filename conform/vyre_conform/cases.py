@@ -55,6 +55,11 @@ def input_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
     return [input_type(op, port.type, settings) for port in op.inputs]
 
 
+def types_name(op: Definition, settings: Mapping[str, Setting]) -> str:
+    """A choice of types, as goldens and certificates name it."""
+    return "-".join(str(settings[variable]) for variable in op.types)
+
+
 def specialisations(op: Definition, *, exhaustive: bool) -> list[dict[str, Setting]]:
     """Every combination of types and compile-time parameters, or each change of one default."""
     options = op.options()

@@ -13,7 +13,7 @@ from vyre.ir import Type
 from vyre.lang.definition import Law, Setting
 from vyre.lang.programs import output_types
 from vyre_conform import certificate, verdicts
-from vyre_conform.cases import Case, specialisations
+from vyre_conform.cases import Case, specialisations, types_name
 from vyre_conform.composition import broken_theorems
 from vyre_conform.invariants import INVARIANTS, Run
 from vyre_conform.isolation import BackendSource, Died, Isolated
@@ -115,9 +115,7 @@ def _record(
         "hash": certificate.op_hash(op),
         "track": _track_of(op),
         "oracle": "reference" if subject.reference else "interpreter",
-        "types": list(
-            dict.fromkeys("-".join(str(s[name]) for name in op.types) for s in everywhere)
-        ),
+        "types": list(dict.fromkeys(types_name(op, each) for each in everywhere)),
         "unsupported": None,
         "cases": 0,
         "goldens": 0,
@@ -125,7 +123,7 @@ def _record(
     }
     failures, check = [], "parity"
     try:
-        parity = check_parity(backend, op, subject.library, exhaustive=effort.claims)
+        parity = check_parity(backend, subject, exhaustive=effort.claims)
         record |= {"cases": parity.cases, "goldens": parity.goldens}
         failures += [_failure(each.check, each.message, each.case) for each in parity.mismatches]
         if parity.declined:

@@ -11,7 +11,7 @@ from typing import Any
 
 from vyre.errors import VyreError
 from vyre.lang.definition import Definition, Setting
-from vyre_conform.cases import Case, Outcome, expect, make_cases, specialisations
+from vyre_conform.cases import Case, Outcome, expect, make_cases, specialisations, types_name
 from vyre_conform.library import Library
 from vyre_conform.reference import Refused, find_reference
 
@@ -98,7 +98,7 @@ def freeze(op: Definition, library: Library) -> list[Path]:
     lengths = _ELEMENTWISE_LENGTHS if op.elementwise else _OTHER_LENGTHS
     files: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for settings in uncovered(op, load(op, library)):
-        name = "-".join(str(settings[variable]) for variable in op.types) or "cases"
+        name = types_name(op, settings) or "cases"
         for case in make_cases(op, reference, settings, lengths, seed=0):
             files[name].append(_encode(case, expect(op, reference, case)))
     return [_write(op, folder(op, library), name, entries) for name, entries in files.items()]

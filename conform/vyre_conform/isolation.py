@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 import vyre
@@ -139,8 +138,7 @@ def serve() -> None:
 
     try:
         source, adapter, ops = pickle.load(sys.stdin.buffer)
-        factory = resolve_name(source) if isinstance(source, str) and ":" in source else source
-        using = vyre.use(factory if isinstance(factory, str) else factory(), adapter)
+        using = vyre.use(source if isinstance(source, str) else source(), adapter)
     except Exception as error:
         unopened = VyreError(
             f"the backend does not open: {error!r}", "check its name and its imports"

@@ -52,12 +52,12 @@ def mutate(subject: Subject) -> Score:
         for settings in everywhere
         for program in subject.programs(settings)
     ]
-    path = _cache_folder() / f"{_fingerprint(op, forms)}.json"
+    path = _cache_folder() / f"{_fingerprint(subject, forms)}.json"
     with suppress(OSError, ValueError, TypeError):
         return Score(**json.loads(path.read_bytes()))
     score = Score()
     for program, calls in forms:
-        _run(op, program, calls, None if op.elementwise else SAMPLE // len(forms), score)
+        _run(subject, program, calls, None if op.elementwise else SAMPLE // len(forms), score)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(asdict(score)))
@@ -88,9 +88,9 @@ def _calls(op: vyre.OpSpec, program: ir.Program, cases: Sequence[Case]) -> Itera
 
 
 def _run(
-    op: vyre.OpSpec, program: ir.Program, calls: list[_Call], sample: int | None, score: Score
+    subject: Subject, program: ir.Program, calls: list[_Call], sample: int | None, score: Score
 ) -> None:
-    checking = CheckingBackend()
+    op, checking = subject.op, CheckingBackend()
     expected = [checking.dispatch(program, *call) for call in calls]
     # A mutant that loops far longer than the original counts as killed, like one that hangs.
     backend = (
@@ -107,12 +107,15 @@ def _run(
             killed = any(ours != theirs for ours, theirs in zip(outputs, expected, strict=True))
         except Hazard:
             killed = True
+        line = _line(op, mutant.at)
         if killed:
             score.killed += 1
-        elif _equivalent(op, program, mutant):
+        elif (line, mutant.change) not in subject.rules.survivors and _equivalent(
+            op, program, mutant
+        ):
             score.equivalent += 1
         else:
-            score.survivors.append([_line(op, mutant.at), mutant.change])
+            score.survivors.append([line, mutant.change])
 
 
 def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
@@ -134,9 +137,10 @@ def _line(op: vyre.OpSpec, at: Location) -> str:
     return lines[min(at.line, len(lines)) - 1].strip()
 
 
-def _fingerprint(op: vyre.OpSpec, forms: Sequence[tuple[ir.Program, list[_Call]]]) -> str:
+def _fingerprint(subject: Subject, forms: Sequence[tuple[ir.Program, list[_Call]]]) -> str:
+    op, listed = subject.op, sorted(subject.rules.survivors)
     texts = [op.kernel, *op.helpers.values(), *(each.kernel for each in op.variants)]
-    digest = hashlib.sha256(repr((vyre.__version__, can_prove(), texts)).encode())
+    digest = hashlib.sha256(repr((vyre.__version__, can_prove(), texts, listed)).encode())
     for name in ("mutants.py", "mutation.py"):
         digest.update(Path(__file__).with_name(name).read_bytes())
     for program, calls in forms:

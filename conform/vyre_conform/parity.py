@@ -48,16 +48,14 @@ class Parity:
 
 def check_parity(
     backend: vyre.Backend,
-    op: vyre.OpSpec,
-    library: Library,
+    subject: Subject,
     *,
     exhaustive: bool = False,
 ) -> Parity:
     """Unless `exhaustive`, settings change one at a time. Each keeps its first mismatch only."""
-    subject = Subject(op, library)
-    reference = subject.reference
+    op, reference = subject.op, subject.reference
     report = Parity("reference" if reference else "interpreter")
-    frozen = _check_goldens(op, reference, library, report)
+    frozen = _check_goldens(op, reference, subject.library, report)
     for settings in cases.specialisations(op, exhaustive=exhaustive):
         fresh = [(each, _expect(op, reference, each), "") for each in subject.cases(settings)]
         kept = [
@@ -113,7 +111,7 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
 def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[tuple[str, Program]]:
     """Each variant, at its own workgroup size and at the others that must give the same."""
     for variant in (None, *(each.name for each in op.variants)):
-        for size in (None, *((1, 64) if op.elementwise else op.workgroup_sizes)):
+        for size in (None, *((1, 64) if op.elementwise else op.other_sizes)):
             form = f", in variant {variant}" * bool(variant) + f", in workgroups of {size}" * bool(
                 size
             )

@@ -15,7 +15,10 @@ from vyre_conform.cases import input_types
 from vyre_conform.laws import LAWS, operand_types
 from vyre_conform.solver import z3
 
-SECONDS = 2.0
+LAW_SECONDS = 0.5
+"""Z3 proves a law of bit vectors at once or hardly ever, so more time would be wasted."""
+EQUIVALENCE_SECONDS = 10.0
+"""An op fails its check when this runs out, which must not happen because a machine is busy."""
 _WIDE = 66
 """Bits in which values of any two integer types compare as numbers."""
 
@@ -93,9 +96,10 @@ def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | t
         dual=partner(law.dual),
     )
     try:
-        solver = _solver(z3.Not(LAWS[law.name].holds(function(op, settings), parameters, *args)))
+        holds = LAWS[law.name].holds(function(op, settings), parameters, *args)
     except symbolic.NotSymbolic:
         return False
+    solver = _solver(z3.Not(holds), LAW_SECONDS)
     verdict = solver.check()
     if verdict != z3.sat:
         return bool(verdict == z3.unsat)
@@ -113,11 +117,11 @@ def equivalent(op: Definition, program: Program, other: Program) -> bool:
     except symbolic.NotSymbolic:
         return False
     ours, theirs = (symbolic.resize(r, program.outputs[0].type.bits, False) for r in results)
-    return bool(_solver(ours != theirs).check() == z3.unsat)
+    return bool(_solver(ours != theirs, EQUIVALENCE_SECONDS).check() == z3.unsat)
 
 
-def _solver(claim: Any) -> Any:
+def _solver(claim: Any, seconds: float) -> Any:
     solver = z3.SolverFor("QF_BV")
-    solver.set(timeout=int(SECONDS * 1000))
+    solver.set(timeout=int(seconds * 1000))
     solver.add(claim)
     return solver

@@ -1,6 +1,8 @@
 """TOML rules: files that add witnesses or laws to an op, or explain its surviving mutants."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from vyre.documents.document import Document
@@ -29,7 +31,7 @@ class Rules:
 def rules_for(op: Definition, library: Library) -> Rules:
     """Every rule of a library is read, so one that is faulty or names no op cannot go unnoticed."""
     rules, origins = Rules(), dict[object, tuple[object, Path]]()
-    documents = [Document(path, SCHEMA) for path in sorted(library.rules.rglob("*.toml"))]
+    documents = [_read(path) for path in sorted(library.rules.rglob("*.toml"))]
     for document in documents:
         try:
             if "op" in document.data and op.resolve(document.data["op"]).key == op.key:
@@ -39,6 +41,18 @@ def rules_for(op: Definition, library: Library) -> Rules:
     if faults := [fault for document in documents for fault in document.faults]:
         raise Rejected(faults)
     return rules
+
+
+def _read(path: Path) -> Document:
+    """A copy that may gather faults. Each file is parsed once, however many ops there are."""
+    document = copy(_parsed(path, path.read_bytes()))
+    document.faults = list(document.faults)
+    return document
+
+
+@lru_cache(1024)
+def _parsed(path: Path, _contents: bytes) -> Document:
+    return Document(path, SCHEMA)
 
 
 def _add(

@@ -7,6 +7,7 @@ from vyre.backends import selection
 from vyre_conform.cases import specialisations
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity
+from vyre_conform.subject import Subject
 from vyre_conform.verdicts import judge
 
 WITNESSES = 1000
@@ -22,7 +23,7 @@ class OpTests:
         """Its examples come out, it equals its reference and goldens, and its laws hold."""
         spec = self.spec
         assert vyre.ir.from_wire(vyre.ir.to_wire(spec.program())) == spec.program()
-        parity = check_parity(selection.current(), spec, self.library)
+        parity = check_parity(selection.current(), Subject(spec, self.library))
         assert not parity.declined, parity.declined
         assert not parity.mismatches, f"{spec.key} {parity.mismatches[0].message}"
         for settings in specialisations(spec, exhaustive=False):

@@ -71,7 +71,7 @@ def test_a_counterexample_is_shrunk(tmp_path):
 
 
 def test_a_time_out_and_a_long_loop_are_only_tested(tmp_path, monkeypatch):
-    monkeypatch.setattr(proofs, "SECONDS", 0.05)
+    monkeypatch.setattr(proofs, "LAW_SECONDS", 0.05)
     assert judge(ops.get("primitive.math.gcd"), Law("Associative"), {}, 100).status == "tested"
     op = load(
         tmp_path, elementwise("def f(a, b):\n    for _ in range(65):\n        a += 0\n    return a")

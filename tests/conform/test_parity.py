@@ -16,6 +16,7 @@ from vyre.lowering import wgsl, wgsl_spellings
 from vyre_conform import cases, goldens, probes
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity
+from vyre_conform.subject import Subject
 
 
 class Faulty:
@@ -41,13 +42,15 @@ class Faulty:
     ],
 )
 def test_a_planted_fault_is_found(wrong, words):
-    (mismatch,) = check_parity(Faulty(wrong), ops.get("primitive.math.add"), STANDARD).mismatches
+    (mismatch,) = check_parity(
+        Faulty(wrong), Subject(ops.get("primitive.math.add"), STANDARD)
+    ).mismatches
     assert words in mismatch.message
 
 
 def test_the_case_of_a_mismatch_reproduces_it():
     op, faulty = ops.get("primitive.math.add"), Faulty(lambda program, a: a == 0xFFFFFFFF)
-    (mismatch,) = check_parity(faulty, op, STANDARD).mismatches
+    (mismatch,) = check_parity(faulty, Subject(op, STANDARD)).mismatches
     right, wrong = (
         cases.dispatch(b, op, op.program(), mismatch.case)
         for b in (open_backend("reference"), faulty)
@@ -65,7 +68,7 @@ def test_the_case_of_a_mismatch_reproduces_it():
 def test_the_drivers_own_division_fails(monkeypatch, type, name, naive, id):
     adapter = str(open_backend("opengl").adapter.number)
     monkeypatch.setitem(wgsl_spellings.OPERATORS[type], name, naive)
-    assert check_parity(WgpuBackend(adapter), ops.get(id), STANDARD).mismatches
+    assert check_parity(WgpuBackend(adapter), Subject(ops.get(id), STANDARD)).mismatches
 
 
 def test_every_standard_op_that_has_goldens_has_a_reference_that_imports_no_kernel():
@@ -101,7 +104,7 @@ def test_workgroup_memory_that_is_not_cleared_is_found(monkeypatch):
 
 def test_a_shift_by_a_constant_that_is_not_masked_is_found(monkeypatch):
     backend = without(monkeypatch, "lavapipe", r"<< 0u", "<< 32u")
-    parity = check_parity(backend, ops.get("primitive.bitwise.shl"), STANDARD)
+    parity = check_parity(backend, Subject(ops.get("primitive.bitwise.shl"), STANDARD))
     assert "refused the shader" in parity.declined
 
 
@@ -112,5 +115,5 @@ def test_a_loop_that_mesa_cuts_short_in_silence_is_found(monkeypatch, tmp_path):
     library = Library.beside(tmp_path / "specs")
     goldens.freeze(op, library)
     backend = without(monkeypatch, "lavapipe", r"vy_trips != params.loop_probe", "false")
-    (mismatch,) = check_parity(backend, op, library).mismatches
+    (mismatch,) = check_parity(backend, Subject(op, library)).mismatches
     assert "70001 elements" in mismatch.message

@@ -12,6 +12,7 @@ PACK = ("--specs", "specs")
 CHECK = ("check", *PACK, "--backend", "reference")
 SPEC = elementwise("a + b", ["T", "T"], "T", 'types = { T = ["U32"] }')
 FILE, GOLDEN = Path("specs/lab/op/spec.toml"), Path("goldens/lab.op/v1/U32.json")
+RULE = Path("rules/regression.toml")
 
 
 def git(*args):
@@ -93,9 +94,13 @@ def test_what_infer_prints_can_be_pasted(pack):
         (FILE.unlink, 1),
         (lambda: edit(GOLDEN, "0", "1"), 1),
         (GOLDEN.unlink, 1),
+        (lambda: edit(RULE, "[[1, 2]]", "[[0, 0], [1, 2]]"), 0),
+        (lambda: edit(RULE, "[[1, 2]]", "[[1, 3]]"), 1),
+        (RULE.unlink, 1),
     ],
 )
 def test_append_only(pack, change, status):
+    write(Path(), 'op = "lab.op"\nwitnesses = [[1, 2]]', RULE)
     git("init", "-q")
     git("add", ".")
     git("commit", "-qm", "Release")
@@ -157,3 +162,19 @@ def test_an_op_for_which_no_case_can_be_made_does_not_pass(tmp_path, vyre_comman
     outcome = vyre_command(*CHECK)
     assert outcome.status == 2
     assert "add [[examples]]" in outcome.err
+
+
+def test_a_kernel_that_needs_one_workgroup_size_fails_though_it_lists_no_other(
+    tmp_path, vyre_command
+):
+    write(
+        tmp_path / "specs", one_pass("def main():\n    y[global_id] = x[group_id * 256 + local_id]")
+    )
+    write(tmp_path, "def reference(x):\n    return x\n", "references/lab/op.py")
+    vyre_command("freeze", *PACK)
+    assert "in workgroups of 64" in vyre_command(*CHECK).err
+
+
+def test_check_takes_an_importable_backend(pack):
+    assert pack("check", *PACK, "--backend", "vyre.backends.reference:ReferenceBackend").status == 0
+    assert "does not load" in pack("check", *PACK, "--backend", "vyre.backends:Nothing").err

@@ -24,7 +24,7 @@ def last_release(root: Path) -> str | None:
 
 
 def broken_promises(specs: Path, base: str) -> list[Fault]:
-    """How the working tree departs from the specs, and the goldens beside them, of a commit."""
+    """How the working tree departs from the specs, and the answer keys beside them, of a commit."""
     root = specs.resolve().parent
     commit = (
         _git(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
@@ -32,23 +32,53 @@ def broken_promises(specs: Path, base: str) -> list[Fault]:
         .strip()
     )
     listing = _git(
-        root, "ls-tree", "-r", "-z", "--name-only", commit, "--", "goldens", specs.resolve().name
+        root, "ls-tree", "-r", "-z", "--name-only", commit, "--", specs.resolve().name, *_KEPT
     )
     faults = []
     for name in filter(None, listing.decode().split("\0")):
-        path, golden = root / name, name.startswith("goldens/")
-        if not golden and path.name != FILE_NAME:
+        path = root / name
+        compare = next((how for folder, how in _KEPT.items() if name.startswith(folder)), None)
+        if not compare and path.name != FILE_NAME:
             continue
         then = decode_text(_git(root, "cat-file", "blob", f"{commit}:./{name}"), Path(name))
-        if not path.is_file():
-            problems = ["it was released, and is gone"]
-        elif golden:
-            problems = ["it was released, and has changed"] * (read_text(path) != then)
-        else:
-            problems = list(_changes(_interface(then, name), _interface(read_text(path), name)))
-        fix = "restore it" + ("" if golden else ", and put the change in a new version")
+        now = read_text(path) if path.is_file() else None
+        fix = "restore it" + ("" if compare else ", and put the change in a new version")
+        problems = (compare or _spec_changes)(name, then, now)
         faults += [Fault("append-only", problem, fix, Location(name)) for problem in problems]
     return faults
+
+
+def _file_changes(_: str, then: str, now: str | None) -> Iterator[str]:
+    if now != then:
+        yield "it was released, and " + ("is gone" if now is None else "has changed")
+
+
+def _rule_changes(name: str, then: str, now: str | None) -> Iterator[str]:
+    """A rule's witnesses are regression cases. Its tuning and its reasons may change."""
+    if not name.endswith(".toml"):
+        return
+    try:
+        old, new = tomli.loads(then), tomli.loads(now or "")
+    except ValueError:
+        raise VyreError(f"{name} is not a valid rule", "run `vyre check` to see why") from None
+    for witness in old.get("witnesses", ()):
+        if new.get("op") != old.get("op") or witness not in new.get("witnesses", ()):
+            yield f"the witness {witness!s:.80} was released, and is gone"
+
+
+def _spec_changes(name: str, then: str, now: str | None) -> Iterator[str]:
+    if now is None:
+        return _file_changes(name, then, now)
+    return _changes(_interface(then, name), _interface(now, name))
+
+
+_KEPT = {
+    "goldens/": _file_changes,
+    "conform/vyre_conform/stored/": _file_changes,
+    "rules/": _rule_changes,
+    "conform/rules/": _rule_changes,
+}
+"""The folders beside the specs that hold answer keys, in a pack or in vyre's own checkout."""
 
 
 def _git(root: Path, *args: str) -> bytes:

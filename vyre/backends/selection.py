@@ -24,9 +24,9 @@ _hosted: weakref.WeakValueDictionary[int, Hosted] = weakref.WeakValueDictionary(
 def use(backend: str | Backend, adapter: str | None = None) -> AbstractContextManager[Backend]:
     """Runs the calls of a `with` block on this backend, or fails: there is no fallback.
 
-    `backend` is "wgpu", "reference", the name of an installed backend, or a Backend. `adapter`
-    picks a wgpu adapter by its number in `vyre devices`, or by part of its description. The choice
-    holds for the current thread or task. An Array stays on the backend that made it.
+    `backend` is "wgpu", "reference", an installed backend's name, "module:factory" or a Backend.
+    `adapter` picks a wgpu adapter by its number in `vyre devices`, or by part of its description.
+    The choice holds for the current thread or task. An Array stays on the backend that made it.
     """
     return _using(resolve(backend, adapter))
 
@@ -100,16 +100,19 @@ def _open(name: str, adapter: str | None) -> Backend:
         from vyre.backends.wgpu import open_adapter
 
         return open_adapter(adapter)
+    from pkgutil import resolve_name
+
     others = installed()
-    if name not in others:
+    if name not in others and ":" not in name:
         raise VyreError(
             f"there is no backend {name!r}", suggest(name, ["wgpu", "reference", *others])
         )
     try:
-        return others[name]()()
-    except ImportError as error:
+        factory: Callable[[], Backend] = resolve_name(name) if ":" in name else others[name]()
+    except (ImportError, AttributeError, ValueError) as error:
         problem = f"the backend {name!r} does not load: {error}"
-        raise VyreError(problem, "reinstall the package that provides it") from error
+        raise VyreError(problem, "check its name, and install the package that has it") from error
+    return factory()
 
 
 @cache

@@ -189,6 +189,12 @@ class Definition:
         """Whether the kernel is a function of scalars, for which vyre supplies the pass."""
         return not self.passes
 
+    @property
+    def other_sizes(self) -> tuple[int, ...]:
+        """The workgroup sizes, beside its own, at which an op with passes is checked."""
+        others = tuple(size for size in self.workgroup_sizes if size != self.workgroup_size)
+        return others or (128 if self.workgroup_size == 64 else 64,)
+
     @cached_property
     def arguments(self) -> list[str]:
         """The names of the inputs, then of the parameters."""

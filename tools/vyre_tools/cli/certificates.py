@@ -10,7 +10,7 @@ import typer
 from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre_conform import certificate
-from vyre_conform.cases import specialisations
+from vyre_conform.cases import specialisations, types_name
 from vyre_tools.cli import common
 from vyre_tools.cli.authoring import SpecsOption
 from vyre_tools.cli.conformance import select
@@ -24,7 +24,7 @@ def certify(
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write a page here.")] = None,
     specs: SpecsOption = None,
-    backend: Annotated[str | None, typer.Option(help="A name, or module:factory.")] = None,
+    backend: common.BackendOption = None,
     adapter: common.AdapterOption = None,
     json: common.JsonOption = False,
 ) -> None:
@@ -83,9 +83,7 @@ def matrix(
     for op in ops:
         today = certificate.op_hash(op) if evidence else ""
         everywhere = specialisations(op, exhaustive=True)
-        for types in dict.fromkeys(
-            "-".join(str(each[name]) for name in op.types) for each in everywhere
-        ):
+        for types in dict.fromkeys(types_name(op, each) for each in everywhere):
             cells = [
                 (
                     " ".join(filter(None, (c["backend"]["id"], c["backend"]["adapter"]))),

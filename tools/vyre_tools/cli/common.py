@@ -17,7 +17,8 @@ FAILED_CHECK = 1
 COULD_NOT_RUN = 2
 
 BackendOption = Annotated[
-    str | None, typer.Option("--backend", help="wgpu, reference, or an installed backend.")
+    str | None,
+    typer.Option("--backend", help="wgpu, reference, an installed one, or MODULE:FACTORY."),
 ]
 AdapterOption = Annotated[
     str | None, typer.Option("--adapter", help="A number or words from `vyre devices`.")

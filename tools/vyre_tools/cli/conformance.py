@@ -59,7 +59,7 @@ def _checked(subject: Subject) -> dict[str, Any]:
     """The pipeline. Mutants mean nothing, and are not run, once something else has failed."""
     op = subject.op
     failures = [fault for faults in run_gates(subject).values() for fault in faults]
-    parity = check_parity(selection.current(), op, subject.library, exhaustive=True)
+    parity = check_parity(selection.current(), subject, exhaustive=True)
     verdicts = [judge(op, *claim, WITNESSES) for claim in claims(op, subject.rules.laws)]
     failures += [each.message for each in parity.mismatches]
     failures += [f"is declined by the backend: {parity.declined}"] * bool(parity.declined)

@@ -156,7 +156,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
                 yield f", with {' and '.join(said)}", partial(programs.check, op, settings)
             elif said:
                 yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)
-        for size in op.workgroup_sizes:
+        for size in op.workgroup_sizes if op.elementwise else op.other_sizes:
             yield f", in workgroups of {size}", partial(programs.build, op, defaults, variant, size)
 
 
