@@ -73,10 +73,10 @@ class Compiled:
         def result(slot: object) -> object:
             if not isinstance(slot, _Slot):
                 return slot.copy() if isinstance(slot, np.ndarray | list) else slot
-            source, node = made[slot.index], trace.results[slot.index]
+            (meta, source), node = made[slot.index], trace.results[slot.index]
             storage = source if isinstance(source, Storage) else Storage.of(backend, source)
-            array = Array(slot.meta, storage, slot.dtype)
-            port = node.call.op.outputs[node.index] if isinstance(node, Result) else None
+            array = Array(meta, storage, slot.dtype)
+            port = node.port if isinstance(node, Result) else None
             return array if arrays else to_host(array, port)
 
         return _map(trace.returned, result)

@@ -21,13 +21,20 @@ class Unsupported(VyreError):
     """A backend cannot run a valid program."""
 
 
-class DataError(VyreError):
-    """A kernel rejected its input; `offset` is the position of the first bad element."""
+class TooLarge(Unsupported):
+    """A call needs a buffer that is larger than one binding."""
 
-    def __init__(self, problem: str, fix: str, offset: int) -> None:
+
+class DataError(VyreError):
+    """An op rejected its input; `offset` is the position of the first bad element.
+
+    In a batch, `record` is the number of the first bad record, and `offset` counts from its start.
+    """
+
+    def __init__(self, problem: str, fix: str, offset: int, record: int | None = None) -> None:
         super().__init__(problem, fix)
-        self.args = (problem, fix, offset)
-        self.offset = offset
+        self.args = (problem, fix, offset, record)
+        self.offset, self.record = offset, record
 
 
 @dataclass(frozen=True, order=True)

@@ -1,5 +1,6 @@
 """A case is one call of an op as bytes. Backends and references are both asked for its outcome."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -9,12 +10,13 @@ import numpy as np
 
 import vyre
 from vyre.errors import VyreError
-from vyre.ir import Program, Type, measure
+from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
-from vyre.lang.definition import Definition, Setting
+from vyre.lang.definition import BATCHED, Definition, Setting
 from vyre.lang.programs import output_types
 from vyre.lang.statements import input_type
-from vyre_conform import witnesses
+from vyre.runtime.calls import queue
+from vyre_conform import batches, witnesses
 from vyre_conform.reference import Reference, Refused
 
 Outcome = tuple[bytes, ...] | Refused
@@ -34,16 +36,16 @@ class Case:
         return [np.frombuffer(data, t.dtype) for data, t in zip(self.inputs, types, strict=True)]
 
     def arguments(self, op: Definition) -> dict[str, Any]:
-        """The op's parameters, as its function and its reference take them."""
+        """The op's parameters, as its function takes them."""
         chosen = {p.name: self.settings[p.name] for p in op.parameters if p.kind != "value"}
         plain = {name: v.dtype if isinstance(v, Type) else v for name, v in chosen.items()}
         return plain | dict(self.parameters)
 
-    def config(self, op: Definition, program: Program) -> vyre.DispatchConfig:
-        """The run-time parameters, under the names that a program of the op gives them."""
-        names = [param.name for param in program.parameters]
-        values = [self.parameters[each.name] for each in op.parameters if each.kind == "value"]
-        return vyre.DispatchConfig(dict(zip(names, values, strict=True)))
+    def config(self, program: Program) -> vyre.DispatchConfig:
+        """The run-time parameters. Those of windows and of room are zero."""
+        return vyre.DispatchConfig(
+            {p.name: self.parameters.get(p.name, 0) for p in program.parameters}
+        )
 
     def holding(self, arrays: Sequence[Lanes]) -> "Case":
         """The same call on other inputs."""
@@ -52,7 +54,7 @@ class Case:
 
 def input_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
     """The type of each input."""
-    return [input_type(op, port.type, settings) for port in op.inputs]
+    return [input_type(op, port.type, settings) for port in op.inputs_for(settings)]
 
 
 def types_name(op: Definition, settings: Mapping[str, Setting]) -> str:
@@ -75,19 +77,64 @@ def make_cases(
     settings: Mapping[str, Setting],
     lengths: Sequence[int],
     seed: int,
+    parameters: Sequence[Mapping[str, int]] = (),
 ) -> Iterator[Case]:
-    """Seeded cases of each length, of boundary values and random ones; then their valid forms.
+    """Seeded cases of each length: random ones, their valid forms, and those with a fault.
 
-    An op that needs a run-time parameter gets each value that a default or an example gives it.
+    An op that needs a run-time parameter gets each value that a default or an example gives it, and
+    then `parameters`.
     """
-    types = input_types(op, settings)
-    for length, parameters in product(lengths, parameter_sets(op)):
+    types, sets = input_types(op, settings), parameter_sets(op)
+    for length, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
         columns = witnesses.operands(types, length, op.boundary_values, seed + length)
         order = np.random.default_rng(seed).permutation(len(columns[0]))[:length]
-        case = Case(settings, (), parameters).holding([column[order] for column in columns])
-        yield case
+        case, rng = Case(settings, (), values), np.random.default_rng(seed + length)
+        columns = [column[order] for column in columns]
+        records = batches.cut(op, columns, rng) if settings.get(BATCHED) else [columns]
+        forms = [[_with_one_value(op, record) for record in records]]
         if reference and reference.valid:
-            yield case.holding(reference.valid(*case.arrays(op), **case.arguments(op)))
+            named = for_one_record(op, case.arguments(op))
+            forms.append([_typed(reference.valid(*record, **named), types) for record in forms[0]])
+        for form in forms:
+            margin = columns[0][: length % 5]
+            arrays = batches.joined(op, form, margin) if settings.get(BATCHED) else form[0]
+            yield case.holding(arrays)
+        if op.errors and length:
+            yield from map(case.holding, _damaged(op, arrays, rng))
+
+
+def _with_one_value(op: Definition, record: Sequence[Lanes]) -> list[Lanes]:
+    pairs = zip(op.required_inputs, record, strict=False)
+    return [np.resize(array, 1) if port.per_record else array for port, array in pairs]
+
+
+def _typed(arrays: Sequence[Any], types: Sequence[Type]) -> list[Lanes]:
+    return [
+        np.frombuffer(each, type.dtype)
+        if isinstance(each, bytes)
+        else np.ravel(each).astype(type.dtype)
+        for each, type in zip(arrays, types, strict=False)
+    ]
+
+
+def _damaged(
+    op: Definition, arrays: Sequence[Lanes], rng: np.random.Generator
+) -> Iterator[list[Lanes]]:
+    """The inputs with one element changed, of an input that an error can be about."""
+    blamed = {each.of for each in op.errors.values()}
+    for k, (port, array) in enumerate(zip(op.inputs, arrays, strict=False)):
+        if len(array) and (port.name in blamed or (None in blamed and not port.cuts)):
+            changed = array.copy()
+            changed.view(np.uint8)[rng.integers(len(array)) * array.itemsize] ^= rng.integers(
+                1, 256, dtype=np.uint8
+            )
+            yield [*arrays[:k], changed, *arrays[k + 1 :]]
+
+
+def for_one_record(op: Definition, named: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a reference takes. Masking is the harness's part."""
+    masks = any(port.masks for port in op.outputs)
+    return {name: value for name, value in named.items() if not (masks and name == "errors")}
 
 
 def parameter_sets(op: Definition) -> list[dict[str, int]]:
@@ -113,27 +160,75 @@ def output_sizes(
     return [lengths[each.name] * each.type.size for each in program.outputs]
 
 
+def roomy(
+    backend: vyre.Backend, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
+) -> tuple[vyre.DispatchConfig, dict[str, bytes]]:
+    """Dispatches until each buffer has the room that it asks for. Gives that run's outputs by name."""
+    for _ in range(len(program.counted) + 1):
+        named = reports.meaningful(program, backend.dispatch(program, inputs, config))
+        if reports.LENGTHS not in named:
+            break
+        given = measure(program, [len(data) for data in inputs], config.parameters)
+        wanted = reports.rooms_wanted(
+            program, reports.lengths(program, named[reports.LENGTHS]), given
+        )
+        if not wanted or not wanted.keys() <= config.parameters.keys():
+            break
+        config = vyre.DispatchConfig({**config.parameters, **wanted})
+    return config, named
+
+
 def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case) -> Outcome:
     """The outcome of a case on a backend, through nothing but its `dispatch`."""
     carries = [b""] * (len(program.inputs) - len(case.inputs))
-    outputs = backend.dispatch(program, [*case.inputs, *carries], case.config(op, program))
-    if program.failures and (mark := int(np.frombuffer(outputs[-1], np.uint32).max())):
-        return Refused(Type.U32.max - mark)
-    return tuple(bytes(output) for output in outputs[: len(op.outputs)])
+    _, named = roomy(backend, program, [*case.inputs, *carries], case.config(program))
+    if found := reports.first_failure(program, named.get(reports.FAILURES, b"")):
+        failure, position = found
+        if not failure.record:
+            return Refused(position)
+        offset = int.from_bytes(named[reports.FAILURE_OFFSETS][8 * position :][:8], "little")
+        return Refused(offset, position if case.settings.get(BATCHED) else None)
+    return tuple(named[port.name] for port in op.outputs_for(case.settings) if port.name in named)
+
+
+def call(
+    op: Definition, arrays: Sequence[Lanes], named: Mapping[str, Any]
+) -> list[Lanes] | Refused:
+    """The results of an op through the runtime, on the current backend."""
+    given = {port.name: array for port, array in zip(op.inputs, arrays, strict=False)}
+    try:
+        return [result.numpy() for result in queue(op, (), {**named, **given})]
+    except vyre.DataError as error:
+        return Refused(error.offset, error.record)
 
 
 def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
     """The outcome of a case by the op's reference."""
-    try:
-        with np.errstate(all="ignore"):
-            result = reference.compute(*case.arrays(op), **case.arguments(op))
+    ports, types = op.outputs_for(case.settings), output_types(op, case.settings)
+    plain = [type for port, type in zip(ports, types, strict=True) if not (port.cuts or port.masks)]
+    named = for_one_record(op, case.arguments(op))
+
+    def compute(arrays: Sequence[Lanes], earlier: bytes = b"") -> list[Lanes] | Refused:
+        linked = "earlier" in inspect.signature(reference.compute).parameters
+        result = reference.compute(*arrays, **named, **({"earlier": earlier} if linked else {}))
         if isinstance(result, Refused):
             return result
-        results = result if len(op.outputs) > 1 else (result,)
-        pairs = zip(results, output_types(op, case.settings), strict=True)
-        return tuple(
-            each if isinstance(each, bytes) else np.asarray(each).astype(type.dtype).tobytes()
-            for each, type in pairs
+        if len(results := result if len(plain) > 1 else (result,)) != len(plain):
+            raise ValueError(f"{len(results)} results")
+        return _typed(results, plain)
+
+    try:
+        with np.errstate(all="ignore"):
+            arrays, outside = case.arrays(op), plain[0].lanes(reference.outside).tobytes()
+            found = (
+                batches.expected(op, case.settings, arrays, compute, outside)
+                if op.offsets
+                else compute(arrays)
+            )
+        return (
+            found
+            if isinstance(found, Refused)
+            else tuple(each.tobytes() for each in _typed(found, types))
         )
     except Exception as error:
         problem = f"the reference of {op.key} fails: {error!r}"
@@ -149,7 +244,11 @@ def difference(op: Definition, case: Case, actual: Outcome, expected: Outcome) -
         )
         return f"gives {got} instead of {wanted}{said}"
     for port, type, ours, theirs in zip(
-        op.outputs, output_types(op, case.settings), actual, expected, strict=False
+        op.outputs_for(case.settings),
+        output_types(op, case.settings),
+        actual,
+        expected,
+        strict=False,
     ):
         if len(ours) != len(theirs):
             return f"gives {len(ours)} bytes of {port.name} instead of {len(theirs)}{said}"

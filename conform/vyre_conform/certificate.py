@@ -27,7 +27,7 @@ def op_hash(op: vyre.OpSpec) -> str:
     """Covers an op's identity, laws, signature and texts, and each variant's program and shader."""
     forms = (None, *(each.name for each in op.variants))
     said = (op.key, op.laws, op.types, op.inputs, op.outputs, op.parameters, op.window, op.ulp)
-    texts = (op.kernel, op.helpers, op.intrinsic, op.constants, op.passes, op.variants)
+    texts = (op.kernel, op.helpers, op.intrinsic, op.constants, op.buffers, op.passes, op.variants)
     built = [(vyre.ir.to_wire(op.program(variant=form)), op.wgsl(variant=form)) for form in forms]
     return hashlib.sha256(repr((said, texts, built)).encode()).hexdigest()
 

@@ -132,7 +132,14 @@ def _record(
         for law, settings in verdicts.claims(op, subject.rules.laws) if not failures else ():
             patience = max(effort.witnesses / 1e6, 1)
             verdict = backend.run(
-                _tested, index, law, settings, effort.witnesses, seed, patience=patience
+                _tested,
+                index,
+                law,
+                settings,
+                effort.witnesses,
+                seed,
+                subject.library,
+                patience=patience,
             )
             verdict = verdicts.proved(op, verdict) if effort.claims else verdict
             record["laws"].append(asdict(verdict))
@@ -158,8 +165,9 @@ def _tested(
     settings: Mapping[str, Setting],
     count: int,
     seed: int,
+    library: Library,
 ) -> verdicts.Verdict:
-    return verdicts.judge(ops[index], law, settings, count, prove=False, seed=seed)
+    return verdicts.judge(ops[index], law, settings, count, prove=False, seed=seed, library=library)
 
 
 def _composed(_: vyre.Backend, ops: Sequence[vyre.OpSpec], index: int) -> list[str]:

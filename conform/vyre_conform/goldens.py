@@ -66,7 +66,7 @@ def _decode(op: Definition, path: Path, entry: Mapping[str, Any]) -> Golden:
     inputs = tuple(map(bytes.fromhex, entry["inputs"]))
     case = Case(op.settle(entry["settings"]), inputs, entry["parameters"])
     if "refused_at" in entry:
-        return Golden(path, case, Refused(entry["refused_at"]))
+        return Golden(path, case, Refused(entry["refused_at"], entry.get("record")))
     return Golden(path, case, tuple(map(bytes.fromhex, entry["outputs"])))
 
 
@@ -77,7 +77,11 @@ def _encode(case: Case, outcome: Outcome) -> dict[str, Any]:
         "inputs": [data.hex() for data in case.inputs],
     }
     if isinstance(outcome, Refused):
-        return entry | {"refused_at": outcome.offset}
+        return (
+            entry
+            | {"refused_at": outcome.offset}
+            | ({} if outcome.record is None else {"record": outcome.record})
+        )
     return entry | {"outputs": [data.hex() for data in outcome]}
 
 
@@ -88,7 +92,7 @@ def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setti
 
 
 def freeze(op: Definition, library: Library) -> list[Path]:
-    """Writes the goldens that an op lacks, a file for each choice of types, and gives their paths.
+    """Writes the goldens that an op lacks, a file for each first type, and gives their paths.
 
     They come from the reference alone, so that no kernel's bug becomes permanent.
     """
@@ -98,7 +102,7 @@ def freeze(op: Definition, library: Library) -> list[Path]:
     lengths = _ELEMENTWISE_LENGTHS if op.elementwise else _OTHER_LENGTHS
     files: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for settings in uncovered(op, load(op, library)):
-        name = types_name(op, settings) or "cases"
+        name = types_name(op, settings).partition("-")[0] or "cases"
         for case in make_cases(op, reference, settings, lengths, seed=0):
             files[name].append(_encode(case, expect(op, reference, case)))
     return [_write(op, folder(op, library), name, entries) for name, entries in files.items()]

@@ -41,9 +41,10 @@ class Run:
 
     @cached_property
     def samples(self) -> list[tuple[vyre.OpSpec, Case]]:
-        """A case for each op."""
+        """A case for each op: a valid one, if its reference makes those."""
         return [
-            (each.op, case) for each in self.subjects for case in each.cases(each.op.settle({}))[:1]
+            (each.op, each.cases(each.op.settle({}))[bool(each.reference and each.reference.valid)])
+            for each in self.subjects
         ]
 
     def failed(self, *checks: str) -> Iterator[str]:

@@ -1,19 +1,20 @@
 """The algebraic laws, each written once as a formula for NumPy arrays and for Z3 terms."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from vyre.ir import Type
+from vyre.ir import Type, measure
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
-from vyre.runtime.binding import infer_results
 from vyre.runtime.calls import call
-from vyre.runtime.graph import Meta
-from vyre_conform.cases import input_types, parameter_sets
+from vyre.runtime.fusion import own_program
+from vyre_conform.cases import Case, input_types, parameter_sets
+from vyre_conform.cases import call as call_op
+from vyre_conform.reference import Refused
 
 
 @dataclass(frozen=True)
@@ -111,10 +112,47 @@ def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., A
     return lambda *args: call(op, args, named)
 
 
-def parameters_of(op: Definition, law: Law, settings: Mapping[str, Setting], length: int) -> Any:
-    """The `p` of a formula, for operands of that length."""
+@dataclass(frozen=True)
+class _Results:
+    """What an op on whole buffers gives, as formulas see it. Bounds are on the first result."""
+
+    every: object
+    first: Lanes = field(compare=False)
+
+    @property
+    def size(self) -> int:
+        return int(self.first.size)
+
+    def __ge__(self, low: int) -> Any:
+        return self.first >= low
+
+    def __le__(self, high: int) -> Any:
+        return self.first <= high
+
+
+def _on_buffers(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., _Results]:
+    named = Case(settings, (), parameter_sets(op)[0]).arguments(op)
+
+    def f(*args: Lanes) -> _Results:
+        if isinstance(results := call_op(op, args, named), Refused):
+            return _Results(results, np.zeros(0, np.uint32))
+        return _Results([each.tobytes() for each in results], results[0].ravel())
+
+    return f
+
+
+def parameters_of(
+    op: Definition, law: Law, settings: Mapping[str, Setting], args: Sequence[Any]
+) -> Any:
+    """The `p` of a formula, for these operands."""
     types = input_types(op, settings)
-    metas = tuple(Meta(type, (length,)) for type in types)
+
+    def capacity() -> int:
+        program = own_program(op, tuple(sorted(settings.items())))
+        config = Case(settings, (), parameter_sets(op)[0]).config(program)
+        sizes = [arg.nbytes for arg in args[: len(types)]]
+        return measure(program, sizes, config.parameters)[program.outputs[0].name]
+
     return SimpleNamespace(
         arity=len(types),
         element=None if law.element is None else types[0].lanes(types[0].wrap(law.element)),
@@ -122,11 +160,7 @@ def parameters_of(op: Definition, law: Law, settings: Mapping[str, Setting], len
         high=law.high,
         op=law.op and function(op.resolve(law.op), {}),
         dual=law.dual and function(op.resolve(law.dual), {}),
-        capacity=lambda: (
-            infer_results(
-                op, tuple(sorted(settings.items())), tuple(parameter_sets(op)[0].items()), metas
-            )[0].size
-        ),
+        capacity=capacity,
     )
 
 
@@ -138,8 +172,8 @@ def evaluate(
     f: Callable[..., Any] | None = None,
 ) -> Lanes:
     """Whether a complete law holds for each set of operands, for the op or for `f` in its place."""
-    parameters = parameters_of(op, law, settings, len(args[0]))
-    return np.atleast_1d(LAWS[law.name].holds(f or function(op, settings), parameters, *args))
+    f = f or (function if op.elementwise else _on_buffers)(op, settings)
+    return np.atleast_1d(LAWS[law.name].holds(f, parameters_of(op, law, settings, args), *args))
 
 
 def describe(law: Law) -> str:

@@ -2,23 +2,21 @@
 
 import hashlib
 import json
-import os
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 import vyre
 from vyre import ir
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.reference.checking import CheckingBackend, Hazard
+from vyre.cache import remembered
 from vyre.errors import Location
-from vyre_conform import witnesses
-from vyre_conform.cases import Case, specialisations
+from vyre.ir.reports import meaningful
+from vyre.lang.definition import BATCHED, MORE
+from vyre_conform.cases import Case, roomy, specialisations
 from vyre_conform.mutants import Mutant, mutants
 from vyre_conform.subject import Subject
 from vyre_conform.verdicts import can_prove
@@ -26,6 +24,7 @@ from vyre_conform.verdicts import can_prove
 SAMPLE = 40
 """Mutants of an op with passes. An elementwise op gets all of its own."""
 
+_SMALL_CASE = 1 << 16
 _Call = tuple[list[bytes], vyre.DispatchConfig]
 
 
@@ -42,26 +41,20 @@ class Score:
 def mutate(subject: Subject) -> Score:
     """Runs the mutants, unless the same programs and cases have been run before."""
     op = subject.op
-    everywhere = (
-        specialisations(op, exhaustive=True)
-        if op.elementwise
-        else [op.settle(subject.rules.settings)]
-    )
+    everywhere = specialisations(op, exhaustive=True) if op.elementwise else subject.forms
     forms = [
-        (program, list(_calls(op, program, subject.cases(settings))))
+        (program, subject.cases(settings))
         for settings in everywhere
         for program in subject.programs(settings)
     ]
-    path = _cache_folder() / f"{_fingerprint(subject, forms)}.json"
-    with suppress(OSError, ValueError, TypeError):
-        return Score(**json.loads(path.read_bytes()))
-    score = Score()
-    for program, calls in forms:
-        _run(subject, program, calls, None if op.elementwise else SAMPLE // len(forms), score)
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(asdict(score)))
-    return score
+
+    def run() -> bytes:
+        score = Score()
+        for program, cases in forms:
+            _run(subject, program, cases, None if op.elementwise else SAMPLE // len(forms), score)
+        return json.dumps(asdict(score)).encode()
+
+    return Score(**json.loads(remembered("mutants", _fingerprint(subject, forms), run)))
 
 
 def unexplained(subject: Subject, score: Score) -> list[str]:
@@ -74,27 +67,36 @@ def unexplained(subject: Subject, score: Score) -> list[str]:
     ]
 
 
-def _calls(op: vyre.OpSpec, program: ir.Program, cases: Sequence[Case]) -> Iterator[_Call]:
-    """Each case as a first window and, if the op has carries, as a later one."""
-    rng = np.random.default_rng(0)
-    for case in cases:
-        config = case.config(op, program)
-        if carries := program.inputs[len(case.inputs) :]:
-            yield (
-                [*case.inputs, *(witnesses.random(b.type, 1, rng).tobytes() for b in carries)],
-                config,
+def _calls(
+    op: vyre.OpSpec, program: ir.Program, cases: Sequence[Case], backend: vyre.Backend
+) -> Iterator[tuple[_Call, dict[str, bytes]]]:
+    """Each case with its outputs, small ones first: whole, and as two successive windows."""
+    carries = {} if op.window is None else op.window.carry
+    for case in sorted(cases, key=lambda case: sum(map(len, case.inputs))):
+        inputs, config = list(case.inputs), case.config(program)
+        config, outputs = roomy(backend, program, inputs, config)
+        yield (inputs, config), outputs
+        if case.settings.get(BATCHED) or sum(map(len, inputs)) > _SMALL_CASE:
+            continue
+        if MORE in config.parameters:
+            first, outputs = roomy(
+                backend, program, inputs, vyre.DispatchConfig({**config.parameters, MORE: 1})
             )
-        yield list(case.inputs), config
+            yield (inputs, first), outputs
+        if carries and outputs.keys() >= {*carries.values()}:
+            inputs = [*inputs, *(outputs[carries[b.name]] for b in program.inputs[len(inputs) :])]
+            config, outputs = roomy(backend, program, inputs, config)
+            yield (inputs, config), outputs
 
 
 def _run(
-    subject: Subject, program: ir.Program, calls: list[_Call], sample: int | None, score: Score
+    subject: Subject, program: ir.Program, cases: Sequence[Case], sample: int | None, score: Score
 ) -> None:
     op, checking = subject.op, CheckingBackend()
-    expected = [checking.dispatch(program, *call) for call in calls]
-    # A mutant that loops far longer than the original counts as killed, like one that hangs.
+    calls = list(_calls(op, program, cases, checking))
+    # A mutant that runs far longer than the original counts as killed, like one that hangs.
     backend = (
-        CheckingBackend(4 * checking.most_trips + 256)
+        CheckingBackend(4 * checking.most_trips + 256, 2 * checking.most_passes + 16)
         if checking.most_trips or sample
         else ReferenceBackend()
     )
@@ -103,8 +105,10 @@ def _run(
     valid = (mutant for mutant in candidates if not ir.validate(mutant.program))
     for mutant in islice(valid, sample):
         try:
-            outputs = (backend.dispatch(mutant.program, *call) for call in calls)
-            killed = any(ours != theirs for ours, theirs in zip(outputs, expected, strict=True))
+            killed = any(
+                meaningful(program, backend.dispatch(mutant.program, *call)) != expected
+                for call, expected in calls
+            )
         except Hazard:
             killed = True
         line = _line(op, mutant.at)
@@ -137,16 +141,12 @@ def _line(op: vyre.OpSpec, at: Location) -> str:
     return lines[min(at.line, len(lines)) - 1].strip()
 
 
-def _fingerprint(subject: Subject, forms: Sequence[tuple[ir.Program, list[_Call]]]) -> str:
+def _fingerprint(subject: Subject, forms: Sequence[tuple[ir.Program, list[Case]]]) -> bytes:
     op, listed = subject.op, sorted(subject.rules.survivors)
     texts = [op.kernel, *op.helpers.values(), *(each.kernel for each in op.variants)]
     digest = hashlib.sha256(repr((vyre.__version__, can_prove(), texts, listed)).encode())
     for name in ("mutants.py", "mutation.py"):
         digest.update(Path(__file__).with_name(name).read_bytes())
-    for program, calls in forms:
-        digest.update(ir.to_wire(program) + repr(calls).encode())
-    return digest.hexdigest()
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vyre" / "mutants"
+    for program, cases in forms:
+        digest.update(ir.to_wire(program) + repr(cases).encode())
+    return digest.digest()

@@ -9,10 +9,9 @@ import numpy as np
 import vyre
 from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
-from vyre.errors import Unsupported
+from vyre.errors import TooLarge, Unsupported
 from vyre.ir import Program
 from vyre.lang.definition import Setting
-from vyre.runtime.calls import queue
 from vyre_conform import cases, goldens, witnesses
 from vyre_conform.cases import Case, Outcome
 from vyre_conform.examples import wrong_examples
@@ -21,7 +20,7 @@ from vyre_conform.library import Library
 from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import Subject
 
-_WINDOW_BYTES = 4096
+_WINDOW_BYTES = 32 << 10
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,8 @@ def check_parity(
         try:
             mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
             mismatch = mismatch or _with_constants(backend, op, reference, settings, report)
-            if op.window and not mismatch:
-                mismatch = _in_windows(backend, op, *fresh[0][:2])
+            if (op.window or op.staged) and not mismatch:
+                mismatch = _in_windows(backend, op, [each[:2] for each in fresh])
                 report.cases += 1
         except Unsupported as error:
             report.declined, mismatch = error.problem, None
@@ -183,19 +182,22 @@ def _with_constants(
 
 
 def _in_windows(
-    backend: vyre.Backend, op: vyre.OpSpec, case: Case, expected: Outcome
+    backend: vyre.Backend, op: vyre.OpSpec, tried: Sequence[tuple[Case, Outcome]]
 ) -> Mismatch | None:
-    """The case again, cut up by the runtime, which alone exercises the op's carries."""
+    """The largest good case that the runtime can cut up, which alone exercises an op's carries."""
     narrow = Hosted(backend)
     narrow.limits = replace(narrow.limits, binding_bytes=_WINDOW_BYTES)
-    with vyre.use(narrow):
+    good = [each for each in tried if not isinstance(each[1], Refused)]
+    for case, expected in sorted(good, key=lambda each: sum(map(len, each[0].inputs)))[::-1]:
         try:
-            results = queue(op, case.arrays(op), case.arguments(op))
-            actual: Outcome = tuple(result.numpy().tobytes() for result in results)
-        except vyre.DataError as error:
-            actual = Refused(error.offset)
+            with vyre.use(narrow):
+                results = cases.call(op, case.arrays(op), case.arguments(op))
+        except TooLarge:
+            continue
         except Died as death:
             return Mismatch(f"fails in windows, because {death.problem}", case)
-    if actual == expected:
-        return None
-    return Mismatch(f"{cases.difference(op, case, actual, expected)}, in windows", case)
+        actual = results if isinstance(results, Refused) else tuple(r.tobytes() for r in results)
+        if actual != expected:
+            return Mismatch(f"{cases.difference(op, case, actual, expected)}, in windows", case)
+        break
+    return None

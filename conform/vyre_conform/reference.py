@@ -3,11 +3,13 @@
 A file defines `reference`, which takes the op's arguments by the op's names: flat NumPy arrays, and
 parameters as Python values and dtypes. It returns what the op returns, in any integer type; the
 harness wraps that to the output's. Where random inputs are mostly invalid, it also defines `valid`,
-which takes the same arguments and returns a list of inputs that the op accepts.
+which takes the same arguments and returns a list of inputs that the op accepts. Both are
+written for one record: the harness makes batches of them. If records depend on one another,
+`reference` also takes `earlier`, the bytes that those before gave.
 """
 
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -25,6 +27,8 @@ class Refused:
     """What a reference returns for input that the op must reject, first at `offset`."""
 
     offset: int
+    record: int | None = None
+    """In a batch, the harness adds which record it is."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,9 @@ class Reference:
     """The functions of one file."""
 
     compute: Callable[..., Any]
-    valid: Callable[..., list[Lanes]] | None
+    valid: Callable[..., Sequence[Any]] | None
+    outside: int
+    """The file's OUTSIDE: what a result that is shaped like a batch's data holds in no record."""
 
 
 @cache
@@ -48,4 +54,4 @@ def find_reference(op: Definition, library: Library) -> Reference | None:
     if not callable(names.get("reference")):
         fix = f"define reference({', '.join(op.arguments)}) in it"
         raise VyreError(f"{path} has no function `reference`", fix)
-    return Reference(names["reference"], names.get("valid"))
+    return Reference(names["reference"], names.get("valid"), names.get("OUTSIDE", 0))

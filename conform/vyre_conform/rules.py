@@ -20,7 +20,8 @@ SCHEMA = SPECS / "schema" / "rule.schema.json"
 class Rules:
     """What all the rules for one op add up to."""
 
-    witnesses: list[list[int | list[int]]] = field(default_factory=list)
+    witnesses: list[list[int | str | list[int]]] = field(default_factory=list)
+    parameters: list[dict[str, int]] = field(default_factory=list)
     laws: list[Law] = field(default_factory=list)
     settings: dict[str, Setting] = field(default_factory=dict)
     constants: dict[str, int] = field(default_factory=dict)
@@ -34,7 +35,8 @@ def rules_for(op: Definition, library: Library) -> Rules:
     documents = [_read(path) for path in sorted(library.rules.rglob("*.toml"))]
     for document in documents:
         try:
-            if "op" in document.data and op.resolve(document.data["op"]).key == op.key:
+            named = document.data.get("op", [])
+            if op.key in [op.resolve(id).key for id in ([named] if type(named) is str else named)]:
                 _add(rules, op, document, origins)
         except VyreError as error:
             document.fault(("op",), "rule", error.problem, error.fix)
@@ -73,11 +75,17 @@ def _add(
         if op.elementwise and len(lengths) > 1:
             problem = "the arrays of the witness differ in length"
             document.fault(("witnesses", k), "rule", problem, "make them equal")
-        elif len(witness) == len(op.inputs):
+        elif len(witness) in (len(op.inputs), len(op.required_inputs)):
             rules.witnesses.append(witness)
         else:
-            fix = f"give it {len(op.inputs)}, one an input"
+            fix = f"give it {len(op.required_inputs)}, one an input"
             document.fault(("witnesses", k), "rule", f"the witness has {len(witness)} values", fix)
+    known = [each.name for each in op.parameters if each.kind == "value"]
+    for k, table in enumerate(data.get("parameters", ())):
+        for name in table.keys() - known:
+            problem = f"{op.id} has no run-time parameter {name!r}"
+            document.fault(("parameters", k), "rule", problem, suggest(name, known, "remove it"))
+        rules.parameters.append(table)
     for k, table in enumerate(data.get("laws", ())):
         usable = [name for name, rule in LAWS.items() if rule.applies(op)]
         if table["name"] not in usable:

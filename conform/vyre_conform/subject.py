@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import vyre
 from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.ir import Program
-from vyre.lang.definition import Setting
+from vyre.lang.definition import BATCHED, Setting
 from vyre_conform import cases, witnesses
 from vyre_conform.cases import Case
 from vyre_conform.examples import example_cases, holding_numbers
@@ -16,7 +17,7 @@ from vyre_conform.reference import Reference, find_reference
 from vyre_conform.rules import Rules, rules_for
 
 LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
-"""The first spans several small tiles and windows. The last passes Mesa's loop
+"""The first spans several small tiles. The last spans several windows, and passes Mesa's loop
 limit, so it exposes an invocation that walks the whole input."""
 
 
@@ -37,36 +38,46 @@ class Subject:
         """What the TOML rules add."""
         return rules_for(self.op, self.library)
 
+    @cached_property
+    def forms(self) -> list[dict[str, Setting]]:
+        """The settings for gates and mutants: the rules', and those again for a masked batch."""
+        op, chosen = self.op, self.rules.settings
+        masked = {"errors": "mask"} if any(port.masks for port in op.outputs) else {}
+        batch = [{**chosen, **masked, BATCHED: True}] if op.offsets else []
+        return [op.settle(each) for each in (chosen, *batch)]
+
     def cases(self, settings: dict[str, Setting] | None = None) -> list[Case]:
         """Seeded cases, witnesses and examples; by default, for the rules' settings."""
         op = self.op
-        settings = op.settle(settings or self.rules.settings)
-        types = cases.input_types(op, settings)
-        found = list(
-            cases.make_cases(op, self.reference, settings, (0, 1) if op.elementwise else LENGTHS, 0)
-        )
+        settings = op.settle(settings or self.forms[0])
+        types, lengths = cases.input_types(op, settings), (0, 1) if op.elementwise else LENGTHS
+        found = [*cases.make_cases(op, self.reference, settings, lengths, 0)]
+        if parameters := self.rules.parameters:
+            found += cases.make_cases(op, self.reference, settings, lengths[:1], 1, parameters)
         if op.elementwise:
-            found.insert(
-                0, Case(settings, ()).holding(witnesses.operands(types, 4097, op.boundary_values))
-            )
+            columns = witnesses.operands(types, 4097, op.boundary_values)
+            found.insert(0, Case(settings, ()).holding(columns))
         for witness in self.rules.witnesses:
-            found.append(holding_numbers(op, found[0], list(zip(witness, types, strict=True))))
+            if len(witness) == len(types):
+                found.append(holding_numbers(op, found[0], list(zip(witness, types, strict=True))))
         return [*found, *example_cases(op, settings)]
 
     def programs(self, settings: dict[str, Setting] | None = None) -> Iterator[Program]:
         """Each variant, in its smallest workgroups and with the rules' constants."""
-        op, chosen = self.op, {**(settings or self.rules.settings), **self.rules.constants}
+        op, chosen = self.op, {**(settings or self.forms[0]), **self.rules.constants}
+        size = min(
+            op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes),
+            default=None,
+        )
         for variant in (None, *(each.name for each in op.variants)):
-            yield op.program(
-                variant=variant, workgroup_size=min(op.workgroup_sizes, default=None), **chosen
-            )
+            yield op.program(variant=variant, workgroup_size=size, **chosen)
 
     @cached_property
     def hazards(self) -> list[Hazard]:
         """What the checking interpreter finds: the first of each kind."""
         found: dict[str, Hazard] = {}
-        for program in self.programs():
-            for case in self.cases():
+        for settings in self.forms:
+            for program, case in product(self.programs(settings), self.cases(settings)):
                 try:
                     cases.dispatch(CheckingBackend(), self.op, program, case)
                 except Hazard as hazard:

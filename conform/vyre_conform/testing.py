@@ -28,5 +28,5 @@ class OpTests:
         assert not parity.mismatches, f"{spec.key} {parity.mismatches[0].message}"
         for settings in specialisations(spec, exhaustive=False):
             for law in spec.laws:
-                verdict = judge(spec, law, settings, WITNESSES, prove=False)
+                verdict = judge(spec, law, settings, WITNESSES, prove=False, library=self.library)
                 assert verdict.status != "refuted", verdict

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from itertools import chain, product
+from itertools import chain, islice, product
 from typing import Literal
 
 import numpy as np
@@ -14,8 +14,10 @@ from vyre.ir import Type
 from vyre.ir.types import INTEGERS, Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre_conform import witnesses
-from vyre_conform.cases import specialisations
+from vyre_conform.cases import make_cases, specialisations
 from vyre_conform.laws import LAWS, describe, evaluate, function, operand_types, parameters_of
+from vyre_conform.library import STANDARD, Library
+from vyre_conform.reference import find_reference
 
 _BATCH = 1 << 20
 
@@ -45,18 +47,27 @@ def judge(
     *,
     prove: bool = True,
     seed: int = 0,
+    library: Library = STANDARD,
 ) -> Verdict:
-    """Tries the boundary values, all bytes, `count` random witnesses and then a proof."""
+    """Tries the boundary values, all bytes, `count` random witnesses and then a proof.
+
+    For an op on whole buffers, a witness is an element of a case that its reference makes valid.
+    """
     types, tried = operand_types(op, settings), 0
     on_device = (
         max(count - _BATCH, 0) if LAWS[law.name].provable and _suits_the_device(op, types) else 0
     )
-    batches = chain(
-        _batches(op, types, count - on_device, seed), _suspects(op, law, settings, on_device, seed)
+    batches = (
+        chain(
+            _batches(op, types, count - on_device, seed),
+            _suspects(op, law, settings, on_device, seed),
+        )
+        if op.elementwise
+        else _buffers(op, library, settings, count, seed)
     )
     for batch in batches:
         holds = evaluate(op, law, settings, batch)
-        tried += len(batch[0])
+        tried += max(map(len, batch))
         if holds.all():
             continue
         verdict = Verdict(law, settings, "refuted", tried)
@@ -134,7 +145,7 @@ def _suspects(
         vyre.asarray((rng.integers(0, t.bits, _BATCH) * rng.integers(0, 2, _BATCH)).astype(t.dtype))
         for t in types
     ]
-    holds, parameters = LAWS[law.name].holds, parameters_of(op, law, settings, _BATCH)
+    holds, parameters = LAWS[law.name].holds, parameters_of(op, law, settings, bases)
     for _ in range(0, count, _BATCH):
         keys = [np.frombuffer(rng.bytes(2 * t.size), t.dtype) for t in types]
         args = [
@@ -153,6 +164,16 @@ def _batches(op: Definition, types: Sequence[Type], count: int, seed: int) -> It
     yield [column.astype(type.dtype) for column, type in zip(small, types, strict=True)]
     for done in range(0, count, _BATCH):
         yield [witnesses.random(type, min(_BATCH, count - done), rng) for type in types]
+
+
+def _buffers(
+    op: Definition, library: Library, settings: Mapping[str, Setting], count: int, seed: int
+) -> Iterator[list[Lanes]]:
+    reference = find_reference(op, library)
+    for done in range(0, count, _BATCH):
+        made = make_cases(op, reference, settings, [min(_BATCH, count - done)], seed + done)
+        *_, case = islice(made, 2 if reference and reference.valid else 1)
+        yield case.arrays(op)
 
 
 def _shrink(

@@ -1,5 +1,6 @@
 """Seeded operands: the values at which integer code breaks, and random ones of every magnitude."""
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -44,3 +45,14 @@ def operands(
         np.concatenate([c, random(type, count, rng)])
         for c, type in zip(columns, types, strict=True)
     ]
+
+
+def seeded(array: Lanes) -> np.random.Generator:
+    """Randomness that an array decides, for a reference that makes valid inputs of random ones."""
+    return np.random.default_rng(zlib.crc32(array.tobytes()))
+
+
+def soup(data: Lanes, fragments: Sequence[bytes]) -> Lanes:
+    """As many bytes as `data` has, of fragments in a random order."""
+    picks = seeded(data).integers(0, len(fragments), len(data)).tolist()
+    return np.frombuffer(b"".join(fragments[k] for k in picks)[: len(data)], np.uint8)

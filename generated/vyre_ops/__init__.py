@@ -4,8 +4,12 @@
 
 from . import (
     collection,
+    compression,
+    decode,
+    graph,
     hash,
     primitive,
+    string,
     tensor,
 )
 from ._catalog import CATALOG
@@ -15,9 +19,13 @@ specs = CATALOG.specs
 
 __all__ = [
     "collection",
+    "compression",
+    "decode",
     "get",
+    "graph",
     "hash",
     "primitive",
     "specs",
+    "string",
     "tensor",
 ]

@@ -222,7 +222,9 @@ def test_a_fault_in_one_type_says_which(tmp_path):
 
 
 def test_a_fault_in_a_shared_helper_points_into_its_file(tmp_path):
-    helper = write(tmp_path, "# Doubles.\ndef twice(x):\n    return x + y\n", "helpers/lab.kernel")
+    helper = write(
+        tmp_path, "kernel = '''\ndef twice(x):\n    return x + y\n'''", "helpers/lab.toml"
+    )
     (fault,) = faults(tmp_path, elementwise("twice(a)", extra='helpers = ["lab"]'))
     assert str(fault.at) == f"{helper}:3:16"
 

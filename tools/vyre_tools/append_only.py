@@ -13,6 +13,7 @@ from vyre.lang.definition import Definition
 from vyre_tools.loader import FILE_NAME
 from vyre_tools.loader.model import to_spec
 
+_INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters")
 RELEASE_FILE = "RELEASE"
 """Beside the specs, this file names the commit of the last release."""
 
@@ -93,20 +94,19 @@ def _git(root: Path, *args: str) -> bytes:
 
 def _interface(text: str, name: str) -> Definition:
     try:
-        return to_spec(tomli.loads(text), {})
+        return to_spec({k: v for k, v in tomli.loads(text).items() if k in _INTERFACE}, {})
     except (ValueError, LookupError, TypeError, AttributeError):
         raise VyreError(f"{name} is not a valid spec", "run `vyre generate` to see why") from None
 
 
 def _changes(old: Definition, new: Definition) -> Iterator[str]:
     """A type, a choice or a parameter with a default may be added. Nothing else may differ."""
-    for key in ("id", "version", "python_name", "inputs"):
+    for key in ("id", "version", "python_name", "required_inputs"):
         if getattr(old, key) != getattr(new, key):
-            yield f"{key} of {old.key} has changed"
-    was, now = (
-        [(p.name, p.type, p.like, p.length is None) for p in op.outputs] for op in (old, new)
-    )
-    if was != now:
+            yield f"{key.removeprefix('required_')} of {old.key} has changed"
+    if old.offsets and old.offsets != new.offsets:
+        yield f"the offsets of {old.key} have changed"
+    if _results(old) != _results(new):
         yield f"the outputs of {old.key} have changed"
     for name, types in old.types.items():
         # The order decides what a value of another type becomes, so new ones go last.
@@ -123,3 +123,20 @@ def _changes(old: Definition, new: Definition) -> Iterator[str]:
     for added in new.parameters[len(old.parameters) :]:
         if added.default is None:
             yield f"the new parameter {added.name} of {old.key} has no default"
+
+
+def _results(op: Definition) -> list[object]:
+    """What a caller sees of the outputs. How their lengths are worked out may change."""
+    return [
+        (
+            p.name,
+            p.type,
+            p.like,
+            bool(p.length or p.counted),
+            p.columns,
+            p.cuts,
+            p.per_record,
+            p.masks,
+        )
+        for p in op.outputs
+    ]

@@ -9,6 +9,7 @@ from typing import Any
 
 import jsonschema
 import tomli
+from referencing import Registry, Resource
 
 from vyre.documents.positions import Path, Positions
 from vyre.documents.text import read_text
@@ -34,11 +35,19 @@ _BOUNDS = {
 
 @cache
 def _validator(schema: FilePath) -> Any:
+    def beside(name: str) -> Resource[Any]:
+        return _resource(schema.with_name(name))
+
     # JSON takes 1.0 for an integer, and TOML does not.
     base = jsonschema.Draft202012Validator
     types = base.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
     strict = jsonschema.validators.extend(base, type_checker=types)  # type: ignore[no-untyped-call]
-    return strict(json.loads(schema.read_text(encoding="utf-8")))
+    return strict(_resource(schema).contents, registry=Registry(retrieve=beside))  # type: ignore[call-arg]
+
+
+@cache
+def _resource(schema: FilePath) -> Resource[Any]:
+    return Resource.from_contents(json.loads(schema.read_bytes()))
 
 
 class Document:
@@ -63,8 +72,11 @@ class Document:
 
     def fault(self, path: Path, id: str, problem: str, fix: str) -> None:
         """Records a fault at a key."""
-        at = Location(str(self.path), *self.positions.of(path))
-        self.faults.append(Fault(id, problem, fix, at))
+        self.faults.append(self.located(path, id, problem, fix))
+
+    def located(self, path: Path, id: str, problem: str, fix: str) -> Fault:
+        """A fault at a key."""
+        return Fault(id, problem, fix, Location(str(self.path), *self.positions.of(path)))
 
     def _parse(self) -> dict[str, Any]:
         line, column = 1, 1
@@ -138,6 +150,8 @@ def _explain(error: jsonschema.ValidationError, title: str) -> Iterator[tuple[st
             yield f"{title} cannot be {shown}", suggest(str(value), map(str, rule))
         case "pattern":
             yield f"{title} cannot be {shown}", f"write {schema['description']}"
+        case "not" if "required" in rule:
+            yield f"{title} has both " + " and ".join(rule["required"]), "keep one"
         case "not":
             found = re.search(rule["pattern"], value)
             yield f"{title} holds {found and found[0]!a}", f"write {schema['description']}"

@@ -174,8 +174,8 @@ class Checker:
             self._unknown("atomic", expr.op, list(operators.ATOMICS))
         elif [arg.type for arg in expr.args] != [Type.U32] * (1 + operators.ATOMICS[expr.op]):
             self._mismatch(f"atomic {expr.op}", expr)
-        elif buffer and (buffer.role is n.Role.PRIVATE or buffer.type.size < 4):
-            problem = f"{buffer.name!r} is private or holds single bytes, so it has no atomics"
+        elif buffer and (buffer.role is n.Role.PRIVATE or buffer.type is Type.BOOL):
+            problem = f"{buffer.name!r} is private or holds Bool, so it has no atomics"
             self.fault("type-mismatch", problem, "use a buffer of words that invocations share")
 
     def _collective(self, expr: n.Collective) -> None:

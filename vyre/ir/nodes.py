@@ -289,10 +289,15 @@ Step = Pass | Clear | Repeat
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """What to tell the user when a kernel rejects its input."""
+    """What to tell the user when a kernel rejects its input.
+
+    Its position is in the input `of`. With `record`, the word for one, it is a record's number.
+    """
 
     problem: str
     fix: str
+    of: str | None = None
+    record: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -307,8 +312,8 @@ class Requirement:
 class Program:
     """Buffers, parameters and passes: the one input of everything that checks or runs an op.
 
-    With `failures`, the last output has a word for each: zero, or the complement of the first
-    position at which it occurred.
+    Its `failures`, and the lengths of its `counted` buffers, come back in the outputs that
+    `reports` describes.
     """
 
     name: str
@@ -319,6 +324,7 @@ class Program:
     dependencies: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     requirements: tuple[Requirement, ...] = ()
+    counted: tuple[str, ...] = ()
 
     @cached_property
     def inputs(self) -> tuple[Buffer, ...]:

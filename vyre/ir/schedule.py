@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from vyre.errors import VyreError
+from vyre.errors import TooLarge, VyreError
 from vyre.ir import nodes as n
 from vyre.ir.types import Type
 
@@ -16,6 +16,7 @@ SIZE_OPERATORS: dict[str, Callable[..., int]] = {
     "mul": operator.mul,
     "div": lambda a, b: a // b if b else 0,
     "mod": lambda a, b: a % b if b else 0,
+    "shr": lambda a, count: a >> (count & 31),
     "min": min,
     "max": max,
     "and": operator.and_,
@@ -57,7 +58,7 @@ def measure(
         elif buffer.role is n.Role.CONSTANT:
             values[buffer.name] = len(buffer.data) // buffer.type.size
         if not 0 <= values[buffer.name] * buffer.type.size <= MAX_BUFFER_BYTES:
-            raise VyreError(
+            raise (VyreError if values[buffer.name] < 0 else TooLarge)(
                 f"{program.name} would need {values[buffer.name]:,} elements in {buffer.name!r}, "
                 f"and a buffer holds 0 to {MAX_BUFFER_BYTES:,} bytes",
                 "check the parameters, or pass less data at a time",
@@ -126,7 +127,7 @@ def dispatches(
                     if step.flag:
                         yield n.Clear(step.flag)
                     yield from dispatches(step.steps, values, raised)
-                    if step.flag and not raised(step.flag):
+                    if step.flag and number + 1 < times and not raised(step.flag):
                         break
 
 

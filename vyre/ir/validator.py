@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from vyre.errors import Fault, Rejected
 from vyre.ir import nodes as n
+from vyre.ir import reports
 from vyre.ir.bodies import Checker
 from vyre.ir.schedule import SIZE_OPERATORS
 from vyre.ir.tree import Node, all_steps, children, passes, reach, walk
@@ -148,12 +149,25 @@ def _check_buffers(check: Checker) -> None:
         known.add(buffer.name)
     for requirement in program.requirements:
         _check_size(check, requirement.condition, known, Type.BOOL)
-    if program.failures:
-        last = program.outputs[-1] if program.outputs else None
-        words = n.Literal(len(program.failures), Type.U32)
-        if not last or (last.type, last.length, last.clear) != (Type.U32, words, True):
-            fix = "end the outputs with a cleared U32 for each failure"
-            check.fault("bad-buffer", "the program has failures and nowhere to report them", fix)
+    _check_reports(check)
+
+
+def _check_reports(check: Checker) -> None:
+    program = check.program
+    wanted: dict[str, tuple[Type, int | None]] = {}
+    if any(failure.record for failure in program.failures):
+        wanted[reports.FAILURE_OFFSETS] = (Type.I64, None)
+    for name, items in ((reports.FAILURES, program.failures), (reports.LENGTHS, program.counted)):
+        if items:
+            wanted[name] = (Type.U32, len(items))
+    for name, (type, length) in wanted.items():
+        found = program.buffer.get(name)
+        suits = found and (found.role, found.type, found.clear) == (n.Role.OUTPUT, type, True)
+        if not (found and suits and (length is None or found.length == n.Literal(length, type))):
+            fix = f"add a cleared output of {type} with that name, of the length that it needs"
+            check.fault("bad-buffer", f"the program has no {name!r} to report in", fix)
+    for name in (*program.counted, *filter(None, (each.of for each in program.failures))):
+        check.buffer(name)
 
 
 def _check_size(check: Checker, size: n.Expr, known: set[str], type: Type = Type.U32) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from vyre.ir import blocks, operators
+from vyre.ir import blocks, operators, reports
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY
 from vyre.ir.operators import apply, u32
@@ -19,6 +19,7 @@ from vyre.lang.values import (
     Memory,
     Value,
     constant,
+    convert,
     describe,
     mismatch,
     operate,
@@ -156,13 +157,43 @@ def _barrier(frame: Expressions) -> None:
 
 
 @_builtin(COOPERATIVE)
-def _fail(frame: Expressions, error: Value, position: Value) -> None:
+def _fail(frame: Expressions, error: Value, position: Value, offset: Value = None) -> None:
     if not isinstance(error, FailureCode):
         raise mismatch(f"fail() got {describe(error)}", "name a key of the spec's [errors]")
+    if error.of_record != (offset is not None):
+        fix = (
+            "write fail(NAME, record, offset) if the error has `record`, else fail(NAME, position)"
+        )
+        raise KernelError("bad-call", "fail() does not suit its error", fix)
+    code, position = frame.code, typed(frame.settled(position), Type.U32)
     # The greatest complement is the least position, and zero is left to mean "none".
-    mark = apply("not", apply("min", typed(position, Type.U32), u32(Type.U32.max - 1)))
-    report = n.Atomic("max", frame.unit.linker.failure_buffer, (u32(error.index), mark))
-    frame.code.emit(n.Effect(report, at=frame.code.at))
+    mark = apply("not", apply("min", position, u32(Type.U32.max - 1)))
+    code.emit(n.Effect(n.Atomic("max", reports.FAILURES, (u32(error.index), mark)), at=code.at))
+    if offset is not None:
+        within = convert(offset, Type.I64)
+        code.emit(n.Store(reports.FAILURE_OFFSETS, position, within, Type.I64, at=code.at))
+
+
+@_builtin(COOPERATIVE)
+def _resize(frame: Expressions, buffer: Value, length: Value) -> None:
+    name = as_memory(buffer).name
+    if name not in frame.unit.linker.counted or name in frame.unit.split_inputs():
+        raise mismatch(f"{name} has a fixed length", "give it a capacity or an estimate instead")
+    _report(frame, name, length)
+
+
+@_builtin(COOPERATIVE)
+def _leave(frame: Expressions, buffer: Value, length: Value) -> None:
+    name, counted = as_memory(buffer).name, frame.unit.linker.counted
+    if name not in frame.unit.split_inputs():
+        raise mismatch(f"no window cuts {name}", "name an input of window.split, under `if more:`")
+    counted += [name] * (name not in counted)
+    _report(frame, name, length)
+
+
+def _report(frame: Expressions, name: str, length: Value) -> None:
+    word, value = u32(frame.unit.linker.counted.index(name)), typed(length, Type.U32)
+    frame.code.emit(n.Store(reports.LENGTHS, word, value, Type.U32, at=frame.code.at))
 
 
 def _atomic(op: str, frame: Expressions, buffer: Value, index: Value, *values: Value) -> Value:

@@ -20,6 +20,11 @@ Setting = Type | bool | str | int
 
 Constant = int | tuple[int, ...]
 
+BATCHED = "batched"
+"""The flag that says whether a call has offsets."""
+MORE = "more"
+"""The parameter that says whether another window follows."""
+
 
 @dataclass(frozen=True)
 class Law:
@@ -37,7 +42,8 @@ class Law:
 class Port:
     """An input, an output or a scratch buffer. `type` and `length` are kernel expressions.
 
-    An output is shaped `like` an input, or is flat with a `length`, or else is one value.
+    An output is shaped `like` an input, or is flat with a `length`, or is as long as its kernel
+    says, within a `capacity` or near an `estimate`. With none of those it is one value.
     """
 
     name: str
@@ -45,6 +51,19 @@ class Port:
     length: str | None = None
     like: str | None = None
     clear: bool = True
+    capacity: str | None = None
+    estimate: str | None = None
+    columns: int | None = None
+    cuts: str | None = None
+    """These are the offsets of the records of that input or output."""
+    per_record: bool = False
+    masks: str | None = None
+    """This marks the good records, and the others are empty in that output."""
+
+    @property
+    def counted(self) -> bool:
+        """Whether the data decide its length."""
+        return bool(self.capacity or self.estimate)
 
 
 @dataclass(frozen=True)
@@ -59,7 +78,21 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class KernelPass:
+class Precondition:
+    """A condition on lengths and parameters, and what to say to a call that does not meet it."""
+
+    condition: str
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class _Pass:
+    when: str | None = field(default=None, kw_only=True)
+    """A compile-time condition, without which the pass is left out."""
+
+
+@dataclass(frozen=True)
+class KernelPass(_Pass):
     """Dispatches `groups` workgroups of a kernel function."""
 
     kernel: str
@@ -67,7 +100,7 @@ class KernelPass:
 
 
 @dataclass(frozen=True)
-class OpPass:
+class OpPass(_Pass):
     """Runs another op on this op's buffers."""
 
     op: str
@@ -77,14 +110,14 @@ class OpPass:
 
 
 @dataclass(frozen=True)
-class ClearPass:
+class ClearPass(_Pass):
     """Sets a buffer to zero."""
 
     clear: str
 
 
 @dataclass(frozen=True)
-class RepeatPass:
+class RepeatPass(_Pass):
     """Runs passes up to `repeat` times; with `again`, only while each round raises that flag."""
 
     repeat: str
@@ -116,12 +149,17 @@ class Variant:
 class Window:
     """How an op takes inputs that are larger than one binding.
 
-    The buffers in `split` are cut at the same elements. Each key of `carry` is a buffer that holds
-    what the previous window left in the buffer that it names, and is empty in the first.
+    The inputs in `split` are cut, and what each window gives of the outputs there is appended. Each
+    key of `carry` is a buffer that holds what the previous window left in the buffer that it names,
+    and is empty in the first. The op `merge` combines the windows' `runs`, two windows at a time.
+    With `records`, a batch may be cut between its records.
     """
 
-    split: tuple[str, ...]
+    split: tuple[str, ...] = ()
     carry: Mapping[str, str] = field(default_factory=dict)
+    merge: str | None = None
+    runs: tuple[str, ...] = ()
+    records: bool = False
 
 
 @dataclass(frozen=True)
@@ -163,6 +201,7 @@ class Definition:
     workgroup_sizes: tuple[int, ...] = ()
     constants: Mapping[str, Constant] = field(default_factory=dict)
     errors: Mapping[str, Failure] = field(default_factory=dict)
+    requirements: tuple[Precondition, ...] = ()
     helpers: Mapping[str, str] = field(default_factory=dict)
     kernel: str = ""
     buffers: tuple[Port, ...] = ()
@@ -195,10 +234,40 @@ class Definition:
         others = tuple(size for size in self.workgroup_sizes if size != self.workgroup_size)
         return others or (128 if self.workgroup_size == 64 else 64,)
 
+    @property
+    def staged(self) -> bool:
+        """Whether it only runs other ops, so that each can take large inputs in its own way."""
+        plain = (isinstance(p, OpPass) and not (p.parameters or p.when) for p in self.passes)
+        return bool(self.passes) and all(plain)
+
+    @cached_property
+    def offsets(self) -> Port | None:
+        """The last input, if it is the optional offsets of a batch."""
+        return self.inputs[-1] if self.inputs[-1].cuts else None
+
+    @cached_property
+    def required_inputs(self) -> tuple[Port, ...]:
+        """The inputs other than the offsets."""
+        return self.inputs[:-1] if self.offsets else self.inputs
+
     @cached_property
     def arguments(self) -> list[str]:
-        """The names of the inputs, then of the parameters."""
-        return [port.name for port in self.inputs] + [each.name for each in self.parameters]
+        """The names of the inputs, then of the parameters, then of the offsets."""
+        names = [port.name for port in self.required_inputs] + [p.name for p in self.parameters]
+        return [*names, self.offsets.name] if self.offsets else names
+
+    def inputs_for(self, settings: Mapping[str, Setting]) -> tuple[Port, ...]:
+        """The inputs that a call with these settings has."""
+        return self.inputs if settings.get(BATCHED) else self.required_inputs
+
+    def outputs_for(self, settings: Mapping[str, Setting]) -> tuple[Port, ...]:
+        """The results of a call: offsets only in a batch, and a mask only with `errors="mask"`."""
+        return tuple(
+            port
+            for port in self.outputs
+            if (settings.get(BATCHED) or not port.cuts)
+            and (settings.get("errors") == "mask" or not port.masks)
+        )
 
     def resolve(self, key: str) -> Definition:
         """Another op, as this op's catalog knows it."""
@@ -217,6 +286,8 @@ class Definition:
                 options[each.name] = tuple(map(Type, each.choices))
             elif each.kind != "value":
                 options[each.name] = each.choices or (False, True)
+        if self.offsets:
+            options[BATCHED] = (False, True)
         return options
 
     def settle(self, given: Mapping[str, Setting]) -> dict[str, Setting]:

@@ -17,7 +17,7 @@ from vyre.ir.tree import has_effect
 from vyre.ir.types import INTEGERS, VECTORS, Type
 from vyre.lang import builtins
 from vyre.lang import values as v
-from vyre.lang.definition import Definition
+from vyre.lang.definition import MORE, Definition
 from vyre.lang.unit import Deferred, Unit
 from vyre.lang.values import AlreadyReported, KernelError, Value
 
@@ -121,12 +121,17 @@ class Expressions(ABC):
         match node:
             case ast.Constant(int(number)) if number.bit_length() <= _MAX_CONSTANT_BITS:
                 return number
+            case ast.Constant(bytes(text)) if 0 < 8 * len(text) <= _MAX_CONSTANT_BITS:
+                return int.from_bytes(text, "little")
             case ast.Name(name):
                 return self.lookup(name)
             case ast.BinOp(left, op, right):
                 return self.binary(op, *self.values([left, right]))
             case ast.UnaryOp(op, operand):
                 return self._unary(op, self.value(operand))
+            case ast.Compare(left, [ast.In() | ast.NotIn() as op], [items]):
+                found = self._among(self.settled(self.value(left)), items)
+                return found if isinstance(op, ast.In) else self._unary(ast.Not(), found)
             case ast.Compare(left, ops, comparators):
                 return self._compare(self.values([left, *comparators]), ops)
             case ast.BoolOp(op, operands):
@@ -157,6 +162,8 @@ class Expressions(ABC):
         if name in unit.names and self.origin:  # The prelude does not see the spec.
             entry = unit.names[name]
             return self._resolve(name, entry) if isinstance(entry, Deferred) else entry
+        if name == MORE and unit.definition.window:
+            return unit.windowed and unit.linker.parameter(MORE, Type.BOOL, reserved=True)
         language = {**builtins.ANYWHERE, **unit.prelude}
         cooperative = {**builtins.COOPERATIVE, "group_size": unit.group_size}
         if name in language or (name in cooperative and unit.group_size):
@@ -248,6 +255,15 @@ class Expressions(ABC):
         for op, left, right in zip(ops, sides, sides[1:], strict=False):
             link = self.binary(op, left, right)
             result = link if result is True else self.binary(ast.BitAnd(), result, link)
+        return result
+
+    def _among(self, value: Value, node: ast.expr) -> Value:
+        spelt = isinstance(node, ast.Constant) and isinstance(node.value, bytes)
+        items: Sequence[Value] = ast.literal_eval(node) if spelt else self.unrolled(node)
+        result: Value = False
+        for item in items:
+            equal = self.binary(ast.Eq(), value, item)
+            result = equal if result is False else self.binary(ast.BitOr(), result, equal)
         return result
 
     def _logical(self, conjunction: bool, nodes: Sequence[ast.expr]) -> Value:

@@ -1,10 +1,12 @@
 """From an op's definition to its program: buffers, passes and the ops that it runs."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from vyre.errors import Location, Rejected, VyreError, suggest
 from vyre.ir import nodes as n
+from vyre.ir import reports
 from vyre.ir.chains import Chain, Source, map_pass
 from vyre.ir.operators import apply, u32
 from vyre.ir.types import Type
@@ -23,7 +25,7 @@ def build(
     group_size: int | None = None,
 ) -> n.Program:
     """The valid program of an op, for settings that `Definition.settle` has completed."""
-    linker = Linker(op.key)
+    linker = Linker(op.key, op)
     steps: tuple[n.Step, ...] = ()
     with linker.recovering(Location("kernel")):
         steps = link(linker, op, settings, variant, group_size)
@@ -46,27 +48,33 @@ def link(
     group_size: int | None = None,
 ) -> tuple[n.Step, ...]:
     """Adds an op's inputs, parameters and outputs to a program, and gives its steps."""
-    ports: dict[str, Value] = {
-        port.name: linker.buffer(port.name, input_type(op, port.type, settings), n.Role.INPUT)
-        for port in op.inputs
-    }
+    ports: dict[str, Value] = {}
+    for port in op.inputs_for(settings):
+        type = input_type(op, port.type, settings)
+        ports[port.name] = linker.buffer(port.name, type, n.Role.INPUT, reserved=True)
     for each in op.parameters:
         if each.kind == "value":
-            ports[each.name] = linker.parameter(each.name, Type(str(each.type)))
+            ports[each.name] = linker.parameter(each.name, Type(str(each.type)), reserved=True)
     return _Op(linker, op, settings, variant, group_size).steps(ports, outermost=True)
 
 
 def output_types(op: d.Definition, settings: Mapping[str, d.Setting]) -> tuple[Type, ...]:
-    """The type of each output, without compiling the kernel."""
+    """The type of each result of a call, without compiling the kernel."""
     unit = Unit(Linker(op.key), op, settings)
     types: tuple[Type, ...] = ()
     with unit.linker.recovering(None):
         types = tuple(
-            port_type(unit, p.type, f"outputs.{k}.type") for k, p in enumerate(op.outputs)
+            port_type(unit, port.type, f"outputs.{op.outputs.index(port)}.type")
+            for port in op.outputs_for(settings)
         )
     if unit.linker.faults:
         raise Rejected(unit.linker.faults)
     return types
+
+
+def best_variant(op: d.Definition, features: Collection[str]) -> d.Variant | None:
+    """The first variant that needs no other features."""
+    return next((each for each in op.variants if {*each.requires} <= {*features}), None)
 
 
 def find_variant(op: d.Definition, name: str | None) -> d.Variant | None:
@@ -104,10 +112,12 @@ class _Op:
         if op.elementwise:
             return (self._elementwise(ports),)
         owner = self.variant if self.variant and self.variant.passes else op
+        unit.windowed = outermost
         for name, failure in op.errors.items():
-            unit.names[name] = v.FailureCode(len(linker.failures))
-            linker.failures.append(failure)
-        declared = [port.name for port in (*op.outputs, *owner.buffers)]
+            unit.names[name] = v.FailureCode(len(linker.failures), bool(failure.record))
+            counted_in = ports.get(failure.of or "")
+            linker.failures.append(replace(failure, of=getattr(counted_in, "name", None)))
+        declared = [port.name for port in (*op.inputs, *op.outputs, *owner.buffers)]
         unit.names |= dict.fromkeys({*declared, *(op.window.carry if op.window else ())} - {*ports})
         for name, text in op.helpers.items():
             unit.read(text, f"helpers.{name}")
@@ -116,6 +126,7 @@ class _Op:
             unit.read(self.variant.kernel, self.variant_path + "kernel")
         path = self.variant_path if owner is self.variant else ""
         stale = self._buffers(owner.buffers, path, outermost)
+        self._requirements()
         if linker.faults:
             raise v.AlreadyReported
         return (*stale, *self._passes(owner.passes, path + "passes"))
@@ -127,7 +138,7 @@ class _Op:
         chain = Chain(function, sources, n.Length(inputs[0].name))
         (port,), (type,) = self.op.outputs, output_types(self.op, self.settings)
         output = ports.get(port.name) or self.linker.buffer(
-            port.name, type, n.Role.OUTPUT, chain.count, clear=False
+            port.name, type, n.Role.OUTPUT, chain.count, clear=False, reserved=True
         )
         name = builtins.as_memory(output).name
         if port.name in ports:
@@ -137,34 +148,76 @@ class _Op:
 
     def _buffers(self, scratch: Sequence[d.Port], path: str, outermost: bool) -> list[n.Clear]:
         """Declares the buffers. A pass of another op may run twice, so it clears its own."""
-        carry = self.op.window.carry if self.op.window else {}
-        ports = {f"outputs.{k}": port for k, port in enumerate(self.op.outputs)}
+        op, window = self.op, self.op.window or d.Window()
+        ports = {f"outputs.{k}": port for k, port in enumerate(op.outputs)}
         ports |= {f"{path}buffers.{port.name}": port for port in scratch}
+        visible = {port.name for port in op.outputs_for(self.settings)}
+        visible |= {*window.carry.values(), *window.runs}
         stale = []
         for place, port in ports.items():
             with self.linker.recovering(self.at(place)):
-                if isinstance(given := self.unit.names[port.name], Memory):
+                if not isinstance(given := self.unit.names[port.name], Memory):
+                    role = n.Role.OUTPUT if port.name in visible and outermost else n.Role.SCRATCH
+                    self.unit.names[port.name] = self._declare(port, place, role, outermost)
+                elif not port.estimate:
                     self._require(port.name, given, self._length(port, place))
-                else:
-                    visible = port in self.op.outputs or port.name in carry.values()
-                    role = n.Role.OUTPUT if visible and outermost else n.Role.SCRATCH
-                    self.unit.names[port.name] = self._declare(port, place, role)
                 memory = self._memory(port.name)
                 stale += [n.Clear(memory.name)] * (port.clear and not outermost)
-                for name in (name for name, origin in carry.items() if origin == port.name):
+                for name in (name for name, origin in window.carry.items() if origin == port.name):
                     role, length = (n.Role.CARRY, None) if outermost else (n.Role.SCRATCH, u32(0))
-                    self.unit.names[name] = self.linker.buffer(name, memory.type, role, length)
+                    self.unit.names[name] = self.linker.buffer(
+                        name, memory.type, role, length, reserved=outermost
+                    )
+        if any(failure.record for failure in op.errors.values()):
+            if not outermost:
+                problem = f"{op.id} reports errors by record, which a pass of another op cannot"
+                raise KernelError("bad-call", problem, "use its helpers instead")
+            self.linker.buffer(
+                reports.FAILURE_OFFSETS, Type.I64, n.Role.OUTPUT, self._records(), reserved=True
+            )
         return stale
 
-    def _declare(self, port: d.Port, place: str, role: n.Role) -> Memory:
+    def _declare(self, port: d.Port, place: str, role: n.Role, outermost: bool) -> Memory:
+        linker = self.linker
         type, length = port_type(self.unit, port.type, f"{place}.type"), self._length(port, place)
+        name = port.name if outermost else linker.names.fresh(port.name)
+        if port.estimate:
+            room = linker.parameter(reports.room_of(name), Type.U32)
+            if room.name != reports.room_of(name):
+                problem = f"{reports.room_of(name)!r} names the room of {name}"
+                raise KernelError("repeated-name", problem, "rename what else has that name")
+            length = apply("max", length, room)
+        linker.counted += [name] * port.counted
         at = self.at(place)
-        return self.linker.buffer(port.name, type, role, length, clear=port.clear, at=at)
+        return linker.buffer(name, type, role, length, clear=port.clear, at=at, reserved=True)
 
     def _length(self, port: d.Port, place: str) -> n.Expr:
         if port.like:
             return n.Length(self._memory(port.like).name)
-        return self._size(port.length or "1", f"{place}.length")
+        if port.cuts:
+            return apply("add", self._records(), u32(1))
+        for key in ("length", "capacity", "estimate"):
+            if text := getattr(port, key):
+                return self._size(text, f"{place}.{key}")
+        return self._records() if port.per_record or port.masks else u32(1)
+
+    def _records(self) -> n.Expr:
+        if not (self.op.offsets and self.settings[d.BATCHED]):
+            return u32(1)
+        offsets = n.Length(self._memory(self.op.offsets.name).name)
+        return apply("sub", apply("max", offsets, u32(1)), u32(1))
+
+    def _requirements(self) -> None:
+        op, found = self.op, self.linker.requirements
+        for k, each in enumerate(op.requirements):
+            with self.linker.recovering(self.at(place := f"requirements.{k}")):
+                condition = self._size(each.condition, f"{place}.condition", Type.BOOL)
+                found.append(n.Requirement(condition, each.failure))
+        for port in (port for port in op.inputs if port.per_record):
+            length = n.Length(self._memory(port.name).name)
+            suits = apply("or", *(apply("eq", length, each) for each in (u32(1), self._records())))
+            problem = f"{port.name} of {op.id} does not have a value for each record"
+            found.append(n.Requirement(suits, n.Failure(problem, "pass that many, or one for all")))
 
     def _require(self, port: str, given: Memory, length: n.Expr) -> None:
         """An op that runs as a pass gets buffers of the lengths that it would have on its own."""
@@ -189,6 +242,8 @@ class _Op:
             place = f"{path}.{k}"
             with self.linker.recovering(at := self.at(place)):
                 match each:
+                    case _ if each.when and not self._holds(each.when, f"{place}.when"):
+                        pass
                     case d.KernelPass():
                         steps.append(self._kernel_pass(each, place))
                     case d.OpPass():
@@ -198,6 +253,9 @@ class _Op:
                     case d.RepeatPass():
                         steps.append(self._repeat(each, place))
         return tuple(steps)
+
+    def _holds(self, condition: str, path: str) -> bool:
+        return bool(v.constant(evaluate(self.unit, condition, path), "the condition of a pass"))
 
     def _kernel_pass(self, each: d.KernelPass, place: str) -> n.Pass:
         groups: n.Expr = u32(0)
@@ -243,8 +301,9 @@ class _Op:
             raise KernelError("call-depth", f"{op.id} depends on itself", "break the cycle")
         ports, settings = self._connect(op, each, place)
         self.linker.callers.append(self.op)
+        variant = best_variant(op, self.variant.requires if self.variant else ())
         try:
-            return _Op(self.linker, op, settings).steps(ports, outermost=False)
+            return _Op(self.linker, op, settings, variant).steps(ports, outermost=False)
         finally:
             self.linker.callers.pop()
 
@@ -252,11 +311,13 @@ class _Op:
         self, op: d.Definition, each: d.OpPass, place: str
     ) -> tuple[dict[str, Value], dict[str, d.Setting]]:
         """What stands for each of another op's names, and the settings that follow from that."""
-        counts = len(op.inputs), len(op.outputs)
+        chosen = {d.BATCHED: len(each.inputs) == len(op.inputs)} if op.offsets else {}
+        inputs, outputs = op.inputs_for(chosen), op.outputs_for({**each.parameters, **chosen})
+        counts = len(inputs), len(outputs)
         if (len(each.inputs), len(each.outputs)) != counts or {*each.inputs} & {*each.outputs}:
             problem = "{} takes {} inputs and gives {} other buffers".format(op.id, *counts)
             raise KernelError("bad-call", problem, "list those in `inputs` and `outputs`")
-        theirs = (*op.inputs, *op.outputs)
+        theirs = (*inputs, *outputs)
         memories = [self._memory(name) for name in (*each.inputs, *each.outputs)]
         ports: dict[str, Value] = {p.name: m for p, m in zip(theirs, memories, strict=True)}
         given: dict[str, d.Setting] = {
@@ -264,7 +325,7 @@ class _Op:
             for port, memory in zip(op.inputs, memories, strict=False)
             if port.type in op.types
         }
-        given |= each.parameters
+        given |= {**each.parameters, **chosen}
         for param in op.parameters:
             value, path = given.get(param.name), f"{place}.parameters.{param.name}"
             if value is None and param.default is None:
@@ -275,7 +336,7 @@ class _Op:
             elif param.kind == "type" and value is not None:
                 given[param.name] = port_type(self.unit, str(value), path)
         settings = settle(op, given)
-        types = [input_type(op, port.type, settings) for port in op.inputs]
+        types = [input_type(op, port.type, settings) for port in inputs]
         for port, memory, type in zip(
             theirs, memories, (*types, *output_types(op, settings)), strict=True
         ):

@@ -27,6 +27,17 @@ def rotr(a, count):
 
 def mul_wide(a: U32, b: U32):
     return U64(a) * U64(b)
+
+def bisect(values, low: U32, high: U32, limit):
+    for _ in range(32):
+        if low >= high:
+            break
+        middle = low + (high - low) // 2
+        if values[middle] <= limit:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 """
 """The part of the language that is written in the language."""
 

@@ -5,25 +5,27 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vyre.errors import Fault, Location, Rejected
 from vyre.ir import nodes as n
+from vyre.ir import reports, tree
 from vyre.ir.builder import Names
 from vyre.ir.operators import u32
 from vyre.ir.types import Type
 from vyre.ir.validator import MAX_NODES, require_valid
 from vyre.lang import source
-from vyre.lang.definition import Constant, Definition, Setting, Variant
+from vyre.lang.definition import MORE, Constant, Definition, Setting, Variant
 from vyre.lang.values import AlreadyReported, Choice, Helper, KernelError, Memory, Value
 
 
 class Linker:
     """Gathers the buffers and functions of every op that goes into one program."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, outermost: Definition | None = None) -> None:
+        """The buffers and parameters of the `outermost` op keep the names that its spec uses."""
         self.name = name
-        self.names = Names()
+        self.names = Names([*reports.NAMES, *(_own_names(outermost) if outermost else ())])
         self.buffers: list[n.Buffer] = []
         self.parameters: list[n.Param] = []
         self.functions: list[n.Function] = []
@@ -33,7 +35,7 @@ class Linker:
         self.faults: list[Fault] = []
         self.instances: dict[object, n.Function] = {}
         self.callers: list[object] = []
-        self.failure_buffer = self.names.fresh("failures")
+        self.counted: list[str] = []
         self._budget = 2 * MAX_NODES
 
     def buffer(
@@ -46,16 +48,19 @@ class Linker:
         clear: bool = True,
         data: bytes = b"",
         at: Location | None = None,
+        reserved: bool = False,
     ) -> Memory:
-        """Adds a buffer under a free name."""
-        name = self.names.fresh(name)
+        """Adds a buffer under a free name, or under one that was kept for it."""
+        name = name if reserved else self.names.fresh(name)
         self.buffers.append(n.Buffer(name, type, role, length, clear, data, at=at))
         return Memory(name, type, type)
 
-    def parameter(self, name: str, type: Type) -> n.Param:
-        """Adds a parameter under a free name."""
-        self.parameters.append(n.Param(self.names.fresh(name), type))
-        return self.parameters[-1]
+    def parameter(self, name: str, type: Type, *, reserved: bool = False) -> n.Param:
+        """Adds a parameter under a free name, or under one that was kept for it."""
+        param = n.Param(name if reserved else self.names.fresh(name), type)
+        if param not in self.parameters:
+            self.parameters.append(param)
+        return param
 
     def spend(self, at: Location | None) -> None:
         """Counts one step of compilation, so that no text can unroll for ever."""
@@ -82,9 +87,9 @@ class Linker:
         if self.faults:
             raise Rejected(self.faults)
         buffers = list(self.buffers)
-        if self.failures:
-            length = u32(len(self.failures))
-            buffers.append(n.Buffer(self.failure_buffer, Type.U32, n.Role.OUTPUT, length))
+        for name, items in ((reports.LENGTHS, self.counted), (reports.FAILURES, self.failures)):
+            if items:
+                buffers.append(n.Buffer(name, Type.U32, n.Role.OUTPUT, u32(len(items))))
         program = n.Program(
             self.name,
             tuple(buffers),
@@ -94,8 +99,38 @@ class Linker:
             tuple(sorted(self.dependencies - {self.name})),
             tuple(self.failures),
             tuple(dict.fromkeys(self.requirements)),
+            tuple(self.counted),
         )
-        return require_valid(program)
+        return _without_idle_buffers(require_valid(program))
+
+
+def _own_names(op: Definition) -> list[str]:
+    scratch = [*op.buffers, *(port for variant in op.variants for port in variant.buffers)]
+    names = [*op.arguments, *(port.name for port in (*op.outputs, *scratch))]
+    return [*names, *op.window.carry, MORE] if op.window else names
+
+
+def _without_idle_buffers(program: n.Program) -> n.Program:
+    """Drops the scratch buffers that only passes left out by their `when` would have used."""
+    if all(buffer.role is not n.Role.SCRATCH for buffer in program.buffers):
+        return program
+    steps = list(tree.all_steps(program.steps))
+    sizes = [
+        getattr(step, key) for step in steps for key in ("groups", "times") if hasattr(step, key)
+    ]
+    sizes += [each.condition for each in program.requirements]
+    used = {
+        getattr(each, "buffer", None)
+        for each in (*steps, *tree.all_nodes(program), *tree.walk(sizes))
+    }
+    used |= {*program.counted, *(step.flag for step in steps if isinstance(step, n.Repeat))}
+    kept: list[n.Buffer] = []
+    for buffer in reversed(program.buffers):
+        if buffer.name in used or buffer.role is not n.Role.SCRATCH:
+            kept.insert(0, buffer)
+            length = [buffer.length] if buffer.length else []
+            used |= {getattr(node, "buffer", None) for node in tree.walk(length)}
+    return replace(program, buffers=tuple(kept))
 
 
 @dataclass(frozen=True)
@@ -122,11 +157,13 @@ class Unit:
         self.group_size = group_size
         self.names: dict[str, Value | Deferred] = {}
         self.entry: Helper | None = None
+        self.windowed = False
+        """Whether the runtime may cut this op's inputs, as it does only for the outermost op."""
         self.prefix = "" if definition.key == linker.name else f"{definition.key}:"
         self.prelude = {
-            tree.name: Helper(tree, None, self)
-            for tree in source.parse(source.PRELUDE, "prelude")
-            if isinstance(tree, ast.FunctionDef)
+            node.name: Helper(node, None, self)
+            for node in source.parse(source.PRELUDE, "prelude")
+            if isinstance(node, ast.FunctionDef)
         }
         linker.dependencies.add(definition.key)
         constants: dict[str, Constant | Setting] = {
@@ -143,6 +180,12 @@ class Unit:
             else:
                 self.names[name] = Choice(choices[name], value)
 
+    def split_inputs(self) -> list[str]:
+        """The inputs that reach this op a window at a time."""
+        op = self.definition
+        split = op.window.split if op.window and self.windowed else ()
+        return [port.name for port in op.inputs if port.name in split]
+
     def read(self, text: str, origin: str) -> None:
         """Adds the functions and assignments of a text. Its last one is the elementwise entry."""
         origin = self.prefix + origin
@@ -152,18 +195,26 @@ class Unit:
             fault = Fault(error.id, error.problem, error.fix, error.at)
             raise Rejected([*self.linker.faults, fault]) from None
         defined: set[str] = set()
-        for tree in statements:
-            with self.linker.recovering(Location(origin, tree.lineno, tree.col_offset + 1)):
-                match tree:
+        for node in statements:
+            with self.linker.recovering(Location(origin, node.lineno, node.col_offset + 1)):
+                match node:
                     case ast.FunctionDef():
-                        self.entry = Helper(tree, origin, self)
-                        self._define(tree.name, self.entry, defined)
+                        self.entry = Helper(node, origin, self)
+                        self._define(node.name, self.entry, defined)
                     case ast.Assign([ast.Name(name)], value):
                         self._define(name, Deferred(value, origin), defined)
-                    case ast.Expr(value) if tree is statements[-1] and self.definition.elementwise:
+                    case ast.Assign([ast.Tuple(targets)], value) if (
+                        ast.unparse(value) == f"unroll({len(targets)})"
+                    ):
+                        for number, target in enumerate(targets):
+                            constant = ast.copy_location(ast.Constant(number), target)
+                            self._define(ast.unparse(target), Deferred(constant, origin), defined)
+                    case ast.Expr(value) if node is statements[-1] and self.definition.elementwise:
                         self.entry = Helper(self._as_function(value), origin, self)
                     case _:
-                        problem = "only functions and `NAME = value` may stand at the top level"
+                        problem = (
+                            "only functions, `NAME = value` and `A, B = unroll(2)` may stand here"
+                        )
                         raise KernelError("syntax", problem, "move it into a function")
 
     def _define(self, name: str, value: Helper | Deferred, defined: set[str]) -> None:
@@ -175,7 +226,7 @@ class Unit:
 
     def _as_function(self, value: ast.expr) -> ast.FunctionDef:
         names = ", ".join(port.name for port in self.definition.inputs)
-        (tree,) = ast.parse(f"def op({names}): pass").body
-        assert isinstance(tree, ast.FunctionDef)
-        tree.body = [ast.copy_location(ast.Return(value), value)]
-        return ast.copy_location(tree, value)
+        (node,) = ast.parse(f"def op({names}): pass").body
+        assert isinstance(node, ast.FunctionDef)
+        node.body = [ast.copy_location(ast.Return(value), value)]
+        return ast.copy_location(node, value)

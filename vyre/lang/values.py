@@ -54,6 +54,7 @@ class FailureCode:
     """A key of the spec's `[errors]`."""
 
     index: int
+    of_record: bool
 
 
 @dataclass(frozen=True)

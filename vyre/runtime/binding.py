@@ -7,12 +7,13 @@ from functools import lru_cache
 import numpy as np
 
 from vyre.errors import VyreError, suggest
-from vyre.ir import Type
+from vyre.ir import Expr, Length, Type
 from vyre.ir.schedule import size
-from vyre.lang.definition import Definition, Parameter, Setting
+from vyre.ir.tree import walk
+from vyre.lang.definition import BATCHED, Definition, Parameter, Setting
 from vyre.lang.programs import output_types
 from vyre.runtime.fusion import own_program
-from vyre.runtime.graph import Meta, Settings
+from vyre.runtime.graph import UNKNOWN, Meta, Settings
 from vyre.runtime.resident import Resident
 from vyre.runtime.values import TYPE_OF, HostValue, as_type
 
@@ -25,11 +26,12 @@ def by_name(
 ) -> dict[str, object]:
     """A call's arguments under the names of the op's inputs and parameters."""
     names = op.arguments
-    given = dict(zip(names, args, strict=False))
+    given, positional = dict(zip(names, args, strict=False)), len(names) - bool(op.offsets)
     for name in named.keys() - names:
         raise VyreError(f"{op.id} has no argument {name!r}", suggest(name, names))
-    required = names[: len(op.inputs)] + [p.name for p in op.parameters if p.default is None]
-    if len(args) > len(names) or given.keys() & named or {*required} - {*given, *named}:
+    required = [port.name for port in op.required_inputs]
+    required += [each.name for each in op.parameters if each.default is None]
+    if len(args) > positional or given.keys() & named or {*required} - {*given, *named}:
         problem = f"the arguments do not match {op.id}({', '.join(names)})"
         raise VyreError(problem, "pass " + ", ".join(required) + ", once each")
     return given | dict(named)
@@ -93,27 +95,39 @@ def infer_results(
     """The types and shapes of an op's results, from its spec alone."""
     if op.elementwise:
         return (Meta(_output_type(op, settings), _broadcast(op, inputs)),)
-    metas = {port.name: meta for port, meta in zip(op.inputs, inputs, strict=True)}
-    split = {
-        name: metas[name].size for name in (op.window.split if op.window else ()) if name in metas
-    }
-    if len(set(split.values())) > 1:
+    chosen, program = dict(settings), own_program(op, settings)
+    metas = {port.name: meta for port, meta in zip(op.inputs_for(chosen), inputs, strict=True)}
+    known = all(meta.known for meta in inputs)
+    cut = (name for name in (op.window.split if op.window else ()) if name not in program.counted)
+    split = {name: metas[name].size for name in cut if name in metas}
+    if known and len(set(split.values())) > 1:
         lengths = ", ".join(f"{name} has {length}" for name, length in split.items())
         raise VyreError(f"the inputs of {op.id} differ in length: {lengths}", "make them equal")
-    program = own_program(op, settings)
-    values = dict.fromkeys(program.buffer, 0)
-    values |= {b.name: meta.size for b, meta in zip(program.inputs, inputs, strict=False)}
-    values |= {p.name: value for p, (_, value) in zip(program.parameters, parameters, strict=True)}
+    values = dict.fromkeys([*program.buffer, *(param.name for param in program.parameters)], 0)
+    values |= {name: meta.size for name, meta in metas.items()} | dict(parameters)
+    for each in program.requirements if known and not op.staged else ():
+        if all(name in metas for name in _lengths_in(each.condition)) and not size(
+            each.condition, values
+        ):
+            raise VyreError(each.failure.problem, each.failure.fix)
     results = []
-    for port, buffer in zip(op.outputs, program.outputs, strict=False):
+    for port, buffer in zip(op.outputs_for(chosen), program.outputs, strict=False):
         assert buffer.length is not None
         values[buffer.name] = length = size(buffer.length, values)
-        if length < 0:
+        if known and length < 0:
             problem = f"{port.name} of {op.id} would have {length} elements"
             raise VyreError(problem, "check the parameters against the length of the input")
-        flat = (length,) if port.length else ()
-        results.append(Meta(buffer.type, metas[port.like].shape if port.like else flat))
+        per_record = (port.per_record or port.masks) and chosen.get(BATCHED)
+        shape = metas[port.like].shape if port.like else ()
+        if port.counted or port.length or port.cuts or per_record:
+            rows = length // (port.columns or 1) if known and not port.counted else UNKNOWN
+            shape = (rows, port.columns) if port.columns else (rows,)
+        results.append(Meta(buffer.type, shape))
     return tuple(results)
+
+
+def _lengths_in(condition: Expr) -> list[str]:
+    return [node.buffer for node in walk([condition]) if isinstance(node, Length)]
 
 
 @lru_cache(4096)
@@ -123,8 +137,10 @@ def _output_type(op: Definition, settings: Settings) -> Type:
 
 def _broadcast(op: Definition, inputs: Sequence[Meta]) -> tuple[int, ...]:
     try:
-        return np.broadcast_shapes(*(meta.shape for meta in inputs))
+        shape = np.broadcast_shapes(*([abs(extent) for extent in meta.shape] for meta in inputs))
     except ValueError:
         shapes = " and ".join(str(meta.shape) for meta in inputs)
         fix = "make each axis equal, or 1, counting from the last"
         raise VyreError(f"{op.id} cannot broadcast the shapes {shapes}", fix) from None
+    open_axes = {len(shape) - len(meta.shape) for meta in inputs if not meta.known}
+    return tuple(UNKNOWN if k in open_axes and e == 1 else e for k, e in enumerate(shape))

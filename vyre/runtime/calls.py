@@ -1,23 +1,22 @@
 """Calling an op: at once, or as a node of the graph that vyre.compile is tracing."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre.backends import selection
-from vyre.backends.protocol import Limits, ResidentBackend
+from vyre.backends.protocol import ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.lang.definition import Definition, Port
+from vyre.lang.definition import BATCHED, Definition, Port
 from vyre.lang.statements import input_type
-from vyre.runtime import binding
+from vyre.runtime import binding, execution
 from vyre.runtime.binding import Argument, Parameters
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.resident import Resident
-from vyre.runtime.steps import Step, make_step
+from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage
 from vyre.runtime.values import HostValue, flat_bytes, host_value
 
@@ -26,24 +25,33 @@ Converted = Resident | NDArray[Any]
 
 def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
     """Arrays in, Arrays out; host values in, host values out. Several results are a tuple."""
-    made = queue(op, args, named)
+    made, ports = _queue(op, args, named)
     if type(made[0]) is Resident:
-        made = [to_host(each, port) for each, port in zip(made, op.outputs, strict=True)]
+        made = [to_host(each, port) for each, port in zip(made, ports, strict=True)]
     return made[0] if len(made) == 1 else tuple(made)
 
 
 def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> list[Resident]:
     """Starts a call. The results are of its Arrays' class, or plain Residents if it has none."""
+    return _queue(op, args, named)[0]
+
+
+def _queue(
+    op: Definition, args: Sequence[object], named: Mapping[str, object]
+) -> tuple[list[Resident], tuple[Port, ...]]:
     given = binding.by_name(op, args, named)
-    arguments = [_argument(op, port, given[port.name]) for port in op.inputs]
     chosen, parameters = binding.read_parameters(op, given)
+    if op.offsets:
+        chosen[BATCHED] = given.get(op.offsets.name) is not None
+    ports = op.inputs_for(chosen)
+    arguments = [_argument(op, port, given[port.name]) for port in ports]
     for variable in op.types:
-        users = [a for port, a in zip(op.inputs, arguments, strict=True) if port.type == variable]
+        users = [a for port, a in zip(ports, arguments, strict=True) if port.type == variable]
         chosen[variable] = binding.choose_type(op, variable, users)
     settings = binding.settled(op, tuple(chosen.items()))
-    types = [input_type(op, port.type, chosen) for port in op.inputs]
-    operands = [_convert(op, *each) for each in zip(op.inputs, arguments, types, strict=True)]
-    metas = tuple(Meta(type, each.shape) for type, each in zip(types, operands, strict=True))
+    types = [input_type(op, port.type, chosen) for port in ports]
+    operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
+    metas = tuple(Meta(type, _shape(each)) for type, each in zip(types, operands, strict=True))
     results = binding.infer_results(op, settings, parameters, metas)
     arrays = [each for each in operands if isinstance(each, Resident)]
     sources: Sequence[Storage | Node]
@@ -54,13 +62,18 @@ def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -
         traced = Call(op, settings, parameters, nodes, results)
         sources = [Result(traced, index) for index in range(len(results))]
     kind = type(arrays[0]) if arrays else Resident
-    return [kind(meta, sources[index]) for index, meta in enumerate(results)]
+    made = [kind(meta, sources[index]) for index, meta in enumerate(results)]
+    return made, op.outputs_for(chosen)
+
+
+def _shape(operand: Converted) -> tuple[int, ...]:
+    return operand._meta.shape if isinstance(operand, Resident) else operand.shape
 
 
 def to_host(result: Resident, port: Port | None = None) -> Any:
     """A Python number for one value, bytes for an output of that kind, and else a NumPy array."""
     array = result.numpy()
-    if port and port.length and array.dtype == np.uint8:
+    if port and port.type == Type.BYTES and (port.length or port.counted):
         return array.tobytes()
     return array if array.ndim else array.item()
 
@@ -154,20 +167,5 @@ def _run(
             data.append(flat_bytes(operand) if value is None else value)
     backend = backend_of(data)
     scalars = tuple(isinstance(each, int) for each in data)
-    step = _single_step(op, settings, parameters, metas, scalars, backend.limits)
-    return step.run(backend, dict(zip(step.calls[0].args, data, strict=True)))
-
-
-@lru_cache(4096)
-def _single_step(
-    op: Definition,
-    settings: Settings,
-    parameters: Parameters,
-    metas: tuple[Meta, ...],
-    scalars: tuple[bool, ...],
-    limits: Limits,
-) -> Step:
-    """A graph of one call. Its scalars are parameters, so a new value needs no new pipeline."""
-    args = tuple(Scalar(m) if scalar else Leaf(m) for m, scalar in zip(metas, scalars, strict=True))
-    results = binding.infer_results(op, settings, parameters, metas)
-    return make_step([Call(op, settings, parameters, args, results)], limits)
+    step = single_step(op, settings, parameters, metas, scalars, backend.limits)
+    return execution.run(step, backend, dict(zip(step.calls[0].args, data, strict=True)))

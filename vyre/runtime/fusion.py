@@ -87,7 +87,9 @@ def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | No
             sources = tuple(Source(buffer.name, buffer.type) for buffer in program.inputs)
             return Fused(program, sources, n.Length(sources[0].buffer))
     ops = [each.op for each in (*links, closing) if each]
-    linker = Linker(max(ops, key=lambda op: layer(op.id)).key + " fused")
+    linker = Linker(
+        max(ops, key=lambda op: layer(op.id)).key + " fused", closing.op if closing else None
+    )
     operands = tuple(_operand(linker, form) for form in forms)
     whole = [each for each in operands if isinstance(each, Source) and each.axes is None]
     count = n.Length(whole[0].buffer) if whole else linker.parameter("count", Type.U32)

@@ -8,10 +8,14 @@ from itertools import count
 from typing import NamedTuple
 
 from vyre.ir import Type
-from vyre.lang.definition import Definition, Setting
+from vyre.lang.definition import Definition, Port, Setting
 from vyre.runtime.storage import Data
 
 Settings = tuple[tuple[str, Setting], ...]
+
+
+UNKNOWN = -1
+"""The extent that the data decide, until they have."""
 
 
 class Meta(NamedTuple):
@@ -19,6 +23,16 @@ class Meta(NamedTuple):
 
     type: Type
     shape: tuple[int, ...]
+
+    @property
+    def known(self) -> bool:
+        """Whether the whole shape is."""
+        return UNKNOWN not in self.shape
+
+    def holding(self, nbytes: int) -> Meta:
+        """The same, with the extent that was unknown as so many bytes show it."""
+        extent = nbytes // (-self.nbytes or 1)
+        return Meta(self.type, tuple(extent if each == UNKNOWN else each for each in self.shape))
 
     @property
     def size(self) -> int:
@@ -31,7 +45,7 @@ class Meta(NamedTuple):
         return self.size * self.type.size
 
     def __str__(self) -> str:
-        return f"{self.type}[{', '.join(map(str, self.shape))}]"
+        return f"{self.type}[{', '.join(map(str, self.shape))}]".replace(str(UNKNOWN), "?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +87,11 @@ class Result:
     def meta(self) -> Meta:
         """Its type and shape."""
         return self.call.results[self.index]
+
+    @property
+    def port(self) -> Port:
+        """The output of the op that it is."""
+        return self.call.op.outputs_for(dict(self.call.settings))[self.index]
 
 
 Node = Leaf | Scalar | Result

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from vyre.backends.protocol import Limits, ResidentBackend
@@ -9,9 +10,11 @@ from vyre.errors import VyreError
 from vyre.ir import Apply, Loop, Role
 from vyre.ir.chains import can_fuse_input
 from vyre.ir.tree import all_nodes
-from vyre.lang.definition import Definition
+from vyre.lang.definition import BATCHED, Definition
+from vyre.runtime import execution
+from vyre.runtime.binding import infer_results
 from vyre.runtime.fusion import own_program
-from vyre.runtime.graph import Call, Leaf, Node, Result, Scalar, Settings
+from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.steps import Step, best_variant, make_step
 from vyre.runtime.storage import Data
 
@@ -21,6 +24,7 @@ MAX_CHAIN = 64
 MAX_LOOPS = {"pointwise": 3, "reductive": 1}
 """Loops a chain, by the behaviour of its last op. A driver copies the chain for each element that
 an invocation handles, and its time to compile grows much faster than the number of loops."""
+_CACHED_SHAPES = 4
 
 
 class Plan:
@@ -35,17 +39,21 @@ class Plan:
         self._captured: dict[Node, Data] = {
             leaf: leaf.data for leaf in used if leaf.data is not None
         }
-        self._steps = [make_step(group, limits) for group in _groups(calls, results, limits)]
+        self._limits, self._groups = limits, _groups(calls, results, limits)
+        self._step = lru_cache(_CACHED_SHAPES * len(self._groups))(self._sized_step)
+        self._operands = [_operands(group) for group in self._groups]
 
     def explain(self) -> str:
         """The steps in order: what each computes, from what, and in how many passes."""
         names: dict[Node, str] = {leaf: f"arg{k}" for k, leaf in enumerate(self._inputs)}
         lines = [f"{names[leaf]}: {leaf.meta}" for leaf in self._inputs]
-        for number, step in enumerate(self._steps, 1):
-            lines.append(f"step {number}: {_summary(step)}")
-            for call in step.calls:
+        for number, group in enumerate(self._groups, 1):
+            lines.append(f"step {number}: {_summary(group, self._limits)}")
+            for call in group:
                 args = [names.get(arg) or _constant(arg) for arg in call.args]
-                settings = [each for each in call.settings if each[0] not in call.op.types]
+                settings = [
+                    each for each in call.settings if each[0] not in (*call.op.types, BATCHED)
+                ]
                 args += [f"{name}={value}" for name, value in (*settings, *call.parameters)]
                 made = [Result(call, index) for index in range(len(call.results))]
                 names |= {
@@ -56,33 +64,55 @@ class Plan:
         returned = ", ".join(names.get(node) or _constant(node) for node in self._results)
         return "\n".join([*lines, f"return {returned}"])
 
-    def _run(self, backend: ResidentBackend, inputs: Sequence[Data]) -> list[Data]:
+    def _run(self, backend: ResidentBackend, inputs: Sequence[Data]) -> list[tuple[Meta, Data]]:
         """Queues every step. An intermediate result is freed after its last use."""
         data = dict(self._captured)
         data.update(zip(self._inputs, inputs, strict=True))
-        uses = Counter(
-            [*self._results, *(n for step in self._steps for n in step.operands.values())]
-        )
-        for step in self._steps:
-            made = step.run(backend, data)
-            data |= {Result(step.calls[-1], k): storage for k, storage in enumerate(made)}
-            for node in step.operands.values():
+        metas = {node: node.meta for node in data}
+        uses = Counter([*self._results, *(node for nodes in self._operands for node in nodes)])
+        for number, nodes in enumerate(self._operands):
+            shapes = tuple(m if (m := metas[n]).known else m.holding(data[n].nbytes) for n in nodes)
+            step, leaves = self._step(number, shapes)
+            made = execution.run(step, backend, {leaves[node]: data[node] for node in nodes})
+            for k, storage in enumerate(made):
+                result = Result(self._groups[number][-1], k)
+                data[result], metas[result] = storage, step.calls[-1].results[k]
+            for node in nodes:
                 uses[node] -= 1
                 if not uses[node]:
                     del data[node]
-        return [data[node] for node in self._results]
+        return [(metas[node], data[node]) for node in self._results]
+
+    def _sized_step(self, number: int, shapes: tuple[Meta, ...]) -> tuple[Step, dict[Node, Node]]:
+        """A group's step for operands of these shapes, some of which only a run can show."""
+        nodes: dict[Node, Node] = dict(zip(self._operands[number], map(Leaf, shapes), strict=True))
+        calls = []
+        for call in self._groups[number]:
+            args = tuple(nodes.get(arg, arg) for arg in call.args)
+            metas = tuple(arg.meta for arg in args)
+            results = infer_results(call.op, call.settings, call.parameters, metas)
+            calls.append(replace(call, args=args, results=results))
+            nodes[Result(call)] = Result(calls[-1])
+        return make_step(calls, self._limits), nodes
+
+
+def _operands(group: Sequence[Call]) -> list[Node]:
+    """The arrays that a group's calls take from outside it."""
+    made = {Result(call) for call in group}
+    args = dict.fromkeys(arg for call in group for arg in call.args)
+    return [arg for arg in args if arg not in made and not isinstance(arg, Scalar)]
 
 
 def _constant(node: Node) -> str:
     return str(node.value) if isinstance(node, Scalar) else f"constant {node.meta}"
 
 
-def _summary(step: Step) -> str:
-    count, op = len(step.calls), step.calls[-1].op
+def _summary(group: Sequence[Call], limits: Limits) -> str:
+    count, op, variant = len(group), group[-1].op, best_variant(group[-1], limits)
     if op.elementwise:
         return f"{count} ops fused into one pass" if count > 1 else "one pass"
     fused = f"{count - 1} fused into the loads of " if count > 1 else ""
-    return f"{fused}{op.id}" + (f", variant {step.variant}" if step.variant else "")
+    return f"{fused}{op.id}" + (f", variant {variant}" if variant else "")
 
 
 def leaves(results: Sequence[Node]) -> list[Leaf]:
@@ -133,8 +163,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
     if loops > MAX_LOOPS[root.op.behaviour]:
         return False
     computed = root.results[0] if root.op.elementwise else root.args[0].meta
-    made = {Result(each) for each in (call, *group)}
-    arrays = {a for each in (call, *group) for a in each.args if not isinstance(a, Scalar)} - made
+    arrays = _operands([call, *group])
     tables = sum(map(_tables, {(c.op, c.settings): c for c in (call, *group)}.values()))
     return call.results[0].shape == computed.shape and len(arrays) + tables + own <= limits.buffers
 

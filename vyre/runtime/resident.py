@@ -15,19 +15,35 @@ from vyre.runtime.storage import Storage
 class Resident:
     """An array on a backend or, while a function is being compiled, a node that stands for one."""
 
-    __slots__ = ("_dtype", "_meta", "_source")
+    __slots__ = ("_declared", "_dtype", "_source")
 
     def __init__(
         self, meta: Meta, source: Storage | Node, dtype: np.dtype[Any] | None = None
     ) -> None:
-        self._meta, self._source = meta, source
+        self._declared, self._source = meta, source
         # Only int8 differs from its type's dtype: it is held as Bytes.
         self._dtype = meta.type.dtype if dtype is None else dtype
 
     @property
+    def _meta(self) -> Meta:
+        """Waits, if the data decide the length. In a trace it stays unknown."""
+        if not self._declared.known and isinstance(self._source, Storage):
+            return self._declared.holding(self._source.nbytes)
+        return self._declared
+
+    def _measured(self) -> Meta:
+        """A length that bad input has decided is an error, like the elements."""
+        if not self._declared.known:
+            if not isinstance(self._source, Storage):
+                problem = "the data decide this array's length, and vyre.compile runs without them"
+                raise VyreError(problem, "return the array, or pass it to another op")
+            self._source.settle()
+        return self._meta
+
+    @property
     def shape(self) -> tuple[int, ...]:
-        """The extent of each axis."""
-        return self._meta.shape
+        """The extent of each axis. If the data decide one, this waits for it."""
+        return self._measured().shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -37,17 +53,17 @@ class Resident:
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self.shape)
+        return len(self._declared.shape)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return self._meta.size
+        return self._measured().size
 
     @property
     def nbytes(self) -> int:
         """The bytes that the elements take."""
-        return self._meta.nbytes
+        return self._measured().nbytes
 
     @property
     def backend(self) -> Backend:
@@ -112,4 +128,4 @@ class Resident:
 
     def __repr__(self) -> str:
         where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
-        return f"<{type(self).__name__} {self._dtype}{list(self.shape)}, {where}>"
+        return f"<{type(self).__name__} {self._dtype}[{str(self._meta).partition('[')[2]}, {where}>"

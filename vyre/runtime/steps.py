@@ -1,16 +1,19 @@
-"""A step is one program with its operands. It runs a window at a time."""
+"""A step is one program with its operands."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
-from vyre.backends.protocol import DispatchConfig, Limits, ResidentBackend, View
+from vyre.backends.protocol import Limits
 from vyre.errors import Unsupported
-from vyre.ir import Buffer, Literal, Param, Program, Role, measure
+from vyre.ir import Literal, Param, Program, reports
 from vyre.ir.chains import Axis, Source
 from vyre.ir.schedule import MAX_BUFFER_BYTES
+from vyre.lang import programs
+from vyre.lang.definition import BATCHED, Definition, Window
 from vyre.runtime import fusion
-from vyre.runtime.graph import Call, Meta, Node, Result, Scalar
-from vyre.runtime.storage import Check, Data, Storage, pending, window
+from vyre.runtime.binding import Parameters, infer_results
+from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 
 
 @dataclass(frozen=True)
@@ -24,95 +27,62 @@ class Step:
     """What goes into each input buffer, and into each parameter that a Scalar fills."""
     parameters: Mapping[str, int]
     split: frozenset[str]
-    """The buffers that windows cut. Each has `count` elements."""
-    count: int
+    """The inputs that windows cut, and the outputs that they append to."""
     carry: Mapping[str, str] = field(default_factory=dict)
+    count: int = 0
+    """The elements of a chain."""
     count_parameter: str | None = None
     broadcasts: tuple[tuple[Axis, ...], ...] = ()
 
-    def run(self, backend: ResidentBackend, data: Mapping[Node, Data | int]) -> list[Storage]:
-        """Queues the step and gives its results."""
-        program, limit = self.program, backend.limits.binding_bytes
-        parameters, arrays = dict(self.parameters), {}
-        for name, node in self.operands.items():
-            if isinstance(value := data[node], int):
-                parameters[name] = value
-            else:
-                arrays[name] = value
-        results = {
-            buffer.name: Storage(backend, meta.nbytes)
-            for buffer, meta in zip(program.outputs, self.calls[-1].results, strict=False)
-        }
-        arrays |= results
-        whole = {
-            name: window(backend, array, 0, self._within(limit, name, array.nbytes))
-            for name, array in arrays.items()
-            if name not in self.split
-        }
-        checks = [
-            c for array in arrays.values() if isinstance(array, Storage) for c in array.checks
-        ]
-        stride = limit // max((program.buffer[name].type.size for name in self.split), default=1)
-        views: dict[str, View] = {}
-        for start in range(0, max(self.count, 1), stride):
-            length = min(stride, self.count - start)
-            views = {
-                name: views.get(origin) or View(backend.allocate(0), 0, 0)
-                for name, origin in self.carry.items()
-            } | whole
-            for name in self.split:
-                size = program.buffer[name].type.size
-                views[name] = window(backend, arrays[name], start * size, length * size)
-            config = DispatchConfig(parameters | self._position(start, length))
-            self._launch(backend, views, config, last=start + length == self.count)
-            if program.failures:
-                checks.append(
-                    Check(backend, views[program.outputs[-1].name], program.failures, start)
-                )
-        for storage in results.values():
-            storage.checks = pending(checks)
-        return list(results.values())
+    @property
+    def op(self) -> Definition:
+        """The op that gives the results."""
+        return self.calls[-1].op
 
-    def _launch(
-        self, backend: ResidentBackend, views: dict[str, View], config: DispatchConfig, last: bool
-    ) -> None:
-        """Outputs that no window cuts reach the results from the last window only."""
-        program = self.program
-        inputs = [views[buffer.name] for buffer in program.inputs]
+    @cached_property
+    def results(self) -> list[str]:
+        """The outputs of the program that the call returns."""
+        return [buffer.name for buffer in self.program.outputs[: len(self.calls[-1].results)]]
 
-        def temporary(buffer: Buffer) -> bool:
-            return buffer.name not in views or not (last or buffer.name in self.split)
+    @cached_property
+    def batched(self) -> bool:
+        """Whether the call has offsets."""
+        return (BATCHED, True) in self.calls[-1].settings
 
-        if temporaries := [buffer for buffer in program.outputs if temporary(buffer)]:
-            lengths = measure(program, [view.nbytes for view in inputs], config.parameters)
-            for buffer in temporaries:
-                nbytes = lengths[buffer.name] * buffer.type.size
-                views[buffer.name] = View(backend.allocate(nbytes), 0, nbytes)
-        backend.launch(program, inputs, [views[each.name] for each in program.outputs], config)
+    @cached_property
+    def estimated(self) -> bool:
+        """Whether a buffer may turn out too short."""
+        return any(reports.room_of(name) in self.parameters for name in self.program.counted)
 
-    def _position(self, start: int, length: int) -> dict[str, int]:
-        """The parameters that tell a chain which window it is in."""
-        parameters = {self.count_parameter: length} if self.count_parameter else {}
+    def position(self, start: int, stop: int) -> dict[str, int]:
+        """The parameters that tell a chain which of its elements to compute."""
+        parameters = {self.count_parameter: stop - start} if self.count_parameter else {}
         for axes in self.broadcasts:
             rest = start
             for axis in axes:
                 rest, parameters[axis.start.name] = divmod(rest, self.parameters[axis.extent.name])
         return parameters
 
-    def _within(self, limit: int, name: str, nbytes: int) -> int:
-        if nbytes > limit:
-            raise Unsupported(
-                f"{name!r} of {self.calls[-1].op.id} takes {nbytes:,} bytes, and must fit in one "
-                f"binding, which holds {limit:,} on this backend",
-                "pass less data at a time",
-            )
-        return nbytes
-
 
 def best_variant(call: Call, limits: Limits) -> str | None:
     """The first variant of an op whose features the backend has."""
-    usable = (each.name for each in call.op.variants if limits.features.issuperset(each.requires))
-    return next(usable, None)
+    variant = programs.best_variant(call.op, limits.features)
+    return variant.name if variant else None
+
+
+@lru_cache(4096)
+def single_step(
+    op: Definition,
+    settings: Settings,
+    parameters: Parameters,
+    metas: tuple[Meta, ...],
+    scalars: tuple[bool, ...],
+    limits: Limits,
+) -> Step:
+    """A graph of one call. Its scalars are parameters, so a new value needs no new pipeline."""
+    args = tuple(Scalar(m) if scalar else Leaf(m) for m, scalar in zip(metas, scalars, strict=True))
+    results = infer_results(op, settings, parameters, metas)
+    return make_step([Call(op, settings, parameters, args, results)], limits)
 
 
 def make_step(calls: Sequence[Call], limits: Limits) -> Step:
@@ -123,35 +93,16 @@ def make_step(calls: Sequence[Call], limits: Limits) -> Step:
         return _chain_step(tuple(calls), variant)
     program = fusion.own_program(last.op, last.settings, variant)
     operands = {buffer.name: arg for buffer, arg in zip(program.inputs, last.args, strict=False)}
-    split, carry = _windows(last, program)
-    count = max((operands[name].meta.size for name in split & operands.keys()), default=0)
+    window = last.op.window or Window()
+    split = frozenset(window.split)
     return Step(
-        (last,), variant, program, operands, _parameters(last, program), split, count, carry
+        (last,), variant, program, operands, _parameters(last, program), split, window.carry
     )
 
 
 def _parameters(call: Call, program: Program) -> dict[str, int]:
-    """An op's own parameters come last in a program, whatever they are called there."""
-    own = program.parameters[len(program.parameters) - len(call.parameters) :]
-    return {param.name: value for param, (_, value) in zip(own, call.parameters, strict=True)}
-
-
-def _windows(call: Call, program: Program) -> tuple[frozenset[str], dict[str, str]]:
-    """The buffers of an op's own that are split, and the output that fills each carry."""
-    op = call.op
-    if op.window is None:
-        return frozenset(), {}
-    ports = [*zip(op.inputs, program.inputs, strict=False)]
-    ports += zip(op.outputs, program.outputs, strict=False)
-    split = frozenset(buffer.name for port, buffer in ports if port.name in op.window.split)
-    # A carry is declared straight after the buffer that fills it, or after another carry of that.
-    carry, origin = {}, ""
-    for buffer in program.buffers:
-        if buffer.role is Role.CARRY:
-            carry[buffer.name] = origin
-        elif buffer.role is Role.OUTPUT:
-            origin = buffer.name
-    return split, carry
+    """The call's own. The others are zero until the runtime has more to say."""
+    return {param.name: 0 for param in program.parameters} | dict(call.parameters)
 
 
 def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
@@ -186,8 +137,8 @@ def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
         operands,
         parameters,
         frozenset(split),
+        (last.op.window or Window()).carry,
         meta.size,
-        _windows(last, program)[1],
         fused.count.name if isinstance(fused.count, Param) else None,
         tuple(broadcasts),
     )

@@ -1,45 +1,73 @@
-"""Where an array's bytes are: on a backend, a binding at a time, or still on the host."""
+"""Where an array's bytes are: on a backend, in pieces of up to a binding, or still on the host."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from vyre.backends.protocol import ResidentBackend, View
 from vyre.errors import DataError
-from vyre.ir import Failure, Type
+from vyre.ir import Program, reports
 from vyre.ir.types import Lanes
 
+ALIGNMENT = 256
+"""Backends bind and read views that start at a multiple of this."""
 _MAX_PENDING_CHECKS = 64
+
+
+def read_view(backend: ResidentBackend, view: View) -> bytes:
+    """Waits for a small view, and gives its contents."""
+    contents = bytearray(view.nbytes)
+    backend.read(view, memoryview(contents))
+    return bytes(contents)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a launch's inputs start within those of the whole call."""
+
+    elements: Mapping[str, int] = field(default_factory=dict)
+    record: int | None = None
 
 
 class Check:
     """The words in which a launch reports bad input. They are read when a result is."""
 
     def __init__(
-        self, backend: ResidentBackend, view: View, failures: Sequence[Failure], start: int
+        self, backend: ResidentBackend, program: Program, views: Mapping[str, View], origin: Origin
     ) -> None:
-        self._pending: tuple[ResidentBackend, View] | None = (backend, view)
-        self._failures, self._start = failures, start
+        wanted = {reports.FAILURES, reports.FAILURE_OFFSETS} & views.keys()
+        self._views = {name: views[name] for name in wanted}
+        self._backend, self._program, self._origin = backend, program, origin
         self._error: DataError | None = None
 
     @property
     def passed(self) -> bool:
         """Whether it is known already that nothing was reported."""
-        return self._pending is None and self._error is None
+        return not self._views and self._error is None
 
     def error(self) -> DataError | None:
         """Waits for the launch, and gives the failure at the least position."""
-        if pending := self._pending:
-            backend, view = pending
-            words = np.empty(len(self._failures), np.uint32)
-            backend.read(view, words.view(np.uint8).data)
-            if words.any():
-                failure = self._failures[int(words.argmax())]
-                offset = self._start + Type.U32.max - int(words.max())
-                problem = f"{failure.problem}, at offset {offset}"
-                self._error = DataError(problem, failure.fix, offset)
-            self._pending = None
+        if views := self._views:
+            self._error, self._views = self._read(views), {}
         return self._error
+
+    def _read(self, views: Mapping[str, View]) -> DataError | None:
+        words = read_view(self._backend, views[reports.FAILURES])
+        if not (found := reports.first_failure(self._program, words)):
+            return None
+        (failure, offset), origin, record = found, self._origin, None
+        if failure.record:
+            record = None if origin.record is None else origin.record + offset
+            offsets = Storage(self._backend, [views[reports.FAILURE_OFFSETS]])
+            offset = int(offsets[8 * offset : 8 * offset + 8].read().view(np.int64)[0])
+        else:
+            offset += origin.elements.get(failure.of or next(iter(origin.elements), ""), 0)
+        within = "" if record is None else f" of {failure.record} {record}"
+        return DataError(
+            f"{failure.problem}, at offset {offset}{within}", failure.fix, offset, record
+        )
 
 
 def pending(checks: Iterable[Check]) -> tuple[Check, ...]:
@@ -51,47 +79,76 @@ def pending(checks: Iterable[Check]) -> tuple[Check, ...]:
 
 
 class Storage:
-    """Bytes on a backend, in chunks of one binding. Once filled, they never change."""
+    """Bytes on a backend, which never change. A slice shares them.
 
-    def __init__(self, backend: ResidentBackend, nbytes: int) -> None:
-        self.backend, self.nbytes = backend, nbytes
-        self.checks: tuple[Check, ...] = ()
-        self._chunk = chunk = backend.limits.binding_bytes
-        sizes = [min(chunk, nbytes - start) for start in range(0, max(nbytes, 1), chunk)]
-        self._chunks = [backend.allocate(size) for size in sizes]
+    Where the data decide the length, `pieces` is a function that waits to find it out.
+    """
+
+    def __init__(
+        self,
+        backend: ResidentBackend,
+        pieces: Sequence[View] | Callable[[], Sequence[View]],
+        checks: tuple[Check, ...] = (),
+    ) -> None:
+        self.backend, self._pieces, self.checks = backend, pieces, checks
 
     @classmethod
     def of(cls, backend: ResidentBackend, data: Lanes) -> "Storage":
         """A copy of flat host bytes."""
-        storage = cls(backend, len(data))
-        for start in range(0, len(data), storage._chunk):
-            piece = data[start : start + storage._chunk]
-            backend.write(storage.view(start, len(piece)), piece.data)
-        return storage
+        pieces, stride = [], backend.limits.binding_bytes
+        for start in range(0, max(len(data), 1), stride):
+            piece = data[start : start + stride]
+            pieces.append(View(backend.allocate(len(piece)), 0, len(piece)))
+            if len(piece):
+                backend.write(pieces[-1], piece.data)
+        return cls(backend, pieces)
 
-    def view(self, start: int, nbytes: int) -> View:
-        """A range that lies within one chunk."""
-        chunk, offset = divmod(start, self._chunk)
-        return View(self._chunks[chunk], offset, nbytes)
+    @property
+    def pieces(self) -> Sequence[View]:
+        """At least one view. Those of a slice may start anywhere."""
+        if callable(pieces := self._pieces):
+            self._pieces = pieces = pieces()
+        return pieces
 
-    def read(self) -> Lanes:
-        """Waits, and gives the bytes or the error of whatever they depend on."""
+    @cached_property
+    def nbytes(self) -> int:
+        """How many bytes there are."""
+        return sum(piece.nbytes for piece in self.pieces)
+
+    def __getitem__(self, part: slice) -> "Storage":
+        (start, stop, _), kept = part.indices(self.nbytes), []
+        for piece in self.pieces:
+            first, last = max(start, 0), min(stop, piece.nbytes)
+            if first < last:
+                kept.append(View(piece.memory, piece.offset + first, last - first))
+            start, stop = start - piece.nbytes, stop - piece.nbytes
+        return Storage(self.backend, kept or [View(self.pieces[0].memory, 0, 0)], self.checks)
+
+    def settle(self) -> None:
+        """Waits, and raises the error of whatever the bytes depend on."""
         for check in self.checks:
             if error := check.error():
                 raise error.with_traceback(None)
-        data = np.empty(self.nbytes, np.uint8)
-        for start in range(0, max(self.nbytes, 1), self._chunk):
-            piece = data[start : start + self._chunk]
-            self.backend.read(self.view(start, len(piece)), piece.data)
+
+    def read(self) -> Lanes:
+        """Waits, and gives the bytes or that error."""
+        self.settle()
+        data, start = np.empty(self.nbytes, np.uint8), 0
+        for piece in self.pieces:
+            into = data[start : start + piece.nbytes]
+            if skipped := piece.offset % ALIGNMENT:
+                into[:] = np.frombuffer(read_view(self.backend, aligned(piece)), np.uint8)[skipped:]
+            else:
+                self.backend.read(piece, into.data)
+            start += piece.nbytes
         return data
+
+
+def aligned(view: View) -> View:
+    """The view, extended backwards to where a backend can bind it."""
+    skipped = view.offset % ALIGNMENT
+    return View(view.memory, view.offset - skipped, view.nbytes + skipped)
 
 
 Data = Storage | Lanes
 """An operand's bytes. Those on the host are uploaded a window at a time."""
-
-
-def window(backend: ResidentBackend, data: Data, start: int, nbytes: int) -> View:
-    """A range of an operand on the backend."""
-    if isinstance(data, Storage):
-        return data.view(start, nbytes)
-    return Storage.of(backend, data[start : start + nbytes]).view(0, nbytes)

@@ -10,7 +10,7 @@ from vyre_conform.subject import Subject
 
 def run(subject: Subject) -> Iterator[str]:
     op, reference = subject.op, subject.reference
-    for case in (case for case in subject.cases() if not any(case.inputs)):
+    for case in (case for case in subject.cases() if not case.inputs[0]):
         for program in subject.programs():
             outcome = cases.dispatch(ReferenceBackend(), op, program, case)
             if (

@@ -10,8 +10,8 @@ from vyre_conform.subject import Subject
 
 
 def run(subject: Subject) -> Iterator[str]:
-    op, program, backend = subject.op, next(subject.programs()), ReferenceBackend()
-    tried = subject.cases()
+    op, settings, backend = subject.op, subject.forms[-1], ReferenceBackend()
+    program, tried = next(subject.programs(settings)), subject.cases(settings)
     for k, port in enumerate(op.inputs):
 
         def matters(case: Case, k: int = k) -> bool:

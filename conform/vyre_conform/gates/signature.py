@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 
-from vyre_conform.cases import expect, output_sizes
+from vyre_conform.cases import expect, for_one_record, output_sizes
 from vyre_conform.subject import Subject
 
 
@@ -11,14 +11,19 @@ def run(subject: Subject) -> Iterator[str]:
     op, reference, program = subject.op, subject.reference, next(subject.programs())
     if reference is None:
         return
+    named = for_one_record(op, {each.name: each for each in op.parameters})
     try:
-        inspect.signature(reference.compute).bind(*op.inputs, **{p.name: p for p in op.parameters})
+        inspect.signature(reference.compute).bind(*op.required_inputs, **named)
     except TypeError:
-        yield f"has a reference that does not take ({', '.join(op.arguments)})"
+        names = ", ".join([*(port.name for port in op.required_inputs), *named])
+        yield f"has a reference that does not take ({names})"
         return
     for case in subject.cases():
-        declared = output_sizes(program, case.inputs, case.config(op, program))[: len(op.outputs)]
-        outcome = expect(op, reference, case)
-        if isinstance(outcome, tuple) and (given := [len(data) for data in outcome]) != declared:
-            yield f"declares outputs of {declared} bytes where its reference gives {given}"
-            return
+        if isinstance(outcome := expect(op, reference, case), tuple):
+            declared = output_sizes(program, case.inputs, case.config(program))
+            for port, size, data in zip(
+                op.outputs_for(case.settings), declared, outcome, strict=False
+            ):
+                if not port.estimate and (len(data) > size if port.capacity else len(data) != size):
+                    yield f"declares {size} bytes of {port.name} where its reference gives {len(data)}"
+                    return

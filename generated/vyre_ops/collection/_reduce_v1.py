@@ -3,11 +3,13 @@
 # mypy: disable-error-code="overload-overlap"
 """From collection/reduce/spec.toml."""
 
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
+from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
     Example,
+    Failure,
     Host,
     KernelPass,
     Law,
@@ -15,6 +17,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    RepeatPass,
     TypeLike,
     Window,
 )
@@ -28,7 +31,7 @@ SPEC = CATALOG.add(
         summary="Combines all the elements into one value; with none, the identity of op.",
         description=(
             "The elements are converted to dtype, by default their own type, and a sum wraps in "
-            "it. count is the number of nonzero elements."
+            "it. count is the number of nonzero elements. With offsets, each segment gives a value."
         ),
         archetype="collection",
         category="A",
@@ -37,10 +40,13 @@ SPEC = CATALOG.add(
         examples=(
             Example(inputs=((3, -1, 4),), output=6),
             Example(inputs=((3, 0, 4),), output=2, parameters={"op": "count"}),
+            Example(inputs=((3, -1, 4), (0, 2, 2, 3)), output=(2, 0, 4)),
         ),
         types={"T": ("U32", "I32", "U64", "I64")},
-        inputs=(Port(name="x", type="T"),),
-        outputs=(Port(name="result", type="I64 if op.count else dtype", clear=False),),
+        inputs=(Port(name="x", type="T"), Port(name="offsets", type="I64", cuts="x")),
+        outputs=(
+            Port(name="result", type="I64 if op.count else dtype", clear=False, per_record=True),
+        ),
         parameters=(
             Parameter(
                 name="op",
@@ -52,7 +58,67 @@ SPEC = CATALOG.add(
         ),
         workgroup_sizes=(64,),
         constants={"LOADS": 8, "ROUNDS": 4},
+        errors={
+            "BAD_OFFSETS": Failure(
+                problem="the offsets fall, or lie outside the data",
+                fix="pass n + 1 rising offsets from 0 to the data's length",
+                of="offsets",
+            ),
+        },
+        helpers={
+            "records": """\
+RECORDS = max(len(offsets), 1) - 1 if batched else 1
+
+def check_offsets():
+    offset, previous = offsets[global_id], offsets[global_id - 1]
+    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
+        fail(BAD_OFFSETS, global_id)
+        atomic_store(offsets_are_bad, 0, 1)
+
+def narrow_offsets():
+    # Bad offsets leave every record empty, so that the later passes need not doubt them.
+    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
+
+def span(record):
+    # Where a record starts and stops. One that does not exist is empty.
+    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
+    return start if record < RECORDS else 0, stop if record < RECORDS else 0
+
+def record_at(position):
+    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
+""",
+            "ranges": """\
+FAN_BITS = 4
+LEVELS = 7
+
+def level_start(level):
+    # The top level comes first, and each has twice the room that it needs.
+    return 2 * (len(data) >> FAN_BITS * level >> FAN_BITS)
+
+def add_block(total, level, block):
+    if level == 0:
+        return add_element(total, data[block])
+    return add_node(total, nodes[level_start(level) + block], level)
+
+def build_level(level):
+    if global_id < len(data) >> FAN_BITS * level:
+        node = type_of(nodes)(empty_node())
+        for child in range(1 << FAN_BITS):
+            node = add_block(node, level - 1, (global_id << FAN_BITS) + child)
+        nodes[level_start(level) + global_id] = node
+
+def fold_range(total, start, stop):
+    for _ in range(2 * (LEVELS + 1) << FAN_BITS):
+        if start >= stop:
+            break
+        level = min(ctz(start), 31 - clz(stop - start)) // FAN_BITS
+        total = add_block(total, level, start >> FAN_BITS * level)
+        start += 1 << FAN_BITS * level
+    return total
+""",
+        },
         kernel="""\
+data = x
 Total = I64 if op.count else dtype
 Partial = U32 if op.count else dtype
 BLOCK = 16 // T.size
@@ -101,15 +167,63 @@ def reduce_partials():
     total = combine_group(total)
     if local_id == 0:
         result[0] = combine(earlier[0], total) if len(earlier) else total
+
+Node = Partial
+
+def empty_node():
+    return identity(Node)
+
+def add_element(total, element):
+    return combine(total, Node(element != 0 if op.count else element))
+
+def add_node(total, node, level):
+    return combine(total, node)
+
+def reduce_segments():
+    start, stop = span(global_id)
+    result[global_id] = Total(fold_range(empty_node(), start, stop))
 """,
         buffers=(
+            Port(name="offsets_are_bad", type="U32", length="1"),
+            Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
+            Port(
+                name="nodes",
+                type="Node",
+                length="len(data) // 16 + 2 * (len(data) // 256)",
+                clear=False,
+            ),
             Port(name="partials", type="Partial", length="ceil_div(len(x), TILE)", clear=False),
         ),
         passes=(
-            KernelPass(kernel="reduce_tiles", groups="len(partials)"),
-            KernelPass(kernel="reduce_partials", groups="1"),
+            KernelPass(when="not batched", kernel="reduce_tiles", groups="len(partials)"),
+            KernelPass(when="not batched", kernel="reduce_partials", groups="1"),
+            KernelPass(
+                when="(batched) and (batched)",
+                kernel="check_offsets",
+                groups="ceil_div(len(offsets), group_size)",
+            ),
+            KernelPass(
+                when="(batched) and (batched)",
+                kernel="narrow_offsets",
+                groups="ceil_div(len(bounds), group_size)",
+            ),
+            RepeatPass(
+                when="batched",
+                repeat="LEVELS",
+                passes=(
+                    KernelPass(
+                        kernel="build_level(round + 1)",
+                        groups="ceil_div(len(data) >> FAN_BITS * (round + 1), group_size)",
+                    ),
+                ),
+            ),
+            KernelPass(
+                when="batched",
+                kernel="reduce_segments",
+                groups="ceil_div(RECORDS, group_size)",
+            ),
         ),
-        window=Window(split=("x",), carry={"earlier": "result"}),
+        window=Window(split=("x",), carry={"earlier": "result"}, records=True),
     )
 )
 
@@ -119,22 +233,53 @@ def reduce(
     x: ArrayT,
     op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
     dtype: TypeLike | None = None,
+    *,
+    offsets: None = None,
 ) -> ArrayT: ...
 @overload
 def reduce(
     x: Host,
     op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
     dtype: TypeLike | None = None,
+    *,
+    offsets: None = None,
 ) -> int: ...
+@overload
+def reduce(
+    x: ArrayT,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    *,
+    offsets: Operand,
+) -> ArrayT: ...
+@overload
+def reduce(
+    x: Host,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    *,
+    offsets: ArrayT,
+) -> ArrayT: ...
+@overload
+def reduce(
+    x: Host,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    *,
+    offsets: Host,
+) -> NDArray[Any]: ...
 def reduce(
     x: Operand,
     op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
     dtype: TypeLike | None = None,
+    *,
+    offsets: Operand | None = None,
 ) -> object:
     """Combines all the elements into one value; with none, the identity of op.
 
     The elements are converted to dtype, by default their own type, and a sum wraps in
-    it. count is the number of nonzero elements.
+    it. count is the number of nonzero elements. With offsets, each segment gives a
+    value.
 
     T is one of U32, I32, U64, I64. op is one of sum, min, max, and, or, xor, count.
     dtype is one of U32, I32, U64, I64. Laws: Deterministic.
@@ -142,5 +287,7 @@ def reduce(
     reduce([3, -1, 4]) gives 6.
 
     reduce([3, 0, 4], op='count') gives 2.
+
+    reduce([3, -1, 4], offsets=[0, 2, 2, 3]) gives [2, 0, 4].
     """
-    return SPEC(x, op, dtype)
+    return SPEC(x, op, dtype, offsets=offsets)

@@ -3,7 +3,17 @@
 """The ops of hash."""
 
 from ._crc32_v1 import crc32
+from ._crc32c_v1 import crc32c
+from ._entropy_v1 import entropy
+from ._fnv1a32_v1 import fnv1a32
+from ._fnv1a64_v1 import fnv1a64
+from ._rolling_v1 import rolling
 
 __all__ = [
     "crc32",
+    "crc32c",
+    "entropy",
+    "fnv1a32",
+    "fnv1a64",
+    "rolling",
 ]

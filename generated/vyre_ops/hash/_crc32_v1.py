@@ -5,15 +5,19 @@
 
 from typing import overload
 
+import numpy as np
+from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
     Example,
+    Failure,
     Host,
     KernelPass,
     Law,
     Operand,
     OpSpec,
     Port,
+    RepeatPass,
     Window,
 )
 
@@ -28,20 +32,73 @@ SPEC = CATALOG.add(
         category="A",
         behaviour="global",
         laws=(Law(name="Deterministic"),),
-        examples=(Example(inputs=("123456789",), output=0xCBF43926),),
-        inputs=(Port(name="data", type="Bytes"),),
-        outputs=(Port(name="crc", type="U32"),),
+        examples=(
+            Example(inputs=("123456789",), output=0xCBF43926),
+            Example(inputs=("-123456789", (1, 1, 10)), output=(0, 0xCBF43926)),
+        ),
+        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
+        outputs=(Port(name="crc", type="U32", per_record=True),),
         workgroup_sizes=(16, 64),
-        constants={"POLYNOMIAL": 0xEDB88320, "ROWS": 64, "LOADS": 4},
+        constants={"ROWS": 64, "LOADS": 4, "POLYNOMIAL": 0xEDB88320},
+        errors={
+            "BAD_OFFSETS": Failure(
+                problem="the offsets fall, or lie outside the data",
+                fix="pass n + 1 rising offsets from 0 to the data's length",
+                of="offsets",
+            ),
+        },
         helpers={
-            "crc": """\
-# A reflected 32-bit CRC of `data`, for the POLYNOMIAL that the spec sets.
-#
-# Words are polynomials over GF(2), with x^0 in the top bit. A CRC is linear: it is the sum of each
-# word times x^(8 * bytes from its start to the end), so any word can be handled by any invocation.
-# Within a tile the powers are taken from the tile's start instead, and are negative; then the
-# zeros that load past the end of the data add nothing.
+            "records": """\
+RECORDS = max(len(offsets), 1) - 1 if batched else 1
 
+def check_offsets():
+    offset, previous = offsets[global_id], offsets[global_id - 1]
+    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
+        fail(BAD_OFFSETS, global_id)
+        atomic_store(offsets_are_bad, 0, 1)
+
+def narrow_offsets():
+    # Bad offsets leave every record empty, so that the later passes need not doubt them.
+    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
+
+def span(record):
+    # Where a record starts and stops. One that does not exist is empty.
+    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
+    return start if record < RECORDS else 0, stop if record < RECORDS else 0
+
+def record_at(position):
+    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
+""",
+            "ranges": """\
+FAN_BITS = 4
+LEVELS = 7
+
+def level_start(level):
+    # The top level comes first, and each has twice the room that it needs.
+    return 2 * (len(data) >> FAN_BITS * level >> FAN_BITS)
+
+def add_block(total, level, block):
+    if level == 0:
+        return add_element(total, data[block])
+    return add_node(total, nodes[level_start(level) + block], level)
+
+def build_level(level):
+    if global_id < len(data) >> FAN_BITS * level:
+        node = type_of(nodes)(empty_node())
+        for child in range(1 << FAN_BITS):
+            node = add_block(node, level - 1, (global_id << FAN_BITS) + child)
+        nodes[level_start(level) + global_id] = node
+
+def fold_range(total, start, stop):
+    for _ in range(2 * (LEVELS + 1) << FAN_BITS):
+        if start >= stop:
+            break
+        level = min(ctz(start), 31 - clz(stop - start)) // FAN_BITS
+        total = add_block(total, level, start >> FAN_BITS * level)
+        start += 1 << FAN_BITS * level
+    return total
+""",
+            "crc": """\
 ONE = 0x80000000
 BYTE_AHEAD = ONE >> 8
 ROW = 16 * group_size
@@ -108,34 +165,104 @@ def combine_tiles():
     total = group_xor(multiply(partials[global_id] ^ start, power(BYTE_AHEAD, after)))
     if local_id == 0:
         atomic_xor(crc, 0, ~total if group_id == 0 else total)
+
+# A batch folds each record through the tree of `ranges`, whose nodes are registers that start at 0.
+Node = U32
+
+def make_leaps():
+    leaps[local_id] = power(BYTE_AHEAD, 1 << FAN_BITS * local_id)
+
+def empty_node():
+    return 0
+
+def add_element(register: U32, byte):
+    register ^= byte
+    for _ in unroll(8):
+        register = register >> 1 ^ (POLYNOMIAL if register & 1 else 0)
+    return register
+
+def add_node(register, node, level):
+    return multiply(register, leaps[level]) ^ node
+
+def hash_records():
+    start, stop = span(global_id)
+    crc[global_id] = ~fold_range(U32.max, start, stop)
 """,
         },
         buffers=(
+            Port(name="offsets_are_bad", type="U32", length="1"),
+            Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
+            Port(
+                name="nodes",
+                type="Node",
+                length="len(data) // 16 + 2 * (len(data) // 256)",
+                clear=False,
+            ),
             Port(name="tables", type="U32", length="1024 + 4 * group_size", clear=False),
             Port(name="partials", type="U32", length="ceil_div(len(data), TILE)", clear=False),
+            Port(name="leaps", type="U32", length="LEVELS + 1", clear=False),
         ),
         passes=(
-            KernelPass(kernel="make_tables", groups="ceil_div(len(tables), group_size)"),
-            KernelPass(kernel="hash_tiles", groups="len(partials)"),
             KernelPass(
+                when="not batched",
+                kernel="make_tables",
+                groups="ceil_div(len(tables), group_size)",
+            ),
+            KernelPass(when="not batched", kernel="hash_tiles", groups="len(partials)"),
+            KernelPass(
+                when="not batched",
                 kernel="combine_tiles",
                 groups="max(ceil_div(len(partials), group_size), 1)",
             ),
+            KernelPass(when="batched", kernel="make_leaps", groups="1"),
+            KernelPass(
+                when="(batched) and (batched)",
+                kernel="check_offsets",
+                groups="ceil_div(len(offsets), group_size)",
+            ),
+            KernelPass(
+                when="(batched) and (batched)",
+                kernel="narrow_offsets",
+                groups="ceil_div(len(bounds), group_size)",
+            ),
+            RepeatPass(
+                when="batched",
+                repeat="LEVELS",
+                passes=(
+                    KernelPass(
+                        kernel="build_level(round + 1)",
+                        groups="ceil_div(len(data) >> FAN_BITS * (round + 1), group_size)",
+                    ),
+                ),
+            ),
+            KernelPass(
+                when="batched",
+                kernel="hash_records",
+                groups="ceil_div(RECORDS, group_size)",
+            ),
         ),
-        window=Window(split=("data",), carry={"earlier": "crc"}),
+        window=Window(split=("data",), carry={"earlier": "crc"}, records=True),
     )
 )
 
 
 @overload
-def crc32(data: ArrayT) -> ArrayT: ...
+def crc32(data: ArrayT, *, offsets: None = None) -> ArrayT: ...
 @overload
-def crc32(data: Host) -> int: ...
-def crc32(data: Operand) -> object:
+def crc32(data: Host, *, offsets: None = None) -> int: ...
+@overload
+def crc32(data: ArrayT, *, offsets: Operand) -> ArrayT: ...
+@overload
+def crc32(data: Host, *, offsets: ArrayT) -> ArrayT: ...
+@overload
+def crc32(data: Host, *, offsets: Host) -> NDArray[np.uint32]: ...
+def crc32(data: Operand, *, offsets: Operand | None = None) -> object:
     """The CRC-32 of zlib, gzip and PNG.
 
     Laws: Deterministic.
 
     crc32(b'123456789') gives 0xCBF43926.
+
+    crc32(b'-123456789', offsets=[1, 1, 10]) gives [0, 0xCBF43926].
     """
-    return SPEC(data)
+    return SPEC(data, offsets=offsets)

@@ -60,7 +60,10 @@ def _checked(subject: Subject) -> dict[str, Any]:
     op = subject.op
     failures = [fault for faults in run_gates(subject).values() for fault in faults]
     parity = check_parity(selection.current(), subject, exhaustive=True)
-    verdicts = [judge(op, *claim, WITNESSES) for claim in claims(op, subject.rules.laws)]
+    verdicts = [
+        judge(op, *claim, WITNESSES, library=subject.library)
+        for claim in claims(op, subject.rules.laws)
+    ]
     failures += [each.message for each in parity.mismatches]
     failures += [f"is declined by the backend: {parity.declined}"] * bool(parity.declined)
     failures += [refutation(each) for each in verdicts if each.status == "refuted"]

@@ -12,6 +12,7 @@ import typer
 
 import vyre
 from vyre.errors import VyreError, suggest
+from vyre.lang.definition import BATCHED
 from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
 from vyre_tools.cli.common import (
@@ -29,7 +30,7 @@ def run(
     id: Annotated[str, typer.Argument(help="An op's id, with @VERSION if need be.")],
     files: Annotated[
         list[Path],
-        typer.Argument(help="One an input: .npy, or raw little-endian elements; - is stdin."),
+        typer.Argument(help="One an input, offsets last: .npy, or raw elements; - is stdin."),
     ],
     output: Annotated[
         list[Path] | None, typer.Option("-o", "--output", help="One an output: .npy, or raw bytes.")
@@ -44,26 +45,24 @@ def run(
 ) -> None:
     """Run an op on files. Without -o it prints numbers, one a line."""
     spec = find_op(id)
-    for what, ports, paths in (("input", spec.inputs, files), ("output", spec.outputs, output)):
+    named = _parameters(spec, parameters or ())
+    chosen = spec.settle({name: named.pop(name) for name in spec.types if name in named})
+    chosen |= named | {BATCHED: bool(spec.offsets) and len(files) == len(spec.inputs)}
+    inputs, outputs = spec.inputs_for(chosen), spec.outputs_for(chosen)
+    for what, ports, paths in (("input", inputs, files), ("output", outputs, output)):
         if paths and len(paths) != len(ports):
             fix = f"give one file for each {what}: " + ", ".join(port.name for port in ports)
             raise VyreError(f"{spec.id} got {len(paths)} {what} files", fix)
-    named = _parameters(spec, parameters or ())
-    types = spec.settle({name: named.pop(name) for name in spec.types if name in named})
-    args = [
-        _read(path, input_type(spec, port.type, types))
-        for path, port in zip(files, spec.inputs, strict=True)
-    ]
+    for path, port in zip(files, inputs, strict=True):
+        named[port.name] = _read(path, input_type(spec, port.type, chosen))
     with using(backend, adapter), working(f"running {spec.id}"):
-        results = [each.numpy() for each in queue(spec, args, named)]
+        results = [each.numpy() for each in queue(spec, (), named)]
     if output:
         for path, result in zip(output, results, strict=True):
             _write(path, result)
     elif json:
-        print_json(
-            {port.name: each.tolist() for port, each in zip(spec.outputs, results, strict=True)}
-        )
-    elif [port.type for port in spec.outputs] == ["Bytes"]:
+        print_json({port.name: each.tolist() for port, each in zip(outputs, results, strict=True)})
+    elif [port.type for port in outputs] == ["Bytes"]:
         sys.stdout.buffer.write(results[0].tobytes())
     else:
         sys.stdout.writelines(f"{int(value)}\n" for result in results for value in result.flat)

@@ -9,8 +9,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from vyre.cache import remembered
 from vyre.lowering.templates import environment
 from vyre.runtime.spec import OpSpec
+from vyre_tools.fingerprints import fingerprint
 from vyre_tools.generator import functions
 from vyre_tools.generator.literals import classes_in, literal
 from vyre_tools.loader import spec_path
@@ -63,7 +65,7 @@ def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
         module = f"_{op.id.rpartition('.')[2]}_v{op.version}"
         place = target.package.joinpath(*folders, module)
         files[place.with_suffix(".py")] = _module(op, depth=len(folders))
-        files[place.with_suffix(".wgsl")] = op.wgsl()
+        files[place.with_suffix(".wgsl")] = _shader(op)
         stub = target.tests / f"test_{op.id.replace('.', '__')}_v{op.version}.py"
         files[stub] = _fill(
             "python/test.py.j2", op=op, package=package, spec=_source(op), specs=specs
@@ -94,6 +96,10 @@ def _natural(name: str) -> list[str]:
 
 def _fill(template: str, **context: Any) -> str:
     return environment().get_template(template).render(context)
+
+
+def _shader(op: OpSpec) -> str:
+    return remembered("shaders", fingerprint(op), lambda: op.wgsl().encode()).decode()
 
 
 def _source(op: OpSpec) -> str:

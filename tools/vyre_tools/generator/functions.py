@@ -1,11 +1,13 @@
 """The typed, documented Python function of an op."""
 
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 
 from vyre.ir import Type
-from vyre.lang.definition import Definition, Example, Parameter, Port
+from vyre.lang.definition import BATCHED, Definition, Example, Parameter, Port, Setting
 from vyre_tools.generator.literals import WIDTH, docstring, literal
 
 
@@ -20,28 +22,63 @@ class Function:
 
 def function_of(op: Definition) -> Function:
     """An Array among the inputs gives Arrays; otherwise the results are host values."""
-    count = len(op.inputs)
-    overloads = [
-        _header(
-            op,
-            ["Host"] * k + ["ArrayT"] + ["Operand"] * (count - k - 1),
-            ["ArrayT"] * len(op.outputs),
-        )
-        for k in range(count)
-    ]
-    overloads.append(_header(op, ["Host"] * count, [_host_type(op, port) for port in op.outputs]))
+    count = len(op.required_inputs)
+    overloads = []
+    for settings, extras in _forms(op):
+        ports = op.outputs_for(settings)
+        for k in range(count):
+            inputs = ["Host"] * k + ["ArrayT"] + ["Operand"] * (count - k - 1)
+            overloads.append(_header(op, inputs, extras("Operand"), ["ArrayT"] * len(ports)))
+        if settings.get(BATCHED):
+            overloads.append(
+                _header(op, ["Host"] * count, extras("ArrayT"), ["ArrayT"] * len(ports))
+            )
+        results = [_host_type(op, port, settings) for port in ports]
+        overloads.append(_header(op, ["Host"] * count, extras("Host"), results))
     if op.elementwise:
-        overloads.insert(0, _header(op, ["Number"] * count, [_number_type(op.outputs[0])]))
+        number = [_number_type(op.outputs[0])]
+        overloads.insert(
+            0, _header(op, ["Number"] * count, [*map(_parameter, op.parameters)], number)
+        )
+    extras_of_any = [*map(_parameter, op.parameters)]
+    extras_of_any += ["*", f"{op.offsets.name}: Operand | None = None"] if op.offsets else []
     return Function(
-        overloads,
-        _header(op, ["Operand"] * count, ["object"]),
-        _docstring(op),
+        overloads, _header(op, ["Operand"] * count, extras_of_any, ["object"]), _docstring(op)
     )
 
 
-def _header(op: Definition, inputs: Sequence[str], results: Sequence[str]) -> str:
-    args = [f"{port.name}: {type}" for port, type in zip(op.inputs, inputs, strict=True)]
-    args += map(_parameter, op.parameters)
+def _forms(op: Definition) -> Iterator[tuple[dict[str, Setting], Callable[[str], list[str]]]]:
+    """Each set of results that a call can have, and the arguments that ask for it."""
+    masks = any(port.masks for port in op.outputs)
+    for batched, masked in product(
+        (False, True)[: 1 + bool(op.offsets)], (False, True)[: 1 + masks]
+    ):
+        settings: dict[str, Setting] = {BATCHED: batched, "errors": "mask" if masked else "raise"}
+        yield settings, partial(_extras, op, batched, masked if masks else None)
+
+
+def _extras(op: Definition, batched: bool, masked: bool | None, offsets_type: str) -> list[str]:
+    extras = []
+    for each in op.parameters:
+        if each.name != "errors" or masked is None:
+            extras.append(_parameter(each))
+        elif masked:
+            extras += ["*"] * any("=" in text for text in extras) + ['errors: Literal["mask"]']
+        else:
+            extras.append(
+                _parameter(replace(each, choices=tuple(c for c in each.choices if c != "mask")))
+            )
+    if op.offsets:
+        extras += ["*"] * ("*" not in extras)
+        extras.append(f"{op.offsets.name}: {offsets_type if batched else 'None = None'}")
+    return extras
+
+
+def _header(
+    op: Definition, inputs: Sequence[str], extras: Sequence[str], results: Sequence[str]
+) -> str:
+    args = [f"{port.name}: {type}" for port, type in zip(op.required_inputs, inputs, strict=True)]
+    args += extras
     result = results[0] if len(results) == 1 else f"tuple[{', '.join(results)}]"
     line = f"def {op.python_name}({', '.join(args)}) -> {result}:"
     if len(line) + len(" ...") <= WIDTH:
@@ -55,6 +92,8 @@ def _parameter(parameter: Parameter) -> str:
     name, default = parameter.name, parameter.default
     if parameter.kind == "type":
         return f"{name}: TypeLike" + " | None = None" * (default is not None)
+    if parameter.kind == "value" and default == Type(str(parameter.type)).max:
+        return f"{name}: int | None = None"  # The greatest value is no limit.
     type = {"value": "int", "flag": "bool"}.get(parameter.kind)
     type = type or f"Literal[{', '.join(map(literal, parameter.choices))}]"
     if len(name) + len(type) > WIDTH - 30:
@@ -66,19 +105,22 @@ def _number_type(port: Port) -> str:
     return {"Bool": "bool", "F32": "float"}.get(port.type, "int")
 
 
-def _host_type(op: Definition, port: Port) -> str:
-    if not (op.elementwise or port.like or port.length):
+def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> str:
+    flat = port.length or port.counted
+    per_record = settings[BATCHED] and (port.per_record or port.cuts or port.masks)
+    if not (op.elementwise or port.like or flat or per_record):
         return _number_type(port)
-    if port.type == Type.BYTES and port.length:
+    if port.type == Type.BYTES and flat:
         return "bytes"
     return f"NDArray[np.{Type(port.type).dtype}]" if port.type in list(Type) else "NDArray[Any]"
 
 
 def signature_of(op: Definition) -> str:
     """The op as one line, in the types of specs."""
-    args = [f"{port.name}: {port.type}" for port in op.inputs]
+    args = [f"{port.name}: {port.type}" for port in op.required_inputs]
     args += [p.name if p.default is None else f"{p.name}={p.default}" for p in op.parameters]
-    results = ", ".join(" ".join(port.type.split()) for port in op.outputs)
+    args += [f"{op.offsets.name}=None"] if op.offsets else []
+    results = ", ".join(" ".join(port.type.split()) for port in op.outputs_for({}))
     return f"({', '.join(args)}) -> {results}"
 
 
@@ -124,5 +166,8 @@ def _example(op: Definition, example: Example) -> str:
             return f"[{', '.join(map(shown, value))}]"
         return repr(value.encode()) if isinstance(value, str) else literal(value)
 
-    args = [*map(shown, example.inputs), *(f"{k}={v!r}" for k, v in example.parameters.items())]
+    count = len(op.required_inputs)
+    args = [*map(shown, example.inputs[:count])]
+    args += [f"{name}={value!r}" for name, value in example.parameters.items()]
+    args += [f"{op.inputs[-1].name}={shown(offsets)}" for offsets in example.inputs[count:]]
     return docstring(f"{op.python_name}({', '.join(args)}) gives {shown(example.output)}.")

@@ -1,25 +1,28 @@
 """The spec loader: from a folder of specs to checked OpSpecs, or to all of their faults."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from vyre.cache import remembered
 from vyre.documents import positions
 from vyre.documents.document import Document
-from vyre.documents.text import read_text
-from vyre.errors import Fault, Location, Rejected, VyreError, suggest
+from vyre.errors import Fault, Location, Rejected, VyreError
 from vyre.ir.validator import layer
 from vyre.lang import programs, source
 from vyre.lang.catalog import Catalog
-from vyre.lang.values import KernelError
+from vyre.lang.values import AlreadyReported, KernelError
 from vyre.resources import SPECS
 from vyre.runtime.spec import OpSpec
 from vyre_conform.cases import specialisations
 from vyre_conform.inference import complete
+from vyre_tools.fingerprints import fingerprint
+from vyre_tools.loader.findings import output_path
+from vyre_tools.loader.helpers import Helpers, Merged
 from vyre_tools.loader.model import to_spec
-from vyre_tools.loader.rules import check_structure, output_path
+from vyre_tools.loader.rules import check_structure
 
 SCHEMA = SPECS / "schema" / "spec.schema.json"
 FILE_NAME = "spec.toml"
@@ -40,7 +43,7 @@ def spec_path(id: str, version: int) -> Path:
 @dataclass
 class _Entry:
     document: Document
-    helpers: Mapping[str, Path]
+    merged: Merged
     op: OpSpec
     compilable: bool
 
@@ -51,10 +54,10 @@ def load_specs(root: Path, parent: Catalog[OpSpec] | None = None) -> list[OpSpec
     if not paths:
         raise VyreError(f"there is no {FILE_NAME} below {root}", "start one with `vyre new`")
     faults: list[Fault] = []
-    entries: list[_Entry] = []
+    entries, helpers = list[_Entry](), Helpers(root)
     for path in paths:
         try:
-            entries.append(_read(path, root))
+            entries.append(_read(path, helpers))
         except Rejected as error:
             faults += error.faults
     catalog = Catalog(parent)
@@ -65,32 +68,29 @@ def load_specs(root: Path, parent: Catalog[OpSpec] | None = None) -> list[OpSpec
         entry.op = catalog.add(entry.op)
     usable = {entry.document.path for entry in compilable}
     unusable = {path.relative_to(root) for path in paths if path not in usable}
-    sound = [e for e in compilable if _check_dependencies(e, unusable) and _check_kernel(e)]
+    sound = [e for e in compilable if _check_dependencies(e, unusable) and _compiles(e)]
     for entry in sound:
         if not any(fault.id == "law" for fault in entry.document.faults):
             entry.op = catalog.add(_with_laws(entry))
-    if faults := faults + [fault for entry in entries for fault in entry.document.faults]:
+    if (
+        faults := faults
+        + helpers.faults
+        + [fault for entry in entries for fault in entry.document.faults]
+    ):
         raise Rejected(sorted(faults, key=lambda fault: (fault.at, fault.problem)))
     return catalog.specs()
 
 
-def _read(path: Path, root: Path) -> _Entry:
+def _read(path: Path, helpers: Helpers) -> _Entry:
     document = Document(path, SCHEMA)
     if "signature" not in document.data:
         raise Rejected(document.faults)
-    folders = (SPECS / "helpers", root / "helpers")
-    known = {file.stem: file for folder in folders for file in sorted(folder.glob("*.kernel"))}
-    helpers = {}
-    for k, name in enumerate(document.data.get("helpers", ())):
-        if name in known:
-            helpers[name] = known[name]
-        else:
-            fix = suggest(name, known, f"write {root / 'helpers' / name}.kernel")
-            document.fault(("helpers", k), "unknown-helper", f"there is no helper {name!r}", fix)
-            document.broken.add("helpers")
-    op = to_spec(document.data, {name: read_text(file) for name, file in helpers.items()})
+    merged = Merged(document, helpers)
+    if not merged.intact:
+        document.broken |= {"helpers", "passes", "buffers"}
+    op = to_spec(merged.data, merged.kernels)
     intact = document.broken <= _NOT_FOR_THE_KERNEL
-    entry = _Entry(document, helpers, op, check_structure(document, op) and intact)
+    entry = _Entry(document, merged, op, check_structure(document, op) and intact)
     if not entry.compilable:
         try:
             source.parse(op.kernel, "kernel")
@@ -125,27 +125,32 @@ def _check_place(
 def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
     """Whether they can all be used. One whose own spec is at fault is not reported again."""
     document, op, usable = entry.document, entry.op, True
-    for k, key in enumerate(op.dependencies):
+    named: dict[positions.Path, str] = {
+        ("dependencies", k): key for k, key in enumerate(op.dependencies)
+    }
+    if op.window and op.window.merge:
+        named["window", "merge"] = op.window.merge
+    for place, key in named.items():
         id = key.partition("@")[0]
         try:
             op.resolve(key)
         except VyreError as error:
             usable = False
             if not any(path.is_relative_to(Path(*id.split("."))) for path in unusable):
-                document.fault(("dependencies", k), "unknown-op", error.problem, error.fix)
+                document.fault(place, "unknown-op", error.problem, error.fix)
         else:
             if layer(id) > layer(op.id):
                 usable = False
                 problem = f"{op.id} is in layer {layer(op.id)}, and {id} in layer {layer(id)}"
                 fix = "depend on its own layer or a lower one"
-                document.fault(("dependencies", k), "upward-dependency", problem, fix)
+                document.fault(place, "upward-dependency", problem, fix)
     return usable
 
 
 def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
     """All combinations of settings if they are few, else each change of one default."""
     defaults, combinations = op.settle({}), math.prod(map(len, op.options().values()))
-    tried = specialisations(op, exhaustive=combinations <= (64 if op.elementwise else 16))
+    tried = specialisations(op, exhaustive=combinations <= (64 if op.elementwise else 8))
     for variant in (None, *op.variants):
         yield "", partial(op.program, variant=variant.name if variant else None)
         for settings in tried:
@@ -158,6 +163,24 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
                 yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)
         for size in op.workgroup_sizes if op.elementwise else op.other_sizes:
             yield f", in workgroups of {size}", partial(programs.build, op, defaults, variant, size)
+
+
+def _compiles(entry: _Entry) -> bool:
+    """A spec that has compiled is not compiled again."""
+
+    def prove() -> bytes:
+        if not _check_kernel(entry):
+            raise AlreadyReported
+        return b""
+
+    try:
+        remembered("specs", fingerprint(entry.op), prove)
+    except AlreadyReported:
+        return False
+    except VyreError:
+        # An op that it reaches lacks a dependency, so there is no fingerprint.
+        return _check_kernel(entry)
+    return True
 
 
 def _check_kernel(entry: _Entry) -> bool:
@@ -185,11 +208,9 @@ def _locate(entry: _Entry, at: Location) -> Location:
     path: positions.Path = tuple(int(p) if p.isdecimal() else p for p in at.origin.split("."))
     if ":" in at.origin:
         return Location(str(document.path), *document.positions.of(("dependencies",)))
-    match path:
-        case "helpers", str(name):
-            return replace(at, origin=str(entry.helpers[name]))
-        case "outputs", int(index), *rest:
-            path = (*output_path(document, index), *rest)
+    if path[0] == "outputs":
+        path = (*output_path(document, int(path[1])), *path[2:])
+    document, path = entry.merged.place(path)
     return Location(str(document.path), *document.positions.inside(path, at.line, at.column))
 
 

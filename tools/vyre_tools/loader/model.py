@@ -37,8 +37,14 @@ def to_spec(data: Table, helpers: Mapping[str, str]) -> OpSpec:
         outputs=tuple(_port(port, "result") for port in outputs),
         parameters=tuple(_parameter(*each) for each in data.get("parameters", {}).items()),
         errors={name: _failure(**each) for name, each in data.get("errors", {}).items()},
-        helpers={name: _tidy(text) for name, text in helpers.items()},
-        window=window and d.Window(tuple(window["split"]), window.get("carry", {})),
+        requirements=tuple(
+            d.Precondition(each["condition"], _failure(each["problem"], each["fix"]))
+            for each in data.get("requirements", ())
+        ),
+        helpers={name: _tidy(text) for name, text in helpers.items() if text},
+        window=d.Window(**{key: _frozen(value) for key, value in window.items()})
+        if window
+        else None,
         variants=tuple(
             d.Variant(each["name"], tuple(each["requires"]), **_implementation(each))
             for each in data.get("variants", ())
@@ -73,10 +79,9 @@ def _frozen(value: Any) -> Any:
 def _port(port: str | Table, name: str) -> d.Port:
     if isinstance(port, str):
         return d.Port(name, port)
-    length = str(port["length"]) if "length" in port else None
-    return d.Port(
-        port.get("name", name), port["type"], length, port.get("like"), port.get("clear", True)
-    )
+    sizes = {key: str(port[key]) for key in ("length", "capacity", "estimate") if key in port}
+    keys: dict[str, Any] = {"name": name, **port, **sizes}
+    return d.Port(**{key: value for key, value in keys.items() if key != "role"})
 
 
 def _parameter(name: str, table: Table) -> d.Parameter:
@@ -90,8 +95,8 @@ def _parameter(name: str, table: Table) -> d.Parameter:
     return d.Parameter(name, "flag", default=default)
 
 
-def _failure(problem: str, fix: str) -> Failure:
-    return Failure(problem.rstrip("."), fix.rstrip("."))
+def _failure(problem: str, fix: str, **where: str) -> Failure:
+    return Failure(problem.rstrip("."), fix.rstrip("."), **where)
 
 
 def _example(table: Table) -> d.Example:
@@ -101,12 +106,13 @@ def _example(table: Table) -> d.Example:
 
 
 def _pass(table: Table) -> d.AnyPass:
+    when = table.get("when")
     if "op" in table:
         inputs, outputs = tuple(table["inputs"]), tuple(table["outputs"])
-        return d.OpPass(table["op"], inputs, outputs, table.get("parameters", {}))
+        return d.OpPass(table["op"], inputs, outputs, table.get("parameters", {}), when=when)
     if "repeat" in table:
-        names = {key: table[key] for key in ("counter", "again") if key in table}
+        names = {key: table[key] for key in ("counter", "again", "when") if key in table}
         return d.RepeatPass(str(table["repeat"]), tuple(map(_pass, table["passes"])), **names)
     if "clear" in table:
-        return d.ClearPass(table["clear"])
-    return d.KernelPass(table["kernel"], str(table["groups"]))
+        return d.ClearPass(table["clear"], when=when)
+    return d.KernelPass(table["kernel"], str(table["groups"]), when=when)

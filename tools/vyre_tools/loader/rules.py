@@ -8,18 +8,19 @@ from typing import NamedTuple
 from vyre.documents.document import Document
 from vyre.documents.positions import Path
 from vyre.errors import suggest
+from vyre.ir import reports
 from vyre.ir.types import ELEMENTS, VALUES, Type
 from vyre.ir.validator import MAX_GROUP_SIZE
-from vyre.lang.definition import Definition, Parameter
+from vyre.lang.definition import BATCHED, MORE, Definition, Parameter
 from vyre.lang.source import SPELLINGS
 from vyre.lowering.wgsl_spellings import FAST_PATHS
 from vyre_conform.archetypes import ARCHETYPES
 from vyre_conform.laws import LAWS
-
-Finding = tuple[Path, str, str]
-"""Where, what is wrong, and the fix."""
+from vyre_tools.loader.findings import Finding, output_path
+from vyre_tools.loader.large_inputs import check_batch, check_window
 
 RESERVED_FAMILIES = ("get", "specs", "tests")
+_SHAPES = ("like", "length", "capacity", "estimate", "cuts", "per_record", "masks")
 _TAKEN_IN_MODULES = "bool bytes float int np object overload str tuple warnings".split()
 
 
@@ -32,12 +33,6 @@ def check_structure(document: Document, op: Definition) -> bool:
                 document.fault(path, rule.id, problem, fix)
                 compilable &= not rule.blocks
     return compilable
-
-
-def output_path(document: Document, index: int) -> Path:
-    """Where an output is declared."""
-    several = "outputs" in document.data.get("signature", ())
-    return ("signature", "outputs", index) if several else ("signature", "output")
 
 
 def _identity(_: Document, op: Definition) -> Iterator[Finding]:
@@ -85,6 +80,9 @@ def _names(document: Document, op: Definition) -> Iterator[Finding]:
             "variant",
             "workgroup_size",
             "features",
+            BATCHED,
+            MORE,
+            *reports.NAMES,
         }
         for path, name in (*common, *own):
             if name in seen:
@@ -119,10 +117,13 @@ def _signature(document: Document, op: Definition) -> Iterator[Finding]:
     inputs = [port.name for port in op.inputs]
     for k, port in enumerate(op.outputs):
         path = output_path(document, k)
-        if op.elementwise and (k or port.length or port.like or not port.clear):
+        shapes = [key for key in _SHAPES if getattr(port, key)]
+        if op.elementwise and (k or shapes or not port.clear):
             yield path, "an elementwise op has one plain output", "declare [[passes]] for more"
-        elif port.like and port.length:
-            yield path, f"{port.name} has both like and length", "keep one"
+        elif len(shapes) > 1:
+            yield path, f"{port.name} has both {shapes[0]} and {shapes[1]}", "keep one"
+        elif port.columns and not (port.length or port.counted):
+            yield path, f"{port.name} has columns and no length", "give it one, in elements"
         elif port.like and port.like not in inputs:
             yield (*path, "like"), f"there is no input {port.like!r}", suggest(port.like, inputs)
 
@@ -187,7 +188,13 @@ def _kernel(_: Document, op: Definition) -> Iterator[Finding]:
 
 def _form(document: Document, op: Definition) -> Iterator[Finding]:
     if op.elementwise:
-        for key in {"buffers", "window", "variants", "errors"} & document.data.keys():
+        for key in {
+            "buffers",
+            "window",
+            "variants",
+            "errors",
+            "requirements",
+        } & document.data.keys():
             yield (key,), f"an elementwise op has no {key}", "remove it, or declare [[passes]]"
     if op.elementwise and op.behaviour != "pointwise":
         yield ("behaviour",), "an elementwise op is pointwise", "remove this key"
@@ -228,32 +235,6 @@ def _default_fix(op: Definition, parameter: Parameter) -> str | None:
     return None if default in allowed else suggest(str(default), allowed)
 
 
-def _window(_: Document, op: Definition) -> Iterator[Finding]:
-    if op.window is None:
-        return
-    ports = {port.name: port for port in (*op.inputs, *op.outputs)}
-    inputs = [port.name for port in op.inputs if port.name in op.window.split]
-    for k, name in enumerate(op.window.split):
-        path, port = ("window", "split", k), ports.get(name)
-        if port is None:
-            yield path, f"there is no input or output {name!r}", suggest(name, ports)
-        elif name not in inputs and not any(
-            port.like == each or port.length == f"len({each})" for each in inputs
-        ):
-            yield path, f"{name} is not as long as a split input", 'give it like = "x" or "len(x)"'
-    whole = [port.name for port in op.outputs if port.name not in op.window.split]
-    for name in whole:
-        if not op.window.carry:
-            problem = f"{name} would hold only what the last window gives"
-            yield ("window",), problem, "split it, or carry it from one window to the next"
-    for scratch in (op.buffers, *(each.buffers for each in op.variants if each.passes)):
-        sources = [*whole, *(port.name for port in scratch)]
-        for name, origin in op.window.carry.items():
-            if origin not in sources:
-                fix = suggest(origin, sources, "name a whole output, or a buffer of every variant")
-                yield ("window", "carry", name), f"{origin!r} cannot be carried", fix
-
-
 def _laws(_: Document, op: Definition) -> Iterator[Finding]:
     for k, law in enumerate(op.laws):
         rule = LAWS[law.name]
@@ -269,9 +250,9 @@ def _laws(_: Document, op: Definition) -> Iterator[Finding]:
 def _examples(_: Document, op: Definition) -> Iterator[Finding]:
     names = [each.name for each in op.parameters]
     for k, example in enumerate(op.examples):
-        if len(example.inputs) != len(op.inputs):
+        if len(example.inputs) not in (len(op.inputs), len(op.required_inputs)):
             problem = f"the example has {len(example.inputs)} inputs"
-            yield ("examples", k, "inputs"), problem, f"give it {len(op.inputs)}"
+            yield ("examples", k, "inputs"), problem, f"give it {len(op.required_inputs)}"
         for name in example.parameters.keys() - names:
             fix = suggest(name, names, "remove it")
             yield ("examples", k, "parameters", name), f"there is no parameter {name!r}", fix
@@ -296,7 +277,8 @@ _RULES = (
     _Rule("kernel", _kernel, True, "passes intrinsic kernel"),
     _Rule("form", _form, False, "passes"),
     _Rule("parameter", _parameters, True, "passes types"),
-    _Rule("window", _window, True, "buffers variants"),
+    _Rule("window", check_window, True, "buffers variants"),
+    _Rule("batch", check_batch, True, "passes parameters window"),
     _Rule("law", _laws, False, "passes"),
     _Rule("example", _examples, False, "parameters"),
 )

@@ -11,6 +11,7 @@ from vyre.backends.reference.interpreter import Batch, Frame
 from vyre.backends.reference.memory import Memory
 from vyre.errors import VyreError
 from vyre.ir import nodes as n
+from vyre.ir.reports import meaningful
 from vyre.ir.types import Lanes, Type
 
 LOOP_BUDGET = 65_535
@@ -140,24 +141,25 @@ class CheckingBackend(ReferenceBackend):
     in the memory that is not cleared.
     """
 
-    def __init__(self, loop_budget: int = LOOP_BUDGET) -> None:
+    def __init__(self, loop_budget: int = LOOP_BUDGET, pass_budget: int | None = None) -> None:
         super().__init__()
-        self.loop_budget = loop_budget
-        self.most_trips = 0
+        self.loop_budget, self.pass_budget = loop_budget, pass_budget
+        self.most_trips = self.most_passes = self._passes = 0
         self._backwards = False
 
     def dispatch(
         self, program: n.Program, inputs: Sequence[bytes], config: DispatchConfig
     ) -> list[bytes]:
         """The contents of the program's outputs."""
-        results = []
+        results, self._passes = [], 0
         for backwards in (False, True):
             self._backwards, self.unwritten = backwards, 0x5A if backwards else 0xA5
             results.append(super().dispatch(program, inputs, config))
-        if results[0] == results[1]:
+        first = meaningful(program, results[0])
+        if meaningful(program, results[1]) == first:
             return results[0]
         self._backwards = False
-        if super().dispatch(program, inputs, config) != results[0]:
+        if meaningful(program, super().dispatch(program, inputs, config)) != first:
             problem = f"{program.name} depends on memory that it has not written"
             raise Hazard(problem, "write every element, or remove clear = false", "unwritten")
         problem = f"{program.name} depends on the order in which workgroups run"
@@ -165,6 +167,11 @@ class CheckingBackend(ReferenceBackend):
 
     def run_pass(self, program: n.Program, kernel: n.Pass, groups: int, *state: Any) -> None:
         """Runs the workgroups in at least two batches, so that their order can show."""
+        self._passes += 1
+        self.most_passes = max(self.most_passes, self._passes)
+        if self.pass_budget and self._passes > self.pass_budget:
+            problem = f"{program.name} makes over {self.pass_budget:,} dispatches"
+            raise Hazard(problem, "end its repeats sooner", "loop")
         history: dict[tuple[Memory, str], _Accesses] = {}
         batches = self.batches(kernel, groups, most=-(-groups // 2))
         for each in reversed(batches) if self._backwards else batches:

@@ -68,9 +68,10 @@ class Memory:
 
     def atomic(self, op: str, index: Lanes, operands: Sequence[Lanes], active: Lanes) -> Lanes:
         """Applies an atomic for the active lanes, in their order, and gives what each one found."""
+        inside = index < self.nbytes // 4
         if op == "load":
-            return self.load(Type.U32, index)
-        words, places, inside = self._locate(Type.U32, index)
+            return np.asarray(self.load(Type.U32, index) * inside)
+        words, places, _ = self._locate(Type.U32, index)
         active = active & inside
         order = np.argsort(_of(places, active), kind="stable")
         places, *values = (_of(lanes, active)[order] for lanes in (places, *operands))

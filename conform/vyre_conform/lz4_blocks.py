@@ -1,0 +1,67 @@
+"""LZ4's block format in plain Python, for the references of the ops that read it.
+
+liblz4 says only that a block is bad, not where, and differs on how a block may end.
+"""
+
+from vyre.ir.types import Lanes
+from vyre_conform.reference import Refused
+from vyre_conform.witnesses import seeded
+
+
+def decompress(block: bytes, history: bytes = b"") -> bytes | Refused:
+    """What a block adds to the bytes before it."""
+    made, at = bytearray(history), 0
+
+    def length(nibble: int) -> int:
+        nonlocal at
+        total, extra = nibble, 255 if nibble == 15 else 0
+        while extra == 255:
+            extra, at = block[at], at + 1
+            total += extra
+        return total
+
+    try:
+        while True:
+            token, at = block[at], at + 1
+            literals = length(token >> 4)
+            made += block[at : at + literals]
+            if (at := at + literals) == len(block):
+                return bytes(made[len(history) :])
+            offset = block[at] + 256 * block[at + 1]
+            if not 0 < offset <= len(made):
+                return Refused(at)
+            at += 2
+            copied = length(token & 15) + 4
+            made += (
+                made[len(made) - offset : len(made) - offset + copied] * (copied // offset + 1)
+            )[:copied]
+    except IndexError:
+        return Refused(len(block))
+
+
+def random_block(noise: Lanes) -> tuple[bytes, int]:
+    """A block whose literals are from `noise`, with matches of every kind, and its size."""
+    rng, block, size, left = (
+        seeded(noise),
+        bytearray(),
+        0,
+        memoryview(noise[: len(noise) // 2].tobytes()),
+    )
+    while True:
+        literals, copied = rng.choice([0, 0, 1, 2, 3, 5, 14, 15, 16, 270], 2).tolist()
+        literals = min(max(literals, not size), len(left))
+        block += (
+            bytes([min(literals, 15) << 4 | min(copied, 15)])
+            + _extension(literals)
+            + left[:literals]
+        )
+        size, left = size + literals, left[literals:]
+        if not left:
+            return bytes(block), size
+        offset = int(min(size, 0xFFFF) ** rng.random())
+        block += offset.to_bytes(2, "little") + _extension(copied)
+        size += copied + 4
+
+
+def _extension(length: int) -> bytes:
+    return b"\xff" * ((length - 15) // 255) + bytes([(length - 15) % 255]) if length >= 15 else b""

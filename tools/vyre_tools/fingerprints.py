@@ -1,0 +1,30 @@
+"""Keys under which what was worked out from a spec can be kept from one run to the next."""
+
+import hashlib
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+
+import vyre
+from vyre.lang.definition import Definition
+from vyre.resources import TEMPLATES
+
+
+def fingerprint(op: Definition) -> bytes:
+    """Covers the op, every op that it can reach, and the code that compiles them."""
+    reached = [op]
+    for each in reached:
+        reached += [
+            other for key in each.dependencies if (other := each.resolve(key)) not in reached
+        ]
+    names = [field.name for field in fields(op) if field.name != "catalog"]
+    return (
+        _compiler() + repr([[getattr(each, name) for name in names] for each in reached]).encode()
+    )
+
+
+@cache
+def _compiler() -> bytes:
+    code = [path for root in (vyre.__file__, __file__) for path in Path(root).parent.rglob("*.py")]
+    texts = (path.read_bytes() for path in sorted([*code, *TEMPLATES.rglob("*.j2")]))
+    return hashlib.sha256(b"\0".join(texts)).digest()

@@ -1,0 +1,143 @@
+"""Helpers: files of kernel text, buffers and passes, merged into the specs that name them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from vyre.documents import positions
+from vyre.documents.document import Document
+from vyre.errors import Fault, Rejected, suggest
+from vyre.resources import SPECS
+
+SCHEMA = SPECS / "schema" / "helper.schema.json"
+
+Place = tuple[Document, positions.Path]
+
+
+class Helpers:
+    """The standard helpers and those of one folder of specs. Each is read once."""
+
+    def __init__(self, root: Path) -> None:
+        self.folder = root / "helpers"
+        folders = (SPECS / "helpers", self.folder)
+        self.paths = {file.stem: file for each in folders for file in sorted(each.glob("*.toml"))}
+        self.faults: list[Fault] = []
+        self._read: dict[str, Document | None] = {}
+
+    def get(self, name: str) -> Document | None:
+        """A helper, unless its file has faults."""
+        if name not in self._read:
+            try:
+                document = Document(self.paths[name], SCHEMA)
+                faults: Sequence[Fault] = document.faults
+            except Rejected as error:
+                faults = error.faults
+            self.faults += faults
+            self._read[name] = None if faults else document
+        return self._read[name]
+
+
+class Merged:
+    """A spec's tables with those of its helpers, which come first and which it may override."""
+
+    def __init__(self, spec: Document, helpers: Helpers) -> None:
+        self._spec, self._places = spec, dict[int, Place]()
+        self._used: dict[str, Document] = {}
+        self._copies: list[dict[str, Any]] = []
+        self.intact = self._gather(spec, helpers, ())
+        self.kernels = {name: each.data.get("kernel", "") for name, each in self._used.items()}
+        self.data: dict[str, Any] = {}
+        for document in (*self._used.values(), spec):
+            self._index(document.data, (document, ()))
+            self._add(document.data, own=document is spec)
+        if "passes" in self.data:
+            self.data["passes"] = self._expanded(self.data["passes"], ())
+        for k, variant in enumerate(self.data.get("variants", ())):
+            if "passes" in variant:
+                self.data["variants"][k] = self._with(
+                    variant, passes=self._expanded(variant["passes"], ())
+                )
+
+    def place(self, path: positions.Path) -> Place:
+        """The file and the key that a key of the merged tables came from."""
+        if path[0] == "helpers" and len(path) > 1 and path[1] in self._used:
+            return self._used[str(path[1])], ("kernel",)
+        found: Place = (self._spec, path)
+        value: Any = self.data
+        for depth, key in enumerate(path, 1):
+            try:
+                value = value[key]
+            except (LookupError, TypeError):
+                break
+            if isinstance(value, dict) and (origin := self._places.get(id(value))):
+                found = (origin[0], (*origin[1], *path[depth:]))
+        return found
+
+    def _gather(self, document: Document, helpers: Helpers, users: tuple[str, ...]) -> bool:
+        intact = True
+        for k, name in enumerate(document.data.get("helpers", ())):
+            if name in users:
+                document.fault(
+                    ("helpers", k), "unknown-helper", f"{name} uses itself", "break the cycle"
+                )
+                intact = False
+            elif name not in helpers.paths:
+                fix = suggest(name, helpers.paths, f"write {helpers.folder / name}.toml")
+                document.fault(
+                    ("helpers", k), "unknown-helper", f"there is no helper {name!r}", fix
+                )
+                intact = False
+            elif (helper := helpers.get(name)) and self._gather(helper, helpers, (*users, name)):
+                self._used.setdefault(name, helper)
+            else:
+                helpers.faults += helper.faults if helper else []
+                intact = False
+        return intact
+
+    def _index(self, value: Any, place: Place) -> None:
+        if isinstance(value, dict):
+            self._places[id(value)] = place
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self._index(item, (place[0], (*place[1], key)))
+
+    def _add(self, tables: Mapping[str, Any], *, own: bool) -> None:
+        for key, value in tables.items():
+            if key in ("kernel", "passes") and not own:
+                continue
+            if key in ("dependencies", "requirements", "variants"):
+                earlier = self.data.get(key, [])
+                value = [*value, *(each for each in earlier if each not in value)]
+            elif isinstance(value, dict) and key in self.data:
+                value = self.data[key] | value
+            self.data[key] = value
+
+    def _with(self, table: dict[str, Any], **changes: Any) -> dict[str, Any]:
+        changed = table | changes
+        self._places[id(changed)] = self._places[id(table)]
+        # An id stays unique only while its object lives.
+        self._copies.append(changed)
+        return changed
+
+    def _expanded(self, passes: Sequence[dict[str, Any]], users: tuple[str, ...]) -> list[Any]:
+        """The passes, with each helper's own in the place that names it."""
+        found = []
+        for each in passes:
+            if "repeat" in each:
+                found.append(self._with(each, passes=self._expanded(each["passes"], users)))
+            elif (name := each.get("helper")) is None:
+                found.append(each)
+            elif name in users or name not in self._used or "passes" not in self._used[name].data:
+                if self.intact:
+                    document, path = self._places[id(each)]
+                    problem = f"{name!r} is no helper with passes that can run here"
+                    self._spec.faults.append(
+                        document.located(path, "unknown-helper", problem, "add it to `helpers`")
+                    )
+                self.intact = False
+            else:
+                for inner in self._expanded(self._used[name].data["passes"], (*users, name)):
+                    both = [table["when"] for table in (each, inner) if "when" in table]
+                    when = both[0] if len(both) == 1 else " and ".join(f"({text})" for text in both)
+                    found.append(self._with(inner, when=when) if both else inner)
+        return found

@@ -1,0 +1,138 @@
+"""One launch of a step's program, on operands that each fit a binding."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache, partial
+
+from vyre.backends.protocol import DispatchConfig, ResidentBackend, View
+from vyre.errors import TooLarge, VyreError
+from vyre.ir import Program, measure, reports
+from vyre.lang.definition import Definition
+from vyre.runtime.fusion import own_program
+from vyre.runtime.steps import Step
+from vyre.runtime.storage import (
+    ALIGNMENT,
+    Check,
+    Data,
+    Origin,
+    Storage,
+    aligned,
+    pending,
+    read_view,
+)
+
+_SPARSE = 4
+"""A result that fills less than one part in this of its buffer moves to a smaller one."""
+_NEGLIGIBLE_BYTES = 4096
+
+
+class Launch:
+    """Queues a program. It raises TooLarge, before any work, if a buffer does not fit.
+
+    If the program has only an estimate of a buffer's length, this waits to see whether that was
+    enough, and if not runs it again.
+    """
+
+    def __init__(
+        self,
+        step: Step,
+        backend: ResidentBackend,
+        arrays: Mapping[str, Data],
+        parameters: Mapping[str, int],
+        origin: Origin,
+    ) -> None:
+        self._op, self._program, self._backend = step.op, step.program, backend
+        program, inputs = step.program, None
+        given = [arrays[buffer.name] for buffer in program.inputs if buffer.name in arrays]
+        sizes = tuple(each.nbytes for each in given)
+        self.checks = pending(c for each in given if isinstance(each, Storage) for c in each.checks)
+        while True:
+            # The values of scalars size nothing, and would only crowd the cache.
+            sizing = tuple(each for each in parameters.items() if each[0] not in step.operands)
+            lengths = _lengths(program, sizes, sizing, backend.limits.binding_bytes)
+            inputs = inputs or [bindable(step.op, backend, each) for each in given]
+            self._views = _launched(backend, program, inputs, parameters, lengths)
+            self.reported = cache(
+                partial(_reported, backend, program, self._views.get(reports.LENGTHS))
+            )
+            own = [Check(backend, program, self._views, origin)] if program.failures else []
+            wanted = step.estimated and reports.rooms_wanted(program, self.reported(), lengths)
+            if not wanted or not wanted.keys() <= parameters.keys() or any(c.error() for c in own):
+                break
+            parameters = {**parameters, **wanted}
+        self.checks += tuple(own)
+
+    def output(self, name: str) -> Storage:
+        """What the program left in one of its outputs."""
+        view, backend = self._views[name], self._backend
+        if name not in self._program.counted:
+            return Storage(backend, [view], self.checks)
+        op, reported, checks = self._op, self.reported, self.checks
+        size = self._program.buffer[name].type.size
+
+        def trimmed() -> list[View]:
+            nbytes = reported()[name] * size
+            if nbytes > view.nbytes and not any(check.error() for check in checks):
+                problem = f"{op.id} reports a length for {name} that is past its capacity"
+                raise VyreError(problem, "raise the capacity in its spec, or make it an estimate")
+            used = view._replace(nbytes=min(nbytes, view.nbytes))
+            sparse = view.nbytes > max(_SPARSE * nbytes, _NEGLIGIBLE_BYTES)
+            return [_join(op, backend, used, used._replace(nbytes=0)) if sparse else used]
+
+        return Storage(backend, trimmed, checks)
+
+
+def _reported(backend: ResidentBackend, program: Program, view: View | None) -> dict[str, int]:
+    return reports.lengths(program, read_view(backend, view) if view else b"")
+
+
+@lru_cache(4096)
+def _lengths(
+    program: Program, sizes: tuple[int, ...], parameters: tuple[tuple[str, int], ...], limit: int
+) -> dict[str, int]:
+    values = dict.fromkeys((param.name for param in program.parameters), 0) | dict(parameters)
+    lengths = measure(program, sizes, values)
+    for buffer in program.buffers:
+        if not buffer.role.local and (nbytes := lengths[buffer.name] * buffer.type.size) > limit:
+            raise TooLarge(
+                f"{buffer.name!r} of {program.name.partition('@')[0]} takes {nbytes:,} bytes, and "
+                f"must fit in one binding, which holds {limit:,} on this backend",
+                "pass less data at a time",
+            )
+    return lengths
+
+
+def _launched(
+    backend: ResidentBackend,
+    program: Program,
+    inputs: Sequence[View],
+    parameters: Mapping[str, int],
+    lengths: Mapping[str, int],
+) -> dict[str, View]:
+    views = {}
+    for buffer in program.outputs:
+        nbytes = lengths[buffer.name] * buffer.type.size
+        views[buffer.name] = View(backend.allocate(nbytes), 0, nbytes)
+    carries = [View(backend.allocate(0), 0, 0) for _ in program.inputs[len(inputs) :]]
+    backend.launch(program, [*inputs, *carries], [*views.values()], DispatchConfig(parameters))
+    return views
+
+
+def bindable(op: Definition, backend: ResidentBackend, data: Data) -> View:
+    """An operand that fits a binding as one view. Scattered pieces are copied together."""
+
+    def joined(pieces: Sequence[View]) -> View:
+        if half := len(pieces) // 2:
+            return _join(op, backend, joined(pieces[:half]), joined(pieces[half:]))
+        if pieces[0].offset % ALIGNMENT:
+            return _join(op, backend, pieces[0], View(pieces[0].memory, 0, 0))
+        return pieces[0]
+
+    return joined((data if isinstance(data, Storage) else Storage.of(backend, data)).pieces)
+
+
+def _join(caller: Definition, backend: ResidentBackend, first: View, second: View) -> View:
+    """Copying is an op too, which every catalog reaches."""
+    program = own_program(caller.resolve("collection.join@1"), ())
+    parameters, nbytes = {"skip": first.offset % ALIGNMENT}, first.nbytes + second.nbytes
+    made = _launched(backend, program, [aligned(first), second], parameters, {"joined": nbytes})
+    return made["joined"]
