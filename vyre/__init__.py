@@ -18,12 +18,12 @@ from vyre.errors import DataError, Unsupported, VyreError
 from vyre.runtime.spec import OpSpec
 
 if TYPE_CHECKING:
-    from vyre import ops
+    from vyre import formats, ops
 else:
 
     def __getattr__(name):
-        if name == "ops":
-            return import_module("vyre.ops")
+        if name in ("formats", "ops"):
+            return import_module(f"vyre.{name}")
         raise AttributeError(f"module 'vyre' has no attribute {name!r}")
 
 
@@ -41,6 +41,7 @@ __all__ = [
     "__version__",
     "asarray",
     "compile",
+    "formats",
     "ir",
     "ops",
     "synchronize",

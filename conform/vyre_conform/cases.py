@@ -163,7 +163,7 @@ def output_sizes(
 def roomy(
     backend: vyre.Backend, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
 ) -> tuple[vyre.DispatchConfig, dict[str, bytes]]:
-    """Dispatches until each buffer has the room that it asks for. Gives that run's outputs by name."""
+    """Dispatches until each buffer has the room that it asks for, and gives that run."""
     for _ in range(len(program.counted) + 1):
         named = reports.meaningful(program, backend.dispatch(program, inputs, config))
         if reports.LENGTHS not in named:

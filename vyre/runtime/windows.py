@@ -52,7 +52,7 @@ def windows(
         following = {name: max(end - left.get(name, 0), starts[name]) for name, end in ends.items()}
         if following == starts:
             launch.output(program.outputs[0].name).settle()
-            problem = f"{step.op.id} needs over {length:,} elements at once, which is one binding"
+            problem = f"{step.op.id} needs more elements at once than a binding holds"
             raise TooLarge(problem, "use smaller parameters")
         starts = following
         for name, source in step.carry.items():

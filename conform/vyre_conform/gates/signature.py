@@ -25,5 +25,5 @@ def run(subject: Subject) -> Iterator[str]:
                 op.outputs_for(case.settings), declared, outcome, strict=False
             ):
                 if not port.estimate and (len(data) > size if port.capacity else len(data) != size):
-                    yield f"declares {size} bytes of {port.name} where its reference gives {len(data)}"
+                    yield f"declares {size} bytes of {port.name}; its reference gives {len(data)}"
                     return

@@ -1,13 +1,17 @@
 """The libraries that race: how each takes data, waits, and hands results back."""
 
+import binascii
+import platform
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 import vyre
+from vyre_tools.bench import nvcomp
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,30 @@ def installed() -> list[Peer]:
     """vyre, then the peers that import and find a GPU, then those of the CPU."""
     return [
         Peer("vyre", vyre.__version__, vyre.ops, True, vyre.asarray, wait=vyre.synchronize),
-        *filter(None, (_cupy(), _torch())),
+        *filter(None, (cupy := _cupy(), _torch(), cupy and _nvcomp(cupy))),
         Peer("NumPy", np.__version__, np),
         Peer("zlib", zlib.ZLIB_RUNTIME_VERSION, zlib),
+        Peer("binascii", platform.python_version(), binascii),
+        *filter(None, (_on_cpu("liblz4", "lz4.block"), _on_cpu("SciPy", "scipy.sparse"))),
     ]
+
+
+def _on_cpu(name: str, module: str) -> Peer | None:
+    try:
+        return Peer(
+            name, import_module(module.partition(".")[0]).__version__, import_module(module)
+        )
+    except ImportError:
+        return None
+
+
+def _nvcomp(cupy: Peer) -> Peer | None:
+    try:
+        library = nvcomp.load()
+    except (ImportError, OSError):
+        return None
+    version = import_module("nvidia.libnvcomp").__version__
+    return replace(cupy, name="nvCOMP", version=version, module=library)
 
 
 def _cupy() -> Peer | None:

@@ -4,9 +4,9 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ import numpy as np
 import vyre
 from vyre.backends import selection
 from vyre_tools.bench.peers import Peer, installed
-from vyre_tools.bench.rows import Row
+from vyre_tools.bench.rows import Prepared, Row
+from vyre_tools.bench.workloads import Work
 
 SAMPLES = 5
 WARM_UP_SECONDS = 1.0
@@ -60,7 +61,7 @@ class Report:
         return {"format": 1} | asdict(self) | {"timings": timings}
 
     def lines(self) -> Iterator[tuple[str, ...]]:
-        """The rows of the table. GB/s counts the input."""
+        """The rows of the table. GB/s counts the input, or for lz4 the output."""
         for each in self.timings:
             lead = "" if each.by == "vyre" else f"{self.lead(each):.2f}x"
             speed = f"{each.input_bytes / each.seconds / 1e9:.1f}"
@@ -69,49 +70,51 @@ class Report:
 
 
 def run(rows: Sequence[Row], nbytes: int, calls: int, progress: Callable[[str], object]) -> Report:
-    """Races every row on seeded random operands of `nbytes` each."""
+    """Races every row on seeded operands of about `nbytes` each."""
     peers = installed()
-
-    @cache
-    def random_bytes(seed: int) -> Any:
-        return np.random.default_rng(seed).integers(0, 1 << 64, nbytes // 8, np.uint64)
-
     timings: list[Timing] = []
     for row in rows:
         progress(row.name)
-        operands = [random_bytes(seed).view(dtype) for seed, dtype in enumerate(row.operands)]
-        racing = [peer for peer in peers if peer.name in row.entries]
-        with vyre.use("reference"), np.errstate(all="ignore"):
-            expected = np.asarray(row.entries[racing[-1].name](racing[-1].module, *operands))
-        found = [each for peer in racing for each in _race(row, peer, operands, expected, calls)]
+        work, racing = row.work(nbytes), [peer for peer in peers if peer.name in row.entries]
+        if work.expected is None:
+            last = row.entries[racing[-1].name]
+            assert callable(last)
+            with vyre.use("reference"), np.errstate(all="ignore"):
+                work = replace(work, expected=np.asarray(last(racing[-1].module, *work.operands)))
+        found = [each for peer in racing for each in _race(row, peer, work, calls)]
         timings += sorted(found, key=lambda each: each.data != RESIDENT)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     versions = {peer.name: peer.version for peer in peers}
     return Report(str(selection.current()), now, os.cpu_count(), nbytes, calls, versions, timings)
 
 
-def _race(row: Row, peer: Peer, operands: list[Any], expected: Any, calls: int) -> Iterator[Timing]:
-    work = partial(row.entries[peer.name], peer.module)
+def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
+    entry, operands, expected = row.entries[peer.name], work.operands, work.expected
+    nbytes = work.nbytes or sum(operand.nbytes for operand in operands)
 
     def timing(data: str, call: Callable[[], Any], batch: int) -> Timing:
         with np.errstate(all="ignore"):
             seconds, result = _time(call, peer.wait, batch)
+        result = entry.interpret(result) if isinstance(entry, Prepared) else result
         host = result if isinstance(result, np.ndarray | np.generic) else peer.download(result)
         correct = np.array_equal(np.asarray(host).astype(expected.dtype, copy=False), expected)
-        return Timing(row.name, data, peer.name, seconds, sum(x.nbytes for x in operands), correct)
+        return Timing(row.name, data, peer.name, seconds, nbytes, correct)
 
-    if not peer.on_device:
-        if not row.transfer:
-            yield timing(FROM_HOST, partial(work, *operands), 1)
+    if row.transfer and not peer.on_device:
         return
     resident = [peer.upload(operand) for operand in operands]
-    if row.transfer == "upload":
+    place, batch = (RESIDENT, calls) if peer.on_device else (FROM_HOST, 1)
+    if isinstance(entry, Prepared):
+        yield timing(place, entry.prepare(peer.module, *resident), batch)
+    elif row.transfer == "upload":
         yield timing(FROM_HOST, partial(peer.upload, *operands), 1)
     elif row.transfer == "download":
         yield timing(RESIDENT, partial(peer.download, *resident), 1)
     else:
-        yield timing(RESIDENT, partial(work, *resident), calls)
-        yield timing(FROM_HOST, lambda: peer.download(work(*map(peer.upload, operands))), 1)
+        call = partial(entry, peer.module)
+        yield timing(place, partial(call, *resident), batch)
+        if peer.on_device:
+            yield timing(FROM_HOST, lambda: peer.download(call(*map(peer.upload, operands))), 1)
     resident.clear()
     peer.release()
 

@@ -2,23 +2,39 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 import vyre
+from vyre_tools.bench import nvcomp, workloads
+from vyre_tools.bench.workloads import Work, uniform
 
-Entry = Callable[..., Any]
+Call = Callable[..., Any]
 """Takes the library's module, then the operands."""
 
 
 @dataclass(frozen=True)
+class Prepared:
+    """An entry that first puts its operands in a form of its own, which is not timed."""
+
+    prepare: Callable[..., Callable[[], Any]]
+    """Takes what a Call does, and gives the call to time."""
+    interpret: Callable[[Any], Any] = lambda result: result
+    """Turns that call's result into the row's."""
+
+
+Entry = Call | Prepared
+
+
+@dataclass(frozen=True)
 class Row:
-    """The last of `entries` runs on the CPU, and gives the result that the others must match."""
+    """Unless the work says what to expect, the last of `entries` gives the result to match."""
 
     name: str
-    operands: tuple[Any, ...]
-    """The dtype of each."""
+    work: Callable[[int], Work]
     entries: Mapping[str, Entry]
     headline: bool = True
     transfer: str | None = None
@@ -38,11 +54,11 @@ def _headline() -> list[Row]:
     u32, chain = np.uint32, vyre.compile(_chain)
     everyone = ("vyre", "CuPy", "PyTorch", "NumPy")
     return [
-        Row("xor", (u32, u32), _same(lambda x, y: x ^ y, *everyone)),
-        Row("chain", (u32, u32), _same(chain, "vyre") | _same(_chain, *everyone[1:])),
+        Row("xor", uniform(u32, u32), _same(lambda x, y: x ^ y, *everyone)),
+        Row("chain", uniform(u32, u32), _same(chain, "vyre") | _same(_chain, *everyone[1:])),
         Row(
             "sum",
-            (u32,),
+            uniform(u32),
             {
                 "vyre": lambda ops, x: ops.collection.reduce(x),
                 "CuPy": lambda cupy, x: cupy.sum(x, dtype=u32),
@@ -52,7 +68,7 @@ def _headline() -> list[Row]:
         ),
         Row(
             "scan",
-            (u32,),
+            uniform(u32),
             {
                 "vyre": lambda ops, x: ops.collection.scan(x),
                 "CuPy": lambda cupy, x: cupy.cumsum(x, dtype=u32),
@@ -62,15 +78,93 @@ def _headline() -> list[Row]:
         ),
         Row(
             "crc32",
-            (np.uint8,),
+            uniform(np.uint8),
             {"vyre": lambda ops, x: ops.hash.crc32(x), "zlib": lambda zlib, x: u32(zlib.crc32(x))},
         ),
-        Row("upload", (u32,), _same(lambda x: x, *everyone), transfer="upload"),
-        Row("download", (u32,), _same(lambda x: x, *everyone), transfer="download"),
+        Row("upload", uniform(u32), _same(lambda x: x, *everyone), transfer="upload"),
+        Row("download", uniform(u32), _same(lambda x: x, *everyone), transfer="download"),
     ]
 
 
-_ELEMENTWISE: dict[str, Entry] = {
+def _measured(array: Any) -> Any:
+    """The peers wait for the length of such a result, so vyre does too."""
+    len(array)
+    return array
+
+
+def _liblz4(block: Any, data: Any, sizes: Any, offsets: Any) -> Any:
+    pairs = zip(pairwise(offsets.tolist()), sizes.tolist(), strict=True)
+    return np.frombuffer(
+        b"".join(block.decompress(data[a:b], size) for (a, b), size in pairs), np.uint8
+    )
+
+
+def _scipy_search(sparse: Any, offsets: Any, targets: Any, sources: Any) -> Callable[[], Any]:
+    indexes = (targets.astype(np.int32), offsets.astype(np.int32))
+    graph = sparse.csr_array((np.ones(len(targets)), *indexes), (len(offsets) - 1,) * 2)
+    return partial(sparse.csgraph.breadth_first_order, graph, int(sources[0]))
+
+
+def _depths_of(search: tuple[Any, Any]) -> Any:
+    """SciPy gives each node's parent."""
+    order, parents = search
+    depths = np.full(len(parents), 0xFFFFFFFF, np.uint32)
+    depths[order[0]], depth = 0, 0
+    while (children := (parents >= 0) & (depths[np.maximum(parents, 0)] == depth)).any():
+        depths[children] = depth = depth + 1
+    return depths
+
+
+def _layer_2() -> list[Row]:
+    return [
+        Row(
+            "sort",
+            uniform(np.uint32),
+            {"vyre": lambda ops, x: ops.collection.sort(x)}
+            | dict.fromkeys(("CuPy", "NumPy"), lambda xp, x: xp.sort(x)),
+        ),
+        Row(
+            "filter",
+            workloads.half_masked,
+            {"vyre": lambda ops, x, mask: _measured(ops.collection.filter(x, mask))}
+            | _same(lambda x, mask: x[mask], "CuPy", "PyTorch", "NumPy"),
+        ),
+        Row(
+            "base64",
+            workloads.mime_text,
+            {
+                "vyre": lambda ops, text: _measured(ops.decode.base64(text)),
+                "binascii": lambda binascii, text: np.frombuffer(
+                    binascii.a2b_base64(text), np.uint8
+                ),
+            },
+        ),
+        Row(
+            "lz4",
+            workloads.lz4_blocks,
+            {
+                "vyre": lambda ops, data, sizes, at: ops.compression.lz4(data, sizes, offsets=at)[
+                    0
+                ],
+                "nvCOMP": Prepared(nvcomp.lz4_decoder),
+                "liblz4": _liblz4,
+            },
+        ),
+        Row(
+            "bfs",
+            workloads.power_law_graph,
+            {
+                "vyre": lambda ops, *graph: ops.graph.bfs(*graph),
+                "SciPy": Prepared(_scipy_search, _depths_of),
+            },
+        ),
+        Row(
+            "tokenize", workloads.javascript, {"vyre": lambda ops, text: ops.string.tokenize(text)}
+        ),
+    ]
+
+
+_ELEMENTWISE: dict[str, Call] = {
     "add": lambda xp, a, b: a + b,
     "sub": lambda xp, a, b: a - b,
     "mul": lambda xp, a, b: a * b,
@@ -103,9 +197,13 @@ def _elementwise(spec: vyre.OpSpec) -> Row:
     peer = _ELEMENTWISE.get(spec.id.rpartition(".")[2])
     if peer and ".logical." not in spec.id:
         entries |= dict.fromkeys(("CuPy", "NumPy"), peer)
-    return Row(spec.path, (np.uint32,) * len(spec.inputs), entries, headline=False)
+    return Row(spec.path, uniform(*[np.uint32] * len(spec.inputs)), entries, headline=False)
 
 
 def all_rows() -> list[Row]:
     """The headline rows, which run by default, then one for each elementwise op."""
-    return _headline() + [_elementwise(spec) for spec in vyre.ops.specs() if spec.elementwise]
+    return (
+        _headline()
+        + _layer_2()
+        + [_elementwise(spec) for spec in vyre.ops.specs() if spec.elementwise]
+    )

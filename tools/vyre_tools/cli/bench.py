@@ -2,6 +2,7 @@
 
 import sys
 from fnmatch import fnmatchcase
+from importlib.util import find_spec
 from json import dumps
 from pathlib import Path
 from typing import Annotated
@@ -45,6 +46,9 @@ def bench(
     chosen = [
         r for r in known if (any(fnmatchcase(r.name, n) for n in names) if names else r.headline)
     ]
+    if not names and not find_spec("lz4"):
+        print("The row lz4 is left out: it needs vyre's extra `bench`.", file=sys.stderr)
+        chosen = [row for row in chosen if row.name != "lz4"]
     if output:
         output.touch()
     with using(backend, adapter), working("starting") as status:

@@ -12,8 +12,9 @@ ESCAPE = re.compile(
     | \\ (?P<point> u[0-9a-fA-F]{4} | U[0-9a-fA-F]{8})""",
     re.VERBOSE,
 )
-FRAGMENTS = rb"""\ \\ \x \x41 \xfF \u \u007f \u0080 \u07ff \u0800 \uffff \ud7ff \ud800 \uDBFF \udc00
-\udfff \ue000 \ud83d\ude00 \U \U0000 \U00010000 \U0010FFFF \U00110000 \U0000d800 0 4 d8 x u g""".split()
+FRAGMENTS = rb"""\ \\ \x \x41 \xfF \u \u007f \u0080 \u07ff \u0800 \uffff \ud7ff \ud800 \uDBFF
+\udc00 \udfff \ue000 \ud83d\ude00 \U \U0000 \U00010000 \U0010FFFF \U00110000 \U0000d800
+0 4 d8 x u g""".split()
 
 
 def _replacement(found: re.Match[bytes]) -> bytes:

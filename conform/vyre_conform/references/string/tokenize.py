@@ -11,7 +11,8 @@ KEYWORDS = (
 )
 
 BREAK = rb"(?:[\r\n]|\xe2\x80[\xa8\xa9])"
-SPACE = rb"(?:\s|\xc2\xa0|\xe1\x9a\x80|\xe2\x80[\x80-\x8a\xa8\xa9\xaf]|\xe2\x81\x9f|\xe3\x80\x80|\xef\xbb\xbf)"
+SPACE = rb"(?:\s|\xc2\xa0|\xe1\x9a\x80|\xe2\x80[\x80-\x8a\xa8\xa9\xaf]|"
+SPACE += rb"\xe2\x81\x9f|\xe3\x80\x80|\xef\xbb\xbf)"
 PART = rb"(?:(?!%b)[\w$\x80-\xff]|\\(?=u)|\#(?=[A-Za-z_$\x80-\xff]))" % SPACE
 IN_LINE = rb"(?:(?!%b).)" % BREAK
 TEMPLATE = rb"(?:\\.?|[^`\\$]|\$(?!\{))*+(?P<end>`|\$\{|)"
@@ -33,8 +34,8 @@ PATTERNS = [(kind, re.compile(pattern, re.DOTALL)) for kind, pattern in TOKENS]
 AFTER_BRACE = [(STRING, re.compile(b"}" + TEMPLATE, re.DOTALL)), *PATTERNS]
 
 FRAGMENTS = [
-    *rb"""a $ _ e of x.in ...in #p # #! @ \ \u return instanceof do typeofs 1 0xe 1e 1_0 . .5 + - ++ --
-    / / / * /* */ */ // ' " ` ` ${ ${ { { } } } ( ) [ ] ; = `${`${`${`${{{""".split(),
+    *rb"""a $ _ e of x.in ...in #p # #! @ \ \u return instanceof do typeofs 1 0xe 1e 1_0 . .5
+    + - ++ -- / / / * /* */ */ // ' " ` ` ${ ${ { { } } } ( ) [ ] ; = `${`${`${`${{{""".split(),
     *(b" ", b" ", b"of ", b"\n", b"\r\n", b"\r", b"\t", b"\xc2", b"\xe2\x80"),
     *(each.encode() for each in "\u00e9\u00a0\u1680\u2003\u2028\u2029\u202f\u205f\u3000\ufeff"),
 ]

@@ -1,0 +1,119 @@
+"""The seeded data of each row, at about a given size."""
+
+import binascii
+import sysconfig
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import vyre
+from vyre.errors import Unsupported
+from vyre_conform.library import STANDARD
+from vyre_conform.reference import find_reference
+
+LZ4_BLOCK = 64 << 10
+_MIME_LINE = 76
+_SCRIPT = b"""
+/** Groups the rows of a table by one column. */
+export function groupBy(rows, column, { limit = 1e3, label = 'other' } = {}) {
+  const groups = new Map(), clean = /^\\s+|["'/]+$/g;  // trims quotes too
+  for (let i = 0; i < rows.length && groups.size <= limit; i++) {
+    const key = `${column}:${String(rows[i][column] ?? label).replace(clean, "")}`;
+    if (!(key in groups)) groups.set(key, { share: (i + 0.5) / rows.length, items: [] });
+  }
+  return groups.size ? groups : typeof label === "string" && /\\w/.test(label);
+}
+"""
+
+
+@dataclass(frozen=True)
+class Work:
+    """A row's operands. With no `expected` result, its last entry gives that."""
+
+    operands: Sequence[Any]
+    expected: Any = None
+    nbytes: int | None = None
+    """What GB/s counts, if that is not the operands."""
+
+
+@lru_cache(4)
+def _random_bytes(nbytes: int, seed: int) -> Any:
+    return np.random.default_rng(seed).integers(0, 1 << 64, nbytes // 8, np.uint64)
+
+
+def uniform(*dtypes: Any) -> Callable[[int], Work]:
+    """Random bits, as arrays of these types."""
+    return lambda nbytes: Work([_random_bytes(nbytes, k).view(t) for k, t in enumerate(dtypes)])
+
+
+def half_masked(nbytes: int) -> Work:
+    """Random words, and a mask that keeps half of them at random."""
+    mask = _random_bytes(nbytes, 1).view(np.uint8)[: nbytes // 4] > 127
+    return Work([_random_bytes(nbytes, 0).view(np.uint32), mask])
+
+
+def mime_text(nbytes: int) -> Work:
+    """Random bytes as base64, in lines that end in CRLF."""
+    lines = nbytes // (_MIME_LINE + 2)
+    plain = _random_bytes(nbytes, 0).view(np.uint8)[: lines * _MIME_LINE // 4 * 3]
+    text = np.empty((lines, _MIME_LINE + 2), np.uint8)
+    text[:, :-2] = np.frombuffer(binascii.b2a_base64(plain.data, newline=False), np.uint8).reshape(
+        lines, -1
+    )
+    text[:, -2:] = [*b"\r\n"]
+    return Work([text.ravel()], plain)
+
+
+def source_text(nbytes: int) -> Any:
+    """The source of Python's standard library, over and over."""
+    library = Path(sysconfig.get_path("stdlib"))
+    paths = sorted(
+        path for path in library.rglob("*.py") if "-packages" not in str(path.relative_to(library))
+    )
+    text = bytearray()
+    for path in paths:
+        text += path.read_bytes() if len(text) < nbytes else b""
+    return np.resize(np.frombuffer(text, np.uint8), nbytes)
+
+
+def lz4_blocks(nbytes: int) -> Work:
+    """Source text, compressed by liblz4 in independent blocks."""
+    try:
+        from lz4.block import compress
+    except ImportError:
+        raise Unsupported(
+            "the row lz4 needs a compressor", "install vyre's extra `bench`"
+        ) from None
+    text = source_text(nbytes)
+    blocks = [compress(each, store_size=False) for each in text.reshape(-1, LZ4_BLOCK)]
+    data, offsets = np.frombuffer(b"".join(blocks), np.uint8), np.cumsum([0, *map(len, blocks)])
+    return Work([data, np.full(len(blocks), LZ4_BLOCK), offsets], text, nbytes)
+
+
+def javascript(nbytes: int) -> Work:
+    """A function with every kind of token, over and over."""
+    reference = find_reference(vyre.ops.get("string.tokenize"), STANDARD)
+    assert reference
+    script, copies = np.frombuffer(_SCRIPT, np.uint8), nbytes // len(_SCRIPT)
+    classes = np.frombuffer(reference.compute(script), np.uint8)
+    return Work([np.tile(script, copies)], np.tile(classes, copies))
+
+
+def power_law_graph(nbytes: int) -> Work:
+    """An edge for each 16 bytes and a node for each 16 edges, with degrees from a power law."""
+    rng, edges, nodes = np.random.default_rng(0), nbytes // 16, nbytes // 256
+    names = rng.permutation(nodes).astype(np.uint32)
+    starts, targets = (names[(rng.random(edges) ** 3 * nodes).astype(np.intp)] for _ in range(2))
+    offsets = np.insert(np.cumsum(np.bincount(starts, minlength=nodes)), 0, 0)
+    depths, degrees = np.full(nodes, 0xFFFFFFFF, np.uint32), np.diff(offsets)
+    frontier, depth = np.arange(nodes) == names[nodes // 2], 0
+    while frontier.any():
+        depths[frontier] = depth
+        following = np.zeros(nodes, bool)
+        following[targets[np.repeat(frontier, degrees)]] = True
+        frontier, depth = following & (depths == 0xFFFFFFFF), depth + 1
+    return Work([offsets, targets, names[nodes // 2 :][:1]], depths)

@@ -1,0 +1,6 @@
+"""Containers: the host reads their framing, and ops decompress their blocks."""
+
+from vyre.formats._lz4 import lz4
+from vyre.formats._zstd import zstd
+
+__all__ = ["lz4", "zstd"]
