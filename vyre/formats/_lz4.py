@@ -60,7 +60,7 @@ def _blaming(reader: Reader, block_starts: Sequence[int]) -> Iterator[None]:
 
 def _linked(reader: Reader, frame: Frame, sizes: NDArray[np.int64]) -> Iterator[bytes]:
     """Runs of blocks that fit a binding. Each starts with a block of what the last one ended in."""
-    room = min(selection.current().limits.binding_bytes // 4, _LINKED_RUN)
+    room = min(selection.current().limits.binding_bytes // 5, _LINKED_RUN)
     history, ends, first = b"", np.cumsum(sizes), 0
     while first < len(sizes):
         last = max(

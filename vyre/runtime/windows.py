@@ -60,7 +60,7 @@ def windows(
 
 
 def _resident(step: Step, backend: ResidentBackend, data: Data) -> Data:
-    """An operand that every window reads is uploaded once. One that is too large is refused later."""
+    """An operand that every window reads is uploaded once. One too large is refused later."""
     if data.nbytes > backend.limits.binding_bytes:
         return data
     return Storage(backend, [bindable(step.op, backend, data)], getattr(data, "checks", ()))

@@ -28,11 +28,9 @@ struct Params {
 @group(0) @binding(7) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(4) var<storage, read_write> kept: array<u32>;
-@group(0) @binding(5) var<storage, read> tile_counts_in_2: array<u32>;
 @group(0) @binding(6) var<storage, read> tile_ends_in: array<u32>;
-@group(0) @binding(11) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(10) var<storage, read_write> reported_lengths: array<u32>;
 
-var<workgroup> picked: array<u32, 4096>;
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
 var<private> local_id: u32;
@@ -104,30 +102,10 @@ fn store_tile_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn store_picked(vy_at: u32, vy_item: u32) {
-    if vy_at < 4096u {
-        picked[vy_at] = vy_item;
-    }
-}
-
 fn load_tile_ends_in(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.tile_ends_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = tile_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_tile_counts_in_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tile_counts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_counts_in_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_picked(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 4096u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = picked[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -202,40 +180,74 @@ fn group_scan(vy_value: u32) -> u32 {
 }
 
 fn chosen(block: u32) -> u32 {
-    let mask_block = load_mask_vec4(block);
+    let first = min(block, 0x7FFFFFFFu) * 2u;
+    let mask_block = load_mask_vec4(first);
+    let mask_block_2 = load_mask_vec4(first + 1u);
     let t = mask_block.x;
     let t_2 = mask_block.y;
     let t_3 = mask_block.z;
     let t_4 = mask_block.w;
+    let t_5 = mask_block_2.x;
+    let t_6 = mask_block_2.y;
+    let t_7 = mask_block_2.z;
+    let t_8 = mask_block_2.w;
     var bits = 0u;
     bits = bits | u32((t & 255u) != 0u);
-    let t_5 = u32(((t >> 8u) & 255u) != 0u) << 1u;
-    bits = bits | t_5;
-    let t_6 = u32(((t >> 16u) & 255u) != 0u) << 2u;
-    bits = bits | t_6;
-    let t_7 = u32(((t >> 24u) & 255u) != 0u) << 3u;
-    bits = bits | t_7;
-    bits = bits | (u32((t_2 & 255u) != 0u) << 4u);
-    let t_8 = u32(((t_2 >> 8u) & 255u) != 0u) << 5u;
-    bits = bits | t_8;
-    let t_9 = u32(((t_2 >> 16u) & 255u) != 0u) << 6u;
+    let t_9 = u32(((t >> 8u) & 255u) != 0u) << 1u;
     bits = bits | t_9;
-    let t_10 = u32(((t_2 >> 24u) & 255u) != 0u) << 7u;
+    let t_10 = u32(((t >> 16u) & 255u) != 0u) << 2u;
     bits = bits | t_10;
-    bits = bits | (u32((t_3 & 255u) != 0u) << 8u);
-    let t_11 = u32(((t_3 >> 8u) & 255u) != 0u) << 9u;
+    let t_11 = u32(((t >> 24u) & 255u) != 0u) << 3u;
     bits = bits | t_11;
-    let t_12 = u32(((t_3 >> 16u) & 255u) != 0u) << 10u;
+    bits = bits | (u32((t_2 & 255u) != 0u) << 4u);
+    let t_12 = u32(((t_2 >> 8u) & 255u) != 0u) << 5u;
     bits = bits | t_12;
-    let t_13 = u32(((t_3 >> 24u) & 255u) != 0u) << 11u;
+    let t_13 = u32(((t_2 >> 16u) & 255u) != 0u) << 6u;
     bits = bits | t_13;
-    bits = bits | (u32((t_4 & 255u) != 0u) << 12u);
-    let t_14 = u32(((t_4 >> 8u) & 255u) != 0u) << 13u;
+    let t_14 = u32(((t_2 >> 24u) & 255u) != 0u) << 7u;
     bits = bits | t_14;
-    let t_15 = u32(((t_4 >> 16u) & 255u) != 0u) << 14u;
+    bits = bits | (u32((t_3 & 255u) != 0u) << 8u);
+    let t_15 = u32(((t_3 >> 8u) & 255u) != 0u) << 9u;
     bits = bits | t_15;
-    let t_16 = u32(((t_4 >> 24u) & 255u) != 0u) << 15u;
+    let t_16 = u32(((t_3 >> 16u) & 255u) != 0u) << 10u;
     bits = bits | t_16;
+    let t_17 = u32(((t_3 >> 24u) & 255u) != 0u) << 11u;
+    bits = bits | t_17;
+    bits = bits | (u32((t_4 & 255u) != 0u) << 12u);
+    let t_18 = u32(((t_4 >> 8u) & 255u) != 0u) << 13u;
+    bits = bits | t_18;
+    let t_19 = u32(((t_4 >> 16u) & 255u) != 0u) << 14u;
+    bits = bits | t_19;
+    let t_20 = u32(((t_4 >> 24u) & 255u) != 0u) << 15u;
+    bits = bits | t_20;
+    bits = bits | (u32((t_5 & 255u) != 0u) << 16u);
+    let t_21 = u32(((t_5 >> 8u) & 255u) != 0u) << 17u;
+    bits = bits | t_21;
+    let t_22 = u32(((t_5 >> 16u) & 255u) != 0u) << 18u;
+    bits = bits | t_22;
+    let t_23 = u32(((t_5 >> 24u) & 255u) != 0u) << 19u;
+    bits = bits | t_23;
+    bits = bits | (u32((t_6 & 255u) != 0u) << 20u);
+    let t_24 = u32(((t_6 >> 8u) & 255u) != 0u) << 21u;
+    bits = bits | t_24;
+    let t_25 = u32(((t_6 >> 16u) & 255u) != 0u) << 22u;
+    bits = bits | t_25;
+    let t_26 = u32(((t_6 >> 24u) & 255u) != 0u) << 23u;
+    bits = bits | t_26;
+    bits = bits | (u32((t_7 & 255u) != 0u) << 24u);
+    let t_27 = u32(((t_7 >> 8u) & 255u) != 0u) << 25u;
+    bits = bits | t_27;
+    let t_28 = u32(((t_7 >> 16u) & 255u) != 0u) << 26u;
+    bits = bits | t_28;
+    let t_29 = u32(((t_7 >> 24u) & 255u) != 0u) << 27u;
+    bits = bits | t_29;
+    bits = bits | (u32((t_8 & 255u) != 0u) << 28u);
+    let t_30 = u32(((t_8 >> 8u) & 255u) != 0u) << 29u;
+    bits = bits | t_30;
+    let t_31 = u32(((t_8 >> 16u) & 255u) != 0u) << 30u;
+    bits = bits | t_31;
+    let t_32 = u32(((t_8 >> 24u) & 255u) != 0u) << 31u;
+    bits = bits | t_32;
     return bits;
 }
 
@@ -387,96 +399,18 @@ fn scan_tiles_body() {
 }
 
 fn emit_chosen_body() {
-    let bits = chosen(global_id);
-    let t = group_scan(countOneBits(bits));
-    var rank = t;
-    if (bits & 1u) != 0u {
-        store_picked(rank, global_id * 16u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 1u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 1u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 2u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 2u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 3u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 3u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 4u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 4u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 5u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 5u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 6u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 6u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 7u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 7u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 8u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 8u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 9u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 9u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 10u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 10u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 11u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 11u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 12u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 12u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 13u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 13u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 14u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 14u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 15u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 15u);
-        rank = rank + 1u;
-    }
-    workgroupBarrier();
-    let t_2 = load_tile_ends_in(group_id - 1u);
-    let t_3 = load_tile_counts_in_2(group_id);
-    for (var first = local_id; first < t_3; first += min(1024u, t_3 - first)) {
-        let t_4 = first + 256u;
-        let t_5 = first + 512u;
-        let t_6 = first + 768u;
-        let t_7 = t_3 - 1u;
-        let position = load_picked(min(first, t_7));
-        let position_2 = load_picked(min(t_4, t_7));
-        let position_3 = load_picked(min(t_5, t_7));
-        let position_4 = load_picked(min(t_6, t_7));
-        if (first < t_3) {
-            store_kept(t_2 + first, load_x(position));
-        }
-        if (t_4 < t_3) {
-            store_kept(t_2 + t_4, load_x(position_2));
-        }
-        if (t_5 < t_3) {
-            store_kept(t_2 + t_5, load_x(position_3));
-        }
-        if (t_6 < t_3) {
-            store_kept(t_2 + t_6, load_x(position_4));
+    let own = chosen(global_id);
+    let t = load_tile_ends_in(group_id - 1u);
+    let t_2 = group_scan(countOneBits(own));
+    let own_slot = t + t_2;
+    for (var first = 0u; first < 1u; first += 1u) {
+        let t_3 = local_id % 1u;
+        for (var bit = t_3; bit < 32u; bit += 1u) {
+            let t_4 = load_x((((global_id - t_3) + first) * 32u) + bit);
+            if ((own >> (bit & 31u)) & 1u) != 0u {
+                let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+                store_kept(t_5, t_4);
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ from vyre.authoring import (
     OpPass,
     OpSpec,
     Port,
+    Variant,
     Window,
 )
 
@@ -39,12 +40,11 @@ SPEC = CATALOG.add(
             Port(name="counts", type="I64", clear=False, capacity="len(x)"),
         ),
         dependencies=("collection.scan",),
+        constants={"TEAM": 1, "IN_FLIGHT": 1},
         helpers={
             "compaction": """\
-BLOCK = 16
+BLOCK = 32
 TILE = group_size * BLOCK
-IN_FLIGHT = 4
-picked = shared(U32, TILE, clear=False)
 
 def bits_of(flags):
     bits = 0
@@ -61,21 +61,18 @@ def count_chosen():
         tile_counts[group_id] = count
 
 def emit_chosen():
-    # The positions meet in workgroup memory first, so that neighbours write to neighbouring slots.
-    bits = chosen(global_id)
-    rank = group_scan(popcount(bits))
-    for k in unroll(BLOCK):
-        if bits >> k & 1:
-            picked[rank] = global_id * BLOCK + k
-            rank += 1
-    barrier()
-    start, count = tile_ends[group_id - 1], tile_counts[group_id]
-    for first in range(local_id, count, IN_FLIGHT * group_size):
-        ranks = [first + k * group_size for k in unroll(IN_FLIGHT)]
-        fetched = [fetch(picked[min(each, count - 1)]) for each in ranks]
-        for k in unroll(IN_FLIGHT):
-            if ranks[k] < count:
-                emit(start + ranks[k], fetched[k])
+    # A team goes through its lanes' blocks together, so that neighbours touch neighbouring memory.
+    own = chosen(global_id)
+    own_slot = tile_ends[group_id - 1] + group_scan(popcount(own))
+    for first in range(0, TEAM, IN_FLIGHT):
+        lanes = [first + k for k in unroll(IN_FLIGHT)]
+        bits = [group_broadcast(own, lane, TEAM) if TEAM > 1 else own for lane in lanes]
+        slots = [group_broadcast(own_slot, lane, TEAM) if TEAM > 1 else own_slot for lane in lanes]
+        for bit in range(local_id % TEAM, BLOCK, TEAM):
+            fetched = [fetch((global_id - local_id % TEAM + lane) * BLOCK + bit) for lane in lanes]
+            for k in unroll(IN_FLIGHT):
+                if bits[k] >> bit & 1:
+                    emit(slots[k] + popcount(bits[k] & (1 << bit) - 1), fetched[k])
 """,
         },
         kernel="""\
@@ -123,6 +120,14 @@ def measure_runs():
             KernelPass(kernel="measure_runs", groups="len(x) // group_size + 1"),
         ),
         window=Window(split=("x", "values", "counts"), carry={"earlier": "unfinished"}),
+        variants=(
+            Variant(
+                name="teams",
+                requires=("gpu", "subgroups"),
+                constants={"TEAM": 32, "IN_FLIGHT": 8},
+                workgroup_size=128,
+            ),
+        ),
     )
 )
 

@@ -31,16 +31,14 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> tile_ends: array<vec4<u32>>;
 @group(0) @binding(10) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(3) var<storage, read_write> values: array<u32>;
-@group(0) @binding(5) var<storage, read> tile_counts_in_2: array<u32>;
 @group(0) @binding(6) var<storage, read> tile_ends_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> stops: array<u32>;
 @group(0) @binding(4) var<storage, read_write> counts: array<vec2<u32>>;
 @group(0) @binding(7) var<storage, read> stops_in: array<u32>;
 @group(0) @binding(8) var<storage, read_write> unfinished: array<vec2<u32>>;
 @group(0) @binding(9) var<storage, read> earlier: array<vec2<u32>>;
-@group(0) @binding(14) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(13) var<storage, read_write> reported_lengths: array<u32>;
 
-var<workgroup> picked: array<u32, 4096>;
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
 var<private> local_id: u32;
@@ -119,30 +117,10 @@ fn store_tile_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn store_picked(vy_at: u32, vy_item: u32) {
-    if vy_at < 4096u {
-        picked[vy_at] = vy_item;
-    }
-}
-
 fn load_tile_ends_in(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.tile_ends_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = tile_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_tile_counts_in_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tile_counts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_counts_in_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_picked(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 4096u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = picked[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -242,11 +220,15 @@ fn group_scan(vy_value: u32) -> u32 {
 }
 
 fn chosen(block: u32) -> u32 {
-    let first = min(block, 0x3FFFFFFFu) * 4u;
+    let first = min(block, 0x1FFFFFFFu) * 8u;
     let x_block = load_x_vec4(first);
     let x_block_2 = load_x_vec4(first + 1u);
     let x_block_3 = load_x_vec4(first + 2u);
     let x_block_4 = load_x_vec4(first + 3u);
+    let x_block_5 = load_x_vec4(first + 4u);
+    let x_block_6 = load_x_vec4(first + 5u);
+    let x_block_7 = load_x_vec4(first + 6u);
+    let x_block_8 = load_x_vec4(first + 7u);
     let own = x_block.x;
     let own_2 = x_block.y;
     let own_3 = x_block.z;
@@ -263,7 +245,23 @@ fn chosen(block: u32) -> u32 {
     let own_14 = x_block_4.y;
     let own_15 = x_block_4.z;
     let own_16 = x_block_4.w;
-    let t = block * 16u;
+    let own_17 = x_block_5.x;
+    let own_18 = x_block_5.y;
+    let own_19 = x_block_5.z;
+    let own_20 = x_block_5.w;
+    let own_21 = x_block_6.x;
+    let own_22 = x_block_6.y;
+    let own_23 = x_block_6.z;
+    let own_24 = x_block_6.w;
+    let own_25 = x_block_7.x;
+    let own_26 = x_block_7.y;
+    let own_27 = x_block_7.z;
+    let own_28 = x_block_7.w;
+    let own_29 = x_block_8.x;
+    let own_30 = x_block_8.y;
+    let own_31 = x_block_8.z;
+    let own_32 = x_block_8.w;
+    let t = block * 32u;
     let t_2 = t + 1u;
     let t_3 = t + 2u;
     let t_4 = t + 3u;
@@ -279,39 +277,87 @@ fn chosen(block: u32) -> u32 {
     let t_14 = t + 13u;
     let t_15 = t + 14u;
     let t_16 = t + 15u;
-    let t_17 = (own_16 != load_x((block + 1u) * 16u)) | ((t_16 + 1u) == params.x_length);
-    let t_18 = select(params.x_length, max(params.x_length, 1u) - 1u, params.more != 0u);
+    let t_17 = t + 16u;
+    let t_18 = t + 17u;
+    let t_19 = t + 18u;
+    let t_20 = t + 19u;
+    let t_21 = t + 20u;
+    let t_22 = t + 21u;
+    let t_23 = t + 22u;
+    let t_24 = t + 23u;
+    let t_25 = t + 24u;
+    let t_26 = t + 25u;
+    let t_27 = t + 26u;
+    let t_28 = t + 27u;
+    let t_29 = t + 28u;
+    let t_30 = t + 29u;
+    let t_31 = t + 30u;
+    let t_32 = t + 31u;
+    let t_33 = (own_32 != load_x((block + 1u) * 32u)) | ((t_32 + 1u) == params.x_length);
+    let t_34 = select(params.x_length, max(params.x_length, 1u) - 1u, params.more != 0u);
     var bits = 0u;
-    bits = bits | u32(((own != own_2) | (t_2 == params.x_length)) & (t < t_18));
-    let t_19 = u32(((own_2 != own_3) | ((t_2 + 1u) == params.x_length)) & (t_2 < t_18));
-    bits = bits | (t_19 << 1u);
-    let t_20 = u32(((own_3 != own_4) | ((t_3 + 1u) == params.x_length)) & (t_3 < t_18));
-    bits = bits | (t_20 << 2u);
-    let t_21 = u32(((own_4 != own_5) | ((t_4 + 1u) == params.x_length)) & (t_4 < t_18));
-    bits = bits | (t_21 << 3u);
-    let t_22 = u32(((own_5 != own_6) | ((t_5 + 1u) == params.x_length)) & (t_5 < t_18));
-    bits = bits | (t_22 << 4u);
-    let t_23 = u32(((own_6 != own_7) | ((t_6 + 1u) == params.x_length)) & (t_6 < t_18));
-    bits = bits | (t_23 << 5u);
-    let t_24 = u32(((own_7 != own_8) | ((t_7 + 1u) == params.x_length)) & (t_7 < t_18));
-    bits = bits | (t_24 << 6u);
-    let t_25 = u32(((own_8 != own_9) | ((t_8 + 1u) == params.x_length)) & (t_8 < t_18));
-    bits = bits | (t_25 << 7u);
-    let t_26 = u32(((own_9 != own_10) | ((t_9 + 1u) == params.x_length)) & (t_9 < t_18));
-    bits = bits | (t_26 << 8u);
-    let t_27 = u32(((own_10 != own_11) | ((t_10 + 1u) == params.x_length)) & (t_10 < t_18));
-    bits = bits | (t_27 << 9u);
-    let t_28 = u32(((own_11 != own_12) | ((t_11 + 1u) == params.x_length)) & (t_11 < t_18));
-    bits = bits | (t_28 << 10u);
-    let t_29 = u32(((own_12 != own_13) | ((t_12 + 1u) == params.x_length)) & (t_12 < t_18));
-    bits = bits | (t_29 << 11u);
-    let t_30 = u32(((own_13 != own_14) | ((t_13 + 1u) == params.x_length)) & (t_13 < t_18));
-    bits = bits | (t_30 << 12u);
-    let t_31 = u32(((own_14 != own_15) | ((t_14 + 1u) == params.x_length)) & (t_14 < t_18));
-    bits = bits | (t_31 << 13u);
-    let t_32 = u32(((own_15 != own_16) | ((t_15 + 1u) == params.x_length)) & (t_15 < t_18));
-    bits = bits | (t_32 << 14u);
-    bits = bits | (u32(t_17 & (t_16 < t_18)) << 15u);
+    bits = bits | u32(((own != own_2) | (t_2 == params.x_length)) & (t < t_34));
+    let t_35 = u32(((own_2 != own_3) | ((t_2 + 1u) == params.x_length)) & (t_2 < t_34));
+    bits = bits | (t_35 << 1u);
+    let t_36 = u32(((own_3 != own_4) | ((t_3 + 1u) == params.x_length)) & (t_3 < t_34));
+    bits = bits | (t_36 << 2u);
+    let t_37 = u32(((own_4 != own_5) | ((t_4 + 1u) == params.x_length)) & (t_4 < t_34));
+    bits = bits | (t_37 << 3u);
+    let t_38 = u32(((own_5 != own_6) | ((t_5 + 1u) == params.x_length)) & (t_5 < t_34));
+    bits = bits | (t_38 << 4u);
+    let t_39 = u32(((own_6 != own_7) | ((t_6 + 1u) == params.x_length)) & (t_6 < t_34));
+    bits = bits | (t_39 << 5u);
+    let t_40 = u32(((own_7 != own_8) | ((t_7 + 1u) == params.x_length)) & (t_7 < t_34));
+    bits = bits | (t_40 << 6u);
+    let t_41 = u32(((own_8 != own_9) | ((t_8 + 1u) == params.x_length)) & (t_8 < t_34));
+    bits = bits | (t_41 << 7u);
+    let t_42 = u32(((own_9 != own_10) | ((t_9 + 1u) == params.x_length)) & (t_9 < t_34));
+    bits = bits | (t_42 << 8u);
+    let t_43 = u32(((own_10 != own_11) | ((t_10 + 1u) == params.x_length)) & (t_10 < t_34));
+    bits = bits | (t_43 << 9u);
+    let t_44 = u32(((own_11 != own_12) | ((t_11 + 1u) == params.x_length)) & (t_11 < t_34));
+    bits = bits | (t_44 << 10u);
+    let t_45 = u32(((own_12 != own_13) | ((t_12 + 1u) == params.x_length)) & (t_12 < t_34));
+    bits = bits | (t_45 << 11u);
+    let t_46 = u32(((own_13 != own_14) | ((t_13 + 1u) == params.x_length)) & (t_13 < t_34));
+    bits = bits | (t_46 << 12u);
+    let t_47 = u32(((own_14 != own_15) | ((t_14 + 1u) == params.x_length)) & (t_14 < t_34));
+    bits = bits | (t_47 << 13u);
+    let t_48 = u32(((own_15 != own_16) | ((t_15 + 1u) == params.x_length)) & (t_15 < t_34));
+    bits = bits | (t_48 << 14u);
+    let t_49 = u32(((own_16 != own_17) | ((t_16 + 1u) == params.x_length)) & (t_16 < t_34));
+    bits = bits | (t_49 << 15u);
+    let t_50 = u32(((own_17 != own_18) | ((t_17 + 1u) == params.x_length)) & (t_17 < t_34));
+    bits = bits | (t_50 << 16u);
+    let t_51 = u32(((own_18 != own_19) | ((t_18 + 1u) == params.x_length)) & (t_18 < t_34));
+    bits = bits | (t_51 << 17u);
+    let t_52 = u32(((own_19 != own_20) | ((t_19 + 1u) == params.x_length)) & (t_19 < t_34));
+    bits = bits | (t_52 << 18u);
+    let t_53 = u32(((own_20 != own_21) | ((t_20 + 1u) == params.x_length)) & (t_20 < t_34));
+    bits = bits | (t_53 << 19u);
+    let t_54 = u32(((own_21 != own_22) | ((t_21 + 1u) == params.x_length)) & (t_21 < t_34));
+    bits = bits | (t_54 << 20u);
+    let t_55 = u32(((own_22 != own_23) | ((t_22 + 1u) == params.x_length)) & (t_22 < t_34));
+    bits = bits | (t_55 << 21u);
+    let t_56 = u32(((own_23 != own_24) | ((t_23 + 1u) == params.x_length)) & (t_23 < t_34));
+    bits = bits | (t_56 << 22u);
+    let t_57 = u32(((own_24 != own_25) | ((t_24 + 1u) == params.x_length)) & (t_24 < t_34));
+    bits = bits | (t_57 << 23u);
+    let t_58 = u32(((own_25 != own_26) | ((t_25 + 1u) == params.x_length)) & (t_25 < t_34));
+    bits = bits | (t_58 << 24u);
+    let t_59 = u32(((own_26 != own_27) | ((t_26 + 1u) == params.x_length)) & (t_26 < t_34));
+    bits = bits | (t_59 << 25u);
+    let t_60 = u32(((own_27 != own_28) | ((t_27 + 1u) == params.x_length)) & (t_27 < t_34));
+    bits = bits | (t_60 << 26u);
+    let t_61 = u32(((own_28 != own_29) | ((t_28 + 1u) == params.x_length)) & (t_28 < t_34));
+    bits = bits | (t_61 << 27u);
+    let t_62 = u32(((own_29 != own_30) | ((t_29 + 1u) == params.x_length)) & (t_29 < t_34));
+    bits = bits | (t_62 << 28u);
+    let t_63 = u32(((own_30 != own_31) | ((t_30 + 1u) == params.x_length)) & (t_30 < t_34));
+    bits = bits | (t_63 << 29u);
+    let t_64 = u32(((own_31 != own_32) | ((t_31 + 1u) == params.x_length)) & (t_31 < t_34));
+    bits = bits | (t_64 << 30u);
+    bits = bits | (u32(t_33 & (t_32 < t_34)) << 31u);
     return bits;
 }
 
@@ -463,104 +509,19 @@ fn scan_tiles_body() {
 }
 
 fn emit_chosen_body() {
-    let bits = chosen(global_id);
-    let t = group_scan(countOneBits(bits));
-    var rank = t;
-    if (bits & 1u) != 0u {
-        store_picked(rank, global_id * 16u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 1u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 1u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 2u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 2u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 3u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 3u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 4u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 4u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 5u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 5u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 6u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 6u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 7u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 7u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 8u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 8u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 9u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 9u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 10u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 10u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 11u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 11u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 12u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 12u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 13u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 13u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 14u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 14u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 15u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 15u);
-        rank = rank + 1u;
-    }
-    workgroupBarrier();
-    let t_2 = load_tile_ends_in(group_id - 1u);
-    let t_3 = load_tile_counts_in_2(group_id);
-    for (var first = local_id; first < t_3; first += min(1024u, t_3 - first)) {
-        let t_4 = first + 256u;
-        let t_5 = first + 512u;
-        let t_6 = first + 768u;
-        let t_7 = t_3 - 1u;
-        let position = load_picked(min(first, t_7));
-        let position_2 = load_picked(min(t_4, t_7));
-        let position_3 = load_picked(min(t_5, t_7));
-        let position_4 = load_picked(min(t_6, t_7));
-        if (first < t_3) {
-            let t_8 = t_2 + first;
-            store_values(t_8, load_x(position));
-            store_stops(t_8, position + 1u);
-        }
-        if (t_4 < t_3) {
-            let t_9 = t_2 + t_4;
-            store_values(t_9, load_x(position_2));
-            store_stops(t_9, position_2 + 1u);
-        }
-        if (t_5 < t_3) {
-            let t_10 = t_2 + t_5;
-            store_values(t_10, load_x(position_3));
-            store_stops(t_10, position_3 + 1u);
-        }
-        if (t_6 < t_3) {
-            let t_11 = t_2 + t_6;
-            store_values(t_11, load_x(position_4));
-            store_stops(t_11, position_4 + 1u);
+    let own = chosen(global_id);
+    let t = load_tile_ends_in(group_id - 1u);
+    let t_2 = group_scan(countOneBits(own));
+    let own_slot = t + t_2;
+    for (var first = 0u; first < 1u; first += 1u) {
+        let t_3 = local_id % 1u;
+        for (var bit = t_3; bit < 32u; bit += 1u) {
+            let t_4 = (((global_id - t_3) + first) * 32u) + bit;
+            if ((own >> (bit & 31u)) & 1u) != 0u {
+                let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+                store_values(t_5, load_x(t_4));
+                store_stops(t_5, t_4 + 1u);
+            }
         }
     }
 }

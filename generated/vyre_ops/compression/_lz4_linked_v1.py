@@ -19,6 +19,7 @@ from vyre.authoring import (
     OpSpec,
     Port,
     RepeatPass,
+    Variant,
 )
 
 from .._catalog import CATALOG
@@ -48,12 +49,12 @@ SPEC = CATALOG.add(
             Port(name="offsets", type="I64", cuts="block"),
         ),
         outputs=(
-            Port(name="decompressed", type="Bytes", estimate="4 * min(len(block) + 64, 1 << 20)"),
+            Port(name="decompressed", type="Bytes", estimate="FIRST_GUESS"),
             Port(name="starts", type="I64", clear=False, cuts="decompressed"),
         ),
         dependencies=("collection.scan",),
         workgroup_size=128,
-        constants={"TRIPS": 32768, "SPREAD": 1, "BYTES": 8, "STEPS": 256, "LISTED": 0x400000},
+        constants={"TRIPS": 32768, "SPREAD": 1, "BYTES": 4, "STEPS": 512, "LISTED": 0x400000},
         errors={
             "BAD_OFFSETS": Failure(
                 problem="the offsets fall, or lie outside the data",
@@ -134,8 +135,8 @@ def record_at(position):
                 "phase, read, made, count, run, token, field, literals_end = load(progress, "
                 "record, 8)\n    if global_id % SPREAD != 0 or record >= RECORDS or phase >= DONE "
                 "or not may_parse():\n        return\n    start, stop = span(record)\n    at, "
-                "before = start + read, history(record)\n    # A length goes on for as long as its "
-                "bytes are 255. Each of those takes a trip of its own.\n    for _ in "
+                "context = start + read, context_of(record)\n    # A length goes on for as long as "
+                "its bytes are 255. Each of those takes a trip of its own.\n    for _ in "
                 "range(TRIPS):\n        if phase == TOKEN:\n            token, at = data[at], at + "
                 "1\n            run = token >> 4\n            phase = LITERAL_LENGTH if run == 15 "
                 "else LITERALS\n        if phase == LITERAL_LENGTH:\n            phase = "
@@ -144,17 +145,17 @@ def record_at(position):
                 " field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)\n "
                 "           offset = data[field] | data[field + 1] << 8\n            at, run = "
                 "field + 2, (token & 15) + MIN_MATCH\n            if field == stop:\n              "
-                "  note(record, count, literals_end, literals_end, field)\n                right = "
-                "finish(record, literals_end, count + 1) and literals_end < LONGEST\n              "
-                "  phase = DONE if right else MISSIZED\n            elif at > stop:\n              "
-                "  phase = CUT_SHORT\n            elif offset == 0 or offset > literals_end + "
-                "before:\n                phase = EARLY if offset else ZERO\n            else:\n   "
-                "             phase = MATCH_LENGTH if token & 15 == 15 else MATCH\n        if "
-                "phase == MATCH_LENGTH:\n            phase = MATCH_LENGTH if data[at] == 255 and "
-                "at < stop else MATCH\n            run, at = add_capped(run, data[at]), at + 1\n   "
-                "     if phase == MATCH:\n            made = add_capped(literals_end, run)\n       "
-                "     note(record, count, literals_end, made, field)\n            count, phase = "
-                "count + 1, TOKEN\n        if phase >= DONE:\n            break\n    "
+                "  note(context, count, literals_end, literals_end, field)\n                right "
+                "= finish(record, literals_end, count + 1) and literals_end < LONGEST\n            "
+                "    phase = DONE if right else MISSIZED\n            elif at > stop:\n            "
+                "    phase = CUT_SHORT\n            elif offset == 0 or offset > literals_end + "
+                "context[0]:\n                phase = EARLY if offset else ZERO\n            "
+                "else:\n                phase = MATCH_LENGTH if token & 15 == 15 else MATCH\n      "
+                "  if phase == MATCH_LENGTH:\n            phase = MATCH_LENGTH if data[at] == 255 "
+                "and at < stop else MATCH\n            run, at = add_capped(run, data[at]), at + "
+                "1\n        if phase == MATCH:\n            made = add_capped(literals_end, run)\n "
+                "           note(context, count, literals_end, made, field)\n            count, "
+                "phase = count + 1, TOKEN\n        if phase >= DONE:\n            break\n    "
                 "store(progress, record, (phase, at - start, made, count, run, token, field, "
                 "literals_end))\n    if phase < DONE:\n        atomic_store(parsing, 0, 1)\n    "
                 "elif phase > DONE:\n        reject(record, phase, min(field, stop) - start if "
@@ -193,58 +194,72 @@ def fill_result():
                 "result = decompressed\nwords = view(decompressed, U32)\nSTEP = group_size * "
                 "BYTES\nMAX_RATIO = 255\n# A sequence takes 3 bytes or more. One large block gets "
                 "the room that it turns out to need.\nSLOTS = len(block) // 3 + 2 * RECORDS\n"
-                "FIRST_SLOTS = SLOTS if batched else min(SLOTS, LISTED)\nKNOWN = 1 << 31\ncells = "
-                "shared(U32, STEP, clear=False)\n\ndef size_of(record):\n    return "
-                "size[min(record, len(size) - 1)]\n\ndef is_size_of(record, length):\n    return "
-                "size_of(record) == I64(length)\n\ndef claim_sizes():\n    # A size that the block "
-                "cannot have gets no room.\n    start, stop = span(global_id)\n    possible = 0 <= "
-                "size_of(global_id) <= min(MAX_RATIO * I64(stop - start), LONGEST)\n    "
-                "sizes[global_id] = U32(size_of(global_id)) if possible else 0\n\ndef "
-                "may_parse():\n    return total_size() <= len(decompressed)\n\ndef "
-                "history(record):\n    return U32(starts[record]) if LINKED else 0\n\ndef "
-                "first_slot(record):\n    return span(record)[0] // 3 + 2 * record\n\ndef "
-                "note(record, number, literals_end, match_end, field):\n    slot, base = "
-                "first_slot(record) + number, U32(starts[record])\n    match_ends[slot] = base + "
-                "match_end\n    sequences[slot] = Vec2U32(base + literals_end, field)\n\ndef "
-                "finish(record, length, count):\n    sequence_counts[record] = count\n    if not "
-                "batched:\n        resize(match_ends, count)\n        resize(sequences, count)\n   "
-                " return is_size_of(record, length)\n\ndef cell_of(index):\n    return index % "
-                "BYTES * group_size + index // BYTES\n\ndef find_sources(base, low, high):\n    # "
-                "A cell gets its byte, or if that is a copy of one in this step, that one's "
-                "index.\n    slot, slots_end, match_end, literals_end, field, offset = [U32(0) for "
-                "_ in unroll(6)]\n    for index in range(local_id * BYTES, (local_id + 1) * "
-                "BYTES):\n        at, found = base + index, U32(KNOWN)\n        if low <= at < "
-                "high:\n            if at >= match_end:\n                slot += 1\n               "
-                " if slot + 1 >= slots_end:\n                    record = locate(at)[0] if LINKED "
-                "else group_id\n                    slots_end = first_slot(record) + "
-                "sequence_counts[record]\n                    slot = bisect(match_ends, "
-                "first_slot(record), slots_end, at)\n                match_end, literals_end, "
-                "field = match_ends[slot], sequences[slot].x, sequences[slot].y\n                "
-                "offset = data[field] | data[field + 1] << 8\n            source = at - offset\n   "
-                "         if at < literals_end:\n                found |= data[field - "
-                "(literals_end - at)]\n            else:\n                if source >= "
-                "literals_end:\n                    # A match that overlaps itself repeats the "
-                "bytes before it.\n                    source = literals_end - offset + (at - "
-                "literals_end) % offset\n                if source >= base:\n                    "
-                "found = source - base\n                else:\n                    found |= "
-                "atomic_load(words, source // 4) >> 8 * source & 255\n        atomic_store(cells, "
-                "cell_of(index), found)\n\ndef write_bytes(base):\n    # Indexes only point "
-                "backwards. Each lane shortens the chain for the others as it follows it.\n    for "
-                "word in range(local_id * (BYTES // 4), (local_id + 1) * (BYTES // 4)):\n        "
-                "packed = U32(0)\n        for index in range(4 * word, 4 * word + 4):\n            "
-                "found = atomic_load(cells, cell_of(index))\n            for _ in range(STEP):\n   "
-                "             if found >= KNOWN:\n                    break\n                found "
-                "= atomic_load(cells, cell_of(found))\n                atomic_store(cells, "
-                "cell_of(index), found)\n            packed = packed >> 8 | found << 24\n        "
-                "if packed:\n            atomic_or(words, base // 4 + word, packed)\n\ndef "
-                "copy_blocks(lap):\n    low, high = (U32(0), total_size()) if LINKED else "
-                "(U32(starts[group_id]), U32(starts[group_id + 1]))\n    ready = may_parse() and "
-                "damaged[0] == 0 and sequence_counts[0] <= len(sequences)\n    first = low - low % "
-                "4 + lap * STEPS * STEP\n    steps = group_broadcast(ceil_div(max(high, first) - "
-                "first, STEP) if ready else 0, 0)\n    for step in range(min(steps, STEPS)):\n     "
-                "   find_sources(first + step * STEP, low, high)\n        barrier()\n        "
-                "write_bytes(first + step * STEP)\n        barrier()\n    if steps > STEPS:\n      "
-                "  atomic_store(copying, 0, 1)\n"
+                "FIRST_SLOTS = SLOTS if batched else min(SLOTS, LISTED)\nFIRST_GUESS = 4 * "
+                "min(len(block) + 64, 1 << 28 if batched else 1 << 20)\nKNOWN = 1 << 31\ncells = "
+                "shared(U32, STEP, clear=False)\nlisted = shared(Vec4U32, STEP // MIN_MATCH + 2, "
+                "clear=False)\nmarks = shared(U32, STEP // 32 + 1)\nfirsts = shared(U32, STEP // "
+                "32 + 1)\n\ndef size_of(record):\n    return size[min(record, len(size) - 1)]\n\n"
+                "def is_size_of(record, length):\n    return size_of(record) == I64(length)\n\ndef "
+                "claim_sizes():\n    # A size that the block cannot have gets no room.\n    start, "
+                "stop = span(global_id)\n    possible = 0 <= size_of(global_id) <= min(MAX_RATIO * "
+                "I64(stop - start), LONGEST)\n    sizes[global_id] = U32(size_of(global_id)) if "
+                "possible else 0\n\ndef may_parse():\n    return total_size() <= "
+                "len(decompressed)\n\ndef first_slot(record):\n    return span(record)[0] // 3 + 2 "
+                "* record\n\ndef context_of(record):\n    return U32(starts[record]) if LINKED "
+                "else 0, first_slot(record), U32(starts[record])\n\ndef note(context, number, "
+                "literals_end, match_end, field):\n    slot, base = context[1] + number, "
+                "context[2]\n    match_ends[slot] = base + match_end\n    sequences[slot] = "
+                "Vec2U32(base + literals_end, field)\n\ndef finish(record, length, count):\n    "
+                "sequence_counts[record] = count\n    if not batched:\n        resize(match_ends, "
+                "count)\n        resize(sequences, count)\n    return is_size_of(record, length)\n"
+                "\ndef list_sequences(first, last, base):\n    # Copies those of this step. A byte "
+                "finds its own from the first of its word of marks, and the\n    # marks since. "
+                "The word after the step's last tells the next step where to begin.\n    for k in "
+                "range(local_id, last - first, group_size):\n        start = match_ends[first + k "
+                "- 1] - base if k else 0\n        if start > STEP:\n            break\n        "
+                "literals_end, field = sequences[first + k].x, sequences[first + k].y\n        "
+                "listed[k] = Vec4U32(literals_end, field - literals_end, data[field] | data[field "
+                "+ 1] << 8, 0)\n        atomic_or(marks, start // 32, 1 << start & ~1)\n        "
+                "for word in range(ceil_div(start, 32), ceil_div(min(match_ends[first + k] - base, "
+                "STEP + 1), 32)):\n            firsts[word] = k\n\ndef find_source(index, base, "
+                "start, stop):\n    # A byte itself, or if it is a copy of one in this step, that "
+                "one's index.\n    sequence = listed[firsts[index // 32] + popcount(marks[index // "
+                "32] << 31 - index)]\n    at, literals_end, offset = base + index, sequence.x, "
+                "sequence.z\n    source = at - offset\n    if at >= literals_end + offset:\n       "
+                " # A match that overlaps itself repeats the bytes before it.\n        source = "
+                "literals_end - offset + (at - literals_end) % offset\n    literal = at < "
+                "literals_end\n    copied = atomic_load(words, source // 4 if not literal and "
+                "source < start else U32.max)\n    byte = data[at + sequence.y if literal else "
+                "U32.max] | copied >> 8 * source & 255\n    return KNOWN if not start <= at < stop "
+                "else KNOWN | byte if literal or source < start else source - base\n\ndef "
+                "write_word(word, base):\n    # Indexes only point backwards. Each lane shortens "
+                "the chains for the others as it follows them.\n    a, b, c, d = "
+                "[atomic_load(cells, 4 * word + k) for k in unroll(4)]\n    for _ in range(STEP):\n"
+                "        if a & b & c & d >= KNOWN:\n            break\n        a, b, c, d = "
+                "[follow(4 * word + k, (a, b, c, d)[k]) for k in unroll(4)]\n    atomic_or(words, "
+                "base // 4 + word, a & 255 | (b & 255) << 8 | (c & 255) << 16 | d << 24)\n\ndef "
+                "follow(index, found):\n    if found < KNOWN:\n        found = atomic_load(cells, "
+                "found % STEP)\n        atomic_store(cells, index % STEP, found)\n    return "
+                "found\n\ndef copy_blocks():\n    low, high = (U32(0), total_size()) if LINKED "
+                "else (U32(starts[group_id]), U32(starts[group_id + 1]))\n    ready = may_parse() "
+                "and damaged[0] == 0 and sequence_counts[0] <= len(sequences)\n    start, end = "
+                "group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if ready "
+                "else 0, 0)\n    slot, slots_end, block_end = U32(0), U32(0), U32(0)\n    for _ in "
+                "range(STEPS):\n        if start >= end:\n            break\n        if start >= "
+                "block_end:\n            record = locate(start)[0] if LINKED else group_id\n       "
+                "     block_end, slots_end = U32(starts[record + 1]), first_slot(record) + "
+                "sequence_counts[record]\n            slot = bisect(match_ends, "
+                "first_slot(record), slots_end, start)\n        base = start - start % 4\n        "
+                "stop = min(base + STEP, group_broadcast(block_end, 0) if LINKED else end)\n       "
+                " list_sequences(slot, slots_end, base)\n        barrier()\n        found = "
+                "[find_source(row * group_size + local_id, base, start, stop) for row in "
+                "unroll(BYTES)]\n        for row in unroll(BYTES):\n            "
+                "atomic_store(cells, row * group_size + local_id, found[row])\n        slot += "
+                "firsts[STEP // 32]\n        barrier()\n        for word in range(local_id, "
+                "ceil_div(stop - base, 4), group_size):\n            write_word(word, base)\n      "
+                "  marks[local_id] = 0\n        start = stop\n        barrier()\n    barrier()\n   "
+                " if local_id == 0 and start < end:\n        copied_so_far[group_id] = start - "
+                "low\n        atomic_store(copying, 0, 1)\n"
             ),
         },
         kernel="LINKED = True",
@@ -258,6 +273,7 @@ def fill_result():
             Port(name="match_ends", type="U32", clear=False, estimate="FIRST_SLOTS"),
             Port(name="sequences", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),
             Port(name="sequence_counts", type="U32", length="RECORDS"),
+            Port(name="copied_so_far", type="U32", length="RECORDS"),
             Port(name="copying", type="U32", length="1"),
         ),
         passes=(
@@ -290,13 +306,12 @@ def fill_result():
                 again="parsing",
             ),
             RepeatPass(
-                repeat="len(decompressed) // (STEPS * STEP) + 1",
-                passes=(
-                    KernelPass(kernel="copy_blocks(round)", groups="1 if LINKED else RECORDS"),
-                ),
+                repeat="len(decompressed) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
+                passes=(KernelPass(kernel="copy_blocks", groups="1 if LINKED else RECORDS"),),
                 again="copying",
             ),
         ),
+        variants=(Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4}),),
     )
 )
 

@@ -18,6 +18,7 @@ from vyre.authoring import (
     OpSpec,
     Port,
     RepeatPass,
+    Variant,
     Window,
 )
 
@@ -121,8 +122,8 @@ def record_at(position):
                 "phase, read, made, count, run, token, field, literals_end = load(progress, "
                 "record, 8)\n    if global_id % SPREAD != 0 or record >= RECORDS or phase >= DONE "
                 "or not may_parse():\n        return\n    start, stop = span(record)\n    at, "
-                "before = start + read, history(record)\n    # A length goes on for as long as its "
-                "bytes are 255. Each of those takes a trip of its own.\n    for _ in "
+                "context = start + read, context_of(record)\n    # A length goes on for as long as "
+                "its bytes are 255. Each of those takes a trip of its own.\n    for _ in "
                 "range(TRIPS):\n        if phase == TOKEN:\n            token, at = data[at], at + "
                 "1\n            run = token >> 4\n            phase = LITERAL_LENGTH if run == 15 "
                 "else LITERALS\n        if phase == LITERAL_LENGTH:\n            phase = "
@@ -131,17 +132,17 @@ def record_at(position):
                 " field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)\n "
                 "           offset = data[field] | data[field + 1] << 8\n            at, run = "
                 "field + 2, (token & 15) + MIN_MATCH\n            if field == stop:\n              "
-                "  note(record, count, literals_end, literals_end, field)\n                right = "
-                "finish(record, literals_end, count + 1) and literals_end < LONGEST\n              "
-                "  phase = DONE if right else MISSIZED\n            elif at > stop:\n              "
-                "  phase = CUT_SHORT\n            elif offset == 0 or offset > literals_end + "
-                "before:\n                phase = EARLY if offset else ZERO\n            else:\n   "
-                "             phase = MATCH_LENGTH if token & 15 == 15 else MATCH\n        if "
-                "phase == MATCH_LENGTH:\n            phase = MATCH_LENGTH if data[at] == 255 and "
-                "at < stop else MATCH\n            run, at = add_capped(run, data[at]), at + 1\n   "
-                "     if phase == MATCH:\n            made = add_capped(literals_end, run)\n       "
-                "     note(record, count, literals_end, made, field)\n            count, phase = "
-                "count + 1, TOKEN\n        if phase >= DONE:\n            break\n    "
+                "  note(context, count, literals_end, literals_end, field)\n                right "
+                "= finish(record, literals_end, count + 1) and literals_end < LONGEST\n            "
+                "    phase = DONE if right else MISSIZED\n            elif at > stop:\n            "
+                "    phase = CUT_SHORT\n            elif offset == 0 or offset > literals_end + "
+                "context[0]:\n                phase = EARLY if offset else ZERO\n            "
+                "else:\n                phase = MATCH_LENGTH if token & 15 == 15 else MATCH\n      "
+                "  if phase == MATCH_LENGTH:\n            phase = MATCH_LENGTH if data[at] == 255 "
+                "and at < stop else MATCH\n            run, at = add_capped(run, data[at]), at + "
+                "1\n        if phase == MATCH:\n            made = add_capped(literals_end, run)\n "
+                "           note(context, count, literals_end, made, field)\n            count, "
+                "phase = count + 1, TOKEN\n        if phase >= DONE:\n            break\n    "
                 "store(progress, record, (phase, at - start, made, count, run, token, field, "
                 "literals_end))\n    if phase < DONE:\n        atomic_store(parsing, 0, 1)\n    "
                 "elif phase > DONE:\n        reject(record, phase, min(field, stop) - start if "
@@ -152,10 +153,10 @@ def record_at(position):
 def may_parse():
     return True
 
-def history(record):
-    return 0xFFFF
+def context_of(record):
+    return (0xFFFF,)
 
-def note(record, number, literals_end, match_end, field):
+def note(context, number, literals_end, match_end, field):
     pass
 
 def finish(record, length, count):
@@ -195,6 +196,7 @@ def is_size_of(record, length):
             ),
         ),
         window=Window(records=True),
+        variants=(Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4}),),
     )
 )
 

@@ -22,7 +22,7 @@ struct Params {
     damaged_length: u32,
     failures_length: u32,
     failure_offsets_length: u32,
-    round_2: u32,
+    copied_so_far_length: u32,
     copying_length: u32,
 }
 
@@ -31,13 +31,13 @@ struct Params {
 @group(0) @binding(3) var<storage, read> size: array<vec2<u32>>;
 @group(0) @binding(9) var<storage, read_write> sizes: array<u32>;
 @group(0) @binding(9) var<storage, read> sizes_in: array<vec2<u32>>;
-@group(0) @binding(15) var<storage, read_write> starts_2: array<vec2<u32>>;
-@group(0) @binding(16) var<storage, read_write> grand_total: array<vec2<u32>>;
-@group(0) @binding(17) var<storage, read> earlier: array<vec2<u32>>;
+@group(0) @binding(16) var<storage, read_write> starts_2: array<vec2<u32>>;
+@group(0) @binding(17) var<storage, read_write> grand_total: array<vec2<u32>>;
+@group(0) @binding(18) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> starts: array<vec4<u32>>;
-@group(0) @binding(15) var<storage, read> starts_2_in: array<vec2<u32>>;
+@group(0) @binding(16) var<storage, read> starts_2_in: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> starts_in: array<vec2<u32>>;
-@group(0) @binding(19) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(23) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(2) var<storage, read> block: array<u32>;
 @group(0) @binding(6) var<storage, read_write> progress: array<vec4<u32>>;
 @group(0) @binding(7) var<storage, read_write> parsing: array<atomic<u32>>;
@@ -45,16 +45,20 @@ struct Params {
 @group(0) @binding(10) var<storage, read_write> match_ends: array<u32>;
 @group(0) @binding(11) var<storage, read_write> sequences: array<vec2<u32>>;
 @group(0) @binding(12) var<storage, read_write> sequence_counts: array<u32>;
-@group(0) @binding(14) var<storage, read_write> failure_offsets: array<vec2<u32>>;
-@group(0) @binding(20) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(15) var<storage, read_write> failure_offsets: array<vec2<u32>>;
+@group(0) @binding(24) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(4) var<storage, read_write> decompressed: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read> damaged_in: array<u32>;
 @group(0) @binding(10) var<storage, read> match_ends_in: array<u32>;
 @group(0) @binding(11) var<storage, read> sequences_in: array<vec2<u32>>;
 @group(0) @binding(12) var<storage, read> sequence_counts_in: array<u32>;
-@group(0) @binding(13) var<storage, read_write> copying: array<atomic<u32>>;
+@group(0) @binding(13) var<storage, read_write> copied_so_far: array<u32>;
+@group(0) @binding(14) var<storage, read_write> copying: array<atomic<u32>>;
 
-var<workgroup> cells: array<atomic<u32>, 1024>;
+var<workgroup> listed: array<vec4<u32>, 130>;
+var<workgroup> marks: array<atomic<u32>, 20>;
+var<workgroup> firsts: array<u32, 20>;
+var<workgroup> cells: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 var<workgroup> exchange_2: array<u32, 128>;
 var<private> group_id: u32;
@@ -251,6 +255,13 @@ fn load_sequence_counts_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
+fn load_copied_so_far(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.copied_so_far_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = copied_so_far[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
 fn load_match_ends_in(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.match_ends_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -265,6 +276,46 @@ fn load_sequences_in(vy_index: u32) -> vec2<u32> {
     return select(vec2<u32>(), vy_item, vy_inside);
 }
 
+fn store_listed(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < 130u {
+        listed[vy_at] = vy_item;
+    }
+}
+
+fn atomic_or_marks(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= 17u {
+        return 0u;
+    }
+    return atomicOr(&marks[vy_at], vy_value);
+}
+
+fn store_firsts(vy_at: u32, vy_item: u32) {
+    if vy_at < 17u {
+        firsts[vy_at] = vy_item;
+    }
+}
+
+fn load_firsts(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 17u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = firsts[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_marks(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 17u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = atomicLoad(&marks[vy_at]);
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_listed(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < 130u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = listed[vy_at];
+    return select(vec4<u32>(), vy_item, vy_inside);
+}
+
 fn atomic_load_decompressed_word(vy_at: u32) -> u32 {
     if vy_at >= params.decompressed_length / 4u {
         return 0u;
@@ -273,7 +324,7 @@ fn atomic_load_decompressed_word(vy_at: u32) -> u32 {
 }
 
 fn atomic_store_cells(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= 1024u {
+    if vy_at >= 512u {
         return 0u;
     }
     atomicStore(&cells[vy_at], vy_value);
@@ -281,7 +332,7 @@ fn atomic_store_cells(vy_at: u32, vy_value: u32) -> u32 {
 }
 
 fn atomic_load_cells(vy_at: u32) -> u32 {
-    if vy_at >= 1024u {
+    if vy_at >= 512u {
         return 0u;
     }
     return atomicLoad(&cells[vy_at]);
@@ -292,6 +343,18 @@ fn atomic_or_decompressed_word(vy_at: u32, vy_value: u32) -> u32 {
         return 0u;
     }
     return atomicOr(&decompressed[vy_at], vy_value);
+}
+
+fn store_marks(vy_at: u32, vy_item: u32) {
+    if vy_at < 17u {
+        atomicStore(&marks[vy_at], vy_item);
+    }
+}
+
+fn store_copied_so_far(vy_at: u32, vy_item: u32) {
+    if vy_at < params.copied_so_far_length {
+        copied_so_far[vy_at] = vy_item;
+    }
 }
 
 fn atomic_store_copying(vy_at: u32, vy_value: u32) -> u32 {
@@ -523,13 +586,6 @@ fn report_size_body() {
     }
 }
 
-fn note(record: u32, number: u32, literals_end: u32, match_end: u32, field: u32) {
-    let t = (record * 2u) + number;
-    let t_2 = load_starts_in(record).x;
-    store_match_ends(t, t_2 + match_end);
-    store_sequences(t, vec2(t_2 + literals_end, field));
-}
-
 fn parse_blocks_body() {
     let first = min(global_id, 0x7FFFFFFFu) * 2u;
     let progress_block = load_progress_vec4(first);
@@ -546,13 +602,15 @@ fn parse_blocks_body() {
         return;
     }
     let t_2 = select(0u, params.block_length, (global_id < 1u));
+    let t_3 = global_id * 2u;
+    let t_4 = load_starts_in(global_id).x;
     var at = progress_block.y;
     for (var trip = 0u; trip < 32768u; trip += 1u) {
         if phase == 0u {
-            let t_3 = load_block(at);
-            let t_4 = at + 1u;
-            token = t_3;
-            at = t_4;
+            let t_5 = load_block(at);
+            let t_6 = at + 1u;
+            token = t_5;
+            at = t_6;
             run = token >> 4u;
             phase = select(2u, 1u, run == 15u);
         }
@@ -560,9 +618,9 @@ fn parse_blocks_body() {
             phase = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
             let a = run;
             let b = load_block(at);
-            let t_5 = at + 1u;
+            let t_7 = at + 1u;
             run = min(a + b, 0x7FFFFFFFu);
-            at = t_5;
+            at = t_7;
         }
         if phase == 2u {
             let a_2 = min(at, 0x7FFFFFFFu);
@@ -572,12 +630,18 @@ fn parse_blocks_body() {
             field = min(a_2 + b_2, 0x7FFFFFFFu);
             literals_end = min(a_3 + b_3, 0x7FFFFFFFu);
             let offset = load_block(field) | (load_block(field + 1u) << 8u);
-            let t_6 = field + 2u;
-            let t_7 = (token & 15u) + 4u;
-            at = t_6;
-            run = t_7;
+            let t_8 = field + 2u;
+            let t_9 = (token & 15u) + 4u;
+            at = t_8;
+            run = t_9;
             if field == t_2 {
-                note(global_id, count, literals_end, literals_end, field);
+                let number = count;
+                let literals_end_2 = literals_end;
+                let match_end = literals_end;
+                let field_2 = field;
+                let t_10 = t_3 + number;
+                store_match_ends(t_10, t_4 + match_end);
+                store_sequences(t_10, vec2(t_4 + literals_end_2, field_2));
                 let length = literals_end;
                 let count_2 = count + 1u;
                 store_sequence_counts(global_id, count_2);
@@ -601,27 +665,33 @@ fn parse_blocks_body() {
             phase = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
             let a_4 = run;
             let b_4 = load_block(at);
-            let t_8 = at + 1u;
+            let t_11 = at + 1u;
             run = min(a_4 + b_4, 0x7FFFFFFFu);
-            at = t_8;
+            at = t_11;
         }
         if phase == 4u {
             let a_5 = literals_end;
             let b_5 = run;
             made = min(a_5 + b_5, 0x7FFFFFFFu);
-            note(global_id, count, literals_end, made, field);
-            let t_9 = count + 1u;
-            count = t_9;
+            let number_2 = count;
+            let literals_end_3 = literals_end;
+            let match_end_2 = made;
+            let field_3 = field;
+            let t_12 = t_3 + number_2;
+            store_match_ends(t_12, t_4 + match_end_2);
+            store_sequences(t_12, vec2(t_4 + literals_end_3, field_3));
+            let t_13 = count + 1u;
+            count = t_13;
             phase = 0u;
         }
         if phase >= 5u {
             break;
         }
     }
-    let t_10 = vec4(phase, at, made, count);
-    let t_11 = vec4(run, token, field, literals_end);
-    store_progress_vec4(first, t_10);
-    store_progress_vec4(t, t_11);
+    let t_14 = vec4(phase, at, made, count);
+    let t_15 = vec4(run, token, field, literals_end);
+    store_progress_vec4(first, t_14);
+    store_progress_vec4(t, t_15);
     if (phase < 5u) {
         _ = atomic_store_parsing(0u, 1u);
     } else {
@@ -639,8 +709,8 @@ fn parse_blocks_body() {
                 store_failure_offsets(global_id, vec2(offset_2, 0u));
             } else {
                 let length_2 = head;
-                let t_12 = (t_2 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
-                if t_12 {
+                let t_16 = (t_2 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
+                if t_16 {
                     _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
                     store_failure_offsets(global_id, vec2(offset_2, 0u));
                 } else {
@@ -671,103 +741,161 @@ fn first_slot_2(record: u32) -> u32 {
     return record * 2u;
 }
 
+fn find_source(index: u32, base: u32, start: u32, stop: u32) -> u32 {
+    let t = index / 32u;
+    let sequence = load_listed(load_firsts(t) + countOneBits(load_marks(t) << ((31u - index) & 31u)));
+    let t_2 = base + index;
+    let t_3 = sequence.x;
+    let t_4 = sequence.z;
+    var source = t_2 - t_4;
+    if t_2 >= (t_3 + t_4) {
+        source = (t_3 - t_4) + vy_mod_u32(t_2 - t_3, t_4);
+    }
+    let literal = (t_2 < t_3);
+    let t_5 = atomic_load_decompressed_word(select(0xFFFFFFFFu, source / 4u, (!literal) & (source < start)));
+    let byte = load_block(select(0xFFFFFFFFu, t_2 + sequence.y, literal)) | ((t_5 >> ((source * 8u) & 31u)) & 255u);
+    return select(select(source - base, byte | 0x80000000u, literal | (source < start)), 0x80000000u, !((start <= t_2) & (t_2 < stop)));
+}
+
 fn copy_blocks_body() {
     let t = load_starts_in(group_id).x;
-    let t_2 = load_starts_in(group_id + 1u).x;
+    let t_2 = group_id + 1u;
+    let t_3 = load_starts_in(t_2).x;
     let ready = (vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_damaged_in(0u) == 0u) & (load_sequence_counts_in(0u) <= params.sequences_length));
-    let first = (t - (t % 4u)) + ((params.round_2 * 256u) * 1024u);
-    let t_3 = max(t_2, first) - first;
-    let t_4 = select(0u, (t_3 / 1024u) + u32((t_3 % 1024u) != 0u), ready);
-    let t_5 = group_broadcast(t_4, 0u);
-    let step_end = min(t_5, 256u);
-    for (var step = 0u; step < step_end; step += 1u) {
-        let t_6 = first + (step * 1024u);
-        var slot = 0u;
-        var slots_end = 0u;
-        var match_end = 0u;
-        var literals_end = 0u;
-        var field = 0u;
-        var offset = 0u;
-        let t_7 = local_id + 1u;
-        let index_end = t_7 * 8u;
-        for (var index = local_id * 8u; index < index_end; index += 1u) {
-            let t_8 = t_6 + index;
-            var found = 0x80000000u;
-            if (t <= t_8) & (t_8 < t_2) {
-                if t_8 >= match_end {
-                    slot = slot + 1u;
-                    if (slot + 1u) >= slots_end {
-                        let t_9 = first_slot_2(group_id);
-                        slots_end = t_9 + load_sequence_counts_in(group_id);
-                        let high = slots_end;
-                        var low = t_9;
-                        var high_2 = high;
-                        for (var trip = 0u; trip < 32u; trip += 1u) {
-                            if low >= high_2 {
-                                break;
-                            }
-                            let middle = low + ((high_2 - low) / 2u);
-                            if load_match_ends_in(middle) <= t_8 {
-                                low = middle + 1u;
-                            } else {
-                                high_2 = middle;
-                            }
-                        }
-                        slot = low;
-                    }
-                    let t_10 = load_match_ends_in(slot);
-                    let t_11 = load_sequences_in(slot).x;
-                    let t_12 = load_sequences_in(slot).y;
-                    match_end = t_10;
-                    literals_end = t_11;
-                    field = t_12;
-                    offset = load_block(field) | (load_block(field + 1u) << 8u);
+    let t_4 = group_broadcast(t + load_copied_so_far(group_id), 0u);
+    let t_5 = group_broadcast(select(0u, t_3, ready), 0u);
+    var start = t_4;
+    var slot = 0u;
+    var slots_end = 0u;
+    var block_end = 0u;
+    for (var trip = 0u; trip < 512u; trip += 1u) {
+        if start >= t_5 {
+            break;
+        }
+        if start >= block_end {
+            let t_6 = load_starts_in(t_2).x;
+            let t_7 = first_slot_2(group_id);
+            let t_8 = t_7 + load_sequence_counts_in(group_id);
+            block_end = t_6;
+            slots_end = t_8;
+            let high = slots_end;
+            let limit = start;
+            var low = t_7;
+            var high_2 = high;
+            for (var trip_2 = 0u; trip_2 < 32u; trip_2 += 1u) {
+                if low >= high_2 {
+                    break;
                 }
-                var source = t_8 - offset;
-                if (t_8 < literals_end) {
-                    found = found | load_block(field - (literals_end - t_8));
+                let middle = low + ((high_2 - low) / 2u);
+                if load_match_ends_in(middle) <= limit {
+                    low = middle + 1u;
                 } else {
-                    if source >= literals_end {
-                        source = (literals_end - offset) + vy_mod_u32(t_8 - literals_end, offset);
-                    }
-                    if source >= t_6 {
-                        found = source - t_6;
-                    } else {
-                        let t_13 = atomic_load_decompressed_word(source / 4u);
-                        found = found | ((t_13 >> ((source * 8u) & 31u)) & 255u);
-                    }
+                    high_2 = middle;
                 }
             }
-            _ = atomic_store_cells(((index % 8u) * 128u) + (index / 8u), found);
+            slot = low;
+        }
+        let base = start - (start % 4u);
+        let stop = min(base + 512u, t_5);
+        let first = slot;
+        let last = slots_end;
+        let k_end = last - first;
+        for (var k = local_id; k < k_end; k += min(128u, k_end - k)) {
+            let t_9 = first + k;
+            let start_2 = select(0u, load_match_ends_in(t_9 - 1u) - base, k != 0u);
+            if start_2 > 512u {
+                break;
+            }
+            let t_10 = load_sequences_in(t_9).x;
+            let t_11 = load_sequences_in(t_9).y;
+            let t_12 = vec4(t_10, t_11 - t_10, load_block(t_11) | (load_block(t_11 + 1u) << 8u), 0u);
+            store_listed(k, t_12);
+            let t_13 = start_2 / 32u;
+            _ = atomic_or_marks(t_13, (1u << (start_2 & 31u)) & 0xFFFFFFFEu);
+            let word_end = (min(load_match_ends_in(t_9) - base, 513u) / 32u) + u32((min(load_match_ends_in(t_9) - base, 513u) % 32u) != 0u);
+            for (var word = t_13 + u32((start_2 % 32u) != 0u); word < word_end; word += 1u) {
+                store_firsts(word, k);
+            }
         }
         storageBarrier(); workgroupBarrier();
-        let word_end = t_7 * 2u;
-        for (var word = local_id * 2u; word < word_end; word += 1u) {
-            var packed = 0u;
-            let t_14 = word * 4u;
-            let index_2_end = t_14 + 4u;
-            for (var index_2 = t_14; index_2 < index_2_end; index_2 += 1u) {
-                let t_15 = ((index_2 % 8u) * 128u) + (index_2 / 8u);
-                let t_16 = atomic_load_cells(t_15);
-                var found_2 = t_16;
-                for (var trip_2 = 0u; trip_2 < 1024u; trip_2 += 1u) {
-                    if found_2 >= 0x80000000u {
-                        break;
-                    }
-                    let index_3 = found_2;
-                    let t_17 = atomic_load_cells(((index_3 % 8u) * 128u) + (index_3 / 8u));
-                    found_2 = t_17;
-                    _ = atomic_store_cells(t_15, found_2);
+        let t_14 = find_source(local_id, base, start, stop);
+        let t_15 = local_id + 128u;
+        let t_16 = find_source(t_15, base, start, stop);
+        let t_17 = local_id + 256u;
+        let t_18 = find_source(t_17, base, start, stop);
+        let t_19 = local_id + 384u;
+        let t_20 = find_source(t_19, base, start, stop);
+        _ = atomic_store_cells(local_id, t_14);
+        _ = atomic_store_cells(t_15, t_16);
+        _ = atomic_store_cells(t_17, t_18);
+        _ = atomic_store_cells(t_19, t_20);
+        slot = slot + firsts[16u];
+        storageBarrier(); workgroupBarrier();
+        let t_21 = stop - base;
+        let word_2_end = (t_21 / 4u) + u32((t_21 % 4u) != 0u);
+        for (var word_2 = local_id; word_2 < word_2_end; word_2 += min(128u, word_2_end - word_2)) {
+            let t_22 = word_2 * 4u;
+            let t_23 = atomic_load_cells(t_22);
+            let t_24 = t_22 + 1u;
+            let t_25 = atomic_load_cells(t_24);
+            let t_26 = t_22 + 2u;
+            let t_27 = atomic_load_cells(t_26);
+            let t_28 = t_22 + 3u;
+            let t_29 = atomic_load_cells(t_28);
+            var a = t_23;
+            var b = t_25;
+            var c = t_27;
+            var d = t_29;
+            for (var trip_3 = 0u; trip_3 < 512u; trip_3 += 1u) {
+                if (((a & b) & c) & d) >= 0x80000000u {
+                    break;
                 }
-                packed = (packed >> 8u) | (found_2 << 24u);
+                let found = a;
+                var found_2 = found;
+                if (found_2 < 0x80000000u) {
+                    let t_30 = atomic_load_cells(found_2 % 512u);
+                    found_2 = t_30;
+                    _ = atomic_store_cells(t_22 % 512u, found_2);
+                }
+                let t_31 = found_2;
+                let found_3 = b;
+                var found_4 = found_3;
+                if (found_4 < 0x80000000u) {
+                    let t_32 = atomic_load_cells(found_4 % 512u);
+                    found_4 = t_32;
+                    _ = atomic_store_cells(t_24 % 512u, found_4);
+                }
+                let t_33 = found_4;
+                let found_5 = c;
+                var found_6 = found_5;
+                if (found_6 < 0x80000000u) {
+                    let t_34 = atomic_load_cells(found_6 % 512u);
+                    found_6 = t_34;
+                    _ = atomic_store_cells(t_26 % 512u, found_6);
+                }
+                let t_35 = found_6;
+                let found_7 = d;
+                var found_8 = found_7;
+                if (found_8 < 0x80000000u) {
+                    let t_36 = atomic_load_cells(found_8 % 512u);
+                    found_8 = t_36;
+                    _ = atomic_store_cells(t_28 % 512u, found_8);
+                }
+                let t_37 = found_8;
+                a = t_31;
+                b = t_33;
+                c = t_35;
+                d = t_37;
             }
-            if packed != 0u {
-                _ = atomic_or_decompressed_word((t_6 / 4u) + word, packed);
-            }
+            _ = atomic_or_decompressed_word((base / 4u) + word_2, (((a & 255u) | ((b & 255u) << 8u)) | ((c & 255u) << 16u)) | (d << 24u));
         }
+        store_marks(local_id, 0u);
+        start = stop;
         storageBarrier(); workgroupBarrier();
     }
-    if t_5 > 256u {
+    storageBarrier(); workgroupBarrier();
+    if (local_id == 0u) & (start < t_5) {
+        store_copied_so_far(group_id, start - t);
         _ = atomic_store_copying(0u, 1u);
     }
 }
@@ -924,6 +1052,13 @@ fn copy_blocks(
     if group_id >= params.group_count {
         return;
     }
+    for (var vy_cell = local_id; vy_cell < 20u; vy_cell += 128u) {
+        atomicStore(&marks[vy_cell], 0u);
+    }
+    for (var vy_cell = local_id; vy_cell < 20u; vy_cell += 128u) {
+        firsts[vy_cell] = u32();
+    }
+    workgroupBarrier();
     copy_blocks_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;

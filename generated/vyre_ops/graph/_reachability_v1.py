@@ -21,6 +21,7 @@ from vyre.authoring import (
     Parameter,
     Port,
     RepeatPass,
+    Variant,
 )
 
 from .._catalog import CATALOG
@@ -63,10 +64,11 @@ SPEC = CATALOG.add(
         dependencies=("collection.sort", "collection.scan"),
         constants={
             "PART": 256,
-            "TEAM": 8,
+            "TEAM": 1,
             "NARROW": 4,
             "LEVELS": 96,
             "WIDE_GROUPS": 1024,
+            "IN_FLIGHT": 1,
             "CELLS": 0x200000,
         },
         errors={
@@ -152,10 +154,8 @@ def run_wide_level():
             expand(slot, cursors[DEPTH])
 """,
             "compaction": """\
-BLOCK = 16
+BLOCK = 32
 TILE = group_size * BLOCK
-IN_FLIGHT = 4
-picked = shared(U32, TILE, clear=False)
 
 def bits_of(flags):
     bits = 0
@@ -172,21 +172,18 @@ def count_chosen():
         tile_counts[group_id] = count
 
 def emit_chosen():
-    # The positions meet in workgroup memory first, so that neighbours write to neighbouring slots.
-    bits = chosen(global_id)
-    rank = group_scan(popcount(bits))
-    for k in unroll(BLOCK):
-        if bits >> k & 1:
-            picked[rank] = global_id * BLOCK + k
-            rank += 1
-    barrier()
-    start, count = tile_ends[group_id - 1], tile_counts[group_id]
-    for first in range(local_id, count, IN_FLIGHT * group_size):
-        ranks = [first + k * group_size for k in unroll(IN_FLIGHT)]
-        fetched = [fetch(picked[min(each, count - 1)]) for each in ranks]
-        for k in unroll(IN_FLIGHT):
-            if ranks[k] < count:
-                emit(start + ranks[k], fetched[k])
+    # A team goes through its lanes' blocks together, so that neighbours touch neighbouring memory.
+    own = chosen(global_id)
+    own_slot = tile_ends[group_id - 1] + group_scan(popcount(own))
+    for first in range(0, TEAM, IN_FLIGHT):
+        lanes = [first + k for k in unroll(IN_FLIGHT)]
+        bits = [group_broadcast(own, lane, TEAM) if TEAM > 1 else own for lane in lanes]
+        slots = [group_broadcast(own_slot, lane, TEAM) if TEAM > 1 else own_slot for lane in lanes]
+        for bit in range(local_id % TEAM, BLOCK, TEAM):
+            fetched = [fetch((global_id - local_id % TEAM + lane) * BLOCK + bit) for lane in lanes]
+            for k in unroll(IN_FLIGHT):
+                if bits[k] >> bit & 1:
+                    emit(slots[k] + popcount(bits[k] & (1 << bit) - 1), fetched[k])
 """,
         },
         kernel="""\
@@ -273,6 +270,14 @@ def count_rows():
                 ),
                 counter="batch",
                 again="well_formed",
+            ),
+        ),
+        variants=(
+            Variant(
+                name="teams",
+                requires=("gpu", "subgroups"),
+                constants={"TEAM": 32, "IN_FLIGHT": 8},
+                workgroup_size=128,
             ),
         ),
     )

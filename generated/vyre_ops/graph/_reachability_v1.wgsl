@@ -42,7 +42,7 @@ struct Params {
 @group(0) @binding(3) var<storage, read> targets: array<u32>;
 @group(0) @binding(4) var<storage, read> sources: array<u32>;
 @group(0) @binding(6) var<storage, read_write> malformed: array<atomic<u32>>;
-@group(0) @binding(28) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(27) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(14) var<storage, read> ordered: array<u32>;
 @group(0) @binding(17) var<storage, read> spare_keys: array<u32>;
 @group(0) @binding(18) var<storage, read_write> tallies: array<u32>;
@@ -71,14 +71,12 @@ struct Params {
 @group(0) @binding(13) var<storage, read_write> tile_ends: array<vec4<u32>>;
 @group(0) @binding(23) var<storage, read> starts_2_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> rows: array<vec2<u32>>;
-@group(0) @binding(12) var<storage, read> tile_counts_in_2: array<u32>;
 @group(0) @binding(13) var<storage, read> tile_ends_in: array<u32>;
 @group(0) @binding(15) var<storage, read> found: array<u32>;
 @group(0) @binding(15) var<storage, read_write> found_out: array<u32>;
 @group(0) @binding(16) var<storage, read_write> well_formed: array<u32>;
-@group(0) @binding(27) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(26) var<storage, read_write> reported_lengths: array<u32>;
 
-var<workgroup> picked: array<u32, 4096>;
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
 var<private> local_id: u32;
@@ -384,30 +382,10 @@ fn store_tile_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn store_picked(vy_at: u32, vy_item: u32) {
-    if vy_at < 4096u {
-        picked[vy_at] = vy_item;
-    }
-}
-
 fn load_tile_ends_in(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.tile_ends_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = tile_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_tile_counts_in_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tile_counts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_counts_in_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_picked(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 4096u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = picked[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -774,7 +752,7 @@ fn expand(slot: u32, depth: u32) {
     let t_4 = min(vy_div_u32(0x200000u, max(t_3 + (params.targets_length / 256u), 1u)), params.sources_length);
     let node = select(t_2, vy_mod_u32(t_2, t_3), max(t_4, 1u) > 1u);
     let edge_end = min(t + 256u, load_offsets(node + 1u).x);
-    for (var edge = t + (local_id % 8u); edge < edge_end; edge += min(8u, edge_end - edge)) {
+    for (var edge = t + (local_id % 1u); edge < edge_end; edge += 1u) {
         let t_5 = load_targets(edge);
         let cell = (t_2 - node) + t_5;
         let t_6 = atomic_load_reached(cell);
@@ -828,10 +806,10 @@ fn run_narrow_levels_body() {
         start = t_5;
         head = t_4;
         depth = t_6;
-        if (t_4 - start) > 128u {
+        if (t_4 - start) > 1024u {
             break;
         }
-        for (var slot = start + (local_id / 8u); slot < t_4; slot += min(32u, t_4 - slot)) {
+        for (var slot = start + local_id; slot < t_4; slot += min(256u, t_4 - slot)) {
             expand(slot, depth);
         }
         start = t_4;
@@ -863,10 +841,10 @@ fn run_narrow_levels_body() {
 }
 
 fn run_wide_level_body() {
-    let t = params.group_count * 32u;
+    let t = params.group_count * 256u;
     let first_end = vy_div_u32(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(vy_mod_u32(load_cursors_in(1u) - load_cursors_in(0u), t) != 0u);
     for (var first = 0u; first < first_end; first += 1u) {
-        let slot = (load_cursors_in(0u) + ((first * params.group_count) * 32u)) + (global_id / 8u);
+        let slot = (load_cursors_in(0u) + ((first * params.group_count) * 256u)) + global_id;
         if (slot < load_cursors_in(1u)) {
             expand(slot, load_cursors_in(2u));
         }
@@ -874,11 +852,15 @@ fn run_wide_level_body() {
 }
 
 fn chosen(block: u32) -> u32 {
-    let first = min(block, 0x3FFFFFFFu) * 4u;
+    let first = min(block, 0x1FFFFFFFu) * 8u;
     let reached_block = load_reached_in_vec4(first);
     let reached_block_2 = load_reached_in_vec4(first + 1u);
     let reached_block_3 = load_reached_in_vec4(first + 2u);
     let reached_block_4 = load_reached_in_vec4(first + 3u);
+    let reached_block_5 = load_reached_in_vec4(first + 4u);
+    let reached_block_6 = load_reached_in_vec4(first + 5u);
+    let reached_block_7 = load_reached_in_vec4(first + 6u);
+    let reached_block_8 = load_reached_in_vec4(first + 7u);
     var bits = 0u;
     bits = bits | u32(reached_block.x != 0u);
     bits = bits | (u32(reached_block.y != 0u) << 1u);
@@ -896,6 +878,22 @@ fn chosen(block: u32) -> u32 {
     bits = bits | (u32(reached_block_4.y != 0u) << 13u);
     bits = bits | (u32(reached_block_4.z != 0u) << 14u);
     bits = bits | (u32(reached_block_4.w != 0u) << 15u);
+    bits = bits | (u32(reached_block_5.x != 0u) << 16u);
+    bits = bits | (u32(reached_block_5.y != 0u) << 17u);
+    bits = bits | (u32(reached_block_5.z != 0u) << 18u);
+    bits = bits | (u32(reached_block_5.w != 0u) << 19u);
+    bits = bits | (u32(reached_block_6.x != 0u) << 20u);
+    bits = bits | (u32(reached_block_6.y != 0u) << 21u);
+    bits = bits | (u32(reached_block_6.z != 0u) << 22u);
+    bits = bits | (u32(reached_block_6.w != 0u) << 23u);
+    bits = bits | (u32(reached_block_7.x != 0u) << 24u);
+    bits = bits | (u32(reached_block_7.y != 0u) << 25u);
+    bits = bits | (u32(reached_block_7.z != 0u) << 26u);
+    bits = bits | (u32(reached_block_7.w != 0u) << 27u);
+    bits = bits | (u32(reached_block_8.x != 0u) << 28u);
+    bits = bits | (u32(reached_block_8.y != 0u) << 29u);
+    bits = bits | (u32(reached_block_8.z != 0u) << 30u);
+    bits = bits | (u32(reached_block_8.w != 0u) << 31u);
     return bits;
 }
 
@@ -1037,108 +1035,26 @@ fn scan_tiles_2_body() {
     start = t_40;
 }
 
-fn emit(slot: u32, cell: u32) {
-    let t = max(params.offsets_length, 1u) - 1u;
-    let t_2 = min(vy_div_u32(0x200000u, max(t + (params.targets_length / 256u), 1u)), params.sources_length);
-    let row = load_ordered((params.batch * max(t_2, 1u)) + vy_div_u32(cell, t));
-    let row_2 = vy_mod_u32(cell, t);
-    let row_3 = ~load_reached_in(cell);
-    store_rows(min(load_found(0u) + slot, 0x3FFFFFFFu) * 3u, vec2(row, 0u));
-    store_rows((min(load_found(0u) + slot, 0x3FFFFFFFu) * 3u) + 1u, vec2(row_2, 0u));
-    store_rows((min(load_found(0u) + slot, 0x3FFFFFFFu) * 3u) + 2u, vec2(row_3, 0u));
-}
-
 fn emit_chosen_body() {
-    let bits = chosen(global_id);
-    let t = group_scan(countOneBits(bits));
-    var rank = t;
-    if (bits & 1u) != 0u {
-        store_picked(rank, global_id * 16u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 1u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 1u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 2u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 2u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 3u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 3u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 4u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 4u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 5u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 5u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 6u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 6u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 7u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 7u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 8u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 8u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 9u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 9u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 10u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 10u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 11u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 11u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 12u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 12u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 13u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 13u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 14u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 14u);
-        rank = rank + 1u;
-    }
-    if ((bits >> 15u) & 1u) != 0u {
-        store_picked(rank, (global_id * 16u) + 15u);
-        rank = rank + 1u;
-    }
-    workgroupBarrier();
-    let t_2 = load_tile_ends_in(group_id - 1u);
-    let t_3 = load_tile_counts_in_2(group_id);
-    for (var first = local_id; first < t_3; first += min(1024u, t_3 - first)) {
-        let t_4 = first + 256u;
-        let t_5 = first + 512u;
-        let t_6 = first + 768u;
-        let t_7 = t_3 - 1u;
-        let cell = load_picked(min(first, t_7));
-        let cell_2 = load_picked(min(t_4, t_7));
-        let cell_3 = load_picked(min(t_5, t_7));
-        let cell_4 = load_picked(min(t_6, t_7));
-        if (first < t_3) {
-            emit(t_2 + first, cell);
-        }
-        if (t_4 < t_3) {
-            emit(t_2 + t_4, cell_2);
-        }
-        if (t_5 < t_3) {
-            emit(t_2 + t_5, cell_3);
-        }
-        if (t_6 < t_3) {
-            emit(t_2 + t_6, cell_4);
+    let own = chosen(global_id);
+    let t = load_tile_ends_in(group_id - 1u);
+    let t_2 = group_scan(countOneBits(own));
+    let own_slot = t + t_2;
+    for (var first = 0u; first < 1u; first += 1u) {
+        let t_3 = local_id % 1u;
+        for (var bit = t_3; bit < 32u; bit += 1u) {
+            let t_4 = (((global_id - t_3) + first) * 32u) + bit;
+            if ((own >> (bit & 31u)) & 1u) != 0u {
+                let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+                let t_6 = max(params.offsets_length, 1u) - 1u;
+                let t_7 = min(vy_div_u32(0x200000u, max(t_6 + (params.targets_length / 256u), 1u)), params.sources_length);
+                let row = load_ordered((params.batch * max(t_7, 1u)) + vy_div_u32(t_4, t_6));
+                let row_2 = vy_mod_u32(t_4, t_6);
+                let row_3 = ~load_reached_in(t_4);
+                store_rows(min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u, vec2(row, 0u));
+                store_rows((min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u) + 1u, vec2(row_2, 0u));
+                store_rows((min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u) + 2u, vec2(row_3, 0u));
+            }
         }
     }
 }

@@ -8,6 +8,9 @@ struct Params {
     transitions_length: u32,
     classes_length: u32,
     data_length: u32,
+    middles_length: u32,
+    leader_count_length: u32,
+    leaders_length: u32,
     ends_length: u32,
     links_length: u32,
     span_links_length: u32,
@@ -23,24 +26,32 @@ struct Params {
 @group(0) @binding(4) var<storage, read_write> transitions: array<u32>;
 @group(0) @binding(2) var<storage, read> data: array<u32>;
 @group(0) @binding(3) var<storage, read_write> classes: array<u32>;
-@group(0) @binding(3) var<storage, read> classes_in: array<u32>;
+@group(0) @binding(3) var<storage, read> classes_in: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read> transitions_in: array<u32>;
-@group(0) @binding(5) var<storage, read_write> ends: array<u32>;
-@group(0) @binding(5) var<storage, read> ends_in: array<u32>;
-@group(0) @binding(6) var<storage, read_write> links: array<u32>;
-@group(0) @binding(6) var<storage, read> links_in: array<u32>;
-@group(0) @binding(7) var<storage, read_write> span_links: array<u32>;
-@group(0) @binding(7) var<storage, read> span_links_in: array<u32>;
-@group(0) @binding(8) var<storage, read_write> span_lanes: array<u32>;
-@group(0) @binding(9) var<storage, read_write> true_starts: array<u32>;
-@group(0) @binding(10) var<storage, read_write> spilled: array<u32>;
-@group(0) @binding(11) var<storage, read_write> progress: array<u32>;
-@group(0) @binding(12) var<storage, read_write> unfinished: array<u32>;
-@group(0) @binding(8) var<storage, read> span_lanes_in: array<u32>;
-@group(0) @binding(9) var<storage, read> true_starts_in: array<u32>;
+@group(0) @binding(5) var<storage, read_write> middles: array<u32>;
+@group(0) @binding(5) var<storage, read> middles_in: array<u32>;
+@group(0) @binding(6) var<storage, read_write> leaders: array<u32>;
+@group(0) @binding(7) var<storage, read_write> leader_count: array<atomic<u32>>;
+@group(0) @binding(6) var<storage, read> leaders_in: array<u32>;
+@group(0) @binding(7) var<storage, read> leader_count_in: array<u32>;
+@group(0) @binding(8) var<storage, read_write> ends: array<u32>;
+@group(0) @binding(8) var<storage, read> ends_in: array<u32>;
+@group(0) @binding(9) var<storage, read_write> links: array<u32>;
+@group(0) @binding(9) var<storage, read> links_in: array<u32>;
+@group(0) @binding(10) var<storage, read_write> span_links: array<u32>;
+@group(0) @binding(3) var<storage, read_write> classes_out: array<vec4<u32>>;
+@group(0) @binding(10) var<storage, read> span_links_in: array<u32>;
+@group(0) @binding(11) var<storage, read_write> span_lanes: array<u32>;
+@group(0) @binding(12) var<storage, read_write> true_starts: array<u32>;
+@group(0) @binding(13) var<storage, read_write> spilled: array<u32>;
+@group(0) @binding(14) var<storage, read_write> progress: array<u32>;
+@group(0) @binding(15) var<storage, read_write> unfinished: array<u32>;
+@group(0) @binding(11) var<storage, read> span_lanes_in: array<u32>;
+@group(0) @binding(12) var<storage, read> true_starts_in: array<u32>;
 
 var<workgroup> plain_symbols: array<u32, 256>;
 var<workgroup> table: array<u32, 1024>;
+var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
 var<private> local_id: u32;
 var<private> global_id: u32;
@@ -96,17 +107,57 @@ fn load_transitions_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_classes_in_word(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < (params.classes_length + 3u) / 4u;
+fn load_classes_in_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.classes_length + 15u) / 16u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = classes_in[vy_at];
-    let vy_left = select(0u, params.classes_length - vy_at * 4u, vy_inside);
-    if vy_left >= 4u {
+    let vy_left = select(0u, params.classes_length - vy_at * 16u, vy_inside);
+    if vy_left >= 16u {
         return vy_item;
     }
-    let vy_bits = (vy_left - min(u32(vy_left), u32(0u))) * 8u;
-    let vy_part = vy_item & ~(u32(0xFFFFFFFFu) << (vy_bits % 32u));
-    return select(vy_part, vy_item, vy_bits >= u32(32u));
+    let vy_bits = (vy_left - min(vec4<u32>(vy_left), vec4<u32>(0u, 4u, 8u, 12u))) * 8u;
+    let vy_part = vy_item & ~(vec4<u32>(0xFFFFFFFFu) << (vy_bits % 32u));
+    return select(vy_part, vy_item, vy_bits >= vec4<u32>(32u));
+}
+
+fn store_middles(vy_at: u32, vy_item: u32) {
+    if vy_at < params.middles_length {
+        middles[vy_at] = vy_item;
+    }
+}
+
+fn load_middles_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.middles_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = middles_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn atomic_add_leader_count(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.leader_count_length {
+        return 0u;
+    }
+    return atomicAdd(&leader_count[vy_at], vy_value);
+}
+
+fn store_leaders(vy_at: u32, vy_item: u32) {
+    if vy_at < params.leaders_length {
+        leaders[vy_at] = vy_item;
+    }
+}
+
+fn load_leader_count_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.leader_count_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = leader_count_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_leaders_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.leaders_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = leaders_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn store_ends(vy_at: u32, vy_item: u32) {
@@ -167,17 +218,17 @@ fn store_true_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_classes_word(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < (params.classes_length + 3u) / 4u;
+fn load_classes_out_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.classes_length + 15u) / 16u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = classes[vy_at];
-    let vy_left = select(0u, params.classes_length - vy_at * 4u, vy_inside);
-    if vy_left >= 4u {
+    let vy_item = classes_out[vy_at];
+    let vy_left = select(0u, params.classes_length - vy_at * 16u, vy_inside);
+    if vy_left >= 16u {
         return vy_item;
     }
-    let vy_bits = (vy_left - min(u32(vy_left), u32(0u))) * 8u;
-    let vy_part = vy_item & ~(u32(0xFFFFFFFFu) << (vy_bits % 32u));
-    return select(vy_part, vy_item, vy_bits >= u32(32u));
+    let vy_bits = (vy_left - min(vec4<u32>(vy_left), vec4<u32>(0u, 4u, 8u, 12u))) * 8u;
+    let vy_part = vy_item & ~(vec4<u32>(0xFFFFFFFFu) << (vy_bits % 32u));
+    return select(vy_part, vy_item, vy_bits >= vec4<u32>(32u));
 }
 
 fn load_spilled(vy_index: u32) -> u32 {
@@ -190,6 +241,12 @@ fn load_spilled(vy_index: u32) -> u32 {
 fn store_spilled(vy_at: u32, vy_item: u32) {
     if vy_at < params.spilled_length {
         spilled[vy_at] = vy_item;
+    }
+}
+
+fn store_classes_out_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.classes_length + 15u) / 16u {
+        classes_out[vy_at] = vy_item;
     }
 }
 
@@ -217,6 +274,66 @@ fn load_true_starts_in(vy_index: u32) -> u32 {
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = true_starts_in[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn group_scan(vy_value: u32) -> u32 {
+    let vy_span = 16u;
+    let vy_lane = local_id % vy_span;
+    exchange[local_id] = vy_value;
+    workgroupBarrier();
+    let vy_first = local_id - vy_lane;
+    var vy_result = exchange[vy_first];
+    for (var vy_k = vy_first + 1u; vy_k < local_id + 1u; vy_k++) {
+        vy_result = vy_result + exchange[vy_k];
+    }
+    workgroupBarrier();
+    if vy_span < 256u {
+        if vy_lane == vy_span - 1u {
+            exchange[local_id / vy_span] = vy_result;
+        }
+        workgroupBarrier();
+        let vy_team = (local_id - local_id % 256u) / vy_span;
+        for (var vy_k = vy_team; vy_k < local_id / vy_span; vy_k++) {
+            vy_result = vy_result + exchange[vy_k];
+        }
+        workgroupBarrier();
+    }
+    return vy_result - vy_value;
+}
+
+fn group_sum(vy_value: u32) -> u32 {
+    let vy_span = 16u;
+    let vy_lane = local_id % vy_span;
+    exchange[local_id] = vy_value;
+    workgroupBarrier();
+    let vy_first = local_id - vy_lane;
+    var vy_result = exchange[vy_first];
+    for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
+        vy_result = vy_result + exchange[vy_k];
+    }
+    workgroupBarrier();
+    if vy_span < 256u {
+        if vy_lane == vy_span - 1u {
+            exchange[local_id / vy_span] = vy_result;
+        }
+        workgroupBarrier();
+        let vy_team = (local_id - local_id % 256u) / vy_span;
+        vy_result = exchange[vy_team];
+        for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
+            vy_result = vy_result + exchange[vy_k];
+        }
+        workgroupBarrier();
+    }
+    return vy_result;
+}
+
+fn group_broadcast(vy_value: u32, vy_lane: u32) -> u32 {
+    let vy_source = local_id - local_id % 256u + vy_lane % 256u;
+    exchange[local_id] = vy_value;
+    workgroupBarrier();
+    let vy_result = exchange[vy_source];
+    workgroupBarrier();
+    return vy_result;
 }
 
 fn in_code(symbol: u32) -> u32 {
@@ -528,90 +645,147 @@ fn lex_from(chunk: u32, config: u32) -> u32 {
     var state = config & 31u;
     var depth_2 = depth;
     var stack = (config >> 5u) ^ (1u << (depth & 31u));
-    var lost = false;
-    let t = min((chunk + 1u) * 512u, (params.classes_length / 4u) + u32((params.classes_length % 4u) != 0u));
-    for (var word = chunk * 512u; word < t; word += 1u) {
-        let t_2 = load_classes_in_word(word);
-        var found = 0u;
-        var entry = table[((t_2 & 31u) * 32u) + (state & 31u)];
-        if (entry >= 256u) & ((depth_2 > 0u) | ((entry & 512u) != 0u)) {
-            if entry >= 1024u {
-                entry = select(entry, 16u, (stack & 1u) != 0u);
-                let t_3 = depth_2 - 1u;
-                let t_4 = stack >> 1u;
-                depth_2 = t_3;
-                stack = t_4;
-            } else {
-                lost = lost | (depth_2 >= 26u);
-                let t_5 = depth_2 + 1u;
-                let t_6 = ((stack << 1u) | u32((entry & 512u) != 0u)) % 0x4000000u;
-                depth_2 = t_5;
-                stack = t_6;
+    let t = chunk * 128u;
+    let t_2 = min(t + 8u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+    for (var block = t; block < t_2; block += 1u) {
+        let classes_block = load_classes_in_vec4(block);
+        var a = classes_block.x;
+        var b = classes_block.y;
+        var c = classes_block.z;
+        var d = classes_block.w;
+        for (var trip = 0u; trip < 4u; trip += 1u) {
+            var found = 0u;
+            let symbol = a;
+            let state_2 = state;
+            let depth_3 = depth_2;
+            let stack_2 = stack;
+            var depth_4 = depth_3;
+            var stack_3 = stack_2;
+            var entry = table[((symbol & 31u) * 32u) + (state_2 & 31u)];
+            if (entry >= 256u) & ((depth_4 > 0u) | ((entry & 512u) != 0u)) {
+                if entry >= 1024u {
+                    entry = select(entry, 16u, (stack_3 & 1u) != 0u);
+                    let t_3 = depth_4 - 1u;
+                    let t_4 = stack_3 >> 1u;
+                    depth_4 = t_3;
+                    stack_3 = t_4;
+                } else {
+                    let t_5 = depth_4 + 1u;
+                    let t_6 = ((stack_3 << 1u) | u32((entry & 512u) != 0u)) % 0x4000000u;
+                    depth_4 = t_5;
+                    stack_3 = t_6;
+                }
+                depth_4 = select(depth_4, 0x40000800u, depth_4 > 26u);
             }
-        }
-        state = entry & 31u;
-        found = found | ((entry >> 5u) & 7u);
-        var entry_2 = table[(((t_2 >> 8u) & 31u) * 32u) + (state & 31u)];
-        if (entry_2 >= 256u) & ((depth_2 > 0u) | ((entry_2 & 512u) != 0u)) {
-            if entry_2 >= 1024u {
-                entry_2 = select(entry_2, 16u, (stack & 1u) != 0u);
-                let t_7 = depth_2 - 1u;
-                let t_8 = stack >> 1u;
-                depth_2 = t_7;
-                stack = t_8;
-            } else {
-                lost = lost | (depth_2 >= 26u);
-                let t_9 = depth_2 + 1u;
-                let t_10 = ((stack << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
-                depth_2 = t_9;
-                stack = t_10;
+            let t_7 = entry;
+            let t_8 = depth_4;
+            let t_9 = stack_3;
+            state = t_7;
+            depth_2 = t_8;
+            stack = t_9;
+            found = found | ((state >> 5u) & 7u);
+            let symbol_2 = a >> 8u;
+            let state_3 = state;
+            let depth_5 = depth_2;
+            let stack_4 = stack;
+            var depth_6 = depth_5;
+            var stack_5 = stack_4;
+            var entry_2 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
+            if (entry_2 >= 256u) & ((depth_6 > 0u) | ((entry_2 & 512u) != 0u)) {
+                if entry_2 >= 1024u {
+                    entry_2 = select(entry_2, 16u, (stack_5 & 1u) != 0u);
+                    let t_10 = depth_6 - 1u;
+                    let t_11 = stack_5 >> 1u;
+                    depth_6 = t_10;
+                    stack_5 = t_11;
+                } else {
+                    let t_12 = depth_6 + 1u;
+                    let t_13 = ((stack_5 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                    depth_6 = t_12;
+                    stack_5 = t_13;
+                }
+                depth_6 = select(depth_6, 0x40000800u, depth_6 > 26u);
             }
-        }
-        state = entry_2 & 31u;
-        found = found | (((entry_2 >> 5u) & 7u) << 8u);
-        var entry_3 = table[(((t_2 >> 16u) & 31u) * 32u) + (state & 31u)];
-        if (entry_3 >= 256u) & ((depth_2 > 0u) | ((entry_3 & 512u) != 0u)) {
-            if entry_3 >= 1024u {
-                entry_3 = select(entry_3, 16u, (stack & 1u) != 0u);
-                let t_11 = depth_2 - 1u;
-                let t_12 = stack >> 1u;
-                depth_2 = t_11;
-                stack = t_12;
-            } else {
-                lost = lost | (depth_2 >= 26u);
-                let t_13 = depth_2 + 1u;
-                let t_14 = ((stack << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
-                depth_2 = t_13;
-                stack = t_14;
+            let t_14 = entry_2;
+            let t_15 = depth_6;
+            let t_16 = stack_5;
+            state = t_14;
+            depth_2 = t_15;
+            stack = t_16;
+            found = found | (((state >> 5u) & 7u) << 8u);
+            let symbol_3 = a >> 16u;
+            let state_4 = state;
+            let depth_7 = depth_2;
+            let stack_6 = stack;
+            var depth_8 = depth_7;
+            var stack_7 = stack_6;
+            var entry_3 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
+            if (entry_3 >= 256u) & ((depth_8 > 0u) | ((entry_3 & 512u) != 0u)) {
+                if entry_3 >= 1024u {
+                    entry_3 = select(entry_3, 16u, (stack_7 & 1u) != 0u);
+                    let t_17 = depth_8 - 1u;
+                    let t_18 = stack_7 >> 1u;
+                    depth_8 = t_17;
+                    stack_7 = t_18;
+                } else {
+                    let t_19 = depth_8 + 1u;
+                    let t_20 = ((stack_7 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                    depth_8 = t_19;
+                    stack_7 = t_20;
+                }
+                depth_8 = select(depth_8, 0x40000800u, depth_8 > 26u);
             }
-        }
-        state = entry_3 & 31u;
-        found = found | (((entry_3 >> 5u) & 7u) << 16u);
-        var entry_4 = table[(((t_2 >> 24u) & 31u) * 32u) + (state & 31u)];
-        if (entry_4 >= 256u) & ((depth_2 > 0u) | ((entry_4 & 512u) != 0u)) {
-            if entry_4 >= 1024u {
-                entry_4 = select(entry_4, 16u, (stack & 1u) != 0u);
-                let t_15 = depth_2 - 1u;
-                let t_16 = stack >> 1u;
-                depth_2 = t_15;
-                stack = t_16;
-            } else {
-                lost = lost | (depth_2 >= 26u);
-                let t_17 = depth_2 + 1u;
-                let t_18 = ((stack << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
-                depth_2 = t_17;
-                stack = t_18;
+            let t_21 = entry_3;
+            let t_22 = depth_8;
+            let t_23 = stack_7;
+            state = t_21;
+            depth_2 = t_22;
+            stack = t_23;
+            found = found | (((state >> 5u) & 7u) << 16u);
+            let symbol_4 = a >> 24u;
+            let state_5 = state;
+            let depth_9 = depth_2;
+            let stack_8 = stack;
+            var depth_10 = depth_9;
+            var stack_9 = stack_8;
+            var entry_4 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
+            if (entry_4 >= 256u) & ((depth_10 > 0u) | ((entry_4 & 512u) != 0u)) {
+                if entry_4 >= 1024u {
+                    entry_4 = select(entry_4, 16u, (stack_9 & 1u) != 0u);
+                    let t_24 = depth_10 - 1u;
+                    let t_25 = stack_9 >> 1u;
+                    depth_10 = t_24;
+                    stack_9 = t_25;
+                } else {
+                    let t_26 = depth_10 + 1u;
+                    let t_27 = ((stack_9 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                    depth_10 = t_26;
+                    stack_9 = t_27;
+                }
+                depth_10 = select(depth_10, 0x40000800u, depth_10 > 26u);
             }
+            let t_28 = entry_4;
+            let t_29 = depth_10;
+            let t_30 = stack_9;
+            state = t_28;
+            depth_2 = t_29;
+            stack = t_30;
+            found = found | (((state >> 5u) & 7u) << 24u);
+            let t_31 = b;
+            let t_32 = c;
+            let t_33 = d;
+            let t_34 = found;
+            a = t_31;
+            b = t_32;
+            c = t_33;
+            d = t_34;
         }
-        state = entry_4 & 31u;
-        found = found | (((entry_4 >> 5u) & 7u) << 24u);
     }
-    let t_19 = state;
-    let t_20 = depth_2;
-    let t_21 = stack;
-    let t_22 = lost;
-    let t_23 = select(0u, (((1u << (t_20 & 31u)) | t_21) << 5u) | t_19, t_20 <= 26u);
-    return select(t_23, 0u, t_22);
+    let t_35 = state & 31u;
+    let t_36 = depth_2;
+    let t_37 = stack;
+    let t_38 = select(0u, (((1u << (t_36 & 31u)) | t_37) << 5u) | t_35, t_36 <= 26u);
+    return t_38;
 }
 
 fn try_states_body() {
@@ -619,10 +793,200 @@ fn try_states_body() {
         table[entry] = load_transitions_in(entry);
     }
     workgroupBarrier();
-    store_ends(global_id, lex_from(global_id / 32u, (global_id % 32u) | 32u));
+    store_middles(global_id, lex_from(global_id / 32u, (global_id % 32u) | 32u));
 }
 
-fn lane_ending(chunk: u32, config: u32) -> u32 {
+fn lane_with(chunk: u32, config: u32) -> u32 {
+    let lane_end = select(0u, 32u, config != 0u);
+    for (var lane = 0u; lane < lane_end; lane += 1u) {
+        if load_middles_in((chunk * 32u) + lane) == config {
+            return lane + 1u;
+        }
+    }
+    return 0u;
+}
+
+fn list_leaders_body() {
+    let leads = lane_with(global_id / 32u, load_middles_in(global_id)) == ((global_id % 32u) + 1u);
+    let t = u32(leads);
+    let t_2 = group_scan(t);
+    let t_3 = group_sum(t);
+    var t_4 = 0u;
+    if local_id == 0u {
+        let t_5 = atomic_add_leader_count(0u, t_3);
+        t_4 = t_5;
+    } else {
+        t_4 = 0u;
+    }
+    let t_6 = group_broadcast(t_4, 0u);
+    if leads {
+        store_leaders(t_6 + t_2, global_id);
+    }
+}
+
+fn lex_from_2(chunk: u32, config: u32) -> u32 {
+    let depth = 26u - countLeadingZeros(config);
+    var state = config & 31u;
+    var depth_2 = depth;
+    var stack = (config >> 5u) ^ (1u << (depth & 31u));
+    let t = chunk * 128u;
+    let t_2 = min(t + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+    for (var block = t + 8u; block < t_2; block += 1u) {
+        let classes_block = load_classes_in_vec4(block);
+        var a = classes_block.x;
+        var b = classes_block.y;
+        var c = classes_block.z;
+        var d = classes_block.w;
+        for (var trip = 0u; trip < 4u; trip += 1u) {
+            var found = 0u;
+            let symbol = a;
+            let state_2 = state;
+            let depth_3 = depth_2;
+            let stack_2 = stack;
+            var depth_4 = depth_3;
+            var stack_3 = stack_2;
+            var entry = table[((symbol & 31u) * 32u) + (state_2 & 31u)];
+            if (entry >= 256u) & ((depth_4 > 0u) | ((entry & 512u) != 0u)) {
+                if entry >= 1024u {
+                    entry = select(entry, 16u, (stack_3 & 1u) != 0u);
+                    let t_3 = depth_4 - 1u;
+                    let t_4 = stack_3 >> 1u;
+                    depth_4 = t_3;
+                    stack_3 = t_4;
+                } else {
+                    let t_5 = depth_4 + 1u;
+                    let t_6 = ((stack_3 << 1u) | u32((entry & 512u) != 0u)) % 0x4000000u;
+                    depth_4 = t_5;
+                    stack_3 = t_6;
+                }
+                depth_4 = select(depth_4, 0x40000800u, depth_4 > 26u);
+            }
+            let t_7 = entry;
+            let t_8 = depth_4;
+            let t_9 = stack_3;
+            state = t_7;
+            depth_2 = t_8;
+            stack = t_9;
+            found = found | ((state >> 5u) & 7u);
+            let symbol_2 = a >> 8u;
+            let state_3 = state;
+            let depth_5 = depth_2;
+            let stack_4 = stack;
+            var depth_6 = depth_5;
+            var stack_5 = stack_4;
+            var entry_2 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
+            if (entry_2 >= 256u) & ((depth_6 > 0u) | ((entry_2 & 512u) != 0u)) {
+                if entry_2 >= 1024u {
+                    entry_2 = select(entry_2, 16u, (stack_5 & 1u) != 0u);
+                    let t_10 = depth_6 - 1u;
+                    let t_11 = stack_5 >> 1u;
+                    depth_6 = t_10;
+                    stack_5 = t_11;
+                } else {
+                    let t_12 = depth_6 + 1u;
+                    let t_13 = ((stack_5 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                    depth_6 = t_12;
+                    stack_5 = t_13;
+                }
+                depth_6 = select(depth_6, 0x40000800u, depth_6 > 26u);
+            }
+            let t_14 = entry_2;
+            let t_15 = depth_6;
+            let t_16 = stack_5;
+            state = t_14;
+            depth_2 = t_15;
+            stack = t_16;
+            found = found | (((state >> 5u) & 7u) << 8u);
+            let symbol_3 = a >> 16u;
+            let state_4 = state;
+            let depth_7 = depth_2;
+            let stack_6 = stack;
+            var depth_8 = depth_7;
+            var stack_7 = stack_6;
+            var entry_3 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
+            if (entry_3 >= 256u) & ((depth_8 > 0u) | ((entry_3 & 512u) != 0u)) {
+                if entry_3 >= 1024u {
+                    entry_3 = select(entry_3, 16u, (stack_7 & 1u) != 0u);
+                    let t_17 = depth_8 - 1u;
+                    let t_18 = stack_7 >> 1u;
+                    depth_8 = t_17;
+                    stack_7 = t_18;
+                } else {
+                    let t_19 = depth_8 + 1u;
+                    let t_20 = ((stack_7 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                    depth_8 = t_19;
+                    stack_7 = t_20;
+                }
+                depth_8 = select(depth_8, 0x40000800u, depth_8 > 26u);
+            }
+            let t_21 = entry_3;
+            let t_22 = depth_8;
+            let t_23 = stack_7;
+            state = t_21;
+            depth_2 = t_22;
+            stack = t_23;
+            found = found | (((state >> 5u) & 7u) << 16u);
+            let symbol_4 = a >> 24u;
+            let state_5 = state;
+            let depth_9 = depth_2;
+            let stack_8 = stack;
+            var depth_10 = depth_9;
+            var stack_9 = stack_8;
+            var entry_4 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
+            if (entry_4 >= 256u) & ((depth_10 > 0u) | ((entry_4 & 512u) != 0u)) {
+                if entry_4 >= 1024u {
+                    entry_4 = select(entry_4, 16u, (stack_9 & 1u) != 0u);
+                    let t_24 = depth_10 - 1u;
+                    let t_25 = stack_9 >> 1u;
+                    depth_10 = t_24;
+                    stack_9 = t_25;
+                } else {
+                    let t_26 = depth_10 + 1u;
+                    let t_27 = ((stack_9 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                    depth_10 = t_26;
+                    stack_9 = t_27;
+                }
+                depth_10 = select(depth_10, 0x40000800u, depth_10 > 26u);
+            }
+            let t_28 = entry_4;
+            let t_29 = depth_10;
+            let t_30 = stack_9;
+            state = t_28;
+            depth_2 = t_29;
+            stack = t_30;
+            found = found | (((state >> 5u) & 7u) << 24u);
+            let t_31 = b;
+            let t_32 = c;
+            let t_33 = d;
+            let t_34 = found;
+            a = t_31;
+            b = t_32;
+            c = t_33;
+            d = t_34;
+        }
+    }
+    let t_35 = state & 31u;
+    let t_36 = depth_2;
+    let t_37 = stack;
+    let t_38 = select(0u, (((1u << (t_36 & 31u)) | t_37) << 5u) | t_35, t_36 <= 26u);
+    return t_38;
+}
+
+fn finish_chunks_body() {
+    let t = group_broadcast(load_leader_count_in(0u), 0u);
+    if t > (group_id * 256u) {
+        for (var entry = local_id; entry < 1024u; entry += 256u) {
+            table[entry] = load_transitions_in(entry);
+        }
+        storageBarrier(); workgroupBarrier();
+        if (global_id < load_leader_count_in(0u)) {
+            let lane = load_leaders_in(global_id);
+            store_ends(lane, lex_from_2(lane / 32u, load_middles_in(lane)));
+        }
+    }
+}
+
+fn lane_with_2(chunk: u32, config: u32) -> u32 {
     let lane_end = select(0u, 32u, config != 0u);
     for (var lane = 0u; lane < lane_end; lane += 1u) {
         if load_ends_in((chunk * 32u) + lane) == config {
@@ -632,24 +996,29 @@ fn lane_ending(chunk: u32, config: u32) -> u32 {
     return 0u;
 }
 
-fn link_chunks_body() {
-    for (var entry = local_id; entry < 1024u; entry += 256u) {
-        table[entry] = load_transitions_in(entry);
+fn link_of(chunk: u32, config: u32) -> u32 {
+    let middle = lex_from(chunk, config);
+    let lane = lane_with(chunk, middle);
+    if (lane == 0u) & (middle != 0u) {
+        return lane_with_2(chunk, lex_from_2(chunk, middle));
     }
-    workgroupBarrier();
-    let t = (global_id / 32u) + 1u;
-    let t_2 = load_ends_in(global_id);
-    var link = 0u;
-    let t_3 = (t < ((params.data_length / 2048u) + u32((params.data_length % 2048u) != 0u)));
-    if t_3 & ((t_2 >> 5u) == 1u) {
-        let t_4 = t_2 & 31u;
-        link = select(0u, t_4 + 1u, load_ends_in((t * 32u) + t_4) != 0u);
-    } else {
-        if t_3 & (t_2 != 0u) {
-            link = lane_ending(t, lex_from(t, t_2));
+    return select(0u, lane, (lane > 0u) & (load_ends_in(((chunk * 32u) + lane) - 1u) != 0u));
+}
+
+fn link_chunks_body() {
+    let t = group_broadcast(load_leader_count_in(0u), 0u);
+    if t > (group_id * 256u) {
+        for (var entry = local_id; entry < 1024u; entry += 256u) {
+            table[entry] = load_transitions_in(entry);
+        }
+        storageBarrier(); workgroupBarrier();
+        let lane = load_leaders_in(global_id);
+        let t_2 = (lane / 32u) + 1u;
+        let t_3 = (t_2 < ((params.data_length / 2048u) + u32((params.data_length % 2048u) != 0u)));
+        if (global_id < load_leader_count_in(0u)) & (t_3 & (load_ends_in(lane) != 0u)) {
+            store_links(lane, link_of(t_2, load_ends_in(lane)));
         }
     }
-    store_links(global_id, link);
 }
 
 fn link_spans_body() {
@@ -718,124 +1087,182 @@ fn follow_links_body() {
                     var state_3 = state_2;
                     var depth_4 = depth_3;
                     var stack_3 = stack_2;
-                    var lost = false;
-                    let t_13 = min((chunk_2 + 1u) * 512u, (params.classes_length / 4u) + u32((params.classes_length % 4u) != 0u));
-                    for (var word = chunk_2 * 512u; word < t_13; word += 1u) {
-                        let t_14 = load_classes_word(word);
-                        var found = 0u;
-                        var entry_2 = table[((t_14 & 31u) * 32u) + (state_3 & 31u)];
-                        if (entry_2 >= 256u) & ((depth_4 > 0u) | ((entry_2 & 512u) != 0u)) {
-                            if entry_2 >= 1024u {
-                                entry_2 = select(entry_2, 16u, (stack_3 & 1u) != 0u);
-                                let t_15 = depth_4 - 1u;
-                                let t_16 = stack_3 >> 1u;
-                                depth_4 = t_15;
-                                stack_3 = t_16;
-                                if depth_4 >= 26u {
-                                    stack_3 = stack_3 | (((load_spilled(depth_4 / 32u) >> (depth_4 & 31u)) & 1u) << 25u);
+                    let t_13 = chunk_2 * 128u;
+                    let t_14 = min(t_13 + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+                    for (var block = t_13; block < t_14; block += 1u) {
+                        let classes_block = load_classes_out_vec4(block);
+                        var a = classes_block.x;
+                        var b = classes_block.y;
+                        var c = classes_block.z;
+                        var d = classes_block.w;
+                        for (var trip_2 = 0u; trip_2 < 4u; trip_2 += 1u) {
+                            var found = 0u;
+                            let symbol = a;
+                            let state_4 = state_3;
+                            let depth_5 = depth_4;
+                            let stack_4 = stack_3;
+                            var depth_6 = depth_5;
+                            var stack_5 = stack_4;
+                            var entry_2 = table[((symbol & 31u) * 32u) + (state_4 & 31u)];
+                            if (entry_2 >= 256u) & ((depth_6 > 0u) | ((entry_2 & 512u) != 0u)) {
+                                if entry_2 >= 1024u {
+                                    entry_2 = select(entry_2, 16u, (stack_5 & 1u) != 0u);
+                                    let t_15 = depth_6 - 1u;
+                                    let t_16 = stack_5 >> 1u;
+                                    depth_6 = t_15;
+                                    stack_5 = t_16;
+                                    if depth_6 >= 26u {
+                                        stack_5 = stack_5 | (((load_spilled(depth_6 / 32u) >> (depth_6 & 31u)) & 1u) << 25u);
+                                    }
+                                } else {
+                                    if depth_6 >= 26u {
+                                        store_spilled(depth_6 / 32u, (load_spilled(depth_6 / 32u) & (~(1u << (depth_6 & 31u)))) | ((stack_5 >> 25u) << (depth_6 & 31u)));
+                                    }
+                                    let t_17 = depth_6 + 1u;
+                                    let t_18 = ((stack_5 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                                    depth_6 = t_17;
+                                    stack_5 = t_18;
                                 }
-                            } else {
-                                if depth_4 >= 26u {
-                                    store_spilled(depth_4 / 32u, (load_spilled(depth_4 / 32u) & (~(1u << (depth_4 & 31u)))) | ((stack_3 >> 25u) << (depth_4 & 31u)));
-                                }
-                                lost = lost | (depth_4 >= 26u);
-                                let t_17 = depth_4 + 1u;
-                                let t_18 = ((stack_3 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
-                                depth_4 = t_17;
-                                stack_3 = t_18;
+                                depth_6 = depth_6;
                             }
-                        }
-                        state_3 = entry_2 & 31u;
-                        found = found | ((entry_2 >> 5u) & 7u);
-                        var entry_3 = table[(((t_14 >> 8u) & 31u) * 32u) + (state_3 & 31u)];
-                        if (entry_3 >= 256u) & ((depth_4 > 0u) | ((entry_3 & 512u) != 0u)) {
-                            if entry_3 >= 1024u {
-                                entry_3 = select(entry_3, 16u, (stack_3 & 1u) != 0u);
-                                let t_19 = depth_4 - 1u;
-                                let t_20 = stack_3 >> 1u;
-                                depth_4 = t_19;
-                                stack_3 = t_20;
-                                if depth_4 >= 26u {
-                                    stack_3 = stack_3 | (((load_spilled(depth_4 / 32u) >> (depth_4 & 31u)) & 1u) << 25u);
+                            let t_19 = entry_2;
+                            let t_20 = depth_6;
+                            let t_21 = stack_5;
+                            state_3 = t_19;
+                            depth_4 = t_20;
+                            stack_3 = t_21;
+                            found = found | ((state_3 >> 5u) & 7u);
+                            let symbol_2 = a >> 8u;
+                            let state_5 = state_3;
+                            let depth_7 = depth_4;
+                            let stack_6 = stack_3;
+                            var depth_8 = depth_7;
+                            var stack_7 = stack_6;
+                            var entry_3 = table[((symbol_2 & 31u) * 32u) + (state_5 & 31u)];
+                            if (entry_3 >= 256u) & ((depth_8 > 0u) | ((entry_3 & 512u) != 0u)) {
+                                if entry_3 >= 1024u {
+                                    entry_3 = select(entry_3, 16u, (stack_7 & 1u) != 0u);
+                                    let t_22 = depth_8 - 1u;
+                                    let t_23 = stack_7 >> 1u;
+                                    depth_8 = t_22;
+                                    stack_7 = t_23;
+                                    if depth_8 >= 26u {
+                                        stack_7 = stack_7 | (((load_spilled(depth_8 / 32u) >> (depth_8 & 31u)) & 1u) << 25u);
+                                    }
+                                } else {
+                                    if depth_8 >= 26u {
+                                        store_spilled(depth_8 / 32u, (load_spilled(depth_8 / 32u) & (~(1u << (depth_8 & 31u)))) | ((stack_7 >> 25u) << (depth_8 & 31u)));
+                                    }
+                                    let t_24 = depth_8 + 1u;
+                                    let t_25 = ((stack_7 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                                    depth_8 = t_24;
+                                    stack_7 = t_25;
                                 }
-                            } else {
-                                if depth_4 >= 26u {
-                                    store_spilled(depth_4 / 32u, (load_spilled(depth_4 / 32u) & (~(1u << (depth_4 & 31u)))) | ((stack_3 >> 25u) << (depth_4 & 31u)));
-                                }
-                                lost = lost | (depth_4 >= 26u);
-                                let t_21 = depth_4 + 1u;
-                                let t_22 = ((stack_3 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
-                                depth_4 = t_21;
-                                stack_3 = t_22;
+                                depth_8 = depth_8;
                             }
-                        }
-                        state_3 = entry_3 & 31u;
-                        found = found | (((entry_3 >> 5u) & 7u) << 8u);
-                        var entry_4 = table[(((t_14 >> 16u) & 31u) * 32u) + (state_3 & 31u)];
-                        if (entry_4 >= 256u) & ((depth_4 > 0u) | ((entry_4 & 512u) != 0u)) {
-                            if entry_4 >= 1024u {
-                                entry_4 = select(entry_4, 16u, (stack_3 & 1u) != 0u);
-                                let t_23 = depth_4 - 1u;
-                                let t_24 = stack_3 >> 1u;
-                                depth_4 = t_23;
-                                stack_3 = t_24;
-                                if depth_4 >= 26u {
-                                    stack_3 = stack_3 | (((load_spilled(depth_4 / 32u) >> (depth_4 & 31u)) & 1u) << 25u);
+                            let t_26 = entry_3;
+                            let t_27 = depth_8;
+                            let t_28 = stack_7;
+                            state_3 = t_26;
+                            depth_4 = t_27;
+                            stack_3 = t_28;
+                            found = found | (((state_3 >> 5u) & 7u) << 8u);
+                            let symbol_3 = a >> 16u;
+                            let state_6 = state_3;
+                            let depth_9 = depth_4;
+                            let stack_8 = stack_3;
+                            var depth_10 = depth_9;
+                            var stack_9 = stack_8;
+                            var entry_4 = table[((symbol_3 & 31u) * 32u) + (state_6 & 31u)];
+                            if (entry_4 >= 256u) & ((depth_10 > 0u) | ((entry_4 & 512u) != 0u)) {
+                                if entry_4 >= 1024u {
+                                    entry_4 = select(entry_4, 16u, (stack_9 & 1u) != 0u);
+                                    let t_29 = depth_10 - 1u;
+                                    let t_30 = stack_9 >> 1u;
+                                    depth_10 = t_29;
+                                    stack_9 = t_30;
+                                    if depth_10 >= 26u {
+                                        stack_9 = stack_9 | (((load_spilled(depth_10 / 32u) >> (depth_10 & 31u)) & 1u) << 25u);
+                                    }
+                                } else {
+                                    if depth_10 >= 26u {
+                                        store_spilled(depth_10 / 32u, (load_spilled(depth_10 / 32u) & (~(1u << (depth_10 & 31u)))) | ((stack_9 >> 25u) << (depth_10 & 31u)));
+                                    }
+                                    let t_31 = depth_10 + 1u;
+                                    let t_32 = ((stack_9 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                                    depth_10 = t_31;
+                                    stack_9 = t_32;
                                 }
-                            } else {
-                                if depth_4 >= 26u {
-                                    store_spilled(depth_4 / 32u, (load_spilled(depth_4 / 32u) & (~(1u << (depth_4 & 31u)))) | ((stack_3 >> 25u) << (depth_4 & 31u)));
-                                }
-                                lost = lost | (depth_4 >= 26u);
-                                let t_25 = depth_4 + 1u;
-                                let t_26 = ((stack_3 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
-                                depth_4 = t_25;
-                                stack_3 = t_26;
+                                depth_10 = depth_10;
                             }
-                        }
-                        state_3 = entry_4 & 31u;
-                        found = found | (((entry_4 >> 5u) & 7u) << 16u);
-                        var entry_5 = table[(((t_14 >> 24u) & 31u) * 32u) + (state_3 & 31u)];
-                        if (entry_5 >= 256u) & ((depth_4 > 0u) | ((entry_5 & 512u) != 0u)) {
-                            if entry_5 >= 1024u {
-                                entry_5 = select(entry_5, 16u, (stack_3 & 1u) != 0u);
-                                let t_27 = depth_4 - 1u;
-                                let t_28 = stack_3 >> 1u;
-                                depth_4 = t_27;
-                                stack_3 = t_28;
-                                if depth_4 >= 26u {
-                                    stack_3 = stack_3 | (((load_spilled(depth_4 / 32u) >> (depth_4 & 31u)) & 1u) << 25u);
+                            let t_33 = entry_4;
+                            let t_34 = depth_10;
+                            let t_35 = stack_9;
+                            state_3 = t_33;
+                            depth_4 = t_34;
+                            stack_3 = t_35;
+                            found = found | (((state_3 >> 5u) & 7u) << 16u);
+                            let symbol_4 = a >> 24u;
+                            let state_7 = state_3;
+                            let depth_11 = depth_4;
+                            let stack_10 = stack_3;
+                            var depth_12 = depth_11;
+                            var stack_11 = stack_10;
+                            var entry_5 = table[((symbol_4 & 31u) * 32u) + (state_7 & 31u)];
+                            if (entry_5 >= 256u) & ((depth_12 > 0u) | ((entry_5 & 512u) != 0u)) {
+                                if entry_5 >= 1024u {
+                                    entry_5 = select(entry_5, 16u, (stack_11 & 1u) != 0u);
+                                    let t_36 = depth_12 - 1u;
+                                    let t_37 = stack_11 >> 1u;
+                                    depth_12 = t_36;
+                                    stack_11 = t_37;
+                                    if depth_12 >= 26u {
+                                        stack_11 = stack_11 | (((load_spilled(depth_12 / 32u) >> (depth_12 & 31u)) & 1u) << 25u);
+                                    }
+                                } else {
+                                    if depth_12 >= 26u {
+                                        store_spilled(depth_12 / 32u, (load_spilled(depth_12 / 32u) & (~(1u << (depth_12 & 31u)))) | ((stack_11 >> 25u) << (depth_12 & 31u)));
+                                    }
+                                    let t_38 = depth_12 + 1u;
+                                    let t_39 = ((stack_11 << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
+                                    depth_12 = t_38;
+                                    stack_11 = t_39;
                                 }
-                            } else {
-                                if depth_4 >= 26u {
-                                    store_spilled(depth_4 / 32u, (load_spilled(depth_4 / 32u) & (~(1u << (depth_4 & 31u)))) | ((stack_3 >> 25u) << (depth_4 & 31u)));
-                                }
-                                lost = lost | (depth_4 >= 26u);
-                                let t_29 = depth_4 + 1u;
-                                let t_30 = ((stack_3 << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
-                                depth_4 = t_29;
-                                stack_3 = t_30;
+                                depth_12 = depth_12;
                             }
+                            let t_40 = entry_5;
+                            let t_41 = depth_12;
+                            let t_42 = stack_11;
+                            state_3 = t_40;
+                            depth_4 = t_41;
+                            stack_3 = t_42;
+                            found = found | (((state_3 >> 5u) & 7u) << 24u);
+                            let t_43 = b;
+                            let t_44 = c;
+                            let t_45 = d;
+                            let t_46 = found;
+                            a = t_43;
+                            b = t_44;
+                            c = t_45;
+                            d = t_46;
                         }
-                        state_3 = entry_5 & 31u;
-                        found = found | (((entry_5 >> 5u) & 7u) << 24u);
-                        store_classes_word(word, found);
+                        store_classes_out_vec4(block, vec4(a, b, c, d));
                     }
-                    let t_31 = state_3;
-                    let t_32 = depth_4;
-                    let t_33 = stack_3;
-                    state = t_31;
-                    depth = t_32;
-                    stack = t_33;
-                    let t_34 = chunk + 1u;
-                    let state_4 = state;
-                    let depth_5 = depth;
-                    let stack_4 = stack;
-                    let t_35 = select(0u, (((1u << (depth_5 & 31u)) | stack_4) << 5u) | state_4, depth_5 <= 26u);
-                    let t_36 = lane_ending(chunk, t_35);
-                    chunk = t_34;
-                    lane = t_36;
-                    spent = spent + 544u;
+                    let t_47 = state_3 & 31u;
+                    let t_48 = depth_4;
+                    let t_49 = stack_3;
+                    state = t_47;
+                    depth = t_48;
+                    stack = t_49;
+                    let t_50 = chunk + 1u;
+                    let state_8 = state;
+                    let depth_13 = depth;
+                    let stack_12 = stack;
+                    let t_51 = select(0u, (((1u << (depth_13 & 31u)) | stack_12) << 5u) | state_8, depth_13 <= 26u);
+                    let t_52 = lane_with_2(chunk, t_51);
+                    chunk = t_50;
+                    lane = t_52;
+                    spent = spent + 714u;
                 }
             }
             spent = spent + 1u;
@@ -880,84 +1307,142 @@ fn write_classes_body() {
         var state = config & 31u;
         var depth_2 = depth;
         var stack = (config >> 5u) ^ (1u << (depth & 31u));
-        var lost = false;
-        let t = min((global_id + 1u) * 512u, (params.classes_length / 4u) + u32((params.classes_length % 4u) != 0u));
-        for (var word = global_id * 512u; word < t; word += 1u) {
-            let t_2 = load_classes_word(word);
-            var found = 0u;
-            var entry_2 = table[((t_2 & 31u) * 32u) + (state & 31u)];
-            if (entry_2 >= 256u) & ((depth_2 > 0u) | ((entry_2 & 512u) != 0u)) {
-                if entry_2 >= 1024u {
-                    entry_2 = select(entry_2, 16u, (stack & 1u) != 0u);
-                    let t_3 = depth_2 - 1u;
-                    let t_4 = stack >> 1u;
-                    depth_2 = t_3;
-                    stack = t_4;
-                } else {
-                    lost = lost | (depth_2 >= 26u);
-                    let t_5 = depth_2 + 1u;
-                    let t_6 = ((stack << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
-                    depth_2 = t_5;
-                    stack = t_6;
+        let t = global_id * 128u;
+        let t_2 = min(t + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+        for (var block = t; block < t_2; block += 1u) {
+            let classes_block = load_classes_out_vec4(block);
+            var a = classes_block.x;
+            var b = classes_block.y;
+            var c = classes_block.z;
+            var d = classes_block.w;
+            for (var trip = 0u; trip < 4u; trip += 1u) {
+                var found = 0u;
+                let symbol = a;
+                let state_2 = state;
+                let depth_3 = depth_2;
+                let stack_2 = stack;
+                var depth_4 = depth_3;
+                var stack_3 = stack_2;
+                var entry_2 = table[((symbol & 31u) * 32u) + (state_2 & 31u)];
+                if (entry_2 >= 256u) & ((depth_4 > 0u) | ((entry_2 & 512u) != 0u)) {
+                    if entry_2 >= 1024u {
+                        entry_2 = select(entry_2, 16u, (stack_3 & 1u) != 0u);
+                        let t_3 = depth_4 - 1u;
+                        let t_4 = stack_3 >> 1u;
+                        depth_4 = t_3;
+                        stack_3 = t_4;
+                    } else {
+                        let t_5 = depth_4 + 1u;
+                        let t_6 = ((stack_3 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                        depth_4 = t_5;
+                        stack_3 = t_6;
+                    }
+                    depth_4 = select(depth_4, 0x40000800u, depth_4 > 26u);
                 }
-            }
-            state = entry_2 & 31u;
-            found = found | ((entry_2 >> 5u) & 7u);
-            var entry_3 = table[(((t_2 >> 8u) & 31u) * 32u) + (state & 31u)];
-            if (entry_3 >= 256u) & ((depth_2 > 0u) | ((entry_3 & 512u) != 0u)) {
-                if entry_3 >= 1024u {
-                    entry_3 = select(entry_3, 16u, (stack & 1u) != 0u);
-                    let t_7 = depth_2 - 1u;
-                    let t_8 = stack >> 1u;
-                    depth_2 = t_7;
-                    stack = t_8;
-                } else {
-                    lost = lost | (depth_2 >= 26u);
-                    let t_9 = depth_2 + 1u;
-                    let t_10 = ((stack << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
-                    depth_2 = t_9;
-                    stack = t_10;
+                let t_7 = entry_2;
+                let t_8 = depth_4;
+                let t_9 = stack_3;
+                state = t_7;
+                depth_2 = t_8;
+                stack = t_9;
+                found = found | ((state >> 5u) & 7u);
+                let symbol_2 = a >> 8u;
+                let state_3 = state;
+                let depth_5 = depth_2;
+                let stack_4 = stack;
+                var depth_6 = depth_5;
+                var stack_5 = stack_4;
+                var entry_3 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
+                if (entry_3 >= 256u) & ((depth_6 > 0u) | ((entry_3 & 512u) != 0u)) {
+                    if entry_3 >= 1024u {
+                        entry_3 = select(entry_3, 16u, (stack_5 & 1u) != 0u);
+                        let t_10 = depth_6 - 1u;
+                        let t_11 = stack_5 >> 1u;
+                        depth_6 = t_10;
+                        stack_5 = t_11;
+                    } else {
+                        let t_12 = depth_6 + 1u;
+                        let t_13 = ((stack_5 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                        depth_6 = t_12;
+                        stack_5 = t_13;
+                    }
+                    depth_6 = select(depth_6, 0x40000800u, depth_6 > 26u);
                 }
-            }
-            state = entry_3 & 31u;
-            found = found | (((entry_3 >> 5u) & 7u) << 8u);
-            var entry_4 = table[(((t_2 >> 16u) & 31u) * 32u) + (state & 31u)];
-            if (entry_4 >= 256u) & ((depth_2 > 0u) | ((entry_4 & 512u) != 0u)) {
-                if entry_4 >= 1024u {
-                    entry_4 = select(entry_4, 16u, (stack & 1u) != 0u);
-                    let t_11 = depth_2 - 1u;
-                    let t_12 = stack >> 1u;
-                    depth_2 = t_11;
-                    stack = t_12;
-                } else {
-                    lost = lost | (depth_2 >= 26u);
-                    let t_13 = depth_2 + 1u;
-                    let t_14 = ((stack << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
-                    depth_2 = t_13;
-                    stack = t_14;
+                let t_14 = entry_3;
+                let t_15 = depth_6;
+                let t_16 = stack_5;
+                state = t_14;
+                depth_2 = t_15;
+                stack = t_16;
+                found = found | (((state >> 5u) & 7u) << 8u);
+                let symbol_3 = a >> 16u;
+                let state_4 = state;
+                let depth_7 = depth_2;
+                let stack_6 = stack;
+                var depth_8 = depth_7;
+                var stack_7 = stack_6;
+                var entry_4 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
+                if (entry_4 >= 256u) & ((depth_8 > 0u) | ((entry_4 & 512u) != 0u)) {
+                    if entry_4 >= 1024u {
+                        entry_4 = select(entry_4, 16u, (stack_7 & 1u) != 0u);
+                        let t_17 = depth_8 - 1u;
+                        let t_18 = stack_7 >> 1u;
+                        depth_8 = t_17;
+                        stack_7 = t_18;
+                    } else {
+                        let t_19 = depth_8 + 1u;
+                        let t_20 = ((stack_7 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                        depth_8 = t_19;
+                        stack_7 = t_20;
+                    }
+                    depth_8 = select(depth_8, 0x40000800u, depth_8 > 26u);
                 }
-            }
-            state = entry_4 & 31u;
-            found = found | (((entry_4 >> 5u) & 7u) << 16u);
-            var entry_5 = table[(((t_2 >> 24u) & 31u) * 32u) + (state & 31u)];
-            if (entry_5 >= 256u) & ((depth_2 > 0u) | ((entry_5 & 512u) != 0u)) {
-                if entry_5 >= 1024u {
-                    entry_5 = select(entry_5, 16u, (stack & 1u) != 0u);
-                    let t_15 = depth_2 - 1u;
-                    let t_16 = stack >> 1u;
-                    depth_2 = t_15;
-                    stack = t_16;
-                } else {
-                    lost = lost | (depth_2 >= 26u);
-                    let t_17 = depth_2 + 1u;
-                    let t_18 = ((stack << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
-                    depth_2 = t_17;
-                    stack = t_18;
+                let t_21 = entry_4;
+                let t_22 = depth_8;
+                let t_23 = stack_7;
+                state = t_21;
+                depth_2 = t_22;
+                stack = t_23;
+                found = found | (((state >> 5u) & 7u) << 16u);
+                let symbol_4 = a >> 24u;
+                let state_5 = state;
+                let depth_9 = depth_2;
+                let stack_8 = stack;
+                var depth_10 = depth_9;
+                var stack_9 = stack_8;
+                var entry_5 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
+                if (entry_5 >= 256u) & ((depth_10 > 0u) | ((entry_5 & 512u) != 0u)) {
+                    if entry_5 >= 1024u {
+                        entry_5 = select(entry_5, 16u, (stack_9 & 1u) != 0u);
+                        let t_24 = depth_10 - 1u;
+                        let t_25 = stack_9 >> 1u;
+                        depth_10 = t_24;
+                        stack_9 = t_25;
+                    } else {
+                        let t_26 = depth_10 + 1u;
+                        let t_27 = ((stack_9 << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
+                        depth_10 = t_26;
+                        stack_9 = t_27;
+                    }
+                    depth_10 = select(depth_10, 0x40000800u, depth_10 > 26u);
                 }
+                let t_28 = entry_5;
+                let t_29 = depth_10;
+                let t_30 = stack_9;
+                state = t_28;
+                depth_2 = t_29;
+                stack = t_30;
+                found = found | (((state >> 5u) & 7u) << 24u);
+                let t_31 = b;
+                let t_32 = c;
+                let t_33 = d;
+                let t_34 = found;
+                a = t_31;
+                b = t_32;
+                c = t_33;
+                d = t_34;
             }
-            state = entry_5 & 31u;
-            found = found | (((entry_5 >> 5u) & 7u) << 24u);
-            store_classes_word(word, found);
+            store_classes_out_vec4(block, vec4(a, b, c, d));
         }
     }
 }
@@ -1019,6 +1504,58 @@ fn try_states(
         return;
     }
     try_states_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn list_leaders(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    list_leaders_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn finish_chunks(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    finish_chunks_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

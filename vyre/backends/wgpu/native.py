@@ -4,13 +4,18 @@ Its public one polls from a thread, which adds latency to every read and can abo
 OpenGL, where that thread times out waiting for the context. It also copies with the GIL held.
 """
 
+import time
 from typing import Any
 
 import numpy as np
 import wgpu
+from wgpu.backends.wgpu_native import _api
 
 from vyre.errors import VyreError
 from vyre.ir.types import Lanes
+
+SPIN_SECONDS = 0.02
+"""How long a wait polls before it sleeps. A GPU's driver can take milliseconds to wake a thread."""
 
 
 class _NoPoller:
@@ -34,6 +39,22 @@ def open_device(adapter: Any, features: list[str]) -> Any:
     return device
 
 
+def unchecked_module(device: Any, label: str, code: str) -> Any:
+    """A shader without the bounds checks and loop counters that wgpu would add to it.
+
+    The lowering guards every access and bounds every loop itself, so they would only cost time.
+    """
+    source = _api.new_struct_p("WGPUShaderSourceWGSL *", code=_api.to_c_string_view(code))
+    source.chain.sType = _api.lib.WGPUSType_ShaderSourceWGSL
+    descriptor = _api.new_struct_p(
+        "WGPUShaderModuleDescriptor *",
+        nextInChain=_api.ffi.cast("WGPUChainedStruct *", source),
+        label=_api.to_c_string_view(label),
+    )
+    handle = _api.libf.wgpuDeviceCreateShaderModuleTrusted(device._internal, descriptor, 0)
+    return _api.GPUShaderModule(label, handle, device)
+
+
 def lost() -> VyreError:
     """The error for work that the device did not do."""
     return VyreError(
@@ -52,6 +73,7 @@ class Mappable:
         self._device = device
         self._mode = "WRITE" if upload else "READ_NOSYNC"
         self._promise: Any = None
+        self._spin_seconds = SPIN_SECONDS * (device.adapter.info["adapter_type"] != "CPU")
 
     def request(self) -> None:
         """Asks for the buffer back, once the work that has been submitted is done with it."""
@@ -63,6 +85,9 @@ class Mappable:
         self.request()
         if self._promise is not None:
             self._device._poll()
+            patience = time.perf_counter() + self._spin_seconds
+            while self._promise._state == "pending" and time.perf_counter() < patience:
+                self._device._poll()
             if self._promise._state == "pending":
                 self._device._poll(block=True)
             if self._promise._state == "pending":

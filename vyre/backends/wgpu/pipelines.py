@@ -8,6 +8,7 @@ from typing import Any
 import wgpu
 
 from vyre.backends.protocol import Limits
+from vyre.backends.wgpu import native
 from vyre.errors import Unsupported
 from vyre.ir import Pass, Program, tree
 from vyre.ir.validator import require_valid, workgroup_bytes
@@ -37,7 +38,7 @@ class Compiled:
         for kernel in tree.passes(program):
             _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
         try:
-            module = device.create_shader_module(label=program.name, code=shader.text)
+            module = native.unchecked_module(device, program.name, shader.text)
             self.pipelines = {
                 name: _pipeline(device, module, entry) for name, entry in shader.entries.items()
             }
