@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-MESA := mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
+PACKAGES := lz4 mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 
 .PHONY: demo test test-full check drivers hooks
 
@@ -24,12 +24,13 @@ check: $(INSTALLED)
 	$(BIN)/vyre generate --check
 	$(BIN)/vyre append-only
 
-# Mesa's software Vulkan and OpenGL stand in for a GPU. Without them those tests skip, or in CI fail.
+# Mesa's software Vulkan and OpenGL stand in for a GPU, and the lz4 tool makes files to read.
+# Without them those tests skip, or in CI fail.
 drivers: $(INSTALLED)
-	@if [ "$$($(BIN)/vyre devices | grep -c llvmpipe)" -ge 2 ]; then :; \
+	@if [ "$$($(BIN)/vyre devices | grep -c llvmpipe)" -ge 2 ] && command -v lz4 >/dev/null; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
-		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(MESA) || true; \
-	else echo "To test the wgpu backend without a GPU, run: sudo apt-get install $(MESA)"; fi
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(PACKAGES) || true; \
+	else echo "To run every test, first run: sudo apt-get install $(PACKAGES)"; fi
 
 hooks: $(INSTALLED)
 	$(BIN)/pre-commit install

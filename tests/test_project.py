@@ -50,6 +50,11 @@ def test_the_demo_agrees_with_zlib_and_numpy():
     assert done.stdout.count(" same\n") == 6
 
 
+def test_the_arrow_example_decodes_and_hashes_a_column():
+    done = python(ROOT / "examples/arrow_column.py", env=ON_REFERENCE)
+    assert done.stdout == "[3421780262, None, None, 0]\n", done.stderr
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
 )

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -24,7 +24,9 @@ from vyre_conform.verdicts import can_prove
 SAMPLE = 40
 """Mutants of an op with passes. An elementwise op gets all of its own."""
 
-_SMALL_CASE = 1 << 16
+_DISTINCT = 4
+_LONGEST_CASE = 10_000
+"""Elements. With small tiles, longer cases would only take longer."""
 _Call = tuple[list[bytes], vyre.DispatchConfig]
 
 
@@ -43,7 +45,14 @@ def mutate(subject: Subject) -> Score:
     op = subject.op
     everywhere = specialisations(op, exhaustive=True) if op.elementwise else subject.forms
     forms = [
-        (program, subject.cases(settings))
+        (
+            program,
+            [
+                case
+                for case in subject.cases(settings)
+                if max(map(len, case.arrays(op))) <= _LONGEST_CASE or op.elementwise
+            ],
+        )
         for settings in everywhere
         for program in subject.programs(settings)
     ]
@@ -76,7 +85,7 @@ def _calls(
         inputs, config = list(case.inputs), case.config(program)
         config, outputs = roomy(backend, program, inputs, config)
         yield (inputs, config), outputs
-        if case.settings.get(BATCHED) or sum(map(len, inputs)) > _SMALL_CASE:
+        if case.settings.get(BATCHED):
             continue
         if MORE in config.parameters:
             first, outputs = roomy(
@@ -100,9 +109,7 @@ def _run(
         if checking.most_trips or sample
         else ReferenceBackend()
     )
-    candidates = list(mutants(program))
-    random.Random(0).shuffle(candidates)
-    valid = (mutant for mutant in candidates if not ir.validate(mutant.program))
+    valid = (mutant for mutant in _shuffled(op, program) if not ir.validate(mutant.program))
     for mutant in islice(valid, sample):
         try:
             killed = any(
@@ -120,6 +127,20 @@ def _run(
             score.equivalent += 1
         else:
             score.survivors.append([line, mutant.change])
+
+
+def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
+    """Ordered by a hash of what each changes, so that an edit keeps the rest of a sample.
+
+    The first few of each change to a line come before the many copies that unrolling makes.
+    """
+    seen: Counter[tuple[str, str]] = Counter()
+
+    def order(mutant: Mutant) -> tuple[int, bytes]:
+        seen[what := (_line(op, mutant.at), mutant.change)] += 1
+        return seen[what] > _DISTINCT, hashlib.sha256(repr((what, seen[what])).encode()).digest()
+
+    return sorted(mutants(program), key=order)
 
 
 def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:

@@ -86,10 +86,10 @@ def _headline() -> list[Row]:
     ]
 
 
-def _measured(array: Any) -> Any:
-    """The peers wait for the length of such a result, so vyre does too."""
-    len(array)
-    return array
+def _filter_and_wait(ops: Any, x: Any, mask: Any) -> Any:
+    """The peers' filters wait for the result's length at every call. vyre's does when asked."""
+    len(kept := ops.collection.filter(x, mask))
+    return kept
 
 
 def _liblz4(block: Any, data: Any, sizes: Any, offsets: Any) -> Any:
@@ -116,6 +116,7 @@ def _depths_of(search: tuple[Any, Any]) -> Any:
 
 
 def _layer_2() -> list[Row]:
+    indexing = _same(lambda x, mask: x[mask], "CuPy", "PyTorch", "NumPy")
     return [
         Row(
             "sort",
@@ -126,14 +127,14 @@ def _layer_2() -> list[Row]:
         Row(
             "filter",
             workloads.half_masked,
-            {"vyre": lambda ops, x, mask: _measured(ops.collection.filter(x, mask))}
-            | _same(lambda x, mask: x[mask], "CuPy", "PyTorch", "NumPy"),
+            {"vyre": lambda ops, *args: ops.collection.filter(*args)} | indexing,
         ),
+        Row("filter-waited", workloads.half_masked, {"vyre": _filter_and_wait} | indexing),
         Row(
             "base64",
             workloads.mime_text,
             {
-                "vyre": lambda ops, text: _measured(ops.decode.base64(text)),
+                "vyre": lambda ops, text: ops.decode.base64(text),
                 "binascii": lambda binascii, text: np.frombuffer(
                     binascii.a2b_base64(text), np.uint8
                 ),

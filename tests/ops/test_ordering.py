@@ -1,0 +1,97 @@
+"""Sorting, filtering and indexing equal NumPy, whole and in windows."""
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.conftest import SMALL_BINDING
+from tests.support.arrays import around, random_array, same
+from vyre import ops
+
+collection = ops.collection
+
+
+def test_descending_keys_and_equal_keys(backend):
+    same(collection.sort(np.arange(257, dtype=np.uint32)[::-1]), np.arange(257, dtype=np.uint32))
+    values = np.arange(1000, dtype=np.uint32)
+    keys, moved = collection.sort_pairs(values % 3, values)
+    same(keys, np.sort(values % 3))
+    same(moved, np.concatenate([values[k::3] for k in range(3)]))
+
+
+def test_a_filter_that_keeps_nothing_sorts_to_nothing(backend):
+    x = vyre.asarray(random_array(np.int32, 5000))
+    kept = collection.filter(x, x != x)
+    same(collection.sort(kept), np.zeros(0, np.int32))
+    assert [len(each) for each in collection.unique(kept)] == [0, 0]
+
+
+@pytest.mark.parametrize("size", around(512, 4096))
+def test_sizes_around_a_tile(device, size):
+    x = random_array(np.uint32, size, size) >> np.uint32(size % 3 * 12)
+    same(collection.sort(x), np.sort(x))
+    same(collection.filter(x, x & 1), x[x & 1 == 1])
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, np.int64])
+def test_sorts_past_one_binding_are_stable(windowed, dtype):
+    x = random_array(dtype, SMALL_BINDING * 9 // 4 // np.dtype(dtype).itemsize + 3) >> dtype(np.iinfo(dtype).bits - 9)
+    resident, order = vyre.asarray(x), np.argsort(x, kind="stable")
+    same(collection.sort(resident), x[order])
+    same(collection.argsort(x), order)
+    same(collection.sort_pairs(resident, order.astype(np.int32))[1], order[order].astype(np.int32))
+    for actual, expected in zip(
+        collection.unique(resident), np.unique(x, return_counts=True), strict=True
+    ):
+        same(actual, expected)
+
+
+def test_a_run_that_is_longer_than_a_binding(windowed):
+    x = np.repeat(np.uint32([4, 9, 2]), [3, SMALL_BINDING, 1])
+    assert [each.tolist() for each in collection.unique(x)] == [[2, 4, 9], [1, 3, SMALL_BINDING]]
+
+
+def test_a_filter_in_windows_feeds_ops_with_other_windows(windowed):
+    x = random_array(np.uint32, SMALL_BINDING + 5)
+    kept, expected = collection.filter(vyre.asarray(x), x % 3), x[x % 3 != 0]
+    same(kept ^ expected, np.zeros_like(expected))
+    same(collection.scan(kept, dtype=np.uint64), np.cumsum(expected, dtype=np.uint64))
+    few = collection.filter(vyre.asarray(x), x % 97 == 0)
+    same(collection.gather(few, [5, -1]), np.uint32([x[x % 97 == 0][5], 0]))
+
+
+def test_indexing_in_windows(windowed):
+    values, index = random_array(np.int64, 20_000), random_array(np.int32, 20_000, 1) >> 22
+    inside = (index >= 0) & (index < 300)
+    last, sums = np.zeros((2, 300), np.int64)
+    last[index[inside]] = values[inside]
+    np.add.at(sums, index[inside], values[inside])
+    same(collection.scatter(values, index, 300), last)
+    same(collection.scatter_add(values, index, 300), sums)
+    same(collection.bincount(index, 300), np.bincount(index[inside], minlength=300))
+    same(
+        collection.gather(last, index.reshape(4, -1)),
+        np.where(inside, last[index % 300], 0).reshape(4, -1),
+    )
+
+
+def test_an_index_is_not_cut_to_32_bits(backend):
+    far = np.array([1 << 32, -(1 << 32), 1], np.int64)
+    assert collection.gather([7, 8], far).tolist() == [0, 0, 8]
+    assert collection.scatter([7, 8, 9], far, 2).tolist() == [0, 9]
+
+
+def test_a_merge_in_windows_says_where_the_order_breaks(windowed):
+    a = np.arange(SMALL_BINDING, dtype=np.uint32)
+    b = a.copy()
+    b[40_000] = 0
+    with pytest.raises(vyre.DataError, match="b is not in ascending order") as caught:
+        collection.merge(a // 4, b)
+    assert caught.value.offset == 40_000
+
+
+def test_what_must_fit_a_binding_is_refused_with_the_limit(windowed):
+    with pytest.raises(vyre.Unsupported, match=f"{SMALL_BINDING:,}"):
+        collection.gather(np.zeros(SMALL_BINDING, np.uint32), [0])
+    with pytest.raises(vyre.VyreError, match="differ in length"):
+        collection.filter([1, 2], [True])

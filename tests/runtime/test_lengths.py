@@ -1,0 +1,78 @@
+"""Results whose length the data decide."""
+
+import base64
+import zlib
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.support.arrays import random_array, same
+from tests.support.specs import load, one_pass
+from vyre import ops
+
+CONTENT = random_array(np.uint8, 3000).tobytes()
+
+
+@pytest.fixture
+def reads(lavapipe, monkeypatch):
+    """The size of each copy to the host."""
+    sizes, read = [], lavapipe.read
+    monkeypatch.setattr(
+        lavapipe, "read", lambda view, into: sizes.append(view.nbytes) or read(view, into)
+    )
+    return sizes
+
+
+def test_only_the_length_comes_to_the_host_and_only_when_it_is_needed(reads):
+    decoded = ops.decode.base64(vyre.asarray(base64.b64encode(CONTENT)))
+    assert reads == []
+    assert ops.hash.crc32(decoded).item() == zlib.crc32(CONTENT)
+    assert (decoded.shape, max(reads) <= 16) == ((3000,), True)
+
+
+def test_a_failure_is_raised_by_every_read_that_depends_on_it_and_by_the_length(backend):
+    decoded = ops.decode.hex(vyre.asarray(b"41 4x"))
+    crc = ops.hash.crc32(decoded)
+    for read in (crc.item, decoded.numpy, lambda: len(decoded)):
+        with pytest.raises(vyre.DataError, match="offset 4"):
+            read()
+
+
+def test_a_compiled_function_takes_a_new_length_at_each_call(backend):
+    @vyre.compile
+    def odd_squares(x):
+        kept = ops.collection.filter(x, x & 1)
+        return ops.collection.sort(kept * kept + 1), ops.collection.reduce(kept ^ 3)
+
+    for seed in range(3):
+        x = random_array(np.uint32, 1000, seed) & np.uint32(0xFFFE + bool(seed))
+        ordered, total = odd_squares(vyre.asarray(x))
+        same(ordered, np.sort(x[x & 1 == 1] ** 2 + 1))
+        assert total.item() == np.sum(x[x & 1 == 1] ^ 3, dtype=np.uint32)
+    assert "U32[?] = collection.sort" in odd_squares.plan(x).explain()
+    assert "2 ops fused" in odd_squares.plan(x).explain()
+
+
+def test_a_compiled_function_gives_host_values_of_the_ops_kinds(reference):
+    decode = vyre.compile(lambda text, at: ops.decode.hex(text, errors="mask", offsets=at))
+    decoded, starts, valid = decode(b"41zz42", [0, 2, 4, 6])
+    assert (decoded, starts.tolist(), valid.tolist()) == (b"AB", [0, 1, 1, 2], [True, False, True])
+    with pytest.raises(vyre.VyreError, match="the data decide"):
+        vyre.compile(lambda text: len(ops.decode.hex(text)))(b"41")
+
+
+def repeated(key):
+    kernel = "def main():\n    for i in range(local_id, x[0], group_size):\n        y[i] = i"
+    kernel += "\n    if local_id == 0:\n        resize(y, x[0])"
+    return one_pass(kernel, groups="1").replace('like = "x"', f"{key} = 10")
+
+
+def test_an_estimate_that_is_too_small_costs_a_second_run(tmp_path, backend):
+    count_to = load(tmp_path, repeated("estimate"))
+    assert [count_to([count]).tolist() for count in (3, 999)] == [[0, 1, 2], list(range(999))]
+
+
+def test_a_capacity_that_is_too_small_is_an_error_and_no_short_result(tmp_path, backend):
+    with pytest.raises(vyre.VyreError, match="past its capacity"):
+        load(tmp_path, repeated("capacity"))([11])
