@@ -191,12 +191,8 @@ def test_optional_features_change_no_result(lavapipe):
 
 def test_the_committed_shader_is_the_text_that_the_driver_gets(device, monkeypatch):
     backend, compiled = fresh(device), []
-    create = backend._device.create_shader_module
-    monkeypatch.setattr(
-        backend._device,
-        "create_shader_module",
-        lambda **k: compiled.append(k["code"]) or create(**k),
-    )
+    create = native.unchecked_module
+    monkeypatch.setattr(native, "unchecked_module", lambda *a: compiled.append(a[-1]) or create(*a))
     with vyre.use(backend):
         ops.primitive.math.gcd([4], [6])
     assert compiled == [(Path(ops.primitive.math.__file__).parent / "_gcd_v1.wgsl").read_text()]
@@ -232,3 +228,11 @@ def test_a_strided_loop_ends_near_the_top_of_u32(tmp_path, backend, stop):
     kernel = f"def main():\n    for i in range(0xFFFFFFF8, {stop}, 3):\n        y[0] += 1"
     op = load(tmp_path, one_pass(kernel, "workgroup_size = 1"))
     assert op([0]).tolist() == [3 if stop == "U32.max" else 1]
+
+
+def test_the_memory_of_an_array_in_a_reference_cycle_serves_again(device):
+    cycle = [vyre.asarray(np.arange(77, dtype=np.uint32))]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert vyre.asarray(np.arange(77, dtype=np.uint32)).numpy()[-1] == 76

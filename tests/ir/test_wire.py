@@ -13,7 +13,7 @@ BLOB = ir.to_wire(vyre.ops.get("tensor.convert").program())
 def test_the_layout_is_as_documented():
     tiny = ir.Program("p", (), (ir.Pass("m", 200, ir.Literal(1, ir.Type.U32), (ir.Barrier(),)),))
     expected = "56595245 0100  01000000 70  00000000  01000000 50 01000000 6d 02c800"
-    expected += " 10 0101 03000000 553332  01000000 37" + " 00000000" * 5
+    expected += " 10 0101 03000000 553332  01000000 37" + " 00000000" * 6
     assert ir.to_wire(tiny) == bytes.fromhex(expected)
 
 

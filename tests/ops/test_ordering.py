@@ -35,7 +35,9 @@ def test_sizes_around_a_tile(device, size):
 
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64])
 def test_sorts_past_one_binding_are_stable(windowed, dtype):
-    x = random_array(dtype, SMALL_BINDING * 9 // 4 // np.dtype(dtype).itemsize + 3) >> dtype(np.iinfo(dtype).bits - 9)
+    x = random_array(dtype, SMALL_BINDING * 9 // 4 // np.dtype(dtype).itemsize + 3) >> dtype(
+        np.iinfo(dtype).bits - 9
+    )
     resident, order = vyre.asarray(x), np.argsort(x, kind="stable")
     same(collection.sort(resident), x[order])
     same(collection.argsort(x), order)

@@ -55,7 +55,7 @@ def test_run_reads_and_writes_arrays_and_raw_words(tmp_path, vyre_command, lavap
         ("run hash.crc33 three", "did you mean 'hash.crc32'"),
         ("run hash.crc32 missing", "missing: No such file"),
         ("run hash.crc32 .", "Is a directory"),
-        ("run hash.crc32 three three", "one file for each input"),
+        ("run hash.crc32 three three three", "one file for each input"),
         ("run collection.scan three", "has 3 bytes"),
         ("run collection.scan three.npy", "is no array"),
         ("run hash.crc32 three -p seed=1", "no parameter 'seed'"),
@@ -108,7 +108,23 @@ def no_warm_up(monkeypatch):
 
 def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command):
     assert (
-        vyre_command("bench", "--mib", 1, "--calls", 1, "-o", "b.json", *ON_REFERENCE).status == 0
+        vyre_command(
+            "bench",
+            "xor",
+            "chain",
+            "sum",
+            "scan",
+            "crc32",
+            "*load",
+            "--mib",
+            1,
+            "--calls",
+            1,
+            "-o",
+            "b.json",
+            *ON_REFERENCE,
+        ).status
+        == 0
     )
     timings = json.loads(Path("b.json").read_text())["timings"]
     assert all(each["correct"] for each in timings)
@@ -117,6 +133,13 @@ def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command)
         ("from host", "vyre"),
         ("from host", "zlib"),
     ]
+
+
+def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe):
+    rows = ("sort", "filter*", "base64", "lz4", "bfs", "tokenize")
+    outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1)
+    assert outcome.status == 0
+    assert all(peer in outcome.out for peer in ("NumPy", "binascii", "liblz4", "SciPy"))
 
 
 def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):

@@ -160,15 +160,22 @@ def _barrier(frame: Expressions) -> None:
 def _fail(frame: Expressions, error: Value, position: Value, offset: Value = None) -> None:
     if not isinstance(error, FailureCode):
         raise mismatch(f"fail() got {describe(error)}", "name a key of the spec's [errors]")
-    if error.of_record != (offset is not None):
+    if bool(error.failure.record) != (offset is not None):
         fix = (
             "write fail(NAME, record, offset) if the error has `record`, else fail(NAME, position)"
         )
         raise KernelError("bad-call", "fail() does not suit its error", fix)
     code, position = frame.code, typed(frame.settled(position), Type.U32)
+    failures = frame.unit.linker.failures
+    failures += [error.failure] * (error.failure not in failures)
     # The greatest complement is the least position, and zero is left to mean "none".
     mark = apply("not", apply("min", position, u32(Type.U32.max - 1)))
-    code.emit(n.Effect(n.Atomic("max", reports.FAILURES, (u32(error.index), mark)), at=code.at))
+    code.emit(
+        n.Effect(
+            n.Atomic("max", reports.FAILURES, (u32(failures.index(error.failure)), mark)),
+            at=code.at,
+        )
+    )
     if offset is not None:
         within = convert(offset, Type.I64)
         code.emit(n.Store(reports.FAILURE_OFFSETS, position, within, Type.I64, at=code.at))

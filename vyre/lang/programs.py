@@ -114,9 +114,8 @@ class _Op:
         owner = self.variant if self.variant and self.variant.passes else op
         unit.windowed = outermost
         for name, failure in op.errors.items():
-            unit.names[name] = v.FailureCode(len(linker.failures), bool(failure.record))
-            counted_in = ports.get(failure.of or "")
-            linker.failures.append(replace(failure, of=getattr(counted_in, "name", None)))
+            counted_in = getattr(ports.get(failure.of or ""), "name", None)
+            unit.names[name] = v.FailureCode(replace(failure, of=counted_in))
         declared = [port.name for port in (*op.inputs, *op.outputs, *owner.buffers)]
         unit.names |= dict.fromkeys({*declared, *(op.window.carry if op.window else ())} - {*ports})
         for name, text in op.helpers.items():

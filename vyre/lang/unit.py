@@ -86,7 +86,10 @@ class Linker:
         """The valid program, or an error with every fault."""
         if self.faults:
             raise Rejected(self.faults)
-        buffers = list(self.buffers)
+        by_record = any(failure.record for failure in self.failures)
+        buffers = [
+            each for each in self.buffers if by_record or each.name != reports.FAILURE_OFFSETS
+        ]
         for name, items in ((reports.LENGTHS, self.counted), (reports.FAILURES, self.failures)):
             if items:
                 buffers.append(n.Buffer(name, Type.U32, n.Role.OUTPUT, u32(len(items))))
@@ -212,9 +215,7 @@ class Unit:
                     case ast.Expr(value) if node is statements[-1] and self.definition.elementwise:
                         self.entry = Helper(self._as_function(value), origin, self)
                     case _:
-                        problem = (
-                            "only functions, `NAME = value` and `A, B = unroll(2)` may stand here"
-                        )
+                        problem = "only functions and `NAME = value` may stand at the top level"
                         raise KernelError("syntax", problem, "move it into a function")
 
     def _define(self, name: str, value: Helper | Deferred, defined: set[str]) -> None:

@@ -53,8 +53,7 @@ class Choice:
 class FailureCode:
     """A key of the spec's `[errors]`."""
 
-    index: int
-    of_record: bool
+    failure: n.Failure
 
 
 @dataclass(frozen=True)

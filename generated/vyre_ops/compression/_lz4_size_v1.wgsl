@@ -184,22 +184,22 @@ fn parse_blocks_body() {
             }
             _ = atomic_store_damaged(0u, 1u);
             if head == 0x184D2204u {
-                _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
+                _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
                 store_failure_offsets(global_id, vec2(offset_2, 0u));
             } else {
                 if phase_2 == 6u {
-                    _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
+                    _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
                     store_failure_offsets(global_id, vec2(offset_2, 0u));
                 } else {
                     if phase_2 == 7u {
-                        _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
+                        _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
                         store_failure_offsets(global_id, vec2(offset_2, 0u));
                     } else {
                         if phase_2 == 8u {
-                            _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
+                            _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
                             store_failure_offsets(global_id, vec2(offset_2, 0u));
                         } else {
-                            _ = atomic_max_failures(6u, ~min(global_id, 0xFFFFFFFEu));
+                            _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
                             store_failure_offsets(global_id, vec2(offset_2, 0u));
                         }
                     }

@@ -226,18 +226,18 @@ fn check_blocks_body() {
             store_sizes(global_id, t_4);
         } else {
             if framed {
-                _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
+                _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
                 store_failure_offsets(global_id, vec2(0u, 0u));
             } else {
                 if (t >= 3u) & (t_3 == 2u) {
-                    _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
+                    _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
                     store_failure_offsets(global_id, vec2(0u, 0u));
                 } else {
                     if (t_3 > 1u) | (!whole) {
-                        _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
+                        _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
                         store_failure_offsets(global_id, vec2(0u, 0u));
                     } else {
-                        _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
+                        _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
                         store_failure_offsets(global_id, vec2(0u, 0u));
                     }
                 }

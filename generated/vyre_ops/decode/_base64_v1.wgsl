@@ -956,16 +956,16 @@ fn judge_records_body() {
     let good = (fault == 0xFFFFFFFFu) & ((!unfinished) & all(load_earlier(5u) == vec2(0u, 0u)));
     if fault == 0xFFFFFFFFu {
         if unfinished {
-            _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
+            _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
             store_failure_offsets(global_id, last_symbol);
         }
     } else {
         let at_7 = fault;
         if (load_data_in(fault) == 61u) | (u32((load_meanings(load_data_in(at_7)) & 6u) != 0u) == 1u) {
-            _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
+            _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
             store_failure_offsets(global_id, vy_add_64(t_10, vec2(fault, 0u)));
         } else {
-            _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
+            _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
             store_failure_offsets(global_id, vy_add_64(t_10, vec2(fault, 0u)));
         }
     }

@@ -943,7 +943,7 @@ fn judge_records_body() {
     let good = (fault == 0xFFFFFFFFu) & ((!unfinished) & all(load_earlier(5u) == vec2(0u, 0u)));
     if fault == 0xFFFFFFFFu {
         if unfinished {
-            _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
+            _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
             store_failure_offsets(global_id, last_symbol);
         }
     } else {

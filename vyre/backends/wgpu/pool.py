@@ -44,6 +44,8 @@ class Pool:
         self._device, self._largest, self._capacity = device, largest, capacity
         self._release = release
         self._returned: deque[Any] = deque()
+        # Without this, a reference cycle around an Array would have its buffer finalised too.
+        self._on_loan: set[Any] = set()
         self._idle: dict[int, list[Any]] = {}
         self._idle_count = self._idle_bytes = 0
 
@@ -57,12 +59,14 @@ class Pool:
             self._count(buffer, -1)
         else:
             buffer = self._create(size)
+        self._on_loan.add(buffer)
         return Allocation(buffer, self._returned)
 
     def collect(self) -> None:
         """Takes back the buffers whose owners are gone, and frees them all if they are too many."""
         while self._returned:
             buffer = self._returned.popleft()
+            self._on_loan.remove(buffer)
             self._idle.setdefault(buffer.size, []).append(buffer)
             self._count(buffer, +1)
         if self._idle_bytes > self._capacity or self._idle_count > _MAX_IDLE_BUFFERS:
