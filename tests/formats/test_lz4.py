@@ -155,3 +155,21 @@ def test_a_damaged_file_gives_what_liblz4_gives_or_an_error(data):
         except RuntimeError as error:
             # liblz4 alone refuses a block whose last match is too near its end.
             assert "decompressionFailed" in str(error)  # noqa: PT017
+
+
+def test_an_estimate_that_is_past_one_binding_is_no_refusal(windowed):
+    contents = mixed(1 << 16)[25_000:45_000]
+    assert ops.compression.lz4(raw(contents), len(contents)) == contents
+    with pytest.raises(vyre.DataError, match="size given"):
+        ops.compression.lz4(raw(contents), 1_000_000)
+
+
+def test_more_linked_blocks_than_one_binding_has_state_for():
+    with lz4.frame.LZ4FrameCompressor(auto_flush=True) as compressor:
+        pieces = [
+            compressor.begin(),
+            *(compressor.compress(b"x") for _ in range(3000)),
+            compressor.flush(),
+        ]
+    with vyre.use(open_backend("lavapipe", 1 << 16)):
+        assert vyre.formats.lz4(b"".join(pieces)) == b"x" * 3000

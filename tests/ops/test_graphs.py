@@ -70,3 +70,18 @@ def test_a_malformed_graph_is_an_error(backend, offsets, targets, sources, words
 def test_an_edge_that_leaves_the_graph_is_an_error(backend):
     with pytest.raises(vyre.DataError, match="offset 1"):
         graph.csr([0, 1], [1, 2], 2)
+
+
+@pytest.mark.slow
+def test_full_narrow_levels_and_then_a_hub_stay_within_the_loop_limit(lavapipe):
+    levels, width = 95, 128
+    hub, targets = levels * width, np.zeros(1 << 25, np.uint32)
+    layers = targets[: hub * 256].reshape(levels, width, 256)
+    layers[:] = (
+        width * np.arange(1, levels + 1)[:, None, None]
+        + np.arange(width)[:, None] // 32 * 32
+        + np.arange(256) // 8
+    )
+    layers[-1] = hub
+    depths = graph.bfs(np.append(np.arange(hub + 1) * 256, len(targets)), targets, np.arange(width))
+    same(depths, np.arange(hub + 1, dtype=np.uint32) // width)

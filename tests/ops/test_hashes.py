@@ -77,7 +77,9 @@ def test_a_rolling_window_of_nothing_or_of_over_a_binding_is_refused(windowed):
 
 
 @pytest.mark.parametrize("size", [8, 2 * SMALL_BINDING])
-@pytest.mark.parametrize(("offsets", "at"), [([0, 5, 3], 2), ([-1, 2], 0), ([0, 1 << 32], 1)])
+@pytest.mark.parametrize(
+    ("offsets", "at"), [([0, 5, 3], 2), ([-1, 2], 0), ([0, 1 << 32], 1), ([0, 5, -(1 << 63)], 2)]
+)
 def test_bad_offsets_are_an_error_that_says_which(windowed, size, offsets, at):
     assert agrees("hash.crc32", as_bytes(bytes(size)), np.array(offsets)).offset == at
 
@@ -85,3 +87,9 @@ def test_bad_offsets_are_an_error_that_says_which(windowed, size, offsets, at):
 @pytest.mark.parametrize("offsets", [[], [2]])
 def test_a_batch_of_no_records(backend, offsets):
     same(ops.hash.crc32(b"abc", offsets=offsets), np.zeros(0, np.uint32))
+
+
+@pytest.mark.parametrize("offsets", [2, [[0, 1], [2, 3]]])
+def test_offsets_are_flat(reference, offsets):
+    with pytest.raises(vyre.VyreError, match="flat array"):
+        ops.hash.crc32(b"abc", offsets=offsets)

@@ -76,3 +76,33 @@ def test_an_estimate_that_is_too_small_costs_a_second_run(tmp_path, backend):
 def test_a_capacity_that_is_too_small_is_an_error_and_no_short_result(tmp_path, backend):
     with pytest.raises(vyre.VyreError, match="past its capacity"):
         load(tmp_path, repeated("capacity"))([11])
+
+
+def test_an_unknown_extent_stays_unknown_on_any_axis(reference):
+    def spread(x, y):
+        return ops.collection.filter(x, x > 1) + y + 1
+
+    x, y = np.uint32([1, 2, 3]), np.uint32([[1], [2], [3]])
+    assert vyre.compile(lambda *args: ops.collection.filter(spread(*args), [1] * 6))(
+        x, y
+    ).tolist() == [4, 5, 5, 6, 6, 7]
+    with pytest.raises(vyre.VyreError, match="the data decide"):
+        vyre.compile(lambda *args: spread(*args).size)(x, y)
+
+
+def test_bad_data_is_blamed_before_the_shape_that_it_gives(reference):
+    def xor(text, other):
+        return ops.decode.hex(text) ^ other
+
+    for run in (xor, vyre.compile(xor)):
+        with pytest.raises(vyre.DataError, match="offset 4"):
+            run(vyre.asarray(b"4142zz43"), vyre.asarray(b"abcd"))
+
+
+def test_a_parameter_may_be_one_value_on_the_device(reference):
+    x = vyre.asarray([0, 2, 2])
+    assert ops.collection.bincount(x, ops.collection.reduce(x, "max") + 1).numpy().tolist() == [
+        1,
+        0,
+        2,
+    ]

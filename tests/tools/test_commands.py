@@ -101,6 +101,13 @@ def test_ops_show_and_devices(vyre_command, lavapipe):
     assert json.loads(vyre_command("devices", "--json").out)[-1]["backend"] == "reference"
 
 
+def test_run_takes_a_size_as_a_parameter_and_keeps_several_results_apart(tmp_path, vyre_command):
+    (tmp_path / "block").write_bytes(bytes.fromhex("2b000078"))
+    ran = vyre_command("run", "compression.zstd", "block", "-p", "size=5", "--json", *ON_REFERENCE)
+    assert json.loads(ran.out) == {"decompressed": [120] * 5}
+    assert "once for each" in vyre_command("run", "collection.unique", "block").err
+
+
 @pytest.fixture(autouse=True)
 def no_warm_up(monkeypatch):
     monkeypatch.setattr(race, "WARM_UP_SECONDS", 0)

@@ -1,7 +1,7 @@
 """What the LZ4 and zstd containers have in common: frames in a row, some of them to be skipped."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,30 +15,46 @@ MAX_SIZE = 1 << 30
 _SKIPPABLE = range(0x184D2A50, 0x184D2A60)
 
 
-@dataclass
+@dataclass(slots=True)
 class Frame:
-    """A frame's blocks as an op takes them, and what the frame says of their contents."""
+    """Which of a file's blocks are a frame's, and what it says of their contents."""
 
     start: int
     block_limit: int
     size: int | None = None
     checksum: int | None = None
     linked: bool = False
-    blocks: list[bytes | memoryview] = field(default_factory=list)
-    block_starts: list[int] = field(default_factory=list)
+    first: int = 0
+    last: int = 0
 
 
 class Reader:
     """Goes through a file of one format."""
 
     def __init__(self, data: Operand, format: str, max_size: int) -> None:
-        array = host_value(data, f"the {format} data").array
-        if array.dtype not in (np.uint8, np.int8):
-            raise VyreError(f"the {format} data holds {array.dtype}", "pass bytes")
+        given = host_value(data, f"the {format} data").array
+        if given.dtype not in (np.uint8, np.int8):
+            raise VyreError(f"the {format} data holds {given.dtype}", "pass bytes")
         if not isinstance(max_size, int | np.integer) or max_size < 0:
             raise VyreError(f"max_size cannot be {max_size!r:.80}", "pass a number of bytes")
-        self.data, self.at = flat_bytes(array).data, 0
+        self.data, self.at = flat_bytes(given).data, 0
         self.format, self.max_size = format, int(max_size)
+        self.block_starts, self._ends, self._blocks = array("q"), array("q", [0]), bytearray()
+
+    def add(self, frame: Frame, start: int, block: bytes | memoryview) -> None:
+        """Takes a frame's next block, which starts there in the file, as an op takes it."""
+        frame.first = frame.first if frame.last else len(self.block_starts)
+        self.block_starts.append(start)
+        self._blocks += block
+        self._ends.append(len(self._blocks))
+        frame.last = len(self.block_starts)
+
+    def batch(
+        self, first: int = 0, last: int | None = None
+    ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """Some blocks in a row, as data and offsets."""
+        ends = np.frombuffer(self._ends, np.int64)[first : None if last is None else last + 1]
+        return np.frombuffer(self._blocks, np.uint8)[ends[0] : ends[-1]], ends - ends[0]
 
     def damaged(self, problem: str, at: int) -> DataError:
         """The error for a file that breaks its format."""
@@ -74,39 +90,30 @@ class Reader:
                 f"{problem}, and max_size is {self.max_size:,}", "raise max_size if you trust it"
             )
 
-    def check_sizes(
-        self, frames: Sequence[Frame], sizes: NDArray[np.int64]
-    ) -> list[NDArray[np.int64]]:
-        """Holds the sizes of all blocks to what their frames allow, and gives them by frame."""
+    def check_sizes(self, frames: Sequence[Frame], sizes: NDArray[np.int64]) -> None:
+        """Holds the sizes of all blocks to what their frames allow."""
         self.check_total(int(sizes.sum()))
-        by_frame = np.split(sizes, np.cumsum([len(frame.blocks) for frame in frames], dtype=int))[
-            :-1
-        ]
-        for frame, own in zip(frames, by_frame, strict=True):
+        for frame in frames:
+            own = sizes[frame.first : frame.last]
             if (large := own > frame.block_limit).any():
                 raise self.damaged(
-                    "has a block that is too large", frame.block_starts[large.argmax()]
+                    "has a block that is too large",
+                    self.block_starts[frame.first + int(large.argmax())],
                 )
             if frame.size not in (None, int(own.sum())):
                 raise self.damaged("has a frame of another size than it states", frame.start)
-        return by_frame
 
     def verify(
         self,
         frames: Sequence[Frame],
-        sizes: Sequence[NDArray[np.int64]],
+        sizes: NDArray[np.int64],
         contents: bytes,
         checksum: Callable[[memoryview], int],
     ) -> bytes:
         """The contents, if each frame's part has the checksum that it states."""
-        rest = memoryview(contents)
-        for frame, own in zip(frames, sizes, strict=True):
-            part, rest = rest[: own.sum()], rest[own.sum() :]
+        starts = np.cumsum(np.append(0, sizes))
+        for frame in frames:
+            part = memoryview(contents)[starts[frame.first] : starts[frame.last]]
             if frame.checksum is not None and checksum(part) != frame.checksum:
                 raise self.damaged("has a frame whose contents fail their checksum", frame.start)
         return contents
-
-
-def batch(blocks: Sequence[bytes | memoryview]) -> tuple[bytes, NDArray[np.int64]]:
-    """Blocks as data and offsets."""
-    return b"".join(blocks), np.cumsum([0, *map(len, blocks)], dtype=np.int64)

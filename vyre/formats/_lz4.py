@@ -1,6 +1,6 @@
 """The LZ4 frame format, and the legacy one that `lz4 -l` writes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -11,7 +11,7 @@ from xxhash import xxh32_intdigest
 from vyre import ops
 from vyre.backends import selection
 from vyre.errors import DataError
-from vyre.formats._frames import MAX_SIZE, Frame, Reader, batch
+from vyre.formats._frames import MAX_SIZE, Frame, Reader
 from vyre.runtime.values import Operand
 
 _MAGIC, _LEGACY_MAGIC = 0x184D2204, 0x184C2102
@@ -20,6 +20,8 @@ _STORED = 1 << 31
 _HISTORY = 0xFFFF
 _INDEPENDENT, _BLOCK_CHECKSUMS, _HAS_SIZE, _HAS_CHECKSUM, _HAS_DICTIONARY = 0x20, 0x10, 8, 4, 1
 _LINKED_RUN = 32 << 20
+_BYTES_A_BLOCK = 16
+"""With this, the op's own state for each block fits too."""
 
 
 def lz4(data: Operand, max_size: int = MAX_SIZE) -> bytes:
@@ -29,49 +31,52 @@ def lz4(data: Operand, max_size: int = MAX_SIZE) -> bytes:
     """
     reader = Reader(data, "LZ4", max_size)
     frames = [_frame(reader, magic) for magic in reader.magics()]
-    blocks, offsets = batch([block for frame in frames for block in frame.blocks])
-    with _blaming(reader, [start for frame in frames for start in frame.block_starts]):
-        sizes = reader.check_sizes(frames, ops.compression.lz4_size(blocks, offsets=offsets))
+    blocks, offsets = reader.batch()
+    with _blaming(reader, 0):
+        sizes = ops.compression.lz4_size(blocks, offsets=offsets)
+    reader.check_sizes(frames, sizes)
     parts: list[bytes] = []
-    for linked, group in groupby(zip(frames, sizes, strict=True), lambda each: each[0].linked):
+    for linked, group in groupby(
+        (frame for frame in frames if frame.last), lambda frame: frame.linked
+    ):
         members = list(group)
         if linked:
-            parts += (part for frame, own in members for part in _linked(reader, frame, own))
+            parts += (part for frame in members for part in _linked(reader, frame, sizes))
             continue
-        blocks, offsets = batch([block for frame, _ in members for block in frame.blocks])
-        with _blaming(reader, [start for frame, _ in members for start in frame.block_starts]):
-            own = np.concatenate([own for _, own in members])
-            parts.append(ops.compression.lz4(blocks, own, offsets=offsets)[0])
+        first, last = members[0].first, members[-1].last
+        blocks, offsets = reader.batch(first, last)
+        with _blaming(reader, first):
+            parts.append(ops.compression.lz4(blocks, sizes[first:last], offsets=offsets)[0])
     return reader.verify(frames, sizes, b"".join(parts), xxh32_intdigest)
 
 
 @contextmanager
-def _blaming(reader: Reader, block_starts: Sequence[int]) -> Iterator[None]:
-    """Turns an error in a block into one at its place in the file."""
+def _blaming(reader: Reader, first: int) -> Iterator[None]:
+    """Turns an error in a batch that starts with this block into one at its place in the file."""
     try:
         yield
     except DataError as error:
-        if error.record is None:
-            raise
-        raise reader.damaged(
-            "has a damaged block", block_starts[error.record] + error.offset
-        ) from error
+        at = reader.block_starts[first + (error.record or 0)] + error.offset
+        raise reader.damaged("has a damaged block", at) from error
 
 
 def _linked(reader: Reader, frame: Frame, sizes: NDArray[np.int64]) -> Iterator[bytes]:
     """Runs of blocks that fit a binding. Each starts with a block of what the last one ended in."""
-    room = min(selection.current().limits.binding_bytes // 5, _LINKED_RUN)
-    history, ends, first = b"", np.cumsum(sizes), 0
-    while first < len(sizes):
-        last = max(
-            int(np.searchsorted(ends, ends[first] - sizes[first] + room, "right")), first + 1
-        )
-        blocks, offsets = batch([_as_literals(history), *frame.blocks[first:last]])
-        with _blaming(reader, [frame.start, *frame.block_starts[first:last]]):
-            own = np.insert(sizes[first:last], 0, len(history))
-            made, _ = ops.compression.lz4_linked(blocks, own, offsets=offsets)
+    room = min(selection.current().limits.binding_bytes // 4, _LINKED_RUN)
+    costs = np.cumsum(np.append(0, sizes[frame.first : frame.last] + _BYTES_A_BLOCK))
+    history, done = b"", 0
+    while done < len(costs) - 1:
+        reach = max(int(np.searchsorted(costs, costs[done] + room, "right")) - 1, done + 1)
+        first, last, lead = frame.first + done, frame.first + reach, _as_literals(history)
+        blocks, offsets = reader.batch(first, last)
+        with _blaming(reader, first - 1):
+            own, offsets = (
+                np.append(len(history), sizes[first:last]),
+                np.append(0, offsets + len(lead)),
+            )
+            made, _ = ops.compression.lz4_linked(lead + blocks.data, own, offsets=offsets)
         yield made[len(history) :]
-        history, first = made[-_HISTORY:], last
+        history, done = made[-_HISTORY:], reach
 
 
 def _as_literals(stored: bytes | memoryview) -> bytes:
@@ -103,15 +108,15 @@ def _frame(reader: Reader, magic: int) -> Frame:
         raise DataError(problem, "decompress it with the lz4 tool and that dictionary", start)
     reader.check_total(frame.size or 0)
     while header := reader.number(4):
-        frame.block_starts.append(reader.at)
+        at = reader.at
         if header & ~_STORED > frame.block_limit:
-            raise reader.damaged("has a block that is too large", reader.at)
+            raise reader.damaged("has a block that is too large", at)
         block = reader.take(header & ~_STORED)
         if flags & _BLOCK_CHECKSUMS and xxh32_intdigest(block) != reader.number(4):
-            raise reader.damaged("has a block that fails its checksum", frame.block_starts[-1])
-        frame.blocks.append(_as_literals(block) if header & _STORED else block)
+            raise reader.damaged("has a block that fails its checksum", at)
+        reader.add(frame, at, _as_literals(block) if header & _STORED else block)
     frame.checksum = reader.number(4) if flags & _HAS_CHECKSUM else None
-    frame.linked = len(frame.blocks) > 1 and not flags & _INDEPENDENT
+    frame.linked = frame.last - frame.first > 1 and not flags & _INDEPENDENT
     return frame
 
 
@@ -121,6 +126,5 @@ def _legacy_frame(reader: Reader, frame: Frame) -> Frame:
         if (length := reader.number(4)) > 2 * _LEGACY_BLOCK:
             reader.at -= 4
             break
-        frame.block_starts.append(reader.at)
-        frame.blocks.append(reader.take(length))
+        reader.add(frame, reader.at, reader.take(length))
     return frame

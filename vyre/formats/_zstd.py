@@ -5,7 +5,7 @@ from xxhash import xxh64_intdigest
 
 from vyre import ops
 from vyre.errors import DataError
-from vyre.formats._frames import MAX_SIZE, Frame, Reader, batch
+from vyre.formats._frames import MAX_SIZE, Frame, Reader
 from vyre.runtime.values import Operand
 
 _MAGIC = 0xFD2FB528
@@ -22,12 +22,11 @@ def zstd(data: Operand, max_size: int = MAX_SIZE) -> bytes:
     """
     reader = Reader(data, "zstd", max_size)
     frames = [_frame(reader, magic) for magic in reader.magics()]
-    listed = [block for frame in frames for block in frame.blocks]
-    sizes = np.array([int.from_bytes(block[:3], "little") >> 3 for block in listed], np.int64)
-    by_frame = reader.check_sizes(frames, sizes)
-    blocks, offsets = batch(listed)
+    blocks, offsets = reader.batch()
+    sizes = blocks[offsets[:-1, None] + np.arange(3)] @ np.array([1, 1 << 8, 1 << 16]) >> 3
+    reader.check_sizes(frames, sizes)
     contents, _ = ops.compression.zstd(blocks, sizes, offsets=offsets)
-    return reader.verify(frames, by_frame, contents, lambda part: xxh64_intdigest(part) % (1 << 32))
+    return reader.verify(frames, sizes, contents, lambda part: xxh64_intdigest(part) % (1 << 32))
 
 
 def _frame(reader: Reader, magic: int) -> Frame:
@@ -51,8 +50,7 @@ def _frame(reader: Reader, magic: int) -> Frame:
     reader.check_total(size)
     last = False
     while not last:
-        frame.block_starts.append(at := reader.at)
-        header = reader.number(3)
+        at, header = reader.at, reader.number(3)
         last, kind = bool(header & 1), header >> 1 & 3
         if kind == _COMPRESSED:
             problem = (
@@ -62,6 +60,6 @@ def _frame(reader: Reader, magic: int) -> Frame:
         if kind not in (_RAW, _RLE):
             raise reader.damaged("has a block of the reserved type", at)
         reader.take(1 if kind == _RLE else header >> 3)
-        frame.blocks.append(reader.data[at : reader.at])
+        reader.add(frame, at, reader.data[at : reader.at])
     frame.checksum = reader.number(4) if flags & _HAS_CHECKSUM else None
     return frame

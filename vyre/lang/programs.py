@@ -185,7 +185,7 @@ class _Op:
             if room.name != reports.room_of(name):
                 problem = f"{reports.room_of(name)!r} names the room of {name}"
                 raise KernelError("repeated-name", problem, "rename what else has that name")
-            length = apply("max", length, room)
+            length = apply("select", apply("gt", room, u32(0)), room, length)
         linker.counted += [name] * port.counted
         at = self.at(place)
         return linker.buffer(name, type, role, length, clear=port.clear, at=at, reserved=True)

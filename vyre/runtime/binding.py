@@ -76,6 +76,8 @@ def read_parameters(
 
 def _value(parameter: Parameter, value: object, what: str) -> int:
     type = Type(str(parameter.type))
+    if isinstance(value, Resident) and not value.ndim:
+        value = value.item()
     if not isinstance(value, int | np.integer) or not type.min <= int(value) <= type.max:
         fix = f"pass an integer from {type.min} to {type.max}"
         raise VyreError(f"{what} cannot be {value!r:.80}", fix)
@@ -98,6 +100,9 @@ def infer_results(
     chosen, program = dict(settings), own_program(op, settings)
     metas = {port.name: meta for port, meta in zip(op.inputs_for(chosen), inputs, strict=True)}
     known = all(meta.known for meta in inputs)
+    if chosen.get(BATCHED) and len(inputs[-1].shape) != 1:
+        problem = f"the offsets of {op.id} have the shape {inputs[-1].shape}"
+        raise VyreError(problem, "pass a flat array of n + 1 of them")
     cut = (name for name in (op.window.split if op.window else ()) if name not in program.counted)
     split = {name: metas[name].size for name in cut if name in metas}
     if known and len(set(split.values())) > 1:
@@ -142,5 +147,9 @@ def _broadcast(op: Definition, inputs: Sequence[Meta]) -> tuple[int, ...]:
         shapes = " and ".join(str(meta.shape) for meta in inputs)
         fix = "make each axis equal, or 1, counting from the last"
         raise VyreError(f"{op.id} cannot broadcast the shapes {shapes}", fix) from None
-    open_axes = {len(shape) - len(meta.shape) for meta in inputs if not meta.known}
-    return tuple(UNKNOWN if k in open_axes and e == 1 else e for k, e in enumerate(shape))
+    open_axes = {
+        k for meta in inputs for k, e in enumerate(meta.shape, -len(meta.shape)) if e == UNKNOWN
+    }
+    return tuple(
+        UNKNOWN if k in open_axes and e == 1 else e for k, e in enumerate(shape, -len(shape))
+    )

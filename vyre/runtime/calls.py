@@ -17,7 +17,7 @@ from vyre.runtime.binding import Argument, Parameters
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.resident import Resident
 from vyre.runtime.steps import single_step
-from vyre.runtime.storage import Data, Storage
+from vyre.runtime.storage import Data, Storage, blaming_data
 from vyre.runtime.values import HostValue, flat_bytes, host_value
 
 Converted = Resident | NDArray[Any]
@@ -52,8 +52,9 @@ def _queue(
     types = [input_type(op, port.type, chosen) for port in ports]
     operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
     metas = tuple(Meta(type, _shape(each)) for type, each in zip(types, operands, strict=True))
-    results = binding.infer_results(op, settings, parameters, metas)
     arrays = [each for each in operands if isinstance(each, Resident)]
+    with blaming_data(array._source for array in arrays):
+        results = binding.infer_results(op, settings, parameters, metas)
     sources: Sequence[Storage | Node]
     if all(isinstance(array._source, Storage) for array in arrays):
         sources = _run(op, settings, parameters, operands, metas)

@@ -141,7 +141,7 @@ class _Batch:
     def run(self) -> list[Storage]:
         """The results of the whole batch."""
         offsets = self.offsets if len(self.offsets) else np.zeros(1, np.int64)
-        if (bad := (np.diff(offsets, prepend=0) < 0) | (offsets > self.length)).any():
+        if (bad := (offsets < np.append(0, offsets[:-1])) | (offsets > self.length)).any():
             at = int(bad.argmax())
             problem = f"the offsets fall, or lie outside the data, at offset {at}"
             raise DataError(problem, "pass n + 1 rising offsets from 0 to the data's length", at)

@@ -6,6 +6,7 @@ from functools import cache, lru_cache, partial
 from vyre.backends.protocol import DispatchConfig, ResidentBackend, View
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import Program, measure, reports
+from vyre.ir.schedule import size
 from vyre.lang.definition import Definition
 from vyre.runtime.fusion import own_program
 from vyre.runtime.steps import Step
@@ -45,6 +46,11 @@ class Launch:
         given = [arrays[buffer.name] for buffer in program.inputs if buffer.name in arrays]
         sizes = tuple(each.nbytes for each in given)
         self.checks = pending(c for each in given if isinstance(each, Storage) for c in each.checks)
+        if step.estimated:
+            parameters = {
+                **parameters,
+                **_capped(program, sizes, parameters, backend.limits.binding_bytes),
+            }
         while True:
             # The values of scalars size nothing, and would only crowd the cache.
             sizing = tuple(each for each in parameters.items() if each[0] not in step.operands)
@@ -67,10 +73,10 @@ class Launch:
         if name not in self._program.counted:
             return Storage(backend, [view], self.checks)
         op, reported, checks = self._op, self.reported, self.checks
-        size = self._program.buffer[name].type.size
+        element = self._program.buffer[name].type.size
 
         def trimmed() -> list[View]:
-            nbytes = reported()[name] * size
+            nbytes = reported()[name] * element
             if nbytes > view.nbytes and not any(check.error() for check in checks):
                 problem = f"{op.id} reports a length for {name} that is past its capacity"
                 raise VyreError(problem, "raise the capacity in its spec, or make it an estimate")
@@ -83,6 +89,25 @@ class Launch:
 
 def _reported(backend: ResidentBackend, program: Program, view: View | None) -> dict[str, int]:
     return reports.lengths(program, read_view(backend, view) if view else b"")
+
+
+def _capped(
+    program: Program, sizes: Sequence[int], parameters: Mapping[str, int], limit: int
+) -> dict[str, int]:
+    """An estimate is no need, so one that is past a binding gets just that."""
+    values = dict.fromkeys(program.buffer, 0) | dict(parameters)
+    values |= {
+        b.name: nbytes // b.type.size for b, nbytes in zip(program.inputs, sizes, strict=False)
+    }
+    rooms = {}
+    for buffer in program.buffers:
+        if buffer.length:
+            values[buffer.name] = length = size(buffer.length, values)
+            if reports.room_of(buffer.name) in parameters and length > limit // buffer.type.size:
+                values[buffer.name] = rooms[reports.room_of(buffer.name)] = (
+                    limit // buffer.type.size
+                )
+    return rooms
 
 
 @lru_cache(4096)

@@ -16,7 +16,7 @@ from vyre.runtime.binding import infer_results
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.steps import Step, best_variant, make_step
-from vyre.runtime.storage import Data
+from vyre.runtime.storage import Data, blaming_data
 
 MAX_CHAIN = 64
 """Ops a step. Longer chains gain nothing more, and drivers take long to compile them."""
@@ -72,7 +72,8 @@ class Plan:
         uses = Counter([*self._results, *(node for nodes in self._operands for node in nodes)])
         for number, nodes in enumerate(self._operands):
             shapes = tuple(m if (m := metas[n]).known else m.holding(data[n].nbytes) for n in nodes)
-            step, leaves = self._step(number, shapes)
+            with blaming_data(data[node] for node in nodes):
+                step, leaves = self._step(number, shapes)
             made = execution.run(step, backend, {leaves[node]: data[node] for node in nodes})
             for k, storage in enumerate(made):
                 result = Result(self._groups[number][-1], k)

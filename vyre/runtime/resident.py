@@ -128,4 +128,5 @@ class Resident:
 
     def __repr__(self) -> str:
         where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
-        return f"<{type(self).__name__} {self._dtype}[{str(self._meta).partition('[')[2]}, {where}>"
+        shape = str(self._declared).removeprefix(self._declared.type)
+        return f"<{type(self).__name__} {self._dtype}{shape}, {where}>"

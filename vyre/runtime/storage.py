@@ -1,13 +1,14 @@
 """Where an array's bytes are: on a backend, in pieces of up to a binding, or still on the host."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from vyre.backends.protocol import ResidentBackend, View
-from vyre.errors import DataError
+from vyre.errors import DataError, VyreError
 from vyre.ir import Program, reports
 from vyre.ir.types import Lanes
 
@@ -142,6 +143,18 @@ class Storage:
                 self.backend.read(piece, into.data)
             start += piece.nbytes
         return data
+
+
+@contextmanager
+def blaming_data(operands: Iterable[object]) -> Iterator[None]:
+    """Shapes that do not fit may come from bad data, whose own error then says more."""
+    try:
+        yield
+    except VyreError:
+        for operand in operands:
+            if isinstance(operand, Storage):
+                operand.settle()
+        raise
 
 
 def aligned(view: View) -> View:

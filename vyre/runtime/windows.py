@@ -10,6 +10,9 @@ from vyre.runtime.launch import Launch, bindable
 from vyre.runtime.steps import Step
 from vyre.runtime.storage import ALIGNMENT, Data, Origin, Storage
 
+_LEAST_PROGRESS = 16
+"""A window must take more than one part in this of its elements."""
+
 
 def windows(
     step: Step,
@@ -50,9 +53,9 @@ def windows(
             return
         left = launch.reported() if streams else {}
         following = {name: max(end - left.get(name, 0), starts[name]) for name, end in ends.items()}
-        if following == starts:
+        if sum(following.values()) - sum(starts.values()) <= length // _LEAST_PROGRESS:
             launch.output(program.outputs[0].name).settle()
-            problem = f"{step.op.id} needs more elements at once than a binding holds"
+            problem = f"{step.op.id} needs nearly all that a binding holds, or more, at once"
             raise TooLarge(problem, "use smaller parameters")
         starts = following
         for name, source in step.carry.items():

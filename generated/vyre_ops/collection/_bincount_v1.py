@@ -13,6 +13,7 @@ from vyre.authoring import (
     Host,
     KernelPass,
     Law,
+    Number,
     Operand,
     OpSpec,
     Parameter,
@@ -66,10 +67,10 @@ def add_earlier():
 
 
 @overload
-def bincount(x: ArrayT, bins: int) -> ArrayT: ...
+def bincount(x: ArrayT, bins: Number) -> ArrayT: ...
 @overload
-def bincount(x: Host, bins: int) -> NDArray[np.int64]: ...
-def bincount(x: Operand, bins: int) -> object:
+def bincount(x: Host, bins: Number) -> NDArray[np.int64]: ...
+def bincount(x: Operand, bins: Number) -> object:
     """How often each value from 0 to bins - 1 occurs. Other values are not counted.
 
     T is one of U32, I32, U64, I64. Laws: Deterministic.

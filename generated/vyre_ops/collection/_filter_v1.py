@@ -64,7 +64,7 @@ def emit_chosen():
         lanes = [first + k for k in unroll(IN_FLIGHT)]
         bits = [group_broadcast(own, lane, TEAM) if TEAM > 1 else own for lane in lanes]
         slots = [group_broadcast(own_slot, lane, TEAM) if TEAM > 1 else own_slot for lane in lanes]
-        for bit in range(local_id % TEAM, BLOCK, TEAM):
+        for bit in range(local_id % TEAM, BLOCK if TEAM > 1 or own != 0 else 0, TEAM):
             fetched = [fetch((global_id - local_id % TEAM + lane) * BLOCK + bit) for lane in lanes]
             for k in unroll(IN_FLIGHT):
                 if bits[k] >> bit & 1:

@@ -11,6 +11,7 @@ from vyre.authoring import (
     Host,
     KernelPass,
     Law,
+    Number,
     Operand,
     OpSpec,
     Parameter,
@@ -63,12 +64,12 @@ def copy_words():
 
 
 @overload
-def join(a: ArrayT, b: Operand, skip: int = 0) -> ArrayT: ...
+def join(a: ArrayT, b: Operand, skip: Number = 0) -> ArrayT: ...
 @overload
-def join(a: Host, b: ArrayT, skip: int = 0) -> ArrayT: ...
+def join(a: Host, b: ArrayT, skip: Number = 0) -> ArrayT: ...
 @overload
-def join(a: Host, b: Host, skip: int = 0) -> bytes: ...
-def join(a: Operand, b: Operand, skip: int = 0) -> object:
+def join(a: Host, b: Host, skip: Number = 0) -> bytes: ...
+def join(a: Operand, b: Operand, skip: Number = 0) -> object:
     """The bytes of a, then those of b, without the first skip of them.
 
     Laws: Deterministic.

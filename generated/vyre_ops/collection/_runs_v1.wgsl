@@ -515,7 +515,8 @@ fn emit_chosen_body() {
     let own_slot = t + t_2;
     for (var first = 0u; first < 1u; first += 1u) {
         let t_3 = local_id % 1u;
-        for (var bit = t_3; bit < 32u; bit += 1u) {
+        let bit_end = select(0u, 32u, own != 0u);
+        for (var bit = t_3; bit < bit_end; bit += 1u) {
             let t_4 = (((global_id - t_3) + first) * 32u) + bit;
             if ((own >> (bit & 31u)) & 1u) != 0u {
                 let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));

@@ -12,6 +12,7 @@ from vyre.authoring import (
     Host,
     KernelPass,
     Law,
+    Number,
     Operand,
     OpSpec,
     Parameter,
@@ -65,12 +66,12 @@ def add_values():
 
 
 @overload
-def scatter_add(values: ArrayT, index: Operand, size: int) -> ArrayT: ...
+def scatter_add(values: ArrayT, index: Operand, size: Number) -> ArrayT: ...
 @overload
-def scatter_add(values: Host, index: ArrayT, size: int) -> ArrayT: ...
+def scatter_add(values: Host, index: ArrayT, size: Number) -> ArrayT: ...
 @overload
-def scatter_add(values: Host, index: Host, size: int) -> NDArray[Any]: ...
-def scatter_add(values: Operand, index: Operand, size: int) -> object:
+def scatter_add(values: Host, index: Host, size: Number) -> NDArray[Any]: ...
+def scatter_add(values: Operand, index: Operand, size: Number) -> object:
     """An array of zeros with each value added at its index. The sums wrap.
 
     An index that is negative or out of range is dropped.

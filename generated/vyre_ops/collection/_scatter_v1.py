@@ -12,6 +12,7 @@ from vyre.authoring import (
     Host,
     KernelPass,
     Law,
+    Number,
     Operand,
     OpSpec,
     Parameter,
@@ -58,12 +59,12 @@ def fill_slots():
 
 
 @overload
-def scatter(values: ArrayT, index: Operand, size: int) -> ArrayT: ...
+def scatter(values: ArrayT, index: Operand, size: Number) -> ArrayT: ...
 @overload
-def scatter(values: Host, index: ArrayT, size: int) -> ArrayT: ...
+def scatter(values: Host, index: ArrayT, size: Number) -> ArrayT: ...
 @overload
-def scatter(values: Host, index: Host, size: int) -> NDArray[Any]: ...
-def scatter(values: Operand, index: Operand, size: int) -> object:
+def scatter(values: Host, index: Host, size: Number) -> NDArray[Any]: ...
+def scatter(values: Operand, index: Operand, size: Number) -> object:
     """An array of zeros with each value at its index. Of equal indexes, the last wins.
 
     An index that is negative or out of range is dropped.

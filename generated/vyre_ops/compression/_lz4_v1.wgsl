@@ -14,7 +14,6 @@ struct Params {
     starts_length: u32,
     reported_lengths_length: u32,
     progress_length: u32,
-    decompressed_length: u32,
     match_ends_length: u32,
     sequences_length: u32,
     sequence_counts_length: u32,
@@ -22,6 +21,7 @@ struct Params {
     damaged_length: u32,
     failures_length: u32,
     failure_offsets_length: u32,
+    decompressed_length: u32,
     copied_so_far_length: u32,
     copying_length: u32,
 }
@@ -241,17 +241,17 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_damaged_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.damaged_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = damaged_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_sequence_counts_in(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.sequence_counts_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = sequence_counts_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_damaged_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.damaged_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = damaged_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -598,7 +598,7 @@ fn parse_blocks_body() {
     var token = progress_block_2.y;
     var field = progress_block_2.z;
     var literals_end = progress_block_2.w;
-    if ((global_id % 1u) != 0u) | ((global_id >= 1u) | ((phase >= 5u) | (!(vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length)))) {
+    if ((global_id % 1u) != 0u) | ((global_id >= 1u) | (phase >= 5u)) {
         return;
     }
     let t_2 = select(0u, params.block_length, (global_id < 1u));
@@ -761,7 +761,8 @@ fn copy_blocks_body() {
     let t = load_starts_in(group_id).x;
     let t_2 = group_id + 1u;
     let t_3 = load_starts_in(t_2).x;
-    let ready = (vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_damaged_in(0u) == 0u) & (load_sequence_counts_in(0u) <= params.sequences_length));
+    let slots = load_sequence_counts_in(0u);
+    let ready = (vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((slots <= params.sequences_length) & (load_damaged_in(0u) == 0u));
     let t_4 = group_broadcast(t + load_copied_so_far(group_id), 0u);
     let t_5 = group_broadcast(select(0u, t_3, ready), 0u);
     var start = t_4;

@@ -42,7 +42,7 @@ SPEC = CATALOG.add(
             Port(name="sources", type="U32"),
         ),
         outputs=(Port(name="depths", type="U32", length="NODES", clear=False),),
-        constants={"PART": 256, "TEAM": 8, "NARROW": 4, "LEVELS": 96, "WIDE_GROUPS": 1024},
+        constants={"PART": 256, "TEAM": 8, "NARROW": 4, "LEVELS": 48, "WIDE_GROUPS": 1024},
         errors={
             "BAD_OFFSETS": Failure(
                 problem="the graph's offsets do not rise from 0 to the number of targets",
@@ -61,8 +61,23 @@ SPEC = CATALOG.add(
             ),
         },
         helpers={
-            "frontier": """\
+            "graph": """\
 NODES = max(len(offsets), 1) - 1
+
+def reject(error):
+    fail(error, global_id)
+    atomic_store(malformed, 0, 1)
+
+def check_graph():
+    offset, previous = offsets[global_id], offsets[global_id - 1]
+    low = I64(len(targets)) if global_id == NODES else previous
+    high = I64(len(targets)) if global_id > 0 else 0
+    if global_id < len(offsets) and not low <= offset <= high:
+        reject(BAD_OFFSETS)
+    if global_id < len(targets) and targets[global_id] >= NODES:
+        reject(BAD_TARGET)
+""",
+            "frontier": """\
 ENTRIES = NODES + len(targets) // PART
 TEAMS = group_size // TEAM
 PUSHES = 4
@@ -70,22 +85,15 @@ MOST_A_TEAM = 256
 # The queue's entries up to HEAD are done or being done, those from START by the wide pass.
 START, HEAD, DEPTH = unroll(3)
 
-def check_graph():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    low = I64(len(targets)) if global_id == NODES else previous
-    high = I64(len(targets)) if global_id > 0 else 0
-    if global_id < len(offsets) and not low <= offset <= high:
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(malformed, 0, 1)
-    for listed in ((targets, BAD_TARGET), (sources, BAD_SOURCE)):
-        if global_id < len(listed[0]) and listed[0][global_id] >= NODES:
-            fail(listed[1], global_id)
-            atomic_store(malformed, 0, 1)
+def check_sources():
+    if global_id < len(sources) and sources[global_id] >= NODES:
+        reject(BAD_SOURCE)
 
 def visit(first_cell, node, depth):
     # A cell holds the complement of its depth, so that zero is unreached.
     cell = first_cell + node
     if atomic_load(reached, cell) == 0 and atomic_max(reached, cell, ~depth) == 0:
+        note_visit(cell)
         start, stop = U32(offsets[node]), U32(offsets[node + 1])
         parts = ceil_div(stop - start, PART)
         slot = atomic_add(tail, 0, parts)
@@ -130,6 +138,9 @@ def run_wide_level():
 SEARCHES = 1
 DEEPEST = U32.max
 
+def note_visit(cell):
+    pass
+
 def visit_sources():
     if global_id < len(sources) and malformed[0] == 0:
         visit(0, sources[global_id], U32(0))
@@ -148,8 +159,9 @@ def write_depths():
         passes=(
             KernelPass(
                 kernel="check_graph",
-                groups="ceil_div(max(len(offsets), len(targets), len(sources)), group_size)",
+                groups="ceil_div(max(len(offsets), len(targets)), group_size)",
             ),
+            KernelPass(kernel="check_sources", groups="ceil_div(len(sources), group_size)"),
             KernelPass(kernel="visit_sources", groups="ceil_div(len(sources), group_size)"),
             RepeatPass(
                 repeat="NODES",

@@ -22,9 +22,9 @@ struct Params {
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> offsets: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read> targets: array<u32>;
-@group(0) @binding(4) var<storage, read> sources: array<u32>;
 @group(0) @binding(6) var<storage, read_write> malformed: array<atomic<u32>>;
 @group(0) @binding(12) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read> sources: array<u32>;
 @group(0) @binding(6) var<storage, read> malformed_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> reached: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read_write> queue: array<vec2<u32>>;
@@ -202,7 +202,10 @@ fn check_graph_body() {
         _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
-    if (global_id < params.sources_length) & (load_sources(global_id) >= t_2) {
+}
+
+fn check_sources_body() {
+    if (global_id < params.sources_length) & (load_sources(global_id) >= (max(params.offsets_length, 1u) - 1u)) {
         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
@@ -291,7 +294,7 @@ fn run_narrow_levels_body() {
     var head = t;
     var depth = t_2;
     var start = head;
-    for (var trip = 0u; trip < 96u; trip += 1u) {
+    for (var trip = 0u; trip < 48u; trip += 1u) {
         let t_3 = atomic_load_tail(0u);
         let t_4 = group_broadcast(t_3, 0u);
         if (t_4 == head) | (depth >= 0xFFFFFFFFu) {
@@ -364,6 +367,32 @@ fn check_graph(
         return;
     }
     check_graph_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn check_sources(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    check_sources_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -14,6 +14,7 @@ from vyre.authoring import (
     Host,
     KernelPass,
     Law,
+    Number,
     Operand,
     OpPass,
     OpSpec,
@@ -90,12 +91,12 @@ def find_offsets():
 
 
 @overload
-def csr(src: ArrayT, dst: Operand, nodes: int) -> tuple[ArrayT, ArrayT]: ...
+def csr(src: ArrayT, dst: Operand, nodes: Number) -> tuple[ArrayT, ArrayT]: ...
 @overload
-def csr(src: Host, dst: ArrayT, nodes: int) -> tuple[ArrayT, ArrayT]: ...
+def csr(src: Host, dst: ArrayT, nodes: Number) -> tuple[ArrayT, ArrayT]: ...
 @overload
-def csr(src: Host, dst: Host, nodes: int) -> tuple[NDArray[np.int64], NDArray[np.uint32]]: ...
-def csr(src: Operand, dst: Operand, nodes: int) -> object:
+def csr(src: Host, dst: Host, nodes: Number) -> tuple[NDArray[np.int64], NDArray[np.uint32]]: ...
+def csr(src: Operand, dst: Operand, nodes: Number) -> object:
     """The offsets and targets of a graph, from its list of edges. A node's edges keep their
     order.
 

@@ -15,6 +15,7 @@ from vyre.authoring import (
     Host,
     KernelPass,
     Law,
+    Number,
     Operand,
     OpPass,
     OpSpec,
@@ -33,7 +34,8 @@ SPEC = CATALOG.add(
         summary="Sorted rows (source, node, depth) of all that each source reaches by itself.",
         description=(
             "The graph is as for graph.bfs. A source reaches itself at depth 0, and counts once "
-            "however often it is given. With max_depth, no row is deeper."
+            "however often it is given. With max_depth, no row is deeper. Beside the search "
+            "itself, each source costs a bit for every node."
         ),
         archetype="graph-reachability",
         category="A",
@@ -66,7 +68,7 @@ SPEC = CATALOG.add(
             "PART": 256,
             "TEAM": 1,
             "NARROW": 4,
-            "LEVELS": 96,
+            "LEVELS": 48,
             "WIDE_GROUPS": 1024,
             "IN_FLIGHT": 1,
             "CELLS": 0x200000,
@@ -89,8 +91,23 @@ SPEC = CATALOG.add(
             ),
         },
         helpers={
-            "frontier": """\
+            "graph": """\
 NODES = max(len(offsets), 1) - 1
+
+def reject(error):
+    fail(error, global_id)
+    atomic_store(malformed, 0, 1)
+
+def check_graph():
+    offset, previous = offsets[global_id], offsets[global_id - 1]
+    low = I64(len(targets)) if global_id == NODES else previous
+    high = I64(len(targets)) if global_id > 0 else 0
+    if global_id < len(offsets) and not low <= offset <= high:
+        reject(BAD_OFFSETS)
+    if global_id < len(targets) and targets[global_id] >= NODES:
+        reject(BAD_TARGET)
+""",
+            "frontier": """\
 ENTRIES = NODES + len(targets) // PART
 TEAMS = group_size // TEAM
 PUSHES = 4
@@ -98,22 +115,15 @@ MOST_A_TEAM = 256
 # The queue's entries up to HEAD are done or being done, those from START by the wide pass.
 START, HEAD, DEPTH = unroll(3)
 
-def check_graph():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    low = I64(len(targets)) if global_id == NODES else previous
-    high = I64(len(targets)) if global_id > 0 else 0
-    if global_id < len(offsets) and not low <= offset <= high:
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(malformed, 0, 1)
-    for listed in ((targets, BAD_TARGET), (sources, BAD_SOURCE)):
-        if global_id < len(listed[0]) and listed[0][global_id] >= NODES:
-            fail(listed[1], global_id)
-            atomic_store(malformed, 0, 1)
+def check_sources():
+    if global_id < len(sources) and sources[global_id] >= NODES:
+        reject(BAD_SOURCE)
 
 def visit(first_cell, node, depth):
     # A cell holds the complement of its depth, so that zero is unreached.
     cell = first_cell + node
     if atomic_load(reached, cell) == 0 and atomic_max(reached, cell, ~depth) == 0:
+        note_visit(cell)
         start, stop = U32(offsets[node]), U32(offsets[node + 1])
         parts = ceil_div(stop - start, PART)
         slot = atomic_add(tail, 0, parts)
@@ -179,7 +189,7 @@ def emit_chosen():
         lanes = [first + k for k in unroll(IN_FLIGHT)]
         bits = [group_broadcast(own, lane, TEAM) if TEAM > 1 else own for lane in lanes]
         slots = [group_broadcast(own_slot, lane, TEAM) if TEAM > 1 else own_slot for lane in lanes]
-        for bit in range(local_id % TEAM, BLOCK, TEAM):
+        for bit in range(local_id % TEAM, BLOCK if TEAM > 1 or own != 0 else 0, TEAM):
             fetched = [fetch((global_id - local_id % TEAM + lane) * BLOCK + bit) for lane in lanes]
             for k in unroll(IN_FLIGHT):
                 if bits[k] >> bit & 1:
@@ -199,8 +209,11 @@ def visit_sources():
     if global_id < SEARCHES and number < len(sources) and fresh and malformed[0] == 0:
         visit(global_id * NODES, ordered[number], U32(0))
 
+def note_visit(cell):
+    atomic_or(visited, cell // BLOCK, 1 << cell)
+
 def chosen(block):
-    return bits_of([cell != 0 for cell in load(reached, block, BLOCK)])
+    return visited[block]
 
 def fetch(cell):
     return cell
@@ -209,6 +222,7 @@ def emit(slot, cell):
     row = (ordered[batch * SEARCHES + cell // NODES], cell % NODES, ~reached[cell])
     for k in unroll(3):
         rows[3 * min(found[0] + slot, MOST_ROWS) + k] = I64(row[k])
+    reached[cell] = 0
 
 def count_rows():
     if local_id == 0:
@@ -226,19 +240,21 @@ def count_rows():
             Port(name="tile_counts", type="U32", length="ceil_div(POSITIONS, TILE)", clear=False),
             Port(name="tile_ends", type="U32", length="len(tile_counts)", clear=False),
             Port(name="ordered", type="U32", length="len(sources)", clear=False),
+            Port(name="visited", type="U32", length="ceil_div(POSITIONS, BLOCK)"),
             Port(name="found", type="U32", length="1"),
             Port(name="well_formed", type="U32", length="1"),
         ),
         passes=(
             KernelPass(
                 kernel="check_graph",
-                groups="ceil_div(max(len(offsets), len(targets), len(sources)), group_size)",
+                groups="ceil_div(max(len(offsets), len(targets)), group_size)",
             ),
+            KernelPass(kernel="check_sources", groups="ceil_div(len(sources), group_size)"),
             OpPass(op="collection.sort", inputs=("sources",), outputs=("ordered",)),
             RepeatPass(
                 repeat="ceil_div(len(sources), SEARCHES)",
                 passes=(
-                    ClearPass(clear="reached"),
+                    ClearPass(clear="visited"),
                     ClearPass(clear="tail"),
                     ClearPass(clear="cursors"),
                     KernelPass(kernel="visit_sources", groups="ceil_div(SEARCHES, group_size)"),
@@ -289,39 +305,40 @@ def reachability(
     offsets: ArrayT,
     targets: Operand,
     sources: Operand,
-    max_depth: int | None = None,
+    max_depth: Number | None = None,
 ) -> ArrayT: ...
 @overload
 def reachability(
     offsets: Host,
     targets: ArrayT,
     sources: Operand,
-    max_depth: int | None = None,
+    max_depth: Number | None = None,
 ) -> ArrayT: ...
 @overload
 def reachability(
     offsets: Host,
     targets: Host,
     sources: ArrayT,
-    max_depth: int | None = None,
+    max_depth: Number | None = None,
 ) -> ArrayT: ...
 @overload
 def reachability(
     offsets: Host,
     targets: Host,
     sources: Host,
-    max_depth: int | None = None,
+    max_depth: Number | None = None,
 ) -> NDArray[np.int64]: ...
 def reachability(
     offsets: Operand,
     targets: Operand,
     sources: Operand,
-    max_depth: int | None = None,
+    max_depth: Number | None = None,
 ) -> object:
     """Sorted rows (source, node, depth) of all that each source reaches by itself.
 
     The graph is as for graph.bfs. A source reaches itself at depth 0, and counts once
-    however often it is given. With max_depth, no row is deeper.
+    however often it is given. With max_depth, no row is deeper. Beside the search
+    itself, each source costs a bit for every node.
 
     Laws: Deterministic.
     """

@@ -20,6 +20,7 @@ struct Params {
     places_length: u32,
     batch: u32,
     reached_length: u32,
+    visited_length: u32,
     tail_length: u32,
     queue_length: u32,
     cursors_length: u32,
@@ -40,42 +41,44 @@ struct Params {
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> offsets: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read> targets: array<u32>;
-@group(0) @binding(4) var<storage, read> sources: array<u32>;
 @group(0) @binding(6) var<storage, read_write> malformed: array<atomic<u32>>;
-@group(0) @binding(27) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(28) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read> sources: array<u32>;
 @group(0) @binding(14) var<storage, read> ordered: array<u32>;
-@group(0) @binding(17) var<storage, read> spare_keys: array<u32>;
-@group(0) @binding(18) var<storage, read_write> tallies: array<u32>;
-@group(0) @binding(18) var<storage, read> tallies_in: array<vec4<u32>>;
-@group(0) @binding(20) var<storage, read_write> starts: array<u32>;
-@group(0) @binding(21) var<storage, read_write> grand_total: array<u32>;
-@group(0) @binding(22) var<storage, read> earlier: array<u32>;
-@group(0) @binding(19) var<storage, read_write> places: array<vec4<u32>>;
-@group(0) @binding(20) var<storage, read> starts_in: array<u32>;
+@group(0) @binding(18) var<storage, read> spare_keys: array<u32>;
+@group(0) @binding(19) var<storage, read_write> tallies: array<u32>;
+@group(0) @binding(19) var<storage, read> tallies_in: array<vec4<u32>>;
+@group(0) @binding(21) var<storage, read_write> starts: array<u32>;
+@group(0) @binding(22) var<storage, read_write> grand_total: array<u32>;
+@group(0) @binding(23) var<storage, read> earlier: array<u32>;
+@group(0) @binding(20) var<storage, read_write> places: array<vec4<u32>>;
+@group(0) @binding(21) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(14) var<storage, read_write> ordered_out: array<u32>;
-@group(0) @binding(17) var<storage, read_write> spare_keys_out: array<u32>;
-@group(0) @binding(19) var<storage, read_write> places_out: array<u32>;
+@group(0) @binding(18) var<storage, read_write> spare_keys_out: array<u32>;
+@group(0) @binding(20) var<storage, read_write> places_out: array<u32>;
 @group(0) @binding(6) var<storage, read> malformed_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> reached: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read_write> queue: array<vec2<u32>>;
 @group(0) @binding(9) var<storage, read_write> tail: array<atomic<u32>>;
+@group(0) @binding(15) var<storage, read_write> visited: array<atomic<u32>>;
 @group(0) @binding(10) var<storage, read_write> cursors: array<u32>;
 @group(0) @binding(11) var<storage, read_write> searching: array<u32>;
 @group(0) @binding(10) var<storage, read> cursors_in: array<u32>;
-@group(0) @binding(7) var<storage, read> reached_in: array<vec4<u32>>;
 @group(0) @binding(12) var<storage, read_write> tile_counts: array<u32>;
+@group(0) @binding(15) var<storage, read> visited_in: array<u32>;
 @group(0) @binding(12) var<storage, read> tile_counts_in: array<vec4<u32>>;
-@group(0) @binding(23) var<storage, read_write> starts_2: array<u32>;
-@group(0) @binding(24) var<storage, read_write> grand_total_2: array<u32>;
-@group(0) @binding(25) var<storage, read> earlier_2: array<u32>;
+@group(0) @binding(24) var<storage, read_write> starts_2: array<u32>;
+@group(0) @binding(25) var<storage, read_write> grand_total_2: array<u32>;
+@group(0) @binding(26) var<storage, read> earlier_2: array<u32>;
 @group(0) @binding(13) var<storage, read_write> tile_ends: array<vec4<u32>>;
-@group(0) @binding(23) var<storage, read> starts_2_in: array<u32>;
+@group(0) @binding(24) var<storage, read> starts_2_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> rows: array<vec2<u32>>;
+@group(0) @binding(7) var<storage, read_write> reached_out: array<u32>;
 @group(0) @binding(13) var<storage, read> tile_ends_in: array<u32>;
-@group(0) @binding(15) var<storage, read> found: array<u32>;
-@group(0) @binding(15) var<storage, read_write> found_out: array<u32>;
-@group(0) @binding(16) var<storage, read_write> well_formed: array<u32>;
-@group(0) @binding(26) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(16) var<storage, read> found: array<u32>;
+@group(0) @binding(16) var<storage, read_write> found_out: array<u32>;
+@group(0) @binding(17) var<storage, read_write> well_formed: array<u32>;
+@group(0) @binding(27) var<storage, read_write> reported_lengths: array<u32>;
 
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
@@ -268,6 +271,13 @@ fn atomic_max_reached(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&reached[vy_at], vy_value);
 }
 
+fn atomic_or_visited(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.visited_length {
+        return 0u;
+    }
+    return atomicOr(&visited[vy_at], vy_value);
+}
+
 fn atomic_add_tail(vy_at: u32, vy_value: u32) -> u32 {
     if vy_at >= params.tail_length {
         return 0u;
@@ -321,12 +331,11 @@ fn load_cursors_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_reached_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.reached_length + 3u) / 4u;
+fn load_visited_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.visited_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = reached_in[vy_at];
-    let vy_left = select(0u, params.reached_length - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    let vy_item = visited_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn store_tile_counts(vy_at: u32, vy_item: u32) {
@@ -389,10 +398,10 @@ fn load_tile_ends_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_reached_in(vy_index: u32) -> u32 {
+fn load_reached_out(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.reached_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = reached_in[vy_at / 4u][vy_at % 4u];
+    let vy_item = reached_out[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -406,6 +415,12 @@ fn load_found(vy_index: u32) -> u32 {
 fn store_rows(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.rows_length {
         rows[vy_at] = vy_item;
+    }
+}
+
+fn store_reached_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.reached_length {
+        reached_out[vy_at] = vy_item;
     }
 }
 
@@ -508,7 +523,10 @@ fn check_graph_body() {
         _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
-    if (global_id < params.sources_length) & (load_sources(global_id) >= t_2) {
+}
+
+fn check_sources_body() {
+    if (global_id < params.sources_length) & (load_sources(global_id) >= (max(params.offsets_length, 1u) - 1u)) {
         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
@@ -720,6 +738,7 @@ fn visit_sources_body() {
             t_5 = false;
         }
         if t_5 {
+            _ = atomic_or_visited(cell / 32u, 1u << (cell & 31u));
             let t_7 = load_offsets(node).x;
             let t_8 = load_offsets(node + 1u).x - t_7;
             let parts = (t_8 / 256u) + u32((t_8 % 256u) != 0u);
@@ -764,6 +783,7 @@ fn expand(slot: u32, depth: u32) {
             t_7 = false;
         }
         if t_7 {
+            _ = atomic_or_visited(cell / 32u, 1u << (cell & 31u));
             let t_9 = load_offsets(t_5).x;
             let t_10 = load_offsets(t_5 + 1u).x - t_9;
             let parts = (t_10 / 256u) + u32((t_10 % 256u) != 0u);
@@ -795,7 +815,7 @@ fn run_narrow_levels_body() {
     var head = t;
     var depth = t_2;
     var start = head;
-    for (var trip = 0u; trip < 96u; trip += 1u) {
+    for (var trip = 0u; trip < 48u; trip += 1u) {
         let t_3 = atomic_load_tail(0u);
         let t_4 = group_broadcast(t_3, 0u);
         if (t_4 == head) | (depth >= params.max_depth) {
@@ -851,54 +871,8 @@ fn run_wide_level_body() {
     }
 }
 
-fn chosen(block: u32) -> u32 {
-    let first = min(block, 0x1FFFFFFFu) * 8u;
-    let reached_block = load_reached_in_vec4(first);
-    let reached_block_2 = load_reached_in_vec4(first + 1u);
-    let reached_block_3 = load_reached_in_vec4(first + 2u);
-    let reached_block_4 = load_reached_in_vec4(first + 3u);
-    let reached_block_5 = load_reached_in_vec4(first + 4u);
-    let reached_block_6 = load_reached_in_vec4(first + 5u);
-    let reached_block_7 = load_reached_in_vec4(first + 6u);
-    let reached_block_8 = load_reached_in_vec4(first + 7u);
-    var bits = 0u;
-    bits = bits | u32(reached_block.x != 0u);
-    bits = bits | (u32(reached_block.y != 0u) << 1u);
-    bits = bits | (u32(reached_block.z != 0u) << 2u);
-    bits = bits | (u32(reached_block.w != 0u) << 3u);
-    bits = bits | (u32(reached_block_2.x != 0u) << 4u);
-    bits = bits | (u32(reached_block_2.y != 0u) << 5u);
-    bits = bits | (u32(reached_block_2.z != 0u) << 6u);
-    bits = bits | (u32(reached_block_2.w != 0u) << 7u);
-    bits = bits | (u32(reached_block_3.x != 0u) << 8u);
-    bits = bits | (u32(reached_block_3.y != 0u) << 9u);
-    bits = bits | (u32(reached_block_3.z != 0u) << 10u);
-    bits = bits | (u32(reached_block_3.w != 0u) << 11u);
-    bits = bits | (u32(reached_block_4.x != 0u) << 12u);
-    bits = bits | (u32(reached_block_4.y != 0u) << 13u);
-    bits = bits | (u32(reached_block_4.z != 0u) << 14u);
-    bits = bits | (u32(reached_block_4.w != 0u) << 15u);
-    bits = bits | (u32(reached_block_5.x != 0u) << 16u);
-    bits = bits | (u32(reached_block_5.y != 0u) << 17u);
-    bits = bits | (u32(reached_block_5.z != 0u) << 18u);
-    bits = bits | (u32(reached_block_5.w != 0u) << 19u);
-    bits = bits | (u32(reached_block_6.x != 0u) << 20u);
-    bits = bits | (u32(reached_block_6.y != 0u) << 21u);
-    bits = bits | (u32(reached_block_6.z != 0u) << 22u);
-    bits = bits | (u32(reached_block_6.w != 0u) << 23u);
-    bits = bits | (u32(reached_block_7.x != 0u) << 24u);
-    bits = bits | (u32(reached_block_7.y != 0u) << 25u);
-    bits = bits | (u32(reached_block_7.z != 0u) << 26u);
-    bits = bits | (u32(reached_block_7.w != 0u) << 27u);
-    bits = bits | (u32(reached_block_8.x != 0u) << 28u);
-    bits = bits | (u32(reached_block_8.y != 0u) << 29u);
-    bits = bits | (u32(reached_block_8.z != 0u) << 30u);
-    bits = bits | (u32(reached_block_8.w != 0u) << 31u);
-    return bits;
-}
-
 fn count_chosen_body() {
-    let t = group_sum(countOneBits(chosen(global_id)));
+    let t = group_sum(countOneBits(load_visited_in(global_id)));
     if local_id == 0u {
         store_tile_counts(group_id, t);
     }
@@ -1036,13 +1010,14 @@ fn scan_tiles_2_body() {
 }
 
 fn emit_chosen_body() {
-    let own = chosen(global_id);
+    let own = load_visited_in(global_id);
     let t = load_tile_ends_in(group_id - 1u);
     let t_2 = group_scan(countOneBits(own));
     let own_slot = t + t_2;
     for (var first = 0u; first < 1u; first += 1u) {
         let t_3 = local_id % 1u;
-        for (var bit = t_3; bit < 32u; bit += 1u) {
+        let bit_end = select(0u, 32u, own != 0u);
+        for (var bit = t_3; bit < bit_end; bit += 1u) {
             let t_4 = (((global_id - t_3) + first) * 32u) + bit;
             if ((own >> (bit & 31u)) & 1u) != 0u {
                 let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
@@ -1050,10 +1025,11 @@ fn emit_chosen_body() {
                 let t_7 = min(vy_div_u32(0x200000u, max(t_6 + (params.targets_length / 256u), 1u)), params.sources_length);
                 let row = load_ordered((params.batch * max(t_7, 1u)) + vy_div_u32(t_4, t_6));
                 let row_2 = vy_mod_u32(t_4, t_6);
-                let row_3 = ~load_reached_in(t_4);
+                let row_3 = ~load_reached_out(t_4);
                 store_rows(min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u, vec2(row, 0u));
                 store_rows((min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u) + 1u, vec2(row_2, 0u));
                 store_rows((min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u) + 2u, vec2(row_3, 0u));
+                store_reached_out(t_4, 0u);
             }
         }
     }
@@ -1080,6 +1056,32 @@ fn check_graph(
         return;
     }
     check_graph_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn check_sources(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    check_sources_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

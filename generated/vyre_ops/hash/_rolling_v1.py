@@ -14,6 +14,7 @@ from vyre.authoring import (
     Host,
     KernelPass,
     Law,
+    Number,
     Operand,
     OpPass,
     OpSpec,
@@ -164,21 +165,21 @@ def fill_result():
 
 
 @overload
-def rolling(data: ArrayT, window: int = 4, *, offsets: None = None) -> ArrayT: ...
+def rolling(data: ArrayT, window: Number = 4, *, offsets: None = None) -> ArrayT: ...
 @overload
-def rolling(data: Host, window: int = 4, *, offsets: None = None) -> NDArray[np.uint32]: ...
+def rolling(data: Host, window: Number = 4, *, offsets: None = None) -> NDArray[np.uint32]: ...
 @overload
-def rolling(data: ArrayT, window: int = 4, *, offsets: Operand) -> tuple[ArrayT, ArrayT]: ...
+def rolling(data: ArrayT, window: Number = 4, *, offsets: Operand) -> tuple[ArrayT, ArrayT]: ...
 @overload
-def rolling(data: Host, window: int = 4, *, offsets: ArrayT) -> tuple[ArrayT, ArrayT]: ...
+def rolling(data: Host, window: Number = 4, *, offsets: ArrayT) -> tuple[ArrayT, ArrayT]: ...
 @overload
 def rolling(
     data: Host,
-    window: int = 4,
+    window: Number = 4,
     *,
     offsets: Host,
 ) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
-def rolling(data: Operand, window: int = 4, *, offsets: Operand | None = None) -> object:
+def rolling(data: Operand, window: Number = 4, *, offsets: Operand | None = None) -> object:
     """The hash of each window of bytes: h = h * 257 + byte, from 0. Shorter input has none.
 
     Laws: Deterministic, BoundedOutput.

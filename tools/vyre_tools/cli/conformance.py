@@ -58,7 +58,9 @@ def select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec]
 def _checked(subject: Subject) -> dict[str, Any]:
     """The pipeline. Mutants mean nothing, and are not run, once something else has failed."""
     op = subject.op
-    failures = [fault for faults in run_gates(subject).values() for fault in faults]
+    failures = [
+        f"{fault} [{gate}]" for gate, faults in run_gates(subject).items() for fault in faults
+    ]
     parity = check_parity(selection.current(), subject, exhaustive=True)
     verdicts = [
         judge(op, *claim, WITNESSES, library=subject.library)

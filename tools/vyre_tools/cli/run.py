@@ -43,12 +43,19 @@ def run(
     adapter: AdapterOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Run an op on files. Without -o it prints numbers, one a line."""
+    """Run an op on files. Without -o it prints a number, or a row, a line."""
     spec = find_op(id)
     named = _parameters(spec, parameters or ())
     chosen = spec.settle({name: named.pop(name) for name in spec.types if name in named})
-    chosen |= named | {BATCHED: bool(spec.offsets) and len(files) == len(spec.inputs)}
-    inputs, outputs = spec.inputs_for(chosen), spec.outputs_for(chosen)
+    unfilled = [port for port in spec.inputs if port.name not in named]
+    chosen |= named | {BATCHED: bool(spec.offsets) and len(files) == len(unfilled)}
+    inputs, outputs = (
+        [p for p in spec.inputs_for(chosen) if p in unfilled],
+        spec.outputs_for(chosen),
+    )
+    if len(outputs) > 1 and not (output or json):
+        problem = f"{spec.id} gives " + " and ".join(port.name for port in outputs)
+        raise VyreError(problem, "pass -o once for each, or --json")
     for what, ports, paths in (("input", inputs, files), ("output", outputs, output)):
         if paths and len(paths) != len(ports):
             fix = f"give one file for each {what}: " + ", ".join(port.name for port in ports)
@@ -65,11 +72,13 @@ def run(
     elif [port.type for port in outputs] == ["Bytes"]:
         sys.stdout.buffer.write(results[0].tobytes())
     else:
-        sys.stdout.writelines(f"{int(value)}\n" for result in results for value in result.flat)
+        rows = results[0].reshape(-1, outputs[0].columns or 1).tolist()
+        sys.stdout.writelines(" ".join(str(int(value)) for value in row) + "\n" for row in rows)
 
 
 def _parameters(spec: vyre.OpSpec, texts: Sequence[str]) -> dict[str, Any]:
     kinds = dict.fromkeys(spec.types, "type") | {each.name: each.kind for each in spec.parameters}
+    kinds |= {port.name: "value" for port in spec.inputs if port.per_record}
     named: dict[str, Any] = {}
     for text in texts:
         name, _, value = text.partition("=")

@@ -93,8 +93,8 @@ def _parameter(parameter: Parameter) -> str:
     if parameter.kind == "type":
         return f"{name}: TypeLike" + " | None = None" * (default is not None)
     if parameter.kind == "value" and default == Type(str(parameter.type)).max:
-        return f"{name}: int | None = None"  # The greatest value is no limit.
-    type = {"value": "int", "flag": "bool"}.get(parameter.kind)
+        return f"{name}: Number | None = None"  # The greatest value is no limit.
+    type = {"value": "Number", "flag": "bool"}.get(parameter.kind)
     type = type or f"Literal[{', '.join(map(literal, parameter.choices))}]"
     if len(name) + len(type) > WIDTH - 30:
         type = "str"
