@@ -1,5 +1,6 @@
 """What the LZ4 and zstd containers have in common: frames in a row, some of them to be skipped."""
 
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
