@@ -78,3 +78,10 @@ def main():
     value = x[global_id]
     y[global_id] = SIGN if value in b"+-" else NONE if value not in (b"ab", 7) else PAIR"""
     assert load(tmp_path, one_pass(kernel))([45, 0x6261, 7, 97]).tolist() == [1, 2, 2, 0]
+
+
+def test_two_helpers_may_not_define_one_constant(tmp_path):
+    write(tmp_path, DOUBLING, "helpers/lab.toml")
+    write(tmp_path, "constants = { FACTOR = 3 }", "helpers/other.toml")
+    (fault,) = faults(tmp_path, using().replace('["lab"]', '["lab", "other"]'))
+    assert "lab and other both define FACTOR" in fault.problem

@@ -587,6 +587,9 @@ fn report_size_body() {
 }
 
 fn parse_blocks_body() {
+    if (global_id % 1u) != 0u {
+        return;
+    }
     let first = min(global_id, 0x7FFFFFFFu) * 2u;
     let progress_block = load_progress_vec4(first);
     let t = first + 1u;
@@ -598,7 +601,7 @@ fn parse_blocks_body() {
     var token = progress_block_2.y;
     var field = progress_block_2.z;
     var literals_end = progress_block_2.w;
-    if ((global_id % 1u) != 0u) | ((global_id >= 1u) | (phase >= 5u)) {
+    if (global_id >= 1u) | (phase >= 5u) {
         return;
     }
     let t_2 = select(0u, params.block_length, (global_id < 1u));

@@ -42,7 +42,7 @@ SPEC = CATALOG.add(
             Port(name="sources", type="U32"),
         ),
         outputs=(Port(name="depths", type="U32", length="NODES", clear=False),),
-        constants={"PART": 256, "TEAM": 8, "NARROW": 4, "LEVELS": 48, "WIDE_GROUPS": 1024},
+        constants={"PART": 256, "CREW": 8, "NARROW": 4, "LEVELS": 48, "WIDE_GROUPS": 1024},
         errors={
             "BAD_OFFSETS": Failure(
                 problem="the graph's offsets do not rise from 0 to the number of targets",
@@ -79,9 +79,9 @@ def check_graph():
 """,
             "frontier": """\
 ENTRIES = NODES + len(targets) // PART
-TEAMS = group_size // TEAM
+CREWS = group_size // CREW
 PUSHES = 4
-MOST_A_TEAM = 256
+MOST_A_CREW = 256
 # The queue's entries up to HEAD are done or being done, those from START by the wide pass.
 START, HEAD, DEPTH = unroll(3)
 
@@ -105,7 +105,7 @@ def visit(first_cell, node, depth):
 def expand(slot, depth):
     start, cell = queue[slot].x, queue[slot].y
     node = cell % NODES if SEARCHES > 1 else cell
-    for edge in range(start + local_id % TEAM, min(start + PART, U32(offsets[node + 1])), TEAM):
+    for edge in range(start + local_id % CREW, min(start + PART, U32(offsets[node + 1])), CREW):
         visit(cell - node, targets[edge], depth)
 
 def run_narrow_levels():
@@ -115,10 +115,10 @@ def run_narrow_levels():
         stop = group_broadcast(atomic_load(tail, 0), 0)
         if stop == head or depth >= DEEPEST:
             break
-        start, head, depth = head, stop, depth + 1
-        if stop - start > NARROW * TEAMS:
+        head, depth = stop, depth + 1
+        if stop - start > NARROW * CREWS:
             break
-        for slot in range(start + local_id // TEAM, stop, TEAMS):
+        for slot in range(start + local_id // CREW, stop, CREWS):
             expand(slot, depth)
         start = stop
         barrier()
@@ -128,8 +128,8 @@ def run_narrow_levels():
         searching[0] = U32(depth < DEEPEST and (start < head or head < atomic_load(tail, 0)))
 
 def run_wide_level():
-    for first in range(ceil_div(cursors[HEAD] - cursors[START], group_count * TEAMS)):
-        slot = cursors[START] + first * group_count * TEAMS + global_id // TEAM
+    for first in range(ceil_div(cursors[HEAD] - cursors[START], group_count * CREWS)):
+        slot = cursors[START] + first * group_count * CREWS + global_id // CREW
         if slot < cursors[HEAD]:
             expand(slot, cursors[DEPTH])
 """,
@@ -173,8 +173,8 @@ def write_depths():
                             KernelPass(
                                 kernel="run_wide_level",
                                 groups=(
-                                    "max(min(ceil_div(len(queue), 16 * TEAMS), WIDE_GROUPS), "
-                                    "ceil_div(len(queue), MOST_A_TEAM * TEAMS))"
+                                    "max(min(ceil_div(len(queue), 16 * CREWS), WIDE_GROUPS), "
+                                    "ceil_div(len(queue), MOST_A_CREW * CREWS))"
                                 ),
                             ),
                         ),

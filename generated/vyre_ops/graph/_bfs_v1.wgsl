@@ -300,11 +300,9 @@ fn run_narrow_levels_body() {
         if (t_4 == head) | (depth >= 0xFFFFFFFFu) {
             break;
         }
-        let t_5 = head;
-        let t_6 = depth + 1u;
-        start = t_5;
+        let t_5 = depth + 1u;
         head = t_4;
-        depth = t_6;
+        depth = t_5;
         if (t_4 - start) > 128u {
             break;
         }
@@ -316,26 +314,26 @@ fn run_narrow_levels_body() {
     }
     storageBarrier(); workgroupBarrier();
     if local_id == 0u {
-        let t_7 = start;
-        let t_8 = head;
-        let t_9 = depth;
-        store_cursors(0u, t_7);
-        store_cursors(1u, t_8);
-        store_cursors(2u, t_9);
-        var t_10 = false;
+        let t_6 = start;
+        let t_7 = head;
+        let t_8 = depth;
+        store_cursors(0u, t_6);
+        store_cursors(1u, t_7);
+        store_cursors(2u, t_8);
+        var t_9 = false;
         if (depth < 0xFFFFFFFFu) {
-            var t_11 = false;
+            var t_10 = false;
             if (start < head) {
-                t_11 = true;
+                t_10 = true;
             } else {
-                let t_12 = atomic_load_tail(0u);
-                t_11 = (head < t_12);
+                let t_11 = atomic_load_tail(0u);
+                t_10 = (head < t_11);
             }
-            t_10 = t_11;
+            t_9 = t_10;
         } else {
-            t_10 = false;
+            t_9 = false;
         }
-        store_searching(0u, u32(t_10));
+        store_searching(0u, u32(t_9));
     }
 }
 

@@ -66,10 +66,11 @@ SPEC = CATALOG.add(
         dependencies=("collection.sort", "collection.scan"),
         constants={
             "PART": 256,
-            "TEAM": 1,
+            "CREW": 8,
             "NARROW": 4,
             "LEVELS": 48,
             "WIDE_GROUPS": 1024,
+            "TEAM": 1,
             "IN_FLIGHT": 1,
             "CELLS": 0x200000,
         },
@@ -109,9 +110,9 @@ def check_graph():
 """,
             "frontier": """\
 ENTRIES = NODES + len(targets) // PART
-TEAMS = group_size // TEAM
+CREWS = group_size // CREW
 PUSHES = 4
-MOST_A_TEAM = 256
+MOST_A_CREW = 256
 # The queue's entries up to HEAD are done or being done, those from START by the wide pass.
 START, HEAD, DEPTH = unroll(3)
 
@@ -135,7 +136,7 @@ def visit(first_cell, node, depth):
 def expand(slot, depth):
     start, cell = queue[slot].x, queue[slot].y
     node = cell % NODES if SEARCHES > 1 else cell
-    for edge in range(start + local_id % TEAM, min(start + PART, U32(offsets[node + 1])), TEAM):
+    for edge in range(start + local_id % CREW, min(start + PART, U32(offsets[node + 1])), CREW):
         visit(cell - node, targets[edge], depth)
 
 def run_narrow_levels():
@@ -145,10 +146,10 @@ def run_narrow_levels():
         stop = group_broadcast(atomic_load(tail, 0), 0)
         if stop == head or depth >= DEEPEST:
             break
-        start, head, depth = head, stop, depth + 1
-        if stop - start > NARROW * TEAMS:
+        head, depth = stop, depth + 1
+        if stop - start > NARROW * CREWS:
             break
-        for slot in range(start + local_id // TEAM, stop, TEAMS):
+        for slot in range(start + local_id // CREW, stop, CREWS):
             expand(slot, depth)
         start = stop
         barrier()
@@ -158,8 +159,8 @@ def run_narrow_levels():
         searching[0] = U32(depth < DEEPEST and (start < head or head < atomic_load(tail, 0)))
 
 def run_wide_level():
-    for first in range(ceil_div(cursors[HEAD] - cursors[START], group_count * TEAMS)):
-        slot = cursors[START] + first * group_count * TEAMS + global_id // TEAM
+    for first in range(ceil_div(cursors[HEAD] - cursors[START], group_count * CREWS)):
+        slot = cursors[START] + first * group_count * CREWS + global_id // CREW
         if slot < cursors[HEAD]:
             expand(slot, cursors[DEPTH])
 """,
@@ -268,8 +269,8 @@ def count_rows():
                                     KernelPass(
                                         kernel="run_wide_level",
                                         groups=(
-                                            "max(min(ceil_div(len(queue), 16 * TEAMS), "
-                                            "WIDE_GROUPS), ceil_div(len(queue), MOST_A_TEAM * TEAMS"
+                                            "max(min(ceil_div(len(queue), 16 * CREWS), "
+                                            "WIDE_GROUPS), ceil_div(len(queue), MOST_A_CREW * CREWS"
                                             "))"
                                         ),
                                     ),

@@ -771,7 +771,7 @@ fn expand(slot: u32, depth: u32) {
     let t_4 = min(vy_div_u32(0x200000u, max(t_3 + (params.targets_length / 256u), 1u)), params.sources_length);
     let node = select(t_2, vy_mod_u32(t_2, t_3), max(t_4, 1u) > 1u);
     let edge_end = min(t + 256u, load_offsets(node + 1u).x);
-    for (var edge = t + (local_id % 1u); edge < edge_end; edge += 1u) {
+    for (var edge = t + (local_id % 8u); edge < edge_end; edge += min(8u, edge_end - edge)) {
         let t_5 = load_targets(edge);
         let cell = (t_2 - node) + t_5;
         let t_6 = atomic_load_reached(cell);
@@ -821,15 +821,13 @@ fn run_narrow_levels_body() {
         if (t_4 == head) | (depth >= params.max_depth) {
             break;
         }
-        let t_5 = head;
-        let t_6 = depth + 1u;
-        start = t_5;
+        let t_5 = depth + 1u;
         head = t_4;
-        depth = t_6;
-        if (t_4 - start) > 1024u {
+        depth = t_5;
+        if (t_4 - start) > 128u {
             break;
         }
-        for (var slot = start + local_id; slot < t_4; slot += min(256u, t_4 - slot)) {
+        for (var slot = start + (local_id / 8u); slot < t_4; slot += min(32u, t_4 - slot)) {
             expand(slot, depth);
         }
         start = t_4;
@@ -837,34 +835,34 @@ fn run_narrow_levels_body() {
     }
     storageBarrier(); workgroupBarrier();
     if local_id == 0u {
-        let t_7 = start;
-        let t_8 = head;
-        let t_9 = depth;
-        store_cursors(0u, t_7);
-        store_cursors(1u, t_8);
-        store_cursors(2u, t_9);
-        var t_10 = false;
+        let t_6 = start;
+        let t_7 = head;
+        let t_8 = depth;
+        store_cursors(0u, t_6);
+        store_cursors(1u, t_7);
+        store_cursors(2u, t_8);
+        var t_9 = false;
         if (depth < params.max_depth) {
-            var t_11 = false;
+            var t_10 = false;
             if (start < head) {
-                t_11 = true;
+                t_10 = true;
             } else {
-                let t_12 = atomic_load_tail(0u);
-                t_11 = (head < t_12);
+                let t_11 = atomic_load_tail(0u);
+                t_10 = (head < t_11);
             }
-            t_10 = t_11;
+            t_9 = t_10;
         } else {
-            t_10 = false;
+            t_9 = false;
         }
-        store_searching(0u, u32(t_10));
+        store_searching(0u, u32(t_9));
     }
 }
 
 fn run_wide_level_body() {
-    let t = params.group_count * 256u;
+    let t = params.group_count * 32u;
     let first_end = vy_div_u32(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(vy_mod_u32(load_cursors_in(1u) - load_cursors_in(0u), t) != 0u);
     for (var first = 0u; first < first_end; first += 1u) {
-        let slot = (load_cursors_in(0u) + ((first * params.group_count) * 256u)) + global_id;
+        let slot = (load_cursors_in(0u) + ((first * params.group_count) * 32u)) + (global_id / 8u);
         if (slot < load_cursors_in(1u)) {
             expand(slot, load_cursors_in(2u));
         }

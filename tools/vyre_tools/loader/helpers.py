@@ -50,6 +50,7 @@ class Merged:
         for document in (*self._used.values(), spec):
             self._index(document.data, (document, ()))
             self._add(document.data, own=document is spec)
+        self._check_constants()
         if "passes" in self.data:
             self.data["passes"] = self._expanded(self.data["passes"], ())
         for k, variant in enumerate(self.data.get("variants", ())):
@@ -93,6 +94,15 @@ class Merged:
                 helpers.faults += helper.faults if helper else []
                 intact = False
         return intact
+
+    def _check_constants(self) -> None:
+        """The spec may override a helper's constant. Two helpers with one name do so by mistake."""
+        owners: dict[str, str] = {}
+        for helper, document in self._used.items():
+            for name in document.data.get("constants", ()):
+                if owners.setdefault(name, helper) != helper:
+                    problem = f"the helpers {owners[name]} and {helper} both define {name}"
+                    self._spec.fault(("helpers",), "repeated-name", problem, "rename one")
 
     def _index(self, value: Any, place: Place) -> None:
         if isinstance(value, dict):
