@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import islice
+from multiprocessing import get_context
 from pathlib import Path
 
 import vyre
@@ -24,9 +28,8 @@ from vyre_conform.verdicts import can_prove
 SAMPLE = 40
 """Mutants of an op with passes. An elementwise op gets all of its own."""
 
+_CORES_TO_SHARE = 4
 _DISTINCT = 4
-_LONGEST_CASE = 10_000
-"""Elements. With small tiles, longer cases would only take longer."""
 _Call = tuple[list[bytes], vyre.DispatchConfig]
 
 
@@ -47,11 +50,7 @@ def mutate(subject: Subject) -> Score:
     forms = [
         (
             program,
-            [
-                case
-                for case in subject.cases(settings)
-                if max(map(len, case.arrays(op))) <= _LONGEST_CASE or op.elementwise
-            ],
+            [case for case in subject.cases(settings) if not subject.is_long(case)],
         )
         for settings in everywhere
         for program in subject.programs(settings)
@@ -110,23 +109,32 @@ def _run(
         else ReferenceBackend()
     )
     valid = (mutant for mutant in _shuffled(op, program) if not ir.validate(mutant.program))
-    for mutant in islice(valid, sample):
-        try:
-            killed = any(
-                meaningful(program, backend.dispatch(mutant.program, *call)) != expected
-                for call, expected in calls
-            )
-        except Hazard:
-            killed = True
-        line = _line(op, mutant.at)
+    chosen, cores = list(islice(valid, sample)), os.cpu_count() or 1
+    trial, programs = partial(_is_killed, backend, calls), [mutant.program for mutant in chosen]
+    if sample and cores >= _CORES_TO_SHARE:
+        with ProcessPoolExecutor(cores // 2, get_context("spawn")) as pool:
+            verdicts = list(pool.map(trial, programs))
+    else:
+        verdicts = list(map(trial, programs))
+    for mutant, killed in zip(chosen, verdicts, strict=True):
+        what = (_line(op, mutant.at), mutant.change)
         if killed:
             score.killed += 1
-        elif (line, mutant.change) not in subject.rules.survivors and _equivalent(
-            op, program, mutant
-        ):
+        elif what not in subject.rules.survivors and _equivalent(op, program, mutant):
             score.equivalent += 1
         else:
-            score.survivors.append([line, mutant.change])
+            score.survivors.append([*what])
+
+
+def _is_killed(
+    backend: vyre.Backend, calls: Sequence[tuple[_Call, dict[str, bytes]]], mutant: ir.Program
+) -> bool:
+    try:
+        return any(
+            meaningful(mutant, backend.dispatch(mutant, *call)) != wanted for call, wanted in calls
+        )
+    except Hazard:
+        return True
 
 
 def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import filterfalse, product
 
 import vyre
 from vyre.backends.reference.checking import CheckingBackend, Hazard
@@ -19,6 +19,7 @@ from vyre_conform.rules import Rules, rules_for
 LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
 """The first spans several small tiles. The last spans several windows, and passes Mesa's loop
 limit, so it exposes an invocation that walks the whole input."""
+_LONG = 10_000
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,18 @@ class Subject:
                 found.append(holding_numbers(op, found[0], list(zip(witness, types, strict=True))))
         return [*found, *example_cases(op, settings)]
 
-    def programs(self, settings: dict[str, Setting] | None = None) -> Iterator[Program]:
-        """Each variant, in its smallest workgroups and with the rules' constants."""
-        op, chosen = self.op, {**(settings or self.forms[0]), **self.rules.constants}
+    def is_long(self, case: Case) -> bool:
+        """Whether a case is for the real tiles. With small ones it would only take longer."""
+        return not self.op.elementwise and max(map(len, case.arrays(self.op))) > _LONG
+
+    def programs(
+        self, settings: dict[str, Setting] | None = None, *, small: bool = True
+    ) -> Iterator[Program]:
+        """Each variant, in its smallest workgroups and, if `small`, with the rules' constants."""
+        op, chosen = (
+            self.op,
+            {**(settings or self.forms[0]), **(self.rules.constants if small else {})},
+        )
         size = min(
             op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes),
             default=None,
@@ -77,7 +87,13 @@ class Subject:
         """What the checking interpreter finds: the first of each kind."""
         found: dict[str, Hazard] = {}
         for settings in self.forms:
-            for program, case in product(self.programs(settings), self.cases(settings)):
+            short, long = self.programs(settings), self.programs(settings, small=False)
+            tried = self.cases(settings)
+            calls = [
+                *product(short, filterfalse(self.is_long, tried)),
+                *product(long, filter(self.is_long, tried)),
+            ]
+            for program, case in calls:
                 try:
                     cases.dispatch(CheckingBackend(), self.op, program, case)
                 except Hazard as hazard:

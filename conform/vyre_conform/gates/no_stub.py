@@ -12,6 +12,7 @@ from vyre_conform.subject import Subject
 def run(subject: Subject) -> Iterator[str]:
     op, settings, backend = subject.op, subject.forms[-1], ReferenceBackend()
     program, tried = next(subject.programs(settings)), subject.cases(settings)
+    tried.sort(key=subject.is_long)
     for k, port in enumerate(op.inputs):
 
         def matters(case: Case, k: int = k) -> bool:

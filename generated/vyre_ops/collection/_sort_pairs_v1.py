@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    ClearPass,
     Example,
     Host,
     KernelPass,
@@ -51,9 +52,11 @@ SPEC = CATALOG.add(
         helpers={
             "radix": """\
 DIGITS = 256
-# A column is the run of keys that one invocation takes.
-COLUMNS = ceil_div(len(keys), RUN)
+# A column is the keys that one invocation takes: a RUN, or fewer if there are few.
+HEIGHT = min(ceil_div(len(keys), 32), RUN)
+COLUMNS = ceil_div(len(keys), HEIGHT)
 GROUPS = ceil_div(COLUMNS, group_size)
+COUNTS_IN_PLACE = True
 
 def digit_of(key, place):
     return U32(T.unsigned(key - T.min) >> 8 * place) & DIGITS - 1
@@ -80,14 +83,11 @@ def put(odd, even, i, value, place):
         even[i] = value
 
 def tally(place):
-    if global_id < COLUMNS:
-        for digit in range(DIGITS):
-            tallies[digit * COLUMNS + global_id] = 0
-    for i in range(global_id * RUN, min((global_id + 1) * RUN, len(keys))):
+    for i in range(global_id * HEIGHT, min((global_id + 1) * HEIGHT, len(keys))):
         tallies[digit_of(key_at(i, place), place) * COLUMNS + global_id] += 1
 
 def move(place):
-    for i in range(global_id * RUN, min((global_id + 1) * RUN, len(keys))):
+    for i in range(global_id * HEIGHT, min((global_id + 1) * HEIGHT, len(keys))):
         key = key_at(i, place)
         cell = digit_of(key, place) * COLUMNS + global_id
         target = places[cell]
@@ -115,6 +115,7 @@ def payload_of(i):
             RepeatPass(
                 repeat="T.size",
                 passes=(
+                    ClearPass(when="COUNTS_IN_PLACE", clear="tallies"),
                     KernelPass(kernel="tally(round)", groups="GROUPS"),
                     OpPass(
                         op="collection.scan",
@@ -138,59 +139,59 @@ def payload_of(i):
                 kernel=(
                     "WIDEST = max(T.size, Payload.size)\nROWS = LANE_BYTES // WIDEST\nTILE = "
                     "group_size * ROWS\nCOLUMNS = ceil_div(len(keys), TILE)\nGROUPS = COLUMNS\n"
-                    "TEAMS = group_size // TEAM\nDIGITS_A_LANE = ceil_div(DIGITS, group_size)\n"
-                    "histogram = shared(U32, DIGITS)\nshifts = shared(U32, DIGITS, clear=False)\n# "
-                    "The less workgroup memory, the more workgroups run at once: the tile follows "
-                    "the teams' counters.\nstaged = shared(U32, max(TILE * WIDEST // 4, DIGITS * "
-                    "TEAMS), clear=False)\ncounters = staged\nheld_keys = private(T, ROWS)\n"
-                    "held_payload = private(Payload, ROWS)\n\ndef count_digits(source, place):\n   "
-                    " size = min(16 // T.size, ROWS)\n    blocks = [group_id * (TILE // size) + k "
-                    "* group_size + local_id for k in unroll(ROWS // size)]\n    loaded = "
-                    "[load(source, block, size) for block in blocks]\n    for k in unroll(ROWS // "
-                    "size):\n        for j in unroll(size):\n            if blocks[k] * size + j < "
-                    "len(keys):\n                atomic_add(histogram, digit_of(loaded[k][j], "
-                    "place), 1)\n\ndef tally(place):\n    if place == 0:\n        "
-                    "count_digits(keys, place)\n    elif place & 1:\n        "
-                    "count_digits(spare_keys, place)\n    else:\n        count_digits(sorted_keys, "
-                    "place)\n    barrier()\n    for digit in range(local_id, DIGITS, group_size):\n"
-                    "        tallies[digit * COLUMNS + group_id] = histogram[digit]\n\ndef "
-                    "position_of(row):\n    return group_id * TILE + (local_id - local_id % TEAM) "
-                    "* ROWS + row * TEAM + local_id % TEAM\n\ndef hold(held, source):\n    # All "
-                    "of a lane's loads are in one branch, so that they are in flight together.\n   "
-                    " for row in unroll(ROWS):\n        held[row] = source[position_of(row)]\n\n"
-                    "def rank_in_team(counter, digit):\n    # One lane for each digit counts all "
-                    "that have it, and tells them how many came before.\n    peers = "
-                    "group_peers(digit, 8, TEAM)\n    below = popcount(peers & (1 << local_id % "
-                    "TEAM) - 1)\n    before = atomic_add(counters, counter, popcount(peers)) if "
-                    "below == 0 else 0\n    return group_broadcast(before, ctz(peers), TEAM) + "
-                    "below\n\ndef place_digits(digits, firsts):\n    # Turns the teams' counts "
-                    "into their first slots in the tile, and finds where each digit goes.\n    own "
-                    "= 0\n    if local_id < DIGITS:\n        for digit in digits:\n            for "
-                    "team in unroll(TEAMS):\n                own += counters[team * DIGITS + "
-                    "digit]\n    slot = group_scan(own)\n    if local_id < DIGITS:\n        for k "
-                    "in unroll(DIGITS_A_LANE):\n            shifts[digits[k]] = firsts[k] - slot\n "
-                    "           for cell in [team * DIGITS + digits[k] for team in "
-                    "unroll(TEAMS)]:\n                counters[cell], slot = slot, slot + "
-                    "counters[cell]\n\ndef through_tile(values, slots):\n    # Puts values in "
-                    "their slots, and gives those that this lane is to write out.\n    Value = "
-                    "type_of(values[0])\n    cells = view(staged, U32 if Value.size == 4 else "
-                    "Vec2U32)\n    for row in unroll(ROWS):\n        cells[slots[row] % TILE] = "
-                    "bitcast(values[row], type_of(cells))\n    barrier()\n    return "
-                    "[bitcast(cells[row * group_size + local_id], Value) for row in unroll(ROWS)]\n"
-                    "\ndef write_out(odd, even, values, targets, place):\n    for row in "
-                    "unroll(ROWS):\n        if group_id * TILE + row * group_size + local_id < "
-                    "len(keys):\n            put(odd, even, targets[row], values[row], place)\n\n"
-                    "def move(place):\n    if place == 0:\n        hold(held_keys, keys)\n    elif "
-                    "place & 1:\n        hold(held_keys, spare_keys)\n    else:\n        "
-                    "hold(held_keys, sorted_keys)\n    own_digits = [local_id * DIGITS_A_LANE + k "
-                    "for k in unroll(DIGITS_A_LANE)]\n    firsts = [places[digit * COLUMNS + "
-                    "group_id] for digit in own_digits]\n    for cell in unroll(0, DIGITS * TEAMS, "
-                    "group_size):\n        counters[cell + local_id] = 0\n    barrier()\n    # The "
-                    "greatest key fills the last tile, and stays at its end.\n    own = "
-                    "[held_keys[row] if position_of(row) < len(keys) else T.max for row in "
-                    "unroll(ROWS)]\n    digits = [digit_of(key, place) for key in own]\n    cells "
-                    "= [local_id // TEAM * DIGITS + digit for digit in digits]\n    ranks = "
-                    "[rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
+                    "COUNTS_IN_PLACE = False\nTEAMS = group_size // TEAM\nDIGITS_A_LANE = "
+                    "ceil_div(DIGITS, group_size)\nhistogram = shared(U32, DIGITS)\nshifts = "
+                    "shared(U32, DIGITS, clear=False)\n# The less workgroup memory, the more "
+                    "workgroups run at once: the tile follows the teams' counters.\nstaged = "
+                    "shared(U32, max(TILE * WIDEST // 4, DIGITS * TEAMS), clear=False)\ncounters = "
+                    "staged\nheld_keys = private(T, ROWS)\nheld_payload = private(Payload, ROWS)\n"
+                    "\ndef count_digits(source, place):\n    size = min(16 // T.size, ROWS)\n    "
+                    "blocks = [group_id * (TILE // size) + k * group_size + local_id for k in "
+                    "unroll(ROWS // size)]\n    loaded = [load(source, block, size) for block in "
+                    "blocks]\n    for k in unroll(ROWS // size):\n        for j in unroll(size):\n "
+                    "           if blocks[k] * size + j < len(keys):\n                "
+                    "atomic_add(histogram, digit_of(loaded[k][j], place), 1)\n\ndef tally(place):\n"
+                    "    if place == 0:\n        count_digits(keys, place)\n    elif place & 1:\n  "
+                    "      count_digits(spare_keys, place)\n    else:\n        "
+                    "count_digits(sorted_keys, place)\n    barrier()\n    for digit in "
+                    "range(local_id, DIGITS, group_size):\n        tallies[digit * COLUMNS + "
+                    "group_id] = histogram[digit]\n\ndef position_of(row):\n    return group_id * "
+                    "TILE + (local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM\n\n"
+                    "def hold(held, source):\n    # All of a lane's loads are in one branch, so "
+                    "that they are in flight together.\n    for row in unroll(ROWS):\n        "
+                    "held[row] = source[position_of(row)]\n\ndef rank_in_team(counter, digit):\n   "
+                    " # One lane for each digit counts all that have it, and tells them how many "
+                    "came before.\n    peers = group_peers(digit, 8, TEAM)\n    below = "
+                    "popcount(peers & (1 << local_id % TEAM) - 1)\n    before = "
+                    "atomic_add(counters, counter, popcount(peers)) if below == 0 else 0\n    "
+                    "return group_broadcast(before, ctz(peers), TEAM) + below\n\ndef "
+                    "place_digits(digits, firsts):\n    # Turns the teams' counts into their first "
+                    "slots in the tile, and finds where each digit goes.\n    own = 0\n    if "
+                    "local_id < DIGITS:\n        for digit in digits:\n            for team in "
+                    "unroll(TEAMS):\n                own += counters[team * DIGITS + digit]\n    "
+                    "slot = group_scan(own)\n    if local_id < DIGITS:\n        for k in "
+                    "unroll(DIGITS_A_LANE):\n            shifts[digits[k]] = firsts[k] - slot\n    "
+                    "        for cell in [team * DIGITS + digits[k] for team in unroll(TEAMS)]:\n  "
+                    "              counters[cell], slot = slot, slot + counters[cell]\n\ndef "
+                    "through_tile(values, slots):\n    # Puts values in their slots, and gives "
+                    "those that this lane is to write out.\n    Value = type_of(values[0])\n    "
+                    "cells = view(staged, U32 if Value.size == 4 else Vec2U32)\n    for row in "
+                    "unroll(ROWS):\n        cells[slots[row] % TILE] = bitcast(values[row], "
+                    "type_of(cells))\n    barrier()\n    return [bitcast(cells[row * group_size + "
+                    "local_id], Value) for row in unroll(ROWS)]\n\ndef write_out(odd, even, "
+                    "values, targets, place):\n    for row in unroll(ROWS):\n        if group_id * "
+                    "TILE + row * group_size + local_id < len(keys):\n            put(odd, even, "
+                    "targets[row], values[row], place)\n\ndef move(place):\n    if place == 0:\n   "
+                    "     hold(held_keys, keys)\n    elif place & 1:\n        hold(held_keys, "
+                    "spare_keys)\n    else:\n        hold(held_keys, sorted_keys)\n    own_digits "
+                    "= [local_id * DIGITS_A_LANE + k for k in unroll(DIGITS_A_LANE)]\n    firsts = "
+                    "[places[digit * COLUMNS + group_id] for digit in own_digits]\n    for cell in "
+                    "unroll(0, DIGITS * TEAMS, group_size):\n        counters[cell + local_id] = "
+                    "0\n    barrier()\n    # The greatest key fills the last tile, and stays at "
+                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else "
+                    "T.max for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in "
+                    "own]\n    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n   "
+                    " ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
                     "barrier()\n    place_digits(own_digits, firsts)\n    barrier()\n    slots = "
                     "[counters[cells[row]] + ranks[row] for row in unroll(ROWS)]\n    barrier()\n  "
                     "  ordered = through_tile(own, slots)\n    targets = "

@@ -6,10 +6,10 @@ struct Params {
     loop_probe: u32,
     spare: u32,
     keys_length: u32,
-    tallies_length: u32,
     spare_keys_length: u32,
     sorted_keys_length: u32,
     round: u32,
+    tallies_length: u32,
     starts_length: u32,
     earlier_length: u32,
     grand_total_length: u32,
@@ -43,10 +43,12 @@ var<private> group_id: u32;
 var<private> local_id: u32;
 var<private> global_id: u32;
 
-fn store_tallies(vy_at: u32, vy_item: u32) {
-    if vy_at < params.tallies_length {
-        tallies[vy_at] = vy_item;
-    }
+fn vy_div_u32(a: u32, b: u32) -> u32 {
+    return select(a / max(b, 1u), 0u, b == 0u);
+}
+
+fn vy_mod_u32(a: u32, b: u32) -> u32 {
+    return a % max(b, 1u);
 }
 
 fn load_keys(vy_index: u32) -> u32 {
@@ -75,6 +77,12 @@ fn load_tallies(vy_index: u32) -> u32 {
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = tallies[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn store_tallies(vy_at: u32, vy_item: u32) {
+    if vy_at < params.tallies_length {
+        tallies[vy_at] = vy_item;
+    }
 }
 
 fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
@@ -258,18 +266,14 @@ fn key_at(i: u32, place: u32) -> u32 {
 }
 
 fn tally_body() {
-    let t = (params.keys_length / 512u) + u32((params.keys_length % 512u) != 0u);
-    if (global_id < t) {
-        for (var digit = 0u; digit < 256u; digit += 1u) {
-            store_tallies((digit * t) + global_id, 0u);
-        }
-    }
-    let i_end = min((global_id + 1u) * 512u, params.keys_length);
-    for (var i = global_id * 512u; i < i_end; i += 1u) {
+    let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.keys_length);
+    for (var i = global_id * t; i < i_end; i += 1u) {
         let key = key_at(i, params.round);
-        let t_2 = (((key >> ((params.round * 8u) & 31u)) & 255u) * t) + global_id;
-        let t_3 = load_tallies(t_2);
-        store_tallies(t_2, t_3 + 1u);
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
+        let t_3 = t_2 + global_id;
+        let t_4 = load_tallies(t_3);
+        store_tallies(t_3, t_4 + 1u);
     }
 }
 
@@ -430,21 +434,22 @@ fn payload_at(i: u32, place: u32) -> u32 {
 }
 
 fn move_body() {
-    let i_end = min((global_id + 1u) * 512u, params.keys_length);
-    for (var i = global_id * 512u; i < i_end; i += 1u) {
+    let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.keys_length);
+    for (var i = global_id * t; i < i_end; i += 1u) {
         let key = key_at_2(i, params.round);
-        let t = ((key >> ((params.round * 8u) & 31u)) & 255u) * ((params.keys_length / 512u) + u32((params.keys_length % 512u) != 0u));
-        let cell = t + global_id;
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
+        let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
-        let t_2 = (params.round & 1u) != 0u;
-        if t_2 {
+        let t_3 = (params.round & 1u) != 0u;
+        if t_3 {
             store_sorted_keys_out(target_, key);
         } else {
             store_spare_keys_out(target_, key);
         }
         let value = payload_at(i, params.round);
-        if t_2 {
+        if t_3 {
             store_sorted_values(target_, value);
         } else {
             store_spare_payload(target_, value);
