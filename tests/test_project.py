@@ -55,6 +55,12 @@ def test_the_arrow_example_decodes_and_hashes_a_column():
     assert done.stdout == "[3421780262, None, None, 0]\n", done.stderr
 
 
+def test_the_dataflow_example_finds_tainted_imports_in_the_standard_library(lavapipe):
+    done = python(ROOT / "examples/tainted_imports.py")
+    assert "asyncio reaches subprocess in 1\n" in done.stdout, done.stderr
+    assert "\njson reaches" not in done.stdout
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
 )

@@ -18,11 +18,11 @@ from vyre.errors import DataError, Unsupported, VyreError
 from vyre.runtime.spec import OpSpec
 
 if TYPE_CHECKING:
-    from vyre import formats, ops
+    from vyre import engines, formats, ops
 else:
 
     def __getattr__(name):
-        if name in ("formats", "ops"):
+        if name in ("engines", "formats", "ops"):
             return import_module(f"vyre.{name}")
         raise AttributeError(f"module 'vyre' has no attribute {name!r}")
 
@@ -41,6 +41,7 @@ __all__ = [
     "__version__",
     "asarray",
     "compile",
+    "engines",
     "formats",
     "ir",
     "ops",

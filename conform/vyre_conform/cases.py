@@ -13,7 +13,7 @@ from vyre.errors import VyreError
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
 from vyre.lang.definition import BATCHED, Definition, Setting
-from vyre.lang.programs import output_types
+from vyre.lang.programs import build, output_types
 from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
 from vyre_conform import batches, witnesses
@@ -82,7 +82,8 @@ def make_cases(
     """Seeded cases of each length: random ones, their valid forms, and those with a fault.
 
     An op that needs a run-time parameter gets each value that a default or an example gives it, and
-    then `parameters`.
+    then `parameters`. Where the reference makes valid inputs, a random form whose lengths the op's
+    requirements refuse is left out: it would reach no backend.
     """
     types, sets = input_types(op, settings), parameter_sets(op)
     for length, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
@@ -95,12 +96,26 @@ def make_cases(
         if reference and reference.valid:
             named = for_one_record(op, case.arguments(op))
             forms.append([_typed(reference.valid(*record, **named), types) for record in forms[0]])
+            if op.requirements and not _is_accepted(op, case.holding(forms[0][0])):
+                del forms[0]
         for form in forms:
             margin = columns[0][: length % 5]
             arrays = batches.joined(op, form, margin) if settings.get(BATCHED) else form[0]
             yield case.holding(arrays)
         if op.errors and length:
             yield from map(case.holding, _damaged(op, arrays, rng))
+
+
+def _is_accepted(op: Definition, case: Case) -> bool:
+    if case.settings.get(BATCHED):
+        return True
+    program = build(op, case.settings)
+    carries = [b""] * (len(program.inputs) - len(case.inputs))
+    try:
+        output_sizes(program, [*case.inputs, *carries], case.config(program))
+    except VyreError as error:
+        return all(error.problem != each.failure.problem for each in program.requirements)
+    return True
 
 
 def _with_one_value(op: Definition, record: Sequence[Lanes]) -> list[Lanes]:

@@ -15,6 +15,7 @@ from vyre.lang.programs import output_types
 from vyre_conform import certificate, verdicts
 from vyre_conform.cases import Case, specialisations, types_name
 from vyre_conform.composition import broken_theorems
+from vyre_conform.engines import ENGINES
 from vyre_conform.invariants import INVARIANTS, Run
 from vyre_conform.isolation import BackendSource, Died, Isolated
 from vyre_conform.library import STANDARD, Library
@@ -75,7 +76,11 @@ def certify(
         for id in INVARIANTS:
             progress(id)
             invariants.append(_invariant(id, run))
-    holds = not any(each["failures"] for each in invariants)
+        certified = {subject.op.id for subject in ran}
+        engines = [
+            _engine(isolated, id) for id, (_, uses, _) in ENGINES.items() if certified >= {*uses}
+        ]
+    holds = not any(each["failures"] for each in (*invariants, *engines))
     return certificate.sealed(
         {
             "format": certificate.FORMAT,
@@ -86,7 +91,7 @@ def certify(
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "tracks": {name: _track(name, records, holds, effort.claims) for name in _LEVELS},
             "ops": records,
-            "invariants": sorted(invariants, key=lambda each: int(each["id"][1:])),
+            "invariants": sorted(invariants, key=lambda each: int(each["id"][1:])) + engines,
             "registry_hash": certificate.registry_hash(each["hash"] for each in records),
         }
     )
@@ -181,6 +186,18 @@ def _invariant(id: str, run: Run) -> dict[str, Any]:
     except (Died, Unsupported) as error:
         failures = [error.problem]
     return {"id": id, "statement": statement, "failures": failures}
+
+
+def _engine(backend: Isolated, id: str) -> dict[str, Any]:
+    try:
+        failures = [] if backend.run(_engine_holds, id, patience=5) else ["a result is wrong"]
+    except (Died, Unsupported) as error:
+        failures = [error.problem]
+    return {"id": id, "statement": ENGINES[id][0], "failures": failures}
+
+
+def _engine_holds(_backend: vyre.Backend, _ops: object, id: str) -> bool:
+    return ENGINES[id][2]()
 
 
 def _track(

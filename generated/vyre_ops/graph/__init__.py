@@ -4,10 +4,12 @@
 
 from ._bfs_v1 import bfs
 from ._csr_v1 import csr
+from ._propagate_v1 import propagate
 from ._reachability_v1 import reachability
 
 __all__ = [
     "bfs",
     "csr",
+    "propagate",
     "reachability",
 ]

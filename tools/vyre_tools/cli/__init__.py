@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import vyre
-from vyre_tools.cli import authoring, bench, certificates, conformance, reports, run
+from vyre_tools.cli import authoring, bench, certificates, conformance, reports, run, scan
 from vyre_tools.cli.common import COULD_NOT_RUN, file_error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,6 +24,7 @@ for _command in (
     reports.ops,
     reports.show,
     run.run,
+    scan.scan,
     reports.devices,
     bench.bench,
 ):

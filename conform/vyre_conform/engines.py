@@ -1,0 +1,78 @@
+"""The invariants of the engines. Each check says whether they hold on the current backend."""
+
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import vyre
+from vyre.backends import selection
+from vyre.backends.hosted import Hosted
+from vyre.engines import Dataflow, Matcher, RuleSet
+from vyre_conform import graphs, witnesses
+
+_FRAGMENTS = [b"key", b"pin", b"k" * 300, b"BEGIN", b"END", b"12", b" ", b"\n"]
+_LITERALS, _REGEXES = [b"key", b"keypin", b"kk"], [rb"k+", rb"(?s)BEGIN.*?END", rb"\b\w+12$"]
+_RULES = """
+[[rule]]
+id = "counted"
+condition = "count(key) == 3 and at(key, 1) and not pin"
+patterns = { key = { text = "kk" }, pin = { hex = "70 ?? 6E" } }
+"""
+
+
+def _matcher_holds() -> bool:
+    data = witnesses.soup(np.zeros(40_000, np.uint8), _FRAGMENTS).tobytes()
+    patterns, matcher = [*_LITERALS, *_REGEXES], Matcher(_LITERALS, _REGEXES)
+    found = [
+        (*m.span(), k) for k, each in enumerate(patterns) for m in re.finditer(each, data, re.M)
+    ]
+    expected = [[k, start, end] for start, end, k in sorted(found)]
+    narrow = Hosted(selection.current())
+    narrow.limits = replace(narrow.limits, binding_bytes=32 << 10)
+    with vyre.use(narrow):
+        in_windows = matcher.find(data).tolist()
+    return bool(matcher.find(data).tolist() == in_windows == expected)
+
+
+def _rules_hold() -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "rules.toml").write_text(_RULES)
+        rules = RuleSet.load(Path(folder, "rules.toml"))
+    texts = (b"-kkkk", b"kk-kkk", b"-kkk", b"-kkkk pan", b"")
+    return [len(rules.scan(text)) for text in texts] == [1, 0, 0, 0, 0]
+
+
+def _dataflow_holds() -> bool:
+    offsets, targets, sources = graphs.random_graph(np.arange(600))
+    expected = [
+        [source, sink, depth]
+        for source in sorted({*sources.tolist()})
+        for sink, depth in sorted(graphs.depths(offsets, targets, [source]).items())
+        if sink % 2
+    ]
+    found = Dataflow(offsets, targets).run(sources, range(1, len(offsets) - 1, 2))
+    return bool(found.tolist() == expected)
+
+
+ENGINES: dict[str, tuple[str, tuple[str, ...], Callable[[], bool]]] = {
+    "E1": (
+        "Matcher gives each match once and in order, whole and in windows",
+        ("match.dfa_scan", "match.dfa_extend"),
+        _matcher_holds,
+    ),
+    "E2": (
+        "RuleSet counts every start, and fires by its conditions",
+        ("match.dfa_scan", "match.dfa_extend", "collection.scatter", "collection.bincount"),
+        _rules_hold,
+    ),
+    "E3": (
+        "Dataflow gives each shortest path once and in order",
+        ("graph.bfs", "graph.reachability"),
+        _dataflow_holds,
+    ),
+}
+"""Each invariant, with the ops that its engine runs. A certificate of those ops has it too."""

@@ -1,0 +1,160 @@
+"""vyre scan, as its users run it."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.specs import python, write
+from vyre.engines import _text
+from vyre_tools.scan import reading
+
+RULES = Path(__file__).parents[2] / "examples/credentials.toml"
+KEY = "AKIA" + "Q7" * 8
+
+
+@pytest.fixture
+def scan(vyre_command, lavapipe):
+    return lambda *args: vyre_command("scan", *args)
+
+
+@pytest.fixture
+def file(tmp_path):
+    return lambda path, text: write(tmp_path, text, path)
+
+
+def test_lines_columns_and_statuses(scan, file):
+    file("a", "\n" * 300 + " " * 12_000 + "token\né token\x1b")
+    found = scan("-e", "tok.n.?", "a")
+    assert (found.status, found.out) == (
+        1,
+        "a:301:12001:tok.n.?:token\na:302:4:tok.n.?:token\\x1b\n",
+    )
+    assert (scan("-Fe", "tok.n", "a").status, scan("-Fie", "TOKEN", "-c", "a").out) == (0, "a:2\n")
+
+
+def test_a_missing_file_is_named_and_the_others_are_scanned(scan, file):
+    file("a", "cat")
+    found = scan("-e", "cat", "gone", "a", "-l")
+    assert (found.status, found.out) == (2, "a\n")
+    assert "gone: No such file" in found.err
+    assert "INCOMPLETE" in found.err
+
+
+def test_no_match_crosses_files_and_all_that_is_skipped_is_counted(scan, file):
+    for path in (
+        "t/a",
+        "t/.git/x",
+        "t/build/x",
+        "t/sub/x.log",
+        "t/sub/keep.log",
+        os.fsdecode(b"t/\xff\n"),
+    ):
+        file(path, "t cat ca")
+    Path("t/link").symlink_to("a")
+    Path("t/sub/up").symlink_to("..")
+    os.mkfifo("t/pipe")
+    excluded = ("--exclude", "build/", "--exclude", "*.log", "--exclude", "!keep.log")
+    found = scan("-ce", "cat", *excluded, "t")
+    assert found.out == "t/a:1\nt/sub/keep.log:1\nt/\\xff\\n:1\n"
+    for words in ("1 .git folder", "2 excluded paths", "1 special file", "2 symbolic links"):
+        assert f"skipped {words}" in found.err
+    followed = scan("-Lle", "cat", *excluded, "t")
+    assert ("t/link\n" in followed.out, "1 looping link" in followed.err) == (True, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_pattern_file_as_windows_saves_it(scan, file, encoding):
+    file("p", "cat\r\n\r\n  \r\ndög\r\n".encode(encoding))
+    file("a", "cat dög")
+    assert scan("-Ff", "p", "a").out == "a:1:1:cat:cat\na:1:5:dög:dög\n"
+
+
+def test_a_large_file_is_read_in_windows(scan, file, monkeypatch):
+    for module in (reading, _text):
+        monkeypatch.setattr(module, "FILE_WINDOW", 8192)
+    file("big", "\n" * 8190 + "BEGIN" + "x" * 30_000 + "END")
+    file(
+        "rules",
+        "[[rule]]\nid='r'\ncondition='p and entropy() < 1'\npatterns.p={regex='BEGIN.*END'}",
+    )
+    (line,) = scan("--rules", "rules", "big").out.splitlines()
+    assert line.startswith("big:8191:1:r:BEGINxx")
+    assert line.endswith("x... (25,912 more bytes)")
+
+
+def test_standard_input():
+    done = python("-m", "vyre_tools", "scan", "-e", "b+", "--backend", "reference", stdin="a\nabb")
+    assert (done.returncode, done.stdout) == (1, "-:2:2:b+:bb\n")
+
+
+def test_rules_that_fire_with_no_match_are_reported_in_their_files_turn(scan, file):
+    file("rules", "[[rule]]\nid='no-cat'\ncondition='not p'\npatterns.p={text='cat'}")
+    for name, text in (("a", ""), ("b", "cat dog"), ("c", " dog"), ("d", "")):
+        file(f"t/{name}", text)
+    expected = (
+        "t/a:1:1:no-cat:\nt/b:1:5:dog:dog\nt/c:1:1:no-cat:\nt/c:1:2:dog:dog\nt/d:1:1:no-cat:\n"
+    )
+    assert scan("--rules", "rules", "-e", "dog", "t").out == expected
+
+
+@pytest.mark.parametrize("format", ["text", "json", "sarif"])
+def test_redacting_hides_the_match_and_a_pattern_that_spells_it(scan, file, format):
+    file("a", KEY)
+    found = scan("--rules", RULES, "-Fe", KEY, "--redact", "--format", format, "a")
+    assert (KEY[4:8] in found.out + found.err, found.out.count("[redacted]")) == (False, 2)
+
+
+def test_a_baseline_knows_a_moved_secret_and_not_a_replaced_one(scan, file):
+    file("a", f"id = {KEY}\nAKIAIOSFODNN7EXAMPLE")
+    known = scan("--rules", RULES, "--json", "--redact", "a").out
+    assert (
+        json.loads(known).items()
+        >= {
+            "path": "a",
+            "rule": "aws-access-key",
+            "start": 5,
+            "end": 25,
+            "line": 1,
+            "column": 6,
+        }.items()
+    )
+    file("known", known)
+    for text, status in ((f"\n\n  {KEY}", 0), (f"id = {KEY[:-1]}Z", 1)):
+        file("a", text)
+        assert scan("--rules", RULES, "--baseline", "known", "./a").status == status
+
+
+def test_sarif(scan, file):
+    file("a b", f"é {KEY}")
+    log = json.loads(scan("--rules", RULES, "--format", "sarif", "a b", "gone").out)
+    (run,) = log["runs"]
+    (result,), (rule,) = run["results"], run["tool"]["driver"]["rules"]
+    assert (log["version"], result["ruleId"], result["level"]) == ("2.1.0", rule["id"], "error")
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "a%20b"},
+        "region": {"startLine": 1, "startColumn": 3, "byteOffset": 3, "byteLength": 20},
+    }
+    assert not run["invocations"][0]["executionSuccessful"]
+
+
+def test_a_damaged_cache_is_rebuilt(scan, file, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    file("a", "cat")
+    first = scan("-e", "c.t", "a").out
+    (entry,) = (tmp_path / "cache/vyre/automata").iterdir()
+    whole = entry.read_bytes()
+    entry.write_bytes(whole[:900] + b"\1" + whole[901:])
+    assert (scan("-e", "c.t", "a").out, len(entry.read_bytes())) == (first, len(whole))
+    assert entry.read_bytes()[900] == whole[900] != 1
+
+
+@pytest.mark.parametrize(
+    "args",
+    ["a", "-e a( a", "-e a -l --json a", "-e a --baseline a a", "-f gone a", "-i --rules a a"],
+)
+def test_a_mistake_is_a_message_and_status_2(scan, file, args):
+    file("a", "a")
+    found = scan(*args.split())
+    assert (found.status, found.out, "Fix: " in found.err) == (2, "", True)

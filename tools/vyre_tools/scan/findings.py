@@ -1,0 +1,116 @@
+"""From the rows of a scan to findings, with their lines, texts and fingerprints."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vyre.documents.text import decode_text
+from vyre.engines import RuleSet
+from vyre.engines._rule_files import Rule
+from vyre.engines._text import FILE_WINDOW, Text
+from vyre.errors import VyreError
+from vyre_tools.scan.reading import Batch
+
+SHOWN_BYTES = 4096
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\udc80-\udcff]"
+)
+_SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Offsets count from 0, and lines and columns from 1. `column` is in bytes."""
+
+    path: str
+    rule: Rule
+    start: int
+    end: int
+    line: int
+    column: int
+    character: int
+    """The column in code points, were the line UTF-8."""
+    head: bytes
+    """The match, or the start of a long one."""
+    fingerprint: str
+
+    def text(self) -> str:
+        """The match on one line. What is left out of a long one is said."""
+        rest = self.end - self.start - len(self.head)
+        return escaped(
+            self.head.decode(errors="surrogateescape")
+        ) + f"... ({rest:,} more bytes)" * bool(rest)
+
+
+def escaped(text: str) -> str:
+    """Without control characters, direction marks and bytes that are no UTF-8."""
+
+    def escape(found: re.Match[str]) -> str:
+        spelt = "".join(f"\\x{byte:02x}" for byte in found[0].encode(errors="surrogateescape"))
+        return _SHORT_ESCAPES.get(found[0], spelt)
+
+    return _UNPRINTABLE.sub(escape, text)
+
+
+def findings(rules: RuleSet, batch: Batch) -> Iterator[Finding]:
+    """Those of each file in turn, by their start."""
+    text, offsets = Text(batch.data, batch.offsets), batch.offsets.tolist()
+    record, at, line, column, character = -1, 0, 1, 1, 1
+    for rows in rules._findings(text):
+        for number, rule, _, start, end in rows.tolist():
+            if number != record:
+                record, at, line, column, character = number, offsets[number], 1, 1, 1
+            for piece in _pieces(text, at, start):
+                line += (breaks := piece.count(b"\n"))
+                tail = piece[piece.rfind(b"\n") + 1 :]
+                later = (
+                    0 if tail.isascii() else int((np.frombuffer(tail, np.uint8) >> 6 == 2).sum())
+                )
+                column, character = (1, 1) if breaks else (column, character)
+                column, character = column + len(tail), character + len(tail) - later
+            at, path, base = start, batch.paths[record], offsets[record]
+            # A rule that fires with no match is about the whole file.
+            content = (start, end) if end > start else offsets[record : record + 2]
+            fingerprint = _fingerprint(path, rules._rules[rule], _pieces(text, *content))
+            head = text.read(start, min(end, start + SHOWN_BYTES)).tobytes()
+            yield Finding(
+                path,
+                rules._rules[rule],
+                start - base,
+                end - base,
+                line,
+                column,
+                character,
+                head,
+                fingerprint,
+            )
+
+
+def _pieces(text: Text, start: int, stop: int) -> Iterator[bytes]:
+    for at in range(start, stop, FILE_WINDOW):
+        yield text.read(at, min(at + FILE_WINDOW, stop)).tobytes()
+
+
+def _fingerprint(path: str, rule: Rule, content: Iterator[bytes]) -> str:
+    digest = hashlib.sha256(os.fsencode(f"{os.path.normpath(path)}\0{rule.id}\0"))
+    for piece in content:
+        digest.update(piece)
+    return digest.hexdigest()[:32]
+
+
+def read_baseline(path: Path) -> set[str]:
+    """The fingerprints in what `--json` printed."""
+    known = set()
+    for number, line in enumerate(decode_text(path.read_bytes(), path).split("\n"), 1):
+        try:
+            known |= {str(json.loads(line)["fingerprint"])} if line.strip() else set()
+        except (ValueError, LookupError, TypeError, RecursionError):
+            problem = f"{path}:{number}: this is no finding"
+            raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None
+    return known

@@ -1,0 +1,110 @@
+"""The formats of a report. Each gives text as the findings come, so that none is held."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import vyre
+from vyre.engines._rule_files import Rule
+from vyre_tools.scan.findings import Finding, escaped
+from vyre_tools.scan.walk import Account
+
+REDACTED = "[redacted]"
+_SARIF_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+
+
+class Report:
+    """`names` says what each rule's id is shown as."""
+
+    def __init__(
+        self, findings: Iterable[Finding], names: Mapping[str, str], *, redact: bool
+    ) -> None:
+        self._findings, self._names, self._redact = findings, names, redact
+
+    def _text(self, finding: Finding) -> str:
+        return REDACTED if self._redact and finding.head else finding.text()
+
+    def lines(self) -> Iterator[str]:
+        """`path:line:column:rule:text`."""
+        for each in self._findings:
+            place = f"{escaped(each.path)}:{each.line}:{each.column}"
+            yield f"{place}:{self._names[each.rule.id]}:{self._text(each)}\n"
+
+    def files(self, *, counted: bool) -> Iterator[str]:
+        """Each file that has findings, perhaps with their number."""
+        for path, own in groupby(self._findings, lambda each: each.path):
+            yield escaped(path) + f":{sum(1 for _ in own)}" * counted + "\n"
+
+    def json_lines(self) -> Iterator[str]:
+        """An object a line."""
+        for each in self._findings:
+            place = {key: getattr(each, key) for key in ("start", "end", "line", "column")}
+            about = {
+                "severity": each.rule.severity,
+                "text": self._text(each),
+                "fingerprint": each.fingerprint,
+            }
+            yield (
+                json.dumps({"path": each.path, "rule": self._names[each.rule.id], **place, **about})
+                + "\n"
+            )
+
+    def sarif(self, account: Account) -> Iterator[str]:
+        """A SARIF 2.1.0 log. It describes the rules that fired."""
+        yield f'{{"$schema": "{_SARIF_SCHEMA}", "version": "2.1.0", "runs": [{{"results": ['
+        fired: dict[str, Rule] = {}
+        for each in self._findings:
+            yield ",\n" if fired else "\n"
+            fired[each.rule.id] = each.rule
+            yield json.dumps(self._result(each))
+        yield "\n], " + json.dumps(self._run([*fired.values()], account))[1:] + "]}\n"
+
+    def _result(self, finding: Finding) -> dict[str, Any]:
+        name, text = self._names[finding.rule.id], self._text(finding)
+        region = {
+            "startLine": finding.line,
+            "startColumn": finding.character,
+            "byteOffset": finding.start,
+            "byteLength": finding.end - finding.start,
+        }
+        message = (finding.rule.description or name) + f": {text}" * bool(text)
+        return {
+            "ruleId": name,
+            "level": finding.rule.severity,
+            "message": {"text": message.replace("{", "{{").replace("}", "}}")},
+            "locations": [_location(finding.path, region=region)],
+            "partialFingerprints": {"vyre/v1": finding.fingerprint},
+        }
+
+    def _run(self, rules: Sequence[Rule], account: Account) -> dict[str, Any]:
+        described = [
+            {"id": self._names[rule.id], "defaultConfiguration": {"level": rule.severity}}
+            | ({"shortDescription": {"text": rule.description}} if rule.description else {})
+            for rule in rules
+        ]
+        failures = [
+            {"level": "error", "message": {"text": problem}, "locations": [_location(path)]}
+            for path, problem in account.failures
+        ]
+        return {
+            "tool": {"driver": {"name": "vyre", "version": vyre.__version__, "rules": described}},
+            "columnKind": "unicodeCodePoints",
+            "invocations": [
+                {"executionSuccessful": not failures, "toolExecutionNotifications": failures}
+            ],
+        }
+
+
+def _location(path: str, **more: object) -> dict[str, Any]:
+    uri = (
+        Path(path).as_uri()
+        if Path(path).is_absolute()
+        else quote(os.fsencode(Path(path).as_posix()))
+    )
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, **more}}

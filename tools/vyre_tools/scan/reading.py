@@ -1,0 +1,98 @@
+"""Files as batches: small ones packed together, and a large one read a window at a time."""
+
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre.engines._text import FILE_WINDOW, Positions
+from vyre_tools.scan.walk import STDIN, Account
+
+
+class LargeFile:
+    """An open file as a source of bytes. It owns the file."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self._size = file, os.fstat(file.fileno()).st_size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, part: slice, /) -> bytes:
+        start, stop, _ = part.indices(self._size)
+        self.file.seek(start)
+        if len(data := self.file.read(stop - start)) < stop - start:
+            raise OSError("it shrank while it was read")
+        return data
+
+    def __array__(self) -> NDArray[np.uint8]:
+        return np.memmap(self.file, np.uint8, "r", shape=self._size)
+
+
+class Batch(NamedTuple):
+    """Files as records."""
+
+    paths: list[str]
+    data: NDArray[np.uint8] | LargeFile
+    offsets: Positions
+
+
+def batches(paths: Iterable[str], most_files: int, account: Account) -> Iterator[Batch]:
+    """The files in order. A thread reads the next batch while the caller scans this one."""
+    packed = _packed(paths, most_files, account)
+    with ThreadPoolExecutor(1, "vyre-read") as reader:
+        coming = reader.submit(next, packed, None)
+        while batch := coming.result():
+            coming = reader.submit(next, packed, None)
+            yield batch
+            if isinstance(batch.data, LargeFile):
+                batch.data.file.close()
+
+
+def _packed(paths: Iterable[str], most_files: int, account: Account) -> Iterator[Batch]:
+    names, parts, size = list[str](), list[bytes](), 0
+    for path in paths:
+        try:
+            contents = _contents(path)
+        except OSError as error:
+            account.fail(path, error.strerror or str(error))
+            continue
+        if names and (size + len(contents) > FILE_WINDOW or len(names) == most_files):
+            yield _batch(names, parts)
+            names, parts, size = [], [], 0
+        if isinstance(contents, LargeFile):
+            yield Batch([path], contents, np.array([0, len(contents)]))
+        else:
+            names.append(path)
+            parts.append(contents)
+            size += len(contents)
+    if names:
+        yield _batch(names, parts)
+
+
+def _batch(names: list[str], parts: list[bytes]) -> Batch:
+    return Batch(names, np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)]))
+
+
+def _contents(path: str) -> bytes | LargeFile:
+    """What cannot be read twice, as a pipe cannot, goes to a temporary file if it is large."""
+    with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+        status = os.fstat(file.fileno())
+        regular = stat.S_ISREG(status.st_mode) and path != STDIN
+        if regular and status.st_size > FILE_WINDOW:
+            return LargeFile(os.fdopen(os.dup(file.fileno()), "rb"))
+        data = file.read() if regular else file.read(FILE_WINDOW + 1)
+        if len(data) <= FILE_WINDOW:
+            return data
+        spool = tempfile.TemporaryFile()  # noqa: SIM115
+        spool.write(data)
+        shutil.copyfileobj(file, spool)
+        spool.flush()
+        return LargeFile(spool)

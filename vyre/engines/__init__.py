@@ -1,0 +1,7 @@
+"""Engines: matching, rules and dataflow. The host plans their work, and ops do it."""
+
+from vyre.engines._dataflow import Dataflow
+from vyre.engines._matcher import Matcher
+from vyre.engines._rules import Match, RuleSet, Verdict
+
+__all__ = ["Dataflow", "Match", "Matcher", "RuleSet", "Verdict"]

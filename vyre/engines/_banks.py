@@ -1,0 +1,181 @@
+"""Compiling patterns into banks, each of which is one pass over the data."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre.cache import remembered
+from vyre.engines import _syntax as s
+from vyre.engines import _triggers
+from vyre.engines._anchored import anchored_table
+from vyre.engines._tables import Table, literal_table
+from vyre.errors import VyreError
+
+MAX_WORDS = 1 << 24
+"""The size of a table: half of the least that a device binds."""
+LONGEST_PREFIX = 256
+"""A search finds this much of a literal at most. The host compares the rest."""
+_PREFIXES = (LONGEST_PREFIX, 32, 16, 12, 8)
+_MAX_PIECES = 1024
+_FAR = 1 << 62
+
+
+class Pattern(NamedTuple):
+    """A literal or a regex. `name` is what an error calls it."""
+
+    text: bytes
+    regex: bool
+    ignore_case: bool
+    name: str
+
+
+class Bank(NamedTuple):
+    """A search, and what to do with each of its hits."""
+
+    search: Table
+    patterns: NDArray[np.int64]
+    """For each literal or piece that the search numbers, the pattern that it is from."""
+    automata: Table
+    """For regexes, the tables that match them."""
+    plans: NDArray[np.int64]
+    """For each piece: where its regex's automaton is; the least and the most bytes from a match's
+    start to the piece; and, or else -1, where the automaton is that traces those bytes back."""
+
+
+class _Regex(NamedTuple):
+    number: int
+    trigger: _triggers.Trigger
+    table: Table
+    trace: Table
+
+
+_NO_TABLE = np.zeros(0, np.uint32)
+
+
+def compile_banks(patterns: Sequence[Pattern], *, backward: bool, cached: bool) -> list[Bank]:
+    """The banks that find where matches start or, `backward`, only where regexes' matches end."""
+    if not cached:
+        return _compiled(patterns, backward)
+
+    def saved() -> bytes:
+        np.savez(
+            file := io.BytesIO(), *(each for bank in _compiled(patterns, backward) for each in bank)
+        )
+        return file.getvalue()
+
+    key = _compiler() + repr((backward, [pattern[:3] for pattern in patterns])).encode()
+    with np.load(io.BytesIO(remembered("automata", key, saved))) as file:
+        arrays, count = [*file.values()], len(Bank._fields)
+    return [Bank(*arrays[at : at + count]) for at in range(0, len(arrays), count)]
+
+
+@cache
+def _compiler() -> bytes:
+    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def _compiled(patterns: Sequence[Pattern], backward: bool) -> list[Bank]:
+    banks: list[Bank] = []
+    for ignore_case in () if backward else (False, True):
+        chosen = (
+            (p.text, k)
+            for k, p in enumerate(patterns)
+            if not p.regex and p.ignore_case == ignore_case
+        )
+        literals = sorted(
+            (text.lower() if ignore_case else text, number) for text, number in chosen
+        )
+        banks += _literal_banks(literals, ignore_case) if literals else ()
+    regexes = [_regex(k, pattern, backward) for k, pattern in enumerate(patterns) if pattern.regex]
+    return [*banks, *(_regex_banks(regexes, backward) if regexes else ())]
+
+
+def _literal_banks(literals: Sequence[tuple[bytes, int]], ignore_case: bool) -> Iterator[Bank]:
+    """Sorted literals, cut to the longest prefixes that fit a table and still tell them apart."""
+    texts = [text[:LONGEST_PREFIX] for text, _ in literals]
+    shared = np.array([0, *(_in_common(*pair) for pair in pairwise(texts)), 0])
+    lengths, width = np.array([*map(len, texts)]), len({*b"".join(texts)}) + 2
+    for prefix in _PREFIXES:
+        kept = np.minimum(lengths, np.maximum(np.maximum(shared[:-1], shared[1:]) + 1, prefix))
+        if int((kept - shared[:-1]).sum()) * width <= MAX_WORDS:
+            search = literal_table(
+                [text[:n] for text, n in zip(texts, kept.tolist(), strict=True)],
+                ignore_case=ignore_case,
+            )
+            if len(search) <= 2 * MAX_WORDS:
+                numbers = np.array([number for _, number in literals], np.int64)
+                yield Bank(search, numbers, _NO_TABLE, np.zeros((0, 4), np.int64))
+                return
+            break
+    half = len(literals) // 2
+    yield from _literal_banks(literals[:half], ignore_case)
+    yield from _literal_banks(literals[half:], ignore_case)
+
+
+def _in_common(a: bytes, b: bytes) -> int:
+    """How many bytes two texts start with alike."""
+    length = min(len(a), len(b))
+    return (
+        length - ((int.from_bytes(a[:length]) ^ int.from_bytes(b[:length])).bit_length() + 7) // 8
+    )
+
+
+@contextmanager
+def _naming(pattern: Pattern) -> Iterator[None]:
+    name = f"{pattern.name}, {pattern.text.decode(errors='backslashreplace')!r:.120},"
+    try:
+        yield
+    except s.BadPattern as error:
+        raise VyreError(f"{name} {error.args[0]}", error.args[1]) from None
+    except RecursionError:
+        raise VyreError(f"{name} nests too deeply", "use fewer groups inside one another") from None
+
+
+def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
+    with _naming(pattern):
+        tree = s.parse(pattern.text, pattern.ignore_case)
+        tree = s.mirrored(tree) if backward else tree
+        table, trigger = anchored_table(tree, longest=backward), _triggers.choose(tree)
+    far = trigger.most - trigger.least > _triggers.NEAR
+    trace = (
+        anchored_table(s.Repeat(s.Byte(trigger.lead), 0, None), longest=True) if far else _NO_TABLE
+    )
+    return _Regex(number, trigger, table, trace)
+
+
+def _regex_banks(
+    regexes: Sequence[_Regex], backward: bool, longest: int = _triggers.LONGEST
+) -> Iterator[Bank]:
+    """Regexes that do not fit one bank are halved. One alone has its pieces shortened."""
+    tables = [table for regex in regexes for table in (regex.table, regex.trace)]
+    places = np.cumsum([0, *map(len, tables)]).tolist()
+    pieces, numbers, plans = [], [], []
+    for k, (number, trigger, _, trace) in enumerate(regexes):
+        for piece in sorted({piece[:longest] for piece in trigger.pieces}):
+            pieces.append(piece[::-1] if backward else piece)
+            numbers.append(number)
+            plans.append(
+                (
+                    places[2 * k],
+                    trigger.least,
+                    min(trigger.most, _FAR),
+                    places[2 * k + 1] if len(trace) else -1,
+                )
+            )
+    fits = len(pieces) <= _MAX_PIECES and places[-1] <= MAX_WORDS
+    if fits and (search := _triggers.search_table(pieces)) is not None:
+        yield Bank(
+            search, np.array(numbers, np.int64), np.concatenate(tables), np.array(plans, np.int64)
+        )
+    elif half := len(regexes) // 2:
+        yield from _regex_banks(regexes[:half], backward)
+        yield from _regex_banks(regexes[half:], backward)
+    else:
+        yield from _regex_banks(regexes, backward, longest // 2)

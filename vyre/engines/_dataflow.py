@@ -1,0 +1,102 @@
+"""Dataflow: which sources reach which sinks, and gen/kill problems, on one graph."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre import ops
+from vyre.array import Array, asarray
+from vyre.errors import TooLarge, VyreError
+from vyre.ir import Type
+from vyre.runtime.values import Operand, host_value
+
+_SOURCES_AT_ONCE = 1024
+
+
+class Dataflow:
+    """A directed graph: node n has edges to `targets[offsets[n]:offsets[n + 1]]`."""
+
+    def __init__(self, offsets: Operand, targets: Operand) -> None:
+        self._offsets, self._targets = asarray(offsets, np.int64), asarray(targets, np.uint32)
+        # A search from nowhere checks the graph.
+        self._nodes = len(ops.graph.bfs(self._offsets, self._targets, []).numpy())
+
+    def run(
+        self,
+        sources: Operand,
+        sinks: Operand,
+        sanitizers: Operand = (),
+        max_depth: int | None = None,
+    ) -> NDArray[np.int64]:
+        """Sorted rows (source, sink, depth), with the fewest edges from each source to each sink.
+
+        A path may end at a sanitizer, and never leaves one.
+        """
+        starts = np.flatnonzero(self._mask(sources, "sources"))
+        is_sink, graph = (
+            self._mask(sinks, "sinks"),
+            self._without(self._mask(sanitizers, "sanitizers")),
+        )
+        batches = (
+            starts[at : at + _SOURCES_AT_ONCE]
+            for at in range(0, max(len(starts), 1), _SOURCES_AT_ONCE)
+        )
+        reached = (rows for batch in batches for rows in _reached(graph, batch, max_depth))
+        return np.concatenate([rows[is_sink[rows[:, 1]]] for rows in reached])
+
+    def solve(self, gen: Operand, kill: Operand) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The facts that enter each node and those that leave it, at the least fixpoint.
+
+        `gen` and `kill` have a row for each node: a bool a fact, or U32 words with a bit a fact.
+        `gen | (entering & ~kill)` leaves a node, and all that leaves its predecessors enters it.
+        """
+        made, ended = host_value(gen, "gen"), host_value(kill, "kill")
+        if made.array.shape != ended.array.shape or made.array.shape[:1] != (self._nodes,):
+            problem = f"gen and kill have the shapes {made.array.shape} and {ended.array.shape}"
+            raise VyreError(problem, f"give both a row for each of the {self._nodes} nodes")
+        type = Type.BOOL if made.dtype == np.bool else Type.U32
+        gens, kills = made.converted(type, "gen"), ended.converted(type, "kill")
+        words = [_packed(each) if type is Type.BOOL else each for each in (gens, kills)]
+        entering = ops.graph.propagate(self._offsets, self._targets, words[0], words[1]).numpy()
+        if type is Type.BOOL:
+            bits = np.unpackbits(
+                entering.view(np.uint8), axis=1, count=gens[:1].size, bitorder="little"
+            )
+            entering = bits.astype(bool).reshape(gens.shape)
+        return entering, gens | entering & ~kills
+
+    def _mask(self, nodes: Operand, what: str) -> NDArray[np.bool]:
+        listed = sorted(nodes) if isinstance(nodes, set | frozenset) else nodes
+        numbers = host_value(listed, what).converted(Type.I64, what)
+        if ((numbers < 0) | (numbers >= self._nodes)).any():
+            raise VyreError(f"{what} holds a number that is no node", f"use 0 to {self._nodes - 1}")
+        return np.bincount(numbers.ravel(), minlength=self._nodes) > 0
+
+    def _without(self, cut: NDArray[np.bool]) -> tuple[Array, Array]:
+        """The graph without the edges that leave these nodes."""
+        if not cut.any():
+            return self._offsets, self._targets
+        degrees = np.diff(self._offsets.numpy().ravel())
+        targets = ops.collection.filter(self._targets, np.repeat(~cut, degrees))
+        return asarray(np.cumsum(np.append(0, degrees * ~cut))), targets
+
+
+def _packed(facts: NDArray[np.bool]) -> NDArray[np.uint32]:
+    rows = facts.reshape(len(facts), facts[:1].size)
+    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 32)))
+    return np.packbits(padded, axis=1, bitorder="little").view(np.uint32)
+
+
+def _reached(
+    graph: tuple[Array, Array], sources: NDArray[Any], max_depth: int | None
+) -> Iterator[NDArray[np.int64]]:
+    """The sources are halved until their rows fit a binding."""
+    try:
+        yield ops.graph.reachability(*graph, sources, max_depth).numpy()
+    except TooLarge:
+        if len(sources) < 2:
+            raise
+        for half in np.array_split(sources, 2):
+            yield from _reached(graph, half, max_depth)

@@ -1,0 +1,115 @@
+"""Matcher: many literals and regexes at once."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from vyre.array import Array
+from vyre.backends.protocol import ResidentBackend
+from vyre.engines._banks import Bank, Pattern, compile_banks
+from vyre.engines._search import NO_ROWS, Search, in_order, unoverlapped
+from vyre.engines._text import Positions, Text
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.runtime.graph import Meta
+from vyre.runtime.storage import Storage
+from vyre.runtime.values import BYTES_LIKE, Operand, flat_bytes
+
+
+class Automata:
+    """Compiled patterns. Their tables go to a backend when they are first needed there."""
+
+    def __init__(self, patterns: Sequence[Pattern], *, cached: bool = False) -> None:
+        for pattern in patterns:
+            if not pattern.text:
+                raise VyreError(f"{pattern.name} is empty", "remove it: it would match everywhere")
+        self.patterns, self._cached = patterns, cached
+        self._lengths = np.array([len(pattern.text) for pattern in patterns], np.int64)
+        self._banks = {False: compile_banks(patterns, backward=False, cached=cached)}
+        self._backend: ResidentBackend | None = None
+        self._resident: dict[int, tuple[Array, Array]] = {}
+        self._lock = threading.Lock()
+
+    def __getstate__(self) -> tuple[Sequence[Pattern], bool]:
+        return self.patterns, self._cached
+
+    def __setstate__(self, state: tuple[Sequence[Pattern], bool]) -> None:
+        Automata.__init__(self, state[0], cached=state[1])
+
+    def search(self, text: Text, *, backward: bool = False) -> Iterator[Positions]:
+        """The rows of each stretch of a text, as `Search` gives them."""
+        with self._lock:
+            if backward not in self._banks:
+                literal = [bank for bank in self._banks[False] if not len(bank.plans)]
+                self._banks[True] = literal + compile_banks(
+                    self.patterns, backward=True, cached=self._cached
+                )
+            banks = [(bank, *self._tables(text.backend, bank)) for bank in self._banks[backward]]
+        return iter(Search(text, self.patterns, self._lengths, banks, backward=backward))
+
+    def _tables(self, backend: ResidentBackend, bank: Bank) -> tuple[Array, Array]:
+        if self._backend is not backend:
+            self._backend, self._resident = backend, {}
+        if id(bank) not in self._resident:
+            search, automata = (
+                Array(Meta(Type.U32, table.shape), Storage.of(backend, flat_bytes(table)))
+                for table in (bank.search, bank.automata)
+            )
+            self._resident[id(bank)] = search, automata
+        return self._resident[id(bank)]
+
+
+class Matcher:
+    """Finds literals and regexes in bytes. They are numbered in their order, literals first.
+
+    A pattern is bytes, or a str for its UTF-8. Regexes have Python's syntax for bytes, with `^` and
+    `$` at each line. `ignore_case` folds ASCII letters.
+    """
+
+    def __init__(
+        self,
+        literals: Iterable[bytes | str] = (),
+        regexes: Iterable[bytes | str] = (),
+        ignore_case: bool = False,
+    ) -> None:
+        given = [
+            (text, regex)
+            for regex, texts in enumerate((literals, regexes))
+            for text in _texts(texts)
+        ]
+        patterns = [
+            Pattern(text, bool(regex), bool(ignore_case), f"pattern {k}")
+            for k, (text, regex) in enumerate(given)
+        ]
+        self._automata = Automata(patterns)
+
+    def find(
+        self, data: Operand, overlapping: bool = False, *, offsets: Operand | None = None
+    ) -> Positions:
+        """Rows (pattern, start, end), sorted by start, end and pattern.
+
+        Each pattern has the matches that `re.finditer` gives, or with `overlapping` one for each
+        end, with its leftmost start. With `offsets`, no match crosses from one record into another.
+        """
+        stretches = self._automata.search(Text.of(data, offsets), backward=bool(overlapping))
+        if overlapping:
+            return in_order(np.concatenate([NO_ROWS, *stretches]))
+        resume = np.zeros(len(self._automata.patterns), np.int64)
+        return np.concatenate([NO_ROWS, *(rows[unoverlapped(rows, resume)] for rows in stretches)])
+
+
+def _texts(patterns: object) -> list[bytes]:
+    if isinstance(patterns, (str, *BYTES_LIKE)) or not isinstance(patterns, Iterable):
+        raise VyreError(f"the patterns are one {type(patterns).__name__}", "pass a list of them")
+    texts = []
+    for each in patterns:
+        if not isinstance(each, (str, *BYTES_LIKE)):
+            raise VyreError(f"a pattern is {each!r:.80}", "pass bytes or a str")
+        try:
+            texts.append(
+                each.encode(errors="surrogateescape") if isinstance(each, str) else bytes(each)
+            )
+        except UnicodeEncodeError:
+            raise VyreError(f"the pattern {each!a:.80} has no UTF-8", "pass bytes") from None
+    return texts

@@ -1,0 +1,115 @@
+"""Reading a file of rules."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vyre.documents.document import Document
+from vyre.engines._banks import Pattern
+from vyre.engines._conditions import FUNCTIONS, Condition, translate
+from vyre.errors import Rejected, VyreError
+from vyre.resources import SPECS
+
+SCHEMA = SPECS / "schema" / "scan-rules.schema.json"
+
+_HEX_TOKEN = re.compile(r"\s*(?:([0-9A-Fa-f?]{2})|\[\s*(\d{0,9})\s*(-?)\s*(\d{0,9})\s*]|([(|)]))")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule as it is scanned for. Each of its named patterns has one form, or with `wide` two."""
+
+    id: str
+    patterns: dict[str, list[Pattern]]
+    description: str = ""
+    severity: str = "warning"
+    allow: tuple[Pattern, ...] = ()
+    condition: Condition | None = None
+
+
+def read_rules(path: Path) -> list[Rule]:
+    """The rules of a file, or an error with every fault at its line."""
+    try:
+        document = Document(path, SCHEMA)
+    except OSError as error:
+        raise VyreError(f"{path}: {error.strerror}", "name a file of rules") from None
+    rules: dict[str, Rule] = {}
+    for k, table in enumerate(document.data.get("rule", ())):
+        if table["id"] in rules:
+            document.fault(
+                ("rule", k, "id"), "rule", f"two rules are called {table['id']!r}", "rename one"
+            )
+        rules[table["id"]] = _rule(document, k, table)
+    if document.faults:
+        raise Rejected(document.faults)
+    return [*rules.values()]
+
+
+def _rule(document: Document, k: int, table: dict[str, Any]) -> Rule:
+    id, patterns, condition = table["id"], dict[str, list[Pattern]](), None
+    for name, given in table.get("patterns", {}).items():
+        patterns[name] = []
+        try:
+            if name in (*FUNCTIONS, "filesize", "and", "or", "not"):
+                raise VyreError(
+                    f"{name!r} is a word of conditions", "give the pattern another name"
+                )
+            patterns[name] = _forms(given, f"{document.path}: pattern {name} of rule {id}")
+        except VyreError as error:
+            document.fault(("rule", k, "patterns", name), "rule", error.problem, error.fix)
+    try:
+        if "condition" in table:
+            condition = translate(table["condition"], {name: j for j, name in enumerate(patterns)})
+        elif not patterns:
+            raise VyreError(f"the rule {id} has nothing to look for", "give it [rule.patterns]")
+    except VyreError as error:
+        document.fault(("rule", k, "condition"), "rule", error.problem, error.fix)
+    name = f"{document.path}: an `allow` of rule {id}"
+    allow = tuple(Pattern(text.encode(), True, False, name) for text in table.get("allow", ()))
+    return Rule(
+        id,
+        patterns,
+        table.get("description", ""),
+        table.get("severity", "warning"),
+        allow,
+        condition,
+    )
+
+
+def _forms(given: dict[str, Any], name: str) -> list[Pattern]:
+    kinds, nocase = given.keys() & {"text", "regex", "hex"}, given.get("nocase", False)
+    if len(kinds) != 1:
+        raise VyreError("a pattern is one of text, regex and hex", "give exactly one")
+    if ("text" not in kinds and given.get("wide")) or ("hex" in kinds and nocase):
+        raise VyreError("wide is for text, and nocase for text and regexes", "remove it")
+    if "text" in kinds:
+        encodings = ["utf-8", "utf-16-le"][: 1 + given.get("wide", False)]
+        return [Pattern(given["text"].encode(each), False, nocase, name) for each in encodings]
+    if "regex" in kinds:
+        return [Pattern(given["regex"].encode(), True, nocase, name)]
+    if re.fullmatch(r"(\s*[0-9A-Fa-f]{2})+\s*", given["hex"], re.ASCII):
+        return [Pattern(bytes.fromhex(given["hex"]), False, False, name)]
+    return [Pattern(_hex_regex(given["hex"].rstrip()), True, False, name)]
+
+
+def _hex_regex(text: str) -> bytes:
+    """Bytes with `?` for any digit, jumps as `[2]`, `[2-4]` or `[2-]`, and `(00 | 01)`."""
+    parts, at = ["(?s)"], 0
+    while at < len(text):
+        if not (token := _HEX_TOKEN.match(text, at)) or token[0].strip() == "[]":
+            fix = "write pairs of digits or ?, [2-4] for a jump and (00 | 01) for a choice"
+            raise VyreError(f"the hex has {text[at:].strip()!r:.20}", fix)
+        (pair, least, dash, most, sign), at = token.groups(), token.end()
+        if pair:
+            fitting = (
+                byte
+                for byte in range(256)
+                if re.fullmatch(pair.replace("?", "."), f"{byte:02x}", re.I)
+            )
+            parts.append(
+                "." if pair == "??" else "[" + "".join(f"\\x{byte:02x}" for byte in fitting) + "]"
+            )
+        else:
+            parts.append(sign or f".{{{least or 0}{',' * len(dash)}{most}}}?")
+    return "".join(parts).encode()

@@ -1,0 +1,189 @@
+"""Searching a text with banks, a stretch at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre import ops
+from vyre.array import Array
+from vyre.engines._banks import LONGEST_PREFIX, Bank, Pattern
+from vyre.engines._runs import NO_MATCH, Runs
+from vyre.engines._text import Positions, Text
+from vyre.errors import DataError
+from vyre.runtime.storage import ALIGNMENT
+
+MAX_ROWS = 1 << 20
+"""Hits, and positions to try, at once. A stretch with more hits is halved."""
+NO_ROWS = np.zeros((0, 3), np.int64)
+
+
+class Search:
+    """Gives rows (pattern, start, end).
+
+    A regex has one for each start, with the end that backtracking would find; or `backward`, one
+    for each end, with the leftmost start.
+    """
+
+    def __init__(
+        self,
+        text: Text,
+        patterns: Sequence[Pattern],
+        lengths: Positions,
+        banks: Sequence[tuple[Bank, Array, Array]],
+        *,
+        backward: bool,
+    ) -> None:
+        """Each bank comes with its two tables on the text's backend."""
+        self._text, self._patterns, self._lengths = text, patterns, lengths
+        self._banks, self._backward = banks, backward
+        self._runs = [Runs(text, automata, backward=backward) for *_, automata in banks]
+
+    def __iter__(self) -> Iterator[Positions]:
+        """The rows that start in each stretch, or backward that end in it, in order."""
+        for window in self._text.windows():
+            stretches = [window]
+            while stretches:
+                start, stop = stretches.pop()
+                half = (stop - start) // 2 // ALIGNMENT * ALIGNMENT
+                try:
+                    hits = [
+                        self._hits(search, start, stop, MAX_ROWS if half else None)
+                        for _, search, _ in self._banks
+                    ]
+                except DataError:
+                    stretches += [(start + half, stop), (start, start + half)]
+                    continue
+                yield self._rows(hits, start, stop)
+
+    def _hits(self, search: Array, start: int, stop: int, most: int | None) -> Positions:
+        text = self._text
+        low, high = max(start - LONGEST_PREFIX, 0), min(stop + LONGEST_PREFIX, text.size)
+        hits: Positions = ops.match.dfa_scan(text.resident(start, low, high), search, most).numpy()
+        if low:
+            hits[:, 1:] += low
+        return hits
+
+    def _rows(self, hits: Sequence[Positions], start: int, stop: int) -> Positions:
+        parts = [NO_ROWS]
+        for (bank, _, automata), runs, found in zip(self._banks, self._runs, hits, strict=True):
+            if len(bank.plans):
+                parts += self._regex_rows(bank, automata, runs, found, start, stop)
+            elif len(found):
+                parts.append(self._literal_rows(bank, found, start, stop))
+        return in_order(np.concatenate(parts))
+
+    def _literal_rows(self, bank: Bank, hits: Positions, start: int, stop: int) -> Positions:
+        numbers, starts = bank.patterns[hits[:, 0]], hits[:, 1]
+        ends = starts + self._lengths[numbers]
+        good = (starts >= start) & (starts < stop) & (ends <= self._text.records_at(starts)[1])
+        good &= starts >= self._text.offsets[0]
+        rows = np.stack([numbers, starts, ends], axis=1)
+        if len(doubtful := np.flatnonzero(good & (ends > hits[:, 2]))):
+            low = int(starts[doubtful].min())
+            text = self._text.read(low, int(ends[doubtful].max())).data
+            for k, (number, first, last) in zip(doubtful, rows[doubtful].tolist(), strict=True):
+                pattern, found = self._patterns[number], bytes(text[first - low : last - low])
+                good[k] = (
+                    found.lower() == pattern.text.lower()
+                    if pattern.ignore_case
+                    else found == pattern.text
+                )
+        return rows[good]
+
+    def _regex_rows(
+        self, bank: Bank, automata: Array, runs: Runs, hits: Positions, start: int, stop: int
+    ) -> Iterator[Positions]:
+        text, backward = self._text, self._backward
+        for pieces, positions in _each_position(*self._ranges(bank, automata, hits, start, stop)):
+            lows, highs = text.records_at(positions - backward)
+            found = runs.farthest(start, bank.plans[pieces, 0], positions, lows, highs)
+            bounds = (found, positions) if backward else (positions, found)
+            yield np.stack([bank.patterns[pieces], *bounds], axis=1)[found != NO_MATCH]
+
+    def _ranges(
+        self, bank: Bank, automata: Array, hits: Positions, start: int, stop: int
+    ) -> tuple[Positions, Positions, Positions]:
+        """For each hit, a piece of its regex and the positions in the stretch to try that from."""
+        backward = self._backward
+        pieces, anchors = hits[:, 0], hits[:, 2 if backward else 1]
+        lows, highs = self._text.records_at(hits[:, 1])
+        good = (lows <= hits[:, 1]) & (hits[:, 2] <= highs) & (start <= anchors) & (anchors <= stop)
+        pieces, anchors, lows, highs = pieces[good], anchors[good], lows[good], highs[good]
+        least = bank.plans[pieces, 1]
+        # A match's trigger may lie past the stretch, so its edge counts as a hit too.
+        edge = start if backward else stop
+        (low,), (high,) = self._text.records_at(np.array([edge]))
+        if low < edge < high:
+            leading = np.flatnonzero(bank.plans[:, 2])
+            columns = ((pieces, leading), (anchors, edge), (lows, low), (highs, high), (least, 0))
+            pieces, anchors, lows, highs, least = (
+                np.append(a, np.broadcast_to(b, len(leading))) for a, b in columns
+            )
+        lows, highs = np.maximum(lows, start), np.minimum(highs, stop)
+        most, traces = bank.plans[pieces, 2], bank.plans[pieces, 3]
+        if (far := traces >= 0).any():
+            tracing = Runs(self._text, automata, backward=not backward)
+            reached = tracing.farthest(start, traces[far], anchors[far], lows[far], highs[far])
+            most[far] = np.minimum(most[far], np.abs(reached - anchors[far]))
+        # Pieces of one regex are neighbours, and the first stands for all.
+        pieces = np.searchsorted(bank.patterns, bank.patterns[pieces])
+        if backward:
+            return (
+                pieces,
+                np.maximum(anchors + least, lows + 1),
+                np.minimum(anchors + most, highs) + 1,
+            )
+        return pieces, np.maximum(anchors - most, lows), np.minimum(anchors - least + 1, highs)
+
+
+def _each_position(
+    keys: Positions, firsts: Positions, stops: Positions
+) -> Iterator[tuple[Positions, Positions]]:
+    """Each key with each position of its ranges, once, in batches."""
+    if not (full := firsts < stops).any():
+        return
+    base, span = firsts[full].min(), stops[full].max() - firsts[full].min() + 1
+    lows, highs = (keys[full] * span + each[full] - base for each in (firsts, stops))
+    order = np.argsort(lows, kind="stable")
+    highs = np.maximum.accumulate(highs[order])
+    lows = np.maximum(lows[order], np.append(0, highs[:-1]))
+    ends = np.cumsum(highs - lows)
+    for first in range(0, ends[-1], MAX_ROWS):
+        numbers = np.arange(first, min(first + MAX_ROWS, ends[-1]))
+        which = np.searchsorted(ends, numbers, "right")
+        found, positions = np.divmod(highs[which] - (ends[which] - numbers), span)
+        yield found, positions + base
+
+
+def in_order(rows: Positions) -> Positions:
+    """By start, end and pattern. They are mostly in order of their starts already."""
+    rows = rows[np.argsort(rows[:, 1], kind="stable")]
+    same = rows[1:, 1] == rows[:-1, 1]
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(rows)]
+    rows[tied] = rows[tied][np.lexsort(rows[tied].T[[0, 2, 1]])]
+    return rows
+
+
+def unoverlapped(rows: Positions, resume: Positions) -> NDArray[np.bool]:
+    """Which of some rows in order a scan takes that goes on where each match of a pattern ends.
+
+    `resume` holds where that is for each pattern, and is kept up to date.
+    """
+    taken = rows[:, 1] >= resume[rows[:, 0]]
+    overlaps = rows[1:, 1] < np.maximum.accumulate(rows[:-1, 2])
+    if overlaps.any():
+        doubtful = np.flatnonzero(taken & (np.append(overlaps, False) | np.append(False, overlaps)))
+        doubtful = doubtful[np.argsort(rows[doubtful, 0], kind="stable")]
+        base, span = rows[0, 1], rows[-1, 1] - rows[0, 1] + 1
+        keys = rows[doubtful, 0] * span - base
+        starts, ends = keys + rows[doubtful, 1], keys + np.minimum(rows[doubtful, 2], base + span)
+        # Following the rows that come next, by doubling, from the first.
+        following = np.append(np.searchsorted(starts, ends), len(starts))
+        chosen = np.arange(len(following)) == 0
+        while following[0] < len(starts):
+            chosen[following[chosen]] = True
+            following = following[following]
+        taken[doubtful] = chosen[:-1]
+    resume[rows[taken, 0]] = rows[taken, 2]
+    return taken

@@ -1,0 +1,124 @@
+"""The data that an engine searches: in memory, on a backend or in a file, a window at a time."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre import ops
+from vyre.array import Array
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.runtime.calls import backend_of
+from vyre.runtime.graph import Meta
+from vyre.runtime.storage import ALIGNMENT, Storage
+from vyre.runtime.values import flat_bytes, host_value
+
+Positions = NDArray[np.int64]
+
+STRIDE = 4096
+"""How far a run of an automaton goes at once."""
+MARGIN = STRIDE + ALIGNMENT
+"""What is loaded on each side of a window: a stride, and its context."""
+MEMORY_WINDOW = 256 << 20
+FILE_WINDOW = 32 << 20
+
+
+class Source(Protocol):
+    """Bytes that are read when they are sliced, such as a file's."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> bytes: ...
+
+    def __array__(self) -> NDArray[np.uint8]: ...
+
+
+class Text:
+    """Data and its records. Positions count from the start of the data."""
+
+    def __init__(self, data: Storage | NDArray[np.uint8] | Source, offsets: object = None) -> None:
+        self._data = data
+        self.size = data.nbytes if isinstance(data, Storage) else len(data)
+        self.backend = backend_of([data])
+        self.offsets = np.array([0, self.size]) if offsets is None else _checked(offsets, self.size)
+        room = (self.backend.limits.binding_bytes - 2 * MARGIN) // STRIDE * STRIDE
+        wanted = (
+            room
+            if isinstance(data, Storage)
+            else MEMORY_WINDOW
+            if isinstance(data, np.ndarray)
+            else FILE_WINDOW
+        )
+        self.window = max(min(wanted, room), STRIDE)
+        self._loaded: dict[int, Storage] = {}
+
+    @classmethod
+    def of(cls, data: object, offsets: object = None) -> "Text":
+        """Whatever an op on bytes takes."""
+        if isinstance(data, memoryview):
+            data = data.cast("B") if data.c_contiguous and data.nbytes else data.tobytes()
+        given = data if isinstance(data, Array) else host_value(data, "the data").array
+        if given.dtype not in (np.uint8, np.int8):
+            raise VyreError(f"the data holds {given.dtype}", "pass bytes, or array.view(np.uint8)")
+        if not isinstance(given, Array):
+            return cls(flat_bytes(given), offsets)
+        given._storage().settle()
+        return cls(given._storage(), offsets)
+
+    def windows(self) -> Iterator[tuple[int, int]]:
+        """Where each window that holds part of a record starts and stops."""
+        first, last = int(self.offsets[0]), int(self.offsets[-1])
+        for start in range(first - first % self.window, last if first < last else 0, self.window):
+            yield start, min(start + self.window, last)
+
+    def around(self, position: int) -> tuple[int, int]:
+        """What is loaded for the window that holds a position."""
+        start = position - position % self.window
+        return max(start - MARGIN, 0), min(start + self.window + MARGIN, self.size)
+
+    def resident(self, position: int, start: int, stop: int) -> Array:
+        """Part of what is loaded around a position, on the backend. Two windows stay there."""
+        low, high = self.around(position)
+        if (number := position // self.window) not in self._loaded:
+            data = self._data
+            self._loaded = dict([*self._loaded.items()][-1:])
+            self._loaded[number] = (
+                data[low:high]
+                if isinstance(data, Storage)
+                else Storage.of(self.backend, self.read(low, high))
+            )
+        return Array(
+            Meta(Type.BYTES, (stop - start,)), self._loaded[number][start - low : stop - low]
+        )
+
+    def read(self, start: int, stop: int) -> NDArray[np.uint8]:
+        """Some bytes, on the host."""
+        part = self._data[start:stop]
+        return part.read() if isinstance(part, Storage) else np.frombuffer(part, np.uint8)
+
+    def entropies(self) -> NDArray[np.uint32]:
+        """Each record's, in thousandths of a bit a byte."""
+        data = self._data
+        whole = (
+            Array(Meta(Type.BYTES, (self.size,)), data)
+            if isinstance(data, Storage)
+            else np.asarray(data)
+        )
+        return np.asarray(ops.hash.entropy(whole, offsets=self.offsets))
+
+    def records_at(self, positions: Positions) -> tuple[Positions, Positions]:
+        """Where each byte's record starts and stops. Outside them all, it is empty."""
+        after = np.searchsorted(self.offsets, positions, "right")
+        return self.offsets[np.maximum(after - 1, 0)], self.offsets[
+            np.minimum(after, len(self.offsets) - 1)
+        ]
+
+
+def _checked(offsets: object, size: int) -> Positions:
+    given = host_value(offsets, "offsets").converted(Type.I64, "offsets")
+    if given.ndim != 1 or (given < np.append(0, given[:-1])).any() or (given > size).any():
+        problem = "the offsets fall, or lie outside the data"
+        raise VyreError(problem, "pass n + 1 rising offsets from 0 to the data's length")
+    return given if len(given) else np.zeros(1, np.int64)

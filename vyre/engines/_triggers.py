@@ -1,0 +1,143 @@
+"""Triggers: short pieces, one of which every match of a regex must hold.
+
+Searching for whole regexes at once takes an automaton that grows exponentially, even for one as
+plain as `sk-[a-z-]{48}`. Searching for their rarest pieces does not, and leaves few places to try.
+"""
+
+import math
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from vyre.engines import _syntax as s
+from vyre.engines._tables import Table, scan_table
+
+Piece = tuple[int, ...]
+"""A set of bytes for each position."""
+
+LONGEST = 20
+MAX_STATES = 1 << 14
+NEAR = 32
+"""A trigger that may be farther than this from the start is traced back over the lead's bytes."""
+_MAX_PIECES = 16
+_MAX_PLACES = 24
+_RARE, _WIDE = 1e-6, 0.05
+_SHARES = {
+    string.ascii_lowercase + "\n\0_": 0.022,
+    string.ascii_uppercase + string.digits + string.punctuation.replace("_", ""): 0.004,
+    " ": 0.15,
+}
+"""Roughly how much of a source tree each of these bytes makes up."""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """In every match, one of the pieces follows `least` to `most` bytes out of the set `lead`."""
+
+    pieces: tuple[Piece, ...]
+    least: int
+    most: float
+    lead: int
+
+
+@lru_cache(4096)
+def _share(among: int) -> float:
+    common = sum(
+        share for text, share in _SHARES.items() for each in text if among >> ord(each) & 1
+    )
+    return min(common + 1e-4 * among.bit_count(), 1)
+
+
+def choose(tree: s.Row) -> Trigger:
+    """The trigger that should leave the fewest positions to try."""
+    options = [Trigger(((s.alphabet(tree),),), 0, 0, 0)]
+    for at in range(min(len(tree.items), _MAX_PLACES)):
+        pieces = {_trimmed(piece) for piece, _ in _continued({((), True)}, s.Row(tree.items[at:]))}
+        if all(pieces):
+            lead = s.Row(tree.items[:at])
+            options.append(Trigger(tuple(sorted(pieces)), *s.lengths(lead), s.alphabet(lead)))
+
+    def cost(trigger: Trigger) -> float:
+        hits = sum(math.prod(map(_share, piece)) for piece in trigger.pieces)
+        return max(hits, _RARE**2) * min(trigger.most - trigger.least + 1, 2 * NEAR)
+
+    return min(options, key=cost)
+
+
+def _trimmed(piece: Piece) -> Piece:
+    """Once a piece is rare, wide sets would only multiply the automaton's states."""
+    share = 1.0
+    for at, among in enumerate(piece):
+        if share < _RARE and _share(among) > _WIDE:
+            return piece[:at]
+        share *= _share(among)
+    return piece
+
+
+def _continued(prefixes: set[tuple[Piece, bool]], node: s.Node) -> set[tuple[Piece, bool]]:
+    """The ways that a text can start, after one more node. Only those marked open can go on."""
+    closed = {each for each in prefixes if not each[1]}
+    if not (going := prefixes - closed):
+        return closed
+    match node:
+        case s.Byte(among):
+            going = {((*piece, among), len(piece) + 1 < LONGEST) for piece, _ in going}
+        case s.Row(items):
+            for item in items:
+                going = _continued(going, item)
+        case s.Choice(options):
+            going = set().union(*(_continued(going, option) for option in options))
+        case s.Repeat(item, least, most):
+            for _ in range(min(least, LONGEST) if s.lengths(item)[0] else min(least, 1)):
+                going = _continued(going, item)
+            if most == 1 and least == 0:
+                going |= _continued(going, item)
+            elif most != least or (least > 1 and not s.lengths(item)[0]):
+                going |= {(piece, False) for piece, _ in _continued(going, item)}
+    return _few(closed | going)
+
+
+def _few(prefixes: set[tuple[Piece, bool]]) -> set[tuple[Piece, bool]]:
+    """Cuts them shorter until they are few, or else joins them in one."""
+    for length in range(LONGEST, 2, -1) if len(prefixes) > _MAX_PIECES else ():
+        cut = {(piece[:length], going and len(piece) < length) for piece, going in prefixes}
+        if len(cut) <= _MAX_PIECES:
+            return cut
+    if len(prefixes) <= 16 * _MAX_PIECES:
+        return prefixes
+    joined = [0] * min(len(piece) for piece, _ in prefixes)
+    for piece, _ in prefixes:
+        joined = [among | more for among, more in zip(joined, piece, strict=False)]
+    return {(tuple(joined), False)}
+
+
+def search_table(pieces: Sequence[Piece]) -> Table | None:
+    """The automaton that finds each piece under its number, unless it has too many states.
+
+    A state has a bit for each position of each piece that the text so far can have reached.
+    """
+    columns, samples = s.columns_for(among for piece in pieces for among in piece)
+    positions = [among for piece in pieces for among in piece]
+    accepting = [
+        sum(1 << at for at, among in enumerate(positions) if among >> byte & 1) for byte in samples
+    ]
+    firsts, lasts, at = 0, dict[int, tuple[int, int]](), 0
+    for number, piece in enumerate(pieces):
+        firsts, at = firsts | 1 << at, at + len(piece)
+        lasts[at - 1] = (number, len(piece))
+    ending = sum(1 << last for last in lasts)
+    states, numbers, rows, found = [0], {0: 0}, [], {}
+    for number, state in enumerate(states):
+        if len(states) > MAX_STATES:
+            return None
+        moved, row = state << 1 | firsts, []
+        for mask in accepting:
+            if (following := moved & mask) not in numbers:
+                numbers[following] = len(states)
+                states.append(following)
+            row.append(numbers[following])
+        rows.append(row)
+        if state & ending:
+            found[number] = tuple(match for last, match in lasts.items() if state >> last & 1)
+    return scan_table(columns, rows, found)
