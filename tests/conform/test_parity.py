@@ -117,3 +117,10 @@ def test_a_loop_that_mesa_cuts_short_in_silence_is_found(monkeypatch, tmp_path):
     backend = without(monkeypatch, "lavapipe", r"vy_trips != params.loop_probe", "false")
     (mismatch,) = check_parity(backend, Subject(op, library)).mismatches
     assert "70001 elements" in mismatch.message
+
+
+def test_a_bool_byte_other_than_0_or_1_converts_to_1(lavapipe):
+    op = ops.get("tensor.convert")
+    case = cases.Case(op.settle({"T": Type.BOOL, "dtype": Type.BOOL}), (b"\0\7\1\x80",))
+    assert cases.expect(op, Subject(op, STANDARD).reference, case) == (b"\0\1\1\1",)
+    assert cases.dispatch(lavapipe, op, op.program(**case.settings), case) == (b"\0\1\1\1",)
