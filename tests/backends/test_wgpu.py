@@ -198,7 +198,15 @@ def test_the_committed_shader_is_the_text_that_the_driver_gets(device, monkeypat
     assert compiled == [(Path(ops.primitive.math.__file__).parent / "_gcd_v1.wgsl").read_text()]
 
 
-def test_an_interrupted_read_loses_nothing(device, monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupted_read_loses_nothing(device, monkeypatch, interruptible):
     result, for_host = vyre.asarray([1, 2]) + 1, native.Mappable.for_host
     with monkeypatch.context() as patch:
         patch.setattr(
