@@ -13,9 +13,10 @@ from vyre.errors import VyreError
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
 from vyre.lang.definition import BATCHED, Definition, Setting
-from vyre.lang.programs import build, output_types
+from vyre.lang.programs import output_types
 from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
+from vyre.runtime.fusion import own_program
 from vyre_conform import batches, witnesses
 from vyre_conform.reference import Reference, Refused
 
@@ -40,6 +41,10 @@ class Case:
         chosen = {p.name: self.settings[p.name] for p in op.parameters if p.kind != "value"}
         plain = {name: v.dtype if isinstance(v, Type) else v for name, v in chosen.items()}
         return plain | dict(self.parameters)
+
+    def buffers(self, program: Program) -> list[bytes]:
+        """The inputs, and an empty buffer for each of the program's carries."""
+        return [*self.inputs, *[b""] * (len(program.inputs) - len(self.inputs))]
 
     def config(self, program: Program) -> vyre.DispatchConfig:
         """The run-time parameters. Those of windows and of room are zero."""
@@ -109,10 +114,9 @@ def make_cases(
 def _is_accepted(op: Definition, case: Case) -> bool:
     if case.settings.get(BATCHED):
         return True
-    program = build(op, case.settings)
-    carries = [b""] * (len(program.inputs) - len(case.inputs))
+    program = own_program(op, tuple(case.settings.items()))
     try:
-        output_sizes(program, [*case.inputs, *carries], case.config(program))
+        output_sizes(program, case.buffers(program), case.config(program))
     except VyreError as error:
         return all(error.problem != each.failure.problem for each in program.requirements)
     return True
@@ -195,8 +199,7 @@ def roomy(
 
 def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case) -> Outcome:
     """The outcome of a case on a backend, through nothing but its `dispatch`."""
-    carries = [b""] * (len(program.inputs) - len(case.inputs))
-    _, named = roomy(backend, program, [*case.inputs, *carries], case.config(program))
+    _, named = roomy(backend, program, case.buffers(program), case.config(program))
     if found := reports.first_failure(program, named.get(reports.FAILURES, b"")):
         failure, position = found
         if not failure.record:
