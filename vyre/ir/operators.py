@@ -28,13 +28,15 @@ def _count(a: Lanes, count: Lanes) -> Lanes:
 
 
 def _mod(a: Lanes, b: Lanes) -> Lanes:
+    if a.dtype.kind == "u":
+        return np.asarray(a % np.maximum(b, 1))
     harmless = (b == 0) | (b == -1)
     return np.asarray(np.fmod(a, np.where(harmless, _like(b, 1), b)))
 
 
+@np.errstate(all="ignore")
 def _div(a: Lanes, b: Lanes) -> Lanes:
-    with np.errstate(all="ignore"):
-        return np.asarray((a - _mod(a, b)) // b)
+    return np.asarray((a if a.dtype.kind == "u" else a - _mod(a, b)) // b)
 
 
 def _mul_hi(a: Lanes, b: Lanes) -> Lanes:
@@ -134,6 +136,8 @@ def accepts(op: str, args: Sequence[Expr], result: Type) -> bool:
 
 def evaluate(op: str, args: Sequence[Lanes], result: Type) -> Lanes:
     """What an operator gives for each lane of its operands."""
+    if op in OPERATORS:
+        return OPERATORS[op].meaning(*args)
     match op:
         case "cast":
             return args[0].astype(result.dtype)
@@ -143,10 +147,8 @@ def evaluate(op: str, args: Sequence[Lanes], result: Type) -> Lanes:
             return np.where(args[0], args[1], args[2])
         case "pack":
             return np.stack(np.broadcast_arrays(*args), axis=1).view(result.dtype).ravel()
-        case "lane":
-            words = np.ascontiguousarray(args[0]).view(np.uint32)
-            return words[int(args[1][0]) :: args[0].itemsize // 4]
-    return OPERATORS[op].meaning(*args)
+    words = np.ascontiguousarray(args[0]).view(np.uint32)
+    return words[int(args[1][0]) :: args[0].itemsize // 4]
 
 
 def apply(op: str, *args: Expr, to: Type | None = None) -> Expr:

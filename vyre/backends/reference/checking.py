@@ -1,16 +1,18 @@
 """The interpreter's checking mode: it reports what makes a result depend on the device."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from vyre.backends.protocol import DispatchConfig
 from vyre.backends.reference import ReferenceBackend
-from vyre.backends.reference.interpreter import Batch, Frame
-from vyre.backends.reference.memory import Memory
+from vyre.backends.reference.interpreter import Batch
+from vyre.backends.reference.memory import Memory, of_lanes
 from vyre.errors import VyreError
 from vyre.ir import nodes as n
+from vyre.ir import tree
 from vyre.ir.reports import meaningful
 from vyre.ir.types import Lanes, Type
 
@@ -61,54 +63,38 @@ class _Accesses:
         return np.asarray(other_group | (other_lane & (self.epoch[cells] == epoch)))
 
 
+@lru_cache(256)
+def _written(program: n.Program, name: str) -> set[str]:
+    """Only the buffers that a pass changes can have races in it."""
+    (kernel,) = (each for each in tree.passes(program) if each.name == name)
+    nodes = tree.reach(kernel.body, program.function)
+    return {node.buffer for node in nodes if isinstance(node, n.Store | n.Atomic)}
+
+
 class _Watched(Batch):
-    """A batch that records each access before it makes it. Indexes have no effects."""
+    """A batch that records each access before it makes it."""
 
     def watch(self, history: dict[tuple[Memory, str], _Accesses], budget: int) -> None:
         self.history, self.budget = history, budget
+        self.written = _written(self.program, self.kernel.name)
         self.epochs = np.zeros(self.lanes, np.int64)
         self.trips = np.zeros(self.lanes, np.int64)
-        self._bodies: set[int] = set()
 
-    def loop(self, loop: n.Loop, frame: Frame, active: Lanes) -> Lanes:
-        self._bodies.add(id(loop.body))
-        return super().loop(loop, frame, active)
+    def trip(self, running: Lanes) -> None:
+        self.trips += running
+        if self.trips.max() > self.budget:
+            problem = f"an invocation of {self.kernel.name} makes over {self.budget:,} loop trips"
+            raise Hazard(problem, "spread the work, or resume it in a repeat", "loop")
 
-    def block(self, body: n.Block, frame: Frame, active: Lanes) -> Lanes:
-        if body and id(body) in self._bodies:
-            self.trips += active
-            if self.trips.max() > self.budget:
-                problem = (
-                    f"an invocation of {self.kernel.name} makes over {self.budget:,} loop trips"
-                )
-                raise Hazard(problem, "spread the work, or resume it in a repeat", "loop")
-        return super().block(body, frame, active)
+    def barrier(self, active: Lanes) -> None:
+        self.epochs += active
 
-    def statement(self, stmt: n.Stmt, frame: Frame, active: Lanes) -> Lanes:
-        if isinstance(stmt, n.Barrier):
-            self.epochs += active
-        elif isinstance(stmt, n.Store):
-            self.access(
-                "write", stmt.buffer, stmt.view, self.value(stmt.index, frame, active), active
-            )
-        return super().statement(stmt, frame, active)
-
-    def value(self, expr: n.Expr, frame: Frame, active: Lanes) -> Lanes:
-        if isinstance(expr, n.Load) and self.program.buffer[expr.buffer].role.writable:
-            self.access(
-                "read", expr.buffer, expr.view, self.value(expr.index, frame, active), active
-            )
-        elif isinstance(expr, n.Atomic):
-            kind = "atomic read" if expr.op == "load" else "atomic write"
-            self.access(
-                kind, expr.buffer, Type.U32, self.value(expr.args[0], frame, active), active
-            )
-        return super().value(expr, frame, active)
-
-    def access(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
+    def touch(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
+        if name not in self.written:
+            return
         buffer, memory = self.program.buffer[name], self.memory(name)
-        lanes = np.flatnonzero(active)
-        index = np.broadcast_to(index, self.lanes)[lanes].astype(np.int64)
+        (lanes,) = active.nonzero()
+        index = of_lanes(index, active).astype(np.int64)
         if kind.endswith("write") and (index > Type.I32.max).any():
             problem = f"{self.kernel.name} writes {name} at an index that has wrapped below zero"
             raise Hazard(problem, "guard the subtraction", "index")

@@ -5,13 +5,15 @@ A mask says which lanes a statement acts for. Lockstep makes every barrier hold 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
+from numpy import count_nonzero as count
 
 from vyre.backends.reference.memory import Memory
 from vyre.ir import nodes as n
 from vyre.ir.operators import FOLDS, OPERATORS, evaluate
+from vyre.ir.tree import operands
 from vyre.ir.types import Lanes, Type
 
 
@@ -63,35 +65,42 @@ class Batch:
             self.buffers[name] = Memory(buffer, self.values[name], self.unwritten, owners=owners)
         return self.buffers[name]
 
+    def touch(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
+        """Hears of each access to memory before it is made."""
+
     def block(self, body: n.Block, frame: Frame, active: Lanes) -> Lanes:
         """Runs statements, and gives the lanes that reach their end."""
         for stmt in body:
             reached = self.statement(stmt, frame, active)
-            if reached is not active and not reached.any():
+            if reached is not active and not count(reached):
                 return reached
             active = reached
         return active
 
     def statement(self, stmt: n.Stmt, frame: Frame, active: Lanes) -> Lanes:
         """Runs a statement, and gives the lanes that go on to the next."""
+        if type(stmt) is n.Let:
+            frame.variables[stmt.name] = self.value(stmt.value, frame, active)
+            return active
         match stmt:
-            case n.Let():
-                frame.variables[stmt.name] = self.value(stmt.value, frame, active)
             case n.Assign():
                 value = self.value(stmt.value, frame, active)
                 frame.variables[stmt.name] = _merge(active, value, frame.variables[stmt.name])
+            case n.If():
+                taken = active & self.value(stmt.condition, frame, active)
+                arms = ((stmt.then, taken), (stmt.otherwise, active ^ taken))
+                then, otherwise = (self.block(b, frame, m) if count(m) else m for b, m in arms)
+                return np.asarray(then | otherwise)
             case n.Store():
                 index, value = (self.value(e, frame, active) for e in (stmt.index, stmt.value))
+                self.touch("write", stmt.buffer, stmt.view, index, active)
                 self.memory(stmt.buffer).store(stmt.view, index, value, active)
             case n.Effect():
                 self.value(stmt.value, frame, active)
-            case n.If():
-                condition = self.value(stmt.condition, frame, active)
-                arms = ((stmt.then, active & condition), (stmt.otherwise, active & ~condition))
-                then, otherwise = (self.block(b, frame, m) if m.any() else m for b, m in arms)
-                return np.asarray(then | otherwise)
             case n.Loop():
                 return self.loop(stmt, frame, active)
+            case n.Barrier():
+                self.barrier(active)
             case n.Break():
                 return np.zeros_like(active)
             case n.Return():
@@ -103,11 +112,18 @@ class Batch:
                 return np.zeros_like(active)
         return active
 
+    def barrier(self, active: Lanes) -> None:
+        """Hears of each barrier."""
+
+    def trip(self, running: Lanes) -> None:
+        """Hears of each trip of a loop."""
+
     def loop(self, loop: n.Loop, frame: Frame, active: Lanes) -> Lanes:
         """Runs a loop until its last lane is done."""
         counter = self.value(loop.start, frame, active).astype(np.uint64)
         stop, running = self.value(loop.stop, frame, active), active
-        while (running := running & (counter < stop)).any():
+        while count(running := running & (counter < stop)):
+            self.trip(running)
             frame.variables[loop.name] = counter.astype(np.uint32)
             running = self.block(loop.body, frame, running)
             counter = counter + loop.step
@@ -115,35 +131,43 @@ class Batch:
 
     def value(self, expr: n.Expr, frame: Frame, active: Lanes) -> Lanes:
         """An expression's value in each lane. What it is in the inactive ones means nothing."""
+        # Nine nodes in ten are of these kinds, and `match` would take as long as their work.
+        if type(expr) is n.Var:
+            return frame.variables[expr.name]
+        if type(expr) is n.Apply:
+            return evaluate(expr.op, [self.value(a, frame, active) for a in expr.args], expr.type)
+        if type(expr) is n.Literal:
+            return _constant(expr.type, expr.value)
         match expr:
-            case n.Var():
-                return frame.variables[expr.name]
-            case n.Literal():
-                return expr.type.lanes(expr.value)
-            case n.Param(name) | n.Length(name):
-                return expr.type.lanes(self.values[name])
-            case n.Id():
-                return self.ids[expr.name]
             case n.Load():
                 index = self.value(expr.index, frame, active)
+                self.touch("read", expr.buffer, expr.view, index, active)
                 return self.memory(expr.buffer).load(expr.view, index)
-        args = [self.value(arg, frame, active) for arg in expr.args]
+            case n.Param(name) | n.Length(name):
+                return _constant(expr.type, self.values[name])
+            case n.Id():
+                return self.ids[expr.name]
+        args = [self.value(arg, frame, active) for arg in operands(expr)]
         match expr:
-            case n.Apply():
-                return evaluate(expr.op, args, expr.type)
             case n.Atomic():
+                kind = "atomic read" if expr.op == "load" else "atomic write"
+                self.touch(kind, expr.buffer, Type.U32, args[0], active)
                 return self.memory(expr.buffer).atomic(expr.op, args[0], args[1:], active)
             case n.Collective():
                 teams = [np.broadcast_to(arg, self.lanes).reshape(-1, expr.width) for arg in args]
                 return np.broadcast_to(_collective(expr.op, *teams), teams[0].shape).ravel()
+        assert isinstance(expr, n.Call)
         function = self.program.function[expr.function]
         callee = Frame({arg.name: value for arg, value in zip(function.args, args, strict=True)})
         self.block(function.body, callee, active)
         return active if callee.result is None else callee.result
 
 
+_constant = lru_cache(4096)(Type.lanes)
+
+
 def _merge(active: Lanes, new: Lanes, old: Lanes) -> Lanes:
-    return new if active.all() else np.where(active, new, old)
+    return new if count(active) == len(active) else np.where(active, new, old)
 
 
 def _collective(op: str, teams: Lanes, second: Lanes | None = None) -> Lanes:

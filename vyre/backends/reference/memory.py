@@ -62,7 +62,7 @@ class Memory:
         """Writes the items of the active lanes."""
         items, places, inside = self._locate(view, index)
         active = active & inside
-        items[_of(places, active)] = _of(value, active).astype(items.dtype, copy=False)
+        items[of_lanes(places, active)] = of_lanes(value, active).astype(items.dtype, copy=False)
         if self.nbytes % view.size:
             self.rows[:, self.nbytes :] = 0
 
@@ -73,8 +73,8 @@ class Memory:
             return np.asarray(self.load(Type.U32, index) * inside)
         words, places, _ = self._locate(Type.U32, index)
         active = active & inside
-        order = np.argsort(_of(places, active), kind="stable")
-        places, *values = (_of(lanes, active)[order] for lanes in (places, *operands))
+        order = np.argsort(of_lanes(places, active), kind="stable")
+        places, *values = (of_lanes(lanes, active)[order] for lanes in (places, *operands))
         found = np.zeros(len(active), np.uint32)
         if op == "compare_exchange":
             before = _compare_exchange(words, places, *values)
@@ -85,8 +85,9 @@ class Memory:
         return found
 
 
-def _of(lanes: Lanes, active: Lanes) -> Lanes:
-    return np.asarray(np.broadcast_to(lanes, active.shape)[active])
+def of_lanes(lanes: Lanes, active: Lanes) -> Lanes:
+    """The values of the active lanes."""
+    return lanes[active] if len(lanes) == len(active) else lanes.repeat(np.count_nonzero(active))
 
 
 def _accumulate(op: str, words: Lanes, places: Lanes, values: Lanes) -> Lanes:
