@@ -42,12 +42,15 @@ def reference(data: Lanes, table: Lanes, runs: Lanes, backward: bool) -> object:
 
 
 def valid(data: Lanes, table: Lanes, runs: Lanes, backward: bool) -> list[Lanes]:
-    """A random automaton of 4 columns, 8 kinds of context and 9 states, behind a spare word."""
+    """A random automaton of 4 columns, 8 kinds of context and 9 states, behind a spare word.
+
+    At one length its first and last contexts are equal, which switches them all off.
+    """
     rng, count = seeded(runs), min(len(runs) // 6 + 1, 2000)
     entries = 2 * (321 + 32 * rng.integers(0, 9, 288)) * (rng.random(288) > 0.05) + rng.integers(
         0, 2, 288
     )
-    contexts = 4 * np.array([0, *rng.integers(0, 8, 62), 7])
+    contexts = 4 * np.array([0, *rng.integers(0, 8, 62), 7 * (len(data) != 1536)])
     low = rng.integers(0, len(data) + 1, count)
     high = np.minimum(low + rng.integers(0, 12, count), len(data))
     fields = [
