@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+MAX_BYTES = 1 << 30
+"""Of one kind. Past that, the entries that were used longest ago are removed."""
 _CHECKSUM_BYTES = 32
 
 
@@ -16,6 +18,8 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
     with suppress(OSError, RuntimeError):
         kept = (_folder(kind) / name).read_bytes()
         if kept[:_CHECKSUM_BYTES] == _checksum(name, value := kept[_CHECKSUM_BYTES:]):
+            with suppress(OSError):
+                os.utime(_folder(kind) / name)
             return value
     value = compute()
     with suppress(OSError, RuntimeError):
@@ -23,7 +27,15 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
         with tempfile.TemporaryDirectory(dir=_folder(kind)) as drafts:
             Path(drafts, name).write_bytes(_checksum(name, value) + value)
             Path(drafts, name).replace(_folder(kind) / name)
+        _trim(_folder(kind))
     return value
+
+
+def _trim(folder: Path) -> None:
+    entries, kept = [(path.stat(), path) for path in folder.iterdir() if path.is_file()], 0
+    for status, path in sorted(entries, key=lambda each: -each[0].st_mtime_ns):
+        if (kept := kept + status.st_size) > MAX_BYTES:
+            path.unlink(missing_ok=True)
 
 
 def _folder(kind: str) -> Path:
