@@ -178,6 +178,19 @@ def test_sets_that_take_several_automata_and_literals_that_are_cut_short(lavapip
         matcher = Matcher(literals, REGEXES, bool(flags))
         assert len(matcher._automata._banks[False]) > 2
         assert matcher.find(data).tolist() == finditer(patterns, data, flags)
+        assert matcher.find(vyre.asarray(data)).tolist() == finditer(patterns, data, flags)
+
+
+def test_a_long_literal_is_compared_to_its_end(lavapipe):
+    literal = source_files()[3][:10_000]
+    misses = [literal[:k] + b"\xff" + literal[k + 1 :] for k in (256, 300, 5000, len(literal) - 1)]
+    data, start = b"".join([*misses, literal.swapcase(), literal]), 5 * len(literal)
+    for each in (data, vyre.asarray(data)):
+        assert Matcher([literal]).find(each)[:, 1].tolist() == [start]
+        assert Matcher([literal], (), True).find(each)[:, 1].tolist() == [
+            start - len(literal),
+            start,
+        ]
 
 
 def test_shapes_whose_search_automata_would_explode_are_handled(reference):

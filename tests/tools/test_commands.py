@@ -143,10 +143,12 @@ def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command)
 
 
 def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe):
-    rows = ("sort", "filter*", "base64", "lz4", "bfs", "tokenize")
+    rows = ("sort", "filter*", "base64", "lz4", "bfs", "tokenize", "literals", "regexes")
     outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1)
     assert outcome.status == 0
-    assert all(peer in outcome.out for peer in ("NumPy", "binascii", "liblz4", "SciPy"))
+    assert all(
+        peer in outcome.out for peer in ("NumPy", "binascii", "liblz4", "SciPy", "Hyperscan")
+    )
 
 
 def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):

@@ -18,10 +18,10 @@ from vyre.engines._anchored import anchored_table
 from vyre.engines._tables import Table, literal_table
 from vyre.errors import VyreError
 
-MAX_WORDS = 1 << 24
-"""The size of a table: half of the least that a device binds."""
+MAX_WORDS = 1 << 25
+"""The size of a table: the least that a device binds."""
 LONGEST_PREFIX = 256
-"""A search finds this much of a literal at most. The host compares the rest."""
+"""A search finds this much of a literal at most. The rest is compared where that is found."""
 _PREFIXES = (LONGEST_PREFIX, 32, 16, 12, 8)
 _MAX_PIECES = 1024
 _FAR = 1 << 62
@@ -109,7 +109,7 @@ def _literal_banks(literals: Sequence[tuple[bytes, int]], ignore_case: bool) -> 
                 [text[:n] for text, n in zip(texts, kept.tolist(), strict=True)],
                 ignore_case=ignore_case,
             )
-            if len(search) <= 2 * MAX_WORDS:
+            if len(search) <= MAX_WORDS:
                 numbers = np.array([number for _, number in literals], np.int64)
                 yield Bank(search, numbers, _NO_TABLE, np.zeros((0, 4), np.int64))
                 return

@@ -8,7 +8,8 @@ import numpy as np
 from vyre.array import Array
 from vyre.backends.protocol import ResidentBackend
 from vyre.engines._banks import Bank, Pattern, compile_banks
-from vyre.engines._search import NO_ROWS, Search, in_order, unoverlapped
+from vyre.engines._literals import Literals
+from vyre.engines._search import Search, chosen, in_order, joined, unoverlapped
 from vyre.engines._text import Positions, Text
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -25,7 +26,7 @@ class Automata:
             if not pattern.text:
                 raise VyreError(f"{pattern.name} is empty", "remove it: it would match everywhere")
         self.patterns, self._cached = patterns, cached
-        self._lengths = np.array([len(pattern.text) for pattern in patterns], np.int64)
+        self._literals = Literals(patterns)
         self._banks = {False: compile_banks(patterns, backward=False, cached=cached)}
         self._backend: ResidentBackend | None = None
         self._resident: dict[int, tuple[Array, Array]] = {}
@@ -46,7 +47,7 @@ class Automata:
                     self.patterns, backward=True, cached=self._cached
                 )
             banks = [(bank, *self._tables(text.backend, bank)) for bank in self._banks[backward]]
-        return iter(Search(text, self.patterns, self._lengths, banks, backward=backward))
+        return iter(Search(text, self._literals, banks, backward=backward))
 
     def _tables(self, backend: ResidentBackend, bank: Bank) -> tuple[Array, Array]:
         if self._backend is not backend:
@@ -94,9 +95,10 @@ class Matcher:
         """
         stretches = self._automata.search(Text.of(data, offsets), backward=bool(overlapping))
         if overlapping:
-            return in_order(np.concatenate([NO_ROWS, *stretches]))
+            parts = list(stretches)
+            return in_order(joined(parts)) if len(parts) > 1 else joined(parts)
         resume = np.zeros(len(self._automata.patterns), np.int64)
-        return np.concatenate([NO_ROWS, *(rows[unoverlapped(rows, resume)] for rows in stretches)])
+        return joined(chosen(rows, unoverlapped(rows, resume)) for rows in stretches)
 
 
 def _texts(patterns: object) -> list[bytes]:

@@ -5,7 +5,7 @@ out once. A run that lasts is also guessed to be in its state at later boundarie
 match is followed in parallel.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,37 +48,38 @@ class Runs:
         self, home: int, headers: Positions, starts: Positions, lows: Positions, highs: Positions
     ) -> Positions:
         """Where each run's farthest match ends, or NO_MATCH. They start in the window of `home`."""
-        runs = np.stack(
-            [headers, np.full(len(starts), FIRST_STATE), self._sign * starts, lows, highs], axis=1
-        )
-        found, left = self._advance(home, runs, 2 * _FIRST_STRIDE - runs[:, 2] % _FIRST_STRIDE)
-        if len(going := np.flatnonzero(left[:, 1])):
-            keys = (left[going, 2] - left[going, 2].min() << 32) + left[going, 0] + left[going, 1]
+        at = self._sign * starts
+        steps = 2 * _FIRST_STRIDE - (at & _FIRST_STRIDE - 1)
+        found, states = self._advance(home, (headers, FIRST_STATE, at, lows, highs), steps)
+        if len(going := np.flatnonzero(states)):
+            left = np.stack([each[going] for each in (headers, states, at + steps, lows, highs)], 1)
+            keys = (left[:, 2] - left[:, 2].min() << 32) + left[:, 0] + left[:, 1]
             _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-            distinct = [_Run(*row) for row in left[going[firsts]].tolist()]
+            distinct = [_Run(*row) for row in left[firsts].tolist()]
             found[going] = np.maximum(found[going], np.array(self._finish(home, distinct))[which])
         return np.where(found == NO_MATCH, found, self._sign * found)
 
-    def _advance(self, home: int, runs: Positions, steps: Positions) -> tuple[Positions, Positions]:
-        """The farthest match of each run within its steps, and the runs after them."""
-        start, stop = self._text.around(home)
-        data, left = self._text.resident(home, start, stop), runs.copy()
+    def _advance(
+        self, home: int, runs: Iterable[Positions | int], steps: Positions
+    ) -> tuple[Positions, Positions]:
+        """The farthest match of each run within its steps, and its state after them.
+
+        `runs` has a column for each field of a _Run.
+        """
+        (start, stop), (headers, states, at, *bounds) = self._text.around(home), runs
         # The margin is wider than a stride, so no run meets an edge that only the window has.
-        bounds = np.clip(runs[:, 3:] - start, 0, stop - start)
-        fields = np.column_stack(
-            [runs[:, :2], self._sign * runs[:, 2] - start, steps, bounds]
-        ).astype(np.uint32)
+        edges = (np.clip(each - start, 0, stop - start) for each in bounds)
+        fields = np.empty((len(steps), _FIELDS), np.uint32)
+        for k, column in enumerate((headers, states, self._sign * at - start, steps, *edges)):
+            fields[:, k] = column
+        data = self._text.resident(home, start, stop)
         most = self._text.backend.limits.binding_bytes // (4 * _FIELDS)
-        parts = (fields[at : at + most] for at in range(0, len(fields), most))
-        reached = np.concatenate(
-            [
-                ops.match.dfa_extend(data, self._table, part, self._backward).numpy()
-                for part in parts
-            ]
-        )
-        left[:, 1], left[:, 2] = reached[:, 0], runs[:, 2] + steps
-        found = self._sign * (reached[:, 1].astype(np.int64) + start)
-        return np.where(reached[:, 1] == 0xFFFFFFFF, NO_MATCH, found), left
+        parts = [
+            ops.match.dfa_extend(data, self._table, fields[first : first + most], self._backward)
+            for first in range(0, len(fields), most)
+        ]
+        after, farthest = np.concatenate([each.numpy() for each in parts]).T.astype(np.int64, "C")
+        return np.where(farthest == 0xFFFFFFFF, NO_MATCH, self._sign * (farthest + start)), after
 
     def _finish(self, home: int, runs: list[_Run]) -> list[int]:
         legs = self._cross(home, runs)
@@ -115,10 +116,11 @@ class Runs:
                 *waiting
                 | {run for run in guessed if run not in legs and self._is_inside(home, run)}
             ]
-            rows = np.array(tried)
-            found, left = self._advance(home, rows, STRIDE - rows[:, 2] % STRIDE)
-            for run, match, rest in zip(tried, found.tolist(), left.tolist(), strict=True):
-                legs[run] = (match, _Run(*rest) if rest[1] else None)
+            columns = np.array(tried).T
+            found, states = self._advance(home, columns, STRIDE - columns[2] % STRIDE)
+            for run, match, state in zip(tried, found.tolist(), states.tolist(), strict=True):
+                rest = run._replace(state=state, at=run.at + STRIDE - run.at % STRIDE)
+                legs[run] = (match, rest if state else None)
             following = set()
             for start in waiting:
                 next_run: _Run | None = start

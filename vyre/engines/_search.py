@@ -1,13 +1,14 @@
 """Searching a text with banks, a stretch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
-from vyre.engines._banks import LONGEST_PREFIX, Bank, Pattern
+from vyre.engines._banks import LONGEST_PREFIX, Bank
+from vyre.engines._literals import Literals
 from vyre.engines._runs import NO_MATCH, Runs
 from vyre.engines._text import Positions, Text
 from vyre.errors import DataError
@@ -28,14 +29,13 @@ class Search:
     def __init__(
         self,
         text: Text,
-        patterns: Sequence[Pattern],
-        lengths: Positions,
+        literals: Literals,
         banks: Sequence[tuple[Bank, Array, Array]],
         *,
         backward: bool,
     ) -> None:
         """Each bank comes with its two tables on the text's backend."""
-        self._text, self._patterns, self._lengths = text, patterns, lengths
+        self._text, self._literals = text, literals
         self._banks, self._backward = banks, backward
         self._runs = [Runs(text, automata, backward=backward) for *_, automata in banks]
 
@@ -65,31 +65,24 @@ class Search:
         return hits
 
     def _rows(self, hits: Sequence[Positions], start: int, stop: int) -> Positions:
-        parts = [NO_ROWS]
+        parts: list[Positions] = []
         for (bank, _, automata), runs, found in zip(self._banks, self._runs, hits, strict=True):
             if len(bank.plans):
                 parts += self._regex_rows(bank, automata, runs, found, start, stop)
             elif len(found):
                 parts.append(self._literal_rows(bank, found, start, stop))
-        return in_order(np.concatenate(parts))
+        return in_order(joined(parts))
 
     def _literal_rows(self, bank: Bank, hits: Positions, start: int, stop: int) -> Positions:
-        numbers, starts = bank.patterns[hits[:, 0]], hits[:, 1]
-        ends = starts + self._lengths[numbers]
-        good = (starts >= start) & (starts < stop) & (ends <= self._text.records_at(starts)[1])
-        good &= starts >= self._text.offsets[0]
-        rows = np.stack([numbers, starts, ends], axis=1)
-        if len(doubtful := np.flatnonzero(good & (ends > hits[:, 2]))):
-            low = int(starts[doubtful].min())
-            text = self._text.read(low, int(ends[doubtful].max())).data
-            for k, (number, first, last) in zip(doubtful, rows[doubtful].tolist(), strict=True):
-                pattern, found = self._patterns[number], bytes(text[first - low : last - low])
-                good[k] = (
-                    found.lower() == pattern.text.lower()
-                    if pattern.ignore_case
-                    else found == pattern.text
-                )
-        return rows[good]
+        """The hits become the rows, in place."""
+        starts, known = hits[:, 1].copy(), hits[:, 2].copy()
+        hits[:, 0] = numbers = bank.patterns.take(hits[:, 0])
+        hits[:, 2] = ends = starts + self._literals.lengths.take(numbers)
+        good = (starts >= max(start, self._text.offsets[0])) & (starts < stop)
+        good &= ends <= self._text.records_at(starts)[1]
+        doubtful = np.flatnonzero(good & (known < ends))
+        good[doubtful] = self._literals.confirmed(self._text, hits[doubtful], known[doubtful])
+        return chosen(hits, good)
 
     def _regex_rows(
         self, bank: Bank, automata: Array, runs: Runs, hits: Positions, start: int, stop: int
@@ -97,9 +90,10 @@ class Search:
         text, backward = self._text, self._backward
         for pieces, positions in _each_position(*self._ranges(bank, automata, hits, start, stop)):
             lows, highs = text.records_at(positions - backward)
-            found = runs.farthest(start, bank.plans[pieces, 0], positions, lows, highs)
-            bounds = (found, positions) if backward else (positions, found)
-            yield np.stack([bank.patterns[pieces], *bounds], axis=1)[found != NO_MATCH]
+            found = runs.farthest(start, bank.plans[:, 0].take(pieces), positions, lows, highs)
+            good = np.flatnonzero(found != NO_MATCH)
+            bounds = (found[good], positions[good])[:: 1 if backward else -1]
+            yield np.stack([bank.patterns[pieces[good]], *bounds], axis=1)
 
     def _ranges(
         self, bank: Bank, automata: Array, hits: Positions, start: int, stop: int
@@ -149,19 +143,33 @@ def _each_position(
     highs = np.maximum.accumulate(highs[order])
     lows = np.maximum(lows[order], np.append(0, highs[:-1]))
     ends = np.cumsum(highs - lows)
+    keys, shifts = keys[full][order], highs - ends - keys[full][order] * span + base
     for first in range(0, ends[-1], MAX_ROWS):
-        numbers = np.arange(first, min(first + MAX_ROWS, ends[-1]))
-        which = np.searchsorted(ends, numbers, "right")
-        found, positions = np.divmod(highs[which] - (ends[which] - numbers), span)
-        yield found, positions + base
+        last = min(first + MAX_ROWS, ends[-1])
+        counts = np.diff(np.clip(ends, first, last), prepend=first)
+        yield keys.repeat(counts), shifts.repeat(counts) + np.arange(first, last)
+
+
+def chosen(rows: Positions, mask: NDArray[np.bool]) -> Positions:
+    """`rows[mask]`, several times as fast."""
+    return rows if mask.all() else rows.compress(mask, axis=0)
+
+
+def joined(parts: Iterable[Positions]) -> Positions:
+    """Rows one after another, with no copy if they are in one part."""
+    full = [part for part in parts if len(part)]
+    return full[0] if len(full) == 1 else np.concatenate([NO_ROWS, *full])
 
 
 def in_order(rows: Positions) -> Positions:
     """By start, end and pattern. They are mostly in order of their starts already."""
-    rows = rows[np.argsort(rows[:, 1], kind="stable")]
-    same = rows[1:, 1] == rows[:-1, 1]
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))[: len(rows)]
-    rows[tied] = rows[tied][np.lexsort(rows[tied].T[[0, 2, 1]])]
+    if ((gaps := np.diff(rows[:, 1])) < 0).any():
+        rows = rows.take(np.argsort(rows[:, 1], kind="stable"), axis=0)
+        gaps = np.diff(rows[:, 1])
+    if (same := gaps == 0).any():
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        ties = rows.take(tied, axis=0)
+        rows[tied] = ties.take(np.lexsort(ties.T[[0, 2, 1]]), axis=0)
     return rows
 
 
@@ -180,10 +188,11 @@ def unoverlapped(rows: Positions, resume: Positions) -> NDArray[np.bool]:
         starts, ends = keys + rows[doubtful, 1], keys + np.minimum(rows[doubtful, 2], base + span)
         # Following the rows that come next, by doubling, from the first.
         following = np.append(np.searchsorted(starts, ends), len(starts))
-        chosen = np.arange(len(following)) == 0
+        reached = np.arange(len(following)) == 0
         while following[0] < len(starts):
-            chosen[following[chosen]] = True
+            reached[following[reached]] = True
             following = following[following]
-        taken[doubtful] = chosen[:-1]
-    resume[rows[taken, 0]] = rows[taken, 2]
+        taken[doubtful] = reached[:-1]
+    kept = chosen(rows, taken)
+    resume[kept[:, 0]] = kept[:, 2]
     return taken

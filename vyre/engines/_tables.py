@@ -41,8 +41,10 @@ def literal_table(literals: Sequence[bytes], *, ignore_case: bool) -> Table:
     """
     pool = np.frombuffer(b"".join(literals), np.uint8)
     lengths = np.array([len(literal) for literal in literals])
-    starts, used = np.cumsum(lengths) - lengths, np.bincount(pool, minlength=256) > 0
-    columns, width = np.cumsum(used) * used, int(used.sum()) + 1
+    starts, uses = np.cumsum(lengths) - lengths, np.bincount(pool, minlength=256)
+    # Common bytes get neighbouring columns, so that a row's hot entries share a line of the cache.
+    columns = (np.argsort(np.argsort(-uses, kind="stable")) + 1) * (uses > 0)
+    width = int(columns.max()) + 1
     if ignore_case:
         columns = columns[[*bytes(range(256)).lower()]]
     levels, reached, count = [], np.zeros(len(literals), np.int64), 1

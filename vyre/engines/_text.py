@@ -98,6 +98,14 @@ class Text:
         part = self._data[start:stop]
         return part.read() if isinstance(part, Storage) else np.frombuffer(part, np.uint8)
 
+    def bytes_at(self, positions: Positions) -> NDArray[np.uint8]:
+        """Single bytes that are at most a window and a margin apart, on the host."""
+        low, high = int(positions.min()) // ALIGNMENT * ALIGNMENT, int(positions.max()) + 1
+        if not isinstance(self._data, Storage):
+            return self.read(low, high)[positions - low]
+        part = Array(Meta(Type.BYTES, (high - low,)), self._data[low:high])
+        return ops.collection.gather(part, (positions - low).astype(np.uint32)).numpy()
+
     def entropies(self) -> NDArray[np.uint32]:
         """Each record's, in thousandths of a bit a byte."""
         data = self._data
@@ -111,9 +119,7 @@ class Text:
     def records_at(self, positions: Positions) -> tuple[Positions, Positions]:
         """Where each byte's record starts and stops. Outside them all, it is empty."""
         after = np.searchsorted(self.offsets, positions, "right")
-        return self.offsets[np.maximum(after - 1, 0)], self.offsets[
-            np.minimum(after, len(self.offsets) - 1)
-        ]
+        return self.offsets.take(after - 1, mode="clip"), self.offsets.take(after, mode="clip")
 
 
 def _checked(offsets: object, size: int) -> Positions:

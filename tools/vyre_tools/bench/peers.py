@@ -13,6 +13,8 @@ import numpy as np
 import vyre
 from vyre_tools.bench import nvcomp
 
+_OPTIONAL = {"liblz4": "lz4.block", "SciPy": "scipy.sparse", "Hyperscan": "hyperscan"}
+
 
 @dataclass(frozen=True)
 class Peer:
@@ -36,7 +38,7 @@ def installed() -> list[Peer]:
         Peer("NumPy", np.__version__, np),
         Peer("zlib", zlib.ZLIB_RUNTIME_VERSION, zlib),
         Peer("binascii", platform.python_version(), binascii),
-        *filter(None, (_on_cpu("liblz4", "lz4.block"), _on_cpu("SciPy", "scipy.sparse"))),
+        *filter(None, map(_on_cpu, _OPTIONAL, _OPTIONAL.values())),
     ]
 
 

@@ -77,10 +77,10 @@ def run(rows: Sequence[Row], nbytes: int, calls: int, progress: Callable[[str], 
         progress(row.name)
         work, racing = row.work(nbytes), [peer for peer in peers if peer.name in row.entries]
         if work.expected is None:
-            last = row.entries[racing[-1].name]
-            assert callable(last)
+            last, args = row.entries[racing[-1].name], (racing[-1].module, *work.operands)
             with vyre.use("reference"), np.errstate(all="ignore"):
-                work = replace(work, expected=np.asarray(last(racing[-1].module, *work.operands)))
+                result = last.prepare(*args)() if isinstance(last, Prepared) else last(*args)
+                work = replace(work, expected=row.comparable(np.asarray(result)))
         found = [each for peer in racing for each in _race(row, peer, work, calls)]
         timings += sorted(found, key=lambda each: each.data != RESIDENT)
     now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -97,7 +97,8 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
             seconds, result = _time(call, peer.wait, batch)
         result = entry.interpret(result) if isinstance(entry, Prepared) else result
         host = result if isinstance(result, np.ndarray | np.generic) else peer.download(result)
-        correct = np.array_equal(np.asarray(host).astype(expected.dtype, copy=False), expected)
+        compared = row.comparable(np.asarray(host)).astype(expected.dtype, copy=False)
+        correct = np.array_equal(compared, expected)
         return Timing(row.name, data, peer.name, seconds, nbytes, correct)
 
     if row.transfer and not peer.on_device:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 import vyre
-from vyre_tools.bench import nvcomp, workloads
+from vyre.engines import Matcher
+from vyre_tools.bench import matching, nvcomp, workloads
 from vyre_tools.bench.workloads import Work, uniform
 
 Call = Callable[..., Any]
@@ -39,6 +40,10 @@ class Row:
     headline: bool = True
     transfer: str | None = None
     """"upload" or "download", if the row times only that."""
+    needs: str | None = None
+    """A module of the extra `bench`, without which there is no data or nothing to check against."""
+    comparable: Callable[[Any], Any] = lambda result: result
+    """What is compared of each entry's result."""
 
 
 def _chain(x: Any, y: Any) -> Any:
@@ -150,6 +155,7 @@ def _layer_2() -> list[Row]:
                 "nvCOMP": Prepared(nvcomp.lz4_decoder),
                 "liblz4": _liblz4,
             },
+            needs="lz4",
         ),
         Row(
             "bfs",
@@ -163,6 +169,20 @@ def _layer_2() -> list[Row]:
             "tokenize", workloads.javascript, {"vyre": lambda ops, text: ops.string.tokenize(text)}
         ),
     ]
+
+
+def _matching(name: str, work: Callable[[int], Work], patterns: Callable[[], list[bytes]]) -> Row:
+    literal = patterns is not matching.regexes
+    matcher = cache(lambda: Matcher(patterns()) if literal else Matcher(regexes=patterns()))
+
+    def search(hyperscan: Any, text: Any) -> Callable[[], Any]:
+        return matching.hyperscan_search(hyperscan, patterns(), text, literal=literal)
+
+    entries: dict[str, Entry] = {
+        "vyre": lambda _, text: matcher().find(text, overlapping=True),
+        "Hyperscan": Prepared(search),
+    }
+    return Row(name, work, entries, needs="hyperscan", comparable=matching.by_end)
 
 
 _ELEMENTWISE: dict[str, Call] = {
@@ -203,8 +223,11 @@ def _elementwise(spec: vyre.OpSpec) -> Row:
 
 def all_rows() -> list[Row]:
     """The headline rows, which run by default, then one for each elementwise op."""
-    return (
-        _headline()
-        + _layer_2()
-        + [_elementwise(spec) for spec in vyre.ops.specs() if spec.elementwise]
-    )
+    return [
+        *_headline(),
+        *_layer_2(),
+        _matching("literals", matching.plain_source, matching.names),
+        _matching("phrases", matching.plain_source, matching.phrases),
+        _matching("regexes", matching.leaky_source, matching.regexes),
+        *(_elementwise(spec) for spec in vyre.ops.specs() if spec.elementwise),
+    ]

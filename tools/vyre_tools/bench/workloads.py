@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 import vyre
-from vyre.errors import Unsupported
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
 
@@ -82,12 +81,8 @@ def source_text(nbytes: int) -> Any:
 
 def lz4_blocks(nbytes: int) -> Work:
     """Source text, compressed by liblz4 in independent blocks."""
-    try:
-        from lz4.block import compress
-    except ImportError:
-        raise Unsupported(
-            "the row lz4 needs a compressor", "install vyre's extra `bench`"
-        ) from None
+    from lz4.block import compress
+
     text = source_text(nbytes)
     blocks = [compress(each, store_size=False) for each in text.reshape(-1, LZ4_BLOCK)]
     data, offsets = np.frombuffer(b"".join(blocks), np.uint8), np.cumsum([0, *map(len, blocks)])

@@ -46,9 +46,11 @@ def bench(
     chosen = [
         r for r in known if (any(fnmatchcase(r.name, n) for n in names) if names else r.headline)
     ]
-    if not names and not find_spec("lz4"):
-        print("The row lz4 is left out: it needs vyre's extra `bench`.", file=sys.stderr)
-        chosen = [row for row in chosen if row.name != "lz4"]
+    for row in [row for row in chosen if row.needs and not find_spec(row.needs)]:
+        if names:
+            raise VyreError(f"the row {row.name} needs {row.needs}", "install vyre's extra `bench`")
+        print(f"The row {row.name} is left out: it needs vyre's extra `bench`.", file=sys.stderr)
+        chosen.remove(row)
     if output:
         output.touch()
     with using(backend, adapter), working("starting") as status:

@@ -1,0 +1,118 @@
+"""Patterns to find in source text, and Hyperscan on every core."""
+
+import os
+import random
+import re
+import string
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from vyre_tools.bench.workloads import Work, source_text
+
+LITERALS, REGEXES = 10_000, 100
+_SAMPLED_BYTES = 16 << 20
+_BYTES_A_SECRET = 64 << 10
+_OVERLAP = 1024
+"""More than any match is long."""
+_SHAPES = {
+    r"\b{name}_[0-9A-Za-z]{{36}}\b": "{name}_{digits:.36}",
+    r"\b{NAME}[0-9A-Z]{{16}}\b": "{NAME}{digits:.16}",
+    r"\b{name}-(live|test)-[\w-]{{20,40}}": "{name}-live-{digits:.24}",
+    r"\b{name}\.[0-9a-f]{{8}}\.[0-9A-Za-z_-]{{24}}": "{name}.{digits:.8}.{digits:.24}",
+    r"""(?i){name}_?(key|token)\s*[:=]\s*["'][0-9a-f]{{32}}["']""": "{NAME}_KEY = '{digits:.32}'",
+}
+"""Regexes for a vendor's credentials, each with one that it matches."""
+
+
+def _near_misses(pieces: Iterator[bytes], text: bytes) -> list[bytes]:
+    """One in twenty is rare in the text, and is left as it is.
+
+    The others have their last byte changed, so they lead a search far and never match.
+    """
+    found: dict[bytes, bool] = {}
+    while len(found) < LITERALS:
+        piece = next(pieces)
+        if len(found) % 20:
+            found[piece[:-1] + b"\x7f"] = True
+        elif text.count(piece) <= 2:
+            found[piece] = True
+    return [*found]
+
+
+@cache
+def names() -> list[bytes]:
+    """Of the text's different identifiers, some with 8 to 32 bytes."""
+    text = source_text(_SAMPLED_BYTES).tobytes()
+    words = sorted({*re.findall(rb"\b[A-Za-z_]\w{7,31}\b", text)})
+    return _near_misses(iter(random.Random(0).sample(words, len(words))), text)
+
+
+@cache
+def phrases() -> list[bytes]:
+    """Pieces of 12 to 24 bytes from anywhere in a line. They keep an automaton out of the cache."""
+    rng, text = random.Random(0), source_text(_SAMPLED_BYTES).tobytes()
+    starts = (rng.randrange(len(text)) for _ in count())
+    pieces = (text[start : start + rng.randint(12, 24)] for start in starts)
+    varied = (each for each in pieces if len({*each}) >= 10 and not re.search(b"\n|  ", each))
+    return _near_misses(varied, text)
+
+
+@cache
+def _credentials() -> dict[bytes, bytes]:
+    rng, made = np.random.default_rng(0), {}
+    for regex, sample in [*_SHAPES.items()] * (REGEXES // len(_SHAPES)):
+        name = "".join(rng.choice([*string.ascii_lowercase], rng.integers(3, 8)))
+        words = {"name": name, "NAME": name.upper(), "digits": str(rng.random())[2:] * 4}
+        made[regex.format(**words).encode()] = f" {sample.format(**words)} ".encode()
+    return made
+
+
+def regexes() -> list[bytes]:
+    """The credentials of invented vendors, in five shapes."""
+    return [*_credentials()]
+
+
+def plain_source(nbytes: int) -> Work:
+    """Source text."""
+    return Work([source_text(nbytes)])
+
+
+def leaky_source(nbytes: int) -> Work:
+    """Source text with credentials written over it at even distances."""
+    text, secrets = source_text(nbytes), [*_credentials().values()]
+    for k, at in enumerate(range(0, nbytes, _BYTES_A_SECRET)):
+        secret = secrets[k % len(secrets)]
+        text[at : at + len(secret)] = [*secret]
+    return Work([text])
+
+
+def by_end(rows: Any) -> Any:
+    """Each match's pattern and end, in order. Hyperscan is faster if it need not find starts."""
+    return rows[np.lexsort((rows[:, 0], rows[:, -1]))][:, [0, -1]]
+
+
+def hyperscan_search(
+    hyperscan: Any, patterns: Sequence[bytes], text: Any, *, literal: bool
+) -> Callable[[], Any]:
+    """A call that scans a share of the text on each core."""
+    database, cores = hyperscan.Database(), os.cpu_count() or 1
+    database.compile(patterns, ids=[*range(len(patterns))], literal=literal)
+    size, threads = -(-len(text) // cores), ThreadPoolExecutor(cores)
+    shares = [
+        (start, text[max(start - _OVERLAP, 0) : start + size + 1].tobytes())
+        for start in range(0, len(text), size)
+    ]
+    scratches = [hyperscan.Scratch(database) for _ in shares]
+
+    def scan(share: tuple[int, bytes], scratch: Any) -> Any:
+        (start, data), found = share, list[tuple[int, int]]()
+        database.scan(data, lambda k, _, end, *__: found.append((k, end)), scratch=scratch)
+        rows = np.array(found, np.int64).reshape(-1, 2) + np.array([0, max(start - _OVERLAP, 0)])
+        return rows[(start < rows[:, 1]) & (rows[:, 1] <= start + size)]
+
+    return lambda: np.concatenate([*threads.map(scan, shares, scratches)])
