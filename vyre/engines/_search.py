@@ -103,8 +103,8 @@ class Search:
         pieces, anchors = hits[:, 0], hits[:, 2 if backward else 1]
         lows, highs = self._text.records_at(hits[:, 1])
         good = (lows <= hits[:, 1]) & (hits[:, 2] <= highs) & (start <= anchors) & (anchors <= stop)
-        pieces, anchors, lows, highs = pieces[good], anchors[good], lows[good], highs[good]
-        least = bank.plans[pieces, 1]
+        pieces, anchors, lows, highs = (chosen(a, good) for a in (pieces, anchors, lows, highs))
+        least = bank.plans[:, 1].take(pieces)
         # A match's trigger may lie past the stretch, so its edge counts as a hit too.
         edge = start if backward else stop
         (low,), (high,) = self._text.records_at(np.array([edge]))
@@ -115,13 +115,13 @@ class Search:
                 np.append(a, np.broadcast_to(b, len(leading))) for a, b in columns
             )
         lows, highs = np.maximum(lows, start), np.minimum(highs, stop)
-        most, traces = bank.plans[pieces, 2], bank.plans[pieces, 3]
+        most, traces = bank.plans[:, 2].take(pieces), bank.plans[:, 3].take(pieces)
         if (far := traces >= 0).any():
             tracing = Runs(self._text, automata, backward=not backward)
             reached = tracing.farthest(start, traces[far], anchors[far], lows[far], highs[far])
             most[far] = np.minimum(most[far], np.abs(reached - anchors[far]))
         # Pieces of one regex are neighbours, and the first stands for all.
-        pieces = np.searchsorted(bank.patterns, bank.patterns[pieces])
+        pieces = np.searchsorted(bank.patterns, bank.patterns).take(pieces)
         if backward:
             return (
                 pieces,
@@ -137,13 +137,15 @@ def _each_position(
     """Each key with each position of its ranges, once, in batches."""
     if not (full := firsts < stops).any():
         return
-    base, span = firsts[full].min(), stops[full].max() - firsts[full].min() + 1
-    lows, highs = (keys[full] * span + each[full] - base for each in (firsts, stops))
-    order = np.argsort(lows, kind="stable")
+    keys, firsts, stops = (chosen(each, full) for each in (keys, firsts, stops))
+    base, span = firsts.min(), stops.max() - firsts.min() + 1
+    lows, highs = (keys * span + each - base for each in (firsts, stops))
+    order = np.argsort(lows)
     highs = np.maximum.accumulate(highs[order])
     lows = np.maximum(lows[order], np.append(0, highs[:-1]))
     ends = np.cumsum(highs - lows)
-    keys, shifts = keys[full][order], highs - ends - keys[full][order] * span + base
+    keys = keys[order]
+    shifts = highs - ends - keys * span + base
     for first in range(0, ends[-1], MAX_ROWS):
         last = min(first + MAX_ROWS, ends[-1])
         counts = np.diff(np.clip(ends, first, last), prepend=first)

@@ -9,6 +9,7 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from vyre.engines import _syntax as s
 from vyre.engines._tables import Table, scan_table
@@ -49,6 +50,13 @@ def _share(among: int) -> float:
     return min(common + 1e-4 * among.bit_count(), 1)
 
 
+def _frequency(piece: Piece) -> float:
+    """Digits come in runs, as do spaces, so a set that repeats is far less of a surprise."""
+    return math.prod(
+        _share(among) ** (0.5 if among == before else 1) for before, among in pairwise((0, *piece))
+    )
+
+
 def choose(tree: s.Row) -> Trigger:
     """The trigger that should leave the fewest positions to try."""
     options = [Trigger(((s.alphabet(tree),),), 0, 0, 0)]
@@ -59,7 +67,7 @@ def choose(tree: s.Row) -> Trigger:
             options.append(Trigger(tuple(sorted(pieces)), *s.lengths(lead), s.alphabet(lead)))
 
     def cost(trigger: Trigger) -> float:
-        hits = sum(math.prod(map(_share, piece)) for piece in trigger.pieces)
+        hits = sum(map(_frequency, trigger.pieces))
         return max(hits, _RARE**2) * min(trigger.most - trigger.least + 1, 2 * NEAR)
 
     return min(options, key=cost)

@@ -12,7 +12,6 @@ struct Params {
     stale_length: u32,
     starts_length: u32,
     earlier_length: u32,
-    rows_length: u32,
     counts_length: u32,
     ends_length: u32,
     repairing_length: u32,
@@ -23,13 +22,13 @@ struct Params {
     progress_length: u32,
     failures_length: u32,
     reported_lengths_length: u32,
+    rows_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> data: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read> table: array<u32>;
-@group(0) @binding(4) var<storage, read_write> rows: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> starts: array<u32>;
 @group(0) @binding(6) var<storage, read_write> ends: array<u32>;
 @group(0) @binding(7) var<storage, read> stale: array<u32>;
@@ -48,6 +47,7 @@ struct Params {
 @group(0) @binding(11) var<storage, read_write> progress: array<vec2<u32>>;
 @group(0) @binding(18) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(19) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(4) var<storage, read_write> rows: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> starts_in: array<u32>;
 
 var<workgroup> columns: array<u32, 256>;
@@ -133,12 +133,6 @@ fn load_data_vec4(vy_index: u32) -> vec4<u32> {
     let vy_bits = (vy_left - min(vec4<u32>(vy_left), vec4<u32>(0u, 4u, 8u, 12u))) * 8u;
     let vy_part = vy_item & ~(vec4<u32>(0xFFFFFFFFu) << (vy_bits % 32u));
     return select(vy_part, vy_item, vy_bits >= vec4<u32>(32u));
-}
-
-fn store_rows(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.rows_length {
-        rows[vy_at] = vy_item;
-    }
 }
 
 fn store_counts(vy_at: u32, vy_item: u32) {
@@ -254,6 +248,12 @@ fn load_starts_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
+fn store_rows(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.rows_length {
+        rows[vy_at] = vy_item;
+    }
+}
+
 fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
@@ -314,21 +314,6 @@ fn group_broadcast(vy_value: vec2<u32>, vy_lane: u32) -> vec2<u32> {
     return vy_result;
 }
 
-fn report(state: u32, end: u32, row: u32) -> u32 {
-    let place = load_table(state);
-    let t = row + select(0u, min(load_table(place), params.table_length), place != 0u);
-    let at_end = min(t, 0u);
-    for (var at = max(row, 0u); at < at_end; at += 1u) {
-        let t_2 = (place + 1u) + ((at - row) * 2u);
-        let stop = vy_add_64(load_earlier(1u), vec2(end, 0u));
-        let t_3 = at * 3u;
-        store_rows(t_3, vec2(load_table(t_2), 0u));
-        store_rows(t_3 + 1u, vy_sub_64(stop, vec2(load_table(t_2 + 1u), 0u)));
-        store_rows(t_3 + 2u, stop);
-    }
-    return min(t, 0x7FFFFFFFu);
-}
-
 fn count_chunks_body() {
     for (var byte = local_id; byte < 256u; byte += 256u) {
         columns[byte] = load_table(byte);
@@ -374,136 +359,153 @@ fn count_chunks_body() {
                 let entry = load_table(state_3 + columns[bytes]);
                 let t_9 = block * 16u;
                 let inside = (t_9 < stop);
-                state_3 = select(state_3, entry % 0x80000000u, inside);
-                if (entry >= 0x80000000u) & inside {
-                    let t_10 = report(state_3, t_9 + 1u, row);
-                    row = t_10;
+                let t_10 = entry % 0x80000000u;
+                state_3 = select(state_3, t_10, inside);
+                if (entry != t_10) & inside {
+                    let state_4 = state_3;
+                    let place = load_table(state_4);
+                    row = min(row + select(0u, min(load_table(place), params.table_length), place != 0u), 0x7FFFFFFFu);
                 }
                 let entry_2 = load_table(state_3 + columns[bytes_2]);
-                let t_11 = t_9 + 1u;
-                let inside_2 = (t_11 < stop);
-                state_3 = select(state_3, entry_2 % 0x80000000u, inside_2);
-                if (entry_2 >= 0x80000000u) & inside_2 {
-                    let t_12 = report(state_3, t_11 + 1u, row);
-                    row = t_12;
+                let inside_2 = ((t_9 + 1u) < stop);
+                let t_11 = entry_2 % 0x80000000u;
+                state_3 = select(state_3, t_11, inside_2);
+                if (entry_2 != t_11) & inside_2 {
+                    let state_5 = state_3;
+                    let place_2 = load_table(state_5);
+                    row = min(row + select(0u, min(load_table(place_2), params.table_length), place_2 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_3 = load_table(state_3 + columns[bytes_3]);
-                let t_13 = t_9 + 2u;
-                let inside_3 = (t_13 < stop);
-                state_3 = select(state_3, entry_3 % 0x80000000u, inside_3);
-                if (entry_3 >= 0x80000000u) & inside_3 {
-                    let t_14 = report(state_3, t_13 + 1u, row);
-                    row = t_14;
+                let inside_3 = ((t_9 + 2u) < stop);
+                let t_12 = entry_3 % 0x80000000u;
+                state_3 = select(state_3, t_12, inside_3);
+                if (entry_3 != t_12) & inside_3 {
+                    let state_6 = state_3;
+                    let place_3 = load_table(state_6);
+                    row = min(row + select(0u, min(load_table(place_3), params.table_length), place_3 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_4 = load_table(state_3 + columns[bytes_4]);
-                let t_15 = t_9 + 3u;
-                let inside_4 = (t_15 < stop);
-                state_3 = select(state_3, entry_4 % 0x80000000u, inside_4);
-                if (entry_4 >= 0x80000000u) & inside_4 {
-                    let t_16 = report(state_3, t_15 + 1u, row);
-                    row = t_16;
+                let inside_4 = ((t_9 + 3u) < stop);
+                let t_13 = entry_4 % 0x80000000u;
+                state_3 = select(state_3, t_13, inside_4);
+                if (entry_4 != t_13) & inside_4 {
+                    let state_7 = state_3;
+                    let place_4 = load_table(state_7);
+                    row = min(row + select(0u, min(load_table(place_4), params.table_length), place_4 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_5 = load_table(state_3 + columns[bytes_5]);
-                let t_17 = t_9 + 4u;
-                let inside_5 = (t_17 < stop);
-                state_3 = select(state_3, entry_5 % 0x80000000u, inside_5);
-                if (entry_5 >= 0x80000000u) & inside_5 {
-                    let t_18 = report(state_3, t_17 + 1u, row);
-                    row = t_18;
+                let inside_5 = ((t_9 + 4u) < stop);
+                let t_14 = entry_5 % 0x80000000u;
+                state_3 = select(state_3, t_14, inside_5);
+                if (entry_5 != t_14) & inside_5 {
+                    let state_8 = state_3;
+                    let place_5 = load_table(state_8);
+                    row = min(row + select(0u, min(load_table(place_5), params.table_length), place_5 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_6 = load_table(state_3 + columns[bytes_6]);
-                let t_19 = t_9 + 5u;
-                let inside_6 = (t_19 < stop);
-                state_3 = select(state_3, entry_6 % 0x80000000u, inside_6);
-                if (entry_6 >= 0x80000000u) & inside_6 {
-                    let t_20 = report(state_3, t_19 + 1u, row);
-                    row = t_20;
+                let inside_6 = ((t_9 + 5u) < stop);
+                let t_15 = entry_6 % 0x80000000u;
+                state_3 = select(state_3, t_15, inside_6);
+                if (entry_6 != t_15) & inside_6 {
+                    let state_9 = state_3;
+                    let place_6 = load_table(state_9);
+                    row = min(row + select(0u, min(load_table(place_6), params.table_length), place_6 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_7 = load_table(state_3 + columns[bytes_7]);
-                let t_21 = t_9 + 6u;
-                let inside_7 = (t_21 < stop);
-                state_3 = select(state_3, entry_7 % 0x80000000u, inside_7);
-                if (entry_7 >= 0x80000000u) & inside_7 {
-                    let t_22 = report(state_3, t_21 + 1u, row);
-                    row = t_22;
+                let inside_7 = ((t_9 + 6u) < stop);
+                let t_16 = entry_7 % 0x80000000u;
+                state_3 = select(state_3, t_16, inside_7);
+                if (entry_7 != t_16) & inside_7 {
+                    let state_10 = state_3;
+                    let place_7 = load_table(state_10);
+                    row = min(row + select(0u, min(load_table(place_7), params.table_length), place_7 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_8 = load_table(state_3 + columns[bytes_8]);
-                let t_23 = t_9 + 7u;
-                let inside_8 = (t_23 < stop);
-                state_3 = select(state_3, entry_8 % 0x80000000u, inside_8);
-                if (entry_8 >= 0x80000000u) & inside_8 {
-                    let t_24 = report(state_3, t_23 + 1u, row);
-                    row = t_24;
+                let inside_8 = ((t_9 + 7u) < stop);
+                let t_17 = entry_8 % 0x80000000u;
+                state_3 = select(state_3, t_17, inside_8);
+                if (entry_8 != t_17) & inside_8 {
+                    let state_11 = state_3;
+                    let place_8 = load_table(state_11);
+                    row = min(row + select(0u, min(load_table(place_8), params.table_length), place_8 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_9 = load_table(state_3 + columns[bytes_9]);
-                let t_25 = t_9 + 8u;
-                let inside_9 = (t_25 < stop);
-                state_3 = select(state_3, entry_9 % 0x80000000u, inside_9);
-                if (entry_9 >= 0x80000000u) & inside_9 {
-                    let t_26 = report(state_3, t_25 + 1u, row);
-                    row = t_26;
+                let inside_9 = ((t_9 + 8u) < stop);
+                let t_18 = entry_9 % 0x80000000u;
+                state_3 = select(state_3, t_18, inside_9);
+                if (entry_9 != t_18) & inside_9 {
+                    let state_12 = state_3;
+                    let place_9 = load_table(state_12);
+                    row = min(row + select(0u, min(load_table(place_9), params.table_length), place_9 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_10 = load_table(state_3 + columns[bytes_10]);
-                let t_27 = t_9 + 9u;
-                let inside_10 = (t_27 < stop);
-                state_3 = select(state_3, entry_10 % 0x80000000u, inside_10);
-                if (entry_10 >= 0x80000000u) & inside_10 {
-                    let t_28 = report(state_3, t_27 + 1u, row);
-                    row = t_28;
+                let inside_10 = ((t_9 + 9u) < stop);
+                let t_19 = entry_10 % 0x80000000u;
+                state_3 = select(state_3, t_19, inside_10);
+                if (entry_10 != t_19) & inside_10 {
+                    let state_13 = state_3;
+                    let place_10 = load_table(state_13);
+                    row = min(row + select(0u, min(load_table(place_10), params.table_length), place_10 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_11 = load_table(state_3 + columns[bytes_11]);
-                let t_29 = t_9 + 10u;
-                let inside_11 = (t_29 < stop);
-                state_3 = select(state_3, entry_11 % 0x80000000u, inside_11);
-                if (entry_11 >= 0x80000000u) & inside_11 {
-                    let t_30 = report(state_3, t_29 + 1u, row);
-                    row = t_30;
+                let inside_11 = ((t_9 + 10u) < stop);
+                let t_20 = entry_11 % 0x80000000u;
+                state_3 = select(state_3, t_20, inside_11);
+                if (entry_11 != t_20) & inside_11 {
+                    let state_14 = state_3;
+                    let place_11 = load_table(state_14);
+                    row = min(row + select(0u, min(load_table(place_11), params.table_length), place_11 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_12 = load_table(state_3 + columns[bytes_12]);
-                let t_31 = t_9 + 11u;
-                let inside_12 = (t_31 < stop);
-                state_3 = select(state_3, entry_12 % 0x80000000u, inside_12);
-                if (entry_12 >= 0x80000000u) & inside_12 {
-                    let t_32 = report(state_3, t_31 + 1u, row);
-                    row = t_32;
+                let inside_12 = ((t_9 + 11u) < stop);
+                let t_21 = entry_12 % 0x80000000u;
+                state_3 = select(state_3, t_21, inside_12);
+                if (entry_12 != t_21) & inside_12 {
+                    let state_15 = state_3;
+                    let place_12 = load_table(state_15);
+                    row = min(row + select(0u, min(load_table(place_12), params.table_length), place_12 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_13 = load_table(state_3 + columns[bytes_13]);
-                let t_33 = t_9 + 12u;
-                let inside_13 = (t_33 < stop);
-                state_3 = select(state_3, entry_13 % 0x80000000u, inside_13);
-                if (entry_13 >= 0x80000000u) & inside_13 {
-                    let t_34 = report(state_3, t_33 + 1u, row);
-                    row = t_34;
+                let inside_13 = ((t_9 + 12u) < stop);
+                let t_22 = entry_13 % 0x80000000u;
+                state_3 = select(state_3, t_22, inside_13);
+                if (entry_13 != t_22) & inside_13 {
+                    let state_16 = state_3;
+                    let place_13 = load_table(state_16);
+                    row = min(row + select(0u, min(load_table(place_13), params.table_length), place_13 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_14 = load_table(state_3 + columns[bytes_14]);
-                let t_35 = t_9 + 13u;
-                let inside_14 = (t_35 < stop);
-                state_3 = select(state_3, entry_14 % 0x80000000u, inside_14);
-                if (entry_14 >= 0x80000000u) & inside_14 {
-                    let t_36 = report(state_3, t_35 + 1u, row);
-                    row = t_36;
+                let inside_14 = ((t_9 + 13u) < stop);
+                let t_23 = entry_14 % 0x80000000u;
+                state_3 = select(state_3, t_23, inside_14);
+                if (entry_14 != t_23) & inside_14 {
+                    let state_17 = state_3;
+                    let place_14 = load_table(state_17);
+                    row = min(row + select(0u, min(load_table(place_14), params.table_length), place_14 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_15 = load_table(state_3 + columns[bytes_15]);
-                let t_37 = t_9 + 14u;
-                let inside_15 = (t_37 < stop);
-                state_3 = select(state_3, entry_15 % 0x80000000u, inside_15);
-                if (entry_15 >= 0x80000000u) & inside_15 {
-                    let t_38 = report(state_3, t_37 + 1u, row);
-                    row = t_38;
+                let inside_15 = ((t_9 + 14u) < stop);
+                let t_24 = entry_15 % 0x80000000u;
+                state_3 = select(state_3, t_24, inside_15);
+                if (entry_15 != t_24) & inside_15 {
+                    let state_18 = state_3;
+                    let place_15 = load_table(state_18);
+                    row = min(row + select(0u, min(load_table(place_15), params.table_length), place_15 != 0u), 0x7FFFFFFFu);
                 }
                 let entry_16 = load_table(state_3 + columns[bytes_16]);
-                let t_39 = t_9 + 15u;
-                let inside_16 = (t_39 < stop);
-                state_3 = select(state_3, entry_16 % 0x80000000u, inside_16);
-                if (entry_16 >= 0x80000000u) & inside_16 {
-                    let t_40 = report(state_3, t_39 + 1u, row);
-                    row = t_40;
+                let inside_16 = ((t_9 + 15u) < stop);
+                let t_25 = entry_16 % 0x80000000u;
+                state_3 = select(state_3, t_25, inside_16);
+                if (entry_16 != t_25) & inside_16 {
+                    let state_19 = state_3;
+                    let place_16 = load_table(state_19);
+                    row = min(row + select(0u, min(load_table(place_16), params.table_length), place_16 != 0u), 0x7FFFFFFFu);
                 }
             }
-            let t_41 = state_3;
-            let t_42 = row;
-            state = t_41;
-            store_counts(global_id, t_42);
+            let t_26 = state_3;
+            let t_27 = row;
+            state = t_26;
+            store_counts(global_id, t_27);
         }
         store_ends(global_id, state);
     }
@@ -707,19 +709,15 @@ fn report_total_body() {
     }
 }
 
-fn report_2(state: u32, end: u32, row: u32, first: u32, last: u32) -> u32 {
-    let place = load_table(state);
-    let t = row + select(0u, min(load_table(place), params.table_length), place != 0u);
-    let at_end = min(t, last);
-    for (var at = max(row, first); at < at_end; at += 1u) {
-        let t_2 = (place + 1u) + ((at - row) * 2u);
+fn report(place: u32, end: u32, row: u32, first: u32, last: u32) {
+    for (var at = max(row, first); at < last; at += 1u) {
+        let t = place + ((at - row) * 2u);
         let stop = vy_add_64(load_earlier(1u), vec2(end, 0u));
-        let t_3 = at * 3u;
-        store_rows(t_3, vec2(load_table(t_2), 0u));
-        store_rows(t_3 + 1u, vy_sub_64(stop, vec2(load_table(t_2 + 1u), 0u)));
-        store_rows(t_3 + 2u, stop);
+        let t_2 = at * 3u;
+        store_rows(t_2, vec2(load_table(t), 0u));
+        store_rows(t_2 + 1u, vy_sub_64(stop, vec2(load_table(t + 1u), 0u)));
+        store_rows(t_2 + 2u, stop);
     }
-    return min(t, 0x7FFFFFFFu);
 }
 
 fn write_rows_body() {
@@ -779,130 +777,194 @@ fn write_rows_body() {
                 let entry = load_table(state_2 + columns_2[bytes]);
                 let t_8 = block * 16u;
                 let inside = (t_8 < stop);
-                state_2 = select(state_2, entry % 0x80000000u, inside);
-                if (entry >= 0x80000000u) & inside {
-                    let t_9 = report_2(state_2, t_8 + 1u, row, global_id, last);
-                    row = t_9;
+                let t_9 = entry % 0x80000000u;
+                state_2 = select(state_2, t_9, inside);
+                if (entry != t_9) & inside {
+                    let state_3 = state_2;
+                    let place = load_table(state_3);
+                    let t_10 = select(0u, min(load_table(place), params.table_length), place != 0u);
+                    report(place + 1u, t_8 + 1u, row, global_id, min(row + t_10, last));
+                    row = min(row + t_10, 0x7FFFFFFFu);
                 }
                 let entry_2 = load_table(state_2 + columns_2[bytes_2]);
-                let t_10 = t_8 + 1u;
-                let inside_2 = (t_10 < stop);
-                state_2 = select(state_2, entry_2 % 0x80000000u, inside_2);
-                if (entry_2 >= 0x80000000u) & inside_2 {
-                    let t_11 = report_2(state_2, t_10 + 1u, row, global_id, last);
-                    row = t_11;
+                let t_11 = t_8 + 1u;
+                let inside_2 = (t_11 < stop);
+                let t_12 = entry_2 % 0x80000000u;
+                state_2 = select(state_2, t_12, inside_2);
+                if (entry_2 != t_12) & inside_2 {
+                    let state_4 = state_2;
+                    let place_2 = load_table(state_4);
+                    let t_13 = select(0u, min(load_table(place_2), params.table_length), place_2 != 0u);
+                    report(place_2 + 1u, t_11 + 1u, row, global_id, min(row + t_13, last));
+                    row = min(row + t_13, 0x7FFFFFFFu);
                 }
                 let entry_3 = load_table(state_2 + columns_2[bytes_3]);
-                let t_12 = t_8 + 2u;
-                let inside_3 = (t_12 < stop);
-                state_2 = select(state_2, entry_3 % 0x80000000u, inside_3);
-                if (entry_3 >= 0x80000000u) & inside_3 {
-                    let t_13 = report_2(state_2, t_12 + 1u, row, global_id, last);
-                    row = t_13;
+                let t_14 = t_8 + 2u;
+                let inside_3 = (t_14 < stop);
+                let t_15 = entry_3 % 0x80000000u;
+                state_2 = select(state_2, t_15, inside_3);
+                if (entry_3 != t_15) & inside_3 {
+                    let state_5 = state_2;
+                    let place_3 = load_table(state_5);
+                    let t_16 = select(0u, min(load_table(place_3), params.table_length), place_3 != 0u);
+                    report(place_3 + 1u, t_14 + 1u, row, global_id, min(row + t_16, last));
+                    row = min(row + t_16, 0x7FFFFFFFu);
                 }
                 let entry_4 = load_table(state_2 + columns_2[bytes_4]);
-                let t_14 = t_8 + 3u;
-                let inside_4 = (t_14 < stop);
-                state_2 = select(state_2, entry_4 % 0x80000000u, inside_4);
-                if (entry_4 >= 0x80000000u) & inside_4 {
-                    let t_15 = report_2(state_2, t_14 + 1u, row, global_id, last);
-                    row = t_15;
+                let t_17 = t_8 + 3u;
+                let inside_4 = (t_17 < stop);
+                let t_18 = entry_4 % 0x80000000u;
+                state_2 = select(state_2, t_18, inside_4);
+                if (entry_4 != t_18) & inside_4 {
+                    let state_6 = state_2;
+                    let place_4 = load_table(state_6);
+                    let t_19 = select(0u, min(load_table(place_4), params.table_length), place_4 != 0u);
+                    report(place_4 + 1u, t_17 + 1u, row, global_id, min(row + t_19, last));
+                    row = min(row + t_19, 0x7FFFFFFFu);
                 }
                 let entry_5 = load_table(state_2 + columns_2[bytes_5]);
-                let t_16 = t_8 + 4u;
-                let inside_5 = (t_16 < stop);
-                state_2 = select(state_2, entry_5 % 0x80000000u, inside_5);
-                if (entry_5 >= 0x80000000u) & inside_5 {
-                    let t_17 = report_2(state_2, t_16 + 1u, row, global_id, last);
-                    row = t_17;
+                let t_20 = t_8 + 4u;
+                let inside_5 = (t_20 < stop);
+                let t_21 = entry_5 % 0x80000000u;
+                state_2 = select(state_2, t_21, inside_5);
+                if (entry_5 != t_21) & inside_5 {
+                    let state_7 = state_2;
+                    let place_5 = load_table(state_7);
+                    let t_22 = select(0u, min(load_table(place_5), params.table_length), place_5 != 0u);
+                    report(place_5 + 1u, t_20 + 1u, row, global_id, min(row + t_22, last));
+                    row = min(row + t_22, 0x7FFFFFFFu);
                 }
                 let entry_6 = load_table(state_2 + columns_2[bytes_6]);
-                let t_18 = t_8 + 5u;
-                let inside_6 = (t_18 < stop);
-                state_2 = select(state_2, entry_6 % 0x80000000u, inside_6);
-                if (entry_6 >= 0x80000000u) & inside_6 {
-                    let t_19 = report_2(state_2, t_18 + 1u, row, global_id, last);
-                    row = t_19;
+                let t_23 = t_8 + 5u;
+                let inside_6 = (t_23 < stop);
+                let t_24 = entry_6 % 0x80000000u;
+                state_2 = select(state_2, t_24, inside_6);
+                if (entry_6 != t_24) & inside_6 {
+                    let state_8 = state_2;
+                    let place_6 = load_table(state_8);
+                    let t_25 = select(0u, min(load_table(place_6), params.table_length), place_6 != 0u);
+                    report(place_6 + 1u, t_23 + 1u, row, global_id, min(row + t_25, last));
+                    row = min(row + t_25, 0x7FFFFFFFu);
                 }
                 let entry_7 = load_table(state_2 + columns_2[bytes_7]);
-                let t_20 = t_8 + 6u;
-                let inside_7 = (t_20 < stop);
-                state_2 = select(state_2, entry_7 % 0x80000000u, inside_7);
-                if (entry_7 >= 0x80000000u) & inside_7 {
-                    let t_21 = report_2(state_2, t_20 + 1u, row, global_id, last);
-                    row = t_21;
+                let t_26 = t_8 + 6u;
+                let inside_7 = (t_26 < stop);
+                let t_27 = entry_7 % 0x80000000u;
+                state_2 = select(state_2, t_27, inside_7);
+                if (entry_7 != t_27) & inside_7 {
+                    let state_9 = state_2;
+                    let place_7 = load_table(state_9);
+                    let t_28 = select(0u, min(load_table(place_7), params.table_length), place_7 != 0u);
+                    report(place_7 + 1u, t_26 + 1u, row, global_id, min(row + t_28, last));
+                    row = min(row + t_28, 0x7FFFFFFFu);
                 }
                 let entry_8 = load_table(state_2 + columns_2[bytes_8]);
-                let t_22 = t_8 + 7u;
-                let inside_8 = (t_22 < stop);
-                state_2 = select(state_2, entry_8 % 0x80000000u, inside_8);
-                if (entry_8 >= 0x80000000u) & inside_8 {
-                    let t_23 = report_2(state_2, t_22 + 1u, row, global_id, last);
-                    row = t_23;
+                let t_29 = t_8 + 7u;
+                let inside_8 = (t_29 < stop);
+                let t_30 = entry_8 % 0x80000000u;
+                state_2 = select(state_2, t_30, inside_8);
+                if (entry_8 != t_30) & inside_8 {
+                    let state_10 = state_2;
+                    let place_8 = load_table(state_10);
+                    let t_31 = select(0u, min(load_table(place_8), params.table_length), place_8 != 0u);
+                    report(place_8 + 1u, t_29 + 1u, row, global_id, min(row + t_31, last));
+                    row = min(row + t_31, 0x7FFFFFFFu);
                 }
                 let entry_9 = load_table(state_2 + columns_2[bytes_9]);
-                let t_24 = t_8 + 8u;
-                let inside_9 = (t_24 < stop);
-                state_2 = select(state_2, entry_9 % 0x80000000u, inside_9);
-                if (entry_9 >= 0x80000000u) & inside_9 {
-                    let t_25 = report_2(state_2, t_24 + 1u, row, global_id, last);
-                    row = t_25;
+                let t_32 = t_8 + 8u;
+                let inside_9 = (t_32 < stop);
+                let t_33 = entry_9 % 0x80000000u;
+                state_2 = select(state_2, t_33, inside_9);
+                if (entry_9 != t_33) & inside_9 {
+                    let state_11 = state_2;
+                    let place_9 = load_table(state_11);
+                    let t_34 = select(0u, min(load_table(place_9), params.table_length), place_9 != 0u);
+                    report(place_9 + 1u, t_32 + 1u, row, global_id, min(row + t_34, last));
+                    row = min(row + t_34, 0x7FFFFFFFu);
                 }
                 let entry_10 = load_table(state_2 + columns_2[bytes_10]);
-                let t_26 = t_8 + 9u;
-                let inside_10 = (t_26 < stop);
-                state_2 = select(state_2, entry_10 % 0x80000000u, inside_10);
-                if (entry_10 >= 0x80000000u) & inside_10 {
-                    let t_27 = report_2(state_2, t_26 + 1u, row, global_id, last);
-                    row = t_27;
+                let t_35 = t_8 + 9u;
+                let inside_10 = (t_35 < stop);
+                let t_36 = entry_10 % 0x80000000u;
+                state_2 = select(state_2, t_36, inside_10);
+                if (entry_10 != t_36) & inside_10 {
+                    let state_12 = state_2;
+                    let place_10 = load_table(state_12);
+                    let t_37 = select(0u, min(load_table(place_10), params.table_length), place_10 != 0u);
+                    report(place_10 + 1u, t_35 + 1u, row, global_id, min(row + t_37, last));
+                    row = min(row + t_37, 0x7FFFFFFFu);
                 }
                 let entry_11 = load_table(state_2 + columns_2[bytes_11]);
-                let t_28 = t_8 + 10u;
-                let inside_11 = (t_28 < stop);
-                state_2 = select(state_2, entry_11 % 0x80000000u, inside_11);
-                if (entry_11 >= 0x80000000u) & inside_11 {
-                    let t_29 = report_2(state_2, t_28 + 1u, row, global_id, last);
-                    row = t_29;
+                let t_38 = t_8 + 10u;
+                let inside_11 = (t_38 < stop);
+                let t_39 = entry_11 % 0x80000000u;
+                state_2 = select(state_2, t_39, inside_11);
+                if (entry_11 != t_39) & inside_11 {
+                    let state_13 = state_2;
+                    let place_11 = load_table(state_13);
+                    let t_40 = select(0u, min(load_table(place_11), params.table_length), place_11 != 0u);
+                    report(place_11 + 1u, t_38 + 1u, row, global_id, min(row + t_40, last));
+                    row = min(row + t_40, 0x7FFFFFFFu);
                 }
                 let entry_12 = load_table(state_2 + columns_2[bytes_12]);
-                let t_30 = t_8 + 11u;
-                let inside_12 = (t_30 < stop);
-                state_2 = select(state_2, entry_12 % 0x80000000u, inside_12);
-                if (entry_12 >= 0x80000000u) & inside_12 {
-                    let t_31 = report_2(state_2, t_30 + 1u, row, global_id, last);
-                    row = t_31;
+                let t_41 = t_8 + 11u;
+                let inside_12 = (t_41 < stop);
+                let t_42 = entry_12 % 0x80000000u;
+                state_2 = select(state_2, t_42, inside_12);
+                if (entry_12 != t_42) & inside_12 {
+                    let state_14 = state_2;
+                    let place_12 = load_table(state_14);
+                    let t_43 = select(0u, min(load_table(place_12), params.table_length), place_12 != 0u);
+                    report(place_12 + 1u, t_41 + 1u, row, global_id, min(row + t_43, last));
+                    row = min(row + t_43, 0x7FFFFFFFu);
                 }
                 let entry_13 = load_table(state_2 + columns_2[bytes_13]);
-                let t_32 = t_8 + 12u;
-                let inside_13 = (t_32 < stop);
-                state_2 = select(state_2, entry_13 % 0x80000000u, inside_13);
-                if (entry_13 >= 0x80000000u) & inside_13 {
-                    let t_33 = report_2(state_2, t_32 + 1u, row, global_id, last);
-                    row = t_33;
+                let t_44 = t_8 + 12u;
+                let inside_13 = (t_44 < stop);
+                let t_45 = entry_13 % 0x80000000u;
+                state_2 = select(state_2, t_45, inside_13);
+                if (entry_13 != t_45) & inside_13 {
+                    let state_15 = state_2;
+                    let place_13 = load_table(state_15);
+                    let t_46 = select(0u, min(load_table(place_13), params.table_length), place_13 != 0u);
+                    report(place_13 + 1u, t_44 + 1u, row, global_id, min(row + t_46, last));
+                    row = min(row + t_46, 0x7FFFFFFFu);
                 }
                 let entry_14 = load_table(state_2 + columns_2[bytes_14]);
-                let t_34 = t_8 + 13u;
-                let inside_14 = (t_34 < stop);
-                state_2 = select(state_2, entry_14 % 0x80000000u, inside_14);
-                if (entry_14 >= 0x80000000u) & inside_14 {
-                    let t_35 = report_2(state_2, t_34 + 1u, row, global_id, last);
-                    row = t_35;
+                let t_47 = t_8 + 13u;
+                let inside_14 = (t_47 < stop);
+                let t_48 = entry_14 % 0x80000000u;
+                state_2 = select(state_2, t_48, inside_14);
+                if (entry_14 != t_48) & inside_14 {
+                    let state_16 = state_2;
+                    let place_14 = load_table(state_16);
+                    let t_49 = select(0u, min(load_table(place_14), params.table_length), place_14 != 0u);
+                    report(place_14 + 1u, t_47 + 1u, row, global_id, min(row + t_49, last));
+                    row = min(row + t_49, 0x7FFFFFFFu);
                 }
                 let entry_15 = load_table(state_2 + columns_2[bytes_15]);
-                let t_36 = t_8 + 14u;
-                let inside_15 = (t_36 < stop);
-                state_2 = select(state_2, entry_15 % 0x80000000u, inside_15);
-                if (entry_15 >= 0x80000000u) & inside_15 {
-                    let t_37 = report_2(state_2, t_36 + 1u, row, global_id, last);
-                    row = t_37;
+                let t_50 = t_8 + 14u;
+                let inside_15 = (t_50 < stop);
+                let t_51 = entry_15 % 0x80000000u;
+                state_2 = select(state_2, t_51, inside_15);
+                if (entry_15 != t_51) & inside_15 {
+                    let state_17 = state_2;
+                    let place_15 = load_table(state_17);
+                    let t_52 = select(0u, min(load_table(place_15), params.table_length), place_15 != 0u);
+                    report(place_15 + 1u, t_50 + 1u, row, global_id, min(row + t_52, last));
+                    row = min(row + t_52, 0x7FFFFFFFu);
                 }
                 let entry_16 = load_table(state_2 + columns_2[bytes_16]);
-                let t_38 = t_8 + 15u;
-                let inside_16 = (t_38 < stop);
-                state_2 = select(state_2, entry_16 % 0x80000000u, inside_16);
-                if (entry_16 >= 0x80000000u) & inside_16 {
-                    let t_39 = report_2(state_2, t_38 + 1u, row, global_id, last);
-                    row = t_39;
+                let t_53 = t_8 + 15u;
+                let inside_16 = (t_53 < stop);
+                let t_54 = entry_16 % 0x80000000u;
+                state_2 = select(state_2, t_54, inside_16);
+                if (entry_16 != t_54) & inside_16 {
+                    let state_18 = state_2;
+                    let place_16 = load_table(state_18);
+                    let t_55 = select(0u, min(load_table(place_16), params.table_length), place_16 != 0u);
+                    report(place_16 + 1u, t_53 + 1u, row, global_id, min(row + t_55, last));
+                    row = min(row + t_55, 0x7FFFFFFFu);
                 }
             }
         }
