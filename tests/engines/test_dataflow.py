@@ -56,6 +56,7 @@ def test_mistakes(reference):
     for call in (
         lambda: Dataflow([0, 1], [1]),
         lambda: flow.run([0], [2]),
+        lambda: flow.run([True, False], [1]),
         lambda: flow.solve([1], [1]),
     ):
         with pytest.raises(vyre.VyreError):

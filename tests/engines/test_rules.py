@@ -22,6 +22,7 @@ CONDITIONS = [
         "at(magic, 0) and (count(key) >= 2 or word) and filesize < 30",
         "$magic at 0 and (#key >= 2 or $word) and filesize < 30",
     ),
+    ("count(word) // count(key) == 0", r"#word \ #key == 0"),
     ("count(word) == 2", "#word == 2"),
     ("count(jump) + count(key) * 2 > 4", "#jump + #key * 2 > 4"),
     ("first(key) < first(word)", "@key[1] < @word[1]"),
@@ -86,6 +87,11 @@ def test_not_and_a_rule_that_fires_with_no_match(tmp_path, backend):
     assert [(each.id, each.matches) for each in rules.scan(b"")] == [("r", ())]
 
 
+def test_nocase_folds_no_half_of_a_wide_character(tmp_path, reference):
+    rules = load(tmp_path, rule("cat = { text = '字a', wide = true, nocase = true }"))
+    assert [len(rules.scan(each.encode("utf-16-le"))) for each in ("字A", "孷a")] == [1, 0]
+
+
 def test_an_allowed_match_neither_shows_nor_counts(tmp_path, reference):
     text = rule(
         "caps = { regex = '[A-Z]{4,}' }", "allow = ['^EXAMPLE']\ncondition = 'count(caps) == 2'"
@@ -130,12 +136,13 @@ def test_many_rules_and_many_patterns(tmp_path, lavapipe):
         (rule(more="severty = 'note'"), "did you mean 'severity'"),
         (rule("cat = { text = 'a', hex = '00' }"), "exactly one"),
         (rule("cat = { hex = '4D 5' }"), "the hex has '5'"),
+        (rule("cat = { hex = '4D [1 2] 5A' }"), "the hex has"),
         (rule("cat = { regex = 'a*' }"), "pattern cat of rule r.*empty string"),
         (rule("count = { text = 'a' }"), "a word of conditions"),
         (rule(""), "nothing to look for"),
         (rule() * 2, "two rules"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_faulty_rule_is_an_error_when_loading(tmp_path, text, words):
     with pytest.raises(vyre.VyreError, match=words):

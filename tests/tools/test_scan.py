@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -158,3 +159,52 @@ def test_a_mistake_is_a_message_and_status_2(scan, file, args):
     file("a", "a")
     found = scan(*args.split())
     assert (found.status, found.out, "Fix: " in found.err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["*", "!*/", "!*.py"],
+        ["src/**", "!src/a.py"],
+        ["src/", "!src/a.py"],
+        ["/a.py", "sub"],
+        ["**/sub/*.txt", "# a.py", "[[:upper:]].txt  "],
+        ["src/**/a.py", "a.py/", "[z-y]", "?hidden"],
+    ],
+)
+def test_exclusions_leave_what_git_leaves(scan, file, lines):
+    for path in "a.py B.txt .hidden src/a.py src/b.txt src/sub/a.py src/sub/c.txt".split():
+        file(f"t/{path}", "cat")
+    subprocess.run(["git", "init", "-q", "t"], check=True)
+    listing = ["git", "-C", "t", "ls-files", "-o", f"-X{file('ignored', chr(10).join(lines))}"]
+    kept = subprocess.run(listing, check=True, capture_output=True, text=True).stdout.split()
+    found = scan("-le", "cat", *(f"--exclude={line}" for line in lines), "t")
+    assert sorted(found.out.split()) == [f"t/{path}" for path in kept]
+
+
+def test_a_named_file_is_excluded_only_by_folders_below_this_one(scan, file):
+    absolute = file("build/a", "cat")
+    assert scan("-le", "cat", "--exclude", "build/", "build/a", absolute).out == f"{absolute}\n"
+
+
+def test_a_baseline_is_not_scanned_and_knows_only_as_many_copies_as_it_lists(scan, file):
+    file("t/a", KEY)
+    file("t/known", scan("--rules", RULES, "--json", "t").out)
+    again = scan("--rules", RULES, "--baseline", "t/known", "t")
+    assert (again.status, "skipped 1 report" in again.err) == (0, True)
+    file("t/a", f"{KEY} {KEY}")
+    assert scan("--rules", RULES, "--baseline", "t/known", "-c", "t").out == "t/a:1\n"
+
+
+@pytest.mark.parametrize("listed", [b"\0\1cow\ncat\n", b"\xef\xbb\xbfcow\n\xef\xbb\xbfcat\n"])
+def test_lists_of_binary_signatures_and_joined_lists(scan, file, listed):
+    Path("list").write_bytes(listed)
+    assert scan("-Ff", "list", "-c", file("a", "cat").name).out == "a:1\n"
+
+
+def test_patterns_in_greps_habits_are_taken_or_refused(scan, file):
+    file("a", "cat")
+    assert scan("-Fe", "cow\ncat", "-c", "a").out == "a:1\n"
+    assert "POSIX class" in scan("-e", "[[:alpha:]]+", "a").err
+    hidden = scan("--redact", "-e", "hunter2(", "a")
+    assert (hidden.status, "hunter2" in hidden.err) == (2, False)

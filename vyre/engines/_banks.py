@@ -34,6 +34,8 @@ class Pattern(NamedTuple):
     regex: bool
     ignore_case: bool
     name: str
+    hidden: bool = False
+    """Whether an error leaves out the text."""
 
 
 class Bank(NamedTuple):
@@ -129,7 +131,8 @@ def _in_common(a: bytes, b: bytes) -> int:
 
 @contextmanager
 def _naming(pattern: Pattern) -> Iterator[None]:
-    name = f"{pattern.name}, {pattern.text.decode(errors='backslashreplace')!r:.120},"
+    quoted = f", {pattern.text.decode(errors='backslashreplace')!r:.120},"
+    name = pattern.name + quoted * (not pattern.hidden)
     try:
         yield
     except s.BadPattern as error:

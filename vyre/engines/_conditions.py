@@ -160,6 +160,7 @@ class _Translator:
                 return f"(-{self.number(operand, needs)})"
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 a, b = self.number(left, needs), self.number(right, needs)
+                needs += [f"({b} != 0)"] * isinstance(op, ast.FloorDiv | ast.Mod)
                 return f"({a} {_ARITHMETIC[type(op)]} {b})"
             case ast.Call(ast.Name("count" | "first" as name), [pattern], []):
                 needs += [f"(count({self.pattern(pattern)}) > 0)"] * (name == "first")

@@ -69,7 +69,9 @@ class Dataflow:
 
     def _mask(self, nodes: Operand, what: str) -> NDArray[np.bool]:
         listed = sorted(nodes) if isinstance(nodes, set | frozenset) else nodes
-        numbers = host_value(listed, what).converted(Type.I64, what)
+        if (given := host_value(listed, what)).dtype == np.bool:
+            raise VyreError(f"{what} is a mask", "pass the nodes' numbers, as np.flatnonzero gives")
+        numbers = given.converted(Type.I64, what)
         if ((numbers < 0) | (numbers >= self._nodes)).any():
             raise VyreError(f"{what} holds a number that is no node", f"use 0 to {self._nodes - 1}")
         return np.bincount(numbers.ravel(), minlength=self._nodes) > 0

@@ -13,7 +13,9 @@ from vyre.resources import SPECS
 
 SCHEMA = SPECS / "schema" / "scan-rules.schema.json"
 
-_HEX_TOKEN = re.compile(r"\s*(?:([0-9A-Fa-f?]{2})|\[\s*(\d{0,9})\s*(-?)\s*(\d{0,9})\s*]|([(|)]))")
+_HEX_TOKEN = re.compile(
+    r"\s*(?:([0-9A-Fa-f?]{2})|\[\s*(?=[\d-])(\d{0,9})\s*(?:(-)\s*(\d{0,9})\s*)?]|([(|)]))"
+)
 
 
 @dataclass(frozen=True)
@@ -84,23 +86,33 @@ def _forms(given: dict[str, Any], name: str) -> list[Pattern]:
     if ("text" not in kinds and given.get("wide")) or ("hex" in kinds and nocase):
         raise VyreError("wide is for text, and nocase for text and regexes", "remove it")
     if "text" in kinds:
-        encodings = ["utf-8", "utf-16-le"][: 1 + given.get("wide", False)]
-        return [Pattern(given["text"].encode(each), False, nocase, name) for each in encodings]
+        narrow = Pattern(given["text"].encode(), False, nocase, name)
+        return [narrow, _wide(given["text"], nocase, name)] if given.get("wide") else [narrow]
     if "regex" in kinds:
         return [Pattern(given["regex"].encode(), True, nocase, name)]
     if re.fullmatch(r"(\s*[0-9A-Fa-f]{2})+\s*", given["hex"], re.ASCII):
         return [Pattern(bytes.fromhex(given["hex"]), False, False, name)]
-    return [Pattern(_hex_regex(given["hex"].rstrip()), True, False, name)]
+    return [Pattern(_hex_regex(given["hex"].rstrip()), True, False, name, hidden=True)]
+
+
+def _wide(text: str, nocase: bool, name: str) -> Pattern:
+    if text.isascii() or not nocase:
+        return Pattern(text.encode("utf-16-le"), False, nocase, name)
+    # Half of another character may look like a letter, and must not be folded.
+    units = (
+        b"(?%s:%s)" % (b"i" * each.isascii(), re.escape(each.encode("utf-16-le"))) for each in text
+    )
+    return Pattern(b"".join(units), True, False, name)
 
 
 def _hex_regex(text: str) -> bytes:
     """Bytes with `?` for any digit, jumps as `[2]`, `[2-4]` or `[2-]`, and `(00 | 01)`."""
     parts, at = ["(?s)"], 0
     while at < len(text):
-        if not (token := _HEX_TOKEN.match(text, at)) or token[0].strip() == "[]":
+        if not (token := _HEX_TOKEN.match(text, at)):
             fix = "write pairs of digits or ?, [2-4] for a jump and (00 | 01) for a choice"
             raise VyreError(f"the hex has {text[at:].strip()!r:.20}", fix)
-        (pair, least, dash, most, sign), at = token.groups(), token.end()
+        (pair, least, dash, most, sign), at = token.groups(""), token.end()
         if pair:
             fitting = (
                 byte

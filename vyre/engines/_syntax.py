@@ -76,6 +76,8 @@ def parse(pattern: bytes, ignore_case: bool) -> Row:
     """The tree of a pattern that automata can match, and that cannot match nothing."""
     if len(pattern) > MAX_LENGTH:
         raise BadPattern(f"is longer than {MAX_LENGTH:,} bytes", "split it into several")
+    if re.search(rb"(?<!\\)\[:[a-z]{5,6}:]", pattern):
+        raise BadPattern("has a POSIX class, which Python's syntax lacks", "write it out, as [a-z]")
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = import_module("re._parser").parse(

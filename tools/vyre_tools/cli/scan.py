@@ -2,8 +2,10 @@
 
 import codecs
 import os
+import re
 import stat
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -79,7 +81,7 @@ def scan(
         raise VyreError("-l, -c, --json and --format are different outputs", "choose one")
     if (fixed or ignore_case) and not (regexps or files):
         raise VyreError("-F and -i apply to -e and -f", "use `text` and `nocase` in the rules")
-    bare = _pattern_rules(regexps or (), files or (), not fixed, ignore_case)
+    bare = _pattern_rules(regexps or (), files or (), not fixed, ignore_case, redact)
     rules = [*(rule for path in rule_files or () for rule in read_rules(path)), *bare]
     names = {rule.id: findings.escaped(rule.id) for rule in rules}
     names |= {rule.id: f"pattern-{k}" for k, rule in enumerate(bare, 1) if redact}
@@ -88,17 +90,21 @@ def scan(
         raise VyreError(
             problem, "pass patterns with -e or -f, or rules of different ids with --rules"
         )
-    known = findings.read_baseline(baseline) if baseline else set()
+    known = findings.read_baseline(baseline) if baseline else Counter[str]()
     account = walk.Account(lambda line: print(findings.escaped(line), file=sys.stderr))
     found = walk.walk(paths or [walk.STDIN if _is_piped() else "."], exclude or (), follow, account)
-    compiled = RuleSet(rules, cached=True)
+    compiled, reports = RuleSet(rules, cached=True), [baseline.stat()] if baseline else []
+    with suppress(OSError):
+        reports.append(os.fstat(sys.stdout.fileno()))
 
     def fresh() -> Iterator[findings.Finding]:
-        for batch in reading.batches(found, compiled._files_at_once, account):
+        for batch in reading.batches(found, compiled._files_at_once, reports, account):
             try:
                 for each in findings.findings(compiled, batch):
-                    account.known += each.fingerprint in known
-                    if each.fingerprint not in known:
+                    if known[each.fingerprint]:
+                        known[each.fingerprint] -= 1
+                        account.known += 1
+                    else:
                         account.findings += 1
                         yield each
             except OSError as error:
@@ -133,28 +139,32 @@ def _is_piped() -> bool:
 
 
 def _pattern_rules(
-    given: Sequence[str], files: Sequence[Path], regex: bool, ignore_case: bool
+    given: Sequence[str], files: Sequence[Path], regex: bool, ignore_case: bool, redact: bool
 ) -> list["Rule"]:
     """A rule for each different pattern, which is also its id."""
     from vyre.engines._banks import Pattern
     from vyre.engines._rule_files import Rule
 
-    named = {os.fsencode(text): "a pattern of -e" for text in given}
+    named = {
+        line: "a pattern of -e"
+        for text in given
+        for line in os.fsencode(text).splitlines() or [b""]
+    }
     for path in files:
         data = path.read_bytes()
-        if (
-            data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-            or 0 in data[:2]
-        ):
+        if _UTF_16_OR_32.match(data):
             data = decode_text(data, path).encode()
-        lines = enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1)
+        # Lists that were joined have a BOM each.
+        lines = enumerate((line.removeprefix(codecs.BOM_UTF8) for line in data.splitlines()), 1)
         named |= {line: f"{path}:{number}: the pattern" for number, line in lines if line.strip()}
     patterns = (
-        Pattern(text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name)
+        Pattern(text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name, redact)
         for text, name in named.items()
     )
     return [Rule(os.fsdecode(each.text), {"pattern": [each]}) for each in patterns]
 
 
+_UTF_16_OR_32 = re.compile(rb"\xff\xfe|(\0\0)?\xfe\xff|([^\0]\0)++\Z|(\0[^\0])++\Z")
+"""With a BOM, or else with every other byte zero. A list of binary signatures is neither."""
 _SPECIAL = frozenset(b".^$*+?{}[]\\|()")
 """A regex without these is a literal, and those compile far faster."""

@@ -1,9 +1,11 @@
 """From the rows of a scan to findings, with their lines, texts and fingerprints."""
 
+import codecs
 import hashlib
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +67,8 @@ def findings(rules: RuleSet, batch: Batch) -> Iterator[Finding]:
     for rows in rules._findings(text):
         for number, rule, _, start, end in rows.tolist():
             if number != record:
-                record, at, line, column, character = number, offsets[number], 1, 1, 1
+                record, at, line, column = number, offsets[number], 1, 1
+                character = int(text.read(at, min(at + 3, start)).tobytes() != codecs.BOM_UTF8)
             for piece in _pieces(text, at, start):
                 line += (breaks := piece.count(b"\n"))
                 tail = piece[piece.rfind(b"\n") + 1 :]
@@ -98,18 +101,20 @@ def _pieces(text: Text, start: int, stop: int) -> Iterator[bytes]:
 
 
 def _fingerprint(path: str, rule: Rule, content: Iterator[bytes]) -> str:
-    digest = hashlib.sha256(os.fsencode(f"{os.path.normpath(path)}\0{rule.id}\0"))
+    digest = hashlib.sha256(
+        f"{os.path.normpath(path)}\0{rule.id}\0".encode(errors="surrogateescape")
+    )
     for piece in content:
         digest.update(piece)
     return digest.hexdigest()[:32]
 
 
-def read_baseline(path: Path) -> set[str]:
-    """The fingerprints in what `--json` printed."""
-    known = set()
+def read_baseline(path: Path) -> Counter[str]:
+    """How often each fingerprint is in what `--json` printed."""
+    known: Counter[str] = Counter()
     for number, line in enumerate(decode_text(path.read_bytes(), path).split("\n"), 1):
         try:
-            known |= {str(json.loads(line)["fingerprint"])} if line.strip() else set()
+            known.update([str(json.loads(line)["fingerprint"])] if line.strip() else [])
         except (ValueError, LookupError, TypeError, RecursionError):
             problem = f"{path}:{number}: this is no finding"
             raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None

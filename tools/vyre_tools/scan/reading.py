@@ -5,7 +5,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO, NamedTuple
 
@@ -44,9 +44,14 @@ class Batch(NamedTuple):
     offsets: Positions
 
 
-def batches(paths: Iterable[str], most_files: int, account: Account) -> Iterator[Batch]:
-    """The files in order. A thread reads the next batch while the caller scans this one."""
-    packed = _packed(paths, most_files, account)
+def batches(
+    paths: Iterable[str], most_files: int, reports: Sequence[os.stat_result], account: Account
+) -> Iterator[Batch]:
+    """The files in order, other than the scan's own `reports`.
+
+    A thread reads the next batch while the caller scans this one.
+    """
+    packed = _packed(paths, most_files, reports, account)
     with ThreadPoolExecutor(1, "vyre-read") as reader:
         coming = reader.submit(next, packed, None)
         while batch := coming.result():
@@ -56,13 +61,18 @@ def batches(paths: Iterable[str], most_files: int, account: Account) -> Iterator
                 batch.data.file.close()
 
 
-def _packed(paths: Iterable[str], most_files: int, account: Account) -> Iterator[Batch]:
+def _packed(
+    paths: Iterable[str], most_files: int, reports: Sequence[os.stat_result], account: Account
+) -> Iterator[Batch]:
     names, parts, size = list[str](), list[bytes](), 0
     for path in paths:
         try:
-            contents = _contents(path)
+            contents = _contents(path, reports)
         except OSError as error:
             account.fail(path, error.strerror or str(error))
+            continue
+        if contents is None:
+            account.skipped["report"] += 1
             continue
         if names and (size + len(contents) > FILE_WINDOW or len(names) == most_files):
             yield _batch(names, parts)
@@ -81,11 +91,15 @@ def _batch(names: list[str], parts: list[bytes]) -> Batch:
     return Batch(names, np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)]))
 
 
-def _contents(path: str) -> bytes | LargeFile:
+def _contents(path: str, reports: Sequence[os.stat_result]) -> bytes | LargeFile | None:
     """What cannot be read twice, as a pipe cannot, goes to a temporary file if it is large."""
+    if path == STDIN and sys.stdin is None:
+        raise OSError("standard input is closed")
     with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:
         status = os.fstat(file.fileno())
         regular = stat.S_ISREG(status.st_mode) and path != STDIN
+        if regular and any(os.path.samestat(status, each) for each in reports):
+            return None
         if regular and status.st_size > FILE_WINDOW:
             return LargeFile(os.fdopen(os.dup(file.fileno()), "rb"))
         data = file.read() if regular else file.read(FILE_WINDOW + 1)

@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pathspec import GitIgnoreSpec
-
-from vyre.errors import VyreError
+from vyre_tools.scan.exclusions import Exclusions
 
 STDIN = "-"
 
@@ -46,17 +44,14 @@ def _some(count: int, noun: str) -> str:
 def walk(
     roots: Sequence[str], excluded: Sequence[str], follow: bool, account: Account
 ) -> Iterator[str]:
-    """Files in order of their names. A path that is named is followed and read, whatever it is."""
-    try:
-        ignored = GitIgnoreSpec.from_lines(excluded, backend="simple")
-    except ValueError as error:
-        raise VyreError(f"--exclude is malformed: {error}", "write it as in a .gitignore") from None
+    """Files in order of their names. A link or a special file is read only if it is named."""
+    ignored = Exclusions(excluded)
     return (path for root in roots for path in _below(root, ignored, follow, account))
 
 
-def _below(root: str, ignored: GitIgnoreSpec, follow: bool, account: Account) -> Iterator[str]:
+def _below(root: str, ignored: Exclusions, follow: bool, account: Account) -> Iterator[str]:
     if root == STDIN or not os.path.isdir(root):  # noqa: PTH112
-        if root != STDIN and ignored.match_file(root):
+        if root != STDIN and ignored.has_named(root):
             account.skipped["excluded path"] += 1
         else:
             yield root
@@ -80,13 +75,13 @@ def _below(root: str, ignored: GitIgnoreSpec, follow: bool, account: Account) ->
         for entry in reversed(entries):
             try:
                 folder = entry.is_dir(follow_symlinks=follow)
-                name = relative + entry.name + "/" * folder
+                name = relative + entry.name
                 if reason := _reason_to_skip(
-                    entry, folder, follow, bool(ignored) and ignored.match_file(name)
+                    entry, folder, follow, ignored.has(name, folder=folder)
                 ):
                     account.skipped[reason] += 1
                 else:
-                    pending.append((entry.path, name, above | {identity} if folder else None))
+                    pending.append((entry.path, name + "/", above | {identity} if folder else None))
             except OSError as error:
                 account.fail(entry.path, error.strerror or str(error))
 
