@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from vyre.backends import selection
 from vyre.errors import VyreError
+from vyre.ir import Type
 from vyre.runtime.graph import Meta
 from vyre.runtime.resident import Resident
 from vyre.runtime.spec import OpSpec
@@ -19,6 +20,7 @@ from vyre.runtime.values import (
     as_type,
     flat_bytes,
     host_value,
+    is_float,
     natural_type,
 )
 
@@ -36,6 +38,9 @@ def _tensor(name: str) -> OpSpec:
 def _operate(name: str, array: "Array", *others: Operand, reflected: bool = False) -> "Array":
     """NumPy's values, or an error where NumPy would give them another type."""
     op = _tensor(name)
+    if name == "div" and not is_float(array.dtype):
+        problem = "`/` would turn integers into floats"
+        raise VyreError(problem, "use // to round down, or convert with astype('float32')")
     if TYPE_OF.get(array.dtype) not in op.types["T"]:
         problem = f"the operator {name} does not take an Array of {array.dtype}"
         raise VyreError(problem, "convert it with astype()")
@@ -46,7 +51,7 @@ def _operate(name: str, array: "Array", *others: Operand, reflected: bool = Fals
         if operand.dtype != array.dtype and not adapts:
             problem = f"the operator {name} is given {array.dtype} and {operand.dtype}"
             raise VyreError(problem, "convert one operand with astype()")
-    if name in _COMPARISONS and isinstance(number := others[0], int):
+    if name in _COMPARISONS and isinstance(number := others[0], int) and array.dtype.kind != "f":
         type = TYPE_OF[array.dtype]
         if not type.min <= number <= type.max:
             # Every element compares with it as zero does, so any test that is that constant serves.
@@ -78,7 +83,8 @@ class Array(Resident):
     __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
     __sub__, __rsub__ = _binary("sub"), _binary("sub", reflected=True)
     __mul__, __rmul__ = _binary("mul"), _binary("mul", reflected=True)
-    __floordiv__, __rfloordiv__ = _binary("div"), _binary("div", reflected=True)
+    __truediv__, __rtruediv__ = _binary("div"), _binary("div", reflected=True)
+    __floordiv__, __rfloordiv__ = _binary("floor_div"), _binary("floor_div", reflected=True)
     __mod__, __rmod__ = _binary("mod"), _binary("mod", reflected=True)
     __pow__, __rpow__ = _binary("pow"), _binary("pow", reflected=True)
     __and__, __rand__ = _binary("and"), _binary("and", reflected=True)
@@ -112,13 +118,8 @@ class Array(Resident):
     def __rdivmod__(self, other: Operand) -> tuple["Array", "Array"]:
         return self.__rfloordiv__(other), self.__rmod__(other)
 
-    def __truediv__(self, other: Operand) -> NoReturn:
-        raise VyreError("`/` would turn integers into floats", "use // to round down")
-
-    __rtruediv__ = __truediv__
-
     def astype(self, dtype: TypeLike) -> "Array":
-        """The elements in another type, wrapped as NumPy wraps them."""
+        """The elements in another type. Integers wrap; floats round, or truncate and saturate."""
         if _is_dtype(dtype, self.dtype):
             return self
         result: Array = _tensor("astype")(self, dtype)
@@ -138,9 +139,18 @@ def asarray(value: Operand, dtype: TypeLike | None = None) -> Array:
         source, wanted = value._source, selection.chosen()
         if not isinstance(source, Storage) or wanted in (None, source.backend):
             same = dtype is None or _is_dtype(dtype, value.dtype)
-            return value if same else _tensor("convert")(value, dtype)
+            return value if same else _converted(value, as_type(dtype, "dtype"))
     meta, data, own = prepare(value, dtype)
     return Array(meta, Storage.of(selection.current(), data), own)
+
+
+def _converted(array: Array, type: Type) -> Array:
+    if not (type.floating or is_float(array.dtype)):
+        converted: Array = _tensor("convert")(array, type)
+        return converted
+    if not np.can_cast(array.dtype, type.dtype):
+        raise VyreError(f"{type} does not hold every {array.dtype}", "round it with astype()")
+    return array.astype(type)
 
 
 def prepare(value: object, dtype: TypeLike | None = None) -> tuple[Meta, Any, np.dtype[Any]]:

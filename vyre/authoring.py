@@ -16,7 +16,7 @@ from vyre.lang.definition import (
     Window,
 )
 from vyre.runtime.spec import OpSpec
-from vyre.runtime.values import ArrayT, Host, Number, Operand, TypeLike
+from vyre.runtime.values import ArrayT, Host, Number, Operand, Real, TypeLike
 
 __all__ = [
     "ArrayT",
@@ -34,6 +34,7 @@ __all__ = [
     "Parameter",
     "Port",
     "Precondition",
+    "Real",
     "RepeatPass",
     "TypeLike",
     "Variant",

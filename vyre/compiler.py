@@ -196,7 +196,7 @@ def _map(value: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _frozen(value: Any) -> tuple[Any, ...]:
-    """A key for nested containers. The types keep 1 and True apart."""
+    """A key for nested containers. It keeps 1 and True apart, and 0.0 and -0.0."""
     if (parts := _parts(value)) is None:
-        return (type(value), value)
+        return (type(value), value.hex() if isinstance(value, float) else value)
     return (type(value), *((key, _frozen(item)) for key, item in parts.items()))

@@ -13,7 +13,7 @@ from vyre.errors import VyreError
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
 from vyre.lang.definition import BATCHED, Definition, Setting
-from vyre.lang.programs import output_types
+from vyre.lang.programs import output_types, refusal
 from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
 from vyre.runtime.fusion import own_program
@@ -73,7 +73,8 @@ def specialisations(op: Definition, *, exhaustive: bool) -> list[dict[str, Setti
     changes = [{}, *({name: choice} for name, choices in options.items() for choice in choices)]
     if exhaustive:
         changes = [dict(zip(options, each, strict=True)) for each in product(*options.values())]
-    return list({tuple(each.items()): each for each in map(op.settle, changes)}.values())
+    different = {tuple(sorted(each.items())): each for each in map(op.settle, changes)}
+    return [each for each in different.values() if not refusal(op, each)]
 
 
 def make_cases(
@@ -100,7 +101,8 @@ def make_cases(
         forms = [[_with_one_value(op, record) for record in records]]
         if reference and reference.valid:
             named = for_one_record(op, case.arguments(op))
-            forms.append([_typed(reference.valid(*record, **named), types) for record in forms[0]])
+            valid = [reference.valid(*record, **named) for record in forms[0]]
+            forms += [[_typed(each, types) for each in valid if each]] * any(valid)
             if op.requirements and not _is_accepted(op, case.holding(forms[0][0])):
                 del forms[0]
         for form in forms:
@@ -251,34 +253,3 @@ def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
     except Exception as error:
         problem = f"the reference of {op.key} fails: {error!r}"
         raise VyreError(problem, "make it return the op's results for any input") from error
-
-
-def difference(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> str:
-    """Where two outcomes first differ, with the operands if the op is elementwise."""
-    said = "".join(f", with {name} = {value}" for name, value in case.settings.items())
-    if isinstance(actual, Refused) or isinstance(expected, Refused):
-        got, wanted = (
-            each if isinstance(each, Refused) else "a result" for each in (actual, expected)
-        )
-        return f"gives {got} instead of {wanted}{said}"
-    for port, type, ours, theirs in zip(
-        op.outputs_for(case.settings),
-        output_types(op, case.settings),
-        actual,
-        expected,
-        strict=False,
-    ):
-        if len(ours) != len(theirs):
-            return f"gives {len(ours)} bytes of {port.name} instead of {len(theirs)}{said}"
-        if ours != theirs:
-            at = (
-                int((np.frombuffer(ours, np.uint8) != np.frombuffer(theirs, np.uint8)).argmax())
-                // type.size
-            )
-            got, wanted = (np.frombuffer(data, type.dtype)[at] for data in (ours, theirs))
-            arrays = case.arrays(op)
-            inputs = ", ".join(
-                str(each[at]) if op.elementwise else f"{len(each)} elements" for each in arrays
-            )
-            return f"gives {got} instead of {wanted} at {port.name}[{at}], for ({inputs}){said}"
-    return f"gives {len(actual)} outputs instead of {len(expected)}{said}"

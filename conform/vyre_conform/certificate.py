@@ -12,6 +12,7 @@ import jsonschema
 import vyre
 from vyre.documents.text import decode_text
 from vyre.errors import VyreError
+from vyre.lang.programs import variants_for
 from vyre.lowering.templates import environment
 from vyre.resources import SPECS
 from vyre_conform.goldens import digest
@@ -25,16 +26,16 @@ Certificate = dict[str, Any]
 
 def op_hash(op: vyre.OpSpec) -> str:
     """Covers an op's identity, laws, signature and texts, and each variant's program and shader."""
-    forms = (None, *(each.name for each in op.variants))
+    forms = (None, *(each.name for each in variants_for(op, op.settle({}))))
     said = (op.key, op.laws, op.types, op.inputs, op.outputs, op.parameters, op.window, op.ulp)
     texts = (op.kernel, op.helpers, op.intrinsic, op.constants, op.buffers, op.passes, op.variants)
     built = [(vyre.ir.to_wire(op.program(variant=form)), op.wgsl(variant=form)) for form in forms]
-    return hashlib.sha256(repr((said, texts, built)).encode()).hexdigest()
+    return hashlib.sha256(repr((said, op.restrictions, texts, built)).encode()).hexdigest()
 
 
 def registry_hash(hashes: Iterable[str]) -> str:
     """One hash for a set of ops."""
-    return hashlib.sha256(" ".join(sorted(hashes)).encode()).hexdigest()
+    return hashlib.sha256(" ".join(sorted({*hashes})).encode()).hexdigest()
 
 
 def sealed(content: Mapping[str, Any]) -> Certificate:

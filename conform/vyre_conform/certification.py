@@ -1,5 +1,6 @@
 """Certifying a backend: what is run, and which level that earns."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -9,11 +10,10 @@ from typing import Any, NamedTuple
 
 import vyre
 from vyre.errors import Unsupported, VyreError, suggest
-from vyre.ir import Type
 from vyre.lang.definition import Law, Setting
 from vyre.lang.programs import output_types
 from vyre_conform import certificate, verdicts
-from vyre_conform.cases import Case, specialisations, types_name
+from vyre_conform.cases import Case, input_types, specialisations, types_name
 from vyre_conform.composition import broken_theorems
 from vyre_conform.engines import ENGINES
 from vyre_conform.invariants import INVARIANTS, Run
@@ -23,6 +23,7 @@ from vyre_conform.parity import check_parity
 from vyre_conform.subject import Subject
 
 _KEPT_FAILURES = 3
+_MOST_SAMPLES = 1 << 22
 
 
 class Strength(NamedTuple):
@@ -62,16 +63,16 @@ def certify(
     ops, effort = list(vyre.ops.specs() if specs is None else specs), STRENGTHS[strength]
     if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
         raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
-    subjects, records = [Subject(op, library) for op in ops], []
+    subjects, records, ran = [Subject(op, library) for op in ops], [], list[Subject]()
     with closing(Isolated(backend, adapter, ops, deadline)) as isolated:
         for index, subject in enumerate(subjects):
             progress(subject.op.key)
-            records.append(_record(isolated, index, subject, effort, seed))
-        ran = [
-            subject
-            for subject, each in zip(subjects, records, strict=True)
-            if not each["unsupported"]
-        ]
+            own = [
+                _record(isolated, index, subject, track, everywhere, effort, seed)
+                for track, everywhere in _by_track(subject.op, effort).items()
+            ]
+            records += own
+            ran += [subject] * (not own[0]["unsupported"])
         run, invariants = Run(isolated, ran, records, effort.programs, seed), []
         for id in INVARIANTS:
             progress(id)
@@ -97,10 +98,19 @@ def certify(
     )
 
 
-def _track_of(op: vyre.OpSpec) -> str:
-    if op.ulp is not None:
-        return "approximate"
-    return "float" if Type.F32 in output_types(op, op.settle({})) else "integer"
+def _by_track(op: vyre.OpSpec, effort: Strength) -> dict[str, list[dict[str, Setting]]]:
+    """An op's settings, of which the defaults come first."""
+    tracks: dict[str, list[dict[str, Setting]]] = defaultdict(list)
+    for settings in specialisations(op, exhaustive=False) + specialisations(
+        op, exhaustive=effort.claims
+    ):
+        gives, takes = (
+            any(type.floating for type in types(op, settings))
+            for types in (output_types, input_types)
+        )
+        track = "approximate" if op.ulp and gives else "float" if gives or takes else "integer"
+        tracks[track] += [settings] * (settings not in tracks[track])
+    return tracks
 
 
 def _failure(check: str, message: str, case: Case | None = None) -> dict[str, Any]:
@@ -109,16 +119,21 @@ def _failure(check: str, message: str, case: Case | None = None) -> dict[str, An
 
 
 def _record(
-    backend: Isolated, index: int, subject: Subject, effort: Strength, seed: int
+    backend: Isolated,
+    index: int,
+    subject: Subject,
+    track: str,
+    everywhere: Sequence[dict[str, Setting]],
+    effort: Strength,
+    seed: int,
 ) -> dict[str, Any]:
-    op = subject.op
-    everywhere = specialisations(op, exhaustive=effort.claims)
+    op, approximate = subject.op, track == "approximate"
     record: dict[str, Any] = {
         "id": op.id,
         "version": op.version,
         "summary": op.summary,
         "hash": certificate.op_hash(op),
-        "track": _track_of(op),
+        "track": track,
         "oracle": "reference" if subject.reference else "interpreter",
         "types": list(dict.fromkeys(types_name(op, each) for each in everywhere)),
         "unsupported": None,
@@ -128,13 +143,16 @@ def _record(
     }
     failures, check = [], "parity"
     try:
-        parity = check_parity(backend, subject, exhaustive=effort.claims)
+        samples = min(effort.witnesses, _MOST_SAMPLES) * approximate
+        parity = check_parity(backend, subject, everywhere=everywhere, samples=samples)
         record |= {"cases": parity.cases, "goldens": parity.goldens}
+        record |= {"ulp": {"declared": op.ulp, "worst": parity.worst}} if approximate else {}
         failures += [_failure(each.check, each.message, each.case) for each in parity.mismatches]
         if parity.declined:
             raise Unsupported(parity.declined, "use another backend")
         check = "law"
-        for law, settings in verdicts.claims(op, subject.rules.laws) if not failures else ():
+        claims = [each for each in verdicts.claims(op, subject.rules.laws) if each[1] in everywhere]
+        for law, settings in claims if not failures else ():
             patience = max(effort.witnesses / 1e6, 1)
             verdict = backend.run(
                 _tested,
@@ -147,12 +165,12 @@ def _record(
                 patience=patience,
             )
             verdict = verdicts.proved(op, verdict) if effort.claims else verdict
-            record["laws"].append(asdict(verdict))
-            failures += [_failure("law", verdicts.refutation(verdict))] * (
+            record["laws"].append(asdict(verdict, dict_factory=_with_floats_as_text))
+            failures += [_failure("law", verdicts.refutation(op, verdict))] * (
                 verdict.status == "refuted"
             )
         check = "composition"
-        for theorem in backend.run(_composed, index) if not failures else ():
+        for theorem in backend.run(_composed, index, everywhere[0]) if not failures else ():
             failures.append(_failure(check, f"breaks a theorem: {theorem}"))
     except Unsupported as error:
         # What had gone wrong before the backend declined the op still counts.
@@ -175,8 +193,15 @@ def _tested(
     return verdicts.judge(ops[index], law, settings, count, prove=False, seed=seed, library=library)
 
 
-def _composed(_: vyre.Backend, ops: Sequence[vyre.OpSpec], index: int) -> list[str]:
-    return broken_theorems(ops[index])
+def _with_floats_as_text(items: Iterable[tuple[str, object]]) -> dict[str, object]:
+    """JSON has no infinity or NaN, and many of its readers lose the sign of a zero."""
+    return {key: str(value) if isinstance(value, float) else value for key, value in items}
+
+
+def _composed(
+    _: vyre.Backend, ops: Sequence[vyre.OpSpec], index: int, settings: Mapping[str, Setting]
+) -> list[str]:
+    return broken_theorems(ops[index], settings)
 
 
 def _invariant(id: str, run: Run) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """The composition theorems: fusing a chain, or rewriting it by a law, keeps its result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 import vyre
-from vyre.lang.definition import Definition, Law
+from vyre.lang.definition import Definition, Law, Setting
+from vyre.runtime.values import is_float
 from vyre_conform import witnesses
 from vyre_conform.cases import input_types
 from vyre_conform.laws import function
@@ -14,9 +15,11 @@ from vyre_conform.laws import function
 _Chain = Callable[..., Any]
 
 
-def broken_theorems(op: Definition) -> list[str]:
-    """Those that fail for an op, in its default types, on the current backend."""
-    settings = op.settle({})
+def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str]:
+    """Those that fail for an op on the current backend.
+
+    Laws take all NaNs for one and a rewrite must keep every bit, so floats have no rewrites.
+    """
     if not op.elementwise and op.behaviour != "reductive":
         return []
     types, f = input_types(op, settings), function(op, settings)
@@ -24,9 +27,7 @@ def broken_theorems(op: Definition) -> list[str]:
 
     def around(middle: _Chain) -> _Chain:
         def chain(first: vyre.Array, *rest: vyre.Array) -> vyre.Array:
-            inner = ~first if first.dtype.kind != "f" else first
-            result: vyre.Array = middle(inner, *rest)
-            return ~result if result.dtype.kind != "f" else result
+            return _changed(middle(_changed(first), *rest))
 
         return chain
 
@@ -34,7 +35,7 @@ def broken_theorems(op: Definition) -> list[str]:
     theorems += [
         each
         for law in op.laws
-        if op.elementwise
+        if op.elementwise and law.covers(types[0]) and not types[0].floating
         for each in _rewrites(law, f, types[0], len(types))
     ]
     return [
@@ -44,11 +45,18 @@ def broken_theorems(op: Definition) -> list[str]:
     ]
 
 
+def _changed(array: vyre.Array) -> vyre.Array:
+    """For floats, the very steps that a driver would contract with an op, were they its own."""
+    if is_float(array.dtype):
+        return (array.astype("float32") * 0.1 + 0.7).astype(array.dtype)
+    return ~array
+
+
 def _rewrites(
     law: Law, f: _Chain, type: vyre.ir.Type, arity: int
 ) -> Iterator[tuple[str, _Chain, _Chain]]:
     """What a law lets a planner do: a chain, and the shorter one that replaces it."""
-    e = type.lanes(type.wrap(law.element or 0))[0]
+    e = type.lanes(type.literal(law.element or 0))[0]
 
     def with_element(a: Any, _: Any) -> Any:
         return f(e, a) if law.name.startswith("Left") else f(a, e)

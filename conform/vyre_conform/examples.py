@@ -1,14 +1,20 @@
 """A spec's examples, which are the only independent answers for an op with no reference."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import vyre
 from vyre.ir import Type
+from vyre.ir.types import Lanes
 from vyre.lang.definition import Example, Setting
+from vyre.runtime.calls import queue
+from vyre.runtime.values import TYPE_OF, is_float
 from vyre_conform.cases import Case, input_types, parameter_sets
+from vyre_conform.floats import canonical, distances
+from vyre_conform.witnesses import numbers
 
 
 def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
@@ -17,9 +23,24 @@ def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
         inputs = {
             port.name: each for port, each in zip(op.inputs, _inputs(op, example), strict=False)
         }
-        result = _plain(op(**inputs, **example.parameters))
-        if result != (expected := _plain(example.output)):
-            yield f"gives {result!s:.80} instead of {expected!s:.80} for its example {number}"
+        made = [each.numpy() for each in queue(op, (), {**inputs, **example.parameters})]
+        expected = _plain(example.output if len(made) > 1 else (example.output,))
+        if len(expected) != len(made) or not all(map(partial(_matches, op), made, expected)):
+            shown = [each if len(made) > 1 else each[0] for each in (_plain((*made,)), expected)]
+            yield "gives {!s:.80} instead of {!s:.80} for its example {}".format(*shown, number)
+
+
+def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
+    """An example's floats are rounded to the result's type, and the sign of a zero counts."""
+    if not is_float(result.dtype):
+        return bool(result.tolist() == expected)
+    listed = np.array(expected, object)
+    if listed.shape != result.shape:
+        return False
+    actual, wanted = canonical(result.ravel()), numbers(TYPE_OF[result.dtype], [*listed.flat])
+    if op.ulp:
+        return bool((distances(actual, wanted) <= op.ulp).all())
+    return actual.tobytes() == wanted.tobytes()
 
 
 def example_cases(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[Case]:
@@ -36,13 +57,8 @@ def holding_numbers(op: vyre.OpSpec, case: Case, inputs: list[tuple[Any, Type]])
     """A case on numbers, or on nested lists of them, which an elementwise op broadcasts."""
     arrays = [np.array(_plain(value), object) for value, _ in inputs]
     arrays = list(np.broadcast_arrays(*arrays)) if op.elementwise else arrays
-    wrapped = (
-        [type.wrap(int(x)) for x in array.flat]
-        for array, (_, type) in zip(arrays, inputs, strict=True)
-    )
-    return case.holding(
-        [np.array(each, type.dtype) for each, (_, type) in zip(wrapped, inputs, strict=True)]
-    )
+    pairs = zip(arrays, inputs, strict=True)
+    return case.holding([numbers(type, [*array.flat]) for array, (_, type) in pairs])
 
 
 def _inputs(op: vyre.OpSpec, example: Example) -> list[Any]:

@@ -10,6 +10,7 @@ from vyre.ir import Type
 from vyre.lang.programs import output_types
 from vyre.lowering.templates import environment
 from vyre_conform import cases
+from vyre_conform.comparison import agree, difference
 from vyre_conform.reference import Refused
 from vyre_conform.subject import Subject
 
@@ -45,6 +46,6 @@ def check_handwritten(backend: WgpuBackend, subject: Subject, wgsl: str) -> Iter
             )
             uniforms = np.array([len(data), words], np.uint32).tobytes()
             actual = (backend._run_wgsl(text, data, 4 * words, uniforms, -(-words // size)),)
-            if actual != expected:
-                yield f"{cases.difference(op, case, actual, expected)}, in workgroups of {size}"
+            if not agree(op, case, actual, expected):
+                yield f"{difference(op, case, actual, expected)}, in workgroups of {size}"
                 break

@@ -1,17 +1,19 @@
 """Finding the parameters that a declared law lacks, and the laws that an op obeys."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import vyre
 from vyre.errors import Rejected, VyreError
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
-from vyre_conform.cases import input_types, specialisations
+from vyre_conform.cases import input_types
 from vyre_conform.laws import LAWS, evaluate, function, operand_types
+from vyre_conform.verdicts import settings_of
 from vyre_conform.witnesses import operands
 
 
@@ -24,7 +26,7 @@ def complete(op: Definition, law: Law) -> Law:
     missing = [name for name in LAWS[law.name].parameters if getattr(law, name) is None]
     if not missing:
         return law
-    settings = op.settle({})
+    settings = settings_of(op, law, few=True)[0]
     with vyre.use("reference"):
         for values in product(*(_candidates(op, law, name, settings) for name in missing)):
             candidate = replace(law, **dict(zip(missing, values, strict=True)))
@@ -37,19 +39,32 @@ def complete(op: Definition, law: Law) -> Law:
 
 
 def infer(op: Definition) -> list[Law]:
-    """Every law that an op seems to obey in all of its types, on the interpreter.
+    """Every law that an op seems to obey in all its integer types, or its floats, or both.
 
     A law that follows from another in the list, or that the types alone make true, is left out.
     """
+    integers, floats = (_infer(op, over) for over in ("integers", "floats"))
+    if integers is None or floats is None:
+        return integers or floats or []
+    shared = [law for law in integers if repr(law) in map(repr, floats)]
+    return [
+        *shared,
+        *(replace(law, over="integers") for law in integers if law not in shared),
+        *(replace(law, over="floats") for law in floats if repr(law) not in map(repr, shared)),
+    ]
+
+
+def _infer(op: Definition, over: Literal["integers", "floats"]) -> list[Law] | None:
     found: list[Law] = []
-    everywhere = specialisations(op, exhaustive=False)
+    if not (everywhere := settings_of(op, Law("", over=over), few=True)):
+        return None
     with vyre.use("reference"):
         for name, rule in LAWS.items():
             implied = name.removeprefix("Left").removeprefix("Right") in [law.name for law in found]
             if not rule.provable or not op.elementwise or not rule.applies(op) or implied:
                 continue
             try:
-                law = complete(op, Law(name))
+                law = replace(complete(op, Law(name, over=over)), over=None)
             except VyreError:
                 continue
             result = output_types(op, everywhere[0])[0]
@@ -96,13 +111,18 @@ def _candidates(
         return
     types = input_types(op, settings)
     result = output_types(op, settings)[0]
+    if result.floating and name != "element":
+        return
     if not op.elementwise:
         yield result.min if name == "low" else result.max
         return
     results = function(op, settings)(*_witnesses(op, settings)[: len(types)])
-    if name == "element":
+    if name == "element" and types[0].floating:
+        yield from (0, -0.0, 1, math.inf, -math.inf, math.nan)
+    elif name == "element":
         # For an op of several types, -1 stands for all ones in each.
         yield from (0, 1, -1 if op.types else types[0].wrap(-1), types[0].min, types[0].max)
-        yield from (*op.boundary_values, int(results[0]))
+        yield from (each for each in op.boundary_values if isinstance(each, int))
+        yield from [] if result.floating else [int(results[0])]
     else:
         yield int(results.min() if name == "low" else results.max())

@@ -19,12 +19,14 @@ from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.lang.programs import output_types
 from vyre_conform import certificate, probes, witnesses
 from vyre_conform.cases import Case, dispatch
+from vyre_conform.comparison import error
 from vyre_conform.invalid_programs import INVALID
 from vyre_conform.isolation import Isolated
 from vyre_conform.laws import LAWS, evaluate, operand_types
 from vyre_conform.mutants import mutants
 from vyre_conform.random_programs import random_case
 from vyre_conform.subject import Subject
+from vyre_conform.verdicts import settings_of
 
 STORED = Path(__file__).parent / "stored"
 
@@ -64,10 +66,9 @@ def _repeatable(run: Run) -> Iterator[str]:
 def _agreeing(run: Run) -> Iterator[str]:
     yield from run.failed("parity")
     for op, case in run.samples:
-        if (
-            len({dispatch(b, op, op.program(), case) for b in (run.backend, ReferenceBackend())})
-            > 1
-        ):
+        outcomes = [dispatch(b, op, op.program(), case) for b in (run.backend, ReferenceBackend())]
+        # Each of two approximations may be a whole bound from the truth.
+        if error(op, case, *outcomes) > 2 * (op.ulp or 0):
             yield f"{op.key} differs from the interpreter"
 
 
@@ -102,7 +103,9 @@ def _falsifiable(run: Run) -> Iterator[str]:
         left = [
             x
             for x in op.laws
-            if LAWS[x.name].provable and (x.low, x.high) != (result.min, result.max)
+            if LAWS[x.name].provable
+            and (x.low, x.high) != (result.min, result.max)
+            and settings in settings_of(op, x)
         ]
         args = witnesses.operands(operand_types(op, settings), 200, op.boundary_values)
         for mutant in mutants(op.program()) if left else ():

@@ -12,8 +12,10 @@ from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.runtime.calls import call
 from vyre.runtime.fusion import own_program
+from vyre.runtime.values import is_float
 from vyre_conform.cases import Case, input_types, parameter_sets
 from vyre_conform.cases import call as call_op
+from vyre_conform.floats import canonical, ranks
 from vyre_conform.reference import Refused
 
 
@@ -130,6 +132,48 @@ class _Results:
         return self.first <= high
 
 
+@dataclass(frozen=True, eq=False)
+class _Floats:
+    """Floats as formulas compare them: in totalOrder, with every NaN the same and the greatest."""
+
+    values: Lanes
+
+    @property
+    def size(self) -> int:
+        return int(self.values.size)
+
+    def _lead(self, other: Any) -> Lanes:
+        """Positive where this is the greater."""
+        theirs = np.array(_bare(other), self.values.dtype, ndmin=1)
+        return np.asarray(ranks(canonical(self.values)) - ranks(canonical(theirs)))
+
+    def __eq__(self, other: object) -> Any:
+        return self._lead(other) == 0
+
+    def __ne__(self, other: object) -> Any:
+        return self._lead(other) != 0
+
+    def __le__(self, other: object) -> Any:
+        return self._lead(other) <= 0
+
+    def __ge__(self, other: object) -> Any:
+        return self._lead(other) >= 0
+
+    def __gt__(self, other: object) -> Any:
+        return self._lead(other) > 0
+
+
+def _bare(value: Any) -> Any:
+    return value.values if isinstance(value, _Floats) else value
+
+
+def _comparable(value: Any) -> Any:
+    """An array, or a function's results, as formulas need them."""
+    if callable(value):
+        return lambda *args: _comparable(value(*map(_bare, args)))
+    return _Floats(value) if isinstance(value, np.ndarray) and is_float(value.dtype) else value
+
+
 def _on_buffers(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., _Results]:
     named = Case(settings, (), parameter_sets(op)[0]).arguments(op)
 
@@ -155,7 +199,7 @@ def parameters_of(
 
     return SimpleNamespace(
         arity=len(types),
-        element=None if law.element is None else types[0].lanes(types[0].wrap(law.element)),
+        element=None if law.element is None else types[0].lanes(types[0].literal(law.element)),
         low=law.low,
         high=law.high,
         op=law.op and function(op.resolve(law.op), {}),
@@ -173,7 +217,9 @@ def evaluate(
 ) -> Lanes:
     """Whether a complete law holds for each set of operands, for the op or for `f` in its place."""
     f = f or (function if op.elementwise else _on_buffers)(op, settings)
-    return np.atleast_1d(LAWS[law.name].holds(f, parameters_of(op, law, settings, args), *args))
+    given = vars(parameters_of(op, law, settings, args))
+    parameters = SimpleNamespace(**{name: _comparable(each) for name, each in given.items()})
+    return np.atleast_1d(LAWS[law.name].holds(_comparable(f), parameters, *map(_comparable, args)))
 
 
 def describe(law: Law) -> str:
@@ -185,7 +231,7 @@ def describe(law: Law) -> str:
         f'{key} = "{value}"'
         if isinstance(value, str)
         else f"{key} = 0x{value:X}"
-        if value > 0xFFFF
+        if isinstance(value, int) and value > 0xFFFF
         else f"{key} = {value}"
         for key, value in given.items()
     )

@@ -8,7 +8,7 @@ from vyre.errors import Location
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import INTEGERS, SCALARS
+from vyre.ir.types import FLOATS, INTEGERS, SCALARS, Type
 
 _SWAPS = {
     "add": "sub",
@@ -40,6 +40,7 @@ _SWAPS = {
 _ASYMMETRIC = {"eq": "lt", "ne": "lt"} | dict.fromkeys(
     ("and", "or", "xor", "min", "max", "mul", "mul_hi"), "sub"
 )
+_NUMBERS = (*INTEGERS, Type.F32)
 _DROPPED = {
     n.Barrier: "barrier",
     n.Store: "store",
@@ -97,6 +98,11 @@ def _of_statement(stmt: n.Stmt) -> Iterator[tuple[n.Stmt, str, Location | None]]
         case n.Return(value) if value and value.type in SCALARS:
             yield replace(stmt, value=apply("not", value)), "complemented result", stmt.at
             yield replace(stmt, value=n.Literal(0, value.type)), "result to 0", stmt.at
+        case n.Return(value) if value and value.type in FLOATS:
+            yield replace(stmt, value=n.Literal(0, value.type)), "result to 0", stmt.at
+            wide = apply("cast", value, to=Type.F32)
+            negated = apply("cast", apply("neg", wide), to=value.type)
+            yield replace(stmt, value=negated), "negated result", stmt.at
         case n.Store():
             yield replace(stmt, index=apply("add", stmt.index, u32(1))), "index + 1", stmt.at
         case n.If():
@@ -137,7 +143,7 @@ def _of_expression(expr: n.Expr) -> Iterator[tuple[n.Expr, str]]:
         case n.Apply(op) | n.Atomic(op) | n.Collective(op) if op in _SWAPS:
             yield replace(expr, op=_SWAPS[op]), f"{op} to {_SWAPS[op]}"
     # These break the symmetry that the swaps above keep.
-    if isinstance(expr, n.Apply) and expr.op in _ASYMMETRIC and expr.args[0].type in INTEGERS:
+    if isinstance(expr, n.Apply) and expr.op in _ASYMMETRIC and expr.args[0].type in _NUMBERS:
         yield replace(expr, op=_ASYMMETRIC[expr.op]), f"{expr.op} to {_ASYMMETRIC[expr.op]}"
     if isinstance(expr, n.Apply) and expr.op == "or":
         yield expr.args[0], "dropped operand"

@@ -1,5 +1,6 @@
 """Parity: a backend gives the bytes of an op's reference and goldens, in every form of the op."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -12,8 +13,10 @@ from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
 from vyre.ir import Program
 from vyre.lang.definition import Setting
+from vyre.lang.programs import variants_for
 from vyre_conform import cases, goldens, witnesses
 from vyre_conform.cases import Case, Outcome
+from vyre_conform.comparison import agree, difference, error
 from vyre_conform.examples import wrong_examples
 from vyre_conform.isolation import Died
 from vyre_conform.library import Library
@@ -43,20 +46,38 @@ class Parity:
     mismatches: list[Mismatch] = field(default_factory=list)
     declined: str | None = None
     """Why the backend would not run the op under some of its settings."""
+    worst: int = 0
+    """The greatest error, in ULP, of those that the op allows."""
+
+    def accepts(self, op: vyre.OpSpec, case: Case, actual: Outcome, expected: Outcome) -> bool:
+        """Counts a case, and says whether its outcome is right."""
+        self.cases += 1
+        if (ulp := error(op, case, actual, expected)) > (op.ulp or 0):
+            return False
+        self.worst = max(self.worst, int(ulp))
+        return True
 
 
 def check_parity(
     backend: vyre.Backend,
     subject: Subject,
     *,
-    exhaustive: bool = False,
+    everywhere: Sequence[dict[str, Setting]] | None = None,
+    samples: int = 0,
 ) -> Parity:
-    """Unless `exhaustive`, settings change one at a time. Each keeps its first mismatch only."""
+    """By default, settings change one at a time. Each keeps its first mismatch only.
+
+    An elementwise op also gets a case of that many random `samples`.
+    """
     op, reference = subject.op, subject.reference
     report = Parity("reference" if reference else "interpreter")
     frozen = _check_goldens(op, reference, subject.library, report)
-    for settings in cases.specialisations(op, exhaustive=exhaustive):
-        fresh = [(each, _expect(op, reference, each), "") for each in subject.cases(settings)]
+    for settings in everywhere or cases.specialisations(op, exhaustive=False):
+        tried = subject.cases(settings)
+        tried += cases.make_cases(
+            op, reference, settings, [samples] * (op.elementwise and samples > 0), 1
+        )
+        fresh = [(each, _expect(op, reference, each), "") for each in tried]
         kept = [
             (g.case, g.outcome, f", of {g.path.name}")
             for g in frozen
@@ -67,10 +88,9 @@ def check_parity(
             mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
             mismatch = mismatch or _with_constants(backend, op, reference, settings, report)
             if (op.window or op.staged) and not mismatch:
-                mismatch = _in_windows(backend, op, [each[:2] for each in fresh])
-                report.cases += 1
-        except Unsupported as error:
-            report.declined, mismatch = error.problem, None
+                mismatch = _in_windows(backend, op, [each[:2] for each in fresh], report)
+        except Unsupported as refusal:
+            report.declined, mismatch = refusal.problem, None
         report.mismatches += [mismatch] if mismatch else []
     if not report.mismatches and not report.declined:
         with vyre.use(backend):
@@ -88,13 +108,12 @@ def _in_each_form(
     """Each case comes with its outcome, and with the golden that says so, if one does."""
     for form, program in _forms(op, settings):
         for case, expected, golden in tried:
-            report.cases += 1
             try:
                 actual = cases.dispatch(backend, op, program, case)
             except Died as death:
                 return Mismatch(f"fails{form}, because {death.problem}", case)
-            if actual != expected:
-                message = f"{cases.difference(op, case, actual, expected)}{golden}{form}"
+            if not report.accepts(op, case, actual, expected):
+                message = f"{difference(op, case, actual, expected)}{golden}{form}"
                 return Mismatch(message, case, "golden" if golden else "parity")
     return None
 
@@ -109,7 +128,7 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
 
 def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[tuple[str, Program]]:
     """Each variant, at its own workgroup size and at the others that must give the same."""
-    for variant in (None, *(each.name for each in op.variants)):
+    for variant in (None, *(each.name for each in variants_for(op, settings))):
         for size in (None, *((1, 64) if op.elementwise else op.other_sizes)):
             form = f", in variant {variant}" * bool(variant) + f", in workgroups of {size}" * bool(
                 size
@@ -123,14 +142,15 @@ def _check_goldens(
     """The goldens, once the reference has been held to them."""
     try:
         frozen = goldens.load(op, library)
-    except vyre.VyreError as error:
-        report.mismatches.append(Mismatch(f"has a bad golden: {error.problem}", None, "golden"))
+    except vyre.VyreError as fault:
+        report.mismatches.append(Mismatch(f"has a bad golden: {fault.problem}", None, "golden"))
         return []
     if reference is None:
         return frozen
     for golden in frozen:
-        if (today := cases.expect(op, reference, golden.case)) != golden.outcome:
-            how = cases.difference(op, golden.case, today, golden.outcome)
+        today = cases.expect(op, reference, golden.case)
+        if not agree(op, golden.case, today, golden.outcome):
+            how = difference(op, golden.case, today, golden.outcome)
             report.mismatches.append(
                 Mismatch(
                     f"has a reference that {how}, of {golden.path.name}", golden.case, "golden"
@@ -156,9 +176,8 @@ def _with_constants(
     if not op.elementwise or not types:
         return None
     data = witnesses.operands(types, 64, op.boundary_values)
-    values = [
-        last.lanes(last.wrap(value))[0] for value in (0, 1, -1, last.bits, 1 << last.bits - 1)
-    ]
+    special = (-0.0, math.nan) if last.floating else (1 << last.bits - 1,)
+    values = witnesses.numbers(last, (0, 1, -1, last.bits, *special))
     named = Case(settings, ()).arguments(op)
 
     @vyre.compile
@@ -173,16 +192,14 @@ def _with_constants(
         return Mismatch(f"fails with its last operand a constant, because {death.problem}", case)
     for value, result in zip(values, results, strict=True):
         case = Case(settings, ()).holding([*data, np.full(len(result), value)])
-        report.cases += 1
-        if (actual := (result.tobytes(),)) != (expected := _expect(op, reference, case)):
-            return Mismatch(
-                f"{cases.difference(op, case, actual, expected)}, the last a constant", case
-            )
+        actual, expected = (result.tobytes(),), _expect(op, reference, case)
+        if not report.accepts(op, case, actual, expected):
+            return Mismatch(f"{difference(op, case, actual, expected)}, the last a constant", case)
     return None
 
 
 def _in_windows(
-    backend: vyre.Backend, op: vyre.OpSpec, tried: Sequence[tuple[Case, Outcome]]
+    backend: vyre.Backend, op: vyre.OpSpec, tried: Sequence[tuple[Case, Outcome]], report: Parity
 ) -> Mismatch | None:
     """The largest good case that the runtime can cut up, which alone exercises an op's carries."""
     narrow = Hosted(backend)
@@ -197,7 +214,7 @@ def _in_windows(
         except Died as death:
             return Mismatch(f"fails in windows, because {death.problem}", case)
         actual = results if isinstance(results, Refused) else tuple(r.tobytes() for r in results)
-        if actual != expected:
-            return Mismatch(f"{cases.difference(op, case, actual, expected)}, in windows", case)
+        if not report.accepts(op, case, actual, expected):
+            return Mismatch(f"{difference(op, case, actual, expected)}, in windows", case)
         break
     return None

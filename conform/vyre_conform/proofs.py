@@ -10,7 +10,7 @@ from vyre.ir import Program, Type
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
 from vyre.runtime.fusion import own_program
-from vyre_conform import symbolic
+from vyre_conform import symbolic, symbolic_floats
 from vyre_conform.cases import input_types
 from vyre_conform.laws import LAWS, operand_types
 from vyre_conform.solver import z3
@@ -25,12 +25,15 @@ _WIDE = 66
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A value of a type. It compares as NumPy's values do: as a number."""
+    """A value of a type. It compares as in the laws' tests: as a number, or a float by its rank."""
 
     bits: Any
     type: Type
 
-    def _compare(self, test: Callable[[Any, Any], Any], other: "Term | int") -> Any:
+    def _compare(self, test: Callable[[Any, Any], Any], other: "Term | float") -> Any:
+        if self.type.floating:
+            theirs = other if isinstance(other, Term) else constant(other, self.type)
+            return test(*(symbolic_floats.rank(side.bits, side.type) for side in (self, theirs)))
         if (
             isinstance(other, Term)
             and other.type is self.type
@@ -38,7 +41,7 @@ class Term:
         ):
             return test(self.bits, other.bits)
         return test(
-            *(side if isinstance(side, int) else side.as_type(None) for side in (self, other))
+            *(side.as_type(None) if isinstance(side, Term) else side for side in (self, other))
         )
 
     def as_type(self, type: Type | None) -> Any:
@@ -59,6 +62,11 @@ class Term:
 
     def __gt__(self, other: Any) -> Any:
         return self._compare(operator.gt, other)
+
+
+def constant(number: float, type: Type) -> Term:
+    """A number as a term."""
+    return Term(z3.BitVecVal(type.literal(number), type.bits), type)
 
 
 def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Term]:
@@ -89,7 +97,7 @@ def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | t
 
     parameters = SimpleNamespace(
         arity=len(op.inputs),
-        element=Term(z3.BitVecVal(law.element or 0, types[0].bits), types[0]),
+        element=constant(0 if law.element is None else law.element, types[0]),
         low=law.low,
         high=law.high,
         op=partner(law.op),
@@ -121,7 +129,9 @@ def equivalent(op: Definition, program: Program, other: Program) -> bool:
 
 
 def _solver(claim: Any, seconds: float) -> Any:
-    solver = z3.SolverFor("QF_BV")
+    goal = z3.Goal()
+    goal.add(claim)
+    solver = z3.SolverFor("QF_BV" if z3.Probe("is-qfbv")(goal) else "QF_FPBV")
     solver.set(timeout=int(seconds * 1000))
     solver.add(claim)
     return solver

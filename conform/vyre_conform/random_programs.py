@@ -1,4 +1,4 @@
-"""Random valid programs that use all of the IR, and whose results are the same in any schedule.
+"""Random valid programs of all the exact IR, whose results are the same in any schedule.
 
 No two invocations race: each writes only its own slots, reads another's only across barriers, and
 shares only atomics that commute and whose values it drops.
@@ -14,13 +14,15 @@ import numpy as np
 from vyre.backends.protocol import DispatchConfig
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names
+from vyre.ir.floats import APPROXIMATE
 from vyre.ir.operators import ATOMICS, FOLDS, OPERATORS, accepts, u32
-from vyre.ir.types import ELEMENTS, INTEGERS, SCALARS, VALUES, VECTORS, WORDS, Type
+from vyre.ir.types import ELEMENTS, FLOATS, INTEGERS, SCALARS, VALUES, VECTORS, WORDS, Type
 from vyre_conform import witnesses
 
 T = TypeVar("T")
 
 _AWKWARD_NAMES = ("x", "min", "filter", "params", "vec4", "local_id", "_", "vy_status", "out", "t")
+_EXACT = [op for op in OPERATORS if op not in APPROXIMATE]
 _LOCAL_ID, _GLOBAL_ID = n.Id("local_id"), n.Id("global_id")
 
 
@@ -61,7 +63,7 @@ class _Maker:
         self.group_size = self.pick((1, 4, 16, 64))
         self.groups = rng.randint(1, 3)
         self.inputs = [self.buffer(type, n.Role.INPUT) for type in rng.sample(ELEMENTS, 4)]
-        self.parameters = [n.Param(self.name(), type) for type in rng.sample(SCALARS, 2)]
+        self.parameters = [n.Param(self.name(), type) for type in rng.sample(SCALARS + FLOATS, 2)]
         self.functions: list[n.Function] = []
         self.slots = 0
         self.total_op = self.pick(list(FOLDS.values()))
@@ -118,9 +120,9 @@ class _Maker:
         )
 
     def literal(self, type: Type) -> n.Literal:
-        if type in SCALARS:
-            return n.Literal(int(self.values(type, 1)[0]), type)
-        return n.Literal(self.rng.getrandbits(type.bits), type)
+        if type in VECTORS:
+            return n.Literal(self.rng.getrandbits(type.bits), type)
+        return n.Literal(type.wrap(int.from_bytes(self.values(type, 1).tobytes(), "little")), type)
 
     def function(self) -> n.Function:
         args = [n.Var(self.name(), self.pick(VALUES)) for _ in range(self.rng.randint(0, 3))]
@@ -142,7 +144,7 @@ class _Maker:
     def record(self, value: n.Expr) -> n.Store:
         """Writes a value to a slot of the log that is the invocation's alone."""
         if value.type.size < 8:
-            op = "bitcast" if value.type is Type.F32 else "cast"
+            op = "bitcast" if value.type.floating else "cast"
             value = n.Apply("pack", (n.Apply(op, (value,), Type.U32),) * 4, Type.VEC4)
         elif value.type.size == 8:
             pair = n.Apply("bitcast", (value,), Type.VEC2)
@@ -167,7 +169,9 @@ class _Maker:
         ] * scope.uniform
         match self.pick(kinds):
             case "let":
-                return [self.let(scope, self.expr(self.pick(INTEGERS + VALUES), scope))]
+                return [
+                    self.let(scope, self.expr(self.pick((*INTEGERS, Type.F32, *VALUES)), scope))
+                ]
             case "assign":
                 var = self.pick(scope.assignable)
                 return [n.Assign(var.name, self.expr(var.type, scope))]
@@ -261,7 +265,7 @@ class _Maker:
         """Tries random shapes until one has the type."""
         while depth and self.rng.random() < 0.97:
             op = self.pick(
-                (*OPERATORS, "cast", "cast", "bitcast", "select", "pack", "lane", "call", "load")
+                (*_EXACT, "cast", "cast", "bitcast", "select", "pack", "lane", "call", "load")
             )
             source = self.pick((type, self.pick(VALUES)))
             if op == "load":

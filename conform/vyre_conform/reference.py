@@ -1,11 +1,11 @@
 """Independent references: a file an op, at the path of the op's function, found without a list.
 
 A file defines `reference`, which takes the op's arguments by the op's names: flat NumPy arrays, and
-parameters as Python values and dtypes. It returns what the op returns, in any integer type; the
-harness wraps that to the output's. Where random inputs are mostly invalid, it also defines `valid`,
-which takes the same arguments and returns a list of inputs that the op accepts. Both are
-written for one record: the harness makes batches of them. If records depend on one another,
-`reference` also takes `earlier`, the bytes that those before gave.
+parameters as Python values and dtypes. It returns what the op returns, in any numeric type; the
+harness casts that to the output's. Where random inputs are mostly invalid, it also defines `valid`,
+which takes the same arguments and returns a list of inputs that the op accepts, or None where the
+random ones will do. Both are written for one record: the harness makes batches of them. If records
+depend on one another, `reference` also takes `earlier`, the bytes that those before gave.
 """
 
 import runpy
@@ -36,7 +36,7 @@ class Reference:
     """The functions of one file."""
 
     compute: Callable[..., Any]
-    valid: Callable[..., Sequence[Any]] | None
+    valid: Callable[..., Sequence[Any] | None] | None
     outside: int
     """The file's OUTSIDE: what a result that is shaped like a batch's data holds in no record."""
 

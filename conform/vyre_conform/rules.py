@@ -20,10 +20,11 @@ SCHEMA = SPECS / "schema" / "rule.schema.json"
 class Rules:
     """What all the rules for one op add up to."""
 
-    witnesses: list[list[int | str | list[int]]] = field(default_factory=list)
+    witnesses: list[list[float | str | list[float]]] = field(default_factory=list)
     parameters: list[dict[str, int]] = field(default_factory=list)
     laws: list[Law] = field(default_factory=list)
     settings: dict[str, Setting] = field(default_factory=dict)
+    more_settings: list[dict[str, Setting]] = field(default_factory=list)
     constants: dict[str, int] = field(default_factory=dict)
     survivors: dict[tuple[str, str], str] = field(default_factory=dict)
     """The reason, by the line of the kernel and the change."""
@@ -100,6 +101,7 @@ def _add(
             op.settle({name: value})
             if is_new(name, value, (key, name), name):
                 getattr(rules, key)[name] = value
+    rules.more_settings += filter(op.settle, data.get("more_settings", ()))
     for each in data.get("survivors", ()):
         rules.survivors |= {
             (each["line"].strip(), change): each["reason"] for change in each["changes"]

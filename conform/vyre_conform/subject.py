@@ -9,6 +9,7 @@ import vyre
 from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.ir import Program
 from vyre.lang.definition import BATCHED, Setting
+from vyre.lang.programs import variants_for
 from vyre_conform import cases, witnesses
 from vyre_conform.cases import Case
 from vyre_conform.examples import example_cases, holding_numbers
@@ -42,10 +43,10 @@ class Subject:
     @cached_property
     def forms(self) -> list[dict[str, Setting]]:
         """The settings for gates and mutants: the rules', and those again for a masked batch."""
-        op, chosen = self.op, self.rules.settings
+        op, chosen = self.op, [self.rules.settings, *self.rules.more_settings]
         masked = {"errors": "mask"} if any(port.masks for port in op.outputs) else {}
-        batch = [{**chosen, **masked, BATCHED: True}] if op.offsets else []
-        return [op.settle(each) for each in (chosen, *batch)]
+        batches = [{**each, **masked, BATCHED: True} for each in chosen if op.offsets]
+        return [op.settle(each) for each in (*chosen, *batches)]
 
     def cases(self, settings: dict[str, Setting] | None = None) -> list[Case]:
         """Seeded cases, witnesses and examples; by default, for the rules' settings."""
@@ -79,7 +80,7 @@ class Subject:
             op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes),
             default=None,
         )
-        for variant in (None, *(each.name for each in op.variants)):
+        for variant in (None, *(each.name for each in variants_for(op, chosen))):
             yield op.program(variant=variant, workgroup_size=size, **chosen)
 
     @cached_property

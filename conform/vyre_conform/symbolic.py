@@ -10,13 +10,14 @@ import numpy as np
 from vyre.ir import nodes as n
 from vyre.ir.types import Type
 from vyre.lowering.bounds import upper_bound
+from vyre_conform import symbolic_floats as floats
 from vyre_conform.solver import z3
 
 MAX_TRIPS = 64
 
 
 class NotSymbolic(Exception):
-    """The kernel has a loop that is too long to unroll."""
+    """The kernel has a loop that is too long to unroll, or an operator that Z3 lacks."""
 
 
 def _bits(condition: Any) -> Any:
@@ -71,7 +72,6 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "le": lambda a, b, signed: ~_bits(_less(b, a, signed)),
     "ge": lambda a, b, signed: ~_bits(_less(a, b, signed)),
     "select": lambda condition, yes, no, _: z3.If(condition == 1, yes, no),
-    "bitcast": lambda a, _: a,
     "pack": lambda *words: z3.Concat(words[-2::-1]),
 }
 
@@ -83,12 +83,28 @@ def resize(value: Any, bits: int, signed: bool) -> Any:
     return (z3.SignExt if signed else z3.ZeroExt)(bits - value.size(), value)
 
 
+def _on_floats(op: str, args: Sequence[Any]) -> Any:
+    if op == "neg":
+        return args[0] ^ 1 << 31
+    if op in floats.COMPARISONS:
+        return _bits(floats.COMPARISONS[op](*map(floats.number, args)))
+    if op in floats.ARITHMETIC:
+        return floats.arithmetic(op, args)
+    raise NotSymbolic
+
+
 def operator(expr: n.Apply, args: Sequence[Any]) -> Any:
     """What an IR operator gives for these terms."""
     source = expr.args[0].type
     match expr.op, expr.args[-1]:
         case "cast", _ if expr.type is Type.BOOL:
-            return _bits(args[0] != 0)
+            return _bits((args[0] << 1 if source.floating else args[0]) != 0)
+        case "cast", _ if source.floating or expr.type.floating:
+            return floats.cast(args[0], source, expr.type)
+        case "bitcast", _:
+            return resize(args[0], expr.type.bits, False)
+        case op, _ if source.floating:
+            return _on_floats(op, args)
         case "cast", _:
             return resize(args[0], expr.type.bits, source.signed)
         case "lane", n.Literal(lane):

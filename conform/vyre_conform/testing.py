@@ -4,11 +4,10 @@ from typing import ClassVar
 
 import vyre
 from vyre.backends import selection
-from vyre_conform.cases import specialisations
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity
 from vyre_conform.subject import Subject
-from vyre_conform.verdicts import judge
+from vyre_conform.verdicts import judge, settings_of
 
 WITNESSES = 1000
 
@@ -26,7 +25,7 @@ class OpTests:
         parity = check_parity(selection.current(), Subject(spec, self.library))
         assert not parity.declined, parity.declined
         assert not parity.mismatches, f"{spec.key} {parity.mismatches[0].message}"
-        for settings in specialisations(spec, exhaustive=False):
-            for law in spec.laws:
+        for law in spec.laws:
+            for settings in settings_of(spec, law, few=True):
                 verdict = judge(spec, law, settings, WITNESSES, prove=False, library=self.library)
                 assert verdict.status != "refuted", verdict

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from itertools import chain, islice, product
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from vyre.ir import Type
 from vyre.ir.types import INTEGERS, Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre_conform import witnesses
-from vyre_conform.cases import make_cases, specialisations
+from vyre_conform.cases import input_types, make_cases, specialisations
 from vyre_conform.laws import LAWS, describe, evaluate, function, operand_types, parameters_of
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.reference import find_reference
@@ -31,7 +31,7 @@ class Verdict:
     status: Literal["proved", "tested", "refuted"]
     witnesses: int
     counterexample: tuple[int, ...] = ()
-    """The operands that the law mentions, shrunk. An op on whole buffers has none."""
+    """The operands that the law mentions, shrunk, as literals. An op on whole buffers has none."""
 
 
 def can_prove() -> bool:
@@ -102,14 +102,20 @@ def claims(
     op: Definition, added: Sequence[Law] = ()
 ) -> Iterator[tuple[Law, Mapping[str, Setting]]]:
     """Each of an op's laws, under each choice of settings that it must hold for."""
-    return product(
-        dict.fromkeys((*op.laws, *added)), specialisations(op, exhaustive=op.elementwise)
-    )
+    laws = dict.fromkeys((*op.laws, *added))
+    return ((law, settings) for law in laws for settings in settings_of(op, law))
 
 
-def refutation(verdict: Verdict) -> str:
+def settings_of(op: Definition, law: Law, *, few: bool = False) -> list[dict[str, Setting]]:
+    """Those that a law covers. With `few`, or for an op with passes, they change one at a time."""
+    everywhere = specialisations(op, exhaustive=op.elementwise and not few)
+    return [each for each in everywhere if law.covers(input_types(op, each)[0])]
+
+
+def refutation(op: Definition, verdict: Verdict) -> str:
     """A sentence to follow the op's name."""
-    named = (*zip("abcd", verdict.counterexample, strict=False), *verdict.settings.items())
+    operands = map(Type.number, operand_types(op, verdict.settings), verdict.counterexample)
+    named = (*zip("abcd", operands, strict=False), *verdict.settings.items())
     return f"breaks the law {describe(verdict.law)}" + "".join(f", {k} = {v}" for k, v in named)
 
 

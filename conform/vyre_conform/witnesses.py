@@ -1,5 +1,6 @@
-"""Seeded operands: the values at which integer code breaks, and random ones of every magnitude."""
+"""Seeded operands: the values at which code breaks, and random ones of every magnitude."""
 
+import math
 import zlib
 from collections.abc import Sequence
 
@@ -9,26 +10,67 @@ from vyre.ir import Type
 from vyre.ir.types import Lanes
 
 
-def boundaries(type: Type, extra: Sequence[int] = ()) -> Lanes:
-    """The edges of a type, of its halves and of a shift count."""
+def numbers(type: Type, values: Sequence[float]) -> Lanes:
+    """Numbers as an array of a type. An integer type wraps them, and takes the bits of a float."""
+    literals = (
+        type.literal(each)
+        if type.floating or isinstance(each, int)
+        else type.wrap(Type.F32.literal(each))
+        for each in values
+    )
+    return np.frombuffer(b"".join(type.lanes(each).tobytes() for each in literals), type.dtype)
+
+
+def _fraction_bits(type: Type) -> int:
+    return (type.literal(2) - type.literal(1)).bit_length() - 1
+
+
+def _float_edges(type: Type, extra: Sequence[float]) -> Lanes:
+    """Both signs of where formats and integer types end, of ties, and of two kinds of NaN."""
+    normal, infinity, one = (
+        1 << _fraction_bits(type),
+        *map(type.literal, (math.inf, 1)),
+    )
+    sizes = [0, 1, normal - 1, normal, one - 1, one, one + 1, infinity - 1, infinity, infinity + 1]
+    sizes += map(type.literal, (0.5, 1.5, 2**24, 2**31, math.nan))
+    signed = {size | sign << type.bits - 1 for size in sizes for sign in (0, 1)}
+    return np.concatenate([*map(type.lanes, sorted(signed)), numbers(type, extra)])
+
+
+def boundaries(type: Type, extra: Sequence[float] = ()) -> Lanes:
+    """The edges of a type, its halves and a shift count. An integer type skips extra floats."""
+    if type.floating:
+        return _float_edges(type, extra)
     half, top = 1 << type.bits // 2, 1 << type.bits - 1
     edges = [0, 1, 2, 3, type.bits - 1, type.bits, type.bits + 1, half - 1, half, top - 1, top]
-    edges += [top + 1, -2, -1, (1 << type.bits) // 3, (2 << type.bits) // 3, *extra]
+    edges += [top + 1, -2, -1, (1 << type.bits) // 3, (2 << type.bits) // 3]
+    edges += [each for each in extra if isinstance(each, int)]
     return np.concatenate([type.lanes(value) for value in sorted(set(map(type.wrap, edges)))])
 
 
 def random(type: Type, count: int, rng: np.random.Generator) -> Lanes:
-    """Half are uniform bits; the others are shifted down, so that small values are common too."""
+    """Half are uniform bits; the others are small integers, or floats that are hard to round."""
     if type is Type.BOOL:
         return rng.integers(0, 2, count).astype(bool)
     values = np.frombuffer(rng.bytes(count * type.size), type.dtype).copy()
-    if type is not Type.F32:
+    if type.floating:
+        _make_awkward(values[::2].view(f"u{type.size}"), type, rng)
+    else:
         values[::2] >>= rng.integers(0, type.bits, len(values[::2])).astype(type.dtype)
     return rng.permutation(values)
 
 
+def _make_awkward(bits: Lanes, type: Type, rng: np.random.Generator) -> None:
+    """Short fractions make ties. Sizes near 1 make sums cancel, and tiny ones underflow."""
+    width, count = _fraction_bits(type), len(bits)
+    near_one = (type.literal(1) >> width) + rng.integers(-13, 14, count)
+    exponents = np.where(rng.random(count) < 0.2, rng.integers(0, 3, count), near_one)
+    kept = (-1 << rng.integers(0, width + 1, count)) & ~type.literal(math.inf)
+    bits[:] = bits & kept | exponents << width
+
+
 def operands(
-    types: Sequence[Type], count: int, extra: Sequence[int] = (), seed: int = 0
+    types: Sequence[Type], count: int, extra: Sequence[float] = (), seed: int = 0
 ) -> list[Lanes]:
     """An array a type: all combinations of the first three's boundaries, then `count` more."""
     rng = np.random.default_rng(seed)
@@ -37,7 +79,7 @@ def operands(
     columns += [rng.choice(values, len(columns[0])) for values in edges[3:]]
     if rest := extra[16:]:
         # Too many to combine: each is tried in every place, beside itself and its neighbours.
-        listed = [np.concatenate([type.lanes(type.wrap(v)) for v in rest]) for type in types]
+        listed = [numbers(type, rest) for type in types]
         columns = [
             np.concatenate([columns[k], each, np.roll(each, k)]) for k, each in enumerate(listed)
         ]

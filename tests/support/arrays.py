@@ -21,3 +21,10 @@ def same(actual, expected):
 def around(*sizes):
     """0, 1, and one below, at and above each size."""
     return sorted({0, 1, *(size + step for size in sizes for step in (-1, 0, 1))})
+
+
+def same_bits(actual, expected):
+    """Stricter than `same` for floats: the sign of a zero counts, and so does a NaN's payload."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert actual.dtype == expected.dtype
+    same(actual.view(f"u{actual.itemsize}"), expected.view(f"u{actual.itemsize}"))

@@ -4,7 +4,9 @@ import numpy as np
 from hypothesis import strategies as st
 
 from vyre import ops
+from vyre.runtime.values import TYPE_OF
 from vyre_conform import cases
+from vyre_conform.comparison import agree, difference
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import Refused, find_reference
 
@@ -26,12 +28,14 @@ def agrees(id, *arrays, **named):
     values = {p.name: named.get(p.name, p.default) for p in op.parameters if p.kind == "value"}
     settings = {name: value for name, value in named.items() if name not in values}
     settings |= {"batched": len(arrays) == len(op.inputs)} if op.offsets else {}
+    for port, array in zip(op.inputs, arrays, strict=False):
+        settings |= {port.type: TYPE_OF[array.dtype]} if port.type in op.types else {}
     case = cases.Case(op.settle(settings), (), values).holding(arrays)
     expected = cases.expect(op, find_reference(op, STANDARD), case)
     results = cases.call(op, arrays, named)
     actual = results if isinstance(results, Refused) else tuple(each.tobytes() for each in results)
-    if actual != expected:
-        raise AssertionError(f"{id} {cases.difference(op, case, actual, expected)}")
+    if not agree(op, case, actual, expected):
+        raise AssertionError(f"{id} {difference(op, case, actual, expected)}")
     return actual
 
 

@@ -46,9 +46,12 @@ def unpack(item: n.Expr, view: Type, type: Type) -> list[n.Expr]:
         return [item]
     lanes = range(view.size // 4)
     words = [apply("lane", item, u32(k)) for k in lanes] if view in VECTORS else [item]
+    if type.size < 4:
+        words = [
+            apply("shr", w, u32(shift)) for w in words for shift in range(0, 32, 8 * type.size)
+        ]
     if type.size == 1:
-        shifted = [apply("shr", word, u32(shift)) for word in words for shift in (0, 8, 16, 24)]
-        return [apply("cast", apply("and", byte, u32(0xFF)), to=type.loaded) for byte in shifted]
+        return [apply("cast", apply("and", byte, u32(0xFF)), to=type.loaded) for byte in words]
     if type.size == 8:
         words = [apply("pack", *words[k : k + 2]) for k in lanes[::2]]
     return [apply("bitcast", word, to=type) for word in words]
@@ -59,15 +62,16 @@ def pack(values: Sequence[n.Expr], view: Type, type: Type) -> n.Expr:
     if view is type:
         return values[0]
     if type.size == 1:
-        low = [apply("and", apply("cast", value, to=Type.U32), u32(0xFF)) for value in values]
-        placed = [apply("shl", byte, u32(8 * (k % 4))) for k, byte in enumerate(low)]
-        words = [
-            reduce(lambda a, b: apply("or", a, b), placed[k : k + 4])
-            for k in range(0, len(placed), 4)
-        ]
+        words = [apply("and", apply("cast", value, to=Type.U32), u32(0xFF)) for value in values]
     elif type.size == 8:
         pairs = [apply("bitcast", value, to=Type.VEC2) for value in values]
         words = [apply("lane", pair, u32(k)) for pair in pairs for k in (0, 1)]
     else:
         words = [apply("bitcast", value, to=Type.U32) for value in values]
+    if (each := 4 // type.size) > 1:
+        placed = [apply("shl", word, u32(8 * type.size * k % 32)) for k, word in enumerate(words)]
+        words = [
+            reduce(lambda a, b: apply("or", a, b), placed[k : k + each])
+            for k in range(0, len(placed), each)
+        ]
     return apply("pack", *words) if view in VECTORS else words[0]

@@ -154,7 +154,7 @@ class Checker:
             return
         elif expr.op in operators.CONVERSIONS and len(expr.args) == 1:
             problem = f"there is no {expr.op} from {expr.args[0].type} to {expr.type}"
-            self.fault("bad-cast", problem, "cast integers and Bool; bitcast types of one size")
+            self.fault("bad-cast", problem, "cast by way of F32, or bitcast types of one size")
         else:
             self._mismatch(expr.op, expr)
 

@@ -13,7 +13,7 @@ from vyre.ir.types import Type
 
 @dataclass(frozen=True, slots=True)
 class Literal:
-    """A constant. For F32 and vectors, `value` holds the bits."""
+    """A constant. For floats and vectors, `value` holds the bits."""
 
     value: int
     type: Type

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vyre.ir import floats
 from vyre.ir.nodes import Apply, Expr, Literal
-from vyre.ir.types import INTEGERS, SCALARS, UNSIGNED, VALUES, VECTORS, WORDS, Lanes, Type
+from vyre.ir.types import HALVES, INTEGERS, SCALARS, UNSIGNED, VALUES, VECTORS, WORDS, Lanes, Type
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,28 @@ def _reverse_bits(a: Lanes) -> Lanes:
     return np.packbits(bits, bitorder="little").view(a.dtype)
 
 
+def _numeric(op: str, arity: int, on_integers: Callable[..., Lanes]) -> Operator:
+    on_floats = floats.STRICT[op]
+    return Operator(
+        arity, _NUMBERS, lambda *a: on_floats(*a) if a[0].dtype.kind == "f" else on_integers(*a)
+    )
+
+
+_NUMBERS = (*INTEGERS, Type.F32)
+_FLOAT_ARITIES = {"sqrt": 1, "exp2": 1, "log2": 1, "fma": 3}
+
 OPERATORS = {
-    "add": Operator(2, INTEGERS, np.add),
-    "sub": Operator(2, INTEGERS, np.subtract),
-    "mul": Operator(2, INTEGERS, np.multiply),
+    "add": _numeric("add", 2, np.add),
+    "sub": _numeric("sub", 2, np.subtract),
+    "mul": _numeric("mul", 2, np.multiply),
     "mul_hi": Operator(2, UNSIGNED, _mul_hi),
-    "div": Operator(2, INTEGERS, _div),
-    "mod": Operator(2, INTEGERS, _mod),
-    "neg": Operator(1, INTEGERS, np.negative),
-    "min": Operator(2, INTEGERS, np.minimum),
-    "max": Operator(2, INTEGERS, np.maximum),
+    "div": _numeric("div", 2, _div),
+    "mod": _numeric("mod", 2, _mod),
+    "neg": _numeric("neg", 1, np.negative),
+    "min": _numeric("min", 2, np.minimum),
+    "max": _numeric("max", 2, np.maximum),
+    "sqrt": Operator(1, (Type.F32,), floats.STRICT["sqrt"]),
+    "fma": Operator(3, (Type.F32,), floats.STRICT["fma"]),
     "and": Operator(2, SCALARS, np.bitwise_and),
     "or": Operator(2, SCALARS, np.bitwise_or),
     "xor": Operator(2, SCALARS, np.bitwise_xor),
@@ -82,12 +95,16 @@ OPERATORS = {
     "clz": Operator(1, UNSIGNED, _clz),
     "ctz": Operator(1, UNSIGNED, lambda a: _popcount(~a & (a - 1))),
     "reverse_bits": Operator(1, UNSIGNED, _reverse_bits),
-    "eq": Operator(2, SCALARS, np.equal, Type.BOOL),
-    "ne": Operator(2, SCALARS, np.not_equal, Type.BOOL),
-    "lt": Operator(2, INTEGERS, np.less, Type.BOOL),
-    "le": Operator(2, INTEGERS, np.less_equal, Type.BOOL),
-    "gt": Operator(2, INTEGERS, np.greater, Type.BOOL),
-    "ge": Operator(2, INTEGERS, np.greater_equal, Type.BOOL),
+    "eq": Operator(2, (*SCALARS, Type.F32), np.equal, Type.BOOL),
+    "ne": Operator(2, (*SCALARS, Type.F32), np.not_equal, Type.BOOL),
+    "lt": Operator(2, _NUMBERS, np.less, Type.BOOL),
+    "le": Operator(2, _NUMBERS, np.less_equal, Type.BOOL),
+    "gt": Operator(2, _NUMBERS, np.greater, Type.BOOL),
+    "ge": Operator(2, _NUMBERS, np.greater_equal, Type.BOOL),
+    **{
+        op: Operator(_FLOAT_ARITIES.get(op.removeprefix("approx_"), 2), (Type.F32,), meaning)
+        for op, meaning in floats.APPROXIMATE.items()
+    },
 }
 
 CONVERSIONS = ("cast", "bitcast")
@@ -118,8 +135,12 @@ def accepts(op: str, args: Sequence[Expr], result: Type) -> bool:
     """Whether an operator takes operands of these types and gives `result`."""
     types = [arg.type for arg in args]
     match op, types:
+        case "cast", [source] if Type.F32 in (source, result):
+            return (result if source is Type.F32 else source) in (*SCALARS, *HALVES)
         case "cast", [source]:
             return source in SCALARS and result in SCALARS
+        case "bitcast", [source] if source in HALVES or result in HALVES:
+            return Type.U32 in (source, result)
         case "bitcast", [source]:
             return source in VALUES and result in VALUES and source.bits == result.bits
         case "select", [Type.BOOL, yes, no]:
@@ -139,8 +160,12 @@ def evaluate(op: str, args: Sequence[Lanes], result: Type) -> Lanes:
     if op in OPERATORS:
         return OPERATORS[op].meaning(*args)
     match op:
+        case "cast" if result.floating or args[0].dtype.kind == "f":
+            return floats.cast(args[0], result)
         case "cast":
             return args[0].astype(result.dtype)
+        case "bitcast" if args[0].itemsize != result.size:
+            return args[0].view(f"u{args[0].itemsize}").astype(f"u{result.size}").view(result.dtype)
         case "bitcast":
             return np.ascontiguousarray(args[0]).view(result.dtype)
         case "select":
@@ -173,6 +198,13 @@ def _result(op: str, args: Sequence[Expr]) -> Type:
         case "lane":
             return Type.U32
     return OPERATORS[op].result or args[0].type
+
+
+def is_loop(expr: Apply) -> bool:
+    """Whether an operator is a loop on many devices."""
+    if expr.op == "mod" and expr.type.floating:
+        return True
+    return expr.op in ("div", "mod") and expr.type.size == 8
 
 
 def u32(value: int) -> Literal:

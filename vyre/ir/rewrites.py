@@ -32,6 +32,9 @@ def rewrite(expr: n.Apply, definition: Callable[[n.Expr], n.Expr]) -> n.Expr:
     first, last = args[0], args[-1]
     if op == "select" and (isinstance(first, n.Literal) or args[1] == last):
         return last if first == n.Literal(0, first.type) else args[1]
+    if first.type.floating and op not in ("neg", "bitcast"):
+        # Even `x * 1` changes a NaN's bits.
+        return apply(op, *args, to=expr.type)
     if isinstance(last, n.Literal):
         if op in _IDENTITY and last.value == last.type.wrap(_IDENTITY[op]):
             return first
@@ -44,7 +47,9 @@ def rewrite(expr: n.Apply, definition: Callable[[n.Expr], n.Expr]) -> n.Expr:
     match op, definition(args[0]), *args[1:]:
         case "lane", n.Apply("pack", words), n.Literal(lane):
             return words[lane]
-        case "bitcast", n.Apply("bitcast", (inner,)):
+        case "bitcast", n.Apply("bitcast", (inner,), middle) if (
+            inner.type.size == middle.size == expr.type.size
+        ):
             return apply("bitcast", inner, to=expr.type)
         case _, n.Apply(same, (inner,)) if same == op and op in _INVOLUTIONS:
             return inner

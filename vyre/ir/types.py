@@ -4,6 +4,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +17,8 @@ class Type(StrEnum):
 
     Bool and Bytes take one byte an element. Bytes is a type of buffers only: its elements load as
     U32, and a store keeps the low byte. Void is the result of a function that returns nothing.
+
+    A literal is an int. That of a float or a vector is its bits.
     """
 
     BOOL = "Bool"
@@ -24,6 +27,8 @@ class Type(StrEnum):
     U64 = "U64"
     I64 = "I64"
     F32 = "F32"
+    F16 = "F16"
+    BF16 = "BF16"
     VEC2 = "Vec2U32"
     VEC4 = "Vec4U32"
     BYTES = "Bytes"
@@ -32,7 +37,8 @@ class Type(StrEnum):
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """How NumPy holds an element."""
-        return np.dtype(_DTYPES[self])
+        dtype: np.dtype[Any] = np.dtype(_DTYPES[self])
+        return dtype
 
     @cached_property
     def size(self) -> int:
@@ -48,6 +54,11 @@ class Type(StrEnum):
     def signed(self) -> bool:
         """Whether this is a two's complement integer."""
         return self in (Type.I32, Type.I64)
+
+    @cached_property
+    def floating(self) -> bool:
+        """Whether this is a float."""
+        return self in FLOATS
 
     @cached_property
     def min(self) -> int:
@@ -72,14 +83,27 @@ class Type(StrEnum):
         """A literal as a NumPy array of one element."""
         return np.frombuffer(value.to_bytes(self.size, "little", signed=self.signed), self.dtype)
 
+    def literal(self, number: float) -> int:
+        """The literal for a number: a float rounds it, and an integer wraps its whole part."""
+        if not self.floating:
+            return self.wrap(int(number))
+        with np.errstate(over="ignore"):
+            return int.from_bytes(np.array([number], float).astype(self.dtype).tobytes(), "little")
 
-_DTYPES = {
+    def number(self, literal: int) -> float:
+        """The number that a literal stands for."""
+        return float(self.lanes(literal)[0]) if self.floating else literal
+
+
+_DTYPES: dict[Type, Any] = {
     Type.BOOL: "?",
     Type.U32: "<u4",
     Type.I32: "<i4",
     Type.U64: "<u8",
     Type.I64: "<i8",
     Type.F32: "<f4",
+    Type.F16: "<f2",
+    Type.BF16: ml_dtypes.bfloat16,
     Type.VEC2: "V8",
     Type.VEC4: "V16",
     Type.BYTES: "u1",
@@ -90,8 +114,10 @@ UNSIGNED = (Type.U32, Type.U64)
 INTEGERS = (Type.U32, Type.I32, Type.U64, Type.I64)
 SCALARS = (*INTEGERS, Type.BOOL)
 VECTORS = (Type.VEC2, Type.VEC4)
-VALUES = (*SCALARS, Type.F32, *VECTORS)
-ELEMENTS = (*SCALARS, Type.F32, Type.BYTES)
+HALVES = (Type.F16, Type.BF16)
+FLOATS = (Type.F32, *HALVES)
+VALUES = (*SCALARS, *FLOATS, *VECTORS)
+ELEMENTS = (*SCALARS, *FLOATS, Type.BYTES)
 """What the arrays that ops take and return may hold."""
 
 WORDS = {4: Type.U32, 8: Type.VEC2, 16: Type.VEC4}

@@ -10,7 +10,7 @@ from vyre.ir import reports
 from vyre.ir.bodies import Checker
 from vyre.ir.schedule import SIZE_OPERATORS
 from vyre.ir.tree import Node, all_steps, children, passes, reach, walk
-from vyre.ir.types import SCALARS, VALUES, Type
+from vyre.ir.types import FLOATS, HALVES, SCALARS, VALUES, Type
 from vyre.ir.uniformity import divergent_meetings
 
 MAX_NODES = 100_000
@@ -120,7 +120,7 @@ def _check_names(check: Checker) -> None:
             if count > 1:
                 check.fault("repeated-name", f"{name!r} is defined {count} times", "rename one")
     for param in program.parameters:
-        check.expect(f"parameter {param.name!r}", param.type, *SCALARS, Type.F32)
+        check.expect(f"parameter {param.name!r}", param.type, *SCALARS, *FLOATS)
     check.parameters |= dict.fromkeys(counters, Type.U32)
 
 
@@ -130,8 +130,8 @@ def _check_buffers(check: Checker) -> None:
     for buffer in program.buffers:
         check.at = buffer.at
         name = repr(buffer.name)
-        narrow = () if buffer.role is n.Role.PRIVATE else (Type.BOOL, Type.BYTES)
-        check.expect(f"buffer {name}", buffer.type, *(t for t in VALUES if t.size > 1), *narrow)
+        narrow = () if buffer.role is n.Role.PRIVATE else (Type.BOOL, Type.BYTES, *HALVES)
+        check.expect(f"buffer {name}", buffer.type, *(t for t in VALUES if t.size >= 4), *narrow)
         if buffer.role.writable != (buffer.length is not None):
             fix = "give a length to writable buffers and to no others"
             check.fault("bad-buffer", f"the length of {name} does not suit its role", fix)
@@ -181,6 +181,8 @@ def _check_size(check: Checker, size: n.Expr, known: set[str], type: Type = Type
 
 def _on_host(node: Node, known: set[str]) -> bool:
     match node:
+        case n.Literal(_, type) | n.Param(_, type) | n.Apply(_, _, type) if type.floating:
+            return False
         case n.Length(name) | n.Param(name):
             return name in known
         case n.Apply():

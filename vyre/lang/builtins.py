@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from vyre.ir import blocks, operators, reports
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY
+from vyre.ir.floats import APPROXIMATE
 from vyre.ir.operators import apply, u32
 from vyre.ir.types import UNSIGNED, VALUES, WORDS, Type
 from vyre.lang.values import (
@@ -77,6 +78,13 @@ def _operator(op: str, _: Expressions, *values: Value) -> Value:
     if len(values) != (arity := operators.OPERATORS[op].arity):
         raise KernelError("bad-call", f"{op}() got {len(values)} arguments", f"pass {arity}")
     return operate(op, *values)
+
+
+def _approximate(op: str, frame: Expressions, *values: Value) -> Value:
+    if frame.unit.definition.ulp is None:
+        fix = "declare `ulp` in the spec, or use the strict operator"
+        raise KernelError("no-error-bound", f"{op} differs from one device to another", fix)
+    return _operator(op, frame, *values)
 
 
 @_builtin(ANYWHERE)
@@ -234,7 +242,8 @@ def _family(table: dict[str, Value], prefix: str, run: _Function, *ops: str) -> 
     table.update({prefix + op: Builtin(prefix + op, partial(run, op)) for op in ops})
 
 
-_family(ANYWHERE, "", _operator, "div", "mod", "mul_hi", "min", "max")
+_family(ANYWHERE, "", _operator, "div", "mod", "mul_hi", "min", "max", "sqrt", "fma")
+_family(ANYWHERE, "", _approximate, *APPROXIMATE)
 _family(ANYWHERE, "", _operator, "popcount", "clz", "ctz", "reverse_bits")
 _family(COOPERATIVE, "atomic_", _atomic, *operators.ATOMICS)
 _family(COOPERATIVE, "group_", _fold, *operators.FOLDS, "scan")

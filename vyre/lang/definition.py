@@ -31,11 +31,16 @@ class Law:
     """An algebraic law that an op obeys, with the values and the other ops that it mentions."""
 
     name: str
-    element: int | None = None
-    low: int | None = None
-    high: int | None = None
+    element: float | None = None
+    low: float | None = None
+    high: float | None = None
     op: str | None = None
     dual: str | None = None
+    over: Literal["integers", "floats"] | None = None
+
+    def covers(self, type: Type) -> bool:
+        """Whether it is claimed where the op's first input has this type."""
+        return self.over in (None, "floats" if type.floating else "integers")
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Precondition:
-    """A condition on lengths and parameters, and what to say to a call that does not meet it."""
+    """A condition, and what to say to a call that does not meet it."""
 
     condition: str
     failure: Failure
@@ -143,6 +148,8 @@ class Variant:
     buffers: tuple[Port, ...] = ()
     passes: tuple[AnyPass, ...] = ()
     workgroup_size: int | None = None
+    when: str | None = None
+    """A compile-time condition, without which the op does not have this variant."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +196,7 @@ class Definition:
     laws: tuple[Law, ...] = ()
     ulp: int | None = None
     equivalence_classes: tuple[str, ...] = ()
-    boundary_values: tuple[int, ...] = ()
+    boundary_values: tuple[float, ...] = ()
     examples: tuple[Example, ...] = ()
     types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     inputs: tuple[Port, ...]
@@ -201,6 +208,7 @@ class Definition:
     workgroup_sizes: tuple[int, ...] = ()
     constants: Mapping[str, Constant] = field(default_factory=dict)
     errors: Mapping[str, Failure] = field(default_factory=dict)
+    restrictions: tuple[Precondition, ...] = ()
     requirements: tuple[Precondition, ...] = ()
     helpers: Mapping[str, str] = field(default_factory=dict)
     kernel: str = ""

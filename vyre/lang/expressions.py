@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -42,7 +43,7 @@ _BINARY: dict[type, tuple[str, Callable[[int, int], int]]] = {
     ast.Gt: ("gt", operator.gt),
     ast.GtE: ("ge", operator.ge),
 }
-_TYPE_ATTRIBUTES = ("bits", "size", "signed", "min", "max")
+_TYPE_ATTRIBUTES = ("bits", "size", "signed", "floating")
 _signature = cache(inspect.signature)
 
 
@@ -121,6 +122,8 @@ class Expressions(ABC):
         match node:
             case ast.Constant(int(number)) if number.bit_length() <= _MAX_CONSTANT_BITS:
                 return number
+            case ast.Constant(float(real)):
+                return n.Literal(Type.F32.literal(real), Type.F32)
             case ast.Constant(bytes(text)) if 0 < 8 * len(text) <= _MAX_CONSTANT_BITS:
                 return int.from_bytes(text, "little")
             case ast.Name(name):
@@ -150,7 +153,7 @@ class Expressions(ABC):
             case ast.ListComp(item, [ast.comprehension(ast.Name(name), source, [], 0)]):
                 return tuple(self._item(item, name, each) for each in self.unrolled(source))
         problem = f"kernels have no {ast.unparse(node):.40}"
-        raise KernelError("syntax", problem, "use integers, operators, indexing and calls")
+        raise KernelError("syntax", problem, "use numbers, operators, indexing and calls")
 
     def lookup(self, name: str) -> Value:
         """What a name stands for: a local, a name of the spec, or one of the language."""
@@ -221,11 +224,14 @@ class Expressions(ABC):
 
     def binary(self, op: ast.operator | ast.cmpop, left: Value, right: Value) -> Value:
         """`left op right`."""
+        if isinstance(op, ast.Div) and v.common_type([left, right]) is Type.F32:
+            return v.operate("div", left, right)
         if type(op) not in _BINARY:
-            fix = (
-                "use // to floor or div() to truncate" if isinstance(op, ast.Div) else "rewrite it"
+            if isinstance(op, ast.Div):
+                raise v.mismatch("only F32 has /", "use // to floor, div() to truncate, or F32()")
+            raise KernelError(
+                "syntax", f"kernels have no {type(op).__name__} operator", "rewrite it"
             )
-            raise KernelError("syntax", f"kernels have no {type(op).__name__} operator", fix)
         name, exact = _BINARY[type(op)]
         if isinstance(left, Type) and isinstance(right, Type) and name in ("eq", "ne"):
             return (left is right) == (name == "eq")
@@ -235,7 +241,7 @@ class Expressions(ABC):
                 raise v.mismatch("this constant is out of range", "give an operand a type")
             return exact(left, right)
         result = v.operate(name, left, right)
-        if name in ("div", "mod") and result.type.signed:
+        if name in ("div", "mod") and (result.type.signed or result.type.floating):
             operands = [v.typed(side, result.type) for side in (left, right)]
             return self.call_helper(self.unit.prelude[f"floor_{name}"], operands)
         return result
@@ -315,6 +321,11 @@ class Expressions(ABC):
         known: dict[str, Value] = {}
         if isinstance(owner, Type):
             known = {key: getattr(owner, key) for key in _TYPE_ATTRIBUTES}
+            if owner.floating:
+                special = {"inf": math.inf, "nan": math.nan}
+                known |= {key: n.Literal(owner.literal(x), owner) for key, x in special.items()}
+            else:
+                known |= {"min": owner.min, "max": owner.max}
             if owner in INTEGERS:
                 known["unsigned"] = Type(f"U{owner.bits}")
         elif isinstance(owner, v.Choice):
@@ -348,6 +359,8 @@ class Expressions(ABC):
             case Type() if not named and callee in VECTORS and len(args) == callee.size // 4:
                 return apply("pack", *(v.typed(arg, Type.U32) for arg in args))
             case Type() if not named and len(args) == 1:
+                if callee is Type.BF16 and getattr(args[0], "type", None) in INTEGERS:
+                    return self.call_helper(self.unit.prelude["to_bf16"], args)
                 return v.convert(args[0], callee)
         problem = f"{v.describe(callee)} cannot be called like this"
         raise KernelError("bad-call", problem, "call a function or a type, by position")

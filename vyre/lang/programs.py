@@ -48,6 +48,9 @@ def link(
     group_size: int | None = None,
 ) -> tuple[n.Step, ...]:
     """Adds an op's inputs, parameters and outputs to a program, and gives its steps."""
+    if variant and variant not in variants_for(op, settings):
+        problem = f"{op.id} has the variant {variant.name} only when {variant.when}"
+        raise VyreError(problem, "leave the variant out")
     ports: dict[str, Value] = {}
     for port in op.inputs_for(settings):
         type = input_type(op, port.type, settings)
@@ -72,9 +75,37 @@ def output_types(op: d.Definition, settings: Mapping[str, d.Setting]) -> tuple[T
     return types
 
 
-def best_variant(op: d.Definition, features: Collection[str]) -> d.Variant | None:
+def refusal(op: d.Definition, settings: Mapping[str, d.Setting]) -> n.Failure | None:
+    """Why an op does not have this combination of settings, if it does not."""
+    for k, each in enumerate(op.restrictions):
+        if not _is_met(op, settings, each.condition, f"restrictions.{k}.condition"):
+            return each.failure
+    return None
+
+
+def variants_for(op: d.Definition, settings: Mapping[str, d.Setting]) -> list[d.Variant]:
+    """The variants that an op has under these settings."""
+    return [
+        each
+        for k, each in enumerate(op.variants)
+        if not each.when or _is_met(op, settings, each.when, f"variants.{k}.when")
+    ]
+
+
+def _is_met(op: d.Definition, settings: Mapping[str, d.Setting], text: str, path: str) -> bool:
+    unit = Unit(Linker(op.key), op, settings)
+    with unit.linker.recovering(Location(path)):
+        return bool(v.constant(evaluate(unit, text, path), "the condition"))
+    raise Rejected(unit.linker.faults)
+
+
+def best_variant(
+    op: d.Definition, settings: Mapping[str, d.Setting], features: Collection[str]
+) -> d.Variant | None:
     """The first variant that needs no other features."""
-    return next((each for each in op.variants if {*each.requires} <= {*features}), None)
+    return next(
+        (each for each in variants_for(op, settings) if {*each.requires} <= {*features}), None
+    )
 
 
 def find_variant(op: d.Definition, name: str | None) -> d.Variant | None:
@@ -300,7 +331,7 @@ class _Op:
             raise KernelError("call-depth", f"{op.id} depends on itself", "break the cycle")
         ports, settings = self._connect(op, each, place)
         self.linker.callers.append(self.op)
-        variant = best_variant(op, self.variant.requires if self.variant else ())
+        variant = best_variant(op, settings, self.variant.requires if self.variant else ())
         try:
             return _Op(self.linker, op, settings, variant).steps(ports, outermost=False)
         finally:
@@ -335,6 +366,8 @@ class _Op:
             elif param.kind == "type" and value is not None:
                 given[param.name] = port_type(self.unit, str(value), path)
         settings = settle(op, given)
+        if failure := refusal(op, settings):
+            raise v.mismatch(failure.problem, failure.fix)
         types = [input_type(op, port.type, settings) for port in inputs]
         for port, memory, type in zip(
             theirs, memories, (*types, *output_types(op, settings)), strict=True

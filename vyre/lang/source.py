@@ -7,40 +7,6 @@ from functools import lru_cache
 from vyre.errors import Location
 from vyre.lang.values import KernelError
 
-PRELUDE = """
-def floor_div(a, b):
-    return div(a, b) - type_of(a)(mod(a, b) != 0 and (a ^ b) < 0)
-
-def floor_mod(a, b):
-    rest = mod(a, b)
-    return rest + b if rest != 0 and (rest ^ b) < 0 else rest
-
-def abs(a):
-    return -a if type_of(a).signed and a < 0 else a
-
-def rotl(a, count):
-    word, last = type_of(a).unsigned(a), type_of(a).bits - 1
-    return type_of(a)(word << (count & last) | word >> (-count & last))
-
-def rotr(a, count):
-    return rotl(a, -count & type_of(a).bits - 1)
-
-def mul_wide(a: U32, b: U32):
-    return U64(a) * U64(b)
-
-def bisect(values, low: U32, high: U32, limit):
-    for _ in range(32):
-        if low >= high:
-            break
-        middle = low + (high - low) // 2
-        if values[middle] <= limit:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-"""
-"""The part of the language that is written in the language."""
-
 SPELLINGS = {
     **{
         (symbol, 2): f"{{}} {symbol} {{}}" for symbol in "+ - * & | ^ << >> == != < <= > >=".split()

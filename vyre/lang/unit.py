@@ -16,6 +16,7 @@ from vyre.ir.types import Type
 from vyre.ir.validator import MAX_NODES, require_valid
 from vyre.lang import source
 from vyre.lang.definition import MORE, Constant, Definition, Setting, Variant
+from vyre.lang.prelude import PRELUDE
 from vyre.lang.values import AlreadyReported, Choice, Helper, KernelError, Memory, Value
 
 
@@ -165,7 +166,7 @@ class Unit:
         self.prefix = "" if definition.key == linker.name else f"{definition.key}:"
         self.prelude = {
             node.name: Helper(node, None, self)
-            for node in source.parse(source.PRELUDE, "prelude")
+            for node in source.parse(PRELUDE, "prelude")
             if isinstance(node, ast.FunctionDef)
         }
         linker.dependencies.add(definition.key)

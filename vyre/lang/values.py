@@ -120,6 +120,8 @@ def typed(value: Value, type: Type | None = None) -> n.Expr:
         value = n.Literal(int(value), Type.BOOL)
     elif isinstance(value, int):
         type = type or (Type.I32 if value < 0 else Type.U32)
+        if type.floating and _holds(type, value):
+            return n.Literal(type.literal(value), type)
         if type not in INTEGERS or not type.min <= value <= type.max:
             fix = f"write U64({value}) for a wider type, or {type}({value}) to convert it"
             raise mismatch(f"the number {value} is no {type}", fix)
@@ -132,6 +134,10 @@ def typed(value: Value, type: Type | None = None) -> n.Expr:
     return value
 
 
+def _holds(type: Type, number: int) -> bool:
+    return type.number(type.literal(number)) == number
+
+
 def common_type(values: Sequence[Value]) -> Type | None:
     """The type of the first value that has one; failing that, I32 if any number is negative."""
     for value in values:
@@ -142,28 +148,33 @@ def common_type(values: Sequence[Value]) -> Type | None:
 
 def constant(value: Value, what: str) -> int:
     """A number that is known at compile time."""
-    if isinstance(value, n.Literal):
+    if isinstance(value, n.Literal) and not value.type.floating:
         return value.value
     if not isinstance(value, int):
         fix = "use numbers, constants, group_size and the variables of unroll()"
-        raise KernelError("not-constant", f"{what} is not a compile-time number", fix)
+        raise KernelError("not-constant", f"{what} is not a compile-time integer", fix)
     return value
 
 
 def truth(value: Value) -> bool | n.Expr:
     """A condition: a Python bool if it is known at compile time."""
-    if isinstance(value, int | n.Literal):
-        return bool(constant(value, "the condition"))
-    return convert(value, Type.BOOL)
+    condition = convert(value, Type.BOOL)
+    return bool(condition.value) if isinstance(condition, n.Literal) else condition
 
 
 def convert(value: Value, type: Type) -> n.Expr:
-    """`type(value)`: integers wrap or extend, and Bytes keeps the low byte."""
+    """`type(value)`, where an integer wraps and a float saturates."""
+    floating = isinstance(value, n.Expr) and value.type.floating
     if type is Type.BYTES:
-        return operators.apply("and", convert(value, Type.U32), operators.u32(0xFF))
+        word = convert(value, Type.U32)
+        return operators.apply("min" if floating else "and", word, operators.u32(0xFF))
+    if isinstance(value, int) and type.floating:
+        return n.Literal(type.literal(value), type)
     if isinstance(value, int) and type in SCALARS:
         return n.Literal(int(bool(value)) if type is Type.BOOL else type.wrap(value), type)
     expr = typed(value)
+    if expr.type is not type and Type.F32 not in (expr.type, type) and (floating or type.floating):
+        expr = convert(expr, Type.F32)
     if expr.type is not type and not operators.accepts("cast", [expr], type):
         problem = f"there is no cast from {expr.type} to {type}"
         raise KernelError("bad-cast", problem, "use bitcast() between types of one size")

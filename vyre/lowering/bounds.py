@@ -24,6 +24,8 @@ def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
             return min(bounds[0] * bounds[1], _ANY)
         case "and" | "min", _:
             return min(bounds)
+        case "max", _:
+            return max(bounds)
         case "or" | "xor", _:
             return (1 << max(bounds).bit_length()) - 1
         case "select", _:

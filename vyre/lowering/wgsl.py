@@ -8,7 +8,7 @@ from functools import cache, partial
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.builder import Names, stem_of
-from vyre.ir.operators import FOLDS
+from vyre.ir.operators import FOLDS, is_loop
 from vyre.ir.optimiser import optimise
 from vyre.ir.types import Type
 from vyre.lowering import wgsl_spellings as spellings
@@ -22,7 +22,7 @@ DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER = 1, 2, 4
 """The bits that a dispatch sets in its status word."""
 
 LOOP_PROBE = 3
-_ARITHMETIC = "wgsl/arithmetic.wgsl.j2"
+_ARITHMETIC = ("wgsl/arithmetic.wgsl.j2", "wgsl/floats.wgsl.j2", "wgsl/conversions.wgsl.j2")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Shader:
     """WGSL text, and what a host needs to call it.
 
     Binding 0 is a uniform: the workgroup count, the index of the dispatch's status word,
-    LOOP_PROBE, a spare word, then `uniforms` (parameters and lengths) by name, widest first.
+    LOOP_PROBE, a zero, then `uniforms` (parameters and lengths) by name, widest first.
     Binding 1 is the array of status words.
     """
 
@@ -54,9 +54,10 @@ def lower(program: n.Program, features: Collection[str] = ()) -> Shader:
 
 @cache
 def _arithmetic(name: str, int64: bool) -> str | None:
-    template = environment().get_template(_ARITHMETIC)
-    block = template.blocks.get(name)
-    return block and "".join(block(template.new_context({"int64": int64})))
+    for template in map(environment().get_template, _ARITHMETIC):
+        if block := template.blocks.get(name):
+            return "".join(block(template.new_context({"int64": int64})))
+    return None
 
 
 def _identifier(names: Names, wanted: str) -> str:
@@ -80,7 +81,7 @@ class _Module:
         self.collectives: dict[str, str] = {}
         self.functions: dict[str, str] = {}
         self.fields: dict[n.Param, str] = {}
-        self._field_names = Names(["group_count", "status_word", "loop_probe", "spare"])
+        self._field_names = Names(["group_count", "status_word", "loop_probe", "zero"])
         self.macros = environment().get_template("wgsl/functions.wgsl.j2").module
 
     def name(self, key: object, wanted: str) -> str:
@@ -193,7 +194,7 @@ class _Kernel:
     def accessor(self, kind: str, buffer: str, size: int) -> str:
         """The function that makes one kind of access, of `size` bytes, safe at any index."""
         cells, module = self.cells[buffer], self.module
-        suffix = {1: "_byte", 4: "_word", 8: "_vec2", 16: "_vec4"}[size]
+        suffix = {1: "_byte", 2: "_half", 4: "_word", 8: "_vec2", 16: "_vec4"}[size]
         wanted = f"{kind}_{self.array(buffer)}" + suffix * (size != cells.buffer.type.size)
         name = module.name((kind, cells, size), wanted)
         if name not in module.accessors:
@@ -244,7 +245,7 @@ class _Kernel:
 
 def _may_loop(node: tree.Node) -> bool:
     if isinstance(node, n.Apply):
-        return node.op in ("div", "mod") and node.type.size == 8
+        return is_loop(node)
     return isinstance(node, n.Loop | n.Collective | n.Atomic)
 
 

@@ -43,7 +43,7 @@ def plan_cells(program: n.Program, kernel: n.Pass) -> dict[str, Cells]:
     """The cells of each buffer that a pass touches.
 
     They are as wide as the widest load, but no wider than the narrowest store, because writing part
-    of a vector may rewrite all of it. For the same reason, single bytes are stored by atomics.
+    of a vector may rewrite all of it. For the same reason, parts of words are stored by atomics.
     """
     loads: dict[str, set[int]] = {}
     stores: dict[str, set[int]] = {}
@@ -57,7 +57,7 @@ def plan_cells(program: n.Program, kernel: n.Pass) -> dict[str, Cells]:
     plan = {}
     for binding, buffer in enumerate(program.buffers, FIRST_BINDING):
         if written := stores.get(buffer.name):
-            plan[buffer.name] = Cells(buffer, binding, max(4, min(written)), 1 in written, True)
+            plan[buffer.name] = Cells(buffer, binding, max(4, min(written)), min(written) < 4, True)
         elif read := loads.get(buffer.name):
             plan[buffer.name] = Cells(buffer, binding, max(4, *read), False, False)
     return plan

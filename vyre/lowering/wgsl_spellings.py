@@ -1,10 +1,11 @@
 """How WGSL spells the IR.
 
-F32 is held as its bits and 64-bit integers as pairs of words, on every device. A name that starts
-with `vy_` is a block of templates/wgsl/arithmetic.wgsl.j2.
+Floats are held as their bits and 64-bit integers as pairs of words, on every device. A name that
+starts with `vy_` is a block of a template in templates/wgsl.
 """
 
 from vyre.ir import nodes as n
+from vyre.ir.floats import APPROXIMATE
 from vyre.ir.types import Type
 
 TYPES = {
@@ -14,11 +15,15 @@ TYPES = {
     Type.U64: "vec2<u32>",
     Type.I64: "vec2<u32>",
     Type.F32: "u32",
+    Type.F16: "u32",
+    Type.BF16: "u32",
     Type.VEC2: "vec2<u32>",
     Type.VEC4: "vec4<u32>",
 }
-WORDS = {1: "u32", 4: "u32", 8: "vec2<u32>", 16: "vec4<u32>"}
+WORDS = {1: "u32", 2: "u32", 4: "u32", 8: "vec2<u32>", 16: "vec4<u32>"}
 """What memory is read as, by the size of the access."""
+
+_FLOAT_ONE = Type.F32.literal(1)
 
 SYNTAX = {
     "constant": "let {name} = {value};",
@@ -87,6 +92,15 @@ OPERATORS = {
     | _by_helper(Type.U64, "mul_hi", "popcount", "clz", "ctz")
     | {"reverse_bits": "reverseBits({0}.yx)"},
     Type.I64: _pair_operators(Type.I64),
+    Type.F32: _by_helper(Type.F32, "add", "mul", "div", "mod", "sqrt", "fma", "min", "max")
+    | _by_helper(Type.F32, "eq", "lt", "le", *APPROXIMATE)
+    | {
+        "neg": "{0} ^ 0x80000000u",
+        "sub": "vy_add_f32({bare[0]}, {1} ^ 0x80000000u)",
+        "ne": "!vy_eq_f32({args})",
+        "gt": "vy_lt_f32({bare[1]}, {bare[0]})",
+        "ge": "vy_le_f32({bare[1]}, {bare[0]})",
+    },
 }
 
 _CASTS = {
@@ -114,6 +128,10 @@ def operator(expr: n.Apply) -> str:
     """The spelling of an operator for these operands."""
     type = expr.args[0].type
     match expr.op, expr.args[-1]:
+        case "cast", _ if type.floating or expr.type.floating:
+            return f"vy_{type.lower()}_to_{expr.type.lower()}({{args}})"
+        case "bitcast", _ if expr.type.size == 2:
+            return "{0} & 0xFFFFu"
         case "cast" | "bitcast", _:
             return conversion(TYPES[type], TYPES[expr.type])
         case "select", _:
@@ -133,12 +151,22 @@ def literal(value: n.Literal) -> str:
     """A constant."""
     if value.type is Type.BOOL:
         return "true" if value.value else "false"
+    if value.type is Type.I32 and value.value & Type.I32.max == _FLOAT_ONE:
+        return f"bitcast<i32>({_word(Type.U32.wrap(value.value))})"
     if value.type is Type.I32:
         # `-2147483648i` negates a literal that is out of range.
         return f"i32({value.value})" if value.value == Type.I32.min else f"{value.value}i"
     words = [value.value >> shift & Type.U32.max for shift in range(0, value.type.bits, 32)]
-    texts = [f"{word}u" if word < 1 << 16 else f"0x{word:X}u" for word in words]
+    texts = [*map(_word, words)]
     return texts[0] if len(texts) == 1 else f"vec{len(texts)}({', '.join(texts)})"
+
+
+def _word(word: int) -> str:
+    # Mesa takes a choice between the bits of 1.0 or -1.0 and of a zero for one between floats, and
+    # loses the zero's sign. So it does not get to see those.
+    if word & Type.I32.max == _FLOAT_ONE:
+        return f"(0x{word:X}u | params.zero)"
+    return f"{word}u" if word < 1 << 16 else f"0x{word:X}u"
 
 
 FAST_PATHS = {
@@ -173,7 +201,8 @@ RESERVED = frozenset(
     acceleration_structure ray_query RayDesc RayIntersection
     function private read read_write storage uniform workgroup write immediate push_constant
     abs all any bitcast clamp countLeadingZeros countOneBits countTrailingZeros extractBits
-    firstLeadingBit firstTrailingBit insertBits max min reverseBits select
+    exp2 firstLeadingBit firstTrailingBit fma insertBits inverseSqrt log2 max min reverseBits
+    select sqrt
     storageBarrier workgroupBarrier
 
     Params params global_id group_id local_id

@@ -11,11 +11,11 @@ from vyre.ir import Expr, Length, Type
 from vyre.ir.schedule import size
 from vyre.ir.tree import walk
 from vyre.lang.definition import BATCHED, Definition, Parameter, Setting
-from vyre.lang.programs import output_types
+from vyre.lang.programs import output_types, refusal
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import UNKNOWN, Meta, Settings
 from vyre.runtime.resident import Resident
-from vyre.runtime.values import TYPE_OF, HostValue, as_type
+from vyre.runtime.values import TYPE_OF, HostValue, as_type, is_float
 
 Argument = Resident | HostValue
 Parameters = tuple[tuple[str, int], ...]
@@ -41,6 +41,8 @@ def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) ->
     """The arguments' own type if the op has it, else the first that holds them without loss."""
     choices = [Type(name) for name in op.types[variable]]
     typed = [each for each in arguments if isinstance(each, Resident) or not each.weak]
+    floating = any(is_float(each.dtype) for each in typed or arguments)
+    choices = [type for type in choices if type.floating == floating] or choices
     own = {type for each in typed or arguments if (type := TYPE_OF.get(each.dtype)) in choices}
     if len(own) == 1 and all(np.can_cast(each.dtype, next(iter(own)).dtype) for each in typed):
         return own.pop()
@@ -87,7 +89,10 @@ def _value(parameter: Parameter, value: object, what: str) -> int:
 @lru_cache(4096)
 def settled(op: Definition, given: Settings) -> Settings:
     """Complete settings, in the form that caches are keyed by."""
-    return tuple(sorted(op.settle(dict(given)).items()))
+    settings = op.settle(dict(given))
+    if failure := refusal(op, settings):
+        raise VyreError(failure.problem, failure.fix)
+    return tuple(sorted(settings.items()))
 
 
 @lru_cache(4096)

@@ -18,7 +18,7 @@ from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.resident import Resident
 from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
-from vyre.runtime.values import HostValue, flat_bytes, host_value
+from vyre.runtime.values import HostValue, flat_bytes, host_value, is_float
 
 Converted = Resident | NDArray[Any]
 
@@ -107,19 +107,19 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
     """An operand in the type that the op takes. A Bool input is a mask: nonzero is true."""
     if port.type == Type.BYTES:
         return argument.array if isinstance(argument, HostValue) else argument
-    mask = port.type == Type.BOOL and argument.dtype.kind != "f"
+    mask = port.type == Type.BOOL and not is_float(argument.dtype)
     if isinstance(argument, HostValue):
         if mask:
             return argument.array.astype(bool, copy=False)
         return argument.converted(type, f"{port.name} of {op.id}")
     if argument.dtype == type.dtype:
         return argument
-    if argument.dtype.kind == "f" or type is Type.F32:
+    lossless = mask or np.can_cast(argument.dtype, type.dtype)
+    if not lossless and (is_float(argument.dtype) or type.floating):
         problem = f"{port.name} of {op.id} is {argument.dtype}, and {type} is needed"
-        raise VyreError(problem, f"convert it on the host with astype(np.{type.dtype})")
+        raise VyreError(problem, f"convert it with astype('{type.dtype}')")
     if argument.dtype == np.int8:
         argument = _sign_extended(op, argument)
-    lossless = mask or np.can_cast(argument.dtype, type.dtype)
     converted: Resident = _standard(op, "astype" if lossless else "convert", argument, type)
     return converted
 
@@ -140,7 +140,7 @@ def _scalar(op: Definition, operand: Converted, type: Type) -> int | None:
     """The literal for an operand of an elementwise op that is one host value."""
     if isinstance(operand, Resident) or operand.ndim or not op.elementwise:
         return None
-    return int(operand.view(np.uint32 if type is Type.F32 else type.dtype))
+    return int(operand.view(f"u{type.size}" if type.floating else type.dtype))
 
 
 def _node(op: Definition, operand: Converted, meta: Meta) -> Node:

@@ -9,13 +9,14 @@ from vyre.backends.protocol import Limits, ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Apply, Loop, Role
 from vyre.ir.chains import can_fuse_input
+from vyre.ir.operators import is_loop
 from vyre.ir.tree import all_nodes
 from vyre.lang.definition import BATCHED, Definition
 from vyre.runtime import execution
 from vyre.runtime.binding import infer_results
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
-from vyre.runtime.steps import Step, best_variant, make_step
+from vyre.runtime.steps import Step, best_variant, is_native, make_step
 from vyre.runtime.storage import Data, blaming_data
 
 MAX_CHAIN = 64
@@ -105,7 +106,9 @@ def _operands(group: Sequence[Call]) -> list[Node]:
 
 
 def _constant(node: Node) -> str:
-    return str(node.value) if isinstance(node, Scalar) else f"constant {node.meta}"
+    if isinstance(node, Scalar) and node.value is not None:
+        return str(node.meta.type.lanes(node.value)[0] if node.meta.type.floating else node.value)
+    return f"constant {node.meta}"
 
 
 def _summary(group: Sequence[Call], limits: Limits) -> str:
@@ -152,6 +155,8 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
     root = group[-1]
     if not call.op.elementwise or len(group) >= MAX_CHAIN:
         return False
+    if is_native(call) or is_native(root):
+        return False
     own = 1
     if not root.op.elementwise:
         if root.op.behaviour != "reductive" or len(root.args) > 1 or root.op.window is None:
@@ -171,10 +176,9 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
 
 @lru_cache(4096)
 def _loops(op: Definition, settings: Settings) -> int:
-    """Dividing 64-bit integers is a loop on many devices."""
     nodes = list(all_nodes(own_program(op, settings)))
-    divisions = (each for each in nodes if isinstance(each, Apply) and each.op in ("div", "mod"))
-    return sum(isinstance(each, Loop) for each in nodes) + any(d.type.size == 8 for d in divisions)
+    hidden = any(isinstance(each, Apply) and is_loop(each) for each in nodes)
+    return sum(isinstance(each, Loop) for each in nodes) + hidden
 
 
 def _tables(call: Call) -> int:

@@ -6,9 +6,11 @@ from functools import cached_property, lru_cache
 
 from vyre.backends.protocol import Limits
 from vyre.errors import Unsupported
-from vyre.ir import Literal, Param, Program, reports
+from vyre.ir import Apply, Literal, Param, Program, reports
 from vyre.ir.chains import Axis, Source
+from vyre.ir.floats import APPROXIMATE
 from vyre.ir.schedule import MAX_BUFFER_BYTES
+from vyre.ir.tree import all_nodes
 from vyre.lang import programs
 from vyre.lang.definition import BATCHED, Definition, Window
 from vyre.runtime import fusion
@@ -66,8 +68,20 @@ class Step:
 
 def best_variant(call: Call, limits: Limits) -> str | None:
     """The first variant of an op whose features the backend has."""
-    variant = programs.best_variant(call.op, limits.features)
+    variant = programs.best_variant(call.op, dict(call.settings), limits.features)
     return variant.name if variant else None
+
+
+def is_native(call: Call) -> bool:
+    """Whether it uses the hardware's own floats.
+
+    A driver may contract those with their neighbours, or rewrite them around a constant. Such a
+    call always runs the same program, so that vyre.compile changes none of its bits.
+    """
+    if call.op.ulp is None:
+        return False
+    nodes = all_nodes(fusion.own_program(call.op, call.settings))
+    return any(isinstance(node, Apply) and node.op in APPROXIMATE for node in nodes)
 
 
 @lru_cache(4096)
@@ -114,13 +128,18 @@ def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
     places = {node: place for place, node in enumerate([*nodes, *made])}
     links = tuple(fusion.Link(c.op, c.settings, tuple(places[a] for a in c.args)) for c in chain)
     closing = None if last.op.elementwise else fusion.Closing(last.op, last.settings, variant)
-    fused = fusion.fuse(tuple(_form(node, meta) for node in nodes), links, closing)
+    forms = [_form(node, meta) for node in nodes]
+    if is_native(last):
+        forms = [fusion.Uniform(f.type) if isinstance(f, Literal) else f for f in forms]
+    fused = fusion.fuse(tuple(forms), links, closing)
     program = fused.program
     operands: dict[str, Node] = {}
     parameters, broadcasts = _parameters(last, program), []
     split = set() if closing else {program.outputs[0].name}
     for node, operand in zip(nodes, fused.operands, strict=True):
-        if isinstance(operand, Param):
+        if isinstance(operand, Param) and isinstance(node, Scalar) and node.value is not None:
+            parameters[operand.name] = node.value
+        elif isinstance(operand, Param):
             operands[operand.name] = node
         elif isinstance(operand, Source):
             operands[operand.buffer] = node

@@ -13,7 +13,10 @@ from vyre.ir.types import ELEMENTS, Lanes
 from vyre.runtime.resident import Resident
 
 Number: TypeAlias = int | np.integer[Any] | np.bool
-Host: TypeAlias = Number | NDArray[Any] | Sequence[Any] | bytes | bytearray | memoryview | mmap.mmap
+Real: TypeAlias = float | np.floating[Any]
+Host: TypeAlias = (
+    Number | Real | NDArray[Any] | Sequence[Any] | bytes | bytearray | memoryview | mmap.mmap
+)
 """What an op takes from the host."""
 Operand: TypeAlias = Host | Resident
 TypeLike: TypeAlias = DTypeLike | Type
@@ -21,6 +24,11 @@ ArrayT = TypeVar("ArrayT", bound=Resident)
 
 BYTES_LIKE = (bytes, bytearray, memoryview, mmap.mmap)
 TYPE_OF = {type.dtype: type for type in ELEMENTS}
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """NumPy does not count bfloat16 among its floats."""
+    return dtype.kind == "f" or dtype == Type.BF16.dtype
 
 
 class HostValue(NamedTuple):
@@ -32,27 +40,42 @@ class HostValue(NamedTuple):
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the elements, whatever their byte order."""
-        return self.array.dtype.newbyteorder("=")
+        dtype = self.array.dtype
+        return dtype if dtype.isnative else dtype.newbyteorder("=")
 
     def fits(self, type: Type) -> bool:
-        """Whether `type` holds every element exactly."""
+        """Whether `type` holds every element exactly. Only Python's floats may be rounded."""
         array = self.array
-        if array.dtype.kind == "f" or type is Type.F32:
-            return type is Type.F32 and (self.weak or np.can_cast(self.dtype, type.dtype))
+        if is_float(array.dtype):
+            return type.floating and (self.weak or np.can_cast(self.dtype, type.dtype))
         if not array.size or np.can_cast(self.dtype, type.dtype):
             return True
+        if type.floating:
+            return _are_exact(array, type)
         return type.min <= int(array.min()) and int(array.max()) <= type.max
 
     def converted(self, type: Type, what: str) -> NDArray[Any]:
         """The elements as `type`, in one piece of memory."""
         if self.fits(type):
-            return np.asarray(self.array, type.dtype, order="C")
-        if self.array.dtype.kind == "f" or type is Type.F32:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return np.asarray(self.array, type.dtype, order="C")
+        if is_float(self.dtype):
             problem = f"{what} is {self.dtype}, and {type} is needed"
+        elif type.floating:
+            problem = f"{what} holds an integer that {type} would round"
         else:
             low, high = int(self.array.min()), int(self.array.max())
             problem = f"{what} holds {low if low < type.min else high}, which does not fit {type}"
-        raise VyreError(problem, f"pass values that fit, or convert with astype(np.{type.dtype})")
+        raise VyreError(problem, f"pass values that fit, or convert with astype('{type.dtype}')")
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _are_exact(integers: NDArray[Any], type: Type) -> bool:
+    largest = max(-int(integers.min()), int(integers.max()))
+    if largest >= 1 << 128:
+        return False
+    rounded = integers.astype(float).astype(type.dtype).astype(float)
+    return bool((rounded == (integers if largest < 1 << 53 else integers.astype(object))).all())
 
 
 def host_value(value: object, what: str) -> HostValue:
@@ -71,7 +94,7 @@ def host_value(value: object, what: str) -> HostValue:
     except (ValueError, TypeError, BufferError) as error:
         problem = f"{what} is not an array: {str(error).partition('.')[0]}"
         raise VyreError(problem, "pass numbers, in rows of equal length") from None
-    if array.dtype.kind not in "biuf" and not (weak and _all_integers(array)):
+    if not (array.dtype.kind in "biu" or is_float(array.dtype) or (weak and _all_integers(array))):
         problem = f"{what} is {type(value).__name__}, with elements of {array.dtype}"
         raise VyreError(problem, "pass numbers, bytes, a NumPy array or a vyre Array")
     return HostValue(array, weak)
@@ -93,8 +116,8 @@ def natural_type(value: HostValue) -> Type:
     """The type that an Array of these values has: their own, or else the nearest wider one."""
     if value.dtype == np.int8:
         return Type.BYTES
-    if value.dtype.kind == "f":
-        return Type.F32
+    if is_float(value.dtype):
+        return TYPE_OF.get(value.dtype, Type.F32)
     if value.dtype.kind == "O":
         return Type.U64 if value.fits(Type.U64) else Type.I64
     return TYPE_OF.get(value.dtype) or (Type.I32 if value.dtype.kind == "i" else Type.U32)

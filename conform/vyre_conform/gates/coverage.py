@@ -33,5 +33,6 @@ def run(subject: Subject) -> Iterator[str]:
         type for each in specialisations(op, exhaustive=False) for type in input_types(op, each)
     }
     for value in op.boundary_values:
-        if not any(type.min <= value <= type.max for type in types):
+        whole = isinstance(value, int)
+        if not any(type.floating or (whole and type.min <= value <= type.max) for type in types):
             yield f"has the boundary value {value}, which fits no input"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from vyre.backends.reference import ReferenceBackend
 from vyre_conform import cases
+from vyre_conform.comparison import agree
 from vyre_conform.reference import Refused
 from vyre_conform.subject import Subject
 
@@ -14,7 +15,7 @@ def run(subject: Subject) -> Iterator[str]:
         for program in subject.programs():
             outcome = cases.dispatch(ReferenceBackend(), op, program, case)
             if (
-                outcome != cases.expect(op, reference, case)
+                not agree(op, case, outcome, cases.expect(op, reference, case))
                 if reference
                 else isinstance(outcome, Refused)
             ):

@@ -30,17 +30,26 @@ SPEC = CATALOG.add(
         id="collection.argsort",
         python_name="argsort",
         summary="The positions that would sort the elements. Equal elements keep their order.",
+        description="NaNs come last, and count as equal, as do the two zeros.",
         archetype="collection",
         category="A",
         behaviour="global",
         laws=(Law(name="Deterministic"),),
         examples=(Example(inputs=((3, -1, 3, 2),), output=(1, 3, 0, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="order", type="I64", length="len(x)", clear=False),),
         dependencies=("collection.scan",),
         constants={"RUN": 512},
         helpers={
+            "ordering": """\
+LAST = T.nan if T.floating else T.max
+
+def sort_key(value):
+    if T.floating:
+        return U32.max if is_nan(value) else order_key(value if value else 0.0)
+    return order_key(value)
+""",
             "radix": """\
 DIGITS = 256
 # A column is the keys that one invocation takes: a RUN, or fewer if there are few.
@@ -50,7 +59,7 @@ GROUPS = ceil_div(COLUMNS, group_size)
 COUNTS_IN_PLACE = True
 
 def digit_of(key, place):
-    return U32(T.unsigned(key - T.min) >> 8 * place) & DIGITS - 1
+    return U32(sort_key(key) >> 8 * place) & DIGITS - 1
 
 # Rounds go back and forth between two buffers, and the last, an odd one, ends in the result.
 def key_at(i, place):
@@ -189,10 +198,10 @@ def widen_positions():
                     "[places[digit * COLUMNS + group_id] for digit in own_digits]\n    for cell in "
                     "unroll(0, DIGITS * TEAMS, group_size):\n        counters[cell + local_id] = "
                     "0\n    barrier()\n    # The greatest key fills the last tile, and stays at "
-                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else "
-                    "T.max for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in "
-                    "own]\n    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n   "
-                    " ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
+                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else LAST "
+                    "for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in own]\n"
+                    "    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n    "
+                    "ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
                     "barrier()\n    place_digits(own_digits, firsts)\n    barrier()\n    slots = "
                     "[counters[cells[row]] + ranks[row] for row in unroll(ROWS)]\n    barrier()\n  "
                     "  ordered = through_tile(own, slots)\n    targets = "
@@ -220,7 +229,9 @@ def argsort(x: Host) -> NDArray[np.int64]: ...
 def argsort(x: Operand) -> object:
     """The positions that would sort the elements. Equal elements keep their order.
 
-    T is one of U32, I32, U64, I64. Laws: Deterministic.
+    NaNs come last, and count as equal, as do the two zeros.
+
+    T is one of U32, I32, U64, I64, F32. Laws: Deterministic.
 
     argsort([3, -1, 3, 2]) gives [1, 3, 0, 2].
     """

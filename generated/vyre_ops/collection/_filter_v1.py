@@ -32,7 +32,7 @@ SPEC = CATALOG.add(
         behaviour="global",
         laws=(Law(name="Deterministic"), Law(name="BoundedOutput")),
         examples=(Example(inputs=((5, 6, 7), (True, False, True)), output=(5, 7)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bool", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bool", "Bytes", "F32")},
         inputs=(Port(name="x", type="T"), Port(name="mask", type="Bool")),
         outputs=(Port(name="kept", type="T", clear=False, capacity="len(x)"),),
         dependencies=("collection.scan",),
@@ -119,7 +119,7 @@ def filter(x: Host, mask: Host) -> NDArray[Any]: ...
 def filter(x: Operand, mask: Operand) -> object:
     """The elements whose mask is true, in order, as a flat array.
 
-    T is one of U32, I32, U64, I64, Bool, Bytes. Laws: Deterministic, BoundedOutput.
+    T is one of U32, I32, U64, I64, Bool, Bytes, F32. Laws: Deterministic, BoundedOutput.
 
     filter([5, 6, 7], [True, False, True]) gives [5, 7].
     """

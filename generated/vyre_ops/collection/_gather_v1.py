@@ -31,7 +31,7 @@ SPEC = CATALOG.add(
         laws=(Law(name="Deterministic"),),
         examples=(Example(inputs=((5, 6, 7), (2, -1, 0, 3)), output=(7, 0, 5, 0)),),
         types={
-            "T": ("U32", "I32", "U64", "I64", "Bool", "Bytes"),
+            "T": ("U32", "I32", "U64", "I64", "Bool", "Bytes", "F32"),
             "I": ("U32", "I32", "U64", "I64"),
         },
         inputs=(Port(name="x", type="T"), Port(name="index", type="I")),
@@ -56,8 +56,8 @@ def gather(x: Host, index: Host) -> NDArray[Any]: ...
 def gather(x: Operand, index: Operand) -> object:
     """The element at each index, or 0 where the index is negative or out of range.
 
-    T is one of U32, I32, U64, I64, Bool, Bytes. I is one of U32, I32, U64, I64. Laws:
-    Deterministic.
+    T is one of U32, I32, U64, I64, Bool, Bytes, F32. I is one of U32, I32, U64, I64.
+    Laws: Deterministic.
 
     gather([5, 6, 7], [2, -1, 0, 3]) gives [7, 0, 5, 0].
     """

@@ -30,6 +30,7 @@ SPEC = CATALOG.add(
             "Merges two ascending arrays of keys, and their values with them. Of equal keys, a's "
             "come first."
         ),
+        description="NaNs come last, and count as equal, as do the two zeros.",
         archetype="collection",
         category="A",
         behaviour="global",
@@ -37,7 +38,7 @@ SPEC = CATALOG.add(
         examples=(
             Example(inputs=((1, 2), (2,), (10, 20), (30,)), output=((1, 2, 2), (10, 20, 30))),
         ),
-        types={"T": ("U32", "I32", "U64", "I64"), "V": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32"), "V": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(
             Port(name="a", type="T"),
             Port(name="b", type="T"),
@@ -71,15 +72,26 @@ SPEC = CATALOG.add(
             ),
         ),
         helpers={
+            "ordering": """\
+LAST = T.nan if T.floating else T.max
+
+def sort_key(value):
+    if T.floating:
+        return U32.max if is_nan(value) else order_key(value if value else 0.0)
+    return order_key(value)
+""",
             "merging": """\
 # Whatever follows a full window comes after that many results. One less leaves it an element, so
 # that each pair of neighbours is checked in some window.
 MERGED = max(len(a), len(b), 1) - 1 if more else len(a) + len(b)
 
+def in_order(first, second):
+    return sort_key(first) <= sort_key(second)
+
 def check_order():
-    if global_id + 1 < len(a) and a[global_id] > a[global_id + 1]:
+    if global_id + 1 < len(a) and not in_order(a[global_id], a[global_id + 1]):
         fail(A_UNSORTED, global_id + 1)
-    if global_id + 1 < len(b) and b[global_id] > b[global_id + 1]:
+    if global_id + 1 < len(b) and not in_order(b[global_id], b[global_id + 1]):
         fail(B_UNSORTED, global_id + 1)
 
 def taken_from_a(count):
@@ -88,7 +100,7 @@ def taken_from_a(count):
         if low >= high:
             break
         middle = (low + high) // 2
-        if a[middle] <= b[count - 1 - middle]:
+        if in_order(a[middle], b[count - 1 - middle]):
             low = middle + 1
         else:
             high = middle
@@ -99,7 +111,7 @@ def merge_runs():
     i = taken_from_a(first)
     for slot in range(first, min(first + RUN, MERGED)):
         j = slot - i
-        from_a = j >= len(b) or (i < len(a) and a[i] <= b[j])
+        from_a = j >= len(b) or (i < len(a) and in_order(a[i], b[j]))
         merged[slot] = a[i] if from_a else b[j]
         take(slot, from_a, i if from_a else j)
         i += U32(from_a)
@@ -154,7 +166,10 @@ def merge_pairs(a: Operand, b: Operand, a_values: Operand, b_values: Operand) ->
     """Merges two ascending arrays of keys, and their values with them. Of equal keys, a's
     come first.
 
-    T is one of U32, I32, U64, I64. V is one of U32, I32, U64, I64. Laws: Deterministic.
+    NaNs come last, and count as equal, as do the two zeros.
+
+    T is one of U32, I32, U64, I64, F32. V is one of U32, I32, U64, I64, F32. Laws:
+    Deterministic.
 
     merge_pairs([1, 2], [2], [10, 20], [30]) gives [[1, 2, 2], [10, 20, 30]].
     """

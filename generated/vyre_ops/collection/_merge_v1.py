@@ -26,12 +26,13 @@ SPEC = CATALOG.add(
         id="collection.merge",
         python_name="merge",
         summary="Two ascending arrays as one. An array that is not ascending is an error.",
+        description="NaNs come last, and count as equal, as do the two zeros.",
         archetype="collection",
         category="A",
         behaviour="global",
         laws=(Law(name="Deterministic"),),
         examples=(Example(inputs=((1, 4), (2, 3, 5)), output=(1, 2, 3, 4, 5)),),
-        types={"T": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="merged", type="T", length="MERGED", clear=False),),
         constants={"RUN": 8},
@@ -48,15 +49,26 @@ SPEC = CATALOG.add(
             ),
         },
         helpers={
+            "ordering": """\
+LAST = T.nan if T.floating else T.max
+
+def sort_key(value):
+    if T.floating:
+        return U32.max if is_nan(value) else order_key(value if value else 0.0)
+    return order_key(value)
+""",
             "merging": """\
 # Whatever follows a full window comes after that many results. One less leaves it an element, so
 # that each pair of neighbours is checked in some window.
 MERGED = max(len(a), len(b), 1) - 1 if more else len(a) + len(b)
 
+def in_order(first, second):
+    return sort_key(first) <= sort_key(second)
+
 def check_order():
-    if global_id + 1 < len(a) and a[global_id] > a[global_id + 1]:
+    if global_id + 1 < len(a) and not in_order(a[global_id], a[global_id + 1]):
         fail(A_UNSORTED, global_id + 1)
-    if global_id + 1 < len(b) and b[global_id] > b[global_id + 1]:
+    if global_id + 1 < len(b) and not in_order(b[global_id], b[global_id + 1]):
         fail(B_UNSORTED, global_id + 1)
 
 def taken_from_a(count):
@@ -65,7 +77,7 @@ def taken_from_a(count):
         if low >= high:
             break
         middle = (low + high) // 2
-        if a[middle] <= b[count - 1 - middle]:
+        if in_order(a[middle], b[count - 1 - middle]):
             low = middle + 1
         else:
             high = middle
@@ -76,7 +88,7 @@ def merge_runs():
     i = taken_from_a(first)
     for slot in range(first, min(first + RUN, MERGED)):
         j = slot - i
-        from_a = j >= len(b) or (i < len(a) and a[i] <= b[j])
+        from_a = j >= len(b) or (i < len(a) and in_order(a[i], b[j]))
         merged[slot] = a[i] if from_a else b[j]
         take(slot, from_a, i if from_a else j)
         i += U32(from_a)
@@ -111,7 +123,9 @@ def merge(a: Host, b: Host) -> NDArray[Any]: ...
 def merge(a: Operand, b: Operand) -> object:
     """Two ascending arrays as one. An array that is not ascending is an error.
 
-    T is one of U32, I32, U64, I64. Laws: Deterministic.
+    NaNs come last, and count as equal, as do the two zeros.
+
+    T is one of U32, I32, U64, I64, F32. Laws: Deterministic.
 
     merge([1, 4], [2, 3, 5]) gives [1, 2, 3, 4, 5].
     """

@@ -4,7 +4,7 @@ struct Params {
     group_count: u32,
     status_word: u32,
     loop_probe: u32,
-    spare: u32,
+    zero: u32,
     a_length: u32,
     failures_length: u32,
     b_length: u32,
@@ -60,10 +60,10 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
 
 fn check_order_body() {
     let t = global_id + 1u;
-    if (t < params.a_length) & (load_a(global_id) > load_a(t)) {
+    if (t < params.a_length) & (!(load_a(global_id) <= load_a(t))) {
         _ = atomic_max_failures(0u, ~min(t, 0xFFFFFFFEu));
     }
-    if (t < params.b_length) & (load_b(global_id) > load_b(t)) {
+    if (t < params.b_length) & (!(load_b(global_id) <= load_b(t))) {
         _ = atomic_max_failures(1u, ~min(t, 0xFFFFFFFEu));
     }
 }
@@ -93,7 +93,8 @@ fn merge_runs_body() {
     for (var slot = first; slot < slot_end; slot += 1u) {
         let j = slot - i;
         let t_2 = load_b(j);
-        let from_a = (j >= params.b_length) | ((i < params.a_length) & (load_a(i) <= t_2));
+        let first_2 = load_a(i);
+        let from_a = (j >= params.b_length) | ((i < params.a_length) & (first_2 <= t_2));
         store_merged(slot, select(t_2, load_a(i), from_a));
         i = i + u32(from_a);
     }

@@ -14,9 +14,11 @@ from vyre.authoring import (
     KernelPass,
     Law,
     Operand,
+    OpPass,
     OpSpec,
     Parameter,
     Port,
+    Precondition,
     RepeatPass,
     TypeLike,
     Window,
@@ -31,7 +33,9 @@ SPEC = CATALOG.add(
         summary="Combines all the elements into one value; with none, the identity of op.",
         description=(
             "The elements are converted to dtype, by default their own type, and a sum wraps in "
-            "it. count is the number of nonzero elements. With offsets, each segment gives a value."
+            "it. count is the number of nonzero elements. With offsets, each segment gives a "
+            "value.\n\nA sum of F32 is the exact sum, rounded once, and +0 if that is zero. min "
+            "and max pass a NaN on, and take -0 for less than +0."
         ),
         archetype="collection",
         category="A",
@@ -41,8 +45,9 @@ SPEC = CATALOG.add(
             Example(inputs=((3, -1, 4),), output=6),
             Example(inputs=((3, 0, 4),), output=2, parameters={"op": "count"}),
             Example(inputs=((3, -1, 4), (0, 2, 2, 3)), output=(2, 0, 4)),
+            Example(inputs=((1e+30, 1.0, -1e+30),), output=1.0),
         ),
-        types={"T": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="x", type="T"), Port(name="offsets", type="I64", cuts="x")),
         outputs=(
             Port(name="result", type="I64 if op.count else dtype", clear=False, per_record=True),
@@ -54,10 +59,16 @@ SPEC = CATALOG.add(
                 choices=("sum", "min", "max", "and", "or", "xor", "count"),
                 default="sum",
             ),
-            Parameter(name="dtype", kind="type", choices=("U32", "I32", "U64", "I64"), default="T"),
+            Parameter(
+                name="dtype",
+                kind="type",
+                choices=("U32", "I32", "U64", "I64", "F32"),
+                default="T",
+            ),
         ),
+        dependencies=("collection.scan",),
         workgroup_sizes=(64,),
-        constants={"LOADS": 8, "ROUNDS": 4},
+        constants={"LOADS": 8, "ROUNDS": 4, "CHUNK": 128},
         errors={
             "BAD_OFFSETS": Failure(
                 problem="the offsets fall, or lie outside the data",
@@ -65,6 +76,25 @@ SPEC = CATALOG.add(
                 of="offsets",
             ),
         },
+        restrictions=(
+            Precondition(
+                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                failure=Failure(
+                    problem=(
+                        "the dtype of collection.reduce is narrower than the elements, or another "
+                        "kind of number"
+                    ),
+                    fix="leave it out, or convert the elements with astype() first",
+                ),
+            ),
+            Precondition(
+                condition="not (T.floating and (op.and_ or op.or_ or op.xor))",
+                failure=Failure(
+                    problem="collection.reduce has no bitwise op on floats",
+                    fix="use sum, min, max or count",
+                ),
+            ),
+        ),
         helpers={
             "records": """\
 RECORDS = max(len(offsets), 1) - 1 if batched else 1
@@ -116,73 +146,95 @@ def fold_range(total, start, stop):
         start += 1 << FAN_BITS * level
     return total
 """,
+            "exact_sum": (
+                "BINS = 8\nWORDS = 10\nLIMBS = WORDS + 2\nbins = shared(I64, BINS * group_size)\n# "
+                "The greatest bits so far, as I32 and as U32: the extremes of each sign.\nextremes "
+                "= private(U32, 2)\n\ndef add_exactly(value):\n    bits = bitcast(value, U32)\n    "
+                "place = max(bits >> 23 & 0xFF, 1)\n    size = I32((bits & 0x7FFFFFFF) - (place - "
+                "1 << 23))\n    bins[place // 32 * group_size + local_id] += I64(-size if bits >> "
+                "31 else size) << place % 32\n    extremes[0], extremes[1] = "
+                "U32(max(I32(extremes[0]), I32(bits))), max(extremes[1], bits)\n\ndef "
+                "carried(limbs, k):\n    # A limb, once each digit has passed what it has above 32 "
+                "bits to the next.\n    if k >= WORDS:\n        return limbs[k]\n    return "
+                "(limbs[k] & U32.max if k < WORDS - 1 else limbs[k]) + (limbs[k - 1] >> 32 if k "
+                "else 0)\n\ndef own_limbs():\n    high, low = [bitcast(extremes[k], F32) for k in "
+                "unroll(2)]\n    infinities = (not high < F32.inf or is_nan(low), not low > "
+                "-F32.inf or is_nan(high))\n    sums = [bins[k * group_size + local_id] if k < "
+                "BINS else I64(k >= WORDS and infinities[k % 2]) for k in unroll(LIMBS)]\n    "
+                "return [carried(sums, k) for k in unroll(LIMBS)]\n\ndef rounded_sum(limbs):\n    "
+                "carry = I64(0)\n    for k in unroll(WORDS):\n        carry = carry + limbs[k] >> "
+                "32\n    negative, carry = carry < 0, 0\n    # The highest word that is not 0 and "
+                "the one below it, with a last bit for all the rest.\n    top, place, previous, "
+                "rest = U64(0), U32(0), U32(0), U32(0)\n    for k in unroll(WORDS):\n        carry "
+                "+= -limbs[k] if negative else limbs[k]\n        if U32(carry):\n            top, "
+                "place = U64(carry) << 32 | U64(previous | U32(rest != 0)), k\n        rest, "
+                "previous, carry = rest | previous, U32(carry), carry >> 32\n    # Only F32(top) "
+                "rounds: a subnormal sum has few bits. The scale is in two halves, so that it "
+                "fits.\n    half_scale = bitcast(16 * place + 36 << 23, F32)\n    size = F32(top) "
+                "* half_scale * half_scale\n    if limbs[WORDS]:\n        return F32.nan if "
+                "limbs[WORDS + 1] else F32.inf\n    return -F32.inf if limbs[WORDS + 1] else -size "
+                "if negative else size\n"
+            ),
         },
-        kernel="""\
-data = x
-Total = I64 if op.count else dtype
-Partial = U32 if op.count else dtype
-BLOCK = 16 // T.size
-TILE = group_size * BLOCK * LOADS * ROUNDS
-ZERO_IS_NEUTRAL = not (op.min or op.max or op.and_)
-
-def identity(Value):
-    return Value(0 if ZERO_IS_NEUTRAL else Value.max if op.min else Value.min if op.max else -1)
-
-def combine(a, b):
-    if op.min or op.max:
-        return min(a, b) if op.min else max(a, b)
-    return a & b if op.and_ else a | b if op.or_ else a ^ b if op.xor else a + b
-
-def combine_group(a):
-    if op.min or op.max:
-        return group_min(a) if op.min else group_max(a)
-    if op.and_ or op.or_:
-        return group_and(a) if op.and_ else group_or(a)
-    return group_xor(a) if op.xor else group_sum(a)
-
-def fold(total, source, block, size, counting):
-    # Combines LOADS blocks, a workgroup apart, into total. Past the end they load as zeros.
-    blocks = [load(source, block + k * group_size, size) for k in unroll(LOADS)]
-    Value = type_of(total)
-    for k in unroll(LOADS):
-        for j in unroll(size):
-            value = Value(blocks[k][j] != 0 if counting else blocks[k][j])
-            inside = ZERO_IS_NEUTRAL or (block + k * group_size) * size + j < len(source)
-            total = combine(total, value if inside else identity(Value))
-    return total
-
-def reduce_tiles():
-    total = identity(Partial)
-    first = group_id * (TILE // BLOCK) + local_id
-    for round in range(ROUNDS):
-        total = fold(total, x, first + round * LOADS * group_size, BLOCK, op.count)
-    total = combine_group(total)
-    if local_id == 0:
-        partials[group_id] = total
-
-def reduce_partials():
-    total = identity(Total)
-    for block in range(local_id, len(partials), LOADS * group_size):
-        total = fold(total, partials, block, 1, False)
-    total = combine_group(total)
-    if local_id == 0:
-        result[0] = combine(earlier[0], total) if len(earlier) else total
-
-Node = Partial
-
-def empty_node():
-    return identity(Node)
-
-def add_element(total, element):
-    return combine(total, Node(element != 0 if op.count else element))
-
-def add_node(total, node, level):
-    return combine(total, node)
-
-def reduce_segments():
-    start, stop = span(global_id)
-    result[global_id] = Total(fold_range(empty_node(), start, stop))
-""",
+        kernel=(
+            "data = x\nEXACT = T.floating and op.sum\n# The least and the greatest float are found "
+            "by their keys.\nPartial = U32 if op.count or T.floating else dtype\nTotal = I64 if "
+            "op.count or EXACT else Partial\nNAN_KEY = 0 if op.min else U32.max\nBLOCK = 16 // "
+            "T.size\nTILE = group_size * BLOCK * LOADS * ROUNDS\nZERO_IS_NEUTRAL = not (op.min or "
+            "op.max or op.and_)\n\ndef lifted(element):\n    if op.count:\n        return "
+            "U32(element != 0)\n    if T.floating:\n        return NAN_KEY if is_nan(element) else "
+            "order_key(element)\n    return Partial(element)\n\ndef lowered(total):\n    if "
+            "op.count or not T.floating:\n        return Total(total)\n    key = combine(total, "
+            "order_key(F32.inf if op.min else -F32.inf))\n    return F32.nan if key == NAN_KEY "
+            "else bitcast(key ^ 1 << 31 if key >> 31 else ~key, F32)\n\ndef identity(Value):\n    "
+            "return Value(0 if ZERO_IS_NEUTRAL else Value.max if op.min else Value.min if op.max "
+            "else -1)\n\ndef combine(a, b):\n    if op.min or op.max:\n        return min(a, b) if "
+            "op.min else max(a, b)\n    return a & b if op.and_ else a | b if op.or_ else a ^ b if "
+            "op.xor else a + b\n\ndef combine_group(a):\n    if op.min or op.max:\n        return "
+            "group_min(a) if op.min else group_max(a)\n    if op.and_ or op.or_:\n        return "
+            "group_and(a) if op.and_ else group_or(a)\n    return group_xor(a) if op.xor else "
+            "group_sum(a)\n\ndef fold(total, source, block, size, lifting):\n    # Combines LOADS "
+            "blocks, a workgroup apart, into total. Past the end they load as zeros.\n    blocks = "
+            "[load(source, block + k * group_size, size) for k in unroll(LOADS)]\n    Value = "
+            "type_of(total)\n    for k in unroll(LOADS):\n        for j in unroll(size):\n         "
+            "   value = lifted(blocks[k][j]) if lifting else Value(blocks[k][j])\n            "
+            "inside = ZERO_IS_NEUTRAL or (block + k * group_size) * size + j < len(source)\n       "
+            "     total = combine(total, value if inside else identity(Value))\n    return total\n"
+            "\ndef reduce_tiles():\n    total = identity(Partial)\n    first = group_id * (TILE // "
+            "BLOCK) + local_id\n    for round in range(ROUNDS):\n        total = fold(total, x, "
+            "first + round * LOADS * group_size, BLOCK, True)\n    total = combine_group(total)\n  "
+            "  if local_id == 0:\n        partials[group_id] = total\n\ndef reduce_partials():\n   "
+            " total = identity(Total)\n    for block in range(local_id, len(partials), LOADS * "
+            "group_size):\n        total = fold(total, partials, block, 1, False)\n    total = "
+            "combine_group(total)\n    if local_id == 0:\n        total = combine(earlier[0], "
+            "total) if len(earlier) else total\n        running[0], result[0] = total, "
+            "lowered(total)\n\nNode = Partial\n\ndef empty_node():\n    return identity(Node)\n\n"
+            "def add_element(total, element):\n    return combine(total, lifted(element))\n\ndef "
+            "add_node(total, node, level):\n    return combine(total, node)\n\ndef "
+            "reduce_segments():\n    start, stop = span(global_id)\n    result[global_id] = lo"
+            "wered(fold_range(empty_node(), start, stop))\n\n# An exact sum has limbs for each "
+            "part: a tile, or in a batch a chunk, of which segments hold many whole.\nPARTS = "
+            "ceil_div(len(x), CHUNK if batched else TILE)\nown = private(I64, LIMBS)\n\ndef "
+            "sum_tiles():\n    for round in range(ROUNDS):\n        first = group_id * (TILE // "
+            "BLOCK) + round * LOADS * group_size + local_id\n        for block in [load(x, first + "
+            "k * group_size, BLOCK) for k in unroll(LOADS)]:\n            for value in block:\n    "
+            "            add_exactly(value)\n    totals = [group_sum(limb) for limb in "
+            "own_limbs()]\n    if local_id == 0:\n        for k in unroll(LIMBS):\n            "
+            "limbs[k * PARTS + group_id] = totals[k]\n\ndef sum_parts():\n    for part in "
+            "range(local_id, PARTS, group_size):\n        for k in unroll(LIMBS):\n            "
+            "own[k] += limbs[k * PARTS + part]\n    totals = [group_sum(own[k]) + earlier[k] for k "
+            "in unroll(LIMBS)]\n    if local_id == 0:\n        for k in unroll(LIMBS):\n           "
+            " running[k] = carried(totals, k)\n        result[0] = rounded_sum(totals)\n\ndef "
+            "add_range(start, stop):\n    for i in range(start, stop):\n        add_exactly(x[i])\n"
+            "\ndef sum_chunks():\n    if global_id < PARTS:\n        add_range(global_id * CHUNK, "
+            "(global_id + 1) * CHUNK)\n        totals = own_limbs()\n        for k in "
+            "unroll(LIMBS):\n            limbs[k * PARTS + global_id] = totals[k]\n\ndef "
+            "sum_segments():\n    start, stop = span(global_id)\n    first = ceil_div(start, "
+            "CHUNK)\n    last = max(stop // CHUNK, first)\n    add_range(start, min(first * CHUNK, "
+            "stop))\n    add_range(last * CHUNK, stop)\n    ends = own_limbs()\n    "
+            "result[global_id] = rounded_sum(\n        [ends[k] + limb_sums[k * PARTS + last - 1] "
+            "- limb_sums[k * PARTS + first - 1] for k in unroll(LIMBS)]\n    )\n"
+        ),
         buffers=(
             Port(name="offsets_are_bad", type="U32", length="1"),
             Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
@@ -192,23 +244,35 @@ def reduce_segments():
                 length="len(data) // 16 + 2 * (len(data) // 256)",
                 clear=False,
             ),
+            Port(
+                name="running",
+                type="Total",
+                length="0 if batched else LIMBS if EXACT else 1",
+                clear=False,
+            ),
+            Port(name="limbs", type="I64", length="LIMBS * PARTS", clear=False),
+            Port(name="limb_sums", type="I64", length="len(limbs)", clear=False),
             Port(name="partials", type="Partial", length="ceil_div(len(x), TILE)", clear=False),
         ),
         passes=(
-            KernelPass(when="not batched", kernel="reduce_tiles", groups="len(partials)"),
-            KernelPass(when="not batched", kernel="reduce_partials", groups="1"),
             KernelPass(
-                when="(batched) and (batched)",
+                when="not batched and not EXACT",
+                kernel="reduce_tiles",
+                groups="len(partials)",
+            ),
+            KernelPass(when="not batched and not EXACT", kernel="reduce_partials", groups="1"),
+            KernelPass(
+                when="(batched and not EXACT) and (batched)",
                 kernel="check_offsets",
                 groups="ceil_div(len(offsets), group_size)",
             ),
             KernelPass(
-                when="(batched) and (batched)",
+                when="(batched and not EXACT) and (batched)",
                 kernel="narrow_offsets",
                 groups="ceil_div(len(bounds), group_size)",
             ),
             RepeatPass(
-                when="batched",
+                when="batched and not EXACT",
                 repeat="LEVELS",
                 passes=(
                     KernelPass(
@@ -218,12 +282,39 @@ def reduce_segments():
                 ),
             ),
             KernelPass(
-                when="batched",
+                when="batched and not EXACT",
                 kernel="reduce_segments",
                 groups="ceil_div(RECORDS, group_size)",
             ),
+            RepeatPass(
+                when="not batched and EXACT",
+                repeat="1",
+                passes=(
+                    KernelPass(kernel="sum_tiles", groups="PARTS"),
+                    KernelPass(kernel="sum_parts", groups="1"),
+                ),
+            ),
+            RepeatPass(
+                when="batched and EXACT",
+                repeat="1",
+                passes=(
+                    KernelPass(
+                        when="batched",
+                        kernel="check_offsets",
+                        groups="ceil_div(len(offsets), group_size)",
+                    ),
+                    KernelPass(
+                        when="batched",
+                        kernel="narrow_offsets",
+                        groups="ceil_div(len(bounds), group_size)",
+                    ),
+                    KernelPass(kernel="sum_chunks", groups="ceil_div(PARTS, group_size)"),
+                    OpPass(op="collection.scan", inputs=("limbs",), outputs=("limb_sums",)),
+                    KernelPass(kernel="sum_segments", groups="ceil_div(RECORDS, group_size)"),
+                ),
+            ),
         ),
-        window=Window(split=("x",), carry={"earlier": "result"}, records=True),
+        window=Window(split=("x",), carry={"earlier": "running"}, records=True),
     )
 )
 
@@ -243,7 +334,7 @@ def reduce(
     dtype: TypeLike | None = None,
     *,
     offsets: None = None,
-) -> int: ...
+) -> Any: ...
 @overload
 def reduce(
     x: ArrayT,
@@ -281,13 +372,18 @@ def reduce(
     it. count is the number of nonzero elements. With offsets, each segment gives a
     value.
 
-    T is one of U32, I32, U64, I64. op is one of sum, min, max, and, or, xor, count.
-    dtype is one of U32, I32, U64, I64. Laws: Deterministic.
+    A sum of F32 is the exact sum, rounded once, and +0 if that is zero. min and max pass
+    a NaN on, and take -0 for less than +0.
+
+    T is one of U32, I32, U64, I64, F32. op is one of sum, min, max, and, or, xor, count.
+    dtype is one of U32, I32, U64, I64, F32. Laws: Deterministic.
 
     reduce([3, -1, 4]) gives 6.
 
     reduce([3, 0, 4], op='count') gives 2.
 
     reduce([3, -1, 4], offsets=[0, 2, 2, 3]) gives [2, 0, 4].
+
+    reduce([1e+30, 1.0, -1e+30]) gives 1.0.
     """
     return SPEC(x, op, dtype, offsets=offsets)

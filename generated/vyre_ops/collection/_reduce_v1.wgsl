@@ -4,20 +4,22 @@ struct Params {
     group_count: u32,
     status_word: u32,
     loop_probe: u32,
-    spare: u32,
+    zero: u32,
     x_length: u32,
     partials_length: u32,
     earlier_length: u32,
+    running_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
-@group(0) @binding(5) var<storage, read_write> partials: array<u32>;
+@group(0) @binding(6) var<storage, read_write> partials: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<u32>;
-@group(0) @binding(4) var<storage, read> earlier: array<u32>;
-@group(0) @binding(5) var<storage, read> partials_in: array<u32>;
+@group(0) @binding(4) var<storage, read_write> running: array<u32>;
+@group(0) @binding(5) var<storage, read> earlier: array<u32>;
+@group(0) @binding(6) var<storage, read> partials_in: array<u32>;
 
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
@@ -50,6 +52,12 @@ fn load_earlier(vy_index: u32) -> u32 {
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = earlier[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn store_running(vy_at: u32, vy_item: u32) {
+    if vy_at < params.running_length {
+        running[vy_at] = vy_item;
+    }
 }
 
 fn store_result(vy_at: u32, vy_item: u32) {
@@ -209,7 +217,11 @@ fn reduce_partials_body() {
     total = t;
     if local_id == 0u {
         let b = total;
-        store_result(0u, select(total, load_earlier(0u) + b, params.earlier_length != 0u));
+        total = select(total, load_earlier(0u) + b, params.earlier_length != 0u);
+        let t_2 = total;
+        let total_4 = total;
+        store_running(0u, t_2);
+        store_result(0u, total_4);
     }
 }
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
     Example,
+    Failure,
     Host,
     KernelPass,
     Law,
@@ -16,6 +17,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Precondition,
     TypeLike,
     Variant,
     Window,
@@ -30,7 +32,9 @@ SPEC = CATALOG.add(
         summary="The running sums of the elements, as a flat array.",
         description=(
             "The elements are converted to dtype, by default their own type, and the sums wrap in "
-            "it. An exclusive scan leaves each element out of its own sum, so it starts with 0."
+            "it. An exclusive scan leaves each element out of its own sum, so it starts with 0.\n\n"
+            "On F32, a prefix is split into aligned blocks by the binary digits of its length. "
+            "Each block is summed as a balanced tree, and the blocks from left to right."
         ),
         archetype="collection",
         category="A",
@@ -39,16 +43,84 @@ SPEC = CATALOG.add(
         examples=(
             Example(inputs=((3, -1, 4),), output=(3, 2, 6)),
             Example(inputs=((3, -1, 4),), output=(0, 3, 2), parameters={"exclusive": True}),
+            Example(
+                inputs=((100000000.0, 0.0, 4.0, 4.0),),
+                output=(100000000.0, 100000000.0, 100000000.0, 100000008.0),
+            ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="x", type="T"),),
-        outputs=(Port(name="sums", type="dtype", length="len(x)", clear=False),),
+        outputs=(
+            Port(
+                name="sums",
+                type="dtype",
+                length="len(x) - len(x) % SPAN if T.floating and more else len(x)",
+                clear=False,
+            ),
+        ),
         parameters=(
             Parameter(name="exclusive", kind="flag", default=False),
-            Parameter(name="dtype", kind="type", choices=("U32", "I32", "U64", "I64"), default="T"),
+            Parameter(
+                name="dtype",
+                kind="type",
+                choices=("U32", "I32", "U64", "I64", "F32"),
+                default="T",
+            ),
         ),
         workgroup_sizes=(64,),
-        constants={"ROWS": 4, "TEAM": 1},
+        constants={"RUN_BITS": 4, "ROWS": 4, "TEAM": 1},
+        restrictions=(
+            Precondition(
+                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                failure=Failure(
+                    problem=(
+                        "the dtype of collection.scan is narrower than the elements, or another "
+                        "kind of number"
+                    ),
+                    fix="leave it out, or convert the elements with astype() first",
+                ),
+            ),
+        ),
+        helpers={
+            "tree_scan": (
+                "RUN = 1 << RUN_BITS\nSPAN = RUN * group_size\nSTACK = 32\nTILES_BEFORE = "
+                "bitcast(earlier[STACK], U32)\nin_run = private(F32, RUN)\nin_tile = shared(F32, "
+                "group_size, clear=False)\n\ndef sum_blocks():\n    values = load(x, global_id, "
+                "RUN)\n    for k in unroll(RUN):\n        in_run[k] = values[k]\n    for level in "
+                "unroll(RUN_BITS):\n        for end in unroll(2 << level, RUN + 1, 2 << level):\n  "
+                "          in_run[end - 1] += in_run[end - 1 - (1 << level)]\n    "
+                "in_tile[local_id] = in_run[RUN - 1]\n    for level in "
+                "range(ctz(U32(group_size))):\n        barrier()\n        if local_id < group_size "
+                ">> level + 1:\n            last = (local_id + 1 << level + 1) - 1\n            "
+                "in_tile[last] += in_tile[last - (1 << level)]\n    barrier()\n\ndef "
+                "runs_ending(end):\n    return in_tile[end - 1]\n\ndef tiles_ending(end):\n    "
+                "return earlier[ctz(end)] if end <= TILES_BEFORE else tile_blocks[end - "
+                "TILES_BEFORE - 1]\n\ndef add_blocks(total: F32, count, block_ending):\n    done = "
+                "0\n    for _ in range(popcount(count)):\n        done += 1 << 31 - clz(count - "
+                "done)\n        total += block_ending(done)\n    return total\n\ndef "
+                "total_spans():\n    sum_blocks()\n    if local_id == 0:\n        "
+                "tile_blocks[group_id] = in_tile[group_size - 1]\n\ndef join_spans():\n    tiles = "
+                "TILES_BEFORE + len(tile_blocks)\n    for level in range(1, STACK):\n        for k "
+                "in range((TILES_BEFORE >> level) + local_id, tiles >> level, group_size):\n       "
+                "     end = k + 1 << level\n            tile_blocks[end - TILES_BEFORE - 1] += "
+                "tiles_ending(end - (1 << level - 1))\n        barrier()\n    for bit in "
+                "range(local_id, STACK, group_size):\n        grand_total[bit] = "
+                "tiles_ending(tiles >> bit << bit)\n    if local_id == 0:\n        "
+                "grand_total[STACK] = bitcast(tiles, F32)\n        if more:\n            leave(x, "
+                "len(x) - len(sums))\n\ndef start_spans():\n    # Adding to -0 changes no number, "
+                "not even a zero's sign.\n    if global_id < len(tile_starts):\n        "
+                "tile_starts[global_id] = add_blocks(-0.0, TILES_BEFORE + global_id, "
+                "tiles_ending)\n\ndef scan_spans():\n    sum_blocks()\n    start = add"
+                "_blocks(tile_starts[group_id], local_id, runs_ending)\n    for end in unroll(1, "
+                "RUN):\n        in_run[end - 1] += in_run[(end & end - 1) - 1] if end & end - 1 "
+                "else start\n    if exclusive:\n        first = start if global_id | TILES_BEFORE "
+                "else 0.0\n        store(sums, global_id, [in_run[k - 1] if k else first for k in "
+                "unroll(RUN)])\n    else:\n        barrier()\n        in_tile[(local_id - 1) % "
+                "group_size] = start if local_id else tile_starts[group_id + 1]\n        "
+                "barrier()\n        store(sums, global_id, [in_run[k] if k < RUN - 1 else "
+                "in_tile[local_id] for k in unroll(RUN)])\n"
+            ),
+        },
         kernel="""\
 # A workgroup scans a tile, and each of its teams a run of that: ROWS rows of one block a lane.
 BLOCK = 16 // dtype.size
@@ -103,13 +175,28 @@ def scan_tiles():
     write_sums(group_id, rows, starts[group_id] + team_start(sum_of([sum_of(row) for row in rows])))
 """,
         buffers=(
+            Port(name="tile_blocks", type="F32", length="ceil_div(len(sums), SPAN)", clear=False),
+            Port(name="tile_starts", type="F32", length="len(tile_blocks) + 1", clear=False),
             Port(name="starts", type="dtype", length="ceil_div(len(x), TILE)", clear=False),
-            Port(name="grand_total", type="dtype", length="1", clear=False),
+            Port(
+                name="grand_total",
+                type="dtype",
+                length="STACK + 1 if T.floating else 1",
+                clear=False,
+            ),
         ),
         passes=(
-            KernelPass(kernel="total_tiles", groups="len(starts)"),
-            KernelPass(kernel="scan_totals", groups="1"),
-            KernelPass(kernel="scan_tiles", groups="len(starts)"),
+            KernelPass(when="T.floating", kernel="total_spans", groups="len(tile_blocks)"),
+            KernelPass(when="T.floating", kernel="join_spans", groups="1"),
+            KernelPass(
+                when="T.floating",
+                kernel="start_spans",
+                groups="ceil_div(len(tile_starts), group_size)",
+            ),
+            KernelPass(when="T.floating", kernel="scan_spans", groups="len(tile_blocks)"),
+            KernelPass(when="not T.floating", kernel="total_tiles", groups="len(starts)"),
+            KernelPass(when="not T.floating", kernel="scan_totals", groups="1"),
+            KernelPass(when="not T.floating", kernel="scan_tiles", groups="len(starts)"),
         ),
         window=Window(split=("x", "sums"), carry={"earlier": "grand_total"}),
         variants=(
@@ -187,6 +274,7 @@ def scan_looking_back():
                     KernelPass(kernel="scan_looking_back", groups="max(ceil_div(len(x), TILE), 1)"),
                 ),
                 workgroup_size=128,
+                when="not T.floating",
             ),
         ),
     )
@@ -203,7 +291,10 @@ def scan(x: Operand, exclusive: bool = False, dtype: TypeLike | None = None) -> 
     The elements are converted to dtype, by default their own type, and the sums wrap in
     it. An exclusive scan leaves each element out of its own sum, so it starts with 0.
 
-    T is one of U32, I32, U64, I64. dtype is one of U32, I32, U64, I64. Laws:
+    On F32, a prefix is split into aligned blocks by the binary digits of its length.
+    Each block is summed as a balanced tree, and the blocks from left to right.
+
+    T is one of U32, I32, U64, I64, F32. dtype is one of U32, I32, U64, I64, F32. Laws:
     Deterministic.
 
     scan([3, -1, 4]) gives [3, 2, 6].

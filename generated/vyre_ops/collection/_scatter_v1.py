@@ -35,7 +35,7 @@ SPEC = CATALOG.add(
         examples=(
             Example(inputs=((5, 6, 7, 8), (1, -1, 1, 0)), output=(8, 7, 0), parameters={"size": 3}),
         ),
-        types={"T": ("U32", "I32", "U64", "I64"), "I": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32"), "I": ("U32", "I32", "U64", "I64")},
         inputs=(Port(name="values", type="T"), Port(name="index", type="I")),
         outputs=(Port(name="scattered", type="T", length="size", clear=False),),
         parameters=(Parameter(name="size", kind="value", type="U32"),),
@@ -69,7 +69,8 @@ def scatter(values: Operand, index: Operand, size: Number) -> object:
 
     An index that is negative or out of range is dropped.
 
-    T is one of U32, I32, U64, I64. I is one of U32, I32, U64, I64. Laws: Deterministic.
+    T is one of U32, I32, U64, I64, F32. I is one of U32, I32, U64, I64. Laws:
+    Deterministic.
 
     scatter([5, 6, 7, 8], [1, -1, 1, 0], size=3) gives [8, 7, 0].
     """

@@ -31,6 +31,7 @@ SPEC = CATALOG.add(
         summary=(
             "The keys in ascending order, and the values in the same. Equal keys keep their order."
         ),
+        description="NaNs come last, and count as equal, as do the two zeros.",
         archetype="collection",
         category="A",
         behaviour="global",
@@ -41,7 +42,7 @@ SPEC = CATALOG.add(
                 output=((1, 1, 2, 2), (20, 40, 10, 30)),
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64"), "V": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32"), "V": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="keys", type="T"), Port(name="values", type="V")),
         outputs=(
             Port(name="sorted_keys", type="T", length="len(keys)", clear=False),
@@ -50,6 +51,14 @@ SPEC = CATALOG.add(
         dependencies=("collection.scan",),
         constants={"RUN": 512},
         helpers={
+            "ordering": """\
+LAST = T.nan if T.floating else T.max
+
+def sort_key(value):
+    if T.floating:
+        return U32.max if is_nan(value) else order_key(value if value else 0.0)
+    return order_key(value)
+""",
             "radix": """\
 DIGITS = 256
 # A column is the keys that one invocation takes: a RUN, or fewer if there are few.
@@ -59,7 +68,7 @@ GROUPS = ceil_div(COLUMNS, group_size)
 COUNTS_IN_PLACE = True
 
 def digit_of(key, place):
-    return U32(T.unsigned(key - T.min) >> 8 * place) & DIGITS - 1
+    return U32(sort_key(key) >> 8 * place) & DIGITS - 1
 
 # Rounds go back and forth between two buffers, and the last, an odd one, ends in the result.
 def key_at(i, place):
@@ -188,10 +197,10 @@ def payload_of(i):
                     "[places[digit * COLUMNS + group_id] for digit in own_digits]\n    for cell in "
                     "unroll(0, DIGITS * TEAMS, group_size):\n        counters[cell + local_id] = "
                     "0\n    barrier()\n    # The greatest key fills the last tile, and stays at "
-                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else "
-                    "T.max for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in "
-                    "own]\n    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n   "
-                    " ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
+                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else LAST "
+                    "for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in own]\n"
+                    "    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n    "
+                    "ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
                     "barrier()\n    place_digits(own_digits, firsts)\n    barrier()\n    slots = "
                     "[counters[cells[row]] + ranks[row] for row in unroll(ROWS)]\n    barrier()\n  "
                     "  ordered = through_tile(own, slots)\n    targets = "
@@ -221,7 +230,10 @@ def sort_pairs(keys: Host, values: Host) -> tuple[NDArray[Any], NDArray[Any]]: .
 def sort_pairs(keys: Operand, values: Operand) -> object:
     """The keys in ascending order, and the values in the same. Equal keys keep their order.
 
-    T is one of U32, I32, U64, I64. V is one of U32, I32, U64, I64. Laws: Deterministic.
+    NaNs come last, and count as equal, as do the two zeros.
+
+    T is one of U32, I32, U64, I64, F32. V is one of U32, I32, U64, I64, F32. Laws:
+    Deterministic.
 
     sort_pairs([2, 1, 2, 1], [10, 20, 30, 40]) gives [[1, 1, 2, 2], [20, 40, 10, 30]].
     """

@@ -29,17 +29,32 @@ SPEC = CATALOG.add(
         id="collection.sort",
         python_name="sort",
         summary="The elements in ascending order, as a flat array.",
+        description="NaNs come last, and count as equal, as do the two zeros.",
         archetype="collection",
         category="A",
         behaviour="global",
         laws=(Law(name="Deterministic"),),
-        examples=(Example(inputs=((3, -1, 2),), output=(-1, 2, 3)),),
-        types={"T": ("U32", "I32", "U64", "I64")},
+        examples=(
+            Example(inputs=((3, -1, 2),), output=(-1, 2, 3)),
+            Example(
+                inputs=((float("nan"), 0.0, float("-inf"), -0.0),),
+                output=(float("-inf"), 0.0, -0.0, float("nan")),
+            ),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="sorted_keys", type="T", length="len(x)", clear=False),),
         dependencies=("collection.scan",),
         constants={"RUN": 512},
         helpers={
+            "ordering": """\
+LAST = T.nan if T.floating else T.max
+
+def sort_key(value):
+    if T.floating:
+        return U32.max if is_nan(value) else order_key(value if value else 0.0)
+    return order_key(value)
+""",
             "radix": """\
 DIGITS = 256
 # A column is the keys that one invocation takes: a RUN, or fewer if there are few.
@@ -49,7 +64,7 @@ GROUPS = ceil_div(COLUMNS, group_size)
 COUNTS_IN_PLACE = True
 
 def digit_of(key, place):
-    return U32(T.unsigned(key - T.min) >> 8 * place) & DIGITS - 1
+    return U32(sort_key(key) >> 8 * place) & DIGITS - 1
 
 # Rounds go back and forth between two buffers, and the last, an odd one, ends in the result.
 def key_at(i, place):
@@ -171,10 +186,10 @@ Payload = U32
                     "[places[digit * COLUMNS + group_id] for digit in own_digits]\n    for cell in "
                     "unroll(0, DIGITS * TEAMS, group_size):\n        counters[cell + local_id] = "
                     "0\n    barrier()\n    # The greatest key fills the last tile, and stays at "
-                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else "
-                    "T.max for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in "
-                    "own]\n    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n   "
-                    " ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
+                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else LAST "
+                    "for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in own]\n"
+                    "    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n    "
+                    "ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
                     "barrier()\n    place_digits(own_digits, firsts)\n    barrier()\n    slots = "
                     "[counters[cells[row]] + ranks[row] for row in unroll(ROWS)]\n    barrier()\n  "
                     "  ordered = through_tile(own, slots)\n    targets = "
@@ -202,7 +217,9 @@ def sort(x: Host) -> NDArray[Any]: ...
 def sort(x: Operand) -> object:
     """The elements in ascending order, as a flat array.
 
-    T is one of U32, I32, U64, I64. Laws: Deterministic.
+    NaNs come last, and count as equal, as do the two zeros.
+
+    T is one of U32, I32, U64, I64, F32. Laws: Deterministic.
 
     sort([3, -1, 2]) gives [-1, 2, 3].
     """

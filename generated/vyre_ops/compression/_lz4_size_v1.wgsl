@@ -4,7 +4,7 @@ struct Params {
     group_count: u32,
     status_word: u32,
     loop_probe: u32,
-    spare: u32,
+    zero: u32,
     progress_length: u32,
     block_length: u32,
     size_length: u32,

@@ -4,7 +4,7 @@ struct Params {
     group_count: u32,
     status_word: u32,
     loop_probe: u32,
-    spare: u32,
+    zero: u32,
     data_length: u32,
     histograms_length: u32,
     earlier_length: u32,
@@ -278,7 +278,7 @@ fn count_tiles_body() {
     }
 }
 
-fn log2(count: vec2<u32>) -> vec2<u32> {
+fn log2_(count: vec2<u32>) -> vec2<u32> {
     let t = vy_clz_u64(count);
     var result = 63u - t.x;
     var mantissa = vy_shr_u64(vy_shl_64(count, t), vec2(32u, 0u)).x;
@@ -360,8 +360,8 @@ fn measure_whole_body() {
     total = t;
     for (var byte_2 = local_id; byte_2 < 256u; byte_2 += 256u) {
         let count = load_counted(byte_2);
-        let total_log = log2(total);
-        surprises = vy_add_64(surprises, vy_mul_64(count, vy_sub_64(total_log, log2(count))));
+        let total_log = log2_(total);
+        surprises = vy_add_64(surprises, vy_mul_64(count, vy_sub_64(total_log, log2_(count))));
     }
     let t_2 = group_sum(surprises);
     surprises = t_2;

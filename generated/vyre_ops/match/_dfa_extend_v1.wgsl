@@ -4,7 +4,7 @@ struct Params {
     group_count: u32,
     status_word: u32,
     loop_probe: u32,
-    spare: u32,
+    zero: u32,
     runs_length: u32,
     table_length: u32,
     data_length: u32,

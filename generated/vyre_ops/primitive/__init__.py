@@ -5,6 +5,7 @@
 from . import (
     bitwise,
     compare,
+    float,
     logical,
     math,
 )
@@ -12,6 +13,7 @@ from . import (
 __all__ = [
     "bitwise",
     "compare",
+    "float",
     "logical",
     "math",
 ]

@@ -9,6 +9,7 @@ from ._astype_v1 import astype
 from ._convert_v1 import convert
 from ._div_v1 import div
 from ._eq_v1 import eq
+from ._floor_div_v1 import floor_div
 from ._ge_v1 import ge
 from ._gt_v1 import gt
 from ._le_v1 import le
@@ -33,6 +34,7 @@ __all__ = [
     "convert",
     "div",
     "eq",
+    "floor_div",
     "ge",
     "gt",
     "le",

@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -28,7 +29,7 @@ SPEC = CATALOG.add(
         category="A",
         laws=(Law(name="Idempotent"),),
         examples=(Example(inputs=((1, -2),), output=(1, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="abs(a)",
@@ -39,13 +40,15 @@ SPEC = CATALOG.add(
 @overload
 def abs(a: Number) -> int: ...
 @overload
+def abs(a: Number | Real) -> float: ...
+@overload
 def abs(a: ArrayT) -> ArrayT: ...
 @overload
 def abs(a: Host) -> NDArray[Any]: ...
 def abs(a: Operand) -> object:
     """The magnitude. The least value of a signed type stays.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: Idempotent.
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Idempotent.
 
     abs([1, -2]) gives [1, 2].
     """

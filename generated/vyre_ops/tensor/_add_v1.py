@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -23,12 +24,20 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.add",
         python_name="add",
-        summary="The sum, wrapping.",
+        summary="The sum. Integers wrap.",
         archetype="binary-arithmetic",
         category="A",
-        laws=(Law(name="Commutative"), Law(name="Associative"), Law(name="Identity", element=0)),
-        examples=(Example(inputs=((1, -2), 3), output=(4, 1)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        laws=(
+            Law(name="Commutative"),
+            Law(name="Associative", over="integers"),
+            Law(name="Identity", element=0, over="integers"),
+            Law(name="Identity", element=-0.0, over="floats"),
+        ),
+        examples=(
+            Example(inputs=((1, -2), 3), output=(4, 1)),
+            Example(inputs=(100000000.0, 1.0), output=100000000.0),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a + b",
@@ -39,16 +48,21 @@ SPEC = CATALOG.add(
 @overload
 def add(a: Number, b: Number) -> int: ...
 @overload
+def add(a: Number | Real, b: Number | Real) -> float: ...
+@overload
 def add(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def add(a: Host, b: ArrayT) -> ArrayT: ...
 @overload
 def add(a: Host, b: Host) -> NDArray[Any]: ...
 def add(a: Operand, b: Operand) -> object:
-    """The sum, wrapping.
+    """The sum. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: Commutative, Associative, Identity(0).
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Commutative, Associative over
+    integers, Identity(0) over integers, Identity(-0.0) over floats.
 
     add([1, -2], 3) gives [4, 1].
+
+    add(100000000.0, 1.0) gives 100000000.0.
     """
     return SPEC(a, b)

@@ -15,6 +15,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Real,
     TypeLike,
 )
 
@@ -24,18 +25,26 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.astype",
         python_name="astype",
-        summary="The values in another type: integers wrap, and nonzero is true.",
+        summary="The values in another type: integers wrap, floats round, and nonzero is true.",
+        description="From a float to an integer it truncates and saturates, and a NaN gives 0.",
         archetype="elementwise",
         category="A",
-        examples=(Example(inputs=((-1, 256),), output=(255, 0), parameters={"dtype": "Bytes"}),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool")},
+        examples=(
+            Example(inputs=((-1, 256),), output=(255, 0), parameters={"dtype": "Bytes"}),
+            Example(
+                inputs=((-1.9, 10000000000.0, float("nan")),),
+                output=(-1, 0x7FFFFFFF, 0),
+                parameters={"dtype": "I32"},
+            ),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32", "F16", "BF16")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="dtype"),),
         parameters=(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "Bytes", "Bool"),
+                choices=("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32", "F16", "BF16"),
             ),
         ),
         kernel="dtype(x)",
@@ -44,17 +53,23 @@ SPEC = CATALOG.add(
 
 
 @overload
-def astype(x: Number, dtype: TypeLike) -> int: ...
+def astype(x: Number, dtype: TypeLike) -> Any: ...
+@overload
+def astype(x: Number | Real, dtype: TypeLike) -> Any: ...
 @overload
 def astype(x: ArrayT, dtype: TypeLike) -> ArrayT: ...
 @overload
 def astype(x: Host, dtype: TypeLike) -> NDArray[Any]: ...
 def astype(x: Operand, dtype: TypeLike) -> object:
-    """The values in another type: integers wrap, and nonzero is true.
+    """The values in another type: integers wrap, floats round, and nonzero is true.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool. dtype is one of U32, I32, U64, I64,
-    Bytes, Bool.
+    From a float to an integer it truncates and saturates, and a NaN gives 0.
+
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32, F16, BF16. dtype is one of U32,
+    I32, U64, I64, Bytes, Bool, F32, F16, BF16.
 
     astype([-1, 256], dtype='Bytes') gives [255, 0].
+
+    astype([-1.9, 10000000000.0, float("nan")], dtype='I32') gives [-1, 0x7FFFFFFF, 0].
     """
     return SPEC(x, dtype)

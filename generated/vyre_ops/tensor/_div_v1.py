@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -23,15 +24,21 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.div",
         python_name="div",
-        summary="The quotient, rounded down; 0 if b is 0.",
+        summary="The quotient. That of integers is rounded down, and is 0 if b is 0.",
         archetype="binary-arithmetic",
         category="A",
-        laws=(Law(name="RightIdentity", element=1), Law(name="Absorbing", element=0)),
-        examples=(Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        laws=(
+            Law(name="RightIdentity", element=1),
+            Law(name="Absorbing", element=0, over="integers"),
+        ),
+        examples=(
+            Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),
+            Example(inputs=(1.0, 3.0), output=0.33333334),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
-        kernel="a // b",
+        kernel="a / b if T.floating else a // b",
     )
 )
 
@@ -39,16 +46,21 @@ SPEC = CATALOG.add(
 @overload
 def div(a: Number, b: Number) -> int: ...
 @overload
+def div(a: Number | Real, b: Number | Real) -> float: ...
+@overload
 def div(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def div(a: Host, b: ArrayT) -> ArrayT: ...
 @overload
 def div(a: Host, b: Host) -> NDArray[Any]: ...
 def div(a: Operand, b: Operand) -> object:
-    """The quotient, rounded down; 0 if b is 0.
+    """The quotient. That of integers is rounded down, and is 0 if b is 0.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: RightIdentity(1), Absorbing(0).
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: RightIdentity(1), Absorbing(0) over
+    integers.
 
     div([7, -7, 7], [2, 2, 0]) gives [3, -4, 0].
+
+    div(1.0, 3.0) gives 0.33333334.
     """
     return SPEC(a, b)

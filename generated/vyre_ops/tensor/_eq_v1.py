@@ -16,6 +16,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -27,9 +28,9 @@ SPEC = CATALOG.add(
         summary="Whether a equals b.",
         archetype="binary-comparison",
         category="A",
-        laws=(Law(name="Commutative"), Law(name="SelfInverse", element=1)),
+        laws=(Law(name="Commutative"), Law(name="SelfInverse", element=1, over="integers")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, True, False)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a == b",
@@ -40,6 +41,8 @@ SPEC = CATALOG.add(
 @overload
 def eq(a: Number, b: Number) -> bool: ...
 @overload
+def eq(a: Number | Real, b: Number | Real) -> bool: ...
+@overload
 def eq(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def eq(a: Host, b: ArrayT) -> ArrayT: ...
@@ -48,7 +51,8 @@ def eq(a: Host, b: Host) -> NDArray[np.bool]: ...
 def eq(a: Operand, b: Operand) -> object:
     """Whether a equals b.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool. Laws: Commutative, SelfInverse(1).
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32. Laws: Commutative, SelfInverse(1)
+    over integers.
 
     eq([-1, 2, 3], 2) gives [False, True, False].
     """

@@ -16,6 +16,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -27,9 +28,9 @@ SPEC = CATALOG.add(
         summary="Whether a is at least b.",
         archetype="binary-comparison",
         category="A",
-        laws=(Law(name="SelfInverse", element=1),),
+        laws=(Law(name="SelfInverse", element=1, over="integers"),),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, True, True)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a >= b",
@@ -40,6 +41,8 @@ SPEC = CATALOG.add(
 @overload
 def ge(a: Number, b: Number) -> bool: ...
 @overload
+def ge(a: Number | Real, b: Number | Real) -> bool: ...
+@overload
 def ge(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def ge(a: Host, b: ArrayT) -> ArrayT: ...
@@ -48,7 +51,7 @@ def ge(a: Host, b: Host) -> NDArray[np.bool]: ...
 def ge(a: Operand, b: Operand) -> object:
     """Whether a is at least b.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: SelfInverse(1).
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: SelfInverse(1) over integers.
 
     ge([-1, 2, 3], 2) gives [False, True, True].
     """

@@ -16,6 +16,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -27,9 +28,9 @@ SPEC = CATALOG.add(
         summary="Whether a is greater than b.",
         archetype="binary-comparison",
         category="A",
-        laws=(Law(name="Trichotomy"), Law(name="SelfInverse", element=0)),
+        laws=(Law(name="Trichotomy", over="integers"), Law(name="SelfInverse", element=0)),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, False, True)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a > b",
@@ -40,6 +41,8 @@ SPEC = CATALOG.add(
 @overload
 def gt(a: Number, b: Number) -> bool: ...
 @overload
+def gt(a: Number | Real, b: Number | Real) -> bool: ...
+@overload
 def gt(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def gt(a: Host, b: ArrayT) -> ArrayT: ...
@@ -48,7 +51,8 @@ def gt(a: Host, b: Host) -> NDArray[np.bool]: ...
 def gt(a: Operand, b: Operand) -> object:
     """Whether a is greater than b.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: Trichotomy, SelfInverse(0).
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Trichotomy over integers,
+    SelfInverse(0).
 
     gt([-1, 2, 3], 2) gives [False, False, True].
     """

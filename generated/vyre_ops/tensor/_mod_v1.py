@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -23,12 +24,18 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.mod",
         python_name="mod",
-        summary="The remainder, which has the sign of b; 0 if b is 0.",
+        summary="The remainder, which has the sign of b. For integers it is 0 if b is 0.",
         archetype="binary-arithmetic",
         category="A",
-        laws=(Law(name="Absorbing", element=0), Law(name="SelfInverse", element=0)),
-        examples=(Example(inputs=((-7, 7, 7), (3, -3, 0)), output=(2, -2, 0)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        laws=(
+            Law(name="Absorbing", element=0, over="integers"),
+            Law(name="SelfInverse", element=0, over="integers"),
+        ),
+        examples=(
+            Example(inputs=((-7, 7, 7), (3, -3, 0)), output=(2, -2, 0)),
+            Example(inputs=((-7.5, 1.0), (2.0, 0.0)), output=(0.5, float("nan"))),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a % b",
@@ -39,16 +46,21 @@ SPEC = CATALOG.add(
 @overload
 def mod(a: Number, b: Number) -> int: ...
 @overload
+def mod(a: Number | Real, b: Number | Real) -> float: ...
+@overload
 def mod(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def mod(a: Host, b: ArrayT) -> ArrayT: ...
 @overload
 def mod(a: Host, b: Host) -> NDArray[Any]: ...
 def mod(a: Operand, b: Operand) -> object:
-    """The remainder, which has the sign of b; 0 if b is 0.
+    """The remainder, which has the sign of b. For integers it is 0 if b is 0.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: Absorbing(0), SelfInverse(0).
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Absorbing(0) over integers,
+    SelfInverse(0) over integers.
 
     mod([-7, 7, 7], [3, -3, 0]) gives [2, -2, 0].
+
+    mod([-7.5, 1.0], [2.0, 0.0]) gives [0.5, float("nan")].
     """
     return SPEC(a, b)

@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -23,18 +24,18 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.mul",
         python_name="mul",
-        summary="The product, wrapping.",
+        summary="The product. Integers wrap.",
         archetype="binary-arithmetic",
         category="A",
         laws=(
             Law(name="Commutative"),
-            Law(name="Associative"),
+            Law(name="Associative", over="integers"),
             Law(name="Identity", element=1),
-            Law(name="Absorbing", element=0),
-            Law(name="DistributiveOver", op="tensor.add"),
+            Law(name="Absorbing", element=0, over="integers"),
+            Law(name="DistributiveOver", op="tensor.add", over="integers"),
         ),
         examples=(Example(inputs=((2, -5), 3), output=(6, -15)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a * b",
@@ -45,16 +46,19 @@ SPEC = CATALOG.add(
 @overload
 def mul(a: Number, b: Number) -> int: ...
 @overload
+def mul(a: Number | Real, b: Number | Real) -> float: ...
+@overload
 def mul(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def mul(a: Host, b: ArrayT) -> ArrayT: ...
 @overload
 def mul(a: Host, b: Host) -> NDArray[Any]: ...
 def mul(a: Operand, b: Operand) -> object:
-    """The product, wrapping.
+    """The product. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: Commutative, Associative, Identity(1),
-    Absorbing(0), DistributiveOver(tensor.add).
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Commutative, Associative over
+    integers, Identity(1), Absorbing(0) over integers, DistributiveOver(tensor.add) over
+    integers.
 
     mul([2, -5], 3) gives [6, -15].
     """

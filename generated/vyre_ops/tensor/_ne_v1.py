@@ -16,6 +16,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -27,9 +28,9 @@ SPEC = CATALOG.add(
         summary="Whether a differs from b.",
         archetype="binary-comparison",
         category="A",
-        laws=(Law(name="Commutative"), Law(name="SelfInverse", element=0)),
+        laws=(Law(name="Commutative"), Law(name="SelfInverse", element=0, over="integers")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(True, False, True)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a != b",
@@ -40,6 +41,8 @@ SPEC = CATALOG.add(
 @overload
 def ne(a: Number, b: Number) -> bool: ...
 @overload
+def ne(a: Number | Real, b: Number | Real) -> bool: ...
+@overload
 def ne(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def ne(a: Host, b: ArrayT) -> ArrayT: ...
@@ -48,7 +51,8 @@ def ne(a: Host, b: Host) -> NDArray[np.bool]: ...
 def ne(a: Operand, b: Operand) -> object:
     """Whether a differs from b.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool. Laws: Commutative, SelfInverse(0).
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32. Laws: Commutative, SelfInverse(0)
+    over integers.
 
     ne([-1, 2, 3], 2) gives [True, False, True].
     """

@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -23,12 +24,12 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.neg",
         python_name="neg",
-        summary="The negation, wrapping.",
+        summary="The negation. Integers wrap.",
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Involution"),),
         examples=(Example(inputs=((1, -2),), output=(-1, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="-a",
@@ -39,13 +40,15 @@ SPEC = CATALOG.add(
 @overload
 def neg(a: Number) -> int: ...
 @overload
+def neg(a: Number | Real) -> float: ...
+@overload
 def neg(a: ArrayT) -> ArrayT: ...
 @overload
 def neg(a: Host) -> NDArray[Any]: ...
 def neg(a: Operand) -> object:
-    """The negation, wrapping.
+    """The negation. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: Involution.
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Involution.
 
     neg([1, -2]) gives [-1, 2].
     """

@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -23,16 +24,91 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.pow",
         python_name="pow",
-        summary="a to the power b, wrapping. A negative power is 0, unless a is 1 or -1.",
+        summary="a to the power b.",
+        description=(
+            "Integers wrap, and a negative power of one is 0, unless a is 1 or -1. Floats have the "
+            "special cases of C's pow."
+        ),
         archetype="binary-arithmetic",
         category="A",
-        laws=(Law(name="RightIdentity", element=1), Law(name="LeftAbsorbing", element=1)),
-        examples=(Example(inputs=((3, 2, -1), (4, -1, -3)), output=(81, 0, -1)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        laws=(
+            Law(name="RightIdentity", element=1, over="integers"),
+            Law(name="LeftAbsorbing", element=1),
+        ),
+        ulp=1,
+        boundary_values=(2.0, -3.0, 0.1, 127.5, 10000000.0),
+        examples=(
+            Example(inputs=((3, 2, -1), (4, -1, -3)), output=(81, 0, -1)),
+            Example(inputs=((2.0, -2.0), (0.5, 3.0)), output=(1.4142135, -8.0)),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
+        helpers={
+            "fixed_point": """\
+ONE = 1 << 31
+FACTORIALS = (1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880, 3628800, 39916800)
+
+def parts(a):
+    # |a| is fraction / ONE * 2^exponent, and the fraction is at least ONE. 0 counts as 2^-149.
+    size = bitcast(abs(a), U32)
+    zeros = clz(min(max(size, 1), 1 << 23))
+    return size << zeros | ONE, I32(max(size >> 23, 1) - zeros) - 119
+
+def scaled(negative, value: U32, scale: I32):
+    # The float nearest to value * 2^scale.
+    field = scale + 157 - I32(clz(value))
+    halves = value << clz(value) >> 7 >> U32(min(max(-field, 0), 31))
+    size = min((U32(min(max(field, 0), 254)) << 23) + (halves + 1 >> 1), 0x7F800000)
+    return bitcast(U32(negative) << 31 | (size if value else 0), F32)
+
+def series(terms, z, alternating):
+    # The sum of terms[k] * z^k, or * (-z)^k, where z is a fraction of its type's range.
+    total = type_of(z)(terms[-1])
+    for k in unroll(2, len(terms) + 1):
+        total = terms[-k] - mul_hi(total, z) if alternating else terms[-k] + mul_hi(total, z)
+    return total
+""",
+            "elementary": (
+                "LN_2 = 0xB17217F7D1CF79AC  # Times 2^64.\nLOG2_E = (1 << 127) // LN_2  # Times "
+                "2^63.\nLOG_PLACES = 56\n\ndef exponential(negative, fraction: U64, exponent: "
+                "I32):\n    # A value and a scale, for `scaled`: e to the power fraction / 2^63 * "
+                "2^exponent, or to minus that.\n    size = I64(mul_hi(fraction, LOG2_E) >> "
+                "U32(min(max(30 - exponent, 21), 63)))\n    doublings = -size if negative else "
+                "size\n    rest = mul_hi(U32(doublings), LN_2 >> 32)\n    return series([ONE // "
+                "FACTORIALS[k] for k in unroll(11)], rest, False), I32(doublings >> 32) - 31\n\n"
+                "def logarithm(a) -> I64:\n    # Of |a|, with LOG_PLACES binary places. Near 1, "
+                "that of m is 2 atanh((m - 1) / (m + 1)).\n    fraction, exponent = parts(a)\n    "
+                "halved = fraction > ONE * 99 // 70\n    m, one = fraction >> 8, U32(1 << 23) << "
+                "U32(halved)\n    gap = U64(one - m if halved else m - one)\n    # The gap is "
+                "shifted up for the division, so that a small one keeps its precision.\n    ratio "
+                "= (gap << clz(gap)) // U64(m + one) << 22 >> max(clz(gap), 41) - 41 << 1\n    "
+                "atanh = mul_hi(ratio, series([(1 << 63) // (2 * k + 1) for k in unroll(7)], "
+                "mul_hi(ratio, ratio), False))\n    near = I64(atanh >> 62 - LOG_PLACES)\n    "
+                "return I64(exponent + I32(halved)) * (LN_2 >> 64 - LOG_PLACES) + (-near if halved "
+                "else near)\n\ndef log_parts(value):\n    # A logarithm's magnitude as fraction / "
+                "2^63 * 2^exponent.\n    size = U64(abs(value))\n    return size << clz(size), 63 "
+                "- LOG_PLACES - I32(clz(size))\n"
+            ),
+        },
         kernel="""\
+def float_pow(a, b):
+    log = logarithm(a)
+    (x, x_exponent), (y, y_exponent) = log_parts(log), parts(b)
+    shrinks = (log < 0) != (b < 0)
+    value, scale = exponential(shrinks, mul_hi(x, U64(y) << 32), x_exponent + y_exponent + 1)
+    size = scaled(False, value, scale) if log else 1.0
+    if a == 0 or abs(a) == F32.inf:
+        size = 0.0 if shrinks else F32.inf
+    if a == 1 or b == 0:
+        return 1.0
+    if is_nan(a) or is_nan(b) or (-F32.inf < a < 0 and trunc(b) != b):
+        return F32.nan
+    return copysign(size, a) if trunc(b) == b and y_exponent < 24 and U32(abs(b)) % 2 == 1 else size
+
 def pow(a, b):
+    if T.floating:
+        return float_pow(a, b)
     power = T(1)
     square = a
     for bit in range(T.bits):
@@ -50,16 +126,24 @@ def pow(a, b):
 @overload
 def pow(a: Number, b: Number) -> int: ...
 @overload
+def pow(a: Number | Real, b: Number | Real) -> float: ...
+@overload
 def pow(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def pow(a: Host, b: ArrayT) -> ArrayT: ...
 @overload
 def pow(a: Host, b: Host) -> NDArray[Any]: ...
 def pow(a: Operand, b: Operand) -> object:
-    """a to the power b, wrapping. A negative power is 0, unless a is 1 or -1.
+    """a to the power b.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: RightIdentity(1), LeftAbsorbing(1).
+    Integers wrap, and a negative power of one is 0, unless a is 1 or -1. Floats have the
+    special cases of C's pow.
+
+    T is one of U32, I32, U64, I64, Bytes, F32. A float result is within 1 ULP of the
+    rounded one. Laws: RightIdentity(1) over integers, LeftAbsorbing(1).
 
     pow([3, 2, -1], [4, -1, -3]) gives [81, 0, -1].
+
+    pow([2.0, -2.0], [0.5, 3.0]) gives [1.4142135, -8.0].
     """
     return SPEC(a, b)

@@ -15,6 +15,7 @@ from vyre.authoring import (
     Operand,
     OpSpec,
     Port,
+    Real,
 )
 
 from .._catalog import CATALOG
@@ -23,16 +24,16 @@ SPEC = CATALOG.add(
     OpSpec(
         id="tensor.sub",
         python_name="sub",
-        summary="The difference, wrapping.",
+        summary="The difference. Integers wrap.",
         archetype="binary-arithmetic",
         category="A",
         laws=(
             Law(name="RightIdentity", element=0),
-            Law(name="SelfInverse", element=0),
-            Law(name="InverseOf", op="tensor.add"),
+            Law(name="SelfInverse", element=0, over="integers"),
+            Law(name="InverseOf", op="tensor.add", over="integers"),
         ),
         examples=(Example(inputs=((1, 5), 3), output=(-2, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a - b",
@@ -43,16 +44,18 @@ SPEC = CATALOG.add(
 @overload
 def sub(a: Number, b: Number) -> int: ...
 @overload
+def sub(a: Number | Real, b: Number | Real) -> float: ...
+@overload
 def sub(a: ArrayT, b: Operand) -> ArrayT: ...
 @overload
 def sub(a: Host, b: ArrayT) -> ArrayT: ...
 @overload
 def sub(a: Host, b: Host) -> NDArray[Any]: ...
 def sub(a: Operand, b: Operand) -> object:
-    """The difference, wrapping.
+    """The difference. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: RightIdentity(0), SelfInverse(0),
-    InverseOf(tensor.add).
+    T is one of U32, I32, U64, I64, Bytes, F32. Laws: RightIdentity(0), SelfInverse(0)
+    over integers, InverseOf(tensor.add) over integers.
 
     sub([1, 5], 3) gives [-2, 2].
     """

@@ -98,7 +98,10 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
         result = entry.interpret(result) if isinstance(entry, Prepared) else result
         host = result if isinstance(result, np.ndarray | np.generic) else peer.download(result)
         compared = row.comparable(np.asarray(host)).astype(expected.dtype, copy=False)
-        correct = np.array_equal(compared, expected)
+        loose = row.inexact_peers and peer.name != "vyre"
+        correct = (
+            np.allclose(compared, expected, 1e-3) if loose else np.array_equal(compared, expected)
+        )
         return Timing(row.name, data, peer.name, seconds, nbytes, correct)
 
     if row.transfer and not peer.on_device:

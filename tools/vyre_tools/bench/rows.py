@@ -10,6 +10,7 @@ import numpy as np
 
 import vyre
 from vyre.engines import Matcher
+from vyre_conform.cases import input_types
 from vyre_tools.bench import matching, nvcomp, workloads
 from vyre_tools.bench.workloads import Work, uniform
 
@@ -44,6 +45,8 @@ class Row:
     """A module of the extra `bench`, without which there is no data or nothing to check against."""
     comparable: Callable[[Any], Any] = lambda result: result
     """What is compared of each entry's result."""
+    inexact_peers: bool = False
+    """Whether the peers need only come within a thousandth."""
 
 
 def _chain(x: Any, y: Any) -> Any:
@@ -171,6 +174,28 @@ def _layer_2() -> list[Row]:
     ]
 
 
+def _floats() -> list[Row]:
+    pair, everyone = uniform(np.float32, np.float32), ("vyre", "CuPy", "PyTorch", "NumPy")
+    return [
+        Row("float-add", pair, _same(lambda x, y: x + y, *everyone)),
+        Row("float-mul", pair, _same(lambda x, y: x * y, *everyone)),
+        Row("float-div", pair, _same(lambda x, y: x / y, *everyone)),
+        Row(
+            "float-sqrt",
+            uniform(np.float32),
+            {"vyre": lambda ops, x: ops.primitive.float.f32_sqrt(x)}
+            | dict.fromkeys(everyone[1:], lambda xp, x: xp.sqrt(x)),
+        ),
+        Row(
+            "float-sum",
+            workloads.summands,
+            {"vyre": lambda ops, x: ops.collection.reduce(x)}
+            | dict.fromkeys(everyone[1:], lambda xp, x: xp.sum(x)),
+            inexact_peers=True,
+        ),
+    ]
+
+
 def _matching(name: str, work: Callable[[int], Work], patterns: Callable[[], list[bytes]]) -> Row:
     literal = patterns is not matching.regexes
     matcher = cache(lambda: Matcher(patterns()) if literal else Matcher(regexes=patterns()))
@@ -190,6 +215,7 @@ _ELEMENTWISE: dict[str, Call] = {
     "sub": lambda xp, a, b: a - b,
     "mul": lambda xp, a, b: a * b,
     "div": lambda xp, a, b: a // b,
+    "floor_div": lambda xp, a, b: a // b,
     "mod": lambda xp, a, b: a % b,
     "min": lambda xp, a, b: xp.minimum(a, b),
     "max": lambda xp, a, b: xp.maximum(a, b),
@@ -218,7 +244,8 @@ def _elementwise(spec: vyre.OpSpec) -> Row:
     peer = _ELEMENTWISE.get(spec.id.rpartition(".")[2])
     if peer and ".logical." not in spec.id:
         entries |= dict.fromkeys(("CuPy", "NumPy"), peer)
-    return Row(spec.path, uniform(*[np.uint32] * len(spec.inputs)), entries, headline=False)
+    types = input_types(spec, spec.settle({}))
+    return Row(spec.path, uniform(*(type.dtype for type in types)), entries, headline=False)
 
 
 def all_rows() -> list[Row]:
@@ -226,6 +253,7 @@ def all_rows() -> list[Row]:
     return [
         *_headline(),
         *_layer_2(),
+        *_floats(),
         _matching("literals", matching.plain_source, matching.names),
         _matching("phrases", matching.plain_source, matching.phrases),
         _matching("regexes", matching.leaky_source, matching.regexes),

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import vyre
+from vyre.runtime.values import is_float
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
 
@@ -45,8 +46,22 @@ def _random_bytes(nbytes: int, seed: int) -> Any:
 
 
 def uniform(*dtypes: Any) -> Callable[[int], Work]:
-    """Random bits, as arrays of these types."""
-    return lambda nbytes: Work([_random_bytes(nbytes, k).view(t) for k, t in enumerate(dtypes)])
+    """Arrays of these types: random bits, or for floats, multiples of 2^-24 from there to 1."""
+
+    def array(nbytes: int, seed: int, dtype: Any) -> Any:
+        bits = _random_bytes(nbytes, seed)
+        if not is_float(np.dtype(dtype)):
+            return bits.view(dtype)
+        counts = ((bits.view(np.uint32) >> 8) + 1).astype(np.float32)
+        return (counts * 2**-24).astype(dtype, copy=False)
+
+    return lambda nbytes: Work([array(nbytes, *each) for each in enumerate(dtypes)])
+
+
+def summands(nbytes: int) -> Work:
+    """Floats that are so alike that their sum in doubles is exact."""
+    (x,) = uniform(np.float32)(nbytes).operands
+    return Work([x], np.float32(x.sum(dtype=np.float64)))
 
 
 def half_masked(nbytes: int) -> Work:

@@ -109,9 +109,13 @@ def matrix(
 
 
 def _cell(made: certificate.Certificate, key: str, today: str, types: str) -> str:
-    record: Any = next((r for r in made["ops"] if f"{r['id']}@{r['version']}" == key), None)
-    if record is None or types not in record["types"]:
-        return "no evidence"
+    records = (r for r in made["ops"] if f"{r['id']}@{r['version']}" == key and types in r["types"])
+    return (
+        ", ".join(dict.fromkeys(_evidence(made, each, today) for each in records)) or "no evidence"
+    )
+
+
+def _evidence(made: certificate.Certificate, record: Any, today: str) -> str:
     if record["hash"] != today:
         return "outdated"
     if record["unsupported"] or record["failures"]:

@@ -23,7 +23,7 @@ from vyre_conform.mutation import Score, mutate, unexplained
 from vyre_conform.parity import check_parity
 from vyre_conform.reference import find_reference
 from vyre_conform.subject import Subject
-from vyre_conform.verdicts import can_prove, claims, judge, refutation
+from vyre_conform.verdicts import can_prove, claims, judge, refutation, settings_of
 from vyre_tools.append_only import RELEASE_FILE, broken_promises, last_release
 from vyre_tools.cli import common
 from vyre_tools.cli.authoring import SpecsOption, checkout
@@ -61,14 +61,15 @@ def _checked(subject: Subject) -> dict[str, Any]:
     failures = [
         f"{fault} [{gate}]" for gate, faults in run_gates(subject).items() for fault in faults
     ]
-    parity = check_parity(selection.current(), subject, exhaustive=True)
+    everywhere = specialisations(subject.op, exhaustive=True)
+    parity = check_parity(selection.current(), subject, everywhere=everywhere)
     verdicts = [
         judge(op, *claim, WITNESSES, library=subject.library)
         for claim in claims(op, subject.rules.laws)
     ]
     failures += [each.message for each in parity.mismatches]
     failures += [f"is declined by the backend: {parity.declined}"] * bool(parity.declined)
-    failures += [refutation(each) for each in verdicts if each.status == "refuted"]
+    failures += [refutation(subject.op, each) for each in verdicts if each.status == "refuted"]
     score = Score() if failures else mutate(subject)
     return {
         "op": op.key,
@@ -171,10 +172,7 @@ def infer(
         print(f"# {op.key}\nlaws = [")
         with vyre.use("reference"):
             for law in inference.infer(op):
-                statuses = {
-                    judge(op, law, each, 10_000).status
-                    for each in specialisations(op, exhaustive=True)
-                }
+                statuses = {judge(op, law, each, 10_000).status for each in settings_of(op, law)}
                 if "refuted" not in statuses:
                     print(f"    {describe(law)},  # {max(statuses)}")
         print("]")

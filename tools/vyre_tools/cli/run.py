@@ -15,6 +15,7 @@ from vyre.errors import VyreError, suggest
 from vyre.lang.definition import BATCHED
 from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
+from vyre.runtime.values import is_float
 from vyre_tools.cli.common import (
     AdapterOption,
     BackendOption,
@@ -68,12 +69,21 @@ def run(
         for path, result in zip(output, results, strict=True):
             _write(path, result)
     elif json:
-        print_json({port.name: each.tolist() for port, each in zip(outputs, results, strict=True)})
+        print_json({port.name: _listed(each) for port, each in zip(outputs, results, strict=True)})
     elif [port.type for port in outputs] == ["Bytes"]:
         sys.stdout.buffer.write(results[0].tobytes())
     else:
-        rows = results[0].reshape(-1, outputs[0].columns or 1).tolist()
-        sys.stdout.writelines(" ".join(str(int(value)) for value in row) + "\n" for row in rows)
+        table = results[0].reshape(-1, outputs[0].columns or 1)
+        rows = table if is_float(table.dtype) else (table + np.uint8(0)).tolist()
+        sys.stdout.writelines(" ".join(map(str, row)) + "\n" for row in rows)
+
+
+def _listed(result: Any) -> Any:
+    """JSON has no NaN or infinity, so those are strings."""
+    if not is_float(result.dtype):
+        return result.tolist()
+    wide = result.astype(float)
+    return np.where(np.isfinite(wide), wide.astype(object), wide.astype(str)).tolist()
 
 
 def _parameters(spec: vyre.OpSpec, texts: Sequence[str]) -> dict[str, Any]:
@@ -123,6 +133,8 @@ def _write(path: Path, result: Any) -> None:
     draft = target if special else target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
+            if path.suffix.casefold() == ".npy" and result.dtype == vyre.ir.Type.BF16.dtype:
+                raise VyreError(f"{path} cannot hold BF16", "use another suffix, for raw bytes")
             if path.suffix.casefold() == ".npy":
                 np.save(file, result)
             else:

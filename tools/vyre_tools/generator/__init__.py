@@ -19,7 +19,7 @@ from vyre_tools.loader import spec_path
 
 _IMPORTS = {
     "typing": ("Any", "Literal", "overload"),
-    "vyre.authoring": ("ArrayT", "Host", "Number", "Operand", "TypeLike"),
+    "vyre.authoring": ("ArrayT", "Host", "Number", "Operand", "Real", "TypeLike"),
 }
 
 

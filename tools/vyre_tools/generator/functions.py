@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 
 from vyre.ir import Type
+from vyre.ir.types import FLOATS
 from vyre.lang.definition import BATCHED, Definition, Example, Parameter, Port, Setting
 from vyre_tools.generator.literals import WIDTH, docstring, literal
 
@@ -36,15 +37,28 @@ def function_of(op: Definition) -> Function:
         results = [_host_type(op, port, settings) for port in ports]
         overloads.append(_header(op, ["Host"] * count, extras("Host"), results))
     if op.elementwise:
-        number = [_number_type(op.outputs[0])]
-        overloads.insert(
-            0, _header(op, ["Number"] * count, [*map(_parameter, op.parameters)], number)
-        )
+        overloads = [*_on_numbers(op), *overloads]
     extras_of_any = [*map(_parameter, op.parameters)]
     extras_of_any += ["*", f"{op.offsets.name}: Operand | None = None"] if op.offsets else []
     return Function(
         overloads, _header(op, ["Operand"] * count, extras_of_any, ["object"]), _docstring(op)
     )
+
+
+def _on_numbers(op: Definition) -> Iterator[str]:
+    """The overloads of an elementwise op for integers, and for floats if it takes those."""
+    extras = [*map(_parameter, op.parameters)]
+    real = [any(Type(name).floating for name in _choices(op, port)) for port in op.inputs]
+    if not any(real) or op.types:
+        result = _number_type(op, op.outputs[0], "int")
+        yield _header(op, ["Number"] * len(real), extras, [result])
+    if any(real):
+        inputs = ["Number | Real" if each else "Number" for each in real]
+        yield _header(op, inputs, extras, [_number_type(op, op.outputs[0], "float")])
+
+
+def _choices(op: Definition, port: Port) -> Sequence[str]:
+    return op.types.get(port.type, (port.type,))
 
 
 def _forms(op: Definition) -> Iterator[tuple[dict[str, Setting], Callable[[str], list[str]]]]:
@@ -101,18 +115,24 @@ def _parameter(parameter: Parameter) -> str:
     return f"{name}: {type}" + ("" if default is None else f" = {literal(default)}")
 
 
-def _number_type(port: Port) -> str:
-    return {"Bool": "bool", "F32": "float"}.get(port.type, "int")
+def _number_type(op: Definition, port: Port, of_variable: str = "Any") -> str:
+    """Any, where the arguments decide between an int and a float."""
+    if port.type in list(Type):
+        return "bool" if port.type == Type.BOOL else "float" if Type(port.type).floating else "int"
+    if not any(each in FLOATS for choices in op.options().values() for each in choices):
+        return "int"
+    return of_variable if port.type in op.types else "Any"
 
 
 def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> str:
     flat = port.length or port.counted
     per_record = settings[BATCHED] and (port.per_record or port.cuts or port.masks)
     if not (op.elementwise or port.like or flat or per_record):
-        return _number_type(port)
+        return _number_type(op, port)
     if port.type == Type.BYTES and flat:
         return "bytes"
-    return f"NDArray[np.{Type(port.type).dtype}]" if port.type in list(Type) else "NDArray[Any]"
+    named = port.type in list(Type) and port.type != Type.BF16
+    return f"NDArray[np.{Type(port.type).dtype}]" if named else "NDArray[Any]"
 
 
 def signature_of(op: Definition) -> str:
@@ -128,6 +148,7 @@ def facts_of(op: Definition) -> list[str]:
     """Sentences on the op's types, parameters and laws."""
     facts = [f"{name} is one of {', '.join(types)}." for name, types in op.types.items()]
     facts += [f"{p.name} is one of {', '.join(p.choices)}." for p in op.parameters if p.choices]
+    facts += [f"A float result is within {op.ulp} ULP of the rounded one."] * bool(op.ulp)
     return [*facts, f"Laws: {laws_of(op)}."] if op.laws else facts
 
 
@@ -140,8 +161,9 @@ def laws_of(op: Definition) -> str:
             for value in (law.element, law.low, law.high, law.op, law.dual)
             if value is not None
         ]
-        shown = [value if isinstance(value, str) else literal(value) for value in given]
-        texts.append(f"{law.name}({', '.join(shown)})" if shown else law.name)
+        shown = [literal(value) if isinstance(value, int) else str(value) for value in given]
+        text = f"{law.name}({', '.join(shown)})" if shown else law.name
+        texts.append(text + f" over {law.over}" * bool(law.over))
     return ", ".join(texts)
 
 

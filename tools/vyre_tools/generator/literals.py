@@ -1,5 +1,6 @@
 """Values as Python source. Whatever a spec says stays inside a literal."""
 
+import math
 import re
 import textwrap
 from collections.abc import Mapping
@@ -61,8 +62,10 @@ def _is_set(value: Any, field: Field[Any]) -> bool:
     return bool(getattr(value, field.name) != default)
 
 
-def _number(value: int) -> str:
-    return f"0x{value:X}" if value > 0xFFFF else repr(value)
+def _number(value: float) -> str:
+    if not math.isfinite(value):
+        return f'float("{value}")'
+    return f"0x{value:X}" if isinstance(value, int) and value > 0xFFFF else repr(value)
 
 
 def _quoted(text: str) -> str:

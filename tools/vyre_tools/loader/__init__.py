@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from vyre.cache import remembered
@@ -30,7 +31,7 @@ FILE_NAME = "spec.toml"
 _NOT_FOR_THE_KERNEL = {
     *("schema_version", "id", "version", "python_name", "archetype", "category", "behaviour"),
     *("display_name", "summary", "description", "deprecated", "tags", "equivalence_classes"),
-    *("boundary_values", "ulp", "laws", "examples", "workgroup_size", "workgroup_sizes"),
+    *("boundary_values", "laws", "examples", "workgroup_size", "workgroup_sizes"),
 }
 """The keys whose faults still leave the kernel to be checked."""
 
@@ -133,7 +134,7 @@ def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
     for place, key in named.items():
         id = key.partition("@")[0]
         try:
-            op.resolve(key)
+            other = op.resolve(key)
         except VyreError as error:
             usable = False
             if not any(path.is_relative_to(Path(*id.split("."))) for path in unusable):
@@ -144,15 +145,23 @@ def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
                 problem = f"{op.id} is in layer {layer(op.id)}, and {id} in layer {layer(id)}"
                 fix = "depend on its own layer or a lower one"
                 document.fault(place, "upward-dependency", problem, fix)
+            elif other.ulp and not op.ulp:
+                problem = f"{id} is approximate, and {op.id} has no error bound"
+                document.fault(place, "no-error-bound", problem, "declare `ulp`")
     return usable
 
 
 def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
     """All combinations of settings if they are few, else each change of one default."""
     defaults, combinations = op.settle({}), math.prod(map(len, op.options().values()))
-    tried = specialisations(op, exhaustive=combinations <= (64 if op.elementwise else 8))
+    everywhere = specialisations(op, exhaustive=combinations <= (64 if op.elementwise else 8))
+    if defaults not in everywhere:
+        problem, fix = "this rules out the default settings", "change it, or the defaults"
+        raise Rejected([Fault("restriction", problem, fix, Location("restrictions"))])
     for variant in (None, *op.variants):
-        yield "", partial(op.program, variant=variant.name if variant else None)
+        tried = [s for s in everywhere if variant in (None, *programs.variants_for(op, s))]
+        if defaults in tried:
+            yield "", partial(op.program, variant=variant.name if variant else None)
         for settings in tried:
             said = [
                 f"{name} = {value}" for name, value in settings.items() if value != defaults[name]
@@ -161,8 +170,10 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
                 yield f", with {' and '.join(said)}", partial(programs.check, op, settings)
             elif said:
                 yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)
-        for size in op.workgroup_sizes if op.elementwise else op.other_sizes:
-            yield f", in workgroups of {size}", partial(programs.build, op, defaults, variant, size)
+        for first, size in product(
+            tried[:1], op.workgroup_sizes if op.elementwise else op.other_sizes
+        ):
+            yield f", in workgroups of {size}", partial(programs.build, op, first, variant, size)
 
 
 def _compiles(entry: _Entry) -> bool:
@@ -186,20 +197,26 @@ def _compiles(entry: _Entry) -> bool:
 def _check_kernel(entry: _Entry) -> bool:
     """Whether it compiles. A fault that several settings share is reported for the first."""
     seen: set[object] = set()
-    for when, build in _builds(entry.op):
+    try:
+        builds = list(_builds(entry.op))
+    except Rejected as error:
+        entry.document.faults += _located(entry, error)
+        return False
+    for when, build in builds:
         try:
             build()
         except Rejected as error:
-            located = [
-                replace(f, at=_locate(entry, f.at or Location("kernel"))) for f in error.faults
-            ]
-            fresh = [fault for fault in located if (fault.at, fault.id) not in seen]
+            fresh = [fault for fault in _located(entry, error) if (fault.at, fault.id) not in seen]
             entry.document.faults += [replace(f, problem=f.problem + when) for f in fresh]
             seen |= {(fault.at, fault.id) for fault in fresh}
         except VyreError as error:
             entry.document.fault(("dependencies",), "unknown-op", error.problem, error.fix)
             return False
     return not seen
+
+
+def _located(entry: _Entry, error: Rejected) -> list[Fault]:
+    return [replace(f, at=_locate(entry, f.at or Location("kernel"))) for f in error.faults]
 
 
 def _locate(entry: _Entry, at: Location) -> Location:

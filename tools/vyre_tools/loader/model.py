@@ -37,16 +37,19 @@ def to_spec(data: Table, helpers: Mapping[str, str]) -> OpSpec:
         outputs=tuple(_port(port, "result") for port in outputs),
         parameters=tuple(_parameter(*each) for each in data.get("parameters", {}).items()),
         errors={name: _failure(**each) for name, each in data.get("errors", {}).items()},
-        requirements=tuple(
-            d.Precondition(each["condition"], _failure(each["problem"], each["fix"]))
-            for each in data.get("requirements", ())
-        ),
+        restrictions=tuple(map(_precondition, data.get("restrictions", ()))),
+        requirements=tuple(map(_precondition, data.get("requirements", ()))),
         helpers={name: _tidy(text) for name, text in helpers.items() if text},
         window=d.Window(**{key: _frozen(value) for key, value in window.items()})
         if window
         else None,
         variants=tuple(
-            d.Variant(each["name"], tuple(each["requires"]), **_implementation(each))
+            d.Variant(
+                each["name"],
+                tuple(each["requires"]),
+                when=each.get("when"),
+                **_implementation(each),
+            )
             for each in data.get("variants", ())
         ),
         **_implementation(data),
@@ -97,6 +100,10 @@ def _parameter(name: str, table: Table) -> d.Parameter:
 
 def _failure(problem: str, fix: str, **where: str) -> Failure:
     return Failure(problem.rstrip("."), fix.rstrip("."), **where)
+
+
+def _precondition(table: Table) -> d.Precondition:
+    return d.Precondition(table["condition"], _failure(table["problem"], table["fix"]))
 
 
 def _example(table: Table) -> d.Example:

@@ -15,7 +15,8 @@ from vyre.ir.validator import require_valid, workgroup_bytes
 from vyre.lowering import wgsl
 from vyre.lowering.wgsl_memory import Cells
 
-_FORMATS = {"Bool": "I", "U32": "I", "I32": "i", "U64": "Q", "I64": "q", "F32": "I"}
+_FORMATS = {"I32": "i", "U64": "Q", "I64": "q"}
+"""Any other parameter is one unsigned word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,9 @@ class Compiled:
     def __init__(self, device: Any, limits: Limits, program: Program) -> None:
         shader = wgsl.lower(require_valid(program), limits.features)
         self._uniforms = [param.name for param in shader.uniforms]
-        self._packer = struct.Struct("<" + "".join(_FORMATS[p.type] for p in shader.uniforms))
+        self._packer = struct.Struct(
+            "<" + "".join(_FORMATS.get(p.type, "I") for p in shader.uniforms)
+        )
         self.uniform_bytes = 16 + -(-self._packer.size // 16) * 16
         for kernel in tree.passes(program):
             _check_limits(device, limits, program, kernel, shader.entries[kernel.name])

@@ -6,7 +6,8 @@ from vyre_conform.reference import Lanes, Refused
 
 
 def reference(a: Lanes, b: Lanes) -> object:
-    falls = [at + 1 for each in (a, b) for at in np.flatnonzero(each[:-1] > each[1:])[:1].tolist()]
+    ranks = [np.unique(each, return_inverse=True)[1] for each in (a, b)]
+    falls = [at + 1 for each in ranks for at in np.flatnonzero(each[:-1] > each[1:])[:1].tolist()]
     return Refused(min(falls)) if falls else np.sort(np.concatenate([a, b]), kind="stable")
 
 

@@ -7,8 +7,9 @@ from vyre_conform.reference import Lanes, Refused
 
 def reference(a: Lanes, b: Lanes, a_values: Lanes, b_values: Lanes) -> object:
     keys, values = np.concatenate([a, b]), np.concatenate([a_values, b_values])
+    ranks = [np.unique(each, return_inverse=True)[1] for each in (a, b)]
     for at in range(1, max(len(a), len(b))):
-        if any(at < len(each) and each[at - 1] > each[at] for each in (a, b)):
+        if any(at < len(each) and each[at - 1] > each[at] for each in ranks):
             return Refused(at)
     order = np.argsort(keys, kind="stable")
     return keys[order], values[order]

@@ -8,7 +8,7 @@ from vyre_conform.witnesses import seeded
 
 def reference(values: Lanes, index: Lanes, size: int) -> object:
     result = np.zeros(size, values.dtype)
-    for at, value in zip(index.tolist(), values.tolist(), strict=True):
+    for at, value in zip(index.tolist(), values, strict=True):
         if 0 <= at < size:
             result[at] = value
     return result

@@ -1,9 +1,25 @@
-"""NumPy's astype."""
+"""NumPy's astype. It leaves open which integer a float that is out of range becomes."""
 
+from fractions import Fraction
+
+import numpy as np
 from numpy.typing import DTypeLike
 
+from vyre_conform.floats import canonical
 from vyre_conform.reference import Lanes
 
 
 def reference(x: Lanes, dtype: DTypeLike) -> object:
-    return x.astype(dtype)
+    if x.dtype == dtype:
+        return x
+    if x.dtype.kind in "iu" and np.dtype(dtype).name == "bfloat16":
+        # Some releases of ml_dtypes round twice, by way of float32.
+        units = [1 << max(each.bit_length() - 8, 0) for each in x.tolist()]
+        x = np.array(
+            [float(round(Fraction(a, u)) * u) for a, u in zip(x.tolist(), units, strict=True)]
+        )
+    if x.dtype.kind in "biu" or np.dtype(dtype).kind not in "iu":
+        return canonical(x.astype(dtype))
+    limits = np.iinfo(np.dtype(dtype).name)
+    whole = map(int, np.nan_to_num(x.astype(np.float64)).tolist())
+    return np.array([min(max(each, limits.min), limits.max) for each in whole], dtype)

@@ -1,9 +1,8 @@
-"""NumPy's floor_divide."""
+"""NumPy's divide, or for integers its floor_divide."""
 
-import numpy as np
-
+from vyre_conform.floats import canonical
 from vyre_conform.reference import Lanes
 
 
 def reference(a: Lanes, b: Lanes) -> object:
-    return np.floor_divide(a, b)
+    return canonical(a / b) if a.dtype.kind == "f" else a // b

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from vyre_conform.floats import canonical
 from vyre_conform.reference import Lanes
 
 
 def reference(a: Lanes, b: Lanes) -> object:
-    return np.remainder(a, b)
+    return canonical(np.remainder(a, b))

@@ -1,4 +1,4 @@
-"""NumPy's power. It refuses negative exponents, for which this follows PyTorch."""
+"""NumPy's power. It refuses negative integer exponents, for which this follows PyTorch."""
 
 import numpy as np
 
@@ -6,5 +6,7 @@ from vyre_conform.reference import Lanes
 
 
 def reference(a: Lanes, b: Lanes) -> object:
+    if a.dtype.kind == "f":
+        return np.power(a.astype(np.float64), b.astype(np.float64))
     inverse = np.where(np.abs(a) == 1, a ** (b & 1), 0).astype(a.dtype)
     return np.where(b < 0, inverse, a ** np.maximum(b, 0))

@@ -4,7 +4,7 @@ struct Params {
     group_count: u32,
     status_word: u32,
     loop_probe: u32,
-    spare: u32,
+    zero: u32,
     a_length: u32,
     result_length: u32,
 }

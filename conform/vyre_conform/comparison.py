@@ -1,0 +1,71 @@
+"""Comparing two outcomes of a case: byte for byte, or within an approximate op's bound."""
+
+import math
+
+import numpy as np
+
+from vyre.ir import Type
+from vyre.ir.types import Lanes
+from vyre.lang.definition import Definition
+from vyre.lang.programs import output_types
+from vyre_conform.cases import Case, Outcome
+from vyre_conform.floats import distances
+from vyre_conform.reference import Refused
+
+
+def error(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> float:
+    """0 if they are equal, the most ULP between an approximate op's floats, and else infinity."""
+    if actual == expected:
+        return 0
+    if isinstance(actual, Refused) or isinstance(expected, Refused):
+        return math.inf
+    if [*map(len, actual)] != [*map(len, expected)]:
+        return math.inf
+    outputs = zip(output_types(op, case.settings), actual, expected, strict=False)
+    return max(float(_errors(op, *each).max(initial=0)) for each in outputs)
+
+
+def agree(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> bool:
+    """Whether the error is one that the op allows."""
+    return error(op, case, actual, expected) <= (op.ulp or 0)
+
+
+def _errors(op: Definition, type: Type, ours: bytes, theirs: bytes) -> Lanes:
+    if op.ulp and type.floating:
+        return distances(*(np.frombuffer(data, type.dtype) for data in (ours, theirs)))
+    a, b = (np.frombuffer(data, f"u{type.size}") for data in (ours, theirs))
+    return np.where(a == b, 0, math.inf)
+
+
+def shown(element: Lanes) -> str:
+    """An array of one element, for a message. A float comes with its bits."""
+    bits = element.view(f"u{element.itemsize}")[0]
+    return f"{element[0]!s}" + f" (0x{bits:X})" * (element.dtype.kind not in "biu")
+
+
+def difference(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> str:
+    """Where two outcomes first differ, with the operands if the op is elementwise."""
+    said = "".join(f", with {name} = {value}" for name, value in case.settings.items())
+    if isinstance(actual, Refused) or isinstance(expected, Refused):
+        got, wanted = (
+            each if isinstance(each, Refused) else "a result" for each in (actual, expected)
+        )
+        return f"gives {got} instead of {wanted}{said}"
+    for port, type, ours, theirs in zip(
+        op.outputs_for(case.settings),
+        output_types(op, case.settings),
+        actual,
+        expected,
+        strict=False,
+    ):
+        if len(ours) != len(theirs):
+            return f"gives {len(ours)} bytes of {port.name} instead of {len(theirs)}{said}"
+        if (wrong := _errors(op, type, ours, theirs) > (op.ulp or 0)).any():
+            at = int(wrong.argmax())
+            got, wanted = (shown(np.frombuffer(data, type.dtype)[[at]]) for data in (ours, theirs))
+            arrays = case.arrays(op)
+            inputs = ", ".join(
+                shown(each[[at]]) if op.elementwise else f"{len(each)} elements" for each in arrays
+            )
+            return f"gives {got} instead of {wanted} at {port.name}[{at}], for ({inputs}){said}"
+    return f"gives {len(actual)} outputs instead of {len(expected)}{said}"

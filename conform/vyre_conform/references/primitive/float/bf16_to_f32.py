@@ -1,0 +1,10 @@
+"""ml_dtypes' conversion."""
+
+import numpy as np
+
+from vyre_conform.floats import canonical
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes) -> object:
+    return canonical(a.astype(np.float32))

@@ -1,0 +1,7 @@
+"""NumPy's comparison."""
+
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes, b: Lanes) -> object:
+    return a < b

@@ -1,0 +1,10 @@
+"""By rank in totalOrder."""
+
+import numpy as np
+
+from vyre_conform.floats import canonical, ranks
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes, b: Lanes) -> object:
+    return canonical(np.where(np.isnan(a) | ((ranks(b) > ranks(a)) & ~np.isnan(b)), b, a))

@@ -1,0 +1,9 @@
+"""Clipped as a double."""
+
+import numpy as np
+
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes) -> object:
+    return np.nan_to_num(a.astype(np.float64)).clip(-(2**31), 2**31 - 1)
