@@ -118,9 +118,10 @@ def _run(
         verdicts = list(map(trial, programs))
     for mutant, killed in zip(chosen, verdicts, strict=True):
         what = (_line(op, mutant.at), mutant.change)
+        known = what in subject.rules.survivors or [*what] in score.survivors
         if killed:
             score.killed += 1
-        elif what not in subject.rules.survivors and _equivalent(op, program, mutant):
+        elif not known and _equivalent(op, program, mutant):
             score.equivalent += 1
         else:
             score.survivors.append([*what])

@@ -12,7 +12,7 @@ import wgpu
 
 import vyre
 from tests.support.arrays import random_array, same
-from tests.support.specs import load, one_pass, python
+from tests.support.specs import elementwise, load, one_pass, python
 from vyre import ops
 from vyre.backends.wgpu import WgpuBackend, native, transfer
 
@@ -244,3 +244,9 @@ def test_the_memory_of_an_array_in_a_reference_cycle_serves_again(device):
     del cycle
     gc.collect()
     assert vyre.asarray(np.arange(77, dtype=np.uint32)).numpy()[-1] == 76
+
+
+@pytest.mark.parametrize("pair", [(0xBF800000, 0), (0, 0xBF800000), (0x3F800000, 1 << 31)])
+def test_a_choice_between_words_that_look_like_floats(device, tmp_path, pair):
+    op = load(tmp_path, elementwise("{} if a < b else {}".format(*pair)))
+    assert tuple(op([0, 1], [1, 0])) == pair

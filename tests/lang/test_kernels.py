@@ -137,8 +137,9 @@ def test_an_op_calls_ops_by_their_python_path(tmp_path, reference):
         ("a + c", "unknown-variable", 7, 5, "'c' is not defined"),
         ("popcont(a)", "unknown-variable", 7, 1, "did you mean 'popcount'"),
         ("a +* b", "syntax", 7, 4, "Python's syntax"),
-        ("a / b", "syntax", 7, 1, "use //"),
-        ("a + 1.5", "syntax", 7, 5, "no 1.5"),
+        ("a / b", "type-mismatch", 7, 1, "use //"),
+        ("a + 1j", "syntax", 7, 5, "no 1j"),
+        ("a + 1.5", "type-mismatch", 7, 1, "F32 where U32"),
         ("a + 'x'", "syntax", 7, 5, "no 'x'"),
         ("__import__('os')", "unknown-variable", 7, 1, "not defined"),
         ("(lambda: a)()", "syntax", 7, 2, "no lambda"),
@@ -146,7 +147,8 @@ def test_an_op_calls_ops_by_their_python_path(tmp_path, reference):
         ("a + -1", "type-mismatch", 7, 1, "-1 is no U32"),
         ("a + (1 << 99999999999)", "type-mismatch", 7, 6, "out of range"),
         ("a and b", "type-mismatch", 7, 1, "compare it with 0"),
-        ("U32(F32(a))", "bad-cast", 7, 5, "no cast from U32 to F32"),
+        ("U32(Vec2U32(a, b))", "bad-cast", 7, 1, "no cast from Vec2U32 to U32"),
+        ("U32(F32(a) + 16777217)", "type-mismatch", 7, 5, "16777217 is no F32"),
         ("a + local_id", "unknown-variable", 7, 5, "elementwise kernel cannot"),
         ("primitive.math.gcd(a, b)", "undeclared-dependency", 7, 1, "dependencies"),
         ("min(a)", "bad-call", 7, 1, "got 1"),
@@ -272,3 +274,20 @@ def test_an_op_as_a_pass_refuses_a_buffer_of_another_length(tmp_path, backend, i
     same(op([1, 2, 3]), vyre.ops.get(id)(np.uint32([1, 2, 3])))
     with pytest.raises(vyre.VyreError, match="y does not have the length"):
         op([1, 2])
+
+
+def test_a_restriction_refuses_a_call_and_may_not_refuse_the_defaults(tmp_path, reference):
+    def spec(condition):
+        table = (
+            f"[[restrictions]]\ncondition = '{condition}'\nproblem = 'too wide'\nfix = 'narrow it'"
+        )
+        return elementwise("a", ["T"], "T", f"types = {{ T = ['U32', 'U64'] }}\n{table}")
+
+    op = load(tmp_path, spec("T.size == 4"))
+    assert op(np.uint32(7)) == 7
+    with pytest.raises(vyre.VyreError, match="too wide"):
+        op(np.uint64(7))
+    assert [each.id for each in faults(tmp_path, spec("T.size == 8"))] == ["restriction"]
+    assert [(each.id, each.at.line) for each in faults(tmp_path, spec("len(a) > 0"))] == [
+        ("unknown-variable", 11)
+    ]

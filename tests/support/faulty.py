@@ -109,3 +109,14 @@ class WrongThenDeclining(Sound):
 class ReturningNothing(Sound):
     def dispatch(self, program, inputs, config):
         return []
+
+
+class Flushing(Sound):
+    """Subnormal results become zeros, as on many GPUs."""
+
+    def dispatch(self, program, inputs, config):
+        outputs = super().dispatch(program, inputs, config)
+        if program.outputs[0].type is not ir.Type.F32:
+            return outputs
+        bits = np.frombuffer(outputs[0], np.uint32)
+        return [np.where(bits << 1 < 1 << 24, bits >> 31 << 31, bits).tobytes(), *outputs[1:]]
