@@ -26,7 +26,7 @@ from vyre_conform.subject import Subject
 from vyre_conform.verdicts import can_prove
 
 SAMPLE = 40
-"""Mutants of an op with passes. An elementwise op gets all of its own."""
+"""Mutants of an op with passes, for each of its rules' settings. An elementwise op gets all."""
 
 _CORES_TO_SHARE = 4
 _DISTINCT = 4
@@ -56,10 +56,14 @@ def mutate(subject: Subject) -> Score:
         for program in subject.programs(settings)
     ]
 
+    sample = (
+        None if op.elementwise else SAMPLE * (1 + len(subject.rules.more_settings)) // len(forms)
+    )
+
     def run() -> bytes:
         score = Score()
         for program, cases in forms:
-            _run(subject, program, cases, None if op.elementwise else SAMPLE // len(forms), score)
+            _run(subject, program, cases, sample, score)
         return json.dumps(asdict(score)).encode()
 
     return Score(**json.loads(remembered("mutants", _fingerprint(subject, forms), run)))

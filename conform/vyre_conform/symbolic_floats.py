@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from vyre.ir import Type
@@ -10,8 +11,11 @@ from vyre_conform.solver import z3
 _FIELDS = {Type.F32: (8, 24), Type.F16: (5, 11), Type.BF16: (8, 8)}
 
 
-def _precedes(a: Any, b: Any) -> Any:
-    return z3.Or(z3.fpLT(a, b), z3.And(z3.fpEQ(a, b), z3.fpIsNegative(a)))
+def _extreme(a: Any, b: Any, *, least: bool) -> Any:
+    """Z3's own leave the order of the zeros open."""
+    low, high = (a, b) if least else (b, a)
+    wins = z3.Or(z3.fpLT(low, high), z3.And(z3.fpEQ(a, b), z3.fpIsNegative(low)))
+    return z3.If(z3.Or(z3.fpIsNaN(b), wins), a, b)
 
 
 ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -21,9 +25,8 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "div": lambda *args: z3.fpDiv(z3.RNE(), *args),
     "sqrt": lambda *args: z3.fpSqrt(z3.RNE(), *args),
     "fma": lambda *args: z3.fpFMA(z3.RNE(), *args),
-    # Z3's own leave the order of the zeros open.
-    "min": lambda a, b: z3.If(z3.Or(z3.fpIsNaN(b), _precedes(a, b)), a, b),
-    "max": lambda a, b: z3.If(z3.Or(z3.fpIsNaN(b), _precedes(b, a)), a, b),
+    "min": partial(_extreme, least=True),
+    "max": partial(_extreme, least=False),
 }
 COMPARISONS: dict[str, Callable[..., Any]] = {
     "eq": z3.fpEQ,

@@ -15,7 +15,8 @@ from vyre_ops._catalog import CATALOG
 
 MAX_CELLS = 1 << 22
 """Files times patterns, or times rules, that are judged at once."""
-_KERNEL_TEXT = 30_000
+_KERNEL_TEXT = 2000
+"""Characters of conditions a kernel. A driver's time to compile grows faster than that."""
 _OFFSET_BITS = 40
 _READERS = """
 def count(k):
