@@ -12,7 +12,7 @@ from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
 from vyre_conform.cases import input_types
-from vyre_conform.laws import LAWS, evaluate, function, operand_types
+from vyre_conform.laws import LAWS, element_type, evaluate, function, operand_types
 from vyre_conform.verdicts import settings_of
 from vyre_conform.witnesses import operands
 
@@ -117,7 +117,7 @@ def _candidates(
         yield result.min if name == "low" else result.max
         return
     results = function(op, settings)(*_witnesses(op, settings)[: len(types)])
-    if name == "element" and types[0].floating:
+    if name == "element" and element_type(op, law, settings).floating:
         yield from (0, -0.0, 1, math.inf, -math.inf, math.nan)
     elif name == "element":
         # For an op of several types, -1 stands for all ones in each.

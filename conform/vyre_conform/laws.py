@@ -10,6 +10,7 @@ import numpy as np
 from vyre.ir import Type, measure
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
+from vyre.lang.programs import output_types
 from vyre.runtime.calls import call
 from vyre.runtime.fusion import own_program
 from vyre.runtime.values import is_float
@@ -107,6 +108,13 @@ def operand_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]
     return types + types[-1:] * (3 - len(types))
 
 
+def element_type(op: Definition, law: Law, settings: Mapping[str, Setting]) -> Type:
+    """That of the operands, unless they are floats and the element only stands for a result."""
+    first = input_types(op, settings)[0]
+    is_result = first.floating and law.name in ("SelfInverse", "Complement")
+    return output_types(op, settings)[0] if is_result else first
+
+
 def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Any]:
     """An op on NumPy arrays, on the current backend."""
     named = {each.name: settings[each.name] for each in op.parameters if each.name in settings}
@@ -189,7 +197,7 @@ def parameters_of(
     op: Definition, law: Law, settings: Mapping[str, Setting], args: Sequence[Any]
 ) -> Any:
     """The `p` of a formula, for these operands."""
-    types = input_types(op, settings)
+    types, own = input_types(op, settings), element_type(op, law, settings)
 
     def capacity() -> int:
         program = own_program(op, tuple(sorted(settings.items())))
@@ -199,7 +207,7 @@ def parameters_of(
 
     return SimpleNamespace(
         arity=len(types),
-        element=None if law.element is None else types[0].lanes(types[0].literal(law.element)),
+        element=None if law.element is None else own.lanes(own.literal(law.element)),
         low=law.low,
         high=law.high,
         op=law.op and function(op.resolve(law.op), {}),

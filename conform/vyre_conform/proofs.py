@@ -12,7 +12,7 @@ from vyre.lang.programs import output_types
 from vyre.runtime.fusion import own_program
 from vyre_conform import symbolic, symbolic_floats
 from vyre_conform.cases import input_types
-from vyre_conform.laws import LAWS, operand_types
+from vyre_conform.laws import LAWS, element_type, operand_types
 from vyre_conform.solver import z3
 
 LAW_SECONDS = 0.5
@@ -97,7 +97,9 @@ def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | t
 
     parameters = SimpleNamespace(
         arity=len(op.inputs),
-        element=constant(0 if law.element is None else law.element, types[0]),
+        element=constant(
+            0 if law.element is None else law.element, element_type(op, law, settings)
+        ),
         low=law.low,
         high=law.high,
         op=partner(law.op),

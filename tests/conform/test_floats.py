@@ -56,6 +56,12 @@ def test_laws_tell_the_zeros_apart_and_take_all_nans_for_one(reference):
     assert judge(ops.get("primitive.float.f32_neg"), Law("Involution"), {}, 10).status == "proved"
 
 
+def test_an_element_that_stands_for_a_result_has_its_type(reference, tmp_path):
+    op = load(tmp_path, elementwise("not a < b", ["F32"] * 2))
+    assert judge(op, Law("SelfInverse", element=1), {}, 10).status != "refuted"
+    assert judge(op, Law("SelfInverse", element=0), {}, 10).status == "refuted"
+
+
 def test_laws_are_inferred_for_integers_and_floats_apart(reference):
     laws = inference.infer(ops.get("tensor.add"))
     assert {Law("Commutative"), Law("Associative", over="integers")} <= {*laws}
