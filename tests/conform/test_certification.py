@@ -108,6 +108,5 @@ def test_what_a_spec_or_a_backend_says_stays_text_in_the_page():
 
 @pytest.mark.parametrize("backend", [faulty.WrongThenDeclining, faulty.ReturningNothing])
 def test_neither_declining_nor_a_malformed_reply_hides_a_failure(backend):
-    (record,) = certify(backend, [ops.get("tensor.neg")], "fast")["ops"]
-    assert record["failures"]
-    assert not record["unsupported"]
+    records = certify(backend, [ops.get("tensor.neg")], "fast")["ops"]
+    assert [(bool(each["failures"]), each["unsupported"]) for each in records] == [(True, None)] * 2

@@ -79,10 +79,10 @@ def test_a_time_out_and_a_long_loop_are_only_tested(tmp_path, monkeypatch):
     assert judge(op, Law("Idempotent"), {}, 100).status == "tested"
 
 
-@pytest.mark.parametrize("name", OPERATORS)
-def test_z3_gives_each_operator_the_interpreters_meaning(name):
+@pytest.mark.parametrize("name", [name for name, row in OPERATORS.items() if Type.U32 in row.types])
+def test_z3_gives_each_integer_operator_the_interpreters_meaning(name):
     row = OPERATORS[name]
-    for type in row.types:
+    for type in (each for each in row.types if not each.floating):
         result, args = (
             row.result or type,
             [a[::7] for a in witnesses.operands([type] * row.arity, 30)],

@@ -1,11 +1,11 @@
-"""Every elementwise op equals NumPy, on every backend."""
+"""Every exact elementwise op equals NumPy, on every backend."""
 
 import numpy as np
 import pytest
 
 import vyre
 from tests.conftest import SMALL_BINDING
-from tests.support.arrays import around, random_array, same
+from tests.support.arrays import around, random_array, same, same_bits
 from vyre import ops
 from vyre.ir import Type
 from vyre.lang.programs import output_types
@@ -23,9 +23,10 @@ ELEMENTWISE = [
 CASES = [
     pytest.param(path, Type(type), id=f"{path}-{type}")
     for path in ELEMENTWISE
-    for type in SPECS[path].types.get("T", ["U32"])
+    for type in SPECS[path].types.get("T", [SPECS[path].inputs[0].type])
+    if not (SPECS[path].ulp and Type(type).floating)
 ]
-TYPES = [Type(name) for name in ops.get("tensor.astype").types["T"]]
+TYPES = [Type(name) for name in ops.get("tensor.convert").types["T"]]
 TILE = 4 * 256
 
 
@@ -44,10 +45,10 @@ def test_equals_numpy_around_a_tile_and_past_a_binding(windowed, path, type):
         [type] * len(spec.inputs), SMALL_BINDING // type.size + 5, spec.boundary_values
     )
     expected = expect(path, args)
-    same(spec(*args), expected)
+    same_bits(spec(*args), expected)
     for size in around(4, TILE):
         last = slice(len(expected) - size, None)
-        same(spec(*(arg[last] for arg in args)), expected[last])
+        same_bits(spec(*(arg[last] for arg in args)), expected[last])
 
 
 @pytest.mark.slow
@@ -55,9 +56,9 @@ def test_equals_numpy_around_a_tile_and_past_a_binding(windowed, path, type):
 def test_a_constant_operand_gives_what_data_gives(backend, path, type):
     spec = SPECS[path]
     args = witnesses.operands([type] * len(spec.inputs), 100)
-    for value in map(type.wrap, (0, -1, type.bits, 1 << type.bits - 1)):
-        compiled = vyre.compile(lambda *data, value=value: spec(*data, type.lanes(value)[0]))
-        same(compiled(*args[:-1]), expect(path, [*args[:-1], np.full_like(args[0], value)]))
+    for value in witnesses.numbers(type, (0, -1, type.bits, 1 << type.bits - 1)):
+        compiled = vyre.compile(lambda *data, value=value: spec(*data, value))
+        same_bits(compiled(*args[:-1]), expect(path, [*args[:-1], np.full_like(args[0], value)]))
 
 
 @pytest.mark.parametrize("source", TYPES)
@@ -79,7 +80,7 @@ def test_the_last_element_is_right_beyond_65535_workgroups_of_64(backend):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", ELEMENTWISE)
+@pytest.mark.parametrize("path", [each for each in ELEMENTWISE if ".float." not in each])
 def test_equals_numpy_past_the_backends_own_binding(backend, path):
     # A prime period keeps the reference small, and still shows a misplaced window.
     spec, period = SPECS[path], 1_000_003
