@@ -14,6 +14,7 @@ from vyre.runtime.calls import queue
 from vyre.runtime.values import TYPE_OF, is_float
 from vyre_conform.cases import Case, input_types, parameter_sets
 from vyre_conform.floats import canonical, distances
+from vyre_conform.isolation import Died
 from vyre_conform.witnesses import numbers
 
 
@@ -23,7 +24,13 @@ def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
         inputs = {
             port.name: each for port, each in zip(op.inputs, _inputs(op, example), strict=False)
         }
-        made = [each.numpy() for each in queue(op, (), {**inputs, **example.parameters})]
+        try:
+            made = [each.numpy() for each in queue(op, (), {**inputs, **example.parameters})]
+        except (vyre.Unsupported, Died):
+            raise
+        except vyre.VyreError as error:
+            yield f"refuses its example {number}: {error.problem}"
+            continue
         expected = _plain(example.output if len(made) > 1 else (example.output,))
         if len(expected) != len(made) or not all(map(partial(_matches, op), made, expected)):
             shown = [each if len(made) > 1 else each[0] for each in (_plain((*made,)), expected)]

@@ -6,14 +6,9 @@ from fractions import Fraction
 import numpy as np
 
 from vyre.ir.types import Lanes
-from vyre.runtime.values import is_float
+from vyre.runtime.values import canonical
 
-
-def canonical(values: Lanes) -> Lanes:
-    """With each NaN the quiet, positive one that has no payload. Integers stay as they are."""
-    if not is_float(values.dtype):
-        return values
-    return np.where(np.isnan(values), np.array(math.nan, values.dtype), values)
+__all__ = ["canonical", "distances", "nearest", "ranks"]
 
 
 def nearest(exact: Fraction) -> float:

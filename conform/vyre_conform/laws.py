@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vyre.errors import VyreError
 from vyre.ir import Type, measure
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
@@ -100,6 +101,13 @@ LAWS = {
         (), lambda f, p, *args: np.size(f(*args[: p.arity])) <= p.capacity(), provable=False
     ),
 }
+
+
+_OPEN = {
+    *("Commutative", "SelfInverse", "Bounded", "Monotone", "Complement", "Trichotomy"),
+    *("ZeroProduct", "Deterministic", "BoundedOutput"),
+}
+"""The laws that neither compare a result with an operand nor use it as one."""
 
 
 def operand_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
@@ -224,6 +232,10 @@ def evaluate(
     f: Callable[..., Any] | None = None,
 ) -> Lanes:
     """Whether a complete law holds for each set of operands, for the op or for `f` in its place."""
+    first, result = input_types(op, settings)[0], output_types(op, settings)[0]
+    if first is not result and (first.floating or result.floating) and law.name not in _OPEN:
+        problem = f"{law.name} takes results for operands, and {op.id} turns {first} into {result}"
+        raise VyreError(problem, "remove the law")
     f = f or (function if op.elementwise else _on_buffers)(op, settings)
     given = vars(parameters_of(op, law, settings, args))
     parameters = SimpleNamespace(**{name: _comparable(each) for name, each in given.items()})

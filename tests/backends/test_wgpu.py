@@ -39,7 +39,8 @@ def test_a_loop_is_whole_or_an_error_and_only_its_dependents_see_that(tmp_path, 
         total = (total * 3 + i) % 2**32
     derived, unrelated = op(vyre.asarray([100_000], np.uint32)) + 0, vyre.asarray([1]) + 1
     assert unrelated.item() == 2
-    if "Mesa" in device.adapter.driver:
+    # Mesa 26 runs this loop to its end.
+    if "Mesa" in device.adapter.driver and "Mesa 26" not in device.adapter.driver:
         with pytest.raises(vyre.Unsupported, match=r"cut a loop of lab\.op@1 short"):
             derived.item()
     else:

@@ -27,6 +27,7 @@ from vyre_conform import (
     symbolic_floats,
     witnesses,
 )
+from vyre_conform.examples import wrong_examples
 from vyre_conform.floats import distances, nearest
 from vyre_conform.library import Library
 from vyre_conform.parity import check_parity
@@ -66,6 +67,23 @@ def test_laws_are_inferred_for_integers_and_floats_apart(reference):
     laws = inference.infer(ops.get("tensor.add"))
     assert {Law("Commutative"), Law("Associative", over="integers")} <= {*laws}
     assert [repr(law.element) for law in laws if law.name == "Identity"] == ["0", "-0.0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "laws"),
+    [
+        ("f32_lt", ["SelfInverse", "Bounded", "Complement"]),
+        ("f32_to_f16", ["Monotone"]),
+        ("u32_to_f32", ["Monotone"]),
+    ],
+)
+def test_laws_are_inferred_where_the_type_changes(reference, name, laws):
+    assert [law.name for law in inference.infer(ops.get(f"primitive.float.{name}"))] == laws
+
+
+def test_an_example_that_cannot_be_passed_is_named(tmp_path, reference):
+    op = load(tmp_path, elementwise("a + b") + "[[examples]]\ninputs = [0.5, 1]\noutput = 1")
+    assert "refuses its example 1" in next(wrong_examples(op))
 
 
 def test_z3_and_the_interpreter_agree_on_every_float_operator():
@@ -130,6 +148,10 @@ def test_the_hardwares_operators_need_a_bound_and_so_do_their_users(tmp_path):
     assert {each.id for each in faults(tmp_path, on_floats("approx_mul(a, b)"))} == {
         "no-error-bound"
     }
+    assert (
+        load(tmp_path, elementwise("tensor.pow(a, b)", extra="dependencies = ['tensor.pow']"))(2, 3)
+        == 8
+    )
     using = on_floats("primitive.float.f32_sin(a) + b", f"dependencies = ['{SIN.id}']")
     assert [each.id for each in faults(tmp_path, using)] == ["no-error-bound"]
 

@@ -114,10 +114,17 @@ def test_host_values_become_floats_only_without_loss(reference):
     assert ops.tensor.add(1, 0.1) == float(f32(1.1))
     assert FLOAT.f32_add(2**24, 2**100) == 2.0**100
     same(FLOAT.f32_neg(np.float16([0.1])), -np.float16([0.1]).astype(f32))
+    same(ops.tensor.neg([2**100, 0.5]), -f32([2**100, 0.5]))
+    odd_nan = np.uint16([0x7C01]).view(np.float16)
+    for each in (odd_nan, vyre.asarray(odd_nan)):
+        same_bits(FLOAT.f32_neg(each), from_bits(0xFFC00000))
     x, integers = vyre.asarray([1.0]), vyre.asarray([1])
     for call, words in (
         (lambda: FLOAT.f32_neg(np.array([0.1])), "float64.*astype"),
         (lambda: ops.collection.sort(np.array([0.1])), r"astype\('float32'\)"),
+        (lambda: ops.collection.reduce([np.array([1e16 + 2]), np.array([-1e16])]), "float64"),
+        (lambda: ops.collection.reduce([np.float64(0.1), 1]), "float64"),
+        (lambda: ops.collection.unique(x), "pass integers"),
         (lambda: x + (2**24 + 1), "would round"),
         (lambda: ops.tensor.add(2**100, 1), "does not fit"),
         (lambda: FLOAT.f32_neg(integers), "astype"),

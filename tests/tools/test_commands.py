@@ -162,3 +162,10 @@ def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):
         outcome = vyre_command("bench", "xor", "--mib", 1, "--calls", 1)
     assert outcome.status == 1
     assert "WRONG" in outcome.out
+
+
+def test_floats_are_printed_shortest_and_as_valid_json(vyre_command, reference):
+    np.save("x.npy", np.float32([0.01, -1]))
+    assert vyre_command("run", "primitive.float.f32_sqrt", "x.npy").out == "0.1\nnan\n"
+    printed = vyre_command("run", "primitive.float.f32_sqrt", "x.npy", "--json").out
+    assert json.loads(printed) == {"result": [float(np.float32(0.1)), "nan"]}

@@ -228,7 +228,10 @@ class Expressions(ABC):
             return v.operate("div", left, right)
         if type(op) not in _BINARY:
             if isinstance(op, ast.Div):
-                raise v.mismatch("only F32 has /", "use // to floor, div() to truncate, or F32()")
+                raise v.mismatch(
+                    "only F32 has /",
+                    "use // to floor or div() to truncate; or write 1.0 / 3, or F32(a) / 3",
+                )
             raise KernelError(
                 "syntax", f"kernels have no {type(op).__name__} operator", "rewrite it"
             )

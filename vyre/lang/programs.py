@@ -368,6 +368,7 @@ class _Op:
         settings = settle(op, given)
         if failure := refusal(op, settings):
             raise v.mismatch(failure.problem, failure.fix)
+        self.unit.use(op, output_types(op, settings))
         types = [input_type(op, port.type, settings) for port in inputs]
         for port, memory, type in zip(
             theirs, memories, (*types, *output_types(op, settings)), strict=True

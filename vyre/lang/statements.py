@@ -84,6 +84,7 @@ class Frame(Expressions):
             if port.type in op.types and isinstance(arg, n.Expr):
                 given.setdefault(port.type, arg.type)
         function = op_function(self.unit.linker, op, settle(op, given))
+        self.unit.use(op, [function.result])
         typed = [v.typed(arg, var.type) for arg, var in zip(args, function.args, strict=True)]
         return self._invoke(function, typed)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -183,6 +183,12 @@ class Unit:
                 self.names[name] = value
             else:
                 self.names[name] = Choice(choices[name], value)
+
+    def use(self, op: Definition, results: Iterable[Type]) -> None:
+        """An op that takes approximate results from another must have an error bound itself."""
+        if op.ulp and not self.definition.ulp and any(type.floating for type in results):
+            problem = f"{op.id} is approximate, and {self.definition.id} has no error bound"
+            raise KernelError("no-error-bound", problem, "declare `ulp` in the spec")
 
     def split_inputs(self) -> list[str]:
         """The inputs that reach this op a window at a time."""

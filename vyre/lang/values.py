@@ -123,14 +123,16 @@ def typed(value: Value, type: Type | None = None) -> n.Expr:
         if type.floating and _holds(type, value):
             return n.Literal(type.literal(value), type)
         if type not in INTEGERS or not type.min <= value <= type.max:
-            fix = f"write U64({value}) for a wider type, or {type}({value}) to convert it"
+            wider = "" if type.floating else f"U64({value}) for a wider type, or "
+            fix = f"write {wider}{type}({value}) to convert it"
             raise mismatch(f"the number {value} is no {type}", fix)
         return n.Literal(value, type)
     if not isinstance(value, n.Expr):
         raise mismatch(f"{describe(value)} is not a number", "use a number, or index it")
     if type and value.type is not type:
         problem = f"this is {value.type} where {type} is needed"
-        raise mismatch(problem, f"convert it with {type}(...)")
+        other = f", or what it meets with {value.type}(...)" * value.type.floating
+        raise mismatch(problem, f"convert it with {type}(...){other}")
     return value
 
 

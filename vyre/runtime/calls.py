@@ -18,7 +18,7 @@ from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.resident import Resident
 from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
-from vyre.runtime.values import HostValue, flat_bytes, host_value, is_float
+from vyre.runtime.values import HostValue, flat_bytes, host_value, is_float, wrong_type
 
 Converted = Resident | NDArray[Any]
 
@@ -116,8 +116,7 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
         return argument
     lossless = mask or np.can_cast(argument.dtype, type.dtype)
     if not lossless and (is_float(argument.dtype) or type.floating):
-        problem = f"{port.name} of {op.id} is {argument.dtype}, and {type} is needed"
-        raise VyreError(problem, f"convert it with astype('{type.dtype}')")
+        raise wrong_type(f"{port.name} of {op.id}", argument.dtype, type)
     if argument.dtype == np.int8:
         argument = _sign_extended(op, argument)
     converted: Resident = _standard(op, "astype" if lossless else "convert", argument, type)

@@ -31,6 +31,13 @@ def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or dtype == Type.BF16.dtype
 
 
+def canonical(values: Lanes) -> Lanes:
+    """With each NaN the quiet, positive one that has no payload. Integers stay as they are."""
+    if not is_float(values.dtype):
+        return values
+    return np.where(np.isnan(values), np.array(np.nan, values.dtype), values)
+
+
 class HostValue(NamedTuple):
     """A host value in NumPy. Python's numbers and lists are `weak`: they have no fixed type."""
 
@@ -58,15 +65,26 @@ class HostValue(NamedTuple):
         """The elements as `type`, in one piece of memory."""
         if self.fits(type):
             with np.errstate(over="ignore", invalid="ignore"):
-                return np.asarray(self.array, type.dtype, order="C")
+                array = np.asarray(self.array, type.dtype, order="C")
+            return array if self.dtype == type.dtype else canonical(array)
         if is_float(self.dtype):
-            problem = f"{what} is {self.dtype}, and {type} is needed"
-        elif type.floating:
+            raise wrong_type(what, self.dtype, type)
+        if type.floating:
             problem = f"{what} holds an integer that {type} would round"
-        else:
-            low, high = int(self.array.min()), int(self.array.max())
-            problem = f"{what} holds {low if low < type.min else high}, which does not fit {type}"
+            raise VyreError(
+                problem, f"write it as a float, or round it with astype('{type.dtype}')"
+            )
+        low, high = int(self.array.min()), int(self.array.max())
+        problem = f"{what} holds {low if low < type.min else high}, which does not fit {type}"
         raise VyreError(problem, f"pass values that fit, or convert with astype('{type.dtype}')")
+
+
+def wrong_type(what: str, dtype: np.dtype[Any], type: Type) -> VyreError:
+    """The error for an operand that would have to be rounded or truncated."""
+    fix = f"round it with astype('{type.dtype}')"
+    if not type.floating:
+        fix = "pass integers; or, if the op takes floats, convert the other operands with astype()"
+    return VyreError(f"{what} is {dtype}, and {type} is needed", fix)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -91,13 +109,20 @@ def host_value(value: object, what: str) -> HostValue:
         array = np.asarray(memoryview(value) if isinstance(value, BYTES_LIKE) else value)
         if weak and array.dtype.kind in "fO":
             array = _exact_integers(value, array)
-    except (ValueError, TypeError, BufferError) as error:
+    except (ValueError, TypeError, BufferError, OverflowError) as error:
         problem = f"{what} is not an array: {str(error).partition('.')[0]}"
         raise VyreError(problem, "pass numbers, in rows of equal length") from None
     if not (array.dtype.kind in "biu" or is_float(array.dtype) or (weak and _all_integers(array))):
         problem = f"{what} is {type(value).__name__}, with elements of {array.dtype}"
         raise VyreError(problem, "pass numbers, bytes, a NumPy array or a vyre Array")
-    return HostValue(array, weak)
+    return HostValue(array, weak and not (is_float(array.dtype) and _holds_numpy(value)))
+
+
+def _holds_numpy(value: object) -> bool:
+    """A list of NumPy's floats has their type, and may not be rounded as Python's are."""
+    if isinstance(value, list | tuple):
+        return any(type(item) is not float and _holds_numpy(item) for item in value)
+    return not isinstance(value, int | float | range) or isinstance(value, np.generic)
 
 
 def _all_integers(array: NDArray[Any]) -> bool:
@@ -105,10 +130,14 @@ def _all_integers(array: NDArray[Any]) -> bool:
 
 
 def _exact_integers(value: object, guess: NDArray[Any]) -> NDArray[Any]:
-    """NumPy makes floats of an empty list, and of integers that share no 64-bit type."""
+    """NumPy makes floats of an empty list, and of integers that share no 64-bit type.
+
+    It makes objects of floats beside an integer that is wider.
+    """
     exact = np.array(value, dtype=object)
     if not _all_integers(exact):
-        return guess
+        plain = guess.dtype.kind == "O" and all(type(item) in (int, float) for item in exact.flat)
+        return exact.astype(float) if plain else guess
     return exact if exact.size else exact.astype(np.int64)
 
 

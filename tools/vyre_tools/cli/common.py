@@ -46,7 +46,11 @@ def working(message: str) -> AbstractContextManager[Any]:
 
 def print_json(value: object) -> None:
     """Prints a report for programs."""
-    print(json.dumps(value, indent=2))
+    text = json.dumps(value, indent=2)
+    if "NaN" in text or "Infinity" in text:
+        # JSON has no such numbers, so they become strings.
+        text = json.dumps(json.loads(text, parse_constant=lambda name: str(float(name))), indent=2)
+    print(text)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -69,21 +69,13 @@ def run(
         for path, result in zip(output, results, strict=True):
             _write(path, result)
     elif json:
-        print_json({port.name: _listed(each) for port, each in zip(outputs, results, strict=True)})
+        print_json({port.name: each.tolist() for port, each in zip(outputs, results, strict=True)})
     elif [port.type for port in outputs] == ["Bytes"]:
         sys.stdout.buffer.write(results[0].tobytes())
     else:
         table = results[0].reshape(-1, outputs[0].columns or 1)
         rows = table if is_float(table.dtype) else (table + np.uint8(0)).tolist()
         sys.stdout.writelines(" ".join(map(str, row)) + "\n" for row in rows)
-
-
-def _listed(result: Any) -> Any:
-    """JSON has no NaN or infinity, so those are strings."""
-    if not is_float(result.dtype):
-        return result.tolist()
-    wide = result.astype(float)
-    return np.where(np.isfinite(wide), wide.astype(object), wide.astype(str)).tolist()
 
 
 def _parameters(spec: vyre.OpSpec, texts: Sequence[str]) -> dict[str, Any]:

@@ -134,7 +134,7 @@ def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
     for place, key in named.items():
         id = key.partition("@")[0]
         try:
-            other = op.resolve(key)
+            op.resolve(key)
         except VyreError as error:
             usable = False
             if not any(path.is_relative_to(Path(*id.split("."))) for path in unusable):
@@ -145,9 +145,6 @@ def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
                 problem = f"{op.id} is in layer {layer(op.id)}, and {id} in layer {layer(id)}"
                 fix = "depend on its own layer or a lower one"
                 document.fault(place, "upward-dependency", problem, fix)
-            elif other.ulp and not op.ulp:
-                problem = f"{id} is approximate, and {op.id} has no error bound"
-                document.fault(place, "no-error-bound", problem, "declare `ulp`")
     return usable
 
 
