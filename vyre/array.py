@@ -9,6 +9,7 @@ import numpy as np
 from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre.ir import Type
+from vyre.ir.floats import is_float
 from vyre.runtime.graph import Meta
 from vyre.runtime.resident import Resident
 from vyre.runtime.spec import OpSpec
@@ -20,7 +21,6 @@ from vyre.runtime.values import (
     as_type,
     flat_bytes,
     host_value,
-    is_float,
     natural_type,
 )
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from vyre.ir import Type
+from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition
 from vyre.lang.programs import output_types
@@ -37,10 +38,10 @@ def _errors(op: Definition, type: Type, ours: bytes, theirs: bytes) -> Lanes:
     return np.where(a == b, 0, math.inf)
 
 
-def shown(element: Lanes) -> str:
+def _shown(element: Lanes) -> str:
     """An array of one element, for a message. A float comes with its bits."""
     bits = element.view(f"u{element.itemsize}")[0]
-    return f"{element[0]!s}" + f" (0x{bits:X})" * (element.dtype.kind not in "biu")
+    return f"{element[0]!s}" + f" (0x{bits:X})" * is_float(element.dtype)
 
 
 def difference(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> str:
@@ -62,10 +63,10 @@ def difference(op: Definition, case: Case, actual: Outcome, expected: Outcome) -
             return f"gives {len(ours)} bytes of {port.name} instead of {len(theirs)}{said}"
         if (wrong := _errors(op, type, ours, theirs) > (op.ulp or 0)).any():
             at = int(wrong.argmax())
-            got, wanted = (shown(np.frombuffer(data, type.dtype)[[at]]) for data in (ours, theirs))
+            got, wanted = (_shown(np.frombuffer(data, type.dtype)[[at]]) for data in (ours, theirs))
             arrays = case.arrays(op)
             inputs = ", ".join(
-                shown(each[[at]]) if op.elementwise else f"{len(each)} elements" for each in arrays
+                _shown(each[[at]]) if op.elementwise else f"{len(each)} elements" for each in arrays
             )
             return f"gives {got} instead of {wanted} at {port.name}[{at}], for ({inputs}){said}"
     return f"gives {len(actual)} outputs instead of {len(expected)}{said}"

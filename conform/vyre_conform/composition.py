@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import vyre
+from vyre.ir.floats import is_float
 from vyre.lang.definition import Definition, Law, Setting
-from vyre.runtime.values import is_float
 from vyre_conform import witnesses
 from vyre_conform.cases import input_types
 from vyre_conform.laws import function

@@ -8,10 +8,11 @@ import numpy as np
 
 import vyre
 from vyre.ir import Type
+from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Example, Setting
 from vyre.runtime.calls import queue
-from vyre.runtime.values import TYPE_OF, is_float
+from vyre.runtime.values import TYPE_OF
 from vyre_conform.cases import Case, input_types, parameter_sets
 from vyre_conform.floats import canonical, distances
 from vyre_conform.isolation import Died

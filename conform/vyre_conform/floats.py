@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from vyre.ir.floats import canonical
 from vyre.ir.types import Lanes
-from vyre.runtime.values import canonical
 
 __all__ = ["canonical", "distances", "nearest", "ranks"]
 

@@ -92,9 +92,9 @@ def _plausible(op: Definition, law: Law, settings: Mapping[str, Setting]) -> boo
 def _is_partner(op: Definition, law: Law, other: Definition) -> bool:
     """Whether `other` can be the second op of a law: it keeps this op's type."""
     arity = 1 if law.name == "Complement" else 2
-    ours = op.types.get(op.inputs[0].type, (op.inputs[0].type,))
+    ours = op.choices(op.inputs[0].type)
     theirs = {port.type for port in (*other.inputs, *other.outputs)}
-    kept = [other.types.get(type, (type,)) for type in theirs]
+    kept = [other.choices(type) for type in theirs]
     plain = other.elementwise and len(other.inputs) == arity and not other.parameters
     return plain and len(kept) == 1 and {*ours} <= {*kept[0]}
 

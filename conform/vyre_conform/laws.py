@@ -9,12 +9,12 @@ import numpy as np
 
 from vyre.errors import VyreError
 from vyre.ir import Type, measure
+from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
 from vyre.runtime.calls import call
 from vyre.runtime.fusion import own_program
-from vyre.runtime.values import is_float
 from vyre_conform.cases import Case, input_types, parameter_sets
 from vyre_conform.cases import call as call_op
 from vyre_conform.floats import canonical, ranks

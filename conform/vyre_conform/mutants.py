@@ -8,7 +8,7 @@ from vyre.errors import Location
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import FLOATS, INTEGERS, SCALARS, Type
+from vyre.ir.types import FLOATS, NUMBERS, SCALARS, Type
 
 _SWAPS = {
     "add": "sub",
@@ -40,7 +40,6 @@ _SWAPS = {
 _ASYMMETRIC = {"eq": "lt", "ne": "lt"} | dict.fromkeys(
     ("and", "or", "xor", "min", "max", "mul", "mul_hi"), "sub"
 )
-_NUMBERS = (*INTEGERS, Type.F32)
 _DROPPED = {
     n.Barrier: "barrier",
     n.Store: "store",
@@ -143,7 +142,7 @@ def _of_expression(expr: n.Expr) -> Iterator[tuple[n.Expr, str]]:
         case n.Apply(op) | n.Atomic(op) | n.Collective(op) if op in _SWAPS:
             yield replace(expr, op=_SWAPS[op]), f"{op} to {_SWAPS[op]}"
     # These break the symmetry that the swaps above keep.
-    if isinstance(expr, n.Apply) and expr.op in _ASYMMETRIC and expr.args[0].type in _NUMBERS:
+    if isinstance(expr, n.Apply) and expr.op in _ASYMMETRIC and expr.args[0].type in NUMBERS:
         yield replace(expr, op=_ASYMMETRIC[expr.op]), f"{expr.op} to {_ASYMMETRIC[expr.op]}"
     if isinstance(expr, n.Apply) and expr.op == "or":
         yield expr.args[0], "dropped operand"

@@ -1,6 +1,7 @@
 """What the IR's operators mean on floats: IEEE 754, rounding to nearest even, with one NaN."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,20 @@ from vyre.ir.types import Lanes, Type
 _SIGN = np.uint32(1 << 31)
 
 
-def _canonical(values: Lanes) -> Lanes:
-    """Processors differ in the sign and the payload that they give a NaN."""
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """NumPy does not count bfloat16 among its floats."""
+    return dtype.kind == "f" or dtype == Type.BF16.dtype
+
+
+def canonical(values: Lanes) -> Lanes:
+    """With each NaN the quiet, positive one that has no payload. Integers stay as they are."""
+    if not is_float(values.dtype):
+        return values
     return np.where(np.isnan(values), np.array(np.nan, values.dtype), values)
 
 
 def _strict(function: Callable[..., Lanes]) -> Callable[..., Lanes]:
-    return np.errstate(all="ignore")(lambda *args: _canonical(function(*args)))
+    return np.errstate(all="ignore")(lambda *args: canonical(function(*args)))
 
 
 def _fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
@@ -62,7 +70,7 @@ APPROXIMATE = {
 def cast(values: Lanes, result: Type) -> Lanes:
     """To a float it rounds. To an integer it truncates and saturates, and a NaN gives 0."""
     if result.floating:
-        return _canonical(values.astype(result.dtype))
+        return canonical(values.astype(result.dtype))
     if result is Type.BOOL:
         return np.asarray(values != 0)
     over = values >= float(result.max + 1)

@@ -7,7 +7,18 @@ import numpy as np
 
 from vyre.ir import floats
 from vyre.ir.nodes import Apply, Expr, Literal
-from vyre.ir.types import HALVES, INTEGERS, SCALARS, UNSIGNED, VALUES, VECTORS, WORDS, Lanes, Type
+from vyre.ir.types import (
+    HALVES,
+    INTEGERS,
+    NUMBERS,
+    SCALARS,
+    UNSIGNED,
+    VALUES,
+    VECTORS,
+    WORDS,
+    Lanes,
+    Type,
+)
 
 
 @dataclass(frozen=True)
@@ -66,11 +77,10 @@ def _reverse_bits(a: Lanes) -> Lanes:
 def _numeric(op: str, arity: int, on_integers: Callable[..., Lanes]) -> Operator:
     on_floats = floats.STRICT[op]
     return Operator(
-        arity, _NUMBERS, lambda *a: on_floats(*a) if a[0].dtype.kind == "f" else on_integers(*a)
+        arity, NUMBERS, lambda *a: on_floats(*a) if a[0].dtype.kind == "f" else on_integers(*a)
     )
 
 
-_NUMBERS = (*INTEGERS, Type.F32)
 _FLOAT_ARITIES = {"sqrt": 1, "exp2": 1, "log2": 1, "fma": 3}
 
 OPERATORS = {
@@ -97,10 +107,10 @@ OPERATORS = {
     "reverse_bits": Operator(1, UNSIGNED, _reverse_bits),
     "eq": Operator(2, (*SCALARS, Type.F32), np.equal, Type.BOOL),
     "ne": Operator(2, (*SCALARS, Type.F32), np.not_equal, Type.BOOL),
-    "lt": Operator(2, _NUMBERS, np.less, Type.BOOL),
-    "le": Operator(2, _NUMBERS, np.less_equal, Type.BOOL),
-    "gt": Operator(2, _NUMBERS, np.greater, Type.BOOL),
-    "ge": Operator(2, _NUMBERS, np.greater_equal, Type.BOOL),
+    "lt": Operator(2, NUMBERS, np.less, Type.BOOL),
+    "le": Operator(2, NUMBERS, np.less_equal, Type.BOOL),
+    "gt": Operator(2, NUMBERS, np.greater, Type.BOOL),
+    "ge": Operator(2, NUMBERS, np.greater_equal, Type.BOOL),
     **{
         op: Operator(_FLOAT_ARITIES.get(op.removeprefix("approx_"), 2), (Type.F32,), meaning)
         for op, meaning in floats.APPROXIMATE.items()

@@ -112,6 +112,7 @@ _DTYPES: dict[Type, Any] = {
 
 UNSIGNED = (Type.U32, Type.U64)
 INTEGERS = (Type.U32, Type.I32, Type.U64, Type.I64)
+NUMBERS = (*INTEGERS, Type.F32)
 SCALARS = (*INTEGERS, Type.BOOL)
 VECTORS = (Type.VEC2, Type.VEC4)
 HALVES = (Type.F16, Type.BF16)

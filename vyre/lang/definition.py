@@ -264,6 +264,10 @@ class Definition:
         names = [port.name for port in self.required_inputs] + [p.name for p in self.parameters]
         return [*names, self.offsets.name] if self.offsets else names
 
+    def choices(self, type: str) -> tuple[str, ...]:
+        """What a port's type may be: those of a type variable, or else itself alone."""
+        return self.types.get(type, (type,))
+
     def inputs_for(self, settings: Mapping[str, Setting]) -> tuple[Port, ...]:
         """The inputs that a call with these settings has."""
         return self.inputs if settings.get(BATCHED) else self.required_inputs

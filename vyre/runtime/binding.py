@@ -8,6 +8,7 @@ import numpy as np
 
 from vyre.errors import VyreError, suggest
 from vyre.ir import Expr, Length, Type
+from vyre.ir.floats import is_float
 from vyre.ir.schedule import size
 from vyre.ir.tree import walk
 from vyre.lang.definition import BATCHED, Definition, Parameter, Setting
@@ -15,7 +16,7 @@ from vyre.lang.programs import output_types, refusal
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import UNKNOWN, Meta, Settings
 from vyre.runtime.resident import Resident
-from vyre.runtime.values import TYPE_OF, HostValue, as_type, is_float
+from vyre.runtime.values import TYPE_OF, HostValue, as_type
 
 Argument = Resident | HostValue
 Parameters = tuple[tuple[str, int], ...]

@@ -10,6 +10,7 @@ from vyre.backends import selection
 from vyre.backends.protocol import ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Type
+from vyre.ir.floats import is_float
 from vyre.lang.definition import BATCHED, Definition, Port
 from vyre.lang.statements import input_type
 from vyre.runtime import binding, execution
@@ -18,7 +19,7 @@ from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.resident import Resident
 from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
-from vyre.runtime.values import HostValue, flat_bytes, host_value, is_float, wrong_type
+from vyre.runtime.values import HostValue, flat_bytes, host_value, wrong_type
 
 Converted = Resident | NDArray[Any]
 

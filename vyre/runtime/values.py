@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from vyre.errors import VyreError
 from vyre.ir import Type
+from vyre.ir.floats import canonical, is_float
 from vyre.ir.types import ELEMENTS, Lanes
 from vyre.runtime.resident import Resident
 
@@ -24,18 +25,6 @@ ArrayT = TypeVar("ArrayT", bound=Resident)
 
 BYTES_LIKE = (bytes, bytearray, memoryview, mmap.mmap)
 TYPE_OF = {type.dtype: type for type in ELEMENTS}
-
-
-def is_float(dtype: np.dtype[Any]) -> bool:
-    """NumPy does not count bfloat16 among its floats."""
-    return dtype.kind == "f" or dtype == Type.BF16.dtype
-
-
-def canonical(values: Lanes) -> Lanes:
-    """With each NaN the quiet, positive one that has no payload. Integers stay as they are."""
-    if not is_float(values.dtype):
-        return values
-    return np.where(np.isnan(values), np.array(np.nan, values.dtype), values)
 
 
 class HostValue(NamedTuple):

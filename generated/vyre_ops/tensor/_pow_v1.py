@@ -26,7 +26,7 @@ SPEC = CATALOG.add(
         python_name="pow",
         summary="a to the power b.",
         description=(
-            "Integers wrap, and a negative power of one is 0, unless a is 1 or -1. Floats have the "
+            "Integers wrap, and give 0 for a negative b, unless a is 1 or -1. Floats have the "
             "special cases of C's pow."
         ),
         archetype="binary-arithmetic",
@@ -136,7 +136,7 @@ def pow(a: Host, b: Host) -> NDArray[Any]: ...
 def pow(a: Operand, b: Operand) -> object:
     """a to the power b.
 
-    Integers wrap, and a negative power of one is 0, unless a is 1 or -1. Floats have the
+    Integers wrap, and give 0 for a negative b, unless a is 1 or -1. Floats have the
     special cases of C's pow.
 
     T is one of U32, I32, U64, I64, Bytes, F32. A float result is within 1 ULP of the

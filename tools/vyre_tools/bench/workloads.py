@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import vyre
-from vyre.runtime.values import is_float
+from vyre.ir.floats import is_float
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
 

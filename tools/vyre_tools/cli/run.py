@@ -12,10 +12,10 @@ import typer
 
 import vyre
 from vyre.errors import VyreError, suggest
+from vyre.ir.floats import is_float
 from vyre.lang.definition import BATCHED
 from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
-from vyre.runtime.values import is_float
 from vyre_tools.cli.common import (
     AdapterOption,
     BackendOption,

@@ -48,17 +48,13 @@ def function_of(op: Definition) -> Function:
 def _on_numbers(op: Definition) -> Iterator[str]:
     """The overloads of an elementwise op for integers, and for floats if it takes those."""
     extras = [*map(_parameter, op.parameters)]
-    real = [any(Type(name).floating for name in _choices(op, port)) for port in op.inputs]
+    real = [any(Type(name).floating for name in op.choices(port.type)) for port in op.inputs]
     if not any(real) or op.types:
         result = _number_type(op, op.outputs[0], "int")
         yield _header(op, ["Number"] * len(real), extras, [result])
     if any(real):
         inputs = ["Number | Real" if each else "Number" for each in real]
         yield _header(op, inputs, extras, [_number_type(op, op.outputs[0], "float")])
-
-
-def _choices(op: Definition, port: Port) -> Sequence[str]:
-    return op.types.get(port.type, (port.type,))
 
 
 def _forms(op: Definition) -> Iterator[tuple[dict[str, Setting], Callable[[str], list[str]]]]:

@@ -245,7 +245,7 @@ def _laws(_: Document, op: Definition) -> Iterator[Finding]:
         for key in ("element", "low", "high", "op", "dual"):
             if getattr(law, key) is not None and key not in rule.parameters:
                 yield ("laws", k, key), f"{law.name} has no {key}", "remove it"
-        first = op.types.get(op.inputs[0].type, (op.inputs[0].type,))
+        first = op.choices(op.inputs[0].type)
         covered = [Type(name) for name in first if name in ELEMENTS and law.covers(Type(name))]
         if law.over and not covered:
             yield ("laws", k, "over"), f"the op takes no {law.over}", "remove the law"
