@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 
 from vyre import ir
 from vyre._version import __version__
-from vyre.array import Array, asarray
+from vyre.array import Array, asarray, domain
 from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBackend, View
 from vyre.backends.selection import synchronize, use
 from vyre.compiler import compile
 from vyre.errors import DataError, Unsupported, VyreError
+from vyre.lang.domains import Domain
 from vyre.runtime.spec import OpSpec
+from vyre.skips import check_skips
 
 if TYPE_CHECKING:
     from vyre import engines, formats, ops
@@ -32,6 +34,7 @@ __all__ = [
     "Backend",
     "DataError",
     "DispatchConfig",
+    "Domain",
     "Limits",
     "OpSpec",
     "ResidentBackend",
@@ -40,7 +43,9 @@ __all__ = [
     "VyreError",
     "__version__",
     "asarray",
+    "check_skips",
     "compile",
+    "domain",
     "engines",
     "formats",
     "ir",

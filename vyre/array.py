@@ -1,15 +1,19 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from vyre import indexing
 from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
+from vyre.lang import domains
+from vyre.lang.domains import Domain
+from vyre.runtime.calls import call
 from vyre.runtime.graph import Meta
 from vyre.runtime.resident import Resident
 from vyre.runtime.spec import OpSpec
@@ -35,9 +39,16 @@ def _tensor(name: str) -> OpSpec:
     return vyre_ops.get(f"tensor.{name}", version=1)
 
 
+def _call(name: str, *args: object) -> "Array":
+    result: Array = _tensor(name)(*args)
+    return result
+
+
 def _operate(name: str, array: "Array", *others: Operand, reflected: bool = False) -> "Array":
     """NumPy's values, or an error where NumPy would give them another type."""
-    op = _tensor(name)
+    op, operands = _tensor(name), (*others, array) if reflected else (array, *others)
+    if any(isinstance(each, Resident) and each._declared.domain for each in operands):
+        return _call(name, *operands)
     if name == "div" and not is_float(array.dtype):
         problem = "`/` would turn integers into floats"
         raise VyreError(problem, "use // to round down, or convert with astype('float32')")
@@ -55,9 +66,8 @@ def _operate(name: str, array: "Array", *others: Operand, reflected: bool = Fals
         type = TYPE_OF[array.dtype]
         if not type.min <= number <= type.max:
             # Every element compares with it as zero does, so any test that is that constant serves.
-            op, others = _tensor("eq" if getattr(operator, name)(0, number) else "ne"), (array,)
-    result: Array = op(*others, array) if reflected else op(array, *others)
-    return result
+            return _call("eq" if getattr(operator, name)(0, number) else "ne", array, array)
+    return _call(name, *operands)
 
 
 def _is_dtype(wanted: TypeLike, dtype: np.dtype[Any]) -> bool:
@@ -92,6 +102,7 @@ class Array(Resident):
     __xor__, __rxor__ = _binary("xor"), _binary("xor", reflected=True)
     __lshift__, __rlshift__ = _binary("shl"), _binary("shl", reflected=True)
     __rshift__, __rrshift__ = _binary("shr"), _binary("shr", reflected=True)
+    __matmul__, __rmatmul__ = _binary("matmul"), _binary("matmul", reflected=True)
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
 
     def __eq__(self, other: Operand) -> "Array":  # type: ignore[override]
@@ -119,35 +130,108 @@ class Array(Resident):
         return self.__rfloordiv__(other), self.__rmod__(other)
 
     def astype(self, dtype: TypeLike) -> "Array":
-        """The elements in another type. Integers wrap; floats round, or truncate and saturate."""
-        if _is_dtype(dtype, self.dtype):
+        """Plain elements of another type. Integers wrap; floats round, or truncate and saturate."""
+        if _is_dtype(dtype, self.dtype) and not self._declared.domain:
             return self
-        result: Array = _tensor("astype")(self, dtype)
-        return result
+        return _call("astype", self, dtype)
+
+    @property
+    def domain(self) -> Domain | None:
+        """The arithmetic of the elements. Floats and Bool have none."""
+        plain = self.dtype.kind in "iu" and domain(domains.DEFAULT)
+        return self._declared.domain or plain or None
+
+    @property
+    def T(self) -> "Array":
+        """The array with its axes reversed."""
+        return _call("transpose", self)
+
+    def reshape(self, *shape: Any) -> "Array":
+        """The same elements in another shape, of which one extent may be -1."""
+        return _call("reshape", self, shape[0] if len(shape) == 1 else shape)
+
+    def __getitem__(self, key: Any) -> "Array":
+        if indexing.is_mask(key) and np.ndim(key) > 1:
+            if np.shape(key) != self.shape[: np.ndim(key)]:
+                problem = f"a mask of the shape {np.shape(key)} does not fit {self.shape}"
+                raise indexing.BadIndex(problem, "give it the extents of the first axes")
+            rows = self.reshape(np.prod(np.shape(key)), *self.shape[np.ndim(key) :])
+            return rows[_tensor("flatten")(key)]
+        slices, axes, picks = indexing.select(key, self.shape)
+        result = self
+        if any(each != slice(None) for each in slices):
+            bounds = zip(*((each.start, each.stop, each.step) for each in slices), strict=True)
+            result = _call("slice", self, *bounds)
+        if picks:
+            result = _call(
+                "index_select", result, _positions(picks[1], self.shape[picks[0]]), picks[0]
+            )
+        if axes == [*range(self.ndim)]:
+            return result
+        return result.reshape([1 if axis is None else result._meta.shape[axis] for axis in axes])
+
+    def __iter__(self) -> Iterator["Array"]:
+        return map(self.__getitem__, range(len(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return asarray, (self.numpy(),)
+        return asarray, (self.numpy(), None, self._declared.domain)
 
 
-def asarray(value: Operand, dtype: TypeLike | None = None) -> Array:
+def _positions(index: Any, extent: int) -> Operand:
+    """Those that a flat index picks. A negative one counts from the end."""
+    if indexing.is_mask(index):
+        if len(index) != extent:
+            problem = f"a mask of {len(index)} elements does not fit an axis of {extent}"
+            raise indexing.BadIndex(problem, "make them equal")
+        return _call("flatten", _call("nonzero", index))
+    if not isinstance(index, Array):
+        index = host_value(index, "the index").converted(Type.I64, "the index")
+    elif index.dtype.kind != "i" or index._declared.domain:
+        return index
+    signed: Operand = index + (index < 0).astype(index.dtype) * extent
+    return signed
+
+
+def domain(name: str, /, **parameters: int) -> Domain:
+    """A standard domain: "integer", "finite_field" with p, "padic" with p and k, or "tropical"."""
+    return _tensor("embed").home().domain(name, **parameters)
+
+
+def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None = None) -> Array:
     """Copies values to the current backend, and converts them to `dtype` if nothing is lost.
 
     Without `dtype` they keep their own, and 16-bit integers widen to 32. An Array is returned as it
-    is, unless `vyre.use` asks for another backend than its own.
+    is, unless `vyre.use` asks for another backend than its own. With `domain`, integers become the
+    elements that they stand for.
     """
+    array = _resident(value, dtype)
+    if domain is None or domain == array._declared.domain:
+        return array
+    if not isinstance(domain, Domain):
+        raise VyreError(f"the domain cannot be {domain!r:.80}", "pass what vyre.domain() gives")
+    if array.dtype.kind not in "iub":
+        raise VyreError(f"{domain} has no elements of {array.dtype}", "pass integers")
+    if domain.name == domains.DEFAULT:
+        return array.astype(array.dtype)
+    embedded: Array = call(domains.over(_tensor("embed"), domain), [array.astype(array.dtype)], {})
+    return embedded
+
+
+def _resident(value: Operand, dtype: TypeLike | None) -> Array:
     if isinstance(value, Array):
         source, wanted = value._source, selection.chosen()
         if not isinstance(source, Storage) or wanted in (None, source.backend):
             same = dtype is None or _is_dtype(dtype, value.dtype)
             return value if same else _converted(value, as_type(dtype, "dtype"))
     meta, data, own = prepare(value, dtype)
+    if isinstance(value, Array) and own == value.dtype:
+        meta = value._meta
     return Array(meta, Storage.of(selection.current(), data), own)
 
 
 def _converted(array: Array, type: Type) -> Array:
     if not (type.floating or is_float(array.dtype)):
-        converted: Array = _tensor("convert")(array, type)
-        return converted
+        return _call("convert", array, type)
     if not np.can_cast(array.dtype, type.dtype):
         raise VyreError(f"{type} does not hold every {array.dtype}", "round it with astype()")
     return array.astype(type)

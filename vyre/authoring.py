@@ -4,6 +4,7 @@ from vyre.ir import Failure
 from vyre.lang.catalog import Catalog
 from vyre.lang.definition import (
     ClearPass,
+    Contracts,
     Example,
     KernelPass,
     Law,
@@ -15,6 +16,7 @@ from vyre.lang.definition import (
     Variant,
     Window,
 )
+from vyre.lang.domains import DomainSpec
 from vyre.runtime.spec import OpSpec
 from vyre.runtime.values import ArrayT, Host, Number, Operand, Real, TypeLike
 
@@ -22,6 +24,8 @@ __all__ = [
     "ArrayT",
     "Catalog",
     "ClearPass",
+    "Contracts",
+    "DomainSpec",
     "Example",
     "Failure",
     "Host",

@@ -15,8 +15,8 @@ from vyre.array import Array, prepare
 from vyre.backends.protocol import Limits, ResidentBackend
 from vyre.errors import VyreError
 from vyre.runtime.calls import backend_of, to_host
-from vyre.runtime.graph import Leaf, Meta, Node, Result
-from vyre.runtime.planner import Plan, leaves
+from vyre.runtime.graph import Leaf, Meta, Node, Result, leaves
+from vyre.runtime.planner import Plan
 from vyre.runtime.storage import Data, Storage
 from vyre.runtime.values import BYTES_LIKE
 

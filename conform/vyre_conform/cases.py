@@ -1,6 +1,7 @@
 """A case is one call of an op as bytes. Backends and references are both asked for its outcome."""
 
 import inspect
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -12,15 +13,21 @@ import vyre
 from vyre.errors import VyreError
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
+from vyre.lang import layouts
 from vyre.lang.definition import BATCHED, Definition, Setting
+from vyre.lang.formula_functions import Shape
 from vyre.lang.programs import output_types, refusal
 from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
 from vyre.runtime.fusion import own_program
+from vyre.runtime.parameters import read_parameters
 from vyre_conform import batches, witnesses
+from vyre_conform.domains import as_operands
 from vyre_conform.reference import Reference, Refused
 
 Outcome = tuple[bytes, ...] | Refused
+_BOTH_FORMS = 2000
+"""Below this length, an op with a layout gets random elements as well as valid ones."""
 
 
 @dataclass(frozen=True)
@@ -29,28 +36,44 @@ class Case:
 
     settings: Mapping[str, Setting]
     inputs: tuple[bytes, ...]
-    parameters: Mapping[str, int] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    shapes: tuple[Shape, ...] = ()
+    """Those of the inputs, for an op with a layout."""
 
     def arrays(self, op: Definition) -> list[Lanes]:
-        """The inputs in their types."""
+        """The inputs in their types and shapes."""
         types = input_types(op, self.settings)
-        return [np.frombuffer(data, t.dtype) for data, t in zip(self.inputs, types, strict=True)]
+        flat = [np.frombuffer(data, t.dtype) for data, t in zip(self.inputs, types, strict=True)]
+        return [*map(np.reshape, flat, self.shapes)] or flat
 
     def arguments(self, op: Definition) -> dict[str, Any]:
         """The op's parameters, as its function takes them."""
-        chosen = {p.name: self.settings[p.name] for p in op.parameters if p.kind != "value"}
+        chosen = {p.name: self.settings[p.name] for p in op.parameters if p.selects}
         plain = {name: v.dtype if isinstance(v, Type) else v for name, v in chosen.items()}
         return plain | dict(self.parameters)
 
-    def buffers(self, program: Program) -> list[bytes]:
-        """The inputs, and an empty buffer for each of the program's carries."""
-        return [*self.inputs, *[b""] * (len(program.inputs) - len(self.inputs))]
+    def result_shapes(self, op: Definition) -> dict[str, Shape]:
+        """What the op's layout makes of the call."""
+        return layouts.result_shapes(op, read_parameters(op, self.arguments(op))[1], self.shapes)
 
-    def config(self, program: Program) -> vyre.DispatchConfig:
+    def operands(self, op: Definition) -> list[bytes]:
+        """The inputs as the op's own program takes them. It is the runtime that broadcasts."""
+        if not (op.shaped and op.elementwise):
+            return list(self.inputs)
+        (array,), (shape,) = self.arrays(op), self.result_shapes(op).values()
+        return [
+            (array if array.size == math.prod(shape) else np.broadcast_to(array, shape)).tobytes()
+        ]
+
+    def buffers(self, op: Definition, program: Program) -> list[bytes]:
+        """The operands, and an empty buffer for each of the program's carries."""
+        return [*self.operands(op), *[b""] * (len(program.inputs) - len(self.inputs))]
+
+    def config(self, op: Definition, program: Program) -> vyre.DispatchConfig:
         """The run-time parameters. Those of windows and of room are zero."""
-        return vyre.DispatchConfig(
-            {p.name: self.parameters.get(p.name, 0) for p in program.parameters}
-        )
+        zeros, given = {p.name: 0 for p in program.parameters}, self.arguments(op)
+        arguments = read_parameters(op, given)[1]
+        return vyre.DispatchConfig(zeros | layouts.values(op, arguments, self.shapes, zeros))
 
     def holding(self, arrays: Sequence[Lanes]) -> "Case":
         """The same call on other inputs."""
@@ -60,6 +83,11 @@ class Case:
 def input_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
     """The type of each input."""
     return [input_type(op, port.type, settings) for port in op.inputs_for(settings)]
+
+
+def is_map(op: Definition) -> bool:
+    """Whether the op is a function of scalars and no more, so that flat operands are cases."""
+    return op.elementwise and not op.shaped
 
 
 def types_name(op: Definition, settings: Mapping[str, Setting]) -> str:
@@ -91,12 +119,15 @@ def make_cases(
     then `parameters`. Where the reference makes valid inputs, a random form whose lengths the op's
     requirements refuse is left out: it would reach no backend.
     """
+    if op.shaped:
+        yield from _shaped_cases(op, reference, settings, lengths, seed)
+        return
     types, sets = input_types(op, settings), parameter_sets(op)
     for length, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
         columns = witnesses.operands(types, length, op.boundary_values, seed + length)
         order = np.random.default_rng(seed).permutation(len(columns[0]))[:length]
         case, rng = Case(settings, (), values), np.random.default_rng(seed + length)
-        columns = [column[order] for column in columns]
+        columns = as_operands(op, [column[order] for column in columns])
         records = batches.cut(op, columns, rng) if settings.get(BATCHED) else [columns]
         forms = [[_with_one_value(op, record) for record in records]]
         if reference and reference.valid:
@@ -113,12 +144,60 @@ def make_cases(
             yield from map(case.holding, _damaged(op, arrays, rng))
 
 
+def _shaped_cases(
+    op: Definition,
+    reference: Reference | None,
+    settings: Mapping[str, Setting],
+    lengths: Sequence[int],
+    seed: int,
+) -> Iterator[Case]:
+    """The shapes are those that the reference proposes for each length, or else the examples'."""
+    types = input_types(op, settings)
+    for length in lengths if reference and reference.calls else lengths[:1]:
+        rng = np.random.default_rng(seed + length)
+        known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
+        for shapes, given in (
+            reference.calls(length, rng) if reference and reference.calls else known
+        ):
+            case = Case(settings, (), complete_parameters(op, given), tuple(map(tuple, shapes)))
+            arrays = [_filled(op, *each, rng) for each in zip(types, shapes, strict=True)]
+            if (
+                reference
+                and reference.valid
+                and (valid := reference.valid(*arrays, **case.arguments(op)))
+            ):
+                if not op.errors and length < _BOTH_FORMS:
+                    yield case.holding(as_operands(op, arrays))
+                arrays = [*map(np.reshape, _typed(valid, types), shapes)]
+            yield case.holding(as_operands(op, arrays))
+            for damaged in (
+                _damaged(op, [each.ravel() for each in arrays], rng) if op.errors else ()
+            ):
+                yield case.holding(as_operands(op, damaged))
+
+
+def _filled(op: Definition, type: Type, shape: Shape, rng: np.random.Generator) -> Lanes:
+    size = math.prod(shape)
+    edges = rng.permutation(witnesses.boundaries(type, op.boundary_values))[: size // 8]
+    return rng.permutation(
+        np.concatenate([edges, witnesses.random(type, size - len(edges), rng)])
+    ).reshape(shape)
+
+
+def complete_parameters(op: Definition, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A value for each parameter that selects no program, as a reference takes it."""
+    named = {each.name: each.choices[0] for each in op.parameters if each.kind == "type"}
+    read = dict(read_parameters(op, named | dict(given))[1])
+    floats = [each.name for each in op.parameters if each.type == Type.F32]
+    return read | {name: Type.F32.number(read[name]) for name in floats}
+
+
 def _is_accepted(op: Definition, case: Case) -> bool:
     if case.settings.get(BATCHED):
         return True
     program = own_program(op, tuple(case.settings.items()))
     try:
-        output_sizes(program, case.buffers(program), case.config(program))
+        output_sizes(program, case.buffers(op, program), case.config(op, program))
     except VyreError as error:
         return all(error.problem != each.failure.problem for each in program.requirements)
     return True
@@ -158,13 +237,13 @@ def for_one_record(op: Definition, named: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in named.items() if not (masks and name == "errors")}
 
 
-def parameter_sets(op: Definition) -> list[dict[str, int]]:
+def parameter_sets(op: Definition) -> list[dict[str, Any]]:
     """The values of an op's run-time parameters that its defaults and its examples give."""
     defaults = {each.name: each.default for each in op.parameters if each.kind == "value"}
-    found: list[dict[str, int]] = []
+    found: list[dict[str, Any]] = []
     for given in ({}, *(example.parameters for example in op.examples)):
         values = {name: given.get(name, default) for name, default in defaults.items()}
-        numbers = {name: value for name, value in values.items() if isinstance(value, int)}
+        numbers = {name: value for name, value in values.items() if isinstance(value, int | float)}
         if len(numbers) == len(values) and numbers not in found:
             found.append(numbers)
     if not found:
@@ -201,7 +280,7 @@ def roomy(
 
 def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case) -> Outcome:
     """The outcome of a case on a backend, through nothing but its `dispatch`."""
-    _, named = roomy(backend, program, case.buffers(program), case.config(program))
+    _, named = roomy(backend, program, case.buffers(op, program), case.config(op, program))
     if found := reports.first_failure(program, named.get(reports.FAILURES, b"")):
         failure, position = found
         if not failure.record:
@@ -235,6 +314,12 @@ def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
             return result
         if len(results := result if len(plain) > 1 else (result,)) != len(plain):
             raise ValueError(f"{len(results)} results")
+        for port, each in zip(ports, results, strict=False):
+            shape = case.result_shapes(op)[port.name] if port.shape else np.shape(each)
+            if len(shape) != np.ndim(each) or not all(
+                a in (b, layouts.UNKNOWN) for a, b in zip(shape, np.shape(each), strict=True)
+            ):
+                raise ValueError(f"the shape {np.shape(each)}, where the spec gives {shape}")
         return _typed(results, plain)
 
     try:

@@ -12,6 +12,7 @@ import jsonschema
 import vyre
 from vyre.documents.text import decode_text
 from vyre.errors import VyreError
+from vyre.lang.contracts import arithmetic_of
 from vyre.lang.programs import variants_for
 from vyre.lowering.templates import environment
 from vyre.resources import SPECS
@@ -29,8 +30,9 @@ def op_hash(op: vyre.OpSpec) -> str:
     forms = (None, *(each.name for each in variants_for(op, op.settle({}))))
     said = (op.key, op.laws, op.types, op.inputs, op.outputs, op.parameters, op.window, op.ulp)
     texts = (op.kernel, op.helpers, op.intrinsic, op.constants, op.buffers, op.passes, op.variants)
+    tensors = (op.layout, op.helper_layouts, op.contracts, op.ulp_of, arithmetic_of(op))
     built = [(vyre.ir.to_wire(op.program(variant=form)), op.wgsl(variant=form)) for form in forms]
-    return hashlib.sha256(repr((said, op.restrictions, texts, built)).encode()).hexdigest()
+    return hashlib.sha256(repr((said, op.restrictions, texts, tensors, built)).encode()).hexdigest()
 
 
 def registry_hash(hashes: Iterable[str]) -> str:
@@ -49,10 +51,17 @@ def is_intact(certificate: Certificate) -> bool:
     return bool(certificate["sha256"] == digest(certificate))
 
 
+def label(record: Mapping[str, Any]) -> str:
+    """The label of the op that a record is of."""
+    return "{id}@{version}".format(**record) + f" over {record.get('domain')}" * (
+        "domain" in record
+    )
+
+
 def outdated(certificate: Certificate, ops: Iterable[vyre.OpSpec]) -> list[str]:
     """The ops of a certificate that today's registry lacks, or has in another form."""
-    today = {op.key: op for op in ops}
-    keys = {f"{each['id']}@{each['version']}": each["hash"] for each in certificate["ops"]}
+    today = {op.label: op for op in ops}
+    keys = {label(each): each["hash"] for each in certificate["ops"]}
     return [key for key, hash in keys.items() if key not in today or op_hash(today[key]) != hash]
 
 
@@ -98,5 +107,5 @@ def _render(template: str, certificate: Certificate) -> str:
     return (
         environment()
         .get_template(template)
-        .render(c=certificate, statuses=statuses, passed=passed(certificate))
+        .render(c=certificate, statuses=statuses, label=label, passed=passed(certificate))
     )

@@ -15,6 +15,7 @@ from vyre.lang.programs import output_types
 from vyre_conform import certificate, verdicts
 from vyre_conform.cases import Case, input_types, specialisations, types_name
 from vyre_conform.composition import broken_theorems
+from vyre_conform.domains import with_domains
 from vyre_conform.engines import ENGINES
 from vyre_conform.invariants import INVARIANTS, Run
 from vyre_conform.isolation import BackendSource, Died, Isolated
@@ -53,20 +54,21 @@ def certify(
     deadline: float = 60,
     progress: Callable[[str], object] = lambda _: None,
 ) -> certificate.Certificate:
-    """The certificate of a backend for these ops, by default all of the standard ones.
+    """The certificate of a backend for these ops, by default the standard ones in every domain.
 
     `backend` is a name, "module:factory" or an importable factory. It runs in a child process, and
     has `deadline` seconds for each dispatch.
     """
     if strength not in STRENGTHS:
         raise VyreError(f"there is no strength {strength!r}", suggest(str(strength), STRENGTHS))
-    ops, effort = list(vyre.ops.specs() if specs is None else specs), STRENGTHS[strength]
+    effort = STRENGTHS[strength]
+    ops = with_domains(vyre.ops.get("tensor.add").home()) if specs is None else list(specs)
     if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
         raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
     subjects, records, ran = [Subject(op, library) for op in ops], [], list[Subject]()
     with closing(Isolated(backend, adapter, ops, deadline)) as isolated:
         for index, subject in enumerate(subjects):
-            progress(subject.op.key)
+            progress(subject.op.label)
             own = [
                 _record(isolated, index, subject, track, everywhere, effort, seed)
                 for track, everywhere in _by_track(subject.op, effort).items()
@@ -131,6 +133,7 @@ def _record(
     record: dict[str, Any] = {
         "id": op.id,
         "version": op.version,
+        **({"domain": str(op.domain)} if op.domain else {}),
         "summary": op.summary,
         "hash": certificate.op_hash(op),
         "track": track,

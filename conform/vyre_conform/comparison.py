@@ -9,12 +9,14 @@ from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition
 from vyre.lang.programs import output_types
-from vyre_conform.cases import Case, Outcome
-from vyre_conform.floats import distances
-from vyre_conform.reference import Refused
+from vyre_conform.cases import Case, Outcome, is_map
+from vyre_conform.floats import distances, scaled_distances
+from vyre_conform.reference import Reference, Refused
 
 
-def error(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> float:
+def error(
+    op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
+) -> float:
     """0 if they are equal, the most ULP between an approximate op's floats, and else infinity."""
     if actual == expected:
         return 0
@@ -23,17 +25,28 @@ def error(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> flo
     if [*map(len, actual)] != [*map(len, expected)]:
         return math.inf
     outputs = zip(output_types(op, case.settings), actual, expected, strict=False)
-    return max(float(_errors(op, *each).max(initial=0)) for each in outputs)
+    return max(float(_errors(op, reference, case, *each).max(initial=0)) for each in outputs)
 
 
-def agree(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> bool:
+def agree(
+    op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
+) -> bool:
     """Whether the error is one that the op allows."""
-    return error(op, case, actual, expected) <= (op.ulp or 0)
+    return error(op, reference, case, actual, expected) <= (op.ulp or 0)
 
 
-def _errors(op: Definition, type: Type, ours: bytes, theirs: bytes) -> Lanes:
+def _errors(
+    op: Definition, reference: Reference | None, case: Case, type: Type, ours: bytes, theirs: bytes
+) -> Lanes:
     if op.ulp and type.floating:
-        return distances(*(np.frombuffer(data, type.dtype) for data in (ours, theirs)))
+        actual, expected = (np.frombuffer(data, type.dtype) for data in (ours, theirs))
+        if not (op.ulp_of and reference and reference.scale):
+            return distances(actual, expected)
+        with np.errstate(all="ignore"):
+            doubles = (x.astype(np.float64) if is_float(x.dtype) else x for x in case.arrays(op))
+            return scaled_distances(
+                actual, expected, np.ravel(reference.scale(*doubles, **case.arguments(op)))
+            )
     a, b = (np.frombuffer(data, f"u{type.size}") for data in (ours, theirs))
     return np.where(a == b, 0, math.inf)
 
@@ -44,9 +57,14 @@ def _shown(element: Lanes) -> str:
     return f"{element[0]!s}" + f" (0x{bits:X})" * is_float(element.dtype)
 
 
-def difference(op: Definition, case: Case, actual: Outcome, expected: Outcome) -> str:
+def difference(
+    op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
+) -> str:
     """Where two outcomes first differ, with the operands if the op is elementwise."""
-    said = "".join(f", with {name} = {value}" for name, value in case.settings.items())
+    said = "".join(
+        f", with {name} = {value}"
+        for name, value in {**case.settings, **(case.parameters if op.shaped else {})}.items()
+    )
     if isinstance(actual, Refused) or isinstance(expected, Refused):
         got, wanted = (
             each if isinstance(each, Refused) else "a result" for each in (actual, expected)
@@ -61,12 +79,15 @@ def difference(op: Definition, case: Case, actual: Outcome, expected: Outcome) -
     ):
         if len(ours) != len(theirs):
             return f"gives {len(ours)} bytes of {port.name} instead of {len(theirs)}{said}"
-        if (wrong := _errors(op, type, ours, theirs) > (op.ulp or 0)).any():
+        if (wrong := _errors(op, reference, case, type, ours, theirs) > (op.ulp or 0)).any():
             at = int(wrong.argmax())
             got, wanted = (_shown(np.frombuffer(data, type.dtype)[[at]]) for data in (ours, theirs))
             arrays = case.arrays(op)
             inputs = ", ".join(
-                _shown(each[[at]]) if op.elementwise else f"{len(each)} elements" for each in arrays
+                _shown(each[[at]])
+                if is_map(op)
+                else " x ".join(map(str, each.shape or "1")) + " elements"
+                for each in arrays
             )
             return f"gives {got} instead of {wanted} at {port.name}[{at}], for ({inputs}){said}"
     return f"gives {len(actual)} outputs instead of {len(expected)}{said}"

@@ -20,7 +20,11 @@ def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str
 
     Laws take all NaNs for one and a rewrite must keep every bit, so floats have no rewrites.
     """
-    if not op.elementwise and op.behaviour != "reductive":
+    unshaped = any(each.kind == "shaping" and each.default is None for each in op.parameters)
+    fuses = op.elementwise or (
+        op.behaviour in ("local", "reductive") and not op.required_inputs[1:]
+    )
+    if unshaped or not fuses:
         return []
     types, f = input_types(op, settings), function(op, settings)
     args = [vyre.asarray(column) for column in witnesses.operands(types, 1000, op.boundary_values)]
@@ -35,7 +39,7 @@ def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str
     theorems += [
         each
         for law in op.laws
-        if op.elementwise and law.covers(types[0]) and not types[0].floating
+        if op.elementwise and not op.domain and law.covers(types[0]) and not types[0].floating
         for each in _rewrites(law, f, types[0], len(types))
     ]
     return [
@@ -49,7 +53,7 @@ def _changed(array: vyre.Array) -> vyre.Array:
     """For floats, the very steps that a driver would contract with an op, were they its own."""
     if is_float(array.dtype):
         return (array.astype("float32") * 0.1 + 0.7).astype(array.dtype)
-    return ~array
+    return ~array.astype(array.dtype)
 
 
 def _rewrites(

@@ -1,6 +1,7 @@
 """A spec's examples, which are the only independent answers for an op with no reference."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,8 @@ from vyre.ir.types import Lanes
 from vyre.lang.definition import Example, Setting
 from vyre.runtime.calls import queue
 from vyre.runtime.values import TYPE_OF
-from vyre_conform.cases import Case, input_types, parameter_sets
+from vyre_conform.cases import Case, complete_parameters, input_types
+from vyre_conform.domains import as_operands
 from vyre_conform.floats import canonical, distances
 from vyre_conform.isolation import Died
 from vyre_conform.witnesses import numbers
@@ -56,9 +58,9 @@ def example_cases(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[
     for example in (
         each for each in op.examples if len(each.inputs) == len(op.inputs_for(settings))
     ):
-        given = {k: int(example.parameters.get(k, v)) for k, v in parameter_sets(op)[0].items()}
+        case = Case(settings, (), complete_parameters(op, example.parameters))
         pairs = zip(_inputs(op, example), input_types(op, settings), strict=True)
-        yield holding_numbers(op, Case(settings, (), given), list(pairs))
+        yield holding_numbers(op, case, list(pairs))
 
 
 def holding_numbers(op: vyre.OpSpec, case: Case, inputs: list[tuple[Any, Type]]) -> Case:
@@ -66,7 +68,8 @@ def holding_numbers(op: vyre.OpSpec, case: Case, inputs: list[tuple[Any, Type]])
     arrays = [np.array(_plain(value), object) for value, _ in inputs]
     arrays = list(np.broadcast_arrays(*arrays)) if op.elementwise else arrays
     pairs = zip(arrays, inputs, strict=True)
-    return case.holding([numbers(type, [*array.flat]) for array, (_, type) in pairs])
+    case = replace(case, shapes=tuple(array.shape for array in arrays if op.shaped))
+    return case.holding(as_operands(op, [numbers(type, [*x.flat]) for x, (_, type) in pairs]))
 
 
 def _inputs(op: vyre.OpSpec, example: Example) -> list[Any]:

@@ -8,7 +8,15 @@ import numpy as np
 from vyre.ir.floats import canonical
 from vyre.ir.types import Lanes
 
-__all__ = ["canonical", "distances", "nearest", "ranks"]
+__all__ = [
+    "canonical",
+    "distances",
+    "exact_fma",
+    "exact_mean",
+    "nearest",
+    "ranks",
+    "scaled_distances",
+]
 
 
 def nearest(exact: Fraction) -> float:
@@ -31,3 +39,31 @@ def distances(a: Lanes, b: Lanes) -> Lanes:
     a_rank, b_rank = (ranks(each) + np.signbit(each) for each in (a, b))
     a_nan, b_nan = np.isnan(a), np.isnan(b)
     return np.where(a_nan != b_nan, math.inf, np.abs(a_rank - b_rank) * ~a_nan)
+
+
+@np.errstate(all="ignore")
+def scaled_distances(actual: Lanes, expected: Lanes, scale: Lanes) -> Lanes:
+    """The same in units of the last place of each `scale`, rounded up.
+
+    A scale that F32 cannot hold means that sums may overflow on the way. Only a NaN is then sure.
+    """
+    steps, unit = distances(actual, expected), np.spacing(np.abs(scale).astype(np.float32))
+    scaled = np.ceil(np.abs(actual.astype(np.float64) - expected) / unit)
+    return np.where(np.isfinite(unit) | np.isnan(expected), np.fmin(steps, scaled), 0)
+
+
+def exact_mean(values: Lanes, count: int) -> float:
+    """The F32 that the sum of some floats, divided by `count`, rounds to."""
+    if not np.isfinite(values).all() or not count:
+        return float(values[~np.isfinite(values)].sum()) if count else math.nan
+    units = sum(map(int, (values.astype(np.float64) * 2.0**149).tolist()))
+    return nearest(Fraction(units, count << 149))
+
+
+def exact_fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """a * b + c, rounded once. Doubles give the zeros' signs, the infinities and the NaNs."""
+    result = a.astype(np.float64) * b + c
+    for at in np.flatnonzero(np.isfinite(result) & (result != 0)):
+        x, y, z = (Fraction(float(each[at])) for each in (a, b, c))
+        result[at] = nearest(x * y + z)
+    return canonical(result.astype(np.float32))

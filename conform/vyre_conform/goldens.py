@@ -11,7 +11,15 @@ from typing import Any
 
 from vyre.errors import VyreError
 from vyre.lang.definition import Definition, Setting
-from vyre_conform.cases import Case, Outcome, expect, make_cases, specialisations, types_name
+from vyre_conform.cases import (
+    Case,
+    Outcome,
+    expect,
+    is_map,
+    make_cases,
+    specialisations,
+    types_name,
+)
 from vyre_conform.library import Library
 from vyre_conform.reference import Refused, find_reference
 
@@ -31,7 +39,12 @@ class Golden:
 
 def folder(op: Definition, library: Library) -> Path:
     """Where an op's goldens are."""
-    return library.goldens / op.id / f"v{op.version}"
+    own = library.goldens / op.id / f"v{op.version}"
+    return (
+        own / "-".join(map(str, (op.domain.name, *op.domain.parameters.values())))
+        if op.domain
+        else own
+    )
 
 
 def digest(document: Mapping[str, Any]) -> str:
@@ -64,7 +77,9 @@ def _read(op: Definition, path: Path) -> list[Golden]:
 
 def _decode(op: Definition, path: Path, entry: Mapping[str, Any]) -> Golden:
     inputs = tuple(map(bytes.fromhex, entry["inputs"]))
-    case = Case(op.settle(entry["settings"]), inputs, entry["parameters"])
+    parameters = {k: tuple(v) if isinstance(v, list) else v for k, v in entry["parameters"].items()}
+    shapes = tuple(map(tuple, entry.get("shapes", ())))
+    case = Case(op.settle(entry["settings"]), inputs, parameters, shapes)
     if "refused_at" in entry:
         return Golden(path, case, Refused(entry["refused_at"], entry.get("record")))
     return Golden(path, case, tuple(map(bytes.fromhex, entry["outputs"])))
@@ -74,6 +89,7 @@ def _encode(case: Case, outcome: Outcome) -> dict[str, Any]:
     entry = {
         "settings": dict(case.settings),
         "parameters": dict(case.parameters),
+        **({"shapes": case.shapes} if case.shapes else {}),
         "inputs": [data.hex() for data in case.inputs],
     }
     if isinstance(outcome, Refused):
@@ -99,7 +115,7 @@ def freeze(op: Definition, library: Library) -> list[Path]:
     reference = find_reference(op, library)
     if reference is None:
         return []
-    lengths = _ELEMENTWISE_LENGTHS if op.elementwise else _OTHER_LENGTHS
+    lengths = _ELEMENTWISE_LENGTHS if is_map(op) else _OTHER_LENGTHS
     files: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for settings in uncovered(op, load(op, library)):
         name = types_name(op, settings).partition("-")[0] or "cases"

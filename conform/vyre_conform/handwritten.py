@@ -46,6 +46,7 @@ def check_handwritten(backend: WgpuBackend, subject: Subject, wgsl: str) -> Iter
             )
             uniforms = np.array([len(data), words], np.uint32).tobytes()
             actual = (backend._run_wgsl(text, data, 4 * words, uniforms, -(-words // size)),)
-            if not agree(op, case, actual, expected):
-                yield f"{difference(op, case, actual, expected)}, in workgroups of {size}"
+            if not agree(op, reference, case, actual, expected):
+                how = difference(op, reference, case, actual, expected)
+                yield f"{how}, in workgroups of {size}"
                 break

@@ -60,16 +60,16 @@ class Run:
 def _repeatable(run: Run) -> Iterator[str]:
     for op, case in run.samples:
         if len({dispatch(run.backend, op, op.program(), case) for _ in range(8)}) > 1:
-            yield f"{op.key} gives different bytes from run to run"
+            yield f"{op.label} gives different bytes from run to run"
 
 
 def _agreeing(run: Run) -> Iterator[str]:
     yield from run.failed("parity")
-    for op, case in run.samples:
+    for subject, (op, case) in zip(run.subjects, run.samples, strict=True):
         outcomes = [dispatch(b, op, op.program(), case) for b in (run.backend, ReferenceBackend())]
         # Each of two approximations may be a whole bound from the truth.
-        if error(op, case, *outcomes) > 2 * (op.ulp or 0):
-            yield f"{op.key} differs from the interpreter"
+        if error(op, subject.reference, case, *outcomes) > 2 * (op.ulp or 0):
+            yield f"{op.label} differs from the interpreter"
 
 
 def _wire(run: Run) -> Iterator[str]:
@@ -79,7 +79,7 @@ def _wire(run: Run) -> Iterator[str]:
             ir.to_wire(copy) != blob
             or len({dispatch(run.backend, op, p, case) for p in (copy, op.program())}) > 1
         ):
-            yield f"the wire copy of {op.key} differs"
+            yield f"the wire copy of {op.label} differs"
 
 
 def _random_programs(run: Run) -> Iterator[str]:
@@ -115,7 +115,7 @@ def _falsifiable(run: Run) -> Iterator[str]:
                     left = [law for law in left if evaluate(op, law, settings, args, f).all()]
             if not left:
                 break
-        yield from (f"no mutant of {op.key} breaks {law.name}" for law in left)
+        yield from (f"no mutant of {op.label} breaks {law.name}" for law in left)
 
 
 def _as_function(program: ir.Program) -> Callable[..., Any]:

@@ -17,6 +17,7 @@ from vyre.runtime.calls import call
 from vyre.runtime.fusion import own_program
 from vyre_conform.cases import Case, input_types, parameter_sets
 from vyre_conform.cases import call as call_op
+from vyre_conform.domains import embedded, partner
 from vyre_conform.floats import canonical, ranks
 from vyre_conform.reference import Refused
 
@@ -38,7 +39,8 @@ class Rule:
     def applies(self, op: Definition) -> bool:
         """Whether the law can be stated for an op. With no arities, it can for all."""
         alike = len({port.type for port in op.inputs}) == 1
-        return not self.arities or (op.elementwise and alike and len(op.inputs) in self.arities)
+        fits = not self.arities or (op.elementwise and alike and len(op.inputs) in self.arities)
+        return fits and not op.shaped
 
 
 def _binary(holds: Callable[..., Any], *parameters: str) -> Rule:
@@ -209,7 +211,7 @@ def parameters_of(
 
     def capacity() -> int:
         program = own_program(op, tuple(sorted(settings.items())))
-        config = Case(settings, (), parameter_sets(op)[0]).config(program)
+        config = Case(settings, (), parameter_sets(op)[0]).config(op, program)
         sizes = [arg.nbytes for arg in args[: len(types)]]
         return measure(program, sizes, config.parameters)[program.outputs[0].name]
 
@@ -218,8 +220,8 @@ def parameters_of(
         element=None if law.element is None else own.lanes(own.literal(law.element)),
         low=law.low,
         high=law.high,
-        op=law.op and function(op.resolve(law.op), {}),
-        dual=law.dual and function(op.resolve(law.dual), {}),
+        op=law.op and function(partner(op, law.op), {}),
+        dual=law.dual and function(partner(op, law.dual), {}),
         capacity=capacity,
     )
 
@@ -237,6 +239,7 @@ def evaluate(
         problem = f"{law.name} takes results for operands, and {op.id} turns {first} into {result}"
         raise VyreError(problem, "remove the law")
     f = f or (function if op.elementwise else _on_buffers)(op, settings)
+    args = [embedded(op, each) for each in args]
     given = vars(parameters_of(op, law, settings, args))
     parameters = SimpleNamespace(**{name: _comparable(each) for name, each in given.items()})
     return np.atleast_1d(LAWS[law.name].holds(_comparable(f), parameters, *map(_comparable, args)))

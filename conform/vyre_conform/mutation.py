@@ -19,6 +19,7 @@ from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.cache import remembered
 from vyre.errors import Location
 from vyre.ir.reports import meaningful
+from vyre.lang.contracts import domain_of
 from vyre.lang.definition import BATCHED, MORE
 from vyre_conform.cases import Case, roomy, specialisations
 from vyre_conform.mutants import Mutant, mutants
@@ -44,8 +45,13 @@ class Score:
 
 
 def mutate(subject: Subject) -> Score:
-    """Runs the mutants, unless the same programs and cases have been run before."""
+    """Runs the mutants, unless the same programs and cases have been run before.
+
+    In a domain they are those of the domain's own kernel, with its first sample.
+    """
     op = subject.op
+    if op.domain and op.domain.parameters != op.domain._spec.samples[0]:
+        return Score()
     everywhere = specialisations(op, exhaustive=True) if op.elementwise else subject.forms
     forms = [
         (
@@ -85,7 +91,7 @@ def _calls(
     """Each case with its outputs, small ones first: whole, and as two successive windows."""
     carries = {} if op.window is None else op.window.carry
     for case in sorted(cases, key=lambda case: sum(map(len, case.inputs))):
-        inputs, config = list(case.inputs), case.config(program)
+        inputs, config = case.operands(op), case.config(op, program)
         config, outputs = roomy(backend, program, inputs, config)
         yield (inputs, config), outputs
         if case.settings.get(BATCHED):
@@ -153,7 +159,10 @@ def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
         seen[what := (_line(op, mutant.at), mutant.change)] += 1
         return seen[what] > _DISTINCT, hashlib.sha256(repr((what, seen[what])).encode()).digest()
 
-    return sorted(mutants(program), key=order)
+    own = (
+        each for each in mutants(program) if not op.domain or each.at.origin.startswith("domain")
+    )
+    return sorted(own, key=order)
 
 
 def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
@@ -171,6 +180,7 @@ def _line(op: vyre.OpSpec, at: Location) -> str:
     """Its text identifies a line better than its number, which every edit above it changes."""
     texts = {f"helpers.{name}": text for name, text in op.helpers.items()}
     texts |= {f"variants.{k}.kernel": each.kernel for k, each in enumerate(op.variants)}
+    texts |= domain_of(op)._spec.texts if op.contracts else {}
     lines = (texts | {"kernel": op.kernel}).get(at.origin, at.origin).split("\n")
     return lines[min(at.line, len(lines)) - 1].strip()
 

@@ -17,6 +17,7 @@ from vyre.lang.programs import variants_for
 from vyre_conform import cases, goldens, witnesses
 from vyre_conform.cases import Case, Outcome
 from vyre_conform.comparison import agree, difference, error
+from vyre_conform.domains import as_operands
 from vyre_conform.examples import wrong_examples
 from vyre_conform.isolation import Died
 from vyre_conform.library import Library
@@ -39,8 +40,7 @@ class Mismatch:
 class Parity:
     """What was run for one op, and what went wrong."""
 
-    oracle: str
-    """"reference", or "interpreter" for an op that has none, which checks only the lowering."""
+    reference: Reference | None
     cases: int = 0
     goldens: int = 0
     mismatches: list[Mismatch] = field(default_factory=list)
@@ -49,10 +49,15 @@ class Parity:
     worst: int = 0
     """The greatest error, in ULP, of those that the op allows."""
 
+    @property
+    def oracle(self) -> str:
+        """For an op with no reference it is the interpreter, which checks only the lowering."""
+        return "reference" if self.reference else "interpreter"
+
     def accepts(self, op: vyre.OpSpec, case: Case, actual: Outcome, expected: Outcome) -> bool:
         """Counts a case, and says whether its outcome is right."""
         self.cases += 1
-        if (ulp := error(op, case, actual, expected)) > (op.ulp or 0):
+        if (ulp := error(op, self.reference, case, actual, expected)) > (op.ulp or 0):
             return False
         self.worst = max(self.worst, int(ulp))
         return True
@@ -70,12 +75,12 @@ def check_parity(
     An elementwise op also gets a case of that many random `samples`.
     """
     op, reference = subject.op, subject.reference
-    report = Parity("reference" if reference else "interpreter")
+    report = Parity(reference)
     frozen = _check_goldens(op, reference, subject.library, report)
     for settings in everywhere or cases.specialisations(op, exhaustive=False):
         tried = subject.cases(settings)
         tried += cases.make_cases(
-            op, reference, settings, [samples] * (op.elementwise and samples > 0), 1
+            op, reference, settings, [samples] * (cases.is_map(op) and samples > 0), 1
         )
         fresh = [(each, _expect(op, reference, each), "") for each in tried]
         kept = [
@@ -87,7 +92,7 @@ def check_parity(
         try:
             mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
             mismatch = mismatch or _with_constants(backend, op, reference, settings, report)
-            if (op.window or op.staged) and not mismatch:
+            if (op.window or op.staged or op.shaped) and not mismatch:
                 mismatch = _in_windows(backend, op, [each[:2] for each in fresh], report)
         except Unsupported as refusal:
             report.declined, mismatch = refusal.problem, None
@@ -113,7 +118,9 @@ def _in_each_form(
             except Died as death:
                 return Mismatch(f"fails{form}, because {death.problem}", case)
             if not report.accepts(op, case, actual, expected):
-                message = f"{difference(op, case, actual, expected)}{golden}{form}"
+                message = (
+                    f"{difference(op, report.reference, case, actual, expected)}{golden}{form}"
+                )
                 return Mismatch(message, case, "golden" if golden else "parity")
     return None
 
@@ -149,8 +156,8 @@ def _check_goldens(
         return frozen
     for golden in frozen:
         today = cases.expect(op, reference, golden.case)
-        if not agree(op, golden.case, today, golden.outcome):
-            how = difference(op, golden.case, today, golden.outcome)
+        if not agree(op, reference, golden.case, today, golden.outcome):
+            how = difference(op, reference, golden.case, today, golden.outcome)
             report.mismatches.append(
                 Mismatch(
                     f"has a reference that {how}, of {golden.path.name}", golden.case, "golden"
@@ -175,9 +182,10 @@ def _with_constants(
     *types, last = cases.input_types(op, settings)
     if not op.elementwise or not types:
         return None
-    data = witnesses.operands(types, 64, op.boundary_values)
+    data = as_operands(op, witnesses.operands(types, 64, op.boundary_values))
     special = (-0.0, math.nan) if last.floating else (1 << last.bits - 1,)
     values = witnesses.numbers(last, (0, 1, -1, last.bits, *special))
+    values = as_operands(op, [*data, values])[-1]
     named = Case(settings, ()).arguments(op)
 
     @vyre.compile
@@ -194,7 +202,10 @@ def _with_constants(
         case = Case(settings, ()).holding([*data, np.full(len(result), value)])
         actual, expected = (result.tobytes(),), _expect(op, reference, case)
         if not report.accepts(op, case, actual, expected):
-            return Mismatch(f"{difference(op, case, actual, expected)}, the last a constant", case)
+            return Mismatch(
+                f"{difference(op, report.reference, case, actual, expected)}, the last a constant",
+                case,
+            )
     return None
 
 
@@ -215,6 +226,8 @@ def _in_windows(
             return Mismatch(f"fails in windows, because {death.problem}", case)
         actual = results if isinstance(results, Refused) else tuple(r.tobytes() for r in results)
         if not report.accepts(op, case, actual, expected):
-            return Mismatch(f"{difference(op, case, actual, expected)}, in windows", case)
+            return Mismatch(
+                f"{difference(op, report.reference, case, actual, expected)}, in windows", case
+            )
         break
     return None

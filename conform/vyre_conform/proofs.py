@@ -1,7 +1,7 @@
 """Proving laws with Z3. The formulas of `laws` run unchanged on its terms."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -10,7 +10,7 @@ from vyre.ir import Program, Type
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
 from vyre.runtime.fusion import own_program
-from vyre_conform import symbolic, symbolic_floats
+from vyre_conform import domains, symbolic, symbolic_floats
 from vyre_conform.cases import input_types
 from vyre_conform.laws import LAWS, element_type, operand_types
 from vyre_conform.solver import z3
@@ -84,7 +84,9 @@ def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., T
     return apply
 
 
-def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | tuple[int, ...]:
+def prove(
+    op: Definition, law: Law, settings: Mapping[str, Setting], patience: int = 1
+) -> bool | tuple[int, ...]:
     """True if the law holds for all inputs, operands that refute it, or False if Z3 cannot tell."""
     types = operand_types(op, settings)
     args = [Term(z3.BitVec(f"x{k}", type.bits), type) for k, type in enumerate(types)]
@@ -92,7 +94,7 @@ def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | t
     def partner(key: str | None) -> Callable[..., Term] | None:
         if key is None:
             return None
-        other = op.resolve(key)
+        other = domains.partner(op, key)
         return function(other, other.settle(dict.fromkeys(other.types, types[0])))
 
     parameters = SimpleNamespace(
@@ -109,7 +111,7 @@ def prove(op: Definition, law: Law, settings: Mapping[str, Setting]) -> bool | t
         holds = LAWS[law.name].holds(function(op, settings), parameters, *args)
     except symbolic.NotSymbolic:
         return False
-    solver = _solver(z3.Not(holds), LAW_SECONDS)
+    solver = _solver(z3.And(z3.Not(holds), *_elements(op, args)), patience * LAW_SECONDS)
     verdict = solver.check()
     if verdict != z3.sat:
         return bool(verdict == z3.unsat)
@@ -121,13 +123,25 @@ def equivalent(op: Definition, program: Program, other: Program) -> bool:
     """Whether two programs of an elementwise op are proved to agree on every input."""
     kernel = next(each for each in program.functions if each.op == op.key)
     types = [buffer.type for buffer in program.inputs]
-    args = [Term(z3.BitVec(f"x{k}", t.bits), t).as_type(t.loaded) for k, t in enumerate(types)]
+    terms = [Term(z3.BitVec(f"x{k}", t.bits), t) for k, t in enumerate(types)]
+    args = [each.as_type(each.type.loaded) for each in terms]
+    names = op.contracts.elements if op.contracts else ()
+    members = [term for port, term in zip(op.inputs, terms, strict=True) if port.name in names]
     try:
         results = [symbolic.call(each, kernel.name, args) for each in (program, other)]
     except symbolic.NotSymbolic:
         return False
     ours, theirs = (symbolic.resize(r, program.outputs[0].type.bits, False) for r in results)
-    return bool(_solver(ours != theirs, EQUIVALENCE_SECONDS).check() == z3.unsat)
+    differ = z3.And(ours != theirs, *_elements(op, members))
+    return bool(_solver(differ, EQUIVALENCE_SECONDS).check() == z3.unsat)
+
+
+def _elements(op: Definition, terms: Sequence[Term]) -> list[Any]:
+    """That each is an element of the op's domain, if it has one."""
+    if op.domain is None:
+        return []
+    embed = domains.partner(op, "tensor.embed")
+    return [function(embed, {"N": each.type})(each) == each for each in terms]
 
 
 def _solver(claim: Any, seconds: float) -> Any:

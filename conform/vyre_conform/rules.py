@@ -87,7 +87,7 @@ def _add(
             problem = f"{op.id} has no run-time parameter {name!r}"
             document.fault(("parameters", k), "rule", problem, suggest(name, known, "remove it"))
         rules.parameters.append(table)
-    for k, table in enumerate(data.get("laws", ())):
+    for k, table in enumerate(() if op.domain else data.get("laws", ())):
         usable = [name for name, rule in LAWS.items() if rule.applies(op)]
         if table["name"] not in usable:
             problem = f"{op.id} can have no law {table['name']!r}"
@@ -98,10 +98,10 @@ def _add(
             rules.laws.append(law)
     for key in ("settings", "constants"):
         for name, value in data.get(key, {}).items():
-            op.settle({name: value})
+            op.resolve(op.key).settle({name: value})
             if is_new(name, value, (key, name), name):
                 getattr(rules, key)[name] = value
-    rules.more_settings += filter(op.settle, data.get("more_settings", ()))
+    rules.more_settings += filter(op.resolve(op.key).settle, data.get("more_settings", ()))
     for each in data.get("survivors", ()):
         rules.survivors |= {
             (each["line"].strip(), change): each["reason"] for change in each["changes"]

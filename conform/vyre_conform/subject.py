@@ -12,6 +12,7 @@ from vyre.lang.definition import BATCHED, Setting
 from vyre.lang.programs import variants_for
 from vyre_conform import cases, witnesses
 from vyre_conform.cases import Case
+from vyre_conform.domains import as_operands
 from vyre_conform.examples import example_cases, holding_numbers
 from vyre_conform.library import Library
 from vyre_conform.reference import Reference, find_reference
@@ -44,6 +45,8 @@ class Subject:
     def forms(self) -> list[dict[str, Setting]]:
         """The settings for gates and mutants: the rules', and those again for a masked batch."""
         op, chosen = self.op, [self.rules.settings, *self.rules.more_settings]
+        if op.domain:
+            return [op.settle({})]
         masked = {"errors": "mask"} if any(port.masks for port in op.outputs) else {}
         batches = [{**each, **masked, BATCHED: True} for each in chosen if op.offsets]
         return [op.settle(each) for each in (*chosen, *batches)]
@@ -52,21 +55,24 @@ class Subject:
         """Seeded cases, witnesses and examples; by default, for the rules' settings."""
         op = self.op
         settings = op.settle(settings or self.forms[0])
-        types, lengths = cases.input_types(op, settings), (0, 1) if op.elementwise else LENGTHS
+        types, lengths = cases.input_types(op, settings), (0, 1) if cases.is_map(op) else LENGTHS
         found = [*cases.make_cases(op, self.reference, settings, lengths, 0)]
         if parameters := self.rules.parameters:
             found += cases.make_cases(op, self.reference, settings, lengths[:1], 1, parameters)
-        if op.elementwise:
-            columns = witnesses.operands(types, 4097, op.boundary_values)
+        if cases.is_map(op):
+            columns = as_operands(op, witnesses.operands(types, 4097, op.boundary_values))
             found.insert(0, Case(settings, ()).holding(columns))
         for witness in self.rules.witnesses:
             if len(witness) == len(types):
-                found.append(holding_numbers(op, found[0], list(zip(witness, types, strict=True))))
+                case = (
+                    Case(settings, (), cases.complete_parameters(op, {})) if op.shaped else found[0]
+                )
+                found.append(holding_numbers(op, case, list(zip(witness, types, strict=True))))
         return [*found, *example_cases(op, settings)]
 
     def is_long(self, case: Case) -> bool:
         """Whether a case is for the real tiles. With small ones it would only take longer."""
-        return not self.op.elementwise and max(map(len, case.arrays(self.op))) > _LONG
+        return not self.op.elementwise and max(each.size for each in case.arrays(self.op)) > _LONG
 
     def programs(
         self, settings: dict[str, Setting] | None = None, *, small: bool = True

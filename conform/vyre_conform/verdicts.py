@@ -15,6 +15,7 @@ from vyre.ir.types import INTEGERS, Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre_conform import witnesses
 from vyre_conform.cases import input_types, make_cases, specialisations
+from vyre_conform.domains import embedded
 from vyre_conform.laws import LAWS, describe, evaluate, function, operand_types, parameters_of
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.reference import find_reference
@@ -127,13 +128,13 @@ def _refuted(op: Definition, verdict: Verdict, found: list[int]) -> Verdict:
         return not evaluate(op, verdict.law, verdict.settings, args).all()
 
     shrunk = _shrink(found, types, fails)[: LAWS[verdict.law.name].variables(op)]
+    shrunk = [embedded(op, types[0].lanes(x)).item() for x in shrunk] if op.domain else shrunk
     return replace(verdict, status="refuted", counterexample=tuple(shrunk))
 
 
 def _suits_the_device(op: Definition, types: Sequence[Type]) -> bool:
-    return (
-        op.elementwise and "gpu" in selection.current().limits.features and {*types} <= {*INTEGERS}
-    )
+    plain = op.elementwise and not op.domain and {*types} <= {*INTEGERS}
+    return plain and "gpu" in selection.current().limits.features
 
 
 def _suspects(

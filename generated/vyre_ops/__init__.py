@@ -10,11 +10,13 @@ from . import (
     hash,
     match,
     primitive,
+    sheaf,
     string,
     tensor,
 )
 from ._catalog import CATALOG
 
+domain = CATALOG.domain
 get = CATALOG.get
 specs = CATALOG.specs
 
@@ -22,11 +24,13 @@ __all__ = [
     "collection",
     "compression",
     "decode",
+    "domain",
     "get",
     "graph",
     "hash",
     "match",
     "primitive",
+    "sheaf",
     "specs",
     "string",
     "tensor",

@@ -2,6 +2,291 @@
 # fmt: off
 """The catalog to which each op's module adds itself."""
 
-from vyre.authoring import Catalog, OpSpec
+from vyre.authoring import Catalog, DomainSpec, OpSpec
 
 CATALOG: Catalog[OpSpec] = Catalog()
+CATALOG.add_domain(
+    DomainSpec(
+        name="finite_field",
+        summary="The integers modulo a prime p below 2^32. Dividing by 0 gives 0.",
+        types={"T": ("U32",)},
+        parameters=("p",),
+        samples=({"p": 0xFFFFFFFB}, {"p": 65521}, {"p": 2}),
+        formulas=(
+            "require(p < 2**32, f\"p = {p} is too large\", \"pass a prime below 2^32\")\n"
+            "require(is_prime(p), f\"p = {p} is not prime\", \"pass a prime; for a power of one, "
+            "use the domain padic\")\nMODULUS, ZERO, ONE = p, 0, 1\n"
+        ),
+        laws={
+            "add": ("Commutative", "Associative", "Identity"),
+            "sub": ("RightIdentity", "SelfInverse", "InverseOf"),
+            "neg": ("Involution",),
+            "mul": (
+                "Commutative",
+                "Associative",
+                "Identity",
+                "Absorbing",
+                "DistributiveOver",
+                "ZeroProduct",
+            ),
+            "div": ("RightIdentity", "Absorbing"),
+        },
+        helpers={
+            "semiring": """\
+# A matrix product holds its running totals as Sum, which starts from Sum(ZERO).
+Sum = T
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total = add(total, mul(xs[k], ys[k]))
+    return total
+
+def from_sum(total):
+    return total
+
+# Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
+SKIPS = False
+""",
+            "modular": """\
+RECIPROCAL = (1 << 64) // MODULUS
+
+def residue(x: U64):
+    # Barrett's estimate of the quotient is at most 1 too small.
+    rest = x - mul_hi(x, RECIPROCAL) * MODULUS
+    return U32(rest - MODULUS if rest >= MODULUS else rest)
+
+def element(x):
+    size = residue(U64(abs(I64(x) if type_of(x).signed else x)))
+    return neg(size) if x < 0 else size
+
+def sub(a, b):
+    return a - b + (MODULUS if a < b else 0)
+
+def neg(a):
+    return sub(U32(0), a)
+
+def add(a, b):
+    return sub(a, MODULUS - b)
+
+def mul(a, b):
+    return residue(mul_wide(a, b))
+
+# A total's high word is worth WRAP. Folding it into the low one leaves room for BURST products.
+Sum = U64
+WRAP = (1 << 32) % MODULUS
+BURST = (U64.max - U32.max * (WRAP + 1)) // ((MODULUS - 1) * (MODULUS - 1))
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total += mul_wide(xs[k], ys[k])
+        if (k + 1) % BURST == 0 or k + 1 == len(xs):
+            total = mul_wide(U32(total >> 32), WRAP) + U64(U32(total))
+    return total
+
+def from_sum(total):
+    return residue(total)
+""",
+        },
+        kernel="""\
+# By Fermat's little theorem, this power of b is its inverse.
+INVERTING = max(p - 2, 1)
+
+def div(a, b):
+    for bit in range(32 - clz(U32(INVERTING))):
+        if INVERTING >> bit & 1:
+            a = mul(a, b)
+        b = mul(b, b)
+    return a
+""",
+    )
+)
+CATALOG.add_domain(
+    DomainSpec(
+        name="integer",
+        summary=(
+            "Integers that wrap. It is the default, and lends its operators, but not its laws, to f"
+            "loats."
+        ),
+        types={"T": ("U32", "I32", "U64", "I64")},
+        formulas="ZERO, ONE = 0, 1",
+        ordered=True,
+        laws={
+            "add": ("Commutative", "Associative", "Identity"),
+            "sub": ("RightIdentity", "SelfInverse", "InverseOf"),
+            "neg": ("Involution",),
+            "mul": ("Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver"),
+            "div": ("RightIdentity", "Absorbing"),
+        },
+        helpers={
+            "semiring": """\
+# A matrix product holds its running totals as Sum, which starts from Sum(ZERO).
+Sum = T
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total = add(total, mul(xs[k], ys[k]))
+    return total
+
+def from_sum(total):
+    return total
+
+# Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
+SKIPS = False
+""",
+        },
+        kernel="""\
+PRECISION = T.bits
+
+def element(x):
+    return T(x)
+
+def add(a, b):
+    return a + b
+
+def sub(a, b):
+    return a - b
+
+def neg(a):
+    return -a
+
+def mul(a, b):
+    return a * b
+
+def div(a, b):
+    return a / b if T.floating else a // b
+
+def valuation(a):
+    return U32(ctz(T.unsigned(a)))
+""",
+    )
+)
+CATALOG.add_domain(
+    DomainSpec(
+        name="padic",
+        summary="The p-adic integers to k digits: residues modulo p^k, which is below 2^32.",
+        types={"T": ("U32",)},
+        parameters=("p", "k"),
+        samples=({"p": 5, "k": 8}, {"p": 2, "k": 31}, {"p": 65521, "k": 2}),
+        formulas=(
+            "require(is_prime(p), f\"p = {p} is not prime\", \"pass a prime\")\nrequire(0 < k < 32 "
+            "and p**k < 2**32, f\"{p}^{k} is 1, or too large\", \"pass a k from 1 up, with p^k "
+            "below 2^32\")\nMODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1\n"
+        ),
+        laws={
+            "add": ("Commutative", "Associative", "Identity"),
+            "sub": ("RightIdentity", "SelfInverse", "InverseOf"),
+            "neg": ("Involution",),
+            "mul": ("Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver"),
+        },
+        helpers={
+            "semiring": """\
+# A matrix product holds its running totals as Sum, which starts from Sum(ZERO).
+Sum = T
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total = add(total, mul(xs[k], ys[k]))
+    return total
+
+def from_sum(total):
+    return total
+
+# Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
+SKIPS = False
+""",
+            "modular": """\
+RECIPROCAL = (1 << 64) // MODULUS
+
+def residue(x: U64):
+    # Barrett's estimate of the quotient is at most 1 too small.
+    rest = x - mul_hi(x, RECIPROCAL) * MODULUS
+    return U32(rest - MODULUS if rest >= MODULUS else rest)
+
+def element(x):
+    size = residue(U64(abs(I64(x) if type_of(x).signed else x)))
+    return neg(size) if x < 0 else size
+
+def sub(a, b):
+    return a - b + (MODULUS if a < b else 0)
+
+def neg(a):
+    return sub(U32(0), a)
+
+def add(a, b):
+    return sub(a, MODULUS - b)
+
+def mul(a, b):
+    return residue(mul_wide(a, b))
+
+# A total's high word is worth WRAP. Folding it into the low one leaves room for BURST products.
+Sum = U64
+WRAP = (1 << 32) % MODULUS
+BURST = (U64.max - U32.max * (WRAP + 1)) // ((MODULUS - 1) * (MODULUS - 1))
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total += mul_wide(xs[k], ys[k])
+        if (k + 1) % BURST == 0 or k + 1 == len(xs):
+            total = mul_wide(U32(total >> 32), WRAP) + U64(U32(total))
+    return total
+
+def from_sum(total):
+    return residue(total)
+""",
+        },
+        kernel="""\
+SKIPS = True
+
+def valuation(a):
+    count = 0
+    for _ in range(k):
+        if a % p != 0:
+            break
+        a, count = a // p, count + 1
+    return count
+""",
+    )
+)
+CATALOG.add_domain(
+    DomainSpec(
+        name="tropical",
+        summary=(
+            "The sum is the minimum, and the product a sum that stops at 2^32 - 1, which stands "
+            "for infinity."
+        ),
+        types={"T": ("U32",), "N": ("U32",)},
+        formulas="ZERO, ONE = 2**32 - 1, 0",
+        ordered=True,
+        laws={
+            "add": ("Commutative", "Associative", "Identity", "Idempotent"),
+            "mul": ("Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver"),
+        },
+        helpers={
+            "semiring": """\
+# A matrix product holds its running totals as Sum, which starts from Sum(ZERO).
+Sum = T
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total = add(total, mul(xs[k], ys[k]))
+    return total
+
+def from_sum(total):
+    return total
+
+# Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
+SKIPS = False
+""",
+        },
+        kernel="""\
+def element(x):
+    return x
+
+def add(a, b):
+    return min(a, b)
+
+def mul(a, b):
+    return a + min(b, ~a)
+""",
+    )
+)

@@ -10,12 +10,15 @@ import pytest
 import vyre
 from tests.support.arrays import random_array, same
 from vyre_ops._catalog import CATALOG
-from vyre_tools.loader import load_specs
+from vyre_tools.loader import load_catalog
 
 
 @pytest.fixture(scope="module")
 def lab():
-    return {spec.python_name: spec for spec in load_specs(Path(__file__).parent / "pack", CATALOG)}
+    return {
+        spec.python_name: spec
+        for spec in load_catalog(Path(__file__).parent / "pack", CATALOG).specs()
+    }
 
 
 def lz4_block(sequences):

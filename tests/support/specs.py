@@ -7,7 +7,7 @@ import pytest
 
 from vyre.errors import Rejected
 from vyre_ops._catalog import CATALOG
-from vyre_tools.loader import load_specs
+from vyre_tools.loader import load_catalog
 
 HEAD = 'schema_version = 1\nid = "lab.op"\ncategory = "A"\nlaws = []\n'
 
@@ -21,7 +21,7 @@ def write(root, text, path="lab/op/spec.toml"):
 
 def load(root, text, path="lab/op/spec.toml"):
     write(root, text, path)
-    return load_specs(root, CATALOG)[-1]
+    return load_catalog(root, CATALOG).specs()[-1]
 
 
 def faults(root, text, path="lab/op/spec.toml"):

@@ -16,7 +16,7 @@ from vyre.resources import SPECS
 from vyre_conform.archetypes import ARCHETYPES
 from vyre_conform.laws import LAWS
 from vyre_tools.generator.literals import literal
-from vyre_tools.loader import SCHEMA, load_specs
+from vyre_tools.loader import SCHEMA, load_catalog
 
 XOR = """\
 schema_version = 1
@@ -46,7 +46,7 @@ SUMMARY = "Per-bit exclusive OR"
 
 def alone(root, text):
     write(root, text, PATH)
-    (spec,) = load_specs(root)
+    (spec,) = load_catalog(root).specs()
     return spec
 
 

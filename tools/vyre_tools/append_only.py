@@ -11,9 +11,10 @@ from vyre.documents.text import decode_text, read_text
 from vyre.errors import Fault, Location, VyreError
 from vyre.lang.definition import Definition
 from vyre_tools.loader import FILE_NAME
+from vyre_tools.loader.domains import FOLDER
 from vyre_tools.loader.model import to_spec
 
-_INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters")
+_INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters", "variadic")
 RELEASE_FILE = "RELEASE"
 """Beside the specs, this file names the commit of the last release."""
 
@@ -39,6 +40,7 @@ def broken_promises(specs: Path, base: str) -> list[Fault]:
     for name in filter(None, listing.decode().split("\0")):
         path = root / name
         compare = next((how for folder, how in _KEPT.items() if name.startswith(folder)), None)
+        compare = compare or (_domain_changes if path.parent.name == FOLDER else None)
         if not compare and path.name != FILE_NAME:
             continue
         then = decode_text(_git(root, "cat-file", "blob", f"{commit}:./{name}"), Path(name))
@@ -73,6 +75,20 @@ def _spec_changes(name: str, then: str, now: str | None) -> Iterator[str]:
     return _changes(_interface(then, name), _interface(now, name))
 
 
+def _domain_changes(name: str, then: str, now: str | None) -> Iterator[str]:
+    """Its arithmetic is held by goldens. A law or a function may be added."""
+    if now is None or not name.endswith(".toml"):
+        yield from _file_changes(name, then, now)
+        return
+    try:
+        old, new = tomli.loads(then), tomli.loads(now)
+    except ValueError:
+        raise VyreError(f"{name} is not a valid domain", "run `vyre generate` to see why") from None
+    for key in ("name", "types", "parameters"):
+        if old.get(key) != new.get(key):
+            yield f"{key} of the domain {old.get('name')} has changed"
+
+
 _KEPT = {
     "goldens/": _file_changes,
     "conform/vyre_conform/stored/": _file_changes,
@@ -94,14 +110,14 @@ def _git(root: Path, *args: str) -> bytes:
 
 def _interface(text: str, name: str) -> Definition:
     try:
-        return to_spec({k: v for k, v in tomli.loads(text).items() if k in _INTERFACE}, {})
+        return to_spec({k: v for k, v in tomli.loads(text).items() if k in _INTERFACE}, {}, {})
     except (ValueError, LookupError, TypeError, AttributeError):
         raise VyreError(f"{name} is not a valid spec", "run `vyre generate` to see why") from None
 
 
 def _changes(old: Definition, new: Definition) -> Iterator[str]:
     """A type, a choice or a parameter with a default may be added. Nothing else may differ."""
-    for key in ("id", "version", "python_name", "required_inputs"):
+    for key in ("id", "version", "python_name", "required_inputs", "variadic"):
         if getattr(old, key) != getattr(new, key):
             yield f"{key.removeprefix('required_')} of {old.key} has changed"
     if old.offsets and old.offsets != new.offsets:
@@ -132,6 +148,7 @@ def _results(op: Definition) -> list[object]:
             p.name,
             p.type,
             p.like,
+            bool(p.shape),
             bool(p.length or p.counted),
             p.columns,
             p.cuts,

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import vyre
+from vyre.lang.contracts import arithmetic_of
 from vyre.lang.definition import Definition
 from vyre.resources import TEMPLATES
 
@@ -17,10 +18,9 @@ def fingerprint(op: Definition) -> bytes:
         reached += [
             other for key in each.dependencies if (other := each.resolve(key)) not in reached
         ]
-    names = [field.name for field in fields(op) if field.name != "catalog"]
-    return (
-        _compiler() + repr([[getattr(each, name) for name in names] for each in reached]).encode()
-    )
+    names = [field.name for field in fields(op) if field.name not in ("catalog", "proofs")]
+    said = [[arithmetic_of(each), *(getattr(each, name) for name in names)] for each in reached]
+    return _compiler() + repr(said).encode()
 
 
 @cache

@@ -14,6 +14,7 @@ from vyre.backends.protocol import Backend, ResidentBackend
 from vyre.errors import Unsupported, VyreError, suggest
 
 ENTRY_POINTS = "vyre.backends"
+BUILT_IN = ("wgpu", "reference")
 
 _chosen: ContextVar[ResidentBackend | None] = ContextVar("vyre_backend", default=None)
 _lock = threading.RLock()
@@ -104,9 +105,7 @@ def _open(name: str, adapter: str | None) -> Backend:
 
     others = installed()
     if name not in others and ":" not in name:
-        raise VyreError(
-            f"there is no backend {name!r}", suggest(name, ["wgpu", "reference", *others])
-        )
+        raise VyreError(f"there is no backend {name!r}", suggest(name, [*BUILT_IN, *others]))
     try:
         factory: Callable[[], Backend] = resolve_name(name) if ":" in name else others[name]()
     except (ImportError, AttributeError, ValueError) as error:

@@ -1,20 +1,20 @@
-"""Finding ops by id and version."""
+"""Finding ops by id and version, and domains by name."""
 
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Generic
 
 from vyre.errors import VyreError, suggest
-from vyre.lang.definition import Definition, default_python_name
-
-D = TypeVar("D", bound=Definition)
+from vyre.lang.definition import default_python_name
+from vyre.lang.domains import D, Domain, DomainSpec
 
 
 class Catalog(Generic[D]):
-    """The ops of one package. A pack's catalog has the standard one as its parent."""
+    """The ops and domains of one package. A pack's catalog has the standard one as its parent."""
 
     def __init__(self, parent: "Catalog[D] | None" = None) -> None:
         self._parent = parent
         self._versions: dict[str, dict[int, D]] = {}
+        self._domains: dict[str, DomainSpec] = {}
 
     def add(self, definition: D) -> D:
         """Registers an op, and gives the copy of it that finds its dependencies here."""
@@ -50,3 +50,17 @@ class Catalog(Generic[D]):
     def reachable(self) -> list[D]:
         """Every op of this package, then those of its parent."""
         return self.specs() + (self._parent.reachable() if self._parent else [])
+
+    def add_domain(self, spec: DomainSpec) -> None:
+        """Registers a domain."""
+        self._domains[spec.name] = spec
+
+    def domains(self, *, inherited: bool = True) -> dict[str, DomainSpec]:
+        """Those of its parent, unless only its own are wanted, then its own."""
+        return (self._parent.domains() if self._parent and inherited else {}) | self._domains
+
+    def domain(self, name: str, /, **parameters: object) -> Domain:
+        """The domain of that name, for `vyre.asarray(values, domain=...)`."""
+        if not isinstance(name, str) or name not in (known := self.domains()):
+            raise VyreError(f"there is no domain {name!r:.80}", suggest(str(name), self.domains()))
+        return known[name](**parameters)

@@ -14,6 +14,7 @@ from vyre.ir.types import Type
 
 if TYPE_CHECKING:
     from vyre.lang.catalog import Catalog
+    from vyre.lang.domains import Domain
 
 Setting = Type | bool | str | int
 """What a type variable, a compile-time parameter or a constant is set to."""
@@ -47,8 +48,9 @@ class Law:
 class Port:
     """An input, an output or a scratch buffer. `type` and `length` are kernel expressions.
 
-    An output is shaped `like` an input, or is flat with a `length`, or is as long as its kernel
-    says, within a `capacity` or near an `estimate`. With none of those it is one value.
+    An output is shaped `like` an input or by the formula `shape`, or is flat with a `length`, or is
+    as long as its kernel says, within a `capacity` or near an `estimate`. With none of those it is
+    one value.
     """
 
     name: str
@@ -64,6 +66,9 @@ class Port:
     per_record: bool = False
     masks: str | None = None
     """This marks the good records, and the others are empty in that output."""
+    shape: str | None = None
+    default: float | None = None
+    """The one value of an input that a call leaves out."""
 
     @property
     def counted(self) -> bool:
@@ -73,13 +78,32 @@ class Port:
 
 @dataclass(frozen=True)
 class Parameter:
-    """A further argument. A value is read when the op runs; the other kinds select a program."""
+    """A further argument. Kernels read a value, and the layout one that is `shaping`."""
 
     name: str
-    kind: Literal["value", "flag", "choice", "type"]
+    kind: Literal["value", "shaping", "flag", "choice", "type"]
     choices: tuple[str, ...] = ()
     type: str | None = None
-    default: bool | int | str | None = None
+    default: bool | float | str | None = None
+
+    @property
+    def selects(self) -> bool:
+        """Whether each of its values has a program of its own."""
+        return self.kind not in ("value", "shaping")
+
+
+@dataclass(frozen=True)
+class Contracts:
+    """What an op needs of a domain and gives in return. `elements` names the inputs in it."""
+
+    requires: tuple[str, ...] = ()
+    provides: tuple[str, ...] = ()
+    elements: tuple[str, ...] = ()
+
+    @cached_property
+    def functions(self) -> list[str]:
+        """Those of the domain that its kernel calls."""
+        return [each for each in self.requires if "." not in each and each != "order"]
 
 
 @dataclass(frozen=True)
@@ -175,7 +199,7 @@ class Example:
 
     inputs: tuple[Any, ...]
     output: Any
-    parameters: Mapping[str, bool | int | str] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -194,7 +218,10 @@ class Definition:
     behaviour: Literal["pointwise", "local", "reductive", "global"] = "pointwise"
     tags: tuple[str, ...] = ()
     laws: tuple[Law, ...] = ()
+    proofs: tuple[str, ...] = ()
+    contracts: Contracts | None = None
     ulp: int | None = None
+    ulp_of: str | None = None
     equivalence_classes: tuple[str, ...] = ()
     boundary_values: tuple[float, ...] = ()
     examples: tuple[Example, ...] = ()
@@ -202,6 +229,9 @@ class Definition:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     parameters: tuple[Parameter, ...] = ()
+    variadic: str | None = None
+    helper_layouts: Mapping[str, str] = field(default_factory=dict)
+    layout: str = ""
     dependencies: tuple[str, ...] = ()
     intrinsic: Mapping[str, str] = field(default_factory=dict)
     workgroup_size: int = 256
@@ -217,9 +247,16 @@ class Definition:
     window: Window | None = None
     variants: tuple[Variant, ...] = ()
     catalog: Catalog[Any] | None = None
+    domain: Domain | None = None
+    """Set in the copies that `domains.over` makes."""
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.key}>"
+        return f"<{type(self).__name__} {self.label}>"
+
+    @property
+    def label(self) -> str:
+        """The key, with the domain if it has one."""
+        return f"{self.key} over {self.domain}" if self.domain else self.key
 
     @cached_property
     def key(self) -> str:
@@ -235,6 +272,11 @@ class Definition:
     def elementwise(self) -> bool:
         """Whether the kernel is a function of scalars, for which vyre supplies the pass."""
         return not self.passes
+
+    @cached_property
+    def shaped(self) -> bool:
+        """Whether its results depend on its operands' shapes, through a layout."""
+        return bool(self.layout or self.helper_layouts or any(p.shape for p in self.outputs))
 
     @property
     def other_sizes(self) -> tuple[int, ...]:
@@ -283,10 +325,14 @@ class Definition:
 
     def resolve(self, key: str) -> Definition:
         """Another op, as this op's catalog knows it."""
-        if self.catalog is None:
-            raise VyreError(f"{self.id} needs {key} and is in no catalog", "generate its package")
-        definition: Definition = self.catalog.get(key)
+        definition: Definition = self.home().get(key)
         return definition
+
+    def home(self) -> Catalog[Any]:
+        """Its catalog, for an op that needs another op or a domain."""
+        if self.catalog is None:
+            raise VyreError(f"{self.id} is in no catalog", "generate its package")
+        return self.catalog
 
     def options(self) -> dict[str, tuple[Setting, ...]]:
         """What each type variable and compile-time parameter may be."""
@@ -296,7 +342,7 @@ class Definition:
         for each in self.parameters:
             if each.kind == "type":
                 options[each.name] = tuple(map(Type, each.choices))
-            elif each.kind != "value":
+            elif each.selects:
                 options[each.name] = each.choices or (False, True)
         if self.offsets:
             options[BATCHED] = (False, True)

@@ -16,7 +16,7 @@ from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
 from vyre.ir.tree import has_effect
 from vyre.ir.types import INTEGERS, VECTORS, Type
-from vyre.lang import builtins
+from vyre.lang import builtins, layouts
 from vyre.lang import values as v
 from vyre.lang.definition import MORE, Definition
 from vyre.lang.unit import Deferred, Unit
@@ -165,6 +165,10 @@ class Expressions(ABC):
         if name in unit.names and self.origin:  # The prelude does not see the spec.
             entry = unit.names[name]
             return self._resolve(name, entry) if isinstance(entry, Deferred) else entry
+        if name in layouts.parameters_of(unit.definition) and self.origin:
+            return unit.layout(name)
+        if name == "domain" and unit.definition.contracts and unit.definition.contracts.functions:
+            return unit.domain
         if name == MORE and unit.definition.window:
             return unit.windowed and unit.linker.parameter(MORE, Type.BOOL, reserved=True)
         language = {**builtins.ANYWHERE, **unit.prelude}
@@ -175,7 +179,12 @@ class Expressions(ABC):
             problem = f"an elementwise kernel cannot use {name}"
             raise KernelError("unknown-variable", problem, "declare [[passes]] to write a pass")
         otherwise = "assign it first; a variable lasts to the end of the block that defines it"
-        fix = suggest(name, [*self.locals, *unit.names, *language, *cooperative], otherwise)
+        if name == "domain":
+            otherwise = (
+                'name the functions of it that the op calls, as in contracts.requires = ["add"]'
+            )
+        known = [*self.locals, *unit.names, *layouts.parameters_of(unit.definition)]
+        fix = suggest(name, [*known, *language, *cooperative], otherwise)
         raise KernelError("unknown-variable", f"{name!r} is not defined", fix)
 
     def _resolve(self, name: str, entry: Deferred) -> Value:
@@ -331,6 +340,10 @@ class Expressions(ABC):
                 known |= {"min": owner.min, "max": owner.max}
             if owner in INTEGERS:
                 known["unsigned"] = Type(f"U{owner.bits}")
+        elif isinstance(owner, v.Namespace):
+            if name in owner.unit.names:
+                return type(self)(owner.unit, self.origin).lookup(name)
+            known = dict.fromkeys(owner.unit.names)
         elif isinstance(owner, v.Choice):
             known = {choice: choice == owner.chosen for choice in owner.choices}
             known |= {f"{choice}_": known[choice] for choice in owner.choices}
@@ -378,7 +391,7 @@ class Expressions(ABC):
         ops = {op.path: op for op in map(definition.resolve, definition.dependencies)}
         if path in ops:
             return ops[path]
-        if root.id in self.locals or root.id in self.unit.names or root.id in builtins.ANYWHERE:
+        if root.id in {*self.locals, *self.unit.names, *builtins.ANYWHERE, "domain"}:
             return self.value(node)
         fix = "add its id to `dependencies`" + (f", which has {', '.join(ops)}" if ops else "")
         raise KernelError("undeclared-dependency", f"the op {path} is not declared", fix)

@@ -10,10 +10,17 @@ from vyre.ir import reports
 from vyre.ir.chains import Chain, Source, map_pass
 from vyre.ir.operators import apply, u32
 from vyre.ir.types import Type
-from vyre.lang import builtins, source
+from vyre.lang import builtins, layouts, source
 from vyre.lang import definition as d
 from vyre.lang import values as v
-from vyre.lang.statements import Frame, evaluate, input_type, op_function, port_type, settle
+from vyre.lang.statements import (
+    Frame,
+    evaluate,
+    input_type,
+    op_function,
+    port_type,
+    settle,
+)
 from vyre.lang.unit import Linker, Unit
 from vyre.lang.values import KernelError, Memory, Value
 
@@ -229,6 +236,8 @@ class _Op:
         for key in ("length", "capacity", "estimate"):
             if text := getattr(port, key):
                 return self._size(text, f"{place}.{key}")
+        if port.shape:
+            return v.typed(self.unit.layout(layouts.size_of(port)))
         return self._records() if port.per_record or port.masks else u32(1)
 
     def _records(self) -> n.Expr:
@@ -329,6 +338,9 @@ class _Op:
             raise KernelError("undeclared-dependency", problem, "add it to `dependencies`")
         if op is self.op or op in self.linker.callers:
             raise KernelError("call-depth", f"{op.id} depends on itself", "break the cycle")
+        if op.shaped:
+            problem = f"{op.id} needs the shapes of its operands, and a pass has only buffers"
+            raise KernelError("bad-call", problem, "use its helpers instead")
         ports, settings = self._connect(op, each, place)
         self.linker.callers.append(self.op)
         variant = best_variant(op, settings, self.variant.requires if self.variant else ())

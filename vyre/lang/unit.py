@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from vyre.errors import Fault, Location, Rejected
 from vyre.ir import nodes as n
@@ -14,10 +15,11 @@ from vyre.ir.builder import Names
 from vyre.ir.operators import u32
 from vyre.ir.types import Type
 from vyre.ir.validator import MAX_NODES, require_valid
-from vyre.lang import source
+from vyre.lang import layouts, source
+from vyre.lang.contracts import domain_of
 from vyre.lang.definition import MORE, Constant, Definition, Setting, Variant
 from vyre.lang.prelude import PRELUDE
-from vyre.lang.values import AlreadyReported, Choice, Helper, KernelError, Memory, Value
+from vyre.lang.values import AlreadyReported, Choice, Helper, KernelError, Memory, Namespace, Value
 
 
 class Linker:
@@ -111,6 +113,7 @@ class Linker:
 def _own_names(op: Definition) -> list[str]:
     scratch = [*op.buffers, *(port for variant in op.variants for port in variant.buffers)]
     names = [*op.arguments, *(port.name for port in (*op.outputs, *scratch))]
+    names += [name for parts in layouts.parameters_of(op).values() for name in parts]
     return [*names, *op.window.carry, MORE] if op.window else names
 
 
@@ -159,6 +162,7 @@ class Unit:
         self.linker = linker
         self.definition = definition
         self.group_size = group_size
+        self.settings = settings
         self.names: dict[str, Value | Deferred] = {}
         self.entry: Helper | None = None
         self.windowed = False
@@ -183,6 +187,24 @@ class Unit:
                 self.names[name] = value
             else:
                 self.names[name] = Choice(choices[name], value)
+
+    @cached_property
+    def domain(self) -> Namespace:
+        """The arithmetic of the op's elements. Its names and the op's do not see one another."""
+        domain, types = domain_of(self.definition), self.definition.types
+        bare = replace(self.definition, constants=dict(domain._constants), contracts=None)
+        bare = replace(bare, parameters=(), layout="", helper_layouts={}, passes=(), window=None)
+        element = self.settings["T"] if "T" in types else Type(domain._spec.types["T"][0])
+        unit = Unit(self.linker, bare, {"T": element})
+        for origin, text in domain._spec.texts.items():
+            unit.read(text, origin)
+        return Namespace(unit)
+
+    def layout(self, name: str) -> Value:
+        """The parameters that carry one of the op's formulas."""
+        parts = layouts.parameters_of(self.definition)[name]
+        params = tuple(self.linker.parameter(part, Type.U32, reserved=True) for part in parts)
+        return params if len(params) > 1 else params[0]
 
     def use(self, op: Definition, results: Iterable[Type]) -> None:
         """An op that takes approximate results from another must have an error bound itself."""

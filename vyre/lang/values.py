@@ -66,6 +66,13 @@ class Helper:
 
 
 @dataclass(frozen=True)
+class Namespace:
+    """`domain`, whose attributes are the names of the domain's own kernel."""
+
+    unit: Unit
+
+
+@dataclass(frozen=True)
 class Builtin:
     """A function of the language itself."""
 
@@ -81,6 +88,7 @@ Value = (
     | Choice
     | FailureCode
     | Helper
+    | Namespace
     | Builtin
     | tuple["Value", ...]
     | None
@@ -104,6 +112,8 @@ def describe(value: Value) -> str:
             return "a function"
         case Choice() | FailureCode():
             return "a choice" if isinstance(value, Choice) else "an error"
+        case Namespace():
+            return "the domain"
         case None:
             return "nothing"
     return f"a value of type {value.type}"

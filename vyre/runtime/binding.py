@@ -1,6 +1,5 @@
-"""Matching a call's arguments to an op: its types, its parameters and its result shapes."""
+"""Matching a call's arguments to an op: its types and its result shapes."""
 
-import operator
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -11,15 +10,18 @@ from vyre.ir import Expr, Length, Type
 from vyre.ir.floats import is_float
 from vyre.ir.schedule import size
 from vyre.ir.tree import walk
-from vyre.lang.definition import BATCHED, Definition, Parameter, Setting
+from vyre.lang import layouts
+from vyre.lang.contracts import obligations
+from vyre.lang.definition import BATCHED, Definition
+from vyre.lang.formula_functions import broadcast
+from vyre.lang.layouts import UNKNOWN, Arguments
 from vyre.lang.programs import output_types, refusal
 from vyre.runtime.fusion import own_program
-from vyre.runtime.graph import UNKNOWN, Meta, Settings
+from vyre.runtime.graph import Meta, Settings
 from vyre.runtime.resident import Resident
-from vyre.runtime.values import TYPE_OF, HostValue, as_type
+from vyre.runtime.values import TYPE_OF, HostValue
 
 Argument = Resident | HostValue
-Parameters = tuple[tuple[str, int], ...]
 
 
 def by_name(
@@ -30,12 +32,17 @@ def by_name(
     given, positional = dict(zip(names, args, strict=False)), len(names) - bool(op.offsets)
     for name in named.keys() - names:
         raise VyreError(f"{op.id} has no argument {name!r}", suggest(name, names))
-    required = [port.name for port in op.required_inputs]
+    required = [port.name for port in op.required_inputs if port.default is None]
     required += [each.name for each in op.parameters if each.default is None]
     if len(args) > positional or given.keys() & named or {*required} - {*given, *named}:
         problem = f"the arguments do not match {op.id}({', '.join(names)})"
         raise VyreError(problem, "pass " + ", ".join(required) + ", once each")
-    return given | dict(named)
+    given |= named
+    return given | {
+        port.name: port.default
+        for port in op.inputs
+        if port.default is not None and given.get(port.name) is None
+    }
 
 
 def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) -> Type:
@@ -57,36 +64,6 @@ def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) ->
     return next((type for type in choices if all(each.fits(type) for each in hosts)), choices[0])
 
 
-def read_parameters(
-    op: Definition, given: Mapping[str, object]
-) -> tuple[dict[str, Setting], Parameters]:
-    """The parameters that select a program, and those that it reads when it runs."""
-    settings: dict[str, Setting] = {}
-    values = []
-    for each in op.parameters:
-        value, what = given.get(each.name), f"{each.name} of {op.id}"
-        if each.kind == "value":
-            values.append((each.name, _value(each, each.default if value is None else value, what)))
-        elif each.kind == "type" and (value is not None or each.default is None):
-            settings[each.name] = as_type(value, what)
-        elif isinstance(value, bool | np.bool if each.kind == "flag" else str):
-            settings[each.name] = bool(value) if each.kind == "flag" else str(value)
-        elif value is not None or each.default is None:
-            choices = ", ".join(map(repr, each.choices or (False, True)))
-            raise VyreError(f"{what} cannot be {value!r:.80}", f"use one of {choices}")
-    return settings, tuple(values)
-
-
-def _value(parameter: Parameter, value: object, what: str) -> int:
-    type = Type(str(parameter.type))
-    if isinstance(value, Resident) and not value.ndim:
-        value = value.item()
-    if not isinstance(value, int | np.integer) or not type.min <= int(value) <= type.max:
-        fix = f"pass an integer from {type.min} to {type.max}"
-        raise VyreError(f"{what} cannot be {value!r:.80}", fix)
-    return operator.index(value)
-
-
 @lru_cache(4096)
 def settled(op: Definition, given: Settings) -> Settings:
     """Complete settings, in the form that caches are keyed by."""
@@ -98,11 +75,28 @@ def settled(op: Definition, given: Settings) -> Settings:
 
 @lru_cache(4096)
 def infer_results(
-    op: Definition, settings: Settings, parameters: Parameters, inputs: tuple[Meta, ...]
+    op: Definition, settings: Settings, parameters: Arguments, inputs: tuple[Meta, ...]
 ) -> tuple[Meta, ...]:
-    """The types and shapes of an op's results, from its spec alone."""
+    """The types, shapes and domains of an op's results, from its spec alone."""
+    domain = op.domain or next(filter(None, (meta.domain for meta in inputs)), None)
+    obligations(op, domain, Type(str(dict(settings).get("T", inputs[0].type))))
+    shapes = layouts.result_shapes(op, parameters, (m.shape for m in inputs)) if op.shaped else {}
     if op.elementwise:
-        return (Meta(_output_type(op, settings), _broadcast(op, inputs)),)
+        shape = shapes[op.outputs[0].name] if shapes else _broadcast(op, inputs)
+        first, rest = Meta(_output_type(op, settings), shape), []
+    else:
+        first, *rest = _of_passes(op, settings, parameters, inputs, shapes)
+    closed = op.contracts and "closure" in op.contracts.provides
+    return (first._replace(domain=domain) if closed else first, *rest)
+
+
+def _of_passes(
+    op: Definition,
+    settings: Settings,
+    parameters: Arguments,
+    inputs: Sequence[Meta],
+    shapes: Mapping[str, tuple[int, ...]],
+) -> list[Meta]:
     chosen, program = dict(settings), own_program(op, settings)
     metas = {port.name: meta for port, meta in zip(op.inputs_for(chosen), inputs, strict=True)}
     known = all(meta.known for meta in inputs)
@@ -115,7 +109,9 @@ def infer_results(
         lengths = ", ".join(f"{name} has {length}" for name, length in split.items())
         raise VyreError(f"the inputs of {op.id} differ in length: {lengths}", "make them equal")
     values = dict.fromkeys([*program.buffer, *(param.name for param in program.parameters)], 0)
-    values |= {name: meta.size for name, meta in metas.items()} | dict(parameters)
+    values |= {name: meta.size for name, meta in metas.items()}
+    if known:
+        values |= layouts.values(op, parameters, (meta.shape for meta in inputs), values)
     for each in program.requirements if known and not op.staged else ():
         if all(name in metas for name in _lengths_in(each.condition)) and not size(
             each.condition, values
@@ -133,8 +129,8 @@ def infer_results(
         if port.counted or port.length or port.cuts or per_record:
             rows = length // (port.columns or 1) if known and not port.counted else UNKNOWN
             shape = (rows, port.columns) if port.columns else (rows,)
-        results.append(Meta(buffer.type, shape))
-    return tuple(results)
+        results.append(Meta(buffer.type, shapes.get(port.name, shape)))
+    return results
 
 
 def _lengths_in(condition: Expr) -> list[str]:
@@ -147,12 +143,10 @@ def _output_type(op: Definition, settings: Settings) -> Type:
 
 
 def _broadcast(op: Definition, inputs: Sequence[Meta]) -> tuple[int, ...]:
-    try:
-        shape = np.broadcast_shapes(*([abs(extent) for extent in meta.shape] for meta in inputs))
-    except ValueError:
+    if (shape := broadcast(*(tuple(map(abs, meta.shape)) for meta in inputs))) is None:
         shapes = " and ".join(str(meta.shape) for meta in inputs)
         fix = "make each axis equal, or 1, counting from the last"
-        raise VyreError(f"{op.id} cannot broadcast the shapes {shapes}", fix) from None
+        raise VyreError(f"{op.id} cannot broadcast the shapes {shapes}", fix)
     open_axes = {
         k for meta in inputs for k, e in enumerate(meta.shape, -len(meta.shape)) if e == UNKNOWN
     }

@@ -11,11 +11,17 @@ from vyre.backends.protocol import ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
+from vyre.lang import layouts
+from vyre.lang.contracts import require_defined
 from vyre.lang.definition import BATCHED, Definition, Port
+from vyre.lang.domains import Domain, over
+from vyre.lang.layouts import Arguments
 from vyre.lang.statements import input_type
 from vyre.runtime import binding, execution
-from vyre.runtime.binding import Argument, Parameters
+from vyre.runtime.binding import Argument
+from vyre.runtime.constants import folded
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
+from vyre.runtime.parameters import read_parameters
 from vyre.runtime.resident import Resident
 from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
@@ -32,6 +38,33 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
     return made[0] if len(made) == 1 else tuple(made)
 
 
+def call_variadic(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
+    """Calls an op of two inputs on a sequence of any length: on each half, then on the results."""
+    named, name = dict(named), str(op.variadic)
+    operands, *rest = args or [named.pop(name, None)]
+    if not isinstance(operands, list | tuple) or not operands:
+        problem = f"{name} of {op.id} cannot be {operands!r:.80}"
+        raise VyreError(problem, "pass a list or a tuple of at least one array")
+
+    def combined(items: Sequence[object]) -> object:
+        return (
+            queue(op, [*map(combined, _halves(items)), *rest], named)[0] if items[1:] else items[0]
+        )
+
+    if len(operands) > 1:
+        return call(op, [*map(combined, _halves(operands)), *rest], named)
+    only = _argument(op, op.inputs[0], operands[0])
+    shape = _shape(only if isinstance(only, Resident) else only.array)
+    layouts.result_shapes(
+        op, read_parameters(op, binding.by_name(op, [0, 0, *rest], named))[1], [shape] * 2
+    )
+    return call(op.resolve("tensor.reshape"), [operands[0], shape], {})
+
+
+def _halves(items: Sequence[object]) -> tuple[Sequence[object], Sequence[object]]:
+    return items[: len(items) // 2], items[len(items) // 2 :]
+
+
 def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> list[Resident]:
     """Starts a call. The results are of its Arrays' class, or plain Residents if it has none."""
     return _queue(op, args, named)[0]
@@ -41,18 +74,25 @@ def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> tuple[list[Resident], tuple[Port, ...]]:
     given = binding.by_name(op, args, named)
-    chosen, parameters = binding.read_parameters(op, given)
+    chosen, parameters = read_parameters(op, given)
     if op.offsets:
         chosen[BATCHED] = given.get(op.offsets.name) is not None
     ports = op.inputs_for(chosen)
     arguments = [_argument(op, port, given[port.name]) for port in ports]
+    if domain := _domain_among(op, arguments):
+        arguments = _in_domain(op, domain, ports, arguments)
+        op = over(op, domain)
     for variable in op.types:
         users = [a for port, a in zip(ports, arguments, strict=True) if port.type == variable]
         chosen[variable] = binding.choose_type(op, variable, users)
     settings = binding.settled(op, tuple(chosen.items()))
     types = [input_type(op, port.type, chosen) for port in ports]
     operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
-    metas = tuple(Meta(type, _shape(each)) for type, each in zip(types, operands, strict=True))
+    elements = op.contracts.elements if op.contracts else ()
+    metas = tuple(
+        Meta(type, _shape(each), domain if port.name in elements else None)
+        for port, type, each in zip(ports, types, operands, strict=True)
+    )
     arrays = [each for each in operands if isinstance(each, Resident)]
     with blaming_data(array._source for array in arrays):
         results = binding.infer_results(op, settings, parameters, metas)
@@ -63,9 +103,51 @@ def _queue(
         nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
         traced = Call(op, settings, parameters, nodes, results)
         sources = [Result(traced, index) for index in range(len(results))]
-    kind = type(arrays[0]) if arrays else Resident
+    kind = next((type(each) for each in arrays if type(each) is not Resident), Resident)
     made = [kind(meta, sources[index]) for index, meta in enumerate(results)]
     return made, op.outputs_for(chosen)
+
+
+def _domain_among(op: Definition, arguments: Sequence[Argument]) -> Domain | None:
+    found = {each._declared.domain for each in arguments if isinstance(each, Resident)} - {None}
+    if len(found) > 1:
+        problem = f"{op.id} is given arrays in " + " and ".join(sorted(map(str, found)))
+        raise VyreError(problem, "convert one with vyre.asarray(x, domain=...)")
+    return found.pop() if found else None
+
+
+def _in_domain(
+    op: Definition, domain: Domain, ports: Sequence[Port], arguments: Sequence[Argument]
+) -> list[Argument]:
+    """Plain integers that meet elements of a domain become the elements that they stand for."""
+    require_defined(op, domain)
+    assert op.contracts
+    member = next(a for a in arguments if isinstance(a, Resident) and a._declared.domain)
+    found = []
+    for port, each in zip(ports, arguments, strict=True):
+        plain = not (isinstance(each, Resident) and each._declared.domain)
+        if not plain and port.name not in op.contracts.elements:
+            problem = f"{port.name} of {op.id} is in {domain}, and plain numbers are needed"
+            raise VyreError(problem, f"take them with astype('{each.dtype}')")
+        wanted = plain and port.name in op.contracts.elements
+        found.append(_embedded(op.resolve("tensor.embed"), each, member) if wanted else each)
+    return found
+
+
+def _embedded(embed: Definition, plain: Argument, beside: Resident) -> Argument:
+    """One value is worked out at once. Any others go where the array `beside` them is."""
+    assert beside._declared.domain
+    embed = over(embed, beside._declared.domain)
+    if isinstance(plain, HostValue):
+        type = binding.choose_type(embed, "N", [plain])
+        array = plain.converted(type, f"an operand that meets {embed.domain}")
+        if not array.ndim:
+            literal = folded(embed, (("N", type),), (array.item(),))
+            return HostValue(np.array(literal, beside.dtype), weak=False)
+        meta, data, home = Meta(type, array.shape), flat_bytes(array), beside._source
+        at_hand = isinstance(home, Storage) and Storage.of(home.backend, data)
+        plain = Resident(meta, at_hand or Leaf(meta, data.copy()))
+    return queue(embed, [plain], {})[0]
 
 
 def _shape(operand: Converted) -> tuple[int, ...]:
@@ -154,7 +236,7 @@ def _node(op: Definition, operand: Converted, meta: Meta) -> Node:
 def _run(
     op: Definition,
     settings: Settings,
-    parameters: Parameters,
+    parameters: Arguments,
     operands: Sequence[Converted],
     metas: tuple[Meta, ...],
 ) -> list[Storage]:

@@ -10,7 +10,8 @@ from vyre.errors import DataError, TooLarge
 from vyre.ir import Type
 from vyre.ir.types import Lanes
 from vyre.lang.definition import BATCHED, Definition, OpPass, Setting
-from vyre.runtime.binding import Parameters, settled
+from vyre.lang.layouts import Arguments
+from vyre.runtime.binding import settled
 from vyre.runtime.graph import Meta, Node
 from vyre.runtime.launch import Launch
 from vyre.runtime.steps import Step, single_step
@@ -54,7 +55,7 @@ def _invoke(
     backend: ResidentBackend,
     operands: Sequence[_Typed],
     settings: Iterable[tuple[str, Setting]] = (),
-    parameters: Parameters = (),
+    parameters: Arguments = (),
     record: int | None = None,
 ) -> list[tuple[Type, Storage]]:
     """Runs an op on flat operands."""

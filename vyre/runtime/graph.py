@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
 from vyre.ir import Type
 from vyre.lang.definition import Definition, Port, Setting
+from vyre.lang.domains import Domain
+from vyre.lang.layouts import UNKNOWN, Arguments
 from vyre.runtime.storage import Data
 
 Settings = tuple[tuple[str, Setting], ...]
 
 
-UNKNOWN = -1
-"""The extent that the data decide, until they have."""
-
-
 class Meta(NamedTuple):
-    """An array without its contents."""
+    """An array without its contents. A plain one has no domain."""
 
     type: Type
     shape: tuple[int, ...]
+    domain: Domain | None = None
 
     @property
     def known(self) -> bool:
@@ -32,7 +32,7 @@ class Meta(NamedTuple):
     def holding(self, nbytes: int) -> Meta:
         """The same, with the extent that was unknown as so many bytes show it."""
         extent = nbytes // (-self.nbytes or 1)
-        return Meta(self.type, tuple(extent if each == UNKNOWN else each for each in self.shape))
+        return self._replace(shape=tuple(extent if e == UNKNOWN else e for e in self.shape))
 
     @property
     def size(self) -> int:
@@ -45,7 +45,8 @@ class Meta(NamedTuple):
         return self.size * self.type.size
 
     def __str__(self) -> str:
-        return f"{self.type}[{', '.join(map(str, self.shape))}]".replace(str(UNKNOWN), "?")
+        extents = ", ".join(map(str, self.shape)).replace(str(UNKNOWN), "?")
+        return f"{self.domain or self.type}[{extents}]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +71,15 @@ class Call:
 
     op: Definition
     settings: Settings
-    parameters: tuple[tuple[str, int], ...]
+    parameters: Arguments
     args: tuple[Node, ...]
     results: tuple[Meta, ...]
     number: int = field(default_factory=count().__next__)
+
+    @property
+    def domain(self) -> Domain | None:
+        """That of its elements."""
+        return self.op.domain or next(filter(None, (arg.meta.domain for arg in self.args)), None)
 
 
 @dataclass(frozen=True)
@@ -95,3 +101,21 @@ class Result:
 
 
 Node = Leaf | Scalar | Result
+
+
+def leaves(results: Sequence[Node]) -> list[Leaf]:
+    """The arrays that the results depend on and that no call makes."""
+    nodes = (*results, *(arg for call in calls_behind(results) for arg in call.args))
+    return [node for node in nodes if isinstance(node, Leaf)]
+
+
+def calls_behind(results: Sequence[Node]) -> list[Call]:
+    """The calls that the results depend on, in the order in which they were made."""
+    found: set[Call] = set()
+    pending = list(results)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Result) and node.call not in found:
+            found.add(node.call)
+            pending += node.call.args
+    return sorted(found, key=lambda call: call.number)

@@ -1,9 +1,11 @@
 """The planner: it groups a graph's calls into steps, fusing where that saves a trip to memory."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from vyre.backends.protocol import Limits, ResidentBackend
 from vyre.errors import VyreError
@@ -11,18 +13,29 @@ from vyre.ir import Apply, Loop, Role
 from vyre.ir.chains import can_fuse_input
 from vyre.ir.operators import is_loop
 from vyre.ir.tree import all_nodes
-from vyre.lang.definition import BATCHED, Definition
-from vyre.runtime import execution
+from vyre.lang.definition import Definition
+from vyre.runtime import execution, explanation
 from vyre.runtime.binding import infer_results
 from vyre.runtime.fusion import own_program
-from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
+from vyre.runtime.graph import (
+    Call,
+    Leaf,
+    Meta,
+    Node,
+    Result,
+    Scalar,
+    Settings,
+    calls_behind,
+    leaves,
+)
+from vyre.runtime.rewrites import rewritten
 from vyre.runtime.steps import Step, best_variant, is_native, make_step
-from vyre.runtime.storage import Data, blaming_data
+from vyre.runtime.storage import Data, Storage, blaming_data, pending
 
 MAX_CHAIN = 64
 """Ops a step. Longer chains gain nothing more, and drivers take long to compile them."""
 
-MAX_LOOPS = {"pointwise": 3, "reductive": 1}
+MAX_LOOPS = {"pointwise": 3, "local": 1, "reductive": 1}
 """Loops a chain, by the behaviour of its last op. A driver copies the chain for each element that
 an invocation handles, and its time to compile grows much faster than the number of loops."""
 _CACHED_SHAPES = 4
@@ -32,50 +45,69 @@ class Plan:
     """How a traced function runs on one backend."""
 
     def __init__(self, inputs: Sequence[Leaf], results: Sequence[Node], limits: Limits) -> None:
-        self._inputs, self._results = inputs, results
-        calls, used = _calls(results), leaves(results)
+        self._inputs, used = inputs, leaves(results)
+        self._results, self._rewrites = rewritten(results)
+        self._dropped = [
+            {*leaves([old])} - {*leaves([new])} if self._rewrites else set()
+            for old, new in zip(results, self._results, strict=True)
+        ]
         if any(leaf.data is None and leaf not in inputs for leaf in used):
             problem = "the function uses an array from the tracing of another call"
             raise VyreError(problem, "pass that array as an argument")
         self._captured: dict[Node, Data] = {
             leaf: leaf.data for leaf in used if leaf.data is not None
         }
-        self._limits, self._groups = limits, _groups(calls, results, limits)
+        self._limits, self._groups = limits, _groups(self._results, limits)
         self._step = lru_cache(_CACHED_SHAPES * len(self._groups))(self._sized_step)
         self._operands = [_operands(group) for group in self._groups]
 
     def explain(self) -> str:
-        """The steps in order: what each computes, from what, and in how many passes."""
-        names: dict[Node, str] = {leaf: f"arg{k}" for k, leaf in enumerate(self._inputs)}
-        lines = [f"{names[leaf]}: {leaf.meta}" for leaf in self._inputs]
-        for number, group in enumerate(self._groups, 1):
-            lines.append(f"step {number}: {_summary(group, self._limits)}")
-            for call in group:
-                args = [names.get(arg) or _constant(arg) for arg in call.args]
-                settings = [
-                    each for each in call.settings if each[0] not in (*call.op.types, BATCHED)
-                ]
-                args += [f"{name}={value}" for name, value in (*settings, *call.parameters)]
-                made = [Result(call, index) for index in range(len(call.results))]
-                names |= {
-                    node: f"t{k}" for k, node in enumerate(made, len(names) - len(self._inputs))
-                }
-                targets = ", ".join(f"{names[node]}: {node.meta}" for node in made)
-                lines.append(f"    {targets} = {call.op.path}({', '.join(args)})")
-        returned = ", ".join(names.get(node) or _constant(node) for node in self._results)
-        return "\n".join([*lines, f"return {returned}"])
+        """The steps, with what they fuse and why they may; the rewrites; and the peak memory."""
+        return explanation.as_text(self._report())
+
+    def to_json(self) -> str:
+        """What `explain` says, as a JSON document. docs/tensors.md lists its keys."""
+        return json.dumps(self._report(), indent=2)
+
+    def _report(self) -> dict[str, Any]:
+        graph = self._inputs, self._groups, self._results
+        return explanation.report(*graph, self._rewrites, self._limits, self._peaks())
+
+    def _peaks(self) -> list[int | None]:
+        """The bytes in use during each step. Where the data decide a length, it is its capacity."""
+        metas = {node: node.meta for node in (*self._inputs, *self._captured)}
+        held, uses = {node: meta.nbytes for node, meta in metas.items()}, self._uses()
+        peaks: list[int | None] = []
+        for number, nodes in enumerate(self._operands):
+            try:
+                step = self._step(number, tuple(metas[node] for node in nodes))[0]
+            except VyreError:
+                return peaks + [None] * (len(self._operands) - number)
+            own = step.footprint()
+            peaks.append(sum(held.values()) + sum(own.values()))
+            for k, (name, meta) in enumerate(
+                zip(step.results, step.calls[-1].results, strict=True)
+            ):
+                result = Result(self._groups[number][-1], k)
+                metas[result], held[result] = meta.holding(own[name]), own[name]
+            uses.subtract(nodes)
+            held = {n: size for n, size in held.items() if uses[n] or isinstance(n, Leaf)}
+        return peaks
+
+    def _uses(self) -> Counter[Node]:
+        return Counter([*self._results, *(node for nodes in self._operands for node in nodes)])
 
     def _run(self, backend: ResidentBackend, inputs: Sequence[Data]) -> list[tuple[Meta, Data]]:
         """Queues every step. An intermediate result is freed after its last use."""
         data = dict(self._captured)
         data.update(zip(self._inputs, inputs, strict=True))
         metas = {node: node.meta for node in data}
-        uses = Counter([*self._results, *(node for nodes in self._operands for node in nodes)])
+        uses, given = self._uses(), dict(data)
         for number, nodes in enumerate(self._operands):
             shapes = tuple(m if (m := metas[n]).known else m.holding(data[n].nbytes) for n in nodes)
             with blaming_data(data[node] for node in nodes):
-                step, leaves = self._step(number, shapes)
-            made = execution.run(step, backend, {leaves[node]: data[node] for node in nodes})
+                step, fresh = self._step(number, shapes)
+            made = execution.run(step, backend, {fresh[node]: data[node] for node in nodes})
             for k, storage in enumerate(made):
                 result = Result(self._groups[number][-1], k)
                 data[result], metas[result] = storage, step.calls[-1].results[k]
@@ -83,7 +115,10 @@ class Plan:
                 uses[node] -= 1
                 if not uses[node]:
                     del data[node]
-        return [(metas[node], data[node]) for node in self._results]
+        return [
+            (metas[node], _failing_with(data[node], [given[leaf] for leaf in dropped]))
+            for node, dropped in zip(self._results, self._dropped, strict=True)
+        ]
 
     def _sized_step(self, number: int, shapes: tuple[Meta, ...]) -> tuple[Step, dict[Node, Node]]:
         """A group's step for operands of these shapes, some of which only a run can show."""
@@ -98,6 +133,14 @@ class Plan:
         return make_step(calls, self._limits), nodes
 
 
+def _failing_with(result: Data, dropped: Sequence[Data]) -> Data:
+    """An operand that a law has made needless may still hold an error, which must not be lost."""
+    checks = [check for each in dropped if isinstance(each, Storage) for check in each.checks]
+    if not checks or not isinstance(result, Storage):
+        return result
+    return Storage(result.backend, lambda: result.pieces, pending([*checks, *result.checks]))
+
+
 def _operands(group: Sequence[Call]) -> list[Node]:
     """The arrays that a group's calls take from outside it."""
     made = {Result(call) for call in group}
@@ -105,43 +148,11 @@ def _operands(group: Sequence[Call]) -> list[Node]:
     return [arg for arg in args if arg not in made and not isinstance(arg, Scalar)]
 
 
-def _constant(node: Node) -> str:
-    if isinstance(node, Scalar) and node.value is not None:
-        return str(node.meta.type.lanes(node.value)[0] if node.meta.type.floating else node.value)
-    return f"constant {node.meta}"
-
-
-def _summary(group: Sequence[Call], limits: Limits) -> str:
-    count, op, variant = len(group), group[-1].op, best_variant(group[-1], limits)
-    if op.elementwise:
-        return f"{count} ops fused into one pass" if count > 1 else "one pass"
-    fused = f"{count - 1} fused into the loads of " if count > 1 else ""
-    return f"{fused}{op.id}" + (f", variant {variant}" if variant else "")
-
-
-def leaves(results: Sequence[Node]) -> list[Leaf]:
-    """The arrays that the results depend on and that no call makes."""
-    nodes = (*results, *(arg for call in _calls(results) for arg in call.args))
-    return [node for node in nodes if isinstance(node, Leaf)]
-
-
-def _calls(results: Sequence[Node]) -> list[Call]:
-    """The calls that the results depend on, in the order in which they were made."""
-    found: set[Call] = set()
-    pending = list(results)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Result) and node.call not in found:
-            found.add(node.call)
-            pending += node.call.args
-    return sorted(found, key=lambda call: call.number)
-
-
-def _groups(calls: Sequence[Call], results: Sequence[Node], limits: Limits) -> list[list[Call]]:
+def _groups(results: Sequence[Node], limits: Limits) -> list[list[Call]]:
     """Going backwards, a call joins the group of its users if they are all in one."""
     groups: dict[Call, list[Call]] = {}
     users: dict[Node, set[Call | None]] = {node: {None} for node in results}
-    for call in reversed(calls):
+    for call in reversed(calls_behind(results)):
         root, *others = users.get(Result(call), {None})
         if root is None or others or not _may_join(call, groups[root], limits):
             root = call
@@ -159,7 +170,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
         return False
     own = 1
     if not root.op.elementwise:
-        if root.op.behaviour != "reductive" or len(root.args) > 1 or root.op.window is None:
+        if root.op.behaviour not in ("local", "reductive") or len(root.args) > 1:
             return False
         program = own_program(root.op, root.settings, best_variant(root, limits))
         if not can_fuse_input(program, program.inputs[0].name):
@@ -171,6 +182,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
     computed = root.results[0] if root.op.elementwise else root.args[0].meta
     arrays = _operands([call, *group])
     tables = sum(map(_tables, {(c.op, c.settings): c for c in (call, *group)}.values()))
+    # A broadcast operand is laid out for its own call's shape, which a later reshape would lose.
     return call.results[0].shape == computed.shape and len(arrays) + tables + own <= limits.buffers
 
 

@@ -128,5 +128,5 @@ class Resident:
 
     def __repr__(self) -> str:
         where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
-        shape = str(self._declared).removeprefix(self._declared.type)
-        return f"<{type(self).__name__} {self._dtype}{shape}, {where}>"
+        shape = str(self._declared).rpartition("[")[2]
+        return f"<{type(self).__name__} {self._declared.domain or self._dtype}[{shape}, {where}>"

@@ -15,7 +15,7 @@ class OpSpec(Definition):
 
     def __call__(self, /, *args: object, **named: object) -> Any:
         """Runs the op, as its function does."""
-        return calls.call(self, args, named)
+        return (calls.call_variadic if self.variadic else calls.call)(self, args, named)
 
     def program(
         self,

@@ -9,12 +9,13 @@ from vyre.errors import Unsupported
 from vyre.ir import Apply, Literal, Param, Program, reports
 from vyre.ir.chains import Axis, Source
 from vyre.ir.floats import APPROXIMATE
-from vyre.ir.schedule import MAX_BUFFER_BYTES
+from vyre.ir.schedule import MAX_BUFFER_BYTES, size
 from vyre.ir.tree import all_nodes
-from vyre.lang import programs
+from vyre.lang import layouts, programs
 from vyre.lang.definition import BATCHED, Definition, Window
+from vyre.lang.layouts import Arguments
 from vyre.runtime import fusion
-from vyre.runtime.binding import Parameters, infer_results
+from vyre.runtime.binding import infer_results
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 
 
@@ -56,6 +57,18 @@ class Step:
         """Whether a buffer may turn out too short."""
         return any(reports.room_of(name) in self.parameters for name in self.program.counted)
 
+    def footprint(self) -> dict[str, int]:
+        """The bytes of each buffer that it allocates, were it run in one piece."""
+        values = dict.fromkeys(self.program.buffer, 0) | dict(self.parameters)
+        values |= {name: node.meta.size for name, node in self.operands.items()}
+        values |= self.position(0, self.count)
+        found = {}
+        for buffer in self.program.buffers:
+            if buffer.length and not buffer.role.local:
+                values[buffer.name] = size(buffer.length, values)
+                found[buffer.name] = values[buffer.name] * buffer.type.size
+        return found
+
     def position(self, start: int, stop: int) -> dict[str, int]:
         """The parameters that tell a chain which of its elements to compute."""
         parameters = {self.count_parameter: stop - start} if self.count_parameter else {}
@@ -88,7 +101,7 @@ def is_native(call: Call) -> bool:
 def single_step(
     op: Definition,
     settings: Settings,
-    parameters: Parameters,
+    parameters: Arguments,
     metas: tuple[Meta, ...],
     scalars: tuple[bool, ...],
     limits: Limits,
@@ -116,7 +129,10 @@ def make_step(calls: Sequence[Call], limits: Limits) -> Step:
 
 def _parameters(call: Call, program: Program) -> dict[str, int]:
     """The call's own. The others are zero until the runtime has more to say."""
-    return {param.name: 0 for param in program.parameters} | dict(call.parameters)
+    zeros, shapes = {p.name: 0 for p in program.parameters}, (arg.meta.shape for arg in call.args)
+    if call.op.elementwise:
+        return zeros
+    return zeros | layouts.values(call.op, call.parameters, shapes, zeros)
 
 
 def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
@@ -155,7 +171,7 @@ def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
         program,
         operands,
         parameters,
-        frozenset(split),
+        frozenset(split if last.op.window or not closing else ()),
         (last.op.window or Window()).carry,
         meta.size,
         fused.count.name if isinstance(fused.count, Param) else None,

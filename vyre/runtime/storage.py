@@ -66,9 +66,8 @@ class Check:
         else:
             offset += origin.elements.get(failure.of or next(iter(origin.elements), ""), 0)
         within = "" if record is None else f" of {failure.record} {record}"
-        return DataError(
-            f"{failure.problem}, at offset {offset}{within}", failure.fix, offset, record
-        )
+        problem = failure.problem + ", at offset {}" * ("{}" not in failure.problem)
+        return DataError(problem.replace("{}", str(offset)) + within, failure.fix, offset, record)
 
 
 def pending(checks: Iterable[Check]) -> tuple[Check, ...]:

@@ -22,7 +22,7 @@ CLASSES: dict[str, Callable[[Any, int], Any]] = {
 
 def run(subject: Subject) -> Iterator[str]:
     op = subject.op
-    arrays = [array for case in subject.cases() for array in case.arrays(op)]
+    arrays = [array.ravel() for case in subject.cases() for array in case.arrays(op)]
     bits = [array.view(f"u{array.itemsize}") for array in arrays]
     for name in op.equivalence_classes:
         if name not in CLASSES:

@@ -15,7 +15,7 @@ def run(subject: Subject) -> Iterator[str]:
         for program in subject.programs():
             outcome = cases.dispatch(ReferenceBackend(), op, program, case)
             if (
-                not agree(op, case, outcome, cases.expect(op, reference, case))
+                not agree(op, reference, case, outcome, cases.expect(op, reference, case))
                 if reference
                 else isinstance(outcome, Refused)
             ):

@@ -20,7 +20,7 @@ def run(subject: Subject) -> Iterator[str]:
         return
     for case in subject.cases():
         if isinstance(outcome := expect(op, reference, case), tuple):
-            declared = output_sizes(program, case.inputs, case.config(program))
+            declared = output_sizes(program, case.operands(op), case.config(op, program))
             for port, size, data in zip(
                 op.outputs_for(case.settings), declared, outcome, strict=False
             ):

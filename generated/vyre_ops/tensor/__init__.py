@@ -4,50 +4,130 @@
 
 from ._abs_v1 import abs
 from ._add_v1 import add
+from ._all_v1 import all
 from ._and_v1 import and_
+from ._any_v1 import any
+from ._argmax_v1 import argmax
+from ._argmin_v1 import argmin
 from ._astype_v1 import astype
+from ._broadcast_v1 import broadcast
+from ._clamp_v1 import clamp
+from ._concat_v1 import concat
 from ._convert_v1 import convert
 from ._div_v1 import div
+from ._embed_v1 import embed
 from ._eq_v1 import eq
+from ._flatten_v1 import flatten
 from ._floor_div_v1 import floor_div
+from ._fma_v1 import fma
+from ._gather_v1 import gather
 from ._ge_v1 import ge
+from ._gelu_v1 import gelu
 from ._gt_v1 import gt
+from ._index_add_v1 import index_add
+from ._index_select_v1 import index_select
+from ._inverse_v1 import inverse
+from ._layer_norm_v1 import layer_norm
 from ._le_v1 import le
+from ._log2_v1 import log2
 from ._lt_v1 import lt
+from ._matmul_certified_v1 import matmul_certified
+from ._matmul_v1 import matmul
+from ._max_v1 import max
+from ._mean_v1 import mean
+from ._min_v1 import min
 from ._mod_v1 import mod
 from ._mul_v1 import mul
 from ._ne_v1 import ne
 from ._neg_v1 import neg
+from ._nonzero_v1 import nonzero
 from ._not_v1 import not_
 from ._or_v1 import or_
+from ._permute_v1 import permute
 from ._pow_v1 import pow
+from ._prod_v1 import prod
+from ._relu_v1 import relu
+from ._reshape_v1 import reshape
+from ._scatter_v1 import scatter
 from ._shl_v1 import shl
 from ._shr_v1 import shr
+from ._sigmoid_v1 import sigmoid
+from ._slice_v1 import slice
+from ._softmax_v1 import softmax
+from ._sqrt_v1 import sqrt
+from ._square_v1 import square
+from ._squeeze_v1 import squeeze
 from ._sub_v1 import sub
+from ._sum_v1 import sum
+from ._tanh_v1 import tanh
+from ._transpose_v1 import transpose
+from ._unsqueeze_v1 import unsqueeze
+from ._valuation_v1 import valuation
+from ._where_v1 import where
 from ._xor_v1 import xor
 
 __all__ = [
     "abs",
     "add",
+    "all",
     "and_",
+    "any",
+    "argmax",
+    "argmin",
     "astype",
+    "broadcast",
+    "clamp",
+    "concat",
     "convert",
     "div",
+    "embed",
     "eq",
+    "flatten",
     "floor_div",
+    "fma",
+    "gather",
     "ge",
+    "gelu",
     "gt",
+    "index_add",
+    "index_select",
+    "inverse",
+    "layer_norm",
     "le",
+    "log2",
     "lt",
+    "matmul",
+    "matmul_certified",
+    "max",
+    "mean",
+    "min",
     "mod",
     "mul",
     "ne",
     "neg",
+    "nonzero",
     "not_",
     "or_",
+    "permute",
     "pow",
+    "prod",
+    "relu",
+    "reshape",
+    "scatter",
     "shl",
     "shr",
+    "sigmoid",
+    "slice",
+    "softmax",
+    "sqrt",
+    "square",
+    "squeeze",
     "sub",
+    "sum",
+    "tanh",
+    "transpose",
+    "unsqueeze",
+    "valuation",
+    "where",
     "xor",
 ]

@@ -28,6 +28,13 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Idempotent"),),
+        proofs=(
+            "164b5550c6cef441",
+            "3d856ceeba9c3e3d",
+            "a6b398cc9090cdb5",
+            "3397dcc6145f4c59",
+            "9cda2a80e6ac47d6",
+        ),
         examples=(Example(inputs=((1, -2),), output=(1, 2)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"),),

@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -33,6 +34,41 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0, over="integers"),
             Law(name="Identity", element=-0.0, over="floats"),
         ),
+        proofs=(
+            "4419e3219a913919",
+            "5db7b561e44611be",
+            "24617eeb39d7b297",
+            "cd0884eda482aa36",
+            "cbdfcbea0d267bdb",
+            "8e68cc0aa69271de",
+            "64d447ae38edecf2",
+            "216a066456cbb0c8",
+            "3904e401b67769d0",
+            "2d078297cd353d31",
+            "023406d1e5efac2c",
+            "42eeba569d6fb746",
+            "f56fa106669f87b5",
+            "7371f82ee2546657",
+            "fdea59e1936170b3",
+            "75b92ce267532b56",
+            "7438b613744f0233",
+            "4facfdca83efcc69",
+            "b5d309e4d26d1010",
+            "0fe57ef0c9d0c3f2",
+            "083bc1b7274ef976",
+            "6d61b828379a7dae",
+            "6de0a9648f53ca1e",
+            "3be15ebae1bbf701",
+            "842a9309d977fd25",
+            "8385f1b011c9f6bf",
+            "442fdf1541ebf97a",
+            "125302f696df5c6c",
+            "cbc0907950a20578",
+            "74e37a540ff2f1af",
+            "0df537641bd1e7bc",
+            "469e9133d750875b",
+        ),
+        contracts=Contracts(requires=("add",), provides=("closure", "add"), elements=("a", "b")),
         examples=(
             Example(inputs=((1, -2), 3), output=(4, 1)),
             Example(inputs=(100000000.0, 1.0), output=100000000.0),
@@ -40,7 +76,7 @@ SPEC = CATALOG.add(
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
-        kernel="a + b",
+        kernel="domain.add(a, b)",
     )
 )
 
@@ -58,8 +94,9 @@ def add(a: Host, b: Host) -> NDArray[Any]: ...
 def add(a: Operand, b: Operand) -> object:
     """The sum. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Commutative, Associative over
-    integers, Identity(0) over integers, Identity(-0.0) over floats.
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires add. Laws:
+    Commutative, Associative over integers, Identity(0) over integers, Identity(-0.0)
+    over floats.
 
     add([1, -2], 3) gives [4, 1].
 

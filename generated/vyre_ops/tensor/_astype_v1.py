@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Number,
@@ -29,6 +30,7 @@ SPEC = CATALOG.add(
         description="From a float to an integer it truncates and saturates, and a NaN gives 0.",
         archetype="elementwise",
         category="A",
+        contracts=Contracts(elements=("x",)),
         examples=(
             Example(inputs=((-1, 256),), output=(255, 0), parameters={"dtype": "Bytes"}),
             Example(
@@ -66,7 +68,7 @@ def astype(x: Operand, dtype: TypeLike) -> object:
     From a float to an integer it truncates and saturates, and a NaN gives 0.
 
     T is one of U32, I32, U64, I64, Bytes, Bool, F32, F16, BF16. dtype is one of U32,
-    I32, U64, I64, Bytes, Bool, F32, F16, BF16.
+    I32, U64, I64, Bytes, Bool, F32, F16, BF16. It takes any domain.
 
     astype([-1, 256], dtype='Bytes') gives [255, 0].
 

@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -31,6 +32,24 @@ SPEC = CATALOG.add(
             Law(name="RightIdentity", element=1),
             Law(name="Absorbing", element=0, over="integers"),
         ),
+        proofs=(
+            "fb57c98e9afabbfa",
+            "5a338bb947f55b07",
+            "0336c036781568d1",
+            "8484b774a516a333",
+            "34b4ded3a2169ee0",
+            "c6ed12044f3201f9",
+            "46146f31ddf32e5b",
+            "05c8d24c329922fa",
+            "d8f013e3454c9b84",
+            "7b6a930d76a819d0",
+            "e97746f489148d04",
+            "93006bed2cf6a147",
+            "23d3e21cce9a23c6",
+            "758609e558b13440",
+            "037311ed46264921",
+        ),
+        contracts=Contracts(requires=("div",), provides=("closure", "div"), elements=("a", "b")),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),
             Example(inputs=(1.0, 3.0), output=0.33333334),
@@ -38,7 +57,7 @@ SPEC = CATALOG.add(
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
-        kernel="a / b if T.floating else a // b",
+        kernel="domain.div(a, b)",
     )
 )
 
@@ -56,8 +75,8 @@ def div(a: Host, b: Host) -> NDArray[Any]: ...
 def div(a: Operand, b: Operand) -> object:
     """The quotient. That of integers is rounded down, and is 0 if b is 0.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: RightIdentity(1), Absorbing(0) over
-    integers.
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires div. Laws:
+    RightIdentity(1), Absorbing(0) over integers.
 
     div([7, -7, 7], [2, 2, 0]) gives [3, -4, 0].
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -29,6 +30,21 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="A",
         laws=(Law(name="Commutative"), Law(name="SelfInverse", element=1, over="integers")),
+        proofs=(
+            "f12bda1495bcde7f",
+            "0701088d14ef173d",
+            "033b7c023517b063",
+            "7526cbebaed9acd4",
+            "4c8a95caf6937fc4",
+            "ac6c976dad5f9f1d",
+            "2c19580bad2aadaf",
+            "a00c3311f17e343c",
+            "d72e354d5abe2ab9",
+            "b31a4c346738c571",
+            "de6b2c1aca977c8f",
+            "769093b49ce5ed8e",
+        ),
+        contracts=Contracts(elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, True, False)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
@@ -51,8 +67,8 @@ def eq(a: Host, b: Host) -> NDArray[np.bool]: ...
 def eq(a: Operand, b: Operand) -> object:
     """Whether a equals b.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool, F32. Laws: Commutative, SelfInverse(1)
-    over integers.
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32. It takes any domain. Laws:
+    Commutative, SelfInverse(1) over integers.
 
     eq([-1, 2, 3], 2) gives [False, True, False].
     """

@@ -34,6 +34,18 @@ SPEC = CATALOG.add(
             Law(name="RightIdentity", element=1, over="integers"),
             Law(name="Absorbing", element=0, over="integers"),
         ),
+        proofs=(
+            "65e3b1654d4a1f2b",
+            "b7c7a88a935eee05",
+            "69023f7fc9060653",
+            "34348aed61c8db0f",
+            "336ca22736b24627",
+            "b056911797e87d7c",
+            "debd6b79cafd83cd",
+            "3fe9ae92745fa766",
+            "89a8d528a25284ea",
+            "70102256424d90eb",
+        ),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),
             Example(inputs=((-7.5, 1.0), (2.0, 0.1)), output=(-4.0, 9.0)),

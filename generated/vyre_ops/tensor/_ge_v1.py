@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -29,6 +30,14 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="A",
         laws=(Law(name="SelfInverse", element=1, over="integers"),),
+        proofs=(
+            "cb6fbebd09d42521",
+            "b80997e54967ed33",
+            "20f99ce1fa9b473f",
+            "f2a779b61c532465",
+            "f707da24b0d17163",
+        ),
+        contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, True, True)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
@@ -51,7 +60,8 @@ def ge(a: Host, b: Host) -> NDArray[np.bool]: ...
 def ge(a: Operand, b: Operand) -> object:
     """Whether a is at least b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: SelfInverse(1) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
+    SelfInverse(1) over integers.
 
     ge([-1, 2, 3], 2) gives [False, True, True].
     """

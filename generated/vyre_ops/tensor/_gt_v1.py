@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -29,6 +30,19 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="A",
         laws=(Law(name="Trichotomy", over="integers"), Law(name="SelfInverse", element=0)),
+        proofs=(
+            "073a52899076d2f5",
+            "ac1d43cd06f83136",
+            "d66c207332498999",
+            "4f983e938de864e5",
+            "ead4bc65cacf2ba7",
+            "d92c80db9e4fd8e0",
+            "b937a49939bf9c51",
+            "bd75816af5296b76",
+            "dd3f69a3d0a23416",
+            "fad0242ac729f1d7",
+        ),
+        contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, False, True)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
@@ -51,8 +65,8 @@ def gt(a: Host, b: Host) -> NDArray[np.bool]: ...
 def gt(a: Operand, b: Operand) -> object:
     """Whether a is greater than b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Trichotomy over integers,
-    SelfInverse(0).
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
+    Trichotomy over integers, SelfInverse(0).
 
     gt([-1, 2, 3], 2) gives [False, False, True].
     """

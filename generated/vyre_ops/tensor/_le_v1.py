@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -29,6 +30,14 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="A",
         laws=(Law(name="SelfInverse", element=1, over="integers"),),
+        proofs=(
+            "9e4f1a14c7050d81",
+            "fa6d45a43b886d44",
+            "0bfc39dc5ad40876",
+            "b19d5fa0d2a66aa0",
+            "992661c85cc725ca",
+        ),
+        contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(True, True, False)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
@@ -51,7 +60,8 @@ def le(a: Host, b: Host) -> NDArray[np.bool]: ...
 def le(a: Operand, b: Operand) -> object:
     """Whether a is at most b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: SelfInverse(1) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
+    SelfInverse(1) over integers.
 
     le([-1, 2, 3], 2) gives [True, True, False].
     """

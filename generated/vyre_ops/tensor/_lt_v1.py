@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -29,6 +30,19 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="A",
         laws=(Law(name="Trichotomy", over="integers"), Law(name="SelfInverse", element=0)),
+        proofs=(
+            "c99f1ff87b62329f",
+            "1471e8533031f492",
+            "bb1f4cbc58a1121a",
+            "687454f5ac5866c5",
+            "5ca84ff47073da86",
+            "f6ad0f40fe5913ce",
+            "c56ea69da3dd1a67",
+            "6494b45b7d361157",
+            "5c5488fe38a36a5d",
+            "f4f6f2b7d4642227",
+        ),
+        contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(True, False, False)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
@@ -51,8 +65,8 @@ def lt(a: Host, b: Host) -> NDArray[np.bool]: ...
 def lt(a: Operand, b: Operand) -> object:
     """Whether a is less than b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Trichotomy over integers,
-    SelfInverse(0).
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
+    Trichotomy over integers, SelfInverse(0).
 
     lt([-1, 2, 3], 2) gives [True, False, False].
     """

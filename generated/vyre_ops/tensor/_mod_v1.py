@@ -31,6 +31,16 @@ SPEC = CATALOG.add(
             Law(name="Absorbing", element=0, over="integers"),
             Law(name="SelfInverse", element=0, over="integers"),
         ),
+        proofs=(
+            "dadccb457bb027f0",
+            "dd896d2f6bbbb4a6",
+            "b01aa868ccc4c984",
+            "3618ebbe42a195b1",
+            "d52530f4e8eaed42",
+            "139eddf0c18cd86b",
+            "479a66759e93777c",
+            "5c7f221ca226212d",
+        ),
         examples=(
             Example(inputs=((-7, 7, 7), (3, -3, 0)), output=(2, -2, 0)),
             Example(inputs=((-7.5, 1.0), (2.0, 0.0)), output=(0.5, float("nan"))),

@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -34,11 +35,57 @@ SPEC = CATALOG.add(
             Law(name="Absorbing", element=0, over="integers"),
             Law(name="DistributiveOver", op="tensor.add", over="integers"),
         ),
+        proofs=(
+            "04c75cb5efa8d895",
+            "9c463925a287bde0",
+            "c65c6f57953354e3",
+            "92ebbbe9d057a63d",
+            "6272f494c416aa01",
+            "e6e0c3e83e259862",
+            "f5c1012b71e26121",
+            "a4e2f35338f24020",
+            "373b82c7929c6ff0",
+            "5530aec1bd2d577f",
+            "04459fa550878b9a",
+            "810e909608c3fd48",
+            "c8f11ab4fd04d774",
+            "97aa1ae5a404f95e",
+            "6169be09d2db10b8",
+            "1af0e8b86bd9401d",
+            "88104dcd45ebbbfe",
+            "54f39c400c3499f8",
+            "ba37f887175f8f9e",
+            "477c2770464471ad",
+            "05bdb3408564db14",
+            "a89119752c922270",
+            "5bf4ca90b99b0abc",
+            "13fac840eabd1e7b",
+            "0cb529c390698b84",
+            "1961b0a372b896ad",
+            "81a9c07c16ea5b55",
+            "b7d394de3cfc3023",
+            "8fda87174c134585",
+            "f18d694a8b4d245b",
+            "1b1996b9444f0022",
+            "636ae53d21f30f9c",
+            "c8beabff2b46c982",
+            "693ec73fd5d39d18",
+            "e5742946c937a3fe",
+            "fd059dca801fe4f8",
+            "76e2611ca9335b77",
+            "297bcc2de5af48d2",
+            "94b6e2393ce117c3",
+            "5a0386fbb24f94f7",
+            "1a92768ca9d5e2a0",
+            "901c64bfcefb98ef",
+            "68b9fbad89c694b1",
+        ),
+        contracts=Contracts(requires=("mul",), provides=("closure", "mul"), elements=("a", "b")),
         examples=(Example(inputs=((2, -5), 3), output=(6, -15)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
-        kernel="a * b",
+        kernel="domain.mul(a, b)",
     )
 )
 
@@ -56,9 +103,9 @@ def mul(a: Host, b: Host) -> NDArray[Any]: ...
 def mul(a: Operand, b: Operand) -> object:
     """The product. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Commutative, Associative over
-    integers, Identity(1), Absorbing(0) over integers, DistributiveOver(tensor.add) over
-    integers.
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires mul. Laws:
+    Commutative, Associative over integers, Identity(1), Absorbing(0) over integers,
+    DistributiveOver(tensor.add) over integers.
 
     mul([2, -5], 3) gives [6, -15].
     """

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -29,6 +30,21 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="A",
         laws=(Law(name="Commutative"), Law(name="SelfInverse", element=0, over="integers")),
+        proofs=(
+            "f7b0a6ecd257d293",
+            "5001c6651074a6f2",
+            "d8073295ea7908dc",
+            "6b7772df3cd21305",
+            "76c81a77eb7e8fae",
+            "d321c5361319d4f2",
+            "8bec6200312b7bac",
+            "6efcfd78c337f13c",
+            "72b3ea63a3bd9adf",
+            "54b7a3400a66e44c",
+            "c15e368b8c2c4cb0",
+            "febf72db6a9812c6",
+        ),
+        contracts=Contracts(elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(True, False, True)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
@@ -51,8 +67,8 @@ def ne(a: Host, b: Host) -> NDArray[np.bool]: ...
 def ne(a: Operand, b: Operand) -> object:
     """Whether a differs from b.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool, F32. Laws: Commutative, SelfInverse(0)
-    over integers.
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32. It takes any domain. Laws:
+    Commutative, SelfInverse(0) over integers.
 
     ne([-1, 2, 3], 2) gives [True, False, True].
     """

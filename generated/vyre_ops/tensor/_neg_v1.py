@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -28,11 +29,25 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Involution"),),
+        proofs=(
+            "fcd5ef2f2c9376d3",
+            "ad721da7ad718830",
+            "b53ba8b95909c87e",
+            "f76c1387a2913d63",
+            "55dd668c946d4ddf",
+            "8afbeee1ef7bcb20",
+            "8032bf8b0b6cb2fe",
+            "511a810c9c819499",
+            "35d9317e05bd9655",
+            "901f4da041fca4f8",
+            "01f303910b2bd67d",
+        ),
+        contracts=Contracts(requires=("neg",), provides=("closure", "neg"), elements=("a",)),
         examples=(Example(inputs=((1, -2),), output=(-1, 2)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
-        kernel="-a",
+        kernel="domain.neg(a)",
     )
 )
 
@@ -48,7 +63,8 @@ def neg(a: Host) -> NDArray[Any]: ...
 def neg(a: Operand) -> object:
     """The negation. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Involution.
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires neg. Laws:
+    Involution.
 
     neg([1, -2]) gives [-1, 2].
     """

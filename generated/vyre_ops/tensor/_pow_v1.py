@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -27,13 +28,30 @@ SPEC = CATALOG.add(
         summary="a to the power b.",
         description=(
             "Integers wrap, and give 0 for a negative b, unless a is 1 or -1. Floats have the "
-            "special cases of C's pow."
+            "special cases of C's pow. In a domain, b is a plain integer."
         ),
         archetype="binary-arithmetic",
         category="A",
         laws=(
             Law(name="RightIdentity", element=1, over="integers"),
             Law(name="LeftAbsorbing", element=1),
+        ),
+        proofs=(
+            "e918955c1059389e",
+            "4a25cbee6561cf27",
+            "b1b1a3d3c7715097",
+            "854f39b28b7257c9",
+            "39da2feb062e41a5",
+            "face86f0c769b46b",
+            "c7681018e6e6de8e",
+            "bd0f10bd4f82ba96",
+            "81066237f2ee9e5e",
+            "aa77b5bcefc86a2b",
+        ),
+        contracts=Contracts(
+            requires=("mul", "mul.Associative", "mul.Identity"),
+            provides=("closure",),
+            elements=("a",),
         ),
         ulp=1,
         boundary_values=(2.0, -3.0, 0.1, 127.5, 10000000.0),
@@ -109,14 +127,14 @@ def float_pow(a, b):
 def pow(a, b):
     if T.floating:
         return float_pow(a, b)
-    power = T(1)
+    power = T(domain.ONE)
     square = a
     for bit in range(T.bits):
         if b >> bit == 0:
             break
         if b >> bit & 1:
-            power *= square
-        square *= square
+            power = domain.mul(power, square)
+        square = domain.mul(square, square)
     return T(0) if T.signed and b < 0 and abs(a) != 1 else power
 """,
     )
@@ -137,10 +155,11 @@ def pow(a: Operand, b: Operand) -> object:
     """a to the power b.
 
     Integers wrap, and give 0 for a negative b, unless a is 1 or -1. Floats have the
-    special cases of C's pow.
+    special cases of C's pow. In a domain, b is a plain integer.
 
     T is one of U32, I32, U64, I64, Bytes, F32. A float result is within 1 ULP of the
-    rounded one. Laws: RightIdentity(1) over integers, LeftAbsorbing(1).
+    rounded one. Of a domain it requires mul, mul.Associative, mul.Identity. Laws:
+    RightIdentity(1) over integers, LeftAbsorbing(1).
 
     pow([3, 2, -1], [4, -1, -3]) gives [81, 0, -1].
 

@@ -51,9 +51,13 @@ fn tensor_pow(a_2: u32, b_2: u32) -> u32 {
             break;
         }
         if (t & 1u) != 0u {
-            power = power * square;
+            let a_3 = power;
+            let b_3 = square;
+            power = a_3 * b_3;
         }
-        square = square * square;
+        let a_4 = square;
+        let b_4 = square;
+        square = a_4 * b_4;
     }
     return power;
 }

@@ -8,6 +8,7 @@ from typing import Any, overload
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    Contracts,
     Example,
     Host,
     Law,
@@ -32,11 +33,36 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0, over="integers"),
             Law(name="InverseOf", op="tensor.add", over="integers"),
         ),
+        proofs=(
+            "507ef6e6c2712e47",
+            "5a481d01b104a548",
+            "9dbc342d3b8f080b",
+            "9da0eacd3b08ce52",
+            "2e76369053a17982",
+            "e883a7d83f13acf7",
+            "bfccbae8b46ca8f1",
+            "2e89c742b8f8bea3",
+            "e1219a1f69062948",
+            "7365a598fe13b496",
+            "fb98427e23b94813",
+            "cb5556ce6687c03a",
+            "594843ea64d173e9",
+            "5bec5e672fdd0b64",
+            "d4705b6a91d4ce53",
+            "06f6b6dc2e8eb751",
+            "73674808aafde021",
+            "c0e72901cb3162ae",
+            "5f2171096ae1e41e",
+            "90414c72c53c0958",
+            "dd5743b669a57610",
+            "7747a79da2598dcd",
+        ),
+        contracts=Contracts(requires=("sub",), provides=("closure", "sub"), elements=("a", "b")),
         examples=(Example(inputs=((1, 5), 3), output=(-2, 2)),),
         types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
-        kernel="a - b",
+        kernel="domain.sub(a, b)",
     )
 )
 
@@ -54,8 +80,8 @@ def sub(a: Host, b: Host) -> NDArray[Any]: ...
 def sub(a: Operand, b: Operand) -> object:
     """The difference. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: RightIdentity(0), SelfInverse(0)
-    over integers, InverseOf(tensor.add) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires sub. Laws:
+    RightIdentity(0), SelfInverse(0) over integers, InverseOf(tensor.add) over integers.
 
     sub([1, 5], 3) gives [-2, 2].
     """

@@ -257,5 +257,5 @@ def all_rows() -> list[Row]:
         _matching("literals", matching.plain_source, matching.names),
         _matching("phrases", matching.plain_source, matching.phrases),
         _matching("regexes", matching.leaky_source, matching.regexes),
-        *(_elementwise(spec) for spec in vyre.ops.specs() if spec.elementwise),
+        *(_elementwise(spec) for spec in vyre.ops.specs() if spec.elementwise and not spec.shaped),
     ]

@@ -17,6 +17,7 @@ for _command in (
     conformance.check,
     conformance.infer,
     conformance.freeze,
+    conformance.prove,
     conformance.append_only,
     certificates.certify,
     certificates.verify_cert,

@@ -20,7 +20,7 @@ from vyre_conform.archetypes import ARCHETYPES
 from vyre_tools import generator
 from vyre_tools.cli.common import FAILED_CHECK
 from vyre_tools.generator import output
-from vyre_tools.loader import SCHEMA, load_specs, spec_path
+from vyre_tools.loader import SCHEMA, load_catalog, spec_path
 from vyre_tools.loader.rules import check_identity
 
 SpecsOption = Annotated[
@@ -54,11 +54,11 @@ def generate(
     """Validate the specs, and write each op's shader, module and test."""
     folder, target, parent = _places(specs, out)
     try:
-        ops = load_specs(folder, parent)
+        catalog = load_catalog(folder, parent)
     except Rejected as error:
         print(error, file=sys.stderr)
         raise typer.Exit(FAILED_CHECK) from None
-    files = generator.render(ops, target)
+    files = generator.render(catalog, target)
     drift = output.drift(files, target) if check else output.write(files, target)
     if check and drift:
         print(*(f"{path}: {state}" for path, state in drift.items()), sep="\n", file=sys.stderr)
@@ -67,7 +67,7 @@ def generate(
         raise typer.Exit(FAILED_CHECK)
     removed = sum(state == "stale" for state in drift.values())
     changes = f"wrote {len(drift) - removed} files and removed {removed}" if drift else "up to date"
-    print(f"{len(ops)} ops: {changes}")
+    print(f"{len(catalog.specs())} ops: {changes}")
 
 
 def _places(

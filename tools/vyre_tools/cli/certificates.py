@@ -1,19 +1,21 @@
 """The commands that make and read certificates: certify, verify-cert and matrix."""
 
 import sys
+from dataclasses import asdict, astuple
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre_conform import certificate
-from vyre_conform.cases import specialisations, types_name
+from vyre_conform.library import STANDARD, Library
+from vyre_conform.matrix import support
 from vyre_tools.cli import common
 from vyre_tools.cli.authoring import SpecsOption
-from vyre_tools.cli.conformance import select
+from vyre_tools.cli.conformance import catalog_of, select
 
 
 def certify(
@@ -53,8 +55,8 @@ def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption =
     """Say whether a certificate is intact, and whether its ops are still today's."""
     made, (today, _) = certificate.read(file), select(None, specs)
     intact, changed = certificate.is_intact(made), certificate.outdated(made, today)
-    covered = {f"{each['id']}@{each['version']}" for each in made["ops"]}
-    others = [op.key for op in today if op.key not in covered]
+    covered = {*map(certificate.label, made["ops"])}
+    others = [op.label for op in today if op.label not in covered]
     if json:
         common.print_json(
             {"intact": intact, "current": not changed, "changed": changed, "not_covered": others}
@@ -70,54 +72,28 @@ def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption =
 
 def matrix(
     files: Annotated[list[Path] | None, typer.Argument(help="Certificates.")] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Fail unless each of their rows has passed.")
+    ] = False,
     specs: SpecsOption = None,
     json: common.JsonOption = False,
 ) -> None:
-    """Show, for each op, type and backend, what certificates give evidence of."""
-    ops, _ = select(None, specs)
+    """Show what certificates give evidence of, for each op, type or domain, and backend."""
     evidence = [certificate.read(path) for path in files or ()]
     for path, each in zip(files or (), evidence, strict=True):
         if not certificate.is_intact(each):
             raise VyreError(f"{path} differs from its own hash", "certify the backend again")
-    rows = []
-    for op in ops:
-        today = certificate.op_hash(op) if evidence else ""
-        everywhere = specialisations(op, exhaustive=True)
-        for types in dict.fromkeys(types_name(op, each) for each in everywhere):
-            cells = [
-                (
-                    " ".join(filter(None, (c["backend"]["id"], c["backend"]["adapter"]))),
-                    _cell(c, op.key, today, types),
-                )
-                for c in evidence
-            ]
-            for name, cell in cells or [("any", "no evidence")]:
-                rows.append(
-                    {
-                        "op": op.key,
-                        "type": types or op.inputs[0].type,
-                        "backend": name,
-                        "evidence": cell,
-                    }
-                )
+    rows = support(catalog_of(specs), Library.beside(specs) if specs else STANDARD, evidence)
     if json:
-        common.print_json(rows)
+        common.print_json([*map(asdict, rows)])
     else:
-        common.print_table(("op", "type", "backend", "evidence"), ([*row.values()] for row in rows))
+        common.print_table(("op", "type", "backend", "goldens", "evidence"), map(astuple, rows))
     if not evidence:
         print("Pass certificates from `vyre certify -o` to fill this in.", file=sys.stderr)
-
-
-def _cell(made: certificate.Certificate, key: str, today: str, types: str) -> str:
-    records = (r for r in made["ops"] if f"{r['id']}@{r['version']}" == key and types in r["types"])
-    return (
-        ", ".join(dict.fromkeys(_evidence(made, each, today) for each in records)) or "no evidence"
-    )
-
-
-def _evidence(made: certificate.Certificate, record: Any, today: str) -> str:
-    if record["hash"] != today:
-        return "outdated"
-    if record["unsupported"] or record["failures"]:
-        return "unsupported" if record["unsupported"] else "failed"
-    return str(made["tracks"][record["track"]]["level"] or "no level claimed")
+    if check and (lacking := [row for row in rows if not row.passed]):
+        first = lacking[0]
+        problem = f"{len(lacking)} rows have not passed, such as {first.op} on {first.type}"
+        print(
+            f"{problem}: {first.evidence}. Fix: certify them on {first.backend}.", file=sys.stderr
+        )
+        raise typer.Exit(common.FAILED_CHECK)

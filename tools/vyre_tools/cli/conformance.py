@@ -1,10 +1,12 @@
-"""The commands that hold ops to their answer keys: check, infer, freeze and append-only."""
+"""The commands that hold ops to their answer keys: check, infer, freeze, prove and append-only."""
 
 import os
 import sys
 from collections import Counter
 from dataclasses import asdict
 from fnmatch import fnmatchcase
+from itertools import chain
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +16,10 @@ import vyre
 from vyre.backends import selection
 from vyre.documents.text import read_text
 from vyre.errors import VyreError, suggest
+from vyre.lang.catalog import Catalog
 from vyre_conform import goldens, inference
 from vyre_conform.cases import specialisations
+from vyre_conform.domains import ops_over, with_domains
 from vyre_conform.gates import run_gates
 from vyre_conform.laws import describe
 from vyre_conform.library import STANDARD, Library
@@ -27,23 +31,31 @@ from vyre_conform.verdicts import can_prove, claims, judge, refutation, settings
 from vyre_tools.append_only import RELEASE_FILE, broken_promises, last_release
 from vyre_tools.cli import common
 from vyre_tools.cli.authoring import SpecsOption, checkout
-from vyre_tools.loader import load_specs
+from vyre_tools.loader import load_catalog, spec_path
+from vyre_tools.proof_records import PROOFS, proved, read_proofs
 
 WITNESSES = 1_000_000
 
 IdsArgument = Annotated[
-    list[str] | None, typer.Argument(help="Ids, with @VERSION if need be; * matches anything.")
+    list[str] | None,
+    typer.Argument(help="Ids, with @VERSION if need be, or domains; * matches anything."),
 ]
 
 
-def select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec], Library]:
+def catalog_of(specs: Path | None) -> Catalog[vyre.OpSpec]:
     """A pack's ops come straight from its specs, and the standard ones from the library."""
     from vyre_ops._catalog import CATALOG
 
-    known = load_specs(specs, CATALOG) if specs else CATALOG.specs()
+    return load_catalog(specs, CATALOG) if specs else CATALOG
+
+
+def select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec], Library]:
+    """The ops that match, in each domain too, and their answer keys."""
+    known = with_domains(catalog_of(specs))
 
     def matches(op: vyre.OpSpec, pattern: str) -> bool:
-        return any(fnmatchcase(name, pattern) for name in (op.id, op.key, op.path))
+        names = (op.id, op.key, op.path, op.label, *([op.domain.name] if op.domain else ()))
+        return any(fnmatchcase(name, pattern) for name in names)
 
     for pattern in ids or ():
         if not any(matches(op, pattern) for op in known):
@@ -72,7 +84,7 @@ def _checked(subject: Subject) -> dict[str, Any]:
     failures += [refutation(subject.op, each) for each in verdicts if each.status == "refuted"]
     score = Score() if failures else mutate(subject)
     return {
-        "op": op.key,
+        "op": op.label,
         "oracle": parity.oracle,
         "cases": parity.cases,
         "goldens": parity.goldens,
@@ -95,12 +107,12 @@ def check(
     """Run the gates, the references, the goldens, the laws and the mutants of ops."""
     ops, library = select(ids, specs)
     if wgsl:
-        _check_handwritten(ops, library, wgsl, backend, adapter)
+        _check_handwritten([op for op in ops if not op.domain], library, wgsl, backend, adapter)
         return
     reports = []
     with common.using(backend, adapter), common.working("starting") as status:
         for op in ops:
-            status.update(op.key)
+            status.update(op.label)
             reports.append(_checked(Subject(op, library)))
     if json:
         common.print_json(reports)
@@ -116,7 +128,7 @@ def _check_handwritten(
     from vyre.backends.wgpu import open_adapter
     from vyre_conform.handwritten import check_handwritten
 
-    if len(ops) > 1 or backend not in (None, "wgpu"):
+    if len(ops) != 1 or backend not in (None, "wgpu"):
         raise VyreError(
             "--wgsl checks one op on wgpu", "name one op, with @VERSION if it has several"
         )
@@ -168,7 +180,7 @@ def infer(
     id: Annotated[str, typer.Argument(help="An op's id.")], specs: SpecsOption = None
 ) -> None:
     """List the laws that an op obeys, ready to paste into its spec."""
-    for op in select([id], specs)[0]:
+    for op in (op for op in select([id], specs)[0] if not op.domain):
         print(f"# {op.key}\nlaws = [")
         with vyre.use("reference"):
             for law in inference.infer(op):
@@ -184,9 +196,38 @@ def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
     written = [path for op in ops for path in goldens.freeze(op, library)]
     for op in ops:
         if find_reference(op, library) is None:
-            place = library.references.joinpath(*op.path.split("."))
-            print(f"{op.key} gets goldens once it has a reference, {place}.py", file=sys.stderr)
+            parts = ("domains", op.domain.name) if op.domain else op.path.split(".")
+            place = library.references.joinpath(*parts)
+            print(f"{op.label} gets goldens once it has a reference, {place}.py", file=sys.stderr)
     print(f"wrote {len(written)} files of goldens")
+
+
+def prove(
+    ids: IdsArgument = None,
+    specs: SpecsOption = None,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; fail on drift.")] = False,
+) -> None:
+    """Record beside each spec the laws that Z3 proves, which vyre.compile may then rewrite by."""
+    if not can_prove():
+        raise VyreError("proofs need Z3", "install vyre's extra `prove`")
+    root, (chosen, _), drift = specs or checkout() / "specs", select(ids, specs), []
+    for op in (op for op in chosen if not op.domain):
+        path = (root / spec_path(op.id, op.version)).with_name(PROOFS)
+        forms = (ops_over(op.home(), each, [op]) for each in op.home().domains().values())
+        record, old = proved(chain([op], *forms)), read_proofs(path)
+        # A faster machine may prove more, and that is no fault of the record.
+        if not old.items() <= record.items() or (record != old and not check):
+            drift.append(path)
+            if not check:
+                path.write_bytes(f"{dumps(record, indent=1)}\n".encode())
+    if check and drift:
+        print(
+            *(f"{path} holds what is not proved. Fix: run `vyre prove`." for path in drift),
+            sep="\n",
+            file=sys.stderr,
+        )
+        raise typer.Exit(common.FAILED_CHECK)
+    print(f"wrote {len(drift)} records; run `vyre generate`" if drift else "up to date")
 
 
 def append_only(

@@ -1,9 +1,11 @@
 """The run command: an op on files."""
 
+import ast
 import mmap
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +40,7 @@ def run(
     ] = None,
     parameters: Annotated[
         list[str] | None,
-        typer.Option("-p", "--parameter", help="NAME=VALUE, as in op=max or T=I64."),
+        typer.Option("-p", "--parameter", help="NAME=VALUE, as in op=max, axes=1,0 or T=I64."),
     ] = None,
     backend: BackendOption = None,
     adapter: AdapterOption = None,
@@ -54,6 +56,7 @@ def run(
         [p for p in spec.inputs_for(chosen) if p in unfilled],
         spec.outputs_for(chosen),
     )
+    inputs = [p for k, p in enumerate(inputs) if k < len(files) or p.default is None]
     if len(outputs) > 1 and not (output or json):
         problem = f"{spec.id} gives " + " and ".join(port.name for port in outputs)
         raise VyreError(problem, "pass -o once for each, or --json")
@@ -73,7 +76,12 @@ def run(
     elif [port.type for port in outputs] == ["Bytes"]:
         sys.stdout.buffer.write(results[0].tobytes())
     else:
-        table = results[0].reshape(-1, outputs[0].columns or 1)
+        table = results[0].reshape(
+            -1,
+            results[0].shape[-1] or 1
+            if results[0].ndim > 1 and (spec.shaped or outputs[0].columns)
+            else 1,
+        )
         rows = table if is_float(table.dtype) else (table + np.uint8(0)).tolist()
         sys.stdout.writelines(" ".join(map(str, row)) + "\n" for row in rows)
 
@@ -92,6 +100,9 @@ def _parameters(spec: vyre.OpSpec, texts: Sequence[str]) -> dict[str, Any]:
             named[name] = {"true": True, "false": False}.get(value.casefold(), value)
         elif kinds[name] == "value" and value.removeprefix("-").isdecimal():
             named[name] = int(value)
+        elif kinds[name] in ("value", "shaping"):
+            with suppress(ValueError, SyntaxError, MemoryError, RecursionError):
+                named[name] = ast.literal_eval(value.title())
     return named
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from vyre.cache import remembered
+from vyre.lang.catalog import Catalog
+from vyre.lang.domains import DEFAULT
 from vyre.lowering.templates import environment
 from vyre.runtime.spec import OpSpec
 from vyre_tools.fingerprints import fingerprint
@@ -18,6 +20,7 @@ from vyre_tools.generator.literals import classes_in, literal
 from vyre_tools.loader import spec_path
 
 _IMPORTS = {
+    "collections.abc": ("Sequence",),
     "typing": ("Any", "Literal", "overload"),
     "vyre.authoring": ("ArrayT", "Host", "Number", "Operand", "Real", "TypeLike"),
 }
@@ -50,10 +53,12 @@ class Target:
         return cls(out, out / "tests", out / "README.md", specs)
 
 
-def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
+def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
     """Every generated file. The same specs always give the same texts."""
     files: dict[Path, str] = {}
     members: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
+    members[()] = {}
+    ops, domains = catalog.specs(), catalog.domains(inherited=False)
     package = target.package.resolve().name
     specs = None
     if target.pack_specs:
@@ -73,15 +78,27 @@ def render(ops: Sequence[OpSpec], target: Target) -> dict[Path, str]:
         members[tuple(folders)][name] = module
         for depth, folder in enumerate(folders):
             members[tuple(folders[:depth])][folder] = None
+    for name in domains.keys() - {DEFAULT}:
+        files[target.tests / f"test_domain_{name}.py"] = _fill(
+            "python/test.py.j2",
+            domain=name,
+            package=package,
+            spec=f"domains/{name}.toml",
+            specs=specs,
+        )
     for family, names in members.items():
         files[target.package.joinpath(*family, "__init__.py")] = _fill(
             "python/package.py.j2",
             family=".".join(family),
             families=sorted(name for name, module in names.items() if module is None),
             functions=sorted(((m, n) for n, m in names.items() if m), key=lambda x: _natural(x[0])),
-            names=sorted([*names, *["get", "specs"] * (not family)], key=_natural),
+            names=sorted([*names, *["domain", "get", "specs"] * (not family)], key=_natural),
         )
-    files[target.package / "_catalog.py"] = _fill("python/catalog.py.j2", standard=target.standard)
+    files[target.package / "_catalog.py"] = _fill(
+        "python/catalog.py.j2",
+        standard=target.standard,
+        domains=[literal(each, "    ") for each in domains.values()],
+    )
     files[target.package / "py.typed"] = _fill("python/py.typed.j2")
     if not target.standard:
         files[target.tests / "__init__.py"] = _fill("python/tests.py.j2")

@@ -9,7 +9,15 @@ from itertools import product
 from vyre.ir import Type
 from vyre.ir.types import FLOATS
 from vyre.lang.definition import BATCHED, Definition, Example, Parameter, Port, Setting
+from vyre.runtime.parameters import OPTIONAL
 from vyre_tools.generator.literals import WIDTH, docstring, literal
+
+_ANNOTATIONS = {
+    "integer": "Number",
+    "integers": "Number | Sequence[Number]",
+    "flag": "bool",
+    "F32": "Real",
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Function:
 
 def function_of(op: Definition) -> Function:
     """An Array among the inputs gives Arrays; otherwise the results are host values."""
-    count = len(op.required_inputs)
+    count = 1 if op.variadic else len(op.required_inputs)
     overloads = []
     for settings, extras in _forms(op):
         ports = op.outputs_for(settings)
@@ -36,7 +44,7 @@ def function_of(op: Definition) -> Function:
             )
         results = [_host_type(op, port, settings) for port in ports]
         overloads.append(_header(op, ["Host"] * count, extras("Host"), results))
-    if op.elementwise:
+    if op.elementwise and not op.shaped:
         overloads = [*_on_numbers(op), *overloads]
     extras_of_any = [*map(_parameter, op.parameters)]
     extras_of_any += ["*", f"{op.offsets.name}: Operand | None = None"] if op.offsets else []
@@ -87,8 +95,12 @@ def _extras(op: Definition, batched: bool, masked: bool | None, offsets_type: st
 def _header(
     op: Definition, inputs: Sequence[str], extras: Sequence[str], results: Sequence[str]
 ) -> str:
-    args = [f"{port.name}: {type}" for port, type in zip(op.required_inputs, inputs, strict=True)]
-    args += extras
+    args = [
+        f"{port.name}: {type}"
+        + f" = {port.default}" * (port.default is not None and "ArrayT" not in inputs[k:])
+        for k, (port, type) in enumerate(zip(op.required_inputs, inputs, strict=False))
+    ]
+    args = [f"{op.variadic}: Sequence[{inputs[0]}]", *extras] if op.variadic else [*args, *extras]
     result = results[0] if len(results) == 1 else f"tuple[{', '.join(results)}]"
     line = f"def {op.python_name}({', '.join(args)}) -> {result}:"
     if len(line) + len(" ...") <= WIDTH:
@@ -102,6 +114,11 @@ def _parameter(parameter: Parameter) -> str:
     name, default = parameter.name, parameter.default
     if parameter.kind == "type":
         return f"{name}: TypeLike" + " | None = None" * (default is not None)
+    if parameter.kind == "shaping" or parameter.type == Type.F32:
+        type: str | None = _ANNOTATIONS[str(parameter.type)]
+        if default == OPTIONAL:
+            return f"{name}: {str(type).replace('[Number]', '[Number | None]')} | None = None"
+        return f"{name}: {type}" + f" = {default}" * (default is not None)
     if parameter.kind == "value" and default == Type(str(parameter.type)).max:
         return f"{name}: Number | None = None"  # The greatest value is no limit.
     type = {"value": "Number", "flag": "bool"}.get(parameter.kind)
@@ -123,6 +140,8 @@ def _number_type(op: Definition, port: Port, of_variable: str = "Any") -> str:
 def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> str:
     flat = port.length or port.counted
     per_record = settings[BATCHED] and (port.per_record or port.cuts or port.masks)
+    if port.shape:
+        return "Any"  # A number, if the shape has no axes.
     if not (op.elementwise or port.like or flat or per_record):
         return _number_type(op, port)
     if port.type == Type.BYTES and flat:
@@ -133,8 +152,14 @@ def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> s
 
 def signature_of(op: Definition) -> str:
     """The op as one line, in the types of specs."""
-    args = [f"{port.name}: {port.type}" for port in op.required_inputs]
-    args += [p.name if p.default is None else f"{p.name}={p.default}" for p in op.parameters]
+    args = [
+        f"{port.name}: {port.type}" + f" = {port.default}" * (port.default is not None)
+        for port in op.required_inputs
+    ]
+    args = [f"{op.variadic}: [{op.inputs[0].type}, ...]"] if op.variadic else args
+    for each in op.parameters:
+        default = None if each.kind == "shaping" and each.default == OPTIONAL else each.default
+        args.append(each.name if each.default is None else f"{each.name}={default}")
     args += [f"{op.offsets.name}=None"] if op.offsets else []
     results = ", ".join(" ".join(port.type.split()) for port in op.outputs_for({}))
     return f"({', '.join(args)}) -> {results}"
@@ -144,7 +169,16 @@ def facts_of(op: Definition) -> list[str]:
     """Sentences on the op's types, parameters and laws."""
     facts = [f"{name} is one of {', '.join(types)}." for name, types in op.types.items()]
     facts += [f"{p.name} is one of {', '.join(p.choices)}." for p in op.parameters if p.choices]
-    facts += [f"A float result is within {op.ulp} ULP of the rounded one."] * bool(op.ulp)
+    if op.ulp:
+        bound = (
+            f"off by at most {op.ulp} ULP of {op.ulp_of}"
+            if op.ulp_of
+            else f"within {op.ulp} ULP of the rounded one"
+        )
+        facts.append(f"A float result is {bound}.")
+    if op.contracts:
+        needs = ", ".join(op.contracts.requires)
+        facts.append(f"Of a domain it requires {needs}." if needs else "It takes any domain.")
     return [*facts, f"Laws: {laws_of(op)}."] if op.laws else facts
 
 
@@ -186,6 +220,7 @@ def _example(op: Definition, example: Example) -> str:
 
     count = len(op.required_inputs)
     args = [*map(shown, example.inputs[:count])]
+    args = [f"[{', '.join(args)}]"] if op.variadic else args
     args += [f"{name}={value!r}" for name, value in example.parameters.items()]
     args += [f"{op.inputs[-1].name}={shown(offsets)}" for offsets in example.inputs[count:]]
     return docstring(f"{op.python_name}({', '.join(args)}) gives {shown(example.output)}.")

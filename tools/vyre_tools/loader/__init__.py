@@ -10,20 +10,24 @@ from pathlib import Path
 from vyre.cache import remembered
 from vyre.documents import positions
 from vyre.documents.document import Document
-from vyre.errors import Fault, Location, Rejected, VyreError
+from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.ir.validator import layer
 from vyre.lang import programs, source
 from vyre.lang.catalog import Catalog
+from vyre.lang.contracts import domain_of
 from vyre.lang.values import AlreadyReported, KernelError
 from vyre.resources import SPECS
 from vyre.runtime.spec import OpSpec
 from vyre_conform.cases import specialisations
 from vyre_conform.inference import complete
 from vyre_tools.fingerprints import fingerprint
+from vyre_tools.loader.domains import FOLDER, DomainFile
 from vyre_tools.loader.findings import output_path
 from vyre_tools.loader.helpers import Helpers, Merged
 from vyre_tools.loader.model import to_spec
 from vyre_tools.loader.rules import check_structure
+from vyre_tools.loader.tensors import formula_faults
+from vyre_tools.proof_records import PROOFS, read_proofs
 
 SCHEMA = SPECS / "schema" / "spec.schema.json"
 FILE_NAME = "spec.toml"
@@ -49,19 +53,25 @@ class _Entry:
     compilable: bool
 
 
-def load_specs(root: Path, parent: Catalog[OpSpec] | None = None) -> list[OpSpec]:
-    """Every spec below `root`. A pack passes the standard catalog as its `parent`."""
+def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[OpSpec]:
+    """Every spec below `root`, and the domains beside them. A pack's `parent` is the standard."""
     paths = sorted(path for path in root.rglob("*") if path.name.casefold() == FILE_NAME)
-    if not paths:
+    domain_paths = sorted((root / FOLDER).glob("*.toml"))
+    if not paths and not domain_paths:
         raise VyreError(f"there is no {FILE_NAME} below {root}", "start one with `vyre new`")
     faults: list[Fault] = []
     entries, helpers = list[_Entry](), Helpers(root)
-    for path in paths:
+    catalog, domains = Catalog(parent), list[DomainFile]()
+    for path in (*paths, *domain_paths):
         try:
-            entries.append(_read(path, helpers))
+            if path in paths:
+                entries.append(_read(path, helpers))
+            else:
+                domains.append(DomainFile(path, helpers, catalog))
         except Rejected as error:
             faults += error.faults
-    catalog = Catalog(parent)
+    for spec in filter(None, (each.spec for each in domains)):
+        catalog.add_domain(spec)
     for entry in entries:
         _check_place(entry, root, entries, parent)
     compilable = [entry for entry in entries if entry.compilable]
@@ -73,13 +83,13 @@ def load_specs(root: Path, parent: Catalog[OpSpec] | None = None) -> list[OpSpec
     for entry in sound:
         if not any(fault.id == "law" for fault in entry.document.faults):
             entry.op = catalog.add(_with_laws(entry))
-    if (
-        faults := faults
-        + helpers.faults
-        + [fault for entry in entries for fault in entry.document.faults]
-    ):
+    faults += helpers.faults + [fault for entry in entries for fault in entry.document.faults]
+    for each in domains if not faults else ():
+        if each.spec:
+            each.check(catalog)
+    if faults := faults + [fault for each in domains for fault in each.document.faults]:
         raise Rejected(sorted(faults, key=lambda fault: (fault.at, fault.problem)))
-    return catalog.specs()
+    return catalog
 
 
 def _read(path: Path, helpers: Helpers) -> _Entry:
@@ -89,9 +99,13 @@ def _read(path: Path, helpers: Helpers) -> _Entry:
     merged = Merged(document, helpers)
     if not merged.intact:
         document.broken |= {"helpers", "passes", "buffers"}
-    op = to_spec(merged.data, merged.kernels)
+    op = to_spec(merged.data, merged.kernels, merged.layouts)
+    op = replace(op, proofs=tuple(read_proofs(path.with_name(PROOFS)).values()))
     intact = document.broken <= _NOT_FOR_THE_KERNEL
     entry = _Entry(document, merged, op, check_structure(document, op) and intact)
+    if entry.compilable and (wrong := formula_faults(op)):
+        document.faults += _located(entry, Rejected(wrong))
+        entry.compilable = False
     if not entry.compilable:
         try:
             source.parse(op.kernel, "kernel")
@@ -155,6 +169,10 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
     if defaults not in everywhere:
         problem, fix = "this rules out the default settings", "change it, or the defaults"
         raise Rejected([Fault("restriction", problem, fix, Location("restrictions"))])
+    if op.contracts and (unmet := {*op.contracts.requires} - domain_of(op)._spec.contracts):
+        fix = suggest(min(unmet), domain_of(op)._spec.contracts)
+        problem = f"plain integers, on which every op runs, have no {min(unmet)}"
+        raise Rejected([Fault("contract", problem, fix, Location("contracts.requires"))])
     for variant in (None, *op.variants):
         tried = [s for s in everywhere if variant in (None, *programs.variants_for(op, s))]
         if defaults in tried:
@@ -199,6 +217,8 @@ def _check_kernel(entry: _Entry) -> bool:
     except Rejected as error:
         entry.document.faults += _located(entry, error)
         return False
+    except VyreError:
+        return False  # The default domain is at fault, and is reported for itself.
     for when, build in builds:
         try:
             build()
@@ -220,6 +240,8 @@ def _locate(entry: _Entry, at: Location) -> Location:
     """The place in a file of a place in one of a spec's texts."""
     document = entry.document
     path: positions.Path = tuple(int(p) if p.isdecimal() else p for p in at.origin.split("."))
+    if path[0] == "domain":
+        return Location(str(document.path), *document.positions.of(("contracts",)))
     if ":" in at.origin:
         return Location(str(document.path), *document.positions.of(("dependencies",)))
     if path[0] == "outputs":

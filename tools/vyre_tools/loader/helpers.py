@@ -12,6 +12,8 @@ from vyre.resources import SPECS
 SCHEMA = SPECS / "schema" / "helper.schema.json"
 
 Place = tuple[Document, positions.Path]
+_TEXTS: dict[object, str] = {"helpers": "kernel", "layouts": "layout"}
+"""The key of a helper's file, by the origin that its text has in an op."""
 
 
 class Helpers:
@@ -46,6 +48,7 @@ class Merged:
         self._copies: list[dict[str, Any]] = []
         self.intact = self._gather(spec, helpers, ())
         self.kernels = {name: each.data.get("kernel", "") for name, each in self._used.items()}
+        self.layouts = {name: each.data.get("layout", "") for name, each in self._used.items()}
         self.data: dict[str, Any] = {}
         for document in (*self._used.values(), spec):
             self._index(document.data, (document, ()))
@@ -61,8 +64,8 @@ class Merged:
 
     def place(self, path: positions.Path) -> Place:
         """The file and the key that a key of the merged tables came from."""
-        if path[0] == "helpers" and len(path) > 1 and path[1] in self._used:
-            return self._used[str(path[1])], ("kernel",)
+        if path[0] in _TEXTS and len(path) > 1 and path[1] in self._used:
+            return self._used[str(path[1])], (_TEXTS[path[0]],)
         found: Place = (self._spec, path)
         value: Any = self.data
         for depth, key in enumerate(path, 1):
@@ -113,7 +116,7 @@ class Merged:
 
     def _add(self, tables: Mapping[str, Any], *, own: bool) -> None:
         for key, value in tables.items():
-            if key in ("kernel", "passes") and not own:
+            if key in ("kernel", "layout", "passes") and not own:
                 continue
             if key in ("dependencies", "requirements", "variants"):
                 earlier = self.data.get(key, [])

@@ -7,19 +7,21 @@ from typing import Any
 
 from vyre.ir import Failure
 from vyre.lang import definition as d
+from vyre.lang.domains import DomainSpec
 from vyre.runtime.spec import OpSpec
 
 Table = Mapping[str, Any]
 
-_AS_WRITTEN = ("display_name", "summary", "deprecated", "ulp", "intrinsic")
+_AS_WRITTEN = ("display_name", "summary", "deprecated", "ulp", "ulp_of", "intrinsic", "variadic")
 _LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies", "workgroup_sizes")
 
 
-def to_spec(data: Table, helpers: Mapping[str, str]) -> OpSpec:
+def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str]) -> OpSpec:
     """Keys that failed the schema are missing; those that a kernel does not need get stand-ins."""
     id, version = data.get("id", "invalid.id"), data.get("version", 1)
     signature, window = data["signature"], data.get("window")
     outputs = signature.get("outputs") or [signature["output"]]
+    inputs = tuple(map(_port, signature["inputs"], string.ascii_lowercase))
     return OpSpec(
         id=id,
         version=version,
@@ -33,13 +35,16 @@ def to_spec(data: Table, helpers: Mapping[str, str]) -> OpSpec:
         ),
         examples=tuple(map(_example, data.get("examples", ()))),
         types={name: tuple(types) for name, types in data.get("types", {}).items()},
-        inputs=tuple(map(_port, signature["inputs"], string.ascii_lowercase)),
+        inputs=inputs,
+        contracts=_contracts(data["contracts"], inputs) if "contracts" in data else None,
+        layout=_tidy(data.get("layout", "")),
+        helper_layouts=_texts(layouts),
         outputs=tuple(_port(port, "result") for port in outputs),
         parameters=tuple(_parameter(*each) for each in data.get("parameters", {}).items()),
         errors={name: _failure(**each) for name, each in data.get("errors", {}).items()},
         restrictions=tuple(map(_precondition, data.get("restrictions", ()))),
         requirements=tuple(map(_precondition, data.get("requirements", ()))),
-        helpers={name: _tidy(text) for name, text in helpers.items() if text},
+        helpers=_texts(kernels),
         window=d.Window(**{key: _frozen(value) for key, value in window.items()})
         if window
         else None,
@@ -56,6 +61,26 @@ def to_spec(data: Table, helpers: Mapping[str, str]) -> OpSpec:
         **{key: data[key] for key in _AS_WRITTEN if key in data},
         **{key: _frozen(data[key]) for key in _LISTS if key in data},
     )
+
+
+def to_domain(data: Table, kernels: Mapping[str, str]) -> DomainSpec:
+    """The same for a domain's file, which must have passed whole."""
+    tables: dict[str, Any] = {
+        key: {k: tuple(v) for k, v in data[key].items()} for key in ("types", "laws")
+    }
+    plain = ("name", "summary", "parameters", "samples", "ordered")
+    fields = tables | {key: _frozen(data[key]) for key in plain if key in data}
+    fields |= {key: _tidy(data[key]) for key in ("formulas", "kernel")}
+    return DomainSpec(helpers=_texts(kernels), **fields)
+
+
+def _contracts(table: Table, inputs: tuple[d.Port, ...]) -> d.Contracts:
+    elements = {"elements": [port.name for port in inputs if port.type == "T"]}
+    return d.Contracts(**{key: tuple(names) for key, names in {**elements, **table}.items()})
+
+
+def _texts(by_helper: Mapping[str, str]) -> dict[str, str]:
+    return {name: _tidy(text) for name, text in by_helper.items() if text}
 
 
 def _implementation(table: Table) -> dict[str, Any]:
@@ -91,6 +116,8 @@ def _parameter(name: str, table: Table) -> d.Parameter:
     default = table.get("default")
     if "type" in table:
         return d.Parameter(name, "value", type=table["type"], default=default)
+    if "shaping" in table:
+        return d.Parameter(name, "shaping", type=table["shaping"], default=default)
     if "types" in table:
         return d.Parameter(name, "type", tuple(table["types"]), default=default)
     if "choices" in table:
@@ -107,9 +134,8 @@ def _precondition(table: Table) -> d.Precondition:
 
 
 def _example(table: Table) -> d.Example:
-    return d.Example(
-        _frozen(table["inputs"]), _frozen(table["output"]), table.get("parameters", {})
-    )
+    parameters = {name: _frozen(value) for name, value in table.get("parameters", {}).items()}
+    return d.Example(_frozen(table["inputs"]), _frozen(table["output"]), parameters)
 
 
 def _pass(table: Table) -> d.AnyPass:

@@ -14,13 +14,15 @@ from vyre.ir.validator import MAX_GROUP_SIZE
 from vyre.lang.definition import BATCHED, MORE, Definition, Parameter
 from vyre.lang.source import SPELLINGS
 from vyre.lowering.wgsl_spellings import FAST_PATHS
+from vyre.runtime.parameters import OPTIONAL
 from vyre_conform.archetypes import ARCHETYPES
 from vyre_conform.laws import LAWS
 from vyre_tools.loader.findings import Finding, output_path
 from vyre_tools.loader.large_inputs import check_batch, check_window
+from vyre_tools.loader.tensors import check_contracts, check_layout_keys
 
-RESERVED_FAMILIES = ("get", "specs", "tests")
-_SHAPES = ("like", "length", "capacity", "estimate", "cuts", "per_record", "masks")
+RESERVED_FAMILIES = ("domain", "get", "specs", "tests")
+_SHAPES = ("shape", "like", "length", "capacity", "estimate", "cuts", "per_record", "masks")
 _TAKEN_IN_MODULES = "bool bytes float int np object overload str tuple warnings".split()
 
 
@@ -77,6 +79,7 @@ def _names(document: Document, op: Definition) -> Iterator[Finding]:
             *map(str, Type),
             *keyword.kwlist,
             "warnings",
+            "domain",
             "variant",
             "workgroup_size",
             "features",
@@ -118,6 +121,7 @@ def _signature(document: Document, op: Definition) -> Iterator[Finding]:
     for k, port in enumerate(op.outputs):
         path = output_path(document, k)
         shapes = [key for key in _SHAPES if getattr(port, key)]
+        shapes = shapes[1:] if port.shape and (op.elementwise or port.counted) else shapes
         if op.elementwise and (k or shapes or not port.clear):
             yield path, "an elementwise op has one plain output", "declare [[passes]] for more"
         elif len(shapes) > 1:
@@ -209,10 +213,19 @@ def _form(document: Document, op: Definition) -> Iterator[Finding]:
 
 def _parameters(document: Document, op: Definition) -> Iterator[Finding]:
     optional = False
+    for k, port in enumerate(op.required_inputs):
+        if port.default is None and optional:
+            path: Path = ("signature", "inputs", k)
+            yield path, f"{port.name} has no default, after one that has", "move it up"
+        optional |= port.default is not None
     for each in op.parameters:
         path = ("parameters", each.name)
         if len(document.data["parameters"][each.name].keys() - {"default"}) > 1:
-            yield path, f"{each.name} is of two kinds", "keep one of type, types and choices"
+            yield (
+                path,
+                f"{each.name} is of two kinds",
+                "keep one of type, shaping, types and choices",
+            )
         elif each.kind == "value" and op.elementwise:
             yield path, "an elementwise op takes its numbers as inputs", "make it an input"
         elif each.default is None and optional:
@@ -224,7 +237,11 @@ def _parameters(document: Document, op: Definition) -> Iterator[Finding]:
 
 def _default_fix(op: Definition, parameter: Parameter) -> str | None:
     default = parameter.default
-    if parameter.kind == "flag":
+    if parameter.type == "F32":
+        return None if type(default) in (int, float) else "use a number"
+    if parameter.kind == "shaping" and parameter.type != "flag":
+        return None if type(default) is int or default == OPTIONAL else 'use an integer, or "none"'
+    if parameter.kind in ("flag", "shaping"):
         return None if isinstance(default, bool) else "use true or false, or give it a type"
     if parameter.kind == "value":
         kind = Type(str(parameter.type))
@@ -289,6 +306,8 @@ _RULES = (
     _Rule("parameter", _parameters, True, "passes types"),
     _Rule("window", check_window, True, "buffers variants"),
     _Rule("batch", check_batch, True, "passes parameters window"),
+    _Rule("layout", check_layout_keys, True, "passes parameters layout"),
+    _Rule("contract", check_contracts, True, "types"),
     _Rule("law", _laws, False, "passes"),
     _Rule("example", _examples, False, "parameters"),
 )

@@ -1,11 +1,9 @@
 """NumPy's reductions, and exact rational arithmetic for a sum of floats."""
 
-from fractions import Fraction
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vyre_conform.floats import canonical, nearest, ranks
+from vyre_conform.floats import canonical, exact_mean, ranks
 from vyre_conform.reference import Lanes
 from vyre_conform.witnesses import seeded
 
@@ -24,9 +22,7 @@ def reference(x: Lanes, op: str, dtype: DTypeLike) -> object:
 
 def _of_floats(x: Lanes, op: str) -> float:
     if op == "sum":
-        if not np.isfinite(x).all():
-            return float(x[~np.isfinite(x)].sum())
-        return nearest(Fraction(sum(map(int, (x.astype(np.float64) * 2.0**149).tolist())), 2**149))
+        return exact_mean(x, 1)
     x = np.append(x, np.float32(np.inf if op == "min" else -np.inf))
     return np.nan if np.isnan(x).any() else float(x[getattr(ranks(x), f"arg{op}")()])
 

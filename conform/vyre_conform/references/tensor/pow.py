@@ -1,5 +1,7 @@
 """NumPy's power. It refuses negative integer exponents, for which this follows PyTorch."""
 
+from typing import Any
+
 import numpy as np
 
 from vyre_conform.reference import Lanes
@@ -10,3 +12,11 @@ def reference(a: Lanes, b: Lanes) -> object:
         return np.power(a.astype(np.float64), b.astype(np.float64))
     inverse = np.where(np.abs(a) == 1, a ** (b & 1), 0).astype(a.dtype)
     return np.where(b < 0, inverse, a ** np.maximum(b, 0))
+
+
+def in_domain(domain: Any, a: Lanes, b: Lanes) -> object:
+    power = np.full(a.shape, domain.ONE, object)
+    for bit in reversed(range(32)):
+        power = domain.mul(power, power)
+        power = np.where(b >> bit & 1, domain.mul(power, a), power)
+    return power

@@ -37,6 +37,13 @@ SPEC = CATALOG.add(
             Law(name="LatticeAbsorption", op="primitive.bitwise.or"),
             Law(name="Complement", element=0, op="primitive.bitwise.not"),
         ),
+        proofs=(
+            "f153484e0aa39701",
+            "3af7a5361a0a2648",
+            "ad23562140f0b698",
+            "3d69efcc27f99ce9",
+            "5bddb4090e7fedef",
+        ),
         examples=(Example(inputs=(12, 10), output=8),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

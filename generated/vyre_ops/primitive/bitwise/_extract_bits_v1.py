@@ -33,6 +33,7 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="A",
         laws=(Law(name="LeftAbsorbing", element=0), Law(name="RightAbsorbing", element=0)),
+        proofs=("0486cdd479b27998", "5ab2d4a36110ae2a"),
         examples=(Example(inputs=(43981, 260), output=188),),
         inputs=(Port(name="x", type="U32"), Port(name="packed", type="U32")),
         outputs=(Port(name="result", type="U32"),),

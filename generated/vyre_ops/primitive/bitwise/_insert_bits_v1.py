@@ -33,6 +33,7 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="A",
         laws=(Law(name="LeftIdentity", element=0), Law(name="Deterministic")),
+        proofs=("4aa668b934999139",),
         examples=(Example(inputs=(18692, 43981), output=41261),),
         inputs=(Port(name="packed", type="U32"), Port(name="x", type="U32")),
         outputs=(Port(name="result", type="U32"),),

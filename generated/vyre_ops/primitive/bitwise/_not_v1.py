@@ -31,6 +31,7 @@ SPEC = CATALOG.add(
             Law(name="Involution"),
             Law(name="DeMorgan", op="primitive.bitwise.and", dual="primitive.bitwise.or"),
         ),
+        proofs=("4dcc241cb01665be",),
         examples=(Example(inputs=(1,), output=0xFFFFFFFE),),
         inputs=(Port(name="a", type="U32"),),
         outputs=(Port(name="result", type="U32"),),

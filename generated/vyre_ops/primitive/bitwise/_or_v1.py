@@ -37,6 +37,13 @@ SPEC = CATALOG.add(
             Law(name="LatticeAbsorption", op="primitive.bitwise.and"),
             Law(name="Complement", element=0xFFFFFFFF, op="primitive.bitwise.not"),
         ),
+        proofs=(
+            "753c47d9db3df084",
+            "2fcee85287f5c0c0",
+            "fa2f1766a534389a",
+            "edd7215e783deef3",
+            "456859e21fb19ade",
+        ),
         examples=(Example(inputs=(12, 10), output=14),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="unary-bitwise",
         category="C",
         laws=(Law(name="Involution"),),
+        proofs=("46cee4892538ed20",),
         examples=(Example(inputs=(3,), output=0xC0000000),),
         inputs=(Port(name="a", type="U32"),),
         outputs=(Port(name="result", type="U32"),),

@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="LeftAbsorbing", element=0),
             Law(name="InverseOf", op="primitive.bitwise.rotr"),
         ),
+        proofs=("20838393ba740dc4", "fffe647c375dba2c"),
         examples=(Example(inputs=(0x80000001, 1), output=3),),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),
         outputs=(Port(name="result", type="U32"),),

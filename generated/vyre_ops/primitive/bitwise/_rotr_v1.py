@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="LeftAbsorbing", element=0),
             Law(name="InverseOf", op="primitive.bitwise.rotl"),
         ),
+        proofs=("179fb749108e6a78", "2c36b1e9c2dfb9c6"),
         examples=(Example(inputs=(3, 1), output=0x80000001),),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),
         outputs=(Port(name="result", type="U32"),),

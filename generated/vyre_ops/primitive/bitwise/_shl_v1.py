@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="C",
         laws=(Law(name="RightIdentity", element=0), Law(name="LeftAbsorbing", element=0)),
+        proofs=("0e99039d2e28b11a", "333438eb43d3b70c"),
         examples=(Example(inputs=(1, 4), output=16), Example(inputs=(1, 32), output=1)),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="C",
         laws=(Law(name="RightIdentity", element=0), Law(name="LeftAbsorbing", element=0)),
+        proofs=("c336b4647a263dba", "083f5990dacc2b70"),
         examples=(Example(inputs=(0x80000000, 31), output=1), Example(inputs=(8, 33), output=4)),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -35,6 +35,7 @@ SPEC = CATALOG.add(
             Law(name="InverseOf", op="primitive.bitwise.xor"),
             Law(name="Complement", element=0xFFFFFFFF, op="primitive.bitwise.not"),
         ),
+        proofs=("9c1cb52ecfb2aa1f", "6e6357b7a69331b7", "0e502c8125671879", "201ab2398212c2b5"),
         examples=(Example(inputs=(12, 10), output=6),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=1),
             Law(name="Bounded", low=0, high=1),
         ),
+        proofs=("34ae65897f1407c5", "64600044060ed33b"),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="C",
         laws=(Law(name="SelfInverse", element=1), Law(name="Bounded", low=0, high=1)),
+        proofs=("ac1c1f4e566304e0",),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="Bounded", low=0, high=1),
         ),
+        proofs=("65246a1ad9562dd5", "4c28a4c17e2e0823"),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

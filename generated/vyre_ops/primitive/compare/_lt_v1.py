@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="Bounded", low=0, high=1),
         ),
+        proofs=("9009d2fb46245d02", "cc64674bf3eb4410"),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=1),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -34,6 +34,7 @@ SPEC = CATALOG.add(
             Law(name="RightIdentity", element=1),
             Law(name="Idempotent"),
         ),
+        proofs=("0c0f52706cf85a32", "8b084429571fb1db", "0508a308c3fd3ebb"),
         examples=(Example(inputs=(7, (2, 0)), output=(7, 0)),),
         inputs=(Port(name="value", type="U32"), Port(name="cond", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Monotone"),),
+        proofs=("f7d04490afa4fbdb",),
         examples=(Example(inputs=(0xFFFFFFFF,), output=4294967296.0),),
         inputs=(Port(name="a", type="U32"),),
         outputs=(Port(name="result", type="F32"),),

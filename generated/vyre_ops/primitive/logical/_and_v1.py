@@ -35,6 +35,7 @@ SPEC = CATALOG.add(
             Law(name="ZeroProduct"),
             Law(name="DistributiveOver", op="primitive.logical.or"),
         ),
+        proofs=("a64300bc2d2254aa", "af9d7c1e5b2b1ae5", "dc0479616af03f00", "ec1d079fbddb66be"),
         examples=(Example(inputs=((2, 2), (4, 0)), output=(1, 0)),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

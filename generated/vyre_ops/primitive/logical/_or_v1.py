@@ -33,6 +33,7 @@ SPEC = CATALOG.add(
             Law(name="Bounded", low=0, high=1),
             Law(name="DistributiveOver", op="primitive.logical.and"),
         ),
+        proofs=("865f1ca05f045299", "b5065171cbb2d834"),
         examples=(Example(inputs=((0, 0), (4, 0)), output=(1, 0)),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

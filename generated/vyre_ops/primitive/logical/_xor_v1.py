@@ -33,6 +33,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="Bounded", low=0, high=1),
         ),
+        proofs=("1a112329931ae233", "a044005cbdd2c525", "d60c14db2da8005a"),
         examples=(Example(inputs=((2, 2), (4, 0)), output=(0, 1)),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

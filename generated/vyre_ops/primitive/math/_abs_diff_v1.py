@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0),
             Law(name="SelfInverse", element=0),
         ),
+        proofs=("5a5edf0ac2b70c5e", "36dca7d71dfc0425", "ef6d284f85970f56"),
         examples=(Example(inputs=(3, 5), output=2),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

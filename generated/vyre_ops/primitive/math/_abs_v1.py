@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Idempotent"), Law(name="Bounded", low=0, high=0x80000000)),
+        proofs=("e01a287d5a166c16",),
         examples=(
             Example(inputs=(0xFFFFFFFF,), output=1),
             Example(inputs=(0x80000000,), output=0x80000000),

@@ -34,6 +34,13 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0),
             Law(name="Absorbing", element=0xFFFFFFFF),
         ),
+        proofs=(
+            "f2b713558ad91202",
+            "d47d7df316fdf362",
+            "fe8c1c6024db01dc",
+            "46f0dadae695040f",
+            "a184514f4de6bcf3",
+        ),
         examples=(Example(inputs=(0xFFFFFFFE, 5), output=0xFFFFFFFF),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -34,6 +34,7 @@ SPEC = CATALOG.add(
             Law(name="InverseOf", op="primitive.math.sub"),
             Law(name="Complement", element=0, op="primitive.math.negate"),
         ),
+        proofs=("ba06aaf3e8077f96", "d8b9494830c9dcdc", "726cb061b5f7a2de"),
         examples=(Example(inputs=(0xFFFFFFFF, 2), output=1),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

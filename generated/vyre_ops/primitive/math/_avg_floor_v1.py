@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="Commutative"), Law(name="Idempotent"), Law(name="Monotone")),
+        proofs=("ea85c12199d08044", "2390d7cbaa9ea594", "4738bf84789de500"),
         examples=(Example(inputs=(0xFFFFFFFF, 0xFFFFFFFE), output=0xFFFFFFFE),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

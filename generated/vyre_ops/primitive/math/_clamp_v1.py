@@ -30,6 +30,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="RightAbsorbing", element=0),),
+        proofs=("dba3bd059b09bd82",),
         examples=(Example(inputs=(9, 0x50002), output=7),),
         inputs=(Port(name="x", type="U32"), Port(name="packed", type="U32")),
         outputs=(Port(name="result", type="U32"),),

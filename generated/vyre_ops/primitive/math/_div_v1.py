@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="C",
         laws=(Law(name="RightIdentity", element=1), Law(name="Absorbing", element=0)),
+        proofs=("70c48a43ffda1e00", "4f589687d672126c"),
         examples=(Example(inputs=(7, 2), output=3), Example(inputs=(7, 0), output=0)),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -34,6 +34,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0),
             Law(name="Absorbing", element=1),
         ),
+        proofs=("6ef18938585efe78",),
         boundary_values=(0x6D73E55F, 0xB11924E1),
         examples=(Example(inputs=(12, 18), output=6), Example(inputs=(0, 5), output=5)),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -36,6 +36,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=1),
             Law(name="Absorbing", element=0),
         ),
+        proofs=("86cc9d25e35c9eb0",),
         examples=(Example(inputs=(4, 6), output=12),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="C",
         laws=(Law(name="Absorbing", element=0), Law(name="SelfInverse", element=0)),
+        proofs=("6a79d986c7f3bb24", "5a19a6015a1ac40c"),
         examples=(Example(inputs=(7, 4), output=3), Example(inputs=(7, 0), output=0)),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

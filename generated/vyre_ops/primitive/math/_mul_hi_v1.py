@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="Commutative"), Law(name="Monotone"), Law(name="Absorbing", element=0)),
+        proofs=("51e46525e4962850", "16dfb0b37a8421a5"),
         examples=(Example(inputs=(0xFFFFFFFF, 0xFFFFFFFF), output=0xFFFFFFFE),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

@@ -34,6 +34,7 @@ SPEC = CATALOG.add(
             Law(name="Absorbing", element=0),
             Law(name="DistributiveOver", op="primitive.math.add"),
         ),
+        proofs=("127ab72de52c68c4", "03e73e325e3cb798", "12f90cd75367d136", "c7fd576c61cad7bb"),
         examples=(Example(inputs=(0x10001, 0x10001), output=0x20001),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

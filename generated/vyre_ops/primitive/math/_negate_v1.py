@@ -28,6 +28,7 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="C",
         laws=(Law(name="Involution"),),
+        proofs=("439a891b11902f5c",),
         examples=(Example(inputs=(1,), output=0xFFFFFFFF),),
         inputs=(Port(name="a", type="U32"),),
         outputs=(Port(name="result", type="U32"),),

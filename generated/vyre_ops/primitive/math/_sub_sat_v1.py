@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="LeftAbsorbing", element=0),
             Law(name="SelfInverse", element=0),
         ),
+        proofs=("ba2c8d1e9d7d97ef", "de0081e021dee40b", "f9d5b2db5ca39289"),
         examples=(Example(inputs=(3, 5), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

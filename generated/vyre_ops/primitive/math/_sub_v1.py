@@ -32,6 +32,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="InverseOf", op="primitive.math.add"),
         ),
+        proofs=("5a3cd88f8994a560", "0673dca8956728f0"),
         examples=(Example(inputs=(1, 2), output=0xFFFFFFFF),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
         outputs=(Port(name="result", type="U32"),),

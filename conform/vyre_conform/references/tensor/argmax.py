@@ -1,0 +1,16 @@
+"""NumPy's argmax."""
+
+from vyre_conform import shapes
+from vyre_conform.reference import Lanes
+from vyre_conform.witnesses import seeded
+
+
+def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
+    return x.argmax(axis, keepdims=keepdims)
+
+
+def valid(x: Lanes, axis: int | None, keepdims: bool) -> list[Lanes]:
+    return [seeded(x).integers(1, 300, x.shape)]
+
+
+calls = shapes.filled_reductions

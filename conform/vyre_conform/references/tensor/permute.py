@@ -1,0 +1,17 @@
+"""NumPy's transpose."""
+
+import numpy as np
+
+from vyre_conform import shapes
+from vyre_conform.reference import Lanes
+from vyre_conform.shapes import Calls, Generator, Shape
+
+
+def reference(x: Lanes, axes: Shape) -> object:
+    return np.transpose(x, axes)
+
+
+def calls(size: int, rng: Generator) -> Calls:
+    side = round((size / 3) ** 0.5)
+    yield [(3, side, side + 1)], {"axes": (0, 2, 1)}
+    yield [shapes.shape_of(size, rng, 4)], {"axes": tuple(rng.permutation(4).tolist())}

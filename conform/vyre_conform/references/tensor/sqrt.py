@@ -1,0 +1,16 @@
+"""NumPy's sqrt, and Python's isqrt."""
+
+import math
+
+import numpy as np
+
+from vyre_conform.floats import canonical
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes) -> object:
+    return (
+        canonical(np.sqrt(a))
+        if a.dtype.kind == "f"
+        else np.array([math.isqrt(max(x, 0)) for x in a.tolist()])
+    )

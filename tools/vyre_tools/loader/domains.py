@@ -1,0 +1,135 @@
+"""Reading the domains beside a folder's specs, and holding each to its laws."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import vyre
+from vyre.cache import remembered
+from vyre.documents import positions
+from vyre.documents.document import Document
+from vyre.errors import Fault, Location, Rejected, VyreError, suggest
+from vyre.lang import domains, programs
+from vyre.lang.catalog import Catalog
+from vyre.lang.definition import Definition
+from vyre.lang.formulas import Formulas
+from vyre.lang.values import AlreadyReported, KernelError
+from vyre.resources import SPECS
+from vyre_conform import verdicts
+from vyre_conform.domains import escape, ops_over
+from vyre_conform.laws import LAWS
+from vyre_tools.fingerprints import fingerprint
+from vyre_tools.loader.helpers import Helpers, Merged
+from vyre_tools.loader.model import to_domain
+
+FOLDER = "domains"
+SCHEMA = SPECS / "schema" / "domain.schema.json"
+WITNESSES = 10_000
+_DEFAULTS = "semiring"
+"""The helper that every domain starts from."""
+_NEEDED = ("element", "add", "mul")
+
+
+class DomainFile:
+    """One file. Its `spec` is None if it is too faulty to use."""
+
+    def __init__(self, path: Path, helpers: Helpers, catalog: Catalog[vyre.OpSpec]) -> None:
+        self.document = document = Document(path, SCHEMA)
+        self.spec: domains.DomainSpec | None = None
+        document.data["helpers"] = [_DEFAULTS, *document.data.get("helpers", ())]
+        self._merged = Merged(document, helpers)
+        if self._merged.intact and not document.faults:
+            spec = to_domain(document.data, self._merged.kernels)
+            try:
+                document.faults += list(self._faults(spec, catalog))
+            except KernelError as error:
+                document.faults.append(
+                    self._placed(Fault(error.id, error.problem, error.fix, error.at))
+                )
+            self.spec = None if document.faults else spec
+
+    def _faults(self, spec: domains.DomainSpec, catalog: Catalog[vyre.OpSpec]) -> Iterator[Fault]:
+        def at(path: positions.Path, problem: str, fix: str) -> Fault:
+            return self.document.located(path, "domain", problem, fix)
+
+        if spec.name != self.document.path.stem or spec.name in catalog.domains():
+            problem = f"{spec.name!r} is taken, or is not the name of its file"
+            yield at(("name",), problem, "give both one new name")
+        if len(spec.types["T"]) > 1 and spec.name != domains.DEFAULT:
+            yield at(("types", "T"), "the elements have several types", "keep one")
+        for name in (name for name in (*_NEEDED, *spec.laws) if name not in spec.contracts):
+            yield at(("kernel",), f"the kernel has no function {name}", "define it")
+        for operation, laws in spec.laws.items():
+            usable = [law for law in LAWS if domains.can_have(operation, law)]
+            for law in (law for law in laws if law not in usable):
+                yield at(
+                    ("laws", operation), f"{operation} can have no {law}", suggest(law, usable)
+                )
+        if wrong := list(Formulas({"formulas": spec.formulas}).faults(spec.parameters)):
+            yield from map(self._placed, wrong)
+            return
+        for k, sample in enumerate(spec.samples):
+            try:
+                spec(**sample)
+            except VyreError as error:
+                given = ("samples", k) if "samples" in self.document.data else ("formulas",)
+                fix = error.fix + ", in `samples`" * (sample.keys() != {*spec.parameters})
+                yield at(given, error.problem, fix)
+
+    def _placed(self, fault: Fault) -> Fault:
+        """With the place in a file of its place in one of the domain's texts."""
+        at = fault.at or Location("")
+        if not at.origin.startswith(("domain.", "formulas")):
+            problem = f"{fault.problem}, where an op uses the domain"
+            return self.document.located(
+                ("kernel",), fault.id, problem, "keep to the types that docs/domains.md gives"
+            )
+        document, path = self._merged.place(tuple(at.origin.removeprefix("domain.").split(".")))
+        line, column = document.positions.inside(path, at.line, at.column)
+        return replace(fault, at=Location(str(document.path), line, column))
+
+    def check(self, catalog: Catalog[vyre.OpSpec]) -> None:
+        """Compiles the ops that it gets, and tests its laws, unless that has been done."""
+        assert self.spec
+        ops = ops_over(catalog, self.spec, catalog.reachable())
+
+        def passes() -> bytes:
+            self._compile(ops)
+            with vyre.use("reference"):
+                self._test([] if self.document.faults else ops)
+            if self.document.faults:
+                raise AlreadyReported
+            return b""
+
+        try:
+            remembered("domains", repr(self.spec.laws).encode().join(map(fingerprint, ops)), passes)
+        except AlreadyReported:
+            return
+
+    def _compile(self, ops: list[vyre.OpSpec]) -> None:
+        for op in (op for op in ops if op.domain == ops[0].domain or op.elementwise):
+            try:
+                (programs.check if op.elementwise else programs.build)(op, op.settle({}))
+            except Rejected as error:
+                self.document.faults += map(self._placed, error.faults)
+                return
+
+    def _test(self, ops: list[vyre.OpSpec]) -> None:
+        for op in (op for op in ops if op.elementwise):
+            if problem := escape(op):
+                self.document.fault(
+                    ("kernel",), "law", problem, "pass its result through element()"
+                )
+                return
+        for op in ops:
+            self._test_laws(op)
+
+    def _test_laws(self, op: Definition) -> None:
+        operation = domains.operation_of(op) or ""
+        for k, law in enumerate(op.laws):
+            verdict = verdicts.judge(op, law, op.settle({}), WITNESSES, prove=False)
+            if verdict.status == "refuted":
+                problem = f"{operation} of {op.domain} {verdicts.refutation(op, verdict)}"
+                self.document.fault(
+                    ("laws", operation, k), "law", problem, "remove the law, or correct the kernel"
+                )

@@ -1,0 +1,52 @@
+"""The rules for what a spec says of shapes and of domains."""
+
+from collections.abc import Iterator
+
+from vyre.documents.document import Document
+from vyre.errors import Fault, suggest
+from vyre.lang import layouts
+from vyre.lang.definition import Definition
+from vyre.lang.domains import OPERATIONS
+from vyre.lang.values import KernelError
+from vyre_conform.laws import LAWS
+from vyre_tools.loader.findings import Finding
+
+
+def check_layout_keys(_: Document, op: Definition) -> Iterator[Finding]:
+    """What goes with a layout, and what cannot."""
+    for each in op.parameters:
+        if each.kind == "shaping" and not op.shaped:
+            yield ("parameters", each.name), f"no formula reads {each.name}", "add a layout"
+    if op.shaped and op.offsets:
+        yield ("signature", "inputs"), "an op with a layout has no records", "remove `cuts`"
+    if op.shaped and op.elementwise and (len(op.inputs) > 1 or not op.outputs[0].shape):
+        problem = "an elementwise op with a layout has one input, and an output with a shape"
+        yield ("signature",), problem, "make it so, or declare [[passes]]"
+    if op.variadic and [port.type for port in op.inputs] != [op.outputs[0].type] * 2:
+        problem = "a variadic op has two inputs of its output's type"
+        yield ("variadic",), problem, "remove this key, or change the signature"
+    if op.ulp_of and not op.ulp:
+        yield ("ulp_of",), "there is no bound that this could be about", "declare `ulp`"
+
+
+def formula_faults(op: Definition) -> list[Fault]:
+    """Those of its layout, at their places in its texts."""
+    try:
+        return list(layouts.formulas_of(op).faults(op.arguments))
+    except KernelError as error:
+        return [Fault(error.id, error.problem, error.fix, error.at)]
+
+
+def check_contracts(_: Document, op: Definition) -> Iterator[Finding]:
+    """Contracts name real laws and inputs. Functions are looked up when the kernel compiles."""
+    if op.contracts is None:
+        return
+    laws = [f"{operation}.{law}" for operation in OPERATIONS for law in LAWS]
+    for k, contract in enumerate(op.contracts.requires):
+        if "." in contract and contract not in laws:
+            yield ("contracts", "requires", k), f"there is no {contract}", suggest(contract, laws)
+    typed = [port.name for port in op.inputs if port.type == "T"]
+    for k, name in enumerate(op.contracts.elements):
+        if name not in typed:
+            fix = suggest(name, typed, "give the elements the type variable T")
+            yield ("contracts", "elements", k), f"{name!r} is no input of the type T", fix

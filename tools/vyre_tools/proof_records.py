@@ -1,0 +1,45 @@
+"""The record, beside a spec, of the laws that Z3 has proved for its kernel."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import vyre
+from vyre.documents.text import read_text
+from vyre.errors import Fault, Location, Rejected
+from vyre.lang.contracts import claim
+from vyre_conform.cases import input_types
+from vyre_conform.laws import LAWS
+from vyre_conform.verdicts import claims
+
+PROOFS = "proofs.json"
+_PATIENCE = 40
+"""A law that is on record gets this many times as long, so that a busy machine loses none."""
+
+
+def read_proofs(path: Path) -> dict[str, str]:
+    """Each claim, in words, with its digest. A digest that fits no kernel is never used."""
+    try:
+        record = json.loads(read_text(path)) if path.exists() else {}
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or not all(isinstance(x, str) for x in record.values()):
+        fix = "delete it, and run `vyre prove`"
+        raise Rejected([Fault("proofs", "this is no record of proofs", fix, Location(str(path)))])
+    return record
+
+
+def proved(ops: Iterable[vyre.OpSpec]) -> dict[str, str]:
+    """The record for an op and its forms in domains: the laws that a planner can use."""
+    from vyre_conform import proofs
+
+    record = {}
+    for op in (op for op in ops if op.elementwise):
+        for law, settings in claims(op):
+            usable = LAWS[law.name].provable and law.op is None and law.low is None
+            if usable and not input_types(op, settings)[0].floating:
+                digest = claim(op, law, settings)
+                if proofs.prove(op, law, settings, _PATIENCE if digest in op.proofs else 1) is True:
+                    said = (law.name, op.domain, *settings.values())
+                    record[", ".join(str(each) for each in said if each is not None)] = digest
+    return record

@@ -1,0 +1,81 @@
+"""Reading the arguments of a call that are no operands."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.lang.definition import Definition, Parameter, Setting
+from vyre.lang.layouts import Arguments
+from vyre.runtime.resident import Resident
+from vyre.runtime.values import as_type
+
+OPTIONAL = "none"
+"""The default of a shaping parameter that may be None."""
+_MAX_AXES = 64
+_FORMS = {"integer": "an integer", "integers": "an integer or a tuple", "flag": "True or False"}
+
+
+def read_parameters(
+    op: Definition, given: Mapping[str, object]
+) -> tuple[dict[str, Setting], Arguments]:
+    """The parameters that select a program, and the others."""
+    settings: dict[str, Setting] = {}
+    values = []
+    for each in op.parameters:
+        value, what = given.get(each.name), f"{each.name} of {op.id}"
+        if not each.selects:
+            read = _value if each.kind == "value" else _shaping
+            values.append((each.name, read(each, each.default if value is None else value, what)))
+        elif each.kind == "type" and (value is not None or each.default is None):
+            settings[each.name] = as_type(value, what)
+        elif isinstance(value, bool | np.bool if each.kind == "flag" else str):
+            settings[each.name] = bool(value) if each.kind == "flag" else str(value)
+        elif value is not None or each.default is None:
+            choices = ", ".join(map(repr, each.choices or (False, True)))
+            raise VyreError(f"{what} cannot be {value!r:.80}", f"use one of {choices}")
+    return settings, tuple(values)
+
+
+def _value(parameter: Parameter, value: object, what: str) -> int:
+    """A float comes back as its bits."""
+    type = Type(str(parameter.type))
+    if isinstance(value, Resident) and not value.ndim:
+        value = value.item()
+    if type.floating:
+        number = value.item() if isinstance(value, np.generic) else value
+        if not isinstance(number, int | float) or not abs(number) < 2**128:
+            raise VyreError(f"{what} cannot be {value!r:.80}", "pass a finite number")
+        return type.literal(number)
+    if not isinstance(value, int | np.integer) or not type.min <= int(value) <= type.max:
+        fix = f"pass an integer from {type.min} to {type.max}"
+        raise VyreError(f"{what} cannot be {value!r:.80}", fix)
+    return operator.index(value)
+
+
+def _shaping(parameter: Parameter, value: Any, what: str) -> object:
+    """`integers` are always a tuple. If they may be None as a whole, so may each."""
+
+    def integer(item: Any) -> int | None:
+        if item is None and parameter.default == OPTIONAL:
+            return None
+        if isinstance(item, bool | np.bool):
+            raise TypeError
+        return operator.index(item)
+
+    if value is parameter.default and value == OPTIONAL:
+        return None
+    try:
+        if parameter.type == "integer":
+            return integer(value)
+        if parameter.type == "flag" and isinstance(value, bool | np.bool):
+            return bool(value)
+        items = value if isinstance(value, Sequence) or np.ndim(value) else [value]
+        if parameter.type == "integers" and len(items) <= _MAX_AXES:
+            return tuple(map(integer, items))
+    except TypeError:
+        pass
+    raise VyreError(f"{what} cannot be {value!r:.80}", f"pass {_FORMS[str(parameter.type)]}")
