@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _Binary = Callable[["Array", Operand], "Array"]
 
 
+@cache
 def _tensor(name: str) -> OpSpec:
     # Loaded late, so that `vyre generate` can run while the generated package is missing.
     import vyre_ops

@@ -46,6 +46,9 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
+PAIRS = False
 """,
             "modular": """\
 RECIPROCAL = (1 << 64) // MODULUS
@@ -132,10 +135,14 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
+PAIRS = False
 """,
         },
         kernel="""\
 PRECISION = T.bits
+PAIRS = T.size == 8
 
 def element(x):
     return T(x)
@@ -193,6 +200,9 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
+PAIRS = False
 """,
             "modular": """\
 RECIPROCAL = (1 << 64) // MODULUS
@@ -276,6 +286,9 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
+PAIRS = False
 """,
         },
         kernel="""\

@@ -23,16 +23,21 @@ ELEMENTWISE = [
 CASES = [
     pytest.param(path, Type(type), id=f"{path}-{type}")
     for path in ELEMENTWISE
-    for type in SPECS[path].types.get("T", [SPECS[path].inputs[0].type])
+    for type in SPECS[path].choices(SPECS[path].inputs[-1].type)
     if not (SPECS[path].ulp and Type(type).floating)
 ]
 TYPES = [Type(name) for name in ops.get("tensor.convert").types["T"]]
 TILE = 4 * 256
 
 
+def operands(spec, type, *more):
+    types = cases.input_types(spec, spec.settle(dict.fromkeys(spec.types, type)))
+    return witnesses.operands(types, *more)
+
+
 def expect(path, args):
     spec = SPECS[path]
-    settings = spec.settle(dict.fromkeys(spec.types, TYPE_OF[args[0].dtype]))
+    settings = spec.settle(dict.fromkeys(spec.types, TYPE_OF[args[-1].dtype]))
     case = cases.Case(settings, ()).holding(args)
     (result,) = cases.expect(spec, find_reference(spec, STANDARD), case)
     return np.frombuffer(result, output_types(spec, settings)[0].dtype)
@@ -41,9 +46,7 @@ def expect(path, args):
 @pytest.mark.parametrize(("path", "type"), CASES)
 def test_equals_numpy_around_a_tile_and_past_a_binding(windowed, path, type):
     spec = SPECS[path]
-    args = witnesses.operands(
-        [type] * len(spec.inputs), SMALL_BINDING // type.size + 5, spec.boundary_values
-    )
+    args = operands(spec, type, SMALL_BINDING // type.size + 5, spec.boundary_values)
     expected = expect(path, args)
     same_bits(spec(*args), expected)
     for size in around(4, TILE):
@@ -55,10 +58,10 @@ def test_equals_numpy_around_a_tile_and_past_a_binding(windowed, path, type):
 @pytest.mark.parametrize(("path", "type"), [c for c in CASES if SPECS[c.values[0]].inputs[1:]])
 def test_a_constant_operand_gives_what_data_gives(backend, path, type):
     spec = SPECS[path]
-    args = witnesses.operands([type] * len(spec.inputs), 100)
+    args = operands(spec, type, 100)
     for value in witnesses.numbers(type, (0, -1, type.bits, 1 << type.bits - 1)):
         compiled = vyre.compile(lambda *data, value=value: spec(*data, value))
-        same_bits(compiled(*args[:-1]), expect(path, [*args[:-1], np.full_like(args[0], value)]))
+        same_bits(compiled(*args[:-1]), expect(path, [*args[:-1], np.full_like(args[-1], value)]))
 
 
 @pytest.mark.parametrize("source", TYPES)
@@ -80,7 +83,10 @@ def test_the_last_element_is_right_beyond_65535_workgroups_of_64(backend):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", [each for each in ELEMENTWISE if ".float." not in each])
+@pytest.mark.parametrize(
+    "path",
+    [each for each in ELEMENTWISE if {"U32"} <= {*SPECS[each].choices(SPECS[each].inputs[0].type)}],
+)
 def test_equals_numpy_past_the_backends_own_binding(backend, path):
     # A prime period keeps the reference small, and still shows a misplaced window.
     spec, period = SPECS[path], 1_000_003

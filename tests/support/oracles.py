@@ -34,8 +34,10 @@ def agrees(id, *arrays, **named):
     expected = cases.expect(op, find_reference(op, STANDARD), case)
     results = cases.call(op, arrays, named)
     actual = results if isinstance(results, Refused) else tuple(each.tobytes() for each in results)
-    if not agree(op, case, actual, expected):
-        raise AssertionError(f"{id} {difference(op, case, actual, expected)}")
+    if not agree(op, find_reference(op, STANDARD), case, actual, expected):
+        raise AssertionError(
+            f"{id} {difference(op, find_reference(op, STANDARD), case, actual, expected)}"
+        )
     return actual
 
 

@@ -1,33 +1,30 @@
 """Calling an op: at once, or as a node of the graph that vyre.compile is tracing."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre.backends import selection
-from vyre.backends.protocol import ResidentBackend
+from vyre.backends.protocol import Limits, ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.lang import layouts
-from vyre.lang.contracts import require_defined
 from vyre.lang.definition import BATCHED, Definition, Port
-from vyre.lang.domains import Domain, over
-from vyre.lang.layouts import Arguments
+from vyre.lang.domains import over
 from vyre.lang.statements import input_type
-from vyre.runtime import binding, execution
+from vyre.runtime import binding, elements, execution
 from vyre.runtime.binding import Argument
-from vyre.runtime.constants import folded
-from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
+from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar
 from vyre.runtime.parameters import read_parameters
 from vyre.runtime.resident import Resident
-from vyre.runtime.steps import single_step
+from vyre.runtime.steps import Step, single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
 from vyre.runtime.values import HostValue, flat_bytes, host_value, wrong_type
 
 Converted = Resident | NDArray[Any]
+_REMEMBERED_CALLS = 4096
 
 
 def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
@@ -38,40 +35,54 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
     return made[0] if len(made) == 1 else tuple(made)
 
 
-def call_variadic(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
-    """Calls an op of two inputs on a sequence of any length: on each half, then on the results."""
-    named, name = dict(named), str(op.variadic)
-    operands, *rest = args or [named.pop(name, None)]
-    if not isinstance(operands, list | tuple) or not operands:
-        problem = f"{name} of {op.id} cannot be {operands!r:.80}"
-        raise VyreError(problem, "pass a list or a tuple of at least one array")
-
-    def combined(items: Sequence[object]) -> object:
-        return (
-            queue(op, [*map(combined, _halves(items)), *rest], named)[0] if items[1:] else items[0]
-        )
-
-    if len(operands) > 1:
-        return call(op, [*map(combined, _halves(operands)), *rest], named)
-    only = _argument(op, op.inputs[0], operands[0])
-    shape = _shape(only if isinstance(only, Resident) else only.array)
-    layouts.result_shapes(
-        op, read_parameters(op, binding.by_name(op, [0, 0, *rest], named))[1], [shape] * 2
-    )
-    return call(op.resolve("tensor.reshape"), [operands[0], shape], {})
-
-
-def _halves(items: Sequence[object]) -> tuple[Sequence[object], Sequence[object]]:
-    return items[: len(items) // 2], items[len(items) // 2 :]
-
-
 def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> list[Resident]:
     """Starts a call. The results are of its Arrays' class, or plain Residents if it has none."""
     return _queue(op, args, named)[0]
 
 
+class _Repeat(NamedTuple):
+    """All that a call has worked out, for the next one with the same signature."""
+
+    step: Step
+    limits: Limits
+    scalars: list[int | None]
+    ports: tuple[Port, ...]
+    kind: type[Resident]
+
+
+_repeats: dict[Hashable, _Repeat] = {}
+
+
+def _signature(value: object) -> object:
+    """All that counts of an argument, short of an Array's contents; or None, if more would."""
+    if isinstance(value, Resident):
+        stored = isinstance(value._source, Storage) and value._declared.known
+        return (type(value), value._declared, value._dtype) if stored else None
+    if type(value) is tuple:
+        return value if all(type(item) is int for item in value) else None
+    if type(value) is float:
+        return value.hex(), None
+    return (type(value), value) if type(value) in (int, bool, str, type(None)) else None
+
+
 def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
+) -> tuple[list[Resident], tuple[Port, ...]]:
+    """Most of a small call's time would go into binding it, so a repeated one skips that."""
+    signature = (op, *map(_signature, args)) if not named else (None,)
+    if (repeat := _repeats.get(signature)) is None:
+        return _bind_and_queue(op, args, named, None if None in signature else signature)
+    arrays: list[Any] = [arg for arg in args if isinstance(arg, Resident)]
+    backend, stored = backend_of([each._source for each in arrays]), iter(arrays)
+    if backend.limits is not repeat.limits:
+        return _bind_and_queue(op, args, named, signature)
+    data = [next(stored)._source if each is None else each for each in repeat.scalars]
+    sources, metas = _run(repeat.step, backend, data), repeat.step.calls[0].results
+    return [repeat.kind(*each) for each in zip(metas, sources, strict=True)], repeat.ports
+
+
+def _bind_and_queue(
+    op: Definition, args: Sequence[object], named: Mapping[str, object], signature: Hashable
 ) -> tuple[list[Resident], tuple[Port, ...]]:
     given = binding.by_name(op, args, named)
     chosen, parameters = read_parameters(op, given)
@@ -79,8 +90,8 @@ def _queue(
         chosen[BATCHED] = given.get(op.offsets.name) is not None
     ports = op.inputs_for(chosen)
     arguments = [_argument(op, port, given[port.name]) for port in ports]
-    if domain := _domain_among(op, arguments):
-        arguments = _in_domain(op, domain, ports, arguments)
+    if domain := elements.domain_among(op, arguments):
+        arguments = elements.in_domain(op, domain, ports, arguments, queue)
         op = over(op, domain)
     for variable in op.types:
         users = [a for port, a in zip(ports, arguments, strict=True) if port.type == variable]
@@ -88,66 +99,35 @@ def _queue(
     settings = binding.settled(op, tuple(chosen.items()))
     types = [input_type(op, port.type, chosen) for port in ports]
     operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
-    elements = op.contracts.elements if op.contracts else ()
+    members = op.contracts.elements if op.contracts else ()
     metas = tuple(
-        Meta(type, _shape(each), domain if port.name in elements else None)
+        Meta(type, _shape(each), domain if port.name in members else None)
         for port, type, each in zip(ports, types, operands, strict=True)
     )
     arrays = [each for each in operands if isinstance(each, Resident)]
     with blaming_data(array._source for array in arrays):
         results = binding.infer_results(op, settings, parameters, metas)
+    kind = next((type(each) for each in arrays if type(each) is not Resident), Resident)
     sources: Sequence[Storage | Node]
     if all(isinstance(array._source, Storage) for array in arrays):
-        sources = _run(op, settings, parameters, operands, metas)
+        data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
+        backend, scalars = backend_of(data), [x if isinstance(x, int) else None for x in data]
+        is_scalar = tuple(each is not None for each in scalars)
+        step = single_step(op, settings, parameters, metas, is_scalar, backend.limits)
+        sources = _run(step, backend, data)
+        as_given = [id(each) for each in args if isinstance(each, Resident)] == [*map(id, arrays)]
+        if signature and as_given and 0 < len(arrays) == scalars.count(None):
+            if len(_repeats) >= _REMEMBERED_CALLS:
+                _repeats.clear()
+            _repeats[signature] = _Repeat(
+                step, backend.limits, scalars, op.outputs_for(chosen), kind
+            )
     else:
         nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
         traced = Call(op, settings, parameters, nodes, results)
         sources = [Result(traced, index) for index in range(len(results))]
-    kind = next((type(each) for each in arrays if type(each) is not Resident), Resident)
     made = [kind(meta, sources[index]) for index, meta in enumerate(results)]
     return made, op.outputs_for(chosen)
-
-
-def _domain_among(op: Definition, arguments: Sequence[Argument]) -> Domain | None:
-    found = {each._declared.domain for each in arguments if isinstance(each, Resident)} - {None}
-    if len(found) > 1:
-        problem = f"{op.id} is given arrays in " + " and ".join(sorted(map(str, found)))
-        raise VyreError(problem, "convert one with vyre.asarray(x, domain=...)")
-    return found.pop() if found else None
-
-
-def _in_domain(
-    op: Definition, domain: Domain, ports: Sequence[Port], arguments: Sequence[Argument]
-) -> list[Argument]:
-    """Plain integers that meet elements of a domain become the elements that they stand for."""
-    require_defined(op, domain)
-    assert op.contracts
-    member = next(a for a in arguments if isinstance(a, Resident) and a._declared.domain)
-    found = []
-    for port, each in zip(ports, arguments, strict=True):
-        plain = not (isinstance(each, Resident) and each._declared.domain)
-        if not plain and port.name not in op.contracts.elements:
-            problem = f"{port.name} of {op.id} is in {domain}, and plain numbers are needed"
-            raise VyreError(problem, f"take them with astype('{each.dtype}')")
-        wanted = plain and port.name in op.contracts.elements
-        found.append(_embedded(op.resolve("tensor.embed"), each, member) if wanted else each)
-    return found
-
-
-def _embedded(embed: Definition, plain: Argument, beside: Resident) -> Argument:
-    """One value is worked out at once. Any others go where the array `beside` them is."""
-    assert beside._declared.domain
-    embed = over(embed, beside._declared.domain)
-    if isinstance(plain, HostValue):
-        type = binding.choose_type(embed, "N", [plain])
-        array = plain.converted(type, f"an operand that meets {embed.domain}")
-        if not array.ndim:
-            literal = folded(embed, (("N", type),), (array.item(),))
-            return HostValue(np.array(literal, beside.dtype), weak=False)
-        meta, data, home = Meta(type, array.shape), flat_bytes(array), beside._source
-        at_hand = isinstance(home, Storage) and Storage.of(home.backend, data)
-        plain = Resident(meta, at_hand or Leaf(meta, data.copy()))
-    return queue(embed, [plain], {})[0]
 
 
 def _shape(operand: Converted) -> tuple[int, ...]:
@@ -233,22 +213,12 @@ def _node(op: Definition, operand: Converted, meta: Meta) -> Node:
     return Leaf(meta, flat_bytes(operand).copy()) if value is None else Scalar(meta, value)
 
 
-def _run(
-    op: Definition,
-    settings: Settings,
-    parameters: Arguments,
-    operands: Sequence[Converted],
-    metas: tuple[Meta, ...],
-) -> list[Storage]:
-    data: list[Data | int] = []
-    for operand, meta in zip(operands, metas, strict=True):
-        if isinstance(operand, Resident):
-            assert isinstance(operand._source, Storage)
-            data.append(operand._source)
-        else:
-            value = _scalar(op, operand, meta.type)
-            data.append(flat_bytes(operand) if value is None else value)
-    backend = backend_of(data)
-    scalars = tuple(isinstance(each, int) for each in data)
-    step = single_step(op, settings, parameters, metas, scalars, backend.limits)
+def _data(op: Definition, operand: Converted, type: Type) -> Data | int:
+    if isinstance(operand, Resident):
+        return operand._storage()
+    value = _scalar(op, operand, type)
+    return flat_bytes(operand) if value is None else value
+
+
+def _run(step: Step, backend: ResidentBackend, data: Sequence[Data | int]) -> list[Storage]:
     return execution.run(step, backend, dict(zip(step.calls[0].args, data, strict=True)))

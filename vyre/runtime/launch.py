@@ -1,7 +1,8 @@
 """One launch of a step's program, on operands that each fit a binding."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache, partial
+from dataclasses import dataclass
+from functools import lru_cache
 
 from vyre.backends.protocol import DispatchConfig, ResidentBackend, View
 from vyre.errors import TooLarge, VyreError
@@ -44,7 +45,7 @@ class Launch:
         self._op, self._program, self._backend = step.op, step.program, backend
         program, inputs = step.program, None
         given = [arrays[buffer.name] for buffer in program.inputs if buffer.name in arrays]
-        sizes = tuple(each.nbytes for each in given)
+        sizes = tuple([each.nbytes for each in given])
         self.checks = pending(c for each in given if isinstance(each, Storage) for c in each.checks)
         if step.estimated:
             parameters = {
@@ -53,13 +54,11 @@ class Launch:
             }
         while True:
             # The values of scalars size nothing, and would only crowd the cache.
-            sizing = tuple(each for each in parameters.items() if each[0] not in step.operands)
+            sizing = tuple((dict(parameters) | step.scalars_unset).items())
             lengths = _lengths(program, sizes, sizing, backend.limits.binding_bytes)
             inputs = inputs or [bindable(step.op, backend, each) for each in given]
             self._views = _launched(backend, program, inputs, parameters, lengths)
-            self.reported = cache(
-                partial(_reported, backend, program, self._views.get(reports.LENGTHS))
-            )
+            self.reported = _Report(backend, program, self._views.get(reports.LENGTHS))
             own = [Check(backend, program, self._views, origin)] if program.failures else []
             wanted = step.estimated and reports.rooms_wanted(program, self.reported(), lengths)
             if not wanted or not wanted.keys() <= parameters.keys() or any(c.error() for c in own):
@@ -87,8 +86,20 @@ class Launch:
         return Storage(backend, trimmed, checks)
 
 
-def _reported(backend: ResidentBackend, program: Program, view: View | None) -> dict[str, int]:
-    return reports.lengths(program, read_view(backend, view) if view else b"")
+@dataclass(slots=True)
+class _Report:
+    """Called, it waits once for the lengths that a launch reports."""
+
+    backend: ResidentBackend
+    program: Program
+    view: View | None
+    lengths: dict[str, int] | None = None
+
+    def __call__(self) -> dict[str, int]:
+        if self.lengths is None:
+            words = read_view(self.backend, self.view) if self.view else b""
+            self.lengths = reports.lengths(self.program, words)
+        return self.lengths
 
 
 def _capped(
@@ -144,15 +155,18 @@ def _launched(
 
 def bindable(op: Definition, backend: ResidentBackend, data: Data) -> View:
     """An operand that fits a binding as one view. Scattered pieces are copied together."""
+    stored = data if isinstance(data, Storage) else Storage.of(backend, data)
+    return _joined(op, backend, stored.pieces)
 
-    def joined(pieces: Sequence[View]) -> View:
-        if half := len(pieces) // 2:
-            return _join(op, backend, joined(pieces[:half]), joined(pieces[half:]))
-        if pieces[0].offset % ALIGNMENT:
-            return _join(op, backend, pieces[0], View(pieces[0].memory, 0, 0))
-        return pieces[0]
 
-    return joined((data if isinstance(data, Storage) else Storage.of(backend, data)).pieces)
+def _joined(op: Definition, backend: ResidentBackend, pieces: Sequence[View]) -> View:
+    if half := len(pieces) // 2:
+        return _join(
+            op, backend, *(_joined(op, backend, x) for x in (pieces[:half], pieces[half:]))
+        )
+    if pieces[0].offset % ALIGNMENT:
+        return _join(op, backend, pieces[0], View(pieces[0].memory, 0, 0))
+    return pieces[0]
 
 
 def _join(caller: Definition, backend: ResidentBackend, first: View, second: View) -> View:

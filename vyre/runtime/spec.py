@@ -6,7 +6,7 @@ from typing import Any
 from vyre.errors import VyreError
 from vyre.ir import Program
 from vyre.lang.definition import Definition, Setting
-from vyre.runtime import binding, calls
+from vyre.runtime import binding, calls, variadic
 from vyre.runtime.fusion import own_program
 
 
@@ -15,7 +15,7 @@ class OpSpec(Definition):
 
     def __call__(self, /, *args: object, **named: object) -> Any:
         """Runs the op, as its function does."""
-        return (calls.call_variadic if self.variadic else calls.call)(self, args, named)
+        return (variadic.call if self.variadic else calls.call)(self, args, named)
 
     def program(
         self,

@@ -48,6 +48,11 @@ class Step:
         return [buffer.name for buffer in self.program.outputs[: len(self.calls[-1].results)]]
 
     @cached_property
+    def scalars_unset(self) -> dict[str, int]:
+        """A zero for each parameter that an operand fills."""
+        return dict.fromkeys(self.operands.keys() & self.parameters, 0)
+
+    @cached_property
     def batched(self) -> bool:
         """Whether the call has offsets."""
         return (BATCHED, True) in self.calls[-1].settings

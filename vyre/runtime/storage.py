@@ -72,7 +72,7 @@ class Check:
 
 def pending(checks: Iterable[Check]) -> tuple[Check, ...]:
     """The checks that a result inherits. A long chain is settled, so that it stays short."""
-    kept = tuple(check for check in dict.fromkeys(checks) if not check.passed)
+    kept = tuple([check for check in dict.fromkeys(checks) if not check.passed])
     if len(kept) <= _MAX_PENDING_CHECKS:
         return kept
     return tuple(check for check in kept if check.error())[:1]

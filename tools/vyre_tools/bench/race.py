@@ -14,7 +14,7 @@ import numpy as np
 import vyre
 from vyre.backends import selection
 from vyre_tools.bench.peers import Peer, installed
-from vyre_tools.bench.rows import Prepared, Row
+from vyre_tools.bench.row import Prepared, Row
 from vyre_tools.bench.workloads import Work
 
 SAMPLES = 5
@@ -98,7 +98,7 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
         result = entry.interpret(result) if isinstance(entry, Prepared) else result
         host = result if isinstance(result, np.ndarray | np.generic) else peer.download(result)
         compared = row.comparable(np.asarray(host)).astype(expected.dtype, copy=False)
-        loose = row.inexact_peers and peer.name != "vyre"
+        loose = peer.name in row.inexact
         correct = (
             np.allclose(compared, expected, 1e-3) if loose else np.array_equal(compared, expected)
         )
@@ -107,7 +107,7 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
     if row.transfer and not peer.on_device:
         return
     resident = [peer.upload(operand) for operand in operands]
-    place, batch = (RESIDENT, calls) if peer.on_device else (FROM_HOST, 1)
+    place, batch = (RESIDENT, calls * row.calls) if peer.on_device else (FROM_HOST, 1)
     if isinstance(entry, Prepared):
         yield timing(place, entry.prepare(peer.module, *resident), batch)
     elif row.transfer == "upload":

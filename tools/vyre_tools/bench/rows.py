@@ -1,7 +1,6 @@
-"""What is raced. A row says how each library does one piece of work."""
+"""What is raced."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
@@ -11,42 +10,9 @@ import numpy as np
 import vyre
 from vyre.engines import Matcher
 from vyre_conform.cases import input_types
-from vyre_tools.bench import matching, nvcomp, workloads
+from vyre_tools.bench import matching, nvcomp, tensors, workloads
+from vyre_tools.bench.row import Call, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
-
-Call = Callable[..., Any]
-"""Takes the library's module, then the operands."""
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """An entry that first puts its operands in a form of its own, which is not timed."""
-
-    prepare: Callable[..., Callable[[], Any]]
-    """Takes what a Call does, and gives the call to time."""
-    interpret: Callable[[Any], Any] = lambda result: result
-    """Turns that call's result into the row's."""
-
-
-Entry = Call | Prepared
-
-
-@dataclass(frozen=True)
-class Row:
-    """Unless the work says what to expect, the last of `entries` gives the result to match."""
-
-    name: str
-    work: Callable[[int], Work]
-    entries: Mapping[str, Entry]
-    headline: bool = True
-    transfer: str | None = None
-    """"upload" or "download", if the row times only that."""
-    needs: str | None = None
-    """A module of the extra `bench`, without which there is no data or nothing to check against."""
-    comparable: Callable[[Any], Any] = lambda result: result
-    """What is compared of each entry's result."""
-    inexact_peers: bool = False
-    """Whether the peers need only come within a thousandth."""
 
 
 def _chain(x: Any, y: Any) -> Any:
@@ -54,16 +20,12 @@ def _chain(x: Any, y: Any) -> Any:
     return ((((x ^ y) + x) * y - x & y | x) ^ y) + x
 
 
-def _same(function: Callable[..., Any], *peers: str) -> dict[str, Entry]:
-    return dict.fromkeys(peers, lambda _, *operands: function(*operands))
-
-
 def _headline() -> list[Row]:
     u32, chain = np.uint32, vyre.compile(_chain)
     everyone = ("vyre", "CuPy", "PyTorch", "NumPy")
     return [
-        Row("xor", uniform(u32, u32), _same(lambda x, y: x ^ y, *everyone)),
-        Row("chain", uniform(u32, u32), _same(chain, "vyre") | _same(_chain, *everyone[1:])),
+        Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *everyone)),
+        Row("chain", uniform(u32, u32), same(chain, "vyre") | same(_chain, *everyone[1:])),
         Row(
             "sum",
             uniform(u32),
@@ -89,8 +51,8 @@ def _headline() -> list[Row]:
             uniform(np.uint8),
             {"vyre": lambda ops, x: ops.hash.crc32(x), "zlib": lambda zlib, x: u32(zlib.crc32(x))},
         ),
-        Row("upload", uniform(u32), _same(lambda x: x, *everyone), transfer="upload"),
-        Row("download", uniform(u32), _same(lambda x: x, *everyone), transfer="download"),
+        Row("upload", uniform(u32), same(lambda x: x, *everyone), transfer="upload"),
+        Row("download", uniform(u32), same(lambda x: x, *everyone), transfer="download"),
     ]
 
 
@@ -124,7 +86,7 @@ def _depths_of(search: tuple[Any, Any]) -> Any:
 
 
 def _layer_2() -> list[Row]:
-    indexing = _same(lambda x, mask: x[mask], "CuPy", "PyTorch", "NumPy")
+    indexing = same(lambda x, mask: x[mask], "CuPy", "PyTorch", "NumPy")
     return [
         Row(
             "sort",
@@ -177,9 +139,9 @@ def _layer_2() -> list[Row]:
 def _floats() -> list[Row]:
     pair, everyone = uniform(np.float32, np.float32), ("vyre", "CuPy", "PyTorch", "NumPy")
     return [
-        Row("float-add", pair, _same(lambda x, y: x + y, *everyone)),
-        Row("float-mul", pair, _same(lambda x, y: x * y, *everyone)),
-        Row("float-div", pair, _same(lambda x, y: x / y, *everyone)),
+        Row("float-add", pair, same(lambda x, y: x + y, *everyone)),
+        Row("float-mul", pair, same(lambda x, y: x * y, *everyone)),
+        Row("float-div", pair, same(lambda x, y: x / y, *everyone)),
         Row(
             "float-sqrt",
             uniform(np.float32),
@@ -191,7 +153,7 @@ def _floats() -> list[Row]:
             workloads.summands,
             {"vyre": lambda ops, x: ops.collection.reduce(x)}
             | dict.fromkeys(everyone[1:], lambda xp, x: xp.sum(x)),
-            inexact_peers=True,
+            inexact=everyone[1:],
         ),
     ]
 
@@ -254,6 +216,7 @@ def all_rows() -> list[Row]:
         *_headline(),
         *_layer_2(),
         *_floats(),
+        *tensors.rows(),
         _matching("literals", matching.plain_source, matching.names),
         _matching("phrases", matching.plain_source, matching.phrases),
         _matching("regexes", matching.leaky_source, matching.regexes),

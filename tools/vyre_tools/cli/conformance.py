@@ -51,8 +51,11 @@ def catalog_of(specs: Path | None) -> Catalog[vyre.OpSpec]:
 
 def select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec], Library]:
     """The ops that match, in each domain too, and their answer keys."""
-    known = with_domains(catalog_of(specs))
+    chosen = _matching(ids, with_domains(catalog_of(specs)))
+    return chosen, Library.beside(specs) if specs else STANDARD
 
+
+def _matching(ids: list[str] | None, known: list[vyre.OpSpec]) -> list[vyre.OpSpec]:
     def matches(op: vyre.OpSpec, pattern: str) -> bool:
         names = (op.id, op.key, op.path, op.label, *([op.domain.name] if op.domain else ()))
         return any(fnmatchcase(name, pattern) for name in names)
@@ -63,8 +66,7 @@ def select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec]
             raise VyreError(
                 f"no op matches {pattern!r}", suggest(pattern, [op.id for op in known], otherwise)
             )
-    chosen = [op for op in known if not ids or any(matches(op, pattern) for pattern in ids)]
-    return chosen, Library.beside(specs) if specs else STANDARD
+    return [op for op in known if not ids or any(matches(op, pattern) for pattern in ids)]
 
 
 def _checked(subject: Subject) -> dict[str, Any]:
@@ -210,8 +212,8 @@ def prove(
     """Record beside each spec the laws that Z3 proves, which vyre.compile may then rewrite by."""
     if not can_prove():
         raise VyreError("proofs need Z3", "install vyre's extra `prove`")
-    root, (chosen, _), drift = specs or checkout() / "specs", select(ids, specs), []
-    for op in (op for op in chosen if not op.domain):
+    root, drift = specs or checkout() / "specs", []
+    for op in _matching(ids, (catalog_of(specs) if specs else load_catalog(root)).specs()):
         path = (root / spec_path(op.id, op.version)).with_name(PROOFS)
         forms = (ops_over(op.home(), each, [op]) for each in op.home().domains().values())
         record, old = proved(chain([op], *forms)), read_proofs(path)

@@ -37,13 +37,17 @@ class Adapter:
 
 
 @cache
-def _owner() -> int:
-    return os.getpid()
+def _forks() -> list[None]:
+    """Gains an item in a child that is forked after the first call, so no later one asks the OS."""
+    forks: list[None] = []
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: forks.append(None))
+    return forks
 
 
 def check_process() -> None:
     """A driver's threads do not survive a fork, so using it in the child would hang."""
-    if _owner() != os.getpid():
+    if _forks():
         raise VyreError(
             "this process was forked after its parent had opened the GPU",
             'start workers with multiprocessing.get_context("spawn")',

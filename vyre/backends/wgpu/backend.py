@@ -14,11 +14,13 @@ from vyre.backends.wgpu.adapters import FEATURES, check_process, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline
 from vyre.backends.wgpu.pool import Allocation, Pool
 from vyre.backends.wgpu.queue import SMALL_TRANSFER, Queue, Ticket, padded
+from vyre.backends.wgpu.schedules import Schedule
 from vyre.backends.wgpu.transfer import Staging
 from vyre.errors import Unsupported, VyreError
-from vyre.ir import Clear, Program, Role, dispatches, measure
+from vyre.ir import Clear, Program, Role, measure
 
 _CACHED_PROGRAMS = 512
+_CACHED_SCHEDULES = 512
 _CACHED_BIND_GROUPS = 4096
 _IDLE_BINDINGS = 4
 """The pool keeps this many of the largest buffers, and at least _IDLE_BYTES."""
@@ -82,6 +84,7 @@ class WgpuBackend:
         idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
         self._pool = Pool(device, limits.binding_bytes, idle, self._release)
         self._compiled = lru_cache(_CACHED_PROGRAMS)(partial(Compiled, device, limits))
+        self._schedule = lru_cache(_CACHED_SCHEDULES)(Schedule)
         self._constant = lru_cache(_CACHED_PROGRAMS)(self._uploaded)
         self._bind_groups: dict[object, Any] = {}
         self._writes = 0
@@ -156,25 +159,19 @@ class WgpuBackend:
         config: DispatchConfig,
     ) -> None:
         """Queues a program. Only a repeat with a flag waits, once a round."""
-        compiled = self._compiled(program)
-        values = measure(program, [view.nbytes for view in inputs], config.parameters)
-        views = self._views(program, inputs, outputs, values)
-        ticket = self._queue.ticket(program.name, (v.memory.ticket for v in (*inputs, *outputs)))
+        compiled, sizes = self._compiled(program), tuple([view.nbytes for view in inputs])
+        schedule = self._schedule(compiled, program, sizes, tuple(config.parameters.items()))
+        views = self._views(program, inputs, outputs, schedule.nbytes)
+        ticket = self._queue.ticket(program.name, [v.memory.ticket for v in (*inputs, *outputs)])
         for view in outputs:
             view.memory.ticket = ticket
-        for buffer in program.buffers:
-            if buffer.clear and buffer.role in (Role.OUTPUT, Role.SCRATCH):
-                self._clear(views[buffer.name])
-        raised = partial(self._raised, views, ticket)
-        for step in dispatches(program.steps, values, raised):
-            if isinstance(step, Clear):
-                self._clear(views[step.buffer])
-                continue
-            pipeline = compiled.pipelines[step[0].name]
-            bindings = self._bind_group(compiled, pipeline, views)
-            self._queue.dispatch(
-                pipeline.handle, bindings, compiled.uniforms(values), step[1], ticket
-            )
+        for command in schedule.commands(partial(self._raised, views, ticket)):
+            if isinstance(command, Clear):
+                self._clear(views[command.buffer])
+            else:
+                pipeline, uniforms, groups = command
+                bindings = self._bind_group(compiled, pipeline, views)
+                self._queue.dispatch(pipeline.handle, bindings, uniforms, groups, ticket)
         self._queue.launched(sum(view.nbytes for view in views.values()))
 
     @_guarded
@@ -186,17 +183,17 @@ class WgpuBackend:
         program: Program,
         inputs: Sequence[View],
         outputs: Sequence[View],
-        lengths: Mapping[str, int],
+        sizes: Mapping[str, int],
     ) -> dict[str, View]:
         views = {each.name: view for each, view in zip(program.inputs, inputs, strict=False)}
         views |= {each.name: view for each, view in zip(program.outputs, outputs, strict=True)}
-        for buffer in program.buffers:
-            nbytes = lengths[buffer.name] * buffer.type.size
+        for name, nbytes in sizes.items():
+            buffer = program.buffer[name]
             if buffer.role is Role.CONSTANT:
                 views[buffer.name] = self._constant(buffer.data)
-            elif buffer.name not in views and not buffer.role.local:
+            elif buffer.name not in views:
                 views[buffer.name] = self._fresh(nbytes)
-            elif buffer.role is Role.OUTPUT and views[buffer.name].nbytes != nbytes:
+            elif views[buffer.name].nbytes != nbytes:
                 problem = f"output {buffer.name!r} of {program.name} takes {nbytes:,} bytes"
                 raise VyreError(problem, "pass a view of that size")
         return views

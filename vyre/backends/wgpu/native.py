@@ -55,6 +55,14 @@ def unchecked_module(device: Any, label: str, code: str) -> Any:
     return _api.GPUShaderModule(label, handle, device)
 
 
+def record(compute: Any, pipeline: Any, bindings: Any, offset: int, grid: tuple[int, int]) -> None:
+    """Adds a dispatch to a pass. wgpu reports any fault when the pass ends, not here."""
+    handle, offsets = compute._internal, _api.ffi.new("uint32_t *", offset)
+    _api.lib.wgpuComputePassEncoderSetPipeline(handle, pipeline._internal)
+    _api.lib.wgpuComputePassEncoderSetBindGroup(handle, 0, bindings._internal, 1, offsets)
+    _api.lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *grid, 1)
+
+
 def lost() -> VyreError:
     """The error for work that the device did not do."""
     return VyreError(

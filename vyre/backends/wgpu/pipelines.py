@@ -1,7 +1,8 @@
 """A program compiled for one device."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,13 +41,24 @@ class Compiled:
         self.uniform_bytes = 16 + -(-self._packer.size // 16) * 16
         for kernel in tree.passes(program):
             _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
+        self._device, self._name, self._entries = device, program.name, shader.entries
+        self._pipelines: dict[str, Pipeline] = {}
+        with self._refusals():
+            self._module = native.unchecked_module(device, program.name, shader.text)
+
+    def pipeline(self, name: str) -> Pipeline:
+        """That of a pass. The driver compiles it when it is first needed, which may be never."""
+        if name not in self._pipelines:
+            with self._refusals():
+                self._pipelines[name] = _pipeline(self._device, self._module, self._entries[name])
+        return self._pipelines[name]
+
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
         try:
-            module = native.unchecked_module(device, program.name, shader.text)
-            self.pipelines = {
-                name: _pipeline(device, module, entry) for name, entry in shader.entries.items()
-            }
+            yield
         except wgpu.GPUError as error:
-            problem = f"the driver refused the shader of {program.name}: {error}"
+            problem = f"the driver refused the shader of {self._name}: {error}"
             raise Unsupported(problem, "use another adapter, and report this to vyre") from error
 
     def uniforms(self, values: Mapping[str, int]) -> bytes:

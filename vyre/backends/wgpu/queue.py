@@ -88,9 +88,7 @@ class Queue:
         block = _HEADER.pack(groups, len(self._dispatched), wgsl.LOOP_PROBE, 0) + uniforms
         self._dispatched.append(ticket)
         self._staged += block + bytes(-len(block) % _UNIFORM_ALIGNMENT)
-        self._compute.set_pipeline(pipeline)
-        self._compute.set_bind_group(0, bindings, [offset])
-        self._compute.dispatch_workgroups(-(-groups // rows), rows)
+        native.record(self._compute, pipeline, bindings, offset, (-(-groups // rows), rows))
 
     def launched(self, nbytes: int) -> None:
         """Counts a launch by the memory that it touches, and submits if the batch is full.

@@ -1,12 +1,14 @@
 """NumPy's argmax."""
 
+import numpy as np
+
 from vyre_conform import shapes
 from vyre_conform.reference import Lanes
 from vyre_conform.witnesses import seeded
 
 
 def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
-    return x.argmax(axis, keepdims=keepdims)
+    return np.argmax(x, axis, keepdims=keepdims)
 
 
 def valid(x: Lanes, axis: int | None, keepdims: bool) -> list[Lanes]:

@@ -1,12 +1,14 @@
 """NumPy's argmin."""
 
+import numpy as np
+
 from vyre_conform import shapes
 from vyre_conform.reference import Lanes
 from vyre_conform.witnesses import seeded
 
 
 def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
-    return x.argmin(axis, keepdims=keepdims)
+    return np.argmin(x, axis, keepdims=keepdims)
 
 
 def valid(x: Lanes, axis: int | None, keepdims: bool) -> list[Lanes]:

@@ -9,7 +9,7 @@ from vyre_conform.reference import Lanes, Refused
 def reference(x: Lanes, index: Lanes, axis: int) -> object:
     if (offset := shapes.first_outside(index, x.shape[axis])) is not None:
         return Refused(offset)
-    places = list(np.indices(index.shape))
+    places = np.indices(index.shape)
     places[axis] = index
     return x[tuple(places)]
 

@@ -12,7 +12,7 @@ def reference(x: Lanes, index: Lanes, values: Lanes, axis: int) -> object:
         return Refused(offset)
     result = x.copy()
     for place in np.ndindex(index.shape):
-        result[shapes.with_extent(place, axis, index[place])] = values[place[: values.ndim]]
+        result[shapes.with_extent(place, axis, index.item(place))] = values[place[: values.ndim]]
     return result
 
 

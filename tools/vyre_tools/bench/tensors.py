@@ -1,0 +1,130 @@
+"""The rows of tensors: square matrices, of 4096 a side where other operands have 1 GiB."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import vyre
+from vyre.skips import TILE
+from vyre_tools.bench.row import Entry, Prepared, Row, same
+from vyre_tools.bench.workloads import Work, uniform
+
+_PRIME = 2**31 - 19
+_P, _K = 5, 8
+_LOW = 0.1**0.5
+"""The share of each operand's tiles whose valuation is low. A tenth of the pairs then count."""
+_PROBES = 16
+_BRIEF = 10
+"""These take some 50 microseconds, which the wait that ends a sample would drown."""
+
+
+def _squares(nbytes: int, dtype: Any, count: int) -> list[Any]:
+    side = math.isqrt(nbytes // 64)
+    drawn = uniform(*[dtype] * count)((side * side + 1) * np.dtype(dtype).itemsize + 8).operands
+    return [each[: side * side].reshape(side, side) for each in drawn]
+
+
+def _probed(matrix: Any, modulus: int | None = None, probes: Any = None) -> Any:
+    """A product is checked as Freivalds does it: times a few random columns, in full."""
+    if probes is None:
+        probes = np.random.default_rng(0).integers(0, 1 << 16, (len(matrix), _PROBES))
+    if modulus is None:
+        return matrix @ probes.astype(matrix.dtype)
+    high, low = (matrix.astype(np.int64) @ half % modulus for half in np.divmod(probes, 1 << 16))
+    return ((high << 16) + low) % modulus
+
+
+def _product(a: Any, b: Any, modulus: int | None = None) -> Work:
+    return Work([a, b], _probed(a, modulus, _probed(b, modulus)))
+
+
+def _plain(dtype: Any, nbytes: int) -> Work:
+    return _product(*_squares(nbytes, dtype, 2))
+
+
+def _floats(nbytes: int) -> Work:
+    a, b = _squares(nbytes, np.float32, 2)
+    return Work([a, b], a @ b)
+
+
+def _residues(modulus: int, nbytes: int) -> Work:
+    a, b = _squares(nbytes, np.uint32, 2)
+    return _product(a % modulus, b % modulus, modulus)
+
+
+def _mostly_divisible(nbytes: int) -> Work:
+    """A tile's least valuation is 1 or k - 1, so only a pair of the first kind counts."""
+    rng, operands = np.random.default_rng(1), []
+    for matrix in _squares(nbytes, np.uint32, 2):
+        tiles = -(-len(matrix) // TILE)
+        factors = np.where(rng.random((tiles, tiles)) < _LOW, _P, _P ** (_K - 1))
+        spread = factors.repeat(TILE, 0).repeat(TILE, 1)[: len(matrix), : len(matrix)]
+        operands.append((matrix * spread % _P**_K).astype(np.uint32))
+    return _product(operands[0], operands[1], _P**_K)
+
+
+def _in_domain(name: str, work: Callable[[int], Work], modulus: int, **parameters: int) -> Row:
+    def prepare(_: Any, *operands: Any) -> Callable[[], Any]:
+        domain = vyre.domain("padic" if "k" in parameters else "finite_field", **parameters)
+        a, b = (vyre.asarray(each, domain=domain) for each in operands)
+        return lambda: a @ b
+
+    return Row(
+        name, work, {"vyre": Prepared(prepare)}, comparable=partial(_probed, modulus=modulus)
+    )
+
+
+def _lines(result: Callable[[Any], Any], *extras: float) -> Callable[[int], Work]:
+    def work(nbytes: int) -> Work:
+        x = _squares(nbytes, np.float32, 1)[0] * 8
+        return Work(
+            [x, *(np.full(len(x), each, np.float32) for each in extras)], result(x), x.nbytes
+        )
+
+    return work
+
+
+def _softmax(x: Any) -> Any:
+    return (powers := np.exp(x.astype(np.float64))) / powers.sum(1, keepdims=True)
+
+
+def _layer_norm(x: Any) -> Any:
+    mean, variance = (each(1, np.float64, keepdims=True) for each in (x.mean, x.var))
+    return (x - mean) / np.sqrt(variance + 1e-5) * 0.5 + 3
+
+
+def rows() -> list[Row]:
+    """Matrix products, then the ops that memory limits."""
+    matmul, both = same(lambda a, b: a @ b, "vyre", "CuPy"), ("vyre", "PyTorch")
+    brief: dict[str, tuple[Callable[[int], Work], dict[str, Entry]]] = {
+        "transpose": (
+            _lines(np.transpose),
+            {"vyre": lambda _, x: x.T, "PyTorch": lambda _, x: x.T.contiguous()},
+        ),
+        "softmax": (
+            _lines(_softmax),
+            {"vyre": lambda ops, x: ops.tensor.softmax(x), "PyTorch": lambda _, x: x.softmax(-1)},
+        ),
+        "layer-norm": (
+            _lines(_layer_norm, 0.5, 3),
+            {
+                "vyre": lambda ops, *operands: ops.tensor.layer_norm(*operands),
+                "PyTorch": lambda torch, x, *rest: torch.layer_norm(x, x.shape[1:], *rest),
+            },
+        ),
+    }
+    return [
+        Row("matmul-u32", partial(_plain, np.uint32), matmul, comparable=_probed),
+        Row("matmul-i64", partial(_plain, np.int64), matmul, comparable=_probed),
+        Row("matmul-f32", _floats, matmul, inexact=("vyre", "CuPy")),
+        _in_domain("matmul-mod-p", partial(_residues, _PRIME), _PRIME, p=_PRIME),
+        _in_domain("matmul-padic", partial(_residues, _P**_K), _P**_K, p=_P, k=_K),
+        _in_domain("matmul-padic-skip", _mostly_divisible, _P**_K, p=_P, k=_K),
+        *(
+            Row(name, work, entries, inexact=() if name == "transpose" else both, calls=_BRIEF)
+            for name, (work, entries) in brief.items()
+        ),
+    ]

@@ -1,0 +1,64 @@
+"""The operands of a call in a domain. Plain integers become the elements that they stand for."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from vyre.errors import VyreError
+from vyre.lang.contracts import require_defined
+from vyre.lang.definition import Definition, Port
+from vyre.lang.domains import Domain, over
+from vyre.runtime.binding import Argument, choose_type
+from vyre.runtime.constants import folded
+from vyre.runtime.graph import Leaf, Meta
+from vyre.runtime.resident import Resident
+from vyre.runtime.storage import Storage
+from vyre.runtime.values import HostValue, flat_bytes
+
+
+def _domain(argument: Argument) -> Domain | None:
+    return argument._declared.domain if isinstance(argument, Resident) else None
+
+
+def domain_among(op: Definition, arguments: Sequence[Argument]) -> Domain | None:
+    """The one domain that some of them are in, if any is."""
+    found = {*filter(None, map(_domain, arguments))}
+    if len(found) > 1:
+        problem = f"{op.id} is given arrays in " + " and ".join(sorted(map(str, found)))
+        raise VyreError(problem, "convert one with vyre.asarray(x, domain=...)")
+    return found.pop() if found else None
+
+
+def in_domain(
+    op: Definition,
+    domain: Domain,
+    ports: Sequence[Port],
+    arguments: Sequence[Argument],
+    queue: Callable[..., list[Resident]],
+) -> list[Argument]:
+    """The arguments, with each that must be in the domain in it. `queue` starts a call."""
+    require_defined(op, domain)
+    assert op.contracts
+    member = next(each for each in arguments if isinstance(each, Resident) and _domain(each))
+    embed, found = over(op.resolve("tensor.embed@1"), domain), []
+    for port, each in zip(ports, arguments, strict=True):
+        if port.name not in op.contracts.elements and _domain(each):
+            problem = f"{port.name} of {op.id} is in {domain}, and plain numbers are needed"
+            raise VyreError(problem, f"take them with astype('{each.dtype}')")
+        if port.name in op.contracts.elements and not _domain(each):
+            each = _from_host(embed, each, member) if isinstance(each, HostValue) else each
+            each = queue(embed, [each], {})[0] if isinstance(each, Resident) else each
+        found.append(each)
+    return found
+
+
+def _from_host(embed: Definition, plain: HostValue, beside: Resident) -> Argument:
+    """One value is made an element at once. Any others go to where the array `beside` them is."""
+    type = choose_type(embed, "N", [plain])
+    array = plain.converted(type, f"an operand that meets {embed.domain}")
+    if not array.ndim:
+        literal = folded(embed, (("N", type),), (array.item(),))
+        return HostValue(np.array(literal, beside.dtype), weak=False)
+    meta, data, home = Meta(type, array.shape), flat_bytes(array), beside._source
+    stored = isinstance(home, Storage) and Storage.of(home.backend, data)
+    return Resident(meta, stored or Leaf(meta, data.copy()))

@@ -1,0 +1,33 @@
+"""Calling an op of two inputs on a sequence of any length."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from vyre.errors import VyreError
+from vyre.lang import layouts
+from vyre.lang.definition import Definition
+from vyre.runtime import binding, calls
+from vyre.runtime.parameters import read_parameters
+from vyre.runtime.resident import Resident
+from vyre.runtime.values import host_value
+
+
+def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
+    """Runs it on each half of the sequence, and then on those results. One array is copied."""
+    named, name = dict(named), str(op.variadic)
+    operands, *rest = args or [named.pop(name, None)]
+    if not isinstance(operands, list | tuple) or not operands:
+        problem = f"{name} of {op.id} cannot be {operands!r:.80}"
+        raise VyreError(problem, "pass a list or a tuple of at least one array")
+
+    def halves(items: Sequence[object]) -> list[object]:
+        parts = items[: len(items) // 2], items[len(items) // 2 :]
+        return [calls.queue(op, halves(p), named)[0] if p[1:] else p[0] for p in parts] + rest
+
+    if len(operands) > 1:
+        return calls.call(op, halves(operands), named)
+    (only,) = operands
+    shape = only._meta.shape if isinstance(only, Resident) else host_value(only, name).array.shape
+    parameters = read_parameters(op, binding.by_name(op, [only, only, *rest], named))[1]
+    layouts.result_shapes(op, parameters, [shape, shape])
+    return calls.call(op.resolve("tensor.reshape@1"), [only, shape], {})
