@@ -46,9 +46,6 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
-
-# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
-PAIRS = False
 """,
             "modular": """\
 RECIPROCAL = (1 << 64) // MODULUS
@@ -135,14 +132,10 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
-
-# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
-PAIRS = False
 """,
         },
         kernel="""\
 PRECISION = T.bits
-PAIRS = T.size == 8
 
 def element(x):
     return T(x)
@@ -161,6 +154,17 @@ def mul(a, b):
 
 def div(a, b):
     return a / b if T.floating else a // b
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total = wide_multiply_add(total, xs[k], ys[k]) if T.size == 8 else total + xs[k] * ys[k]
+    return total
+
+def wide_multiply_add(total, a, b):
+    # The cross products go straight to the high word, which saves an addition.
+    x, y = bitcast(a, Vec2U32), bitcast(b, Vec2U32)
+    low = bitcast(U64(total) + mul_wide(x.x, y.x), Vec2U32)
+    return bitcast(Vec2U32(low.x, x.x * y.y + (x.y * y.x + low.y)), T)
 
 def valuation(a):
     return U32(ctz(T.unsigned(a)))
@@ -200,9 +204,6 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
-
-# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
-PAIRS = False
 """,
             "modular": """\
 RECIPROCAL = (1 << 64) // MODULUS
@@ -286,9 +287,6 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
-
-# Whether it trades half of its products for sums. That takes a commutative ring whose Sum is T.
-PAIRS = False
 """,
         },
         kernel="""\

@@ -70,9 +70,7 @@ def test_atomics_and_single_byte_stores_lose_nothing_across_workgroups(tmp_path,
 def test_a_skipped_dispatch_is_an_error(device, monkeypatch):
     x = vyre.asarray([1, 2, 3])
     with monkeypatch.context() as patch:
-        patch.setattr(
-            wgpu.backends.wgpu_native.GPUComputePassEncoder, "dispatch_workgroups", lambda *_: None
-        )
+        patch.setattr("vyre.backends.wgpu.native.record", lambda *_: None)
         skipped = x + 1
     with pytest.raises(vyre.VyreError, match="did not finish"):
         vyre.synchronize()

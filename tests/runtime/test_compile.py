@@ -37,10 +37,13 @@ def test_a_chain_is_one_pass(windowed):
         "arg0: U32[5]",
         "arg1: U32[5]",
         "step 1: 3 ops fused into one pass",
+        "    pointwise, variant portable, 60 bytes in use",
         "    t0: U32[5] = tensor.xor(arg0, arg1)",
         "    t1: U32[5] = primitive.bitwise.popcount(t0)",
         "    t2: U32[5] = tensor.add(t1, 1)",
+        "        needs add: integer has it",
         "return t2",
+        "peak memory: 60 bytes",
     ]
 
 

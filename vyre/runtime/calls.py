@@ -1,30 +1,29 @@
 """Calling an op: at once, or as a node of the graph that vyre.compile is tracing."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre.backends import selection
-from vyre.backends.protocol import Limits, ResidentBackend
+from vyre.backends.protocol import ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.lang.definition import BATCHED, Definition, Port
 from vyre.lang.domains import over
 from vyre.lang.statements import input_type
-from vyre.runtime import binding, elements, execution
+from vyre.runtime import binding, elements, execution, repeats
 from vyre.runtime.binding import Argument
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar
 from vyre.runtime.parameters import read_parameters
 from vyre.runtime.resident import Resident
-from vyre.runtime.steps import Step, single_step
+from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
 from vyre.runtime.values import HostValue, flat_bytes, host_value, wrong_type
 
 Converted = Resident | NDArray[Any]
-_REMEMBERED_CALLS = 4096
 
 
 def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
@@ -40,50 +39,12 @@ def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -
     return _queue(op, args, named)[0]
 
 
-class _Repeat(NamedTuple):
-    """All that a call has worked out, for the next one with the same signature."""
-
-    step: Step
-    limits: Limits
-    scalars: list[int | None]
-    ports: tuple[Port, ...]
-    kind: type[Resident]
-
-
-_repeats: dict[Hashable, _Repeat] = {}
-
-
-def _signature(value: object) -> object:
-    """All that counts of an argument, short of an Array's contents; or None, if more would."""
-    if isinstance(value, Resident):
-        stored = isinstance(value._source, Storage) and value._declared.known
-        return (type(value), value._declared, value._dtype) if stored else None
-    if type(value) is tuple:
-        return value if all(type(item) is int for item in value) else None
-    if type(value) is float:
-        return value.hex(), None
-    return (type(value), value) if type(value) in (int, bool, str, type(None)) else None
-
-
 def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> tuple[list[Resident], tuple[Port, ...]]:
-    """Most of a small call's time would go into binding it, so a repeated one skips that."""
-    signature = (op, *map(_signature, args)) if not named else (None,)
-    if (repeat := _repeats.get(signature)) is None:
-        return _bind_and_queue(op, args, named, None if None in signature else signature)
-    arrays: list[Any] = [arg for arg in args if isinstance(arg, Resident)]
-    backend, stored = backend_of([each._source for each in arrays]), iter(arrays)
-    if backend.limits is not repeat.limits:
-        return _bind_and_queue(op, args, named, signature)
-    data = [next(stored)._source if each is None else each for each in repeat.scalars]
-    sources, metas = _run(repeat.step, backend, data), repeat.step.calls[0].results
-    return [repeat.kind(*each) for each in zip(metas, sources, strict=True)], repeat.ports
-
-
-def _bind_and_queue(
-    op: Definition, args: Sequence[object], named: Mapping[str, object], signature: Hashable
-) -> tuple[list[Resident], tuple[Port, ...]]:
+    signature = None if named else repeats.signature(op, args)
+    if repeated := repeats.replay(signature, args):
+        return repeated
     given = binding.by_name(op, args, named)
     chosen, parameters = read_parameters(op, given)
     if op.offsets:
@@ -111,17 +72,11 @@ def _bind_and_queue(
     sources: Sequence[Storage | Node]
     if all(isinstance(array._source, Storage) for array in arrays):
         data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
-        backend, scalars = backend_of(data), [x if isinstance(x, int) else None for x in data]
-        is_scalar = tuple(each is not None for each in scalars)
-        step = single_step(op, settings, parameters, metas, is_scalar, backend.limits)
-        sources = _run(step, backend, data)
-        as_given = [id(each) for each in args if isinstance(each, Resident)] == [*map(id, arrays)]
-        if signature and as_given and 0 < len(arrays) == scalars.count(None):
-            if len(_repeats) >= _REMEMBERED_CALLS:
-                _repeats.clear()
-            _repeats[signature] = _Repeat(
-                step, backend.limits, scalars, op.outputs_for(chosen), kind
-            )
+        backend, scalars = backend_of(data), tuple(isinstance(each, int) for each in data)
+        step = single_step(op, settings, parameters, metas, scalars, backend.limits)
+        bound = dict(zip(step.calls[0].args, data, strict=True))
+        sources = execution.run(step, backend, bound)
+        repeats.remember(signature, args, step, bound, backend.limits, kind)
     else:
         nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
         traced = Call(op, settings, parameters, nodes, results)
@@ -218,7 +173,3 @@ def _data(op: Definition, operand: Converted, type: Type) -> Data | int:
         return operand._storage()
     value = _scalar(op, operand, type)
     return flat_bytes(operand) if value is None else value
-
-
-def _run(step: Step, backend: ResidentBackend, data: Sequence[Data | int]) -> list[Storage]:
-    return execution.run(step, backend, dict(zip(step.calls[0].args, data, strict=True)))

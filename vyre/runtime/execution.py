@@ -29,12 +29,7 @@ def run(
     step: Step, backend: ResidentBackend, data: Mapping[Node, Data | int], record: int | None = None
 ) -> list[Storage]:
     """Queues a step and gives its results. `record` numbers its first in a larger batch."""
-    parameters, arrays = dict(step.parameters), {}
-    for name, node in step.operands.items():
-        if isinstance(value := data[node], int):
-            parameters[name] = value
-        else:
-            arrays[name] = value
+    parameters, arrays = step.given(data)
     op, origin = step.op, Origin(record=(record or 0) if step.batched else record)
     try:
         position = step.position(0, step.count)

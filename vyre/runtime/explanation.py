@@ -122,6 +122,8 @@ def as_text(report: dict[str, Any]) -> str:
     lines = [_declared([each]) for each in report["inputs"]]
     for number, step in enumerate(report["steps"], 1):
         lines.append(f"step {number}: {_summary(step)}")
+        variant, memory = step["variant"] or "portable", _bytes(step["peak_bytes"])
+        lines.append(f"    {step['behaviour']}, variant {variant}, {memory} in use")
         for call in step["calls"]:
             lines.append(f"    {_declared(call['results'])} = {call['call']}")
             lines += [
@@ -131,8 +133,7 @@ def as_text(report: dict[str, Any]) -> str:
     for each in report["rewrites"]:
         form = "rewrote {before} to {after} by" if each["applied"] else "kept {before} in spite of"
         lines.append((form + " {law}: {evidence}").format(**each))
-    peak = report["peak_bytes"]
-    lines.append("peak memory: " + ("the data decide it" if peak is None else f"{peak:,} bytes"))
+    lines.append(f"peak memory: {_bytes(report['peak_bytes'])}")
     return "\n".join(lines)
 
 
@@ -144,5 +145,8 @@ def _summary(step: dict[str, Any]) -> str:
     if step["one_pass"]:
         return f"{step['fused'] + 1} ops fused into one pass" if step["fused"] else "one pass"
     fused = f"{step['fused']} fused into the loads of " * bool(step["fused"])
-    variant = f"variant {step['variant']}" if step["variant"] else "portable variant"
-    return f"{fused}{step['op'].partition('@')[0]}, {step['behaviour']}, {variant}"
+    return f"{fused}{step['op'].partition('@')[0]}"
+
+
+def _bytes(count: int | None) -> str:
+    return "as many bytes as the data decide" if count is None else f"{count:,} bytes"

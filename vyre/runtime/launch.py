@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from vyre.backends.protocol import DispatchConfig, ResidentBackend, View
+from vyre.backends.protocol import DispatchConfig, Limits, ResidentBackend, View
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import Program, measure, reports
 from vyre.ir.schedule import size
@@ -54,13 +54,19 @@ class Launch:
             }
         while True:
             # The values of scalars size nothing, and would only crowd the cache.
-            sizing = tuple((dict(parameters) | step.scalars_unset).items())
-            lengths = _lengths(program, sizes, sizing, backend.limits.binding_bytes)
+            sizing = dict(parameters) | step.scalars_unset
+            nbytes = output_bytes(program, sizes, sizing, backend.limits)
             inputs = inputs or [bindable(step.op, backend, each) for each in given]
-            self._views = _launched(backend, program, inputs, parameters, lengths)
-            self.reported = _Report(backend, program, self._views.get(reports.LENGTHS))
+            made = launched(backend, program, inputs, DispatchConfig(parameters), nbytes)
+            self._views: dict[str, View] = {
+                b.name: view for b, view in zip(program.outputs, made, strict=True)
+            }
+            self.reported: _Report = _Report(backend, program, self._views.get(reports.LENGTHS))
             own = [Check(backend, program, self._views, origin)] if program.failures else []
-            wanted = step.estimated and reports.rooms_wanted(program, self.reported(), lengths)
+            if not step.estimated:
+                break
+            lengths = _lengths(program, sizes, tuple(sizing.items()), backend.limits.binding_bytes)
+            wanted = reports.rooms_wanted(program, self.reported(), lengths)
             if not wanted or not wanted.keys() <= parameters.keys() or any(c.error() for c in own):
                 break
             parameters = {**parameters, **wanted}
@@ -137,20 +143,27 @@ def _lengths(
     return lengths
 
 
-def _launched(
+def output_bytes(
+    program: Program, sizes: tuple[int, ...], parameters: Mapping[str, int], limits: Limits
+) -> tuple[int, ...]:
+    """The size of each output, for inputs of these sizes, unless a buffer is TooLarge."""
+    lengths = _lengths(program, sizes, tuple(parameters.items()), limits.binding_bytes)
+    return tuple([lengths[each.name] * each.type.size for each in program.outputs])
+
+
+def launched(
     backend: ResidentBackend,
     program: Program,
     inputs: Sequence[View],
-    parameters: Mapping[str, int],
-    lengths: Mapping[str, int],
-) -> dict[str, View]:
-    views = {}
-    for buffer in program.outputs:
-        nbytes = lengths[buffer.name] * buffer.type.size
-        views[buffer.name] = View(backend.allocate(nbytes), 0, nbytes)
-    carries = [View(backend.allocate(0), 0, 0) for _ in program.inputs[len(inputs) :]]
-    backend.launch(program, [*inputs, *carries], [*views.values()], DispatchConfig(parameters))
-    return views
+    config: DispatchConfig,
+    sizes: Sequence[int],
+) -> list[View]:
+    """Queues a program, and gives its outputs. The carries that it is not given are empty."""
+    outputs = [View(backend.allocate(nbytes), 0, nbytes) for nbytes in sizes]
+    if missing := program.inputs[len(inputs) :]:
+        inputs = [*inputs, *[View(backend.allocate(0), 0, 0) for _ in missing]]
+    backend.launch(program, inputs, outputs, config)
+    return outputs
 
 
 def bindable(op: Definition, backend: ResidentBackend, data: Data) -> View:
@@ -173,5 +186,6 @@ def _join(caller: Definition, backend: ResidentBackend, first: View, second: Vie
     """Copying is an op too, which every catalog reaches."""
     program = own_program(caller.resolve("collection.join@1"), ())
     parameters, nbytes = {"skip": first.offset % ALIGNMENT}, first.nbytes + second.nbytes
-    made = _launched(backend, program, [aligned(first), second], parameters, {"joined": nbytes})
-    return made["joined"]
+    return launched(
+        backend, program, [aligned(first), second], DispatchConfig(parameters), [nbytes]
+    )[0]

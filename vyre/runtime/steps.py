@@ -17,6 +17,7 @@ from vyre.lang.layouts import Arguments
 from vyre.runtime import fusion
 from vyre.runtime.binding import infer_results
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
+from vyre.runtime.storage import Data
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,16 @@ class Step:
     def estimated(self) -> bool:
         """Whether a buffer may turn out too short."""
         return any(reports.room_of(name) in self.parameters for name in self.program.counted)
+
+    def given(self, data: Mapping[Node, Data | int]) -> tuple[dict[str, int], dict[str, Data]]:
+        """Its parameters and its input buffers, for these operands."""
+        parameters, arrays = dict(self.parameters), {}
+        for name, node in self.operands.items():
+            if isinstance(value := data[node], int):
+                parameters[name] = value
+            else:
+                arrays[name] = value
+        return parameters, arrays
 
     def footprint(self) -> dict[str, int]:
         """The bytes of each buffer that it allocates, were it run in one piece."""

@@ -84,7 +84,7 @@ class WgpuBackend:
         idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
         self._pool = Pool(device, limits.binding_bytes, idle, self._release)
         self._compiled = lru_cache(_CACHED_PROGRAMS)(partial(Compiled, device, limits))
-        self._schedule = lru_cache(_CACHED_SCHEDULES)(Schedule)
+        self._schedule = lru_cache(_CACHED_SCHEDULES)(partial(Schedule, self._compiled))
         self._constant = lru_cache(_CACHED_PROGRAMS)(self._uploaded)
         self._bind_groups: dict[object, Any] = {}
         self._writes = 0
@@ -159,44 +159,31 @@ class WgpuBackend:
         config: DispatchConfig,
     ) -> None:
         """Queues a program. Only a repeat with a flag waits, once a round."""
-        compiled, sizes = self._compiled(program), tuple([view.nbytes for view in inputs])
-        schedule = self._schedule(compiled, program, sizes, tuple(config.parameters.items()))
-        views = self._views(program, inputs, outputs, schedule.nbytes)
-        ticket = self._queue.ticket(program.name, [v.memory.ticket for v in (*inputs, *outputs)])
+        sizes = tuple([view.nbytes for view in inputs])
+        schedule = self._schedule(program, sizes, tuple(config.parameters.items()))
+        if [view.nbytes for view in outputs] != schedule.output_bytes:
+            problem = f"the outputs of {program.name} take {schedule.output_bytes} bytes"
+            raise VyreError(problem, "pass a view of that size for each")
+        given = [*inputs, *outputs]
+        views = dict(zip(schedule.given, given, strict=True))
+        for buffer, nbytes in schedule.own:
+            constant = buffer.role is Role.CONSTANT
+            views[buffer.name] = self._constant(buffer.data) if constant else self._fresh(nbytes)
+        ticket = self._queue.ticket(program.name, [view.memory.ticket for view in given])
         for view in outputs:
             view.memory.ticket = ticket
-        for command in schedule.commands(partial(self._raised, views, ticket)):
+        for command in schedule.fixed or schedule.commands(partial(self._raised, views, ticket)):
             if isinstance(command, Clear):
                 self._clear(views[command.buffer])
             else:
                 pipeline, uniforms, groups = command
-                bindings = self._bind_group(compiled, pipeline, views)
+                bindings = self._bind_group(pipeline, views)
                 self._queue.dispatch(pipeline.handle, bindings, uniforms, groups, ticket)
-        self._queue.launched(sum(view.nbytes for view in views.values()))
+        self._queue.launched(schedule.nbytes)
 
     @_guarded
     def _run_wgsl(self, text: str, data: bytes, nbytes: int, uniforms: bytes, groups: int) -> bytes:
         return foreign.run_wgsl(self._device, text, data, nbytes, uniforms, groups)
-
-    def _views(
-        self,
-        program: Program,
-        inputs: Sequence[View],
-        outputs: Sequence[View],
-        sizes: Mapping[str, int],
-    ) -> dict[str, View]:
-        views = {each.name: view for each, view in zip(program.inputs, inputs, strict=False)}
-        views |= {each.name: view for each, view in zip(program.outputs, outputs, strict=True)}
-        for name, nbytes in sizes.items():
-            buffer = program.buffer[name]
-            if buffer.role is Role.CONSTANT:
-                views[buffer.name] = self._constant(buffer.data)
-            elif buffer.name not in views:
-                views[buffer.name] = self._fresh(nbytes)
-            elif views[buffer.name].nbytes != nbytes:
-                problem = f"output {buffer.name!r} of {program.name} takes {nbytes:,} bytes"
-                raise VyreError(problem, "pass a view of that size")
-        return views
 
     def _fresh(self, nbytes: int) -> View:
         return View(self.allocate(nbytes), 0, nbytes)
@@ -218,24 +205,23 @@ class WgpuBackend:
         self._queue.wait(views[flag]._replace(nbytes=len(word)), memoryview(word))
         return any(word) and not ticket.error
 
-    def _bind_group(self, compiled: Compiled, pipeline: Pipeline, views: Mapping[str, View]) -> Any:
-        bound = [views[cells.buffer.name] for cells in pipeline.storage]
-        key = (pipeline, *[(view.memory.buffer, view.offset) for view in bound])
-        if key not in self._bind_groups:
+    def _bind_group(self, pipeline: Pipeline, views: Mapping[str, View]) -> Any:
+        bound = [((view := views[name]).memory.buffer, view.offset) for name in pipeline.buffers]
+        if (group := self._bind_groups.get(key := (pipeline, *bound))) is None:
             if len(self._bind_groups) >= _CACHED_BIND_GROUPS:
                 self._bind_groups.clear()
             resources = {
-                0: {"buffer": self._queue.uniforms, "size": compiled.uniform_bytes},
+                0: {"buffer": self._queue.uniforms, "size": pipeline.uniform_bytes},
                 1: {"buffer": self._queue.status},
             } | {
-                cells.binding: {"buffer": view.memory.buffer, "offset": view.offset}
-                for cells, view in zip(pipeline.storage, bound, strict=True)
+                binding: {"buffer": buffer, "offset": offset}
+                for binding, (buffer, offset) in zip(pipeline.bindings, bound, strict=True)
             }
-            self._bind_groups[key] = self._device.create_bind_group(
+            self._bind_groups[key] = group = self._device.create_bind_group(
                 layout=pipeline.layout,
                 entries=[{"binding": at, "resource": each} for at, each in resources.items()],
             )
-        return self._bind_groups[key]
+        return group
 
     def _release(self) -> None:
         self._bind_groups.clear()

@@ -14,7 +14,6 @@ from vyre.errors import Unsupported
 from vyre.ir import Pass, Program, tree
 from vyre.ir.validator import require_valid, workgroup_bytes
 from vyre.lowering import wgsl
-from vyre.lowering.wgsl_memory import Cells
 
 _FORMATS = {"I32": "i", "U64": "Q", "I64": "q"}
 """Any other parameter is one unsigned word."""
@@ -26,7 +25,9 @@ class Pipeline:
 
     handle: Any
     layout: Any
-    storage: tuple[Cells, ...]
+    buffers: tuple[str, ...]
+    bindings: tuple[int, ...]
+    uniform_bytes: int
 
 
 class Compiled:
@@ -38,7 +39,7 @@ class Compiled:
         self._packer = struct.Struct(
             "<" + "".join(_FORMATS.get(p.type, "I") for p in shader.uniforms)
         )
-        self.uniform_bytes = 16 + -(-self._packer.size // 16) * 16
+        self._uniform_bytes = 16 + -(-self._packer.size // 16) * 16
         for kernel in tree.passes(program):
             _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
         self._device, self._name, self._entries = device, program.name, shader.entries
@@ -50,7 +51,9 @@ class Compiled:
         """That of a pass. The driver compiles it when it is first needed, which may be never."""
         if name not in self._pipelines:
             with self._refusals():
-                self._pipelines[name] = _pipeline(self._device, self._module, self._entries[name])
+                self._pipelines[name] = _pipeline(
+                    self._device, self._module, self._entries[name], self._uniform_bytes
+                )
         return self._pipelines[name]
 
     @contextmanager
@@ -89,7 +92,7 @@ def _check_limits(
             raise Unsupported(problem, "use another adapter, or a pass that needs fewer")
 
 
-def _pipeline(device: Any, module: Any, entry: wgsl.Entry) -> Pipeline:
+def _pipeline(device: Any, module: Any, entry: wgsl.Entry, uniform_bytes: int) -> Pipeline:
     kinds = {0: {"type": "uniform", "has_dynamic_offset": True}, 1: {"type": "storage"}} | {
         cells.binding: {"type": "storage" if cells.written else "read-only-storage"}
         for cells in entry.storage
@@ -104,4 +107,6 @@ def _pipeline(device: Any, module: Any, entry: wgsl.Entry) -> Pipeline:
         layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
         compute={"module": module, "entry_point": entry.name},
     )
-    return Pipeline(handle, layout, entry.storage)
+    buffers = tuple(cells.buffer.name for cells in entry.storage)
+    bindings = tuple(cells.binding for cells in entry.storage)
+    return Pipeline(handle, layout, buffers, bindings, uniform_bytes)

@@ -7,6 +7,7 @@ once it is idle.
 
 from collections import deque
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import wgpu
@@ -34,6 +35,12 @@ class Allocation:
         self._returned.append(self.buffer)
 
 
+@lru_cache(4096)
+def _size_class(nbytes: int, largest: int) -> int:
+    step = max(1 << max(nbytes.bit_length() - 4, 0), _SMALLEST)
+    return min(max(-(-nbytes // step), 1) * step, largest)
+
+
 class Pool:
     """Keeps up to `capacity` bytes of idle buffers, in sizes that are an eighth apart."""
 
@@ -51,9 +58,9 @@ class Pool:
 
     def take(self, nbytes: int) -> Allocation:
         """A buffer of at least this size, and never an empty one, which cannot be bound."""
-        step = max(1 << max(nbytes.bit_length() - 4, 0), _SMALLEST)
-        size = min(max(-(-nbytes // step), 1) * step, self._largest)
-        self.collect()
+        size = _size_class(nbytes, self._largest)
+        if self._returned:
+            self.collect()
         if self._idle.get(size):
             buffer = self._idle[size].pop()
             self._count(buffer, -1)

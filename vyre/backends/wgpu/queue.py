@@ -32,7 +32,7 @@ class Ticket:
 
     def __init__(self, name: str, sources: Iterable["Ticket | None"]) -> None:
         self.name = name
-        self.sources = [source for source in sources if source]
+        self.sources = list(filter(None, sources))
         self.error: VyreError | None = None
 
 

@@ -1,6 +1,6 @@
 """What one launch records, worked out once for its lengths and parameters."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,39 +20,36 @@ class Dispatch(NamedTuple):
 
 
 class Schedule:
-    """`nbytes` has the size of each buffer that a launch returns, or binds and is not given."""
+    """`fixed` lists the commands, unless they are many or depend on the data."""
 
     def __init__(
         self,
-        compiled: Compiled,
+        compile: Callable[[Program], Compiled],
         program: Program,
         input_bytes: tuple[int, ...],
         parameters: tuple[tuple[str, int], ...],
     ) -> None:
-        self._compiled, self._program = compiled, program
+        self._compiled, self._program = compile(program), program
         self._values = measure(program, input_bytes, dict(parameters))
-        self._fixed: list[Dispatch | Clear] | None = None
-        used: Iterable[str] = program.buffer
-        if not any(
-            isinstance(each, Repeat) and each.flag for each in tree.all_steps(program.steps)
-        ):
-            found = list(islice(self.commands(bool), _LONGEST + 1))
-            if len(found) <= _LONGEST:
-                self._fixed = found
-                used = {name for each in found for name in _buffers(each)}
-        given = {each.name for each in program.inputs[: len(input_bytes)]}
-        self.nbytes = {
-            name: self._values[name] * each.type.size
-            for name, each in program.buffer.items()
-            if each.role is Role.OUTPUT
-            or (name in used and name not in given and not each.role.local)
-        }
+        steps = tree.all_steps(program.steps)
+        flagged = any(isinstance(each, Repeat) and each.flag for each in steps)
+        found = [] if flagged else list(islice(self.commands(bool), _LONGEST + 1))
+        self.fixed = None if flagged or len(found) > _LONGEST else found
+        used = program.buffer if self.fixed is None else {x for c in found for x in _buffers(c)}
+        sizes = {b.name: self._values[b.name] * b.type.size for b in program.buffers}
+        self.given = [each.name for each in (*program.inputs[: len(input_bytes)], *program.outputs)]
+        """The buffers of the caller's views, in order."""
+        self.output_bytes = [sizes[each.name] for each in program.outputs]
+        self.own = [
+            (each, sizes[each.name])
+            for each in program.buffers
+            if each.name in used and each.name not in self.given and not each.role.local
+        ]
+        """The other buffers that it binds, with their sizes."""
+        self.nbytes = sum(sizes[name] for name in self.given) + sum(size for _, size in self.own)
 
-    def commands(self, raised: Callable[[str], bool]) -> Iterable[Dispatch | Clear]:
+    def commands(self, raised: Callable[[str], bool]) -> Iterator[Dispatch | Clear]:
         """`raised(flag)` waits for the commands so far, and says whether a flag is set."""
-        return self._worked_out(raised) if self._fixed is None else self._fixed
-
-    def _worked_out(self, raised: Callable[[str], bool]) -> Iterator[Dispatch | Clear]:
         compiled, values = self._compiled, dict(self._values)
         for each in self._program.buffers:
             if each.clear and each.role in (Role.OUTPUT, Role.SCRATCH) and values[each.name]:
@@ -64,7 +61,5 @@ class Schedule:
                 yield Dispatch(compiled.pipeline(step[0].name), compiled.uniforms(values), step[1])
 
 
-def _buffers(command: Dispatch | Clear) -> list[str]:
-    if isinstance(command, Clear):
-        return [command.buffer]
-    return [cells.buffer.name for cells in command.pipeline.storage]
+def _buffers(command: Dispatch | Clear) -> tuple[str, ...]:
+    return (command.buffer,) if isinstance(command, Clear) else command.pipeline.buffers
