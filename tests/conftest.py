@@ -32,13 +32,13 @@ DEVICES = ["lavapipe", "opengl", *["gpu"] * (adapter_number("gpu") is not None)]
 
 
 @cache
-def open_backend(kind, binding_bytes=None):
+def open_backend(kind, binding_bytes=None, features=None):
     if kind == "reference":
         return ReferenceBackend(*[binding_bytes] * bool(binding_bytes))
     if (number := adapter_number(kind)) is None:
         missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         missing(f"there is no {kind} adapter. Fix: {INSTALL_DRIVERS}")
-    return WgpuBackend(number, binding_bytes=binding_bytes)
+    return WgpuBackend(number, binding_bytes=binding_bytes, features=features)
 
 
 @pytest.fixture(params=["reference", *DEVICES])
@@ -52,6 +52,13 @@ def backend(request):
 def device(request):
     """Each wgpu adapter in turn, as the current backend."""
     with vyre.use(open_backend(request.param)) as backend:
+        yield backend
+
+
+@pytest.fixture(params=DEVICES)
+def plain_device(request):
+    """The same, with none of its optional features."""
+    with vyre.use(open_backend(request.param, features=())) as backend:
         yield backend
 
 

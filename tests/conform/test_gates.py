@@ -10,11 +10,13 @@ from tests.support.arrays import random_array
 from tests.support.specs import elementwise, load, one_pass, write
 from vyre import ops
 from vyre.lang.definition import Law
+from vyre_conform.domains import with_domains
 from vyre_conform.gates import run_gates
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.mutants import mutants
 from vyre_conform.mutation import mutate, unexplained
 from vyre_conform.subject import Subject
+from vyre_ops._catalog import CATALOG
 
 COPY = "def main():\n    y[global_id] = x[global_id]"
 NEIGHBOUR = """
@@ -129,7 +131,7 @@ def test_the_look_back_scan_recomputes_tiles_that_never_report(reference):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", ops.specs(), ids=lambda op: op.key)
+@pytest.mark.parametrize("op", with_domains(CATALOG), ids=lambda op: op.label)
 def test_every_standard_op_passes_the_gates_and_explains_its_mutants(op):
     subject = Subject(op, STANDARD)
     assert failing(subject) == []

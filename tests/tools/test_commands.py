@@ -151,6 +151,12 @@ def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe):
     )
 
 
+def test_the_tensor_rows_give_their_expected_results(vyre_command, lavapipe):
+    outcome = vyre_command("bench", "matmul*", "transpose", "softmax", "layer-norm", "--mib", 1)
+    assert outcome.status == 0
+    assert "matmul-padic-skip" in outcome.out
+
+
 def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):
     dispatch = ReferenceBackend.dispatch
     monkeypatch.setattr(

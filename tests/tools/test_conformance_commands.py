@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.specs import elementwise, one_pass, python, write
+from vyre import ops
 
 PACK = ("--specs", "specs")
 CHECK = ("check", *PACK, "--backend", "reference")
@@ -128,7 +129,9 @@ def test_certify_verify_and_matrix(pack):
     assert (made.status, "would be L4" in made.out) == (0, True)
     assert "lab.op@1" in Path("c.html").read_text()
     assert pack("verify-cert", "c.json", *PACK).status == 0
+    assert pack("matrix", "c.json", "--check", *PACK).status == 0
     edit(FILE, '["U32"]', '["U32", "I64"]')
+    assert pack("matrix", "c.json", "--check", *PACK).status == 1
     rows = json.loads(pack("matrix", "c.json", *PACK, "--json").out)
     assert [(row["type"], row["evidence"]) for row in rows] == [
         ("U32", "outdated"),
@@ -178,3 +181,22 @@ def test_a_kernel_that_needs_one_workgroup_size_fails_though_it_lists_no_other(
 def test_check_takes_an_importable_backend(pack):
     assert pack("check", *PACK, "--backend", "vyre.backends.reference:ReferenceBackend").status == 0
     assert "does not load" in pack("check", *PACK, "--backend", "vyre.backends:Nothing").err
+
+
+def test_a_record_of_proofs_holds_only_for_its_kernel(pack):
+    edit(FILE, "laws = []", 'laws = ["Commutative"]')
+    assert pack("prove", *PACK).out.startswith("wrote 1 records")
+    assert pack("prove", "--check", *PACK).status == 0
+    edit(FILE, "a + b", "a - b")
+    assert pack("prove", "--check", *PACK).status == 1
+
+
+def test_all_that_the_standard_specs_record_as_proved_is_proved():
+    assert python("-m", "vyre_tools", "prove", "--check").stdout == "up to date\n"
+
+
+def test_every_row_of_the_matrix_has_goldens(vyre_command):
+    rows = json.loads(vyre_command("matrix", "--json").out)
+    assert {row["op"] for row in rows} == {op.key for op in ops.specs()}
+    assert {"finite_field", "padic", "tropical"} <= {row["type"] for row in rows}
+    assert [row for row in rows if not row["goldens"]] == []

@@ -43,7 +43,7 @@ def _kernel(op: Definition) -> str:
 
 def arithmetic_of(op: Definition) -> tuple[object, ...]:
     """All that the op's programs take from their domain."""
-    return domain_of(op)._identity if op.contracts and op.contracts.functions else ()
+    return domain_of(op)._arithmetic if op.contracts and op.contracts.functions else ()
 
 
 def domain_of(op: Definition) -> Domain:

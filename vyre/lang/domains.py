@@ -96,8 +96,12 @@ class Domain:
         return dict(self._arguments)
 
     @cached_property
-    def _identity(self) -> tuple[object, ...]:
+    def _arithmetic(self) -> tuple[object, ...]:
         return self.name, self._constants, *self._spec.texts.values()
+
+    @cached_property
+    def _identity(self) -> tuple[object, ...]:
+        return self._arithmetic, self._spec.contracts, *self._spec.types.items()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Domain) and self._identity == other._identity

@@ -42,8 +42,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _SYNTAX = (
     *_OPERATORS,
-    *(ast.Constant, ast.Name, ast.Attribute, ast.Tuple, ast.Subscript, ast.Slice, ast.Call),
-    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.And, ast.Or, ast.IfExp),
+    *(ast.Name, ast.Tuple, ast.List, ast.Subscript, ast.Slice),
+    *(ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.And, ast.Or, ast.IfExp),
     *(ast.ListComp, ast.comprehension, ast.JoinedStr, ast.FormattedValue, ast.Load, ast.Store),
 )
 _LOOKS_AT_NO_ITEM = ("len", "zip", "enumerate")
@@ -82,14 +82,24 @@ class Formulas:
             names = [each for each in nodes if isinstance(each, ast.Name)]
             known = {*given, *self.named, *(n.id for n in names if isinstance(n.ctx, ast.Store))}
             called = [each.func for each in nodes if isinstance(each, ast.Call)]
-            for node in (each for each in nodes if not isinstance(each, _SYNTAX)):
+            for node in (each for each in nodes if not _is_allowed(each)):
                 at = _place(origin, node if isinstance(node, ast.expr) else tree)
                 fix = "use integers, tuples, operators and the functions in docs/specs.md"
-                yield Fault("syntax", f"formulas have no {type(node).__name__}", fix, at)
+                what = ast.unparse(node)[:60] or type(node).__name__
+                yield Fault("syntax", f"formulas have no {what}", fix, at)
             for name in names:
                 if name.id not in (choices := FUNCTIONS if name in called else known):
                     problem, fix = f"{name.id!r} is not defined", suggest(name.id, choices)
                     yield Fault("unknown-variable", problem, fix, _place(origin, name))
+
+
+def _is_allowed(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(value):
+            return isinstance(value, int | str | None)
+        case ast.Attribute(_, name):
+            return name in vars(array(()))
+    return isinstance(node, _SYNTAX)
 
 
 def _place(origin: str, node: ast.stmt | ast.expr) -> Location:
@@ -143,7 +153,7 @@ class Scope:
                 return local[name] if name in local else self._values[name]
             case ast.Attribute(owner, name):
                 return vars(self._value(owner, local))[name]
-            case ast.Tuple(items):
+            case ast.Tuple(items) | ast.List(items):
                 return tuple(self._value(item, local) for item in items)
             case ast.JoinedStr(parts):
                 texts = (f"{self._value(part, local)!s:.200}" for part in parts)

@@ -1,0 +1,57 @@
+"""A spec's layout gives shapes with no data, and its faults are told at their lines."""
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.support.arrays import same
+from tests.support.specs import HEAD, faults, load
+
+DIAGONAL = f"""{HEAD}archetype = "tensor"
+layout = '''
+require(x.ndim == 2, f"x has {{x.ndim}} axes", "pass a matrix")
+pitch = x.shape[1] + 1
+'''
+kernel = "def main():\\n    y[global_id] = x[global_id * pitch]"
+[signature]
+inputs = [{{ name = "x", type = "U32" }}]
+output = {{ name = "y", type = "U32", shape = "[min(x.shape)]" }}
+[[passes]]
+kernel = "main"
+groups = "ceil_div(len(y), group_size)"
+"""
+X = np.arange(15, dtype=np.uint32).reshape(3, 5)
+
+
+def test_formulas_shape_the_result_reach_the_kernel_and_refuse_a_call(tmp_path, backend):
+    op = load(tmp_path, DIAGONAL)
+    same(op(X), X.diagonal())
+    assert "t0: U32[3] =" in vyre.compile(op).plan(X).explain()
+    with pytest.raises(vyre.VyreError, match=r"x has 1 axes\. Fix: pass a matrix"):
+        op(X[0])
+
+
+@pytest.mark.parametrize(
+    "formula", ["y_.shape", "x.__class__", "open('f')", "(lambda: 1)()", "1 +", "1.5"]
+)
+def test_a_formula_outside_the_language_is_reported_at_its_line(tmp_path, formula):
+    found = faults(tmp_path, DIAGONAL.replace("x.shape[1] + 1", formula))
+    assert found[0].at.line == 8
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "x.shape[7]",
+        "pitch",
+        "1 // (x.ndim - 2)",
+        "9 ** 9 ** 9",
+        "len((0,) * 10**12)",
+        "sum([sum([sum(range(4000)) for a in range(4000)]) for b in range(4000)])",
+        "x.shape",
+        "2**32",
+    ],
+)
+def test_a_formula_with_no_usable_value_is_an_error_of_the_call(tmp_path, reference, formula):
+    with pytest.raises(vyre.VyreError, match="Fix: "):
+        load(tmp_path, DIAGONAL.replace("x.shape[1] + 1", formula))(X)
