@@ -5,21 +5,15 @@ import re
 import subprocess
 import zipfile
 import zlib
-from pathlib import Path
 
 import pytest
 
-from tests.support.specs import load, python
+from tests.support.specs import ROOT, blocks, load, python
 from vyre_conform.library import Library
 from vyre_conform.testing import OpTests
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def test_the_wheel_holds_only_vyre_names_and_all_that_its_commands_need(tmp_path):
@@ -53,6 +47,11 @@ def test_the_demo_agrees_with_zlib_and_numpy():
 def test_the_arrow_example_decodes_and_hashes_a_column():
     done = python(ROOT / "examples/arrow_column.py", env=ON_REFERENCE)
     assert done.stdout == "[3421780262, None, None, 0]\n", done.stderr
+
+
+def test_the_secret_sharing_example_gives_the_product(lavapipe):
+    done = python(ROOT / "examples/secret_sharing.py")
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_dataflow_example_finds_tainted_imports_in_the_standard_library(lavapipe):

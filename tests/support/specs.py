@@ -1,7 +1,9 @@
 """Specs written on the spot."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +11,12 @@ from vyre.errors import Rejected
 from vyre_ops._catalog import CATALOG
 from vyre_tools.loader import load_catalog
 
+ROOT = Path(__file__).parents[2]
 HEAD = 'schema_version = 1\nid = "lab.op"\ncategory = "A"\nlaws = []\n'
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def write(root, text, path="lab/op/spec.toml"):

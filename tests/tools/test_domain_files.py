@@ -8,35 +8,14 @@ import pytest
 
 import vyre
 from tests.support.arrays import random_array, same
-from tests.support.specs import python, write
+from tests.support.specs import ROOT, blocks, python, write
 from vyre import ops
 from vyre.errors import Rejected
 from vyre_ops._catalog import CATALOG
 from vyre_tools.loader import load_catalog
 
 FILE = "domains/bottleneck.toml"
-BOTTLENECK = """\
-schema_version = 1
-name = "bottleneck"
-types = { T = ["U32"], N = ["U32"] }
-parameters = ["top"]
-samples = [{ top = 100 }]
-formulas = "ZERO, ONE = 0, top"
-kernel = '''
-def element(x):
-    return min(x, top)
-
-def add(a, b):
-    return max(a, b)
-
-def mul(a, b):
-    return min(a, b)
-'''
-
-[laws]
-add = ["Commutative", "Associative", "Identity"]
-mul = ["Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver"]
-"""
+(BOTTLENECK,) = blocks(ROOT / "docs/domains.md", "toml")
 
 
 def domain_from(root, text):
@@ -63,14 +42,14 @@ def test_it_gets_only_the_ops_whose_contracts_it_meets(tmp_path, reference):
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
-        ('"Identity"]', '"Identity", "SelfInverse"]', 19, "SelfInverse.* a = 1"),
-        ("return min(a, b)", "return a & b", 20, "mul of bottleneck.* breaks the law"),
-        ("return max(a, b)", "return a + b", 7, "that is no element"),
-        ("return max(a, b)", "return max(a, c)", 12, "'c'"),
-        ("def mul", "def times", 7, "no function mul"),
-        ('"Identity"]', '"Bounded"]', 19, "can have no Bounded"),
-        ("0, top", "0, tip", 6, "tip"),
-        ("ZERO, ONE = 0, top", "ZERO = 0", 5, "ONE"),
+        ('"Identity"]', '"Identity", "SelfInverse"]', 20, "SelfInverse.* a = 1"),
+        ("return min(a, b)", "return a & b", 21, "mul of bottleneck.* breaks the law"),
+        ("return max(a, b)", "return a + b", 8, "that is no element"),
+        ("return max(a, b)", "return max(a, c)", 13, "'c'"),
+        ("def mul", "def times", 8, "no function mul"),
+        ('"Identity"]', '"Bounded"]', 20, "can have no Bounded"),
+        ("0, top", "0, tip", 7, "tip"),
+        ("ZERO, ONE = 0, top", "ZERO = 0", 6, "ONE"),
         ('"bottleneck"', '"padic"', 2, "is taken"),
     ],
 )
