@@ -15,6 +15,8 @@ __all__ = ["Calls", "Generator", "Shape"]
 
 Calls = Iterator[tuple[Sequence[Shape], dict[str, Any]]]
 """The shapes of an op's inputs, with its parameters."""
+MANY_AXES = (2, 3, 2, 2, 3, 2, 2, 2)
+"""As many as a kernel sees."""
 _FACTORS = (1, 0, 5**3, 5**4, 5**5, 1 << 15, 1 << 16, 1 << 17, 65521)
 
 
@@ -41,6 +43,8 @@ def reductions(size: int, rng: Generator) -> Calls:
     yield [shape_of(size, rng)], {"keepdims": size % 2 == 0}
     shape = shape_of(size, rng, 3)
     yield [shape], {"axis": axis_of(shape, rng), "keepdims": size % 2 == 1}
+    if size < 2:
+        yield [(3, 5 + 6 * size, 2)], {"axis": 1}
 
 
 def by_line(
@@ -71,6 +75,8 @@ def indexed(size: int, rng: Generator) -> Calls:
     shape = shape_of(size, rng)
     index, axis = tuple(e - int(rng.integers(e // 4 + 1)) for e in shape), axis_of(shape, rng)
     yield [shape, with_extent(index, axis, shape[axis] + shape[axis] // 3)], {"axis": axis}
+    if size == 1:
+        yield [(3,) * len(MANY_AXES), (2,) * len(MANY_AXES)], {"axis": 4}
 
 
 def within(index: Lanes, extent: int) -> Lanes:
@@ -92,6 +98,11 @@ def moderate(x: Lanes) -> Lanes:
     return np.asarray(rng.normal(rng.normal(), 3, x.shape)) if x.dtype.kind == "f" else x
 
 
+def peaked(x: Lanes) -> Lanes:
+    """Moderate floats, of which a few are so great that e to their power overflows."""
+    return np.asarray(moderate(x) + 200 * (seeded(x).random(x.shape) < 0.002))
+
+
 def products(size: int, rng: Generator) -> Calls:
     """Two stacks that broadcast, of matrices that fill some tiles and part of another."""
     side = min(round(size**0.5), 70)
@@ -99,6 +110,8 @@ def products(size: int, rng: Generator) -> Calls:
     stacks = [(), ()] if size > 2000 else [(2, 1), (3,)]
     tall = 1 + (size > 10_000)
     yield [(*stacks[0], rows * tall, depth), (*stacks[1], depth, columns * tall)], {}
+    if size == 1:
+        yield [(2, 1) * 4 + (1, 2), (1, 2) * 4 + (2, 1)], {}
 
 
 def divisible(x: Lanes) -> Lanes:

@@ -60,17 +60,6 @@ SPEC = CATALOG.add(
 merged_extents, merged_strides = merged(result_shape, view_strides)
 extents = padded(merged_extents)
 steps = padded(merged_strides)
-
-# The axis that runs along the rows of x, unless that is the result's own last one.
-crossing = max([k for k, stride in enumerate(merged_strides) if stride == 1] + (0,))
-width, height = (merged_extents[0], merged_extents[crossing]) if crossing else (0, 0)
-places = strides(merged_extents[::-1])[::-1]
-source_pitch, result_pitch = (merged_strides[0], places[crossing]) if crossing else (0, 0)
-others = [k for k in range(1, len(merged_extents)) if k != crossing]
-planes = prod([merged_extents[k] for k in others])
-plane_extents = padded([merged_extents[k] for k in others])
-plane_steps = padded([merged_strides[k] for k in others])
-plane_places = padded([places[k] for k in others])
 """,
         },
         layout=(
@@ -88,7 +77,6 @@ plane_places = padded([places[k] for k in others])
             "zip(spans, strides(x.shape))])\nview_strides = [each[2] * stride for each, stride in "
             "zip(spans, strides(x.shape))]\n"
         ),
-        constants={"SIDE": 32},
         helpers={
             "strided": """\
 def offset_in(extents, strides, position: U32):
@@ -99,33 +87,18 @@ def offset_in(extents, strides, position: U32):
             position //= extents[k]
     return offset
 """,
-            "copying": (
-                "IN_SQUARES = T.size >= 4 and min(width, height) >= SIDE // 2\nACROSS = "
-                "ceil_div(width, SIDE)\nSQUARES = ACROSS * ceil_div(height, SIDE)\n# The spare "
-                "column keeps a column's elements in different banks.\nsquare = shared(T, SIDE * "
-                "(SIDE + 1), clear=False)\n\ndef copy_blocks():\n    store(result, global_id, "
-                "[x[first + offset_in(extents, steps, 4 * global_id + k)] for k in unroll(4)])\n\n"
-                "def copy_squares():\n    plane, top, left = group_id // SQUARES, group_id % "
-                "SQUARES // ACROSS * SIDE, group_id % ACROSS * SIDE\n    source = first + "
-                "offset_in(plane_extents, plane_steps, plane) + left * source_pitch + top\n    "
-                "target = offset_in(plane_extents, plane_places, plane) + top * result_pitch + "
-                "left\n    lane, rows = local_id % SIDE, [local_id // SIDE + k for k in unroll(0, "
-                "SIDE, group_size // SIDE)]\n    values = [x[source + row * source_pitch + lane] "
-                "for row in rows]\n    for k in unroll(len(rows)):\n        square[rows[k] * (SIDE "
-                "+ 1) + lane] = values[k]\n    barrier()\n    for row in rows:\n        if top + "
-                "row < height and left + lane < width:\n            result[target + row * "
-                "result_pitch + lane] = square[lane * (SIDE + 1) + row]\n"
-            ),
+            "copying": """\
+BY_BLOCKS = True
+
+def copy_blocks():
+    positions = [first + offset_in(extents, steps, 4 * global_id + k) for k in unroll(4)]
+    store(result, global_id, [x[each] for each in positions])
+""",
         },
         passes=(
             KernelPass(
                 kernel="copy_blocks",
-                groups="0 if IN_SQUARES else ceil_div(len(result), 4 * group_size)",
-            ),
-            KernelPass(
-                when="T.size >= 4",
-                kernel="copy_squares",
-                groups="planes * SQUARES if IN_SQUARES else 0",
+                groups="ceil_div(len(result), 4 * group_size) if BY_BLOCKS else 0",
             ),
         ),
     )

@@ -24,43 +24,13 @@ struct Params {
     steps_7: u32,
     x_length: u32,
     result_length: u32,
-    width: u32,
-    height: u32,
-    plane_extents_0: u32,
-    plane_extents_1: u32,
-    plane_extents_2: u32,
-    plane_extents_3: u32,
-    plane_extents_4: u32,
-    plane_extents_5: u32,
-    plane_extents_6: u32,
-    plane_extents_7: u32,
-    plane_steps_0: u32,
-    plane_steps_1: u32,
-    plane_steps_2: u32,
-    plane_steps_3: u32,
-    plane_steps_4: u32,
-    plane_steps_5: u32,
-    plane_steps_6: u32,
-    plane_steps_7: u32,
-    source_pitch: u32,
-    plane_places_0: u32,
-    plane_places_1: u32,
-    plane_places_2: u32,
-    plane_places_3: u32,
-    plane_places_4: u32,
-    plane_places_5: u32,
-    plane_places_6: u32,
-    plane_places_7: u32,
-    result_pitch: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read_write> result_out: array<u32>;
 
-var<workgroup> square: array<u32, 1056>;
 var<private> group_id: u32;
 var<private> local_id: u32;
 var<private> global_id: u32;
@@ -83,12 +53,6 @@ fn load_x(vy_index: u32) -> u32 {
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
-    }
-}
-
-fn store_result_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.result_length {
-        result_out[vy_at] = vy_item;
     }
 }
 
@@ -136,39 +100,6 @@ fn copy_blocks_body() {
     store_result_vec4(global_id, t_2);
 }
 
-fn copy_squares_body() {
-    let t = (params.width / 32u) + u32((params.width % 32u) != 0u);
-    let t_2 = t * ((params.height / 32u) + u32((params.height % 32u) != 0u));
-    let t_3 = vy_div_u32(group_id, t_2);
-    let t_4 = vy_div_u32(vy_mod_u32(group_id, t_2), t) * 32u;
-    let t_5 = vy_mod_u32(group_id, t) * 32u;
-    let source = ((params.first + offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, t_3)) + (t_5 * params.source_pitch)) + t_4;
-    let target_ = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_places_0, params.plane_places_1, params.plane_places_2, params.plane_places_3, params.plane_places_4, params.plane_places_5, params.plane_places_6, params.plane_places_7, t_3) + (t_4 * params.result_pitch)) + t_5;
-    let t_6 = local_id % 32u;
-    let t_7 = local_id / 32u;
-    let t_8 = t_7 + 8u;
-    let t_9 = t_7 + 16u;
-    let t_10 = t_7 + 24u;
-    square[(t_7 * 33u) + t_6] = load_x((source + (t_7 * params.source_pitch)) + t_6);
-    square[(t_8 * 33u) + t_6] = load_x((source + (t_8 * params.source_pitch)) + t_6);
-    square[(t_9 * 33u) + t_6] = load_x((source + (t_9 * params.source_pitch)) + t_6);
-    square[(t_10 * 33u) + t_6] = load_x((source + (t_10 * params.source_pitch)) + t_6);
-    workgroupBarrier();
-    let t_11 = ((t_5 + t_6) < params.width);
-    if ((t_4 + t_7) < params.height) & t_11 {
-        store_result_out((target_ + (t_7 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_7]);
-    }
-    if ((t_4 + t_8) < params.height) & t_11 {
-        store_result_out((target_ + (t_8 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_8]);
-    }
-    if ((t_4 + t_9) < params.height) & t_11 {
-        store_result_out((target_ + (t_9 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_9]);
-    }
-    if ((t_4 + t_10) < params.height) & t_11 {
-        store_result_out((target_ + (t_10 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_10]);
-    }
-}
-
 @compute @workgroup_size(256)
 fn copy_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
@@ -182,24 +113,6 @@ fn copy_blocks(
         return;
     }
     copy_blocks_body();
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn copy_squares(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
-) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    copy_squares_body();
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

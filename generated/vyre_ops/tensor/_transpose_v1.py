@@ -40,6 +40,16 @@ SPEC = CATALOG.add(
 merged_extents, merged_strides = merged(result_shape, view_strides)
 extents = padded(merged_extents)
 steps = padded(merged_strides)
+""",
+            "permuting": """\
+chosen = [axis_of(each, x.ndim) for each in order]
+require(
+    None not in order and sorted(chosen) == range(x.ndim),
+    f\"{order} does not name each of {x.ndim} axes once\",
+    \"list them all, in the order that you want\",
+)
+permuted = [x.shape[k] for k in chosen]
+first, view_strides = 0, [strides(x.shape)[k] for k in chosen]
 
 # The axis that runs along the rows of x, unless that is the result's own last one.
 crossing = max([k for k, stride in enumerate(merged_strides) if stride == 1] + (0,))
@@ -52,12 +62,6 @@ plane_extents = padded([merged_extents[k] for k in others])
 plane_steps = padded([merged_strides[k] for k in others])
 plane_places = padded([places[k] for k in others])
 """,
-            "permuting": (
-                "chosen = [axis_of(each, x.ndim) for each in order]\nrequire(None not in order and "
-                "sorted(chosen) == range(x.ndim), f\"{order} does not name each of {x.ndim} axes "
-                "once\", \"list them all, in the order that you want\")\npermuted = [x.shape[k] "
-                "for k in chosen]\nfirst, view_strides = 0, [strides(x.shape)[k] for k in chosen]\n"
-            ),
         },
         layout="order = range(x.ndim)[::-1] if axes is None else axes",
         constants={"SIDE": 32},
@@ -71,33 +75,38 @@ def offset_in(extents, strides, position: U32):
             position //= extents[k]
     return offset
 """,
-            "copying": (
-                "IN_SQUARES = T.size >= 4 and min(width, height) >= SIDE // 2\nACROSS = "
+            "copying": """\
+BY_BLOCKS = True
+
+def copy_blocks():
+    positions = [first + offset_in(extents, steps, 4 * global_id + k) for k in unroll(4)]
+    store(result, global_id, [x[each] for each in positions])
+""",
+            "permuting": (
+                "BY_BLOCKS = T.size < 4 or min(width, height) < SIDE // 2\nACROSS = "
                 "ceil_div(width, SIDE)\nSQUARES = ACROSS * ceil_div(height, SIDE)\n# The spare "
                 "column keeps a column's elements in different banks.\nsquare = shared(T, SIDE * "
-                "(SIDE + 1), clear=False)\n\ndef copy_blocks():\n    store(result, global_id, "
-                "[x[first + offset_in(extents, steps, 4 * global_id + k)] for k in unroll(4)])\n\n"
-                "def copy_squares():\n    plane, top, left = group_id // SQUARES, group_id % "
-                "SQUARES // ACROSS * SIDE, group_id % ACROSS * SIDE\n    source = first + "
-                "offset_in(plane_extents, plane_steps, plane) + left * source_pitch + top\n    "
-                "target = offset_in(plane_extents, plane_places, plane) + top * result_pitch + "
-                "left\n    lane, rows = local_id % SIDE, [local_id // SIDE + k for k in unroll(0, "
-                "SIDE, group_size // SIDE)]\n    values = [x[source + row * source_pitch + lane] "
-                "for row in rows]\n    for k in unroll(len(rows)):\n        square[rows[k] * (SIDE "
-                "+ 1) + lane] = values[k]\n    barrier()\n    for row in rows:\n        if top + "
-                "row < height and left + lane < width:\n            result[target + row * "
-                "result_pitch + lane] = square[lane * (SIDE + 1) + row]\n"
+                "(SIDE + 1), clear=False)\n\ndef copy_squares():\n    plane, top, left = group_id "
+                "// SQUARES, group_id % SQUARES // ACROSS * SIDE, group_id % ACROSS * SIDE\n    "
+                "source = offset_in(plane_extents, plane_steps, plane) + left * source_pitch + "
+                "top\n    target = offset_in(plane_extents, plane_places, plane) + top * "
+                "result_pitch + left\n    lane, rows = local_id % SIDE, [local_id // SIDE + k for "
+                "k in unroll(0, SIDE, group_size // SIDE)]\n    values = [x[source + row * "
+                "source_pitch + lane] for row in rows]\n    for k in unroll(len(rows)):\n        "
+                "square[rows[k] * (SIDE + 1) + lane] = values[k]\n    barrier()\n    for row in "
+                "rows:\n        if top + row < height and left + lane < width:\n            "
+                "result[target + row * result_pitch + lane] = square[lane * (SIDE + 1) + row]\n"
             ),
         },
         passes=(
             KernelPass(
                 kernel="copy_blocks",
-                groups="0 if IN_SQUARES else ceil_div(len(result), 4 * group_size)",
+                groups="ceil_div(len(result), 4 * group_size) if BY_BLOCKS else 0",
             ),
             KernelPass(
                 when="T.size >= 4",
                 kernel="copy_squares",
-                groups="planes * SQUARES if IN_SQUARES else 0",
+                groups="0 if BY_BLOCKS else planes * SQUARES",
             ),
         ),
     )

@@ -142,7 +142,7 @@ fn copy_squares_body() {
     let t_3 = vy_div_u32(group_id, t_2);
     let t_4 = vy_div_u32(vy_mod_u32(group_id, t_2), t) * 32u;
     let t_5 = vy_mod_u32(group_id, t) * 32u;
-    let source = ((params.first + offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, t_3)) + (t_5 * params.source_pitch)) + t_4;
+    let source = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, t_3) + (t_5 * params.source_pitch)) + t_4;
     let target_ = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_places_0, params.plane_places_1, params.plane_places_2, params.plane_places_3, params.plane_places_4, params.plane_places_5, params.plane_places_6, params.plane_places_7, t_3) + (t_4 * params.result_pitch)) + t_5;
     let t_6 = local_id % 32u;
     let t_7 = local_id / 32u;

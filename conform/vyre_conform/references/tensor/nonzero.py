@@ -18,3 +18,5 @@ def valid(x: Lanes) -> list[Lanes]:
 
 def calls(size: int, rng: Generator) -> Calls:
     yield [shapes.shape_of(size, rng)], {}
+    if size == 1:
+        yield [shapes.MANY_AXES], {}

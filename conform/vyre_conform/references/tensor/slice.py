@@ -17,3 +17,5 @@ def reference(x: Lanes, start: Bounds, stop: Bounds, step: Bounds, axis: Shape |
 def calls(size: int, rng: Generator) -> Calls:
     yield [shapes.shape_of(size, rng, 3)], {"start": (1, None), "stop": (99_999, -1)}
     yield [shapes.shape_of(size, rng, 2)], {"start": (-2, 0), "step": (-3, 2), "axis": (-1, 0)}
+    if size == 1:
+        yield [(3,) * len(shapes.MANY_AXES)], {"step": (2, -2) * 4}

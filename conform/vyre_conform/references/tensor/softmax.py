@@ -20,7 +20,7 @@ def scale(x: Lanes, axis: int) -> object:
 
 
 def valid(x: Lanes, axis: int) -> list[Lanes]:
-    return [shapes.moderate(x)]
+    return [shapes.peaked(x)]
 
 
 calls = shapes.lines

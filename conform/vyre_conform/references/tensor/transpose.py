@@ -16,3 +16,5 @@ def calls(size: int, rng: Generator) -> Calls:
     yield [(side + 1, side)], {}
     yield [shapes.shape_of(size, rng, 3)], {"axes": (1, -1, 0)}
     yield [(2, side // 2, 3, side // 2 + 1)], {}
+    if size == 1:
+        yield [shapes.MANY_AXES], {}
