@@ -7,9 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import vyre
+from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.wgpu import WgpuBackend
-from vyre.backends.wgpu.adapters import INSTALL_DRIVERS, adapters
+from vyre.backends.wgpu.finding import INSTALL_DRIVERS, adapters
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -28,13 +29,18 @@ def adapter_number(kind):
     return next((str(adapter.number) for adapter in adapters() if KINDS[kind](adapter)), None)
 
 
-DEVICES = ["lavapipe", "opengl", *["gpu"] * (adapter_number("gpu") is not None)]
+WGPU = ["lavapipe", "opengl", *["gpu"] * (adapter_number("gpu") is not None)]
+DEVICES = [*WGPU, *["cuda"] * bool(selection.adapters("cuda"))]
 
 
 @cache
 def open_backend(kind, binding_bytes=None, features=None):
     if kind == "reference":
         return ReferenceBackend(*[binding_bytes] * bool(binding_bytes))
+    if kind == "cuda":
+        from vyre.backends.cuda import CudaBackend
+
+        return CudaBackend(binding_bytes=binding_bytes)
     if (number := adapter_number(kind)) is None:
         missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         missing(f"there is no {kind} adapter. Fix: {INSTALL_DRIVERS}")
@@ -50,12 +56,19 @@ def backend(request):
 
 @pytest.fixture(params=DEVICES)
 def device(request):
-    """Each wgpu adapter in turn, as the current backend."""
+    """Each adapter of wgpu and of cuda in turn, as the current backend."""
     with vyre.use(open_backend(request.param)) as backend:
         yield backend
 
 
-@pytest.fixture(params=DEVICES)
+@pytest.fixture(params=WGPU)
+def wgpu_device(request):
+    """The same, for wgpu alone."""
+    with vyre.use(open_backend(request.param)) as backend:
+        yield backend
+
+
+@pytest.fixture(params=WGPU)
 def plain_device(request):
     """The same, with none of its optional features."""
     with vyre.use(open_backend(request.param, features=())) as backend:

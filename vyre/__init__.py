@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from vyre import ir
 from vyre._version import __version__
-from vyre.array import Array, asarray, domain
+from vyre.array import Array, asarray, domain, from_dlpack
 from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBackend, View
 from vyre.backends.selection import synchronize, use
 from vyre.compiler import compile
@@ -48,6 +48,7 @@ __all__ = [
     "domain",
     "engines",
     "formats",
+    "from_dlpack",
     "ir",
     "ops",
     "synchronize",

@@ -1,8 +1,9 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,18 @@ from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
+from vyre.ir.types import TYPE_OF
 from vyre.lang import domains
 from vyre.lang.domains import Domain
+from vyre.runtime import exchange
 from vyre.runtime.calls import call
 from vyre.runtime.graph import Meta
-from vyre.runtime.resident import Resident
+from vyre.runtime.resident import Resident, adopted
 from vyre.runtime.spec import OpSpec
 from vyre.runtime.storage import Storage
 from vyre.runtime.values import (
-    TYPE_OF,
     Operand,
+    Tensor,
     TypeLike,
     as_type,
     flat_bytes,
@@ -48,6 +51,7 @@ def _call(name: str, *args: object) -> "Array":
 
 def _operate(name: str, array: "Array", *others: Operand, reflected: bool = False) -> "Array":
     """NumPy's values, or an error where NumPy would give them another type."""
+    others = (*map(adopted, others),)
     op, operands = _tensor(name), (*others, array) if reflected else (array, *others)
     if any(isinstance(each, Resident) and each._declared.domain for each in operands):
         return _call(name, *operands)
@@ -153,6 +157,7 @@ class Array(Resident):
         return _call("reshape", self, shape[0] if len(shape) == 1 else shape)
 
     def __getitem__(self, key: Any) -> "Array":
+        key = (*map(adopted, key),) if isinstance(key, tuple) else adopted(key)
         if indexing.is_mask(key) and np.ndim(key) > 1:
             if np.shape(key) != self.shape[: np.ndim(key)]:
                 problem = f"a mask of the shape {np.shape(key)} does not fit {self.shape}"
@@ -203,10 +208,10 @@ def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None
     """Copies values to the current backend, and converts them to `dtype` if nothing is lost.
 
     Without `dtype` they keep their own, and 16-bit integers widen to 32. An Array is returned as it
-    is, unless `vyre.use` asks for another backend than its own. With `domain`, integers become the
-    elements that they stand for.
+    is, unless `vyre.use` asks for another backend than its own. A tensor that is on a CUDA GPU is
+    shared, not copied. With `domain`, integers become the elements that they stand for.
     """
-    array = _resident(value, dtype)
+    array = _resident(adopted(value), dtype)
     if domain is None or domain == array._declared.domain:
         return array
     if not isinstance(domain, Domain):
@@ -217,6 +222,37 @@ def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None
         return array.astype(array.dtype)
     embedded: Array = call(domains.over(_tensor("embed"), domain), [array.astype(array.dtype)], {})
     return embedded
+
+
+def from_dlpack(tensor: Tensor, /) -> Array:
+    """Another library's array, under the name that those libraries use. It is `asarray`."""
+    if not hasattr(tensor, "__dlpack__"):
+        raise VyreError(f"a {type(tensor).__name__} has no DLPack", "use vyre.asarray()")
+    return asarray(tensor)
+
+
+def _shared(tensor: Any) -> Array:
+    """One that is not contiguous is copied on its device."""
+    meta, storage, dtype, shape, first, strides = exchange.borrowed(tensor)
+    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+    extents = tuple(shape[axis] for axis in order)
+    dense = all(
+        shape[axis] == 1 or strides[axis] == math.prod(extents[k + 1 :])
+        for k, axis in enumerate(order)
+    )
+    if not meta.size or (dense and (real := [x for x in order if shape[x] > 1]) == sorted(real)):
+        return Array(meta._replace(shape=shape), storage, dtype)
+    if dense:
+        made = _call("permute", Array(meta._replace(shape=extents), storage), np.argsort(order))
+    else:
+        with selection.use(storage.backend):
+            offsets = np.ix_(*(np.arange(e) * s for e, s in zip(shape, strides, strict=True)))
+            positions = reduce(operator.add, map(asarray, offsets), asarray(first)).reshape(-1)
+        made = _call("index_select", Array(meta, storage), positions)
+    return Array(meta._replace(shape=shape), made._source, dtype)
+
+
+Resident._adopt = _shared
 
 
 def _resident(value: Operand, dtype: TypeLike | None) -> Array:

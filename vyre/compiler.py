@@ -17,6 +17,7 @@ from vyre.errors import VyreError
 from vyre.runtime.calls import backend_of, to_host
 from vyre.runtime.graph import Leaf, Meta, Node, Result, leaves
 from vyre.runtime.planner import Plan
+from vyre.runtime.resident import adopted
 from vyre.runtime.storage import Data, Storage
 from vyre.runtime.values import BYTES_LIKE
 
@@ -64,6 +65,7 @@ class Compiled:
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         """Runs the function. With no Array among the arguments, the results are host values."""
         arrays: list[Array] = []
+        args, named = _map((args, named), adopted)
         _map((args, named), lambda each: arrays.append(each) if isinstance(each, Array) else None)
         if not all(isinstance(array._source, Storage) for array in arrays):
             return self._function(*args, **named)
@@ -83,7 +85,7 @@ class Compiled:
 
     def plan(self, /, *args: Any, **named: Any) -> Plan:
         """The plan that a call with these arguments would run. Nothing is copied or run."""
-        return self._prepare(args, named)[1]
+        return self._prepare(*_map((args, named), adopted))[1]
 
     def _prepare(
         self, args: tuple[Any, ...], named: dict[str, Any]
@@ -94,7 +96,7 @@ class Compiled:
             if isinstance(value, Array):
                 value, source = _Slot(len(data), value._meta, value.dtype), value._source
                 data.append(source)
-            elif isinstance(value, _DATA):
+            elif isinstance(value, _DATA) or hasattr(value, "__dlpack__"):
                 meta, source, dtype = prepare(value)
                 value = _Slot(len(data), meta, dtype)
                 data.append(source)

@@ -10,10 +10,9 @@ import numpy as np
 import vyre
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.ir.types import Lanes
+from vyre.ir.types import TYPE_OF, Lanes
 from vyre.lang.definition import Example, Setting
 from vyre.runtime.calls import queue
-from vyre.runtime.values import TYPE_OF
 from vyre_conform.cases import Case, complete_parameters, input_types
 from vyre_conform.domains import as_operands
 from vyre_conform.floats import canonical, distances

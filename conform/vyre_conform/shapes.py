@@ -68,6 +68,8 @@ def lines(size: int, rng: Generator) -> Calls:
     shape, width = shape_of(size, rng, 3), 4 * int(rng.integers(1, min(size, 4096) // 4 + 2))
     yield [shape], {"axis": axis_of(shape, rng)}
     yield [(-(-size // width), width)], {}
+    if size == 1:
+        yield from (([(3, each)], {}) for each in (1020, 4096))
 
 
 def indexed(size: int, rng: Generator) -> Calls:
@@ -75,8 +77,8 @@ def indexed(size: int, rng: Generator) -> Calls:
     shape = shape_of(size, rng)
     index, axis = tuple(e - int(rng.integers(e // 4 + 1)) for e in shape), axis_of(shape, rng)
     yield [shape, with_extent(index, axis, shape[axis] + shape[axis] // 3)], {"axis": axis}
-    if size == 1:
-        yield [(3,) * len(MANY_AXES), (2,) * len(MANY_AXES)], {"axis": 4}
+    if size in (1, 3):
+        yield [(3,) * len(MANY_AXES), (2,) * len(MANY_AXES)], {"axis": size}
 
 
 def within(index: Lanes, extent: int) -> Lanes:
@@ -112,6 +114,7 @@ def products(size: int, rng: Generator) -> Calls:
     yield [(*stacks[0], rows * tall, depth), (*stacks[1], depth, columns * tall)], {}
     if size == 1:
         yield [(2, 1) * 4 + (1, 2), (1, 2) * 4 + (2, 1)], {}
+        yield [(1, 2) * 4 + (1, 2), (2, 1) * 4 + (2, 1)], {}
 
 
 def divisible(x: Lanes) -> Lanes:

@@ -17,6 +17,7 @@ import vyre
 x = vyre.asarray(b"123456789")
 print(vyre.ops.hash.crc32(x).item(), x.backend.id)"""
 NO_DRIVER = {
+    "CUDA_VISIBLE_DEVICES": "",
     "VK_DRIVER_FILES": "none",
     "VK_ICD_FILENAMES": "none",
     "__EGL_VENDOR_LIBRARY_FILENAMES": "none",
@@ -65,17 +66,30 @@ def test_a_backend_registers_through_an_entry_point(tmp_path):
     assert done.stdout == "3421780262 mine\n"
 
 
-def test_with_no_driver_the_default_is_reference_and_wgpu_is_an_error():
+def test_with_no_driver_the_default_is_reference_and_the_others_are_errors():
     done = python("-c", CRC, env=environment(**NO_DRIVER))
     assert done.stdout == "3421780262 reference\n"
     assert done.stderr == "vyre found no GPU and runs on reference\n"
     asked = python("-c", CRC, env=environment(**NO_DRIVER, VYRE_BACKEND="wgpu"))
     assert "finds no adapter. Fix: " in asked.stderr
+    asked = python("-c", CRC, env=environment(**NO_DRIVER, VYRE_BACKEND="cuda"))
+    assert "cuda finds no GPU" in asked.stderr
+
+
+def test_without_its_extra_cuda_is_an_error_and_never_the_default():
+    hidden = "import sys; sys.modules['cuda'] = None"
+    assert python("-c", hidden + CRC, env=environment()).stdout.split()[1] != "cuda"
+    asked = python("-c", hidden + CRC, env=environment(VYRE_BACKEND="cuda"))
+    assert "Fix: install vyre's extra `cuda`" in asked.stderr
 
 
 def test_an_adapter_that_was_asked_for_opens_in_silence(device):
-    done = python("-c", CRC, env=environment(VYRE_ADAPTER=str(device.adapter.number)))
-    assert (done.stdout, done.stderr) == ("3421780262 wgpu\n", "")
+    asked = {
+        "VYRE_ADAPTER": str(device.adapter.number),
+        "VYRE_BACKEND": "cuda" * (device.id == "cuda"),
+    }
+    done = python("-c", CRC, env=environment(**asked))
+    assert (done.stdout, done.stderr) == (f"3421780262 {device.id}\n", "")
 
 
 def test_importing_loads_no_driver_template_or_op():
@@ -88,7 +102,7 @@ def test_importing_loads_no_driver_template_or_op():
     [
         (["refrence"], "did you mean 'reference'"),
         (["wgpu", "no such card"], "no adapter"),
-        (["reference", "0"], "only the wgpu backend"),
+        (["reference", "0"], "only the backends cuda and wgpu"),
         ([time], "is not a backend"),
     ],
 )

@@ -29,7 +29,7 @@ def test_optimising_and_the_wire_change_no_result(case):
 
 
 @pytest.mark.parametrize("examples", [25, pytest.param(600, marks=pytest.mark.slow)])
-def test_wgsl_equals_the_interpreter(device, examples):
+def test_a_lowered_program_equals_the_interpreter(device, examples):
     @settings(max_examples=examples)
     @given(cases)
     def check(case):

@@ -8,8 +8,8 @@ from tests.conftest import SMALL_BINDING
 from tests.support.arrays import around, random_array, same, same_bits
 from vyre import ops
 from vyre.ir import Type
+from vyre.ir.types import TYPE_OF
 from vyre.lang.programs import output_types
-from vyre.runtime.values import TYPE_OF
 from vyre_conform import cases, witnesses
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference

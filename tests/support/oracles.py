@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from vyre import ops
-from vyre.runtime.values import TYPE_OF
+from vyre.ir.types import TYPE_OF
 from vyre_conform import cases
 from vyre_conform.comparison import agree, difference
 from vyre_conform.library import STANDARD

@@ -4,17 +4,22 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from importlib import import_module
+from types import ModuleType
 
+from vyre.backends.adapters import Adapter
 from vyre.backends.hosted import Hosted, as_given
 from vyre.backends.protocol import Backend, ResidentBackend
 from vyre.errors import Unsupported, VyreError, suggest
 
 ENTRY_POINTS = "vyre.backends"
-BUILT_IN = ("wgpu", "reference")
+WITH_ADAPTERS = ("cuda", "wgpu")
+BUILT_IN = (*WITH_ADAPTERS, "reference")
+"""Best first."""
 
 _chosen: ContextVar[ResidentBackend | None] = ContextVar("vyre_backend", default=None)
 _lock = threading.RLock()
@@ -25,8 +30,8 @@ _hosted: weakref.WeakValueDictionary[int, Hosted] = weakref.WeakValueDictionary(
 def use(backend: str | Backend, adapter: str | None = None) -> AbstractContextManager[Backend]:
     """Runs the calls of a `with` block on this backend, or fails: there is no fallback.
 
-    `backend` is "wgpu", "reference", an installed backend's name, "module:factory" or a Backend.
-    `adapter` picks a wgpu adapter by its number in `vyre devices`, or by part of its description.
+    `backend` is "cuda", "wgpu", "reference", an installed one, "module:factory" or a Backend.
+    `adapter` picks one of its adapters by its number in `vyre devices`, or by words of that line.
     The choice holds for the current thread or task. An Array stays on the backend that made it.
     """
     return _using(resolve(backend, adapter))
@@ -51,18 +56,23 @@ def current() -> ResidentBackend:
     if backend := _chosen.get():
         return backend
     if os.environ.get("VYRE_BACKEND") or os.environ.get("VYRE_ADAPTER"):
-        return resolve(os.environ.get("VYRE_BACKEND") or "wgpu")
+        return resolve(for_an_adapter())
     with _lock:
         return _best()
 
 
+def for_an_adapter() -> str:
+    """The backend that is meant where only an adapter is named."""
+    return os.environ.get("VYRE_BACKEND") or "wgpu"
+
+
 def resolve(backend: str | Backend, adapter: str | None = None) -> ResidentBackend:
     """The one resident form of a backend. A name is opened once."""
-    if adapter is not None and backend != "wgpu":
-        raise VyreError("only the wgpu backend has adapters", "leave the adapter out")
+    if adapter is not None and backend not in WITH_ADAPTERS:
+        raise VyreError("only the backends cuda and wgpu have adapters", "leave the adapter out")
     with _lock:
         if isinstance(backend, str):
-            if backend == "wgpu":
+            if backend in WITH_ADAPTERS:
                 adapter = adapter or os.environ.get("VYRE_ADAPTER") or None
             if (backend, adapter) not in _named:
                 _named[backend, adapter] = resolve(_open(backend, adapter))
@@ -91,16 +101,32 @@ def installed() -> dict[str, Callable[[], Callable[[], Backend]]]:
     return {entry.name: entry.load for entry in entry_points(group=ENTRY_POINTS)}
 
 
+def adapters(name: str) -> Sequence[Adapter]:
+    """Those of cuda or of wgpu, best first."""
+    try:
+        found: Sequence[Adapter] = _package(name).adapters()
+    except Unsupported:
+        return ()
+    return found
+
+
+def _package(name: str) -> ModuleType:
+    try:
+        return import_module(f"vyre.backends.{name}")
+    except ImportError as error:
+        fix = "install vyre's extra `cuda`" if name == "cuda" else "install vyre again"
+        raise Unsupported(f"the backend {name} does not load: {error}", fix) from error
+
+
 def _open(name: str, adapter: str | None) -> Backend:
     # The built-in backends load on demand: `import vyre` pays for neither wgpu nor Jinja.
     if name == "reference":
         from vyre.backends.reference import ReferenceBackend
 
         return ReferenceBackend()
-    if name == "wgpu":
-        from vyre.backends.wgpu import open_adapter
-
-        return open_adapter(adapter)
+    if name in WITH_ADAPTERS:
+        opened: Backend = _package(name).open_adapter(adapter)
+        return opened
     from pkgutil import resolve_name
 
     others = installed()
@@ -116,10 +142,10 @@ def _open(name: str, adapter: str | None) -> Backend:
 
 @cache
 def _best() -> ResidentBackend:
-    try:
-        backend = resolve("wgpu")
-    except Unsupported:
-        backend = resolve("reference")
+    for name in BUILT_IN:
+        with suppress(Unsupported):
+            backend = resolve(name)
+            break
     if "gpu" not in backend.limits.features:
         logging.getLogger("vyre").warning("vyre found no GPU and runs on %s", backend)
     return backend

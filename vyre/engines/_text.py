@@ -12,6 +12,7 @@ from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.runtime.calls import backend_of
 from vyre.runtime.graph import Meta
+from vyre.runtime.resident import adopted
 from vyre.runtime.storage import ALIGNMENT, Storage
 from vyre.runtime.values import flat_bytes, host_value
 
@@ -59,6 +60,7 @@ class Text:
         """Whatever an op on bytes takes."""
         if isinstance(data, memoryview):
             data = data.cast("B") if data.c_contiguous and data.nbytes else data.tobytes()
+        data = adopted(data)
         given = data if isinstance(data, Array) else host_value(data, "the data").array
         if given.dtype not in (np.uint8, np.int8):
             raise VyreError(f"the data holds {given.dtype}", "pass bytes, or array.view(np.uint8)")

@@ -232,6 +232,12 @@ class Buffer(Located):
     clear: bool = True
     data: bytes = b""
 
+    @property
+    def fixed_bytes(self) -> int:
+        """The size of a workgroup or private array, and 0 for any other."""
+        length = self.length if self.role.local else None
+        return length.value * self.type.size if isinstance(length, Literal) else 0
+
 
 @dataclass(frozen=True, slots=True)
 class Intrinsic:

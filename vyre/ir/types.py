@@ -121,5 +121,7 @@ VALUES = (*SCALARS, *FLOATS, *VECTORS)
 ELEMENTS = (*SCALARS, *FLOATS, Type.BYTES)
 """What the arrays that ops take and return may hold."""
 
+TYPE_OF = {type.dtype: type for type in ELEMENTS}
+
 WORDS = {4: Type.U32, 8: Type.VEC2, 16: Type.VEC4}
 """The views through which any buffer may be read and written, by their size in bytes."""

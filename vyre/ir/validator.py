@@ -70,8 +70,8 @@ def _local_bytes(program: n.Program, kernel: n.Pass) -> dict[n.Role, int]:
             exchanged.add(max(4, node.type.size))
     used = {n.Role.WORKGROUP: kernel.group_size * sum(exchanged), n.Role.PRIVATE: 0}
     for buffer in program.buffers:
-        if buffer.role.local and buffer.name in names and isinstance(buffer.length, n.Literal):
-            used[buffer.role] += -(-buffer.length.value * buffer.type.size // 16) * 16
+        if buffer.role.local and buffer.name in names:
+            used[buffer.role] += -(-buffer.fixed_bytes // 16) * 16
     return used
 
 

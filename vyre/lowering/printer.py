@@ -1,61 +1,49 @@
-"""Prints statements for any target with C-like blocks. The target supplies the spellings."""
+"""Prints statements for any target with C-like blocks."""
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from vyre.ir import nodes as n
 from vyre.ir.tree import assigned
 from vyre.ir.types import Type
 from vyre.lowering.bounds import upper_bound
+from vyre.lowering.dialect import Dialect, spell
 
 INDENT = "    "
 
 
-def spell(spelling: str, operands: Sequence[str]) -> str:
-    """Fills in a spelling: `{0}` is an operand in brackets, `{bare[0]}` without, `{args}` all."""
-    return spelling.format(*map(bracketed, operands), bare=operands, args=", ".join(operands))
+class Frame(Protocol):
+    """What surrounds the statements of one pass, and how they reach it."""
 
+    dialect: Dialect
+    kernel: n.Pass
 
-def bracketed(text: str) -> str:
-    """An expression that no neighbouring operator can split."""
-    outline = text
-    while outline != (outline := re.sub(r"\([^()]*\)|\[[^][]*\]", "", outline)):
-        pass
-    return text if re.fullmatch(r"[\w.]*(<\w+>)?[\w.]*", outline) else f"({text})"
+    def uniform(self, param: n.Param | n.Length) -> str:
+        """The words of a value that the host supplies."""
 
+    def callee(self, name: str) -> str:
+        """One of the program's functions."""
 
-class Printer(ABC):
-    """Prints one body of an optimised program."""
+    def accessor(self, kind: str, buffer: str, size: int) -> str:
+        """The function that makes a load, a store or an atomic of `size` bytes safe anywhere."""
 
-    SYNTAX: ClassVar[Mapping[str, str]]
-    TYPES: ClassVar[Mapping[Type, str]]
+    def item(self, access: n.Load | n.Store, last: int) -> str | None:
+        """The spelling of an item with no guard, if no index up to `last` needs one."""
 
-    def __init__(self, group_size: int, local_name: Callable[[str], str]) -> None:
-        self.local_name = local_name
-        self.bounds: dict[n.Expr, int] = {n.Id("local_id"): group_size - 1}
-        self._changing: set[str] = set()
+    def collective(self, expr: n.Collective) -> str:
+        """The function that is a collective."""
 
-    @abstractmethod
-    def leaf(self, expr: n.Literal | n.Param | n.Length | n.Id) -> str:
-        """An expression that has no operands."""
-
-    @abstractmethod
-    def spelling(self, expr: n.Apply | n.Call | n.Atomic | n.Collective) -> str:
-        """How an expression is written, for `spell`."""
-
-    @abstractmethod
-    def load(self, load: n.Load) -> str:
-        """A guarded load."""
-
-    @abstractmethod
-    def store(self, store: n.Store) -> str:
-        """A guarded store, as a statement."""
-
-    @abstractmethod
     def barrier(self) -> str:
         """A barrier, as a statement."""
+
+
+class Printer:
+    """Prints one body of an optimised program."""
+
+    def __init__(self, frame: Frame, local_name: Callable[[str], str]) -> None:
+        self.frame, self.dialect, self.local_name = frame, frame.dialect, local_name
+        self.bounds: dict[n.Expr, int] = {n.Id("local_id"): frame.kernel.group_size - 1}
+        self._changing: set[str] = set()
 
     def body(self, body: n.Block) -> str:
         """The lines of a function's body."""
@@ -67,11 +55,46 @@ class Printer(ABC):
         match expr:
             case n.Var():
                 return self.local_name(expr.name)
+            case n.Literal():
+                return self.dialect.literal(expr)
+            case n.Id():
+                return self.dialect.syntax.get(expr.name, expr.name)
+            case n.Param() | n.Length():
+                return self._typed(self.frame.uniform(expr), expr.type.size, expr.type)
             case n.Load():
-                return self.load(expr)
-            case n.Apply() | n.Call() | n.Atomic() | n.Collective():
-                return spell(self.spelling(expr), [self.expression(arg) for arg in expr.args])
-        return self.leaf(expr)
+                index = self.expression(expr.index)
+                item = self._item(expr) or self._accessor("load", expr)
+                return self._typed(spell(item, [index]), expr.view.size, expr.type)
+        return spell(self._spelling(expr), [self.expression(arg) for arg in expr.args])
+
+    def _typed(self, words: str, size: int, type: Type) -> str:
+        return self.dialect.converted(words, self.dialect.words[size], self.dialect.types[type])
+
+    def _spelling(self, expr: n.Apply | n.Call | n.Atomic | n.Collective) -> str:
+        match expr:
+            case n.Apply():
+                return self.dialect.operator(expr)
+            case n.Call():
+                return self.frame.callee(expr.function) + "({args})"
+            case n.Atomic():
+                return self.frame.accessor(f"atomic_{expr.op}", expr.buffer, 4) + "({args})"
+        return self.frame.collective(expr) + (
+            "({args})" if expr.op == "broadcast" else "({bare[0]})"
+        )
+
+    def _item(self, access: n.Load | n.Store) -> str | None:
+        return self.frame.item(access, upper_bound(access.index, self.bounds))
+
+    def _accessor(self, kind: str, access: n.Load | n.Store) -> str:
+        return self.frame.accessor(kind, access.buffer, access.view.size) + "({args})"
+
+    def _store(self, store: n.Store) -> str:
+        dialect, index = self.dialect, self.expression(store.index)
+        types = dialect.types[store.value.type], dialect.words[store.view.size]
+        words = dialect.converted(self.expression(store.value), *types)
+        if item := self._item(store):
+            return f"{spell(item, [index])} = {words};"
+        return spell(self._accessor("store", store), [index, words]) + ";"
 
     def _block(self, body: n.Block) -> Iterator[str]:
         for stmt in body:
@@ -86,12 +109,12 @@ class Printer(ABC):
             case n.Assign():
                 yield f"{self.local_name(stmt.name)} = {text(stmt.value)};"
             case n.Store():
-                yield self.store(stmt)
+                yield self._store(stmt)
             case n.Effect():
                 form = "call" if isinstance(stmt.value, n.Call) else "discard"
-                yield self.SYNTAX[form].format(text(stmt.value))
+                yield self.dialect.syntax[form].format(text(stmt.value))
             case n.If():
-                yield self.SYNTAX["if"].format(text(stmt.condition))
+                yield self.dialect.syntax["if"].format(text(stmt.condition))
                 yield from self._block(stmt.then)
                 if stmt.otherwise:
                     yield "} else {"
@@ -102,7 +125,7 @@ class Printer(ABC):
             case n.Break():
                 yield "break;"
             case n.Barrier():
-                yield self.barrier()
+                yield self.frame.barrier()
             case n.Return():
                 yield f"return {text(stmt.value)};" if stmt.value else "return;"
 
@@ -111,8 +134,10 @@ class Printer(ABC):
         form = "variable" if name in self._changing else "constant"
         if form == "constant":
             self.bounds[n.Var(name, value.type)] = upper_bound(value, self.bounds)
-        return self.SYNTAX[form].format(
-            name=self.local_name(name), type=self.TYPES[value.type], value=self.expression(value)
+        return self.dialect.syntax[form].format(
+            name=self.local_name(name),
+            type=self.dialect.types[value.type],
+            value=self.expression(value),
         )
 
     def _loop(self, loop: n.Loop) -> Iterator[str]:
@@ -130,6 +155,6 @@ class Printer(ABC):
             step = f"min({step}, {end} - {name})"
         self.bounds[n.Var(loop.name, Type.U32)] = last
         start = self.expression(loop.start)
-        yield self.SYNTAX["loop"].format(name=name, start=start, stop=end, step=step)
+        yield self.dialect.syntax["loop"].format(name=name, start=start, stop=end, step=step)
         yield from self._block(loop.body)
         yield "}"

@@ -26,17 +26,9 @@ class Cells:
         return "atomic<u32>" if self.atomic else WORDS[self.size]
 
     @property
-    def fixed_bytes(self) -> int | None:
-        """The size of a workgroup or private array."""
-        length = self.buffer.length
-        if self.buffer.role.local and isinstance(length, n.Literal):
-            return length.value * self.buffer.type.size
-        return None
-
-    @property
     def count(self) -> int:
         """The cells of a workgroup or private array, padded like all memory to 16 bytes."""
-        return -(-(self.fixed_bytes or 0) // 16) * 16 // self.size
+        return -(-self.buffer.fixed_bytes // 16) * 16 // self.size
 
 
 def plan_cells(program: n.Program, kernel: n.Pass) -> dict[str, Cells]:

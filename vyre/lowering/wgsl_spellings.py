@@ -4,9 +4,12 @@ Floats are held as their bits and 64-bit integers as pairs of words, on every de
 starts with `vy_` is a block of a template in templates/wgsl.
 """
 
+import re
+
 from vyre.ir import nodes as n
 from vyre.ir.floats import APPROXIMATE
 from vyre.ir.types import Type
+from vyre.lowering.dialect import INFIX, INTRINSIC_OPERATORS, Dialect
 
 TYPES = {
     Type.BOOL: "bool",
@@ -21,40 +24,33 @@ TYPES = {
     Type.VEC4: "vec4<u32>",
 }
 WORDS = {1: "u32", 2: "u32", 4: "u32", 8: "vec2<u32>", 16: "vec4<u32>"}
-"""What memory is read as, by the size of the access."""
 
 _FLOAT_ONE = Type.F32.literal(1)
 
-SYNTAX = {
+_SYNTAX = {
     "constant": "let {name} = {value};",
     "variable": "var {name} = {value};",
     "if": "if {} {{",
     "loop": "for (var {name} = {start}; {name} < {stop}; {name} += {step}) {{",
     "call": "{};",
     "discard": "_ = {};",
+    "argument": "{name}: {type}",
+    "function": "fn {name}({args}) -> {result} {{\n{body}}}",
+    "procedure": "fn {name}({args}) {{\n{body}}}",
+    "group_count": "params.group_count",
 }
 
 # `<` keeps its brackets everywhere: in `f(a < b, c > d)` WGSL would see a template.
 _NATIVE = {
-    "add": "{0} + {1}",
-    "sub": "{0} - {1}",
-    "mul": "{0} * {1}",
+    **{op: f"{{0}} {symbol} {{1}}" for op, symbol in INFIX.items()},
+    "lt": "({0} < {1})",
     "min": "min({args})",
     "max": "max({args})",
-    "and": "{0} & {1}",
-    "or": "{0} | {1}",
-    "xor": "{0} ^ {1}",
     "not": "~{0}",
     "popcount": "countOneBits({args})",
     "clz": "countLeadingZeros({args})",
     "ctz": "countTrailingZeros({args})",
     "reverse_bits": "reverseBits({args})",
-    "eq": "{0} == {1}",
-    "ne": "{0} != {1}",
-    "lt": "({0} < {1})",
-    "le": "{0} <= {1}",
-    "gt": "{0} > {1}",
-    "ge": "{0} >= {1}",
 }
 _PAIRS = {
     **{op: _NATIVE[op] for op in ("and", "or", "xor", "not")},
@@ -119,13 +115,7 @@ _CASTS = {
 }
 
 
-def conversion(source: str, target: str) -> str:
-    """The spelling of a cast or a bitcast between two WGSL types."""
-    return "{args}" if source == target else _CASTS[source, target]
-
-
-def operator(expr: n.Apply) -> str:
-    """The spelling of an operator for these operands."""
+def _operator(expr: n.Apply) -> str:
     type = expr.args[0].type
     match expr.op, expr.args[-1]:
         case "cast", _ if type.floating or expr.type.floating:
@@ -133,7 +123,7 @@ def operator(expr: n.Apply) -> str:
         case "bitcast", _ if expr.type.size == 2:
             return "{0} & 0xFFFFu"
         case "cast" | "bitcast", _:
-            return conversion(TYPES[type], TYPES[expr.type])
+            return _CASTS.get((TYPES[type], TYPES[expr.type]), "{args}")
         case "select", _:
             return "select({bare[2]}, {bare[1]}, {bare[0]})"
         case "pack", _:
@@ -147,8 +137,7 @@ def operator(expr: n.Apply) -> str:
     return OPERATORS[type][expr.op]
 
 
-def literal(value: n.Literal) -> str:
-    """A constant."""
+def _literal(value: n.Literal) -> str:
     if value.type is Type.BOOL:
         return "true" if value.value else "false"
     if value.type is Type.I32 and value.value & Type.I32.max == _FLOAT_ONE:
@@ -170,8 +159,8 @@ def _word(word: int) -> str:
 
 
 FAST_PATHS = {
-    *((name, 2) for name in "+ - * / % & | ^ << >> == != < <= > >= min max".split()),
-    *((name, 1) for name in "~ abs reverseBits firstLeadingBit firstTrailingBit".split()),
+    *INTRINSIC_OPERATORS,
+    *((name, 1) for name in "abs reverseBits firstLeadingBit firstTrailingBit".split()),
     *((name, 1) for name in "countOneBits countLeadingZeros countTrailingZeros".split()),
     ("clamp", 3),
     ("extractBits", 3),
@@ -179,7 +168,7 @@ FAST_PATHS = {
 }
 """The intrinsics that may stand in for a kernel on U32, with their number of operands."""
 
-RESERVED = frozenset(
+_RESERVED = frozenset(
     """
     NULL Self abstract active alias alignas alignof as asm asm_fragment async attribute auto await
     become binding_array break case cast catch class co_await co_return co_yield coherent
@@ -208,6 +197,14 @@ RESERVED = frozenset(
     Params params global_id group_id local_id
     """.split()
 )
-"""WGSL's own words, and those of the frame. `RESERVED_PREFIXES` covers the families."""
+"""WGSL's own words, and those of the frame. `_RESERVED_PREFIXES` covers the families."""
 
-RESERVED_PREFIXES = r"vy_|(vec|mat)[234]|atomic[A-Z]|subgroup[A-Z]|texture_|\d|$"
+_RESERVED_PREFIXES = r"vy_|(vec|mat)[234]|atomic[A-Z]|subgroup[A-Z]|texture_|\d|$"
+
+
+def _escape(name: str) -> str:
+    name = "my_" * bool(re.match(_RESERVED_PREFIXES, name)) + name
+    return f"{name}_" if name in _RESERVED else name
+
+
+WGSL = Dialect("wgsl", _SYNTAX, TYPES, WORDS, _CASTS, FAST_PATHS, _operator, _literal, _escape)

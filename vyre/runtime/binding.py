@@ -10,6 +10,7 @@ from vyre.ir import Expr, Length, Type
 from vyre.ir.floats import is_float
 from vyre.ir.schedule import size
 from vyre.ir.tree import walk
+from vyre.ir.types import TYPE_OF
 from vyre.lang import layouts
 from vyre.lang.contracts import obligations
 from vyre.lang.definition import BATCHED, Definition
@@ -19,7 +20,7 @@ from vyre.lang.programs import output_types, refusal
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Meta, Settings
 from vyre.runtime.resident import Resident
-from vyre.runtime.values import TYPE_OF, HostValue
+from vyre.runtime.values import HostValue
 
 Argument = Resident | HostValue
 

@@ -18,7 +18,7 @@ from vyre.runtime import binding, elements, execution, repeats
 from vyre.runtime.binding import Argument
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar
 from vyre.runtime.parameters import read_parameters
-from vyre.runtime.resident import Resident
+from vyre.runtime.resident import Resident, adopted
 from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
 from vyre.runtime.values import HostValue, flat_bytes, host_value, wrong_type
@@ -50,7 +50,7 @@ def _queue(
     if op.offsets:
         chosen[BATCHED] = given.get(op.offsets.name) is not None
     ports = op.inputs_for(chosen)
-    arguments = [_argument(op, port, given[port.name]) for port in ports]
+    arguments = [_argument(op, port, adopted(given[port.name])) for port in ports]
     if domain := elements.domain_among(op, arguments):
         arguments = elements.in_domain(op, domain, ports, arguments, queue)
         op = over(op, domain)

@@ -1,6 +1,7 @@
 """The part of an Array that needs no op: its shape, its type and its way back to the host."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -8,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from vyre.backends.hosted import as_given
 from vyre.backends.protocol import Backend
 from vyre.errors import VyreError
+from vyre.runtime import dlpack, exchange
 from vyre.runtime.graph import Meta, Node
 from vyre.runtime.storage import Storage
 
@@ -16,6 +18,8 @@ class Resident:
     """An array on a backend or, while a function is being compiled, a node that stands for one."""
 
     __slots__ = ("_declared", "_dtype", "_source")
+    _adopt: ClassVar[Callable[[Any], "Resident"]]
+    """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
 
     def __init__(
         self, meta: Meta, source: Storage | Node, dtype: np.dtype[Any] | None = None
@@ -94,6 +98,20 @@ class Resident:
             raise VyreError("reading an Array copies it", "leave out copy=False")
         return np.asarray(self.numpy(), dtype)
 
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exchange.device_of(self._storage())
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        asked = stream, max_version, dl_device, copy
+        return exchange.exported(self._storage(), self.shape, self._dtype, *asked)
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a 0-dimensional array has no length. Fix: use .size.")
@@ -130,3 +148,9 @@ class Resident:
         where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
         shape = str(self._declared).rpartition("[")[2]
         return f"<{type(self).__name__} {self._declared.domain or self._dtype}[{shape}, {where}>"
+
+
+def adopted(value: Any) -> Any:
+    """Another library's tensor on a GPU as an Array, and anything else as it is."""
+    foreign = not isinstance(value, Resident) and dlpack.is_on_a_device(value)
+    return Resident._adopt(value) if foreign else value

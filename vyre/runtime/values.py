@@ -2,7 +2,8 @@
 
 import mmap
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -10,7 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import canonical, is_float
-from vyre.ir.types import ELEMENTS, Lanes
+from vyre.ir.types import ELEMENTS, TYPE_OF, Lanes
+from vyre.runtime import dlpack
 from vyre.runtime.resident import Resident
 
 Number: TypeAlias = int | np.integer[Any] | np.bool
@@ -19,12 +21,19 @@ Host: TypeAlias = (
     Number | Real | NDArray[Any] | Sequence[Any] | bytes | bytearray | memoryview | mmap.mmap
 )
 """What an op takes from the host."""
-Operand: TypeAlias = Host | Resident
+
+
+class Tensor(Protocol):
+    """Another library's array."""
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+Operand: TypeAlias = Host | Resident | Tensor
 TypeLike: TypeAlias = DTypeLike | Type
 ArrayT = TypeVar("ArrayT", bound=Resident)
 
 BYTES_LIKE = (bytes, bytearray, memoryview, mmap.mmap)
-TYPE_OF = {type.dtype: type for type in ELEMENTS}
 
 
 class HostValue(NamedTuple):
@@ -91,20 +100,32 @@ def host_value(value: object, what: str) -> HostValue:
         raise VyreError(f"{what} is a str, which has no bytes of its own", "pass text.encode()")
     if isinstance(value, np.ma.MaskedArray):
         raise VyreError(f"{what} is masked, and ops would ignore that", "pass its .filled(value)")
+    if not isinstance(value, Resident) and dlpack.is_on_a_device(value):
+        raise VyreError(f"{what} is on a GPU", "pass vyre.asarray() of it, or copy it to the host")
     weak = not isinstance(value, np.generic) and isinstance(
         value, int | float | list | tuple | range
     )
     try:
-        array = np.asarray(memoryview(value) if isinstance(value, BYTES_LIKE) else value)
+        array = _read(value)
         if weak and array.dtype.kind in "fO":
             array = _exact_integers(value, array)
-    except (ValueError, TypeError, BufferError, OverflowError) as error:
+    except (ValueError, TypeError, BufferError, OverflowError, RuntimeError) as error:
         problem = f"{what} is not an array: {str(error).partition('.')[0]}"
         raise VyreError(problem, "pass numbers, in rows of equal length") from None
     if not (array.dtype.kind in "biu" or is_float(array.dtype) or (weak and _all_integers(array))):
         problem = f"{what} is {type(value).__name__}, with elements of {array.dtype}"
         raise VyreError(problem, "pass numbers, bytes, a NumPy array or a vyre Array")
     return HostValue(array, weak and not (is_float(array.dtype) and _holds_numpy(value)))
+
+
+def _read(value: object) -> NDArray[Any]:
+    if hasattr(value, "__dlpack__"):
+        # NumPy's own protocol goes first, since it takes more of Arrow's arrays; but no bfloat16.
+        with suppress(TypeError):
+            if hasattr(value, "__array__"):
+                return np.asarray(value)
+        return dlpack.consumed(value)
+    return np.asarray(memoryview(value) if isinstance(value, BYTES_LIKE) else value)
 
 
 def _holds_numpy(value: object) -> bool:

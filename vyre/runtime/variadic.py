@@ -8,7 +8,7 @@ from vyre.lang import layouts
 from vyre.lang.definition import Definition
 from vyre.runtime import binding, calls
 from vyre.runtime.parameters import read_parameters
-from vyre.runtime.resident import Resident
+from vyre.runtime.resident import Resident, adopted
 from vyre.runtime.values import host_value
 
 
@@ -26,7 +26,7 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
 
     if len(operands) > 1:
         return calls.call(op, halves(operands), named)
-    (only,) = operands
+    only = adopted(operands[0])
     shape = only._meta.shape if isinstance(only, Resident) else host_value(only, name).array.shape
     parameters = read_parameters(op, binding.by_name(op, [only, only, *rest], named))[1]
     layouts.result_shapes(op, parameters, [shape, shape])

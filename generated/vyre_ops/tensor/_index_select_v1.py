@@ -38,7 +38,7 @@ SPEC = CATALOG.add(
             ),
         ),
         types={
-            "T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes"),
+            "T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16"),
             "I": ("I64", "I32", "U32"),
         },
         inputs=(Port(name="x", type="T"), Port(name="index", type="I")),
@@ -105,8 +105,8 @@ def index_select(x: Host, index: Host, axis: Number = 0) -> Any: ...
 def index_select(x: Operand, index: Operand, axis: Number = 0) -> object:
     """The parts of x at these positions along an axis.
 
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes. I is one of I64, I32, U32. It takes
-    any domain.
+    T is one of U32, I32, U64, I64, F32, Bool, Bytes, F16, BF16. I is one of I64, I32,
+    U32. It takes any domain.
 
     index_select([[1, 2, 3], [4, 5, 6]], [2, 0], axis=1) gives [[3, 1], [6, 4]].
     """

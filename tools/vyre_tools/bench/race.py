@@ -66,7 +66,14 @@ class Report:
             lead = "" if each.by == "vyre" else f"{self.lead(each):.2f}x"
             speed = f"{each.input_bytes / each.seconds / 1e9:.1f}"
             verdict = lead if each.correct else "WRONG"
-            yield each.row, each.data, each.by, f"{each.seconds * 1e3:.3f}", speed, verdict
+            yield (
+                each.row,
+                each.data,
+                each.by,
+                f"{each.seconds * 1e3:.{3 + (each.seconds < 1e-4)}f}",
+                speed,
+                verdict,
+            )
 
 
 def run(rows: Sequence[Row], nbytes: int, calls: int, progress: Callable[[str], object]) -> Report:

@@ -14,6 +14,8 @@ from vyre_tools.bench import matching, nvcomp, tensors, workloads
 from vyre_tools.bench.row import Call, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
 
+_TINY_BYTES = 4096
+
 
 def _chain(x: Any, y: Any) -> Any:
     """Eight ops."""
@@ -53,7 +55,28 @@ def _headline() -> list[Row]:
         ),
         Row("upload", uniform(u32), same(lambda x: x, *everyone), transfer="upload"),
         Row("download", uniform(u32), same(lambda x: x, *everyone), transfer="download"),
+        _tiny("call", waited=False),
+        _tiny("call-waited", waited=True),
     ]
+
+
+def _tiny(name: str, *, waited: bool) -> Row:
+    """What a call costs the host, and with a wait after each, what it takes in all."""
+
+    def entry(wait: Callable[[Any], Callable[[], object]]) -> Prepared:
+        def prepare(module: Any, x: Any, y: Any) -> Callable[[], Any]:
+            finish = wait(module)
+            return (lambda: (x ^ y, finish())[0]) if waited else lambda: x ^ y
+
+        return Prepared(prepare)
+
+    entries = {
+        "vyre": entry(lambda _: vyre.synchronize),
+        "CuPy": entry(lambda cupy: cupy.cuda.Stream.null.synchronize),
+        "PyTorch": entry(lambda torch: torch.cuda.current_stream().synchronize),
+    }
+    x, y = uniform(np.uint32, np.uint32)(_TINY_BYTES).operands
+    return Row(name, lambda _: Work([x, y], x ^ y), entries, calls=50)
 
 
 def _filter_and_wait(ops: Any, x: Any, mask: Any) -> Any:

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 import vyre
+from vyre.backends import selection
 from vyre.errors import VyreError
 
 FAILED_CHECK = 1
@@ -18,7 +19,7 @@ COULD_NOT_RUN = 2
 
 BackendOption = Annotated[
     str | None,
-    typer.Option("--backend", help="wgpu, reference, an installed one, or MODULE:FACTORY."),
+    typer.Option("--backend", help="cuda, wgpu, reference, an installed one, or MODULE:FACTORY."),
 ]
 AdapterOption = Annotated[
     str | None, typer.Option("--adapter", help="A number or words from `vyre devices`.")
@@ -30,7 +31,7 @@ def using(backend: str | None, adapter: str | None) -> AbstractContextManager[ob
     """The backend that the options ask for, if they do."""
     if backend is None and adapter is None:
         return nullcontext()
-    return vyre.use(backend or "wgpu", adapter)
+    return vyre.use(backend or selection.for_an_adapter(), adapter)
 
 
 def find_op(name: str) -> vyre.OpSpec:

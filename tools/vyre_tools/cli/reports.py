@@ -76,11 +76,9 @@ def show(
 
 def devices(json: JsonOption = False) -> None:
     """List the adapters and backends, best first."""
-    from vyre.backends.wgpu.adapters import adapters
-
     found: list[dict[str, Any]] = [
         {
-            "backend": "wgpu",
+            "backend": backend,
             "adapter": adapter.number,
             "name": adapter.name,
             "api": adapter.api,
@@ -88,7 +86,8 @@ def devices(json: JsonOption = False) -> None:
             "features": sorted(adapter.features),
             "binding_bytes": adapter.binding_bytes,
         }
-        for adapter in adapters()
+        for backend in selection.WITH_ADAPTERS
+        for adapter in selection.adapters(backend)
     ]
     found.append({"backend": "reference", "name": "the interpreter, on NumPy"})
     found += [{"backend": name, "name": "from another package"} for name in selection.installed()]

@@ -1,5 +1,6 @@
 """The `wgpu` backend: WGSL on Vulkan, Metal, Direct3D 12 or OpenGL."""
 
 from vyre.backends.wgpu.backend import WgpuBackend, open_adapter
+from vyre.backends.wgpu.finding import adapters
 
-__all__ = ["WgpuBackend", "open_adapter"]
+__all__ = ["WgpuBackend", "adapters", "open_adapter"]

@@ -1,55 +1,29 @@
-"""The backend itself: it ties the pool, the queue, the staging rings and the pipelines together."""
+"""The backend itself: it ties the queue, the staging rings and the pipelines together."""
 
-import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, lru_cache, partial, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from collections.abc import Collection, Mapping
+from functools import cache, partial
+from typing import Any
 
 import wgpu
 
-from vyre._version import __version__
-from vyre.backends.protocol import DispatchConfig, Limits, View
+from vyre.backends.device import DeviceBackend, guarded
+from vyre.backends.protocol import Limits, View
+from vyre.backends.schedules import Schedule
 from vyre.backends.wgpu import foreign, native
-from vyre.backends.wgpu.adapters import FEATURES, check_process, find_adapter
+from vyre.backends.wgpu.finding import FEATURES, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline
-from vyre.backends.wgpu.pool import Allocation, Pool
 from vyre.backends.wgpu.queue import SMALL_TRANSFER, Queue, Ticket, padded
-from vyre.backends.wgpu.schedules import Schedule
 from vyre.backends.wgpu.transfer import Staging
 from vyre.errors import Unsupported, VyreError
-from vyre.ir import Clear, Program, Role, measure
+from vyre.ir import Clear
 
-_CACHED_PROGRAMS = 512
-_CACHED_SCHEDULES = 512
+_USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _CACHED_BIND_GROUPS = 4096
-_IDLE_BINDINGS = 4
-"""The pool keeps this many of the largest buffers, and at least _IDLE_BYTES."""
-_IDLE_BYTES = 256 << 20
 _UNCONFIRMED_WRITES = 256
 """wgpu holds a copy of each small write until it next sees the device idle."""
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def _guarded(
-    method: Callable[Concatenate["WgpuBackend", P], R],
-) -> Callable[Concatenate["WgpuBackend", P], R]:
-    """One thread at a time, never in a forked child, and with wgpu's errors turned into ours."""
-
-    @wraps(method)
-    def call(self: "WgpuBackend", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        check_process()
-        with self._lock:
-            try:
-                return method(self, *args, **kwargs)
-            except wgpu.GPUError as error:
-                raise native.lost() from error
-
-    return call
-
-
-class WgpuBackend:
+class WgpuBackend(DeviceBackend):
     """Runs programs on one wgpu adapter. Threads may share it.
 
     `adapter` is a number or words from `vyre devices`. `binding_bytes` lowers the size of a window,
@@ -57,7 +31,7 @@ class WgpuBackend:
     """
 
     id = "wgpu"
-    version = __version__
+    _DRIVER_ERROR = wgpu.GPUError
 
     def __init__(
         self,
@@ -66,59 +40,25 @@ class WgpuBackend:
         binding_bytes: int | None = None,
         features: Collection[str] | None = None,
     ) -> None:
-        self.adapter = found = find_adapter(adapter)
+        found = find_adapter(adapter)
         usable = found.features if features is None else found.features & {*features}
         try:
             device = native.open_device(found.handle, [FEATURES[f] for f in usable & {*FEATURES}])
         except (RuntimeError, wgpu.GPUError) as error:
             raise Unsupported(f"{found} does not open: {error}", "pick another adapter") from error
-        self.limits = limits = Limits(
+        limits = Limits(
             min(binding_bytes or found.binding_bytes, found.binding_bytes),
             device.limits["max-storage-buffers-per-shader-stage"] - 1,
             usable,
         )
-        self._lock = threading.RLock()
+        super().__init__(found, limits, partial(Compiled, device, limits))
         self._device = device
         self._queue = Queue(device)
         self._staging = Staging(self._queue)
-        idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
-        self._pool = Pool(device, limits.binding_bytes, idle, self._release)
-        self._compiled = lru_cache(_CACHED_PROGRAMS)(partial(Compiled, device, limits))
-        self._schedule = lru_cache(_CACHED_SCHEDULES)(partial(Schedule, self._compiled))
-        self._constant = lru_cache(_CACHED_PROGRAMS)(self._uploaded)
         self._bind_groups: dict[object, Any] = {}
         self._writes = 0
 
-    def __str__(self) -> str:
-        return f"wgpu ({self.adapter})"
-
-    @_guarded
-    def dispatch(
-        self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
-    ) -> list[bytes]:
-        """The contents of the program's outputs."""
-        self._compiled(program)
-        views = [self._uploaded(data) for data in inputs]
-        lengths = measure(program, [view.nbytes for view in views], config.parameters)
-        outputs = [self._fresh(lengths[each.name] * each.type.size) for each in program.outputs]
-        self.launch(program, views, outputs, config)
-        results = [bytearray(view.nbytes) for view in outputs]
-        for view, result in zip(outputs, results, strict=True):
-            self.read(view, memoryview(result))
-        return [bytes(result) for result in results]
-
-    @_guarded
-    def allocate(self, nbytes: int) -> Allocation:
-        """Device memory from the pool."""
-        if nbytes > self.limits.binding_bytes:
-            raise Unsupported(
-                f"a buffer of {nbytes:,} bytes is over the {self.limits.binding_bytes:,} "
-                f"that one binding holds on {self.adapter}",
-                "pass less data at a time",
-            )
-        return self._pool.take(nbytes)
-
-    @_guarded
+    @guarded
     def write(self, view: View, data: memoryview) -> None:
         """Fills a view."""
         if len(data) > SMALL_TRANSFER:
@@ -132,7 +72,7 @@ class WgpuBackend:
             if self._writes % _UNCONFIRMED_WRITES == 0:
                 self._queue.wait()
 
-    @_guarded
+    @guarded
     def read(self, view: View, into: memoryview) -> None:
         """Waits for a view's contents and copies them."""
         small = view.nbytes <= SMALL_TRANSFER
@@ -142,7 +82,7 @@ class WgpuBackend:
         if not small:
             self._staging.download(view, into)
 
-    @_guarded
+    @guarded
     def synchronize(self) -> None:
         """Waits for everything that was launched, and raises if any of it failed."""
         error = self._queue.wait()
@@ -150,28 +90,11 @@ class WgpuBackend:
         if error:
             raise error.with_traceback(None)
 
-    @_guarded
-    def launch(
-        self,
-        program: Program,
-        inputs: Sequence[View],
-        outputs: Sequence[View],
-        config: DispatchConfig,
-    ) -> None:
-        """Queues a program. Only a repeat with a flag waits, once a round."""
-        sizes = tuple([view.nbytes for view in inputs])
-        schedule = self._schedule(program, sizes, tuple(config.parameters.items()))
-        if [view.nbytes for view in outputs] != schedule.output_bytes:
-            problem = f"the outputs of {program.name} take {schedule.output_bytes} bytes"
-            raise VyreError(problem, "pass a view of that size for each")
-        given = [*inputs, *outputs]
-        views = dict(zip(schedule.given, given, strict=True))
-        for buffer, nbytes in schedule.own:
-            constant = buffer.role is Role.CONSTANT
-            views[buffer.name] = self._constant(buffer.data) if constant else self._fresh(nbytes)
-        ticket = self._queue.ticket(program.name, [view.memory.ticket for view in given])
-        for view in outputs:
-            view.memory.ticket = ticket
+    def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
+        sources = [views[name].memory.ticket for name in schedule.given]
+        ticket = self._queue.ticket(schedule.program.name, sources)
+        for each in schedule.program.outputs:
+            views[each.name].memory.ticket = ticket
         for command in schedule.fixed or schedule.commands(partial(self._raised, views, ticket)):
             if isinstance(command, Clear):
                 self._clear(views[command.buffer])
@@ -181,18 +104,19 @@ class WgpuBackend:
                 self._queue.dispatch(pipeline.handle, bindings, uniforms, groups, ticket)
         self._queue.launched(schedule.nbytes)
 
-    @_guarded
+    @guarded
     def _run_wgsl(self, text: str, data: bytes, nbytes: int, uniforms: bytes, groups: int) -> bytes:
         return foreign.run_wgsl(self._device, text, data, nbytes, uniforms, groups)
 
-    def _fresh(self, nbytes: int) -> View:
-        return View(self.allocate(nbytes), 0, nbytes)
+    def _create(self, size: int) -> Any:
+        # A buffer is only ever dropped: destroying one that queued work needs aborts the process.
+        try:
+            return self._device.create_buffer(size=size, usage=_USAGE)
+        except wgpu.GPUError:
+            return None
 
-    def _uploaded(self, data: bytes) -> View:
-        view = self._fresh(memoryview(data).nbytes)
-        if view.nbytes:
-            self.write(view, memoryview(data).cast("B"))
-        return view
+    def _lost(self, error: Exception) -> VyreError:
+        return native.lost()
 
     def _clear(self, view: View) -> None:
         if view.nbytes:

@@ -1,6 +1,5 @@
 """A program compiled for one device."""
 
-import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,9 +13,6 @@ from vyre.errors import Unsupported
 from vyre.ir import Pass, Program, tree
 from vyre.ir.validator import require_valid, workgroup_bytes
 from vyre.lowering import wgsl
-
-_FORMATS = {"I32": "i", "U64": "Q", "I64": "q"}
-"""Any other parameter is one unsigned word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +31,8 @@ class Compiled:
 
     def __init__(self, device: Any, limits: Limits, program: Program) -> None:
         shader = wgsl.lower(require_valid(program), limits.features)
-        self._uniforms = [param.name for param in shader.uniforms]
-        self._packer = struct.Struct(
-            "<" + "".join(_FORMATS.get(p.type, "I") for p in shader.uniforms)
-        )
-        self._uniform_bytes = 16 + -(-self._packer.size // 16) * 16
+        self._uniforms = shader.uniforms
+        self._uniform_bytes = 16 + -(-shader.uniforms.packer.size // 16) * 16
         for kernel in tree.passes(program):
             _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
         self._device, self._name, self._entries = device, program.name, shader.entries
@@ -65,8 +58,8 @@ class Compiled:
             raise Unsupported(problem, "use another adapter, and report this to vyre") from error
 
     def uniforms(self, values: Mapping[str, int]) -> bytes:
-        """The parameters and lengths of a dispatch. A counter is zero outside its repeat."""
-        return self._packer.pack(*[values.get(name, 0) for name in self._uniforms])
+        """The parameters and lengths of a dispatch."""
+        return self._uniforms.pack(values)
 
 
 def _check_limits(

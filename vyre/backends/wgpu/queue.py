@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import wgpu
 
+from vyre.backends.interrupts import uninterrupted
 from vyre.backends.protocol import View
 from vyre.backends.wgpu import native
-from vyre.backends.wgpu.interrupts import uninterrupted
 from vyre.errors import Unsupported, VyreError
 from vyre.lowering import wgsl
 

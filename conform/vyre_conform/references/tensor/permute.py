@@ -18,3 +18,4 @@ def calls(size: int, rng: Generator) -> Calls:
     if size == 1:
         yield [shapes.MANY_AXES], {"axes": (1, 3, 5, 7, 0, 2, 4, 6)}
         yield [(2, 3, 2, 9, 10)], {"axes": (2, 1, 0, 4, 3)}
+        yield from (([shape], {"axes": (0, 2, 1)}) for shape in ((2, 17, 16), (3, 16, 25)))

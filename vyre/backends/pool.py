@@ -1,8 +1,7 @@
 """Device memory, reused.
 
-The queue runs in order, so a buffer may serve again the moment its owner is gone. None is ever
-destroyed: that would abort the process if queued work still needs it. wgpu frees a dropped buffer
-once it is idle.
+A device works in order, so a buffer may serve again the moment its owner is gone. None is ever
+destroyed, only dropped: its backend frees it once no queued work needs it.
 """
 
 from collections import deque
@@ -10,28 +9,24 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-import wgpu
-
-from vyre.backends.wgpu.queue import Ticket
 from vyre.errors import VyreError
 
-_USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _SMALLEST = 256
 _MAX_IDLE_BUFFERS = 512
 
 
 class Allocation:
-    """A buffer on loan, and the ticket of the launch that last wrote it."""
+    """A buffer on loan, and the backend's ticket for the launch that last wrote it."""
 
     __slots__ = ("_returned", "buffer", "ticket")
 
     def __init__(self, buffer: Any, returned: deque[Any]) -> None:
         self.buffer = buffer
-        self.ticket: Ticket | None = None
+        self.ticket: Any = None
         self._returned = returned
 
     def __del__(self) -> None:
-        # This can run on any thread at any time, so it takes no lock and calls nothing in wgpu.
+        # This can run on any thread at any time, so it takes no lock and calls no driver.
         self._returned.append(self.buffer)
 
 
@@ -45,10 +40,13 @@ class Pool:
     """Keeps up to `capacity` bytes of idle buffers, in sizes that are an eighth apart."""
 
     def __init__(
-        self, device: Any, largest: int, capacity: int, release: Callable[[], None]
+        self, create: Callable[[int], Any], largest: int, capacity: int, release: Callable[[], None]
     ) -> None:
-        """`release` makes the backend forget dropped buffers, and waits until they are freed."""
-        self._device, self._largest, self._capacity = device, largest, capacity
+        """`create` gives a buffer with a `size`, or None if the device refuses.
+
+        `release` makes the backend forget dropped buffers, and waits until they are freed.
+        """
+        self._create, self._largest, self._capacity = create, largest, capacity
         self._release = release
         self._returned: deque[Any] = deque()
         # Without this, a reference cycle around an Array would have its buffer finalised too.
@@ -65,7 +63,7 @@ class Pool:
             buffer = self._idle[size].pop()
             self._count(buffer, -1)
         else:
-            buffer = self._create(size)
+            buffer = self.create(size)
         self._on_loan.add(buffer)
         return Allocation(buffer, self._returned)
 
@@ -88,13 +86,12 @@ class Pool:
         self._idle_count = self._idle_bytes = 0
         self._release()
 
-    def _create(self, size: int) -> Any:
-        try:
-            return self._device.create_buffer(size=size, usage=_USAGE)
-        except wgpu.GPUError:
+    def create(self, size: int) -> Any:
+        """A new buffer, for which the idle ones make room if they must."""
+        if (buffer := self._create(size)) is None:
             self._empty()
-        try:
-            return self._device.create_buffer(size=size, usage=_USAGE)
-        except wgpu.GPUError as error:
+            buffer = self._create(size)
+        if buffer is None:
             problem = f"the device is out of memory, or lost: it refused {size:,} bytes"
-            raise VyreError(problem, "drop the Arrays that are no longer needed") from error
+            raise VyreError(problem, "drop the Arrays that are no longer needed")
+        return buffer

@@ -1,20 +1,29 @@
 """What one launch records, worked out once for its lengths and parameters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from vyre.backends.wgpu.pipelines import Compiled, Pipeline
 from vyre.ir import Clear, Program, Repeat, Role, dispatches, measure, tree
 
 _LONGEST = 256
 """A longer list of commands is not worth its memory."""
 
 
+class Compiled(Protocol):
+    """A program, ready for one device."""
+
+    def pipeline(self, name: str) -> Any:
+        """That of a pass. Its `buffers` name those that it binds."""
+
+    def uniforms(self, values: Mapping[str, int]) -> bytes:
+        """The parameters and lengths of a dispatch."""
+
+
 class Dispatch(NamedTuple):
     """One pass, with all that it needs but its buffers."""
 
-    pipeline: Pipeline
+    pipeline: Any
     uniforms: bytes
     groups: int
 
@@ -29,7 +38,7 @@ class Schedule:
         input_bytes: tuple[int, ...],
         parameters: tuple[tuple[str, int], ...],
     ) -> None:
-        self._compiled, self._program = compile(program), program
+        self._compiled, self.program = compile(program), program
         self._values = measure(program, input_bytes, dict(parameters))
         steps = tree.all_steps(program.steps)
         flagged = any(isinstance(each, Repeat) and each.flag for each in steps)
@@ -51,10 +60,10 @@ class Schedule:
     def commands(self, raised: Callable[[str], bool]) -> Iterator[Dispatch | Clear]:
         """`raised(flag)` waits for the commands so far, and says whether a flag is set."""
         compiled, values = self._compiled, dict(self._values)
-        for each in self._program.buffers:
+        for each in self.program.buffers:
             if each.clear and each.role in (Role.OUTPUT, Role.SCRATCH) and values[each.name]:
                 yield Clear(each.name)
-        for step in dispatches(self._program.steps, values, raised):
+        for step in dispatches(self.program.steps, values, raised):
             if isinstance(step, Clear):
                 yield step
             else:

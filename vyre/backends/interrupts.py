@@ -10,7 +10,7 @@ from contextlib import contextmanager
 def uninterrupted() -> Iterator[None]:
     """Delivers a SIGINT that arrives meanwhile at the end.
 
-    Otherwise it could be swallowed inside one of wgpu's callbacks, which leaves a wait hanging, or
+    Otherwise it could be swallowed inside a driver's callback, which leaves a wait hanging, or
     come between a submission and its confirmation, which makes good results look lost.
     """
     in_main = threading.current_thread() is threading.main_thread()

@@ -3,13 +3,13 @@
 import os
 import re
 import tempfile
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import wgpu
 
-from vyre.errors import Unsupported, VyreError
+from vyre.backends.adapters import Adapter, check_process, choose
+from vyre.errors import Unsupported
 
 FEATURES = {"subgroups": "subgroup", "int64": "shader-int64"}
 """The optional features that vyre uses, and wgpu's names for them."""
@@ -17,41 +17,6 @@ FEATURES = {"subgroups": "subgroup", "int64": "shader-int64"}
 INSTALL_DRIVERS = "apt-get install mesa-vulkan-drivers libvulkan1 libegl1 libgl1-mesa-dri"
 
 _KINDS = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
-
-
-@dataclass(frozen=True)
-class Adapter:
-    """A device as one graphics API offers it."""
-
-    number: int
-    name: str
-    api: str
-    driver: str
-    kind: str
-    features: frozenset[str]
-    binding_bytes: int
-    handle: Any
-
-    def __str__(self) -> str:
-        return f"{self.name} on {self.api}"
-
-
-@cache
-def _forks() -> list[None]:
-    """Gains an item in a child that is forked after the first call, so no later one asks the OS."""
-    forks: list[None] = []
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: forks.append(None))
-    return forks
-
-
-def check_process() -> None:
-    """A driver's threads do not survive a fork, so using it in the child would hang."""
-    if _forks():
-        raise VyreError(
-            "this process was forked after its parent had opened the GPU",
-            'start workers with multiprocessing.get_context("spawn")',
-        )
 
 
 def adapters() -> tuple[Adapter, ...]:
@@ -115,11 +80,4 @@ def find_adapter(wanted: str | None) -> Adapter:
     if not found:
         fix = f"install a GPU driver, or Mesa's software one (`{INSTALL_DRIVERS}`)"
         raise Unsupported("wgpu finds no adapter", f'{fix}, or use the backend "reference"')
-    words = str(wanted or "").casefold().split()
-    for adapter in found:
-        text = f"{adapter} {adapter.driver} {adapter.kind}".casefold()
-        by_number = len(words) == 1 and words[0].isdecimal()
-        if words == [str(adapter.number)] if by_number else all(word in text for word in words):
-            return adapter
-    choices = "; ".join(f"{adapter.number} ({adapter})" for adapter in found)
-    raise VyreError(f"no adapter matches {wanted!r}", f"use a number or a word from: {choices}")
+    return choose(found, wanted)

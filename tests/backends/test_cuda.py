@@ -1,0 +1,89 @@
+"""NVRTC takes all that the CUDA lowering writes. With a GPU, the other tests run on cuda too."""
+
+import random
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.conftest import DEVICES
+from tests.support.specs import elementwise, load, python
+from vyre import ops
+from vyre.lang.programs import variants_for
+from vyre.lowering import cuda
+from vyre_conform.cases import specialisations
+from vyre_conform.domains import with_domains
+from vyre_conform.random_programs import random_case
+from vyre_ops._catalog import CATALOG
+
+compiler = pytest.importorskip("vyre.backends.cuda.compiler", exc_type=ModuleNotFoundError)
+on_a_gpu = pytest.mark.skipif("cuda" not in DEVICES, reason="there is no CUDA device")
+QUICK = ("collection.scan@1", "collection.sort@1", "tensor.astype@1", "tensor.pow@1")
+ELF = b"\x7fELF"
+
+
+def image(program, target="sm_90"):
+    return compiler.compiled(program.name, cuda.lower(program).text, target)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        pytest.param(op, id=op.label, marks=[] if op.label in QUICK else pytest.mark.slow)
+        for op in with_domains(CATALOG)
+    ],
+)
+def test_an_op_compiles(op):
+    for settings in specialisations(op, exhaustive=False):
+        for variant in (None, *(each.name for each in variants_for(op, settings))):
+            assert image(op.program(variant=variant, **settings)).startswith(ELF)
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_120"])
+def test_random_programs_compile_for_old_and_new_gpus(target):
+    for seed in range(10):
+        assert image(random_case(random.Random(seed), 12).program, target).startswith(ELF)
+
+
+def test_a_gpu_newer_than_nvrtc_gets_ptx_and_an_older_one_nothing():
+    assert (compiler.target(90), compiler.target(50)) == ("sm_90", None)
+    assert b".entry v_main" in image(ops.get("tensor.add").program(), compiler.target(990))
+
+
+def test_a_spec_may_use_the_words_of_cpp_and_cuda(tmp_path):
+    kernel = "def template(a, b):\n    threadIdx, NULL, params = a, b, a\n    params += NULL\n"
+    op = load(tmp_path, elementwise(kernel + "    return threadIdx ^ params"))
+    assert image(op.program()).startswith(ELF)
+
+
+def test_a_cuda_intrinsic_stands_in_for_its_kernel(tmp_path):
+    text = elementwise("b if b < a else a", extra='[intrinsic]\nwgsl = "min"\ncuda = "min"')
+    program = load(tmp_path, text.replace('category = "A"', 'category = "C"')).program()
+    assert "return min(v_a" in cuda.lower(program).text
+    assert image(program).startswith(ELF)
+
+
+def test_an_image_comes_from_the_disk_unless_it_is_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    program, compiles, real = ops.get("tensor.xor").program(), [], compiler._compile
+    monkeypatch.setattr(compiler, "_compile", lambda *args: compiles.append(1) or real(*args))
+    first = image(program)
+    assert (image(program), len(compiles)) == (first, 1)
+    (kept,) = (tmp_path / "vyre/cuda").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-1])
+    assert (image(program), len(compiles)) == (first, 2)
+    assert image(program, "sm_80") != first
+
+
+@on_a_gpu
+def test_it_is_the_default(monkeypatch):
+    monkeypatch.delenv("VYRE_BACKEND", raising=False)
+    assert python("-c", "import vyre; print(vyre.asarray([1]).backend.id)").stdout == "cuda\n"
+
+
+@on_a_gpu
+def test_the_process_survives_running_out_of_memory():
+    with vyre.use("cuda") as backend:
+        with pytest.raises(vyre.VyreError, match="out of memory"):
+            backend._pool.create(1 << 42)
+        assert (vyre.asarray(np.arange(1 << 20)) + 1).numpy()[-1] == 1 << 20

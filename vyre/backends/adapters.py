@@ -1,0 +1,56 @@
+"""The devices that a backend can open, and choosing one."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from vyre.errors import VyreError
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A device as one API offers it."""
+
+    number: int
+    name: str
+    api: str
+    driver: str
+    kind: str
+    features: frozenset[str]
+    binding_bytes: int
+    handle: Any
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.api}"
+
+
+def choose(found: Sequence[Adapter], wanted: str | None) -> Adapter:
+    """The adapter with that number, or the first whose description has each of those words."""
+    words = str(wanted or "").casefold().split()
+    for adapter in found:
+        text = f"{adapter} {adapter.driver} {adapter.kind}".casefold()
+        by_number = len(words) == 1 and words[0].isdecimal()
+        if words == [str(adapter.number)] if by_number else all(word in text for word in words):
+            return adapter
+    choices = "; ".join(f"{adapter.number} ({adapter})" for adapter in found)
+    raise VyreError(f"no adapter matches {wanted!r}", f"use a number or a word from: {choices}")
+
+
+@cache
+def _forks() -> list[None]:
+    """Gains an item in a child that is forked after the first call, so no later one asks the OS."""
+    forks: list[None] = []
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: forks.append(None))
+    return forks
+
+
+def check_process() -> None:
+    """A driver's threads do not survive a fork, so using it in the child would hang."""
+    if _forks():
+        raise VyreError(
+            "this process was forked after its parent had opened the GPU",
+            'start workers with multiprocessing.get_context("spawn")',
+        )

@@ -1,0 +1,128 @@
+"""The backend itself: it ties the kernels, the staging rings and the fences together."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from itertools import accumulate
+
+import numpy as np
+from cuda.bindings import driver as cu
+
+from vyre.backends.adapters import choose
+from vyre.backends.cuda import memory
+from vyre.backends.cuda.driver import STREAM, Context, DriverError, adapters, checked, target_of
+from vyre.backends.cuda.kernels import Compiled
+from vyre.backends.cuda.memory import ALIGNMENT, Block, Fences, Unpooled, address_of
+from vyre.backends.cuda.transfer import Staging
+from vyre.backends.device import DeviceBackend, guarded
+from vyre.backends.protocol import Limits, View
+from vyre.backends.schedules import Schedule
+from vyre.errors import Unsupported, VyreError
+from vyre.ir import Clear
+
+_BUFFERS = 64
+
+
+class CudaBackend(DeviceBackend):
+    """Runs programs on one NVIDIA GPU. Threads may share it.
+
+    `adapter` is a number or words from `vyre devices`. `binding_bytes` lowers the size of a window,
+    which changes no result.
+    """
+
+    id = "cuda"
+    _DRIVER_ERROR = DriverError
+
+    def __init__(self, adapter: str | None = None, *, binding_bytes: int | None = None) -> None:
+        found = choose(adapters(), adapter)
+        try:
+            self._context = context = Context(found.handle)
+            self._fences = Fences(context)
+        except DriverError as error:
+            raise Unsupported(f"{found} does not open: {error}", "pick another adapter") from error
+        limits = Limits(binding_bytes or found.binding_bytes, _BUFFERS, found.features)
+        super().__init__(found, limits, partial(Compiled, context, str(target_of(found.handle))))
+        self._staging = Staging(context)
+
+    @guarded
+    def write(self, view: View, data: memoryview) -> None:
+        """Fills a view."""
+        with self._context:
+            self._staging.upload(address_of(view), np.frombuffer(data, np.uint8))
+
+    @guarded
+    def read(self, view: View, into: memoryview) -> None:
+        """Waits for a view's contents and copies them."""
+        with self._context:
+            self._staging.download(address_of(view), np.frombuffer(into, np.uint8))
+
+    @guarded
+    def synchronize(self) -> None:
+        """Waits for everything that was launched, and raises if any of it failed."""
+        with self._context:
+            checked(cu.cuStreamSynchronize(STREAM))
+        self._pool.collect()
+
+    def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
+        with self._context:
+            for command in schedule.fixed or schedule.commands(partial(self._raised, views)):
+                if isinstance(command, Clear):
+                    view = views[command.buffer]
+                    checked(cu.cuMemsetD8Async(address_of(view), 0, view.nbytes, STREAM))
+                else:
+                    kernel, uniforms, groups = command
+                    kernel.launch([address_of(views[x]) for x in kernel.buffers], uniforms, groups)
+
+    def _raised(self, views: Mapping[str, View], flag: str) -> bool:
+        word = np.empty(min(views[flag].nbytes, 4), np.uint8)
+        self._staging.download(address_of(views[flag]), word)
+        return bool(word.any())
+
+    def _create(self, size: int) -> Block | None:
+        return memory.create(self._context, size)
+
+    def _release(self) -> None:
+        """A block is freed as it is dropped."""
+
+    def _lost(self, error: Exception) -> VyreError:
+        if "OUT_OF_MEMORY" in str(error):
+            fix = "drop the Arrays that are no longer needed"
+            return VyreError(f"{self.adapter} or its host is out of memory", fix)
+        return VyreError(f"{self.adapter} reports {error}, and may be lost", "restart the process")
+
+    @guarded
+    def _borrow(self, address: int, nbytes: int, owner: object) -> list[View]:
+        """Another library's memory as views. One that starts off a multiple of 16 has an offset."""
+        skipped, stride = address % ALIGNMENT, self.limits.binding_bytes
+        whole = Unpooled(self._fences.borrowed(address - skipped, skipped + nbytes, owner))
+        starts = [skipped, *range(stride, skipped + nbytes, stride)]
+        ends = [*starts[1:], skipped + nbytes]
+        return [View(whole, start, end - start) for start, end in zip(starts, ends, strict=True)]
+
+    @guarded
+    def _lend(
+        self, pieces: Sequence[View], stream: int | None, *, copy: bool | None
+    ) -> Block | None:
+        """Views as one block. Scattered ones are copied, or with `copy` False, give None."""
+        (first, *_), (*starts, nbytes) = pieces, accumulate((x.nbytes for x in pieces), initial=0)
+        placed = [*zip(starts, pieces, strict=True)]
+        if copy or any(
+            x.memory is not first.memory or x.offset != first.offset + at for at, x in placed
+        ):
+            if copy is False:
+                return None
+            first = View(Unpooled(self._pool.create(nbytes + ALIGNMENT)), 0, nbytes)
+            with self._context:
+                for at, each in placed:
+                    target = address_of(first) + at
+                    checked(cu.cuMemcpyDtoDAsync(target, address_of(each), each.nbytes, STREAM))
+        return self._fences.lent(first._replace(nbytes=nbytes), stream)
+
+
+def open_adapter(adapter: str | None) -> CudaBackend:
+    """The process's shared backend for an adapter, however that is spelt."""
+    return _shared(choose(adapters(), adapter).number)
+
+
+@cache
+def _shared(number: int) -> CudaBackend:
+    return CudaBackend(str(number))

@@ -1,0 +1,90 @@
+"""NVIDIA's driver: its errors, its devices, and a device's context."""
+
+from functools import cache
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from vyre.backends.adapters import Adapter, check_process
+from vyre.backends.cuda import compiler
+from vyre.errors import Unsupported
+from vyre.ir.schedule import MAX_BUFFER_BYTES
+
+STREAM = cu.CUstream(cu.CU_STREAM_LEGACY)
+"""All work goes on the stream that PyTorch and CuPy use by default, so theirs keeps its order."""
+
+_FEATURES = frozenset(["gpu", "subgroups", "int64"])
+
+
+class DriverError(Exception):
+    """A call of the driver has failed."""
+
+
+def checked(returned: tuple[Any, ...]) -> Any:
+    """The result of a call of the driver, which gives a status first."""
+    if returned[0]:
+        raise DriverError(returned[0].name)
+    return returned[-1]
+
+
+def adapters() -> tuple[Adapter, ...]:
+    """The GPUs that NVRTC can compile for, under CUDA's own numbers. There is at least one."""
+    check_process()
+    return _adapters()
+
+
+@cache
+def _adapters() -> tuple[Adapter, ...]:
+    try:
+        checked(cu.cuInit(0))
+        major, minor = divmod(checked(cu.cuDriverGetVersion()) // 10, 100)
+        devices = [checked(cu.cuDeviceGet(k)) for k in range(checked(cu.cuDeviceGetCount()))]
+    except (DriverError, RuntimeError, OSError) as error:
+        why = error if isinstance(error, DriverError) else "there is no driver"
+        fix = 'install NVIDIA\'s driver, or use the backend "wgpu"'
+        raise Unsupported(f"cuda finds no GPU: {why}", fix) from error
+    versions = "CUDA {}.{}, NVRTC {}.{}".format(major, minor, *compiler.version())
+    found = tuple(
+        Adapter(k, _name(each), "CUDA", versions, "GPU", _FEATURES, MAX_BUFFER_BYTES, each)
+        for k, each in enumerate(devices)
+        if target_of(each)
+    )
+    if not found or major < compiler.version()[0]:
+        problem = f"the GPU or its driver is too old for NVRTC ({versions})"
+        raise Unsupported(problem, 'upgrade the driver, or use the backend "wgpu"')
+    return found
+
+
+def _name(device: Any) -> str:
+    return str(checked(cu.cuDeviceGetName(256, device)).partition(b"\0")[0].decode())
+
+
+def target_of(device: Any) -> str | None:
+    """What NVRTC is to compile for."""
+    major, minor = (
+        checked(cu.cuDeviceGetAttribute(cu.CUdevice_attribute[name], device))
+        for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{x}" for x in ("MAJOR", "MINOR"))
+    )
+    return compiler.target(10 * major + minor)
+
+
+class Context:
+    """The one that every library on a device shares. A `with` block makes it the thread's own.
+
+    It is then taken away again, since it is also PyTorch's and CuPy's choice of device.
+    """
+
+    def __init__(self, device: Any) -> None:
+        self.handle = checked(cu.cuDevicePrimaryCtxRetain(device))
+        self._push, self._pop = cu.cuCtxPushCurrent, cu.cuCtxPopCurrent
+
+    def __enter__(self) -> None:
+        self._push(self.handle)
+
+    def __exit__(self, *_: object) -> None:
+        self._pop()
+
+    def event(self) -> Any:
+        """A new one. It keeps no time, which makes it cheaper."""
+        with self:
+            return checked(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))

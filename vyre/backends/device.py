@@ -1,0 +1,140 @@
+"""What the backends that drive a device share: pooled memory, compiled programs and schedules."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial, wraps
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
+
+from vyre._version import __version__
+from vyre.backends.adapters import Adapter, check_process
+from vyre.backends.pool import Allocation, Pool
+from vyre.backends.protocol import DispatchConfig, Limits, View
+from vyre.backends.schedules import Compiled, Schedule
+from vyre.errors import Unsupported, VyreError
+from vyre.ir import Program, Role, measure
+
+_CACHED_PROGRAMS = 512
+_CACHED_SCHEDULES = 512
+_IDLE_BINDINGS = 4
+"""The pool keeps this many of the largest buffers, and at least _IDLE_BYTES."""
+_IDLE_BYTES = 256 << 20
+
+B = TypeVar("B", bound="DeviceBackend")
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def guarded(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P], R]:
+    """One thread at a time, never in a forked child, and with the driver's errors made ours."""
+
+    @wraps(method)
+    def call(self: B, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        check_process()
+        with self._lock:
+            try:
+                return method(self, *args, **kwargs)
+            except self._DRIVER_ERROR as error:
+                raise self._lost(error) from error
+
+    return call
+
+
+class DeviceBackend(ABC):
+    """A ResidentBackend on one adapter. Threads may share it."""
+
+    id: ClassVar[str]
+    version = __version__
+    _DRIVER_ERROR: ClassVar[type[Exception]]
+
+    def __init__(
+        self, adapter: Adapter, limits: Limits, compile: Callable[[Program], Compiled]
+    ) -> None:
+        self.adapter, self.limits, self._lock = adapter, limits, threading.RLock()
+        idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
+        self._pool = Pool(self._create, limits.binding_bytes, idle, self._release)
+        self._compiled = lru_cache(_CACHED_PROGRAMS)(compile)
+        self._schedule = lru_cache(_CACHED_SCHEDULES)(partial(Schedule, self._compiled))
+        self._constant = lru_cache(_CACHED_PROGRAMS)(self._uploaded)
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.adapter})"
+
+    @abstractmethod
+    def write(self, view: View, data: memoryview) -> None:
+        """Fills a view."""
+
+    @abstractmethod
+    def read(self, view: View, into: memoryview) -> None:
+        """Waits for a view's contents and copies them."""
+
+    @abstractmethod
+    def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
+        """Queues a launch's commands."""
+
+    @abstractmethod
+    def _create(self, size: int) -> Any:
+        """A buffer for the pool, or None if the device refuses."""
+
+    @abstractmethod
+    def _release(self) -> None:
+        """Has the buffers that the pool has dropped freed."""
+
+    @abstractmethod
+    def _lost(self, error: Exception) -> VyreError:
+        """What a user is told of an error of the driver."""
+
+    @guarded
+    def dispatch(
+        self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
+    ) -> list[bytes]:
+        """The contents of the program's outputs."""
+        self._compiled(program)
+        views = [self._uploaded(data) for data in inputs]
+        lengths = measure(program, [view.nbytes for view in views], config.parameters)
+        outputs = [self._fresh(lengths[each.name] * each.type.size) for each in program.outputs]
+        self.launch(program, views, outputs, config)
+        results = [bytearray(view.nbytes) for view in outputs]
+        for view, result in zip(outputs, results, strict=True):
+            self.read(view, memoryview(result))
+        return [bytes(result) for result in results]
+
+    @guarded
+    def allocate(self, nbytes: int) -> Allocation:
+        """Device memory from the pool."""
+        if nbytes > self.limits.binding_bytes:
+            raise Unsupported(
+                f"a buffer of {nbytes:,} bytes is over the {self.limits.binding_bytes:,} "
+                f"that one binding holds on {self.adapter}",
+                "pass less data at a time",
+            )
+        return self._pool.take(nbytes)
+
+    @guarded
+    def launch(
+        self,
+        program: Program,
+        inputs: Sequence[View],
+        outputs: Sequence[View],
+        config: DispatchConfig,
+    ) -> None:
+        """Queues a program. Only a repeat with a flag waits, once a round."""
+        sizes = tuple([view.nbytes for view in inputs])
+        schedule = self._schedule(program, sizes, tuple(config.parameters.items()))
+        if [view.nbytes for view in outputs] != schedule.output_bytes:
+            problem = f"the outputs of {program.name} take {schedule.output_bytes} bytes"
+            raise VyreError(problem, "pass a view of that size for each")
+        views = dict(zip(schedule.given, (*inputs, *outputs), strict=True))
+        for buffer, nbytes in schedule.own:
+            constant = buffer.role is Role.CONSTANT
+            views[buffer.name] = self._constant(buffer.data) if constant else self._fresh(nbytes)
+        self._run(schedule, views)
+
+    def _fresh(self, nbytes: int) -> View:
+        return View(self.allocate(nbytes), 0, nbytes)
+
+    def _uploaded(self, data: bytes) -> View:
+        view = self._fresh(memoryview(data).nbytes)
+        if view.nbytes:
+            self.write(view, memoryview(data).cast("B"))
+        return view

@@ -1,0 +1,70 @@
+"""A target language, as tables of spellings."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from vyre.ir import nodes as n
+from vyre.ir.builder import Names
+from vyre.ir.types import Type
+
+INFIX = {
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+}
+"""The operators that the C family spells alike."""
+
+INTRINSIC_OPERATORS = {
+    *((name, 2) for name in "+ - * / % & | ^ << >> == != < <= > >= min max".split()),
+    ("~", 1),
+}
+"""Those that may stand in for a kernel on U32 in any target, with their number of operands."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """All that the printer knows of a target."""
+
+    name: str
+    """Its key in a spec's `[intrinsic]`."""
+    syntax: Mapping[str, str]
+    types: Mapping[Type, str]
+    words: Mapping[int, str]
+    """What memory is read as, by the size of the access."""
+    casts: Mapping[tuple[str, str], str]
+    intrinsics: Collection[tuple[str, int]]
+    operator: Callable[[n.Apply], str]
+    literal: Callable[[n.Literal], str]
+    escape: Callable[[str], str]
+    """Keeps a spec's name clear of the target's own."""
+
+    def identifier(self, names: Names, wanted: str) -> str:
+        """A free name that is valid in the target."""
+        return names.fresh(self.escape(re.sub(r"[_ ]+", "_", wanted).strip("_")))
+
+    def converted(self, text: str, source: str, target: str) -> str:
+        """An expression of one of the target's types as another."""
+        return text if source == target else spell(self.casts[source, target], [text])
+
+
+def spell(spelling: str, operands: Sequence[str]) -> str:
+    """Fills in a spelling: `{0}` is an operand in brackets, `{bare[0]}` without, `{args}` all."""
+    return spelling.format(*map(_bracketed, operands), bare=operands, args=", ".join(operands))
+
+
+def _bracketed(text: str) -> str:
+    """An expression that no neighbouring operator can split."""
+    outline = text
+    while outline != (outline := re.sub(r"\([^()]*\)|\[[^][]*\]", "", outline)):
+        pass
+    return text if re.fullmatch(r"[\w.]*(<\w+>)?[\w.]*", outline) else f"({text})"
