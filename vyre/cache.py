@@ -27,7 +27,9 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
         with tempfile.TemporaryDirectory(dir=_folder(kind)) as drafts:
             Path(drafts, name).write_bytes(_checksum(name, value) + value)
             Path(drafts, name).replace(_folder(kind) / name)
-        _trim(_folder(kind))
+        # Listing the folder is slow, so one entry in 16 does it, and every large one.
+        if name.startswith("0") or len(value) > MAX_BYTES >> 10:
+            _trim(_folder(kind))
     return value
 
 

@@ -87,6 +87,8 @@ def read(path: Path) -> Certificate:
         ) from None
     except (ValueError, RecursionError) as error:
         raise VyreError(f"{path} is not JSON: {error}", fix) from None
+    if any(each["adapter"] >= len(certificate["adapters"]) for each in certificate["ops"]):
+        raise VyreError(f"{path} is no certificate: an op names no adapter of it", fix)
     return certificate
 
 

@@ -1,54 +1,41 @@
-"""Certifying a backend: what is run, and which level that earns."""
+"""Certifying a backend: what is run, where, and which level that earns."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from datetime import UTC, datetime
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import vyre
-from vyre.errors import Unsupported, VyreError, suggest
-from vyre.lang.definition import Law, Setting
-from vyre.lang.programs import output_types
-from vyre_conform import certificate, verdicts
-from vyre_conform.cases import Case, input_types, specialisations, types_name
-from vyre_conform.composition import broken_theorems
+from vyre import cluster
+from vyre.errors import VyreError, suggest
+from vyre_conform import certificate
 from vyre_conform.domains import with_domains
 from vyre_conform.engines import ENGINES
-from vyre_conform.invariants import INVARIANTS, Run
-from vyre_conform.isolation import BackendSource, Died, Isolated
+from vyre_conform.examination import KEPT_FAILURES, Examiner, Piece, Strength, Syllabus
+from vyre_conform.invariants import STATEMENTS
+from vyre_conform.isolation import About, BackendSource
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.parity import check_parity
-from vyre_conform.subject import Subject
-
-_KEPT_FAILURES = 3
-_MOST_SAMPLES = 1 << 22
-
-
-class Strength(NamedTuple):
-    """How much is run. Only a strength that `claims` tries every setting, and tries proofs."""
-
-    witnesses: int
-    programs: int
-    claims: bool
-
 
 STRENGTHS = {
     "fast": Strength(10_000, 5, claims=False),
     "standard": Strength(1_000_000, 50, claims=True),
-    "legendary": Strength(100_000_000, 200, claims=True),
+    "legendary": Strength(100_000_000, 200, claims=True, ranges=4),
 }
 _LEVELS = {"integer": ("L1", "L2", "L3", "L4"), "float": ("L1f", "L2f"), "approximate": ("L1a",)}
 
+_Map = Callable[..., Iterator[tuple[str, Piece]]]
+_Range = tuple[int, int, int, int]
+"""An op, one of its records, one of that one's laws, and a range of its witnesses."""
+
 
 def certify(
-    backend: BackendSource,
+    backend: BackendSource | None,
     specs: Iterable[vyre.OpSpec] | None = None,
     strength: str = "standard",
     *,
     adapter: str | None = None,
+    scheduler: object = None,
     library: Library = STANDARD,
     seed: int = 0,
     deadline: float = 60,
@@ -56,8 +43,9 @@ def certify(
 ) -> certificate.Certificate:
     """The certificate of a backend for these ops, by default the standard ones in every domain.
 
-    `backend` is a name, "module:factory" or an importable factory. It runs in a child process, and
-    has `deadline` seconds for each dispatch.
+    `backend` is a name, "module:factory", an importable factory, or None for the default. It runs
+    in a child process, and has `deadline` seconds for each dispatch. With `scheduler`, a Dask
+    scheduler's address or a Client, each of its workers does a part, on its own adapter.
     """
     if strength not in STRENGTHS:
         raise VyreError(f"there is no strength {strength!r}", suggest(str(strength), STRENGTHS))
@@ -65,167 +53,127 @@ def certify(
     ops = with_domains(vyre.ops.get("tensor.add").home()) if specs is None else list(specs)
     if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
         raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
-    subjects, records, ran = [Subject(op, library) for op in ops], [], list[Subject]()
-    with closing(Isolated(backend, adapter, ops, deadline)) as isolated:
-        for index, subject in enumerate(subjects):
-            progress(subject.op.label)
-            own = [
-                _record(isolated, index, subject, track, everywhere, effort, seed)
-                for track, everywhere in _by_track(subject.op, effort).items()
-            ]
-            records += own
-            ran += [subject] * (not own[0]["unsupported"])
-        run, invariants = Run(isolated, ran, records, effort.programs, seed), []
-        for id in INVARIANTS:
-            progress(id)
-            invariants.append(_invariant(id, run))
-        certified = {subject.op.id for subject in ran}
-        engines = [
-            _engine(isolated, id) for id, (_, uses, _) in ENGINES.items() if certified >= {*uses}
-        ]
-    holds = not any(each["failures"] for each in (*invariants, *engines))
+    syllabus = Syllabus(backend, adapter, ops, library, effort, seed, deadline)
+    with _examiners(syllabus, scheduler) as spread:
+        results = _Results(syllabus, spread, progress)
+        while not results.complete():
+            progress("what a lost adapter had done")
+    adapters = [*results.by_adapter]
+    records, invariants = results.records(adapters), results.invariants()
+    holds = not any(each["failures"] for each in invariants)
     return certificate.sealed(
         {
             "format": certificate.FORMAT,
             "vyre": vyre.__version__,
-            "backend": isolated.about,
+            "backend": {"id": adapters[0].id, "version": adapters[0].version},
+            "adapters": [{"name": each.adapter, "driver": each.driver} for each in adapters],
             "strength": strength,
             "seed": seed,
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "tracks": {name: _track(name, records, holds, effort.claims) for name in _LEVELS},
             "ops": records,
-            "invariants": sorted(invariants, key=lambda each: int(each["id"][1:])) + engines,
+            "invariants": invariants,
             "registry_hash": certificate.registry_hash(each["hash"] for each in records),
         }
     )
 
 
-def _by_track(op: vyre.OpSpec, effort: Strength) -> dict[str, list[dict[str, Setting]]]:
-    """An op's settings, of which the defaults come first."""
-    tracks: dict[str, list[dict[str, Setting]]] = defaultdict(list)
-    for settings in specialisations(op, exhaustive=False) + specialisations(
-        op, exhaustive=effort.claims
-    ):
-        gives, takes = (
-            any(type.floating for type in types(op, settings))
-            for types in (output_types, input_types)
-        )
-        track = "approximate" if op.ulp and gives else "float" if gives or takes else "integer"
-        tracks[track] += [settings] * (settings not in tracks[track])
-    return tracks
+@contextmanager
+def _examiners(syllabus: Syllabus, scheduler: object) -> Iterator[_Map]:
+    if scheduler is None:
+        with syllabus.examiner() as only:
+            yield lambda task, calls, **_: (("", task(only, *call)) for call in calls)
+    else:
+        with cluster.connected(scheduler, syllabus.examiner) as workers:
+            yield workers.map
 
 
-def _failure(check: str, message: str, case: Case | None = None) -> dict[str, Any]:
-    inputs = case and {**asdict(case), "inputs": [data.hex() for data in case.inputs]}
-    return {"check": check, "message": message, "case": inputs}
+class _Results:
+    """The pieces of an examination, as they come in."""
 
+    def __init__(self, syllabus: Syllabus, spread: _Map, progress: Callable[[str], object]) -> None:
+        self._ops, self._ranges = syllabus.ops, syllabus.effort.ranges
+        self._spread, self._progress = spread, progress
+        self._by_op: dict[int, Piece] = {}
+        self._by_range: dict[_Range, Piece] = {}
+        self._workers: dict[About, set[str]] = {}
+        self.by_adapter: dict[About, Piece] = {}
 
-def _record(
-    backend: Isolated,
-    index: int,
-    subject: Subject,
-    track: str,
-    everywhere: Sequence[dict[str, Setting]],
-    effort: Strength,
-    seed: int,
-) -> dict[str, Any]:
-    op, approximate = subject.op, track == "approximate"
-    record: dict[str, Any] = {
-        "id": op.id,
-        "version": op.version,
-        **({"domain": str(op.domain)} if op.domain else {}),
-        "summary": op.summary,
-        "hash": certificate.op_hash(op),
-        "track": track,
-        "oracle": "reference" if subject.reference else "interpreter",
-        "types": list(dict.fromkeys(types_name(op, each) for each in everywhere)),
-        "unsupported": None,
-        "cases": 0,
-        "goldens": 0,
-        "laws": [],
-    }
-    failures, check = [], "parity"
-    try:
-        samples = min(effort.witnesses, _MOST_SAMPLES) * approximate
-        parity = check_parity(backend, subject, everywhere=everywhere, samples=samples)
-        record |= {"cases": parity.cases, "goldens": parity.goldens}
-        record |= {"ulp": {"declared": op.ulp, "worst": parity.worst}} if approximate else {}
-        failures += [_failure(each.check, each.message, each.case) for each in parity.mismatches]
-        if parity.declined:
-            raise Unsupported(parity.declined, "use another backend")
-        check = "law"
-        claims = [each for each in verdicts.claims(op, subject.rules.laws) if each[1] in everywhere]
-        for law, settings in claims if not failures else ():
-            patience = max(effort.witnesses / 1e6, 1)
-            verdict = backend.run(
-                _tested,
-                index,
-                law,
-                settings,
-                effort.witnesses,
-                seed,
-                subject.library,
-                patience=patience,
-            )
-            verdict = verdicts.proved(op, verdict) if effort.claims else verdict
-            record["laws"].append(asdict(verdict, dict_factory=_with_floats_as_text))
-            failures += [_failure("law", verdicts.refutation(op, verdict))] * (
-                verdict.status == "refuted"
-            )
-        check = "composition"
-        for theorem in backend.run(_composed, index, everywhere[0]) if not failures else ():
-            failures.append(_failure(check, f"breaks a theorem: {theorem}"))
-    except Unsupported as error:
-        # What had gone wrong before the backend declined the op still counts.
-        record["unsupported"] = None if failures else error.problem
-    except Died as death:
-        failures.append(_failure(check, f"fails, because {death.problem}"))
-    return record | {"failures": failures[:_KEPT_FAILURES]}
+    def complete(self) -> bool:
+        """Runs what is missing. Work counts only on an adapter that stays for its invariants."""
+        ops = self._ops
+        # The longest go first, so that no worker is left with one at the end.
+        missing = sorted({*range(len(ops))} - {*self._by_op}, key=lambda k: (ops[k].elementwise, k))
+        self._gather(self._by_op, Examiner.op, {k: (k,) for k in missing})
+        self._gather(self._by_range, Examiner.witnesses, dict(self._missing_ranges()))
+        ran = {ops[k].id for k, piece in self._by_op.items() if not piece.records[0]["unsupported"]}
+        engines = [id for id, (_, uses, _) in ENGINES.items() if ran >= {*uses}]
+        for about in sorted(self._workers.keys() - self.by_adapter, key=str):
+            self._progress("invariants")
+            try:
+                ((_, piece),) = self._spread(
+                    Examiner.adapter, [(engines,)], among=self._workers[about]
+                )
+            except cluster.Gone:
+                del self._workers[about]
+                self._by_op = {k: x for k, x in self._by_op.items() if x.about != about}
+                self._by_range = {k: x for k, x in self._by_range.items() if x.about != about}
+                return False
+            self.by_adapter[about] = piece
+        return True
 
+    def _gather(self, pieces: dict[Any, Piece], task: object, calls: dict[Any, Any]) -> None:
+        results = self._spread(task, calls.values())
+        for key, (index, *_) in calls.items():
+            self._progress(self._ops[index].label)
+            worker, pieces[key] = next(results)
+            self._workers.setdefault(pieces[key].about, set()).add(worker)
+            if len(backends := {f"{x.id} {x.version}" for x in self._workers}) > 1:
+                problem = "the workers run different backends: " + " and ".join(sorted(backends))
+                raise VyreError(problem, "name one, and install one version of it everywhere")
 
-def _tested(
-    _: vyre.Backend,
-    ops: Sequence[vyre.OpSpec],
-    index: int,
-    law: Law,
-    settings: Mapping[str, Setting],
-    count: int,
-    seed: int,
-    library: Library,
-) -> verdicts.Verdict:
-    return verdicts.judge(ops[index], law, settings, count, prove=False, seed=seed, library=library)
+    def _missing_ranges(self) -> Iterator[tuple[_Range, tuple[object, ...]]]:
+        for k, piece in self._by_op.items():
+            for r, record in enumerate(piece.records):
+                sound = not record["failures"] and not record["unsupported"]
+                for c, claim in enumerate(piece.claims[r] if sound else ()):
+                    for part in range(1, self._ranges):
+                        if (k, r, c, part) not in self._by_range:
+                            yield (k, r, c, part), (k, claim, part)
 
+    def records(self, adapters: Sequence[About]) -> list[dict[str, Any]]:
+        """Each says which adapter ran it, and how many of a law's witnesses each adapter had."""
+        records: dict[tuple[int, int], dict[str, Any]] = {}
+        for k, piece in sorted(self._by_op.items()):
+            for r, record in enumerate(deepcopy(piece.records)):
+                records[k, r] = record | {"adapter": adapters.index(piece.about)}
+                for law in record["laws"]:
+                    law["by_adapter"] = [law["witnesses"] * (x == piece.about) for x in adapters]
+        for (k, r, c, _), piece in sorted(self._by_range.items()):
+            record, (later,) = records[k, r], piece.records
+            record["failures"] += later["failures"]
+            for law, verdict in zip(record["laws"][c:], later["laws"], strict=False):
+                law["by_adapter"][adapters.index(piece.about)] += verdict["witnesses"]
+                law |= verdict if verdict["status"] == "refuted" else {}
+                law["witnesses"] = sum(law["by_adapter"])
+        return [x | {"failures": x["failures"][:KEPT_FAILURES]} for x in records.values()]
 
-def _with_floats_as_text(items: Iterable[tuple[str, object]]) -> dict[str, object]:
-    """JSON has no infinity or NaN, and many of its readers lose the sign of a zero."""
-    return {key: str(value) if isinstance(value, float) else value for key, value in items}
-
-
-def _composed(
-    _: vyre.Backend, ops: Sequence[vyre.OpSpec], index: int, settings: Mapping[str, Setting]
-) -> list[str]:
-    return broken_theorems(ops[index], settings)
-
-
-def _invariant(id: str, run: Run) -> dict[str, Any]:
-    statement, check = INVARIANTS[id]
-    try:
-        failures = list(islice(check(run), _KEPT_FAILURES))
-    except (Died, Unsupported) as error:
-        failures = [error.problem]
-    return {"id": id, "statement": statement, "failures": failures}
-
-
-def _engine(backend: Isolated, id: str) -> dict[str, Any]:
-    try:
-        failures = [] if backend.run(_engine_holds, id, patience=5) else ["a result is wrong"]
-    except (Died, Unsupported) as error:
-        failures = [error.problem]
-    return {"id": id, "statement": ENGINES[id][0], "failures": failures}
-
-
-def _engine_holds(_backend: vyre.Backend, _ops: object, id: str) -> bool:
-    return ENGINES[id][2]()
+    def invariants(self) -> list[dict[str, Any]]:
+        """With the failures of all the pieces. Where there are several adapters, each names its."""
+        tasks = (*sorted(self._by_op.items()), *sorted(self._by_range.items()))
+        pieces = [*(piece for _, piece in tasks), *self.by_adapter.values()]
+        several, found = len(self.by_adapter) > 1, []
+        for id, statement in (STATEMENTS | {id: each[0] for id, each in ENGINES.items()}).items():
+            failures = [
+                failure + f", on {piece.about.adapter}" * several
+                for piece in pieces
+                for failure in piece.broken.get(id, ())
+            ]
+            if any(id in piece.broken for piece in pieces):
+                found.append(
+                    {"id": id, "statement": statement, "failures": failures[:KEPT_FAILURES]}
+                )
+        return found
 
 
 def _track(

@@ -57,6 +57,9 @@ class Run:
             )
 
 
+Check = Callable[[Run], Iterator[str]]
+
+
 def _repeatable(run: Run) -> Iterator[str]:
     for op, case in run.samples:
         if len({dispatch(run.backend, op, op.program(), case) for _ in range(8)}) > 1:
@@ -128,10 +131,7 @@ def _as_function(program: ir.Program) -> Callable[..., Any]:
     return f
 
 
-def _bounded(run: Run) -> Iterator[str]:
-    for op, case in run.samples:
-        # The isolated backend raises for outputs of other sizes than the program declares.
-        dispatch(run.backend, op, op.program(), case)
+def _level(run: Run) -> Iterator[str]:
     if (grown := run.backend.run(_growth, patience=10)) > 64 << 20:
         yield f"100 equal dispatches left the process {grown >> 20} MiB larger"
 
@@ -147,7 +147,7 @@ def _growth(backend: vyre.Backend, _: object) -> int:
     return (pages[1] - pages[0]) * mmap.PAGESIZE
 
 
-def _probe(holds: Callable[[vyre.Backend], bool], otherwise: str) -> Callable[[Run], Iterator[str]]:
+def _probe(holds: Callable[[vyre.Backend], bool], otherwise: str) -> Check:
     return lambda run: iter([] if holds(run.backend) else [otherwise])
 
 
@@ -168,30 +168,44 @@ def _stored_certificates(_: Run) -> Iterator[str]:
             yield f"{path.name} is not intact"
 
 
-INVARIANTS: dict[str, tuple[str, Callable[[Run], Iterator[str]]]] = {
-    "I1": ("same input, same bytes, run after run", _repeatable),
-    "I2": ("lowering commutes with composition", lambda run: run.failed("composition")),
-    "I3": ("backend, interpreter and reference agree", _agreeing),
-    "I4": ("the wire format round-trips, and the copy runs alike", _wire),
-    "I5": ("random valid programs compile and run right", _random_programs),
-    "I6": ("each validation rule can be triggered alone", _validation),
-    "I7": (
-        "atomics are consistent across workgroups",
-        _probe(probes.atomics_are_consistent, "updates are lost"),
-    ),
-    "I8": (
-        "writes are visible after a barrier",
-        _probe(probes.barriers_publish_writes, "stale values are read"),
-    ),
-    "I9": ("some mutant breaks each law that is not vacuous", _falsifiable),
-    "I10": ("allocation stays within a bound computed beforehand", _bounded),
-    "I12": (
-        "out-of-bounds and fresh memory are as specified",
-        _probe(probes.memory_is_as_specified, "it is not zero"),
-    ),
-    "I13": ("goldens hold", lambda run: run.failed("golden")),
-    "I14": ("stored wire programs still load and run", _stored_programs),
-    "I15": ("stored certificates still load, intact", _stored_certificates),
-    # Last, because it speaks of everything that has run.
-    "I11": ("no input crashes or hangs", lambda run: iter(run.backend.deaths)),
+STATEMENTS = {
+    "I1": "same input, same bytes, run after run",
+    "I2": "lowering commutes with composition",
+    "I3": "backend, interpreter and reference agree",
+    "I4": "the wire format round-trips, and the copy runs alike",
+    "I5": "random valid programs compile and run right",
+    "I6": "each validation rule can be triggered alone",
+    "I7": "atomics are consistent across workgroups",
+    "I8": "writes are visible after a barrier",
+    "I9": "some mutant breaks each law that is not vacuous",
+    "I10": "allocation stays within a bound computed beforehand",
+    "I11": "no input crashes or hangs",
+    "I12": "out-of-bounds and fresh memory are as specified",
+    "I13": "goldens hold",
+    "I14": "stored wire programs still load and run",
+    "I15": "stored certificates still load, intact",
+}
+"""I11 has no check of its own: it speaks of everything that runs.
+
+So does a part of I10: the isolated backend raises for outputs of other sizes than are declared.
+"""
+
+OF_AN_OP: dict[str, Check] = {
+    "I1": _repeatable,
+    "I2": lambda run: run.failed("composition"),
+    "I3": _agreeing,
+    "I4": _wire,
+    "I9": _falsifiable,
+    "I13": lambda run: run.failed("golden"),
+}
+
+OF_AN_ADAPTER: dict[str, Check] = {
+    "I5": _random_programs,
+    "I6": _validation,
+    "I7": _probe(probes.atomics_are_consistent, "updates are lost"),
+    "I8": _probe(probes.barriers_publish_writes, "stale values are read"),
+    "I10": _level,
+    "I12": _probe(probes.memory_is_as_specified, "it is not zero"),
+    "I14": _stored_programs,
+    "I15": _stored_certificates,
 }

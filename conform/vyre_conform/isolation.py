@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import vyre
 from vyre.errors import Unsupported, VyreError
@@ -19,6 +19,15 @@ BackendSource = str | Callable[[], vyre.Backend]
 """A backend's name, "module:factory", or a factory that another process can import."""
 
 _OPENING_SECONDS = 120.0
+
+
+class About(NamedTuple):
+    """A backend, and what it runs on."""
+
+    id: str
+    version: str
+    adapter: str | None
+    driver: str | None
 
 
 class Died(VyreError):
@@ -44,8 +53,8 @@ class Isolated:
         self.deaths: list[str] = []
         self._child: subprocess.Popen[bytes] | None = None
         self._talker = ThreadPoolExecutor(1)
-        self.about: dict[str, str | None] = self._start()
-        self.id, self.version = str(self.about["id"]), str(self.about["version"])
+        self.about: About = self._start()
+        self.id, self.version = self.about.id, self.about.version
 
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
@@ -147,8 +156,8 @@ def serve() -> None:
         return
     with using as backend:
         found = getattr(backend, "adapter", None)
-        device = {"adapter": found and str(found), "driver": getattr(found, "driver", None)}
-        reply({"id": backend.id, "version": backend.version, **device})
+        device = found and str(found), getattr(found, "driver", None)
+        reply(About(str(backend.id), str(backend.version), *device))
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             task, args = pickle.load(sys.stdin.buffer)
             try:

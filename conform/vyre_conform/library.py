@@ -1,6 +1,6 @@
 """Where the answer keys of a set of ops are."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from vyre.resources import GOLDENS
@@ -19,6 +19,10 @@ class Library:
         """A pack keeps them next to its folder of specs."""
         parent = specs.resolve().parent
         return cls(parent / "references", parent / "goldens", parent / "rules")
+
+    def __reduce__(self) -> str | tuple[object, ...]:
+        # Another machine has the standard one in a place of its own.
+        return "STANDARD" if self is STANDARD else (Library, astuple(self))
 
 
 _HERE = Path(__file__).parent

@@ -45,8 +45,9 @@ def support(
     """The backends are those of the certificates; with none, those that are installed."""
     records: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for made in certificates:
-        backend = " ".join(filter(None, (made["backend"]["id"], made["backend"]["adapter"])))
         for record in made["ops"]:
+            adapter = made["adapters"][record["adapter"]]["name"]
+            backend = " ".join(filter(None, (made["backend"]["id"], adapter)))
             level = made["tracks"][record["track"]]["level"] or "no level claimed"
             records[backend][certificate.label(record)].append(record | {"level": level})
     backends = records or {name: {} for name in (*selection.BUILT_IN, *selection.installed())}

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.specs import python, write
 from vyre.engines import _text
-from vyre_tools.scan import reading
+from vyre.engines._files import reading
 
 RULES = Path(__file__).parents[2] / "examples/credentials.toml"
 KEY = "AKIA" + "Q7" * 8

@@ -66,6 +66,13 @@ def for_an_adapter() -> str:
     return os.environ.get("VYRE_BACKEND") or "wgpu"
 
 
+def default_name() -> str:
+    """That of the backend which `current` would give outside any `use`. No device is opened."""
+    if os.environ.get("VYRE_BACKEND") or os.environ.get("VYRE_ADAPTER"):
+        return for_an_adapter()
+    return next(filter(adapters, WITH_ADAPTERS), "reference")
+
+
 def resolve(backend: str | Backend, adapter: str | None = None) -> ResidentBackend:
     """The one resident form of a backend. A name is opened once."""
     if adapter is not None and backend not in WITH_ADAPTERS:

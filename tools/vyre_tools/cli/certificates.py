@@ -28,6 +28,7 @@ def certify(
     specs: SpecsOption = None,
     backend: common.BackendOption = None,
     adapter: common.AdapterOption = None,
+    scheduler: common.SchedulerOption = None,
     json: common.JsonOption = False,
 ) -> None:
     """Certify a backend."""
@@ -37,10 +38,16 @@ def certify(
     for path in filter(None, (output, html)):
         if path.is_dir() or not path.resolve().parent.is_dir():
             raise VyreError(f"{path} cannot be written", "name a file in a folder that exists")
-    name = backend or ("wgpu" if adapter else selection.current().id)
+    name = backend or (selection.for_an_adapter() if adapter else None)
     with common.working("starting") as status:
         made = certify(
-            name, chosen, strength, adapter=adapter, library=library, progress=status.update
+            name,
+            chosen,
+            strength,
+            adapter=adapter,
+            library=library,
+            scheduler=scheduler,
+            progress=status.update,
         )
     if output:
         output.write_text(dumps(made, indent=1) + "\n", encoding="utf-8")

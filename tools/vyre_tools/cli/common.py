@@ -24,6 +24,9 @@ BackendOption = Annotated[
 AdapterOption = Annotated[
     str | None, typer.Option("--adapter", help="A number or words from `vyre devices`.")
 ]
+SchedulerOption = Annotated[
+    str | None, typer.Option("--scheduler", help="Spread the work over this Dask cluster.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

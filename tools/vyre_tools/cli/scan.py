@@ -7,7 +7,7 @@ import stat
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -65,11 +65,14 @@ def scan(
     json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
     backend: common.BackendOption = None,
     adapter: common.AdapterOption = None,
+    scheduler: common.SchedulerOption = None,
 ) -> None:
     """Search files for many patterns. Exits 0 if clean, 1 with findings, 2 if incomplete."""
     from vyre.engines import RuleSet
+    from vyre.engines._files import findings, walk
+    from vyre.engines._files.scanning import Scanner
     from vyre.engines._rule_files import read_rules
-    from vyre_tools.scan import findings, output, reading, walk
+    from vyre_tools import scan_reports
 
     if (
         listing
@@ -90,39 +93,32 @@ def scan(
         raise VyreError(
             problem, "pass patterns with -e or -f, or rules of different ids with --rules"
         )
-    known = findings.read_baseline(baseline) if baseline else Counter[str]()
+    known = scan_reports.read_baseline(baseline) if baseline else Counter[str]()
     account = walk.Account(lambda line: print(findings.escaped(line), file=sys.stderr))
     found = walk.walk(paths or [walk.STDIN if _is_piped() else "."], exclude or (), follow, account)
     compiled, reports = RuleSet(rules, cached=True), [baseline.stat()] if baseline else []
     with suppress(OSError):
         reports.append(os.fstat(sys.stdout.fileno()))
 
-    def fresh() -> Iterator[findings.Finding]:
-        for batch in reading.batches(found, compiled._files_at_once, reports, account):
-            try:
-                for each in findings.findings(compiled, batch):
-                    if known[each.fingerprint]:
-                        known[each.fingerprint] -= 1
-                        account.known += 1
-                    else:
-                        account.findings += 1
-                        yield each
-            except OSError as error:
-                account.fail(batch.paths[0], error.strerror or str(error))
-                continue
-            account.files, account.nbytes = (
-                account.files + len(batch.paths),
-                account.nbytes + len(batch.data),
-            )
+    scanner = Scanner(compiled, backend, adapter, reports)
 
-    report = output.Report(fresh(), names, redact=redact)
+    def fresh() -> Iterator[findings.Finding]:
+        for each in scanner.scan(found, account, scheduler):
+            if known[each.fingerprint]:
+                known[each.fingerprint] -= 1
+                account.known += 1
+            else:
+                account.findings += 1
+                yield each
+
+    report = scan_reports.Report(fresh(), names, redact=redact)
     if listing or count:
         text = report.files(counted=count)
     elif format is Format.SARIF:
         text = report.sarif(account)
     else:
         text = report.json_lines() if json or format is Format.JSON else report.lines()
-    with common.using(backend, adapter):
+    with scanner.using() if scheduler is None else nullcontext():
         for piece in text:
             sys.stdout.buffer.write(piece.encode())
     sys.stdout.flush()

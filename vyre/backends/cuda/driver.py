@@ -62,7 +62,7 @@ def _name(device: Any) -> str:
 def target_of(device: Any) -> str | None:
     """What NVRTC is to compile for."""
     major, minor = (
-        checked(cu.cuDeviceGetAttribute(cu.CUdevice_attribute[name], device))
+        checked(cu.cuDeviceGetAttribute(getattr(cu.CUdevice_attribute, name), device))
         for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{x}" for x in ("MAJOR", "MINOR"))
     )
     return compiler.target(10 * major + minor)

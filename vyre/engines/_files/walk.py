@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from vyre_tools.scan.exclusions import Exclusions
+from vyre.engines._files.exclusions import Exclusions
 
 STDIN = "-"
 
@@ -19,6 +19,8 @@ class Account:
     nbytes: int = 0
     findings: int = 0
     known: int = 0
+    unshared: int = 0
+    """The files that a cluster's workers could not see."""
     skipped: Counter[str] = field(default_factory=Counter)
     failures: list[tuple[str, str]] = field(default_factory=list)
 
@@ -33,6 +35,8 @@ class Account:
         parts = [f"{_some(self.findings, 'finding')} in {searched}"]
         parts += [f"{self.known:,} known from the baseline"] * bool(self.known)
         parts += [f"skipped {_some(count, what)}" for what, count in sorted(self.skipped.items())]
+        unseen = f"scanned here, unseen by the workers: {_some(self.unshared, 'file')}"
+        parts += [unseen] * bool(self.unshared)
         parts += [f"INCOMPLETE: {_some(len(self.failures), 'path')} failed"] * bool(self.failures)
         return "; ".join(parts)
 

@@ -12,8 +12,8 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vyre.engines._files.walk import STDIN, Account
 from vyre.engines._text import FILE_WINDOW, Positions
-from vyre_tools.scan.walk import STDIN, Account
 
 
 class LargeFile:
@@ -45,13 +45,17 @@ class Batch(NamedTuple):
 
 
 def batches(
-    paths: Iterable[str], most_files: int, reports: Sequence[os.stat_result], account: Account
+    paths: Iterable[str],
+    most_files: int,
+    reports: Sequence[os.stat_result],
+    account: Account,
+    folder: str,
 ) -> Iterator[Batch]:
-    """The files in order, other than the scan's own `reports`.
+    """The files in order, other than the scan's own `reports`. A path starts from `folder`.
 
     A thread reads the next batch while the caller scans this one.
     """
-    packed = _packed(paths, most_files, reports, account)
+    packed = _packed(paths, most_files, reports, account, folder)
     with ThreadPoolExecutor(1, "vyre-read") as reader:
         coming = reader.submit(next, packed, None)
         while batch := coming.result():
@@ -62,12 +66,16 @@ def batches(
 
 
 def _packed(
-    paths: Iterable[str], most_files: int, reports: Sequence[os.stat_result], account: Account
+    paths: Iterable[str],
+    most_files: int,
+    reports: Sequence[os.stat_result],
+    account: Account,
+    folder: str,
 ) -> Iterator[Batch]:
     names, parts, size = list[str](), list[bytes](), 0
     for path in paths:
         try:
-            contents = _contents(path, reports)
+            contents = _contents(path if path == STDIN else os.path.join(folder, path), reports)  # noqa: PTH118
         except OSError as error:
             account.fail(path, error.strerror or str(error))
             continue

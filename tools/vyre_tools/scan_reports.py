@@ -1,7 +1,8 @@
-"""The formats of a report. Each gives text as the findings come, so that none is held."""
+"""The formats of a scan's report. Each gives text as the findings come, so that none is held."""
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 import vyre
+from vyre.documents.text import decode_text
+from vyre.engines._files.findings import Finding, escaped
+from vyre.engines._files.walk import Account
 from vyre.engines._rule_files import Rule
-from vyre_tools.scan.findings import Finding, escaped
-from vyre_tools.scan.walk import Account
+from vyre.errors import VyreError
 
 REDACTED = "[redacted]"
 _SARIF_SCHEMA = (
@@ -90,7 +93,7 @@ class Report:
         ]
         failures = [
             {"level": "error", "message": {"text": problem}, "locations": [_location(path)]}
-            for path, problem in account.failures
+            for path, problem in sorted(account.failures)
         ]
         return {
             "tool": {"driver": {"name": "vyre", "version": vyre.__version__, "rules": described}},
@@ -108,3 +111,15 @@ def _location(path: str, **more: object) -> dict[str, Any]:
         else quote(os.fsencode(Path(path).as_posix()))
     )
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **more}}
+
+
+def read_baseline(path: Path) -> Counter[str]:
+    """How often each fingerprint is in what `--json` printed."""
+    known: Counter[str] = Counter()
+    for number, line in enumerate(decode_text(path.read_bytes(), path).split("\n"), 1):
+        try:
+            known.update([str(json.loads(line)["fingerprint"])] if line.strip() else [])
+        except (ValueError, LookupError, TypeError, RecursionError):
+            problem = f"{path}:{number}: this is no finding"
+            raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None
+    return known

@@ -2,22 +2,17 @@
 
 import codecs
 import hashlib
-import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from vyre.documents.text import decode_text
-from vyre.engines import RuleSet
+from vyre.engines._files.reading import Batch
 from vyre.engines._rule_files import Rule
+from vyre.engines._rules import RuleSet
 from vyre.engines._text import FILE_WINDOW, Text
-from vyre.errors import VyreError
-from vyre_tools.scan.reading import Batch
 
 SHOWN_BYTES = 4096
 _UNPRINTABLE = re.compile(
@@ -28,7 +23,7 @@ _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Offsets count from 0, and lines and columns from 1. `column` is in bytes."""
+    """A match in a file. Offsets count from 0, and lines and columns, in bytes, from 1."""
 
     path: str
     rule: Rule
@@ -107,15 +102,3 @@ def _fingerprint(path: str, rule: Rule, content: Iterator[bytes]) -> str:
     for piece in content:
         digest.update(piece)
     return digest.hexdigest()[:32]
-
-
-def read_baseline(path: Path) -> Counter[str]:
-    """How often each fingerprint is in what `--json` printed."""
-    known: Counter[str] = Counter()
-    for number, line in enumerate(decode_text(path.read_bytes(), path).split("\n"), 1):
-        try:
-            known.update([str(json.loads(line)["fingerprint"])] if line.strip() else [])
-        except (ValueError, LookupError, TypeError, RecursionError):
-            problem = f"{path}:{number}: this is no finding"
-            raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None
-    return known

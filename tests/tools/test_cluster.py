@@ -1,0 +1,156 @@
+"""On a Dask cluster of several processes, scans and certificates are those of one process."""
+
+import json
+import os
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+
+import vyre
+from tests.conftest import open_backend
+from tests.support import faulty
+from vyre import cluster, ops
+from vyre.engines import RuleSet, scan_files
+from vyre.engines._files import scanning
+from vyre_conform import certificate, certification, certify
+from vyre_conform.library import STANDARD
+from vyre_conform.matrix import support
+from vyre_ops._catalog import CATALOG
+
+OPS = [ops.get(f"primitive.bitwise.{name}") for name in ("xor", "and", "or", "not", "shl", "shr")]
+RULES = """
+[[rule]]
+id = "key"
+patterns.key = { regex = 'KEY[0-9]+' }
+[[rule]]
+id = "short"
+condition = "filesize < 12"
+"""
+SCAN = ("scan", "--rules", "rules.toml", "--backend", "reference", "tree", "missing")
+
+
+@pytest.fixture
+def client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    folder = str(tmp_path_factory.mktemp("dask"))
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=folder, **options) as made,
+        Client(made, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(scanning, "SHARE_FILES", 2)
+    Path("tree").mkdir()
+    Path("rules.toml").write_text(RULES)
+    for k in range(40):
+        Path(f"tree/{k}é.txt").write_text("line\n" * k + f"a KEY{k}" * (k % 3))
+
+
+def kill(client, address):
+    os.kill(client.run(os.getpid, workers=[address])[address], signal.SIGKILL)
+
+
+def verdicts(made):
+    return {key: value for key, value in made.items() if key not in ("time", "sha256")}
+
+
+def test_a_scan_prints_what_one_process_does(client, tree, vyre_command):
+    for output in ((), ("--json",), ("--format", "sarif")):
+        alone = vyre_command(*SCAN, *output)
+        assert "KEY38" in alone.out
+        assert vyre_command(*SCAN, *output, "--scheduler", client.scheduler.address) == alone
+
+
+def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(client, tree, reference):
+    rules = RuleSet.load("rules.toml")
+
+    def places(findings):
+        return [(each.path, each.rule.id, each.line, each.fingerprint) for each in findings]
+
+    alone, spread = places(scan_files(rules, "tree")), scan_files(rules, "tree", scheduler=client)
+    first = next(spread)
+    kill(client, min(client.nthreads()))
+    assert places([first, *spread]) == alone
+    client.wait_for_workers(2)
+    client.run(exec, f"import {scanning.__name__} as s; s.Scanner._mark = lambda *_: (0, 0)", {})
+    assert places(scan_files(rules, "tree", scheduler=client)) == alone
+    with pytest.raises(vyre.VyreError, match="not scanned, such as missing"):
+        list(scan_files(rules, ["tree", "missing"], scheduler=client))
+
+
+def test_a_certificate_is_that_of_one_process_though_a_worker_is_killed(client, monkeypatch):
+    ranged = certification.Strength(4000, 2, claims=False, ranges=2)
+    monkeypatch.setitem(certification.STRENGTHS, "fast", ranged)
+
+    def progress(label):
+        if label == OPS[2].label and not killed:
+            killed.append(kill(client, min(client.nthreads())))
+
+    killed, alone = [], certify("reference", OPS, "fast")
+    spread = certify("reference", OPS, "fast", scheduler=client, progress=progress)
+    assert killed
+    assert certificate.passed(spread)
+    assert verdicts(spread) == verdicts(alone)
+    wrong = certify(faulty.OneBit, [ops.get("primitive.math.add")], "fast", scheduler=client)
+    assert wrong["tracks"]["integer"]["reached"] is None
+
+
+def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client, vyre_command):
+    adapters = [open_backend(kind).adapter for kind in ("lavapipe", "opengl")]
+    for address, adapter in zip(client.nthreads(), adapters, strict=True):
+        client.run(
+            exec,
+            f"import os; os.environ['VYRE_ADAPTER'] = '{adapter.number}'",
+            {},
+            workers=[address],
+        )
+    asked = ("--strength", "fast", "--ops", "primitive.compare.*", "--backend", "wgpu", "--json")
+    made = json.loads(vyre_command("certify", *asked, "--scheduler", client.scheduler.address).out)
+    assert {each["name"] for each in made["adapters"]} == {*map(str, adapters)}
+    ran = {(certificate.label(x), made["adapters"][x["adapter"]]["name"]) for x in made["ops"]}
+    rows = support(CATALOG, STANDARD, [made])
+    assert {(row.op, row.backend.removeprefix("wgpu ")) for row in rows if row.passed} == ran
+    assert "of the ops" in certificate.to_text(made)
+
+
+def test_what_an_adapter_did_is_done_again_if_it_leaves_before_its_invariants(client):
+    def progress(label):
+        if label == "invariants" and not before:
+            before.extend(client.nthreads())
+            for address in before:
+                kill(client, address)
+        said.append(label)
+
+    before, said = [], []
+    assert certificate.passed(
+        certify("reference", OPS[:1], "fast", scheduler=client, progress=progress)
+    )
+    assert said.count(OPS[0].label) == 2
+
+
+def test_the_workers_of_a_host_take_turns_at_its_gpus(monkeypatch, lavapipe):
+    found = [replace(lavapipe.adapter, number=k, kind="GPU" if k < 2 else "CPU") for k in range(3)]
+    monkeypatch.setattr(cluster.selection, "adapters", lambda _: found)
+    monkeypatch.delenv("VYRE_ADAPTER", raising=False)
+    assert [cluster.own_adapter("cuda", rank) for rank in range(3)] == ["0", "1", "0"]
+
+
+@pytest.mark.parametrize("scheduler", ["", 8786, "nonsense://x"])
+def test_a_bad_scheduler_is_an_error(scheduler):
+    with pytest.raises(vyre.VyreError, match="Fix: "):
+        certify("reference", OPS, "fast", scheduler=scheduler)
+
+
+def test_a_cluster_with_no_workers_is_an_error(client, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE", 1)
+    client.cluster.scale(0)
+    client.retire_workers(list(client.nthreads()))
+    with pytest.raises(vyre.VyreError, match="workers"):
+        certify("reference", OPS, "fast", scheduler=client)
