@@ -67,12 +67,12 @@ class Cluster(Generic[S]):
 
         At most `ahead` are submitted beyond the one waited for, and only `among` those workers.
         """
-        options = {"workers": among and [*among], "pure": False}
-        pending: deque[Any] = deque()
-        for call in calls:
-            key, packed = f"vyre-{uuid.uuid4().hex}", pickle.dumps((task, call))
-            args = (__version__, self._token, self._setup, packed)
-            pending.append(self._client.submit(_run, *args, key=key, **options))
+        # Tasks whose keys share a name wait at the scheduler, and not behind a busy worker's.
+        name, workers, pending = f"vyre-{uuid.uuid4().hex}", among and [*among], deque[Any]()
+        for k, call in enumerate(calls):
+            args = (__version__, self._token, self._setup, pickle.dumps((task, call)))
+            options = {"key": (name, k), "priority": -k, "workers": workers}
+            pending.append(self._client.submit(_run, *args, **options))
             if ahead is not None and len(pending) > ahead:
                 yield self._result(pending.popleft(), among)
         while pending:

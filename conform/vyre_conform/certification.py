@@ -1,5 +1,6 @@
 """Certifying a backend: what is run, where, and which level that earns."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -103,7 +104,7 @@ class _Results:
         """Runs what is missing. Work counts only on an adapter that stays for its invariants."""
         ops = self._ops
         # The longest go first, so that no worker is left with one at the end.
-        missing = sorted({*range(len(ops))} - {*self._by_op}, key=lambda k: (ops[k].elementwise, k))
+        missing = sorted({*range(len(ops))} - {*self._by_op}, key=lambda k: -_weight(ops[k]))
         self._gather(self._by_op, Examiner.op, {k: (k,) for k in missing})
         self._gather(self._by_range, Examiner.witnesses, dict(self._missing_ranges()))
         ran = {ops[k].id for k, piece in self._by_op.items() if not piece.records[0]["unsupported"]}
@@ -174,6 +175,12 @@ class _Results:
                     {"id": id, "statement": statement, "failures": failures[:KEPT_FAILURES]}
                 )
         return found
+
+
+def _weight(op: vyre.OpSpec) -> int:
+    """A guess at how long an op takes: its text is compiled for each choice of settings."""
+    text = sum(map(len, (op.kernel, *op.helpers.values()))) + 1000 * (1 + len(op.dependencies))
+    return text * math.prod(map(len, op.options().values())) // (100 if op.elementwise else 1)
 
 
 def _track(

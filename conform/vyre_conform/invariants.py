@@ -100,7 +100,7 @@ def _validation(_: Run) -> Iterator[str]:
 
 
 def _falsifiable(run: Run) -> Iterator[str]:
-    for op in (subject.op for subject in run.subjects if subject.op.elementwise):
+    for op in (each.op for each in run.subjects if each.op.elementwise and each.is_mutated):
         settings = op.settle({})
         (result,) = output_types(op, settings)
         left = [

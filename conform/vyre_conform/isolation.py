@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import vyre
@@ -19,6 +20,8 @@ BackendSource = str | Callable[[], vyre.Backend]
 """A backend's name, "module:factory", or a factory that another process can import."""
 
 _OPENING_SECONDS = 120.0
+# A program is dispatched many times, and takes longer to copy, hash and compare than to run.
+_pickled, _unpickled = lru_cache(256)(pickle.dumps), lru_cache(256)(pickle.loads)
 
 
 class About(NamedTuple):
@@ -60,7 +63,7 @@ class Isolated:
         self, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
     ) -> list[bytes]:
         """The child's `dispatch`."""
-        return self.run(_dispatch, program, inputs, config)
+        return self.run(_dispatch, _pickled(program), inputs, config)
 
     def run(self, task: Callable[..., T], *args: object, patience: float = 1) -> T:
         """`task(backend, ops, *args)` in the child, with that backend as the current one."""
@@ -125,10 +128,11 @@ class Isolated:
 def _dispatch(
     backend: vyre.Backend,
     _: object,
-    program: Program,
+    pickled: bytes,
     inputs: Sequence[bytes],
     config: vyre.DispatchConfig,
 ) -> list[bytes]:
+    program = _unpickled(pickled)
     outputs = [bytes(output) for output in backend.dispatch(program, inputs, config)]
     declared = output_sizes(program, inputs, config)
     if (sizes := [len(output) for output in outputs]) != declared:

@@ -50,7 +50,7 @@ def mutate(subject: Subject) -> Score:
     In a domain they are those of the domain's own kernel, with its first sample.
     """
     op = subject.op
-    if op.domain and op.domain.parameters != op.domain._spec.samples[0]:
+    if not subject.is_mutated:
         return Score()
     everywhere = specialisations(op, exhaustive=True) if op.elementwise else subject.forms
     forms = [

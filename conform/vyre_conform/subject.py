@@ -41,6 +41,12 @@ class Subject:
         """What the TOML rules add."""
         return rules_for(self.op, self.library)
 
+    @property
+    def is_mutated(self) -> bool:
+        """A domain's kernel is the same in all its samples, and is mutated in the first."""
+        domain = self.op.domain
+        return domain is None or domain.parameters == domain._spec.samples[0]
+
     @cached_property
     def forms(self) -> list[dict[str, Setting]]:
         """The settings for gates and mutants: the rules', and those again for a masked batch."""

@@ -46,6 +46,10 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it takes two terms in one multiplication, at the price of two additions. `mul` must then
+# commute, `sub` must undo `add`, and Sum must be T.
+PAIRS = False
 """,
             "modular": """\
 RECIPROCAL = (1 << 64) // MODULUS
@@ -132,10 +136,15 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it takes two terms in one multiplication, at the price of two additions. `mul` must then
+# commute, `sub` must undo `add`, and Sum must be T.
+PAIRS = False
 """,
         },
         kernel="""\
 PRECISION = T.bits
+PAIRS = T.size == 8
 
 def element(x):
     return T(x)
@@ -204,6 +213,10 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it takes two terms in one multiplication, at the price of two additions. `mul` must then
+# commute, `sub` must undo `add`, and Sum must be T.
+PAIRS = False
 """,
             "modular": """\
 RECIPROCAL = (1 << 64) // MODULUS
@@ -287,6 +300,10 @@ def from_sum(total):
 
 # Whether a matrix product looks for tiles to skip. It then needs `valuation` and PRECISION.
 SKIPS = False
+
+# Whether it takes two terms in one multiplication, at the price of two additions. `mul` must then
+# commute, `sub` must undo `add`, and Sum must be T.
+PAIRS = False
 """,
         },
         kernel="""\

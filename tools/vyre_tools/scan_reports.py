@@ -31,7 +31,7 @@ class Report:
         self._findings, self._names, self._redact = findings, names, redact
 
     def _text(self, finding: Finding) -> str:
-        return REDACTED if self._redact and finding.head else finding.text()
+        return REDACTED if self._redact and finding.head else finding.text
 
     def lines(self) -> Iterator[str]:
         """`path:line:column:rule:text`."""

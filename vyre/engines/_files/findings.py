@@ -37,12 +37,12 @@ class Finding:
     """The match, or the start of a long one."""
     fingerprint: str
 
+    @property
     def text(self) -> str:
         """The match on one line. What is left out of a long one is said."""
         rest = self.end - self.start - len(self.head)
-        return escaped(
-            self.head.decode(errors="surrogateescape")
-        ) + f"... ({rest:,} more bytes)" * bool(rest)
+        shown = escaped(self.head.decode(errors="surrogateescape"))
+        return shown + f"... ({rest:,} more bytes)" * bool(rest)
 
 
 def escaped(text: str) -> str:
