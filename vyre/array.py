@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,10 @@ from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.ir.types import TYPE_OF
+from vyre.ir.types import type_of
 from vyre.lang import domains
 from vyre.lang.domains import Domain
-from vyre.runtime import exchange
+from vyre.runtime import elements, exchange
 from vyre.runtime.calls import call
 from vyre.runtime.graph import Meta
 from vyre.runtime.resident import Resident, adopted
@@ -58,7 +58,7 @@ def _operate(name: str, array: "Array", *others: Operand, reflected: bool = Fals
     if name == "div" and not is_float(array.dtype):
         problem = "`/` would turn integers into floats"
         raise VyreError(problem, "use // to round down, or convert with astype('float32')")
-    if TYPE_OF.get(array.dtype) not in op.types["T"]:
+    if type_of(array.dtype) not in op.types["T"]:
         problem = f"the operator {name} does not take an Array of {array.dtype}"
         raise VyreError(problem, "convert it with astype()")
     for other in others:
@@ -69,7 +69,7 @@ def _operate(name: str, array: "Array", *others: Operand, reflected: bool = Fals
             problem = f"the operator {name} is given {array.dtype} and {operand.dtype}"
             raise VyreError(problem, "convert one operand with astype()")
     if name in _COMPARISONS and isinstance(number := others[0], int) and array.dtype.kind != "f":
-        type = TYPE_OF[array.dtype]
+        type = array._declared.type
         if not type.min <= number <= type.max:
             # Every element compares with it as zero does, so any test that is that constant serves.
             return _call("eq" if getattr(operator, name)(0, number) else "ne", array, array)
@@ -166,9 +166,9 @@ class Array(Resident):
             return rows[_tensor("flatten")(key)]
         slices, axes, picks = indexing.select(key, self.shape)
         result = self
-        if any(each != slice(None) for each in slices):
-            bounds = zip(*((each.start, each.stop, each.step) for each in slices), strict=True)
-            result = _call("slice", self, *bounds)
+        bounds = [(each.start, each.stop, each.step) for each in slices]
+        if any(bound is not None for each in bounds for bound in each):
+            result = _call("slice", self, *zip(*bounds, strict=True))
         if picks:
             result = _call(
                 "index_select", result, _positions(picks[1], self.shape[picks[0]]), picks[0]
@@ -176,6 +176,20 @@ class Array(Resident):
         if axes == [*range(self.ndim)]:
             return result
         return result.reshape([1 if axis is None else result._meta.shape[axis] for axis in axes])
+
+    def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+        if function not in (np.shape, np.ndim, np.size, np.array_equal):
+            self._require_plain()
+        return function._implementation(*args, **kwargs)
+
+    def __array_wrap__(self, result: Any, _: object = None, return_scalar: bool = False) -> Any:
+        self._require_plain()
+        return result[()] if return_scalar else result
+
+    def _require_plain(self) -> None:
+        if domain := self._declared.domain:
+            problem = f"NumPy would compute with plain integers, and not in {domain}"
+            raise VyreError(problem, "use the operators or ops.tensor, or pass it .numpy()")
 
     def __iter__(self) -> Iterator["Array"]:
         return map(self.__getitem__, range(len(self)))
@@ -193,6 +207,9 @@ def _positions(index: Any, extent: int) -> Operand:
         return _call("flatten", _call("nonzero", index))
     if not isinstance(index, Array):
         index = host_value(index, "the index").converted(Type.I64, "the index")
+        if (outside := index[(index < -extent) | (index >= extent)]).size:
+            problem = f"the index {outside[0]} is outside an axis of {extent} elements"
+            raise indexing.BadIndex(problem, "stay within the shape")
     elif index.dtype.kind != "i" or index._declared.domain:
         return index
     signed: Operand = index + (index < 0).astype(index.dtype) * extent
@@ -211,6 +228,9 @@ def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None
     is, unless `vyre.use` asks for another backend than its own. A tensor that is on a CUDA GPU is
     shared, not copied. With `domain`, integers become the elements that they stand for.
     """
+    if isinstance(domain, Domain) and isinstance(value, int | list | tuple | np.ndarray):
+        host = host_value(value, "the value")
+        value = value if is_float(host.dtype) else elements.narrowed(host, domain).array
     array = _resident(adopted(value), dtype)
     if domain is None or domain == array._declared.domain:
         return array
@@ -245,10 +265,7 @@ def _shared(tensor: Any) -> Array:
     if dense:
         made = _call("permute", Array(meta._replace(shape=extents), storage), np.argsort(order))
     else:
-        with selection.use(storage.backend):
-            offsets = np.ix_(*(np.arange(e) * s for e, s in zip(shape, strides, strict=True)))
-            positions = reduce(operator.add, map(asarray, offsets), asarray(first)).reshape(-1)
-        made = _call("index_select", Array(meta, storage), positions)
+        made = _call("as_strided", Array(meta, storage), shape, strides, first)
     return Array(meta._replace(shape=shape), made._source, dtype)
 
 

@@ -1,15 +1,18 @@
 """Spreading work over a Dask cluster. Dask schedules it, and redoes what a lost worker had."""
 
+import math
 import os
 import pickle
 import pkgutil
 import threading
 import time
 import uuid
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from vyre._version import __version__
@@ -47,25 +50,20 @@ class Cluster(Generic[S]):
 
     def __init__(self, client: Any, opener: Opener[S]) -> None:
         self._client, self._token = client, uuid.uuid4().hex
-        hosts, ranks = Counter[str](), {}
-        for address in sorted(client.nthreads()):
-            ranks[address] = hosts[host := address.rpartition(":")[0]]
-            hosts[host] += 1
         # As a task's result, and unlike scattered data, this outlives the worker that holds it.
-        self._setup = client.submit(bytes, pickle.dumps((opener, ranks)), pure=False)
-        self.workers = len(ranks)
+        self._setup = client.submit(bytes, pickle.dumps(opener), pure=False)
 
     def map(
         self,
         task: Callable[..., R],
         calls: Iterable[tuple[Any, ...]],
         *,
-        ahead: int | None = None,
+        ahead: float = math.inf,
         among: Collection[str] | None = None,
     ) -> Iterator[tuple[str, R]]:
         """Each `task(session, *call)` in order, with the address of the worker that ran it.
 
-        At most `ahead` are submitted beyond the one waited for, and only `among` those workers.
+        About `ahead` are submitted for each worker, and only `among` those workers.
         """
         # Tasks whose keys share a name wait at the scheduler, and not behind a busy worker's.
         name, workers, pending = f"vyre-{uuid.uuid4().hex}", among and [*among], deque[Any]()
@@ -73,7 +71,7 @@ class Cluster(Generic[S]):
             args = (__version__, self._token, self._setup, pickle.dumps((task, call)))
             options = {"key": (name, k), "priority": -k, "workers": workers}
             pending.append(self._client.submit(_run, *args, **options))
-            if ahead is not None and len(pending) > ahead:
+            if len(pending) > ahead and len(pending) > ahead * len(self._client.nthreads()):
                 yield self._result(pending.popleft(), among)
         while pending:
             yield self._result(pending.popleft(), among)
@@ -108,20 +106,22 @@ def connected(scheduler: object, opener: Opener[S]) -> Iterator[Cluster[S]]:
     """`scheduler` is an address, or a `distributed.Client`, which is left open."""
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise VyreError("a scheduler needs Dask", "install vyre's extra `dask`") from None
-    if not isinstance(scheduler, str | Client) or not scheduler:
+    if not (isinstance(scheduler, str) or getattr(scheduler, "status", None) == "running"):
         problem = f"the scheduler cannot be {scheduler!r:.80}"
-        raise VyreError(problem, "pass an address such as tcp://host:8786, or a Client")
+        raise VyreError(problem, "pass an address such as tcp://host:8786, or an open Client")
     with ExitStack() as stack:
         try:
             client: Any = scheduler
             if isinstance(scheduler, str):
+                get_address_host_port(scheduler)
                 client = Client(scheduler, timeout=PATIENCE / 6, set_as_default=False)
                 stack.callback(client.close)
             client.wait_for_workers(1, timeout=PATIENCE)
             client.run(pkgutil.resolve_name, "vyre:__version__")
-        except (OSError, ValueError, ImportError) as error:
+        except (OSError, ValueError, TypeError, ImportError) as error:
             problem = f"the cluster at {scheduler} cannot be used: {str(error).rstrip('.')}"
             fix = "check the address, and that it has workers on which vyre is installed"
             raise VyreError(problem, fix) from error
@@ -135,13 +135,27 @@ def _run(version: str, token: str, setup: bytes, packed: bytes) -> tuple[str, An
 
     if version != __version__:
         raise VyreError(f"a worker has vyre {__version__}, not {version}", "install one everywhere")
-    address = get_worker().address
+    worker = get_worker()
     with _lock:
         if token not in _sessions:
-            (opener, ranks), stack = pickle.loads(setup), ExitStack()
-            _sessions[token] = stack.enter_context(opener(ranks.get(address, 0))), stack
+            with ExitStack() as stack:
+                rank = stack.enter_context(_rank(Path(worker.local_directory).parent))
+                _sessions[token] = stack.enter_context(pickle.loads(setup)(rank)), stack.pop_all()
         task, call = pickle.loads(packed)
-        return address, task(_sessions[token][0], *call)
+        return worker.address, task(_sessions[token][0], *call)
+
+
+@contextmanager
+def _rank(folder: Path) -> Iterator[int]:
+    """The least that no living worker of this host holds, whenever this one has joined."""
+    import locket
+
+    with ExitStack() as stack:
+        for rank in count():
+            with suppress(locket.LockError):
+                stack.enter_context(locket.lock_file(str(folder / f"vyre-{rank}.lock"), timeout=0))
+                break
+        yield rank
 
 
 def _close(token: str) -> None:

@@ -66,7 +66,8 @@ def select(key: object, shape: tuple[int, ...]) -> Selection:
 
 
 def _position(item: Any, axis: int, extent: int) -> int:
-    if isinstance(item, bool | np.bool) or not hasattr(item, "__index__"):
+    whole = item.dtype.kind in "iu" if isinstance(item, Resident | np.ndarray) else True
+    if isinstance(item, bool | np.bool) or not (whole and hasattr(item, "__index__")):
         fix = "use integers, slices, None, ..., or one array of integers or of Bool"
         raise BadIndex(f"{item!r:.80} is no index", fix)
     if not -extent <= (position := operator.index(item)) < extent:

@@ -1,12 +1,14 @@
 """Checking the certificate of `tensor.matmul_certified` on the host, with none of its code."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from vyre.array import Array
 from vyre.errors import VyreError
 from vyre.ir.types import Lanes
 from vyre.lang.formula_functions import broadcast
-from vyre.runtime.values import Operand, host_value
+from vyre.runtime.values import HostValue, Operand, host_value
 
 TILE = 64
 
@@ -17,7 +19,8 @@ def check_skips(a: Operand, b: Operand, skipped: Operand) -> None:
     `a` and `b` are the operands: Arrays in a domain of residues, or plain integers, which wrap.
     A pair adds nothing if the modulus divides the product of the two tiles' common divisors.
     """
-    left, right, marks = (host_value(each, "an argument").array for each in (a, b, skipped))
+    given = [host_value(each, "an argument") for each in (a, b, skipped)]
+    left, right, marks = (each.array for each in given)
     if min(left.ndim, right.ndim) < 2 or {left.dtype.kind, right.dtype.kind} - {"i", "u"}:
         raise VyreError("the operands are no matrices of integers", "pass those of the product")
     (rows, depth), columns = left.shape[-2:], right.shape[-1]
@@ -27,7 +30,7 @@ def check_skips(a: Operand, b: Operand, skipped: Operand) -> None:
         problem = f"a certificate of {marks.dtype}{list(marks.shape)} does not fit the operands"
         raise VyreError(problem, "pass the second result of tensor.matmul_certified(a, b)")
     products = _divisors(left)[..., None] * _divisors(right)[..., None, :, :]
-    if len(wrong := np.argwhere(marks & (products % _modulus(a, b, left, right) != 0))):
+    if len(wrong := np.argwhere(marks & (products % _modulus(a, b, given[:2]) != 0))):
         problem = f"the tiles at {tuple(wrong[0].tolist())} are marked, and may add to the product"
         raise VyreError(problem, "do not trust the product; run `vyre certify` on its backend")
 
@@ -39,9 +42,10 @@ def _divisors(matrices: Lanes) -> Lanes:
     return matrices.astype(object)
 
 
-def _modulus(a: Operand, b: Operand, left: Lanes, right: Lanes) -> int:
+def _modulus(a: Operand, b: Operand, operands: Sequence[HostValue]) -> int:
     found = {each._declared.domain for each in (a, b) if isinstance(each, Array)} - {None}
     moduli = [dict(domain._constants).get("MODULUS") for domain in filter(None, found)]
     if len(moduli) > 1 or None in moduli:
         raise VyreError("the operands are not residues of one modulus", "pass those of the product")
-    return next(filter(None, moduli), 1 << 8 * max(left.itemsize, right.itemsize, 4))
+    sizes = [each.dtype.itemsize for each in operands if not each.weak] or [8]
+    return next(filter(None, moduli), 1 << 8 * max(*sizes, 4))

@@ -67,7 +67,11 @@ def certify(
             "format": certificate.FORMAT,
             "vyre": vyre.__version__,
             "backend": {"id": adapters[0].id, "version": adapters[0].version},
-            "adapters": [{"name": each.adapter, "driver": each.driver} for each in adapters],
+            "adapters": [
+                {"name": each.adapter, "driver": each.driver}
+                | ({"place": each.place} if len(adapters) > 1 else {})
+                for each in adapters
+            ],
             "strength": strength,
             "seed": seed,
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -166,7 +170,7 @@ class _Results:
         several, found = len(self.by_adapter) > 1, []
         for id, statement in (STATEMENTS | {id: each[0] for id, each in ENGINES.items()}).items():
             failures = [
-                failure + f", on {piece.about.adapter}" * several
+                failure + f", on {piece.about.adapter} at {piece.about.place}" * several
                 for piece in pieces
                 for failure in piece.broken.get(id, ())
             ]

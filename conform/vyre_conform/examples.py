@@ -10,7 +10,7 @@ import numpy as np
 import vyre
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.ir.types import TYPE_OF, Lanes
+from vyre.ir.types import TYPE_NAMED, Lanes
 from vyre.lang.definition import Example, Setting
 from vyre.runtime.calls import queue
 from vyre_conform.cases import Case, complete_parameters, input_types
@@ -46,7 +46,10 @@ def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
     listed = np.array(expected, object)
     if listed.shape != result.shape:
         return False
-    actual, wanted = canonical(result.ravel()), numbers(TYPE_OF[result.dtype], [*listed.flat])
+    actual, wanted = (
+        canonical(result.ravel()),
+        numbers(TYPE_NAMED[result.dtype.name], [*listed.flat]),
+    )
     if op.ulp:
         return bool((distances(actual, wanted) <= op.ulp).all())
     return actual.tobytes() == wanted.tobytes()

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import platform
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -31,6 +32,8 @@ class About(NamedTuple):
     version: str
     adapter: str | None
     driver: str | None
+    place: str
+    """Its host and its number there, which tell it from others of its kind."""
 
 
 class Died(VyreError):
@@ -161,7 +164,8 @@ def serve() -> None:
     with using as backend:
         found = getattr(backend, "adapter", None)
         device = found and str(found), getattr(found, "driver", None)
-        reply(About(str(backend.id), str(backend.version), *device))
+        place = f"{platform.node()}#{getattr(found, 'number', 0)}"
+        reply(About(str(backend.id), str(backend.version), *device, place))
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             task, args = pickle.load(sys.stdin.buffer)
             try:

@@ -96,15 +96,25 @@ def _calls(
         yield (inputs, config), outputs
         if case.settings.get(BATCHED):
             continue
+        first, second = _windows(op, program, inputs)
         if MORE in config.parameters:
-            first, outputs = roomy(
-                backend, program, inputs, vyre.DispatchConfig({**config.parameters, MORE: 1})
-            )
-            yield (inputs, first), outputs
+            more = vyre.DispatchConfig({**config.parameters, MORE: 1})
+            more, outputs = roomy(backend, program, first, more)
+            yield (first, more), outputs
         if carries and outputs.keys() >= {*carries.values()}:
-            inputs = [*inputs, *(outputs[carries[b.name]] for b in program.inputs[len(inputs) :])]
-            config, outputs = roomy(backend, program, inputs, config)
-            yield (inputs, config), outputs
+            second += (outputs[carries[b.name]] for b in program.inputs[len(inputs) :])
+            config, outputs = roomy(backend, program, second, config)
+            yield (second, config), outputs
+
+
+def _windows(op: vyre.OpSpec, program: ir.Program, inputs: list[bytes]) -> list[list[bytes]]:
+    """The inputs twice; or where a layout says how much there is in all, their halves."""
+    first, second = [*inputs], [*inputs]
+    for k, buffer in enumerate(program.inputs):
+        if op.shaped and op.window and buffer.name in op.window.split:
+            half = len(inputs[k]) // buffer.type.size // 2 * buffer.type.size
+            first[k], second[k] = inputs[k][:half], inputs[k][half:]
+    return [first, second]
 
 
 def _run(

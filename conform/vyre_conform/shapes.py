@@ -115,6 +115,8 @@ def products(size: int, rng: Generator) -> Calls:
     if size == 1:
         yield [(2, 1) * 4 + (1, 2), (1, 2) * 4 + (2, 1)], {}
         yield [(1, 2) * 4 + (1, 2), (2, 1) * 4 + (2, 1)], {}
+    if size == 3:
+        yield from (([(2, each, each)] * 2, {}) for each in (64, 65))
 
 
 def divisible(x: Lanes) -> Lanes:

@@ -133,3 +133,30 @@ def test_an_array_keeps_its_domain_until_astype(reference):
 def test_what_has_no_meaning_is_refused(reference, mistake, words):
     with pytest.raises(vyre.VyreError, match=words):
         mistake(vyre.asarray([1], domain=PADIC))
+
+
+@pytest.mark.parametrize("function", [np.matmul, np.dot, np.add, lambda x, _: np.sum(x)])
+def test_numpy_does_not_compute_with_elements_as_plain_integers(reference, function):
+    plain = np.array([[3, 4], [5, 6]])
+    x = vyre.asarray(plain, domain=vyre.domain("finite_field", p=7))
+    with pytest.raises(vyre.VyreError, match="not in finite_field"):
+        function(x, x)
+    assert np.array_equal(function(*[vyre.asarray(plain)] * 2), function(plain, plain))
+    assert np.array_equal(np.asarray(x), plain)
+
+
+def test_integers_of_any_size_stand_for_residues_and_any_type_holds_an_exponent(reference):
+    big = [2**100, -(10**30), 2**64 - 1]
+    x = vyre.asarray(big, domain=vyre.domain("finite_field", p=65521))
+    assert (x * 10**30).numpy().tolist() == [each * 10**30 % 65521 for each in big]
+    for exponent in (np.int64(3), np.array([3]), vyre.asarray([3])):
+        assert (x**exponent).numpy().tolist() == [each**3 % 65521 for each in big]
+    with pytest.raises(vyre.VyreError, match="invert first"):
+        x**-1
+
+
+def test_a_list_beside_an_array_is_checked_in_the_type_of_that(reference):
+    a, b = vyre.asarray([[2**16]], "uint32"), [[2**16]]
+    vyre.check_skips(a, b, skipped := ops.tensor.matmul_certified(a, b)[1])
+    with pytest.raises(vyre.VyreError, match="may add"):
+        vyre.check_skips(b, b, skipped)

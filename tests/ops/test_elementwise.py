@@ -8,7 +8,7 @@ from tests.conftest import SMALL_BINDING
 from tests.support.arrays import around, random_array, same, same_bits
 from vyre import ops
 from vyre.ir import Type
-from vyre.ir.types import TYPE_OF
+from vyre.ir.types import type_of
 from vyre.lang.programs import output_types
 from vyre_conform import cases, witnesses
 from vyre_conform.library import STANDARD
@@ -37,7 +37,7 @@ def operands(spec, type, *more):
 
 def expect(path, args):
     spec = SPECS[path]
-    settings = spec.settle(dict.fromkeys(spec.types, TYPE_OF[args[-1].dtype]))
+    settings = spec.settle(dict.fromkeys(spec.types, type_of(args[-1].dtype)))
     case = cases.Case(settings, ()).holding(args)
     (result,) = cases.expect(spec, find_reference(spec, STANDARD), case)
     return np.frombuffer(result, output_types(spec, settings)[0].dtype)

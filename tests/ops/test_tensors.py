@@ -227,7 +227,7 @@ def test_a_product_of_floats(backend):
         (lambda x: x[::0], "step is 0"),
         (lambda x: x[0, 0, 0], "does not fit"),
         (lambda x: x[[True]], "mask"),
-        (lambda x: x[[0, 2]].numpy(), "offset 1"),
+        (lambda x: x[vyre.asarray([0, 2])].numpy(), "offset 1"),
         (lambda x: T.gather(x, [[0, -1]]).numpy(), "offset 1"),
         (lambda x: T.scatter(x, [[5]], 1).numpy(), "offset 0"),
         (lambda x: T.index_add(x, [0], [[1, 2]]), r"shape \(1, 2\)"),
@@ -248,3 +248,23 @@ def test_sections_that_agree_glue(backend):
     values[[np.argmax(points == 700), np.argmax(points == 41)]] += 1
     with pytest.raises(vyre.DataError, match="differ at point 41"):
         ops.sheaf.glue(points, values, offsets, 1002)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (lambda x: ops.tensor.concat([x, x], axis=None), "cannot be None"),
+        (lambda x: x[np.array(True)], "is no index"),
+        (lambda x: x[vyre.asarray(1.5)], "is no index"),
+        (lambda x: x[[-3]], "-3 is outside"),
+        (lambda x: x[:0].reshape(2**70, 0), "below 2"),
+        (lambda x: ops.tensor.as_strided(x, (2, 2), (3, -1)), "reaches from -1 to 3"),
+    ],
+)
+def test_what_numpy_would_read_otherwise_or_refuse_is_an_error(reference, mistake, words):
+    with pytest.raises(vyre.VyreError, match=words):
+        mistake(vyre.asarray(np.arange(6).reshape(2, 3)))
+
+
+def test_an_array_of_one_integer_bounds_a_slice(reference):
+    assert vyre.asarray([4, 5, 6])[vyre.asarray(1) :].numpy().tolist() == [5, 6]

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from vyre import ops
-from vyre.ir.types import TYPE_OF
+from vyre.ir.types import type_of
 from vyre_conform import cases
 from vyre_conform.comparison import agree, difference
 from vyre_conform.library import STANDARD
@@ -29,7 +29,7 @@ def agrees(id, *arrays, **named):
     settings = {name: value for name, value in named.items() if name not in values}
     settings |= {"batched": len(arrays) == len(op.inputs)} if op.offsets else {}
     for port, array in zip(op.inputs, arrays, strict=False):
-        settings |= {port.type: TYPE_OF[array.dtype]} if port.type in op.types else {}
+        settings |= {port.type: type_of(array.dtype)} if port.type in op.types else {}
     case = cases.Case(op.settle(settings), (), values).holding(arrays)
     expected = cases.expect(op, find_reference(op, STANDARD), case)
     results = cases.call(op, arrays, named)

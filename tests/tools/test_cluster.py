@@ -117,6 +117,7 @@ def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client
     ran = {(certificate.label(x), made["adapters"][x["adapter"]]["name"]) for x in made["ops"]}
     rows = support(CATALOG, STANDARD, [made])
     assert {(row.op, row.backend.removeprefix("wgpu ")) for row in rows if row.passed} == ran
+    assert len({each["place"] for each in made["adapters"]}) == 2
     assert "of the ops" in certificate.to_text(made)
 
 
@@ -135,6 +136,14 @@ def test_what_an_adapter_did_is_done_again_if_it_leaves_before_its_invariants(cl
     assert said.count(OPS[0].label) == 2
 
 
+def test_a_worker_gets_a_rank_that_no_other_holds(tmp_path):
+    with cluster._rank(tmp_path) as first:
+        with cluster._rank(tmp_path) as second:
+            pass
+        with cluster._rank(tmp_path) as late:
+            assert (first, second, late) == (0, 1, 1)
+
+
 def test_the_workers_of_a_host_take_turns_at_its_gpus(monkeypatch, lavapipe):
     found = [replace(lavapipe.adapter, number=k, kind="GPU" if k < 2 else "CPU") for k in range(3)]
     monkeypatch.setattr(cluster.selection, "adapters", lambda _: found)
@@ -142,7 +151,7 @@ def test_the_workers_of_a_host_take_turns_at_its_gpus(monkeypatch, lavapipe):
     assert [cluster.own_adapter("cuda", rank) for rank in range(3)] == ["0", "1", "0"]
 
 
-@pytest.mark.parametrize("scheduler", ["", 8786, "nonsense://x"])
+@pytest.mark.parametrize("scheduler", ["", 8786, "nonsense://x", "tcp://127.0.0.1:x"])
 def test_a_bad_scheduler_is_an_error(scheduler):
     with pytest.raises(vyre.VyreError, match="Fix: "):
         certify("reference", OPS, "fast", scheduler=scheduler)

@@ -208,3 +208,16 @@ def test_patterns_in_greps_habits_are_taken_or_refused(scan, file):
     assert "POSIX class" in scan("-e", "[[:alpha:]]+", "a").err
     hidden = scan("--redact", "-e", "hunter2(", "a")
     assert (hidden.status, "hunter2" in hidden.err) == (2, False)
+
+
+def test_a_little_data_is_scanned_with_no_device_and_few_imports(tmp_path, monkeypatch):
+    monkeypatch.delenv("VYRE_BACKEND", raising=False)
+    monkeypatch.delenv("VYRE_ADAPTER", raising=False)
+    (tmp_path / "a").write_text("one key")
+    scan = ("-X", "importtime", "-m", "vyre_tools", "scan", "-e", "key", "a")
+    done = python(*scan, cwd=tmp_path)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout == "a:1:5:key:key\n"
+    assert "numpy" in loaded
+    assert not loaded & {"cuda", "jinja2", "jsonschema", "ml_dtypes", "wgpu"}
+    assert " wgpu\n" in python(*scan, "--backend", "wgpu", cwd=tmp_path).stderr

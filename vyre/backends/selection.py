@@ -55,10 +55,15 @@ def current() -> ResidentBackend:
     """The backend of the innermost `use`, else the environment's, else the best one present."""
     if backend := _chosen.get():
         return backend
-    if os.environ.get("VYRE_BACKEND") or os.environ.get("VYRE_ADAPTER"):
+    if is_asked_for():
         return resolve(for_an_adapter())
     with _lock:
         return _best()
+
+
+def is_asked_for() -> bool:
+    """Whether `use` or the environment names the backend."""
+    return bool(_chosen.get() or os.environ.get("VYRE_BACKEND") or os.environ.get("VYRE_ADAPTER"))
 
 
 def for_an_adapter() -> str:

@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from vyre.documents.document import Document
 from vyre.engines._banks import Pattern
 from vyre.engines._conditions import FUNCTIONS, Condition, translate
 from vyre.errors import Rejected, VyreError
 from vyre.resources import SPECS
+
+if TYPE_CHECKING:
+    from vyre.documents.document import Document
 
 SCHEMA = SPECS / "schema" / "scan-rules.schema.json"
 
@@ -32,6 +34,9 @@ class Rule:
 
 def read_rules(path: Path) -> list[Rule]:
     """The rules of a file, or an error with every fault at its line."""
+    # A scan for bare patterns does without the time that jsonschema takes to load.
+    from vyre.documents.document import Document
+
     try:
         document = Document(path, SCHEMA)
     except OSError as error:
@@ -48,7 +53,7 @@ def read_rules(path: Path) -> list[Rule]:
     return [*rules.values()]
 
 
-def _rule(document: Document, k: int, table: dict[str, Any]) -> Rule:
+def _rule(document: "Document", k: int, table: dict[str, Any]) -> Rule:
     id, patterns, condition = table["id"], dict[str, list[Pattern]](), None
     for name, given in table.get("patterns", {}).items():
         patterns[name] = []

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from vyre.ir.types import Lanes, Type
+from vyre.ir.types import Lanes, Type, type_of
 
 _SIGN = np.uint32(1 << 31)
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
     """NumPy does not count bfloat16 among its floats."""
-    return dtype.kind == "f" or dtype == Type.BF16.dtype
+    return dtype.kind == "f" or type_of(dtype) is Type.BF16
 
 
 def canonical(values: Lanes) -> Lanes:

@@ -1,10 +1,10 @@
 """The types of values and of buffer elements."""
 
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,13 +37,15 @@ class Type(StrEnum):
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """How NumPy holds an element."""
-        dtype: np.dtype[Any] = np.dtype(_DTYPES[self])
-        return dtype
+        if self is Type.BF16:
+            # This takes longer than all of vyre's other imports together.
+            import_module("ml_dtypes")
+        return np.dtype(DTYPE_NAMES[self])
 
     @cached_property
     def size(self) -> int:
         """Bytes an element."""
-        return self.dtype.itemsize
+        return 2 if self is Type.BF16 else self.dtype.itemsize
 
     @cached_property
     def bits(self) -> int:
@@ -95,18 +97,18 @@ class Type(StrEnum):
         return float(self.lanes(literal)[0]) if self.floating else literal
 
 
-_DTYPES: dict[Type, Any] = {
-    Type.BOOL: "?",
-    Type.U32: "<u4",
-    Type.I32: "<i4",
-    Type.U64: "<u8",
-    Type.I64: "<i8",
-    Type.F32: "<f4",
-    Type.F16: "<f2",
-    Type.BF16: ml_dtypes.bfloat16,
+DTYPE_NAMES = {
+    Type.BOOL: "bool",
+    Type.U32: "uint32",
+    Type.I32: "int32",
+    Type.U64: "uint64",
+    Type.I64: "int64",
+    Type.F32: "float32",
+    Type.F16: "float16",
+    Type.BF16: "bfloat16",
     Type.VEC2: "V8",
     Type.VEC4: "V16",
-    Type.BYTES: "u1",
+    Type.BYTES: "uint8",
     Type.VOID: "V0",
 }
 
@@ -121,7 +123,14 @@ VALUES = (*SCALARS, *FLOATS, *VECTORS)
 ELEMENTS = (*SCALARS, *FLOATS, Type.BYTES)
 """What the arrays that ops take and return may hold."""
 
-TYPE_OF = {type.dtype: type for type in ELEMENTS}
+TYPE_NAMED = {DTYPE_NAMES[type]: type for type in ELEMENTS}
+"""The same, by NumPy's names."""
 
 WORDS = {4: Type.U32, 8: Type.VEC2, 16: Type.VEC4}
 """The views through which any buffer may be read and written, by their size in bytes."""
+
+
+@lru_cache(256)
+def type_of(dtype: np.dtype[Any]) -> Type | None:
+    """The type of an array's elements, if vyre has it."""
+    return TYPE_NAMED.get(dtype.name) if dtype.isnative else None

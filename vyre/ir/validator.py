@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from weakref import WeakSet
 
 from vyre.errors import Fault, Rejected
 from vyre.ir import nodes as n
@@ -22,6 +23,7 @@ MAX_LOCAL_BYTES = {n.Role.WORKGROUP: 32_768, n.Role.PRIVATE: 8_192}
 SPELLING = re.compile(r" ?([-+*/%&|^~!<>]|<<|>>|[<>=!]=|[A-Za-z_][A-Za-z0-9_]{0,63}) ?")
 """What an intrinsic may be: one operator or one bare name."""
 
+_valid: WeakSet[n.Program] = WeakSet()
 _TITLE = re.compile(r"[A-Za-z0-9_.@+ ]{1,200}")
 
 
@@ -51,8 +53,9 @@ def validate(program: n.Program) -> list[Fault]:
 
 def require_valid(program: n.Program) -> n.Program:
     """The program itself, or an error that lists its faults."""
-    if faults := validate(program):
+    if program not in _valid and (faults := validate(program)):
         raise Rejected(faults)
+    _valid.add(program)
     return program
 
 

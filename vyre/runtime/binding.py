@@ -10,7 +10,7 @@ from vyre.ir import Expr, Length, Type
 from vyre.ir.floats import is_float
 from vyre.ir.schedule import size
 from vyre.ir.tree import walk
-from vyre.ir.types import TYPE_OF
+from vyre.ir.types import type_of
 from vyre.lang import layouts
 from vyre.lang.contracts import obligations
 from vyre.lang.definition import BATCHED, Definition
@@ -52,7 +52,7 @@ def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) ->
     typed = [each for each in arguments if isinstance(each, Resident) or not each.weak]
     floating = any(is_float(each.dtype) for each in typed or arguments)
     choices = [type for type in choices if type.floating == floating] or choices
-    own = {type for each in typed or arguments if (type := TYPE_OF.get(each.dtype)) in choices}
+    own = {type for each in typed or arguments if (type := type_of(each.dtype)) in choices}
     if len(own) == 1 and all(np.can_cast(each.dtype, next(iter(own)).dtype) for each in typed):
         return own.pop()
     if own and typed:
@@ -87,6 +87,8 @@ def infer_results(
         first, rest = Meta(_output_type(op, settings), shape), []
     else:
         first, *rest = _of_passes(op, settings, parameters, inputs, shapes)
+    if max(first.shape, default=0) >> 63 > 0:
+        raise VyreError(f"{op.id} would give the shape {first.shape}", "keep extents below 2^63")
     closed = op.contracts and "closure" in op.contracts.provides
     return (first._replace(domain=domain) if closed else first, *rest)
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre.ir import Type
+from vyre.ir.types import Type, type_of
 
 CPU, CUDA = 1, 2
 ON_THE_HOST, ON_CUDA = (CPU, 3), (CUDA, 13)
@@ -86,14 +86,15 @@ def consumed(value: Any, **options: int) -> NDArray[Any]:
     tensor.device, tensor.code = CPU, _UNSIGNED if code == _BFLOAT else code
     disguised: Any = SimpleNamespace(__dlpack__=lambda **_: capsule)
     try:
-        return np.from_dlpack(disguised).view(*[Type.BF16.dtype] * (code == _BFLOAT))
+        array = np.from_dlpack(disguised)
+        return array.view(Type.BF16.dtype) if code == _BFLOAT else array
     finally:
         tensor.device, tensor.code = device, code
 
 
 def capsule(array: Foreign, device: tuple[int, int], max_version: tuple[int, int] | None) -> object:
     """A contiguous array, for another library to consume."""
-    bfloat = array.dtype == Type.BF16.dtype
+    bfloat = type_of(array.dtype) is Type.BF16
     interface = {
         "version": 3,
         "data": (array.address, False),

@@ -48,12 +48,43 @@ def in_domain(
         if port.name in op.contracts.elements and not _domain(each):
             each = _from_host(embed, each, member) if isinstance(each, HostValue) else each
             each = queue(embed, [each], {})[0] if isinstance(each, Resident) else each
+        elif port.name not in op.contracts.elements and port.type == "T":
+            each = _as_count(op, port, each, member, queue)
         found.append(each)
     return found
 
 
+def narrowed(plain: HostValue, domain: Domain) -> HostValue:
+    """Python's integers may be wider than any type. Among residues they need not be."""
+    modulus = dict(domain._constants).get("MODULUS")
+    if modulus is None or plain.dtype.kind != "O":
+        return plain
+    return plain._replace(array=np.asarray(plain.array % modulus, np.uint64))
+
+
+def _as_count(
+    op: Definition,
+    port: Port,
+    plain: Argument,
+    member: Resident,
+    queue: Callable[..., list[Resident]],
+) -> Argument:
+    """A plain operand of the elements' type, such as an exponent."""
+    type = member._declared.type
+    if plain.dtype == type.dtype:
+        return plain
+    if isinstance(plain, Resident):
+        return queue(op.resolve("tensor.convert@1"), [plain, type], {})[0]
+    if not plain.fits(type):
+        problem = f"in {_domain(member)}, {port.name} of {op.id} is from {type.min} to {type.max}"
+        raise VyreError(problem, "pass such integers; for a negative power, invert first")
+    return plain._replace(weak=True)
+
+
 def _from_host(embed: Definition, plain: HostValue, beside: Resident) -> Argument:
     """One value is made an element at once. Any others go to where the array `beside` them is."""
+    assert embed.domain
+    plain = narrowed(plain, embed.domain)
     type = choose_type(embed, "N", [plain])
     array = plain.converted(type, f"an operand that meets {embed.domain}")
     if not array.ndim:

@@ -8,7 +8,7 @@ import numpy as np
 from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.ir.types import TYPE_OF
+from vyre.ir.types import TYPE_NAMED, type_of
 from vyre.runtime import dlpack
 from vyre.runtime.graph import Meta
 from vyre.runtime.storage import Storage
@@ -38,7 +38,9 @@ def borrowed(value: Any) -> Borrowed:
     what, to_the_host = type(value).__name__, "copy it to the host first"
     if kind not in dlpack.ON_CUDA:
         raise VyreError(f"the {what} is on a kind of device that is not CUDA", to_the_host)
-    backend: Any = selection.chosen() or selection.resolve("cuda", str(ordinal))
+    backend: Any = (
+        selection.current() if selection.is_asked_for() else selection.resolve("cuda", str(ordinal))
+    )
     if _device(backend) != (dlpack.CUDA, ordinal):
         problem = f"the {what} is on CUDA device {ordinal}, and this call runs on {backend}"
         raise VyreError(problem, f'use vyre.use("cuda", "{ordinal}"), or {to_the_host}')
@@ -47,8 +49,8 @@ def borrowed(value: Any) -> Borrowed:
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         problem = f"the {what} cannot be shared: {str(error).rstrip('.')}"
         raise VyreError(problem, "pass a dense tensor of numbers, with no gradient") from error
-    if (type_ := Type.BYTES if dtype == np.int8 else TYPE_OF.get(dtype)) is None:
-        fix = "convert it to one of " + ", ".join(map(str, TYPE_OF))
+    if (type_ := Type.BYTES if dtype == np.int8 else type_of(dtype)) is None:
+        fix = "convert it to one of " + ", ".join(TYPE_NAMED)
         raise VyreError(f"the {what} holds {dtype}, which vyre lacks", fix)
     steps = tuple(each // type_.size for each in strides)
     reaches = [(extent - 1) * step for extent, step in zip(shape, steps, strict=True)]

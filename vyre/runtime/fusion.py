@@ -17,12 +17,16 @@ from vyre.runtime.graph import Settings
 CACHED_PROGRAMS = 1024
 
 
-@lru_cache(CACHED_PROGRAMS)
 def own_program(
     op: Definition, settings: Settings, variant: str | None = None, group_size: int | None = None
 ) -> n.Program:
     """The program of one op alone."""
-    return programs.build(op, dict(settings), programs.find_variant(op, variant), group_size)
+    return _built(op, settings, variant, group_size)
+
+
+@lru_cache(CACHED_PROGRAMS)
+def _built(op: Definition, settings: Settings, variant: str | None, size: int | None) -> n.Program:
+    return programs.build(op, dict(settings), programs.find_variant(op, variant), size)
 
 
 @dataclass(frozen=True)

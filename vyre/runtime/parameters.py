@@ -24,12 +24,13 @@ def read_parameters(
 ) -> tuple[dict[str, Setting], Arguments]:
     """The parameters that select a program, and the others."""
     settings: dict[str, Setting] = {}
-    values = []
+    values: list[tuple[str, object]] = []
     for each in op.parameters:
         value, what = given.get(each.name), f"{each.name} of {op.id}"
-        if not each.selects:
-            read = _value if each.kind == "value" else _shaping
-            values.append((each.name, read(each, each.default if value is None else value, what)))
+        if each.kind == "value":
+            values.append((each.name, _value(each, each.default if value is None else value, what)))
+        elif each.kind == "shaping":
+            values.append((each.name, _shaping(each, given.get(each.name, each.default), what)))
         elif each.kind == "type" and (value is not None or each.default is None):
             settings[each.name] = as_type(value, what)
         elif isinstance(value, bool | np.bool if each.kind == "flag" else str):
@@ -66,7 +67,7 @@ def _shaping(parameter: Parameter, value: Any, what: str) -> object:
             raise TypeError
         return operator.index(item)
 
-    if value is parameter.default and value == OPTIONAL:
+    if parameter.default == OPTIONAL and (value is None or value is parameter.default):
         return None
     try:
         if parameter.type == "integer":

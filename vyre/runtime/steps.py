@@ -87,7 +87,9 @@ class Step:
 
     def position(self, start: int, stop: int) -> dict[str, int]:
         """The parameters that tell a chain which of its elements to compute."""
-        parameters = {self.count_parameter: stop - start} if self.count_parameter else {}
+        # No binding holds as many as a U32 counts, so more are refused in the same way.
+        count = min(stop - start, (1 << 32) - 1)
+        parameters = {self.count_parameter: count} if self.count_parameter else {}
         for axes in self.broadcasts:
             rest = start
             for axis in axes:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import canonical, is_float
-from vyre.ir.types import ELEMENTS, TYPE_OF, Lanes
+from vyre.ir.types import ELEMENTS, TYPE_NAMED, Lanes, type_of
 from vyre.runtime import dlpack
 from vyre.runtime.resident import Resident
 
@@ -156,10 +156,10 @@ def natural_type(value: HostValue) -> Type:
     if value.dtype == np.int8:
         return Type.BYTES
     if is_float(value.dtype):
-        return TYPE_OF.get(value.dtype, Type.F32)
+        return type_of(value.dtype) or Type.F32
     if value.dtype.kind == "O":
         return Type.U64 if value.fits(Type.U64) else Type.I64
-    return TYPE_OF.get(value.dtype) or (Type.I32 if value.dtype.kind == "i" else Type.U32)
+    return type_of(value.dtype) or (Type.I32 if value.dtype.kind == "i" else Type.U32)
 
 
 def flat_bytes(array: NDArray[Any]) -> Lanes:
@@ -171,13 +171,13 @@ def as_type(value: object, what: str) -> Type:
     """The type that a NumPy dtype, or the name of either, stands for."""
     if isinstance(value, str) and value in list(ELEMENTS):
         return Type(value)
+    if isinstance(value, str) and value in TYPE_NAMED:
+        return TYPE_NAMED[value]
     try:
-        type = None if value is None else TYPE_OF.get(np.dtype(value))  # type: ignore[call-overload]
+        type = None if value is None else type_of(np.dtype(value))  # type: ignore[call-overload]
     except (TypeError, ValueError):
         type = None
     if type is None:
         name = getattr(value, "__name__", str(value))
-        raise VyreError(
-            f"{what} cannot be {name:.80}", "use one of " + ", ".join(map(str, TYPE_OF))
-        )
+        raise VyreError(f"{what} cannot be {name:.80}", "use one of " + ", ".join(TYPE_NAMED))
     return type

@@ -9,6 +9,7 @@ from ._and_v1 import and_
 from ._any_v1 import any
 from ._argmax_v1 import argmax
 from ._argmin_v1 import argmin
+from ._as_strided_v1 import as_strided
 from ._astype_v1 import astype
 from ._broadcast_v1 import broadcast
 from ._clamp_v1 import clamp
@@ -74,6 +75,7 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "as_strided",
     "astype",
     "broadcast",
     "clamp",

@@ -22,7 +22,6 @@ struct Params {
     steps_5: u32,
     extents_6: u32,
     steps_6: u32,
-    extents_7: u32,
     steps_7: u32,
     pitch: u32,
     x_length: u32,
@@ -116,11 +115,7 @@ fn named_by(position: u32) -> u32 {
         offset = offset + (vy_mod_u32(position_2, params.extents_6) * params.steps_6);
         position_2 = vy_div_u32(position_2, params.extents_6);
     }
-    if params.extents_7 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_7) * params.steps_7);
-        position_2 = vy_div_u32(position_2, params.extents_7);
-    }
-    return offset + (load_index(position).x * params.pitch);
+    return (offset + (position_2 * params.steps_7)) + (load_index(position).x * params.pitch);
 }
 
 fn gather_blocks_body() {

@@ -312,11 +312,7 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
         offset = offset + (vy_mod_u32(position_2, extents_7) * strides_7);
         position_2 = vy_div_u32(position_2, extents_7);
     }
-    if extents_8 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_8) * strides_8);
-        position_2 = vy_div_u32(position_2, extents_8);
-    }
-    return offset;
+    return offset + (position_2 * strides_8);
 }
 
 fn fetch_slabs(panels: u32, panels_2: u32, step: u32) {

@@ -91,11 +91,11 @@ lines, extent, inner = 0 if paneled else product_size, depth, columns
             "strided": """\
 def offset_in(extents, strides, position: U32):
     offset = 0
-    for k in unroll(len(extents)):
+    for k in unroll(len(extents) - 1):
         if extents[k]:
             offset += position % extents[k] * strides[k]
             position //= extents[k]
-    return offset
+    return offset + position * strides[-1]
 """,
             "products": (
                 "Sum = domain.Sum\nSIDE = WIDE if Sum.size == 4 and not SKIPS else NARROW\nTERMS = "

@@ -124,31 +124,35 @@ def finish(line, total):
             "exact_sum": (
                 "BINS = 8\nWORDS = 10\nLIMBS = WORDS + 2\nbins = shared(I64, BINS * group_size)\n# "
                 "The greatest bits so far, as I32 and as U32: the extremes of each sign.\nextremes "
-                "= private(U32, 2)\n\ndef add_exactly(value):\n    bits = bitcast(value, U32)\n    "
-                "place = max(bits >> 23 & 0xFF, 1)\n    size = I32((bits & 0x7FFFFFFF) - (place - "
-                "1 << 23))\n    bins[place // 32 * group_size + local_id] += I64(-size if bits >> "
-                "31 else size) << place % 32\n    extremes[0], extremes[1] = "
-                "U32(max(I32(extremes[0]), I32(bits))), max(extremes[1], bits)\n\ndef "
-                "carried(limbs, k):\n    # A limb, once each digit has passed what it has above 32 "
-                "bits to the next.\n    if k >= WORDS:\n        return limbs[k]\n    return "
-                "(limbs[k] & U32.max if k < WORDS - 1 else limbs[k]) + (limbs[k - 1] >> 32 if k "
-                "else 0)\n\ndef own_limbs():\n    high, low = [bitcast(extremes[k], F32) for k in "
-                "unroll(2)]\n    infinities = (not high < F32.inf or is_nan(low), not low > "
+                "= private(U32, 2)\ndigits = private(U32, WORDS)\n\ndef add_exactly(value):\n    "
+                "bits = bitcast(value, U32)\n    place = max(bits >> 23 & 0xFF, 1)\n    size = "
+                "I32((bits & 0x7FFFFFFF) - (place - 1 << 23))\n    bins[place // 32 * group_size + "
+                "local_id] += I64(-size if bits >> 31 else size) << place % 32\n    extremes[0], "
+                "extremes[1] = U32(max(I32(extremes[0]), I32(bits))), max(extremes[1], bits)\n\n"
+                "def carried(limbs, k):\n    # A limb, once each digit has passed what it has "
+                "above 32 bits to the next.\n    if k >= WORDS:\n        return limbs[k]\n    "
+                "return (limbs[k] & U32.max if k < WORDS - 1 else limbs[k]) + (limbs[k - 1] >> 32 "
+                "if k else 0)\n\ndef own_limbs():\n    high, low = [bitcast(extremes[k], F32) for "
+                "k in unroll(2)]\n    infinities = (not high < F32.inf or is_nan(low), not low > "
                 "-F32.inf or is_nan(high))\n    sums = [bins[k * group_size + local_id] if k < "
                 "BINS else I64(k >= WORDS and infinities[k % 2]) for k in unroll(LIMBS)]\n    "
-                "return [carried(sums, k) for k in unroll(LIMBS)]\n\ndef rounded_sum(limbs):\n    "
+                "return [carried(sums, k) for k in unroll(LIMBS)]\n\ndef take_magnitude(limbs):\n  "
+                "  # Leaves the sum's magnitude in `digits`, and says whether it is negative.\n    "
                 "carry = I64(0)\n    for k in unroll(WORDS):\n        carry = carry + limbs[k] >> "
-                "32\n    negative, carry = carry < 0, 0\n    # The highest word that is not 0 and "
-                "the one below it, with a last bit for all the rest.\n    top, place, previous, "
-                "rest = U64(0), U32(0), U32(0), U32(0)\n    for k in unroll(WORDS):\n        carry "
-                "+= -limbs[k] if negative else limbs[k]\n        if U32(carry):\n            top, "
-                "place = U64(carry) << 32 | U64(previous | U32(rest != 0)), k\n        rest, "
-                "previous, carry = rest | previous, U32(carry), carry >> 32\n    # Only F32(top) "
-                "rounds: a subnormal sum has few bits. The scale is in two halves, so that it "
-                "fits.\n    half_scale = bitcast(16 * place + 36 << 23, F32)\n    size = F32(top) "
-                "* half_scale * half_scale\n    if limbs[WORDS]:\n        return F32.nan if "
-                "limbs[WORDS + 1] else F32.inf\n    return -F32.inf if limbs[WORDS + 1] else -size "
-                "if negative else size\n"
+                "32\n    negative, carry = carry < 0, 0\n    for k in unroll(WORDS):\n        "
+                "carry += -limbs[k] if negative else limbs[k]\n        digits[k], carry = "
+                "U32(carry), carry >> 32\n    return negative\n\ndef rounded_digits(negative, "
+                "infinite_above, infinite_below):\n    # The highest word that is not 0 and the "
+                "one below it, with a last bit for all the rest.\n    top, place, previous, rest = "
+                "U64(0), U32(0), U32(0), U32(0)\n    for k in unroll(WORDS):\n        if "
+                "digits[k]:\n            top, place = U64(digits[k]) << 32 | U64(previous | "
+                "U32(rest != 0)), k\n        rest, previous = rest | previous, digits[k]\n    # "
+                "Only F32(top) rounds: a subnormal sum has few bits. The scale is in two halves, "
+                "so that it fits.\n    half_scale = bitcast(16 * place + 36 << 23, F32)\n    size "
+                "= F32(top) * half_scale * half_scale\n    if infinite_above:\n        return "
+                "F32.nan if infinite_below else F32.inf\n    return -F32.inf if infinite_below "
+                "else -size if negative else size\n\ndef rounded_sum(limbs):\n    return rounded"
+                "_digits(take_magnitude(limbs), limbs[WORDS], limbs[WORDS + 1])\n"
             ),
             "summing": """\
 Part = I64 if T.floating else Whole
@@ -184,14 +188,8 @@ def whole(element):
 def add_wholes(a, b):
     return a[0] + b[0], a[1] + b[1]
 
-digits = private(U32, WORDS)
-
 def rounded_mean(limbs):
-    negative, carry, rest = rounded_sum(limbs) < 0, I64(0), U64(0)
-    for k in unroll(WORDS):
-        carry += -limbs[k] if negative else limbs[k]
-        digits[k], carry = U32(carry), carry >> 32
-    large = False
+    negative, rest, large = take_magnitude(limbs), U64(0), False
     for k in range(WORDS):
         at = WORDS - 1 - k
         dividend = rest << 32 | U64(digits[at])
@@ -202,10 +200,7 @@ def rounded_mean(limbs):
         digits[0] |= U32(rest != 0)
     else:
         digits[0] = digits[0] + U32(rest != 0 or digits[0] & 2 != 0) & ~1
-    size = rounded_sum([I64(digits[k]) if k < WORDS else I64(0) for k in unroll(LIMBS)])
-    if limbs[WORDS] | limbs[WORDS + 1] != 0 or extent == 0:
-        return rounded_sum(limbs) if extent else F32.nan
-    return -size if negative else size
+    return rounded_digits(negative, limbs[WORDS], limbs[WORDS + 1]) if extent else F32.nan
 
 def lowered(total):
     if T.floating:

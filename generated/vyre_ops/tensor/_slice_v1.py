@@ -81,11 +81,11 @@ steps = padded(merged_strides)
             "strided": """\
 def offset_in(extents, strides, position: U32):
     offset = 0
-    for k in unroll(len(extents)):
+    for k in unroll(len(extents) - 1):
         if extents[k]:
             offset += position % extents[k] * strides[k]
             position //= extents[k]
-    return offset
+    return offset + position * strides[-1]
 """,
             "copying": """\
 BY_BLOCKS = True

@@ -1,35 +1,23 @@
 """The `vyre` command. Its status is 0 if all is well, 1 if a check failed, 2 if it cannot run."""
 
 import sys
+import traceback
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import vyre
-from vyre_tools.cli import authoring, bench, certificates, conformance, reports, run, scan
 from vyre_tools.cli.common import COULD_NOT_RUN, file_error
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-for _command in (
-    authoring.generate,
-    authoring.new,
-    conformance.check,
-    conformance.infer,
-    conformance.freeze,
-    conformance.prove,
-    conformance.append_only,
-    certificates.certify,
-    certificates.verify_cert,
-    certificates.matrix,
-    reports.ops,
-    reports.show,
-    run.run,
-    scan.scan,
-    reports.devices,
-    bench.bench,
-):
-    app.command()(_command)
+_MODULES = {
+    **dict.fromkeys(("generate", "new"), "authoring"),
+    **dict.fromkeys(("check", "infer", "freeze", "prove", "append-only"), "conformance"),
+    **dict.fromkeys(("certify", "verify-cert", "matrix"), "certificates"),
+    **dict.fromkeys(("ops", "show", "devices"), "reports"),
+    **{name: name for name in ("run", "scan", "bench")},
+}
+"""Where each command is."""
 
 
 def _print_version(asked: bool) -> None:
@@ -38,7 +26,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
@@ -47,12 +34,26 @@ def _options(
     """GPU operations that give the same bytes on every GPU."""
 
 
+def _app(arguments: list[str]) -> typer.Typer:
+    """Only the command that is named is loaded, since all of them take half a second."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    for name in _MODULES.keys() & arguments[:1] or _MODULES:
+        module = import_module(f"{__name__}.{_MODULES[name]}")
+        app.command()(getattr(module, name.replace("-", "_")))
+    return app
+
+
 def main() -> None:
     """Runs the command line. A user's mistake ends in a message, not a traceback."""
     try:
-        app(prog_name="vyre")
+        _app(sys.argv[1:])(prog_name="vyre")
     except (vyre.VyreError, OSError, MemoryError) as error:
         if isinstance(error, MemoryError):
             error = vyre.VyreError("the host is out of memory", "pass less data at a time")
         print(file_error(error) if isinstance(error, OSError) else error, file=sys.stderr)
+        sys.exit(COULD_NOT_RUN)
+    except Exception:
+        # Python's own status would be that of a finding.
+        traceback.print_exc()
         sys.exit(COULD_NOT_RUN)

@@ -6,9 +6,6 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 import vyre
 from vyre.backends import selection
@@ -45,6 +42,8 @@ def find_op(name: str) -> vyre.OpSpec:
 
 def working(message: str) -> AbstractContextManager[Any]:
     """A spinner on standard error, if that is a terminal."""
+    from rich.console import Console
+
     return Console(stderr=True).status(message)
 
 
@@ -59,6 +58,10 @@ def print_json(value: object) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints a report for people. In a pipe, each row stays on one line."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")

@@ -136,7 +136,7 @@ def _write(path: Path, result: Any) -> None:
     draft = target if special else target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
-            if path.suffix.casefold() == ".npy" and result.dtype == vyre.ir.Type.BF16.dtype:
+            if path.suffix.casefold() == ".npy" and result.dtype.name == "bfloat16":
                 raise VyreError(f"{path} cannot hold BF16", "use another suffix, for raw bytes")
             if path.suffix.casefold() == ".npy":
                 np.save(file, result)

@@ -1,7 +1,6 @@
 """The `reference` backend: the IR interpreted on NumPy. It needs no driver."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from vyre._version import __version__
@@ -13,8 +12,6 @@ from vyre.ir.validator import require_valid
 
 BATCH_LANES = 1 << 15
 """Invocations that run in lockstep: enough to hide Python, few enough to stay in the cache."""
-
-_valid = lru_cache(maxsize=256)(require_valid)
 
 
 class ReferenceBackend:
@@ -35,7 +32,7 @@ class ReferenceBackend:
         self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
     ) -> list[bytes]:
         """The contents of the program's outputs."""
-        _valid(program)
+        require_valid(program)
         values = measure(program, [memoryview(data).nbytes for data in inputs], config.parameters)
         given = {buffer.name: data for buffer, data in zip(program.inputs, inputs, strict=False)}
         storage = {

@@ -3,10 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import PurePath
-
-from wcmatch import glob
-
-_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+from typing import Any
 
 
 class Exclusions:
@@ -18,8 +15,7 @@ class Exclusions:
             text = re.sub(r"(?<!\\) +$", "", line).removeprefix("!")
             if (pattern := text.removesuffix("/")) and not line.startswith("#"):
                 rooted = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
-                matcher = glob.compile(rooted, flags=_FLAGS)
-                self._lines.append((matcher, text.endswith("/"), not line.startswith("!")))
+                self._lines.append((_matcher(rooted), text.endswith("/"), not line.startswith("!")))
 
     def has(self, relative: str, *, folder: bool) -> bool:
         """Whether an entry of a folder that is not itself excluded is."""
@@ -34,3 +30,9 @@ class Exclusions:
         path = PurePath(path.name) if path.is_absolute() or ".." in path.parts else path
         folders = (self.has(each.as_posix(), folder=True) for each in path.parents[:-1])
         return any(folders) or self.has(path.as_posix(), folder=False)
+
+
+def _matcher(pattern: str) -> Any:
+    from wcmatch import glob
+
+    return glob.compile(pattern, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE)

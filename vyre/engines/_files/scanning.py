@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from vyre import cluster
 from vyre.backends import selection
 from vyre.engines._files.findings import Finding, findings
-from vyre.engines._files.reading import batches
+from vyre.engines._files.reading import Batch, batches
 from vyre.engines._files.walk import STDIN, Account, walk
 from vyre.engines._rules import RuleSet
 from vyre.engines._text import FILE_WINDOW
 from vyre.errors import VyreError
 
+LITTLE_BYTES = 128 << 10
 SHARE_BYTES, SHARE_FILES = FILE_WINDOW, 512
 """What a worker gets at a time."""
 _SHARES_A_WORKER = 4
@@ -76,12 +77,19 @@ class Scanner:
     def _here(self, paths: Iterable[str], account: Account) -> Iterator[Finding]:
         for batch in batches(paths, self.rules._files_at_once, self.reports, account, self.folder):
             try:
-                yield from findings(self.rules, batch)
+                yield from self._findings(batch, account.nbytes)
             except OSError as error:
                 account.fail(batch.paths[0], error.strerror or str(error))
                 continue
             account.files += len(batch.paths)
             account.nbytes += len(batch.data)
+
+    def _findings(self, batch: Batch, earlier_bytes: int) -> Iterable[Finding]:
+        """The interpreter is done with a little data before a device would have opened."""
+        if earlier_bytes + len(batch.data) > LITTLE_BYTES or selection.is_asked_for():
+            return findings(self.rules, batch)
+        with selection.use("reference"):
+            return [*findings(self.rules, batch)]
 
     def _spread(
         self, paths: Iterable[str], account: Account, scheduler: object
@@ -95,8 +103,7 @@ class Scanner:
                 yield (share,)
 
         with cluster.connected(scheduler, remote._opened) as workers:
-            ahead = _SHARES_A_WORKER * workers.workers
-            for _, result in workers.map(Scanner._share, calls(), ahead=ahead):
+            for _, result in workers.map(Scanner._share, calls(), ahead=_SHARES_A_WORKER):
                 share = waiting.popleft()
                 if result is None:
                     account.unshared += sum(mark is not None for _, mark in share)

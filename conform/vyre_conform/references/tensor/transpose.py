@@ -18,4 +18,4 @@ def calls(size: int, rng: Generator) -> Calls:
     yield [(2, side // 2, 3, side // 2 + 1)], {}
     if size == 1:
         yield [shapes.MANY_AXES], {}
-        yield from (([shape], {}) for shape in ((17, 2, 16), (16, 3, 25)))
+        yield from (([shape], {}) for shape in ((17, 6, 25), (16, 3, 16)))
