@@ -116,7 +116,8 @@ def products(size: int, rng: Generator) -> Calls:
         yield [(2, 1) * 4 + (1, 2), (1, 2) * 4 + (2, 1)], {}
         yield [(1, 2) * 4 + (1, 2), (2, 1) * 4 + (2, 1)], {}
     if size == 3:
-        yield from (([(2, each, each)] * 2, {}) for each in (64, 65))
+        for side, depth in ((64, 64), (65, 65), (129, 16), (32, 129)):
+            yield [(2, side, depth), (2, depth, side)], {}
 
 
 def divisible(x: Lanes) -> Lanes:

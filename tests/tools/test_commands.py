@@ -1,6 +1,7 @@
 """The commands that run and report."""
 
 import json
+import xml.etree.ElementTree as ET
 import zlib
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tests.support.specs import python
 from vyre import ops
 from vyre.backends.reference import ReferenceBackend
 from vyre_tools.bench import race
+from vyre_tools.bench.peers import installed
 
 ON_REFERENCE = ("--backend", "reference")
 
@@ -143,7 +145,7 @@ def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command)
 
 
 def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe):
-    rows = ("sort", "filter*", "base64", "lz4", "bfs", "tokenize", "literals", "regexes")
+    rows = ("*sort", "filter*", "base64", "lz4", "bfs", "tokenize", "literals", "regexes")
     outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1)
     assert outcome.status == 0
     assert all(
@@ -155,6 +157,21 @@ def test_the_tensor_rows_give_their_expected_results(vyre_command, lavapipe):
     outcome = vyre_command("bench", "matmul*", "transpose", "softmax", "layer-norm", "--mib", 1)
     assert outcome.status == 0
     assert "matmul-padic-skip" in outcome.out
+
+
+def test_bench_draws_a_chart_and_says_where_the_cpu_is_overtaken(vyre_command, monkeypatch):
+    def modelled(call, _wait, _batch, _seconds):
+        result = call()
+        return (200_000 if next(turns) else result.nbytes) * 1e-9, result
+
+    turns, rows = iter([1, 1, 0, *[1, 0] * 4]), ("copy", "--mib", 1, "--calls", 1, *ON_REFERENCE)
+    monkeypatch.setattr(race, "_time", modelled)
+    monkeypatch.setattr(race, "installed", lambda: [x for x in installed() if x.name in both])
+    both = ("vyre", "NumPy")
+    outcome = vyre_command("bench", *rows, "--crossover", "--chart", "c.svg")
+    assert "copy is ahead of the CPU from 256 KiB" in outcome.out
+    assert "100%" in outcome.out
+    assert "5.24x NumPy" in ET.parse("c.svg").getroot().itertext()
 
 
 def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):

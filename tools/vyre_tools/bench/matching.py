@@ -96,12 +96,18 @@ def by_end(rows: Any) -> Any:
     return rows[np.lexsort((rows[:, 0], rows[:, -1]))][:, [0, -1]]
 
 
+@cache
+def _database(hyperscan: Any, patterns: tuple[bytes, ...], literal: bool) -> Any:
+    database = hyperscan.Database()
+    database.compile([*patterns], ids=[*range(len(patterns))], literal=literal)
+    return database
+
+
 def hyperscan_search(
     hyperscan: Any, patterns: Sequence[bytes], text: Any, *, literal: bool
 ) -> Callable[[], Any]:
     """A call that scans a share of the text on each core."""
-    database, cores = hyperscan.Database(), os.cpu_count() or 1
-    database.compile(patterns, ids=[*range(len(patterns))], literal=literal)
+    database, cores = _database(hyperscan, tuple(patterns), literal), os.cpu_count() or 1
     size, threads = -(-len(text) // cores), ThreadPoolExecutor(cores)
     shares = [
         (start, text[max(start - _OVERLAP, 0) : start + size + 1].tobytes())

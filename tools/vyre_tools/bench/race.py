@@ -4,7 +4,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -14,102 +14,84 @@ import numpy as np
 import vyre
 from vyre.backends import selection
 from vyre_tools.bench.peers import Peer, installed
+from vyre_tools.bench.report import FROM_HOST, RESIDENT, Report, Timing
 from vyre_tools.bench.row import Prepared, Row
 from vyre_tools.bench.workloads import Work
 
 SAMPLES = 5
 WARM_UP_SECONDS = 1.0
-_ENOUGH_SECONDS = 1.0
-"""A slow entry stops taking samples after this long."""
-
-RESIDENT, FROM_HOST = "resident", "from host"
-
-
-@dataclass(frozen=True)
-class Timing:
-    """One library on one row. `seconds` is the median time of a call."""
-
-    row: str
-    data: str
-    by: str
-    seconds: float
-    input_bytes: int
-    correct: bool
+"""A slow entry also stops taking samples after this long."""
+_SMALLEST_BYTES = 64 << 10
+_GLANCE = 0.05
+"""The share of that time which each size gets in the search for a crossover."""
 
 
-@dataclass(frozen=True)
-class Report:
-    """One run."""
-
-    backend: str
-    date: str
-    cpus: int | None
-    operand_bytes: int
-    calls_a_wait: int
-    versions: dict[str, str]
-    timings: list[Timing]
-
-    def lead(self, timing: Timing) -> float:
-        """How many times as fast vyre was as this, with its data in the same place."""
-        key = (timing.row, timing.data, "vyre")
-        ours = next(each for each in self.timings if (each.row, each.data, each.by) == key)
-        return timing.seconds / ours.seconds
-
-    def as_json(self) -> dict[str, Any]:
-        """The report, with each lead."""
-        timings = [asdict(each) | {"vyre_lead": self.lead(each)} for each in self.timings]
-        return {"format": 1} | asdict(self) | {"timings": timings}
-
-    def lines(self) -> Iterator[tuple[str, ...]]:
-        """The rows of the table. GB/s counts the input, or for lz4 the output."""
-        for each in self.timings:
-            lead = "" if each.by == "vyre" else f"{self.lead(each):.2f}x"
-            speed = f"{each.input_bytes / each.seconds / 1e9:.1f}"
-            verdict = lead if each.correct else "WRONG"
-            yield (
-                each.row,
-                each.data,
-                each.by,
-                f"{each.seconds * 1e3:.{3 + (each.seconds < 1e-4)}f}",
-                speed,
-                verdict,
-            )
-
-
-def run(rows: Sequence[Row], nbytes: int, calls: int, progress: Callable[[str], object]) -> Report:
+def run(
+    rows: Sequence[Row],
+    nbytes: int,
+    calls: int,
+    progress: Callable[[str], object],
+    *,
+    crossover: bool = False,
+) -> Report:
     """Races every row on seeded operands of about `nbytes` each."""
-    peers = installed()
-    timings: list[Timing] = []
+    peers, timings, crossovers = installed(), list[Timing](), {}
     for row in rows:
         progress(row.name)
-        work, racing = row.work(nbytes), [peer for peer in peers if peer.name in row.entries]
-        if work.expected is None:
-            last, args = row.entries[racing[-1].name], (racing[-1].module, *work.operands)
-            with vyre.use("reference"), np.errstate(all="ignore"):
-                result = last.prepare(*args)() if isinstance(last, Prepared) else last(*args)
-                work = replace(work, expected=row.comparable(np.asarray(result)))
+        racing = [peer for peer in peers if peer.name in row.entries]
+        work = _with_expected(row, racing[-1], row.work(nbytes))
         found = [each for peer in racing for each in _race(row, peer, work, calls)]
         timings += sorted(found, key=lambda each: each.data != RESIDENT)
+        if crossover and not racing[-1].on_device and not row.transfer:
+            crossovers[row.name] = _crossover(row, racing[0], racing[-1], nbytes)
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    versions = {peer.name: peer.version for peer in peers}
-    return Report(str(selection.current()), now, os.cpu_count(), nbytes, calls, versions, timings)
+    versions, backend = {peer.name: peer.version for peer in peers}, str(selection.current())
+    return Report(backend, now, os.cpu_count(), nbytes, calls, versions, timings, crossovers)
+
+
+def _with_expected(row: Row, last: Peer, work: Work) -> Work:
+    if work.expected is not None:
+        return work
+    with vyre.use("reference"), np.errstate(all="ignore"):
+        result = _from_host(row, last, work)()
+        return replace(work, expected=row.comparable(np.asarray(result)))
+
+
+def _from_host(row: Row, peer: Peer, work: Work) -> Callable[[], Any]:
+    entry = row.entries[peer.name]
+    if isinstance(entry, Prepared):
+        return entry.prepare(peer.module, *work.operands)
+    return lambda: peer.download(entry(peer.module, *map(peer.upload, work.operands)))
+
+
+def _crossover(row: Row, ours: Peer, cpu: Peer, largest: int) -> int | None:
+    """The least of some doubling sizes at which vyre is ahead, and stays so at the next."""
+    size, since = _SMALLEST_BYTES, None
+    while size <= largest:
+        work, brief = row.work(size), _GLANCE * WARM_UP_SECONDS
+        own, rival = (_time(_from_host(row, x, work), x.wait, 1, brief)[0] for x in (ours, cpu))
+        if own < rival and since:
+            break
+        size, since = 2 * size, size if own < rival else None
+    return since
 
 
 def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
     entry, operands, expected = row.entries[peer.name], work.operands, work.expected
-    nbytes = work.nbytes or sum(operand.nbytes for operand in operands)
+    given = sum(operand.nbytes for operand in operands)
 
     def timing(data: str, call: Callable[[], Any], batch: int) -> Timing:
-        with np.errstate(all="ignore"):
-            seconds, result = _time(call, peer.wait, batch)
+        seconds, result = _time(call, peer.wait, batch, WARM_UP_SECONDS)
         result = entry.interpret(result) if isinstance(entry, Prepared) else result
-        host = result if isinstance(result, np.ndarray | np.generic) else peer.download(result)
-        compared = row.comparable(np.asarray(host)).astype(expected.dtype, copy=False)
+        on_host = isinstance(result, np.ndarray | np.generic)
+        host = np.asarray(result if on_host else peer.download(result))
+        compared = row.comparable(host).astype(expected.dtype, copy=False)
         loose = peer.name in row.inexact
         correct = (
             np.allclose(compared, expected, 1e-3) if loose else np.array_equal(compared, expected)
         )
-        return Timing(row.name, data, peer.name, seconds, nbytes, correct)
+        sizes = work.nbytes or given, given + host.nbytes
+        return Timing(row.name, data, peer.name, seconds, *sizes, correct)
 
     if row.transfer and not peer.on_device:
         return
@@ -120,17 +102,19 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
     elif row.transfer == "upload":
         yield timing(FROM_HOST, partial(peer.upload, *operands), 1)
     elif row.transfer == "download":
-        yield timing(RESIDENT, partial(peer.download, *resident), 1)
+        yield timing(FROM_HOST, partial(peer.download, *resident), 1)
     else:
-        call = partial(entry, peer.module)
-        yield timing(place, partial(call, *resident), batch)
+        yield timing(place, partial(entry, peer.module, *resident), batch)
         if peer.on_device:
-            yield timing(FROM_HOST, lambda: peer.download(call(*map(peer.upload, operands))), 1)
+            yield timing(FROM_HOST, _from_host(row, peer, work), 1)
     resident.clear()
     peer.release()
 
 
-def _time(call: Callable[[], Any], wait: Callable[[], object], batch: int) -> tuple[float, Any]:
+@np.errstate(all="ignore")
+def _time(
+    call: Callable[[], Any], wait: Callable[[], object], batch: int, seconds: float
+) -> tuple[float, Any]:
     """The median time of a call in batches that end in one wait, and the last call's result."""
     result = None
 
@@ -144,9 +128,9 @@ def _time(call: Callable[[], Any], wait: Callable[[], object], batch: int) -> tu
 
     # The first batches compile kernels and fill memory pools, and raise an idle GPU's clock.
     warmed = sample()
-    while warmed < WARM_UP_SECONDS:
+    while warmed < seconds:
         warmed += sample()
     samples = [sample()]
-    while len(samples) < SAMPLES and sum(samples) < _ENOUGH_SECONDS:
+    while len(samples) < SAMPLES and sum(samples) < seconds:
         samples.append(sample())
     return statistics.median(samples) / batch, result

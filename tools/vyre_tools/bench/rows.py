@@ -11,6 +11,7 @@ import vyre
 from vyre.engines import Matcher
 from vyre_conform.cases import input_types
 from vyre_tools.bench import matching, nvcomp, tensors, workloads
+from vyre_tools.bench.report import COPY
 from vyre_tools.bench.row import Call, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
 
@@ -26,6 +27,12 @@ def _headline() -> list[Row]:
     u32, chain = np.uint32, vyre.compile(_chain)
     everyone = ("vyre", "CuPy", "PyTorch", "NumPy")
     return [
+        Row(
+            COPY,
+            uniform(u32),
+            {"vyre": lambda ops, x: ops.tensor.flatten(x), "PyTorch": lambda _, x: x.clone()}
+            | same(lambda x: x.copy(), "CuPy", "NumPy"),
+        ),
         Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *everyone)),
         Row("chain", uniform(u32, u32), same(chain, "vyre") | same(_chain, *everyone[1:])),
         Row(
@@ -116,6 +123,15 @@ def _layer_2() -> list[Row]:
             uniform(np.uint32),
             {"vyre": lambda ops, x: ops.collection.sort(x)}
             | dict.fromkeys(("CuPy", "NumPy"), lambda xp, x: xp.sort(x)),
+        ),
+        Row(
+            "argsort",
+            workloads.keys_to_order,
+            {
+                "vyre": lambda ops, x: ops.collection.argsort(x),
+                "CuPy": lambda cupy, x: cupy.argsort(x),
+                "PyTorch": lambda torch, x: torch.argsort(x, stable=True),
+            },
         ),
         Row(
             "filter",

@@ -64,6 +64,12 @@ def summands(nbytes: int) -> Work:
     return Work([x], np.float32(x.sum(dtype=np.float64)))
 
 
+def keys_to_order(nbytes: int) -> Work:
+    """Signed words. NumPy finds their stable order soonest by sorting each with its position."""
+    (keys,) = uniform(np.int32)(nbytes).operands
+    return Work([keys], np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & 0xFFFFFFFF)
+
+
 def half_masked(nbytes: int) -> Work:
     """Random words, and a mask that keeps half of them at random."""
     mask = _random_bytes(nbytes, 1).view(np.uint8)[: nbytes // 4] > 127

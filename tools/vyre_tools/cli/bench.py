@@ -33,6 +33,10 @@ def bench(
     ] = None,
     calls: Annotated[int, typer.Option(min=1, help="Calls before each wait.")] = 20,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,
+    chart: Annotated[Path | None, typer.Option(help="Draw the leads here, as SVG.")] = None,
+    crossover: Annotated[
+        bool, typer.Option("--crossover", help="Find the size at which the CPU is overtaken.")
+    ] = False,
     backend: BackendOption = None,
     adapter: AdapterOption = None,
     json: JsonOption = False,
@@ -51,18 +55,24 @@ def bench(
             raise VyreError(f"the row {row.name} needs {row.needs}", "install vyre's extra `bench`")
         print(f"The row {row.name} is left out: it needs vyre's extra `bench`.", file=sys.stderr)
         chosen.remove(row)
-    if output:
-        output.touch()
+    for path in filter(None, (output, chart)):
+        path.touch()
     with using(backend, adapter), working("starting") as status:
         size = mib or (1024 if "gpu" in selection.current().limits.features else 16)
-        report = race.run(chosen, size << 20, calls, status.update)
+        report = race.run(chosen, size << 20, calls, status.update, crossover=crossover)
     if output:
         output.write_text(dumps(report.as_json(), indent=2) + "\n", encoding="utf-8")
+    if chart:
+        chart.write_text(report.chart(), encoding="utf-8")
     if json:
         print_json(report.as_json())
     else:
         print(f"{report.backend}, {size} MiB an operand")
-        print_table(("work", "data", "by", "ms", "GB/s", "vyre's lead"), report.lines())
+        headings = ("work", "data", "by", "ms", "GB/s", "of copy", "vyre's lead")
+        print_table(headings, report.lines())
+        for name, least in report.crossovers.items():
+            where = f"from {least >> 10:,} KiB" if least else "at no size that was tried"
+            print(f"{name} is ahead of the CPU {where}")
     if wrong := [f"{each.row} by {each.by}" for each in report.timings if not each.correct]:
         print(
             f"Wrong results: {', '.join(wrong)}. Fix: report them, with `vyre devices`.",
