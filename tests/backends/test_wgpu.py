@@ -51,6 +51,15 @@ def test_a_loop_is_whole_or_an_error_and_only_its_dependents_see_that(tmp_path, 
         assert derived.item() == total
 
 
+def test_a_c_type_is_parsed_without_the_typedefs_that_it_does_not_name():
+    ffi = native._api.ffi
+    spelt = "void(*)(WGPUBuffer,  uint32_t,  WGPULimits  *)"
+    assert "WGPUTexture" not in repr(ffi._parser._parse(f"void f({spelt});")[0])
+    assert ffi.typeof(spelt).args == tuple(
+        map(ffi.typeof, ("WGPUBuffer", "uint32_t", "WGPULimits *"))
+    )
+
+
 def test_a_skipped_dispatch_is_an_error(device, monkeypatch):
     x = vyre.asarray([1, 2, 3])
     with monkeypatch.context() as patch:

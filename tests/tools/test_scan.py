@@ -10,6 +10,7 @@ import pytest
 from tests.support.specs import python, write
 from vyre.engines import _text
 from vyre.engines._files import reading
+from vyre.engines._files.scanning import LITTLE_BYTES
 
 RULES = Path(__file__).parents[2] / "examples/credentials.toml"
 KEY = "AKIA" + "Q7" * 8
@@ -88,6 +89,20 @@ def test_a_large_file_is_read_in_windows(scan, file, monkeypatch):
 def test_standard_input():
     done = python("-m", "vyre_tools", "scan", "-e", "b+", "--backend", "reference", stdin="a\nabb")
     assert (done.returncode, done.stdout) == (1, "-:2:2:b+:bb\n")
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "opens"),
+    [(0, [], False), (1, [], True), (0, ["--backend", "wgpu"], True)],
+)
+def test_a_little_data_opens_no_device_unasked(lavapipe, file, more, options, opens):
+    path = file("a", "cat".ljust(LITTLE_BYTES + more))
+    unasked = {name: value for name, value in os.environ.items() if not name.startswith("VYRE_")}
+    done = python(
+        "-X", "importtime", "-m", "vyre_tools", "scan", "-ce", "cat", *options, path, env=unasked
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.stdout, bool(imported & {"wgpu", "cuda"})) == (f"{path}:1\n", opens)
 
 
 def test_rules_that_fire_with_no_match_are_reported_in_their_files_turn(scan, file):

@@ -1,14 +1,13 @@
 """The `vyre` command. Its status is 0 if all is well, 1 if a check failed, 2 if it cannot run."""
 
+import atexit
+import gc
 import sys
 import traceback
 from importlib import import_module
 from typing import Annotated
 
 import typer
-
-import vyre
-from vyre_tools.cli.common import COULD_NOT_RUN, file_error
 
 _MODULES = {
     **dict.fromkeys(("generate", "new"), "authoring"),
@@ -18,11 +17,14 @@ _MODULES = {
     **{name: name for name in ("run", "scan", "bench")},
 }
 """Where each command is."""
+_OBJECTS_A_COLLECTION = 100_000
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(vyre.__version__)
+        from vyre import __version__
+
+        print(__version__)
         raise typer.Exit
 
 
@@ -46,11 +48,17 @@ def _app(arguments: list[str]) -> typer.Typer:
 
 def main() -> None:
     """Runs the command line. A user's mistake ends in a message, not a traceback."""
+    # Imports leave no garbage, and looking for it would take a quarter of a short run.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+    from vyre.errors import VyreError
+    from vyre_tools.cli.common import COULD_NOT_RUN, file_error
+
     try:
         _app(sys.argv[1:])(prog_name="vyre")
-    except (vyre.VyreError, OSError, MemoryError) as error:
+    except (VyreError, OSError, MemoryError) as error:
         if isinstance(error, MemoryError):
-            error = vyre.VyreError("the host is out of memory", "pass less data at a time")
+            error = VyreError("the host is out of memory", "pass less data at a time")
         print(file_error(error) if isinstance(error, OSError) else error, file=sys.stderr)
         sys.exit(COULD_NOT_RUN)
     except Exception:

@@ -1,9 +1,11 @@
-"""The only uses of wgpu-py's private interface, which is why its version is pinned.
+"""The only uses of wgpu-py's and cffi's private interfaces, which is why their versions are pinned.
 
-Its public one polls from a thread, which adds latency to every read and can abort the process on
-OpenGL, where that thread times out waiting for the context. It also copies with the GIL held.
+wgpu's public one polls from a thread, which adds latency to every read and can abort the process
+on OpenGL, where that thread times out waiting for the context. It also copies with the GIL held.
 """
 
+import copy
+import re
 import time
 from typing import Any
 
@@ -16,6 +18,20 @@ from vyre.ir.types import Lanes
 
 SPIN_SECONDS = 0.02
 """How long a wait polls before it sleeps. A GPU's driver can take milliseconds to wake a thread."""
+
+
+def _parse_briefly(source: str) -> Any:
+    """cffi's parse of a type, after only the typedefs that it names.
+
+    cffi would put all of wgpu's before each, which adds over a second to a first call.
+    """
+    parser, words = copy.copy(_api.ffi._parser), re.findall(r"\w+", source)
+    named = parser._declarations.keys() & {f"typedef {word}" for word in words}
+    parser._declarations = {name: parser._declarations[name] for name in named}
+    return type(parser)._parse(parser, source)
+
+
+_api.ffi._parser._parse = _parse_briefly
 
 
 class _NoPoller:
