@@ -91,20 +91,6 @@ def test_standard_input():
     assert (done.returncode, done.stdout) == (1, "-:2:2:b+:bb\n")
 
 
-@pytest.mark.parametrize(
-    ("more", "options", "opens"),
-    [(0, [], False), (1, [], True), (0, ["--backend", "wgpu"], True)],
-)
-def test_a_little_data_opens_no_device_unasked(lavapipe, file, more, options, opens):
-    path = file("a", "cat".ljust(LITTLE_BYTES + more))
-    unasked = {name: value for name, value in os.environ.items() if not name.startswith("VYRE_")}
-    done = python(
-        "-X", "importtime", "-m", "vyre_tools", "scan", "-ce", "cat", *options, path, env=unasked
-    )
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.stdout, bool(imported & {"wgpu", "cuda"})) == (f"{path}:1\n", opens)
-
-
 def test_rules_that_fire_with_no_match_are_reported_in_their_files_turn(scan, file):
     file("rules", "[[rule]]\nid='no-cat'\ncondition='not p'\npatterns.p={text='cat'}")
     for name, text in (("a", ""), ("b", "cat dog"), ("c", " dog"), ("d", "")):
@@ -228,11 +214,16 @@ def test_patterns_in_greps_habits_are_taken_or_refused(scan, file):
 def test_a_little_data_is_scanned_with_no_device_and_few_imports(tmp_path, monkeypatch):
     monkeypatch.delenv("VYRE_BACKEND", raising=False)
     monkeypatch.delenv("VYRE_ADAPTER", raising=False)
-    (tmp_path / "a").write_text("one key")
-    scan = ("-X", "importtime", "-m", "vyre_tools", "scan", "-e", "key", "a")
-    done = python(*scan, cwd=tmp_path)
+    (tmp_path / "a").write_text("one key".ljust(LITTLE_BYTES))
+    (tmp_path / "b").write_text("one key".ljust(LITTLE_BYTES + 1))
+    scan = ("-X", "importtime", "-m", "vyre_tools", "scan", "-e", "key")
+    done = python(*scan, "a", cwd=tmp_path)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.stdout == "a:1:5:key:key\n"
     assert "numpy" in loaded
     assert not loaded & {"cuda", "jinja2", "jsonschema", "ml_dtypes", "wgpu"}
-    assert " wgpu\n" in python(*scan, "--backend", "wgpu", cwd=tmp_path).stderr
+    asked = python(*scan, "a", "--backend", "wgpu", cwd=tmp_path)
+    assert (asked.stdout, " wgpu\n" in asked.stderr) == (done.stdout, True)
+    larger = python(*scan, "b", cwd=tmp_path)
+    assert larger.stdout == "b:1:5:key:key\n"
+    assert " wgpu\n" in larger.stderr or " cuda\n" in larger.stderr
