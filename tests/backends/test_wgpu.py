@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import textwrap
 import zlib
 from pathlib import Path
 
@@ -143,3 +144,39 @@ def test_an_interrupted_read_loses_nothing(device, monkeypatch, interruptible):
         with pytest.raises(KeyboardInterrupt):
             result.numpy()
     assert result.numpy().tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("body", "fences"),
+    [
+        ("barrier(); y[0] = 1", [False]),
+        ("y[0] = 1; barrier(); barrier()", [True, False]),
+        ("atomic_load(y, 0); barrier(); atomic_add(y, 0, 1); barrier()", [False, True]),
+        ("y[0] = 1\nif len(x):\n    barrier()\nbarrier()", [True, True]),
+        ("for i in range(len(x)):\n    barrier(); barrier(); y[i] = 1\nbarrier()", [1, 0, 1]),
+        ("y[0] = 1\nfor i in range(len(x)):\n    barrier()\nbarrier()", [True, True]),
+        (
+            "for i in range(9):\n    y[i] = 1\n    if i == len(x):\n        break\n"
+            "    barrier()\nbarrier()",
+            [True, True],
+        ),
+        ("y[1] = leave_early(); barrier(); leave_early(); barrier()", [True, True]),
+        ("y[0] = 1; meet()", [True]),
+    ],
+)
+def test_only_the_first_barrier_after_a_write_to_storage_fences_it(tmp_path, body, fences):
+    kernel = f"""
+def meet():
+    for i in range(len(x)):
+        barrier()
+
+def leave_early():
+    if len(x) > 1:
+        y[2] = 1
+        return 0
+    return x[0]
+
+def main():
+{textwrap.indent(body, "    ")}"""
+    lines = load(tmp_path, one_pass(kernel)).wgsl().splitlines()
+    assert ["storageBarrier" in line for line in lines if "workgroupBarrier" in line] == fences

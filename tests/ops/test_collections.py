@@ -110,11 +110,11 @@ def test_scan_flattens_and_reduce_takes_everything(reference):
     assert ops.collection.reduce(x.T, "max") == x.max()
 
 
-@pytest.mark.parametrize("patience", [0, 64])
+@pytest.mark.parametrize(("patience", "ahead"), [(0, 448), (64, 448), (0, 3), (64, 3)])
 @pytest.mark.parametrize("type", [vyre.ir.Type.U32, vyre.ir.Type.I64])
-def test_the_look_back_scan_with_a_carry(backend, type, patience):
+def test_the_look_back_scan_with_a_carry(backend, type, patience, ahead):
     program = SCAN.program(
-        variant="look_back", workgroup_size=64, T=type, ROWS=2, PATIENCE=patience
+        variant="look_back", workgroup_size=64, T=type, ROWS=2, PATIENCE=patience, AHEAD=ahead
     )
     for count in (0, 1, 513, 100_001):
         x, carry = random_array(type.dtype, count), random_array(type.dtype, 1, seed=1)

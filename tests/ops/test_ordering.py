@@ -33,6 +33,17 @@ def test_sizes_around_a_tile(device, size):
     same(collection.filter(x, x & 1), x[x & 1 == 1])
 
 
+@pytest.mark.parametrize("dtype", [np.uint32, np.int32, np.int64])
+def test_the_ranked_sort_of_tiles_with_few_runs_and_with_many(lavapipe, dtype):
+    type = vyre.ir.types.type_of(np.dtype(dtype))
+    program = ops.get("collection.sort").program(variant="ranked", T=type, WIDTH=3)
+    for low_values in (1, 3, 40, 60, 80, 1 << 16):
+        x = random_array(dtype, 25_001, low_values)
+        x = x >> 24 << 24 | (x & 0xFFFFFF) % low_values
+        (ordered,) = lavapipe.dispatch(program, [x.tobytes()], vyre.DispatchConfig())
+        same(np.frombuffer(ordered, dtype), np.sort(x))
+
+
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64])
 def test_sorts_past_one_binding_are_stable(windowed, dtype):
     x = random_array(dtype, SMALL_BINDING * 9 // 4 // np.dtype(dtype).itemsize + 3) >> dtype(

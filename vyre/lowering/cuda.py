@@ -97,5 +97,5 @@ class _Kernel(Kernel):
         bits = f", {upper_bound(expr.args[1], {})}" if expr.op in ("rank", "peers") else ""
         return f"Team<{self.kernel.group_size}, {expr.width}{bits}>::{expr.op}_of"
 
-    def barrier(self) -> str:
+    def barrier(self, stmt: n.Barrier) -> str:
         return "__syncthreads();"

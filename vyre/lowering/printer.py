@@ -33,7 +33,7 @@ class Frame(Protocol):
     def collective(self, expr: n.Collective) -> str:
         """The function that is a collective."""
 
-    def barrier(self) -> str:
+    def barrier(self, stmt: n.Barrier) -> str:
         """A barrier, as a statement."""
 
 
@@ -125,7 +125,7 @@ class Printer:
             case n.Break():
                 yield "break;"
             case n.Barrier():
-                yield self.frame.barrier()
+                yield self.frame.barrier(stmt)
             case n.Return():
                 yield f"return {text(stmt.value)};" if stmt.value else "return;"
 

@@ -12,7 +12,7 @@ from vyre.lowering.bounds import upper_bound
 from vyre.lowering.dialect import spell
 from vyre.lowering.module import Kernel, Module, Uniforms
 from vyre.lowering.templates import environment
-from vyre.lowering.wgsl_memory import Cells, needs_storage_fence, plan_cells
+from vyre.lowering.wgsl_memory import Cells, fenced_barriers, plan_cells
 from vyre.lowering.wgsl_spellings import OPERATORS, TYPES, WGSL, WORDS
 
 DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER = 1, 2, 4
@@ -108,7 +108,7 @@ class _Kernel(Kernel):
         super().__init__(module, kernel)
         self.module, program = module, module.program
         self.cells = plan_cells(program, kernel)
-        self.fenced = needs_storage_fence(program, kernel)
+        self.fenced = fenced_barriers(program, kernel)
         nodes = list(tree.reach(kernel.body, program.function))
         self.loops = any(map(_may_loop, nodes))
         self.subgroups = "subgroups" in module.features and n.Collective in map(type, nodes)
@@ -137,8 +137,8 @@ class _Kernel(Kernel):
             flags=(DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER),
         )
 
-    def barrier(self) -> str:
-        return "storageBarrier(); " * self.fenced + "workgroupBarrier();"
+    def barrier(self, stmt: n.Barrier) -> str:
+        return "storageBarrier(); " * (id(stmt) in self.fenced) + "workgroupBarrier();"
 
     def item(self, access: n.Load | n.Store, last: int) -> str | None:
         cells, size = self.cells[access.buffer], access.view.size

@@ -1,9 +1,10 @@
 """How each pass declares its buffers. A WGSL array has one element type; an IR buffer has views."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from vyre.ir import nodes as n
-from vyre.ir.tree import reach
+from vyre.ir.tree import Node, operands, reach, walk
 from vyre.lowering.wgsl_spellings import WORDS
 
 FIRST_BINDING = 2
@@ -55,15 +56,47 @@ def plan_cells(program: n.Program, kernel: n.Pass) -> dict[str, Cells]:
     return plan
 
 
-def needs_storage_fence(program: n.Program, kernel: n.Pass) -> bool:
-    """Whether a write to storage can come before a barrier, which must then publish it too."""
-    written = False
-    for stmt in kernel.body:
-        nodes = list(reach([stmt], program.function))
-        written |= any(
-            isinstance(node, n.Store | n.Atomic) and not program.buffer[node.buffer].role.local
-            for node in nodes
-        )
-        if written and any(isinstance(node, n.Barrier) for node in nodes):
-            return True
+def fenced_barriers(program: n.Program, kernel: n.Pass) -> set[int]:
+    """The `id` of each barrier that may be the first after a write to storage.
+
+    Only those must publish such writes, which costs far more than the barrier does.
+    """
+    fenced: set[int] = set()
+
+    @cache
+    def call(name: str, written: bool) -> bool:
+        return any(follow(program.function[name].body, written))
+
+    def follow(body: n.Block, written: bool) -> tuple[bool, bool]:
+        """Whether a write may be unpublished at the block's end, and at a break or return in it."""
+        at_exit = False
+        for stmt in body:
+            nodes = [stmt, *walk(operands(stmt))]
+            written |= any(_writes_storage(program, node) for node in nodes)
+            called = [node.function for node in nodes if isinstance(node, n.Call)]
+            written |= any(call(name, False) for name in called)
+            for name in called:
+                call(name, written)
+            match stmt:
+                case n.Barrier() if written:
+                    fenced.add(id(stmt))
+                    written = False
+                case n.Break() | n.Return():
+                    at_exit |= written
+                case n.If():
+                    arms = follow(stmt.then, written), follow(stmt.otherwise, written)
+                    written, at_exit = arms[0][0] or arms[1][0], at_exit or arms[0][1] or arms[1][1]
+                case n.Loop():
+                    ends = follow(stmt.body, written)
+                    ends = follow(stmt.body, True) if ends[0] and not written else ends
+                    written, at_exit = written or any(ends), at_exit or ends[1]
+        return written, at_exit
+
+    follow(kernel.body, False)
+    return fenced
+
+
+def _writes_storage(program: n.Program, node: Node) -> bool:
+    if isinstance(node, n.Store) or (isinstance(node, n.Atomic) and node.op != "load"):
+        return not program.buffer[node.buffer].role.local
     return False

@@ -56,6 +56,8 @@ DIGITS = 256
 HEIGHT = min(ceil_div(len(keys), 32), RUN)
 COLUMNS = ceil_div(len(keys), HEIGHT)
 GROUPS = ceil_div(COLUMNS, group_size)
+TALLIERS = GROUPS
+ABOVE = 0
 COUNTS_IN_PLACE = True
 
 def digit_of(key, place):
@@ -101,12 +103,16 @@ def move(place):
 keys = x
 PAIRED = True
 Payload = U32
+WIDENED = 4
 
 def payload_of(i):
     return i
 
 def widen_positions():
-    order[global_id] = earlier[0] + I64(sorted_payload[global_id])
+    blocks = [(group_id * WIDENED + k) * group_size + local_id for k in unroll(WIDENED)]
+    pairs = [load(sorted_payload, block, 2) for block in blocks]
+    for k in unroll(WIDENED):
+        store(order, blocks[k], [earlier[0] + I64(position) for position in pairs[k]])
     if global_id == 0:
         seen[0] = earlier[0] + I64(len(x))
 """,
@@ -114,6 +120,7 @@ def widen_positions():
             Port(name="spare_keys", type="T", length="len(keys)", clear=False),
             Port(name="spare_payload", type="Payload", length="len(keys)", clear=False),
             Port(name="tallies", type="U32", length="DIGITS * COLUMNS", clear=False),
+            Port(name="above", type="U32", length="ABOVE", clear=False),
             Port(name="places", type="U32", length="len(tallies)", clear=False),
             Port(name="sorted_keys", type="T", length="len(x)", clear=False),
             Port(name="sorted_payload", type="U32", length="len(x)", clear=False),
@@ -124,7 +131,7 @@ def widen_positions():
                 repeat="T.size",
                 passes=(
                     ClearPass(when="COUNTS_IN_PLACE", clear="tallies"),
-                    KernelPass(kernel="tally(round)", groups="GROUPS"),
+                    KernelPass(kernel="tally(round)", groups="TALLIERS"),
                     OpPass(
                         op="collection.scan",
                         inputs=("tallies",),
@@ -134,7 +141,10 @@ def widen_positions():
                     KernelPass(kernel="move(round)", groups="GROUPS"),
                 ),
             ),
-            KernelPass(kernel="widen_positions", groups="ceil_div(len(x), group_size)"),
+            KernelPass(
+                kernel="widen_positions",
+                groups="ceil_div(len(x), 2 * WIDENED * group_size)",
+            ),
         ),
         window=Window(
             split=("x",),
@@ -148,74 +158,99 @@ def widen_positions():
                 requires=("gpu", "subgroups"),
                 kernel=(
                     "WIDEST = max(T.size, Payload.size)\nROWS = LANE_BYTES // WIDEST\nTILE = "
-                    "group_size * ROWS\nCOLUMNS = ceil_div(len(keys), TILE)\nGROUPS = COLUMNS\n"
-                    "COUNTS_IN_PLACE = False\nTEAMS = group_size // TEAM\nDIGITS_A_LANE = "
-                    "ceil_div(DIGITS, group_size)\nhistogram = shared(U32, DIGITS)\nshifts = "
-                    "shared(U32, DIGITS, clear=False)\n# The less workgroup memory, the more "
-                    "workgroups run at once: the tile follows the teams' counters.\nstaged = "
-                    "shared(U32, max(TILE * WIDEST // 4, DIGITS * TEAMS), clear=False)\ncounters = "
-                    "staged\nheld_keys = private(T, ROWS)\nheld_payload = private(Payload, ROWS)\n"
-                    "\ndef count_digits(source, place):\n    size = min(16 // T.size, ROWS)\n    "
-                    "blocks = [group_id * (TILE // size) + k * group_size + local_id for k in "
-                    "unroll(ROWS // size)]\n    loaded = [load(source, block, size) for block in "
-                    "blocks]\n    for k in unroll(ROWS // size):\n        for j in unroll(size):\n "
-                    "           if blocks[k] * size + j < len(keys):\n                "
-                    "atomic_add(histogram, digit_of(loaded[k][j], place), 1)\n\ndef tally(place):\n"
-                    "    if place == 0:\n        count_digits(keys, place)\n    elif place & 1:\n  "
-                    "      count_digits(spare_keys, place)\n    else:\n        "
-                    "count_digits(sorted_keys, place)\n    barrier()\n    for digit in "
-                    "range(local_id, DIGITS, group_size):\n        tallies[digit * COLUMNS + "
-                    "group_id] = histogram[digit]\n\ndef position_of(row):\n    return group_id * "
-                    "TILE + (local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM\n\n"
-                    "def hold(held, source):\n    # All of a lane's loads are in one branch, so "
-                    "that they are in flight together.\n    for row in unroll(ROWS):\n        "
-                    "held[row] = source[position_of(row)]\n\ndef rank_in_team(counter, digit):\n   "
-                    " # One lane for each digit counts all that have it, and tells them how many "
-                    "came before.\n    peers = group_peers(digit, 8, TEAM)\n    below = "
-                    "popcount(peers & (1 << local_id % TEAM) - 1)\n    before = "
-                    "atomic_add(counters, counter, popcount(peers)) if below == 0 else 0\n    "
-                    "return group_broadcast(before, ctz(peers), TEAM) + below\n\ndef "
-                    "place_digits(digits, firsts):\n    # Turns the teams' counts into their first "
-                    "slots in the tile, and finds where each digit goes.\n    own = 0\n    if "
-                    "local_id < DIGITS:\n        for digit in digits:\n            for team in "
-                    "unroll(TEAMS):\n                own += counters[team * DIGITS + digit]\n    "
-                    "slot = group_scan(own)\n    if local_id < DIGITS:\n        for k in "
-                    "unroll(DIGITS_A_LANE):\n            shifts[digits[k]] = firsts[k] - slot\n    "
-                    "        for cell in [team * DIGITS + digits[k] for team in unroll(TEAMS)]:\n  "
-                    "              counters[cell], slot = slot, slot + counters[cell]\n\ndef "
-                    "through_tile(values, slots):\n    # Puts values in their slots, and gives "
-                    "those that this lane is to write out.\n    Value = type_of(values[0])\n    "
-                    "cells = view(staged, U32 if Value.size == 4 else Vec2U32)\n    for row in "
-                    "unroll(ROWS):\n        cells[slots[row] % TILE] = bitcast(values[row], "
-                    "type_of(cells))\n    barrier()\n    return [bitcast(cells[row * group_size + "
-                    "local_id], Value) for row in unroll(ROWS)]\n\ndef write_out(odd, even, "
-                    "values, targets, place):\n    for row in unroll(ROWS):\n        if group_id * "
-                    "TILE + row * group_size + local_id < len(keys):\n            put(odd, even, "
-                    "targets[row], values[row], place)\n\ndef move(place):\n    if place == 0:\n   "
-                    "     hold(held_keys, keys)\n    elif place & 1:\n        hold(held_keys, "
-                    "spare_keys)\n    else:\n        hold(held_keys, sorted_keys)\n    own_digits "
-                    "= [local_id * DIGITS_A_LANE + k for k in unroll(DIGITS_A_LANE)]\n    firsts = "
-                    "[places[digit * COLUMNS + group_id] for digit in own_digits]\n    for cell in "
-                    "unroll(0, DIGITS * TEAMS, group_size):\n        counters[cell + local_id] = "
-                    "0\n    barrier()\n    # The greatest key fills the last tile, and stays at "
-                    "its end.\n    own = [held_keys[row] if position_of(row) < len(keys) else LAST "
-                    "for row in unroll(ROWS)]\n    digits = [digit_of(key, place) for key in own]\n"
-                    "    cells = [local_id // TEAM * DIGITS + digit for digit in digits]\n    "
-                    "ranks = [rank_in_team(cells[row], digits[row]) for row in unroll(ROWS)]\n    "
-                    "barrier()\n    place_digits(own_digits, firsts)\n    barrier()\n    slots = "
-                    "[counters[cells[row]] + ranks[row] for row in unroll(ROWS)]\n    barrier()\n  "
-                    "  ordered = through_tile(own, slots)\n    targets = "
-                    "[shifts[digit_of(ordered[row], place)] + row * group_size + local_id for row "
-                    "in unroll(ROWS)]\n    write_out(sorted_keys, spare_keys, ordered, targets, "
-                    "place)\n    if PAIRED:\n        if place == 0:\n            for row in "
-                    "unroll(ROWS):\n                held_payload[row] = "
+                    "group_size * ROWS\nGROUPS = ceil_div(len(keys), TILE)\nHEIGHT = "
+                    "ceil_div(GROUPS, WIDTH)\nCOLUMNS = ceil_div(GROUPS, HEIGHT)\nTALLIERS = "
+                    "COLUMNS\nABOVE = DIGITS * GROUPS\nCOUNTS_IN_PLACE = False\nTEAMS = group_size "
+                    "// TEAM\nDIGITS_A_LANE = ceil_div(DIGITS, group_size)\nhistogram = "
+                    "shared(U32, DIGITS)\nshifts = shared(U32, DIGITS, clear=False)\nends = "
+                    "shared(T, 2, clear=False)\n# The less workgroup memory, the more workgroups "
+                    "run at once: the tile follows the teams' counters.\nstaged = shared(U32, "
+                    "max(TILE * WIDEST // 4, DIGITS * TEAMS), clear=False)\ncounters = staged\n"
+                    "held_keys = private(T, ROWS)\nheld_payload = private(Payload, ROWS)\n# A "
+                    "key's counter and its rank there share a word: fewer registers let more "
+                    "workgroups run too.\nranks = private(U32, ROWS)\n\ndef count_digits(source, "
+                    "place):\n    size = 16 // WIDEST\n    for tile in range(group_id * HEIGHT, "
+                    "min((group_id + 1) * HEIGHT, GROUPS)):\n        blocks = [load(source, tile * "
+                    "(TILE // size) + k * group_size + local_id, size) for k in unroll(ROWS // "
+                    "size)]\n        for digit in range(local_id, DIGITS, group_size):\n           "
+                    " above[tile * DIGITS + digit] = histogram[digit]\n        barrier()\n        "
+                    "for block in blocks:\n            for key in block:\n                "
+                    "atomic_add(histogram, digit_of(key, place), 1)\n        barrier()\n\ndef "
+                    "tally(place):\n    if place == 0:\n        count_digits(keys, place)\n    "
+                    "elif place & 1:\n        count_digits(spare_keys, place)\n    else:\n        "
+                    "count_digits(sorted_keys, place)\n    # Past the end, zeros were loaded.\n    "
+                    "padding = GROUPS * TILE - len(keys) if group_id == COLUMNS - 1 else 0\n    "
+                    "for digit in range(local_id, DIGITS, group_size):\n        tallies[digit * "
+                    "COLUMNS + group_id] = histogram[digit] - (padding if digit == digit_of(T(0), "
+                    "place) else 0)\n\ndef position_of(row):\n    return group_id * TILE + "
+                    "(local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM\n\ndef "
+                    "hold(held, source):\n    # All of a lane's loads are in one branch, so that "
+                    "they are in flight together.\n    for row in unroll(ROWS):\n        held[row] "
+                    "= source[position_of(row)]\n\ndef rank_in_team(counter, digit):\n    # One "
+                    "lane for each digit counts all that have it, and tells them how many came "
+                    "before.\n    peers = group_peers(digit, 8, TEAM)\n    below = popcount(peers "
+                    "& (1 << local_id % TEAM) - 1)\n    before = atomic_add(counters, counter, "
+                    "popcount(peers)) if below == 0 else 0\n    return group_broadcast(before, "
+                    "ctz(peers), TEAM) + below\n\ndef rank_by_team(own, place):\n    for row in "
+                    "unroll(ROWS):\n        digit = digit_of(own[row], place)\n        cell = "
+                    "local_id // TEAM * DIGITS + digit\n        ranks[row] = rank_in_team(cell, "
+                    "digit) << 16 | cell\n\ndef lower_digits(key, place):\n    return "
+                    "sort_key(key) & (T.unsigned(1) << 8 * place) - 1\n\ndef rank_by_run(own, "
+                    "place, least):\n    for row in unroll(ROWS):\n        cell = "
+                    "U32(lower_digits(own[row], place) - least) % TEAMS * DIGITS + "
+                    "digit_of(own[row], place)\n        ranks[row] = atomic_add(counters, cell, 1) "
+                    "<< 16 | cell\n\ndef rank(own, place):\n    # Bare integers whose lower digits "
+                    "agree may change places. If a whole tile has few such runs,\n    # each takes "
+                    "a team's counters, and no ballot is needed. Most rounds of a large sort are "
+                    "like that.\n    if PAIRED or T.floating:\n        rank_by_team(own, place)\n  "
+                    "  else:\n        least, greatest = [lower_digits(ends[k], place) for k in "
+                    "unroll(2)]\n        if group_broadcast(greatest - least < TEAMS and group_id "
+                    "< GROUPS - 1, 0):\n            rank_by_run(own, place, least)\n        else:\n"
+                    "            rank_by_team(own, place)\n\ndef place_digits(digits, firsts):\n   "
+                    " # Turns the teams' counts into their first slots in the tile, and finds "
+                    "where each digit goes.\n    own = 0\n    if local_id < DIGITS:\n        for "
+                    "digit in digits:\n            for team in unroll(TEAMS):\n                own "
+                    "+= counters[team * DIGITS + digit]\n    slot = group_scan(own)\n    if "
+                    "local_id < DIGITS:\n        for k in unroll(DIGITS_A_LANE):\n            "
+                    "shifts[digits[k]] = firsts[k] - slot\n            for cell in [team * DIGITS "
+                    "+ digits[k] for team in unroll(TEAMS)]:\n                counters[cell], slot "
+                    "= slot, slot + counters[cell]\n\ndef through_tile(values, slots):\n    # Puts "
+                    "values in their slots, and gives those that this lane is to write out.\n    "
+                    "Value = type_of(values[0])\n    tile = view(staged, U32 if Value.size == 4 "
+                    "else Vec2U32)\n    for row in unroll(ROWS):\n        tile[min(slots[row], "
+                    "TILE - 1)] = bitcast(values[row], type_of(tile))\n    barrier()\n    return "
+                    "[bitcast(tile[row * group_size + local_id], Value) for row in unroll(ROWS)]\n"
+                    "\ndef scatter(buffer, values, targets):\n    for row in unroll(ROWS):\n       "
+                    " buffer[targets[row]] = values[row]\n\ndef write_out(odd, even, values, "
+                    "targets, place):\n    if place & 1:\n        scatter(odd, values, targets)\n  "
+                    "  else:\n        scatter(even, values, targets)\n\ndef move(place):\n    if "
+                    "place == 0:\n        hold(held_keys, keys)\n    elif place & 1:\n        "
+                    "hold(held_keys, spare_keys)\n    else:\n        hold(held_keys, sorted_keys)\n"
+                    "    own_digits = [local_id * DIGITS_A_LANE + k for k in "
+                    "unroll(DIGITS_A_LANE)]\n    firsts = [places[digit * COLUMNS + group_id // "
+                    "HEIGHT] + above[group_id * DIGITS + digit] for digit in own_digits]\n    for "
+                    "cell in unroll(0, DIGITS * TEAMS, group_size):\n        counters[cell + "
+                    "local_id] = 0\n    if not PAIRED and local_id in (0, group_size - 1):\n       "
+                    " ends[min(local_id, 1)] = held_keys[ROWS - 1] if local_id else held_keys[0]\n "
+                    "   barrier()\n    # The greatest key fills the last tile. It stays at the "
+                    "end, and so falls outside the result.\n    if group_id == GROUPS - 1:\n       "
+                    " for row in unroll(ROWS):\n            held_keys[row] = held_keys[row] if "
+                    "position_of(row) < len(keys) else LAST\n    own = [held_keys[row] for row in "
+                    "unroll(ROWS)]\n    rank(own, place)\n    barrier()\n    "
+                    "place_digits(own_digits, firsts)\n    barrier()\n    slots = "
+                    "[counters[ranks[row] % (TEAMS * DIGITS)] + (ranks[row] >> 16) for row in "
+                    "unroll(ROWS)]\n    barrier()\n    ordered = through_tile(own, slots)\n    "
+                    "targets = [shifts[digit_of(ordered[row], place)] + row * group_size + "
+                    "local_id for row in unroll(ROWS)]\n    write_out(sorted_keys, spare_keys, "
+                    "ordered, targets, place)\n    if PAIRED:\n        if place == 0:\n            "
+                    "for row in unroll(ROWS):\n                held_payload[row] = "
                     "payload_of(position_of(row))\n        elif place & 1:\n            "
                     "hold(held_payload, spare_payload)\n        else:\n            "
                     "hold(held_payload, sorted_payload)\n        barrier()\n        moved = t"
                     "hrough_tile([held_payload[row] for row in unroll(ROWS)], slots)\n        "
                     "write_out(sorted_payload, spare_payload, moved, targets, place)\n"
                 ),
-                constants={"LANE_BYTES": 64, "TEAM": 32},
+                constants={"LANE_BYTES": 48, "TEAM": 32, "WIDTH": 4096},
             ),
         ),
     )

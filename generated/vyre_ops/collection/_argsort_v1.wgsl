@@ -38,11 +38,12 @@ struct Params {
 @group(0) @binding(7) var<storage, read_write> places_out: array<u32>;
 @group(0) @binding(8) var<storage, read_write> sorted_keys_out: array<u32>;
 @group(0) @binding(9) var<storage, read_write> sorted_payload: array<u32>;
-@group(0) @binding(3) var<storage, read_write> order: array<vec2<u32>>;
-@group(0) @binding(9) var<storage, read> sorted_payload_in: array<u32>;
+@group(0) @binding(3) var<storage, read_write> order: array<vec4<u32>>;
+@group(0) @binding(9) var<storage, read> sorted_payload_in: array<vec2<u32>>;
 @group(0) @binding(10) var<storage, read_write> seen: array<vec2<u32>>;
 @group(0) @binding(11) var<storage, read> earlier: array<vec2<u32>>;
 
+var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
 var<private> local_id: u32;
@@ -207,6 +208,14 @@ fn store_spare_payload(vy_at: u32, vy_item: u32) {
     }
 }
 
+fn load_sorted_payload_in_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.sorted_payload_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = sorted_payload_in[vy_at];
+    let vy_left = select(0u, params.sorted_payload_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
 fn load_earlier(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.earlier_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -214,15 +223,8 @@ fn load_earlier(vy_index: u32) -> vec2<u32> {
     return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn load_sorted_payload_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_payload_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_payload_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn store_order(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.order_length {
+fn store_order_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.order_length + 1u) / 2u {
         order[vy_at] = vy_item;
     }
 }
@@ -373,73 +375,94 @@ fn scan_tiles_body() {
     let t_16 = tallies_block_4.x;
     let t_17 = tallies_block_4.y;
     let t_18 = tallies_block_4.z;
-    let t_19 = load_starts_in(group_id);
-    let t_20 = sum_of(t_4, t_5, t_6, tallies_block.w);
-    let t_21 = sum_of(t_8, t_9, t_10, tallies_block_2.w);
-    let t_22 = sum_of(t_12, t_13, t_14, tallies_block_3.w);
-    let t_23 = sum_of(t_16, t_17, t_18, tallies_block_4.w);
-    let t_24 = group_scan(sum_of(t_20, t_21, t_22, t_23));
-    var start = t_19 + t_24;
+    var start = 0u;
+    let own = sum_of(t_4, t_5, t_6, tallies_block.w);
     let before = start;
+    held[0u] = before;
     var total = 0u;
     total = total + t_4;
-    let t_25 = total;
+    held[1u] = before + total;
     var total_2 = 0u;
     total_2 = total_2 + t_4;
     total_2 = total_2 + t_5;
-    let t_26 = total_2;
+    held[2u] = before + total_2;
     var total_3 = 0u;
     total_3 = total_3 + t_4;
     total_3 = total_3 + t_5;
     total_3 = total_3 + t_6;
-    let t_27 = total_3;
-    store_places_vec4(t_3, vec4(before, before + t_25, before + t_26, before + t_27));
-    start = before + t_20;
+    held[3u] = before + total_3;
+    start = before + own;
+    let own_2 = sum_of(t_8, t_9, t_10, tallies_block_2.w);
     let before_2 = start;
+    held[4u] = before_2;
     var total_4 = 0u;
     total_4 = total_4 + t_8;
-    let t_28 = total_4;
+    held[5u] = before_2 + total_4;
     var total_5 = 0u;
     total_5 = total_5 + t_8;
     total_5 = total_5 + t_9;
-    let t_29 = total_5;
+    held[6u] = before_2 + total_5;
     var total_6 = 0u;
     total_6 = total_6 + t_8;
     total_6 = total_6 + t_9;
     total_6 = total_6 + t_10;
-    let t_30 = total_6;
-    store_places_vec4(t_7, vec4(before_2, before_2 + t_28, before_2 + t_29, before_2 + t_30));
-    start = before_2 + t_21;
+    held[7u] = before_2 + total_6;
+    start = before_2 + own_2;
+    let own_3 = sum_of(t_12, t_13, t_14, tallies_block_3.w);
     let before_3 = start;
+    held[8u] = before_3;
     var total_7 = 0u;
     total_7 = total_7 + t_12;
-    let t_31 = total_7;
+    held[9u] = before_3 + total_7;
     var total_8 = 0u;
     total_8 = total_8 + t_12;
     total_8 = total_8 + t_13;
-    let t_32 = total_8;
+    held[10u] = before_3 + total_8;
     var total_9 = 0u;
     total_9 = total_9 + t_12;
     total_9 = total_9 + t_13;
     total_9 = total_9 + t_14;
-    let t_33 = total_9;
-    store_places_vec4(t_11, vec4(before_3, before_3 + t_31, before_3 + t_32, before_3 + t_33));
-    start = before_3 + t_22;
+    held[11u] = before_3 + total_9;
+    start = before_3 + own_3;
+    let own_4 = sum_of(t_16, t_17, t_18, tallies_block_4.w);
     let before_4 = start;
+    held[12u] = before_4;
     var total_10 = 0u;
     total_10 = total_10 + t_16;
-    let t_34 = total_10;
+    held[13u] = before_4 + total_10;
     var total_11 = 0u;
     total_11 = total_11 + t_16;
     total_11 = total_11 + t_17;
-    let t_35 = total_11;
+    held[14u] = before_4 + total_11;
     var total_12 = 0u;
     total_12 = total_12 + t_16;
     total_12 = total_12 + t_17;
     total_12 = total_12 + t_18;
-    let t_36 = total_12;
-    store_places_vec4(t_15, vec4(before_4, before_4 + t_34, before_4 + t_35, before_4 + t_36));
-    start = before_4 + t_23;
+    held[15u] = before_4 + total_12;
+    start = before_4 + own_4;
+    let t_19 = load_starts_in(group_id);
+    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_21 = t_19 + t_20;
+    let t_22 = t_21 + held[0u];
+    let t_23 = t_21 + held[1u];
+    let t_24 = t_21 + held[2u];
+    let t_25 = t_21 + held[3u];
+    store_places_vec4(t_3, vec4(t_22, t_23, t_24, t_25));
+    let t_26 = t_21 + held[4u];
+    let t_27 = t_21 + held[5u];
+    let t_28 = t_21 + held[6u];
+    let t_29 = t_21 + held[7u];
+    store_places_vec4(t_7, vec4(t_26, t_27, t_28, t_29));
+    let t_30 = t_21 + held[8u];
+    let t_31 = t_21 + held[9u];
+    let t_32 = t_21 + held[10u];
+    let t_33 = t_21 + held[11u];
+    store_places_vec4(t_11, vec4(t_30, t_31, t_32, t_33));
+    let t_34 = t_21 + held[12u];
+    let t_35 = t_21 + held[13u];
+    let t_36 = t_21 + held[14u];
+    let t_37 = t_21 + held[15u];
+    store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
 fn key_at_2(i: u32, place: u32) -> u32 {
@@ -487,10 +510,30 @@ fn move_body() {
 }
 
 fn widen_positions_body() {
-    let t = load_earlier(0u);
-    store_order(global_id, vy_add_64(t, vec2(load_sorted_payload_in(global_id), 0u)));
+    let t = group_id * 4u;
+    let t_2 = (t * 256u) + local_id;
+    let t_3 = ((t + 1u) * 256u) + local_id;
+    let t_4 = ((t + 2u) * 256u) + local_id;
+    let t_5 = ((t + 3u) * 256u) + local_id;
+    let sorted_payload_block = load_sorted_payload_in_vec2(t_2);
+    let sorted_payload_block_2 = load_sorted_payload_in_vec2(t_3);
+    let sorted_payload_block_3 = load_sorted_payload_in_vec2(t_4);
+    let sorted_payload_block_4 = load_sorted_payload_in_vec2(t_5);
+    let t_6 = load_earlier(0u);
+    let t_7 = vy_add_64(t_6, vec2(sorted_payload_block.x, 0u));
+    let t_8 = vy_add_64(t_6, vec2(sorted_payload_block.y, 0u));
+    store_order_vec4(t_2, vec4(t_7.x, t_7.y, t_8.x, t_8.y));
+    let t_9 = vy_add_64(t_6, vec2(sorted_payload_block_2.x, 0u));
+    let t_10 = vy_add_64(t_6, vec2(sorted_payload_block_2.y, 0u));
+    store_order_vec4(t_3, vec4(t_9.x, t_9.y, t_10.x, t_10.y));
+    let t_11 = vy_add_64(t_6, vec2(sorted_payload_block_3.x, 0u));
+    let t_12 = vy_add_64(t_6, vec2(sorted_payload_block_3.y, 0u));
+    store_order_vec4(t_4, vec4(t_11.x, t_11.y, t_12.x, t_12.y));
+    let t_13 = vy_add_64(t_6, vec2(sorted_payload_block_4.x, 0u));
+    let t_14 = vy_add_64(t_6, vec2(sorted_payload_block_4.y, 0u));
+    store_order_vec4(t_5, vec4(t_13.x, t_13.y, t_14.x, t_14.y));
     if global_id == 0u {
-        store_seen(0u, vy_add_64(t, vec2(params.x_length, 0u)));
+        store_seen(0u, vy_add_64(t_6, vec2(params.x_length, 0u)));
     }
 }
 

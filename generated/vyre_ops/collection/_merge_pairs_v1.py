@@ -49,7 +49,7 @@ SPEC = CATALOG.add(
             Port(name="merged", type="T", length="MERGED", clear=False),
             Port(name="merged_values", type="V", length="MERGED", clear=False),
         ),
-        constants={"RUN": 8},
+        constants={"RUN": 5},
         errors={
             "A_UNSORTED": Failure(
                 problem="a is not in ascending order",
@@ -84,39 +84,60 @@ def sort_key(value):
 # Whatever follows a full window comes after that many results. One less leaves it an element, so
 # that each pair of neighbours is checked in some window.
 MERGED = max(len(a), len(b), 1) - 1 if more else len(a) + len(b)
+TILE = RUN * group_size
+tile = shared(T, TILE, clear=False)
+sources = shared(U32, TILE, clear=False)
 
 def in_order(first, second):
     return sort_key(first) <= sort_key(second)
 
-def check_order():
-    if global_id + 1 < len(a) and not in_order(a[global_id], a[global_id + 1]):
-        fail(A_UNSORTED, global_id + 1)
-    if global_id + 1 < len(b) and not in_order(b[global_id], b[global_id + 1]):
-        fail(B_UNSORTED, global_id + 1)
+def rises(keys, i):
+    return i + 1 >= len(keys) or in_order(keys[i], keys[i + 1])
 
-def taken_from_a(count):
-    low, high = max(count, len(b)) - len(b), min(count, len(a))
+def check_order():
+    for i in [group_id * TILE + k * group_size + local_id for k in unroll(RUN)]:
+        if not rises(a, i):
+            fail(A_UNSORTED, i + 1)
+        if not rises(b, i):
+            fail(B_UNSORTED, i + 1)
+
+def taken_from_first(count, first, first_length, second, second_start, second_length):
+    low, high = max(count, second_length) - second_length, min(count, first_length)
     for _ in range(32):
         if low >= high:
             break
         middle = (low + high) // 2
-        if in_order(a[middle], b[count - 1 - middle]):
+        if in_order(first[middle], second[second_start + count - 1 - middle]):
             low = middle + 1
         else:
             high = middle
     return low
 
-def merge_runs():
-    first = min(global_id * RUN, MERGED)
-    i = taken_from_a(first)
-    for slot in range(first, min(first + RUN, MERGED)):
-        j = slot - i
-        from_a = j >= len(b) or (i < len(a) and in_order(a[i], b[j]))
-        merged[slot] = a[i] if from_a else b[j]
-        take(slot, from_a, i if from_a else j)
+def split_tiles():
+    splits[global_id] = taken_from_first(min(global_id * TILE, MERGED), a, len(a), b, 0, len(b))
+
+def merge_tiles():
+    base, a_start = group_id * TILE, splits[group_id]
+    count = min(MERGED - base, TILE)
+    of_a = min(splits[group_id + 1] - a_start, count)
+    b_shift = base - a_start - of_a
+    slots = [k * group_size + local_id for k in unroll(RUN)]
+    for slot in slots:
+        tile[slot] = a[a_start + slot] if slot < of_a else b[b_shift + slot]
+    barrier()
+    i = taken_from_first(min(local_id * RUN, count), tile, of_a, tile, of_a, count - of_a)
+    for slot in [local_id * RUN + k for k in unroll(RUN)]:
+        j = of_a + slot - i
+        from_a = j >= count or (i < of_a and in_order(tile[i], tile[j]))
+        sources[slot] = i if from_a else j
         i += U32(from_a)
+    barrier()
+    for slot in slots:
+        source = sources[slot]
+        merged[base + slot] = tile[source]
+        take(base + slot, source < of_a, source + (a_start if source < of_a else b_shift))
     if more and global_id == 0:
-        taken = taken_from_a(MERGED)
+        taken = splits[group_count]
         for pair in STREAMS:
             leave(pair[0], len(a) - taken)
             leave(pair[1], len(b) - (MERGED - taken))
@@ -128,9 +149,13 @@ STREAMS = [(a, b), (a_values, b_values)]
 def take(slot, from_a, index):
     merged_values[slot] = a_values[index] if from_a else b_values[index]
 """,
+        buffers=(
+            Port(name="splits", type="U32", length="ceil_div(MERGED, TILE) + 1", clear=False),
+        ),
         passes=(
-            KernelPass(kernel="check_order", groups="ceil_div(max(len(a), len(b)), group_size)"),
-            KernelPass(kernel="merge_runs", groups="ceil_div(len(merged), RUN * group_size)"),
+            KernelPass(kernel="check_order", groups="ceil_div(max(len(a), len(b)), TILE)"),
+            KernelPass(kernel="split_tiles", groups="ceil_div(len(splits), group_size)"),
+            KernelPass(kernel="merge_tiles", groups="len(splits) - 1"),
         ),
         window=Window(split=("a", "b", "a_values", "b_values", "merged", "merged_values")),
     )

@@ -8,6 +8,7 @@ struct Params {
     a_length: u32,
     failures_length: u32,
     b_length: u32,
+    splits_length: u32,
     merged_length: u32,
     reported_lengths_length: u32,
     more: u32,
@@ -17,10 +18,14 @@ struct Params {
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<u32>;
 @group(0) @binding(3) var<storage, read> b: array<u32>;
-@group(0) @binding(6) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(9) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(5) var<storage, read_write> splits: array<u32>;
 @group(0) @binding(4) var<storage, read_write> merged: array<u32>;
-@group(0) @binding(5) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(5) var<storage, read> splits_in: array<u32>;
+@group(0) @binding(8) var<storage, read_write> reported_lengths: array<u32>;
 
+var<workgroup> tile: array<u32, 1280>;
+var<workgroup> sources: array<u32, 1280>;
 var<private> group_id: u32;
 var<private> local_id: u32;
 var<private> global_id: u32;
@@ -46,6 +51,26 @@ fn load_b(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
+fn store_splits(vy_at: u32, vy_item: u32) {
+    if vy_at < params.splits_length {
+        splits[vy_at] = vy_item;
+    }
+}
+
+fn load_splits_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.splits_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = splits_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_tile(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 1280u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = tile[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
 fn store_merged(vy_at: u32, vy_item: u32) {
     if vy_at < params.merged_length {
         merged[vy_at] = vy_item;
@@ -59,49 +84,152 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
 }
 
 fn check_order_body() {
-    let t = global_id + 1u;
-    if (t < params.a_length) & (!(load_a(global_id) <= load_a(t))) {
-        _ = atomic_max_failures(0u, ~min(t, 0xFFFFFFFEu));
+    let t = group_id * 1280u;
+    let t_2 = t + local_id;
+    let t_3 = (t + 256u) + local_id;
+    let t_4 = (t + 512u) + local_id;
+    let t_5 = (t + 768u) + local_id;
+    let t_6 = (t + 1024u) + local_id;
+    let t_7 = t_2 + 1u;
+    if !((t_7 >= params.a_length) | (load_a(t_2) <= load_a(t_7))) {
+        _ = atomic_max_failures(0u, ~min(t_7, 0xFFFFFFFEu));
     }
-    if (t < params.b_length) & (!(load_b(global_id) <= load_b(t))) {
-        _ = atomic_max_failures(1u, ~min(t, 0xFFFFFFFEu));
+    if !((t_7 >= params.b_length) | (load_b(t_2) <= load_b(t_7))) {
+        _ = atomic_max_failures(1u, ~min(t_7, 0xFFFFFFFEu));
+    }
+    let t_8 = t_3 + 1u;
+    if !((t_8 >= params.a_length) | (load_a(t_3) <= load_a(t_8))) {
+        _ = atomic_max_failures(0u, ~min(t_8, 0xFFFFFFFEu));
+    }
+    if !((t_8 >= params.b_length) | (load_b(t_3) <= load_b(t_8))) {
+        _ = atomic_max_failures(1u, ~min(t_8, 0xFFFFFFFEu));
+    }
+    let t_9 = t_4 + 1u;
+    if !((t_9 >= params.a_length) | (load_a(t_4) <= load_a(t_9))) {
+        _ = atomic_max_failures(0u, ~min(t_9, 0xFFFFFFFEu));
+    }
+    if !((t_9 >= params.b_length) | (load_b(t_4) <= load_b(t_9))) {
+        _ = atomic_max_failures(1u, ~min(t_9, 0xFFFFFFFEu));
+    }
+    let t_10 = t_5 + 1u;
+    if !((t_10 >= params.a_length) | (load_a(t_5) <= load_a(t_10))) {
+        _ = atomic_max_failures(0u, ~min(t_10, 0xFFFFFFFEu));
+    }
+    if !((t_10 >= params.b_length) | (load_b(t_5) <= load_b(t_10))) {
+        _ = atomic_max_failures(1u, ~min(t_10, 0xFFFFFFFEu));
+    }
+    let t_11 = t_6 + 1u;
+    if !((t_11 >= params.a_length) | (load_a(t_6) <= load_a(t_11))) {
+        _ = atomic_max_failures(0u, ~min(t_11, 0xFFFFFFFEu));
+    }
+    if !((t_11 >= params.b_length) | (load_b(t_6) <= load_b(t_11))) {
+        _ = atomic_max_failures(1u, ~min(t_11, 0xFFFFFFFEu));
     }
 }
 
-fn taken_from_a(count: u32) -> u32 {
-    var low = max(count, params.b_length) - params.b_length;
-    var high = min(count, params.a_length);
+fn split_tiles_body() {
+    let t = min(global_id * 1280u, select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u));
+    var low = max(t, params.b_length) - params.b_length;
+    var high = min(t, params.a_length);
     for (var trip = 0u; trip < 32u; trip += 1u) {
         if low >= high {
             break;
         }
         let middle = (low + high) / 2u;
-        if load_a(middle) <= load_b((count - 1u) - middle) {
+        if load_a(middle) <= load_b((t - 1u) - middle) {
             low = middle + 1u;
         } else {
             high = middle;
         }
     }
-    return low;
+    store_splits(global_id, low);
 }
 
-fn merge_runs_body() {
-    let t = select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u);
-    let first = min(global_id * 8u, t);
-    var i = taken_from_a(first);
-    let slot_end = min(first + 8u, t);
-    for (var slot = first; slot < slot_end; slot += 1u) {
-        let j = slot - i;
-        let t_2 = load_b(j);
-        let first_2 = load_a(i);
-        let from_a = (j >= params.b_length) | ((i < params.a_length) & (first_2 <= t_2));
-        store_merged(slot, select(t_2, load_a(i), from_a));
-        i = i + u32(from_a);
+fn merge_tiles_body() {
+    let t = group_id * 1280u;
+    let t_2 = load_splits_in(group_id);
+    let t_3 = select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u);
+    let count = min(t_3 - t, 1280u);
+    let of_a = min(load_splits_in(group_id + 1u) - t_2, count);
+    let b_shift = (t - t_2) - of_a;
+    let t_4 = local_id + 256u;
+    let t_5 = local_id + 512u;
+    let t_6 = local_id + 768u;
+    let t_7 = local_id + 1024u;
+    tile[local_id] = select(load_b(b_shift + local_id), load_a(t_2 + local_id), (local_id < of_a));
+    tile[t_4] = select(load_b(b_shift + t_4), load_a(t_2 + t_4), (t_4 < of_a));
+    tile[t_5] = select(load_b(b_shift + t_5), load_a(t_2 + t_5), (t_5 < of_a));
+    tile[t_6] = select(load_b(b_shift + t_6), load_a(t_2 + t_6), (t_6 < of_a));
+    tile[t_7] = select(load_b(b_shift + t_7), load_a(t_2 + t_7), (t_7 < of_a));
+    workgroupBarrier();
+    let t_8 = local_id * 5u;
+    let t_9 = min(t_8, count);
+    let t_10 = count - of_a;
+    var low = max(t_9, t_10) - t_10;
+    var high = min(t_9, of_a);
+    for (var trip = 0u; trip < 32u; trip += 1u) {
+        if low >= high {
+            break;
+        }
+        let middle = (low + high) / 2u;
+        let first = load_tile(middle);
+        let second = load_tile(((of_a + t_9) - 1u) - middle);
+        if first <= second {
+            low = middle + 1u;
+        } else {
+            high = middle;
+        }
     }
+    var i = low;
+    let t_11 = t_8 + 1u;
+    let t_12 = t_8 + 2u;
+    let t_13 = t_8 + 3u;
+    let t_14 = t_8 + 4u;
+    let j = (of_a + t_8) - i;
+    let first_2 = load_tile(i);
+    let second_2 = load_tile(j);
+    let from_a = (j >= count) | ((i < of_a) & (first_2 <= second_2));
+    sources[t_8] = select(j, i, from_a);
+    i = i + u32(from_a);
+    let j_2 = (of_a + t_11) - i;
+    let first_3 = load_tile(i);
+    let second_3 = load_tile(j_2);
+    let from_a_2 = (j_2 >= count) | ((i < of_a) & (first_3 <= second_3));
+    sources[t_11] = select(j_2, i, from_a_2);
+    i = i + u32(from_a_2);
+    let j_3 = (of_a + t_12) - i;
+    let first_4 = load_tile(i);
+    let second_4 = load_tile(j_3);
+    let from_a_3 = (j_3 >= count) | ((i < of_a) & (first_4 <= second_4));
+    sources[t_12] = select(j_3, i, from_a_3);
+    i = i + u32(from_a_3);
+    let j_4 = (of_a + t_13) - i;
+    let first_5 = load_tile(i);
+    let second_5 = load_tile(j_4);
+    let from_a_4 = (j_4 >= count) | ((i < of_a) & (first_5 <= second_5));
+    sources[t_13] = select(j_4, i, from_a_4);
+    i = i + u32(from_a_4);
+    let j_5 = (of_a + t_14) - i;
+    let first_6 = load_tile(i);
+    let second_6 = load_tile(j_5);
+    let from_a_5 = (j_5 >= count) | ((i < of_a) & (first_6 <= second_6));
+    sources[t_14] = select(j_5, i, from_a_5);
+    i = i + u32(from_a_5);
+    workgroupBarrier();
+    let source = sources[local_id];
+    store_merged(t + local_id, load_tile(source));
+    let source_2 = sources[t_4];
+    store_merged(t + t_4, load_tile(source_2));
+    let source_3 = sources[t_5];
+    store_merged(t + t_5, load_tile(source_3));
+    let source_4 = sources[t_6];
+    store_merged(t + t_6, load_tile(source_4));
+    let source_5 = sources[t_7];
+    store_merged(t + t_7, load_tile(source_5));
     if (params.more != 0u) & (global_id == 0u) {
-        let taken = taken_from_a(t);
+        let taken = load_splits_in(params.group_count);
         store_reported_lengths(0u, params.a_length - taken);
-        store_reported_lengths(1u, params.b_length - (t - taken));
+        store_reported_lengths(1u, params.b_length - (t_3 - taken));
     }
 }
 
@@ -132,7 +260,7 @@ fn check_order(
 }
 
 @compute @workgroup_size(256)
-fn merge_runs(
+fn split_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) vy_local: u32,
@@ -143,7 +271,33 @@ fn merge_runs(
     if group_id >= params.group_count {
         return;
     }
-    merge_runs_body();
+    split_tiles_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn merge_tiles(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    merge_tiles_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -121,59 +121,35 @@ SPEC = CATALOG.add(
                 "in_tile[local_id] for k in unroll(RUN)])\n"
             ),
         },
-        kernel="""\
-# A workgroup scans a tile, and each of its teams a run of that: ROWS rows of one block a lane.
-BLOCK = 16 // dtype.size
-TILE = group_size * ROWS * BLOCK
-
-def block_of(tile, row):
-    return (tile * group_size + local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM
-
-def load_rows(tile):
-    return [[dtype(value) for value in load(x, block_of(tile, row), BLOCK)] for row in unroll(ROWS)]
-
-def sum_of(values):
-    total = dtype(0)
-    for value in values:
-        total += value
-    return total
-
-def tile_total(tile):
-    return group_sum(sum_of([sum_of(row) for row in load_rows(tile)]))
-
-def write_sums(tile, rows, start):
-    # start is the sum of everything before this team's run.
-    for row in unroll(ROWS):
-        own = sum_of(rows[row])
-        before = start + (group_scan(own, TEAM) if TEAM > 1 else 0)
-        ends = [sum_of([rows[row][j] for j in unroll(k + (not exclusive))]) for k in unroll(BLOCK)]
-        store(sums, block_of(tile, row), [before + end for end in ends])
-        start = group_broadcast(before + own, TEAM - 1, TEAM) if TEAM > 1 else before + own
-
-def total_tiles():
-    total = tile_total(group_id)
-    if local_id == 0:
-        starts[group_id] = total
-
-def scan_totals():
-    share = ceil_div(len(starts), group_size)
-    own = dtype(0)
-    for tile in range(local_id * share, (local_id + 1) * share):
-        own += starts[tile]
-    start = earlier[0] + group_scan(own)
-    for tile in range(local_id * share, (local_id + 1) * share):
-        starts[tile], start = start, start + starts[tile]
-    if local_id == group_size - 1:
-        grand_total[0] = start
-
-def team_start(own):
-    before = group_scan(own)
-    return group_broadcast(before, 0, TEAM) if TEAM > 1 else before
-
-def scan_tiles():
-    rows = load_rows(group_id)
-    write_sums(group_id, rows, starts[group_id] + team_start(sum_of([sum_of(row) for row in rows])))
-""",
+        kernel=(
+            "# A workgroup scans a tile, and each of its teams a run of that: ROWS rows of one "
+            "block a lane.\nBLOCK = 16 // dtype.size\nTILE = group_size * ROWS * BLOCK\nheld = "
+            "private(dtype, ROWS * BLOCK)\n\ndef block_of(tile, row):\n    return (tile * "
+            "group_size + local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM\n\ndef "
+            "load_rows(tile):\n    return [[dtype(value) for value in load(x, block_of(tile, row), "
+            "BLOCK)] for row in unroll(ROWS)]\n\ndef sum_of(values):\n    total = dtype(0)\n    "
+            "for value in values:\n        total += value\n    return total\n\ndef "
+            "tile_total(tile):\n    return group_sum(sum_of([sum_of(row) for row in "
+            "load_rows(tile)]))\n\ndef sum_within_team(rows):\n    start = dtype(0)\n    for row "
+            "in unroll(ROWS):\n        own = sum_of(rows[row])\n        before = start + "
+            "(group_scan(own, TEAM) if TEAM > 1 else 0)\n        for k in unroll(BLOCK):\n         "
+            "   held[row * BLOCK + k] = before + sum_of([rows[row][j] for j in unroll(k + (not "
+            "exclusive))])\n        start = group_broadcast(before + own, TEAM - 1, TEAM) if TEAM "
+            "> 1 else before + own\n\ndef write_sums(tile, start):\n    # start is the sum of "
+            "everything before this team's run.\n    for row in unroll(ROWS):\n        store(sums, "
+            "block_of(tile, row), [start + held[row * BLOCK + k] for k in unroll(BLOCK)])\n\ndef "
+            "total_tiles():\n    total = tile_total(group_id)\n    if local_id == 0:\n        "
+            "starts[group_id] = total\n\ndef scan_totals():\n    share = ceil_div(len(starts), "
+            "group_size)\n    own = dtype(0)\n    for tile in range(local_id * share, (local_id + "
+            "1) * share):\n        own += starts[tile]\n    start = earlier[0] + group_scan(own)\n "
+            "   for tile in range(local_id * share, (local_id + 1) * share):\n        "
+            "starts[tile], start = start, start + starts[tile]\n    if local_id == group_size - "
+            "1:\n        grand_total[0] = start\n\ndef team_start(own):\n    before = "
+            "group_scan(own)\n    return group_broadcast(before, 0, TEAM) if TEAM > 1 else before\n"
+            "\ndef scan_tiles():\n    rows = load_rows(group_id)\n    sum_within_team(rows)\n    "
+            "write_sums(group_id, starts[group_id] + team_start(sum_of([sum_of(row) for row in "
+            "rows])))\n"
+        ),
         buffers=(
             Port(name="tile_blocks", type="F32", length="ceil_div(len(sums), SPAN)", clear=False),
             Port(name="tile_starts", type="F32", length="len(tile_blocks) + 1", clear=False),
@@ -204,7 +180,7 @@ def scan_tiles():
                 name="look_back",
                 requires=("gpu", "subgroups"),
                 kernel="""\
-# A tile publishes its own total, then the sum up to its end. Atomics publish no other memory, so
+# A tile's own total is published, then the sum up to its end. Atomics publish no other memory, so
 # each word holds 16 bits of the value beside its state, and a value counts once all words agree.
 NOTHING = 0
 OWN_TOTAL = 1
@@ -251,22 +227,22 @@ def sum_before(tile):
     return total
 
 def scan_looking_back():
-    # Tiles are handed out in the order in which workgroups start.
-    tile = group_broadcast(atomic_add(next_tile, 0, 1) if local_id == 0 else 0, 0)
+    tile = group_id
     rows = load_rows(tile)
     own = sum_of([sum_of(row) for row in rows])
     start, total = team_start(own), group_sum(own)
-    if tile > 0:
+    if 0 < tile < AHEAD:
         publish(tile, OWN_TOTAL, total)
+    publish(tile + AHEAD, OWN_TOTAL, tile_total(tile + AHEAD))
+    sum_within_team(rows)
     before = sum_before(tile) + (earlier[0] if tile == 0 else 0)
     publish(tile, RUNNING_SUM, before + total)
     if local_id == 0 and tile == group_count - 1:
         grand_total[0] = before + total
-    write_sums(tile, rows, before + start)
+    write_sums(tile, before + start)
 """,
-                constants={"ROWS": 16, "TEAM": 32, "REACH": 32, "PATIENCE": 64},
+                constants={"ROWS": 12, "TEAM": 32, "REACH": 64, "PATIENCE": 64, "AHEAD": 448},
                 buffers=(
-                    Port(name="next_tile", type="U32", length="1"),
                     Port(name="published", type="U32", length="ceil_div(len(x), TILE) * PIECES"),
                     Port(name="grand_total", type="dtype", length="1", clear=False),
                 ),

@@ -6,8 +6,8 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     transitions_length: u32,
-    classes_length: u32,
     data_length: u32,
+    classes_length: u32,
     middles_length: u32,
     leader_count_length: u32,
     leaders_length: u32,
@@ -24,8 +24,8 @@ struct Params {
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(4) var<storage, read_write> transitions: array<u32>;
-@group(0) @binding(2) var<storage, read> data: array<u32>;
-@group(0) @binding(3) var<storage, read_write> classes: array<u32>;
+@group(0) @binding(2) var<storage, read> data: array<vec4<u32>>;
+@group(0) @binding(3) var<storage, read_write> classes: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read> classes_in: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read> transitions_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> middles: array<u32>;
@@ -39,7 +39,6 @@ struct Params {
 @group(0) @binding(9) var<storage, read_write> links: array<u32>;
 @group(0) @binding(9) var<storage, read> links_in: array<u32>;
 @group(0) @binding(10) var<storage, read_write> span_links: array<u32>;
-@group(0) @binding(3) var<storage, read_write> classes_out: array<vec4<u32>>;
 @group(0) @binding(10) var<storage, read> span_links_in: array<u32>;
 @group(0) @binding(11) var<storage, read_write> span_lanes: array<u32>;
 @group(0) @binding(12) var<storage, read_write> true_starts: array<u32>;
@@ -49,7 +48,7 @@ struct Params {
 @group(0) @binding(11) var<storage, read> span_lanes_in: array<u32>;
 @group(0) @binding(12) var<storage, read> true_starts_in: array<u32>;
 
-var<workgroup> plain_symbols: array<u32, 256>;
+var<workgroup> clues: array<u32, 256>;
 var<workgroup> table: array<u32, 1024>;
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
@@ -74,10 +73,23 @@ fn store_transitions(vy_at: u32, vy_item: u32) {
     }
 }
 
+fn load_data_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.data_length + 15u) / 16u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = data[vy_at];
+    let vy_left = select(0u, params.data_length - vy_at * 16u, vy_inside);
+    if vy_left >= 16u {
+        return vy_item;
+    }
+    let vy_bits = (vy_left - min(vec4<u32>(vy_left), vec4<u32>(0u, 4u, 8u, 12u))) * 8u;
+    let vy_part = vy_item & ~(vec4<u32>(0xFFFFFFFFu) << (vy_bits % 32u));
+    return select(vy_part, vy_item, vy_bits >= vec4<u32>(32u));
+}
+
 fn load_data_word(vy_index: u32) -> u32 {
     let vy_inside = vy_index < (params.data_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at];
+    let vy_item = data[vy_at / 4u][vy_at % 4u];
     let vy_left = select(0u, params.data_length - vy_at * 4u, vy_inside);
     if vy_left >= 4u {
         return vy_item;
@@ -90,12 +102,12 @@ fn load_data_word(vy_index: u32) -> u32 {
 fn load_data(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.data_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (data[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    let vy_item = (data[(vy_at / 4u) / 4u][(vy_at / 4u) % 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_classes_word(vy_at: u32, vy_item: u32) {
-    if vy_at < (params.classes_length + 3u) / 4u {
+fn store_classes_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.classes_length + 15u) / 16u {
         classes[vy_at] = vy_item;
     }
 }
@@ -218,10 +230,10 @@ fn store_true_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_classes_out_vec4(vy_index: u32) -> vec4<u32> {
+fn load_classes_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.classes_length + 15u) / 16u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = classes_out[vy_at];
+    let vy_item = classes[vy_at];
     let vy_left = select(0u, params.classes_length - vy_at * 16u, vy_inside);
     if vy_left >= 16u {
         return vy_item;
@@ -241,12 +253,6 @@ fn load_spilled(vy_index: u32) -> u32 {
 fn store_spilled(vy_at: u32, vy_item: u32) {
     if vy_at < params.spilled_length {
         spilled[vy_at] = vy_item;
-    }
-}
-
-fn store_classes_out_vec4(vy_at: u32, vy_item: vec4<u32>) {
-    if vy_at < (params.classes_length + 15u) / 16u {
-        classes_out[vy_at] = vy_item;
     }
 }
 
@@ -587,56 +593,155 @@ fn ends_keyword(at: u32) -> bool {
 
 fn find_symbols_body() {
     for (var byte = local_id; byte < 256u; byte += 256u) {
-        plain_symbols[byte] = plain_symbol(byte);
+        let plain = plain_symbol(byte);
+        let t = plain <= 1u;
+        let t_2 = byte >= 128u;
+        let t_3 = ((plain == 15u) | (plain == 13u)) | t_2;
+        let firsts = (byte == 35u) | t_2;
+        let firsts_2 = plain == 11u;
+        let seconds = plain == 10u;
+        var bits = plain | (select(247u, 255u, t | t_3) << 24u);
+        bits = bits | ((u32(firsts) << 8u) | 0x10000u);
+        bits = bits | ((u32(firsts_2) << 9u) | (u32(seconds) << 17u));
+        let t_4 = u32((4u <= plain) & (plain <= 5u));
+        bits = bits | ((t_4 << 10u) | (u32(t_3) << 18u));
+        bits = bits | ((t_4 << 11u) | (u32(t) << 19u));
+        bits = bits | ((u32(byte == 13u) << 12u) | (u32(byte == 10u) << 20u));
+        bits = bits | ((u32(byte == 92u) << 13u) | (u32(byte == 117u) << 21u));
+        bits = bits | ((u32(byte == 36u) << 14u) | (u32(byte == 123u) << 22u));
+        let t_5 = u32(byte == 43u);
+        bits = bits | ((t_5 << 15u) | (t_5 << 23u));
+        let t_6 = u32(byte == 45u);
+        bits = bits | ((t_6 << 12u) | (t_6 << 20u));
+        let t_7 = u32(byte == 47u);
+        bits = bits | ((t_7 << 13u) | (t_7 << 21u));
+        let t_8 = u32(byte == 42u);
+        bits = bits | ((t_7 << 14u) | (t_8 << 22u));
+        bits = bits | ((t_8 << 15u) | (t_7 << 23u));
+        clues[byte] = bits;
     }
     workgroupBarrier();
-    let first = (group_id * 16u) * 256u;
-    let t = min(first + 4096u, (params.classes_length / 4u) + u32((params.classes_length % 4u) != 0u));
-    for (var word = first + local_id; word < t; word += min(256u, t - word)) {
-        var text = load_data_word(word);
-        var following = load_data_word(word + 1u);
-        var symbols = 0u;
-        let t_2 = word * 4u;
-        let at_end = t_2 + 4u;
-        for (var at = t_2; at < at_end; at += 1u) {
-            let own = text;
-            let t_3 = own & 255u;
-            let t_4 = plain_symbols[t_3];
-            let t_5 = own >> 8u;
-            let t_6 = plain_symbols[t_5 & 255u];
-            let t_7 = plain_symbols[(own >> 16u) & 255u];
-            var symbol = t_4;
-            let t_8 = own & 65535u;
-            symbol = select(symbol, 2u, t_8 == 2573u);
-            symbol = select(symbol, 8u, t_8 == 30044u);
-            symbol = select(symbol, 9u, t_8 == 31524u);
-            symbol = select(symbol, 14u, t_8 == 11051u);
-            symbol = select(symbol, 14u, t_8 == 11565u);
-            symbol = select(symbol, 16u, t_8 == 12079u);
-            symbol = select(symbol, 17u, t_8 == 10799u);
-            symbol = select(symbol, 18u, t_8 == 12074u);
-            symbol = select(symbol, 12u, (symbol == 11u) & (t_6 == 10u));
-            if t_3 == 35u {
-                let first_line = (t_8 == 8483u) & (at == 0u);
-                symbol = select(select(30u, 4u, (4u <= t_6) & (t_6 < 10u)), 19u, first_line);
+    let first = (group_id * 8u) * 256u;
+    let t_9 = min(first + 2048u, (params.data_length / 16u) + u32((params.data_length % 16u) != 0u));
+    for (var block = first + local_id; block < t_9; block += min(256u, t_9 - block)) {
+        let data_block = load_data_vec4(block);
+        let t_10 = data_block.x;
+        let t_11 = data_block.y;
+        let t_12 = data_block.z;
+        let t_13 = data_block.w;
+        let data_block_2 = load_data_word((block * 4u) + 4u);
+        let t_14 = clues[t_10 & 255u];
+        let t_15 = clues[(t_10 >> 8u) & 255u];
+        let t_16 = clues[(t_10 >> 16u) & 255u];
+        let t_17 = clues[(t_10 >> 24u) & 255u];
+        let t_18 = clues[t_11 & 255u];
+        let t_19 = clues[(t_11 >> 8u) & 255u];
+        let t_20 = clues[(t_11 >> 16u) & 255u];
+        let t_21 = clues[(t_11 >> 24u) & 255u];
+        let t_22 = clues[t_12 & 255u];
+        let t_23 = clues[(t_12 >> 8u) & 255u];
+        let t_24 = clues[(t_12 >> 16u) & 255u];
+        let t_25 = clues[(t_12 >> 24u) & 255u];
+        let t_26 = clues[t_13 & 255u];
+        let t_27 = clues[(t_13 >> 8u) & 255u];
+        let t_28 = clues[(t_13 >> 16u) & 255u];
+        let t_29 = clues[(t_13 >> 24u) & 255u];
+        let t_30 = clues[data_block_2 & 255u];
+        let t_31 = clues[(data_block_2 >> 8u) & 255u];
+        var doubtful = 0u;
+        let t_32 = u32((((t_14 >> 8u) & (t_15 >> 16u)) & (t_16 >> 24u)) != 0u);
+        doubtful = doubtful | t_32;
+        let t_33 = u32((((t_15 >> 8u) & (t_16 >> 16u)) & (t_17 >> 24u)) != 0u);
+        doubtful = doubtful | (t_33 << 1u);
+        let t_34 = u32((((t_16 >> 8u) & (t_17 >> 16u)) & (t_18 >> 24u)) != 0u);
+        doubtful = doubtful | (t_34 << 2u);
+        let t_35 = u32((((t_17 >> 8u) & (t_18 >> 16u)) & (t_19 >> 24u)) != 0u);
+        doubtful = doubtful | (t_35 << 3u);
+        let t_36 = u32((((t_18 >> 8u) & (t_19 >> 16u)) & (t_20 >> 24u)) != 0u);
+        doubtful = doubtful | (t_36 << 4u);
+        let t_37 = u32((((t_19 >> 8u) & (t_20 >> 16u)) & (t_21 >> 24u)) != 0u);
+        doubtful = doubtful | (t_37 << 5u);
+        let t_38 = u32((((t_20 >> 8u) & (t_21 >> 16u)) & (t_22 >> 24u)) != 0u);
+        doubtful = doubtful | (t_38 << 6u);
+        let t_39 = u32((((t_21 >> 8u) & (t_22 >> 16u)) & (t_23 >> 24u)) != 0u);
+        doubtful = doubtful | (t_39 << 7u);
+        let t_40 = u32((((t_22 >> 8u) & (t_23 >> 16u)) & (t_24 >> 24u)) != 0u);
+        doubtful = doubtful | (t_40 << 8u);
+        let t_41 = u32((((t_23 >> 8u) & (t_24 >> 16u)) & (t_25 >> 24u)) != 0u);
+        doubtful = doubtful | (t_41 << 9u);
+        let t_42 = u32((((t_24 >> 8u) & (t_25 >> 16u)) & (t_26 >> 24u)) != 0u);
+        doubtful = doubtful | (t_42 << 10u);
+        let t_43 = u32((((t_25 >> 8u) & (t_26 >> 16u)) & (t_27 >> 24u)) != 0u);
+        doubtful = doubtful | (t_43 << 11u);
+        let t_44 = u32((((t_26 >> 8u) & (t_27 >> 16u)) & (t_28 >> 24u)) != 0u);
+        doubtful = doubtful | (t_44 << 12u);
+        let t_45 = u32((((t_27 >> 8u) & (t_28 >> 16u)) & (t_29 >> 24u)) != 0u);
+        doubtful = doubtful | (t_45 << 13u);
+        let t_46 = u32((((t_28 >> 8u) & (t_29 >> 16u)) & (t_30 >> 24u)) != 0u);
+        doubtful = doubtful | (t_46 << 14u);
+        let t_47 = u32((((t_29 >> 8u) & (t_30 >> 16u)) & (t_31 >> 24u)) != 0u);
+        doubtful = doubtful | (t_47 << 15u);
+        let t_48 = (((t_14 & 255u) | ((t_15 & 255u) << 8u)) | ((t_16 & 255u) << 16u)) | (t_17 << 24u);
+        let t_49 = (((t_18 & 255u) | ((t_19 & 255u) << 8u)) | ((t_20 & 255u) << 16u)) | (t_21 << 24u);
+        let t_50 = (((t_22 & 255u) | ((t_23 & 255u) << 8u)) | ((t_24 & 255u) << 16u)) | (t_25 << 24u);
+        let t_51 = (((t_26 & 255u) | ((t_27 & 255u) << 8u)) | ((t_28 & 255u) << 16u)) | (t_29 << 24u);
+        var a = t_48;
+        var b = t_49;
+        var c = t_50;
+        var d = t_51;
+        let trip_end = countOneBits(doubtful);
+        for (var trip = 0u; trip < trip_end; trip += 1u) {
+            let t_52 = countTrailingZeros(doubtful);
+            let t_53 = doubtful & (doubtful - 1u);
+            doubtful = t_53;
+            let t_54 = (block * 16u) + t_52;
+            let t_55 = t_54 / 4u;
+            let t_56 = vec2(load_data_word(t_55), 0u) | vy_shl_64(vec2(load_data_word(t_55 + 1u), 0u), vec2(32u, 0u));
+            let text = vy_shr_u64(t_56, vec2((t_54 % 4u) * 8u, 0u)).x;
+            let t_57 = text & 255u;
+            let t_58 = clues[t_57] & 255u;
+            let t_59 = text >> 8u;
+            let t_60 = clues[t_59 & 255u] & 255u;
+            let t_61 = clues[(text >> 16u) & 255u] & 255u;
+            var symbol = t_58;
+            let t_62 = text & 65535u;
+            symbol = select(symbol, 2u, t_62 == 2573u);
+            symbol = select(symbol, 8u, t_62 == 30044u);
+            symbol = select(symbol, 9u, t_62 == 31524u);
+            symbol = select(symbol, 14u, t_62 == 11051u);
+            symbol = select(symbol, 14u, t_62 == 11565u);
+            symbol = select(symbol, 16u, t_62 == 12079u);
+            symbol = select(symbol, 17u, t_62 == 10799u);
+            symbol = select(symbol, 18u, t_62 == 12074u);
+            symbol = select(symbol, 12u, (symbol == 11u) & (t_60 == 10u));
+            if t_57 == 35u {
+                let first_line = (t_62 == 8483u) & (t_54 == 0u);
+                symbol = select(select(30u, 4u, (4u <= t_60) & (t_60 < 10u)), 19u, first_line);
             } else {
-                if (own & 128u) != 0u {
-                    symbol = wide_symbol(at);
+                if (text & 128u) != 0u {
+                    symbol = wide_symbol(t_54);
                 } else {
-                    let blank = (t_6 <= 1u) & ((t_7 <= 1u) | (((t_7 == 15u) | (t_7 == 13u)) | ((t_5 & 32768u) != 0u)));
-                    if ((4u <= symbol) & (symbol <= 5u)) & (blank | (((t_6 == 15u) | (t_6 == 13u)) | ((t_5 & 128u) != 0u))) {
-                        symbol = select(symbol, 7u, ends_keyword(at));
+                    let blank = (t_60 <= 1u) & ((t_61 <= 1u) | (((t_61 == 15u) | (t_61 == 13u)) | ((t_59 & 32768u) != 0u)));
+                    if ((4u <= symbol) & (symbol <= 5u)) & (blank | (((t_60 == 15u) | (t_60 == 13u)) | ((t_59 & 128u) != 0u))) {
+                        symbol = select(symbol, 7u, ends_keyword(t_54));
                     }
                 }
             }
             let symbol_2 = symbol;
-            symbols = (symbols >> 8u) | (symbol_2 << 24u);
-            let t_9 = (text >> 8u) | (following << 24u);
-            let t_10 = following >> 8u;
-            text = t_9;
-            following = t_10;
+            let t_63 = (t_52 % 4u) * 8u;
+            let t_64 = t_52 / 4u;
+            let t_65 = ~(255u << (t_63 & 31u));
+            let t_66 = symbol_2 << (t_63 & 31u);
+            let t_67 = select(a, (a & t_65) | t_66, t_64 == 0u);
+            let t_68 = select(b, (b & t_65) | t_66, t_64 == 1u);
+            let t_69 = select(c, (c & t_65) | t_66, t_64 == 2u);
+            let t_70 = select(d, (d & t_65) | t_66, t_64 == 3u);
+            a = t_67;
+            b = t_68;
+            c = t_69;
+            d = t_70;
         }
-        store_classes_word(word, symbols);
+        store_classes_vec4(block, vec4(a, b, c, d));
     }
 }
 
@@ -978,7 +1083,7 @@ fn finish_chunks_body() {
         for (var entry = local_id; entry < 1024u; entry += 256u) {
             table[entry] = load_transitions_in(entry);
         }
-        storageBarrier(); workgroupBarrier();
+        workgroupBarrier();
         if (global_id < load_leader_count_in(0u)) {
             let lane = load_leaders_in(global_id);
             store_ends(lane, lex_from_2(lane / 32u, load_middles_in(lane)));
@@ -1011,7 +1116,7 @@ fn link_chunks_body() {
         for (var entry = local_id; entry < 1024u; entry += 256u) {
             table[entry] = load_transitions_in(entry);
         }
-        storageBarrier(); workgroupBarrier();
+        workgroupBarrier();
         let lane = load_leaders_in(global_id);
         let t_2 = (lane / 32u) + 1u;
         let t_3 = (t_2 < ((params.data_length / 2048u) + u32((params.data_length % 2048u) != 0u)));
@@ -1090,7 +1195,7 @@ fn follow_links_body() {
                     let t_13 = chunk_2 * 128u;
                     let t_14 = min(t_13 + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
                     for (var block = t_13; block < t_14; block += 1u) {
-                        let classes_block = load_classes_out_vec4(block);
+                        let classes_block = load_classes_vec4(block);
                         var a = classes_block.x;
                         var b = classes_block.y;
                         var c = classes_block.z;
@@ -1246,7 +1351,7 @@ fn follow_links_body() {
                             c = t_45;
                             d = t_46;
                         }
-                        store_classes_out_vec4(block, vec4(a, b, c, d));
+                        store_classes_vec4(block, vec4(a, b, c, d));
                     }
                     let t_47 = state_3 & 31u;
                     let t_48 = depth_4;
@@ -1310,7 +1415,7 @@ fn write_classes_body() {
         let t = global_id * 128u;
         let t_2 = min(t + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
         for (var block = t; block < t_2; block += 1u) {
-            let classes_block = load_classes_out_vec4(block);
+            let classes_block = load_classes_vec4(block);
             var a = classes_block.x;
             var b = classes_block.y;
             var c = classes_block.z;
@@ -1442,7 +1547,7 @@ fn write_classes_body() {
                 c = t_33;
                 d = t_34;
             }
-            store_classes_out_vec4(block, vec4(a, b, c, d));
+            store_classes_vec4(block, vec4(a, b, c, d));
         }
     }
 }
