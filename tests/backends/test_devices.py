@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import vyre
-from tests.support.arrays import random_array, same
+from tests.support.arrays import around, random_array, same
 from tests.support.specs import elementwise, load, one_pass, python
 from vyre import ops
 
@@ -81,17 +81,7 @@ def test_four_threads_share_a_backend(device):
 def test_transfers_of_every_size_around_the_ring(device, monkeypatch):
     monkeypatch.setattr(f"vyre.backends.{device.id}.transfer.STAGE_BYTES", stage := 3 << 20)
     with vyre.use(type(device)(str(device.adapter.number))):
-        for size in (
-            0,
-            1,
-            3,
-            256 << 10,
-            (256 << 10) + 1,
-            stage - 1,
-            stage,
-            3 * stage + 2,
-            7 * stage,
-        ):
+        for size in (3, *around(256 << 10, stage, 4 << 20), 3 * stage + 2, 7 * stage):
             data = random_array(np.uint8, size, seed=size).copy()
             resident, expected = vyre.asarray(data), data.copy()
             data[:] = 0

@@ -43,7 +43,7 @@ class Bank(NamedTuple):
 
     search: Table
     patterns: NDArray[np.int64]
-    """For each literal or piece that the search numbers, the pattern that it is from."""
+    """For each piece that the search numbers, its regex; or the literals that it finds in part."""
     automata: Table
     """For regexes, the tables that match them."""
     plans: NDArray[np.int64]
@@ -109,11 +109,12 @@ def _literal_banks(literals: Sequence[tuple[bytes, int]], ignore_case: bool) -> 
         if int((kept - shared[:-1]).sum()) * width <= MAX_WORDS:
             search = literal_table(
                 [text[:n] for text, n in zip(texts, kept.tolist(), strict=True)],
+                [number for _, number in literals],
                 ignore_case=ignore_case,
             )
             if len(search) <= MAX_WORDS:
-                numbers = np.array([number for _, number in literals], np.int64)
-                yield Bank(search, numbers, _NO_TABLE, np.zeros((0, 4), np.int64))
+                cut = [k for (text, k), n in zip(literals, kept, strict=True) if n < len(text)]
+                yield Bank(search, np.array(cut, np.int64), _NO_TABLE, np.zeros((0, 4), np.int64))
                 return
             break
     half = len(literals) // 2

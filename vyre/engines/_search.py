@@ -75,9 +75,11 @@ class Search:
 
     def _literal_rows(self, bank: Bank, hits: Positions, start: int, stop: int) -> Positions:
         """The hits become the rows, in place."""
+        whole = (start, stop) == (0, self._text.size) and [*self._text.offsets[:2]] == [0, stop]
+        if whole and not len(bank.patterns):
+            return hits
         starts, known = hits[:, 1].copy(), hits[:, 2].copy()
-        hits[:, 0] = numbers = bank.patterns.take(hits[:, 0])
-        hits[:, 2] = ends = starts + self._literals.lengths.take(numbers)
+        hits[:, 2] = ends = starts + self._literals.lengths.take(hits[:, 0])
         good = (starts >= max(start, self._text.offsets[0])) & (starts < stop)
         good &= ends <= self._text.records_at(starts)[1]
         doubtful = np.flatnonzero(good & (known < ends))

@@ -34,7 +34,7 @@ def scan_table(columns: ArrayLike, rows: ArrayLike, found: Mapping[int, Found]) 
     return table
 
 
-def literal_table(literals: Sequence[bytes], *, ignore_case: bool) -> Table:
+def literal_table(literals: Sequence[bytes], numbers: Sequence[int], *, ignore_case: bool) -> Table:
     """The automaton that finds each literal under its number, built a level of the trie at a time.
 
     With `ignore_case`, the literals are in lower case.
@@ -65,7 +65,7 @@ def literal_table(literals: Sequence[bytes], *, ignore_case: bool) -> Table:
         rows[states] = rows[fallbacks[states]]
         ending[states] |= ending[fallbacks[states]]
     own = defaultdict(list)
-    for number, (state, length) in enumerate(zip(reached.tolist(), lengths.tolist(), strict=True)):
+    for number, state, length in zip(numbers, reached.tolist(), lengths.tolist(), strict=True):
         own[state].append((number, length))
     found: dict[int, Found] = {}
     for state, fallback in zip(

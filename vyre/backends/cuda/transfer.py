@@ -12,8 +12,8 @@ from vyre.backends.copying import copy
 from vyre.backends.cuda.driver import STREAM, Context, checked
 from vyre.ir.types import Lanes
 
-STAGE_BYTES = 32 << 20
-STAGES = 3
+STAGE_BYTES = 64 << 20
+STAGES = 2
 
 
 class _Stage:

@@ -12,13 +12,14 @@ from vyre.backends.schedules import Schedule
 from vyre.backends.wgpu import foreign, native
 from vyre.backends.wgpu.finding import FEATURES, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline
-from vyre.backends.wgpu.queue import SMALL_TRANSFER, Queue, Ticket, padded
+from vyre.backends.wgpu.queue import SMALL_READ, Queue, Ticket, padded
 from vyre.backends.wgpu.transfer import Staging
 from vyre.errors import Unsupported, VyreError
 from vyre.ir import Clear
 
 _USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _CACHED_BIND_GROUPS = 4096
+_SMALL_WRITE = 256 << 10
 _UNCONFIRMED_WRITES = 256
 """wgpu holds a copy of each small write until it next sees the device idle."""
 
@@ -61,7 +62,7 @@ class WgpuBackend(DeviceBackend):
     @guarded
     def write(self, view: View, data: memoryview) -> None:
         """Fills a view."""
-        if len(data) > SMALL_TRANSFER:
+        if len(data) > _SMALL_WRITE:
             self._staging.upload(view, data)
         elif data:
             # This write overtakes recorded commands, which may need what the buffer held before.
@@ -75,7 +76,7 @@ class WgpuBackend(DeviceBackend):
     @guarded
     def read(self, view: View, into: memoryview) -> None:
         """Waits for a view's contents and copies them."""
-        small = view.nbytes <= SMALL_TRANSFER
+        small = view.nbytes <= SMALL_READ
         self._queue.wait(*((view, into) if small else ()))
         if (ticket := view.memory.ticket) and ticket.error:
             raise ticket.error.with_traceback(None)

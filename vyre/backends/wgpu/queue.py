@@ -16,7 +16,7 @@ from vyre.lowering import wgsl
 STATUS_WORDS = 2048
 """Dispatches that may be unconfirmed at once. One more waits for them."""
 
-SMALL_TRANSFER = 256 << 10
+SMALL_READ = 4 << 20
 _UNIFORM_BYTES = 64 << 10
 _UNIFORM_ALIGNMENT = 256
 _LEAST_BATCH = 8 << 20
@@ -48,7 +48,7 @@ class Queue:
         self.status = device.create_buffer(
             size=4 * STATUS_WORDS, usage=usage.STORAGE | usage.COPY_SRC | usage.COPY_DST
         )
-        self._readback = native.Mappable(device, 4 * STATUS_WORDS + SMALL_TRANSFER, upload=False)
+        self._readback = native.Mappable(device, 4 * STATUS_WORDS + SMALL_READ, upload=False)
         self._encoder: Any = None
         self._compute: Any = None
         self._staged = bytearray()
@@ -118,7 +118,7 @@ class Queue:
     def wait(self, view: View | None = None, into: memoryview | None = None) -> VyreError | None:
         """Waits for all work, settles the tickets and gives the first failure among them.
 
-        A view of up to SMALL_TRANSFER bytes is read in the same round trip.
+        A view of up to SMALL_READ bytes is read in the same round trip.
         """
         staging, words = self._readback.for_device(), len(self._dispatched)
         # With no dispatch to confirm, one word is still copied: that is what the wait is for.

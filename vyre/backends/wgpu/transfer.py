@@ -12,12 +12,13 @@ from vyre.backends.protocol import View
 from vyre.backends.wgpu.native import Mappable
 from vyre.backends.wgpu.queue import Queue, padded
 
-STAGE_BYTES = 32 << 20
-STAGES = 3
+STAGE_BYTES = 128 << 20
+"""Large, because waking the threads for a piece takes as long as copying 16 MiB."""
+STAGES = 2
 
 
 class Staging:
-    """Both rings. Their buffers are made when first needed, and kept."""
+    """Both rings. Their buffers are made as large as they are needed, and kept."""
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
@@ -28,7 +29,8 @@ class Staging:
         """Copies to the device. It returns once the last piece is staged."""
         source = np.frombuffer(data, np.uint8)
         for start in range(0, len(source), STAGE_BYTES):
-            piece, stage = source[start : start + STAGE_BYTES], self._stage(start, upload=True)
+            piece = source[start : start + STAGE_BYTES]
+            stage = self._stage(start, len(source), upload=True)
             copy(stage.for_host()[: len(piece)], piece)
             self._queue.commands().copy_buffer_to_buffer(
                 stage.for_device(), 0, view.memory.buffer, view.offset + start, padded(len(piece))
@@ -43,12 +45,10 @@ class Staging:
         lead = (STAGES - 1) * STAGE_BYTES
         for start in range(0, len(target) + lead, STAGE_BYTES):
             if start >= lead:
-                landed = self._stage(start - lead, upload=False).for_host()
+                landed = self._stage(start - lead, len(target), upload=False).for_host()
             if start < len(target):
-                stage, size = (
-                    self._stage(start, upload=False),
-                    min(len(target) - start, STAGE_BYTES),
-                )
+                stage = self._stage(start, len(target), upload=False)
+                size = min(len(target) - start, STAGE_BYTES)
                 self._queue.commands().copy_buffer_to_buffer(
                     view.memory.buffer, view.offset + start, stage.for_device(), 0, padded(size)
                 )
@@ -58,8 +58,9 @@ class Staging:
                 piece = target[start - lead :][:STAGE_BYTES]
                 copy(piece, landed[: len(piece)])
 
-    def _stage(self, start: int, *, upload: bool) -> Mappable:
+    def _stage(self, start: int, total: int, *, upload: bool) -> Mappable:
         key = (upload, start // STAGE_BYTES % STAGES)
-        if key not in self._stages:
-            self._stages[key] = Mappable(self._queue.device, STAGE_BYTES, upload=upload)
+        size = min(1 << (total - 1).bit_length(), STAGE_BYTES)
+        if key not in self._stages or self._stages[key].buffer.size < size:
+            self._stages[key] = Mappable(self._queue.device, size, upload=upload)
         return self._stages[key]
