@@ -12,6 +12,7 @@ import vyre
 from tests.support.arrays import random_array, same
 from tests.support.specs import python
 from vyre import ops
+from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
 from vyre_tools.bench import race
 from vyre_tools.bench.peers import installed
@@ -151,6 +152,17 @@ def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe):
     assert all(
         peer in outcome.out for peer in ("NumPy", "binascii", "liblz4", "SciPy", "Hyperscan")
     )
+
+
+def test_bench_races_a_second_backend_beside_the_first(vyre_command, lavapipe, monkeypatch):
+    launched, launch = [], Hosted.launch
+    monkeypatch.setattr(Hosted, "launch", lambda *args: launched.append(args) or launch(*args))
+    rows = ("xor", "--mib", 1, "--calls", 1, "--json")
+    vyre_command("bench", *rows)
+    assert not launched
+    timings = json.loads(vyre_command("bench", *rows, "--beside", "reference").out)["timings"]
+    assert launched
+    assert {each["by"] for each in timings} >= {"vyre", "vyre on reference", "NumPy"}
 
 
 def test_the_tensor_rows_give_their_expected_results(vyre_command, lavapipe):

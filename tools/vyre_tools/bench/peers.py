@@ -28,6 +28,13 @@ class Peer:
     download: Callable[[Any], Any] = np.asarray
     wait: Callable[[], object] = lambda: None
     release: Callable[[], object] = lambda: None
+    backend: str | None = None
+    """For vyre, another than the current one."""
+
+    @property
+    def label(self) -> str:
+        """What the report calls it."""
+        return f"{self.name} on {self.backend}" if self.backend else self.name
 
 
 def installed() -> list[Peer]:

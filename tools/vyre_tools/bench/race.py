@@ -19,10 +19,10 @@ from vyre_tools.bench.row import Prepared, Row
 from vyre_tools.bench.workloads import Work
 
 SAMPLES = 5
-WARM_UP_SECONDS = 1.0
-"""A slow entry also stops taking samples after this long."""
+WARM_UP_SECONDS = 0.3
+"""A slow entry stops taking samples after three times as long."""
 _SMALLEST_BYTES = 64 << 10
-_GLANCE = 0.05
+_GLANCE = 0.1
 """The share of that time which each size gets in the search for a crossover."""
 
 
@@ -33,14 +33,19 @@ def run(
     progress: Callable[[str], object],
     *,
     crossover: bool = False,
+    beside: Sequence[str] = (),
 ) -> Report:
-    """Races every row on seeded operands of about `nbytes` each."""
-    peers, timings, crossovers = installed(), list[Timing](), {}
+    """Races every row on seeded operands of about `nbytes` each. `beside` are more backends."""
+    (ours, *others), timings, crossovers = installed(), list[Timing](), {}
+    peers = [ours, *(replace(ours, backend=name) for name in beside), *others]
     for row in rows:
         progress(row.name)
         racing = [peer for peer in peers if peer.name in row.entries]
         work = _with_expected(row, racing[-1], row.work(nbytes))
-        found = [each for peer in racing for each in _race(row, peer, work, calls)]
+        found = list[Timing]()
+        for peer in racing:
+            with vyre.use(peer.backend or selection.current()):
+                found += _race(row, peer, work, calls)
         timings += sorted(found, key=lambda each: each.data != RESIDENT)
         if crossover and not racing[-1].on_device and not row.transfer:
             crossovers[row.name] = _crossover(row, racing[0], racing[-1], nbytes)
@@ -91,7 +96,7 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
             np.allclose(compared, expected, 1e-3) if loose else np.array_equal(compared, expected)
         )
         sizes = work.nbytes or given, given + host.nbytes
-        return Timing(row.name, data, peer.name, seconds, *sizes, correct)
+        return Timing(row.name, data, peer.label, seconds, *sizes, correct)
 
     if row.transfer and not peer.on_device:
         return
@@ -131,6 +136,6 @@ def _time(
     while warmed < seconds:
         warmed += sample()
     samples = [sample()]
-    while len(samples) < SAMPLES and sum(samples) < seconds:
+    while len(samples) < SAMPLES and sum(samples) < 3 * seconds:
         samples.append(sample())
     return statistics.median(samples) / batch, result

@@ -80,7 +80,7 @@ class Report:
         """SVG: vyre's lead over each row's fastest peer, on the device if any of them is."""
         rivals: dict[str, Timing] = {}
         for each in sorted(self.timings, key=lambda each: (each.data != RESIDENT, each.seconds)):
-            if each.by != "vyre":
+            if not each.by.startswith("vyre"):
                 rivals.setdefault(each.row, each)
         bars = sorted((-self.lead(each), each.row, each.by, each.data) for each in rivals.values())
         template = environment().get_template("chart.svg.j2")

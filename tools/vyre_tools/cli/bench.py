@@ -37,6 +37,9 @@ def bench(
     crossover: Annotated[
         bool, typer.Option("--crossover", help="Find the size at which the CPU is overtaken.")
     ] = False,
+    beside: Annotated[
+        list[str] | None, typer.Option(help="Race vyre on this backend too, as a peer.")
+    ] = None,
     backend: BackendOption = None,
     adapter: AdapterOption = None,
     json: JsonOption = False,
@@ -59,7 +62,9 @@ def bench(
         path.touch()
     with using(backend, adapter), working("starting") as status:
         size = mib or (1024 if "gpu" in selection.current().limits.features else 16)
-        report = race.run(chosen, size << 20, calls, status.update, crossover=crossover)
+        report = race.run(
+            chosen, size << 20, calls, status.update, crossover=crossover, beside=beside or ()
+        )
     if output:
         output.write_text(dumps(report.as_json(), indent=2) + "\n", encoding="utf-8")
     if chart:
