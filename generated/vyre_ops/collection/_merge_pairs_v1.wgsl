@@ -110,46 +110,15 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
 }
 
 fn check_order_body() {
-    let t = group_id * 1280u;
-    let t_2 = t + local_id;
-    let t_3 = (t + 256u) + local_id;
-    let t_4 = (t + 512u) + local_id;
-    let t_5 = (t + 768u) + local_id;
-    let t_6 = (t + 1024u) + local_id;
-    let t_7 = t_2 + 1u;
-    if !((t_7 >= params.a_length) | (load_a(t_2) <= load_a(t_7))) {
-        _ = atomic_max_failures(0u, ~min(t_7, 0xFFFFFFFEu));
-    }
-    if !((t_7 >= params.b_length) | (load_b(t_2) <= load_b(t_7))) {
-        _ = atomic_max_failures(1u, ~min(t_7, 0xFFFFFFFEu));
-    }
-    let t_8 = t_3 + 1u;
-    if !((t_8 >= params.a_length) | (load_a(t_3) <= load_a(t_8))) {
-        _ = atomic_max_failures(0u, ~min(t_8, 0xFFFFFFFEu));
-    }
-    if !((t_8 >= params.b_length) | (load_b(t_3) <= load_b(t_8))) {
-        _ = atomic_max_failures(1u, ~min(t_8, 0xFFFFFFFEu));
-    }
-    let t_9 = t_4 + 1u;
-    if !((t_9 >= params.a_length) | (load_a(t_4) <= load_a(t_9))) {
-        _ = atomic_max_failures(0u, ~min(t_9, 0xFFFFFFFEu));
-    }
-    if !((t_9 >= params.b_length) | (load_b(t_4) <= load_b(t_9))) {
-        _ = atomic_max_failures(1u, ~min(t_9, 0xFFFFFFFEu));
-    }
-    let t_10 = t_5 + 1u;
-    if !((t_10 >= params.a_length) | (load_a(t_5) <= load_a(t_10))) {
-        _ = atomic_max_failures(0u, ~min(t_10, 0xFFFFFFFEu));
-    }
-    if !((t_10 >= params.b_length) | (load_b(t_5) <= load_b(t_10))) {
-        _ = atomic_max_failures(1u, ~min(t_10, 0xFFFFFFFEu));
-    }
-    let t_11 = t_6 + 1u;
-    if !((t_11 >= params.a_length) | (load_a(t_6) <= load_a(t_11))) {
-        _ = atomic_max_failures(0u, ~min(t_11, 0xFFFFFFFEu));
-    }
-    if !((t_11 >= params.b_length) | (load_b(t_6) <= load_b(t_11))) {
-        _ = atomic_max_failures(1u, ~min(t_11, 0xFFFFFFFEu));
+    let i_end = (group_id + 1u) * 1280u;
+    for (var i = (group_id * 1280u) + local_id; i < i_end; i += min(256u, i_end - i)) {
+        let t = i + 1u;
+        if !((t >= params.a_length) | (load_a(i) <= load_a(t))) {
+            _ = atomic_max_failures(0u, ~min(t, 0xFFFFFFFEu));
+        }
+        if !((t >= params.b_length) | (load_b(i) <= load_b(t))) {
+            _ = atomic_max_failures(1u, ~min(t, 0xFFFFFFFEu));
+        }
     }
 }
 

@@ -72,7 +72,7 @@ def rises(keys, i):
     return i + 1 >= len(keys) or in_order(keys[i], keys[i + 1])
 
 def check_order():
-    for i in [group_id * TILE + k * group_size + local_id for k in unroll(RUN)]:
+    for i in range(group_id * TILE + local_id, (group_id + 1) * TILE, group_size):
         if not rises(a, i):
             fail(A_UNSORTED, i + 1)
         if not rises(b, i):

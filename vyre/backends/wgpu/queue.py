@@ -49,6 +49,9 @@ class Queue:
             size=4 * STATUS_WORDS, usage=usage.STORAGE | usage.COPY_SRC | usage.COPY_DST
         )
         self._readback = native.Mappable(device, 4 * STATUS_WORDS + SMALL_READ, upload=False)
+        # wgpu takes the memory for each small write from a large block, and frees that when it is
+        # empty. Without a lodger there, a submission can spend milliseconds on allocating it again.
+        self._lodger = native.Mappable(device, _UNIFORM_ALIGNMENT, upload=True)
         self._encoder: Any = None
         self._compute: Any = None
         self._staged = bytearray()
