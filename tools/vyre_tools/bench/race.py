@@ -131,8 +131,9 @@ def _time(
         wait()
         return time.perf_counter() - start
 
-    # The first batches compile kernels and fill memory pools, and raise an idle GPU's clock.
-    warmed = sample()
+    # The first batch compiles kernels and fills memory pools. Only later ones raise a GPU's clock.
+    sample()
+    warmed = 0.0 if batch > 1 else seconds
     while warmed < seconds:
         warmed += sample()
     samples = [sample()]
