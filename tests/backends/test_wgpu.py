@@ -139,7 +139,7 @@ def test_an_interrupted_read_loses_nothing(device, monkeypatch, interruptible):
         patch.setattr(
             native.Mappable,
             "for_host",
-            lambda self: signal.raise_signal(signal.SIGINT) or for_host(self),
+            lambda *args: signal.raise_signal(signal.SIGINT) or for_host(*args),
         )
         with pytest.raises(KeyboardInterrupt):
             result.numpy()
@@ -151,7 +151,8 @@ def test_an_interrupted_read_loses_nothing(device, monkeypatch, interruptible):
     [
         ("barrier(); y[0] = 1", [False]),
         ("y[0] = 1; barrier(); barrier()", [True, False]),
-        ("atomic_load(y, 0); barrier(); atomic_add(y, 0, 1); barrier()", [False, True]),
+        ("v = y[1]; barrier(); barrier(); atomic_add(y, 0, v)", [True, False]),
+        ("v = x[1]; barrier(); y[0] = v", [False]),
         ("y[0] = 1\nif len(x):\n    barrier()\nbarrier()", [True, True]),
         ("for i in range(len(x)):\n    barrier(); barrier(); y[i] = 1\nbarrier()", [1, 0, 1]),
         ("y[0] = 1\nfor i in range(len(x)):\n    barrier()\nbarrier()", [True, True]),
@@ -164,7 +165,9 @@ def test_an_interrupted_read_loses_nothing(device, monkeypatch, interruptible):
         ("y[0] = 1; meet()", [True]),
     ],
 )
-def test_only_the_first_barrier_after_a_write_to_storage_fences_it(tmp_path, body, fences):
+def test_only_the_first_barrier_after_an_access_to_changing_storage_fences_it(
+    tmp_path, body, fences
+):
     kernel = f"""
 def meet():
     for i in range(len(x)):

@@ -108,11 +108,13 @@ class _Kernel(Kernel):
         super().__init__(module, kernel)
         self.module, program = module, module.program
         self.cells = plan_cells(program, kernel)
-        self.fenced = fenced_barriers(program, kernel)
         nodes = list(tree.reach(kernel.body, program.function))
         self.loops = any(map(_may_loop, nodes))
         self.subgroups = "subgroups" in module.features and n.Collective in map(type, nodes)
         storage = tuple(each for each in self.cells.values() if not each.buffer.role.local)
+        self.fenced = fenced_barriers(
+            program, kernel, {each.buffer.name for each in storage if each.written}
+        )
         self.entry = Entry(self.name, storage)
 
     def declare_arrays(self) -> None:

@@ -1,14 +1,16 @@
 """How each pass declares its buffers. A WGSL array has one element type; an IR buffer has views."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
 from vyre.ir import nodes as n
-from vyre.ir.tree import Node, operands, reach, walk
+from vyre.ir.tree import operands, reach, walk
 from vyre.lowering.wgsl_spellings import WORDS
 
 FIRST_BINDING = 2
 """The parameters and the status words come first."""
+_ACCESSES = (n.Load, n.Store, n.Atomic)
 
 
 @dataclass(frozen=True)
@@ -56,47 +58,41 @@ def plan_cells(program: n.Program, kernel: n.Pass) -> dict[str, Cells]:
     return plan
 
 
-def fenced_barriers(program: n.Program, kernel: n.Pass) -> set[int]:
-    """The `id` of each barrier that may be the first after a write to storage.
+def fenced_barriers(program: n.Program, kernel: n.Pass, changing: Collection[str]) -> set[int]:
+    """The `id` of each barrier that may be the first after an access to the `changing` buffers.
 
-    Only those must publish such writes, which costs far more than the barrier does.
+    Only those must order storage too, which costs far more than the barrier does.
     """
     fenced: set[int] = set()
 
     @cache
-    def call(name: str, written: bool) -> bool:
-        return any(follow(program.function[name].body, written))
+    def call(name: str, pending: bool) -> bool:
+        return any(follow(program.function[name].body, pending))
 
-    def follow(body: n.Block, written: bool) -> tuple[bool, bool]:
-        """Whether a write may be unpublished at the block's end, and at a break or return in it."""
+    def follow(body: n.Block, pending: bool) -> tuple[bool, bool]:
+        """Whether an access may be unordered at the block's end, and at a break or return in it."""
         at_exit = False
         for stmt in body:
             nodes = [stmt, *walk(operands(stmt))]
-            written |= any(_writes_storage(program, node) for node in nodes)
+            pending |= any(isinstance(x, _ACCESSES) and x.buffer in changing for x in nodes)
             called = [node.function for node in nodes if isinstance(node, n.Call)]
-            written |= any(call(name, False) for name in called)
+            pending |= any(call(name, False) for name in called)
             for name in called:
-                call(name, written)
+                call(name, pending)
             match stmt:
-                case n.Barrier() if written:
+                case n.Barrier() if pending:
                     fenced.add(id(stmt))
-                    written = False
+                    pending = False
                 case n.Break() | n.Return():
-                    at_exit |= written
+                    at_exit |= pending
                 case n.If():
-                    arms = follow(stmt.then, written), follow(stmt.otherwise, written)
-                    written, at_exit = arms[0][0] or arms[1][0], at_exit or arms[0][1] or arms[1][1]
+                    arms = follow(stmt.then, pending), follow(stmt.otherwise, pending)
+                    pending, at_exit = arms[0][0] or arms[1][0], at_exit or arms[0][1] or arms[1][1]
                 case n.Loop():
-                    ends = follow(stmt.body, written)
-                    ends = follow(stmt.body, True) if ends[0] and not written else ends
-                    written, at_exit = written or any(ends), at_exit or ends[1]
-        return written, at_exit
+                    ends = follow(stmt.body, pending)
+                    ends = follow(stmt.body, True) if ends[0] and not pending else ends
+                    pending, at_exit = pending or any(ends), at_exit or ends[1]
+        return pending, at_exit
 
     follow(kernel.body, False)
     return fenced
-
-
-def _writes_storage(program: n.Program, node: Node) -> bool:
-    if isinstance(node, n.Store) or (isinstance(node, n.Atomic) and node.op != "load"):
-        return not program.buffer[node.buffer].role.local
-    return False

@@ -182,6 +182,7 @@ SPEC = CATALOG.add(
                 kernel="""\
 # A tile's own total is published, then the sum up to its end. Atomics publish no other memory, so
 # each word holds 16 bits of the value beside its state, and a value counts once all words agree.
+# A total that comes late may replace the sum, or part of it, which only makes others look further.
 NOTHING = 0
 OWN_TOTAL = 1
 RUNNING_SUM = 2
@@ -227,7 +228,8 @@ def sum_before(tile):
     return total
 
 def scan_looking_back():
-    tile = group_id
+    # Tiles are handed out in the order in which workgroups start.
+    tile = group_broadcast(atomic_add(next_tile, 0, 1) if local_id == 0 else 0, 0)
     rows = load_rows(tile)
     own = sum_of([sum_of(row) for row in rows])
     start, total = team_start(own), group_sum(own)
@@ -243,6 +245,7 @@ def scan_looking_back():
 """,
                 constants={"ROWS": 12, "TEAM": 32, "REACH": 64, "PATIENCE": 64, "AHEAD": 448},
                 buffers=(
+                    Port(name="next_tile", type="U32", length="1"),
                     Port(name="published", type="U32", length="ceil_div(len(x), TILE) * PIECES"),
                     Port(name="grand_total", type="dtype", length="1", clear=False),
                 ),

@@ -786,6 +786,7 @@ fn copy_blocks_body() {
     var slot = 0u;
     var slots_end = 0u;
     var block_end = 0u;
+    storageBarrier(); workgroupBarrier();
     for (var trip = 0u; trip < 512u; trip += 1u) {
         if start >= t_5 {
             break;
@@ -848,7 +849,7 @@ fn copy_blocks_body() {
         _ = atomic_store_cells(t_17, t_18);
         _ = atomic_store_cells(t_19, t_20);
         slot = slot + firsts[16u];
-        workgroupBarrier();
+        storageBarrier(); workgroupBarrier();
         let t_21 = stop - base;
         let word_2_end = (t_21 / 4u) + u32((t_21 % 4u) != 0u);
         for (var word_2 = local_id; word_2 < word_2_end; word_2 += min(128u, word_2_end - word_2)) {

@@ -312,7 +312,7 @@ fn run_narrow_levels_body() {
         start = t_4;
         storageBarrier(); workgroupBarrier();
     }
-    workgroupBarrier();
+    storageBarrier(); workgroupBarrier();
     if local_id == 0u {
         let t_6 = start;
         let t_7 = head;

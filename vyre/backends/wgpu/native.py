@@ -99,14 +99,14 @@ class Mappable:
         self._promise: Any = None
         self._spin_seconds = SPIN_SECONDS * (device.adapter.info["adapter_type"] != "CPU")
 
-    def request(self) -> None:
+    def request(self, nbytes: int | None = None) -> None:
         """Asks for the buffer back, once the work that has been submitted is done with it."""
         if self.buffer.map_state == "unmapped":
-            self._promise = self.buffer.map_async(self._mode)
+            self._promise = self.buffer.map_async(self._mode, 0, nbytes)
 
-    def for_host(self) -> Lanes:
-        """Waits for the buffer and gives its bytes, which are valid until `for_device`."""
-        self.request()
+    def for_host(self, nbytes: int | None = None) -> Lanes:
+        """Waits for the buffer and gives its bytes, or the first few, until `for_device`."""
+        self.request(nbytes)
         if self._promise is not None:
             self._device._poll()
             patience = time.perf_counter() + self._spin_seconds
@@ -121,7 +121,7 @@ class Mappable:
             except RuntimeError as error:
                 raise lost() from error
             self._promise = None
-        return np.frombuffer(self.buffer._experimental_get_mapped_range(), np.uint8)
+        return np.frombuffer(self.buffer._experimental_get_mapped_range(0, nbytes), np.uint8)
 
     def for_device(self) -> Any:
         """Hands the buffer over for a copy."""

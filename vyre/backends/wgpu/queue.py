@@ -127,13 +127,13 @@ class Queue:
         # With no dispatch to confirm, one word is still copied: that is what the wait is for.
         self.commands().copy_buffer_to_buffer(self.status, 0, staging, 0, 4 * max(words, 1))
         self.commands().clear_buffer(self.status)
-        if view and view.nbytes:
-            source, size = view.memory.buffer, padded(view.nbytes)
+        size = padded(view.nbytes) if view else 0
+        if view and size:
             self.commands().copy_buffer_to_buffer(
-                source, view.offset, staging, 4 * STATUS_WORDS, size
+                view.memory.buffer, view.offset, staging, 4 * STATUS_WORDS, size
             )
         self.submit()
-        returned, self._running_bytes = self._readback.for_host(), 0
+        returned, self._running_bytes = self._readback.for_host(4 * STATUS_WORDS + size), 0
         if into is not None:
             into[:] = returned[4 * STATUS_WORDS :][: len(into)].data
         return self._settle(returned[: 4 * words].view(np.uint32).tolist())
