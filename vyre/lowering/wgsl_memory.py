@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
 
 from vyre.ir import nodes as n
 from vyre.ir.tree import operands, reach, walk
@@ -64,13 +63,15 @@ def fenced_barriers(program: n.Program, kernel: n.Pass, changing: Collection[str
     Only those must order storage too, which costs far more than the barrier does.
     """
     fenced: set[int] = set()
+    known: dict[tuple[int, bool], tuple[bool, bool]] = {}
 
-    @cache
     def call(name: str, pending: bool) -> bool:
         return any(follow(program.function[name].body, pending))
 
     def follow(body: n.Block, pending: bool) -> tuple[bool, bool]:
         """Whether an access may be unordered at the block's end, and at a break or return in it."""
+        if (key := (id(body), pending)) in known:
+            return known[key]
         at_exit = False
         for stmt in body:
             nodes = [stmt, *walk(operands(stmt))]
@@ -90,9 +91,10 @@ def fenced_barriers(program: n.Program, kernel: n.Pass, changing: Collection[str
                     pending, at_exit = arms[0][0] or arms[1][0], at_exit or arms[0][1] or arms[1][1]
                 case n.Loop():
                     ends = follow(stmt.body, pending)
-                    ends = follow(stmt.body, True) if ends[0] and not pending else ends
+                    ends = follow(stmt.body, pending or ends[0])
                     pending, at_exit = pending or any(ends), at_exit or ends[1]
-        return pending, at_exit
+        known[key] = pending, at_exit
+        return known[key]
 
     follow(kernel.body, False)
     return fenced
