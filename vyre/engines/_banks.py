@@ -43,12 +43,14 @@ class Bank(NamedTuple):
 
     search: Table
     patterns: NDArray[np.int64]
-    """For each piece that the search numbers, its regex; or the literals that it finds in part."""
+    """For each piece that the search numbers, its regex. Literals have their own numbers."""
     automata: Table
     """For regexes, the tables that match them."""
     plans: NDArray[np.int64]
     """For each piece: where its regex's automaton is; the least and the most bytes from a match's
     start to the piece; and, or else -1, where the automaton is that traces those bytes back."""
+    shortened: NDArray[np.int64]
+    """The literals of which the search finds only the start."""
 
 
 class _Regex(NamedTuple):
@@ -59,6 +61,8 @@ class _Regex(NamedTuple):
 
 
 _NO_TABLE = np.zeros(0, np.uint32)
+_NO_PATTERNS = np.zeros(0, np.int64)
+_NO_PLANS = np.zeros((0, 4), np.int64)
 
 
 def compile_banks(patterns: Sequence[Pattern], *, backward: bool, cached: bool) -> list[Bank]:
@@ -114,7 +118,7 @@ def _literal_banks(literals: Sequence[tuple[bytes, int]], ignore_case: bool) -> 
             )
             if len(search) <= MAX_WORDS:
                 cut = [k for (text, k), n in zip(literals, kept, strict=True) if n < len(text)]
-                yield Bank(search, np.array(cut, np.int64), _NO_TABLE, np.zeros((0, 4), np.int64))
+                yield Bank(search, _NO_PATTERNS, _NO_TABLE, _NO_PLANS, np.array(cut, np.int64))
                 return
             break
     half = len(literals) // 2
@@ -176,7 +180,11 @@ def _regex_banks(
     fits = len(pieces) <= _MAX_PIECES and places[-1] <= MAX_WORDS
     if fits and (search := _triggers.search_table(pieces)) is not None:
         yield Bank(
-            search, np.array(numbers, np.int64), np.concatenate(tables), np.array(plans, np.int64)
+            search,
+            np.array(numbers, np.int64),
+            np.concatenate(tables),
+            np.array(plans, np.int64),
+            _NO_PATTERNS,
         )
     elif half := len(regexes) // 2:
         yield from _regex_banks(regexes[:half], backward)

@@ -76,7 +76,7 @@ class Search:
     def _literal_rows(self, bank: Bank, hits: Positions, start: int, stop: int) -> Positions:
         """The hits become the rows, in place."""
         whole = (start, stop) == (0, self._text.size) and [*self._text.offsets[:2]] == [0, stop]
-        if whole and not len(bank.patterns):
+        if whole and not len(bank.shortened):
             return hits
         starts, known = hits[:, 1].copy(), hits[:, 2].copy()
         hits[:, 2] = ends = starts + self._literals.lengths.take(hits[:, 0])
