@@ -63,40 +63,31 @@ COUNTS_IN_PLACE = True
 def digit_of(key, place):
     return U32(sort_key(key) >> 8 * place) & DIGITS - 1
 
-# Rounds go back and forth between two buffers, and the last, an odd one, ends in the result.
-def key_at(i, place):
-    if place == 0:
-        return keys[i]
-    if place & 1:
+# Rounds go to the spare buffers and back, and the last ends in the result. Each way has a kernel
+# of its own: one that may both read and write a buffer pays for that at a barrier.
+def key_at(i, place, back):
+    if back:
         return spare_keys[i]
-    return sorted_keys[i]
+    return keys[i] if place == 0 else sorted_keys[i]
 
-def payload_at(i, place):
-    if place == 0:
-        return payload_of(i)
-    if place & 1:
+def payload_at(i, place, back):
+    if back:
         return spare_payload[i]
-    return sorted_payload[i]
-
-def put(odd, even, i, value, place):
-    if place & 1:
-        odd[i] = value
-    else:
-        even[i] = value
+    return payload_of(i) if place == 0 else sorted_payload[i]
 
 def tally(place):
     for i in range(global_id * HEIGHT, min((global_id + 1) * HEIGHT, len(keys))):
-        tallies[digit_of(key_at(i, place), place) * COLUMNS + global_id] += 1
+        tallies[digit_of(key_at(i, place, place & 1), place) * COLUMNS + global_id] += 1
 
-def move(place):
+def move(place, back):
     for i in range(global_id * HEIGHT, min((global_id + 1) * HEIGHT, len(keys))):
-        key = key_at(i, place)
+        key = key_at(i, place, back)
         cell = digit_of(key, place) * COLUMNS + global_id
         target = places[cell]
         places[cell] = target + 1
-        put(sorted_keys, spare_keys, target, key, place)
+        store(sorted_keys if back else spare_keys, target, [key])
         if PAIRED:
-            put(sorted_payload, spare_payload, target, payload_at(i, place), place)
+            store(sorted_payload if back else spare_payload, target, [payload_at(i, place, back)])
 """,
         },
         kernel="""\
@@ -138,7 +129,8 @@ def widen_positions():
                         outputs=("places",),
                         parameters={"exclusive": True},
                     ),
-                    KernelPass(kernel="move(round)", groups="GROUPS"),
+                    KernelPass(kernel="move(round, False)", groups="0 if round & 1 else GROUPS"),
+                    KernelPass(kernel="move(round, True)", groups="GROUPS if round & 1 else 0"),
                 ),
             ),
             KernelPass(
@@ -221,34 +213,32 @@ def widen_positions():
                     "TILE - 1)] = bitcast(values[row], type_of(tile))\n    barrier()\n    return "
                     "[bitcast(tile[row * group_size + local_id], Value) for row in unroll(ROWS)]\n"
                     "\ndef scatter(buffer, values, targets):\n    for row in unroll(ROWS):\n       "
-                    " buffer[targets[row]] = values[row]\n\ndef write_out(odd, even, values, "
-                    "targets, place):\n    if place & 1:\n        scatter(odd, values, targets)\n  "
-                    "  else:\n        scatter(even, values, targets)\n\ndef move(place):\n    if "
-                    "place == 0:\n        hold(held_keys, keys)\n    elif place & 1:\n        "
-                    "hold(held_keys, spare_keys)\n    else:\n        hold(held_keys, sorted_keys)\n"
-                    "    own_digits = [local_id * DIGITS_A_LANE + k for k in "
-                    "unroll(DIGITS_A_LANE)]\n    firsts = [places[digit * COLUMNS + group_id // "
-                    "HEIGHT] + above[group_id * DIGITS + digit] for digit in own_digits]\n    for "
-                    "cell in unroll(0, DIGITS * TEAMS, group_size):\n        counters[cell + "
-                    "local_id] = 0\n    if not PAIRED and local_id in (0, group_size - 1):\n       "
-                    " ends[min(local_id, 1)] = held_keys[ROWS - 1] if local_id else held_keys[0]\n "
-                    "   barrier()\n    # The greatest key fills the last tile. It stays at the "
-                    "end, and so falls outside the result.\n    if group_id == GROUPS - 1:\n       "
-                    " for row in unroll(ROWS):\n            held_keys[row] = held_keys[row] if "
+                    " buffer[targets[row]] = values[row]\n\ndef move(place, back):\n    if back:\n "
+                    "       hold(held_keys, spare_keys)\n    elif place == 0:\n        "
+                    "hold(held_keys, keys)\n    else:\n        hold(held_keys, sorted_keys)\n    "
+                    "own_digits = [local_id * DIGITS_A_LANE + k for k in unroll(DIGITS_A_LANE)]\n  "
+                    "  firsts = [places[digit * COLUMNS + group_id // HEIGHT] + above[group_id * "
+                    "DIGITS + digit] for digit in own_digits]\n    for cell in unroll(0, DIGITS * "
+                    "TEAMS, group_size):\n        counters[cell + local_id] = 0\n    if not PAIRED "
+                    "and local_id in (0, group_size - 1):\n        ends[min(local_id, 1)] = "
+                    "held_keys[ROWS - 1] if local_id else held_keys[0]\n    barrier()\n    # The "
+                    "greatest key fills the last tile. It stays at the end, and so falls outside "
+                    "the result.\n    if group_id == GROUPS - 1:\n        for row in "
+                    "unroll(ROWS):\n            held_keys[row] = held_keys[row] if "
                     "position_of(row) < len(keys) else LAST\n    own = [held_keys[row] for row in "
                     "unroll(ROWS)]\n    rank(own, place)\n    barrier()\n    "
                     "place_digits(own_digits, firsts)\n    barrier()\n    slots = "
                     "[counters[ranks[row] % (TEAMS * DIGITS)] + (ranks[row] >> 16) for row in "
                     "unroll(ROWS)]\n    barrier()\n    ordered = through_tile(own, slots)\n    "
                     "targets = [shifts[digit_of(ordered[row], place)] + row * group_size + "
-                    "local_id for row in unroll(ROWS)]\n    write_out(sorted_keys, spare_keys, "
-                    "ordered, targets, place)\n    if PAIRED:\n        if place == 0:\n            "
-                    "for row in unroll(ROWS):\n                held_payload[row] = "
-                    "payload_of(position_of(row))\n        elif place & 1:\n            "
-                    "hold(held_payload, spare_payload)\n        else:\n            "
-                    "hold(held_payload, sorted_payload)\n        barrier()\n        moved = t"
+                    "local_id for row in unroll(ROWS)]\n    scatter(sorted_keys if back else "
+                    "spare_keys, ordered, targets)\n    if PAIRED:\n        if back:\n            "
+                    "hold(held_payload, spare_payload)\n        elif place == 0:\n            for "
+                    "row in unroll(ROWS):\n                held_payload[row] = "
+                    "payload_of(position_of(row))\n        else:\n            hold(held_payload, "
+                    "sorted_payload)\n        barrier()\n        moved = t"
                     "hrough_tile([held_payload[row] for row in unroll(ROWS)], slots)\n        "
-                    "write_out(sorted_payload, spare_payload, moved, targets, place)\n"
+                    "scatter(sorted_payload if back else spare_payload, moved, targets)\n"
                 ),
                 constants={"LANE_BYTES": 48, "TEAM": 32, "WIDTH": 4096},
             ),

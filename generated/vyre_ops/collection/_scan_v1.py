@@ -243,7 +243,7 @@ def scan_looking_back():
         grand_total[0] = before + total
     write_sums(tile, before + start)
 """,
-                constants={"ROWS": 12, "TEAM": 32, "REACH": 64, "PATIENCE": 64, "AHEAD": 448},
+                constants={"ROWS": 12, "TEAM": 32, "REACH": 64, "PATIENCE": 64, "AHEAD": 416},
                 buffers=(
                     Port(name="next_tile", type="U32", length="1"),
                     Port(name="published", type="U32", length="ceil_div(len(x), TILE) * PIECES"),

@@ -15,8 +15,8 @@ struct Params {
     grand_total_length: u32,
     places_length: u32,
     values_length: u32,
-    spare_payload_length: u32,
     sorted_values_length: u32,
+    spare_payload_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -32,11 +32,13 @@ struct Params {
 @group(0) @binding(9) var<storage, read_write> places: array<vec4<u32>>;
 @group(0) @binding(10) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(3) var<storage, read> values: array<u32>;
-@group(0) @binding(4) var<storage, read_write> sorted_keys_out: array<u32>;
-@group(0) @binding(5) var<storage, read_write> sorted_values: array<u32>;
+@group(0) @binding(5) var<storage, read> sorted_values: array<u32>;
 @group(0) @binding(6) var<storage, read_write> spare_keys_out: array<u32>;
 @group(0) @binding(7) var<storage, read_write> spare_payload: array<u32>;
 @group(0) @binding(9) var<storage, read_write> places_out: array<u32>;
+@group(0) @binding(4) var<storage, read_write> sorted_keys_out: array<u32>;
+@group(0) @binding(5) var<storage, read_write> sorted_values_out: array<u32>;
+@group(0) @binding(7) var<storage, read> spare_payload_in: array<u32>;
 
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
@@ -52,17 +54,17 @@ fn vy_mod_u32(a: u32, b: u32) -> u32 {
     return a % max(b, 1u);
 }
 
-fn load_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = keys[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_spare_keys(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.spare_keys_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = spare_keys[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_keys(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.keys_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = keys[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -133,20 +135,6 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_spare_keys_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_sorted_keys_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_keys_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_places_out(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.places_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -157,12 +145,6 @@ fn load_places_out(vy_index: u32) -> u32 {
 fn store_places_out(vy_at: u32, vy_item: u32) {
     if vy_at < params.places_length {
         places_out[vy_at] = vy_item;
-    }
-}
-
-fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.sorted_keys_length {
-        sorted_keys_out[vy_at] = vy_item;
     }
 }
 
@@ -179,13 +161,6 @@ fn load_values(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_spare_payload(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_payload_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_payload[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_sorted_values(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.sorted_values_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -193,15 +168,28 @@ fn load_sorted_values(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_sorted_values(vy_at: u32, vy_item: u32) {
-    if vy_at < params.sorted_values_length {
-        sorted_values[vy_at] = vy_item;
-    }
-}
-
 fn store_spare_payload(vy_at: u32, vy_item: u32) {
     if vy_at < params.spare_payload_length {
         spare_payload[vy_at] = vy_item;
+    }
+}
+
+fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.sorted_keys_length {
+        sorted_keys_out[vy_at] = vy_item;
+    }
+}
+
+fn load_spare_payload_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.spare_payload_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = spare_payload_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_sorted_values_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.sorted_values_length {
+        sorted_values_out[vy_at] = vy_item;
     }
 }
 
@@ -256,21 +244,18 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn key_at(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_keys(i);
-    }
-    if (place & 1u) != 0u {
+fn key_at(i: u32, place: u32, back: u32) -> u32 {
+    if back != 0u {
         return load_spare_keys(i);
     }
-    return load_sorted_keys(i);
+    return select(load_sorted_keys(i), load_keys(i), place == 0u);
 }
 
 fn tally_body() {
     let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at(i, params.round);
+        let key = key_at(i, params.round, params.round & 1u);
         let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
@@ -435,47 +420,32 @@ fn scan_tiles_body() {
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
-fn key_at_2(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_keys(i);
-    }
-    if (place & 1u) != 0u {
-        return load_spare_keys_out(i);
-    }
-    return load_sorted_keys_out(i);
-}
-
-fn payload_at(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_values(i);
-    }
-    if (place & 1u) != 0u {
-        return load_spare_payload(i);
-    }
-    return load_sorted_values(i);
-}
-
 fn move_body() {
     let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at_2(i, params.round);
+        let t_2 = params.round == 0u;
+        let key = select(load_sorted_keys(i), load_keys(i), t_2);
+        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
+        let cell = t_3 + global_id;
+        let target_ = load_places_out(cell);
+        store_places_out(cell, target_ + 1u);
+        store_spare_keys_out(target_, key);
+        store_spare_payload(target_, select(load_sorted_values(i), load_values(i), t_2));
+    }
+}
+
+fn move_2_body() {
+    let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.keys_length);
+    for (var i = global_id * t; i < i_end; i += 1u) {
+        let key = load_spare_keys(i);
         let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
-        let t_3 = (params.round & 1u) != 0u;
-        if t_3 {
-            store_sorted_keys_out(target_, key);
-        } else {
-            store_spare_keys_out(target_, key);
-        }
-        let value = payload_at(i, params.round);
-        if t_3 {
-            store_sorted_values(target_, value);
-        } else {
-            store_spare_payload(target_, value);
-        }
+        store_sorted_keys_out(target_, key);
+        store_sorted_values_out(target_, load_spare_payload_in(i));
     }
 }
 
@@ -596,6 +566,32 @@ fn move_(
         return;
     }
     move_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn move_2(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    move_2_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

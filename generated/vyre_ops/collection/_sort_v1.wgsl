@@ -28,9 +28,9 @@ struct Params {
 @group(0) @binding(9) var<storage, read> earlier: array<u32>;
 @group(0) @binding(6) var<storage, read_write> places: array<vec4<u32>>;
 @group(0) @binding(7) var<storage, read> starts_in: array<u32>;
-@group(0) @binding(3) var<storage, read_write> sorted_keys_out: array<u32>;
 @group(0) @binding(4) var<storage, read_write> spare_keys_out: array<u32>;
 @group(0) @binding(6) var<storage, read_write> places_out: array<u32>;
+@group(0) @binding(3) var<storage, read_write> sorted_keys_out: array<u32>;
 
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
@@ -46,17 +46,17 @@ fn vy_mod_u32(a: u32, b: u32) -> u32 {
     return a % max(b, 1u);
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_spare_keys(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.spare_keys_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = spare_keys[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_x(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -127,20 +127,6 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_spare_keys_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_sorted_keys_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_keys_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_places_out(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.places_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -154,15 +140,15 @@ fn store_places_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.sorted_keys_length {
-        sorted_keys_out[vy_at] = vy_item;
-    }
-}
-
 fn store_spare_keys_out(vy_at: u32, vy_item: u32) {
     if vy_at < params.spare_keys_length {
         spare_keys_out[vy_at] = vy_item;
+    }
+}
+
+fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.sorted_keys_length {
+        sorted_keys_out[vy_at] = vy_item;
     }
 }
 
@@ -217,21 +203,18 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn key_at(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_x(i);
-    }
-    if (place & 1u) != 0u {
+fn key_at(i: u32, place: u32, back: u32) -> u32 {
+    if back != 0u {
         return load_spare_keys(i);
     }
-    return load_sorted_keys(i);
+    return select(load_sorted_keys(i), load_x(i), place == 0u);
 }
 
 fn tally_body() {
     let t = min((params.x_length / 32u) + u32((params.x_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at(i, params.round);
+        let key = key_at(i, params.round, params.round & 1u);
         let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
@@ -396,30 +379,29 @@ fn scan_tiles_body() {
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
-fn key_at_2(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_x(i);
-    }
-    if (place & 1u) != 0u {
-        return load_spare_keys_out(i);
-    }
-    return load_sorted_keys_out(i);
-}
-
 fn move_body() {
     let t = min((params.x_length / 32u) + u32((params.x_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at_2(i, params.round);
+        let key = select(load_sorted_keys(i), load_x(i), params.round == 0u);
         let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
-        if (params.round & 1u) != 0u {
-            store_sorted_keys_out(target_, key);
-        } else {
-            store_spare_keys_out(target_, key);
-        }
+        store_spare_keys_out(target_, key);
+    }
+}
+
+fn move_2_body() {
+    let t = min((params.x_length / 32u) + u32((params.x_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.x_length);
+    for (var i = global_id * t; i < i_end; i += 1u) {
+        let key = load_spare_keys(i);
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
+        let cell = t_2 + global_id;
+        let target_ = load_places_out(cell);
+        store_places_out(cell, target_ + 1u);
+        store_sorted_keys_out(target_, key);
     }
 }
 
@@ -540,6 +522,32 @@ fn move_(
         return;
     }
     move_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn move_2(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    move_2_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -18,8 +18,8 @@ struct Params {
     earlier_length: u32,
     grand_total_length: u32,
     places_length: u32,
-    spare_payload_length: u32,
     order_length: u32,
+    spare_payload_length: u32,
     inner: u32,
     values_length: u32,
     sums_length: u32,
@@ -46,13 +46,14 @@ struct Params {
 @group(0) @binding(15) var<storage, read_write> places: array<vec4<u32>>;
 @group(0) @binding(16) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(7) var<storage, read> positions_in: array<u32>;
-@group(0) @binding(8) var<storage, read_write> sorted_keys_out: array<u32>;
-@group(0) @binding(9) var<storage, read_write> order: array<u32>;
+@group(0) @binding(9) var<storage, read> order: array<u32>;
 @group(0) @binding(12) var<storage, read_write> spare_keys_out: array<u32>;
 @group(0) @binding(13) var<storage, read_write> spare_payload: array<u32>;
 @group(0) @binding(15) var<storage, read_write> places_out: array<u32>;
+@group(0) @binding(8) var<storage, read_write> sorted_keys_out: array<u32>;
+@group(0) @binding(9) var<storage, read_write> order_out: array<u32>;
+@group(0) @binding(13) var<storage, read> spare_payload_in: array<u32>;
 @group(0) @binding(4) var<storage, read> values: array<u32>;
-@group(0) @binding(9) var<storage, read> order_in: array<u32>;
 @group(0) @binding(10) var<storage, read_write> ranks: array<u32>;
 @group(0) @binding(11) var<storage, read_write> sums: array<u32>;
 @group(0) @binding(10) var<storage, read> ranks_in: array<u32>;
@@ -104,17 +105,17 @@ fn store_positions(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_keys_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = keys_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_spare_keys(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.spare_keys_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = spare_keys[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_keys_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.keys_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = keys_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -185,20 +186,6 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_spare_keys_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_sorted_keys_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_keys_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_places_out(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.places_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -209,12 +196,6 @@ fn load_places_out(vy_index: u32) -> u32 {
 fn store_places_out(vy_at: u32, vy_item: u32) {
     if vy_at < params.places_length {
         places_out[vy_at] = vy_item;
-    }
-}
-
-fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.sorted_keys_length {
-        sorted_keys_out[vy_at] = vy_item;
     }
 }
 
@@ -231,24 +212,11 @@ fn load_positions_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_spare_payload(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_payload_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_payload[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_order(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.order_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = order[vy_at];
     return select(u32(), vy_item, vy_inside);
-}
-
-fn store_order(vy_at: u32, vy_item: u32) {
-    if vy_at < params.order_length {
-        order[vy_at] = vy_item;
-    }
 }
 
 fn store_spare_payload(vy_at: u32, vy_item: u32) {
@@ -257,11 +225,23 @@ fn store_spare_payload(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_order_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.order_length;
+fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.sorted_keys_length {
+        sorted_keys_out[vy_at] = vy_item;
+    }
+}
+
+fn load_spare_payload_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.spare_payload_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = order_in[vy_at];
+    let vy_item = spare_payload_in[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn store_order_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.order_length {
+        order_out[vy_at] = vy_item;
+    }
 }
 
 fn load_values(vy_index: u32) -> u32 {
@@ -379,21 +359,18 @@ fn list_indexes_body() {
     store_positions(global_id, global_id);
 }
 
-fn key_at(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_keys_in(i);
-    }
-    if (place & 1u) != 0u {
+fn key_at(i: u32, place: u32, back: u32) -> u32 {
+    if back != 0u {
         return load_spare_keys(i);
     }
-    return load_sorted_keys(i);
+    return select(load_sorted_keys(i), load_keys_in(i), place == 0u);
 }
 
 fn tally_body() {
     let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at(i, params.round);
+        let key = key_at(i, params.round, params.round & 1u);
         let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
@@ -558,54 +535,39 @@ fn scan_tiles_body() {
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
-fn key_at_2(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_keys_in(i);
-    }
-    if (place & 1u) != 0u {
-        return load_spare_keys_out(i);
-    }
-    return load_sorted_keys_out(i);
-}
-
-fn payload_at(i: u32, place: u32) -> u32 {
-    if place == 0u {
-        return load_positions_in(i);
-    }
-    if (place & 1u) != 0u {
-        return load_spare_payload(i);
-    }
-    return load_order(i);
-}
-
 fn move_body() {
     let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at_2(i, params.round);
+        let t_2 = params.round == 0u;
+        let key = select(load_sorted_keys(i), load_keys_in(i), t_2);
+        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
+        let cell = t_3 + global_id;
+        let target_ = load_places_out(cell);
+        store_places_out(cell, target_ + 1u);
+        store_spare_keys_out(target_, key);
+        store_spare_payload(target_, select(load_order(i), load_positions_in(i), t_2));
+    }
+}
+
+fn move_2_body() {
+    let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.keys_length);
+    for (var i = global_id * t; i < i_end; i += 1u) {
+        let key = load_spare_keys(i);
         let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
-        let t_3 = (params.round & 1u) != 0u;
-        if t_3 {
-            store_sorted_keys_out(target_, key);
-        } else {
-            store_spare_keys_out(target_, key);
-        }
-        let value = payload_at(i, params.round);
-        if t_3 {
-            store_order(target_, value);
-        } else {
-            store_spare_payload(target_, value);
-        }
+        store_sorted_keys_out(target_, key);
+        store_order_out(target_, load_spare_payload_in(i));
     }
 }
 
 fn sort_values_body() {
     let t = vy_div_u32(global_id, params.inner);
     let t_2 = (vy_div_u32(t, params.index_length) * params.inner) + vy_mod_u32(global_id, params.inner);
-    store_sums(global_id, load_values((((vy_div_u32(t_2, params.inner) * params.index_length) * params.inner) + vy_mod_u32(t_2, params.inner)) + (load_order_in(vy_mod_u32(t, params.index_length)) * params.inner)));
+    store_sums(global_id, load_values((((vy_div_u32(t_2, params.inner) * params.index_length) * params.inner) + vy_mod_u32(t_2, params.inner)) + (load_order(vy_mod_u32(t, params.index_length)) * params.inner)));
     if (global_id < params.index_length) {
         let key = load_sorted_keys(global_id);
         var low = 0u;
@@ -830,6 +792,32 @@ fn move_(
         return;
     }
     move_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn move_2(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    move_2_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
