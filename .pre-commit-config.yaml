@@ -4,7 +4,7 @@ repos:
     hooks:
       - id: vyre-generate
         name: regenerate from the specs, and fail on drift
-        entry: sh -c '.venv/bin/vyre generate && git diff --quiet -- generated docs/ops.md && test -z "$(git ls-files --others --exclude-standard specs generated)" || { echo "The commit would not match its specs. Fix - mend any fault above, then git add specs generated docs/ops.md"; exit 1; }'
+        entry: .venv/bin/vyre generate --staged
         language: system
         always_run: true
         pass_filenames: false

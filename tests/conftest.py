@@ -29,14 +29,14 @@ def adapter_number(kind):
     return next((str(adapter.number) for adapter in adapters() if KINDS[kind](adapter)), None)
 
 
-WGPU = ["lavapipe", "opengl", *["gpu"] * (adapter_number("gpu") is not None)]
-DEVICES = [*WGPU, *["cuda"] * bool(selection.adapters("cuda"))]
+WGPU = ["lavapipe", "opengl", "gpu"] if adapter_number("gpu") else ["lavapipe", "opengl"]
+DEVICES = [*WGPU, "cuda"] if selection.adapters("cuda") else WGPU
 
 
 @cache
 def open_backend(kind, binding_bytes=None, features=None):
     if kind == "reference":
-        return ReferenceBackend(*[binding_bytes] * bool(binding_bytes))
+        return ReferenceBackend(binding_bytes) if binding_bytes else ReferenceBackend()
     if kind == "cuda":
         from vyre.backends.cuda import CudaBackend
 

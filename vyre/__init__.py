@@ -13,9 +13,10 @@ from vyre._version import __version__
 from vyre.array import Array, asarray, domain, from_dlpack
 from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBackend, View
 from vyre.backends.selection import synchronize, use
-from vyre.compiler import compile
-from vyre.errors import DataError, Unsupported, VyreError
+from vyre.compiler import Compiled, compile
+from vyre.errors import DataError, Rejected, Unsupported, VyreError
 from vyre.lang.domains import Domain
+from vyre.runtime.planner import Plan
 from vyre.runtime.spec import OpSpec
 from vyre.skips import check_skips
 
@@ -32,11 +33,14 @@ else:
 __all__ = [
     "Array",
     "Backend",
+    "Compiled",
     "DataError",
     "DispatchConfig",
     "Domain",
     "Limits",
     "OpSpec",
+    "Plan",
+    "Rejected",
     "ResidentBackend",
     "Unsupported",
     "View",

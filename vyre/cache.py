@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+from vyre import files
 
 MAX_BYTES = 1 << 30
 """Of one kind. Past that, the entries that were used longest ago are removed."""
@@ -23,10 +24,7 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
             return value
     value = compute()
     with suppress(OSError, RuntimeError):
-        _folder(kind).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=_folder(kind)) as drafts:
-            Path(drafts, name).write_bytes(_checksum(name, value) + value)
-            Path(drafts, name).replace(_folder(kind) / name)
+        files.write({_folder(kind) / name: _checksum(name, value) + value}, signals=())
         # Listing the folder is slow, so one entry in 16 does it, and every large one.
         if name.startswith("0") or len(value) > MAX_BYTES >> 10:
             _trim(_folder(kind))

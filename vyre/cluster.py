@@ -17,7 +17,7 @@ from typing import Any, Generic, TypeVar
 
 from vyre._version import __version__
 from vyre.backends import selection
-from vyre.errors import VyreError
+from vyre.errors import VyreError, install
 
 S = TypeVar("S")
 R = TypeVar("R")
@@ -108,7 +108,7 @@ def connected(scheduler: object, opener: Opener[S]) -> Iterator[Cluster[S]]:
         from distributed import Client
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise VyreError("a scheduler needs Dask", "install vyre's extra `dask`") from None
+        raise VyreError("a scheduler needs Dask", install("dask")) from None
     if not (isinstance(scheduler, str) or getattr(scheduler, "status", None) == "running"):
         problem = f"the scheduler cannot be {scheduler!r:.80}"
         raise VyreError(problem, "pass an address such as tcp://host:8786, or an open Client")

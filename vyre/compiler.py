@@ -4,26 +4,34 @@ import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, fields, is_dataclass, replace
-from functools import update_wrapper
-from types import MethodType
-from typing import Any
+from copy import copy
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import partial, update_wrapper
+from inspect import ismethod, isroutine
+from types import ModuleType
+from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import numpy as np
 
 from vyre.array import Array, prepare
 from vyre.backends.protocol import Limits, ResidentBackend
 from vyre.errors import VyreError
+from vyre.lang.domains import Domain
 from vyre.runtime.calls import backend_of, to_host
 from vyre.runtime.graph import Leaf, Meta, Node, Result, leaves
 from vyre.runtime.planner import Plan
 from vyre.runtime.resident import adopted
+from vyre.runtime.spec import OpSpec
 from vyre.runtime.storage import Data, Storage
 from vyre.runtime.values import BYTES_LIKE
 
 CACHED_TRACES = 128
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 _DATA = (Array, np.ndarray, np.generic, list, *BYTES_LIKE)
+_FIXED = (OpSpec, Domain)
 
 
 @dataclass(frozen=True)
@@ -44,28 +52,42 @@ class _Trace:
     plans: dict[Limits, Plan] = field(default_factory=dict)
 
 
-class Compiled:
-    """A function that runs as a plan. See `compile`."""
+class Compiled(Generic[P, R]):
+    """A function that runs as a plan. `vyre.compile` makes one."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[P, R]) -> None:
         update_wrapper(self, function)
-        self._function = function
+        self._function: Callable[..., Any] = function
+        self._instance: tuple[object, ...] = ()
         self._traces: OrderedDict[Hashable, _Trace] = OrderedDict()
         self._lock = threading.RLock()
 
-    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
-        return self if instance is None else MethodType(self, instance)
+    def __get__(self, instance: object, owner: type | None = None) -> "Compiled[..., R]":
+        if instance is None or self._instance:
+            return self
+        method = object.__new__(type(self))
+        vars(method).update(vars(self), _instance=(instance,))
+        return method
+
+    def __repr__(self) -> str:
+        return f"vyre.compile({self._function!r})"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
+        if self._instance:
+            return getattr, (*self._instance, self._function.__name__)
         # As a decorator it has taken its function's name, and pickles by that name.
         name = getattr(self, "__qualname__", "")
         named = getattr(sys.modules.get(self.__module__), name, None) is self
         return name if named else (compile, (self._function,))
 
+    @overload
+    def __call__(self, /, *args: P.args, **named: P.kwargs) -> R: ...
+    @overload
+    def __call__(self, /, *args: Any, **named: Any) -> Any: ...
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         """Runs the function. With no Array among the arguments, the results are host values."""
         arrays: list[Array] = []
-        args, named = _map((args, named), adopted)
+        args, named = _map((self._instance + args, named), adopted)
         _map((args, named), lambda each: arrays.append(each) if isinstance(each, Array) else None)
         if not all(isinstance(array._source, Storage) for array in arrays):
             return self._function(*args, **named)
@@ -85,7 +107,7 @@ class Compiled:
 
     def plan(self, /, *args: Any, **named: Any) -> Plan:
         """The plan that a call with these arguments would run. Nothing is copied or run."""
-        return self._prepare(*_map((args, named), adopted))[1]
+        return self._prepare(*_map((self._instance + args, named), adopted))[1]
 
     def _prepare(
         self, args: tuple[Any, ...], named: dict[str, Any]
@@ -103,6 +125,9 @@ class Compiled:
             elif not _hashable(value):
                 problem = f"an argument of type {type(value).__name__} is neither data nor hashable"
                 raise VyreError(problem, "pass an array, or a value that can be a dict key")
+            elif _changes_unseen(value):
+                problem = f"vyre.compile would miss changes to an argument, {value!r:.80}"
+                raise VyreError(problem, "make it a dataclass, and pass that or its attributes")
             return value
 
         shapes = _map((args, named), abstract)
@@ -123,7 +148,7 @@ class Compiled:
             return self._traces[key]
 
 
-def compile(function: Callable[..., Any]) -> Compiled:
+def compile(function: Callable[P, R]) -> Compiled[P, R]:
     """Makes a function of ops and operators run as a plan, with elementwise chains fused.
 
     Arrays, NumPy values, bytes and lists are data. Other arguments, Python numbers among them, are
@@ -165,12 +190,28 @@ def _hashable(value: object) -> bool:
     return True
 
 
+def _changes_unseen(value: object) -> bool:
+    """Whether it stays the same key when its attributes, or those of its `self`, change."""
+    if ismethod(value):
+        return _has_state(value.__self__)
+    if isinstance(value, Compiled):
+        return any(map(_has_state, value._instance))
+    return type(value).__hash__ is object.__hash__ and _has_state(value)
+
+
+def _has_state(value: object) -> bool:
+    if isroutine(value) or isinstance(value, (type, ModuleType, partial, *_FIXED)):
+        return False
+    return bool(getattr(value, "__dict__", None) or getattr(value, "__slots__", None))
+
+
 def _parts(value: Any) -> dict[Any, Any] | None:
     """What is in a container that may hold arrays. A list of numbers is itself an array."""
     if isinstance(value, dict):
         return value
-    if is_dataclass(value) and not isinstance(value, type | _Slot):
-        return {each.name: getattr(value, each.name) for each in fields(value) if each.init}
+    if is_dataclass(value) and not isinstance(value, (type, _Slot, *_FIXED)):
+        names = (*(each.name for each in fields(value)), *getattr(value, "__dict__", ()))
+        return {name: getattr(value, name) for name in names if hasattr(value, name)}
     if isinstance(value, tuple) or (isinstance(value, list) and _holds_arrays(value)):
         return dict(enumerate(value))
     return None
@@ -194,7 +235,12 @@ def _map(value: Any, change: Callable[[Any], Any]) -> Any:
         return getattr(value, "_make", type(value))(changed.values())
     if isinstance(value, dict):
         return changed
-    return value if all(changed[key] is parts[key] for key in parts) else replace(value, **changed)
+    if all(changed[key] is parts[key] for key in parts):
+        return value
+    made = copy(value)
+    for name, item in changed.items():
+        object.__setattr__(made, name, item)
+    return made
 
 
 def _frozen(value: Any) -> tuple[Any, ...]:

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+MAX_FAULTS = 100
+"""After this many, a text is read no further."""
+
 
 class VyreError(Exception):
     """Base of every error that vyre raises."""
@@ -25,6 +28,10 @@ class TooLarge(Unsupported):
     """A call needs a buffer that is larger than one binding."""
 
 
+class NotCompiled(Unsupported):
+    """A driver refused the text that vyre gave it, which is a fault of one of the two."""
+
+
 class DataError(VyreError):
     """An op rejected its input; `offset` is the position of the first bad element.
 
@@ -35,6 +42,10 @@ class DataError(VyreError):
         super().__init__(problem, fix)
         self.args = (problem, fix, offset, record)
         self.offset, self.record = offset, record
+
+
+class UnsupportedData(DataError, Unsupported):
+    """The data may be valid, and use a feature of their format that vyre lacks."""
 
 
 @dataclass(frozen=True, order=True)
@@ -75,9 +86,21 @@ class Rejected(VyreError):
         return "\n".join(map(str, self.faults))
 
 
+def out_of_memory(cause: str) -> VyreError:
+    """The error for an allocation that failed."""
+    return VyreError(f"out of memory: {cause}", "drop the Arrays that are no longer needed")
+
+
+def install(extra: str) -> str:
+    """The fix for a missing extra."""
+    return f"install vyre's extra `{extra}`, as with `pip install '.[{extra}]'` in its clone"
+
+
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     """The fix for a misspelt name: its nearest neighbour, else `otherwise`, else the choices."""
     by_folded = {name.casefold(): name for name in sorted(known)}
-    if close := get_close_matches(word.strip().casefold(), by_folded, n=1):
+    # One letter in three makes another word: F64 is no slip for U64.
+    likeness = 0.7 if len(word) <= 3 else 0.6
+    if close := get_close_matches(word.strip().casefold(), by_folded, 1, likeness):
         return f"did you mean {by_folded[close[0]]!r}? If so, write that"
     return otherwise or "use one of " + ", ".join(by_folded.values())

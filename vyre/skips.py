@@ -44,7 +44,7 @@ def _divisors(matrices: Lanes) -> Lanes:
 
 def _modulus(a: Operand, b: Operand, operands: Sequence[HostValue]) -> int:
     found = {each._declared.domain for each in (a, b) if isinstance(each, Array)} - {None}
-    moduli = [dict(domain._constants).get("MODULUS") for domain in filter(None, found)]
+    moduli = [domain._modulus for domain in filter(None, found)]
     if len(moduli) > 1 or None in moduli:
         raise VyreError("the operands are not residues of one modulus", "pass those of the product")
     sizes = [each.dtype.itemsize for each in operands if not each.weak] or [8]

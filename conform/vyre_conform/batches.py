@@ -33,10 +33,9 @@ def joined(op: Definition, records: Sequence[Sequence[Lanes]], margin: Lanes) ->
     for port, parts in zip(op.required_inputs, zip(*records, strict=True), strict=True):
         if port.name == op.offsets.cuts:
             offsets = np.cumsum([len(margin), *map(len, parts)], dtype=np.int64)
-            parts = (margin, *parts, margin)
-        inputs.append(
-            np.concatenate(parts) if port.per_record or port.name == op.offsets.cuts else parts[0]
-        )
+            inputs.append(np.concatenate([margin, *parts, margin]))
+        else:
+            inputs.append(np.concatenate(parts) if port.per_record else parts[0])
     return [*inputs, offsets]
 
 
@@ -60,14 +59,7 @@ def expected(
             return Refused(at)
     outcomes, earlier = [], bytearray()
     for record, (start, stop) in enumerate(pairwise(offsets)):
-        inputs = [
-            array[start:stop]
-            if port.name == op.offsets.cuts
-            else array[min(record, len(array) - 1) :][:1]
-            if port.per_record
-            else array
-            for port, array in zip(op.required_inputs, arrays, strict=False)
-        ]
+        inputs = _of_record(op, arrays, record, slice(start, stop))
         outcomes.append(outcome := compute(inputs, bytes(earlier)))
         if not isinstance(outcome, Refused):
             earlier += outcome[0].tobytes()
@@ -87,3 +79,16 @@ def expected(
             margins = (offsets[0], length - offsets[-1]) if port.like else (0, 0)
             results.append(outside * margins[0] + flat + outside * margins[1])
     return results
+
+
+def _of_record(op: Definition, arrays: Sequence[Lanes], record: int, span: slice) -> list[Lanes]:
+    """One record's inputs. An input with a value for each record may have one for all."""
+    assert op.offsets
+    inputs = []
+    for port, array in zip(op.required_inputs, arrays, strict=False):
+        if port.name == op.offsets.cuts:
+            array = array[span]
+        elif port.per_record:
+            array = array[min(record, len(array) - 1) :][:1]
+        inputs.append(array)
+    return inputs

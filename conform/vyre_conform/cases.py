@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import vyre
+from vyre.backends.hosted import Hosted
 from vyre.errors import VyreError
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
@@ -17,7 +18,6 @@ from vyre.lang import layouts
 from vyre.lang.definition import BATCHED, Definition, Setting
 from vyre.lang.formula_functions import Shape
 from vyre.lang.programs import output_types, refusal
-from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
 from vyre.runtime.fusion import own_program
 from vyre.runtime.parameters import read_parameters
@@ -28,6 +28,7 @@ from vyre_conform.reference import Reference, Refused
 Outcome = tuple[bytes, ...] | Refused
 _BOTH_FORMS = 2000
 """Below this length, an op with a layout gets random elements as well as valid ones."""
+_WINDOW_BYTES = 32 << 10
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Case:
         """The inputs in their types and shapes."""
         types = input_types(op, self.settings)
         flat = [np.frombuffer(data, t.dtype) for data, t in zip(self.inputs, types, strict=True)]
-        return [*map(np.reshape, flat, self.shapes)] or flat
+        return [*map(np.reshape, flat, self.shapes)] if self.shapes else flat
 
     def arguments(self, op: Definition) -> dict[str, Any]:
         """The op's parameters, as its function takes them."""
@@ -61,9 +62,8 @@ class Case:
         if not (op.shaped and op.elementwise):
             return list(self.inputs)
         (array,), (shape,) = self.arrays(op), self.result_shapes(op).values()
-        return [
-            (array if array.size == math.prod(shape) else np.broadcast_to(array, shape)).tobytes()
-        ]
+        whole = array if array.size == math.prod(shape) else np.broadcast_to(array, shape)
+        return [whole.tobytes()]
 
     def buffers(self, op: Definition, program: Program) -> list[bytes]:
         """The operands, and an empty buffer for each of the program's carries."""
@@ -82,7 +82,12 @@ class Case:
 
 def input_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
     """The type of each input."""
-    return [input_type(op, port.type, settings) for port in op.inputs_for(settings)]
+    return [op.input_type(port, settings) for port in op.inputs_for(settings)]
+
+
+def program_of(op: Definition, settings: Mapping[str, Setting]) -> Program:
+    """The op's portable program, for complete settings."""
+    return own_program(op, tuple(sorted(settings.items())))
 
 
 def is_map(op: Definition) -> bool:
@@ -133,14 +138,15 @@ def make_cases(
         if reference and reference.valid:
             named = for_one_record(op, case.arguments(op))
             valid = [reference.valid(*record, **named) for record in forms[0]]
-            forms += [[_typed(each, types) for each in valid if each]] * any(valid)
+            if any(valid):
+                forms.append([_typed(each, types) for each in valid if each])
             if op.requirements and not _is_accepted(op, case.holding(forms[0][0])):
                 del forms[0]
         for form in forms:
             margin = columns[0][: length % 5]
             arrays = batches.joined(op, form, margin) if settings.get(BATCHED) else form[0]
             yield case.holding(arrays)
-        if op.errors and length:
+        if length:
             yield from map(case.holding, _damaged(op, arrays, rng))
 
 
@@ -153,35 +159,27 @@ def _shaped_cases(
 ) -> Iterator[Case]:
     """The shapes are those that the reference proposes for each length, or else the examples'."""
     types = input_types(op, settings)
-    for length in lengths if reference and reference.calls else lengths[:1]:
+    calls, make_valid = (reference.calls, reference.valid) if reference else (None, None)
+    known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
+    for length in lengths if calls else lengths[:1]:
         rng = np.random.default_rng(seed + length)
-        known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
-        for shapes, given in (
-            reference.calls(length, rng) if reference and reference.calls else known
-        ):
+        for shapes, given in calls(length, rng) if calls else known:
             case = Case(settings, (), complete_parameters(op, given), tuple(map(tuple, shapes)))
             arrays = [_filled(op, *each, rng) for each in zip(types, shapes, strict=True)]
-            if (
-                reference
-                and reference.valid
-                and (valid := reference.valid(*arrays, **case.arguments(op)))
-            ):
+            if make_valid and (valid := make_valid(*arrays, **case.arguments(op))):
                 if not op.errors and length < _BOTH_FORMS:
                     yield case.holding(as_operands(op, arrays))
                 arrays = [*map(np.reshape, _typed(valid, types), shapes)]
             yield case.holding(as_operands(op, arrays))
-            for damaged in (
-                _damaged(op, [each.ravel() for each in arrays], rng) if op.errors else ()
-            ):
+            for damaged in _damaged(op, [each.ravel() for each in arrays], rng):
                 yield case.holding(as_operands(op, damaged))
 
 
 def _filled(op: Definition, type: Type, shape: Shape, rng: np.random.Generator) -> Lanes:
     size = math.prod(shape)
     edges = rng.permutation(witnesses.boundaries(type, op.boundary_values))[: size // 8]
-    return rng.permutation(
-        np.concatenate([edges, witnesses.random(type, size - len(edges), rng)])
-    ).reshape(shape)
+    values = np.concatenate([edges, witnesses.random(type, size - len(edges), rng)])
+    return rng.permutation(values).reshape(shape)
 
 
 def complete_parameters(op: Definition, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -195,7 +193,7 @@ def complete_parameters(op: Definition, given: Mapping[str, Any]) -> dict[str, A
 def _is_accepted(op: Definition, case: Case) -> bool:
     if case.settings.get(BATCHED):
         return True
-    program = own_program(op, tuple(case.settings.items()))
+    program = program_of(op, case.settings)
     try:
         output_sizes(program, case.buffers(op, program), case.config(op, program))
     except VyreError as error:
@@ -224,10 +222,9 @@ def _damaged(
     blamed = {each.of for each in op.errors.values()}
     for k, (port, array) in enumerate(zip(op.inputs, arrays, strict=False)):
         if len(array) and (port.name in blamed or (None in blamed and not port.cuts)):
+            flipped = rng.integers(len(array)) * array.itemsize
             changed = array.copy()
-            changed.view(np.uint8)[rng.integers(len(array)) * array.itemsize] ^= rng.integers(
-                1, 256, dtype=np.uint8
-            )
+            changed.view(np.uint8)[flipped] ^= rng.integers(1, 256, dtype=np.uint8)
             yield [*arrays[:k], changed, *arrays[k + 1 :]]
 
 
@@ -290,6 +287,13 @@ def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case
     return tuple(named[port.name] for port in op.outputs_for(case.settings) if port.name in named)
 
 
+def with_small_bindings(backend: vyre.Backend) -> Hosted:
+    """The backend with bindings so small that the runtime cuts modest inputs into windows."""
+    narrow = Hosted(backend)
+    narrow.limits = replace(narrow.limits, binding_bytes=_WINDOW_BYTES)
+    return narrow
+
+
 def call(
     op: Definition, arrays: Sequence[Lanes], named: Mapping[str, Any]
 ) -> list[Lanes] | Refused:
@@ -315,26 +319,26 @@ def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
         if len(results := result if len(plain) > 1 else (result,)) != len(plain):
             raise ValueError(f"{len(results)} results")
         for port, each in zip(ports, results, strict=False):
-            shape = case.result_shapes(op)[port.name] if port.shape else np.shape(each)
-            if len(shape) != np.ndim(each) or not all(
-                a in (b, layouts.UNKNOWN) for a, b in zip(shape, np.shape(each), strict=True)
-            ):
-                raise ValueError(f"the shape {np.shape(each)}, where the spec gives {shape}")
+            if port.shape:
+                _require_shape(np.shape(each), case.result_shapes(op)[port.name])
         return _typed(results, plain)
 
     try:
         with np.errstate(all="ignore"):
             arrays, outside = case.arrays(op), plain[0].lanes(reference.outside).tobytes()
-            found = (
-                batches.expected(op, case.settings, arrays, compute, outside)
-                if op.offsets
-                else compute(arrays)
-            )
-        return (
-            found
-            if isinstance(found, Refused)
-            else tuple(each.tobytes() for each in _typed(found, types))
-        )
+            if op.offsets:
+                found = batches.expected(op, case.settings, arrays, compute, outside)
+            else:
+                found = compute(arrays)
+        if isinstance(found, Refused):
+            return found
+        return tuple(each.tobytes() for each in _typed(found, types))
     except Exception as error:
         problem = f"the reference of {op.key} fails: {error!r}"
         raise VyreError(problem, "make it return the op's results for any input") from error
+
+
+def _require_shape(actual: Shape, declared: Shape) -> None:
+    extents = zip(actual, declared, strict=False)
+    if len(actual) != len(declared) or any(d not in (a, layouts.UNKNOWN) for a, d in extents):
+        raise ValueError(f"the shape {actual}, where the spec gives {declared}")

@@ -10,7 +10,7 @@ from typing import Any
 import jsonschema
 
 import vyre
-from vyre.documents.text import decode_text
+from vyre.documents.text import escaped, read_text
 from vyre.errors import VyreError
 from vyre.lang.contracts import arithmetic_of
 from vyre.lang.programs import variants_for
@@ -20,7 +20,7 @@ from vyre_conform.goldens import digest
 
 FORMAT = 1
 SCHEMA = SPECS / "schema" / "certificate.schema.json"
-MAX_BYTES = 256 << 20
+MAX_BYTES = 16 << 20
 
 Certificate = dict[str, Any]
 
@@ -74,19 +74,17 @@ def passed(certificate: Certificate) -> bool:
 def read(path: Path) -> Certificate:
     """A certificate that has the published form, whether or not it is intact."""
     fix = "pass a file that `vyre certify -o` wrote"
-    if path.stat().st_size > MAX_BYTES:
-        raise VyreError(f"{path} is over {MAX_BYTES:,} bytes", fix)
     try:
-        certificate: Certificate = json.loads(decode_text(path.read_bytes(), path))
-        if isinstance(certificate, dict) and certificate.get("format", FORMAT) != FORMAT:
-            raise VyreError(f"{path} is of format {certificate['format']!r:.20}", "upgrade vyre")
-        jsonschema.validate(certificate, json.loads(SCHEMA.read_bytes()))
-    except jsonschema.ValidationError as error:
-        raise VyreError(
-            f"{path} is no certificate: {error.message:.160} at {error.json_path}", fix
-        ) from None
+        certificate: Certificate = json.loads(read_text(path, MAX_BYTES, fix))
+        match certificate:
+            case {"format": int(later)} if later > FORMAT:
+                raise VyreError(f"{path} is of format {later}", "upgrade vyre")
     except (ValueError, RecursionError) as error:
         raise VyreError(f"{path} is not JSON: {error}", fix) from None
+    validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
+    for fault in validator.iter_errors(certificate):
+        said = fault.message.replace(repr(fault.instance), f"{fault.instance!r:.60}")
+        raise VyreError(f"{path} is no certificate: {said:.200}, at {fault.json_path:.80}", fix)
     if any(each["adapter"] >= len(certificate["adapters"]) for each in certificate["ops"]):
         raise VyreError(f"{path} is no certificate: an op names no adapter of it", fix)
     return certificate
@@ -94,7 +92,8 @@ def read(path: Path) -> Certificate:
 
 def to_text(certificate: Certificate) -> str:
     """A summary for a terminal."""
-    return _render("certificate.txt.j2", certificate)
+    lines = _render("certificate.txt.j2", certificate).split("\n")
+    return "\n".join(map(escaped, lines))
 
 
 def to_html(certificate: Certificate) -> str:

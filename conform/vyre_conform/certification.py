@@ -32,7 +32,7 @@ _Range = tuple[int, int, int, int]
 
 def certify(
     backend: BackendSource | None,
-    specs: Iterable[vyre.OpSpec] | None = None,
+    specs: vyre.OpSpec | Iterable[vyre.OpSpec] | None = None,
     strength: str = "standard",
     *,
     adapter: str | None = None,
@@ -51,6 +51,7 @@ def certify(
     if strength not in STRENGTHS:
         raise VyreError(f"there is no strength {strength!r}", suggest(str(strength), STRENGTHS))
     effort = STRENGTHS[strength]
+    specs = [specs] if isinstance(specs, vyre.OpSpec) else specs
     ops = with_domains(vyre.ops.get("tensor.add").home()) if specs is None else list(specs)
     if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
         raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
@@ -61,7 +62,7 @@ def certify(
             progress("what a lost adapter had done")
     adapters = [*results.by_adapter]
     records, invariants = results.records(adapters), results.invariants()
-    holds = not any(each["failures"] for each in invariants)
+    holds = not any(each["failures"] or each["unsupported"] for each in invariants)
     return certificate.sealed(
         {
             "format": certificate.FORMAT,
@@ -112,7 +113,7 @@ class _Results:
         self._gather(self._by_op, Examiner.op, {k: (k,) for k in missing})
         self._gather(self._by_range, Examiner.witnesses, dict(self._missing_ranges()))
         ran = {ops[k].id for k, piece in self._by_op.items() if not piece.records[0]["unsupported"]}
-        engines = [id for id, (_, uses, _) in ENGINES.items() if ran >= {*uses}]
+        engines = [id for id, engine in ENGINES.items() if ran >= {*engine.ops}]
         for about in sorted(self._workers.keys() - self.by_adapter, key=str):
             self._progress("invariants")
             try:
@@ -168,16 +169,17 @@ class _Results:
         tasks = (*sorted(self._by_op.items()), *sorted(self._by_range.items()))
         pieces = [*(piece for _, piece in tasks), *self.by_adapter.values()]
         several, found = len(self.by_adapter) > 1, []
-        for id, statement in (STATEMENTS | {id: each[0] for id, each in ENGINES.items()}).items():
+        statements = STATEMENTS | {id: engine.statement for id, engine in ENGINES.items()}
+        for id, statement in statements.items():
             failures = [
                 failure + f", on {piece.about.adapter} at {piece.about.place}" * several
                 for piece in pieces
                 for failure in piece.broken.get(id, ())
             ]
             if any(id in piece.broken for piece in pieces):
-                found.append(
-                    {"id": id, "statement": statement, "failures": failures[:KEPT_FAILURES]}
-                )
+                why = next((x.declined[id] for x in pieces if id in x.declined), None)
+                verdict = {"failures": failures[:KEPT_FAILURES], "unsupported": why}
+                found.append({"id": id, "statement": statement} | verdict)
         return found
 
 

@@ -54,40 +54,35 @@ def _errors(
 def _shown(element: Lanes) -> str:
     """An array of one element, for a message. A float comes with its bits."""
     bits = element.view(f"u{element.itemsize}")[0]
-    return f"{element[0]!s}" + f" (0x{bits:X})" * is_float(element.dtype)
+    return f"{element[0]!s} (0x{bits:X})" if is_float(element.dtype) else str(element[0])
+
+
+def _operands(op: Definition, case: Case, at: int) -> str:
+    """Those of one result of a function of scalars; for any other op, their shapes."""
+    if is_map(op):
+        return ", ".join(_shown(each[[at]]) for each in case.arrays(op))
+    shapes = (each.shape or (1,) for each in case.arrays(op))
+    return ", ".join(" x ".join(map(str, shape)) + " elements" for shape in shapes)
 
 
 def difference(
     op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
 ) -> str:
     """Where two outcomes first differ, with the operands if the op is elementwise."""
-    said = "".join(
-        f", with {name} = {value}"
-        for name, value in {**case.settings, **(case.parameters if op.shaped else {})}.items()
-    )
+    chosen = {**case.settings, **(case.parameters if op.shaped else {})}
+    said = "".join(f", with {name} = {value}" for name, value in chosen.items())
     if isinstance(actual, Refused) or isinstance(expected, Refused):
         got, wanted = (
             each if isinstance(each, Refused) else "a result" for each in (actual, expected)
         )
         return f"gives {got} instead of {wanted}{said}"
-    for port, type, ours, theirs in zip(
-        op.outputs_for(case.settings),
-        output_types(op, case.settings),
-        actual,
-        expected,
-        strict=False,
-    ):
+    ports, types = op.outputs_for(case.settings), output_types(op, case.settings)
+    for port, type, ours, theirs in zip(ports, types, actual, expected, strict=False):
         if len(ours) != len(theirs):
             return f"gives {len(ours)} bytes of {port.name} instead of {len(theirs)}{said}"
         if (wrong := _errors(op, reference, case, type, ours, theirs) > (op.ulp or 0)).any():
             at = int(wrong.argmax())
             got, wanted = (_shown(np.frombuffer(data, type.dtype)[[at]]) for data in (ours, theirs))
-            arrays = case.arrays(op)
-            inputs = ", ".join(
-                _shown(each[[at]])
-                if is_map(op)
-                else " x ".join(map(str, each.shape or "1")) + " elements"
-                for each in arrays
-            )
+            inputs = _operands(op, case, at)
             return f"gives {got} instead of {wanted} at {port.name}[{at}], for ({inputs}){said}"
     return f"gives {len(actual)} outputs instead of {len(expected)}{said}"

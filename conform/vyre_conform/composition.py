@@ -36,12 +36,10 @@ def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str
         return chain
 
     theorems = [("a fused chain equals its steps", f, f)]
-    theorems += [
-        each
-        for law in op.laws
-        if op.elementwise and not op.domain and law.covers(types[0]) and not types[0].floating
-        for each in _rewrites(law, f, types[0], len(types))
-    ]
+    if op.elementwise and not op.domain and not types[0].floating:
+        for law in op.laws:
+            if law.covers(types[0]):
+                theorems += _rewrites(law, f, types[0], len(types))
     return [
         name
         for name, before, after in theorems

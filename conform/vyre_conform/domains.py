@@ -11,7 +11,6 @@ from vyre.lang import domains
 from vyre.lang.catalog import Catalog
 from vyre.lang.definition import Definition
 from vyre.lang.domains import D, Domain, DomainSpec
-from vyre.lang.statements import input_type
 from vyre.runtime.calls import call
 from vyre_conform import witnesses
 
@@ -74,7 +73,7 @@ def escape(op: Definition) -> str | None:
     """How an elementwise op that provides closure leaves its domain, if it does."""
     if not (op.contracts and "closure" in op.contracts.provides):
         return None
-    types: list[Type] = [input_type(op, port.type, op.settle({})) for port in op.inputs]
+    types: list[Type] = [op.input_type(port, op.settle({})) for port in op.inputs]
     operands = as_operands(op, witnesses.operands(types, 1000, op.boundary_values))
     results = call(op, operands, {})
     if (outside := embedded(op, results) != results).any():

@@ -3,16 +3,16 @@
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 import vyre
 from vyre.backends import selection
-from vyre.backends.hosted import Hosted
 from vyre.engines import Dataflow, Matcher, RuleSet
 from vyre_conform import graphs, witnesses
+from vyre_conform.cases import with_small_bindings
 
 _FRAGMENTS = [b"key", b"pin", b"k" * 300, b"BEGIN", b"END", b"12", b" ", b"\n"]
 _LITERALS, _REGEXES = [b"key", b"keypin", b"kk"], [rb"k+", rb"(?s)BEGIN.*?END", rb"\b\w+12$"]
@@ -31,9 +31,7 @@ def _matcher_holds() -> bool:
         (*m.span(), k) for k, each in enumerate(patterns) for m in re.finditer(each, data, re.M)
     ]
     expected = [[k, start, end] for start, end, k in sorted(found)]
-    narrow = Hosted(selection.current())
-    narrow.limits = replace(narrow.limits, binding_bytes=32 << 10)
-    with vyre.use(narrow):
+    with vyre.use(with_small_bindings(selection.current())):
         in_windows = matcher.find(data).tolist()
     return bool(matcher.find(data).tolist() == in_windows == expected)
 
@@ -58,21 +56,28 @@ def _dataflow_holds() -> bool:
     return bool(found.tolist() == expected)
 
 
-ENGINES: dict[str, tuple[str, tuple[str, ...], Callable[[], bool]]] = {
-    "E1": (
+class Invariant(NamedTuple):
+    """A certificate of all the `ops` that an engine runs has its invariant too."""
+
+    statement: str
+    ops: tuple[str, ...]
+    holds: Callable[[], bool]
+
+
+ENGINES = {
+    "E1": Invariant(
         "Matcher gives each match once and in order, whole and in windows",
         ("match.dfa_scan", "match.dfa_extend"),
         _matcher_holds,
     ),
-    "E2": (
+    "E2": Invariant(
         "RuleSet counts every start, and fires by its conditions",
         ("match.dfa_scan", "match.dfa_extend", "collection.scatter", "collection.bincount"),
         _rules_hold,
     ),
-    "E3": (
+    "E3": Invariant(
         "Dataflow gives each shortest path once and in order",
         ("graph.bfs", "graph.reachability"),
         _dataflow_holds,
     ),
 }
-"""Each invariant, with the ops that its engine runs. A certificate of those ops has it too."""

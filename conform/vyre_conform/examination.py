@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import vyre
 from vyre import cluster
 from vyre.backends import selection
-from vyre.errors import Unsupported
+from vyre.errors import NotCompiled, Unsupported
 from vyre.lang.definition import Law, Setting
 from vyre.lang.programs import output_types
 from vyre_conform import certificate, verdicts
@@ -48,6 +48,8 @@ class Piece:
     claims: list[list[Claim]] = field(default_factory=list)
     """For each record, what its laws are verdicts on."""
     broken: dict[str, list[str]] = field(default_factory=dict)
+    declined: dict[str, str] = field(default_factory=dict)
+    """Why the backend would not run an invariant's programs."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,12 @@ class Examiner:
         run = Run(self.backend, subjects, piece.records, syllabus.effort.programs, syllabus.seed)
         for id, check in checks.items():
             try:
-                piece.broken[id] = list(islice(check(run), KEPT_FAILURES))
-            except (Died, Unsupported) as error:
-                piece.broken[id] = [error.problem]
+                # What went wrong before the backend declined a program still counts.
+                piece.broken.setdefault(id, []).extend(islice(check(run), KEPT_FAILURES))
+            except (Died, NotCompiled) as error:
+                piece.broken[id].append(error.problem)
+            except Unsupported as error:
+                piece.declined[id] = error.problem
         piece.broken["I11"], deaths[:] = deaths[:], []
         return piece
 
@@ -178,15 +183,15 @@ class Examiner:
 def _by_track(op: vyre.OpSpec, effort: Strength) -> dict[str, list[dict[str, Setting]]]:
     """An op's settings, of which the defaults come first."""
     tracks: dict[str, list[dict[str, Setting]]] = defaultdict(list)
-    for settings in specialisations(op, exhaustive=False) + specialisations(
-        op, exhaustive=effort.claims
-    ):
+    first = specialisations(op, exhaustive=False)
+    for settings in first + specialisations(op, exhaustive=effort.claims):
         gives, takes = (
             any(type.floating for type in types(op, settings))
             for types in (output_types, input_types)
         )
         track = "approximate" if op.ulp and gives else "float" if gives or takes else "integer"
-        tracks[track] += [settings] * (settings not in tracks[track])
+        if settings not in tracks[track]:
+            tracks[track].append(settings)
     return tracks
 
 
@@ -228,4 +233,4 @@ def _engine(id: str) -> Check:
 
 
 def _engine_holds(_backend: vyre.Backend, _ops: object, id: str) -> bool:
-    return ENGINES[id][2]()
+    return ENGINES[id].holds()

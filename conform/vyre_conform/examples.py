@@ -23,9 +23,7 @@ from vyre_conform.witnesses import numbers
 def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
     """Those that do not come out on the current backend, as sentences after the op's name."""
     for number, example in enumerate(op.examples, 1):
-        inputs = {
-            port.name: each for port, each in zip(op.inputs, _inputs(op, example), strict=False)
-        }
+        inputs = dict(zip((port.name for port in op.inputs), _inputs(op, example), strict=False))
         try:
             made = [each.numpy() for each in queue(op, (), {**inputs, **example.parameters})]
         except (vyre.Unsupported, Died):
@@ -35,8 +33,9 @@ def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
             continue
         expected = _plain(example.output if len(made) > 1 else (example.output,))
         if len(expected) != len(made) or not all(map(partial(_matches, op), made, expected)):
-            shown = [each if len(made) > 1 else each[0] for each in (_plain((*made,)), expected)]
-            yield "gives {!s:.80} instead of {!s:.80} for its example {}".format(*shown, number)
+            got = _plain(tuple(made))
+            got, wanted = (got, expected) if len(made) > 1 else (got[0], expected[0])
+            yield f"gives {got!s:.80} instead of {wanted!s:.80} for its example {number}"
 
 
 def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
@@ -46,10 +45,8 @@ def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
     listed = np.array(expected, object)
     if listed.shape != result.shape:
         return False
-    actual, wanted = (
-        canonical(result.ravel()),
-        numbers(TYPE_NAMED[result.dtype.name], [*listed.flat]),
-    )
+    actual = canonical(result.ravel())
+    wanted = numbers(TYPE_NAMED[result.dtype.name], [*listed.flat])
     if op.ulp:
         return bool((distances(actual, wanted) <= op.ulp).all())
     return actual.tobytes() == wanted.tobytes()
@@ -57,9 +54,9 @@ def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
 
 def example_cases(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[Case]:
     """The examples' inputs in these types. They have the structure that random ones lack."""
-    for example in (
-        each for each in op.examples if len(each.inputs) == len(op.inputs_for(settings))
-    ):
+    for example in op.examples:
+        if len(example.inputs) != len(op.inputs_for(settings)):
+            continue
         case = Case(settings, (), complete_parameters(op, example.parameters))
         pairs = zip(_inputs(op, example), input_types(op, settings), strict=True)
         yield holding_numbers(op, case, list(pairs))

@@ -38,7 +38,7 @@ def distances(a: Lanes, b: Lanes) -> Lanes:
     """How many steps from each float to the other. A NaN is any distance from a number."""
     a_rank, b_rank = (ranks(each) + np.signbit(each) for each in (a, b))
     a_nan, b_nan = np.isnan(a), np.isnan(b)
-    return np.where(a_nan != b_nan, math.inf, np.abs(a_rank - b_rank) * ~a_nan)
+    return np.select([a_nan & b_nan, a_nan | b_nan], [0, math.inf], np.abs(a_rank - b_rank))
 
 
 @np.errstate(all="ignore")
@@ -54,8 +54,10 @@ def scaled_distances(actual: Lanes, expected: Lanes, scale: Lanes) -> Lanes:
 
 def exact_mean(values: Lanes, count: int) -> float:
     """The F32 that the sum of some floats, divided by `count`, rounds to."""
-    if not np.isfinite(values).all() or not count:
-        return float(values[~np.isfinite(values)].sum()) if count else math.nan
+    if not count:
+        return math.nan
+    if not np.isfinite(values).all():
+        return float(values[~np.isfinite(values)].sum())
     units = sum(map(int, (values.astype(np.float64) * 2.0**149).tolist()))
     return nearest(Fraction(units, count << 149))
 

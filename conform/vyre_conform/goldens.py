@@ -2,28 +2,35 @@
 
 import hashlib
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vyre.backends.reference import ReferenceBackend
+from vyre.documents.text import read_text
 from vyre.errors import VyreError
 from vyre.lang.definition import Definition, Setting
+from vyre.runtime.spec import OpSpec
 from vyre_conform.cases import (
     Case,
     Outcome,
+    dispatch,
     expect,
     is_map,
     make_cases,
+    program_of,
     specialisations,
     types_name,
 )
+from vyre_conform.comparison import agree, difference
+from vyre_conform.examples import example_cases
 from vyre_conform.library import Library
-from vyre_conform.reference import Refused, find_reference
+from vyre_conform.reference import Reference, Refused, find_reference
 
 FORMAT = 1
+MAX_BYTES = 32 << 20
 _ELEMENTWISE_LENGTHS = (256,)
 _OTHER_LENGTHS = (0, 1, 5, 67)
 
@@ -63,7 +70,7 @@ def load(op: Definition, library: Library) -> list[Golden]:
 def _read(op: Definition, path: Path) -> list[Golden]:
     restore = "restore it from version control: a golden never changes"
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_text(path, MAX_BYTES, restore))
         if document["format"] != FORMAT:
             raise VyreError(f"{path} is of format {document['format']!r:.20}", "upgrade vyre")
         if document["sha256"] != digest(document):
@@ -71,7 +78,7 @@ def _read(op: Definition, path: Path) -> list[Golden]:
         if (document["id"], document["version"]) != (op.id, op.version):
             raise VyreError(f"{path} belongs to another op", restore)
         return [_decode(op, path, entry) for entry in document["cases"]]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise VyreError(f"{path} is damaged: {error!r:.120}", restore) from None
 
 
@@ -107,35 +114,42 @@ def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setti
     return [each for each in specialisations(op, exhaustive=True) if each not in covered]
 
 
-def freeze(op: Definition, library: Library) -> list[Path]:
-    """Writes the goldens that an op lacks, a file for each first type, and gives their paths.
+def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:
+    """The goldens that an op lacks, a file for each first type.
 
     They come from the reference alone, so that no kernel's bug becomes permanent.
     """
     reference = find_reference(op, library)
     if reference is None:
-        return []
+        return {}
     lengths = _ELEMENTWISE_LENGTHS if is_map(op) else _OTHER_LENGTHS
-    files: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for settings in uncovered(op, load(op, library)):
+    by_type: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    if missing := uncovered(op, load(op, library)):
+        _hold_to_examples(op, reference)
+    for settings in missing:
         name = types_name(op, settings).partition("-")[0] or "cases"
         for case in make_cases(op, reference, settings, lengths, seed=0):
-            files[name].append(_encode(case, expect(op, reference, case)))
-    return [_write(op, folder(op, library), name, entries) for name, entries in files.items()]
+            by_type[name].append(_encode(case, expect(op, reference, case)))
+    return dict(_file(op, folder(op, library), *each) for each in by_type.items())
 
 
-def _write(op: Definition, place: Path, name: str, entries: list[dict[str, Any]]) -> Path:
+def _hold_to_examples(op: OpSpec, reference: Reference) -> None:
+    """The examples bind the kernel, so a reference that differs on them would freeze a mistake."""
+    for case in example_cases(op, op.settle({})):
+        ours = dispatch(ReferenceBackend(), op, program_of(op, case.settings), case)
+        if not agree(op, reference, case, ours, theirs := expect(op, reference, case)):
+            how = difference(op, reference, case, theirs, ours)
+            problem = f"on an example, the reference of {op.label} {how}, which the kernel gives"
+            raise VyreError(problem, "correct one of them; no golden was written")
+
+
+def _file(
+    op: Definition, place: Path, name: str, entries: list[dict[str, Any]]
+) -> tuple[Path, bytes]:
     head: dict[str, Any] = {"format": FORMAT, "id": op.id, "version": op.version}
     head["sha256"] = digest(head | {"cases": entries})
     lines = ",\n".join(map(json.dumps, entries))
     path = place / f"{name}.json"
     if path.exists():
         path = place / f"{name}-{head['sha256'][:8]}.json"
-    place.mkdir(parents=True, exist_ok=True)
-    draft = place / f".{path.name}.{os.getpid()}.tmp"
-    try:
-        draft.write_bytes(f'{json.dumps(head)[:-1]}, "cases": [\n{lines}\n]}}\n'.encode())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return path
+    return path, f'{json.dumps(head)[:-1]}, "cases": [\n{lines}\n]}}\n'.encode()

@@ -25,9 +25,8 @@ def check_handwritten(backend: WgpuBackend, subject: Subject, wgsl: str) -> Iter
     types, results = cases.input_types(op, settings), output_types(op, settings)
     if reference is None:
         raise VyreError(f"{op.key} has no reference to hold a kernel to", "write one first")
-    if [each.size for each in results] != [4] or not (
-        types == [Type.BYTES] or {t.size for t in types} == {4}
-    ):
+    takes_words = types == [Type.BYTES] or {each.size for each in types} == {4}
+    if not takes_words or [each.size for each in results] != [4]:
         problem = f"vyre_op takes bytes or 32-bit operands and gives words, and {op.key} does not"
         raise VyreError(problem, "check it without --wgsl")
     tried = [
@@ -40,10 +39,8 @@ def check_handwritten(backend: WgpuBackend, subject: Subject, wgsl: str) -> Iter
         for case in tried:
             if isinstance(expected := cases.expect(op, reference, case), Refused):
                 continue
-            data, words = (
-                np.stack(case.arrays(op), axis=1).view(np.uint8).tobytes(),
-                len(expected[0]) // 4,
-            )
+            data = np.stack(case.arrays(op), axis=1).view(np.uint8).tobytes()
+            words = len(expected[0]) // 4
             uniforms = np.array([len(data), words], np.uint32).tobytes()
             actual = (backend._run_wgsl(text, data, 4 * words, uniforms, -(-words // size)),)
             if not agree(op, reference, case, actual, expected):

@@ -46,6 +46,7 @@ def infer(op: Definition) -> list[Law]:
     integers, floats = (_infer(op, over) for over in ("integers", "floats"))
     if integers is None or floats is None:
         return integers or floats or []
+    # By repr, since 0 == -0.0, and those are different elements.
     shared = [law for law in integers if repr(law) in map(repr, floats)]
     return [
         *shared,
@@ -123,6 +124,7 @@ def _candidates(
         # For an op of several types, -1 stands for all ones in each.
         yield from (0, 1, -1 if op.types else types[0].wrap(-1), types[0].min, types[0].max)
         yield from (each for each in op.boundary_values if isinstance(each, int))
-        yield from [] if result.floating else [int(results[0])]
+        if not result.floating:
+            yield int(results[0])
     else:
         yield int(results.min() if name == "low" else results.max())

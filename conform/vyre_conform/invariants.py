@@ -3,6 +3,7 @@
 import json
 import mmap
 import random
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,12 +17,13 @@ import vyre
 from vyre import ir
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.reference.checking import CheckingBackend, Hazard
+from vyre.errors import NotCompiled
 from vyre.lang.programs import output_types
 from vyre_conform import certificate, probes, witnesses
 from vyre_conform.cases import Case, dispatch
 from vyre_conform.comparison import error
 from vyre_conform.invalid_programs import INVALID
-from vyre_conform.isolation import Isolated
+from vyre_conform.isolation import Isolated, by_either_path
 from vyre_conform.laws import LAWS, evaluate, operand_types
 from vyre_conform.mutants import mutants
 from vyre_conform.random_programs import random_case
@@ -29,6 +31,8 @@ from vyre_conform.subject import Subject
 from vyre_conform.verdicts import settings_of
 
 STORED = Path(__file__).parent / "stored"
+_GROWTH_SECONDS = 20
+"""A slow backend gets fewer dispatches."""
 
 
 @dataclass
@@ -44,10 +48,11 @@ class Run:
     @cached_property
     def samples(self) -> list[tuple[vyre.OpSpec, Case]]:
         """A case for each op: a valid one, if its reference makes those."""
-        return [
-            (each.op, each.cases(each.op.settle({}))[bool(each.reference and each.reference.valid)])
-            for each in self.subjects
-        ]
+        found = []
+        for each in self.subjects:
+            made = each.cases(each.op.settle({}))
+            found.append((each.op, made[1] if each.reference and each.reference.valid else made[0]))
+        return found
 
     def failed(self, *checks: str) -> Iterator[str]:
         """The ops' own failures of these kinds."""
@@ -78,19 +83,26 @@ def _agreeing(run: Run) -> Iterator[str]:
 def _wire(run: Run) -> Iterator[str]:
     for op, case in run.samples:
         copy = ir.from_wire(blob := ir.to_wire(op.program()))
-        if (
-            ir.to_wire(copy) != blob
-            or len({dispatch(run.backend, op, p, case) for p in (copy, op.program())}) > 1
-        ):
+        outcomes = {dispatch(run.backend, op, each, case) for each in (copy, op.program())}
+        if ir.to_wire(copy) != blob or len(outcomes) > 1:
             yield f"the wire copy of {op.label} differs"
 
 
 def _random_programs(run: Run) -> Iterator[str]:
+    """One that is declined does not excuse the others."""
+    declined = None
     for seed in range(run.seed, run.seed + run.programs):
         case = random_case(random.Random(seed), 12)
         call = (case.program, case.inputs, case.config)
-        if run.backend.dispatch(*call) != ReferenceBackend().dispatch(*call):
-            yield f"the random program of seed {seed} differs from the interpreter"
+        try:
+            if run.backend.dispatch(*call) != ReferenceBackend().dispatch(*call):
+                yield f"the random program of seed {seed} differs from the interpreter"
+        except NotCompiled:
+            raise
+        except vyre.Unsupported as error:
+            declined = error
+    if declined:
+        raise declined
 
 
 def _validation(_: Run) -> Iterator[str]:
@@ -104,11 +116,11 @@ def _falsifiable(run: Run) -> Iterator[str]:
         settings = op.settle({})
         (result,) = output_types(op, settings)
         left = [
-            x
-            for x in op.laws
-            if LAWS[x.name].provable
-            and (x.low, x.high) != (result.min, result.max)
-            and settings in settings_of(op, x)
+            law
+            for law in op.laws
+            if LAWS[law.name].provable
+            and (law.low, law.high) != (result.min, result.max)
+            and settings in settings_of(op, law)
         ]
         args = witnesses.operands(operand_types(op, settings), 200, op.boundary_values)
         for mutant in mutants(op.program()) if left else ():
@@ -131,18 +143,22 @@ def _as_function(program: ir.Program) -> Callable[..., Any]:
     return f
 
 
-def _level(run: Run) -> Iterator[str]:
+def _memory_stays_level(run: Run) -> Iterator[str]:
     if (grown := run.backend.run(_growth, patience=10)) > 64 << 20:
-        yield f"100 equal dispatches left the process {grown >> 20} MiB larger"
+        yield f"equal dispatches left the process {grown >> 20} MiB larger"
 
 
 def _growth(backend: vyre.Backend, _: object) -> int:
     """How much the process grows once it is warm. Only Linux tells."""
-    program, data = vyre.ops.get("primitive.bitwise.not").program(), bytes(1 << 20)
+    program = vyre.ops.get("primitive.bitwise.not").program()
+    data = bytes(min(1 << 20, getattr(backend, "limits", vyre.Limits()).binding_bytes))
     statm, pages = Path("/proc/self/statm"), []
     for count in (10, 100):
+        end = time.monotonic() + _GROWTH_SECONDS
         for _ in range(count):
-            backend.dispatch(program, [data], vyre.DispatchConfig())
+            by_either_path(backend, program, [data], vyre.DispatchConfig())
+            if time.monotonic() > end:
+                break
         pages.append(int(statm.read_text().split()[1]) if statm.exists() else 0)
     return (pages[1] - pages[0]) * mmap.PAGESIZE
 
@@ -204,7 +220,7 @@ OF_AN_ADAPTER: dict[str, Check] = {
     "I6": _validation,
     "I7": _probe(probes.atomics_are_consistent, "updates are lost"),
     "I8": _probe(probes.barriers_publish_writes, "stale values are read"),
-    "I10": _level,
+    "I10": _memory_stays_level,
     "I12": _probe(probes.memory_is_as_specified, "it is not zero"),
     "I14": _stored_programs,
     "I15": _stored_certificates,

@@ -9,9 +9,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import vyre
+from vyre.backends.adapters import Adapter
+from vyre.backends.hosted import described, dispatched
 from vyre.errors import Unsupported, VyreError
 from vyre.ir import Program
 from vyre_conform.cases import output_sizes
@@ -21,6 +24,9 @@ BackendSource = str | Callable[[], vyre.Backend]
 """A backend's name, "module:factory", or a factory that another process can import."""
 
 _OPENING_SECONDS = 120.0
+_ONE_IN, _dispatches = 4, count(1)
+"""Users' calls reach a resident backend through `launch`, so only a few cases take `dispatch`."""
+_OFFSET, _GARBAGE = 256, b"\xa5"
 # A program is dispatched many times, and takes longer to copy, hash and compare than to run.
 _pickled, _unpickled = lru_cache(256)(pickle.dumps), lru_cache(256)(pickle.loads)
 
@@ -50,11 +56,7 @@ class Isolated:
         ops: Sequence[vyre.OpSpec],
         deadline: float,
     ) -> None:
-        try:
-            self._setup = pickle.dumps((source, adapter, ops))
-        except (pickle.PicklingError, AttributeError, TypeError):
-            problem = f"another process cannot import {source!r:.80}"
-            raise VyreError(problem, "pass a name, or a class or function of a module") from None
+        self._setup = pickle.dumps((_importable(source), adapter, ops))
         self.deadline = deadline
         self.deaths: list[str] = []
         self._child: subprocess.Popen[bytes] | None = None
@@ -128,6 +130,16 @@ class Isolated:
         return reply
 
 
+def _importable(source: BackendSource) -> BackendSource:
+    """The script that is running is no module that a child could import."""
+    with suppress(pickle.PicklingError, AttributeError, TypeError):
+        factory = callable(source) and getattr(source, "__module__", None) != "__main__"
+        if isinstance(source, str) or (factory and pickle.dumps(source)):
+            return source
+    problem = f"another process cannot import and call {source!r:.80}"
+    raise VyreError(problem, "pass a name, or a class or function of a module")
+
+
 def _dispatch(
     backend: vyre.Backend,
     _: object,
@@ -135,12 +147,48 @@ def _dispatch(
     inputs: Sequence[bytes],
     config: vyre.DispatchConfig,
 ) -> list[bytes]:
-    program = _unpickled(pickled)
-    outputs = [bytes(output) for output in backend.dispatch(program, inputs, config)]
-    declared = output_sizes(program, inputs, config)
-    if (sizes := [len(output) for output in outputs]) != declared:
-        raise ValueError(f"outputs of {sizes} bytes, where the program has {declared}")
-    return outputs
+    return by_either_path(backend, _unpickled(pickled), inputs, config)
+
+
+def by_either_path(
+    backend: vyre.Backend, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
+) -> list[bytes]:
+    """A program's outputs, from `dispatch` or, if the backend has it, mostly from `launch`."""
+    sizes = output_sizes(program, inputs, config)
+    if isinstance(backend, vyre.ResidentBackend) and next(_dispatches) % _ONE_IN:
+        return _launched(backend, program, inputs, config, sizes)
+    return dispatched(backend, program, inputs, config, sizes)
+
+
+def _launched(
+    backend: vyre.ResidentBackend,
+    program: Program,
+    inputs: Sequence[bytes],
+    config: vyre.DispatchConfig,
+    sizes: Sequence[int],
+) -> list[bytes]:
+    """As the runtime may: in the middle of their memory, and over what was there before."""
+
+    def holding(data: bytes) -> vyre.View:
+        offset = _OFFSET if 0 < len(data) <= backend.limits.binding_bytes - _OFFSET else 0
+        memory = backend.allocate(offset + len(data))
+        if whole := _GARBAGE * offset + data:
+            backend.write(vyre.View(memory, 0, len(whole)), memoryview(whole))
+        return vyre.View(memory, offset, len(data))
+
+    outputs = [holding(_GARBAGE * size) for size in sizes]
+    backend.launch(program, [holding(bytes(data)) for data in inputs], outputs, config)
+    results = [bytearray(size) for size in sizes]
+    for view, result in zip(outputs, results, strict=True):
+        backend.read(view, memoryview(result))
+    return [*map(bytes, results)]
+
+
+def _about(backend: vyre.Backend) -> About:
+    if not isinstance(found := getattr(backend, "adapter", None), Adapter):
+        return About(backend.id, backend.version, None, None, f"{platform.node()}#0")
+    place = f"{platform.node()}#{found.number}"
+    return About(backend.id, backend.version, str(found), found.driver, place)
 
 
 def serve() -> None:
@@ -162,15 +210,14 @@ def serve() -> None:
         reply(error if isinstance(error, VyreError) else unopened)
         return
     with using as backend:
-        found = getattr(backend, "adapter", None)
-        device = found and str(found), getattr(found, "driver", None)
-        place = f"{platform.node()}#{getattr(found, 'number', 0)}"
-        reply(About(str(backend.id), str(backend.version), *device, place))
+        reply(_about(backend))
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             task, args = pickle.load(sys.stdin.buffer)
             try:
                 reply(task(backend, ops, *args))
             except Unsupported as error:
                 reply(error)
+            except VyreError as error:
+                reply(Died(error.problem, error.fix))
             except Exception as error:
-                reply(Died(f"the backend raises {error!r:.300}", "correct the backend"))
+                reply(Died(f"the backend raises {described(error)}", "correct the backend"))

@@ -14,8 +14,7 @@ from vyre.ir.types import Lanes
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
 from vyre.runtime.calls import call
-from vyre.runtime.fusion import own_program
-from vyre_conform.cases import Case, input_types, parameter_sets
+from vyre_conform.cases import Case, input_types, parameter_sets, program_of
 from vyre_conform.cases import call as call_op
 from vyre_conform.domains import embedded, partner
 from vyre_conform.floats import canonical, ranks
@@ -31,6 +30,8 @@ class Rule:
     parameters: tuple[str, ...] = ()
     provable: bool = True
     """False if it speaks of runs and not of values, so that the IR would satisfy it trivially."""
+    closed: bool = True
+    """Whether it uses a result as an operand, or compares it with one."""
 
     def variables(self, op: Definition) -> int:
         """How many operands the formula takes."""
@@ -43,8 +44,12 @@ class Rule:
         return fits and not op.shaped
 
 
-def _binary(holds: Callable[..., Any], *parameters: str) -> Rule:
-    return Rule((2,), holds, parameters)
+def _binary(holds: Callable[..., Any], *parameters: str, closed: bool = True) -> Rule:
+    return Rule((2,), holds, parameters, closed=closed)
+
+
+def _of_runs(holds: Callable[..., Any]) -> Rule:
+    return Rule((), holds, provable=False, closed=False)
 
 
 def _idempotent(f: Any, p: Any, a: Any, *_: Any) -> Any:
@@ -67,7 +72,7 @@ def _trichotomy(f: Any, _: Any, a: Any, b: Any, *__: Any) -> Any:
 
 
 LAWS = {
-    "Commutative": _binary(lambda f, p, a, b, *_: f(a, b) == f(b, a)),
+    "Commutative": _binary(lambda f, p, a, b, *_: f(a, b) == f(b, a), closed=False),
     "Associative": _binary(lambda f, p, a, b, c, *_: f(f(a, b), c) == f(a, f(b, c))),
     "Identity": _binary(
         lambda f, p, a, *_: (f(a, p.element) == a) & (f(p.element, a) == a), "element"
@@ -80,11 +85,11 @@ LAWS = {
     ),
     "LeftAbsorbing": _binary(lambda f, p, a, *_: f(p.element, a) == p.element, "element"),
     "RightAbsorbing": _binary(lambda f, p, a, *_: f(a, p.element) == p.element, "element"),
-    "SelfInverse": _binary(lambda f, p, a, *_: f(a, a) == p.element, "element"),
+    "SelfInverse": _binary(lambda f, p, a, *_: f(a, a) == p.element, "element", closed=False),
     "Idempotent": Rule((1, 2), _idempotent),
     "Involution": Rule((1,), lambda f, p, a, *_: f(f(a)) == a),
-    "Bounded": Rule((), _bounded, ("low", "high")),
-    "Monotone": Rule((1, 2), _monotone),
+    "Bounded": Rule((), _bounded, ("low", "high"), closed=False),
+    "Monotone": Rule((1, 2), _monotone, closed=False),
     "DeMorgan": Rule(
         (1,), lambda f, p, a, b, *_: f(p.op(a, b)) == p.dual(f(a), f(b)), ("op", "dual")
     ),
@@ -93,23 +98,16 @@ LAWS = {
     ),
     "LatticeAbsorption": _binary(lambda f, p, a, b, *_: f(a, p.op(a, b)) == a, "op"),
     "InverseOf": _binary(lambda f, p, a, b, *_: f(p.op(a, b), b) == a, "op"),
-    "Complement": _binary(lambda f, p, a, *_: f(a, p.op(a)) == p.element, "op", "element"),
-    "Trichotomy": _binary(_trichotomy),
-    "ZeroProduct": _binary(lambda f, p, a, b, *_: (f(a, b) != 0) | (a == 0) | (b == 0)),
-    "Deterministic": Rule(
-        (), lambda f, p, *args: f(*args[: p.arity]) == f(*args[: p.arity]), provable=False
+    "Complement": _binary(
+        lambda f, p, a, *_: f(a, p.op(a)) == p.element, "op", "element", closed=False
     ),
-    "BoundedOutput": Rule(
-        (), lambda f, p, *args: np.size(f(*args[: p.arity])) <= p.capacity(), provable=False
+    "Trichotomy": _binary(_trichotomy, closed=False),
+    "ZeroProduct": _binary(
+        lambda f, p, a, b, *_: (f(a, b) != 0) | (a == 0) | (b == 0), closed=False
     ),
+    "Deterministic": _of_runs(lambda f, p, *args: f(*args[: p.arity]) == f(*args[: p.arity])),
+    "BoundedOutput": _of_runs(lambda f, p, *args: np.size(f(*args[: p.arity])) <= p.capacity()),
 }
-
-
-_OPEN = {
-    *("Commutative", "SelfInverse", "Bounded", "Monotone", "Complement", "Trichotomy"),
-    *("ZeroProduct", "Deterministic", "BoundedOutput"),
-}
-"""The laws that neither compare a result with an operand nor use it as one."""
 
 
 def operand_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
@@ -210,7 +208,7 @@ def parameters_of(
     types, own = input_types(op, settings), element_type(op, law, settings)
 
     def capacity() -> int:
-        program = own_program(op, tuple(sorted(settings.items())))
+        program = program_of(op, settings)
         config = Case(settings, (), parameter_sets(op)[0]).config(op, program)
         sizes = [arg.nbytes for arg in args[: len(types)]]
         return measure(program, sizes, config.parameters)[program.outputs[0].name]
@@ -235,7 +233,7 @@ def evaluate(
 ) -> Lanes:
     """Whether a complete law holds for each set of operands, for the op or for `f` in its place."""
     first, result = input_types(op, settings)[0], output_types(op, settings)[0]
-    if first is not result and (first.floating or result.floating) and law.name not in _OPEN:
+    if first is not result and (first.floating or result.floating) and LAWS[law.name].closed:
         problem = f"{law.name} takes results for operands, and {op.id} turns {first} into {result}"
         raise VyreError(problem, "remove the law")
     f = f or (function if op.elementwise else _on_buffers)(op, settings)
@@ -250,12 +248,10 @@ def describe(law: Law) -> str:
     given = {key: value for key, value in asdict(law).items() if value is not None}
     if len(given) == 1:
         return f'"{law.name}"'
-    shown = (
-        f'{key} = "{value}"'
-        if isinstance(value, str)
-        else f"{key} = 0x{value:X}"
-        if isinstance(value, int) and value > 0xFFFF
-        else f"{key} = {value}"
-        for key, value in given.items()
-    )
-    return "{ " + ", ".join(shown) + " }"
+    return "{ " + ", ".join(f"{key} = {_as_toml(value)}" for key, value in given.items()) + " }"
+
+
+def _as_toml(value: object) -> str:
+    if isinstance(value, str):
+        return f'"{value}"'
+    return f"0x{value:X}" if isinstance(value, int) and value > 0xFFFF else str(value)

@@ -3,6 +3,7 @@
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from vyre.errors import VyreError
 from vyre.resources import GOLDENS
 
 
@@ -18,7 +19,12 @@ class Library:
     def beside(cls, specs: Path) -> "Library":
         """A pack keeps them next to its folder of specs."""
         parent = specs.resolve().parent
-        return cls(parent / "references", parent / "goldens", parent / "rules")
+        made = cls(parent / "references", parent / "goldens", parent / "rules")
+        for folder in (each for each in astuple(made) if not each.exists()):
+            for other in parent.glob("*"):
+                if other.name.casefold() == folder.name:
+                    raise VyreError(f"{other} would not be read", f"call it {folder.name}")
+        return made
 
     def __reduce__(self) -> str | tuple[object, ...]:
         # Another machine has the standard one in a place of its own.

@@ -32,29 +32,23 @@ def decompress(block: bytes, history: bytes = b"") -> bytes | Refused:
                 return Refused(at)
             at += 2
             copied = length(token & 15) + 4
-            made += (
-                made[len(made) - offset : len(made) - offset + copied] * (copied // offset + 1)
-            )[:copied]
+            # A match that reaches into its own output repeats.
+            start = len(made) - offset
+            made += (made[start : start + copied] * (copied // offset + 1))[:copied]
     except IndexError:
         return Refused(len(block))
 
 
 def random_block(noise: Lanes) -> tuple[bytes, int]:
     """A block whose literals are from `noise`, with matches of every kind, and its size."""
-    rng, block, size, left = (
-        seeded(noise),
-        bytearray(),
-        0,
-        memoryview(noise[: len(noise) // 2].tobytes()),
-    )
+    rng, block, size = seeded(noise), bytearray(), 0
+    left = memoryview(noise[: len(noise) // 2].tobytes())
     while True:
         literals, copied = rng.choice([0, 0, 1, 2, 3, 5, 14, 15, 16, 270], 2).tolist()
-        literals = min(max(literals, not size), len(left))
-        block += (
-            bytes([min(literals, 15) << 4 | min(copied, 15)])
-            + _extension(literals)
-            + left[:literals]
-        )
+        # The first match needs a byte to copy.
+        literals = min(literals if size else max(literals, 1), len(left))
+        token = min(literals, 15) << 4 | min(copied, 15)
+        block += bytes([token]) + _extension(literals) + left[:literals]
         size, left = size + literals, left[literals:]
         if not left:
             return bytes(block), size

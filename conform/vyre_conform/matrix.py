@@ -77,13 +77,9 @@ def support(
 
 
 def _verdict(record: Mapping[str, Any]) -> str:
-    return (
-        "failed"
-        if record["failures"]
-        else "unsupported"
-        if record["unsupported"]
-        else record["level"]
-    )
+    if record["failures"]:
+        return "failed"
+    return "unsupported" if record["unsupported"] else str(record["level"])
 
 
 def _worst(verdicts: Sequence[str]) -> str:
@@ -92,9 +88,8 @@ def _worst(verdicts: Sequence[str]) -> str:
 
 def _type_names(op: vyre.OpSpec, element: str | None = None) -> list[str]:
     everywhere = specialisations(op, exhaustive=True)
-    return list(
-        {types_name(op, each): None for each in everywhere if element in (None, each.get("T"))}
-    )
+    names = (types_name(op, each) for each in everywhere if element in (None, each.get("T")))
+    return list(dict.fromkeys(names))
 
 
 def _rows(catalog: Catalog[vyre.OpSpec]) -> Iterator[tuple[str, str, _Parts]]:

@@ -73,13 +73,13 @@ def mutants(program: n.Program) -> Iterator[Mutant]:
     for kernel in tree.passes(program):
         for body, change, at in _of_block(kernel.body):
             if at and own(at):
-                swap = {kernel.name: replace(kernel, body=body)}
-                steps = tree.map_passes(program.steps, partial(_swapped, swap))
+                swap = partial(_swapped, replace(kernel, body=body))
+                steps = tree.map_passes(program.steps, swap)
                 yield Mutant(replace(program, steps=steps), change, at)
 
 
-def _swapped(swap: dict[str, n.Pass], kernel: n.Pass) -> n.Pass:
-    return swap.get(kernel.name, kernel)
+def _swapped(changed: n.Pass, kernel: n.Pass) -> n.Pass:
+    return changed if kernel.name == changed.name else kernel
 
 
 def _of_block(body: n.Block) -> Iterator[tuple[n.Block, str, Location | None]]:
@@ -105,17 +105,15 @@ def _of_statement(stmt: n.Stmt) -> Iterator[tuple[n.Stmt, str, Location | None]]
         case n.Store():
             yield replace(stmt, index=apply("add", stmt.index, u32(1))), "index + 1", stmt.at
         case n.If():
-            yield (
-                replace(stmt, then=stmt.otherwise, otherwise=stmt.then),
-                "swapped branches",
-                stmt.at,
-            )
-            yield from ((replace(stmt, then=b), c, at) for b, c, at in _of_block(stmt.then))
-            yield from (
-                (replace(stmt, otherwise=b), c, at) for b, c, at in _of_block(stmt.otherwise)
-            )
+            swapped = replace(stmt, then=stmt.otherwise, otherwise=stmt.then)
+            yield swapped, "swapped branches", stmt.at
+            for body, change, at in _of_block(stmt.then):
+                yield replace(stmt, then=body), change, at
+            for body, change, at in _of_block(stmt.otherwise):
+                yield replace(stmt, otherwise=body), change, at
         case n.Loop():
-            yield from ((replace(stmt, body=b), c, at) for b, c, at in _of_block(stmt.body))
+            for body, change, at in _of_block(stmt.body):
+                yield replace(stmt, body=body), change, at
 
 
 def _in_turn(operands: tuple[n.Expr, ...]) -> Callable[[n.Expr], n.Expr]:

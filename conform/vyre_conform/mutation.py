@@ -26,11 +26,13 @@ from vyre_conform.mutants import Mutant, mutants
 from vyre_conform.subject import Subject
 from vyre_conform.verdicts import can_prove
 
-SAMPLE = 40
+_SAMPLE = 40
 """Mutants of an op with passes, for each of its rules' settings. An elementwise op gets all."""
 
 _CORES_TO_SHARE = 4
+"""With fewer cores than this, mutants run in this process."""
 _DISTINCT = 4
+"""The copies of one change to one line that come before all the other copies."""
 _Call = tuple[list[bytes], vyre.DispatchConfig]
 
 
@@ -54,16 +56,12 @@ def mutate(subject: Subject) -> Score:
         return Score()
     everywhere = specialisations(op, exhaustive=True) if op.elementwise else subject.forms
     forms = [
-        (
-            program,
-            [case for case in subject.cases(settings) if not subject.is_long(case)],
-        )
+        (program, [case for case in subject.cases(settings) if not subject.is_long(case)])
         for settings in everywhere
         for program in subject.programs(settings)
     ]
-
     sample = (
-        None if op.elementwise else SAMPLE * (1 + len(subject.rules.more_settings)) // len(forms)
+        None if op.elementwise else _SAMPLE * (1 + len(subject.rules.more_settings)) // len(forms)
     )
 
     def run() -> bytes:
@@ -75,14 +73,10 @@ def mutate(subject: Subject) -> Score:
     return Score(**json.loads(remembered("mutants", _fingerprint(subject, forms), run)))
 
 
-def unexplained(subject: Subject, score: Score) -> list[str]:
-    """The survivors that no rule gives a reason for, as sentences to follow the op's name."""
+def unexplained(subject: Subject, score: Score) -> list[tuple[str, str]]:
+    """The line and the change of each survivor that no rule gives a reason for."""
     left = dict.fromkeys((line, change) for line, change in score.survivors)
-    return [
-        f"has a mutant that no case kills: {change!r} in {line!r}"
-        for line, change in left
-        if (line, change) not in subject.rules.survivors
-    ]
+    return [each for each in left if each not in subject.rules.survivors]
 
 
 def _calls(
@@ -166,7 +160,8 @@ def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
     seen: Counter[tuple[str, str]] = Counter()
 
     def order(mutant: Mutant) -> tuple[int, bytes]:
-        seen[what := (_line(op, mutant.at), mutant.change)] += 1
+        what = _line(op, mutant.at), mutant.change
+        seen[what] += 1
         return seen[what] > _DISTINCT, hashlib.sha256(repr((what, seen[what])).encode()).digest()
 
     own = (

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 import vyre
-from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
 from vyre.ir import Program
@@ -20,11 +19,8 @@ from vyre_conform.comparison import agree, difference, error
 from vyre_conform.domains import as_operands
 from vyre_conform.examples import wrong_examples
 from vyre_conform.isolation import Died
-from vyre_conform.library import Library
 from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import Subject
-
-_WINDOW_BYTES = 32 << 10
 
 
 @dataclass(frozen=True)
@@ -54,13 +50,15 @@ class Parity:
         """For an op with no reference it is the interpreter, which checks only the lowering."""
         return "reference" if self.reference else "interpreter"
 
-    def accepts(self, op: vyre.OpSpec, case: Case, actual: Outcome, expected: Outcome) -> bool:
-        """Counts a case, and says whether its outcome is right."""
+    def compare(
+        self, op: vyre.OpSpec, case: Case, actual: Outcome, expected: Outcome
+    ) -> str | None:
+        """Counts a case, and says how its outcome is wrong, if it is."""
         self.cases += 1
         if (ulp := error(op, self.reference, case, actual, expected)) > (op.ulp or 0):
-            return False
+            return difference(op, self.reference, case, actual, expected)
         self.worst = max(self.worst, int(ulp))
-        return True
+        return None
 
 
 def check_parity(
@@ -76,12 +74,11 @@ def check_parity(
     """
     op, reference = subject.op, subject.reference
     report = Parity(reference)
-    frozen = _check_goldens(op, reference, subject.library, report)
+    frozen = _check_goldens(subject, report)
     for settings in everywhere or cases.specialisations(op, exhaustive=False):
         tried = subject.cases(settings)
-        tried += cases.make_cases(
-            op, reference, settings, [samples] * (cases.is_map(op) and samples > 0), 1
-        )
+        if samples and cases.is_map(op):
+            tried += cases.make_cases(op, reference, settings, [samples], 1)
         fresh = [(each, _expect(op, reference, each), "") for each in tried]
         kept = [
             (g.case, g.outcome, f", of {g.path.name}")
@@ -91,12 +88,13 @@ def check_parity(
         report.goldens += len(kept)
         try:
             mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
-            mismatch = mismatch or _with_constants(backend, op, reference, settings, report)
+            mismatch = mismatch or _with_constants(backend, op, settings, report)
             if (op.window or op.staged or op.shaped) and not mismatch:
                 mismatch = _in_windows(backend, op, [each[:2] for each in fresh], report)
         except Unsupported as refusal:
             report.declined, mismatch = refusal.problem, None
-        report.mismatches += [mismatch] if mismatch else []
+        if mismatch:
+            report.mismatches.append(mismatch)
     if not report.mismatches and not report.declined:
         with vyre.use(backend):
             report.mismatches += map(Mismatch, wrong_examples(op))
@@ -117,40 +115,37 @@ def _in_each_form(
                 actual = cases.dispatch(backend, op, program, case)
             except Died as death:
                 return Mismatch(f"fails{form}, because {death.problem}", case)
-            if not report.accepts(op, case, actual, expected):
-                message = (
-                    f"{difference(op, report.reference, case, actual, expected)}{golden}{form}"
-                )
-                return Mismatch(message, case, "golden" if golden else "parity")
+            if how := report.compare(op, case, actual, expected):
+                return Mismatch(f"{how}{golden}{form}", case, "golden" if golden else "parity")
     return None
 
 
 def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome:
     if reference:
         return cases.expect(op, reference, case)
-    return cases.dispatch(
-        ReferenceBackend(), op, op.program(variant=None, workgroup_size=None, **case.settings), case
-    )
+    return cases.dispatch(ReferenceBackend(), op, cases.program_of(op, case.settings), case)
 
 
 def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[tuple[str, Program]]:
     """Each variant, at its own workgroup size and at the others that must give the same."""
     for variant in (None, *(each.name for each in variants_for(op, settings))):
         for size in (None, *((1, 64) if op.elementwise else op.other_sizes)):
-            form = f", in variant {variant}" * bool(variant) + f", in workgroups of {size}" * bool(
-                size
-            )
+            form = f", in variant {variant}" if variant else ""
+            form += f", in workgroups of {size}" if size else ""
             yield form, op.program(variant=variant, workgroup_size=size, **settings)
 
 
-def _check_goldens(
-    op: vyre.OpSpec, reference: Reference | None, library: Library, report: Parity
-) -> list[goldens.Golden]:
+def _check_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
     """The goldens, once the reference has been held to them."""
+    op, reference = subject.op, subject.reference
+
+    def fail(message: str, case: Case | None = None) -> None:
+        report.mismatches.append(Mismatch(message, case, "golden"))
+
     try:
-        frozen = goldens.load(op, library)
+        frozen = goldens.load(op, subject.library)
     except vyre.VyreError as fault:
-        report.mismatches.append(Mismatch(f"has a bad golden: {fault.problem}", None, "golden"))
+        fail(f"has a bad golden: {fault.problem}")
         return []
     if reference is None:
         return frozen
@@ -158,25 +153,15 @@ def _check_goldens(
         today = cases.expect(op, reference, golden.case)
         if not agree(op, reference, golden.case, today, golden.outcome):
             how = difference(op, reference, golden.case, today, golden.outcome)
-            report.mismatches.append(
-                Mismatch(
-                    f"has a reference that {how}, of {golden.path.name}", golden.case, "golden"
-                )
-            )
+            fail(f"has a reference that {how}, of {golden.path.name}", golden.case)
             break
     if goldens.uncovered(op, frozen):
-        report.mismatches.append(
-            Mismatch("lacks goldens, which `vyre freeze` writes", None, "golden")
-        )
+        fail("lacks goldens, which `vyre freeze` writes")
     return frozen
 
 
 def _with_constants(
-    backend: vyre.Backend,
-    op: vyre.OpSpec,
-    reference: Reference | None,
-    settings: Mapping[str, Setting],
-    report: Parity,
+    backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting], report: Parity
 ) -> Mismatch | None:
     """The last operand as a literal of the program, which optimisers and drivers then fold."""
     *types, last = cases.input_types(op, settings)
@@ -200,12 +185,9 @@ def _with_constants(
         return Mismatch(f"fails with its last operand a constant, because {death.problem}", case)
     for value, result in zip(values, results, strict=True):
         case = Case(settings, ()).holding([*data, np.full(len(result), value)])
-        actual, expected = (result.tobytes(),), _expect(op, reference, case)
-        if not report.accepts(op, case, actual, expected):
-            return Mismatch(
-                f"{difference(op, report.reference, case, actual, expected)}, the last a constant",
-                case,
-            )
+        expected = _expect(op, report.reference, case)
+        if how := report.compare(op, case, (result.tobytes(),), expected):
+            return Mismatch(f"{how}, the last a constant", case)
     return None
 
 
@@ -213,8 +195,7 @@ def _in_windows(
     backend: vyre.Backend, op: vyre.OpSpec, tried: Sequence[tuple[Case, Outcome]], report: Parity
 ) -> Mismatch | None:
     """The largest good case that the runtime can cut up, which alone exercises an op's carries."""
-    narrow = Hosted(backend)
-    narrow.limits = replace(narrow.limits, binding_bytes=_WINDOW_BYTES)
+    narrow = cases.with_small_bindings(backend)
     good = [each for each in tried if not isinstance(each[1], Refused)]
     for case, expected in sorted(good, key=lambda each: sum(map(len, each[0].inputs)))[::-1]:
         try:
@@ -225,9 +206,7 @@ def _in_windows(
         except Died as death:
             return Mismatch(f"fails in windows, because {death.problem}", case)
         actual = results if isinstance(results, Refused) else tuple(r.tobytes() for r in results)
-        if not report.accepts(op, case, actual, expected):
-            return Mismatch(
-                f"{difference(op, report.reference, case, actual, expected)}, in windows", case
-            )
+        if how := report.compare(op, case, actual, expected):
+            return Mismatch(f"{how}, in windows", case)
         break
     return None

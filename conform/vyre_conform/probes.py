@@ -6,7 +6,7 @@ import vyre
 from vyre.ir.types import Lanes
 from vyre.lang.definition import KernelPass, Port
 
-LANES = 64 * 256
+_LANES = 64 * 256
 
 
 def _run(backend: vyre.Backend, kernel: str, x: Lanes) -> Lanes:
@@ -29,8 +29,8 @@ def _run(backend: vyre.Backend, kernel: str, x: Lanes) -> Lanes:
 def atomics_are_consistent(backend: vyre.Backend) -> bool:
     """Every invocation of many workgroups draws a ticket, and no two get the same."""
     kernel = "def main():\n    atomic_add(y, 1 + atomic_add(y, 0, 1), 1)"
-    tickets = _run(backend, kernel, np.zeros(LANES))
-    return bool(tickets[0] == LANES and (tickets[1:] == 1).all())
+    tickets = _run(backend, kernel, np.zeros(_LANES))
+    return bool(tickets[0] == _LANES and (tickets[1:] == 1).all())
 
 
 def barriers_publish_writes(backend: vyre.Backend) -> bool:
@@ -45,7 +45,7 @@ def main():
     crossed = y[global_id ^ 128]
     barrier()
     y[global_id] = crossed"""
-    x = np.arange(LANES)
+    x = np.arange(_LANES)
     return np.array_equal(_run(backend, kernel, x), x ^ 127)
 
 
@@ -60,7 +60,7 @@ def main():
     barrier()
     tile[local_id], own[0], y[len(y) + local_id] = U32.max, U32.max, U32.max
     y[global_id] = ~found"""
-    sizes = (LANES, LANES - 1, LANES - 2)
+    sizes = (_LANES, _LANES - 1, _LANES - 2)
     return all(
         (_run(backend, kernel, np.full(size, 2**32 - 1)) == 2**32 - 1).all() for size in sizes
     )

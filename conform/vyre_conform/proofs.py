@@ -9,15 +9,14 @@ from typing import Any
 from vyre.ir import Program, Type
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.lang.programs import output_types
-from vyre.runtime.fusion import own_program
 from vyre_conform import domains, symbolic, symbolic_floats
-from vyre_conform.cases import input_types
+from vyre_conform.cases import input_types, program_of
 from vyre_conform.laws import LAWS, element_type, operand_types
 from vyre_conform.solver import z3
 
 LAW_SECONDS = 0.5
 """Z3 proves a law of bit vectors at once or hardly ever, so more time would be wasted."""
-EQUIVALENCE_SECONDS = 10.0
+_EQUIVALENCE_SECONDS = 10.0
 """An op fails its check when this runs out, which must not happen because a machine is busy."""
 _WIDE = 66
 """Bits in which values of any two integer types compare as numbers."""
@@ -34,15 +33,11 @@ class Term:
         if self.type.floating:
             theirs = other if isinstance(other, Term) else constant(other, self.type)
             return test(*(symbolic_floats.rank(side.bits, side.type) for side in (self, theirs)))
-        if (
-            isinstance(other, Term)
-            and other.type is self.type
-            and test in (operator.eq, operator.ne)
-        ):
+        if not isinstance(other, Term):
+            return test(self.as_type(None), other)
+        if other.type is self.type and test in (operator.eq, operator.ne):
             return test(self.bits, other.bits)
-        return test(
-            *(side.as_type(None) if isinstance(side, Term) else side for side in (self, other))
-        )
+        return test(self.as_type(None), other.as_type(None))
 
     def as_type(self, type: Type | None) -> Any:
         """Its bits in another type, or in one that holds every number."""
@@ -71,7 +66,7 @@ def constant(number: float, type: Type) -> Term:
 
 def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Term]:
     """An elementwise op on terms, from the very IR that backends get."""
-    program = own_program(op, tuple(sorted(settings.items())))
+    program = program_of(op, settings)
     name = next(each.name for each in program.functions if each.op == op.key)
     (result,), types = output_types(op, settings), input_types(op, settings)
 
@@ -133,7 +128,7 @@ def equivalent(op: Definition, program: Program, other: Program) -> bool:
         return False
     ours, theirs = (symbolic.resize(r, program.outputs[0].type.bits, False) for r in results)
     differ = z3.And(ours != theirs, *_elements(op, members))
-    return bool(_solver(differ, EQUIVALENCE_SECONDS).check() == z3.unsat)
+    return bool(_solver(differ, _EQUIVALENCE_SECONDS).check() == z3.unsat)
 
 
 def _elements(op: Definition, terms: Sequence[Term]) -> list[Any]:

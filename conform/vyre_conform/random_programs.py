@@ -19,7 +19,7 @@ from vyre.ir.operators import ATOMICS, FOLDS, OPERATORS, accepts, u32
 from vyre.ir.types import ELEMENTS, FLOATS, INTEGERS, SCALARS, VALUES, VECTORS, WORDS, Type
 from vyre_conform import witnesses
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 _AWKWARD_NAMES = ("x", "min", "filter", "params", "vec4", "local_id", "_", "vy_status", "out", "t")
 _EXACT = [op for op in OPERATORS if op not in APPROXIMATE]
@@ -55,6 +55,14 @@ def random_case(rng: random.Random, statements: int = 24) -> Case:
     return _Maker(rng).case(statements)
 
 
+def _operand_types(op: str, source: Type, result: Type) -> list[Type]:
+    if op == "select":
+        return [Type.BOOL, result, result]
+    if op == "pack" and result.size >= 4:
+        return [Type.U32] * (result.size // 4)
+    return [source] * (OPERATORS[op].arity if op in OPERATORS else 1)
+
+
 class _Maker:
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
@@ -77,7 +85,7 @@ class _Maker:
         self.private = self.buffer(self.pick(INTEGERS + VECTORS), n.Role.PRIVATE, 3)
         self.log = self.names.fresh("log")
 
-    def pick(self, choices: Sequence[T]) -> T:
+    def pick(self, choices: Sequence[_T]) -> _T:
         return self.rng.choice(choices)
 
     def name(self) -> str:
@@ -161,17 +169,21 @@ class _Maker:
         return n.Let(var.name, value)
 
     def statement(self, scope: _Scope, depth: int) -> list[n.Stmt]:
-        kinds = ["let"] * 4 + ["assign"] * 2 * bool(scope.assignable) + ["if", "loop"] * (depth > 0)
-        kinds += ["exit"] * (not scope.uniform and (scope.in_loop or depth < 2))
-        kinds += ["store", "atomic"] * (scope.result is None) + [
-            "exchange",
-            "collective",
-        ] * scope.uniform
+        kinds = ["let"] * 4
+        if scope.assignable:
+            kinds += ["assign"] * 2
+        if depth > 0:
+            kinds += ["if", "loop"]
+        if not scope.uniform and (scope.in_loop or depth < 2):
+            kinds += ["exit"]
+        if scope.result is None:
+            kinds += ["store", "atomic"]
+        if scope.uniform:
+            kinds += ["exchange", "collective"]
         match self.pick(kinds):
             case "let":
-                return [
-                    self.let(scope, self.expr(self.pick((*INTEGERS, Type.F32, *VALUES)), scope))
-                ]
+                type = self.pick((*INTEGERS, Type.F32, *VALUES))
+                return [self.let(scope, self.expr(type, scope))]
             case "assign":
                 var = self.pick(scope.assignable)
                 return [n.Assign(var.name, self.expr(var.type, scope))]
@@ -204,10 +216,8 @@ class _Maker:
         uniform = scope.uniform and self.rng.random() < 0.4
         start = u32(self.pick((0, 1, Type.U32.max - 7)))
         trips = u32(self.rng.randint(0, 3)) if uniform else self.small(scope, 7)
-        inner, counter = (
-            scope.inner(uniform=uniform, in_loop=not uniform),
-            n.Var(self.name(), Type.U32),
-        )
+        inner = scope.inner(uniform=uniform, in_loop=not uniform)
+        counter = n.Var(self.name(), Type.U32)
         inner.variables.append(counter)
         body = self.block(inner, self.rng.randint(1, 3), depth - 1)
         stop = n.Apply("add", (start, trips), Type.U32)
@@ -237,8 +247,8 @@ class _Maker:
             args = (self.expr(Type.U32, scope), u32(self.pick((1, 2, 8, 32))))
             return n.Collective(op, args, width, Type.U32)
         value = self.expr(self.pick(SCALARS if op == "broadcast" else INTEGERS), scope)
-        lane = (self.expr(Type.U32, scope),) * (op == "broadcast")
-        return n.Collective(op, (value, *lane), width, value.type)
+        lane = self.expr(Type.U32, scope)
+        return n.Collective(op, (value, lane) if op == "broadcast" else (value,), width, value.type)
 
     def small(self, scope: _Scope, mask: int) -> n.Expr:
         return n.Apply("and", (self.expr(Type.U32, scope, 1), u32(mask)), Type.U32)
@@ -277,11 +287,9 @@ class _Maker:
                     args = tuple(self.expr(arg.type, scope, depth - 1) for arg in each.args)
                     return n.Call(each.name, args, type)
                 continue
-            types = {
-                "select": [Type.BOOL, type, type],
-                "pack": [Type.U32] * (type.size // 4),
-            }.get(op) or [source] * (OPERATORS[op].arity if op in OPERATORS else 1)
-            lane = (u32(self.rng.randrange(4)),) * (op == "lane")
+            types = _operand_types(op, source, type)
+            which = u32(self.rng.randrange(4))
+            lane = (which,) if op == "lane" else ()
             if accepts(op, [*(n.Var("", each) for each in types), *lane], type):
                 below = (self.expr(each, scope, self.rng.randrange(depth)) for each in types)
                 return n.Apply(op, (*below, *lane), type)

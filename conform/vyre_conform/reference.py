@@ -19,12 +19,13 @@ from typing import Any
 
 import numpy as np
 
-from vyre.errors import VyreError
+from vyre.errors import VyreError, suggest
 from vyre.ir.types import Lanes
+from vyre.lang.catalog import Catalog
 from vyre.lang.definition import Definition
 from vyre_conform.library import STANDARD, Library
 
-__all__ = ["Lanes", "Reference", "Refused", "find_reference"]
+__all__ = ["Lanes", "Reference", "Refused", "find_reference", "require_owners"]
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,22 @@ def find_reference(op: Definition, library: Library) -> Reference | None:
         fix = f"define reference({', '.join(op.arguments)}) in it"
         raise VyreError(f"{path} has no function `reference`", fix)
     if op.domain:
-        if (
-            not (arithmetic := _find(libraries, "domains", op.domain.name))
-            or "in_domain" not in names
-        ):
+        arithmetic = _find(libraries, "domains", op.domain.name)
+        if not arithmetic or "in_domain" not in names:
             return None
         compute = _on_integers(names["in_domain"], _load(arithmetic), op.domain.parameters)
     optional = {name: names.get(name) for name in ("valid", "calls", "scale")}
     return Reference(compute, outside=names.get("OUTSIDE", 0), **optional)
+
+
+def require_owners(catalog: Catalog[Any], library: Library) -> None:
+    """A reference under a wrong name would leave its op with none, and nothing would fail."""
+    known = {op.path.replace(".", "/") + ".py" for op in catalog.specs()}
+    known |= {f"domains/{name}.py" for name in catalog.domains()}
+    for path in library.references.rglob("[!_.]*.[Pp][Yy]"):
+        if (name := path.relative_to(library.references).as_posix()) not in known:
+            fix = suggest(name, known, "name it as the op's function, with its family as folders")
+            raise VyreError(f"{path} is the reference of no op", fix)
 
 
 def _find(libraries: Iterable[Library], *parts: str) -> Path | None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from vyre.documents.document import Document
+from vyre.documents.text import is_meant_as_toml, read_text
 from vyre.errors import Rejected, VyreError, suggest
 from vyre.lang.definition import Definition, Law, Setting
 from vyre.resources import SPECS
@@ -33,7 +34,7 @@ class Rules:
 def rules_for(op: Definition, library: Library) -> Rules:
     """Every rule of a library is read, so one that is faulty or names no op cannot go unnoticed."""
     rules, origins = Rules(), dict[object, tuple[object, Path]]()
-    documents = [_read(path) for path in sorted(library.rules.rglob("*.toml"))]
+    documents = [_read(path) for path in sorted(library.rules.rglob("*")) if is_meant_as_toml(path)]
     for document in documents:
         try:
             named = document.data.get("op", [])
@@ -48,13 +49,13 @@ def rules_for(op: Definition, library: Library) -> Rules:
 
 def _read(path: Path) -> Document:
     """A copy that may gather faults. Each file is parsed once, however many ops there are."""
-    document = copy(_parsed(path, path.read_bytes()))
+    document = copy(_parsed(path, read_text(path)))
     document.faults = list(document.faults)
     return document
 
 
 @lru_cache(1024)
-def _parsed(path: Path, _contents: bytes) -> Document:
+def _parsed(path: Path, _contents: str) -> Document:
     return Document(path, SCHEMA)
 
 
@@ -87,7 +88,8 @@ def _add(
             problem = f"{op.id} has no run-time parameter {name!r}"
             document.fault(("parameters", k), "rule", problem, suggest(name, known, "remove it"))
         rules.parameters.append(table)
-    for k, table in enumerate(() if op.domain else data.get("laws", ())):
+    for k, given in enumerate(() if op.domain else data.get("laws", ())):
+        table = {"name": given} if isinstance(given, str) else given
         usable = [name for name, rule in LAWS.items() if rule.applies(op)]
         if table["name"] not in usable:
             problem = f"{op.id} can have no law {table['name']!r}"

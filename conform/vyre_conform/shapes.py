@@ -23,8 +23,10 @@ _FACTORS = (1, 0, 5**3, 5**4, 5**5, 1 << 15, 1 << 16, 1 << 17, 65521)
 def shape_of(size: int, rng: Generator, ndim: int | None = None) -> Shape:
     """One of one to four axes with about that many elements."""
     shares = rng.dirichlet(np.ones(ndim or rng.integers(1, 5)))
-    extents = [round(max(size, 4 * (not size)) ** share) for share in shares]
-    extents[rng.integers(len(extents))] *= bool(size)
+    extents = [round((size or 4) ** share) for share in shares]
+    emptied = rng.integers(len(extents))
+    if not size:
+        extents[emptied] = 0
     return tuple(extents)
 
 
@@ -47,6 +49,11 @@ def reductions(size: int, rng: Generator) -> Calls:
         yield [(3, 5 + 6 * size, 2)], {"axis": 1}
 
 
+def filled_reductions(size: int, rng: Generator) -> Calls:
+    """The same, for an op that needs an element on each line."""
+    yield from reductions(size, rng) if size else [([(0, 3)], {"axis": 1})]
+
+
 def by_line(
     function: Callable[[Lanes], object], x: Lanes, axis: int | None, keepdims: bool
 ) -> Lanes:
@@ -56,11 +63,6 @@ def by_line(
         math.prod(shape), x.size if axis is None else x.shape[axis]
     )
     return np.array([function(row) for row in rows], x.dtype).reshape(shape)
-
-
-def filled_reductions(size: int, rng: Generator) -> Calls:
-    """The same, for an op that needs an element on each line."""
-    yield from reductions(size, rng) if size else [([(0, 3)], {"axis": 1})]
 
 
 def lines(size: int, rng: Generator) -> Calls:
@@ -110,7 +112,7 @@ def products(size: int, rng: Generator) -> Calls:
     side = min(round(size**0.5), 70)
     rows, depth, columns = (side + int(rng.integers(side // 8 + 1)) for _ in range(3))
     stacks = [(), ()] if size > 2000 else [(2, 1), (3,)]
-    tall = 1 + (size > 10_000)
+    tall = 2 if size > 10_000 else 1
     yield [(*stacks[0], rows * tall, depth), (*stacks[1], depth, columns * tall)], {}
     if size == 1:
         yield [(2, 1) * 4 + (1, 2), (1, 2) * 4 + (2, 1)], {}

@@ -18,7 +18,7 @@ from vyre_conform.library import Library
 from vyre_conform.reference import Reference, find_reference
 from vyre_conform.rules import Rules, rules_for
 
-LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
+_LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
 """The first spans several small tiles. The last spans several windows, and passes Mesa's loop
 limit, so it exposes an invocation that walks the whole input."""
 _LONG = 10_000
@@ -61,7 +61,7 @@ class Subject:
         """Seeded cases, witnesses and examples; by default, for the rules' settings."""
         op = self.op
         settings = op.settle(settings or self.forms[0])
-        types, lengths = cases.input_types(op, settings), (0, 1) if cases.is_map(op) else LENGTHS
+        types, lengths = cases.input_types(op, settings), (0, 1) if cases.is_map(op) else _LENGTHS
         found = [*cases.make_cases(op, self.reference, settings, lengths, 0)]
         if parameters := self.rules.parameters:
             found += cases.make_cases(op, self.reference, settings, lengths[:1], 1, parameters)
@@ -84,14 +84,10 @@ class Subject:
         self, settings: dict[str, Setting] | None = None, *, small: bool = True
     ) -> Iterator[Program]:
         """Each variant, in its smallest workgroups and, if `small`, with the rules' constants."""
-        op, chosen = (
-            self.op,
-            {**(settings or self.forms[0]), **(self.rules.constants if small else {})},
-        )
-        size = min(
-            op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes),
-            default=None,
-        )
+        op = self.op
+        chosen = {**(settings or self.forms[0]), **(self.rules.constants if small else {})}
+        sizes = op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes)
+        size = min(sizes, default=None)
         for variant in (None, *(each.name for each in variants_for(op, chosen))):
             yield op.program(variant=variant, workgroup_size=size, **chosen)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from vyre.lowering.bounds import upper_bound
 from vyre_conform import symbolic_floats as floats
 from vyre_conform.solver import z3
 
-MAX_TRIPS = 64
+_MAX_TRIPS = 64
 
 
 class NotSymbolic(Exception):
@@ -35,9 +34,18 @@ def _bit(a: Any, k: int) -> Any:
 
 def _first_set(a: Any, order: Sequence[int]) -> Any:
     """How many bits come before the first set one."""
-    counted = reversed(list(enumerate(order)))
-    start = z3.BitVecVal(a.size(), a.size())
-    return reduce(lambda rest, at: z3.If(_bit(a, at[1]) == 1, at[0], rest), counted, start)
+    count = z3.BitVecVal(a.size(), a.size())
+    for before, k in reversed(list(enumerate(order))):
+        count = z3.If(_bit(a, k) == 1, before, count)
+    return count
+
+
+def _element(table: bytes, index: Any) -> Any:
+    """A word of a constant buffer, or 0 past its end."""
+    found = z3.BitVecVal(0, 32)
+    for at, word in enumerate(np.frombuffer(table, np.uint32).tolist()):
+        found = z3.If(index == at, word, found)
+    return found
 
 
 def _mul_hi(a: Any, b: Any, _: bool) -> Any:
@@ -151,7 +159,7 @@ class _Frame:
 
     def loop(self, loop: n.Loop, live: Any) -> None:
         trips = range(0, upper_bound(loop.stop, {}), loop.step)
-        if len(trips) > MAX_TRIPS:
+        if len(trips) > _MAX_TRIPS:
             raise NotSymbolic
         start, stop = self.value(loop.start), self.value(loop.stop)
         for advance in trips:
@@ -173,13 +181,7 @@ class _Frame:
             case n.Length():
                 return z3.BitVecVal(len(self.program.buffer[expr.buffer].data) // 4, 32)
             case n.Load(buffer, index, Type.U32):
-                at = self.value(index)
-                table = enumerate(
-                    np.frombuffer(self.program.buffer[buffer].data, np.uint32).tolist()
-                )
-                return reduce(
-                    lambda rest, e: z3.If(at == e[0], e[1], rest), table, z3.BitVecVal(0, 32)
-                )
+                return _element(self.program.buffer[buffer].data, self.value(index))
         raise NotSymbolic
 
 

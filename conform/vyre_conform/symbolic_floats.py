@@ -43,7 +43,7 @@ def number(bits: Any, type: Type = Type.F32) -> Any:
     return z3.fpBVToFP(bits, z3.FPSort(*_FIELDS[type]))
 
 
-def bits_of(value: Any, type: Type) -> Any:
+def _bits_of(value: Any, type: Type) -> Any:
     """The bits of a float, a NaN's being the canonical ones."""
     nan = z3.BitVecVal(type.literal(math.nan), type.bits)
     return z3.If(z3.fpIsNaN(value), nan, z3.fpToIEEEBV(value))
@@ -51,7 +51,7 @@ def bits_of(value: Any, type: Type) -> Any:
 
 def arithmetic(op: str, args: Sequence[Any]) -> Any:
     """An operator of ARITHMETIC."""
-    return bits_of(ARITHMETIC[op](*map(number, args)), Type.F32)
+    return _bits_of(ARITHMETIC[op](*map(number, args)), Type.F32)
 
 
 def cast(bits: Any, source: Type, result: Type) -> Any:
@@ -59,9 +59,9 @@ def cast(bits: Any, source: Type, result: Type) -> Any:
     if result.floating:
         sort = z3.FPSort(*_FIELDS[result])
         if source.floating:
-            return bits_of(z3.fpFPToFP(z3.RNE(), number(bits, source), sort), result)
+            return _bits_of(z3.fpFPToFP(z3.RNE(), number(bits, source), sort), result)
         convert = z3.fpSignedToFP if source.signed else z3.fpUnsignedToFP
-        return bits_of(convert(z3.RNE(), bits, sort), result)
+        return _bits_of(convert(z3.RNE(), bits, sort), result)
     value, convert = number(bits), z3.fpToSBV if result.signed else z3.fpToUBV
     low, high = (number(z3.BitVecVal(source.literal(x), 32)) for x in (result.min, result.max + 1))
     whole = convert(z3.RTZ(), value, z3.BitVecSort(result.bits))

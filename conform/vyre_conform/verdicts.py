@@ -55,17 +55,15 @@ def judge(
     For an op on whole buffers, a witness is an element of a case that its reference makes valid.
     """
     types, tried = operand_types(op, settings), 0
-    on_device = (
-        max(count - _BATCH, 0) if LAWS[law.name].provable and _suits_the_device(op, types) else 0
-    )
-    batches = (
-        chain(
-            _batches(op, types, count - on_device, seed),
-            _suspects(op, law, settings, on_device, seed),
-        )
-        if op.elementwise
-        else _buffers(op, library, settings, count, seed)
-    )
+    on_device = 0
+    if LAWS[law.name].provable and _suits_the_device(op, types):
+        on_device = max(count - _BATCH, 0)
+    batches: Iterator[list[Lanes]]
+    if op.elementwise:
+        on_the_host = _batches(op, types, count - on_device, seed)
+        batches = chain(on_the_host, _suspects(op, law, settings, on_device, seed))
+    else:
+        batches = _buffers(op, library, settings, count, seed)
     for batch in batches:
         holds = evaluate(op, law, settings, batch)
         tried += max(map(len, batch))
@@ -86,9 +84,8 @@ def judge(
 
 def proved(op: Definition, verdict: Verdict) -> Verdict:
     """What becomes of a law that has passed its tests, once Z3 has tried it."""
-    if verdict.status != "tested" or not (
-        op.elementwise and LAWS[verdict.law.name].provable and can_prove()
-    ):
+    provable = op.elementwise and LAWS[verdict.law.name].provable
+    if verdict.status != "tested" or not provable or not can_prove():
         return verdict
     from vyre_conform import proofs
 

@@ -27,10 +27,7 @@ def _fraction_bits(type: Type) -> int:
 
 def _float_edges(type: Type, extra: Sequence[float]) -> Lanes:
     """Both signs of where formats and integer types end, of ties, and of two kinds of NaN."""
-    normal, infinity, one = (
-        1 << _fraction_bits(type),
-        *map(type.literal, (math.inf, 1)),
-    )
+    normal, infinity, one = 1 << _fraction_bits(type), type.literal(math.inf), type.literal(1)
     sizes = [0, 1, normal - 1, normal, one - 1, one, one + 1, infinity - 1, infinity, infinity + 1]
     sizes += map(type.literal, (0.5, 1.5, 2**24, 2**31, math.nan))
     signed = {size | sign << type.bits - 1 for size in sizes for sign in (0, 1)}

@@ -49,9 +49,43 @@ def test_dispatch_alone_is_enough_to_run_ops():
         same(ops.collection.scan(resident * 3), np.cumsum(x * 3))
 
 
-def test_a_short_result_is_an_error():
-    with vyre.use(Outside(lambda outputs: [b""])), pytest.raises(vyre.VyreError, match="returned"):
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda outputs: [b""], r"returned \[0\] bytes"),
+        (lambda outputs: None, "returned None"),
+        (lambda outputs: outputs[0], "returned b"),
+        (lambda outputs: outputs[1], r"raises IndexError.* at test_protocol.py:\d+"),
+    ],
+)
+def test_a_faulty_dispatch_is_an_error(spoil, words):
+    with vyre.use(Outside(spoil)), pytest.raises(vyre.VyreError, match=words):
         ops.hash.crc32(b"x")
+
+
+@pytest.mark.parametrize(
+    ("members", "wrong"),
+    [({"id": None}, "id"), ({"limits": {}}, "limits"), ({"launch": id}, "limits")],
+)
+def test_an_incomplete_backend_is_told_what_it_lacks(members, wrong):
+    with pytest.raises(vyre.VyreError, match=f"its {wrong} is no"):
+        vyre.use(type("Partial", (Outside,), members)())
+
+
+def test_limits_take_any_set_of_known_features():
+    assert hash(vyre.Limits(features={"int64"})) == hash(vyre.Limits(features=["int64"]))
+    for wrong in ({"features": "int64"}, {"features": {"subgroup"}}, {"binding_bytes": 1e6}):
+        with pytest.raises(vyre.VyreError):
+            vyre.Limits(**wrong)
+
+
+def test_a_choice_can_be_entered_again():
+    outside = Outside()
+    choice = vyre.use(outside)
+    with choice, vyre.use("reference"):
+        with choice:
+            assert vyre.asarray([1]).backend is outside
+        assert vyre.asarray([1]).backend.id == "reference"
 
 
 def test_a_backend_registers_through_an_entry_point(tmp_path):

@@ -109,6 +109,21 @@ def test_the_pool_is_bounded_whatever_the_sizes(device):
     assert wgpu_memory() <= level + (256 << 20)
 
 
+def test_a_sort_in_windows_finds_its_memory_in_the_pool(device, monkeypatch):
+    monkeypatch.setattr("vyre.backends.device._IDLE_BYTES", 0)
+    backend, created = fresh(device, binding_bytes=(256 << 10) - 256), []
+    with vyre.use(backend):
+        keys = vyre.asarray(random_array(np.uint32, 32 << 10))
+        for _ in range(2):
+            held = [ops.collection.argsort(keys) for _ in range(2)]
+            held.clear()
+            vyre.synchronize()
+            monkeypatch.setattr(
+                backend._pool, "_create", lambda n: created.append(n) or backend._create(n)
+            )
+    assert created == []
+
+
 def test_optional_features_change_no_result(lavapipe):
     x = random_array(np.int64, 9000)
     with vyre.use(fresh(lavapipe, features=[])):

@@ -9,16 +9,13 @@ import pytest
 import vyre
 from tests.support import faulty
 from vyre import ops
-from vyre_conform import cases, certificate, certification, certify
+from vyre_conform import cases, certificate, certify
 from vyre_conform.invariants import STORED
 
 ADD, XOR = ops.get("primitive.math.add"), ops.get("primitive.bitwise.xor")
 STORED_CERTIFICATE = STORED / "certificate-v1.json"
 
-
-@pytest.fixture(autouse=True)
-def one_random_program(monkeypatch):
-    monkeypatch.setitem(certification.STRENGTHS, "standard", certification.Strength(1000, 1, True))
+pytestmark = pytest.mark.usefixtures("few_witnesses")
 
 
 def broken(made):
@@ -83,7 +80,29 @@ def test_an_unsupported_op_is_listed_and_a_fast_run_claims_nothing():
     assert made["tracks"]["integer"] == {"ops": 1, "reached": "L4", "level": None}
 
 
-@pytest.mark.parametrize("backend", ["nonesuch", "no.such:module", lambda: None])
+@pytest.mark.parametrize(
+    ("backend", "invariant"), [(faulty.Leaking, "I10"), (faulty.DecliningThenWrong, "I5")]
+)
+def test_a_fault_that_only_an_invariant_shows(backend, invariant):
+    assert broken(certify(backend, XOR, "fast")) == {invariant}
+
+
+def test_an_invariant_that_is_declined_is_not_claimed_and_fails_nothing():
+    made = certify(faulty.Elementwise, ADD)
+    assert (made["tracks"]["integer"]["level"], certificate.passed(made)) == ("L3", True)
+    assert "unsupported: I7, atomics are consistent" in certificate.to_text(made)
+
+
+@pytest.mark.parametrize(
+    ("backend", "sound"),
+    [(faulty.Resident, True), (faulty.NeverLaunching, False), (faulty.IgnoringOffsets, False)],
+)
+def test_a_resident_backend_is_held_to_the_path_that_calls_take(backend, sound):
+    made = certify(backend, [ops.get("hash.fnv1a32")], "fast")
+    assert (not made["ops"][0]["failures"], certificate.passed(made)) == (sound, sound)
+
+
+@pytest.mark.parametrize("backend", ["nonesuch", "no.such:module", lambda: None, faulty.Sound()])
 def test_a_backend_that_does_not_open_is_an_error(backend):
     with pytest.raises(vyre.VyreError, match="Fix: "):
         certify(backend, [ADD])

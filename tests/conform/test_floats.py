@@ -12,14 +12,13 @@ import vyre
 from tests.support import faulty
 from tests.support.arrays import same_bits
 from tests.support.specs import elementwise, faults, load
-from vyre import ops
+from vyre import files, ops
 from vyre.ir import Apply, Type, Var
 from vyre.ir.operators import OPERATORS, accepts, evaluate
 from vyre.ir.types import ELEMENTS
 from vyre.lang.definition import Law
 from vyre_conform import (
     certificate,
-    certification,
     certify,
     goldens,
     inference,
@@ -117,11 +116,6 @@ def test_rounding_and_distances():
     assert distances(a, b).tolist() == [2, 0, 1 << 23, 0, math.inf]
 
 
-@pytest.fixture
-def few_witnesses(monkeypatch):
-    monkeypatch.setitem(certification.STRENGTHS, "standard", certification.Strength(1000, 1, True))
-
-
 def test_a_certificate_grades_each_track_and_has_the_worst_error(few_witnesses):
     made = certify(faulty.Sound, [ops.get("tensor.neg"), ADD, SIN])
     jsonschema.validate(
@@ -174,6 +168,6 @@ def test_an_op_is_held_to_its_bound(tmp_path, reference, ulp, worst):
     library = Library.beside(tmp_path / "specs")
     (library.references / "lab").mkdir(parents=True)
     (library.references / "lab/op.py").write_text("def reference(a):\n    return [1] * len(a)\n")
-    goldens.freeze(op, library)
+    files.write(goldens.missing_files(op, library))
     report = check_parity(reference, Subject(op, library))
     assert (None if report.mismatches else report.worst) == worst

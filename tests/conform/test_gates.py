@@ -100,7 +100,7 @@ def test_a_survivor_is_proved_equivalent_or_killed_by_a_rule_or_fails_the_op(tmp
     text = elementwise("0 if a == 0x12345678 else (a if a < b else b)")
     score = mutate(subject(text))
     assert score.equivalent > 0
-    assert any("constant + 1" in each for each in unexplained(subject(text), score))
+    assert any("constant + 1" in change for _, change in unexplained(subject(text), score))
     write(tmp_path, 'op = "lab.op"\nwitnesses = [[0x12345678, 9]]', "rules/rare.toml")
     assert mutate(subject(text)).survivors == []
 

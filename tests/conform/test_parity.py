@@ -9,7 +9,7 @@ import pytest
 import vyre
 from tests.conftest import open_backend
 from tests.support.specs import load, one_pass, write
-from vyre import ops
+from vyre import files, ops
 from vyre.backends.wgpu import WgpuBackend
 from vyre.ir import Type, tree
 from vyre.lowering import wgsl, wgsl_spellings
@@ -113,7 +113,7 @@ def test_a_loop_that_mesa_cuts_short_in_silence_is_found(monkeypatch, tmp_path):
     op = load(tmp_path / "specs", one_pass(kernel, "workgroup_size = 1", groups="1"))
     write(tmp_path, "def reference(x):\n    return x + 1", "references/lab/op.py")
     library = Library.beside(tmp_path / "specs")
-    goldens.freeze(op, library)
+    files.write(goldens.missing_files(op, library))
     backend = without(monkeypatch, "lavapipe", r"vy_trips != params.loop_probe", "false")
     (mismatch,) = check_parity(backend, Subject(op, library)).mismatches
     assert "70001 elements" in mismatch.message

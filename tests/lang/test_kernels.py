@@ -87,6 +87,15 @@ def test_values_that_drivers_get_wrong(tmp_path, backend, kernel, type, a, expec
     assert load(tmp_path, elementwise(kernel, [type], type))(a) == expected
 
 
+@pytest.mark.parametrize(("type", "precision"), [("F32", 24), ("BF16", 8)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_wide_bare_number_is_rounded_to_a_float_once(tmp_path, reference, type, precision, sign):
+    half = 1 << (60 - precision)
+    for past, rounded in [(half - 1, 0), (half, 0), (half + 1, 2 * half), (3 * half - 1, 2 * half)]:
+        op = load(tmp_path, elementwise(f"I64({type}({sign * (2**60 + past)}))", ["U32"], "I64"))
+        assert op(0) == sign * (2**60 + rounded)
+
+
 def test_effects_happen_in_pythons_order_and_only_where_python_has_them(tmp_path, backend):
     kernel = """
 def main():
@@ -136,6 +145,10 @@ def test_an_op_calls_ops_by_their_python_path(tmp_path, reference):
     [
         ("a + c", "unknown-variable", 7, 5, "'c' is not defined"),
         ("popcont(a)", "unknown-variable", 7, 1, "did you mean 'popcount'"),
+        ("u32(a)", "unknown-variable", 7, 1, "did you mean 'U32'"),
+        ("a + sin(b)", "unknown-variable", 7, 5, "call the op primitive.float.f32_sin,"),
+        ("F64(a)", "unknown-variable", 7, 1, "use one of the types U32, I32, U64, I64, Bool, F32"),
+        ("erf(a)", "unknown-variable", 7, 1, "table of built-in functions"),
         ("a +* b", "syntax", 7, 4, "Python's syntax"),
         ("a / b", "type-mismatch", 7, 1, "use //"),
         ("a + 1j", "syntax", 7, 5, "no 1j"),
@@ -253,6 +266,15 @@ def test_a_fault_that_takes_two_settings_is_found(tmp_path):
     extra = 'types = { T = ["U32", "I32"] }\nparameters = { count = { default = false } }'
     (fault,) = faults(tmp_path, elementwise("popcount(a) if count else a", ["T"], "T", extra))
     assert "with T = I32 and count = True" in fault.problem
+
+
+def test_a_constant_is_set_only_to_an_integer_or_a_table(tmp_path):
+    op = load(tmp_path, elementwise("a + N + TABLE[b]", extra="constants = { N = 3, TABLE = [1] }"))
+    assert op.program(N=4, TABLE=(5, 6)) != op.program()
+    for value in ("4", 1.5, None, 1 << 20000, (1, "2"), (-1,), (1 << 32,)):
+        for name in ("N", "TABLE"):
+            with pytest.raises(vyre.VyreError, match=f"{name} of lab.op is given no constant"):
+                op.program(**{name: value})
 
 
 def test_a_kernel_cannot_redefine_a_buffer(tmp_path):

@@ -46,6 +46,7 @@ def test_a_formula_outside_the_language_is_reported_at_its_line(tmp_path, formul
         "pitch",
         "1 // (x.ndim - 2)",
         "9 ** 9 ** 9",
+        "x.shape ** 2",
         "len((0,) * 10**12)",
         "sum([sum([sum(range(4000)) for a in range(4000)]) for b in range(4000)])",
         "x.shape",

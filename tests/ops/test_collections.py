@@ -47,7 +47,7 @@ def tile(spec, variant=None, **settings):
 
     def groups(count):
         lengths = vyre.ir.measure(program, [count * size], {})
-        return [count for _, count in vyre.ir.dispatches(program.steps, lengths, bool)]
+        return [count for _, count in vyre.ir.dispatches(program, lengths, bool)]
 
     return next(1 << k for k in range(30) if groups((1 << k) + 1) != groups(1))
 

@@ -1,7 +1,7 @@
 """vyre.compile gives what the plain function gives, in fewer passes."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -125,6 +125,39 @@ def test_captured_arrays_nested_functions_and_methods(reference):
             return inner(x + resident) * 2
 
     same(Mixer().mix(A[4:8]), (A[4:8] + B[:4] ^ table) * 2)
+
+
+@dataclass
+class Layer:
+    weights: object
+    bias: object = field(init=False, default=0)
+
+    def __post_init__(self):
+        self.shift = len(self.weights) - 4
+
+    @vyre.compile
+    def apply(self, x):
+        return x * self.weights + self.bias >> self.shift
+
+
+def test_a_method_sees_its_object_change_or_is_refused(reference):
+    layer = Layer(A[:4])
+    for layer.weights, layer.bias in ((A[:4], 0), (B[:4], 0), (B[:4], 1), (B[:4], A[4:8])):
+        same(layer.apply(A[:4]), A[:4] * layer.weights + layer.bias)
+    layer.shift = 1
+    same(layer.apply(A[:4]), A[:4] * layer.weights + layer.bias >> 1)
+    assert "tensor.mul" in layer.apply.plan(A[:4]).explain()
+    same(pickle.loads(pickle.dumps(layer.apply))(A[:4]), layer.apply(A[:4]))
+
+    class Plain:
+        def __init__(self):
+            self.step = 1
+
+    for changing in (Plain(), layer.apply, layer.__post_init__):
+        with pytest.raises(vyre.VyreError, match="make it a dataclass"):
+            vyre.compile(lambda x, _: x + 1)(A, changing)
+    for op in (ops.tensor.add, ops.get("tensor.add")):
+        same(vyre.compile(lambda x, op: op(x, x))(A, op), A + A)
 
 
 def test_lists_and_wider_arrays_convert_as_they_do_outside(reference):

@@ -82,7 +82,8 @@ def test_signed_bytes_keep_their_sign_on_the_device():
     [
         (lambda: xor(-1, 0), "a of primitive.bitwise.xor holds -1"),
         (lambda: xor(0, [1, 2**32]), "holds 4294967296"),
-        (lambda: xor(0, 2**80), "does not fit U32"),
+        (lambda: xor(0, 2**40), "does not fit U32"),
+        (lambda: xor(0, 2**80), "an integer of over 64 bits"),
         (lambda: ops.tensor.add([-1, 2**63], 0), "does not fit"),
         (lambda: xor(0.5, 0), "float64"),
         (lambda: vyre.asarray(np.ones(2)), "astype"),
@@ -121,3 +122,11 @@ def test_vyre_ops_is_the_generated_package():
 
     assert ops is vyre_ops
     assert crc32 is vyre_ops.hash.crc32
+
+
+@pytest.mark.parametrize("eps", [3.4028236e38, -3.4028236e38, 2**128, np.inf, np.nan])
+def test_a_float_parameter_must_be_finite_once_it_is_rounded(eps):
+    x, one = np.float32([1, 2]), np.float32(1)
+    assert np.isfinite(ops.tensor.layer_norm(x, one, one, eps=np.finfo(np.float32).max)).all()
+    with pytest.raises(vyre.VyreError, match="pass a finite number"):
+        ops.tensor.layer_norm(x, one, one, eps=eps)

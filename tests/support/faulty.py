@@ -120,3 +120,66 @@ class Flushing(Sound):
             return outputs
         bits = np.frombuffer(outputs[0], np.uint32)
         return [np.where(bits << 1 < 1 << 24, bits >> 31 << 31, bits).tobytes(), *outputs[1:]]
+
+
+class Elementwise(Sound):
+    def rewrite(self, program):
+        if not program.name.startswith(("primitive.", "tensor.", "fused")):
+            raise vyre.Unsupported("it is elementwise", "use another backend")
+        return program
+
+
+class Resident(Sound):
+    limits = vyre.Limits()
+
+    def allocate(self, nbytes):
+        return bytearray(nbytes)
+
+    def bytes_of(self, view):
+        return memoryview(view.memory)[view.offset :][: view.nbytes]
+
+    def write(self, view, data):
+        self.bytes_of(view)[:] = data
+
+    def read(self, view, into):
+        into[:] = self.bytes_of(view)
+
+    def launch(self, program, inputs, outputs, config):
+        results = self.dispatch(program, [bytes(self.bytes_of(x)) for x in inputs], config)
+        for view, result in zip(outputs, results, strict=True):
+            self.write(view, result)
+
+    def synchronize(self):
+        pass
+
+
+class NeverLaunching(Resident):
+    def launch(self, program, inputs, outputs, config):
+        pass
+
+
+class IgnoringOffsets(Resident):
+    def bytes_of(self, view):
+        return memoryview(view.memory)[: view.nbytes]
+
+
+class Leaking(Resident):
+    def __init__(self):
+        self.kept = []
+
+    def allocate(self, nbytes):
+        self.kept.append(super().allocate(nbytes))
+        return self.kept[-1]
+
+
+class DecliningThenWrong(Sound):
+    declined = False
+
+    def dispatch(self, program, inputs, config):
+        outputs = super().dispatch(program, inputs, config)
+        if not program.name.startswith("random"):
+            return outputs
+        if not self.declined:
+            self.declined = True
+            raise vyre.Unsupported("it is not ready", "try again")
+        return [bytes(255 - byte for byte in output) for output in outputs]

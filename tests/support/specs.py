@@ -61,8 +61,8 @@ groups = "{groups}"
 """
 
 
-def python(*args, cwd=None, env=None, stdin=None):
+def python(*args, cwd=None, env=None, stdin=None, timeout=300):
     command = [sys.executable, *map(str, args)]
     return subprocess.run(
-        command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True, timeout=300
+        command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True, timeout=timeout
     )

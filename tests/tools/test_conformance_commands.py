@@ -13,7 +13,7 @@ PACK = ("--specs", "specs")
 CHECK = ("check", *PACK, "--backend", "reference")
 SPEC = elementwise("a + b", ["T", "T"], "T", 'types = { T = ["U32"] }')
 FILE, GOLDEN = Path("specs/lab/op/spec.toml"), Path("goldens/lab.op/v1/U32.json")
-RULE = Path("rules/regression.toml")
+RULE, API = Path("rules/regression.toml"), Path("tests/public_api.txt")
 
 
 def git(*args):
@@ -92,6 +92,9 @@ def test_what_infer_prints_can_be_pasted(pack):
         (lambda: edit(FILE, '["U32"]', '["I64", "U32"]'), 1),
         (lambda: edit(FILE, 'output = "T"', 'output = "U64"'), 1),
         (lambda: edit(FILE, "types", 'python_name = "plus"\ntypes'), 1),
+        (lambda: edit(FILE, "types", "ulp = 2\ntypes"), 1),
+        (lambda: edit(API, "b=1)", "b=1, c=2)"), 0),
+        (lambda: edit(API, "a, b=1", "b=1, a"), 1),
         (FILE.unlink, 1),
         (lambda: edit(GOLDEN, "0", "1"), 1),
         (GOLDEN.unlink, 1),
@@ -102,13 +105,19 @@ def test_what_infer_prints_can_be_pasted(pack):
 )
 def test_append_only(pack, change, status):
     write(Path(), 'op = "lab.op"\nwitnesses = [[1, 2]]', RULE)
-    git("init", "-q")
-    git("add", ".")
-    git("commit", "-qm", "Release")
-    change()
+    write(Path(), "lab.f(a, b=1)\n", API)
     assert "nothing has been released" in pack("append-only", *PACK).out
+    git("init", "-q")
+    for version in ("", "1.0"):
+        assert "nothing has been released" in pack("append-only", *PACK).out
+        Path("RELEASE" if version else "NOTES").write_text(version)
+        git("add", ".")
+        git("commit", "-qm", "Release")
+    change()
     assert pack("append-only", "HEAD", *PACK).status == status
-    Path("RELEASE").write_text(git("rev-parse", "HEAD"))
+    Path("RELEASE").write_text("1.1")
+    git("add", ".")
+    git("commit", "-qm", "Change")
     assert pack("append-only", *PACK).status == status
     assert pack("append-only", "no-such-commit", *PACK).status == 2
 
@@ -200,3 +209,77 @@ def test_every_row_of_the_matrix_has_goldens(vyre_command):
     assert {row["op"] for row in rows} == {op.key for op in ops.specs()}
     assert {"finite_field", "padic", "tropical"} <= {row["type"] for row in rows}
     assert [row for row in rows if not row["goldens"]] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("", "", 0),
+        ("output = 3", "output = 4", 1),
+        ('"lab.op"\nw', '["lab.op", "lab.other"]\nw', 0),
+    ],
+)
+def test_released_examples_and_witnesses_stay(pack, old, new, status):
+    edit(FILE, "types", "examples = [{ inputs = [1, 2], output = 3 }]\ntypes")
+    write(Path(), 'op = "lab.op"\nwitnesses = [[nan, 1]]', RULE)
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "Release")
+    for path in (FILE, RULE):
+        path.write_text(path.read_text().replace(old, new) + "\n# Touched.\n")
+    assert pack("append-only", "HEAD", *PACK).status == status
+
+
+def test_a_reference_that_contradicts_an_example_is_not_frozen(tmp_path, vyre_command):
+    write(tmp_path / "specs", "examples = [{ inputs = [1, 3], output = 4 }]\n" + SPEC)
+    write(tmp_path, "def reference(a, b):\n    return a | b\n", "references/lab/op.py")
+    assert "the reference of lab.op@1 gives 3 instead of 4" in vyre_command("freeze", *PACK).err
+    assert not Path("goldens").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("rules/r.TOML", "breaks the law"),
+        ("rules/r.toml.txt", "breaks the law"),
+        ("Rules/r.toml", "call it rules"),
+        ("specs/lab/other.toml", "no file of this name is read"),
+        ("specs/domains/x.TOML", "no file of this name is read"),
+        ("references/lab/Op.py", "did you mean 'lab/op.py'"),
+    ],
+)
+def test_a_misnamed_file_is_read_or_reported(pack, name, words):
+    write(Path(), 'op = "lab.op"\nlaws = ["Idempotent"]', name)
+    assert words in pack(*CHECK).err
+
+
+def test_the_rule_for_a_survivor_needs_only_its_reason(tmp_path, vyre_command):
+    kernel = "def main():\n    if local_id == 0:\n        y[0] = x[0]"
+    write(tmp_path / "specs", one_pass(kernel, groups="1"))
+    rule = json.loads(vyre_command(*CHECK, "--json").out)[0]["rule"]
+    write(tmp_path, rule, RULE)
+    assert "reason cannot be" in vyre_command(*CHECK).err
+    write(tmp_path, rule.replace('""', '"Any lane may write it."'), RULE)
+    assert vyre_command(*CHECK).status == 0
+
+
+def test_a_new_version_starts_as_the_last_and_both_run(pack):
+    edit(FILE, "types", 'deprecated = "Use op_v2."\ntypes')
+    second = Path(pack("new", "lab.op@2", *PACK).out.strip())
+    edit(second, "a + b", "a * b")
+    assert "Deprecated" not in pack("show", "lab.op@2", *PACK).out
+    write(Path(), (5).to_bytes(4, "little"), "five")
+    runs = [pack("run", id, "five", "five", *PACK).out for id in ("lab.op", "lab.op_v2")]
+    assert runs == ["10\n", "25\n"]
+
+
+def test_the_hook_passes_only_when_all_that_it_generated_is_staged(pack):
+    hook = ("generate", "--staged", *PACK, "--out", "my_ops")
+    git("init", "-q")
+    for _ in range(2):
+        git("add", "specs")
+        refused = pack(*hook)
+        assert (refused.status, "Fix: run `git add specs my_ops`" in refused.err) == (1, True)
+        git("add", "my_ops")
+        assert pack(*hook).status == 0
+        edit(FILE, "a + b", "a + b + 1")

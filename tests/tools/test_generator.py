@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.processes import capped
 from tests.support.specs import elementwise, python, write
 from vyre_conform.archetypes import ARCHETYPES
 
@@ -131,8 +132,8 @@ def test_drift_is_found_and_mended_and_other_files_are_spared(tmp_path, vyre_com
     )
 
 
-@pytest.mark.parametrize("failure", ["bad spec", "full disk", "foreign file"])
-def test_a_failed_run_changes_nothing(tmp_path, vyre_command, monkeypatch, failure):
+@pytest.mark.parametrize("failure", ["bad spec", "full disk", "foreign file", "link"])
+def test_a_failed_run_changes_nothing(tmp_path, vyre_command, failure):
     write(tmp_path / "specs", elementwise("a + b"))
     vyre_command(*PACK)
     write(tmp_path / "specs", elementwise("a - b"))
@@ -140,18 +141,13 @@ def test_a_failed_run_changes_nothing(tmp_path, vyre_command, monkeypatch, failu
     write(tmp_path / "specs", elementwise(kernel).replace("lab.op", "new.op"), "new/op/spec.toml")
     if failure == "foreign file":
         write(tmp_path, "# Our notes\n", "my_ops/README.md")
-    before, write_bytes = tree(tmp_path), Path.write_bytes
-
-    def fill_up(path, data):
-        if "test_" in path.name:
-            raise OSError(28, "No space left on device", str(path))
-        return write_bytes(path, data)
-
-    if failure == "full disk":
-        monkeypatch.setattr(Path, "write_bytes", fill_up)
-    outcome = vyre_command(*PACK)
-    assert outcome.status == (1 if failure == "bad spec" else 2)
-    assert " Fix: " in outcome.err
+    if failure == "link":
+        (tmp_path / "elsewhere").mkdir()
+        (tmp_path / "my_ops/new").symlink_to(tmp_path / "elsewhere")
+    before = tree(tmp_path)
+    done = capped(*PACK, cwd=tmp_path, file_bytes=1000 if failure == "full disk" else None)
+    assert done.returncode == (1 if failure == "bad spec" else 2)
+    assert " Fix: " in done.stderr
     assert tree(tmp_path) == before
 
 

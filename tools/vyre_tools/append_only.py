@@ -1,41 +1,45 @@
 """The append-only check: what a release published is still there, and unchanged."""
 
-import subprocess
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import tomli
 
-from vyre.documents.text import decode_text, read_text
+from vyre.documents.text import decode_text
 from vyre.errors import Fault, Location, VyreError
 from vyre.lang.definition import Definition
+from vyre_tools import git
 from vyre_tools.loader import FILE_NAME
 from vyre_tools.loader.domains import FOLDER
 from vyre_tools.loader.model import to_spec
 
-_INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters", "variadic")
+_INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters", "variadic", "ulp")
 RELEASE_FILE = "RELEASE"
-"""Beside the specs, this file names the commit of the last release."""
+"""Beside the specs. A release is a commit that changes this file."""
 
 
-def last_release(root: Path) -> str | None:
-    """The commit that the repository names as its last release, if there has been one."""
-    path = root / RELEASE_FILE
-    return read_text(path).strip() if path.exists() else None
+def releases(root: Path) -> list[str]:
+    """The commit of each. Neither a later one nor removing the file undoes any."""
+    if not git.has_commits(root):
+        return []
+    found = git.run(root, "log", "--format=%h", "--diff-filter=AM", "--", RELEASE_FILE)
+    return found.decode().split()
 
 
 def broken_promises(specs: Path, base: str) -> list[Fault]:
     """How the working tree departs from the specs, and the answer keys beside them, of a commit."""
     root = specs.resolve().parent
     commit = (
-        _git(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
+        git.run(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
         .decode()
         .strip()
     )
-    listing = _git(
-        root, "ls-tree", "-r", "-z", "--name-only", commit, "--", specs.resolve().name, *_KEPT
-    )
+    changed = ("--name-only", "-z", "--relative", "--no-renames", "--diff-filter=DMT")
+    listing = git.run(root, "diff", *changed, commit, "--", specs.resolve().name, *_KEPT)
     faults = []
     for name in filter(None, listing.decode().split("\0")):
         path = root / name
@@ -43,12 +47,32 @@ def broken_promises(specs: Path, base: str) -> list[Fault]:
         compare = compare or (_domain_changes if path.parent.name == FOLDER else None)
         if not compare and path.name != FILE_NAME:
             continue
-        then = decode_text(_git(root, "cat-file", "blob", f"{commit}:./{name}"), Path(name))
-        now = read_text(path) if path.is_file() else None
+        then = _text(git.run(root, "cat-file", "blob", f"{commit}:./{name}"), path)
+        now = _text(path.read_bytes(), path) if path.is_file() else None
         fix = "restore it" + ("" if compare else ", and put the change in a new version")
         problems = (compare or _spec_changes)(name, then, now)
         faults += [Fault("append-only", problem, fix, Location(name)) for problem in problems]
     return faults
+
+
+def _text(data: bytes, path: Path) -> str:
+    """Latin-1 keeps every byte of a file that is no text."""
+    is_text = path.suffix in (".toml", ".json", ".txt")
+    return decode_text(data, path) if is_text else data.decode("latin-1")
+
+
+def _removal(name: str, then: str, now: str | None) -> Iterator[str]:
+    if now is None:
+        yield from _file_changes(name, then, now)
+
+
+def _api_changes(_: str, then: str, now: str | None) -> Iterator[str]:
+    """A line may gain members, flags and arguments."""
+    lines = [re.findall(r"[^\s(),:]+", line) for line in (now or "").splitlines()]
+    for line in then.splitlines():
+        words = re.findall(r"[^\s(),:]+", line)
+        if not any(all(word in later for word in words) for later in map(iter, lines)):
+            yield f"{line!r:.80} was released, and has lost a part"
 
 
 def _file_changes(_: str, then: str, now: str | None) -> Iterator[str]:
@@ -64,15 +88,31 @@ def _rule_changes(name: str, then: str, now: str | None) -> Iterator[str]:
         old, new = tomli.loads(then), tomli.loads(now or "")
     except ValueError:
         raise VyreError(f"{name} is not a valid rule", "run `vyre check` to see why") from None
-    for witness in old.get("witnesses", ()):
-        if new.get("op") != old.get("op") or witness not in new.get("witnesses", ()):
-            yield f"the witness {witness!s:.80} was released, and is gone"
+    covers = _listed(old.get("op")) <= _listed(new.get("op"))
+    for witness in _lost(old, new if covers else {}, "witnesses"):
+        yield f"the witness {witness:.80} was released, and is gone"
+
+
+def _listed(ids: str | list[str] | None) -> set[str | None]:
+    return {*ids} if isinstance(ids, list) else {ids}
+
+
+def _lost(old: dict[str, Any], new: dict[str, Any], key: str) -> list[str]:
+    """The items of a list that are no longer in it. As text, a NaN equals itself."""
+    before, after = (
+        {json.dumps(item, sort_keys=True, default=str) for item in each.get(key, ())}
+        for each in (old, new)
+    )
+    return sorted(before - after)
 
 
 def _spec_changes(name: str, then: str, now: str | None) -> Iterator[str]:
     if now is None:
-        return _file_changes(name, then, now)
-    return _changes(_interface(then, name), _interface(now, name))
+        yield from _file_changes(name, then, now)
+        return
+    yield from _changes(_interface(then, name), _interface(now, name))
+    for example in _lost(tomli.loads(then), tomli.loads(now), "examples"):
+        yield f"the example {example:.80} was released, and is gone"
 
 
 def _domain_changes(name: str, then: str, now: str | None) -> Iterator[str]:
@@ -92,20 +132,14 @@ def _domain_changes(name: str, then: str, now: str | None) -> Iterator[str]:
 _KEPT = {
     "goldens/": _file_changes,
     "conform/vyre_conform/stored/": _file_changes,
+    "tests/stored/": _file_changes,
+    "tests/public_api.txt": _api_changes,
+    "specs/schema/": _removal,
+    **{f"specs/helpers/{name}.toml": _removal for name in ("modular", "records", "semiring")},
     "rules/": _rule_changes,
     "conform/rules/": _rule_changes,
 }
-"""The folders beside the specs that hold answer keys, in a pack or in vyre's own checkout."""
-
-
-def _git(root: Path, *args: str) -> bytes:
-    done = subprocess.run(["git", *args], cwd=root, capture_output=True, check=False)
-    if done.returncode:
-        problem = f"git {args[0]} says: {done.stderr.decode(errors='replace').strip()}"
-        raise VyreError(
-            problem, "name a commit of this repository, and fetch it if the clone is shallow"
-        )
-    return done.stdout
+"""What is kept besides specs and domains, in a pack or in vyre's own checkout."""
 
 
 def _interface(text: str, name: str) -> Definition:
@@ -120,6 +154,8 @@ def _changes(old: Definition, new: Definition) -> Iterator[str]:
     for key in ("id", "version", "python_name", "required_inputs", "variadic"):
         if getattr(old, key) != getattr(new, key):
             yield f"{key.removeprefix('required_')} of {old.key} has changed"
+    if (new.ulp or 0) > (old.ulp or 0):
+        yield f"the error bound of {old.key} has grown"
     if old.offsets and old.offsets != new.offsets:
         yield f"the offsets of {old.key} have changed"
     if _results(old) != _results(new):

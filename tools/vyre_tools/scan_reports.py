@@ -2,20 +2,24 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import vyre
-from vyre.documents.text import decode_text
-from vyre.engines._files.findings import Finding, escaped
+from vyre.documents.text import escaped, read_text
+from vyre.engines._files.findings import Finding
 from vyre.engines._files.walk import Account
 from vyre.engines._rule_files import Rule
 from vyre.errors import VyreError
 
+MAX_BASELINE_BYTES = 128 << 20
+MAX_FINDING_BYTES = 4 << 20
 REDACTED = "[redacted]"
 _SARIF_SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -28,7 +32,8 @@ class Report:
     def __init__(
         self, findings: Iterable[Finding], names: Mapping[str, str], *, redact: bool
     ) -> None:
-        self._findings, self._names, self._redact = findings, names, redact
+        self._findings, self._redact = findings, redact
+        self._name = cache(lambda id: escaped(names[id]))
 
     def _text(self, finding: Finding) -> str:
         return REDACTED if self._redact and finding.head else finding.text
@@ -37,7 +42,7 @@ class Report:
         """`path:line:column:rule:text`."""
         for each in self._findings:
             place = f"{escaped(each.path)}:{each.line}:{each.column}"
-            yield f"{place}:{self._names[each.rule.id]}:{self._text(each)}\n"
+            yield f"{place}:{self._name(each.rule.id)}:{self._text(each)}\n"
 
     def files(self, *, counted: bool) -> Iterator[str]:
         """Each file that has findings, perhaps with their number."""
@@ -54,7 +59,7 @@ class Report:
                 "fingerprint": each.fingerprint,
             }
             yield (
-                json.dumps({"path": each.path, "rule": self._names[each.rule.id], **place, **about})
+                json.dumps({"path": each.path, "rule": self._name(each.rule.id), **place, **about})
                 + "\n"
             )
 
@@ -69,7 +74,7 @@ class Report:
         yield "\n], " + json.dumps(self._run([*fired.values()], account))[1:] + "]}\n"
 
     def _result(self, finding: Finding) -> dict[str, Any]:
-        name, text = self._names[finding.rule.id], self._text(finding)
+        name, text = self._name(finding.rule.id), self._text(finding)
         region = {
             "startLine": finding.line,
             "startColumn": finding.character,
@@ -87,7 +92,7 @@ class Report:
 
     def _run(self, rules: Sequence[Rule], account: Account) -> dict[str, Any]:
         described = [
-            {"id": self._names[rule.id], "defaultConfiguration": {"level": rule.severity}}
+            {"id": self._name(rule.id), "defaultConfiguration": {"level": rule.severity}}
             | ({"shortDescription": {"text": rule.description}} if rule.description else {})
             for rule in rules
         ]
@@ -116,10 +121,12 @@ def _location(path: str, **more: object) -> dict[str, Any]:
 def read_baseline(path: Path) -> Counter[str]:
     """How often each fingerprint is in what `--json` printed."""
     known: Counter[str] = Counter()
-    for number, line in enumerate(decode_text(path.read_bytes(), path).split("\n"), 1):
+    text = read_text(path, MAX_BASELINE_BYTES, "make it with --redact, or one for each folder")
+    for line in re.finditer(r"\S.*", text):
         try:
-            known.update([str(json.loads(line)["fingerprint"])] if line.strip() else [])
+            known[str(json.loads(line[0][:MAX_FINDING_BYTES])["fingerprint"])] += 1
         except (ValueError, LookupError, TypeError, RecursionError):
+            number = text.count("\n", 0, line.start()) + 1
             problem = f"{path}:{number}: this is no finding"
             raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None
     return known

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from vyre.backends.interrupts import uninterrupted
+from vyre.interrupts import uninterrupted
 from vyre.ir.types import Lanes
 
 _THREADS = min(os.cpu_count() or 1, 8)

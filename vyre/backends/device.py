@@ -16,8 +16,9 @@ from vyre.ir import Program, Role, measure
 
 _CACHED_PROGRAMS = 512
 _CACHED_SCHEDULES = 512
-_IDLE_BINDINGS = 4
-"""The pool keeps this many of the largest buffers, and at least _IDLE_BYTES."""
+_IDLE_BINDINGS = 6
+"""The pool keeps this many of the largest buffers, and at least _IDLE_BYTES. A sort in two windows
+uses five."""
 _IDLE_BYTES = 256 << 20
 
 B = TypeVar("B", bound="DeviceBackend")
@@ -43,7 +44,7 @@ def guarded(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P
 class DeviceBackend(ABC):
     """A ResidentBackend on one adapter. Threads may share it."""
 
-    id: ClassVar[str]
+    id: str
     version = __version__
     _DRIVER_ERROR: ClassVar[type[Exception]]
 

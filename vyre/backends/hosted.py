@@ -1,10 +1,14 @@
 """Gives a plain Backend the resident interface, by keeping its arrays in host memory."""
 
+import traceback
 from collections.abc import Sequence
+from pathlib import Path
 
 from vyre.backends.protocol import Backend, DispatchConfig, Limits, View
-from vyre.errors import VyreError
+from vyre.errors import VyreError, out_of_memory
 from vyre.ir import Program
+
+_BYTES = (bytes, bytearray, memoryview)
 
 
 class Hosted:
@@ -12,15 +16,24 @@ class Hosted:
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.id, self.version, self.dispatch = backend.id, backend.version, backend.dispatch
+        self.id, self.version = backend.id, backend.version
         self.limits: Limits = getattr(backend, "limits", Limits())
 
     def __str__(self) -> str:
         return self.id
 
+    def dispatch(
+        self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
+    ) -> list[bytes]:
+        """That of the backend."""
+        return self.backend.dispatch(program, inputs, config)
+
     def allocate(self, nbytes: int) -> bytearray:
         """Host memory."""
-        return bytearray(nbytes)
+        try:
+            return bytearray(nbytes)
+        except MemoryError:
+            raise out_of_memory(f"the host refused {nbytes:,} bytes") from None
 
     def write(self, view: View, data: memoryview) -> None:
         """Fills a view."""
@@ -38,16 +51,44 @@ class Hosted:
         config: DispatchConfig,
     ) -> None:
         """Dispatches at once, and holds the results to their sizes."""
-        results = self.dispatch(program, [bytes(_bytes(view)) for view in inputs], config)
-        sizes, expected = [len(result) for result in results], [view.nbytes for view in outputs]
-        if sizes != expected:
-            problem = f"{self.id} returned {sizes} bytes for {program.name}, not {expected}"
-            raise VyreError(problem, "make its dispatch return each of program.outputs whole")
+        data, sizes = [bytes(_bytes(view)) for view in inputs], [view.nbytes for view in outputs]
+        results = dispatched(self.backend, program, data, config, sizes)
         for view, result in zip(outputs, results, strict=True):
             self.write(view, memoryview(result))
 
     def synchronize(self) -> None:
         """Returns at once: no launch outlasts its call."""
+
+
+def dispatched(
+    backend: Backend,
+    program: Program,
+    inputs: Sequence[bytes],
+    config: DispatchConfig,
+    sizes: Sequence[int],
+) -> list[bytes]:
+    """What a backend gives for a program whose outputs have these sizes, or what it did wrong."""
+    try:
+        results = backend.dispatch(program, inputs, config)
+    except VyreError:
+        raise
+    except MemoryError as error:
+        raise out_of_memory(f"{backend.id} has no room for {program.name}") from error
+    except Exception as error:
+        raise VyreError(f"{backend.id} raises {described(error)}", "correct the backend") from error
+    fix = "make its dispatch return a list, with the bytes of each of program.outputs"
+    if not isinstance(results, list | tuple) or not all(isinstance(x, _BYTES) for x in results):
+        raise VyreError(f"{backend.id} returned {results!r:.80} for {program.name}", fix)
+    outputs = [*map(bytes, results)]
+    if (found := [*map(len, outputs)]) != [*sizes]:
+        raise VyreError(f"{backend.id} returned {found} bytes for {program.name}, not {sizes}", fix)
+    return outputs
+
+
+def described(error: Exception) -> str:
+    """With the place where it was raised."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{error!r:.300} at {Path(frame.filename).name}:{frame.lineno}"
 
 
 def as_given(backend: Backend) -> Backend:

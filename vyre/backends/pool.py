@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from vyre.errors import VyreError
+from vyre.errors import out_of_memory
 
 _SMALLEST = 256
 _MAX_IDLE_BUFFERS = 512
@@ -92,6 +92,5 @@ class Pool:
             self._empty()
             buffer = self._create(size)
         if buffer is None:
-            problem = f"the device is out of memory, or lost: it refused {size:,} bytes"
-            raise VyreError(problem, "drop the Arrays that are no longer needed")
+            raise out_of_memory(f"the device refused {size:,} bytes, or is lost")
         return buffer

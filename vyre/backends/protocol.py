@@ -1,6 +1,7 @@
 """What a backend is. docs/backends.md shows how to write one."""
 
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -10,6 +11,7 @@ from vyre.ir.schedule import MAX_BUFFER_BYTES
 
 WINDOW_ALIGNMENT = 4096
 """A window of any element type then starts at an offset that every device can bind."""
+FEATURES = ("gpu", "subgroups", "int64")
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,12 @@ class DispatchConfig:
 class Backend(Protocol):
     """Runs programs, bytes in and bytes out. This is enough to run every op."""
 
-    @property
-    def id(self) -> str:
-        """A short, stable name."""
+    id: str
+    """A short, stable name."""
+    version: str
+    """The version of the backend's own code."""
 
-    @property
-    def version(self) -> str:
-        """The version of the backend's own code."""
-
+    @abstractmethod
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
     ) -> list[bytes]:
@@ -48,13 +48,18 @@ class Limits:
     """The largest buffer of one dispatch. The runtime cuts longer arrays into windows."""
     buffers: int = 8
     """How many buffers one pass may bind."""
-    features: frozenset[str] = frozenset()
+    features: Set[str] = frozenset()
     """What the variants of a spec may require."""
 
     def __post_init__(self) -> None:
-        if self.binding_bytes < WINDOW_ALIGNMENT:
-            problem = f"a binding of {self.binding_bytes} bytes is too small"
-            raise VyreError(problem, f"allow at least {WINDOW_ALIGNMENT}")
+        for name, least in (("binding_bytes", WINDOW_ALIGNMENT), ("buffers", 2)):
+            if not isinstance(value := getattr(self, name), int) or value < least:
+                problem = f"{name} cannot be {value!r:.80}"
+                raise VyreError(problem, f"allow a whole number of at least {least}")
+        if not {*self.features} <= {*FEATURES}:
+            fix = "give a set of some of " + ", ".join(FEATURES)
+            raise VyreError(f"the features cannot be {self.features!r:.80}", fix)
+        object.__setattr__(self, "features", frozenset(self.features))
         usable = min(self.binding_bytes, MAX_BUFFER_BYTES)
         object.__setattr__(self, "binding_bytes", usable - usable % WINDOW_ALIGNMENT)
 
@@ -71,19 +76,21 @@ class View(NamedTuple):
 class ResidentBackend(Backend, Protocol):
     """A backend that keeps arrays between calls. Calls take effect in their order."""
 
-    @property
-    def limits(self) -> Limits:
-        """What it can hold and do."""
+    limits: Limits
 
+    @abstractmethod
     def allocate(self, nbytes: int) -> Any:
         """Memory with any contents, which is freed when the object is."""
 
+    @abstractmethod
     def write(self, view: View, data: memoryview) -> None:
         """Fills a view. The caller may change `data` as soon as this returns."""
 
+    @abstractmethod
     def read(self, view: View, into: memoryview) -> None:
         """Waits for a view's contents and copies them. Raises if the work behind them failed."""
 
+    @abstractmethod
     def launch(
         self,
         program: Program,
@@ -93,5 +100,6 @@ class ResidentBackend(Backend, Protocol):
     ) -> None:
         """Like `dispatch`, but need not wait. The outputs have the sizes that `measure` gives."""
 
+    @abstractmethod
     def synchronize(self) -> None:
         """Waits for everything that was launched."""

@@ -63,7 +63,7 @@ class Schedule:
         for each in self.program.buffers:
             if each.clear and each.role in (Role.OUTPUT, Role.SCRATCH) and values[each.name]:
                 yield Clear(each.name)
-        for step in dispatches(self.program.steps, values, raised):
+        for step in dispatches(self.program, values, raised):
             if isinstance(step, Clear):
                 yield step
             else:

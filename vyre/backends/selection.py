@@ -4,24 +4,27 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from vyre.backends.adapters import Adapter
 from vyre.backends.hosted import Hosted, as_given
-from vyre.backends.protocol import Backend, ResidentBackend
-from vyre.errors import Unsupported, VyreError, suggest
+from vyre.backends.protocol import Backend, Limits, ResidentBackend
+from vyre.errors import Unsupported, VyreError, install, suggest
 
 ENTRY_POINTS = "vyre.backends"
 WITH_ADAPTERS = ("cuda", "wgpu")
 BUILT_IN = (*WITH_ADAPTERS, "reference")
 """Best first."""
 
-_chosen: ContextVar[ResidentBackend | None] = ContextVar("vyre_backend", default=None)
+_RESIDENT_METHODS = ("allocate", "write", "read", "launch", "synchronize")
+
+_chosen: ContextVar[tuple[ResidentBackend, ...]] = ContextVar("vyre_backends", default=())
 _lock = threading.RLock()
 _named: dict[tuple[str, str | None], ResidentBackend] = {}
 _hosted: weakref.WeakValueDictionary[int, Hosted] = weakref.WeakValueDictionary()
@@ -34,26 +37,31 @@ def use(backend: str | Backend, adapter: str | None = None) -> AbstractContextMa
     `adapter` picks one of its adapters by its number in `vyre devices`, or by words of that line.
     The choice holds for the current thread or task. An Array stays on the backend that made it.
     """
-    return _using(resolve(backend, adapter))
+    return _Using(resolve(backend, adapter))
 
 
-@contextmanager
-def _using(backend: ResidentBackend) -> Iterator[Backend]:
-    token = _chosen.set(backend)
-    try:
-        yield as_given(backend)
-    finally:
-        _chosen.reset(token)
+class _Using:
+    """It may be entered again, also by several threads at once."""
+
+    def __init__(self, backend: ResidentBackend) -> None:
+        self._backend = backend
+
+    def __enter__(self) -> Backend:
+        _chosen.set((*_chosen.get(), self._backend))
+        return as_given(self._backend)
+
+    def __exit__(self, *_: object) -> None:
+        _chosen.set(_chosen.get()[:-1])
 
 
 def chosen() -> ResidentBackend | None:
     """The backend of the innermost `use`."""
-    return _chosen.get()
+    return stack[-1] if (stack := _chosen.get()) else None
 
 
 def current() -> ResidentBackend:
     """The backend of the innermost `use`, else the environment's, else the best one present."""
-    if backend := _chosen.get():
+    if backend := chosen():
         return backend
     if is_asked_for():
         return resolve(for_an_adapter())
@@ -63,7 +71,11 @@ def current() -> ResidentBackend:
 
 def is_asked_for() -> bool:
     """Whether `use` or the environment names the backend."""
-    return bool(_chosen.get() or os.environ.get("VYRE_BACKEND") or os.environ.get("VYRE_ADAPTER"))
+    return bool(_chosen.get()) or _in_environment()
+
+
+def _in_environment() -> bool:
+    return bool(os.environ.get("VYRE_BACKEND") or os.environ.get("VYRE_ADAPTER"))
 
 
 def for_an_adapter() -> str:
@@ -73,7 +85,7 @@ def for_an_adapter() -> str:
 
 def default_name() -> str:
     """That of the backend which `current` would give outside any `use`. No device is opened."""
-    if os.environ.get("VYRE_BACKEND") or os.environ.get("VYRE_ADAPTER"):
+    if _in_environment():
         return for_an_adapter()
     return next(filter(adapters, WITH_ADAPTERS), "reference")
 
@@ -89,18 +101,29 @@ def resolve(backend: str | Backend, adapter: str | None = None) -> ResidentBacke
             if (backend, adapter) not in _named:
                 _named[backend, adapter] = resolve(_open(backend, adapter))
             return _named[backend, adapter]
-        if isinstance(backend, type) or not isinstance(backend, Backend):
-            problem = f"{backend!r:.80} is not a backend"
-            raise VyreError(problem, "pass a name, or an object with id, version and dispatch")
+        _check(backend)
         if isinstance(backend, ResidentBackend):
             return backend
         return _hosted.setdefault(id(backend), Hosted(backend))
 
 
+def _check(backend: object) -> None:
+    if isinstance(backend, type):
+        raise VyreError(f"{backend.__name__} is not a backend, but a class", "pass an instance")
+    resident = hasattr(backend, "allocate") or hasattr(backend, "launch")
+    members: dict[str, Any] = {"id": str, "version": str, "dispatch": Callable}
+    members |= {"limits": Limits} if resident or hasattr(backend, "limits") else {}
+    members |= dict.fromkeys(_RESIDENT_METHODS, Callable) if resident else {}
+    for name, kind in members.items():
+        if not isinstance(getattr(backend, name, None), kind):
+            problem = f"{backend!r:.80} is not a backend: its {name} is no {kind.__name__}"
+            raise VyreError(problem, "pass a name, or an object with what docs/backends.md lists")
+
+
 def synchronize() -> None:
     """Waits for the work queued on the backend of `use`, or else on every one opened by name."""
     with _lock:
-        wanted = [asked] if (asked := _chosen.get()) else list(_named.values())
+        wanted = [asked] if (asked := chosen()) else list(_named.values())
     backends = {id(each): each for each in wanted}
     for backend in backends.values():
         backend.synchronize()
@@ -126,7 +149,7 @@ def _package(name: str) -> ModuleType:
     try:
         return import_module(f"vyre.backends.{name}")
     except ImportError as error:
-        fix = "install vyre's extra `cuda`" if name == "cuda" else "install vyre again"
+        fix = install("cuda") if name == "cuda" else "install vyre again"
         raise Unsupported(f"the backend {name} does not load: {error}", fix) from error
 
 
@@ -146,10 +169,13 @@ def _open(name: str, adapter: str | None) -> Backend:
         raise VyreError(f"there is no backend {name!r}", suggest(name, [*BUILT_IN, *others]))
     try:
         factory: Callable[[], Backend] = resolve_name(name) if ":" in name else others[name]()
-    except (ImportError, AttributeError, ValueError) as error:
-        problem = f"the backend {name!r} does not load: {error}"
-        raise VyreError(problem, "check its name, and install the package that has it") from error
-    return factory()
+        return factory()
+    except VyreError:
+        raise
+    except Exception as error:
+        problem = f"the backend {name!r} does not load: {error!r:.300}"
+        fix = "check that its package is installed, and that it is a factory with no arguments"
+        raise VyreError(problem, fix) from error
 
 
 @cache

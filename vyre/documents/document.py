@@ -2,8 +2,10 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path as FilePath
 from typing import Any
 
@@ -12,8 +14,8 @@ import tomli
 from referencing import Registry, Resource
 
 from vyre.documents.positions import Path, Positions
-from vyre.documents.text import read_text
-from vyre.errors import Fault, Location, Rejected, suggest
+from vyre.documents.text import MAX_BYTES, read_text
+from vyre.errors import MAX_FAULTS, Fault, Location, Rejected, suggest
 
 MAX_NESTING = 32
 
@@ -21,6 +23,7 @@ _KINDS = {
     "object": "a table",
     "array": "an array",
     "integer": "an integer",
+    "number": "a number",
     "boolean": "true or false",
 }
 _BOUNDS = {
@@ -41,8 +44,16 @@ def _validator(schema: FilePath) -> Any:
     # JSON takes 1.0 for an integer, and TOML does not.
     base = jsonschema.Draft202012Validator
     types = base.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
-    strict = jsonschema.validators.extend(base, type_checker=types)  # type: ignore[no-untyped-call]
+    strict = jsonschema.validators.extend(base, {"uniqueItems": _unique}, type_checker=types)  # type: ignore[no-untyped-call]
     return strict(_resource(schema).contents, registry=Registry(retrieve=beside))  # type: ignore[call-arg]
+
+
+def _unique(_: object, wanted: bool, items: object, __: object) -> Iterator[Exception]:
+    """jsonschema's own check takes quadratic time on tables."""
+    if wanted and isinstance(items, list):
+        different = {json.dumps(item, sort_keys=True, default=str) for item in items}
+        if len(different) < len(items):
+            yield jsonschema.ValidationError("repeated")
 
 
 @cache
@@ -53,15 +64,18 @@ def _resource(schema: FilePath) -> Resource[Any]:
 class Document:
     """A parsed file. `data` holds the top-level keys that passed; `broken` names the others."""
 
-    def __init__(self, path: FilePath, schema: FilePath) -> None:
+    def __init__(self, path: FilePath, schema: FilePath, limit: int = MAX_BYTES) -> None:
         self.path = path
         self.faults: list[Fault] = []
         self.broken: set[str] = set()
-        self._text = read_text(path)
+        self._text = read_text(path, limit, "split it, or pass large tables as inputs")
         self._top_level = _validator(schema).schema["properties"]
         self.data = self._parse()
-        for error in list(_validator(schema).iter_errors(self.data)):
+        errors = list(islice(_validator(schema).iter_errors(self.data), MAX_FAULTS))
+        for error in errors:
             self._record(error)
+        if len(errors) == MAX_FAULTS:
+            raise Rejected(self.faults)
         for key in self.broken:
             self.data.pop(key, None)
 
@@ -73,13 +87,15 @@ class Document:
     def fault(self, path: Path, id: str, problem: str, fix: str) -> None:
         """Records a fault at a key."""
         self.faults.append(self.located(path, id, problem, fix))
+        if len(self.faults) > MAX_FAULTS:
+            raise Rejected(self.faults)
 
     def located(self, path: Path, id: str, problem: str, fix: str) -> Fault:
         """A fault at a key."""
         return Fault(id, problem, fix, Location(str(self.path), *self.positions.of(path)))
 
     def _parse(self) -> dict[str, Any]:
-        line, column = 1, 1
+        line, column, fix = 1, 1, "correct the TOML here"
         try:
             data = tomli.loads(self._text)
             if _depth(data) <= MAX_NESTING:
@@ -87,12 +103,15 @@ class Document:
             raise RecursionError
         except tomli.TOMLDecodeError as error:
             problem, line, column = f"this is not TOML: {error.msg}", error.lineno, error.colno
+            if not (found := self._text[error.pos : error.pos + 1]).isascii():
+                problem += f", at the character {unicodedata.name(found, ascii(found))}"
+                fix = "outside strings write only ASCII, with plain spaces and straight quotes"
         except RecursionError:
             problem = f"the values nest deeper than {MAX_NESTING}"
         except ValueError:
             problem = "a number is too long"
         at = Location(str(self.path), line, column)
-        raise Rejected([Fault("toml", problem, "correct the TOML here", at)])
+        raise Rejected([Fault("toml", problem, fix, at)])
 
     def _record(self, error: jsonschema.ValidationError) -> None:
         path = tuple(error.absolute_path)
@@ -146,6 +165,9 @@ def _explain(error: jsonschema.ValidationError, title: str) -> Iterator[tuple[st
         case "enum" if value == "B" and title == "category":
             problem = "category B, indirection at run time, is forbidden"
             yield problem, "compose a kernel (A), or name an intrinsic (C)"
+        case "enum" if not all(isinstance(each, str) for each in rule):
+            fix = f"use one of {', '.join(map(str, rule))}, or for a later format upgrade vyre"
+            yield f"{title} cannot be {shown}", fix
         case "enum":
             yield f"{title} cannot be {shown}", suggest(str(value), map(str, rule))
         case "pattern":

@@ -1,12 +1,17 @@
-"""Reading text files as editors save them."""
+"""Reading text as editors save it, and showing it safely."""
 
 import codecs
+import re
 from pathlib import Path
 
-from vyre.errors import Fault, Location, Rejected
+from vyre import files
 
 MAX_BYTES = 2 << 20
 
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -15,18 +20,9 @@ _MARKS = (
 )
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES, fix: str = "make it smaller") -> str:
     """The text, with LF line ends, of a file in UTF-8, UTF-16 or UTF-32."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise _refusal(
-            path, f"the file cannot be read: {error.strerror}", "check its path"
-        ) from None
-    if len(data) > MAX_BYTES:
-        raise _refusal(path, f"the file is over {MAX_BYTES:,} bytes", "pass large tables as inputs")
-    return decode_text(data, path)
+    return decode_text(files.read(path, limit, fix), path)
 
 
 def decode_text(data: bytes, path: Path) -> str:
@@ -36,14 +32,21 @@ def decode_text(data: bytes, path: Path) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise _refusal(
+        raise files.unreadable(
             path, f"the text is not {encoding.upper()}", "save it as UTF-8", line
         ) from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _refusal(path: Path, problem: str, fix: str, line: int = 1) -> Rejected:
-    return Rejected([Fault("unreadable", problem, fix, Location(str(path), line))])
+def escaped(text: str) -> str:
+    """Without control characters, direction marks and bytes that are no UTF-8."""
+
+    def escape(found: re.Match[str]) -> str:
+        errors = "surrogateescape" if "\udc80" <= found[0] <= "\udcff" else "surrogatepass"
+        spelt = "".join(f"\\x{byte:02x}" for byte in found[0].encode(errors=errors))
+        return _SHORT_ESCAPES.get(found[0], spelt)
+
+    return _UNPRINTABLE.sub(escape, text)
 
 
 def _encoding(data: bytes) -> str:
@@ -52,3 +55,9 @@ def _encoding(data: bytes) -> str:
             return encoding
     # These files start with ASCII, so without a BOM a zero byte shows UTF-16 and its order.
     return {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
+
+
+def is_meant_as_toml(path: Path) -> bool:
+    """Whether its name says so in any letter case, or after a slip or an editor's `.txt`."""
+    name = path.name.casefold()
+    return not name.startswith(".") and name.removesuffix(".txt").endswith((".toml", ".tml"))

@@ -23,6 +23,9 @@ class Dataflow:
         # A search from nowhere checks the graph.
         self._nodes = len(ops.graph.bfs(self._offsets, self._targets, []).numpy())
 
+    def __repr__(self) -> str:
+        return f"<Dataflow of {self._nodes:,} nodes>"
+
     def run(
         self,
         sources: Operand,

@@ -74,6 +74,8 @@ class Matcher:
         regexes: Iterable[bytes | str] = (),
         ignore_case: bool = False,
     ) -> None:
+        if ignore_case not in (False, True):
+            raise VyreError(f"ignore_case cannot be {ignore_case!r:.80}", "pass True or False")
         given = [
             (text, regex)
             for regex, texts in enumerate((literals, regexes))
@@ -84,6 +86,9 @@ class Matcher:
             for k, (text, regex) in enumerate(given)
         ]
         self._automata = Automata(patterns)
+
+    def __repr__(self) -> str:
+        return f"<Matcher of {len(self._automata.patterns):,} patterns>"
 
     def find(
         self, data: Operand, overlapping: bool = False, *, offsets: Operand | None = None

@@ -1,12 +1,14 @@
 """Reading a file of rules."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vyre.engines._banks import Pattern
 from vyre.engines._conditions import FUNCTIONS, Condition, translate
+from vyre.engines._syntax import MAX_LENGTH
 from vyre.errors import Rejected, VyreError
 from vyre.resources import SPECS
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from vyre.documents.document import Document
 
 SCHEMA = SPECS / "schema" / "scan-rules.schema.json"
+MAX_BYTES = 8 << 20
 
 _HEX_TOKEN = re.compile(
     r"\s*(?:([0-9A-Fa-f?]{2})|\[\s*(?=[\d-])(\d{0,9})\s*(?:(-)\s*(\d{0,9})\s*)?]|([(|)]))"
@@ -25,11 +28,11 @@ class Rule:
     """A rule as it is scanned for. Each of its named patterns has one form, or with `wide` two."""
 
     id: str
-    patterns: dict[str, list[Pattern]]
+    patterns: dict[str, list[Pattern]] = field(repr=False)
     description: str = ""
     severity: str = "warning"
-    allow: tuple[Pattern, ...] = ()
-    condition: Condition | None = None
+    allow: tuple[Pattern, ...] = field(default=(), repr=False)
+    condition: Condition | None = field(default=None, repr=False)
 
 
 def read_rules(path: Path) -> list[Rule]:
@@ -37,10 +40,7 @@ def read_rules(path: Path) -> list[Rule]:
     # A scan for bare patterns does without the time that jsonschema takes to load.
     from vyre.documents.document import Document
 
-    try:
-        document = Document(path, SCHEMA)
-    except OSError as error:
-        raise VyreError(f"{path}: {error.strerror}", "name a file of rules") from None
+    document = Document(path, SCHEMA, MAX_BYTES)
     rules: dict[str, Rule] = {}
     for k, table in enumerate(document.data.get("rule", ())):
         if table["id"] in rules:
@@ -95,7 +95,7 @@ def _forms(given: dict[str, Any], name: str) -> list[Pattern]:
         return [narrow, _wide(given["text"], nocase, name)] if given.get("wide") else [narrow]
     if "regex" in kinds:
         return [Pattern(given["regex"].encode(), True, nocase, name)]
-    if re.fullmatch(r"(\s*[0-9A-Fa-f]{2})+\s*", given["hex"], re.ASCII):
+    if re.fullmatch(r"(?:\s*[0-9A-Fa-f]{2})++\s*", given["hex"], re.ASCII):
         return [Pattern(bytes.fromhex(given["hex"]), False, False, name)]
     return [Pattern(_hex_regex(given["hex"].rstrip()), True, False, name, hidden=True)]
 
@@ -113,20 +113,22 @@ def _wide(text: str, nocase: bool, name: str) -> Pattern:
 def _hex_regex(text: str) -> bytes:
     """Bytes with `?` for any digit, jumps as `[2]`, `[2-4]` or `[2-]`, and `(00 | 01)`."""
     parts, at = ["(?s)"], 0
+    if len(text) > MAX_LENGTH:
+        raise VyreError(f"the hex is over {MAX_LENGTH:,} characters", "split it into several")
     while at < len(text):
         if not (token := _HEX_TOKEN.match(text, at)):
             fix = "write pairs of digits or ?, [2-4] for a jump and (00 | 01) for a choice"
             raise VyreError(f"the hex has {text[at:].strip()!r:.20}", fix)
         (pair, least, dash, most, sign), at = token.groups(""), token.end()
-        if pair:
-            fitting = (
-                byte
-                for byte in range(256)
-                if re.fullmatch(pair.replace("?", "."), f"{byte:02x}", re.I)
-            )
-            parts.append(
-                "." if pair == "??" else "[" + "".join(f"\\x{byte:02x}" for byte in fitting) + "]"
-            )
-        else:
-            parts.append(sign or f".{{{least or 0}{',' * len(dash)}{most}}}?")
+        jump = f".{{{least or 0}{',' * len(dash)}{most}}}?"
+        parts.append(_byte_class(pair) if pair else sign or jump)
     return "".join(parts).encode()
+
+
+@cache
+def _byte_class(pair: str) -> str:
+    if pair == "??":
+        return "."
+    digits = re.compile(pair.replace("?", "."), re.IGNORECASE)
+    fitting = (f"\\x{byte:02x}" for byte in range(256) if digits.fullmatch(f"{byte:02x}"))
+    return f"[{''.join(fitting)}]"

@@ -64,6 +64,9 @@ class RuleSet:
         self._evaluator = Evaluator(conditions, len(slots))
         self._files_at_once = MAX_CELLS // max(self._evaluator.width, len(self._judged), 1)
 
+    def __repr__(self) -> str:
+        return f"<RuleSet of {len(self._rules):,} rules>"
+
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "RuleSet":
         """The rules of a TOML file."""

@@ -15,6 +15,8 @@ WORD_BOUNDARY, LINE_START, LINE_END, TEXT_START, TEXT_END, LAST_LINE_END = (
 """The bits of a context, as match.dfa_extend computes them."""
 ANY_BYTE = (1 << 256) - 1
 
+_BYTEWISE = re.compile(r"\\[\0-\x7f]|\[\^?]?(?:\\.|[^]\\])*+]?|.(?=[*+?]|{[\d,]+})", re.DOTALL)
+"""An escape, a class, or a character that is repeated."""
 _REFUSED = {
     "GROUPREF": "a back-reference",
     "GROUPREF_EXISTS": "a back-reference",
@@ -78,6 +80,7 @@ def parse(pattern: bytes, ignore_case: bool) -> Row:
         raise BadPattern(f"is longer than {MAX_LENGTH:,} bytes", "split it into several")
     if re.search(rb"(?<!\\)\[:[a-z]{5,6}:]", pattern):
         raise BadPattern("has a POSIX class, which Python's syntax lacks", "write it out, as [a-z]")
+    _refuse_split_characters(pattern)
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = import_module("re._parser").parse(
@@ -89,6 +92,17 @@ def parse(pattern: bytes, ignore_case: bool) -> Row:
     if not lengths(tree)[0]:
         raise BadPattern("can match the empty string", "make it take at least one byte")
     return tree
+
+
+def _refuse_split_characters(pattern: bytes) -> None:
+    """A class or a repeat would take the bytes of a character in UTF-8 one by one."""
+    try:
+        text = pattern.decode()
+    except UnicodeDecodeError:
+        return
+    if not text.isascii() and not all(found.isascii() for found in _BYTEWISE.findall(text)):
+        fix = r"write (?:é|è) for a choice, (?:é)+ for a repeat, and \xc3 for a byte"
+        raise BadPattern("has a character of several bytes in a class or before a repeat", fix)
 
 
 def _row(items: Iterable[tuple[Any, Any]], flags: int) -> Row:

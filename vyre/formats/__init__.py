@@ -1,6 +1,7 @@
 """Containers: the host reads their framing, and ops decompress their blocks."""
 
+from vyre.formats._frames import OverMaxSize
 from vyre.formats._lz4 import lz4
 from vyre.formats._zstd import zstd
 
-__all__ = ["lz4", "zstd"]
+__all__ = ["OverMaxSize", "lz4", "zstd"]

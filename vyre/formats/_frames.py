@@ -16,6 +16,10 @@ MAX_SIZE = 1 << 30
 _SKIPPABLE = range(0x184D2A50, 0x184D2A60)
 
 
+class OverMaxSize(VyreError):
+    """The contents would take more than the caller allows."""
+
+
 @dataclass(slots=True)
 class Frame:
     """Which of a file's blocks are a frame's, and what it says of their contents."""
@@ -33,6 +37,8 @@ class Reader:
     """Goes through a file of one format."""
 
     def __init__(self, data: Operand, format: str, max_size: int) -> None:
+        if isinstance(data, str):
+            raise VyreError(f"the {format} data is a str", "pass Path(name).read_bytes()")
         given = host_value(data, f"the {format} data").array
         if given.dtype not in (np.uint8, np.int8):
             raise VyreError(f"the {format} data holds {given.dtype}", "pass bytes")
@@ -87,7 +93,7 @@ class Reader:
         """Refuses to go on if the contents take at least this much, and that is too much."""
         if size > self.max_size:
             problem = f"the {self.format} data expands to {size:,} bytes or more"
-            raise VyreError(
+            raise OverMaxSize(
                 f"{problem}, and max_size is {self.max_size:,}", "raise max_size if you trust it"
             )
 

@@ -10,7 +10,7 @@ from xxhash import xxh32_intdigest
 
 from vyre import ops
 from vyre.backends import selection
-from vyre.errors import DataError
+from vyre.errors import DataError, UnsupportedData
 from vyre.formats._frames import MAX_SIZE, Frame, Reader
 from vyre.runtime.values import Operand
 
@@ -105,7 +105,7 @@ def _frame(reader: Reader, magic: int) -> Frame:
         raise reader.damaged("has a header that fails its checksum", start + 4)
     if flags & _HAS_DICTIONARY:
         problem = f"the LZ4 frame at offset {start} needs a dictionary"
-        raise DataError(problem, "decompress it with the lz4 tool and that dictionary", start)
+        raise UnsupportedData(problem, "decompress it with the lz4 tool and that dictionary", start)
     reader.check_total(frame.size or 0)
     while header := reader.number(4):
         at = reader.at

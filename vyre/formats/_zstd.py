@@ -4,7 +4,7 @@ import numpy as np
 from xxhash import xxh64_intdigest
 
 from vyre import ops
-from vyre.errors import DataError
+from vyre.errors import DataError, UnsupportedData
 from vyre.formats._frames import MAX_SIZE, Frame, Reader
 from vyre.runtime.values import Operand
 
@@ -56,7 +56,7 @@ def _frame(reader: Reader, magic: int) -> Frame:
             problem = (
                 f"the zstd block at offset {at} is compressed, and vyre reads only raw and RLE ones"
             )
-            raise DataError(problem, "decompress this data with the zstandard library", at)
+            raise UnsupportedData(problem, "decompress this data with the zstandard library", at)
         if kind not in (_RAW, _RLE):
             raise reader.damaged("has a block of the reserved type", at)
         reader.take(1 if kind == _RLE else header >> 3)

@@ -1,10 +1,12 @@
 """The typed IR: the contract between specs and backends. docs/ir.md describes it."""
 
+from vyre.errors import Fault
 from vyre.ir.nodes import (
     Apply,
     Assign,
     Atomic,
     Barrier,
+    Block,
     Break,
     Buffer,
     Call,
@@ -45,6 +47,7 @@ __all__ = [
     "Assign",
     "Atomic",
     "Barrier",
+    "Block",
     "Break",
     "Buffer",
     "Call",
@@ -53,6 +56,7 @@ __all__ = [
     "Effect",
     "Expr",
     "Failure",
+    "Fault",
     "Function",
     "Id",
     "If",

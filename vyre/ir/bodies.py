@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from vyre.errors import Fault, Location, suggest
 from vyre.ir import nodes as n
@@ -9,7 +10,12 @@ from vyre.ir import operators
 from vyre.ir.tree import has_effect, operands
 from vyre.ir.types import INTEGERS, SCALARS, VALUES, WORDS, Type
 
-IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
+
+
+class _Variable(NamedTuple):
+    type: Type
+    fixed: bool
 
 
 class Checker:
@@ -27,7 +33,7 @@ class Checker:
 
     def name(self, name: str) -> None:
         """Names reach shader text, so they are identifiers and nothing else."""
-        if not IDENTIFIER.fullmatch(name):
+        if not _IDENTIFIER.fullmatch(name):
             self.fault("bad-name", f"{name!r} is no identifier", "use ASCII letters, digits and _")
 
     def expect(self, what: str, actual: Type, *allowed: Type) -> None:
@@ -47,22 +53,20 @@ class Checker:
 
     def body(self, body: n.Block, args: tuple[n.Var, ...], result: Type) -> None:
         """Checks the body of a function or of a pass."""
-        scope: dict[str, tuple[Type, bool]] = {}
+        scope: dict[str, _Variable] = {}
         for arg in args:
             self._declare(scope, arg.name, arg.type, fixed=True)
         self._block(body, scope, result, in_loop=False)
 
-    def _declare(
-        self, scope: dict[str, tuple[Type, bool]], name: str, type: Type, *, fixed: bool
-    ) -> None:
+    def _declare(self, scope: dict[str, _Variable], name: str, type: Type, *, fixed: bool) -> None:
         self.name(name)
         self.expect(f"variable {name!r}", type, *VALUES)
         if name in scope:
             self.fault("shadowing", f"{name!r} is declared again", "give it another name")
-        scope[name] = (type, fixed)
+        scope[name] = _Variable(type, fixed)
 
     def _block(
-        self, body: n.Block, outer: Mapping[str, tuple[Type, bool]], result: Type, in_loop: bool
+        self, body: n.Block, outer: Mapping[str, _Variable], result: Type, in_loop: bool
     ) -> None:
         scope = dict(outer)
         for stmt in body:
@@ -94,9 +98,9 @@ class Checker:
                 case n.Return():
                     self.expect("the result", stmt.value.type if stmt.value else Type.VOID, result)
 
-    def _assign(self, stmt: n.Assign, scope: Mapping[str, tuple[Type, bool]]) -> None:
+    def _assign(self, stmt: n.Assign, scope: Mapping[str, _Variable]) -> None:
         self.expression(n.Var(stmt.name, stmt.value.type), scope)
-        if stmt.name in scope and scope[stmt.name][1]:
+        if stmt.name in scope and scope[stmt.name].fixed:
             problem = f"{stmt.name!r} is a loop variable or an argument"
             self.fault("fixed-variable", problem, "copy it to another variable and change that")
 
@@ -106,7 +110,7 @@ class Checker:
             self.expect(f"the view of {buffer.name!r}", node.view, buffer.type, *WORDS.values())
 
     def expression(
-        self, expr: n.Expr, scope: Mapping[str, tuple[Type, bool]], *, whole: bool = False
+        self, expr: n.Expr, scope: Mapping[str, _Variable], *, whole: bool = False
     ) -> None:
         """Checks an expression; `whole` says that it is all of a Let's or an Effect's value."""
         for arg in operands(expr):
@@ -117,10 +121,12 @@ class Checker:
                 if not expr.type.min <= expr.value <= expr.type.max:
                     self.fault("bad-literal", f"a literal does not fit {expr.type}", "wrap it")
             case n.Var() if expr.name in scope:
-                self.expect(f"this use of {expr.name!r}", expr.type, scope[expr.name][0])
+                self.expect(f"this use of {expr.name!r}", expr.type, scope[expr.name].type)
             case n.Param() if expr.name in self.parameters:
                 self.expect(f"this use of {expr.name!r}", expr.type, self.parameters[expr.name])
-            case n.Var() | n.Param() | n.Id() if not (type(expr) is n.Id and expr.name in n.IDS):
+            case n.Id() if expr.name in n.IDS:
+                pass
+            case n.Var() | n.Param() | n.Id():
                 self.fault("unknown-variable", f"{expr.name!r} is not defined", "declare it first")
             case n.Length():
                 self.buffer(expr.buffer)
@@ -162,10 +168,9 @@ class Checker:
         function = self.program.function.get(expr.function)
         if function is None:
             self._unknown("function", expr.function, list(self.program.function))
-        elif [a.type for a in (*expr.args, expr)] != [
-            *(arg.type for arg in function.args),
-            function.result,
-        ]:
+            return
+        given, wanted = [arg.type for arg in expr.args], [arg.type for arg in function.args]
+        if given != wanted or expr.type is not function.result:
             self._mismatch(expr.function, expr)
 
     def _atomic(self, expr: n.Atomic) -> None:

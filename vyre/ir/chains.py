@@ -108,7 +108,7 @@ def fuse_input(program: n.Program, name: str, chain: Chain, names: Names) -> n.P
     steps = tuple(map(step, program.steps))
     functions = [replace(f, body=tree.map_block(f.body, change)) for f in program.functions]
     buffers = [
-        replace(buffer, length=buffer.length and change(buffer.length))
+        replace(buffer, length=change(buffer.length) if buffer.length else None)
         for buffer in program.buffers
         if buffer.name != name
     ]

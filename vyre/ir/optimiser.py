@@ -15,10 +15,11 @@ from vyre.ir.operators import u32
 from vyre.ir.rewrites import rewrite
 from vyre.ir.validator import MAX_NESTING
 
-SMALL_FUNCTION = 24
+_SMALL_FUNCTION = 24
 """Nodes. A larger function that has several callers stays a function, for the driver to inline."""
 
 _READABLE_DEPTH = 6
+"""A deeper expression keeps its variable."""
 
 
 def optimise(program: n.Program) -> n.Program:
@@ -71,8 +72,8 @@ class _Simplifier:
     def run(self, body: n.Block, args: tuple[n.Var, ...]) -> tuple[n.Block, tuple[n.Var, ...]]:
         renamed = {a.name: n.Var(self.code.names.fresh(stem_of(a.name)), a.type) for a in args}
         body = self.block(body, _Scope(dict(renamed), tree.assigned(body), {}))
-        while body != (body := _drop_dead(body, _uses(body), self.program)):
-            pass
+        while (smaller := _drop_dead(body, _uses(body), self.program)) != body:
+            body = smaller
         args = tuple(renamed.values())
         return _restore_trees(body, set(self.definitions), {arg.name for arg in args}), args
 
@@ -142,7 +143,7 @@ class _Simplifier:
     def depends_on_time(self, node: tree.Node) -> bool:
         if isinstance(node, n.Load):
             return self.program.buffer[node.buffer].role.writable
-        return isinstance(node, n.Store | n.Atomic | n.Barrier | n.Collective)
+        return isinstance(node, tree.EFFECTS)
 
     def share(self, expr: n.Expr, scope: _Scope, name: str = TEMPORARY) -> n.Expr:
         if isinstance(expr, ATOMS):
@@ -178,7 +179,7 @@ class _Simplifier:
             return False
         if call.args and all(isinstance(arg, n.Literal) for arg in call.args):
             return True
-        small = len(nodes) <= SMALL_FUNCTION or self.callers[function.name] == 1
+        small = len(nodes) <= _SMALL_FUNCTION or self.callers[function.name] == 1
         return small and not function.intrinsics
 
     def inline(self, call: n.Call, scope: _Scope) -> n.Expr:
@@ -227,7 +228,7 @@ def _drop_dead(body: n.Block, uses: Counter[str], program: n.Program) -> n.Block
 
 
 def _restore_trees(body: n.Block, dissolvable: set[str], args: set[str]) -> n.Block:
-    """Also numbers the unnamed variables that remain afresh."""
+    """Puts each temporary that is used once where it is used, and numbers the rest afresh."""
     uses = _uses(body)
     replacements: dict[str, n.Expr] = {}
     names = Names(args | {node.name for node in tree.walk(body) if isinstance(node, n.Loop)})

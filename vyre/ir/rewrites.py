@@ -30,8 +30,10 @@ def rewrite(expr: n.Apply, definition: Callable[[n.Expr], n.Expr]) -> n.Expr:
     if op in _COMMUTATIVE and isinstance(args[0], n.Literal):
         args = args[::-1]
     first, last = args[0], args[-1]
-    if op == "select" and (isinstance(first, n.Literal) or args[1] == last):
-        return last if first == n.Literal(0, first.type) else args[1]
+    if op == "select" and isinstance(first, n.Literal):
+        return args[1] if first.value else last
+    if op == "select" and args[1] == last:
+        return last
     if first.type.floating and op not in ("neg", "bitcast"):
         # Even `x * 1` changes a NaN's bits.
         return apply(op, *args, to=expr.type)

@@ -58,7 +58,8 @@ def measure(
         elif buffer.role is n.Role.CONSTANT:
             values[buffer.name] = len(buffer.data) // buffer.type.size
         if not 0 <= values[buffer.name] * buffer.type.size <= MAX_BUFFER_BYTES:
-            raise (VyreError if values[buffer.name] < 0 else TooLarge)(
+            error = VyreError if values[buffer.name] < 0 else TooLarge
+            raise error(
                 f"{program.name} would need {values[buffer.name]:,} elements in {buffer.name!r}, "
                 f"and a buffer holds 0 to {MAX_BUFFER_BYTES:,} bytes",
                 "check the parameters, or pass less data at a time",
@@ -105,13 +106,19 @@ def _inputs(program: n.Program, input_bytes: Sequence[int]) -> dict[str, int]:
 
 
 def dispatches(
-    steps: Iterable[n.Step], values: dict[str, int], raised: Callable[[str], bool]
+    program: n.Program, values: dict[str, int], raised: Callable[[str], bool]
 ) -> Iterator[tuple[n.Pass, int] | n.Clear]:
     """The clearings and the passes, with their workgroup counts, in the order that they run.
 
     Keeps the counters of repeats up to date in `values`. `raised(flag)` says whether the first
     word of a buffer is nonzero, once everything yielded so far has run.
     """
+    return _dispatches(program.steps, values, raised)
+
+
+def _dispatches(
+    steps: Iterable[n.Step], values: dict[str, int], raised: Callable[[str], bool]
+) -> Iterator[tuple[n.Pass, int] | n.Clear]:
     for step in steps:
         match step:
             case n.Clear():
@@ -126,7 +133,7 @@ def dispatches(
                     values[step.counter] = number
                     if step.flag:
                         yield n.Clear(step.flag)
-                    yield from dispatches(step.steps, values, raised)
+                    yield from _dispatches(step.steps, values, raised)
                     if step.flag and number + 1 < times and not raised(step.flag):
                         break
 

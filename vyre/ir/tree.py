@@ -9,6 +9,10 @@ from vyre.ir import nodes as n
 
 Node = n.Expr | n.Stmt
 
+ACCESSES = (n.Load, n.Store, n.Atomic)
+"""The nodes that touch a buffer's contents."""
+EFFECTS = (n.Store, n.Atomic, n.Barrier, n.Collective)
+"""Those that write memory or involve other invocations."""
 
 _OPERANDS: dict[type, Callable[[Any], tuple[n.Expr, ...]]] = {
     **dict.fromkeys((n.Apply, n.Call, n.Atomic, n.Collective), attrgetter("args")),
@@ -59,9 +63,20 @@ def reach(roots: Iterable[Node], functions: Mapping[str, n.Function]) -> Iterato
 
 
 def has_effect(node: Node, functions: Mapping[str, n.Function]) -> bool:
-    """Whether running a tree writes memory or involves other invocations."""
-    effects = (n.Store, n.Atomic, n.Barrier, n.Collective)
-    return any(isinstance(each, effects) for each in reach([node], functions))
+    """Whether running a tree meets one of the EFFECTS."""
+    return any(isinstance(each, EFFECTS) for each in reach([node], functions))
+
+
+def buffers_touched(program: n.Program, kernel: n.Pass) -> set[str]:
+    """The buffers that a pass reads or writes."""
+    nodes = reach(kernel.body, program.function)
+    return {node.buffer for node in nodes if isinstance(node, ACCESSES)}
+
+
+def buffers_written(program: n.Program, kernel: n.Pass) -> set[str]:
+    """The buffers in which a pass has a store or an atomic."""
+    nodes = reach(kernel.body, program.function)
+    return {node.buffer for node in nodes if isinstance(node, n.Store | n.Atomic)}
 
 
 def assigned(body: n.Block) -> set[str]:

@@ -1,5 +1,6 @@
 """The types of values and of buffer elements."""
 
+import sys
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from importlib import import_module
@@ -40,7 +41,7 @@ class Type(StrEnum):
         if self is Type.BF16:
             # This takes longer than all of vyre's other imports together.
             import_module("ml_dtypes")
-        return np.dtype(DTYPE_NAMES[self])
+        return np.dtype(_DTYPE_NAMES[self])
 
     @cached_property
     def size(self) -> int:
@@ -89,6 +90,8 @@ class Type(StrEnum):
         """The literal for a number: a float rounds it, and an integer wraps its whole part."""
         if not self.floating:
             return self.wrap(int(number))
+        if isinstance(number, int):
+            number = _rounded_to_odd(number)
         with np.errstate(over="ignore"):
             return int.from_bytes(np.array([number], float).astype(self.dtype).tobytes(), "little")
 
@@ -97,7 +100,14 @@ class Type(StrEnum):
         return float(self.lanes(literal)[0]) if self.floating else literal
 
 
-DTYPE_NAMES = {
+def _rounded_to_odd(number: int) -> int:
+    """Cut to what a double holds, with any loss marked in the last bit: it then rounds once."""
+    cut = max(number.bit_length() - sys.float_info.mant_dig, 0)
+    kept = number >> cut << cut
+    return number if kept == number else kept | 1 << cut
+
+
+_DTYPE_NAMES = {
     Type.BOOL: "bool",
     Type.U32: "uint32",
     Type.I32: "int32",
@@ -123,7 +133,7 @@ VALUES = (*SCALARS, *FLOATS, *VECTORS)
 ELEMENTS = (*SCALARS, *FLOATS, Type.BYTES)
 """What the arrays that ops take and return may hold."""
 
-TYPE_NAMED = {DTYPE_NAMES[type]: type for type in ELEMENTS}
+TYPE_NAMED = {_DTYPE_NAMES[type]: type for type in ELEMENTS}
 """The same, by NumPy's names."""
 
 WORDS = {4: Type.U32, 8: Type.VEC2, 16: Type.VEC4}

@@ -38,11 +38,13 @@ class _Frame:
         self.analysis = analysis
         self.varying = varying
         self.ragged_loops: set[int] = set()
+        """The `id` of each loop that some invocations leave before others."""
         self.result_varies = False
 
     def settle(self, body: n.Block, diverged: bool) -> bool:
         known = -1
-        while known != (known := len(self.varying) + len(self.ragged_loops)):
+        while (found := len(self.varying) + len(self.ragged_loops)) != known:
+            known = found
             self.block(body, diverged)
         return self.result_varies
 
@@ -54,7 +56,9 @@ class _Frame:
         return exits
 
     def statement(self, stmt: n.Stmt, diverged: bool) -> set[type]:
-        varies = sum(self.varies(expr, stmt, diverged) for expr in operands(stmt)) > 0
+        # Every operand is visited, since a later one may hold a collective.
+        operands_vary = [self.varies(expr, stmt, diverged) for expr in operands(stmt)]
+        varies = any(operands_vary)
         match stmt:
             case n.Let() | n.Assign() if varies or (diverged and isinstance(stmt, n.Assign)):
                 self.varying.add(stmt.name)

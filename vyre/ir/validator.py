@@ -3,25 +3,32 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from weakref import WeakSet
 
-from vyre.errors import Fault, Rejected
+from vyre.errors import Fault, Rejected, VyreError
 from vyre.ir import nodes as n
 from vyre.ir import reports
 from vyre.ir.bodies import Checker
+from vyre.ir.operators import u32
 from vyre.ir.schedule import SIZE_OPERATORS
-from vyre.ir.tree import Node, all_steps, children, passes, reach, walk
+from vyre.ir.tree import ACCESSES, Node, all_steps, children, passes, reach, walk
 from vyre.ir.types import FLOATS, HALVES, SCALARS, VALUES, Type
 from vyre.ir.uniformity import divergent_meetings
 
 MAX_NODES = 100_000
+MAX_INLINED_NODES = 500_000
+"""Of a pass, once a driver has put each function in the place of its calls."""
 MAX_NESTING = 64
 MAX_CALL_DEPTH = 32
 MAX_GROUP_SIZE = 1024
-MAX_LOCAL_BYTES = {n.Role.WORKGROUP: 32_768, n.Role.PRIVATE: 8_192}
+_MAX_LOCAL_BYTES = {n.Role.WORKGROUP: 32_768, n.Role.PRIVATE: 8_192}
 
-SPELLING = re.compile(r" ?([-+*/%&|^~!<>]|<<|>>|[<>=!]=|[A-Za-z_][A-Za-z0-9_]{0,63}) ?")
+_SPELLING = re.compile(r" ?([-+*/%&|^~!<>]|<<|>>|[<>=!]=|[A-Za-z_][A-Za-z0-9_]{0,63}) ?")
 """What an intrinsic may be: one operator or one bare name."""
+
+_DERAILING = ("call-depth", "too-large", "unknown-op", "unknown-buffer", "type-mismatch")
+"""The faults after which the analysis of uniformity could not follow calls or look buffers up."""
 
 _valid: WeakSet[n.Program] = WeakSet()
 _TITLE = re.compile(r"[A-Za-z0-9_.@+ ]{1,200}")
@@ -34,6 +41,8 @@ def layer(op: str) -> int:
 
 def validate(program: n.Program) -> list[Fault]:
     """Everything that is wrong with a program: nothing, if it is valid."""
+    if not isinstance(program, n.Program):
+        raise VyreError(f"{program!r:.80} is no Program", "pass what an op's .program() gives")
     if faults := _check_extent(program):
         return faults
     check = Checker(program)
@@ -43,17 +52,17 @@ def validate(program: n.Program) -> list[Fault]:
     for function in program.functions:
         _check_function(check, function)
     _check_calls(check)
-    # The analysis follows calls and looks buffers up, which these faults would derail.
-    if not {"call-depth", "unknown-op", "unknown-buffer", "type-mismatch"} & {
-        fault.id for fault in check.faults
-    }:
+    if not any(fault.id in _DERAILING for fault in check.faults):
         _check_uniformity(check)
     return list(dict.fromkeys(check.faults))
 
 
 def require_valid(program: n.Program) -> n.Program:
     """The program itself, or an error that lists its faults."""
-    if program not in _valid and (faults := validate(program)):
+    # A look-up hashes the whole tree, so one that has never been hashed is measured first.
+    hashed = "_hash" in getattr(program, "__dict__", ())
+    safe = isinstance(program, n.Program) and (hashed or not _check_extent(program))
+    if not (safe and program in _valid) and (faults := validate(program)):
         raise Rejected(faults)
     _valid.add(program)
     return program
@@ -67,7 +76,7 @@ def workgroup_bytes(program: n.Program, kernel: n.Pass) -> int:
 def _local_bytes(program: n.Program, kernel: n.Pass) -> dict[n.Role, int]:
     names, exchanged = set(), set()
     for node in reach(kernel.body, program.function):
-        if isinstance(node, (n.Load, n.Store, n.Atomic)):
+        if isinstance(node, ACCESSES):
             names.add(node.buffer)
         elif isinstance(node, n.Collective):
             exchanged.add(max(4, node.type.size))
@@ -157,20 +166,25 @@ def _check_buffers(check: Checker) -> None:
 
 def _check_reports(check: Checker) -> None:
     program = check.program
-    wanted: dict[str, tuple[Type, int | None]] = {}
     if any(failure.record for failure in program.failures):
-        wanted[reports.FAILURE_OFFSETS] = (Type.I64, None)
-    for name, items in ((reports.FAILURES, program.failures), (reports.LENGTHS, program.counted)):
-        if items:
-            wanted[name] = (Type.U32, len(items))
-    for name, (type, length) in wanted.items():
-        found = program.buffer.get(name)
-        suits = found and (found.role, found.type, found.clear) == (n.Role.OUTPUT, type, True)
-        if not (found and suits and (length is None or found.length == n.Literal(length, type))):
-            fix = f"add a cleared output of {type} with that name, of the length that it needs"
-            check.fault("bad-buffer", f"the program has no {name!r} to report in", fix)
+        _check_report(check, reports.FAILURE_OFFSETS, Type.I64)
+    if program.failures:
+        _check_report(check, reports.FAILURES, Type.U32, u32(len(program.failures)))
+    if program.counted:
+        _check_report(check, reports.LENGTHS, Type.U32, u32(len(program.counted)))
     for name in (*program.counted, *filter(None, (each.of for each in program.failures))):
         check.buffer(name)
+
+
+def _check_report(check: Checker, name: str, type: Type, length: n.Expr | None = None) -> None:
+    found = check.program.buffer.get(name)
+    if (
+        found is None
+        or (found.role, found.type, found.clear) != (n.Role.OUTPUT, type, True)
+        or length not in (None, found.length)
+    ):
+        fix = f"add a cleared output of {type} with that name, of the length that it needs"
+        check.fault("bad-buffer", f"the program has no {name!r} to report in", fix)
 
 
 def _check_size(check: Checker, size: n.Expr, known: set[str], type: Type = Type.U32) -> None:
@@ -209,7 +223,7 @@ def _check_steps(
         if buffer and buffer.role.local:
             check.fault("bad-buffer", f"{cleared!r} lasts for one pass", "use a scratch buffer")
         if isinstance(step, n.Repeat):
-            if buffer and (buffer.length != n.Literal(1, Type.U32) or buffer.type.size > 4):
+            if buffer and (buffer.length != u32(1) or buffer.type.size > 4):
                 problem = f"the flag {buffer.name!r} is not one word"
                 check.fault("bad-buffer", problem, "make it a U32 of length 1")
             _check_size(check, step.times, known)
@@ -222,9 +236,9 @@ def _check_pass(check: Checker, kernel: n.Pass, known: set[str]) -> None:
         id = "zero-size" if size <= 0 else "group-too-large"
         check.fault(id, f"{kernel.name} has workgroups of {size}", f"use 1 to {MAX_GROUP_SIZE}")
     for role, used in _local_bytes(program, kernel).items():
-        if used > MAX_LOCAL_BYTES[role]:
+        if used > _MAX_LOCAL_BYTES[role]:
             problem = f"{kernel.name} takes {used:,} bytes of {role} memory"
-            check.fault(f"{role}-memory", problem, f"keep it to {MAX_LOCAL_BYTES[role]:,}")
+            check.fault(f"{role}-memory", problem, f"keep it to {_MAX_LOCAL_BYTES[role]:,}")
     for node in reach(kernel.body, program.function):
         match node:
             case n.Param(name) if name in check.parameters and name not in known:
@@ -247,7 +261,7 @@ def _check_function(check: Checker, function: n.Function) -> None:
         check.fault("undeclared-dependency", f"{op!r} is called", "add it to dependencies")
     check.expect(f"the result of {function.name}", function.result, *VALUES, Type.VOID)
     for intrinsic in function.intrinsics:
-        if not SPELLING.fullmatch(intrinsic.spelling):
+        if not _SPELLING.fullmatch(intrinsic.spelling):
             problem = f"{intrinsic.spelling!r} is no intrinsic"
             check.fault("bad-name", problem, "give one operator or one bare function name")
     if function.result is not Type.VOID and not always_returns(function.body):
@@ -282,6 +296,20 @@ def _check_calls(check: Checker) -> None:
     if level:
         problem = f"{min(level)} is recursive, or is called over {MAX_CALL_DEPTH} calls deep"
         check.fault("call-depth", problem, "use a loop")
+    elif any(size > MAX_INLINED_NODES for size in _inlined_sizes(program)):
+        problem = f"with its calls inlined, a pass has over {MAX_INLINED_NODES:,} nodes"
+        check.fault("too-large", problem, "call its functions in a loop")
+
+
+def _inlined_sizes(program: n.Program) -> list[int]:
+    @cache
+    def of_function(name: str) -> int:
+        return of_body(program.function[name].body) if name in program.function else 0
+
+    def of_body(body: n.Block) -> int:
+        return sum(1 + (of_function(x.function) if type(x) is n.Call else 0) for x in walk(body))
+
+    return [of_body(kernel.body) for kernel in passes(program)]
 
 
 def _check_uniformity(check: Checker) -> None:

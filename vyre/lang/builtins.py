@@ -19,6 +19,8 @@ from vyre.lang.values import (
     KernelError,
     Memory,
     Value,
+    as_memory,
+    as_type,
     constant,
     convert,
     describe,
@@ -30,7 +32,7 @@ from vyre.lang.values import (
 if TYPE_CHECKING:
     from vyre.lang.expressions import Expressions
 
-MAX_BLOCK = 64
+_MAX_BLOCK = 64
 
 ANYWHERE: dict[str, Value] = {type.value: type for type in (*VALUES, Type.BYTES)}
 """What every kernel sees."""
@@ -50,23 +52,9 @@ def _builtin(table: dict[str, Value]) -> Callable[[_Function], _Function]:
     return register
 
 
-def as_memory(value: Value) -> Memory:
-    """A value that must be a buffer."""
-    if not isinstance(value, Memory):
-        raise mismatch(f"{describe(value)} is not a buffer", "name a buffer here")
-    return value
-
-
-def as_type(value: Value) -> Type:
-    """A value that must be a type."""
-    if not isinstance(value, Type):
-        raise mismatch(f"{describe(value)} is not a type", "name a type here, such as U32")
-    return value
-
-
 def _block_size(count: int) -> int:
-    if count.bit_count() != 1 or not 0 < count <= MAX_BLOCK:
-        raise mismatch(f"a block has {count} elements", f"use a power of two up to {MAX_BLOCK}")
+    if count.bit_count() != 1 or not 0 < count <= _MAX_BLOCK:
+        raise mismatch(f"a block has {count} elements", f"use a power of two up to {_MAX_BLOCK}")
     return count
 
 
@@ -175,15 +163,12 @@ def _fail(frame: Expressions, error: Value, position: Value, offset: Value = Non
         raise KernelError("bad-call", "fail() does not suit its error", fix)
     code, position = frame.code, typed(frame.settled(position), Type.U32)
     failures = frame.unit.linker.failures
-    failures += [error.failure] * (error.failure not in failures)
+    if error.failure not in failures:
+        failures.append(error.failure)
+    word = u32(failures.index(error.failure))
     # The greatest complement is the least position, and zero is left to mean "none".
     mark = apply("not", apply("min", position, u32(Type.U32.max - 1)))
-    code.emit(
-        n.Effect(
-            n.Atomic("max", reports.FAILURES, (u32(failures.index(error.failure)), mark)),
-            at=code.at,
-        )
-    )
+    code.emit(n.Effect(n.Atomic("max", reports.FAILURES, (word, mark)), at=code.at))
     if offset is not None:
         within = convert(offset, Type.I64)
         code.emit(n.Store(reports.FAILURE_OFFSETS, position, within, Type.I64, at=code.at))
@@ -202,7 +187,8 @@ def _leave(frame: Expressions, buffer: Value, length: Value) -> None:
     name, counted = as_memory(buffer).name, frame.unit.linker.counted
     if name not in frame.unit.split_inputs():
         raise mismatch(f"no window cuts {name}", "name an input of window.split, under `if more:`")
-    counted += [name] * (name not in counted)
+    if name not in counted:
+        counted.append(name)
     _report(frame, name, length)
 
 

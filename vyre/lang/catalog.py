@@ -61,6 +61,7 @@ class Catalog(Generic[D]):
 
     def domain(self, name: str, /, **parameters: object) -> Domain:
         """The domain of that name, for `vyre.asarray(values, domain=...)`."""
-        if not isinstance(name, str) or name not in (known := self.domains()):
-            raise VyreError(f"there is no domain {name!r:.80}", suggest(str(name), self.domains()))
+        known = self.domains()
+        if not isinstance(name, str) or name not in known:
+            raise VyreError(f"there is no domain {name!r:.80}", suggest(str(name), known))
         return known[name](**parameters)

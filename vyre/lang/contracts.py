@@ -67,7 +67,8 @@ def obligations(op: Definition, domain: Domain | None, type: Type) -> tuple[Obli
     """Those of an op on elements of a type. One that is not met is an error."""
     if not (op.contracts and op.contracts.requires):
         return ()
-    require_defined(op, domain := domain or domain_of(op))
+    domain = domain or domain_of(op)
+    require_defined(op, domain)
     return tuple(Obligation(c, _evidence(op, domain, type, c)) for c in op.contracts.requires)
 
 

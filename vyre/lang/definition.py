@@ -20,6 +20,7 @@ Setting = Type | bool | str | int
 """What a type variable, a compile-time parameter or a constant is set to."""
 
 Constant = int | tuple[int, ...]
+MAX_CONSTANT_BITS = 256
 
 BATCHED = "batched"
 """The flag that says whether a call has offsets."""
@@ -310,6 +311,10 @@ class Definition:
         """What a port's type may be: those of a type variable, or else itself alone."""
         return self.types.get(type, (type,))
 
+    def input_type(self, port: Port, settings: Mapping[str, Setting]) -> Type:
+        """That of an input, which names a type or a type variable."""
+        return Type(str(settings[port.type] if port.type in self.types else port.type))
+
     def inputs_for(self, settings: Mapping[str, Setting]) -> tuple[Port, ...]:
         """The inputs that a call with these settings has."""
         return self.inputs if settings.get(BATCHED) else self.required_inputs
@@ -353,9 +358,13 @@ class Definition:
         options = self.options()
         defaults = {each.name: each.default for each in self.parameters}
         tunable = [*self.constants, *(name for each in self.variants for name in each.constants)]
-        for name in given.keys() - options.keys() - set(tunable):
-            fix = suggest(name, [*options, *tunable], "leave it out")
-            raise VyreError(f"{self.id} has no setting {name!r}", fix)
+        for name in given.keys() - options.keys():
+            if name not in tunable:
+                fix = suggest(name, [*options, *tunable], "leave it out")
+                raise VyreError(f"{self.id} has no setting {name!r}", fix)
+            if not _is_constant(given[name]):
+                fix = f"pass an int of up to {MAX_CONSTANT_BITS} bits, or a tuple of U32"
+                raise VyreError(f"{name} of {self.id} is given no constant", fix)
         settings = dict(given)
         for name, choices in options.items():
             default = defaults.get(name)
@@ -367,6 +376,12 @@ class Definition:
                 raise VyreError(f"{name} of {self.id} cannot be {value!s:.80}", fix)
             settings[name] = choices[choices.index(value)]
         return settings
+
+
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(isinstance(word, int) and 0 <= word <= Type.U32.max for word in value)
+    return isinstance(value, int) and value.bit_length() <= MAX_CONSTANT_BITS
 
 
 def python_identifier(name: str) -> str:

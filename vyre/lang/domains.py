@@ -55,7 +55,7 @@ class DomainSpec:
         trees = (node for origin, text in self.texts.items() for node in source.parse(text, origin))
         functions = [node.name for node in trees if isinstance(node, ast.FunctionDef)]
         laws = [f"{operation}.{law}" for operation, names in self.laws.items() for law in names]
-        return frozenset([*functions, *laws, *["order"] * self.ordered])
+        return frozenset(functions + laws + (["order"] if self.ordered else []))
 
     def __call__(self, /, **parameters: object) -> Domain:
         """The domain for these parameters, if they meet its requirements."""
@@ -64,7 +64,8 @@ class DomainSpec:
             raise VyreError(f"{self.name} has no parameter {name!r}", fix)
         numbers = {}
         for name in self.parameters:
-            if not isinstance(value := parameters.get(name), Integral) or int(value) >> 64:
+            value = parameters.get(name)
+            if not isinstance(value, Integral) or not 0 <= int(value) <= Type.U64.max:
                 problem = f"{name} of {self.name} cannot be {value!r:.80}"
                 raise VyreError(problem, f"pass {name}= an integer from 0 to 2^64 - 1")
             numbers[name] = int(value)
@@ -94,6 +95,10 @@ class Domain:
     def parameters(self) -> dict[str, int]:
         """What `vyre.domain` was given."""
         return dict(self._arguments)
+
+    @property
+    def _modulus(self) -> int | None:
+        return dict(self._constants).get("MODULUS")
 
     @cached_property
     def _arithmetic(self) -> tuple[object, ...]:
@@ -128,9 +133,13 @@ def operation_of(op: Definition) -> str | None:
 
 def law_of(domain: Domain, operation: str, name: str) -> Law:
     """One of a domain's laws, as a law of the op that is that operation."""
-    element = "ZERO" if name in _ABSORBING else OPERATIONS[operation] * (name in _WITH_ELEMENT)
+    element = None
+    if name in _ABSORBING:
+        element = dict(domain._constants)["ZERO"]
+    elif name in _WITH_ELEMENT:
+        element = dict(domain._constants)[OPERATIONS[operation]]
     partner = _PARTNERS.get((operation, name))
-    return Law(name, dict(domain._constants).get(element), op=partner and f"tensor.{partner}")
+    return Law(name, element, op=f"tensor.{partner}" if partner else None)
 
 
 @lru_cache(4096)

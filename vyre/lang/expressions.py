@@ -8,22 +8,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from vyre.errors import Location, suggest
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
-from vyre.ir.tree import has_effect
 from vyre.ir.types import INTEGERS, VECTORS, Type
-from vyre.lang import builtins, layouts
+from vyre.lang import advice, builtins, layouts
 from vyre.lang import values as v
-from vyre.lang.definition import MORE, Definition
+from vyre.lang.definition import MAX_CONSTANT_BITS, MORE, Definition
 from vyre.lang.unit import Deferred, Unit
 from vyre.lang.values import AlreadyReported, KernelError, Value
 
-MAX_UNROLL = 4096
-_MAX_CONSTANT_BITS = 256
+_MAX_UNROLL = 4096
 
 _BINARY: dict[type, tuple[str, Callable[[int, int], int]]] = {
     ast.Add: ("add", operator.add),
@@ -45,6 +43,7 @@ _BINARY: dict[type, tuple[str, Callable[[int, int], int]]] = {
 }
 _TYPE_ATTRIBUTES = ("bits", "size", "signed", "floating")
 _signature = cache(inspect.signature)
+_Arm = Callable[[], Value]
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,7 @@ class Expressions(ABC):
         self.unit = unit
         self.origin = origin
         self.defining = defining
+        """The top-level name whose value this is, if it is not in a function."""
         self.code = Builder(unit.linker.names)
         self.locals: dict[str, Local] = {}
 
@@ -120,11 +120,11 @@ class Expressions(ABC):
 
     def _value(self, node: ast.expr) -> Value:
         match node:
-            case ast.Constant(int(number)) if number.bit_length() <= _MAX_CONSTANT_BITS:
+            case ast.Constant(int(number)) if number.bit_length() <= MAX_CONSTANT_BITS:
                 return number
             case ast.Constant(float(real)):
                 return n.Literal(Type.F32.literal(real), Type.F32)
-            case ast.Constant(bytes(text)) if 0 < 8 * len(text) <= _MAX_CONSTANT_BITS:
+            case ast.Constant(bytes(text)) if 0 < 8 * len(text) <= MAX_CONSTANT_BITS:
                 return int.from_bytes(text, "little")
             case ast.Name(name):
                 return self.lookup(name)
@@ -155,7 +155,7 @@ class Expressions(ABC):
         problem = f"kernels have no {ast.unparse(node):.40}"
         raise KernelError("syntax", problem, "use numbers, operators, indexing and calls")
 
-    def lookup(self, name: str) -> Value:
+    def lookup(self, name: str, *, called: bool = False) -> Value:
         """What a name stands for: a local, a name of the spec, or one of the language."""
         unit = self.unit
         if local := self.locals.get(name):
@@ -170,7 +170,7 @@ class Expressions(ABC):
         if name == "domain" and unit.definition.contracts and unit.definition.contracts.functions:
             return unit.domain
         if name == MORE and unit.definition.window:
-            return unit.windowed and unit.linker.parameter(MORE, Type.BOOL, reserved=True)
+            return unit.linker.parameter(MORE, Type.BOOL, reserved=True) if unit.windowed else False
         language = {**builtins.ANYWHERE, **unit.prelude}
         cooperative = {**builtins.COOPERATIVE, "group_size": unit.group_size}
         if name in language or (name in cooperative and unit.group_size):
@@ -178,13 +178,9 @@ class Expressions(ABC):
         if name in cooperative:
             problem = f"an elementwise kernel cannot use {name}"
             raise KernelError("unknown-variable", problem, "declare [[passes]] to write a pass")
-        otherwise = "assign it first; a variable lasts to the end of the block that defines it"
-        if name == "domain":
-            otherwise = (
-                'name the functions of it that the op calls, as in contracts.requires = ["add"]'
-            )
-        known = [*self.locals, *unit.names, *layouts.parameters_of(unit.definition)]
-        fix = suggest(name, [*known, *language, *cooperative], otherwise)
+        own = [*self.locals, *unit.names, *layouts.parameters_of(unit.definition)]
+        language |= cooperative
+        fix = advice.for_undefined(name, unit.definition, own, language, called=called)
         raise KernelError("unknown-variable", f"{name!r} is not defined", fix)
 
     def _resolve(self, name: str, entry: Deferred) -> Value:
@@ -206,8 +202,8 @@ class Expressions(ABC):
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "unroll":
             start, stop, step = self.bounds(node)
             steps = range(v.constant(start, "unroll's start"), v.constant(stop, "its stop"), step)
-            if steps[MAX_UNROLL:]:
-                problem = f"this unrolls over {MAX_UNROLL} times"
+            if steps[_MAX_UNROLL:]:
+                problem = f"this unrolls over {_MAX_UNROLL} times"
                 raise KernelError("too-large", problem, "loop over range()", self.place(node))
             return steps
         items = self.settled(self.value(node))
@@ -218,13 +214,16 @@ class Expressions(ABC):
 
     def bounds(self, call: ast.Call) -> tuple[Value, Value, int]:
         """The start, stop and step of `range(...)` or `unroll(...)`."""
-        if call.keywords or not 1 <= len(call.args) <= 3:
-            raise KernelError("bad-call", "the range is malformed", "pass [start,] stop[, step]")
-        given = self.values(call.args)
-        start, stop, step = ([0, *given] if len(given) == 1 else given) + [1] * (len(given) < 3)
-        if (stride := v.constant(step, "the step of a loop")) <= 0:
-            raise KernelError("bad-step", f"the step is {stride}", "count upwards and subtract")
-        return start, stop, stride
+        match [] if call.keywords else self.values(call.args):
+            case [stop]:
+                return 0, stop, 1
+            case [start, stop]:
+                return start, stop, 1
+            case [start, stop, step]:
+                if (stride := v.constant(step, "the step of a loop")) > 0:
+                    return start, stop, stride
+                raise KernelError("bad-step", f"the step is {stride}", "count upwards and subtract")
+        raise KernelError("bad-call", "the range is malformed", "pass [start,] stop[, step]")
 
     def _item(self, node: ast.expr, name: str, each: Value) -> Value:
         with self.scope():
@@ -233,23 +232,20 @@ class Expressions(ABC):
 
     def binary(self, op: ast.operator | ast.cmpop, left: Value, right: Value) -> Value:
         """`left op right`."""
-        if isinstance(op, ast.Div) and v.common_type([left, right]) is Type.F32:
+        if isinstance(op, ast.Div):
+            if v.common_type([left, right]) is not Type.F32:
+                fix = "use // to floor or div() to truncate; or write 1.0 / 3, or F32(a) / 3"
+                raise v.mismatch("only F32 has /", fix)
             return v.operate("div", left, right)
         if type(op) not in _BINARY:
-            if isinstance(op, ast.Div):
-                raise v.mismatch(
-                    "only F32 has /",
-                    "use // to floor or div() to truncate; or write 1.0 / 3, or F32(a) / 3",
-                )
-            raise KernelError(
-                "syntax", f"kernels have no {type(op).__name__} operator", "rewrite it"
-            )
+            problem = f"kernels have no {'**' if isinstance(op, ast.Pow) else '@'} operator"
+            raise KernelError("syntax", problem, "multiply with *, or shift for a power of two")
         name, exact = _BINARY[type(op)]
         if isinstance(left, Type) and isinstance(right, Type) and name in ("eq", "ne"):
             return (left is right) == (name == "eq")
         if isinstance(left, int) and isinstance(right, int):
-            shifts_too_far = name in ("shl", "shr") and not 0 <= right <= _MAX_CONSTANT_BITS
-            if shifts_too_far or exact(left, right).bit_length() > _MAX_CONSTANT_BITS:
+            shifts_too_far = name in ("shl", "shr") and not 0 <= right <= MAX_CONSTANT_BITS
+            if shifts_too_far or exact(left, right).bit_length() > MAX_CONSTANT_BITS:
                 raise v.mismatch("this constant is out of range", "give an operand a type")
             return exact(left, right)
         result = v.operate(name, left, right)
@@ -291,26 +287,30 @@ class Expressions(ABC):
             raise KernelError("type-mismatch", problem, "compare it with 0", self.place(nodes[0]))
         if len(nodes) == 1:
             return first
-        arms = (lambda: self._logical(conjunction, nodes[1:]), lambda: not conjunction)
-        result = self._choose(v.truth(first), *(arms if conjunction else arms[::-1]))
+        rest = partial(self._logical, conjunction, nodes[1:])
+        if conjunction:
+            result = self._choose(v.truth(first), rest, lambda: False)
+        else:
+            result = self._choose(v.truth(first), lambda: True, rest)
         if isinstance(result, n.Apply) and result.op == "select" and result.args[0] is first:
-            rest = result.args[1 if conjunction else 2]
-            return apply("and" if conjunction else "or", result.args[0], rest)
+            # The rest had no effect to skip, so a plain operator does.
+            condition, yes, no = result.args
+            return apply("and", condition, yes) if conjunction else apply("or", condition, no)
         return result
 
-    def _choose(self, condition: bool | n.Expr, *arms: Callable[[], Value]) -> Value:
+    def _choose(self, condition: bool | n.Expr, if_true: _Arm, if_false: _Arm) -> Value:
         """One of two values. Both are computed, unless that would have an effect."""
         if isinstance(condition, bool):
-            return arms[not condition]()
+            return if_true() if condition else if_false()
         blocks, values = [], []
-        for arm in arms:
+        for arm in (if_true, if_false):
             with self.code.nested() as statements:
                 values.append(arm())
             blocks.append(statements)
         yes, no = (v.typed(value, v.common_type(values)) for value in values)
-        functions = {function.name: function for function in self.unit.linker.functions}
-        if not any(has_effect(stmt, functions) for block in blocks for stmt in block):
-            self.code.statements += blocks[0] + blocks[1]
+        both = blocks[0] + blocks[1]
+        if not any(map(self.unit.linker.has_effect, both)):
+            self.code.statements += both
             return apply("select", condition, yes, no)
         result = self.code.let(TEMPORARY, n.Literal(0, yes.type))
         then, otherwise = (
@@ -322,7 +322,7 @@ class Expressions(ABC):
 
     def _index(self, container: Value, index: Value) -> Value:
         if not isinstance(container, tuple):
-            memory = builtins.as_memory(container)
+            memory = v.as_memory(container)
             return n.Load(memory.name, v.typed(index, Type.U32), memory.view)
         position = v.constant(index, "the index of a tuple")
         if not -len(container) <= position < len(container):
@@ -346,6 +346,7 @@ class Expressions(ABC):
             known = dict.fromkeys(owner.unit.names)
         elif isinstance(owner, v.Choice):
             known = {choice: choice == owner.chosen for choice in owner.choices}
+            # A choice that is a keyword is written with an underscore, as in `op.and_`.
             known |= {f"{choice}_": known[choice] for choice in owner.choices}
         elif isinstance(owner, n.Expr) and owner.type in VECTORS:
             lanes = "xyzw"[: owner.type.size // 4]
@@ -375,17 +376,24 @@ class Expressions(ABC):
             case Type() if not named and callee in VECTORS and len(args) == callee.size // 4:
                 return apply("pack", *(v.typed(arg, Type.U32) for arg in args))
             case Type() if not named and len(args) == 1:
-                if callee is Type.BF16 and getattr(args[0], "type", None) in INTEGERS:
-                    return self.call_helper(self.unit.prelude["to_bf16"], args)
-                return v.convert(args[0], callee)
+                return self._convert(args[0], callee)
         problem = f"{v.describe(callee)} cannot be called like this"
         raise KernelError("bad-call", problem, "call a function or a type, by position")
 
+    def _convert(self, value: Value, type: Type) -> Value:
+        # The IR reaches BF16 only by way of F32, which would round a large integer twice. F16
+        # needs no such care: whatever F32 rounds is far past its range.
+        if type is Type.BF16 and isinstance(value, n.Expr) and value.type in INTEGERS:
+            return self.call_helper(self.unit.prelude["to_bf16"], [value])
+        return v.convert(value, type)
+
     def _callee(self, node: ast.expr) -> Value | Definition:
+        if isinstance(node, ast.Name):
+            return self.lookup(node.id, called=True)
         root = node
         while isinstance(root, ast.Attribute):
             root = root.value
-        if root is node or not isinstance(root, ast.Name):
+        if not isinstance(root, ast.Name):
             return self.value(node)
         path, definition = ast.unparse(node), self.unit.definition
         ops = {op.path: op for op in map(definition.resolve, definition.dependencies)}

@@ -30,7 +30,9 @@ def bounded(value: Any) -> Any:
 
 def times(a: Any, b: int) -> Any:
     """A product, or a tuple repeated."""
-    return a * (+b if isinstance(a, int) else min(b, _MAX_ITEMS + 1))
+    if isinstance(a, int):
+        return a * +b  # The + refuses a tuple, which a huge `a` would repeat.
+    return a * min(b, _MAX_ITEMS + 1)
 
 
 def power(base: int, exponent: int) -> int:
@@ -56,11 +58,12 @@ def broadcast(*shapes: Shape) -> Shape | None:
 
 def _strides(shape: Shape, within: Shape = ()) -> Shape:
     """With `within`, those that broadcast it to that shape."""
-    own = [math.prod(shape[k + 1 :]) * (extent != 1) for k, extent in enumerate(shape)]
+    own = [0 if extent == 1 else math.prod(shape[k + 1 :]) for k, extent in enumerate(shape)]
     return (0,) * (len(within) - len(shape)) + tuple(own)
 
 
 def _merged(extents: Shape, *strides: Shape) -> tuple[Shape, ...]:
+    """The same, innermost first, with the neighbours that all strides walk as one axis joined."""
     axes: list[list[int]] = []
     for extent, *steps in reversed(list(zip(extents, *strides, strict=True))):
         if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
@@ -78,6 +81,7 @@ def _padded(values: Shape) -> Shape:
 
 
 def _span(start: int | None, stop: int | None, step: int | None, extent: int) -> Shape:
+    """The first index, the count and the step of a slice."""
     taken = range(extent)[start:stop:step]
     return taken.start if taken else 0, len(taken), taken.step if len(taken) > 1 else 1
 
@@ -94,7 +98,11 @@ def _is_prime(number: int) -> bool:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (len, min, max, sum, all, any, abs, sorted, range, zip)},
-    **{each.__name__[1:]: each for each in (_axis_of, _strides, _merged, _padded, _span)},
+    "axis_of": _axis_of,
+    "strides": _strides,
+    "merged": _merged,
+    "padded": _padded,
+    "span": _span,
     "enumerate": enumerate,
     "broadcast": broadcast,
     "is_prime": _is_prime,

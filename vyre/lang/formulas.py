@@ -25,7 +25,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Sub: operator.sub,
     ast.Mult: times,
     ast.FloorDiv: operator.floordiv,
-    ast.Mod: lambda a, b: +a % b,
+    ast.Mod: lambda a, b: +a % b,  # The + refuses a string, which % would format.
     ast.Pow: power,
     ast.USub: operator.neg,
     ast.Not: operator.not_,
@@ -47,6 +47,8 @@ _SYNTAX = (
     *(ast.ListComp, ast.comprehension, ast.JoinedStr, ast.FormattedValue, ast.Load, ast.Store),
 )
 _LOOKS_AT_NO_ITEM = ("len", "zip", "enumerate")
+_MISTAKES = (TypeError, AttributeError, ValueError, LookupError, ArithmeticError, RecursionError)
+"""What Python raises when a formula meets values that do not suit it."""
 
 
 class Formulas:
@@ -134,7 +136,7 @@ class Scope:
             return self._value(node, {})
         except KernelError as error:
             raise VyreError(f"{self._owner}: {error.problem}", error.fix) from None
-        except (TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
+        except _MISTAKES as error:
             problem = f"a formula of {self._owner} fails, in {ast.unparse(node):.60}: {error!r:.80}"
             raise VyreError(problem, "correct it, or require what it needs") from None
 

@@ -31,6 +31,7 @@ def formulas_of(op: Definition) -> formulas.Formulas:
     for k, port in enumerate(op.outputs):
         if port.shape:
             shape = f"{port.name}_shape"
+            # The line break ends any comment in the formula before the bracket.
             texts[f"outputs.{k}.shape"] = (
                 f"{shape} = ({port.shape}\n)\n{size_of(port)} = prod({shape})"
             )

@@ -1,7 +1,8 @@
 """From an op's definition to its program: buffers, passes and the ops that it runs."""
 
 import ast
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from vyre.errors import Location, Rejected, VyreError, suggest
@@ -10,17 +11,10 @@ from vyre.ir import reports
 from vyre.ir.chains import Chain, Source, map_pass
 from vyre.ir.operators import apply, u32
 from vyre.ir.types import Type
-from vyre.lang import builtins, layouts, source
 from vyre.lang import definition as d
+from vyre.lang import layouts, source
 from vyre.lang import values as v
-from vyre.lang.statements import (
-    Frame,
-    evaluate,
-    input_type,
-    op_function,
-    port_type,
-    settle,
-)
+from vyre.lang.statements import Frame, evaluate, op_function, port_type, settle
 from vyre.lang.unit import Linker, Unit
 from vyre.lang.values import KernelError, Memory, Value
 
@@ -60,7 +54,7 @@ def link(
         raise VyreError(problem, "leave the variant out")
     ports: dict[str, Value] = {}
     for port in op.inputs_for(settings):
-        type = input_type(op, port.type, settings)
+        type = op.input_type(port, settings)
         ports[port.name] = linker.buffer(port.name, type, n.Role.INPUT, reserved=True)
     for each in op.parameters:
         if each.kind == "value":
@@ -70,22 +64,17 @@ def link(
 
 def output_types(op: d.Definition, settings: Mapping[str, d.Setting]) -> tuple[Type, ...]:
     """The type of each result of a call, without compiling the kernel."""
-    unit = Unit(Linker(op.key), op, settings)
-    types: tuple[Type, ...] = ()
-    with unit.linker.recovering(None):
-        types = tuple(
+    with _alone(op, settings, "outputs.0.type") as unit:
+        return tuple(
             port_type(unit, port.type, f"outputs.{op.outputs.index(port)}.type")
             for port in op.outputs_for(settings)
         )
-    if unit.linker.faults:
-        raise Rejected(unit.linker.faults)
-    return types
 
 
 def refusal(op: d.Definition, settings: Mapping[str, d.Setting]) -> n.Failure | None:
     """Why an op does not have this combination of settings, if it does not."""
     for k, each in enumerate(op.restrictions):
-        if not _is_met(op, settings, each.condition, f"restrictions.{k}.condition"):
+        if not _holds_alone(op, settings, each.condition, f"restrictions.{k}.condition"):
             return each.failure
     return None
 
@@ -95,33 +84,46 @@ def variants_for(op: d.Definition, settings: Mapping[str, d.Setting]) -> list[d.
     return [
         each
         for k, each in enumerate(op.variants)
-        if not each.when or _is_met(op, settings, each.when, f"variants.{k}.when")
+        if not each.when or _holds_alone(op, settings, each.when, f"variants.{k}.when")
     ]
 
 
-def _is_met(op: d.Definition, settings: Mapping[str, d.Setting], text: str, path: str) -> bool:
-    unit = Unit(Linker(op.key), op, settings)
-    with unit.linker.recovering(Location(path)):
-        return bool(v.constant(evaluate(unit, text, path), "the condition"))
-    raise Rejected(unit.linker.faults)
+@contextmanager
+def _alone(op: d.Definition, settings: Mapping[str, d.Setting], path: str) -> Iterator[Unit]:
+    """A unit that is in no program, and knows only the settings and constants."""
+    linker = Linker(op.key)
+    with linker.recovering(Location(path)):
+        yield Unit(linker, op, settings)
+    if linker.faults:
+        raise Rejected(linker.faults)
+
+
+def _holds_alone(op: d.Definition, settings: Mapping[str, d.Setting], text: str, path: str) -> bool:
+    with _alone(op, settings, path) as unit:
+        return _holds(unit, text, path)
+
+
+def _holds(unit: Unit, condition: str, path: str) -> bool:
+    return bool(v.constant(evaluate(unit, condition, path), "the condition"))
 
 
 def best_variant(
     op: d.Definition, settings: Mapping[str, d.Setting], features: Collection[str]
 ) -> d.Variant | None:
     """The first variant that needs no other features."""
-    return next(
-        (each for each in variants_for(op, settings) if {*each.requires} <= {*features}), None
-    )
+    usable = (each for each in variants_for(op, settings) if set(each.requires) <= set(features))
+    return next(usable, None)
 
 
 def find_variant(op: d.Definition, name: str | None) -> d.Variant | None:
     """The variant of that name; None is the portable form."""
+    if name is None:
+        return None
     variants = {variant.name: variant for variant in op.variants}
-    if name is not None and name not in variants:
+    if name not in variants:
         fix = suggest(name, variants) if variants else "leave it out"
         raise VyreError(f"{op.id} has no variant {name!r}", fix)
-    return None if name is None else variants[name]
+    return variants[name]
 
 
 class _Op:
@@ -154,10 +156,11 @@ class _Op:
         for name, failure in op.errors.items():
             counted_in = getattr(ports.get(failure.of or ""), "name", None)
             unit.names[name] = v.FailureCode(replace(failure, of=counted_in))
-        declared = [port.name for port in (*op.inputs, *op.outputs, *owner.buffers)]
-        unit.names |= dict.fromkeys({*declared, *(op.window.carry if op.window else ())} - {*ports})
-        for name, text in op.helpers.items():
-            unit.read(text, f"helpers.{name}")
+        # Buffers take their names now, so that no text can define them, and get their values later.
+        declared = {port.name for port in (*op.inputs, *op.outputs, *owner.buffers)}
+        declared.update(op.window.carry if op.window else ())
+        unit.names |= dict.fromkeys(declared - ports.keys())
+        unit.read_helpers()
         unit.read(op.kernel, "kernel")
         if self.variant:
             unit.read(self.variant.kernel, self.variant_path + "kernel")
@@ -169,7 +172,7 @@ class _Op:
         return (*stale, *self._passes(owner.passes, path + "passes"))
 
     def _elementwise(self, ports: Mapping[str, Value]) -> n.Pass:
-        inputs = [builtins.as_memory(ports[port.name]) for port in self.op.inputs]
+        inputs = [v.as_memory(ports[port.name]) for port in self.op.inputs]
         function = op_function(self.linker, self.op, self.settings)
         sources = tuple(Source(memory.name, memory.type) for memory in inputs)
         chain = Chain(function, sources, n.Length(inputs[0].name))
@@ -177,10 +180,10 @@ class _Op:
         output = ports.get(port.name) or self.linker.buffer(
             port.name, type, n.Role.OUTPUT, chain.count, clear=False, reserved=True
         )
-        name = builtins.as_memory(output).name
+        name = v.as_memory(output).name
         if port.name in ports:
             for each in (*self.op.inputs[1:], port):
-                self._require(each.name, builtins.as_memory(ports[each.name]), chain.count)
+                self._require(each.name, v.as_memory(ports[each.name]), chain.count)
         return map_pass(self.linker.names, chain, name, type, self.group_size)
 
     def _buffers(self, scratch: Sequence[d.Port], path: str, outermost: bool) -> list[n.Clear]:
@@ -199,7 +202,8 @@ class _Op:
                 elif not port.estimate:
                     self._require(port.name, given, self._length(port, place))
                 memory = self._memory(port.name)
-                stale += [n.Clear(memory.name)] * (port.clear and not outermost)
+                if port.clear and not outermost:
+                    stale.append(n.Clear(memory.name))
                 for name in (name for name, origin in window.carry.items() if origin == port.name):
                     role, length = (n.Role.CARRY, None) if outermost else (n.Role.SCRATCH, u32(0))
                     self.unit.names[name] = self.linker.buffer(
@@ -224,7 +228,8 @@ class _Op:
                 problem = f"{reports.room_of(name)!r} names the room of {name}"
                 raise KernelError("repeated-name", problem, "rename what else has that name")
             length = apply("select", apply("gt", room, u32(0)), room, length)
-        linker.counted += [name] * port.counted
+        if port.counted:
+            linker.counted.append(name)
         at = self.at(place)
         return linker.buffer(name, type, role, length, clear=port.clear, at=at, reserved=True)
 
@@ -266,23 +271,20 @@ class _Op:
         self.linker.requirements.append(n.Requirement(equal, failure))
 
     def _memory(self, name: str) -> Memory:
-        return builtins.as_memory(Frame(self.unit, "kernel").lookup(name))
+        return v.as_memory(Frame(self.unit, "kernel").lookup(name))
 
     def _size(self, text: str, path: str, type: Type = Type.U32) -> n.Expr:
-        try:
+        with v.placing(self.at(path)):
             return v.typed(evaluate(self.unit, text, path), type)
-        except KernelError as error:
-            error.at = error.at or self.at(path)
-            raise
 
     def _passes(self, passes: Sequence[d.AnyPass], path: str) -> tuple[n.Step, ...]:
         steps: list[n.Step] = []
         for k, each in enumerate(passes):
             place = f"{path}.{k}"
             with self.linker.recovering(at := self.at(place)):
+                if each.when and not _holds(self.unit, each.when, f"{place}.when"):
+                    continue
                 match each:
-                    case _ if each.when and not self._holds(each.when, f"{place}.when"):
-                        pass
                     case d.KernelPass():
                         steps.append(self._kernel_pass(each, place))
                     case d.OpPass():
@@ -292,9 +294,6 @@ class _Op:
                     case d.RepeatPass():
                         steps.append(self._repeat(each, place))
         return tuple(steps)
-
-    def _holds(self, condition: str, path: str) -> bool:
-        return bool(v.constant(evaluate(self.unit, condition, path), "the condition of a pass"))
 
     def _kernel_pass(self, each: d.KernelPass, place: str) -> n.Pass:
         groups: n.Expr = u32(0)
@@ -328,7 +327,7 @@ class _Op:
         return n.Repeat(counter.name, times, steps, flag, at=self.at(place))
 
     def _op_pass(self, each: d.OpPass, place: str) -> tuple[n.Step, ...]:
-        declared = {op.key: op for op in map(self.op.resolve, self.op.dependencies)}
+        declared = {self.op.resolve(key).key for key in self.op.dependencies}
         try:
             op = self.op.resolve(each.op)
         except VyreError as error:
@@ -355,9 +354,9 @@ class _Op:
         """What stands for each of another op's names, and the settings that follow from that."""
         chosen = {d.BATCHED: len(each.inputs) == len(op.inputs)} if op.offsets else {}
         inputs, outputs = op.inputs_for(chosen), op.outputs_for({**each.parameters, **chosen})
-        counts = len(inputs), len(outputs)
-        if (len(each.inputs), len(each.outputs)) != counts or {*each.inputs} & {*each.outputs}:
-            problem = "{} takes {} inputs and gives {} other buffers".format(op.id, *counts)
+        miscounted = len(each.inputs) != len(inputs) or len(each.outputs) != len(outputs)
+        if miscounted or {*each.inputs} & {*each.outputs}:
+            problem = f"{op.id} takes {len(inputs)} inputs and gives {len(outputs)} other buffers"
             raise KernelError("bad-call", problem, "list those in `inputs` and `outputs`")
         theirs = (*inputs, *outputs)
         memories = [self._memory(name) for name in (*each.inputs, *each.outputs)]
@@ -380,11 +379,10 @@ class _Op:
         settings = settle(op, given)
         if failure := refusal(op, settings):
             raise v.mismatch(failure.problem, failure.fix)
-        self.unit.use(op, output_types(op, settings))
-        types = [input_type(op, port.type, settings) for port in inputs]
-        for port, memory, type in zip(
-            theirs, memories, (*types, *output_types(op, settings)), strict=True
-        ):
+        results = output_types(op, settings)
+        self.unit.use(op, results)
+        types = [*(op.input_type(port, settings) for port in inputs), *results]
+        for port, memory, type in zip(theirs, memories, types, strict=True):
             if memory.type is not type:
                 problem = f"{port.name} of {op.id} is {type}, and it is given {memory.type}"
                 raise v.mismatch(problem, f"give it a buffer of {type}")

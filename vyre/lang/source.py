@@ -33,6 +33,7 @@ def parse(text: str, origin: str) -> tuple[ast.stmt, ...]:
     code = [line for line in text.splitlines() if line.strip()[:1] not in ("", "#")]
     indented = bool(code) and code[0][0].isspace()
     try:
+        # As the body of an `if`, indented text parses and keeps its columns.
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse("if 1:\n" + text if indented else text)
     except SyntaxError as error:

@@ -9,10 +9,9 @@ from dataclasses import replace
 from vyre.errors import Location, VyreError
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY
-from vyre.ir.tree import has_effect
 from vyre.ir.types import INTEGERS, Type
 from vyre.ir.validator import MAX_CALL_DEPTH, always_returns
-from vyre.lang import builtins, source
+from vyre.lang import source
 from vyre.lang import values as v
 from vyre.lang.definition import Definition, Setting
 from vyre.lang.expressions import Expressions, Local
@@ -35,9 +34,12 @@ class Frame(Expressions):
         self.args: list[n.Var] = []
         self.result: Type | None = None
         self.byte_result = False
+        """Whether the result is an element of Bytes, and so keeps only its low byte."""
+        self.is_helper = False
+        """A helper may return a compile-time value. The kernel of an op or a pass may not."""
         self.compile_time_result: Value = None
-        self.may_splice = False
         self.branches = 0
+        """How many run-time branches and loops surround the current statement."""
         self.breakable = False
         self.returned = False
 
@@ -58,7 +60,7 @@ class Frame(Expressions):
         key = (helper, _map_run_time(tuple(args), lambda expr: n.Var("", expr.type)))
         if key not in linker.instances:
             frame = Frame(helper.unit, helper.origin)
-            frame.may_splice = True
+            frame.is_helper = True
             frame.code.at = self.code.at
             function = frame.compile(helper, args)
             if frame.compile_time_result is not None:
@@ -93,7 +95,7 @@ class Frame(Expressions):
         if function.result is Type.VOID:
             self.code.emit(n.Effect(call, at=self.code.at))
             return None
-        if has_effect(call, {each.name: each for each in self.unit.linker.functions}):
+        if self.unit.linker.has_effect(call):
             return self.code.let(TEMPORARY, call)
         return call
 
@@ -104,7 +106,7 @@ class Frame(Expressions):
             problem = f"{tree.name} is recursive, or is called over {MAX_CALL_DEPTH} calls deep"
             raise KernelError("call-depth", problem, "use a loop")
         if tree.returns and self.result is None:
-            self.result = builtins.as_type(self.value(tree.returns)).loaded
+            self.result = v.as_type(self.value(tree.returns)).loaded
         self.assignments.update(_assigned_names(tree))
         for arg, value in zip(_arguments(tree, len(args)), args, strict=True):
             self._bind_argument(arg.arg, value)
@@ -161,6 +163,7 @@ class Frame(Expressions):
             if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
                 self.locals.setdefault(each.id, Local(None, broken=True))
             elif isinstance(each, ast.Return):
+                # No variable has this name. It keeps "missing-return" quiet.
                 self.locals["return"] = Local(None, broken=True)
 
     def _branch(self, body: Sequence[ast.stmt]) -> n.Block:
@@ -178,7 +181,7 @@ class Frame(Expressions):
             case ast.Assign([target], value):
                 self._assign(target, self.value(value))
             case ast.AnnAssign(target, annotation, ast.expr() as value):
-                type = builtins.as_type(self.value(annotation))
+                type = v.as_type(self.value(annotation))
                 self._assign(target, v.typed(self.value(value), type.loaded))
             case ast.AugAssign(ast.Subscript(buffer, index), op, value):
                 memory, position = self._element(buffer, index)
@@ -214,7 +217,7 @@ class Frame(Expressions):
 
     def _element(self, buffer: ast.expr, index: ast.expr) -> tuple[v.Memory, n.Expr]:
         memory, position = self.values([buffer, index])
-        return builtins.as_memory(memory), v.typed(position, Type.U32)
+        return v.as_memory(memory), v.typed(position, Type.U32)
 
     def _store(self, memory: v.Memory, index: n.Expr, value: Value) -> None:
         stored = v.typed(value, memory.view.loaded)
@@ -246,6 +249,7 @@ class Frame(Expressions):
 
     def _assign_name(self, name: str, value: Value) -> None:
         local = self.locals.get(name)
+        changes = self.assignments[name] > 1 and isinstance(value, int | n.Expr)
         if local and local.broken:
             raise AlreadyReported
         if local and local.assignable and isinstance(local.value, n.Var):
@@ -261,9 +265,7 @@ class Frame(Expressions):
             raise KernelError("shadowing", problem, "use another name")
         elif value is None:
             raise v.mismatch("the function returns nothing", "call it without assigning")
-        elif _at_run_time(value) or (
-            self.assignments[name] > 1 and isinstance(value, int | n.Expr)
-        ):
+        elif changes or _at_run_time(value):
             self.locals[name] = Local(self.code.let(name, v.typed(value)), assignable=True)
         else:
             self.locals[name] = Local(self._snapshot(value, name))
@@ -288,7 +290,7 @@ class Frame(Expressions):
 
     def _return(self, value: Value) -> None:
         scalar = value is None or _at_run_time(value)
-        if self.may_splice and not scalar and not self.branches and self.result is None:
+        if self.is_helper and not scalar and not self.branches and self.result is None:
             self.compile_time_result = self._snapshot(value, TEMPORARY)
         elif value is None and self.result in (None, Type.VOID):
             self.result = Type.VOID
@@ -304,12 +306,13 @@ class Frame(Expressions):
 
     def _as_result(self, value: Value) -> n.Expr:
         boolean = isinstance(value, bool) or getattr(value, "type", None) is Type.BOOL
-        if boolean and not self.may_splice and self.result in INTEGERS:
+        if boolean and not self.is_helper and self.result in INTEGERS:
             return v.convert(value, self.result)
         try:
             result = v.typed(value, self.result)
         except KernelError as error:
-            error.fix += ", or declare the result, as in `def f(x) -> I64`" * self.may_splice
+            if self.is_helper:
+                error.fix += ", or declare the result, as in `def f(x) -> I64`"
             raise
         return v.convert(result, Type.BYTES) if self.byte_result else result
 
@@ -368,9 +371,7 @@ def _annotated(helper: v.Helper, args: Sequence[Value]) -> list[Value]:
     """The arguments, with the types that the helper's annotations ask for."""
     scope = Frame(helper.unit, helper.origin)
     return [
-        v.typed(value, builtins.as_type(scope.value(arg.annotation)).loaded)
-        if arg.annotation
-        else value
+        v.typed(value, v.as_type(scope.value(arg.annotation)).loaded) if arg.annotation else value
         for arg, value in zip(_arguments(helper.tree, len(args)), args, strict=True)
     ]
 
@@ -383,11 +384,8 @@ def evaluate(unit: Unit, text: str, origin: str) -> Value:
 
 def port_type(unit: Unit, text: str, origin: str) -> Type:
     """The type that a spec gives one of its buffers."""
-    try:
-        return builtins.as_type(evaluate(unit, text, origin))
-    except KernelError as error:
-        error.at = error.at or Location(unit.prefix + origin)
-        raise
+    with v.placing(Location(unit.prefix + origin)):
+        return v.as_type(evaluate(unit, text, origin))
 
 
 def settle(op: Definition, given: Mapping[str, Setting]) -> dict[str, Setting]:
@@ -406,9 +404,7 @@ def op_function(linker: Linker, op: Definition, settings: Mapping[str, Setting])
     if op in linker.callers:
         raise KernelError("call-depth", f"{op.id} depends on itself", "break the cycle")
     unit = Unit(linker, op, settings)
-    for name, text in op.helpers.items():
-        unit.read(text, f"helpers.{name}")
-    unit.entry = None
+    unit.read_helpers()
     if op.kernel:
         unit.read(op.kernel, "kernel")
     else:
@@ -420,13 +416,11 @@ def op_function(linker: Linker, op: Definition, settings: Mapping[str, Setting])
     frame = Frame(unit, unit.entry.origin)
     output = port_type(unit, op.outputs[0].type, "outputs.0.type")
     frame.result, frame.byte_result = output.loaded, output is Type.BYTES
-    args = [n.Var(port.name, input_type(op, port.type, settings).loaded) for port in op.inputs]
+    args = [n.Var(port.name, op.input_type(port, settings).loaded) for port in op.inputs]
     linker.callers.append(op)
     try:
-        function = frame.compile(unit.entry, _annotated(unit.entry, args))
-    except KernelError as error:
-        error.at = error.at or frame.place(unit.entry.tree)
-        raise
+        with v.placing(frame.place(unit.entry.tree)):
+            function = frame.compile(unit.entry, _annotated(unit.entry, args))
     finally:
         linker.callers.pop()
     fast = sorted(op.intrinsic.items()) if op.kernel and output is not Type.BYTES else []
@@ -438,8 +432,3 @@ def op_function(linker: Linker, op: Definition, settings: Mapping[str, Setting])
     )
     linker.functions.append(function)
     return function
-
-
-def input_type(op: Definition, declared: str, settings: Mapping[str, Setting]) -> Type:
-    """The type of an input, which is a type's name or a type variable."""
-    return Type(str(settings[declared] if declared in op.types else declared))

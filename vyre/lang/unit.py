@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from vyre.errors import Fault, Location, Rejected
+from vyre.errors import MAX_FAULTS, Fault, Location, Rejected
 from vyre.ir import nodes as n
 from vyre.ir import reports, tree
 from vyre.ir.builder import Names
@@ -65,6 +65,10 @@ class Linker:
             self.parameters.append(param)
         return param
 
+    def has_effect(self, node: tree.Node) -> bool:
+        """Whether a tree, or a function that it calls, writes memory or meets other invocations."""
+        return tree.has_effect(node, {each.name: each for each in self.functions})
+
     def spend(self, at: Location | None) -> None:
         """Counts one step of compilation, so that no text can unroll for ever."""
         self._budget -= 1
@@ -78,12 +82,14 @@ class Linker:
         try:
             yield
         except KernelError as error:
-            self.faults.append(Fault(error.id, error.problem, error.fix, error.at or at))
+            self.faults.append(error.fault(at))
         except RecursionError:
             fix = "move inner parts to variables"
             self.faults.append(Fault("too-deep", "the kernel nests too deeply", fix, at))
         except AlreadyReported:
             pass
+        if len(self.faults) >= MAX_FAULTS:
+            raise Rejected(self.faults)
 
     def finish(self, steps: tuple[n.Step, ...]) -> n.Program:
         """The valid program, or an error with every fault."""
@@ -104,10 +110,11 @@ class Linker:
             tuple(self.functions),
             tuple(sorted(self.dependencies - {self.name})),
             tuple(self.failures),
-            tuple(dict.fromkeys(self.requirements)),
+            tuple(self.requirements),
             tuple(self.counted),
         )
-        return _without_idle_buffers(require_valid(program))
+        requirements = tuple(dict.fromkeys(require_valid(program).requirements))
+        return _without_idle_buffers(replace(program, requirements=requirements))
 
 
 def _own_names(op: Definition) -> list[str]:
@@ -121,23 +128,30 @@ def _without_idle_buffers(program: n.Program) -> n.Program:
     """Drops the scratch buffers that only passes left out by their `when` would have used."""
     if all(buffer.role is not n.Role.SCRATCH for buffer in program.buffers):
         return program
-    steps = list(tree.all_steps(program.steps))
-    sizes = [
-        getattr(step, key) for step in steps for key in ("groups", "times") if hasattr(step, key)
-    ]
-    sizes += [each.condition for each in program.requirements]
-    used = {
-        getattr(each, "buffer", None)
-        for each in (*steps, *tree.all_nodes(program), *tree.walk(sizes))
-    }
-    used |= {*program.counted, *(step.flag for step in steps if isinstance(step, n.Repeat))}
+    used = {*program.counted}
+    sizes = [each.condition for each in program.requirements]
+    for step in tree.all_steps(program.steps):
+        match step:
+            case n.Pass():
+                sizes.append(step.groups)
+            case n.Clear():
+                used.add(step.buffer)
+            case n.Repeat():
+                sizes.append(step.times)
+                if step.flag:
+                    used.add(step.flag)
+    used |= _buffers_in(tree.all_nodes(program)) | _buffers_in(tree.walk(sizes))
     kept: list[n.Buffer] = []
-    for buffer in reversed(program.buffers):
+    for buffer in reversed(program.buffers):  # A length mentions only earlier buffers.
         if buffer.name in used or buffer.role is not n.Role.SCRATCH:
             kept.insert(0, buffer)
-            length = [buffer.length] if buffer.length else []
-            used |= {getattr(node, "buffer", None) for node in tree.walk(length)}
+            if buffer.length:
+                used |= _buffers_in(tree.walk([buffer.length]))
     return replace(program, buffers=tuple(kept))
+
+
+def _buffers_in(nodes: Iterable[tree.Node]) -> set[str]:
+    return {node.buffer for node in nodes if isinstance(node, (*tree.ACCESSES, n.Length))}
 
 
 @dataclass(frozen=True)
@@ -218,14 +232,19 @@ class Unit:
         split = op.window.split if op.window and self.windowed else ()
         return [port.name for port in op.inputs if port.name in split]
 
+    def read_helpers(self) -> None:
+        """Adds the texts that the op shares with others. None of them holds its entry."""
+        for name, text in self.definition.helpers.items():
+            self.read(text, f"helpers.{name}")
+        self.entry = None
+
     def read(self, text: str, origin: str) -> None:
         """Adds the functions and assignments of a text. Its last one is the elementwise entry."""
         origin = self.prefix + origin
         try:
             statements = source.parse(text, origin)
         except KernelError as error:
-            fault = Fault(error.id, error.problem, error.fix, error.at)
-            raise Rejected([*self.linker.faults, fault]) from None
+            raise Rejected([*self.linker.faults, error.fault()]) from None
         defined: set[str] = set()
         for node in statements:
             with self.linker.recovering(Location(origin, node.lineno, node.col_offset + 1)):

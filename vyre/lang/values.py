@@ -7,11 +7,12 @@ of whatever they meet. IR expressions are run-time values. All else exists at co
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from vyre.errors import Location
+from vyre.errors import Fault, Location
 from vyre.ir import nodes as n
 from vyre.ir import operators
 from vyre.ir.types import INTEGERS, SCALARS, Type
@@ -26,6 +27,20 @@ class KernelError(Exception):
     def __init__(self, id: str, problem: str, fix: str, at: Location | None = None) -> None:
         super().__init__(problem)
         self.id, self.problem, self.fix, self.at = id, problem, fix, at
+
+    def fault(self, at: Location | None = None) -> Fault:
+        """The error as a record, at its own place or else at this one."""
+        return Fault(self.id, self.problem, self.fix, self.at or at)
+
+
+@contextmanager
+def placing(at: Location | None) -> Iterator[None]:
+    """Gives a place to an error that has none yet."""
+    try:
+        yield
+    except KernelError as error:
+        error.at = error.at or at
+        raise
 
 
 class AlreadyReported(Exception):
@@ -110,8 +125,10 @@ def describe(value: Value) -> str:
             return f"a tuple of {len(value)}"
         case Helper() | Builtin():
             return "a function"
-        case Choice() | FailureCode():
-            return "a choice" if isinstance(value, Choice) else "an error"
+        case Choice():
+            return "a choice"
+        case FailureCode():
+            return "an error"
         case Namespace():
             return "the domain"
         case None:
@@ -124,13 +141,27 @@ def mismatch(problem: str, fix: str) -> KernelError:
     return KernelError("type-mismatch", problem, fix)
 
 
+def as_memory(value: Value) -> Memory:
+    """A value that must be a buffer."""
+    if not isinstance(value, Memory):
+        raise mismatch(f"{describe(value)} is not a buffer", "name a buffer here")
+    return value
+
+
+def as_type(value: Value) -> Type:
+    """A value that must be a type."""
+    if not isinstance(value, Type):
+        raise mismatch(f"{describe(value)} is not a type", "name a type here, such as U32")
+    return value
+
+
 def typed(value: Value, type: Type | None = None) -> n.Expr:
     """A value as an expression of `type`. With no type, a bare number is U32, or I32 below 0."""
     if isinstance(value, bool):
         value = n.Literal(int(value), Type.BOOL)
     elif isinstance(value, int):
         type = type or (Type.I32 if value < 0 else Type.U32)
-        if type.floating and _holds(type, value):
+        if type.floating and _is_exact(type, value):
             return n.Literal(type.literal(value), type)
         if type not in INTEGERS or not type.min <= value <= type.max:
             wider = "" if type.floating else f"U64({value}) for a wider type, or "
@@ -141,12 +172,12 @@ def typed(value: Value, type: Type | None = None) -> n.Expr:
         raise mismatch(f"{describe(value)} is not a number", "use a number, or index it")
     if type and value.type is not type:
         problem = f"this is {value.type} where {type} is needed"
-        other = f", or what it meets with {value.type}(...)" * value.type.floating
+        other = f", or what it meets with {value.type}(...)" if value.type.floating else ""
         raise mismatch(problem, f"convert it with {type}(...){other}")
     return value
 
 
-def _holds(type: Type, number: int) -> bool:
+def _is_exact(type: Type, number: int) -> bool:
     return type.number(type.literal(number)) == number
 
 

@@ -60,9 +60,8 @@ def lower(program: n.Program) -> Source:
 class _Kernel(Kernel):
     def __init__(self, module: Module, kernel: n.Pass) -> None:
         super().__init__(module, kernel)
-        nodes = list(tree.reach(kernel.body, module.program.function))
-        written = {each.buffer for each in nodes if isinstance(each, n.Store | n.Atomic)}
-        used = written | {each.buffer for each in nodes if isinstance(each, n.Load)}
+        used = tree.buffers_touched(module.program, kernel)
+        written = tree.buffers_written(module.program, kernel)
         self.arrays = {
             each.name: _Array(
                 module.name(each, each.name), each, self._length(each), each.name in written

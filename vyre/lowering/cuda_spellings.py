@@ -52,20 +52,12 @@ _INTRINSICS = {
 
 def _operator(expr: n.Apply) -> str:
     type = expr.args[0].type
-    match expr.op, expr.args[-1]:
-        case "cast", _ if type.floating or expr.type.floating:
-            return f"vy_{type.lower()}_to_{expr.type.lower()}({{args}})"
-        case "bitcast", _ if expr.type.size == 2:
-            return "{0} & 0xFFFFu"
-        case "cast" | "bitcast", _:
-            return _CASTS.get((_TYPES[type], _TYPES[expr.type]), "{args}")
-        case "select", _:
+    match expr.op:
+        case "select":
             return "vy_select({args})"
-        case "pack", _:
+        case "pack":
             return f"make_uint{len(expr.args)}({{args}})"
-        case "lane", n.Literal(lane):
-            return "{0}." + "xyzw"[lane]
-        case op, _ if type.floating:
+        case op if type.floating:
             return f"vy_{op}_f32({{args}})"
     return _on_integers(expr.op, type)
 

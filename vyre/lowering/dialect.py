@@ -44,6 +44,7 @@ class Dialect:
     casts: Mapping[tuple[str, str], str]
     intrinsics: Collection[tuple[str, int]]
     operator: Callable[[n.Apply], str]
+    """The spelling of an operator that is no conversion and no `lane`."""
     literal: Callable[[n.Literal], str]
     escape: Callable[[str], str]
     """Keeps a spec's name clear of the target's own."""
@@ -51,6 +52,20 @@ class Dialect:
     def identifier(self, names: Names, wanted: str) -> str:
         """A free name that is valid in the target."""
         return names.fresh(self.escape(re.sub(r"[_ ]+", "_", wanted).strip("_")))
+
+    def spelling(self, expr: n.Apply) -> str:
+        """That of any operator. Every target holds floats as their bits, and so converts alike."""
+        type = expr.args[0].type
+        match expr.op, expr.args[-1]:
+            case "cast", _ if type.floating or expr.type.floating:
+                return f"vy_{type.lower()}_to_{expr.type.lower()}({{args}})"
+            case "bitcast", _ if expr.type.size == 2:
+                return "{0} & 0xFFFFu"
+            case "cast" | "bitcast", _:
+                return self.casts.get((self.types[type], self.types[expr.type]), "{args}")
+            case "lane", n.Literal(lane):
+                return "{0}." + "xyzw"[lane]
+        return self.operator(expr)
 
     def converted(self, text: str, source: str, target: str) -> str:
         """An expression of one of the target's types as another."""
@@ -64,7 +79,7 @@ def spell(spelling: str, operands: Sequence[str]) -> str:
 
 def _bracketed(text: str) -> str:
     """An expression that no neighbouring operator can split."""
-    outline = text
-    while outline != (outline := re.sub(r"\([^()]*\)|\[[^][]*\]", "", outline)):
-        pass
+    outline, removed = text, 1
+    while removed:  # The innermost brackets go first.
+        outline, removed = re.subn(r"\([^()]*\)|\[[^][]*\]", "", outline)
     return text if re.fullmatch(r"[\w.]*(<\w+>)?[\w.]*", outline) else f"({text})"

@@ -108,7 +108,7 @@ class Kernel(Frame, ABC):
         pieces = {
             "args": ", ".join(declared),
             "result": dialect.types.get(function.result),
-            "body": body + "\n" * bool(body),
+            "body": f"{body}\n" if body else "",
         }
         name = module.name((stem_of(function.name), *pieces.values()), function.name)
         form = dialect.syntax["function" if pieces["result"] else "procedure"]

@@ -73,14 +73,14 @@ class Printer:
     def _spelling(self, expr: n.Apply | n.Call | n.Atomic | n.Collective) -> str:
         match expr:
             case n.Apply():
-                return self.dialect.operator(expr)
+                return self.dialect.spelling(expr)
             case n.Call():
                 return self.frame.callee(expr.function) + "({args})"
             case n.Atomic():
                 return self.frame.accessor(f"atomic_{expr.op}", expr.buffer, 4) + "({args})"
-        return self.frame.collective(expr) + (
-            "({args})" if expr.op == "broadcast" else "({bare[0]})"
-        )
+        # The bits of a rank or of peers are a constant, and so part of the function.
+        operands = "({args})" if expr.op == "broadcast" else "({bare[0]})"
+        return self.frame.collective(expr) + operands
 
     def _item(self, access: n.Load | n.Store) -> str | None:
         return self.frame.item(access, upper_bound(access.index, self.bounds))

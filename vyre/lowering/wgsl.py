@@ -19,6 +19,10 @@ DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER = 1, 2, 4
 """The bits that a dispatch sets in its status word."""
 
 LOOP_PROBE = 3
+"""The trips of the loop with which an entry point finds out whether Mesa has cut loops short."""
+
+_VIEW_SUFFIXES = {1: "_byte", 2: "_half", 4: "_word", 8: "_vec2", 16: "_vec4"}
+_COLLECTIVE_MACROS = {"rank": "group_match", "peers": "group_match", "broadcast": "broadcast"}
 _ARITHMETIC = ("wgsl/arithmetic.wgsl.j2", "wgsl/floats.wgsl.j2", "wgsl/conversions.wgsl.j2")
 
 
@@ -112,9 +116,8 @@ class _Kernel(Kernel):
         self.loops = any(map(_may_loop, nodes))
         self.subgroups = "subgroups" in module.features and n.Collective in map(type, nodes)
         storage = tuple(each for each in self.cells.values() if not each.buffer.role.local)
-        self.fenced = fenced_barriers(
-            program, kernel, {each.buffer.name for each in storage if each.written}
-        )
+        changing = {each.buffer.name for each in storage if each.written}
+        self.fenced = fenced_barriers(program, kernel, changing)
         self.entry = Entry(self.name, storage)
 
     def declare_arrays(self) -> None:
@@ -124,7 +127,7 @@ class _Kernel(Kernel):
         """A buffer that passes see through different cells is declared once for each."""
         cells, taken = self.cells[buffer], self.module.globals.values()
         suffix = "_atomic" if cells.atomic else "_out" if cells.written else "_in"
-        return self.module.name(cells, buffer + suffix * (buffer in taken))
+        return self.module.name(cells, buffer + suffix if buffer in taken else buffer)
 
     def entry_point(self) -> str:
         workgroup = [c for c in self.cells.values() if c.buffer.role is n.Role.WORKGROUP]
@@ -140,7 +143,8 @@ class _Kernel(Kernel):
         )
 
     def barrier(self, stmt: n.Barrier) -> str:
-        return "storageBarrier(); " * (id(stmt) in self.fenced) + "workgroupBarrier();"
+        fence = "storageBarrier(); " if id(stmt) in self.fenced else ""
+        return fence + "workgroupBarrier();"
 
     def item(self, access: n.Load | n.Store, last: int) -> str | None:
         cells, size = self.cells[access.buffer], access.view.size
@@ -149,8 +153,8 @@ class _Kernel(Kernel):
 
     def accessor(self, kind: str, buffer: str, size: int) -> str:
         cells, module = self.cells[buffer], self.module
-        suffix = {1: "_byte", 2: "_half", 4: "_word", 8: "_vec2", 16: "_vec4"}[size]
-        wanted = f"{kind}_{self.array(buffer)}" + suffix * (size != cells.buffer.type.size)
+        suffix = "" if size == cells.buffer.type.size else _VIEW_SUFFIXES[size]
+        wanted = f"{kind}_{self.array(buffer)}{suffix}"
         name = module.name((kind, cells, size), wanted)
         if name not in module.accessors:
             fixed = cells.buffer.fixed_bytes // cells.buffer.type.size
@@ -177,7 +181,7 @@ class _Kernel(Kernel):
             module.exchanges[raw, size] = exchange
             combine = OPERATORS[expr.type].get(FOLDS.get(expr.op, "add"), "")
             module.collectives[name] = module.macro(
-                "group_match" if bits else "broadcast" if expr.op == "broadcast" else "fold",
+                _COLLECTIVE_MACROS.get(expr.op, "fold"),
                 name=name,
                 op=expr.op,
                 type=type,

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from vyre.ir import nodes as n
-from vyre.ir.tree import operands, reach, walk
+from vyre.ir.tree import ACCESSES, operands, reach, walk
 from vyre.lowering.wgsl_spellings import WORDS
 
-FIRST_BINDING = 2
+_FIRST_BINDING = 2
 """The parameters and the status words come first."""
-_ACCESSES = (n.Load, n.Store, n.Atomic)
 
 
 @dataclass(frozen=True)
@@ -41,20 +41,31 @@ def plan_cells(program: n.Program, kernel: n.Pass) -> dict[str, Cells]:
     """
     loads: dict[str, set[int]] = {}
     stores: dict[str, set[int]] = {}
+    atomics: set[str] = set()
     for node in reach(kernel.body, program.function):
         if isinstance(node, n.Load):
             loads.setdefault(node.buffer, set()).add(node.view.size)
-        elif isinstance(node, n.Store | n.Atomic):
-            stores.setdefault(node.buffer, set()).add(
-                node.view.size if type(node) is n.Store else 1
-            )
+        elif isinstance(node, n.Store):
+            stores.setdefault(node.buffer, set()).add(node.view.size)
+        elif isinstance(node, n.Atomic):
+            atomics.add(node.buffer)
     plan = {}
-    for binding, buffer in enumerate(program.buffers, FIRST_BINDING):
-        if written := stores.get(buffer.name):
-            plan[buffer.name] = Cells(buffer, binding, max(4, min(written)), min(written) < 4, True)
-        elif read := loads.get(buffer.name):
-            plan[buffer.name] = Cells(buffer, binding, max(4, *read), False, False)
+    for binding, buffer in enumerate(program.buffers, _FIRST_BINDING):
+        name = buffer.name
+        if name in atomics or (name in stores and min(stores[name]) < 4):
+            plan[name] = Cells(buffer, binding, 4, atomic=True, written=True)
+        elif name in stores:
+            plan[name] = Cells(buffer, binding, min(stores[name]), atomic=False, written=True)
+        elif name in loads:
+            plan[name] = Cells(buffer, binding, max(4, *loads[name]), atomic=False, written=False)
     return plan
+
+
+class _Pending(NamedTuple):
+    """Whether an access may be unordered at a block's end, and at a break or a return in it."""
+
+    at_end: bool
+    at_exit: bool
 
 
 def fenced_barriers(program: n.Program, kernel: n.Pass, changing: Collection[str]) -> set[int]:
@@ -63,19 +74,18 @@ def fenced_barriers(program: n.Program, kernel: n.Pass, changing: Collection[str
     Only those must order storage too, which costs far more than the barrier does.
     """
     fenced: set[int] = set()
-    known: dict[tuple[int, bool], tuple[bool, bool]] = {}
+    known: dict[tuple[int, bool], _Pending] = {}
 
     def call(name: str, pending: bool) -> bool:
         return any(follow(program.function[name].body, pending))
 
-    def follow(body: n.Block, pending: bool) -> tuple[bool, bool]:
-        """Whether an access may be unordered at the block's end, and at a break or return in it."""
+    def follow(body: n.Block, pending: bool) -> _Pending:
         if (key := (id(body), pending)) in known:
             return known[key]
         at_exit = False
         for stmt in body:
             nodes = [stmt, *walk(operands(stmt))]
-            pending |= any(isinstance(x, _ACCESSES) and x.buffer in changing for x in nodes)
+            pending |= any(isinstance(x, ACCESSES) and x.buffer in changing for x in nodes)
             called = [node.function for node in nodes if isinstance(node, n.Call)]
             pending |= any(call(name, False) for name in called)
             for name in called:
@@ -88,12 +98,14 @@ def fenced_barriers(program: n.Program, kernel: n.Pass, changing: Collection[str
                     at_exit |= pending
                 case n.If():
                     arms = follow(stmt.then, pending), follow(stmt.otherwise, pending)
-                    pending, at_exit = arms[0][0] or arms[1][0], at_exit or arms[0][1] or arms[1][1]
+                    pending = any(arm.at_end for arm in arms)
+                    at_exit |= any(arm.at_exit for arm in arms)
                 case n.Loop():
-                    ends = follow(stmt.body, pending)
-                    ends = follow(stmt.body, pending or ends[0])
-                    pending, at_exit = pending or any(ends), at_exit or ends[1]
-        known[key] = pending, at_exit
+                    first_trip = follow(stmt.body, pending)
+                    any_trip = follow(stmt.body, pending or first_trip.at_end)
+                    pending |= any_trip.at_end or any_trip.at_exit
+                    at_exit |= any_trip.at_exit
+        known[key] = _Pending(pending, at_exit)
         return known[key]
 
     follow(kernel.body, False)

@@ -118,18 +118,10 @@ _CASTS = {
 def _operator(expr: n.Apply) -> str:
     type = expr.args[0].type
     match expr.op, expr.args[-1]:
-        case "cast", _ if type.floating or expr.type.floating:
-            return f"vy_{type.lower()}_to_{expr.type.lower()}({{args}})"
-        case "bitcast", _ if expr.type.size == 2:
-            return "{0} & 0xFFFFu"
-        case "cast" | "bitcast", _:
-            return _CASTS.get((TYPES[type], TYPES[expr.type]), "{args}")
         case "select", _:
             return "select({bare[2]}, {bare[1]}, {bare[0]})"
         case "pack", _:
             return f"vec{len(expr.args)}({{args}})"
-        case "lane", n.Literal(lane):
-            return "{0}." + "xyzw"[lane]
         case "shl" | "shr", n.Literal(count) if type.size == 4:
             return f"{{0}} {'<<' if expr.op == 'shl' else '>>'} {count & 31}u"
         case "div" | "mod", n.Literal(divisor, Type.U32) if divisor:
@@ -203,7 +195,8 @@ _RESERVED_PREFIXES = r"vy_|(vec|mat)[234]|atomic[A-Z]|subgroup[A-Z]|texture_|\d|
 
 
 def _escape(name: str) -> str:
-    name = "my_" * bool(re.match(_RESERVED_PREFIXES, name)) + name
+    if re.match(_RESERVED_PREFIXES, name):
+        return f"my_{name}"
     return f"{name}_" if name in _RESERVED else name
 
 

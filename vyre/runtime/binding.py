@@ -85,6 +85,9 @@ def infer_results(
     if op.elementwise:
         shape = shapes[op.outputs[0].name] if shapes else _broadcast(op, inputs)
         first, rest = Meta(_output_type(op, settings), shape), []
+        if shapes and first.size != inputs[0].size and broadcast(inputs[0].shape, shape) != shape:
+            problem = f"the layout of {op.id} turns the shape {inputs[0].shape} into {shape}"
+            raise VyreError(problem, "make it keep the number of elements, or broadcast them")
     else:
         first, *rest = _of_passes(op, settings, parameters, inputs, shapes)
     if max(first.shape, default=0) >> 63 > 0:

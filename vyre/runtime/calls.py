@@ -13,7 +13,6 @@ from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.lang.definition import BATCHED, Definition, Port
 from vyre.lang.domains import over
-from vyre.lang.statements import input_type
 from vyre.runtime import binding, elements, execution, repeats
 from vyre.runtime.binding import Argument
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar
@@ -58,7 +57,7 @@ def _queue(
         users = [a for port, a in zip(ports, arguments, strict=True) if port.type == variable]
         chosen[variable] = binding.choose_type(op, variable, users)
     settings = binding.settled(op, tuple(chosen.items()))
-    types = [input_type(op, port.type, chosen) for port in ports]
+    types = [op.input_type(port, chosen) for port in ports]
     operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
     members = op.contracts.elements if op.contracts else ()
     metas = tuple(
@@ -117,7 +116,7 @@ def _argument(op: Definition, port: Port, value: object) -> Argument:
     argument = value if isinstance(value, Resident) else host_value(value, what)
     if port.type == Type.BYTES and argument.dtype not in (np.uint8, np.int8):
         problem = f"{what} is {type(value).__name__} of {argument.dtype}, and bytes are needed"
-        raise VyreError(problem, "pass bytes, or array.view(np.uint8) for an array's own bytes")
+        raise VyreError(problem, "pass bytes, or np.asarray(x).view(np.uint8) for x's own bytes")
     return argument
 
 

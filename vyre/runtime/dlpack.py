@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from vyre.ir.types import Type, type_of
 
 CPU, CUDA = 1, 2
-ON_THE_HOST, ON_CUDA = (CPU, 3), (CUDA, 13)
-"""Kinds of device, with pinned and with managed memory."""
+_PINNED, _MANAGED = 3, 13
+"""DLPack's kinds of device."""
+_ON_THE_HOST, ON_CUDA = (CPU, _PINNED), (CUDA, _MANAGED)
 _UNSIGNED, _BFLOAT = 1, 4
 _VERSION = (1, 0)
 _FIELDS = attrgetter("ctypes.data", "shape", "strides", "dtype")
@@ -63,7 +64,7 @@ def is_on_a_device(value: Any) -> bool:
     if not hasattr(value, "__dlpack_device__") or isinstance(value, np.ndarray | type):
         return False
     try:
-        return value.__dlpack_device__()[0] not in ON_THE_HOST
+        return value.__dlpack_device__()[0] not in _ON_THE_HOST
     except (TypeError, ValueError, BufferError, RuntimeError):
         # Arrow has the method on arrays that it cannot export.
         return False
@@ -104,5 +105,7 @@ def capsule(array: Foreign, device: tuple[int, int], max_version: tuple[int, int
     holder = SimpleNamespace(__array_interface__=interface, owner=array.owner)
     made = np.asarray(holder).__dlpack__(max_version=max_version)
     tensor = _Tensor.within(made)
-    tensor.device, tensor.ordinal, tensor.code = *device, _BFLOAT if bfloat else tensor.code
+    tensor.device, tensor.ordinal = device
+    if bfloat:
+        tensor.code = _BFLOAT
     return made

@@ -15,6 +15,8 @@ from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Storage
 from vyre.runtime.values import HostValue, flat_bytes
 
+_Queue = Callable[..., list[Resident]]
+
 
 def _domain(argument: Argument) -> Domain | None:
     return argument._declared.domain if isinstance(argument, Resident) else None
@@ -34,7 +36,7 @@ def in_domain(
     domain: Domain,
     ports: Sequence[Port],
     arguments: Sequence[Argument],
-    queue: Callable[..., list[Resident]],
+    queue: _Queue,
 ) -> list[Argument]:
     """The arguments, with each that must be in the domain in it. `queue` starts a call."""
     require_defined(op, domain)
@@ -42,13 +44,15 @@ def in_domain(
     member = next(each for each in arguments if isinstance(each, Resident) and _domain(each))
     embed, found = over(op.resolve("tensor.embed@1"), domain), []
     for port, each in zip(ports, arguments, strict=True):
-        if port.name not in op.contracts.elements and _domain(each):
+        if port.name in op.contracts.elements:
+            if isinstance(each, HostValue):
+                each = _from_host(embed, each, member)
+            if isinstance(each, Resident) and not _domain(each):
+                (each,) = queue(embed, [each], {})
+        elif _domain(each):
             problem = f"{port.name} of {op.id} is in {domain}, and plain numbers are needed"
             raise VyreError(problem, f"take them with astype('{each.dtype}')")
-        if port.name in op.contracts.elements and not _domain(each):
-            each = _from_host(embed, each, member) if isinstance(each, HostValue) else each
-            each = queue(embed, [each], {})[0] if isinstance(each, Resident) else each
-        elif port.name not in op.contracts.elements and port.type == "T":
+        elif port.type == "T":
             each = _as_count(op, port, each, member, queue)
         found.append(each)
     return found
@@ -56,18 +60,14 @@ def in_domain(
 
 def narrowed(plain: HostValue, domain: Domain) -> HostValue:
     """Python's integers may be wider than any type. Among residues they need not be."""
-    modulus = dict(domain._constants).get("MODULUS")
+    modulus = domain._modulus
     if modulus is None or plain.dtype.kind != "O":
         return plain
     return plain._replace(array=np.asarray(plain.array % modulus, np.uint64))
 
 
 def _as_count(
-    op: Definition,
-    port: Port,
-    plain: Argument,
-    member: Resident,
-    queue: Callable[..., list[Resident]],
+    op: Definition, port: Port, plain: Argument, member: Resident, queue: _Queue
 ) -> Argument:
     """A plain operand of the elements' type, such as an exponent."""
     type = member._declared.type
@@ -91,5 +91,6 @@ def _from_host(embed: Definition, plain: HostValue, beside: Resident) -> Argumen
         literal = folded(embed, (("N", type),), (array.item(),))
         return HostValue(np.array(literal, beside.dtype), weak=False)
     meta, data, home = Meta(type, array.shape), flat_bytes(array), beside._source
-    stored = isinstance(home, Storage) and Storage.of(home.backend, data)
-    return Resident(meta, stored or Leaf(meta, data.copy()))
+    if isinstance(home, Storage):
+        return Resident(meta, Storage.of(home.backend, data))
+    return Resident(meta, Leaf(meta, data.copy()))

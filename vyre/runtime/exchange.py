@@ -13,8 +13,9 @@ from vyre.runtime import dlpack
 from vyre.runtime.graph import Meta
 from vyre.runtime.storage import Storage
 
+_HOST = (dlpack.CPU, 0)
 _STREAM = 1
-"""DLPack's number for the one that the cuda backend works on."""
+"""DLPack's number for the stream that the cuda backend works on."""
 
 
 class CannotExport(VyreError, BufferError):
@@ -56,12 +57,13 @@ def borrowed(value: Any) -> Borrowed:
     reaches = [(extent - 1) * step for extent, step in zip(shape, steps, strict=True)]
     first = -sum(min(each, 0) for each in reaches)
     count = sum(map(abs, reaches)) + 1 if math.prod(shape) else 0
-    views = backend._borrow((address - first * type_.size) * bool(count), count * type_.size, owner)
+    start = address - first * type_.size if count else 0
+    views = backend._borrow(start, count * type_.size, owner)
     return Borrowed(Meta(type_, (count,)), Storage(backend, views), dtype, shape, first, steps)
 
 
 def _device(backend: Any) -> tuple[int, int]:
-    return (dlpack.CUDA, backend.adapter.number) if hasattr(backend, "_lend") else (dlpack.CPU, 0)
+    return (dlpack.CUDA, backend.adapter.number) if hasattr(backend, "_lend") else _HOST
 
 
 def device_of(storage: Storage) -> tuple[int, int]:
@@ -80,11 +82,9 @@ def exported(
 ) -> object:
     """A capsule. It waits only for an op that may yet reject its input."""
     backend: Any = storage.backend
-    device = own = _device(backend)
-    if dl_device is not None and (device := (int(dl_device[0]), dl_device[1])) not in (
-        own,
-        (dlpack.CPU, 0),
-    ):
+    own = _device(backend)
+    device = own if dl_device is None else (int(dl_device[0]), dl_device[1])
+    if device not in (own, _HOST):
         problem = f"an Array on {backend} cannot be exported to the device {device}"
         raise CannotExport(problem, "export it where it is, or to the host")
     storage.settle()

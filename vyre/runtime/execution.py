@@ -84,9 +84,8 @@ def _in_windows(step: Step, backend: ResidentBackend, launches: Iterator[Launch]
             earlier.append(Storage(backend, launch.output(name).pieces))
     if window and window.merge:
         types = [step.program.buffer[name].type for name in runs]
-        merged = _merged(
-            op.resolve(window.merge), backend, types, [parts.pop(name) for name in runs]
-        )
+        columns = [parts.pop(name) for name in runs]
+        merged = _merged(op.resolve(window.merge), backend, types, columns)
         parts |= {name: [storage] for name, storage in zip(runs, merged, strict=True)}
     results = {name: _appended(backend, parts[name]) for name in step.results}
     for port in op.outputs:
@@ -102,7 +101,7 @@ def _merged(
 ) -> list[Storage]:
     """Merges neighbours, round after round. The op takes each buffer of both in turn."""
     runs = [list(each) for each in zip(*columns, strict=True)]
-    columns.clear()
+    columns.clear()  # So that a run is freed once it is merged.
     while len(runs) > 1:
         for k in range(len(runs) // 2):
             pair = [_Typed(type, run[j]) for j, type in enumerate(types) for run in runs[k : k + 2]]
@@ -166,7 +165,8 @@ class _Batch:
             except TooLarge:
                 if stop - start == 1:
                     raise
-                yield from self._outside(start, middle := (start + stop) // 2)
+                middle = (start + stop) // 2
+                yield from self._outside(start, middle)
                 yield from self._outside(middle, stop)
 
     def _records(self, offsets: Lanes, first: int) -> Iterator[dict[str, Storage]]:

@@ -14,17 +14,18 @@ from vyre.lang.statements import op_function
 from vyre.lang.unit import Linker
 from vyre.runtime.graph import Settings
 
-CACHED_PROGRAMS = 1024
+_CACHED_PROGRAMS = 1024
 
 
 def own_program(
     op: Definition, settings: Settings, variant: str | None = None, group_size: int | None = None
 ) -> n.Program:
     """The program of one op alone."""
+    # A cache would key a default that is left out apart from the same one written out.
     return _built(op, settings, variant, group_size)
 
 
-@lru_cache(CACHED_PROGRAMS)
+@lru_cache(_CACHED_PROGRAMS)
 def _built(op: Definition, settings: Settings, variant: str | None, size: int | None) -> n.Program:
     return programs.build(op, dict(settings), programs.find_variant(op, variant), size)
 
@@ -81,7 +82,7 @@ class Fused:
     count: n.Expr
 
 
-@lru_cache(CACHED_PROGRAMS)
+@lru_cache(_CACHED_PROGRAMS)
 def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | None) -> Fused:
     """One program for a chain, which writes its result or feeds it straight to `closing`."""
     last = links[-1]

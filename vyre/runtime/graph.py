@@ -31,7 +31,8 @@ class Meta(NamedTuple):
 
     def holding(self, nbytes: int) -> Meta:
         """The same, with the extent that was unknown as so many bytes show it."""
-        extent = nbytes // (-self.nbytes or 1)
+        others = math.prod(e for e in self.shape if e != UNKNOWN) * self.type.size
+        extent = nbytes // max(others, 1)
         return self._replace(shape=tuple(extent if e == UNKNOWN else e for e in self.shape))
 
     @property

@@ -7,7 +7,6 @@ from functools import lru_cache
 from vyre.backends.protocol import DispatchConfig, Limits, ResidentBackend, View
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import Program, measure, reports
-from vyre.ir.schedule import size
 from vyre.lang.definition import Definition
 from vyre.runtime.fusion import own_program
 from vyre.runtime.steps import Step
@@ -48,10 +47,8 @@ class Launch:
         sizes = tuple([each.nbytes for each in given])
         self.checks = pending(c for each in given if isinstance(each, Storage) for c in each.checks)
         if step.estimated:
-            parameters = {
-                **parameters,
-                **_capped(program, sizes, parameters, backend.limits.binding_bytes),
-            }
+            rooms = step.rooms_within(backend.limits.binding_bytes, sizes, parameters)
+            parameters = {**parameters, **rooms}
         while True:
             # The values of scalars size nothing, and would only crowd the cache.
             sizing = dict(parameters) | step.scalars_unset
@@ -87,7 +84,7 @@ class Launch:
                 raise VyreError(problem, "raise the capacity in its spec, or make it an estimate")
             used = view._replace(nbytes=min(nbytes, view.nbytes))
             sparse = view.nbytes > max(_SPARSE * nbytes, _NEGLIGIBLE_BYTES)
-            return [_join(op, backend, used, used._replace(nbytes=0)) if sparse else used]
+            return [_copied(op, backend, used) if sparse else used]
 
         return Storage(backend, trimmed, checks)
 
@@ -108,31 +105,11 @@ class _Report:
         return self.lengths
 
 
-def _capped(
-    program: Program, sizes: Sequence[int], parameters: Mapping[str, int], limit: int
-) -> dict[str, int]:
-    """An estimate is no need, so one that is past a binding gets just that."""
-    values = dict.fromkeys(program.buffer, 0) | dict(parameters)
-    values |= {
-        b.name: nbytes // b.type.size for b, nbytes in zip(program.inputs, sizes, strict=False)
-    }
-    rooms = {}
-    for buffer in program.buffers:
-        if buffer.length:
-            values[buffer.name] = length = size(buffer.length, values)
-            if reports.room_of(buffer.name) in parameters and length > limit // buffer.type.size:
-                values[buffer.name] = rooms[reports.room_of(buffer.name)] = (
-                    limit // buffer.type.size
-                )
-    return rooms
-
-
 @lru_cache(4096)
 def _lengths(
     program: Program, sizes: tuple[int, ...], parameters: tuple[tuple[str, int], ...], limit: int
 ) -> dict[str, int]:
-    values = dict.fromkeys((param.name for param in program.parameters), 0) | dict(parameters)
-    lengths = measure(program, sizes, values)
+    lengths = measure(program, sizes, dict(parameters))
     for buffer in program.buffers:
         if not buffer.role.local and (nbytes := lengths[buffer.name] * buffer.type.size) > limit:
             raise TooLarge(
@@ -173,19 +150,21 @@ def bindable(op: Definition, backend: ResidentBackend, data: Data) -> View:
 
 
 def _joined(op: Definition, backend: ResidentBackend, pieces: Sequence[View]) -> View:
-    if half := len(pieces) // 2:
-        return _join(
-            op, backend, *(_joined(op, backend, x) for x in (pieces[:half], pieces[half:]))
-        )
-    if pieces[0].offset % ALIGNMENT:
-        return _join(op, backend, pieces[0], View(pieces[0].memory, 0, 0))
-    return pieces[0]
+    if len(pieces) > 1:
+        half = len(pieces) // 2
+        first, second = _joined(op, backend, pieces[:half]), _joined(op, backend, pieces[half:])
+        return _join(op, backend, first, second)
+    return _copied(op, backend, pieces[0]) if pieces[0].offset % ALIGNMENT else pieces[0]
+
+
+def _copied(op: Definition, backend: ResidentBackend, view: View) -> View:
+    return _join(op, backend, view, View(view.memory, 0, 0))
 
 
 def _join(caller: Definition, backend: ResidentBackend, first: View, second: View) -> View:
     """Copying is an op too, which every catalog reaches."""
     program = own_program(caller.resolve("collection.join@1"), ())
-    parameters, nbytes = {"skip": first.offset % ALIGNMENT}, first.nbytes + second.nbytes
-    return launched(
-        backend, program, [aligned(first), second], DispatchConfig(parameters), [nbytes]
-    )[0]
+    config = DispatchConfig({"skip": first.offset % ALIGNMENT})
+    nbytes = first.nbytes + second.nbytes
+    (joined,) = launched(backend, program, [aligned(first), second], config, [nbytes])
+    return joined

@@ -1,5 +1,6 @@
 """Reading the arguments of a call that are no operands."""
 
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from vyre.ir import Type
 from vyre.lang.definition import Definition, Parameter, Setting
 from vyre.lang.layouts import Arguments
 from vyre.runtime.resident import Resident
+from vyre.runtime.storage import Storage
 from vyre.runtime.values import as_type
 
 OPTIONAL = "none"
@@ -32,7 +34,7 @@ def read_parameters(
         elif each.kind == "shaping":
             values.append((each.name, _shaping(each, given.get(each.name, each.default), what)))
         elif each.kind == "type" and (value is not None or each.default is None):
-            settings[each.name] = as_type(value, what)
+            settings[each.name] = as_type(value, what, each.choices)
         elif isinstance(value, bool | np.bool if each.kind == "flag" else str):
             settings[each.name] = bool(value) if each.kind == "flag" else str(value)
         elif value is not None or each.default is None:
@@ -48,9 +50,12 @@ def _value(parameter: Parameter, value: object, what: str) -> int:
         value = value.item()
     if type.floating:
         number = value.item() if isinstance(value, np.generic) else value
-        if not isinstance(number, int | float) or not abs(number) < 2**128:
-            raise VyreError(f"{what} cannot be {value!r:.80}", "pass a finite number")
-        return type.literal(number)
+        # The first bound keeps a huge integer from overflowing a double.
+        if isinstance(number, int | float) and abs(number) < 2**128:
+            literal = type.literal(number)
+            if math.isfinite(type.number(literal)):
+                return literal
+        raise VyreError(f"{what} cannot be {value!r:.80}", "pass a finite number")
     if not isinstance(value, int | np.integer) or not type.min <= int(value) <= type.max:
         fix = f"pass an integer from {type.min} to {type.max}"
         raise VyreError(f"{what} cannot be {value!r:.80}", fix)
@@ -69,6 +74,9 @@ def _shaping(parameter: Parameter, value: Any, what: str) -> object:
 
     if parameter.default == OPTIONAL and (value is None or value is parameter.default):
         return None
+    if isinstance(value, Resident) and not isinstance(value._source, Storage):
+        problem = f"{what} is data here: vyre.compile takes lists and arrays for that"
+        raise VyreError(problem, "pass Python's integers, in a tuple if they are several")
     try:
         if parameter.type == "integer":
             return integer(value)

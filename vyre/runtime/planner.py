@@ -32,10 +32,10 @@ from vyre.runtime.rewrites import rewritten
 from vyre.runtime.steps import Step, best_variant, is_native, make_step
 from vyre.runtime.storage import Data, Storage, blaming_data, pending
 
-MAX_CHAIN = 64
+_MAX_CHAIN = 64
 """Ops a step. Longer chains gain nothing more, and drivers take long to compile them."""
 
-MAX_LOOPS = {"pointwise": 3, "local": 1, "reductive": 1}
+_MAX_LOOPS = {"pointwise": 3, "local": 1, "reductive": 1}
 """Loops a chain, by the behaviour of its last op. A driver copies the chain for each element that
 an invocation handles, and its time to compile grows much faster than the number of loops."""
 _CACHED_SHAPES = 4
@@ -85,10 +85,8 @@ class Plan:
                 return peaks + [None] * (len(self._operands) - number)
             own = step.footprint()
             peaks.append(sum(held.values()) + sum(own.values()))
-            for k, (name, meta) in enumerate(
-                zip(step.results, step.calls[-1].results, strict=True)
-            ):
-                result = Result(self._groups[number][-1], k)
+            for k, name in enumerate(step.results):
+                result, meta = Result(self._groups[number][-1], k), step.calls[-1].results[k]
                 metas[result], held[result] = meta.holding(own[name]), own[name]
             uses.subtract(nodes)
             held = {n: size for n, size in held.items() if uses[n] or isinstance(n, Leaf)}
@@ -164,26 +162,27 @@ def _groups(results: Sequence[Node], limits: Limits) -> list[list[Call]]:
 
 def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
     root = group[-1]
-    if not call.op.elementwise or len(group) >= MAX_CHAIN:
+    if not call.op.elementwise or len(group) >= _MAX_CHAIN:
         return False
     if is_native(call) or is_native(root):
         return False
-    own = 1
+    written = 1
     if not root.op.elementwise:
         if root.op.behaviour not in ("local", "reductive") or len(root.args) > 1:
             return False
         program = own_program(root.op, root.settings, best_variant(root, limits))
         if not can_fuse_input(program, program.inputs[0].name):
             return False
-        own = sum(not b.role.local and b.role is not Role.INPUT for b in program.buffers)
-    loops = sum(_loops(each.op, each.settings) for each in (call, *group) if each.op.elementwise)
-    if loops > MAX_LOOPS[root.op.behaviour]:
+        written = sum(not b.role.local and b.role is not Role.INPUT for b in program.buffers)
+    linked = [(each.op, each.settings) for each in (call, *group) if each.op.elementwise]
+    if sum(_loops(op, settings) for op, settings in linked) > _MAX_LOOPS[root.op.behaviour]:
         return False
     computed = root.results[0] if root.op.elementwise else root.args[0].meta
     arrays = _operands([call, *group])
-    tables = sum(map(_tables, {(c.op, c.settings): c for c in (call, *group)}.values()))
+    tables = sum(_tables(op, settings) for op, settings in {*linked})
+    fits = len(arrays) + tables + written <= limits.buffers
     # A broadcast operand is laid out for its own call's shape, which a later reshape would lose.
-    return call.results[0].shape == computed.shape and len(arrays) + tables + own <= limits.buffers
+    return fits and call.results[0].shape == computed.shape
 
 
 @lru_cache(4096)
@@ -193,10 +192,8 @@ def _loops(op: Definition, settings: Settings) -> int:
     return sum(isinstance(each, Loop) for each in nodes) + hidden
 
 
-def _tables(call: Call) -> int:
+def _tables(op: Definition, settings: Settings) -> int:
     """The constant buffers that an elementwise op binds."""
-    if not call.op.elementwise or not (call.op.constants or call.op.dependencies):
+    if not (op.constants or op.dependencies):
         return 0
-    return sum(
-        buffer.role is Role.CONSTANT for buffer in own_program(call.op, call.settings).buffers
-    )
+    return sum(buffer.role is Role.CONSTANT for buffer in own_program(op, settings).buffers)

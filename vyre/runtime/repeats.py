@@ -20,7 +20,7 @@ from vyre.runtime.storage import ALIGNMENT, Data, Storage
 _REMEMBERED = 4096
 _PLAIN = (int, bool, str, type(None))
 
-Signature = tuple[object, ...] | None
+_Signature = tuple[object, ...] | None
 
 
 class _Repeat(NamedTuple):
@@ -33,10 +33,10 @@ class _Repeat(NamedTuple):
     kind: type[Resident]
 
 
-_repeats: dict[Signature, _Repeat] = {}
+_repeats: dict[_Signature, _Repeat] = {}
 
 
-def signature(op: Definition, args: Sequence[object]) -> Signature:
+def signature(op: Definition, args: Sequence[object]) -> _Signature:
     """All that counts of a call, short of its Arrays' contents; or None, if more would."""
     parts: list[object] = [op]
     for arg in args:
@@ -52,7 +52,7 @@ def signature(op: Definition, args: Sequence[object]) -> Signature:
 
 
 def remember(
-    signature: Signature,
+    signature: _Signature,
     args: Sequence[object],
     step: Step,
     data: Mapping[Node, Data | int],
@@ -86,7 +86,7 @@ def remember(
 
 
 def replay(
-    signature: Signature, args: Sequence[object]
+    signature: _Signature, args: Sequence[object]
 ) -> tuple[list[Resident], tuple[Port, ...]] | None:
     """The results and their ports, if the call is known and each Array is one sound view."""
     if (repeat := _repeats.get(signature)) is None:

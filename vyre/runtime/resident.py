@@ -93,6 +93,10 @@ class Resident:
             raise VyreError(f"an array of {self.size} elements is not one value", fix)
         return self.numpy().item()
 
+    def tolist(self) -> Any:
+        """The elements as Python's numbers, in nested lists."""
+        return self.numpy().tolist()
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise VyreError("reading an Array copies it", "leave out copy=False")

@@ -27,11 +27,11 @@ def rewritten(results: Sequence[Node]) -> tuple[list[Node], list[Rewrite]]:
         call = replace(original, args=tuple(replaced.get(arg, arg) for arg in original.args))
         node: Node = Result(call)
         while isinstance(node, Result) and node.call.number == call.number:
-            if (found := _by_a_law(node.call, earlier)) is None or found.after is None:
-                log += [found] if found else []
+            if found := _by_a_law(node.call, earlier):
+                log.append(found)
+            if found is None or found.after is None:
                 earlier[_key(node.call, node.call.args)] = node.call
                 break
-            log.append(found)
             node = found.after
         replaced |= {Result(original, k): Result(call, k) for k in range(1, len(call.results))}
         replaced[Result(original)] = node

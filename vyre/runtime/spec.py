@@ -1,6 +1,6 @@
 """OpSpec: an op's definition, which can be called."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from vyre.errors import VyreError
@@ -30,6 +30,8 @@ class OpSpec(Definition):
             raise VyreError(
                 f"a workgroup cannot have {workgroup_size} invocations", "use 1 or more"
             )
+        if not all(isinstance(value, Hashable) for value in settings.values()):
+            raise VyreError("a setting is a list or the like", "pass a table as a tuple")
         complete = binding.settled(self, tuple(settings.items()))
         return own_program(self, complete, variant, workgroup_size)
 

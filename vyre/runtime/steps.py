@@ -59,9 +59,9 @@ class Step:
         return (BATCHED, True) in self.calls[-1].settings
 
     @cached_property
-    def estimated(self) -> bool:
-        """Whether a buffer may turn out too short."""
-        return any(reports.room_of(name) in self.parameters for name in self.program.counted)
+    def estimated(self) -> list[str]:
+        """The buffers that may turn out too short."""
+        return [name for name in self.program.counted if reports.room_of(name) in self.parameters]
 
     def given(self, data: Mapping[Node, Data | int]) -> tuple[dict[str, int], dict[str, Data]]:
         """Its parameters and its input buffers, for these operands."""
@@ -75,15 +75,32 @@ class Step:
 
     def footprint(self) -> dict[str, int]:
         """The bytes of each buffer that it allocates, were it run in one piece."""
-        values = dict.fromkeys(self.program.buffer, 0) | dict(self.parameters)
-        values |= {name: node.meta.size for name, node in self.operands.items()}
-        values |= self.position(0, self.count)
-        found = {}
+        operands = {name: node.meta.size for name, node in self.operands.items()}
+        lengths = self._lengths({**self.parameters, **operands, **self.position(0, self.count)}, {})
+        return {
+            buffer.name: lengths[buffer.name] * buffer.type.size
+            for buffer in self.program.buffers
+            if buffer.length and not buffer.role.local
+        }
+
+    def rooms_within(
+        self, limit: int, input_bytes: Sequence[int], parameters: Mapping[str, int]
+    ) -> dict[str, int]:
+        """The parameters that cut each estimate down to `limit` bytes. An estimate is no need."""
+        inputs = zip(self.program.inputs, input_bytes, strict=False)
+        given = {buffer.name: nbytes // buffer.type.size for buffer, nbytes in inputs}
+        caps = {name: limit // self.program.buffer[name].type.size for name in self.estimated}
+        lengths = self._lengths({**parameters, **given}, caps)
+        return {reports.room_of(name): cap for name, cap in caps.items() if lengths[name] == cap}
+
+    def _lengths(self, given: Mapping[str, int], caps: Mapping[str, int]) -> dict[str, int]:
+        """Each buffer's, as `ir.measure` gives them, but with no call refused."""
+        values = dict.fromkeys(self.program.buffer, 0) | dict(given)
         for buffer in self.program.buffers:
-            if buffer.length and not buffer.role.local:
-                values[buffer.name] = size(buffer.length, values)
-                found[buffer.name] = values[buffer.name] * buffer.type.size
-        return found
+            if buffer.length:
+                length = size(buffer.length, values)
+                values[buffer.name] = min(length, caps.get(buffer.name, length))
+        return values
 
     def position(self, start: int, stop: int) -> dict[str, int]:
         """The parameters that tell a chain which of its elements to compute."""
@@ -147,9 +164,10 @@ def make_step(calls: Sequence[Call], limits: Limits) -> Step:
 
 def _parameters(call: Call, program: Program) -> dict[str, int]:
     """The call's own. The others are zero until the runtime has more to say."""
-    zeros, shapes = {p.name: 0 for p in program.parameters}, (arg.meta.shape for arg in call.args)
+    zeros = {p.name: 0 for p in program.parameters}
     if call.op.elementwise:
         return zeros
+    shapes = (arg.meta.shape for arg in call.args)
     return zeros | layouts.values(call.op, call.parameters, shapes, zeros)
 
 
@@ -189,11 +207,11 @@ def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
         program,
         operands,
         parameters,
-        frozenset(split if last.op.window or not closing else ()),
-        (last.op.window or Window()).carry,
-        meta.size,
-        fused.count.name if isinstance(fused.count, Param) else None,
-        tuple(broadcasts),
+        split=frozenset(split if last.op.window or not closing else ()),
+        carry=(last.op.window or Window()).carry,
+        count=meta.size,
+        count_parameter=fused.count.name if isinstance(fused.count, Param) else None,
+        broadcasts=tuple(broadcasts),
     )
 
 
@@ -213,9 +231,12 @@ def _axes(operand: Meta, result: Meta) -> list[tuple[int, int]]:
     for extent, stored in zip(result.shape[::-1], own[::-1], strict=True):
         stride = step if stored > 1 else 0
         step *= stored
-        if axes and bool(axes[-1][1]) == bool(stride) and extent > 1:
-            axes[-1] = (axes[-1][0] * extent, axes[-1][1])
-        elif extent > 1:
+        if extent <= 1:
+            continue
+        if axes and (axes[-1][1] == 0) == (stride == 0):
+            inner_extent, inner_stride = axes.pop()
+            axes.append((inner_extent * extent, inner_stride))
+        else:
             axes.append((extent, stride))
     if axes and not axes[-1][1]:
         axes.pop()

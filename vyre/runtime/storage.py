@@ -58,7 +58,8 @@ class Check:
         words = read_view(self._backend, views[reports.FAILURES])
         if not (found := reports.first_failure(self._program, words)):
             return None
-        (failure, offset), origin, record = found, self._origin, None
+        failure, offset = found
+        origin, record = self._origin, None
         if failure.record:
             record = None if origin.record is None else origin.record + offset
             offsets = Storage(self._backend, [views[reports.FAILURE_OFFSETS]])
@@ -66,7 +67,7 @@ class Check:
         else:
             offset += origin.elements.get(failure.of or next(iter(origin.elements), ""), 0)
         within = "" if record is None else f" of {failure.record} {record}"
-        problem = failure.problem + ", at offset {}" * ("{}" not in failure.problem)
+        problem = failure.problem if "{}" in failure.problem else failure.problem + ", at offset {}"
         return DataError(problem.replace("{}", str(offset)) + within, failure.fix, offset, record)
 
 
@@ -116,7 +117,8 @@ class Storage:
         return sum(piece.nbytes for piece in self.pieces)
 
     def __getitem__(self, part: slice) -> "Storage":
-        (start, stop, _), kept = part.indices(self.nbytes), []
+        start, stop, _ = part.indices(self.nbytes)
+        kept = []
         for piece in self.pieces:
             first, last = max(start, 0), min(stop, piece.nbytes)
             if first < last:

@@ -1,8 +1,10 @@
 """Host values as operands. A value changes its type only without loss."""
 
+import io
 import mmap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,9 +19,8 @@ from vyre.runtime.resident import Resident
 
 Number: TypeAlias = int | np.integer[Any] | np.bool
 Real: TypeAlias = float | np.floating[Any]
-Host: TypeAlias = (
-    Number | Real | NDArray[Any] | Sequence[Any] | bytes | bytearray | memoryview | mmap.mmap
-)
+_Numbers: TypeAlias = Sequence[Number | Real] | list[Any] | tuple[Any, ...] | NDArray[Any]
+Host: TypeAlias = Number | Real | _Numbers | bytes | bytearray | memoryview | mmap.mmap
 """What an op takes from the host."""
 
 
@@ -73,6 +74,9 @@ class HostValue(NamedTuple):
                 problem, f"write it as a float, or round it with astype('{type.dtype}')"
             )
         low, high = int(self.array.min()), int(self.array.max())
+        if low < Type.I64.min or high > Type.U64.max:
+            problem = f"{what} holds an integer of over 64 bits, which does not fit any type"
+            raise VyreError(problem, "pass values that fit")
         problem = f"{what} holds {low if low < type.min else high}, which does not fit {type}"
         raise VyreError(problem, f"pass values that fit, or convert with astype('{type.dtype}')")
 
@@ -97,7 +101,11 @@ def _are_exact(integers: NDArray[Any], type: Type) -> bool:
 def host_value(value: object, what: str) -> HostValue:
     """Reads whatever NumPy can, and refuses what is no array of numbers."""
     if isinstance(value, str):
-        raise VyreError(f"{what} is a str, which has no bytes of its own", "pass text.encode()")
+        fix = "pass numbers, or text.encode() for its bytes"
+        raise VyreError(f"{what} is a str, which has no bytes of its own", fix)
+    if isinstance(value, PurePath | io.IOBase):
+        reading = ".read_bytes()" if isinstance(value, PurePath) else ".read()"
+        raise VyreError(f"{what} is a file, and not its contents", f"pass its {reading}")
     if isinstance(value, np.ma.MaskedArray):
         raise VyreError(f"{what} is masked, and ops would ignore that", "pass its .filled(value)")
     if not isinstance(value, Resident) and dlpack.is_on_a_device(value):
@@ -113,6 +121,9 @@ def host_value(value: object, what: str) -> HostValue:
         problem = f"{what} is not an array: {str(error).partition('.')[0]}"
         raise VyreError(problem, "pass numbers, in rows of equal length") from None
     if not (array.dtype.kind in "biu" or is_float(array.dtype) or (weak and _all_integers(array))):
+        if array.dtype.kind == "S":
+            fix = "join them, and for a batch pass offsets= with where each starts"
+            raise VyreError(f"{what} holds several byte strings", fix)
         problem = f"{what} is {type(value).__name__}, with elements of {array.dtype}"
         raise VyreError(problem, "pass numbers, bytes, a NumPy array or a vyre Array")
     return HostValue(array, weak and not (is_float(array.dtype) and _holds_numpy(value)))
@@ -167,17 +178,21 @@ def flat_bytes(array: NDArray[Any]) -> Lanes:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def as_type(value: object, what: str) -> Type:
+def as_type(value: object, what: str, among: Collection[str] = ELEMENTS) -> Type:
     """The type that a NumPy dtype, or the name of either, stands for."""
+    if (type := _type_named(value)) is None or type not in among:
+        name = getattr(value, "__name__", str(value))
+        usable = (name for name, each in TYPE_NAMED.items() if each in among)
+        raise VyreError(f"{what} cannot be {name:.80}", "use one of " + ", ".join(usable))
+    return type
+
+
+def _type_named(value: Any) -> Type | None:
     if isinstance(value, str) and value in list(ELEMENTS):
         return Type(value)
     if isinstance(value, str) and value in TYPE_NAMED:
         return TYPE_NAMED[value]
     try:
-        type = None if value is None else type_of(np.dtype(value))  # type: ignore[call-overload]
+        return None if value is None else type_of(np.dtype(value))
     except (TypeError, ValueError):
-        type = None
-    if type is None:
-        name = getattr(value, "__name__", str(value))
-        raise VyreError(f"{what} cannot be {name:.80}", "use one of " + ", ".join(TYPE_NAMED))
-    return type
+        return None

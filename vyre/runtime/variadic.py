@@ -20,14 +20,17 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
         problem = f"{name} of {op.id} cannot be {operands!r:.80}"
         raise VyreError(problem, "pass a list or a tuple of at least one array")
 
+    def reduced(items: Sequence[object]) -> object:
+        return items[0] if len(items) == 1 else calls.queue(op, halves(items), named)[0]
+
     def halves(items: Sequence[object]) -> list[object]:
-        parts = items[: len(items) // 2], items[len(items) // 2 :]
-        return [calls.queue(op, halves(p), named)[0] if p[1:] else p[0] for p in parts] + rest
+        half = len(items) // 2
+        return [reduced(items[:half]), reduced(items[half:]), *rest]
 
     if len(operands) > 1:
         return calls.call(op, halves(operands), named)
     only = adopted(operands[0])
     shape = only._meta.shape if isinstance(only, Resident) else host_value(only, name).array.shape
     parameters = read_parameters(op, binding.by_name(op, [only, only, *rest], named))[1]
-    layouts.result_shapes(op, parameters, [shape, shape])
+    layouts.result_shapes(op, parameters, [shape, shape])  # Only to refuse bad parameters.
     return calls.call(op.resolve("tensor.reshape@1"), [only, shape], {})

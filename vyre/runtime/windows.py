@@ -32,14 +32,14 @@ def windows(
     streams = not sizes.keys().isdisjoint(program.counted)
     while True:
         # Stopping where a piece does saves a copy. An op that leaves elements needs full windows.
-        edges = (
-            _to_edge(arrays[name], starts[name] * size) // size for name, size in sizes.items()
-        )
-        length = min([stride, *(() if streams else filter(None, edges))])
+        stops = {} if streams else sizes
+        edges = (_to_edge(arrays[name], starts[name] * s) // s for name, s in stops.items())
+        length = min([stride, *filter(None, edges)])
         ends = {name: min(starts[name] + length, total) for name, total in totals.items()}
         cut = {name: arrays[name][starts[name] * s : ends[name] * s] for name, s in sizes.items()}
         position = step.position(min(starts.values()), min(ends.values()))
-        position |= {MORE: ends != totals} if MORE in parameters else {}
+        if MORE in parameters:
+            position[MORE] = ends != totals
         try:
             launch = Launch(
                 step, backend, whole | cut, {**parameters, **position}, Origin(starts, record)
@@ -66,7 +66,8 @@ def _resident(step: Step, backend: ResidentBackend, data: Data) -> Data:
     """An operand that every window reads is uploaded once. One too large is refused later."""
     if data.nbytes > backend.limits.binding_bytes:
         return data
-    return Storage(backend, [bindable(step.op, backend, data)], getattr(data, "checks", ()))
+    checks = data.checks if isinstance(data, Storage) else ()
+    return Storage(backend, [bindable(step.op, backend, data)], checks)
 
 
 def _to_edge(data: Data, start: int) -> int:

@@ -8,7 +8,8 @@ from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre_conform.subject import Subject
 
-OPCODES = 3
+_OPCODES = 3
+"""A choice among this many operators is an interpreter."""
 
 
 def run(subject: Subject) -> Iterator[str]:
@@ -31,4 +32,4 @@ def _interprets(loop: n.Loop, program: n.Program) -> bool:
             ):
                 if isinstance(value, n.Apply) and n.Literal not in map(type, value.args):
                     chosen[opcode].add(value.op)
-    return any(len(operators) >= OPCODES for operators in chosen.values())
+    return any(len(operators) >= _OPCODES for operators in chosen.values())

@@ -8,7 +8,7 @@ import numpy as np
 from vyre_conform.cases import input_types, specialisations
 from vyre_conform.subject import Subject
 
-CLASSES: dict[str, Callable[[Any, int], Any]] = {
+_CLASSES: dict[str, Callable[[Any, int], Any]] = {
     "empty": lambda x, ones: len(x) == 0,
     "zero": lambda x, ones: x == 0,
     "one": lambda x, ones: x == 1,
@@ -25,9 +25,9 @@ def run(subject: Subject) -> Iterator[str]:
     arrays = [array.ravel() for case in subject.cases() for array in case.arrays(op)]
     bits = [array.view(f"u{array.itemsize}") for array in arrays]
     for name in op.equivalence_classes:
-        if name not in CLASSES:
-            yield f"names the class {name}, which is none of {', '.join(CLASSES)}"
-        elif not any(np.any(CLASSES[name](each, np.iinfo(each.dtype).max)) for each in bits):
+        if name not in _CLASSES:
+            yield f"names the class {name}, which is none of {', '.join(_CLASSES)}"
+        elif not any(np.any(_CLASSES[name](each, np.iinfo(each.dtype).max)) for each in bits):
             yield f"has no case in the class {name}"
     types = {
         type for each in specialisations(op, exhaustive=False) for type in input_types(op, each)

@@ -14,10 +14,10 @@ def run(subject: Subject) -> Iterator[str]:
     for case in (case for case in subject.cases() if not case.inputs[0]):
         for program in subject.programs():
             outcome = cases.dispatch(ReferenceBackend(), op, program, case)
-            if (
-                not agree(op, reference, case, outcome, cases.expect(op, reference, case))
-                if reference
-                else isinstance(outcome, Refused)
-            ):
+            if reference:
+                right = agree(op, reference, case, outcome, cases.expect(op, reference, case))
+            else:
+                right = not isinstance(outcome, Refused)
+            if not right:
                 yield "is wrong on empty input"
                 return

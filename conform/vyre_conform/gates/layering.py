@@ -9,10 +9,12 @@ from vyre_conform.subject import Subject
 
 def run(subject: Subject) -> Iterator[str]:
     op = subject.op
+    if not op.dependencies:
+        return
     if upward := [key for key in op.dependencies if layer(key) > layer(op.id)]:
         yield f"depends on a higher layer: {', '.join(upward)}"
         return
-    everywhere = specialisations(op, exhaustive=False) + subject.forms if op.dependencies else []
+    everywhere = specialisations(op, exhaustive=False) + subject.forms
     used = {key for each in everywhere for p in subject.programs(each) for key in p.dependencies}
     for key in op.dependencies:
         if op.resolve(key).key not in used:

@@ -6,6 +6,6 @@ from vyre_conform.subject import Subject
 
 
 def run(subject: Subject) -> Iterator[str]:
-    yield from (
-        f"loops too long: {each.problem}" for each in subject.hazards if each.kind == "loop"
-    )
+    for hazard in subject.hazards:
+        if hazard.kind == "loop":
+            yield f"loops too long: {hazard.problem}"

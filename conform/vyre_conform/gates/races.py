@@ -6,4 +6,6 @@ from vyre_conform.subject import Subject
 
 
 def run(subject: Subject) -> Iterator[str]:
-    yield from (f"has a race: {each.problem}" for each in subject.hazards if each.kind == "race")
+    for hazard in subject.hazards:
+        if hazard.kind == "race":
+            yield f"has a race: {hazard.problem}"

@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From collection/join/spec.toml."""
 
+from __future__ import annotations
+
 from typing import overload
 
 from vyre.authoring import (

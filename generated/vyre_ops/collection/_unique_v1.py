@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From collection/unique/spec.toml."""
 
+from __future__ import annotations
+
 from typing import Any, overload
 
 import numpy as np

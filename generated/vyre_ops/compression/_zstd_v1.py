@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From compression/zstd/spec.toml."""
 
+from __future__ import annotations
+
 from typing import overload
 
 import numpy as np

@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From decode/url/spec.toml."""
 
+from __future__ import annotations
+
 from typing import Literal, overload
 
 import numpy as np

@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From tensor/argmin/spec.toml."""
 
+from __future__ import annotations
+
 from typing import Any, overload
 
 from vyre.authoring import (

@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From tensor/mul/spec.toml."""
 
+from __future__ import annotations
+
 from typing import Any, overload
 
 from numpy.typing import NDArray

@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From tensor/slice/spec.toml."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, overload
 

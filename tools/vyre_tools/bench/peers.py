@@ -39,14 +39,18 @@ class Peer:
 
 def installed() -> list[Peer]:
     """vyre, then the peers that import and find a GPU, then those of the CPU."""
-    return [
+    cupy = _cupy()
+    peers = [
         Peer("vyre", vyre.__version__, vyre.ops, True, vyre.asarray, wait=vyre.synchronize),
-        *filter(None, (cupy := _cupy(), _torch(), cupy and _nvcomp(cupy))),
+        cupy,
+        _torch(),
+        _nvcomp(cupy) if cupy else None,
         Peer("NumPy", np.__version__, np),
         Peer("zlib", zlib.ZLIB_RUNTIME_VERSION, zlib),
         Peer("binascii", platform.python_version(), binascii),
-        *filter(None, map(_on_cpu, _OPTIONAL, _OPTIONAL.values())),
+        *(_on_cpu(name, module) for name, module in _OPTIONAL.items()),
     ]
+    return [peer for peer in peers if peer]
 
 
 def _on_cpu(name: str, module: str) -> Peer | None:
@@ -93,14 +97,5 @@ def _torch() -> Peer | None:
     def download(tensor: Any) -> Any:
         return tensor.cpu().numpy()
 
-    cuda = torch.cuda
-    return Peer(
-        "PyTorch",
-        torch.__version__,
-        torch,
-        True,
-        upload,
-        download,
-        cuda.synchronize,
-        cuda.empty_cache,
-    )
+    wait, release = torch.cuda.synchronize, torch.cuda.empty_cache
+    return Peer("PyTorch", torch.__version__, torch, True, upload, download, wait, release)

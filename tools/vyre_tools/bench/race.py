@@ -18,7 +18,7 @@ from vyre_tools.bench.report import FROM_HOST, RESIDENT, Report, Timing
 from vyre_tools.bench.row import Prepared, Row
 from vyre_tools.bench.workloads import Work
 
-SAMPLES = 5
+_SAMPLES = 5
 WARM_UP_SECONDS = 0.3
 """A slow entry stops taking samples after three times as long."""
 _SMALLEST_BYTES = 64 << 10
@@ -36,7 +36,8 @@ def run(
     beside: Sequence[str] = (),
 ) -> Report:
     """Races every row on seeded operands of about `nbytes` each. `beside` are more backends."""
-    (ours, *others), timings, crossovers = installed(), list[Timing](), {}
+    ours, *others = installed()
+    timings, crossovers = list[Timing](), {}
     peers = [ours, *(replace(ours, backend=name) for name in beside), *others]
     for row in rows:
         progress(row.name)
@@ -91,10 +92,10 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
         on_host = isinstance(result, np.ndarray | np.generic)
         host = np.asarray(result if on_host else peer.download(result))
         compared = row.comparable(host).astype(expected.dtype, copy=False)
-        loose = peer.name in row.inexact
-        correct = (
-            np.allclose(compared, expected, 1e-3) if loose else np.array_equal(compared, expected)
-        )
+        if peer.name in row.inexact:
+            correct = np.allclose(compared, expected, 1e-3)
+        else:
+            correct = np.array_equal(compared, expected)
         sizes = work.nbytes or given, given + host.nbytes
         return Timing(row.name, data, peer.label, seconds, *sizes, correct)
 
@@ -137,6 +138,6 @@ def _time(
     while warmed < seconds:
         warmed += sample()
     samples = [sample()]
-    while len(samples) < SAMPLES and sum(samples) < 3 * seconds:
+    while len(samples) < _SAMPLES and sum(samples) < 3 * seconds:
         samples.append(sample())
     return statistics.median(samples) / batch, result

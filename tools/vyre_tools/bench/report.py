@@ -65,12 +65,12 @@ class Report:
         """The rows of the table. GB/s counts the input, or for lz4 the output."""
         for each in self.timings:
             lead = "" if each.by == "vyre" else f"{self.lead(each):.2f}x"
-            share = self.share_of_copy(each)
+            share, decimals = self.share_of_copy(each), 4 if each.seconds < 1e-4 else 3
             yield (
                 each.row,
                 each.data,
                 each.by,
-                f"{each.seconds * 1e3:.{3 + (each.seconds < 1e-4)}f}",
+                f"{each.seconds * 1e3:.{decimals}f}",
                 f"{each.input_bytes / each.seconds / 1e9:.1f}",
                 "" if share is None else f"{share:.0%}",
                 lead if each.correct else "WRONG",

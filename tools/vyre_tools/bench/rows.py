@@ -16,6 +16,8 @@ from vyre_tools.bench.row import Call, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
 
 _TINY_BYTES = 4096
+_RIVALS = ("CuPy", "PyTorch", "NumPy")
+_EVERYONE = ("vyre", *_RIVALS)
 
 
 def _chain(x: Any, y: Any) -> Any:
@@ -23,9 +25,8 @@ def _chain(x: Any, y: Any) -> Any:
     return ((((x ^ y) + x) * y - x & y | x) ^ y) + x
 
 
-def _headline() -> list[Row]:
+def _integers() -> list[Row]:
     u32, chain = np.uint32, vyre.compile(_chain)
-    everyone = ("vyre", "CuPy", "PyTorch", "NumPy")
     return [
         Row(
             COPY,
@@ -33,8 +34,8 @@ def _headline() -> list[Row]:
             {"vyre": lambda ops, x: ops.tensor.flatten(x), "PyTorch": lambda _, x: x.clone()}
             | same(lambda x: x.copy(), "CuPy", "NumPy"),
         ),
-        Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *everyone)),
-        Row("chain", uniform(u32, u32), same(chain, "vyre") | same(_chain, *everyone[1:])),
+        Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *_EVERYONE)),
+        Row("chain", uniform(u32, u32), same(chain, "vyre") | same(_chain, *_RIVALS)),
         Row(
             "sum",
             uniform(u32),
@@ -60,8 +61,8 @@ def _headline() -> list[Row]:
             uniform(np.uint8),
             {"vyre": lambda ops, x: ops.hash.crc32(x), "zlib": lambda zlib, x: u32(zlib.crc32(x))},
         ),
-        Row("upload", uniform(u32), same(lambda x: x, *everyone), transfer="upload"),
-        Row("download", uniform(u32), same(lambda x: x, *everyone), transfer="download"),
+        Row("upload", uniform(u32), same(lambda x: x, *_EVERYONE), transfer="upload"),
+        Row("download", uniform(u32), same(lambda x: x, *_EVERYONE), transfer="download"),
         _tiny("call", waited=False),
         _tiny("call-waited", waited=True),
     ]
@@ -73,7 +74,13 @@ def _tiny(name: str, *, waited: bool) -> Row:
     def entry(wait: Callable[[Any], Callable[[], object]]) -> Prepared:
         def prepare(module: Any, x: Any, y: Any) -> Callable[[], Any]:
             finish = wait(module)
-            return (lambda: (x ^ y, finish())[0]) if waited else lambda: x ^ y
+
+            def call_and_wait() -> Any:
+                result = x ^ y
+                finish()
+                return result
+
+            return call_and_wait if waited else lambda: x ^ y
 
         return Prepared(prepare)
 
@@ -88,8 +95,17 @@ def _tiny(name: str, *, waited: bool) -> Row:
 
 def _filter_and_wait(ops: Any, x: Any, mask: Any) -> Any:
     """The peers' filters wait for the result's length at every call. vyre's does when asked."""
-    len(kept := ops.collection.filter(x, mask))
+    kept = ops.collection.filter(x, mask)
+    len(kept)
     return kept
+
+
+def _binascii(binascii: Any, text: Any) -> Any:
+    return np.frombuffer(binascii.a2b_base64(text), np.uint8)
+
+
+def _vyre_lz4(ops: Any, data: Any, sizes: Any, offsets: Any) -> Any:
+    return ops.compression.lz4(data, sizes, offsets=offsets)[0]
 
 
 def _liblz4(block: Any, data: Any, sizes: Any, offsets: Any) -> Any:
@@ -115,8 +131,8 @@ def _depths_of(search: tuple[Any, Any]) -> Any:
     return depths
 
 
-def _layer_2() -> list[Row]:
-    indexing = same(lambda x, mask: x[mask], "CuPy", "PyTorch", "NumPy")
+def _compounds() -> list[Row]:
+    indexing = same(lambda x, mask: x[mask], *_RIVALS)
     return [
         Row(
             "sort",
@@ -142,23 +158,12 @@ def _layer_2() -> list[Row]:
         Row(
             "base64",
             workloads.mime_text,
-            {
-                "vyre": lambda ops, text: ops.decode.base64(text),
-                "binascii": lambda binascii, text: np.frombuffer(
-                    binascii.a2b_base64(text), np.uint8
-                ),
-            },
+            {"vyre": lambda ops, text: ops.decode.base64(text), "binascii": _binascii},
         ),
         Row(
             "lz4",
             workloads.lz4_blocks,
-            {
-                "vyre": lambda ops, data, sizes, at: ops.compression.lz4(data, sizes, offsets=at)[
-                    0
-                ],
-                "nvCOMP": Prepared(nvcomp.lz4_decoder),
-                "liblz4": _liblz4,
-            },
+            {"vyre": _vyre_lz4, "nvCOMP": Prepared(nvcomp.lz4_decoder), "liblz4": _liblz4},
             needs="lz4",
         ),
         Row(
@@ -176,23 +181,23 @@ def _layer_2() -> list[Row]:
 
 
 def _floats() -> list[Row]:
-    pair, everyone = uniform(np.float32, np.float32), ("vyre", "CuPy", "PyTorch", "NumPy")
+    pair = uniform(np.float32, np.float32)
     return [
-        Row("float-add", pair, same(lambda x, y: x + y, *everyone)),
-        Row("float-mul", pair, same(lambda x, y: x * y, *everyone)),
-        Row("float-div", pair, same(lambda x, y: x / y, *everyone)),
+        Row("float-add", pair, same(lambda x, y: x + y, *_EVERYONE)),
+        Row("float-mul", pair, same(lambda x, y: x * y, *_EVERYONE)),
+        Row("float-div", pair, same(lambda x, y: x / y, *_EVERYONE)),
         Row(
             "float-sqrt",
             uniform(np.float32),
             {"vyre": lambda ops, x: ops.primitive.float.f32_sqrt(x)}
-            | dict.fromkeys(everyone[1:], lambda xp, x: xp.sqrt(x)),
+            | dict.fromkeys(_RIVALS, lambda xp, x: xp.sqrt(x)),
         ),
         Row(
             "float-sum",
             workloads.summands,
             {"vyre": lambda ops, x: ops.collection.reduce(x)}
-            | dict.fromkeys(everyone[1:], lambda xp, x: xp.sum(x)),
-            inexact=everyone[1:],
+            | dict.fromkeys(_RIVALS, lambda xp, x: xp.sum(x)),
+            inexact=_RIVALS,
         ),
     ]
 
@@ -252,8 +257,8 @@ def _elementwise(spec: vyre.OpSpec) -> Row:
 def all_rows() -> list[Row]:
     """The headline rows, which run by default, then one for each elementwise op."""
     return [
-        *_headline(),
-        *_layer_2(),
+        *_integers(),
+        *_compounds(),
         *_floats(),
         *tensors.rows(),
         _matching("literals", matching.plain_source, matching.names),

@@ -15,7 +15,7 @@ from vyre.ir.floats import is_float
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
 
-LZ4_BLOCK = 64 << 10
+_LZ4_BLOCK = 64 << 10
 _MIME_LINE = 76
 _SCRIPT = b"""
 /** Groups the rows of a table by one column. */
@@ -81,9 +81,8 @@ def mime_text(nbytes: int) -> Work:
     lines = nbytes // (_MIME_LINE + 2)
     plain = _random_bytes(nbytes, 0).view(np.uint8)[: lines * _MIME_LINE // 4 * 3]
     text = np.empty((lines, _MIME_LINE + 2), np.uint8)
-    text[:, :-2] = np.frombuffer(binascii.b2a_base64(plain.data, newline=False), np.uint8).reshape(
-        lines, -1
-    )
+    encoded = binascii.b2a_base64(plain.data, newline=False)
+    text[:, :-2] = np.frombuffer(encoded, np.uint8).reshape(lines, -1)
     text[:, -2:] = [*b"\r\n"]
     return Work([text.ravel()], plain)
 
@@ -96,7 +95,9 @@ def source_text(nbytes: int) -> Any:
     )
     text = bytearray()
     for path in paths:
-        text += path.read_bytes() if len(text) < nbytes else b""
+        if len(text) >= nbytes:
+            break
+        text += path.read_bytes()
     return np.resize(np.frombuffer(text, np.uint8), nbytes)
 
 
@@ -105,9 +106,9 @@ def lz4_blocks(nbytes: int) -> Work:
     from lz4.block import compress
 
     text = source_text(nbytes)
-    blocks = [compress(each, store_size=False) for each in text.reshape(-1, LZ4_BLOCK)]
+    blocks = [compress(each, store_size=False) for each in text.reshape(-1, _LZ4_BLOCK)]
     data, offsets = np.frombuffer(b"".join(blocks), np.uint8), np.cumsum([0, *map(len, blocks)])
-    return Work([data, np.full(len(blocks), LZ4_BLOCK), offsets], text, nbytes)
+    return Work([data, np.full(len(blocks), _LZ4_BLOCK), offsets], text, nbytes)
 
 
 def javascript(nbytes: int) -> Work:

@@ -2,8 +2,8 @@
 
 import json
 import keyword
-import os
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,21 +11,20 @@ from typing import Annotated
 import typer
 
 import vyre
+from vyre.documents.text import read_text
 from vyre.errors import Rejected, VyreError, suggest
+from vyre.files import write
 from vyre.lang.catalog import Catalog
 from vyre.lang.definition import default_python_name
 from vyre.lowering.templates import environment
 from vyre.runtime.spec import OpSpec
 from vyre_conform.archetypes import ARCHETYPES
-from vyre_tools import generator
+from vyre_tools import generator, git
+from vyre_tools.cli.choosing import SpecsOption, catalog_of, checkout
 from vyre_tools.cli.common import FAILED_CHECK
 from vyre_tools.generator import output
 from vyre_tools.loader import SCHEMA, load_catalog, spec_path
 from vyre_tools.loader.rules import check_identity
-
-SpecsOption = Annotated[
-    Path | None, typer.Option("--specs", help="A pack's folder of specs, instead of vyre's own.")
-]
 
 _NOT_A_PACK = (
     "numpy",
@@ -38,16 +37,11 @@ _NOT_A_PACK = (
 )
 
 
-def checkout() -> Path:
-    """The checkout of vyre around the working directory, as a path from there."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / "specs" / "schema" / SCHEMA.name).is_file() and (folder / "vyre").is_dir():
-            return Path(os.path.relpath(folder))
-    raise VyreError("this is no checkout of vyre", "for your own ops, pass --specs DIR")
-
-
 def generate(
     check: Annotated[bool, typer.Option("--check", help="Write nothing; fail on drift.")] = False,
+    staged: Annotated[
+        bool, typer.Option("--staged", help="Then fail unless git has all of it staged.")
+    ] = False,
     specs: SpecsOption = None,
     out: Annotated[Path | None, typer.Option(help="The package that a pack is written to.")] = None,
 ) -> None:
@@ -68,6 +62,13 @@ def generate(
     removed = sum(state == "stale" for state in drift.values())
     changes = f"wrote {len(drift) - removed} files and removed {removed}" if drift else "up to date"
     print(f"{len(catalog.specs())} ops: {changes}")
+    places = (folder, target.package, target.tests, target.catalogue)
+    if staged and (left := git.unstaged(places)):
+        print(*(f"{name}: not staged" for name in left), sep="\n", file=sys.stderr)
+        roots = (str(p) for p in places if not any(other in p.parents for other in places))
+        fix = f"run `git add {shlex.join(roots)}`, and commit again"
+        print(VyreError("The commit would not match its specs", fix), file=sys.stderr)
+        raise typer.Exit(FAILED_CHECK)
 
 
 def _places(
@@ -85,17 +86,19 @@ def _places(
         or name in _NOT_A_PACK
     ):
         raise VyreError(f"Python could not import a pack called {name!r}", "pass --out my_ops")
-    from vyre_ops._catalog import CATALOG
-
-    return specs, generator.Target.of_pack(specs, out), CATALOG
+    if out.resolve() in (specs.resolve(), Path.cwd().resolve()):
+        raise VyreError(f"{out} holds more than the pack's package", "pass --out my_ops")
+    return specs, generator.Target.of_pack(specs, out), catalog_of(None)
 
 
 def new(
     id: Annotated[str, typer.Argument(help="As in primitive.math.avg_ceil; add @2 for a version.")],
-    archetype: Annotated[str, typer.Option(help="One of: " + ", ".join(ARCHETYPES) + ".")],
+    archetype: Annotated[
+        str | None, typer.Option(help="One of: " + ", ".join(ARCHETYPES) + ".")
+    ] = None,
     specs: SpecsOption = None,
 ) -> None:
-    """Write a working spec to start from."""
+    """Write a working spec to start from. A later version starts as a copy of the one before."""
     rule = json.loads(SCHEMA.read_text(encoding="utf-8"))["properties"]["id"]
     id, _, version = id.partition("@")
     if not re.search(rule["pattern"], id) or len(id) > rule["maxLength"]:
@@ -107,16 +110,25 @@ def new(
         raise VyreError(problem, "choose another id")
     if specs and id in {spec.id for spec in vyre.ops.specs()}:
         raise VyreError(f"{id} is a standard op", "choose another id")
-    if archetype not in ARCHETYPES:
-        raise VyreError(f"there is no archetype {archetype!r}", suggest(archetype, ARCHETYPES))
-    path = (specs or checkout() / "specs") / spec_path(id, int(version or 1))
-    if path.exists():
+    root, number = specs or checkout() / "specs", int(version or 1)
+    if (path := root / spec_path(id, number)).exists():
         raise VyreError(f"{path} exists", "edit it, or choose another id or version")
-    text = (
-        environment()
-        .get_template("spec.toml.j2")
-        .render(id=id, version=int(version or 1), archetype=archetype, shape=ARCHETYPES[archetype])
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
+    if archetype is None and number > 1:
+        text = _next_version(read_text(root / spec_path(id, number - 1)), number)
+    elif archetype in ARCHETYPES:
+        template = environment().get_template("spec.toml.j2")
+        text = template.render(
+            id=id, version=number, archetype=archetype, shape=ARCHETYPES[archetype]
+        )
+    elif archetype:
+        raise VyreError(f"there is no archetype {archetype!r}", suggest(archetype, ARCHETYPES))
+    else:
+        raise VyreError("a new op needs --archetype", "pass one of " + ", ".join(ARCHETYPES))
+    write({path: text.encode()})
     print(path)
+
+
+def _next_version(text: str, number: int) -> str:
+    """What is said of the earlier version alone is left out."""
+    head = re.sub(r"(?m)^(version|python_name|deprecated) *=.*\n", "", text)
+    return re.sub(r"(?m)^id *=.*\n", rf"\g<0>version = {number}\n", head, count=1)

@@ -10,15 +10,17 @@ from typing import Annotated
 import typer
 
 from vyre.backends import selection
-from vyre.errors import VyreError
+from vyre.errors import VyreError, install
 from vyre_tools.bench import race, rows
 from vyre_tools.cli.common import (
     FAILED_CHECK,
     AdapterOption,
     BackendOption,
     JsonOption,
+    destinations,
     print_json,
     print_table,
+    save,
     using,
     working,
 )
@@ -55,20 +57,16 @@ def bench(
     ]
     for row in [row for row in chosen if row.needs and not find_spec(row.needs)]:
         if names:
-            raise VyreError(f"the row {row.name} needs {row.needs}", "install vyre's extra `bench`")
+            raise VyreError(f"the row {row.name} needs {row.needs}", install("bench"))
         print(f"The row {row.name} is left out: it needs vyre's extra `bench`.", file=sys.stderr)
         chosen.remove(row)
-    for path in filter(None, (output, chart)):
-        path.touch()
+    destinations(output, chart)
     with using(backend, adapter), working("starting") as status:
         size = mib or (1024 if "gpu" in selection.current().limits.features else 16)
         report = race.run(
             chosen, size << 20, calls, status.update, crossover=crossover, beside=beside or ()
         )
-    if output:
-        output.write_text(dumps(report.as_json(), indent=2) + "\n", encoding="utf-8")
-    if chart:
-        chart.write_text(report.chart(), encoding="utf-8")
+    save((output, lambda: dumps(report.as_json(), indent=2) + "\n"), (chart, report.chart))
     if json:
         print_json(report.as_json())
     else:

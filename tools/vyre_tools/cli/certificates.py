@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from vyre.backends import selection
+from vyre.documents.text import escaped
 from vyre.errors import VyreError
 from vyre_conform import certificate
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.matrix import support
 from vyre_tools.cli import common
-from vyre_tools.cli.authoring import SpecsOption
-from vyre_tools.cli.conformance import catalog_of, select
+from vyre_tools.cli.choosing import SpecsOption, catalog_of
+from vyre_tools.cli.conformance import select
 
 
 def certify(
@@ -25,6 +26,7 @@ def certify(
     ] = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write a page here.")] = None,
+    deadline: Annotated[float, typer.Option(min=1, help="Seconds for each dispatch.")] = 60,
     specs: SpecsOption = None,
     backend: common.BackendOption = None,
     adapter: common.AdapterOption = None,
@@ -35,9 +37,7 @@ def certify(
     from vyre_conform import certify
 
     chosen, library = select(ops, specs)
-    for path in filter(None, (output, html)):
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise VyreError(f"{path} cannot be written", "name a file in a folder that exists")
+    common.destinations(output, html)
     name = backend or (selection.for_an_adapter() if adapter else None)
     with common.working("starting") as status:
         made = certify(
@@ -46,13 +46,13 @@ def certify(
             strength,
             adapter=adapter,
             library=library,
+            deadline=deadline,
             scheduler=scheduler,
             progress=status.update,
         )
-    if output:
-        output.write_text(dumps(made, indent=1) + "\n", encoding="utf-8")
-    if html:
-        html.write_text(certificate.to_html(made), encoding="utf-8")
+    common.save(
+        (output, lambda: dumps(made, indent=1) + "\n"), (html, lambda: certificate.to_html(made))
+    )
     print(dumps(made, indent=1) if json else certificate.to_text(made).rstrip())
     if not certificate.passed(made):
         raise typer.Exit(common.FAILED_CHECK)
@@ -71,9 +71,14 @@ def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption =
     else:
         print(certificate.to_text(made) if intact else "", end="")
         print("intact: " + ("yes" if intact else "NO, it differs from its own hash"))
-        print("current: " + (f"NO, these have changed: {', '.join(changed)}" if changed else "yes"))
+        listed = escaped(", ".join(changed))
+        print(
+            "current: " + (f"NO, these have changed or are unknown: {listed}" if changed else "yes")
+        )
         print(f"It says nothing of {len(others)} of today's ops.\n" * bool(others), end="")
     if changed or not intact:
+        fix = "certify the backend again" + ("" if specs else ", or for a pack pass --specs")
+        print(VyreError(f"{file} is no evidence for today's ops", fix), file=sys.stderr)
         raise typer.Exit(common.FAILED_CHECK)
 
 

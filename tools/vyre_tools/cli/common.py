@@ -1,13 +1,15 @@
 """What the commands share: their options, their output and their exit statuses."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import vyre
+from vyre import files
 from vyre.backends import selection
 from vyre.errors import VyreError
 
@@ -34,10 +36,18 @@ def using(backend: str | None, adapter: str | None) -> AbstractContextManager[ob
     return vyre.use(backend or selection.for_an_adapter(), adapter)
 
 
-def find_op(name: str) -> vyre.OpSpec:
-    """A standard op, by its id or by its function's path."""
-    by_path = {spec.path: spec for spec in vyre.ops.specs()}
-    return by_path.get(name) or vyre.ops.get(name)
+def destinations(*outputs: Path | None) -> list[Path]:
+    """Where those that are given will be written."""
+    places = [files.destination(path) for path in outputs if path]
+    regular = [place for place in places if place.is_file() or not place.exists()]
+    if len({*regular}) < len(regular):
+        raise VyreError("two outputs are the same file", "give each its own")
+    return places
+
+
+def save(*outputs: tuple[Path | None, Callable[[], str]]) -> None:
+    """Writes the text of each output that was asked for, all of them or none."""
+    files.write({files.destination(path): text().encode() for path, text in outputs if path})
 
 
 def working(message: str) -> AbstractContextManager[Any]:

@@ -4,7 +4,6 @@ import os
 import sys
 from collections import Counter
 from dataclasses import asdict
-from fnmatch import fnmatchcase
 from itertools import chain
 from json import dumps
 from pathlib import Path
@@ -13,10 +12,10 @@ from typing import Annotated, Any
 import typer
 
 import vyre
+from vyre import files
 from vyre.backends import selection
 from vyre.documents.text import read_text
-from vyre.errors import VyreError, suggest
-from vyre.lang.catalog import Catalog
+from vyre.errors import VyreError, install
 from vyre_conform import goldens, inference
 from vyre_conform.cases import specialisations
 from vyre_conform.domains import ops_over, with_domains
@@ -25,55 +24,46 @@ from vyre_conform.laws import describe
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.mutation import Score, mutate, unexplained
 from vyre_conform.parity import check_parity
-from vyre_conform.reference import find_reference
+from vyre_conform.reference import find_reference, require_owners
 from vyre_conform.subject import Subject
 from vyre_conform.verdicts import can_prove, claims, judge, refutation, settings_of
-from vyre_tools.append_only import RELEASE_FILE, broken_promises, last_release
+from vyre_tools import git
+from vyre_tools.append_only import RELEASE_FILE, broken_promises, releases
 from vyre_tools.cli import common
-from vyre_tools.cli.authoring import SpecsOption, checkout
+from vyre_tools.cli.choosing import IdsArgument, SpecsOption, catalog_of, checkout, matching
 from vyre_tools.loader import load_catalog, spec_path
 from vyre_tools.proof_records import PROOFS, proved, read_proofs
 
 WITNESSES = 1_000_000
 
-IdsArgument = Annotated[
-    list[str] | None,
-    typer.Argument(help="Ids, with @VERSION if need be, or domains; * matches anything."),
-]
+_FIXES = {
+    "gate": "correct the kernel or the spec",
+    "parity": "correct the kernel, or else the example or the reference",
+    "golden": "restore the golden or the reference, or if it was never released, freeze it anew",
+    "declined": "check it on another backend",
+    "law": "remove the law, or correct the kernel",
+    "mutant": "add an example or a witness that tells them apart, or if none can, the rule below",
+}
 
 
-def catalog_of(specs: Path | None) -> Catalog[vyre.OpSpec]:
-    """A pack's ops come straight from its specs, and the standard ones from the library."""
-    from vyre_ops._catalog import CATALOG
-
-    return load_catalog(specs, CATALOG) if specs else CATALOG
-
-
-def select(ids: list[str] | None, specs: Path | None) -> tuple[list[vyre.OpSpec], Library]:
+def select(
+    ids: list[str] | None, specs: Path | None, *, as_edited: bool = False
+) -> tuple[list[vyre.OpSpec], Library]:
     """The ops that match, in each domain too, and their answer keys."""
-    chosen = _matching(ids, with_domains(catalog_of(specs)))
-    return chosen, Library.beside(specs) if specs else STANDARD
-
-
-def _matching(ids: list[str] | None, known: list[vyre.OpSpec]) -> list[vyre.OpSpec]:
-    def matches(op: vyre.OpSpec, pattern: str) -> bool:
-        names = (op.id, op.key, op.path, op.label, *([op.domain.name] if op.domain else ()))
-        return any(fnmatchcase(name, pattern) for name in names)
-
-    for pattern in ids or ():
-        if not any(matches(op, pattern) for op in known):
-            otherwise = "run `vyre generate` if its spec is new, or pass --specs for a pack"
-            raise VyreError(
-                f"no op matches {pattern!r}", suggest(pattern, [op.id for op in known], otherwise)
-            )
-    return [op for op in known if not ids or any(matches(op, pattern) for pattern in ids)]
+    catalog = catalog_of(specs, as_edited=as_edited)
+    library = Library.beside(specs) if specs else STANDARD
+    if as_edited:
+        require_owners(catalog, library)
+    return matching(ids, with_domains(catalog)), library
 
 
 def _checked(subject: Subject) -> dict[str, Any]:
     """The pipeline. Mutants mean nothing, and are not run, once something else has failed."""
     op = subject.op
-    failures = [
-        f"{fault} [{gate}]" for gate, faults in run_gates(subject).items() for fault in faults
+    found = [
+        ("gate", f"{fault} [{gate}]")
+        for gate, faults in run_gates(subject).items()
+        for fault in faults
     ]
     everywhere = specialisations(subject.op, exhaustive=True)
     parity = check_parity(selection.current(), subject, everywhere=everywhere)
@@ -81,10 +71,15 @@ def _checked(subject: Subject) -> dict[str, Any]:
         judge(op, *claim, WITNESSES, library=subject.library)
         for claim in claims(op, subject.rules.laws)
     ]
-    failures += [each.message for each in parity.mismatches]
-    failures += [f"is declined by the backend: {parity.declined}"] * bool(parity.declined)
-    failures += [refutation(subject.op, each) for each in verdicts if each.status == "refuted"]
-    score = Score() if failures else mutate(subject)
+    found += [(each.check, each.message) for each in parity.mismatches]
+    if parity.declined:
+        found.append(("declined", f"is declined by the backend: {parity.declined}"))
+    found += [("law", refutation(op, each)) for each in verdicts if each.status == "refuted"]
+    score = Score() if found else mutate(subject)
+    survivors = unexplained(subject, score)
+    found += [
+        ("mutant", f"has a mutant that no case kills: {c!r} in {at!r}") for at, c in survivors
+    ]
     return {
         "op": op.label,
         "oracle": parity.oracle,
@@ -92,8 +87,18 @@ def _checked(subject: Subject) -> dict[str, Any]:
         "goldens": parity.goldens,
         "laws": [asdict(verdict) for verdict in verdicts],
         "mutants": asdict(score),
-        "failures": failures + unexplained(subject, score),
+        "failures": [f"{problem}. Fix: {_FIXES[kind]}." for kind, problem in found],
+        "rule": _rule_for(op, survivors) if survivors else None,
     }
+
+
+def _rule_for(op: vyre.OpSpec, survivors: list[tuple[str, str]]) -> str:
+    """One to paste. Until it has its reasons, it is refused."""
+    tables = (
+        f'\n[[survivors]]\nline = {dumps(line)}\nchanges = [{dumps(change)}]\nreason = ""\n'
+        for line, change in survivors
+    )
+    return f'op = "{op.key}"\n' + "".join(tables)
 
 
 def check(
@@ -107,7 +112,7 @@ def check(
     json: common.JsonOption = False,
 ) -> None:
     """Run the gates, the references, the goldens, the laws and the mutants of ops."""
-    ops, library = select(ids, specs)
+    ops, library = select(ids, specs, as_edited=True)
     if wgsl:
         _check_handwritten([op for op in ops if not op.domain], library, wgsl, backend, adapter)
         return
@@ -170,10 +175,9 @@ def _print_reports(reports: list[dict[str, Any]]) -> None:
     common.print_table(headings, map(row, reports))
     for report in reports:
         for failure in report["failures"]:
-            print(
-                f"{report['op']} {failure}. Fix: correct the spec, or see docs/conformance.md.",
-                file=sys.stderr,
-            )
+            print(report["op"], failure, file=sys.stderr)
+        if report["rule"]:
+            print(f"\n# A new file in the folder of rules\n{report['rule']}", file=sys.stderr)
     if not can_prove():
         print("No law was proved: that needs vyre's extra `prove`.", file=sys.stderr)
 
@@ -182,7 +186,7 @@ def infer(
     id: Annotated[str, typer.Argument(help="An op's id.")], specs: SpecsOption = None
 ) -> None:
     """List the laws that an op obeys, ready to paste into its spec."""
-    for op in (op for op in select([id], specs)[0] if not op.domain):
+    for op in (op for op in select([id], specs, as_edited=True)[0] if not op.domain):
         print(f"# {op.key}\nlaws = [")
         with vyre.use("reference"):
             for law in inference.infer(op):
@@ -194,8 +198,9 @@ def infer(
 
 def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
     """Write the goldens that are missing, from the references. None is ever changed."""
-    ops, library = select(ids, specs)
-    written = [path for op in ops for path in goldens.freeze(op, library)]
+    ops, library = select(ids, specs, as_edited=True)
+    written = dict(each for op in ops for each in goldens.missing_files(op, library).items())
+    files.write(written)
     for op in ops:
         if find_reference(op, library) is None:
             parts = ("domains", op.domain.name) if op.domain else op.path.split(".")
@@ -211,17 +216,15 @@ def prove(
 ) -> None:
     """Record beside each spec the laws that Z3 proves, which vyre.compile may then rewrite by."""
     if not can_prove():
-        raise VyreError("proofs need Z3", "install vyre's extra `prove`")
-    root, drift = specs or checkout() / "specs", []
-    for op in _matching(ids, (catalog_of(specs) if specs else load_catalog(root)).specs()):
+        raise VyreError("proofs need Z3", install("prove"))
+    root, drift = specs or checkout() / "specs", {}
+    for op in matching(ids, (catalog_of(specs) if specs else load_catalog(root)).specs()):
         path = (root / spec_path(op.id, op.version)).with_name(PROOFS)
         forms = (ops_over(op.home(), each, [op]) for each in op.home().domains().values())
         record, old = proved(chain([op], *forms)), read_proofs(path)
         # A faster machine may prove more, and that is no fault of the record.
         if not old.items() <= record.items() or (record != old and not check):
-            drift.append(path)
-            if not check:
-                path.write_bytes(f"{dumps(record, indent=1)}\n".encode())
+            drift[path] = f"{dumps(record, indent=1)}\n".encode()
     if check and drift:
         print(
             *(f"{path} holds what is not proved. Fix: run `vyre prove`." for path in drift),
@@ -229,22 +232,26 @@ def prove(
             file=sys.stderr,
         )
         raise typer.Exit(common.FAILED_CHECK)
+    files.write(drift)
     print(f"wrote {len(drift)} records; run `vyre generate`" if drift else "up to date")
 
 
 def append_only(
     base: Annotated[
-        str | None, typer.Argument(help=f"A commit; by default the one in {RELEASE_FILE}.")
+        str | None, typer.Argument(help=f"A commit; by default each that changed {RELEASE_FILE}.")
     ] = None,
     specs: SpecsOption = None,
 ) -> None:
     """Fail if a golden or an op's interface differs from what a commit published."""
     folder = specs or checkout() / "specs"
-    base = base or last_release(folder.resolve().parent)
-    if base is None:
-        print(f"There is no {RELEASE_FILE} file, so nothing has been released to compare with.")
-    elif faults := broken_promises(folder, base):
-        print(*faults, sep="\n", file=sys.stderr)
+    root = folder.resolve().parent
+    commits = [base] if base else releases(root)
+    if faults := [fault for commit in commits for fault in broken_promises(folder, commit)]:
+        print(*dict.fromkeys(faults), sep="\n", file=sys.stderr)
         raise typer.Exit(common.FAILED_CHECK)
+    if not commits:
+        print(f"No commit here has a file {RELEASE_FILE}, so nothing has been released to compare.")
+    elif not base and git.is_shallow(root):
+        print("The clone is shallow, so only its own commits were compared. They agree.")
     else:
-        print(f"Everything that {base} published is unchanged.")
+        print(f"Everything that {', '.join(commits)} published is unchanged.")

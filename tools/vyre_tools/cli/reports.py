@@ -7,7 +7,8 @@ import typer
 
 import vyre
 from vyre.backends import selection
-from vyre_tools.cli.common import JsonOption, find_op, print_json, print_table
+from vyre_tools.cli.choosing import SpecsOption, catalog_of, find_op
+from vyre_tools.cli.common import JsonOption, print_json, print_table
 from vyre_tools.generator import functions
 
 
@@ -29,11 +30,11 @@ def _entry(spec: vyre.OpSpec) -> dict[str, Any]:
     }
 
 
-def ops(json: JsonOption = False) -> None:
+def ops(specs: SpecsOption = None, json: JsonOption = False) -> None:
     """List the ops."""
-    specs = vyre.ops.specs()
+    listed = catalog_of(specs).specs()
     if json:
-        print_json([_entry(spec) for spec in specs])
+        print_json([_entry(spec) for spec in listed])
         return
     print_table(
         ("op", "signature", "summary"),
@@ -43,7 +44,7 @@ def ops(json: JsonOption = False) -> None:
                 functions.signature_of(spec),
                 "Deprecated. " * bool(spec.deprecated) + spec.summary,
             )
-            for spec in specs
+            for spec in listed
         ),
     )
 
@@ -51,17 +52,18 @@ def ops(json: JsonOption = False) -> None:
 def show(
     id: Annotated[str, typer.Argument(help="An op's id, with @VERSION if need be.")],
     wgsl: Annotated[bool, typer.Option("--wgsl", help="Print its shader.")] = False,
+    specs: SpecsOption = None,
     json: JsonOption = False,
 ) -> None:
     """Describe one op."""
-    spec = find_op(id)
+    spec = find_op(id, specs)
     if json:
         print_json(_entry(spec) | {"kernel": spec.kernel} | ({"wgsl": spec.wgsl()} if wgsl else {}))
     elif wgsl:
         print(spec.wgsl(), end="")
     else:
         paragraphs = [
-            f"{spec.key}: vyre.ops.{spec.path}{functions.signature_of(spec)}",
+            f"{spec.key}: {'' if specs else 'vyre.ops.'}{spec.path}{functions.signature_of(spec)}",
             f"{spec.summary} {spec.description}",
             f"Deprecated: {spec.deprecated}" if spec.deprecated else "",
             "\n".join(functions.facts_of(spec)),

@@ -2,27 +2,29 @@
 
 import ast
 import mmap
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from types import SimpleNamespace
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 import typer
 
 import vyre
 from vyre.errors import VyreError, suggest
+from vyre.files import write
 from vyre.ir.floats import is_float
 from vyre.lang.definition import BATCHED
-from vyre.lang.statements import input_type
 from vyre.runtime.calls import queue
+from vyre_tools.cli.choosing import SpecsOption, find_op
 from vyre_tools.cli.common import (
     AdapterOption,
     BackendOption,
     JsonOption,
-    find_op,
+    destinations,
     print_json,
     using,
     working,
@@ -42,12 +44,13 @@ def run(
         list[str] | None,
         typer.Option("-p", "--parameter", help="NAME=VALUE, as in op=max, axes=1,0 or T=I64."),
     ] = None,
+    specs: SpecsOption = None,
     backend: BackendOption = None,
     adapter: AdapterOption = None,
     json: JsonOption = False,
 ) -> None:
     """Run an op on files. Without -o it prints a number, or a row, a line."""
-    spec = find_op(id)
+    spec = find_op(id, specs)
     named = _parameters(spec, parameters or ())
     chosen = spec.settle({name: named.pop(name) for name in spec.types if name in named})
     unfilled = [port for port in spec.inputs if port.name not in named]
@@ -63,25 +66,23 @@ def run(
     for what, ports, paths in (("input", inputs, files), ("output", outputs, output)):
         if paths and len(paths) != len(ports):
             fix = f"give one file for each {what}: " + ", ".join(port.name for port in ports)
+            fix += "; a number may be given as -p NAME=VALUE" * any(p.per_record for p in ports)
             raise VyreError(f"{spec.id} got {len(paths)} {what} files", fix)
     for path, port in zip(files, inputs, strict=True):
-        named[port.name] = _read(path, input_type(spec, port.type, chosen))
+        named[port.name] = _read(path, port.name, spec.input_type(port, chosen))
+    places = destinations(*output or ())
     with using(backend, adapter), working(f"running {spec.id}"):
         results = [each.numpy() for each in queue(spec, (), named)]
     if output:
-        for path, result in zip(output, results, strict=True):
-            _write(path, result)
+        saved = zip(places, output, results, strict=True)
+        write({place: partial(_save, path, result) for place, path, result in saved})
     elif json:
         print_json({port.name: each.tolist() for port, each in zip(outputs, results, strict=True)})
     elif [port.type for port in outputs] == ["Bytes"]:
         sys.stdout.buffer.write(results[0].tobytes())
     else:
-        table = results[0].reshape(
-            -1,
-            results[0].shape[-1] or 1
-            if results[0].ndim > 1 and (spec.shaped or outputs[0].columns)
-            else 1,
-        )
+        in_rows = results[0].ndim > 1 and (spec.shaped or outputs[0].columns)
+        table = results[0].reshape(-1, (in_rows and results[0].shape[-1]) or 1)
         rows = table if is_float(table.dtype) else (table + np.uint8(0)).tolist()
         sys.stdout.writelines(" ".join(map(str, row)) + "\n" for row in rows)
 
@@ -106,7 +107,7 @@ def _parameters(spec: vyre.OpSpec, texts: Sequence[str]) -> dict[str, Any]:
     return named
 
 
-def _read(path: Path, type: vyre.ir.Type) -> Any:
+def _read(path: Path, name: str, type: vyre.ir.Type) -> Any:
     # An op on bytes hashes or decodes a file as it is, whatever its name.
     if path.suffix.casefold() == ".npy" and type is not vyre.ir.Type.BYTES:
         try:
@@ -115,7 +116,7 @@ def _read(path: Path, type: vyre.ir.Type) -> Any:
             raise VyreError(f"{path} is no array: {error}", "write it with numpy.save") from None
     data = sys.stdin.buffer.read() if str(path) == "-" else _contents(path)
     if len(data) % type.size:
-        problem = f"{path} has {len(data):,} bytes, which is no whole number of {type} elements"
+        problem = f"{path}, the input {name}, has {len(data):,} bytes: no whole number of {type}"
         raise VyreError(problem, f"pass a multiple of {type.size} bytes, or a .npy file")
     return np.frombuffer(data, type.dtype)
 
@@ -129,24 +130,11 @@ def _contents(path: Path) -> bytes | mmap.mmap:
             return file.read()
 
 
-def _write(path: Path, result: Any) -> None:
-    """A regular file is replaced in one step, so it may be an input, and a failure spares it."""
-    special = path.exists() and not path.is_file()
-    target = path if special else path.resolve()
-    draft = target if special else target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            if path.suffix.casefold() == ".npy" and result.dtype.name == "bfloat16":
-                raise VyreError(f"{path} cannot hold BF16", "use another suffix, for raw bytes")
-            if path.suffix.casefold() == ".npy":
-                np.save(file, result)
-            else:
-                file.write(result.tobytes())
-        if not special:
-            draft.replace(target)
-    except OSError as error:
-        error.filename = str(path)
-        raise
-    finally:
-        if not special and draft.exists():
-            draft.unlink()
+def _save(path: Path, result: Any, file: BinaryIO) -> None:
+    if path.suffix.casefold() != ".npy":
+        file.write(result.tobytes())
+    elif result.dtype.name == "bfloat16":
+        raise VyreError(f"{path} cannot hold BF16", "use another suffix, for raw bytes")
+    else:
+        # Given a real file, NumPy would seek in it, which a pipe does not allow.
+        np.save(SimpleNamespace(write=file.write), result)

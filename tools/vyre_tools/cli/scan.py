@@ -1,25 +1,20 @@
 """The scan command."""
 
-import codecs
 import os
-import re
 import stat
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from vyre.documents.text import decode_text
+from vyre.documents.text import escaped
 from vyre.errors import VyreError
 from vyre_tools.cli import common
-
-if TYPE_CHECKING:
-    from vyre.engines._rule_files import Rule
 
 
 class Format(StrEnum):
@@ -73,20 +68,16 @@ def scan(
     from vyre.engines._files.scanning import Scanner
     from vyre.engines._rule_files import read_rules
     from vyre_tools import scan_reports
+    from vyre_tools.pattern_lists import pattern_rules
 
-    if (
-        listing
-        + count
-        + json
-        + (format is not Format.TEXT and not (json and format is Format.JSON))
-        > 1
-    ):
+    formats = {format, Format.JSON if json else format} - {Format.TEXT}
+    if listing + count + len(formats) > 1:
         raise VyreError("-l, -c, --json and --format are different outputs", "choose one")
     if (fixed or ignore_case) and not (regexps or files):
         raise VyreError("-F and -i apply to -e and -f", "use `text` and `nocase` in the rules")
-    bare = _pattern_rules(regexps or (), files or (), not fixed, ignore_case, redact)
+    bare = pattern_rules(regexps or (), files or (), not fixed, ignore_case, redact)
     rules = [*(rule for path in rule_files or () for rule in read_rules(path)), *bare]
-    names = {rule.id: findings.escaped(rule.id) for rule in rules}
+    names = {rule.id: rule.id for rule in rules}
     names |= {rule.id: f"pattern-{k}" for k, rule in enumerate(bare, 1) if redact}
     if not rules or len(names) < len(rules):
         problem = "two rules have one id" if rules else "there is nothing to search for"
@@ -94,7 +85,7 @@ def scan(
             problem, "pass patterns with -e or -f, or rules of different ids with --rules"
         )
     known = scan_reports.read_baseline(baseline) if baseline else Counter[str]()
-    account = walk.Account(lambda line: print(findings.escaped(line), file=sys.stderr))
+    account = walk.Account(lambda line: print(escaped(line), file=sys.stderr))
     found = walk.walk(paths or [walk.STDIN if _is_piped() else "."], exclude or (), follow, account)
     compiled, reports = RuleSet(rules, cached=True), [baseline.stat()] if baseline else []
     with suppress(OSError):
@@ -114,10 +105,10 @@ def scan(
     report = scan_reports.Report(fresh(), names, redact=redact)
     if listing or count:
         text = report.files(counted=count)
-    elif format is Format.SARIF:
+    elif Format.SARIF in formats:
         text = report.sarif(account)
     else:
-        text = report.json_lines() if json or format is Format.JSON else report.lines()
+        text = report.json_lines() if formats else report.lines()
     with scanner.using() if scheduler is None else nullcontext():
         for piece in text:
             sys.stdout.buffer.write(piece.encode())
@@ -132,35 +123,3 @@ def _is_piped() -> bool:
     with suppress(OSError, ValueError, AttributeError):
         return not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
     return False
-
-
-def _pattern_rules(
-    given: Sequence[str], files: Sequence[Path], regex: bool, ignore_case: bool, redact: bool
-) -> list["Rule"]:
-    """A rule for each different pattern, which is also its id."""
-    from vyre.engines._banks import Pattern
-    from vyre.engines._rule_files import Rule
-
-    named = {
-        line: "a pattern of -e"
-        for text in given
-        for line in os.fsencode(text).splitlines() or [b""]
-    }
-    for path in files:
-        data = path.read_bytes()
-        if _UTF_16_OR_32.match(data):
-            data = decode_text(data, path).encode()
-        # Lists that were joined have a BOM each.
-        lines = enumerate((line.removeprefix(codecs.BOM_UTF8) for line in data.splitlines()), 1)
-        named |= {line: f"{path}:{number}: the pattern" for number, line in lines if line.strip()}
-    patterns = (
-        Pattern(text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name, redact)
-        for text, name in named.items()
-    )
-    return [Rule(os.fsdecode(each.text), {"pattern": [each]}) for each in patterns]
-
-
-_UTF_16_OR_32 = re.compile(rb"\xff\xfe|(\0\0)?\xfe\xff|([^\0]\0)++\Z|(\0[^\0])++\Z")
-"""With a BOM, or else with every other byte zero. A list of binary signatures is neither."""
-_SPECIAL = frozenset(b".^$*+?{}[]\\|()")
-"""A regex without these is a literal, and those compile far faster."""

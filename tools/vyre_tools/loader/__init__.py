@@ -10,6 +10,7 @@ from pathlib import Path
 from vyre.cache import remembered
 from vyre.documents import positions
 from vyre.documents.document import Document
+from vyre.documents.text import is_meant_as_toml
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.ir.validator import layer
 from vyre.lang import programs, source
@@ -57,9 +58,9 @@ def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[O
     """Every spec below `root`, and the domains beside them. A pack's `parent` is the standard."""
     paths = sorted(path for path in root.rglob("*") if path.name.casefold() == FILE_NAME)
     domain_paths = sorted((root / FOLDER).glob("*.toml"))
-    if not paths and not domain_paths:
+    faults = [*_unread(root, [*paths, *domain_paths, *root.glob("helpers/*.toml")])]
+    if not (paths or domain_paths or faults):
         raise VyreError(f"there is no {FILE_NAME} below {root}", "start one with `vyre new`")
-    faults: list[Fault] = []
     entries, helpers = list[_Entry](), Helpers(root)
     catalog, domains = Catalog(parent), list[DomainFile]()
     for path in (*paths, *domain_paths):
@@ -90,6 +91,12 @@ def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[O
     if faults := faults + [fault for each in domains for fault in each.document.faults]:
         raise Rejected(sorted(faults, key=lambda fault: (fault.at, fault.problem)))
     return catalog
+
+
+def _unread(root: Path, read: list[Path]) -> Iterator[Fault]:
+    fix = f"name it ID/AS/FOLDERS/{FILE_NAME}, helpers/NAME.toml or {FOLDER}/NAME.toml, or move it"
+    for path in {*filter(is_meant_as_toml, root.rglob("*"))} - {*read}:
+        yield Fault("misplaced", "no file of this name is read", fix, Location(str(path)))
 
 
 def _read(path: Path, helpers: Helpers) -> _Entry:

@@ -11,6 +11,9 @@ from vyre.resources import SPECS
 
 SCHEMA = SPECS / "schema" / "helper.schema.json"
 
+MAX_DEPTH = 16
+MAX_PASSES = 1024
+
 Place = tuple[Document, positions.Path]
 _TEXTS: dict[object, str] = {"helpers": "kernel", "layouts": "layout"}
 """The key of a helper's file, by the origin that its text has in an op."""
@@ -45,6 +48,8 @@ class Merged:
     def __init__(self, spec: Document, helpers: Helpers) -> None:
         self._spec, self._places = spec, dict[int, Place]()
         self._used: dict[str, Document] = {}
+        self._failed: set[str] = set()
+        self._passes = 0
         self._copies: list[dict[str, Any]] = []
         self.intact = self._gather(spec, helpers, ())
         self.kernels = {name: each.data.get("kernel", "") for name, each in self._used.items()}
@@ -80,6 +85,12 @@ class Merged:
     def _gather(self, document: Document, helpers: Helpers, users: tuple[str, ...]) -> bool:
         intact = True
         for k, name in enumerate(document.data.get("helpers", ())):
+            if name in self._used:
+                continue
+            if len(users) == MAX_DEPTH:
+                problem = f"its helpers use one another over {MAX_DEPTH} deep"
+                fault = self._spec.located(("helpers",), "too-deep", problem, "merge some")
+                raise Rejected([fault])
             if name in users:
                 document.fault(
                     ("helpers", k), "unknown-helper", f"{name} uses itself", "break the cycle"
@@ -91,11 +102,14 @@ class Merged:
                     ("helpers", k), "unknown-helper", f"there is no helper {name!r}", fix
                 )
                 intact = False
+            elif name in self._failed:
+                intact = False
             elif (helper := helpers.get(name)) and self._gather(helper, helpers, (*users, name)):
-                self._used.setdefault(name, helper)
+                self._used[name] = helper
             else:
                 helpers.faults += helper.faults if helper else []
                 intact = False
+                self._failed.add(name)
         return intact
 
     def _check_constants(self) -> None:
@@ -135,6 +149,10 @@ class Merged:
     def _expanded(self, passes: Sequence[dict[str, Any]], users: tuple[str, ...]) -> list[Any]:
         """The passes, with each helper's own in the place that names it."""
         found = []
+        if (count := self._passes + len(passes)) > MAX_PASSES:
+            problem = f"with its helpers', the op has over {MAX_PASSES:,} passes"
+            raise Rejected([self._spec.located(("passes",), "too-large", problem, "use a repeat")])
+        self._passes = count
         for each in passes:
             if "repeat" in each:
                 found.append(self._with(each, passes=self._expanded(each["passes"], users)))

@@ -16,7 +16,7 @@ from vyre.backends.cuda.transfer import Staging
 from vyre.backends.device import DeviceBackend, guarded
 from vyre.backends.protocol import Limits, View
 from vyre.backends.schedules import Schedule
-from vyre.errors import Unsupported, VyreError
+from vyre.errors import Unsupported, VyreError, out_of_memory
 from vyre.ir import Clear
 
 _BUFFERS = 64
@@ -85,8 +85,7 @@ class CudaBackend(DeviceBackend):
 
     def _lost(self, error: Exception) -> VyreError:
         if "OUT_OF_MEMORY" in str(error):
-            fix = "drop the Arrays that are no longer needed"
-            return VyreError(f"{self.adapter} or its host is out of memory", fix)
+            return out_of_memory(f"{self.adapter} or its host has none left")
         return VyreError(f"{self.adapter} reports {error}, and may be lost", "restart the process")
 
     @guarded

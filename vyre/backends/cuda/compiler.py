@@ -5,7 +5,7 @@ from functools import cache
 from cuda.bindings import nvrtc
 
 from vyre.cache import remembered
-from vyre.errors import Unsupported
+from vyre.errors import NotCompiled, Unsupported, install
 
 _OPTIONS = (b"--std=c++17", b"--minimal", b"--disable-warnings")
 
@@ -16,7 +16,7 @@ def version() -> tuple[int, int]:
     try:
         _, major, minor = nvrtc.nvrtcVersion()
     except (RuntimeError, OSError) as error:
-        raise Unsupported("NVRTC does not load", "install vyre's extra `cuda`") from error
+        raise Unsupported("NVRTC does not load", install("cuda")) from error
     return major, minor
 
 
@@ -48,7 +48,7 @@ def _compile(name: str, text: str, target: str) -> bytes:
         if nvrtc.nvrtcCompileProgram(program, len(options), options)[0]:
             log = fetch("ProgramLog").rstrip(b"\0\n").decode(errors="replace")
             problem = f"NVRTC refused the kernels of {name}: {log:.1000}"
-            raise Unsupported(problem, 'use the backend "wgpu", and report this to vyre')
+            raise NotCompiled(problem, 'use the backend "wgpu", and report this to vyre')
         return fetch("CUBIN" if target.startswith("sm_") else "PTX")
     finally:
         nvrtc.nvrtcDestroyProgram(program)

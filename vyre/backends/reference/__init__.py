@@ -1,17 +1,13 @@
 """The `reference` backend: the IR interpreted on NumPy. It needs no driver."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from vyre._version import __version__
 from vyre.backends.protocol import DispatchConfig, Limits
-from vyre.backends.reference.interpreter import Batch
+from vyre.backends.reference.interpreter import Batch, Dispatch
 from vyre.backends.reference.memory import Memory
-from vyre.ir import Clear, Pass, Program, dispatches, measure
+from vyre.ir import Clear, Program, dispatches, measure
 from vyre.ir.validator import require_valid
-
-BATCH_LANES = 1 << 15
-"""Invocations that run in lockstep: enough to hide Python, few enough to stay in the cache."""
 
 
 class ReferenceBackend:
@@ -42,19 +38,13 @@ class ReferenceBackend:
             for buffer in program.buffers
             if not buffer.role.local
         }
-        for step in dispatches(program.steps, values, lambda flag: storage[flag].raised()):
+        for step in dispatches(program, values, lambda flag: storage[flag].raised()):
             if isinstance(step, Clear):
                 storage[step.buffer].clear()
-                continue
-            self.run_pass(program, *step, values, storage)
+            else:
+                self._run(Dispatch(program, *step, values, storage, self.unwritten))
         return [storage[buffer.name].contents() for buffer in program.outputs]
 
-    def run_pass(self, program: Program, kernel: Pass, groups: int, *state: Any) -> None:
-        """Runs one dispatch on `state`: the parameters and lengths, and the buffers."""
-        for each in self.batches(kernel, groups, most=groups):
-            Batch(program, kernel, groups, each, *state, unwritten=self.unwritten).run()
-
-    def batches(self, kernel: Pass, groups: int, most: int) -> list[range]:
-        """The workgroups that run together."""
-        stride = min(max(BATCH_LANES // kernel.group_size, 1), most)
-        return [range(first, min(first + stride, groups)) for first in range(0, groups, stride)]
+    def _run(self, dispatch: Dispatch) -> None:
+        for groups in dispatch.batches(dispatch.group_count):
+            Batch(dispatch, groups).run()

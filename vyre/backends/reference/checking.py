@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from vyre.backends.protocol import DispatchConfig
 from vyre.backends.reference import ReferenceBackend
-from vyre.backends.reference.interpreter import Batch
+from vyre.backends.reference.interpreter import Batch, Dispatch
 from vyre.backends.reference.memory import Memory, of_lanes
 from vyre.errors import VyreError
 from vyre.ir import nodes as n
@@ -16,7 +15,7 @@ from vyre.ir import tree
 from vyre.ir.reports import meaningful
 from vyre.ir.types import Lanes, Type
 
-LOOP_BUDGET = 65_535
+_LOOP_BUDGET = 65_535
 """Trips an invocation, over all of its loops, that Mesa allows."""
 
 _CONFLICTS = {
@@ -63,18 +62,21 @@ class _Accesses:
         return np.asarray(other_group | (other_lane & (self.epoch[cells] == epoch)))
 
 
+_History = dict[tuple[Memory, str], _Accesses]
+
+
 @lru_cache(256)
 def _written(program: n.Program, name: str) -> set[str]:
     """Only the buffers that a pass changes can have races in it."""
     (kernel,) = (each for each in tree.passes(program) if each.name == name)
-    nodes = tree.reach(kernel.body, program.function)
-    return {node.buffer for node in nodes if isinstance(node, n.Store | n.Atomic)}
+    return tree.buffers_written(program, kernel)
 
 
 class _Watched(Batch):
     """A batch that records each access before it makes it."""
 
-    def watch(self, history: dict[tuple[Memory, str], _Accesses], budget: int) -> None:
+    def __init__(self, dispatch: Dispatch, groups: range, history: _History, budget: int) -> None:
+        super().__init__(dispatch, groups)
         self.history, self.budget = history, budget
         self.written = _written(self.program, self.kernel.name)
         self.epochs = np.zeros(self.lanes, np.int64)
@@ -115,9 +117,8 @@ class _Watched(Batch):
                 element = offsets[raced.argmax()] * cell // buffer.type.size
                 what = f"in {self.kernel.name}, the {kind} of {name}[{element}]"
                 problem = f"{what} races with another invocation's {other}"
-                raise Hazard(
-                    problem, "put a barrier or a pass between them, or use atomics", "race"
-                )
+                fix = "put a barrier or a pass between them, or use atomics"
+                raise Hazard(problem, fix, "race")
 
 
 class CheckingBackend(ReferenceBackend):
@@ -127,7 +128,7 @@ class CheckingBackend(ReferenceBackend):
     in the memory that is not cleared.
     """
 
-    def __init__(self, loop_budget: int = LOOP_BUDGET, pass_budget: int | None = None) -> None:
+    def __init__(self, loop_budget: int = _LOOP_BUDGET, pass_budget: int | None = None) -> None:
         super().__init__()
         self.loop_budget, self.pass_budget = loop_budget, pass_budget
         self.most_trips = self.most_passes = self._passes = 0
@@ -144,6 +145,7 @@ class CheckingBackend(ReferenceBackend):
         first = meaningful(program, results[0])
         if meaningful(program, results[1]) == first:
             return results[0]
+        # Forwards with the second garbage tells the two causes apart.
         self._backwards = False
         if meaningful(program, super().dispatch(program, inputs, config)) != first:
             problem = f"{program.name} depends on memory that it has not written"
@@ -151,17 +153,16 @@ class CheckingBackend(ReferenceBackend):
         problem = f"{program.name} depends on the order in which workgroups run"
         raise Hazard(problem, "keep the values that atomics return out of its results", "race")
 
-    def run_pass(self, program: n.Program, kernel: n.Pass, groups: int, *state: Any) -> None:
+    def _run(self, dispatch: Dispatch) -> None:
         """Runs the workgroups in at least two batches, so that their order can show."""
         self._passes += 1
         self.most_passes = max(self.most_passes, self._passes)
         if self.pass_budget and self._passes > self.pass_budget:
-            problem = f"{program.name} makes over {self.pass_budget:,} dispatches"
+            problem = f"{dispatch.program.name} makes over {self.pass_budget:,} dispatches"
             raise Hazard(problem, "end its repeats sooner", "loop")
-        history: dict[tuple[Memory, str], _Accesses] = {}
-        batches = self.batches(kernel, groups, most=-(-groups // 2))
-        for each in reversed(batches) if self._backwards else batches:
-            batch = _Watched(program, kernel, groups, each, *state, unwritten=self.unwritten)
-            batch.watch(history, self.loop_budget)
+        history: _History = {}
+        batches = dispatch.batches((dispatch.group_count + 1) // 2)
+        for groups in reversed(batches) if self._backwards else batches:
+            batch = _Watched(dispatch, groups, history, self.loop_budget)
             batch.run()
             self.most_trips = max(self.most_trips, int(batch.trips.max()))

@@ -16,9 +16,12 @@ from vyre.ir.operators import FOLDS, OPERATORS, evaluate
 from vyre.ir.tree import operands
 from vyre.ir.types import Lanes, Type
 
+_BATCH_LANES = 1 << 15
+"""Invocations that run in lockstep: enough to hide Python, few enough to stay in the cache."""
+
 
 @dataclass
-class Frame:
+class _Frame:
     """The state of one call of a function."""
 
     variables: dict[str, Lanes] = field(default_factory=dict)
@@ -26,35 +29,43 @@ class Frame:
     returned: Lanes | None = None
 
 
+@dataclass(frozen=True)
+class Dispatch:
+    """One run of a pass. `values` has the parameters and the buffers' lengths."""
+
+    program: n.Program
+    kernel: n.Pass
+    group_count: int
+    values: Mapping[str, int]
+    storage: Mapping[str, Memory]
+    unwritten: int
+
+    def batches(self, most_groups: int) -> list[range]:
+        """The workgroups that run together."""
+        stride = min(max(_BATCH_LANES // self.kernel.group_size, 1), most_groups)
+        groups = range(self.group_count)
+        return [groups[first : first + stride] for first in groups[::stride]]
+
+
 class Batch:
     """Some consecutive workgroups of one dispatch."""
 
-    def __init__(
-        self,
-        program: n.Program,
-        kernel: n.Pass,
-        group_count: int,
-        groups: range,
-        values: Mapping[str, int],
-        storage: Mapping[str, Memory],
-        *,
-        unwritten: int,
-    ) -> None:
-        self.program, self.kernel, self.values = program, kernel, values
-        self.buffers, self.unwritten = dict(storage), unwritten
-        size = kernel.group_size
+    def __init__(self, dispatch: Dispatch, groups: range) -> None:
+        self.program, self.kernel, self.values = dispatch.program, dispatch.kernel, dispatch.values
+        self.buffers, self.unwritten = dict(dispatch.storage), dispatch.unwritten
+        size = self.kernel.group_size
         self.lanes = len(groups) * size
         global_id = np.arange(groups.start * size, groups.stop * size, dtype=np.uint32)
         self.ids: dict[str, Lanes] = {
             "global_id": global_id,
             "local_id": global_id % np.uint32(size),
             "group_id": global_id // np.uint32(size),
-            "group_count": Type.U32.lanes(group_count),
+            "group_count": Type.U32.lanes(dispatch.group_count),
         }
 
     def run(self) -> None:
         """Runs the pass for these workgroups."""
-        self.block(self.kernel.body, Frame(), np.ones(self.lanes, bool))
+        self.block(self.kernel.body, _Frame(), np.ones(self.lanes, bool))
 
     def memory(self, name: str) -> Memory:
         """A buffer. Those of a workgroup or an invocation are made when first touched."""
@@ -68,7 +79,13 @@ class Batch:
     def touch(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
         """Hears of each access to memory before it is made."""
 
-    def block(self, body: n.Block, frame: Frame, active: Lanes) -> Lanes:
+    def barrier(self, active: Lanes) -> None:
+        """Hears of each barrier."""
+
+    def trip(self, running: Lanes) -> None:
+        """Hears of each trip of a loop."""
+
+    def block(self, body: n.Block, frame: _Frame, active: Lanes) -> Lanes:
         """Runs statements, and gives the lanes that reach their end."""
         for stmt in body:
             reached = self.statement(stmt, frame, active)
@@ -77,7 +94,7 @@ class Batch:
             active = reached
         return active
 
-    def statement(self, stmt: n.Stmt, frame: Frame, active: Lanes) -> Lanes:
+    def statement(self, stmt: n.Stmt, frame: _Frame, active: Lanes) -> Lanes:
         """Runs a statement, and gives the lanes that go on to the next."""
         if type(stmt) is n.Let:
             frame.variables[stmt.name] = self.value(stmt.value, frame, active)
@@ -112,13 +129,7 @@ class Batch:
                 return np.zeros_like(active)
         return active
 
-    def barrier(self, active: Lanes) -> None:
-        """Hears of each barrier."""
-
-    def trip(self, running: Lanes) -> None:
-        """Hears of each trip of a loop."""
-
-    def loop(self, loop: n.Loop, frame: Frame, active: Lanes) -> Lanes:
+    def loop(self, loop: n.Loop, frame: _Frame, active: Lanes) -> Lanes:
         """Runs a loop until its last lane is done."""
         counter = self.value(loop.start, frame, active).astype(np.uint64)
         stop, running = self.value(loop.stop, frame, active), active
@@ -129,7 +140,7 @@ class Batch:
             counter = counter + loop.step
         return active if frame.returned is None else np.asarray(active & ~frame.returned)
 
-    def value(self, expr: n.Expr, frame: Frame, active: Lanes) -> Lanes:
+    def value(self, expr: n.Expr, frame: _Frame, active: Lanes) -> Lanes:
         """An expression's value in each lane. What it is in the inactive ones means nothing."""
         # Nine nodes in ten are of these kinds, and `match` would take as long as their work.
         if type(expr) is n.Var:
@@ -158,7 +169,7 @@ class Batch:
                 return np.broadcast_to(_collective(expr.op, *teams), teams[0].shape).ravel()
         assert isinstance(expr, n.Call)
         function = self.program.function[expr.function]
-        callee = Frame({arg.name: value for arg, value in zip(function.args, args, strict=True)})
+        callee = _Frame({arg.name: value for arg, value in zip(function.args, args, strict=True)})
         self.block(function.body, callee, active)
         return active if callee.result is None else callee.result
 

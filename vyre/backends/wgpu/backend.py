@@ -1,7 +1,9 @@
 """The backend itself: it ties the queue, the staging rings and the pipelines together."""
 
+import os
 from collections.abc import Collection, Mapping
 from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 import wgpu
@@ -112,9 +114,17 @@ class WgpuBackend(DeviceBackend):
     def _create(self, size: int) -> Any:
         # A buffer is only ever dropped: destroying one that queued work needs aborts the process.
         try:
-            return self._device.create_buffer(size=size, usage=_USAGE)
+            buffer = self._device.create_buffer(size=size, usage=_USAGE)
         except wgpu.GPUError:
             return None
+        return buffer if self.adapter.api != "OpenGL" or self._has_memory(buffer) else None
+
+    def _has_memory(self, buffer: Any) -> bool:
+        """On OpenGL a failed allocation gives a buffer all the same, which keeps nothing."""
+        mark, found = os.urandom(8), bytearray(8)
+        self._device.queue.write_buffer(buffer, 0, mark)
+        self._queue.wait(View(SimpleNamespace(buffer=buffer), 0, len(mark)), memoryview(found))
+        return found == mark
 
     def _lost(self, error: Exception) -> VyreError:
         return native.lost()

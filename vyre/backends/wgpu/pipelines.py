@@ -9,7 +9,7 @@ import wgpu
 
 from vyre.backends.protocol import Limits
 from vyre.backends.wgpu import native
-from vyre.errors import Unsupported
+from vyre.errors import NotCompiled, Unsupported
 from vyre.ir import Pass, Program, tree
 from vyre.ir.validator import require_valid, workgroup_bytes
 from vyre.lowering import wgsl
@@ -55,7 +55,7 @@ class Compiled:
             yield
         except wgpu.GPUError as error:
             problem = f"the driver refused the shader of {self._name}: {error}"
-            raise Unsupported(problem, "use another adapter, and report this to vyre") from error
+            raise NotCompiled(problem, "use another adapter, and report this to vyre") from error
 
     def uniforms(self, values: Mapping[str, int]) -> bytes:
         """The parameters and lengths of a dispatch."""

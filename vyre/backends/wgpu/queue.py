@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import wgpu
 
-from vyre.backends.interrupts import uninterrupted
 from vyre.backends.protocol import View
 from vyre.backends.wgpu import native
 from vyre.errors import Unsupported, VyreError
+from vyre.interrupts import uninterrupted
 from vyre.lowering import wgsl
 
 STATUS_WORDS = 2048
@@ -165,6 +165,6 @@ def _failure(name: str, status: int) -> VyreError:
     if status & wgsl.LANES_OUT_OF_ORDER:
         return Unsupported(
             f"{name} needs subgroups of consecutive invocations, and this device has others",
-            'use the backend WgpuBackend(features=["int64"]), which does without subgroups',
+            "use another adapter, and report this one to vyre, with `vyre devices`",
         )
     return native.lost()

@@ -7,10 +7,10 @@ wgpu's own `write_buffer` and `read_buffer`, which allocate for each call and co
 import numpy as np
 
 from vyre.backends.copying import copy
-from vyre.backends.interrupts import uninterrupted
 from vyre.backends.protocol import View
 from vyre.backends.wgpu.native import Mappable
 from vyre.backends.wgpu.queue import Queue, padded
+from vyre.interrupts import uninterrupted
 
 STAGE_BYTES = 128 << 20
 """Large, because waking the threads for a piece takes as long as copying 16 MiB."""

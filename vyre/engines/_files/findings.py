@@ -3,22 +3,18 @@
 import codecs
 import hashlib
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from vyre.documents.text import escaped
 from vyre.engines._files.reading import Batch
 from vyre.engines._rule_files import Rule
 from vyre.engines._rules import RuleSet
 from vyre.engines._text import FILE_WINDOW, Text
 
 SHOWN_BYTES = 4096
-_UNPRINTABLE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\udc80-\udcff]"
-)
-_SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,16 +39,6 @@ class Finding:
         rest = self.end - self.start - len(self.head)
         shown = escaped(self.head.decode(errors="surrogateescape"))
         return shown + f"... ({rest:,} more bytes)" * bool(rest)
-
-
-def escaped(text: str) -> str:
-    """Without control characters, direction marks and bytes that are no UTF-8."""
-
-    def escape(found: re.Match[str]) -> str:
-        spelt = "".join(f"\\x{byte:02x}" for byte in found[0].encode(errors="surrogateescape"))
-        return _SHORT_ESCAPES.get(found[0], spelt)
-
-    return _UNPRINTABLE.sub(escape, text)
 
 
 def findings(rules: RuleSet, batch: Batch) -> Iterator[Finding]:

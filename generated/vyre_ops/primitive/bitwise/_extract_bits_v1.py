@@ -3,6 +3,8 @@
 # mypy: disable-error-code="overload-overlap"
 """From primitive/bitwise/extract_bits/spec.toml."""
 
+from __future__ import annotations
+
 import warnings
 from typing import overload
 

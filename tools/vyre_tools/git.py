@@ -1,0 +1,36 @@
+"""What the hooks ask of git."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from vyre.errors import VyreError
+
+
+def run(folder: Path, *args: str) -> bytes:
+    """What a git command prints there."""
+    done = subprocess.run(["git", *args], cwd=folder, capture_output=True, check=False)
+    if done.returncode:
+        problem = f"git {args[0]} says: {done.stderr.decode(errors='replace').strip()}"
+        fix = "run this in a repository, and fetch the commit if the clone is shallow"
+        raise VyreError(problem, fix)
+    return done.stdout
+
+
+def has_commits(folder: Path) -> bool:
+    """An unpacked archive has none, nor a repository while the hooks of its first one run."""
+    inside = any((each / ".git").exists() for each in (folder, *folder.parents))
+    return inside and bool(run(folder, "rev-list", "-1", "--ignore-missing", "HEAD"))
+
+
+def is_shallow(folder: Path) -> bool:
+    """Whether the history is cut off."""
+    return run(folder, "rev-parse", "--is-shallow-repository").strip() == b"true"
+
+
+def unstaged(paths: Iterable[Path]) -> list[str]:
+    """The files there that a commit would leave out, or take in another form than they have."""
+    options = ("-z", "--modified", "--others", "--exclude-standard", "--exclude=__pycache__")
+    listed = run(Path(), "ls-files", *options, "--", *map(str, paths))
+    return sorted({*map(os.fsdecode, listed.split(b"\0"))} - {""})

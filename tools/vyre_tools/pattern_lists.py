@@ -1,0 +1,69 @@
+"""The patterns of `vyre scan -e` and `-f`, as rules."""
+
+import codecs
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from vyre import files
+from vyre.documents.text import decode_text
+from vyre.engines._banks import Pattern
+from vyre.engines._rule_files import Rule
+from vyre.engines._syntax import MAX_LENGTH
+from vyre.errors import VyreError
+
+MAX_BYTES = 16 << 20
+MAX_LINES = 250_000
+
+_UTF_16_OR_32 = re.compile(rb"\xff\xfe|(\0\0)?\xfe\xff|(?:[^\0]\0)++\Z|(?:\0[^\0])++\Z")
+"""With a BOM, or else with every other byte zero. A list of binary signatures is neither."""
+_SPECIAL = frozenset(b".^$*+?{}[]\\|()")
+"""A regex without these is a literal, and those compile far faster."""
+
+
+def pattern_rules(
+    given: Sequence[str], lists: Sequence[Path], regex: bool, ignore_case: bool, redact: bool
+) -> list[Rule]:
+    """A rule for each different pattern, which is also its id."""
+    named = {
+        line: "a pattern of -e"
+        for text in given
+        for line in os.fsencode(text).splitlines() or [b""]
+    }
+    for path in lists:
+        lines = enumerate(_lines(path), 1)
+        named |= {line: f"{path}:{number}: the pattern" for number, line in lines if line.strip()}
+    for name in (name for text, name in named.items() if len(text) > MAX_LENGTH):
+        raise VyreError(f"{name} is over {MAX_LENGTH:,} bytes", "check that this is a list")
+    patterns = (
+        Pattern(text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name, redact)
+        for text, name in named.items()
+    )
+    return [Rule(os.fsdecode(each.text), {"pattern": [each]}) for each in patterns]
+
+
+def _lines(path: Path) -> list[bytes]:
+    data = files.read(path, MAX_BYTES, fix := "split it, and scan once for each part")
+    if _UTF_16_OR_32.match(data):
+        data = decode_text(data, path).encode()
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise files.unreadable(path, f"the file has over {MAX_LINES:,} lines", fix)
+    # Lists that were joined have a BOM each.
+    lines = [line.removeprefix(codecs.BOM_UTF8) for line in data.splitlines()]
+    _note_doubts(path, lines)
+    return lines
+
+
+def _note_doubts(path: Path, lines: Sequence[bytes]) -> None:
+    """Such a pattern may be meant as it is, and is searched for; but more often it is a slip."""
+    doubts: dict[str, int] = {}
+    for number, line in enumerate(lines, 1):
+        text = line.decode(errors="replace")
+        if "\ufffd" in text:
+            doubts.setdefault("is not UTF-8, and matches only its own bytes", number)
+        elif text.strip() not in (text, ""):
+            doubts.setdefault("has a space at an end, which must match too", number)
+    for doubt, number in doubts.items():
+        print(f"{path}:{number}: note: the pattern {doubt}", file=sys.stderr)

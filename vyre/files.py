@@ -1,0 +1,103 @@
+"""Reading files up to a limit, and writing them whole or not at all."""
+
+import os
+import shutil
+import signal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from vyre.errors import Fault, Location, Rejected, VyreError
+from vyre.interrupts import uninterrupted
+
+Contents = bytes | Callable[[BinaryIO], object]
+"""What a file is to hold, or a function that writes that."""
+_ENDING = (signal.SIGTERM, signal.SIGINT)
+
+
+def unreadable(path: Path, problem: str, fix: str, line: int = 1) -> Rejected:
+    """The error for a file that cannot be parsed at all."""
+    return Rejected([Fault("unreadable", problem, fix, Location(str(path), line))])
+
+
+def read(path: Path, limit: int, fix: str) -> bytes:
+    """The bytes of a file or a pipe. `fix` is for one that has over `limit`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        problem = f"the file cannot be read: {getattr(error, 'strerror', error)}"
+        raise unreadable(path, problem, "check its path") from None
+    if len(data) > limit:
+        raise unreadable(path, f"the file is over {limit >> 20} MiB", fix)
+    return data
+
+
+def destination(path: Path) -> Path:
+    """Where a user's output goes. A mistake shows now, and not after the work."""
+    if _is_stream(path):
+        return path
+    real = Path(os.path.realpath(path))
+    changed = (real.parent, real) if real.exists() else (real.parent,)
+    if real.is_dir() or not real.parent.is_dir() or not all(os.access(x, os.W_OK) for x in changed):
+        raise VyreError(f"{path} cannot be written", "name a file and a folder that you may change")
+    return real
+
+
+def write(files: Mapping[Path, Contents], *, signals: Iterable[signal.Signals] = _ENDING) -> None:
+    """Replaces all of the files, or on a full disk or any other failure none of them.
+
+    Each is written beside its place and then renamed, so no reader ever sees a part of one.
+    The `signals` wait until that is done.
+    """
+    drafts = {
+        path: path.with_name(f".vyre-{os.urandom(8).hex()}.tmp")
+        for path in files
+        if not _is_stream(path)
+    }
+    for path in (path for path in files if path not in drafts):
+        _fill(path, "ab", files[path], path)
+    with ExitStack() as stack:
+        for manager in (*map(uninterrupted, signals), _staging(drafts)):
+            stack.enter_context(manager)
+        for path, draft in drafts.items():
+            _fill(draft, "xb", files[path], path)
+        for path, draft in drafts.items():
+            draft.replace(path)
+
+
+@contextmanager
+def _staging(drafts: Mapping[Path, Path]) -> Iterator[None]:
+    """Makes their folders. After a failure, those and the drafts are gone."""
+    missing = {parent for path in drafts for parent in path.parents if not parent.exists()}
+    try:
+        for folder in sorted(missing):
+            folder.mkdir(exist_ok=True)
+        yield
+    except BaseException:
+        removals = [each.unlink for each in drafts.values()]
+        for remove in removals + [each.rmdir for each in sorted(missing, reverse=True)]:
+            with suppress(OSError):
+                remove()
+        raise
+
+
+def _fill(target: Path, mode: str, contents: Contents, path: Path) -> None:
+    try:
+        with target.open(mode) as file:
+            if target != path and path.exists():
+                shutil.copymode(path, target)
+            if callable(contents):
+                contents(file)  # type: ignore[arg-type]
+            else:
+                file.write(contents)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe, a device, or another name for standard output: none of them can be replaced."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        return True
+    return path.parent in (Path("/dev"), Path("/dev/fd")) or path.match("/proc/*/fd/*")

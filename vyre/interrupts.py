@@ -1,0 +1,29 @@
+"""Holding a signal back during work that must not stop halfway."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def uninterrupted(kind: signal.Signals = signal.SIGINT) -> Iterator[None]:
+    """Delivers a signal that arrives meanwhile at the end.
+
+    Otherwise Ctrl-C could be swallowed inside a driver's callback, which leaves a wait hanging, or
+    come between a submission and its confirmation, which makes good results look lost.
+    """
+    in_main = threading.current_thread() is threading.main_thread()
+    handler = signal.getsignal(kind)
+    # Where Python does not handle Ctrl-C, it raises nothing, and other code may be handling it.
+    if not in_main or handler is None or (kind == signal.SIGINT and not callable(handler)):
+        yield
+        return
+    arrived = []
+    signal.signal(kind, lambda *_: arrived.append(kind))
+    try:
+        yield
+    finally:
+        signal.signal(kind, handler)
+        if arrived:
+            signal.raise_signal(kind)
