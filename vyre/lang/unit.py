@@ -114,7 +114,9 @@ class Linker:
             tuple(self.counted),
         )
         requirements = tuple(dict.fromkeys(require_valid(program).requirements))
-        return _without_idle_buffers(replace(program, requirements=requirements))
+        trimmed = _without_idle_buffers(replace(program, requirements=requirements))
+        # A program is known to be valid only while it lives, so a copy would be checked again.
+        return program if trimmed == program else trimmed
 
 
 def _own_names(op: Definition) -> list[str]:
