@@ -76,11 +76,11 @@ def read(path: Path) -> Certificate:
     fix = "pass a file that `vyre certify -o` wrote"
     try:
         certificate: Certificate = json.loads(read_text(path, MAX_BYTES, fix))
-        match certificate:
-            case {"format": int(later)} if later > FORMAT:
-                raise VyreError(f"{path} is of format {later}", "upgrade vyre")
     except (ValueError, RecursionError) as error:
         raise VyreError(f"{path} is not JSON: {error}", fix) from None
+    match certificate:
+        case {"format": int(later)} if later > FORMAT:
+            raise VyreError(f"{path} is of format {later}", "upgrade vyre")
     validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
     for fault in validator.iter_errors(certificate):
         said = fault.message.replace(repr(fault.instance), f"{fault.instance!r:.60}")

@@ -17,6 +17,7 @@ from vyre.backends.adapters import Adapter
 from vyre.backends.hosted import described, dispatched
 from vyre.errors import Unsupported, VyreError
 from vyre.ir import Program
+from vyre.runtime.storage import read_view
 from vyre_conform.cases import output_sizes
 
 T = TypeVar("T")
@@ -178,10 +179,7 @@ def _launched(
 
     outputs = [holding(_GARBAGE * size) for size in sizes]
     backend.launch(program, [holding(bytes(data)) for data in inputs], outputs, config)
-    results = [bytearray(size) for size in sizes]
-    for view, result in zip(outputs, results, strict=True):
-        backend.read(view, memoryview(result))
-    return [*map(bytes, results)]
+    return [read_view(backend, view) for view in outputs]
 
 
 def _about(backend: vyre.Backend) -> About:

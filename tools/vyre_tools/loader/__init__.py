@@ -56,9 +56,11 @@ class _Entry:
 
 def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[OpSpec]:
     """Every spec below `root`, and the domains beside them. A pack's `parent` is the standard."""
-    paths = sorted(path for path in root.rglob("*") if path.name.casefold() == FILE_NAME)
+    found = sorted(filter(is_meant_as_toml, root.rglob("*")))
+    paths = [path for path in found if path.name.casefold() == FILE_NAME]
     domain_paths = sorted((root / FOLDER).glob("*.toml"))
-    faults = [*_unread(root, [*paths, *domain_paths, *root.glob("helpers/*.toml")])]
+    read = {*paths, *domain_paths, *root.glob("helpers/*.toml")}
+    faults = [_misplaced(path) for path in found if path not in read]
     if not (paths or domain_paths or faults):
         raise VyreError(f"there is no {FILE_NAME} below {root}", "start one with `vyre new`")
     entries, helpers = list[_Entry](), Helpers(root)
@@ -93,10 +95,9 @@ def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[O
     return catalog
 
 
-def _unread(root: Path, read: list[Path]) -> Iterator[Fault]:
+def _misplaced(path: Path) -> Fault:
     fix = f"name it ID/AS/FOLDERS/{FILE_NAME}, helpers/NAME.toml or {FOLDER}/NAME.toml, or move it"
-    for path in {*filter(is_meant_as_toml, root.rglob("*"))} - {*read}:
-        yield Fault("misplaced", "no file of this name is read", fix, Location(str(path)))
+    return Fault("misplaced", "no file of this name is read", fix, Location(str(path)))
 
 
 def _read(path: Path, helpers: Helpers) -> _Entry:
