@@ -100,8 +100,14 @@ def test_scan_around_each_tile(backend, dtype, exclusive):
 def test_sums_wrap_in_dtype_past_a_binding(windowed, source, dtype):
     for count in around(SMALL_BINDING // 8, SMALL_BINDING // 2):
         x = random_array(source, count, seed=count)
-        same(ops.collection.scan(vyre.asarray(x), dtype=dtype), scanned(x, dtype=dtype))
-        same(ops.collection.reduce(vyre.asarray(x), dtype=dtype), reduced(x, "sum", dtype))
+        elements = vyre.asarray(x)
+        if np.dtype(dtype).itemsize < x.itemsize:
+            for function in (ops.collection.scan, ops.collection.reduce):
+                with pytest.raises(vyre.VyreError, match=r"narrower.*astype"):
+                    function(elements, dtype=dtype)
+            elements = elements.astype(dtype)
+        same(ops.collection.scan(elements, dtype=dtype), scanned(x, dtype=dtype))
+        same(ops.collection.reduce(elements, dtype=dtype), reduced(x, "sum", dtype))
 
 
 def test_scan_flattens_and_reduce_takes_everything(reference):
