@@ -3,6 +3,7 @@
 import json
 import xml.etree.ElementTree as ET
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
 from vyre_tools.bench import race
 from vyre_tools.bench.peers import installed
+from vyre_tools.bench.rows import all_rows
 
 ON_REFERENCE = ("--backend", "reference")
 
@@ -184,6 +186,28 @@ def test_bench_draws_a_chart_and_says_where_the_cpu_is_overtaken(vyre_command, m
     assert "copy is ahead of the CPU from 256 KiB" in outcome.out
     assert "100%" in outcome.out
     assert "5.24x NumPy" in ET.parse("c.svg").getroot().itertext()
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in all_rows() if row.crossover_only], ids=lambda row: row.name
+)
+def test_an_entry_of_the_crossover_alone_gives_its_rows_result(row):
+    (timing,) = race.run([replace(row, entries=row.crossover_only)], 1 << 20, 1, print).timings
+    assert (timing.by, timing.correct) == ("NumPy", True)
+
+
+def test_a_crossover_of_matrices_is_the_size_of_one(vyre_command, monkeypatch):
+    def modelled(call, _wait, _batch, _seconds):
+        result = call()
+        return (10_000 if next(turns) else result.nbytes) * 1e-9, result
+
+    turns, rows = iter([1, 1, *[1, 0] * 4]), ("transpose", "--mib", 1, "--calls", 1, *ON_REFERENCE)
+    monkeypatch.setattr(race, "_time", modelled)
+    monkeypatch.setattr(race, "installed", lambda: [x for x in installed() if x.name in both])
+    both = ("vyre", "NumPy")
+    report = json.loads(vyre_command("bench", *rows, "--crossover", "--json").out)
+    assert report["crossovers"] == {"transpose": 64 * 64 * 4}
+    assert {each["by"] for each in report["timings"]} == {"vyre"}
 
 
 def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):

@@ -48,8 +48,10 @@ def run(
             with vyre.use(peer.backend or selection.current()):
                 found += _race(row, peer, work, calls)
         timings += sorted(found, key=lambda each: each.data != RESIDENT)
-        if crossover and not racing[-1].on_device and not row.transfer:
-            crossovers[row.name] = _crossover(row, racing[0], racing[-1], nbytes)
+        widened = replace(row, entries={**row.entries, **row.crossover_only})
+        *_, last = (peer for peer in peers if peer.name in widened.entries)
+        if crossover and not last.on_device and not row.transfer:
+            crossovers[row.name] = _crossover(widened, ours, last, nbytes)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     versions, backend = {peer.name: peer.version for peer in peers}, str(selection.current())
     return Report(backend, now, os.cpu_count(), nbytes, calls, versions, timings, crossovers)
@@ -71,14 +73,15 @@ def _from_host(row: Row, peer: Peer, work: Work) -> Callable[[], Any]:
 
 
 def _crossover(row: Row, ours: Peer, cpu: Peer, largest: int) -> int | None:
-    """The least of some doubling sizes at which vyre is ahead, and stays so at the next."""
+    """The bytes of the largest operand where vyre is ahead, and stays so at twice the size."""
     size, since = _SMALLEST_BYTES, None
     while size <= largest:
         work, brief = row.work(size), _GLANCE * WARM_UP_SECONDS
         own, rival = (_time(_from_host(row, x, work), x.wait, 1, brief)[0] for x in (ours, cpu))
         if own < rival and since:
             break
-        size, since = 2 * size, size if own < rival else None
+        operand = work.nbytes or max(each.nbytes for each in work.operands)
+        size, since = 2 * size, operand if own < rival else None
     return since
 
 

@@ -1,7 +1,7 @@
 """A row says how each library does one piece of work."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vyre_tools.bench.workloads import Work
@@ -41,6 +41,8 @@ class Row:
     """The entries that need only come within a thousandth."""
     calls: int = 1
     """How many times the usual number of calls a sample has, for work that is over very soon."""
+    crossover_only: Mapping[str, Entry] = field(default_factory=dict)
+    """Entries of the CPU that race only for the crossover: some need minutes at full size."""
 
 
 def same(function: Callable[..., Any], *peers: str) -> dict[str, Entry]:

@@ -148,6 +148,7 @@ def _compounds() -> list[Row]:
                 "CuPy": lambda cupy, x: cupy.argsort(x),
                 "PyTorch": lambda torch, x: torch.argsort(x, stable=True),
             },
+            crossover_only={"NumPy": lambda numpy, x: numpy.argsort(x, kind="stable")},
         ),
         Row(
             "filter",

@@ -1,6 +1,7 @@
 """The rows of tensors: square matrices, of 4096 a side where other operands have 1 GiB."""
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -77,54 +78,59 @@ def _in_domain(name: str, work: Callable[[int], Work], modulus: int, **parameter
     )
 
 
-def _lines(result: Callable[[Any], Any], *extras: float) -> Callable[[int], Work]:
+def _lines(name: str, entries: dict[str, Entry], on_cpu: Callable[..., Any], *extras: float) -> Row:
+    """`on_cpu` is NumPy's entry, and in doubles gives the result to match."""
+
     def work(nbytes: int) -> Work:
         x = _squares(nbytes, np.float32, 1)[0] * 8
-        return Work(
-            [x, *(np.full(len(x), each, np.float32) for each in extras)], result(x), x.nbytes
-        )
+        rest = [np.full(len(x), each, np.float32) for each in extras]
+        return Work([x, *rest], on_cpu(x.astype(np.float64), *rest), x.nbytes)
 
-    return work
+    inexact = () if name == "transpose" else (*entries, "NumPy")
+    return Row(
+        name, work, entries, inexact=inexact, calls=_BRIEF, crossover_only=same(on_cpu, "NumPy")
+    )
 
 
 def _softmax(x: Any) -> Any:
-    return (powers := np.exp(x.astype(np.float64))) / powers.sum(1, keepdims=True)
+    return (powers := np.exp(x - x.max(1, keepdims=True))) / powers.sum(1, keepdims=True)
 
 
-def _layer_norm(x: Any) -> Any:
-    mean, variance = (each(1, np.float64, keepdims=True) for each in (x.mean, x.var))
-    return (x - mean) / np.sqrt(variance + 1e-5) * 0.5 + 3
+def _layer_norm(x: Any, weight: Any, bias: Any) -> Any:
+    centred = x - x.mean(1, keepdims=True)
+    return centred / np.sqrt((centred * centred).mean(1, keepdims=True) + 1e-5) * weight + bias
 
 
 def rows() -> list[Row]:
     """Matrix products, then the ops that memory limits."""
-    matmul, both = same(lambda a, b: a @ b, "vyre", "CuPy"), ("vyre", "PyTorch")
-    brief: dict[str, tuple[Callable[[int], Work], dict[str, Entry]]] = {
-        "transpose": (
-            _lines(np.transpose),
+    matmul = partial(
+        Row, entries=same(operator.matmul, "vyre", "CuPy"), crossover_only=same(np.matmul, "NumPy")
+    )
+    return [
+        matmul("matmul-u32", partial(_plain, np.uint32), comparable=_probed),
+        matmul("matmul-i64", partial(_plain, np.int64), comparable=_probed),
+        matmul("matmul-f32", _floats, inexact=("vyre", "CuPy", "NumPy")),
+        _in_domain("matmul-mod-p", partial(_residues, _PRIME), _PRIME, p=_PRIME),
+        _in_domain("matmul-padic", partial(_residues, _P**_K), _P**_K, p=_P, k=_K),
+        _in_domain("matmul-padic-skip", _mostly_divisible, _P**_K, p=_P, k=_K),
+        _lines(
+            "transpose",
             {"vyre": lambda _, x: x.T, "PyTorch": lambda _, x: x.T.contiguous()},
+            lambda x: x.T.copy(),
         ),
-        "softmax": (
-            _lines(_softmax),
+        _lines(
+            "softmax",
             {"vyre": lambda ops, x: ops.tensor.softmax(x), "PyTorch": lambda _, x: x.softmax(-1)},
+            _softmax,
         ),
-        "layer-norm": (
-            _lines(_layer_norm, 0.5, 3),
+        _lines(
+            "layer-norm",
             {
                 "vyre": lambda ops, *operands: ops.tensor.layer_norm(*operands),
                 "PyTorch": lambda torch, x, *rest: torch.layer_norm(x, x.shape[1:], *rest),
             },
-        ),
-    }
-    return [
-        Row("matmul-u32", partial(_plain, np.uint32), matmul, comparable=_probed),
-        Row("matmul-i64", partial(_plain, np.int64), matmul, comparable=_probed),
-        Row("matmul-f32", _floats, matmul, inexact=("vyre", "CuPy")),
-        _in_domain("matmul-mod-p", partial(_residues, _PRIME), _PRIME, p=_PRIME),
-        _in_domain("matmul-padic", partial(_residues, _P**_K), _P**_K, p=_P, k=_K),
-        _in_domain("matmul-padic-skip", _mostly_divisible, _P**_K, p=_P, k=_K),
-        *(
-            Row(name, work, entries, inexact=() if name == "transpose" else both, calls=_BRIEF)
-            for name, (work, entries) in brief.items()
+            _layer_norm,
+            0.5,
+            3,
         ),
     ]
