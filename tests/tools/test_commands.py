@@ -173,15 +173,25 @@ def test_the_tensor_rows_give_their_expected_results(vyre_command, lavapipe):
     assert "matmul-padic-skip" in outcome.out
 
 
-def test_bench_draws_a_chart_and_says_where_the_cpu_is_overtaken(vyre_command, monkeypatch):
-    def modelled(call, _wait, _batch, _seconds):
-        result = call()
-        return (200_000 if next(turns) else result.nbytes) * 1e-9, result
+@pytest.fixture
+def modelled_clock(monkeypatch):
+    """vyre takes a fixed time, on the turns marked 1, and NumPy a nanosecond a byte of result."""
 
-    turns, rows = iter([1, 1, 0, *[1, 0] * 4]), ("copy", "--mib", 1, "--calls", 1, *ON_REFERENCE)
-    monkeypatch.setattr(race, "_time", modelled)
-    monkeypatch.setattr(race, "installed", lambda: [x for x in installed() if x.name in both])
-    both = ("vyre", "NumPy")
+    def install(nanoseconds, turns):
+        def modelled(call, _wait, _batch, _seconds):
+            result = call()
+            return (nanoseconds if turns.pop(0) else result.nbytes) * 1e-9, result
+
+        both = [peer for peer in installed() if peer.name in ("vyre", "NumPy")]
+        monkeypatch.setattr(race, "_time", modelled)
+        monkeypatch.setattr(race, "installed", lambda: both)
+
+    return install
+
+
+def test_bench_draws_a_chart_and_says_where_the_cpu_is_overtaken(vyre_command, modelled_clock):
+    modelled_clock(200_000, [1, 1, 0, *[1, 0] * 4])
+    rows = ("copy", "--mib", 1, "--calls", 1, *ON_REFERENCE)
     outcome = vyre_command("bench", *rows, "--crossover", "--chart", "c.svg")
     assert "copy is ahead of the CPU from 256 KiB" in outcome.out
     assert "100%" in outcome.out
@@ -196,15 +206,9 @@ def test_an_entry_of_the_crossover_alone_gives_its_rows_result(row):
     assert (timing.by, timing.correct) == ("NumPy", True)
 
 
-def test_a_crossover_of_matrices_is_the_size_of_one(vyre_command, monkeypatch):
-    def modelled(call, _wait, _batch, _seconds):
-        result = call()
-        return (10_000 if next(turns) else result.nbytes) * 1e-9, result
-
-    turns, rows = iter([1, 1, *[1, 0] * 4]), ("transpose", "--mib", 1, "--calls", 1, *ON_REFERENCE)
-    monkeypatch.setattr(race, "_time", modelled)
-    monkeypatch.setattr(race, "installed", lambda: [x for x in installed() if x.name in both])
-    both = ("vyre", "NumPy")
+def test_a_crossover_of_matrices_is_the_size_of_one(vyre_command, modelled_clock):
+    modelled_clock(10_000, [1, 1, *[1, 0] * 4])
+    rows = ("transpose", "--mib", 1, "--calls", 1, *ON_REFERENCE)
     report = json.loads(vyre_command("bench", *rows, "--crossover", "--json").out)
     assert report["crossovers"] == {"transpose": 64 * 64 * 4}
     assert {each["by"] for each in report["timings"]} == {"vyre"}
