@@ -1,5 +1,6 @@
 """Holding a signal back during work that must not stop halfway."""
 
+import _signal  # type: ignore[import-not-found]
 import signal
 import threading
 from collections.abc import Iterator
@@ -14,16 +15,17 @@ def uninterrupted(kind: signal.Signals = signal.SIGINT) -> Iterator[None]:
     come between a submission and its confirmation, which makes good results look lost.
     """
     in_main = threading.current_thread() is threading.main_thread()
-    handler = signal.getsignal(kind)
+    # signal's own wrappers try each handler as an enum's member, which makes this 5 times as slow.
+    handler = _signal.getsignal(kind)
     # Where Python does not handle Ctrl-C, it raises nothing, and other code may be handling it.
     if not in_main or handler is None or (kind == signal.SIGINT and not callable(handler)):
         yield
         return
     arrived = []
-    signal.signal(kind, lambda *_: arrived.append(kind))
+    _signal.signal(kind, lambda *_: arrived.append(kind))
     try:
         yield
     finally:
-        signal.signal(kind, handler)
+        _signal.signal(kind, handler)
         if arrived:
             signal.raise_signal(kind)
