@@ -48,11 +48,27 @@ def test_a_formula_outside_the_language_is_reported_at_its_line(tmp_path, formul
         "9 ** 9 ** 9",
         "x.shape ** 2",
         "len((0,) * 10**12)",
-        "sum([sum([sum(range(4000)) for a in range(4000)]) for b in range(4000)])",
         "x.shape",
         "2**32",
     ],
 )
 def test_a_formula_with_no_usable_value_is_an_error_of_the_call(tmp_path, reference, formula):
     with pytest.raises(vyre.VyreError, match="Fix: "):
+        load(tmp_path, DIAGONAL.replace("x.shape[1] + 1", formula))(X)
+
+
+@pytest.mark.parametrize(
+    ("formula", "limit"),
+    [
+        ("sum([sum([sum(range(4000)) for a in range(4000)]) for b in range(4000)])", "steps"),
+        ("len([sum(range(4000)) for a in range(4000)])", "steps"),
+        ("all((((0,) * 4000,) * 4000,) * 4000)", "steps"),
+        ("len(('a' * 4000,) * 4000)", "steps"),
+        ("prod((2**4000,) * 4000)", "bits"),
+        ("len(strides((2**4000,) * 4000))", "bits"),
+        ("len(merged((2**4000,) * 4000, (0,) * 4000))", "bits"),
+    ],
+)
+def test_a_formula_that_would_take_long_meets_a_limit(tmp_path, reference, formula, limit):
+    with pytest.raises(vyre.VyreError, match=rf"over [\d,]+ {limit}.*Fix: "):
         load(tmp_path, DIAGONAL.replace("x.shape[1] + 1", formula))(X)

@@ -1,8 +1,8 @@
 """The functions that formulas can call, and the limits that keep their values small."""
 
-import math
 from collections.abc import Callable, Iterable
-from itertools import islice, zip_longest
+from functools import lru_cache, reduce
+from itertools import accumulate, islice, zip_longest
 from typing import Any
 
 from vyre.lang.values import KernelError
@@ -42,6 +42,10 @@ def power(base: int, exponent: int) -> int:
     return int(base**exponent)
 
 
+def _product(a: int, b: int) -> Any:
+    return bounded(a * +b)
+
+
 def _axis_of(axis: int, ndim: int) -> int:
     if not -ndim <= axis < ndim:
         fix = f"pass one from {-ndim} to {ndim - 1}" if ndim else "pass an array that has axes"
@@ -58,7 +62,8 @@ def broadcast(*shapes: Shape) -> Shape | None:
 
 def _strides(shape: Shape, within: Shape = ()) -> Shape:
     """With `within`, those that broadcast it to that shape."""
-    own = [0 if extent == 1 else math.prod(shape[k + 1 :]) for k, extent in enumerate(shape)]
+    steps = [*accumulate(reversed(shape), _product, initial=1)][-2::-1]
+    own = [0 if extent == 1 else step for extent, step in zip(shape, steps, strict=True)]
     return (0,) * (len(within) - len(shape)) + tuple(own)
 
 
@@ -67,7 +72,7 @@ def _merged(extents: Shape, *strides: Shape) -> tuple[Shape, ...]:
     axes: list[list[int]] = []
     for extent, *steps in reversed(list(zip(extents, *strides, strict=True))):
         if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
-            axes[-1][0] *= extent
+            axes[-1][0] = _product(axes[-1][0], extent)
         elif extent != 1:
             axes.append([extent, *steps])
     return tuple(tuple(axis[k] for axis in axes) for k in range(1 + len(strides)))
@@ -86,6 +91,7 @@ def _span(start: int | None, stop: int | None, step: int | None, extent: int) ->
     return taken.start if taken else 0, len(taken), taken.step if len(taken) > 1 else 1
 
 
+@lru_cache(1024)
 def _is_prime(number: int) -> bool:
     if number >> 64 > 0:
         raise OverflowError("over 64 bits")
@@ -106,6 +112,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "enumerate": enumerate,
     "broadcast": broadcast,
     "is_prime": _is_prime,
-    "prod": lambda values: math.prod(+each for each in values),
+    "prod": lambda values: reduce(_product, values, 1),
     "ceil_div": lambda a, b: -(-a // b),
 }

@@ -141,9 +141,18 @@ class Scope:
             raise VyreError(problem, "correct it, or require what it needs") from None
 
     def _value(self, node: ast.expr | None, local: Mapping[str, object]) -> Any:
-        self._steps += 1
+        self._spend(value := self._worked_out(node, local))
+        return value
+
+    def _spend(self, value: object) -> None:
+        """A step for each item at any depth, since what takes the value may look at them all."""
+        self._steps += len(value) + 1 if isinstance(value, str) else 1
         if self._steps > _MAX_STEPS:
-            raise OverflowError("too many steps")
+            raise OverflowError(f"over {_MAX_STEPS:,} steps")
+        for item in value if isinstance(value, tuple) else ():
+            self._spend(item)
+
+    def _worked_out(self, node: ast.expr | None, local: Mapping[str, object]) -> Any:
         match node:
             case None:
                 return None
