@@ -139,3 +139,19 @@ def test_a_repeated_call_sees_new_contents_numbers_backends_and_errors(backend, 
             (bad + 1).numpy()
     with vyre.use("reference"), pytest.raises(vyre.VyreError, match="another backend"):
         x + 1
+
+
+def test_a_repeated_call_with_keywords_is_bound_once_and_sees_their_values(backend, monkeypatch):
+    reduce, flat = ops.collection.reduce, A.ravel()
+    with vyre.use(backend):
+        x = vyre.asarray(flat)
+        for _ in range(2):
+            assert ops.get("collection.reduce")(x, op="min").item() == flat.min()
+            assert ops.get("collection.reduce")(x, op="max").item() == flat.max()
+            assert reduce(x, dtype=np.uint64).item() == flat.sum(dtype=np.uint64)
+            for cut in (4, 9):
+                sums = np.add.reduceat(flat, [0, cut], dtype=np.uint32)
+                same(reduce(x, offsets=(0, cut, 36)), sums)
+                same(reduce(x, offsets=vyre.asarray([0, cut, 36], "int64")), sums)
+        monkeypatch.delattr("vyre.runtime.binding.by_name")
+        assert reduce(x, dtype=np.uint64).item() == flat.sum(dtype=np.uint64)

@@ -41,7 +41,7 @@ def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -
 def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> tuple[list[Resident], tuple[Port, ...]]:
-    signature = None if named else repeats.signature(op, args)
+    signature = repeats.signature(op, args, named)
     if repeated := repeats.replay(signature, args):
         return repeated
     given = binding.by_name(op, args, named)

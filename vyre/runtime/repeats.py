@@ -18,7 +18,7 @@ from vyre.runtime.steps import Step
 from vyre.runtime.storage import ALIGNMENT, Data, Storage
 
 _REMEMBERED = 4096
-_PLAIN = (int, bool, str, type(None))
+_PLAIN = (int, bool, str, type, type(None))
 
 _Signature = tuple[object, ...] | None
 
@@ -36,10 +36,12 @@ class _Repeat(NamedTuple):
 _repeats: dict[_Signature, _Repeat] = {}
 
 
-def signature(op: Definition, args: Sequence[object]) -> _Signature:
+def signature(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> _Signature:
     """All that counts of a call, short of its Arrays' contents; or None, if more would."""
-    parts: list[object] = [op]
-    for arg in args:
+    if named and any(isinstance(each, Resident) for each in named.values()):
+        return None
+    parts: list[object] = [op, *named]
+    for arg in (*args, *named.values()):
         if isinstance(arg, Resident):
             parts += type(arg), arg._declared, arg._dtype
         elif type(arg) in _PLAIN or (type(arg) is tuple and {*map(type, arg)} <= {int}):
