@@ -5,7 +5,7 @@ import gc
 import sys
 import traceback
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,6 +18,8 @@ _MODULES = {
 }
 """Where each command is."""
 _OBJECTS_A_COLLECTION = 100_000
+_UsageError: Any = typer.BadParameter.__base__
+"""Its module is click in some releases of typer, and a private one in others."""
 
 
 def _print_version(asked: bool) -> None:
@@ -46,6 +48,17 @@ def _app(arguments: list[str]) -> typer.Typer:
     return app
 
 
+def _status(arguments: list[str]) -> int:
+    from vyre.errors import VyreError
+
+    try:
+        # With no arguments, typer prints the help and exits.
+        return _app(arguments)(prog_name="vyre", standalone_mode=not arguments) or 0
+    except _UsageError as error:
+        command = error.ctx.command_path if error.ctx else "vyre"
+        raise VyreError(error.format_message().rstrip(".?"), f"see `{command} --help`") from None
+
+
 def main() -> None:
     """Runs the command line. A user's mistake ends in a message, not a traceback."""
     # Imports leave no garbage, and looking for it would take a quarter of a short run.
@@ -55,7 +68,7 @@ def main() -> None:
     from vyre_tools.cli.common import COULD_NOT_RUN, file_error
 
     try:
-        _app(sys.argv[1:])(prog_name="vyre")
+        sys.exit(_status(sys.argv[1:]))
     except (VyreError, OSError, MemoryError) as error:
         if isinstance(error, MemoryError):
             error = VyreError("the host is out of memory", "pass less data at a time")
