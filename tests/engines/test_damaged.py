@@ -59,10 +59,21 @@ def test_damaged_hex_is_found_or_refused(tmp_path_factory, hex):
     assert outcome in ([], ["r"]) or outcome.startswith("FILE:")
 
 
-@pytest.mark.parametrize("regex", ["caf[é]", "[0\N{EN DASH}9]", "é+", "é{2}", r"\é?x"])
+@pytest.mark.parametrize(
+    "regex",
+    [
+        *("caf[é]", "[0\N{EN DASH}9]", "é+", "é{2}", r"\é?x", "é(?#twice){2}", "#é+"),
+        *("(?x) é +", "(?ix) é # again\n +", "#(?-i:a)é+(?x: b)", "a(?x:é +)", "(?x)(?-x:#é+)"),
+    ],
+)
 def test_a_character_is_not_taken_apart(regex):
     with pytest.raises(vyre.VyreError, match="character of several bytes"):
         Matcher(regexes=[regex])
+
+
+@pytest.mark.parametrize("regex", ["é +", "(?x) é \\ + # [é]?", "é(?#é?) ", "(?x) (?:é) + [ ]"])
+def test_a_space_or_a_comment_takes_no_character_apart(reference, regex):
+    assert Matcher(regexes=[regex]).find("é ".encode()).tolist() == [[0, 0, 3]]
 
 
 def test_a_whole_character_may_be_repeated_and_bytes_may_be_in_a_class(reference):

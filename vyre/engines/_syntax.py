@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -15,8 +15,10 @@ WORD_BOUNDARY, LINE_START, LINE_END, TEXT_START, TEXT_END, LAST_LINE_END = (
 """The bits of a context, as match.dfa_extend computes them."""
 ANY_BYTE = (1 << 256) - 1
 
-_BYTEWISE = re.compile(r"\\[\0-\x7f]|\[\^?]?(?:\\.|[^]\\])*+]?|.(?=[*+?]|{[\d,]+})", re.DOTALL)
-"""An escape, a class, or a character that is repeated."""
+_ESCAPE_OR_CLASS = r"\\[\0-\x7f]|\[\^?]?(?:\\.|[^]\\])*+]?"
+_BYTEWISE = re.compile(_ESCAPE_OR_CLASS + r"|.(?=[*+?]|{[\d,]+})", re.DOTALL)
+"""Those, or a character that is repeated."""
+_COMMENT, _VERBOSE_FILLER = r"\(\?#(?:\\.|[^)\\])*+\)?", r"[ \t-\r]|#(?:\\.|[^\n\\])*+"
 _REFUSED = {
     "GROUPREF": "a back-reference",
     "GROUPREF_EXISTS": "a back-reference",
@@ -100,9 +102,20 @@ def _refuse_split_characters(pattern: bytes) -> None:
         text = pattern.decode()
     except UnicodeDecodeError:
         return
-    if not text.isascii() and not all(found.isascii() for found in _BYTEWISE.findall(text)):
+    found = (each for reading in _without_comments(text) for each in _BYTEWISE.findall(reading))
+    if not text.isascii() and not all(map(str.isascii, found)):
         fix = r"write (?:é|è) for a choice, (?:é)+ for a repeat, and \xc3 for a byte"
         raise BadPattern("has a character of several bytes in a class or before a repeat", fix)
+
+
+def _without_comments(text: str) -> Iterator[str]:
+    """One reading; or two, if only a part of the pattern may be verbose."""
+    everywhere = re.match(r"\(\?[a-wyzL]*+x[a-zL]*+\)", text)
+    plain = not everywhere or re.search(r"\(\?[a-zL]*-[a-z]*x", text)
+    verbose = re.search(r"\(\?[a-wyzL]*x", text)
+    for applies, ignored in ((plain, _COMMENT), (verbose, f"{_COMMENT}|{_VERBOSE_FILLER}")):
+        if applies:
+            yield re.sub(f"({_ESCAPE_OR_CLASS})|{ignored}", r"\1", text, flags=re.DOTALL)
 
 
 def _row(items: Iterable[tuple[Any, Any]], flags: int) -> Row:
