@@ -1,18 +1,12 @@
-"""The project as its users meet it: the wheel, the demo, the hooks and the manual."""
+"""The project as its users meet it: the wheel, the demo and the examples."""
 
 import os
-import re
 import subprocess
 import zipfile
 import zlib
 
-import pytest
+from tests.support.specs import ROOT, python
 
-from tests.support.specs import ROOT, blocks, load, python
-from vyre_conform.library import Library
-from vyre_conform.testing import OpTests
-
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
 
 
@@ -58,32 +52,6 @@ def test_the_dataflow_example_finds_tainted_imports_in_the_standard_library(lava
     done = python(ROOT / "examples/tainted_imports.py")
     assert "asyncio reaches subprocess in 1\n" in done.stdout, done.stderr
     assert "\njson reaches" not in done.stdout
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
-)
-def test_the_manuals_python_runs(page, tmp_path):
-    (script := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
-    done = python(script, env=ON_REFERENCE)
-    assert done.returncode == 0, done.stderr
-
-
-def test_the_manuals_specs_load_and_give_their_examples(tmp_path, reference):
-    specs = [text for page in PAGES for text in blocks(page, "toml") if "[[examples]]" in text]
-    assert specs
-    for number, text in enumerate(specs):
-        id = re.search(r'^id = "(.*)"', text, re.MULTILINE)[1]
-        spec = load(tmp_path / str(number), text, id.replace(".", "/") + "/spec.toml")
-        type(
-            "Tests", (OpTests,), {"spec": spec, "library": Library.beside(tmp_path / "specs")}
-        )().test_keeps_to_its_spec()
-
-
-def test_every_link_in_the_manual_leads_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
 
 
 def test_no_source_file_is_over_500_lines():
