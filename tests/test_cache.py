@@ -20,3 +20,13 @@ def test_the_entries_that_were_used_longest_ago_make_room(tmp_path, monkeypatch)
     for key in (b"a", b"b", b"a", b"c", b"a", b"c", b"b"):
         use(key)
     assert computed == [b"a", b"b", b"c", b"b"]
+
+
+def test_a_result_that_is_too_large_to_keep_drives_out_no_other(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 2500)
+    cache.remembered("kind", b"small", lambda: b"kept")
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (0, 0))
+    assert cache.remembered("kind", b"large", lambda: bytes(2500)) == bytes(2500)
+    assert cache.remembered("kind", b"small", lambda: b"computed again") == b"kept"

@@ -23,6 +23,8 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
                 os.utime(_folder(kind) / name)
             return value
     value = compute()
+    if _CHECKSUM_BYTES + len(value) > MAX_BYTES:
+        return value
     with suppress(OSError, RuntimeError):
         files.write({_folder(kind) / name: _checksum(name, value) + value}, signals=())
         # Listing the folder is slow, so one entry in 16 does it, and every large one.
