@@ -64,6 +64,7 @@ def test_damaged_hex_is_found_or_refused(tmp_path_factory, hex):
     [
         *("caf[é]", "[0\N{EN DASH}9]", "é+", "é{2}", r"\é?x", "é(?#twice){2}", "#é+"),
         *("(?x) é +", "(?ix) é # again\n +", "#(?-i:a)é+(?x: b)", "a(?x:é +)", "(?x)(?-x:#é+)"),
+        *("#(?x: café ? s)", "#(?x: é {2})", "(?x)(?-x:#)é +", "(?x:(a)é +)", "(?x)(?-x:a)é {,}"),
     ],
 )
 def test_a_character_is_not_taken_apart(regex):
@@ -74,6 +75,16 @@ def test_a_character_is_not_taken_apart(regex):
 @pytest.mark.parametrize("regex", ["é +", "(?x) é \\ + # [é]?", "é(?#é?) ", "(?x) (?:é) + [ ]"])
 def test_a_space_or_a_comment_takes_no_character_apart(reference, regex):
     assert Matcher(regexes=[regex]).find("é ".encode()).tolist() == [[0, 0, 3]]
+
+
+@pytest.mark.parametrize(
+    "regex", ["(?x: a)é +", r"é +\(?x", "(?x)é{ 2}", "é{1,2,3}", "(?x:a#)\n)é +"]
+)
+def test_only_a_verbose_group_loses_its_spaces(reference, regex):
+    text = "aé  (x é{2} é{1,2,3}"
+    spans = [[len(text[:at].encode()) for at in each.span()] for each in re.finditer(regex, text)]
+    assert spans
+    assert Matcher(regexes=[regex]).find(text.encode())[:, 1:].tolist() == spans
 
 
 def test_a_whole_character_may_be_repeated_and_bytes_may_be_in_a_class(reference):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 MAX_LENGTH = 100_000
@@ -15,10 +16,15 @@ WORD_BOUNDARY, LINE_START, LINE_END, TEXT_START, TEXT_END, LAST_LINE_END = (
 """The bits of a context, as match.dfa_extend computes them."""
 ANY_BYTE = (1 << 256) - 1
 
-_ESCAPE_OR_CLASS = r"\\[\0-\x7f]|\[\^?]?(?:\\.|[^]\\])*+]?"
-_BYTEWISE = re.compile(_ESCAPE_OR_CLASS + r"|.(?=[*+?]|{[\d,]+})", re.DOTALL)
-"""Those, or a character that is repeated."""
-_COMMENT, _VERBOSE_FILLER = r"\(\?#(?:\\.|[^)\\])*+\)?", r"[ \t-\r]|#(?:\\.|[^\n\\])*+"
+_TOKEN = re.compile(
+    r"""(?P<set> \[ \^? ]? (?: \\. | [^]\\] )*+ ]? )
+    | (?P<repeat> [*+?] | {\d+} | {\d*,\d*} )
+    | \(\? (?P<on> [a-zL]* ) (?: - (?P<off> [a-z]* ) )? [:)]
+    | \\?.""",
+    re.ASCII | re.DOTALL | re.VERBOSE,
+)
+_COMMENT = re.compile(r"\(\?#(?:\\.|[^)\\])*+\)?", re.DOTALL)
+_VERBOSE_FILLER = re.compile(_COMMENT.pattern + r"|[ \t-\r]|#(?:\\.|[^\n\\])*+", re.DOTALL)
 _REFUSED = {
     "GROUPREF": "a back-reference",
     "GROUPREF_EXISTS": "a back-reference",
@@ -102,20 +108,28 @@ def _refuse_split_characters(pattern: bytes) -> None:
         text = pattern.decode()
     except UnicodeDecodeError:
         return
-    found = (each for reading in _without_comments(text) for each in _BYTEWISE.findall(reading))
-    if not text.isascii() and not all(map(str.isascii, found)):
+    tokens = [] if text.isascii() else [*_tokens(text)]
+    repeated = [token[0] for token, following in pairwise(tokens) if following["repeat"]]
+    if not all(map(str.isascii, repeated + [token[0] for token in tokens if token["set"]])):
         fix = r"write (?:é|è) for a choice, (?:é)+ for a repeat, and \xc3 for a byte"
         raise BadPattern("has a character of several bytes in a class or before a repeat", fix)
 
 
-def _without_comments(text: str) -> Iterator[str]:
-    """One reading; or two, if only a part of the pattern may be verbose."""
-    everywhere = re.match(r"\(\?[a-wyzL]*+x[a-zL]*+\)", text)
-    plain = not everywhere or re.search(r"\(\?[a-zL]*-[a-z]*x", text)
-    verbose = re.search(r"\(\?[a-wyzL]*x", text)
-    for applies, ignored in ((plain, _COMMENT), (verbose, f"{_COMMENT}|{_VERBOSE_FILLER}")):
-        if applies:
-            yield re.sub(f"({_ESCAPE_OR_CLASS})|{ignored}", r"\1", text, flags=re.DOTALL)
+def _tokens(text: str) -> Iterator[re.Match[str]]:
+    """All but the comments, and the spaces of the groups that are verbose."""
+    verbose, at = [False], 0
+    while token := _TOKEN.match(text, at):
+        if ignored := (_VERBOSE_FILLER if verbose[-1] else _COMMENT).match(text, at):
+            at = ignored.end()
+            continue
+        yield token
+        at, inner = token.end(), "x" in (token["on"] or "") or verbose[-1]
+        if token[0] == ")" and len(verbose) > 1:
+            verbose.pop()
+        elif token[0][0] == "(" and token[0][-1] == ")":
+            verbose[-1] = inner
+        elif token[0][0] == "(":
+            verbose.append(inner and "x" not in (token["off"] or ""))
 
 
 def _row(items: Iterable[tuple[Any, Any]], flags: int) -> Row:
