@@ -155,3 +155,17 @@ def test_a_repeated_call_with_keywords_is_bound_once_and_sees_their_values(backe
                 same(reduce(x, offsets=vyre.asarray([0, cut, 36], "int64")), sums)
         monkeypatch.delattr("vyre.runtime.binding.by_name")
         assert reduce(x, dtype=np.uint64).item() == flat.sum(dtype=np.uint64)
+
+
+def test_a_repeated_call_tells_keywords_apart_by_name_type_and_contents(backend):
+    cut, flat = ops.get("tensor.slice"), A.ravel()
+    named = type("Named", (), {})
+    with vyre.use(backend):
+        x = vyre.asarray(flat)
+        for at, named.dtype in ((1, np.dtype("u8")), (2, np.dtype("i8"))):
+            same(cut(x, start=at), flat[at:])
+            same(cut(x, stop=at), flat[:at])
+            same(cut(x, start=vyre.asarray(at)), flat[at:])
+            same(ops.tensor.astype(x, named), flat.astype(named.dtype))
+        with pytest.raises(vyre.VyreError, match="start"):
+            cut(x, start=True)

@@ -6,6 +6,8 @@ Binding takes far longer than a small kernel does. Only calls that are one plain
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from vyre.backends import selection
 from vyre.backends.protocol import DispatchConfig, Limits, View
 from vyre.errors import TooLarge
@@ -18,7 +20,7 @@ from vyre.runtime.steps import Step
 from vyre.runtime.storage import ALIGNMENT, Data, Storage
 
 _REMEMBERED = 4096
-_PLAIN = (int, bool, str, type, type(None))
+_PLAIN = (int, bool, str, type(None))
 
 _Signature = tuple[object, ...] | None
 
@@ -48,6 +50,8 @@ def signature(op: Definition, args: Sequence[object], named: Mapping[str, object
             parts += type(arg), arg
         elif type(arg) is float:
             parts += float, arg.hex()
+        elif type(arg) is type and (arg in (int, bool, float) or issubclass(arg, np.generic)):
+            parts += type, arg
         else:
             return None
     return tuple(parts)
