@@ -2,11 +2,13 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.processes import finished, started
 from tests.support.specs import python, write
 from vyre.engines import _text
 from vyre.engines._files import reading
@@ -89,6 +91,16 @@ def test_a_large_file_is_read_in_windows(scan, file, monkeypatch):
 def test_standard_input():
     done = python("-m", "vyre_tools", "scan", "-e", "b+", "--backend", "reference", stdin="a\nabb")
     assert (done.returncode, done.stdout) == (1, "-:2:2:b+:bb\n")
+
+
+def test_one_interrupt_ends_the_wait_for_a_silent_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    process = started("scan", "-e", "a", pipe, cwd=tmp_path)
+    # Opening one end waits for the other, so the scan has begun to read.
+    with pipe.open("wb"):
+        process.send_signal(signal.SIGINT)
+        done = finished(process)
+    assert (done.returncode, done.stderr.strip()) == (128 + signal.SIGINT, "")
 
 
 def test_rules_that_fire_with_no_match_are_reported_in_their_files_turn(scan, file):

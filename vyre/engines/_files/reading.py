@@ -6,7 +6,8 @@ import stat
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from threading import Thread
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -56,13 +57,26 @@ def batches(
     A thread reads the next batch while the caller scans this one.
     """
     packed = _packed(paths, most_files, reports, account, folder)
-    with ThreadPoolExecutor(1, "vyre-read") as reader:
-        coming = reader.submit(next, packed, None)
-        while batch := coming.result():
-            coming = reader.submit(next, packed, None)
-            yield batch
-            if isinstance(batch.data, LargeFile):
-                batch.data.file.close()
+    coming = _read_ahead(packed)
+    while batch := coming.result():
+        coming = _read_ahead(packed)
+        yield batch
+        if isinstance(batch.data, LargeFile):
+            batch.data.file.close()
+
+
+def _read_ahead(packed: Iterator[Batch]) -> Future[Batch | None]:
+    """In no executor's thread, which Ctrl-C would wait for while a pipe stays silent."""
+    coming: Future[Batch | None] = Future()
+
+    def read() -> None:
+        try:
+            coming.set_result(next(packed, None))
+        except BaseException as error:
+            coming.set_exception(error)
+
+    Thread(target=read, name="vyre-read", daemon=True).start()
+    return coming
 
 
 def _packed(
