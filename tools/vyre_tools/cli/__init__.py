@@ -55,8 +55,9 @@ def _status(arguments: list[str]) -> int:
         # With no arguments, typer prints the help and exits.
         return _app(arguments)(prog_name="vyre", standalone_mode=not arguments) or 0
     except _UsageError as error:
-        command = error.ctx.command_path if error.ctx else "vyre"
-        raise VyreError(error.format_message().rstrip(".?"), f"see `{command} --help`") from None
+        problem, _, meant = error.format_message().rstrip(".?").partition(". Did you mean ")
+        command = " ".join(["vyre", *_MODULES.keys() & arguments[:1]])
+        raise VyreError(problem, f"write {meant}" if meant else f"see `{command} --help`") from None
 
 
 def main() -> None:
