@@ -219,6 +219,12 @@ def test_a_crossover_of_matrices_is_the_size_of_one(vyre_command, modelled_clock
     assert {each["by"] for each in report["timings"]} == {"vyre"}
 
 
+def test_a_crossover_just_under_a_round_size_is_rounded(vyre_command, monkeypatch):
+    monkeypatch.setattr(race, "_crossover", lambda *_: 724 * 724 * 4)
+    outcome = vyre_command("bench", "copy", "--mib", 1, "--calls", 1, "--crossover", *ON_REFERENCE)
+    assert "copy is ahead of the CPU from 2,048 KiB" in outcome.out
+
+
 def test_bench_fails_on_a_wrong_result(vyre_command, monkeypatch):
     dispatch = ReferenceBackend.dispatch
     monkeypatch.setattr(

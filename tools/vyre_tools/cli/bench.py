@@ -74,7 +74,7 @@ def bench(
         headings = ("work", "data", "by", "ms", "GB/s", "of copy", "vyre's lead")
         print_table(headings, report.lines())
         for name, least in report.crossovers.items():
-            where = f"from {least >> 10:,} KiB" if least else "at no size that was tried"
+            where = f"from {least / 1024:,.0f} KiB" if least else "at no size that was tried"
             print(f"{name} is ahead of the CPU {where}")
     if wrong := [f"{each.row} by {each.by}" for each in report.timings if not each.correct]:
         print(
