@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -176,6 +176,12 @@ class Array(Resident):
         if axes == [*range(self.ndim)]:
             return result
         return result.reshape([1 if axis is None else result._meta.shape[axis] for axis in axes])
+
+    if not TYPE_CHECKING:  # So that a type checker still refuses the assignment.
+
+        def __setitem__(self, key: object, value: object) -> None:
+            fix = "make a new one with ops.tensor.where() or scatter(), or change its .numpy()"
+            raise VyreError("an Array is immutable", fix)
 
     def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
         if function not in (np.shape, np.ndim, np.size, np.array_equal):

@@ -78,6 +78,9 @@ def test_an_unsupported_op_is_listed_and_a_fast_run_claims_nothing():
     made = certify(faulty.Declining, [ADD, XOR], "fast")
     assert made["ops"][0]["unsupported"] == "it cannot add"
     assert made["tracks"]["integer"] == {"ops": 1, "reached": "L4", "level": None}
+    text = certificate.to_text(made)
+    assert "unsupported: primitive.math.add@1, on the integer track: it cannot add" in text
+    assert "FAILED" not in text
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,16 @@ def test_certify_verify_and_matrix(pack):
     assert pack("verify-cert", GOLDEN, *PACK).status == 2
 
 
+def test_a_certificate_of_no_op_says_so_and_does_not_verify(vyre_command):
+    declining = ("--backend", "tests.support.faulty:Declining", "--ops", "primitive.math.add")
+    made = vyre_command("certify", *declining, "--strength", "fast", "-o", "c.json")
+    assert (made.status, "ran none of these ops. Fix: " in made.out) == (1, True)
+    verified = vyre_command("verify-cert", "c.json", "--json")
+    assert (verified.status, "records a failure" in verified.err) == (1, True)
+    verdicts = json.loads(verified.out)
+    assert [verdicts[key] for key in ("passed", "intact", "current")] == [False, True, True]
+
+
 @pytest.mark.parametrize(
     ("body", "status"),
     [("input.data[2u * index] ^ input.data[2u * index + 1u]", 0), ("0u", 1), ("nonsense", 2)],

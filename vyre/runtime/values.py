@@ -77,6 +77,9 @@ class HostValue(NamedTuple):
         if low < Type.I64.min or high > Type.U64.max:
             problem = f"{what} holds an integer of over 64 bits, which does not fit any type"
             raise VyreError(problem, "pass values that fit")
+        if low < 0 and high > Type.I64.max:
+            problem = f"{what} holds {low} and {high}, a range that does not fit any type"
+            raise VyreError(problem, "pass values that fit")
         problem = f"{what} holds {low if low < type.min else high}, which does not fit {type}"
         raise VyreError(problem, f"pass values that fit, or convert with astype('{type.dtype}')")
 

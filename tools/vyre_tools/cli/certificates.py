@@ -59,15 +59,15 @@ def certify(
 
 
 def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption = False) -> None:
-    """Say whether a certificate is intact, and whether its ops are still today's."""
+    """Say whether a certificate passed, is intact, and has ops that are still today's."""
     made, (today, _) = certificate.read(file), select(None, specs)
     intact, changed = certificate.is_intact(made), certificate.outdated(made, today)
     covered = {*map(certificate.label, made["ops"])}
     others = [op.label for op in today if op.label not in covered]
+    passed = certificate.passed(made)
     if json:
-        common.print_json(
-            {"intact": intact, "current": not changed, "changed": changed, "not_covered": others}
-        )
+        verdicts = {"passed": passed, "intact": intact, "current": not changed}
+        common.print_json(verdicts | {"changed": changed, "not_covered": others})
     else:
         print(certificate.to_text(made) if intact else "", end="")
         print("intact: " + ("yes" if intact else "NO, it differs from its own hash"))
@@ -78,8 +78,13 @@ def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption =
         print(f"It says nothing of {len(others)} of today's ops.\n" * bool(others), end="")
     if changed or not intact:
         fix = "certify the backend again" + ("" if specs else ", or for a pack pass --specs")
-        print(VyreError(f"{file} is no evidence for today's ops", fix), file=sys.stderr)
-        raise typer.Exit(common.FAILED_CHECK)
+        fault = VyreError(f"{file} is no evidence for today's ops", fix)
+    elif not passed:
+        fault = VyreError(f"{file} records a failure", "mend the backend, and certify it again")
+    else:
+        return
+    print(fault, file=sys.stderr)
+    raise typer.Exit(common.FAILED_CHECK)
 
 
 def matrix(
