@@ -30,6 +30,8 @@ class Mismatch:
     message: str
     case: Case | None = None
     check: Literal["parity", "golden"] = "parity"
+    in_the_keys: bool = False
+    """Whether the goldens or the reference are at fault, and not the op."""
 
 
 @dataclass
@@ -140,7 +142,7 @@ def _check_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
     op, reference = subject.op, subject.reference
 
     def fail(message: str, case: Case | None = None) -> None:
-        report.mismatches.append(Mismatch(message, case, "golden"))
+        report.mismatches.append(Mismatch(message, case, "golden", in_the_keys=True))
 
     try:
         frozen = goldens.load(op, subject.library)

@@ -55,11 +55,13 @@ def test_freezing_again_only_adds(pack):
     ("path", "old", "new", "words"),
     [
         (FILE, "a + b", "a | b", "instead of"),
+        (FILE, "a + b", "a | b", "of U32.json. Fix: correct the kernel"),
         (FILE, "types", "examples = [{ inputs = [1, 2], output = 7 }]\ntypes", "its example 1"),
         (FILE, "laws = []", 'laws = ["Idempotent"]', 'breaks the law "Idempotent", a = 1'),
         (Path("references/lab/op.py"), "a + b", "a ^ b", "has a reference that gives"),
         (GOLDEN, '"outputs": ["', '"outputs": ["00', "does not match its SHA-256"),
         (GOLDEN, "]}\n", "", "is damaged"),
+        (GOLDEN, "]}\n", "", "Fix: restore the golden"),
     ],
 )
 def test_check_catches_a_change(pack, path, old, new, words):
@@ -67,6 +69,23 @@ def test_check_catches_a_change(pack, path, old, new, words):
     outcome = pack(*CHECK)
     assert outcome.status == 1
     assert words in outcome.err
+
+
+def test_an_error_that_stops_a_check_names_the_op(tmp_path, vyre_command):
+    scan = """
+[buffers]
+half = { type = "U32", length = "len(x) // 2" }
+[[passes]]
+op = "collection.scan"
+inputs = ["x"]
+outputs = ["half"]"""
+    kernel = "def main():\n    y[global_id] = half[global_id]"
+    write(tmp_path / "specs", one_pass(kernel, 'dependencies = ["collection.scan"]', scan))
+    outcome = vyre_command(*CHECK)
+    assert (outcome.status, "in lab.op@1, half does not have the length" in outcome.err) == (
+        2,
+        True,
+    )
 
 
 def test_a_packs_generated_test_uses_its_goldens(pack, tmp_path):

@@ -57,7 +57,8 @@ def _status(arguments: list[str]) -> int:
     except _UsageError as error:
         problem, _, meant = error.format_message().rstrip(".?").partition(". Did you mean ")
         command = " ".join(["vyre", *_MODULES.keys() & arguments[:1]])
-        raise VyreError(problem, f"write {meant}" if meant else f"see `{command} --help`") from None
+        fix = "write " + meant.replace(", ", " or ") if meant else f"see `{command} --help`"
+        raise VyreError(problem, fix) from None
 
 
 def main() -> None:

@@ -114,7 +114,9 @@ def new(
     if (path := root / spec_path(id, number)).exists():
         raise VyreError(f"{path} exists", "edit it, or choose another id or version")
     if archetype is None and number > 1:
-        text = _next_version(read_text(root / spec_path(id, number - 1)), number)
+        if not (last := root / spec_path(id, number - 1)).exists():
+            raise VyreError(f"{id} has no version {number - 1} to copy", "make that one first")
+        text = _next_version(read_text(last), number)
     elif archetype in ARCHETYPES:
         template = environment().get_template("spec.toml.j2")
         text = template.render(

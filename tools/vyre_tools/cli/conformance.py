@@ -15,7 +15,7 @@ import vyre
 from vyre import files
 from vyre.backends import selection
 from vyre.documents.text import read_text
-from vyre.errors import VyreError, install
+from vyre.errors import Rejected, VyreError, install
 from vyre_conform import goldens, inference
 from vyre_conform.cases import specialisations
 from vyre_conform.domains import ops_over, with_domains
@@ -39,7 +39,8 @@ WITNESSES = 1_000_000
 _FIXES = {
     "gate": "correct the kernel or the spec",
     "parity": "correct the kernel, or else the example or the reference",
-    "golden": "restore the golden or the reference, or if it was never released, freeze it anew",
+    "golden": "correct the kernel, or to change what a released op gives, run `vyre new ID@2`",
+    "keys": "restore the golden or the reference, or if it was never released, freeze it anew",
     "declined": "check it on another backend",
     "law": "remove the law, or correct the kernel",
     "mutant": "add an example or a witness that tells them apart, or if none can, the rule below",
@@ -71,7 +72,7 @@ def _checked(subject: Subject) -> dict[str, Any]:
         judge(op, *claim, WITNESSES, library=subject.library)
         for claim in claims(op, subject.rules.laws)
     ]
-    found += [(each.check, each.message) for each in parity.mismatches]
+    found += [("keys" if x.in_the_keys else x.check, x.message) for x in parity.mismatches]
     if parity.declined:
         found.append(("declined", f"is declined by the backend: {parity.declined}"))
     found += [("law", refutation(op, each)) for each in verdicts if each.status == "refuted"]
@@ -120,7 +121,12 @@ def check(
     with common.using(backend, adapter), common.working("starting") as status:
         for op in ops:
             status.update(op.label)
-            reports.append(_checked(Subject(op, library)))
+            try:
+                reports.append(_checked(Subject(op, library)))
+            except VyreError as error:
+                if isinstance(error, Rejected) or op.id in error.problem:
+                    raise
+                raise VyreError(f"in {op.label}, {error.problem}", error.fix) from None
     if json:
         common.print_json(reports)
     else:
@@ -198,6 +204,8 @@ def infer(
 
 def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
     """Write the goldens that are missing, from the references. None is ever changed."""
+    if not specs:
+        checkout()
     ops, library = select(ids, specs, as_edited=True)
     written = dict(each for op in ops for each in goldens.missing_files(op, library).items())
     files.write(written)
