@@ -82,10 +82,8 @@ outputs = ["half"]"""
     kernel = "def main():\n    y[global_id] = half[global_id]"
     write(tmp_path / "specs", one_pass(kernel, 'dependencies = ["collection.scan"]', scan))
     outcome = vyre_command(*CHECK)
-    assert (outcome.status, "in lab.op@1, half does not have the length" in outcome.err) == (
-        2,
-        True,
-    )
+    assert outcome.status == 2
+    assert "in lab.op@1, half does not have the length" in outcome.err
 
 
 def test_a_packs_generated_test_uses_its_goldens(pack, tmp_path):

@@ -205,7 +205,7 @@ def infer(
 def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
     """Write the goldens that are missing, from the references. None is ever changed."""
     if not specs:
-        checkout()
+        checkout()  # It refuses a pack's folder, where nothing would be frozen.
     ops, library = select(ids, specs, as_edited=True)
     written = dict(each for op in ops for each in goldens.missing_files(op, library).items())
     files.write(written)
