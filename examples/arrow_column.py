@@ -10,11 +10,14 @@ import vyre
 from vyre import ops
 
 
-def checksums(column: pa.BinaryArray) -> pa.UInt32Array:
+def checksums(column: pa.Array | pa.ChunkedArray) -> pa.UInt32Array:
     """The CRC-32 of what each row decodes to; null where the row is null or is no base64."""
+    # Arrow has several layouts for bytes and text. This one has 64-bit offsets into one buffer.
+    column = column.cast(pa.large_binary())
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     _, offsets, data = column.buffers()
     # A slice shares its parent's buffers, so its offsets start anywhere.
-    bounds = np.frombuffer(offsets, np.int32)[column.offset :][: len(column) + 1]
+    bounds = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
     text = vyre.asarray(np.frombuffer(data, np.uint8))
     decoded, starts, valid = ops.decode.base64(text, errors="mask", offsets=bounds)
     crcs = ops.hash.crc32(decoded, offsets=starts)  # The decoded bytes never leave the device.

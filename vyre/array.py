@@ -41,7 +41,7 @@ def _tensor(name: str) -> OpSpec:
     # Loaded late, so that `vyre generate` can run while the generated package is missing.
     import vyre_ops
 
-    return vyre_ops.get(f"tensor.{name}", version=1)
+    return vyre_ops.get(f"tensor.{name}")
 
 
 def _call(name: str, *args: object) -> "Array":
@@ -50,11 +50,14 @@ def _call(name: str, *args: object) -> "Array":
 
 
 def _operate(name: str, array: "Array", *others: Operand, reflected: bool = False) -> "Array":
-    """NumPy's values, or an error where NumPy would give them another type."""
+    """NumPy's values, or an error where NumPy would give them a type that vyre does not."""
     others = (*map(adopted, others),)
-    op, operands = _tensor(name), (*others, array) if reflected else (array, *others)
-    if any(isinstance(each, Resident) and each._declared.domain for each in operands):
-        return _call(name, *operands)
+    op, order = _tensor(name), -1 if reflected else 1
+    if any(isinstance(each, Resident) and each._declared.domain for each in (array, *others)):
+        return _call(name, *(array, *others)[::order])
+    if others:
+        array, other = _promoted(name, array, *others)
+        others = (other,)
     if name == "div" and not is_float(array.dtype):
         problem = "`/` would turn integers into floats"
         raise VyreError(problem, "use // to round down, or convert with astype('float32')")
@@ -73,7 +76,20 @@ def _operate(name: str, array: "Array", *others: Operand, reflected: bool = Fals
         if not type.min <= number <= type.max:
             # Every element compares with it as zero does, so any test that is that constant serves.
             return _call("eq" if getattr(operator, name)(0, number) else "ne", array, array)
-    return _call(name, *operands)
+    return _call(name, *(array, *others)[::order])
+
+
+def _promoted(name: str, array: "Array", other: Operand) -> tuple["Array", Operand]:
+    """Integers of two types in their common one. As in NumPy, a list of integers is int64."""
+    if isinstance(other, int | float):
+        return array, other
+    operand = other if isinstance(other, Array) else host_value(other, "the other operand").array
+    if array.dtype == operand.dtype or not {array.dtype.kind, operand.dtype.kind} <= {*"biu"}:
+        return array, other
+    if type_of(common := np.result_type(array.dtype, operand.dtype)):
+        return array.astype(common), operand.astype(common)
+    # Compared in the type of the array, a list that fits it gives what NumPy gives.
+    return array, other if name in _COMPARISONS else operand
 
 
 def _is_dtype(wanted: TypeLike, dtype: np.dtype[Any]) -> bool:
@@ -184,18 +200,11 @@ class Array(Resident):
             raise VyreError("an Array is immutable", fix)
 
     def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
-        if function not in (np.shape, np.ndim, np.size, np.array_equal):
+        if function is np.array_equal:
+            args = [each.numpy() if isinstance(each, Array) else each for each in args]
+        elif function not in (np.shape, np.ndim, np.size):
             self._require_plain()
         return function._implementation(*args, **kwargs)
-
-    def __array_wrap__(self, result: Any, _: object = None, return_scalar: bool = False) -> Any:
-        self._require_plain()
-        return result[()] if return_scalar else result
-
-    def _require_plain(self) -> None:
-        if domain := self._declared.domain:
-            problem = f"NumPy would compute with plain integers, and not in {domain}"
-            raise VyreError(problem, "use the operators or ops.tensor, or pass it .numpy()")
 
     def __iter__(self) -> Iterator["Array"]:
         return map(self.__getitem__, range(len(self)))
@@ -218,7 +227,8 @@ def _positions(index: Any, extent: int) -> Operand:
             raise indexing.BadIndex(problem, "stay within the shape")
     elif index.dtype.kind != "i" or index._declared.domain:
         return index
-    signed: Operand = index + (index < 0).astype(index.dtype) * extent
+    # One that is too far back stays as it is, so that the error names it.
+    signed: Operand = index + ((index < 0) & (index >= -extent)).astype(index.dtype) * extent
     return signed
 
 
@@ -284,7 +294,7 @@ def _resident(value: Operand, dtype: TypeLike | None) -> Array:
         if not isinstance(source, Storage) or wanted in (None, source.backend):
             same = dtype is None or _is_dtype(dtype, value.dtype)
             return value if same else _converted(value, as_type(dtype, "dtype"))
-    meta, data, own = prepare(value, dtype)
+    meta, data, own = prepare(value.numpy() if isinstance(value, Array) else value, dtype)
     if isinstance(value, Array) and own == value.dtype:
         meta = value._meta
     return Array(meta, Storage.of(selection.current(), data), own)

@@ -139,7 +139,7 @@ def make_cases(
             named = for_one_record(op, case.arguments(op))
             valid = [reference.valid(*record, **named) for record in forms[0]]
             if any(valid):
-                forms.append([_typed(each, types) for each in valid if each])
+                forms.append([typed(each, types) for each in valid if each])
             if op.requirements and not _is_accepted(op, case.holding(forms[0][0])):
                 del forms[0]
         for form in forms:
@@ -169,7 +169,7 @@ def _shaped_cases(
             if make_valid and (valid := make_valid(*arrays, **case.arguments(op))):
                 if not op.errors and length < _BOTH_FORMS:
                     yield case.holding(as_operands(op, arrays))
-                arrays = [*map(np.reshape, _typed(valid, types), shapes)]
+                arrays = [*map(np.reshape, typed(valid, types), shapes)]
             yield case.holding(as_operands(op, arrays))
             for damaged in _damaged(op, [each.ravel() for each in arrays], rng):
                 yield case.holding(as_operands(op, damaged))
@@ -206,7 +206,8 @@ def _with_one_value(op: Definition, record: Sequence[Lanes]) -> list[Lanes]:
     return [np.resize(array, 1) if port.per_record else array for port, array in pairs]
 
 
-def _typed(arrays: Sequence[Any], types: Sequence[Type]) -> list[Lanes]:
+def typed(arrays: Sequence[Any], types: Sequence[Type]) -> list[Lanes]:
+    """What a reference gave, as flat arrays of these types."""
     return [
         np.frombuffer(each, type.dtype)
         if isinstance(each, bytes)
@@ -321,7 +322,7 @@ def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
         for port, each in zip(ports, results, strict=False):
             if port.shape:
                 _require_shape(np.shape(each), case.result_shapes(op)[port.name])
-        return _typed(results, plain)
+        return typed(results, plain)
 
     try:
         with np.errstate(all="ignore"):
@@ -332,7 +333,7 @@ def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
                 found = compute(arrays)
         if isinstance(found, Refused):
             return found
-        return tuple(each.tobytes() for each in _typed(found, types))
+        return tuple(each.tobytes() for each in typed(found, types))
     except Exception as error:
         problem = f"the reference of {op.key} fails: {error!r}"
         raise VyreError(problem, "make it return the op's results for any input") from error

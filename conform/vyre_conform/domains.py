@@ -9,7 +9,7 @@ from vyre.ir import Type
 from vyre.ir.types import Lanes
 from vyre.lang import domains
 from vyre.lang.catalog import Catalog
-from vyre.lang.definition import Definition
+from vyre.lang.definition import IGNORING, Definition
 from vyre.lang.domains import D, Domain, DomainSpec
 from vyre.runtime.calls import call
 from vyre_conform import witnesses
@@ -75,7 +75,7 @@ def escape(op: Definition) -> str | None:
         return None
     types: list[Type] = [op.input_type(port, op.settle({})) for port in op.inputs]
     operands = as_operands(op, witnesses.operands(types, 1000, op.boundary_values))
-    results = call(op, operands, {})
+    results = call(op, operands, IGNORING if op.requirements else {})
     if (outside := embedded(op, results) != results).any():
         at = outside.argmax()
         given = ", ".join(str(each[at]) for each in operands)

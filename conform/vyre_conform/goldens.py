@@ -26,7 +26,7 @@ from vyre_conform.cases import (
 )
 from vyre_conform.comparison import agree, difference
 from vyre_conform.examples import example_cases
-from vyre_conform.library import Library
+from vyre_conform.library import STANDARD, Library
 from vyre_conform.reference import Reference, Refused, find_reference
 
 FORMAT = 1
@@ -112,6 +112,15 @@ def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setti
     """The combinations of settings that have no golden."""
     covered = [golden.case.settings for golden in goldens]
     return [each for each in specialisations(op, exhaustive=True) if each not in covered]
+
+
+def is_newer_than_pack(op: Definition, library: Library) -> bool:
+    """Whether this is a standard op that came after the goldens of a pack's domain were frozen.
+
+    It is held to its reference alone, so that an upgrade of vyre fails no pack's tests.
+    """
+    standard = library != STANDARD and (STANDARD.goldens / op.id).exists()
+    return standard and any(library.goldens.glob(f"*/v*/{folder(op, library).name}"))
 
 
 def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:

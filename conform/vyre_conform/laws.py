@@ -11,7 +11,7 @@ from vyre.errors import VyreError
 from vyre.ir import Type, measure
 from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes
-from vyre.lang.definition import Definition, Law, Setting
+from vyre.lang.definition import IGNORING, Definition, Law, Setting
 from vyre.lang.programs import output_types
 from vyre.runtime.calls import call
 from vyre_conform.cases import Case, input_types, parameter_sets, program_of
@@ -124,9 +124,9 @@ def element_type(op: Definition, law: Law, settings: Mapping[str, Setting]) -> T
 
 
 def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Any]:
-    """An op on NumPy arrays, on the current backend."""
+    """An op on NumPy arrays, on the current backend. Laws are about its kernel, unchecked."""
     named = {each.name: settings[each.name] for each in op.parameters if each.name in settings}
-    named |= parameter_sets(op)[0]
+    named |= parameter_sets(op)[0] | (IGNORING if op.checks_elements(settings) else {})
     return lambda *args: call(op, args, named)
 
 

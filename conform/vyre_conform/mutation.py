@@ -174,7 +174,8 @@ def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
     """By the optimiser's rewrites, or else by Z3."""
     if ir.optimise(mutant.program) == ir.optimise(program):
         return True
-    if not op.elementwise or not can_prove():
+    # Z3 compares the kernels, which a change to a requirement leaves as they are.
+    if not op.elementwise or not can_prove() or mutant.at.origin.startswith("requirements"):
         return False
     from vyre_conform import proofs
 

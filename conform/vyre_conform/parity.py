@@ -11,6 +11,7 @@ import vyre
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
 from vyre.ir import Program
+from vyre.ir.types import Lanes
 from vyre.lang.definition import Setting
 from vyre.lang.programs import variants_for
 from vyre_conform import cases, goldens, witnesses
@@ -157,7 +158,7 @@ def _check_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
             how = difference(op, reference, golden.case, today, golden.outcome)
             fail(f"has a reference that {how}, of {golden.path.name}", golden.case)
             break
-    if goldens.uncovered(op, frozen):
+    if goldens.uncovered(op, frozen) and not goldens.is_newer_than_pack(op, subject.library):
         fail("lacks goldens, which `vyre freeze` writes")
     return frozen
 
@@ -175,6 +176,16 @@ def _with_constants(
     values = as_operands(op, [*data, values])[-1]
     named = Case(settings, ()).arguments(op)
 
+    def case_of(value: Lanes) -> Case:
+        return Case(settings, ()).holding([*data, np.full(len(data[0]), value)])
+
+    for value in values if op.checks_elements(settings) else ():
+        if isinstance(expected := _expect(op, report.reference, case_of(value)), Refused):
+            values = values[values != value]
+            with vyre.use(backend):
+                if cases.call(op, [*data, value], named) != expected:
+                    return Mismatch(f"does not refuse the constant {value}", case_of(value))
+
     @vyre.compile
     def with_each(*arrays: vyre.Array) -> list[vyre.Array]:
         return [op(*arrays, value, **named) for value in values]
@@ -183,11 +194,10 @@ def _with_constants(
         with vyre.use(backend):
             results = with_each(*data)
     except Died as death:
-        case = Case(settings, ()).holding([*data, np.full(len(data[0]), values[0])])
-        return Mismatch(f"fails with its last operand a constant, because {death.problem}", case)
+        problem = f"fails with its last operand a constant, because {death.problem}"
+        return Mismatch(problem, case_of(values[0]))
     for value, result in zip(values, results, strict=True):
-        case = Case(settings, ()).holding([*data, np.full(len(result), value)])
-        expected = _expect(op, report.reference, case)
+        expected = _expect(op, report.reference, case := case_of(value))
         if how := report.compare(op, case, (result.tobytes(),), expected):
             return Mismatch(f"{how}, the last a constant", case)
     return None

@@ -25,7 +25,7 @@ from vyre.lang.catalog import Catalog
 from vyre.lang.definition import Definition
 from vyre_conform.library import STANDARD, Library
 
-__all__ = ["Lanes", "Reference", "Refused", "find_reference", "require_owners"]
+__all__ = ["Lanes", "Reference", "Refused", "find_reference", "refusal", "require_owners"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Refused:
     offset: int
     record: int | None = None
     """In a batch, the harness adds which record it is."""
+
+
+def refusal(bad: Lanes, errors: str) -> Refused | None:
+    """That of the first bad element, for an op whose parameter `errors` may say "ignore"."""
+    return Refused(int(bad.argmax())) if errors == "raise" and bad.any() else None
 
 
 @dataclass(frozen=True)

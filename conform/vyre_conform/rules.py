@@ -38,13 +38,19 @@ def rules_for(op: Definition, library: Library) -> Rules:
     for document in documents:
         try:
             named = document.data.get("op", [])
-            if op.key in [op.resolve(id).key for id in ([named] if type(named) is str else named)]:
+            ids = [named] if type(named) is str else named
+            if _implementation(op) in [_implementation(op.resolve(id)) for id in ids]:
                 _add(rules, op, document, origins)
         except VyreError as error:
             document.fault(("op",), "rule", error.problem, error.fix)
     if faults := [fault for document in documents for fault in document.faults]:
         raise Rejected(faults)
     return rules
+
+
+def _implementation(op: Definition) -> str:
+    """A replaced version shares its kernel, and so its rules, with the one that replaces it."""
+    return _implementation(op.resolve(f"{op.id}@{op.replaced_by}")) if op.replaced_by else op.key
 
 
 def _read(path: Path) -> Document:

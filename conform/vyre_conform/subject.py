@@ -43,9 +43,10 @@ class Subject:
 
     @property
     def is_mutated(self) -> bool:
-        """A domain's kernel is the same in all its samples, and is mutated in the first."""
+        """A kernel is mutated once: in the newest version, and in a domain's first sample."""
         domain = self.op.domain
-        return domain is None or domain.parameters == domain._spec.samples[0]
+        first = domain is None or domain.parameters == domain._spec.samples[0]
+        return first and not self.op.replaced_by
 
     @cached_property
     def forms(self) -> list[dict[str, Setting]]:
@@ -67,7 +68,10 @@ class Subject:
             found += cases.make_cases(op, self.reference, settings, lengths[:1], 1, parameters)
         if cases.is_map(op):
             columns = as_operands(op, witnesses.operands(types, 4097, op.boundary_values))
-            found.insert(0, Case(settings, ()).holding(columns))
+            found.insert(0, case := Case(settings, ()).holding(columns))
+            if op.checks_elements(settings) and self.reference and self.reference.valid:
+                accepted = self.reference.valid(*columns, **case.arguments(op))
+                found += [case.holding(cases.typed(accepted, types))] if accepted else []
         for witness in self.rules.witnesses:
             if len(witness) == len(types):
                 case = (

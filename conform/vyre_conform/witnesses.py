@@ -95,3 +95,9 @@ def soup(data: Lanes, fragments: Sequence[bytes]) -> Lanes:
     """As many bytes as `data` has, of fragments in a random order."""
     picks = seeded(data).integers(0, len(fragments), len(data)).tolist()
     return np.frombuffer(b"".join(fragments[k] for k in picks)[: len(data)], np.uint8)
+
+
+def indexes(like: Lanes, extent: int, errors: str) -> Lanes:
+    """As many random indexes as `like` has. Where bad ones are ignored, some lie just outside."""
+    margin = 2 if errors == "ignore" or not extent else 0
+    return seeded(like).integers(-margin, extent + margin, len(like))

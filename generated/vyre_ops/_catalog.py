@@ -8,14 +8,14 @@ CATALOG: Catalog[OpSpec] = Catalog()
 CATALOG.add_domain(
     DomainSpec(
         name="finite_field",
-        summary="The integers modulo a prime p below 2^32. Dividing by 0 gives 0.",
+        summary="The integers modulo a prime p below 2^32.",
         types={"T": ("U32",)},
         parameters=("p",),
         samples=({"p": 0xFFFFFFFB}, {"p": 65521}, {"p": 2}),
         formulas=(
             "require(p < 2**32, f\"p = {p} is too large\", \"pass a prime below 2^32\")\n"
-            "require(is_prime(p), f\"p = {p} is not prime\", \"pass a prime; for a power of one, "
-            "use the domain padic\")\nMODULUS, ZERO, ONE = p, 0, 1\n"
+            "require(is_prime(p), f\"p = {p} is not prime\", \"pass a prime. There is no domain "
+            "yet for a field whose size is a higher power of one\")\nMODULUS, ZERO, ONE = p, 0, 1\n"
         ),
         laws={
             "add": ("Commutative", "Associative", "Identity"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,20 @@ import tomli
 from vyre.documents.text import decode_text
 from vyre.errors import Fault, Location, VyreError
 from vyre.lang.definition import Definition
+from vyre.runtime.spec import OpSpec
 from vyre_tools import git
-from vyre_tools.loader import FILE_NAME
+from vyre_tools.loader import FILE_NAME, replaced, spec_path
 from vyre_tools.loader.domains import FOLDER
 from vyre_tools.loader.model import to_spec
 
 _INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters", "variadic", "ulp")
 RELEASE_FILE = "RELEASE"
 """Beside the specs. A release is a commit that changes this file."""
+CHANGELOG = "CHANGELOG.md"
+"""Beside the specs too. It must tell users of each op whose plain name has moved."""
+
+_Tree = Callable[[str], str | None]
+"""Gives the text of a file, by its path from beside the specs, or None if there is none."""
 
 
 def releases(root: Path) -> list[str]:
@@ -40,24 +46,34 @@ def broken_promises(specs: Path, base: str) -> list[Fault]:
     )
     changed = ("--name-only", "-z", "--relative", "--no-renames", "--diff-filter=DMT")
     listing = git.run(root, "diff", *changed, commit, "--", specs.resolve().name, *_KEPT)
+    released = {*git.run(root, "ls-tree", "-rz", "--name-only", commit).decode().split("\0")}
+
+    def then(name: str) -> str | None:
+        if name not in released:
+            return None
+        return _text(git.run(root, "cat-file", "blob", f"{commit}:./{name}"), root / name)
+
+    def now(name: str) -> str | None:
+        return _text(path.read_bytes(), path) if (path := root / name).is_file() else None
+
     faults = []
     for name in filter(None, listing.decode().split("\0")):
         path = root / name
         compare = next((how for folder, how in _KEPT.items() if name.startswith(folder)), None)
         compare = compare or (_domain_changes if path.parent.name == FOLDER else None)
-        if not compare and path.name != FILE_NAME:
-            continue
-        then = _text(git.run(root, "cat-file", "blob", f"{commit}:./{name}"), path)
-        now = _text(path.read_bytes(), path) if path.is_file() else None
-        fix = "restore it" + ("" if compare else ", and put the change in a new version")
-        problems = (compare or _spec_changes)(name, then, now)
-        faults += [Fault("append-only", problem, fix, Location(name)) for problem in problems]
+        if compare:
+            found = [
+                (problem, "restore it") for problem in compare(name, then(name) or "", now(name))
+            ]
+        else:
+            found = [*_spec_changes(name, then, now)] if path.name == FILE_NAME else []
+        faults += [Fault("append-only", problem, fix, Location(name)) for problem, fix in found]
     return faults
 
 
 def _text(data: bytes, path: Path) -> str:
     """Latin-1 keeps every byte of a file that is no text."""
-    is_text = path.suffix in (".toml", ".json", ".txt")
+    is_text = path.suffix in (".toml", ".json", ".txt", ".md")
     return decode_text(data, path) if is_text else data.decode("latin-1")
 
 
@@ -106,13 +122,28 @@ def _lost(old: dict[str, Any], new: dict[str, Any], key: str) -> list[str]:
     return sorted(before - after)
 
 
-def _spec_changes(name: str, then: str, now: str | None) -> Iterator[str]:
-    if now is None:
-        yield from _file_changes(name, then, now)
+def _spec_changes(name: str, then: _Tree, now: _Tree) -> Iterator[tuple[str, str]]:
+    fix = "restore it, and put the change in a new version"
+    if (text := now(name)) is None:
+        yield "it was released, and is gone", fix
         return
-    yield from _changes(_interface(then, name), _interface(now, name))
-    for example in _lost(tomli.loads(then), tomli.loads(now), "examples"):
-        yield f"the example {example:.80} was released, and is gone"
+    old, new = _interface(then, name), _interface(now, name)
+    yield from ((problem, fix) for problem in _changes(old, new))
+    for example in _lost(tomli.loads(then(name) or ""), tomli.loads(text), "examples"):
+        yield f"the example {example:.80} was released, and is gone", fix
+    added = _entries(now(CHANGELOG)) - _entries(then(CHANGELOG))
+    if new.replaced_by and not old.replaced_by and not any(_explains(x, old.id) for x in added):
+        problem = f"the plain name of {old.id} has moved to version {new.replaced_by}"
+        yield problem, f'add an entry to {CHANGELOG} that names the op and says "To upgrade, ..."'
+
+
+def _entries(changelog: str | None) -> set[str]:
+    """Its paragraphs and list items, each on one line."""
+    return {" ".join(each.split()) for each in re.split(r"\n\s*\n|\n[-*] ", changelog or "")}
+
+
+def _explains(entry: str, id: str) -> bool:
+    return bool(re.search(rf"\b{re.escape(id)}\b", entry) and re.search(r"(?i)\bupgrade\b", entry))
 
 
 def _domain_changes(name: str, then: str, now: str | None) -> Iterator[str]:
@@ -142,9 +173,13 @@ _KEPT = {
 """What is kept besides specs and domains, in a pack or in vyre's own checkout."""
 
 
-def _interface(text: str, name: str) -> Definition:
+def _interface(tree: _Tree, name: str) -> OpSpec:
     try:
-        return to_spec({k: v for k, v in tomli.loads(text).items() if k in _INTERFACE}, {}, {})
+        data = tomli.loads(tree(name) or "")
+        if (version := data.get(replaced.KEY, {}).get("version", 0)) > data.get("version", 1):
+            newer = Path(Path(name).parts[0], spec_path(data["id"], version))
+            return replaced.replaced_version(data, _interface(tree, newer.as_posix()))
+        return to_spec({k: v for k, v in data.items() if k in _INTERFACE}, {}, {})
     except (ValueError, LookupError, TypeError, AttributeError):
         raise VyreError(f"{name} is not a valid spec", "run `vyre generate` to see why") from None
 

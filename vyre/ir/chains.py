@@ -39,12 +39,20 @@ class Chain:
     function: n.Function
     operands: tuple[Source | n.Expr, ...]
     count: n.Expr
+    checked: bool = False
+    """Whether `function` also takes the element's position, at which it may report a failure."""
 
     def elements(self, code: Builder, block: n.Expr, size: int) -> list[n.Expr]:
         """The `size` elements from `block * size` on."""
         columns = [_column(code, operand, block, size) for operand in self.operands]
         name, type = self.function.name, self.function.result
-        return [n.Call(name, row, type) for row in zip(*columns, strict=True)]
+        if not self.checked:
+            return [n.Call(name, row, type) for row in zip(*columns, strict=True)]
+        # The zeros that are loaded past the end get the position at which nothing is reported.
+        nowhere, positions = u32(Type.U32.max), _positions(block, size)
+        places = [apply("select", apply("lt", at, self.count), at, nowhere) for at in positions]
+        rows = zip(*columns, places, strict=True)
+        return [code.let(TEMPORARY, n.Call(name, row, type)) for row in rows]
 
 
 def _positions(block: n.Expr, size: int) -> list[n.Expr]:

@@ -11,9 +11,13 @@ FAILURES = "failures"
 """A U32 for each failure: zero, or the complement of the least position at which it occurred."""
 FAILURE_OFFSETS = "failure_offsets"
 """If failures are of records, an I64 for each record: where in it the failure is."""
+FAILURE_VALUES = "failure_values"
+"""If a failure's problem has VALUE in it, an I64 for each failure: the element at its position."""
+VALUE = "{value}"
 LENGTHS = "reported_lengths"
 """A U32 for each counted buffer: how many elements are real, or for an input, left unread."""
-NAMES = (FAILURES, FAILURE_OFFSETS, LENGTHS)
+OF_FAILURES = (FAILURES, FAILURE_OFFSETS, FAILURE_VALUES)
+NAMES = (*OF_FAILURES, LENGTHS)
 
 
 def room_of(buffer: str) -> str:
@@ -26,6 +30,12 @@ def first_failure(program: Program, words: bytes) -> tuple[Failure, int] | None:
     marks = np.frombuffer(words, np.uint32).tolist()
     found = [(f, Type.U32.max - m) for f, m in zip(program.failures, marks, strict=False) if m]
     return min(found, key=lambda each: (bool(each[0].record), each[1]), default=None)
+
+
+def describe(failure: Failure, position: int) -> str:
+    """A failure's problem, with the position in the place that it has for one, or at its end."""
+    problem = failure.problem if "{}" in failure.problem else failure.problem + ", at offset {}"
+    return problem.replace("{}", str(position))
 
 
 def lengths(program: Program, words: bytes) -> dict[str, int]:
@@ -55,7 +65,7 @@ def meaningful(program: Program, outputs: Sequence[bytes]) -> dict[str, bytes]:
     """
     named = {each.name: bytes(data) for each, data in zip(program.outputs, outputs, strict=True)}
     if first_failure(program, named.get(FAILURES, b"")):
-        return {name: named[name] for name in (FAILURES, FAILURE_OFFSETS) if name in named}
+        return {name: named[name] for name in OF_FAILURES if name in named}
     for name, length in lengths(program, named.get(LENGTHS, b"")).items():
         if name in named:
             if (nbytes := length * program.buffer[name].type.size) > len(named[name]):

@@ -162,13 +162,8 @@ def _fail(frame: Expressions, error: Value, position: Value, offset: Value = Non
         )
         raise KernelError("bad-call", "fail() does not suit its error", fix)
     code, position = frame.code, typed(frame.settled(position), Type.U32)
-    failures = frame.unit.linker.failures
-    if error.failure not in failures:
-        failures.append(error.failure)
-    word = u32(failures.index(error.failure))
-    # The greatest complement is the least position, and zero is left to mean "none".
-    mark = apply("not", apply("min", position, u32(Type.U32.max - 1)))
-    code.emit(n.Effect(n.Atomic("max", reports.FAILURES, (word, mark)), at=code.at))
+    capped = apply("min", position, u32(Type.U32.max - 1))
+    code.emit(frame.unit.linker.report(error.failure, capped, code.at))
     if offset is not None:
         within = convert(offset, Type.I64)
         code.emit(n.Store(reports.FAILURE_OFFSETS, position, within, Type.I64, at=code.at))

@@ -29,15 +29,24 @@ class Catalog(Generic[D]):
 
     def get(self, id: str, version: int | None = None) -> D:
         """The op with this id. Without a version, here or after `@`: the plainly named one."""
-        id, at, suffix = str(id).partition("@")
+        op = self.resolve(id if version is None else f"{str(id).partition('@')[0]}@{version}")
+        while op.replaced_by and version is None and "@" not in id:
+            op = self.versions(op.id)[op.replaced_by]
+        return op
+
+    def resolve(self, id: str) -> D:
+        """The op that a spec means by an id, which no later version changes.
+
+        Without a version after `@`, it is the first that had the plain name.
+        """
+        id, at, wanted = str(id).partition("@")
         versions = self.versions(id)
         if not versions:
             fix = suggest(id, {op.id for op in self.reachable()}, "run `vyre ops` to list them")
             raise VyreError(f"there is no op {id!r}", fix)
-        if version is None and not at:
+        if not at:
             plain = default_python_name(id, 1)
             return min(versions.values(), key=lambda op: (op.python_name != plain, op.version))
-        wanted = suffix if version is None else str(version)
         for op in versions.values():
             if str(op.version) == wanted:
                 return op

@@ -26,6 +26,10 @@ BATCHED = "batched"
 """The flag that says whether a call has offsets."""
 MORE = "more"
 """The parameter that says whether another window follows."""
+IGNORING: dict[str, Setting] = {"errors": "ignore"}
+"""The setting under which an elementwise op does not check its requirements."""
+
+_WIDENED: dict[Setting, Type] = {Type.U32: Type.U64, Type.I32: Type.I64}
 
 
 @dataclass(frozen=True)
@@ -83,14 +87,25 @@ class Parameter:
 
     name: str
     kind: Literal["value", "shaping", "flag", "choice", "type"]
-    choices: tuple[str, ...] = ()
+    choices: tuple[str | bool, ...] = ()
     type: str | None = None
     default: bool | float | str | None = None
+    widens: Mapping[str, str] | None = None
+    """Where the other parameters have these values, a default of 32-bit integers gets 64 bits."""
 
     @property
     def selects(self) -> bool:
         """Whether each of its values has a program of its own."""
         return self.kind not in ("value", "shaping")
+
+    def default_for(self, settings: Mapping[str, Setting]) -> Setting | float | None:
+        """Its default, which for a type may follow from the settings that come before it."""
+        if self.kind != "type" or self.default is None:
+            return self.default
+        named = settings.get(str(self.default), str(self.default))
+        if self.widens is None or not self.widens.items() <= settings.items():
+            return named
+        return wide if (wide := _WIDENED.get(named)) and wide in self.choices else named
 
 
 @dataclass(frozen=True)
@@ -214,6 +229,8 @@ class Definition:
     summary: str = ""
     description: str = ""
     deprecated: str | None = None
+    replaced_by: int | None = None
+    """The later version that has taken over this one's function, and implements it."""
     archetype: str
     category: Literal["A", "C"]
     behaviour: Literal["pointwise", "local", "reductive", "global"] = "pointwise"
@@ -274,6 +291,10 @@ class Definition:
         """Whether the kernel is a function of scalars, for which vyre supplies the pass."""
         return not self.passes
 
+    def checks_elements(self, settings: Mapping[str, Setting]) -> bool:
+        """Whether it is elementwise, and these settings hold its operands to requirements."""
+        return bool(self.requirements) and self.elementwise and settings["errors"] == "raise"
+
     @cached_property
     def shaped(self) -> bool:
         """Whether its results depend on its operands' shapes, through a layout."""
@@ -329,8 +350,8 @@ class Definition:
         )
 
     def resolve(self, key: str) -> Definition:
-        """Another op, as this op's catalog knows it."""
-        definition: Definition = self.home().get(key)
+        """The op that a spec means by this id, which may end in a version."""
+        definition: Definition = self.home().resolve(key)
         return definition
 
     def home(self) -> Catalog[Any]:
@@ -346,7 +367,7 @@ class Definition:
         }
         for each in self.parameters:
             if each.kind == "type":
-                options[each.name] = tuple(map(Type, each.choices))
+                options[each.name] = tuple(Type(str(name)) for name in each.choices)
             elif each.selects:
                 options[each.name] = each.choices or (False, True)
         if self.offsets:
@@ -356,7 +377,7 @@ class Definition:
     def settle(self, given: Mapping[str, Setting]) -> dict[str, Setting]:
         """Checks settings, and completes them with the defaults, or else the first choices."""
         options = self.options()
-        defaults = {each.name: each.default for each in self.parameters}
+        parameters = {each.name: each for each in self.parameters}
         tunable = [*self.constants, *(name for each in self.variants for name in each.constants)]
         for name in given.keys() - options.keys():
             if name not in tunable:
@@ -367,9 +388,7 @@ class Definition:
                 raise VyreError(f"{name} of {self.id} is given no constant", fix)
         settings = dict(given)
         for name, choices in options.items():
-            default = defaults.get(name)
-            if isinstance(default, str) and default in self.types:
-                default = settings[default]
+            default = parameters[name].default_for(settings) if name in parameters else None
             value = given.get(name, choices[0] if default is None else default)
             if not isinstance(value, str | int) or value not in choices:
                 fix = suggest(str(value), map(str, choices))

@@ -14,6 +14,7 @@ from vyre.ir.types import Type
 from vyre.lang import definition as d
 from vyre.lang import layouts, source
 from vyre.lang import values as v
+from vyre.lang.chains import Link, chain_of
 from vyre.lang.statements import Frame, evaluate, op_function, port_type, settle
 from vyre.lang.unit import Linker, Unit
 from vyre.lang.values import KernelError, Memory, Value
@@ -169,13 +170,25 @@ class _Op:
         self._requirements()
         if linker.faults:
             raise v.AlreadyReported
-        return (*stale, *self._passes(owner.passes, path + "passes"))
+        return (*stale, *self._passes(owner.passes, path + "passes"), *self._value_passes())
+
+    def _value_passes(self) -> Iterator[n.Pass]:
+        """One for each error that the kernel reports, and whose message names the bad element."""
+        for name, failure in self.op.errors.items():
+            code = self.unit.names[name]
+            assert isinstance(code, v.FailureCode)
+            if reports.VALUE in failure.problem and code.failure in self.linker.failures:
+                yield self.linker.value_pass(code.failure, self._memory(str(failure.of)))
 
     def _elementwise(self, ports: Mapping[str, Value]) -> n.Pass:
         inputs = [v.as_memory(ports[port.name]) for port in self.op.inputs]
-        function = op_function(self.linker, self.op, self.settings)
         sources = tuple(Source(memory.name, memory.type) for memory in inputs)
-        chain = Chain(function, sources, n.Length(inputs[0].name))
+        count = n.Length(inputs[0].name)
+        if self.op.checks_elements(self.settings):
+            link = Link(self.op, tuple(self.settings.items()), tuple(range(len(inputs))))
+            chain = chain_of(self.linker, [link], sources, count)
+        else:
+            chain = Chain(op_function(self.linker, self.op, self.settings), sources, count)
         (port,), (type,) = self.op.outputs, output_types(self.op, self.settings)
         output = ports.get(port.name) or self.linker.buffer(
             port.name, type, n.Role.OUTPUT, chain.count, clear=False, reserved=True

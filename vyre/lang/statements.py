@@ -85,7 +85,10 @@ class Frame(Expressions):
         for port, arg in zip(op.inputs, args, strict=True):
             if port.type in op.types and isinstance(arg, n.Expr):
                 given.setdefault(port.type, arg.type)
-        function = op_function(self.unit.linker, op, settle(op, given))
+        if op.checks_elements(given := settle(op, given)):
+            problem = f"{op.key} checks its operands, which a call from a kernel cannot"
+            raise KernelError("bad-call", problem, "run it as a pass")
+        function = op_function(self.unit.linker, op, given)
         self.unit.use(op, [function.result])
         typed = [v.typed(arg, var.type) for arg, var in zip(args, function.args, strict=True)]
         return self._invoke(function, typed)

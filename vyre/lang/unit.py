@@ -12,12 +12,13 @@ from vyre.errors import MAX_FAULTS, Fault, Location, Rejected
 from vyre.ir import nodes as n
 from vyre.ir import reports, tree
 from vyre.ir.builder import Names
-from vyre.ir.operators import u32
+from vyre.ir.operators import apply, u32
 from vyre.ir.types import Type
 from vyre.ir.validator import MAX_NODES, require_valid
 from vyre.lang import layouts, source
 from vyre.lang.contracts import domain_of
 from vyre.lang.definition import MORE, Constant, Definition, Setting, Variant
+from vyre.lang.domains import DEFAULT
 from vyre.lang.prelude import PRELUDE
 from vyre.lang.values import AlreadyReported, Choice, Helper, KernelError, Memory, Namespace, Value
 
@@ -65,6 +66,22 @@ class Linker:
             self.parameters.append(param)
         return param
 
+    def report(self, failure: n.Failure, position: n.Expr, at: Location | None = None) -> n.Stmt:
+        """The statement that reports a failure. At the greatest U32, it reports nothing."""
+        if failure not in self.failures:
+            self.failures.append(failure)
+        # The greatest complement is the least position, and zero is left to mean "none".
+        args = (u32(self.failures.index(failure)), apply("not", position))
+        return n.Effect(n.Atomic("max", reports.FAILURES, args), at=at)
+
+    def value_pass(self, failure: n.Failure, source: Memory) -> n.Pass:
+        """The pass that copies the element at which a failure occurred, for its message."""
+        word = u32(self.failures.index(failure))
+        position = apply("not", n.Load(reports.FAILURES, word, Type.U32))
+        value = apply("cast", n.Load(source.name, position, source.type), to=Type.I64)
+        copy = n.Store(reports.FAILURE_VALUES, word, value, Type.I64)
+        return n.Pass(self.names.fresh("note_bad_value"), 1, u32(1), (copy,))
+
     def has_effect(self, node: tree.Node) -> bool:
         """Whether a tree, or a function that it calls, writes memory or meets other invocations."""
         return tree.has_effect(node, {each.name: each for each in self.functions})
@@ -102,6 +119,9 @@ class Linker:
         for name, items in ((reports.LENGTHS, self.counted), (reports.FAILURES, self.failures)):
             if items:
                 buffers.append(n.Buffer(name, Type.U32, n.Role.OUTPUT, u32(len(items))))
+        if any(reports.VALUE in failure.problem for failure in self.failures):
+            count = u32(len(self.failures))
+            buffers.append(n.Buffer(reports.FAILURE_VALUES, Type.I64, n.Role.OUTPUT, count))
         program = n.Program(
             self.name,
             tuple(buffers),
@@ -156,6 +176,13 @@ def _buffers_in(nodes: Iterable[tree.Node]) -> set[str]:
     return {node.buffer for node in nodes if isinstance(node, (*tree.ACCESSES, n.Length))}
 
 
+def _choices(op: Definition) -> dict[str, tuple[str, ...]]:
+    """Those that the kernel may ask about. A replaced version itself may offer fewer."""
+    if op.replaced_by:
+        return _choices(op.resolve(f"{op.id}@{op.replaced_by}"))
+    return {p.name: tuple(map(str, p.choices)) for p in op.parameters if p.kind == "choice"}
+
+
 @dataclass(frozen=True)
 class Deferred:
     """A name that is evaluated when it is first used: an assignment, or a table of constants."""
@@ -195,7 +222,7 @@ class Unit:
             **(variant.constants if variant else {}),
             **settings,
         }
-        choices = {p.name: p.choices for p in definition.parameters if p.kind == "choice"}
+        choices = _choices(definition)
         for name, value in constants.items():
             if isinstance(value, tuple):
                 self.names[name] = Deferred(value, f"{self.prefix}constants.{name}")
@@ -214,6 +241,7 @@ class Unit:
         unit = Unit(self.linker, bare, {"T": element})
         for origin, text in domain._spec.texts.items():
             unit.read(text, origin)
+        unit.names.setdefault("PLAIN", domain.name == DEFAULT)
         return Namespace(unit)
 
     def layout(self, name: str) -> Value:

@@ -1,12 +1,12 @@
 """Matching a call's arguments to an op: its types and its result shapes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from vyre.errors import VyreError, suggest
-from vyre.ir import Expr, Length, Type
+from vyre.ir import Apply, Expr, Length, Program, Type
 from vyre.ir.floats import is_float
 from vyre.ir.schedule import size
 from vyre.ir.tree import walk
@@ -52,6 +52,10 @@ def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) ->
     typed = [each for each in arguments if isinstance(each, Resident) or not each.weak]
     floating = any(is_float(each.dtype) for each in typed or arguments)
     choices = [type for type in choices if type.floating == floating] or choices
+    if all(each.dtype == np.bool for each in typed or arguments) and _does_arithmetic(op):
+        # NumPy counts in a signed type, so that 0 - 1 does not wrap; beside an integer, in int64.
+        signed = [type for type in choices if type.signed]
+        choices = (signed[-1:] if 0 < len(typed) < len(arguments) else signed) or choices
     own = {type for each in typed or arguments if (type := type_of(each.dtype)) in choices}
     if len(own) == 1 and all(np.can_cast(each.dtype, next(iter(own)).dtype) for each in typed):
         return own.pop()
@@ -63,6 +67,11 @@ def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) ->
             return type
     hosts = [each for each in arguments if isinstance(each, HostValue)]
     return next((type for type in choices if all(each.fits(type) for each in hosts)), choices[0])
+
+
+def _does_arithmetic(op: Definition) -> bool:
+    widens = any(each.widens is not None for each in op.parameters)
+    return widens or bool(op.contracts and op.contracts.functions)
 
 
 @lru_cache(4096)
@@ -114,6 +123,8 @@ def _of_passes(
     if known and len(set(split.values())) > 1:
         lengths = ", ".join(f"{name} has {length}" for name, length in split.items())
         raise VyreError(f"the inputs of {op.id} differ in length: {lengths}", "make them equal")
+    for names in () if op.shaped else (split, *_of_one_length(program)):
+        _require_one_shape(op, {name: metas[name].shape for name in names if name in metas})
     values = dict.fromkeys([*program.buffer, *(param.name for param in program.parameters)], 0)
     values |= {name: meta.size for name, meta in metas.items()}
     if known:
@@ -137,6 +148,23 @@ def _of_passes(
             shape = (rows, port.columns) if port.columns else (rows,)
         results.append(Meta(buffer.type, shapes.get(port.name, shape)))
     return results
+
+
+def _of_one_length(program: Program) -> Iterator[list[str]]:
+    """The pairs of buffers whose lengths a requirement compares."""
+    for node in walk(each.condition for each in program.requirements):
+        match node:
+            case Apply("eq", (Length(first), Length(second))):
+                yield [first, second]
+
+
+def _require_one_shape(op: Definition, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    """Inputs whose elements go together have one shape. A flat one stands for any of its size."""
+    shaped = {name: s for name, s in shapes.items() if len(s) > 1 and UNKNOWN not in s}
+    if len({*shaped.values()}) > 1:
+        said = ", ".join(f"{name} is {shape}" for name, shape in shaped.items())
+        problem = f"the inputs of {op.id} differ in shape: {said}"
+        raise VyreError(problem, "give them one shape, or flatten them")
 
 
 def _lengths_in(condition: Expr) -> list[str]:

@@ -17,6 +17,7 @@ from vyre.runtime import binding, elements, execution, repeats
 from vyre.runtime.binding import Argument
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar
 from vyre.runtime.parameters import read_parameters
+from vyre.runtime.requirements import with_constants_checked
 from vyre.runtime.resident import Resident, adopted
 from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
@@ -59,6 +60,9 @@ def _queue(
     settings = binding.settled(op, tuple(chosen.items()))
     types = [op.input_type(port, chosen) for port in ports]
     operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
+    if op.checks_elements(dict(settings)):
+        constants = (_scalar(op, *each) for each in zip(operands, types, strict=True))
+        settings = with_constants_checked(op, settings, tuple(constants))
     members = op.contracts.elements if op.contracts else ()
     metas = tuple(
         Meta(type, _shape(each), domain if port.name in members else None)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from vyre.backends.protocol import Limits
-from vyre.ir import Type
+from vyre.ir import Type, reports
 from vyre.lang.contracts import Obligation, obligations
 from vyre.lang.definition import BATCHED
+from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Call, Leaf, Node, Result, Scalar
 from vyre.runtime.rewrites import Rewrite
 from vyre.runtime.steps import best_variant
@@ -93,10 +94,9 @@ def _step(group: Sequence[Call], peak: int | None, names: _Names, limits: Limits
 def _obligations(call: Call) -> Iterator[Obligation]:
     type = Type(str(dict(call.settings).get("T", call.args[0].meta.type)))
     yield from obligations(call.op, call.domain, type)
-    for failure in call.op.errors.values():
-        if failure.of != "offsets" or (BATCHED, False) not in call.settings:
-            problem = failure.problem.replace("{}", "?")
-            yield Obligation(f'not "{problem}"', "checked on the device, as the step runs")
+    for failure in own_program(call.op, call.settings).failures:
+        problem = failure.problem.replace("{}", "?").replace(reports.VALUE, "?")
+        yield Obligation(f'not "{problem}"', "checked on the device, as the step runs")
 
 
 def _rewrite(rewrite: Rewrite, names: _Names) -> dict[str, Any]:

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from vyre.ir import nodes as n
-from vyre.ir.builder import Builder
-from vyre.ir.chains import Axis, Chain, Source, fuse_input, map_pass
+from vyre.ir.chains import Axis, Source, fuse_input, map_pass
 from vyre.ir.types import Type
 from vyre.ir.validator import layer, require_valid
 from vyre.lang import programs
+from vyre.lang.chains import Link, chain_of
 from vyre.lang.definition import Definition
-from vyre.lang.statements import op_function
 from vyre.lang.unit import Linker
 from vyre.runtime.graph import Settings
 
@@ -56,15 +55,6 @@ Form = Whole | Broadcast | Uniform | n.Literal
 
 
 @dataclass(frozen=True)
-class Link:
-    """An op of a chain. Its `args` count through the operands, and then the earlier links."""
-
-    op: Definition
-    settings: Settings
-    args: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class Closing:
     """An op with passes that takes a chain as its only input."""
 
@@ -98,7 +88,7 @@ def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | No
     operands = tuple(_operand(linker, form) for form in forms)
     whole = [each for each in operands if isinstance(each, Source) and each.axes is None]
     count = n.Length(whole[0].buffer) if whole else linker.parameter("count", Type.U32)
-    chain = Chain(_chain_function(linker, forms, links), operands, count)
+    chain = chain_of(linker, links, operands, count)
     if closing:
         variant = programs.find_variant(closing.op, closing.variant)
         program = linker.finish(programs.link(linker, closing.op, dict(closing.settings), variant))
@@ -123,19 +113,3 @@ def _operand(linker: Linker, form: Form) -> Source | n.Expr:
         for _ in range(form.axes)
     )
     return Source(name, form.type, tuple(axes))
-
-
-def _chain_function(linker: Linker, forms: tuple[Form, ...], links: tuple[Link, ...]) -> n.Function:
-    """Constants stay in the body too, where the optimiser can fold them."""
-    code = Builder(linker.names)
-    args = tuple(n.Var(linker.names.fresh("element"), form.type.loaded) for form in forms)
-    values: list[n.Expr] = [
-        form if isinstance(form, n.Literal) else arg for form, arg in zip(forms, args, strict=True)
-    ]
-    for link in links:
-        function = op_function(linker, link.op, dict(link.settings))
-        call = n.Call(function.name, tuple(values[k] for k in link.args), function.result)
-        values.append(code.let(link.op.python_name, call))
-    body = (*code.statements, n.Return(values[-1]))
-    linker.functions.append(n.Function(linker.names.fresh("chain"), args, values[-1].type, body))
-    return linker.functions[-1]

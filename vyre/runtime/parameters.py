@@ -34,7 +34,7 @@ def read_parameters(
         elif each.kind == "shaping":
             values.append((each.name, _shaping(each, given.get(each.name, each.default), what)))
         elif each.kind == "type" and (value is not None or each.default is None):
-            settings[each.name] = as_type(value, what, each.choices)
+            settings[each.name] = as_type(value, what, [*map(str, each.choices)])
         elif isinstance(value, bool | np.bool if each.kind == "flag" else str):
             settings[each.name] = bool(value) if each.kind == "flag" else str(value)
         elif value is not None or each.default is None:

@@ -28,6 +28,7 @@ from vyre.runtime.graph import (
     calls_behind,
     leaves,
 )
+from vyre.runtime.requirements import can_fail
 from vyre.runtime.rewrites import rewritten
 from vyre.runtime.steps import Step, best_variant, is_native, make_step
 from vyre.runtime.storage import Data, Storage, blaming_data, pending
@@ -166,9 +167,10 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
         return False
     if is_native(call) or is_native(root):
         return False
-    written = 1
+    written = 1 + any(map(can_fail, (call, *group)))
     if not root.op.elementwise:
-        if root.op.behaviour not in ("local", "reductive") or len(root.args) > 1:
+        # Such an op may load an element twice or never, so it cannot check its operands for it.
+        if root.op.behaviour not in ("local", "reductive") or len(root.args) > 1 or can_fail(call):
             return False
         program = own_program(root.op, root.settings, best_variant(root, limits))
         if not can_fuse_input(program, program.inputs[0].name):

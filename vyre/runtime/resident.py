@@ -97,7 +97,14 @@ class Resident:
         """The elements as Python's numbers, in nested lists."""
         return self.numpy().tolist()
 
+    def _require_plain(self) -> None:
+        """Other libraries read an Array unasked, and know nothing of its domain."""
+        if domain := self._declared.domain:
+            problem = f"NumPy would compute with plain integers, and not in {domain}"
+            raise VyreError(problem, "use the operators or ops.tensor, or pass it .numpy()")
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        self._require_plain()
         if copy is False:
             raise VyreError("reading an Array copies it", "leave out copy=False")
         return np.asarray(self.numpy(), dtype)
@@ -113,6 +120,7 @@ class Resident:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        self._require_plain()
         asked = stream, max_version, dl_device, copy
         return exchange.exported(self._storage(), self.shape, self._dtype, *asked)
 
@@ -128,6 +136,7 @@ class Resident:
         return int(self.item())
 
     def __float__(self) -> float:
+        self._require_plain()
         return float(self.item())
 
     def __index__(self) -> int:

@@ -7,6 +7,7 @@ from vyre.lang.contracts import is_proved
 from vyre.lang.definition import Law
 from vyre.runtime.constants import folded
 from vyre.runtime.graph import Call, Node, Result, Scalar, calls_behind
+from vyre.runtime.requirements import can_fail
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def _key(call: Call, args: Sequence[Node]) -> object:
 def _by_a_law(call: Call, earlier: dict[object, Call]) -> Rewrite | None:
     """Laws take all NaNs for one, and a rewrite must keep every bit, so floats have none."""
     op, result, declined = call.op, call.results[0], None
-    for law in op.laws if op.elementwise else ():
+    for law in op.laws if op.elementwise and not can_fail(call) else ():
         if (after := _equal(law, call, earlier)) is None or after.meta != result:
             continue
         exact = not any(arg.meta.type.floating for arg in call.args)
@@ -100,7 +101,8 @@ def _regrouped(call: Call) -> Node | None:
 def _constant(call: Call, law: Law) -> Node | None:
     """The law's element in the result's shape, unless a call that it replaces could fail."""
     meta, behind = call.results[0], calls_behind([Result(call)])
-    if law.element is None or not all(c.op.elementwise and c.results[0].known for c in behind):
+    safe = (c.op.elementwise and c.results[0].known and not can_fail(c) for c in behind)
+    if law.element is None or not all(safe):
         return None
     value = Scalar(meta._replace(shape=()), meta.type.literal(law.element))
     op, shape = call.op.resolve("tensor.broadcast@1"), (("shape", meta.shape),)

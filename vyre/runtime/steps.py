@@ -12,6 +12,7 @@ from vyre.ir.floats import APPROXIMATE
 from vyre.ir.schedule import MAX_BUFFER_BYTES, size
 from vyre.ir.tree import all_nodes
 from vyre.lang import layouts, programs
+from vyre.lang.chains import Link
 from vyre.lang.definition import BATCHED, Definition, Window
 from vyre.lang.layouts import Arguments
 from vyre.runtime import fusion
@@ -178,7 +179,7 @@ def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
     made = [Result(call) for call in chain]
     nodes = list(dict.fromkeys(arg for call in chain for arg in call.args if arg not in made))
     places = {node: place for place, node in enumerate([*nodes, *made])}
-    links = tuple(fusion.Link(c.op, c.settings, tuple(places[a] for a in c.args)) for c in chain)
+    links = tuple(Link(c.op, c.settings, tuple(places[a] for a in c.args)) for c in chain)
     closing = None if last.op.elementwise else fusion.Closing(last.op, last.settings, variant)
     forms = [_form(node, meta) for node in nodes]
     if is_native(last):

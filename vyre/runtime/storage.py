@@ -38,8 +38,7 @@ class Check:
     def __init__(
         self, backend: ResidentBackend, program: Program, views: Mapping[str, View], origin: Origin
     ) -> None:
-        wanted = {reports.FAILURES, reports.FAILURE_OFFSETS} & views.keys()
-        self._views = {name: views[name] for name in wanted}
+        self._views = {name: views[name] for name in reports.OF_FAILURES if name in views}
         self._backend, self._program, self._origin = backend, program, origin
         self._error: DataError | None = None
 
@@ -67,8 +66,15 @@ class Check:
         else:
             offset += origin.elements.get(failure.of or next(iter(origin.elements), ""), 0)
         within = "" if record is None else f" of {failure.record} {record}"
-        problem = failure.problem if "{}" in failure.problem else failure.problem + ", at offset {}"
-        return DataError(problem.replace("{}", str(offset)) + within, failure.fix, offset, record)
+        problem = reports.describe(failure, offset) + within
+        if failure.of and reports.FAILURE_VALUES in views:
+            values = np.frombuffer(
+                read_view(self._backend, views[reports.FAILURE_VALUES]), np.int64
+            )
+            value = int(values[self._program.failures.index(failure)])
+            type = self._program.buffer[failure.of].type
+            problem = problem.replace(reports.VALUE, str(type.wrap(value)))
+        return DataError(problem, failure.fix, offset, record)
 
 
 def pending(checks: Iterable[Check]) -> tuple[Check, ...]:

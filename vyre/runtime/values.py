@@ -1,6 +1,7 @@
 """Host values as operands. A value changes its type only without loss."""
 
 import io
+import math
 import mmap
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from vyre.ir import Type
 from vyre.ir.floats import canonical, is_float
 from vyre.ir.types import ELEMENTS, TYPE_NAMED, Lanes, type_of
 from vyre.runtime import dlpack
+from vyre.runtime.nulls import count_nulls
 from vyre.runtime.resident import Resident
 
 Number: TypeAlias = int | np.integer[Any] | np.bool
@@ -118,11 +120,15 @@ def host_value(value: object, what: str) -> HostValue:
     )
     try:
         array = _read(value)
+        nulls = count_nulls(value)
         if weak and array.dtype.kind in "fO":
             array = _exact_integers(value, array)
     except (ValueError, TypeError, BufferError, OverflowError, RuntimeError) as error:
         problem = f"{what} is not an array: {str(error).partition('.')[0]}"
         raise VyreError(problem, "pass numbers, in rows of equal length") from None
+    if nulls:
+        problem = f"{what} has {nulls:,} null{'s' * (nulls > 1)}, and vyre's arrays can hold none"
+        raise VyreError(problem, "fill or drop them first, as with fill_null() or drop_null()")
     if not (array.dtype.kind in "biu" or is_float(array.dtype) or (weak and _all_integers(array))):
         if array.dtype.kind == "S":
             fix = "join them, and for a batch pass offsets= with where each starts"
@@ -139,6 +145,11 @@ def _read(value: object) -> NDArray[Any]:
             if hasattr(value, "__array__"):
                 return np.asarray(value)
         return dlpack.consumed(value)
+    with suppress(TypeError, ValueError):
+        view = memoryview(value)  # type: ignore[arg-type]
+        if view.shape and math.prod(view.shape) * view.itemsize != view.nbytes:
+            # A buffer that has shrunk, as pyarrow's do, may report the shape that it once had.
+            return np.frombuffer(view, view.format)
     return np.asarray(memoryview(value) if isinstance(value, BYTES_LIKE) else value)
 
 

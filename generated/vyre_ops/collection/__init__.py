@@ -2,18 +2,24 @@
 # fmt: off
 """The ops of collection."""
 
+from . import _bincount_v1  # noqa: F401
+from . import _gather_v1  # noqa: F401
+from . import _reduce_v1  # noqa: F401
+from . import _scan_v1  # noqa: F401
+from . import _scatter_v1  # noqa: F401
+from . import _scatter_add_v1  # noqa: F401
 from ._argsort_v1 import argsort
-from ._bincount_v1 import bincount
+from ._bincount_v2 import bincount
 from ._filter_v1 import filter
-from ._gather_v1 import gather
+from ._gather_v2 import gather
 from ._join_v1 import join
 from ._merge_pairs_v1 import merge_pairs
 from ._merge_v1 import merge
-from ._reduce_v1 import reduce
+from ._reduce_v2 import reduce
 from ._runs_v1 import runs
-from ._scan_v1 import scan
-from ._scatter_add_v1 import scatter_add
-from ._scatter_v1 import scatter
+from ._scan_v2 import scan
+from ._scatter_add_v2 import scatter_add
+from ._scatter_v2 import scatter
 from ._sort_pairs_v1 import sort_pairs
 from ._sort_v1 import sort
 from ._unique_v1 import unique

@@ -41,7 +41,7 @@ SPEC = CATALOG.add(
         types={"T": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="order", type="I64", length="len(x)", clear=False),),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"RUN": 512},
         helpers={
             "ordering": """\
@@ -126,10 +126,10 @@ def widen_positions():
                     ClearPass(when="COUNTS_IN_PLACE", clear="tallies"),
                     KernelPass(kernel="tally(round)", groups="TALLIERS"),
                     OpPass(
-                        op="collection.scan",
+                        op="collection.scan@2",
                         inputs=("tallies",),
                         outputs=("places",),
-                        parameters={"exclusive": True},
+                        parameters={"exclusive": True, "dtype": "U32"},
                     ),
                     KernelPass(kernel="move(round, False)", groups="0 if round & 1 else GROUPS"),
                     KernelPass(kernel="move(round, True)", groups="GROUPS if round & 1 else 0"),

@@ -37,7 +37,7 @@ SPEC = CATALOG.add(
         types={"T": ("U32", "I32", "U64", "I64", "Bool", "Bytes", "F32")},
         inputs=(Port(name="x", type="T"), Port(name="mask", type="Bool")),
         outputs=(Port(name="kept", type="T", clear=False, capacity="len(x)"),),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"TEAM": 1, "IN_FLIGHT": 1},
         helpers={
             "compaction": """\
@@ -95,7 +95,12 @@ def report_count():
         ),
         passes=(
             KernelPass(kernel="count_chosen", groups="len(tile_counts)"),
-            OpPass(op="collection.scan", inputs=("tile_counts",), outputs=("tile_ends",)),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("tile_counts",),
+                outputs=("tile_ends",),
+                parameters={"dtype": "U32"},
+            ),
             KernelPass(kernel="emit_chosen", groups="len(tile_counts)"),
             KernelPass(kernel="report_count", groups="1"),
         ),

@@ -41,7 +41,7 @@ SPEC = CATALOG.add(
             Port(name="values", type="T", clear=False, capacity="len(x)"),
             Port(name="counts", type="I64", clear=False, capacity="len(x)"),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"TEAM": 1, "IN_FLIGHT": 1},
         helpers={
             "compaction": """\
@@ -117,7 +117,12 @@ def measure_runs():
         ),
         passes=(
             KernelPass(kernel="count_chosen", groups="len(tile_counts)"),
-            OpPass(op="collection.scan", inputs=("tile_counts",), outputs=("tile_ends",)),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("tile_counts",),
+                outputs=("tile_ends",),
+                parameters={"dtype": "U32"},
+            ),
             KernelPass(kernel="emit_chosen", groups="len(tile_counts)"),
             KernelPass(kernel="measure_runs", groups="len(x) // group_size + 1"),
         ),

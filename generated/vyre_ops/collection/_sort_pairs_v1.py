@@ -50,7 +50,7 @@ SPEC = CATALOG.add(
             Port(name="sorted_keys", type="T", length="len(keys)", clear=False),
             Port(name="sorted_values", type="V", length="len(keys)", clear=False),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"RUN": 512},
         helpers={
             "ordering": """\
@@ -123,10 +123,10 @@ def payload_of(i):
                     ClearPass(when="COUNTS_IN_PLACE", clear="tallies"),
                     KernelPass(kernel="tally(round)", groups="TALLIERS"),
                     OpPass(
-                        op="collection.scan",
+                        op="collection.scan@2",
                         inputs=("tallies",),
                         outputs=("places",),
-                        parameters={"exclusive": True},
+                        parameters={"exclusive": True, "dtype": "U32"},
                     ),
                     KernelPass(kernel="move(round, False)", groups="0 if round & 1 else GROUPS"),
                     KernelPass(kernel="move(round, True)", groups="GROUPS if round & 1 else 0"),

@@ -46,7 +46,7 @@ SPEC = CATALOG.add(
         types={"T": ("U32", "I32", "U64", "I64", "F32")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="sorted_keys", type="T", length="len(x)", clear=False),),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"RUN": 512},
         helpers={
             "ordering": """\
@@ -116,10 +116,10 @@ Payload = U32
                     ClearPass(when="COUNTS_IN_PLACE", clear="tallies"),
                     KernelPass(kernel="tally(round)", groups="TALLIERS"),
                     OpPass(
-                        op="collection.scan",
+                        op="collection.scan@2",
                         inputs=("tallies",),
                         outputs=("places",),
-                        parameters={"exclusive": True},
+                        parameters={"exclusive": True, "dtype": "U32"},
                     ),
                     KernelPass(kernel="move(round, False)", groups="0 if round & 1 else GROUPS"),
                     KernelPass(kernel="move(round, True)", groups="GROUPS if round & 1 else 0"),

@@ -57,7 +57,7 @@ SPEC = CATALOG.add(
             Port(name="decompressed", type="Bytes", estimate="FIRST_GUESS"),
             Port(name="starts", type="I64", clear=False, cuts="decompressed"),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         workgroup_size=128,
         constants={"TRIPS": 32768, "SPREAD": 1, "BYTES": 4, "STEPS": 512, "LISTED": 0x400000},
         errors={
@@ -296,7 +296,7 @@ def fill_result():
             ),
             KernelPass(kernel="claim_sizes", groups="ceil_div(RECORDS, group_size)"),
             OpPass(
-                op="collection.scan",
+                op="collection.scan@2",
                 inputs=("sizes",),
                 outputs=("starts",),
                 parameters={"exclusive": True, "dtype": "I64"},

@@ -53,7 +53,7 @@ SPEC = CATALOG.add(
             ),
             Port(name="starts", type="I64", clear=False, cuts="decompressed"),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         errors={
             "BAD_OFFSETS": Failure(
                 problem="the offsets fall, or lie outside the data",
@@ -184,7 +184,7 @@ def element_of(record, index):
             ),
             KernelPass(kernel="check_blocks", groups="ceil_div(RECORDS, group_size)"),
             OpPass(
-                op="collection.scan",
+                op="collection.scan@2",
                 inputs=("sizes",),
                 outputs=("starts",),
                 parameters={"exclusive": True, "dtype": "I64"},

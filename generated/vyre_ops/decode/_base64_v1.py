@@ -62,7 +62,7 @@ SPEC = CATALOG.add(
         parameters=(
             Parameter(name="errors", kind="choice", choices=("raise", "mask"), default="raise"),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"CHUNK": 64, "BITS": 6, "GROUP": 4},
         errors={
             "BAD_OFFSETS": Failure(
@@ -252,8 +252,18 @@ def digit_value(byte):
                 groups="ceil_div(len(bounds), group_size)",
             ),
             KernelPass(kernel="count_chunks", groups="ceil_div(CHUNKS, group_size)"),
-            OpPass(op="collection.scan", inputs=("digit_counts",), outputs=("digit_ends",)),
-            OpPass(op="collection.scan", inputs=("other_counts",), outputs=("other_ends",)),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("digit_counts",),
+                outputs=("digit_ends",),
+                parameters={"dtype": "U32"},
+            ),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("other_counts",),
+                outputs=("other_ends",),
+                parameters={"dtype": "U32"},
+            ),
             KernelPass(
                 kernel="clear_shared_words",
                 groups="ceil_div(CHUNKS, group_size) // group_size + 1",
@@ -262,7 +272,7 @@ def digit_value(byte):
             KernelPass(kernel="judge_records", groups="ceil_div(RECORDS, group_size)"),
             OpPass(
                 when="batched",
-                op="collection.scan",
+                op="collection.scan@2",
                 inputs=("sizes",),
                 outputs=("starts",),
                 parameters={"exclusive": True, "dtype": "I64"},

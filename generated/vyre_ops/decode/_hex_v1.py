@@ -54,7 +54,7 @@ SPEC = CATALOG.add(
         parameters=(
             Parameter(name="errors", kind="choice", choices=("raise", "mask"), default="raise"),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"CHUNK": 64, "BITS": 4, "GROUP": 2},
         errors={
             "BAD_OFFSETS": Failure(
@@ -236,8 +236,18 @@ digit_value = hex_value
                 groups="ceil_div(len(bounds), group_size)",
             ),
             KernelPass(kernel="count_chunks", groups="ceil_div(CHUNKS, group_size)"),
-            OpPass(op="collection.scan", inputs=("digit_counts",), outputs=("digit_ends",)),
-            OpPass(op="collection.scan", inputs=("other_counts",), outputs=("other_ends",)),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("digit_counts",),
+                outputs=("digit_ends",),
+                parameters={"dtype": "U32"},
+            ),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("other_counts",),
+                outputs=("other_ends",),
+                parameters={"dtype": "U32"},
+            ),
             KernelPass(
                 kernel="clear_shared_words",
                 groups="ceil_div(CHUNKS, group_size) // group_size + 1",
@@ -246,7 +256,7 @@ digit_value = hex_value
             KernelPass(kernel="judge_records", groups="ceil_div(RECORDS, group_size)"),
             OpPass(
                 when="batched",
-                op="collection.scan",
+                op="collection.scan@2",
                 inputs=("sizes",),
                 outputs=("starts",),
                 parameters={"exclusive": True, "dtype": "I64"},

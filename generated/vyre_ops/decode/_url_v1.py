@@ -49,7 +49,7 @@ SPEC = CATALOG.add(
         parameters=(
             Parameter(name="errors", kind="choice", choices=("raise", "mask"), default="raise"),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"CHUNK": 64, "REACH": 3},
         errors={
             "BAD_OFFSETS": Failure(
@@ -217,12 +217,18 @@ def escape(at, room):
             KernelPass(when="DOUBLED", kernel="count_marks", groups="ceil_div(CHUNKS, group_size)"),
             OpPass(
                 when="DOUBLED",
-                op="collection.scan",
+                op="collection.scan@2",
                 inputs=("run_starts",),
                 outputs=("run_ends",),
+                parameters={"dtype": "U32"},
             ),
             KernelPass(kernel="count_chunks", groups="ceil_div(CHUNKS, group_size)"),
-            OpPass(op="collection.scan", inputs=("chunk_sizes",), outputs=("chunk_ends",)),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("chunk_sizes",),
+                outputs=("chunk_ends",),
+                parameters={"dtype": "U32"},
+            ),
             KernelPass(kernel="write_chunks", groups="ceil_div(CHUNKS, group_size)"),
             KernelPass(
                 when="batched or errors.mask",

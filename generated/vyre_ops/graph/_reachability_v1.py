@@ -65,7 +65,7 @@ SPEC = CATALOG.add(
             ),
         ),
         parameters=(Parameter(name="max_depth", kind="value", type="U32", default=0xFFFFFFFF),),
-        dependencies=("collection.sort", "collection.scan"),
+        dependencies=("collection.sort", "collection.scan@2"),
         constants={
             "PART": 256,
             "CREW": 8,
@@ -283,7 +283,12 @@ def count_rows():
                         again="searching",
                     ),
                     KernelPass(kernel="count_chosen", groups="len(tile_counts)"),
-                    OpPass(op="collection.scan", inputs=("tile_counts",), outputs=("tile_ends",)),
+                    OpPass(
+                        op="collection.scan@2",
+                        inputs=("tile_counts",),
+                        outputs=("tile_ends",),
+                        parameters={"dtype": "U32"},
+                    ),
                     KernelPass(kernel="emit_chosen", groups="len(tile_counts)"),
                     KernelPass(kernel="count_rows", groups="1"),
                 ),

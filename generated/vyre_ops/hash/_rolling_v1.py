@@ -49,7 +49,7 @@ SPEC = CATALOG.add(
             Port(name="starts", type="I64", clear=False, cuts="hashes"),
         ),
         parameters=(Parameter(name="window", kind="value", type="U32", default=4),),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"SHORT": 16},
         errors={
             "BAD_OFFSETS": Failure(
@@ -150,10 +150,15 @@ def fill_result():
                 groups="ceil_div(len(bounds), group_size)",
             ),
             KernelPass(kernel="weigh_bytes", groups="ceil_div(len(weighted), group_size)"),
-            OpPass(op="collection.scan", inputs=("weighted",), outputs=("prefixes",)),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("weighted",),
+                outputs=("prefixes",),
+                parameters={"dtype": "U32"},
+            ),
             KernelPass(kernel="count_windows", groups="ceil_div(RECORDS, group_size)"),
             OpPass(
-                op="collection.scan",
+                op="collection.scan@2",
                 inputs=("sizes",),
                 outputs=("starts",),
                 parameters={"exclusive": True, "dtype": "I64"},

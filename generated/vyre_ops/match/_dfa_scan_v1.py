@@ -60,7 +60,7 @@ SPEC = CATALOG.add(
         parameters=(
             Parameter(name="max_rows", kind="value", type="U64", default=0xFFFFFFFFFFFFFFFF),
         ),
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"CHUNK": 512, "LEAD": 32, "SHARE": 256},
         errors={
             "TOO_MANY": Failure(
@@ -136,7 +136,7 @@ SPEC = CATALOG.add(
                 again="repairing",
             ),
             OpPass(
-                op="collection.scan",
+                op="collection.scan@2",
                 inputs=("counts",),
                 outputs=("row_ends",),
                 parameters={"dtype": "I64"},

@@ -2,6 +2,14 @@
 # fmt: off
 """The ops of tensor."""
 
+from . import _div_v1  # noqa: F401
+from . import _inverse_v1  # noqa: F401
+from . import _log2_v1  # noqa: F401
+from . import _mean_v1  # noqa: F401
+from . import _pow_v1  # noqa: F401
+from . import _prod_v1  # noqa: F401
+from . import _sqrt_v1  # noqa: F401
+from . import _sum_v1  # noqa: F401
 from ._abs_v1 import abs
 from ._add_v1 import add
 from ._all_v1 import all
@@ -15,7 +23,7 @@ from ._broadcast_v1 import broadcast
 from ._clamp_v1 import clamp
 from ._concat_v1 import concat
 from ._convert_v1 import convert
-from ._div_v1 import div
+from ._div_v2 import div
 from ._embed_v1 import embed
 from ._eq_v1 import eq
 from ._flatten_v1 import flatten
@@ -27,15 +35,15 @@ from ._gelu_v1 import gelu
 from ._gt_v1 import gt
 from ._index_add_v1 import index_add
 from ._index_select_v1 import index_select
-from ._inverse_v1 import inverse
+from ._inverse_v2 import inverse
 from ._layer_norm_v1 import layer_norm
 from ._le_v1 import le
-from ._log2_v1 import log2
+from ._log2_v2 import log2
 from ._lt_v1 import lt
 from ._matmul_certified_v1 import matmul_certified
 from ._matmul_v1 import matmul
 from ._max_v1 import max
-from ._mean_v1 import mean
+from ._mean_v2 import mean
 from ._min_v1 import min
 from ._mod_v1 import mod
 from ._mul_v1 import mul
@@ -45,8 +53,8 @@ from ._nonzero_v1 import nonzero
 from ._not_v1 import not_
 from ._or_v1 import or_
 from ._permute_v1 import permute
-from ._pow_v1 import pow
-from ._prod_v1 import prod
+from ._pow_v2 import pow
+from ._prod_v2 import prod
 from ._relu_v1 import relu
 from ._reshape_v1 import reshape
 from ._scatter_v1 import scatter
@@ -55,11 +63,11 @@ from ._shr_v1 import shr
 from ._sigmoid_v1 import sigmoid
 from ._slice_v1 import slice
 from ._softmax_v1 import softmax
-from ._sqrt_v1 import sqrt
+from ._sqrt_v2 import sqrt
 from ._square_v1 import square
 from ._squeeze_v1 import squeeze
 from ._sub_v1 import sub
-from ._sum_v1 import sum
+from ._sum_v2 import sum
 from ._tanh_v1 import tanh
 from ._transpose_v1 import transpose
 from ._unsqueeze_v1 import unsqueeze

@@ -45,8 +45,9 @@ SPEC = CATALOG.add(
         workgroup_sizes=(64,),
         errors={
             "DOES_NOT_FIT": Failure(
-                problem="an Array holds a value that does not fit the type it is needed in",
+                problem="an Array holds {value}, which does not fit the type it is needed in",
                 fix="pass values that fit, or wrap them with astype()",
+                of="x",
             ),
         },
         kernel="""\

@@ -8,6 +8,7 @@ struct Params {
     x_length: u32,
     failures_length: u32,
     result_length: u32,
+    failure_values_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -15,6 +16,9 @@ struct Params {
 @group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(2) var<storage, read> x_in: array<u32>;
+@group(0) @binding(4) var<storage, read> failures_in: array<u32>;
+@group(0) @binding(5) var<storage, read_write> failure_values: array<vec2<u32>>;
 
 var<private> group_id: u32;
 var<private> local_id: u32;
@@ -41,6 +45,26 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn load_failures_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.failures_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = failures_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.failure_values_length {
+        failure_values[vy_at] = vy_item;
+    }
+}
+
 fn convert_body() {
     let x_block = load_x_vec4(global_id);
     let values = x_block.x;
@@ -60,6 +84,10 @@ fn convert_body() {
         _ = atomic_max_failures(0u, ~min((global_id * 4u) + 3u, 0xFFFFFFFEu));
     }
     store_result_vec4(global_id, vec4(values, values_2, values_3, values_4));
+}
+
+fn note_bad_value_body() {
+    store_failure_values(0u, vec2(load_x_in(~load_failures_in(0u)), 0u));
 }
 
 @compute @workgroup_size(256)
@@ -83,6 +111,24 @@ fn convert(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(1)
+fn note_bad_value(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 1u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    note_bad_value_body();
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -64,7 +64,7 @@ SPEC = CATALOG.add(
         layout="walk = merged(index.shape, x_strides)",
         errors={
             "BAD_INDEX": Failure(
-                problem="an index is negative, or past the end of its axis",
+                problem="the index {value}, at offset {}, is negative or past the end of its axis",
                 fix="pass indexes from 0 to one less than the axis's extent",
                 of="index",
             ),

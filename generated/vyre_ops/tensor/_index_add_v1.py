@@ -73,7 +73,7 @@ lines = prod(before) * inner
         constants={"FAN_BITS": 4},
         errors={
             "BAD_INDEX": Failure(
-                problem="an index is negative, or past the end of its axis",
+                problem="the index {value}, at offset {}, is negative or past the end of its axis",
                 fix="pass indexes from 0 to one less than the axis's extent",
                 of="index",
             ),

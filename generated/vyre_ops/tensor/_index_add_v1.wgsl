@@ -27,6 +27,7 @@ struct Params {
     round_2: u32,
     x_length: u32,
     result_length: u32,
+    failure_values_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -60,6 +61,8 @@ struct Params {
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(5) var<storage, read_write> result: array<u32>;
 @group(0) @binding(11) var<storage, read> sums_in: array<u32>;
+@group(0) @binding(20) var<storage, read> failures_in: array<u32>;
+@group(0) @binding(21) var<storage, read_write> failure_values: array<vec2<u32>>;
 
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
@@ -294,6 +297,19 @@ fn load_sums_in(vy_index: u32) -> u32 {
 fn store_result(vy_at: u32, vy_item: u32) {
     if vy_at < params.result_length {
         result[vy_at] = vy_item;
+    }
+}
+
+fn load_failures_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.failures_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = failures_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.failure_values_length {
+        failure_values[vy_at] = vy_item;
     }
 }
 
@@ -631,6 +647,10 @@ fn add_runs_body() {
     store_result(global_id, select(t_5, t_5 + b, found));
 }
 
+fn note_bad_value_body() {
+    store_failure_values(0u, load_index(~load_failures_in(0u)));
+}
+
 @compute @workgroup_size(256)
 fn check_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
@@ -904,6 +924,24 @@ fn add_runs(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(1)
+fn note_bad_value(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 1u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    note_bad_value_body();
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

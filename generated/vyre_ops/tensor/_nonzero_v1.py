@@ -49,7 +49,7 @@ require(x.ndim, \"x has no axes\", \"reshape it to one element\")
 axes = x.ndim
 extents = padded(x.shape[::-1])
 """,
-        dependencies=("collection.scan",),
+        dependencies=("collection.scan@2",),
         constants={"TEAM": 1, "IN_FLIGHT": 1},
         helpers={
             "compaction": """\
@@ -110,7 +110,12 @@ def report_count():
         ),
         passes=(
             KernelPass(kernel="count_chosen", groups="len(tile_counts)"),
-            OpPass(op="collection.scan", inputs=("tile_counts",), outputs=("tile_ends",)),
+            OpPass(
+                op="collection.scan@2",
+                inputs=("tile_counts",),
+                outputs=("tile_ends",),
+                parameters={"dtype": "U32"},
+            ),
             KernelPass(kernel="emit_chosen", groups="len(tile_counts)"),
             KernelPass(kernel="report_count", groups="1"),
         ),

@@ -37,6 +37,7 @@ struct Params {
     values_length: u32,
     x_length: u32,
     result_length: u32,
+    failure_values_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -48,6 +49,8 @@ struct Params {
 @group(0) @binding(4) var<storage, read> values: array<u32>;
 @group(0) @binding(5) var<storage, read_write> result: array<vec4<u32>>;
 @group(0) @binding(6) var<storage, read> winners_in: array<vec4<u32>>;
+@group(0) @binding(7) var<storage, read> failures_in: array<u32>;
+@group(0) @binding(8) var<storage, read_write> failure_values: array<vec2<u32>>;
 
 var<private> group_id: u32;
 var<private> local_id: u32;
@@ -114,6 +117,19 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn load_failures_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.failures_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = failures_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.failure_values_length {
+        failure_values[vy_at] = vy_item;
+    }
+}
+
 fn check_indexes_body() {
     if (global_id < params.index_length) & (!vy_lt_u64(load_index(global_id), vec2(params.extent, 0u))) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
@@ -175,6 +191,10 @@ fn fill_blocks_body() {
     let claims_4 = winners_block.w;
     let t = global_id * 4u;
     store_result_vec4(global_id, vec4(filled(t, claims), filled(t + 1u, claims_2), filled(t + 2u, claims_3), filled(t + 3u, claims_4)));
+}
+
+fn note_bad_value_body() {
+    store_failure_values(0u, load_index(~load_failures_in(0u)));
 }
 
 @compute @workgroup_size(256)
@@ -242,6 +262,24 @@ fn fill_blocks(
         return;
     }
     fill_blocks_body();
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(1)
+fn note_bad_value(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 1u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    note_bad_value_body();
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

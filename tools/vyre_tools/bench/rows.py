@@ -40,7 +40,7 @@ def _integers() -> list[Row]:
             "sum",
             uniform(u32),
             {
-                "vyre": lambda ops, x: ops.collection.reduce(x),
+                "vyre": lambda ops, x: ops.collection.reduce(x, dtype=u32),
                 "CuPy": lambda cupy, x: cupy.sum(x, dtype=u32),
                 "PyTorch": lambda torch, x: torch.sum(x, dtype=torch.int32),
                 "NumPy": lambda numpy, x: numpy.sum(x, dtype=u32),
@@ -50,7 +50,7 @@ def _integers() -> list[Row]:
             "scan",
             uniform(u32),
             {
-                "vyre": lambda ops, x: ops.collection.scan(x),
+                "vyre": lambda ops, x: ops.collection.scan(x, dtype=u32),
                 "CuPy": lambda cupy, x: cupy.cumsum(x, dtype=u32),
                 "PyTorch": lambda torch, x: torch.cumsum(x, 0, dtype=torch.int32),
                 "NumPy": lambda numpy, x: numpy.cumsum(x, dtype=u32),
@@ -257,6 +257,7 @@ def _elementwise(spec: vyre.OpSpec) -> Row:
 
 def all_rows() -> list[Row]:
     """The headline rows, which run by default, then one for each elementwise op."""
+    current = (spec for spec in vyre.ops.specs() if not spec.replaced_by)
     return [
         *_integers(),
         *_compounds(),
@@ -265,5 +266,5 @@ def all_rows() -> list[Row]:
         _matching("literals", matching.plain_source, matching.names),
         _matching("phrases", matching.plain_source, matching.phrases),
         _matching("regexes", matching.leaky_source, matching.regexes),
-        *(_elementwise(spec) for spec in vyre.ops.specs() if spec.elementwise and not spec.shaped),
+        *(_elementwise(spec) for spec in current if spec.elementwise and not spec.shaped),
     ]

@@ -52,6 +52,7 @@ def generate(
     except Rejected as error:
         print(error, file=sys.stderr)
         raise typer.Exit(FAILED_CHECK) from None
+    _note_replaced_dependencies(catalog, folder)
     files = generator.render(catalog, target)
     drift = output.drift(files, target) if check else output.write(files, target)
     if check and drift:
@@ -69,6 +70,18 @@ def generate(
         fix = f"run `git add {shlex.join(roots)}`, and commit again"
         print(VyreError("The commit would not match its specs", fix), file=sys.stderr)
         raise typer.Exit(FAILED_CHECK)
+
+
+def _note_replaced_dependencies(catalog: Catalog[OpSpec], folder: Path) -> None:
+    """In a spec, an id with no version keeps its meaning when the function of that name moves."""
+    for op in (op for op in catalog.specs() if not op.replaced_by):
+        for id in op.dependencies:
+            if (meant := catalog.resolve(id)) is not (newest := catalog.get(id)):
+                said = f"{id} means {meant.key} here, which {newest.key} has replaced"
+                fix = "write the version that you mean"
+                print(
+                    f"{folder / spec_path(op.id, op.version)}: note: {said}; {fix}", file=sys.stderr
+                )
 
 
 def _places(

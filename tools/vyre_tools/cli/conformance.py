@@ -115,7 +115,9 @@ def check(
     """Run the gates, the references, the goldens, the laws and the mutants of ops."""
     ops, library = select(ids, specs, as_edited=True)
     if wgsl:
-        _check_handwritten([op for op in ops if not op.domain], library, wgsl, backend, adapter)
+        plain = [op for op in ops if not op.domain]
+        current = [op for op in plain if not op.replaced_by]
+        _check_handwritten(current or plain, library, wgsl, backend, adapter)
         return
     reports = []
     with common.using(backend, adapter), common.working("starting") as status:

@@ -16,18 +16,23 @@ def _entry(spec: vyre.OpSpec) -> dict[str, Any]:
     return {
         "id": spec.id,
         "version": spec.version,
-        "function": spec.path,
+        "function": None if spec.replaced_by else spec.path,
         "signature": functions.signature_of(spec),
         "types": dict(spec.types),
         "summary": spec.summary,
         "description": spec.description,
         "deprecated": spec.deprecated,
+        "replaced_by": spec.replaced_by,
         "archetype": spec.archetype,
         "category": spec.category,
         "laws": [{k: v for k, v in asdict(law).items() if v is not None} for law in spec.laws],
         "dependencies": list(spec.dependencies),
         "variants": [variant.name for variant in spec.variants],
     }
+
+
+def _replacement(spec: vyre.OpSpec) -> str:
+    return f"Replaced by version {spec.replaced_by}. " if spec.replaced_by else ""
 
 
 def ops(specs: SpecsOption = None, json: JsonOption = False) -> None:
@@ -42,7 +47,7 @@ def ops(specs: SpecsOption = None, json: JsonOption = False) -> None:
             (
                 spec.key,
                 functions.signature_of(spec),
-                "Deprecated. " * bool(spec.deprecated) + spec.summary,
+                "Deprecated. " * bool(spec.deprecated) + _replacement(spec) + spec.summary,
             )
             for spec in listed
         ),
@@ -62,9 +67,10 @@ def show(
     elif wgsl:
         print(spec.wgsl(), end="")
     else:
+        function = f"get({spec.key!r})" if spec.replaced_by else spec.path
         paragraphs = [
-            f"{spec.key}: {'' if specs else 'vyre.ops.'}{spec.path}{functions.signature_of(spec)}",
-            f"{spec.summary} {spec.description}",
+            f"{spec.key}: {'' if specs else 'vyre.ops.'}{function}{functions.signature_of(spec)}",
+            f"{_replacement(spec)}{spec.summary} {spec.description}",
             f"Deprecated: {spec.deprecated}" if spec.deprecated else "",
             "\n".join(functions.facts_of(spec)),
             "\n".join(

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,7 @@ def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
     files: dict[Path, str] = {}
     members: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
     members[()] = {}
+    nameless: dict[tuple[str, ...], list[str]] = defaultdict(list)
     ops, domains = catalog.specs(), catalog.domains(inherited=False)
     package = target.package.resolve().name
     specs = None
@@ -67,15 +68,19 @@ def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
         )
     for op in ops:
         *folders, name = op.path.split(".")
-        module = f"_{op.id.rpartition('.')[2]}_v{op.version}"
+        module = _module_name(op.id, op.version)
         place = target.package.joinpath(*folders, module)
-        files[place.with_suffix(".py")] = _module(op, depth=len(folders))
-        files[place.with_suffix(".wgsl")] = _shader(op)
+        if op.replaced_by:
+            files[place.with_suffix(".py")] = _replaced_module(op, depth=len(folders))
+            nameless[tuple(folders)].append(module)
+        else:
+            files[place.with_suffix(".py")] = _module(op, depth=len(folders))
+            files[place.with_suffix(".wgsl")] = _shader(op)
+            members[tuple(folders)][name] = module
         stub = target.tests / f"test_{op.id.replace('.', '__')}_v{op.version}.py"
         files[stub] = _fill(
             "python/test.py.j2", op=op, package=package, spec=_source(op), specs=specs
         )
-        members[tuple(folders)][name] = module
         for depth, folder in enumerate(folders):
             members[tuple(folders[:depth])][folder] = None
     for name in domains.keys() - {DEFAULT}:
@@ -90,6 +95,7 @@ def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
         files[target.package.joinpath(*family, "__init__.py")] = _fill(
             "python/package.py.j2",
             family=".".join(family),
+            replaced=nameless[family],
             families=sorted(name for name, module in names.items() if module is None),
             functions=sorted(((m, n) for n, m in names.items() if m), key=lambda x: _natural(x[0])),
             names=sorted([*names, *["domain", "get", "specs"] * (not family)], key=_natural),
@@ -123,6 +129,25 @@ def _source(op: OpSpec) -> str:
     return spec_path(op.id, op.version).as_posix()
 
 
+def _module_name(id: str, version: int) -> str:
+    return f"_{id.rpartition('.')[2]}_v{version}"
+
+
+def _replaced_module(op: OpSpec, depth: int) -> str:
+    """It holds only the fields that differ from those of the version that replaces it."""
+    newer = op.resolve(f"{op.id}@{op.replaced_by}")
+    own = {field.name: getattr(op, field.name) for field in fields(op)}
+    changed = {name: x for name, x in own.items() if repr(x) != repr(getattr(newer, name))}
+    return _fill(
+        "python/replaced.py.j2",
+        spec=_source(op),
+        newer=_module_name(newer.id, newer.version),
+        changed={name: literal(x, " " * 8, len(name) + 1) for name, x in changed.items()},
+        classes=sorted(classes_in(changed)),
+        parent="." * (depth + 1),
+    )
+
+
 def _module(op: OpSpec, depth: int) -> str:
     function = functions.function_of(op)
     headers = " ".join(["overload", *function.overloads, function.header])
@@ -152,7 +177,9 @@ def _catalogue(ops: Sequence[OpSpec], package: str) -> str:
     def family(op: OpSpec) -> str:
         return op.path.rpartition(".")[0]
 
-    ordered = sorted(ops, key=lambda op: (family(op), op.python_name))
+    ordered = sorted(
+        (op for op in ops if not op.replaced_by), key=lambda op: (family(op), op.python_name)
+    )
     families = {name: list(members) for name, members in groupby(ordered, family)}
     return _fill(
         "catalogue.md.j2", families=families, package=package, plain=plain, describe=functions

@@ -158,7 +158,8 @@ def signature_of(op: Definition) -> str:
     ]
     args = [f"{op.variadic}: [{op.inputs[0].type}, ...]"] if op.variadic else args
     for each in op.parameters:
-        default = None if each.kind == "shaping" and each.default == OPTIONAL else each.default
+        optional = each.widens is not None or (each.kind == "shaping" and each.default == OPTIONAL)
+        default = None if optional else each.default
         args.append(each.name if each.default is None else f"{each.name}={default}")
     args += [f"{op.offsets.name}=None"] if op.offsets else []
     results = ", ".join(" ".join(port.type.split()) for port in op.outputs_for({}))
@@ -168,7 +169,8 @@ def signature_of(op: Definition) -> str:
 def facts_of(op: Definition) -> list[str]:
     """Sentences on the op's types, parameters and laws."""
     facts = [f"{name} is one of {', '.join(types)}." for name, types in op.types.items()]
-    facts += [f"{p.name} is one of {', '.join(p.choices)}." for p in op.parameters if p.choices]
+    for each in (each for each in op.parameters if len(each.choices) > 1):
+        facts.append(f"{each.name} is one of {', '.join(map(str, each.choices))}.")
     if op.ulp:
         bound = (
             f"off by at most {op.ulp} ULP of {op.ulp_of}"

@@ -22,6 +22,7 @@ from vyre.runtime.spec import OpSpec
 from vyre_conform.cases import specialisations
 from vyre_conform.inference import complete
 from vyre_tools.fingerprints import fingerprint
+from vyre_tools.loader import replaced
 from vyre_tools.loader.domains import FOLDER, DomainFile
 from vyre_tools.loader.findings import output_path
 from vyre_tools.loader.helpers import Helpers, Merged
@@ -65,12 +66,20 @@ def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[O
         raise VyreError(f"there is no {FILE_NAME} below {root}", "start one with `vyre new`")
     entries, helpers = list[_Entry](), Helpers(root)
     catalog, domains = Catalog(parent), list[DomainFile]()
+    earlier = list[Document]()
     for path in (*paths, *domain_paths):
         try:
-            if path in paths:
-                entries.append(_read(path, helpers))
-            else:
+            if path not in paths:
                 domains.append(DomainFile(path, helpers, catalog))
+            elif replaced.KEY in (document := Document(path, SCHEMA)).data:
+                earlier.append(document)
+            else:
+                entries.append(_read(document, helpers))
+        except Rejected as error:
+            faults += error.faults
+    for document in sorted(earlier, key=lambda each: -each.data[replaced.KEY]["version"]):
+        try:
+            entries.append(_read_replaced(document, entries))
         except Rejected as error:
             faults += error.faults
     for spec in filter(None, (each.spec for each in domains)):
@@ -100,15 +109,32 @@ def _misplaced(path: Path) -> Fault:
     return Fault("misplaced", "no file of this name is read", fix, Location(str(path)))
 
 
-def _read(path: Path, helpers: Helpers) -> _Entry:
-    document = Document(path, SCHEMA)
+def _proofs(document: Document) -> tuple[str, ...]:
+    return tuple(read_proofs(document.path.with_name(PROOFS)).values())
+
+
+def _read_replaced(document: Document, entries: list[_Entry]) -> _Entry:
+    """A fault in its kernel is the newer version's, and is reported in that one's file."""
+    if document.faults:
+        raise Rejected(document.faults)
+    key = f"{document.data['id']}@{document.data[replaced.KEY]['version']}"
+    newer = next((entry for entry in entries if entry.op.key == key), None)
+    for place, problem, fix in replaced.check_replacement(document, newer.op if newer else None):
+        document.fault(place, "replacement", problem, fix)
+    if document.faults or not newer:
+        raise Rejected(document.faults)
+    op = replace(replaced.replaced_version(document.data, newer.op), proofs=_proofs(document))
+    return _Entry(document, newer.merged, op, newer.compilable)
+
+
+def _read(document: Document, helpers: Helpers) -> _Entry:
     if "signature" not in document.data:
         raise Rejected(document.faults)
     merged = Merged(document, helpers)
     if not merged.intact:
         document.broken |= {"helpers", "passes", "buffers"}
     op = to_spec(merged.data, merged.kernels, merged.layouts)
-    op = replace(op, proofs=tuple(read_proofs(path.with_name(PROOFS)).values()))
+    op = replace(op, proofs=_proofs(document))
     intact = document.broken <= _NOT_FOR_THE_KERNEL
     entry = _Entry(document, merged, op, check_structure(document, op) and intact)
     if entry.compilable and (wrong := formula_faults(op)):
@@ -136,8 +162,12 @@ def _check_place(
         return
     if parent and parent.versions(op.id):
         document.fault(("id",), "repeated-name", f"{op.id} is a standard op", "use another id")
-    for other in entries:
-        if other is not entry and f"{other.op.path}.".startswith(f"{op.path}."):
+    for other in () if op.replaced_by else entries:
+        if (
+            other is not entry
+            and not other.op.replaced_by
+            and f"{other.op.path}.".startswith(f"{op.path}.")
+        ):
             problem = f"the Python name {op.path} is also taken by {other.document.path}"
             fix = "change an id or a python_name"
             document.fault(
@@ -189,7 +219,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
             said = [
                 f"{name} = {value}" for name, value in settings.items() if value != defaults[name]
             ]
-            if said and op.elementwise:
+            if said and op.elementwise and not op.checks_elements(settings):
                 yield f", with {' and '.join(said)}", partial(programs.check, op, settings)
             elif said:
                 yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)

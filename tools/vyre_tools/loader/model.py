@@ -12,7 +12,7 @@ from vyre.runtime.spec import OpSpec
 
 Table = Mapping[str, Any]
 
-_AS_WRITTEN = ("display_name", "summary", "deprecated", "ulp", "ulp_of", "intrinsic", "variadic")
+_AS_WRITTEN = ("display_name", "deprecated", "ulp", "ulp_of", "intrinsic", "variadic")
 _LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies", "workgroup_sizes")
 
 
@@ -29,12 +29,6 @@ def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str])
         archetype=data.get("archetype", "tensor"),
         category=data.get("category", "A"),
         behaviour=data.get("behaviour", "global" if "passes" in data else "pointwise"),
-        description=_tidy(data.get("description", "")).strip(),
-        laws=tuple(
-            d.Law(law) if isinstance(law, str) else d.Law(**law) for law in data.get("laws", ())
-        ),
-        examples=tuple(map(_example, data.get("examples", ()))),
-        types={name: tuple(types) for name, types in data.get("types", {}).items()},
         inputs=inputs,
         contracts=_contracts(data["contracts"], inputs) if "contracts" in data else None,
         layout=_tidy(data.get("layout", "")),
@@ -57,10 +51,25 @@ def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str])
             )
             for each in data.get("variants", ())
         ),
+        **descriptive_fields(data),
         **_implementation(data),
         **{key: data[key] for key in _AS_WRITTEN if key in data},
         **{key: _frozen(data[key]) for key in _LISTS if key in data},
     )
+
+
+def descriptive_fields(data: Table) -> dict[str, Any]:
+    """Those that a spec has of the fields which a replaced version may state for itself too."""
+    fields = {
+        "summary": data.get("summary"),
+        "description": _tidy(data.get("description", "")).strip(),
+        "types": {name: tuple(types) for name, types in data.get("types", {}).items()},
+        "laws": tuple(
+            d.Law(law) if isinstance(law, str) else d.Law(**law) for law in data.get("laws", ())
+        ),
+        "examples": tuple(map(_example, data.get("examples", ()))),
+    }
+    return {key: value for key, value in fields.items() if key in data}
 
 
 def to_domain(data: Table, kernels: Mapping[str, str]) -> DomainSpec:
@@ -119,7 +128,8 @@ def _parameter(name: str, table: Table) -> d.Parameter:
     if "shaping" in table:
         return d.Parameter(name, "shaping", type=table["shaping"], default=default)
     if "types" in table:
-        return d.Parameter(name, "type", tuple(table["types"]), default=default)
+        widens = {} if table.get("widens") is True else table.get("widens") or None
+        return d.Parameter(name, "type", tuple(table["types"]), default=default, widens=widens)
     if "choices" in table:
         return d.Parameter(name, "choice", tuple(table["choices"]), default=default)
     return d.Parameter(name, "flag", default=default)

@@ -9,7 +9,7 @@ from vyre.documents.document import Document
 from vyre.documents.positions import Path
 from vyre.errors import suggest
 from vyre.ir import reports
-from vyre.ir.types import ELEMENTS, VALUES, Type
+from vyre.ir.types import ELEMENTS, FLOATS, VALUES, Type
 from vyre.ir.validator import MAX_GROUP_SIZE
 from vyre.lang.definition import BATCHED, MORE, Definition, Parameter
 from vyre.lang.source import SPELLINGS
@@ -192,13 +192,7 @@ def _kernel(_: Document, op: Definition) -> Iterator[Finding]:
 
 def _form(document: Document, op: Definition) -> Iterator[Finding]:
     if op.elementwise:
-        for key in {
-            "buffers",
-            "window",
-            "variants",
-            "errors",
-            "requirements",
-        } & document.data.keys():
+        for key in {"buffers", "window", "variants", "errors"} & document.data.keys():
             yield (key,), f"an elementwise op has no {key}", "remove it, or declare [[passes]]"
     if op.elementwise and op.behaviour != "pointwise":
         yield ("behaviour",), "an elementwise op is pointwise", "remove this key"
@@ -211,6 +205,18 @@ def _form(document: Document, op: Definition) -> Iterator[Finding]:
             )
 
 
+def _errors(_: Document, op: Definition) -> Iterator[Finding]:
+    choices = [{*each.choices} for each in op.parameters if each.name == "errors"]
+    if op.elementwise and op.requirements and choices != [{"raise", "ignore"}]:
+        fix = 'add the parameter errors = { choices = ["raise", "ignore"], default = "raise" }'
+        yield ("requirements",), "nothing says when this elementwise op checks them", fix
+    integers = [p.name for p in op.inputs if {*op.choices(p.type)}.isdisjoint(FLOATS)]
+    for name, failure in op.errors.items():
+        if reports.VALUE in failure.problem and (failure.of not in integers or failure.record):
+            fix = "set `of` to an input of integers, and give it no `record`"
+            yield ("errors", name), f"nothing says what {reports.VALUE} stands for", fix
+
+
 def _parameters(document: Document, op: Definition) -> Iterator[Finding]:
     optional = False
     for k, port in enumerate(op.required_inputs):
@@ -220,7 +226,7 @@ def _parameters(document: Document, op: Definition) -> Iterator[Finding]:
         optional |= port.default is not None
     for each in op.parameters:
         path = ("parameters", each.name)
-        if len(document.data["parameters"][each.name].keys() - {"default"}) > 1:
+        if len(document.data["parameters"][each.name].keys() - {"default", "widens"}) > 1:
             yield (
                 path,
                 f"{each.name} is of two kinds",
@@ -232,7 +238,16 @@ def _parameters(document: Document, op: Definition) -> Iterator[Finding]:
             yield path, f"{each.name} has no default, after one that has", "move it up"
         elif each.default is not None and (fix := _default_fix(op, each)):
             yield (*path, "default"), f"{each.name} cannot be {each.default!r:.80}", fix
+        elif document.data["parameters"][each.name].get("widens") and not _can_widen(op, each):
+            fix = "give it a type variable as its default, and name only choices that come earlier"
+            yield (*path, "widens"), f"{each.name} cannot widen like this", fix
         optional |= each.default is not None
+
+
+def _can_widen(op: Definition, parameter: Parameter) -> bool:
+    earlier = {each.name: each.choices for each in op.parameters[: op.parameters.index(parameter)]}
+    named = (value in earlier.get(name, ()) for name, value in (parameter.widens or {}).items())
+    return parameter.default in op.types and all(named)
 
 
 def _default_fix(op: Definition, parameter: Parameter) -> str | None:
@@ -247,7 +262,7 @@ def _default_fix(op: Definition, parameter: Parameter) -> str | None:
         kind = Type(str(parameter.type))
         fits = type(default) is int and kind.min <= default <= kind.max
         return None if fits else f"use an integer from {kind.min} to {kind.max}"
-    allowed = [*parameter.choices]
+    allowed = [*map(str, parameter.choices)]
     allowed += [name for name, types in op.types.items() if {*types} <= {*parameter.choices}]
     return None if default in allowed else suggest(str(default), allowed)
 
@@ -304,6 +319,7 @@ _RULES = (
     _Rule("kernel", _kernel, True, "passes intrinsic kernel"),
     _Rule("form", _form, False, "passes"),
     _Rule("parameter", _parameters, True, "passes types"),
+    _Rule("form", _errors, True, "passes parameters types"),
     _Rule("window", check_window, True, "buffers variants"),
     _Rule("batch", check_batch, True, "passes parameters window"),
     _Rule("layout", check_layout_keys, True, "passes parameters layout"),

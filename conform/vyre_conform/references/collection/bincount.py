@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from vyre_conform.reference import Lanes
-from vyre_conform.witnesses import seeded
+from vyre_conform.reference import Lanes, refusal
+from vyre_conform.witnesses import indexes
 
 
-def reference(x: Lanes, bins: int) -> object:
-    return np.bincount(x[(x >= 0) & (x < bins)].astype(np.intp), minlength=bins)
+def reference(x: Lanes, bins: int, errors: str) -> object:
+    inside = (x >= 0) & (x < bins)
+    return refusal(~inside, errors) or np.bincount(x[inside].astype(np.intp), minlength=bins)
 
 
-def valid(x: Lanes, bins: int) -> list[Lanes]:
-    return [seeded(x).integers(-1, bins + 1, len(x))]
+def valid(x: Lanes, bins: int, errors: str) -> list[Lanes]:
+    return [indexes(x, bins, errors)]

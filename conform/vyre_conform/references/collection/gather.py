@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from vyre_conform.reference import Lanes
-from vyre_conform.witnesses import seeded
+from vyre_conform.reference import Lanes, refusal
+from vyre_conform.witnesses import indexes
 
 
-def reference(x: Lanes, index: Lanes) -> object:
+def reference(x: Lanes, index: Lanes, errors: str) -> object:
     inside, result = (index >= 0) & (index < len(x)), np.zeros(len(index), x.dtype)
     result[inside] = x[index[inside]]
-    return result
+    return refusal(~inside, errors) or result
 
 
-def valid(x: Lanes, index: Lanes) -> list[Lanes]:
-    return [x[:1000], seeded(index).integers(-2, len(x[:1000]) + 2, len(index))]
+def valid(x: Lanes, index: Lanes, errors: str) -> list[Lanes]:
+    return [x[:1000], indexes(index, len(x[:1000]), errors)]

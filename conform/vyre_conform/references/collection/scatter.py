@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from vyre_conform.reference import Lanes
-from vyre_conform.witnesses import seeded
+from vyre_conform.reference import Lanes, refusal
+from vyre_conform.witnesses import indexes
 
 
-def reference(values: Lanes, index: Lanes, size: int) -> object:
+def reference(values: Lanes, index: Lanes, size: int, errors: str) -> object:
     result = np.zeros(size, values.dtype)
     for at, value in zip(index.tolist(), values, strict=True):
         if 0 <= at < size:
             result[at] = value
-    return result
+    return refusal((index < 0) | (index >= size), errors) or result
 
 
-def valid(values: Lanes, index: Lanes, size: int) -> list[Lanes]:
-    return [values, seeded(index).integers(-1, size + 1, len(index))]
+def valid(values: Lanes, index: Lanes, size: int, errors: str) -> list[Lanes]:
+    return [values, indexes(index, size, errors)]

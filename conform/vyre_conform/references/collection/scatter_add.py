@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from vyre_conform.reference import Lanes
-from vyre_conform.witnesses import seeded
+from vyre_conform.reference import Lanes, refusal
+from vyre_conform.witnesses import indexes
 
 
-def reference(values: Lanes, index: Lanes, size: int) -> object:
+def reference(values: Lanes, index: Lanes, size: int, errors: str) -> object:
     inside, result = (index >= 0) & (index < size), np.zeros(size, values.dtype)
     np.add.at(result, index[inside].astype(np.intp), values[inside])
-    return result
+    return refusal(~inside, errors) or result
 
 
-def valid(values: Lanes, index: Lanes, size: int) -> list[Lanes]:
-    return [values, seeded(index).integers(-1, size + 1, len(index))]
+def valid(values: Lanes, index: Lanes, size: int, errors: str) -> list[Lanes]:
+    return [values, indexes(index, size, errors)]

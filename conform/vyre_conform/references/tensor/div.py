@@ -2,13 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from vyre_conform.floats import canonical
-from vyre_conform.reference import Lanes
+from vyre_conform.reference import Lanes, refusal
 
 
-def reference(a: Lanes, b: Lanes) -> object:
-    return canonical(a / b) if a.dtype.kind == "f" else a // b
+def reference(a: Lanes, b: Lanes, exact: bool, errors: str) -> object:
+    return canonical(a / b) if a.dtype.kind == "f" else refusal(b == 0, errors) or a // b
 
 
-def in_domain(domain: Any, a: Lanes, b: Lanes) -> object:
-    return domain.div(a, b)
+def valid(a: Lanes, b: Lanes, exact: bool, errors: str) -> list[Lanes] | None:
+    return [a, np.where(b == 0, 1, b)] if b.dtype.kind != "f" and errors == "raise" else None
+
+
+def in_domain(domain: Any, a: Lanes, b: Lanes, exact: bool, errors: str) -> object:
+    return refusal(b == domain.ZERO, errors) or domain.div(a, b)

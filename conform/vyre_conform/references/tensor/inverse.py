@@ -2,13 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from vyre_conform.floats import canonical
-from vyre_conform.reference import Lanes
+from vyre_conform.reference import Lanes, refusal
 
 
-def reference(a: Lanes) -> object:
-    return canonical(1 / a) if a.dtype.kind == "f" else 1 // a
+def reference(a: Lanes, exact: bool, errors: str) -> object:
+    return canonical(1 / a) if a.dtype.kind == "f" else refusal(a == 0, errors) or 1 // a
 
 
-def in_domain(domain: Any, a: Lanes) -> object:
-    return domain.div(domain.ONE, a)
+def valid(a: Lanes, exact: bool, errors: str) -> list[Lanes] | None:
+    return [np.where(a == 0, 1, a)] if a.dtype.kind != "f" and errors == "raise" else None
+
+
+def in_domain(domain: Any, a: Lanes, exact: bool, errors: str) -> object:
+    return refusal(a == domain.ZERO, errors) or domain.div(domain.ONE, a)

@@ -5,7 +5,7 @@ import numpy as np
 from vyre_conform.reference import Lanes
 
 
-def reference(a: Lanes) -> object:
+def reference(a: Lanes, exact: bool) -> object:
     return (
         np.log2(a.astype(np.float64))
         if a.dtype.kind == "f"

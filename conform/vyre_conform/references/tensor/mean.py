@@ -6,7 +6,7 @@ from vyre_conform.reference import Lanes
 from vyre_conform.witnesses import seeded
 
 
-def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
+def reference(x: Lanes, axis: int | None, keepdims: bool, exact: bool) -> object:
     if x.dtype.kind == "f":
         return canonical(
             shapes.by_line(lambda line: exact_mean(line, len(line)), x, axis, keepdims)
@@ -14,7 +14,7 @@ def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
     return shapes.by_line(lambda line: sum(line.tolist()) // max(len(line), 1), x, axis, keepdims)
 
 
-def valid(x: Lanes, axis: int | None, keepdims: bool) -> list[Lanes]:
+def valid(x: Lanes, axis: int | None, keepdims: bool, exact: bool) -> list[Lanes]:
     return [
         shapes.moderate(x) * 2.0 ** seeded(x).choice([0, -126, -147]) if x.dtype.kind == "f" else x
     ]

@@ -1,20 +1,24 @@
-"""NumPy's power. It refuses negative integer exponents, for which this follows PyTorch."""
+"""NumPy's power. Where negative integer exponents are let through, this follows PyTorch."""
 
 from typing import Any
 
 import numpy as np
 
-from vyre_conform.reference import Lanes
+from vyre_conform.reference import Lanes, refusal
 
 
-def reference(a: Lanes, b: Lanes) -> object:
+def reference(a: Lanes, b: Lanes, errors: str) -> object:
     if a.dtype.kind == "f":
         return np.power(a.astype(np.float64), b.astype(np.float64))
     inverse = np.where(np.abs(a) == 1, a ** (b & 1), 0).astype(a.dtype)
-    return np.where(b < 0, inverse, a ** np.maximum(b, 0))
+    return refusal(b < 0, errors) or np.where(b < 0, inverse, a ** np.maximum(b, 0))
 
 
-def in_domain(domain: Any, a: Lanes, b: Lanes) -> object:
+def valid(a: Lanes, b: Lanes, errors: str) -> list[Lanes] | None:
+    return [a, np.where(b < 0, ~b, b)] if b.dtype.kind == "i" and errors == "raise" else None
+
+
+def in_domain(domain: Any, a: Lanes, b: Lanes, errors: str) -> object:
     power = np.full(a.shape, domain.ONE, object)
     for bit in reversed(range(32)):
         power = domain.mul(power, power)

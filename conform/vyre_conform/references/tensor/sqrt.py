@@ -8,7 +8,7 @@ from vyre_conform.floats import canonical
 from vyre_conform.reference import Lanes
 
 
-def reference(a: Lanes) -> object:
+def reference(a: Lanes, exact: bool) -> object:
     return (
         canonical(np.sqrt(a))
         if a.dtype.kind == "f"

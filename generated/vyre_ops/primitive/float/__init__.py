@@ -2,6 +2,12 @@
 # fmt: off
 """The ops of primitive.float."""
 
+from . import _f32_eq_v1  # noqa: F401
+from . import _f32_is_finite_v1  # noqa: F401
+from . import _f32_is_inf_v1  # noqa: F401
+from . import _f32_is_nan_v1  # noqa: F401
+from . import _f32_le_v1  # noqa: F401
+from . import _f32_lt_v1  # noqa: F401
 from ._bf16_add_v1 import bf16_add
 from ._bf16_mul_v1 import bf16_mul
 from ._bf16_to_f32_v1 import bf16_to_f32
@@ -15,16 +21,16 @@ from ._f32_clamp_v1 import f32_clamp
 from ._f32_cmp_v1 import f32_cmp
 from ._f32_cos_v1 import f32_cos
 from ._f32_div_v1 import f32_div
-from ._f32_eq_v1 import f32_eq
+from ._f32_eq_v2 import f32_eq
 from ._f32_exp_v1 import f32_exp
 from ._f32_floor_v1 import f32_floor
 from ._f32_fma_v1 import f32_fma
-from ._f32_is_finite_v1 import f32_is_finite
-from ._f32_is_inf_v1 import f32_is_inf
-from ._f32_is_nan_v1 import f32_is_nan
-from ._f32_le_v1 import f32_le
+from ._f32_is_finite_v2 import f32_is_finite
+from ._f32_is_inf_v2 import f32_is_inf
+from ._f32_is_nan_v2 import f32_is_nan
+from ._f32_le_v2 import f32_le
 from ._f32_log_v1 import f32_log
-from ._f32_lt_v1 import f32_lt
+from ._f32_lt_v2 import f32_lt
 from ._f32_max_v1 import f32_max
 from ._f32_min_v1 import f32_min
 from ._f32_mul_v1 import f32_mul
