@@ -19,7 +19,8 @@ def check_skips(a: Operand, b: Operand, skipped: Operand) -> None:
     `a` and `b` are the operands: Arrays in a domain of residues, or plain integers, which wrap.
     A pair adds nothing if the modulus divides the product of the two tiles' common divisors.
     """
-    given = [host_value(each, "an argument") for each in (a, b, skipped)]
+    plain = (each.numpy() if isinstance(each, Array) else each for each in (a, b, skipped))
+    given = [host_value(each, "an argument") for each in plain]
     left, right, marks = (each.array for each in given)
     if min(left.ndim, right.ndim) < 2 or {left.dtype.kind, right.dtype.kind} - {"i", "u"}:
         raise VyreError("the operands are no matrices of integers", "pass those of the product")

@@ -118,7 +118,7 @@ def test_rules_that_conflict_name_both_files(tmp_path, subject):
 
 def test_the_look_back_scan_recomputes_tiles_that_never_report(reference):
     scan = ops.get("collection.scan")
-    program = scan.program(variant="look_back", workgroup_size=64, ROWS=1, PATIENCE=1)
+    program = scan.program(variant="look_back", workgroup_size=64, dtype="U32", ROWS=1, PATIENCE=1)
     lines = scan.variants[0].kernel.splitlines()
     silent = next(
         each.program

@@ -293,7 +293,7 @@ def test_an_op_as_a_pass_refuses_a_buffer_of_another_length(tmp_path, backend, i
     text = one_pass("def main():\n    pass", f'dependencies = ["{id}"]')
     text += f'[[passes]]\nop = "{id}"\ninputs = ["x"]\noutputs = ["y"]'
     op = load(tmp_path, text.replace('like = "x"', "length = 3"))
-    same(op([1, 2, 3]), vyre.ops.get(id)(np.uint32([1, 2, 3])))
+    same(op([1, 2, 3]), vyre.ops.get(id, version=1)(np.uint32([1, 2, 3])))
     with pytest.raises(vyre.VyreError, match="y does not have the length"):
         op([1, 2])
 

@@ -19,12 +19,13 @@ REDUCE, SCAN, CRC32 = map(ops.get, ("collection.reduce", "collection.scan", "has
 
 
 def reduced(x, op, dtype=None):
-    result = find_reference(REDUCE, STANDARD).compute(x, op, dtype or x.dtype)
+    default = x.sum().dtype if op == "sum" else x.dtype
+    result = find_reference(REDUCE, STANDARD).compute(x, op, dtype or default)
     return np.int64(result) if op == "count" else result
 
 
 def scanned(x, exclusive=False, dtype=None):
-    return find_reference(SCAN, STANDARD).compute(x.ravel(), exclusive, dtype or x.dtype)
+    return find_reference(SCAN, STANDARD).compute(x.ravel(), exclusive, dtype or x.sum().dtype)
 
 
 def telling(dtype, size, op):
@@ -84,9 +85,10 @@ def test_reduce_past_a_binding(windowed, op):
 )
 def test_scan_around_each_tile(backend, dtype, exclusive):
     type = vyre.asarray(dtype(0))._meta.type
-    for count in around(4, 128, tile(SCAN, T=type), tile(SCAN, "look_back", T=type), 300_000):
+    tiles = [tile(SCAN, variant, T=type, dtype=type) for variant in (None, "look_back")]
+    for count in around(4, 128, *tiles, 300_000):
         x = random_array(dtype, count, seed=count)
-        same(ops.collection.scan(x, exclusive), scanned(x, exclusive))
+        same(ops.collection.scan(x, exclusive, dtype), scanned(x, exclusive, dtype))
 
 
 @pytest.mark.parametrize(
@@ -120,14 +122,20 @@ def test_scan_flattens_and_reduce_takes_everything(reference):
 @pytest.mark.parametrize("type", [vyre.ir.Type.U32, vyre.ir.Type.I64])
 def test_the_look_back_scan_with_a_carry(backend, type, patience, ahead):
     program = SCAN.program(
-        variant="look_back", workgroup_size=64, T=type, ROWS=2, PATIENCE=patience, AHEAD=ahead
+        variant="look_back",
+        workgroup_size=64,
+        T=type,
+        dtype=type,
+        ROWS=2,
+        PATIENCE=patience,
+        AHEAD=ahead,
     )
     for count in (0, 1, 513, 100_001):
         x, carry = random_array(type.dtype, count), random_array(type.dtype, 1, seed=1)
         sums, total = backend.dispatch(
             program, [x.tobytes(), carry.tobytes()], vyre.DispatchConfig()
         )
-        expected = scanned(np.concatenate([carry, x]))
+        expected = scanned(np.concatenate([carry, x]), dtype=type.dtype)
         assert (sums, total) == (expected[1:].tobytes(), expected[-1:].tobytes())
 
 

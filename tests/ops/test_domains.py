@@ -24,7 +24,7 @@ each_modulus = pytest.mark.parametrize(("domain", "modulus"), RESIDUES.items(), 
 
 def equal(actual, expected, domain):
     assert actual.domain == domain
-    same(actual, np.array(expected, np.uint32))
+    same(actual.numpy(), np.array(expected, np.uint32))
 
 
 @each_modulus
@@ -52,7 +52,7 @@ def test_a_field_is_that_of_galois(backend, p):
     equal(T.sum(x, 0), a.sum(0), domain)
     equal(T.prod(y, 1), b.prod(1), domain)
     equal(x @ y, (a[:, :, None] * b).sum(1), domain)
-    equal(x / 0, 0 * a, domain)
+    equal(T.div(x, 0, errors="ignore"), 0 * a, domain)
 
 
 @each_modulus
@@ -142,7 +142,7 @@ def test_numpy_does_not_compute_with_elements_as_plain_integers(reference, funct
     with pytest.raises(vyre.VyreError, match="not in finite_field"):
         function(x, x)
     assert np.array_equal(function(*[vyre.asarray(plain)] * 2), function(plain, plain))
-    assert np.array_equal(np.asarray(x), plain)
+    assert np.array_equal(x, plain)
 
 
 def test_integers_of_any_size_stand_for_residues_and_any_type_holds_an_exponent(reference):

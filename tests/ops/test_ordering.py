@@ -70,7 +70,7 @@ def test_a_filter_in_windows_feeds_ops_with_other_windows(windowed):
     same(kept ^ expected, np.zeros_like(expected))
     same(collection.scan(kept, dtype=np.uint64), np.cumsum(expected, dtype=np.uint64))
     few = collection.filter(vyre.asarray(x), x % 97 == 0)
-    same(collection.gather(few, [5, -1]), np.uint32([x[x % 97 == 0][5], 0]))
+    same(collection.gather(few, [5, -1], "ignore"), np.uint32([x[x % 97 == 0][5], 0]))
 
 
 def test_indexing_in_windows(windowed):
@@ -79,19 +79,19 @@ def test_indexing_in_windows(windowed):
     last, sums = np.zeros((2, 300), np.int64)
     last[index[inside]] = values[inside]
     np.add.at(sums, index[inside], values[inside])
-    same(collection.scatter(values, index, 300), last)
-    same(collection.scatter_add(values, index, 300), sums)
-    same(collection.bincount(index, 300), np.bincount(index[inside], minlength=300))
+    same(collection.scatter(values, index, 300, "ignore"), last)
+    same(collection.scatter_add(values, index, 300, "ignore"), sums)
+    same(collection.bincount(index, 300, "ignore"), np.bincount(index[inside], minlength=300))
     same(
-        collection.gather(last, index.reshape(4, -1)),
+        collection.gather(last, index.reshape(4, -1), "ignore"),
         np.where(inside, last[index % 300], 0).reshape(4, -1),
     )
 
 
 def test_an_index_is_not_cut_to_32_bits(backend):
     far = np.array([1 << 32, -(1 << 32), 1], np.int64)
-    assert collection.gather([7, 8], far).tolist() == [0, 0, 8]
-    assert collection.scatter([7, 8, 9], far, 2).tolist() == [0, 9]
+    assert collection.gather([7, 8], far, "ignore").tolist() == [0, 0, 8]
+    assert collection.scatter([7, 8, 9], far, 2, "ignore").tolist() == [0, 9]
 
 
 def test_a_merge_in_windows_says_where_the_order_breaks(windowed):

@@ -132,12 +132,13 @@ def test_reductions_of_integers(backend, x, keepdims, data):
     along = {"axis": data.draw(st.sampled_from([None, *range(-x.ndim, x.ndim)]))}
     along["keepdims"] = keepdims
     ties, count = np.asarray(x % 3), np.ones(x.shape, int).sum(**along)
-    same(run(T.sum, x, **along), x.sum(dtype=x.dtype, **along))
-    same(run(T.prod, np.asarray(x | 1), **along), (x | 1).prod(dtype=x.dtype, **along))
+    same(run(T.sum, x, **along), x.sum(**along))
+    same(run(T.sum, x, dtype=x.dtype, **along), x.sum(dtype=x.dtype, **along))
+    same(run(T.prod, np.asarray(x | 1), **along), (x | 1).prod(**along))
     same(run(T.any, ties, **along), ties.any(**along))
     same(run(T.all, ties, **along), ties.all(**along))
     exact = np.array(x.astype(object).sum(**along), object) // np.maximum(count, 1).astype(object)
-    same(run(T.mean, x, **along), np.array(exact, x.dtype))
+    same(run(T.mean, x, exact=False, **along), np.array(exact, x.dtype))
     for name, operand in (("min", x), ("max", x), ("argmin", ties), ("argmax", ties)):
         try:
             expected = getattr(np, name)(operand, **along)
@@ -151,7 +152,7 @@ def test_reductions_of_integers(backend, x, keepdims, data):
 @pytest.mark.parametrize("axis", [None, 0, 1, 2])
 def test_reductions_past_one_binding(windowed, axis):
     x = random_array(np.int32, (9, 61, SMALL_BINDING // 1000))
-    same(T.sum(vyre.asarray(x), axis), x.sum(axis, np.int32))
+    same(T.sum(vyre.asarray(x), axis), x.sum(axis))
     same(T.argmax(vyre.asarray(x % 50), axis), (x % 50).argmax(axis))
 
 
@@ -189,7 +190,7 @@ def test_64_bits_are_right_on_an_adapter_without_them(plain_device, dtype):
     same(T.sum(a, 0), a.sum(0))
     same(T.prod(a | 1, 1), (a | 1).prod(1))
     same(T.argmin(a, 1), a.argmin(1))
-    same(T.div(a, b >> 20), a // (b >> 20))
+    same(T.div(a, b >> 20, exact=False), a // (b >> 20))
 
 
 @few

@@ -1,4 +1,4 @@
-"""An operator on Arrays gives NumPy's values, or an error where NumPy would change the type."""
+"""An operator on Arrays gives NumPy's values, or an error where NumPy would give floats."""
 
 import operator
 import pickle
@@ -59,9 +59,9 @@ def test_the_other_operators(reference):
         "2 / x",
         "x + 0.5",
         "x + -1",
-        "x + x.astype('int32')",
-        "x + np.arange(2)",
-        "x + np.int64(1)",
+        "x.astype('uint64') + x.astype('int32')",
+        "x.astype('uint64') + np.arange(2)",
+        "x.astype('uint64') - [1, 2]",
         "(x > 0) + (x > 0)",
         "(x > 0) & 1",
         "bool(x)",
@@ -71,6 +71,14 @@ def test_the_other_operators(reference):
 def test_what_numpy_would_retype_is_an_error(reference, expression):
     with pytest.raises(vyre.VyreError, match="Fix: "):
         eval(expression, {"np": np, "x": vyre.asarray([1, 2], np.uint32)})
+
+
+@pytest.mark.parametrize(
+    "expression", ["x + x.astype('int32')", "x + np.arange(2)", "x + np.int64(1)"]
+)
+def test_integers_of_two_types_are_promoted_as_by_numpy(reference, expression):
+    a = np.array([1, 2**32 - 1], np.uint32)
+    same(*(eval(expression, {"np": np, "x": x}) for x in (vyre.asarray(a), a)))
 
 
 @settings(max_examples=40)

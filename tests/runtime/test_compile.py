@@ -52,7 +52,7 @@ def test_a_chain_is_one_pass(windowed):
     [
         (
             lambda x, y: ops.collection.reduce(~x + 1 - y),
-            lambda x, y: (~x + 1 - y).sum(dtype=np.uint32),
+            lambda x, y: (~x + 1 - y).sum(),
         ),
         (lambda x, y: ops.collection.reduce(x | y | 1, "min"), lambda x, y: (x | y | 1).min()),
         (lambda x, y: ops.collection.reduce(x <= y, "count"), lambda x, y: (x <= y).sum()),

@@ -72,7 +72,7 @@ def test_floats_are_never_rewritten(backend):
 def test_a_domain_is_rewritten_by_its_own_laws(reference):
     x = vyre.asarray(A, domain=vyre.domain("tropical"))
     assert laws(lambda x: x * 0, x) == [("Identity", True)]
-    same(vyre.compile(lambda x: x * 0)(x), A)
+    same(vyre.compile(lambda x: x * 0)(x).numpy(), A)
 
 
 def test_an_operand_that_a_law_drops_still_raises_its_error(reference):
@@ -112,11 +112,11 @@ def test_the_report_has_steps_fusion_and_peak_memory(reference):
     found = report(lambda x, y: ops.tensor.sum((x * y + 1).T ^ y, 0), A, B)
     assert [(step["op"], step["behaviour"], step["fused"]) for step in found["steps"]] == [
         ("tensor.transpose@1", "local", 2),
-        ("tensor.sum@1", "reductive", 1),
+        ("tensor.sum@2", "reductive", 1),
     ]
     assert found["steps"][0]["peak_bytes"] == 3 * A.nbytes
     assert found["peak_bytes"] == max(step["peak_bytes"] for step in found["steps"])
-    assert found["steps"][1]["calls"][1]["results"] == [{"name": "t4", "type": "U32[6]"}]
+    assert found["steps"][1]["calls"][1]["results"] == [{"name": "t4", "type": "U64[6]"}]
 
 
 def test_the_report_names_the_variant_that_the_device_gets():
@@ -150,7 +150,7 @@ def test_a_repeated_call_with_keywords_is_bound_once_and_sees_their_values(backe
             assert ops.get("collection.reduce")(x, op="max").item() == flat.max()
             assert reduce(x, dtype=np.uint64).item() == flat.sum(dtype=np.uint64)
             for cut in (4, 9):
-                sums = np.add.reduceat(flat, [0, cut], dtype=np.uint32)
+                sums = np.add.reduceat(flat, [0, cut])
                 same(reduce(x, offsets=(0, cut, 36)), sums)
                 same(reduce(x, offsets=vyre.asarray([0, cut, 36], "int64")), sums)
         monkeypatch.delattr("vyre.runtime.binding.by_name")

@@ -26,10 +26,10 @@ def domain_from(root, text):
 def test_it_gets_elementwise_ops_reductions_and_matmul(tmp_path, backend):
     given = random_array(np.uint8, (40, 40)).astype(np.uint32)
     x, a = vyre.asarray(given, domain=domain_from(tmp_path, BOTTLENECK)), given.clip(max=250)
-    same(x + x.T * 7, np.maximum(a, a.T.clip(max=7)))
-    same(ops.tensor.sum(x, 0), a.max(0))
-    same(ops.tensor.prod(x[:, :0], 1), np.full(40, 250, np.uint32))
-    same(x @ x, np.minimum(a[:, :, None], a).max(1))
+    same((x + x.T * 7).numpy(), np.maximum(a, a.T.clip(max=7)))
+    same(ops.tensor.sum(x, 0).numpy(), a.max(0))
+    same(ops.tensor.prod(x[:, :0], 1).numpy(), np.full(40, 250, np.uint32))
+    same((x @ x).numpy(), np.minimum(a[:, :, None], a).max(1))
 
 
 def test_it_gets_only_the_ops_whose_contracts_it_meets(tmp_path, reference):

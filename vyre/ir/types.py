@@ -1,6 +1,5 @@
 """The types of values and of buffer elements."""
 
-import sys
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from importlib import import_module
@@ -91,7 +90,8 @@ class Type(StrEnum):
         if not self.floating:
             return self.wrap(int(number))
         if isinstance(number, int):
-            number = _rounded_to_odd(number)
+            # Some releases of ml_dtypes reach a half by way of F32, which must then round nothing.
+            number = _rounded_to_odd(number, np.float32 if self.size == 2 else np.float64)
         with np.errstate(over="ignore"):
             return int.from_bytes(np.array([number], float).astype(self.dtype).tobytes(), "little")
 
@@ -100,9 +100,9 @@ class Type(StrEnum):
         return float(self.lanes(literal)[0]) if self.floating else literal
 
 
-def _rounded_to_odd(number: int) -> int:
-    """Cut to what a double holds, with any loss marked in the last bit: it then rounds once."""
-    cut = max(number.bit_length() - sys.float_info.mant_dig, 0)
+def _rounded_to_odd(number: int, holder: type[np.floating[Any]]) -> int:
+    """Cut to what `holder` holds, with any loss marked in the last bit: it then rounds once."""
+    cut = max(number.bit_length() - np.finfo(holder).nmant - 1, 0)
     kept = number >> cut << cut
     return number if kept == number else kept | 1 << cut
 

@@ -15,7 +15,9 @@ def count_nulls(value: Any) -> int:
     if isinstance(value, np.ma.MaskedArray):
         return int(np.count_nonzero(value.mask))
     kind = type(value)
-    if hasattr(kind, "is_null"):
+    if hasattr(kind, "dictionary_decode"):
+        return count_nulls(value.dictionary_decode())
+    if hasattr(kind, "is_null") and not hasattr(kind, "iterchunks"):
         return int(np.count_nonzero(np.asarray(value.is_null())))
     if hasattr(kind, "isna") and hasattr(kind, "dtype"):
         # With one of NumPy's dtypes, pandas has only NaN, and that is a number.
@@ -24,11 +26,11 @@ def count_nulls(value: Any) -> int:
 
 
 def _parts(value: Any) -> Iterable[Any]:
-    """The items of a list, or the columns of a table."""
+    """The items of a list, the columns of a table, or the chunks of a column."""
     if isinstance(value, list | tuple):
         return () if {*map(type, value)} <= _WITHOUT_NULLS else value
     kind = type(value)
     if hasattr(kind, "isna"):
         return (column for _, column in value.items())
-    columns = getattr(kind, "itercolumns", None) or getattr(kind, "iter_columns", None)
-    return columns(value) if columns else ()
+    names = (name for name in ("iterchunks", "itercolumns", "iter_columns") if hasattr(kind, name))
+    return next((getattr(value, name)() for name in names), ())
