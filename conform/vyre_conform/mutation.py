@@ -164,10 +164,12 @@ def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
         seen[what] += 1
         return seen[what] > _DISTINCT, hashlib.sha256(repr((what, seen[what])).encode()).digest()
 
-    own = (
-        each for each in mutants(program) if not op.domain or each.at.origin.startswith("domain")
+    # The checks hide what a kernel does with bad operands, so it is mutated where there are none.
+    checked = op.elementwise and program.failures
+    origin = "requirements" if checked else "domain" if op.domain else ""
+    return sorted(
+        (each for each in mutants(program) if each.at.origin.startswith(origin)), key=order
     )
-    return sorted(own, key=order)
 
 
 def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:

@@ -69,8 +69,9 @@ SPEC = CATALOG.add(
 def gather_blocks():
     wanted = [U32(min(U64(each), U32.max)) for each in load(index, global_id, 4)]
     for k in unroll(4):
-        if errors.raise_ and wanted[k] >= len(x) and 4 * global_id + k < len(index):
-            fail(BAD_INDEX, 4 * global_id + k)
+        position = 4 * global_id + k
+        if errors.raise_ and wanted[k] >= len(x) and position < len(index):
+            fail(BAD_INDEX, position)
     store(gathered, global_id, [x[at] for at in wanted])
 """,
         passes=(KernelPass(kernel="gather_blocks", groups="ceil_div(len(index), 4 * group_size)"),),

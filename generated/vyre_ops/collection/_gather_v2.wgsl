@@ -92,17 +92,17 @@ fn gather_blocks_body() {
     if (t >= params.x_length) & (t_5 < params.index_length) {
         _ = atomic_max_failures(0u, ~min(t_5, 0xFFFFFFFEu));
     }
-    let t_6 = t_5 + 1u;
-    if (t_2 >= params.x_length) & (t_6 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(t_6, 0xFFFFFFFEu));
+    let position = t_5 + 1u;
+    if (t_2 >= params.x_length) & (position < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
     }
-    let t_7 = t_5 + 2u;
-    if (t_3 >= params.x_length) & (t_7 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(t_7, 0xFFFFFFFEu));
+    let position_2 = t_5 + 2u;
+    if (t_3 >= params.x_length) & (position_2 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(position_2, 0xFFFFFFFEu));
     }
-    let t_8 = t_5 + 3u;
-    if (t_4 >= params.x_length) & (t_8 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(t_8, 0xFFFFFFFEu));
+    let position_3 = t_5 + 3u;
+    if (t_4 >= params.x_length) & (position_3 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(position_3, 0xFFFFFFFEu));
     }
     store_gathered_vec4(global_id, vec4(load_x(t), load_x(t_2), load_x(t_3), load_x(t_4)));
 }
