@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xxhash import xxh32_intdigest
 
 import vyre
 from tests.conftest import open_backend
@@ -127,6 +128,30 @@ def test_empty_skippable_and_joined_frames(reference):
         == b"one" + b"two" * 30_000 + b"one"
     )
     assert vyre.formats.lz4(SKIPPABLE) == vyre.formats.lz4(frames[0]) == b""
+
+
+def test_an_empty_file_has_empty_contents(reference):
+    assert vyre.formats.lz4(b"") == b""
+
+
+def naming_a_dictionary(blocks, linked):
+    header = bytes([0x41 if linked else 0x61, 0x40]) + (7).to_bytes(4, "little")
+    sized = b"".join(len(block).to_bytes(4, "little") + block for block in blocks)
+    checksum = bytes([xxh32_intdigest(header) >> 8 & 0xFF])
+    return bytes.fromhex("04224d18") + header + checksum + sized + bytes(4)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_dictionary_is_needed_only_by_a_frame_that_uses_it(reference, linked):
+    words = b"the words of a dictionary, " * 3
+    unused = naming_a_dictionary([raw(words), raw(words)], linked)
+    assert vyre.formats.lz4(unused) == lz4.frame.decompress(unused) == words * 2
+    using = lz4.block.compress(words, store_size=False, dict=words)
+    with pytest.raises(vyre.DataError, match="needs a dictionary") as caught:
+        vyre.formats.lz4(unused + naming_a_dictionary([using, raw(words)], linked))
+    assert (caught.value.offset, isinstance(caught.value, vyre.Unsupported)) == (len(unused), True)
+    with pytest.raises(vyre.DataError, match="damaged block"):
+        vyre.formats.lz4(naming_a_dictionary([raw(words)[:-1]], linked))
 
 
 @pytest.mark.parametrize("store_size", [False, True])

@@ -29,6 +29,7 @@ class Frame:
     size: int | None = None
     checksum: int | None = None
     linked: bool = False
+    names_dictionary: bool = False
     first: int = 0
     last: int = 0
 

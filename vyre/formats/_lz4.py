@@ -1,6 +1,6 @@
 """The LZ4 frame format, and the legacy one that `lz4 -l` writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -27,12 +27,13 @@ _BYTES_A_BLOCK = 16
 def lz4(data: Operand, max_size: int = MAX_SIZE) -> bytes:
     """The contents of an `.lz4` file, with every checksum verified.
 
-    Nothing is allocated for them if they would take more than `max_size` bytes.
+    Nothing is allocated for them if they would take more than `max_size` bytes. An empty file
+    has empty contents. Raises `DataError` for a damaged file, and for one that uses a dictionary.
     """
     reader = Reader(data, "LZ4", max_size)
-    frames = [_frame(reader, magic) for magic in reader.magics()]
+    frames = [_frame(reader, magic) for magic in reader.magics()] if reader.data else []
     blocks, offsets = reader.batch()
-    with _blaming(reader, 0):
+    with _blaming(reader, frames, 0):
         sizes = ops.compression.lz4_size(blocks, offsets=offsets)
     reader.check_sizes(frames, sizes)
     parts: list[bytes] = []
@@ -45,18 +46,25 @@ def lz4(data: Operand, max_size: int = MAX_SIZE) -> bytes:
             continue
         first, last = members[0].first, members[-1].last
         blocks, offsets = reader.batch(first, last)
-        with _blaming(reader, first):
+        with _blaming(reader, members, first):
             parts.append(ops.compression.lz4(blocks, sizes[first:last], offsets=offsets)[0])
     return reader.verify(frames, sizes, b"".join(parts), xxh32_intdigest)
 
 
 @contextmanager
-def _blaming(reader: Reader, first: int) -> Iterator[None]:
+def _blaming(reader: Reader, frames: Sequence[Frame], first: int) -> Iterator[None]:
     """Turns an error in a batch that starts with this block into one at its place in the file."""
     try:
         yield
     except DataError as error:
-        at = reader.block_starts[first + (error.record or 0)] + error.offset
+        block = first + (error.record or 0)
+        frame = next(frame for frame in frames if block < frame.last)
+        # A match that reaches back before the contents is one into the dictionary.
+        if frame.names_dictionary and "before the start" in error.problem:
+            problem = f"the LZ4 frame at offset {frame.start} needs a dictionary"
+            fix = "decompress it with the lz4 tool and that dictionary"
+            raise UnsupportedData(problem, fix, frame.start) from error
+        at = reader.block_starts[block] + error.offset
         raise reader.damaged("has a damaged block", at) from error
 
 
@@ -69,7 +77,7 @@ def _linked(reader: Reader, frame: Frame, sizes: NDArray[np.int64]) -> Iterator[
         reach = max(int(np.searchsorted(costs, costs[done] + room, "right")) - 1, done + 1)
         first, last, lead = frame.first + done, frame.first + reach, _as_literals(history)
         blocks, offsets = reader.batch(first, last)
-        with _blaming(reader, first - 1):
+        with _blaming(reader, [frame], first - 1):
             own, offsets = (
                 np.append(len(history), sizes[first:last]),
                 np.append(0, offsets + len(lead)),
@@ -100,12 +108,10 @@ def _frame(reader: Reader, magic: int) -> Frame:
     frame = Frame(
         start, 1 << 8 + 2 * (descriptor >> 4), reader.number(8) if flags & _HAS_SIZE else None
     )
-    reader.take(4 * bool(flags & _HAS_DICTIONARY))
+    frame.names_dictionary = bool(flags & _HAS_DICTIONARY)
+    reader.take(4 * frame.names_dictionary)
     if xxh32_intdigest(reader.data[start + 4 : reader.at]) >> 8 & 0xFF != reader.number(1):
         raise reader.damaged("has a header that fails its checksum", start + 4)
-    if flags & _HAS_DICTIONARY:
-        problem = f"the LZ4 frame at offset {start} needs a dictionary"
-        raise UnsupportedData(problem, "decompress it with the lz4 tool and that dictionary", start)
     reader.check_total(frame.size or 0)
     while header := reader.number(4):
         at = reader.at
