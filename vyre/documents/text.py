@@ -1,6 +1,6 @@
 """Reading text as editors save it, and showing it safely."""
 
-import codecs
+import json
 import re
 from pathlib import Path
 
@@ -12,12 +12,6 @@ _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_text(path: Path, limit: int = MAX_BYTES, fix: str = "make it smaller") -> str:
@@ -27,13 +21,16 @@ def read_text(path: Path, limit: int = MAX_BYTES, fix: str = "make it smaller") 
 
 def decode_text(data: bytes, path: Path) -> str:
     """The same for the bytes of a file."""
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise files.unreadable(
-            path, f"the text is not {encoding.upper()}", "save it as UTF-8", line
+            path,
+            f"the text is not {encoding.removesuffix('-sig').upper()}",
+            "save it as UTF-8",
+            line,
         ) from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -47,14 +44,6 @@ def escaped(text: str) -> str:
         return _SHORT_ESCAPES.get(found[0], spelt)
 
     return _UNPRINTABLE.sub(escape, text)
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # These files start with ASCII, so without a BOM a zero byte shows UTF-16 and its order.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
 
 
 def is_meant_as_toml(path: Path) -> bool:
