@@ -1,7 +1,12 @@
-"""Results kept on disk by a hash of all that they depend on. Losing them costs only time."""
+"""Results kept on disk by a hash of all that they depend on. Losing them costs only time.
+
+The cache is private to its user: entries may spell out what was searched for, and some are code.
+"""
 
 import hashlib
 import os
+import re
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,26 +16,73 @@ from vyre import files
 MAX_BYTES = 1 << 30
 """Of one kind. Past that, the entries that were used longest ago are removed."""
 _CHECKSUM_BYTES = 32
+_ENTRY_NAME = re.compile("[0-9a-f]{64}")
+_OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
 def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
     """What `compute` gives, or gave for this key. A damaged entry is computed again."""
     name = hashlib.sha256(key).hexdigest()
-    with suppress(OSError, RuntimeError):
-        kept = (_folder(kind) / name).read_bytes()
+    if (folder := _private_folder(kind)) is None:
+        return compute()
+    with suppress(OSError), (folder / name).open("rb") as file:
+        kept = file.read() if files.is_private(os.fstat(file.fileno())) else b""
         if kept[:_CHECKSUM_BYTES] == _checksum(name, value := kept[_CHECKSUM_BYTES:]):
             with suppress(OSError):
-                os.utime(_folder(kind) / name)
+                os.utime(folder / name)
             return value
     value = compute()
     if _CHECKSUM_BYTES + len(value) > MAX_BYTES:
         return value
-    with suppress(OSError, RuntimeError):
-        files.write({_folder(kind) / name: _checksum(name, value) + value}, signals=())
+    with suppress(OSError):
+        files.write({folder / name: _checksum(name, value) + value}, signals=(), private=True)
         # Listing the folder is slow, so one entry in 16 does it, and every large one.
         if name.startswith("0") or len(value) > MAX_BYTES >> 10:
-            _trim(_folder(kind))
+            _trim(folder)
     return value
+
+
+def make_private() -> None:
+    """Takes other users' access to an existing cache away."""
+    with suppress(OSError, RuntimeError):
+        _secure(_root())
+
+
+def _private_folder(kind: str) -> Path | None:
+    """The folder of one kind of entry, or None if it cannot be made this user's alone."""
+    with suppress(OSError, RuntimeError):
+        for folder in (_root(), _root() / kind):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not _secure(folder):
+                return None
+        return folder
+    return None
+
+
+def _secure(folder: Path, exposed: bool = False) -> bool:
+    """Makes a folder private, and returns whether it now is.
+
+    Entries that another user could have written are removed. All of them could have been if a
+    folder above is `exposed` to such writes.
+    """
+    status = folder.stat()
+    if not (files.is_private(folder.lstat(), 0) and files.is_private(status, 0)):
+        return False
+    if files.is_private(status) and not exposed:
+        return True
+    exposed = exposed or not files.is_private(status, _OTHERS_WRITE)
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if stat.S_ISDIR((own := path.lstat()).st_mode):
+                _secure(path, exposed)
+            elif not _ENTRY_NAME.fullmatch(path.name):
+                continue
+            elif exposed or path.is_symlink() or not files.is_private(own, _OTHERS_WRITE):
+                path.unlink()
+            else:
+                path.chmod(0o600)
+    folder.chmod(0o700)
+    return files.is_private(folder.stat())
 
 
 def _trim(folder: Path) -> None:
@@ -40,8 +92,8 @@ def _trim(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _folder(kind: str) -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vyre" / kind
+def _root() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vyre"
 
 
 def _checksum(name: str, value: bytes) -> bytes:

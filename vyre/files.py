@@ -45,11 +45,24 @@ def destination(path: Path) -> Path:
     return real
 
 
-def write(files: Mapping[Path, Contents], *, signals: Iterable[signal.Signals] = _ENDING) -> None:
+def is_private(status: os.stat_result, access: int = 0o077) -> bool:
+    """Whether this user owns a file, and it grants none of these permission bits.
+
+    Windows has no such bits, and keeps the folders of a user's profile private itself.
+    """
+    return os.name != "posix" or (status.st_uid == os.geteuid() and not status.st_mode & access)
+
+
+def write(
+    files: Mapping[Path, Contents],
+    *,
+    signals: Iterable[signal.Signals] = _ENDING,
+    private: bool = False,
+) -> None:
     """Replaces all of the files, or on a full disk or any other failure none of them.
 
     Each is written beside its place and then renamed, so no reader ever sees a part of one.
-    The `signals` wait until that is done.
+    The `signals` wait until that is done. Only their owner can read `private` files.
     """
     drafts = {
         path: path.with_name(f".vyre-{os.urandom(8).hex()}.tmp")
@@ -62,7 +75,7 @@ def write(files: Mapping[Path, Contents], *, signals: Iterable[signal.Signals] =
         for manager in (*map(uninterrupted, signals), _staging(drafts)):
             stack.enter_context(manager)
         for path, draft in drafts.items():
-            _fill(draft, "xb", files[path], path)
+            _fill(draft, "xb", files[path], path, private)
         for path, draft in drafts.items():
             draft.replace(path)
 
@@ -83,10 +96,12 @@ def _staging(drafts: Mapping[Path, Path]) -> Iterator[None]:
         raise
 
 
-def _fill(target: Path, mode: str, contents: Contents, path: Path) -> None:
+def _fill(target: Path, mode: str, contents: Contents, path: Path, private: bool = False) -> None:
     try:
         with target.open(mode) as file:
-            if target != path and path.exists():
+            if private:
+                target.chmod(0o600)
+            elif target != path and path.exists():
                 shutil.copymode(path, target)
             if callable(contents):
                 contents(file)  # type: ignore[arg-type]
