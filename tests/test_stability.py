@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import inspect
+import json
 import os
 import shutil
 from importlib import import_module
@@ -30,7 +31,7 @@ NOT_CONSTRUCTED = (
 )
 INTERNAL = {
     "Buffer": "fixed_bytes",
-    "Finding": "character head",
+    "Finding": "character head old_fingerprints omitted",
 }
 """Members that only vyre's own packages use."""
 ONLY = {
@@ -100,12 +101,19 @@ def test_a_stored_pack_runs_as_generated_and_its_specs_still_pass(tmp_path):
 
 def test_stored_rules_find_what_their_baseline_knows():
     rules = ("scan", "--rules", "rules.toml", "data.txt")
-    assert capped(*rules, "--json", cwd=STORED).stdout == (STORED / "baseline.jsonl").read_text()
+    found = [*map(json.loads, capped(*rules, "--json", cwd=STORED).stdout.splitlines())]
+    stored = [*map(json.loads, (STORED / "baseline.jsonl").read_text().splitlines())]
+    # The first match stops short of the end of its line, which its fingerprint now covers too.
+    assert found[0].pop("fingerprint") != stored[0].pop("fingerprint")
+    assert found == [each | {"key_id": None} for each in stored]
     assert capped(*rules, "--baseline", "baseline.jsonl", cwd=STORED).returncode == 0
 
 
 def test_a_stored_cache_file_is_read_for_its_key_and_no_other(tmp_path, monkeypatch):
     shutil.copytree(STORED / "cache", tmp_path / "vyre")
+    # A checkout may be writable by its group, and such a cache is not trusted.
+    for path in tmp_path.rglob("*"):
+        path.chmod(0o755 if path.is_dir() else 0o644)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache.remembered("automata", b"stored", lambda: b"computed") == b"by version 1"
     assert cache.remembered("automata", b"other", lambda: b"computed") == b"computed"

@@ -2,30 +2,21 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.processes import finished, started
-from tests.support.specs import python, write
-from vyre.engines import _text
+from tests.support.scanning import KEY, RULES
+from tests.support.specs import python
+from vyre import VyreError
+from vyre.engines import RuleSet, _text, scan_files
 from vyre.engines._files import reading
 from vyre.engines._files.scanning import LITTLE_BYTES
-
-RULES = Path(__file__).parents[2] / "examples/credentials.toml"
-KEY = "AKIA" + "Q7" * 8
-
-
-@pytest.fixture
-def scan(vyre_command, lavapipe):
-    return lambda *args: vyre_command("scan", *args)
-
-
-@pytest.fixture
-def file(tmp_path):
-    return lambda path, text: write(tmp_path, text, path)
 
 
 def test_lines_columns_and_statuses(scan, file):
@@ -91,6 +82,43 @@ def test_a_large_file_is_read_in_windows(scan, file, monkeypatch):
 def test_standard_input():
     done = python("-m", "vyre_tools", "scan", "-e", "b+", "--backend", "reference", stdin="a\nabb")
     assert (done.returncode, done.stdout) == (1, "-:2:2:b+:bb\n")
+
+
+@pytest.mark.parametrize("format", ["text", "sarif"])
+def test_an_empty_pipe_is_no_clean_scan_unless_it_is_named(scan, standard_input, format):
+    standard_input(b"")
+    found = scan("-e", "a", "--format", format)
+    assert (found.status, '"executionSuccessful": true' in found.out) == (2, False)
+    assert re.search("nothing was scanned.*Fix: ", found.err)
+    assert scan("-e", "a", "--format", format, "-").status == 0
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_with_no_path_and_no_pipe_the_current_folder_is_scanned(scan, file, monkeypatch, closed):
+    with Path(os.devnull).open() as null:
+        monkeypatch.setattr(sys, "stdin", None if closed else null)
+        assert "nothing was scanned" in scan("-e", "cat").err
+        file("a", "cat")
+        assert scan("-le", "cat").out == "./a\n"
+
+
+def test_folders_with_no_file_to_scan_are_no_clean_scan(scan, file):
+    Path("empty/inner").mkdir(parents=True)
+    file("logs/a.log", "cat")
+    for args in (["empty"], ["--exclude", "*.log", "logs"]):
+        found = scan("-e", "dog", *args)
+        assert found.status == 2
+        assert re.search("nothing was scanned.*Fix: ", found.err)
+    assert scan("-e", "dog", "empty", "logs").status == 0
+    with pytest.raises(VyreError, match="nothing was scanned"):
+        list(scan_files(RuleSet.load(RULES), "empty"))
+
+
+def test_a_hook_may_pass_only_excluded_files_or_empty_ones(scan, file):
+    file("a.log", "cat")
+    file("empty", "")
+    assert scan("-e", "cat", "--exclude", "*.log", "a.log").status == 0
+    assert scan("-e", "cat", "empty").status == 0
 
 
 def test_one_interrupt_ends_the_wait_for_a_silent_pipe(tmp_path):

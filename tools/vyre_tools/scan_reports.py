@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
@@ -12,31 +10,37 @@ from typing import Any
 from urllib.parse import quote
 
 import vyre
-from vyre.documents.text import escaped, read_text
+from vyre.documents.text import escaped
+from vyre.engines._files.account import Account
 from vyre.engines._files.findings import Finding
-from vyre.engines._files.walk import Account
+from vyre.engines._files.redaction import REDACTED
 from vyre.engines._rule_files import Rule
-from vyre.errors import VyreError
+from vyre_tools.fingerprint_keys import Key
 
-MAX_BASELINE_BYTES = 128 << 20
-MAX_FINDING_BYTES = 4 << 20
-REDACTED = "[redacted]"
 _SARIF_SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 
 
 class Report:
-    """`names` says what each rule's id is shown as."""
+    """`names` says what each rule's id is shown as. With a `key`, fingerprints are keyed."""
 
     def __init__(
-        self, findings: Iterable[Finding], names: Mapping[str, str], *, redact: bool
+        self,
+        findings: Iterable[Finding],
+        names: Mapping[str, str],
+        *,
+        redact: bool,
+        key: Key | None,
     ) -> None:
-        self._findings, self._redact = findings, redact
+        self._findings, self._redact, self._key = findings, redact, key
         self._name = cache(lambda id: escaped(names[id]))
 
     def _text(self, finding: Finding) -> str:
         return REDACTED if self._redact and finding.head else finding.text
+
+    def _fingerprint(self, finding: Finding) -> str:
+        return self._key.keyed(finding.fingerprint) if self._key else finding.fingerprint
 
     def lines(self) -> Iterator[str]:
         """`path:line:column:rule:text`."""
@@ -56,7 +60,8 @@ class Report:
             about = {
                 "severity": each.rule.severity,
                 "text": self._text(each),
-                "fingerprint": each.fingerprint,
+                "fingerprint": self._fingerprint(each),
+                "key_id": self._key.id if self._key else None,
             }
             yield (
                 json.dumps({"path": each.path, "rule": self._name(each.rule.id), **place, **about})
@@ -87,7 +92,7 @@ class Report:
             "level": finding.rule.severity,
             "message": {"text": message.replace("{", "{{").replace("}", "}}")},
             "locations": [_location(finding.path, region=region)],
-            "partialFingerprints": {"vyre/v1": finding.fingerprint},
+            "partialFingerprints": {"vyre/v2": self._fingerprint(finding)},
         }
 
     def _run(self, rules: Sequence[Rule], account: Account) -> dict[str, Any]:
@@ -97,8 +102,8 @@ class Report:
             for rule in rules
         ]
         failures = [
-            {"level": "error", "message": {"text": problem}, "locations": [_location(path)]}
-            for path, problem in sorted(account.failures)
+            {"level": "error", "message": {"text": error.problem}, "locations": [_location(path)]}
+            for path, error in sorted(account.failures, key=lambda failure: failure[0])
         ]
         return {
             "tool": {"driver": {"name": "vyre", "version": vyre.__version__, "rules": described}},
@@ -110,23 +115,8 @@ class Report:
 
 
 def _location(path: str, **more: object) -> dict[str, Any]:
-    uri = (
-        Path(path).as_uri()
-        if Path(path).is_absolute()
-        else quote(os.fsencode(Path(path).as_posix()))
-    )
+    place = Path(path)
+    uri = place.as_uri() if place.is_absolute() else quote(os.fsencode(place.as_posix()))
+    # A URI may have the `!` that leads to a member of an archive.
+    uri = uri.replace("%21", "!")
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **more}}
-
-
-def read_baseline(path: Path) -> Counter[str]:
-    """How often each fingerprint is in what `--json` printed."""
-    known: Counter[str] = Counter()
-    text = read_text(path, MAX_BASELINE_BYTES, "make it with --redact, or one for each folder")
-    for line in re.finditer(r"\S.*", text):
-        try:
-            known[str(json.loads(line[0][:MAX_FINDING_BYTES])["fingerprint"])] += 1
-        except (ValueError, LookupError, TypeError, RecursionError):
-            number = text.count("\n", 0, line.start()) + 1
-            problem = f"{path}:{number}: this is no finding"
-            raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None
-    return known

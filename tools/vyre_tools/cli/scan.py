@@ -3,7 +3,6 @@
 import os
 import stat
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from enum import StrEnum
@@ -27,7 +26,7 @@ class Format(StrEnum):
 
 def scan(
     paths: Annotated[
-        list[str] | None, typer.Argument(help="Files and folders; - is standard input.")
+        list[str] | None, typer.Argument(help="Files, archives and folders; - is standard input.")
     ] = None,
     regexps: Annotated[list[str] | None, typer.Option("-e", "--regexp", help="A pattern.")] = None,
     files: Annotated[
@@ -37,7 +36,7 @@ def scan(
         bool, typer.Option("-F", "--fixed-strings", help="Those are literals.")
     ] = False,
     ignore_case: Annotated[
-        bool, typer.Option("-i", "--ignore-case", help="Fold their ASCII letters.")
+        bool, typer.Option("-i", "--ignore-case", help="Ignore their case, beyond ASCII too.")
     ] = False,
     rule_files: Annotated[
         list[Path] | None, typer.Option("--rules", help="A TOML file of rules.")
@@ -63,11 +62,15 @@ def scan(
     scheduler: common.SchedulerOption = None,
 ) -> None:
     """Search files for many patterns. Exits 0 if clean, 1 with findings, 2 if incomplete."""
-    from vyre.engines import RuleSet
-    from vyre.engines._files import findings, walk
+    from vyre import cache
+    from vyre.engines import Finding, RuleSet
+    from vyre.engines._files.account import Account
     from vyre.engines._files.scanning import Scanner
+    from vyre.engines._files.walk import STDIN
     from vyre.engines._rule_files import read_rules
     from vyre_tools import scan_reports
+    from vyre_tools.baselines import Baseline, read_baseline
+    from vyre_tools.fingerprint_keys import own_key
     from vyre_tools.pattern_lists import pattern_rules
 
     formats = {format, Format.JSON if json else format} - {Format.TEXT}
@@ -84,25 +87,33 @@ def scan(
         raise VyreError(
             problem, "pass patterns with -e or -f, or rules of different ids with --rules"
         )
-    known = scan_reports.read_baseline(baseline) if baseline else Counter[str]()
-    account = walk.Account(lambda line: print(escaped(line), file=sys.stderr))
-    found = walk.walk(paths or [walk.STDIN if _is_piped() else "."], exclude or (), follow, account)
-    compiled, reports = RuleSet(rules, cached=True), [baseline.stat()] if baseline else []
+    known = read_baseline(baseline) if baseline else Baseline()
+    if known.old:
+        note = "its fingerprints are from vyre 0.1.0 and cover only the matches; make it again"
+        print(f"{baseline}: note: {note}", file=sys.stderr)
+    key = own_key() if redact and formats else None
+    account = Account(lambda line: print(escaped(line), file=sys.stderr))
+    reports = [baseline.stat()] if baseline else []
     with suppress(OSError):
         reports.append(os.fstat(sys.stdout.fileno()))
+    # Compiled patterns spell out the patterns, and an earlier version left them readable.
+    cache.make_private()
+    compiled = RuleSet(rules, cached=not redact)
+    scanner = Scanner(compiled, backend, adapter, reports, exclude or (), follow, redact)
+    piped = not paths and _is_piped()
 
-    scanner = Scanner(compiled, backend, adapter, reports)
-
-    def fresh() -> Iterator[findings.Finding]:
-        for each in scanner.scan(found, account, scheduler):
-            if known[each.fingerprint]:
-                known[each.fingerprint] -= 1
+    def fresh() -> Iterator[Finding]:
+        for each in scanner.scan(paths or [STDIN if piped else "."], account, scheduler):
+            if known.hides(each):
                 account.known += 1
             else:
                 account.findings += 1
                 yield each
+        if piped and not (account.nbytes or account.failures):
+            problem = "nothing was scanned, because no path is given and standard input is empty"
+            account.fail(STDIN, VyreError(problem, "name a path such as `.`, or `-` to allow this"))
 
-    report = scan_reports.Report(fresh(), names, redact=redact)
+    report = scan_reports.Report(fresh(), names, redact=redact, key=key)
     if listing or count:
         text = report.files(counted=count)
     elif Format.SARIF in formats:

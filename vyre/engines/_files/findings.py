@@ -1,27 +1,35 @@
 """From the rows of a scan to findings, with their lines, texts and fingerprints."""
 
 import codecs
-import hashlib
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-import numpy as np
+import heapq
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
 
 from vyre.documents.text import escaped
-from vyre.engines._files.reading import Batch
+from vyre.engines._files import fingerprints
+from vyre.engines._files.contents import Contents, chunks
+from vyre.engines._files.reading import Batch, Records
+from vyre.engines._files.transcoding import Transcoded, characters
+from vyre.engines._files.unpacking import Coverage, Document
 from vyre.engines._rule_files import Rule
 from vyre.engines._rules import RuleSet
-from vyre.engines._text import FILE_WINDOW, Text
+from vyre.engines._text import Text
 
 SHOWN_BYTES = 4096
+_OVERRUN_BYTES = 16 << 10
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A match in a file. Offsets count from 0, and lines and columns, in bytes, from 1."""
+    """A match in a file. Offsets count from 0, and lines and columns, in bytes, from 1.
+
+    In UTF-16 or UTF-32 text, offsets count the file's bytes, and columns count bytes of UTF-8.
+    """
 
     path: str
+    """The file, or for a member of an archive `outer.zip!inner.txt`."""
     rule: Rule
     start: int
     end: int
@@ -31,60 +39,145 @@ class Finding:
     """The column in code points, were the line UTF-8."""
     head: bytes
     """The match, or the start of a long one."""
+    omitted: int
+    """How many bytes of the match follow the head."""
     fingerprint: str
+    old_fingerprints: tuple[str, ...]
+    """What a baseline of vyre 0.1.0 may know this finding by."""
 
     @property
     def text(self) -> str:
         """The match on one line. What is left out of a long one is said."""
-        rest = self.end - self.start - len(self.head)
         shown = escaped(self.head.decode(errors="surrogateescape"))
-        return shown + f"... ({rest:,} more bytes)" * bool(rest)
+        return shown + f"... ({self.omitted:,} more bytes)" * bool(self.omitted)
 
 
-def findings(rules: RuleSet, batch: Batch) -> Iterator[Finding]:
-    """Those of each file in turn, by their start."""
-    text, offsets = Text(batch.data, batch.offsets), batch.offsets.tolist()
-    record, at, line, column, character = -1, 0, 1, 1, 1
-    for rows in rules._findings(text):
-        for number, rule, _, start, end in rows.tolist():
-            if number != record:
-                record, at, line, column = number, offsets[number], 1, 1
-                character = int(text.read(at, min(at + 3, start)).tobytes() != codecs.BOM_UTF8)
-            for piece in _pieces(text, at, start):
-                line += (breaks := piece.count(b"\n"))
-                tail = piece[piece.rfind(b"\n") + 1 :]
-                later = (
-                    0 if tail.isascii() else int((np.frombuffer(tail, np.uint8) >> 6 == 2).sum())
-                )
-                column, character = (1, 1) if breaks else (column, character)
-                column, character = column + len(tail), character + len(tail) - later
-            at, path, base = start, batch.paths[record], offsets[record]
-            # A rule that fires with no match is about the whole file.
-            content = (start, end) if end > start else offsets[record : record + 2]
-            fingerprint = _fingerprint(path, rules._rules[rule], _pieces(text, *content))
-            head = text.read(start, min(end, start + SHOWN_BYTES)).tobytes()
-            yield Finding(
-                path,
-                rules._rules[rule],
-                start - base,
-                end - base,
-                line,
-                column,
-                character,
-                head,
-                fingerprint,
-            )
+class _Hit(NamedTuple):
+    number: int
+    """Which of the batch's documents it is in."""
+    pattern: tuple[int, int]
+    """The numbers of the rule and of its pattern, which is -1 if the rule fired with no match."""
+    finding: Finding
+    in_text: bool
+    """Whether it was found in the transcoded text, and not in the document's own bytes."""
 
 
-def _pieces(text: Text, start: int, stop: int) -> Iterator[bytes]:
-    for at in range(start, stop, FILE_WINDOW):
-        yield text.read(at, min(at + FILE_WINDOW, stop)).tobytes()
+def findings(rules: RuleSet, batch: Batch, paths: Mapping[Document, str]) -> Iterator[Finding]:
+    """Yields those of each document in turn, by their start. `paths` are what to report."""
+    hits = _hits(rules, batch, batch.raw, paths)
+    if batch.texts.numbers:
+        hits = _merged(batch, hits, _hits(rules, batch, batch.texts, paths))
+    for number, pattern, finding, _ in hits:
+        document = batch.documents[number]
+        if document.parent and pattern[1] >= 0:
+            document.parent.matched.setdefault(pattern, Coverage()).add(document.ranges)
+        elif document.parent and document.stored is not document:
+            document.parent.matched[pattern] = Coverage()
+        if not _is_settled_by_a_member(document, pattern, finding.start):
+            yield finding
 
 
-def _fingerprint(path: str, rule: Rule, content: Iterator[bytes]) -> str:
-    digest = hashlib.sha256(
-        f"{os.path.normpath(path)}\0{rule.id}\0".encode(errors="surrogateescape")
+def _is_settled_by_a_member(archive: Document, pattern: tuple[int, int], start: int) -> bool:
+    """Whether a match in an archive's own bytes is a copy of one in a member, or is excluded."""
+    if pattern[1] < 0:
+        return pattern in archive.matched
+    return start in archive.excluded or start in archive.matched.get(pattern, ())
+
+
+def _merged(batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]) -> Iterator[_Hit]:
+    """Joins what is found in the documents' bytes and in their transcoded text, without twins."""
+
+    def place(hit: _Hit) -> tuple[int, int]:
+        transcoded = batch.documents[hit.number].text
+        if hit.pattern[1] < 0:
+            return hit.number, -1
+        return hit.number, hit.finding.start // (transcoded.unit_bytes if transcoded else 1)
+
+    for (number, unit), group in groupby(heapq.merge(text, raw, key=place), place):
+        hits = [*group]
+        in_text = {hit.pattern: hit for hit in hits if hit.in_text}
+        in_bytes = [hit for hit in hits if not hit.in_text]
+        if batch.documents[number].text is None:
+            yield from hits
+        elif unit < 0:
+            # `not word` holds only if the word is in neither, but a size is that of the bytes.
+            yield from (h for h in in_bytes if h.pattern in in_text or _measures(h.finding.rule))
+        else:
+            old = {hit.pattern: hit.finding.old_fingerprints for hit in in_bytes}
+            for pattern, hit in in_text.items():
+                finding = replace(hit.finding, old_fingerprints=old.get(pattern, ()))
+                yield hit._replace(finding=finding)
+            yield from (hit for hit in in_bytes if hit.pattern not in in_text)
+
+
+def _measures(rule: Rule) -> bool:
+    condition = rule.condition
+    return condition is not None and (condition.entropy or "filesize" in condition.text)
+
+
+class _Cursor:
+    """Goes forward through a document, counting lines, columns and the bytes of its source."""
+
+    def __init__(self, data: Contents, text: Transcoded | None) -> None:
+        self.data, self._text, self._at = data, text, 0
+        self.line = self.column = self.character = 1
+        self.offset = text.bom_bytes if text else 0
+
+    def advance(self, target: int) -> None:
+        if self._at < len(codecs.BOM_UTF8) <= target and self.data[:3] == codecs.BOM_UTF8:
+            self.character -= 1
+        for piece in chunks(self.data, self._at, target):
+            if breaks := piece.count(b"\n"):
+                self.line, self.column, self.character = self.line + breaks, 1, 1
+            tail = piece[piece.rfind(b"\n") + 1 :]
+            self.column += len(tail)
+            self.character += characters(tail)
+            self.offset += self._text.source_bytes(piece) if self._text else len(piece)
+        self._at = target
+
+    def offset_of(self, later: int) -> int:
+        if not self._text:
+            return later
+        return self.offset + sum(map(self._text.source_bytes, chunks(self.data, self._at, later)))
+
+
+def _hits(
+    rules: RuleSet, batch: Batch, records: Records, paths: Mapping[Document, str]
+) -> Iterator[_Hit]:
+    if not records.numbers:
+        return
+    in_text, offsets = records is batch.texts, records.offsets.tolist()
+    rows = (
+        row
+        for rows in rules._findings(Text(records.data, records.offsets))
+        for row in rows.tolist()
     )
-    for piece in content:
-        digest.update(piece)
-    return digest.hexdigest()[:32]
+    for record, own in groupby(rows, lambda row: row[0]):
+        number, data, base = records.numbers[record], records.parts[record], offsets[record]
+        document = batch.documents[number]
+        cursor, member = _Cursor(data, document.text if in_text else None), document.member
+        for _, index, slot, start, end in own:
+            rule, start, end = rules._rules[index], start - base, end - base
+            if slot >= 0:
+                beyond = document.following(_OVERRUN_BYTES) if end == len(data) else b""
+                known_as = fingerprints.of_match(
+                    document.file, member, rule.id, data, (start, end), beyond
+                )
+            else:
+                whole = document.stored.contents or b""
+                known_as = fingerprints.of_contents(document.file, member, rule.id, whole), ()
+            cursor.advance(start)
+            head = data[start : min(end, start + SHOWN_BYTES)]
+            finding = Finding(
+                paths[document],
+                rule,
+                cursor.offset,
+                min(cursor.offset_of(end), len(document.contents or b"")),
+                cursor.line,
+                cursor.column,
+                cursor.character,
+                head,
+                end - start - len(head),
+                *known_as,
+            )
+            yield _Hit(number, (index, slot), finding, in_text)

@@ -1,68 +1,74 @@
 """Files as batches: small ones packed together, and a large one read a window at a time."""
 
 import os
-import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from threading import Thread
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre.engines._files.walk import STDIN, Account
+from vyre.engines._files.account import Account, system_error
+from vyre.engines._files.archives.limits import Budget
+from vyre.engines._files.contents import CHUNK_BYTES, Contents, LargeFile, SharedFile, gathered
+from vyre.engines._files.exclusions import Exclusions
+from vyre.engines._files.unpacking import Document, Unpacker
+from vyre.engines._files.walk import STDIN, File
 from vyre.engines._text import FILE_WINDOW, Positions
 
-
-class LargeFile:
-    """An open file as a source of bytes. It owns the file."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self._size = file, os.fstat(file.fileno()).st_size
-
-    def __len__(self) -> int:
-        return self._size
-
-    def __getitem__(self, part: slice, /) -> bytes:
-        start, stop, _ = part.indices(self._size)
-        self.file.seek(start)
-        if len(data := self.file.read(stop - start)) < stop - start:
-            raise OSError("it shrank while it was read")
-        return data
-
-    def __array__(self) -> NDArray[np.uint8]:
-        return np.memmap(self.file, np.uint8, "r", shape=self._size)
+_DOCUMENT_BYTES = 512
+"""About what a document takes in memory without its contents."""
 
 
-class Batch(NamedTuple):
-    """Files as records."""
+class Records(NamedTuple):
+    """The contents of some of a batch's documents, and the same joined for one search."""
 
-    paths: list[str]
+    numbers: list[int]
+    parts: list[Contents]
     data: NDArray[np.uint8] | LargeFile
     offsets: Positions
 
 
-def batches(
-    paths: Iterable[str],
-    most_files: int,
-    reports: Sequence[os.stat_result],
-    account: Account,
-    folder: str,
-) -> Iterator[Batch]:
-    """The files in order, other than the scan's own `reports`. A path starts from `folder`.
+class Batch(NamedTuple):
+    """Documents, with their bytes and with the UTF-8 of those that are UTF-16 or UTF-32."""
 
-    A thread reads the next batch while the caller scans this one.
-    """
-    packed = _packed(paths, most_files, reports, account, folder)
+    documents: list[Document]
+    raw: Records
+    texts: Records
+
+
+def documents(
+    files: Iterable[File],
+    folder: str,
+    reports: Sequence[os.stat_result],
+    exclusions: Exclusions,
+    account: Account,
+) -> Iterator[Document]:
+    """Yields what is in each file, other than the scan's own `reports`. Paths start at `folder`."""
+    for path, relative in files:
+        try:
+            contents = _contents(path if path == STDIN else os.path.join(folder, path), reports)  # noqa: PTH118
+        except OSError as error:
+            yield Document(path, None, [system_error(error)])
+            continue
+        if contents is None:
+            account.skipped["report"] += 1
+            continue
+        unpacker = Unpacker(relative, exclusions, account.skipped, Budget(len(contents)))
+        yield from unpacker.documents(Document(path, contents))
+
+
+def batches(documents: Iterable[Document], most_files: int) -> Iterator[Batch]:
+    """Yields the documents in order. A thread reads the next batch while this one is scanned."""
+    packed = _packed(documents, most_files)
     coming = _read_ahead(packed)
     while batch := coming.result():
         coming = _read_ahead(packed)
         yield batch
-        if isinstance(batch.data, LargeFile):
-            batch.data.file.close()
 
 
 def _read_ahead(packed: Iterator[Batch]) -> Future[Batch | None]:
@@ -79,41 +85,38 @@ def _read_ahead(packed: Iterator[Batch]) -> Future[Batch | None]:
     return coming
 
 
-def _packed(
-    paths: Iterable[str],
-    most_files: int,
-    reports: Sequence[os.stat_result],
-    account: Account,
-    folder: str,
-) -> Iterator[Batch]:
-    names, parts, size = list[str](), list[bytes](), 0
-    for path in paths:
-        try:
-            contents = _contents(path if path == STDIN else os.path.join(folder, path), reports)  # noqa: PTH118
-        except OSError as error:
-            account.fail(path, error.strerror or str(error))
-            continue
-        if contents is None:
-            account.skipped["report"] += 1
-            continue
-        if names and (size + len(contents) > FILE_WINDOW or len(names) == most_files):
-            yield _batch(names, parts)
-            names, parts, size = [], [], 0
-        if isinstance(contents, LargeFile):
-            yield Batch([path], contents, np.array([0, len(contents)]))
-        else:
-            names.append(path)
-            parts.append(contents)
-            size += len(contents)
-    if names:
-        yield _batch(names, parts)
+def _packed(documents: Iterable[Document], most_files: int) -> Iterator[Batch]:
+    held, size = list[Document](), 0
+    for document in documents:
+        own = _DOCUMENT_BYTES + len(document.member) + len(document.contents or b"")
+        own += len(document.text.contents) if document.text else 0
+        if held and (size + own > FILE_WINDOW or len(held) == most_files):
+            yield _batch(held)
+            held, size = [], 0
+        held.append(document)
+        if (size := size + own) > FILE_WINDOW:
+            yield _batch(held)
+            held, size = [], 0
+    if held:
+        yield _batch(held)
 
 
-def _batch(names: list[str], parts: list[bytes]) -> Batch:
-    return Batch(names, np.frombuffer(b"".join(parts), np.uint8), np.cumsum([0, *map(len, parts)]))
+def _batch(held: list[Document]) -> Batch:
+    raw = {k: each.contents for k, each in enumerate(held) if each.contents is not None}
+    texts = {k: each.text.contents for k, each in enumerate(held) if each.text}
+    return Batch(held, _records(raw), _records(texts))
 
 
-def _contents(path: str, reports: Sequence[os.stat_result]) -> bytes | LargeFile | None:
+def _records(numbered: dict[int, Contents]) -> Records:
+    parts = [*numbered.values()]
+    offsets = np.cumsum([0, *map(len, parts)])
+    if len(parts) == 1 and isinstance(parts[0], LargeFile):
+        return Records([*numbered], parts, parts[0], offsets)
+    data = np.frombuffer(b"".join(part[:] for part in parts), np.uint8)
+    return Records([*numbered], parts, data, offsets)
+
+
+def _contents(path: str, reports: Sequence[os.stat_result]) -> Contents | None:
     """What cannot be read twice, as a pipe cannot, goes to a temporary file if it is large."""
     if path == STDIN and sys.stdin is None:
         raise OSError("standard input is closed")
@@ -123,12 +126,5 @@ def _contents(path: str, reports: Sequence[os.stat_result]) -> bytes | LargeFile
         if regular and any(os.path.samestat(status, each) for each in reports):
             return None
         if regular and status.st_size > FILE_WINDOW:
-            return LargeFile(os.fdopen(os.dup(file.fileno()), "rb"))
-        data = file.read() if regular else file.read(FILE_WINDOW + 1)
-        if len(data) <= FILE_WINDOW:
-            return data
-        spool = tempfile.TemporaryFile()  # noqa: SIM115
-        spool.write(data)
-        shutil.copyfileobj(file, spool)
-        spool.flush()
-        return LargeFile(spool)
+            return LargeFile(SharedFile(file.fileno()), status.st_size)
+        return file.read() if regular else gathered(iter(partial(file.read, CHUNK_BYTES), b""))

@@ -9,9 +9,13 @@ from dataclasses import dataclass, replace
 
 from vyre import cluster
 from vyre.backends import selection
+from vyre.documents.text import escaped
+from vyre.engines._files.account import Account, system_error
+from vyre.engines._files.exclusions import Exclusions
 from vyre.engines._files.findings import Finding, findings
-from vyre.engines._files.reading import Batch, batches
-from vyre.engines._files.walk import STDIN, Account, walk
+from vyre.engines._files.reading import Batch, batches, documents
+from vyre.engines._files.redaction import redacted_paths
+from vyre.engines._files.walk import STDIN, File, walk
 from vyre.engines._rules import RuleSet
 from vyre.engines._text import FILE_WINDOW
 from vyre.errors import VyreError
@@ -22,7 +26,7 @@ SHARE_BYTES, SHARE_FILES = FILE_WINDOW, 512
 _SHARES_A_WORKER = 4
 
 Path = str | os.PathLike[str]
-_Share = list[tuple[str, tuple[int, int] | None]]
+_Share = list[tuple[File, tuple[int, int] | None]]
 """Files, each with its size and time, or with None if no other process can read it."""
 
 
@@ -34,22 +38,27 @@ def scan_files(
     follow: bool = False,
     scheduler: object = None,
 ) -> Iterator[Finding]:
-    """What `vyre scan` finds in files and folders, in its order. An unreadable path raises, last.
+    """Yields what `vyre scan` finds in files, folders and archives, in its order.
 
-    `scheduler` is a Dask scheduler's address, or a Client. Its workers then scan the files.
+    `exclude` holds lines of a .gitignore, and `follow` follows symbolic links. `scheduler` is a
+    Dask scheduler's address, or a Client, whose workers then scan the files.
+
+    After the last finding, raises `VyreError` if anything could not be read, or if the folders
+    held no file to scan.
     """
     if not isinstance(rules, RuleSet):
         raise VyreError(f"the rules cannot be {rules!r:.80}", "pass what RuleSet.load() gives")
     roots = [paths] if isinstance(paths, str | os.PathLike) else paths
-    account, asked = Account(lambda _: None), selection.chosen()
     patterns = [exclude] if isinstance(exclude, str) else [*exclude]
-    files = walk([os.fspath(root) for root in roots], patterns, follow, account)
+    account, asked = Account(), selection.chosen()
     backend = asked.id if asked and scheduler is not None else None
-    yield from Scanner(rules, backend).scan(files, account, scheduler)
+    scanner = Scanner(rules, backend, exclude=patterns, follow=follow)
+    yield from scanner.scan([os.fspath(root) for root in roots], account, scheduler)
     if account.failures:
-        path, problem = account.failures[0]
-        problem = f"{len(account.failures):,} paths were not scanned, such as {path}: {problem}"
-        raise VyreError(problem, "check their permissions, or exclude them")
+        path, error = account.failures[0]
+        count = len({path for path, _ in account.failures})
+        problem = f"{count:,} paths were not scanned, such as {escaped(path)}: {error.problem}"
+        raise VyreError(problem, error.fix)
 
 
 @dataclass(frozen=True)
@@ -60,13 +69,20 @@ class Scanner:
     backend: str | None = None
     adapter: str | None = None
     reports: Sequence[os.stat_result] = ()
+    exclude: Sequence[str] = ()
+    follow: bool = False
+    redact: bool = False
+    """Whether matches in the names of members are left out of the paths."""
     folder: str = ""
 
-    def scan(self, paths: Iterable[str], account: Account, scheduler: object) -> Iterator[Finding]:
-        """The findings of each file in turn."""
+    def scan(self, roots: Sequence[str], account: Account, scheduler: object) -> Iterator[Finding]:
+        """Yields the findings of each file in turn."""
+        files = walk(roots, Exclusions(self.exclude), self.follow, account)
         if scheduler is None:
-            return self._here(paths, account)
-        return self._spread(paths, account, scheduler)
+            yield from self._here(files, account)
+        else:
+            yield from self._spread(files, account, scheduler)
+        account.require_files()
 
     def using(self) -> AbstractContextManager[object]:
         """The backend that was asked for, if any was."""
@@ -74,31 +90,47 @@ class Scanner:
             return nullcontext()
         return selection.use(self.backend or selection.for_an_adapter(), self.adapter)
 
-    def _here(self, paths: Iterable[str], account: Account) -> Iterator[Finding]:
-        for batch in batches(paths, self.rules._files_at_once, self.reports, account, self.folder):
-            try:
-                yield from self._findings(batch, account.nbytes)
-            except OSError as error:
-                account.fail(batch.paths[0], error.strerror or str(error))
+    def _here(self, files: Iterable[File], account: Account) -> Iterator[Finding]:
+        read = documents(files, self.folder, self.reports, Exclusions(self.exclude), account)
+        for batch in batches(read, self.rules._files_at_once):
+            size = account.nbytes + account.member_bytes + len(batch.raw.data)
+            if size > LITTLE_BYTES or selection.is_asked_for():
+                yield from self._findings(batch, account)
                 continue
-            account.files += len(batch.paths)
-            account.nbytes += len(batch.data)
+            # The interpreter is done with a little data before a device would have opened.
+            with selection.use("reference"):
+                found = [*self._findings(batch, account)]
+            yield from found
 
-    def _findings(self, batch: Batch, earlier_bytes: int) -> Iterable[Finding]:
-        """The interpreter is done with a little data before a device would have opened."""
-        if earlier_bytes + len(batch.data) > LITTLE_BYTES or selection.is_asked_for():
-            return findings(self.rules, batch)
-        with selection.use("reference"):
-            return [*findings(self.rules, batch)]
+    def _findings(self, batch: Batch, account: Account) -> Iterator[Finding]:
+        if self.redact:
+            paths = redacted_paths(self.rules, batch.documents)
+        else:
+            paths = {document: document.file + document.member for document in batch.documents}
+        try:
+            yield from findings(self.rules, batch, paths)
+        except OSError as error:
+            # Only a large file is read during its search, and it has a batch to itself.
+            batch.documents[0].problems.append(system_error(error))
+            batch.documents[0].contents = None
+        for document in batch.documents:
+            for problem in document.problems:
+                account.fail(paths[document], problem)
+            if document.contents is not None and document.parent:
+                account.members += 1
+                account.member_bytes += len(document.contents)
+            elif document.contents is not None:
+                account.files += 1
+                account.nbytes += len(document.contents)
 
     def _spread(
-        self, paths: Iterable[str], account: Account, scheduler: object
+        self, files: Iterable[File], account: Account, scheduler: object
     ) -> Iterator[Finding]:
         """A share that its worker does not see as this process does is scanned here."""
         remote, waiting = replace(self, reports=(), folder=os.getcwd()), deque[_Share]()  # noqa: PTH109
 
         def calls() -> Iterator[tuple[_Share]]:
-            for share in self._shares(paths):
+            for share in self._shares(files):
                 waiting.append(share)
                 yield (share,)
 
@@ -108,17 +140,16 @@ class Scanner:
                 if result is None:
                     account.unshared += sum(mark is not None for _, mark in share)
                     with self.using():
-                        found = [*self._here((path for path, _ in share), account)]
+                        found = [*self._here((file for file, _ in share), account)]
                 else:
-                    found, nbytes = result
-                    account.files += len(share)
-                    account.nbytes += nbytes
+                    found, done = result
+                    account.add(done)
                 yield from found
 
-    def _shares(self, paths: Iterable[str]) -> Iterator[_Share]:
+    def _shares(self, files: Iterable[File]) -> Iterator[_Share]:
         share, size = _Share(), 0
-        for path in paths:
-            mark = self._mark(path)
+        for file in files:
+            mark = self._mark(file.path)
             if share and (
                 not (mark and share[-1][1])
                 or size + mark[0] > SHARE_BYTES
@@ -126,7 +157,7 @@ class Scanner:
             ):
                 yield share
                 share, size = [], 0
-            share.append((path, mark))
+            share.append((file, mark))
             size += mark[0] if mark else 0
         yield from [share] * bool(share)
 
@@ -144,10 +175,10 @@ class Scanner:
         adapter = self.adapter or cluster.own_adapter(backend, rank)
         return nullcontext(replace(self, backend=backend, adapter=adapter))
 
-    def _share(self, share: _Share) -> tuple[list[Finding], int] | None:
-        if any(mark is None or mark != self._mark(path) for path, mark in share):
+    def _share(self, share: _Share) -> tuple[list[Finding], Account] | None:
+        if any(mark is None or mark != self._mark(file.path) for file, mark in share):
             return None
-        account = Account(lambda _: None)
+        account = Account()
         with self.using():
-            found = [*self._here((path for path, _ in share), account)]
-        return None if account.failures else (found, account.nbytes)
+            found = [*self._here((file for file, _ in share), account)]
+        return (found, account) if account.files == len(share) else None

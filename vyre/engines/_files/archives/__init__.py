@@ -1,0 +1,1 @@
+"""Opening archives and compressed files with the host's libraries, within limits."""
