@@ -36,6 +36,14 @@ def test_a_wide_pattern_is_reported_once_and_stays_known(scan, file, encoding):
     assert scan("--rules", "rules", "--baseline", known, "a").status == 0
 
 
+def test_an_old_baseline_does_not_hide_a_key_whose_wide_header_it_knows(scan, file):
+    header = "-----BEGIN PRIVATE KEY-----"
+    file("a", f"{header}\nAAAA\n-----END PRIVATE KEY-----\n".encode("utf-16"))
+    file("rules", WIDE.replace("secret", header))
+    file("known", old_baseline(("a", "w", header.encode("utf-16-le"))))
+    assert scan("--rules", "rules", "--baseline", "known", "-c", "a").out == "a:1\n"
+
+
 def test_the_files_own_bytes_are_searched_too(scan, file):
     file("a", "cat1\n".encode("utf-16") + b"appended cat2")
     rules = file("rules", "[[rule]]\nid='bom'\ncondition='at(p, 0)'\npatterns.p={hex='FF FE'}")

@@ -105,8 +105,9 @@ def _merged(batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]) -> Iterator
         else:
             old = {hit.pattern: hit.finding.old_fingerprints for hit in in_bytes}
             for pattern, hit in in_text.items():
-                finding = replace(hit.finding, old_fingerprints=old.get(pattern, ()))
-                yield hit._replace(finding=finding)
+                # The start of a private key has none, and takes none from its twin.
+                known_as = hit.finding.old_fingerprints and old.get(pattern, ())
+                yield hit._replace(finding=replace(hit.finding, old_fingerprints=known_as))
             yield from (hit for hit in in_bytes if hit.pattern not in in_text)
 
 

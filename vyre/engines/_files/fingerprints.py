@@ -45,6 +45,8 @@ def of_match(
     current = _digest(file, member, rule, chunks(data, start, end), rest)
     if is_start_of_key:
         return current, ()
+    if not (member or rest or beyond):
+        return current, (current,)
     overruns = {b"", *(found[0] for each in _OVERRUNS if beyond and (found := each.match(beyond)))}
     old = (_digest(file, "", rule, chunks(data, start, end), each) for each in sorted(overruns))
     return current, tuple(old)
