@@ -140,7 +140,7 @@ class Layer:
         return x * self.weights + self.bias >> self.shift
 
 
-def test_a_method_sees_its_object_change_or_is_refused(reference):
+def test_a_method_sees_its_object_change(reference):
     layer = Layer(A[:4])
     for layer.weights, layer.bias in ((A[:4], 0), (B[:4], 0), (B[:4], 1), (B[:4], A[4:8])):
         same(layer.apply(A[:4]), A[:4] * layer.weights + layer.bias)
@@ -153,9 +153,15 @@ def test_a_method_sees_its_object_change_or_is_refused(reference):
         def __init__(self):
             self.step = 1
 
-    for changing in (Plain(), layer.apply, layer.__post_init__):
-        with pytest.raises(vyre.VyreError, match="make it a dataclass"):
-            vyre.compile(lambda x, _: x + 1)(A, changing)
+        @vyre.compile
+        def advance(self, x):
+            return x + self.step
+
+    plain, call = Plain(), vyre.compile(lambda x, method: method(x))
+    for plain.step, layer.bias in ((1, 1), (2, 1), (2, 3)):
+        same(plain.advance(A[:4]), A[:4] + plain.step)
+        same(call(A[:4], plain.advance), A[:4] + plain.step)
+        same(call(A[:4], layer.apply), A[:4] * layer.weights + layer.bias >> 1)
     for op in (ops.tensor.add, ops.get("tensor.add")):
         same(vyre.compile(lambda x, op: op(x, x))(A, op), A + A)
 

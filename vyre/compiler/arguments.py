@@ -1,0 +1,144 @@
+"""Sorts a call's arguments into data, constants and objects, and makes stand-ins for the data."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from vyre.array import Array, prepare
+from vyre.compiler import trees
+from vyre.compiler.guards import constant_key
+from vyre.runtime.graph import Leaf, Meta, Result
+from vyre.runtime.resident import adopted
+from vyre.runtime.values import BYTES_LIKE
+
+_NUMBERS = (int, float, np.generic)
+
+
+class NeedsEagerCall(BaseException):
+    """A stand-in cannot do what its argument would. The user's `except Exception` lets it pass."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What a trace knows of an argument that is data."""
+
+    meta: Meta
+    dtype: np.dtype[Any]
+    cls: type
+
+
+class Arguments:
+    """The arguments of one call.
+
+    Data are the inputs of the plan. Constants, and the shapes and types of the data, are part of
+    `key`. Any other object goes to the function as it is, and is guarded like a global.
+    """
+
+    def __init__(self, args: tuple[Any, ...], named: dict[str, Any], *, shared: bool) -> None:
+        """With `shared`, an array that is passed twice is one input, so that `is` works."""
+        whole = [*args, *named.values()]
+        self.names = tuple(named)
+        self.tree, self._leaves = trees.flatten(
+            whole,
+            lambda value: value is whole or _holds_data(value),
+            lambda value: shared and isinstance(value, Array | np.ndarray),
+        )
+        self.data: list[Any] = []
+        self.slots: dict[int, Slot] = {}
+        self.objects: dict[int, object] = {}
+        keys = tuple([self._sort(index) for index in range(len(self._leaves))])
+        self.key = self.tree, self.names, keys
+
+    def _sort(self, index: int) -> Hashable:
+        value = self._leaves[index]
+        if _is_data(value) and (found := _as_data(value)):
+            self.slots[index] = found[0]
+            self.data.append(found[1])
+            return found[0]
+        if (key := constant_key(value)) is None:
+            self.objects[index] = value
+        return key
+
+    def are_traced(self) -> bool:
+        """Returns whether one of the arrays belongs to a trace, and so has no data."""
+        return any(isinstance(each, Leaf | Result) for each in self.data)
+
+    def stand_ins(self) -> tuple[list[Leaf], list[Any], dict[int, Any]]:
+        """Returns the graph's inputs, the arguments to trace with, and the containers in those."""
+        inputs, leaves, containers = list[Leaf](), list(self._leaves), dict[int, Any]()
+        for index, slot in self.slots.items():
+            inputs.append(Leaf(slot.meta))
+            leaves[index] = object.__new__(_stand_in_class(slot.cls))
+            leaves[index].__init__(slot.meta, inputs[-1], slot.dtype)
+        return inputs, trees.build(self.tree, leaves, containers), containers
+
+
+def _is_data(value: object) -> bool:
+    if type(value) is list:
+        return all(isinstance(item, _NUMBERS) or _is_list_of_numbers(item) for item in value)
+    return isinstance(value, (Array, np.generic, *BYTES_LIKE)) or hasattr(type(value), "__dlpack__")
+
+
+def _is_list_of_numbers(value: object) -> bool:
+    return type(value) is list and _is_data(value)
+
+
+def _holds_data(value: object) -> bool:
+    return not _is_data(value) and trees.holds(value, _is_data, set())
+
+
+def _as_data(value: Any) -> tuple[Slot, Any] | None:
+    """Returns None for a NumPy value whose operators an Array would not match."""
+    if isinstance(value := adopted(value), Array):
+        return Slot(value._meta, value.dtype, Array), value._source
+    if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
+        return None
+    meta, data, dtype = prepare(value)
+    is_widened = isinstance(value, np.ndarray | np.generic) and value.itemsize != dtype.itemsize
+    return None if is_widened else (Slot(meta, dtype, type(value)), data)
+
+
+def _stand_in_class(cls: type) -> type[Array]:
+    if issubclass(cls, Array | np.generic):
+        return Array
+    return SequenceStandIn if issubclass(cls, (list, *BYTES_LIKE)) else _MutableStandIn
+
+
+def _changes_it(*_: object) -> NoReturn:
+    raise NeedsEagerCall("changes an argument in place")
+
+
+def _uses_it_as_a_sequence(*_: object) -> NoReturn:
+    raise NeedsEagerCall("uses a list or bytes argument as a Python sequence")
+
+
+class _MutableStandIn(Array):
+    """Stands for an array on the host, which `x += 1` would change for the caller too."""
+
+    __slots__ = ()
+
+    def __new__(cls, *args: Any) -> Any:
+        # An op makes its results in the class of its operands, and they must be plain Arrays.
+        return Array(*args)
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _changes_it
+    __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = __ilshift__ = _changes_it
+    __irshift__ = __setitem__ = _changes_it
+
+
+class SequenceStandIn(_MutableStandIn):
+    """Stands for a list or bytes. An op takes it as an array, but Python's operators would not."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        _uses_it_as_a_sequence()
+
+    __add__ = __radd__ = __mul__ = __rmul__ = __mod__ = __eq__ = __ne__ = _uses_it_as_a_sequence
+    __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __contains__ = _uses_it_as_a_sequence
+    __getitem__ = __delitem__ = __iter__ = __bytes__ = _uses_it_as_a_sequence
+    __array__ = _uses_it_as_a_sequence  # type: ignore[assignment]

@@ -1,0 +1,59 @@
+"""Separates a traced graph from the arrays in it, so that equal graphs can share their plans."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+from vyre.backends.protocol import Limits
+from vyre.runtime.graph import Call, Leaf, Node, Result, Scalar, calls_behind
+from vyre.runtime.planner import Plan
+from vyre.runtime.storage import Data
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A graph that holds no data. Graphs that make the same calls are equal."""
+
+    structure: Hashable
+    inputs: Sequence[Leaf] = field(compare=False)
+    results: Sequence[Node] = field(compare=False)
+    _plans: dict[Limits, Plan] = field(default_factory=dict, compare=False)
+
+    def plan(self, limits: Limits) -> Plan:
+        """Returns the plan for a backend with these limits."""
+        if limits not in self._plans:
+            self._plans[limits] = Plan(self.inputs, self.results, limits)
+        return self._plans[limits]
+
+
+def separated(arguments: Sequence[Leaf], results: Sequence[Node]) -> tuple[Graph, list[Data]]:
+    """Returns the graph, and the data of the inputs that it has after the arguments."""
+    inputs, captured = list(arguments), list[Data]()
+    leaves: dict[Hashable, Leaf] = {}
+    calls: dict[Call, Call] = {}
+    numbers: dict[Leaf | Call, int] = {leaf: k for k, leaf in enumerate(arguments)}
+
+    def copied(node: Node) -> Node:
+        if isinstance(node, Result):
+            return Result(calls[node.call], node.index)
+        if isinstance(node, Scalar) or node.data is None:
+            return node
+        if (key := (id(node.data), node.meta)) not in leaves:
+            leaves[key] = leaf = Leaf(node.meta)
+            numbers[leaf] = len(numbers)
+            inputs.append(leaf)
+            captured.append(node.data)
+        return leaves[key]
+
+    def name(node: Node) -> Hashable:
+        if isinstance(node, Result):
+            return numbers[node.call], node.index
+        return (node.meta, node.value) if isinstance(node, Scalar) else numbers.get(node, node)
+
+    steps: list[Hashable] = []
+    for original in calls_behind(results):
+        calls[original] = call = replace(original, args=tuple(map(copied, original.args)))
+        numbers[call] = len(numbers)
+        steps.append((call.op, call.settings, call.parameters, *map(name, call.args)))
+    results = [copied(node) for node in results]
+    structure = tuple(leaf.meta for leaf in inputs), tuple(steps), tuple(map(name, results))
+    return Graph(structure, inputs, results), captured

@@ -1,0 +1,156 @@
+"""Runs a function on stand-ins, and decides whether what it did can serve for later calls."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from operator import is_
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vyre.array import Array
+from vyre.compiler import trees
+from vyre.compiler.arguments import Arguments, NeedsEagerCall, SequenceStandIn
+from vyre.compiler.bytecode import WHOLE, Path, mentions
+from vyre.compiler.graphs import Graph, separated
+from vyre.compiler.guards import Guard, constant_key
+from vyre.compiler.state import State, outside_state
+from vyre.errors import VyreError
+from vyre.lang.definition import Port
+from vyre.runtime.graph import Leaf, Node, Result, leaves
+from vyre.runtime.storage import Data, Storage
+
+is_tracing = ContextVar("vyre_is_tracing", default=False)
+
+EAGER_FIX = "pass Arrays for data and tuples for constants, and return new values"
+
+
+class Output(NamedTuple):
+    """Stands for a result of the graph among the values that a function returns."""
+
+    number: int
+    dtype: np.dtype[Any]
+    port: Port | None
+    is_array: bool
+    """Whether the caller gets an Array, and not a host value."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What one run of a function did."""
+
+    graph: Graph
+    captured: Sequence[Data]
+    """The data of the graph's inputs that are no arguments."""
+    returned: trees.Tree
+    leaves: Sequence[object]
+
+
+class Eager(NamedTuple):
+    """The function must be called as it is. `reason` completes "the function ..."."""
+
+    reason: str
+
+
+def roots_of(function: Callable[..., Any], arguments: Arguments) -> list[object]:
+    """Returns the objects that a guard starts from."""
+    return [function, *arguments.objects.values()]
+
+
+def traced(
+    function: Callable[..., Any], arguments: Arguments
+) -> tuple[Trace | Eager, Guard | None]:
+    """Returns what a call does, and the guard under which that holds again, if there is one."""
+    uses = [[WHOLE], *_uses_of_objects(function, arguments)]
+    state = outside_state(roots_of(function, arguments), uses, set(_classes(arguments.tree)))
+    try:
+        if state and _tests_host_types(state, arguments):
+            raise NeedsEagerCall("tests the type of an argument that is on the host")
+        trace = _run(function, arguments)
+    except NeedsEagerCall as need:
+        # The function has run in part, and may run again only if that has left no mark.
+        if state is None or not state.is_unchanged():
+            problem = f"vyre.compile got a function that {need} and has other side effects"
+            raise VyreError(problem, EAGER_FIX) from None
+        return Eager(str(need)), state.guard
+    # Each call must return its own copy of a mutable object, which only the function can make.
+    is_fresh = all(type(leaf) is Output or constant_key(leaf) is not None for leaf in trace.leaves)
+    return trace, state.guard if state and is_fresh and state.is_unchanged() else None
+
+
+def _uses_of_objects(function: object, arguments: Arguments) -> list[Collection[Path]]:
+    """Returns how the function uses each argument that is an object."""
+    uses: dict[trees.Tree, Collection[Path]] = {}
+    if isinstance(function, FunctionType) and isinstance(arguments.tree, trees.Branch):
+        code, values = function.__code__, arguments.tree.children
+        count = len(values) - len(arguments.names)
+        bound = dict(zip(code.co_varnames[: code.co_argcount], values[:count], strict=False))
+        keywords = code.co_varnames[
+            code.co_posonlyargcount : code.co_argcount + code.co_kwonlyargcount
+        ]
+        named = zip(arguments.names, values[count:], strict=True)
+        bound |= {name: value for name, value in named if name in keywords}
+        uses = {value: mentions(code).variables.get(name, ()) for name, value in bound.items()}
+    return [uses.get(index, [WHOLE]) for index in arguments.objects]
+
+
+def _classes(tree: trees.Tree) -> Iterator[type]:
+    if isinstance(tree, trees.Branch):
+        yield tree.cls
+        for child in tree.children:
+            yield from _classes(child)
+
+
+def _tests_host_types(state: State, arguments: Arguments) -> bool:
+    """Returns whether the function may ask if an argument is, say, a list: its stand-in is not."""
+    found = set(map(id, state.values))
+    telling: set[type] = set()
+    for slot in arguments.slots.values():
+        # The class of a NumPy scalar is left out, since code names that as a dtype.
+        classes = slot.cls.__mro__[issubclass(slot.cls, np.generic) :]
+        telling |= {*classes} ^ {*Array.__mro__}
+    return bool(found & {id(isinstance), id(type)} and found & set(map(id, telling)))
+
+
+def _run(function: Callable[..., Any], arguments: Arguments) -> Trace:
+    inputs, values, containers = arguments.stand_ins()
+    before = [(each, trees.contents(each)) for each in containers.values()]
+    count = len(values) - len(arguments.names)
+    token = is_tracing.set(True)
+    try:
+        value = function(*values[:count], **dict(zip(arguments.names, values[count:], strict=True)))
+    finally:
+        is_tracing.reset(token)
+    if not all(_is_same(trees.contents(each), contents) for each, contents in before):
+        raise NeedsEagerCall("changes an argument in place")
+    returned, found = trees.flatten(value, _is_rebuilt, lambda _: False)
+    has_arrays = any(slot.cls is Array for slot in arguments.slots.values())
+    results: list[Node] = []
+    for index, leaf in enumerate(found):
+        if isinstance(leaf, SequenceStandIn):
+            raise NeedsEagerCall("returns a list or bytes argument")
+        if isinstance(leaf, Array):
+            source = leaf._source
+            node = Leaf(leaf._meta, source) if isinstance(source, Storage) else source
+            port = node.port if isinstance(node, Result) else None
+            found[index] = Output(len(results), leaf.dtype, port, has_arrays or _is_array(node))
+            results.append(node)
+    return Trace(*separated(inputs, results), returned, found)
+
+
+def _is_same(now: Any, before: Any) -> bool:
+    return (
+        now[0] == before[0] and len(now[1]) == len(before[1]) and all(map(is_, now[1], before[1]))
+    )
+
+
+def _is_rebuilt(value: object) -> bool:
+    """Returns whether a returned container is built again for each call."""
+    is_plain = type(value) in (dict, list, tuple)
+    return is_plain or trees.holds(value, lambda each: isinstance(each, Array), set())
+
+
+def _is_array(node: Node) -> bool:
+    """Returns whether an eager call on host values would give this result as an Array."""
+    return bool(node.meta.domain) or any(isinstance(x.data, Storage) for x in leaves([node]))
