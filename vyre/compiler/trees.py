@@ -23,6 +23,7 @@ class Branch(NamedTuple):
 
 Tree = Branch | int
 """An integer is the index of a leaf."""
+_Test = Callable[[object], bool]
 
 
 def contents(value: Any) -> tuple[tuple[str, ...], tuple[Any, ...]] | None:
@@ -67,7 +68,7 @@ def slot_values(value: object) -> dict[str, Any]:
     return values
 
 
-def holds(value: object, is_wanted: Callable[[object], bool], seen: set[int]) -> bool:
+def holds(value: object, is_wanted: _Test, seen: set[int]) -> bool:
     """Returns whether the value, or anything in its nested containers, is wanted."""
     if is_wanted(value):
         return True
@@ -77,32 +78,36 @@ def holds(value: object, is_wanted: Callable[[object], bool], seen: set[int]) ->
     return any(holds(child, is_wanted, seen) for child in found[1])
 
 
-def flatten(
-    value: object, is_opened: Callable[[object], bool], is_shared: Callable[[object], bool]
-) -> tuple[Tree, list[Any]]:
+def flatten(value: object, is_opened: _Test, is_shared: _Test) -> tuple[Tree, list[Any]]:
     """Returns the structure and the leaves of a value.
 
     A container that `is_opened` rejects is a leaf, and so is a container inside itself. A leaf that
     `is_shared` accepts is listed once, however often it occurs.
     """
-    leaves: list[Any] = []
-    trees: dict[int, Tree] = {}
-    opened: set[int] = set()
+    flattener = _Flattener(is_opened, is_shared)
+    return flattener.visit(value), flattener.leaves
 
-    def visit(value: object) -> Tree:
-        if id(value) in trees:
-            return trees[id(value)]
-        if id(value) not in opened and is_opened(value) and (found := contents(value)):
-            opened.add(id(value))
-            tree = Branch(len(opened), type(value), found[0], tuple(map(visit, found[1])))
-            trees[id(value)] = tree
-            return tree
-        if is_shared(value):
-            trees[id(value)] = len(leaves)
-        leaves.append(value)
-        return len(leaves) - 1
 
-    return visit(value), leaves
+class _Flattener:
+    def __init__(self, is_opened: _Test, is_shared: _Test) -> None:
+        self._is_opened, self._is_shared = is_opened, is_shared
+        self._trees: dict[int, Tree] = {}
+        self._opened: set[int] = set()
+        self.leaves: list[Any] = []
+
+    def visit(self, value: object) -> Tree:
+        if (key := id(value)) in self._trees:
+            return self._trees[key]
+        if key not in self._opened and self._is_opened(value) and (found := contents(value)):
+            self._opened.add(key)
+            number, (attributes, children) = len(self._opened), found
+            branch = Branch(number, type(value), attributes, tuple(map(self.visit, children)))
+            self._trees[key] = branch
+            return branch
+        if self._is_shared(value):
+            self._trees[key] = len(self.leaves)
+        self.leaves.append(value)
+        return len(self.leaves) - 1
 
 
 def build(tree: Tree, leaves: Sequence[object], built: dict[int, Any]) -> Any:
