@@ -223,6 +223,7 @@ def test_an_attribute_is_seen_however_it_is_read(x, kind):
     for function in (
         lambda x: x * holder.scale,
         lambda x: (lambda each: x * each.scale)(holder),
+        lambda x: x * getattr(holder, "scale", 1),
         lambda x: x * getattr(holder, name + "le"),
         lambda x: x * operator.attrgetter("scale")(holder),
         lambda x: x * int("{0.scale}".format(holder)),  # noqa: UP030, UP032
@@ -411,6 +412,8 @@ def test_a_constructor_that_is_not_called_may_draw_random_numbers(x):
             self.w = np.random.default_rng(0).integers(9, size=4)
 
         def __call__(self, x):
+            if not isinstance(self, (Layer, Sizes)) or not getattr(self, "enabled", True):
+                raise TypeError(type(self).__name__)
             return x * self.w + sum(each.width for each in self.sizes)
 
     layer = Layer()

@@ -27,7 +27,14 @@ class Item:
     key: int | str
 
 
-Path = tuple[Attribute | Item, ...]
+@dataclass(frozen=True)
+class Lookup:
+    """A call that names one attribute, as `getattr(x, "name")` and `type(x).name` do."""
+
+    name: str
+
+
+Path = tuple[Attribute | Item | Lookup, ...]
 """The steps from a value to the part that is used, as in `config.sizes["hidden"]`."""
 Uses = defaultdict[str, set[Path]]
 """The paths that start at each name."""
@@ -41,8 +48,10 @@ _KINDS = {
     "LOAD_CONST": "literal",
     "LOAD_SMALL_INT": "literal",
     "BINARY_SUBSCR": "subscript",
+    "BUILD_TUPLE": "tuple",
     "CALL": "call",
 }
+_VARIABLE_LOADS = ("LOAD_DEREF", "LOAD_FAST", "LOAD_GLOBAL")
 _HOOKS = {"STORE_ATTR": "__setattr__", "DELETE_ATTR": "__delattr__", "MATCH_CLASS": "__dict__"}
 """The attribute that each of these instructions uses without naming it."""
 _Token = tuple[str, Any]
@@ -80,9 +89,9 @@ def _scan(code: CodeType, found: Mentions) -> None:
             found.variables[name].add(WHOLE)
     instructions = [each for each in dis.get_instructions(code) if each.opname not in _IGNORED]
     tokens = [_token(each) for each in instructions]
-    for at, instruction in enumerate(instructions):
+    for at, path in enumerate(_paths(tokens)):
+        instruction = instructions[at]
         operation, name = instruction.opname, instruction.argval
-        path = _path(tokens, at + 1) if operation.startswith("LOAD") else WHOLE
         found.makes_calls |= "CALL" in operation
         if operation in _HOOKS:
             found.attributes[_HOOKS[operation]].add(WHOLE)
@@ -108,8 +117,55 @@ def _is_cell(code: CodeType, name: object) -> bool:
 def _token(instruction: dis.Instruction) -> _Token:
     if instruction.opname == "BINARY_OP" and instruction.argrepr == "[]":
         return "subscript", None
+    if instruction.opname.startswith(_VARIABLE_LOADS):
+        return "variable", instruction.argval
     kind, argument = _KINDS.get(instruction.opname, "other"), instruction.argval
     return "key" if kind == "literal" and type(argument) in (int, str) else kind, argument
+
+
+def _paths(tokens: Sequence[_Token]) -> list[Path]:
+    """Returns the path that starts at each instruction."""
+    paths = [
+        _path(tokens, at + 1) if kind in ("variable", "attribute") else WHOLE
+        for at, (kind, _) in enumerate(tokens)
+    ]
+    # These built-ins could use all of an argument, but their usual forms are much narrower.
+    for at, (kind, name) in enumerate(tokens):
+        if kind != "variable" or name not in ("getattr", "hasattr", "isinstance", "type"):
+            continue
+        arguments, end = _simple_call(tokens, at + 1)
+        match name, arguments, tokens[end : end + 1]:
+            case "getattr" | "hasattr", [_, ("key", str(attribute)), *_], _:
+                paths[at] = (Lookup(attribute),)
+            case "type", [_], [("attribute", "__name__" | "__qualname__" as attribute)]:
+                paths[at] = (Lookup(attribute),)
+            case "isinstance", [_, _], _:
+                for inner in range(at + 1, end):
+                    paths[inner] += (Attribute("__instancecheck__"),)
+    return paths
+
+
+def _simple_call(tokens: Sequence[_Token], start: int) -> tuple[list[_Token], int]:
+    """Returns the last token of each argument of a call, and the position after the call.
+
+    There are no arguments unless they are all literals, variables, attributes or tuples of those.
+    """
+    arguments: list[_Token] = []
+    for at in range(start, len(tokens)):
+        match token := tokens[at]:
+            case "variable", tuple(names):
+                arguments += [("variable", name) for name in names]
+            case "variable" | "key" | "literal", _:
+                arguments.append(token)
+            case "attribute", _ if arguments:
+                arguments[-1] = token
+            case "tuple", count if 0 < count <= len(arguments):
+                arguments[-count:] = [token]
+            case "call", count if count == len(arguments):
+                return arguments, at + 1
+            case _:
+                break
+    return [], start
 
 
 def _path(tokens: Sequence[_Token], start: int) -> Path:

@@ -40,7 +40,7 @@ from typing import Any, Generic, NamedTuple, Protocol
 import numpy as np
 
 from vyre.array import Array
-from vyre.compiler.bytecode import WHOLE, Attribute, Item, Path, Uses, mentions
+from vyre.compiler.bytecode import WHOLE, Attribute, Item, Lookup, Path, Uses, mentions
 from vyre.compiler.guards import (
     ABSENT,
     MISSING,
@@ -148,7 +148,7 @@ class _Search:
         self._first: dict[int, int] = {}
         self._pending: list[tuple[int, Path]] = []
         self._followed: set[tuple[int, Path]] = set()
-        self._names: Uses = defaultdict(set, {name: {WHOLE} for name in _IMPLICIT})
+        self._names: Uses = defaultdict(set)
         self._namespaces: set[int] = set()
         self._reflective = False
 
@@ -160,10 +160,15 @@ class _Search:
         while self._pending:
             while self._pending:
                 self._follow(*self._pending.pop())
+            if internals := _INTERNALS & self._names.keys():
+                raise _Unknowable(f"what {min(internals)} leads to")
+            self._reflective |= not _REFLECTIVE.isdisjoint(self._names)
             # New code mentions new names, which lead to new objects and so to more code.
             for namespace in list(self._namespaces):
                 self._use_attributes(namespace, everything=self._reflective)
-        present = tuple if self._reflective else partial(_present, frozenset(self._names))
+        present = (
+            tuple if self._reflective else partial(_present, frozenset({*self._names, *_IMPLICIT}))
+        )
         for namespace in self._namespaces:
             self._expect(namespace, present)
         aliases = alias_pattern(self._values, self._objects)
@@ -224,6 +229,8 @@ class _Search:
                 self._whole(position)
             case (Attribute("append"),) if type(value) is list:
                 pass  # Appending to a list reads nothing from it.
+            case (Lookup(name),) if any(value is each for each in (getattr, hasattr, type)):
+                self._mention([name])
             case Attribute("get"), Item(key) if is_table:
                 self._use(self._item(position, key))
             case Item(int(key)), *rest if type(value) in (list, tuple):
@@ -261,7 +268,7 @@ class _Search:
         elif cls in _NATIVE_METHODS:
             self._use(self._fixed(value.__objclass__))
         elif cls is BuiltinFunctionType and not _is_fixed(value):
-            self._reflective |= value.__name__ in _REFLECTIVE
+            self._mention([value.__name__])
             self._attribute(position, "__name__")
             self._use(self._attribute(position, "__self__"))
         elif (kind := kind_of(value)) is Kind.UNKNOWN:
@@ -306,9 +313,6 @@ class _Search:
     def _function(self, position: int) -> None:
         function = self._values[position]
         found = mentions(function.__code__)
-        if _INTERNALS & found.attributes.keys():
-            raise _Unknowable(function)
-        self._reflective |= bool(_REFLECTIVE & found.attributes.keys())
         for name, paths in found.attributes.items():
             self._names[name] |= paths
         if found.makes_calls and WHOLE in found.attributes.get("__class__", ()):
@@ -407,7 +411,7 @@ class _Search:
         for name in tuple(self._values[namespace]):
             if name in ("__dict__", "__weakref__"):
                 continue
-            if everything and not str(name).startswith(("__", "_abc_")):
+            if name in _IMPLICIT or (everything and not str(name).startswith(("__", "_abc_"))):
                 self._use(self._item(namespace, name))
             elif name in self._names:
                 self._use(self._item(namespace, name), self._names[name])
