@@ -7,6 +7,7 @@ import array
 import contextlib
 import enum
 import functools
+import json
 import math
 import operator
 import os
@@ -319,6 +320,16 @@ def test_a_set_and_nested_containers_are_seen(x):
     follows(x, lambda x: x * nested.left[0]["k"][0], storing(nested.left[0]["k"], 0, 2))
     table = {"k": 1}
     follows(x, lambda x, get=table.get: x * get("k"), storing(table, "k", 2))
+
+
+def test_a_method_that_only_a_library_calls_is_seen(x, monkeypatch):
+    class Encoder(json.JSONEncoder):
+        def default(self, value):
+            return SCALE
+
+    encoder = Encoder()
+    rebind = functools.partial(monkeypatch.setitem, globals(), "SCALE", 3)
+    follows(x, lambda x: x * int(encoder.encode(...)), rebind)
 
 
 def test_the_environment_is_seen(x, monkeypatch):

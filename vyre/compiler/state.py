@@ -11,33 +11,20 @@ import logging
 import os
 import sys
 import weakref
-from abc import ABC
-from array import array
-from collections import OrderedDict, defaultdict, deque, namedtuple
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
-from functools import cached_property, partial
+from functools import partial
 from importlib.util import resolve_name
 from inspect import isclass, isroutine
-from mmap import mmap
 from operator import attrgetter, itemgetter
 from types import (
     BuiltinFunctionType,
-    ClassMethodDescriptorType,
     FunctionType,
-    GenericAlias,
-    MemberDescriptorType,
-    MethodDescriptorType,
-    MethodType,
-    MethodWrapperType,
     ModuleType,
     SimpleNamespace,
-    UnionType,
-    WrapperDescriptorType,
 )
-from typing import Any, Generic, NamedTuple, Protocol
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from vyre.array import Array
 from vyre.compiler.bytecode import WHOLE, Attribute, Item, Lookup, Path, Uses, mentions
@@ -53,57 +40,36 @@ from vyre.compiler.guards import (
     scalar_bytes,
 )
 from vyre.compiler.libraries import Kind, is_native, kind_of
-from vyre.compiler.trees import slot_values
-from vyre.lang.catalog import Catalog
+from vyre.compiler.objects import (
+    BUFFERS,
+    COLLECTIONS,
+    CONSTRUCTORS,
+    FIELDS,
+    IMPLICIT,
+    INTERNALS,
+    MAPPINGS,
+    MUTATORS,
+    NATIVE_METHODS,
+    REFLECTIVE,
+    REMADE,
+    STATELESS,
+    dict_of,
+    foreign_bases,
+    is_computed,
+    is_fixed,
+    is_stored,
+    slot_values,
+    stored,
+)
 from vyre.runtime import dlpack, exchange
 from vyre.runtime.storage import Storage
 
 MAX_READS = 20_000
 """A guard with more reads than this would cost about as much as tracing again."""
 
+_NOTHING = object()
 _MEMBERS: Path = (Attribute("__mro__"),)
 """The use of a class whose instance the function gets: its members count, its constructor not."""
-
-_FIELDS: dict[type, tuple[str, ...]] = {
-    MethodType: ("__func__", "__self__"),
-    MethodWrapperType: ("__name__", "__self__"),
-    cached_property: ("func",),
-    classmethod: ("__func__",),
-    partial: ("func", "args", "keywords", "__dict__"),
-    property: ("fget", "fset", "fdel"),
-    slice: ("start", "stop", "step"),
-    staticmethod: ("__func__",),
-}
-"""Built-in types whose whole state is in these attributes."""
-_BUFFERS = (np.ndarray, np.memmap, array, bytearray, memoryview, mmap)
-_MAPPINGS = (OrderedDict, dict)
-_COLLECTIONS = (list, tuple, deque, set, frozenset)
-_NATIVE_METHODS = (ClassMethodDescriptorType, MethodDescriptorType, WrapperDescriptorType)
-_NAMED_FIELD = type(vars(namedtuple("_", "field"))["field"])
-_STATELESS = (Catalog, GenericAlias, MemberDescriptorType, UnionType, _NAMED_FIELD)
-_PLAIN_BASES = {ABC, Generic, Protocol, defaultdict, object, *_MAPPINGS, *_COLLECTIONS, *SCALARS}
-"""Library classes whose methods use none of an instance's attributes."""
-_PLAIN_LOOKUPS: list[object] = [
-    cls.__getattribute__ for cls in (object, ModuleType, SimpleNamespace)
-]
-
-_REMADE = (BuiltinFunctionType, MethodType, MethodWrapperType, tuple)
-"""Immutable types that a read may create anew, so that their identity means nothing."""
-_NOTHING = object()
-
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
-_MUTATORS = ("__delattr__", "__setattr__")
-_IMPLICIT = {
-    *(name for cls in (np.ndarray, dict, float, int, set) for name in dir(cls) if name[:2] == "__"),
-    *"""__bytes__ __call__ __delete__ __enter__ __exit__ __get__ __getattr__ __instancecheck__
-    __length_hint__ __missing__ __next__ __set__ __subclasscheck__ dtype keys ndim shape
-    size""".split(),
-} - {*_CONSTRUCTORS, *_MUTATORS, "__class__", "__doc__", "__init_subclass__"}
-"""The attributes that Python and NumPy look up on their own."""
-_REFLECTIVE = {"__dict__", "__getattribute__", "__getstate__", "format", "format_map"}
-"""Code that mentions one of these can read any attribute."""
-_INTERNALS = {"__closure__", "__globals__", "__subclasses__", "__traceback__", "gi_frame"}
-"""Code that mentions one of these can reach objects that the search does not."""
 
 
 class State(NamedTuple):
@@ -146,10 +112,13 @@ class _Search:
         self._positions: dict[Hashable, int] = {}
         self._objects: list[int] = []
         self._first: dict[int, int] = {}
+        """The first position of each object, by its id."""
         self._pending: list[tuple[int, Path]] = []
         self._followed: set[tuple[int, Path]] = set()
         self._names: Uses = defaultdict(set)
+        """The attributes that the code found so far mentions."""
         self._namespaces: set[int] = set()
+        """The attribute dicts of the objects that are used in full."""
         self._reflective = False
 
     def run(self, uses: Iterable[Iterable[Path]], classes: Iterable[type]) -> State:
@@ -160,15 +129,14 @@ class _Search:
         while self._pending:
             while self._pending:
                 self._follow(*self._pending.pop())
-            if internals := _INTERNALS & self._names.keys():
+            if internals := INTERNALS & self._names.keys():
                 raise _Unknowable(f"what {min(internals)} leads to")
-            self._reflective |= not _REFLECTIVE.isdisjoint(self._names)
+            self._reflective |= not REFLECTIVE.isdisjoint(self._names)
             # New code mentions new names, which lead to new objects and so to more code.
             for namespace in list(self._namespaces):
                 self._use_attributes(namespace, everything=self._reflective)
-        present = (
-            tuple if self._reflective else partial(_present, frozenset({*self._names, *_IMPLICIT}))
-        )
+        names = frozenset({*self._names, *IMPLICIT})
+        present = tuple if self._reflective else names.intersection
         for namespace in self._namespaces:
             self._expect(namespace, present)
         aliases = alias_pattern(self._values, self._objects)
@@ -196,10 +164,10 @@ class _Search:
             value = self._values[position]
             if (key := constant_key(value)) is not None:
                 self._reads[-1] = Read(source, get, constant_key, key, value)
-            elif _is_fixed(value):
+            elif is_fixed(value):
                 self._reads[-1] = Read(source, get, id, id(value), value)
                 position = self._first.setdefault(id(value), position)
-            elif type(value) not in _REMADE:
+            elif type(value) not in REMADE:
                 self._objects.append(position)
                 position = self._first.setdefault(id(value), position)
             self._positions[source, label] = position
@@ -239,35 +207,36 @@ class _Search:
                 self._use(self._item(position, key), [tuple(rest)])
             case Attribute(name), *_ if isinstance(value, type) and kind_of(value) is Kind.USER:
                 self._class(value, constructed=name == "__call__")
-            case Attribute(name), *rest if _is_stored(value, name):
+            case Attribute(name), *rest if is_stored(value, name):
                 if type(value) not in (ModuleType, SimpleNamespace):
-                    self._read(self._fixed(type(value)), name, partial(_is_computed, name))
-                get = partial(_stored, name)
+                    self._read(self._fixed(type(value)), name, partial(is_computed, name))
+                get = partial(stored, name)
                 self._use(self._read(position, (Attribute, name), get), [tuple(rest)])
             case _:
                 self._use(position)
 
     def _whole(self, position: int) -> None:
+        """Uses all that can be read from a value."""
         value = self._values[position]
         cls = type(value)
-        if value is MISSING or cls in _STATELESS or constant_key(value) is not None:
+        if value is MISSING or cls in STATELESS or constant_key(value) is not None:
             return
         if cls is Array:
             self._array(position)
-        elif cls in _BUFFERS:
+        elif cls in BUFFERS:
             self._buffer(position)
         elif value is os.getenv or value is os.environ:
             self._add(self._fixed(os.environ), _itself, dict)
-        elif fields := _FIELDS.get(cls) or vars(cls).get("_guarded_attributes"):
+        elif fields := FIELDS.get(cls) or vars(cls).get("_guarded_attributes"):
             if cls is classmethod:
-                self._mention(_CONSTRUCTORS)
+                self._mention(CONSTRUCTORS)
             for name in fields:
                 self._use(self._attribute(position, name))
         elif cls is ModuleType:
             self._namespace(position)
-        elif cls in _NATIVE_METHODS:
+        elif cls in NATIVE_METHODS:
             self._use(self._fixed(value.__objclass__))
-        elif cls is BuiltinFunctionType and not _is_fixed(value):
+        elif cls is BuiltinFunctionType and not is_fixed(value):
             self._mention([value.__name__])
             self._attribute(position, "__name__")
             self._use(self._attribute(position, "__self__"))
@@ -298,10 +267,10 @@ class _Search:
         module = str(getattr(value, "__module__", None))
         self._reflective |= kind is Kind.REFLECTIVE
         if kind is Kind.REFLECTIVE:
-            self._mention(_MUTATORS)
+            self._mention(MUTATORS)
         # These lead from an instance to a new one, without naming its class.
         if value is type or value is dataclasses.replace or module == "copy":
-            self._mention(_CONSTRUCTORS)
+            self._mention(CONSTRUCTORS)
         # A function such as np.sum calls its argument's method of the same name.
         if module.startswith("numpy"):
             self._mention([value.__name__])
@@ -316,7 +285,7 @@ class _Search:
         for name, paths in found.attributes.items():
             self._names[name] |= paths
         if found.makes_calls and WHOLE in found.attributes.get("__class__", ()):
-            self._mention(_CONSTRUCTORS)
+            self._mention(CONSTRUCTORS)
         self._add(position, _signature, _itself)
         self._use(self._attribute(position, "__defaults__"))
         self._use(self._attribute(position, "__kwdefaults__"))
@@ -348,12 +317,16 @@ class _Search:
             return
         self._read(self._fixed(cls), "__mro__", lambda cls: tuple(map(id, cls.__mro__)))
         self._class(type(cls), constructed=False)
+        # The methods of a library's base class, such as MutableSequence, may call any other.
+        everything = bool(foreign_bases(cls)) and not issubclass(cls, Enum)
         for base in cls.__mro__:
             if (kind := kind_of(base)) is Kind.UNKNOWN:
                 raise _Unknowable(base)
             if kind is Kind.USER:
                 members = self._namespace(self._fixed(base))
-                for name in _CONSTRUCTORS if constructed else ():
+                if everything:
+                    self._use_attributes(members, everything=True)
+                for name in CONSTRUCTORS if constructed else ():
                     self._use(self._item(members, name))
         if constructed and issubclass(cls, Enum):
             self._items(self._fixed(cls), tuple)
@@ -361,13 +334,12 @@ class _Search:
     def _instance(self, position: int) -> None:
         value = self._values[position]
         cls = type(value)
-        # The methods of any other library class may use every attribute.
-        bases = [base for base in cls.__mro__ if kind_of(base) is not Kind.USER]
-        foreign = [base for base in bases if base not in _PLAIN_BASES]
+        foreign = foreign_bases(cls)
         for base in foreign:
             if kind_of(base) is Kind.UNKNOWN or (is_native(base) and base is not SimpleNamespace):
                 raise _Unknowable(value if isroutine(value) or isclass(value) else cls)
-        self._use(self._fixed(cls), [_MEMBERS] if cls not in bases else [])
+        if kind_of(cls) is Kind.USER:
+            self._use(self._fixed(cls), [_MEMBERS])
         self._contents(position)
         namespaces = [self._namespace(position)] if cls.__dictoffset__ else []
         if hasattr(cls, "__slots__"):
@@ -379,11 +351,11 @@ class _Search:
     def _contents(self, position: int) -> None:
         """Uses what an instance holds as a built-in container or scalar."""
         for base in type(self._values[position]).__mro__:
-            if base in _MAPPINGS:
+            if base in MAPPINGS:
                 self._items(position, partial(_listed, base.keys))
                 self._items(position, partial(_listed, base.values))
                 return
-            if base in _COLLECTIONS:
+            if base in COLLECTIONS:
                 self._items(position, partial(_listed, base.__iter__))
             elif base in SCALARS:
                 self._expect(position, vars(base)["__repr__"])
@@ -392,6 +364,7 @@ class _Search:
                 self._use(self._attribute(position, name))
 
     def _items(self, position: int, get: Callable[[Any], tuple[Any, ...]]) -> None:
+        """Uses each item that `get` lists. If all are scalars, that takes one read."""
         if _scalars(get(self._values[position])) is not None:
             self._add(position, get, _scalars)
             return
@@ -402,7 +375,7 @@ class _Search:
     def _namespace(self, position: int, get: Callable[[Any], Any] | None = None) -> int:
         """Returns the position of an object's attributes, from which mentioned names are read."""
         if (key := (position, "slots" if get else "attributes", None)) not in self._positions:
-            own = vars if isinstance(self._values[position], type) else _dict_of
+            own = vars if isinstance(self._values[position], type) else dict_of
             self._positions[key] = self._add(position, get or own, type)
             self._namespaces.add(self._positions[key])
         return self._positions[key]
@@ -411,7 +384,7 @@ class _Search:
         for name in tuple(self._values[namespace]):
             if name in ("__dict__", "__weakref__"):
                 continue
-            if name in _IMPLICIT or (everything and not str(name).startswith(("__", "_abc_"))):
+            if name in IMPLICIT or (everything and not str(name).startswith(("__", "_abc_"))):
                 self._use(self._item(namespace, name))
             elif name in self._names:
                 self._use(self._item(namespace, name), self._names[name])
@@ -425,23 +398,8 @@ def _itself(value: object) -> object:
     return value
 
 
-def _is_fixed(value: object) -> bool:
-    """Returns whether the value is compared by identity."""
-    if type(value) is BuiltinFunctionType:
-        return value.__self__ is None or isinstance(value.__self__, ModuleType)
-    if value is MISSING or issubclass(
-        type(value), (type, ModuleType, *_STATELESS, *_NATIVE_METHODS)
-    ):
-        return True
-    return kind_of(value) in (Kind.PURE, Kind.REFLECTIVE) or value is os.getenv
-
-
 def _signature(function: FunctionType) -> object:
     return function.__code__, id(function.__globals__), function.__name__
-
-
-def _present(names: frozenset[str], namespace: Mapping[str, object]) -> frozenset[str]:
-    return names.intersection(namespace)
 
 
 def _listed(iterate: Callable[[Any], Iterable[object]], container: object) -> tuple[object, ...]:
@@ -450,23 +408,3 @@ def _listed(iterate: Callable[[Any], Iterable[object]], container: object) -> tu
 
 def _scalars(items: tuple[object, ...]) -> bytes | None:
     return scalar_bytes(items) if SCALARS.issuperset(map(type, items)) else None
-
-
-def _dict_of(value: object) -> Any:
-    return object.__getattribute__(value, "__dict__")
-
-
-def _stored(name: str, value: object) -> object:
-    return value.__dict__[name]
-
-
-def _is_stored(value: object, name: str) -> bool:
-    """Returns whether `value.name` comes straight from the object's own dict."""
-    cls = type(value)
-    return bool(cls.__dictoffset__) and not _is_computed(name, cls) and name in _dict_of(value)
-
-
-def _is_computed(name: str, cls: type) -> bool:
-    if cls.__getattribute__ not in _PLAIN_LOOKUPS:
-        return True
-    return any(hasattr(type(vars(base).get(name)), "__get__") for base in cls.__mro__)

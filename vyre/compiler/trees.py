@@ -2,13 +2,12 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import is_dataclass
 from itertools import chain
-from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
 from vyre.compiler.guards import constant_key
+from vyre.compiler.objects import slot_values
 
 
 class Branch(NamedTuple):
@@ -55,17 +54,6 @@ def _attributes(value: object) -> dict[str, Any]:
     if isinstance(value, defaultdict):
         attributes["default_factory"] = value.default_factory
     return attributes
-
-
-def slot_values(value: object) -> dict[str, Any]:
-    """Returns the attributes that an object keeps in `__slots__`."""
-    values = {}
-    for cls in type(value).__mro__:
-        for name, member in vars(cls).items() if vars(cls).get("__slots__") else ():
-            if type(member) is MemberDescriptorType:
-                with suppress(AttributeError):
-                    values[name] = member.__get__(value)
-    return values
 
 
 def holds(value: object, is_wanted: _Test, seen: set[int]) -> bool:
