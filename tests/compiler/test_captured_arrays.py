@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import vyre
-from tests.support.arrays import random_array
+from tests.support.arrays import random_array, same
 from tests.support.compiling import agree, counted
 from vyre import ops
 from vyre.compiler import compiled as compiled_module
@@ -59,8 +59,9 @@ def test_a_new_shape_type_or_domain_is_seen(reference):
     field = vyre.domain("finite_field", p=7)
     compiled, plain = vyre.compile(function), vyre.asarray(np.uint32([3, 5]))
     for model.w in (matrix(0), matrix(0, 4), plain, vyre.asarray(plain, domain=field)):
-        agree(compiled, function)
-        assert compiled().domain == model.w.domain
+        actual, expected = compiled(), function()
+        same(actual.numpy(), expected.numpy())
+        assert actual.domain == model.w.domain
 
 
 def test_a_result_that_depends_on_a_captured_array_is_an_array(reference):
@@ -87,3 +88,16 @@ def test_old_arrays_are_not_kept_alive_without_bound(reference, monkeypatch):
         compiled(x)
     gc.collect()
     assert sum(each() is not None for each in storages) <= 3
+
+
+@pytest.mark.parametrize(("budget", "kept"), [(0, 1), (2 * 36, 3), (1 << 20, 16)])
+def test_the_copies_of_a_changing_numpy_array_are_bounded(reference, monkeypatch, budget, kept):
+    monkeypatch.setattr(compiled_module, "CACHED_BYTES", budget)
+    x, w = matrix(0), np.zeros((3, 3), np.int32)
+    compiled, traces = counted(lambda x: x + w)
+    for w[0, 0] in (*range(20), *range(20 - kept, 20)):
+        compiled(x)
+    assert len(traces) == 20
+    w[0, 0] = 19 - kept
+    compiled(x)
+    assert len(traces) == 21

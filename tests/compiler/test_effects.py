@@ -13,6 +13,7 @@ import pytest
 
 import vyre
 from tests.support.compiling import counted
+from vyre.compiler.state import MAX_READS
 
 CALLS = 0
 
@@ -118,6 +119,25 @@ def test_each_call_reads_the_clock(x):
     for _ in range(3):
         before = time.monotonic_ns()
         assert function(x)[0].item() >= before
+
+
+def test_code_that_the_search_cannot_follow_gives_the_eager_result(x):
+    box, many = [0], [[0] for _ in range(MAX_READS)]
+    hidden = np.frompyfunc(lambda _: box[0], 1, 1)
+
+    def closed():
+        return box
+
+    for function in (
+        lambda x: x + hidden(0),
+        lambda x: x + closed.__closure__[0].cell_contents[0],
+        lambda x: x + eval("box[0]", {"box": box}),
+        lambda x: x + max(many)[0],
+    ):
+        compiled = vyre.compile(function)
+        for k in (1, 2):
+            box[0] = many[-1][0] = k
+            assert compiled(x).tolist() == (x + k).tolist()
 
 
 def test_a_write_happens_again_after_the_state_is_reset(x):
