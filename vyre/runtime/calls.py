@@ -16,6 +16,7 @@ from vyre.lang.domains import over
 from vyre.runtime import binding, elements, execution, repeats
 from vyre.runtime.binding import Argument
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar
+from vyre.runtime.observing import current_observer
 from vyre.runtime.parameters import read_parameters
 from vyre.runtime.requirements import with_constants_checked
 from vyre.runtime.resident import Resident, adopted
@@ -42,7 +43,8 @@ def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -
 def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> tuple[list[Resident], tuple[Port, ...]]:
-    signature = repeats.signature(op, args, named)
+    observer = current_observer.get()
+    signature = None if observer else repeats.signature(op, args, named)
     if repeated := repeats.replay(signature, args):
         return repeated
     given = binding.by_name(op, args, named)
@@ -72,6 +74,12 @@ def _queue(
     with blaming_data(array._source for array in arrays):
         results = binding.infer_results(op, settings, parameters, metas)
     kind = next((type(each) for each in arrays if type(each) is not Resident), Resident)
+
+    def as_node() -> Call:
+        nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
+        return Call(op, settings, parameters, nodes, results)
+
+    traced = None
     sources: Sequence[Storage | Node]
     if all(isinstance(array._source, Storage) for array in arrays):
         data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
@@ -81,10 +89,11 @@ def _queue(
         sources = execution.run(step, backend, bound)
         repeats.remember(signature, args, step, bound, backend.limits, kind)
     else:
-        nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
-        traced = Call(op, settings, parameters, nodes, results)
+        traced = as_node()
         sources = [Result(traced, index) for index in range(len(results))]
     made = [kind(meta, sources[index]) for index, meta in enumerate(results)]
+    if observer:
+        observer.called(traced or as_node(), made)
     return made, op.outputs_for(chosen)
 
 

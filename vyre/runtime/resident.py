@@ -17,7 +17,7 @@ from vyre.runtime.storage import Storage
 class Resident:
     """An array on a backend or, while a function is being compiled, a node that stands for one."""
 
-    __slots__ = ("_declared", "_dtype", "_source")
+    __slots__ = ("__weakref__", "_declared", "_dtype", "_source")
     _adopt: ClassVar[Callable[[Any], "Resident"]]
     """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
 

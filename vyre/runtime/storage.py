@@ -11,6 +11,7 @@ from vyre.backends.protocol import ResidentBackend, View
 from vyre.errors import DataError, VyreError
 from vyre.ir import Program, reports
 from vyre.ir.types import Lanes
+from vyre.runtime.observing import current_observer
 
 ALIGNMENT = 256
 """Backends bind and read views that start at a multiple of this."""
@@ -140,6 +141,8 @@ class Storage:
 
     def read(self) -> Lanes:
         """Waits, and gives the bytes or that error."""
+        if observer := current_observer.get():
+            observer.read(self)
         self.settle()
         data, start = np.empty(self.nbytes, np.uint8), 0
         for piece in self.pieces:

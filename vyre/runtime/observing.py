@@ -1,0 +1,25 @@
+"""Lets vyre.compile see what a function does with Arrays that have values, while it traces it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from vyre.runtime.graph import Call
+    from vyre.runtime.resident import Resident
+    from vyre.runtime.storage import Storage
+
+
+class Observer(Protocol):
+    """Is told of every op call and every download in its thread or task."""
+
+    def called(self, call: Call, results: Sequence[Resident]) -> None:
+        """An op has run, or has joined a graph."""
+
+    def read(self, storage: Storage) -> None:
+        """These bytes are going to the host."""
+
+
+current_observer: ContextVar[Observer | None] = ContextVar("vyre_observer", default=None)
