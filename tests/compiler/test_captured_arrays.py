@@ -50,6 +50,80 @@ def test_a_rebound_array_is_seen(reference, use):
         assert len(traces) == count
 
 
+@pytest.mark.parametrize("use", USES)
+def test_a_rebound_array_needs_no_trace_and_the_old_one_is_freed(reference, use):
+    x, weights = matrix(0), None
+
+    def function(x):
+        return USES[use](x, weights["w"])
+
+    (compiled, traces), storages = counted(function), []
+    for seed in range(1, 5):
+        weights = {"w": matrix(seed)}
+        storages.append(weakref.ref(weights["w"]._source))
+        agree(compiled, function, x)
+    gc.collect()
+    assert len(traces) == 1
+    assert [each() is None for each in storages] == [True, True, True, False]
+
+
+def test_only_the_array_that_the_host_reads_needs_a_trace(reference):
+    def function(x):
+        return x * read[0, 0].item() + operand.reshape(9).reshape(3, 3).T
+
+    x, read = matrix(0), matrix(1)
+    compiled, traces = counted(function)
+    for seed in range(2, 5):
+        operand = matrix(seed)
+        agree(compiled, function, x)
+    assert len(traces) == 1
+
+
+def test_two_names_for_one_array_may_part(reference):
+    def function(x):
+        return x + model.a * 2 - model.b
+
+    a, model = matrix(1), SimpleNamespace()
+    compiled, same_storage = vyre.compile(function), vyre.compile(lambda a: a + 0)(a)
+    for model.a, model.b in ((a, a), (a, matrix(2)), (a, same_storage), (matrix(3), a), (a, a)):
+        agree(compiled, function, matrix(0))
+
+
+def test_ops_on_captured_arrays_are_fused(reference):
+    w = matrix(0)
+    assert "3 ops fused" in vyre.compile(lambda x: x + (w * 3 ^ 5)).plan(w + 1).explain()
+
+
+def test_a_function_may_store_the_arrays_that_it_computes(reference):
+    def run(wrap):
+        model, history = SimpleNamespace(w=matrix(0)), []
+
+        @wrap
+        def step(x):
+            model.w, model.last = model.w - x @ model.w.T, x
+            return SimpleNamespace(loss=ops.tensor.max(model.w))
+
+        record = wrap(lambda x: history.append(x * 2))
+        losses = [step(matrix(seed)).loss for seed in range(1, 4)]
+        record(model.w), record(model.last)
+        return [each.tolist() for each in (*losses, *history, model.w, model.last)]
+
+    assert run(vyre.compile) == run(lambda function: function)
+
+
+def test_a_reference_cycle_in_the_function_needs_no_second_trace(reference):
+    def function(x):
+        def power(n):
+            return x * power(n - 1) if n else x
+
+        return power(2)
+
+    compiled, traces = counted(function)
+    for seed in range(3):
+        agree(compiled, function, matrix(seed))
+    assert len(traces) == 1
+
+
 def test_a_new_shape_type_or_domain_is_seen(reference):
     model = SimpleNamespace()
 

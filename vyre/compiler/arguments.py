@@ -65,14 +65,14 @@ class Arguments:
         """Returns whether one of the arrays belongs to a trace, and so has no data."""
         return any(isinstance(each, Leaf | Result) for each in self.data)
 
-    def stand_ins(self) -> tuple[list[Leaf], list[Any], dict[int, Any]]:
-        """Returns the graph's inputs, the arguments to trace with, and the containers in those."""
-        inputs, leaves, containers = list[Leaf](), list(self._leaves), dict[int, Any]()
+    def stand_ins(self) -> tuple[list[Array], list[Any], dict[int, Any]]:
+        """Returns the stand-ins, the arguments to trace with, and the containers in those."""
+        leaves, containers = list(self._leaves), dict[int, Any]()
         for index, slot in self.slots.items():
-            inputs.append(Leaf(slot.meta))
             leaves[index] = object.__new__(_stand_in_class(slot.cls))
-            leaves[index].__init__(slot.meta, inputs[-1], slot.dtype)
-        return inputs, trees.build(self.tree, leaves, containers), containers
+            leaves[index].__init__(slot.meta, Leaf(slot.meta), slot.dtype)
+        stand_ins = [leaves[index] for index in self.slots]
+        return stand_ins, trees.build(self.tree, leaves, containers), containers
 
 
 def _is_data(value: object) -> bool:

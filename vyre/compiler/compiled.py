@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar, overload
@@ -13,9 +13,10 @@ from vyre.compiler import trees
 from vyre.compiler.arguments import Arguments
 from vyre.compiler.graphs import Graph
 from vyre.compiler.guards import Guard
-from vyre.compiler.tracing import EAGER_FIX, Eager, Output, Trace, is_tracing, roots_of, traced
+from vyre.compiler.tracing import EAGER_FIX, Eager, Output, Trace, roots_of, traced
 from vyre.errors import VyreError
 from vyre.runtime.calls import backend_of, to_host
+from vyre.runtime.observing import current_observer
 from vyre.runtime.planner import Plan
 from vyre.runtime.storage import Storage
 
@@ -24,7 +25,7 @@ CACHED_SIGNATURES = 128
 CACHED_STATES = 16
 """How many traces it keeps for each of those, one for each state of what it reads."""
 CACHED_BYTES = 16 << 20
-"""How much captured data those traces may keep alive, apart from the newest."""
+"""How much constant data those traces may keep alive, apart from the newest."""
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -70,21 +71,27 @@ class Compiled(Generic[P, R]):
         """Returns what the function returns. Results made from host values are host values."""
         args = self._instance + args
         # Within another function's trace, the ops of this one join that graph.
-        if is_tracing.get() or (arguments := Arguments(args, named, shared=True)).are_traced():
+        if (
+            current_observer.get()
+            or (arguments := Arguments(args, named, shared=True)).are_traced()
+        ):
             return self._function(*args, **named)
-        trace = self._trace(arguments)
+        trace, values = self._trace(arguments)
         if isinstance(trace, Eager):
             return self._function(*args, **named)
-        data = [*arguments.data, *trace.captured]
+        data = [*arguments.data, *trace.data(values)]
         backend = backend_of(data)
-        made = trace.graph.plan(backend.limits)._run(backend, data)
+        made = [
+            (meta, source if isinstance(source, Storage) else Storage.of(backend, source))
+            for meta, source in trace.graph.plan(backend.limits)._run(backend, data)
+        ]
+        for array, (meta, storage) in zip(trace.stored[::-1], made[::-1], strict=False):
+            array._declared, array._source = meta, storage
 
         def result(leaf: object) -> object:
             if not isinstance(leaf, Output):
                 return leaf
-            meta, source = made[leaf.number]
-            storage = source if isinstance(source, Storage) else Storage.of(backend, source)
-            array = Array(meta, storage, leaf.dtype)
+            array = Array(*made[leaf.number], leaf.dtype)
             return array if leaf.is_array else to_host(array, leaf.port)
 
         return trees.build(trace.returned, [result(leaf) for leaf in trace.leaves], {})
@@ -95,24 +102,25 @@ class Compiled(Generic[P, R]):
         Raises VyreError if the function has no plan, because it has to be called as it is.
         """
         arguments = Arguments(self._instance + args, named, shared=False)
-        trace = self._trace(arguments)
+        trace, values = self._trace(arguments)
         if isinstance(trace, Eager):
             raise VyreError(f"the function {trace.reason}, so it runs without a plan", EAGER_FIX)
-        return trace.graph.plan(backend_of([*arguments.data, *trace.captured]).limits)
+        return trace.graph.plan(backend_of([*arguments.data, *trace.data(values)]).limits)
 
-    def _trace(self, arguments: Arguments) -> Trace | Eager:
+    def _trace(self, arguments: Arguments) -> tuple[Trace | Eager, Sequence[Any]]:
+        """Returns the trace for a call, and the values that its guard has read."""
         # The backend counts, because Arrays that the function makes for itself are on that one.
         key = arguments.key, id(backend_of(arguments.data))
         roots = roots_of(self._function, arguments)
         for guard, trace in self._cache.entries(key):
-            if guard.check(roots) is not None:
-                return trace
-        trace, new_guard = traced(self._function, arguments)
+            if (checked := guard.check(roots)) is not None:
+                return trace, checked
+        trace, new_guard, values = traced(self._function, arguments)
         if isinstance(trace, Trace):
             trace = replace(trace, graph=self._cache.shared(trace.graph))
         if new_guard:
             self._cache.add(key, (new_guard, trace))
-        return trace
+        return trace, values
 
 
 class _Cache:
@@ -143,7 +151,8 @@ class _Cache:
 
 
 def _captured_bytes(trace: Trace | Eager) -> int:
-    return sum(data.nbytes for data in trace.captured) if isinstance(trace, Trace) else 0
+    captured = trace.captured if isinstance(trace, Trace) else ()
+    return sum(data.nbytes for data in captured if not isinstance(data, int))
 
 
 def compile(function: Callable[P, R]) -> Compiled[P, R]:

@@ -2,8 +2,9 @@
 
 import marshal
 import re
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+import weakref
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from types import NotImplementedType
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from vyre.runtime.values import flat_bytes
 
 MISSING = object()
 """The value of a variable, an attribute or an item that does not exist."""
+NOTHING = object()
+"""An object that no read gives."""
 ABSENT = (AttributeError, LookupError, ValueError)
 """What reading one raises. An empty closure cell raises ValueError."""
 
@@ -99,6 +102,19 @@ class Guard:
                 return None
             values.append(value)
         return values if alias_pattern(values, self.objects) == self.aliases else None
+
+    def with_identity(self, objects: Mapping[int, object]) -> "Guard":
+        """Returns a guard that also requires these very objects, each at its position."""
+        reads = [
+            Read(position, itself, weakref.ref, weakref.ref(each), NOTHING)
+            for position, each in objects.items()
+        ]
+        return replace(self, reads=[*self.reads, *reads])
+
+
+def itself(value: object) -> object:
+    """Returns its argument."""
+    return value
 
 
 def alias_pattern(values: Sequence[object], positions: Sequence[int]) -> list[int]:

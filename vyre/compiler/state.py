@@ -10,7 +10,6 @@ import dataclasses
 import logging
 import os
 import sys
-import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
@@ -31,12 +30,14 @@ from vyre.compiler.bytecode import WHOLE, Attribute, Item, Lookup, Path, Uses, m
 from vyre.compiler.guards import (
     ABSENT,
     MISSING,
+    NOTHING,
     SCALARS,
     Guard,
     Read,
     alias_pattern,
     constant_key,
     digest,
+    itself,
     scalar_bytes,
 )
 from vyre.compiler.libraries import Kind, is_native, kind_of
@@ -61,13 +62,11 @@ from vyre.compiler.objects import (
     slot_values,
     stored,
 )
-from vyre.runtime import dlpack, exchange
 from vyre.runtime.storage import Storage
 
 MAX_READS = 20_000
 """A guard with more reads than this would cost about as much as tracing again."""
 
-_NOTHING = object()
 _MEMBERS: Path = (Attribute("__mro__"),)
 """The use of a class whose instance the function gets: its members count, its constructor not."""
 
@@ -77,6 +76,8 @@ class State(NamedTuple):
 
     guard: Guard
     values: list[Any]
+    arrays: dict[Storage, int]
+    """The position of each captured Array's storage. The guard accepts any of the same shape."""
 
     def is_unchanged(self) -> bool:
         """Returns whether the guard still passes, and finds the very same objects."""
@@ -111,6 +112,7 @@ class _Search:
         self._reads: list[Read] = []
         self._positions: dict[Hashable, int] = {}
         self._objects: list[int] = []
+        self._arrays: dict[Storage, int] = {}
         self._first: dict[int, int] = {}
         """The first position of each object, by its id."""
         self._pending: list[tuple[int, Path]] = []
@@ -140,7 +142,7 @@ class _Search:
         for namespace in self._namespaces:
             self._expect(namespace, present)
         aliases = alias_pattern(self._values, self._objects)
-        return State(Guard(self._reads, self._objects, aliases), self._values)
+        return State(Guard(self._reads, self._objects, aliases), self._values, self._arrays)
 
     def _add(self, source: int, get: Callable[[Any], Any], describe: Callable[[Any], Any]) -> int:
         """Makes a read now, and adds it to the guard."""
@@ -150,12 +152,12 @@ class _Search:
             value = get(self._values[source])
         except ABSENT:
             value = MISSING
-        self._reads.append(Read(source, get, describe, describe(value), _NOTHING))
+        self._reads.append(Read(source, get, describe, describe(value), NOTHING))
         self._values.append(value)
         return len(self._reads)
 
     def _expect(self, position: int, describe: Callable[[Any], Any]) -> None:
-        self._add(position, _itself, describe)
+        self._add(position, itself, describe)
 
     def _read(self, source: int, label: Hashable, get: Callable[[Any], Any]) -> int:
         """Returns the position of what `get` gives. An object keeps the first position it had."""
@@ -226,7 +228,7 @@ class _Search:
         elif cls in BUFFERS:
             self._buffer(position)
         elif value is os.getenv or value is os.environ:
-            self._add(self._fixed(os.environ), _itself, dict)
+            self._add(self._fixed(os.environ), itself, dict)
         elif fields := FIELDS.get(cls) or vars(cls).get("_guarded_attributes"):
             if cls is classmethod:
                 self._mention(CONSTRUCTORS)
@@ -250,12 +252,12 @@ class _Search:
             self._class(value, constructed=True)
 
     def _array(self, position: int) -> None:
-        source = self._values[position]._source
-        # On CUDA, another library may share an Array's memory and write to it.
-        if not isinstance(source, Storage) or exchange.device_of(source)[0] != dlpack.CPU:
+        if not isinstance(self._values[position]._source, Storage):
             raise _Unknowable(self._values[position])
-        self._expect(position, attrgetter("_declared", "_dtype"))
-        self._add(position, attrgetter("_source"), weakref.ref)
+        self._add(position, attrgetter("_meta", "_dtype", "_source.backend"), itself)
+        storage = self._add(position, attrgetter("_source"), type)
+        self._objects.append(storage)
+        self._arrays.setdefault(self._values[storage], storage)
 
     def _buffer(self, position: int) -> None:
         self._expect(position, digest)
@@ -286,7 +288,7 @@ class _Search:
             self._names[name] |= paths
         if found.makes_calls and WHOLE in found.attributes.get("__class__", ()):
             self._mention(CONSTRUCTORS)
-        self._add(position, _signature, _itself)
+        self._add(position, _signature, itself)
         self._use(self._attribute(position, "__defaults__"))
         self._use(self._attribute(position, "__kwdefaults__"))
         self._namespace(position)
@@ -392,10 +394,6 @@ class _Search:
     def _mention(self, names: Iterable[str]) -> None:
         for name in names:
             self._names[name].add(WHOLE)
-
-
-def _itself(value: object) -> object:
-    return value
 
 
 def _signature(function: FunctionType) -> object:

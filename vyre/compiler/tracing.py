@@ -1,7 +1,6 @@
 """Runs a function on stand-ins, and decides whether what it did can serve for later calls."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass
 from operator import is_
 from types import FunctionType
@@ -15,13 +14,15 @@ from vyre.compiler.arguments import Arguments, NeedsEagerCall, SequenceStandIn
 from vyre.compiler.bytecode import WHOLE, Path, mentions
 from vyre.compiler.graphs import Graph, separated
 from vyre.compiler.guards import Guard, constant_key
+from vyre.compiler.recorder import Recorder
 from vyre.compiler.state import State, outside_state
 from vyre.errors import VyreError
 from vyre.lang.definition import Port
+from vyre.runtime import dlpack, exchange
 from vyre.runtime.graph import Leaf, Node, Result, leaves
+from vyre.runtime.observing import current_observer
+from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Data, Storage
-
-is_tracing = ContextVar("vyre_is_tracing", default=False)
 
 EAGER_FIX = "pass Arrays for data and tuples for constants, and return new values"
 
@@ -41,10 +42,16 @@ class Trace:
     """What one run of a function did."""
 
     graph: Graph
-    captured: Sequence[Data]
-    """The data of the graph's inputs that are no arguments."""
+    captured: Sequence[Data | int]
+    """For each input after the arguments: its data, or their position among the guard's values."""
     returned: trees.Tree
     leaves: Sequence[object]
+    stored: Sequence[Resident] = ()
+    """Stand-ins that the function has kept. They are the last results of the graph."""
+
+    def data(self, values: Sequence[Any]) -> list[Data]:
+        """Returns the data of the inputs after the arguments, given the guard's values."""
+        return [values[each] if isinstance(each, int) else each for each in self.captured]
 
 
 class Eager(NamedTuple):
@@ -60,23 +67,37 @@ def roots_of(function: Callable[..., Any], arguments: Arguments) -> list[object]
 
 def traced(
     function: Callable[..., Any], arguments: Arguments
-) -> tuple[Trace | Eager, Guard | None]:
-    """Returns what a call does, and the guard under which that holds again, if there is one."""
+) -> tuple[Trace | Eager, Guard | None, Sequence[Any]]:
+    """Returns what a call does, the guard under which that holds again, and the guard's values.
+
+    There is no guard if the function must be traced for each call.
+    """
     uses = [[WHOLE], *_uses_of_objects(function, arguments)]
     state = outside_state(roots_of(function, arguments), uses, set(_classes(arguments.tree)))
+    recorder = Recorder(state.arrays if state else ())
     try:
         if state and _tests_host_types(state, arguments):
             raise NeedsEagerCall("tests the type of an argument that is on the host")
-        trace = _run(function, arguments)
+        inputs, results, returned, found = _run(function, arguments, recorder)
     except NeedsEagerCall as need:
         # The function has run in part, and may run again only if that has left no mark.
         if state is None or not state.is_unchanged():
             problem = f"vyre.compile got a function that {need} and has other side effects"
             raise VyreError(problem, EAGER_FIX) from None
-        return Eager(str(need)), state.guard
-    # Each call must return its own copy of a mutable object, which only the function can make.
-    is_fresh = all(type(leaf) is Output or constant_key(leaf) is not None for leaf in trace.leaves)
-    return trace, state.guard if state and is_fresh and state.is_unchanged() else None
+        return Eager(str(need)), state.guard, state.values
+    stored = recorder.survivors()
+    # Each call must make its own copy of a mutable result, and store the arrays that it computes.
+    is_pure = all(type(leaf) is Output or constant_key(leaf) is not None for leaf in found)
+    is_pure &= not any(isinstance(array._source, Result) for array in stored)
+    if state and is_pure and state.is_unchanged():
+        graph, data = separated(inputs, results, recorder.origin)
+        # On CUDA, another library may share an Array's memory and write to it.
+        if all(exchange.device_of(each)[0] == dlpack.CPU for each in recorder.downloaded):
+            guard = state.guard.with_identity({state.arrays[x]: x for x in recorder.downloaded})
+            captured = [state.arrays.get(x, x) if isinstance(x, Storage) else x for x in data]
+            return Trace(graph, captured, returned, found), guard, state.values
+    graph, data = separated(inputs, [*results, *map(_node_of, stored)], lambda node: node)
+    return Trace(graph, data, returned, found, stored), None, ()
 
 
 def _uses_of_objects(function: object, arguments: Arguments) -> list[Collection[Path]]:
@@ -113,15 +134,20 @@ def _tests_host_types(state: State, arguments: Arguments) -> bool:
     return bool(found & {id(isinstance), id(type)} and found & set(map(id, telling)))
 
 
-def _run(function: Callable[..., Any], arguments: Arguments) -> Trace:
-    inputs, values, containers = arguments.stand_ins()
+def _run(
+    function: Callable[..., Any], arguments: Arguments, recorder: Recorder
+) -> tuple[list[Leaf], list[Node], trees.Tree, list[Any]]:
+    """Returns the graph's inputs and results, and the structure and leaves of what is returned."""
+    stand_ins, values, containers = arguments.stand_ins()
+    recorder.watch([each for each in stand_ins if type(each) is Array])
+    inputs = [each._source for each in stand_ins if isinstance(each._source, Leaf)]
     before = [(each, trees.contents(each)) for each in containers.values()]
     count = len(values) - len(arguments.names)
-    token = is_tracing.set(True)
+    token = current_observer.set(recorder)
     try:
         value = function(*values[:count], **dict(zip(arguments.names, values[count:], strict=True)))
     finally:
-        is_tracing.reset(token)
+        current_observer.reset(token)
     if not all(_is_same(trees.contents(each), contents) for each, contents in before):
         raise NeedsEagerCall("changes an argument in place")
     returned, found = trees.flatten(value, _is_rebuilt, lambda _: False)
@@ -131,12 +157,16 @@ def _run(function: Callable[..., Any], arguments: Arguments) -> Trace:
         if isinstance(leaf, SequenceStandIn):
             raise NeedsEagerCall("returns a list or bytes argument")
         if isinstance(leaf, Array):
-            source = leaf._source
-            node = Leaf(leaf._meta, source) if isinstance(source, Storage) else source
+            node = _node_of(leaf)
             port = node.port if isinstance(node, Result) else None
             found[index] = Output(len(results), leaf.dtype, port, has_arrays or _is_array(node))
             results.append(node)
-    return Trace(*separated(inputs, results), returned, found)
+    return inputs, results, returned, found
+
+
+def _node_of(array: Resident) -> Node:
+    source = array._source
+    return Leaf(array._meta, source) if isinstance(source, Storage) else source
 
 
 def _is_same(now: Any, before: Any) -> bool:
