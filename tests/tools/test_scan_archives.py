@@ -36,6 +36,7 @@ def legacy_lz4(data):
 COMPRESSORS = {
     "gzip": lambda data: gzip.compress(data, mtime=0),
     "stored gzip": lambda data: gzip.compress(data, 0, mtime=0),
+    "zlib": zlib.compress,
     "bzip2": bz2.compress,
     "xz": lambda data: lzma.compress(data, preset=0),
     "lzma": lambda data: lzma.compress(data, lzma.FORMAT_ALONE, preset=0),
@@ -376,3 +377,7 @@ def test_a_cluster_reports_the_same_and_keeps_no_redacted_pattern(
         False,
     )
     assert not Path("cache/vyre/automata").exists()
+
+
+def test_binary_data_that_only_start_like_zlib_are_searched_as_they_are(search):
+    assert search(b"x\x9c\x07\x01" + KEY.encode())[:2] == (1, ["a:1:5"])

@@ -14,10 +14,10 @@ import pytest
 from tests.support.scanning import KEY, RULES, old_baseline, parsed, zipped
 
 HEADER = "-----BEGIN RSA PRIVATE KEY-----"
-OLD_RULE = """
+WHOLE_KEY_RULE = """
 [[rule]]
 id = "private-key"
-patterns.header = { regex = '-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----' }
+patterns.key = { regex = '-----BEGIN RSA PRIVATE KEY-----((-?[^-])*-----END RSA PRIVATE KEY-----)?' }
 """
 VARIABLE = "VYRE_FINGERPRINT_KEY"
 
@@ -39,9 +39,9 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(params=["shipped", "old"])
+@pytest.fixture(params=["header", "whole key"])
 def key_rules(request, file):
-    return RULES if request.param == "shipped" else file("rules", OLD_RULE)
+    return RULES if request.param == "header" else file("rules", WHOLE_KEY_RULE)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
@@ -51,6 +51,11 @@ def test_a_replaced_private_key_is_reported(scan, file, key_rules, layout):
     for seed, out in ((1, ""), (2, "a:1\n")):
         file("a", layout(seed))
         assert scan("--rules", key_rules, "--baseline", "known", "-c", "a").out == out
+
+
+def test_the_shipped_rule_prints_no_part_of_a_key(scan, file):
+    file("a", pem(1))
+    assert scan("--rules", RULES, "a").out == f"a:1:1:private-key:{HEADER}\n"
 
 
 def test_a_moved_private_key_stays_known(scan, file, key_rules):

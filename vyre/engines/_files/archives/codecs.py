@@ -41,6 +41,7 @@ def _lz4() -> Any:
 
 
 GZIP = Codec("gzip", lambda: zlib.decompressobj(zlib.MAX_WBITS | 16))
+ZLIB = Codec("zlib", zlib.decompressobj)
 DEFLATE = Codec("Deflate", lambda: zlib.decompressobj(-zlib.MAX_WBITS))
 BZIP2 = Codec("bzip2", bz2.BZ2Decompressor, paced=True)
 XZ = Codec("xz", lambda: lzma.LZMADecompressor(memlimit=MAX_WINDOW_BYTES), paced=True)

@@ -1,6 +1,7 @@
-"""Compressed files: gzip, bzip2, xz, zstd and LZ4 frames in a row, which hold one file."""
+"""Compressed files: gzip, zlib, bzip2, xz, zstd and LZ4 frames in a row, which hold one file."""
 
 import re
+import zlib
 from collections.abc import Generator, Iterator
 
 from vyre.engines._files.archives import codecs
@@ -9,8 +10,9 @@ from vyre.engines._files.archives.limits import Budget, damaged
 from vyre.engines._files.archives.members import Member, salvaged
 from vyre.engines._files.contents import Contents, find
 
-SIGNATURE = re.compile(
+_SIGNATURE = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)"
+    rb"|(?P<zlib>x[\x01^\x9c\xda])"
     rb"|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
     rb"|(?P<xz>\xfd7zXZ\0)"
     # The older .lzma has no magic number. This is the header that its encoders write.
@@ -25,6 +27,7 @@ SIGNATURE = re.compile(
 NOT_PADDING = re.compile(rb"[^\0]")
 
 _CODECS = {
+    "zlib": codecs.ZLIB,
     "bzip2": codecs.BZIP2,
     "xz": codecs.XZ,
     "lzma": codecs.XZ,
@@ -32,9 +35,22 @@ _CODECS = {
     "lz4": codecs.LZ4,
 }
 _SIGNATURE_BYTES = 16
+_TRIAL_BYTES = 1024
 _LEGACY_BLOCK_BYTES = 8 << 20
 _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 4, 8, 16
 _ZERO = re.compile(rb"\0")
+
+
+def signature_at(data: Contents, start: int) -> re.Match[bytes] | None:
+    """Returns the signature of the frame that starts here, if one does. Its group is the format."""
+    found = _SIGNATURE.match(data[start : start + _SIGNATURE_BYTES])
+    if found and found.lastgroup == "zlib":
+        # Two bytes occur by chance, so what follows them must decompress too.
+        try:
+            zlib.decompressobj().decompress(data[start : start + _TRIAL_BYTES])
+        except zlib.error:
+            return None
+    return found
 
 
 def compressed_members(data: Contents, start: int, budget: Budget) -> Generator[Member, None, int]:
@@ -47,7 +63,7 @@ def compressed_members(data: Contents, start: int, budget: Budget) -> Generator[
 
 def _frames(expansion: Expansion) -> Iterator[bytes]:
     data = expansion.data
-    while found := SIGNATURE.match(data[expansion.at : expansion.at + _SIGNATURE_BYTES]):
+    while found := signature_at(data, expansion.at):
         expansion.budget.add_members()
         match found.lastgroup:
             case "gzip":

@@ -45,7 +45,7 @@ def members(data: Contents, budget: Budget, wanted: Wanted) -> Iterator[Member]:
         head = data[at : at + _HEAD_BYTES]
         if is_tar(head):
             end = yield from tar_members(data, at, budget, wanted)
-        elif compressed.SIGNATURE.match(head) and _is_binary(data, at):
+        elif compressed.signature_at(data, at) and _is_binary(data, at):
             end = yield from compressed.compressed_members(data, at, budget)
         elif (kind := _unsupported(data, at)) and _is_binary(data, at):
             raise Unreadable(f"it is {kind}, which vyre cannot open", UNPACK_IT)
