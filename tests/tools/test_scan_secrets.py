@@ -17,7 +17,7 @@ HEADER = "-----BEGIN RSA PRIVATE KEY-----"
 WHOLE_KEY_RULE = """
 [[rule]]
 id = "private-key"
-patterns.key = { regex = '-----BEGIN RSA PRIVATE KEY-----((-?[^-])*-----END RSA PRIVATE KEY-----)?' }
+patterns.key = { regex = '-----BEGIN RSA PRIVATE KEY-----((-?[^-])*-----END [A-Z ]+-----)?' }
 """
 VARIABLE = "VYRE_FINGERPRINT_KEY"
 
