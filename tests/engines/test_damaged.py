@@ -9,6 +9,7 @@ from hypothesis import given, settings
 
 import vyre
 from tests.support.damage import damaged
+from tests.support.matching import finditer_text
 from vyre.engines import Matcher, RuleSet
 
 DATA = b"MZ key=AB12 a.b ab aab (x) KEY_99"
@@ -67,14 +68,20 @@ def test_damaged_hex_is_found_or_refused(tmp_path_factory, hex):
         *("#(?x: café ? s)", "#(?x: é {2})", "(?x)(?-x:#)é +", "(?x:(a)é +)", "(?x)(?-x:a)é {,}"),
     ],
 )
-def test_a_character_is_not_taken_apart(regex):
-    with pytest.raises(vyre.VyreError, match="character of several bytes"):
-        Matcher(regexes=[regex])
+def test_a_character_is_not_taken_apart(reference, regex):
+    for on_bytes in (regex.encode(), "(?-u)" + regex):
+        with pytest.raises(vyre.VyreError, match="character of several bytes"):
+            Matcher(regexes=[on_bytes])
+    text = "#aéé b café 0\N{EN DASH} éx #éé #cafs #aéb"
+    expected = finditer_text([regex], text.encode())
+    assert expected
+    assert Matcher(regexes=[regex]).find(text.encode()).tolist() == expected
 
 
 @pytest.mark.parametrize("regex", ["é +", "(?x) é \\ + # [é]?", "é(?#é?) ", "(?x) (?:é) + [ ]"])
 def test_a_space_or_a_comment_takes_no_character_apart(reference, regex):
-    assert Matcher(regexes=[regex]).find("é ".encode()).tolist() == [[0, 0, 3]]
+    found = Matcher(regexes=[regex, regex.encode()]).find("é ".encode())
+    assert found.tolist() == [[0, 0, 3], [1, 0, 3]]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +91,7 @@ def test_only_a_verbose_group_loses_its_spaces(reference, regex):
     text = "aé  (x é{2} é{1,2,3}"
     spans = [[len(text[:at].encode()) for at in each.span()] for each in re.finditer(regex, text)]
     assert spans
-    assert Matcher(regexes=[regex]).find(text.encode())[:, 1:].tolist() == spans
+    assert Matcher(regexes=[regex.encode()]).find(text.encode())[:, 1:].tolist() == spans
 
 
 def test_a_whole_character_may_be_repeated_and_bytes_may_be_in_a_class(reference):

@@ -1,8 +1,8 @@
 """The patterns of `vyre scan -e` and `-f`, as rules."""
 
 import codecs
+import json
 import os
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,8 +17,6 @@ from vyre.errors import VyreError
 MAX_BYTES = 16 << 20
 MAX_LINES = 250_000
 
-_UTF_16_OR_32 = re.compile(rb"\xff\xfe|(\0\0)?\xfe\xff|(?:[^\0]\0)++\Z|(?:\0[^\0])++\Z")
-"""With a BOM, or else with every other byte zero. A list of binary signatures is neither."""
 _SPECIAL = frozenset(b".^$*+?{}[]\\|()")
 """A regex without these is a literal, and those compile far faster."""
 
@@ -38,22 +36,41 @@ def pattern_rules(
     for name in (name for text, name in named.items() if len(text) > MAX_LENGTH):
         raise VyreError(f"{name} is over {MAX_LENGTH:,} bytes", "check that this is a list")
     patterns = (
-        Pattern(text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name, redact)
+        Pattern(
+            text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name, redact, typed=True
+        )
         for text, name in named.items()
     )
     return [Rule(os.fsdecode(each.text), {"pattern": [each]}) for each in patterns]
 
 
 def _lines(path: Path) -> list[bytes]:
-    data = files.read(path, MAX_BYTES, fix := "split it, and scan once for each part")
-    if _UTF_16_OR_32.match(data):
-        data = decode_text(data, path).encode()
+    fix = "split it, and scan once for each part"
+    data = _as_utf8(files.read(path, MAX_BYTES, fix), path)
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise files.unreadable(path, f"the file has over {MAX_LINES:,} lines", fix)
     # Lists that were joined have a BOM each.
     lines = [line.removeprefix(codecs.BOM_UTF8) for line in data.splitlines()]
     _note_doubts(path, lines)
     return lines
+
+
+def _as_utf8(data: bytes, path: Path) -> bytes:
+    """Decodes a list that is in UTF-16 or UTF-32, and leaves any other as it is."""
+    encoding = json.detect_encoding(data)
+    if encoding.startswith("utf-8"):
+        return data
+    if encoding in ("utf-16", "utf-32"):
+        return decode_text(data, path).encode()
+    # With no BOM, the guess rests on zeros at the start, and binary signatures have those too.
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        return data
+    if "\0" not in text and max(text) <= "\xff":
+        return text.encode()
+    # Lines of other scripts could still be signatures, so both readings are searched for.
+    return data + b"\n" + text.encode() if "\n" in text and "\0" not in text else data
 
 
 def _note_doubts(path: Path, lines: Sequence[bytes]) -> None:

@@ -1,17 +1,21 @@
 """The automaton that matches one regex from a given position, as a table for match.dfa_extend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre.engines import _syntax as s
+from vyre.engines import _unicode
 from vyre.engines._syntax import BadPattern
+from vyre.engines._unicode import CodePoints
 
-FIRST_STATE = 256 + 64 + 1
+FIRST_STATE = 256 + 64 + 4
+"""After the bytes' columns, the contexts, the edge's column and the three words for UTF-8."""
+MAX_RANGES = 1 << 16
 MAX_NODES = 100_000
-MAX_WORK = 4_000_000
+MAX_WORK = 5_000_000
 """Steps of the construction, which take a few seconds."""
 
 _MATCH, _BYTE, _ASSERT, _SPLIT, _ENTER, _LEAVE = range(6)
@@ -25,10 +29,13 @@ def _too_large() -> BadPattern:
 class _Nfa:
     """Thompson's construction, with each split's ways in the order that backtracking tries them."""
 
-    def __init__(self, tree: s.Node) -> None:
+    def __init__(self, tree: s.Node, classes: Mapping[CodePoints, int]) -> None:
+        """`classes` has a mask for each set of characters. They are symbols from 256 up."""
+        self._classes = classes
         self.nodes: list[tuple[Any, ...]] = [(_MATCH,)]
         self.work = 0
-        self.start = self._build(tree, 0)
+        # No loop leads back to this node, so only a run that has read nothing is in its state.
+        self.start = self._add(_SPLIT, self._build(tree, 0))
 
     def _add(self, *node: object) -> int:
         if len(self.nodes) >= MAX_NODES:
@@ -46,6 +53,13 @@ class _Nfa:
         match node:
             case s.Byte(among):
                 return self._add(_BYTE, among, after)
+            case s.Character(among, points, spelling):
+                decoded = self._add(_BYTE, among | self._classes[points] << 256, after)
+                if not spelling:
+                    return decoded
+                for byte in reversed(spelling):
+                    after = self._add(_BYTE, 1 << byte, after)
+                return self._add(_SPLIT, decoded, after)
             case s.Assertion(fact, holds):
                 return self._add(_ASSERT, fact, holds, after)
             case s.Choice(options):
@@ -95,26 +109,56 @@ class _Nfa:
                 yield node
 
 
-def anchored_table(tree: s.Node, *, longest: bool) -> NDArray[np.uint32]:
-    """Its farthest match is the longest one, or else the one that backtracking finds first."""
-    nfa = _Nfa(tree)
+def anchored_table(
+    tree: s.Node, *, longest: bool, word_characters: CodePoints | None = None
+) -> NDArray[np.uint32]:
+    """Its farthest match is the longest one, or else the one that backtracking finds first.
+
+    With `word_characters`, which word boundaries go by beyond ASCII, it can also read UTF-8.
+    """
+    decodes = word_characters is not None
+    wanted = (*dict.fromkeys(each.points for each in s.characters(tree)), word_characters)
+    point_sets = tuple(points for points in wanted if points is not None)
+    starts, classes, masks = _unicode.partition(point_sets)
+    nfa = _Nfa(tree, dict(zip(point_sets, masks, strict=True)))
     sets = {node[1] for node in nfa.nodes if node[0] == _BYTE}
-    columns, samples = s.columns_for(sets)
+    class_count = int(classes.max()) + 1 if decodes else 0
+    columns, samples = s.columns_for(sets, 256 + class_count)
     columns_of = {
-        among: [k for k, byte in enumerate(samples) if among >> byte & 1] for among in sets
+        among: [k for k, symbol in enumerate(samples) if among >> symbol & 1] for among in sets
     }
     facts = sum({node[1] for node in nfa.nodes if node[0] == _ASSERT})
-    contexts, width = sorted({context & facts for context in range(64)}), len(samples) + 1
-    words = [
-        *columns,
-        *(contexts.index(context & facts) * width for context in range(64)),
-        width - 1,
-    ]
+    contexts, edge = sorted({context & facts for context in range(64)}), len(samples)
+    width = edge + 1 + decodes
+    offsets = [contexts.index(context & facts) * width for context in range(64)]
+    states = _states(nfa, contexts, columns_of, edge + 1, longest=longest, decodes=decodes)
+    if not decodes:
+        return np.array([*columns, *offsets, edge, 0, 0, 0, *states], np.uint32)
+    if len(starts) > MAX_RANGES:
+        raise _too_large()
+    values = [2 * columns[256 + k] + (masks[-1] >> k & 1) for k in range(class_count)]
+    ranges = np.stack([starts, np.array(values)[classes]], axis=1).astype(np.uint32)
+    ranges[0, 0] = 0
+    header = [*columns[:256], *offsets, edge, edge + 1, len(ranges), FIRST_STATE + len(states)]
+    return np.append(np.array(header + states, np.uint32), ranges)
+
+
+def _states(
+    nfa: _Nfa,
+    contexts: list[int],
+    columns_of: Mapping[int, list[int]],
+    columns: int,
+    *,
+    longest: bool,
+    decodes: bool,
+) -> list[int]:
+    """The subset construction. If it `decodes`, a last column is for the inside of a character."""
+    words, width = list[int](), columns + decodes
     waiting: list[tuple[int, ...]] = [(nfa.start,)]
     places = {(): 0, waiting[0]: FIRST_STATE}
     for threads in waiting:
         for context in contexts:
-            following: list[dict[int, None]] = [{} for _ in range(width)]
+            following: list[dict[int, None]] = [{} for _ in range(columns)]
             matched = False
             for node in nfa.closure(threads, context):
                 if node[0] == _BYTE:
@@ -130,5 +174,8 @@ def anchored_table(tree: s.Node, *, longest: bool) -> NDArray[np.uint32]:
                     places[key] = FIRST_STATE + len(waiting) * len(contexts) * width
                     waiting.append(key)
                 words.append(places[key] << 1 | matched)
-            nfa.spend(width)
-    return np.array(words, np.uint32)
+            if decodes:
+                # A run keeps its state there, but none may start there.
+                words.append(0 if threads is waiting[0] else places[threads] << 1)
+            nfa.spend(columns)
+    return words

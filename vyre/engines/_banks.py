@@ -1,6 +1,7 @@
 """Compiling patterns into banks, each of which is one pass over the data."""
 
 import io
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -12,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre.cache import remembered
+from vyre.documents.text import escaped
 from vyre.engines import _syntax as s
-from vyre.engines import _triggers
+from vyre.engines import _triggers, _unicode
 from vyre.engines._anchored import anchored_table
+from vyre.engines._parser import parse
 from vyre.engines._tables import Table, literal_table
 from vyre.errors import VyreError
 
@@ -36,6 +39,10 @@ class Pattern(NamedTuple):
     name: str
     hidden: bool = False
     """Whether an error leaves out the text."""
+    typed: bool = False
+    """Whether it was given as text, and not as bytes."""
+    multiline: bool = True
+    """Whether `^` and `$` match at each line, and not only at the ends of a record."""
 
 
 class Bank(NamedTuple):
@@ -48,7 +55,8 @@ class Bank(NamedTuple):
     """For regexes, the tables that match them."""
     plans: NDArray[np.int64]
     """For each piece: where its regex's automaton is; the least and the most bytes from a match's
-    start to the piece; and, or else -1, where the automaton is that traces those bytes back."""
+    start to the piece; where the automaton is that traces those bytes back, or else -1; and the
+    regex's Reading."""
     shortened: NDArray[np.int64]
     """The literals of which the search finds only the start."""
 
@@ -58,11 +66,12 @@ class _Regex(NamedTuple):
     trigger: _triggers.Trigger
     table: Table
     trace: Table
+    reading: s.Reading
 
 
 _NO_TABLE = np.zeros(0, np.uint32)
 _NO_PATTERNS = np.zeros(0, np.int64)
-_NO_PLANS = np.zeros((0, 4), np.int64)
+_NO_PLANS = np.zeros((0, 5), np.int64)
 
 
 def compile_banks(patterns: Sequence[Pattern], *, backward: bool, cached: bool) -> list[Bank]:
@@ -76,7 +85,8 @@ def compile_banks(patterns: Sequence[Pattern], *, backward: bool, cached: bool) 
         )
         return file.getvalue()
 
-    key = _compiler() + repr((backward, [pattern[:3] for pattern in patterns])).encode()
+    meanings = [(p.text, p.regex, p.ignore_case, p.typed, p.multiline) for p in patterns]
+    key = _compiler() + repr((backward, unicodedata.unidata_version, meanings)).encode()
     with np.load(io.BytesIO(remembered("automata", key, saved))) as file:
         arrays, count = [*file.values()], len(Bank._fields)
     return [Bank(*arrays[at : at + count]) for at in range(0, len(arrays), count)]
@@ -141,21 +151,28 @@ def _naming(pattern: Pattern) -> Iterator[None]:
     try:
         yield
     except s.BadPattern as error:
-        raise VyreError(f"{name} {error.args[0]}", error.args[1]) from None
+        detail = f": {escaped(error.detail):.120}" if error.detail and not pattern.hidden else ""
+        raise VyreError(f"{name} {error.problem}{detail}", error.fix) from None
     except RecursionError:
         raise VyreError(f"{name} nests too deeply", "use fewer groups inside one another") from None
 
 
 def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
     with _naming(pattern):
-        tree = s.parse(pattern.text, pattern.ignore_case)
+        tree, reading, unicode_boundaries = parse(
+            pattern.text,
+            typed=pattern.typed,
+            ignore_case=pattern.ignore_case,
+            multiline=pattern.multiline,
+        )
         tree = s.mirrored(tree) if backward else tree
-        table, trigger = anchored_table(tree, longest=backward), _triggers.choose(tree)
-    far = trigger.most - trigger.least > _triggers.NEAR
-    trace = (
-        anchored_table(s.Repeat(s.Byte(trigger.lead), 0, None), longest=True) if far else _NO_TABLE
-    )
-    return _Regex(number, trigger, table, trace)
+        words = _unicode.word_characters() if unicode_boundaries else _unicode.NONE
+        table = anchored_table(
+            tree, longest=backward, word_characters=None if reading == s.Reading.BYTES else words
+        )
+        trigger = _triggers.choose(tree, backward=backward)
+    trace = _NO_TABLE if (lead := trigger.trace()) is None else anchored_table(lead, longest=True)
+    return _Regex(number, trigger, table, trace, reading)
 
 
 def _regex_banks(
@@ -165,19 +182,23 @@ def _regex_banks(
     tables = [table for regex in regexes for table in (regex.table, regex.trace)]
     places = np.cumsum([0, *map(len, tables)]).tolist()
     pieces, numbers, plans = [], [], []
-    for k, (number, trigger, _, trace) in enumerate(regexes):
-        for piece in sorted({piece[:longest] for piece in trigger.pieces}):
+    unbranched = 0
+    for k, (number, trigger, _, trace, reading) in enumerate(regexes):
+        shortened = {piece[:longest] for piece in trigger.pieces}
+        unbranched += len(shortened)
+        for piece in sorted({each for p in shortened for each in _triggers.with_branches(p)}):
             pieces.append(piece[::-1] if backward else piece)
             numbers.append(number)
             plans.append(
                 (
                     places[2 * k],
                     trigger.least,
-                    min(trigger.most, _FAR),
+                    min(trigger.widest(), _FAR),
                     places[2 * k + 1] if len(trace) else -1,
+                    reading,
                 )
             )
-    fits = len(pieces) <= _MAX_PIECES and places[-1] <= MAX_WORDS
+    fits = unbranched <= _MAX_PIECES and places[-1] <= MAX_WORDS
     if fits and (search := _triggers.search_table(pieces)) is not None:
         yield Bank(
             search,

@@ -8,6 +8,7 @@ import numpy as np
 from vyre.array import Array
 from vyre.backends.protocol import ResidentBackend
 from vyre.engines._banks import Bank, Pattern, compile_banks
+from vyre.engines._folding import Folding
 from vyre.engines._literals import Literals
 from vyre.engines._search import Search, chosen, in_order, joined, unoverlapped
 from vyre.engines._text import Positions, Text
@@ -26,8 +27,9 @@ class Automata:
             if not pattern.text:
                 raise VyreError(f"{pattern.name} is empty", "remove it: it would match everywhere")
         self.patterns, self._cached = patterns, cached
-        self._literals = Literals(patterns)
-        self._banks = {False: compile_banks(patterns, backward=False, cached=cached)}
+        self._folding = Folding(patterns)
+        self._literals = Literals(self._folding.patterns)
+        self._banks = {False: compile_banks(self._folding.patterns, backward=False, cached=cached)}
         self._backend: ResidentBackend | None = None
         self._resident: dict[int, tuple[Array, Array]] = {}
         self._lock = threading.Lock()
@@ -47,7 +49,7 @@ class Automata:
                     self.patterns, backward=True, cached=self._cached
                 )
             banks = [(bank, *self._tables(text.backend, bank)) for bank in self._banks[backward]]
-        return iter(Search(text, self._literals, banks, backward=backward))
+        return iter(Search(text, self._literals, banks, backward=backward, folding=self._folding))
 
     def _tables(self, backend: ResidentBackend, bank: Bank) -> tuple[Array, Array]:
         if self._backend is not backend:
@@ -64,8 +66,9 @@ class Automata:
 class Matcher:
     """Finds literals and regexes in bytes. They are numbered in their order, literals first.
 
-    A pattern is bytes, or a str for its UTF-8. Regexes have Python's syntax for bytes, with `^` and
-    `$` at each line. `ignore_case` folds ASCII letters.
+    Regexes have Python's syntax, with `^` and `$` at each line. A pattern that is a str means text
+    in UTF-8, so its classes, word boundaries and `ignore_case` follow Unicode. One that is bytes
+    means bytes, and those follow ASCII. A pattern that cannot be compiled raises a VyreError.
     """
 
     def __init__(
@@ -77,13 +80,13 @@ class Matcher:
         if ignore_case not in (False, True):
             raise VyreError(f"ignore_case cannot be {ignore_case!r:.80}", "pass True or False")
         given = [
-            (text, regex)
+            (text, typed, regex)
             for regex, texts in enumerate((literals, regexes))
-            for text in _texts(texts)
+            for text, typed in _texts(texts)
         ]
         patterns = [
-            Pattern(text, bool(regex), bool(ignore_case), f"pattern {k}")
-            for k, (text, regex) in enumerate(given)
+            Pattern(text, bool(regex), bool(ignore_case), f"pattern {k}", typed=typed)
+            for k, (text, typed, regex) in enumerate(given)
         ]
         self._automata = Automata(patterns)
 
@@ -106,7 +109,8 @@ class Matcher:
         return joined(chosen(rows, unoverlapped(rows, resume)) for rows in stretches)
 
 
-def _texts(patterns: object) -> list[bytes]:
+def _texts(patterns: object) -> list[tuple[bytes, bool]]:
+    """The bytes of each pattern, and whether it was given as a str."""
     if isinstance(patterns, (str, *BYTES_LIKE)) or not isinstance(patterns, Iterable):
         raise VyreError(f"the patterns are one {type(patterns).__name__}", "pass a list of them")
     texts = []
@@ -114,9 +118,8 @@ def _texts(patterns: object) -> list[bytes]:
         if not isinstance(each, (str, *BYTES_LIKE)):
             raise VyreError(f"a pattern is {each!r:.80}", "pass bytes or a str")
         try:
-            texts.append(
-                each.encode(errors="surrogateescape") if isinstance(each, str) else bytes(each)
-            )
+            text = each.encode(errors="surrogateescape") if isinstance(each, str) else bytes(each)
         except UnicodeEncodeError:
             raise VyreError(f"the pattern {each!a:.80} has no UTF-8", "pass bytes") from None
+        texts.append((text, isinstance(each, str)))
     return texts

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
@@ -19,6 +20,7 @@ NO_MATCH = np.iinfo(np.int64).min
 _FIRST_STRIDE = 128
 _MAX_GUESSES = 1 << 14
 _FIELDS = 6
+_MET_CHARACTER = 1 << 31
 
 
 class _Run(NamedTuple):
@@ -36,28 +38,32 @@ _Leg = tuple[int, _Run | None]
 
 
 class Runs:
-    """The runs of one table, in one direction, over one text."""
+    """The runs of one table, in one direction, over one text, which they may decode as UTF-8."""
 
-    def __init__(self, text: Text, table: Array, *, backward: bool) -> None:
-        self._text, self._table, self._backward = text, table, backward
+    def __init__(self, text: Text, table: Array, *, backward: bool, utf8: bool = False) -> None:
+        self._text, self._table, self._backward, self._utf8 = text, table, backward, utf8
         self._sign = -1 if backward else 1
         self._crossings: dict[_Run, _Leg] = {}
         """How the runs that enter a window leave it. Later windows' runs may come the same way."""
 
     def farthest(
         self, home: int, headers: Positions, starts: Positions, lows: Positions, highs: Positions
-    ) -> Positions:
-        """Where each run's farthest match ends, or NO_MATCH. They start in the window of `home`."""
+    ) -> tuple[Positions, NDArray[np.bool]]:
+        """Where each run's farthest match ends, or NO_MATCH. They start in the window of `home`.
+
+        Also returns which runs may have met a character of several bytes.
+        """
         at = self._sign * starts
         steps = 2 * _FIRST_STRIDE - (at & _FIRST_STRIDE - 1)
         found, states = self._advance(home, (headers, FIRST_STATE, at, lows, highs), steps)
+        met_character, states = states != 0, states % _MET_CHARACTER
         if len(going := np.flatnonzero(states)):
             left = np.stack([each[going] for each in (headers, states, at + steps, lows, highs)], 1)
             keys = (left[:, 2] - left[:, 2].min() << 32) + left[:, 0] + left[:, 1]
             _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
             distinct = [_Run(*row) for row in left[firsts].tolist()]
             found[going] = np.maximum(found[going], np.array(self._finish(home, distinct))[which])
-        return np.where(found == NO_MATCH, found, self._sign * found)
+        return np.where(found == NO_MATCH, found, self._sign * found), met_character
 
     def _advance(
         self, home: int, runs: Iterable[Positions | int], steps: Positions
@@ -75,7 +81,9 @@ class Runs:
         data = self._text.resident(home, start, stop)
         most = self._text.backend.limits.binding_bytes // (4 * _FIELDS)
         parts = [
-            ops.match.dfa_extend(data, self._table, fields[first : first + most], self._backward)
+            ops.match.dfa_extend(
+                data, self._table, fields[first : first + most], self._backward, self._utf8
+            )
             for first in range(0, len(fields), most)
         ]
         after, farthest = np.concatenate([each.numpy() for each in parts]).T.astype(np.int64, "C")
@@ -118,6 +126,7 @@ class Runs:
             ]
             columns = np.array(tried).T
             found, states = self._advance(home, columns, STRIDE - columns[2] % STRIDE)
+            states %= _MET_CHARACTER
             for run, match, state in zip(tried, found.tolist(), states.tolist(), strict=True):
                 rest = run._replace(state=state, at=run.at + STRIDE - run.at % STRIDE)
                 legs[run] = (match, rest if state else None)

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from vyre import ops
 from vyre.array import Array
 from vyre.engines._banks import LONGEST_PREFIX, Bank
+from vyre.engines._folding import Folding
 from vyre.engines._literals import Literals
+from vyre.engines._readings import Readings
 from vyre.engines._runs import NO_MATCH, Runs
 from vyre.engines._text import Positions, Text
 from vyre.errors import DataError
@@ -33,11 +35,12 @@ class Search:
         banks: Sequence[tuple[Bank, Array, Array]],
         *,
         backward: bool,
+        folding: Folding | None = None,
     ) -> None:
         """Each bank comes with its two tables on the text's backend."""
-        self._text, self._literals = text, literals
+        self._text, self._literals, self._folding = text, literals, folding
         self._banks, self._backward = banks, backward
-        self._runs = [Runs(text, automata, backward=backward) for *_, automata in banks]
+        self._runs = [Readings(text, automata, backward=backward) for *_, automata in banks]
 
     def __iter__(self) -> Iterator[Positions]:
         """The rows that start in each stretch, or backward that end in it, in order."""
@@ -71,7 +74,15 @@ class Search:
                 parts += self._regex_rows(bank, automata, runs, found, start, stop)
             elif len(found):
                 parts.append(self._literal_rows(bank, found, start, stop))
-        return in_order(joined(parts))
+        rows = in_order(joined(parts))
+        if self._folding is None:
+            return rows
+        parts = self._folding.completed(self._text, rows, start, stop, self._literals_in)
+        return parts[0] if len(parts) == 1 else in_order(joined(parts))
+
+    def _literals_in(self, text: Text) -> Positions:
+        banks = [each for each in self._banks if not len(each[0].plans)]
+        return joined(Search(text, self._literals, banks, backward=False))
 
     def _literal_rows(self, bank: Bank, hits: Positions, start: int, stop: int) -> Positions:
         """The hits become the rows, in place."""
@@ -87,12 +98,13 @@ class Search:
         return chosen(hits, good)
 
     def _regex_rows(
-        self, bank: Bank, automata: Array, runs: Runs, hits: Positions, start: int, stop: int
+        self, bank: Bank, automata: Array, runs: Readings, hits: Positions, start: int, stop: int
     ) -> Iterator[Positions]:
         text, backward = self._text, self._backward
         for pieces, positions in _each_position(*self._ranges(bank, automata, hits, start, stop)):
             lows, highs = text.records_at(positions - backward)
-            found = runs.farthest(start, bank.plans[:, 0].take(pieces), positions, lows, highs)
+            headers, readings = bank.plans[:, 0].take(pieces), bank.plans[:, 4].take(pieces)
+            found = runs.farthest(start, readings, headers, positions, lows, highs)
             good = np.flatnonzero(found != NO_MATCH)
             bounds = (found[good], positions[good])[:: 1 if backward else -1]
             yield np.stack([bank.patterns[pieces[good]], *bounds], axis=1)
@@ -120,7 +132,7 @@ class Search:
         most, traces = bank.plans[:, 2].take(pieces), bank.plans[:, 3].take(pieces)
         if (far := traces >= 0).any():
             tracing = Runs(self._text, automata, backward=not backward)
-            reached = tracing.farthest(start, traces[far], anchors[far], lows[far], highs[far])
+            reached, _ = tracing.farthest(start, traces[far], anchors[far], lows[far], highs[far])
             most[far] = np.minimum(most[far], np.abs(reached - anchors[far]))
         # Pieces of one regex are neighbours, and the first stands for all.
         pieces = np.searchsorted(bank.patterns, bank.patterns).take(pieces)

@@ -1,13 +1,11 @@
-"""Regular expressions as trees. Python's parser reads them, so the syntax is exactly its own."""
+"""Regular expressions as trees."""
 
-import re
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from itertools import pairwise
+from enum import IntEnum
 from typing import Any
+
+from vyre.engines._unicode import CodePoints
 
 MAX_LENGTH = 100_000
 WORD_BOUNDARY, LINE_START, LINE_END, TEXT_START, TEXT_END, LAST_LINE_END = (
@@ -16,28 +14,33 @@ WORD_BOUNDARY, LINE_START, LINE_END, TEXT_START, TEXT_END, LAST_LINE_END = (
 """The bits of a context, as match.dfa_extend computes them."""
 ANY_BYTE = (1 << 256) - 1
 
-_TOKEN = re.compile(
-    r"""(?P<set> \[ \^? ]? (?: \\. | [^]\\] )*+ ]? )
-    | (?P<repeat> [*+?] | {\d+} | {\d*,\d*} )
-    | \(\? (?P<on> [a-zL]* ) (?: - (?P<off> [a-z]* ) )? [:)]
-    | \\?.""",
-    re.ASCII | re.DOTALL | re.VERBOSE,
-)
-_COMMENT = re.compile(r"\(\?#(?:\\.|[^)\\])*+\)?", re.DOTALL)
-_VERBOSE_FILLER = re.compile(_COMMENT.pattern + r"|[ \t-\r]|#(?:\\.|[^\n\\])*+", re.DOTALL)
-_REFUSED = {
-    "GROUPREF": "a back-reference",
-    "GROUPREF_EXISTS": "a back-reference",
-    "ASSERT": "look-around",
-    "ASSERT_NOT": "look-around",
-    "FAILURE": "look-around",
-    "ATOMIC_GROUP": "an atomic group",
-    "POSSESSIVE_REPEAT": "a possessive repeat",
-}
-
 
 class BadPattern(Exception):
-    """Why a pattern cannot be compiled, as words to follow its name, and the fix."""
+    """Why a pattern cannot be compiled, as words to follow its name, and the fix.
+
+    Only `detail` may quote the pattern, so that it can be left out when the pattern is secret.
+    """
+
+    def __init__(self, problem: str, fix: str, detail: str = "") -> None:
+        super().__init__(problem, fix, detail)
+        self.problem, self.fix, self.detail = problem, fix, detail
+
+
+class Reading(IntEnum):
+    """How a regex's automaton reads the data: a byte at a time, decoded as UTF-8, or both ways.
+
+    The two ways differ only at characters of several bytes, which binary data holds by chance.
+    """
+
+    BYTES = 0
+    TEXT_ONLY = 1
+    """For a regex that excludes certain characters, and must not match their bytes instead."""
+    TEXT = 2
+    """As text. Where that finds nothing and the data is binary, as bytes."""
+    SIGNATURE = 3
+    """As bytes. Where that finds nothing and the data is not binary, as text."""
+    BYTES_OR_TEXT = 4
+    """As bytes. Where that finds nothing, as text. For a regex that names bytes and characters."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,16 @@ class Byte:
     """One byte out of a set, which has a bit for each."""
 
     among: int
+
+
+@dataclass(frozen=True)
+class Character:
+    """One byte out of `among`, or one character of several bytes out of `points`."""
+
+    among: int
+    points: CodePoints
+    spelling: bytes = b""
+    """For a literal character, the bytes that match it when the data is not decoded."""
 
 
 @dataclass(frozen=True)
@@ -79,123 +92,12 @@ class Repeat:
     greedy: bool = True
 
 
-Node = Byte | Assertion | Row | Choice | Repeat
+Node = Byte | Character | Assertion | Row | Choice | Repeat
 
 
-def parse(pattern: bytes, ignore_case: bool) -> Row:
-    """The tree of a pattern that automata can match, and that cannot match nothing."""
-    if len(pattern) > MAX_LENGTH:
-        raise BadPattern(f"is longer than {MAX_LENGTH:,} bytes", "split it into several")
-    if re.search(rb"(?<!\\)\[:[a-z]{5,6}:]", pattern):
-        raise BadPattern("has a POSIX class, which Python's syntax lacks", "write it out, as [a-z]")
-    _refuse_split_characters(pattern)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = import_module("re._parser").parse(
-                pattern, re.MULTILINE | re.IGNORECASE * ignore_case
-            )
-        tree = _row(parsed, parsed.state.flags)
-    except (re.error, OverflowError, ValueError) as error:
-        raise BadPattern(f"is no regex: {error}", "correct it, or pass it as a literal") from None
-    if not lengths(tree)[0]:
-        raise BadPattern("can match the empty string", "make it take at least one byte")
-    return tree
-
-
-def _refuse_split_characters(pattern: bytes) -> None:
-    """A class or a repeat would take the bytes of a character in UTF-8 one by one."""
-    try:
-        text = pattern.decode()
-    except UnicodeDecodeError:
-        return
-    tokens = [] if text.isascii() else [*_tokens(text)]
-    repeated = [token[0] for token, following in pairwise(tokens) if following["repeat"]]
-    if not all(map(str.isascii, repeated + [token[0] for token in tokens if token["set"]])):
-        fix = r"write (?:é|è) for a choice, (?:é)+ for a repeat, and \xc3 for a byte"
-        raise BadPattern("has a character of several bytes in a class or before a repeat", fix)
-
-
-def _tokens(text: str) -> Iterator[re.Match[str]]:
-    """All but the comments, and the spaces of the groups that are verbose."""
-    verbose, at = [False], 0
-    while token := _TOKEN.match(text, at):
-        if ignored := (_VERBOSE_FILLER if verbose[-1] else _COMMENT).match(text, at):
-            at = ignored.end()
-            continue
-        yield token
-        at, inner = token.end(), "x" in (token["on"] or "") or verbose[-1]
-        if token[0] == ")" and len(verbose) > 1:
-            verbose.pop()
-        elif token[0][0] == "(" and token[0][-1] == ")":
-            verbose[-1] = inner
-        elif token[0][0] == "(":
-            verbose.append(inner and "x" not in (token["off"] or ""))
-
-
-def _row(items: Iterable[tuple[Any, Any]], flags: int) -> Row:
-    if flags & re.LOCALE:
-        raise BadPattern("depends on the locale", "remove the flag L")
-    nodes = [_node(str(code), value, flags) for code, value in items]
-    return Row(
-        tuple(each for node in nodes for each in (node.items if isinstance(node, Row) else [node]))
-    )
-
-
-def _node(code: str, value: Any, flags: int) -> Node:
-    match code:
-        case "LITERAL" | "NOT_LITERAL":
-            return _byte(1 << value, flags, negated=code == "NOT_LITERAL")
-        case "ANY":
-            return Byte(ANY_BYTE if flags & re.DOTALL else ANY_BYTE ^ 1 << ord("\n"))
-        case "IN":
-            among = 0
-            for kind, member in value:
-                among |= _members(str(kind), member)
-            return _byte(among, flags, negated=str(value[0][0]) == "NEGATE")
-        case "BRANCH":
-            return Choice(tuple(_row(option, flags) for option in value[1]))
-        case "SUBPATTERN":
-            return _row(value[3], (flags | value[1]) & ~value[2])
-        case "MAX_REPEAT" | "MIN_REPEAT":
-            most = None if str(value[1]) == "MAXREPEAT" else int(value[1])
-            return Repeat(_row(value[2], flags), int(value[0]), most, code == "MAX_REPEAT")
-        case "AT":
-            lines = flags & re.MULTILINE
-            fact = {
-                "AT_BEGINNING": LINE_START if lines else TEXT_START,
-                "AT_END": LINE_END if lines else LAST_LINE_END,
-                "AT_BEGINNING_STRING": TEXT_START,
-                "AT_END_STRING": TEXT_END,
-            }.get(str(value), WORD_BOUNDARY)
-            return Assertion(fact, str(value) != "AT_NON_BOUNDARY")
-    raise BadPattern(
-        f"has {_REFUSED.get(code, code)}, which no automaton can match", "write it without"
-    )
-
-
-def _members(kind: str, value: Any) -> int:
-    match kind:
-        case "LITERAL":
-            return 1 << int(value)
-        case "RANGE":
-            return (2 << int(value[1])) - (1 << int(value[0]))
-        case "CATEGORY":
-            return _category(str(value))
-    return 0
-
-
-@cache
-def _category(name: str) -> int:
-    letter = name.rpartition("_")[2][0]
-    spelt = "\\" + (letter if "_NOT_" in name else letter.lower())
-    return sum(1 << ord(each) for each in re.findall(spelt.encode(), bytes(range(256))))
-
-
-def _byte(among: int, flags: int, *, negated: bool) -> Byte:
-    if flags & re.IGNORECASE:
-        letters = (among >> ord("A") | among >> ord("a")) % (1 << 26)
-        among |= letters << ord("A") | letters << ord("a")
-    return Byte(among ^ ANY_BYTE * negated)
+def is_utf8(data: bytes) -> bool:
+    """Whether some bytes are valid UTF-8."""
+    return data.isascii() or data.decode(errors="ignore").encode() == data
 
 
 def parts(node: Node) -> tuple[Node, ...]:
@@ -217,6 +119,8 @@ def lengths(node: Node) -> tuple[int, float]:
         case Repeat(_, least, most):
             ((low, high),) = below
             return low * least, high and most != 0 and high * (most or float("inf"))
+        case Character():
+            return 1, 4
     return (1, 1) if isinstance(node, Byte) else (0, 0)
 
 
@@ -228,6 +132,13 @@ def alphabet(node: Node) -> int:
     return among
 
 
+def characters(node: Node) -> list[Character]:
+    """Every Character in a tree."""
+    if isinstance(node, Character):
+        return [node]
+    return [each for part in parts(node) for each in characters(part)]
+
+
 def mirrored(node: Node) -> Any:
     """The node that matches the same texts read backwards. Contexts have no direction."""
     match node:
@@ -237,18 +148,23 @@ def mirrored(node: Node) -> Any:
             return Choice(tuple(map(mirrored, options)))
         case Repeat(item, least, most, greedy):
             return Repeat(mirrored(item), least, most, greedy)
+        case Character(among, points, spelling):
+            return Character(among, points, spelling[::-1])
     return node
 
 
-def columns_for(sets: Iterable[int]) -> tuple[list[int], list[int]]:
-    """Each byte's column, and a byte of each column. No set tells two bytes of a column apart."""
-    groups = [ANY_BYTE]
+def columns_for(sets: Iterable[int], symbols: int = 256) -> tuple[list[int], list[int]]:
+    """Each symbol's column, and a symbol of each column. No set splits a column.
+
+    The first 256 symbols are the bytes.
+    """
+    groups = [(1 << symbols) - 1]
     for among in set(sets):
         groups = [part for group in groups for part in (group & among, group & ~among) if part]
     groups.sort()
-    columns = [0] * 256
+    columns = [0] * symbols
     for column, group in enumerate(groups):
         while group:
-            columns[byte := group.bit_length() - 1] = column
-            group ^= 1 << byte
+            columns[symbol := group.bit_length() - 1] = column
+            group ^= 1 << symbol
     return columns, [group.bit_length() - 1 for group in groups]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
+from vyre.backends.protocol import ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.runtime.calls import backend_of
@@ -39,10 +40,15 @@ class Source(Protocol):
 class Text:
     """Data and its records. Positions count from the start of the data."""
 
-    def __init__(self, data: Storage | NDArray[np.uint8] | Source, offsets: object = None) -> None:
+    def __init__(
+        self,
+        data: Storage | NDArray[np.uint8] | Source,
+        offsets: object = None,
+        backend: ResidentBackend | None = None,
+    ) -> None:
         self._data = data
         self.size = data.nbytes if isinstance(data, Storage) else len(data)
-        self.backend = backend_of([data])
+        self.backend = backend or backend_of([data])
         self.offsets = np.array([0, self.size]) if offsets is None else _checked(offsets, self.size)
         room = (self.backend.limits.binding_bytes - 2 * MARGIN) // STRIDE * STRIDE
         wanted = (

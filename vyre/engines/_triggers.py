@@ -2,6 +2,9 @@
 
 Searching for whole regexes at once takes an automaton that grows exponentially, even for one as
 plain as `sk-[a-z-]{48}`. Searching for their rarest pieces does not, and leaves few places to try.
+
+A position that may hold a byte or a longer character, as `\\w` may, counts as one byte here. For
+a longer character, the piece has a branch that ends with that character's first two bytes.
 """
 
 import math
@@ -10,12 +13,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 from vyre.engines import _syntax as s
+from vyre.engines import _unicode
 from vyre.engines._tables import Table, scan_table
 
 Piece = tuple[int, ...]
-"""A set of bytes for each position."""
+"""A set of bytes for each position. Above its 256 bits are the two sets of its branch."""
 
 LONGEST = 20
 MAX_STATES = 1 << 14
@@ -24,6 +29,10 @@ NEAR = 32
 _MAX_PIECES = 16
 _MAX_PLACES = 24
 _RARE, _WIDE = 1e-6, 0.05
+_BRANCH_WEIGHT = 0.1
+_HIGH_BYTES = s.ANY_BYTE >> 0x80 << 0x80
+_CONTINUATIONS = (1 << 0xC0) - (1 << 0x80)
+_MAX_COUNTED = 256
 _SHARES = {
     string.ascii_lowercase + "\n\0_": 0.022,
     string.ascii_uppercase + string.digits + string.punctuation.replace("_", ""): 0.004,
@@ -41,13 +50,27 @@ class Trigger:
     most: float
     lead: int
 
+    def widest(self) -> float:
+        """The most bytes before a piece. `most` counts a character of several bytes as one."""
+        return self.most * (4 if self.lead >> 256 else 1)
+
+    def trace(self) -> s.Node | None:
+        """A regex that goes from a piece at least to the match's start, if that may be far."""
+        lead = self.lead & s.ANY_BYTE
+        if lead == self.lead:
+            return s.Repeat(s.Byte(lead), 0, None) if self.most - self.least > NEAR else None
+        rest = s.Repeat(s.Byte(_CONTINUATIONS), 0, None)
+        character = s.Row((s.Byte((lead | _HIGH_BYTES) & ~_CONTINUATIONS), rest))
+        most = int(self.most) if self.most <= _MAX_COUNTED else None
+        return s.Row((rest, s.Repeat(character, 0, most)))
+
 
 @lru_cache(4096)
 def _share(among: int) -> float:
     common = sum(
         share for text, share in _SHARES.items() for each in text if among >> ord(each) & 1
     )
-    return min(common + 1e-4 * among.bit_count(), 1)
+    return min(common + 1e-4 * (among & s.ANY_BYTE).bit_count(), 1)
 
 
 def _frequency(piece: Piece) -> float:
@@ -57,8 +80,45 @@ def _frequency(piece: Piece) -> float:
     )
 
 
-def choose(tree: s.Row) -> Trigger:
-    """The trigger that should leave the fewest positions to try."""
+def _branch_frequency(piece: Piece) -> float:
+    """Counts only the branches of wide classes. The other cases of a letter are too rare."""
+    return _BRANCH_WEIGHT * sum(
+        _frequency(piece[:at]) * _share(firsts)
+        for at, among in enumerate(piece)
+        if (firsts := among >> 256 & s.ANY_BYTE).bit_count() > 2
+    )
+
+
+def with_branches(piece: Piece) -> list[Piece]:
+    """Returns a piece and its branches, as plain sets of bytes."""
+    plain = tuple(among & s.ANY_BYTE for among in piece)
+    return [plain] + [
+        (*plain[:at], among >> 256 & s.ANY_BYTE, among >> 512)
+        for at, among in enumerate(piece)
+        if among >> 256
+    ]
+
+
+def _as_bytes(node: s.Node, backward: bool) -> Any:
+    """Returns a tree without Characters that matches at least as much, given its branches."""
+    match node:
+        case s.Row(items) | s.Choice(items):
+            return type(node)(tuple(_as_bytes(item, backward) for item in items))
+        case s.Repeat(item, least, most, greedy):
+            return s.Repeat(_as_bytes(item, backward), least, most, greedy)
+        case s.Character(among, points):
+            forms = [form[::-1] if backward else form for form in _unicode.encodings(points)]
+            if not among:
+                return s.Choice(tuple(s.Row(tuple(map(s.Byte, form))) for form in forms))
+            for form in forms:
+                among |= form[0] << 256 | form[1] << 512
+            return s.Byte(among)
+    return node
+
+
+def choose(regex: s.Row, *, backward: bool) -> Trigger:
+    """The trigger that should leave the fewest positions to try. A `backward` tree is mirrored."""
+    tree: s.Row = _as_bytes(regex, backward)
     options = [Trigger(((s.alphabet(tree),),), 0, 0, 0)]
     for at in range(min(len(tree.items), _MAX_PLACES)):
         pieces = {_trimmed(piece) for piece, _ in _continued({((), True)}, s.Row(tree.items[at:]))}
@@ -67,7 +127,7 @@ def choose(tree: s.Row) -> Trigger:
             options.append(Trigger(tuple(sorted(pieces)), *s.lengths(lead), s.alphabet(lead)))
 
     def cost(trigger: Trigger) -> float:
-        hits = sum(map(_frequency, trigger.pieces))
+        hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in trigger.pieces)
         return max(hits, _RARE**2) * min(trigger.most - trigger.least + 1, 2 * NEAR)
 
     return min(options, key=cost)
@@ -146,6 +206,8 @@ def search_table(pieces: Sequence[Piece]) -> Table | None:
                 states.append(following)
             row.append(numbers[following])
         rows.append(row)
-        if state & ending:
-            found[number] = tuple(match for last, match in lasts.items() if state >> last & 1)
+        ended = state & ending
+        while ended:
+            last = ended.bit_length() - 1
+            found[number], ended = (lasts[last], *found.get(number, ())), ended ^ 1 << last
     return scan_table(columns, rows, found)

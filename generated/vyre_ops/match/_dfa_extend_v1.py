@@ -40,7 +40,13 @@ SPEC = CATALOG.add(
             "The bits of a context say: at a word's boundary, a line's start, a line's end, the "
             "text's start, its end, its end or its last newline. A line also starts after a "
             "leading BOM, and ends before CRLF. If the first and last offsets are equal, the "
-            "context is 0."
+            "context is 0.\n\nWith utf8, a valid character of several bytes within the text is "
+            "read as one symbol, at the first of its steps. Three more words follow the edge's "
+            "column: the column of a character's other steps, a number of ranges from 1 to 65,536, "
+            "and their position in the automaton. A range is its first code point, and twice its "
+            "column plus 1 if it holds word characters. The ranges rise, and the first starts at "
+            "0. Inside a character the context is 0, and the text also starts after a leading BOM. "
+            "If a run took a step in or beside such a character, 2^31 is added to its last state."
         ),
         archetype="match-bytes-pattern",
         category="A",
@@ -60,73 +66,110 @@ SPEC = CATALOG.add(
                 columns=2,
             ),
         ),
-        parameters=(Parameter(name="backward", kind="flag", default=False),),
+        parameters=(
+            Parameter(name="backward", kind="flag", default=False),
+            Parameter(name="utf8", kind="flag", default=False),
+        ),
         constants={"MAX_STEPS": 16384},
-        kernel="""\
-FIELDS = 6
-CONTEXTS = 256
-EDGE = CONTEXTS + 64
-BYTE_ORDER_MARK = 0xBFBBEF
-
-def is_word(byte):
-    return b\"a\" <= byte | 0x20 <= b\"z\" or b\"0\" <= byte <= b\"9\" or byte == b\"_\"
-
-def context_at(at, low, high):
-    before = data[at - 1] if at > low else 0
-    after, later = [data[at + k] if high - at > k else 0 for k in unroll(2)]
-    marked = at - low == 3 and data[low] | data[low + 1] << 8 | before << 16 == BYTE_ORDER_MARK
-    facts = (
-        is_word(before) != is_word(after),
-        at == low or before == b\"\\n\" or marked,
-        at == high or after == b\"\\n\" or after | later << 8 == b\"\\r\\n\",
-        at == low,
-        at == high,
-        at == high or (high - at == 1 and after == b\"\\n\"),
-    )
-    context = 0
-    for k in unroll(len(facts)):
-        context |= U32(facts[k]) << k
-    return context
-
-def extend():
-    if global_id >= len(runs) // FIELDS:
-        return
-    header, state, at, steps, low, high = [runs[FIELDS * global_id + k] for k in unroll(FIELDS)]
-    state, farthest = state if low <= at <= high else 0, U32.max
-    # The last context differs from the first in every fact.
-    has_contexts = table[header + CONTEXTS] != table[header + EDGE - 1]
-    for _ in range(min(steps, MAX_STEPS)):
-        if state == 0:
-            break
-        context = U32(0)
-        if has_contexts:
-            context = context_at(at, low, high)
-        at_edge = at == (low if backward else high)
-        column = table[header + (EDGE if at_edge else data[at - 1 if backward else at])]
-        entry = table[header + state + table[header + CONTEXTS + context] + column]
-        farthest = at if entry & 1 else farthest
-        state, at = 0 if at_edge else entry >> 1, at - 1 if backward else at + 1
-    store(reached, global_id, (state, farthest))
-""",
+        kernel=(
+            "FIELDS = 6\nCONTEXTS = 256\nEDGE = CONTEXTS + 64\nINSIDE = EDGE + 1\nRANGE_COUNT = "
+            "EDGE + 2\nRANGES = EDGE + 3\nBYTE_ORDER_MARK = 0xBFBBEF\nMET_CHARACTER = 1 << 31\n\n"
+            "def is_word(byte):\n    return b\"a\" <= byte | 0x20 <= b\"z\" or b\"0\" <= byte <= "
+            "b\"9\" or byte == b\"_\"\n\ndef is_continuation(byte):\n    return byte >> 6 == 2\n\n"
+            "def decode(at, high):\n    # The code point of the character of several bytes that "
+            "starts here, and its length, or else 0.\n    lead = data[at]\n    length = clz(~(lead "
+            "<< 24))\n    point, valid = lead & 0x7F >> length, 2 <= length <= min(high - at, 4)\n "
+            "   for k in unroll(1, 4):\n        if k < length:\n            point, valid = point "
+            "<< 6 | data[at + k] & 0x3F, valid and is_continuation(data[at + k])\n    least = 0x80 "
+            "if length == 2 else 0x800 if length == 3 else 0x10000\n    return point, length if "
+            "valid and least <= point <= 0x10FFFF and point >> 11 != 0xD800 >> 11 else 0\n\ndef "
+            "range_of(header, point):\n    # The second word of a code point's range. The search "
+            "is unrolled, as drivers limit loop trips.\n    place, count = header + table[header + "
+            "RANGES], table[header + RANGE_COUNT]\n    for _ in unroll(16):\n        half = count "
+            "// 2\n        place, count = place + 2 * half if table[place + 2 * half] <= point "
+            "else place, count - half\n    return table[place + 1]\n\ndef characters_at(at, low, "
+            "high):\n    # Whether a position is inside a character of several bytes, and the code "
+            "points of those that\n    # end and start there, or else 0.\n    inside, behind, "
+            "ahead = False, U32(0), U32(0)\n    if at > low and data[at - 1] >= 0x80:\n        "
+            "start = at - 1\n        for _ in unroll(3):\n            start -= U32(start > low and "
+            "is_continuation(data[start]))\n        point, length = decode(start, high)\n        "
+            "inside, behind = start + length > at, point if start + length == at else 0\n    if "
+            "data[at] >= 0x80:\n        point, length = decode(at, high)\n        ahead = point if "
+            "length else 0\n    return inside, behind, ahead\n\ndef context_at(at, low, high, "
+            "word_behind, word_ahead):\n    before = data[at - 1] if at > low else 0\n    after, "
+            "later = [data[at + k] if high - at > k else 0 for k in unroll(2)]\n    marked = at - "
+            "low == 3 and data[low] | data[low + 1] << 8 | before << 16 == BYTE_ORDER_MARK\n    "
+            "facts = (\n        (is_word(before) or word_behind) != (is_word(after) or "
+            "word_ahead),\n        at == low or before == b\"\\n\" or marked,\n        at == high "
+            "or after == b\"\\n\" or after | later << 8 == b\"\\r\\n\",\n        at == low or "
+            "(utf8 and marked),\n        at == high,\n        at == high or (high - at == 1 and "
+            "after == b\"\\n\"),\n    )\n    context = 0\n    for k in unroll(len(facts)):\n       "
+            " context |= U32(facts[k]) << k\n    return context\n\ndef extend():\n    if global_id "
+            ">= len(runs) // FIELDS:\n        return\n    header, state, at, steps, low, high = "
+            "[runs[FIELDS * global_id + k] for k in unroll(FIELDS)]\n    state, farthest = state "
+            "if low <= at <= high else 0, U32.max\n    # The last context differs from the first "
+            "in every fact.\n    has_contexts = table[header + CONTEXTS] != table[header + EDGE - "
+            "1]\n    met_character = False\n    for _ in range(min(steps, MAX_STEPS)):\n        if "
+            "state == 0:\n            break\n        inside, behind, ahead = characters_at(at, "
+            "low, high) if utf8 else (False, 0, 0)\n        range_behind, range_ahead, context = "
+            "U32(0), U32(0), U32(0)\n        if behind != 0:\n            range_behind = "
+            "range_of(header, behind)\n        if ahead != 0:\n            range_ahead = "
+            "range_of(header, ahead)\n        if has_contexts and not inside:\n            context "
+            "= context_at(at, low, high, Bool(range_behind & 1), Bool(range_ahead & 1))\n        "
+            "at_edge = at == (low if backward else high)\n        column = table[header + (EDGE if "
+            "at_edge else data[at - 1 if backward else at])]\n        if inside:\n            "
+            "column = table[header + INSIDE]\n        if (behind if backward else ahead) != 0:\n   "
+            "         column = (range_behind if backward else range_ahead) >> 1\n        "
+            "met_character = met_character or inside or behind | ahead != 0\n        entry = "
+            "table[header + state + table[header + CONTEXTS + context] + column]\n        farthest "
+            "= at if entry & 1 else farthest\n        state, at = 0 if at_edge else entry >> 1, at "
+            "- 1 if backward else at + 1\n    store(reached, global_id, (state | MET_CHARACTER if "
+            "met_character else state, farthest))\n"
+        ),
         passes=(KernelPass(kernel="extend", groups="ceil_div(len(runs) // FIELDS, group_size)"),),
     )
 )
 
 
 @overload
-def dfa_extend(data: ArrayT, table: Operand, runs: Operand, backward: bool = False) -> ArrayT: ...
+def dfa_extend(
+    data: ArrayT,
+    table: Operand,
+    runs: Operand,
+    backward: bool = False,
+    utf8: bool = False,
+) -> ArrayT: ...
 @overload
-def dfa_extend(data: Host, table: ArrayT, runs: Operand, backward: bool = False) -> ArrayT: ...
+def dfa_extend(
+    data: Host,
+    table: ArrayT,
+    runs: Operand,
+    backward: bool = False,
+    utf8: bool = False,
+) -> ArrayT: ...
 @overload
-def dfa_extend(data: Host, table: Host, runs: ArrayT, backward: bool = False) -> ArrayT: ...
+def dfa_extend(
+    data: Host,
+    table: Host,
+    runs: ArrayT,
+    backward: bool = False,
+    utf8: bool = False,
+) -> ArrayT: ...
 @overload
 def dfa_extend(
     data: Host,
     table: Host,
     runs: Host,
     backward: bool = False,
+    utf8: bool = False,
 ) -> NDArray[np.uint32]: ...
-def dfa_extend(data: Operand, table: Operand, runs: Operand, backward: bool = False) -> object:
+def dfa_extend(
+    data: Operand,
+    table: Operand,
+    runs: Operand,
+    backward: bool = False,
+    utf8: bool = False,
+) -> object:
     """Runs automata from given positions, and gives the state and the farthest match of
     each.
 
@@ -142,6 +185,14 @@ def dfa_extend(data: Operand, table: Operand, runs: Operand, backward: bool = Fa
     A line also starts after a leading BOM, and ends before CRLF. If the first and last
     offsets are equal, the context is 0.
 
+    With utf8, a valid character of several bytes within the text is read as one symbol,
+    at the first of its steps. Three more words follow the edge's column: the column of a
+    character's other steps, a number of ranges from 1 to 65,536, and their position in
+    the automaton. A range is its first code point, and twice its column plus 1 if it
+    holds word characters. The ranges rise, and the first starts at 0. Inside a character
+    the context is 0, and the text also starts after a leading BOM. If a run took a step
+    in or beside such a character, 2^31 is added to its last state.
+
     Laws: Deterministic.
     """
-    return SPEC(data, table, runs, backward)
+    return SPEC(data, table, runs, backward, utf8)
