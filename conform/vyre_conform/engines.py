@@ -33,7 +33,12 @@ def _matcher_holds() -> bool:
     expected = [[k, start, end] for start, end, k in sorted(found)]
     with vyre.use(with_small_bindings(selection.current())):
         in_windows = matcher.find(data).tolist()
-    return bool(matcher.find(data).tolist() == in_windows == expected)
+    return bool(matcher.find(data).tolist() == in_windows == expected) and _text_holds()
+
+
+def _text_holds() -> bool:
+    matcher = Matcher(["école"], [r"\bcaf\w\b", r"\bcaf\b"], ignore_case=True)
+    return bool(matcher.find("ÉCOLE, café".encode()).tolist() == [[0, 0, 6], [1, 8, 13]])
 
 
 def _rules_hold() -> bool:

@@ -33,7 +33,7 @@ class Literals:
         """
         good, sparse = np.zeros(len(rows), bool), np.ones(len(rows), bool)
         for crowd in _crowds(rows):
-            number, low, high = *rows[crowd[0], :2].tolist(), int(rows[crowd[-1], 2])
+            (number, low, _), (_, _, high) = rows[crowd[[0, -1]]].tolist()
             literal = self._pool[self._starts[number] :][: self.lengths[number]].tobytes()
             data = text.read(low, high).tobytes()
             found = _occurrences(literal, data.lower() if self._folding[number] else data)

@@ -225,10 +225,8 @@ def _escape_class(name: str, unicode: bool) -> _Symbols:
     r"""Returns the members of \d, \s or \w, or of its opposite, by the parser's name for it."""
     letter, points = name.rpartition("_")[2][0].lower(), _unicode.NONE
     if unicode:
-        points = {
-            "d": lambda: _unicode.category("Nd"),
-            "s": _unicode.spaces,
-            "w": _unicode.word_characters,
-        }[letter]()
+        points = {"d": _unicode.digits, "s": _unicode.spaces, "w": _unicode.word_characters}[
+            letter
+        ]()
     symbols = _ascii_members("\\" + letter), points
     return _complement(symbols) if "_NOT_" in name else symbols

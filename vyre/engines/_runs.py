@@ -20,6 +20,8 @@ NO_MATCH = np.iinfo(np.int64).min
 _FIRST_STRIDE = 128
 _MAX_GUESSES = 1 << 14
 _FIELDS = 6
+_DENSE = 64
+"""The most bytes for each run."""
 _MET_CHARACTER = 1 << 31
 
 
@@ -80,14 +82,23 @@ class Runs:
             fields[:, k] = column
         data = self._text.resident(home, start, stop)
         most = self._text.backend.limits.binding_bytes // (4 * _FIELDS)
+        utf8 = self._utf8 and not self._stay_in_ascii(self._sign * at, steps)
         parts = [
             ops.match.dfa_extend(
-                data, self._table, fields[first : first + most], self._backward, self._utf8
+                data, self._table, fields[first : first + most], self._backward, utf8
             )
             for first in range(0, len(fields), most)
         ]
         after, farthest = np.concatenate([each.numpy() for each in parts]).T.astype(np.int64, "C")
         return np.where(farthest == 0xFFFFFFFF, NO_MATCH, self._sign * (farthest + start)), after
+
+    def _stay_in_ascii(self, positions: Positions | int, steps: Positions) -> bool:
+        """Whether some runs need no decoding. Only dense ones repay the time to look."""
+        reach = int(steps.max()) + 1
+        low, high = int(np.min(positions)) - reach, int(np.max(positions)) + reach
+        if high - low > _DENSE * len(steps):
+            return False
+        return bool(self._text.read(max(low, 0), min(high, self._text.size)).max() < 0x80)
 
     def _finish(self, home: int, runs: list[_Run]) -> list[int]:
         legs = self._cross(home, runs)

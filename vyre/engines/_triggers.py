@@ -17,7 +17,7 @@ from typing import Any
 
 from vyre.engines import _syntax as s
 from vyre.engines import _unicode
-from vyre.engines._tables import Table, scan_table
+from vyre.engines._tables import Found, Table, scan_table
 
 Piece = tuple[int, ...]
 """A set of bytes for each position. Above its 256 bits are the two sets of its branch."""
@@ -195,7 +195,7 @@ def search_table(pieces: Sequence[Piece]) -> Table | None:
         firsts, at = firsts | 1 << at, at + len(piece)
         lasts[at - 1] = (number, len(piece))
     ending = sum(1 << last for last in lasts)
-    states, numbers, rows, found = [0], {0: 0}, [], {}
+    states, numbers, rows, found = [0], {0: 0}, [], dict[int, Found]()
     for number, state in enumerate(states):
         if len(states) > MAX_STATES:
             return None

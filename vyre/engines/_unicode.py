@@ -92,6 +92,12 @@ def word_characters() -> CodePoints:
 
 
 @cache
+def digits() -> CodePoints:
+    """Returns the decimal digits of all scripts."""
+    return category("Nd")
+
+
+@cache
 def spaces() -> CodePoints:
     """Returns the characters with the property White_Space."""
     return union(category("Z"), from_ranges([(0x85, 0x86)]))
@@ -111,7 +117,7 @@ def case_variants() -> dict[str, tuple[str, ...]]:
             folded = next(form for form in (each.casefold(), each.lower(), each) if len(form) == 1)
             if folded != each:
                 groups[folded] |= {folded, each}
-    variants = {}
+    variants: dict[str, tuple[str, ...]] = {}
     for folded, group in groups.items():
         ordered = sorted((len(each.encode()), each != folded, each) for each in group)
         variants |= dict.fromkeys(group, tuple(each for *_, each in ordered))

@@ -64,12 +64,13 @@ fn extend_body() {
     var farthest = 0xFFFFFFFFu;
     let t_6 = t_2 + 256u;
     let has_contexts = load_table(t_6) != load_table((t_2 + 320u) - 1u);
-    var met_character = false;
     let trip_end = min(load_runs(t + 3u), 16384u);
     for (var trip = 0u; trip < trip_end; trip += 1u) {
         if state == 0u {
             break;
         }
+        let at_edge = at == t_4;
+        let column = load_table(t_2 + select(load_data(at), 320u, at_edge));
         var context = 0u;
         if has_contexts {
             let at_2 = at;
@@ -97,16 +98,13 @@ fn extend_body() {
             context_2 = context_2 | (u32(facts_4) << 5u);
             context = context_2;
         }
-        let at_edge = at == t_4;
-        let column = load_table(t_2 + select(load_data(at), 320u, at_edge));
-        met_character = met_character;
         let entry = load_table(((t_2 + state) + load_table(t_6 + context)) + column);
         farthest = select(farthest, at, (entry & 1u) != 0u);
         let t_16 = at + 1u;
         state = select(entry >> 1u, 0u, at_edge);
         at = t_16;
     }
-    store_reached_vec2(global_id, vec2(select(state, state | 0x80000000u, met_character), farthest));
+    store_reached_vec2(global_id, vec2(state, farthest));
 }
 
 @compute @workgroup_size(256)

@@ -88,7 +88,7 @@ def valid(data: Lanes, table: Lanes, runs: Lanes, backward: bool, utf8: bool) ->
     """A random automaton of 4 columns, 8 kinds of context and 9 states, behind a spare word.
 
     At one length its first and last contexts are equal, which switches them all off. With `utf8`
-    it has ranges that start at and after the characters of the data, and at one length the most.
+    it has ranges that start at and after the characters of the data, and at two lengths the most.
     """
     rng, count = seeded(runs), min(len(runs) // 6 + 1, 2000)
     first = 324 if utf8 else 321
@@ -112,8 +112,10 @@ def valid(data: Lanes, table: Lanes, runs: Lanes, backward: bool, utf8: bool) ->
         fragments += [chr(point).encode() for point in CHARACTERS]
         fragments += map(bytes.fromhex, NOT_CHARACTERS.split())
         starts = {0, *CHARACTERS, *(point + 1 for point in CHARACTERS)}
-        starts |= {*range(0, 17 * 65_000, 17)} if len(data) == 1536 else set()
         ranges = np.stack([sorted(starts), rng.integers(0, 8, len(starts))], axis=1)
-        automaton[322:322] = [2, len(starts), first + len(entries)]
+        # Before the table every word is 0, so a small table can end the longest list of ranges.
+        before = 65_536 - len(starts) if len(data) in (1537, 4095) else 0
+        place = (first + len(entries) - 2 * before) % 2**32
+        automaton[322:322] = [2, before + len(starts), place]
         automaton += ranges.ravel().tolist()
     return [soup(data, fragments), np.array(automaton), np.stack(fields, axis=1)]
