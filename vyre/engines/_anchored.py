@@ -53,13 +53,8 @@ class _Nfa:
         match node:
             case s.Byte(among):
                 return self._add(_BYTE, among, after)
-            case s.Character(among, points, spelling):
-                decoded = self._add(_BYTE, among | self._classes[points] << 256, after)
-                if not spelling:
-                    return decoded
-                for byte in reversed(spelling):
-                    after = self._add(_BYTE, 1 << byte, after)
-                return self._add(_SPLIT, decoded, after)
+            case s.Character(among, points):
+                return self._add(_BYTE, among | self._classes[points] << 256, after)
             case s.Assertion(fact, holds):
                 return self._add(_ASSERT, fact, holds, after)
             case s.Choice(options):

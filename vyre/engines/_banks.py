@@ -55,8 +55,8 @@ class Bank(NamedTuple):
     """For regexes, the tables that match them."""
     plans: NDArray[np.int64]
     """For each piece: where its regex's automaton is; the least and the most bytes from a match's
-    start to the piece; where the automaton is that traces those bytes back, or else -1; and the
-    regex's Reading."""
+    start to the piece; where the automaton is that traces those bytes back, or else -1; the
+    regex's Reading; and where its automaton for reading bytes is."""
     shortened: NDArray[np.int64]
     """The literals of which the search finds only the start."""
 
@@ -66,12 +66,14 @@ class _Regex(NamedTuple):
     trigger: _triggers.Trigger
     table: Table
     trace: Table
+    undecoded: Table
+    """The automaton for reading bytes, if `table` cannot serve for that too."""
     reading: s.Reading
 
 
 _NO_TABLE = np.zeros(0, np.uint32)
 _NO_PATTERNS = np.zeros(0, np.int64)
-_NO_PLANS = np.zeros((0, 5), np.int64)
+_NO_PLANS = np.zeros((0, 6), np.int64)
 
 
 def compile_banks(patterns: Sequence[Pattern], *, backward: bool, cached: bool) -> list[Bank]:
@@ -170,20 +172,23 @@ def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
         table = anchored_table(
             tree, longest=backward, word_characters=None if reading == s.Reading.BYTES else words
         )
+        undecoded = _NO_TABLE
+        if reading != s.Reading.TEXT_ONLY and any(each.spelling for each in s.characters(tree)):
+            undecoded = anchored_table(s.undecoded(tree), longest=backward)
         trigger = _triggers.choose(tree, backward=backward)
     trace = _NO_TABLE if (lead := trigger.trace()) is None else anchored_table(lead, longest=True)
-    return _Regex(number, trigger, table, trace, reading)
+    return _Regex(number, trigger, table, trace, undecoded, reading)
 
 
 def _regex_banks(
     regexes: Sequence[_Regex], backward: bool, longest: int = _triggers.LONGEST
 ) -> Iterator[Bank]:
     """Regexes that do not fit one bank are halved. One alone has its pieces shortened."""
-    tables = [table for regex in regexes for table in (regex.table, regex.trace)]
+    tables = [table for each in regexes for table in (each.table, each.trace, each.undecoded)]
     places = np.cumsum([0, *map(len, tables)]).tolist()
     pieces, numbers, plans = [], [], []
     unbranched = 0
-    for k, (number, trigger, _, trace, reading) in enumerate(regexes):
+    for k, (number, trigger, _, trace, undecoded, reading) in enumerate(regexes):
         shortened = {piece[:longest] for piece in trigger.pieces}
         unbranched += len(shortened)
         for piece in sorted({each for p in shortened for each in _triggers.with_branches(p)}):
@@ -191,11 +196,12 @@ def _regex_banks(
             numbers.append(number)
             plans.append(
                 (
-                    places[2 * k],
+                    places[3 * k],
                     trigger.least,
                     min(trigger.widest(), _FAR),
-                    places[2 * k + 1] if len(trace) else -1,
+                    places[3 * k + 1] if len(trace) else -1,
                     reading,
+                    places[3 * k + 2 if len(undecoded) else 3 * k],
                 )
             )
     fits = unbranched <= _MAX_PIECES and places[-1] <= MAX_WORDS

@@ -40,7 +40,9 @@ class Search:
         """Each bank comes with its two tables on the text's backend."""
         self._text, self._literals, self._folding = text, literals, folding
         self._banks, self._backward = banks, backward
-        self._runs = [Readings(text, automata, backward=backward) for *_, automata in banks]
+        self._runs = [
+            Readings(text, automata, bank.plans, backward=backward) for bank, _, automata in banks
+        ]
 
     def __iter__(self) -> Iterator[Positions]:
         """The rows that start in each stretch, or backward that end in it, in order."""
@@ -103,8 +105,7 @@ class Search:
         text, backward = self._text, self._backward
         for pieces, positions in _each_position(*self._ranges(bank, automata, hits, start, stop)):
             lows, highs = text.records_at(positions - backward)
-            headers, readings = bank.plans[:, 0].take(pieces), bank.plans[:, 4].take(pieces)
-            found = runs.farthest(start, readings, headers, positions, lows, highs)
+            found = runs.farthest(start, pieces, positions, lows, highs)
             good = np.flatnonzero(found != NO_MATCH)
             bounds = (found[good], positions[good])[:: 1 if backward else -1]
             yield np.stack([bank.patterns[pieces[good]], *bounds], axis=1)

@@ -139,6 +139,19 @@ def characters(node: Node) -> list[Character]:
     return [each for part in parts(node) for each in characters(part)]
 
 
+def undecoded(node: Node) -> Node:
+    """The node that matches data which is read a byte at a time."""
+    match node:
+        case Row(items) | Choice(items):
+            return type(node)(tuple(map(undecoded, items)))
+        case Repeat(item, least, most, greedy):
+            return Repeat(undecoded(item), least, most, greedy)
+        case Character(among, _, spelling):
+            spelt = Row(tuple(Byte(1 << byte) for byte in spelling))
+            return Choice((Byte(among), spelt)) if spelling else Byte(among)
+    return node
+
+
 def mirrored(node: Node) -> Any:
     """The node that matches the same texts read backwards. Contexts have no direction."""
     match node:

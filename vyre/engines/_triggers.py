@@ -11,8 +11,9 @@ import math
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
+from functools import lru_cache, reduce
+from itertools import pairwise, takewhile
+from operator import or_
 from typing import Any
 
 from vyre.engines import _syntax as s
@@ -20,7 +21,8 @@ from vyre.engines import _unicode
 from vyre.engines._tables import Found, Table, scan_table
 
 Piece = tuple[int, ...]
-"""A set of bytes for each position. Above its 256 bits are the two sets of its branch."""
+"""A set of bytes for each position. Three more sets, of 256 bits each, may lie above it: the first
+bytes, the second bytes and all the bytes of the longer characters that the position may hold."""
 
 LONGEST = 20
 MAX_STATES = 1 << 14
@@ -30,6 +32,7 @@ _MAX_PIECES = 16
 _MAX_PLACES = 24
 _RARE, _WIDE = 1e-6, 0.05
 _BRANCH_WEIGHT = 0.1
+_LONG_RUN = 4
 _HIGH_BYTES = s.ANY_BYTE >> 0x80 << 0x80
 _CONTINUATIONS = (1 << 0xC0) - (1 << 0x80)
 _MAX_COUNTED = 256
@@ -80,21 +83,30 @@ def _frequency(piece: Piece) -> float:
     )
 
 
+def _branching(piece: Piece) -> int:
+    """Returns how many positions need branches. A long run of one class at the end needs none."""
+    run = len([*takewhile(lambda among: among == piece[-1], reversed(piece))])
+    return len(piece) - run if run >= _LONG_RUN else len(piece)
+
+
 def _branch_frequency(piece: Piece) -> float:
     """Counts only the branches of wide classes. The other cases of a letter are too rare."""
     return _BRANCH_WEIGHT * sum(
         _frequency(piece[:at]) * _share(firsts)
-        for at, among in enumerate(piece)
+        for at, among in enumerate(piece[: _branching(piece)])
         if (firsts := among >> 256 & s.ANY_BYTE).bit_count() > 2
     )
 
 
 def with_branches(piece: Piece) -> list[Piece]:
     """Returns a piece and its branches, as plain sets of bytes."""
-    plain = tuple(among & s.ANY_BYTE for among in piece)
-    return [plain] + [
-        (*plain[:at], among >> 256 & s.ANY_BYTE, among >> 512)
-        for at, among in enumerate(piece)
+    count = _branching(piece)
+    plain = tuple(among & s.ANY_BYTE for among in piece[:count])
+    # A run of a class is at least as long a run of the bytes that its characters are made of.
+    run = tuple(among & s.ANY_BYTE | among >> 768 for among in piece[count:])
+    return [plain + run] + [
+        (*plain[:at], among >> 256 & s.ANY_BYTE, among >> 512 & s.ANY_BYTE)
+        for at, among in enumerate(piece[:count])
         if among >> 256
     ]
 
@@ -111,7 +123,7 @@ def _as_bytes(node: s.Node, backward: bool) -> Any:
             if not among:
                 return s.Choice(tuple(s.Row(tuple(map(s.Byte, form))) for form in forms))
             for form in forms:
-                among |= form[0] << 256 | form[1] << 512
+                among |= form[0] << 256 | form[1] << 512 | reduce(or_, form) << 768
             return s.Byte(among)
     return node
 
