@@ -22,7 +22,7 @@ from vyre_conform.library import Library
 from vyre_conform.testing import OpTests
 from vyre_tools import cli
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
 
 
@@ -85,7 +85,7 @@ def test_every_command_in_the_manual_has_those_options():
 def test_the_manuals_scans_find_what_is_planted(tmp_path):
     folder = tmp_path / "project"
     shutil.copytree(ROOT / "examples", folder / "examples", ignore=shutil.ignore_patterns("*.py*"))
-    (folder / "rules.toml").write_text(blocks(ROOT / "docs/scan.md", "toml")[0])
+    (folder / "rules.toml").write_text(blocks(ROOT / "docs/patterns.md", "toml")[0])
     (folder / "indicators.txt").write_text("evil.example\n")
     (folder / "logs").mkdir()
     (folder / "logs/a").write_text(f"GET evil.example\nghp_{'a1B2' * 9}\n")

@@ -176,3 +176,14 @@ def test_redacting_hides_a_secret_in_a_members_name(scan, file, output):
     assert KEY not in found.out + found.err
     assert "a![redacted].7z: " in found.err
     assert "a!x-" in found.out
+
+
+def test_the_shipped_rules_find_a_token_in_chinese_text(scan, file):
+    file("a", f"密钥{KEY}是\n".encode())
+    assert scan("--rules", RULES, "a").out == f"a:1:7:aws-access-key:{KEY}\n"
+
+
+def test_a_fault_in_a_rule_does_not_show_its_pattern_under_redact(scan, file):
+    file("rules", "[[rule]]\nid = 'r'\npatterns.p = { regex = '(?P<hunter2-x>a)' }")
+    outcomes = [scan("--rules", "rules", *more, file("a", "a")) for more in ([], ["--redact"])]
+    assert [(each.status, "hunter2" in each.err) for each in outcomes] == [(2, True), (2, False)]

@@ -79,7 +79,7 @@ def scan(
     if (fixed or ignore_case) and not (regexps or files):
         raise VyreError("-F and -i apply to -e and -f", "use `text` and `nocase` in the rules")
     bare = pattern_rules(regexps or (), files or (), not fixed, ignore_case, redact)
-    rules = [*(rule for path in rule_files or () for rule in read_rules(path)), *bare]
+    rules = [*(rule for path in rule_files or () for rule in read_rules(path, redact)), *bare]
     names = {rule.id: rule.id for rule in rules}
     names |= {rule.id: f"pattern-{k}" for k, rule in enumerate(bare, 1) if redact}
     if not rules or len(names) < len(rules):
