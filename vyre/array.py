@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from vyre.ir.types import type_of
 from vyre.lang import domains
 from vyre.lang.domains import Domain
 from vyre.runtime import elements, exchange
-from vyre.runtime.calls import call
+from vyre.runtime.calls import call, queue
 from vyre.runtime.graph import Meta
 from vyre.runtime.resident import Resident, adopted
 from vyre.runtime.spec import OpSpec
@@ -45,8 +45,8 @@ def _tensor(name: str) -> OpSpec:
 
 
 def _call(name: str, *args: object) -> "Array":
-    result: Array = _tensor(name)(*args)
-    return result
+    """Calls an op of `ops.tensor` that has an Array among its operands."""
+    return cast("Array", queue(_tensor(name), args, {})[0])
 
 
 def _operate(name: str, array: "Array", *others: Operand, reflected: bool = False) -> "Array":
@@ -87,7 +87,10 @@ def _promoted(name: str, array: "Array", other: Operand) -> tuple["Array", Opera
     if array.dtype == operand.dtype or not {array.dtype.kind, operand.dtype.kind} <= {*"biu"}:
         return array, other
     if type_of(common := np.result_type(array.dtype, operand.dtype)):
-        return array.astype(common), operand.astype(common)
+        wider = (
+            operand._promoted_to(common) if isinstance(operand, Array) else operand.astype(common)
+        )
+        return array._promoted_to(common), wider
     # Compared in the type of the array, a list that fits it gives what NumPy gives.
     return array, other if name in _COMPARISONS else operand
 
@@ -157,6 +160,10 @@ class Array(Resident):
             return self
         return _call("astype", self, dtype)
 
+    def _promoted_to(self, dtype: np.dtype[Any]) -> "Array":
+        """The operand of an operator in a wider type. A stand-in for a Python number has none."""
+        return self.astype(dtype)
+
     @property
     def domain(self) -> Domain | None:
         """The arithmetic of the elements. Floats and Bool have none."""
@@ -219,7 +226,8 @@ def _positions(index: Any, extent: int) -> Operand:
         if len(index) != extent:
             problem = f"a mask of {len(index)} elements does not fit an axis of {extent}"
             raise indexing.BadIndex(problem, "make them equal")
-        return _call("flatten", _call("nonzero", index))
+        found: Operand = _tensor("flatten")(_tensor("nonzero")(index))
+        return found
     if not isinstance(index, Array):
         index = host_value(index, "the index").converted(Type.I64, "the index")
         if (outside := index[(index < -extent) | (index >= extent)]).size:
@@ -291,6 +299,9 @@ Resident._adopt = _shared
 def _resident(value: Operand, dtype: TypeLike | None) -> Array:
     if isinstance(value, Array):
         source, wanted = value._source, selection.chosen()
+        if type(value) is not Array:
+            # Inside vyre.compile, it stands for a value on the host.
+            value = Array(value._declared, source, value.dtype)
         if not isinstance(source, Storage) or wanted in (None, source.backend):
             same = dtype is None or _is_dtype(dtype, value.dtype)
             return value if same else _converted(value, as_type(dtype, "dtype"))

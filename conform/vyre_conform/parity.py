@@ -198,7 +198,7 @@ def _with_constants(
         return Mismatch(problem, case_of(values[0]))
     for value, result in zip(values, results, strict=True):
         expected = _expect(op, report.reference, case := case_of(value))
-        if how := report.compare(op, case, (result.tobytes(),), expected):
+        if how := report.compare(op, case, (bytes(result),), expected):
             return Mismatch(f"{how}, the last a constant", case)
     return None
 

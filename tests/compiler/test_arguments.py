@@ -29,7 +29,6 @@ def x(reference):
         lambda items: items in ([200, 100], b"\xc8d"),
         lambda items: items.index(100),
         lambda items: isinstance(items, list | bytes),
-        lambda items: (vyre.asarray(items) * 2).tolist(),
     ],
 )
 @pytest.mark.parametrize("kind", [list, bytes])
@@ -38,6 +37,14 @@ def test_a_list_or_bytes_keeps_pythons_operators(reference, function, kind):
     for items in (kind([200, 100]), kind([100, 7])):
         actual, expected = compiled(items), function(items)
         assert (type(actual), actual) == (type(expected), expected)
+
+
+@pytest.mark.parametrize("items", [[200, 100], b"\xc8d"])
+def test_a_list_or_bytes_that_is_made_an_array_has_an_arrays_operators(reference, items):
+    def doubled(items):
+        return vyre.asarray(items) * 2
+
+    same(vyre.compile(doubled)(items), doubled(items).numpy())
 
 
 def test_a_list_or_bytes_that_goes_to_an_op_is_data(x):

@@ -33,6 +33,7 @@ def test_sums_products_and_scans_widen(backend, dtype):
     same(C.reduce(x), a.sum())
     same(C.reduce(x, offsets=[0, 1, len(a)]), np.add.reduceat(a, [0, 1]))
     same(C.scan(x), a.cumsum())
+    same(C.scatter_add(x, np.zeros(len(a), int), 1), a.sum(keepdims=True))
     same(T.prod(x[:4]), a[:4].prod())
 
 

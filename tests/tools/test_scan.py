@@ -246,7 +246,7 @@ def test_lists_of_binary_signatures_and_joined_lists(scan, file, listed):
 def test_patterns_in_greps_habits_are_taken_or_refused(scan, file):
     file("a", "cat")
     assert scan("-Fe", "cow\ncat", "-c", "a").out == "a:1\n"
-    assert "[[:alpha:]]" in scan("-e", "[:alpha:]+", "a").err
+    assert "POSIX class" in scan("-e", "[:alpha:]+", "a").err
     hidden = scan("--redact", "-e", "hunter2(", "a")
     assert (hidden.status, "hunter2" in hidden.err) == (2, False)
 

@@ -1,23 +1,20 @@
-"""Sorts a call's arguments into data, constants and objects, and makes stand-ins for the data."""
+"""Sorts a call's arguments into data, constants and objects."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from vyre.array import Array, prepare
 from vyre.compiler import trees
 from vyre.compiler.guards import constant_key
+from vyre.compiler.stand_ins import class_for, stand_in
 from vyre.runtime.graph import Leaf, Meta, Result
 from vyre.runtime.resident import adopted
 from vyre.runtime.values import BYTES_LIKE
 
 _NUMBERS = (int, float, np.generic)
-
-
-class NeedsEagerCall(BaseException):
-    """A stand-in cannot do what its argument would. The user's `except Exception` lets it pass."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +66,7 @@ class Arguments:
         """Returns the stand-ins, the arguments to trace with, and the containers in those."""
         leaves, containers = list(self._leaves), dict[int, Any]()
         for index, slot in self.slots.items():
-            leaves[index] = object.__new__(_stand_in_class(slot.cls))
-            leaves[index].__init__(slot.meta, Leaf(slot.meta), slot.dtype)
+            leaves[index] = stand_in(class_for(slot.cls), slot.meta, slot.dtype)
         stand_ins = [leaves[index] for index in self.slots]
         return stand_ins, trees.build(self.tree, leaves, containers), containers
 
@@ -98,47 +94,3 @@ def _as_data(value: Any) -> tuple[Slot, Any] | None:
     meta, data, dtype = prepare(value)
     is_widened = isinstance(value, np.ndarray | np.generic) and value.itemsize != dtype.itemsize
     return None if is_widened else (Slot(meta, dtype, type(value)), data)
-
-
-def _stand_in_class(cls: type) -> type[Array]:
-    if issubclass(cls, Array | np.generic):
-        return Array
-    return SequenceStandIn if issubclass(cls, (list, *BYTES_LIKE)) else _MutableStandIn
-
-
-def _changes_it(*_: object) -> NoReturn:
-    raise NeedsEagerCall("changes an argument in place")
-
-
-def _uses_it_as_a_sequence(*_: object) -> NoReturn:
-    raise NeedsEagerCall("uses a list or bytes argument as a Python sequence")
-
-
-class _MutableStandIn(Array):
-    """Stands for an array on the host, which `x += 1` would change for the caller too."""
-
-    __slots__ = ()
-
-    def __new__(cls, *args: Any) -> Any:
-        # An op makes its results in the class of its operands, and they must be plain Arrays.
-        return Array(*args)
-
-    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _changes_it
-    __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = __ilshift__ = _changes_it
-    __irshift__ = __setitem__ = _changes_it
-
-
-class SequenceStandIn(_MutableStandIn):
-    """Stands for a list or bytes. An op takes it as an array, but Python's operators would not."""
-
-    __slots__ = ()
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        _uses_it_as_a_sequence()
-
-    __add__ = __radd__ = __mul__ = __rmul__ = __mod__ = __eq__ = __ne__ = _uses_it_as_a_sequence
-    __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __contains__ = _uses_it_as_a_sequence
-    __getitem__ = __delitem__ = __iter__ = __bytes__ = _uses_it_as_a_sequence
-    __array__ = _uses_it_as_a_sequence  # type: ignore[assignment]

@@ -10,6 +10,9 @@ import weakref
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from vyre.compiler import stand_ins
+from vyre.lang.definition import Port
+from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Call, Leaf, Node, Result, leaves
 from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Storage
@@ -24,12 +27,19 @@ class Recorder:
         self._stand_ins: list[weakref.ref[Resident]] = []
         self.downloaded: set[Storage] = set()
         """The captured arrays whose values the trace depends on."""
+        self.checks: set[Call] = set()
+        """The calls on host values that may reject them, which an eager call would do at once."""
+        self.has_refused = False
+        """Whether the function has asked a stand-in for its values."""
 
-    def called(self, call: Call, results: Sequence[Resident]) -> None:
+    def called(self, call: Call, operands: Sequence[object], results: Sequence[Resident]) -> None:
         """Notes where the results of a call come from."""
         stored = [each._source for each in results if isinstance(each._source, Storage)]
         if not stored:
             self.watch(results)
+            on_host = stand_ins.classify(call, operands, results)
+            if on_host and own_program(call.op, call.settings).failures:
+                self.checks.add(call)
             return
         call = replace(call, args=tuple(map(self.origin, call.args)))
         if not any(isinstance(arg, Result) or self._is_captured(arg) for arg in call.args):
@@ -40,6 +50,14 @@ class Recorder:
         # A length that the data decide tells the host about them, as a download does.
         if not all(meta.known for meta in call.results):
             self._depend_on(Result(call))
+
+    def returned(self, result: Resident, port: Port) -> None:
+        """Makes a stand-in act as what an op's function would have returned."""
+        stand_ins.as_returned(result, port)
+
+    def refused(self) -> None:
+        """Notes an error that the function might catch, and so take another branch."""
+        self.has_refused = True
 
     def read(self, storage: Storage) -> None:
         """Notes that the trace depends on these bytes."""
@@ -58,9 +76,9 @@ class Recorder:
             self._depend_on(origin)
         return node
 
-    def watch(self, stand_ins: Sequence[Resident]) -> None:
+    def watch(self, arrays: Sequence[Resident]) -> None:
         """Notes arrays that have no values yet."""
-        self._stand_ins += map(weakref.ref, stand_ins)
+        self._stand_ins += map(weakref.ref, arrays)
 
     def survivors(self) -> list[Resident]:
         """Returns the stand-ins that are still in use, because the function has stored them."""

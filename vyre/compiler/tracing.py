@@ -10,16 +10,17 @@ import numpy as np
 
 from vyre.array import Array
 from vyre.compiler import trees
-from vyre.compiler.arguments import Arguments, NeedsEagerCall, SequenceStandIn
+from vyre.compiler.arguments import Arguments
 from vyre.compiler.bytecode import WHOLE, Path, mentions
 from vyre.compiler.graphs import Graph, separated
 from vyre.compiler.guards import Guard, constant_key
 from vyre.compiler.recorder import Recorder
+from vyre.compiler.stand_ins import HostStandIn, NeedsEagerCall, SequenceStandIn
 from vyre.compiler.state import State, outside_state
 from vyre.errors import VyreError
 from vyre.lang.definition import Port
 from vyre.runtime import dlpack, exchange
-from vyre.runtime.graph import Leaf, Node, Result, leaves
+from vyre.runtime.graph import Leaf, Node, Result, calls_behind, leaves
 from vyre.runtime.observing import current_observer
 from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Data, Storage
@@ -131,6 +132,8 @@ def _tests_host_types(state: State, arguments: Arguments) -> bool:
         # The class of a NumPy scalar is left out, since code names that as a dtype.
         classes = slot.cls.__mro__[issubclass(slot.cls, np.generic) :]
         telling |= {*classes} ^ {*Array.__mro__}
+    if telling and id(np.isscalar) in found:
+        return True
     return bool(found & {id(isinstance), id(type)} and found & set(map(id, telling)))
 
 
@@ -139,7 +142,7 @@ def _run(
 ) -> tuple[list[Leaf], list[Node], trees.Tree, list[Any]]:
     """Returns the graph's inputs and results, and the structure and leaves of what is returned."""
     stand_ins, values, containers = arguments.stand_ins()
-    recorder.watch([each for each in stand_ins if type(each) is Array])
+    recorder.watch([each for each in stand_ins if type(each) in (Array, HostStandIn)])
     inputs = [each._source for each in stand_ins if isinstance(each._source, Leaf)]
     before = [(each, trees.contents(each)) for each in containers.values()]
     count = len(values) - len(arguments.names)
@@ -154,13 +157,17 @@ def _run(
     has_arrays = any(slot.cls is Array for slot in arguments.slots.values())
     results: list[Node] = []
     for index, leaf in enumerate(found):
-        if isinstance(leaf, SequenceStandIn):
+        if isinstance(leaf, SequenceStandIn) and isinstance(leaf._source, Leaf):
             raise NeedsEagerCall("returns a list or bytes argument")
         if isinstance(leaf, Array):
             node = _node_of(leaf)
             port = node.port if isinstance(node, Result) else None
             found[index] = Output(len(results), leaf.dtype, port, has_arrays or _is_array(node))
             results.append(node)
+    if recorder.has_refused:
+        raise NeedsEagerCall("catches the error that an array has no values")
+    if not recorder.checks <= {*calls_behind(results)}:
+        raise NeedsEagerCall("leaves unused the result of an op that may reject its input")
     return inputs, results, returned, found
 
 

@@ -32,6 +32,9 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
     made, ports = _queue(op, args, named)
     if type(made[0]) is Resident:
         made = [to_host(each, port) for each, port in zip(made, ports, strict=True)]
+    elif observer := current_observer.get():
+        for each, port in zip(made, ports, strict=True):
+            observer.returned(each, port)
     return made[0] if len(made) == 1 else tuple(made)
 
 
@@ -93,7 +96,7 @@ def _queue(
         sources = [Result(traced, index) for index in range(len(results))]
     made = [kind(meta, sources[index]) for index, meta in enumerate(results)]
     if observer:
-        observer.called(traced or as_node(), made)
+        observer.called(traced or as_node(), operands, made)
     return made, op.outputs_for(chosen)
 
 
@@ -104,9 +107,14 @@ def _shape(operand: Converted) -> tuple[int, ...]:
 def to_host(result: Resident, port: Port | None = None) -> Any:
     """A Python number for one value, bytes for an output of that kind, and else a NumPy array."""
     array = result.numpy()
-    if port and port.type == Type.BYTES and (port.length or port.counted):
+    if port and gives_bytes(port):
         return array.tobytes()
     return array if array.ndim else array.item()
+
+
+def gives_bytes(port: Port) -> bool:
+    """Whether an output is `bytes` on the host."""
+    return port.type == Type.BYTES and bool(port.length or port.counted)
 
 
 def backend_of(operands: Iterable[object]) -> ResidentBackend:
@@ -161,8 +169,7 @@ def _sign_extended(op: Definition, signed_bytes: Resident) -> Resident:
 
 def _standard(caller: Definition, name: str, *args: object) -> Resident:
     """Arrays are converted by ops too, which every catalog reaches."""
-    result: Resident = call(caller.resolve(f"tensor.{name}"), args, {})
-    return result
+    return queue(caller.resolve(f"tensor.{name}"), args, {})[0]
 
 
 def _scalar(op: Definition, operand: Converted, type: Type) -> int | None:

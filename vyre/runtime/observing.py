@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
+    from vyre.lang.definition import Port
     from vyre.runtime.graph import Call
     from vyre.runtime.resident import Resident
     from vyre.runtime.storage import Storage
@@ -15,8 +16,14 @@ if TYPE_CHECKING:
 class Observer(Protocol):
     """Is told of every op call and every download in its thread or task."""
 
-    def called(self, call: Call, results: Sequence[Resident]) -> None:
+    def called(self, call: Call, operands: Sequence[object], results: Sequence[Resident]) -> None:
         """An op has run, or has joined a graph."""
+
+    def returned(self, result: Resident, port: Port) -> None:
+        """An op's function, and not an operator, is about to return this."""
+
+    def refused(self) -> None:
+        """An array has been asked for values, or for a length, that it does not have."""
 
     def read(self, storage: Storage) -> None:
         """These bytes are going to the host."""

@@ -11,6 +11,7 @@ from vyre.backends.protocol import Backend
 from vyre.errors import VyreError
 from vyre.runtime import dlpack, exchange
 from vyre.runtime.graph import Meta, Node
+from vyre.runtime.observing import current_observer
 from vyre.runtime.storage import Storage
 
 
@@ -40,7 +41,7 @@ class Resident:
         if not self._declared.known:
             if not isinstance(self._source, Storage):
                 problem = "the data decide this array's length, and vyre.compile runs without them"
-                raise VyreError(problem, "return the array, or pass it to another op")
+                raise _refusal(problem, "return the array, or pass it to another op")
             self._source.settle()
         return self._meta
 
@@ -80,7 +81,7 @@ class Resident:
 
     def _storage(self) -> Storage:
         if not isinstance(self._source, Storage):
-            raise VyreError(
+            raise _refusal(
                 "this array stands for data inside vyre.compile, and has no values",
                 "return it from the compiled function and read the result",
             )
@@ -161,6 +162,13 @@ class Resident:
         where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
         shape = str(self._declared).rpartition("[")[2]
         return f"<{type(self).__name__} {self._declared.domain or self._dtype}[{shape}, {where}>"
+
+
+def _refusal(problem: str, fix: str) -> VyreError:
+    """The error for what a traced array cannot tell. vyre.compile must know if it is caught."""
+    if observer := current_observer.get():
+        observer.refused()
+    return VyreError(problem, fix)
 
 
 def adopted(value: Any) -> Any:

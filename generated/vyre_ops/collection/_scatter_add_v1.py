@@ -7,7 +7,7 @@ A later version has replaced it, so it has no function.
 
 from dataclasses import replace
 
-from vyre.authoring import Example, Parameter
+from vyre.authoring import Example, Failure, Parameter, Port, Precondition
 
 from .._catalog import CATALOG
 from ._scatter_add_v2 import SPEC as NEWER
@@ -17,8 +17,8 @@ SPEC = CATALOG.add(
         NEWER,
         version=1,
         summary=(
-            "An array of zeros with each value added at its index. An index that is out of range "
-            "is dropped."
+            "An array of zeros with each value added at its index. The sums wrap, and an index "
+            "that is out of range is dropped."
         ),
         description="",
         replaced_by=2,
@@ -29,9 +29,24 @@ SPEC = CATALOG.add(
                 parameters={"size": 3},
             ),
         ),
+        outputs=(Port(name="scattered", type="T", length="size", clear=False),),
         parameters=(
             Parameter(name="size", kind="value", type="U32"),
             Parameter(name="errors", kind="choice", choices=("ignore",), default="ignore"),
+            Parameter(name="dtype", kind="type", choices=("U32", "I32", "U64", "I64"), default="T"),
+        ),
+        restrictions=(
+            Precondition(
+                condition="dtype.size >= T.size",
+                failure=Failure(
+                    problem="the dtype of collection.scatter_add is narrower than the values",
+                    fix="leave it out, or convert the values with astype() first",
+                ),
+            ),
+            Precondition(
+                condition="dtype == T",
+                failure=Failure(problem="this version has no dtype", fix="leave it out"),
+            ),
         ),
     )
 )

@@ -20,6 +20,8 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Precondition,
+    TypeLike,
     Window,
 )
 
@@ -30,10 +32,11 @@ SPEC = CATALOG.add(
         id="collection.scatter_add",
         version=2,
         python_name="scatter_add",
-        summary="An array of zeros with each value added at its index. The sums wrap.",
+        summary="An array of zeros with each value added at its index.",
         description=(
-            "An index that is negative or not below size is an error. With errors=\"ignore\" its "
-            "value is dropped."
+            "The values are added in dtype, and wrap in it. By default that has 64 bits, as for "
+            "other sums.\n\nAn index that is negative or not below size is an error. With "
+            "errors=\"ignore\" its value is dropped."
         ),
         archetype="collection",
         category="A",
@@ -49,10 +52,17 @@ SPEC = CATALOG.add(
         ),
         types={"T": ("U32", "I32", "U64", "I64"), "I": ("U32", "I32", "U64", "I64")},
         inputs=(Port(name="values", type="T"), Port(name="index", type="I")),
-        outputs=(Port(name="scattered", type="T", length="size", clear=False),),
+        outputs=(Port(name="scattered", type="dtype", length="size", clear=False),),
         parameters=(
             Parameter(name="size", kind="value", type="U32"),
             Parameter(name="errors", kind="choice", choices=("raise", "ignore"), default="raise"),
+            Parameter(
+                name="dtype",
+                kind="type",
+                choices=("U32", "I32", "U64", "I64"),
+                default="T",
+                widens={},
+            ),
         ),
         errors={
             "BAD_INDEX": Failure(
@@ -61,16 +71,25 @@ SPEC = CATALOG.add(
                 of="index",
             ),
         },
+        restrictions=(
+            Precondition(
+                condition="dtype.size >= T.size",
+                failure=Failure(
+                    problem="the dtype of collection.scatter_add is narrower than the values",
+                    fix="leave it out, or convert the values with astype() first",
+                ),
+            ),
+        ),
         kernel="""\
 def start_sums():
     scattered[global_id] = earlier[global_id]
 
 def add_values():
     if global_id < len(index) and U64(index[global_id]) < U64(size):
-        words, value = view(scattered, U32), values[global_id]
-        word = U32(index[global_id]) * (T.size // 4)
+        words, value = view(scattered, U32), dtype(values[global_id])
+        word = U32(index[global_id]) * (dtype.size // 4)
         before = atomic_add(words, word, U32(value))
-        if T.size == 8:
+        if dtype.size == 8:
             # Each carry is seen by the addition that causes it, whatever their order.
             atomic_add(words, word + 1, U32(value >> 32) + U32(before + U32(value) < before))
     elif errors.raise_ and global_id < len(index):
@@ -91,6 +110,7 @@ def scatter_add(
     index: Operand,
     size: Number,
     errors: Literal["raise", "ignore"] = "raise",
+    dtype: TypeLike | None = None,
 ) -> ArrayT: ...
 @overload
 def scatter_add(
@@ -98,6 +118,7 @@ def scatter_add(
     index: ArrayT,
     size: Number,
     errors: Literal["raise", "ignore"] = "raise",
+    dtype: TypeLike | None = None,
 ) -> ArrayT: ...
 @overload
 def scatter_add(
@@ -105,23 +126,28 @@ def scatter_add(
     index: Host,
     size: Number,
     errors: Literal["raise", "ignore"] = "raise",
+    dtype: TypeLike | None = None,
 ) -> NDArray[Any]: ...
 def scatter_add(
     values: Operand,
     index: Operand,
     size: Number,
     errors: Literal["raise", "ignore"] = "raise",
+    dtype: TypeLike | None = None,
 ) -> object:
-    """An array of zeros with each value added at its index. The sums wrap.
+    """An array of zeros with each value added at its index.
+
+    The values are added in dtype, and wrap in it. By default that has 64 bits, as for
+    other sums.
 
     An index that is negative or not below size is an error. With errors="ignore" its
     value is dropped.
 
     T is one of U32, I32, U64, I64. I is one of U32, I32, U64, I64. errors is one of
-    raise, ignore. Laws: Deterministic.
+    raise, ignore. dtype is one of U32, I32, U64, I64. Laws: Deterministic.
 
     scatter_add([5, 7, 8], [1, 1, 0], size=3) gives [8, 12, 0].
 
     scatter_add([5, 6, 7, 8], [1, -1, 1, 0], size=3, errors='ignore') gives [8, 12, 0].
     """
-    return SPEC(values, index, size, errors)
+    return SPEC(values, index, size, errors, dtype)

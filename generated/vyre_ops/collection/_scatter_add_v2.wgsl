@@ -16,8 +16,8 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(4) var<storage, read_write> scattered: array<u32>;
-@group(0) @binding(5) var<storage, read> earlier: array<u32>;
+@group(0) @binding(4) var<storage, read_write> scattered: array<vec2<u32>>;
+@group(0) @binding(5) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(2) var<storage, read> values: array<u32>;
 @group(0) @binding(3) var<storage, read> index: array<u32>;
 @group(0) @binding(4) var<storage, read_write> scattered_atomic: array<atomic<u32>>;
@@ -33,14 +33,20 @@ fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
+fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let by = count.x & 31u;
+    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
+    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
+}
+
+fn load_earlier(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.earlier_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn store_scattered(vy_at: u32, vy_item: u32) {
+fn store_scattered(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.scattered_length {
         scattered[vy_at] = vy_item;
     }
@@ -53,18 +59,18 @@ fn load_index(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn atomic_add_scattered_atomic(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= params.scattered_length {
-        return 0u;
-    }
-    return atomicAdd(&scattered_atomic[vy_at], vy_value);
-}
-
 fn load_values(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.values_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = values[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn atomic_add_scattered_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.scattered_length * 2u {
+        return 0u;
+    }
+    return atomicAdd(&scattered_atomic[vy_at], vy_value);
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -95,7 +101,11 @@ fn add_values_body() {
     let t = (global_id < params.index_length);
     let t_2 = load_index(global_id);
     if t & vy_lt_u64(vec2(t_2, 0u), vec2(params.size, 0u)) {
-        _ = atomic_add_scattered_atomic(t_2, load_values(global_id));
+        let t_3 = vec2(load_values(global_id), 0u);
+        let word = t_2 * 2u;
+        let t_4 = t_3.x;
+        let t_5 = atomic_add_scattered_atomic_word(word, t_4);
+        _ = atomic_add_scattered_atomic_word(word + 1u, vy_shr_u64(t_3, vec2(32u, 0u)).x + u32(((t_5 + t_4) < t_5)));
     } else {
         if t {
             _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));

@@ -6,7 +6,8 @@ from typing import Any
 
 from vyre.documents.document import Document
 from vyre.errors import suggest
-from vyre.lang.definition import Parameter
+from vyre.ir import Failure
+from vyre.lang.definition import Parameter, Precondition
 from vyre.runtime.spec import OpSpec
 from vyre_tools.loader.findings import Finding
 from vyre_tools.loader.model import descriptive_fields
@@ -23,14 +24,19 @@ def replaced_version(data: Mapping[str, Any], newer: OpSpec) -> OpSpec:
     """The op that a spec with `replaced_by` describes."""
     table = data[KEY]
     arguments, defaults = table.get("arguments", {}), table.get("defaults", {})
+    # A type that must be that of an input has no one value, so a restriction holds it to that.
+    tied = {name: value for name, value in arguments.items() if value in newer.types}
+    ties = (
+        Precondition(f"{name} == {value}", Failure(f"this version has no {name}", "leave it out"))
+        for name, value in tied.items()
+    )
 
     def parameter(each: Parameter) -> Parameter:
-        if each.name in arguments:
-            fixed = arguments[each.name]
-            return replace(each, choices=(fixed,), default=fixed, widens=None)
-        if each.name in defaults:
-            return replace(each, default=defaults[each.name], widens=None)
-        return each
+        if (value := (defaults | arguments).get(each.name)) is None:
+            return each
+        is_fixed = each.name in arguments and each.name not in tied
+        choices = (value,) if is_fixed else each.choices
+        return replace(each, choices=choices, default=value, widens=None)
 
     first, *others = newer.outputs
     return replace(
@@ -38,6 +44,7 @@ def replaced_version(data: Mapping[str, Any], newer: OpSpec) -> OpSpec:
         version=data.get("version", 1),
         replaced_by=newer.version,
         parameters=tuple(map(parameter, newer.parameters)),
+        restrictions=(*newer.restrictions, *ties),
         outputs=(replace(first, type=table.get("output", first.type)), *others),
         **{"summary": "", "description": "", "examples": (), **descriptive_fields(data)},
     )
@@ -59,7 +66,7 @@ def check_replacement(document: Document, newer: OpSpec | None) -> Iterator[Find
                 problem = f"{newer.key} has no compile-time parameter {name!r}"
                 yield (KEY, key, name), problem, suggest(name, selecting, "remove it")
                 continue
-            variables = newer.types if key == "defaults" else ()
+            variables = newer.types if selecting[name].kind == "type" else ()
             if value not in (allowed := [*newer.options()[name], *variables]):
                 problem = f"{name} of {newer.key} cannot be {value!r:.80}"
                 yield (KEY, key, name), problem, suggest(str(value), map(str, allowed))

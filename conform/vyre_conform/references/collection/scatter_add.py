@@ -1,16 +1,17 @@
 """NumPy's add.at."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from vyre_conform.reference import Lanes, refusal
 from vyre_conform.witnesses import indexes
 
 
-def reference(values: Lanes, index: Lanes, size: int, errors: str) -> object:
-    inside, result = (index >= 0) & (index < size), np.zeros(size, values.dtype)
-    np.add.at(result, index[inside].astype(np.intp), values[inside])
+def reference(values: Lanes, index: Lanes, size: int, errors: str, dtype: DTypeLike) -> object:
+    inside, result = (index >= 0) & (index < size), np.zeros(size, dtype)
+    np.add.at(result, index[inside].astype(np.intp), values[inside].astype(dtype))
     return refusal(~inside, errors) or result
 
 
-def valid(values: Lanes, index: Lanes, size: int, errors: str) -> list[Lanes]:
+def valid(values: Lanes, index: Lanes, size: int, errors: str, dtype: DTypeLike) -> list[Lanes]:
     return [values, indexes(index, size, errors)]
