@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import vyre
 from tests.conftest import SMALL_BINDING, open_backend
+from tests.support.arrays import same
 from tests.support.oracles import agrees, as_bytes, batch, damaged
 from vyre import ops
 
@@ -54,7 +55,7 @@ def parsed_classes(source):
         else:
             own[:] = (
                 IDENTIFIER
-                if node.text[:1].isalpha() or node.text[:1] in b"$_#" or not node.text.isascii()
+                if node.text[:1].isalpha() or node.text[:1] in b"$_#\\" or not node.text.isascii()
                 else PUNCTUATION
             )
     return classes
@@ -63,7 +64,7 @@ def parsed_classes(source):
 @pytest.mark.parametrize(("package", "name"), LIBRARIES)
 def test_it_agrees_with_a_parser_on_real_libraries(device, package, name):
     source = library(package, name)
-    assert (ops.string.tokenize(source) == parsed_classes(source)).mean() >= 0.999
+    same(ops.string.tokenize(source), parsed_classes(source))
 
 
 @pytest.mark.parametrize(

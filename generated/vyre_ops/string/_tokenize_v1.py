@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
+    ClearPass,
     Example,
     Failure,
     Host,
@@ -18,6 +19,7 @@ from vyre.authoring import (
     Law,
     Operand,
     OpSpec,
+    Parameter,
     Port,
     RepeatPass,
     Window,
@@ -33,23 +35,106 @@ SPEC = CATALOG.add(
         description=(
             "0 is a string, 1 an identifier or keyword, 2 a number, 3 a comment, 4 a regex, 5 an "
             "operator or punctuation, 6 whitespace and 7 unknown. Delimiters belong to their "
-            "token, and the code inside a template's braces is classed as code. A slash divides "
-            "after a value, and opens a regex elsewhere. In a batch the result lines up with the "
-            "data, and bytes in no record are 7."
+            "token, and the code inside a template's braces is classed as code. Valid JavaScript "
+            "gets the right classes, or raises DataError where only a parser could tell them, as "
+            "JSX does. With exact=False nothing is refused, and each slash is guessed from the "
+            "token before it. In a batch the result lines up with the data, and bytes in no record "
+            "are 7."
         ),
         archetype="tokenize-bytes",
         category="A",
         behaviour="global",
         laws=(Law(name="Deterministic"),),
-        examples=(Example(inputs=("i++/2;f(/x/)",), output=(1, 5, 5, 5, 2, 5, 1, 5, 4, 4, 4, 5)),),
+        examples=(
+            Example(inputs=("i++/2;f(/x/)",), output=(1, 5, 5, 5, 2, 5, 1, 5, 4, 4, 4, 5)),
+            Example(
+                inputs=("if(a)/x/;({}/2)",),
+                output=(1, 1, 5, 1, 5, 4, 4, 4, 5, 5, 5, 5, 5, 2, 5),
+            ),
+        ),
         inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
         outputs=(Port(name="classes", type="Bytes", like="data", clear=False),),
-        constants={"CHUNK": 2048, "HEAD": 128, "SPAN": 256, "HELD": 26, "BUDGET": 30000},
+        parameters=(Parameter(name="exact", kind="flag", default=True),),
+        constants={
+            "CHUNK": 2048,
+            "HEAD": 128,
+            "SPAN": 256,
+            "HELD": 26,
+            "BUDGET": 30000,
+            "FAN_BITS": 3,
+            "MOST_TOKENS": 256,
+            "TOKEN_BYTES": 4096,
+            "ROUNDS": 64,
+            "MOST_DIGITS": 64,
+            "LINE_AHEAD": 256,
+        },
         errors={
             "BAD_OFFSETS": Failure(
                 problem="the offsets fall, or lie outside the data",
                 fix="pass n + 1 rising offsets from 0 to the data's length",
                 of="offsets",
+            ),
+            "JSX": Failure(
+                problem=(
+                    "the JavaScript has a less-than sign where a value should start, as JSX does"
+                ),
+                fix=(
+                    "compile JSX or TypeScript to JavaScript first, or pass exact=False to class "
+                    "it as operators and code"
+                ),
+                record="record",
+            ),
+            "HTML_COMMENT": Failure(
+                problem=(
+                    "the JavaScript has an HTML comment marker, which opens a comment in a script "
+                    "but not in a module"
+                ),
+                fix=(
+                    "write the comment with //, or pass exact=False to class it as operators and co"
+                    "de"
+                ),
+                record="record",
+            ),
+            "AMBIGUOUS": Failure(
+                problem=(
+                    "only a parser can tell whether a slash or a less-than sign is an operator, as "
+                    "after an await at the top level"
+                ),
+                fix=(
+                    "put the regex, or the operand before the operator, in parentheses, or pass "
+                    "exact=False to accept a guess"
+                ),
+                record="record",
+            ),
+            "BAD_ESCAPE": Failure(
+                problem=(
+                    "an escape in a JavaScript name does not have 1 to 64 hexadecimal digits "
+                    "between its braces"
+                ),
+                fix="correct the escape, or pass exact=False to class its braces as operators",
+                record="record",
+            ),
+            "TOO_FAR": Failure(
+                problem=(
+                    "the class of a JavaScript token depends on more of the source than the "
+                    "tokenizer reads back"
+                ),
+                fix=(
+                    "put the regex, or the operand before the operator, in parentheses, or pass "
+                    "exact=False to accept a guess"
+                ),
+                record="record",
+            ),
+            "UNSETTLED": Failure(
+                problem=(
+                    "the JavaScript has a chain of 64 or more unusual slashes, each hidden by "
+                    "misreading the one before"
+                ),
+                fix=(
+                    "put the regexes that start statements in parentheses, or pass exact=False to "
+                    "accept a guess"
+                ),
+                record="record",
             ),
         },
         helpers={
@@ -98,8 +183,8 @@ def in_a_record(at):
                 "STRING, IDENTIFIER, NUMBER, COMMENT, REGEX, PUNCTUATION, WHITESPACE, UNKNOWN = "
                 "unroll(8)\n\n(\n    SPACE, NEWLINE, CR_BEFORE_LF, SEPARATOR,\n    LETTER, "
                 "LETTER_E, UNDERSCORE, KEYWORD_END, BACKSLASH_U, DOLLAR_BRACE, DIGIT,\n    DOT, "
-                "DOT_DIGIT, SIGN, DOUBLE_SIGN, SLASH, SLASH_SLASH, SLASH_STAR, STAR_SLASH, "
-                "HASHBANG,\n    APOSTROPHE, QUOTE, BACKTICK, BACKSLASH, OPEN_BRACE, CLOSE_BRACE, "
+                "DOT_DIGIT, SIGN, DOUBLE_SIGN, SLASH, OTHER_SLASH, SLASH_SLASH, SLASH_STAR, "
+                "STAR_SLASH,\n    APOSTROPHE, QUOTE, BACKTICK, BACKSLASH, OPEN_BRACE, CLOSE_BRACE, "
                 "OPEN_BRACKET, CLOSE_BRACKET,\n    CLOSE_PAREN, OPERATOR, STRAY, OUTSIDE,\n) = "
                 "unroll(32)\n\n# Of each pair at the start, the second is for when the last token "
                 "was a value, after which a slash\n# divides. Each quoted state is followed by the "
@@ -161,13 +246,20 @@ def in_a_record(at):
                 ">> 24) != 0\n\ndef symbol_at(at, text, plain):\n    # `text` holds this byte and "
                 "the next two of its record, and `plain` their plain symbols.\n    symbol = "
                 "plain[0]\n    for each in PAIRS:\n        symbol = each[1] if text & 0xFFFF == "
-                "each[0] else symbol\n    symbol = DOT_DIGIT if symbol == DOT and plain[1] == "
-                "DIGIT else symbol\n    if text & 0xFF == b\"#\":\n        first_line = text & "
-                "0xFFFF == b\"#!\" and behind(at) == 0\n        symbol = HASHBANG if first_line "
-                "else LETTER if LETTER <= plain[1] < DIGIT else STRAY\n    elif text & 0x80:\n     "
-                "   symbol = wide_symbol(at)\n    elif LETTER <= symbol <= LETTER_E and "
-                "may_matter(text >> 8, plain[1], plain[2]):\n        symbol = KEYWORD_END if "
-                "ends_keyword(at) else symbol\n    return symbol\n\ndef may_matter(text, first, "
+                "each[0] else symbol\n    if symbol == DOT and plain[1] == DIGIT and not (exact "
+                "and ends_ellipsis(at)):\n        symbol = DOT_DIGIT\n    if text & 0xFF == "
+                "b\"#\":\n        first_line = text & 0xFFFF == b\"#!\" and behind(at) == 0\n      "
+                "  starts_name = LETTER <= plain[1] < DIGIT or (exact and plain[1] == BACKSLASH)\n "
+                "       symbol = SLASH_SLASH if first_line else LETTER if starts_name else STRAY\n "
+                "   elif text & 0x80:\n        symbol = wide_symbol(at)\n    elif LETTER <= symbol "
+                "<= LETTER_E and may_matter(text >> 8, plain[1], plain[2]):\n        symbol = "
+                "KEYWORD_END if ends_keyword(at) else symbol\n    return symbol\n\ndef "
+                "ends_ellipsis(at):\n    # The last dot of `...5` starts no fraction, and that of "
+                "`....5` does.\n    dots = [back <= behind(at) and data[at - back] == b\".\" for "
+                "back in unroll(1, 4)]\n    return dots[0] and dots[1] and not dots[2]\n\ndef "
+                "corrected_symbol(byte):\n    # For a slash that was guessed wrongly, a dot after "
+                "a legacy octal, or a brace of an escape.\n    return OTHER_SLASH if byte == "
+                "b\"/\" else OPERATOR if byte == b\".\" else LETTER\n\ndef may_matter(text, first, "
                 "second):\n    # Only a slash or a doubled sign asks whether the last word was a "
                 "keyword, so few words are read.\n    blank = first <= NEWLINE and (second <= "
                 "NEWLINE or second in (SLASH, SIGN) or text & 0x8000 != 0)\n    return blank or "
@@ -178,9 +270,9 @@ def in_a_record(at):
                 "FRACTION, NUMBER)\n    if is_word(symbol):\n        return go(CODE if symbol == "
                 "KEYWORD_END else WORD, IDENTIFIER)\n    if symbol in (APOSTROPHE, QUOTE, "
                 "BACKTICK):\n        return go(SINGLE + 2 * (symbol - APOSTROPHE), STRING)\n    if "
-                "symbol in (SLASH_SLASH, HASHBANG, SLASH_STAR):\n        return go((OPENING if "
-                "symbol == SLASH_STAR else LINE) + after_value, COMMENT)\n    if symbol == SLASH "
-                "and after_value == 0:\n        return go(PATTERN, REGEX)\n    if symbol == "
+                "symbol in (SLASH_SLASH, SLASH_STAR):\n        return go((OPENING if symbol == "
+                "SLASH_STAR else LINE) + after_value, COMMENT)\n    if symbol == (OTHER_SLASH if "
+                "after_value else SLASH):\n        return go(PATTERN, REGEX)\n    if symbol == "
                 "DOUBLE_SIGN:\n        return go(SECOND_SIGN + after_value, PUNCTUATION)\n    if "
                 "symbol in (BACKSLASH, STRAY):\n        return go(CODE, UNKNOWN)\n    brace = "
                 "OPENS if symbol == OPEN_BRACE else CLOSES if symbol == CLOSE_BRACE else 0\n    "
@@ -211,141 +303,494 @@ def in_a_record(at):
                 "symbol == OUTSIDE or state > DOLLAR:\n        return go(CODE, UNKNOWN)\n    if "
                 "state == DOLLAR:\n        return go(CODE, STRING) | OPENS | ENTERS\n    if state "
                 ">= INTEGER:\n        return in_number(state, symbol)\n    if state == FLAGS and "
-                "is_word(symbol):\n        return go(FLAGS, REGEX)\n    if state >= WORD:\n        "
-                "return go(WORD, IDENTIFIER) if symbol == DIGIT else in_code(1, symbol)\n    if "
-                "pair >= PATTERN:\n        return in_regex(pair, second, symbol)\n    if pair >= "
-                "SINGLE:\n        return in_string(pair, second, symbol)\n    if pair == "
-                "SECOND_SIGN:\n        return go(CODE + second, PUNCTUATION)\n    return "
-                "in_comment(pair, second, symbol) if pair != CODE else in_code(second, symbol)\n"
+                "is_word(symbol):\n        return go(FLAGS, REGEX)\n    if state == FLAGS and "
+                "symbol == OTHER_SLASH:\n        # A regex never follows another, and the classes "
+                "would not show where it starts.\n        return go(CODE, PUNCTUATION)\n    if "
+                "state >= WORD:\n        return go(WORD, IDENTIFIER) if symbol == DIGIT else "
+                "in_code(1, symbol)\n    if pair >= PATTERN:\n        return in_regex(pair, "
+                "second, symbol)\n    if pair >= SINGLE:\n        return in_string(pair, second, "
+                "symbol)\n    if pair == SECOND_SIGN:\n        return go(CODE + second, "
+                "PUNCTUATION)\n    return in_comment(pair, second, symbol) if pair != CODE else "
+                "in_code(second, symbol)\n"
+            ),
+            "javascript_lexer": (
+                "# The HEAD of every chunk is lexed from each of the automaton's states, a lane a "
+                "state. By then most\n# lanes agree, and only those that differ go on to the "
+                "chunk's end. Links say which lane of the next\n# chunk ends as a lane's own "
+                "continuation would. One invocation follows them, a span of chunks at a\n# time, "
+                "and every chunk is lexed once more from its true start.\n#\n# Within the braces "
+                "of a template there is also a stack, of which a lane holds HELD entries. Where\n# "
+                "that leaves a link unknown, the follower lexes by itself until it is in step with "
+                "a lane again.\nLANES = 32\nCHUNKS = ceil_div(len(data), CHUNK)\nSPANS = "
+                "ceil_div(CHUNKS, SPAN)\nRECORD_START = 0x80\nLOST = 0\nTOO_DEEP = 1 << 30\nROWS = "
+                "8\nwords = view(classes, U32)\nclues = shared(U32, 256, clear=False)\ntable = "
+                "shared(U32, 1024, clear=False)\n\ndef make_table():\n    transitions[global_id] = "
+                "transition(global_id % LANES, global_id // LANES)\n\ndef learn_table():\n    for "
+                "entry in range(local_id, 1024, group_size):\n        table[entry] = "
+                "transitions[entry]\n    barrier()\n\ndef full_symbol(at):\n    text = "
+                "U32((U64(view(data, U32)[at // 4]) | U64(view(data, U32)[at // 4 + 1]) << 32) >> "
+                "at % 4 * 8)\n    own = text & (1 << 8 * min(ahead(at), 3)) - 1 if batched else "
+                "text\n    symbol = symbol_at(at, own, [clues[own >> 8 * k & 255] & 255 for k in "
+                "unroll(3)])\n    if exact and corrections[at // 32] >> at & 1 != 0:\n        "
+                "symbol = corrected_symbol(text & 0xFF)\n    return (symbol if in_a_record(at) "
+                "else OUTSIDE) | (0 if behind(at) else RECORD_START) if batched else symbol\n\ndef "
+                "starts_or_outside(first):\n    within = in_a_record(first) and in_a_record(first "
+                "+ 15)\n    return edge_bits(first // 32, first % 32) & 0xFFFF if within else "
+                "0xFFFF\n\ndef find_symbols():\n    # Most bytes keep their plain symbol. Lanes go "
+                "through the others together, wherever they stand.\n    for byte in "
+                "range(local_id, 256, group_size):\n        clues[byte] = clues_of(byte)\n    "
+                "barrier()\n    first = group_id * ROWS * group_size\n    for block in range(first "
+                "+ local_id, min(first + ROWS * group_size, ceil_div(len(data), 16)), "
+                "group_size):\n        bytes, following = load(data, block, 16), load(data, 4 * "
+                "block + 4, 4)\n        known = [clues[bytes[k] if k < 16 else following[k - 16]] "
+                "for k in unroll(18)]\n        doubtful = starts_or_outside(16 * block) if batched "
+                "else U32(0)\n        if exact:\n            doubtful |= corrections[block // 2] "
+                ">> 16 * block & 0xFFFF\n        for k in unroll(16):\n            doubtful |= "
+                "U32(is_doubtful(known[k], known[k + 1], known[k + 2])) << k\n        a, b, c, d = "
+                "[low_bytes([known[4 * word + k] for k in unroll(4)]) for word in unroll(4)]\n     "
+                "   for _ in range(popcount(doubtful)):\n            place, doubtful = "
+                "ctz(doubtful), doubtful & doubtful - 1\n            symbol, shift = "
+                "full_symbol(16 * block + place), place % 4 * 8\n            a, b, c, d = [\n      "
+                "          (a, b, c, d)[k] & ~(255 << shift) | symbol << shift if place // 4 == k "
+                "else (a, b, c, d)[k]\n                for k in unroll(4)\n            ]\n        "
+                "store(words, block, (a, b, c, d))\n\ndef low_bytes(values):\n    return values[0] "
+                "& 255 | (values[1] & 255) << 8 | (values[2] & 255) << 16 | values[3] << 24\n\ndef "
+                "step(symbol, state, depth, stack, spilling):\n    # The stack has a bit for each "
+                "open brace, set if that is a template's. A lane that has had to\n    # drop one "
+                "stays at the depth TOO_DEEP or more.\n    if batched and symbol & RECORD_START != "
+                "0:\n        state, depth, stack = CODE, depth & TOO_DEEP if not spilling else 0, "
+                "0\n    entry = table[(symbol & 31) * LANES + (state & 31)]\n    if entry >= OPENS "
+                "and (depth > 0 or entry & ENTERS != 0):\n        if entry >= CLOSES:\n            "
+                "entry = go(TEMPLATE, STRING) if stack & 1 else entry\n            depth, stack = "
+                "depth - 1, stack >> 1\n            if spilling and depth >= HELD:\n               "
+                " stack |= (spilled[depth // 32] >> depth & 1) << HELD - 1\n        else:\n        "
+                "    if spilling and depth >= HELD:\n                spilled[depth // 32] = "
+                "spilled[depth // 32] & ~(1 << depth) | stack >> HELD - 1 << depth\n            "
+                "depth, stack = depth + 1, (stack << 1 | U32(entry & ENTERS != 0)) % (1 << HELD)\n "
+                "       depth = TOO_DEEP + CHUNK if depth > HELD and not spilling else depth\n    "
+                "return entry, depth, stack\n\ndef lex(chunk, start, stop, state, depth, stack, "
+                "writing, spilling):\n    blocks, first = view(classes, Vec4U32), chunk * (CHUNK "
+                "// 16)\n    for block in range(first + start // 16, min(first + stop // 16, "
+                "len(blocks))):\n        a, b, c, d = load(words, block, 4)\n        for _ in "
+                "range(4):\n            found = U32(0)\n            for k in unroll(4):\n          "
+                "      state, depth, stack = step(a >> 8 * k, state, depth, stack, spilling)\n     "
+                "           found |= (state >> 5 & 7) << 8 * k\n            a, b, c, d = b, c, d, "
+                "found\n        if writing:\n            store(words, block, (a, b, c, d))\n    "
+                "return state & 31, depth, stack\n\ndef packed(state, depth, stack):\n    return "
+                "(1 << depth | stack) << 5 | state if depth <= HELD else LOST\n\ndef "
+                "unpacked(config):\n    depth = 26 - clz(config)\n    return config & 31, depth, "
+                "config >> 5 ^ 1 << depth\n\ndef lex_from(chunk, start, stop, config, writing):\n  "
+                "  given = unpacked(config)\n    state, depth, stack = lex(chunk, start, stop, "
+                "given[0], given[1], given[2], writing, False)\n    return packed(state, depth, "
+                "stack)\n\ndef lane_with(configs, chunk, config):\n    # Lanes count from 1 here, "
+                "so that 0 is none.\n    for lane in range(LANES if config != LOST else 0):\n      "
+                "  if configs[chunk * LANES + lane] == config:\n            return lane + 1\n    "
+                "return 0\n\ndef try_states():\n    learn_table()\n    middles[global_id] = "
+                "lex_from(global_id // LANES, 0, HEAD, packed(global_id % LANES, 0, 0), False)\n\n"
+                "def list_leaders():\n    leads = lane_with(middles, global_id // LANES, "
+                "middles[global_id]) == global_id % LANES + 1\n    rank, count = "
+                "group_scan(U32(leads)), group_sum(U32(leads))\n    first = group_broa"
+                "dcast(atomic_add(leader_count, 0, count) if local_id == 0 else 0, 0)\n    if "
+                "leads:\n        leaders[first + rank] = global_id\n\ndef finish_chunks():\n    if "
+                "group_broadcast(leader_count[0], 0) > group_id * group_size:\n        "
+                "learn_table()\n        if global_id < leader_count[0]:\n            lane = "
+                "leaders[global_id]\n            ends[lane] = lex_from(lane // LANES, HEAD, CHUNK, "
+                "middles[lane], False)\n\ndef link_of(chunk, config):\n    middle = "
+                "lex_from(chunk, 0, HEAD, config, False)\n    lane = lane_with(middles, chunk, "
+                "middle)\n    if lane == 0 and middle != LOST:\n        return lane_with(ends, "
+                "chunk, lex_from(chunk, HEAD, CHUNK, middle, False))\n    return lane if lane > 0 "
+                "and ends[chunk * LANES + lane - 1] != LOST else 0\n\ndef link_chunks():\n    if gr"
+                "oup_broadcast(leader_count[0], 0) > group_id * group_size:\n        "
+                "learn_table()\n        lane = leaders[global_id]\n        if global_id < "
+                "leader_count[0] and lane // LANES + 1 < CHUNKS and ends[lane] != LOST:\n          "
+                "  links[lane] = link_of(lane // LANES + 1, ends[lane])\n\ndef cross_span(number, "
+                "lane, noting):\n    # The lane in the first chunk of the next span, or in the "
+                "very last.\n    for chunk in range(number * SPAN, min((number + 1) * SPAN, CHUNKS "
+                "- 1)):\n        if lane == 0:\n            break\n        if noting:\n            "
+                "true_starts[chunk + 1] = ends[chunk * LANES + lane - 1]\n        lane = "
+                "links[chunk * LANES + lane - 1]\n    return lane\n\ndef link_spans():\n    "
+                "span_links[global_id] = cross_span(global_id // LANES, global_id % LANES + 1, "
+                "False)\n\ndef follow_links():\n    # All before `chunk` is settled. `lane` is the "
+                "previous chunk's; with none, the state says it all.\n    learn_table()\n    if "
+                "local_id == 0:\n        chunk, lane, state, depth, stack = [progress[k] for k in "
+                "unroll(5)]\n        spent = U32(0)\n        for _ in range(BUDGET):\n            "
+                "if chunk >= CHUNKS or spent >= BUDGET:\n                break\n            "
+                "previous, number = (chunk - 1) * LANES + lane - 1, (chunk - 1) // SPAN\n          "
+                "  if lane > 0 and (chunk - 1) % SPAN == 0 and span_links[number * LANES + lane - "
+                "1] > 0:\n                span_lanes[number] = lane\n                chunk, lane = "
+                "chunk + SPAN, span_links[number * LANES + lane - 1]\n            elif lane > 0 "
+                "and links[previous] > 0:\n                true_starts[chunk] = ends[previous]\n   "
+                "             chunk, lane = chunk + 1, links[previous]\n            else:\n        "
+                "        if lane > 0:\n                    state, depth, stack = "
+                "unpacked(ends[previous])\n                state, depth, stack = lex(chunk, 0, "
+                "CHUNK, state, depth, stack, True, True)\n                chunk, lane = chunk + 1, "
+                "lane_with(ends, chunk, packed(state, depth, stack))\n                spent += "
+                "CHUNK // 3 + LANES\n            spent += 1\n        reached = (chunk, lane, "
+                "state, depth, stack)\n        for k in unroll(5):\n            progress[k] = "
+                "reached[k]\n        unfinished[0] = U32(chunk < CHUNKS)\n\ndef note_starts():\n   "
+                " cross_span(global_id, span_lanes[global_id], True)\n\ndef write_classes():\n    "
+                "learn_table()\n    if true_starts[global_id] != LOST:\n        "
+                "lex_from(global_id, 0, CHUNK, true_starts[global_id], True)\n"
+            ),
+            "javascript_tokens": (
+                "MARK_WORDS = ceil_div(len(data), 32)\nFAN = 1 << FAN_BITS\nLEVELS = 2 if "
+                "MARK_WORDS < FAN * FAN * FAN else ceil_div(27, FAN_BITS) - 1\nNOWHERE = U32.max\n"
+                "\n# `marks` has the first four of these bitmaps for each 32 bytes. A string is "
+                "cut into several tokens,\n# so that its backticks and the brace of a `${` can be "
+                "seen.\nOPENERS, CLOSERS, STARTS, BREAKS, QUESTIONS, REGEX_SLASHES, SOLIDS, "
+                "CHANGES = unroll(8)\ntraits = shared(U32, 8 * 256, clear=False)\n\n# Where the "
+                "record starts, and what has been read for one question: the bytes that were "
+                "passed, and\n# TOKEN_BYTES more for each token or search. That is at least 32 for "
+                "each loop trip.\nrecord_start = private(U32, 1)\neffort = private(U32, 1)\n"
+                "MOST_EFFORT = MOST_TOKENS * TOKEN_BYTES\n\n# A token's kind is its byte if it is "
+                "punctuation, or else one of these, which are all below those.\n# A pair of "
+                "brackets with all that is between them is one token, of the closing bracket's "
+                "kind.\n(\n    NOTHING, ARROW, INCREMENT, OTHER_OPERATOR, SUBSTITUTION, QUOTED, "
+                "TICKED, TEXT, LITERAL,\n    NAME, ASYNC, FROM, LET, OF, YIELD, AWAIT,\n    "
+                "FUNCTION, CLASS, CASE, DEFAULT, RETURN, CONTROL, DECLARE, JUMP, IMPORT, "
+                "STATEMENT_WORD,\n) = unroll(26)\nWORD_KINDS = (\n    (b\"async\", ASYNC), "
+                "(b\"from\", FROM), (b\"let\", LET), (b\"of\", OF), (b\"yield\", YIELD),\n    "
+                "(b\"await\", AWAIT), (b\"function\", FUNCTION), (b\"class\", CLASS), (b\"case\", "
+                "CASE),\n    (b\"default\", DEFAULT), (b\"return\", RETURN), (b\"if\", CONTROL), "
+                "(b\"for\", CONTROL),\n    (b\"while\", CONTROL), (b\"with\", CONTROL), "
+                "(b\"switch\", CONTROL), (b\"catch\", CONTROL),\n    (b\"var\", DECLARE), "
+                "(b\"const\", DECLARE), (b\"break\", JUMP), (b\"continue\", JUMP),\n    "
+                "(b\"import\", IMPORT), (b\"export\", STATEMENT_WORD), (b\"do\", STATEMENT_WORD),\n"
+                "    (b\"else\", STATEMENT_WORD), (b\"try\", STATEMENT_WORD), (b\"finally\", "
+                "STATEMENT_WORD),\n    (b\"debugger\", STATEMENT_WORD), (b\"delete\", "
+                "OTHER_OPERATOR), (b\"extends\", OTHER_OPERATOR),\n    (b\"in\", OTHER_OPERATOR), "
+                "(b\"instanceof\", OTHER_OPERATOR), (b\"new\", OTHER_OPERATOR),\n    (b\"throw\", "
+                "OTHER_OPERATOR), (b\"typeof\", OTHER_OPERATOR), (b\"void\", OTHER_OPERATOR),\n)\n"
+                "LONGEST_KEYWORD = 10\n\ndef traits_of(kind, byte):\n    # A bit for each bitmap. "
+                "The last bytes of U+2028 and U+2029 count as line breaks for now.\n    sign, "
+                "blank = kind == PUNCTUATION, kind in (COMMENT, WHITESPACE)\n    cuts = (kind == "
+                "STRING and byte in b\"`{\") or (kind == IDENTIFIER and byte == b\"#\")\n    "
+                "in_word = kind in (IDENTIFIER, NUMBER, REGEX) and byte == b\"\\\\\"\n    asks = "
+                "(sign and byte in b\"/<-\") or in_word or (kind == NUMBER and byte == b\".\")\n   "
+                " bits = U32(sign and byte in b\"([{\") << OPENERS | U32(sign and byte in "
+                "b\")]}\") << CLOSERS\n    bits |= U32(sign or cuts) << STARTS | U32(blank and "
+                "byte in b\"\\n\\r\\xa8\\xa9\") << BREAKS\n    bits |= U32(asks) << QUESTIONS | "
+                "U32(kind == REGEX and byte == b\"/\") << REGEX_SLASHES\n    return bits | U32(not "
+                "blank) << SOLIDS\n\ndef bitmap_of(quads, which):\n    # The product moves one bit "
+                "from each of a word's bytes into its top four bits.\n    bits = U32(0)\n    for k "
+                "in unroll(8):\n        bits |= (quads[k] >> which & 0x01010101) * 0x10204080 >> "
+                "28 << 4 * k\n    return bits\n\ndef true_breaks(word, maybe):\n    breaks = "
+                "maybe\n    for _ in range(popcount(maybe)):\n        at, maybe = 32 * word + "
+                "ctz(maybe), maybe & maybe - 1\n        if data[at] >= 0x80 and (data[at - 2] != "
+                "0xE2 or data[at - 1] != 0x80):\n            breaks ^= 1 << at\n    return breaks\n"
+                "\ndef unmatched(openers, closers):\n    # The brackets of a word that are still "
+                "open at its end, and those that close earlier ones.\n    left, opened, closed = "
+                "openers | closers, U32(0), U32(0)\n    for _ in range(popcount(left)):\n        "
+                "if openers >> ctz(left) & 1:\n            opened += 1\n        elif opened > 0:\n "
+                "           opened -= 1\n        else:\n            closed += 1\n        left &= "
+                "left - 1\n    return opened, closed\n\ndef mark_word(word):\n    bytes, kinds, "
+                "earlier = load(data, word, 32), load(classes, word, 32), classes[32 * word - 1]\n "
+                "   changes = [U32(kinds[k] != (kinds[k - 1] if k else earlier)) << CHANGES for k "
+                "in unroll(32)]\n    own = [traits[kinds[k] % 8 * 256 + bytes[k]] | changes[k] for "
+                "k in unroll(32)]\n    quads = [low_bytes([own[4 * quad + k] for k in unroll(4)]) "
+                "for quad in unroll(8)]\n    maps = [bitmap_of(quads, which) for which in "
+                "unroll(8)]\n    fresh = maps[CHANGES] | edges[word] if batched else maps[CHANGES] "
+                "| U32(word == 0)\n    starts = maps[STARTS] | maps[SOLIDS] & fresh\n    "
+                "store(marks, word, (maps[OPENERS], maps[CLOSERS], starts, true_breaks(word, "
+                "maps[BREAKS])))\n    store(nesting, word, unmatched(maps[OPENERS], "
+                "maps[CLOSERS]))\n    questions[word] = maps[QUESTIONS] | maps[REGEX_SLASHES] & "
+                "fresh\n\ndef mark_tokens():\n    for entry in range(local_id, 8 * 256, "
+                "group_size):\n        traits[entry] = traits_of(entry // 256, entry % 256)\n    "
+                "barrier()\n    first = group_id * ROWS * group_size\n    for word in range(first "
+                "+ local_id, min(first + ROWS * group_size, MARK_WORDS), group_size):\n        "
+                "mark_word(word)\n\ndef level_start(level):\n    # Each level of the tree has half "
+                "the room of the one below, which is at least what it needs.\n    return 2 * "
+                "MARK_WORDS - (2 * MARK_WORDS >> level)\n\ndef join_nesting(level):\n    if "
+                "global_id < MARK_WORDS >> FAN_BITS * (level + 1):\n        opened, closed = "
+                "U32(0), U32(0)\n        for child in range(FAN * global_id, FAN * global_id + "
+                "FAN):\n            opens, closes = load(nesting, level_start(level) + child, 2)\n "
+                "           matched = min(opened, closes)\n            opened, closed = opened - "
+                "matched + opens, closed + closes - matched\n        store(nesting, "
+                "level_start(level + 1) + global_id, (opened, closed))\n\ndef opener_in_word(word, "
+                "mask, depth):\n    # Goes out through `depth` brackets. Gives the last one's "
+                "position, or how many are still to go.\n    openers, closers = load(marks, 2 * "
+                "word, 2)\n    left, found = (openers | closers) & mask, U32(NOWHERE)\n    for _ "
+                "in range(popcount(left)):\n        place = 31 - clz(left)\n        left, depth = "
+                "left ^ 1 << place, depth - 1 if openers >> place & 1 else depth + 1\n        if "
+                "depth == 0:\n            found = 32 * word + place\n            break\n    return "
+                "found, depth\n\ndef enclosing(at):\n    # The last bracket that is open before "
+                "`at`, or NOWHERE. The search climbs the tree until a node\n    # holds that "
+                "bracket, and then descends. The nodes of a level before `node` are still unread.\n"
+                "    effort[0] += TOKEN_BYTES\n    found, depth = opener_in_word(at // 32, (1 << "
+                "at) - 1, U32(1))\n    node, level, climbing = at // 32, U32(0), True\n    for _ "
+                "in range(2 * FAN * (LEVELS + 1)):\n        if found != NOWHERE or node << "
+                "FAN_BITS * level <= record_start[0] // 32:\n            break\n        opens, "
+                "closes = load(nesting, level_start(level) + node - 1, 2)\n        if climbing and "
+                "node % FAN == 0:\n            node, level = node // FAN, level + 1\n        elif "
+                "opens < depth:\n            node, depth = node - 1, depth - opens + closes\n      "
+                "  elif level > 0:\n            node, level, climbing = node * FAN, level - 1, "
+                "False\n        else:\n            found = opener_in_word(node - 1, U32.max, "
+                "depth)[0]\n    return found if found >= record_start[0] else NOWHERE\n\ndef "
+                "start_before(at):\n    # Where the token before `at` starts, or NOWHERE, and "
+                "whether a line ends after that token.\n    word, mask, found, broken = at // 32, "
+                "(1 << at) - 1, U32(NOWHERE), False\n    for _ in range(min(word - record_start[0] "
+                "// 32 + 1, (MOST_EFFORT - min(effort[0], MOST_EFFORT)) // 32 + 2)):\n        "
+                "starts, breaks = load(marks, 2 * word + 1, 2)\n        place = 31 - clz(starts & "
+                "mask | 1)\n        broken = broken or (breaks & mask) >> place != 0\n        if "
+                "starts & mask:\n            found = 32 * word + place\n            break\n        "
+                "word, mask = word - 1, U32.max\n    found = found if found >= record_start[0] "
+                "else NOWHERE\n    effort[0] += at - (record_start[0] if found == NOWHERE else "
+                "found)\n    return found, broken\n\ndef sign_at(at):\n    # The byte there if it "
+                "is punctuation in this record, or else 0.\n    return data[at] if at >= "
+                "record_start[0] and classes[at] == PUNCTUATION else 0\n\ndef ends_pair(at):\n    "
+                "# Whether the sign there is the second of a run, as in `++` and `<<`.\n    return "
+                "sign_at(at - 1) == data[at] and sign_at(at - 2) != data[at]\n\ndef "
+                "word_kind(start):\n    low, high = U64(0), U32(0)\n    for k in "
+                "range(LONGEST_KEYWORD + 1):\n        byte = data[start + k]\n        if "
+                "classes[start + k] != IDENTIFIER or (byte == b\"#\" and k > 0):\n            "
+                "break\n        low, high = low | U64(byte) << U64(8 * k) if k < 8 else low, high "
+                "| byte << 8 * k if k >= 8 else high\n    kind = U32(NAME)\n    for each in "
+                "WORD_KINDS:\n        kind = each[1] if low == each[0] & U64.max and high == "
+                "each[0] >> 64 else kind\n    if kind == NAME:\n        return kind\n    # A "
+                "property's name is no keyword.\n    before = start_before(start)[0]\n    return "
+                "NAME if sign_at(before) == b\".\" and sign_at(before - 1) != b\".\" else kind\n\n"
+                "def sign_kind(at):\n    byte = data[at]\n    if byte in b\"+-\" and "
+                "ends_pair(at):\n        return U32(INCREMENT)\n    if byte == b\">\" and "
+                "sign_at(at - 1) == b\"=\":\n        return U32(ARROW)\n    # Only the question "
+                "mark of a conditional is given as one.\n    joined = byte == b\"?\" and "
+                "(sign_at(at - 1) == b\"?\" or sign_at(at + 1) in b\"?.\")\n    return "
+                "OTHER_OPERATOR if joined else byte\n\ndef string_kind(at):\n    byte = data[at]\n "
+                "   if byte == b\"{\" and data[at - 1] == b\"$\" and classes[at + 1] != STRING:\n  "
+                "      return U32(SUBSTITUTION)\n    return TICKED if byte == b\"`\" else QUOTED "
+                "if byte in b\"'\\\"\" else TEXT\n\ndef token_before(at):\n    # Its kind, its "
+                "start, and whether a line ends after it.\n    start, broken = start_before(at)\n  "
+                "  effort[0] += TOKEN_BYTES\n    kind = U32(OTHER_OPERATOR)\n    if start == "
+                "NOWHERE:\n        kind = NOTHING\n    elif classes[start] == IDENTIFIER:\n        "
+                "kind = word_kind(start)\n    elif classes[start] == PUNCTUATION:\n        kind = "
+                "sign_kind(start)\n    elif classes[start] == STRING:\n        kind = "
+                "string_kind(start)\n    elif classes[start] != UNKNOWN:\n        kind = LITERAL\n "
+                "   if kind in b\")]}\":\n        start = enclosing(start)\n    start = "
+                "record_start[0] if start == NOWHERE else start - U32(kind in (INCREMENT, ARROW))\n"
+                "    return kind, start, broken\n"
+            ),
+            "javascript_context": (
+                "# The first three states are verdicts. Each other is named for what was read "
+                "last, and the function\n# that handles it takes the next token to the left: its "
+                "`kind`, and whether the line is `broken` after\n# it. `later` is the kind of the "
+                "token that was read before.\n(\n    WANTS_OPERATOR, WANTS_OPERAND, UNDECIDED,\n   "
+                " AT_QUESTION, AT_INCREMENT, AT_PARENTHESES, AT_AWAIT, AT_OF, AT_STRING, AT_NAME,\n"
+                "    IN_LIST, IN_LOOSE_LIST, AT_BRACES, IN_SIGNATURE, AT_FUNCTION, AT_CLASS,\n    "
+                "IN_HERITAGE, IN_LOOSE_HERITAGE,\n    IN_SCOPE, AT_OUTER_PARENTHESIS, AT_BODY, "
+                "IN_HEAD, AT_ARROW, AT_MODIFIER,\n    AT_OUTER_BRACE, AT_COLON,\n) = unroll(26)\n# "
+                "The `yield` or `await` whose function is being looked for.\nsuspender = "
+                "private(U32, 1)\n\ndef is_name(kind):\n    return NAME <= kind <= AWAIT\n\ndef "
+                "may_be_operator(kind):\n    return OF <= kind <= AWAIT\n\ndef is_string(kind):\n  "
+                "  return SUBSTITUTION <= kind <= TEXT\n\ndef may_end_value(kind):\n    return "
+                "QUOTED <= kind <= AWAIT or kind in b\")]}\"\n\ndef bounds_statement(kind):\n    "
+                "return kind == NOTHING or kind in b\";([{\"\n\ndef before_question(kind, "
+                "broken):\n    # After a line break, a name or a string may have ended a statement "
+                "that no operator can continue.\n    if kind in (QUOTED, TICKED, TEXT):\n        "
+                "return U32(AT_STRING if broken else WANTS_OPERATOR)\n    if "
+                "may_be_operator(kind):\n        suspender[0] = kind\n        return U32(AT_OF if "
+                "kind == OF else UNDECIDED if broken else IN_SCOPE)\n    if is_name(kind):\n       "
+                " return U32(AT_NAME if broken else WANTS_OPERATOR)\n    if kind in b\")}\":\n     "
+                "   return U32(AT_PARENTHESES if kind == b\")\" else AT_BRACES)\n    return "
+                "AT_INCREMENT if kind == INCREMENT else WANTS_OPERATOR if may_end_value(kind) else "
+                "WANTS_OPERAND\n\ndef before_string(kind, broken, later):\n    # The name of a "
+                "module ends its `import` or `export`. On an earlier line, `from` may be a "
+                "variable.\n    if is_string(kind) and not broken:\n        return U32(AT_STRING)\n"
+                "    if later != QUOTED or kind not in (IMPORT, FROM):\n        return "
+                "U32(WANTS_OPERATOR)\n    return UNDECIDED if kind == FROM and broken else "
+                "WANTS_OPERAND\n\ndef before_name(kind, broken, bracket):\n    # A variable that "
+                "is being declared, or the label of a `break`, is no value.\n    if kind == "
+                "b\",\":\n        return U32(WANTS_OPERATOR if bracket in b\"([\" else IN_LIST)\n  "
+                "  if kind == LET:\n        return U32(UNDECIDED if broken else WANTS_OPERAND)\n   "
+                " return WANTS_OPERAND if kind == DECLARE or (kind == JUMP and not broken) else "
+                "WANTS_OPERATOR\n\ndef before_of(kind, broken, bracket):\n    # Within "
+                "parentheses, only the `of` of a loop can follow a value.\n    if bracket == "
+                "b\"(\" and may_end_value(kind):\n        return U32(UNDECIDED if "
+                "may_be_operator(kind) else WANTS_OPERAND)\n    return before_name(kind, broken, "
+                "bracket)\n\ndef in_list(state, kind, broken, later):\n    # Whether the commas "
+                "are a declaration's. The list is loose once a statement may have ended in it\n    "
+                "# with no semicolon, or it may have left a template.\n    may_end = broken and "
+                "later != b\",\" and (may_end_value(kind) or kind == INCREMENT)\n    loose = state "
+                "== IN_LOOSE_LIST or may_end or kind == TICKED\n    if kind in (DECLARE, LET):\n   "
+                "     declares = kind == DECLARE or is_name(later) or later == b\"}\"\n        "
+                "return U32(WANTS_OPERAND if declares and not loose else UNDECIDED)\n    return "
+                "WANTS_OPERATOR if bounds_statement(kind) else IN_LOOSE_LIST if loose else "
+                "IN_LIST\n\ndef before_construct(kind, broken, bracket):\n    # An object, a "
+                "function or a class is a value unless it starts a statement.\n    if "
+                "may_be_operator(kind):\n        return U32(UNDECIDED)\n    if kind == b\":\":\n   "
+                "     return U32(AT_COLON)\n    ended = (kind == b\";\" and bracket != b\"(\") or "
+                "(kind == RETURN and broken) or may_end_value(kind)\n    starts = ended or kind in "
+                "(NOTHING, b\"{\", INCREMENT, DEFAULT) or CONTROL <= kind <= STATEMENT_WORD\n    "
+                "return WANTS_OPERAND if starts else WANTS_OPERATOR\n\ndef before_block(kind, "
+                "broken, bracket):\n    # Braces differ from a function and a class after `=>` and "
+                "`export default`.\n    if kind in (ARROW, DEFAULT):\n        return "
+                "U32(WANTS_OPERAND if kind == ARROW else WANTS_OPERATOR)\n    return "
+                "before_construct(kind, broken, bracket)\n\ndef in_heritage(state, kind):\n    # "
+                "Braces after a value are a block, unless `class` comes first. If other braces "
+                "come between,\n    # either pair may be the body of that class.\n    if kind == "
+                "CLASS:\n        return U32(AT_CLASS if state == IN_HERITAGE else UNDECIDED)\n    "
+                "if bounds_statement(kind) or CASE <= kind <= STATEMENT_WORD:\n        return "
+                "U32(WANTS_OPERAND)\n    return IN_LOOSE_HERITAGE if kind == b\"}\" else state\n\n"
+                "def before_braces(kind, broken, bracket):\n    if kind == b\")\":\n        return "
+                "U32(IN_SIGNATURE)\n    if kind == CLASS or (may_end_value(kind) and not "
+                "may_be_operator(kind)):\n        return in_heritage(U32(IN_HERITAGE), kind)\n    "
+                "return before_block(kind, broken, bracket)\n\ndef in_signature(kind):\n    if "
+                "is_name(kind) or kind == b\"*\":\n        return U32(IN_SIGNATURE)\n    return "
+                "AT_FUNCTION if kind == FUNCTION else in_heritage(U32(IN_HERITAGE), kind)\n\ndef "
+                "before_colon(state, kind):\n    # The state rises with each colon that still "
+                "lacks its `?`. A colon that has none belongs to a\n    # property if the braces "
+                "around it are an object, and else to a label or a `case`.\n    if kind == "
+                "b\"?\":\n        return WANTS_OPERATOR if state == AT_COLON else state - 1\n    "
+                "return AT_OUTER_BRACE if kind == CASE or bounds_statement(kind) else state + "
+                "U32(kind == b\":\")\n\ndef in_scope(state, kind, later):\n    # A `yield` is an "
+                "operator in a generator, and an `await` in an async function, but neither is in\n "
+                "   # a function's parameters. At the top level, `await` is one in a module and "
+                "not in a script.\n    if state == AT_OUTER_PARENTHESIS and (is_name(kind) or kind "
+                "in (b\"*\", FUNCTION)):\n        return WANTS_OPERATOR if kind == FUNCTION else "
+                "state\n    if kind == NOTHING:\n        return U32(WANTS_OPERATOR if suspender[0] "
+                "== YIELD else UNDECIDED)\n    if kind == ARROW and later != b\"}\":\n        "
+                "return U32(UNDECIDED)\n    return AT_BODY if kind == b\"{\" else "
+                "AT_OUTER_PARENTHESIS if kind == b\"(\" else IN_SCOPE\n\ndef before_body(kind, "
+                "broken):\n    if kind in (CONTROL, STATEMENT_WORD):\n        return "
+                "U32(IN_SCOPE)\n    return AT_ARROW if kind == ARROW else IN_HEAD if kind == "
+                "b\")\" and not broken else UNDECIDED\n\ndef makes_operator(kind, broken):\n    "
+                "return kind == b\"*\" if suspender[0] == YIELD else kind == ASYNC and not broken\n"
+                "\ndef in_head(kind, broken, later):\n    # The words before the parameters of a "
+                "function or a method. The last of them is its name.\n    if makes_operator(kind, "
+                "broken) and (kind != ASYNC or later != b\")\"):\n        return "
+                "U32(WANTS_OPERAND)\n    if is_name(kind) or kind == b\"*\":\n        return "
+                "U32(IN_HEAD)\n    return IN_SCOPE if kind == CONTROL else AT_MODIFIER if kind == "
+                "FUNCTION else UNDECIDED\n\ndef find_function(state, kind, broken, later):\n    if "
+                "state == AT_BODY:\n        return before_body(kind, broken)\n    if state == "
+                "IN_HEAD:\n        return in_head(kind, broken, later)\n    if state == AT_ARROW:\n"
+                "        return U32(AT_MODIFIER)\n    if state == AT_MODIFIER:\n        # A star "
+                "here multiplies, or else marks a method that is called `function`.\n        "
+                "return U32(UNDECIDED if kind == b\"*\" else WANTS_OPERAND if makes_operator(kind, "
+                "broken) else WANTS_OPERATOR)\n    return in_scope(state, kind, later)\n\ndef "
+                "next_state(state, kind, broken, later, bracket):\n    if state in (AT_QUESTION, "
+                "AT_INCREMENT):\n        # A `++` is a suffix only on the line of its operand.\n   "
+                "     return WANTS_OPERAND if state == AT_INCREMENT and broken else "
+                "before_question(kind, broken)\n    if state in (AT_PARENTHESES, AT_AWAIT):\n      "
+                "  if state == AT_PARENTHESES and kind == AWAIT:\n            return "
+                "U32(AT_AWAIT)\n        return U32(WANTS_OPERAND if kind == CONTROL else "
+                "WANTS_OPERATOR)\n    if state == AT_OF:\n        return before_of(kind, broken, "
+                "bracket)\n    if state == AT_STRING:\n        return before_string(kind, broken, "
+                "later)\n    if state == AT_NAME:\n        return before_name(kind, broken, "
+                "bracket)\n    if state in (IN_LIST, IN_LOOSE_LIST):\n        return "
+                "in_list(state, kind, broken, later)\n    if state == AT_BRACES:\n        return "
+                "before_braces(kind, broken, bracket)\n    if state == IN_SIGNATURE:\n        "
+                "return in_signature(kind)\n    if state in (AT_FUNCTION, AT_CLASS):\n        "
+                "is_async = state == AT_FUNCTION and kind == ASYNC and not broken\n        return "
+                "AT_CLASS if is_async else before_construct(kind, broken, bracket)\n    if state "
+                "in (IN_HERITAGE, IN_LOOSE_HERITAGE):\n        return in_heritage(state, kind)\n   "
+                " if state < AT_OUTER_BRACE:\n        return find_function(state, kind, broken, "
+                "later)\n    return before_block(kind, broken, bracket) if state == AT_OUTER_BRACE "
+                "else before_colon(state, kind)\n\ndef needs_bracket(state, kind):\n    # Whether "
+                "the next state depends on the bracket around the token, or goes on from there.\n  "
+                "  if state >= AT_COLON:\n        return kind == CASE or bounds_statement(kind)\n  "
+                "  return state == AT_OF or kind == b\";\" or (state == AT_NAME and kind == "
+                "b\",\")\n\ndef expectation(at):\n    # A verdict, which counts only if the effort "
+                "is within MOST_EFFORT.\n    state, later = U32(AT_QUESTION), U32(NOTHING)\n    "
+                "for _ in range(MOST_TOKENS):\n        kind, start, broken = token_before(at)\n    "
+                "    opener = enclosing(at) if needs_bracket(state, kind) else NOWHERE\n        "
+                "state = next_state(state, kind, broken, later, sign_at(opener))\n        if state "
+                "== AT_OUTER_BRACE or (state == IN_SCOPE and kind == b\";\"):\n            # "
+                "Earlier statements do not matter. The search for a function reads the bracket "
+                "itself.\n            start = record_start[0] if opener == NOWHERE else opener + "
+                "U32(state == IN_SCOPE)\n        at, later = start, kind\n        if state <= "
+                "UNDECIDED or effort[0] > MOST_EFFORT:\n            break\n    return state\n"
+            ),
+            "hexadecimal": (
+                "def hex_value(byte):\n    # 255 for a byte that is no hexadecimal digit.\n    "
+                "letter = byte | 0x20\n    return byte - b\"0\" if b\"0\" <= byte <= b\"9\" else "
+                "letter - b\"a\" + 10 if b\"a\" <= letter <= b\"f\" else 255\n"
             ),
         },
         kernel=(
-            "# The HEAD of every chunk is lexed from each of the automaton's states, a lane a "
-            "state. By then most\n# lanes agree, and only those that differ go on to the chunk's "
-            "end. Links say which lane of the next\n# chunk ends as a lane's own continuation "
-            "would. One invocation follows them, a span of chunks at a\n# time, and every chunk is "
-            "lexed once more from its true start.\n#\n# Within the braces of a template there is "
-            "also a stack, of which a lane holds HELD entries. Where\n# that leaves a link "
-            "unknown, the follower lexes by itself until it is in step with a lane again.\nLANES = "
-            "32\nCHUNKS = ceil_div(len(data), CHUNK)\nSPANS = ceil_div(CHUNKS, SPAN)\nRECORD_START "
-            "= 0x80\nLOST = 0\nTOO_DEEP = 1 << 30\nROWS = 8\nwords = view(classes, U32)\nclues = "
-            "shared(U32, 256, clear=False)\ntable = shared(U32, 1024, clear=False)\n\ndef "
-            "make_table():\n    transitions[global_id] = transition(global_id % LANES, global_id "
-            "// LANES)\n\ndef learn_table():\n    for entry in range(local_id, 1024, group_size):\n"
-            "        table[entry] = transitions[entry]\n    barrier()\n\ndef exact_symbol(at):\n   "
-            " text = U32((U64(view(data, U32)[at // 4]) | U64(view(data, U32)[at // 4 + 1]) << 32) "
-            ">> at % 4 * 8)\n    own = text & (1 << 8 * min(ahead(at), 3)) - 1 if batched else "
-            "text\n    symbol = symbol_at(at, own, [clues[own >> 8 * k & 255] & 255 for k in "
-            "unroll(3)])\n    return (symbol if in_a_record(at) else OUTSIDE) | (0 if behind(at) "
-            "else RECORD_START) if batched else symbol\n\ndef starts_or_outside(first):\n    "
-            "within = in_a_record(first) and in_a_record(first + 15)\n    return edge_bits(first "
-            "// 32, first % 32) & 0xFFFF if within else 0xFFFF\n\ndef find_symbols():\n    # Most "
-            "bytes keep their plain symbol. Lanes go through the others together, wherever they "
-            "stand.\n    for byte in range(local_id, 256, group_size):\n        clues[byte] = "
-            "clues_of(byte)\n    barrier()\n    first = group_id * ROWS * group_size\n    for "
-            "block in range(first + local_id, min(first + ROWS * group_size, ceil_div(len(data), "
-            "16)), group_size):\n        bytes, following = load(data, block, 16), load(data, 4 * "
-            "block + 4, 4)\n        known = [clues[bytes[k] if k < 16 else following[k - 16]] for "
-            "k in unroll(18)]\n        doubtful = starts_or_outside(16 * block) if batched else "
-            "U32(0)\n        for k in unroll(16):\n            doubtful |= "
-            "U32(is_doubtful(known[k], known[k + 1], known[k + 2])) << k\n        a, b, c, d = "
-            "[low_bytes([known[4 * word + k] for k in unroll(4)]) for word in unroll(4)]\n        "
-            "for _ in range(popcount(doubtful)):\n            place, doubtful = ctz(doubtful), "
-            "doubtful & doubtful - 1\n            symbol, shift = exact_symbol(16 * block + "
-            "place), place % 4 * 8\n            a, b, c, d = [\n                (a, b, c, d)[k] & "
-            "~(255 << shift) | symbol << shift if place // 4 == k else (a, b, c, d)[k]\n           "
-            "     for k in unroll(4)\n            ]\n        store(words, block, (a, b, c, d))\n\n"
-            "def low_bytes(values):\n    return values[0] & 255 | (values[1] & 255) << 8 | "
-            "(values[2] & 255) << 16 | values[3] << 24\n\ndef step(symbol, state, depth, stack, "
-            "spilling):\n    # The stack has a bit for each open brace, set if that is a "
-            "template's. A lane that has had to\n    # drop one stays at the depth TOO_DEEP or "
-            "more.\n    if batched and symbol & RECORD_START != 0:\n        state, depth, stack = "
-            "CODE, depth & TOO_DEEP if not spilling else 0, 0\n    entry = table[(symbol & 31) * "
-            "LANES + (state & 31)]\n    if entry >= OPENS and (depth > 0 or entry & ENTERS != 0):\n"
-            "        if entry >= CLOSES:\n            entry = go(TEMPLATE, STRING) if stack & 1 "
-            "else entry\n            depth, stack = depth - 1, stack >> 1\n            if spilling "
-            "and depth >= HELD:\n                stack |= (spilled[depth // 32] >> depth & 1) << "
-            "HELD - 1\n        else:\n            if spilling and depth >= HELD:\n                "
-            "spilled[depth // 32] = spilled[depth // 32] & ~(1 << depth) | stack >> HELD - 1 << "
-            "depth\n            depth, stack = depth + 1, (stack << 1 | U32(entry & ENTERS != 0)) "
-            "% (1 << HELD)\n        depth = TOO_DEEP + CHUNK if depth > HELD and not spilling else "
-            "depth\n    return entry, depth, stack\n\ndef lex(chunk, start, stop, state, depth, "
-            "stack, writing, spilling):\n    blocks, first = view(classes, Vec4U32), chunk * "
-            "(CHUNK // 16)\n    for block in range(first + start // 16, min(first + stop // 16, "
-            "len(blocks))):\n        a, b, c, d = load(words, block, 4)\n        for _ in "
-            "range(4):\n            found = U32(0)\n            for k in unroll(4):\n              "
-            "  state, depth, stack = step(a >> 8 * k, state, depth, stack, spilling)\n             "
-            "   found |= (state >> 5 & 7) << 8 * k\n            a, b, c, d = b, c, d, found\n      "
-            "  if writing:\n            store(words, block, (a, b, c, d))\n    return state & 31, "
-            "depth, stack\n\ndef packed(state, depth, stack):\n    return (1 << depth | stack) << "
-            "5 | state if depth <= HELD else LOST\n\ndef unpacked(config):\n    depth = 26 - "
-            "clz(config)\n    return config & 31, depth, config >> 5 ^ 1 << depth\n\ndef "
-            "lex_from(chunk, start, stop, config, writing):\n    given = unpacked(config)\n    "
-            "state, depth, stack = lex(chunk, start, stop, given[0], given[1], given[2], writing, "
-            "False)\n    return packed(state, depth, stack)\n\ndef lane_with(configs, chunk, "
-            "config):\n    # Lanes count from 1 here, so that 0 is none.\n    for lane in "
-            "range(LANES if config != LOST else 0):\n        if configs[chunk * LANES + lane] == "
-            "config:\n            return lane + 1\n    return 0\n\ndef try_states():\n    "
-            "learn_table()\n    middles[global_id] = lex_from(global_id // LANES, 0, HEAD, "
-            "packed(global_id % LANES, 0, 0), False)\n\ndef list_leaders():\n    leads = "
-            "lane_with(middles, global_id // LANES, middles[global_id]) == global_id % LANES + 1\n "
-            "   rank, count = group_scan(U32(leads)), group_sum(U32(leads))\n    first = group_broa"
-            "dcast(atomic_add(leader_count, 0, count) if local_id == 0 else 0, 0)\n    if leads:\n "
-            "       leaders[first + rank] = global_id\n\ndef finish_chunks():\n    if gr"
-            "oup_broadcast(leader_count[0], 0) > group_id * group_size:\n        learn_table()\n   "
-            "     if global_id < leader_count[0]:\n            lane = leaders[global_id]\n         "
-            "   ends[lane] = lex_from(lane // LANES, HEAD, CHUNK, middles[lane], False)\n\ndef "
-            "link_of(chunk, config):\n    middle = lex_from(chunk, 0, HEAD, config, False)\n    "
-            "lane = lane_with(middles, chunk, middle)\n    if lane == 0 and middle != LOST:\n      "
-            "  return lane_with(ends, chunk, lex_from(chunk, HEAD, CHUNK, middle, False))\n    "
-            "return lane if lane > 0 and ends[chunk * LANES + lane - 1] != LOST else 0\n\ndef "
-            "link_chunks():\n    if group_broadcast(leader_count[0], 0) > group_id * group_size:\n "
-            "       learn_table()\n        lane = leaders[global_id]\n        if global_id < "
-            "leader_count[0] and lane // LANES + 1 < CHUNKS and ends[lane] != LOST:\n            "
-            "links[lane] = link_of(lane // LANES + 1, ends[lane])\n\ndef cross_span(number, lane, "
-            "noting):\n    # The lane in the first chunk of the next span, or in the very last.\n  "
-            "  for chunk in range(number * SPAN, min((number + 1) * SPAN, CHUNKS - 1)):\n        "
-            "if lane == 0:\n            break\n        if noting:\n            true_starts[chunk + "
-            "1] = ends[chunk * LANES + lane - 1]\n        lane = links[chunk * LANES + lane - 1]\n "
-            "   return lane\n\ndef link_spans():\n    span_links[global_id] = cross_span(global_id "
-            "// LANES, global_id % LANES + 1, False)\n\ndef follow_links():\n    # All before "
-            "`chunk` is settled. `lane` is the previous chunk's; with none, the state says it "
-            "all.\n    learn_table()\n    if local_id == 0:\n        chunk, lane, state, depth, "
-            "stack = [progress[k] for k in unroll(5)]\n        spent = U32(0)\n        for _ in "
-            "range(BUDGET):\n            if chunk >= CHUNKS or spent >= BUDGET:\n                "
-            "break\n            previous, number = (chunk - 1) * LANES + lane - 1, (chunk - 1) // "
-            "SPAN\n            if lane > 0 and (chunk - 1) % SPAN == 0 and span_links[number * "
-            "LANES + lane - 1] > 0:\n                span_lanes[number] = lane\n                "
-            "chunk, lane = chunk + SPAN, span_links[number * LANES + lane - 1]\n            elif "
-            "lane > 0 and links[previous] > 0:\n                true_starts[chunk] = "
-            "ends[previous]\n                chunk, lane = chunk + 1, links[previous]\n            "
-            "else:\n                if lane > 0:\n                    state, depth, stack = "
-            "unpacked(ends[previous])\n                state, depth, stack = lex(chunk, 0, CHUNK, "
-            "state, depth, stack, True, True)\n                chunk, lane = chunk + 1, "
-            "lane_with(ends, chunk, packed(state, depth, stack))\n                spent += CHUNK "
-            "// 3 + LANES\n            spent += 1\n        reached = (chunk, lane, state, depth, "
-            "stack)\n        for k in unroll(5):\n            progress[k] = reached[k]\n        "
-            "unfinished[0] = U32(chunk < CHUNKS)\n\ndef note_starts():\n    cross_span(global_id, "
-            "span_lanes[global_id], True)\n\ndef write_classes():\n    learn_table()\n    if "
-            "true_starts[global_id] != LOST:\n        lex_from(global_id, 0, CHUNK, "
-            "true_starts[global_id], True)\n"
+            "# The lexer guesses. Each byte that it may have read wrongly is then a question, "
+            "which is answered\n# from the tokens before it. A wrong guess is corrected, and the "
+            "source is lexed again. All that comes\n# before a record's first finding is right, so "
+            "each round gets further, and an error counts only once\n# it is the first finding.\n"
+            "CORRECTED, FOUND_JSX, FOUND_HTML, FOUND_AMBIGUITY, FOUND_ESCAPE, FOUND_LIMIT, "
+            "FINDINGS = unroll(7)\nNO_FINDING = FINDINGS\n\ndef raw_byte(at, stop):\n    return "
+            "data[at] if at < stop else 0\n\ndef spells(at, stop, text, length):\n    word = "
+            "U32(0)\n    for k in unroll(length):\n        word |= raw_byte(at + k, stop) << 8 * "
+            "k\n    return word == text\n\ndef correct(at):\n    atomic_xor(corrections, at // 32, "
+            "1 << at)\n    return U32(CORRECTED)\n\ndef may_close(at, stop):\n    # Whether a "
+            "regex that opened here might end on its line.\n    for later in range(at + 1, at + 1 "
+            "+ LINE_AHEAD):\n        if later == stop or data[later] in b\"/\\n\\r\":\n            "
+            "return later < stop and data[later] == b\"/\"\n    return True\n\ndef "
+            "check_operator(at, stop):\n    # A slash, or a `<`, which opens JSX where an operand "
+            "is wanted.\n    slash, verdict = data[at] == b\"/\", expectation(at)\n    too_far = "
+            "effort[0] > MOST_EFFORT or verdict > UNDECIDED\n    if too_far or verdict == "
+            "UNDECIDED:\n        if not slash or may_close(at, stop):\n            return "
+            "U32(FOUND_LIMIT if too_far else FOUND_AMBIGUITY)\n        verdict = WANTS_OPERATOR\n  "
+            "  if (verdict == WANTS_OPERAND) == (classes[at] == REGEX):\n        return "
+            "U32(NO_FINDING)\n    return correct(at) if slash else FOUND_JSX\n\ndef "
+            "check_dashes(at, stop):\n    # In a script, `-->` at the start of a line opens a "
+            "comment.\n    if not spells(at, stop, b\"-->\", 3):\n        return U32(NO_FINDING)\n "
+            "   before, broken = start_before(at)\n    return FOUND_LIMIT if effort[0] > "
+            "MOST_EFFORT else FOUND_HTML if broken or before == NOWHERE else NO_FINDING\n\ndef "
+            "check_escape(at, stop):\n    # The braces of `\\u{61}` are part of a name.\n    if "
+            "not spells(at, stop, b\"\\\\u{\", 3) or classes[at + 2] != PUNCTUATION:\n        "
+            "return U32(NO_FINDING)\n    end = at + 3\n    for _ in range(MOST_DIGITS):\n        "
+            "if hex_value(raw_byte(end, stop)) >= 16:\n            break\n        end += 1\n    if "
+            "end == at + 3 or raw_byte(end, stop) != b\"}\":\n        return U32(FOUND_ESCAPE)\n   "
+            " correct(at + 2)\n    return correct(end)\n\ndef check_dot(at, stop):\n    # A legacy "
+            "octal has no fraction, so the dot of `010.toString()` is an operator.\n    if b\"0\" "
+            "<= raw_byte(at + 1, stop) <= b\"9\":\n        return U32(NO_FINDING)\n    start = "
+            "start_before(at)[0]\n    if effort[0] > MOST_EFFORT:\n        return "
+            "U32(FOUND_LIMIT)\n    if classes[start] != NUMBER or data[start] != b\"0\" or at - "
+            "start < 2:\n        return U32(NO_FINDING)\n    for digit in range(start, min(at, "
+            "start + MOST_DIGITS)):\n        if not b\"0\" <= data[digit] <= b\"7\":\n            "
+            "return U32(NO_FINDING)\n    return correct(at) if at - start <= MOST_DIGITS else "
+            "FOUND_LIMIT\n\ndef answer(at, stop):\n    byte = data[at]\n    if byte == b\"-\":\n   "
+            "     return check_dashes(at, stop)\n    if byte == b\"\\\\\":\n        return "
+            "check_escape(at, stop)\n    if byte == b\".\":\n        return check_dot(at, stop)\n  "
+            "  if byte == b\"<\" and ends_pair(at):\n        return U32(NO_FINDING)\n    return "
+            "FOUND_HTML if spells(at, stop, b\"<!--\", 4) else check_operator(at, stop)\n\ndef "
+            "answer_questions():\n    # An invocation that has made many loop trips leaves its "
+            "other questions for the next dispatch.\n    left, spent = questions[global_id], "
+            "U32(0)\n    if left:\n        for _ in range(popcount(left)):\n            at, left = "
+            "32 * global_id + ctz(left), left & left - 1\n            record = record_at(at)\n     "
+            "       record_start[0], stop = span(record)\n            effort[0] = 0\n            "
+            "finding = answer(at, stop)\n            if finding != NO_FINDING:\n                "
+            "atomic_max(findings, record * FINDINGS + finding, ~at)\n            spent += "
+            "min(effort[0], MOST_EFFORT)\n            if spent > MOST_EFFORT // 2:\n               "
+            " break\n        questions[global_id] = left\n        if left:\n            "
+            "atomic_store(unanswered, 0, 1)\n\ndef first_finding(record):\n    # A position is "
+            "stored as its complement, so that zero is none.\n    finding, mark = U32(NO_FINDING), "
+            "U32(0)\n    for each in range(FINDINGS if record < RECORDS else 0):\n        if "
+            "findings[record * FINDINGS + each] > mark:\n            finding, mark = each, "
+            "findings[record * FINDINGS + each]\n    return finding, ~mark - span(record)[0]\n\n"
+            "def ask_again():\n    if first_finding(global_id)[0] == CORRECTED:\n        "
+            "atomic_store(unsettled, 0, 1)\n\ndef report_findings():\n    finding, offset = "
+            "first_finding(global_id)\n    for each in (\n        (CORRECTED, UNSETTLED), "
+            "(FOUND_JSX, JSX), (FOUND_HTML, HTML_COMMENT),\n        (FOUND_AMBIGUITY, AMBIGUOUS), "
+            "(FOUND_ESCAPE, BAD_ESCAPE), (FOUND_LIMIT, TOO_FAR),\n    ):\n        if finding == "
+            "each[0]:\n            fail(each[1], global_id, offset)\n"
         ),
         buffers=(
             Port(name="offsets_are_bad", type="U32", length="1"),
             Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
             Port(name="edges", type="U32", length="len(data) // 32 + 1"),
+            Port(name="corrections", type="U32", length="ceil_div(len(data), 32)"),
             Port(name="transitions", type="U32", length="1024", clear=False),
             Port(name="middles", type="U32", length="CHUNKS * LANES", clear=False),
             Port(name="leaders", type="U32", length="len(middles)", clear=False),
-            Port(name="leader_count", type="U32", length="1"),
-            Port(name="ends", type="U32", length="len(middles)"),
-            Port(name="links", type="U32", length="len(middles)"),
+            Port(name="leader_count", type="U32", length="1", clear=False),
+            Port(name="ends", type="U32", length="len(middles)", clear=False),
+            Port(name="links", type="U32", length="len(middles)", clear=False),
             Port(name="span_links", type="U32", length="SPANS * LANES", clear=False),
-            Port(name="span_lanes", type="U32", length="SPANS"),
-            Port(name="true_starts", type="U32", length="CHUNKS"),
+            Port(name="span_lanes", type="U32", length="SPANS", clear=False),
+            Port(name="true_starts", type="U32", length="CHUNKS", clear=False),
             Port(name="spilled", type="U32", length="len(data) // 32 + 1"),
-            Port(name="progress", type="U32", length="5"),
+            Port(name="progress", type="U32", length="5", clear=False),
             Port(name="unfinished", type="U32", length="1"),
+            Port(name="marks", type="U32", length="4 * MARK_WORDS", clear=False),
+            Port(name="nesting", type="U32", length="4 * MARK_WORDS", clear=False),
+            Port(name="questions", type="U32", length="MARK_WORDS", clear=False),
+            Port(name="findings", type="U32", length="RECORDS * FINDINGS", clear=False),
+            Port(name="unanswered", type="U32", length="1"),
+            Port(name="unsettled", type="U32", length="1"),
         ),
         passes=(
             KernelPass(
@@ -363,20 +808,123 @@ def in_a_record(at):
                 kernel="mark_edges",
                 groups="ceil_div(len(bounds), group_size)",
             ),
-            KernelPass(kernel="make_table", groups="1024 // group_size"),
-            KernelPass(kernel="find_symbols", groups="ceil_div(len(data), 16 * ROWS * group_size)"),
-            KernelPass(kernel="try_states", groups="ceil_div(len(ends), group_size)"),
-            KernelPass(kernel="list_leaders", groups="ceil_div(len(middles), group_size)"),
-            KernelPass(kernel="finish_chunks", groups="ceil_div(len(leaders), group_size)"),
-            KernelPass(kernel="link_chunks", groups="ceil_div(len(links), group_size)"),
-            KernelPass(kernel="link_spans", groups="ceil_div(len(span_links), group_size)"),
+            ClearPass(when="not exact", clear="leader_count"),
+            ClearPass(when="not exact", clear="ends"),
+            ClearPass(when="not exact", clear="links"),
+            ClearPass(when="not exact", clear="span_lanes"),
+            ClearPass(when="not exact", clear="true_starts"),
+            ClearPass(when="not exact", clear="progress"),
+            KernelPass(when="not exact", kernel="make_table", groups="1024 // group_size"),
+            KernelPass(
+                when="not exact",
+                kernel="find_symbols",
+                groups="ceil_div(len(data), 16 * ROWS * group_size)",
+            ),
+            KernelPass(
+                when="not exact",
+                kernel="try_states",
+                groups="ceil_div(len(ends), group_size)",
+            ),
+            KernelPass(
+                when="not exact",
+                kernel="list_leaders",
+                groups="ceil_div(len(middles), group_size)",
+            ),
+            KernelPass(
+                when="not exact",
+                kernel="finish_chunks",
+                groups="ceil_div(len(leaders), group_size)",
+            ),
+            KernelPass(
+                when="not exact",
+                kernel="link_chunks",
+                groups="ceil_div(len(links), group_size)",
+            ),
+            KernelPass(
+                when="not exact",
+                kernel="link_spans",
+                groups="ceil_div(len(span_links), group_size)",
+            ),
             RepeatPass(
+                when="not exact",
                 repeat="CHUNKS",
                 passes=(KernelPass(kernel="follow_links", groups="1"),),
                 again="unfinished",
             ),
-            KernelPass(kernel="note_starts", groups="ceil_div(SPANS, group_size)"),
-            KernelPass(kernel="write_classes", groups="ceil_div(CHUNKS, group_size)"),
+            KernelPass(
+                when="not exact",
+                kernel="note_starts",
+                groups="ceil_div(SPANS, group_size)",
+            ),
+            KernelPass(
+                when="not exact",
+                kernel="write_classes",
+                groups="ceil_div(CHUNKS, group_size)",
+            ),
+            RepeatPass(
+                when="exact",
+                repeat="ROUNDS",
+                passes=(
+                    ClearPass(clear="leader_count"),
+                    ClearPass(clear="ends"),
+                    ClearPass(clear="links"),
+                    ClearPass(clear="span_lanes"),
+                    ClearPass(clear="true_starts"),
+                    ClearPass(clear="progress"),
+                    KernelPass(kernel="make_table", groups="1024 // group_size"),
+                    KernelPass(
+                        kernel="find_symbols",
+                        groups="ceil_div(len(data), 16 * ROWS * group_size)",
+                    ),
+                    KernelPass(kernel="try_states", groups="ceil_div(len(ends), group_size)"),
+                    KernelPass(kernel="list_leaders", groups="ceil_div(len(middles), group_size)"),
+                    KernelPass(kernel="finish_chunks", groups="ceil_div(len(leaders), group_size)"),
+                    KernelPass(kernel="link_chunks", groups="ceil_div(len(links), group_size)"),
+                    KernelPass(kernel="link_spans", groups="ceil_div(len(span_links), group_size)"),
+                    RepeatPass(
+                        repeat="CHUNKS",
+                        passes=(KernelPass(kernel="follow_links", groups="1"),),
+                        again="unfinished",
+                    ),
+                    KernelPass(kernel="note_starts", groups="ceil_div(SPANS, group_size)"),
+                    KernelPass(kernel="write_classes", groups="ceil_div(CHUNKS, group_size)"),
+                    KernelPass(
+                        kernel="mark_tokens",
+                        groups="ceil_div(MARK_WORDS, ROWS * group_size)",
+                    ),
+                    RepeatPass(
+                        repeat="LEVELS",
+                        passes=(
+                            KernelPass(
+                                kernel="join_nesting(height)",
+                                groups=(
+                                    "ceil_div(MARK_WORDS >> FAN_BITS * (height + 1), group_size)"
+                                ),
+                            ),
+                        ),
+                        counter="height",
+                    ),
+                    ClearPass(clear="findings"),
+                    RepeatPass(
+                        repeat="32",
+                        passes=(
+                            KernelPass(
+                                kernel="answer_questions",
+                                groups="ceil_div(MARK_WORDS, group_size)",
+                            ),
+                        ),
+                        again="unanswered",
+                    ),
+                    KernelPass(kernel="ask_again", groups="ceil_div(RECORDS, group_size)"),
+                ),
+                counter="attempt",
+                again="unsettled",
+            ),
+            KernelPass(
+                when="exact",
+                kernel="report_findings",
+                groups="ceil_div(RECORDS, group_size)",
+            ),
         ),
         window=Window(records=True),
     )
@@ -384,26 +932,30 @@ def in_a_record(at):
 
 
 @overload
-def tokenize(data: ArrayT, *, offsets: None = None) -> ArrayT: ...
+def tokenize(data: ArrayT, exact: bool = True, *, offsets: None = None) -> ArrayT: ...
 @overload
-def tokenize(data: Host, *, offsets: None = None) -> NDArray[np.uint8]: ...
+def tokenize(data: Host, exact: bool = True, *, offsets: None = None) -> NDArray[np.uint8]: ...
 @overload
-def tokenize(data: ArrayT, *, offsets: Operand) -> ArrayT: ...
+def tokenize(data: ArrayT, exact: bool = True, *, offsets: Operand) -> ArrayT: ...
 @overload
-def tokenize(data: Host, *, offsets: ArrayT) -> ArrayT: ...
+def tokenize(data: Host, exact: bool = True, *, offsets: ArrayT) -> ArrayT: ...
 @overload
-def tokenize(data: Host, *, offsets: Host) -> NDArray[np.uint8]: ...
-def tokenize(data: Operand, *, offsets: Operand | None = None) -> object:
+def tokenize(data: Host, exact: bool = True, *, offsets: Host) -> NDArray[np.uint8]: ...
+def tokenize(data: Operand, exact: bool = True, *, offsets: Operand | None = None) -> object:
     """The class of each byte of JavaScript source.
 
     0 is a string, 1 an identifier or keyword, 2 a number, 3 a comment, 4 a regex, 5 an
     operator or punctuation, 6 whitespace and 7 unknown. Delimiters belong to their
-    token, and the code inside a template's braces is classed as code. A slash divides
-    after a value, and opens a regex elsewhere. In a batch the result lines up with the
-    data, and bytes in no record are 7.
+    token, and the code inside a template's braces is classed as code. Valid JavaScript
+    gets the right classes, or raises DataError where only a parser could tell them, as
+    JSX does. With exact=False nothing is refused, and each slash is guessed from the
+    token before it. In a batch the result lines up with the data, and bytes in no record
+    are 7.
 
     Laws: Deterministic.
 
     tokenize(b'i++/2;f(/x/)') gives [1, 5, 5, 5, 2, 5, 1, 5, 4, 4, 4, 5].
+
+    tokenize(b'if(a)/x/;({}/2)') gives [1, 1, 5, 1, 5, 4, 4, 4, 5, 5, 5, 5, 5, 2, 5].
     """
-    return SPEC(data, offsets=offsets)
+    return SPEC(data, exact, offsets=offsets)

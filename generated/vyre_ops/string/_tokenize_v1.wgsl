@@ -7,6 +7,7 @@ struct Params {
     zero: u32,
     transitions_length: u32,
     data_length: u32,
+    corrections_length: u32,
     classes_length: u32,
     middles_length: u32,
     leader_count_length: u32,
@@ -19,37 +20,65 @@ struct Params {
     true_starts_length: u32,
     spilled_length: u32,
     unfinished_length: u32,
+    marks_length: u32,
+    nesting_length: u32,
+    questions_length: u32,
+    height: u32,
+    findings_length: u32,
+    unanswered_length: u32,
+    unsettled_length: u32,
+    failures_length: u32,
+    failure_offsets_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(4) var<storage, read_write> transitions: array<u32>;
+@group(0) @binding(5) var<storage, read_write> transitions: array<u32>;
 @group(0) @binding(2) var<storage, read> data: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> classes: array<vec4<u32>>;
+@group(0) @binding(4) var<storage, read> corrections: array<u32>;
 @group(0) @binding(3) var<storage, read> classes_in: array<vec4<u32>>;
-@group(0) @binding(4) var<storage, read> transitions_in: array<u32>;
-@group(0) @binding(5) var<storage, read_write> middles: array<u32>;
-@group(0) @binding(5) var<storage, read> middles_in: array<u32>;
-@group(0) @binding(6) var<storage, read_write> leaders: array<u32>;
-@group(0) @binding(7) var<storage, read_write> leader_count: array<atomic<u32>>;
-@group(0) @binding(6) var<storage, read> leaders_in: array<u32>;
-@group(0) @binding(7) var<storage, read> leader_count_in: array<u32>;
-@group(0) @binding(8) var<storage, read_write> ends: array<u32>;
-@group(0) @binding(8) var<storage, read> ends_in: array<u32>;
-@group(0) @binding(9) var<storage, read_write> links: array<u32>;
-@group(0) @binding(9) var<storage, read> links_in: array<u32>;
-@group(0) @binding(10) var<storage, read_write> span_links: array<u32>;
-@group(0) @binding(10) var<storage, read> span_links_in: array<u32>;
-@group(0) @binding(11) var<storage, read_write> span_lanes: array<u32>;
-@group(0) @binding(12) var<storage, read_write> true_starts: array<u32>;
-@group(0) @binding(13) var<storage, read_write> spilled: array<u32>;
-@group(0) @binding(14) var<storage, read_write> progress: array<u32>;
-@group(0) @binding(15) var<storage, read_write> unfinished: array<u32>;
-@group(0) @binding(11) var<storage, read> span_lanes_in: array<u32>;
-@group(0) @binding(12) var<storage, read> true_starts_in: array<u32>;
+@group(0) @binding(5) var<storage, read> transitions_in: array<u32>;
+@group(0) @binding(6) var<storage, read_write> middles: array<u32>;
+@group(0) @binding(6) var<storage, read> middles_in: array<u32>;
+@group(0) @binding(7) var<storage, read_write> leaders: array<u32>;
+@group(0) @binding(8) var<storage, read_write> leader_count: array<atomic<u32>>;
+@group(0) @binding(7) var<storage, read> leaders_in: array<u32>;
+@group(0) @binding(8) var<storage, read> leader_count_in: array<u32>;
+@group(0) @binding(9) var<storage, read_write> ends: array<u32>;
+@group(0) @binding(9) var<storage, read> ends_in: array<u32>;
+@group(0) @binding(10) var<storage, read_write> links: array<u32>;
+@group(0) @binding(10) var<storage, read> links_in: array<u32>;
+@group(0) @binding(11) var<storage, read_write> span_links: array<u32>;
+@group(0) @binding(11) var<storage, read> span_links_in: array<u32>;
+@group(0) @binding(12) var<storage, read_write> span_lanes: array<u32>;
+@group(0) @binding(13) var<storage, read_write> true_starts: array<u32>;
+@group(0) @binding(14) var<storage, read_write> spilled: array<u32>;
+@group(0) @binding(15) var<storage, read_write> progress: array<u32>;
+@group(0) @binding(16) var<storage, read_write> unfinished: array<u32>;
+@group(0) @binding(12) var<storage, read> span_lanes_in: array<u32>;
+@group(0) @binding(13) var<storage, read> true_starts_in: array<u32>;
+@group(0) @binding(17) var<storage, read_write> marks: array<vec4<u32>>;
+@group(0) @binding(18) var<storage, read_write> nesting: array<vec2<u32>>;
+@group(0) @binding(19) var<storage, read_write> questions: array<u32>;
+@group(0) @binding(2) var<storage, read> data_in: array<u32>;
+@group(0) @binding(3) var<storage, read> classes_in_2: array<u32>;
+@group(0) @binding(4) var<storage, read_write> corrections_atomic: array<atomic<u32>>;
+@group(0) @binding(17) var<storage, read> marks_in: array<vec2<u32>>;
+@group(0) @binding(18) var<storage, read> nesting_in: array<vec2<u32>>;
+@group(0) @binding(20) var<storage, read_write> findings: array<atomic<u32>>;
+@group(0) @binding(21) var<storage, read_write> unanswered: array<atomic<u32>>;
+@group(0) @binding(20) var<storage, read> findings_in: array<u32>;
+@group(0) @binding(22) var<storage, read_write> unsettled: array<atomic<u32>>;
+@group(0) @binding(23) var<storage, read_write> failure_offsets: array<vec2<u32>>;
+@group(0) @binding(30) var<storage, read_write> failures: array<atomic<u32>>;
 
 var<workgroup> clues: array<u32, 256>;
 var<workgroup> table: array<u32, 1024>;
+var<workgroup> traits: array<u32, 2048>;
+var<private> record_start: array<u32, 4>;
+var<private> effort: array<u32, 4>;
+var<private> suspender: array<u32, 4>;
 var<workgroup> exchange: array<u32, 256>;
 var<private> group_id: u32;
 var<private> local_id: u32;
@@ -97,6 +126,13 @@ fn load_data_word(vy_index: u32) -> u32 {
     let vy_bits = (vy_left - min(u32(vy_left), u32(0u))) * 8u;
     let vy_part = vy_item & ~(u32(0xFFFFFFFFu) << (vy_bits % 32u));
     return select(vy_part, vy_item, vy_bits >= u32(32u));
+}
+
+fn load_corrections(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.corrections_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = corrections[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_data(vy_index: u32) -> u32 {
@@ -282,6 +318,126 @@ fn load_true_starts_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
+fn load_classes_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.classes_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = (classes_in[(vy_at / 4u) / 4u][(vy_at / 4u) % 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_marks_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.marks_length + 3u) / 4u {
+        marks[vy_at] = vy_item;
+    }
+}
+
+fn store_nesting_vec2(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < (params.nesting_length + 1u) / 2u {
+        nesting[vy_at] = vy_item;
+    }
+}
+
+fn store_questions(vy_at: u32, vy_item: u32) {
+    if vy_at < params.questions_length {
+        questions[vy_at] = vy_item;
+    }
+}
+
+fn load_nesting_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.nesting_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = nesting[vy_at];
+    let vy_left = select(0u, params.nesting_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
+fn load_questions(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.questions_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = questions[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_data_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.data_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = (data_in[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_marks_in_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.marks_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = marks_in[vy_at];
+    let vy_left = select(0u, params.marks_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
+fn load_classes_in_2(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.classes_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = (classes_in_2[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn atomic_xor_corrections_atomic(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.corrections_length {
+        return 0u;
+    }
+    return atomicXor(&corrections_atomic[vy_at], vy_value);
+}
+
+fn load_nesting_in_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.nesting_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = nesting_in[vy_at];
+    let vy_left = select(0u, params.nesting_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
+fn atomic_max_findings(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.findings_length {
+        return 0u;
+    }
+    return atomicMax(&findings[vy_at], vy_value);
+}
+
+fn atomic_store_unanswered(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.unanswered_length {
+        return 0u;
+    }
+    atomicStore(&unanswered[vy_at], vy_value);
+    return 0u;
+}
+
+fn load_findings_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.findings_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = findings_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn atomic_store_unsettled(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.unsettled_length {
+        return 0u;
+    }
+    atomicStore(&unsettled[vy_at], vy_value);
+    return 0u;
+}
+
+fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.failures_length {
+        return 0u;
+    }
+    return atomicMax(&failures[vy_at], vy_value);
+}
+
+fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.failure_offsets_length {
+        failure_offsets[vy_at] = vy_item;
+    }
+}
+
 fn group_scan(vy_value: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
@@ -356,9 +512,12 @@ fn in_code(symbol: u32) -> u32 {
     if ((symbol == 20u) | (symbol == 21u)) | (symbol == 22u) {
         return ((symbol - 20u) * 2u) + 12u;
     }
-    let t_2 = symbol == 17u;
-    if ((symbol == 16u) | (symbol == 19u)) | t_2 {
+    let t_2 = symbol == 18u;
+    if (symbol == 17u) | t_2 {
         return (select(2u, 4u, t_2) + 1u) | 96u;
+    }
+    if symbol == 16u {
+        return 146u;
     }
     if symbol == 14u {
         return 171u;
@@ -392,7 +551,7 @@ fn in_regex(state: u32, escaped: u32, symbol: u32) -> u32 {
     if escaped != 0u {
         return state | 128u;
     }
-    if (state == 18u) & ((15u <= symbol) & (symbol <= 17u)) {
+    if (state == 18u) & ((15u <= symbol) & (symbol <= 18u)) {
         return 151u;
     }
     let t = symbol == 26u;
@@ -433,11 +592,11 @@ fn in_code_2(after_value: u32, symbol: u32) -> u32 {
     if ((symbol == 20u) | (symbol == 21u)) | (symbol == 22u) {
         return ((symbol - 20u) * 2u) + 12u;
     }
-    let t_2 = symbol == 17u;
-    if ((symbol == 16u) | (symbol == 19u)) | t_2 {
+    let t_2 = symbol == 18u;
+    if (symbol == 17u) | t_2 {
         return (select(2u, 4u, t_2) + after_value) | 96u;
     }
-    if (symbol == 15u) & (after_value == 0u) {
+    if symbol == select(15u, 16u, after_value != 0u) {
         return 146u;
     }
     if symbol == 14u {
@@ -458,7 +617,7 @@ fn in_comment(state: u32, after_value: u32, symbol: u32) -> u32 {
     if state == 2u {
         return select((after_value + 2u) | 96u, in_code_2(after_value, symbol), (1u <= symbol) & (symbol <= 3u));
     }
-    let t = (select(6u, 8u, (state == 6u) & (symbol == 18u)) + after_value) | 96u;
+    let t = (select(6u, 8u, (state == 6u) & (symbol == 19u)) + after_value) | 96u;
     return t;
 }
 
@@ -474,8 +633,12 @@ fn transition(state: u32, symbol: u32) -> u32 {
     if state >= 24u {
         return in_number(state, symbol);
     }
-    if (state == 23u) & ((4u <= symbol) & (symbol <= 10u)) {
+    let t_3 = state == 23u;
+    if t_3 & ((4u <= symbol) & (symbol <= 10u)) {
         return 151u;
+    }
+    if t_3 & (symbol == 16u) {
+        return 160u;
     }
     if state >= 22u {
         return select(in_code(symbol), 54u, symbol == 10u);
@@ -649,97 +812,109 @@ fn find_symbols_body() {
         let t_30 = clues[data_block_2 & 255u];
         let t_31 = clues[(data_block_2 >> 8u) & 255u];
         var doubtful = 0u;
-        let t_32 = u32((((t_14 >> 8u) & (t_15 >> 16u)) & (t_16 >> 24u)) != 0u);
-        doubtful = doubtful | t_32;
-        let t_33 = u32((((t_15 >> 8u) & (t_16 >> 16u)) & (t_17 >> 24u)) != 0u);
-        doubtful = doubtful | (t_33 << 1u);
-        let t_34 = u32((((t_16 >> 8u) & (t_17 >> 16u)) & (t_18 >> 24u)) != 0u);
-        doubtful = doubtful | (t_34 << 2u);
-        let t_35 = u32((((t_17 >> 8u) & (t_18 >> 16u)) & (t_19 >> 24u)) != 0u);
-        doubtful = doubtful | (t_35 << 3u);
-        let t_36 = u32((((t_18 >> 8u) & (t_19 >> 16u)) & (t_20 >> 24u)) != 0u);
-        doubtful = doubtful | (t_36 << 4u);
-        let t_37 = u32((((t_19 >> 8u) & (t_20 >> 16u)) & (t_21 >> 24u)) != 0u);
-        doubtful = doubtful | (t_37 << 5u);
-        let t_38 = u32((((t_20 >> 8u) & (t_21 >> 16u)) & (t_22 >> 24u)) != 0u);
-        doubtful = doubtful | (t_38 << 6u);
-        let t_39 = u32((((t_21 >> 8u) & (t_22 >> 16u)) & (t_23 >> 24u)) != 0u);
-        doubtful = doubtful | (t_39 << 7u);
-        let t_40 = u32((((t_22 >> 8u) & (t_23 >> 16u)) & (t_24 >> 24u)) != 0u);
-        doubtful = doubtful | (t_40 << 8u);
-        let t_41 = u32((((t_23 >> 8u) & (t_24 >> 16u)) & (t_25 >> 24u)) != 0u);
-        doubtful = doubtful | (t_41 << 9u);
-        let t_42 = u32((((t_24 >> 8u) & (t_25 >> 16u)) & (t_26 >> 24u)) != 0u);
-        doubtful = doubtful | (t_42 << 10u);
-        let t_43 = u32((((t_25 >> 8u) & (t_26 >> 16u)) & (t_27 >> 24u)) != 0u);
-        doubtful = doubtful | (t_43 << 11u);
-        let t_44 = u32((((t_26 >> 8u) & (t_27 >> 16u)) & (t_28 >> 24u)) != 0u);
-        doubtful = doubtful | (t_44 << 12u);
-        let t_45 = u32((((t_27 >> 8u) & (t_28 >> 16u)) & (t_29 >> 24u)) != 0u);
-        doubtful = doubtful | (t_45 << 13u);
-        let t_46 = u32((((t_28 >> 8u) & (t_29 >> 16u)) & (t_30 >> 24u)) != 0u);
-        doubtful = doubtful | (t_46 << 14u);
-        let t_47 = u32((((t_29 >> 8u) & (t_30 >> 16u)) & (t_31 >> 24u)) != 0u);
-        doubtful = doubtful | (t_47 << 15u);
-        let t_48 = (((t_14 & 255u) | ((t_15 & 255u) << 8u)) | ((t_16 & 255u) << 16u)) | (t_17 << 24u);
-        let t_49 = (((t_18 & 255u) | ((t_19 & 255u) << 8u)) | ((t_20 & 255u) << 16u)) | (t_21 << 24u);
-        let t_50 = (((t_22 & 255u) | ((t_23 & 255u) << 8u)) | ((t_24 & 255u) << 16u)) | (t_25 << 24u);
-        let t_51 = (((t_26 & 255u) | ((t_27 & 255u) << 8u)) | ((t_28 & 255u) << 16u)) | (t_29 << 24u);
-        var a = t_48;
-        var b = t_49;
-        var c = t_50;
-        var d = t_51;
+        let t_32 = block * 16u;
+        doubtful = doubtful | ((load_corrections(block / 2u) >> (t_32 & 31u)) & 65535u);
+        let t_33 = u32((((t_14 >> 8u) & (t_15 >> 16u)) & (t_16 >> 24u)) != 0u);
+        doubtful = doubtful | t_33;
+        let t_34 = u32((((t_15 >> 8u) & (t_16 >> 16u)) & (t_17 >> 24u)) != 0u);
+        doubtful = doubtful | (t_34 << 1u);
+        let t_35 = u32((((t_16 >> 8u) & (t_17 >> 16u)) & (t_18 >> 24u)) != 0u);
+        doubtful = doubtful | (t_35 << 2u);
+        let t_36 = u32((((t_17 >> 8u) & (t_18 >> 16u)) & (t_19 >> 24u)) != 0u);
+        doubtful = doubtful | (t_36 << 3u);
+        let t_37 = u32((((t_18 >> 8u) & (t_19 >> 16u)) & (t_20 >> 24u)) != 0u);
+        doubtful = doubtful | (t_37 << 4u);
+        let t_38 = u32((((t_19 >> 8u) & (t_20 >> 16u)) & (t_21 >> 24u)) != 0u);
+        doubtful = doubtful | (t_38 << 5u);
+        let t_39 = u32((((t_20 >> 8u) & (t_21 >> 16u)) & (t_22 >> 24u)) != 0u);
+        doubtful = doubtful | (t_39 << 6u);
+        let t_40 = u32((((t_21 >> 8u) & (t_22 >> 16u)) & (t_23 >> 24u)) != 0u);
+        doubtful = doubtful | (t_40 << 7u);
+        let t_41 = u32((((t_22 >> 8u) & (t_23 >> 16u)) & (t_24 >> 24u)) != 0u);
+        doubtful = doubtful | (t_41 << 8u);
+        let t_42 = u32((((t_23 >> 8u) & (t_24 >> 16u)) & (t_25 >> 24u)) != 0u);
+        doubtful = doubtful | (t_42 << 9u);
+        let t_43 = u32((((t_24 >> 8u) & (t_25 >> 16u)) & (t_26 >> 24u)) != 0u);
+        doubtful = doubtful | (t_43 << 10u);
+        let t_44 = u32((((t_25 >> 8u) & (t_26 >> 16u)) & (t_27 >> 24u)) != 0u);
+        doubtful = doubtful | (t_44 << 11u);
+        let t_45 = u32((((t_26 >> 8u) & (t_27 >> 16u)) & (t_28 >> 24u)) != 0u);
+        doubtful = doubtful | (t_45 << 12u);
+        let t_46 = u32((((t_27 >> 8u) & (t_28 >> 16u)) & (t_29 >> 24u)) != 0u);
+        doubtful = doubtful | (t_46 << 13u);
+        let t_47 = u32((((t_28 >> 8u) & (t_29 >> 16u)) & (t_30 >> 24u)) != 0u);
+        doubtful = doubtful | (t_47 << 14u);
+        let t_48 = u32((((t_29 >> 8u) & (t_30 >> 16u)) & (t_31 >> 24u)) != 0u);
+        doubtful = doubtful | (t_48 << 15u);
+        let t_49 = (((t_14 & 255u) | ((t_15 & 255u) << 8u)) | ((t_16 & 255u) << 16u)) | (t_17 << 24u);
+        let t_50 = (((t_18 & 255u) | ((t_19 & 255u) << 8u)) | ((t_20 & 255u) << 16u)) | (t_21 << 24u);
+        let t_51 = (((t_22 & 255u) | ((t_23 & 255u) << 8u)) | ((t_24 & 255u) << 16u)) | (t_25 << 24u);
+        let t_52 = (((t_26 & 255u) | ((t_27 & 255u) << 8u)) | ((t_28 & 255u) << 16u)) | (t_29 << 24u);
+        var a = t_49;
+        var b = t_50;
+        var c = t_51;
+        var d = t_52;
         let trip_end = countOneBits(doubtful);
         for (var trip = 0u; trip < trip_end; trip += 1u) {
-            let t_52 = countTrailingZeros(doubtful);
-            let t_53 = doubtful & (doubtful - 1u);
-            doubtful = t_53;
-            let t_54 = (block * 16u) + t_52;
-            let t_55 = t_54 / 4u;
-            let t_56 = vec2(load_data_word(t_55), 0u) | vy_shl_64(vec2(load_data_word(t_55 + 1u), 0u), vec2(32u, 0u));
-            let text = vy_shr_u64(t_56, vec2((t_54 % 4u) * 8u, 0u)).x;
-            let t_57 = text & 255u;
-            let t_58 = clues[t_57] & 255u;
-            let t_59 = text >> 8u;
-            let t_60 = clues[t_59 & 255u] & 255u;
-            let t_61 = clues[(text >> 16u) & 255u] & 255u;
-            var symbol = t_58;
-            let t_62 = text & 65535u;
-            symbol = select(symbol, 2u, t_62 == 2573u);
-            symbol = select(symbol, 8u, t_62 == 30044u);
-            symbol = select(symbol, 9u, t_62 == 31524u);
-            symbol = select(symbol, 14u, t_62 == 11051u);
-            symbol = select(symbol, 14u, t_62 == 11565u);
-            symbol = select(symbol, 16u, t_62 == 12079u);
-            symbol = select(symbol, 17u, t_62 == 10799u);
-            symbol = select(symbol, 18u, t_62 == 12074u);
-            symbol = select(symbol, 12u, (symbol == 11u) & (t_60 == 10u));
-            if t_57 == 35u {
-                let first_line = (t_62 == 8483u) & (t_54 == 0u);
-                symbol = select(select(30u, 4u, (4u <= t_60) & (t_60 < 10u)), 19u, first_line);
+            let t_53 = countTrailingZeros(doubtful);
+            let t_54 = doubtful & (doubtful - 1u);
+            doubtful = t_54;
+            let t_55 = t_32 + t_53;
+            let t_56 = t_55 / 4u;
+            let t_57 = vec2(load_data_word(t_56), 0u) | vy_shl_64(vec2(load_data_word(t_56 + 1u), 0u), vec2(32u, 0u));
+            let text = vy_shr_u64(t_57, vec2((t_55 % 4u) * 8u, 0u)).x;
+            let t_58 = text & 255u;
+            let t_59 = clues[t_58] & 255u;
+            let t_60 = text >> 8u;
+            let t_61 = clues[t_60 & 255u] & 255u;
+            let t_62 = clues[(text >> 16u) & 255u] & 255u;
+            var symbol = t_59;
+            let t_63 = text & 65535u;
+            symbol = select(symbol, 2u, t_63 == 2573u);
+            symbol = select(symbol, 8u, t_63 == 30044u);
+            symbol = select(symbol, 9u, t_63 == 31524u);
+            symbol = select(symbol, 14u, t_63 == 11051u);
+            symbol = select(symbol, 14u, t_63 == 11565u);
+            symbol = select(symbol, 17u, t_63 == 12079u);
+            symbol = select(symbol, 18u, t_63 == 10799u);
+            symbol = select(symbol, 19u, t_63 == 12074u);
+            let t_64 = !((3u <= t_55) & (load_data(t_55 - 3u) == 46u));
+            let t_65 = ((2u <= t_55) & (load_data(t_55 - 2u) == 46u)) & t_64;
+            let t_66 = ((1u <= t_55) & (load_data(t_55 - 1u) == 46u)) & t_65;
+            if (symbol == 11u) & ((t_61 == 10u) & (!t_66)) {
+                symbol = 12u;
+            }
+            if t_58 == 35u {
+                let first_line = (t_63 == 8483u) & (t_55 == 0u);
+                let starts_name = ((4u <= t_61) & (t_61 < 10u)) | (t_61 == 23u);
+                symbol = select(select(30u, 4u, starts_name), 17u, first_line);
             } else {
                 if (text & 128u) != 0u {
-                    symbol = wide_symbol(t_54);
+                    symbol = wide_symbol(t_55);
                 } else {
-                    let blank = (t_60 <= 1u) & ((t_61 <= 1u) | (((t_61 == 15u) | (t_61 == 13u)) | ((t_59 & 32768u) != 0u)));
-                    if ((4u <= symbol) & (symbol <= 5u)) & (blank | (((t_60 == 15u) | (t_60 == 13u)) | ((t_59 & 128u) != 0u))) {
-                        symbol = select(symbol, 7u, ends_keyword(t_54));
+                    let blank = (t_61 <= 1u) & ((t_62 <= 1u) | (((t_62 == 15u) | (t_62 == 13u)) | ((t_60 & 32768u) != 0u)));
+                    if ((4u <= symbol) & (symbol <= 5u)) & (blank | (((t_61 == 15u) | (t_61 == 13u)) | ((t_60 & 128u) != 0u))) {
+                        symbol = select(symbol, 7u, ends_keyword(t_55));
                     }
                 }
             }
-            let symbol_2 = symbol;
-            let t_63 = (t_52 % 4u) * 8u;
-            let t_64 = t_52 / 4u;
-            let t_65 = ~(255u << (t_63 & 31u));
-            let t_66 = symbol_2 << (t_63 & 31u);
-            let t_67 = select(a, (a & t_65) | t_66, t_64 == 0u);
-            let t_68 = select(b, (b & t_65) | t_66, t_64 == 1u);
-            let t_69 = select(c, (c & t_65) | t_66, t_64 == 2u);
-            let t_70 = select(d, (d & t_65) | t_66, t_64 == 3u);
-            a = t_67;
-            b = t_68;
-            c = t_69;
-            d = t_70;
+            var symbol_2 = symbol;
+            if ((load_corrections(t_55 / 32u) >> (t_55 & 31u)) & 1u) != 0u {
+                symbol_2 = select(select(4u, 29u, t_58 == 46u), 16u, t_58 == 47u);
+            }
+            let t_67 = symbol_2;
+            let t_68 = (t_53 % 4u) * 8u;
+            let t_69 = t_53 / 4u;
+            let t_70 = ~(255u << (t_68 & 31u));
+            let t_71 = t_67 << (t_68 & 31u);
+            let t_72 = select(a, (a & t_70) | t_71, t_69 == 0u);
+            let t_73 = select(b, (b & t_70) | t_71, t_69 == 1u);
+            let t_74 = select(c, (c & t_70) | t_71, t_69 == 2u);
+            let t_75 = select(d, (d & t_70) | t_71, t_69 == 3u);
+            a = t_72;
+            b = t_73;
+            c = t_74;
+            d = t_75;
         }
         store_classes_vec4(block, vec4(a, b, c, d));
     }
@@ -1552,6 +1727,1119 @@ fn write_classes_body() {
     }
 }
 
+fn mark_tokens_body() {
+    for (var entry = local_id; entry < 2048u; entry += 256u) {
+        let t = entry / 256u;
+        let t_2 = entry % 256u;
+        let t_3 = t == 5u;
+        let t_4 = (t == 3u) | (t == 6u);
+        let t_5 = t_2 == 123u;
+        let t_6 = t == 1u;
+        let cuts = ((t == 0u) & ((t_2 == 96u) | t_5)) | (t_6 & (t_2 == 35u));
+        let t_7 = t == 2u;
+        let t_8 = t == 4u;
+        let in_word = ((t_6 | t_7) | t_8) & (t_2 == 92u);
+        let t_9 = t_2 == 47u;
+        let asks = (t_3 & ((t_9 | (t_2 == 60u)) | (t_2 == 45u))) | (in_word | (t_7 & (t_2 == 46u)));
+        let t_10 = u32(t_3 & (((t_2 == 40u) | (t_2 == 91u)) | t_5));
+        let t_11 = u32(t_3 & (((t_2 == 41u) | (t_2 == 93u)) | (t_2 == 125u)));
+        var bits = t_10 | (t_11 << 1u);
+        let t_12 = t_4 & ((((t_2 == 10u) | (t_2 == 13u)) | (t_2 == 168u)) | (t_2 == 169u));
+        bits = bits | ((u32(t_3 | cuts) << 2u) | (u32(t_12) << 3u));
+        bits = bits | ((u32(asks) << 4u) | (u32(t_8 & t_9) << 5u));
+        traits[entry] = bits | (u32(!t_4) << 6u);
+    }
+    workgroupBarrier();
+    let first = (group_id * 8u) * 256u;
+    let t_13 = min(first + 2048u, (params.data_length / 32u) + u32((params.data_length % 32u) != 0u));
+    for (var word = first + local_id; word < t_13; word += min(256u, t_13 - word)) {
+        let first_2 = min(word, 0x7FFFFFFFu) * 2u;
+        let data_block = load_data_vec4(first_2);
+        let t_14 = first_2 + 1u;
+        let data_block_2 = load_data_vec4(t_14);
+        let t_15 = data_block.x;
+        let t_16 = data_block.y;
+        let t_17 = data_block.z;
+        let t_18 = data_block.w;
+        let t_19 = data_block_2.x;
+        let t_20 = data_block_2.y;
+        let t_21 = data_block_2.z;
+        let t_22 = data_block_2.w;
+        let classes_block = load_classes_in_vec4(first_2);
+        let classes_block_2 = load_classes_in_vec4(t_14);
+        let t_23 = classes_block.x;
+        let t_24 = t_23 & 255u;
+        let t_25 = (t_23 >> 8u) & 255u;
+        let t_26 = (t_23 >> 16u) & 255u;
+        let t_27 = (t_23 >> 24u) & 255u;
+        let t_28 = classes_block.y;
+        let t_29 = t_28 & 255u;
+        let t_30 = (t_28 >> 8u) & 255u;
+        let t_31 = (t_28 >> 16u) & 255u;
+        let t_32 = (t_28 >> 24u) & 255u;
+        let t_33 = classes_block.z;
+        let t_34 = t_33 & 255u;
+        let t_35 = (t_33 >> 8u) & 255u;
+        let t_36 = (t_33 >> 16u) & 255u;
+        let t_37 = (t_33 >> 24u) & 255u;
+        let t_38 = classes_block.w;
+        let t_39 = t_38 & 255u;
+        let t_40 = (t_38 >> 8u) & 255u;
+        let t_41 = (t_38 >> 16u) & 255u;
+        let t_42 = (t_38 >> 24u) & 255u;
+        let t_43 = classes_block_2.x;
+        let t_44 = t_43 & 255u;
+        let t_45 = (t_43 >> 8u) & 255u;
+        let t_46 = (t_43 >> 16u) & 255u;
+        let t_47 = (t_43 >> 24u) & 255u;
+        let t_48 = classes_block_2.y;
+        let t_49 = t_48 & 255u;
+        let t_50 = (t_48 >> 8u) & 255u;
+        let t_51 = (t_48 >> 16u) & 255u;
+        let t_52 = (t_48 >> 24u) & 255u;
+        let t_53 = classes_block_2.z;
+        let t_54 = t_53 & 255u;
+        let t_55 = (t_53 >> 8u) & 255u;
+        let t_56 = (t_53 >> 16u) & 255u;
+        let t_57 = (t_53 >> 24u) & 255u;
+        let t_58 = classes_block_2.w;
+        let t_59 = t_58 & 255u;
+        let t_60 = (t_58 >> 8u) & 255u;
+        let t_61 = (t_58 >> 16u) & 255u;
+        let t_62 = (t_58 >> 24u) & 255u;
+        let t_63 = word * 32u;
+        let t_64 = load_classes_in(t_63 - 1u);
+        let t_65 = traits[((t_24 % 8u) * 256u) + (t_15 & 255u)] | (u32(t_24 != t_64) << 7u);
+        let t_66 = traits[((t_25 % 8u) * 256u) + ((t_15 >> 8u) & 255u)] | (u32(t_25 != t_24) << 7u);
+        let t_67 = traits[((t_26 % 8u) * 256u) + ((t_15 >> 16u) & 255u)] | (u32(t_26 != t_25) << 7u);
+        let t_68 = traits[((t_27 % 8u) * 256u) + ((t_15 >> 24u) & 255u)] | (u32(t_27 != t_26) << 7u);
+        let t_69 = traits[((t_29 % 8u) * 256u) + (t_16 & 255u)] | (u32(t_29 != t_27) << 7u);
+        let t_70 = traits[((t_30 % 8u) * 256u) + ((t_16 >> 8u) & 255u)] | (u32(t_30 != t_29) << 7u);
+        let t_71 = traits[((t_31 % 8u) * 256u) + ((t_16 >> 16u) & 255u)] | (u32(t_31 != t_30) << 7u);
+        let t_72 = traits[((t_32 % 8u) * 256u) + ((t_16 >> 24u) & 255u)] | (u32(t_32 != t_31) << 7u);
+        let t_73 = traits[((t_34 % 8u) * 256u) + (t_17 & 255u)] | (u32(t_34 != t_32) << 7u);
+        let t_74 = traits[((t_35 % 8u) * 256u) + ((t_17 >> 8u) & 255u)] | (u32(t_35 != t_34) << 7u);
+        let t_75 = traits[((t_36 % 8u) * 256u) + ((t_17 >> 16u) & 255u)] | (u32(t_36 != t_35) << 7u);
+        let t_76 = traits[((t_37 % 8u) * 256u) + ((t_17 >> 24u) & 255u)] | (u32(t_37 != t_36) << 7u);
+        let t_77 = traits[((t_39 % 8u) * 256u) + (t_18 & 255u)] | (u32(t_39 != t_37) << 7u);
+        let t_78 = traits[((t_40 % 8u) * 256u) + ((t_18 >> 8u) & 255u)] | (u32(t_40 != t_39) << 7u);
+        let t_79 = traits[((t_41 % 8u) * 256u) + ((t_18 >> 16u) & 255u)] | (u32(t_41 != t_40) << 7u);
+        let t_80 = traits[((t_42 % 8u) * 256u) + ((t_18 >> 24u) & 255u)] | (u32(t_42 != t_41) << 7u);
+        let t_81 = traits[((t_44 % 8u) * 256u) + (t_19 & 255u)] | (u32(t_44 != t_42) << 7u);
+        let t_82 = traits[((t_45 % 8u) * 256u) + ((t_19 >> 8u) & 255u)] | (u32(t_45 != t_44) << 7u);
+        let t_83 = traits[((t_46 % 8u) * 256u) + ((t_19 >> 16u) & 255u)] | (u32(t_46 != t_45) << 7u);
+        let t_84 = traits[((t_47 % 8u) * 256u) + ((t_19 >> 24u) & 255u)] | (u32(t_47 != t_46) << 7u);
+        let t_85 = traits[((t_49 % 8u) * 256u) + (t_20 & 255u)] | (u32(t_49 != t_47) << 7u);
+        let t_86 = traits[((t_50 % 8u) * 256u) + ((t_20 >> 8u) & 255u)] | (u32(t_50 != t_49) << 7u);
+        let t_87 = traits[((t_51 % 8u) * 256u) + ((t_20 >> 16u) & 255u)] | (u32(t_51 != t_50) << 7u);
+        let t_88 = traits[((t_52 % 8u) * 256u) + ((t_20 >> 24u) & 255u)] | (u32(t_52 != t_51) << 7u);
+        let t_89 = traits[((t_54 % 8u) * 256u) + (t_21 & 255u)] | (u32(t_54 != t_52) << 7u);
+        let t_90 = traits[((t_55 % 8u) * 256u) + ((t_21 >> 8u) & 255u)] | (u32(t_55 != t_54) << 7u);
+        let t_91 = traits[((t_56 % 8u) * 256u) + ((t_21 >> 16u) & 255u)] | (u32(t_56 != t_55) << 7u);
+        let t_92 = traits[((t_57 % 8u) * 256u) + ((t_21 >> 24u) & 255u)] | (u32(t_57 != t_56) << 7u);
+        let t_93 = traits[((t_59 % 8u) * 256u) + (t_22 & 255u)] | (u32(t_59 != t_57) << 7u);
+        let t_94 = traits[((t_60 % 8u) * 256u) + ((t_22 >> 8u) & 255u)] | (u32(t_60 != t_59) << 7u);
+        let t_95 = traits[((t_61 % 8u) * 256u) + ((t_22 >> 16u) & 255u)] | (u32(t_61 != t_60) << 7u);
+        let t_96 = traits[((t_62 % 8u) * 256u) + ((t_22 >> 24u) & 255u)] | (u32(t_62 != t_61) << 7u);
+        let t_97 = (((t_65 & 255u) | ((t_66 & 255u) << 8u)) | ((t_67 & 255u) << 16u)) | (t_68 << 24u);
+        let t_98 = (((t_69 & 255u) | ((t_70 & 255u) << 8u)) | ((t_71 & 255u) << 16u)) | (t_72 << 24u);
+        let t_99 = (((t_73 & 255u) | ((t_74 & 255u) << 8u)) | ((t_75 & 255u) << 16u)) | (t_76 << 24u);
+        let t_100 = (((t_77 & 255u) | ((t_78 & 255u) << 8u)) | ((t_79 & 255u) << 16u)) | (t_80 << 24u);
+        let t_101 = (((t_81 & 255u) | ((t_82 & 255u) << 8u)) | ((t_83 & 255u) << 16u)) | (t_84 << 24u);
+        let t_102 = (((t_85 & 255u) | ((t_86 & 255u) << 8u)) | ((t_87 & 255u) << 16u)) | (t_88 << 24u);
+        let t_103 = (((t_89 & 255u) | ((t_90 & 255u) << 8u)) | ((t_91 & 255u) << 16u)) | (t_92 << 24u);
+        let t_104 = (((t_93 & 255u) | ((t_94 & 255u) << 8u)) | ((t_95 & 255u) << 16u)) | (t_96 << 24u);
+        var bits_2 = 0u;
+        bits_2 = bits_2 | (((t_97 & 0x1010101u) * 0x10204080u) >> 28u);
+        bits_2 = bits_2 | ((((t_98 & 0x1010101u) * 0x10204080u) >> 28u) << 4u);
+        bits_2 = bits_2 | ((((t_99 & 0x1010101u) * 0x10204080u) >> 28u) << 8u);
+        bits_2 = bits_2 | ((((t_100 & 0x1010101u) * 0x10204080u) >> 28u) << 12u);
+        bits_2 = bits_2 | ((((t_101 & 0x1010101u) * 0x10204080u) >> 28u) << 16u);
+        bits_2 = bits_2 | ((((t_102 & 0x1010101u) * 0x10204080u) >> 28u) << 20u);
+        bits_2 = bits_2 | ((((t_103 & 0x1010101u) * 0x10204080u) >> 28u) << 24u);
+        bits_2 = bits_2 | ((((t_104 & 0x1010101u) * 0x10204080u) >> 28u) << 28u);
+        let t_105 = bits_2;
+        var bits_3 = 0u;
+        bits_3 = bits_3 | ((((t_97 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_106 = ((((t_98 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_3 = bits_3 | t_106;
+        let t_107 = ((((t_99 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_3 = bits_3 | t_107;
+        let t_108 = ((((t_100 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_3 = bits_3 | t_108;
+        let t_109 = ((((t_101 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_3 = bits_3 | t_109;
+        let t_110 = ((((t_102 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_3 = bits_3 | t_110;
+        let t_111 = ((((t_103 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_3 = bits_3 | t_111;
+        let t_112 = ((((t_104 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_3 = bits_3 | t_112;
+        let t_113 = bits_3;
+        var bits_4 = 0u;
+        bits_4 = bits_4 | ((((t_97 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_114 = ((((t_98 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_4 = bits_4 | t_114;
+        let t_115 = ((((t_99 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_4 = bits_4 | t_115;
+        let t_116 = ((((t_100 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_4 = bits_4 | t_116;
+        let t_117 = ((((t_101 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_4 = bits_4 | t_117;
+        let t_118 = ((((t_102 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_4 = bits_4 | t_118;
+        let t_119 = ((((t_103 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_4 = bits_4 | t_119;
+        let t_120 = ((((t_104 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_4 = bits_4 | t_120;
+        let t_121 = bits_4;
+        var bits_5 = 0u;
+        bits_5 = bits_5 | ((((t_97 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_122 = ((((t_98 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_5 = bits_5 | t_122;
+        let t_123 = ((((t_99 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_5 = bits_5 | t_123;
+        let t_124 = ((((t_100 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_5 = bits_5 | t_124;
+        let t_125 = ((((t_101 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_5 = bits_5 | t_125;
+        let t_126 = ((((t_102 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_5 = bits_5 | t_126;
+        let t_127 = ((((t_103 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_5 = bits_5 | t_127;
+        let t_128 = ((((t_104 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_5 = bits_5 | t_128;
+        let t_129 = bits_5;
+        var bits_6 = 0u;
+        bits_6 = bits_6 | ((((t_97 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_130 = ((((t_98 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_6 = bits_6 | t_130;
+        let t_131 = ((((t_99 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_6 = bits_6 | t_131;
+        let t_132 = ((((t_100 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_6 = bits_6 | t_132;
+        let t_133 = ((((t_101 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_6 = bits_6 | t_133;
+        let t_134 = ((((t_102 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_6 = bits_6 | t_134;
+        let t_135 = ((((t_103 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_6 = bits_6 | t_135;
+        let t_136 = ((((t_104 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_6 = bits_6 | t_136;
+        let t_137 = bits_6;
+        var bits_7 = 0u;
+        bits_7 = bits_7 | ((((t_97 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_138 = ((((t_98 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_7 = bits_7 | t_138;
+        let t_139 = ((((t_99 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_7 = bits_7 | t_139;
+        let t_140 = ((((t_100 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_7 = bits_7 | t_140;
+        let t_141 = ((((t_101 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_7 = bits_7 | t_141;
+        let t_142 = ((((t_102 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_7 = bits_7 | t_142;
+        let t_143 = ((((t_103 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_7 = bits_7 | t_143;
+        let t_144 = ((((t_104 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_7 = bits_7 | t_144;
+        let t_145 = bits_7;
+        var bits_8 = 0u;
+        bits_8 = bits_8 | ((((t_97 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_146 = ((((t_98 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_8 = bits_8 | t_146;
+        let t_147 = ((((t_99 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_8 = bits_8 | t_147;
+        let t_148 = ((((t_100 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_8 = bits_8 | t_148;
+        let t_149 = ((((t_101 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_8 = bits_8 | t_149;
+        let t_150 = ((((t_102 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_8 = bits_8 | t_150;
+        let t_151 = ((((t_103 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_8 = bits_8 | t_151;
+        let t_152 = ((((t_104 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_8 = bits_8 | t_152;
+        let t_153 = bits_8;
+        var bits_9 = 0u;
+        bits_9 = bits_9 | ((((t_97 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_154 = ((((t_98 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_9 = bits_9 | t_154;
+        let t_155 = ((((t_99 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_9 = bits_9 | t_155;
+        let t_156 = ((((t_100 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_9 = bits_9 | t_156;
+        let t_157 = ((((t_101 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_9 = bits_9 | t_157;
+        let t_158 = ((((t_102 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_9 = bits_9 | t_158;
+        let t_159 = ((((t_103 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_9 = bits_9 | t_159;
+        let t_160 = ((((t_104 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_9 = bits_9 | t_160;
+        let t_161 = bits_9;
+        let fresh = t_161 | u32(word == 0u);
+        let starts = t_121 | (t_153 & fresh);
+        var maybe = t_129;
+        var breaks = maybe;
+        let trip_end = countOneBits(maybe);
+        for (var trip = 0u; trip < trip_end; trip += 1u) {
+            let t_162 = t_63 + countTrailingZeros(maybe);
+            let t_163 = maybe & (maybe - 1u);
+            maybe = t_163;
+            let t_164 = (load_data(t_162) >= 128u) & ((load_data(t_162 - 2u) != 226u) | (load_data(t_162 - 1u) != 128u));
+            if t_164 {
+                breaks = breaks ^ (1u << (t_162 & 31u));
+            }
+        }
+        store_marks_vec4(word, vec4(t_105, t_113, starts, breaks));
+        var left = t_105 | t_113;
+        var opened = 0u;
+        var closed = 0u;
+        let trip_2_end = countOneBits(left);
+        for (var trip_2 = 0u; trip_2 < trip_2_end; trip_2 += 1u) {
+            if ((t_105 >> (countTrailingZeros(left) & 31u)) & 1u) != 0u {
+                opened = opened + 1u;
+            } else {
+                if opened > 0u {
+                    opened = opened - 1u;
+                } else {
+                    closed = closed + 1u;
+                }
+            }
+            left = left & (left - 1u);
+        }
+        let t_165 = opened;
+        let t_166 = closed;
+        store_nesting_vec2(word, vec2(t_165, t_166));
+        store_questions(word, t_137 | (t_145 & fresh));
+    }
+}
+
+fn level_start(level: u32) -> u32 {
+    let t = ((params.data_length / 32u) + u32((params.data_length % 32u) != 0u)) * 2u;
+    return t - (t >> (level & 31u));
+}
+
+fn join_nesting_body() {
+    let t = params.height + 1u;
+    let t_2 = ((params.data_length / 32u) + u32((params.data_length % 32u) != 0u)) >> ((t * 3u) & 31u);
+    if (global_id < t_2) {
+        var opened = 0u;
+        var closed = 0u;
+        let t_3 = global_id * 8u;
+        let child_end = t_3 + 8u;
+        for (var child = t_3; child < child_end; child += 1u) {
+            let nesting_block = load_nesting_vec2(level_start(params.height) + child);
+            let t_4 = nesting_block.y;
+            let matched = min(opened, t_4);
+            let t_5 = (opened - matched) + nesting_block.x;
+            let t_6 = (closed + t_4) - matched;
+            opened = t_5;
+            closed = t_6;
+        }
+        store_nesting_vec2(level_start(t) + global_id, vec2(opened, closed));
+    }
+}
+
+fn check_dashes(at: u32, stop: u32) -> u32 {
+    var word = 0u;
+    word = word | select(0u, load_data_in(at), (at < stop));
+    let t = at + 1u;
+    word = word | (select(0u, load_data_in(t), (t < stop)) << 8u);
+    let t_2 = at + 2u;
+    word = word | (select(0u, load_data_in(t_2), (t_2 < stop)) << 16u);
+    if !(word == 0x3E2D2Du) {
+        return 6u;
+    }
+    var word_2 = at / 32u;
+    var mask = (1u << (at & 31u)) - 1u;
+    var found = 0xFFFFFFFFu;
+    var broken = false;
+    let trip_end = min((word_2 - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let marks_block = load_marks_in_vec2((word_2 * 2u) + 1u);
+        let t_3 = marks_block.x;
+        let place = 31u - countLeadingZeros((t_3 & mask) | 1u);
+        broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
+        if (t_3 & mask) != 0u {
+            found = (word_2 * 32u) + place;
+            break;
+        }
+        let t_4 = word_2 - 1u;
+        word_2 = t_4;
+        mask = 0xFFFFFFFFu;
+    }
+    found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
+    let t_5 = effort[0u];
+    effort[0u] = t_5 + (at - select(found, record_start[0u], found == 0xFFFFFFFFu));
+    let t_6 = found;
+    let t_7 = broken;
+    return select(select(6u, 2u, t_7 | (t_6 == 0xFFFFFFFFu)), 5u, effort[0u] > 0x100000u);
+}
+
+fn check_escape(at: u32, stop: u32) -> u32 {
+    var word = 0u;
+    word = word | select(0u, load_data_in(at), (at < stop));
+    let t = at + 1u;
+    word = word | (select(0u, load_data_in(t), (t < stop)) << 8u);
+    let t_2 = at + 2u;
+    word = word | (select(0u, load_data_in(t_2), (t_2 < stop)) << 16u);
+    if (!(word == 0x7B755Cu)) | (load_classes_in_2(t_2) != 5u) {
+        return 6u;
+    }
+    var end = at + 3u;
+    for (var trip = 0u; trip < 64u; trip += 1u) {
+        let at_2 = end;
+        let t_3 = select(0u, load_data_in(at_2), (at_2 < stop));
+        let letter = t_3 | 32u;
+        let t_4 = select(select(255u, (letter - 97u) + 10u, (97u <= letter) & (letter <= 102u)), t_3 - 48u, (48u <= t_3) & (t_3 <= 57u)) >= 16u;
+        if t_4 {
+            break;
+        }
+        end = end + 1u;
+    }
+    let at_3 = end;
+    if (end == (at + 3u)) | (select(0u, load_data_in(at_3), (at_3 < stop)) != 125u) {
+        return 4u;
+    }
+    _ = atomic_xor_corrections_atomic(t_2 / 32u, 1u << (t_2 & 31u));
+    let at_4 = end;
+    _ = atomic_xor_corrections_atomic(at_4 / 32u, 1u << (at_4 & 31u));
+    return 0u;
+}
+
+fn check_dot(at: u32, stop: u32) -> u32 {
+    let t = at + 1u;
+    let t_2 = select(0u, load_data_in(t), (t < stop));
+    if (48u <= t_2) & (t_2 <= 57u) {
+        return 6u;
+    }
+    let t_3 = at / 32u;
+    let t_4 = 1u << (at & 31u);
+    var word = t_3;
+    var mask = t_4 - 1u;
+    var found = 0xFFFFFFFFu;
+    var broken = false;
+    let trip_end = min((word - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let marks_block = load_marks_in_vec2((word * 2u) + 1u);
+        let t_5 = marks_block.x;
+        let place = 31u - countLeadingZeros((t_5 & mask) | 1u);
+        broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
+        if (t_5 & mask) != 0u {
+            found = (word * 32u) + place;
+            break;
+        }
+        let t_6 = word - 1u;
+        word = t_6;
+        mask = 0xFFFFFFFFu;
+    }
+    found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
+    let t_7 = effort[0u];
+    effort[0u] = t_7 + (at - select(found, record_start[0u], found == 0xFFFFFFFFu));
+    let t_8 = found;
+    if effort[0u] > 0x100000u {
+        return 5u;
+    }
+    let t_9 = at - t_8;
+    if (load_classes_in_2(t_8) != 2u) | ((load_data_in(t_8) != 48u) | (t_9 < 2u)) {
+        return 6u;
+    }
+    let digit_end = min(at, t_8 + 64u);
+    for (var digit = t_8; digit < digit_end; digit += 1u) {
+        let t_10 = load_data_in(digit);
+        if !((48u <= t_10) & (t_10 <= 55u)) {
+            return 6u;
+        }
+    }
+    var t_11 = 0u;
+    if t_9 <= 64u {
+        _ = atomic_xor_corrections_atomic(t_3, t_4);
+        t_11 = 0u;
+    } else {
+        t_11 = 5u;
+    }
+    return t_11;
+}
+
+fn word_kind(start: u32) -> u32 {
+    var low = vec2(0u, 0u);
+    var high = 0u;
+    for (var k = 0u; k < 11u; k += 1u) {
+        let t = start + k;
+        let byte = load_data_in(t);
+        if (load_classes_in_2(t) != 1u) | ((byte == 35u) & (k > 0u)) {
+            break;
+        }
+        let t_2 = k * 8u;
+        let t_3 = select(low, low | vy_shl_64(vec2(byte, 0u), vec2(t_2, 0u)), (k < 8u));
+        let t_4 = select(high, high | (byte << (t_2 & 31u)), k >= 8u);
+        low = t_3;
+        high = t_4;
+    }
+    var kind = 9u;
+    kind = select(kind, 10u, all(low == vec2(0x6E797361u, 99u)) & (high == 0u));
+    kind = select(kind, 11u, all(low == vec2(0x6D6F7266u, 0u)) & (high == 0u));
+    kind = select(kind, 12u, all(low == vec2(0x74656Cu, 0u)) & (high == 0u));
+    kind = select(kind, 13u, all(low == vec2(26223u, 0u)) & (high == 0u));
+    kind = select(kind, 14u, all(low == vec2(0x6C656979u, 100u)) & (high == 0u));
+    kind = select(kind, 15u, all(low == vec2(0x69617761u, 116u)) & (high == 0u));
+    kind = select(kind, 16u, all(low == vec2(0x636E7566u, 0x6E6F6974u)) & (high == 0u));
+    kind = select(kind, 17u, all(low == vec2(0x73616C63u, 115u)) & (high == 0u));
+    kind = select(kind, 18u, all(low == vec2(0x65736163u, 0u)) & (high == 0u));
+    kind = select(kind, 19u, all(low == vec2(0x61666564u, 0x746C75u)) & (high == 0u));
+    kind = select(kind, 20u, all(low == vec2(0x75746572u, 28274u)) & (high == 0u));
+    kind = select(kind, 21u, all(low == vec2(26217u, 0u)) & (high == 0u));
+    kind = select(kind, 21u, all(low == vec2(0x726F66u, 0u)) & (high == 0u));
+    kind = select(kind, 21u, all(low == vec2(0x6C696877u, 101u)) & (high == 0u));
+    kind = select(kind, 21u, all(low == vec2(0x68746977u, 0u)) & (high == 0u));
+    kind = select(kind, 21u, all(low == vec2(0x74697773u, 26723u)) & (high == 0u));
+    kind = select(kind, 21u, all(low == vec2(0x63746163u, 104u)) & (high == 0u));
+    kind = select(kind, 22u, all(low == vec2(0x726176u, 0u)) & (high == 0u));
+    kind = select(kind, 22u, all(low == vec2(0x736E6F63u, 116u)) & (high == 0u));
+    kind = select(kind, 23u, all(low == vec2(0x61657262u, 107u)) & (high == 0u));
+    kind = select(kind, 23u, all(low == vec2(0x746E6F63u, 0x65756E69u)) & (high == 0u));
+    kind = select(kind, 24u, all(low == vec2(0x6F706D69u, 29810u)) & (high == 0u));
+    kind = select(kind, 25u, all(low == vec2(0x6F707865u, 29810u)) & (high == 0u));
+    kind = select(kind, 25u, all(low == vec2(28516u, 0u)) & (high == 0u));
+    kind = select(kind, 25u, all(low == vec2(0x65736C65u, 0u)) & (high == 0u));
+    kind = select(kind, 25u, all(low == vec2(0x797274u, 0u)) & (high == 0u));
+    kind = select(kind, 25u, all(low == vec2(0x616E6966u, 0x796C6Cu)) & (high == 0u));
+    kind = select(kind, 25u, all(low == vec2(0x75626564u, 0x72656767u)) & (high == 0u));
+    kind = select(kind, 3u, all(low == vec2(0x656C6564u, 25972u)) & (high == 0u));
+    kind = select(kind, 3u, all(low == vec2(0x65747865u, 0x73646Eu)) & (high == 0u));
+    kind = select(kind, 3u, all(low == vec2(28265u, 0u)) & (high == 0u));
+    kind = select(kind, 3u, all(low == vec2(0x74736E69u, 0x65636E61u)) & (high == 26223u));
+    kind = select(kind, 3u, all(low == vec2(0x77656Eu, 0u)) & (high == 0u));
+    kind = select(kind, 3u, all(low == vec2(0x6F726874u, 119u)) & (high == 0u));
+    kind = select(kind, 3u, all(low == vec2(0x65707974u, 26223u)) & (high == 0u));
+    kind = select(kind, 3u, all(low == vec2(0x64696F76u, 0u)) & (high == 0u));
+    if kind == 9u {
+        return kind;
+    }
+    var word = start / 32u;
+    var mask = (1u << (start & 31u)) - 1u;
+    var found = 0xFFFFFFFFu;
+    var broken = false;
+    let trip_end = min((word - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let marks_block = load_marks_in_vec2((word * 2u) + 1u);
+        let t_5 = marks_block.x;
+        let place = 31u - countLeadingZeros((t_5 & mask) | 1u);
+        broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
+        if (t_5 & mask) != 0u {
+            found = (word * 32u) + place;
+            break;
+        }
+        let t_6 = word - 1u;
+        word = t_6;
+        mask = 0xFFFFFFFFu;
+    }
+    found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
+    let t_7 = effort[0u];
+    effort[0u] = t_7 + (start - select(found, record_start[0u], found == 0xFFFFFFFFu));
+    let t_8 = found;
+    let t_9 = t_8 - 1u;
+    return select(kind, 9u, (select(0u, load_data_in(t_8), (t_8 >= record_start[0u]) & (load_classes_in_2(t_8) == 5u)) == 46u) & (select(0u, load_data_in(t_9), (t_9 >= record_start[0u]) & (load_classes_in_2(t_9) == 5u)) != 46u));
+}
+
+fn sign_kind(at: u32) -> u32 {
+    let byte = load_data_in(at);
+    let t = at - 1u;
+    let t_2 = load_data_in(t);
+    let t_3 = at - 2u;
+    if ((byte == 43u) | (byte == 45u)) & ((select(0u, t_2, (t >= record_start[0u]) & (load_classes_in_2(t) == 5u)) == byte) & (select(0u, load_data_in(t_3), (t_3 >= record_start[0u]) & (load_classes_in_2(t_3) == 5u)) != byte)) {
+        return 2u;
+    }
+    if (byte == 62u) & (select(0u, t_2, (t >= record_start[0u]) & (load_classes_in_2(t) == 5u)) == 61u) {
+        return 1u;
+    }
+    let t_4 = at + 1u;
+    let t_5 = select(0u, load_data_in(t_4), (t_4 >= record_start[0u]) & (load_classes_in_2(t_4) == 5u));
+    let joined = (byte == 63u) & ((select(0u, t_2, (t >= record_start[0u]) & (load_classes_in_2(t) == 5u)) == 63u) | ((t_5 == 63u) | (t_5 == 46u)));
+    return select(byte, 3u, joined);
+}
+
+fn string_kind(at: u32) -> u32 {
+    let byte = load_data_in(at);
+    if (byte == 123u) & ((load_data_in(at - 1u) == 36u) & (load_classes_in_2(at + 1u) != 0u)) {
+        return 4u;
+    }
+    return select(select(7u, 5u, (byte == 39u) | (byte == 34u)), 6u, byte == 96u);
+}
+
+fn enclosing(at: u32) -> u32 {
+    let t = effort[0u];
+    effort[0u] = t + 4096u;
+    let word = at / 32u;
+    let mask = (1u << (at & 31u)) - 1u;
+    var depth = 1u;
+    let marks_block = load_marks_in_vec2(word * 2u);
+    let t_2 = marks_block.x;
+    var left = (t_2 | marks_block.y) & mask;
+    var found = 0xFFFFFFFFu;
+    let trip_end = countOneBits(left);
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let place = 31u - countLeadingZeros(left);
+        let t_3 = left ^ (1u << (place & 31u));
+        let t_4 = select(depth + 1u, depth - 1u, ((t_2 >> (place & 31u)) & 1u) != 0u);
+        left = t_3;
+        depth = t_4;
+        if depth == 0u {
+            found = (word * 32u) + place;
+            break;
+        }
+    }
+    let t_5 = found;
+    let t_6 = depth;
+    var found_2 = t_5;
+    var depth_2 = t_6;
+    var node = word;
+    var level = 0u;
+    var climbing = true;
+    let t_7 = (params.data_length / 32u) + u32((params.data_length % 32u) != 0u);
+    let trip_2_end = (select(8u, 2u, (t_7 < 512u)) + 1u) * 16u;
+    for (var trip_2 = 0u; trip_2 < trip_2_end; trip_2 += 1u) {
+        if (found_2 != 0xFFFFFFFFu) | ((node << ((level * 3u) & 31u)) <= (record_start[0u] / 32u)) {
+            break;
+        }
+        let level_2 = level;
+        let t_8 = t_7 * 2u;
+        let nesting_block = load_nesting_in_vec2(((t_8 - (t_8 >> (level_2 & 31u))) + node) - 1u);
+        let t_9 = nesting_block.x;
+        if climbing & ((node % 8u) == 0u) {
+            let t_10 = node / 8u;
+            let t_11 = level + 1u;
+            node = t_10;
+            level = t_11;
+        } else {
+            if (t_9 < depth_2) {
+                let t_12 = node - 1u;
+                let t_13 = (depth_2 - t_9) + nesting_block.y;
+                node = t_12;
+                depth_2 = t_13;
+            } else {
+                if level > 0u {
+                    let t_14 = node * 8u;
+                    let t_15 = level - 1u;
+                    node = t_14;
+                    level = t_15;
+                    climbing = false;
+                } else {
+                    let word_2 = node - 1u;
+                    let depth_3 = depth_2;
+                    var depth_4 = depth_3;
+                    let marks_block_2 = load_marks_in_vec2(word_2 * 2u);
+                    let t_16 = marks_block_2.x;
+                    var left_2 = t_16 | marks_block_2.y;
+                    var found_3 = 0xFFFFFFFFu;
+                    let trip_3_end = countOneBits(left_2);
+                    for (var trip_3 = 0u; trip_3 < trip_3_end; trip_3 += 1u) {
+                        let place_2 = 31u - countLeadingZeros(left_2);
+                        let t_17 = left_2 ^ (1u << (place_2 & 31u));
+                        let t_18 = select(depth_4 + 1u, depth_4 - 1u, ((t_16 >> (place_2 & 31u)) & 1u) != 0u);
+                        left_2 = t_17;
+                        depth_4 = t_18;
+                        if depth_4 == 0u {
+                            found_3 = (word_2 * 32u) + place_2;
+                            break;
+                        }
+                    }
+                    let t_19 = found_3;
+                    found_2 = t_19;
+                }
+            }
+        }
+    }
+    return select(0xFFFFFFFFu, found_2, found_2 >= record_start[0u]);
+}
+
+fn needs_bracket(state: u32, kind: u32) -> bool {
+    if state >= 25u {
+        let t = (kind == 0u) | ((((kind == 59u) | (kind == 40u)) | (kind == 91u)) | (kind == 123u));
+        return (kind == 18u) | t;
+    }
+    return (state == 7u) | ((kind == 59u) | ((state == 9u) & (kind == 44u)));
+}
+
+fn before_question(kind: u32, broken: bool) -> u32 {
+    if ((kind == 5u) | (kind == 6u)) | (kind == 7u) {
+        return select(0u, 8u, broken);
+    }
+    let t = kind <= 15u;
+    if (13u <= kind) & t {
+        suspender[0u] = kind;
+        return select(select(18u, 2u, broken), 7u, kind == 13u);
+    }
+    if (9u <= kind) & t {
+        return select(0u, 9u, broken);
+    }
+    let t_2 = kind == 41u;
+    let t_3 = kind == 125u;
+    if t_2 | t_3 {
+        return select(12u, 5u, t_2);
+    }
+    let t_4 = select(1u, 0u, ((5u <= kind) & t) | ((t_2 | (kind == 93u)) | t_3));
+    return select(t_4, 4u, kind == 2u);
+}
+
+fn before_name(kind: u32, broken: bool, bracket: u32) -> u32 {
+    if kind == 44u {
+        return select(10u, 0u, (bracket == 40u) | (bracket == 91u));
+    }
+    if kind == 12u {
+        return select(1u, 2u, broken);
+    }
+    return select(0u, 1u, (kind == 22u) | ((kind == 23u) & (!broken)));
+}
+
+fn before_of(kind: u32, broken: bool, bracket: u32) -> u32 {
+    let t = kind <= 15u;
+    let t_2 = (bracket == 40u) & (((5u <= kind) & t) | (((kind == 41u) | (kind == 93u)) | (kind == 125u)));
+    if t_2 {
+        return select(1u, 2u, (13u <= kind) & t);
+    }
+    return before_name(kind, broken, bracket);
+}
+
+fn before_string(kind: u32, broken: bool, later: u32) -> u32 {
+    if ((4u <= kind) & (kind <= 7u)) & (!broken) {
+        return 8u;
+    }
+    let t = kind == 11u;
+    if (later != 5u) | (!((kind == 24u) | t)) {
+        return 0u;
+    }
+    return select(1u, 2u, t & broken);
+}
+
+fn in_list(state: u32, kind: u32, broken: bool, later: u32) -> u32 {
+    let t = (((5u <= kind) & (kind <= 15u)) | (((kind == 41u) | (kind == 93u)) | (kind == 125u))) | (kind == 2u);
+    let may_end = broken & ((later != 44u) & t);
+    let loose = (state == 11u) | (may_end | (kind == 6u));
+    let t_2 = kind == 22u;
+    if t_2 | (kind == 12u) {
+        let declares = t_2 | (((9u <= later) & (later <= 15u)) | (later == 125u));
+        return select(2u, 1u, declares & (!loose));
+    }
+    let t_3 = (kind == 0u) | ((((kind == 59u) | (kind == 40u)) | (kind == 91u)) | (kind == 123u));
+    return select(select(10u, 11u, loose), 0u, t_3);
+}
+
+fn in_heritage(kind: u32) -> u32 {
+    if kind == 17u {
+        return 15u;
+    }
+    let t = (kind == 0u) | ((((kind == 59u) | (kind == 40u)) | (kind == 91u)) | (kind == 123u));
+    if t | ((18u <= kind) & (kind <= 25u)) {
+        return 1u;
+    }
+    return select(16u, 17u, kind == 125u);
+}
+
+fn before_construct(kind: u32, broken: bool, bracket: u32) -> u32 {
+    let t = kind <= 15u;
+    if (13u <= kind) & t {
+        return 2u;
+    }
+    if kind == 58u {
+        return 25u;
+    }
+    let t_2 = ((kind == 20u) & broken) | (((5u <= kind) & t) | (((kind == 41u) | (kind == 93u)) | (kind == 125u)));
+    let ended = ((kind == 59u) & (bracket != 40u)) | t_2;
+    let t_3 = ((((kind == 0u) | (kind == 123u)) | (kind == 2u)) | (kind == 19u)) | ((21u <= kind) & (kind <= 25u));
+    let starts = ended | t_3;
+    return select(0u, 1u, starts);
+}
+
+fn before_block(kind: u32, broken: bool, bracket: u32) -> u32 {
+    let t = kind == 1u;
+    if t | (kind == 19u) {
+        return select(0u, 1u, t);
+    }
+    return before_construct(kind, broken, bracket);
+}
+
+fn before_braces(kind: u32, broken: bool, bracket: u32) -> u32 {
+    let t = kind == 41u;
+    if t {
+        return 13u;
+    }
+    let t_2 = kind <= 15u;
+    let t_3 = (((5u <= kind) & t_2) | ((t | (kind == 93u)) | (kind == 125u))) & (!((13u <= kind) & t_2));
+    if (kind == 17u) | t_3 {
+        return in_heritage(kind);
+    }
+    return before_block(kind, broken, bracket);
+}
+
+fn in_signature(kind: u32) -> u32 {
+    if ((9u <= kind) & (kind <= 15u)) | (kind == 42u) {
+        return 13u;
+    }
+    return select(in_heritage(kind), 14u, kind == 16u);
+}
+
+fn in_heritage_2(state: u32, kind: u32) -> u32 {
+    if kind == 17u {
+        return select(2u, 15u, state == 16u);
+    }
+    let t = (kind == 0u) | ((((kind == 59u) | (kind == 40u)) | (kind == 91u)) | (kind == 123u));
+    if t | ((18u <= kind) & (kind <= 25u)) {
+        return 1u;
+    }
+    return select(state, 17u, kind == 125u);
+}
+
+fn before_body(kind: u32, broken: bool) -> u32 {
+    if (kind == 21u) | (kind == 25u) {
+        return 18u;
+    }
+    return select(select(2u, 21u, (kind == 41u) & (!broken)), 22u, kind == 1u);
+}
+
+fn in_head(kind: u32, broken: bool, later: u32) -> u32 {
+    let t = kind == 42u;
+    if select((kind == 10u) & (!broken), t, suspender[0u] == 14u) & ((kind != 10u) | (later != 41u)) {
+        return 1u;
+    }
+    if ((9u <= kind) & (kind <= 15u)) | t {
+        return 21u;
+    }
+    return select(select(2u, 23u, kind == 16u), 18u, kind == 21u);
+}
+
+fn in_scope(state: u32, kind: u32, later: u32) -> u32 {
+    let t = kind == 16u;
+    if (state == 19u) & (((9u <= kind) & (kind <= 15u)) | ((kind == 42u) | t)) {
+        return select(state, 0u, t);
+    }
+    if kind == 0u {
+        return select(2u, 0u, suspender[0u] == 14u);
+    }
+    if (kind == 1u) & (later != 125u) {
+        return 2u;
+    }
+    return select(select(18u, 19u, kind == 40u), 20u, kind == 123u);
+}
+
+fn find_function(state: u32, kind: u32, broken: bool, later: u32) -> u32 {
+    if state == 20u {
+        return before_body(kind, broken);
+    }
+    if state == 21u {
+        return in_head(kind, broken, later);
+    }
+    if state == 22u {
+        return 23u;
+    }
+    if state == 23u {
+        let t = kind == 42u;
+        return select(select(0u, 1u, select((kind == 10u) & (!broken), t, suspender[0u] == 14u)), 2u, t);
+    }
+    return in_scope(state, kind, later);
+}
+
+fn before_colon(state: u32, kind: u32) -> u32 {
+    if kind == 63u {
+        return select(state - 1u, 0u, state == 25u);
+    }
+    let t = (kind == 0u) | ((((kind == 59u) | (kind == 40u)) | (kind == 91u)) | (kind == 123u));
+    return select(state + u32(kind == 58u), 24u, (kind == 18u) | t);
+}
+
+fn next_state(state: u32, kind: u32, broken: bool, later: u32, bracket: u32) -> u32 {
+    let t = state == 4u;
+    if (state == 3u) | t {
+        var t_2 = 0u;
+        if t & broken {
+            t_2 = 1u;
+        } else {
+            let t_3 = before_question(kind, broken);
+            t_2 = t_3;
+        }
+        return t_2;
+    }
+    let t_4 = state == 5u;
+    if t_4 | (state == 6u) {
+        if t_4 & (kind == 15u) {
+            return 6u;
+        }
+        return select(0u, 1u, kind == 21u);
+    }
+    if state == 7u {
+        return before_of(kind, broken, bracket);
+    }
+    if state == 8u {
+        return before_string(kind, broken, later);
+    }
+    if state == 9u {
+        return before_name(kind, broken, bracket);
+    }
+    if (state == 10u) | (state == 11u) {
+        return in_list(state, kind, broken, later);
+    }
+    if state == 12u {
+        return before_braces(kind, broken, bracket);
+    }
+    if state == 13u {
+        return in_signature(kind);
+    }
+    let t_5 = state == 14u;
+    if t_5 | (state == 15u) {
+        let is_async = t_5 & ((kind == 10u) & (!broken));
+        return select(before_construct(kind, broken, bracket), 15u, is_async);
+    }
+    if (state == 16u) | (state == 17u) {
+        return in_heritage_2(state, kind);
+    }
+    if (state < 24u) {
+        return find_function(state, kind, broken, later);
+    }
+    return select(before_colon(state, kind), before_block(kind, broken, bracket), state == 24u);
+}
+
+fn may_close(at: u32, stop: u32) -> bool {
+    let t = at + 1u;
+    let later_end = t + 256u;
+    for (var later = t; later < later_end; later += 1u) {
+        let t_2 = load_data_in(later);
+        let t_3 = t_2 == 47u;
+        if (later == stop) | ((t_3 | (t_2 == 10u)) | (t_2 == 13u)) {
+            return (later < stop) & t_3;
+        }
+    }
+    return true;
+}
+
+fn check_operator(at: u32, stop: u32) -> u32 {
+    let t = load_data_in(at) == 47u;
+    var at_2 = at;
+    var state = 3u;
+    var later = 0u;
+    for (var trip = 0u; trip < 256u; trip += 1u) {
+        let at_3 = at_2;
+        var word = at_3 / 32u;
+        var mask = (1u << (at_3 & 31u)) - 1u;
+        var found = 0xFFFFFFFFu;
+        var broken = false;
+        let trip_2_end = min((word - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+        for (var trip_2 = 0u; trip_2 < trip_2_end; trip_2 += 1u) {
+            let marks_block = load_marks_in_vec2((word * 2u) + 1u);
+            let t_2 = marks_block.x;
+            let place = 31u - countLeadingZeros((t_2 & mask) | 1u);
+            broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
+            if (t_2 & mask) != 0u {
+                found = (word * 32u) + place;
+                break;
+            }
+            let t_3 = word - 1u;
+            word = t_3;
+            mask = 0xFFFFFFFFu;
+        }
+        found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
+        let t_4 = effort[0u];
+        effort[0u] = t_4 + (at_3 - select(found, record_start[0u], found == 0xFFFFFFFFu));
+        let t_5 = found;
+        let t_6 = broken;
+        var start = t_5;
+        let t_7 = effort[0u];
+        effort[0u] = t_7 + 4096u;
+        var kind = 3u;
+        if start == 0xFFFFFFFFu {
+            kind = 0u;
+        } else {
+            if load_classes_in_2(start) == 1u {
+                let t_8 = word_kind(start);
+                kind = t_8;
+            } else {
+                if load_classes_in_2(start) == 5u {
+                    kind = sign_kind(start);
+                } else {
+                    if load_classes_in_2(start) == 0u {
+                        kind = string_kind(start);
+                    } else {
+                        if load_classes_in_2(start) != 7u {
+                            kind = 8u;
+                        }
+                    }
+                }
+            }
+        }
+        if ((kind == 41u) | (kind == 93u)) | (kind == 125u) {
+            let t_9 = enclosing(start);
+            start = t_9;
+        }
+        start = select(start - u32((kind == 2u) | (kind == 1u)), record_start[0u], start == 0xFFFFFFFFu);
+        let t_10 = kind;
+        let t_11 = start;
+        var start_2 = t_11;
+        var t_12 = 0u;
+        if needs_bracket(state, t_10) {
+            let t_13 = enclosing(at_2);
+            t_12 = t_13;
+        } else {
+            t_12 = 0xFFFFFFFFu;
+        }
+        let opener = t_12;
+        let t_14 = next_state(state, t_10, t_6, later, select(0u, load_data_in(opener), (opener >= record_start[0u]) & (load_classes_in_2(opener) == 5u)));
+        state = t_14;
+        if (state == 24u) | ((state == 18u) & (t_10 == 59u)) {
+            start_2 = select(opener + u32(state == 18u), record_start[0u], opener == 0xFFFFFFFFu);
+        }
+        let t_15 = start_2;
+        at_2 = t_15;
+        later = t_10;
+        if (state <= 2u) | (effort[0u] > 0x100000u) {
+            break;
+        }
+    }
+    let t_16 = state;
+    var verdict = t_16;
+    let too_far = (effort[0u] > 0x100000u) | (verdict > 2u);
+    if too_far | (verdict == 2u) {
+        if (!t) | may_close(at, stop) {
+            return select(3u, 5u, too_far);
+        }
+        verdict = 0u;
+    }
+    if (verdict == 1u) == (load_classes_in_2(at) == 4u) {
+        return 6u;
+    }
+    var t_17 = 0u;
+    if t {
+        _ = atomic_xor_corrections_atomic(at / 32u, 1u << (at & 31u));
+        t_17 = 0u;
+    } else {
+        t_17 = 1u;
+    }
+    return t_17;
+}
+
+fn answer(at: u32, stop: u32) -> u32 {
+    let byte = load_data_in(at);
+    if byte == 45u {
+        let t = check_dashes(at, stop);
+        return t;
+    }
+    if byte == 92u {
+        let t_2 = check_escape(at, stop);
+        return t_2;
+    }
+    if byte == 46u {
+        let t_3 = check_dot(at, stop);
+        return t_3;
+    }
+    let t_4 = at - 1u;
+    let t_5 = at - 2u;
+    if (byte == 60u) & ((select(0u, load_data_in(t_4), (t_4 >= record_start[0u]) & (load_classes_in_2(t_4) == 5u)) == byte) & (select(0u, load_data_in(t_5), (t_5 >= record_start[0u]) & (load_classes_in_2(t_5) == 5u)) != byte)) {
+        return 6u;
+    }
+    var t_6 = 0u;
+    var word = 0u;
+    word = word | select(0u, byte, (at < stop));
+    let t_7 = at + 1u;
+    word = word | (select(0u, load_data_in(t_7), (t_7 < stop)) << 8u);
+    let t_8 = at + 2u;
+    word = word | (select(0u, load_data_in(t_8), (t_8 < stop)) << 16u);
+    let t_9 = at + 3u;
+    word = word | (select(0u, load_data_in(t_9), (t_9 < stop)) << 24u);
+    if word == 0x2D2D213Cu {
+        t_6 = 2u;
+    } else {
+        let t_10 = check_operator(at, stop);
+        t_6 = t_10;
+    }
+    return t_6;
+}
+
+fn answer_questions_body() {
+    let t = load_questions(global_id);
+    var left = t;
+    var spent = 0u;
+    if left != 0u {
+        let trip_end = countOneBits(left);
+        for (var trip = 0u; trip < trip_end; trip += 1u) {
+            let t_2 = (global_id * 32u) + countTrailingZeros(left);
+            let t_3 = left & (left - 1u);
+            left = t_3;
+            record_start[0u] = 0u;
+            effort[0u] = 0u;
+            let t_4 = answer(t_2, params.data_length);
+            if t_4 != 6u {
+                _ = atomic_max_findings(t_4, ~t_2);
+            }
+            spent = spent + min(effort[0u], 0x100000u);
+            if spent > 0x80000u {
+                break;
+            }
+        }
+        store_questions(global_id, left);
+        if left != 0u {
+            _ = atomic_store_unanswered(0u, 1u);
+        }
+    }
+}
+
+fn ask_again_body() {
+    var finding = 6u;
+    var mark = 0u;
+    let each_end = select(0u, 6u, (global_id < 1u));
+    for (var each = 0u; each < each_end; each += 1u) {
+        let t = (global_id * 6u) + each;
+        if load_findings_in(t) > mark {
+            let t_2 = load_findings_in(t);
+            finding = each;
+            mark = t_2;
+        }
+    }
+    let t_3 = finding;
+    if t_3 == 0u {
+        _ = atomic_store_unsettled(0u, 1u);
+    }
+}
+
+fn report_findings_body() {
+    var finding = 6u;
+    var mark = 0u;
+    let each_end = select(0u, 6u, (global_id < 1u));
+    for (var each = 0u; each < each_end; each += 1u) {
+        let t = (global_id * 6u) + each;
+        if load_findings_in(t) > mark {
+            let t_2 = load_findings_in(t);
+            finding = each;
+            mark = t_2;
+        }
+    }
+    let t_3 = ~mark;
+    let t_4 = finding;
+    if t_4 == 0u {
+        _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
+        store_failure_offsets(global_id, vec2(t_3, 0u));
+    }
+    if t_4 == 1u {
+        _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
+        store_failure_offsets(global_id, vec2(t_3, 0u));
+    }
+    if t_4 == 2u {
+        _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
+        store_failure_offsets(global_id, vec2(t_3, 0u));
+    }
+    if t_4 == 3u {
+        _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
+        store_failure_offsets(global_id, vec2(t_3, 0u));
+    }
+    if t_4 == 4u {
+        _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
+        store_failure_offsets(global_id, vec2(t_3, 0u));
+    }
+    if t_4 == 5u {
+        _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
+        store_failure_offsets(global_id, vec2(t_3, 0u));
+    }
+}
+
 @compute @workgroup_size(256)
 fn make_table(
     @builtin(workgroup_id) vy_group: vec3<u32>,
@@ -1791,6 +3079,136 @@ fn write_classes(
         return;
     }
     write_classes_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn mark_tokens(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    mark_tokens_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn join_nesting(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    join_nesting_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn answer_questions(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    answer_questions_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn ask_again(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    ask_again_body();
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn report_findings(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) vy_local: u32,
+) {
+    group_id = vy_group.y * vy_grid.x + vy_group.x;
+    local_id = vy_local;
+    global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    report_findings_body();
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
