@@ -2,7 +2,8 @@
 # fmt: off
 """The ops of string."""
 
-from ._tokenize_v1 import tokenize
+from . import _tokenize_v1  # noqa: F401
+from ._tokenize_v2 import tokenize
 
 __all__ = [
     "tokenize",
