@@ -36,7 +36,7 @@ DIVISIONS = [
     *("'a'\n§", "from`a`\n§", "`${from}`\n§", "import a from 'b'\n'c'\n§"),
     *("yield §", "function f() { await § }", "function* f() { () => { yield § } }"),
     *("async function f() { function g(a = await §) {} }", "function async() { await § }"),
-    "class A { #if() { this.#if(a) § } }",
+    *("class A { #if() { this.#if(a) § } }", "a = class extends import.meta.b {} §"),
 ]
 REFUSED = [
     ("a = §<b>it's</b>", "JSX"),
@@ -48,6 +48,7 @@ REFUSED = [
     ("async () => await §/a/g", "only a parser"),
     ("var a\nb, c\n§/a/g", "only a parser"),
     ("a = class extends class {} {} §/a/g", "only a parser"),
+    ("++{ a: {} §/a/g }.a", "only a parser"),
     ("a§\\u{6x}", "escape"),
 ]
 

@@ -2200,13 +2200,13 @@ fn word_kind(start: u32) -> u32 {
     kind = select(kind, 22u, all(low == vec2(0x736E6F63u, 116u)) & (high == 0u));
     kind = select(kind, 23u, all(low == vec2(0x61657262u, 107u)) & (high == 0u));
     kind = select(kind, 23u, all(low == vec2(0x746E6F63u, 0x65756E69u)) & (high == 0u));
-    kind = select(kind, 24u, all(low == vec2(0x6F706D69u, 29810u)) & (high == 0u));
-    kind = select(kind, 25u, all(low == vec2(0x6F707865u, 29810u)) & (high == 0u));
-    kind = select(kind, 25u, all(low == vec2(28516u, 0u)) & (high == 0u));
-    kind = select(kind, 25u, all(low == vec2(0x65736C65u, 0u)) & (high == 0u));
-    kind = select(kind, 25u, all(low == vec2(0x797274u, 0u)) & (high == 0u));
-    kind = select(kind, 25u, all(low == vec2(0x616E6966u, 0x796C6Cu)) & (high == 0u));
-    kind = select(kind, 25u, all(low == vec2(0x75626564u, 0x72656767u)) & (high == 0u));
+    kind = select(kind, 25u, all(low == vec2(0x6F706D69u, 29810u)) & (high == 0u));
+    kind = select(kind, 24u, all(low == vec2(0x6F707865u, 29810u)) & (high == 0u));
+    kind = select(kind, 24u, all(low == vec2(28516u, 0u)) & (high == 0u));
+    kind = select(kind, 24u, all(low == vec2(0x65736C65u, 0u)) & (high == 0u));
+    kind = select(kind, 24u, all(low == vec2(0x797274u, 0u)) & (high == 0u));
+    kind = select(kind, 24u, all(low == vec2(0x616E6966u, 0x796C6Cu)) & (high == 0u));
+    kind = select(kind, 24u, all(low == vec2(0x75626564u, 0x72656767u)) & (high == 0u));
     kind = select(kind, 3u, all(low == vec2(0x656C6564u, 25972u)) & (high == 0u));
     kind = select(kind, 3u, all(low == vec2(0x65747865u, 0x73646Eu)) & (high == 0u));
     kind = select(kind, 3u, all(low == vec2(28265u, 0u)) & (high == 0u));
@@ -2408,7 +2408,7 @@ fn before_string(kind: u32, broken: bool, later: u32) -> u32 {
         return 8u;
     }
     let t = kind == 11u;
-    if (later != 5u) | (!((kind == 24u) | t)) {
+    if (later != 5u) | (!((kind == 25u) | t)) {
         return 0u;
     }
     return select(1u, 2u, t & broken);
@@ -2432,7 +2432,7 @@ fn in_heritage(kind: u32) -> u32 {
         return 15u;
     }
     let t = (kind == 0u) | ((((kind == 59u) | (kind == 40u)) | (kind == 91u)) | (kind == 123u));
-    if t | ((18u <= kind) & (kind <= 25u)) {
+    if t | ((18u <= kind) & (kind <= 24u)) {
         return 1u;
     }
     return select(16u, 17u, kind == 125u);
@@ -2486,14 +2486,14 @@ fn in_heritage_2(state: u32, kind: u32) -> u32 {
         return select(2u, 15u, state == 16u);
     }
     let t = (kind == 0u) | ((((kind == 59u) | (kind == 40u)) | (kind == 91u)) | (kind == 123u));
-    if t | ((18u <= kind) & (kind <= 25u)) {
+    if t | ((18u <= kind) & (kind <= 24u)) {
         return 1u;
     }
     return select(state, 17u, kind == 125u);
 }
 
 fn before_body(kind: u32, broken: bool) -> u32 {
-    if (kind == 21u) | (kind == 25u) {
+    if (kind == 21u) | (kind == 24u) {
         return 18u;
     }
     return select(select(2u, 21u, (kind == 41u) & (!broken)), 22u, kind == 1u);
@@ -2597,7 +2597,10 @@ fn next_state(state: u32, kind: u32, broken: bool, later: u32, bracket: u32) -> 
     if (state < 24u) {
         return find_function(state, kind, broken, later);
     }
-    return select(before_colon(state, kind), before_block(kind, broken, bracket), state == 24u);
+    if state == 24u {
+        return select(before_block(kind, broken, bracket), 2u, kind == 2u);
+    }
+    return before_colon(state, kind);
 }
 
 fn may_close(at: u32, stop: u32) -> bool {

@@ -167,10 +167,10 @@ class _Bracket:
                 raise _AmbiguousError
 
     def _is_async(self, word: bytes, at: int) -> bool:
-        previous = self.tokens[at - 1] if at > 0 else self.outer and self.outer.tokens[-1]
-        if previous and previous.role == b"*":
+        previous = self.outer.tokens[-1] if at == 0 and self.outer else self.tokens[max(at - 1, 0)]
+        if previous.role == b"*":
             raise _AmbiguousError
-        return word == b"await" and previous is not None and previous.is_async
+        return word == b"await" and previous.is_async
 
     def _before_names(self, at: int) -> int:
         """The last token before `at` that is neither a name nor a star."""
@@ -222,7 +222,7 @@ class _Bracket:
                 return self._is_in_expression(start - self.tokens[start - 1].is_async)
         roles = [token.role for token in self.statement(start)]
         for back, role in enumerate(roles):
-            if role in STATEMENT_WORDS | {b"case", b"default", b"return"}:
+            if role in STATEMENT_WORDS - {b"import"} | {b"case", b"default", b"return"}:
                 break
             if role == b"class":
                 if b"}" in roles[:back]:
@@ -250,8 +250,11 @@ class _Bracket:
                     colons += (token.role == b":") - (token.role == b"?")
                     if colons == 0 or token.role == b"case":
                         break
-                outer = self.outer
-                return colons == 0 or (outer is not None and outer._is_object(len(outer.tokens)))
+                if colons == 0 or self.outer is None:
+                    return colons == 0
+                if self.outer.tokens[-1].role == b"++":
+                    raise _AmbiguousError
+                return self.outer._is_object(len(self.outer.tokens))
         return previous.role not in VALUE_ENDS | STATEMENT_WORDS | {b"", b"{", b"++", b"default"}
 
 
