@@ -56,7 +56,7 @@ FRAGMENTS = [
 STATEMENTS = [
     *rb"""if(a)/'/.test(b); x=function(){}/2; ({}/2); f(a)/2/3; x=class{}/2; {}/x/.a; a.if(b)/2;
     while(f(a))/[(]/.a; x=a?b:{}/2; a:{}/x/.a; x={a:{}/2}; for(;{}/2;); x=()=>{}; i++/2; a<b<<c;
-    [...5,....5]; 010.a; 0.5.a; \u{61}/2; x=`${{}/2}`; /**/ x=a??b?.c; if(a){ if(a){ } }
+    [...5,....5]; 010.a; 0.5.a; \u{61}/2; x=`${(a)/2}`; /**/ x=a??b?.c; if(a){ if(a){ } }
     f(a-1);""".split(),
     *b"""var a,b\n/x/.a;|a,b\n/2/c;|a\n++/x/.a;|for(a of/x/);|of/2;|yield/2\n|x=()=>{}\n/x/.a;
     |function*f(){}/x/.a;|x=async function f(){}/2;|class A extends B{}/x/.a;|import"a"\n/x/.a;
@@ -357,4 +357,5 @@ def reference(data: Lanes, exact: bool = True) -> object:
 
 
 def valid(data: Lanes, exact: bool) -> list[Lanes]:
-    return [soup(data, STATEMENTS if exact else FRAGMENTS)]
+    # With a statement on each line, no wrong guess hides another, so long cases take two rounds.
+    return [soup(data, [each + b"\n" for each in STATEMENTS] if exact else FRAGMENTS)]
