@@ -1,8 +1,15 @@
 """Helpers with buffers and passes, and the keys for batches and windows."""
 
+import ast
+import tomllib
+
 import pytest
 
-from tests.support.specs import faults, load, one_pass, write
+import vyre
+from tests.support.specs import ROOT, faults, load, one_pass, write
+from vyre_ops._catalog import CATALOG
+from vyre_tools.generator import Target, render
+from vyre_tools.loader import load_catalog
 
 COPY = "def main():\n    y[global_id] = doubled[global_id]"
 DOUBLING = """constants = { FACTOR = 2 }
@@ -85,3 +92,57 @@ def test_two_helpers_may_not_define_one_constant(tmp_path):
     write(tmp_path, "constants = { FACTOR = 3 }", "helpers/other.toml")
     (fault,) = faults(tmp_path, using().replace('["lab"]', '["lab", "other"]'))
     assert "lab and other both define FACTOR" in fault.problem
+
+
+def test_a_spec_that_lacks_a_hook_is_told_what_it_is_for(tmp_path):
+    hooks = '[hooks]\n"scaled(value)" = "What becomes of an element."\n'
+    text = DOUBLING.replace("FACTOR * x[global_id]", "scaled(x[global_id])") + hooks
+    write(tmp_path, text, "helpers/lab.toml")
+    (fault,) = faults(tmp_path, using())
+    assert fault.at.origin == str(tmp_path / "lab/op/spec.toml")
+    assert fault.problem == "the helper lab needs scaled(value)"
+    assert fault.fix == "define it. What becomes of an element"
+
+
+def defined_in(*texts):
+    nodes = [node for text in texts for node in ast.parse(text).body]
+    targets = [
+        x for node in nodes if isinstance(node, ast.Assign) for x in ast.walk(node.targets[0])
+    ]
+    return {getattr(node, "name", None) or getattr(node, "id", None) for node in nodes + targets}
+
+
+def used_in(*texts):
+    used = set()
+    for nodes in (list(ast.walk(node)) for text in texts for node in ast.parse(text).body):
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        local |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        used |= {node.id for node in names} - local
+    return used
+
+
+def test_each_standard_helper_declares_what_it_takes_from_the_text_of_a_spec():
+    files = {p.stem: tomllib.loads(p.read_text()) for p in (ROOT / "specs/helpers").glob("*.toml")}
+    checked = set()
+    for op in vyre.ops.specs():
+        given = defined_in(op.kernel, op.layout)
+        for name in {*op.helpers, *op.helper_layouts}:
+            texts = [files[name].get(key, "") for key in ("kernel", "layout")]
+            hooks = {hook.partition("(")[0] for hook in files[name].get("hooks", ())}
+            shared = defined_in(*op.helpers.values(), *op.helper_layouts.values())
+            assert (used_in(*texts) - shared) & given <= hooks, (op.key, name)
+            checked |= hooks
+    assert "fetch" in checked
+
+
+def test_a_package_holds_a_helpers_text_once_and_as_it_was_written(tmp_path):
+    line = f'    # A "quoted" word, on a line that is {"very " * 20}long.\n'
+    write(
+        tmp_path, DOUBLING.replace("def double():\n", f"def double():\n{line}"), "helpers/lab.toml"
+    )
+    write(tmp_path, using())
+    write(tmp_path, using().replace("lab.op", "lab.other"), "lab/other/spec.toml")
+    files = render(load_catalog(tmp_path, CATALOG), Target.of_pack(tmp_path, tmp_path / "out"))
+    holders = [path.name for path, text in files.items() if f"def double():\n{line}" in text]
+    assert holders == ["_lab.py"]

@@ -23,6 +23,7 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._compaction import COMPACTION_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -39,40 +40,7 @@ SPEC = CATALOG.add(
         outputs=(Port(name="kept", type="T", clear=False, capacity="len(x)"),),
         dependencies=("collection.scan@2",),
         constants={"TEAM": 1, "IN_FLIGHT": 1},
-        helpers={
-            "compaction": """\
-BLOCK = 32
-TILE = group_size * BLOCK
-
-def bits_of(flags):
-    bits = 0
-    for k in unroll(len(flags)):
-        bits |= U32(flags[k]) << k
-    return bits
-
-def chosen_count():
-    return tile_ends[len(tile_ends) - 1]
-
-def count_chosen():
-    count = group_sum(popcount(chosen(global_id)))
-    if local_id == 0:
-        tile_counts[group_id] = count
-
-def emit_chosen():
-    # A team goes through its lanes' blocks together, so that neighbours touch neighbouring memory.
-    own = chosen(global_id)
-    own_slot = tile_ends[group_id - 1] + group_scan(popcount(own))
-    for first in range(0, TEAM, IN_FLIGHT):
-        lanes = [first + k for k in unroll(IN_FLIGHT)]
-        bits = [group_broadcast(own, lane, TEAM) if TEAM > 1 else own for lane in lanes]
-        slots = [group_broadcast(own_slot, lane, TEAM) if TEAM > 1 else own_slot for lane in lanes]
-        for bit in range(local_id % TEAM, BLOCK if TEAM > 1 or own != 0 else 0, TEAM):
-            fetched = [fetch((global_id - local_id % TEAM + lane) * BLOCK + bit) for lane in lanes]
-            for k in unroll(IN_FLIGHT):
-                if bits[k] >> bit & 1:
-                    emit(slots[k] + popcount(bits[k] & (1 << bit) - 1), fetched[k])
-""",
-        },
+        helpers={"compaction": COMPACTION_KERNEL},
         kernel="""\
 POSITIONS = len(x)
 

@@ -23,6 +23,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._merging import MERGING_KERNEL
+from .._helpers._ordering import ORDERING_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -73,78 +75,7 @@ SPEC = CATALOG.add(
                 ),
             ),
         ),
-        helpers={
-            "ordering": """\
-LAST = T.nan if T.floating else T.max
-
-def sort_key(value):
-    if T.floating:
-        return U32.max if is_nan(value) else order_key(value if value else 0.0)
-    return order_key(value)
-""",
-            "merging": """\
-# Whatever follows a full window comes after that many results. One less leaves it an element, so
-# that each pair of neighbours is checked in some window.
-MERGED = max(len(a), len(b), 1) - 1 if more else len(a) + len(b)
-TILE = RUN * group_size
-tile = shared(T, TILE, clear=False)
-sources = shared(U32, TILE, clear=False)
-
-def in_order(first, second):
-    return sort_key(first) <= sort_key(second)
-
-def rises(keys, i):
-    return i + 1 >= len(keys) or in_order(keys[i], keys[i + 1])
-
-def check_order():
-    for i in range(group_id * TILE + local_id, (group_id + 1) * TILE, group_size):
-        if not rises(a, i):
-            fail(A_UNSORTED, i + 1)
-        if not rises(b, i):
-            fail(B_UNSORTED, i + 1)
-
-def taken_from_first(count, first, first_length, second, second_start, second_length):
-    low, high = max(count, second_length) - second_length, min(count, first_length)
-    for _ in range(32):
-        if low >= high:
-            break
-        middle = (low + high) // 2
-        if in_order(first[middle], second[second_start + count - 1 - middle]):
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-def split_tiles():
-    splits[global_id] = taken_from_first(min(global_id * TILE, MERGED), a, len(a), b, 0, len(b))
-
-def merge_tiles():
-    base, a_start = group_id * TILE, splits[group_id]
-    count = min(MERGED - base, TILE)
-    of_a = min(splits[group_id + 1] - a_start, count)
-    b_shift = base - a_start - of_a
-    slots = [k * group_size + local_id for k in unroll(RUN)]
-    for slot in slots:
-        tile[slot] = a[a_start + slot] if slot < of_a else b[b_shift + slot]
-    barrier()
-    i = taken_from_first(min(local_id * RUN, count), tile, of_a, tile, of_a, count - of_a)
-    for slot in [local_id * RUN + k for k in unroll(RUN)]:
-        j = of_a + slot - i
-        from_a = j >= count or (i < of_a and in_order(tile[i], tile[j]))
-        sources[slot] = i if from_a else j
-        i += U32(from_a)
-    barrier()
-    for slot in slots:
-        source = sources[slot]
-        merged[base + slot] = tile[source]
-        take(base + slot, source < of_a, source + (a_start if source < of_a else b_shift))
-    if more and global_id == 0:
-        taken = splits[group_count]
-        for pair in STREAMS:
-            leave(pair[0], len(a) - taken)
-            leave(pair[1], len(b) - (MERGED - taken))
-""",
-        },
+        helpers={"ordering": ORDERING_KERNEL, "merging": MERGING_KERNEL},
         kernel="""\
 STREAMS = [(a, b), (a_values, b_values)]
 

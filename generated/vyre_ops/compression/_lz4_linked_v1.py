@@ -25,6 +25,10 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._lz4 import LZ4_KERNEL
+from .._helpers._lz4_parse import LZ4_PARSE_KERNEL
+from .._helpers._records import RECORDS_KERNEL
+from .._helpers._spread import SPREAD_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -98,173 +102,10 @@ SPEC = CATALOG.add(
             ),
         },
         helpers={
-            "records": """\
-RECORDS = max(len(offsets), 1) - 1 if batched else 1
-
-def check_offsets():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(offsets_are_bad, 0, 1)
-
-def narrow_offsets():
-    # Bad offsets leave every record empty, so that the later passes need not doubt them.
-    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
-
-def span(record):
-    # Where a record starts and stops. One that does not exist is empty.
-    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
-    return start if record < RECORDS else 0, stop if record < RECORDS else 0
-
-def record_at(position):
-    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
-""",
-            "lz4_parse": (
-                "data = block\nTOKEN, LITERAL_LENGTH, LITERALS, MATCH_LENGTH, MATCH, DONE, "
-                "CUT_SHORT, ZERO, EARLY, MISSIZED = unroll(10)\nMIN_MATCH = 4\nLONGEST = I32.max\n"
-                "FRAME_MAGIC = 0x184D2204\n\ndef add_capped(a, b):\n    return min(a + b, "
-                "LONGEST)\n\ndef reject(record, phase, offset):\n    # A block that fails is often "
-                "something else, which says more than the fault itself.\n    start, stop = "
-                "span(record)\n    head = U32(0)\n    for k in range(min(stop - start, 4)):\n      "
-                "  head |= data[start + k] << 8 * k\n    atomic_store(damaged, 0, 1)\n    if head "
-                "== FRAME_MAGIC:\n        fail(A_FRAME, record, offset)\n    elif stop - start > 4 "
-                "and is_size_of(record, head):\n        fail(PREFIXED, record, offset)\n    elif "
-                "phase == CUT_SHORT:\n        fail(TRUNCATED, record, offset)\n    elif phase == "
-                "ZERO:\n        fail(ZERO_OFFSET, record, offset)\n    elif phase == EARLY:\n      "
-                "  fail(BEFORE_START, record, offset)\n    else:\n        fail(WRONG_SIZE, record, "
-                "offset)\n\ndef parse_blocks():\n    # Lanes in lockstep wait for one another's "
-                "loads, so only one in SPREAD has a block.\n    record = global_id // SPREAD\n    "
-                "if global_id % SPREAD != 0:\n        return\n    phase, read, made, count, run, "
-                "token, field, literals_end = load(progress, record, 8)\n    if record >= RECORDS "
-                "or phase >= DONE:\n        return\n    start, stop = span(record)\n    at, "
-                "context = start + read, context_of(record)\n    # A length goes on for as long as "
-                "its bytes are 255. Each of those takes a trip of its own.\n    for _ in "
-                "range(TRIPS):\n        if phase == TOKEN:\n            token, at = data[at], at + "
-                "1\n            run = token >> 4\n            phase = LITERAL_LENGTH if run == 15 "
-                "else LITERALS\n        if phase == LITERAL_LENGTH:\n            phase = "
-                "LITERAL_LENGTH if data[at] == 255 and at < stop else LITERALS\n            run, "
-                "at = add_capped(run, data[at]), at + 1\n        if phase == LITERALS:\n           "
-                " field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)\n "
-                "           offset = data[field] | data[field + 1] << 8\n            at, run = "
-                "field + 2, (token & 15) + MIN_MATCH\n            if field == stop:\n              "
-                "  note(context, count, literals_end, literals_end, field)\n                right "
-                "= finish(record, literals_end, count + 1) and literals_end < LONGEST\n            "
-                "    phase = DONE if right else MISSIZED\n            elif at > stop:\n            "
-                "    phase = CUT_SHORT\n            elif offset == 0 or offset > literals_end + "
-                "context[0]:\n                phase = EARLY if offset else ZERO\n            "
-                "else:\n                phase = MATCH_LENGTH if token & 15 == 15 else MATCH\n      "
-                "  if phase == MATCH_LENGTH:\n            phase = MATCH_LENGTH if data[at] == 255 "
-                "and at < stop else MATCH\n            run, at = add_capped(run, data[at]), at + "
-                "1\n        if phase == MATCH:\n            made = add_capped(literals_end, run)\n "
-                "           note(context, count, literals_end, made, field)\n            count, "
-                "phase = count + 1, TOKEN\n        if phase >= DONE:\n            break\n    "
-                "store(progress, record, (phase, at - start, made, count, run, token, field, "
-                "literals_end))\n    if phase < DONE:\n        atomic_store(parsing, 0, 1)\n    "
-                "elif phase > DONE:\n        reject(record, phase, min(field, stop) - start if "
-                "phase != CUT_SHORT else stop - start)\n"
-            ),
-            "spread": """\
-WORDS_A_LANE = 4
-PER_WORD = 4 // type_of(result).size
-FILLING_GROUPS = ceil_div(len(result), PER_WORD * WORDS_A_LANE * group_size)
-
-def total_size():
-    return U32(min(starts[RECORDS], U32.max))
-
-def report_size():
-    if local_id == 0:
-        resize(result, total_size())
-
-def locate(at):
-    # The record that an element of the result is in, and where that starts and stops there.
-    record = bisect(starts, 0, RECORDS + 1, I64(at)) - 1
-    return record, U32(starts[record]), U32(starts[record + 1])
-
-def fill_result():
-    total = min(total_size(), len(result))
-    record, start, stop = U32(0), U32(0), U32(0)
-    first = global_id * WORDS_A_LANE
-    for word in range(first, min(first + WORDS_A_LANE, ceil_div(total, PER_WORD))):
-        elements = 0
-        for at in range(word * PER_WORD, min((word + 1) * PER_WORD, total)):
-            if at >= stop:
-                record, start, stop = locate(at)
-            elements |= element_of(record, at - start) << 8 * (at % PER_WORD)
-        view(result, U32)[word] = elements
-""",
-            "lz4": (
-                "result = decompressed\nwords = view(decompressed, U32)\nSTEP = group_size * "
-                "BYTES\nMAX_RATIO = 255\n# A sequence takes 3 bytes or more. One large block gets "
-                "the room that it turns out to need.\nSLOTS = len(block) // 3 + 2 * RECORDS\n"
-                "FIRST_SLOTS = SLOTS if batched else min(SLOTS, LISTED)\nFIRST_GUESS = 4 * "
-                "min(len(block) + 64, 1 << 28 if batched else 1 << 20)\nKNOWN = 1 << 31\ncells = "
-                "shared(U32, STEP, clear=False)\nlisted = shared(Vec4U32, STEP // MIN_MATCH + 2, "
-                "clear=False)\nmarks = shared(U32, STEP // 32 + 1)\nfirsts = shared(U32, STEP // "
-                "32 + 1)\n\ndef size_of(record):\n    return size[min(record, len(size) - 1)]\n\n"
-                "def is_size_of(record, length):\n    return size_of(record) == I64(length)\n\ndef "
-                "claim_sizes():\n    # A size that the block cannot have gets no room.\n    start, "
-                "stop = span(global_id)\n    possible = 0 <= size_of(global_id) <= min(MAX_RATIO * "
-                "I64(stop - start), LONGEST)\n    sizes[global_id] = U32(size_of(global_id)) if "
-                "possible else 0\n    if batched and global_id == 0:\n        ask_room(SLOTS)\n\n"
-                "def ask_room(slots):\n    resize(match_ends, slots)\n    resize(sequences, "
-                "slots)\n\ndef first_slot(record):\n    return span(record)[0] // 3 + 2 * record\n"
-                "\ndef context_of(record):\n    return U32(starts[record]) if LINKED else 0, "
-                "first_slot(record), U32(starts[record])\n\ndef note(context, number, "
-                "literals_end, match_end, field):\n    slot, base = context[1] + number, "
-                "context[2]\n    match_ends[slot] = base + match_end\n    sequences[slot] = "
-                "Vec2U32(base + literals_end, field)\n\ndef finish(record, length, count):\n    "
-                "sequence_counts[record] = count\n    if not batched:\n        ask_room(count)\n   "
-                " return is_size_of(record, length)\n\ndef list_sequences(first, last, base):\n    "
-                "# Copies those of this step. A byte finds its own from the first of its word of "
-                "marks, and the\n    # marks since. The word after the step's last tells the next "
-                "step where to begin.\n    for k in range(local_id, last - first, group_size):\n   "
-                "     start = match_ends[first + k - 1] - base if k else 0\n        if start > "
-                "STEP:\n            break\n        literals_end, field = sequences[first + k].x, "
-                "sequences[first + k].y\n        listed[k] = Vec4U32(literals_end, field - "
-                "literals_end, data[field] | data[field + 1] << 8, 0)\n        atomic_or(marks, "
-                "start // 32, 1 << start & ~1)\n        for word in range(ceil_div(start, 32), "
-                "ceil_div(min(match_ends[first + k] - base, STEP + 1), 32)):\n            "
-                "firsts[word] = k\n\ndef find_source(index, base, start, stop):\n    # A byte "
-                "itself, or if it is a copy of one in this step, that one's index.\n    sequence = "
-                "listed[firsts[index // 32] + popcount(marks[index // 32] << 31 - index)]\n    at, "
-                "literals_end, offset = base + index, sequence.x, sequence.z\n    source = at - "
-                "offset\n    if at >= literals_end + offset:\n        # A match that overlaps "
-                "itself repeats the bytes before it.\n        source = literals_end - offset + (at "
-                "- literals_end) % offset\n    literal = at < literals_end\n    copied = "
-                "atomic_load(words, source // 4 if not literal and source < start else U32.max)\n  "
-                "  byte = data[at + sequence.y if literal else U32.max] | copied >> 8 * source & "
-                "255\n    return KNOWN if not start <= at < stop else KNOWN | byte if literal or "
-                "source < start else source - base\n\ndef write_word(word, base):\n    # Indexes "
-                "only point backwards. Each lane shortens the chains for the others as it follows "
-                "them.\n    a, b, c, d = [atomic_load(cells, 4 * word + k) for k in unroll(4)]\n   "
-                " for _ in range(STEP):\n        if a & b & c & d >= KNOWN:\n            break\n   "
-                "     a, b, c, d = [follow(4 * word + k, (a, b, c, d)[k]) for k in unroll(4)]\n    "
-                "atomic_or(words, base // 4 + word, a & 255 | (b & 255) << 8 | (c & 255) << 16 | d "
-                "<< 24)\n\ndef follow(index, found):\n    if found < KNOWN:\n        found = "
-                "atomic_load(cells, found % STEP)\n        atomic_store(cells, index % STEP, "
-                "found)\n    return found\n\ndef copy_blocks():\n    low, high = (U32(0), "
-                "total_size()) if LINKED else (U32(starts[group_id]), U32(starts[group_id + 1]))\n "
-                "   slots = SLOTS if batched else sequence_counts[0]\n    ready = total_size() <= "
-                "len(decompressed) and slots <= len(sequences) and damaged[0] == 0\n    start, end "
-                "= group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if "
-                "ready else 0, 0)\n    slot, slots_end, block_end = U32(0), U32(0), U32(0)\n    # "
-                "This one orders the load of copied_so_far, so that the first in the loop need "
-                "not.\n    barrier()\n    for _ in range(STEPS):\n        if start >= end:\n       "
-                "     break\n        if start >= block_end:\n            record = locate(start)[0] "
-                "if LINKED else group_id\n            block_end, slots_end = U32(starts[record + "
-                "1]), first_slot(record) + sequence_counts[record]\n            slot = "
-                "bisect(match_ends, first_slot(record), slots_end, start)\n        base = start - "
-                "start % 4\n        stop = min(base + STEP, group_broadcast(block_end, 0) if "
-                "LINKED else end)\n        list_sequences(slot, slots_end, base)\n        "
-                "barrier()\n        found = [find_source(row * group_size + local_id, base, start, "
-                "stop) for row in unroll(BYTES)]\n        for row in unroll(BYTES):\n            "
-                "atomic_store(cells, row * group_size + local_id, found[row])\n        slot += "
-                "firsts[STEP // 32]\n        barrier()\n        for word in range(local_id, "
-                "ceil_div(stop - base, 4), group_size):\n            write_word(word, base)\n      "
-                "  marks[local_id] = 0\n        start = stop\n        barrier()\n    barrier()\n   "
-                " if local_id == 0 and start < end:\n        copied_so_far[group_id] = start - "
-                "low\n        atomic_store(copying, 0, 1)\n"
-            ),
+            "records": RECORDS_KERNEL,
+            "lz4_parse": LZ4_PARSE_KERNEL,
+            "spread": SPREAD_KERNEL,
+            "lz4": LZ4_KERNEL,
         },
         kernel="LINKED = True",
         buffers=(

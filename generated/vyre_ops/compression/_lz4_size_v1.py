@@ -25,6 +25,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._lz4_parse import LZ4_PARSE_KERNEL
+from .._helpers._records import RECORDS_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -84,73 +86,7 @@ SPEC = CATALOG.add(
                 record="block",
             ),
         },
-        helpers={
-            "records": """\
-RECORDS = max(len(offsets), 1) - 1 if batched else 1
-
-def check_offsets():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(offsets_are_bad, 0, 1)
-
-def narrow_offsets():
-    # Bad offsets leave every record empty, so that the later passes need not doubt them.
-    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
-
-def span(record):
-    # Where a record starts and stops. One that does not exist is empty.
-    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
-    return start if record < RECORDS else 0, stop if record < RECORDS else 0
-
-def record_at(position):
-    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
-""",
-            "lz4_parse": (
-                "data = block\nTOKEN, LITERAL_LENGTH, LITERALS, MATCH_LENGTH, MATCH, DONE, "
-                "CUT_SHORT, ZERO, EARLY, MISSIZED = unroll(10)\nMIN_MATCH = 4\nLONGEST = I32.max\n"
-                "FRAME_MAGIC = 0x184D2204\n\ndef add_capped(a, b):\n    return min(a + b, "
-                "LONGEST)\n\ndef reject(record, phase, offset):\n    # A block that fails is often "
-                "something else, which says more than the fault itself.\n    start, stop = "
-                "span(record)\n    head = U32(0)\n    for k in range(min(stop - start, 4)):\n      "
-                "  head |= data[start + k] << 8 * k\n    atomic_store(damaged, 0, 1)\n    if head "
-                "== FRAME_MAGIC:\n        fail(A_FRAME, record, offset)\n    elif stop - start > 4 "
-                "and is_size_of(record, head):\n        fail(PREFIXED, record, offset)\n    elif "
-                "phase == CUT_SHORT:\n        fail(TRUNCATED, record, offset)\n    elif phase == "
-                "ZERO:\n        fail(ZERO_OFFSET, record, offset)\n    elif phase == EARLY:\n      "
-                "  fail(BEFORE_START, record, offset)\n    else:\n        fail(WRONG_SIZE, record, "
-                "offset)\n\ndef parse_blocks():\n    # Lanes in lockstep wait for one another's "
-                "loads, so only one in SPREAD has a block.\n    record = global_id // SPREAD\n    "
-                "if global_id % SPREAD != 0:\n        return\n    phase, read, made, count, run, "
-                "token, field, literals_end = load(progress, record, 8)\n    if record >= RECORDS "
-                "or phase >= DONE:\n        return\n    start, stop = span(record)\n    at, "
-                "context = start + read, context_of(record)\n    # A length goes on for as long as "
-                "its bytes are 255. Each of those takes a trip of its own.\n    for _ in "
-                "range(TRIPS):\n        if phase == TOKEN:\n            token, at = data[at], at + "
-                "1\n            run = token >> 4\n            phase = LITERAL_LENGTH if run == 15 "
-                "else LITERALS\n        if phase == LITERAL_LENGTH:\n            phase = "
-                "LITERAL_LENGTH if data[at] == 255 and at < stop else LITERALS\n            run, "
-                "at = add_capped(run, data[at]), at + 1\n        if phase == LITERALS:\n           "
-                " field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)\n "
-                "           offset = data[field] | data[field + 1] << 8\n            at, run = "
-                "field + 2, (token & 15) + MIN_MATCH\n            if field == stop:\n              "
-                "  note(context, count, literals_end, literals_end, field)\n                right "
-                "= finish(record, literals_end, count + 1) and literals_end < LONGEST\n            "
-                "    phase = DONE if right else MISSIZED\n            elif at > stop:\n            "
-                "    phase = CUT_SHORT\n            elif offset == 0 or offset > literals_end + "
-                "context[0]:\n                phase = EARLY if offset else ZERO\n            "
-                "else:\n                phase = MATCH_LENGTH if token & 15 == 15 else MATCH\n      "
-                "  if phase == MATCH_LENGTH:\n            phase = MATCH_LENGTH if data[at] == 255 "
-                "and at < stop else MATCH\n            run, at = add_capped(run, data[at]), at + "
-                "1\n        if phase == MATCH:\n            made = add_capped(literals_end, run)\n "
-                "           note(context, count, literals_end, made, field)\n            count, "
-                "phase = count + 1, TOKEN\n        if phase >= DONE:\n            break\n    "
-                "store(progress, record, (phase, at - start, made, count, run, token, field, "
-                "literals_end))\n    if phase < DONE:\n        atomic_store(parsing, 0, 1)\n    "
-                "elif phase > DONE:\n        reject(record, phase, min(field, stop) - start if "
-                "phase != CUT_SHORT else stop - start)\n"
-            ),
-        },
+        helpers={"records": RECORDS_KERNEL, "lz4_parse": LZ4_PARSE_KERNEL},
         kernel="""\
 def context_of(record):
     return (0xFFFF,)

@@ -24,6 +24,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._records import RECORDS_KERNEL
+from .._helpers._spread import SPREAD_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -81,58 +83,7 @@ SPEC = CATALOG.add(
                 record="block",
             ),
         },
-        helpers={
-            "records": """\
-RECORDS = max(len(offsets), 1) - 1 if batched else 1
-
-def check_offsets():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(offsets_are_bad, 0, 1)
-
-def narrow_offsets():
-    # Bad offsets leave every record empty, so that the later passes need not doubt them.
-    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
-
-def span(record):
-    # Where a record starts and stops. One that does not exist is empty.
-    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
-    return start if record < RECORDS else 0, stop if record < RECORDS else 0
-
-def record_at(position):
-    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
-""",
-            "spread": """\
-WORDS_A_LANE = 4
-PER_WORD = 4 // type_of(result).size
-FILLING_GROUPS = ceil_div(len(result), PER_WORD * WORDS_A_LANE * group_size)
-
-def total_size():
-    return U32(min(starts[RECORDS], U32.max))
-
-def report_size():
-    if local_id == 0:
-        resize(result, total_size())
-
-def locate(at):
-    # The record that an element of the result is in, and where that starts and stops there.
-    record = bisect(starts, 0, RECORDS + 1, I64(at)) - 1
-    return record, U32(starts[record]), U32(starts[record + 1])
-
-def fill_result():
-    total = min(total_size(), len(result))
-    record, start, stop = U32(0), U32(0), U32(0)
-    first = global_id * WORDS_A_LANE
-    for word in range(first, min(first + WORDS_A_LANE, ceil_div(total, PER_WORD))):
-        elements = 0
-        for at in range(word * PER_WORD, min((word + 1) * PER_WORD, total)):
-            if at >= stop:
-                record, start, stop = locate(at)
-            elements |= element_of(record, at - start) << 8 * (at % PER_WORD)
-        view(result, U32)[word] = elements
-""",
-        },
+        helpers={"records": RECORDS_KERNEL, "spread": SPREAD_KERNEL},
         kernel="""\
 data = block
 result = decompressed

@@ -25,6 +25,9 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._digits import DIGITS_KERNEL
+from .._helpers._records import RECORDS_KERNEL
+from .._helpers._spread import SPREAD_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -86,147 +89,18 @@ SPEC = CATALOG.add(
                 record="record",
             ),
         },
-        helpers={
-            "records": """\
-RECORDS = max(len(offsets), 1) - 1 if batched else 1
-
-def check_offsets():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(offsets_are_bad, 0, 1)
-
-def narrow_offsets():
-    # Bad offsets leave every record empty, so that the later passes need not doubt them.
-    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
-
-def span(record):
-    # Where a record starts and stops. One that does not exist is empty.
-    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
-    return start if record < RECORDS else 0, stop if record < RECORDS else 0
-
-def record_at(position):
-    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
-""",
-            "spread": """\
-WORDS_A_LANE = 4
-PER_WORD = 4 // type_of(result).size
-FILLING_GROUPS = ceil_div(len(result), PER_WORD * WORDS_A_LANE * group_size)
-
-def total_size():
-    return U32(min(starts[RECORDS], U32.max))
-
-def report_size():
-    if local_id == 0:
-        resize(result, total_size())
-
-def locate(at):
-    # The record that an element of the result is in, and where that starts and stops there.
-    record = bisect(starts, 0, RECORDS + 1, I64(at)) - 1
-    return record, U32(starts[record]), U32(starts[record + 1])
-
-def fill_result():
-    total = min(total_size(), len(result))
-    record, start, stop = U32(0), U32(0), U32(0)
-    first = global_id * WORDS_A_LANE
-    for word in range(first, min(first + WORDS_A_LANE, ceil_div(total, PER_WORD))):
-        elements = 0
-        for at in range(word * PER_WORD, min((word + 1) * PER_WORD, total)):
-            if at >= stop:
-                record, start, stop = locate(at)
-            elements |= element_of(record, at - start) << 8 * (at % PER_WORD)
-        view(result, U32)[word] = elements
-""",
-            "digits": (
-                "NO_DIGIT = 255\nCHUNKS = len(digit_counts)\nNOWHERE = U32.max\nresult = decoded\n"
-                "stream = view(packed if batched else decoded, U32)\n\n# A byte's meaning holds "
-                "its value, whether it is another byte, and its width, in fields that add up.\n"
-                "OTHER = 1 << 12\nmeanings = shared(U32, 256, clear=False)\nstaged = shared(U32, "
-                "group_size * CHUNK * BITS // 32 + 2)\n\n# What a window tells the next.\n"
-                "BYTES_READ, DIGITS_HELD, PADS_SEEN, LAST_SYMBOL, BYTE_HELD, WAS_BAD = unroll(6)\n"
-                "\ndef learn_meanings():\n    for byte in range(local_id, 256, group_size):\n      "
-                "  value = digit_value(byte)\n        space = byte in b\" \\t\\n\\v\\f\\r\"\n      "
-                "  meanings[byte] = value << 24 | BITS if value != NO_DIGIT else 0 if space else "
-                "OTHER\n    barrier()\n\ndef count_chunks():\n    learn_meanings()\n    total = 0\n"
-                "    for block in range(CHUNK // 16):\n        for byte in load(data, global_id * "
-                "(CHUNK // 16) + block, 16):\n            total += meanings[byte]\n    "
-                "digit_counts[global_id] = total % OTHER // BITS\n    other_counts[global_id] = "
-                "total // OTHER % OTHER\n\ndef bits_held():\n    return U32(earlier[DIGITS_HELD]) "
-                "* BITS % 8\n\ndef bit_of(chunk):\n    return U64(bits_held()) + "
-                "mul_wide(digit_ends[min(chunk, CHUNKS) - 1], BITS)\n\ndef clear_shared_words():\n "
-                "   # Only the words in which two tiles meet are not written whole.\n    word = "
-                "U32(bit_of(global_id * group_size) >> 5)\n    atomic_store(stream, word, 0 if "
-                "word else U32(earlier[BYTE_HELD]))\n\ndef pack_tiles():\n    learn_meanings()\n   "
-                " first, last = bit_of(group_id * group_size) >> 5, bit_of((group_id + 1) * "
-                "group_size) >> 5\n    bit = U32(bit_of(global_id) - (first << 5))\n    slot, "
-                "filled, word = bit // 32, bit % 32, U32(0)\n    for block in range(CHUNK // 16):\n"
-                "        bytes = load(data, global_id * (CHUNK // 16) + block, 16)\n        for k "
-                "in unroll(0, 16, 4):\n            piece, width = U32(0), U32(0)\n            for "
-                "meaning in [meanings[bytes[k + j]] for j in unroll(4)]:\n                piece = "
-                "piece << meaning | meaning >> 24\n                width += meaning\n            "
-                "width %= 32\n            piece <<= 32 - width\n            word |= piece >> "
-                "filled\n            filled += width\n            if filled >= 32:\n               "
-                " atomic_or(staged, slot, word)\n                slot, filled = slot + 1, filled - "
-                "32\n                word = piece << width - filled\n    atomic_or(staged, slot, "
-                "word)\n    barrier()\n    for i in range(local_id, U32(last - first) + 1, "
-                "group_size):\n        swapped = rotl(staged[i], 8) & 0x00FF00FF | rotr(staged[i], "
-                "8) & 0xFF00FF00\n        if 0 < i < U32(last - first):\n            "
-                "atomic_store(stream, U32(first) + i, swapped)\n        else:\n            "
-                "atomic_or(stream, U32(first) + i, swapped)\n\ndef is_kind(at, others):\n    "
-                "return U32(meanings[data[at]] & (OTHER if others else BITS) != 0)\n\ndef "
-                "rank(position, others):\n    # How many digits, or other bytes, come before a "
-                "position.\n    count = (other_ends if others else digit_ends)[position // CHUNK - "
-                "1]\n    for at in range(position - position % CHUNK, position):\n        count += "
-                "is_kind(at, others)\n    return count\n\ndef position_of(number, others):\n    "
-                "ends = other_ends if others else digit_ends\n    chunk = bisect(ends, 0, CHUNKS, "
-                "number)\n    count = ends[chunk - 1]\n    for at in range(chunk * CHUNK, (chunk + "
-                "1) * CHUNK):\n        count += is_kind(at, others)\n        if count > number:\n  "
-                "          return at\n    return NOWHERE\n\ndef judge_records():\n    "
-                "learn_meanings()\n    if global_id >= RECORDS:\n        return\n    start, stop = "
-                "span(global_id)\n    first_digit, first_other = rank(start, False), rank(start, "
-                "True)\n    digits, others = rank(stop, False) - first_digit, rank(stop, True) - "
-                "first_other\n    old_pads = U32(earlier[PADS_SEEN])\n\n    # The digits count up "
-                "to the first other byte. What follows must be padding, and not too much.\n    "
-                "counted = 0 if old_pads else digits\n    if others > 0 and old_pads == 0:\n       "
-                " counted = rank(position_of(first_other, True), False) - first_digit\n    held = "
-                "(U32(earlier[DIGITS_HELD]) + counted) % GROUP\n    allowed = GROUP - held if "
-                "PADDED and held > 1 else 0\n    fault = U32(NOWHERE)\n    if counted < digits:\n  "
-                "      fault = position_of(first_digit + counted, False)\n    for k in "
-                "range(min(others, GROUP)):\n        at = position_of(first_other + k, True)\n     "
-                "   if data[at] != b\"=\" or old_pads + k >= allowed:\n            fault = "
-                "min(fault, at)\n\n    base, last_symbol = earlier[BYTES_READ] - I64(start), "
-                "earlier[LAST_SYMBOL]\n    if others > 0:\n        last_symbol = base + "
-                "I64(position_of(first_other + others - 1, True))\n    elif digits > 0 and held == "
-                "1:\n        last_symbol = base + I64(position_of(first_digit + digits - 1, "
-                "False))\n    pads = old_pads + others\n    unfinished = not more and (held == 1 "
-                "or 0 < pads < allowed)\n    good = fault == NOWHERE and not unfinished and "
-                "earlier[WAS_BAD] == 0\n    if errors.mask:\n        valid[global_id] = good\n    "
-                "elif fault == NOWHERE:\n        if unfinished:\n            fail(UNFINISHED, "
-                "global_id, last_symbol)\n    elif PADDED and (data[fault] == b\"=\" or "
-                "is_kind(fault, False) == 1):\n        fail(BAD_PADDING, global_id, base + "
-                "I64(fault))\n    else:\n        fail(BAD_BYTE, global_id, base + I64(fault))\n\n  "
-                "  size = U32(U64(bits_held()) + mul_wide(counted, BITS) >> 3) if good else 0\n    "
-                "if batched:\n        first_digits[global_id], sizes[global_id] = first_digit, "
-                "size\n    else:\n        resize(decoded, size)\n        byte_held = decoded[size] "
-                "if good else 0\n        told = (base + I64(stop), held, pads, last_symbol, "
-                "byte_held, not good)\n        for k in unroll(len(told)):\n            "
-                "progress[k] = I64(told[k])\n\ndef element_of(record, index):\n    bit = "
-                "mul_wide(first_digits[record], BITS) + (U64(index) << 3)\n    pair = "
-                "packed[U32(bit >> 3)] << 8 | packed[U32(bit >> 3) + 1]\n    return pair >> 8 - "
-                "U32(bit) % 8 & 255\n"
-            ),
-        },
+        helpers={"records": RECORDS_KERNEL, "spread": SPREAD_KERNEL, "digits": DIGITS_KERNEL},
         kernel="""\
 PADDED = True
 
 def digit_value(byte):
-    if b\"A\" <= byte <= b\"Z\":
-        return byte - b\"A\"
-    if b\"a\" <= byte <= b\"z\":
-        return byte - b\"a\" + 26
-    if b\"0\" <= byte <= b\"9\":
-        return byte - b\"0\" + 52
-    return 62 if byte in b\"+-\" else 63 if byte in b\"/_\" else NO_DIGIT
+    if b"A" <= byte <= b"Z":
+        return byte - b"A"
+    if b"a" <= byte <= b"z":
+        return byte - b"a" + 26
+    if b"0" <= byte <= b"9":
+        return byte - b"0" + 52
+    return 62 if byte in b"+-" else 63 if byte in b"/_" else NO_DIGIT
 """,
         buffers=(
             Port(name="offsets_are_bad", type="U32", length="1"),

@@ -25,6 +25,10 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._edges import EDGES_KERNEL
+from .._helpers._escapes import ESCAPES_KERNEL
+from .._helpers._hexadecimal import HEXADECIMAL_KERNEL
+from .._helpers._records import RECORDS_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -59,128 +63,13 @@ SPEC = CATALOG.add(
             ),
         },
         helpers={
-            "records": """\
-RECORDS = max(len(offsets), 1) - 1 if batched else 1
-
-def check_offsets():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(offsets_are_bad, 0, 1)
-
-def narrow_offsets():
-    # Bad offsets leave every record empty, so that the later passes need not doubt them.
-    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
-
-def span(record):
-    # Where a record starts and stops. One that does not exist is empty.
-    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
-    return start if record < RECORDS else 0, stop if record < RECORDS else 0
-
-def record_at(position):
-    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
-""",
-            "edges": """\
-def mark_edges():
-    if global_id <= RECORDS:
-        atomic_or(edges, bounds[global_id] // 32, 1 << bounds[global_id] % 32)
-
-def edge_bits(word, skipped):
-    return U32((U64(edges[word]) | U64(edges[word + 1]) << 32) >> skipped)
-
-def ahead(at):
-    # The bytes of the record from this one on. Past 32, the answer may be too small.
-    to_edge = ctz(edge_bits((at + 1) // 32, (at + 1) % 32)) + 1 if batched else U32.max
-    return min(to_edge, len(data) - min(at, len(data)))
-
-def behind(at):
-    # The bytes of the record before this one, likewise.
-    return min(clz(edge_bits(at // 32 - 1, at % 32 + 1)), at) if batched else at
-
-def in_a_record(at):
-    return bounds[0] <= at < bounds[RECORDS] if batched else True
-""",
-            "hexadecimal": (
-                "def hex_value(byte):\n    # 255 for a byte that is no hexadecimal digit.\n    "
-                "letter = byte | 0x20\n    return byte - b\"0\" if b\"0\" <= byte <= b\"9\" else "
-                "letter - b\"a\" + 10 if b\"a\" <= letter <= b\"f\" else 255\n"
-            ),
-            "escapes": """\
-CHUNKS = len(data) // CHUNK + 1
-# An escape that starts later may end in the next window.
-LIMIT = max(len(data), REACH) - REACH if more else len(data)
-
-def hex_number(at, digits):
-    # The value of so many digits, and whether they are all digits.
-    value, good = U32(0), True
-    for k in range(digits):
-        digit = hex_value(data[at + k])
-        value, good = value << 4 | digit & 15, good and digit < 16
-    return value, good
-
-def early_start(chunk):
-    return max(chunk * CHUNK, REACH) - REACH
-
-def count_marks():
-    # The marks that come just before an early start, back to the previous one.
-    at, marks = early_start(global_id), U32(0)
-    for _ in range(CHUNK):
-        if behind(at - marks) == 0 or data[at - marks - 1] != MARK:
-            break
-        marks += 1
-    odd_marks[global_id] = marks % 2
-    run_starts[global_id] = U32(marks < CHUNK)
-
-def amid_pair(chunk):
-    # A chunk of nothing but marks leaves their parity as the one before had it.
-    return odd_marks[bisect(run_ends, 0, chunk, run_ends[chunk] - 1)] if DOUBLED else 0
-
-def walk(chunk, until, written, writing):
-    # Counts the bytes that the chunk's tokens before `until` give, and perhaps writes them.
-    at, word = early_start(chunk) - amid_pair(chunk), U32(0)
-    for _ in range(CHUNK + REACH + 1):
-        if at >= until:
-            break
-        length, bytes, count = U32(1), data[at], U32(1)
-        if bytes == MARK:
-            length, bytes, count = escape(at, ahead(at))
-        if at >= chunk * CHUNK and in_a_record(at):
-            if writing:
-                word |= bytes << 8 * written
-                if written % 4 + count >= 4:
-                    atomic_or(view(decoded, U32), written // 4, word)
-                    word = bytes >> 8 * -written if written % 4 else 0
-            written += count
-        at += length
-    if word:
-        atomic_or(view(decoded, U32), written // 4, word)
-    return written, at
-
-def chunk_stop(chunk):
-    return min((chunk + 1) * CHUNK, LIMIT)
-
-def count_chunks():
-    if global_id < CHUNKS:
-        chunk_sizes[global_id] = walk(global_id, chunk_stop(global_id), U32(0), False)[0]
-
-def write_chunks():
-    if global_id <= LIMIT // CHUNK:
-        written, at = walk(global_id, chunk_stop(global_id), chunk_ends[global_id - 1], True)
-        if global_id == LIMIT // CHUNK:
-            resize(decoded, written)
-            if more:
-                leave(data, len(data) - at)
-
-def finish_records():
-    if errors.mask:
-        valid[global_id] = True
-    if batched and global_id <= RECORDS:
-        chunk = bounds[global_id] // CHUNK
-        starts[global_id] = I64(walk(chunk, bounds[global_id], chunk_ends[chunk - 1], False)[0])
-""",
+            "records": RECORDS_KERNEL,
+            "edges": EDGES_KERNEL,
+            "hexadecimal": HEXADECIMAL_KERNEL,
+            "escapes": ESCAPES_KERNEL,
         },
         kernel="""\
-MARK = b\"%\"
+MARK = b"%"
 DOUBLED = False
 
 def escape(at, room):

@@ -23,6 +23,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._frontier import FRONTIER_KERNEL
+from .._helpers._graph import GRAPH_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -62,80 +64,7 @@ SPEC = CATALOG.add(
                 of="sources",
             ),
         },
-        helpers={
-            "graph": """\
-NODES = max(len(offsets), 1) - 1
-
-def reject(error):
-    fail(error, global_id)
-    atomic_store(malformed, 0, 1)
-
-def check_graph():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    low = I64(len(targets)) if global_id == NODES else previous
-    high = I64(len(targets)) if global_id > 0 else 0
-    if global_id < len(offsets) and not low <= offset <= high:
-        reject(BAD_OFFSETS)
-    if global_id < len(targets) and targets[global_id] >= NODES:
-        reject(BAD_TARGET)
-""",
-            "frontier": """\
-ENTRIES = NODES + len(targets) // PART
-CREWS = group_size // CREW
-PUSHES = 4
-MOST_A_CREW = 256
-# The queue's entries up to HEAD are done or being done, those from START by the wide pass.
-START, HEAD, DEPTH = unroll(3)
-
-def check_sources():
-    if global_id < len(sources) and sources[global_id] >= NODES:
-        reject(BAD_SOURCE)
-
-def visit(first_cell, node, depth):
-    # A cell holds the complement of its depth, so that zero is unreached.
-    cell = first_cell + node
-    if atomic_load(reached, cell) == 0 and atomic_max(reached, cell, ~depth) == 0:
-        note_visit(cell)
-        start, stop = U32(offsets[node]), U32(offsets[node + 1])
-        parts = ceil_div(stop - start, PART)
-        slot = atomic_add(tail, 0, parts)
-        for first in range(0, parts, PUSHES):
-            for part in [first + k for k in unroll(PUSHES)]:
-                if part < parts:
-                    queue[slot + part] = Vec2U32(start + part * PART, cell)
-
-def expand(slot, depth):
-    start, cell = queue[slot].x, queue[slot].y
-    node = cell % NODES if SEARCHES > 1 else cell
-    for edge in range(start + local_id % CREW, min(start + PART, U32(offsets[node + 1])), CREW):
-        visit(cell - node, targets[edge], depth)
-
-def run_narrow_levels():
-    head, depth = [group_broadcast(cursors[k], 0) for k in (HEAD, DEPTH)]
-    start = head
-    for _ in range(LEVELS):
-        stop = group_broadcast(atomic_load(tail, 0), 0)
-        if stop == head or depth >= DEEPEST:
-            break
-        head, depth = stop, depth + 1
-        if stop - start > NARROW * CREWS:
-            break
-        for slot in range(start + local_id // CREW, stop, CREWS):
-            expand(slot, depth)
-        start = stop
-        barrier()
-    barrier()
-    if local_id == 0:
-        cursors[START], cursors[HEAD], cursors[DEPTH] = start, head, depth
-        searching[0] = U32(depth < DEEPEST and (start < head or head < atomic_load(tail, 0)))
-
-def run_wide_level():
-    for first in range(ceil_div(cursors[HEAD] - cursors[START], group_count * CREWS)):
-        slot = cursors[START] + first * group_count * CREWS + global_id // CREW
-        if slot < cursors[HEAD]:
-            expand(slot, cursors[DEPTH])
-""",
-        },
+        helpers={"graph": GRAPH_KERNEL, "frontier": FRONTIER_KERNEL},
         kernel="""\
 SEARCHES = 1
 DEEPEST = U32.max

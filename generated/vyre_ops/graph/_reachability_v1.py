@@ -28,6 +28,9 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._compaction import COMPACTION_KERNEL
+from .._helpers._frontier import FRONTIER_KERNEL
+from .._helpers._graph import GRAPH_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -94,110 +97,9 @@ SPEC = CATALOG.add(
             ),
         },
         helpers={
-            "graph": """\
-NODES = max(len(offsets), 1) - 1
-
-def reject(error):
-    fail(error, global_id)
-    atomic_store(malformed, 0, 1)
-
-def check_graph():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    low = I64(len(targets)) if global_id == NODES else previous
-    high = I64(len(targets)) if global_id > 0 else 0
-    if global_id < len(offsets) and not low <= offset <= high:
-        reject(BAD_OFFSETS)
-    if global_id < len(targets) and targets[global_id] >= NODES:
-        reject(BAD_TARGET)
-""",
-            "frontier": """\
-ENTRIES = NODES + len(targets) // PART
-CREWS = group_size // CREW
-PUSHES = 4
-MOST_A_CREW = 256
-# The queue's entries up to HEAD are done or being done, those from START by the wide pass.
-START, HEAD, DEPTH = unroll(3)
-
-def check_sources():
-    if global_id < len(sources) and sources[global_id] >= NODES:
-        reject(BAD_SOURCE)
-
-def visit(first_cell, node, depth):
-    # A cell holds the complement of its depth, so that zero is unreached.
-    cell = first_cell + node
-    if atomic_load(reached, cell) == 0 and atomic_max(reached, cell, ~depth) == 0:
-        note_visit(cell)
-        start, stop = U32(offsets[node]), U32(offsets[node + 1])
-        parts = ceil_div(stop - start, PART)
-        slot = atomic_add(tail, 0, parts)
-        for first in range(0, parts, PUSHES):
-            for part in [first + k for k in unroll(PUSHES)]:
-                if part < parts:
-                    queue[slot + part] = Vec2U32(start + part * PART, cell)
-
-def expand(slot, depth):
-    start, cell = queue[slot].x, queue[slot].y
-    node = cell % NODES if SEARCHES > 1 else cell
-    for edge in range(start + local_id % CREW, min(start + PART, U32(offsets[node + 1])), CREW):
-        visit(cell - node, targets[edge], depth)
-
-def run_narrow_levels():
-    head, depth = [group_broadcast(cursors[k], 0) for k in (HEAD, DEPTH)]
-    start = head
-    for _ in range(LEVELS):
-        stop = group_broadcast(atomic_load(tail, 0), 0)
-        if stop == head or depth >= DEEPEST:
-            break
-        head, depth = stop, depth + 1
-        if stop - start > NARROW * CREWS:
-            break
-        for slot in range(start + local_id // CREW, stop, CREWS):
-            expand(slot, depth)
-        start = stop
-        barrier()
-    barrier()
-    if local_id == 0:
-        cursors[START], cursors[HEAD], cursors[DEPTH] = start, head, depth
-        searching[0] = U32(depth < DEEPEST and (start < head or head < atomic_load(tail, 0)))
-
-def run_wide_level():
-    for first in range(ceil_div(cursors[HEAD] - cursors[START], group_count * CREWS)):
-        slot = cursors[START] + first * group_count * CREWS + global_id // CREW
-        if slot < cursors[HEAD]:
-            expand(slot, cursors[DEPTH])
-""",
-            "compaction": """\
-BLOCK = 32
-TILE = group_size * BLOCK
-
-def bits_of(flags):
-    bits = 0
-    for k in unroll(len(flags)):
-        bits |= U32(flags[k]) << k
-    return bits
-
-def chosen_count():
-    return tile_ends[len(tile_ends) - 1]
-
-def count_chosen():
-    count = group_sum(popcount(chosen(global_id)))
-    if local_id == 0:
-        tile_counts[group_id] = count
-
-def emit_chosen():
-    # A team goes through its lanes' blocks together, so that neighbours touch neighbouring memory.
-    own = chosen(global_id)
-    own_slot = tile_ends[group_id - 1] + group_scan(popcount(own))
-    for first in range(0, TEAM, IN_FLIGHT):
-        lanes = [first + k for k in unroll(IN_FLIGHT)]
-        bits = [group_broadcast(own, lane, TEAM) if TEAM > 1 else own for lane in lanes]
-        slots = [group_broadcast(own_slot, lane, TEAM) if TEAM > 1 else own_slot for lane in lanes]
-        for bit in range(local_id % TEAM, BLOCK if TEAM > 1 or own != 0 else 0, TEAM):
-            fetched = [fetch((global_id - local_id % TEAM + lane) * BLOCK + bit) for lane in lanes]
-            for k in unroll(IN_FLIGHT):
-                if bits[k] >> bit & 1:
-                    emit(slots[k] + popcount(bits[k] & (1 << bit) - 1), fetched[k])
-""",
+            "graph": GRAPH_KERNEL,
+            "frontier": FRONTIER_KERNEL,
+            "compaction": COMPACTION_KERNEL,
         },
         kernel="""\
 # The sources are searched in batches that fill about CELLS cells, in ascending order.

@@ -24,6 +24,9 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._crc import CRC_KERNEL
+from .._helpers._ranges import RANGES_KERNEL
+from .._helpers._records import RECORDS_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -49,148 +52,7 @@ SPEC = CATALOG.add(
                 of="offsets",
             ),
         },
-        helpers={
-            "records": """\
-RECORDS = max(len(offsets), 1) - 1 if batched else 1
-
-def check_offsets():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(offsets_are_bad, 0, 1)
-
-def narrow_offsets():
-    # Bad offsets leave every record empty, so that the later passes need not doubt them.
-    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
-
-def span(record):
-    # Where a record starts and stops. One that does not exist is empty.
-    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
-    return start if record < RECORDS else 0, stop if record < RECORDS else 0
-
-def record_at(position):
-    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
-""",
-            "ranges": """\
-FAN_BITS = 4
-LEVELS = 7
-
-def level_start(level):
-    # The top level comes first, and each has twice the room that it needs.
-    return 2 * (len(data) >> FAN_BITS * level >> FAN_BITS)
-
-def add_block(total, level, block):
-    if level == 0:
-        return add_element(total, data[block])
-    return add_node(total, nodes[level_start(level) + block], level)
-
-def build_level(level):
-    if global_id < len(data) >> FAN_BITS * level:
-        node = type_of(nodes)(empty_node())
-        for child in range(1 << FAN_BITS):
-            node = add_block(node, level - 1, (global_id << FAN_BITS) + child)
-        nodes[level_start(level) + global_id] = node
-
-def fold_range(total, start, stop):
-    for _ in range(2 * (LEVELS + 1) << FAN_BITS):
-        if start >= stop:
-            break
-        level = min(ctz(start), 31 - clz(stop - start)) // FAN_BITS
-        total = add_block(total, level, start >> FAN_BITS * level)
-        start += 1 << FAN_BITS * level
-    return total
-""",
-            "crc": """\
-ONE = 0x80000000
-BYTE_AHEAD = ONE >> 8
-ROW = 16 * group_size
-TILE = ROW * ROWS
-
-steps = shared(U32, 1024, clear=False)
-
-def multiply(a: U32, b: U32):
-    product = 0
-    for bit in range(32):
-        product ^= b if a << bit >= ONE else 0
-        b = b >> 1 ^ (POLYNOMIAL if b & 1 else 0)
-    return product
-
-def power(base: U32, exponent: U32):
-    result = ONE
-    for bit in range(32 - clz(exponent)):
-        if exponent >> bit & 1:
-            result = multiply(result, base)
-        base = multiply(base, base)
-    return result
-
-def bytes_back(count):
-    # Dividing by x undoes one step of multiply.
-    factor = U32(ONE)
-    for _ in range(8):
-        factor = (factor ^ POLYNOMIAL) << 1 | 1 if factor >= ONE else factor << 1
-    return power(factor, count)
-
-def make_tables():
-    # The product of each byte of a word with the step from one row to the previous one,
-    # and then the step from each word of a row to the row's start.
-    if global_id < 1024:
-        tables[global_id] = multiply(global_id % 256 << global_id // 256 * 8, bytes_back(ROW))
-    else:
-        tables[global_id] = bytes_back(4 * (global_id - 1024))
-
-def row_back(word):
-    low = steps[word & 255] ^ steps[256 + (word >> 8 & 255)]
-    return low ^ steps[512 + (word >> 16 & 255)] ^ steps[768 + (word >> 24)]
-
-def hash_tiles():
-    for entry in range(local_id, 1024, group_size):
-        steps[entry] = tables[entry]
-    barrier()
-    # Horner's rule from the last row up, in four independent streams an invocation.
-    a, b, c, d = U32(0), U32(0), U32(0), U32(0)
-    turns = ceil_div(min(len(data) - group_id * TILE, TILE), ROW * LOADS)
-    for turn in range(turns):
-        last = group_id * ROWS + (turns - turn) * LOADS - 1
-        for row in [view(data, Vec4U32)[(last - k) * group_size + local_id] for k in unroll(LOADS)]:
-            a, b = row_back(a) ^ row.x, row_back(b) ^ row.y
-            c, d = row_back(c) ^ row.z, row_back(d) ^ row.w
-    first, second, third, fourth = load(tables, 256 + local_id, 4)
-    own = multiply(a, first) ^ multiply(b, second) ^ multiply(c, third) ^ multiply(d, fourth)
-    total = group_xor(own)
-    if local_id == 0:
-        partials[group_id] = total
-
-def combine_tiles():
-    # The register starts as the complement of the CRC so far, and is complemented at the end.
-    start = ~earlier[0] if global_id == 0 else 0
-    after = len(data) - min(global_id * TILE, len(data))
-    total = group_xor(multiply(partials[global_id] ^ start, power(BYTE_AHEAD, after)))
-    if local_id == 0:
-        atomic_xor(crc, 0, ~total if group_id == 0 else total)
-
-# A batch folds each record through the tree of `ranges`, whose nodes are registers that start at 0.
-Node = U32
-
-def make_leaps():
-    leaps[local_id] = power(BYTE_AHEAD, 1 << FAN_BITS * local_id)
-
-def empty_node():
-    return 0
-
-def add_element(register: U32, byte):
-    register ^= byte
-    for _ in unroll(8):
-        register = register >> 1 ^ (POLYNOMIAL if register & 1 else 0)
-    return register
-
-def add_node(register, node, level):
-    return multiply(register, leaps[level]) ^ node
-
-def hash_records():
-    start, stop = span(global_id)
-    crc[global_id] = ~fold_range(U32.max, start, stop)
-""",
-        },
+        helpers={"records": RECORDS_KERNEL, "ranges": RANGES_KERNEL, "crc": CRC_KERNEL},
         buffers=(
             Port(name="offsets_are_bad", type="U32", length="1"),
             Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),

@@ -24,6 +24,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._fnv import FNV_KERNEL
+from .._helpers._records import RECORDS_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -49,44 +51,7 @@ SPEC = CATALOG.add(
                 of="offsets",
             ),
         },
-        helpers={
-            "records": """\
-RECORDS = max(len(offsets), 1) - 1 if batched else 1
-
-def check_offsets():
-    offset, previous = offsets[global_id], offsets[global_id - 1]
-    if global_id < len(offsets) and not previous <= offset <= I64(len(data)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(offsets_are_bad, 0, 1)
-
-def narrow_offsets():
-    # Bad offsets leave every record empty, so that the later passes need not doubt them.
-    bounds[global_id] = 0 if offsets_are_bad[0] else U32(offsets[global_id])
-
-def span(record):
-    # Where a record starts and stops. One that does not exist is empty.
-    start, stop = (bounds[record], bounds[record + 1]) if batched else (0, len(data))
-    return start if record < RECORDS else 0, stop if record < RECORDS else 0
-
-def record_at(position):
-    return bisect(bounds, 0, RECORDS + 1, position) - 1 if batched else 0
-""",
-            "fnv": """\
-def hash_records(lap):
-    first, last = span(global_id)
-    start = first + lap * STEP
-    stop = min(start + STEP, last)
-    value = hash[global_id] if lap else earlier[0] if len(earlier) else BASIS
-    for block in range(start // 16, ceil_div(stop, 16)):
-        bytes = load(data, block, 16)
-        for k in unroll(16):
-            if start <= 16 * block + k < stop:
-                value = (value ^ type_of(hash)(bytes[k])) * PRIME
-    hash[global_id] = value
-    if stop < last:
-        atomic_store(unfinished, 0, 1)
-""",
-        },
+        helpers={"records": RECORDS_KERNEL, "fnv": FNV_KERNEL},
         buffers=(
             Port(name="offsets_are_bad", type="U32", length="1"),
             Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),

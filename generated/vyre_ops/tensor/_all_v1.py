@@ -23,6 +23,10 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
+from .._helpers._folding import FOLDING_KERNEL
+from .._helpers._reduction import REDUCTION_KERNEL, REDUCTION_LAYOUT
+from .._helpers._truth import TRUTH_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -43,99 +47,13 @@ SPEC = CATALOG.add(
             Parameter(name="axis", kind="shaping", type="integer", default="none"),
             Parameter(name="keepdims", kind="shaping", type="flag", default=False),
         ),
-        helper_layouts={
-            "axis": """\
-at = axis_of(axis, x.ndim)
-extent = x.size if axis is None else x.shape[at]
-before, after = ((), ()) if axis is None else (x.shape[:at], x.shape[at + 1 :])
-inner = prod(after)
-lines = prod(before) * inner
-""",
-            "reduction": """\
-reduced = before + (1,) * keepdims * (x.ndim if axis is None else 1) + after
-""",
-        },
+        helper_layouts={"axis": AXIS_LAYOUT, "reduction": REDUCTION_LAYOUT},
         constants={"FAN_BITS": 7, "IN_FLIGHT": 8},
         helpers={
-            "axis": """\
-def line_start(line, length):
-    # In an array like x whose lines have that length.
-    return line // inner * length * inner + line % inner
-
-def place_of(position, length):
-    # The line that a position is on, and how far along.
-    return position // inner // length * inner + position % inner, position // inner % length
-""",
-            "folding": (
-                "FAN = 1 << FAN_BITS\nLINES = lines\nPARTS = max(ceil_div(extent, FAN), 1)\n"
-                "UNFINISHED = PARTS > 1\nrunning = private(Part, WIDTH)\n\ndef hold(total):\n    "
-                "for word in unroll(WIDTH):\n        running[word] = total[word]\n\ndef held():\n  "
-                "  return [running[word] for word in unroll(WIDTH)]\n\ndef slot_of(line, part):\n  "
-                "  return (line // inner * PARTS + part) * inner + line % inner\n\ndef "
-                "stored(source, slot):\n    return [source[word * LINES * PARTS + slot] for word "
-                "in unroll(WIDTH)]\n\ndef hand_on(line, part, total, unfinished):\n    if "
-                "unfinished:\n        for word in unroll(WIDTH):\n            partials[word * "
-                "LINES * PARTS + slot_of(line, part)] = total[word]\n    else:\n        "
-                "finish(line, total)\n\ndef is_at_hand(start, k):\n    return True\n\ndef "
-                "absorb(fetched, k, line):\n    hold(combined(held(), lifted(fetched, k, line)))\n"
-                "\ndef absorbed():\n    return held()\n\ndef resumed(total):\n    return total\n\n"
-                "def fold_terms():\n    if global_id < LINES * PARTS:\n        line, part = "
-                "global_id // inner // PARTS * inner + global_id % inner, global_id // inner % "
-                "PARTS\n        start, count = origin(line), ceil_div(extent - part, PARTS)\n      "
-                "  hold(neutral())\n        for first in range(0, count, IN_FLIGHT):\n            "
-                "ks = [part + min(first + j, count - 1) * PARTS for j in unroll(IN_FLIGHT)]\n      "
-                "      fetched = [fetch(start, k) for k in ks]\n            for j in "
-                "unroll(IN_FLIGHT):\n                if first + j < count and is_at_hand(start, "
-                "ks[j]):\n                    absorb(fetched[j], ks[j], line)\n        "
-                "hand_on(line, part, resumed(absorbed()), UNFINISHED)\n\ndef fold_parts(before):\n "
-                "   after = ceil_div(before, FAN)\n    if global_id < LINES * after:\n        "
-                "line, part = global_id // inner // after * inner + global_id % inner, global_id "
-                "// inner % after\n        hold(neutral())\n        for k in range(ceil_div(before "
-                "- part, after)):\n            hold(combined(held(), stored(partials, "
-                "slot_of(line, part + k * after))))\n        hand_on(line, part, held(), after > "
-                "1)\n\nROUNDS = ceil_div(32, FAN_BITS) - 1\nPARTS_LEFT = (PARTS - 1 >> FAN_BITS * "
-                "round) + 1\n"
-            ),
-            "reduction": """\
-UNFINISHED = PARTS > 1 or more
-ROUNDS = 0 if more else ceil_div(32, FAN_BITS) - 1
-
-def origin(line):
-    return line_start(line, extent) - skipped[0]
-
-def fetch(start, k):
-    return x[start + k * inner]
-
-def is_at_hand(start, k):
-    return start + k * inner < len(x)
-
-def resumed(total):
-    if global_id == 0:
-        seen[0] = skipped[0] + len(x)
-    hold(total)
-    if len(earlier):
-        hold(combined(stored(earlier, global_id), total))
-    return held()
-
-def finish(line, total):
-    result[line] = lowered(total)
-""",
-            "truth": """\
-Part = U32
-WIDTH = 1
-
-def neutral():
-    return (U32(0),)
-
-def lifted(element, k, line):
-    return (U32(Bool(element) == SOUGHT),)
-
-def combined(a, b):
-    return (a[0] | b[0],)
-
-def lowered(total):
-    return Bool(total[0]) == SOUGHT
-""",
+            "axis": AXIS_KERNEL,
+            "folding": FOLDING_KERNEL,
+            "reduction": REDUCTION_KERNEL,
+            "truth": TRUTH_KERNEL,
         },
         kernel="SOUGHT = False",
         buffers=(

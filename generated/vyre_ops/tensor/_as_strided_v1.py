@@ -22,6 +22,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT
+from .._helpers._strided import STRIDED_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -51,41 +53,21 @@ SPEC = CATALOG.add(
             Parameter(name="stride", kind="shaping", type="integers"),
             Parameter(name="offset", kind="shaping", type="integer", default=0),
         ),
-        helper_layouts={
-            "copying": """\
-merged_extents, merged_strides = merged(result_shape, view_strides)
-extents = padded(merged_extents)
-steps = padded(merged_strides)
+        helper_layouts={"copying": COPYING_LAYOUT},
+        layout="""\
+require(len(shape) == len(stride), "shape and stride differ in length", "give each an item an axis")
+require(min(shape + (0,)) >= 0, f"{shape} is no shape", "pass extents from 0 up")
+reaches = [(extent - 1) * step for extent, step in zip(shape, stride)]
+lowest = offset + sum([min(each, 0) for each in reaches])
+highest = offset + sum([max(each, 0) for each in reaches])
+require(
+    0 in shape or 0 <= lowest and highest < x.size,
+    f"the view reaches from {lowest} to {highest}, and x has {x.size} elements",
+    "keep it within x",
+)
+first, view_strides = offset, stride
 """,
-        },
-        layout=(
-            "require(len(shape) == len(stride), \"shape and stride differ in length\", \"give each "
-            "an item an axis\")\nrequire(min(shape + (0,)) >= 0, f\"{shape} is no shape\", \"pass "
-            "extents from 0 up\")\nreaches = [(extent - 1) * step for extent, step in zip(shape, "
-            "stride)]\nlowest = offset + sum([min(each, 0) for each in reaches])\nhighest = offset "
-            "+ sum([max(each, 0) for each in reaches])\nrequire(\n    0 in shape or 0 <= lowest "
-            "and highest < x.size,\n    f\"the view reaches from {lowest} to {highest}, and x has "
-            "{x.size} elements\",\n    \"keep it within x\",\n)\nfirst, view_strides = offset, "
-            "stride\n"
-        ),
-        helpers={
-            "strided": """\
-def offset_in(extents, strides, position: U32):
-    offset = 0
-    for k in unroll(len(extents) - 1):
-        if extents[k]:
-            offset += position % extents[k] * strides[k]
-            position //= extents[k]
-    return offset + position * strides[-1]
-""",
-            "copying": """\
-BY_BLOCKS = True
-
-def copy_blocks():
-    positions = [first + offset_in(extents, steps, 4 * global_id + k) for k in unroll(4)]
-    store(result, global_id, [x[each] for each in positions])
-""",
-        },
+        helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
         passes=(
             KernelPass(
                 kernel="copy_blocks",

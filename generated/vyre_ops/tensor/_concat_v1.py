@@ -55,8 +55,8 @@ SPEC = CATALOG.add(
 at = axis_of(axis, a.ndim)
 require(
     a.ndim == b.ndim and all([a.shape[k] == b.shape[k] for k in range(a.ndim) if k != at]),
-    f\"{a.shape} and {b.shape} cannot be joined along axis {axis}\",
-    \"make all their other extents equal\",
+    f"{a.shape} and {b.shape} cannot be joined along axis {axis}",
+    "make all their other extents equal",
 )
 a_row, b_row = prod(a.shape[at:]), prod(b.shape[at:])
 """,

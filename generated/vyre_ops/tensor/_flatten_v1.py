@@ -46,7 +46,7 @@ SPEC = CATALOG.add(
         layout="""\
 own = x.shape or (1,)
 first, last = axis_of(start, len(own)), axis_of(end, len(own))
-require(first <= last, f\"axis {start} comes after axis {end}\", \"swap them\")
+require(first <= last, f"axis {start} comes after axis {end}", "swap them")
 """,
         kernel="x",
     )

@@ -23,6 +23,9 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._along import ALONG_KERNEL, ALONG_LAYOUT
+from .._helpers._indexes import INDEXES_KERNEL
+from .._helpers._strided import STRIDED_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -50,17 +53,7 @@ SPEC = CATALOG.add(
         inputs=(Port(name="x", type="T"), Port(name="index", type="I")),
         outputs=(Port(name="result", type="T", like="index", clear=False),),
         parameters=(Parameter(name="axis", kind="shaping", type="integer", default=0),),
-        helper_layouts={
-            "along": (
-                "at = axis_of(axis, x.ndim)\nextent, pitch = x.shape[at], strides(x.shape)[at]\n"
-                "require(\n    index.ndim == x.ndim and all([a <= b for k, a, b in "
-                "zip(range(x.ndim), index.shape, x.shape) if k != at]),\n    f\"an index of the "
-                "shape {index.shape} does not fit {x.shape} along axis {axis}\",\n    \"give it as "
-                "many axes as x, and along the others no more elements\",\n)\nx_strides = [stride "
-                "* (k != at) for k, stride in enumerate(strides(x.shape))]\nextents = "
-                "padded(walk[0])\nsteps = padded(walk[1])\n"
-            ),
-        },
+        helper_layouts={"along": ALONG_LAYOUT},
         layout="walk = merged(index.shape, x_strides)",
         errors={
             "BAD_INDEX": Failure(
@@ -69,26 +62,7 @@ SPEC = CATALOG.add(
                 of="index",
             ),
         },
-        helpers={
-            "indexes": """\
-def check_indexes():
-    if global_id < len(index) and U64(index[global_id]) >= U64(extent):
-        fail(BAD_INDEX, global_id)
-""",
-            "strided": """\
-def offset_in(extents, strides, position: U32):
-    offset = 0
-    for k in unroll(len(extents) - 1):
-        if extents[k]:
-            offset += position % extents[k] * strides[k]
-            position //= extents[k]
-    return offset + position * strides[-1]
-""",
-            "along": """\
-def named_by(position):
-    return offset_in(extents, steps, position) + U32(index[position]) * pitch
-""",
-        },
+        helpers={"indexes": INDEXES_KERNEL, "strided": STRIDED_KERNEL, "along": ALONG_KERNEL},
         kernel="""\
 def gather_blocks():
     store(result, global_id, [x[named_by(4 * global_id + k)] for k in unroll(4)])

@@ -22,6 +22,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
+from .._helpers._indexes import INDEXES_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -46,17 +48,9 @@ SPEC = CATALOG.add(
         inputs=(Port(name="x", type="T"), Port(name="index", type="I")),
         outputs=(Port(name="result", type="T", clear=False, shape="selected"),),
         parameters=(Parameter(name="axis", kind="shaping", type="integer", default=0),),
-        helper_layouts={
-            "axis": """\
-at = axis_of(axis, x.ndim)
-extent = x.size if axis is None else x.shape[at]
-before, after = ((), ()) if axis is None else (x.shape[:at], x.shape[at + 1 :])
-inner = prod(after)
-lines = prod(before) * inner
-""",
-        },
+        helper_layouts={"axis": AXIS_LAYOUT},
         layout="""\
-require(index.ndim < 2, f\"the index has the shape {index.shape}\", \"pass a flat one\")
+require(index.ndim < 2, f"the index has the shape {index.shape}", "pass a flat one")
 selected = before + (index.size,) + after
 """,
         errors={
@@ -66,22 +60,7 @@ selected = before + (index.size,) + after
                 of="index",
             ),
         },
-        helpers={
-            "axis": """\
-def line_start(line, length):
-    # In an array like x whose lines have that length.
-    return line // inner * length * inner + line % inner
-
-def place_of(position, length):
-    # The line that a position is on, and how far along.
-    return position // inner // length * inner + position % inner, position // inner % length
-""",
-            "indexes": """\
-def check_indexes():
-    if global_id < len(index) and U64(index[global_id]) >= U64(extent):
-        fail(BAD_INDEX, global_id)
-""",
-        },
+        helpers={"axis": AXIS_KERNEL, "indexes": INDEXES_KERNEL},
         kernel="""\
 def chosen_for(position):
     line, k = place_of(position, len(index))

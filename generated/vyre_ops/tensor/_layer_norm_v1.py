@@ -24,6 +24,9 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
+from .._helpers._folding import FOLDING_KERNEL
+from .._helpers._normalising import NORMALISING_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -60,91 +63,16 @@ SPEC = CATALOG.add(
             Parameter(name="eps", kind="value", type="F32", default=1e-05),
             Parameter(name="axis", kind="shaping", type="integer", default=-1),
         ),
-        helper_layouts={
-            "axis": """\
-at = axis_of(axis, x.ndim)
-extent = x.size if axis is None else x.shape[at]
-before, after = ((), ()) if axis is None else (x.shape[:at], x.shape[at + 1 :])
-inner = prod(after)
-lines = prod(before) * inner
-""",
-        },
+        helper_layouts={"axis": AXIS_LAYOUT},
         layout="""\
 require(
     weight.shape in ((), (extent,)) and bias.shape in ((), (extent,)),
-    f\"the weight has the shape {weight.shape}, and the bias {bias.shape}\",
-    f\"pass one number, or {extent}, for each\",
+    f"the weight has the shape {weight.shape}, and the bias {bias.shape}",
+    f"pass one number, or {extent}, for each",
 )
 """,
         constants={"FAN_BITS": 5, "IN_FLIGHT": 8, "BLOCKS": 4, "TEAMS": 16},
-        helpers={
-            "axis": """\
-def line_start(line, length):
-    # In an array like x whose lines have that length.
-    return line // inner * length * inner + line % inner
-
-def place_of(position, length):
-    # The line that a position is on, and how far along.
-    return position // inner // length * inner + position % inner, position // inner % length
-""",
-            "folding": (
-                "FAN = 1 << FAN_BITS\nLINES = lines\nPARTS = max(ceil_div(extent, FAN), 1)\n"
-                "UNFINISHED = PARTS > 1\nrunning = private(Part, WIDTH)\n\ndef hold(total):\n    "
-                "for word in unroll(WIDTH):\n        running[word] = total[word]\n\ndef held():\n  "
-                "  return [running[word] for word in unroll(WIDTH)]\n\ndef slot_of(line, part):\n  "
-                "  return (line // inner * PARTS + part) * inner + line % inner\n\ndef "
-                "stored(source, slot):\n    return [source[word * LINES * PARTS + slot] for word "
-                "in unroll(WIDTH)]\n\ndef hand_on(line, part, total, unfinished):\n    if "
-                "unfinished:\n        for word in unroll(WIDTH):\n            partials[word * "
-                "LINES * PARTS + slot_of(line, part)] = total[word]\n    else:\n        "
-                "finish(line, total)\n\ndef is_at_hand(start, k):\n    return True\n\ndef "
-                "absorb(fetched, k, line):\n    hold(combined(held(), lifted(fetched, k, line)))\n"
-                "\ndef absorbed():\n    return held()\n\ndef resumed(total):\n    return total\n\n"
-                "def fold_terms():\n    if global_id < LINES * PARTS:\n        line, part = "
-                "global_id // inner // PARTS * inner + global_id % inner, global_id // inner % "
-                "PARTS\n        start, count = origin(line), ceil_div(extent - part, PARTS)\n      "
-                "  hold(neutral())\n        for first in range(0, count, IN_FLIGHT):\n            "
-                "ks = [part + min(first + j, count - 1) * PARTS for j in unroll(IN_FLIGHT)]\n      "
-                "      fetched = [fetch(start, k) for k in ks]\n            for j in "
-                "unroll(IN_FLIGHT):\n                if first + j < count and is_at_hand(start, "
-                "ks[j]):\n                    absorb(fetched[j], ks[j], line)\n        "
-                "hand_on(line, part, resumed(absorbed()), UNFINISHED)\n\ndef fold_parts(before):\n "
-                "   after = ceil_div(before, FAN)\n    if global_id < LINES * after:\n        "
-                "line, part = global_id // inner // after * inner + global_id % inner, global_id "
-                "// inner % after\n        hold(neutral())\n        for k in range(ceil_div(before "
-                "- part, after)):\n            hold(combined(held(), stored(partials, "
-                "slot_of(line, part + k * after))))\n        hand_on(line, part, held(), after > "
-                "1)\n\nROUNDS = ceil_div(32, FAN_BITS) - 1\nPARTS_LEFT = (PARTS - 1 >> FAN_BITS * "
-                "round) + 1\n"
-            ),
-            "normalising": (
-                "IN_ROWS = inner == 1 and extent % 4 == 0 and group_size // 2 <= extent <= 4 * "
-                "BLOCKS * group_size\nLINES = 0 if IN_ROWS else lines\nPart = F32\nWIDTH = 1\n\n"
-                "def origin(line):\n    return line_start(line, extent)\n\ndef fetch(first, k):\n  "
-                "  return x[first + k * inner]\n\ndef neutral():\n    return (nothing(stage),)\n\n"
-                "def lifted(value, k, line):\n    return (term(stage, value, firsts[line] if stage "
-                "else 0.0),)\n\ndef combined(a, b):\n    return (merge(stage, a[0], b[0]),)\n\ndef "
-                "finish(line, total):\n    if stage:\n        seconds[line] = statistic(1, "
-                "total[0])\n    else:\n        firsts[line] = statistic(0, total[0])\n\ndef "
-                "map_lines():\n    line, k = place_of(global_id, extent)\n    result[global_id] = "
-                "normalised((x[global_id],), k, firsts[line], seconds[line])[0]\n\nby_lane = "
-                "shared(F32, group_size, clear=False)\nby_team = shared(F32, TEAMS, clear=False)\n"
-                "\ndef merge_all(stage, values):\n    total = values[0]\n    for k in unroll(1, "
-                "len(values)):\n        total = merge(stage, total, values[k])\n    return total\n"
-                "\ndef of_row(stage, blocks, first):\n    own = nothing(stage)\n    for k in "
-                "unroll(len(blocks)):\n        if 4 * (local_id + k * group_size) < extent:\n      "
-                "      own = merge(stage, own, merge_all(stage, [term(stage, each, first) for each "
-                "in blocks[k]]))\n    by_lane[local_id] = own\n    barrier()\n    if local_id < "
-                "TEAMS:\n        by_team[local_id] = merge_all(stage, [by_lane[local_id + k] for k "
-                "in unroll(0, group_size, TEAMS)])\n    barrier()\n    return statistic(stage, "
-                "merge_all(stage, load(by_team, 0, TEAMS)))\n\ndef map_row():\n    row, own = "
-                "group_id * (extent // 4), [local_id + k * group_size for k in unroll(BLOCKS)]\n   "
-                " blocks = [load(x, row + min(block, extent // 4 - 1), 4) for block in own]\n    "
-                "first = of_row(0, blocks, 0.0)\n    second = of_row(1, blocks, first)\n    for k "
-                "in unroll(BLOCKS):\n        if 4 * own[k] < extent:\n            store(result, "
-                "row + own[k], normalised(blocks[k], own[k], first, second))\n"
-            ),
-        },
+        helpers={"axis": AXIS_KERNEL, "folding": FOLDING_KERNEL, "normalising": NORMALISING_KERNEL},
         kernel="""\
 def nothing(stage):
     return 0.0

@@ -24,6 +24,11 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
+from .._helpers._exact_sum import EXACT_SUM_KERNEL
+from .._helpers._folding import FOLDING_KERNEL
+from .._helpers._reduction import REDUCTION_KERNEL, REDUCTION_LAYOUT
+from .._helpers._summing import SUMMING_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -54,18 +59,7 @@ SPEC = CATALOG.add(
             Parameter(name="keepdims", kind="shaping", type="flag", default=False),
             Parameter(name="exact", kind="flag", default=True),
         ),
-        helper_layouts={
-            "axis": """\
-at = axis_of(axis, x.ndim)
-extent = x.size if axis is None else x.shape[at]
-before, after = ((), ()) if axis is None else (x.shape[:at], x.shape[at + 1 :])
-inner = prod(after)
-lines = prod(before) * inner
-""",
-            "reduction": """\
-reduced = before + (1,) * keepdims * (x.ndim if axis is None else 1) + after
-""",
-        },
+        helper_layouts={"axis": AXIS_LAYOUT, "reduction": REDUCTION_LAYOUT},
         constants={"FAN_BITS": 7, "IN_FLIGHT": 8},
         restrictions=(
             Precondition(
@@ -77,121 +71,11 @@ reduced = before + (1,) * keepdims * (x.ndim if axis is None else 1) + after
             ),
         ),
         helpers={
-            "axis": """\
-def line_start(line, length):
-    # In an array like x whose lines have that length.
-    return line // inner * length * inner + line % inner
-
-def place_of(position, length):
-    # The line that a position is on, and how far along.
-    return position // inner // length * inner + position % inner, position // inner % length
-""",
-            "folding": (
-                "FAN = 1 << FAN_BITS\nLINES = lines\nPARTS = max(ceil_div(extent, FAN), 1)\n"
-                "UNFINISHED = PARTS > 1\nrunning = private(Part, WIDTH)\n\ndef hold(total):\n    "
-                "for word in unroll(WIDTH):\n        running[word] = total[word]\n\ndef held():\n  "
-                "  return [running[word] for word in unroll(WIDTH)]\n\ndef slot_of(line, part):\n  "
-                "  return (line // inner * PARTS + part) * inner + line % inner\n\ndef "
-                "stored(source, slot):\n    return [source[word * LINES * PARTS + slot] for word "
-                "in unroll(WIDTH)]\n\ndef hand_on(line, part, total, unfinished):\n    if "
-                "unfinished:\n        for word in unroll(WIDTH):\n            partials[word * "
-                "LINES * PARTS + slot_of(line, part)] = total[word]\n    else:\n        "
-                "finish(line, total)\n\ndef is_at_hand(start, k):\n    return True\n\ndef "
-                "absorb(fetched, k, line):\n    hold(combined(held(), lifted(fetched, k, line)))\n"
-                "\ndef absorbed():\n    return held()\n\ndef resumed(total):\n    return total\n\n"
-                "def fold_terms():\n    if global_id < LINES * PARTS:\n        line, part = "
-                "global_id // inner // PARTS * inner + global_id % inner, global_id // inner % "
-                "PARTS\n        start, count = origin(line), ceil_div(extent - part, PARTS)\n      "
-                "  hold(neutral())\n        for first in range(0, count, IN_FLIGHT):\n            "
-                "ks = [part + min(first + j, count - 1) * PARTS for j in unroll(IN_FLIGHT)]\n      "
-                "      fetched = [fetch(start, k) for k in ks]\n            for j in "
-                "unroll(IN_FLIGHT):\n                if first + j < count and is_at_hand(start, "
-                "ks[j]):\n                    absorb(fetched[j], ks[j], line)\n        "
-                "hand_on(line, part, resumed(absorbed()), UNFINISHED)\n\ndef fold_parts(before):\n "
-                "   after = ceil_div(before, FAN)\n    if global_id < LINES * after:\n        "
-                "line, part = global_id // inner // after * inner + global_id % inner, global_id "
-                "// inner % after\n        hold(neutral())\n        for k in range(ceil_div(before "
-                "- part, after)):\n            hold(combined(held(), stored(partials, "
-                "slot_of(line, part + k * after))))\n        hand_on(line, part, held(), after > "
-                "1)\n\nROUNDS = ceil_div(32, FAN_BITS) - 1\nPARTS_LEFT = (PARTS - 1 >> FAN_BITS * "
-                "round) + 1\n"
-            ),
-            "reduction": """\
-UNFINISHED = PARTS > 1 or more
-ROUNDS = 0 if more else ceil_div(32, FAN_BITS) - 1
-
-def origin(line):
-    return line_start(line, extent) - skipped[0]
-
-def fetch(start, k):
-    return x[start + k * inner]
-
-def is_at_hand(start, k):
-    return start + k * inner < len(x)
-
-def resumed(total):
-    if global_id == 0:
-        seen[0] = skipped[0] + len(x)
-    hold(total)
-    if len(earlier):
-        hold(combined(stored(earlier, global_id), total))
-    return held()
-
-def finish(line, total):
-    result[line] = lowered(total)
-""",
-            "exact_sum": (
-                "BINS = 8\nWORDS = 10\nLIMBS = WORDS + 2\nbins = shared(I64, BINS * group_size)\n# "
-                "The greatest bits so far, as I32 and as U32: the extremes of each sign.\nextremes "
-                "= private(U32, 2)\ndigits = private(U32, WORDS)\n\ndef add_exactly(value):\n    "
-                "bits = bitcast(value, U32)\n    place = max(bits >> 23 & 0xFF, 1)\n    size = "
-                "I32((bits & 0x7FFFFFFF) - (place - 1 << 23))\n    bins[place // 32 * group_size + "
-                "local_id] += I64(-size if bits >> 31 else size) << place % 32\n    extremes[0], "
-                "extremes[1] = U32(max(I32(extremes[0]), I32(bits))), max(extremes[1], bits)\n\n"
-                "def carried(limbs, k):\n    # A limb, once each digit has passed what it has "
-                "above 32 bits to the next.\n    if k >= WORDS:\n        return limbs[k]\n    "
-                "return (limbs[k] & U32.max if k < WORDS - 1 else limbs[k]) + (limbs[k - 1] >> 32 "
-                "if k else 0)\n\ndef own_limbs():\n    high, low = [bitcast(extremes[k], F32) for "
-                "k in unroll(2)]\n    infinities = (not high < F32.inf or is_nan(low), not low > "
-                "-F32.inf or is_nan(high))\n    sums = [bins[k * group_size + local_id] if k < "
-                "BINS else I64(k >= WORDS and infinities[k % 2]) for k in unroll(LIMBS)]\n    "
-                "return [carried(sums, k) for k in unroll(LIMBS)]\n\ndef take_magnitude(limbs):\n  "
-                "  # Leaves the sum's magnitude in `digits`, and says whether it is negative.\n    "
-                "carry = I64(0)\n    for k in unroll(WORDS):\n        carry = carry + limbs[k] >> "
-                "32\n    negative, carry = carry < 0, 0\n    for k in unroll(WORDS):\n        "
-                "carry += -limbs[k] if negative else limbs[k]\n        digits[k], carry = "
-                "U32(carry), carry >> 32\n    return negative\n\ndef rounded_digits(negative, "
-                "infinite_above, infinite_below):\n    # The highest word that is not 0 and the "
-                "one below it, with a last bit for all the rest.\n    top, place, previous, rest = "
-                "U64(0), U32(0), U32(0), U32(0)\n    for k in unroll(WORDS):\n        if "
-                "digits[k]:\n            top, place = U64(digits[k]) << 32 | U64(previous | "
-                "U32(rest != 0)), k\n        rest, previous = rest | previous, digits[k]\n    # "
-                "Only F32(top) rounds: a subnormal sum has few bits. The scale is in two halves, "
-                "so that it fits.\n    half_scale = bitcast(16 * place + 36 << 23, F32)\n    size "
-                "= F32(top) * half_scale * half_scale\n    if infinite_above:\n        return "
-                "F32.nan if infinite_below else F32.inf\n    return -F32.inf if infinite_below "
-                "else -size if negative else size\n\ndef rounded_sum(limbs):\n    return rounded"
-                "_digits(take_magnitude(limbs), limbs[WORDS], limbs[WORDS + 1])\n"
-            ),
-            "summing": """\
-Part = I64 if T.floating else Whole
-WIDTH = LIMBS if T.floating else WHOLE_WORDS
-
-def neutral():
-    return [I64(0) for _ in unroll(LIMBS)] if T.floating else no_whole()
-
-def combined(a, b):
-    return [a[k] + b[k] for k in unroll(LIMBS)] if T.floating else add_wholes(a, b)
-
-def absorb(element, k, line):
-    if T.floating:
-        add_exactly(element)
-    else:
-        hold(add_wholes(held(), whole(element)))
-
-def absorbed():
-    return own_limbs() if T.floating else held()
-""",
+            "axis": AXIS_KERNEL,
+            "folding": FOLDING_KERNEL,
+            "reduction": REDUCTION_KERNEL,
+            "exact_sum": EXACT_SUM_KERNEL,
+            "summing": SUMMING_KERNEL,
         },
         kernel="""\
 # The low and the high words of integers are summed apart, so that nothing wraps.

@@ -25,6 +25,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._elementary import ELEMENTARY_KERNEL
+from .._helpers._fixed_point import FIXED_POINT_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -96,53 +98,7 @@ SPEC = CATALOG.add(
                 ),
             ),
         ),
-        helpers={
-            "fixed_point": """\
-ONE = 1 << 31
-FACTORIALS = (1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880, 3628800, 39916800)
-
-def parts(a):
-    # |a| is fraction / ONE * 2^exponent, and the fraction is at least ONE. 0 counts as 2^-149.
-    size = bitcast(abs(a), U32)
-    zeros = clz(min(max(size, 1), 1 << 23))
-    return size << zeros | ONE, I32(max(size >> 23, 1) - zeros) - 119
-
-def scaled(negative, value: U32, scale: I32):
-    # The float nearest to value * 2^scale.
-    field = scale + 157 - I32(clz(value))
-    halves = value << clz(value) >> 7 >> U32(min(max(-field, 0), 31))
-    size = min((U32(min(max(field, 0), 254)) << 23) + (halves + 1 >> 1), 0x7F800000)
-    return bitcast(U32(negative) << 31 | (size if value else 0), F32)
-
-def series(terms, z, alternating):
-    # The sum of terms[k] * z^k, or * (-z)^k, where z is a fraction of its type's range.
-    total = type_of(z)(terms[-1])
-    for k in unroll(2, len(terms) + 1):
-        total = terms[-k] - mul_hi(total, z) if alternating else terms[-k] + mul_hi(total, z)
-    return total
-""",
-            "elementary": (
-                "LN_2 = 0xB17217F7D1CF79AC  # Times 2^64.\nLOG2_E = (1 << 127) // LN_2  # Times "
-                "2^63.\nLOG_PLACES = 56\n\ndef exponential(negative, fraction: U64, exponent: "
-                "I32):\n    # A value and a scale, for `scaled`: e to the power fraction / 2^63 * "
-                "2^exponent, or to minus that.\n    size = I64(mul_hi(fraction, LOG2_E) >> "
-                "U32(min(max(30 - exponent, 21), 63)))\n    doublings = -size if negative else "
-                "size\n    rest = mul_hi(U32(doublings), LN_2 >> 32)\n    return series([ONE // "
-                "FACTORIALS[k] for k in unroll(11)], rest, False), I32(doublings >> 32) - 31\n\n"
-                "def logarithm(a) -> I64:\n    # Of |a|, with LOG_PLACES binary places. Near 1, "
-                "that of m is 2 atanh((m - 1) / (m + 1)).\n    fraction, exponent = parts(a)\n    "
-                "halved = fraction > ONE * 99 // 70\n    m, one = fraction >> 8, U32(1 << 23) << "
-                "U32(halved)\n    gap = U64(one - m if halved else m - one)\n    # The gap is "
-                "shifted up for the division, so that a small one keeps its precision.\n    ratio "
-                "= (gap << clz(gap)) // U64(m + one) << 22 >> max(clz(gap), 41) - 41 << 1\n    "
-                "atanh = mul_hi(ratio, series([(1 << 63) // (2 * k + 1) for k in unroll(7)], "
-                "mul_hi(ratio, ratio), False))\n    near = I64(atanh >> 62 - LOG_PLACES)\n    "
-                "return I64(exponent + I32(halved)) * (LN_2 >> 64 - LOG_PLACES) + (-near if halved "
-                "else near)\n\ndef log_parts(value):\n    # A logarithm's magnitude as fraction / "
-                "2^63 * 2^exponent.\n    size = U64(abs(value))\n    return size << clz(size), 63 "
-                "- LOG_PLACES - I32(clz(size))\n"
-            ),
-        },
+        helpers={"fixed_point": FIXED_POINT_KERNEL, "elementary": ELEMENTARY_KERNEL},
         kernel="""\
 def float_pow(a, b):
     log = logarithm(a)

@@ -22,6 +22,9 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT
+from .._helpers._permuting import PERMUTING_KERNEL, PERMUTING_LAYOUT
+from .._helpers._strided import STRIDED_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -37,68 +40,13 @@ SPEC = CATALOG.add(
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", clear=False, shape="permuted"),),
         parameters=(Parameter(name="axes", kind="shaping", type="integers", default="none"),),
-        helper_layouts={
-            "copying": """\
-merged_extents, merged_strides = merged(result_shape, view_strides)
-extents = padded(merged_extents)
-steps = padded(merged_strides)
-""",
-            "permuting": """\
-chosen = [axis_of(each, x.ndim) for each in order]
-require(
-    None not in order and sorted(chosen) == range(x.ndim),
-    f\"{order} does not name each of {x.ndim} axes once\",
-    \"list them all, in the order that you want\",
-)
-permuted = [x.shape[k] for k in chosen]
-first, view_strides = 0, [strides(x.shape)[k] for k in chosen]
-
-# The axis that runs along the rows of x, unless that is the result's own last one.
-crossing = max([k for k, stride in enumerate(merged_strides) if stride == 1] + (0,))
-width, height = (merged_extents[0], merged_extents[crossing]) if crossing else (0, 0)
-places = strides(merged_extents[::-1])[::-1]
-source_pitch, result_pitch = (merged_strides[0], places[crossing]) if crossing else (0, 0)
-others = [k for k in range(1, len(merged_extents)) if k != crossing]
-planes = prod([merged_extents[k] for k in others])
-plane_extents = padded([merged_extents[k] for k in others])
-plane_steps = padded([merged_strides[k] for k in others])
-plane_places = padded([places[k] for k in others])
-""",
-        },
+        helper_layouts={"copying": COPYING_LAYOUT, "permuting": PERMUTING_LAYOUT},
         layout="order = range(x.ndim)[::-1] if axes is None else axes",
         constants={"SIDE": 32},
         helpers={
-            "strided": """\
-def offset_in(extents, strides, position: U32):
-    offset = 0
-    for k in unroll(len(extents) - 1):
-        if extents[k]:
-            offset += position % extents[k] * strides[k]
-            position //= extents[k]
-    return offset + position * strides[-1]
-""",
-            "copying": """\
-BY_BLOCKS = True
-
-def copy_blocks():
-    positions = [first + offset_in(extents, steps, 4 * global_id + k) for k in unroll(4)]
-    store(result, global_id, [x[each] for each in positions])
-""",
-            "permuting": (
-                "BY_BLOCKS = T.size < 4 or min(width, height) < SIDE // 2\nACROSS = "
-                "ceil_div(width, SIDE)\nSQUARES = ACROSS * ceil_div(height, SIDE)\n# The spare "
-                "column keeps a column's elements in different banks.\nsquare = shared(T, SIDE * "
-                "(SIDE + 1), clear=False)\n\ndef copy_squares():\n    plane, top, left = group_id "
-                "// SQUARES, group_id % SQUARES // ACROSS * SIDE, group_id % ACROSS * SIDE\n    "
-                "source = offset_in(plane_extents, plane_steps, plane) + left * source_pitch + "
-                "top\n    target = offset_in(plane_extents, plane_places, plane) + top * "
-                "result_pitch + left\n    lane, rows = local_id % SIDE, [local_id // SIDE + k for "
-                "k in unroll(0, SIDE, group_size // SIDE)]\n    values = [x[source + row * "
-                "source_pitch + lane] for row in rows]\n    for k in unroll(len(rows)):\n        "
-                "square[rows[k] * (SIDE + 1) + lane] = values[k]\n    barrier()\n    for row in "
-                "rows:\n        if top + row < height and left + lane < width:\n            "
-                "result[target + row * result_pitch + lane] = square[lane * (SIDE + 1) + row]\n"
-            ),
+            "strided": STRIDED_KERNEL,
+            "copying": COPYING_KERNEL,
+            "permuting": PERMUTING_KERNEL,
         },
         passes=(
             KernelPass(

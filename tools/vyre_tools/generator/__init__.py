@@ -11,12 +11,12 @@ from typing import Any
 
 from vyre.cache import remembered
 from vyre.lang.catalog import Catalog
-from vyre.lang.domains import DEFAULT
+from vyre.lang.domains import DEFAULT, DomainSpec
 from vyre.lowering.templates import environment
 from vyre.runtime.spec import OpSpec
 from vyre_tools.fingerprints import fingerprint
-from vyre_tools.generator import functions
-from vyre_tools.generator.literals import classes_in, literal
+from vyre_tools.generator import functions, helpers
+from vyre_tools.generator.literals import WIDTH, classes_in, literal
 from vyre_tools.loader import spec_path
 
 _IMPORTS = {
@@ -103,8 +103,10 @@ def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
     files[target.package / "_catalog.py"] = _fill(
         "python/catalog.py.j2",
         standard=target.standard,
-        domains=[literal(each, "    ") for each in domains.values()],
+        domains=[literal(helpers.by_name(each), "    ") for each in domains.values()],
+        helpers=helpers.imports_of(domains.values()),
     )
+    files |= _helper_modules([*ops, *domains.values()], target.package / helpers.PACKAGE)
     files[target.package / "py.typed"] = _fill("python/py.typed.j2")
     if not target.standard:
         files[target.tests / "__init__.py"] = _fill("python/tests.py.j2")
@@ -118,7 +120,21 @@ def _natural(name: str) -> list[str]:
 
 
 def _fill(template: str, **context: Any) -> str:
-    return environment().get_template(template).render(context)
+    text = environment().get_template(template).render(context)
+    if template.startswith("python/") and any(len(line) > WIDTH for line in text.split("\n")):
+        # Kernel text keeps the lines of its spec, however long they are.
+        return text.replace("\n", "\n# ruff: noqa: E501\n", 1)
+    return text
+
+
+def _helper_modules(users: Sequence[OpSpec | DomainSpec], folder: Path) -> dict[Path, str]:
+    files = {
+        folder / f"{helpers.module_of(name)}.py": _fill(
+            "python/helper.py.j2", name=name, texts={key: literal(x) for key, x in texts.items()}
+        )
+        for name, texts in helpers.texts_of(users).items()
+    }
+    return files | {folder / "__init__.py": _fill("python/helpers.py.j2")} if files else {}
 
 
 def _shader(op: OpSpec) -> str:
@@ -158,7 +174,8 @@ def _module(op: OpSpec, depth: int) -> str:
         "python/module.py.j2",
         op=op,
         spec=_source(op),
-        definition=literal(op, "    "),
+        definition=literal(helpers.by_name(op), "    "),
+        helpers=helpers.imports_of([op]),
         function=function,
         imports={
             module: sorted(names, key=lambda n: (n.islower(), n.lower()))

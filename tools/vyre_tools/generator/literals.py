@@ -12,8 +12,14 @@ _INDENT = "    "
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"'})
 
 
+class Name(str):
+    """A name that the module imports, and that stands in the place of its value."""
+
+
 def literal(value: Any, indent: str = "", used: int = 0) -> str:
     """On one line if that fits after `used` columns, else one item a line."""
+    if isinstance(value, Name):
+        return str(value)
     parts = _parts(value)
     if parts is None:
         return _text(value, indent, used) if isinstance(value, str) else _number(value)
@@ -75,8 +81,10 @@ def _quoted(text: str) -> str:
 
 def _text(text: str, indent: str, used: int) -> str:
     lines = [_quoted(line)[1:-1] for line in text.split("\n")]
-    if text.endswith("\n") and all(len(line) <= WIDTH and line == line.rstrip() for line in lines):
-        return '"""\\\n' + "\n".join(lines) + '"""'
+    if text.endswith("\n") and all(line == line.rstrip() for line in lines):
+        block = "\n".join(lines)
+        # Between triple quotes, a quote needs its backslash only if another stands beside it.
+        return '"""\\\n' + (block if '""' in text else block.replace('\\"', '"')) + '"""'
     if len(indent) + used + len(_quoted(text)) < WIDTH:
         return _quoted(text)
     inner, pieces = indent + _INDENT, [""]

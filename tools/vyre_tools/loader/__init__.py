@@ -271,7 +271,8 @@ def _check_kernel(entry: _Entry) -> bool:
 
 
 def _located(entry: _Entry, error: Rejected) -> list[Fault]:
-    return [replace(f, at=_locate(entry, f.at or Location("kernel"))) for f in error.faults]
+    placed = (replace(f, at=_locate(entry, f.at or Location("kernel"))) for f in error.faults)
+    return list(dict.fromkeys(entry.merged.missing_hook(fault) or fault for fault in placed))
 
 
 def _locate(entry: _Entry, at: Location) -> Location:

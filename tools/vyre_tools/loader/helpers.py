@@ -82,6 +82,17 @@ class Merged:
                 found = (origin[0], (*origin[1], *path[depth:]))
         return found
 
+    def missing_hook(self, fault: Fault) -> Fault | None:
+        """The spec's own fault, if this one is of a helper that lacks a hook which it declares."""
+        for helper, document in self._used.items():
+            for hook, meaning in document.data.get("hooks", {}).items():
+                is_there = fault.at and fault.at.origin == str(document.path)
+                if is_there and fault.problem == f"{hook.partition('(')[0]!r} is not defined":
+                    problem = f"the helper {helper} needs {hook}"
+                    fix = f"define it. {meaning.rstrip('.')}"
+                    return self._spec.located(("helpers",), fault.id, problem, fix)
+        return None
+
     def _gather(self, document: Document, helpers: Helpers, users: tuple[str, ...]) -> bool:
         intact = True
         for k, name in enumerate(document.data.get("helpers", ())):
@@ -130,7 +141,7 @@ class Merged:
 
     def _add(self, tables: Mapping[str, Any], *, own: bool) -> None:
         for key, value in tables.items():
-            if key in ("kernel", "layout", "passes") and not own:
+            if key in ("kernel", "layout", "passes", "hooks") and not own:
                 continue
             if key in ("dependencies", "requirements", "variants"):
                 earlier = self.data.get(key, [])

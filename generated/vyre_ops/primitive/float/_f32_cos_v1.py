@@ -21,6 +21,8 @@ from vyre.authoring import (
 )
 
 from ..._catalog import CATALOG
+from ..._helpers._fixed_point import FIXED_POINT_KERNEL
+from ..._helpers._sine import SINE_KERNEL
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -40,49 +42,7 @@ SPEC = CATALOG.add(
                 0xFE5163AB,
             ),
         },
-        helpers={
-            "fixed_point": """\
-ONE = 1 << 31
-FACTORIALS = (1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880, 3628800, 39916800)
-
-def parts(a):
-    # |a| is fraction / ONE * 2^exponent, and the fraction is at least ONE. 0 counts as 2^-149.
-    size = bitcast(abs(a), U32)
-    zeros = clz(min(max(size, 1), 1 << 23))
-    return size << zeros | ONE, I32(max(size >> 23, 1) - zeros) - 119
-
-def scaled(negative, value: U32, scale: I32):
-    # The float nearest to value * 2^scale.
-    field = scale + 157 - I32(clz(value))
-    halves = value << clz(value) >> 7 >> U32(min(max(-field, 0), 31))
-    size = min((U32(min(max(field, 0), 254)) << 23) + (halves + 1 >> 1), 0x7F800000)
-    return bitcast(U32(negative) << 31 | (size if value else 0), F32)
-
-def series(terms, z, alternating):
-    # The sum of terms[k] * z^k, or * (-z)^k, where z is a fraction of its type's range.
-    total = type_of(z)(terms[-1])
-    for k in unroll(2, len(terms) + 1):
-        total = terms[-k] - mul_hi(total, z) if alternating else terms[-k] + mul_hi(total, z)
-    return total
-""",
-            "sine": (
-                "SMALL = 0.000244140625  # Below 2^-12, the sine rounds to its argument and the "
-                "cosine to 1.\nHALF_PI = 0xC90FDAA2  # Times ONE.\n\ndef sine(a, quarters: U32):\n "
-                "   # Of |a| and that many quarter turns.\n    fraction, exponent = parts(a)\n    "
-                "first = U32(exponent + 39)\n    words = [U64(TWO_OVER_PI[first // 32 + k]) for k "
-                "in unroll(4)]\n    window = [mul_wide(fraction >> 8, U32((words[k] << 32 | "
-                "words[k + 1]) << first % 32 >> 32)) for k in unroll(3)]\n    turns = (window[0] "
-                "<< 32) + window[1] + (window[2] >> 32) + (U64(quarters) << 62)\n    quadrant, "
-                "rest = U32(turns + (1 << 61) >> 62), I64(turns << 2)\n    size = U64(rest ^ rest "
-                ">> 63)\n    zeros = U32(clz(size))\n    angle = mul_hi(U32(size << zeros >> 32), "
-                "HALF_PI)\n    fixed, odd = angle >> min(zeros - 1, 31), quadrant % 2 == 1\n    "
-                "terms = [ONE // FACTORIALS[2 * k] if odd else ONE // FACTORIALS[2 * k + 1] for k "
-                "in unroll(6)]\n    total = series(terms, mul_hi(fixed, fixed), True)\n    "
-                "negative = (quadrant >= 2) != (rest < 0 and not odd)\n    result = "
-                "scaled(negative, total if odd else mul_hi(angle, total), -31 if odd else -30 - "
-                "I32(zeros))\n    return result if abs(a) < F32.inf else F32.nan\n"
-            ),
-        },
+        helpers={"fixed_point": FIXED_POINT_KERNEL, "sine": SINE_KERNEL},
         kernel="1.0 if abs(a) < SMALL else sine(a, 1)",
     )
 )
