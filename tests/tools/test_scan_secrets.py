@@ -178,6 +178,13 @@ def test_redacting_hides_a_secret_in_a_members_name(scan, file, output):
     assert "a!x-" in found.out
 
 
+def test_redacting_a_name_does_not_depend_on_the_rules_condition(scan, file):
+    patterns = f"patterns = {{ key = {{ text = '{KEY}' }}, word = {{ text = 'vendor' }} }}"
+    file("rules", f"[[rule]]\nid = 'r'\ncondition = 'key and word'\n{patterns}")
+    file("a", zipped({f"{KEY}.txt": f"vendor {KEY}"}))
+    assert scan("--rules", "rules", "--redact", "-l", "a").out == "a![redacted].txt\n"
+
+
 def test_the_shipped_rules_find_a_token_in_chinese_text(scan, file):
     file("a", f"密钥{KEY}是\n".encode())
     assert scan("--rules", RULES, "a").out == f"a:1:7:aws-access-key:{KEY}\n"

@@ -1,5 +1,6 @@
 """Hiding matches in the names of members, which are part of an archive's contents."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,18 +23,17 @@ def redacted_paths(rules: RuleSet, documents: Sequence[Document]) -> dict[Docume
 
 
 def _redacted(rules: RuleSet, names: Sequence[str]) -> list[str]:
-    shown, step = list[str](), rules._files_at_once
-    for first in range(0, len(names), step):
-        encoded = [name.encode(errors="surrogateescape") for name in names[first : first + step]]
-        data, offsets = b"".join(encoded), np.cumsum([0, *map(len, encoded)]).tolist()
-        parts, resume = [b""] * len(encoded), offsets[:-1]
-        for rows in rules._findings(Text.of(data, offsets)):
-            for record, _, _, start, end in rows.tolist():
-                if resume[record] <= start < end:
-                    parts[record] += data[resume[record] : start] + REDACTED.encode()
-                resume[record] = max(resume[record], end)
-        shown += (
-            (part + data[start:stop]).decode(errors="surrogateescape")
-            for part, start, stop in zip(parts, resume, offsets[1:], strict=True)
-        )
-    return shown
+    """Conditions play no part: one that holds for a file need not hold for its name."""
+    encoded = [name.encode(errors="surrogateescape") for name in names]
+    data, offsets = b"".join(encoded), np.cumsum([0, *map(len, encoded)]).tolist()
+    parts, resume = [b""] * len(encoded), offsets[:-1]
+    for rows, shown in rules._matches(Text.of(data, offsets)):
+        for _, start, end in rows[shown].tolist():
+            record = bisect_right(offsets, start) - 1
+            if resume[record] <= start:
+                parts[record] += data[resume[record] : start] + REDACTED.encode()
+            resume[record] = max(resume[record], end)
+    return [
+        (part + data[start:stop]).decode(errors="surrogateescape")
+        for part, start, stop in zip(parts, resume, offsets[1:], strict=True)
+    ]
