@@ -381,3 +381,14 @@ def test_a_cluster_reports_the_same_and_keeps_no_redacted_pattern(
 
 def test_binary_data_that_only_start_like_zlib_are_searched_as_they_are(search):
     assert search(b"x\x9c\x07\x01" + KEY.encode())[:2] == (1, ["a:1:5"])
+
+
+@pytest.mark.parametrize("has_directory", [True, False])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_a_zip_name_that_lacks_the_utf8_flag(search, encoding, has_directory):
+    name = "clé".encode(encoding)
+    data = zipped({"#" * len(name): SECRET}).replace(b"#" * len(name), name)
+    data = data if has_directory else data[: data.rindex(b"PK\1\2")]
+    assert search(data)[1] == ["a!clé:2:6"]
+    assert search(data, "--exclude", "clé")[1] == []
+    assert search(data, "--redact", "-le", "clé")[1] == ["a![redacted]", *["a"] * (len(name) == 4)]

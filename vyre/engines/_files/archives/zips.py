@@ -9,6 +9,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from vyre.engines._files.archives import codecs
@@ -65,9 +66,9 @@ def zip_members(
         budget.add_members(0)
         if info.header_offset >= at and (entry := _entry(data, info.header_offset, info)):
             at = yield from _member(data, entry, budget, wanted)
-        elif wanted(info.filename):
+        elif wanted(name := _name(info.filename, info.flag_bits)):
             misplaced = damaged("its header is missing, or lies inside another member")
-            yield Member(info.filename, (), None, misplaced)
+            yield Member(name, (), None, misplaced)
     yield from _unlisted(data, at, len(data), budget, wanted)
     if problem:
         raise problem
@@ -110,12 +111,21 @@ def _entry(data: Contents, at: int, info: zipfile.ZipInfo | None) -> _Entry | No
     if info:
         stop = start + info.compress_size
         flags, method = info.flag_bits, info.compress_type
-        return _Entry(info.filename, flags, method, start, stop, info.CRC, info.file_size)
+        name = _name(info.filename, flags)
+        return _Entry(name, flags, method, start, stop, info.CRC, info.file_size)
     encoding = "utf-8" if flags & _UTF8_NAME else "cp437"
-    name = data[name_start : name_start + name_bytes].decode(encoding, "surrogateescape")
+    spelt = data[name_start : name_start + name_bytes]
+    name = _name(spelt.decode(encoding, "surrogateescape"), flags)
     if flags & _SIZES_FOLLOW or stored == _ZIP64_SIZE:
         return _Entry(name, flags, method, start, None, None, size)
     return _Entry(name, flags, method, start, start + stored, checksum, size)
+
+
+def _name(decoded: str, flags: int) -> str:
+    """The `zip` of Linux and macOS may write UTF-8 without the flag, which means code page 437."""
+    with suppress(UnicodeError):
+        return decoded if flags & _UTF8_NAME else decoded.encode("cp437").decode()
+    return decoded
 
 
 def _member(
