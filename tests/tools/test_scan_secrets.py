@@ -75,6 +75,17 @@ def test_the_private_keys_of_an_old_baseline_are_reported_once(scan, file, key_r
     assert scan("--rules", key_rules, "--baseline", "known", "a").status == 0
 
 
+@pytest.mark.parametrize("prefix", [b"\x7fELF", b"\x7fELF\1"])
+def test_a_replaced_utf16_key_in_a_program_is_reported(scan, file, prefix):
+    file("rules", f"[[rule]]\nid = 'w'\npatterns.p = {{ text = '{HEADER}', wide = true }}")
+    file("a", prefix + pem(1).encode("utf-16-le"))
+    file("known", scan("--rules", "rules", "--json", "a").out)
+    file("old", old_baseline(("a", "w", HEADER.encode("utf-16-le"))))
+    for seed, baseline, status in ((1, "known", 0), (2, "known", 1), (1, "old", 1)):
+        file("a", prefix + pem(seed).encode("utf-16-le") + b"\0\0more")
+        assert scan("--rules", "rules", "--baseline", baseline, "a").status == status
+
+
 def test_an_old_baseline_hides_tokens_and_a_header_that_has_no_key(scan, file):
     file("a", f'id = "{KEY}"  # ours\nstart = "{HEADER}"\nprint(start)\n')
     known = [("a", "aws-access-key", KEY.encode()), ("a", "private-key", HEADER.encode())]
@@ -93,6 +104,13 @@ def test_an_old_baseline_hides_tokens_and_a_header_that_has_no_key(scan, file):
         ("password", 'password = """\nfirst\n{}"""\n'),
         ("password", '"password":\n  "{}"\n'),
         ("password", "password: |\n  first\n  {}\n"),
+        ("password", "password_hash: |\n  {}\n"),
+        ("password", "passwords:\n- first\n- {}\n"),
+        ("password", 'password = [\n"{}",\n]\n'),
+        ("<password", "<password>\n  {}\n</password>\n"),
+        ("password", "password = <<EOF\n{}\nEOF\n"),
+        ("PASSWORD", "- name: DB_PASSWORD\n  value: {}\n"),
+        ("@db", "url = pg://user:{}@db/name\n"),
         (
             "BEGIN OPENSSH",
             "-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----\n",
@@ -101,7 +119,7 @@ def test_an_old_baseline_hides_tokens_and_a_header_that_has_no_key(scan, file):
     ],
 )
 @pytest.mark.parametrize("first", ["one", ""])
-def test_a_fingerprint_covers_a_secret_of_which_only_the_start_matches(
+def test_a_fingerprint_covers_a_secret_of_which_only_a_part_matches(
     scan, file, pattern, text, first
 ):
     file("a", text.format(first) + "end\n")

@@ -1,9 +1,10 @@
 """Fingerprints, by which a baseline knows a finding.
 
 A pattern often matches only the start of a secret: `password =`, or the header of a private key.
-So a fingerprint covers the match and whatever continues it, but nothing that depends on its place.
+So a fingerprint covers the match and whatever it is part of, but nothing that depends on its place.
 """
 
+import codecs
 import hashlib
 import os
 import re
@@ -24,9 +25,14 @@ _KEY_LINES = re.compile(
     rb"(?:\n[^\n]*?[\w-]: [^\n]*+){0,4}(?:\s*\n[^\n]*?%s[^\n]*+)+" % _BASE64.pattern
 )
 """The lines after the header of a key that has no footer."""
-_OPENS_VALUE = re.compile(rb"""(?:[:=\\(\[{]|: *[|>][+-]?|"{3}|'{3})\Z""")
+_WIDE_KEY_START = "BEGIN ".encode("utf-16-le")
+_TOKEN_BYTES = bytes(set(range(0x21, 0x100)) - set(b"\"'`=:,;<>()[]{}"))
+_REST_OF_NAME = re.compile(rb"[\w.-]*+\W*+")
+_OPENS_VALUE = re.compile(rb"""(?:[:=\\(\[{>]|: *[|>][+-]?|"{3}|'{3})\Z""")
+_HERE_DOCUMENT = re.compile(rb"""<<[-~]? ?["']?(\w+)["']?\s*\Z""")
+_VALUE_FIELD = re.compile(rb"""\n[ \t]*["']?value["']? *[:=][^\n]*""", re.IGNORECASE)
+"""The line after a name in a list of variables, as Kubernetes has them."""
 _CONTINUED_LINES = re.compile(rb"(?:\n[^\n]*\\\r?(?=\n))*+\n[^\n]*")
-_WORD = re.compile(rb"\w")
 _OVERRUNS = [re.compile(each) for each in (rb"\w*", rb"\S*", rb".*")]
 
 
@@ -42,6 +48,9 @@ def of_match(
     rest, is_start_of_key = _continuation(data, start, end)
     # Without white space, the secret stays known if it is indented or gets other line ends.
     rest = b"".join(rest.split())
+    before = data[max(start - _LOOKBEHIND_BYTES, 0) : start].removeprefix(codecs.BOM_UTF8)
+    if start_of_token := before[len(before.rstrip(_TOKEN_BYTES)) :]:
+        rest += b"\n" + start_of_token
     current = _digest(file, member, rule, chunks(data, start, end), rest)
     if is_start_of_key:
         return current, ()
@@ -87,20 +96,31 @@ def _continuation(data: Contents, start: int, end: int) -> tuple[bytes, bool]:
         closed = bool(_KEY_END.search(lines, headers[-1].end()))
         body = b"" if closed else _rest_of_key(data[after : after + BLOCK_BYTES])
         return line + body, unfinished and bool(closed or body or _BASE64.search(line))
-    if not _WORD.search(line) and _OPENS_VALUE.search(lines.rstrip()[-16:]):
+    if (header := lines.find(_WIDE_KEY_START)) >= 0:
+        # A key in UTF-16, inside a binary file, is read without its zeros.
+        first = start - len(before) + header % 2
+        narrow = data[first : end + 2 * BLOCK_BYTES][::2].replace(b"\0", b"\n")
+        return _continuation(narrow, (start - first + 1) // 2, (end - first + 1) // 2)
+    if here := _HERE_DOCUMENT.search(lines, len(before)):
+        body = re.split(rb"\n\s*%s\b" % here[1], data[after : after + LINE_BYTES], maxsplit=1)[0]
+        return line + body, False
+    if _REST_OF_NAME.fullmatch(line):
         return line + _value(lines, data[after : after + LINE_BYTES]), False
     return line, False
 
 
 def _value(opening: bytes, following: bytes) -> bytes:
-    """The lines that continue one which ends in a backslash, in triple quotes or in a sign."""
+    """The lines that hold the value of a name, if its own line does not."""
+    if not _OPENS_VALUE.search(opening.rstrip()[-16:]):
+        return field[0] if (field := _VALUE_FIELD.match(following)) else b""
     if (quotes := opening.rstrip()[-3:]) in (b'"""', b"'''"):
         return following.partition(quotes)[0]
     if quotes.endswith(b"\\"):
         value = _CONTINUED_LINES.match(following)
     else:
         indent = len(opening) - len(opening.lstrip())
-        value = re.match(rb"(?:\s*\n[ \t]{%d}[^\n]*+)+" % (indent + 1), following)
+        # A string, or an item of a YAML list, need not be indented further than its name.
+        value = re.match(rb"""(?:\s*\n[ \t]{%d}(?:[ \t"']|- )[^\n]*+)+""" % indent, following)
     return value[0] if value else b""
 
 
