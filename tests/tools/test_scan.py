@@ -267,3 +267,9 @@ def test_a_little_data_is_scanned_with_no_device_and_few_imports(tmp_path, monke
     larger = python(*scan, "b", cwd=tmp_path)
     assert larger.stdout == "b:1:5:key:key\n"
     assert " wgpu\n" in larger.stderr or " cuda\n" in larger.stderr
+
+
+@pytest.mark.parametrize("output", ["-l", "-c", "--format=text"])
+def test_no_time_goes_into_fingerprints_that_nothing_uses(scan, file, monkeypatch, output):
+    monkeypatch.delattr("vyre.engines._files.fingerprints.of_match")
+    assert scan("-e", "cat", output, file("a", "cat")).status == 1

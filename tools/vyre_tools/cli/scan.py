@@ -99,7 +99,10 @@ def scan(
     # Compiled patterns spell out the patterns, and an earlier version left them readable.
     cache.make_private()
     compiled = RuleSet(rules, cached=not redact)
-    scanner = Scanner(compiled, backend, adapter, reports, exclude or (), follow, redact)
+    fingerprinted = bool(formats or baseline)
+    scanner = Scanner(
+        compiled, backend, adapter, reports, exclude or (), follow, redact, fingerprinted
+    )
     piped = not paths and _is_piped()
 
     def fresh() -> Iterator[Finding]:

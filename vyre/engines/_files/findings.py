@@ -62,11 +62,13 @@ class _Hit(NamedTuple):
     """Whether it was found in the transcoded text, and not in the document's own bytes."""
 
 
-def findings(rules: RuleSet, batch: Batch, paths: Mapping[Document, str]) -> Iterator[Finding]:
+def findings(
+    rules: RuleSet, batch: Batch, paths: Mapping[Document, str], *, fingerprinted: bool
+) -> Iterator[Finding]:
     """Yields those of each document in turn, by their start. `paths` are what to report."""
-    hits = _hits(rules, batch, batch.raw, paths)
+    hits = _hits(rules, batch, batch.raw, paths, fingerprinted)
     if batch.texts.numbers:
-        hits = _merged(batch, hits, _hits(rules, batch, batch.texts, paths))
+        hits = _merged(batch, hits, _hits(rules, batch, batch.texts, paths, fingerprinted))
     for number, pattern, finding, _ in hits:
         document = batch.documents[number]
         if document.parent and pattern[1] >= 0:
@@ -143,7 +145,11 @@ class _Cursor:
 
 
 def _hits(
-    rules: RuleSet, batch: Batch, records: Records, paths: Mapping[Document, str]
+    rules: RuleSet,
+    batch: Batch,
+    records: Records,
+    paths: Mapping[Document, str],
+    fingerprinted: bool,
 ) -> Iterator[_Hit]:
     if not records.numbers:
         return
@@ -159,7 +165,10 @@ def _hits(
         cursor, member = _Cursor(data, document.text if in_text else None), document.member
         for _, index, slot, start, end in own:
             rule, start, end = rules._rules[index], start - base, end - base
-            if slot >= 0:
+            known_as: tuple[str, tuple[str, ...]]
+            if not fingerprinted:
+                known_as = "", ()
+            elif slot >= 0:
                 beyond = document.following(_OVERRUN_BYTES) if end == len(data) else b""
                 known_as = fingerprints.of_match(
                     document.file, member, rule.id, data, (start, end), beyond

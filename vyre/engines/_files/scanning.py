@@ -73,6 +73,8 @@ class Scanner:
     follow: bool = False
     redact: bool = False
     """Whether matches in the names of members are left out of the paths."""
+    fingerprinted: bool = True
+    """Whether findings get fingerprints, which take about half of the time for each."""
     folder: str = ""
 
     def scan(self, roots: Sequence[str], account: Account, scheduler: object) -> Iterator[Finding]:
@@ -108,7 +110,7 @@ class Scanner:
         else:
             paths = {document: document.file + document.member for document in batch.documents}
         try:
-            yield from findings(self.rules, batch, paths)
+            yield from findings(self.rules, batch, paths, fingerprinted=self.fingerprinted)
         except OSError as error:
             # Only a large file is read during its search, and it has a batch to itself.
             batch.documents[0].problems.append(system_error(error))
