@@ -1,4 +1,4 @@
-"""Confirming a long literal takes work that is linear in the data."""
+"""Confirming a long literal, or a regex that starts with one, takes work that is linear in the data."""
 
 import random
 import re
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from vyre.engines import Matcher, _literals
+from vyre.engines._runs import Runs
 from vyre.engines._text import Text
 
 
@@ -32,6 +33,29 @@ def test_a_repetitive_literal_on_repetitive_data(
     rows = Matcher([literal], (), ignore_case).find(record * records, offsets=offsets)
     assert rows.tolist() == [[0, end - len(literal), end] for end in offsets[1:].tolist()]
     assert sum(bytes_inspected) < 10 * offsets[-1]
+
+
+@pytest.mark.parametrize("overlapping", [False, True])
+@pytest.mark.parametrize(
+    ("regex", "unit"),
+    [
+        (r"\x00" * 600 + "MZ", b"\0"),
+        (r"\x00{600}M.", b"\0"),
+        (rb"(?:\xff\x00){600}MZ", b"\xff\0"),
+        (r"\x90{600}MZ", b"\x90"),
+        (r"(?i)a{600}mz", b"A"),
+    ],
+    ids=["escapes", "counted", "two bytes", "high byte in text", "any case"],
+)
+def test_a_regex_that_starts_with_padding_is_not_tried_all_over_padding(
+    lavapipe, monkeypatch, regex, unit, overlapping
+):
+    tries, farthest = [], Runs.farthest
+    monkeypatch.setattr(Runs, "farthest", lambda *a: tries.append(len(a[3])) or farthest(*a))
+    data = unit * 599 + b"MZ" + unit * 20_000 + b"MZ"
+    rows = Matcher(regexes=[regex]).find(data, overlapping)
+    assert rows.tolist() == [[0, len(data) - 600 * len(unit) - 2, len(data)]]
+    assert sum(tries) < 5000
 
 
 def test_overlapping_occurrences_take_few_searches():

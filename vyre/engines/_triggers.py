@@ -30,6 +30,8 @@ NEAR = 32
 """A trigger that may be farther than this from the start is traced back over the lead's bytes."""
 _MAX_PIECES = 16
 _MAX_PLACES = 24
+_PADDING, _PADDING_PERIOD, _PADDING_KEPT = 256, 4, 8
+"""The least bytes that count as padding, the most in its unit, and how many a piece may hold."""
 _RARE, _WIDE = 1e-6, 0.05
 _BRANCH_WEIGHT = 0.1
 _LONG_RUN = 4
@@ -132,7 +134,8 @@ def choose(regex: s.Row, *, backward: bool) -> Trigger:
     """The trigger that should leave the fewest positions to try. A `backward` tree is mirrored."""
     tree: s.Row = _as_bytes(regex, backward)
     options = [Trigger(((s.alphabet(tree),),), 0, 0, 0)]
-    for at in range(min(len(tree.items), _MAX_PLACES)):
+    tree, first = _past_padding(tree)
+    for at in range(first, min(len(tree.items), first + _MAX_PLACES)):
         pieces = {_trimmed(piece) for piece, _ in _continued({((), True)}, s.Row(tree.items[at:]))}
         if all(pieces):
             lead = s.Row(tree.items[:at])
@@ -143,6 +146,29 @@ def choose(regex: s.Row, *, backward: bool) -> Trigger:
         return max(hits, _RARE**2) * min(trigger.most - trigger.least + 1, 2 * NEAR)
 
     return min(options, key=cost)
+
+
+def _past_padding(tree: s.Row) -> tuple[s.Row, int]:
+    """Returns an equivalent tree, and the first of its items at which a piece may start.
+
+    If a regex starts with long padding, such as zeros, a piece of that would hit at every byte of
+    such padding in the data, and each try would be long. So the piece must hold what comes next.
+    """
+    match items := tree.items:
+        case (s.Repeat(s.Row(unit), least, most), *rest) if least == most:
+            items = (*unit * least, *rest)
+    for period in range(1, _PADDING_PERIOD + 1) if len(items) > _PADDING else ():
+        if not all(isinstance(each, s.Byte) and _is_one_letter(each) for each in items[:period]):
+            break
+        end = next((k for k in range(period, len(items)) if items[k] != items[k - period]), 0)
+        if end >= _PADDING:
+            return s.Row(items), end - _PADDING_KEPT
+    return tree, 0
+
+
+def _is_one_letter(node: s.Byte) -> bool:
+    """Whether it is one byte, or a letter in its two cases."""
+    return (node.among & s.ANY_BYTE).bit_count() <= 2
 
 
 def _trimmed(piece: Piece) -> Piece:
