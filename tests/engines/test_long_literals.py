@@ -1,4 +1,4 @@
-"""Confirming a long literal, or a regex that starts with one, takes work that is linear in the data."""
+"""A long literal, or a regex that starts with one, takes work that is linear in the data."""
 
 import random
 import re

@@ -130,6 +130,14 @@ def test_a_fingerprint_covers_a_secret_of_which_only_a_part_matches(
         assert scan("-e", pattern, "--baseline", "known", "a").status == status
 
 
+@pytest.mark.parametrize("line", ['<app key="{}">', 'cout << "{}" << endl', "id = {}"])
+def test_a_whole_secret_stays_known_when_the_next_line_changes(scan, file, line):
+    file("a", line.format(KEY) + "\n  one")
+    file("known", scan("--rules", RULES, "--json", "a").out)
+    file("a", line.format(KEY) + "\n  two")
+    assert scan("--rules", RULES, "--baseline", "known", "a").status == 0
+
+
 @pytest.mark.parametrize("format", ["json", "sarif"])
 def test_a_guess_cannot_be_tested_against_a_redacted_report(scan, file, monkeypatch, format):
     file("a", "pin=1234")

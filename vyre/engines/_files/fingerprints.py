@@ -28,8 +28,8 @@ _KEY_LINES = re.compile(
 _WIDE_KEY_START = "BEGIN ".encode("utf-16-le")
 _TOKEN_BYTES = bytes(set(range(0x21, 0x100)) - set(b"\"'`=:,;<>()[]{}"))
 _REST_OF_NAME = re.compile(rb"[\w.-]*+\W*+")
-_OPENS_VALUE = re.compile(rb"""(?:[:=\\(\[{>]|: *[|>][+-]?|"{3}|'{3})\Z""")
-_HERE_DOCUMENT = re.compile(rb"""<<[-~]? ?["']?(\w+)["']?\s*\Z""")
+_OPENS_VALUE = re.compile(rb"""(?:[:=\\(\[{]|\w>|: *[|>][+-]?|"{3}|'{3})\Z""")
+_HERE_DOCUMENT = re.compile(rb"""<<[-~]? ?["']?([A-Z_]+)["']?\s*\Z""")
 _VALUE_FIELD = re.compile(rb"""\n[ \t]*["']?value["']? *[:=][^\n]*""", re.IGNORECASE)
 """The line after a name in a list of variables, as Kubernetes has them."""
 _CONTINUED_LINES = re.compile(rb"(?:\n[^\n]*\\\r?(?=\n))*+\n[^\n]*")
@@ -102,8 +102,8 @@ def _continuation(data: Contents, start: int, end: int) -> tuple[bytes, bool]:
         narrow = data[first : end + 2 * BLOCK_BYTES][::2].replace(b"\0", b"\n")
         return _continuation(narrow, (start - first + 1) // 2, (end - first + 1) // 2)
     if here := _HERE_DOCUMENT.search(lines, len(before)):
-        body = re.split(rb"\n\s*%s\b" % here[1], data[after : after + LINE_BYTES], maxsplit=1)[0]
-        return line + body, False
+        following = data[after : after + LINE_BYTES]
+        return line + re.split(rb"\n[ \t]*%s\b" % here[1], following, maxsplit=1)[0], False
     if _REST_OF_NAME.fullmatch(line):
         return line + _value(lines, data[after : after + LINE_BYTES]), False
     return line, False
