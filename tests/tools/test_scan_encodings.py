@@ -55,6 +55,16 @@ def test_the_files_own_bytes_are_searched_too(scan, file):
     ]
 
 
+@pytest.mark.parametrize("bom", ["\ufeff", ""])
+@pytest.mark.parametrize("plain", ["one\r\n", "\ufeffé\n"])
+def test_utf16_that_powershell_appended_to_plain_text(scan, file, plain, bom):
+    added = f"{bom}id={KEY}\r\na secret\r\n".encode("utf-16-le")
+    data = file("a", plain.encode() + added).read_bytes()
+    found = parsed(scan("--rules", RULES, "--rules", file("rules", WIDE), "--json", "a").out)
+    assert [(each["line"], each["text"]) for each in found] == [(2, KEY), (3, "secret")]
+    assert data[found[0]["start"] : found[0]["end"]].decode("utf-16-le") == KEY
+
+
 def test_a_missing_word_is_missing_from_the_text_and_a_size_is_the_files(scan, file):
     rules = """
         [[rule]]

@@ -93,7 +93,8 @@ def _merged(batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]) -> Iterator
         transcoded = batch.documents[hit.number].text
         if hit.pattern[1] < 0:
             return hit.number, -1
-        return hit.number, hit.finding.start // (transcoded.unit_bytes if transcoded else 1)
+        start = hit.finding.start
+        return hit.number, transcoded.unit_start(start) if transcoded else start
 
     for (number, unit), group in groupby(heapq.merge(text, raw, key=place), place):
         hits = [*group]
@@ -124,7 +125,7 @@ class _Cursor:
     def __init__(self, data: Contents, text: Transcoded | None) -> None:
         self.data, self._text, self._at = data, text, 0
         self.line = self.column = self.character = 1
-        self.offset = text.bom_bytes if text else 0
+        self.offset = text.start if text else 0
 
     def advance(self, target: int) -> None:
         if self._at < len(codecs.BOM_UTF8) <= target and self.data[:3] == codecs.BOM_UTF8:
@@ -142,6 +143,16 @@ class _Cursor:
         if not self._text:
             return later
         return self.offset + sum(map(self._text.source_bytes, chunks(self.data, self._at, later)))
+
+
+def _cursor(document: Document, data: Contents, in_text: bool) -> _Cursor:
+    """Returns a cursor at the start of a document's bytes, or of its transcoded text."""
+    text = document.text if in_text else None
+    cursor = _Cursor(data, text)
+    if text and text.appended and document.contents:
+        (plain := _Cursor(document.contents, None)).advance(text.start)
+        cursor.line, cursor.column, cursor.character = plain.line, plain.column, plain.character
+    return cursor
 
 
 def _hits(
@@ -162,7 +173,7 @@ def _hits(
     for record, own in groupby(rows, lambda row: row[0]):
         number, data, base = records.numbers[record], records.parts[record], offsets[record]
         document = batch.documents[number]
-        cursor, member = _Cursor(data, document.text if in_text else None), document.member
+        cursor, member = _cursor(document, data, in_text), document.member
         for _, index, slot, start, end in own:
             rule, start, end = rules._rules[index], start - base, end - base
             known_as: tuple[str, tuple[str, ...]]

@@ -5,9 +5,10 @@ import json
 import re
 from typing import NamedTuple
 
-from vyre.engines._files.contents import Contents, chunks, gathered
+from vyre.engines._files.contents import Contents, chunks, find, gathered
 
 _HEAD_BYTES = 512
+_CONTROL = re.compile(rb"[\x00-\x06]")
 _NOT_TEXT = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 
 
@@ -17,7 +18,13 @@ class Transcoded(NamedTuple):
     contents: Contents
     unit_bytes: int
     """The size of a code unit in the file."""
-    bom_bytes: int
+    start: int
+    """Where the text starts in the file: after the BOM, or after what it was appended to."""
+    appended: bool = False
+
+    def unit_start(self, offset: int) -> int:
+        """Returns where the code unit starts that holds a byte of the file."""
+        return offset if offset < self.start else offset - (offset - self.start) % self.unit_bytes
 
     def source_bytes(self, piece: bytes) -> int:
         """Returns how many bytes of the file hold the characters that start in a piece."""
@@ -35,7 +42,8 @@ def characters(piece: bytes) -> int:
 
 def transcoded(data: Contents) -> Transcoded | None:
     """Returns the text of UTF-16 or UTF-32 data, or None for any other data."""
-    head = data[:_HEAD_BYTES]
+    start = _appended_at(data) if json.detect_encoding(data[:4]).startswith("utf-8") else 0
+    head = data[start : start + _HEAD_BYTES]
     if (encoding := json.detect_encoding(head)).startswith("utf-8"):
         return None
     has_bom, unit_bytes = encoding in ("utf-16", "utf-32"), 2 if "16" in encoding else 4
@@ -43,5 +51,14 @@ def transcoded(data: Contents) -> Transcoded | None:
     # Without a BOM the only sign is a zero among the first bytes, which binary files have too.
     if not has_bom and _NOT_TEXT.search(decoder("replace").decode(head)):
         return None
-    pieces = codecs.iterdecode(chunks(data), encoding, "replace")
-    return Transcoded(gathered(map(str.encode, pieces)), unit_bytes, unit_bytes * has_bom)
+    pieces = codecs.iterdecode(chunks(data, start), encoding, "replace")
+    text = gathered(map(str.encode, pieces))
+    return Transcoded(text, unit_bytes, start + unit_bytes * has_bom, start > 0)
+
+
+def _appended_at(data: Contents) -> int:
+    """Returns where lines of UTF-16LE follow plain text, as PowerShell's `>>` writes them, or 0."""
+    if data[-2:] != b"\n\0":
+        return 0
+    first = find(data, _CONTROL, 0, len(data))
+    return first - 1 if data[first : first + 1] == b"\0" and first else 0
