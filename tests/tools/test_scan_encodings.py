@@ -65,6 +65,14 @@ def test_utf16_that_powershell_appended_to_plain_text(scan, file, plain, bom):
     assert data[found[0]["start"] : found[0]["end"]].decode("utf-16-le") == KEY
 
 
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_text_does_not_match_the_bytes_of_other_characters(scan, file, encoding):
+    file("a", "\ufeffab 123 вода\n".encode(encoding) + b"7 a-b")
+    found = parsed(scan("-e", r"\d+", "-e", "a.{1,3}b", "-e", "0", "--json", "a").out)
+    assert [each["text"] for each in found] == ["123", "7", "a-b"]
+    assert scan("-e", r"a\x00+b", "a").status == 1
+
+
 def test_a_missing_word_is_missing_from_the_text_and_a_size_is_the_files(scan, file):
     rules = """
         [[rule]]

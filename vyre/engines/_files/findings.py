@@ -2,6 +2,7 @@
 
 import codecs
 import heapq
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -15,10 +16,13 @@ from vyre.engines._files.transcoding import Transcoded, characters
 from vyre.engines._files.unpacking import Coverage, Document
 from vyre.engines._rule_files import Rule
 from vyre.engines._rules import RuleSet
+from vyre.engines._syntax import is_utf8
 from vyre.engines._text import Text
 
 SHOWN_BYTES = 4096
 _OVERRUN_BYTES = 16 << 10
+_NAMES_BYTES = re.compile(rb"[\0-\6]|\\[x0-3]|\(\?\w*-\w*u")
+"""A control byte, an escape for a byte, or the flag for bytes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +72,7 @@ def findings(
     """Yields those of each document in turn, by their start. `paths` are what to report."""
     hits = _hits(rules, batch, batch.raw, paths, fingerprinted)
     if batch.texts.numbers:
-        hits = _merged(batch, hits, _hits(rules, batch, batch.texts, paths, fingerprinted))
+        hits = _merged(rules, batch, hits, _hits(rules, batch, batch.texts, paths, fingerprinted))
     for number, pattern, finding, _ in hits:
         document = batch.documents[number]
         if document.parent and pattern[1] >= 0:
@@ -86,7 +90,9 @@ def _is_settled_by_a_member(archive: Document, pattern: tuple[int, int], start: 
     return start in archive.excluded or start in archive.matched.get(pattern, ())
 
 
-def _merged(batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]) -> Iterator[_Hit]:
+def _merged(
+    rules: RuleSet, batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]
+) -> Iterator[_Hit]:
     """Joins what is found in the documents' bytes and in their transcoded text, without twins."""
 
     def place(hit: _Hit) -> tuple[int, int]:
@@ -111,7 +117,24 @@ def _merged(batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]) -> Iterator
                 # The start of a private key has none, and takes none from its twin.
                 known_as = hit.finding.old_fingerprints and old.get(pattern, ())
                 yield hit._replace(finding=replace(hit.finding, old_fingerprints=known_as))
-            yield from (hit for hit in in_bytes if hit.pattern not in in_text)
+            own = (hit for hit in in_bytes if hit.pattern not in in_text)
+            yield from (h for h in own if not _is_misread(rules, batch.documents[number], h))
+
+
+def _is_misread(rules: RuleSet, document: Document, hit: _Hit) -> bool:
+    """Whether a pattern that means text matched only the bytes of UTF-16 or UTF-32 characters.
+
+    In UTF-16, `a.b` would match `ab`, and `0` half of a Cyrillic letter. The characters of most
+    alphabets have a byte under 7 there, which plain text that was appended does not have.
+    """
+    text, start, end = document.text, hit.finding.start, hit.finding.end
+    if not (text and document.contents) or start < text.start or end - start > SHOWN_BYTES:
+        return False
+    forms = hit.finding.rule.patterns[rules._names[hit.pattern[1]]]
+    if not all(p.typed and is_utf8(p.text) and not _NAMES_BYTES.search(p.text) for p in forms):
+        return False
+    units = range(text.unit_start(start), end, text.unit_bytes)
+    return all(min(document.contents[at : at + text.unit_bytes]) < 7 for at in units)
 
 
 def _measures(rule: Rule) -> bool:
