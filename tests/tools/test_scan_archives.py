@@ -392,3 +392,9 @@ def test_a_zip_name_that_lacks_the_utf8_flag(search, encoding, has_directory):
     assert search(data)[1] == ["a!clé:2:6"]
     assert search(data, "--exclude", "clé")[1] == []
     assert search(data, "--redact", "-le", "clé")[1] == ["a![redacted]", *["a"] * (len(name) == 4)]
+
+
+@pytest.mark.parametrize("mebibytes", [3, 12, 24, 48])
+def test_lzma_with_a_dictionary_that_is_no_power_of_two(search, mebibytes):
+    data = COMPRESSORS["lzma"](SECRET)
+    assert search(data[:1] + struct.pack("<I", mebibytes << 20) + data[5:])[:2] == (1, ["a:2:6"])

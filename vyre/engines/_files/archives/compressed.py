@@ -16,7 +16,9 @@ _SIGNATURE = re.compile(
     rb"|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
     rb"|(?P<xz>\xfd7zXZ\0)"
     # The older .lzma has no magic number. This is the header that its encoders write.
-    rb"|(?P<lzma>\]\0\0(?:[\x01\x02\x04\x08\x10 @\x80]\0|\0[\x01\x02\x04\x08])"
+    # The size of the dictionary is 2 or 3 times a power of two.
+    rb"|(?P<lzma>\]\0\0(?:[\x01-\x04\x06\x08\x0c\x10\x18 0@`\x80\xc0]\0"
+    rb"|\x80\x01|\0[\x01-\x04\x06\x08\x0c])"
     rb"(?:\xff{8}|(?!\0{5}).{5}\0{3})\0)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd)"
     rb"|(?P<lz4>\x04\x22\x4d\x18)"
