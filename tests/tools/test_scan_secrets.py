@@ -78,7 +78,7 @@ def test_the_private_keys_of_an_old_baseline_are_reported_once(scan, file, key_r
 @pytest.mark.parametrize("prefix", [b"\x7fELF", b"\x7fELF\1"])
 def test_a_replaced_utf16_key_in_a_program_is_reported(scan, file, prefix):
     file("rules", f"[[rule]]\nid = 'w'\npatterns.p = {{ text = '{HEADER}', wide = true }}")
-    file("a", prefix + pem(1).encode("utf-16-le"))
+    file("a", prefix + pem(1).encode("utf-16-le") + b"\0\0")
     file("known", scan("--rules", "rules", "--json", "a").out)
     file("old", old_baseline(("a", "w", HEADER.encode("utf-16-le"))))
     for seed, baseline, status in ((1, "known", 0), (2, "known", 1), (1, "old", 1)):
