@@ -1,5 +1,6 @@
 """Lowers a program to CUDA C++, with a kernel a pass. It includes no header."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vyre.ir import nodes as n
@@ -82,6 +83,9 @@ class _Kernel(Kernel):
         return template.render(
             name=self.name, body=self.body(), size=size, arrays=[*self.arrays.values()]
         )
+
+    def builtins_used(self, roots: Sequence[tree.Node]) -> Sequence[str]:
+        return ()  # Any function of CUDA C++ can read threadIdx and blockIdx.
 
     def accessor(self, kind: str, buffer: str, size: int) -> str:
         sized = f"<{size}>" if kind in ("load", "store") else ""

@@ -2,13 +2,14 @@
 
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names, stem_of
 from vyre.ir.optimiser import optimise
+from vyre.ir.tree import Node
 from vyre.ir.types import Type
 from vyre.lowering.dialect import Dialect
 from vyre.lowering.printer import INDENT, Frame, Printer
@@ -73,10 +74,24 @@ class Kernel(Frame, ABC):
         self.dialect, self.kernel, self._module = module.dialect, kernel, module
         self.name = module.name(("entry", kernel.name), kernel.name)
         self._called: dict[str, str] = {}
+        self._builtins: dict[str, Sequence[str]] = {}
 
     @abstractmethod
     def entry_point(self) -> str:
         """What the host launches. It sets the pass's memory up, and calls `body()`."""
+
+    @abstractmethod
+    def builtins_used(self, roots: Sequence[Node]) -> Sequence[str]:
+        """The built-in values, each a U32, that a function with this body takes as arguments."""
+
+    def builtins(self, call: n.Call | n.Collective) -> Sequence[str]:
+        """Those that the function behind a call takes."""
+        if isinstance(call, n.Collective):
+            return self.builtins_used([replace(call, args=())])
+        if call.function not in self._builtins:
+            body = self._module.program.function[call.function].body
+            self._builtins[call.function] = self.builtins_used(body)
+        return self._builtins[call.function]
 
     def body(self) -> str:
         """The name of the function that holds the pass's statements."""
@@ -103,7 +118,8 @@ class Kernel(Frame, ABC):
         names = Names(module.globals.values())
         printer = Printer(self, cache(partial(dialect.identifier, names)))
         args = {printer.local_name(arg.name): dialect.types[arg.type] for arg in function.args}
-        declared = (dialect.syntax["argument"].format(name=k, type=v) for k, v in args.items())
+        taken = args | dict.fromkeys(self.builtins_used(function.body), dialect.types[Type.U32])
+        declared = (dialect.syntax["argument"].format(name=k, type=v) for k, v in taken.items())
         body = _fast_path(dialect, function, [*args]) or printer.body(function.body)
         pieces = {
             "args": ", ".join(declared),

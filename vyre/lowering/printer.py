@@ -1,6 +1,6 @@
 """Prints statements for any target with C-like blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from vyre.ir import nodes as n
@@ -23,6 +23,9 @@ class Frame(Protocol):
 
     def callee(self, name: str) -> str:
         """One of the program's functions."""
+
+    def builtins(self, call: n.Call | n.Collective) -> Sequence[str]:
+        """The built-in values that a call passes on, after its own operands."""
 
     def accessor(self, kind: str, buffer: str, size: int) -> str:
         """The function that makes a load, a store or an atomic of `size` bytes safe anywhere."""
@@ -75,12 +78,16 @@ class Printer:
             case n.Apply():
                 return self.dialect.spelling(expr)
             case n.Call():
-                return self.frame.callee(expr.function) + "({args})"
+                return self._call(self.frame.callee(expr.function), expr, len(expr.args))
             case n.Atomic():
                 return self.frame.accessor(f"atomic_{expr.op}", expr.buffer, 4) + "({args})"
         # The bits of a rank or of peers are a constant, and so part of the function.
-        operands = "({args})" if expr.op == "broadcast" else "({bare[0]})"
-        return self.frame.collective(expr) + operands
+        operands = 1 if expr.op in ("rank", "peers") else len(expr.args)
+        return self._call(self.frame.collective(expr), expr, operands)
+
+    def _call(self, name: str, call: n.Call | n.Collective, operands: int) -> str:
+        own = [f"{{bare[{k}]}}" for k in range(operands)]
+        return f"{name}({', '.join([*own, *self.frame.builtins(call)])})"
 
     def _item(self, access: n.Load | n.Store) -> str | None:
         return self.frame.item(access, upper_bound(access.index, self.bounds))
@@ -100,6 +107,9 @@ class Printer:
         for stmt in body:
             for line in self._statement(stmt):
                 yield INDENT + line
+            # Code that cannot be reached is a warning in Dawn, and can be an error in wgpu.
+            if _always_leaves(stmt):
+                return
 
     def _statement(self, stmt: n.Stmt) -> Iterator[str]:
         text = self.expression
@@ -158,3 +168,10 @@ class Printer:
         yield self.dialect.syntax["loop"].format(name=name, start=start, stop=end, step=step)
         yield from self._block(loop.body)
         yield "}"
+
+
+def _always_leaves(stmt: n.Stmt) -> bool:
+    """Whether every path through a statement ends in a break or a return."""
+    if isinstance(stmt, n.If):
+        return all(any(map(_always_leaves, arm)) for arm in (stmt.otherwise, stmt.then))
+    return isinstance(stmt, n.Break | n.Return)

@@ -1,7 +1,7 @@
 """Lowers a program to one WGSL module, with an entry point a pass."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -12,8 +12,9 @@ from vyre.lowering.bounds import upper_bound
 from vyre.lowering.dialect import spell
 from vyre.lowering.module import Kernel, Module, Uniforms
 from vyre.lowering.templates import environment
-from vyre.lowering.wgsl_memory import Cells, fenced_barriers, plan_cells
+from vyre.lowering.wgsl_memory import Cells, Exchange, fenced_barriers, plan_cells
 from vyre.lowering.wgsl_spellings import OPERATORS, TYPES, WGSL, WORDS
+from vyre.lowering.wgsl_uniformity import UNIFORM, mark_uniform_collectives
 
 DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER = 1, 2, 4
 """The bits that a dispatch sets in its status word."""
@@ -23,6 +24,11 @@ LOOP_PROBE = 3
 
 _VIEW_SUFFIXES = {1: "_byte", 2: "_half", 4: "_word", 8: "_vec2", 16: "_vec4"}
 _COLLECTIVE_MACROS = {"rank": "group_match", "peers": "group_match", "broadcast": "broadcast"}
+_UNIFORM_FOLDS = {UNIFORM + op for op in FOLDS}
+_EXCHANGE_ROW = 16
+"""How many partial results a uniform fold reads at once."""
+_BUILTINS = ("group_id", "local_id", "global_id", "vy_subgroup_size")
+"""What an entry point passes down. In a `var<private>`, WGSL would take none to be uniform."""
 _ARITHMETIC = ("wgsl/arithmetic.wgsl.j2", "wgsl/floats.wgsl.j2", "wgsl/conversions.wgsl.j2")
 
 
@@ -64,9 +70,10 @@ def _arithmetic(name: str, int64: bool) -> str | None:
 class _Module(Module):
     def __init__(self, program: n.Program, features: Collection[str]) -> None:
         super().__init__(program, WGSL, ("group_count", "status_word", "loop_probe", "zero"))
+        self.program = mark_uniform_collectives(self.program)
         self.features = features
         self.arrays: dict[str, Cells] = {}
-        self.exchanges: dict[tuple[str, int], str] = {}
+        self.exchanges: dict[str, Exchange] = {}
         self.accessors: dict[str, str] = {}
         self.collectives: dict[str, str] = {}
         self.macros = environment().get_template("wgsl/functions.wgsl.j2").module
@@ -86,8 +93,7 @@ class _Module(Module):
                 name=self.program.name,
                 fields=self.fields(),
                 arrays=self.arrays,
-                exchanges=self.exchanges,
-                subgroups=any(kernel.subgroups for kernel in kernels),
+                exchanges=self.exchanges.values(),
                 functions=[*self._library(), *self.functions.values()],
                 entries=entries,
             )
@@ -114,7 +120,8 @@ class _Kernel(Kernel):
         self.cells = plan_cells(program, kernel)
         nodes = list(tree.reach(kernel.body, program.function))
         self.loops = any(map(_may_loop, nodes))
-        self.subgroups = "subgroups" in module.features and n.Collective in map(type, nodes)
+        self.collectives = [node for node in nodes if isinstance(node, n.Collective)]
+        self.subgroups = "subgroups" in module.features and bool(self.collectives)
         storage = tuple(each for each in self.cells.values() if not each.buffer.role.local)
         changing = {each.buffer.name for each in storage if each.written}
         self.fenced = fenced_barriers(program, kernel, changing)
@@ -135,12 +142,22 @@ class _Kernel(Kernel):
             "entry_point",
             name=self.name,
             body=self.body(),
+            builtins=self.builtins_used(self.kernel.body),
             size=self.kernel.group_size,
             subgroups=self.subgroups,
             cleared={self.array(c.buffer.name): c for c in workgroup if c.buffer.clear},
             loops=self.loops or any(cells.buffer.clear for cells in workgroup),
             flags=(DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER),
         )
+
+    def builtins_used(self, roots: Sequence[tree.Node]) -> Sequence[str]:
+        used: set[str] = set()
+        for node in tree.reach(roots, self.module.program.function):
+            if isinstance(node, n.Id):
+                used.add(node.name)
+            elif isinstance(node, n.Collective):
+                used |= {"local_id", "vy_subgroup_size"} if self.subgroups else {"local_id"}
+        return [name for name in _BUILTINS if name in used]
 
     def barrier(self, stmt: n.Barrier) -> str:
         fence = "storageBarrier(); " if id(stmt) in self.fenced else ""
@@ -175,15 +192,16 @@ class _Kernel(Kernel):
         type, raw = TYPES[expr.type], WORDS[expr.type.size]
         bits = upper_bound(expr.args[1], {}) if expr.op in ("rank", "peers") else None
         wanted = f"{'group' if expr.width == size else f'team{expr.width}'}_{expr.op}"
-        name = module.name((expr.op, expr.type, expr.width, bits, size), wanted)
+        exchange = self._exchange(raw)
+        name = module.name((expr.op, expr.type, expr.width, bits, exchange), wanted)
         if name not in module.collectives:
-            exchange = module.name(("exchange", raw, size), "exchange")
-            module.exchanges[raw, size] = exchange
-            combine = OPERATORS[expr.type].get(FOLDS.get(expr.op, "add"), "")
+            op = expr.op.removeprefix(UNIFORM)
+            macro = _COLLECTIVE_MACROS.get(op, "fold")
+            combine = OPERATORS[expr.type].get(FOLDS.get(op, "add"), "")
             module.collectives[name] = module.macro(
-                _COLLECTIVE_MACROS.get(expr.op, "fold"),
+                macro if op == expr.op else UNIFORM + macro,
                 name=name,
-                op=expr.op,
+                op=op,
                 type=type,
                 width=expr.width,
                 bits=bits,
@@ -194,6 +212,14 @@ class _Kernel(Kernel):
                 cooked=partial(WGSL.converted, source=raw, target=type),
             )
         return name
+
+    def _exchange(self, cell_type: str) -> Exchange:
+        """The one array that all of the pass's collectives on such words share."""
+        size = self.kernel.group_size
+        ops = {each.op for each in self.collectives if WORDS[each.type.size] == cell_type}
+        row = min(size, _EXCHANGE_ROW) if ops & _UNIFORM_FOLDS else None
+        name = self.module.name(("exchange", cell_type, size, row), "exchange")
+        return self.module.exchanges.setdefault(name, Exchange(name, cell_type, size, row))
 
 
 def _may_loop(node: tree.Node) -> bool:

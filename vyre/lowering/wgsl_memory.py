@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vyre.ir import nodes as n
 from vyre.ir.tree import ACCESSES, operands, reach, walk
+from vyre.lowering.dialect import spell
 from vyre.lowering.wgsl_spellings import WORDS
 
 _FIRST_BINDING = 2
@@ -31,6 +32,30 @@ class Cells:
     def count(self) -> int:
         """The cells of a workgroup or private array, padded like all memory to 16 bytes."""
         return -(-self.buffer.fixed_bytes // 16) * 16 // self.size
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """The workgroup array that collectives go through, with a cell for each invocation."""
+
+    name: str
+    cell_type: str
+    count: int
+    row: int | None
+    """The cells in a row, if the array has rows so that one load can read several cells."""
+
+    @property
+    def type(self) -> str:
+        """The WGSL type of the array."""
+        if self.row is None:
+            return f"array<{self.cell_type}, {self.count}>"
+        return f"array<array<{self.cell_type}, {self.row}>, {self.count // self.row}>"
+
+    def cell(self, index: str) -> str:
+        """The cell at an index that counts through all rows."""
+        if self.row is None:
+            return f"{self.name}[{index}]"
+        return self.name + spell(f"[{{0}} / {self.row}u][{{0}} % {self.row}u]", [index])
 
 
 def plan_cells(program: n.Program, kernel: n.Pass) -> dict[str, Cells]:

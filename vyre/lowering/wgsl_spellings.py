@@ -184,7 +184,7 @@ _RESERVED = frozenset(
     abs all any bitcast clamp countLeadingZeros countOneBits countTrailingZeros extractBits
     exp2 firstLeadingBit firstTrailingBit fma insertBits inverseSqrt log2 max min reverseBits
     select sqrt
-    storageBarrier workgroupBarrier
+    storageBarrier workgroupBarrier workgroupUniformLoad
 
     Params params global_id group_id local_id
     """.split()
