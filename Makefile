@@ -2,18 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PACKAGES := lz4 mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
+DAWN := tests/dawn/node_modules/.package-lock.json
 
-.PHONY: demo test test-full check drivers hooks
+.PHONY: demo test test-full check drivers dawn hooks
 
 demo: $(INSTALLED)
 	$(BIN)/vyre generate
 	$(BIN)/python examples/demo.py
 	$(BIN)/vyre certify --strength fast --ops "primitive.*"
 
-test: check drivers
+test: check drivers dawn
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 
-test-full: check drivers
+test-full: check drivers dawn
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m ""
 
 check: $(INSTALLED)
@@ -31,6 +32,18 @@ drivers: $(INSTALLED)
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(PACKAGES) || true; \
 	else echo "To run every test, first run: sudo apt-get install $(PACKAGES)"; fi
+
+# Dawn is Chrome's WebGPU. It runs in Node.js, and checks that the shaders are standard WGSL.
+# Without it those tests skip, or in CI fail.
+dawn: $(DAWN)
+
+$(DAWN): tests/dawn/package.json tests/dawn/package-lock.json
+	@if command -v npm >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends nodejs npm || true; \
+	else echo "To run every test, first run: sudo apt-get install nodejs npm"; fi
+	@if command -v npm >/dev/null; then \
+		cd tests/dawn && npm ci --ignore-scripts --no-audit --no-fund || true; fi
 
 hooks: $(INSTALLED)
 	$(BIN)/pre-commit install
