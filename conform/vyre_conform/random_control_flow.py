@@ -23,6 +23,7 @@ _FUNCTIONS = ("pure", "inner", "outer")
 """Each may call those before it. The first has no effects, so a call of it can be an operand."""
 _PARAMETER = n.Param("k", Type.U32)
 _OWN_TRACE = n.Load("trace", n.Id("global_id"), Type.U32)
+_LEAVES: tuple[n.Expr, ...] = (*map(n.Id, n.IDS), _PARAMETER, n.Length("table"), _OWN_TRACE)
 
 
 @dataclass(frozen=True)
@@ -175,4 +176,4 @@ class _Maker:
             return n.Call("pure", (self.expr(place), self.expr(place)), Type.U32)
         if chance < 0.8 and place.variables:
             return _var(self.rng.choice(place.variables[-3:]))
-        return self.rng.choice([*map(n.Id, n.IDS), _PARAMETER, n.Length("table"), _OWN_TRACE])
+        return self.rng.choice(_LEAVES)
