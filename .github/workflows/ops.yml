@@ -19,9 +19,13 @@ jobs:
       - name: Run the pipeline on the ops that the pull request changes
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-        # The generated modules also change when a helper does, and they are named by id and version.
+        # The generated modules are named by id and version, and import the helpers that they use.
         run: |
-          ops=$(git diff --name-only --diff-filter=d "$BASE...HEAD" -- generated/vyre_ops |
+          changed=$(git diff --name-only --diff-filter=d "$BASE...HEAD" -- generated/vyre_ops)
+          for helper in $(echo "$changed" | sed -nE 's|.*/_helpers/(.*)\.py$|\1|p'); do
+            changed+=$'\n'$(grep -rlF --include='*.py' "_helpers.$helper " generated/vyre_ops || true)
+          done
+          ops=$(echo "$changed" |
             sed -nE 's|^generated/vyre_ops/(.*)/_(.*)_v([0-9]+)\.[a-z]+$|\1/\2@\3|p' | tr / . | sort -u)
           git diff --quiet "$BASE...HEAD" -- conform goldens || ops='*'
           [ -z "$ops" ] || echo "$ops" | xargs .venv/bin/vyre check --backend wgpu

@@ -22,11 +22,7 @@ struct Params {
 @group(0) @binding(4) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> failure_values: array<vec2<u32>>;
-
 var<workgroup> near: array<atomic<u32>, 4096>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -105,7 +101,7 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn count_tiles_body() {
+fn count_tiles_body(group_id: u32, local_id: u32) {
     let first = (group_id * 64u) * 256u;
     let i_end = min(first + 16384u, params.x_length);
     for (var i = first + local_id; i < i_end; i += min(256u, i_end - i)) {
@@ -130,7 +126,7 @@ fn count_tiles_body() {
     }
 }
 
-fn add_earlier_body() {
+fn add_earlier_body(global_id: u32) {
     let t = load_counts_out(global_id);
     store_counts_out(global_id, vy_add_64(t, load_earlier(global_id)));
 }
@@ -143,11 +139,9 @@ fn note_bad_value_body() {
 fn count_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
@@ -155,7 +149,7 @@ fn count_tiles(
         atomicStore(&near[vy_cell], 0u);
     }
     workgroupBarrier();
-    count_tiles_body();
+    count_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -173,15 +167,14 @@ fn count_tiles(
 fn add_earlier(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    add_earlier_body();
+    add_earlier_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -191,11 +184,9 @@ fn add_earlier(
 fn note_bad_value(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 1u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }

@@ -30,12 +30,8 @@ struct Params {
 @group(0) @binding(4) var<storage, read_write> kept: array<u32>;
 @group(0) @binding(6) var<storage, read> tile_ends_in: array<u32>;
 @group(0) @binding(11) var<storage, read_write> reported_lengths: array<u32>;
-
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn load_mask_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.mask_length + 15u) / 16u;
@@ -129,7 +125,7 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -155,7 +151,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -252,8 +248,8 @@ fn chosen(block: u32) -> u32 {
     return bits;
 }
 
-fn count_chosen_body() {
-    let t = group_sum(countOneBits(chosen(global_id)));
+fn count_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
+    let t = group_sum(countOneBits(chosen(global_id)), local_id);
     if local_id == 0u {
         store_tile_counts(group_id, t);
     }
@@ -268,20 +264,20 @@ fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let tile_counts_block = load_tile_counts_in_vec4(t_2 + t);
     let tile_counts_block_2 = load_tile_counts_in_vec4((t_2 + 1u) + t);
     let tile_counts_block_3 = load_tile_counts_in_vec4((t_2 + 2u) + t);
     let tile_counts_block_4 = load_tile_counts_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tile_counts_block.x, tile_counts_block.y, tile_counts_block.z, tile_counts_block.w), sum_of(tile_counts_block_2.x, tile_counts_block_2.y, tile_counts_block_2.z, tile_counts_block_2.w), sum_of(tile_counts_block_3.x, tile_counts_block_3.y, tile_counts_block_3.z, tile_counts_block_3.w), sum_of(tile_counts_block_4.x, tile_counts_block_4.y, tile_counts_block_4.z, tile_counts_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(tile_counts_block.x, tile_counts_block.y, tile_counts_block.z, tile_counts_block.w), sum_of(tile_counts_block_2.x, tile_counts_block_2.y, tile_counts_block_2.z, tile_counts_block_2.w), sum_of(tile_counts_block_3.x, tile_counts_block_3.y, tile_counts_block_3.z, tile_counts_block_3.w), sum_of(tile_counts_block_4.x, tile_counts_block_4.y, tile_counts_block_4.z, tile_counts_block_4.w)), local_id);
     if local_id == 0u {
         store_starts(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_length / 256u) + u32((params.starts_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -290,7 +286,7 @@ fn scan_totals_body() {
         own = own + load_starts(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -303,7 +299,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -396,7 +392,7 @@ fn scan_tiles_body() {
     held[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held[0u];
     let t_27 = t_25 + held[1u];
@@ -420,10 +416,10 @@ fn scan_tiles_body() {
     store_tile_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn emit_chosen_body() {
+fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
     let own = chosen(global_id);
     let t = load_tile_ends_in(group_id - 1u);
-    let t_2 = group_scan(countOneBits(own));
+    let t_2 = group_scan(countOneBits(own), local_id);
     let own_slot = t + t_2;
     for (var first = 0u; first < 1u; first += 1u) {
         let t_3 = local_id % 1u;
@@ -438,7 +434,7 @@ fn emit_chosen_body() {
     }
 }
 
-fn report_count_body() {
+fn report_count_body(local_id: u32) {
     if local_id == 0u {
         store_reported_lengths(0u, load_tile_ends_in(params.tile_ends_length - 1u));
     }
@@ -448,15 +444,14 @@ fn report_count_body() {
 fn count_chosen(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_chosen_body();
+    count_chosen_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -474,15 +469,13 @@ fn count_chosen(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -500,15 +493,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -526,15 +517,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -552,15 +541,14 @@ fn scan_tiles(
 fn emit_chosen(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    emit_chosen_body();
+    emit_chosen_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -578,15 +566,13 @@ fn emit_chosen(
 fn report_count(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    report_count_body();
+    report_count_body(local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

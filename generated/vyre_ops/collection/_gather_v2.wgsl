@@ -22,10 +22,6 @@ struct Params {
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
 }
@@ -82,7 +78,7 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn gather_blocks_body() {
+fn gather_blocks_body(global_id: u32) {
     let index_block = load_index_vec4(global_id);
     let t = vy_min_u64(vec2(index_block.x, 0u), vec2(0xFFFFFFFFu, 0u)).x;
     let t_2 = vy_min_u64(vec2(index_block.y, 0u), vec2(0xFFFFFFFFu, 0u)).x;
@@ -115,15 +111,14 @@ fn note_bad_value_body() {
 fn gather_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    gather_blocks_body();
+    gather_blocks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -141,11 +136,9 @@ fn gather_blocks(
 fn note_bad_value(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 1u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }

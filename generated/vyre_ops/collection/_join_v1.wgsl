@@ -17,10 +17,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<u32>;
 @group(0) @binding(4) var<storage, read_write> joined: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn load_a_word(vy_index: u32) -> u32 {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -67,7 +63,7 @@ fn word_at_2(at: u32) -> u32 {
     return t_3;
 }
 
-fn copy_words_body() {
+fn copy_words_body(global_id: u32) {
     let t = params.skip + (global_id * 16u);
     let t_2 = t + 4u;
     let t_3 = t + 8u;
@@ -91,15 +87,14 @@ fn copy_words_body() {
 fn copy_words(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    copy_words_body();
+    copy_words_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -29,12 +29,8 @@ struct Params {
 @group(0) @binding(7) var<storage, read_write> merged_values: array<u32>;
 @group(0) @binding(8) var<storage, read> splits_in: array<u32>;
 @group(0) @binding(11) var<storage, read_write> reported_lengths: array<u32>;
-
 var<workgroup> tile: array<u32, 1280>;
 var<workgroup> sources: array<u32, 1280>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn load_a(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.a_length;
@@ -109,7 +105,7 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn check_order_body() {
+fn check_order_body(group_id: u32, local_id: u32) {
     let i_end = (group_id + 1u) * 1280u;
     for (var i = (group_id * 1280u) + local_id; i < i_end; i += min(256u, i_end - i)) {
         let t = i + 1u;
@@ -122,7 +118,7 @@ fn check_order_body() {
     }
 }
 
-fn split_tiles_body() {
+fn split_tiles_body(global_id: u32) {
     let t = min(global_id * 1280u, select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u));
     var low = max(t, params.b_length) - params.b_length;
     var high = min(t, params.a_length);
@@ -140,7 +136,7 @@ fn split_tiles_body() {
     store_splits(global_id, low);
 }
 
-fn merge_tiles_body() {
+fn merge_tiles_body(group_id: u32, local_id: u32, global_id: u32) {
     let t = group_id * 1280u;
     let t_2 = load_splits_in(group_id);
     let t_3 = select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u);
@@ -256,15 +252,13 @@ fn merge_tiles_body() {
 fn check_order(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    check_order_body();
+    check_order_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -282,15 +276,14 @@ fn check_order(
 fn split_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    split_tiles_body();
+    split_tiles_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -308,15 +301,14 @@ fn split_tiles(
 fn merge_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    merge_tiles_body();
+    merge_tiles_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -20,11 +20,7 @@ struct Params {
 @group(0) @binding(4) var<storage, read_write> running: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read> partials_in: array<vec2<u32>>;
-
 var<workgroup> exchange: array<vec2<u32>, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -71,7 +67,7 @@ fn store_result(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -97,7 +93,7 @@ fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_result;
 }
 
-fn reduce_tiles_body() {
+fn reduce_tiles_body(group_id: u32, local_id: u32) {
     var total = vec2(0u, 0u);
     let first = (group_id * 8192u) + local_id;
     for (var round = 0u; round < 4u; round += 1u) {
@@ -211,14 +207,14 @@ fn reduce_tiles_body() {
         total = total_3;
     }
     let a_33 = total;
-    let t_2 = group_sum(a_33);
+    let t_2 = group_sum(a_33, local_id);
     total = t_2;
     if local_id == 0u {
         store_partials(group_id, total);
     }
 }
 
-fn reduce_partials_body() {
+fn reduce_partials_body(local_id: u32) {
     var total = vec2(0u, 0u);
     for (var block = local_id; block < params.partials_length; block += min(2048u, params.partials_length - block)) {
         let total_2 = total;
@@ -250,7 +246,7 @@ fn reduce_partials_body() {
         total = total_3;
     }
     let a_9 = total;
-    let t = group_sum(a_9);
+    let t = group_sum(a_9, local_id);
     total = t;
     if local_id == 0u {
         let b = total;
@@ -266,15 +262,13 @@ fn reduce_partials_body() {
 fn reduce_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    reduce_tiles_body();
+    reduce_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -292,15 +286,13 @@ fn reduce_tiles(
 fn reduce_partials(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    reduce_partials_body();
+    reduce_partials_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

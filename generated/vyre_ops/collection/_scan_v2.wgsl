@@ -20,12 +20,8 @@ struct Params {
 @group(0) @binding(6) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> sums: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read> starts_in: array<vec2<u32>>;
-
 var<private> held: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -83,7 +79,7 @@ fn store_sums_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -109,7 +105,7 @@ fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_result;
 }
 
-fn group_scan(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -143,7 +139,7 @@ fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let x_block = load_x_vec2(t_2 + t);
@@ -166,13 +162,13 @@ fn total_tiles_body() {
     total_4 = vy_add_64(total_4, vec2(x_block_4.x, 0u));
     total_4 = vy_add_64(total_4, vec2(x_block_4.y, 0u));
     let t_6 = total_4;
-    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6));
+    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts(group_id, t_7);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_length / 256u) + u32((params.starts_length % 256u) != 0u);
     var own = vec2(0u, 0u);
     let t = local_id * share;
@@ -180,7 +176,7 @@ fn scan_totals_body() {
     for (var tile = t; tile < t_2; tile += 1u) {
         own = vy_add_64(own, load_starts(tile));
     }
-    let t_3 = group_scan(own);
+    let t_3 = group_scan(own, local_id);
     var start = vy_add_64(load_earlier(0u), t_3);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_4 = start;
@@ -193,7 +189,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -282,7 +278,7 @@ fn scan_tiles_body() {
     total_16 = vy_add_64(total_16, t_13);
     total_16 = vy_add_64(total_16, t_14);
     let t_19 = total_16;
-    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19));
+    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
     let t_21 = vy_add_64(t_15, t_20);
     let t_22 = vy_add_64(t_21, held[0u]);
     let t_23 = vy_add_64(t_21, held[1u]);
@@ -310,15 +306,13 @@ fn scan_tiles_body() {
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -336,15 +330,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -362,15 +354,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

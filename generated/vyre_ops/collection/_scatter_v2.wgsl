@@ -27,10 +27,6 @@ struct Params {
 @group(0) @binding(7) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(8) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
 }
@@ -96,7 +92,7 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn claim_slots_body() {
+fn claim_slots_body(global_id: u32) {
     let t = (global_id < params.index_length);
     let t_2 = load_index(global_id);
     if t & vy_lt_u64(vec2(t_2, 0u), vec2(params.size, 0u)) {
@@ -108,7 +104,7 @@ fn claim_slots_body() {
     }
 }
 
-fn fill_slots_body() {
+fn fill_slots_body(global_id: u32) {
     let winner = load_winners_in(global_id);
     store_scattered(global_id, select(load_earlier(global_id), load_values(winner - 1u), winner != 0u));
 }
@@ -121,15 +117,14 @@ fn note_bad_value_body() {
 fn claim_slots(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    claim_slots_body();
+    claim_slots_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -147,15 +142,14 @@ fn claim_slots(
 fn fill_slots(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fill_slots_body();
+    fill_slots_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -165,11 +159,9 @@ fn fill_slots(
 fn note_bad_value(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 1u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }

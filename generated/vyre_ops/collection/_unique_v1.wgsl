@@ -58,13 +58,9 @@ struct Params {
 @group(0) @binding(16) var<storage, read_write> unfinished: array<vec2<u32>>;
 @group(0) @binding(17) var<storage, read> earlier_2: array<vec2<u32>>;
 @group(0) @binding(22) var<storage, read_write> reported_lengths: array<u32>;
-
 var<private> held: array<u32, 16>;
 var<private> held_2: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -304,7 +300,7 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -330,7 +326,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -362,7 +358,7 @@ fn key_at(i: u32, place: u32, back: u32) -> u32 {
     return select(load_ordered(i), load_x(i), place == 0u);
 }
 
-fn tally_body() {
+fn tally_body(global_id: u32) {
     let t = min((params.x_length / 32u) + u32((params.x_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -383,20 +379,20 @@ fn sum_of(values_2: u32, values_3: u32, values_4: u32, values_5: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let tallies_block = load_tallies_in_vec4(t_2 + t);
     let tallies_block_2 = load_tallies_in_vec4((t_2 + 1u) + t);
     let tallies_block_3 = load_tallies_in_vec4((t_2 + 2u) + t);
     let tallies_block_4 = load_tallies_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)), local_id);
     if local_id == 0u {
         store_starts(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_length / 256u) + u32((params.starts_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -405,7 +401,7 @@ fn scan_totals_body() {
         own = own + load_starts(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -418,7 +414,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -507,7 +503,7 @@ fn scan_tiles_body() {
     held[15u] = before_4 + total_12;
     start = before_4 + own_4;
     let t_19 = load_starts_in(group_id);
-    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_21 = t_19 + t_20;
     let t_22 = t_21 + held[0u];
     let t_23 = t_21 + held[1u];
@@ -531,7 +527,7 @@ fn scan_tiles_body() {
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
-fn move_body() {
+fn move_body(global_id: u32) {
     let t = min((params.x_length / 32u) + u32((params.x_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -544,7 +540,7 @@ fn move_body() {
     }
 }
 
-fn move_2_body() {
+fn move_2_body(global_id: u32) {
     let t = min((params.x_length / 32u) + u32((params.x_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -699,27 +695,27 @@ fn chosen(block: u32) -> u32 {
     return bits;
 }
 
-fn count_chosen_body() {
-    let t = group_sum(countOneBits(chosen(global_id)));
+fn count_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
+    let t = group_sum(countOneBits(chosen(global_id)), local_id);
     if local_id == 0u {
         store_tile_counts(group_id, t);
     }
 }
 
-fn total_tiles_2_body() {
+fn total_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let tile_counts_block = load_tile_counts_in_vec4(t_2 + t);
     let tile_counts_block_2 = load_tile_counts_in_vec4((t_2 + 1u) + t);
     let tile_counts_block_3 = load_tile_counts_in_vec4((t_2 + 2u) + t);
     let tile_counts_block_4 = load_tile_counts_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tile_counts_block.x, tile_counts_block.y, tile_counts_block.z, tile_counts_block.w), sum_of(tile_counts_block_2.x, tile_counts_block_2.y, tile_counts_block_2.z, tile_counts_block_2.w), sum_of(tile_counts_block_3.x, tile_counts_block_3.y, tile_counts_block_3.z, tile_counts_block_3.w), sum_of(tile_counts_block_4.x, tile_counts_block_4.y, tile_counts_block_4.z, tile_counts_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(tile_counts_block.x, tile_counts_block.y, tile_counts_block.z, tile_counts_block.w), sum_of(tile_counts_block_2.x, tile_counts_block_2.y, tile_counts_block_2.z, tile_counts_block_2.w), sum_of(tile_counts_block_3.x, tile_counts_block_3.y, tile_counts_block_3.z, tile_counts_block_3.w), sum_of(tile_counts_block_4.x, tile_counts_block_4.y, tile_counts_block_4.z, tile_counts_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_3);
     }
 }
 
-fn scan_totals_2_body() {
+fn scan_totals_2_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -728,7 +724,7 @@ fn scan_totals_2_body() {
         own = own + load_starts_2(tile);
     }
     let t_3 = load_earlier_3(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -741,7 +737,7 @@ fn scan_totals_2_body() {
     }
 }
 
-fn scan_tiles_2_body() {
+fn scan_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -834,7 +830,7 @@ fn scan_tiles_2_body() {
     held_2[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_2_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held_2[0u];
     let t_27 = t_25 + held_2[1u];
@@ -858,10 +854,10 @@ fn scan_tiles_2_body() {
     store_tile_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn emit_chosen_body() {
+fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
     let own = chosen(global_id);
     let t = load_tile_ends_in(group_id - 1u);
-    let t_2 = group_scan(countOneBits(own));
+    let t_2 = group_scan(countOneBits(own), local_id);
     let own_slot = t + t_2;
     for (var first = 0u; first < 1u; first += 1u) {
         let t_3 = local_id % 1u;
@@ -877,7 +873,7 @@ fn emit_chosen_body() {
     }
 }
 
-fn measure_runs_body() {
+fn measure_runs_body(global_id: u32) {
     let found = load_tile_ends_in(params.tile_ends_length - 1u);
     if global_id <= found {
         let t = (global_id < found);
@@ -897,15 +893,14 @@ fn measure_runs_body() {
 fn tally(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    tally_body();
+    tally_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -923,15 +918,13 @@ fn tally(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -949,15 +942,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -975,15 +966,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1001,15 +990,14 @@ fn scan_tiles(
 fn move_(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_body();
+    move_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1027,15 +1015,14 @@ fn move_(
 fn move_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_2_body();
+    move_2_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1053,15 +1040,14 @@ fn move_2(
 fn count_chosen(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_chosen_body();
+    count_chosen_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1079,15 +1065,13 @@ fn count_chosen(
 fn total_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_2_body();
+    total_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1105,15 +1089,13 @@ fn total_tiles_2(
 fn scan_totals_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_2_body();
+    scan_totals_2_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1131,15 +1113,13 @@ fn scan_totals_2(
 fn scan_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_2_body();
+    scan_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1157,15 +1137,14 @@ fn scan_tiles_2(
 fn emit_chosen(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    emit_chosen_body();
+    emit_chosen_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1183,15 +1162,14 @@ fn emit_chosen(
 fn measure_runs(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    measure_runs_body();
+    measure_runs_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -54,7 +54,6 @@ struct Params {
 @group(0) @binding(12) var<storage, read> sequence_counts_in: array<u32>;
 @group(0) @binding(13) var<storage, read_write> copied_so_far: array<u32>;
 @group(0) @binding(14) var<storage, read_write> copying: array<atomic<u32>>;
-
 var<private> held: array<vec2<u32>, 8>;
 var<workgroup> listed: array<vec4<u32>, 130>;
 var<workgroup> marks: array<atomic<u32>, 20>;
@@ -62,9 +61,6 @@ var<workgroup> firsts: array<u32, 20>;
 var<workgroup> cells: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 var<workgroup> exchange_2: array<u32, 128>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -366,7 +362,7 @@ fn atomic_store_copying(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -392,7 +388,7 @@ fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_result;
 }
 
-fn group_scan(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -417,16 +413,15 @@ fn group_scan(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_sub_64(vy_result, vy_value);
 }
 
-fn group_broadcast(vy_value: u32, vy_lane: u32) -> u32 {
-    let vy_source = local_id - local_id % 128u + vy_lane % 128u;
-    exchange_2[local_id] = vy_value;
-    workgroupBarrier();
-    let vy_result = exchange_2[vy_source];
-    workgroupBarrier();
+fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
+    if local_id == vy_lane % 128u {
+        exchange_2[0u] = vy_value;
+    }
+    let vy_result = workgroupUniformLoad(&exchange_2[0u]);
     return vy_result;
 }
 
-fn claim_sizes_body() {
+fn claim_sizes_body(global_id: u32) {
     let t = load_size(min(global_id, params.size_length - 1u));
     let t_2 = vy_min_i64(vy_mul_64(vec2(select(0u, params.block_length, (global_id < 1u)), 0u), vec2(255u, 0u)), vec2(0x7FFFFFFFu, 0u));
     let possible = (!vy_lt_i64(t, vec2(0u, 0u))) & (!vy_lt_i64(t_2, t));
@@ -442,7 +437,7 @@ fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let sizes_block = load_sizes_in_vec2(t_2 + t);
@@ -465,13 +460,13 @@ fn total_tiles_body() {
     total_4 = vy_add_64(total_4, vec2(sizes_block_4.x, 0u));
     total_4 = vy_add_64(total_4, vec2(sizes_block_4.y, 0u));
     let t_6 = total_4;
-    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6));
+    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_7);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = vec2(0u, 0u);
     let t = local_id * share;
@@ -480,7 +475,7 @@ fn scan_totals_body() {
         own = vy_add_64(own, load_starts_2(tile));
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = vy_add_64(t_3, t_4);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -493,7 +488,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -570,7 +565,7 @@ fn scan_tiles_body() {
     total_12 = vy_add_64(total_12, t_13);
     total_12 = vy_add_64(total_12, t_14);
     let t_19 = total_12;
-    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19));
+    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
     let t_21 = vy_add_64(t_15, t_20);
     let t_22 = vy_add_64(t_21, held[0u]);
     let t_23 = vy_add_64(t_21, held[1u]);
@@ -594,13 +589,13 @@ fn scan_tiles_body() {
     store_starts_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));
 }
 
-fn report_size_body() {
+fn report_size_body(local_id: u32) {
     if local_id == 0u {
         store_reported_lengths(0u, vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x);
     }
 }
 
-fn parse_blocks_body() {
+fn parse_blocks_body(global_id: u32) {
     if (global_id % 1u) != 0u {
         return;
     }
@@ -775,12 +770,12 @@ fn find_source(index: u32, base: u32, start: u32, stop: u32) -> u32 {
     return select(select(source - base, byte | 0x80000000u, literal | (source < start)), 0x80000000u, !((start <= t_2) & (t_2 < stop)));
 }
 
-fn copy_blocks_body() {
+fn copy_blocks_body(group_id: u32, local_id: u32) {
     let t = vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x;
     let slots = load_sequence_counts_in(0u);
     let ready = (vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((slots <= params.sequences_length) & (load_damaged_in(0u) == 0u));
-    let t_2 = group_broadcast(load_copied_so_far(group_id), 0u);
-    let t_3 = group_broadcast(select(0u, t, ready), 0u);
+    let t_2 = group_uniform_broadcast(load_copied_so_far(group_id), 0u, local_id);
+    let t_3 = group_uniform_broadcast(select(0u, t, ready), 0u, local_id);
     var start = t_2;
     var slot = 0u;
     var slots_end = 0u;
@@ -829,7 +824,7 @@ fn copy_blocks_body() {
             slot = low_2;
         }
         let base = start - (start % 4u);
-        let t_7 = group_broadcast(block_end, 0u);
+        let t_7 = group_uniform_broadcast(block_end, 0u, local_id);
         let stop = min(base + 512u, t_7);
         let first = slot;
         let last = slots_end;
@@ -938,15 +933,14 @@ fn copy_blocks_body() {
 fn claim_sizes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 128u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 128u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    claim_sizes_body();
+    claim_sizes_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -956,15 +950,13 @@ fn claim_sizes(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -982,15 +974,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1008,15 +998,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1034,15 +1022,13 @@ fn scan_tiles(
 fn report_size(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 128u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    report_size_body();
+    report_size_body(local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -1052,15 +1038,14 @@ fn report_size(
 fn parse_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 128u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 128u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    parse_blocks_body();
+    parse_blocks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1078,11 +1063,9 @@ fn parse_blocks(
 fn copy_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 128u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
@@ -1093,7 +1076,7 @@ fn copy_blocks(
         firsts[vy_cell] = u32();
     }
     workgroupBarrier();
-    copy_blocks_body();
+    copy_blocks_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

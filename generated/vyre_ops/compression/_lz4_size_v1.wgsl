@@ -24,10 +24,6 @@ struct Params {
 @group(0) @binding(7) var<storage, read_write> failure_offsets: array<vec2<u32>>;
 @group(0) @binding(8) var<storage, read_write> failures: array<atomic<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn load_progress_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.progress_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -84,7 +80,7 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn parse_blocks_body() {
+fn parse_blocks_body(global_id: u32) {
     if (global_id % 1u) != 0u {
         return;
     }
@@ -216,15 +212,14 @@ fn parse_blocks_body() {
 fn parse_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 128u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 128u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    parse_blocks_body();
+    parse_blocks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -34,12 +34,8 @@ struct Params {
 @group(0) @binding(5) var<storage, read> starts_in: array<vec2<u32>>;
 @group(0) @binding(12) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(4) var<storage, read_write> decompressed: array<u32>;
-
 var<private> held: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -161,7 +157,7 @@ fn store_decompressed_word(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -187,7 +183,7 @@ fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_result;
 }
 
-fn group_scan(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -212,7 +208,7 @@ fn group_scan(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_sub_64(vy_result, vy_value);
 }
 
-fn check_blocks_body() {
+fn check_blocks_body(global_id: u32) {
     let t = select(0u, params.block_length, (global_id < 1u));
     let t_2 = load_block(0u);
     let header = (t_2 | (load_block(1u) << 8u)) | (load_block(2u) << 16u);
@@ -256,7 +252,7 @@ fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let sizes_block = load_sizes_in_vec2(t_2 + t);
@@ -279,13 +275,13 @@ fn total_tiles_body() {
     total_4 = vy_add_64(total_4, vec2(sizes_block_4.x, 0u));
     total_4 = vy_add_64(total_4, vec2(sizes_block_4.y, 0u));
     let t_6 = total_4;
-    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6));
+    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_7);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = vec2(0u, 0u);
     let t = local_id * share;
@@ -294,7 +290,7 @@ fn scan_totals_body() {
         own = vy_add_64(own, load_starts_2(tile));
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = vy_add_64(t_3, t_4);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -307,7 +303,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -384,7 +380,7 @@ fn scan_tiles_body() {
     total_12 = vy_add_64(total_12, t_13);
     total_12 = vy_add_64(total_12, t_14);
     let t_19 = total_12;
-    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19));
+    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
     let t_21 = vy_add_64(t_15, t_20);
     let t_22 = vy_add_64(t_21, held[0u]);
     let t_23 = vy_add_64(t_21, held[1u]);
@@ -408,13 +404,13 @@ fn scan_tiles_body() {
     store_starts_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));
 }
 
-fn report_size_body() {
+fn report_size_body(local_id: u32) {
     if local_id == 0u {
         store_reported_lengths(0u, vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x);
     }
 }
 
-fn fill_result_body() {
+fn fill_result_body(global_id: u32) {
     let total = min(vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x, params.decompressed_length);
     var start = 0u;
     var stop = 0u;
@@ -456,15 +452,14 @@ fn fill_result_body() {
 fn check_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_blocks_body();
+    check_blocks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -482,15 +477,13 @@ fn check_blocks(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -508,15 +501,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -534,15 +525,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -560,15 +549,13 @@ fn scan_tiles(
 fn report_size(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    report_size_body();
+    report_size_body(local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -578,15 +565,14 @@ fn report_size(
 fn fill_result(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fill_result_body();
+    fill_result_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

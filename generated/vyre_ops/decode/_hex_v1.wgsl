@@ -52,15 +52,11 @@ struct Params {
 @group(0) @binding(10) var<storage, read_write> failure_offsets: array<vec2<u32>>;
 @group(0) @binding(21) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(22) var<storage, read_write> failures: array<atomic<u32>>;
-
 var<workgroup> meanings: array<u32, 256>;
 var<private> held: array<u32, 16>;
 var<private> held_2: array<u32, 16>;
 var<workgroup> staged: array<atomic<u32>, 2052>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -308,7 +304,7 @@ fn store_progress(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -334,7 +330,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -359,7 +355,7 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn learn_meanings() {
+fn learn_meanings(local_id: u32) {
     for (var byte = local_id; byte < 256u; byte += 256u) {
         let letter = byte | 32u;
         let value = select(select(255u, (letter - 97u) + 10u, (97u <= letter) & (letter <= 102u)), byte - 48u, (48u <= byte) & (byte <= 57u));
@@ -370,8 +366,8 @@ fn learn_meanings() {
     workgroupBarrier();
 }
 
-fn count_chunks_body() {
-    learn_meanings();
+fn count_chunks_body(local_id: u32, global_id: u32) {
+    learn_meanings(local_id);
     var total = 0u;
     for (var block = 0u; block < 4u; block += 1u) {
         let data_block = load_data_vec4((global_id * 4u) + block);
@@ -409,20 +405,20 @@ fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let digit_counts_block = load_digit_counts_in_vec4(t_2 + t);
     let digit_counts_block_2 = load_digit_counts_in_vec4((t_2 + 1u) + t);
     let digit_counts_block_3 = load_digit_counts_in_vec4((t_2 + 2u) + t);
     let digit_counts_block_4 = load_digit_counts_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(digit_counts_block.x, digit_counts_block.y, digit_counts_block.z, digit_counts_block.w), sum_of(digit_counts_block_2.x, digit_counts_block_2.y, digit_counts_block_2.z, digit_counts_block_2.w), sum_of(digit_counts_block_3.x, digit_counts_block_3.y, digit_counts_block_3.z, digit_counts_block_3.w), sum_of(digit_counts_block_4.x, digit_counts_block_4.y, digit_counts_block_4.z, digit_counts_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(digit_counts_block.x, digit_counts_block.y, digit_counts_block.z, digit_counts_block.w), sum_of(digit_counts_block_2.x, digit_counts_block_2.y, digit_counts_block_2.z, digit_counts_block_2.w), sum_of(digit_counts_block_3.x, digit_counts_block_3.y, digit_counts_block_3.z, digit_counts_block_3.w), sum_of(digit_counts_block_4.x, digit_counts_block_4.y, digit_counts_block_4.z, digit_counts_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -431,7 +427,7 @@ fn scan_totals_body() {
         own = own + load_starts_2(tile);
     }
     let t_3 = load_earlier_2(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -444,7 +440,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -537,7 +533,7 @@ fn scan_tiles_body() {
     held[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_2_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held[0u];
     let t_27 = t_25 + held[1u];
@@ -561,20 +557,20 @@ fn scan_tiles_body() {
     store_digit_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn total_tiles_2_body() {
+fn total_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let other_counts_block = load_other_counts_in_vec4(t_2 + t);
     let other_counts_block_2 = load_other_counts_in_vec4((t_2 + 1u) + t);
     let other_counts_block_3 = load_other_counts_in_vec4((t_2 + 2u) + t);
     let other_counts_block_4 = load_other_counts_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(other_counts_block.x, other_counts_block.y, other_counts_block.z, other_counts_block.w), sum_of(other_counts_block_2.x, other_counts_block_2.y, other_counts_block_2.z, other_counts_block_2.w), sum_of(other_counts_block_3.x, other_counts_block_3.y, other_counts_block_3.z, other_counts_block_3.w), sum_of(other_counts_block_4.x, other_counts_block_4.y, other_counts_block_4.z, other_counts_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(other_counts_block.x, other_counts_block.y, other_counts_block.z, other_counts_block.w), sum_of(other_counts_block_2.x, other_counts_block_2.y, other_counts_block_2.z, other_counts_block_2.w), sum_of(other_counts_block_3.x, other_counts_block_3.y, other_counts_block_3.z, other_counts_block_3.w), sum_of(other_counts_block_4.x, other_counts_block_4.y, other_counts_block_4.z, other_counts_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_3(group_id, t_3);
     }
 }
 
-fn scan_totals_2_body() {
+fn scan_totals_2_body(local_id: u32) {
     let share = (params.starts_3_length / 256u) + u32((params.starts_3_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -583,7 +579,7 @@ fn scan_totals_2_body() {
         own = own + load_starts_3(tile);
     }
     let t_3 = load_earlier_3(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -596,7 +592,7 @@ fn scan_totals_2_body() {
     }
 }
 
-fn scan_tiles_2_body() {
+fn scan_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -689,7 +685,7 @@ fn scan_tiles_2_body() {
     held_2[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_3_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held_2[0u];
     let t_27 = t_25 + held_2[1u];
@@ -713,15 +709,15 @@ fn scan_tiles_2_body() {
     store_other_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn clear_shared_words_body() {
+fn clear_shared_words_body(global_id: u32) {
     let t = vec2((load_earlier(1u).x * 4u) % 8u, 0u);
     let a = load_digit_ends_in(min(global_id * 256u, params.digit_counts_length) - 1u);
     let word = vy_shr_u64(vy_add_64(t, vy_mul_64(vec2(a, 0u), vec2(4u, 0u))), vec2(5u, 0u)).x;
     _ = atomic_store_decoded_word(word, select(load_earlier(4u).x, 0u, word != 0u));
 }
 
-fn pack_tiles_body() {
-    learn_meanings();
+fn pack_tiles_body(group_id: u32, local_id: u32, global_id: u32) {
+    learn_meanings(local_id);
     let t = vec2((load_earlier(1u).x * 4u) % 8u, 0u);
     let a = load_digit_ends_in(min(group_id * 256u, params.digit_counts_length) - 1u);
     let t_2 = vy_shr_u64(vy_add_64(t, vy_mul_64(vec2(a, 0u), vec2(4u, 0u))), vec2(5u, 0u));
@@ -927,8 +923,8 @@ fn position_of_2(number: u32) -> u32 {
     return 0xFFFFFFFFu;
 }
 
-fn judge_records_body() {
-    learn_meanings();
+fn judge_records_body(local_id: u32, global_id: u32) {
+    learn_meanings(local_id);
     if global_id >= 1u {
         return;
     }
@@ -1014,15 +1010,14 @@ fn judge_records_body() {
 fn count_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_chunks_body();
+    count_chunks_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1040,15 +1035,13 @@ fn count_chunks(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1066,15 +1059,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1092,15 +1083,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1118,15 +1107,13 @@ fn scan_tiles(
 fn total_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_2_body();
+    total_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1144,15 +1131,13 @@ fn total_tiles_2(
 fn scan_totals_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_2_body();
+    scan_totals_2_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1170,15 +1155,13 @@ fn scan_totals_2(
 fn scan_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_2_body();
+    scan_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1196,15 +1179,14 @@ fn scan_tiles_2(
 fn clear_shared_words(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    clear_shared_words_body();
+    clear_shared_words_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1222,11 +1204,10 @@ fn clear_shared_words(
 fn pack_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
@@ -1234,7 +1215,7 @@ fn pack_tiles(
         atomicStore(&staged[vy_cell], 0u);
     }
     workgroupBarrier();
-    pack_tiles_body();
+    pack_tiles_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1252,15 +1233,14 @@ fn pack_tiles(
 fn judge_records(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    judge_records_body();
+    judge_records_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

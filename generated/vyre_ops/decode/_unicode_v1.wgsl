@@ -45,13 +45,9 @@ struct Params {
 @group(0) @binding(3) var<storage, read_write> decoded: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read> chunk_ends_in: array<u32>;
 @group(0) @binding(17) var<storage, read_write> reported_lengths: array<u32>;
-
 var<private> held: array<u32, 16>;
 var<private> held_2: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn load_data(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.data_length;
@@ -206,7 +202,7 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -232,7 +228,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -257,7 +253,7 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn count_marks_body() {
+fn count_marks_body(global_id: u32) {
     let t = max(global_id * 64u, 12u) - 12u;
     var marks = 0u;
     for (var trip = 0u; trip < 64u; trip += 1u) {
@@ -280,20 +276,20 @@ fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let run_starts_block = load_run_starts_in_vec4(t_2 + t);
     let run_starts_block_2 = load_run_starts_in_vec4((t_2 + 1u) + t);
     let run_starts_block_3 = load_run_starts_in_vec4((t_2 + 2u) + t);
     let run_starts_block_4 = load_run_starts_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(run_starts_block.x, run_starts_block.y, run_starts_block.z, run_starts_block.w), sum_of(run_starts_block_2.x, run_starts_block_2.y, run_starts_block_2.z, run_starts_block_2.w), sum_of(run_starts_block_3.x, run_starts_block_3.y, run_starts_block_3.z, run_starts_block_3.w), sum_of(run_starts_block_4.x, run_starts_block_4.y, run_starts_block_4.z, run_starts_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(run_starts_block.x, run_starts_block.y, run_starts_block.z, run_starts_block.w), sum_of(run_starts_block_2.x, run_starts_block_2.y, run_starts_block_2.z, run_starts_block_2.w), sum_of(run_starts_block_3.x, run_starts_block_3.y, run_starts_block_3.z, run_starts_block_3.w), sum_of(run_starts_block_4.x, run_starts_block_4.y, run_starts_block_4.z, run_starts_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -302,7 +298,7 @@ fn scan_totals_body() {
         own = own + load_starts_2(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -315,7 +311,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -408,7 +404,7 @@ fn scan_tiles_body() {
     held[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_2_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held[0u];
     let t_27 = t_25 + held[1u];
@@ -437,7 +433,7 @@ fn hex_value(byte: u32) -> u32 {
     return select(select(255u, (letter - 97u) + 10u, (97u <= letter) & (letter <= 102u)), byte - 48u, (48u <= byte) & (byte <= 57u));
 }
 
-fn count_chunks_body() {
+fn count_chunks_body(global_id: u32) {
     if (global_id < ((params.data_length / 64u) + 1u)) {
         let until = min((global_id + 1u) * 64u, select(params.data_length, max(params.data_length, 12u) - 12u, params.more != 0u));
         var written = 0u;
@@ -554,20 +550,20 @@ fn count_chunks_body() {
     }
 }
 
-fn total_tiles_2_body() {
+fn total_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let chunk_sizes_block = load_chunk_sizes_in_vec4(t_2 + t);
     let chunk_sizes_block_2 = load_chunk_sizes_in_vec4((t_2 + 1u) + t);
     let chunk_sizes_block_3 = load_chunk_sizes_in_vec4((t_2 + 2u) + t);
     let chunk_sizes_block_4 = load_chunk_sizes_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(chunk_sizes_block.x, chunk_sizes_block.y, chunk_sizes_block.z, chunk_sizes_block.w), sum_of(chunk_sizes_block_2.x, chunk_sizes_block_2.y, chunk_sizes_block_2.z, chunk_sizes_block_2.w), sum_of(chunk_sizes_block_3.x, chunk_sizes_block_3.y, chunk_sizes_block_3.z, chunk_sizes_block_3.w), sum_of(chunk_sizes_block_4.x, chunk_sizes_block_4.y, chunk_sizes_block_4.z, chunk_sizes_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(chunk_sizes_block.x, chunk_sizes_block.y, chunk_sizes_block.z, chunk_sizes_block.w), sum_of(chunk_sizes_block_2.x, chunk_sizes_block_2.y, chunk_sizes_block_2.z, chunk_sizes_block_2.w), sum_of(chunk_sizes_block_3.x, chunk_sizes_block_3.y, chunk_sizes_block_3.z, chunk_sizes_block_3.w), sum_of(chunk_sizes_block_4.x, chunk_sizes_block_4.y, chunk_sizes_block_4.z, chunk_sizes_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_3(group_id, t_3);
     }
 }
 
-fn scan_totals_2_body() {
+fn scan_totals_2_body(local_id: u32) {
     let share = (params.starts_3_length / 256u) + u32((params.starts_3_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -576,7 +572,7 @@ fn scan_totals_2_body() {
         own = own + load_starts_3(tile);
     }
     let t_3 = load_earlier_2(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -589,7 +585,7 @@ fn scan_totals_2_body() {
     }
 }
 
-fn scan_tiles_2_body() {
+fn scan_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -682,7 +678,7 @@ fn scan_tiles_2_body() {
     held_2[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_3_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held_2[0u];
     let t_27 = t_25 + held_2[1u];
@@ -706,7 +702,7 @@ fn scan_tiles_2_body() {
     store_chunk_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn write_chunks_body() {
+fn write_chunks_body(global_id: u32) {
     let t = select(params.data_length, max(params.data_length, 12u) - 12u, params.more != 0u);
     let t_2 = t / 64u;
     if global_id <= t_2 {
@@ -845,15 +841,14 @@ fn write_chunks_body() {
 fn count_marks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_marks_body();
+    count_marks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -871,15 +866,13 @@ fn count_marks(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -897,15 +890,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -923,15 +914,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -949,15 +938,14 @@ fn scan_tiles(
 fn count_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_chunks_body();
+    count_chunks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -975,15 +963,13 @@ fn count_chunks(
 fn total_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_2_body();
+    total_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1001,15 +987,13 @@ fn total_tiles_2(
 fn scan_totals_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_2_body();
+    scan_totals_2_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1027,15 +1011,13 @@ fn scan_totals_2(
 fn scan_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_2_body();
+    scan_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1053,15 +1035,14 @@ fn scan_tiles_2(
 fn write_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    write_chunks_body();
+    write_chunks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

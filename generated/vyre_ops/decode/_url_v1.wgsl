@@ -29,12 +29,8 @@ struct Params {
 @group(0) @binding(3) var<storage, read_write> decoded: array<atomic<u32>>;
 @group(0) @binding(5) var<storage, read> chunk_ends_in: array<u32>;
 @group(0) @binding(10) var<storage, read_write> reported_lengths: array<u32>;
-
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn load_data(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.data_length;
@@ -116,7 +112,7 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -142,7 +138,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -172,7 +168,7 @@ fn hex_value(byte: u32) -> u32 {
     return select(select(255u, (letter - 97u) + 10u, (97u <= letter) & (letter <= 102u)), byte - 48u, (48u <= byte) & (byte <= 57u));
 }
 
-fn count_chunks_body() {
+fn count_chunks_body(global_id: u32) {
     if (global_id < ((params.data_length / 64u) + 1u)) {
         let until = min((global_id + 1u) * 64u, select(params.data_length, max(params.data_length, 3u) - 3u, params.more != 0u));
         var written = 0u;
@@ -226,20 +222,20 @@ fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let chunk_sizes_block = load_chunk_sizes_in_vec4(t_2 + t);
     let chunk_sizes_block_2 = load_chunk_sizes_in_vec4((t_2 + 1u) + t);
     let chunk_sizes_block_3 = load_chunk_sizes_in_vec4((t_2 + 2u) + t);
     let chunk_sizes_block_4 = load_chunk_sizes_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(chunk_sizes_block.x, chunk_sizes_block.y, chunk_sizes_block.z, chunk_sizes_block.w), sum_of(chunk_sizes_block_2.x, chunk_sizes_block_2.y, chunk_sizes_block_2.z, chunk_sizes_block_2.w), sum_of(chunk_sizes_block_3.x, chunk_sizes_block_3.y, chunk_sizes_block_3.z, chunk_sizes_block_3.w), sum_of(chunk_sizes_block_4.x, chunk_sizes_block_4.y, chunk_sizes_block_4.z, chunk_sizes_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(chunk_sizes_block.x, chunk_sizes_block.y, chunk_sizes_block.z, chunk_sizes_block.w), sum_of(chunk_sizes_block_2.x, chunk_sizes_block_2.y, chunk_sizes_block_2.z, chunk_sizes_block_2.w), sum_of(chunk_sizes_block_3.x, chunk_sizes_block_3.y, chunk_sizes_block_3.z, chunk_sizes_block_3.w), sum_of(chunk_sizes_block_4.x, chunk_sizes_block_4.y, chunk_sizes_block_4.z, chunk_sizes_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -248,7 +244,7 @@ fn scan_totals_body() {
         own = own + load_starts_2(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -261,7 +257,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -354,7 +350,7 @@ fn scan_tiles_body() {
     held[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_2_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held[0u];
     let t_27 = t_25 + held[1u];
@@ -378,7 +374,7 @@ fn scan_tiles_body() {
     store_chunk_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn write_chunks_body() {
+fn write_chunks_body(global_id: u32) {
     let t = select(params.data_length, max(params.data_length, 3u) - 3u, params.more != 0u);
     let t_2 = t / 64u;
     if global_id <= t_2 {
@@ -445,15 +441,14 @@ fn write_chunks_body() {
 fn count_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_chunks_body();
+    count_chunks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -471,15 +466,13 @@ fn count_chunks(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -497,15 +490,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -523,15 +514,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -549,15 +538,14 @@ fn scan_tiles(
 fn write_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    write_chunks_body();
+    write_chunks_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

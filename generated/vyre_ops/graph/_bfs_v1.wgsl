@@ -34,11 +34,7 @@ struct Params {
 @group(0) @binding(10) var<storage, read> cursors_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> depths: array<u32>;
 @group(0) @binding(7) var<storage, read> reached_in: array<u32>;
-
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -179,16 +175,15 @@ fn store_depths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_broadcast(vy_value: u32, vy_lane: u32) -> u32 {
-    let vy_source = local_id - local_id % 256u + vy_lane % 256u;
-    exchange[local_id] = vy_value;
-    workgroupBarrier();
-    let vy_result = exchange[vy_source];
-    workgroupBarrier();
+fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
+    if local_id == vy_lane % 256u {
+        exchange[0u] = vy_value;
+    }
+    let vy_result = workgroupUniformLoad(&exchange[0u]);
     return vy_result;
 }
 
-fn check_graph_body() {
+fn check_graph_body(global_id: u32) {
     let t = load_offsets(global_id);
     let t_2 = max(params.offsets_length, 1u) - 1u;
     let t_3 = vec2(params.targets_length, 0u);
@@ -204,14 +199,14 @@ fn check_graph_body() {
     }
 }
 
-fn check_sources_body() {
+fn check_sources_body(global_id: u32) {
     if (global_id < params.sources_length) & (load_sources(global_id) >= (max(params.offsets_length, 1u) - 1u)) {
         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
 }
 
-fn visit_sources_body() {
+fn visit_sources_body(global_id: u32) {
     if (global_id < params.sources_length) & (load_malformed_in(0u) == 0u) {
         let t = load_sources(global_id);
         let t_2 = atomic_load_reached(t);
@@ -248,7 +243,7 @@ fn visit_sources_body() {
     }
 }
 
-fn expand(slot: u32, depth: u32) {
+fn expand(slot: u32, depth: u32, local_id: u32) {
     let t = load_queue(slot).x;
     let t_2 = load_queue(slot).y;
     let edge_end = min(t + 256u, load_offsets(t_2 + 1u).x);
@@ -288,15 +283,15 @@ fn expand(slot: u32, depth: u32) {
     }
 }
 
-fn run_narrow_levels_body() {
-    let t = group_broadcast(load_cursors(1u), 0u);
-    let t_2 = group_broadcast(load_cursors(2u), 0u);
+fn run_narrow_levels_body(local_id: u32) {
+    let t = group_uniform_broadcast(load_cursors(1u), 0u, local_id);
+    let t_2 = group_uniform_broadcast(load_cursors(2u), 0u, local_id);
     var head = t;
     var depth = t_2;
     var start = head;
     for (var trip = 0u; trip < 48u; trip += 1u) {
         let t_3 = atomic_load_tail(0u);
-        let t_4 = group_broadcast(t_3, 0u);
+        let t_4 = group_uniform_broadcast(t_3, 0u, local_id);
         if (t_4 == head) | (depth >= 0xFFFFFFFFu) {
             break;
         }
@@ -307,7 +302,7 @@ fn run_narrow_levels_body() {
             break;
         }
         for (var slot = start + (local_id / 8u); slot < t_4; slot += min(32u, t_4 - slot)) {
-            expand(slot, depth);
+            expand(slot, depth, local_id);
         }
         start = t_4;
         storageBarrier(); workgroupBarrier();
@@ -337,18 +332,18 @@ fn run_narrow_levels_body() {
     }
 }
 
-fn run_wide_level_body() {
+fn run_wide_level_body(local_id: u32, global_id: u32) {
     let t = params.group_count * 32u;
     let first_end = vy_div_u32(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(vy_mod_u32(load_cursors_in(1u) - load_cursors_in(0u), t) != 0u);
     for (var first = 0u; first < first_end; first += 1u) {
         let slot = (load_cursors_in(0u) + ((first * params.group_count) * 32u)) + (global_id / 8u);
         if (slot < load_cursors_in(1u)) {
-            expand(slot, load_cursors_in(2u));
+            expand(slot, load_cursors_in(2u), local_id);
         }
     }
 }
 
-fn write_depths_body() {
+fn write_depths_body(global_id: u32) {
     store_depths(global_id, ~load_reached_in(global_id));
 }
 
@@ -356,15 +351,14 @@ fn write_depths_body() {
 fn check_graph(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_graph_body();
+    check_graph_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -382,15 +376,14 @@ fn check_graph(
 fn check_sources(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_sources_body();
+    check_sources_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -408,15 +401,14 @@ fn check_sources(
 fn visit_sources(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    visit_sources_body();
+    visit_sources_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -434,15 +426,13 @@ fn visit_sources(
 fn run_narrow_levels(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    run_narrow_levels_body();
+    run_narrow_levels_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -460,15 +450,14 @@ fn run_narrow_levels(
 fn run_wide_level(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    run_wide_level_body();
+    run_wide_level_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -486,15 +475,14 @@ fn run_wide_level(
 fn write_depths(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    write_depths_body();
+    write_depths_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -44,12 +44,8 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> ordered_out: array<u32>;
 @group(0) @binding(8) var<storage, read> spare_payload_in: array<u32>;
 @group(0) @binding(4) var<storage, read_write> offsets: array<vec2<u32>>;
-
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -211,7 +207,7 @@ fn store_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -237,7 +233,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -262,7 +258,7 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn check_edges_body() {
+fn check_edges_body(global_id: u32) {
     if (global_id < params.src_length) & (max(load_src(global_id), load_dst(global_id)) >= params.nodes) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
@@ -275,7 +271,7 @@ fn key_at(i: u32, place: u32, back: u32) -> u32 {
     return select(load_ordered(i), load_src(i), place == 0u);
 }
 
-fn tally_body() {
+fn tally_body(global_id: u32) {
     let t = min((params.src_length / 32u) + u32((params.src_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.src_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -296,20 +292,20 @@ fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let tallies_block = load_tallies_in_vec4(t_2 + t);
     let tallies_block_2 = load_tallies_in_vec4((t_2 + 1u) + t);
     let tallies_block_3 = load_tallies_in_vec4((t_2 + 2u) + t);
     let tallies_block_4 = load_tallies_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)), local_id);
     if local_id == 0u {
         store_starts(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_length / 256u) + u32((params.starts_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -318,7 +314,7 @@ fn scan_totals_body() {
         own = own + load_starts(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -331,7 +327,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -420,7 +416,7 @@ fn scan_tiles_body() {
     held[15u] = before_4 + total_12;
     start = before_4 + own_4;
     let t_19 = load_starts_in(group_id);
-    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_21 = t_19 + t_20;
     let t_22 = t_21 + held[0u];
     let t_23 = t_21 + held[1u];
@@ -444,7 +440,7 @@ fn scan_tiles_body() {
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
-fn move_body() {
+fn move_body(global_id: u32) {
     let t = min((params.src_length / 32u) + u32((params.src_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.src_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -459,7 +455,7 @@ fn move_body() {
     }
 }
 
-fn move_2_body() {
+fn move_2_body(global_id: u32) {
     let t = min((params.src_length / 32u) + u32((params.src_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.src_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -473,7 +469,7 @@ fn move_2_body() {
     }
 }
 
-fn find_offsets_body() {
+fn find_offsets_body(global_id: u32) {
     var low = 0u;
     var high = params.src_length;
     for (var trip = 0u; trip < 32u; trip += 1u) {
@@ -494,15 +490,14 @@ fn find_offsets_body() {
 fn check_edges(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_edges_body();
+    check_edges_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -520,15 +515,14 @@ fn check_edges(
 fn tally(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    tally_body();
+    tally_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -546,15 +540,13 @@ fn tally(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -572,15 +564,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -598,15 +588,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -624,15 +612,14 @@ fn scan_tiles(
 fn move_(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_body();
+    move_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -650,15 +637,14 @@ fn move_(
 fn move_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_2_body();
+    move_2_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -676,15 +662,14 @@ fn move_2(
 fn find_offsets(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    find_offsets_body();
+    find_offsets_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -30,10 +30,6 @@ struct Params {
 @group(0) @binding(8) var<storage, read> origins_in: array<u32>;
 @group(0) @binding(9) var<storage, read_write> changed: array<atomic<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
@@ -135,7 +131,7 @@ fn atomic_store_changed(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn check_graph_body() {
+fn check_graph_body(global_id: u32) {
     let t = load_offsets(global_id);
     let t_2 = max(params.offsets_length, 1u) - 1u;
     let t_3 = vec2(params.targets_length, 0u);
@@ -151,7 +147,7 @@ fn check_graph_body() {
     }
 }
 
-fn find_origins_body() {
+fn find_origins_body(global_id: u32) {
     var low = 0u;
     var high = max(params.offsets_length, 1u) - 1u;
     for (var trip = 0u; trip < 32u; trip += 1u) {
@@ -168,7 +164,7 @@ fn find_origins_body() {
     store_origins(global_id, low - 1u);
 }
 
-fn push_facts_body() {
+fn push_facts_body(global_id: u32) {
     let t = vy_div_u32(params.gen_length, max(params.offsets_length, 1u) - 1u);
     let t_2 = vy_mod_u32(global_id, t);
     let t_3 = vy_div_u32(global_id, t) * 64u;
@@ -188,15 +184,14 @@ fn push_facts_body() {
 fn check_graph(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_graph_body();
+    check_graph_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -214,15 +209,14 @@ fn check_graph(
 fn find_origins(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    find_origins_body();
+    find_origins_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -240,15 +234,14 @@ fn find_origins(
 fn push_facts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    push_facts_body();
+    push_facts_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -79,13 +79,9 @@ struct Params {
 @group(0) @binding(16) var<storage, read_write> found_out: array<u32>;
 @group(0) @binding(17) var<storage, read_write> well_formed: array<u32>;
 @group(0) @binding(29) var<storage, read_write> reported_lengths: array<u32>;
-
 var<private> held: array<u32, 16>;
 var<private> held_2: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -437,7 +433,7 @@ fn store_well_formed(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -463,7 +459,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -488,16 +484,15 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn group_broadcast(vy_value: u32, vy_lane: u32) -> u32 {
-    let vy_source = local_id - local_id % 256u + vy_lane % 256u;
-    exchange[local_id] = vy_value;
-    workgroupBarrier();
-    let vy_result = exchange[vy_source];
-    workgroupBarrier();
+fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
+    if local_id == vy_lane % 256u {
+        exchange[0u] = vy_value;
+    }
+    let vy_result = workgroupUniformLoad(&exchange[0u]);
     return vy_result;
 }
 
-fn check_graph_body() {
+fn check_graph_body(global_id: u32) {
     let t = load_offsets(global_id);
     let t_2 = max(params.offsets_length, 1u) - 1u;
     let t_3 = vec2(params.targets_length, 0u);
@@ -513,7 +508,7 @@ fn check_graph_body() {
     }
 }
 
-fn check_sources_body() {
+fn check_sources_body(global_id: u32) {
     if (global_id < params.sources_length) & (load_sources(global_id) >= (max(params.offsets_length, 1u) - 1u)) {
         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
@@ -527,7 +522,7 @@ fn key_at(i: u32, place: u32, back: u32) -> u32 {
     return select(load_ordered(i), load_sources(i), place == 0u);
 }
 
-fn tally_body() {
+fn tally_body(global_id: u32) {
     let t = min((params.sources_length / 32u) + u32((params.sources_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.sources_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -548,20 +543,20 @@ fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let tallies_block = load_tallies_in_vec4(t_2 + t);
     let tallies_block_2 = load_tallies_in_vec4((t_2 + 1u) + t);
     let tallies_block_3 = load_tallies_in_vec4((t_2 + 2u) + t);
     let tallies_block_4 = load_tallies_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)), local_id);
     if local_id == 0u {
         store_starts(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_length / 256u) + u32((params.starts_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -570,7 +565,7 @@ fn scan_totals_body() {
         own = own + load_starts(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -583,7 +578,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -672,7 +667,7 @@ fn scan_tiles_body() {
     held[15u] = before_4 + total_12;
     start = before_4 + own_4;
     let t_19 = load_starts_in(group_id);
-    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_21 = t_19 + t_20;
     let t_22 = t_21 + held[0u];
     let t_23 = t_21 + held[1u];
@@ -696,7 +691,7 @@ fn scan_tiles_body() {
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
-fn move_body() {
+fn move_body(global_id: u32) {
     let t = min((params.sources_length / 32u) + u32((params.sources_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.sources_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -709,7 +704,7 @@ fn move_body() {
     }
 }
 
-fn move_2_body() {
+fn move_2_body(global_id: u32) {
     let t = min((params.sources_length / 32u) + u32((params.sources_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.sources_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -722,7 +717,7 @@ fn move_2_body() {
     }
 }
 
-fn visit_sources_body() {
+fn visit_sources_body(global_id: u32) {
     let t = max(params.offsets_length, 1u) - 1u;
     let t_2 = min(vy_div_u32(0x200000u, max(t + (params.targets_length / 256u), 1u)), params.sources_length);
     let t_3 = max(t_2, 1u);
@@ -766,7 +761,7 @@ fn visit_sources_body() {
     }
 }
 
-fn expand(slot: u32, depth: u32) {
+fn expand(slot: u32, depth: u32, local_id: u32) {
     let t = load_queue(slot).x;
     let t_2 = load_queue(slot).y;
     let t_3 = max(params.offsets_length, 1u) - 1u;
@@ -811,15 +806,15 @@ fn expand(slot: u32, depth: u32) {
     }
 }
 
-fn run_narrow_levels_body() {
-    let t = group_broadcast(load_cursors(1u), 0u);
-    let t_2 = group_broadcast(load_cursors(2u), 0u);
+fn run_narrow_levels_body(local_id: u32) {
+    let t = group_uniform_broadcast(load_cursors(1u), 0u, local_id);
+    let t_2 = group_uniform_broadcast(load_cursors(2u), 0u, local_id);
     var head = t;
     var depth = t_2;
     var start = head;
     for (var trip = 0u; trip < 48u; trip += 1u) {
         let t_3 = atomic_load_tail(0u);
-        let t_4 = group_broadcast(t_3, 0u);
+        let t_4 = group_uniform_broadcast(t_3, 0u, local_id);
         if (t_4 == head) | (depth >= params.max_depth) {
             break;
         }
@@ -830,7 +825,7 @@ fn run_narrow_levels_body() {
             break;
         }
         for (var slot = start + (local_id / 8u); slot < t_4; slot += min(32u, t_4 - slot)) {
-            expand(slot, depth);
+            expand(slot, depth, local_id);
         }
         start = t_4;
         storageBarrier(); workgroupBarrier();
@@ -860,38 +855,38 @@ fn run_narrow_levels_body() {
     }
 }
 
-fn run_wide_level_body() {
+fn run_wide_level_body(local_id: u32, global_id: u32) {
     let t = params.group_count * 32u;
     let first_end = vy_div_u32(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(vy_mod_u32(load_cursors_in(1u) - load_cursors_in(0u), t) != 0u);
     for (var first = 0u; first < first_end; first += 1u) {
         let slot = (load_cursors_in(0u) + ((first * params.group_count) * 32u)) + (global_id / 8u);
         if (slot < load_cursors_in(1u)) {
-            expand(slot, load_cursors_in(2u));
+            expand(slot, load_cursors_in(2u), local_id);
         }
     }
 }
 
-fn count_chosen_body() {
-    let t = group_sum(countOneBits(load_visited_in(global_id)));
+fn count_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
+    let t = group_sum(countOneBits(load_visited_in(global_id)), local_id);
     if local_id == 0u {
         store_tile_counts(group_id, t);
     }
 }
 
-fn total_tiles_2_body() {
+fn total_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let tile_counts_block = load_tile_counts_in_vec4(t_2 + t);
     let tile_counts_block_2 = load_tile_counts_in_vec4((t_2 + 1u) + t);
     let tile_counts_block_3 = load_tile_counts_in_vec4((t_2 + 2u) + t);
     let tile_counts_block_4 = load_tile_counts_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tile_counts_block.x, tile_counts_block.y, tile_counts_block.z, tile_counts_block.w), sum_of(tile_counts_block_2.x, tile_counts_block_2.y, tile_counts_block_2.z, tile_counts_block_2.w), sum_of(tile_counts_block_3.x, tile_counts_block_3.y, tile_counts_block_3.z, tile_counts_block_3.w), sum_of(tile_counts_block_4.x, tile_counts_block_4.y, tile_counts_block_4.z, tile_counts_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(tile_counts_block.x, tile_counts_block.y, tile_counts_block.z, tile_counts_block.w), sum_of(tile_counts_block_2.x, tile_counts_block_2.y, tile_counts_block_2.z, tile_counts_block_2.w), sum_of(tile_counts_block_3.x, tile_counts_block_3.y, tile_counts_block_3.z, tile_counts_block_3.w), sum_of(tile_counts_block_4.x, tile_counts_block_4.y, tile_counts_block_4.z, tile_counts_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_3);
     }
 }
 
-fn scan_totals_2_body() {
+fn scan_totals_2_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -900,7 +895,7 @@ fn scan_totals_2_body() {
         own = own + load_starts_2(tile);
     }
     let t_3 = load_earlier_2(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -913,7 +908,7 @@ fn scan_totals_2_body() {
     }
 }
 
-fn scan_tiles_2_body() {
+fn scan_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -1006,7 +1001,7 @@ fn scan_tiles_2_body() {
     held_2[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_2_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held_2[0u];
     let t_27 = t_25 + held_2[1u];
@@ -1030,10 +1025,10 @@ fn scan_tiles_2_body() {
     store_tile_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn emit_chosen_body() {
+fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
     let own = load_visited_in(global_id);
     let t = load_tile_ends_in(group_id - 1u);
-    let t_2 = group_scan(countOneBits(own));
+    let t_2 = group_scan(countOneBits(own), local_id);
     let own_slot = t + t_2;
     for (var first = 0u; first < 1u; first += 1u) {
         let t_3 = local_id % 1u;
@@ -1056,7 +1051,7 @@ fn emit_chosen_body() {
     }
 }
 
-fn count_rows_body() {
+fn count_rows_body(local_id: u32) {
     if local_id == 0u {
         store_found_out(0u, min(load_found_out(0u) + load_tile_ends_in(params.tile_ends_length - 1u), 0x3FFFFFFFu));
         store_reported_lengths(0u, load_found_out(0u) * 3u);
@@ -1068,15 +1063,14 @@ fn count_rows_body() {
 fn check_graph(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_graph_body();
+    check_graph_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1094,15 +1088,14 @@ fn check_graph(
 fn check_sources(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_sources_body();
+    check_sources_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1120,15 +1113,14 @@ fn check_sources(
 fn tally(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    tally_body();
+    tally_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1146,15 +1138,13 @@ fn tally(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1172,15 +1162,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1198,15 +1186,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1224,15 +1210,14 @@ fn scan_tiles(
 fn move_(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_body();
+    move_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1250,15 +1235,14 @@ fn move_(
 fn move_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_2_body();
+    move_2_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1276,15 +1260,14 @@ fn move_2(
 fn visit_sources(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    visit_sources_body();
+    visit_sources_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1302,15 +1285,13 @@ fn visit_sources(
 fn run_narrow_levels(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    run_narrow_levels_body();
+    run_narrow_levels_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1328,15 +1309,14 @@ fn run_narrow_levels(
 fn run_wide_level(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    run_wide_level_body();
+    run_wide_level_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1354,15 +1334,14 @@ fn run_wide_level(
 fn count_chosen(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_chosen_body();
+    count_chosen_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1380,15 +1359,13 @@ fn count_chosen(
 fn total_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_2_body();
+    total_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1406,15 +1383,13 @@ fn total_tiles_2(
 fn scan_totals_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_2_body();
+    scan_totals_2_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1432,15 +1407,13 @@ fn scan_totals_2(
 fn scan_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_2_body();
+    scan_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1458,15 +1431,14 @@ fn scan_tiles_2(
 fn emit_chosen(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    emit_chosen_body();
+    emit_chosen_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1484,15 +1456,13 @@ fn emit_chosen(
 fn count_rows(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    count_rows_body();
+    count_rows_body(local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -21,12 +21,8 @@ struct Params {
 @group(0) @binding(3) var<storage, read_write> crc: array<atomic<u32>>;
 @group(0) @binding(4) var<storage, read> earlier: array<u32>;
 @group(0) @binding(6) var<storage, read> partials_in: array<u32>;
-
 var<workgroup> steps: array<u32, 1024>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn store_tables(vy_at: u32, vy_item: u32) {
     if vy_at < params.tables_length {
@@ -89,7 +85,7 @@ fn atomic_xor_crc(vy_at: u32, vy_value: u32) -> u32 {
     return atomicXor(&crc[vy_at], vy_value);
 }
 
-fn group_xor(vy_value: u32) -> u32 {
+fn group_xor(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -125,7 +121,7 @@ fn multiply(a: u32, b: u32) -> u32 {
     return product;
 }
 
-fn make_tables_body() {
+fn make_tables_body(global_id: u32) {
     if (global_id < 1024u) {
         var factor = 0x80000000u;
         for (var trip = 0u; trip < 8u; trip += 1u) {
@@ -166,7 +162,7 @@ fn row_back(word: u32) -> u32 {
     return (low ^ steps[((word >> 16u) & 255u) + 512u]) ^ steps[(word >> 24u) + 768u];
 }
 
-fn hash_tiles_body() {
+fn hash_tiles_body(group_id: u32, local_id: u32) {
     for (var entry = local_id; entry < 1024u; entry += 256u) {
         steps[entry] = load_tables_in(entry);
     }
@@ -218,13 +214,13 @@ fn hash_tiles_body() {
     }
     let tables_block = load_tables_in_vec4(local_id + 256u);
     let own = ((multiply(a, tables_block.x) ^ multiply(b, tables_block.y)) ^ multiply(c, tables_block.z)) ^ multiply(d, tables_block.w);
-    let t_22 = group_xor(own);
+    let t_22 = group_xor(own, local_id);
     if local_id == 0u {
         store_partials(group_id, t_22);
     }
 }
 
-fn combine_tiles_body() {
+fn combine_tiles_body(group_id: u32, local_id: u32, global_id: u32) {
     let start = select(0u, ~load_earlier(0u), global_id == 0u);
     let after = params.data_length - min(global_id * 0x40000u, params.data_length);
     var base = 0x800000u;
@@ -236,7 +232,7 @@ fn combine_tiles_body() {
         }
         base = multiply(base, base);
     }
-    let t = group_xor(multiply(load_partials_in(global_id) ^ start, result));
+    let t = group_xor(multiply(load_partials_in(global_id) ^ start, result), local_id);
     if local_id == 0u {
         _ = atomic_xor_crc(0u, select(t, ~t, group_id == 0u));
     }
@@ -246,15 +242,14 @@ fn combine_tiles_body() {
 fn make_tables(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    make_tables_body();
+    make_tables_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -272,15 +267,13 @@ fn make_tables(
 fn hash_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    hash_tiles_body();
+    hash_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -298,15 +291,14 @@ fn hash_tiles(
 fn combine_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    combine_tiles_body();
+    combine_tiles_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

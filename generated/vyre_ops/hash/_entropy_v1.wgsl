@@ -20,12 +20,8 @@ struct Params {
 @group(0) @binding(4) var<storage, read> histograms_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> counted: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read> earlier: array<vec2<u32>>;
-
 var<workgroup> tile_counts: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -153,7 +149,7 @@ fn store_entropy(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -179,7 +175,7 @@ fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_result;
 }
 
-fn count_tiles_body() {
+fn count_tiles_body(group_id: u32, local_id: u32) {
     let first = group_id * 0x10000u;
     let last = min(first + 0x10000u, params.data_length) - 1u;
     let block_end = (last / 16u) + 1u;
@@ -349,21 +345,21 @@ fn log2_(count: vec2<u32>) -> vec2<u32> {
     return vec2(result, 0u);
 }
 
-fn measure_whole_body() {
+fn measure_whole_body(local_id: u32) {
     var total = vec2(0u, 0u);
     var surprises = vec2(0u, 0u);
     for (var byte = local_id; byte < 256u; byte += 256u) {
         store_counted(byte, vy_add_64(load_earlier(byte), vec2(load_histograms_in(byte), 0u)));
         total = vy_add_64(total, load_counted(byte));
     }
-    let t = group_sum(total);
+    let t = group_sum(total, local_id);
     total = t;
     for (var byte_2 = local_id; byte_2 < 256u; byte_2 += 256u) {
         let count = load_counted(byte_2);
         let total_log = log2_(total);
         surprises = vy_add_64(surprises, vy_mul_64(count, vy_sub_64(total_log, log2_(count))));
     }
-    let t_2 = group_sum(surprises);
+    let t_2 = group_sum(surprises, local_id);
     surprises = t_2;
     if local_id == 0u {
         let surprises_2 = surprises;
@@ -377,11 +373,9 @@ fn measure_whole_body() {
 fn count_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
@@ -389,7 +383,7 @@ fn count_tiles(
         atomicStore(&tile_counts[vy_cell], 0u);
     }
     workgroupBarrier();
-    count_tiles_body();
+    count_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -407,15 +401,13 @@ fn count_tiles(
 fn measure_whole(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    measure_whole_body();
+    measure_whole_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -19,10 +19,6 @@ struct Params {
 @group(0) @binding(4) var<storage, read> earlier: array<u32>;
 @group(0) @binding(5) var<storage, read_write> unfinished: array<atomic<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn load_hash(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.hash_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -64,7 +60,7 @@ fn atomic_store_unfinished(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn hash_records_body() {
+fn hash_records_body(global_id: u32) {
     let t = select(0u, params.data_length, (global_id < 1u));
     let t_2 = params.round * 0x80000u;
     let stop = min(t_2 + 0x80000u, t);
@@ -167,15 +163,14 @@ fn hash_records_body() {
 fn hash_records(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 64u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 64u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    hash_records_body();
+    hash_records_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -19,10 +19,6 @@ struct Params {
 @group(0) @binding(4) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> unfinished: array<atomic<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
 }
@@ -74,7 +70,7 @@ fn atomic_store_unfinished(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn hash_records_body() {
+fn hash_records_body(global_id: u32) {
     let t = select(0u, params.data_length, (global_id < 1u));
     let t_2 = params.round * 0x80000u;
     let stop = min(t_2 + 0x80000u, t);
@@ -177,15 +173,14 @@ fn hash_records_body() {
 fn hash_records(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 64u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 64u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    hash_records_body();
+    hash_records_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -43,14 +43,10 @@ struct Params {
 @group(0) @binding(4) var<storage, read> starts_in: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> hashes: array<u32>;
 @group(0) @binding(7) var<storage, read> prefixes_in: array<u32>;
-
 var<private> held: array<u32, 16>;
 var<private> held_2: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<u32, 256>;
 var<workgroup> exchange_2: array<vec2<u32>, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -212,7 +208,7 @@ fn store_hashes(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -238,7 +234,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -263,7 +259,7 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn group_sum_2(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_sum_2(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange_2[local_id] = vy_value;
@@ -289,7 +285,7 @@ fn group_sum_2(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_result;
 }
 
-fn group_scan_2(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_scan_2(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange_2[local_id] = vy_value;
@@ -314,7 +310,7 @@ fn group_scan_2(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_sub_64(vy_result, vy_value);
 }
 
-fn weigh_bytes_body() {
+fn weigh_bytes_body(global_id: u32) {
     var base = 0xFF00FF01u;
     var product = 1u;
     let bit_end = 32u - countLeadingZeros(global_id);
@@ -334,20 +330,20 @@ fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let weighted_block = load_weighted_in_vec4(t_2 + t);
     let weighted_block_2 = load_weighted_in_vec4((t_2 + 1u) + t);
     let weighted_block_3 = load_weighted_in_vec4((t_2 + 2u) + t);
     let weighted_block_4 = load_weighted_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(weighted_block.x, weighted_block.y, weighted_block.z, weighted_block.w), sum_of(weighted_block_2.x, weighted_block_2.y, weighted_block_2.z, weighted_block_2.w), sum_of(weighted_block_3.x, weighted_block_3.y, weighted_block_3.z, weighted_block_3.w), sum_of(weighted_block_4.x, weighted_block_4.y, weighted_block_4.z, weighted_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(weighted_block.x, weighted_block.y, weighted_block.z, weighted_block.w), sum_of(weighted_block_2.x, weighted_block_2.y, weighted_block_2.z, weighted_block_2.w), sum_of(weighted_block_3.x, weighted_block_3.y, weighted_block_3.z, weighted_block_3.w), sum_of(weighted_block_4.x, weighted_block_4.y, weighted_block_4.z, weighted_block_4.w)), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -356,7 +352,7 @@ fn scan_totals_body() {
         own = own + load_starts_2(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -369,7 +365,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -462,7 +458,7 @@ fn scan_tiles_body() {
     held[15u] = t_22;
     start = t_22;
     let t_23 = load_starts_2_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_25 = t_23 + t_24;
     let t_26 = t_25 + held[0u];
     let t_27 = t_25 + held[1u];
@@ -486,7 +482,7 @@ fn scan_tiles_body() {
     store_prefixes_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
-fn count_windows_body() {
+fn count_windows_body(global_id: u32) {
     let t = params.window - 1u;
     store_sizes(global_id, max(select(0u, params.data_length, (global_id < 1u)), t) - t);
     if (params.more != 0u) & (global_id == 0u) {
@@ -503,7 +499,7 @@ fn sum_of_6(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_
     return total;
 }
 
-fn total_tiles_2_body() {
+fn total_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let sizes_block = load_sizes_in_vec2(t_2 + t);
@@ -526,13 +522,13 @@ fn total_tiles_2_body() {
     total_4 = vy_add_64(total_4, vec2(sizes_block_4.x, 0u));
     total_4 = vy_add_64(total_4, vec2(sizes_block_4.y, 0u));
     let t_6 = total_4;
-    let t_7 = group_sum_2(sum_of_6(t_3, t_4, t_5, t_6));
+    let t_7 = group_sum_2(sum_of_6(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts_3(group_id, t_7);
     }
 }
 
-fn scan_totals_2_body() {
+fn scan_totals_2_body(local_id: u32) {
     let share = (params.starts_3_length / 256u) + u32((params.starts_3_length % 256u) != 0u);
     var own = vec2(0u, 0u);
     let t = local_id * share;
@@ -541,7 +537,7 @@ fn scan_totals_2_body() {
         own = vy_add_64(own, load_starts_3(tile));
     }
     let t_3 = load_earlier_2(0u);
-    let t_4 = group_scan_2(own);
+    let t_4 = group_scan_2(own, local_id);
     var start = vy_add_64(t_3, t_4);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -554,7 +550,7 @@ fn scan_totals_2_body() {
     }
 }
 
-fn scan_tiles_2_body() {
+fn scan_tiles_2_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -631,7 +627,7 @@ fn scan_tiles_2_body() {
     total_12 = vy_add_64(total_12, t_13);
     total_12 = vy_add_64(total_12, t_14);
     let t_19 = total_12;
-    let t_20 = group_scan_2(sum_of_6(t_16, t_17, t_18, t_19));
+    let t_20 = group_scan_2(sum_of_6(t_16, t_17, t_18, t_19), local_id);
     let t_21 = vy_add_64(t_15, t_20);
     let t_22 = vy_add_64(t_21, held_2[0u]);
     let t_23 = vy_add_64(t_21, held_2[1u]);
@@ -655,7 +651,7 @@ fn scan_tiles_2_body() {
     store_starts_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));
 }
 
-fn report_size_body() {
+fn report_size_body(local_id: u32) {
     if local_id == 0u {
         store_reported_lengths(0u, vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x);
     }
@@ -681,7 +677,7 @@ fn element_of(record: u32, index: u32) -> u32 {
     return value;
 }
 
-fn fill_result_body() {
+fn fill_result_body(global_id: u32) {
     let total = min(vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x, params.hashes_length);
     var record = 0u;
     var start = 0u;
@@ -723,15 +719,14 @@ fn fill_result_body() {
 fn weigh_bytes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    weigh_bytes_body();
+    weigh_bytes_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -749,15 +744,13 @@ fn weigh_bytes(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -775,15 +768,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -801,15 +792,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -827,15 +816,14 @@ fn scan_tiles(
 fn count_windows(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_windows_body();
+    count_windows_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -845,15 +833,13 @@ fn count_windows(
 fn total_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_2_body();
+    total_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -871,15 +857,13 @@ fn total_tiles_2(
 fn scan_totals_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_2_body();
+    scan_totals_2_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -897,15 +881,13 @@ fn scan_totals_2(
 fn scan_tiles_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_2_body();
+    scan_tiles_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -923,15 +905,13 @@ fn scan_tiles_2(
 fn report_size(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    report_size_body();
+    report_size_body(local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -941,15 +921,14 @@ fn report_size(
 fn fill_result(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fill_result_body();
+    fill_result_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -18,10 +18,6 @@ struct Params {
 @group(0) @binding(4) var<storage, read> runs: array<u32>;
 @group(0) @binding(5) var<storage, read_write> reached: array<vec2<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn load_runs(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.runs_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -49,7 +45,7 @@ fn store_reached_vec2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn extend_body() {
+fn extend_body(global_id: u32) {
     if global_id >= (params.runs_length / 6u) {
         return;
     }
@@ -111,15 +107,14 @@ fn extend_body() {
 fn extend(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    extend_body();
+    extend_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -49,14 +49,10 @@ struct Params {
 @group(0) @binding(20) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(4) var<storage, read_write> rows: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> starts_in: array<u32>;
-
 var<workgroup> columns: array<u32, 256>;
 var<private> held: array<vec2<u32>, 8>;
 var<workgroup> columns_2: array<u32, 256>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
@@ -255,7 +251,7 @@ fn store_rows(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -281,7 +277,7 @@ fn group_sum(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_result;
 }
 
-fn group_scan(vy_value: vec2<u32>) -> vec2<u32> {
+fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -306,16 +302,15 @@ fn group_scan(vy_value: vec2<u32>) -> vec2<u32> {
     return vy_sub_64(vy_result, vy_value);
 }
 
-fn group_broadcast(vy_value: vec2<u32>, vy_lane: u32) -> vec2<u32> {
-    let vy_source = local_id - local_id % 256u + vy_lane % 256u;
-    exchange[local_id] = vy_value;
-    workgroupBarrier();
-    let vy_result = exchange[vy_source];
-    workgroupBarrier();
+fn group_uniform_broadcast(vy_value: vec2<u32>, vy_lane: u32, local_id: u32) -> vec2<u32> {
+    if local_id == vy_lane % 256u {
+        exchange[0u] = vy_value;
+    }
+    let vy_result = workgroupUniformLoad(&exchange[0u]);
     return vy_result;
 }
 
-fn count_chunks_body() {
+fn count_chunks_body(local_id: u32, global_id: u32) {
     for (var byte = local_id; byte < 256u; byte += 256u) {
         columns[byte] = load_table(byte);
     }
@@ -512,7 +507,7 @@ fn count_chunks_body() {
     }
 }
 
-fn check_guesses_body() {
+fn check_guesses_body(global_id: u32) {
     let t = (global_id < ((params.data_length / 512u) + u32((params.data_length % 512u) != 0u)));
     if t {
         let t_2 = global_id != 0u;
@@ -537,7 +532,7 @@ fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let counts_block = load_counts_in_vec2(t_2 + t);
@@ -560,13 +555,13 @@ fn total_tiles_body() {
     total_4 = vy_add_64(total_4, vec2(counts_block_4.x, 0u));
     total_4 = vy_add_64(total_4, vec2(counts_block_4.y, 0u));
     let t_6 = total_4;
-    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6));
+    let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_7);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_2_length / 256u) + u32((params.starts_2_length % 256u) != 0u);
     var own = vec2(0u, 0u);
     let t = local_id * share;
@@ -575,7 +570,7 @@ fn scan_totals_body() {
         own = vy_add_64(own, load_starts_2(tile));
     }
     let t_3 = load_earlier_2(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = vy_add_64(t_3, t_4);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -588,7 +583,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -677,7 +672,7 @@ fn scan_tiles_body() {
     total_16 = vy_add_64(total_16, t_13);
     total_16 = vy_add_64(total_16, t_14);
     let t_19 = total_16;
-    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19));
+    let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
     let t_21 = vy_add_64(t_15, t_20);
     let t_22 = vy_add_64(t_21, held[0u]);
     let t_23 = vy_add_64(t_21, held[1u]);
@@ -701,7 +696,7 @@ fn scan_tiles_body() {
     store_row_ends_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));
 }
 
-fn report_total_body() {
+fn report_total_body(local_id: u32) {
     if local_id == 0u {
         let t = (params.data_length / 512u) + u32((params.data_length % 512u) != 0u);
         let t_2 = t - 1u;
@@ -730,9 +725,9 @@ fn report(place: u32, end: u32, row: u32, first: u32, last: u32) {
     }
 }
 
-fn write_rows_body() {
+fn write_rows_body(group_id: u32, local_id: u32, global_id: u32) {
     let t = (params.data_length / 512u) + u32((params.data_length % 512u) != 0u);
-    let t_2 = group_broadcast(load_row_ends_in(t - 1u), 0u);
+    let t_2 = group_uniform_broadcast(load_row_ends_in(t - 1u), 0u, local_id);
     if vy_lt_i64(vec2(group_id * 256u, 0u), t_2) & (!vy_lt_i64(vec2(params.rows_length / 3u, 0u), t_2)) {
         for (var byte = local_id; byte < 256u; byte += 256u) {
             columns_2[byte] = load_table(byte);
@@ -985,15 +980,14 @@ fn write_rows_body() {
 fn count_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    count_chunks_body();
+    count_chunks_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1011,15 +1005,14 @@ fn count_chunks(
 fn check_guesses(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_guesses_body();
+    check_guesses_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1037,15 +1030,13 @@ fn check_guesses(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1063,15 +1054,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1089,15 +1078,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1115,15 +1102,13 @@ fn scan_tiles(
 fn report_total(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    report_total_body();
+    report_total_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1141,15 +1126,14 @@ fn report_total(
 fn write_rows(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    write_rows_body();
+    write_rows_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

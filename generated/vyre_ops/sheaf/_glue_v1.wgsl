@@ -26,10 +26,6 @@ struct Params {
 @group(0) @binding(5) var<storage, read_write> section: array<u32>;
 @group(0) @binding(7) var<storage, read> winners_in: array<u32>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
     return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
 }
@@ -101,7 +97,7 @@ fn store_section(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn check_offsets_body() {
+fn check_offsets_body(global_id: u32) {
     let t = load_offsets(global_id);
     let t_2 = !((!vy_lt_i64(t, load_offsets(global_id - 1u))) & (!vy_lt_i64(vec2(params.points_length, 0u), t)));
     if (global_id < params.offsets_length) & t_2 {
@@ -122,7 +118,7 @@ fn is_in_a_section(entry: u32) -> bool {
     return t;
 }
 
-fn claim_points_body() {
+fn claim_points_body(global_id: u32) {
     let t = is_in_a_section(global_id);
     if t {
         let t_2 = load_points(global_id);
@@ -135,7 +131,7 @@ fn claim_points_body() {
     }
 }
 
-fn glue_points_body() {
+fn glue_points_body(global_id: u32) {
     let t = atomic_load_faults(0u);
     let t_2 = atomic_load_faults(1u);
     if (t | t_2) == 0u {
@@ -156,15 +152,14 @@ fn glue_points_body() {
 fn check_offsets(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_offsets_body();
+    check_offsets_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -182,15 +177,14 @@ fn check_offsets(
 fn claim_points(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    claim_points_body();
+    claim_points_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -208,15 +202,14 @@ fn claim_points(
 fn glue_points(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    glue_points_body();
+    glue_points_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -72,7 +72,6 @@ struct Params {
 @group(0) @binding(22) var<storage, read_write> unsettled: array<atomic<u32>>;
 @group(0) @binding(23) var<storage, read_write> failure_offsets: array<vec2<u32>>;
 @group(0) @binding(30) var<storage, read_write> failures: array<atomic<u32>>;
-
 var<workgroup> clues: array<u32, 256>;
 var<workgroup> table: array<u32, 1024>;
 var<workgroup> traits: array<u32, 2048>;
@@ -80,9 +79,6 @@ var<private> record_start: array<u32, 4>;
 var<private> effort: array<u32, 4>;
 var<private> suspender: array<u32, 4>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     let by = count.x & 31u;
@@ -438,7 +434,7 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -463,7 +459,7 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -489,12 +485,20 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_broadcast(vy_value: u32, vy_lane: u32) -> u32 {
+fn group_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
     let vy_source = local_id - local_id % 256u + vy_lane % 256u;
     exchange[local_id] = vy_value;
     workgroupBarrier();
     let vy_result = exchange[vy_source];
     workgroupBarrier();
+    return vy_result;
+}
+
+fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
+    if local_id == vy_lane % 256u {
+        exchange[0u] = vy_value;
+    }
+    let vy_result = workgroupUniformLoad(&exchange[0u]);
     return vy_result;
 }
 
@@ -655,7 +659,7 @@ fn transition(state: u32, symbol: u32) -> u32 {
     return select(in_code_2(t_2, symbol), in_comment(t, t_2, symbol), t != 0u);
 }
 
-fn make_table_body() {
+fn make_table_body(global_id: u32) {
     store_transitions(global_id, transition(global_id % 32u, global_id / 32u));
 }
 
@@ -754,7 +758,7 @@ fn ends_keyword(at: u32) -> bool {
     return t_9;
 }
 
-fn find_symbols_body() {
+fn find_symbols_body(group_id: u32, local_id: u32) {
     for (var byte = local_id; byte < 256u; byte += 256u) {
         let plain = plain_symbol(byte);
         let t = plain <= 1u;
@@ -1068,7 +1072,7 @@ fn lex_from(chunk: u32, config: u32) -> u32 {
     return t_38;
 }
 
-fn try_states_body() {
+fn try_states_body(local_id: u32, global_id: u32) {
     for (var entry = local_id; entry < 1024u; entry += 256u) {
         table[entry] = load_transitions_in(entry);
     }
@@ -1086,11 +1090,11 @@ fn lane_with(chunk: u32, config: u32) -> u32 {
     return 0u;
 }
 
-fn list_leaders_body() {
+fn list_leaders_body(local_id: u32, global_id: u32) {
     let leads = lane_with(global_id / 32u, load_middles_in(global_id)) == ((global_id % 32u) + 1u);
     let t = u32(leads);
-    let t_2 = group_scan(t);
-    let t_3 = group_sum(t);
+    let t_2 = group_scan(t, local_id);
+    let t_3 = group_sum(t, local_id);
     var t_4 = 0u;
     if local_id == 0u {
         let t_5 = atomic_add_leader_count(0u, t_3);
@@ -1098,7 +1102,7 @@ fn list_leaders_body() {
     } else {
         t_4 = 0u;
     }
-    let t_6 = group_broadcast(t_4, 0u);
+    let t_6 = group_broadcast(t_4, 0u, local_id);
     if leads {
         store_leaders(t_6 + t_2, global_id);
     }
@@ -1252,8 +1256,8 @@ fn lex_from_2(chunk: u32, config: u32) -> u32 {
     return t_38;
 }
 
-fn finish_chunks_body() {
-    let t = group_broadcast(load_leader_count_in(0u), 0u);
+fn finish_chunks_body(group_id: u32, local_id: u32, global_id: u32) {
+    let t = group_uniform_broadcast(load_leader_count_in(0u), 0u, local_id);
     if t > (group_id * 256u) {
         for (var entry = local_id; entry < 1024u; entry += 256u) {
             table[entry] = load_transitions_in(entry);
@@ -1285,8 +1289,8 @@ fn link_of(chunk: u32, config: u32) -> u32 {
     return select(0u, lane, (lane > 0u) & (load_ends_in(((chunk * 32u) + lane) - 1u) != 0u));
 }
 
-fn link_chunks_body() {
-    let t = group_broadcast(load_leader_count_in(0u), 0u);
+fn link_chunks_body(group_id: u32, local_id: u32, global_id: u32) {
+    let t = group_uniform_broadcast(load_leader_count_in(0u), 0u, local_id);
     if t > (group_id * 256u) {
         for (var entry = local_id; entry < 1024u; entry += 256u) {
             table[entry] = load_transitions_in(entry);
@@ -1301,7 +1305,7 @@ fn link_chunks_body() {
     }
 }
 
-fn link_spans_body() {
+fn link_spans_body(global_id: u32) {
     let t = global_id / 32u;
     var lane = (global_id % 32u) + 1u;
     let t_2 = ((params.data_length / 2048u) + u32((params.data_length % 2048u) != 0u)) - 1u;
@@ -1315,7 +1319,7 @@ fn link_spans_body() {
     store_span_links(global_id, lane);
 }
 
-fn follow_links_body() {
+fn follow_links_body(local_id: u32) {
     for (var entry = local_id; entry < 1024u; entry += 256u) {
         table[entry] = load_transitions_in(entry);
     }
@@ -1561,7 +1565,7 @@ fn follow_links_body() {
     }
 }
 
-fn note_starts_body() {
+fn note_starts_body(global_id: u32) {
     let lane = load_span_lanes_in(global_id);
     var lane_2 = lane;
     let t = ((params.data_length / 2048u) + u32((params.data_length % 2048u) != 0u)) - 1u;
@@ -1576,7 +1580,7 @@ fn note_starts_body() {
     }
 }
 
-fn write_classes_body() {
+fn write_classes_body(local_id: u32, global_id: u32) {
     for (var entry = local_id; entry < 1024u; entry += 256u) {
         table[entry] = load_transitions_in(entry);
     }
@@ -1727,7 +1731,7 @@ fn write_classes_body() {
     }
 }
 
-fn mark_tokens_body() {
+fn mark_tokens_body(group_id: u32, local_id: u32) {
     for (var entry = local_id; entry < 2048u; entry += 256u) {
         let t = entry / 256u;
         let t_2 = entry % 256u;
@@ -2021,7 +2025,7 @@ fn level_start(level: u32) -> u32 {
     return t - (t >> (level & 31u));
 }
 
-fn join_nesting_body() {
+fn join_nesting_body(global_id: u32) {
     let t = params.height + 1u;
     let t_2 = ((params.data_length / 32u) + u32((params.data_length % 32u) != 0u)) >> ((t * 3u) & 31u);
     if (global_id < t_2) {
@@ -2757,7 +2761,7 @@ fn answer(at: u32, stop: u32) -> u32 {
     return t_6;
 }
 
-fn answer_questions_body() {
+fn answer_questions_body(global_id: u32) {
     let t = load_questions(global_id);
     var left = t;
     var spent = 0u;
@@ -2785,7 +2789,7 @@ fn answer_questions_body() {
     }
 }
 
-fn ask_again_body() {
+fn ask_again_body(global_id: u32) {
     var finding = 6u;
     var mark = 0u;
     let each_end = select(0u, 6u, (global_id < 1u));
@@ -2803,7 +2807,7 @@ fn ask_again_body() {
     }
 }
 
-fn report_findings_body() {
+fn report_findings_body(global_id: u32) {
     var finding = 6u;
     var mark = 0u;
     let each_end = select(0u, 6u, (global_id < 1u));
@@ -2847,15 +2851,14 @@ fn report_findings_body() {
 fn make_table(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    make_table_body();
+    make_table_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -2865,15 +2868,13 @@ fn make_table(
 fn find_symbols(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    find_symbols_body();
+    find_symbols_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -2891,15 +2892,14 @@ fn find_symbols(
 fn try_states(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    try_states_body();
+    try_states_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -2917,15 +2917,14 @@ fn try_states(
 fn list_leaders(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    list_leaders_body();
+    list_leaders_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -2943,15 +2942,14 @@ fn list_leaders(
 fn finish_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    finish_chunks_body();
+    finish_chunks_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -2969,15 +2967,14 @@ fn finish_chunks(
 fn link_chunks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    link_chunks_body();
+    link_chunks_body(group_id, local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -2995,15 +2992,14 @@ fn link_chunks(
 fn link_spans(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    link_spans_body();
+    link_spans_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3021,15 +3017,13 @@ fn link_spans(
 fn follow_links(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    follow_links_body();
+    follow_links_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3047,15 +3041,14 @@ fn follow_links(
 fn note_starts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    note_starts_body();
+    note_starts_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3073,15 +3066,14 @@ fn note_starts(
 fn write_classes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    write_classes_body();
+    write_classes_body(local_id, global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3099,15 +3091,13 @@ fn write_classes(
 fn mark_tokens(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    mark_tokens_body();
+    mark_tokens_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3125,15 +3115,14 @@ fn mark_tokens(
 fn join_nesting(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    join_nesting_body();
+    join_nesting_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3151,15 +3140,14 @@ fn join_nesting(
 fn answer_questions(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    answer_questions_body();
+    answer_questions_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3177,15 +3165,14 @@ fn answer_questions(
 fn ask_again(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    ask_again_body();
+    ask_again_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -3203,15 +3190,14 @@ fn ask_again(
 fn report_findings(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    report_findings_body();
+    report_findings_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -31,10 +31,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
@@ -90,7 +86,7 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     return offset + (position_2 * strides_8);
 }
 
-fn copy_blocks_body() {
+fn copy_blocks_body(global_id: u32) {
     let t = global_id * 4u;
     let t_2 = vec4(load_x(params.first + offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, t)), load_x(params.first + offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, t + 1u)), load_x(params.first + offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, t + 2u)), load_x(params.first + offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, t + 3u)));
     store_result_vec4(global_id, t_2);
@@ -100,15 +96,14 @@ fn copy_blocks_body() {
 fn copy_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    copy_blocks_body();
+    copy_blocks_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -18,10 +18,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<u32>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
@@ -60,7 +56,7 @@ fn element_at(position: u32) -> u32 {
     return load_b(((t_2 * params.b_row) + t_3) - params.a_row);
 }
 
-fn join_blocks_body() {
+fn join_blocks_body(global_id: u32) {
     let t = global_id * 4u;
     store_result_vec4(global_id, vec4(element_at(t), element_at(t + 1u), element_at(t + 2u), element_at(t + 3u)));
 }
@@ -69,15 +65,14 @@ fn join_blocks_body() {
 fn join_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    join_blocks_body();
+    join_blocks_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -20,10 +20,6 @@ struct Params {
 @group(0) @binding(4) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn load_x_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.x_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -65,7 +61,7 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn convert_body() {
+fn convert_body(global_id: u32) {
     let x_block = load_x_vec4(global_id);
     let values = x_block.x;
     let values_2 = x_block.y;
@@ -94,15 +90,14 @@ fn note_bad_value_body() {
 fn convert(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    convert_body();
+    convert_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -120,11 +115,9 @@ fn convert(
 fn note_bad_value(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 1u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }

@@ -38,10 +38,6 @@ struct Params {
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
@@ -94,7 +90,7 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn check_indexes_body() {
+fn check_indexes_body(global_id: u32) {
     if (global_id < params.index_length) & (!vy_lt_u64(load_index(global_id), vec2(params.extent, 0u))) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
@@ -134,7 +130,7 @@ fn named_by(position: u32) -> u32 {
     return (offset + (position_2 * params.steps_7)) + (load_index(position).x * params.pitch);
 }
 
-fn gather_blocks_body() {
+fn gather_blocks_body(global_id: u32) {
     let t = global_id * 4u;
     store_result_vec4(global_id, vec4(load_x(named_by(t)), load_x(named_by(t + 1u)), load_x(named_by(t + 2u)), load_x(named_by(t + 3u))));
 }
@@ -147,15 +143,14 @@ fn note_bad_value_body() {
 fn check_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_indexes_body();
+    check_indexes_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -173,15 +168,14 @@ fn check_indexes(
 fn gather_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    gather_blocks_body();
+    gather_blocks_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -191,11 +185,9 @@ fn gather_blocks(
 fn note_bad_value(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 1u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }

@@ -63,12 +63,8 @@ struct Params {
 @group(0) @binding(11) var<storage, read> sums_in: array<u32>;
 @group(0) @binding(20) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(21) var<storage, read_write> failure_values: array<vec2<u32>>;
-
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -313,7 +309,7 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn group_sum(vy_value: u32) -> u32 {
+fn group_sum(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -339,7 +335,7 @@ fn group_sum(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_scan(vy_value: u32) -> u32 {
+fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -364,13 +360,13 @@ fn group_scan(vy_value: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn check_indexes_body() {
+fn check_indexes_body(global_id: u32) {
     if (global_id < params.index_length) & (!vy_lt_u64(load_index(global_id), vec2(params.extent, 0u))) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
 }
 
-fn list_indexes_body() {
+fn list_indexes_body(global_id: u32) {
     store_keys(global_id, load_index(global_id).x);
     store_positions(global_id, global_id);
 }
@@ -382,7 +378,7 @@ fn key_at(i: u32, place: u32, back: u32) -> u32 {
     return select(load_sorted_keys(i), load_keys_in(i), place == 0u);
 }
 
-fn tally_body() {
+fn tally_body(global_id: u32) {
     let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -403,20 +399,20 @@ fn sum_of(values_2: u32, values_3: u32, values_4: u32, values_5: u32) -> u32 {
     return total;
 }
 
-fn total_tiles_body() {
+fn total_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let tallies_block = load_tallies_in_vec4(t_2 + t);
     let tallies_block_2 = load_tallies_in_vec4((t_2 + 1u) + t);
     let tallies_block_3 = load_tallies_in_vec4((t_2 + 2u) + t);
     let tallies_block_4 = load_tallies_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)));
+    let t_3 = group_sum(sum_of(sum_of(tallies_block.x, tallies_block.y, tallies_block.z, tallies_block.w), sum_of(tallies_block_2.x, tallies_block_2.y, tallies_block_2.z, tallies_block_2.w), sum_of(tallies_block_3.x, tallies_block_3.y, tallies_block_3.z, tallies_block_3.w), sum_of(tallies_block_4.x, tallies_block_4.y, tallies_block_4.z, tallies_block_4.w)), local_id);
     if local_id == 0u {
         store_starts(group_id, t_3);
     }
 }
 
-fn scan_totals_body() {
+fn scan_totals_body(local_id: u32) {
     let share = (params.starts_length / 256u) + u32((params.starts_length % 256u) != 0u);
     var own = 0u;
     let t = local_id * share;
@@ -425,7 +421,7 @@ fn scan_totals_body() {
         own = own + load_starts(tile);
     }
     let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own);
+    let t_4 = group_scan(own, local_id);
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
@@ -438,7 +434,7 @@ fn scan_totals_body() {
     }
 }
 
-fn scan_tiles_body() {
+fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t = local_id % 1u;
     let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
     let t_3 = t_2 + t;
@@ -527,7 +523,7 @@ fn scan_tiles_body() {
     held[15u] = before_4 + total_12;
     start = before_4 + own_4;
     let t_19 = load_starts_in(group_id);
-    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4));
+    let t_20 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_21 = t_19 + t_20;
     let t_22 = t_21 + held[0u];
     let t_23 = t_21 + held[1u];
@@ -551,7 +547,7 @@ fn scan_tiles_body() {
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
-fn move_body() {
+fn move_body(global_id: u32) {
     let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -566,7 +562,7 @@ fn move_body() {
     }
 }
 
-fn move_2_body() {
+fn move_2_body(global_id: u32) {
     let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
@@ -580,7 +576,7 @@ fn move_2_body() {
     }
 }
 
-fn sort_values_body() {
+fn sort_values_body(global_id: u32) {
     let t = vy_div_u32(global_id, params.inner);
     let t_2 = (vy_div_u32(t, params.index_length) * params.inner) + vy_mod_u32(global_id, params.inner);
     store_sums(global_id, load_values((((vy_div_u32(t_2, params.inner) * params.index_length) * params.inner) + vy_mod_u32(t_2, params.inner)) + (load_order(vy_mod_u32(t, params.index_length)) * params.inner)));
@@ -603,7 +599,7 @@ fn sort_values_body() {
     }
 }
 
-fn add_neighbours_body() {
+fn add_neighbours_body(global_id: u32) {
     let bits = params.round_2 * 4u;
     let k = vy_mod_u32(vy_div_u32(global_id, params.inner), params.index_length);
     if (global_id < params.sums_length) & ((((load_ranks_in(k) >> (bits & 31u)) << (bits & 31u)) == load_ranks_in(k)) & (((load_ranks_in(k) >> (bits & 31u)) % 16u) == 0u)) {
@@ -622,7 +618,7 @@ fn add_neighbours_body() {
     }
 }
 
-fn add_runs_body() {
+fn add_runs_body(global_id: u32) {
     let t = vy_div_u32(global_id, params.inner);
     let t_2 = (vy_div_u32(t, params.extent) * params.inner) + vy_mod_u32(global_id, params.inner);
     let t_3 = vy_mod_u32(t, params.extent);
@@ -655,15 +651,14 @@ fn note_bad_value_body() {
 fn check_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_indexes_body();
+    check_indexes_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -681,15 +676,14 @@ fn check_indexes(
 fn list_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    list_indexes_body();
+    list_indexes_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -699,15 +693,14 @@ fn list_indexes(
 fn tally(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    tally_body();
+    tally_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -725,15 +718,13 @@ fn tally(
 fn total_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body();
+    total_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -751,15 +742,13 @@ fn total_tiles(
 fn scan_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_totals_body();
+    scan_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -777,15 +766,13 @@ fn scan_totals(
 fn scan_tiles(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    scan_tiles_body();
+    scan_tiles_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -803,15 +790,14 @@ fn scan_tiles(
 fn move_(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_body();
+    move_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -829,15 +815,14 @@ fn move_(
 fn move_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    move_2_body();
+    move_2_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -855,15 +840,14 @@ fn move_2(
 fn sort_values(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    sort_values_body();
+    sort_values_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -881,15 +865,14 @@ fn sort_values(
 fn add_neighbours(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    add_neighbours_body();
+    add_neighbours_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -907,15 +890,14 @@ fn add_neighbours(
 fn add_runs(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    add_runs_body();
+    add_runs_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -933,11 +915,9 @@ fn add_runs(
 fn note_bad_value(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 1u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }

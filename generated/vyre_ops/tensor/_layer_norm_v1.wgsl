@@ -35,13 +35,9 @@ struct Params {
 @group(0) @binding(5) var<storage, read_write> result_out: array<u32>;
 @group(0) @binding(7) var<storage, read> firsts_in: array<u32>;
 @group(0) @binding(8) var<storage, read> seconds_in: array<u32>;
-
 var<workgroup> by_lane: array<u32, 256>;
 var<workgroup> by_team: array<u32, 16>;
 var<private> running: array<u32, 4>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_approx_add_f32(a: u32, b: u32) -> u32 {
     return bitcast<u32>(bitcast<f32>(a) + bitcast<f32>(b));
@@ -265,7 +261,7 @@ fn merge_all_2(values: u32, values_2: u32, values_3: u32, values_4: u32, values_
     return total;
 }
 
-fn map_row_body() {
+fn map_row_body(group_id: u32, local_id: u32) {
     let t = params.extent / 4u;
     let t_2 = group_id * t;
     let t_3 = local_id + 256u;
@@ -590,7 +586,7 @@ fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
     }
 }
 
-fn fold_terms_body() {
+fn fold_terms_body(global_id: u32) {
     let t = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
     let t_2 = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
     if (global_id < (t * t_2)) {
@@ -648,7 +644,7 @@ fn fold_terms_body() {
     }
 }
 
-fn fold_parts_body() {
+fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round * 5u) & 31u)) + 1u;
     let after = (before / 32u) + u32((before % 32u) != 0u);
@@ -671,7 +667,7 @@ fn fold_parts_body() {
     }
 }
 
-fn map_lines_body() {
+fn map_lines_body(global_id: u32) {
     let t = vy_div_u32(global_id, params.inner);
     let t_2 = (vy_div_u32(t, params.extent) * params.inner) + vy_mod_u32(global_id, params.inner);
     let t_3 = vy_mod_u32(t, params.extent);
@@ -688,15 +684,13 @@ fn map_lines_body() {
 fn map_row(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    map_row_body();
+    map_row_body(group_id, local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -706,15 +700,14 @@ fn map_row(
 fn fold_terms(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fold_terms_body();
+    fold_terms_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -732,15 +725,14 @@ fn fold_terms(
 fn fold_parts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fold_parts_body();
+    fold_parts_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -758,15 +750,14 @@ fn fold_parts(
 fn map_lines(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    map_lines_body();
+    map_lines_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -14,10 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
     return vec2(low, a.y + b.y + u32(low < a.x));
@@ -163,7 +159,7 @@ fn tensor_log2(a_2: u32) -> u32 {
     return select(select(select(0x7FC00000u, finite, vy_lt_f32(0u, a_2)), a_2, vy_eq_f32(a_2, 0x7F800000u)), 0xFF800000u, vy_eq_f32(a_2, 0u));
 }
 
-fn main_body() {
+fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let t = vec4(tensor_log2(a_block.x), tensor_log2(a_block.y), tensor_log2(a_block.z), tensor_log2(a_block.w));
     store_result_vec4(global_id, t);
@@ -173,15 +169,14 @@ fn main_body() {
 fn main(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    main_body();
+    main_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -57,15 +57,12 @@ struct Params {
 @group(0) @binding(8) var<storage, read> a_least_in: array<u32>;
 @group(0) @binding(9) var<storage, read> b_least_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> skipped: array<atomic<u32>>;
-
 var<private> sums: array<u32, 16>;
 var<private> coming: array<u32, 8>;
 var<workgroup> a_slab: array<vec4<u32>, 128>;
 var<workgroup> b_slab: array<vec4<u32>, 128>;
 var<workgroup> exchange: array<u32, 256>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
+var<workgroup> exchange_2: array<array<u32, 16>, 16>;
 
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -164,7 +161,7 @@ fn store_skipped(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn group_min(vy_value: u32) -> u32 {
+fn group_min(vy_value: u32, local_id: u32) -> u32 {
     let vy_span = 16u;
     let vy_lane = local_id % vy_span;
     exchange[local_id] = vy_value;
@@ -190,33 +187,48 @@ fn group_min(vy_value: u32) -> u32 {
     return vy_result;
 }
 
-fn group_sum(vy_value: u32) -> u32 {
-    let vy_span = 16u;
-    let vy_lane = local_id % vy_span;
-    exchange[local_id] = vy_value;
-    workgroupBarrier();
-    let vy_first = local_id - vy_lane;
-    var vy_result = exchange[vy_first];
-    for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
-        vy_result = vy_result + exchange[vy_k];
+fn group_uniform_sum(vy_value: u32, local_id: u32) -> u32 {
+    let vy_partials = 256u;
+    exchange_2[local_id / 16u][local_id % 16u] = vy_value;
+    if vy_partials > 16u {
+        workgroupBarrier();
+        if local_id < 16u {
+            var vy_column = exchange_2[0][local_id];
+            for (var vy_k = 1u; vy_k < vy_partials / 16u; vy_k++) {
+                vy_column = vy_column + exchange_2[vy_k][local_id];
+            }
+            exchange_2[0][local_id] = vy_column;
+        }
     }
-    workgroupBarrier();
-    if vy_span < 256u {
-        if vy_lane == vy_span - 1u {
-            exchange[local_id / vy_span] = vy_result;
-        }
-        workgroupBarrier();
-        let vy_team = (local_id - local_id % 256u) / vy_span;
-        vy_result = exchange[vy_team];
-        for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
-            vy_result = vy_result + exchange[vy_k];
-        }
-        workgroupBarrier();
+    let vy_row = workgroupUniformLoad(&exchange_2[0]);
+    var vy_result = vy_row[0];
+    if vy_partials > 1u {
+        vy_result = vy_result + vy_row[1];
+    }
+    if vy_partials > 2u {
+        vy_result = vy_result + vy_row[2];
+        vy_result = vy_result + vy_row[3];
+    }
+    if vy_partials > 4u {
+        vy_result = vy_result + vy_row[4];
+        vy_result = vy_result + vy_row[5];
+        vy_result = vy_result + vy_row[6];
+        vy_result = vy_result + vy_row[7];
+    }
+    if vy_partials > 8u {
+        vy_result = vy_result + vy_row[8];
+        vy_result = vy_result + vy_row[9];
+        vy_result = vy_result + vy_row[10];
+        vy_result = vy_result + vy_row[11];
+        vy_result = vy_result + vy_row[12];
+        vy_result = vy_result + vy_row[13];
+        vy_result = vy_result + vy_row[14];
+        vy_result = vy_result + vy_row[15];
     }
     return vy_result;
 }
 
-fn pack_body() {
+fn pack_body(global_id: u32) {
     let count = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
     let t = global_id * 4u;
     let t_2 = t / 64u;
@@ -233,7 +245,7 @@ fn pack_body() {
     store_a_panels_vec4(global_id, t_12);
 }
 
-fn pack_2_body() {
+fn pack_2_body(global_id: u32) {
     let count = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
     let t = global_id * 4u;
     let t_2 = t / 64u;
@@ -249,7 +261,7 @@ fn pack_2_body() {
     store_b_panels_vec4(global_id, vec4(select(0u, load_b(t_6 + t_7), (t_7 < params.columns) & t_11), select(0u, load_b(t_6 + t_8), (t_8 < params.columns) & t_11), select(0u, load_b(t_6 + t_9), (t_9 < params.columns) & t_11), select(0u, load_b(t_6 + t_10), (t_10 < params.columns) & t_11)));
 }
 
-fn find_valuation_body() {
+fn find_valuation_body(group_id: u32, local_id: u32) {
     var own = 32u;
     for (var block = local_id; block < 1024u; block += 256u) {
         let a_panels_block = load_a_panels_in_vec4((group_id * 1024u) + block);
@@ -258,14 +270,14 @@ fn find_valuation_body() {
         own = min(own, countTrailingZeros(a_panels_block.z));
         own = min(own, countTrailingZeros(a_panels_block.w));
     }
-    let t = group_min(own);
+    let t = group_min(own, local_id);
     own = t;
     if local_id == 0u {
         store_a_least(group_id, own);
     }
 }
 
-fn find_valuation_2_body() {
+fn find_valuation_2_body(group_id: u32, local_id: u32) {
     var own = 32u;
     for (var block = local_id; block < 1024u; block += 256u) {
         let b_panels_block = load_b_panels_in_vec4((group_id * 1024u) + block);
@@ -274,7 +286,7 @@ fn find_valuation_2_body() {
         own = min(own, countTrailingZeros(b_panels_block.z));
         own = min(own, countTrailingZeros(b_panels_block.w));
     }
-    let t = group_min(own);
+    let t = group_min(own, local_id);
     own = t;
     if local_id == 0u {
         store_b_least(group_id, own);
@@ -315,7 +327,7 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     return offset + (position_2 * strides_8);
 }
 
-fn fetch_slabs(panels: u32, panels_2: u32, step: u32) {
+fn fetch_slabs(panels: u32, panels_2: u32, step: u32, local_id: u32) {
     let t = (params.depth / 64u) + u32((params.depth % 64u) != 0u);
     let start = (((panels * t) * 8u) + step) * 128u;
     let t_2 = local_id % 128u;
@@ -340,7 +352,7 @@ fn fetch_slabs(panels: u32, panels_2: u32, step: u32) {
     coming[7u] = block_8;
 }
 
-fn deliver(down: u32, over: u32, total: u32, span: u32) {
+fn deliver(down: u32, over: u32, total: u32, span: u32, group_id: u32) {
     let t = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
     let t_2 = vy_div_u32(group_id, t);
     let t_3 = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
@@ -359,7 +371,7 @@ fn deliver(down: u32, over: u32, total: u32, span: u32) {
     }
 }
 
-fn multiply_panels_body() {
+fn multiply_panels_body(group_id: u32, local_id: u32) {
     let t = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
     let t_2 = vy_div_u32(group_id, t);
     let t_3 = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
@@ -388,7 +400,7 @@ fn multiply_panels_body() {
     for (var base = t_6; base < last; base += min(32u, last - base)) {
         let t_8 = base + local_id;
         let wanted = (local_id < min(last - base, 32u)) & (!((load_a_least_in((t_4 * t_7) + t_8) + load_b_least_in((t_5 * t_7) + t_8)) >= 32u));
-        let t_9 = group_sum(u32(wanted) << (local_id & 31u));
+        let t_9 = group_uniform_sum(u32(wanted) << (local_id & 31u), local_id);
         var needed = t_9;
         let trip_end = countOneBits(needed);
         for (var trip = 0u; trip < trip_end; trip += 1u) {
@@ -397,7 +409,7 @@ fn multiply_panels_body() {
             needed = t_11;
             let t_12 = t_10 * 8u;
             let t_13 = (t_10 + 1u) * 8u;
-            fetch_slabs(t_4, t_5, t_12);
+            fetch_slabs(t_4, t_5, t_12, local_id);
             for (var step = t_12; step < t_13; step += 1u) {
                 workgroupBarrier();
                 if (local_id < 128u) {
@@ -414,7 +426,7 @@ fn multiply_panels_body() {
                     b_slab[t_18] = vec4(t_19, t_20, t_21, t_22);
                 }
                 workgroupBarrier();
-                fetch_slabs(t_4, t_5, min(step + 1u, t_13 - 1u));
+                fetch_slabs(t_4, t_5, min(step + 1u, t_13 - 1u), local_id);
                 let lane = local_id / 16u;
                 let a_slab_block = a_slab[lane];
                 let t_23 = a_slab_block.x;
@@ -1014,31 +1026,31 @@ fn multiply_panels_body() {
     }
     let t_87 = (local_id / 16u) * 4u;
     let t_88 = (local_id % 16u) * 4u;
-    deliver(t_87, t_88, sums[0u], params.round);
+    deliver(t_87, t_88, sums[0u], params.round, group_id);
     let t_89 = t_88 + 1u;
-    deliver(t_87, t_89, sums[1u], params.round);
+    deliver(t_87, t_89, sums[1u], params.round, group_id);
     let t_90 = t_88 + 2u;
-    deliver(t_87, t_90, sums[2u], params.round);
+    deliver(t_87, t_90, sums[2u], params.round, group_id);
     let t_91 = t_88 + 3u;
-    deliver(t_87, t_91, sums[3u], params.round);
+    deliver(t_87, t_91, sums[3u], params.round, group_id);
     let down = t_87 + 1u;
-    deliver(down, t_88, sums[4u], params.round);
-    deliver(down, t_89, sums[5u], params.round);
-    deliver(down, t_90, sums[6u], params.round);
-    deliver(down, t_91, sums[7u], params.round);
+    deliver(down, t_88, sums[4u], params.round, group_id);
+    deliver(down, t_89, sums[5u], params.round, group_id);
+    deliver(down, t_90, sums[6u], params.round, group_id);
+    deliver(down, t_91, sums[7u], params.round, group_id);
     let down_2 = t_87 + 2u;
-    deliver(down_2, t_88, sums[8u], params.round);
-    deliver(down_2, t_89, sums[9u], params.round);
-    deliver(down_2, t_90, sums[10u], params.round);
-    deliver(down_2, t_91, sums[11u], params.round);
+    deliver(down_2, t_88, sums[8u], params.round, group_id);
+    deliver(down_2, t_89, sums[9u], params.round, group_id);
+    deliver(down_2, t_90, sums[10u], params.round, group_id);
+    deliver(down_2, t_91, sums[11u], params.round, group_id);
     let down_3 = t_87 + 3u;
-    deliver(down_3, t_88, sums[12u], params.round);
-    deliver(down_3, t_89, sums[13u], params.round);
-    deliver(down_3, t_90, sums[14u], params.round);
-    deliver(down_3, t_91, sums[15u], params.round);
+    deliver(down_3, t_88, sums[12u], params.round, group_id);
+    deliver(down_3, t_89, sums[13u], params.round, group_id);
+    deliver(down_3, t_90, sums[14u], params.round, group_id);
+    deliver(down_3, t_91, sums[15u], params.round, group_id);
 }
 
-fn certify_skips_body() {
+fn certify_skips_body(global_id: u32) {
     let t = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
     let t_2 = vy_div_u32(global_id, t);
     let t_3 = (params.depth / 64u) + u32((params.depth % 64u) != 0u);
@@ -1056,15 +1068,14 @@ fn certify_skips_body() {
 fn pack(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    pack_body();
+    pack_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -1074,15 +1085,14 @@ fn pack(
 fn pack_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    pack_2_body();
+    pack_2_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -1092,15 +1102,13 @@ fn pack_2(
 fn find_valuation(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    find_valuation_body();
+    find_valuation_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1118,15 +1126,13 @@ fn find_valuation(
 fn find_valuation_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    find_valuation_2_body();
+    find_valuation_2_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1144,15 +1150,13 @@ fn find_valuation_2(
 fn multiply_panels(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    multiply_panels_body();
+    multiply_panels_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -1170,15 +1174,14 @@ fn multiply_panels(
 fn certify_skips(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    certify_skips_body();
+    certify_skips_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

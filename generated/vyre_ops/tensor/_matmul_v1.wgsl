@@ -55,15 +55,11 @@ struct Params {
 @group(0) @binding(5) var<storage, read> a_panels_in: array<vec4<u32>>;
 @group(0) @binding(6) var<storage, read> b_panels_in: array<vec4<u32>>;
 @group(0) @binding(7) var<storage, read_write> partials: array<u32>;
-
 var<private> sums: array<u32, 64>;
 var<private> coming: array<u32, 8>;
 var<workgroup> a_slab: array<vec4<u32>, 256>;
 var<workgroup> b_slab: array<vec4<u32>, 256>;
 var<private> running: array<u32, 4>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -141,7 +137,7 @@ fn load_partials(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn pack_body() {
+fn pack_body(global_id: u32) {
     let count = (params.rows / 128u) + u32((params.rows % 128u) != 0u);
     let t = global_id * 4u;
     let t_2 = t / 128u;
@@ -158,7 +154,7 @@ fn pack_body() {
     store_a_panels_vec4(global_id, t_12);
 }
 
-fn pack_2_body() {
+fn pack_2_body(global_id: u32) {
     let count = (params.columns / 128u) + u32((params.columns % 128u) != 0u);
     let t = global_id * 4u;
     let t_2 = t / 128u;
@@ -208,7 +204,7 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     return offset + (position_2 * strides_8);
 }
 
-fn fetch_slabs(panels: u32, panels_2: u32, step: u32) {
+fn fetch_slabs(panels: u32, panels_2: u32, step: u32, local_id: u32) {
     let t = (params.depth / 8u) + u32((params.depth % 8u) != 0u);
     let start = ((panels * t) + step) * 256u;
     let t_2 = local_id % 256u;
@@ -233,7 +229,7 @@ fn fetch_slabs(panels: u32, panels_2: u32, step: u32) {
     coming[7u] = block_8;
 }
 
-fn deliver(down: u32, over: u32, total: u32, span: u32) {
+fn deliver(down: u32, over: u32, total: u32, span: u32, group_id: u32) {
     let t = (params.columns / 128u) + u32((params.columns % 128u) != 0u);
     let t_2 = vy_div_u32(group_id, t);
     let t_3 = (params.rows / 128u) + u32((params.rows % 128u) != 0u);
@@ -252,7 +248,7 @@ fn deliver(down: u32, over: u32, total: u32, span: u32) {
     }
 }
 
-fn multiply_panels_body() {
+fn multiply_panels_body(group_id: u32, local_id: u32) {
     let t = (params.columns / 128u) + u32((params.columns % 128u) != 0u);
     let t_2 = vy_div_u32(group_id, t);
     let t_3 = (params.rows / 128u) + u32((params.rows % 128u) != 0u);
@@ -325,7 +321,7 @@ fn multiply_panels_body() {
     sums[61u] = 0u;
     sums[62u] = 0u;
     sums[63u] = 0u;
-    fetch_slabs(t_4, t_5, t_6);
+    fetch_slabs(t_4, t_5, t_6, local_id);
     for (var step = t_6; step < last; step += 1u) {
         workgroupBarrier();
         if (local_id < 256u) {
@@ -342,7 +338,7 @@ fn multiply_panels_body() {
             b_slab[t_11] = vec4(t_12, t_13, t_14, t_15);
         }
         workgroupBarrier();
-        fetch_slabs(t_4, t_5, min(step + 1u, last - 1u));
+        fetch_slabs(t_4, t_5, min(step + 1u, last - 1u), local_id);
         let lane = local_id / 16u;
         let a_slab_block = a_slab[lane];
         let t_16 = a_slab_block.x;
@@ -2572,84 +2568,84 @@ fn multiply_panels_body() {
     let t_159 = t_158 * 4u;
     let t_160 = local_id % 16u;
     let t_161 = t_160 * 4u;
-    deliver(t_159, t_161, sums[0u], params.round);
+    deliver(t_159, t_161, sums[0u], params.round, group_id);
     let t_162 = t_161 + 1u;
-    deliver(t_159, t_162, sums[1u], params.round);
+    deliver(t_159, t_162, sums[1u], params.round, group_id);
     let t_163 = t_161 + 2u;
-    deliver(t_159, t_163, sums[2u], params.round);
+    deliver(t_159, t_163, sums[2u], params.round, group_id);
     let t_164 = t_161 + 3u;
-    deliver(t_159, t_164, sums[3u], params.round);
+    deliver(t_159, t_164, sums[3u], params.round, group_id);
     let t_165 = (t_160 + 16u) * 4u;
-    deliver(t_159, t_165, sums[4u], params.round);
+    deliver(t_159, t_165, sums[4u], params.round, group_id);
     let t_166 = t_165 + 1u;
-    deliver(t_159, t_166, sums[5u], params.round);
+    deliver(t_159, t_166, sums[5u], params.round, group_id);
     let t_167 = t_165 + 2u;
-    deliver(t_159, t_167, sums[6u], params.round);
+    deliver(t_159, t_167, sums[6u], params.round, group_id);
     let t_168 = t_165 + 3u;
-    deliver(t_159, t_168, sums[7u], params.round);
+    deliver(t_159, t_168, sums[7u], params.round, group_id);
     let down = t_159 + 1u;
-    deliver(down, t_161, sums[8u], params.round);
-    deliver(down, t_162, sums[9u], params.round);
-    deliver(down, t_163, sums[10u], params.round);
-    deliver(down, t_164, sums[11u], params.round);
-    deliver(down, t_165, sums[12u], params.round);
-    deliver(down, t_166, sums[13u], params.round);
-    deliver(down, t_167, sums[14u], params.round);
-    deliver(down, t_168, sums[15u], params.round);
+    deliver(down, t_161, sums[8u], params.round, group_id);
+    deliver(down, t_162, sums[9u], params.round, group_id);
+    deliver(down, t_163, sums[10u], params.round, group_id);
+    deliver(down, t_164, sums[11u], params.round, group_id);
+    deliver(down, t_165, sums[12u], params.round, group_id);
+    deliver(down, t_166, sums[13u], params.round, group_id);
+    deliver(down, t_167, sums[14u], params.round, group_id);
+    deliver(down, t_168, sums[15u], params.round, group_id);
     let down_2 = t_159 + 2u;
-    deliver(down_2, t_161, sums[16u], params.round);
-    deliver(down_2, t_162, sums[17u], params.round);
-    deliver(down_2, t_163, sums[18u], params.round);
-    deliver(down_2, t_164, sums[19u], params.round);
-    deliver(down_2, t_165, sums[20u], params.round);
-    deliver(down_2, t_166, sums[21u], params.round);
-    deliver(down_2, t_167, sums[22u], params.round);
-    deliver(down_2, t_168, sums[23u], params.round);
+    deliver(down_2, t_161, sums[16u], params.round, group_id);
+    deliver(down_2, t_162, sums[17u], params.round, group_id);
+    deliver(down_2, t_163, sums[18u], params.round, group_id);
+    deliver(down_2, t_164, sums[19u], params.round, group_id);
+    deliver(down_2, t_165, sums[20u], params.round, group_id);
+    deliver(down_2, t_166, sums[21u], params.round, group_id);
+    deliver(down_2, t_167, sums[22u], params.round, group_id);
+    deliver(down_2, t_168, sums[23u], params.round, group_id);
     let down_3 = t_159 + 3u;
-    deliver(down_3, t_161, sums[24u], params.round);
-    deliver(down_3, t_162, sums[25u], params.round);
-    deliver(down_3, t_163, sums[26u], params.round);
-    deliver(down_3, t_164, sums[27u], params.round);
-    deliver(down_3, t_165, sums[28u], params.round);
-    deliver(down_3, t_166, sums[29u], params.round);
-    deliver(down_3, t_167, sums[30u], params.round);
-    deliver(down_3, t_168, sums[31u], params.round);
+    deliver(down_3, t_161, sums[24u], params.round, group_id);
+    deliver(down_3, t_162, sums[25u], params.round, group_id);
+    deliver(down_3, t_163, sums[26u], params.round, group_id);
+    deliver(down_3, t_164, sums[27u], params.round, group_id);
+    deliver(down_3, t_165, sums[28u], params.round, group_id);
+    deliver(down_3, t_166, sums[29u], params.round, group_id);
+    deliver(down_3, t_167, sums[30u], params.round, group_id);
+    deliver(down_3, t_168, sums[31u], params.round, group_id);
     let t_169 = (t_158 + 16u) * 4u;
-    deliver(t_169, t_161, sums[32u], params.round);
-    deliver(t_169, t_162, sums[33u], params.round);
-    deliver(t_169, t_163, sums[34u], params.round);
-    deliver(t_169, t_164, sums[35u], params.round);
-    deliver(t_169, t_165, sums[36u], params.round);
-    deliver(t_169, t_166, sums[37u], params.round);
-    deliver(t_169, t_167, sums[38u], params.round);
-    deliver(t_169, t_168, sums[39u], params.round);
+    deliver(t_169, t_161, sums[32u], params.round, group_id);
+    deliver(t_169, t_162, sums[33u], params.round, group_id);
+    deliver(t_169, t_163, sums[34u], params.round, group_id);
+    deliver(t_169, t_164, sums[35u], params.round, group_id);
+    deliver(t_169, t_165, sums[36u], params.round, group_id);
+    deliver(t_169, t_166, sums[37u], params.round, group_id);
+    deliver(t_169, t_167, sums[38u], params.round, group_id);
+    deliver(t_169, t_168, sums[39u], params.round, group_id);
     let down_4 = t_169 + 1u;
-    deliver(down_4, t_161, sums[40u], params.round);
-    deliver(down_4, t_162, sums[41u], params.round);
-    deliver(down_4, t_163, sums[42u], params.round);
-    deliver(down_4, t_164, sums[43u], params.round);
-    deliver(down_4, t_165, sums[44u], params.round);
-    deliver(down_4, t_166, sums[45u], params.round);
-    deliver(down_4, t_167, sums[46u], params.round);
-    deliver(down_4, t_168, sums[47u], params.round);
+    deliver(down_4, t_161, sums[40u], params.round, group_id);
+    deliver(down_4, t_162, sums[41u], params.round, group_id);
+    deliver(down_4, t_163, sums[42u], params.round, group_id);
+    deliver(down_4, t_164, sums[43u], params.round, group_id);
+    deliver(down_4, t_165, sums[44u], params.round, group_id);
+    deliver(down_4, t_166, sums[45u], params.round, group_id);
+    deliver(down_4, t_167, sums[46u], params.round, group_id);
+    deliver(down_4, t_168, sums[47u], params.round, group_id);
     let down_5 = t_169 + 2u;
-    deliver(down_5, t_161, sums[48u], params.round);
-    deliver(down_5, t_162, sums[49u], params.round);
-    deliver(down_5, t_163, sums[50u], params.round);
-    deliver(down_5, t_164, sums[51u], params.round);
-    deliver(down_5, t_165, sums[52u], params.round);
-    deliver(down_5, t_166, sums[53u], params.round);
-    deliver(down_5, t_167, sums[54u], params.round);
-    deliver(down_5, t_168, sums[55u], params.round);
+    deliver(down_5, t_161, sums[48u], params.round, group_id);
+    deliver(down_5, t_162, sums[49u], params.round, group_id);
+    deliver(down_5, t_163, sums[50u], params.round, group_id);
+    deliver(down_5, t_164, sums[51u], params.round, group_id);
+    deliver(down_5, t_165, sums[52u], params.round, group_id);
+    deliver(down_5, t_166, sums[53u], params.round, group_id);
+    deliver(down_5, t_167, sums[54u], params.round, group_id);
+    deliver(down_5, t_168, sums[55u], params.round, group_id);
     let down_6 = t_169 + 3u;
-    deliver(down_6, t_161, sums[56u], params.round);
-    deliver(down_6, t_162, sums[57u], params.round);
-    deliver(down_6, t_163, sums[58u], params.round);
-    deliver(down_6, t_164, sums[59u], params.round);
-    deliver(down_6, t_165, sums[60u], params.round);
-    deliver(down_6, t_166, sums[61u], params.round);
-    deliver(down_6, t_167, sums[62u], params.round);
-    deliver(down_6, t_168, sums[63u], params.round);
+    deliver(down_6, t_161, sums[56u], params.round, group_id);
+    deliver(down_6, t_162, sums[57u], params.round, group_id);
+    deliver(down_6, t_163, sums[58u], params.round, group_id);
+    deliver(down_6, t_164, sums[59u], params.round, group_id);
+    deliver(down_6, t_165, sums[60u], params.round, group_id);
+    deliver(down_6, t_166, sums[61u], params.round, group_id);
+    deliver(down_6, t_167, sums[62u], params.round, group_id);
+    deliver(down_6, t_168, sums[63u], params.round, group_id);
 }
 
 fn absorb(fetched: u32, fetched_2: u32, k: u32, line: u32) {
@@ -2671,7 +2667,7 @@ fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
     }
 }
 
-fn fold_terms_body() {
+fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     if (global_id < (params.lines * t)) {
         let t_2 = vy_div_u32(global_id, params.inner);
@@ -2731,7 +2727,7 @@ fn fold_terms_body() {
     }
 }
 
-fn fold_parts_body() {
+fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round_2 * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
@@ -2757,15 +2753,14 @@ fn fold_parts_body() {
 fn pack(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    pack_body();
+    pack_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -2775,15 +2770,14 @@ fn pack(
 fn pack_2(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    pack_2_body();
+    pack_2_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -2793,15 +2787,13 @@ fn pack_2(
 fn multiply_panels(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }
-    multiply_panels_body();
+    multiply_panels_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -2819,15 +2811,14 @@ fn multiply_panels(
 fn fold_terms(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fold_terms_body();
+    fold_terms_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -2845,15 +2836,14 @@ fn fold_terms(
 fn fold_parts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fold_parts_body();
+    fold_parts_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

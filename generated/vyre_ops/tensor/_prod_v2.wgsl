@@ -26,11 +26,7 @@ struct Params {
 @group(0) @binding(5) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read_write> seen: array<u32>;
 @group(0) @binding(7) var<storage, read> skipped: array<u32>;
-
 var<private> running: array<vec2<u32>, 2>;
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
 
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -115,7 +111,7 @@ fn hand_on(line: u32, part: u32, total: vec2<u32>, unfinished: bool) {
     }
 }
 
-fn fold_terms_body() {
+fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     if (global_id < (params.lines * t)) {
         let t_2 = vy_div_u32(global_id, params.inner);
@@ -189,7 +185,7 @@ fn fold_terms_body() {
     }
 }
 
-fn fold_parts_body() {
+fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
@@ -215,15 +211,14 @@ fn fold_parts_body() {
 fn fold_terms(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fold_terms_body();
+    fold_terms_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -241,15 +236,14 @@ fn fold_terms(
 fn fold_parts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fold_parts_body();
+    fold_parts_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -52,10 +52,6 @@ struct Params {
 @group(0) @binding(7) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(8) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_div_u32(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
@@ -130,7 +126,7 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn check_indexes_body() {
+fn check_indexes_body(global_id: u32) {
     if (global_id < params.index_length) & (!vy_lt_u64(load_index(global_id), vec2(params.extent, 0u))) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
@@ -170,7 +166,7 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     return offset + (position_2 * strides_8);
 }
 
-fn claim_places_body() {
+fn claim_places_body(global_id: u32) {
     if (global_id < params.index_length) {
         _ = atomic_max_winners(offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, global_id) + (load_index(global_id).x * params.pitch), global_id + 1u);
     }
@@ -183,7 +179,7 @@ fn filled(position: u32, winner: u32) -> u32 {
     return load_x(position);
 }
 
-fn fill_blocks_body() {
+fn fill_blocks_body(global_id: u32) {
     let winners_block = load_winners_in_vec4(global_id);
     let claims = winners_block.x;
     let claims_2 = winners_block.y;
@@ -201,15 +197,14 @@ fn note_bad_value_body() {
 fn check_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_indexes_body();
+    check_indexes_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -227,15 +222,14 @@ fn check_indexes(
 fn claim_places(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    claim_places_body();
+    claim_places_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -253,15 +247,14 @@ fn claim_places(
 fn fill_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    fill_blocks_body();
+    fill_blocks_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -271,11 +264,9 @@ fn fill_blocks(
 fn note_bad_value(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 1u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
     if group_id >= params.group_count {
         return;
     }

@@ -14,10 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_add_f32(a: u32, b: u32) -> u32 {
     let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
     let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
@@ -76,7 +72,7 @@ fn trunc(a_2: u32) -> u32 {
     return select(t & kept, 0x7FC00000u, (t << 1u) > 0xFF000000u);
 }
 
-fn main_body() {
+fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let t = a_block.x;
     let t_2 = trunc(t);
@@ -94,15 +90,14 @@ fn main_body() {
 fn main(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    main_body();
+    main_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

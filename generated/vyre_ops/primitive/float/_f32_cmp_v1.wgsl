@@ -16,10 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -42,7 +38,7 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn main_body() {
+fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
     let t = a_block.x;
@@ -69,15 +65,14 @@ fn main_body() {
 fn main(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    main_body();
+    main_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

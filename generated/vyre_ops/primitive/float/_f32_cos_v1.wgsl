@@ -16,10 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> TWO_OVER_PI: array<u32>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = a.x + b.x;
     return vec2(low, a.y + b.y + u32(low < a.x));
@@ -97,7 +93,7 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn main_body() {
+fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let t = a_block.x & 0x7FFFFFFFu;
     let t_2 = t;
@@ -263,15 +259,14 @@ fn main_body() {
 fn main(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    main_body();
+    main_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

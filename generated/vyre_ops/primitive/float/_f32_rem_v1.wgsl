@@ -16,10 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-var<private> group_id: u32;
-var<private> local_id: u32;
-var<private> global_id: u32;
-
 fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
     return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
 }
@@ -97,7 +93,7 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn main_body() {
+fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
     let t = vec4(vy_mod_f32(a_block.x, b_block.x), vy_mod_f32(a_block.y, b_block.y), vy_mod_f32(a_block.z, b_block.z), vy_mod_f32(a_block.w, b_block.w));
@@ -108,15 +104,14 @@ fn main_body() {
 fn main(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) vy_local: u32,
+    @builtin(local_invocation_index) local_id: u32,
 ) {
-    group_id = vy_group.y * vy_grid.x + vy_group.x;
-    local_id = vy_local;
-    global_id = group_id * 256u + local_id;
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    main_body();
+    main_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
