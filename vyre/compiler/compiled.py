@@ -85,6 +85,8 @@ class Compiled(Generic[P, R]):
             (meta, source if isinstance(source, Storage) else Storage.of(backend, source))
             for meta, source in trace.graph.plan(backend.limits)._run(backend, data)
         ]
+        for position in trace.checks:
+            made[position][1].settle()
         for array, (meta, storage) in zip(trace.stored[::-1], made[::-1], strict=False):
             array._declared, array._source = meta, storage
 

@@ -27,7 +27,7 @@ class Recorder:
         self._stand_ins: list[weakref.ref[Resident]] = []
         self.downloaded: set[Storage] = set()
         """The captured arrays whose values the trace depends on."""
-        self.checks: set[Call] = set()
+        self.checks: list[Call] = []
         """The calls on host values that may reject them, which an eager call would do at once."""
         self.has_refused = False
         """Whether the function has asked a stand-in for its values."""
@@ -39,7 +39,7 @@ class Recorder:
             self.watch(results)
             on_host = stand_ins.classify(call, operands, results)
             if on_host and own_program(call.op, call.settings).failures:
-                self.checks.add(call)
+                self.checks.append(call)
             return
         call = replace(call, args=tuple(map(self.origin, call.args)))
         if not any(isinstance(arg, Result) or self._is_captured(arg) for arg in call.args):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import is_
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -49,6 +50,12 @@ class Trace:
     leaves: Sequence[object]
     stored: Sequence[Resident] = ()
     """Stand-ins that the function has kept. They are the last results of the graph."""
+
+    @cached_property
+    def checks(self) -> range:
+        """The positions of results that the function left unused, but that may hold an error."""
+        returned = sum(isinstance(leaf, Output) for leaf in self.leaves)
+        return range(returned, len(self.graph.results) - len(self.stored))
 
     def data(self, values: Sequence[Any]) -> list[Data]:
         """Returns the data of the inputs after the arguments, given the guard's values."""
@@ -166,8 +173,8 @@ def _run(
             results.append(node)
     if recorder.has_refused:
         raise NeedsEagerCall("catches the error that an array has no values")
-    if not recorder.checks <= {*calls_behind(results)}:
-        raise NeedsEagerCall("leaves unused the result of an op that may reject its input")
+    used = {*calls_behind(results)}
+    results += [Result(call) for call in recorder.checks if call not in used]
     return inputs, results, returned, found
 
 
