@@ -72,7 +72,7 @@ def test_four_threads_share_a_backend(device):
                 x = random_array(np.uint32, size, seed)
                 resident = vyre.asarray(x) * seed
                 same(resident, x * seed)
-                assert ops.collection.reduce(resident).item() == (x * seed).sum(dtype=np.uint32)
+                assert ops.collection.reduce(resident).item() == (x * seed).sum()
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(work, range(1, 5)))

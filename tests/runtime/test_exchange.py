@@ -118,7 +118,7 @@ class TestOnCuda:
         assert cupy.from_dlpack(vyre.asarray(given)).data.ptr == given.data.ptr
         result = ops.collection.scan(given)
         assert cupy.from_dlpack(result).data.ptr == torch.from_dlpack(result).data_ptr()
-        same(cupy.from_dlpack(result).get(), np.arange(1000).cumsum(dtype=np.uint32))
+        same(cupy.from_dlpack(result).get(), np.arange(1000, dtype=np.uint32).cumsum())
 
     @pytest.mark.parametrize("dtype", [np.int32, np.float16, np.int8])
     def test_any_layout(self, cupy, dtype):
