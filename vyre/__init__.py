@@ -15,10 +15,10 @@ from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBack
 from vyre.backends.selection import synchronize, use
 from vyre.compiler import Compiled, compile
 from vyre.errors import DataError, Rejected, Unsupported, VyreError
-from vyre.lang.domains import Domain
 from vyre.runtime.planner import Plan
 from vyre.runtime.spec import OpSpec
 from vyre.skips import check_skips
+from vyre.spec.domains import Domain
 
 if TYPE_CHECKING:
     from vyre import engines, formats, ops

@@ -14,8 +14,6 @@ from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.ir.types import type_of
-from vyre.lang import domains
-from vyre.lang.domains import Domain
 from vyre.runtime import elements, exchange
 from vyre.runtime.calls import call, queue
 from vyre.runtime.graph import Meta
@@ -31,6 +29,8 @@ from vyre.runtime.values import (
     host_value,
     natural_type,
 )
+from vyre.spec import domains
+from vyre.spec.domains import Domain
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _Binary = Callable[["Array", Operand], "Array"]

@@ -1,8 +1,10 @@
 """What generated packages import. A pack that an earlier vyre generated keeps working with it."""
 
 from vyre.ir import Failure
-from vyre.lang.catalog import Catalog
-from vyre.lang.definition import (
+from vyre.runtime.spec import OpSpec
+from vyre.runtime.values import ArrayT, Host, Number, Operand, Real, TypeLike
+from vyre.spec.catalog import Catalog
+from vyre.spec.definition import (
     ClearPass,
     Contracts,
     Example,
@@ -16,9 +18,7 @@ from vyre.lang.definition import (
     Variant,
     Window,
 )
-from vyre.lang.domains import DomainSpec
-from vyre.runtime.spec import OpSpec
-from vyre.runtime.values import ArrayT, Host, Number, Operand, Real, TypeLike
+from vyre.spec.domains import DomainSpec
 
 __all__ = [
     "ArrayT",

@@ -7,8 +7,8 @@ import numpy as np
 from vyre.array import Array
 from vyre.errors import VyreError
 from vyre.ir.types import Lanes
-from vyre.lang.formula_functions import broadcast
 from vyre.runtime.values import HostValue, Operand, host_value
+from vyre.spec.formula_functions import broadcast
 
 TILE = 64
 

@@ -15,7 +15,7 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y mesa-vulkan-drivers libvulkan1
       - run: make check
       - name: Check that the shaders are standard WGSL
-        run: make dawn && .venv/bin/pytest -q tests/lowering/test_standard_wgsl.py
+        run: make dawn && .venv/bin/pytest -q tests/codegen/test_standard_wgsl.py
       - name: Run the pipeline on the ops that the pull request changes
         env:
           BASE: ${{ github.event.pull_request.base.sha }}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vyre.ir.types import Lanes
-from vyre.lang.definition import BATCHED, Definition, Setting
+from vyre.spec.definition import BATCHED, Definition, Setting
 from vyre_conform.reference import Refused
 
 

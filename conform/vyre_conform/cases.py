@@ -12,15 +12,15 @@ import numpy as np
 import vyre
 from vyre.backends.hosted import Hosted
 from vyre.errors import VyreError
+from vyre.frontend.programs import output_types, refusal
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
-from vyre.lang import layouts
-from vyre.lang.definition import BATCHED, Definition, Setting
-from vyre.lang.formula_functions import Shape
-from vyre.lang.programs import output_types, refusal
 from vyre.runtime.calls import queue
 from vyre.runtime.fusion import own_program
 from vyre.runtime.parameters import read_parameters
+from vyre.spec import layouts
+from vyre.spec.definition import BATCHED, Definition, Setting
+from vyre.spec.formula_functions import Shape
 from vyre_conform import batches, witnesses
 from vyre_conform.domains import as_operands
 from vyre_conform.reference import Reference, Refused

@@ -10,12 +10,12 @@ from typing import Any
 import jsonschema
 
 import vyre
-from vyre.documents.text import escaped, read_text
+from vyre.codegen.templates import environment
 from vyre.errors import VyreError
-from vyre.lang.contracts import arithmetic_of
-from vyre.lang.programs import variants_for
-from vyre.lowering.templates import environment
+from vyre.frontend.programs import variants_for
 from vyre.resources import SPECS
+from vyre.spec.contracts import arithmetic_of
+from vyre.spec.documents.text import escaped, read_text
 from vyre_conform.goldens import digest
 
 FORMAT = 1

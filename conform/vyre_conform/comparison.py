@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from vyre.frontend.programs import output_types
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes
-from vyre.lang.definition import Definition
-from vyre.lang.programs import output_types
+from vyre.spec.definition import Definition
 from vyre_conform.cases import Case, Outcome, is_map
 from vyre_conform.floats import distances, scaled_distances
 from vyre_conform.reference import Reference, Refused

@@ -7,7 +7,7 @@ import numpy as np
 
 import vyre
 from vyre.ir.floats import is_float
-from vyre.lang.definition import Definition, Law, Setting
+from vyre.spec.definition import Definition, Law, Setting
 from vyre_conform import witnesses
 from vyre_conform.cases import input_types
 from vyre_conform.laws import function

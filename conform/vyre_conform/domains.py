@@ -7,11 +7,11 @@ from functools import lru_cache
 import vyre
 from vyre.ir import Type
 from vyre.ir.types import Lanes
-from vyre.lang import domains
-from vyre.lang.catalog import Catalog
-from vyre.lang.definition import IGNORING, Definition
-from vyre.lang.domains import D, Domain, DomainSpec
 from vyre.runtime.calls import call
+from vyre.spec import domains
+from vyre.spec.catalog import Catalog
+from vyre.spec.definition import IGNORING, Definition
+from vyre.spec.domains import D, Domain, DomainSpec
 from vyre_conform import witnesses
 
 

@@ -11,8 +11,8 @@ import vyre
 from vyre import cluster
 from vyre.backends import selection
 from vyre.errors import NotCompiled, Unsupported
-from vyre.lang.definition import Law, Setting
-from vyre.lang.programs import output_types
+from vyre.frontend.programs import output_types
+from vyre.spec.definition import Law, Setting
 from vyre_conform import certificate, verdicts
 from vyre_conform.cases import Case, input_types, specialisations, types_name
 from vyre_conform.composition import broken_theorems

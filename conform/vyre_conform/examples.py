@@ -11,8 +11,8 @@ import vyre
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.ir.types import TYPE_NAMED, Lanes
-from vyre.lang.definition import Example, Setting
 from vyre.runtime.calls import queue
+from vyre.spec.definition import Example, Setting
 from vyre_conform.cases import Case, complete_parameters, input_types
 from vyre_conform.domains import as_operands
 from vyre_conform.floats import canonical, distances

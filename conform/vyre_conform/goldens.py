@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from vyre.backends.reference import ReferenceBackend
-from vyre.documents.text import read_text
 from vyre.errors import VyreError
-from vyre.lang.definition import Definition, Setting
 from vyre.runtime.spec import OpSpec
+from vyre.spec.definition import Definition, Setting
+from vyre.spec.documents.text import read_text
 from vyre_conform.cases import (
     Case,
     Outcome,

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from vyre.backends.wgpu import WgpuBackend
+from vyre.codegen.templates import environment
 from vyre.errors import VyreError
+from vyre.frontend.programs import output_types
 from vyre.ir import Type
-from vyre.lang.programs import output_types
-from vyre.lowering.templates import environment
 from vyre_conform import cases
 from vyre_conform.comparison import agree, difference
 from vyre_conform.reference import Refused

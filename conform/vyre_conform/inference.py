@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import vyre
 from vyre.errors import Rejected, VyreError
+from vyre.frontend.programs import output_types
 from vyre.ir.types import Lanes
-from vyre.lang.definition import Definition, Law, Setting
-from vyre.lang.programs import output_types
+from vyre.spec.definition import Definition, Law, Setting
 from vyre_conform.cases import input_types
 from vyre_conform.laws import LAWS, element_type, evaluate, function, operand_types
 from vyre_conform.verdicts import settings_of

@@ -18,7 +18,7 @@ from vyre import ir
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.errors import NotCompiled
-from vyre.lang.programs import output_types
+from vyre.frontend.programs import output_types
 from vyre_conform import certificate, probes, witnesses
 from vyre_conform.cases import Case, dispatch
 from vyre_conform.comparison import error

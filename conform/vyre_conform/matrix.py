@@ -8,8 +8,8 @@ from typing import Any
 
 import vyre
 from vyre.backends import selection
-from vyre.lang.catalog import Catalog
-from vyre.lang.domains import DEFAULT
+from vyre.spec.catalog import Catalog
+from vyre.spec.domains import DEFAULT
 from vyre_conform import certificate, goldens
 from vyre_conform.cases import specialisations, types_name
 from vyre_conform.domains import ops_over, takes

@@ -19,8 +19,8 @@ from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.cache import remembered
 from vyre.errors import Location
 from vyre.ir.reports import meaningful
-from vyre.lang.contracts import domain_of
-from vyre.lang.definition import BATCHED, MORE
+from vyre.spec.contracts import domain_of
+from vyre.spec.definition import BATCHED, MORE
 from vyre_conform.cases import Case, roomy, specialisations
 from vyre_conform.mutants import Mutant, mutants
 from vyre_conform.subject import Subject

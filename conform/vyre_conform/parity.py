@@ -10,10 +10,10 @@ import numpy as np
 import vyre
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
+from vyre.frontend.programs import variants_for
 from vyre.ir import Program
 from vyre.ir.types import Lanes
-from vyre.lang.definition import Setting
-from vyre.lang.programs import variants_for
+from vyre.spec.definition import Setting
 from vyre_conform import cases, goldens, witnesses
 from vyre_conform.cases import Case, Outcome
 from vyre_conform.comparison import agree, difference, error

@@ -4,7 +4,7 @@ import numpy as np
 
 import vyre
 from vyre.ir.types import Lanes
-from vyre.lang.definition import KernelPass, Port
+from vyre.spec.definition import KernelPass, Port
 
 _LANES = 64 * 256
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+from vyre.frontend.programs import output_types
 from vyre.ir import Program, Type
-from vyre.lang.definition import Definition, Law, Setting
-from vyre.lang.programs import output_types
+from vyre.spec.definition import Definition, Law, Setting
 from vyre_conform import domains, symbolic, symbolic_floats
 from vyre_conform.cases import input_types, program_of
 from vyre_conform.laws import LAWS, element_type, operand_types

@@ -21,8 +21,8 @@ import numpy as np
 
 from vyre.errors import VyreError, suggest
 from vyre.ir.types import Lanes
-from vyre.lang.catalog import Catalog
-from vyre.lang.definition import Definition
+from vyre.spec.catalog import Catalog
+from vyre.spec.definition import Definition
 from vyre_conform.library import STANDARD, Library
 
 __all__ = ["Lanes", "Reference", "Refused", "find_reference", "refusal", "require_owners"]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
-from vyre.documents.document import Document
-from vyre.documents.text import is_meant_as_toml, read_text
 from vyre.errors import Rejected, VyreError, suggest
-from vyre.lang.definition import Definition, Law, Setting
 from vyre.resources import SPECS
+from vyre.spec.definition import Definition, Law, Setting
+from vyre.spec.documents.document import Document
+from vyre.spec.documents.text import is_meant_as_toml, read_text
 from vyre_conform.inference import complete
 from vyre_conform.laws import LAWS
 from vyre_conform.library import Library

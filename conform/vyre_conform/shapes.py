@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from vyre.ir.types import Lanes
-from vyre.lang.formula_functions import Shape
+from vyre.spec.formula_functions import Shape
 from vyre_conform.witnesses import seeded
 
 __all__ = ["Calls", "Generator", "Shape"]

@@ -7,9 +7,9 @@ from itertools import filterfalse, product
 
 import vyre
 from vyre.backends.reference.checking import CheckingBackend, Hazard
+from vyre.frontend.programs import variants_for
 from vyre.ir import Program
-from vyre.lang.definition import BATCHED, Setting
-from vyre.lang.programs import variants_for
+from vyre.spec.definition import BATCHED, Setting
 from vyre_conform import cases, witnesses
 from vyre_conform.cases import Case
 from vyre_conform.domains import as_operands

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from vyre.codegen.bounds import upper_bound
 from vyre.ir import nodes as n
 from vyre.ir.types import Type
-from vyre.lowering.bounds import upper_bound
 from vyre_conform import symbolic_floats as floats
 from vyre_conform.solver import z3
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import vyre
 from vyre.backends import selection
-from vyre.lang.catalog import Catalog
+from vyre.spec.catalog import Catalog
 from vyre_conform.domains import ops_over
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity

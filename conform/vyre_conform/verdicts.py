@@ -12,7 +12,7 @@ import vyre
 from vyre.backends import selection
 from vyre.ir import Type
 from vyre.ir.types import INTEGERS, Lanes
-from vyre.lang.definition import Definition, Law, Setting
+from vyre.spec.definition import Definition, Law, Setting
 from vyre_conform import witnesses
 from vyre_conform.cases import input_types, make_cases, specialisations
 from vyre_conform.domains import embedded

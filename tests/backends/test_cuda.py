@@ -9,8 +9,8 @@ import vyre
 from tests.conftest import DEVICES
 from tests.support.specs import elementwise, load, python
 from vyre import ops
-from vyre.lang.programs import variants_for
-from vyre.lowering import cuda
+from vyre.codegen import cuda
+from vyre.frontend.programs import variants_for
 from vyre_conform.cases import specialisations
 from vyre_conform.domains import with_domains
 from vyre_conform.random_programs import random_case

@@ -16,7 +16,7 @@ from vyre import files, ops
 from vyre.ir import Apply, Type, Var
 from vyre.ir.operators import OPERATORS, accepts, evaluate
 from vyre.ir.types import ELEMENTS
-from vyre.lang.definition import Law
+from vyre.spec.definition import Law
 from vyre_conform import (
     certificate,
     certify,

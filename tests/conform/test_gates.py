@@ -9,7 +9,7 @@ import vyre
 from tests.support.arrays import random_array
 from tests.support.specs import elementwise, load, one_pass, write
 from vyre import ops
-from vyre.lang.definition import Law
+from vyre.spec.definition import Law
 from vyre_conform.domains import with_domains
 from vyre_conform.gates import run_gates
 from vyre_conform.library import STANDARD, Library

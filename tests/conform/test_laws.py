@@ -7,7 +7,7 @@ from tests.support.specs import elementwise, load
 from vyre import ops
 from vyre.ir import Apply, Type, Var
 from vyre.ir.operators import OPERATORS, evaluate
-from vyre.lang.definition import Law
+from vyre.spec.definition import Law
 from vyre_conform import inference, proofs, symbolic, witnesses
 from vyre_conform.laws import LAWS
 from vyre_conform.solver import z3

@@ -11,8 +11,9 @@ from tests.conftest import open_backend
 from tests.support.specs import load, one_pass, write
 from vyre import files, ops
 from vyre.backends.wgpu import WgpuBackend
+from vyre.codegen import wgsl
+from vyre.codegen.wgsl import spellings as wgsl_spellings
 from vyre.ir import Type, tree
-from vyre.lowering import wgsl, wgsl_spellings
 from vyre_conform import cases, goldens, probes
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity

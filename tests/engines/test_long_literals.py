@@ -6,9 +6,10 @@ import re
 import numpy as np
 import pytest
 
-from vyre.engines import Matcher, _literals
-from vyre.engines._runs import Runs
-from vyre.engines._text import Text
+from vyre.engines import Matcher
+from vyre.engines.regex import literals as literals_module
+from vyre.engines.regex.runs import Runs
+from vyre.engines.regex.text import Text
 
 
 @pytest.fixture
@@ -67,7 +68,7 @@ def test_overlapping_occurrences_take_few_searches():
             return super().find(*arguments)
 
     data = Counting(bytes(50_000))
-    assert (_literals._occurrences(bytes(7000), data).sum(), data.searches) == (43_001, 3)
+    assert (literals_module._occurrences(bytes(7000), data).sum(), data.searches) == (43_001, 3)
 
 
 def test_crowded_candidates_give_every_occurrence(lavapipe):

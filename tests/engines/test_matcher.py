@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.matching import every_end, finditer, source_files
-from vyre.engines import Matcher, _banks, _search, _text
+from vyre.engines import Matcher
+from vyre.engines.regex import banks, search
+from vyre.engines.regex import text as text_module
 
 LITERALS = [b"array", b"ray", b"return ", b"    ", b">>> np.", b"Parameters\n    ----------", b"\0"]
 REGEXES = [
@@ -154,8 +156,8 @@ def test_no_result_depends_on_windows_or_stretches(patterns, data):
     with vyre.use(open_backend("lavapipe")), pytest.MonkeyPatch.context() as patch:
         matcher = Matcher([b"aaa", b"ab" * 200], patterns)
         whole = [matcher.find(text, overlapping) for overlapping in (False, True)]
-        patch.setattr(_text, "MEMORY_WINDOW", 4096 * data.draw(st.integers(1, 2)))
-        patch.setattr(_search, "MAX_ROWS", data.draw(st.sampled_from([2000, 1 << 20])))
+        patch.setattr(text_module, "MEMORY_WINDOW", 4096 * data.draw(st.integers(1, 2)))
+        patch.setattr(search, "MAX_ROWS", data.draw(st.sampled_from([2000, 1 << 20])))
         for overlapping in (False, True):
             assert np.array_equal(matcher.find(text, overlapping), whole[overlapping])
 
@@ -172,7 +174,7 @@ def test_a_match_that_is_longer_than_a_binding(pattern):
 def test_sets_that_take_several_automata_and_literals_that_are_cut_short(lavapipe, monkeypatch):
     data = source_files()[3]
     literals = [data[at : at + 1 + at % 300] for at in range(0, len(data), 97)]
-    monkeypatch.setattr(_banks, "MAX_WORDS", 20_000)
+    monkeypatch.setattr(banks, "MAX_WORDS", 20_000)
     patterns = [*map(re.escape, literals), *REGEXES]
     for flags in (0, re.I):
         matcher = Matcher(literals, REGEXES, bool(flags))

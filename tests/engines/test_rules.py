@@ -7,7 +7,8 @@ import yara
 
 import vyre
 from tests.support.specs import write
-from vyre.engines import RuleSet, _rules
+from vyre.engines import RuleSet
+from vyre.engines.rules import rule_set
 
 PATTERNS = {
     "magic": ('{ hex = "4D 5A ?? 0?" }', "{ 4D 5A ?? 0? }"),
@@ -104,7 +105,7 @@ def test_an_allowed_match_neither_shows_nor_counts(tmp_path, reference):
 
 
 def test_matches_that_are_too_many_to_keep_are_found_again(tmp_path, lavapipe, monkeypatch):
-    monkeypatch.setattr(_rules, "MAX_ROWS", 5)
+    monkeypatch.setattr(rule_set, "MAX_ROWS", 5)
     (verdict,) = load(tmp_path, rule(more="condition = 'count(cat) == 9'")).scan(b"cat" * 9)
     assert len(verdict.matches) == 9
 

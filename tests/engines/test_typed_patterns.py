@@ -5,7 +5,7 @@ import pytest
 import vyre
 from tests.support.specs import python, write
 from vyre.engines import RuleSet
-from vyre.engines._rule_files import read_rules
+from vyre.engines.rules.reading import read_rules
 from vyre_tools.pattern_lists import pattern_rules
 
 

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.matching import every_end, finditer, finditer_text, in_bytes
-from vyre.engines import Matcher, _folding, _search, _text
+from vyre.engines import Matcher
+from vyre.engines.regex import folding, search
+from vyre.engines.regex import text as text_module
 
 KELVIN, LONG_S = "\N{KELVIN SIGN}", "\N{LATIN SMALL LETTER LONG S}"
 NO_BREAK, ROUNDED_VE = "\N{NO-BREAK SPACE}", "\N{CYRILLIC SMALL LETTER ROUNDED VE}"
@@ -98,15 +100,15 @@ def test_characters_across_the_edges_of_windows_and_strides(lavapipe, monkeypatc
     regexes = [r"\b\w+\b", r".{0,40}—", r"\w{3}-", r"\S+a$", r"(?i)ék", r"[^\s]{8,100}"]
     matcher = Matcher(regexes=regexes)
     ends = matcher.find(data, overlapping=True)
-    monkeypatch.setattr(_text, "MEMORY_WINDOW", 4096)
-    monkeypatch.setattr(_search, "MAX_ROWS", 5000)
+    monkeypatch.setattr(text_module, "MEMORY_WINDOW", 4096)
+    monkeypatch.setattr(search, "MAX_ROWS", 5000)
     assert matcher.find(data).tolist() == finditer_text(regexes, data)
     assert np.array_equal(matcher.find(data, overlapping=True), ends)
 
 
 @pytest.mark.parametrize("resident", [False, True])
 def test_literals_ignore_case_wherever_the_data_is_cut(monkeypatch, resident):
-    monkeypatch.setattr(_folding, "_BLOCK", 10_000)
+    monkeypatch.setattr(folding, "_BLOCK", 10_000)
     rng, cases = (
         random.Random(1),
         [f"kK{KELVIN}", f"sS{LONG_S}", f"вВ{ROUNDED_VE}", "Ⱥⱥ", "𐐀𐐨", "-"],
@@ -131,7 +133,7 @@ def test_literals_ignore_case_wherever_the_data_is_cut(monkeypatch, resident):
 
 
 def test_a_literal_whose_only_capital_is_in_the_next_window(reference, monkeypatch):
-    monkeypatch.setattr(_text, "MEMORY_WINDOW", 4096)
+    monkeypatch.setattr(text_module, "MEMORY_WINDOW", 4096)
     data = b" " * 4093 + "cafÉ".encode()
     assert Matcher(["café", "café".encode()], (), True).find(data).tolist() == [[0, 4093, 4098]]
 

@@ -7,9 +7,9 @@ import vyre
 from tests.conftest import SMALL_BINDING
 from tests.support.arrays import around, random_array, same, same_bits
 from vyre import ops
+from vyre.frontend.programs import output_types
 from vyre.ir import Type
 from vyre.ir.types import type_of
-from vyre.lang.programs import output_types
 from vyre_conform import cases, witnesses
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference

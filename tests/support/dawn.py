@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from vyre.lowering import wgsl
+from vyre.codegen import wgsl
 
 FOLDER = Path(__file__).parents[1] / "dawn"
 ENABLE_SUBGROUPS = "enable subgroups;\n"

@@ -14,7 +14,7 @@ from tests.conftest import open_backend
 from tests.support import faulty
 from vyre import cluster, ops
 from vyre.engines import RuleSet, scan_files
-from vyre.engines._files import scanning
+from vyre.engines.scan import scanning
 from vyre_conform import certificate, certification, certify
 from vyre_conform.library import STANDARD
 from vyre_conform.matrix import support

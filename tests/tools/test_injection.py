@@ -10,8 +10,8 @@ import pytest
 import tomli
 
 from tests.support.specs import write
+from vyre.codegen import cuda
 from vyre.errors import Rejected
-from vyre.lowering import cuda
 from vyre_ops._catalog import CATALOG
 from vyre_tools.generator import Target, render
 from vyre_tools.loader import load_catalog

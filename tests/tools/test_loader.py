@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.specs import elementwise, faults, load, one_pass, write
-from vyre.documents.positions import Positions
 from vyre.errors import Rejected
-from vyre.lang.definition import Law
 from vyre.resources import SPECS
+from vyre.spec.definition import Law
+from vyre.spec.documents.positions import Positions
 from vyre_conform.archetypes import ARCHETYPES
 from vyre_conform.laws import LAWS
 from vyre_tools.generator.literals import literal

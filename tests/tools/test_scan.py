@@ -14,9 +14,10 @@ from tests.support.processes import finished, started
 from tests.support.scanning import KEY, RULES
 from tests.support.specs import python
 from vyre import VyreError
-from vyre.engines import RuleSet, _text, scan_files
-from vyre.engines._files import reading
-from vyre.engines._files.scanning import LITTLE_BYTES
+from vyre.engines import RuleSet, scan_files
+from vyre.engines.regex import text as text_module
+from vyre.engines.scan import reading
+from vyre.engines.scan.scanning import LITTLE_BYTES
 
 
 def test_lines_columns_and_statuses(scan, file):
@@ -67,7 +68,7 @@ def test_a_pattern_file_as_windows_saves_it(scan, file, encoding):
 
 
 def test_a_large_file_is_read_in_windows(scan, file, monkeypatch):
-    for module in (reading, _text):
+    for module in (reading, text_module):
         monkeypatch.setattr(module, "FILE_WINDOW", 8192)
     file("big", "\n" * 8190 + "BEGIN" + "x" * 30_000 + "END")
     file(
@@ -271,5 +272,5 @@ def test_a_little_data_is_scanned_with_no_device_and_few_imports(tmp_path, monke
 
 @pytest.mark.parametrize("output", ["-l", "-c", "--format=text"])
 def test_no_time_goes_into_fingerprints_that_nothing_uses(scan, file, monkeypatch, output):
-    monkeypatch.delattr("vyre.engines._files.fingerprints.of_match")
+    monkeypatch.delattr("vyre.engines.scan.fingerprints.of_match")
     assert scan("-e", "cat", output, file("a", "cat")).status == 1

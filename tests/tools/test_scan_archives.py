@@ -22,7 +22,8 @@ from distributed import Client, LocalCluster
 from tests.support.processes import capped
 from tests.support.scanning import KEY, RULES, old_baseline, parsed, tarred, zipped
 from vyre import VyreError
-from vyre.engines import RuleSet, _text, scan_files
+from vyre.engines import RuleSet, scan_files
+from vyre.engines.regex import text as text_module
 
 SECRET = f"one\nid = {KEY}\n".encode()
 NOISE = random.Random(1).randbytes(40_000).hex("\n", 20).encode()
@@ -73,7 +74,7 @@ def search(scan, file):
 @pytest.fixture
 def limit(monkeypatch):
     return lambda name, value: monkeypatch.setattr(
-        f"vyre.engines._files.archives.limits.{name}", value
+        f"vyre.engines.scan.archives.limits.{name}", value
     )
 
 
@@ -147,9 +148,9 @@ def test_nested_archives_in_every_output(scan, file, standard_input):
 
 @archivers
 def test_archives_and_members_larger_than_a_window(search, monkeypatch, archive):
-    for module in ("_files.contents", "_files.reading"):
+    for module in ("scan.contents", "scan.reading"):
         monkeypatch.setattr(f"vyre.engines.{module}.FILE_WINDOW", 8192)
-    monkeypatch.setattr(_text, "FILE_WINDOW", 8192)
+    monkeypatch.setattr(text_module, "FILE_WINDOW", 8192)
     large = NOISE[:20_499] + b"\n" + SECRET
     members = {"x": SECRET, "y": large, "z": tarred({"inner": large})}
     assert search(archive(members))[:2] == (1, ["a!x:2:6", "a!y:502:6", "a!z!inner:502:6"])

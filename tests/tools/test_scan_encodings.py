@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.scanning import KEY, RULES, old_baseline, parsed
-from vyre.engines import _text
+from vyre.engines.regex import text as text_module
 
 ENCODINGS = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 WIDE = "[[rule]]\nid='w'\npatterns.p={text='secret', wide=true}"
@@ -94,10 +94,10 @@ def test_a_binary_file_is_not_taken_for_text(scan, file):
 
 
 def test_large_text_is_read_in_windows(scan, file, monkeypatch):
-    for module in ("_files.contents", "_files.reading"):
+    for module in ("scan.contents", "scan.reading"):
         monkeypatch.setattr(f"vyre.engines.{module}.FILE_WINDOW", 8192)
-    monkeypatch.setattr(_text, "FILE_WINDOW", 8192)
-    monkeypatch.setattr("vyre.engines._files.contents.CHUNK_BYTES", 1001)
+    monkeypatch.setattr(text_module, "FILE_WINDOW", 8192)
+    monkeypatch.setattr("vyre.engines.scan.contents.CHUNK_BYTES", 1001)
     text = "😀é\n" * 5000 + "a secret"
     file("a", text.encode("utf-16"))
     (found,) = parsed(scan("--rules", file("rules", WIDE), "--json", "a").out)

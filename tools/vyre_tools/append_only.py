@@ -9,10 +9,10 @@ from typing import Any
 
 import tomli
 
-from vyre.documents.text import decode_text
 from vyre.errors import Fault, Location, VyreError
-from vyre.lang.definition import Definition
 from vyre.runtime.spec import OpSpec
+from vyre.spec.definition import Definition
+from vyre.spec.documents.text import decode_text
 from vyre_tools import git
 from vyre_tools.loader import FILE_NAME, replaced, spec_path
 from vyre_tools.loader.domains import FOLDER

@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vyre.documents.text import read_text
-from vyre.engines._files.findings import Finding
+from vyre.engines.scan.findings import Finding
 from vyre.errors import VyreError
+from vyre.spec.documents.text import read_text
 from vyre_tools.fingerprint_keys import VARIABLE, Key, stored_key
 
 MAX_BYTES = 128 << 20

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 import vyre
-from vyre.lang.contracts import arithmetic_of
-from vyre.lang.definition import Definition
 from vyre.resources import TEMPLATES
+from vyre.spec.contracts import arithmetic_of
+from vyre.spec.definition import Definition
 
 
 def fingerprint(op: Definition) -> bytes:

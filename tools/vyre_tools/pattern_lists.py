@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vyre import files
-from vyre.documents.text import decode_text
-from vyre.engines._banks import Pattern
-from vyre.engines._rule_files import Rule
-from vyre.engines._syntax import MAX_LENGTH
+from vyre.engines.regex.banks import Pattern
+from vyre.engines.regex.syntax import MAX_LENGTH
+from vyre.engines.rules.reading import Rule
 from vyre.errors import VyreError
+from vyre.spec.documents.text import decode_text
 
 MAX_BYTES = 16 << 20
 MAX_LINES = 250_000

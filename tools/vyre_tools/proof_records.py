@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import vyre
-from vyre.documents.text import read_text
 from vyre.errors import Fault, Location, Rejected
-from vyre.lang.contracts import claim
+from vyre.spec.contracts import claim
+from vyre.spec.documents.text import read_text
 from vyre_conform.cases import input_types
 from vyre_conform.laws import LAWS
 from vyre_conform.verdicts import claims

@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 import vyre
-from vyre.documents.text import escaped
-from vyre.engines._files.account import Account
-from vyre.engines._files.findings import Finding
-from vyre.engines._files.redaction import REDACTED
-from vyre.engines._rule_files import Rule
+from vyre.engines.rules.reading import Rule
+from vyre.engines.scan.account import Account
+from vyre.engines.scan.findings import Finding
+from vyre.engines.scan.redaction import REDACTED
+from vyre.spec.documents.text import escaped
 from vyre_tools.fingerprint_keys import Key
 
 _SARIF_SCHEMA = (

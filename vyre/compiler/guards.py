@@ -13,9 +13,9 @@ import numpy as np
 import xxhash
 
 from vyre.ir import Type
-from vyre.lang.domains import Domain
 from vyre.runtime.spec import OpSpec
 from vyre.runtime.values import flat_bytes
+from vyre.spec.domains import Domain
 
 MISSING = object()
 """The value of a variable, an attribute or an item that does not exist."""

@@ -29,7 +29,7 @@ from vyre.compiler.guards import (
     SCALARS,
 )
 from vyre.compiler.libraries import Kind, kind_of
-from vyre.lang.catalog import Catalog
+from vyre.spec.catalog import Catalog
 
 FIELDS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),

@@ -11,11 +11,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from vyre.compiler import stand_ins
-from vyre.lang.definition import Port
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Call, Leaf, Node, Result, leaves
 from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Storage
+from vyre.spec.definition import Port
 
 
 class Recorder:

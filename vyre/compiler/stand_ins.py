@@ -12,11 +12,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from vyre.array import Array
-from vyre.lang.definition import Port
 from vyre.runtime.calls import gives_bytes
 from vyre.runtime.graph import Call, Leaf, Meta, Scalar
 from vyre.runtime.resident import Resident
 from vyre.runtime.values import BYTES_LIKE
+from vyre.spec.definition import Port
 
 _CONVERSIONS = ("tensor.astype", "tensor.convert")
 _NEVER_WRAP = {f"tensor.{name}" for name in "and or xor eq ne lt le gt ge".split()}

@@ -19,12 +19,12 @@ from vyre.compiler.recorder import Recorder
 from vyre.compiler.stand_ins import HostStandIn, NeedsEagerCall, SequenceStandIn
 from vyre.compiler.state import State, outside_state
 from vyre.errors import VyreError
-from vyre.lang.definition import Port
 from vyre.runtime import dlpack, exchange
 from vyre.runtime.graph import Leaf, Node, Result, calls_behind, leaves
 from vyre.runtime.observing import current_observer
 from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Data, Storage
+from vyre.spec.definition import Port
 
 EAGER_FIX = "pass Arrays for data and tuples for constants, and return new values"
 

@@ -36,7 +36,7 @@ from vyre.ir.nodes import (
     Store,
     Var,
 )
-from vyre.ir.optimiser import optimise
+from vyre.ir.passes.optimiser import optimise
 from vyre.ir.schedule import dispatches, measure
 from vyre.ir.types import Type
 from vyre.ir.validator import validate

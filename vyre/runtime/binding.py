@@ -6,21 +6,21 @@ from functools import lru_cache
 import numpy as np
 
 from vyre.errors import VyreError, suggest
+from vyre.frontend.programs import output_types, refusal
 from vyre.ir import Apply, Expr, Length, Program, Type
 from vyre.ir.floats import is_float
 from vyre.ir.schedule import size
 from vyre.ir.tree import walk
 from vyre.ir.types import type_of
-from vyre.lang import layouts
-from vyre.lang.contracts import obligations
-from vyre.lang.definition import BATCHED, Definition
-from vyre.lang.formula_functions import broadcast
-from vyre.lang.layouts import UNKNOWN, Arguments
-from vyre.lang.programs import output_types, refusal
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Meta, Settings
 from vyre.runtime.resident import Resident
 from vyre.runtime.values import HostValue
+from vyre.spec import layouts
+from vyre.spec.contracts import obligations
+from vyre.spec.definition import BATCHED, Definition
+from vyre.spec.formula_functions import broadcast
+from vyre.spec.layouts import UNKNOWN, Arguments
 
 Argument = Resident | HostValue
 

@@ -11,8 +11,6 @@ from vyre.backends.protocol import ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.lang.definition import BATCHED, Definition, Port
-from vyre.lang.domains import over
 from vyre.runtime import binding, elements, execution, repeats
 from vyre.runtime.binding import Argument
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar
@@ -23,6 +21,8 @@ from vyre.runtime.resident import Resident, adopted
 from vyre.runtime.steps import single_step
 from vyre.runtime.storage import Data, Storage, blaming_data
 from vyre.runtime.values import HostValue, flat_bytes, host_value, wrong_type
+from vyre.spec.definition import BATCHED, Definition, Port
+from vyre.spec.domains import over
 
 Converted = Resident | NDArray[Any]
 

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 from vyre.backends import selection
 from vyre.backends.protocol import DispatchConfig
-from vyre.lang.definition import Definition
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Settings
+from vyre.spec.definition import Definition
 
 
 @lru_cache(4096)

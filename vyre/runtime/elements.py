@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vyre.errors import VyreError
-from vyre.lang.contracts import require_defined
-from vyre.lang.definition import Definition, Port
-from vyre.lang.domains import Domain, over
 from vyre.runtime.binding import Argument, choose_type
 from vyre.runtime.constants import folded
 from vyre.runtime.graph import Leaf, Meta
 from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Storage
 from vyre.runtime.values import HostValue, flat_bytes
+from vyre.spec.contracts import require_defined
+from vyre.spec.definition import Definition, Port
+from vyre.spec.domains import Domain, over
 
 _Queue = Callable[..., list[Resident]]
 

@@ -9,8 +9,6 @@ from vyre.backends.protocol import ResidentBackend
 from vyre.errors import DataError, TooLarge
 from vyre.ir import Type
 from vyre.ir.types import Lanes
-from vyre.lang.definition import BATCHED, Definition, OpPass, Setting
-from vyre.lang.layouts import Arguments
 from vyre.runtime.binding import settled
 from vyre.runtime.graph import Meta, Node
 from vyre.runtime.launch import Launch
@@ -18,6 +16,8 @@ from vyre.runtime.steps import Step, single_step
 from vyre.runtime.storage import Check, Data, Origin, Storage, pending
 from vyre.runtime.values import flat_bytes
 from vyre.runtime.windows import windows
+from vyre.spec.definition import BATCHED, Definition, OpPass, Setting
+from vyre.spec.layouts import Arguments
 
 
 class _Typed(NamedTuple):

@@ -5,12 +5,12 @@ from typing import Any
 
 from vyre.backends.protocol import Limits
 from vyre.ir import Type, reports
-from vyre.lang.contracts import Obligation, obligations
-from vyre.lang.definition import BATCHED
 from vyre.runtime.fusion import own_program
 from vyre.runtime.graph import Call, Leaf, Node, Result, Scalar
 from vyre.runtime.rewrites import Rewrite
 from vyre.runtime.steps import best_variant
+from vyre.spec.contracts import Obligation, obligations
+from vyre.spec.definition import BATCHED
 
 FORMAT = 1
 _DEPTH = 2

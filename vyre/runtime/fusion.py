@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from vyre.frontend import programs
+from vyre.frontend.chains import Link, chain_of
+from vyre.frontend.unit import Linker
 from vyre.ir import nodes as n
-from vyre.ir.chains import Axis, Source, fuse_input, map_pass
+from vyre.ir.passes.chains import Axis, Source, fuse_input, map_pass
 from vyre.ir.types import Type
 from vyre.ir.validator import layer, require_valid
-from vyre.lang import programs
-from vyre.lang.chains import Link, chain_of
-from vyre.lang.definition import Definition
-from vyre.lang.unit import Linker
 from vyre.runtime.graph import Settings
+from vyre.spec.definition import Definition
 
 _CACHED_PROGRAMS = 1024
 

@@ -9,10 +9,10 @@ from itertools import count
 from typing import NamedTuple
 
 from vyre.ir import Type
-from vyre.lang.definition import Definition, Port, Setting
-from vyre.lang.domains import Domain
-from vyre.lang.layouts import UNKNOWN, Arguments
 from vyre.runtime.storage import Data
+from vyre.spec.definition import Definition, Port, Setting
+from vyre.spec.domains import Domain
+from vyre.spec.layouts import UNKNOWN, Arguments
 
 Settings = tuple[tuple[str, Setting], ...]
 

@@ -7,7 +7,6 @@ from functools import lru_cache
 from vyre.backends.protocol import DispatchConfig, Limits, ResidentBackend, View
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import Program, measure, reports
-from vyre.lang.definition import Definition
 from vyre.runtime.fusion import own_program
 from vyre.runtime.steps import Step
 from vyre.runtime.storage import (
@@ -20,6 +19,7 @@ from vyre.runtime.storage import (
     pending,
     read_view,
 )
+from vyre.spec.definition import Definition
 
 _SPARSE = 4
 """A result that fills less than one part in this of its buffer moves to a smaller one."""

@@ -7,10 +7,10 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from vyre.lang.definition import Port
     from vyre.runtime.graph import Call
     from vyre.runtime.resident import Resident
     from vyre.runtime.storage import Storage
+    from vyre.spec.definition import Port
 
 
 class Observer(Protocol):

@@ -9,11 +9,11 @@ import numpy as np
 
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.lang.definition import Definition, Parameter, Setting
-from vyre.lang.layouts import Arguments
 from vyre.runtime.resident import Resident
 from vyre.runtime.storage import Storage
 from vyre.runtime.values import as_type
+from vyre.spec.definition import Definition, Parameter, Setting
+from vyre.spec.layouts import Arguments
 
 OPTIONAL = "none"
 """The default of a shaping parameter that may be None."""

@@ -10,10 +10,9 @@ from typing import Any
 from vyre.backends.protocol import Limits, ResidentBackend
 from vyre.errors import VyreError
 from vyre.ir import Apply, Loop, Role
-from vyre.ir.chains import can_fuse_input
 from vyre.ir.operators import is_loop
+from vyre.ir.passes.chains import can_fuse_input
 from vyre.ir.tree import all_nodes
-from vyre.lang.definition import Definition
 from vyre.runtime import execution, explanation
 from vyre.runtime.binding import infer_results
 from vyre.runtime.fusion import own_program
@@ -32,6 +31,7 @@ from vyre.runtime.requirements import can_fail
 from vyre.runtime.rewrites import rewritten
 from vyre.runtime.steps import Step, best_variant, is_native, make_step
 from vyre.runtime.storage import Data, Storage, blaming_data, pending
+from vyre.spec.definition import Definition
 
 _MAX_CHAIN = 64
 """Ops a step. Longer chains gain nothing more, and drivers take long to compile them."""

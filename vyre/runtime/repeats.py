@@ -12,12 +12,12 @@ from vyre.backends import selection
 from vyre.backends.protocol import DispatchConfig, Limits, View
 from vyre.errors import TooLarge
 from vyre.ir import Program
-from vyre.lang.definition import Definition, Port
 from vyre.runtime.graph import Meta, Node
 from vyre.runtime.launch import launched, output_bytes
 from vyre.runtime.resident import Resident
 from vyre.runtime.steps import Step
 from vyre.runtime.storage import ALIGNMENT, Data, Storage
+from vyre.spec.definition import Definition, Port
 
 _REMEMBERED = 4096
 _PLAIN = (int, bool, str, type(None))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from vyre.errors import DataError
+from vyre.frontend.requirements import Condition, conditions
+from vyre.frontend.unit import Linker
 from vyre.ir import Literal, Var, reports
-from vyre.lang.definition import IGNORING, Definition
-from vyre.lang.requirements import Condition, conditions
-from vyre.lang.unit import Linker
 from vyre.runtime.graph import Call, Settings
+from vyre.spec.definition import IGNORING, Definition
 
 
 @lru_cache(4096)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from vyre.lang.contracts import is_proved
-from vyre.lang.definition import Law
 from vyre.runtime.constants import folded
 from vyre.runtime.graph import Call, Node, Result, Scalar, calls_behind
 from vyre.runtime.requirements import can_fail
+from vyre.spec.contracts import is_proved
+from vyre.spec.definition import Law
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 from vyre.errors import VyreError
 from vyre.ir import Program
-from vyre.lang.definition import Definition, Setting
 from vyre.runtime import binding, calls, variadic
 from vyre.runtime.fusion import own_program
+from vyre.spec.definition import Definition, Setting
 
 
 class OpSpec(Definition):
@@ -37,6 +37,6 @@ class OpSpec(Definition):
 
     def wgsl(self, /, *, features: Collection[str] = (), **specialisation: Any) -> str:
         """The shader that runs `program(**specialisation)` on a device with those features."""
-        from vyre.lowering.wgsl import lower
+        from vyre.codegen.wgsl import lower
 
         return lower(self.program(**specialisation), features).text

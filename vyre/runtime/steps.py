@@ -6,19 +6,20 @@ from functools import cached_property, lru_cache
 
 from vyre.backends.protocol import Limits
 from vyre.errors import Unsupported
+from vyre.frontend import programs
+from vyre.frontend.chains import Link
 from vyre.ir import Apply, Literal, Param, Program, reports
-from vyre.ir.chains import Axis, Source
 from vyre.ir.floats import APPROXIMATE
+from vyre.ir.passes.chains import Axis, Source
 from vyre.ir.schedule import MAX_BUFFER_BYTES, size
 from vyre.ir.tree import all_nodes
-from vyre.lang import layouts, programs
-from vyre.lang.chains import Link
-from vyre.lang.definition import BATCHED, Definition, Window
-from vyre.lang.layouts import Arguments
 from vyre.runtime import fusion
 from vyre.runtime.binding import infer_results
 from vyre.runtime.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
 from vyre.runtime.storage import Data
+from vyre.spec import layouts
+from vyre.spec.definition import BATCHED, Definition, Window
+from vyre.spec.layouts import Arguments
 
 
 @dataclass(frozen=True)

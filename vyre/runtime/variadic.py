@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from vyre.errors import VyreError
-from vyre.lang import layouts
-from vyre.lang.definition import Definition
 from vyre.runtime import binding, calls
 from vyre.runtime.parameters import read_parameters
 from vyre.runtime.resident import Resident, adopted
 from vyre.runtime.values import host_value
+from vyre.spec import layouts
+from vyre.spec.definition import Definition
 
 
 def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:

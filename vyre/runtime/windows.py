@@ -5,10 +5,10 @@ from itertools import accumulate
 
 from vyre.backends.protocol import ResidentBackend
 from vyre.errors import TooLarge
-from vyre.lang.definition import MORE
 from vyre.runtime.launch import Launch, bindable
 from vyre.runtime.steps import Step
 from vyre.runtime.storage import ALIGNMENT, Data, Origin, Storage
+from vyre.spec.definition import MORE
 
 _LEAST_PROGRESS = 16
 """A window must take more than one part in this of its elements."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from vyre.lowering.templates import environment
+from vyre.codegen.templates import environment
 
 RESIDENT, FROM_HOST = "resident", "from host"
 COPY = "copy"

@@ -11,13 +11,13 @@ from typing import Annotated
 import typer
 
 import vyre
-from vyre.documents.text import read_text
+from vyre.codegen.templates import environment
 from vyre.errors import Rejected, VyreError, suggest
 from vyre.files import write
-from vyre.lang.catalog import Catalog
-from vyre.lang.definition import default_python_name
-from vyre.lowering.templates import environment
 from vyre.runtime.spec import OpSpec
+from vyre.spec.catalog import Catalog
+from vyre.spec.definition import default_python_name
+from vyre.spec.documents.text import read_text
 from vyre_conform.archetypes import ARCHETYPES
 from vyre_tools import generator, git
 from vyre_tools.cli.choosing import SpecsOption, catalog_of, checkout

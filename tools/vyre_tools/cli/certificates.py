@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from vyre.backends import selection
-from vyre.documents.text import escaped
 from vyre.errors import VyreError
+from vyre.spec.documents.text import escaped
 from vyre_conform import certificate
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.matrix import support

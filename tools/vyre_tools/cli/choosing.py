@@ -10,8 +10,8 @@ import typer
 
 import vyre
 from vyre.errors import VyreError, suggest
-from vyre.lang.catalog import Catalog
 from vyre.resources import SPECS
+from vyre.spec.catalog import Catalog
 
 SpecsOption = Annotated[
     Path | None, typer.Option("--specs", help="A pack's folder of specs, instead of vyre's own.")

@@ -14,8 +14,8 @@ import typer
 import vyre
 from vyre import files
 from vyre.backends import selection
-from vyre.documents.text import read_text
 from vyre.errors import Rejected, VyreError, install
+from vyre.spec.documents.text import read_text
 from vyre_conform import goldens, inference
 from vyre_conform.cases import specialisations
 from vyre_conform.domains import ops_over, with_domains

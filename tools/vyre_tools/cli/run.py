@@ -17,8 +17,8 @@ import vyre
 from vyre.errors import VyreError, suggest
 from vyre.files import write
 from vyre.ir.floats import is_float
-from vyre.lang.definition import BATCHED
 from vyre.runtime.calls import queue
+from vyre.spec.definition import BATCHED
 from vyre_tools.cli.choosing import SpecsOption, find_op
 from vyre_tools.cli.common import (
     AdapterOption,

@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from vyre.documents.text import escaped
 from vyre.errors import VyreError
+from vyre.spec.documents.text import escaped
 from vyre_tools.cli import common
 
 
@@ -64,10 +64,10 @@ def scan(
     """Search files for many patterns. Exits 0 if clean, 1 with findings, 2 if incomplete."""
     from vyre import cache
     from vyre.engines import Finding, RuleSet
-    from vyre.engines._files.account import Account
-    from vyre.engines._files.scanning import Scanner
-    from vyre.engines._files.walk import STDIN
-    from vyre.engines._rule_files import read_rules
+    from vyre.engines.rules.reading import read_rules
+    from vyre.engines.scan.account import Account
+    from vyre.engines.scan.scanning import Scanner
+    from vyre.engines.scan.walk import STDIN
     from vyre_tools import scan_reports
     from vyre_tools.baselines import Baseline, read_baseline
     from vyre_tools.fingerprint_keys import own_key

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from vyre.cache import remembered
-from vyre.lang.catalog import Catalog
-from vyre.lang.domains import DEFAULT, DomainSpec
-from vyre.lowering.templates import environment
+from vyre.codegen.templates import environment
 from vyre.runtime.spec import OpSpec
+from vyre.spec.catalog import Catalog
+from vyre.spec.domains import DEFAULT, DomainSpec
 from vyre_tools.fingerprints import fingerprint
 from vyre_tools.generator import functions, helpers
 from vyre_tools.generator.literals import WIDTH, classes_in, literal

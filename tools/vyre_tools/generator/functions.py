@@ -8,8 +8,8 @@ from itertools import product
 
 from vyre.ir import Type
 from vyre.ir.types import FLOATS
-from vyre.lang.definition import BATCHED, Definition, Example, Parameter, Port, Setting
 from vyre.runtime.parameters import OPTIONAL
+from vyre.spec.definition import BATCHED, Definition, Example, Parameter, Port, Setting
 from vyre_tools.generator.literals import WIDTH, docstring, literal
 
 _ANNOTATIONS = {

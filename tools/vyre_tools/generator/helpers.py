@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import TypeVar
 
-from vyre.lang.definition import Definition
-from vyre.lang.domains import DomainSpec
+from vyre.spec.definition import Definition
+from vyre.spec.domains import DomainSpec
 from vyre_tools.generator.literals import Name
 
 PACKAGE = "_helpers"

@@ -8,17 +8,19 @@ from itertools import product
 from pathlib import Path
 
 from vyre.cache import remembered
-from vyre.documents import positions
-from vyre.documents.document import Document
-from vyre.documents.text import is_meant_as_toml
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
+from vyre.frontend import programs
+from vyre.frontend.values import AlreadyReported
 from vyre.ir.validator import layer
-from vyre.lang import programs, source
-from vyre.lang.catalog import Catalog
-from vyre.lang.contracts import domain_of
-from vyre.lang.values import AlreadyReported, KernelError
 from vyre.resources import SPECS
 from vyre.runtime.spec import OpSpec
+from vyre.spec import source
+from vyre.spec.catalog import Catalog
+from vyre.spec.contracts import domain_of
+from vyre.spec.documents import positions
+from vyre.spec.documents.document import Document
+from vyre.spec.documents.text import is_meant_as_toml
+from vyre.spec.source import KernelError
 from vyre_conform.cases import specialisations
 from vyre_conform.inference import complete
 from vyre_tools.fingerprints import fingerprint

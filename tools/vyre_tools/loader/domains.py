@@ -6,15 +6,17 @@ from pathlib import Path
 
 import vyre
 from vyre.cache import remembered
-from vyre.documents import positions
-from vyre.documents.document import Document
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
-from vyre.lang import domains, programs
-from vyre.lang.catalog import Catalog
-from vyre.lang.definition import Definition
-from vyre.lang.formulas import Formulas
-from vyre.lang.values import AlreadyReported, KernelError
+from vyre.frontend import programs
+from vyre.frontend.values import AlreadyReported
 from vyre.resources import SPECS
+from vyre.spec import domains
+from vyre.spec.catalog import Catalog
+from vyre.spec.definition import Definition
+from vyre.spec.documents import positions
+from vyre.spec.documents.document import Document
+from vyre.spec.formulas import Formulas
+from vyre.spec.source import KernelError
 from vyre_conform import verdicts
 from vyre_conform.domains import escape, ops_over
 from vyre_conform.laws import LAWS

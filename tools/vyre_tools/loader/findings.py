@@ -1,7 +1,7 @@
 """What the loader's rules report, and where."""
 
-from vyre.documents.document import Document
-from vyre.documents.positions import Path
+from vyre.spec.documents.document import Document
+from vyre.spec.documents.positions import Path
 
 Finding = tuple[Path, str, str]
 """Where, what is wrong, and the fix."""

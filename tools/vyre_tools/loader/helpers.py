@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vyre.documents import positions
-from vyre.documents.document import Document
 from vyre.errors import Fault, Rejected, suggest
 from vyre.resources import SPECS
+from vyre.spec.documents import positions
+from vyre.spec.documents.document import Document
 
 SCHEMA = SPECS / "schema" / "helper.schema.json"
 

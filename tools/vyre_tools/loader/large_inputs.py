@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from vyre.documents.document import Document
-from vyre.documents.positions import Path
 from vyre.errors import suggest
-from vyre.lang.definition import Definition
+from vyre.spec.definition import Definition
+from vyre.spec.documents.document import Document
+from vyre.spec.documents.positions import Path
 from vyre_tools.loader.findings import Finding, output_path
 
 

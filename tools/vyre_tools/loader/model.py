@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from vyre.ir import Failure
-from vyre.lang import definition as d
-from vyre.lang.domains import DomainSpec
 from vyre.runtime.spec import OpSpec
+from vyre.spec import definition as d
+from vyre.spec.domains import DomainSpec
 
 Table = Mapping[str, Any]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from vyre.documents.document import Document
 from vyre.errors import suggest
 from vyre.ir import Failure
-from vyre.lang.definition import Parameter, Precondition
 from vyre.runtime.spec import OpSpec
+from vyre.spec.definition import Parameter, Precondition
+from vyre.spec.documents.document import Document
 from vyre_tools.loader.findings import Finding
 from vyre_tools.loader.model import descriptive_fields
 

@@ -5,16 +5,16 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from vyre.documents.document import Document
-from vyre.documents.positions import Path
+from vyre.codegen.wgsl.spellings import FAST_PATHS
 from vyre.errors import suggest
 from vyre.ir import reports
 from vyre.ir.types import ELEMENTS, FLOATS, VALUES, Type
 from vyre.ir.validator import MAX_GROUP_SIZE
-from vyre.lang.definition import BATCHED, MORE, Definition, Parameter
-from vyre.lang.source import SPELLINGS
-from vyre.lowering.wgsl_spellings import FAST_PATHS
 from vyre.runtime.parameters import OPTIONAL
+from vyre.spec.definition import BATCHED, MORE, Definition, Parameter
+from vyre.spec.documents.document import Document
+from vyre.spec.documents.positions import Path
+from vyre.spec.source import SPELLINGS
 from vyre_conform.archetypes import ARCHETYPES
 from vyre_conform.laws import LAWS
 from vyre_tools.loader.findings import Finding, output_path

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from vyre.documents.document import Document
 from vyre.errors import Fault, suggest
-from vyre.lang import layouts
-from vyre.lang.definition import Definition
-from vyre.lang.domains import OPERATIONS
-from vyre.lang.values import KernelError
+from vyre.spec import layouts
+from vyre.spec.definition import Definition
+from vyre.spec.documents.document import Document
+from vyre.spec.domains import OPERATIONS
+from vyre.spec.source import KernelError
 from vyre_conform.laws import LAWS
 from vyre_tools.loader.findings import Finding
 

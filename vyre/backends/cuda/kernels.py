@@ -10,10 +10,10 @@ from cuda.bindings import driver as cu
 
 from vyre.backends.cuda import compiler
 from vyre.backends.cuda.driver import STREAM, Context, checked
+from vyre.codegen import cuda
 from vyre.errors import Unsupported
 from vyre.ir import Program
 from vyre.ir.validator import require_valid
-from vyre.lowering import cuda
 
 _MAX_GRID = (1 << 31) - 1
 

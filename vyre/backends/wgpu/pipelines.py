@@ -9,10 +9,10 @@ import wgpu
 
 from vyre.backends.protocol import Limits
 from vyre.backends.wgpu import native
+from vyre.codegen import wgsl
 from vyre.errors import NotCompiled, Unsupported
 from vyre.ir import Pass, Program, tree
 from vyre.ir.validator import require_valid, workgroup_bytes
-from vyre.lowering import wgsl
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ import wgpu
 
 from vyre.backends.protocol import View
 from vyre.backends.wgpu import native
+from vyre.codegen import wgsl
 from vyre.errors import Unsupported, VyreError
 from vyre.interrupts import uninterrupted
-from vyre.lowering import wgsl
 
 STATUS_WORDS = 2048
 """Dispatches that may be unconfirmed at once. One more waits for them."""

@@ -1,0 +1,85 @@
+"""The texts of patterns, and confirming the literals of which a search found only the start."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre.engines.regex.banks import Pattern
+from vyre.engines.regex.text import STRIDE, Positions, Text
+
+_COMPARED_AT_ONCE = 1 << 22
+_CHEAP_BYTES, _CHEAP_FACTOR = 4096, 4
+"""Candidates are compared one by one if that reads at most this much, and this much per byte."""
+_FOLDED = np.array([[*range(256)], [*bytes(range(256)).lower()]], np.uint8)
+"""What each byte is compared as, without and with `ignore_case`."""
+
+
+class Literals:
+    """Numbered as the patterns are."""
+
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        texts = [each.text.lower() if each.ignore_case else each.text for each in patterns]
+        self.lengths = np.array([*map(len, texts)], np.int64)
+        self._pool = np.frombuffer(b"".join(texts), np.uint8)
+        self._starts = np.cumsum(self.lengths) - self.lengths
+        self._folding = np.array([each.ignore_case for each in patterns], np.uint8)
+
+    def confirmed(self, text: Text, rows: Positions, known: Positions) -> NDArray[np.bool]:
+        """Which rows (pattern, start, end) are matches, given that they are up to `known`.
+
+        The work for a literal is linear in the text: where its candidates overlap so much that
+        comparing each would not be, the stretch that they cover is searched once instead.
+        """
+        good, sparse = np.zeros(len(rows), bool), np.ones(len(rows), bool)
+        for crowd in _crowds(rows):
+            (number, low, _), (_, _, high) = rows[crowd[[0, -1]]].tolist()
+            literal = self._pool[self._starts[number] :][: self.lengths[number]].tobytes()
+            data = text.read(low, high).tobytes()
+            found = _occurrences(literal, data.lower() if self._folding[number] else data)
+            good[crowd], sparse[crowd] = found[rows[crowd, 1] - low], False
+        good[sparse] = self._compared(text, rows[sparse], known[sparse])
+        return good
+
+    def _compared(self, text: Text, rows: Positions, known: Positions) -> NDArray[np.bool]:
+        good, going, width = np.ones(len(rows), bool), np.arange(len(rows)), 4
+        while len(going):
+            width = max(min(4 * width, STRIDE, _COMPARED_AT_ONCE // len(going)), 1)
+            numbers, starts, ends = rows[going].T[:, :, None]
+            places = np.minimum(known[going, None] + np.arange(width), ends - 1)
+            found = _FOLDED[self._folding[numbers], text.bytes_at(places)]
+            good[going] = (found == self._pool[self._starts[numbers] + places - starts]).all(axis=1)
+            known = known + width
+            going = going[good[going] & (known[going] < ends[:, 0])]
+        return good
+
+
+def _crowds(rows: Positions) -> Iterator[Positions]:
+    """Yields the indexes of each chain of one literal's overlapping candidates that is costly."""
+    if not len(rows):
+        return
+    order = np.argsort(rows[:, 0], kind="stable")
+    numbers, starts, ends = rows.take(order, axis=0).T
+    apart = (numbers[1:] != numbers[:-1]) | (starts[1:] >= ends[:-1])
+    firsts = np.flatnonzero(np.append(True, apart))
+    stops = np.append(firsts[1:], len(rows))
+    work, covered = (stops - firsts) * (ends - starts)[firsts], ends[stops - 1] - starts[firsts]
+    for chain in np.flatnonzero(work > _CHEAP_BYTES + _CHEAP_FACTOR * covered):
+        yield order[firsts[chain] : stops[chain]]
+
+
+def _occurrences(literal: bytes, data: bytes) -> NDArray[np.bool]:
+    """Marks every position at which a literal starts, in linear time."""
+    found, previous, at = np.zeros(len(data), bool), -len(literal), data.find(literal)
+    while at >= 0:
+        first, period = at, at - previous
+        # If two occurrences overlap, each repeat of the bytes between their ends is one more.
+        repeats = 1 if period < len(literal) else 0
+        while repeats:
+            if data.startswith(literal[-period:] * repeats, at + len(literal)):
+                at, repeats = at + period * repeats, repeats * 2
+            else:
+                repeats //= 2
+        found[first : at + 1 : period] = True
+        previous, at = at, data.find(literal, at + 1)
+    return found

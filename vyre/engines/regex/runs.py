@@ -1,0 +1,164 @@
+"""Running automata from many positions to their ends, in time that is linear in the text.
+
+Runs stop at common boundaries. Those that are in one state there have one future, which is worked
+out once. A run that lasts is also guessed to be in its state at later boundaries, so that a long
+match is followed in parallel.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre import ops
+from vyre.array import Array
+from vyre.engines.regex.anchored import FIRST_STATE
+from vyre.engines.regex.text import STRIDE, Positions, Text
+
+NO_MATCH = np.iinfo(np.int64).min
+_FIRST_STRIDE = 128
+_MAX_GUESSES = 1 << 14
+_FIELDS = 6
+_DENSE = 64
+"""The most bytes for each run."""
+_MET_CHARACTER = 1 << 31
+
+
+class _Run(NamedTuple):
+    """`at` is negated for a backward run, so that it always rises. The text is `low` to `high`."""
+
+    header: int
+    state: int
+    at: int
+    low: int
+    high: int
+
+
+_Leg = tuple[int, _Run | None]
+"""The farthest match on a part of a run's way, and what is left of the run after it."""
+
+
+class Runs:
+    """The runs of one table, in one direction, over one text, which they may decode as UTF-8."""
+
+    def __init__(self, text: Text, table: Array, *, backward: bool, utf8: bool = False) -> None:
+        self._text, self._table, self._backward, self._utf8 = text, table, backward, utf8
+        self._sign = -1 if backward else 1
+        self._crossings: dict[_Run, _Leg] = {}
+        """How the runs that enter a window leave it. Later windows' runs may come the same way."""
+
+    def farthest(
+        self, home: int, headers: Positions, starts: Positions, lows: Positions, highs: Positions
+    ) -> tuple[Positions, NDArray[np.bool]]:
+        """Where each run's farthest match ends, or NO_MATCH. They start in the window of `home`.
+
+        Also returns which runs may have met a character of several bytes.
+        """
+        at = self._sign * starts
+        steps = 2 * _FIRST_STRIDE - (at & _FIRST_STRIDE - 1)
+        found, states = self._advance(home, (headers, FIRST_STATE, at, lows, highs), steps)
+        met_character, states = states != 0, states % _MET_CHARACTER
+        if len(going := np.flatnonzero(states)):
+            left = np.stack([each[going] for each in (headers, states, at + steps, lows, highs)], 1)
+            keys = (left[:, 2] - left[:, 2].min() << 32) + left[:, 0] + left[:, 1]
+            _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+            distinct = [_Run(*row) for row in left[firsts].tolist()]
+            found[going] = np.maximum(found[going], np.array(self._finish(home, distinct))[which])
+        return np.where(found == NO_MATCH, found, self._sign * found), met_character
+
+    def _advance(
+        self, home: int, runs: Iterable[Positions | int], steps: Positions
+    ) -> tuple[Positions, Positions]:
+        """The farthest match of each run within its steps, and its state after them.
+
+        `runs` has a column for each field of a _Run.
+        """
+        (start, stop), (headers, states, at, *bounds) = self._text.around(home), runs
+        # The margin is wider than a stride, so no run meets an edge that only the window has.
+        edges = (np.clip(each - start, 0, stop - start) for each in bounds)
+        fields = np.empty((len(steps), _FIELDS), np.uint32)
+        for k, column in enumerate((headers, states, self._sign * at - start, steps, *edges)):
+            fields[:, k] = column
+        data = self._text.resident(home, start, stop)
+        most = self._text.backend.limits.binding_bytes // (4 * _FIELDS)
+        utf8 = self._utf8 and not self._stay_in_ascii(self._sign * at, steps)
+        parts = [
+            ops.match.dfa_extend(
+                data, self._table, fields[first : first + most], self._backward, utf8
+            )
+            for first in range(0, len(fields), most)
+        ]
+        after, farthest = np.concatenate([each.numpy() for each in parts]).T.astype(np.int64, "C")
+        return np.where(farthest == 0xFFFFFFFF, NO_MATCH, self._sign * (farthest + start)), after
+
+    def _stay_in_ascii(self, positions: Positions | int, steps: Positions) -> bool:
+        """Whether some runs need no decoding. Only dense ones repay the time to look."""
+        reach = int(steps.max()) + 1
+        low, high = int(np.min(positions)) - reach, int(np.max(positions)) + reach
+        if high - low > _DENSE * len(steps):
+            return False
+        return bool(self._text.read(max(low, 0), min(high, self._text.size)).max() < 0x80)
+
+    def _finish(self, home: int, runs: list[_Run]) -> list[int]:
+        legs = self._cross(home, runs)
+        entering, seen = {run for _, run in legs.values() if run}, set[_Run]()
+        while entering:
+            first = min(entering, key=lambda run: run.at)
+            home = self._sign * first.at - self._backward
+            here = {run for run in entering if self._is_inside(home, run)}
+            if unknown := here - self._crossings.keys():
+                self._crossings |= self._cross(home, unknown)
+            seen |= here
+            entering = entering - here | {run for each in here if (run := self._crossings[each][1])}
+        whole = _joined(legs | {run: self._crossings[run] for run in seen})
+        return [whole[run][0] for run in runs]
+
+    def _is_inside(self, home: int, run: _Run) -> bool:
+        return (
+            self._sign * run.at - self._backward
+        ) // self._text.window == home // self._text.window
+
+    def _cross(self, home: int, runs: Collection[_Run]) -> dict[_Run, _Leg]:
+        """Takes runs to their ends, or out of the window."""
+        legs: dict[_Run, _Leg] = {}
+        waiting, seen, guesses = {run for run in runs if self._is_inside(home, run)}, set[_Run](), 0
+        while waiting:
+            ahead = range(STRIDE, STRIDE * (min(guesses, _MAX_GUESSES // len(waiting)) + 1), STRIDE)
+            guessed = (
+                run._replace(at=run.at + step)
+                for run in waiting
+                if not run.at % STRIDE
+                for step in ahead
+            )
+            tried = [
+                *waiting
+                | {run for run in guessed if run not in legs and self._is_inside(home, run)}
+            ]
+            columns = np.array(tried).T
+            found, states = self._advance(home, columns, STRIDE - columns[2] % STRIDE)
+            states %= _MET_CHARACTER
+            for run, match, state in zip(tried, found.tolist(), states.tolist(), strict=True):
+                rest = run._replace(state=state, at=run.at + STRIDE - run.at % STRIDE)
+                legs[run] = (match, rest if state else None)
+            following = set()
+            for start in waiting:
+                next_run: _Run | None = start
+                while next_run and next_run in legs and next_run not in seen:
+                    seen.add(next_run)
+                    next_run = legs[next_run][1]
+                if next_run and next_run not in legs and self._is_inside(home, next_run):
+                    following.add(next_run)
+            waiting, guesses = following, 4 * guesses + 1
+        whole = _joined({run: legs[run] for run in seen})
+        return {run: whole.get(run, (NO_MATCH, run)) for run in runs}
+
+
+def _joined(legs: dict[_Run, _Leg]) -> dict[_Run | None, _Leg]:
+    """Each leg with all those that follow it."""
+    whole: dict[_Run | None, _Leg] = {}
+    for run in sorted(legs, key=lambda run: -run.at):
+        match, rest = legs[run]
+        later, rest = whole.get(rest, (NO_MATCH, rest))
+        whole[run] = (max(match, later), rest)
+    return whole

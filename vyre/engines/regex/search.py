@@ -1,0 +1,215 @@
+"""Searching a text with banks, a stretch at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre import ops
+from vyre.array import Array
+from vyre.engines.regex.banks import LONGEST_PREFIX, Bank
+from vyre.engines.regex.folding import Folding
+from vyre.engines.regex.literals import Literals
+from vyre.engines.regex.readings import Readings
+from vyre.engines.regex.runs import NO_MATCH, Runs
+from vyre.engines.regex.text import Positions, Text
+from vyre.errors import DataError
+from vyre.runtime.storage import ALIGNMENT
+
+MAX_ROWS = 1 << 20
+"""Hits, and positions to try, at once. A stretch with more hits is halved."""
+NO_ROWS = np.zeros((0, 3), np.int64)
+
+
+class Search:
+    """Gives rows (pattern, start, end).
+
+    A regex has one for each start, with the end that backtracking would find; or `backward`, one
+    for each end, with the leftmost start.
+    """
+
+    def __init__(
+        self,
+        text: Text,
+        literals: Literals,
+        banks: Sequence[tuple[Bank, Array, Array]],
+        *,
+        backward: bool,
+        folding: Folding | None = None,
+    ) -> None:
+        """Each bank comes with its two tables on the text's backend."""
+        self._text, self._literals, self._folding = text, literals, folding
+        self._banks, self._backward = banks, backward
+        self._runs = [
+            Readings(text, automata, bank.plans, backward=backward) for bank, _, automata in banks
+        ]
+
+    def __iter__(self) -> Iterator[Positions]:
+        """The rows that start in each stretch, or backward that end in it, in order."""
+        for window in self._text.windows():
+            stretches = [window]
+            while stretches:
+                start, stop = stretches.pop()
+                half = (stop - start) // 2 // ALIGNMENT * ALIGNMENT
+                try:
+                    hits = [
+                        self._hits(search, start, stop, MAX_ROWS if half else None)
+                        for _, search, _ in self._banks
+                    ]
+                except DataError:
+                    stretches += [(start + half, stop), (start, start + half)]
+                    continue
+                yield self._rows(hits, start, stop)
+
+    def _hits(self, search: Array, start: int, stop: int, most: int | None) -> Positions:
+        text = self._text
+        low, high = max(start - LONGEST_PREFIX, 0), min(stop + LONGEST_PREFIX, text.size)
+        hits: Positions = ops.match.dfa_scan(text.resident(start, low, high), search, most).numpy()
+        if low:
+            hits[:, 1:] += low
+        return hits
+
+    def _rows(self, hits: Sequence[Positions], start: int, stop: int) -> Positions:
+        parts: list[Positions] = []
+        for (bank, _, automata), runs, found in zip(self._banks, self._runs, hits, strict=True):
+            if len(bank.plans):
+                parts += self._regex_rows(bank, automata, runs, found, start, stop)
+            elif len(found):
+                parts.append(self._literal_rows(bank, found, start, stop))
+        rows = in_order(joined(parts))
+        if self._folding is None:
+            return rows
+        parts = self._folding.completed(self._text, rows, start, stop, self._literals_in)
+        return parts[0] if len(parts) == 1 else in_order(joined(parts))
+
+    def _literals_in(self, text: Text) -> Positions:
+        banks = [each for each in self._banks if not len(each[0].plans)]
+        return joined(Search(text, self._literals, banks, backward=False))
+
+    def _literal_rows(self, bank: Bank, hits: Positions, start: int, stop: int) -> Positions:
+        """The hits become the rows, in place."""
+        whole = (start, stop) == (0, self._text.size) and [*self._text.offsets[:2]] == [0, stop]
+        if whole and not len(bank.shortened):
+            return hits
+        starts, known = hits[:, 1].copy(), hits[:, 2].copy()
+        hits[:, 2] = ends = starts + self._literals.lengths.take(hits[:, 0])
+        good = (starts >= max(start, self._text.offsets[0])) & (starts < stop)
+        good &= ends <= self._text.records_at(starts)[1]
+        doubtful = np.flatnonzero(good & (known < ends))
+        good[doubtful] = self._literals.confirmed(self._text, hits[doubtful], known[doubtful])
+        return chosen(hits, good)
+
+    def _regex_rows(
+        self, bank: Bank, automata: Array, runs: Readings, hits: Positions, start: int, stop: int
+    ) -> Iterator[Positions]:
+        text, backward = self._text, self._backward
+        for pieces, positions in _each_position(*self._ranges(bank, automata, hits, start, stop)):
+            lows, highs = text.records_at(positions - backward)
+            found = runs.farthest(start, pieces, positions, lows, highs)
+            good = np.flatnonzero(found != NO_MATCH)
+            bounds = (found[good], positions[good])[:: 1 if backward else -1]
+            yield np.stack([bank.patterns[pieces[good]], *bounds], axis=1)
+
+    def _ranges(
+        self, bank: Bank, automata: Array, hits: Positions, start: int, stop: int
+    ) -> tuple[Positions, Positions, Positions]:
+        """For each hit, a piece of its regex and the positions in the stretch to try that from."""
+        backward = self._backward
+        pieces, anchors = hits[:, 0], hits[:, 2 if backward else 1]
+        lows, highs = self._text.records_at(hits[:, 1])
+        good = (lows <= hits[:, 1]) & (hits[:, 2] <= highs) & (start <= anchors) & (anchors <= stop)
+        pieces, anchors, lows, highs = (chosen(a, good) for a in (pieces, anchors, lows, highs))
+        least = bank.plans[:, 1].take(pieces)
+        # A match's trigger may lie past the stretch, so its edge counts as a hit too.
+        edge = start if backward else stop
+        (low,), (high,) = self._text.records_at(np.array([edge]))
+        if low < edge < high:
+            leading = np.flatnonzero(bank.plans[:, 2])
+            columns = ((pieces, leading), (anchors, edge), (lows, low), (highs, high), (least, 0))
+            pieces, anchors, lows, highs, least = (
+                np.append(a, np.broadcast_to(b, len(leading))) for a, b in columns
+            )
+        lows, highs = np.maximum(lows, start), np.minimum(highs, stop)
+        most, traces = bank.plans[:, 2].take(pieces), bank.plans[:, 3].take(pieces)
+        if (far := traces >= 0).any():
+            tracing = Runs(self._text, automata, backward=not backward)
+            reached, _ = tracing.farthest(start, traces[far], anchors[far], lows[far], highs[far])
+            most[far] = np.minimum(most[far], np.abs(reached - anchors[far]))
+        # Pieces of one regex are neighbours, and the first stands for all.
+        pieces = np.searchsorted(bank.patterns, bank.patterns).take(pieces)
+        if backward:
+            return (
+                pieces,
+                np.maximum(anchors + least, lows + 1),
+                np.minimum(anchors + most, highs) + 1,
+            )
+        return pieces, np.maximum(anchors - most, lows), np.minimum(anchors - least + 1, highs)
+
+
+def _each_position(
+    keys: Positions, firsts: Positions, stops: Positions
+) -> Iterator[tuple[Positions, Positions]]:
+    """Each key with each position of its ranges, once, in batches."""
+    if not (full := firsts < stops).any():
+        return
+    keys, firsts, stops = (chosen(each, full) for each in (keys, firsts, stops))
+    base, span = firsts.min(), stops.max() - firsts.min() + 1
+    lows, highs = (keys * span + each - base for each in (firsts, stops))
+    order = np.argsort(lows)
+    highs = np.maximum.accumulate(highs[order])
+    lows = np.maximum(lows[order], np.append(0, highs[:-1]))
+    ends = np.cumsum(highs - lows)
+    keys = keys[order]
+    shifts = highs - ends - keys * span + base
+    for first in range(0, ends[-1], MAX_ROWS):
+        last = min(first + MAX_ROWS, ends[-1])
+        counts = np.diff(np.clip(ends, first, last), prepend=first)
+        yield keys.repeat(counts), shifts.repeat(counts) + np.arange(first, last)
+
+
+def chosen(rows: Positions, mask: NDArray[np.bool]) -> Positions:
+    """`rows[mask]`, several times as fast."""
+    return rows if mask.all() else rows.compress(mask, axis=0)
+
+
+def joined(parts: Iterable[Positions]) -> Positions:
+    """Rows one after another, with no copy if they are in one part."""
+    full = [part for part in parts if len(part)]
+    return full[0] if len(full) == 1 else np.concatenate([NO_ROWS, *full])
+
+
+def in_order(rows: Positions) -> Positions:
+    """By start, end and pattern. They are mostly in order of their starts already."""
+    if ((gaps := np.diff(rows[:, 1])) < 0).any():
+        rows = rows.take(np.argsort(rows[:, 1], kind="stable"), axis=0)
+        gaps = np.diff(rows[:, 1])
+    if (same := gaps == 0).any():
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        ties = rows.take(tied, axis=0)
+        rows[tied] = ties.take(np.lexsort(ties.T[[0, 2, 1]]), axis=0)
+    return rows
+
+
+def unoverlapped(rows: Positions, resume: Positions) -> NDArray[np.bool]:
+    """Which of some rows in order a scan takes that goes on where each match of a pattern ends.
+
+    `resume` holds where that is for each pattern, and is kept up to date.
+    """
+    taken = rows[:, 1] >= resume[rows[:, 0]]
+    overlaps = rows[1:, 1] < np.maximum.accumulate(rows[:-1, 2])
+    if overlaps.any():
+        doubtful = np.flatnonzero(taken & (np.append(overlaps, False) | np.append(False, overlaps)))
+        doubtful = doubtful[np.argsort(rows[doubtful, 0], kind="stable")]
+        base, span = rows[0, 1], rows[-1, 1] - rows[0, 1] + 1
+        keys = rows[doubtful, 0] * span - base
+        starts, ends = keys + rows[doubtful, 1], keys + np.minimum(rows[doubtful, 2], base + span)
+        # Following the rows that come next, by doubling, from the first.
+        following = np.append(np.searchsorted(starts, ends), len(starts))
+        reached = np.arange(len(following)) == 0
+        while following[0] < len(starts):
+            reached[following[reached]] = True
+            following = following[following]
+        taken[doubtful] = reached[:-1]
+    kept = chosen(rows, taken)
+    resume[kept[:, 0]] = kept[:, 2]
+    return taken

@@ -1,0 +1,251 @@
+"""Triggers: short pieces, one of which every match of a regex must hold.
+
+Searching for whole regexes at once takes an automaton that grows exponentially, even for one as
+plain as `sk-[a-z-]{48}`. Searching for their rarest pieces does not, and leaves few places to try.
+
+A position that may hold a byte or a longer character, as `\\w` may, counts as one byte here. For
+a longer character, the piece has a branch that ends with that character's first two bytes.
+"""
+
+import math
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from itertools import pairwise, takewhile
+from operator import or_
+from typing import Any
+
+from vyre.engines.regex import syntax as s
+from vyre.engines.regex import unicode
+from vyre.engines.regex.tables import Found, Table, scan_table
+
+Piece = tuple[int, ...]
+"""A set of bytes for each position. Three more sets, of 256 bits each, may lie above it: the first
+bytes, the second bytes and all the bytes of the longer characters that the position may hold."""
+
+LONGEST = 20
+MAX_STATES = 1 << 14
+NEAR = 32
+"""A trigger that may be farther than this from the start is traced back over the lead's bytes."""
+_MAX_PIECES = 16
+_MAX_PLACES = 24
+_PADDING, _PADDING_PERIOD, _PADDING_KEPT = 256, 4, 8
+"""The least bytes that count as padding, the most in its unit, and how many a piece may hold."""
+_RARE, _WIDE = 1e-6, 0.05
+_BRANCH_WEIGHT = 0.1
+_LONG_RUN = 4
+_HIGH_BYTES = s.ANY_BYTE >> 0x80 << 0x80
+_CONTINUATIONS = (1 << 0xC0) - (1 << 0x80)
+_MAX_COUNTED = 256
+_SHARES = {
+    string.ascii_lowercase + "\n\0_": 0.022,
+    string.ascii_uppercase + string.digits + string.punctuation.replace("_", ""): 0.004,
+    " ": 0.15,
+}
+"""Roughly how much of a source tree each of these bytes makes up."""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """In every match, one of the pieces follows `least` to `most` bytes out of the set `lead`."""
+
+    pieces: tuple[Piece, ...]
+    least: int
+    most: float
+    lead: int
+
+    def widest(self) -> float:
+        """The most bytes before a piece. `most` counts a character of several bytes as one."""
+        return self.most * (4 if self.lead >> 256 else 1)
+
+    def trace(self) -> s.Node | None:
+        """A regex that goes from a piece at least to the match's start, if that may be far."""
+        lead = self.lead & s.ANY_BYTE
+        if lead == self.lead:
+            return s.Repeat(s.Byte(lead), 0, None) if self.most - self.least > NEAR else None
+        rest = s.Repeat(s.Byte(_CONTINUATIONS), 0, None)
+        character = s.Row((s.Byte((lead | _HIGH_BYTES) & ~_CONTINUATIONS), rest))
+        most = int(self.most) if self.most <= _MAX_COUNTED else None
+        return s.Row((rest, s.Repeat(character, 0, most)))
+
+
+@lru_cache(4096)
+def _share(among: int) -> float:
+    common = sum(
+        share for text, share in _SHARES.items() for each in text if among >> ord(each) & 1
+    )
+    return min(common + 1e-4 * (among & s.ANY_BYTE).bit_count(), 1)
+
+
+def _frequency(piece: Piece) -> float:
+    """Digits come in runs, as do spaces, so a set that repeats is far less of a surprise."""
+    return math.prod(
+        _share(among) ** (0.5 if among == before else 1) for before, among in pairwise((0, *piece))
+    )
+
+
+def _branching(piece: Piece) -> int:
+    """Returns how many positions need branches. A long run of one class at the end needs none."""
+    run = len([*takewhile(lambda among: among == piece[-1], reversed(piece))])
+    return len(piece) - run if run >= _LONG_RUN else len(piece)
+
+
+def _branch_frequency(piece: Piece) -> float:
+    """Counts only the branches of wide classes. The other cases of a letter are too rare."""
+    return _BRANCH_WEIGHT * sum(
+        _frequency(piece[:at]) * _share(firsts)
+        for at, among in enumerate(piece[: _branching(piece)])
+        if (firsts := among >> 256 & s.ANY_BYTE).bit_count() > 2
+    )
+
+
+def with_branches(piece: Piece) -> list[Piece]:
+    """Returns a piece and its branches, as plain sets of bytes."""
+    count = _branching(piece)
+    plain = tuple(among & s.ANY_BYTE for among in piece[:count])
+    # A run of a class is at least as long a run of the bytes that its characters are made of.
+    run = tuple(among & s.ANY_BYTE | among >> 768 for among in piece[count:])
+    return [plain + run] + [
+        (*plain[:at], among >> 256 & s.ANY_BYTE, among >> 512 & s.ANY_BYTE)
+        for at, among in enumerate(piece[:count])
+        if among >> 256
+    ]
+
+
+def _as_bytes(node: s.Node, backward: bool) -> Any:
+    """Returns a tree without Characters that matches at least as much, given its branches."""
+    match node:
+        case s.Row(items) | s.Choice(items):
+            return type(node)(tuple(_as_bytes(item, backward) for item in items))
+        case s.Repeat(item, least, most, greedy):
+            return s.Repeat(_as_bytes(item, backward), least, most, greedy)
+        case s.Character(among, points):
+            forms = [form[::-1] if backward else form for form in unicode.encodings(points)]
+            if not among:
+                return s.Choice(tuple(s.Row(tuple(map(s.Byte, form))) for form in forms))
+            for form in forms:
+                among |= form[0] << 256 | form[1] << 512 | reduce(or_, form) << 768
+            return s.Byte(among)
+    return node
+
+
+def choose(regex: s.Row, *, backward: bool) -> Trigger:
+    """The trigger that should leave the fewest positions to try. A `backward` tree is mirrored."""
+    tree: s.Row = _as_bytes(regex, backward)
+    options = [Trigger(((s.alphabet(tree),),), 0, 0, 0)]
+    tree, first = _past_padding(tree)
+    for at in range(first, min(len(tree.items), first + _MAX_PLACES)):
+        pieces = {_trimmed(piece) for piece, _ in _continued({((), True)}, s.Row(tree.items[at:]))}
+        if all(pieces):
+            lead = s.Row(tree.items[:at])
+            options.append(Trigger(tuple(sorted(pieces)), *s.lengths(lead), s.alphabet(lead)))
+
+    def cost(trigger: Trigger) -> float:
+        hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in trigger.pieces)
+        return max(hits, _RARE**2) * min(trigger.most - trigger.least + 1, 2 * NEAR)
+
+    return min(options, key=cost)
+
+
+def _past_padding(tree: s.Row) -> tuple[s.Row, int]:
+    """Returns an equivalent tree, and the first of its items at which a piece may start.
+
+    If a regex starts with long padding, such as zeros, a piece of that would hit at every byte of
+    such padding in the data, and each try would be long. So the piece must hold what comes next.
+    """
+    match items := tree.items:
+        case (s.Repeat(s.Row(unit), least, most), *rest) if least == most:
+            items = (*unit * least, *rest)
+    for period in range(1, _PADDING_PERIOD + 1) if len(items) > _PADDING else ():
+        if not all(isinstance(each, s.Byte) and _is_one_letter(each) for each in items[:period]):
+            break
+        end = next((k for k in range(period, len(items)) if items[k] != items[k - period]), 0)
+        if end >= _PADDING:
+            return s.Row(items), end - _PADDING_KEPT
+    return tree, 0
+
+
+def _is_one_letter(node: s.Byte) -> bool:
+    """Whether it is one byte, or a letter in its two cases."""
+    return (node.among & s.ANY_BYTE).bit_count() <= 2
+
+
+def _trimmed(piece: Piece) -> Piece:
+    """Once a piece is rare, wide sets would only multiply the automaton's states."""
+    share = 1.0
+    for at, among in enumerate(piece):
+        if share < _RARE and _share(among) > _WIDE:
+            return piece[:at]
+        share *= _share(among)
+    return piece
+
+
+def _continued(prefixes: set[tuple[Piece, bool]], node: s.Node) -> set[tuple[Piece, bool]]:
+    """The ways that a text can start, after one more node. Only those marked open can go on."""
+    closed = {each for each in prefixes if not each[1]}
+    if not (going := prefixes - closed):
+        return closed
+    match node:
+        case s.Byte(among):
+            going = {((*piece, among), len(piece) + 1 < LONGEST) for piece, _ in going}
+        case s.Row(items):
+            for item in items:
+                going = _continued(going, item)
+        case s.Choice(options):
+            going = set().union(*(_continued(going, option) for option in options))
+        case s.Repeat(item, least, most):
+            for _ in range(min(least, LONGEST) if s.lengths(item)[0] else min(least, 1)):
+                going = _continued(going, item)
+            if most == 1 and least == 0:
+                going |= _continued(going, item)
+            elif most != least or (least > 1 and not s.lengths(item)[0]):
+                going |= {(piece, False) for piece, _ in _continued(going, item)}
+    return _few(closed | going)
+
+
+def _few(prefixes: set[tuple[Piece, bool]]) -> set[tuple[Piece, bool]]:
+    """Cuts them shorter until they are few, or else joins them in one."""
+    for length in range(LONGEST, 2, -1) if len(prefixes) > _MAX_PIECES else ():
+        cut = {(piece[:length], going and len(piece) < length) for piece, going in prefixes}
+        if len(cut) <= _MAX_PIECES:
+            return cut
+    if len(prefixes) <= 16 * _MAX_PIECES:
+        return prefixes
+    joined = [0] * min(len(piece) for piece, _ in prefixes)
+    for piece, _ in prefixes:
+        joined = [among | more for among, more in zip(joined, piece, strict=False)]
+    return {(tuple(joined), False)}
+
+
+def search_table(pieces: Sequence[Piece]) -> Table | None:
+    """The automaton that finds each piece under its number, unless it has too many states.
+
+    A state has a bit for each position of each piece that the text so far can have reached.
+    """
+    columns, samples = s.columns_for(among for piece in pieces for among in piece)
+    positions = [among for piece in pieces for among in piece]
+    accepting = [
+        sum(1 << at for at, among in enumerate(positions) if among >> byte & 1) for byte in samples
+    ]
+    firsts, lasts, at = 0, dict[int, tuple[int, int]](), 0
+    for number, piece in enumerate(pieces):
+        firsts, at = firsts | 1 << at, at + len(piece)
+        lasts[at - 1] = (number, len(piece))
+    ending = sum(1 << last for last in lasts)
+    states, numbers, rows, found = [0], {0: 0}, [], dict[int, Found]()
+    for number, state in enumerate(states):
+        if len(states) > MAX_STATES:
+            return None
+        moved, row = state << 1 | firsts, []
+        for mask in accepting:
+            if (following := moved & mask) not in numbers:
+                numbers[following] = len(states)
+                states.append(following)
+            row.append(numbers[following])
+        rows.append(row)
+        ended = state & ending
+        while ended:
+            last = ended.bit_length() - 1
+            found[number], ended = (lasts[last], *found.get(number, ())), ended ^ 1 << last
+    return scan_table(columns, rows, found)

@@ -1,0 +1,1 @@
+"""Rules: named patterns, and conditions on where and how often they match."""

@@ -1,0 +1,189 @@
+"""RuleSet: patterns, and conditions on what they find."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre.engines.regex.matcher import Automata
+from vyre.engines.regex.search import MAX_ROWS, NO_ROWS, unoverlapped
+from vyre.engines.regex.text import Positions, Text
+from vyre.engines.rules.reading import Rule, read_rules
+from vyre.engines.rules.verdicts import MAX_CELLS, Evaluator, Tally
+from vyre.errors import VyreError
+from vyre.runtime.values import Operand
+
+
+class Match(NamedTuple):
+    """Where one of a rule's patterns was found. The end is exclusive."""
+
+    pattern: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A rule that fired, with the matches of all its patterns."""
+
+    id: str
+    description: str
+    severity: str
+    matches: tuple[Match, ...]
+
+
+class RuleSet:
+    """Rules, compiled. `RuleSet.load` makes one."""
+
+    def __init__(self, rules: Sequence[Rule], *, cached: bool = False) -> None:
+        self._rules = rules
+        # A slot is a named pattern of a rule.
+        slots = [
+            (k, name, forms)
+            for k, rule in enumerate(rules)
+            for name, forms in rule.patterns.items()
+        ]
+        self._names = [name for _, name, _ in slots]
+        self._rule_of = np.array([k for k, _, _ in slots], np.int64)
+        self._slot_of = np.array(
+            [k for k, (*_, forms) in enumerate(slots) for _ in forms], np.int64
+        )
+        self._automata = Automata([form for *_, forms in slots for form in forms], cached=cached)
+        allowed = [(k, pattern) for k, rule in enumerate(rules) for pattern in rule.allow]
+        self._allowing = np.array([k for k, _ in allowed], np.int64)
+        self._allow = Automata([pattern for _, pattern in allowed], cached=cached and bool(allowed))
+        self._judged = [k for k, rule in enumerate(rules) if rule.condition]
+        firsts = np.searchsorted(self._rule_of, np.arange(len(rules) + 1)).tolist()
+        conditions = [
+            (c, range(*firsts[k : k + 2])) for k in self._judged if (c := rules[k].condition)
+        ]
+        self._evaluator = Evaluator(conditions, len(slots))
+        self._files_at_once = MAX_CELLS // max(self._evaluator.width, len(self._judged), 1)
+
+    def __repr__(self) -> str:
+        return f"<RuleSet of {len(self._rules):,} rules>"
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "RuleSet":
+        """The rules of a TOML file."""
+        if not isinstance(path, str | os.PathLike):
+            raise VyreError(f"RuleSet.load got {path!r:.80}", "pass the path of a file of rules")
+        return cls(read_rules(Path(path)))
+
+    def scan(self, data: Operand) -> list[Verdict]:
+        """The rules that fire on some bytes, in the order of their file."""
+        matches: dict[int, list[Match]] = {}
+        for rows in self._findings(Text.of(data)):
+            for _, rule, slot, start, end in rows.tolist():
+                matches.setdefault(rule, []).extend(
+                    [Match(self._names[slot], start, end)] * (slot >= 0)
+                )
+        fired = [(self._rules[k], found) for k, found in sorted(matches.items())]
+        return [
+            Verdict(rule.id, rule.description, rule.severity, tuple(found)) for rule, found in fired
+        ]
+
+    def _findings(self, text: Text) -> Iterator[Positions]:
+        """Rows (record, rule, slot, start, end) of the rules that fire, by record and start.
+
+        A rule that fires with no match has one row at the record's start, with the slot -1.
+        """
+        if not self._judged:
+            yield from (self._described(text, rows[shown]) for rows, shown in self._matches(text))
+            return
+        fired, unmatched, kept = self._judge(text)
+        column = np.full(len(self._rules), -1)
+        column[self._judged] = np.arange(len(self._judged))
+        records, which = np.nonzero(fired[:, :-1] & unmatched)
+        starts = text.offsets[records]
+        bare = np.stack(
+            [records, np.array(self._judged)[which], np.full(len(which), -1), starts, starts],
+            axis=1,
+        )
+        for rows in (rows[shown] for rows, shown in self._matches(text)) if kept is None else kept:
+            found = self._described(text, rows)
+            found = found[fired[found[:, 0], column[found[:, 1]]]]
+            due = np.searchsorted(bare[:, 0], found[-1, 0], "right") if len(found) else 0
+            found, bare = np.concatenate([bare[:due], found]), bare[due:]
+            yield found[np.argsort(found[:, 0], kind="stable")]
+        yield bare
+
+    def _judge(
+        self, text: Text
+    ) -> tuple[NDArray[np.bool], NDArray[np.bool], list[Positions] | None]:
+        """Which conditions hold for each record, with a last column of True; which of their rules
+        have no match; and the matches, unless they are too many to keep."""
+        files = len(text.offsets) - 1
+        tally, kept, count = Tally(self._evaluator, files), [NO_ROWS], 0
+        unmatched = np.ones((files, len(self._judged)), bool)
+        for rows, shown in self._matches(text):
+            records, rules, slots, starts, _ = self._described(text, rows).T
+            # Both forms of a wide pattern may start at one offset, which counts once.
+            fresh = np.sort(
+                np.unique((starts - starts[:1]) * len(self._names) + slots, return_index=True)[1]
+            )
+            tally.add(records[fresh], slots[fresh], (starts - text.offsets[records])[fresh])
+            judged = np.isin(rules, self._judged)
+            unmatched[records[judged], np.searchsorted(self._judged, rules[judged])] = False
+            if (count := count + int(shown.sum())) <= MAX_ROWS:
+                kept.append(rows[shown])
+        entropies = text.entropies() if self._evaluator.entropy else np.zeros(files, np.int64)
+        fired = np.pad(
+            tally.verdicts(np.diff(text.offsets), entropies), ((0, 0), (0, 1)), constant_values=True
+        )
+        return fired, unmatched, kept if count <= MAX_ROWS else None
+
+    def _described(self, text: Text, rows: Positions) -> Positions:
+        records, slots = (
+            np.searchsorted(text.offsets, rows[:, 1], "right") - 1,
+            self._slot_of[rows[:, 0]],
+        )
+        return np.column_stack([records, self._rule_of[slots], slots, rows[:, 1:]])
+
+    def _matches(self, text: Text) -> Iterator[tuple[Positions, NDArray[np.bool]]]:
+        """A row for every start, and which of them are reported: those that `re.finditer` gives."""
+        resume, allowed_until = np.zeros((2, len(self._slot_of)), np.int64)
+        for rows in self._automata.search(text):
+            shown = unoverlapped(rows, resume)
+            if len(self._allowing) and len(rows):
+                kept = ~_within(rows, self._allowed(text, rows[shown]), allowed_until)
+                rows, shown = rows[kept], shown[kept]
+            yield rows, shown
+
+    def _allowed(self, text: Text, rows: Positions) -> Positions:
+        """The rows in whose text one of their rule's `allow` regexes finds something."""
+        rules = self._rule_of[self._slot_of[rows[:, 0]]]
+        asked = np.isin(rules, self._allowing)
+        rows, rules, allowed = rows[asked], rules[asked], [NO_ROWS]
+        if len(rows):
+            low = int(rows[0, 1])
+            data = text.read(low, int(rows[:, 2].max())).data
+            joined = b"".join(data[start - low : end - low] for _, start, end in rows.tolist())
+            texts = Text.of(joined, np.cumsum(np.append(0, rows[:, 2] - rows[:, 1])))
+            for found in self._allow.search(texts):
+                which = np.searchsorted(texts.offsets, found[:, 1], "right") - 1
+                allowed.append(rows[np.unique(which[self._allowing[found[:, 0]] == rules[which]])])
+        return np.concatenate(allowed)
+
+
+def _within(rows: Positions, spans: Positions, until: Positions) -> NDArray[np.bool]:
+    """Which rows start inside a span of their pattern, or before `until`, which then moves on."""
+    inside = rows[:, 1] < until[rows[:, 0]]
+    if len(spans):
+        base, width = rows[0, 1], rows[-1, 1] - rows[0, 1] + 1
+        keys = spans[:, 0] * width + spans[:, 1] - base
+        order = np.argsort(keys)
+        before = spans[
+            order[np.searchsorted(keys[order], rows[:, 0] * width + rows[:, 1] - base, "right") - 1]
+        ]
+        inside |= (
+            (before[:, 0] == rows[:, 0])
+            & (before[:, 1] <= rows[:, 1])
+            & (rows[:, 1] < before[:, 2])
+        )
+        np.maximum.at(until, spans[:, 0], spans[:, 2])
+    return inside

@@ -1,0 +1,227 @@
+"""From the rows of a scan to findings, with their lines, texts and fingerprints."""
+
+import codecs
+import heapq
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+from vyre.engines.regex.syntax import is_utf8
+from vyre.engines.regex.text import Text
+from vyre.engines.rules.reading import Rule
+from vyre.engines.rules.rule_set import RuleSet
+from vyre.engines.scan import fingerprints
+from vyre.engines.scan.contents import Contents, chunks
+from vyre.engines.scan.reading import Batch, Records
+from vyre.engines.scan.transcoding import Transcoded, characters
+from vyre.engines.scan.unpacking import Coverage, Document
+from vyre.spec.documents.text import escaped
+
+SHOWN_BYTES = 4096
+_OVERRUN_BYTES = 16 << 10
+_NAMES_BYTES = re.compile(rb"[\0-\6]|\\[x0-3]|\(\?\w*-\w*u")
+"""A control byte, an escape for a byte, or the flag for bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A match in a file. Offsets count from 0, and lines and columns, in bytes, from 1.
+
+    In UTF-16 or UTF-32 text, offsets count the file's bytes, and columns count bytes of UTF-8.
+    """
+
+    path: str
+    """The file, or for a member of an archive `outer.zip!inner.txt`."""
+    rule: Rule
+    start: int
+    end: int
+    line: int
+    column: int
+    character: int
+    """The column in code points, were the line UTF-8."""
+    head: bytes
+    """The match, or the start of a long one."""
+    omitted: int
+    """How many bytes of the match follow the head."""
+    fingerprint: str
+    old_fingerprints: tuple[str, ...]
+    """What a baseline of vyre 0.1.0 may know this finding by."""
+
+    @property
+    def text(self) -> str:
+        """The match on one line. What is left out of a long one is said."""
+        shown = escaped(self.head.decode(errors="surrogateescape"))
+        return shown + f"... ({self.omitted:,} more bytes)" * bool(self.omitted)
+
+
+class _Hit(NamedTuple):
+    number: int
+    """Which of the batch's documents it is in."""
+    pattern: tuple[int, int]
+    """The numbers of the rule and of its pattern, which is -1 if the rule fired with no match."""
+    finding: Finding
+    in_text: bool
+    """Whether it was found in the transcoded text, and not in the document's own bytes."""
+
+
+def findings(
+    rules: RuleSet, batch: Batch, paths: Mapping[Document, str], *, fingerprinted: bool
+) -> Iterator[Finding]:
+    """Yields those of each document in turn, by their start. `paths` are what to report."""
+    hits = _hits(rules, batch, batch.raw, paths, fingerprinted)
+    if batch.texts.numbers:
+        hits = _merged(rules, batch, hits, _hits(rules, batch, batch.texts, paths, fingerprinted))
+    for number, pattern, finding, _ in hits:
+        document = batch.documents[number]
+        if document.parent and pattern[1] >= 0:
+            document.parent.matched.setdefault(pattern, Coverage()).add(document.ranges)
+        elif document.parent and document.stored is not document:
+            document.parent.matched[pattern] = Coverage()
+        if not _is_settled_by_a_member(document, pattern, finding.start):
+            yield finding
+
+
+def _is_settled_by_a_member(archive: Document, pattern: tuple[int, int], start: int) -> bool:
+    """Whether a match in an archive's own bytes is a copy of one in a member, or is excluded."""
+    if pattern[1] < 0:
+        return pattern in archive.matched
+    return start in archive.excluded or start in archive.matched.get(pattern, ())
+
+
+def _merged(
+    rules: RuleSet, batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]
+) -> Iterator[_Hit]:
+    """Joins what is found in the documents' bytes and in their transcoded text, without twins."""
+
+    def place(hit: _Hit) -> tuple[int, int]:
+        transcoded = batch.documents[hit.number].text
+        if hit.pattern[1] < 0:
+            return hit.number, -1
+        start = hit.finding.start
+        return hit.number, transcoded.unit_start(start) if transcoded else start
+
+    for (number, unit), group in groupby(heapq.merge(text, raw, key=place), place):
+        hits = [*group]
+        in_text = {hit.pattern: hit for hit in hits if hit.in_text}
+        in_bytes = [hit for hit in hits if not hit.in_text]
+        if batch.documents[number].text is None:
+            yield from hits
+        elif unit < 0:
+            # `not word` holds only if the word is in neither, but a size is that of the bytes.
+            yield from (h for h in in_bytes if h.pattern in in_text or _measures(h.finding.rule))
+        else:
+            old = {hit.pattern: hit.finding.old_fingerprints for hit in in_bytes}
+            for pattern, hit in in_text.items():
+                # The start of a private key has none, and takes none from its twin.
+                known_as = hit.finding.old_fingerprints and old.get(pattern, ())
+                yield hit._replace(finding=replace(hit.finding, old_fingerprints=known_as))
+            own = (hit for hit in in_bytes if hit.pattern not in in_text)
+            yield from (h for h in own if not _is_misread(rules, batch.documents[number], h))
+
+
+def _is_misread(rules: RuleSet, document: Document, hit: _Hit) -> bool:
+    """Whether a pattern that means text matched only the bytes of UTF-16 or UTF-32 characters.
+
+    In UTF-16, `a.b` would match `ab`, and `0` half of a Cyrillic letter. The characters of most
+    alphabets have a byte under 7 there, which plain text that was appended does not have.
+    """
+    text, start, end = document.text, hit.finding.start, hit.finding.end
+    if not (text and document.contents) or start < text.start or end - start > SHOWN_BYTES:
+        return False
+    forms = hit.finding.rule.patterns[rules._names[hit.pattern[1]]]
+    if not all(p.typed and is_utf8(p.text) and not _NAMES_BYTES.search(p.text) for p in forms):
+        return False
+    units = range(text.unit_start(start), end, text.unit_bytes)
+    return all(min(document.contents[at : at + text.unit_bytes]) < 7 for at in units)
+
+
+def _measures(rule: Rule) -> bool:
+    condition = rule.condition
+    return condition is not None and (condition.entropy or "filesize" in condition.text)
+
+
+class _Cursor:
+    """Goes forward through a document, counting lines, columns and the bytes of its source."""
+
+    def __init__(self, data: Contents, text: Transcoded | None) -> None:
+        self.data, self._text, self._at = data, text, 0
+        self.line = self.column = self.character = 1
+        self.offset = text.start if text else 0
+
+    def advance(self, target: int) -> None:
+        if self._at < len(codecs.BOM_UTF8) <= target and self.data[:3] == codecs.BOM_UTF8:
+            self.character -= 1
+        for piece in chunks(self.data, self._at, target):
+            if breaks := piece.count(b"\n"):
+                self.line, self.column, self.character = self.line + breaks, 1, 1
+            tail = piece[piece.rfind(b"\n") + 1 :]
+            self.column += len(tail)
+            self.character += characters(tail)
+            self.offset += self._text.source_bytes(piece) if self._text else len(piece)
+        self._at = target
+
+    def offset_of(self, later: int) -> int:
+        if not self._text:
+            return later
+        return self.offset + sum(map(self._text.source_bytes, chunks(self.data, self._at, later)))
+
+
+def _cursor(document: Document, data: Contents, in_text: bool) -> _Cursor:
+    """Returns a cursor at the start of a document's bytes, or of its transcoded text."""
+    text = document.text if in_text else None
+    cursor = _Cursor(data, text)
+    if text and text.appended and document.contents:
+        (plain := _Cursor(document.contents, None)).advance(text.start)
+        cursor.line, cursor.column, cursor.character = plain.line, plain.column, plain.character
+    return cursor
+
+
+def _hits(
+    rules: RuleSet,
+    batch: Batch,
+    records: Records,
+    paths: Mapping[Document, str],
+    fingerprinted: bool,
+) -> Iterator[_Hit]:
+    if not records.numbers:
+        return
+    in_text, offsets = records is batch.texts, records.offsets.tolist()
+    rows = (
+        row
+        for rows in rules._findings(Text(records.data, records.offsets))
+        for row in rows.tolist()
+    )
+    for record, own in groupby(rows, lambda row: row[0]):
+        number, data, base = records.numbers[record], records.parts[record], offsets[record]
+        document = batch.documents[number]
+        cursor, member = _cursor(document, data, in_text), document.member
+        for _, index, slot, start, end in own:
+            rule, start, end = rules._rules[index], start - base, end - base
+            known_as: tuple[str, tuple[str, ...]]
+            if not fingerprinted:
+                known_as = "", ()
+            elif slot >= 0:
+                beyond = document.following(_OVERRUN_BYTES) if end == len(data) else b""
+                known_as = fingerprints.of_match(
+                    document.file, member, rule.id, data, (start, end), beyond
+                )
+            else:
+                whole = document.stored.contents or b""
+                known_as = fingerprints.of_contents(document.file, member, rule.id, whole), ()
+            cursor.advance(start)
+            head = data[start : min(end, start + SHOWN_BYTES)]
+            finding = Finding(
+                paths[document],
+                rule,
+                cursor.offset,
+                min(cursor.offset_of(end), len(document.contents or b"")),
+                cursor.line,
+                cursor.column,
+                cursor.character,
+                head,
+                end - start - len(head),
+                *known_as,
+            )
+            yield _Hit(number, (index, slot), finding, in_text)

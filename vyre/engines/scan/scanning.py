@@ -1,0 +1,186 @@
+"""Scanning files, in this process or on a cluster."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+
+from vyre import cluster
+from vyre.backends import selection
+from vyre.engines.regex.text import FILE_WINDOW
+from vyre.engines.rules.rule_set import RuleSet
+from vyre.engines.scan.account import Account, system_error
+from vyre.engines.scan.exclusions import Exclusions
+from vyre.engines.scan.findings import Finding, findings
+from vyre.engines.scan.reading import Batch, batches, documents
+from vyre.engines.scan.redaction import redacted_paths
+from vyre.engines.scan.walk import STDIN, File, walk
+from vyre.errors import VyreError
+from vyre.spec.documents.text import escaped
+
+LITTLE_BYTES = 128 << 10
+SHARE_BYTES, SHARE_FILES = FILE_WINDOW, 512
+"""What a worker gets at a time."""
+_SHARES_A_WORKER = 4
+
+Path = str | os.PathLike[str]
+_Share = list[tuple[File, tuple[int, int] | None]]
+"""Files, each with its size and time, or with None if no other process can read it."""
+
+
+def scan_files(
+    rules: RuleSet,
+    paths: Path | Iterable[Path],
+    *,
+    exclude: Iterable[str] = (),
+    follow: bool = False,
+    scheduler: object = None,
+) -> Iterator[Finding]:
+    """Yields what `vyre scan` finds in files, folders and archives, in its order.
+
+    `exclude` holds lines of a .gitignore, and `follow` follows symbolic links. `scheduler` is a
+    Dask scheduler's address, or a Client, whose workers then scan the files.
+
+    After the last finding, raises `VyreError` if anything could not be read, or if the folders
+    held no file to scan.
+    """
+    if not isinstance(rules, RuleSet):
+        raise VyreError(f"the rules cannot be {rules!r:.80}", "pass what RuleSet.load() gives")
+    roots = [paths] if isinstance(paths, str | os.PathLike) else paths
+    patterns = [exclude] if isinstance(exclude, str) else [*exclude]
+    account, asked = Account(), selection.chosen()
+    backend = asked.id if asked and scheduler is not None else None
+    scanner = Scanner(rules, backend, exclude=patterns, follow=follow)
+    yield from scanner.scan([os.fspath(root) for root in roots], account, scheduler)
+    if account.failures:
+        path, error = account.failures[0]
+        count = len({path for path, _ in account.failures})
+        problem = f"{count:,} paths were not scanned, such as {escaped(path)}: {error.problem}"
+        raise VyreError(problem, error.fix)
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """Rules, and where they run. `reports` are files that the scan itself reads or writes."""
+
+    rules: RuleSet
+    backend: str | None = None
+    adapter: str | None = None
+    reports: Sequence[os.stat_result] = ()
+    exclude: Sequence[str] = ()
+    follow: bool = False
+    redact: bool = False
+    """Whether matches in the names of members are left out of the paths."""
+    fingerprinted: bool = True
+    """Whether findings get fingerprints, which take about half of the time for each."""
+    folder: str = ""
+
+    def scan(self, roots: Sequence[str], account: Account, scheduler: object) -> Iterator[Finding]:
+        """Yields the findings of each file in turn."""
+        files = walk(roots, Exclusions(self.exclude), self.follow, account)
+        if scheduler is None:
+            yield from self._here(files, account)
+        else:
+            yield from self._spread(files, account, scheduler)
+        account.require_files()
+
+    def using(self) -> AbstractContextManager[object]:
+        """The backend that was asked for, if any was."""
+        if self.backend is None and self.adapter is None:
+            return nullcontext()
+        return selection.use(self.backend or selection.for_an_adapter(), self.adapter)
+
+    def _here(self, files: Iterable[File], account: Account) -> Iterator[Finding]:
+        read = documents(files, self.folder, self.reports, Exclusions(self.exclude), account)
+        for batch in batches(read, self.rules._files_at_once):
+            size = account.nbytes + account.member_bytes + len(batch.raw.data)
+            if size > LITTLE_BYTES or selection.is_asked_for():
+                yield from self._findings(batch, account)
+                continue
+            # The interpreter is done with a little data before a device would have opened.
+            with selection.use("reference"):
+                found = [*self._findings(batch, account)]
+            yield from found
+
+    def _findings(self, batch: Batch, account: Account) -> Iterator[Finding]:
+        if self.redact:
+            paths = redacted_paths(self.rules, batch.documents)
+        else:
+            paths = {document: document.file + document.member for document in batch.documents}
+        try:
+            yield from findings(self.rules, batch, paths, fingerprinted=self.fingerprinted)
+        except OSError as error:
+            # Only a large file is read during its search, and it has a batch to itself.
+            batch.documents[0].problems.append(system_error(error))
+            batch.documents[0].contents = None
+        for document in batch.documents:
+            for problem in document.problems:
+                account.fail(paths[document], problem)
+            if document.contents is not None and document.parent:
+                account.members += 1
+                account.member_bytes += len(document.contents)
+            elif document.contents is not None:
+                account.files += 1
+                account.nbytes += len(document.contents)
+
+    def _spread(
+        self, files: Iterable[File], account: Account, scheduler: object
+    ) -> Iterator[Finding]:
+        """A share that its worker does not see as this process does is scanned here."""
+        remote, waiting = replace(self, reports=(), folder=os.getcwd()), deque[_Share]()  # noqa: PTH109
+
+        def calls() -> Iterator[tuple[_Share]]:
+            for share in self._shares(files):
+                waiting.append(share)
+                yield (share,)
+
+        with cluster.connected(scheduler, remote._opened) as workers:
+            for _, result in workers.map(Scanner._share, calls(), ahead=_SHARES_A_WORKER):
+                share = waiting.popleft()
+                if result is None:
+                    account.unshared += sum(mark is not None for _, mark in share)
+                    with self.using():
+                        found = [*self._here((file for file, _ in share), account)]
+                else:
+                    found, done = result
+                    account.add(done)
+                yield from found
+
+    def _shares(self, files: Iterable[File]) -> Iterator[_Share]:
+        share, size = _Share(), 0
+        for file in files:
+            mark = self._mark(file.path)
+            if share and (
+                not (mark and share[-1][1])
+                or size + mark[0] > SHARE_BYTES
+                or len(share) == SHARE_FILES
+            ):
+                yield share
+                share, size = [], 0
+            share.append((file, mark))
+            size += mark[0] if mark else 0
+        yield from [share] * bool(share)
+
+    def _mark(self, path: str) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = os.stat(os.path.join(self.folder, path))  # noqa: PTH116, PTH118
+            own = path == STDIN or any(os.path.samestat(status, each) for each in self.reports)
+            if stat.S_ISREG(status.st_mode) and not own:
+                return status.st_size, status.st_mtime_ns
+        return None
+
+    def _opened(self, rank: int) -> AbstractContextManager["Scanner"]:
+        named = self.adapter and selection.for_an_adapter()
+        backend = self.backend or named or selection.default_name()
+        adapter = self.adapter or cluster.own_adapter(backend, rank)
+        return nullcontext(replace(self, backend=backend, adapter=adapter))
+
+    def _share(self, share: _Share) -> tuple[list[Finding], Account] | None:
+        if any(mark is None or mark != self._mark(file.path) for file, mark in share):
+            return None
+        account = Account()
+        with self.using():
+            found = [*self._here((file for file, _ in share), account)]
+        return (found, account) if account.files == len(share) else None

@@ -1,0 +1,233 @@
+"""The functions that every kernel can call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import TYPE_CHECKING
+
+from vyre.frontend.values import (
+    Builtin,
+    FailureCode,
+    Memory,
+    Value,
+    as_memory,
+    as_type,
+    constant,
+    convert,
+    describe,
+    mismatch,
+    operate,
+    typed,
+)
+from vyre.ir import blocks, operators, reports
+from vyre.ir import nodes as n
+from vyre.ir.builder import TEMPORARY
+from vyre.ir.floats import APPROXIMATE
+from vyre.ir.operators import apply, u32
+from vyre.ir.types import UNSIGNED, VALUES, WORDS, Type
+from vyre.spec.source import KernelError
+
+if TYPE_CHECKING:
+    from vyre.frontend.expressions import Expressions
+
+_MAX_BLOCK = 64
+
+ANYWHERE: dict[str, Value] = {type.value: type for type in (*VALUES, Type.BYTES)}
+"""What every kernel sees."""
+
+COOPERATIVE: dict[str, Value] = {name: n.Id(name) for name in n.IDS}
+"""What only the kernels of passes see: an elementwise result cannot depend on the grid."""
+
+_Function = Callable[..., Value]
+
+
+def _builtin(table: dict[str, Value]) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        name = function.__name__.removeprefix("_")
+        table[name] = Builtin(name, function)
+        return function
+
+    return register
+
+
+def _block_size(count: int) -> int:
+    if count.bit_count() != 1 or not 0 < count <= _MAX_BLOCK:
+        raise mismatch(f"a block has {count} elements", f"use a power of two up to {_MAX_BLOCK}")
+    return count
+
+
+def _operator(op: str, _: Expressions, *values: Value) -> Value:
+    if op in ("min", "max") and len(values) > 1:
+        if all(isinstance(value, int) for value in values):
+            return (min if op == "min" else max)(constant(value, op) for value in values)
+        return reduce(partial(operate, op), values)
+    if len(values) != (arity := operators.OPERATORS[op].arity):
+        raise KernelError("bad-call", f"{op}() got {len(values)} arguments", f"pass {arity}")
+    return operate(op, *values)
+
+
+def _approximate(op: str, frame: Expressions, *values: Value) -> Value:
+    if frame.unit.definition.ulp is None:
+        fix = "declare `ulp` in the spec, or use the strict operator"
+        raise KernelError("no-error-bound", f"{op} differs from one device to another", fix)
+    return _operator(op, frame, *values)
+
+
+@_builtin(ANYWHERE)
+def _len(_: Expressions, value: Value) -> Value:
+    if isinstance(value, tuple):
+        return len(value)
+    memory = as_memory(value)
+    if memory.view.size > memory.type.size:
+        return operators.ceil_div(n.Length(memory.name), u32(memory.view.size // memory.type.size))
+    if memory.view.size < memory.type.size:
+        return apply("mul", n.Length(memory.name), u32(memory.type.size // memory.view.size))
+    return n.Length(memory.name)
+
+
+@_builtin(ANYWHERE)
+def _ceil_div(_: Expressions, a: Value, b: Value) -> Value:
+    if isinstance(a, int) and isinstance(b, int):
+        return -(-a // b) if b else 0
+    type = operate("div", a, b).type
+    if type not in UNSIGNED:
+        raise mismatch(f"ceil_div does not take {type}", "give it unsigned operands")
+    return operators.ceil_div(typed(a, type), typed(b, type))
+
+
+@_builtin(ANYWHERE)
+def _type_of(_: Expressions, value: Value) -> Value:
+    return value.view if isinstance(value, Memory) else typed(value).type
+
+
+@_builtin(ANYWHERE)
+def _bitcast(_: Expressions, value: Value, type: Value) -> Value:
+    expr, target = typed(value), as_type(type)
+    if not operators.accepts("bitcast", [expr], target):
+        problem = f"there is no bitcast from {expr.type} to {target}"
+        raise KernelError("bad-cast", problem, "use types of one size")
+    return apply("bitcast", expr, to=target)
+
+
+@_builtin(ANYWHERE)
+def _view(_: Expressions, buffer: Value, type: Value) -> Value:
+    if as_type(type) not in WORDS.values():
+        raise mismatch(f"a buffer has no view as {type}", "use U32, Vec2U32 or Vec4U32")
+    return replace(as_memory(buffer), view=as_type(type))
+
+
+@_builtin(ANYWHERE)
+def _load(frame: Expressions, buffer: Value, block: Value, count: Value) -> Value:
+    memory, size = as_memory(buffer), _block_size(constant(count, "the size of a block"))
+    index = typed(block, Type.U32)
+    return tuple(blocks.load_block(frame.code, memory.name, memory.view, index, size))
+
+
+@_builtin(COOPERATIVE)
+def _store(frame: Expressions, buffer: Value, block: Value, values: Value) -> None:
+    memory = as_memory(buffer)
+    if not isinstance(values, tuple):
+        raise mismatch(f"store() got {describe(values)}", "give it a tuple, or write buffer[i] = x")
+    _block_size(len(values))
+    exprs = [typed(value, memory.view.loaded) for value in values]
+    blocks.store_block(frame.code, memory.name, memory.view, typed(block, Type.U32), exprs)
+
+
+def _array(
+    role: n.Role, frame: Expressions, type: Value, length: Value, clear: Value = True
+) -> Value:
+    if frame.defining is None:
+        fix = "declare it above the functions, as `name = shared(U32, 256)`"
+        raise KernelError("syntax", "an array is declared inside a function", fix)
+    size = typed(constant(length, "the length of an array"), Type.U32)
+    cleared = bool(constant(clear, "clear"))
+    linker = frame.unit.linker
+    return linker.buffer(frame.defining, as_type(type), role, size, clear=cleared, at=frame.code.at)
+
+
+@_builtin(COOPERATIVE)
+def _barrier(frame: Expressions) -> None:
+    frame.code.emit(n.Barrier(at=frame.code.at))
+
+
+@_builtin(COOPERATIVE)
+def _fail(frame: Expressions, error: Value, position: Value, offset: Value = None) -> None:
+    if not isinstance(error, FailureCode):
+        raise mismatch(f"fail() got {describe(error)}", "name a key of the spec's [errors]")
+    if bool(error.failure.record) != (offset is not None):
+        fix = (
+            "write fail(NAME, record, offset) if the error has `record`, else fail(NAME, position)"
+        )
+        raise KernelError("bad-call", "fail() does not suit its error", fix)
+    code, position = frame.code, typed(frame.settled(position), Type.U32)
+    capped = apply("min", position, u32(Type.U32.max - 1))
+    code.emit(frame.unit.linker.report(error.failure, capped, code.at))
+    if offset is not None:
+        within = convert(offset, Type.I64)
+        code.emit(n.Store(reports.FAILURE_OFFSETS, position, within, Type.I64, at=code.at))
+
+
+@_builtin(COOPERATIVE)
+def _resize(frame: Expressions, buffer: Value, length: Value) -> None:
+    name = as_memory(buffer).name
+    if name not in frame.unit.linker.counted or name in frame.unit.split_inputs():
+        raise mismatch(f"{name} has a fixed length", "give it a capacity or an estimate instead")
+    _report(frame, name, length)
+
+
+@_builtin(COOPERATIVE)
+def _leave(frame: Expressions, buffer: Value, length: Value) -> None:
+    name, counted = as_memory(buffer).name, frame.unit.linker.counted
+    if name not in frame.unit.split_inputs():
+        raise mismatch(f"no window cuts {name}", "name an input of window.split, under `if more:`")
+    if name not in counted:
+        counted.append(name)
+    _report(frame, name, length)
+
+
+def _report(frame: Expressions, name: str, length: Value) -> None:
+    word, value = u32(frame.unit.linker.counted.index(name)), typed(length, Type.U32)
+    frame.code.emit(n.Store(reports.LENGTHS, word, value, Type.U32, at=frame.code.at))
+
+
+def _atomic(op: str, frame: Expressions, buffer: Value, index: Value, *values: Value) -> Value:
+    memory = as_memory(buffer)
+    if memory.view is not Type.U32:
+        raise mismatch(f"atomics work on U32, not {memory.view}", "pass view(buffer, U32)")
+    args = tuple(typed(value, Type.U32) for value in (index, *values))
+    return frame.code.let(TEMPORARY, n.Atomic(op, memory.name, args))
+
+
+def _collective(op: str, frame: Expressions, args: tuple[n.Expr, ...], width: Value) -> Value:
+    team = constant(frame.unit.group_size if width is None else width, "the width of a team")
+    return frame.code.let(TEMPORARY, n.Collective(op, args, team, args[0].type))
+
+
+def _fold(op: str, frame: Expressions, value: Value, width: Value = None) -> Value:
+    return _collective(op, frame, (typed(value),), width)
+
+
+def _match(op: str, frame: Expressions, key: Value, bits: Value = 32, width: Value = None) -> Value:
+    args = (typed(key, Type.U32), typed(constant(bits, "the number of bits"), Type.U32))
+    return _collective(op, frame, args, width)
+
+
+@_builtin(COOPERATIVE)
+def _group_broadcast(frame: Expressions, value: Value, lane: Value, width: Value = None) -> Value:
+    return _collective("broadcast", frame, (typed(value), typed(lane, Type.U32)), width)
+
+
+def _family(table: dict[str, Value], prefix: str, run: _Function, *ops: str) -> None:
+    table.update({prefix + op: Builtin(prefix + op, partial(run, op)) for op in ops})
+
+
+_family(ANYWHERE, "", _operator, "div", "mod", "mul_hi", "min", "max", "sqrt", "fma")
+_family(ANYWHERE, "", _approximate, *APPROXIMATE)
+_family(ANYWHERE, "", _operator, "popcount", "clz", "ctz", "reverse_bits")
+_family(COOPERATIVE, "atomic_", _atomic, *operators.ATOMICS)
+_family(COOPERATIVE, "group_", _fold, *operators.FOLDS, "scan")
+_family(COOPERATIVE, "group_", _match, "rank", "peers")
+COOPERATIVE["shared"] = Builtin("shared", partial(_array, n.Role.WORKGROUP))
+COOPERATIVE["private"] = Builtin("private", partial(_array, n.Role.PRIVATE))

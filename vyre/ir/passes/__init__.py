@@ -1,0 +1,1 @@
+"""Rewrites of a program, each in a file of its own."""

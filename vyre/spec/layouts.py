@@ -1,0 +1,103 @@
+"""An op's layout: formulas that turn its operands' shapes into its results' and into parameters."""
+
+import ast
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from typing import Any
+
+from vyre.errors import TooLarge, VyreError
+from vyre.ir.types import Type
+from vyre.spec import formulas
+from vyre.spec.definition import Definition, Port
+from vyre.spec.formula_functions import RANK, Shape
+
+Arguments = tuple[tuple[str, Any], ...]
+"""A call's values for the parameters that select no program."""
+
+UNKNOWN = -1
+"""The extent that the data decide, until they have."""
+
+
+def size_of(port: Port) -> str:
+    """The formula that counts the elements of an output with a `shape`."""
+    return f"{port.name}_size"
+
+
+@lru_cache(1024)
+def formulas_of(op: Definition) -> formulas.Formulas:
+    """Those of its helpers, then its own, then those of its outputs."""
+    texts = {f"layouts.{name}": text for name, text in op.helper_layouts.items()}
+    texts["layout"] = op.layout
+    for k, port in enumerate(op.outputs):
+        if port.shape:
+            shape = f"{port.name}_shape"
+            # The line break ends any comment in the formula before the bracket.
+            texts[f"outputs.{k}.shape"] = (
+                f"{shape} = ({port.shape}\n)\n{size_of(port)} = prod({shape})"
+            )
+    return formulas.Formulas(texts)
+
+
+def parameters_of(op: Definition) -> dict[str, tuple[str, ...]]:
+    """The run-time parameters that a kernel gets for each formula: one, or for padded(...) RANK."""
+    return _parameters_of(op) if op.shaped and op.passes else {}
+
+
+@lru_cache(1024)
+def _parameters_of(op: Definition) -> dict[str, tuple[str, ...]]:
+    return {
+        name: tuple(f"{name}_{k}" for k in range(RANK)) if _is_padded(tree) else (name,)
+        for name, tree in formulas_of(op).named.items()
+    }
+
+
+def _is_padded(tree: ast.expr) -> bool:
+    return isinstance(tree, ast.Call) and ast.unparse(tree.func) == "padded"
+
+
+def _scope(op: Definition, arguments: Arguments, shapes: Iterable[Shape]) -> formulas.Scope:
+    opened = (tuple(formulas.OPEN if e == UNKNOWN else e for e in shape) for shape in shapes)
+    arrays = {
+        port.name: formulas.array(each) for port, each in zip(op.inputs, opened, strict=False)
+    }
+    return formulas.Scope(formulas_of(op), arrays | dict(arguments), op.id)
+
+
+def result_shapes(
+    op: Definition, arguments: Arguments, shapes: Iterable[Shape]
+) -> dict[str, Shape]:
+    """Checks a call, and gives the shape of each output that has a formula for it."""
+    scope, found = _scope(op, arguments, shapes), {}
+    for port in (port for port in op.outputs if port.shape):
+        if (shape := scope[f"{port.name}_shape"]) is formulas.OPEN:
+            problem = f"{op.id} needs a length that the data decide, and vyre.compile has no data"
+            raise VyreError(problem, "call it outside the compiled function")
+        least = UNKNOWN if port.counted else 0
+        if not isinstance(shape, tuple) or not all(
+            each is formulas.OPEN or (isinstance(each, int) and each >= least) for each in shape
+        ):
+            problem = f"{port.name} of {op.id} would have the shape {shape!s:.80}"
+            raise VyreError(problem, "make its spec give a tuple of extents")
+        found[port.name] = tuple(UNKNOWN if each is formulas.OPEN else int(each) for each in shape)
+    return found
+
+
+def values(
+    op: Definition, arguments: Arguments, shapes: Iterable[Shape], wanted: Collection[str]
+) -> dict[str, int]:
+    """A call's values for the `wanted` parameters of a program. A negative stride wraps."""
+    found = {name: value for name, value in arguments if name in wanted}
+    if not (parameters := parameters_of(op)):
+        return found
+    scope = _scope(op, arguments, shapes)
+    for name, parts in parameters.items():
+        if parts[0] in wanted:
+            numbers = scope[name] if len(parts) > 1 else (scope[name],)
+            if not all(isinstance(each, int) for each in numbers):
+                problem = f"the kernel of {op.id} reads {name}, which is {scope[name]!s:.80}"
+                raise VyreError(problem, "make that formula an integer, or padded(...) of some")
+            if (largest := max(map(abs, numbers))) > Type.U32.max:
+                problem = f"{op.id} would count to {largest:,}, and its kernel counts in 32 bits"
+                raise TooLarge(problem, "pass less data at a time")
+            found |= {part: Type.U32.wrap(x) for part, x in zip(parts, numbers, strict=True)}
+    return found
