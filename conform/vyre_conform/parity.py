@@ -198,7 +198,8 @@ def _with_constants(
         return Mismatch(problem, case_of(values[0]))
     for value, result in zip(values, results, strict=True):
         expected = _expect(op, report.reference, case := case_of(value))
-        if how := report.compare(op, case, (bytes(result),), expected):
+        on_host = result.numpy() if isinstance(result, vyre.Array) else result
+        if how := report.compare(op, case, (on_host.tobytes(),), expected):
             return Mismatch(f"{how}, the last a constant", case)
     return None
 

@@ -69,15 +69,17 @@ def test_laws_are_inferred_for_integers_and_floats_apart(reference):
 
 
 @pytest.mark.parametrize(
-    ("name", "laws"),
+    ("name", "version", "laws"),
     [
-        ("f32_lt", ["SelfInverse", "Bounded", "Complement"]),
-        ("f32_to_f16", ["Monotone"]),
-        ("u32_to_f32", ["Monotone"]),
+        ("f32_lt", 1, ["SelfInverse", "Bounded", "Complement"]),
+        ("f32_lt", 2, ["SelfInverse", "Complement"]),
+        ("f32_to_f16", 1, ["Monotone"]),
+        ("u32_to_f32", 1, ["Monotone"]),
     ],
 )
-def test_laws_are_inferred_where_the_type_changes(reference, name, laws):
-    assert [law.name for law in inference.infer(ops.get(f"primitive.float.{name}"))] == laws
+def test_laws_are_inferred_where_the_type_changes(reference, name, version, laws):
+    op = ops.get(f"primitive.float.{name}", version)
+    assert [law.name for law in inference.infer(op)] == laws
 
 
 def test_an_example_that_cannot_be_passed_is_named(tmp_path, reference):

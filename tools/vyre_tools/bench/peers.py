@@ -41,7 +41,7 @@ def installed() -> list[Peer]:
     """vyre, then the peers that import and find a GPU, then those of the CPU."""
     cupy = _cupy()
     peers = [
-        Peer("vyre", vyre.__version__, vyre.ops, True, vyre.asarray, wait=vyre.synchronize),
+        Peer("vyre", vyre.__version__, vyre.ops, True, vyre.asarray, _download, vyre.synchronize),
         cupy,
         _torch(),
         _nvcomp(cupy) if cupy else None,
@@ -51,6 +51,11 @@ def installed() -> list[Peer]:
         *(_on_cpu(name, module) for name, module in _OPTIONAL.items()),
     ]
     return [peer for peer in peers if peer]
+
+
+def _download(result: Any) -> Any:
+    """Only `.numpy()` gives the elements of an Array in a domain."""
+    return result.numpy() if isinstance(result, vyre.Array) else np.asarray(result)
 
 
 def _on_cpu(name: str, module: str) -> Peer | None:
