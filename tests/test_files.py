@@ -1,5 +1,6 @@
 """No failure, signal or second run leaves a part of a file."""
 
+import os
 import signal
 import stat
 
@@ -8,6 +9,7 @@ import pytest
 from tests.support.processes import capped, finished, started
 from tests.support.specs import elementwise, python, write
 from vyre import files
+from vyre_tools.generator import Target, output
 
 GENERATE = ("generate", "--specs", "specs", "--out", "my_ops")
 SIGNALLED = """
@@ -84,3 +86,19 @@ def test_runs_at_once_give_what_one_gives(tmp_path):
     runs = [started(*GENERATE, cwd=tmp_path / name) for name in ("one", "many", "many", "many")]
     assert [finished(run).stderr for run in runs] == [""] * 4
     assert contents(tmp_path / "many") == contents(tmp_path / "one")
+
+
+def test_a_folder_that_another_run_removes_is_passed_over(tmp_path, monkeypatch):
+    target = Target.of_pack(tmp_path / "specs", tmp_path / "my_ops")
+    stale, scandir = target.package / "stale.py", os.scandir
+    (leaving := target.package / "old").mkdir(parents=True)
+    stale.write_bytes(output.MARK)
+
+    def removed_first(path):
+        if os.fspath(path) == str(leaving):
+            leaving.rmdir()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", removed_first)
+    assert output.drift({}, target) == {stale: "stale"}
+    assert not leaving.exists()

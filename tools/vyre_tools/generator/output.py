@@ -1,5 +1,6 @@
 """Bringing the files on disk in line with the generated texts, all of them or none."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -52,10 +53,13 @@ def _steps_to(path: Path, target: Target) -> Iterator[Path]:
 
 def _on_disk(target: Target) -> Iterator[Path]:
     """The files that may be this target's: not those of another pack inside it."""
-    others = {path.parent for path in target.package.glob("*/**/_catalog.py")}
-    for folder in {target.package, target.tests}:
-        found = (path for path in folder.rglob("*") if path.suffix in (".py", ".wgsl"))
-        yield from (path for path in found if others.isdisjoint(path.parents))
+    # Unlike Path.rglob, os.walk passes over a folder that another run has just removed.
+    for top in {target.package, target.tests}:
+        for folder, subfolders, names in os.walk(top):
+            if "_catalog.py" in names and target.package in Path(folder).parents:
+                subfolders.clear()
+            else:
+                yield from (Path(folder, name) for name in names if name.endswith((".py", ".wgsl")))
 
 
 def _is_generated(path: Path) -> bool:
