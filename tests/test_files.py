@@ -95,7 +95,7 @@ def test_a_folder_that_another_run_removes_is_passed_over(tmp_path, monkeypatch)
     stale.write_bytes(output.MARK)
 
     def removed_first(path):
-        if os.fspath(path) == str(leaving):
+        if os.fspath(path) == str(leaving) and leaving.exists():
             leaving.rmdir()
         return scandir(path)
 
