@@ -23,7 +23,7 @@ def with_constants_checked(
     left = _conditions(op, settings, constants)
     for failure in (each.failure for each in left if each.holds is False):
         raise DataError(reports.describe(failure, 0), failure.fix, 0)
-    if left or not _conditions(op, settings, [None] * len(constants)):
+    if left or not _has_checks(op, settings):
         return settings
     return tuple((dict(settings) | IGNORING).items())
 
