@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 _HOMES = {
     "Library": "library",
     "Refused": "reference",
-    "certify": "certification",
-    "passed": "certificate",
+    "certify": "certification.grading",
+    "passed": "certification.certificate",
 }
 
 if TYPE_CHECKING:
-    from vyre_conform.certificate import passed
-    from vyre_conform.certification import certify
+    from vyre_conform.certification.certificate import passed
+    from vyre_conform.certification.grading import certify
     from vyre_conform.library import Library
     from vyre_conform.reference import Refused
 else:

@@ -10,7 +10,7 @@ from vyre.errors import VyreError
 from vyre.frontend.programs import output_types
 from vyre.ir import Type
 from vyre_conform import cases
-from vyre_conform.comparison import agree, difference
+from vyre_conform.cases.comparison import agree, difference
 from vyre_conform.reference import Refused
 from vyre_conform.subject import Subject
 

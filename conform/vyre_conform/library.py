@@ -31,8 +31,7 @@ class Library:
         return "STANDARD" if self is STANDARD else (Library, astuple(self))
 
 
-_HERE = Path(__file__).parent
-# A wheel has the rules inside this package, and a checkout beside it.
-_RULES = _HERE / "data" / "rules" if (_HERE / "data").is_dir() else _HERE.parent / "rules"
+_KEYS = Path(__file__).with_name("answer_keys")
 
-STANDARD = Library(_HERE / "references", GOLDENS, _RULES)
+STANDARD = Library(_KEYS, GOLDENS, _KEYS)
+"""A standard op's reference and its rules are in the same folder, which is named for its family."""

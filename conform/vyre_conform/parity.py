@@ -14,12 +14,12 @@ from vyre.frontend.programs import variants_for
 from vyre.ir import Program
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Setting
-from vyre_conform import cases, goldens, witnesses
-from vyre_conform.cases import Case, Outcome
-from vyre_conform.comparison import agree, difference, error
-from vyre_conform.domains import as_operands
-from vyre_conform.examples import wrong_examples
-from vyre_conform.isolation import Died
+from vyre_conform import cases
+from vyre_conform.cases import Case, Outcome, goldens, witnesses
+from vyre_conform.cases.comparison import agree, difference, error
+from vyre_conform.cases.domains import as_operands
+from vyre_conform.cases.examples import wrong_examples
+from vyre_conform.errors import Died
 from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import Subject
 

@@ -10,8 +10,8 @@ from vyre.resources import SPECS
 from vyre.spec.definition import Definition, Law, Setting
 from vyre.spec.documents.document import Document
 from vyre.spec.documents.text import is_meant_as_toml, read_text
-from vyre_conform.inference import complete
-from vyre_conform.laws import LAWS
+from vyre_conform.laws.formulas import LAWS
+from vyre_conform.laws.inference import complete
 from vyre_conform.library import Library
 
 SCHEMA = SPECS / "schema" / "rule.schema.json"
@@ -34,7 +34,7 @@ class Rules:
 def rules_for(op: Definition, library: Library) -> Rules:
     """Every rule of a library is read, so one that is faulty or names no op cannot go unnoticed."""
     rules, origins = Rules(), dict[object, tuple[object, Path]]()
-    documents = [_read(path) for path in sorted(library.rules.rglob("*")) if is_meant_as_toml(path)]
+    documents = [_read(path) for path in sorted(filter(is_meant_as_toml, library.rules.rglob("*")))]
     for document in documents:
         try:
             named = document.data.get("op", [])

@@ -10,10 +10,10 @@ from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.frontend.programs import variants_for
 from vyre.ir import Program
 from vyre.spec.definition import BATCHED, Setting
-from vyre_conform import cases, witnesses
-from vyre_conform.cases import Case
-from vyre_conform.domains import as_operands
-from vyre_conform.examples import example_cases, holding_numbers
+from vyre_conform import cases
+from vyre_conform.cases import Case, witnesses
+from vyre_conform.cases.domains import as_operands
+from vyre_conform.cases.examples import example_cases, holding_numbers
 from vyre_conform.library import Library
 from vyre_conform.reference import Reference, find_reference
 from vyre_conform.rules import Rules, rules_for

@@ -5,11 +5,11 @@ from typing import ClassVar
 import vyre
 from vyre.backends import selection
 from vyre.spec.catalog import Catalog
-from vyre_conform.domains import ops_over
+from vyre_conform.cases.domains import ops_over
+from vyre_conform.laws.verdicts import judge, settings_of
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity
 from vyre_conform.subject import Subject
-from vyre_conform.verdicts import judge, settings_of
 
 WITNESSES = 1000
 

@@ -12,8 +12,8 @@ from vyre import ops
 from vyre.codegen import cuda
 from vyre.frontend.programs import variants_for
 from vyre_conform.cases import specialisations
-from vyre_conform.domains import with_domains
-from vyre_conform.random_programs import random_case
+from vyre_conform.cases.domains import with_domains
+from vyre_conform.programs.random_programs import random_case
 from vyre_ops._catalog import CATALOG
 
 compiler = pytest.importorskip("vyre.backends.cuda.compiler", exc_type=ModuleNotFoundError)

@@ -15,9 +15,9 @@ from vyre.codegen import wgsl
 from vyre.codegen.templates import environment
 from vyre.frontend.programs import variants_for
 from vyre_conform.cases import specialisations
-from vyre_conform.domains import with_domains
-from vyre_conform.random_control_flow import random_control_flow
-from vyre_conform.random_programs import random_case
+from vyre_conform.cases.domains import with_domains
+from vyre_conform.programs.random_control_flow import random_control_flow
+from vyre_conform.programs.random_programs import random_case
 from vyre_ops._catalog import CATALOG
 
 

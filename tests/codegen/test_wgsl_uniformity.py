@@ -15,7 +15,7 @@ from tests.support.specs import load, one_pass
 from vyre import ir, ops
 from vyre.ir import nodes as n
 from vyre.ir.operators import apply, u32
-from vyre_conform.random_control_flow import random_control_flow
+from vyre_conform.programs.random_control_flow import random_control_flow
 
 HELPERS = """
 def meet(trips):

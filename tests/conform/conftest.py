@@ -1,9 +1,9 @@
 import pytest
 
-from vyre_conform import certification
+from vyre_conform.certification import grading
 
 
 @pytest.fixture
 def few_witnesses(monkeypatch):
     """A standard certificate takes 1,000 witnesses and one random program."""
-    monkeypatch.setitem(certification.STRENGTHS, "standard", certification.Strength(1000, 1, True))
+    monkeypatch.setitem(grading.STRENGTHS, "standard", grading.Strength(1000, 1, True))

@@ -17,22 +17,18 @@ from vyre.ir import Apply, Type, Var
 from vyre.ir.operators import OPERATORS, accepts, evaluate
 from vyre.ir.types import ELEMENTS
 from vyre.spec.definition import Law
-from vyre_conform import (
-    certificate,
-    certify,
-    goldens,
-    inference,
-    symbolic,
-    symbolic_floats,
-    witnesses,
-)
-from vyre_conform.examples import wrong_examples
+from vyre_conform import certify
+from vyre_conform.cases import goldens, witnesses
+from vyre_conform.cases.examples import wrong_examples
+from vyre_conform.certification import certificate
 from vyre_conform.floats import distances, nearest
+from vyre_conform.laws import inference
+from vyre_conform.laws.verdicts import judge, refutation
 from vyre_conform.library import Library
 from vyre_conform.parity import check_parity
-from vyre_conform.solver import z3
+from vyre_conform.smt import symbolic, symbolic_floats
+from vyre_conform.smt.solver import z3
 from vyre_conform.subject import Subject
-from vyre_conform.verdicts import judge, refutation
 
 ADD, SIN = ops.get("primitive.float.f32_add"), ops.get("primitive.float.f32_sin")
 f32 = np.float32

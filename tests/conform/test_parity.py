@@ -14,9 +14,11 @@ from vyre.backends.wgpu import WgpuBackend
 from vyre.codegen import wgsl
 from vyre.codegen.wgsl import spellings as wgsl_spellings
 from vyre.ir import Type, tree
-from vyre_conform import cases, goldens, probes
+from vyre_conform import cases
+from vyre_conform.cases import goldens
 from vyre_conform.library import STANDARD, Library
 from vyre_conform.parity import check_parity
+from vyre_conform.programs import probes
 from vyre_conform.subject import Subject
 
 

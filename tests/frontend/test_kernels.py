@@ -7,7 +7,7 @@ import vyre
 from tests.support.arrays import same
 from tests.support.specs import elementwise, faults, load, one_pass, write
 from vyre.ir import Type
-from vyre_conform import witnesses
+from vyre_conform.cases import witnesses
 
 SWAP = """
 def f(a, b):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from vyre import ir
 from vyre.backends.reference import ReferenceBackend
-from vyre_conform.random_programs import random_case
+from vyre_conform.programs.random_programs import random_case
 
 cases = st.builds(random_case, st.randoms(use_true_random=True), st.integers(4, 30))
 

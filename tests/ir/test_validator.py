@@ -17,7 +17,7 @@ from vyre.ir import (
     Loop,
     Role,
 )
-from vyre_conform.invalid_programs import (
+from vyre_conform.programs.invalid_programs import (
     INVALID,
     LANE,
     ONE,

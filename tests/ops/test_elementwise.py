@@ -10,7 +10,8 @@ from vyre import ops
 from vyre.frontend.programs import output_types
 from vyre.ir import Type
 from vyre.ir.types import type_of
-from vyre_conform import cases, witnesses
+from vyre_conform import cases
+from vyre_conform.cases import witnesses
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
 

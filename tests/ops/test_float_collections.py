@@ -10,7 +10,7 @@ from tests.support.arrays import around, random_array, same, same_bits
 from tests.support.oracles import agrees
 from vyre import ops
 from vyre.ir import Type
-from vyre_conform import witnesses
+from vyre_conform.cases import witnesses
 from vyre_conform.floats import nearest
 
 f32, reduce = np.float32, ops.collection.reduce

@@ -12,8 +12,7 @@ from tests.support.arrays import same, same_bits
 from tests.support.oracles import agrees
 from vyre import ops
 from vyre.ir import Type
-from vyre_conform import witnesses
-from vyre_conform.cases import input_types
+from vyre_conform.cases import input_types, witnesses
 from vyre_conform.floats import canonical
 
 FLOAT = ops.primitive.float

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from vyre import ops
 from vyre.ir.types import type_of
 from vyre_conform import cases
-from vyre_conform.comparison import agree, difference
+from vyre_conform.cases.comparison import agree, difference
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import Refused, find_reference
 

@@ -15,9 +15,10 @@ from tests.support import faulty
 from vyre import cluster, ops
 from vyre.engines import RuleSet, scan_files
 from vyre.engines.scan import scanning
-from vyre_conform import certificate, certification, certify
+from vyre_conform import certify
+from vyre_conform.certification import certificate, grading
+from vyre_conform.certification.matrix import support
 from vyre_conform.library import STANDARD
-from vyre_conform.matrix import support
 from vyre_ops._catalog import CATALOG
 
 OPS = [ops.get(f"primitive.bitwise.{name}") for name in ("xor", "and", "or", "not", "shl", "shr")]
@@ -86,8 +87,8 @@ def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(clien
 
 
 def test_a_certificate_is_that_of_one_process_though_a_worker_is_killed(client, monkeypatch):
-    ranged = certification.Strength(4000, 2, claims=False, ranges=2)
-    monkeypatch.setitem(certification.STRENGTHS, "fast", ranged)
+    ranged = grading.Strength(4000, 2, claims=False, ranges=2)
+    monkeypatch.setitem(grading.STRENGTHS, "fast", ranged)
 
     def progress(label):
         if label == OPS[2].label and not killed:

@@ -117,6 +117,8 @@ def test_what_infer_prints_can_be_pasted(pack):
         (GOLDEN.unlink, 1),
         (lambda: edit(RULE, "[[1, 2]]", "[[0, 0], [1, 2]]"), 0),
         (lambda: edit(RULE, "[[1, 2]]", "[[1, 3]]"), 1),
+        (lambda: edit(RULE, "lab.op", "lab.other"), 1),
+        (lambda: RULE.rename(RULE.with_name("renamed.toml")), 0),
         (RULE.unlink, 1),
     ],
 )

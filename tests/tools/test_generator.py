@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.processes import capped
 from tests.support.specs import elementwise, python, write
-from vyre_conform.archetypes import ARCHETYPES
+from vyre_conform.laws.archetypes import ARCHETYPES
 
 ROOT = Path(__file__).parents[2]
 PACK = ("generate", "--specs", "specs", "--out", "my_ops")

@@ -13,8 +13,8 @@ from vyre.errors import Rejected
 from vyre.resources import SPECS
 from vyre.spec.definition import Law
 from vyre.spec.documents.positions import Positions
-from vyre_conform.archetypes import ARCHETYPES
-from vyre_conform.laws import LAWS
+from vyre_conform.laws.archetypes import ARCHETYPES
+from vyre_conform.laws.formulas import LAWS
 from vyre_tools.generator.literals import literal
 from vyre_tools.loader import SCHEMA, load_catalog
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def broken_promises(specs: Path, base: str) -> list[Fault]:
         .strip()
     )
     changed = ("--name-only", "-z", "--relative", "--no-renames", "--diff-filter=DMT")
-    listing = git.run(root, "diff", *changed, commit, "--", specs.resolve().name, *_KEPT)
+    listing = git.run(root, "diff", *changed, commit, "--", specs.resolve().name, *_KEPT, *_RULES)
     released = {*git.run(root, "ls-tree", "-rz", "--name-only", commit).decode().split("\0")}
 
     def then(name: str) -> str | None:
@@ -61,7 +62,11 @@ def broken_promises(specs: Path, base: str) -> list[Fault]:
         path = root / name
         compare = next((how for folder, how in _KEPT.items() if name.startswith(folder)), None)
         compare = compare or (_domain_changes if path.parent.name == FOLDER else None)
-        if compare:
+        rules = next((root / new for old, new in _RULES.items() if name.startswith(old)), None)
+        if rules:
+            lost = _lost_witnesses(name, then(name) or "", rules)
+            found = [(problem, "restore it") for problem in lost]
+        elif compare:
             found = [
                 (problem, "restore it") for problem in compare(name, then(name) or "", now(name))
             ]
@@ -96,30 +101,29 @@ def _file_changes(_: str, then: str, now: str | None) -> Iterator[str]:
         yield "it was released, and " + ("is gone" if now is None else "has changed")
 
 
-def _rule_changes(name: str, then: str, now: str | None) -> Iterator[str]:
-    """A rule's witnesses are regression cases. Its tuning and its reasons may change."""
-    if not name.endswith(".toml"):
+def _lost_witnesses(name: str, then: str, folder: Path) -> Iterator[str]:
+    """A released witness is a regression case, so some rule in the folder must still have it."""
+    if not name.endswith(".toml") or not (released := _witnesses(name, then)):
         return
+    for path in folder.rglob("*.toml"):
+        released -= _witnesses(str(path), _text(path.read_bytes(), path))
+    for id, witness in sorted(released):
+        yield f"the witness {witness:.80} of {id} was released, and is gone"
+
+
+def _witnesses(name: str, text: str) -> set[tuple[str, str]]:
+    """Each op that a rule names, paired with each of the rule's witnesses."""
     try:
-        old, new = tomli.loads(then), tomli.loads(now or "")
+        rule = tomli.loads(text)
     except ValueError:
         raise VyreError(f"{name} is not a valid rule", "run `vyre check` to see why") from None
-    covers = _listed(old.get("op")) <= _listed(new.get("op"))
-    for witness in _lost(old, new if covers else {}, "witnesses"):
-        yield f"the witness {witness:.80} was released, and is gone"
+    ids = rule["op"] if isinstance(rule.get("op"), list) else [rule.get("op")]
+    return {*product(map(str, ids), _items(rule, "witnesses"))}
 
 
-def _listed(ids: str | list[str] | None) -> set[str | None]:
-    return {*ids} if isinstance(ids, list) else {ids}
-
-
-def _lost(old: dict[str, Any], new: dict[str, Any], key: str) -> list[str]:
-    """The items of a list that are no longer in it. As text, a NaN equals itself."""
-    before, after = (
-        {json.dumps(item, sort_keys=True, default=str) for item in each.get(key, ())}
-        for each in (old, new)
-    )
-    return sorted(before - after)
+def _items(table: dict[str, Any], key: str) -> set[str]:
+    """The items of a list as text, so that a NaN equals itself."""
+    return {json.dumps(item, sort_keys=True, default=str) for item in table.get(key, ())}
 
 
 def _spec_changes(name: str, then: _Tree, now: _Tree) -> Iterator[tuple[str, str]]:
@@ -129,7 +133,8 @@ def _spec_changes(name: str, then: _Tree, now: _Tree) -> Iterator[tuple[str, str
         return
     old, new = _interface(then, name), _interface(now, name)
     yield from ((problem, fix) for problem in _changes(old, new))
-    for example in _lost(tomli.loads(then(name) or ""), tomli.loads(text), "examples"):
+    before, after = (_items(tomli.loads(each or ""), "examples") for each in (then(name), text))
+    for example in sorted(before - after):
         yield f"the example {example:.80} was released, and is gone", fix
     added = _entries(now(CHANGELOG)) - _entries(then(CHANGELOG))
     if new.replaced_by and not old.replaced_by and not any(_explains(x, old.id) for x in added):
@@ -167,10 +172,12 @@ _KEPT = {
     "tests/public_api.txt": _api_changes,
     "specs/schema/": _removal,
     **{f"specs/helpers/{name}.toml": _removal for name in ("modular", "records", "semiring")},
-    "rules/": _rule_changes,
-    "conform/rules/": _rule_changes,
 }
-"""What is kept besides specs and domains, in a pack or in vyre's own checkout."""
+"""What is kept besides specs, domains and rules, in a pack or in vyre's own checkout."""
+
+_STANDARD_RULES = "conform/vyre_conform/answer_keys/"
+_RULES = {"rules/": "rules/", "conform/rules/": _STANDARD_RULES, _STANDARD_RULES: _STANDARD_RULES}
+"""Each folder in which a release may have had rules, and the folder that holds them now."""
 
 
 def _interface(tree: _Tree, name: str) -> OpSpec:

@@ -9,8 +9,8 @@ from vyre.errors import Fault, Location, Rejected
 from vyre.spec.contracts import claim
 from vyre.spec.documents.text import read_text
 from vyre_conform.cases import input_types
-from vyre_conform.laws import LAWS
-from vyre_conform.verdicts import claims
+from vyre_conform.laws.formulas import LAWS
+from vyre_conform.laws.verdicts import claims
 
 PROOFS = "proofs.json"
 _PATIENCE = 40
@@ -31,7 +31,7 @@ def read_proofs(path: Path) -> dict[str, str]:
 
 def proved(ops: Iterable[vyre.OpSpec]) -> dict[str, str]:
     """The record for an op and its forms in domains: the laws that a planner can use."""
-    from vyre_conform import proofs
+    from vyre_conform.laws import proofs
 
     record = {}
     for op in (op for op in ops if op.elementwise):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from vyre.backends.reference import ReferenceBackend
 from vyre_conform import cases
-from vyre_conform.comparison import agree
+from vyre_conform.cases.comparison import agree
 from vyre_conform.reference import Refused
 from vyre_conform.subject import Subject
 

@@ -5,7 +5,7 @@ In a domain its laws are the domain's, which owes it none.
 
 from collections.abc import Iterator
 
-from vyre_conform.archetypes import ARCHETYPES
+from vyre_conform.laws.archetypes import ARCHETYPES
 from vyre_conform.subject import Subject
 
 

@@ -18,7 +18,7 @@ from vyre.runtime.spec import OpSpec
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import default_python_name
 from vyre.spec.documents.text import read_text
-from vyre_conform.archetypes import ARCHETYPES
+from vyre_conform.laws.archetypes import ARCHETYPES
 from vyre_tools import generator, git
 from vyre_tools.cli.choosing import SpecsOption, catalog_of, checkout
 from vyre_tools.cli.common import FAILED_CHECK

@@ -11,9 +11,9 @@ import typer
 from vyre.backends import selection
 from vyre.errors import VyreError
 from vyre.spec.documents.text import escaped
-from vyre_conform import certificate
+from vyre_conform.certification import certificate
+from vyre_conform.certification.matrix import support
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.matrix import support
 from vyre_tools.cli import common
 from vyre_tools.cli.choosing import SpecsOption, catalog_of
 from vyre_tools.cli.conformance import select

@@ -16,17 +16,17 @@ from vyre import files
 from vyre.backends import selection
 from vyre.errors import Rejected, VyreError, install
 from vyre.spec.documents.text import read_text
-from vyre_conform import goldens, inference
-from vyre_conform.cases import specialisations
-from vyre_conform.domains import ops_over, with_domains
+from vyre_conform.cases import goldens, specialisations
+from vyre_conform.cases.domains import ops_over, with_domains
 from vyre_conform.gates import run_gates
-from vyre_conform.laws import describe
+from vyre_conform.laws import inference
+from vyre_conform.laws.formulas import describe
+from vyre_conform.laws.verdicts import can_prove, claims, judge, refutation, settings_of
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.mutation import Score, mutate, unexplained
+from vyre_conform.mutation.scoring import Score, mutate, unexplained
 from vyre_conform.parity import check_parity
 from vyre_conform.reference import find_reference, require_owners
 from vyre_conform.subject import Subject
-from vyre_conform.verdicts import can_prove, claims, judge, refutation, settings_of
 from vyre_tools import git
 from vyre_tools.append_only import RELEASE_FILE, broken_promises, releases
 from vyre_tools.cli import common

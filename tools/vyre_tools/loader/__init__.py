@@ -22,7 +22,7 @@ from vyre.spec.documents.document import Document
 from vyre.spec.documents.text import is_meant_as_toml
 from vyre.spec.source import KernelError
 from vyre_conform.cases import specialisations
-from vyre_conform.inference import complete
+from vyre_conform.laws.inference import complete
 from vyre_tools.fingerprints import fingerprint
 from vyre_tools.loader import replaced
 from vyre_tools.loader.domains import FOLDER, DomainFile

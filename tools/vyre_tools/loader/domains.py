@@ -17,9 +17,9 @@ from vyre.spec.documents import positions
 from vyre.spec.documents.document import Document
 from vyre.spec.formulas import Formulas
 from vyre.spec.source import KernelError
-from vyre_conform import verdicts
-from vyre_conform.domains import escape, ops_over
-from vyre_conform.laws import LAWS
+from vyre_conform.cases.domains import escape, ops_over
+from vyre_conform.laws import verdicts
+from vyre_conform.laws.formulas import LAWS
 from vyre_tools.fingerprints import fingerprint
 from vyre_tools.loader.helpers import Helpers, Merged
 from vyre_tools.loader.model import to_domain

@@ -15,8 +15,8 @@ from vyre.spec.definition import BATCHED, MORE, Definition, Parameter
 from vyre.spec.documents.document import Document
 from vyre.spec.documents.positions import Path
 from vyre.spec.source import SPELLINGS
-from vyre_conform.archetypes import ARCHETYPES
-from vyre_conform.laws import LAWS
+from vyre_conform.laws.archetypes import ARCHETYPES
+from vyre_conform.laws.formulas import LAWS
 from vyre_tools.loader.findings import Finding, output_path
 from vyre_tools.loader.large_inputs import check_batch, check_window
 from vyre_tools.loader.tensors import check_contracts, check_layout_keys

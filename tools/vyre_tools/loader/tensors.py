@@ -8,7 +8,7 @@ from vyre.spec.definition import Definition
 from vyre.spec.documents.document import Document
 from vyre.spec.domains import OPERATIONS
 from vyre.spec.source import KernelError
-from vyre_conform.laws import LAWS
+from vyre_conform.laws.formulas import LAWS
 from vyre_tools.loader.findings import Finding
 
 

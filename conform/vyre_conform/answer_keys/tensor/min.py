@@ -1,0 +1,24 @@
+"""NumPy's min, with -0 less than +0."""
+
+import numpy as np
+
+from vyre_conform.cases import shapes
+from vyre_conform.floats import canonical, ranks
+from vyre_conform.reference import Lanes
+
+
+def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
+    if x.dtype.kind != "f":
+        return x.min(axis, keepdims=keepdims)
+    return canonical(shapes.by_line(_of_floats, x, axis, keepdims))
+
+
+def _of_floats(line: Lanes) -> object:
+    return np.nan if np.isnan(line).any() else line[ranks(line).argmin()]
+
+
+def valid(x: Lanes, axis: int | None, keepdims: bool) -> list[Lanes]:
+    return [shapes.moderate(x)]
+
+
+calls = shapes.filled_reductions

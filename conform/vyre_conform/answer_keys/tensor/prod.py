@@ -1,0 +1,42 @@
+"""NumPy's prod. Floats are multiplied as doubles, with their exponents apart."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vyre_conform.cases import shapes
+from vyre_conform.cases.witnesses import seeded
+from vyre_conform.reference import Lanes
+
+
+def reference(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
+    if x.dtype.kind == "f":
+        return shapes.by_line(_product, x, axis, keepdims)
+    return x.prod(axis, dtype, keepdims=keepdims)
+
+
+def _product(line: Lanes) -> object:
+    fraction, exponent = 1.0, 0
+    for each in line.tolist():
+        fraction, more = math.frexp(fraction * each)
+        exponent += more
+    return np.ldexp(fraction, exponent)
+
+
+def in_domain(domain: Any, x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
+    return domain.mul.reduce(x, axis, keepdims=keepdims)
+
+
+def valid(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> list[Lanes]:
+    """Factors whose product does not soon vanish."""
+    rng = seeded(x)
+    return [
+        rng.choice([-1, 1], x.shape) * rng.lognormal(0, 0.1, x.shape)
+        if x.dtype.kind == "f"
+        else x | 1
+    ]
+
+
+calls = shapes.reductions

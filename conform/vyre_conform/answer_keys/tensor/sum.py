@@ -1,0 +1,26 @@
+"""NumPy's sum, and for floats exact rational arithmetic."""
+
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from vyre_conform.cases import shapes
+from vyre_conform.floats import canonical, exact_mean
+from vyre_conform.reference import Lanes
+
+
+def reference(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
+    if x.dtype.kind == "f":
+        return canonical(shapes.by_line(lambda line: exact_mean(line, 1), x, axis, keepdims))
+    return x.sum(axis, dtype, keepdims=keepdims)
+
+
+def in_domain(domain: Any, x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
+    return domain.add.reduce(x, axis, keepdims=keepdims)
+
+
+def valid(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> list[Lanes]:
+    return [shapes.moderate(x)]
+
+
+calls = shapes.reductions

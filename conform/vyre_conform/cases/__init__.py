@@ -1,0 +1,345 @@
+"""A case is one call of an op as bytes. Backends and references are both asked for its outcome."""
+
+import inspect
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+import vyre
+from vyre.backends.hosted import Hosted
+from vyre.errors import VyreError
+from vyre.frontend.programs import output_types, refusal
+from vyre.ir import Program, Type, measure, reports
+from vyre.ir.types import Lanes
+from vyre.runtime.calls import queue
+from vyre.runtime.fusion import own_program
+from vyre.runtime.parameters import read_parameters
+from vyre.spec import layouts
+from vyre.spec.definition import BATCHED, Definition, Setting
+from vyre.spec.formula_functions import Shape
+from vyre_conform.cases import batches, witnesses
+from vyre_conform.cases.domains import as_operands
+from vyre_conform.reference import Reference, Refused
+
+Outcome = tuple[bytes, ...] | Refused
+_BOTH_FORMS = 2000
+"""Below this length, an op with a layout gets random elements as well as valid ones."""
+_WINDOW_BYTES = 32 << 10
+
+
+@dataclass(frozen=True)
+class Case:
+    """`settings` select the program, and `parameters` are those that it reads when it runs."""
+
+    settings: Mapping[str, Setting]
+    inputs: tuple[bytes, ...]
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    shapes: tuple[Shape, ...] = ()
+    """Those of the inputs, for an op with a layout."""
+
+    def arrays(self, op: Definition) -> list[Lanes]:
+        """The inputs in their types and shapes."""
+        types = input_types(op, self.settings)
+        flat = [np.frombuffer(data, t.dtype) for data, t in zip(self.inputs, types, strict=True)]
+        return [*map(np.reshape, flat, self.shapes)] if self.shapes else flat
+
+    def arguments(self, op: Definition) -> dict[str, Any]:
+        """The op's parameters, as its function takes them."""
+        chosen = {p.name: self.settings[p.name] for p in op.parameters if p.selects}
+        plain = {name: v.dtype if isinstance(v, Type) else v for name, v in chosen.items()}
+        return plain | dict(self.parameters)
+
+    def result_shapes(self, op: Definition) -> dict[str, Shape]:
+        """What the op's layout makes of the call."""
+        return layouts.result_shapes(op, read_parameters(op, self.arguments(op))[1], self.shapes)
+
+    def operands(self, op: Definition) -> list[bytes]:
+        """The inputs as the op's own program takes them. It is the runtime that broadcasts."""
+        if not (op.shaped and op.elementwise):
+            return list(self.inputs)
+        (array,), (shape,) = self.arrays(op), self.result_shapes(op).values()
+        whole = array if array.size == math.prod(shape) else np.broadcast_to(array, shape)
+        return [whole.tobytes()]
+
+    def buffers(self, op: Definition, program: Program) -> list[bytes]:
+        """The operands, and an empty buffer for each of the program's carries."""
+        return [*self.operands(op), *[b""] * (len(program.inputs) - len(self.inputs))]
+
+    def config(self, op: Definition, program: Program) -> vyre.DispatchConfig:
+        """The run-time parameters. Those of windows and of room are zero."""
+        zeros, given = {p.name: 0 for p in program.parameters}, self.arguments(op)
+        arguments = read_parameters(op, given)[1]
+        return vyre.DispatchConfig(zeros | layouts.values(op, arguments, self.shapes, zeros))
+
+    def holding(self, arrays: Sequence[Lanes]) -> "Case":
+        """The same call on other inputs."""
+        return replace(self, inputs=tuple(array.tobytes() for array in arrays))
+
+
+def input_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
+    """The type of each input."""
+    return [op.input_type(port, settings) for port in op.inputs_for(settings)]
+
+
+def program_of(op: Definition, settings: Mapping[str, Setting]) -> Program:
+    """The op's portable program, for complete settings."""
+    return own_program(op, tuple(sorted(settings.items())))
+
+
+def is_map(op: Definition) -> bool:
+    """Whether the op is a function of scalars and no more, so that flat operands are cases."""
+    return op.elementwise and not op.shaped
+
+
+def types_name(op: Definition, settings: Mapping[str, Setting]) -> str:
+    """A choice of types, as goldens and certificates name it."""
+    return "-".join(str(settings[variable]) for variable in op.types)
+
+
+def specialisations(op: Definition, *, exhaustive: bool) -> list[dict[str, Setting]]:
+    """Every combination of types and compile-time parameters, or each change of one default."""
+    options = op.options()
+    changes = [{}, *({name: choice} for name, choices in options.items() for choice in choices)]
+    if exhaustive:
+        changes = [dict(zip(options, each, strict=True)) for each in product(*options.values())]
+    different = {tuple(sorted(each.items())): each for each in map(op.settle, changes)}
+    return [each for each in different.values() if not refusal(op, each)]
+
+
+def make_cases(
+    op: Definition,
+    reference: Reference | None,
+    settings: Mapping[str, Setting],
+    lengths: Sequence[int],
+    seed: int,
+    parameters: Sequence[Mapping[str, int]] = (),
+) -> Iterator[Case]:
+    """Seeded cases of each length: random ones, their valid forms, and those with a fault.
+
+    An op that needs a run-time parameter gets each value that a default or an example gives it, and
+    then `parameters`. Where the reference makes valid inputs, a random form whose lengths the op's
+    requirements refuse is left out: it would reach no backend.
+    """
+    if op.shaped:
+        yield from _shaped_cases(op, reference, settings, lengths, seed)
+        return
+    types, sets = input_types(op, settings), parameter_sets(op)
+    for length, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
+        columns = witnesses.operands(types, length, op.boundary_values, seed + length)
+        order = np.random.default_rng(seed).permutation(len(columns[0]))[:length]
+        case, rng = Case(settings, (), values), np.random.default_rng(seed + length)
+        columns = as_operands(op, [column[order] for column in columns])
+        records = batches.cut(op, columns, rng) if settings.get(BATCHED) else [columns]
+        forms = [[_with_one_value(op, record) for record in records]]
+        if reference and reference.valid:
+            named = for_one_record(op, case.arguments(op))
+            valid = [reference.valid(*record, **named) for record in forms[0]]
+            if any(valid):
+                forms.append([typed(each, types) for each in valid if each])
+            if op.requirements and not _is_accepted(op, case.holding(forms[0][0])):
+                del forms[0]
+        for form in forms:
+            margin = columns[0][: length % 5]
+            arrays = batches.joined(op, form, margin) if settings.get(BATCHED) else form[0]
+            yield case.holding(arrays)
+        if length:
+            yield from map(case.holding, _damaged(op, arrays, rng))
+
+
+def _shaped_cases(
+    op: Definition,
+    reference: Reference | None,
+    settings: Mapping[str, Setting],
+    lengths: Sequence[int],
+    seed: int,
+) -> Iterator[Case]:
+    """The shapes are those that the reference proposes for each length, or else the examples'."""
+    types = input_types(op, settings)
+    calls, make_valid = (reference.calls, reference.valid) if reference else (None, None)
+    known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
+    for length in lengths if calls else lengths[:1]:
+        rng = np.random.default_rng(seed + length)
+        for shapes, given in calls(length, rng) if calls else known:
+            case = Case(settings, (), complete_parameters(op, given), tuple(map(tuple, shapes)))
+            arrays = [_filled(op, *each, rng) for each in zip(types, shapes, strict=True)]
+            if make_valid and (valid := make_valid(*arrays, **case.arguments(op))):
+                if not op.errors and length < _BOTH_FORMS:
+                    yield case.holding(as_operands(op, arrays))
+                arrays = [*map(np.reshape, typed(valid, types), shapes)]
+            yield case.holding(as_operands(op, arrays))
+            for damaged in _damaged(op, [each.ravel() for each in arrays], rng):
+                yield case.holding(as_operands(op, damaged))
+
+
+def _filled(op: Definition, type: Type, shape: Shape, rng: np.random.Generator) -> Lanes:
+    size = math.prod(shape)
+    edges = rng.permutation(witnesses.boundaries(type, op.boundary_values))[: size // 8]
+    values = np.concatenate([edges, witnesses.random(type, size - len(edges), rng)])
+    return rng.permutation(values).reshape(shape)
+
+
+def complete_parameters(op: Definition, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A value for each parameter that selects no program, as a reference takes it."""
+    named = {each.name: each.choices[0] for each in op.parameters if each.kind == "type"}
+    read = dict(read_parameters(op, named | dict(given))[1])
+    floats = [each.name for each in op.parameters if each.type == Type.F32]
+    return read | {name: Type.F32.number(read[name]) for name in floats}
+
+
+def _is_accepted(op: Definition, case: Case) -> bool:
+    if case.settings.get(BATCHED):
+        return True
+    program = program_of(op, case.settings)
+    try:
+        output_sizes(program, case.buffers(op, program), case.config(op, program))
+    except VyreError as error:
+        return all(error.problem != each.failure.problem for each in program.requirements)
+    return True
+
+
+def _with_one_value(op: Definition, record: Sequence[Lanes]) -> list[Lanes]:
+    pairs = zip(op.required_inputs, record, strict=False)
+    return [np.resize(array, 1) if port.per_record else array for port, array in pairs]
+
+
+def typed(arrays: Sequence[Any], types: Sequence[Type]) -> list[Lanes]:
+    """What a reference gave, as flat arrays of these types."""
+    return [
+        np.frombuffer(each, type.dtype)
+        if isinstance(each, bytes)
+        else np.ravel(each).astype(type.dtype)
+        for each, type in zip(arrays, types, strict=False)
+    ]
+
+
+def _damaged(
+    op: Definition, arrays: Sequence[Lanes], rng: np.random.Generator
+) -> Iterator[list[Lanes]]:
+    """The inputs with one element changed, of an input that an error can be about."""
+    blamed = {each.of for each in op.errors.values()}
+    for k, (port, array) in enumerate(zip(op.inputs, arrays, strict=False)):
+        if len(array) and (port.name in blamed or (None in blamed and not port.cuts)):
+            flipped = rng.integers(len(array)) * array.itemsize
+            changed = array.copy()
+            changed.view(np.uint8)[flipped] ^= rng.integers(1, 256, dtype=np.uint8)
+            yield [*arrays[:k], changed, *arrays[k + 1 :]]
+
+
+def for_one_record(op: Definition, named: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a reference takes. Masking is the harness's part."""
+    masks = any(port.masks for port in op.outputs)
+    return {name: value for name, value in named.items() if not (masks and name == "errors")}
+
+
+def parameter_sets(op: Definition) -> list[dict[str, Any]]:
+    """The values of an op's run-time parameters that its defaults and its examples give."""
+    defaults = {each.name: each.default for each in op.parameters if each.kind == "value"}
+    found: list[dict[str, Any]] = []
+    for given in ({}, *(example.parameters for example in op.examples)):
+        values = {name: given.get(name, default) for name, default in defaults.items()}
+        numbers = {name: value for name, value in values.items() if isinstance(value, int | float)}
+        if len(numbers) == len(values) and numbers not in found:
+            found.append(numbers)
+    if not found:
+        problem = f"{op.key} needs parameters, and no example says what they might be"
+        raise VyreError(problem, "add [[examples]] with parameters to its spec")
+    return found
+
+
+def output_sizes(
+    program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
+) -> list[int]:
+    """The bytes that a program declares for each of its outputs."""
+    lengths = measure(program, [len(data) for data in inputs], config.parameters)
+    return [lengths[each.name] * each.type.size for each in program.outputs]
+
+
+def roomy(
+    backend: vyre.Backend, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
+) -> tuple[vyre.DispatchConfig, dict[str, bytes]]:
+    """Dispatches until each buffer has the room that it asks for, and gives that run."""
+    for _ in range(len(program.counted) + 1):
+        named = reports.meaningful(program, backend.dispatch(program, inputs, config))
+        if reports.LENGTHS not in named:
+            break
+        given = measure(program, [len(data) for data in inputs], config.parameters)
+        wanted = reports.rooms_wanted(
+            program, reports.lengths(program, named[reports.LENGTHS]), given
+        )
+        if not wanted or not wanted.keys() <= config.parameters.keys():
+            break
+        config = vyre.DispatchConfig({**config.parameters, **wanted})
+    return config, named
+
+
+def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case) -> Outcome:
+    """The outcome of a case on a backend, through nothing but its `dispatch`."""
+    _, named = roomy(backend, program, case.buffers(op, program), case.config(op, program))
+    if found := reports.first_failure(program, named.get(reports.FAILURES, b"")):
+        failure, position = found
+        if not failure.record:
+            return Refused(position)
+        offset = int.from_bytes(named[reports.FAILURE_OFFSETS][8 * position :][:8], "little")
+        return Refused(offset, position if case.settings.get(BATCHED) else None)
+    return tuple(named[port.name] for port in op.outputs_for(case.settings) if port.name in named)
+
+
+def with_small_bindings(backend: vyre.Backend) -> Hosted:
+    """The backend with bindings so small that the runtime cuts modest inputs into windows."""
+    narrow = Hosted(backend)
+    narrow.limits = replace(narrow.limits, binding_bytes=_WINDOW_BYTES)
+    return narrow
+
+
+def call(
+    op: Definition, arrays: Sequence[Lanes], named: Mapping[str, Any]
+) -> list[Lanes] | Refused:
+    """The results of an op through the runtime, on the current backend."""
+    given = {port.name: array for port, array in zip(op.inputs, arrays, strict=False)}
+    try:
+        return [result.numpy() for result in queue(op, (), {**named, **given})]
+    except vyre.DataError as error:
+        return Refused(error.offset, error.record)
+
+
+def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
+    """The outcome of a case by the op's reference."""
+    ports, types = op.outputs_for(case.settings), output_types(op, case.settings)
+    plain = [type for port, type in zip(ports, types, strict=True) if not (port.cuts or port.masks)]
+    named = for_one_record(op, case.arguments(op))
+
+    def compute(arrays: Sequence[Lanes], earlier: bytes = b"") -> list[Lanes] | Refused:
+        linked = "earlier" in inspect.signature(reference.compute).parameters
+        result = reference.compute(*arrays, **named, **({"earlier": earlier} if linked else {}))
+        if isinstance(result, Refused):
+            return result
+        if len(results := result if len(plain) > 1 else (result,)) != len(plain):
+            raise ValueError(f"{len(results)} results")
+        for port, each in zip(ports, results, strict=False):
+            if port.shape:
+                _require_shape(np.shape(each), case.result_shapes(op)[port.name])
+        return typed(results, plain)
+
+    try:
+        with np.errstate(all="ignore"):
+            arrays, outside = case.arrays(op), plain[0].lanes(reference.outside).tobytes()
+            if op.offsets:
+                found = batches.expected(op, case.settings, arrays, compute, outside)
+            else:
+                found = compute(arrays)
+        if isinstance(found, Refused):
+            return found
+        return tuple(each.tobytes() for each in typed(found, types))
+    except Exception as error:
+        problem = f"the reference of {op.key} fails: {error!r}"
+        raise VyreError(problem, "make it return the op's results for any input") from error
+
+
+def _require_shape(actual: Shape, declared: Shape) -> None:
+    extents = zip(actual, declared, strict=False)
+    if len(actual) != len(declared) or any(d not in (a, layouts.UNKNOWN) for a, d in extents):
+        raise ValueError(f"the shape {actual}, where the spec gives {declared}")

@@ -1,0 +1,83 @@
+"""Ops in domains: which there are, how their operands become elements, and that they stay so."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import vyre
+from vyre.ir import Type
+from vyre.ir.types import Lanes
+from vyre.runtime.calls import call
+from vyre.spec import domains
+from vyre.spec.catalog import Catalog
+from vyre.spec.definition import IGNORING, Definition
+from vyre.spec.domains import D, Domain, DomainSpec
+from vyre_conform.cases import witnesses
+
+
+def takes(op: Definition, spec: DomainSpec) -> bool:
+    """Whether the domain meets the op's contracts, and the op has the domain's type."""
+    typed = spec.types["T"][0] in op.types.get("T", spec.types["T"])
+    return op.contracts is not None and typed and {*op.contracts.requires} <= spec.contracts
+
+
+def ops_over(catalog: Catalog[D], spec: DomainSpec, ops: Iterable[D]) -> list[D]:
+    """Those of the ops that compute in a domain, in each of its samples."""
+    if spec.name == domains.DEFAULT:
+        return []
+    computing = [op for op in ops if op.contracts and op.contracts.functions and not op.domain]
+    samples = [spec(**each) for each in spec.samples]
+    return [_within(catalog, op, each) for each in samples for op in computing if takes(op, spec)]
+
+
+@lru_cache(4096)
+def _within(catalog: Catalog[D], op: D, domain: Domain) -> D:
+    """A standard op in a pack's domain is checked with the pack's rules, which name its ops."""
+    derived: D = domains.over(op, domain)
+    return replace(derived, catalog=catalog)
+
+
+def with_domains(catalog: Catalog[D]) -> list[D]:
+    """A package's ops, each followed by its forms in domains, and what its own domains add."""
+    own, specs = catalog.domains(inherited=False), catalog.specs()
+    derived = [
+        op
+        for name, spec in catalog.domains().items()
+        for op in ops_over(catalog, spec, catalog.reachable() if name in own else specs)
+    ]
+    return sorted([*specs, *derived], key=lambda op: (op.id, op.version))
+
+
+def partner(op: Definition, key: str) -> Definition:
+    """Another op, in the same domain."""
+    return domains.over(op.resolve(key), op.domain) if op.domain else op.resolve(key)
+
+
+def embedded(op: Definition, values: Lanes) -> Lanes:
+    """The elements of the op's domain that any bits stand for."""
+    if op.domain is None:
+        return values
+    with vyre.use("reference"):
+        made: Lanes = call(partner(op, "tensor.embed"), [values.ravel()], {})
+    return made.reshape(values.shape)
+
+
+def as_operands(op: Definition, arrays: Sequence[Lanes]) -> list[Lanes]:
+    """An op's operands, with those that are in its domain made elements of that."""
+    elements = op.contracts.elements if op.contracts else ()
+    pairs = zip(op.inputs, arrays, strict=False)
+    return [embedded(op, each) if port.name in elements else each for port, each in pairs]
+
+
+def escape(op: Definition) -> str | None:
+    """How an elementwise op that provides closure leaves its domain, if it does."""
+    if not (op.contracts and "closure" in op.contracts.provides):
+        return None
+    types: list[Type] = [op.input_type(port, op.settle({})) for port in op.inputs]
+    operands = as_operands(op, witnesses.operands(types, 1000, op.boundary_values))
+    results = call(op, operands, IGNORING if op.requirements else {})
+    if (outside := embedded(op, results) != results).any():
+        at = outside.argmax()
+        given = ", ".join(str(each[at]) for each in operands)
+        return f"{op.label} gives {results[at]} for ({given}), and that is no element"
+    return None

@@ -1,0 +1,88 @@
+"""A spec's examples, which are the only independent answers for an op with no reference."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import vyre
+from vyre.ir import Type
+from vyre.ir.floats import is_float
+from vyre.ir.types import TYPE_NAMED, Lanes
+from vyre.runtime.calls import queue
+from vyre.spec.definition import Example, Setting
+from vyre_conform.cases import Case, complete_parameters, input_types
+from vyre_conform.cases.domains import as_operands
+from vyre_conform.cases.witnesses import numbers
+from vyre_conform.errors import Died
+from vyre_conform.floats import canonical, distances
+
+
+def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
+    """Those that do not come out on the current backend, as sentences after the op's name."""
+    for number, example in enumerate(op.examples, 1):
+        inputs = dict(zip((port.name for port in op.inputs), _inputs(op, example), strict=False))
+        try:
+            made = [each.numpy() for each in queue(op, (), {**inputs, **example.parameters})]
+        except (vyre.Unsupported, Died):
+            raise
+        except vyre.VyreError as error:
+            yield f"refuses its example {number}: {error.problem}"
+            continue
+        expected = _plain(example.output if len(made) > 1 else (example.output,))
+        if len(expected) != len(made) or not all(map(partial(_matches, op), made, expected)):
+            got = _plain(tuple(made))
+            got, wanted = (got, expected) if len(made) > 1 else (got[0], expected[0])
+            yield f"gives {got!s:.80} instead of {wanted!s:.80} for its example {number}"
+
+
+def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
+    """An example's floats are rounded to the result's type, and the sign of a zero counts."""
+    if not is_float(result.dtype):
+        return bool(result.tolist() == expected)
+    listed = np.array(expected, object)
+    if listed.shape != result.shape:
+        return False
+    actual = canonical(result.ravel())
+    wanted = numbers(TYPE_NAMED[result.dtype.name], [*listed.flat])
+    if op.ulp:
+        return bool((distances(actual, wanted) <= op.ulp).all())
+    return actual.tobytes() == wanted.tobytes()
+
+
+def example_cases(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[Case]:
+    """The examples' inputs in these types. They have the structure that random ones lack."""
+    for example in op.examples:
+        if len(example.inputs) != len(op.inputs_for(settings)):
+            continue
+        case = Case(settings, (), complete_parameters(op, example.parameters))
+        pairs = zip(_inputs(op, example), input_types(op, settings), strict=True)
+        yield holding_numbers(op, case, list(pairs))
+
+
+def holding_numbers(op: vyre.OpSpec, case: Case, inputs: list[tuple[Any, Type]]) -> Case:
+    """A case on numbers, or on nested lists of them, which an elementwise op broadcasts."""
+    arrays = [np.array(_plain(value), object) for value, _ in inputs]
+    arrays = list(np.broadcast_arrays(*arrays)) if op.elementwise else arrays
+    pairs = zip(arrays, inputs, strict=True)
+    case = replace(case, shapes=tuple(array.shape for array in arrays if op.shaped))
+    return case.holding(as_operands(op, [numbers(type, [*x.flat]) for x, (_, type) in pairs]))
+
+
+def _inputs(op: vyre.OpSpec, example: Example) -> list[Any]:
+    def data(value: Any, type: str) -> Any:
+        if isinstance(value, str):
+            return value.encode()
+        return bytes(value) if type == Type.BYTES and isinstance(value, tuple) else value
+
+    return [data(value, port.type) for value, port in zip(example.inputs, op.inputs, strict=False)]
+
+
+def _plain(value: Any) -> Any:
+    """Examples and results as nested lists."""
+    value = value.encode() if isinstance(value, str) else value
+    if isinstance(value, tuple | bytes):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray) else value

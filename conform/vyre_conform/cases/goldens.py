@@ -1,0 +1,164 @@
+"""Goldens: outcomes frozen from an op's reference, which no later change may contradict."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vyre.backends.reference import ReferenceBackend
+from vyre.errors import VyreError
+from vyre.runtime.spec import OpSpec
+from vyre.spec.definition import Definition, Setting
+from vyre.spec.documents.text import read_text
+from vyre_conform.cases import (
+    Case,
+    Outcome,
+    dispatch,
+    expect,
+    is_map,
+    make_cases,
+    program_of,
+    specialisations,
+    types_name,
+)
+from vyre_conform.cases.comparison import agree, difference
+from vyre_conform.cases.examples import example_cases
+from vyre_conform.library import STANDARD, Library
+from vyre_conform.reference import Reference, Refused, find_reference
+
+FORMAT = 1
+MAX_BYTES = 32 << 20
+_ELEMENTWISE_LENGTHS = (256,)
+_OTHER_LENGTHS = (0, 1, 5, 67)
+
+
+@dataclass(frozen=True)
+class Golden:
+    """One frozen case."""
+
+    path: Path
+    case: Case
+    outcome: Outcome
+
+
+def folder(op: Definition, library: Library) -> Path:
+    """Where an op's goldens are."""
+    own = library.goldens / op.id / f"v{op.version}"
+    return (
+        own / "-".join(map(str, (op.domain.name, *op.domain.parameters.values())))
+        if op.domain
+        else own
+    )
+
+
+def digest(document: Mapping[str, Any]) -> str:
+    """The SHA-256 of all that a document says besides that, in canonical JSON."""
+    content = {key: value for key, value in document.items() if key != "sha256"}
+    return hashlib.sha256(
+        json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()
+
+
+def load(op: Definition, library: Library) -> list[Golden]:
+    """Every golden of an op. A file that was edited, damaged or moved is an error."""
+    return [each for path in sorted(folder(op, library).glob("*.json")) for each in _read(op, path)]
+
+
+def _read(op: Definition, path: Path) -> list[Golden]:
+    restore = "restore it from version control: a golden never changes"
+    try:
+        document = json.loads(read_text(path, MAX_BYTES, restore))
+        if document["format"] != FORMAT:
+            raise VyreError(f"{path} is of format {document['format']!r:.20}", "upgrade vyre")
+        if document["sha256"] != digest(document):
+            raise VyreError(f"{path} does not match its SHA-256", restore)
+        if (document["id"], document["version"]) != (op.id, op.version):
+            raise VyreError(f"{path} belongs to another op", restore)
+        return [_decode(op, path, entry) for entry in document["cases"]]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise VyreError(f"{path} is damaged: {error!r:.120}", restore) from None
+
+
+def _decode(op: Definition, path: Path, entry: Mapping[str, Any]) -> Golden:
+    inputs = tuple(map(bytes.fromhex, entry["inputs"]))
+    parameters = {k: tuple(v) if isinstance(v, list) else v for k, v in entry["parameters"].items()}
+    shapes = tuple(map(tuple, entry.get("shapes", ())))
+    case = Case(op.settle(entry["settings"]), inputs, parameters, shapes)
+    if "refused_at" in entry:
+        return Golden(path, case, Refused(entry["refused_at"], entry.get("record")))
+    return Golden(path, case, tuple(map(bytes.fromhex, entry["outputs"])))
+
+
+def _encode(case: Case, outcome: Outcome) -> dict[str, Any]:
+    entry = {
+        "settings": dict(case.settings),
+        "parameters": dict(case.parameters),
+        **({"shapes": case.shapes} if case.shapes else {}),
+        "inputs": [data.hex() for data in case.inputs],
+    }
+    if isinstance(outcome, Refused):
+        return (
+            entry
+            | {"refused_at": outcome.offset}
+            | ({} if outcome.record is None else {"record": outcome.record})
+        )
+    return entry | {"outputs": [data.hex() for data in outcome]}
+
+
+def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setting]]:
+    """The combinations of settings that have no golden."""
+    covered = [golden.case.settings for golden in goldens]
+    return [each for each in specialisations(op, exhaustive=True) if each not in covered]
+
+
+def is_newer_than_pack(op: Definition, library: Library) -> bool:
+    """Whether this is a standard op that came after the goldens of a pack's domain were frozen.
+
+    It is held to its reference alone, so that an upgrade of vyre fails no pack's tests.
+    """
+    standard = library != STANDARD and (STANDARD.goldens / op.id).exists()
+    return standard and any(library.goldens.glob(f"*/v*/{folder(op, library).name}"))
+
+
+def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:
+    """The goldens that an op lacks, a file for each first type.
+
+    They come from the reference alone, so that no kernel's bug becomes permanent.
+    """
+    reference = find_reference(op, library)
+    if reference is None:
+        return {}
+    lengths = _ELEMENTWISE_LENGTHS if is_map(op) else _OTHER_LENGTHS
+    by_type: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    if missing := uncovered(op, load(op, library)):
+        _hold_to_examples(op, reference)
+    for settings in missing:
+        name = types_name(op, settings).partition("-")[0] or "cases"
+        for case in make_cases(op, reference, settings, lengths, seed=0):
+            by_type[name].append(_encode(case, expect(op, reference, case)))
+    return dict(_file(op, folder(op, library), *each) for each in by_type.items())
+
+
+def _hold_to_examples(op: OpSpec, reference: Reference) -> None:
+    """The examples bind the kernel, so a reference that differs on them would freeze a mistake."""
+    for case in example_cases(op, op.settle({})):
+        ours = dispatch(ReferenceBackend(), op, program_of(op, case.settings), case)
+        if not agree(op, reference, case, ours, theirs := expect(op, reference, case)):
+            how = difference(op, reference, case, theirs, ours)
+            problem = f"on an example, the reference of {op.label} {how}, which the kernel gives"
+            raise VyreError(problem, "correct one of them; no golden was written")
+
+
+def _file(
+    op: Definition, place: Path, name: str, entries: list[dict[str, Any]]
+) -> tuple[Path, bytes]:
+    head: dict[str, Any] = {"format": FORMAT, "id": op.id, "version": op.version}
+    head["sha256"] = digest(head | {"cases": entries})
+    lines = ",\n".join(map(json.dumps, entries))
+    path = place / f"{name}.json"
+    if path.exists():
+        path = place / f"{name}-{head['sha256'][:8]}.json"
+    return path, f'{json.dumps(head)[:-1]}, "cases": [\n{lines}\n]}}\n'.encode()

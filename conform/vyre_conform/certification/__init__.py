@@ -1,0 +1,1 @@
+"""Certification: grading a backend, and the certificate that records the result."""

@@ -1,0 +1,112 @@
+"""Certificates as documents: reading, verifying and rendering them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+import vyre
+from vyre.codegen.templates import environment
+from vyre.errors import VyreError
+from vyre.frontend.programs import variants_for
+from vyre.resources import SPECS
+from vyre.spec.contracts import arithmetic_of
+from vyre.spec.documents.text import escaped, read_text
+from vyre_conform.cases.goldens import digest
+
+FORMAT = 1
+SCHEMA = SPECS / "schema" / "certificate.schema.json"
+MAX_BYTES = 16 << 20
+
+Certificate = dict[str, Any]
+
+
+def op_hash(op: vyre.OpSpec) -> str:
+    """Covers an op's identity, laws, signature and texts, and each variant's program and shader."""
+    forms = (None, *(each.name for each in variants_for(op, op.settle({}))))
+    said = (op.key, op.laws, op.types, op.inputs, op.outputs, op.parameters, op.window, op.ulp)
+    texts = (op.kernel, op.helpers, op.intrinsic, op.constants, op.buffers, op.passes, op.variants)
+    tensors = (op.layout, op.helper_layouts, op.contracts, op.ulp_of, arithmetic_of(op))
+    built = [(vyre.ir.to_wire(op.program(variant=form)), op.wgsl(variant=form)) for form in forms]
+    return hashlib.sha256(repr((said, op.restrictions, texts, tensors, built)).encode()).hexdigest()
+
+
+def registry_hash(hashes: Iterable[str]) -> str:
+    """One hash for a set of ops."""
+    return hashlib.sha256(" ".join(sorted({*hashes})).encode()).hexdigest()
+
+
+def sealed(content: Mapping[str, Any]) -> Certificate:
+    """The content as plain JSON values, with its own hash."""
+    plain: Certificate = json.loads(json.dumps(content))
+    return plain | {"sha256": digest(plain)}
+
+
+def is_intact(certificate: Certificate) -> bool:
+    """Whether it is as it was written. The hash shows edits and damage; it is no signature."""
+    return bool(certificate["sha256"] == digest(certificate))
+
+
+def label(record: Mapping[str, Any]) -> str:
+    """The label of the op that a record is of."""
+    return "{id}@{version}".format(**record) + f" over {record.get('domain')}" * (
+        "domain" in record
+    )
+
+
+def outdated(certificate: Certificate, ops: Iterable[vyre.OpSpec]) -> list[str]:
+    """The ops of a certificate that today's registry lacks, or has in another form."""
+    today = {op.label: op for op in ops}
+    keys = {label(each): each["hash"] for each in certificate["ops"]}
+    return [key for key, hash in keys.items() if key not in today or op_hash(today[key]) != hash]
+
+
+def passed(certificate: Certificate) -> bool:
+    """Whether some op ran and nothing failed."""
+    ran = [each for each in certificate["ops"] if not each["unsupported"]]
+    return bool(ran) and not any(each["failures"] for each in (*ran, *certificate["invariants"]))
+
+
+def read(path: Path) -> Certificate:
+    """A certificate that has the published form, whether or not it is intact."""
+    fix = "pass a file that `vyre certify -o` wrote"
+    try:
+        certificate: Certificate = json.loads(read_text(path, MAX_BYTES, fix))
+    except (ValueError, RecursionError) as error:
+        raise VyreError(f"{path} is not JSON: {error}", fix) from None
+    match certificate:
+        case {"format": int(later)} if later > FORMAT:
+            raise VyreError(f"{path} is of format {later}", "upgrade vyre")
+    validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
+    for fault in validator.iter_errors(certificate):
+        said = fault.message.replace(repr(fault.instance), f"{fault.instance!r:.60}")
+        raise VyreError(f"{path} is no certificate: {said:.200}, at {fault.json_path:.80}", fix)
+    if any(each["adapter"] >= len(certificate["adapters"]) for each in certificate["ops"]):
+        raise VyreError(f"{path} is no certificate: an op names no adapter of it", fix)
+    return certificate
+
+
+def to_text(certificate: Certificate) -> str:
+    """A summary for a terminal."""
+    lines = _render("certificate.txt.j2", certificate).split("\n")
+    return "\n".join(map(escaped, lines))
+
+
+def to_html(certificate: Certificate) -> str:
+    """One page that needs no other file. Everything that it quotes is escaped."""
+    return _render("certificate.html.j2", certificate)
+
+
+def _render(template: str, certificate: Certificate) -> str:
+    def statuses(ops: Iterable[Mapping[str, Any]]) -> Counter[str]:
+        return Counter(law["status"] for op in ops for law in op["laws"])
+
+    return (
+        environment()
+        .get_template(template)
+        .render(c=certificate, statuses=statuses, label=label, passed=passed(certificate))
+    )

@@ -1,0 +1,212 @@
+"""Certifying a backend: what is run, where, and which level that earns."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from datetime import UTC, datetime
+from typing import Any
+
+import vyre
+from vyre import cluster
+from vyre.errors import VyreError, suggest
+from vyre_conform.cases.domains import with_domains
+from vyre_conform.certification import certificate
+from vyre_conform.certification.engines import ENGINES
+from vyre_conform.certification.examination import (
+    KEPT_FAILURES,
+    Examiner,
+    Piece,
+    Strength,
+    Syllabus,
+)
+from vyre_conform.certification.invariants import STATEMENTS
+from vyre_conform.certification.isolation import About, BackendSource
+from vyre_conform.library import STANDARD, Library
+
+STRENGTHS = {
+    "fast": Strength(10_000, 5, claims=False),
+    "standard": Strength(1_000_000, 50, claims=True),
+    "legendary": Strength(100_000_000, 200, claims=True, ranges=4),
+}
+_LEVELS = {"integer": ("L1", "L2", "L3", "L4"), "float": ("L1f", "L2f"), "approximate": ("L1a",)}
+
+_Map = Callable[..., Iterator[tuple[str, Piece]]]
+_Range = tuple[int, int, int, int]
+"""An op, one of its records, one of that one's laws, and a range of its witnesses."""
+
+
+def certify(
+    backend: BackendSource | None,
+    specs: vyre.OpSpec | Iterable[vyre.OpSpec] | None = None,
+    strength: str = "standard",
+    *,
+    adapter: str | None = None,
+    scheduler: object = None,
+    library: Library = STANDARD,
+    seed: int = 0,
+    deadline: float = 60,
+    progress: Callable[[str], object] = lambda _: None,
+) -> certificate.Certificate:
+    """The certificate of a backend for these ops, by default the standard ones in every domain.
+
+    `backend` is a name, "module:factory", an importable factory, or None for the default. It runs
+    in a child process, and has `deadline` seconds for each dispatch. With `scheduler`, a Dask
+    scheduler's address or a Client, each of its workers does a part, on its own adapter.
+    """
+    if strength not in STRENGTHS:
+        raise VyreError(f"there is no strength {strength!r}", suggest(str(strength), STRENGTHS))
+    effort = STRENGTHS[strength]
+    specs = [specs] if isinstance(specs, vyre.OpSpec) else specs
+    ops = with_domains(vyre.ops.get("tensor.add").home()) if specs is None else list(specs)
+    if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
+        raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
+    syllabus = Syllabus(backend, adapter, ops, library, effort, seed, deadline)
+    with _examiners(syllabus, scheduler) as spread:
+        results = _Results(syllabus, spread, progress)
+        while not results.complete():
+            progress("what a lost adapter had done")
+    adapters = [*results.by_adapter]
+    records, invariants = results.records(adapters), results.invariants()
+    holds = not any(each["failures"] or each["unsupported"] for each in invariants)
+    return certificate.sealed(
+        {
+            "format": certificate.FORMAT,
+            "vyre": vyre.__version__,
+            "backend": {"id": adapters[0].id, "version": adapters[0].version},
+            "adapters": [
+                {"name": each.adapter, "driver": each.driver}
+                | ({"place": each.place} if len(adapters) > 1 else {})
+                for each in adapters
+            ],
+            "strength": strength,
+            "seed": seed,
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "tracks": {name: _track(name, records, holds, effort.claims) for name in _LEVELS},
+            "ops": records,
+            "invariants": invariants,
+            "registry_hash": certificate.registry_hash(each["hash"] for each in records),
+        }
+    )
+
+
+@contextmanager
+def _examiners(syllabus: Syllabus, scheduler: object) -> Iterator[_Map]:
+    if scheduler is None:
+        with syllabus.examiner() as only:
+            yield lambda task, calls, **_: (("", task(only, *call)) for call in calls)
+    else:
+        with cluster.connected(scheduler, syllabus.examiner) as workers:
+            yield workers.map
+
+
+class _Results:
+    """The pieces of an examination, as they come in."""
+
+    def __init__(self, syllabus: Syllabus, spread: _Map, progress: Callable[[str], object]) -> None:
+        self._ops, self._ranges = syllabus.ops, syllabus.effort.ranges
+        self._spread, self._progress = spread, progress
+        self._by_op: dict[int, Piece] = {}
+        self._by_range: dict[_Range, Piece] = {}
+        self._workers: dict[About, set[str]] = {}
+        self.by_adapter: dict[About, Piece] = {}
+
+    def complete(self) -> bool:
+        """Runs what is missing. Work counts only on an adapter that stays for its invariants."""
+        ops = self._ops
+        # The longest go first, so that no worker is left with one at the end.
+        missing = sorted({*range(len(ops))} - {*self._by_op}, key=lambda k: -_weight(ops[k]))
+        self._gather(self._by_op, Examiner.op, {k: (k,) for k in missing})
+        self._gather(self._by_range, Examiner.witnesses, dict(self._missing_ranges()))
+        ran = {ops[k].id for k, piece in self._by_op.items() if not piece.records[0]["unsupported"]}
+        engines = [id for id, engine in ENGINES.items() if ran >= {*engine.ops}]
+        for about in sorted(self._workers.keys() - self.by_adapter, key=str):
+            self._progress("invariants")
+            try:
+                ((_, piece),) = self._spread(
+                    Examiner.adapter, [(engines,)], among=self._workers[about]
+                )
+            except cluster.Gone:
+                del self._workers[about]
+                self._by_op = {k: x for k, x in self._by_op.items() if x.about != about}
+                self._by_range = {k: x for k, x in self._by_range.items() if x.about != about}
+                return False
+            self.by_adapter[about] = piece
+        return True
+
+    def _gather(self, pieces: dict[Any, Piece], task: object, calls: dict[Any, Any]) -> None:
+        results = self._spread(task, calls.values())
+        for key, (index, *_) in calls.items():
+            self._progress(self._ops[index].label)
+            worker, pieces[key] = next(results)
+            self._workers.setdefault(pieces[key].about, set()).add(worker)
+            if len(backends := {f"{x.id} {x.version}" for x in self._workers}) > 1:
+                problem = "the workers run different backends: " + " and ".join(sorted(backends))
+                raise VyreError(problem, "name one, and install one version of it everywhere")
+
+    def _missing_ranges(self) -> Iterator[tuple[_Range, tuple[object, ...]]]:
+        for k, piece in self._by_op.items():
+            for r, record in enumerate(piece.records):
+                sound = not record["failures"] and not record["unsupported"]
+                for c, claim in enumerate(piece.claims[r] if sound else ()):
+                    for part in range(1, self._ranges):
+                        if (k, r, c, part) not in self._by_range:
+                            yield (k, r, c, part), (k, claim, part)
+
+    def records(self, adapters: Sequence[About]) -> list[dict[str, Any]]:
+        """Each says which adapter ran it, and how many of a law's witnesses each adapter had."""
+        records: dict[tuple[int, int], dict[str, Any]] = {}
+        for k, piece in sorted(self._by_op.items()):
+            for r, record in enumerate(deepcopy(piece.records)):
+                records[k, r] = record | {"adapter": adapters.index(piece.about)}
+                for law in record["laws"]:
+                    law["by_adapter"] = [law["witnesses"] * (x == piece.about) for x in adapters]
+        for (k, r, c, _), piece in sorted(self._by_range.items()):
+            record, (later,) = records[k, r], piece.records
+            record["failures"] += later["failures"]
+            for law, verdict in zip(record["laws"][c:], later["laws"], strict=False):
+                law["by_adapter"][adapters.index(piece.about)] += verdict["witnesses"]
+                law |= verdict if verdict["status"] == "refuted" else {}
+                law["witnesses"] = sum(law["by_adapter"])
+        return [x | {"failures": x["failures"][:KEPT_FAILURES]} for x in records.values()]
+
+    def invariants(self) -> list[dict[str, Any]]:
+        """With the failures of all the pieces. Where there are several adapters, each names its."""
+        tasks = (*sorted(self._by_op.items()), *sorted(self._by_range.items()))
+        pieces = [*(piece for _, piece in tasks), *self.by_adapter.values()]
+        several, found = len(self.by_adapter) > 1, []
+        statements = STATEMENTS | {id: engine.statement for id, engine in ENGINES.items()}
+        for id, statement in statements.items():
+            failures = [
+                failure + f", on {piece.about.adapter} at {piece.about.place}" * several
+                for piece in pieces
+                for failure in piece.broken.get(id, ())
+            ]
+            if any(id in piece.broken for piece in pieces):
+                why = next((x.declined[id] for x in pieces if id in x.declined), None)
+                verdict = {"failures": failures[:KEPT_FAILURES], "unsupported": why}
+                found.append({"id": id, "statement": statement} | verdict)
+        return found
+
+
+def _weight(op: vyre.OpSpec) -> int:
+    """A guess at how long an op takes: its text is compiled for each choice of settings."""
+    text = sum(map(len, (op.kernel, *op.helpers.values()))) + 1000 * (1 + len(op.dependencies))
+    return text * math.prod(map(len, op.options().values())) // (100 if op.elementwise else 1)
+
+
+def _track(
+    name: str, records: Sequence[dict[str, Any]], invariants: bool, claims: bool
+) -> dict[str, Any]:
+    """A level holds only if all below it do. An op that the backend declines is not claimed."""
+    ran = [each for each in records if each["track"] == name and not each["unsupported"]]
+    failed = {failure["check"] for each in ran for failure in each["failures"]}
+    steps = [
+        bool(ran) and not failed & {"parity", "golden"},
+        "law" not in failed,
+        "composition" not in failed,
+        invariants,
+    ]
+    levels = _LEVELS[name][: [*steps, False].index(False)]
+    reached = levels[-1] if levels else None
+    return {"ops": len(ran), "reached": reached, "level": reached if claims else None}

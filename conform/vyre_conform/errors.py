@@ -1,0 +1,7 @@
+"""The error that the harness reports as a finding about a backend."""
+
+from vyre.errors import VyreError
+
+
+class Died(VyreError):
+    """The backend crashed, hung, or raised an error other than Unsupported."""

@@ -1,0 +1,1 @@
+"""Algebraic laws: their formulas, and how they are tested, proved and inferred."""

@@ -1,0 +1,87 @@
+"""The composition theorems: fusing a chain, or rewriting it by a law, keeps its result."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import vyre
+from vyre.ir.floats import is_float
+from vyre.spec.definition import Definition, Law, Setting
+from vyre_conform.cases import input_types, witnesses
+from vyre_conform.laws.formulas import function
+
+_Chain = Callable[..., Any]
+
+
+def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str]:
+    """Those that fail for an op on the current backend.
+
+    Laws take all NaNs for one and a rewrite must keep every bit, so floats have no rewrites.
+    """
+    unshaped = any(each.kind == "shaping" and each.default is None for each in op.parameters)
+    fuses = op.elementwise or (
+        op.behaviour in ("local", "reductive") and not op.required_inputs[1:]
+    )
+    if unshaped or not fuses:
+        return []
+    types, f = input_types(op, settings), function(op, settings)
+    args = [vyre.asarray(column) for column in witnesses.operands(types, 1000, op.boundary_values)]
+
+    def around(middle: _Chain) -> _Chain:
+        def chain(first: vyre.Array, *rest: vyre.Array) -> vyre.Array:
+            return _changed(middle(_changed(first), *rest))
+
+        return chain
+
+    theorems = [("a fused chain equals its steps", f, f)]
+    if op.elementwise and not op.domain and not types[0].floating:
+        for law in op.laws:
+            if law.covers(types[0]):
+                theorems += _rewrites(law, f, types[0], len(types))
+    return [
+        name
+        for name, before, after in theorems
+        if bytes(vyre.compile(around(before))(*args)) != bytes(around(after)(*args))
+    ]
+
+
+def _changed(array: vyre.Array) -> vyre.Array:
+    """For floats, the very steps that a driver would contract with an op, were they its own."""
+    if is_float(array.dtype):
+        return (array.astype("float32") * 0.1 + 0.7).astype(array.dtype)
+    return ~array.astype(array.dtype)
+
+
+def _rewrites(
+    law: Law, f: _Chain, type: vyre.ir.Type, arity: int
+) -> Iterator[tuple[str, _Chain, _Chain]]:
+    """What a law lets a planner do: a chain, and the shorter one that replaces it."""
+    e = type.lanes(type.literal(law.element or 0))[0]
+
+    def with_element(a: Any, _: Any) -> Any:
+        return f(e, a) if law.name.startswith("Left") else f(a, e)
+
+    match law.name.removeprefix("Left").removeprefix("Right"):
+        case "Commutative":
+            yield "swapping commutative operands", f, lambda a, b: f(b, a)
+        case "Identity":
+            yield "dropping an identity", with_element, lambda a, _: a
+        case "Absorbing":
+            yield (
+                "short-circuiting an absorbing element",
+                with_element,
+                lambda a, _: vyre.asarray(np.full(a.shape, e)),
+            )
+        case "Involution":
+            yield "cancelling an involution", lambda a: f(f(a)), lambda a: a
+        case "Idempotent" if arity == 1:
+            yield "collapsing an idempotent op", lambda a: f(f(a)), f
+        case "Idempotent":
+            yield "collapsing an idempotent op", lambda a, _: f(a, a), lambda a, _: a
+        case "Bounded":
+            yield (
+                "carrying a bound",
+                lambda *args: f(*args) <= law.high,
+                lambda *args: (r := f(*args)) == r,
+            )

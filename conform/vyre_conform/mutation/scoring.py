@@ -1,0 +1,204 @@
+"""Mutation testing: an op's cases must tell its program from each mutant of it."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
+
+import vyre
+from vyre import ir
+from vyre.backends.reference import ReferenceBackend
+from vyre.backends.reference.checking import CheckingBackend, Hazard
+from vyre.cache import remembered
+from vyre.errors import Location
+from vyre.ir.reports import meaningful
+from vyre.spec.contracts import domain_of
+from vyre.spec.definition import BATCHED, MORE
+from vyre_conform.cases import Case, roomy, specialisations
+from vyre_conform.laws.verdicts import can_prove
+from vyre_conform.mutation.mutants import Mutant, mutants
+from vyre_conform.subject import Subject
+
+_SAMPLE = 40
+"""Mutants of an op with passes, for each of its rules' settings. An elementwise op gets all."""
+
+_CORES_TO_SHARE = 4
+"""With fewer cores than this, mutants run in this process."""
+_DISTINCT = 4
+"""The copies of one change to one line that come before all the other copies."""
+_Call = tuple[list[bytes], vyre.DispatchConfig]
+
+
+@dataclass
+class Score:
+    """What became of the mutants that were run."""
+
+    killed: int = 0
+    equivalent: int = 0
+    survivors: list[list[str]] = field(default_factory=list)
+    """The line of the kernel and the change, for each that was neither."""
+
+
+def mutate(subject: Subject) -> Score:
+    """Runs the mutants, unless the same programs and cases have been run before.
+
+    In a domain they are those of the domain's own kernel, with its first sample.
+    """
+    op = subject.op
+    if not subject.is_mutated:
+        return Score()
+    everywhere = specialisations(op, exhaustive=True) if op.elementwise else subject.forms
+    forms = [
+        (program, [case for case in subject.cases(settings) if not subject.is_long(case)])
+        for settings in everywhere
+        for program in subject.programs(settings)
+    ]
+    sample = (
+        None if op.elementwise else _SAMPLE * (1 + len(subject.rules.more_settings)) // len(forms)
+    )
+
+    def run() -> bytes:
+        score = Score()
+        for program, cases in forms:
+            _run(subject, program, cases, sample, score)
+        return json.dumps(asdict(score)).encode()
+
+    return Score(**json.loads(remembered("mutants", _fingerprint(subject, forms), run)))
+
+
+def unexplained(subject: Subject, score: Score) -> list[tuple[str, str]]:
+    """The line and the change of each survivor that no rule gives a reason for."""
+    left = dict.fromkeys((line, change) for line, change in score.survivors)
+    return [each for each in left if each not in subject.rules.survivors]
+
+
+def _calls(
+    op: vyre.OpSpec, program: ir.Program, cases: Sequence[Case], backend: vyre.Backend
+) -> Iterator[tuple[_Call, dict[str, bytes]]]:
+    """Each case with its outputs, small ones first: whole, and as two successive windows."""
+    carries = {} if op.window is None else op.window.carry
+    for case in sorted(cases, key=lambda case: sum(map(len, case.inputs))):
+        inputs, config = case.operands(op), case.config(op, program)
+        config, outputs = roomy(backend, program, inputs, config)
+        yield (inputs, config), outputs
+        if case.settings.get(BATCHED):
+            continue
+        first, second = _windows(op, program, inputs)
+        if MORE in config.parameters:
+            more = vyre.DispatchConfig({**config.parameters, MORE: 1})
+            more, outputs = roomy(backend, program, first, more)
+            yield (first, more), outputs
+        if carries and outputs.keys() >= {*carries.values()}:
+            second += (outputs[carries[b.name]] for b in program.inputs[len(inputs) :])
+            config, outputs = roomy(backend, program, second, config)
+            yield (second, config), outputs
+
+
+def _windows(op: vyre.OpSpec, program: ir.Program, inputs: list[bytes]) -> list[list[bytes]]:
+    """The inputs twice; or where a layout says how much there is in all, their halves."""
+    first, second = [*inputs], [*inputs]
+    for k, buffer in enumerate(program.inputs):
+        if op.shaped and op.window and buffer.name in op.window.split:
+            half = len(inputs[k]) // buffer.type.size // 2 * buffer.type.size
+            first[k], second[k] = inputs[k][:half], inputs[k][half:]
+    return [first, second]
+
+
+def _run(
+    subject: Subject, program: ir.Program, cases: Sequence[Case], sample: int | None, score: Score
+) -> None:
+    op, checking = subject.op, CheckingBackend()
+    calls = list(_calls(op, program, cases, checking))
+    # A mutant that runs far longer than the original counts as killed, like one that hangs.
+    backend = (
+        CheckingBackend(4 * checking.most_trips + 256, 2 * checking.most_passes + 16)
+        if checking.most_trips or sample
+        else ReferenceBackend()
+    )
+    valid = (mutant for mutant in _shuffled(op, program) if not ir.validate(mutant.program))
+    chosen, cores = list(islice(valid, sample)), os.cpu_count() or 1
+    trial, programs = partial(_is_killed, backend, calls), [mutant.program for mutant in chosen]
+    if sample and cores >= _CORES_TO_SHARE:
+        with ProcessPoolExecutor(cores // 2, get_context("spawn")) as pool:
+            verdicts = list(pool.map(trial, programs))
+    else:
+        verdicts = list(map(trial, programs))
+    for mutant, killed in zip(chosen, verdicts, strict=True):
+        what = (_line(op, mutant.at), mutant.change)
+        known = what in subject.rules.survivors or [*what] in score.survivors
+        if killed:
+            score.killed += 1
+        elif not known and _equivalent(op, program, mutant):
+            score.equivalent += 1
+        else:
+            score.survivors.append([*what])
+
+
+def _is_killed(
+    backend: vyre.Backend, calls: Sequence[tuple[_Call, dict[str, bytes]]], mutant: ir.Program
+) -> bool:
+    try:
+        return any(
+            meaningful(mutant, backend.dispatch(mutant, *call)) != wanted for call, wanted in calls
+        )
+    except Hazard:
+        return True
+
+
+def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
+    """Ordered by a hash of what each changes, so that an edit keeps the rest of a sample.
+
+    The first few of each change to a line come before the many copies that unrolling makes.
+    """
+    seen: Counter[tuple[str, str]] = Counter()
+
+    def order(mutant: Mutant) -> tuple[int, bytes]:
+        what = _line(op, mutant.at), mutant.change
+        seen[what] += 1
+        return seen[what] > _DISTINCT, hashlib.sha256(repr((what, seen[what])).encode()).digest()
+
+    # The checks hide what a kernel does with bad operands, so it is mutated where there are none.
+    checked = op.elementwise and program.failures
+    origin = "requirements" if checked else "domain" if op.domain else ""
+    return sorted(
+        (each for each in mutants(program) if each.at.origin.startswith(origin)), key=order
+    )
+
+
+def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
+    """By the optimiser's rewrites, or else by Z3."""
+    if ir.optimise(mutant.program) == ir.optimise(program):
+        return True
+    # Z3 compares the kernels, which a change to a requirement leaves as they are.
+    if not op.elementwise or not can_prove() or mutant.at.origin.startswith("requirements"):
+        return False
+    from vyre_conform.laws import proofs
+
+    return proofs.equivalent(op, program, mutant.program)
+
+
+def _line(op: vyre.OpSpec, at: Location) -> str:
+    """Its text identifies a line better than its number, which every edit above it changes."""
+    texts = {f"helpers.{name}": text for name, text in op.helpers.items()}
+    texts |= {f"variants.{k}.kernel": each.kernel for k, each in enumerate(op.variants)}
+    texts |= domain_of(op)._spec.texts if op.contracts else {}
+    lines = (texts | {"kernel": op.kernel}).get(at.origin, at.origin).split("\n")
+    return lines[min(at.line, len(lines)) - 1].strip()
+
+
+def _fingerprint(subject: Subject, forms: Sequence[tuple[ir.Program, list[Case]]]) -> bytes:
+    op, listed = subject.op, sorted(subject.rules.survivors)
+    texts = [op.kernel, *op.helpers.values(), *(each.kernel for each in op.variants)]
+    digest = hashlib.sha256(repr((vyre.__version__, can_prove(), texts, listed)).encode())
+    for name in ("mutants.py", "scoring.py"):
+        digest.update(Path(__file__).with_name(name).read_bytes())
+    for program, cases in forms:
+        digest.update(ir.to_wire(program) + repr(cases).encode())
+    return digest.digest()

@@ -1,0 +1,194 @@
+"""An elementwise op's IR as a Z3 term, so that a law can be proved for every input."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vyre.codegen.bounds import upper_bound
+from vyre.ir import nodes as n
+from vyre.ir.types import Type
+from vyre_conform.smt import symbolic_floats as floats
+from vyre_conform.smt.solver import z3
+
+_MAX_TRIPS = 64
+
+
+class NotSymbolic(Exception):
+    """The kernel has a loop that is too long to unroll, or an operator that Z3 lacks."""
+
+
+def _bits(condition: Any) -> Any:
+    """Every value is a bit vector; a Bool is one of one bit."""
+    return z3.If(condition, z3.BitVecVal(1, 1), z3.BitVecVal(0, 1))
+
+
+def _less(a: Any, b: Any, signed: bool) -> Any:
+    return a < b if signed else z3.ULT(a, b)
+
+
+def _bit(a: Any, k: int) -> Any:
+    return z3.Extract(k, k, a)
+
+
+def _first_set(a: Any, order: Sequence[int]) -> Any:
+    """How many bits come before the first set one."""
+    count = z3.BitVecVal(a.size(), a.size())
+    for before, k in reversed(list(enumerate(order))):
+        count = z3.If(_bit(a, k) == 1, before, count)
+    return count
+
+
+def _element(table: bytes, index: Any) -> Any:
+    """A word of a constant buffer, or 0 past its end."""
+    found = z3.BitVecVal(0, 32)
+    for at, word in enumerate(np.frombuffer(table, np.uint32).tolist()):
+        found = z3.If(index == at, word, found)
+    return found
+
+
+def _mul_hi(a: Any, b: Any, _: bool) -> Any:
+    size = a.size()
+    return z3.Extract(2 * size - 1, size, z3.ZeroExt(size, a) * z3.ZeroExt(size, b))
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": lambda a, b, _: a + b,
+    "sub": lambda a, b, _: a - b,
+    "mul": lambda a, b, _: a * b,
+    "mul_hi": _mul_hi,
+    "div": lambda a, b, signed: z3.If(b == 0, b, a / b if signed else z3.UDiv(a, b)),
+    "mod": lambda a, b, signed: z3.If(b == 0, b, z3.SRem(a, b) if signed else z3.URem(a, b)),
+    "neg": lambda a, _: -a,
+    "min": lambda a, b, signed: z3.If(_less(a, b, signed), a, b),
+    "max": lambda a, b, signed: z3.If(_less(a, b, signed), b, a),
+    "and": lambda a, b, _: a & b,
+    "or": lambda a, b, _: a | b,
+    "xor": lambda a, b, _: a ^ b,
+    "not": lambda a, _: ~a,
+    "shl": lambda a, b, _: a << (b & a.size() - 1),
+    "shr": lambda a, b, signed: a >> (b & a.size() - 1) if signed else z3.LShR(a, b & a.size() - 1),
+    "popcount": lambda a, _: sum(z3.ZeroExt(a.size() - 1, _bit(a, k)) for k in range(a.size())),
+    "clz": lambda a, _: _first_set(a, range(a.size())[::-1]),
+    "ctz": lambda a, _: _first_set(a, range(a.size())),
+    "reverse_bits": lambda a, _: z3.Concat([_bit(a, k) for k in range(a.size())]),
+    "eq": lambda a, b, _: _bits(a == b),
+    "ne": lambda a, b, _: _bits(a != b),
+    "lt": lambda a, b, signed: _bits(_less(a, b, signed)),
+    "gt": lambda a, b, signed: _bits(_less(b, a, signed)),
+    "le": lambda a, b, signed: ~_bits(_less(b, a, signed)),
+    "ge": lambda a, b, signed: ~_bits(_less(a, b, signed)),
+    "select": lambda condition, yes, no, _: z3.If(condition == 1, yes, no),
+    "pack": lambda *words: z3.Concat(words[-2::-1]),
+}
+
+
+def resize(value: Any, bits: int, signed: bool) -> Any:
+    """Wraps or extends a bit vector."""
+    if bits <= value.size():
+        return z3.Extract(bits - 1, 0, value)
+    return (z3.SignExt if signed else z3.ZeroExt)(bits - value.size(), value)
+
+
+def _on_floats(op: str, args: Sequence[Any]) -> Any:
+    if op == "neg":
+        return args[0] ^ 1 << 31
+    if op in floats.COMPARISONS:
+        return _bits(floats.COMPARISONS[op](*map(floats.number, args)))
+    if op in floats.ARITHMETIC:
+        return floats.arithmetic(op, args)
+    raise NotSymbolic
+
+
+def operator(expr: n.Apply, args: Sequence[Any]) -> Any:
+    """What an IR operator gives for these terms."""
+    source = expr.args[0].type
+    match expr.op, expr.args[-1]:
+        case "cast", _ if expr.type is Type.BOOL:
+            return _bits((args[0] << 1 if source.floating else args[0]) != 0)
+        case "cast", _ if source.floating or expr.type.floating:
+            return floats.cast(args[0], source, expr.type)
+        case "bitcast", _:
+            return resize(args[0], expr.type.bits, False)
+        case op, _ if source.floating:
+            return _on_floats(op, args)
+        case "cast", _:
+            return resize(args[0], expr.type.bits, source.signed)
+        case "lane", n.Literal(lane):
+            return z3.Extract(32 * lane + 31, 32 * lane, args[0])
+    return _OPERATORS[expr.op](*args, source.signed)
+
+
+@dataclass
+class _Frame:
+    """Runs every path of one function at once. `live` is the condition for reaching a statement."""
+
+    program: n.Program
+    variables: dict[str, Any]
+    result: Any
+    returned: Any
+
+    def block(self, body: n.Block, live: Any) -> Any:
+        for stmt in body:
+            live = self.statement(stmt, live)
+        return live
+
+    def statement(self, stmt: n.Stmt, live: Any) -> Any:
+        match stmt:
+            case n.Let():
+                self.variables[stmt.name] = self.value(stmt.value)
+            case n.Assign():
+                self.variables[stmt.name] = z3.If(
+                    live, self.value(stmt.value), self.variables[stmt.name]
+                )
+            case n.If():
+                taken = self.value(stmt.condition) == 1
+                then = self.block(stmt.then, z3.And(live, taken))
+                return z3.Or(then, self.block(stmt.otherwise, z3.And(live, z3.Not(taken))))
+            case n.Loop():
+                self.loop(stmt, live)
+                return z3.And(live, z3.Not(self.returned))
+            case n.Return(value) if value:
+                self.result = z3.If(live, self.value(value), self.result)
+                self.returned = z3.Or(self.returned, live)
+                return z3.BoolVal(False)
+            case n.Break() | n.Return():
+                return z3.BoolVal(False)
+        return live
+
+    def loop(self, loop: n.Loop, live: Any) -> None:
+        trips = range(0, upper_bound(loop.stop, {}), loop.step)
+        if len(trips) > _MAX_TRIPS:
+            raise NotSymbolic
+        start, stop = self.value(loop.start), self.value(loop.stop)
+        for advance in trips:
+            # The first test keeps the counter from wrapping.
+            live = z3.And(live, z3.ULT(start, stop), z3.ULT(advance, stop - start))
+            self.variables[loop.name] = start + advance
+            live = self.block(loop.body, live)
+
+    def value(self, expr: n.Expr) -> Any:
+        match expr:
+            case n.Literal():
+                return z3.BitVecVal(expr.value, expr.type.bits)
+            case n.Var():
+                return self.variables[expr.name]
+            case n.Apply():
+                return operator(expr, [self.value(arg) for arg in expr.args])
+            case n.Call():
+                return call(self.program, expr.function, [self.value(arg) for arg in expr.args])
+            case n.Length():
+                return z3.BitVecVal(len(self.program.buffer[expr.buffer].data) // 4, 32)
+            case n.Load(buffer, index, Type.U32):
+                return _element(self.program.buffer[buffer].data, self.value(index))
+        raise NotSymbolic
+
+
+def call(program: n.Program, name: str, args: Sequence[Any]) -> Any:
+    """The result of one of a program's pure functions."""
+    function = program.function[name]
+    variables = {arg.name: value for arg, value in zip(function.args, args, strict=True)}
+    frame = _Frame(program, variables, z3.BitVecVal(0, function.result.bits), z3.BoolVal(False))
+    frame.block(function.body, z3.BoolVal(True))
+    return frame.result
