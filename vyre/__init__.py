@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from vyre import ir
 from vyre._version import __version__
 from vyre.array import Array, asarray, domain, from_dlpack
+from vyre.array.compiler import Compiled, compile
 from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBackend, View
 from vyre.backends.selection import synchronize, use
-from vyre.compiler import Compiled, compile
+from vyre.calls.op_spec import OpSpec
 from vyre.errors import DataError, Rejected, Unsupported, VyreError
 from vyre.runtime.planner import Plan
-from vyre.runtime.spec import OpSpec
 from vyre.skips import check_skips
 from vyre.spec.domains import Domain
 

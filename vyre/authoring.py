@@ -1,8 +1,8 @@
 """What generated packages import. A pack that an earlier vyre generated keeps working with it."""
 
+from vyre.calls.host_values import ArrayT, Host, Number, Operand, Real, TypeLike
+from vyre.calls.op_spec import OpSpec
 from vyre.ir import Failure
-from vyre.runtime.spec import OpSpec
-from vyre.runtime.values import ArrayT, Host, Number, Operand, Real, TypeLike
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import (
     ClearPass,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from vyre.array import Array
+from vyre.calls.host_values import HostValue, Operand, host_value
 from vyre.errors import VyreError
 from vyre.ir.types import Lanes
-from vyre.runtime.values import HostValue, Operand, host_value
 from vyre.spec.formula_functions import broadcast
 
 TILE = 64

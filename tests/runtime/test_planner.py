@@ -153,7 +153,7 @@ def test_a_repeated_call_with_keywords_is_bound_once_and_sees_their_values(backe
                 sums = np.add.reduceat(flat, [0, cut])
                 same(reduce(x, offsets=(0, cut, 36)), sums)
                 same(reduce(x, offsets=vyre.asarray([0, cut, 36], "int64")), sums)
-        monkeypatch.delattr("vyre.runtime.binding.by_name")
+        monkeypatch.delattr("vyre.calls.binding.by_name")
         assert reduce(x, dtype=np.uint64).item() == flat.sum(dtype=np.uint64)
 
 

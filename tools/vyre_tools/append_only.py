@@ -10,8 +10,8 @@ from typing import Any
 
 import tomli
 
+from vyre.calls.op_spec import OpSpec
 from vyre.errors import Fault, Location, VyreError
-from vyre.runtime.spec import OpSpec
 from vyre.spec.definition import Definition
 from vyre.spec.documents.text import decode_text
 from vyre_tools import git

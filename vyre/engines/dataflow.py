@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array, asarray
+from vyre.calls.host_values import Operand, host_value
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import Type
-from vyre.runtime.values import Operand, host_value
 
 _SOURCES_AT_ONCE = 1024
 

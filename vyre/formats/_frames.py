@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vyre.calls.host_values import Operand, flat_bytes, host_value
 from vyre.errors import DataError, VyreError
-from vyre.runtime.values import Operand, flat_bytes, host_value
 
 MAX_SIZE = 1 << 30
 """What a file may expand to unless the caller allows more."""

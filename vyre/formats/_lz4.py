@@ -10,9 +10,9 @@ from xxhash import xxh32_intdigest
 
 from vyre import ops
 from vyre.backends import selection
+from vyre.calls.host_values import Operand
 from vyre.errors import DataError, UnsupportedData
 from vyre.formats._frames import MAX_SIZE, Frame, Reader
-from vyre.runtime.values import Operand
 
 _MAGIC, _LEGACY_MAGIC = 0x184D2204, 0x184C2102
 _LEGACY_BLOCK = 8 << 20

@@ -4,9 +4,9 @@ import numpy as np
 from xxhash import xxh64_intdigest
 
 from vyre import ops
+from vyre.calls.host_values import Operand
 from vyre.errors import DataError, UnsupportedData
 from vyre.formats._frames import MAX_SIZE, Frame, Reader
-from vyre.runtime.values import Operand
 
 _MAGIC = 0xFD2FB528
 _MAX_BLOCK = 128 << 10

@@ -9,12 +9,11 @@ from vyre.backends.protocol import ResidentBackend
 from vyre.errors import DataError, TooLarge
 from vyre.ir import Type
 from vyre.ir.types import Lanes
-from vyre.runtime.binding import settled
-from vyre.runtime.graph import Meta, Node
+from vyre.plan.graph import Meta, Node
+from vyre.plan.shapes import settled
+from vyre.plan.steps import Step, single_step
 from vyre.runtime.launch import Launch
-from vyre.runtime.steps import Step, single_step
 from vyre.runtime.storage import Check, Data, Origin, Storage, pending
-from vyre.runtime.values import flat_bytes
 from vyre.runtime.windows import windows
 from vyre.spec.definition import BATCHED, Definition, OpPass, Setting
 from vyre.spec.layouts import Arguments
@@ -155,7 +154,7 @@ class _Batch:
             part[cuts].settle()
             whole = np.array([0, part[cuts].nbytes // size])
             lengths.append(np.diff(part[name].read().view(np.int64) if name in part else whole))
-        return Storage.of(self.backend, flat_bytes(np.cumsum(np.concatenate(lengths))))
+        return Storage.of(self.backend, np.cumsum(np.concatenate(lengths)).view(np.uint8))
 
     def _outside(self, start: int, stop: int) -> Iterator[dict[str, Storage]]:
         """An output that is shaped like the data also covers what is in no record."""
@@ -195,7 +194,7 @@ class _Batch:
                 data = data[first * type.size : (first + count) * type.size]
             operands.append(_Typed(type, data))
         if offsets is not None:
-            operands.append(_Typed(Type.I64, flat_bytes(offsets - offsets[0])))
+            operands.append(_Typed(Type.I64, (offsets - offsets[0]).view(np.uint8)))
         settings = dict(call.settings) | {BATCHED: offsets is not None}
         made = _invoke(self.op, self.backend, operands, settings.items(), call.parameters, first)
         return {p.name: s for p, (_, s) in zip(self.op.outputs_for(settings), made, strict=True)}

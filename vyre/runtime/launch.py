@@ -7,8 +7,8 @@ from functools import lru_cache
 from vyre.backends.protocol import DispatchConfig, Limits, ResidentBackend, View
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import Program, measure, reports
-from vyre.runtime.fusion import own_program
-from vyre.runtime.steps import Step
+from vyre.plan.programs import own_program
+from vyre.plan.steps import Step
 from vyre.runtime.storage import (
     ALIGNMENT,
     Check,

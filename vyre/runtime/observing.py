@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from vyre.runtime.graph import Call
-    from vyre.runtime.resident import Resident
+    from vyre.plan.graph import Call
     from vyre.runtime.storage import Storage
     from vyre.spec.definition import Port
 
@@ -16,10 +15,10 @@ if TYPE_CHECKING:
 class Observer(Protocol):
     """Is told of every op call and every download in its thread or task."""
 
-    def called(self, call: Call, operands: Sequence[object], results: Sequence[Resident]) -> None:
+    def called(self, call: Call, operands: Sequence[object], results: Sequence[Any]) -> None:
         """An op has run, or has joined a graph."""
 
-    def returned(self, result: Resident, port: Port) -> None:
+    def returned(self, result: Any, port: Port) -> None:
         """An op's function, and not an operator, is about to return this."""
 
     def refused(self) -> None:

@@ -13,10 +13,8 @@ from vyre.ir import Apply, Loop, Role
 from vyre.ir.operators import is_loop
 from vyre.ir.passes.chains import can_fuse_input
 from vyre.ir.tree import all_nodes
-from vyre.runtime import execution, explanation
-from vyre.runtime.binding import infer_results
-from vyre.runtime.fusion import own_program
-from vyre.runtime.graph import (
+from vyre.plan import explanation
+from vyre.plan.graph import (
     Call,
     Leaf,
     Meta,
@@ -27,9 +25,12 @@ from vyre.runtime.graph import (
     calls_behind,
     leaves,
 )
-from vyre.runtime.requirements import can_fail
-from vyre.runtime.rewrites import rewritten
-from vyre.runtime.steps import Step, best_variant, is_native, make_step
+from vyre.plan.laws import rewritten
+from vyre.plan.programs import own_program
+from vyre.plan.requirements import can_fail
+from vyre.plan.shapes import infer_results
+from vyre.plan.steps import Step, best_variant, is_native, make_step
+from vyre.runtime import execution
 from vyre.runtime.storage import Data, Storage, blaming_data, pending
 from vyre.spec.definition import Definition
 

@@ -5,8 +5,8 @@ from itertools import accumulate
 
 from vyre.backends.protocol import ResidentBackend
 from vyre.errors import TooLarge
+from vyre.plan.steps import Step
 from vyre.runtime.launch import Launch, bindable
-from vyre.runtime.steps import Step
 from vyre.runtime.storage import ALIGNMENT, Data, Origin, Storage
 from vyre.spec.definition import MORE
 

@@ -11,13 +11,13 @@ import numpy as np
 
 import vyre
 from vyre.backends.hosted import Hosted
+from vyre.calls.calling import queue
+from vyre.calls.parameters import read_parameters
 from vyre.errors import VyreError
 from vyre.frontend.programs import output_types, refusal
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import Lanes
-from vyre.runtime.calls import queue
-from vyre.runtime.fusion import own_program
-from vyre.runtime.parameters import read_parameters
+from vyre.plan.programs import own_program
 from vyre.spec import layouts
 from vyre.spec.definition import BATCHED, Definition, Setting
 from vyre.spec.formula_functions import Shape

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 import vyre
+from vyre.calls.calling import call
 from vyre.ir import Type
 from vyre.ir.types import Lanes
-from vyre.runtime.calls import call
 from vyre.spec import domains
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import IGNORING, Definition

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 import vyre
+from vyre.calls.calling import queue
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.ir.types import TYPE_NAMED, Lanes
-from vyre.runtime.calls import queue
 from vyre.spec.definition import Example, Setting
 from vyre_conform.cases import Case, complete_parameters, input_types
 from vyre_conform.cases.domains import as_operands

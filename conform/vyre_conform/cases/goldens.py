@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from vyre.backends.reference import ReferenceBackend
+from vyre.calls.op_spec import OpSpec
 from vyre.errors import VyreError
-from vyre.runtime.spec import OpSpec
 from vyre.spec.definition import Definition, Setting
 from vyre.spec.documents.text import read_text
 from vyre_conform.cases import (

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from vyre.calls.calling import call
 from vyre.errors import VyreError
 from vyre.frontend.programs import output_types
 from vyre.ir import Type, measure
 from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes
-from vyre.runtime.calls import call
 from vyre.spec.definition import IGNORING, Definition, Law, Setting
 from vyre_conform.cases import Case, input_types, parameter_sets, program_of
 from vyre_conform.cases import call as call_op

@@ -3,7 +3,7 @@
 import pytest
 
 from vyre import ops
-from vyre.runtime.resident import Resident
+from vyre.calls.resident import Resident
 from vyre_conform.certification.engines import ENGINES
 
 

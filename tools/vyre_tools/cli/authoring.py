@@ -11,10 +11,10 @@ from typing import Annotated
 import typer
 
 import vyre
+from vyre.calls.op_spec import OpSpec
 from vyre.codegen.templates import environment
 from vyre.errors import Rejected, VyreError, suggest
 from vyre.files import write
-from vyre.runtime.spec import OpSpec
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import default_python_name
 from vyre.spec.documents.text import read_text

@@ -14,10 +14,10 @@ import numpy as np
 import typer
 
 import vyre
+from vyre.calls.calling import queue
 from vyre.errors import VyreError, suggest
 from vyre.files import write
 from vyre.ir.floats import is_float
-from vyre.runtime.calls import queue
 from vyre.spec.definition import BATCHED
 from vyre_tools.cli.choosing import SpecsOption, find_op
 from vyre_tools.cli.common import (

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from vyre.cache import remembered
+from vyre.calls.op_spec import OpSpec
 from vyre.codegen.templates import environment
-from vyre.runtime.spec import OpSpec
 from vyre.spec.catalog import Catalog
 from vyre.spec.domains import DEFAULT, DomainSpec
 from vyre_tools.fingerprints import fingerprint

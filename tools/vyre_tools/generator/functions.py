@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
+from vyre.calls.parameters import OPTIONAL
 from vyre.ir import Type
 from vyre.ir.types import FLOATS
-from vyre.runtime.parameters import OPTIONAL
 from vyre.spec.definition import BATCHED, Definition, Example, Parameter, Port, Setting
 from vyre_tools.generator.literals import WIDTH, docstring, literal
 

@@ -8,12 +8,12 @@ from itertools import product
 from pathlib import Path
 
 from vyre.cache import remembered
+from vyre.calls.op_spec import OpSpec
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.frontend import programs
 from vyre.frontend.values import AlreadyReported
 from vyre.ir.validator import layer
 from vyre.resources import SPECS
-from vyre.runtime.spec import OpSpec
 from vyre.spec import source
 from vyre.spec.catalog import Catalog
 from vyre.spec.contracts import domain_of

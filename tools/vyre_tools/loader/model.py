@@ -5,8 +5,8 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
+from vyre.calls.op_spec import OpSpec
 from vyre.ir import Failure
-from vyre.runtime.spec import OpSpec
 from vyre.spec import definition as d
 from vyre.spec.domains import DomainSpec
 

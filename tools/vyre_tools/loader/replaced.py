@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from vyre.calls.op_spec import OpSpec
 from vyre.errors import suggest
 from vyre.ir import Failure
-from vyre.runtime.spec import OpSpec
 from vyre.spec.definition import Parameter, Precondition
 from vyre.spec.documents.document import Document
 from vyre_tools.loader.findings import Finding

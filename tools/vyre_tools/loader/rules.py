@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from vyre.calls.parameters import OPTIONAL
 from vyre.codegen.wgsl.spellings import FAST_PATHS
 from vyre.errors import suggest
 from vyre.ir import reports
 from vyre.ir.types import ELEMENTS, FLOATS, VALUES, Type
 from vyre.ir.validator import MAX_GROUP_SIZE
-from vyre.runtime.parameters import OPTIONAL
 from vyre.spec.definition import BATCHED, MORE, Definition, Parameter
 from vyre.spec.documents.document import Document
 from vyre.spec.documents.positions import Path

@@ -7,6 +7,7 @@ import numpy as np
 
 from vyre.array import Array
 from vyre.backends.protocol import ResidentBackend
+from vyre.calls.host_values import BYTES_LIKE, Operand, flat_bytes
 from vyre.engines.regex.banks import Bank, Pattern, compile_banks
 from vyre.engines.regex.folding import Folding
 from vyre.engines.regex.literals import Literals
@@ -14,9 +15,8 @@ from vyre.engines.regex.search import Search, chosen, in_order, joined, unoverla
 from vyre.engines.regex.text import Positions, Text
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.runtime.graph import Meta
+from vyre.plan.graph import Meta
 from vyre.runtime.storage import Storage
-from vyre.runtime.values import BYTES_LIKE, Operand, flat_bytes
 
 
 class Automata:

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from vyre import ops
 from vyre.array import Array
 from vyre.backends.protocol import ResidentBackend
+from vyre.calls.calling import backend_of
+from vyre.calls.host_values import flat_bytes, host_value
+from vyre.calls.resident import adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.runtime.calls import backend_of
-from vyre.runtime.graph import Meta
-from vyre.runtime.resident import adopted
+from vyre.plan.graph import Meta
 from vyre.runtime.storage import ALIGNMENT, Storage
-from vyre.runtime.values import flat_bytes, host_value
 
 Positions = NDArray[np.int64]
 

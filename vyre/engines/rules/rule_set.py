@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vyre.calls.host_values import Operand
 from vyre.engines.regex.matcher import Automata
 from vyre.engines.regex.search import MAX_ROWS, NO_ROWS, unoverlapped
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.rules.reading import Rule, read_rules
 from vyre.engines.rules.verdicts import MAX_CELLS, Evaluator, Tally
 from vyre.errors import VyreError
-from vyre.runtime.values import Operand
 
 
 class Match(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre import ops
+from vyre.calls.op_spec import OpSpec
 from vyre.engines.regex.text import Positions
 from vyre.engines.rules.conditions import Condition
-from vyre.runtime.spec import OpSpec
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import KernelPass, Port
 from vyre_ops._catalog import CATALOG

@@ -1,0 +1,96 @@
+"""Sorts a call's arguments into data, constants and objects."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vyre.array.array import Array, prepare
+from vyre.array.compiler import trees
+from vyre.array.compiler.guards import constant_key
+from vyre.array.compiler.stand_ins import class_for, stand_in
+from vyre.calls.host_values import BYTES_LIKE
+from vyre.calls.resident import adopted
+from vyre.plan.graph import Leaf, Meta, Result
+
+_NUMBERS = (int, float, np.generic)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What a trace knows of an argument that is data."""
+
+    meta: Meta
+    dtype: np.dtype[Any]
+    cls: type
+
+
+class Arguments:
+    """The arguments of one call.
+
+    Data are the inputs of the plan. Constants, and the shapes and types of the data, are part of
+    `key`. Any other object goes to the function as it is, and is guarded like a global.
+    """
+
+    def __init__(self, args: tuple[Any, ...], named: dict[str, Any], *, shared: bool) -> None:
+        """With `shared`, an array that is passed twice is one input, so that `is` works."""
+        whole = [*args, *named.values()]
+        self.names = tuple(named)
+        self.tree, self._leaves = trees.flatten(
+            whole,
+            lambda value: value is whole or _holds_data(value),
+            lambda value: shared and isinstance(value, Array | np.ndarray),
+        )
+        self.data: list[Any] = []
+        self.slots: dict[int, Slot] = {}
+        self.objects: dict[int, object] = {}
+        keys = tuple([self._sort(index) for index in range(len(self._leaves))])
+        self.key = self.tree, self.names, keys
+
+    def _sort(self, index: int) -> Hashable:
+        value = self._leaves[index]
+        if _is_data(value) and (found := _as_data(value)):
+            self.slots[index] = found[0]
+            self.data.append(found[1])
+            return found[0]
+        if (key := constant_key(value)) is None:
+            self.objects[index] = value
+        return key
+
+    def are_traced(self) -> bool:
+        """Returns whether one of the arrays belongs to a trace, and so has no data."""
+        return any(isinstance(each, Leaf | Result) for each in self.data)
+
+    def stand_ins(self) -> tuple[list[Array], list[Any], dict[int, Any]]:
+        """Returns the stand-ins, the arguments to trace with, and the containers in those."""
+        leaves, containers = list(self._leaves), dict[int, Any]()
+        for index, slot in self.slots.items():
+            leaves[index] = stand_in(class_for(slot.cls), slot.meta, slot.dtype)
+        stand_ins = [leaves[index] for index in self.slots]
+        return stand_ins, trees.build(self.tree, leaves, containers), containers
+
+
+def _is_data(value: object) -> bool:
+    if type(value) is list:
+        return all(isinstance(item, _NUMBERS) or _is_list_of_numbers(item) for item in value)
+    return isinstance(value, (Array, np.generic, *BYTES_LIKE)) or hasattr(type(value), "__dlpack__")
+
+
+def _is_list_of_numbers(value: object) -> bool:
+    return type(value) is list and _is_data(value)
+
+
+def _holds_data(value: object) -> bool:
+    return not _is_data(value) and trees.holds(value, _is_data, set())
+
+
+def _as_data(value: Any) -> tuple[Slot, Any] | None:
+    """Returns None for a NumPy value whose operators an Array would not match."""
+    if isinstance(value := adopted(value), Array):
+        return Slot(value._meta, value.dtype, Array), value._source
+    if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
+        return None
+    meta, data, dtype = prepare(value)
+    is_widened = isinstance(value, np.ndarray | np.generic) and value.itemsize != dtype.itemsize
+    return None if is_widened else (Slot(meta, dtype, type(value)), data)

@@ -1,0 +1,169 @@
+"""A compiled function, with its cache of traces."""
+
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import lru_cache, update_wrapper
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+from vyre.array.array import Array
+from vyre.array.compiler import trees
+from vyre.array.compiler.arguments import Arguments
+from vyre.array.compiler.graphs import Graph
+from vyre.array.compiler.guards import Guard
+from vyre.array.compiler.tracing import EAGER_FIX, Eager, Output, Trace, roots_of, traced
+from vyre.calls.calling import backend_of, to_host
+from vyre.errors import VyreError
+from vyre.runtime.observing import current_observer
+from vyre.runtime.planner import Plan
+from vyre.runtime.storage import Storage
+
+CACHED_SIGNATURES = 128
+"""How many sets of argument shapes, types and constants a function keeps traces for."""
+CACHED_STATES = 16
+"""How many traces it keeps for each of those, one for each state of what it reads."""
+CACHED_BYTES = 16 << 20
+"""How much constant data those traces may keep alive, apart from the newest."""
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_Entry = tuple[Guard, Trace | Eager]
+
+
+class Compiled(Generic[P, R]):
+    """A function that runs as a plan. `vyre.compile` makes one."""
+
+    _guarded_attributes = ("_function", "_instance")
+    """What the guard of a compiled caller checks."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        update_wrapper(self, function)
+        self._function: Callable[..., Any] = function
+        self._instance: tuple[object, ...] = ()
+        self._cache = _Cache()
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Compiled[..., R]":
+        if instance is None or self._instance:
+            return self
+        method = object.__new__(type(self))
+        vars(method).update(vars(self), _instance=(instance,))
+        return method
+
+    def __repr__(self) -> str:
+        return f"vyre.compile({self._function!r})"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self._instance:
+            return getattr, (*self._instance, self._function.__name__)
+        # As a decorator it has taken its function's name, and pickles by that name.
+        name = getattr(self, "__qualname__", "")
+        named = getattr(sys.modules.get(self.__module__), name, None) is self
+        return name if named else (compile, (self._function,))
+
+    @overload
+    def __call__(self, /, *args: P.args, **named: P.kwargs) -> R: ...
+    @overload
+    def __call__(self, /, *args: Any, **named: Any) -> Any: ...
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        """Returns what the function returns. Results made from host values are host values."""
+        args = self._instance + args
+        # Within another function's trace, the ops of this one join that graph.
+        if (
+            current_observer.get()
+            or (arguments := Arguments(args, named, shared=True)).are_traced()
+        ):
+            return self._function(*args, **named)
+        trace, values = self._trace(arguments)
+        if isinstance(trace, Eager):
+            return self._function(*args, **named)
+        data = [*arguments.data, *trace.data(values)]
+        backend = backend_of(data)
+        made = [
+            (meta, source if isinstance(source, Storage) else Storage.of(backend, source))
+            for meta, source in trace.graph.plan(backend.limits)._run(backend, data)
+        ]
+        for position in trace.checks:
+            made[position][1].settle()
+        for array, (meta, storage) in zip(trace.stored[::-1], made[::-1], strict=False):
+            array._declared, array._source = meta, storage
+
+        def result(leaf: object) -> object:
+            if not isinstance(leaf, Output):
+                return leaf
+            array = Array(*made[leaf.number], leaf.dtype)
+            return array if leaf.is_array else to_host(array, leaf.port)
+
+        return trees.build(trace.returned, [result(leaf) for leaf in trace.leaves], {})
+
+    def plan(self, /, *args: Any, **named: Any) -> Plan:
+        """Returns the plan for arguments of these shapes and types, without running it.
+
+        Raises VyreError if the function has no plan, because it has to be called as it is.
+        """
+        arguments = Arguments(self._instance + args, named, shared=False)
+        trace, values = self._trace(arguments)
+        if isinstance(trace, Eager):
+            raise VyreError(f"the function {trace.reason}, so it runs without a plan", EAGER_FIX)
+        return trace.graph.plan(backend_of([*arguments.data, *trace.data(values)]).limits)
+
+    def _trace(self, arguments: Arguments) -> tuple[Trace | Eager, Sequence[Any]]:
+        """Returns the trace for a call, and the values that its guard has read."""
+        # The backend counts, because Arrays that the function makes for itself are on that one.
+        key = arguments.key, id(backend_of(arguments.data))
+        roots = roots_of(self._function, arguments)
+        for guard, trace in self._cache.entries(key):
+            if (checked := guard.check(roots)) is not None:
+                return trace, checked
+        trace, new_guard, values = traced(self._function, arguments)
+        if isinstance(trace, Trace):
+            trace = replace(trace, graph=self._cache.shared(trace.graph))
+        if new_guard:
+            self._cache.add(key, (new_guard, trace))
+        return trace, values
+
+
+class _Cache:
+    """A function's traces and graphs. No lock is held while the user's code runs."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, list[_Entry]] = OrderedDict()
+        self._lock = threading.RLock()
+        self.shared: Callable[[Graph], Graph] = lru_cache(CACHED_SIGNATURES)(lambda graph: graph)
+        """Returns an earlier graph that equals the given one, and so has its plans already."""
+
+    def entries(self, key: Hashable) -> list[_Entry]:
+        """Returns the traces for a signature, newest first."""
+        with self._lock:
+            if entries := self._entries.get(key, []):
+                self._entries.move_to_end(key)
+            return entries
+
+    def add(self, key: Hashable, entry: _Entry) -> None:
+        """Keeps a trace, and drops the oldest that exceed a limit."""
+        with self._lock:
+            older = self._entries.pop(key, [])[: CACHED_STATES - 1]
+            while sum(_captured_bytes(trace) for _, trace in older) > CACHED_BYTES:
+                older.pop()
+            self._entries[key] = [entry, *older]
+            if len(self._entries) > CACHED_SIGNATURES:
+                self._entries.popitem(last=False)
+
+
+def _captured_bytes(trace: Trace | Eager) -> int:
+    captured = trace.captured if isinstance(trace, Trace) else ()
+    return sum(data.nbytes for data in captured if not isinstance(data, int))
+
+
+def compile(function: Callable[P, R]) -> Compiled[P, R]:
+    """Returns a function that gives the same results as a plan, with elementwise chains fused.
+
+    Arrays, NumPy values, bytes and lists of numbers are data. The function itself runs again only
+    for new shapes, types or other arguments, or when something that it reads from outside has
+    changed or cannot be checked. Raises VyreError if `function` is not callable.
+    """
+    if not callable(function):
+        raise VyreError(f"vyre.compile got {function!r:.80}", "pass a function")
+    return Compiled(function)

@@ -1,0 +1,99 @@
+"""Follows captured Arrays through a trace, so that they can be inputs of the graph.
+
+A captured Array has values, so an op on it alone, such as `weights.T`, runs at once, and the
+function may read the result. The recorder notes the call as well. The graph can then repeat it on
+the Array of a later call, unless the host has read values that came from this one.
+"""
+
+import gc
+import weakref
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from vyre.array.compiler import stand_ins
+from vyre.calls.resident import Resident
+from vyre.plan.graph import Call, Leaf, Node, Result, leaves
+from vyre.plan.programs import own_program
+from vyre.runtime.storage import Storage
+from vyre.spec.definition import Port
+
+
+class Recorder:
+    """The observer of one trace. `captured` holds the storage of each captured Array."""
+
+    def __init__(self, captured: Collection[Storage]) -> None:
+        self._captured = captured
+        self._origins = weakref.WeakKeyDictionary[Storage, Result]()
+        self._stand_ins: list[weakref.ref[Resident]] = []
+        self.downloaded: set[Storage] = set()
+        """The captured arrays whose values the trace depends on."""
+        self.checks: list[Call] = []
+        """The calls on host values that may reject them, which an eager call would do at once."""
+        self.has_refused = False
+        """Whether the function has asked a stand-in for its values."""
+
+    def called(self, call: Call, operands: Sequence[object], results: Sequence[Resident]) -> None:
+        """Notes where the results of a call come from."""
+        stored = [each._source for each in results if isinstance(each._source, Storage)]
+        if not stored:
+            self.watch(results)
+            on_host = stand_ins.classify(call, operands, results)
+            if on_host and own_program(call.op, call.settings).failures:
+                self.checks.append(call)
+            return
+        call = replace(call, args=tuple(map(self.origin, call.args)))
+        if not any(isinstance(arg, Result) or self._is_captured(arg) for arg in call.args):
+            return
+        for index, storage in enumerate(stored):
+            if storage not in self._captured:
+                self._origins.setdefault(storage, Result(call, index))
+        # A length that the data decide tells the host about them, as a download does.
+        if not all(meta.known for meta in call.results):
+            self._depend_on(Result(call))
+
+    def returned(self, result: Resident, port: Port) -> None:
+        """Makes a stand-in act as what an op's function would have returned."""
+        stand_ins.as_returned(result, port)
+
+    def refused(self) -> None:
+        """Notes an error that the function might catch, and so take another branch."""
+        self.has_refused = True
+
+    def read(self, storage: Storage) -> None:
+        """Notes that the trace depends on these bytes."""
+        if storage in self._captured:
+            self.downloaded.add(storage)
+        elif origin := self._origins.get(storage):
+            self._depend_on(origin)
+
+    def origin(self, node: Node) -> Node:
+        """Returns how an array was computed from captured ones, or else the node itself."""
+        if not isinstance(node, Leaf) or not isinstance(node.data, Storage):
+            return node
+        if (origin := self._origins.get(node.data)) and origin.meta == node.meta:
+            return origin
+        if origin:
+            self._depend_on(origin)
+        return node
+
+    def watch(self, arrays: Sequence[Resident]) -> None:
+        """Notes arrays that have no values yet."""
+        self._stand_ins += map(weakref.ref, arrays)
+
+    def survivors(self) -> list[Resident]:
+        """Returns the stand-ins that are still in use, because the function has stored them."""
+        if any(each() is not None for each in self._stand_ins):
+            gc.collect(1)  # A reference cycle may be all that holds them.
+        return [array for each in self._stand_ins if (array := each()) is not None]
+
+    def _is_captured(self, node: Node) -> bool:
+        return (
+            isinstance(node, Leaf)
+            and isinstance(node.data, Storage)
+            and node.data in self._captured
+        )
+
+    def _depend_on(self, node: Result) -> None:
+        for leaf in leaves([node]):
+            if isinstance(leaf.data, Storage):
+                self.read(leaf.data)

@@ -1,0 +1,196 @@
+"""Calling an op: at once, or as a node of the graph that vyre.compile is tracing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre.backends import selection
+from vyre.backends.protocol import ResidentBackend
+from vyre.calls import binding, domain_operands, repeats
+from vyre.calls.binding import Argument
+from vyre.calls.host_values import HostValue, flat_bytes, host_value, wrong_type
+from vyre.calls.parameters import read_parameters
+from vyre.calls.resident import Resident, adopted
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.ir.floats import is_float
+from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar
+from vyre.plan.requirements import with_constants_checked
+from vyre.plan.shapes import infer_results, settled
+from vyre.plan.steps import single_step
+from vyre.runtime import execution
+from vyre.runtime.observing import current_observer
+from vyre.runtime.storage import Data, Storage, blaming_data
+from vyre.spec.definition import BATCHED, Definition, Port
+from vyre.spec.domains import over
+
+Converted = Resident | NDArray[Any]
+
+
+def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
+    """Arrays in, Arrays out; host values in, host values out. Several results are a tuple."""
+    made, ports = _queue(op, args, named)
+    if type(made[0]) is Resident:
+        made = [to_host(each, port) for each, port in zip(made, ports, strict=True)]
+    elif observer := current_observer.get():
+        for each, port in zip(made, ports, strict=True):
+            observer.returned(each, port)
+    return made[0] if len(made) == 1 else tuple(made)
+
+
+def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> list[Resident]:
+    """Starts a call. The results are of its Arrays' class, or plain Residents if it has none."""
+    return _queue(op, args, named)[0]
+
+
+def _queue(
+    op: Definition, args: Sequence[object], named: Mapping[str, object]
+) -> tuple[list[Resident], tuple[Port, ...]]:
+    observer = current_observer.get()
+    signature = None if observer else repeats.signature(op, args, named)
+    if repeated := repeats.replay(signature, args):
+        return repeated
+    given = binding.by_name(op, args, named)
+    chosen, parameters = read_parameters(op, given)
+    if op.offsets:
+        chosen[BATCHED] = given.get(op.offsets.name) is not None
+    ports = op.inputs_for(chosen)
+    arguments = [_argument(op, port, adopted(given[port.name])) for port in ports]
+    if domain := domain_operands.domain_among(op, arguments):
+        arguments = domain_operands.in_domain(op, domain, ports, arguments, queue)
+        op = over(op, domain)
+    for variable in op.types:
+        users = [a for port, a in zip(ports, arguments, strict=True) if port.type == variable]
+        chosen[variable] = binding.choose_type(op, variable, users)
+    settings = settled(op, tuple(chosen.items()))
+    types = [op.input_type(port, chosen) for port in ports]
+    operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
+    if op.checks_elements(dict(settings)):
+        constants = (_scalar(op, *each) for each in zip(operands, types, strict=True))
+        settings = with_constants_checked(op, settings, tuple(constants))
+    members = op.contracts.elements if op.contracts else ()
+    metas = tuple(
+        Meta(type, _shape(each), domain if port.name in members else None)
+        for port, type, each in zip(ports, types, operands, strict=True)
+    )
+    arrays = [each for each in operands if isinstance(each, Resident)]
+    with blaming_data(array._source for array in arrays):
+        results = infer_results(op, settings, parameters, metas)
+    kind = next((type(each) for each in arrays if type(each) is not Resident), Resident)
+
+    def as_node() -> Call:
+        nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
+        return Call(op, settings, parameters, nodes, results)
+
+    traced = None
+    sources: Sequence[Storage | Node]
+    if all(isinstance(array._source, Storage) for array in arrays):
+        data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
+        backend, scalars = backend_of(data), tuple(isinstance(each, int) for each in data)
+        step = single_step(op, settings, parameters, metas, scalars, backend.limits)
+        bound = dict(zip(step.calls[0].args, data, strict=True))
+        sources = execution.run(step, backend, bound)
+        repeats.remember(signature, args, step, bound, backend.limits, kind)
+    else:
+        traced = as_node()
+        sources = [Result(traced, index) for index in range(len(results))]
+    made = [kind(meta, sources[index]) for index, meta in enumerate(results)]
+    if observer:
+        observer.called(traced or as_node(), operands, made)
+    return made, op.outputs_for(chosen)
+
+
+def _shape(operand: Converted) -> tuple[int, ...]:
+    return operand._meta.shape if isinstance(operand, Resident) else operand.shape
+
+
+def to_host(result: Resident, port: Port | None = None) -> Any:
+    """A Python number for one value, bytes for an output of that kind, and else a NumPy array."""
+    array = result.numpy()
+    if port and gives_bytes(port):
+        return array.tobytes()
+    return array if array.ndim else array.item()
+
+
+def gives_bytes(port: Port) -> bool:
+    """Whether an output is `bytes` on the host."""
+    return port.type == Type.BYTES and bool(port.length or port.counted)
+
+
+def backend_of(operands: Iterable[object]) -> ResidentBackend:
+    """The backend that holds the operands, which must be the one asked for, if any was."""
+    homes = [each.backend for each in operands if isinstance(each, Storage)]
+    if not homes:
+        return selection.current()
+    wanted = selection.chosen() or homes[0]
+    for home in homes:
+        if home is not wanted:
+            problem = f"an Array is on {home}, and this call runs on another backend, {wanted}"
+            raise VyreError(problem, "copy it over with vyre.asarray(x) inside vyre.use(...)")
+    return wanted
+
+
+def _argument(op: Definition, port: Port, value: object) -> Argument:
+    what = f"{port.name} of {op.id}"
+    if port.type == Type.BYTES and isinstance(value, memoryview):
+        value = value.cast("B") if value.c_contiguous and value.nbytes else value.tobytes()
+    argument = value if isinstance(value, Resident) else host_value(value, what)
+    if port.type == Type.BYTES and argument.dtype not in (np.uint8, np.int8):
+        problem = f"{what} is {type(value).__name__} of {argument.dtype}, and bytes are needed"
+        raise VyreError(problem, "pass bytes, or np.asarray(x).view(np.uint8) for x's own bytes")
+    return argument
+
+
+def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Converted:
+    """An operand in the type that the op takes. A Bool input is a mask: nonzero is true."""
+    if port.type == Type.BYTES:
+        return argument.array if isinstance(argument, HostValue) else argument
+    mask = port.type == Type.BOOL and not is_float(argument.dtype)
+    if isinstance(argument, HostValue):
+        if mask:
+            return argument.array.astype(bool, copy=False)
+        return argument.converted(type, f"{port.name} of {op.id}")
+    if argument.dtype == type.dtype:
+        return argument
+    lossless = mask or np.can_cast(argument.dtype, type.dtype)
+    if not lossless and (is_float(argument.dtype) or type.floating):
+        raise wrong_type(f"{port.name} of {op.id}", argument.dtype, type)
+    if argument.dtype == np.int8:
+        argument = _sign_extended(op, argument)
+    converted: Resident = _standard(op, "astype" if lossless else "convert", argument, type)
+    return converted
+
+
+def _sign_extended(op: Definition, signed_bytes: Resident) -> Resident:
+    unsigned = type(signed_bytes)(signed_bytes._meta, signed_bytes._source)
+    high = _standard(op, "shl", _standard(op, "astype", unsigned, Type.I32), 24)
+    return _standard(op, "shr", high, 24)
+
+
+def _standard(caller: Definition, name: str, *args: object) -> Resident:
+    """Arrays are converted by ops too, which every catalog reaches."""
+    return queue(caller.resolve(f"tensor.{name}"), args, {})[0]
+
+
+def _scalar(op: Definition, operand: Converted, type: Type) -> int | None:
+    """The literal for an operand of an elementwise op that is one host value."""
+    if isinstance(operand, Resident) or operand.ndim or not op.elementwise:
+        return None
+    return int(operand.view(f"u{type.size}" if type.floating else type.dtype))
+
+
+def _node(op: Definition, operand: Converted, meta: Meta) -> Node:
+    if isinstance(operand, Resident):
+        source = operand._source
+        return Leaf(meta, source) if isinstance(source, Storage) else source
+    value = _scalar(op, operand, meta.type)
+    return Leaf(meta, flat_bytes(operand).copy()) if value is None else Scalar(meta, value)
+
+
+def _data(op: Definition, operand: Converted, type: Type) -> Data | int:
+    if isinstance(operand, Resident):
+        return operand._storage()
+    value = _scalar(op, operand, type)
+    return flat_bytes(operand) if value is None else value

@@ -1,0 +1,96 @@
+"""The operands of a call in a domain. Plain integers become the elements that they stand for."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from vyre.calls.binding import Argument, choose_type
+from vyre.calls.host_values import HostValue, flat_bytes
+from vyre.calls.resident import Resident
+from vyre.errors import VyreError
+from vyre.plan.constants import folded
+from vyre.plan.graph import Leaf, Meta
+from vyre.runtime.storage import Storage
+from vyre.spec.contracts import require_defined
+from vyre.spec.definition import Definition, Port
+from vyre.spec.domains import Domain, over
+
+_Queue = Callable[..., list[Resident]]
+
+
+def _domain(argument: Argument) -> Domain | None:
+    return argument._declared.domain if isinstance(argument, Resident) else None
+
+
+def domain_among(op: Definition, arguments: Sequence[Argument]) -> Domain | None:
+    """The one domain that some of them are in, if any is."""
+    found = {*filter(None, map(_domain, arguments))}
+    if len(found) > 1:
+        problem = f"{op.id} is given arrays in " + " and ".join(sorted(map(str, found)))
+        raise VyreError(problem, "convert one with vyre.asarray(x, domain=...)")
+    return found.pop() if found else None
+
+
+def in_domain(
+    op: Definition,
+    domain: Domain,
+    ports: Sequence[Port],
+    arguments: Sequence[Argument],
+    queue: _Queue,
+) -> list[Argument]:
+    """The arguments, with each that must be in the domain in it. `queue` starts a call."""
+    require_defined(op, domain)
+    assert op.contracts
+    member = next(each for each in arguments if isinstance(each, Resident) and _domain(each))
+    embed, found = over(op.resolve("tensor.embed@1"), domain), []
+    for port, each in zip(ports, arguments, strict=True):
+        if port.name in op.contracts.elements:
+            if isinstance(each, HostValue):
+                each = _from_host(embed, each, member)
+            if isinstance(each, Resident) and not _domain(each):
+                (each,) = queue(embed, [each], {})
+        elif _domain(each):
+            problem = f"{port.name} of {op.id} is in {domain}, and plain numbers are needed"
+            raise VyreError(problem, f"take them with astype('{each.dtype}')")
+        elif port.type == "T":
+            each = _as_count(op, port, each, member, queue)
+        found.append(each)
+    return found
+
+
+def narrowed(plain: HostValue, domain: Domain) -> HostValue:
+    """Python's integers may be wider than any type. Among residues they need not be."""
+    modulus = domain._modulus
+    if modulus is None or plain.dtype.kind != "O":
+        return plain
+    return plain._replace(array=np.asarray(plain.array % modulus, np.uint64))
+
+
+def _as_count(
+    op: Definition, port: Port, plain: Argument, member: Resident, queue: _Queue
+) -> Argument:
+    """A plain operand of the elements' type, such as an exponent."""
+    type = member._declared.type
+    if plain.dtype == type.dtype:
+        return plain
+    if isinstance(plain, Resident):
+        return queue(op.resolve("tensor.convert@1"), [plain, type], {})[0]
+    if not plain.fits(type):
+        problem = f"in {_domain(member)}, {port.name} of {op.id} is from {type.min} to {type.max}"
+        raise VyreError(problem, "pass such integers; for a negative power, invert first")
+    return plain._replace(weak=True)
+
+
+def _from_host(embed: Definition, plain: HostValue, beside: Resident) -> Argument:
+    """One value is made an element at once. Any others go to where the array `beside` them is."""
+    assert embed.domain
+    plain = narrowed(plain, embed.domain)
+    type = choose_type(embed, "N", [plain])
+    array = plain.converted(type, f"an operand that meets {embed.domain}")
+    if not array.ndim:
+        literal = folded(embed, (("N", type),), (array.item(),))
+        return HostValue(np.array(literal, beside.dtype), weak=False)
+    meta, data, home = Meta(type, array.shape), flat_bytes(array), beside._source
+    if isinstance(home, Storage):
+        return Resident(meta, Storage.of(home.backend, data))
+    return Resident(meta, Leaf(meta, data.copy()))

@@ -1,0 +1,177 @@
+"""The part of an Array that needs no op: its shape, its type and its way back to the host."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vyre.backends.hosted import as_given
+from vyre.backends.protocol import Backend
+from vyre.calls import dlpack, exchange
+from vyre.errors import VyreError
+from vyre.plan.graph import Meta, Node
+from vyre.runtime.observing import current_observer
+from vyre.runtime.storage import Storage
+
+
+class Resident:
+    """An array on a backend or, while a function is being compiled, a node that stands for one."""
+
+    __slots__ = ("__weakref__", "_declared", "_dtype", "_source")
+    _adopt: ClassVar[Callable[[Any], "Resident"]]
+    """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
+
+    def __init__(
+        self, meta: Meta, source: Storage | Node, dtype: np.dtype[Any] | None = None
+    ) -> None:
+        self._declared, self._source = meta, source
+        # Only int8 differs from its type's dtype: it is held as Bytes.
+        self._dtype = meta.type.dtype if dtype is None else dtype
+
+    @property
+    def _meta(self) -> Meta:
+        """Waits, if the data decide the length. In a trace it stays unknown."""
+        if not self._declared.known and isinstance(self._source, Storage):
+            return self._declared.holding(self._source.nbytes)
+        return self._declared
+
+    def _measured(self) -> Meta:
+        """A length that bad input has decided is an error, like the elements."""
+        if not self._declared.known:
+            if not isinstance(self._source, Storage):
+                problem = "the data decide this array's length, and vyre.compile runs without them"
+                raise _refusal(problem, "return the array, or pass it to another op")
+            self._source.settle()
+        return self._meta
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each axis. If the data decide one, this waits for it."""
+        return self._measured().shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of the elements."""
+        return self._dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._declared.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._measured().size
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the elements take."""
+        return self._measured().nbytes
+
+    @property
+    def backend(self) -> Backend:
+        """The backend that holds it."""
+        return as_given(self._storage().backend)
+
+    def numpy(self) -> NDArray[Any]:
+        """Waits for the array and copies it to the host."""
+        return self._storage().read().view(self._dtype).reshape(self.shape)
+
+    def _storage(self) -> Storage:
+        if not isinstance(self._source, Storage):
+            raise _refusal(
+                "this array stands for data inside vyre.compile, and has no values",
+                "return it from the compiled function and read the result",
+            )
+        return self._source
+
+    def item(self) -> Any:
+        """The one element, as a Python value."""
+        if self.size != 1:
+            fix = "reduce it to one, or read it with .numpy()"
+            raise VyreError(f"an array of {self.size} elements is not one value", fix)
+        return self.numpy().item()
+
+    def tolist(self) -> Any:
+        """The elements as Python's numbers, in nested lists."""
+        return self.numpy().tolist()
+
+    def _require_plain(self) -> None:
+        """Other libraries read an Array unasked, and know nothing of its domain."""
+        if domain := self._declared.domain:
+            problem = f"NumPy would compute with plain integers, and not in {domain}"
+            raise VyreError(problem, "use the operators or ops.tensor, or pass it .numpy()")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        self._require_plain()
+        if copy is False:
+            raise VyreError("reading an Array copies it", "leave out copy=False")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return exchange.device_of(self._storage())
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        self._require_plain()
+        asked = stream, max_version, dl_device, copy
+        return exchange.exported(self._storage(), self.shape, self._dtype, *asked)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-dimensional array has no length. Fix: use .size.")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        self._require_plain()
+        return float(self.item())
+
+    def __index__(self) -> int:
+        # NumPy and bytes() try this first, and a mask or an array of one is no number.
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError("only a 0-dimensional integer Array is an index. Fix: use .numpy().")
+        return int(self)
+
+    def __bytes__(self) -> bytes:
+        return self.numpy().tobytes()
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
+        shape = str(self._declared).rpartition("[")[2]
+        return f"<{type(self).__name__} {self._declared.domain or self._dtype}[{shape}, {where}>"
+
+
+def _refusal(problem: str, fix: str) -> VyreError:
+    """The error for what a traced array cannot tell. vyre.compile must know if it is caught."""
+    if observer := current_observer.get():
+        observer.refused()
+    return VyreError(problem, fix)
+
+
+def adopted(value: Any) -> Any:
+    """Another library's tensor on a GPU as an Array, and anything else as it is."""
+    foreign = not isinstance(value, Resident) and dlpack.is_on_a_device(value)
+    return Resident._adopt(value) if foreign else value

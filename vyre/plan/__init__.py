@@ -1,0 +1,1 @@
+"""The planner: from a graph of op calls to a launch plan. It touches no device."""

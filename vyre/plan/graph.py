@@ -1,0 +1,121 @@
+"""The graph of op calls that the planner works on. It knows shapes and types, and no data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple
+
+from vyre.ir import Type
+from vyre.spec.definition import Definition, Port, Setting
+from vyre.spec.domains import Domain
+from vyre.spec.layouts import UNKNOWN, Arguments
+
+Settings = tuple[tuple[str, Setting], ...]
+
+
+class Meta(NamedTuple):
+    """An array without its contents. A plain one has no domain."""
+
+    type: Type
+    shape: tuple[int, ...]
+    domain: Domain | None = None
+
+    @property
+    def known(self) -> bool:
+        """Whether the whole shape is."""
+        return UNKNOWN not in self.shape
+
+    def holding(self, nbytes: int) -> Meta:
+        """The same, with the extent that was unknown as so many bytes show it."""
+        others = math.prod(e for e in self.shape if e != UNKNOWN) * self.type.size
+        extent = nbytes // max(others, 1)
+        return self._replace(shape=tuple(extent if e == UNKNOWN else e for e in self.shape))
+
+    @property
+    def size(self) -> int:
+        """How many elements it has."""
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """How many bytes they take."""
+        return self.size * self.type.size
+
+    def __str__(self) -> str:
+        extents = ", ".join(map(str, self.shape)).replace(str(UNKNOWN), "?")
+        return f"{self.domain or self.type}[{extents}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """An array that no op of the graph makes: an argument, or `data` that was at hand."""
+
+    meta: Meta
+    data: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar:
+    """An operand of an elementwise op that is one host value: a constant, or else a parameter."""
+
+    meta: Meta
+    value: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A call of an op. Calls are numbered as they are made, so arguments come before their uses."""
+
+    op: Definition
+    settings: Settings
+    parameters: Arguments
+    args: tuple[Node, ...]
+    results: tuple[Meta, ...]
+    number: int = field(default_factory=count().__next__)
+
+    @property
+    def domain(self) -> Domain | None:
+        """That of its elements."""
+        return self.op.domain or next(filter(None, (arg.meta.domain for arg in self.args)), None)
+
+
+@dataclass(frozen=True)
+class Result:
+    """One output of a call."""
+
+    call: Call
+    index: int = 0
+
+    @property
+    def meta(self) -> Meta:
+        """Its type and shape."""
+        return self.call.results[self.index]
+
+    @property
+    def port(self) -> Port:
+        """The output of the op that it is."""
+        return self.call.op.outputs_for(dict(self.call.settings))[self.index]
+
+
+Node = Leaf | Scalar | Result
+
+
+def leaves(results: Sequence[Node]) -> list[Leaf]:
+    """The arrays that the results depend on and that no call makes."""
+    nodes = (*results, *(arg for call in calls_behind(results) for arg in call.args))
+    return [node for node in nodes if isinstance(node, Leaf)]
+
+
+def calls_behind(results: Sequence[Node]) -> list[Call]:
+    """The calls that the results depend on, in the order in which they were made."""
+    found: set[Call] = set()
+    pending = list(results)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Result) and node.call not in found:
+            found.add(node.call)
+            pending += node.call.args
+    return sorted(found, key=lambda call: call.number)
