@@ -6,7 +6,8 @@ import pytest
 import vyre
 from tests.support.arrays import same
 from tests.support.specs import elementwise, faults, load, one_pass, write
-from vyre.ir import Type
+from vyre.ir import Loop, Type
+from vyre.ir.tree import all_nodes
 from vyre_conform.cases import witnesses
 
 SWAP = """
@@ -313,3 +314,13 @@ def test_a_restriction_refuses_a_call_and_may_not_refuse_the_defaults(tmp_path, 
     assert [(each.id, each.at.line) for each in faults(tmp_path, spec("len(a) > 0"))] == [
         ("unknown-variable", 11)
     ]
+
+
+@pytest.mark.parametrize(("count", "loops"), [(4, 0), (5, 1)])
+def test_unroll_becomes_a_loop_past_its_limit(tmp_path, reference, count, loops):
+    kernel = (
+        f"def f(a, b):\n    for k in unroll({count}, up_to=4):\n        a += b * k\n    return a"
+    )
+    op = load(tmp_path, elementwise(kernel))
+    assert op(1, 10) == 1 + 10 * sum(range(count))
+    assert sum(isinstance(node, Loop) for node in all_nodes(op.program())) == loops

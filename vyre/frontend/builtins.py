@@ -21,7 +21,7 @@ from vyre.frontend.values import (
     operate,
     typed,
 )
-from vyre.ir import blocks, operators, reports
+from vyre.ir import blocks, exact, operators, reports
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY
 from vyre.ir.floats import APPROXIMATE
@@ -90,7 +90,7 @@ def _len(_: Expressions, value: Value) -> Value:
 @_builtin(ANYWHERE)
 def _ceil_div(_: Expressions, a: Value, b: Value) -> Value:
     if isinstance(a, int) and isinstance(b, int):
-        return -(-a // b) if b else 0
+        return exact.ceil_div(a, b)
     type = operate("div", a, b).type
     if type not in UNSIGNED:
         raise mismatch(f"ceil_div does not take {type}", "give it unsigned operands")

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import math
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,34 +14,17 @@ from vyre.frontend import advice, builtins
 from vyre.frontend import values as v
 from vyre.frontend.unit import Deferred, Unit
 from vyre.frontend.values import AlreadyReported, Value
+from vyre.ir import exact
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
 from vyre.ir.types import INTEGERS, VECTORS, Type
 from vyre.spec import layouts
 from vyre.spec.definition import MAX_CONSTANT_BITS, MORE, Definition
-from vyre.spec.source import KernelError
+from vyre.spec.source import OPERATOR_NAMES, KernelError
 
 _MAX_UNROLL = 4096
 
-_BINARY: dict[type, tuple[str, Callable[[int, int], int]]] = {
-    ast.Add: ("add", operator.add),
-    ast.Sub: ("sub", operator.sub),
-    ast.Mult: ("mul", operator.mul),
-    ast.FloorDiv: ("div", lambda a, b: a // b if b else 0),
-    ast.Mod: ("mod", lambda a, b: a % b if b else 0),
-    ast.BitAnd: ("and", operator.and_),
-    ast.BitOr: ("or", operator.or_),
-    ast.BitXor: ("xor", operator.xor),
-    ast.LShift: ("shl", operator.lshift),
-    ast.RShift: ("shr", operator.rshift),
-    ast.Eq: ("eq", operator.eq),
-    ast.NotEq: ("ne", operator.ne),
-    ast.Lt: ("lt", operator.lt),
-    ast.LtE: ("le", operator.le),
-    ast.Gt: ("gt", operator.gt),
-    ast.GtE: ("ge", operator.ge),
-}
 _TYPE_ATTRIBUTES = ("bits", "size", "signed", "floating")
 _signature = cache(inspect.signature)
 _Arm = Callable[[], Value]
@@ -239,17 +221,14 @@ class Expressions(ABC):
                 fix = "use // to floor or div() to truncate; or write 1.0 / 3, or F32(a) / 3"
                 raise v.mismatch("only F32 has /", fix)
             return v.operate("div", left, right)
-        if type(op) not in _BINARY:
+        if type(op) not in OPERATOR_NAMES:
             problem = f"kernels have no {'**' if isinstance(op, ast.Pow) else '@'} operator"
             raise KernelError("syntax", problem, "multiply with *, or shift for a power of two")
-        name, exact = _BINARY[type(op)]
+        name = OPERATOR_NAMES[type(op)]
         if isinstance(left, Type) and isinstance(right, Type) and name in ("eq", "ne"):
             return (left is right) == (name == "eq")
         if isinstance(left, int) and isinstance(right, int):
-            shifts_too_far = name in ("shl", "shr") and not 0 <= right <= MAX_CONSTANT_BITS
-            if shifts_too_far or exact(left, right).bit_length() > MAX_CONSTANT_BITS:
-                raise v.mismatch("this constant is out of range", "give an operand a type")
-            return exact(left, right)
+            return _exactly(name, left, right)
         result = v.operate(name, left, right)
         if name in ("div", "mod") and (result.type.signed or result.type.floating):
             operands = [v.typed(side, result.type) for side in (left, right)]
@@ -405,3 +384,12 @@ class Expressions(ABC):
             return self.value(node)
         fix = "add its id to `dependencies`" + (f", which has {', '.join(ops)}" if ops else "")
         raise KernelError("undeclared-dependency", f"the op {path} is not declared", fix)
+
+
+def _exactly(name: str, left: int, right: int) -> int:
+    """Applies an operator to two bare numbers."""
+    if name not in ("shl", "shr") or 0 <= right <= MAX_CONSTANT_BITS:
+        result: int = exact.OPERATORS[name](left, right)
+        if result.bit_length() <= MAX_CONSTANT_BITS:
+            return result
+    raise v.mismatch("this constant is out of range", "give an operand a type")

@@ -171,15 +171,26 @@ class _Op:
         self._requirements()
         if linker.faults:
             raise v.AlreadyReported
-        return (*stale, *self._passes(owner.passes, path + "passes"), *self._value_passes())
+        passes = self._passes(owner.passes, path + "passes")
+        if not outermost and any(failure.record for failure in self._reported().values()):
+            problem = f"{op.id} reports errors by record, which a pass of another op cannot"
+            raise KernelError("bad-call", problem, "use its helpers instead")
+        return (*stale, *passes, *self._value_passes())
+
+    def _reported(self) -> dict[str, n.Failure]:
+        """The op's errors that its kernel reports under these settings, by name."""
+        codes = {name: self.unit.names[name] for name in self.op.errors}
+        return {
+            name: code.failure
+            for name, code in codes.items()
+            if isinstance(code, v.FailureCode) and code.failure in self.linker.failures
+        }
 
     def _value_passes(self) -> Iterator[n.Pass]:
         """One for each error that the kernel reports, and whose message names the bad element."""
-        for name, failure in self.op.errors.items():
-            code = self.unit.names[name]
-            assert isinstance(code, v.FailureCode)
-            if reports.VALUE in failure.problem and code.failure in self.linker.failures:
-                yield self.linker.value_pass(code.failure, self._memory(str(failure.of)))
+        for name, failure in self._reported().items():
+            if reports.VALUE in failure.problem:
+                yield self.linker.value_pass(failure, self._memory(str(self.op.errors[name].of)))
 
     def _elementwise(self, ports: Mapping[str, Value]) -> n.Pass:
         inputs = [v.as_memory(ports[port.name]) for port in self.op.inputs]
@@ -223,10 +234,7 @@ class _Op:
                     self.unit.names[name] = self.linker.buffer(
                         name, memory.type, role, length, reserved=outermost
                     )
-        if any(failure.record for failure in op.errors.values()):
-            if not outermost:
-                problem = f"{op.id} reports errors by record, which a pass of another op cannot"
-                raise KernelError("bad-call", problem, "use its helpers instead")
+        if outermost and any(failure.record for failure in op.errors.values()):
             self.linker.buffer(
                 reports.FAILURE_OFFSETS, Type.I64, n.Role.OUTPUT, self._records(), reserved=True
             )

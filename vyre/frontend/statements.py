@@ -202,7 +202,7 @@ class Frame(Expressions):
                     arms = self._branch(then), self._branch(otherwise)
                     self.code.emit(n.If(condition, *arms, at=at))
             case ast.For(ast.Name(name), items, body, []):
-                self._loop(name, items, body)
+                self._loop(name, self._range_or_unroll(items), body)
             case ast.Break() if self.breakable:
                 self.code.emit(n.Break(at=at))
             case ast.Break():
@@ -273,6 +273,15 @@ class Frame(Expressions):
             self.locals[name] = Local(self.code.let(name, v.typed(value)), assignable=True)
         else:
             self.locals[name] = Local(self._snapshot(value, name))
+
+    def _range_or_unroll(self, items: ast.expr) -> ast.expr:
+        """`unroll(n, up_to=m)` is `unroll(n)` if n is at most m, and else `range(n)`."""
+        match items:
+            case ast.Call(ast.Name("unroll"), [count], [ast.keyword("up_to", limit)]):
+                trips, most = (v.constant(x, "unroll's bound") for x in self.values([count, limit]))
+                function = ast.Name("unroll" if trips <= most else "range")
+                return ast.copy_location(ast.Call(function, [count], []), items)
+        return items
 
     def _loop(self, name: str, items: ast.expr, body: Sequence[ast.stmt]) -> None:
         if name in self.locals and name != "_":

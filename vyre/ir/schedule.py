@@ -1,9 +1,9 @@
 """The host's part of a program: how long its buffers are, and which dispatches it makes."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from vyre.errors import TooLarge, VyreError
+from vyre.ir import exact
 from vyre.ir import nodes as n
 from vyre.ir.types import Type
 
@@ -11,26 +11,12 @@ MAX_BUFFER_BYTES = 1 << 31
 """Kernels index with U32, and byte offsets must not wrap."""
 
 SIZE_OPERATORS: dict[str, Callable[..., int]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": lambda a, b: a // b if b else 0,
-    "mod": lambda a, b: a % b if b else 0,
+    **{name: meaning for name, meaning in exact.OPERATORS.items() if name not in ("xor", "shl")},
     "shr": lambda a, count: a >> (count & 31),
-    "min": min,
-    "max": max,
-    "and": operator.and_,
-    "or": operator.or_,
-    "eq": operator.eq,
-    "ne": operator.ne,
-    "lt": operator.lt,
-    "le": operator.le,
-    "gt": operator.gt,
-    "ge": operator.ge,
     "select": lambda condition, yes, no: yes if condition else no,
     "cast": int,
 }
-"""What a size may be computed with. Sizes are exact: they never wrap."""
+"""The operators that a size may use. A size is exact, and never wraps."""
 
 
 def size(expr: n.Expr, values: Mapping[str, int]) -> int:

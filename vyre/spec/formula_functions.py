@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 
 
 def bounded(value: Any) -> Any:
-    """A result, with any sequence as a tuple."""
+    """Returns a result with any sequence as a tuple. Raises OverflowError if it is too large."""
     if isinstance(value, Iterable) and not isinstance(value, str):
         value = tuple(islice(value, _MAX_ITEMS + 1))
     if isinstance(value, tuple | str) and len(value) > _MAX_ITEMS:
@@ -28,15 +28,15 @@ def bounded(value: Any) -> Any:
     return value
 
 
-def times(a: Any, b: int) -> Any:
-    """A product, or a tuple repeated."""
+def multiply(a: Any, b: int) -> Any:
+    """Returns a product, or a repeated tuple."""
     if isinstance(a, int):
         return a * +b  # The + refuses a tuple, which a huge `a` would repeat.
     return a * min(b, _MAX_ITEMS + 1)
 
 
 def power(base: int, exponent: int) -> int:
-    """Refused before it is worked out, if it is too large."""
+    """Returns a power. One that is too large raises OverflowError before it is computed."""
     if not 0 <= exponent * base.bit_length() <= 2 * _MAX_BITS:
         raise OverflowError("the power is negative or too large")
     return int(base**exponent)
@@ -54,21 +54,21 @@ def _axis_of(axis: int, ndim: int) -> int:
 
 
 def broadcast(*shapes: Shape) -> Shape | None:
-    """The shape that they all stretch to, if there is one."""
+    """Returns the shape that all the shapes broadcast to, or None if there is none."""
     axes = [{*each} - {1} for each in zip_longest(*map(reversed, shapes), fillvalue=1)]
     fits = all(len(each) < 2 for each in axes)
     return tuple(max(each, default=1) for each in reversed(axes)) if fits else None
 
 
 def _strides(shape: Shape, within: Shape = ()) -> Shape:
-    """With `within`, those that broadcast it to that shape."""
+    """Returns a shape's strides in elements, broadcast to the shape `within` if that is given."""
     steps = [*accumulate(reversed(shape), _product, initial=1)][-2::-1]
     own = [0 if extent == 1 else step for extent, step in zip(shape, steps, strict=True)]
     return (0,) * (len(within) - len(shape)) + tuple(own)
 
 
 def _merged(extents: Shape, *strides: Shape) -> tuple[Shape, ...]:
-    """The same, innermost first, with the neighbours that all strides walk as one axis joined."""
+    """Merges the neighbouring axes that are contiguous under all strides, innermost first."""
     axes: list[list[int]] = []
     for extent, *steps in reversed(list(zip(extents, *strides, strict=True))):
         if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
@@ -86,7 +86,7 @@ def _padded(values: Shape) -> Shape:
 
 
 def _span(start: int | None, stop: int | None, step: int | None, extent: int) -> Shape:
-    """The first index, the count and the step of a slice."""
+    """Returns the first index, the count and the step of a slice."""
     taken = range(extent)[start:stop:step]
     return taken.start if taken else 0, len(taken), taken.step if len(taken) > 1 else 1
 

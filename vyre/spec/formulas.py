@@ -1,7 +1,7 @@
 """Formulas: exact arithmetic on integers and tuples, which the host does before anything runs.
 
-A text of them holds `name = value` lines, in any order, and `require(condition, problem, fix)`.
-Like a kernel it is parsed and never executed, and with no recursion it always ends.
+A text of formulas holds `name = value` lines, in any order, and `require(condition, problem, fix)`.
+Like a kernel, it is parsed and never executed. It has no recursion, so its evaluation always ends.
 """
 
 import ast
@@ -12,29 +12,28 @@ from types import SimpleNamespace
 from typing import Any
 
 from vyre.errors import Fault, Location, VyreError, suggest
+from vyre.ir import exact
 from vyre.spec import source
-from vyre.spec.formula_functions import FUNCTIONS, bounded, power, times
+from vyre.spec.formula_functions import FUNCTIONS, bounded, multiply, power
 from vyre.spec.source import KernelError
 
 OPEN: Any = ...
-"""An extent that the data decide, and whatever is worked out from one."""
+"""Stands for an extent that depends on the data, and for any value computed from one."""
 
 _MAX_STEPS = 200_000
 _OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: times,
+    **{
+        syntax: exact.OPERATORS[name]
+        for syntax, name in source.OPERATOR_NAMES.items()
+        if name in ("add", "sub", "eq", "ne", "lt", "le", "gt", "ge")
+    },
+    ast.Mult: multiply,
+    # No device has to agree with a formula, so here a zero divisor is an error.
     ast.FloorDiv: operator.floordiv,
     ast.Mod: lambda a, b: +a % b,  # The + refuses a string, which % would format.
     ast.Pow: power,
     ast.USub: operator.neg,
     ast.Not: operator.not_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
     ast.In: lambda item, items: item in items,
@@ -46,13 +45,14 @@ _SYNTAX = (
     *(ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.And, ast.Or, ast.IfExp),
     *(ast.ListComp, ast.comprehension, ast.JoinedStr, ast.FormattedValue, ast.Load, ast.Store),
 )
-_LOOKS_AT_NO_ITEM = ("len", "zip", "enumerate")
-_MISTAKES = (TypeError, AttributeError, ValueError, LookupError, ArithmeticError, RecursionError)
-"""What Python raises when a formula meets values that do not suit it."""
+_STRUCTURAL = ("len", "zip", "enumerate")
+"""The functions whose result is known even if a tuple's items are OPEN."""
+_BAD_VALUES = (TypeError, AttributeError, ValueError, LookupError, ArithmeticError, RecursionError)
+"""The exceptions that Python raises when a formula is applied to unsuitable values."""
 
 
 class Formulas:
-    """Some texts by their origin. A later one may replace a name of an earlier."""
+    """The parsed formulas of several texts. A later text may redefine an earlier one's name."""
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.named: dict[str, ast.expr] = {}
@@ -78,7 +78,7 @@ class Formulas:
         raise KernelError("syntax", "this is no formula", fix, at)
 
     def faults(self, given: Collection[str]) -> Iterator[Fault]:
-        """What is wrong whatever the values of the `given` names."""
+        """Yields the faults of syntax and the undefined names, if `given` are defined."""
         for origin, tree in self._trees:
             nodes = list(ast.walk(tree))
             names = [each for each in nodes if isinstance(each, ast.Name)]
@@ -109,7 +109,7 @@ def _place(origin: str, node: ast.stmt | ast.expr) -> Location:
 
 
 def array(shape: tuple[int, ...]) -> SimpleNamespace:
-    """What formulas know of an array."""
+    """Returns an array as formulas see it: its shape, ndim and size."""
     size = OPEN if OPEN in shape else math.prod(shape)
     return SimpleNamespace(shape=shape, ndim=len(shape), size=size)
 
@@ -119,7 +119,7 @@ def _is_open(value: object) -> bool:
 
 
 class Scope:
-    """The formulas for some arguments, which it refuses unless they meet the requirements."""
+    """Evaluates formulas on demand for one set of arguments, which must meet the requirements."""
 
     def __init__(self, formulas: Formulas, given: Mapping[str, object], owner: str) -> None:
         self._formulas, self._values, self._owner = formulas, dict(given), owner
@@ -136,23 +136,23 @@ class Scope:
             return self._value(node, {})
         except KernelError as error:
             raise VyreError(f"{self._owner}: {error.problem}", error.fix) from None
-        except _MISTAKES as error:
+        except _BAD_VALUES as error:
             problem = f"a formula of {self._owner} fails, in {ast.unparse(node):.60}: {error!r:.80}"
             raise VyreError(problem, "correct it, or require what it needs") from None
 
     def _value(self, node: ast.expr | None, local: Mapping[str, object]) -> Any:
-        self._spend(value := self._worked_out(node, local))
+        self._spend(value := self._evaluate(node, local))
         return value
 
     def _spend(self, value: object) -> None:
-        """A step for each item at any depth, since what takes the value may look at them all."""
+        """Counts a step for each nested item, since the value's user may visit them all."""
         self._steps += len(value) + 1 if isinstance(value, str) else 1
         if self._steps > _MAX_STEPS:
             raise OverflowError(f"over {_MAX_STEPS:,} steps")
         for item in value if isinstance(value, tuple) else ():
             self._spend(item)
 
-    def _worked_out(self, node: ast.expr | None, local: Mapping[str, object]) -> Any:
+    def _evaluate(self, node: ast.expr | None, local: Mapping[str, object]) -> Any:
         match node:
             case None:
                 return None
@@ -181,12 +181,14 @@ class Scope:
                         break
                 return value
             case ast.ListComp(item, [loop]):
-                return self._each(item, loop, local)
+                return self._comprehension(item, loop, local)
         function, nodes, sees_items = _operation(node)
         args = tuple(self._value(each, local) for each in nodes)
         return OPEN if OPEN in args or (sees_items and _is_open(args)) else bounded(function(*args))
 
-    def _each(self, item: ast.expr, loop: ast.comprehension, local: Mapping[str, object]) -> Any:
+    def _comprehension(
+        self, item: ast.expr, loop: ast.comprehension, local: Mapping[str, object]
+    ) -> Any:
         if (items := self._value(loop.iter, local)) is OPEN:
             return OPEN
         names, found = [ast.unparse(each) for each in getattr(loop.target, "elts", ())], []
@@ -201,7 +203,7 @@ class Scope:
 
 
 def _operation(node: ast.expr) -> tuple[Callable[..., Any], Sequence[ast.expr | None], bool]:
-    """A function, its operands, and whether it depends on what the tuples among them hold."""
+    """Returns a node's function, its operands, and whether it reads the items of tuples."""
     match node:
         case ast.BinOp(left, op, right):
             return _OPERATORS[type(op)], (left, right), False
@@ -215,5 +217,5 @@ def _operation(node: ast.expr) -> tuple[Callable[..., Any], Sequence[ast.expr | 
         case ast.Subscript(items, index):
             return operator.getitem, (items, index), False
         case ast.Call(ast.Name(name), args, []):
-            return FUNCTIONS[name], args, name not in _LOOKS_AT_NO_ITEM
+            return FUNCTIONS[name], args, name not in _STRUCTURAL
     raise ValueError("no formula")

@@ -25,6 +25,26 @@ SPELLINGS = {
 }
 """The kernel that a WGSL spelling stands for, by its number of operands."""
 
+OPERATOR_NAMES: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.FloorDiv: "div",
+    ast.Mod: "mod",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.LShift: "shl",
+    ast.RShift: "shr",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+"""The IR's name for each binary operator of Python that kernels and formulas share."""
+
 
 class KernelError(Exception):
     """A fault in a kernel. The innermost node that it passes through gives it its place."""
