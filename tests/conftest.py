@@ -10,7 +10,7 @@ import vyre
 from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.wgpu import WgpuBackend
-from vyre.backends.wgpu.finding import INSTALL_DRIVERS, adapters
+from vyre.backends.wgpu.discovery import INSTALL_DRIVERS, adapters
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck

@@ -16,8 +16,8 @@ from vyre.backends.protocol import Backend, DispatchConfig, Limits, ResidentBack
 from vyre.backends.selection import synchronize, use
 from vyre.calls.op_spec import OpSpec
 from vyre.errors import DataError, Rejected, Unsupported, VyreError
+from vyre.matmul_certificate import check_skips
 from vyre.runtime.planner import Plan
-from vyre.skips import check_skips
 from vyre.spec.domains import Domain
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
-"""Results kept on disk by a hash of all that they depend on. Losing them costs only time.
+"""A disk cache, keyed by a hash of everything that a result depends on. It is safe to delete.
 
-The cache is private to its user: entries may spell out what was searched for, and some are code.
+The cache is private to its user: entries may reveal what was searched for, and some are code.
 """
 
 import hashlib
@@ -14,14 +14,14 @@ from pathlib import Path
 from vyre import files
 
 MAX_BYTES = 1 << 30
-"""Of one kind. Past that, the entries that were used longest ago are removed."""
+"""The limit for each kind of entry. Past it, the least recently used entries are removed."""
 _CHECKSUM_BYTES = 32
 _ENTRY_NAME = re.compile("[0-9a-f]{64}")
 _OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
 def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
-    """What `compute` gives, or gave for this key. A damaged entry is computed again."""
+    """Returns the cached result for a key, calling `compute` if the entry is missing or damaged."""
     name = hashlib.sha256(key).hexdigest()
     if (folder := _private_folder(kind)) is None:
         return compute()
@@ -36,20 +36,20 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
         return value
     with suppress(OSError):
         files.write({folder / name: _checksum(name, value) + value}, signals=(), private=True)
-        # Listing the folder is slow, so one entry in 16 does it, and every large one.
+        # Listing the folder is slow, so it is trimmed for one entry in 16 and for every large one.
         if name.startswith("0") or len(value) > MAX_BYTES >> 10:
             _trim(folder)
     return value
 
 
 def make_private() -> None:
-    """Takes other users' access to an existing cache away."""
+    """Removes other users' access to an existing cache."""
     with suppress(OSError, RuntimeError):
         _secure(_root())
 
 
 def _private_folder(kind: str) -> Path | None:
-    """The folder of one kind of entry, or None if it cannot be made this user's alone."""
+    """Returns the folder for one kind of entry, or None if it cannot be made private."""
     with suppress(OSError, RuntimeError):
         for folder in (_root(), _root() / kind):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Spreading work over a Dask cluster. Dask schedules it, and redoes what a lost worker had."""
+"""Runs work on a Dask cluster. Dask schedules the tasks, and reruns those of a lost worker."""
 
 import math
 import os
@@ -23,21 +23,24 @@ S = TypeVar("S")
 R = TypeVar("R")
 
 Opener = Callable[[int], AbstractContextManager[S]]
-"""Makes what a worker keeps between its tasks, given which of its host's workers that is."""
+"""Opens the session that a worker keeps between tasks, given the worker's rank on its host."""
 
-PATIENCE = 60
-"""Seconds to wait for a scheduler, or for one to have any worker."""
+TIMEOUT = 60
+"""The seconds to wait for a cluster to have a worker. Connecting may take a sixth as long."""
 
 _lock = threading.Lock()
 _sessions: dict[str, tuple[Any, ExitStack]] = {}
 
 
 class Gone(VyreError):
-    """The workers that alone could run a task have left."""
+    """All the workers that could run a task have left the cluster."""
 
 
 def own_adapter(backend: object, rank: int) -> str | None:
-    """A host's workers take turns at its best adapters, unless a worker's environment names one."""
+    """Returns the adapter for a worker: a host's best adapters are assigned round-robin by rank.
+
+    Returns None if the backend has no adapters, or if VYRE_ADAPTER names one.
+    """
     if backend not in selection.WITH_ADAPTERS or os.environ.get("VYRE_ADAPTER"):
         return None
     found = selection.adapters(str(backend))
@@ -46,11 +49,11 @@ def own_adapter(backend: object, rank: int) -> str | None:
 
 
 class Cluster(Generic[S]):
-    """Runs tasks on sessions, of which each worker has one. A worker runs one task at a time."""
+    """Runs tasks on workers. Each worker keeps one session, and runs one task at a time."""
 
     def __init__(self, client: Any, opener: Opener[S]) -> None:
         self._client, self._token = client, uuid.uuid4().hex
-        # As a task's result, and unlike scattered data, this outlives the worker that holds it.
+        # Dask recomputes a task's result if its worker is lost, which it cannot for scattered data.
         self._setup = client.submit(bytes, pickle.dumps(opener), pure=False)
 
     def map(
@@ -61,9 +64,9 @@ class Cluster(Generic[S]):
         ahead: float = math.inf,
         among: Collection[str] | None = None,
     ) -> Iterator[tuple[str, R]]:
-        """Each `task(session, *call)` in order, with the address of the worker that ran it.
+        """Yields the worker's address and the result of each `task(session, *call)`, in order.
 
-        About `ahead` are submitted for each worker, and only `among` those workers.
+        About `ahead` tasks are in flight for each worker. `among` restricts them to those workers.
         """
         # Tasks whose keys share a name wait at the scheduler, and not behind a busy worker's.
         name, workers, pending = f"vyre-{uuid.uuid4().hex}", among and [*among], deque[Any]()
@@ -88,7 +91,7 @@ class Cluster(Generic[S]):
                 if among and not (self._client.nthreads().keys() & {*among}):
                     raise Gone("the workers of an adapter have left", "start them again")
                 staffed = time.monotonic() if self._client.nthreads() else staffed
-                if time.monotonic() - staffed > PATIENCE:
+                if time.monotonic() - staffed > TIMEOUT:
                     raise VyreError("the cluster has lost all its workers", "start some")
             return future.result()
         except (KilledWorker, CancelledError, OSError) as error:
@@ -103,7 +106,7 @@ class Cluster(Generic[S]):
 
 @contextmanager
 def connected(scheduler: object, opener: Opener[S]) -> Iterator[Cluster[S]]:
-    """`scheduler` is an address, or a `distributed.Client`, which is left open."""
+    """Connects to a cluster. `scheduler` is an address, or a `distributed.Client` to leave open."""
     try:
         from distributed import Client
         from distributed.comm import get_address_host_port
@@ -117,9 +120,9 @@ def connected(scheduler: object, opener: Opener[S]) -> Iterator[Cluster[S]]:
             client: Any = scheduler
             if isinstance(scheduler, str):
                 get_address_host_port(scheduler)
-                client = Client(scheduler, timeout=PATIENCE / 6, set_as_default=False)
+                client = Client(scheduler, timeout=TIMEOUT / 6, set_as_default=False)
                 stack.callback(client.close)
-            client.wait_for_workers(1, timeout=PATIENCE)
+            client.wait_for_workers(1, timeout=TIMEOUT)
             client.run(pkgutil.resolve_name, "vyre:__version__")
         except (OSError, ValueError, TypeError, ImportError) as error:
             problem = f"the cluster at {scheduler} cannot be used: {str(error).rstrip('.')}"
@@ -134,7 +137,7 @@ def _run(version: str, token: str, setup: bytes, packed: bytes) -> tuple[str, An
     from distributed import get_worker
 
     if version != __version__:
-        raise VyreError(f"a worker has vyre {__version__}, not {version}", "install one everywhere")
+        raise VyreError(f"a worker has vyre {__version__}, not {version}", "install one version")
     worker = get_worker()
     with _lock:
         if token not in _sessions:
@@ -147,7 +150,7 @@ def _run(version: str, token: str, setup: bytes, packed: bytes) -> tuple[str, An
 
 @contextmanager
 def _rank(folder: Path) -> Iterator[int]:
-    """The least that no living worker of this host holds, whenever this one has joined."""
+    """Locks the lowest rank that no living worker on this host holds."""
     import locket
 
     with ExitStack() as stack:

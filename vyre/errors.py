@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 MAX_FAULTS = 100
-"""After this many, a text is read no further."""
+"""Checking a file stops after this many faults."""
 
 
 class VyreError(Exception):
-    """Base of every error that vyre raises."""
+    """The base of every error that vyre raises. `problem` and `fix` are its message's two parts."""
 
     def __init__(self, problem: str, fix: str) -> None:
         super().__init__(problem, fix)
@@ -29,7 +29,7 @@ class TooLarge(Unsupported):
 
 
 class NotCompiled(Unsupported):
-    """A driver refused the text that vyre gave it, which is a fault of one of the two."""
+    """A driver refused a shader that vyre generated. This is a bug in the driver or in vyre."""
 
 
 class DataError(VyreError):
@@ -45,7 +45,7 @@ class DataError(VyreError):
 
 
 class UnsupportedData(DataError, Unsupported):
-    """The data may be valid, and use a feature of their format that vyre lacks."""
+    """The data may be valid, but use a feature of their format that vyre does not support."""
 
 
 @dataclass(frozen=True, order=True)
@@ -87,19 +87,19 @@ class Rejected(VyreError):
 
 
 def out_of_memory(cause: str) -> VyreError:
-    """The error for an allocation that failed."""
+    """Returns the error for an allocation that failed."""
     return VyreError(f"out of memory: {cause}", "drop the Arrays that are no longer needed")
 
 
 def install(extra: str) -> str:
-    """The fix for a missing extra."""
+    """Returns the fix for an optional dependency that is not installed."""
     return f"install vyre's extra `{extra}`, as with `pip install '.[{extra}]'` in its clone"
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    """The fix for a misspelt name: its nearest neighbour, else `otherwise`, else the choices."""
+    """Returns the fix for a misspelt name: the closest known one, else `otherwise`, else all."""
     by_folded = {name.casefold(): name for name in sorted(known)}
-    # One letter in three makes another word: F64 is no slip for U64.
+    # Short names need a closer match: F64 is not a misspelling of U64.
     likeness = 0.7 if len(word) <= 3 else 0.6
     if close := get_close_matches(word.strip().casefold(), by_folded, 1, likeness):
         return f"did you mean {by_folded[close[0]]!r}? If so, write that"

@@ -1,4 +1,4 @@
-"""Reading files up to a limit, and writing them whole or not at all."""
+"""Reading files with a size limit, and writing them atomically."""
 
 import os
 import shutil
@@ -12,17 +12,19 @@ from vyre.errors import Fault, Location, Rejected, VyreError
 from vyre.interrupts import uninterrupted
 
 Contents = bytes | Callable[[BinaryIO], object]
-"""What a file is to hold, or a function that writes that."""
+"""The bytes of a file, or a function that writes them."""
 _ENDING = (signal.SIGTERM, signal.SIGINT)
 
 
 def unreadable(path: Path, problem: str, fix: str, line: int = 1) -> Rejected:
-    """The error for a file that cannot be parsed at all."""
+    """Returns the error for a file that cannot be read or decoded."""
     return Rejected([Fault("unreadable", problem, fix, Location(str(path), line))])
 
 
 def read(path: Path, limit: int, fix: str) -> bytes:
-    """The bytes of a file or a pipe. `fix` is for one that has over `limit`."""
+    """Returns the bytes of a file or a pipe. Raises Rejected, with `fix`, if it has over
+    `limit`.
+    """
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -35,7 +37,9 @@ def read(path: Path, limit: int, fix: str) -> bytes:
 
 
 def destination(path: Path) -> Path:
-    """Where a user's output goes. A mistake shows now, and not after the work."""
+    """Resolves the path of a user's output, and raises now, before any work, if it is not
+    writable.
+    """
     if _is_stream(path):
         return path
     real = Path(os.path.realpath(path))
@@ -46,7 +50,7 @@ def destination(path: Path) -> Path:
 
 
 def is_private(status: os.stat_result, access: int = 0o077) -> bool:
-    """Whether this user owns a file, and it grants none of these permission bits.
+    """Returns whether this user owns a file, and it has none of the permission bits in `access`.
 
     Windows has no such bits, and keeps the folders of a user's profile private itself.
     """
@@ -59,10 +63,11 @@ def write(
     signals: Iterable[signal.Signals] = _ENDING,
     private: bool = False,
 ) -> None:
-    """Replaces all of the files, or on a full disk or any other failure none of them.
+    """Replaces all of the files or, after a full disk or any other failure, none of them.
 
-    Each is written beside its place and then renamed, so no reader ever sees a part of one.
-    The `signals` wait until that is done. Only their owner can read `private` files.
+    Each is written to a temporary file in the same folder and then renamed, so no reader sees a
+    partial file. The `signals` are deferred until that is done. Only their owner can read `private`
+    files.
     """
     drafts = {
         path: path.with_name(f".vyre-{os.urandom(8).hex()}.tmp")
@@ -82,7 +87,7 @@ def write(
 
 @contextmanager
 def _staging(drafts: Mapping[Path, Path]) -> Iterator[None]:
-    """Makes their folders. After a failure, those and the drafts are gone."""
+    """Creates the drafts' folders. After a failure, removes those folders and the drafts."""
     missing = {parent for path in drafts for parent in path.parents if not parent.exists()}
     try:
         for folder in sorted(missing):
@@ -112,7 +117,9 @@ def _fill(target: Path, mode: str, contents: Contents, path: Path, private: bool
 
 
 def _is_stream(path: Path) -> bool:
-    """A pipe, a device, or another name for standard output: none of them can be replaced."""
+    """Returns whether a path is a pipe, a device or an open descriptor, which cannot be
+    replaced.
+    """
     if path.exists() and not (path.is_file() or path.is_dir()):
         return True
     return path.parent in (Path("/dev"), Path("/dev/fd")) or path.match("/proc/*/fd/*")

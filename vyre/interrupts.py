@@ -1,4 +1,6 @@
-"""Holding a signal back during work that must not stop halfway."""
+"""Defers a signal during work that must not stop halfway. The only user of the private
+`_signal`.
+"""
 
 import _signal  # type: ignore[import-not-found]
 import signal
@@ -9,13 +11,13 @@ from contextlib import contextmanager
 
 @contextmanager
 def uninterrupted(kind: signal.Signals = signal.SIGINT) -> Iterator[None]:
-    """Delivers a signal that arrives meanwhile at the end.
+    """Defers a signal until the end of the block.
 
     Otherwise Ctrl-C could be swallowed inside a driver's callback, which leaves a wait hanging, or
-    come between a submission and its confirmation, which makes good results look lost.
+    arrive between a submission and its confirmation, which makes good results look lost.
     """
     in_main = threading.current_thread() is threading.main_thread()
-    # signal's own wrappers try each handler as an enum's member, which makes this 5 times as slow.
+    # The public wrappers try to convert each handler to an enum, which makes this 5 times as slow.
     handler = _signal.getsignal(kind)
     # Where Python does not handle Ctrl-C, it raises nothing, and other code may be handling it.
     if not in_main or handler is None or (kind == signal.SIGINT and not callable(handler)):

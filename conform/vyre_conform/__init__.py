@@ -1,4 +1,4 @@
-"""Conformance: what holds ops and backends to their specs. docs/conformance.md describes it."""
+"""The conformance harness, which checks ops and backends. docs/conformance.md describes it."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

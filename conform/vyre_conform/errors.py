@@ -3,5 +3,5 @@
 from vyre.errors import VyreError
 
 
-class Died(VyreError):
+class BackendFailure(VyreError):
     """The backend crashed, hung, or raised an error other than Unsupported."""

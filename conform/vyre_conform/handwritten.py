@@ -1,4 +1,4 @@
-"""Calling convention 1: holding a hand-written WGSL `vyre_op` to an op's reference."""
+"""Compares a hand-written WGSL function `vyre_op` with an op's reference."""
 
 from collections.abc import Iterator
 
@@ -19,12 +19,12 @@ _MOST_BYTES = 16_384
 
 
 def check_handwritten(backend: WgpuBackend, subject: Subject, wgsl: str) -> Iterator[str]:
-    """The first difference at each of the workgroup sizes 1 and 64."""
+    """Yields the first difference at each of the workgroup sizes 1 and 64."""
     op, reference = subject.op, subject.reference
     settings = op.settle({})
     types, results = cases.input_types(op, settings), output_types(op, settings)
     if reference is None:
-        raise VyreError(f"{op.key} has no reference to hold a kernel to", "write one first")
+        raise VyreError(f"{op.key} has no reference to compare a kernel with", "write one first")
     takes_words = types == [Type.BYTES] or {each.size for each in types} == {4}
     if not takes_words or [each.size for each in results] != [4]:
         problem = f"vyre_op takes bytes or 32-bit operands and gives words, and {op.key} does not"

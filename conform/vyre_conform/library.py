@@ -1,4 +1,4 @@
-"""Where the answer keys of a set of ops are."""
+"""The locations of the answer keys for a set of ops."""
 
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -17,7 +17,10 @@ class Library:
 
     @classmethod
     def beside(cls, specs: Path) -> "Library":
-        """A pack keeps them next to its folder of specs."""
+        """Returns a pack's library: `references/`, `goldens/` and `rules/` next to `specs`.
+
+        Raises VyreError if one of them exists only in another letter case.
+        """
         parent = specs.resolve().parent
         made = cls(parent / "references", parent / "goldens", parent / "rules")
         for folder in (each for each in astuple(made) if not each.exists()):
@@ -27,7 +30,7 @@ class Library:
         return made
 
     def __reduce__(self) -> str | tuple[object, ...]:
-        # Another machine has the standard one in a place of its own.
+        # On another machine, the standard library is at a different path.
         return "STANDARD" if self is STANDARD else (Library, astuple(self))
 
 

@@ -19,7 +19,7 @@ from vyre_conform.cases import Case, Outcome, goldens, witnesses
 from vyre_conform.cases.comparison import agree, difference, error
 from vyre_conform.cases.domains import as_operands
 from vyre_conform.cases.examples import wrong_examples
-from vyre_conform.errors import Died
+from vyre_conform.errors import BackendFailure
 from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import Subject
 
@@ -116,8 +116,8 @@ def _in_each_form(
         for case, expected, golden in tried:
             try:
                 actual = cases.dispatch(backend, op, program, case)
-            except Died as death:
-                return Mismatch(f"fails{form}, because {death.problem}", case)
+            except BackendFailure as crash:
+                return Mismatch(f"fails{form}, because {crash.problem}", case)
             if how := report.compare(op, case, actual, expected):
                 return Mismatch(f"{how}{golden}{form}", case, "golden" if golden else "parity")
     return None
@@ -193,8 +193,8 @@ def _with_constants(
     try:
         with vyre.use(backend):
             results = with_each(*data)
-    except Died as death:
-        problem = f"fails with its last operand a constant, because {death.problem}"
+    except BackendFailure as crash:
+        problem = f"fails with its last operand a constant, because {crash.problem}"
         return Mismatch(problem, case_of(values[0]))
     for value, result in zip(values, results, strict=True):
         expected = _expect(op, report.reference, case := case_of(value))
@@ -216,8 +216,8 @@ def _in_windows(
                 results = cases.call(op, case.arrays(op), case.arguments(op))
         except TooLarge:
             continue
-        except Died as death:
-            return Mismatch(f"fails in windows, because {death.problem}", case)
+        except BackendFailure as crash:
+            return Mismatch(f"fails in windows, because {crash.problem}", case)
         actual = results if isinstance(results, Refused) else tuple(r.tobytes() for r in results)
         if how := report.compare(op, case, actual, expected):
             return Mismatch(f"{how}, in windows", case)

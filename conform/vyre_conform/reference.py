@@ -1,12 +1,15 @@
-"""Independent references: a file an op, at the path of the op's function, found without a list.
+"""Loads the independent references. Each op has one file, at the path of the op's function.
 
-A file defines `reference`, which takes the op's arguments by the op's names: flat NumPy arrays, and
-parameters as Python values and dtypes. It returns what the op returns, in any numeric type; the
-harness casts that to the output's. Where random inputs are mostly invalid, it also defines `valid`,
-which takes the same arguments and returns a list of inputs that the op accepts, or None where the
-random ones will do. Both are written for one record: the harness makes batches of them. If records
-depend on one another, `reference` also takes `earlier`, the bytes that those before gave.
-docs/conformance.md has what an op with a layout, a domain or a scaled error bound adds.
+A file defines `reference`, which takes the op's arguments under the op's names: flat NumPy arrays,
+and parameters as Python values and dtypes. It returns what the op returns, in any numeric type, and
+the harness casts that to the output's type.
+
+Where random inputs are mostly invalid, the file also defines `valid`. That takes the same
+arguments, and returns a list of inputs that the op accepts, or None to keep the random ones.
+
+Both handle one record, and the harness applies them to batches. If records depend on one another,
+`reference` also takes `earlier`, the output bytes of the previous records. docs/conformance.md
+lists what an op with a layout, a domain or a scaled error bound adds.
 """
 
 import runpy
@@ -30,26 +33,32 @@ __all__ = ["Lanes", "Reference", "Refused", "find_reference", "refusal", "requir
 
 @dataclass(frozen=True)
 class Refused:
-    """What a reference returns for input that the op must reject, first at `offset`."""
+    """What a reference returns for input that the op must reject. `offset` is the first bad
+    element.
+    """
 
     offset: int
     record: int | None = None
-    """In a batch, the harness adds which record it is."""
+    """The number of the bad record in a batch. The harness fills it in."""
 
 
 def refusal(bad: Lanes, errors: str) -> Refused | None:
-    """That of the first bad element, for an op whose parameter `errors` may say "ignore"."""
+    """Returns the refusal for the first `bad` element, or None if there is none or errors are
+    ignored.
+    """
     return Refused(int(bad.argmax())) if errors == "raise" and bad.any() else None
 
 
 @dataclass(frozen=True)
 class Reference:
-    """The functions of one file."""
+    """The functions that a reference file defines."""
 
     compute: Callable[..., Any]
     valid: Callable[..., Sequence[Any] | None] | None
     outside: int
-    """The file's OUTSIDE: what a result that is shaped like a batch's data holds in no record."""
+    """The file's OUTSIDE: the value outside every record, in a result shaped like a batch's
+    data.
+    """
     calls: Callable[..., Iterable[tuple[Sequence[tuple[int, ...]], dict[str, Any]]]] | None = None
     scale: Callable[..., Any] | None = None
 
@@ -59,7 +68,7 @@ _ARITIES = {"element": 1, "neg": 1, "valuation": 1, "add": 2, "sub": 2, "mul": 2
 
 @cache
 def find_reference(op: Definition, library: Library) -> Reference | None:
-    """An op's reference, if it has one yet. In a domain, that needs one too."""
+    """Returns an op's reference, or None if it has none. In a domain, the domain needs one too."""
     libraries = (library, STANDARD) if op.domain else (library,)
     path = _find(libraries, *op.path.split("."))
     if path is None:
@@ -78,13 +87,13 @@ def find_reference(op: Definition, library: Library) -> Reference | None:
 
 
 def require_owners(catalog: Catalog[Any], library: Library) -> None:
-    """A reference under a wrong name would leave its op with none, and nothing would fail."""
+    """Raises for a reference that matches no op, which would otherwise be ignored silently."""
     known = {op.path.replace(".", "/") + ".py" for op in catalog.specs()}
     known |= {f"domains/{name}.py" for name in catalog.domains()}
     for path in library.references.rglob("[!_.]*.[Pp][Yy]"):
         if (name := path.relative_to(library.references).as_posix()) not in known:
             fix = suggest(name, known, "name it as the op's function, with its family as folders")
-            raise VyreError(f"{path} is the reference of no op", fix)
+            raise VyreError(f"{path} is not the reference of any op", fix)
 
 
 def _find(libraries: Iterable[Library], *parts: str) -> Path | None:
@@ -102,7 +111,7 @@ def _load(path: Path) -> dict[str, Any]:
 def _on_integers(
     compute: Callable[..., Any], arithmetic: dict[str, Any], parameters: dict[str, int]
 ) -> Callable[..., Any]:
-    """Gives a reference the domain's functions as NumPy ufuncs, and arrays of Python's integers."""
+    """Wraps a reference to get the domain's functions as ufuncs, and arrays of Python integers."""
     domain = SimpleNamespace(ZERO=arithmetic.get("ZERO", 0), ONE=arithmetic.get("ONE", 1))
     for name in _ARITIES.keys() & arithmetic.keys():
         identity = domain.ONE if name == "mul" else domain.ZERO

@@ -19,7 +19,7 @@ SCHEMA = SPECS / "schema" / "rule.schema.json"
 
 @dataclass
 class Rules:
-    """What all the rules for one op add up to."""
+    """The combined contents of all the rules for one op."""
 
     witnesses: list[list[float | str | list[float]]] = field(default_factory=list)
     parameters: list[dict[str, int]] = field(default_factory=list)
@@ -28,11 +28,13 @@ class Rules:
     more_settings: list[dict[str, Setting]] = field(default_factory=list)
     constants: dict[str, int] = field(default_factory=dict)
     survivors: dict[tuple[str, str], str] = field(default_factory=dict)
-    """The reason, by the line of the kernel and the change."""
+    """Why each mutant may survive, by its kernel line and its change."""
 
 
 def rules_for(op: Definition, library: Library) -> Rules:
-    """Every rule of a library is read, so one that is faulty or names no op cannot go unnoticed."""
+    """Returns an op's rules. It reads all the library's rules, so that any faulty one is
+    reported.
+    """
     rules, origins = Rules(), dict[object, tuple[object, Path]]()
     documents = [_read(path) for path in sorted(filter(is_meant_as_toml, library.rules.rglob("*")))]
     for document in documents:
@@ -49,12 +51,12 @@ def rules_for(op: Definition, library: Library) -> Rules:
 
 
 def _implementation(op: Definition) -> str:
-    """A replaced version shares its kernel, and so its rules, with the one that replaces it."""
+    """Returns the key of an op's newest replacement, whose kernel and rules it shares."""
     return _implementation(op.resolve(f"{op.id}@{op.replaced_by}")) if op.replaced_by else op.key
 
 
 def _read(path: Path) -> Document:
-    """A copy that may gather faults. Each file is parsed once, however many ops there are."""
+    """Returns a copy of a parsed file that can collect faults. Each file is parsed only once."""
     document = copy(_parsed(path, read_text(path)))
     document.faults = list(document.faults)
     return document

@@ -1,4 +1,4 @@
-"""An op with its answer keys, as gates and mutants see it: on the interpreter, with small tiles."""
+"""An op together with its answer keys, which is what parity, gates and mutants examine."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,14 +19,15 @@ from vyre_conform.reference import Reference, find_reference
 from vyre_conform.rules import Rules, rules_for
 
 _LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
-"""The first spans several small tiles. The last spans several windows, and passes Mesa's loop
-limit, so it exposes an invocation that walks the whole input."""
+"""The lengths of the seeded cases. The first spans several small tiles. The last spans several
+windows and exceeds Mesa's loop limit, so it exposes an invocation that walks the whole input.
+"""
 _LONG = 10_000
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What a gate is given."""
+    """An op and its library of answer keys. Each gate receives one."""
 
     op: vyre.OpSpec
     library: Library
@@ -43,14 +44,16 @@ class Subject:
 
     @property
     def is_mutated(self) -> bool:
-        """A kernel is mutated once: in the newest version, and in a domain's first sample."""
+        """Whether to run mutants. Only the newest version and a domain's first sample get them."""
         domain = self.op.domain
         first = domain is None or domain.parameters == domain._spec.samples[0]
         return first and not self.op.replaced_by
 
     @cached_property
     def forms(self) -> list[dict[str, Setting]]:
-        """The settings for gates and mutants: the rules', and those again for a masked batch."""
+        """The settings that gates and mutants use: the rules' own, and each also as a masked
+        batch.
+        """
         op, chosen = self.op, [self.rules.settings, *self.rules.more_settings]
         if op.domain:
             return [op.settle({})]
@@ -59,7 +62,7 @@ class Subject:
         return [op.settle(each) for each in (*chosen, *batches)]
 
     def cases(self, settings: dict[str, Setting] | None = None) -> list[Case]:
-        """Seeded cases, witnesses and examples; by default, for the rules' settings."""
+        """Returns the seeded cases, witnesses and examples, by default for the rules' settings."""
         op = self.op
         settings = op.settle(settings or self.forms[0])
         types, lengths = cases.input_types(op, settings), (0, 1) if cases.is_map(op) else _LENGTHS
@@ -81,13 +84,17 @@ class Subject:
         return [*found, *example_cases(op, settings)]
 
     def is_long(self, case: Case) -> bool:
-        """Whether a case is for the real tiles. With small ones it would only take longer."""
+        """Returns whether a case should run with the real tile sizes, since small ones are
+        slower.
+        """
         return not self.op.elementwise and max(each.size for each in case.arrays(self.op)) > _LONG
 
     def programs(
         self, settings: dict[str, Setting] | None = None, *, small: bool = True
     ) -> Iterator[Program]:
-        """Each variant, in its smallest workgroups and, if `small`, with the rules' constants."""
+        """Yields each variant at its smallest workgroup size, with the rules' constants if
+        `small`.
+        """
         op = self.op
         chosen = {**(settings or self.forms[0]), **(self.rules.constants if small else {})}
         sizes = op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes)
@@ -97,7 +104,7 @@ class Subject:
 
     @cached_property
     def hazards(self) -> list[Hazard]:
-        """What the checking interpreter finds: the first of each kind."""
+        """The first hazard of each kind that the checking interpreter finds."""
         found: dict[str, Hazard] = {}
         for settings in self.forms:
             short, long = self.programs(settings), self.programs(settings, small=False)

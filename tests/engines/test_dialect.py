@@ -74,7 +74,7 @@ def test_ripgreps_syntax_works(reference, regex, text, expected):
         ("[[:words:]]", "unknown POSIX class"),
         (r"[a-\pL]", "ends in a named class"),
         (r"\p{Greek}", "unsupported Unicode property"),
-        (r"\x{d800}", "escape for no character"),
+        (r"\x{d800}", "escape that is not a character"),
         (r"a\h", r"bad escape \\h"),
         ("a{2, 3}", "space in the count"),
         ("(?x)[a-z 0-9]", "space in a class"),

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from vyre.engines import Matcher
-from vyre.engines.regex import literals as literals_module
-from vyre.engines.regex.runs import Runs
+from vyre.engines.regex import long_literals
+from vyre.engines.regex.dfa_runs import Runs
 from vyre.engines.regex.text import Text
 
 
@@ -68,7 +68,7 @@ def test_overlapping_occurrences_take_few_searches():
             return super().find(*arguments)
 
     data = Counting(bytes(50_000))
-    assert (literals_module._occurrences(bytes(7000), data).sum(), data.searches) == (43_001, 3)
+    assert (long_literals._occurrences(bytes(7000), data).sum(), data.searches) == (43_001, 3)
 
 
 def test_crowded_candidates_give_every_occurrence(lavapipe):

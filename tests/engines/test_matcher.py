@@ -13,7 +13,7 @@ import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.matching import every_end, finditer, source_files
 from vyre.engines import Matcher
-from vyre.engines.regex import banks, search
+from vyre.engines.regex import pattern_groups, search
 from vyre.engines.regex import text as text_module
 
 LITERALS = [b"array", b"ray", b"return ", b"    ", b">>> np.", b"Parameters\n    ----------", b"\0"]
@@ -174,7 +174,7 @@ def test_a_match_that_is_longer_than_a_binding(pattern):
 def test_sets_that_take_several_automata_and_literals_that_are_cut_short(lavapipe, monkeypatch):
     data = source_files()[3]
     literals = [data[at : at + 1 + at % 300] for at in range(0, len(data), 97)]
-    monkeypatch.setattr(banks, "MAX_WORDS", 20_000)
+    monkeypatch.setattr(pattern_groups, "MAX_WORDS", 20_000)
     patterns = [*map(re.escape, literals), *REGEXES]
     for flags in (0, re.I):
         matcher = Matcher(literals, REGEXES, bool(flags))
@@ -209,7 +209,7 @@ def test_shapes_whose_search_automata_would_explode_are_handled(reference):
         ("a*|b", "empty string"),
         (r"(a)\1", "back-reference"),
         ("a(?=b)", "look-around"),
-        ("a(", "no regex"),
+        ("a(", "not a valid regex"),
         ("(a|b)*a(a|b){30}", "too large"),
         ("(a{1000}){1000000}", "too large"),
         ("(" * 5000 + "a" + ")" * 5000, "too deeply"),

@@ -139,7 +139,7 @@ def test_many_rules_and_many_patterns(tmp_path, lavapipe):
         (rule("cat = { hex = '4D 5' }"), "the hex has '5'"),
         (rule("cat = { hex = '4D [1 2] 5A' }"), "the hex has"),
         (rule("cat = { regex = 'a*' }"), "pattern cat of rule r.*empty string"),
-        (rule("count = { text = 'a' }"), "a word of conditions"),
+        (rule("count = { text = 'a' }"), "a reserved word"),
         (rule(""), "nothing to look for"),
         (rule() * 2, "two rules"),
     ],

@@ -13,7 +13,7 @@ import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.matching import every_end, finditer, finditer_text, in_bytes
 from vyre.engines import Matcher
-from vyre.engines.regex import folding, search
+from vyre.engines.regex import case_folding, search
 from vyre.engines.regex import text as text_module
 
 KELVIN, LONG_S = "\N{KELVIN SIGN}", "\N{LATIN SMALL LETTER LONG S}"
@@ -108,7 +108,7 @@ def test_characters_across_the_edges_of_windows_and_strides(lavapipe, monkeypatc
 
 @pytest.mark.parametrize("resident", [False, True])
 def test_literals_ignore_case_wherever_the_data_is_cut(monkeypatch, resident):
-    monkeypatch.setattr(folding, "_BLOCK", 10_000)
+    monkeypatch.setattr(case_folding, "_BLOCK", 10_000)
     rng, cases = (
         random.Random(1),
         [f"kK{KELVIN}", f"sS{LONG_S}", f"вВ{ROUNDED_VE}", "Ⱥⱥ", "𐐀𐐨", "-"],

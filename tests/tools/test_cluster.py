@@ -159,7 +159,7 @@ def test_a_bad_scheduler_is_an_error(scheduler):
 
 
 def test_a_cluster_with_no_workers_is_an_error(client, monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE", 1)
+    monkeypatch.setattr(cluster, "TIMEOUT", 1)
     client.cluster.scale(0)
     client.retire_workers(list(client.nthreads()))
     with pytest.raises(vyre.VyreError, match="workers"):

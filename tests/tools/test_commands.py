@@ -15,7 +15,7 @@ from tests.support.specs import python
 from vyre import ops
 from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
-from vyre_tools.bench import race
+from vyre_tools.bench import runner
 from vyre_tools.bench.peers import installed
 from vyre_tools.bench.rows import all_rows
 
@@ -62,7 +62,7 @@ def test_run_reads_and_writes_arrays_and_raw_words(tmp_path, vyre_command, lavap
         ("run hash.crc32 .", "Is a directory"),
         ("run hash.crc32 three three three", "one file for each input"),
         ("run collection.scan three", "has 3 bytes"),
-        ("run collection.scan three.npy", "is no array"),
+        ("run collection.scan three.npy", "is not an array"),
         ("run hash.crc32 three -p seed=1", "no parameter 'seed'"),
         ("run hash.crc32 three -o nowhere/out", "nowhere/out"),
         ("run hash.crc32 three --backend cdua", "no backend 'cdua'"),
@@ -123,7 +123,7 @@ def test_run_takes_a_size_as_a_parameter_and_keeps_several_results_apart(tmp_pat
 
 @pytest.fixture(autouse=True)
 def no_warm_up(monkeypatch):
-    monkeypatch.setattr(race, "WARM_UP_SECONDS", 0)
+    monkeypatch.setattr(runner, "WARM_UP_SECONDS", 0)
 
 
 def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command):
@@ -191,8 +191,8 @@ def modelled_clock(monkeypatch):
             return (nanoseconds if turns.pop(0) else result.nbytes) * 1e-9, result
 
         both = [peer for peer in installed() if peer.name in ("vyre", "NumPy")]
-        monkeypatch.setattr(race, "_time", modelled)
-        monkeypatch.setattr(race, "installed", lambda: both)
+        monkeypatch.setattr(runner, "_time", modelled)
+        monkeypatch.setattr(runner, "installed", lambda: both)
 
     return install
 
@@ -210,7 +210,7 @@ def test_bench_draws_a_chart_and_says_where_the_cpu_is_overtaken(vyre_command, m
     "row", [row for row in all_rows() if row.crossover_only], ids=lambda row: row.name
 )
 def test_an_entry_of_the_crossover_alone_gives_its_rows_result(row):
-    (timing,) = race.run([replace(row, entries=row.crossover_only)], 1 << 20, 1, print).timings
+    (timing,) = runner.run([replace(row, entries=row.crossover_only)], 1 << 20, 1, print).timings
     assert (timing.by, timing.correct) == ("NumPy", True)
 
 
@@ -223,7 +223,7 @@ def test_a_crossover_of_matrices_is_the_size_of_one(vyre_command, modelled_clock
 
 
 def test_a_crossover_just_under_a_round_size_is_rounded(vyre_command, monkeypatch):
-    monkeypatch.setattr(race, "_crossover", lambda *_: 724 * 724 * 4)
+    monkeypatch.setattr(runner, "_crossover", lambda *_: 724 * 724 * 4)
     outcome = vyre_command("bench", "copy", "--mib", 1, "--calls", 1, "--crossover", *ON_REFERENCE)
     assert "copy is ahead of the CPU from 2,048 KiB" in outcome.out
 

@@ -272,8 +272,8 @@ def test_a_reference_that_contradicts_an_example_is_not_frozen(tmp_path, vyre_co
         ("rules/r.TOML", "breaks the law"),
         ("rules/r.toml.txt", "breaks the law"),
         ("Rules/r.toml", "call it rules"),
-        ("specs/lab/other.toml", "no file of this name is read"),
-        ("specs/domains/x.TOML", "no file of this name is read"),
+        ("specs/lab/other.toml", "does not read a file of this name"),
+        ("specs/domains/x.TOML", "does not read a file of this name"),
         ("references/lab/Op.py", "did you mean 'lab/op.py'"),
     ],
 )

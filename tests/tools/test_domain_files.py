@@ -44,7 +44,7 @@ def test_it_gets_only_the_ops_whose_contracts_it_meets(tmp_path, reference):
     [
         ('"Identity"]', '"Identity", "SelfInverse"]', 20, "SelfInverse.* a = 1"),
         ("return min(a, b)", "return a & b", 21, "mul of bottleneck.* breaks the law"),
-        ("return max(a, b)", "return a + b", 8, "that is no element"),
+        ("return max(a, b)", "return a + b", 8, "which is not an element"),
         ("return max(a, b)", "return max(a, c)", 13, "'c'"),
         ("def mul", "def times", 8, "no function mul"),
         ('"Identity"]', '"Bounded"]', 20, "can have no Bounded"),

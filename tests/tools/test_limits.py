@@ -62,9 +62,12 @@ CASES = {
     "needs too large an automaton": lambda: scan("-f", "((a{1000}){1000}){1000}"),
     "use fewer groups": lambda: scan("-f", "(" * 5000 + "a" + ")" * 5000),
     "is over 128 MiB": lambda: ("scan -e a --baseline /dev/zero", {}),
-    "this is no finding": lambda: scan("-e a --baseline", "[" + "[]," * 30_000_000),
+    "this is not a finding": lambda: scan("-e a --baseline", "[" + "[]," * 30_000_000),
     "pass a file that `vyre certify": lambda: ("verify-cert /dev/zero", {}),
-    "is no certificate": lambda: ("verify-cert c", {"c": '{"ops": [' + "{}," * 5_000_000 + "{}]}"}),
+    "is not a certificate": lambda: (
+        "verify-cert c",
+        {"c": '{"ops": [' + "{}," * 5_000_000 + "{}]}"},
+    ),
     "is not JSON": lambda: ("verify-cert c", {"c": "[" * 1_000_000}),
 }
 

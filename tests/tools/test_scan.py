@@ -17,7 +17,7 @@ from vyre import VyreError
 from vyre.engines import RuleSet, scan_files
 from vyre.engines.regex import text as text_module
 from vyre.engines.scan import reading
-from vyre.engines.scan.scanning import LITTLE_BYTES
+from vyre.engines.scan.scanning import INTERPRETED_BYTES
 
 
 def test_lines_columns_and_statuses(scan, file):
@@ -255,8 +255,8 @@ def test_patterns_in_greps_habits_are_taken_or_refused(scan, file):
 def test_a_little_data_is_scanned_with_no_device_and_few_imports(tmp_path, monkeypatch):
     monkeypatch.delenv("VYRE_BACKEND", raising=False)
     monkeypatch.delenv("VYRE_ADAPTER", raising=False)
-    (tmp_path / "a").write_text("one key".ljust(LITTLE_BYTES))
-    (tmp_path / "b").write_text("one key".ljust(LITTLE_BYTES + 1))
+    (tmp_path / "a").write_text("one key".ljust(INTERPRETED_BYTES))
+    (tmp_path / "b").write_text("one key".ljust(INTERPRETED_BYTES + 1))
     scan = ("-X", "importtime", "-m", "vyre_tools", "scan", "-e", "key")
     done = python(*scan, "a", cwd=tmp_path)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

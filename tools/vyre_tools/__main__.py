@@ -1,4 +1,4 @@
-"""Lets `python -m vyre_tools` stand for the `vyre` command."""
+"""Makes `python -m vyre_tools` run the `vyre` command."""
 
 from vyre_tools.cli import main
 

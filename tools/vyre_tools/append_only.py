@@ -1,4 +1,4 @@
-"""The append-only check: what a release published is still there, and unchanged."""
+"""The append-only check, which verifies that nothing a release published has changed or gone."""
 
 import json
 import re
@@ -21,16 +21,18 @@ from vyre_tools.loader.model import to_spec
 
 _INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters", "variadic", "ulp")
 RELEASE_FILE = "RELEASE"
-"""Beside the specs. A release is a commit that changes this file."""
+"""The file, next to the specs folder, whose every change marks a commit as a release."""
 CHANGELOG = "CHANGELOG.md"
-"""Beside the specs too. It must tell users of each op whose plain name has moved."""
+"""The file, next to the specs folder, that must name each op whose plain name has moved."""
 
 _Tree = Callable[[str], str | None]
-"""Gives the text of a file, by its path from beside the specs, or None if there is none."""
+"""Returns the text of a file, by its path from the specs folder's parent, or None if it is
+absent.
+"""
 
 
 def releases(root: Path) -> list[str]:
-    """The commit of each. Neither a later one nor removing the file undoes any."""
+    """Returns the commit of each release. Removing the release file does not undo any of them."""
     if not git.has_commits(root):
         return []
     found = git.run(root, "log", "--format=%h", "--diff-filter=AM", "--", RELEASE_FILE)
@@ -38,7 +40,7 @@ def releases(root: Path) -> list[str]:
 
 
 def broken_promises(specs: Path, base: str) -> list[Fault]:
-    """How the working tree departs from the specs, and the answer keys beside them, of a commit."""
+    """Returns a fault for each released spec or answer key that has changed since `base`."""
     root = specs.resolve().parent
     commit = (
         git.run(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
@@ -77,7 +79,7 @@ def broken_promises(specs: Path, base: str) -> list[Fault]:
 
 
 def _text(data: bytes, path: Path) -> str:
-    """Latin-1 keeps every byte of a file that is no text."""
+    """Decodes a file. A binary file is read as Latin-1, which preserves every byte."""
     is_text = path.suffix in (".toml", ".json", ".txt", ".md")
     return decode_text(data, path) if is_text else data.decode("latin-1")
 
@@ -88,7 +90,9 @@ def _removal(name: str, then: str, now: str | None) -> Iterator[str]:
 
 
 def _api_changes(_: str, then: str, now: str | None) -> Iterator[str]:
-    """A line may gain members, flags and arguments."""
+    """Yields the lines of the public API that lost a part. A line may gain members and
+    arguments.
+    """
     lines = [re.findall(r"[^\s(),:]+", line) for line in (now or "").splitlines()]
     for line in then.splitlines():
         words = re.findall(r"[^\s(),:]+", line)
@@ -143,7 +147,7 @@ def _spec_changes(name: str, then: _Tree, now: _Tree) -> Iterator[tuple[str, str
 
 
 def _entries(changelog: str | None) -> set[str]:
-    """Its paragraphs and list items, each on one line."""
+    """Returns the changelog's paragraphs and list items, each as one line."""
     return {" ".join(each.split()) for each in re.split(r"\n\s*\n|\n[-*] ", changelog or "")}
 
 
@@ -152,7 +156,7 @@ def _explains(entry: str, id: str) -> bool:
 
 
 def _domain_changes(name: str, then: str, now: str | None) -> Iterator[str]:
-    """Its arithmetic is held by goldens. A law or a function may be added."""
+    """Yields the changes to a domain's interface. Goldens guard its arithmetic."""
     if now is None or not name.endswith(".toml"):
         yield from _file_changes(name, then, now)
         return
@@ -192,7 +196,7 @@ def _interface(tree: _Tree, name: str) -> OpSpec:
 
 
 def _changes(old: Definition, new: Definition) -> Iterator[str]:
-    """A type, a choice or a parameter with a default may be added. Nothing else may differ."""
+    """Yields each incompatible change. Only types, choices and optional parameters may be added."""
     for key in ("id", "version", "python_name", "required_inputs", "variadic"):
         if getattr(old, key) != getattr(new, key):
             yield f"{key.removeprefix('required_')} of {old.key} has changed"
@@ -220,7 +224,7 @@ def _changes(old: Definition, new: Definition) -> Iterator[str]:
 
 
 def _results(op: Definition) -> list[object]:
-    """What a caller sees of the outputs. How their lengths are worked out may change."""
+    """Returns what a caller sees of the outputs. How their lengths are computed may change."""
     return [
         (
             p.name,

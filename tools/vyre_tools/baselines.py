@@ -17,15 +17,17 @@ MAX_FINDING_BYTES = 4 << 20
 
 @dataclass
 class Baseline:
-    """How often each fingerprint is still known."""
+    """How many more findings with each fingerprint the baseline hides."""
 
     current: Counter[str] = field(default_factory=Counter)
     old: Counter[str] = field(default_factory=Counter)
-    """Those that vyre 0.1.0 printed, whose lines have no `key_id`."""
+    """The fingerprints that vyre 0.1.0 printed. Its lines have no `key_id`."""
     key: Key | None = None
 
     def hides(self, finding: Finding) -> bool:
-        """Whether the finding is known. Each line of the baseline hides one finding."""
+        """Returns whether the finding is known. Each line of the baseline hides only one
+        finding.
+        """
         own = [finding.fingerprint, *([self.key.keyed(finding.fingerprint)] if self.key else [])]
         for known, names in ((self.current, own), (self.old, [*own, *finding.old_fingerprints])):
             for name in names:
@@ -36,7 +38,7 @@ class Baseline:
 
 
 def read_baseline(path: Path) -> Baseline:
-    """Reads a baseline. Raises `VyreError` if it is none, or was made with another key."""
+    """Reads a baseline. Raises `VyreError` if it is invalid, or was made with another key."""
     baseline = Baseline()
     text = read_text(path, MAX_BYTES, "make it with --redact, or one for each folder")
     for line in re.finditer(r"\S.*", text):
@@ -45,7 +47,7 @@ def read_baseline(path: Path) -> Baseline:
             fingerprint = str(entry["fingerprint"])
         except (ValueError, LookupError, TypeError, RecursionError):
             number = text.count("\n", 0, line.start()) + 1
-            problem = f"{path}:{number}: this is no finding"
+            problem = f"{path}:{number}: this is not a finding"
             raise VyreError(problem, "make the baseline with `vyre scan --json > FILE`") from None
         (baseline.current if "key_id" in entry else baseline.old)[fingerprint] += 1
         if entry.get("key_id"):

@@ -1,4 +1,4 @@
-"""The key of redacted fingerprints, without which no guess at a secret can be tested."""
+"""The secret key of redacted fingerprints, without which a guess at a secret cannot be tested."""
 
 import hmac
 import os

@@ -1,4 +1,4 @@
-"""What the hooks ask of git."""
+"""The git commands that the pre-commit hooks need."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ from vyre.errors import VyreError
 
 
 def run(folder: Path, *args: str) -> bytes:
-    """What a git command prints there."""
+    """Runs a git command in a folder, and returns its output."""
     done = subprocess.run(["git", *args], cwd=folder, capture_output=True, check=False)
     if done.returncode:
         problem = f"git {args[0]} says: {done.stderr.decode(errors='replace').strip()}"
@@ -19,18 +19,18 @@ def run(folder: Path, *args: str) -> bytes:
 
 
 def has_commits(folder: Path) -> bool:
-    """An unpacked archive has none, nor a repository while the hooks of its first one run."""
+    """Returns whether the folder is in a repository that has at least one commit."""
     inside = any((each / ".git").exists() for each in (folder, *folder.parents))
     return inside and bool(run(folder, "rev-list", "-1", "--ignore-missing", "HEAD"))
 
 
 def is_shallow(folder: Path) -> bool:
-    """Whether the history is cut off."""
+    """Returns whether the repository is a shallow clone."""
     return run(folder, "rev-parse", "--is-shallow-repository").strip() == b"true"
 
 
 def unstaged(paths: Iterable[Path]) -> list[str]:
-    """The files there that a commit would leave out, or take in another form than they have."""
+    """Returns the files below the paths that are untracked or have unstaged changes."""
     options = ("-z", "--modified", "--others", "--exclude-standard", "--exclude=__pycache__")
     listed = run(Path(), "ls-files", *options, "--", *map(str, paths))
     return sorted({*map(os.fsdecode, listed.split(b"\0"))} - {""})

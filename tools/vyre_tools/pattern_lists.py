@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vyre import files
-from vyre.engines.regex.banks import Pattern
+from vyre.engines.regex.pattern_groups import Pattern
 from vyre.engines.regex.syntax import MAX_LENGTH
 from vyre.engines.rules.reading import Rule
 from vyre.errors import VyreError
@@ -24,7 +24,7 @@ _SPECIAL = frozenset(b".^$*+?{}[]\\|()")
 def pattern_rules(
     given: Sequence[str], lists: Sequence[Path], regex: bool, ignore_case: bool, redact: bool
 ) -> list[Rule]:
-    """A rule for each different pattern, which is also its id."""
+    """Returns a rule for each distinct pattern, with the pattern as its id."""
     named = {
         line: "a pattern of -e"
         for text in given
@@ -49,7 +49,7 @@ def _lines(path: Path) -> list[bytes]:
     data = _as_utf8(files.read(path, MAX_BYTES, fix), path)
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise files.unreadable(path, f"the file has over {MAX_LINES:,} lines", fix)
-    # Lists that were joined have a BOM each.
+    # A file made by concatenating lists may have a BOM on any line.
     lines = [line.removeprefix(codecs.BOM_UTF8) for line in data.splitlines()]
     _note_doubts(path, lines)
     return lines
@@ -74,7 +74,9 @@ def _as_utf8(data: bytes, path: Path) -> bytes:
 
 
 def _note_doubts(path: Path, lines: Sequence[bytes]) -> None:
-    """Such a pattern may be meant as it is, and is searched for; but more often it is a slip."""
+    """Prints a note for patterns that look like mistakes. They are still searched for as
+    written.
+    """
     doubts: dict[str, int] = {}
     for number, line in enumerate(lines, 1):
         text = line.decode(errors="replace")

@@ -14,23 +14,27 @@ from vyre_conform.laws.verdicts import claims
 
 PROOFS = "proofs.json"
 _PATIENCE = 40
-"""A law that is on record gets this many times as long, so that a busy machine loses none."""
+"""A law that is already recorded gets this multiple of Z3's time, so a busy machine loses none."""
 
 
 def read_proofs(path: Path) -> dict[str, str]:
-    """Each claim, in words, with its digest. A digest that fits no kernel is never used."""
+    """Returns each claim's digest by its description. A digest of another kernel is never used."""
     try:
         record = json.loads(read_text(path)) if path.exists() else {}
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict) or not all(isinstance(x, str) for x in record.values()):
         fix = "delete it, and run `vyre prove`"
-        raise Rejected([Fault("proofs", "this is no record of proofs", fix, Location(str(path)))])
+        raise Rejected(
+            [Fault("proofs", "this is not a record of proofs", fix, Location(str(path)))]
+        )
     return record
 
 
 def proved(ops: Iterable[vyre.OpSpec]) -> dict[str, str]:
-    """The record for an op and its forms in domains: the laws that a planner can use."""
+    """Proves the laws that the planner can use, for an op in each domain, and returns the
+    record.
+    """
     from vyre_conform.laws import proofs
 
     record = {}

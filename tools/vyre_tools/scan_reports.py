@@ -1,4 +1,4 @@
-"""The formats of a scan's report. Each gives text as the findings come, so that none is held."""
+"""The output formats of a scan. Each streams its text, so findings are never held in memory."""
 
 import json
 import os
@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import vyre
 from vyre.engines.rules.reading import Rule
-from vyre.engines.scan.account import Account
 from vyre.engines.scan.findings import Finding
 from vyre.engines.scan.redaction import REDACTED
+from vyre.engines.scan.statistics import Statistics
 from vyre.spec.documents.text import escaped
 from vyre_tools.fingerprint_keys import Key
 
@@ -23,7 +23,9 @@ _SARIF_SCHEMA = (
 
 
 class Report:
-    """`names` says what each rule's id is shown as. With a `key`, fingerprints are keyed."""
+    """Formats findings. `names` maps rule ids to displayed names, and `key` keys the
+    fingerprints.
+    """
 
     def __init__(
         self,
@@ -43,18 +45,18 @@ class Report:
         return self._key.keyed(finding.fingerprint) if self._key else finding.fingerprint
 
     def lines(self) -> Iterator[str]:
-        """`path:line:column:rule:text`."""
+        """Yields `path:line:column:rule:text` for each finding."""
         for each in self._findings:
             place = f"{escaped(each.path)}:{each.line}:{each.column}"
             yield f"{place}:{self._name(each.rule.id)}:{self._text(each)}\n"
 
     def files(self, *, counted: bool) -> Iterator[str]:
-        """Each file that has findings, perhaps with their number."""
+        """Yields each path that has findings, with their number if `counted` is set."""
         for path, own in groupby(self._findings, lambda each: each.path):
             yield escaped(path) + f":{sum(1 for _ in own)}" * counted + "\n"
 
     def json_lines(self) -> Iterator[str]:
-        """An object a line."""
+        """Yields each finding as one line of JSON."""
         for each in self._findings:
             place = {key: getattr(each, key) for key in ("start", "end", "line", "column")}
             about = {
@@ -68,15 +70,15 @@ class Report:
                 + "\n"
             )
 
-    def sarif(self, account: Account) -> Iterator[str]:
-        """A SARIF 2.1.0 log. It describes the rules that fired."""
+    def sarif(self, stats: Statistics) -> Iterator[str]:
+        """Yields a SARIF 2.1.0 log in pieces. It describes only the rules that fired."""
         yield f'{{"$schema": "{_SARIF_SCHEMA}", "version": "2.1.0", "runs": [{{"results": ['
         fired: dict[str, Rule] = {}
         for each in self._findings:
             yield ",\n" if fired else "\n"
             fired[each.rule.id] = each.rule
             yield json.dumps(self._result(each))
-        yield "\n], " + json.dumps(self._run([*fired.values()], account))[1:] + "]}\n"
+        yield "\n], " + json.dumps(self._run([*fired.values()], stats))[1:] + "]}\n"
 
     def _result(self, finding: Finding) -> dict[str, Any]:
         name, text = self._name(finding.rule.id), self._text(finding)
@@ -95,7 +97,7 @@ class Report:
             "partialFingerprints": {"vyre/v2": self._fingerprint(finding)},
         }
 
-    def _run(self, rules: Sequence[Rule], account: Account) -> dict[str, Any]:
+    def _run(self, rules: Sequence[Rule], stats: Statistics) -> dict[str, Any]:
         described = [
             {"id": self._name(rule.id), "defaultConfiguration": {"level": rule.severity}}
             | ({"shortDescription": {"text": rule.description}} if rule.description else {})
@@ -103,7 +105,7 @@ class Report:
         ]
         failures = [
             {"level": "error", "message": {"text": error.problem}, "locations": [_location(path)]}
-            for path, error in sorted(account.failures, key=lambda failure: failure[0])
+            for path, error in sorted(stats.failures, key=lambda failure: failure[0])
         ]
         return {
             "tool": {"driver": {"name": "vyre", "version": vyre.__version__, "rules": described}},

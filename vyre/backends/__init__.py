@@ -1,1 +1,1 @@
-"""What runs programs: the protocols, the two built-in backends, and the choice among them."""
+"""Backends, which run programs: their protocols, the built-in ones, and selecting one."""

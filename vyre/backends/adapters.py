@@ -27,7 +27,7 @@ class Adapter:
 
 
 def choose(found: Sequence[Adapter], wanted: str | None) -> Adapter:
-    """The adapter with that number, or the first whose description has each of those words."""
+    """Returns the adapter with that number, or the first whose description has all those words."""
     words = str(wanted or "").casefold().split()
     for adapter in found:
         text = f"{adapter} {adapter.driver} {adapter.kind}".casefold()
@@ -40,7 +40,9 @@ def choose(found: Sequence[Adapter], wanted: str | None) -> Adapter:
 
 @cache
 def _forks() -> list[None]:
-    """Gains an item in a child that is forked after the first call, so no later one asks the OS."""
+    """Returns a list that is not empty in a child forked after the first call. It saves a
+    syscall.
+    """
     forks: list[None] = []
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: forks.append(None))
@@ -48,7 +50,9 @@ def _forks() -> list[None]:
 
 
 def check_process() -> None:
-    """A driver's threads do not survive a fork, so using it in the child would hang."""
+    """Raises in a forked child. A driver's threads do not survive a fork, so using it would
+    hang.
+    """
     if _forks():
         raise VyreError(
             "this process was forked after its parent had opened the GPU",

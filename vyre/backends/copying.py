@@ -10,7 +10,7 @@ from vyre.interrupts import uninterrupted
 from vyre.ir.types import Lanes
 
 _THREADS = min(os.cpu_count() or 1, 8)
-_BYTES_A_THREAD = 1 << 20
+_BYTES_PER_THREAD = 1 << 20
 
 
 @cache
@@ -19,8 +19,8 @@ def _threads() -> ThreadPoolExecutor:
 
 
 def copy(target: Lanes, source: Lanes) -> None:
-    """Both are flat bytes of one length."""
-    if len(source) <= _BYTES_A_THREAD:
+    """Copies a flat array of bytes into another of the same length."""
+    if len(source) <= _BYTES_PER_THREAD:
         target[:] = source
     else:
         _in_shares(target, source)
@@ -28,12 +28,12 @@ def copy(target: Lanes, source: Lanes) -> None:
 
 @uninterrupted()
 def _in_shares(target: Lanes, source: Lanes) -> None:
-    share = max(-(-len(source) // _THREADS), _BYTES_A_THREAD)
+    share = max(-(-len(source) // _THREADS), _BYTES_PER_THREAD)
     parts = [slice(start, start + share) for start in range(0, len(source), share)]
     try:
         jobs = [_threads().submit(np.copyto, target[at], source[at]) for at in parts[1:]]
     except RuntimeError:
-        # Once the main thread has ended, Python gives a pool no more work.
+        # Once the main thread has ended, a thread pool accepts no more work.
         _threads().shutdown()
         jobs, parts = [], [slice(None)]
     target[parts[0]] = source[parts[0]]

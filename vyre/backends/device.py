@@ -17,8 +17,9 @@ from vyre.ir import Program, Role, measure
 _CACHED_PROGRAMS = 512
 _CACHED_SCHEDULES = 512
 _IDLE_BINDINGS = 6
-"""The pool keeps this many of the largest buffers, and at least _IDLE_BYTES. A sort in two windows
-uses five."""
+"""The pool keeps idle memory for this many full bindings, and at least _IDLE_BYTES. A sort in two
+windows uses five.
+"""
 _IDLE_BYTES = 256 << 20
 
 B = TypeVar("B", bound="DeviceBackend")
@@ -27,7 +28,7 @@ R = TypeVar("R")
 
 
 def guarded(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P], R]:
-    """One thread at a time, never in a forked child, and with the driver's errors made ours."""
+    """Makes a method take the lock, refuse a forked child, and convert the driver's errors."""
 
     @wraps(method)
     def call(self: B, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -75,21 +76,21 @@ class DeviceBackend(ABC):
 
     @abstractmethod
     def _create(self, size: int) -> Any:
-        """A buffer for the pool, or None if the device refuses."""
+        """Returns a new buffer for the pool, or None if the device refuses."""
 
     @abstractmethod
     def _release(self) -> None:
-        """Has the buffers that the pool has dropped freed."""
+        """Frees the buffers that the pool has dropped."""
 
     @abstractmethod
     def _lost(self, error: Exception) -> VyreError:
-        """What a user is told of an error of the driver."""
+        """Converts an error of the driver to one for the user."""
 
     @guarded
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
     ) -> list[bytes]:
-        """The contents of the program's outputs."""
+        """Uploads the inputs, runs the program, and returns the bytes of its outputs."""
         self._compiled(program)
         views = [self._uploaded(data) for data in inputs]
         lengths = measure(program, [view.nbytes for view in views], config.parameters)
@@ -102,7 +103,7 @@ class DeviceBackend(ABC):
 
     @guarded
     def allocate(self, nbytes: int) -> Allocation:
-        """Device memory from the pool."""
+        """Returns device memory from the pool. Raises Unsupported for more than one binding."""
         if nbytes > self.limits.binding_bytes:
             raise Unsupported(
                 f"a buffer of {nbytes:,} bytes is over the {self.limits.binding_bytes:,} "
@@ -119,7 +120,7 @@ class DeviceBackend(ABC):
         outputs: Sequence[View],
         config: DispatchConfig,
     ) -> None:
-        """Queues a program. Only a repeat with a flag waits, once a round."""
+        """Queues a program. It waits only for a repeat with a flag, once in each round."""
         sizes = tuple([view.nbytes for view in inputs])
         schedule = self._schedule(program, sizes, tuple(config.parameters.items()))
         if [view.nbytes for view in outputs] != schedule.output_bytes:

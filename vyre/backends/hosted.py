@@ -25,11 +25,11 @@ class Hosted:
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
     ) -> list[bytes]:
-        """That of the backend."""
+        """Calls the wrapped backend's `dispatch`."""
         return self.backend.dispatch(program, inputs, config)
 
     def allocate(self, nbytes: int) -> bytearray:
-        """Host memory."""
+        """Allocates host memory."""
         try:
             return bytearray(nbytes)
         except MemoryError:
@@ -50,14 +50,14 @@ class Hosted:
         outputs: Sequence[View],
         config: DispatchConfig,
     ) -> None:
-        """Dispatches at once, and holds the results to their sizes."""
+        """Dispatches at once, checks the sizes of the results, and writes them to the outputs."""
         data, sizes = [bytes(_bytes(view)) for view in inputs], [view.nbytes for view in outputs]
         results = dispatched(self.backend, program, data, config, sizes)
         for view, result in zip(outputs, results, strict=True):
             self.write(view, memoryview(result))
 
     def synchronize(self) -> None:
-        """Returns at once: no launch outlasts its call."""
+        """Returns at once, since every launch is synchronous."""
 
 
 def dispatched(
@@ -67,7 +67,7 @@ def dispatched(
     config: DispatchConfig,
     sizes: Sequence[int],
 ) -> list[bytes]:
-    """What a backend gives for a program whose outputs have these sizes, or what it did wrong."""
+    """Returns the outputs of a backend's `dispatch`. Raises VyreError unless they have `sizes`."""
     try:
         results = backend.dispatch(program, inputs, config)
     except VyreError:
@@ -86,13 +86,13 @@ def dispatched(
 
 
 def described(error: Exception) -> str:
-    """With the place where it was raised."""
+    """Returns an exception's text, with the file and line that raised it."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{error!r:.300} at {Path(frame.filename).name}:{frame.lineno}"
 
 
 def as_given(backend: Backend) -> Backend:
-    """The backend that a user named, without the wrapper."""
+    """Returns the backend that the user passed, without the Hosted wrapper."""
     return backend.backend if isinstance(backend, Hosted) else backend
 
 

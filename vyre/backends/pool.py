@@ -1,7 +1,7 @@
-"""Device memory, reused.
+"""A pool of reusable device buffers.
 
-A device works in order, so a buffer may serve again the moment its owner is gone. None is ever
-destroyed, only dropped: its backend frees it once no queued work needs it.
+A device runs its work in order, so a buffer can be reused as soon as its owner is gone. Buffers are
+dropped and never destroyed: the backend frees one once no queued work needs it.
 """
 
 from collections import deque
@@ -16,7 +16,7 @@ _MAX_IDLE_BUFFERS = 512
 
 
 class Allocation:
-    """A buffer on loan, and the backend's ticket for the launch that last wrote it."""
+    """A buffer taken from the pool, with the backend's ticket for the launch that last wrote it."""
 
     __slots__ = ("_returned", "buffer", "ticket")
 
@@ -42,7 +42,7 @@ class Pool:
     def __init__(
         self, create: Callable[[int], Any], largest: int, capacity: int, release: Callable[[], None]
     ) -> None:
-        """`create` gives a buffer with a `size`, or None if the device refuses.
+        """`create` returns a buffer that has a `size`, or None if the device refuses.
 
         `release` makes the backend forget dropped buffers, and waits until they are freed.
         """
@@ -55,7 +55,7 @@ class Pool:
         self._idle_count = self._idle_bytes = 0
 
     def take(self, nbytes: int) -> Allocation:
-        """A buffer of at least this size, and never an empty one, which cannot be bound."""
+        """Returns a buffer of at least this size. It is never empty, since that cannot be bound."""
         size = _size_class(nbytes, self._largest)
         if self._returned:
             self.collect()
@@ -68,7 +68,9 @@ class Pool:
         return Allocation(buffer, self._returned)
 
     def collect(self) -> None:
-        """Takes back the buffers whose owners are gone, and frees them all if they are too many."""
+        """Reclaims the buffers whose owners are gone, and frees all idle ones if there are too
+        many.
+        """
         while self._returned:
             buffer = self._returned.popleft()
             self._on_loan.remove(buffer)
@@ -87,7 +89,7 @@ class Pool:
         self._release()
 
     def create(self, size: int) -> Any:
-        """A new buffer, for which the idle ones make room if they must."""
+        """Returns a new buffer, freeing the idle ones first if the device is out of memory."""
         if (buffer := self._create(size)) is None:
             self._empty()
             buffer = self._create(size)

@@ -1,4 +1,4 @@
-"""What a backend is. docs/backends.md shows how to write one."""
+"""The protocols that a backend implements. docs/backends.md shows how to write one."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence, Set
@@ -10,13 +10,13 @@ from vyre.ir import Program
 from vyre.ir.schedule import MAX_BUFFER_BYTES
 
 WINDOW_ALIGNMENT = 4096
-"""A window of any element type then starts at an offset that every device can bind."""
+"""Windows start at multiples of this, so that every device can bind them, whatever their type."""
 FEATURES = ("gpu", "subgroups", "int64")
 
 
 @dataclass(frozen=True)
 class DispatchConfig:
-    """What a dispatch needs beside its inputs: a value for each of the program's parameters."""
+    """The arguments of a dispatch other than its inputs: a value for each program parameter."""
 
     parameters: Mapping[str, int] = field(default_factory=dict)
 
@@ -34,22 +34,26 @@ class Backend(Protocol):
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
     ) -> list[bytes]:
-        """The contents of `program.outputs`, given those of `program.inputs`.
+        """Runs a program, and returns the bytes of each of `program.outputs`.
 
-        Raises Unsupported for a valid program that it cannot run.
+        `inputs` holds the bytes of each of `program.inputs`, and `config` its parameters. Raises
+        Unsupported for a valid program that the backend cannot run.
         """
 
 
 @dataclass(frozen=True)
 class Limits:
-    """What a backend can hold and do. Any backend may state them as its `limits`."""
+    """The limits and features of a backend, which any backend may declare as its `limits`.
+
+    Raises VyreError for a limit that is too small, or for an unknown feature.
+    """
 
     binding_bytes: int = MAX_BUFFER_BYTES
     """The largest buffer of one dispatch. The runtime cuts longer arrays into windows."""
     buffers: int = 8
     """How many buffers one pass may bind."""
     features: Set[str] = frozenset()
-    """What the variants of a spec may require."""
+    """The optional features that the backend has. A spec's variants may require them."""
 
     def __post_init__(self) -> None:
         for name, least in (("binding_bytes", WINDOW_ALIGNMENT), ("buffers", 2)):
@@ -65,7 +69,7 @@ class Limits:
 
 
 class View(NamedTuple):
-    """A range of what `allocate` returned. It starts at a multiple of 256 bytes."""
+    """A range of the `memory` that `allocate` returned. `offset` is a multiple of 256 bytes."""
 
     memory: Any
     offset: int
@@ -74,21 +78,25 @@ class View(NamedTuple):
 
 @runtime_checkable
 class ResidentBackend(Backend, Protocol):
-    """A backend that keeps arrays between calls. Calls take effect in their order."""
+    """A backend that keeps arrays in its own memory between calls. Calls take effect in order."""
 
     limits: Limits
 
     @abstractmethod
     def allocate(self, nbytes: int) -> Any:
-        """Memory with any contents, which is freed when the object is."""
+        """Returns an object for `nbytes` of uninitialised memory, which is freed with the
+        object.
+        """
 
     @abstractmethod
     def write(self, view: View, data: memoryview) -> None:
-        """Fills a view. The caller may change `data` as soon as this returns."""
+        """Copies `data` into a view. The caller may change `data` as soon as this returns."""
 
     @abstractmethod
     def read(self, view: View, into: memoryview) -> None:
-        """Waits for a view's contents and copies them. Raises if the work behind them failed."""
+        """Waits for a view's contents and copies them `into` a buffer. Raises if computing them
+        failed.
+        """
 
     @abstractmethod
     def launch(
@@ -98,7 +106,10 @@ class ResidentBackend(Backend, Protocol):
         outputs: Sequence[View],
         config: DispatchConfig,
     ) -> None:
-        """Like `dispatch`, but need not wait. The outputs have the sizes that `measure` gives."""
+        """Runs a program as `dispatch` does, but on views, and may return before it has finished.
+
+        The outputs have the sizes that `vyre.ir.measure` returns.
+        """
 
     @abstractmethod
     def synchronize(self) -> None:

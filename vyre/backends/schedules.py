@@ -1,4 +1,4 @@
-"""What one launch records, worked out once for its lengths and parameters."""
+"""The commands of a launch, computed once for each set of input sizes and parameters."""
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
@@ -7,21 +7,23 @@ from typing import Any, NamedTuple, Protocol
 from vyre.ir import Clear, Program, Repeat, Role, dispatches, measure, tree
 
 _LONGEST = 256
-"""A longer list of commands is not worth its memory."""
+"""The most commands that a schedule stores. A longer list is generated again for each launch."""
 
 
 class Compiled(Protocol):
     """A program, ready for one device."""
 
     def pipeline(self, name: str) -> Any:
-        """That of a pass. Its `buffers` name those that it binds."""
+        """Returns the pipeline of a pass. Its `buffers` are the names of the buffers that it
+        binds.
+        """
 
     def uniforms(self, values: Mapping[str, int]) -> bytes:
-        """The parameters and lengths of a dispatch."""
+        """Packs the parameters and lengths of a dispatch into bytes."""
 
 
 class Dispatch(NamedTuple):
-    """One pass, with all that it needs but its buffers."""
+    """A command to run one pass. Only its buffers remain to be bound."""
 
     pipeline: Any
     uniforms: bytes
@@ -29,7 +31,10 @@ class Dispatch(NamedTuple):
 
 
 class Schedule:
-    """`fixed` lists the commands, unless they are many or depend on the data."""
+    """The buffers and commands of a launch.
+
+    `fixed` lists the commands, and is None if they are too many or depend on the data.
+    """
 
     def __init__(
         self,
@@ -58,7 +63,7 @@ class Schedule:
         self.nbytes = sum(sizes[name] for name in self.given) + sum(size for _, size in self.own)
 
     def commands(self, raised: Callable[[str], bool]) -> Iterator[Dispatch | Clear]:
-        """`raised(flag)` waits for the commands so far, and says whether a flag is set."""
+        """Yields the commands. `raised(flag)` must wait for those so far, and return the flag."""
         compiled, values = self._compiled, dict(self._values)
         for each in self.program.buffers:
             if each.clear and each.role in (Role.OUTPUT, Role.SCRATCH) and values[each.name]:

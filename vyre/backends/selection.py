@@ -1,4 +1,4 @@
-"""Which backend runs a call."""
+"""Selects the backend that runs a call."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ from vyre.errors import Unsupported, VyreError, install, suggest
 ENTRY_POINTS = "vyre.backends"
 WITH_ADAPTERS = ("cuda", "wgpu")
 BUILT_IN = (*WITH_ADAPTERS, "reference")
-"""Best first."""
+"""The built-in backends, best first."""
 
 _RESIDENT_METHODS = ("allocate", "write", "read", "launch", "synchronize")
 
@@ -31,17 +31,18 @@ _hosted: weakref.WeakValueDictionary[int, Hosted] = weakref.WeakValueDictionary(
 
 
 def use(backend: str | Backend, adapter: str | None = None) -> AbstractContextManager[Backend]:
-    """Runs the calls of a `with` block on this backend, or fails: there is no fallback.
+    """Returns a context manager that runs the calls inside it on a backend.
 
-    `backend` is "cuda", "wgpu", "reference", an installed one, "module:factory" or a Backend.
-    `adapter` picks one of its adapters by its number in `vyre devices`, or by words of that line.
-    The choice holds for the current thread or task. An Array stays on the backend that made it.
+    `backend` is "cuda", "wgpu", "reference", the name of an installed backend, "module:factory" or
+    a Backend. `adapter` selects a device by its number in `vyre devices`, or by words from its line
+    there. The choice holds for the current thread or task, and an Array stays on the backend that
+    made it. Raises VyreError if the backend cannot be opened: there is no fallback.
     """
     return _Using(resolve(backend, adapter))
 
 
 class _Using:
-    """It may be entered again, also by several threads at once."""
+    """The context manager of `use`. It is reentrant, and threads may share it."""
 
     def __init__(self, backend: ResidentBackend) -> None:
         self._backend = backend
@@ -55,12 +56,12 @@ class _Using:
 
 
 def chosen() -> ResidentBackend | None:
-    """The backend of the innermost `use`."""
+    """Returns the backend of the innermost `use`, if there is one."""
     return stack[-1] if (stack := _chosen.get()) else None
 
 
 def current() -> ResidentBackend:
-    """The backend of the innermost `use`, else the environment's, else the best one present."""
+    """Returns the backend of the innermost `use`, else the environment's, else the best one."""
     if backend := chosen():
         return backend
     if is_asked_for():
@@ -70,7 +71,7 @@ def current() -> ResidentBackend:
 
 
 def is_asked_for() -> bool:
-    """Whether `use` or the environment names the backend."""
+    """Returns whether `use` or the environment names a backend."""
     return bool(_chosen.get()) or _in_environment()
 
 
@@ -79,19 +80,19 @@ def _in_environment() -> bool:
 
 
 def for_an_adapter() -> str:
-    """The backend that is meant where only an adapter is named."""
+    """Returns the name of the backend to use when only an adapter is given."""
     return os.environ.get("VYRE_BACKEND") or "wgpu"
 
 
 def default_name() -> str:
-    """That of the backend which `current` would give outside any `use`. No device is opened."""
+    """Returns the name of the backend that runs outside any `use`, without opening a device."""
     if _in_environment():
         return for_an_adapter()
     return next(filter(adapters, WITH_ADAPTERS), "reference")
 
 
 def resolve(backend: str | Backend, adapter: str | None = None) -> ResidentBackend:
-    """The one resident form of a backend. A name is opened once."""
+    """Returns the ResidentBackend for a backend or a name. Each name is opened only once."""
     if adapter is not None and backend not in WITH_ADAPTERS:
         raise VyreError("only the backends cuda and wgpu have adapters", "leave the adapter out")
     with _lock:
@@ -116,12 +117,15 @@ def _check(backend: object) -> None:
     members |= dict.fromkeys(_RESIDENT_METHODS, Callable) if resident else {}
     for name, kind in members.items():
         if not isinstance(getattr(backend, name, None), kind):
-            problem = f"{backend!r:.80} is not a backend: its {name} is no {kind.__name__}"
+            problem = f"{backend!r:.80} is not a backend: its {name} is not a {kind.__name__}"
             raise VyreError(problem, "pass a name, or an object with what docs/backends.md lists")
 
 
 def synchronize() -> None:
-    """Waits for the work queued on the backend of `use`, or else on every one opened by name."""
+    """Waits for queued work to finish, and raises VyreError if any of it failed.
+
+    Inside `use` it waits for that backend, and otherwise for every backend that was opened by name.
+    """
     with _lock:
         wanted = [asked] if (asked := chosen()) else list(_named.values())
     backends = {id(each): each for each in wanted}
@@ -130,14 +134,14 @@ def synchronize() -> None:
 
 
 def installed() -> dict[str, Callable[[], Callable[[], Backend]]]:
-    """The backends of other packages: for each name, what loads its factory."""
+    """Returns the backends that other packages register: a loader of the factory for each name."""
     from importlib.metadata import entry_points
 
     return {entry.name: entry.load for entry in entry_points(group=ENTRY_POINTS)}
 
 
 def adapters(name: str) -> Sequence[Adapter]:
-    """Those of cuda or of wgpu, best first."""
+    """Returns the adapters of "cuda" or "wgpu", best first."""
     try:
         found: Sequence[Adapter] = _package(name).adapters()
     except Unsupported:

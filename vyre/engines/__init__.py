@@ -1,4 +1,4 @@
-"""Engines: matching, rules and dataflow. The host plans their work, and ops do it."""
+"""The engines for pattern matching, rules and dataflow. Each plans on the host and runs ops."""
 
 from vyre.engines.dataflow import Dataflow
 from vyre.engines.regex.matcher import Matcher

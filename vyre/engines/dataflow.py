@@ -1,4 +1,4 @@
-"""Dataflow: which sources reach which sinks, and gen/kill problems, on one graph."""
+"""Dataflow analysis on a graph: which sources reach which sinks, and gen/kill problems."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,11 +16,15 @@ _SOURCES_AT_ONCE = 1024
 
 
 class Dataflow:
-    """A directed graph: node n has edges to `targets[offsets[n]:offsets[n + 1]]`."""
+    """A directed graph in CSR form, on which dataflow problems are solved.
+
+    Node n has edges to `targets[offsets[n]:offsets[n + 1]]`. Raises VyreError if the two arrays do
+    not describe such a graph.
+    """
 
     def __init__(self, offsets: Operand, targets: Operand) -> None:
         self._offsets, self._targets = asarray(offsets, np.int64), asarray(targets, np.uint32)
-        # A search from nowhere checks the graph.
+        # A search with no sources validates the graph, and returns a depth for each node.
         self._nodes = len(ops.graph.bfs(self._offsets, self._targets, []).numpy())
 
     def __repr__(self) -> str:
@@ -33,9 +37,11 @@ class Dataflow:
         sanitizers: Operand = (),
         max_depth: int | None = None,
     ) -> NDArray[np.int64]:
-        """Sorted rows (source, sink, depth), with the fewest edges from each source to each sink.
+        """Returns a sorted row (source, sink, depth) for each source and each sink it reaches.
 
-        A path may end at a sanitizer, and never leaves one.
+        `sources`, `sinks` and `sanitizers` hold node numbers. A depth is the fewest edges between
+        the two nodes, and only paths of at most `max_depth` edges count. A path may end at a
+        sanitizer, but never continues past one. Raises VyreError for a number that is not a node.
         """
         starts = np.flatnonzero(self._mask(sources, "sources"))
         is_sink, graph = (
@@ -50,10 +56,13 @@ class Dataflow:
         return np.concatenate([rows[is_sink[rows[:, 1]]] for rows in reached])
 
     def solve(self, gen: Operand, kill: Operand) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The facts that enter each node and those that leave it, at the least fixpoint.
+        """Returns the facts that enter each node and the facts that leave it, at the least
+        fixpoint.
 
-        `gen` and `kill` have a row for each node: a bool a fact, or U32 words with a bit a fact.
-        `gen | (entering & ~kill)` leaves a node, and all that leaves its predecessors enters it.
+        `gen` and `kill` have a row for each node, which holds either one bool for each fact or U32
+        words with one bit for each fact. The facts that leave a node are `gen | (entering &
+        ~kill)`, and everything that leaves its predecessors enters it. Raises VyreError if the
+        shapes do not match the graph.
         """
         made, ended = host_value(gen, "gen"), host_value(kill, "kill")
         if made.array.shape != ended.array.shape or made.array.shape[:1] != (self._nodes,):
@@ -76,11 +85,13 @@ class Dataflow:
             raise VyreError(f"{what} is a mask", "pass the nodes' numbers, as np.flatnonzero gives")
         numbers = given.converted(Type.I64, what)
         if ((numbers < 0) | (numbers >= self._nodes)).any():
-            raise VyreError(f"{what} holds a number that is no node", f"use 0 to {self._nodes - 1}")
+            raise VyreError(
+                f"{what} holds a number that is not a node", f"use 0 to {self._nodes - 1}"
+            )
         return np.bincount(numbers.ravel(), minlength=self._nodes) > 0
 
     def _without(self, cut: NDArray[np.bool]) -> tuple[Array, Array]:
-        """The graph without the edges that leave these nodes."""
+        """Returns the graph without the edges that leave the nodes marked in `cut`."""
         if not cut.any():
             return self._offsets, self._targets
         degrees = np.diff(self._offsets.numpy().ravel())
@@ -97,7 +108,7 @@ def _packed(facts: NDArray[np.bool]) -> NDArray[np.uint32]:
 def _reached(
     graph: tuple[Array, Array], sources: NDArray[Any], max_depth: int | None
 ) -> Iterator[NDArray[np.int64]]:
-    """The sources are halved until their rows fit a binding."""
+    """Yields the reachability rows, halving the set of sources until their rows fit a binding."""
     try:
         yield ops.graph.reachability(*graph, sources, max_depth).numpy()
     except TooLarge:

@@ -1,4 +1,4 @@
-"""Containers: the host reads their framing, and ops decompress their blocks."""
+"""Readers of compressed files. The host parses the frames, and ops decompress the blocks."""
 
 from vyre.formats._frames import OverMaxSize
 from vyre.formats._lz4 import lz4

@@ -1,4 +1,4 @@
-"""What the LZ4 and zstd containers have in common: frames in a row, some of them to be skipped."""
+"""What the LZ4 and zstd formats share: a sequence of frames, some of which are skippable."""
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
@@ -11,18 +11,20 @@ from vyre.calls.host_values import Operand, flat_bytes, host_value
 from vyre.errors import DataError, VyreError
 
 MAX_SIZE = 1 << 30
-"""What a file may expand to unless the caller allows more."""
+"""The default limit on a file's decompressed size."""
 
 _SKIPPABLE = range(0x184D2A50, 0x184D2A60)
 
 
 class OverMaxSize(VyreError):
-    """The contents would take more than the caller allows."""
+    """The decompressed contents would be larger than `max_size`."""
 
 
 @dataclass(slots=True)
 class Frame:
-    """Which of a file's blocks are a frame's, and what it says of their contents."""
+    """A frame's header fields, and the range `first` to `last` of the file's blocks that it
+    holds.
+    """
 
     start: int
     block_limit: int
@@ -35,7 +37,7 @@ class Frame:
 
 
 class Reader:
-    """Goes through a file of one format."""
+    """Parses a file from start to end, and collects its blocks."""
 
     def __init__(self, data: Operand, format: str, max_size: int) -> None:
         if isinstance(data, str):
@@ -50,7 +52,9 @@ class Reader:
         self.block_starts, self._ends, self._blocks = array("q"), array("q", [0]), bytearray()
 
     def add(self, frame: Frame, start: int, block: bytes | memoryview) -> None:
-        """Takes a frame's next block, which starts there in the file, as an op takes it."""
+        """Adds a frame's next block, in the form that the op takes. `start` is its offset in the
+        file.
+        """
         frame.first = frame.first if frame.last else len(self.block_starts)
         self.block_starts.append(start)
         self._blocks += block
@@ -60,28 +64,30 @@ class Reader:
     def batch(
         self, first: int = 0, last: int | None = None
     ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-        """Some blocks in a row, as data and offsets."""
+        """Returns a range of the blocks as data and offsets."""
         ends = np.frombuffer(self._ends, np.int64)[first : None if last is None else last + 1]
         return np.frombuffer(self._blocks, np.uint8)[ends[0] : ends[-1]], ends - ends[0]
 
     def damaged(self, problem: str, at: int) -> DataError:
-        """The error for a file that breaks its format."""
+        """Returns the error for a file that violates its format."""
         fix = f"check that this is a whole, undamaged {self.format} file"
         return DataError(f"the {self.format} data {problem}, at offset {at}", fix, at)
 
     def take(self, count: int) -> memoryview:
-        """The next bytes."""
+        """Reads the next `count` bytes."""
         if count > len(self.data) - self.at:
             raise self.damaged("ends early", len(self.data))
         self.at += count
         return self.data[self.at - count : self.at]
 
     def number(self, size: int) -> int:
-        """The next little-endian integer."""
+        """Reads the next little-endian integer."""
         return int.from_bytes(self.take(size), "little")
 
     def magics(self) -> Iterator[int]:
-        """The magic number of each frame that is not skippable. The caller reads the frame."""
+        """Yields the magic number of each frame that is not skippable. The caller reads the
+        frame.
+        """
         while True:
             if (magic := self.number(4)) in _SKIPPABLE:
                 self.take(self.number(4))
@@ -91,7 +97,7 @@ class Reader:
                 return
 
     def check_total(self, size: int) -> None:
-        """Refuses to go on if the contents take at least this much, and that is too much."""
+        """Raises OverMaxSize if `size`, a lower bound on the contents, is over the limit."""
         if size > self.max_size:
             problem = f"the {self.format} data expands to {size:,} bytes or more"
             raise OverMaxSize(
@@ -99,7 +105,7 @@ class Reader:
             )
 
     def check_sizes(self, frames: Sequence[Frame], sizes: NDArray[np.int64]) -> None:
-        """Holds the sizes of all blocks to what their frames allow."""
+        """Raises unless the blocks' decompressed sizes agree with their frames' headers."""
         self.check_total(int(sizes.sum()))
         for frame in frames:
             own = sizes[frame.first : frame.last]
@@ -118,7 +124,7 @@ class Reader:
         contents: bytes,
         checksum: Callable[[memoryview], int],
     ) -> bytes:
-        """The contents, if each frame's part has the checksum that it states."""
+        """Returns the contents, or raises if a frame's part of them fails its checksum."""
         starts = np.cumsum(np.append(0, sizes))
         for frame in frames:
             part = memoryview(contents)[starts[frame.first] : starts[frame.last]]

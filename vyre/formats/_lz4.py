@@ -20,20 +20,21 @@ _STORED = 1 << 31
 _HISTORY = 0xFFFF
 _INDEPENDENT, _BLOCK_CHECKSUMS, _HAS_SIZE, _HAS_CHECKSUM, _HAS_DICTIONARY = 0x20, 0x10, 8, 4, 1
 _LINKED_RUN = 32 << 20
-_BYTES_A_BLOCK = 16
-"""With this, the op's own state for each block fits too."""
+_BYTES_PER_BLOCK = 16
+"""Room for the op's own state for each block."""
 
 
 def lz4(data: Operand, max_size: int = MAX_SIZE) -> bytes:
-    """The contents of an `.lz4` file, with every checksum verified.
+    """Returns the decompressed contents of the `.lz4` file in `data`, with all checksums verified.
 
-    Nothing is allocated for them if they would take more than `max_size` bytes. An empty file
-    has empty contents. Raises `DataError` for a damaged file, and for one that uses a dictionary.
+    An empty file has empty contents. Raises `OverMaxSize`, before allocating the contents, if they
+    would take more than `max_size` bytes. Raises `DataError` for a damaged file, and for one that
+    uses a dictionary.
     """
     reader = Reader(data, "LZ4", max_size)
     frames = [_frame(reader, magic) for magic in reader.magics()] if reader.data else []
     blocks, offsets = reader.batch()
-    with _blaming(reader, frames, 0):
+    with _locating_errors(reader, frames, 0):
         sizes = ops.compression.lz4_size(blocks, offsets=offsets)
     reader.check_sizes(frames, sizes)
     parts: list[bytes] = []
@@ -46,20 +47,22 @@ def lz4(data: Operand, max_size: int = MAX_SIZE) -> bytes:
             continue
         first, last = members[0].first, members[-1].last
         blocks, offsets = reader.batch(first, last)
-        with _blaming(reader, members, first):
+        with _locating_errors(reader, members, first):
             parts.append(ops.compression.lz4(blocks, sizes[first:last], offsets=offsets)[0])
     return reader.verify(frames, sizes, b"".join(parts), xxh32_intdigest)
 
 
 @contextmanager
-def _blaming(reader: Reader, frames: Sequence[Frame], first: int) -> Iterator[None]:
-    """Turns an error in a batch that starts with this block into one at its place in the file."""
+def _locating_errors(reader: Reader, frames: Sequence[Frame], first: int) -> Iterator[None]:
+    """Converts an error in the batch that starts at block `first` to one at its offset in the
+    file.
+    """
     try:
         yield
     except DataError as error:
         block = first + (error.record or 0)
         frame = next(frame for frame in frames if block < frame.last)
-        # A match that reaches back before the contents is one into the dictionary.
+        # A match that reaches back before the contents refers to the dictionary.
         if frame.names_dictionary and "before the start" in error.problem:
             problem = f"the LZ4 frame at offset {frame.start} needs a dictionary"
             fix = "decompress it with the lz4 tool and that dictionary"
@@ -69,15 +72,18 @@ def _blaming(reader: Reader, frames: Sequence[Frame], first: int) -> Iterator[No
 
 
 def _linked(reader: Reader, frame: Frame, sizes: NDArray[np.int64]) -> Iterator[bytes]:
-    """Runs of blocks that fit a binding. Each starts with a block of what the last one ended in."""
+    """Decompresses linked blocks in runs that fit a binding.
+
+    Each run is preceded by a block of literals that holds the end of the previous run.
+    """
     room = min(selection.current().limits.binding_bytes // 4, _LINKED_RUN)
-    costs = np.cumsum(np.append(0, sizes[frame.first : frame.last] + _BYTES_A_BLOCK))
+    costs = np.cumsum(np.append(0, sizes[frame.first : frame.last] + _BYTES_PER_BLOCK))
     history, done = b"", 0
     while done < len(costs) - 1:
         reach = max(int(np.searchsorted(costs, costs[done] + room, "right")) - 1, done + 1)
         first, last, lead = frame.first + done, frame.first + reach, _as_literals(history)
         blocks, offsets = reader.batch(first, last)
-        with _blaming(reader, [frame], first - 1):
+        with _locating_errors(reader, [frame], first - 1):
             own, offsets = (
                 np.append(len(history), sizes[first:last]),
                 np.append(0, offsets + len(lead)),
@@ -88,7 +94,7 @@ def _linked(reader: Reader, frame: Frame, sizes: NDArray[np.int64]) -> Iterator[
 
 
 def _as_literals(stored: bytes | memoryview) -> bytes:
-    """The block that decompresses to these bytes."""
+    """Returns the block that decompresses to these bytes."""
     if len(stored) < 15:
         return bytes([len(stored) << 4]) + stored
     full, rest = divmod(len(stored) - 15, 255)
@@ -127,7 +133,7 @@ def _frame(reader: Reader, magic: int) -> Frame:
 
 
 def _legacy_frame(reader: Reader, frame: Frame) -> Frame:
-    """It has no end mark: a length that no block can have is the next frame's magic number."""
+    """Reads a legacy frame. It has no end mark: an impossible length is the next magic number."""
     while reader.at < len(reader.data):
         if (length := reader.number(4)) > 2 * _LEGACY_BLOCK:
             reader.at -= 4

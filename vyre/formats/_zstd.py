@@ -1,4 +1,4 @@
-"""The zstd frame format of RFC 8878, as far as raw and RLE blocks go."""
+"""The zstd frame format of RFC 8878, with raw and RLE blocks only."""
 
 import numpy as np
 from xxhash import xxh64_intdigest
@@ -15,10 +15,11 @@ _RAW, _RLE, _COMPRESSED = range(3)
 
 
 def zstd(data: Operand, max_size: int = MAX_SIZE) -> bytes:
-    """The contents of zstd frames that hold only raw and RLE blocks, with checksums verified.
+    """Returns the contents of the zstd frames in `data`, with their checksums verified.
 
-    Most real zstd data has compressed blocks, which are an error. Nothing is allocated for the
-    contents if they would take more than `max_size` bytes.
+    Only raw and RLE blocks are supported. Most real zstd data has compressed blocks, which raise
+    `DataError`, as damaged data does. Raises `OverMaxSize`, before allocating the contents, if they
+    would take more than `max_size` bytes.
     """
     reader = Reader(data, "zstd", max_size)
     frames = [_frame(reader, magic) for magic in reader.magics()]

@@ -1,4 +1,4 @@
-"""What `offsets=` and `errors="mask"` mean for every op, given its reference for one record."""
+"""Defines `offsets=` and `errors="mask"` for every op, in terms of its reference for one record."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
@@ -12,7 +12,7 @@ from vyre_conform.reference import Refused
 
 
 def cut(op: Definition, columns: Sequence[Lanes], rng: np.random.Generator) -> list[list[Lanes]]:
-    """Random inputs as those of some records: empty, short and long ones."""
+    """Splits random inputs into records, of which some are empty, some short and some long."""
     length = len(columns[0])
     starts = rng.integers(0, length + 1, min(length, 6))
     near = (starts[:, None] + rng.integers(0, 40, (len(starts), 3)) * rng.integers(0, 2, 3)).ravel()
@@ -27,7 +27,7 @@ def cut(op: Definition, columns: Sequence[Lanes], rng: np.random.Generator) -> l
 
 
 def joined(op: Definition, records: Sequence[Sequence[Lanes]], margin: Lanes) -> list[Lanes]:
-    """The inputs of a batch of these records, whose data lie between two margins."""
+    """Returns the inputs of a batch of records, with a margin before and after their data."""
     assert op.offsets
     inputs = []
     for port, parts in zip(op.required_inputs, zip(*records, strict=True), strict=True):
@@ -46,9 +46,10 @@ def expected(
     compute: Callable[[Sequence[Lanes], bytes], list[Lanes] | Refused],
     outside: bytes,
 ) -> list[Any] | Refused:
-    """The outcome of a call, given that of one record as its outputs other than offsets and masks.
+    """Returns the outcome of a batched call.
 
-    An output that is shaped like the data has the element `outside` where no record is.
+    `compute` returns one record's outputs, other than offsets and masks. An output that is shaped
+    like the data holds the element `outside` wherever there is no record.
     """
     assert op.offsets
     ports, batched = op.outputs_for(settings), settings[BATCHED]
@@ -82,7 +83,7 @@ def expected(
 
 
 def _of_record(op: Definition, arrays: Sequence[Lanes], record: int, span: slice) -> list[Lanes]:
-    """One record's inputs. An input with a value for each record may have one for all."""
+    """Returns one record's inputs. A per-record input may hold a single value for all records."""
     assert op.offsets
     inputs = []
     for port, array in zip(op.required_inputs, arrays, strict=False):

@@ -17,7 +17,9 @@ from vyre_conform.reference import Reference, Refused
 def error(
     op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
 ) -> float:
-    """0 if they are equal, the most ULP between an approximate op's floats, and else infinity."""
+    """Returns 0 for equal outcomes, the largest ULP error of an approximate op, or else
+    infinity.
+    """
     if actual == expected:
         return 0
     if isinstance(actual, Refused) or isinstance(expected, Refused):
@@ -31,7 +33,7 @@ def error(
 def agree(
     op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
 ) -> bool:
-    """Whether the error is one that the op allows."""
+    """Returns whether two outcomes are equal, or within the op's error bound."""
     return error(op, reference, case, actual, expected) <= (op.ulp or 0)
 
 
@@ -52,13 +54,13 @@ def _errors(
 
 
 def _shown(element: Lanes) -> str:
-    """An array of one element, for a message. A float comes with its bits."""
+    """Formats a one-element array for a message. A float is followed by its bits."""
     bits = element.view(f"u{element.itemsize}")[0]
     return f"{element[0]!s} (0x{bits:X})" if is_float(element.dtype) else str(element[0])
 
 
 def _operands(op: Definition, case: Case, at: int) -> str:
-    """Those of one result of a function of scalars; for any other op, their shapes."""
+    """Formats the operands of one result of an elementwise op, or the shapes for any other op."""
     if is_map(op):
         return ", ".join(_shown(each[[at]]) for each in case.arrays(op))
     shapes = (each.shape or (1,) for each in case.arrays(op))
@@ -68,7 +70,7 @@ def _operands(op: Definition, case: Case, at: int) -> str:
 def difference(
     op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
 ) -> str:
-    """Where two outcomes first differ, with the operands if the op is elementwise."""
+    """Describes where two outcomes first differ, with the operands if the op is elementwise."""
     chosen = {**case.settings, **(case.parameters if op.shaped else {})}
     said = "".join(f", with {name} = {value}" for name, value in chosen.items())
     if isinstance(actual, Refused) or isinstance(expected, Refused):

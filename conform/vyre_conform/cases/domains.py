@@ -1,4 +1,4 @@
-"""Ops in domains: which there are, how their operands become elements, and that they stay so."""
+"""Lists the ops in each domain, converts their operands to elements, and checks closure."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,13 +16,15 @@ from vyre_conform.cases import witnesses
 
 
 def takes(op: Definition, spec: DomainSpec) -> bool:
-    """Whether the domain meets the op's contracts, and the op has the domain's type."""
+    """Returns whether the domain meets the op's contracts, and the op supports the domain's
+    type.
+    """
     typed = spec.types["T"][0] in op.types.get("T", spec.types["T"])
     return op.contracts is not None and typed and {*op.contracts.requires} <= spec.contracts
 
 
 def ops_over(catalog: Catalog[D], spec: DomainSpec, ops: Iterable[D]) -> list[D]:
-    """Those of the ops that compute in a domain, in each of its samples."""
+    """Returns each of the ops that computes in a domain, once for each of the domain's samples."""
     if spec.name == domains.DEFAULT:
         return []
     computing = [op for op in ops if op.contracts and op.contracts.functions and not op.domain]
@@ -32,13 +34,16 @@ def ops_over(catalog: Catalog[D], spec: DomainSpec, ops: Iterable[D]) -> list[D]
 
 @lru_cache(4096)
 def _within(catalog: Catalog[D], op: D, domain: Domain) -> D:
-    """A standard op in a pack's domain is checked with the pack's rules, which name its ops."""
+    """Returns an op in a domain, attached to `catalog` so that a pack's rules can be resolved."""
     derived: D = domains.over(op, domain)
     return replace(derived, catalog=catalog)
 
 
 def with_domains(catalog: Catalog[D]) -> list[D]:
-    """A package's ops, each followed by its forms in domains, and what its own domains add."""
+    """Returns a package's ops, each followed by its forms in domains.
+
+    The package's own domains also add their forms of inherited ops.
+    """
     own, specs = catalog.domains(inherited=False), catalog.specs()
     derived = [
         op
@@ -49,12 +54,12 @@ def with_domains(catalog: Catalog[D]) -> list[D]:
 
 
 def partner(op: Definition, key: str) -> Definition:
-    """Another op, in the same domain."""
+    """Returns the op with that key, in the same domain as `op`."""
     return domains.over(op.resolve(key), op.domain) if op.domain else op.resolve(key)
 
 
 def embedded(op: Definition, values: Lanes) -> Lanes:
-    """The elements of the op's domain that any bits stand for."""
+    """Converts arbitrary integers to elements of the op's domain."""
     if op.domain is None:
         return values
     with vyre.use("reference"):
@@ -63,14 +68,14 @@ def embedded(op: Definition, values: Lanes) -> Lanes:
 
 
 def as_operands(op: Definition, arrays: Sequence[Lanes]) -> list[Lanes]:
-    """An op's operands, with those that are in its domain made elements of that."""
+    """Returns an op's operands, with those that belong to its domain converted to elements."""
     elements = op.contracts.elements if op.contracts else ()
     pairs = zip(op.inputs, arrays, strict=False)
     return [embedded(op, each) if port.name in elements else each for port, each in pairs]
 
 
 def escape(op: Definition) -> str | None:
-    """How an elementwise op that provides closure leaves its domain, if it does."""
+    """Describes a result outside the domain, if an elementwise op that provides closure has one."""
     if not (op.contracts and "closure" in op.contracts.provides):
         return None
     types: list[Type] = [op.input_type(port, op.settle({})) for port in op.inputs]
@@ -79,5 +84,5 @@ def escape(op: Definition) -> str | None:
     if (outside := embedded(op, results) != results).any():
         at = outside.argmax()
         given = ", ".join(str(each[at]) for each in operands)
-        return f"{op.label} gives {results[at]} for ({given}), and that is no element"
+        return f"{op.label} gives {results[at]} for ({given}), which is not an element"
     return None

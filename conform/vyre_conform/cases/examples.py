@@ -16,17 +16,17 @@ from vyre.spec.definition import Example, Setting
 from vyre_conform.cases import Case, complete_parameters, input_types
 from vyre_conform.cases.domains import as_operands
 from vyre_conform.cases.witnesses import numbers
-from vyre_conform.errors import Died
+from vyre_conform.errors import BackendFailure
 from vyre_conform.floats import canonical, distances
 
 
 def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
-    """Those that do not come out on the current backend, as sentences after the op's name."""
+    """Yields a message, to follow the op's name, for each example that fails on this backend."""
     for number, example in enumerate(op.examples, 1):
         inputs = dict(zip((port.name for port in op.inputs), _inputs(op, example), strict=False))
         try:
             made = [each.numpy() for each in queue(op, (), {**inputs, **example.parameters})]
-        except (vyre.Unsupported, Died):
+        except (vyre.Unsupported, BackendFailure):
             raise
         except vyre.VyreError as error:
             yield f"refuses its example {number}: {error.problem}"
@@ -39,7 +39,7 @@ def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
 
 
 def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
-    """An example's floats are rounded to the result's type, and the sign of a zero counts."""
+    """Compares a result with an example. Its floats are rounded, and the sign of a zero counts."""
     if not is_float(result.dtype):
         return bool(result.tolist() == expected)
     listed = np.array(expected, object)
@@ -53,7 +53,9 @@ def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
 
 
 def example_cases(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[Case]:
-    """The examples' inputs in these types. They have the structure that random ones lack."""
+    """Yields the examples' inputs as cases in these types. Unlike random ones, they have
+    structure.
+    """
     for example in op.examples:
         if len(example.inputs) != len(op.inputs_for(settings)):
             continue
@@ -63,7 +65,7 @@ def example_cases(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[
 
 
 def holding_numbers(op: vyre.OpSpec, case: Case, inputs: list[tuple[Any, Type]]) -> Case:
-    """A case on numbers, or on nested lists of them, which an elementwise op broadcasts."""
+    """Returns the case with inputs given as numbers or nested lists, broadcast if elementwise."""
     arrays = [np.array(_plain(value), object) for value, _ in inputs]
     arrays = list(np.broadcast_arrays(*arrays)) if op.elementwise else arrays
     pairs = zip(arrays, inputs, strict=True)
@@ -81,7 +83,7 @@ def _inputs(op: vyre.OpSpec, example: Example) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Examples and results as nested lists."""
+    """Converts an example's value or a result to nested lists."""
     value = value.encode() if isinstance(value, str) else value
     if isinstance(value, tuple | bytes):
         return [_plain(item) for item in value]

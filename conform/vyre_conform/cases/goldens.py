@@ -45,7 +45,7 @@ class Golden:
 
 
 def folder(op: Definition, library: Library) -> Path:
-    """Where an op's goldens are."""
+    """Returns the folder of an op's goldens."""
     own = library.goldens / op.id / f"v{op.version}"
     return (
         own / "-".join(map(str, (op.domain.name, *op.domain.parameters.values())))
@@ -55,7 +55,7 @@ def folder(op: Definition, library: Library) -> Path:
 
 
 def digest(document: Mapping[str, Any]) -> str:
-    """The SHA-256 of all that a document says besides that, in canonical JSON."""
+    """Returns the SHA-256 of a document's canonical JSON, without its own `sha256` key."""
     content = {key: value for key, value in document.items() if key != "sha256"}
     return hashlib.sha256(
         json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
@@ -63,7 +63,9 @@ def digest(document: Mapping[str, Any]) -> str:
 
 
 def load(op: Definition, library: Library) -> list[Golden]:
-    """Every golden of an op. A file that was edited, damaged or moved is an error."""
+    """Returns every golden of an op. Raises VyreError for a file that was edited, damaged or
+    moved.
+    """
     return [each for path in sorted(folder(op, library).glob("*.json")) for each in _read(op, path)]
 
 
@@ -109,24 +111,25 @@ def _encode(case: Case, outcome: Outcome) -> dict[str, Any]:
 
 
 def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setting]]:
-    """The combinations of settings that have no golden."""
+    """Returns the combinations of settings that have no golden."""
     covered = [golden.case.settings for golden in goldens]
     return [each for each in specialisations(op, exhaustive=True) if each not in covered]
 
 
 def is_newer_than_pack(op: Definition, library: Library) -> bool:
-    """Whether this is a standard op that came after the goldens of a pack's domain were frozen.
+    """Returns whether a standard op was added after the goldens of a pack's domain were frozen.
 
-    It is held to its reference alone, so that an upgrade of vyre fails no pack's tests.
+    Such an op is compared only with its reference, so that upgrading vyre does not fail a pack's
+    tests.
     """
     standard = library != STANDARD and (STANDARD.goldens / op.id).exists()
     return standard and any(library.goldens.glob(f"*/v*/{folder(op, library).name}"))
 
 
 def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:
-    """The goldens that an op lacks, a file for each first type.
+    """Returns the golden files that an op lacks, one for each value of its first type.
 
-    They come from the reference alone, so that no kernel's bug becomes permanent.
+    They are computed from the reference alone, so that a bug in a kernel cannot become permanent.
     """
     reference = find_reference(op, library)
     if reference is None:
@@ -143,7 +146,7 @@ def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:
 
 
 def _hold_to_examples(op: OpSpec, reference: Reference) -> None:
-    """The examples bind the kernel, so a reference that differs on them would freeze a mistake."""
+    """Raises if the reference and the kernel differ on an example, before a mistake is frozen."""
     for case in example_cases(op, op.settle({})):
         ours = dispatch(ReferenceBackend(), op, program_of(op, case.settings), case)
         if not agree(op, reference, case, ours, theirs := expect(op, reference, case)):

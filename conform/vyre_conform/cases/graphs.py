@@ -10,7 +10,7 @@ from vyre_conform.reference import Refused
 
 
 def first_fault(offsets: Lanes, targets: Lanes, sources: Lanes) -> Refused | None:
-    """The least position, in any of them, at which a graph is malformed."""
+    """Returns the lowest position, in any of the three arrays, at which a graph is malformed."""
     nodes, bounds = max(len(offsets) - 1, 0), offsets.tolist()
     faults = [
         at for each in (targets, sources) for at in np.flatnonzero(each >= nodes)[:1].tolist()
@@ -23,7 +23,7 @@ def first_fault(offsets: Lanes, targets: Lanes, sources: Lanes) -> Refused | Non
 
 
 def depths(offsets: Lanes, targets: Lanes, sources: Iterable[int]) -> dict[int, int]:
-    """The depth of each node that is reached."""
+    """Returns the depth of each node that the sources reach."""
     found = dict.fromkeys(sources, 0)
     waiting = list(found)
     for node in waiting:
@@ -35,7 +35,7 @@ def depths(offsets: Lanes, targets: Lanes, sources: Iterable[int]) -> dict[int, 
 
 
 def random_graph(noise: Lanes) -> list[Lanes]:
-    """As many edges as `noise` has elements, a few hubs among the nodes, and five sources."""
+    """Returns a graph with an edge for each element of `noise`, a few hubs, and five sources."""
     rng, nodes = seeded(noise), len(noise) // 3 + 1
     starts = np.sort((rng.random(len(noise)) ** 3 * nodes).astype(np.int64))
     offsets = np.searchsorted(starts, np.arange(nodes + 1))

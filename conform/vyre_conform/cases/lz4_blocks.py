@@ -9,7 +9,7 @@ from vyre_conform.reference import Refused
 
 
 def decompress(block: bytes, history: bytes = b"") -> bytes | Refused:
-    """What a block adds to the bytes before it."""
+    """Returns a block's decompressed bytes. Its matches may refer to `history`."""
     made, at = bytearray(history), 0
 
     def length(nibble: int) -> int:
@@ -40,7 +40,9 @@ def decompress(block: bytes, history: bytes = b"") -> bytes | Refused:
 
 
 def random_block(noise: Lanes) -> tuple[bytes, int]:
-    """A block whose literals are from `noise`, with matches of every kind, and its size."""
+    """Returns a block with literals from `noise` and matches of every kind, and its expanded
+    size.
+    """
     rng, block, size = seeded(noise), bytearray(), 0
     left = memoryview(noise[: len(noise) // 2].tobytes())
     while True:

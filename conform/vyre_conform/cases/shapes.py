@@ -1,4 +1,4 @@
-"""Seeded shapes and axes, from which the references of ops with a layout propose their calls."""
+"""Seeded shapes, axes and operands, which the references of ops with a layout use to make cases."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -16,12 +16,12 @@ __all__ = ["Calls", "Generator", "Shape"]
 Calls = Iterator[tuple[Sequence[Shape], dict[str, Any]]]
 """The shapes of an op's inputs, with its parameters."""
 MANY_AXES = (2, 3, 2, 2, 3, 2, 2, 2)
-"""As many as a kernel sees."""
+"""A shape with the most axes that a kernel supports."""
 _FACTORS = (1, 0, 5**3, 5**4, 5**5, 1 << 15, 1 << 16, 1 << 17, 65521)
 
 
 def shape_of(size: int, rng: Generator, ndim: int | None = None) -> Shape:
-    """One of one to four axes with about that many elements."""
+    """Returns a random shape with about `size` elements, by default with one to four axes."""
     shares = rng.dirichlet(np.ones(ndim or rng.integers(1, 5)))
     extents = [round((size or 4) ** share) for share in shares]
     emptied = rng.integers(len(extents))
@@ -31,17 +31,17 @@ def shape_of(size: int, rng: Generator, ndim: int | None = None) -> Shape:
 
 
 def axis_of(shape: Shape, rng: Generator) -> int:
-    """Any of its axes, counted from either end."""
+    """Returns a random axis of a shape, which may be negative."""
     return int(rng.integers(-len(shape), len(shape)))
 
 
 def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
-    """The shape with one extent changed."""
+    """Returns the shape with one extent changed."""
     return tuple(extent if k == axis % len(shape) else each for k, each in enumerate(shape))
 
 
 def reductions(size: int, rng: Generator) -> Calls:
-    """Over everything, and along one axis."""
+    """Yields calls that reduce over all axes, and along one axis."""
     yield [shape_of(size, rng)], {"keepdims": size % 2 == 0}
     shape = shape_of(size, rng, 3)
     yield [shape], {"axis": axis_of(shape, rng), "keepdims": size % 2 == 1}
@@ -50,14 +50,14 @@ def reductions(size: int, rng: Generator) -> Calls:
 
 
 def filled_reductions(size: int, rng: Generator) -> Calls:
-    """The same, for an op that needs an element on each line."""
+    """Yields the calls of `reductions`, for an op that cannot reduce an empty axis."""
     yield from reductions(size, rng) if size else [([(0, 3)], {"axis": 1})]
 
 
 def by_line(
     function: Callable[[Lanes], object], x: Lanes, axis: int | None, keepdims: bool
 ) -> Lanes:
-    """A function of each line along an axis, or of all the elements, shaped as NumPy reduces."""
+    """Reduces with a function of each line along an axis, or of all elements, as NumPy would."""
     shape = np.any(x, axis, keepdims=keepdims).shape
     rows = (x if axis is None else np.moveaxis(x, axis, -1)).reshape(
         math.prod(shape), x.size if axis is None else x.shape[axis]
@@ -66,7 +66,7 @@ def by_line(
 
 
 def lines(size: int, rng: Generator) -> Calls:
-    """Along any axis, and along rows of whole blocks."""
+    """Yields calls along a random axis, and along rows whose length is a multiple of four."""
     shape, width = shape_of(size, rng, 3), 4 * int(rng.integers(1, min(size, 4096) // 4 + 2))
     yield [shape], {"axis": axis_of(shape, rng)}
     yield [(-(-size // width), width)], {}
@@ -75,7 +75,9 @@ def lines(size: int, rng: Generator) -> Calls:
 
 
 def indexed(size: int, rng: Generator) -> Calls:
-    """An array, and an index that is no larger on any axis but one."""
+    """Yields calls with an array, and an index that is larger than it only along the indexed
+    axis.
+    """
     shape = shape_of(size, rng)
     index, axis = tuple(e - int(rng.integers(e // 4 + 1)) for e in shape), axis_of(shape, rng)
     yield [shape, with_extent(index, axis, shape[axis] + shape[axis] // 3)], {"axis": axis}
@@ -84,31 +86,31 @@ def indexed(size: int, rng: Generator) -> Calls:
 
 
 def within(index: Lanes, extent: int) -> Lanes:
-    """Valid positions in the place of any. Half of them are of a few, so that many are equal."""
+    """Replaces indexes with valid ones. Half of them are below 3, so that many are equal."""
     rng = seeded(index)
     limits = rng.choice([min(extent, 3), extent], index.shape)
     return np.asarray(rng.random(index.shape) * limits, int)
 
 
 def first_outside(index: Lanes, extent: int) -> int | None:
-    """The offset of the first index that is no position."""
+    """Returns the offset of the first index that is out of range, if there is one."""
     outside = np.flatnonzero((index < 0) | (index >= extent))
     return int(outside[0]) if len(outside) else None
 
 
 def moderate(x: Lanes) -> Lanes:
-    """Floats of like size in the place of any, so that each of them counts in a sum."""
+    """Replaces floats with ones of similar magnitude, so that each of them affects a sum."""
     rng = seeded(x)
     return np.asarray(rng.normal(rng.normal(), 3, x.shape)) if x.dtype.kind == "f" else x
 
 
 def peaked(x: Lanes) -> Lanes:
-    """Moderate floats, of which a few are so great that e to their power overflows."""
+    """Returns `moderate` floats, a few of which are so large that their exponential overflows."""
     return np.asarray(moderate(x) + 200 * (seeded(x).random(x.shape) < 0.002))
 
 
 def products(size: int, rng: Generator) -> Calls:
-    """Two stacks that broadcast, of matrices that fill some tiles and part of another."""
+    """Yields pairs of matrix stacks that broadcast, with some whole tiles and a partial one."""
     side = min(round(size**0.5), 70)
     rows, depth, columns = (side + int(rng.integers(side // 8 + 1)) for _ in range(3))
     stacks = [(), ()] if size > 2000 else [(2, 1), (3,)]
@@ -123,7 +125,7 @@ def products(size: int, rng: Generator) -> Calls:
 
 
 def divisible(x: Lanes) -> Lanes:
-    """Integers in the place of any, of which those in each tile of 64 share a prime power."""
+    """Replaces integers with ones that share a prime power within each 64 x 64 tile."""
     if x.dtype.kind == "f" or x.ndim < 2:
         return moderate(x)
     rng = seeded(x)
@@ -133,7 +135,7 @@ def divisible(x: Lanes) -> Lanes:
 
 
 def product_in(domain: Any, a: Lanes, b: Lanes) -> Lanes:
-    """NumPy's matmul, with a domain's sum and product."""
+    """Returns NumPy's matmul, computed with a domain's sum and product."""
     left, right = np.atleast_2d(a), b if b.ndim > 1 else b[:, None]
     terms = domain.mul(left[..., None], right[..., None, :, :])
     shape = (np.zeros(a.shape, bool) @ np.zeros(b.shape, bool)).shape

@@ -26,7 +26,7 @@ Certificate = dict[str, Any]
 
 
 def op_hash(op: vyre.OpSpec) -> str:
-    """Covers an op's identity, laws, signature and texts, and each variant's program and shader."""
+    """Returns a hash of an op's identity, laws, signature, texts, programs and shaders."""
     forms = (None, *(each.name for each in variants_for(op, op.settle({}))))
     said = (op.key, op.laws, op.types, op.inputs, op.outputs, op.parameters, op.window, op.ulp)
     texts = (op.kernel, op.helpers, op.intrinsic, op.constants, op.buffers, op.passes, op.variants)
@@ -36,43 +36,45 @@ def op_hash(op: vyre.OpSpec) -> str:
 
 
 def registry_hash(hashes: Iterable[str]) -> str:
-    """One hash for a set of ops."""
+    """Returns one hash for a set of ops, given the hash of each."""
     return hashlib.sha256(" ".join(sorted({*hashes})).encode()).hexdigest()
 
 
 def sealed(content: Mapping[str, Any]) -> Certificate:
-    """The content as plain JSON values, with its own hash."""
+    """Returns the content as plain JSON values, with its own hash added."""
     plain: Certificate = json.loads(json.dumps(content))
     return plain | {"sha256": digest(plain)}
 
 
 def is_intact(certificate: Certificate) -> bool:
-    """Whether it is as it was written. The hash shows edits and damage; it is no signature."""
+    """Returns whether a certificate matches its hash. That detects damage, but is not a
+    signature.
+    """
     return bool(certificate["sha256"] == digest(certificate))
 
 
 def label(record: Mapping[str, Any]) -> str:
-    """The label of the op that a record is of."""
+    """Returns the label of a record's op."""
     return "{id}@{version}".format(**record) + f" over {record.get('domain')}" * (
         "domain" in record
     )
 
 
 def outdated(certificate: Certificate, ops: Iterable[vyre.OpSpec]) -> list[str]:
-    """The ops of a certificate that today's registry lacks, or has in another form."""
+    """Returns the ops of a certificate that are missing from `ops`, or have changed."""
     today = {op.label: op for op in ops}
     keys = {label(each): each["hash"] for each in certificate["ops"]}
     return [key for key, hash in keys.items() if key not in today or op_hash(today[key]) != hash]
 
 
 def passed(certificate: Certificate) -> bool:
-    """Whether some op ran and nothing failed."""
+    """Returns whether a certificate, as `certify` returns it, ran some op and has no failure."""
     ran = [each for each in certificate["ops"] if not each["unsupported"]]
     return bool(ran) and not any(each["failures"] for each in (*ran, *certificate["invariants"]))
 
 
 def read(path: Path) -> Certificate:
-    """A certificate that has the published form, whether or not it is intact."""
+    """Reads a certificate, intact or not. Raises VyreError unless it matches the schema."""
     fix = "pass a file that `vyre certify -o` wrote"
     try:
         certificate: Certificate = json.loads(read_text(path, MAX_BYTES, fix))
@@ -84,20 +86,20 @@ def read(path: Path) -> Certificate:
     validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
     for fault in validator.iter_errors(certificate):
         said = fault.message.replace(repr(fault.instance), f"{fault.instance!r:.60}")
-        raise VyreError(f"{path} is no certificate: {said:.200}, at {fault.json_path:.80}", fix)
+        raise VyreError(f"{path} is not a certificate: {said:.200}, at {fault.json_path:.80}", fix)
     if any(each["adapter"] >= len(certificate["adapters"]) for each in certificate["ops"]):
-        raise VyreError(f"{path} is no certificate: an op names no adapter of it", fix)
+        raise VyreError(f"{path} is not a certificate: an op's adapter is missing", fix)
     return certificate
 
 
 def to_text(certificate: Certificate) -> str:
-    """A summary for a terminal."""
+    """Returns a summary of a certificate for a terminal."""
     lines = _render("certificate.txt.j2", certificate).split("\n")
     return "\n".join(map(escaped, lines))
 
 
 def to_html(certificate: Certificate) -> str:
-    """One page that needs no other file. Everything that it quotes is escaped."""
+    """Returns a certificate as a self-contained page, with all quoted text escaped."""
     return _render("certificate.html.j2", certificate)
 
 

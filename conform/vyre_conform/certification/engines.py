@@ -1,4 +1,4 @@
-"""The invariants of the engines. Each check says whether they hold on the current backend."""
+"""The invariants of the engines. Each check returns whether one holds on the current backend."""
 
 import re
 import tempfile
@@ -61,7 +61,7 @@ def _dataflow_holds() -> bool:
 
 
 class Invariant(NamedTuple):
-    """A certificate of all the `ops` that an engine runs has its invariant too."""
+    """An engine's invariant. A certificate includes it if it covers all the engine's `ops`."""
 
     statement: str
     ops: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Certifying a backend: what is run, where, and which level that earns."""
+"""Certifies a backend: schedules the tasks, gathers their results, and works out the levels."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,15 +13,15 @@ from vyre.errors import VyreError, suggest
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.certification import certificate
 from vyre_conform.certification.engines import ENGINES
-from vyre_conform.certification.examination import (
-    KEPT_FAILURES,
-    Examiner,
-    Piece,
-    Strength,
-    Syllabus,
-)
 from vyre_conform.certification.invariants import STATEMENTS
-from vyre_conform.certification.isolation import About, BackendSource
+from vyre_conform.certification.isolation import BackendInfo, BackendSource
+from vyre_conform.certification.tasks import (
+    KEPT_FAILURES,
+    Job,
+    Strength,
+    TaskResult,
+    TaskRunner,
+)
 from vyre_conform.library import STANDARD, Library
 
 STRENGTHS = {
@@ -31,9 +31,9 @@ STRENGTHS = {
 }
 _LEVELS = {"integer": ("L1", "L2", "L3", "L4"), "float": ("L1f", "L2f"), "approximate": ("L1a",)}
 
-_Map = Callable[..., Iterator[tuple[str, Piece]]]
+_Map = Callable[..., Iterator[tuple[str, TaskResult]]]
 _Range = tuple[int, int, int, int]
-"""An op, one of its records, one of that one's laws, and a range of its witnesses."""
+"""The indexes of an op, of one of its records, of one of that record's laws, and of a range."""
 
 
 def certify(
@@ -48,11 +48,18 @@ def certify(
     deadline: float = 60,
     progress: Callable[[str], object] = lambda _: None,
 ) -> certificate.Certificate:
-    """The certificate of a backend for these ops, by default the standard ones in every domain.
+    """Tests a backend, and returns its certificate as a dict for `json.dump`.
 
-    `backend` is a name, "module:factory", an importable factory, or None for the default. It runs
-    in a child process, and has `deadline` seconds for each dispatch. With `scheduler`, a Dask
-    scheduler's address or a Client, each of its workers does a part, on its own adapter.
+    `backend` is a name, "module:factory", an importable factory, or None for the default, and
+    `adapter` selects its device. It runs in a child process, with `deadline` seconds for each
+    dispatch. `specs` are the ops to test, by default the standard ones in every domain, and
+    `library` holds their answer keys. `strength` is "fast", "standard" or "legendary", and `seed`
+    seeds the witnesses and random programs. `progress` is called with the name of each step. With
+    `scheduler`, a Dask scheduler's address or a Client, the workers share the tasks, each on its
+    own adapter.
+
+    A wrong result, a crash or a hang is recorded in the certificate. Raises VyreError for an
+    invalid argument, or if the backend cannot be opened.
     """
     if strength not in STRENGTHS:
         raise VyreError(f"there is no strength {strength!r}", suggest(str(strength), STRENGTHS))
@@ -61,11 +68,11 @@ def certify(
     ops = with_domains(vyre.ops.get("tensor.add").home()) if specs is None else list(specs)
     if not ops or not all(isinstance(op, vyre.OpSpec) for op in ops):
         raise VyreError("there are no ops to certify", "pass OpSpecs, as ops.specs() gives them")
-    syllabus = Syllabus(backend, adapter, ops, library, effort, seed, deadline)
-    with _examiners(syllabus, scheduler) as spread:
-        results = _Results(syllabus, spread, progress)
+    job = Job(backend, adapter, ops, library, effort, seed, deadline)
+    with _runners(job, scheduler) as spread:
+        results = _Results(job, spread, progress)
         while not results.complete():
-            progress("what a lost adapter had done")
+            progress("repeating the work of a lost adapter")
     adapters = [*results.by_adapter]
     records, invariants = results.records(adapters), results.invariants()
     holds = not any(each["failures"] or each["unsupported"] for each in invariants)
@@ -91,40 +98,40 @@ def certify(
 
 
 @contextmanager
-def _examiners(syllabus: Syllabus, scheduler: object) -> Iterator[_Map]:
+def _runners(job: Job, scheduler: object) -> Iterator[_Map]:
     if scheduler is None:
-        with syllabus.examiner() as only:
+        with job.runner() as only:
             yield lambda task, calls, **_: (("", task(only, *call)) for call in calls)
     else:
-        with cluster.connected(scheduler, syllabus.examiner) as workers:
+        with cluster.connected(scheduler, job.runner) as workers:
             yield workers.map
 
 
 class _Results:
-    """The pieces of an examination, as they come in."""
+    """Collects the results of a certification's tasks."""
 
-    def __init__(self, syllabus: Syllabus, spread: _Map, progress: Callable[[str], object]) -> None:
-        self._ops, self._ranges = syllabus.ops, syllabus.effort.ranges
+    def __init__(self, job: Job, spread: _Map, progress: Callable[[str], object]) -> None:
+        self._ops, self._ranges = job.ops, job.effort.ranges
         self._spread, self._progress = spread, progress
-        self._by_op: dict[int, Piece] = {}
-        self._by_range: dict[_Range, Piece] = {}
-        self._workers: dict[About, set[str]] = {}
-        self.by_adapter: dict[About, Piece] = {}
+        self._by_op: dict[int, TaskResult] = {}
+        self._by_range: dict[_Range, TaskResult] = {}
+        self._workers: dict[BackendInfo, set[str]] = {}
+        self.by_adapter: dict[BackendInfo, TaskResult] = {}
 
     def complete(self) -> bool:
-        """Runs what is missing. Work counts only on an adapter that stays for its invariants."""
+        """Runs the missing tasks. Returns False if an adapter left, whose work must be repeated."""
         ops = self._ops
         # The longest go first, so that no worker is left with one at the end.
         missing = sorted({*range(len(ops))} - {*self._by_op}, key=lambda k: -_weight(ops[k]))
-        self._gather(self._by_op, Examiner.op, {k: (k,) for k in missing})
-        self._gather(self._by_range, Examiner.witnesses, dict(self._missing_ranges()))
+        self._gather(self._by_op, TaskRunner.op, {k: (k,) for k in missing})
+        self._gather(self._by_range, TaskRunner.witnesses, dict(self._missing_ranges()))
         ran = {ops[k].id for k, piece in self._by_op.items() if not piece.records[0]["unsupported"]}
         engines = [id for id, engine in ENGINES.items() if ran >= {*engine.ops}]
         for about in sorted(self._workers.keys() - self.by_adapter, key=str):
             self._progress("invariants")
             try:
                 ((_, piece),) = self._spread(
-                    Examiner.adapter, [(engines,)], among=self._workers[about]
+                    TaskRunner.adapter, [(engines,)], among=self._workers[about]
                 )
             except cluster.Gone:
                 del self._workers[about]
@@ -134,7 +141,7 @@ class _Results:
             self.by_adapter[about] = piece
         return True
 
-    def _gather(self, pieces: dict[Any, Piece], task: object, calls: dict[Any, Any]) -> None:
+    def _gather(self, pieces: dict[Any, TaskResult], task: object, calls: dict[Any, Any]) -> None:
         results = self._spread(task, calls.values())
         for key, (index, *_) in calls.items():
             self._progress(self._ops[index].label)
@@ -153,8 +160,8 @@ class _Results:
                         if (k, r, c, part) not in self._by_range:
                             yield (k, r, c, part), (k, claim, part)
 
-    def records(self, adapters: Sequence[About]) -> list[dict[str, Any]]:
-        """Each says which adapter ran it, and how many of a law's witnesses each adapter had."""
+    def records(self, adapters: Sequence[BackendInfo]) -> list[dict[str, Any]]:
+        """Returns the ops' records, with each one's adapter and each law's witnesses by adapter."""
         records: dict[tuple[int, int], dict[str, Any]] = {}
         for k, piece in sorted(self._by_op.items()):
             for r, record in enumerate(deepcopy(piece.records)):
@@ -171,7 +178,9 @@ class _Results:
         return [x | {"failures": x["failures"][:KEPT_FAILURES]} for x in records.values()]
 
     def invariants(self) -> list[dict[str, Any]]:
-        """With the failures of all the pieces. Where there are several adapters, each names its."""
+        """Returns each invariant with its failures, which name their adapter if there are
+        several.
+        """
         tasks = (*sorted(self._by_op.items()), *sorted(self._by_range.items()))
         pieces = [*(piece for _, piece in tasks), *self.by_adapter.values()]
         several, found = len(self.by_adapter) > 1, []
@@ -190,7 +199,7 @@ class _Results:
 
 
 def _weight(op: vyre.OpSpec) -> int:
-    """A guess at how long an op takes: its text is compiled for each choice of settings."""
+    """Estimates an op's cost, from the size of its text and the number of its settings."""
     text = sum(map(len, (op.kernel, *op.helpers.values()))) + 1000 * (1 + len(op.dependencies))
     return text * math.prod(map(len, op.options().values())) // (100 if op.elementwise else 1)
 
@@ -198,7 +207,7 @@ def _weight(op: vyre.OpSpec) -> int:
 def _track(
     name: str, records: Sequence[dict[str, Any]], invariants: bool, claims: bool
 ) -> dict[str, Any]:
-    """A level holds only if all below it do. An op that the backend declines is not claimed."""
+    """Grades a track. A level needs all those below it, and a declined op is not counted."""
     ran = [each for each in records if each["track"] == name and not each["unsupported"]]
     failed = {failure["check"] for each in ran for failure in each["failures"]}
     steps = [

@@ -1,4 +1,4 @@
-"""The invariants I1 to I15. Each check yields a sentence for each way in which it is broken."""
+"""The invariants I1 to I15. Each check yields a message for each way in which one is broken."""
 
 import json
 import mmap
@@ -33,7 +33,7 @@ from vyre_conform.subject import Subject
 
 STORED = Path(__file__).parents[1] / "stored"
 _GROWTH_SECONDS = 20
-"""A slow backend gets fewer dispatches."""
+"""The time limit for each round of the leak check, so a slow backend gets fewer dispatches."""
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Run:
 
     @cached_property
     def samples(self) -> list[tuple[vyre.OpSpec, Case]]:
-        """A case for each op: a valid one, if its reference makes those."""
+        """One case for each op. It is a valid one, if the op's reference can make those."""
         found = []
         for each in self.subjects:
             made = each.cases(each.op.settle({}))
@@ -56,7 +56,7 @@ class Run:
         return found
 
     def failed(self, *checks: str) -> Iterator[str]:
-        """The ops' own failures of these kinds."""
+        """Yields the failures of these kinds that the ops' records hold."""
         for record in self.records:
             yield from (
                 f"{record['id']} {f['message']}" for f in record["failures"] if f["check"] in checks
@@ -90,7 +90,7 @@ def _wire(run: Run) -> Iterator[str]:
 
 
 def _random_programs(run: Run) -> Iterator[str]:
-    """One that is declined does not excuse the others."""
+    """Compares random programs with the interpreter. If one is declined, the others still run."""
     declined = None
     for seed in range(run.seed, run.seed + run.programs):
         case = random_case(random.Random(seed), 12)
@@ -150,7 +150,7 @@ def _memory_stays_level(run: Run) -> Iterator[str]:
 
 
 def _growth(backend: vyre.Backend, _: object) -> int:
-    """How much the process grows once it is warm. Only Linux tells."""
+    """Returns how many bytes the process grows by after warming up. It is 0 except on Linux."""
     program = vyre.ops.get("primitive.bitwise.not").program()
     data = bytes(min(1 << 20, getattr(backend, "limits", vyre.Limits()).binding_bytes))
     statm, pages = Path("/proc/self/statm"), []
@@ -202,9 +202,10 @@ STATEMENTS = {
     "I14": "stored wire programs still load and run",
     "I15": "stored certificates still load, intact",
 }
-"""I11 has no check of its own: it speaks of everything that runs.
+"""What each invariant states.
 
-So does a part of I10: the isolated backend raises for outputs of other sizes than are declared.
+I11 has no check of its own, since it covers everything that runs. So does part of I10: the isolated
+backend raises if an output's size differs from the declared one.
 """
 
 OF_AN_OP: dict[str, Check] = {

@@ -1,4 +1,4 @@
-"""A backend in a child process with a deadline, so that a crash or a hang is a finding."""
+"""Runs a backend in a child process with a deadline, so that a crash or a hang can be reported."""
 
 import os
 import pickle
@@ -19,7 +19,7 @@ from vyre.errors import Unsupported, VyreError
 from vyre.ir import Program
 from vyre.runtime.storage import read_view
 from vyre_conform.cases import output_sizes
-from vyre_conform.errors import Died
+from vyre_conform.errors import BackendFailure
 
 T = TypeVar("T")
 BackendSource = str | Callable[[], vyre.Backend]
@@ -33,7 +33,7 @@ _OFFSET, _GARBAGE = 256, b"\xa5"
 _pickled, _unpickled = lru_cache(256)(pickle.dumps), lru_cache(256)(pickle.loads)
 
 
-class About(NamedTuple):
+class BackendInfo(NamedTuple):
     """A backend, and what it runs on."""
 
     id: str
@@ -41,11 +41,11 @@ class About(NamedTuple):
     adapter: str | None
     driver: str | None
     place: str
-    """Its host and its number there, which tell it from others of its kind."""
+    """The host and the adapter's number on it, which distinguish identical adapters."""
 
 
 class Isolated:
-    """A Backend that forwards to the child, and starts another after a death."""
+    """A Backend that forwards to a child process, and starts a new one after a crash or a hang."""
 
     def __init__(
         self,
@@ -56,26 +56,28 @@ class Isolated:
     ) -> None:
         self._setup = pickle.dumps((_importable(source), adapter, ops))
         self.deadline = deadline
-        self.deaths: list[str] = []
+        self.crashes: list[str] = []
         self._child: subprocess.Popen[bytes] | None = None
         self._talker = ThreadPoolExecutor(1)
-        self.about: About = self._start()
+        self.about: BackendInfo = self._start()
         self.id, self.version = self.about.id, self.about.version
 
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
     ) -> list[bytes]:
-        """The child's `dispatch`."""
+        """Runs the backend's `dispatch` in the child."""
         return self.run(_dispatch, _pickled(program), inputs, config)
 
     def run(self, task: Callable[..., T], *args: object, patience: float = 1) -> T:
-        """`task(backend, ops, *args)` in the child, with that backend as the current one."""
+        """Returns `task(backend, ops, *args)`, run in the child with that backend as the current
+        one.
+        """
         if self._child is None:
             self._start()
         try:
             result: T = self._exchange(pickle.dumps((task, args)), self.deadline * patience)
-        except Died as death:
-            self.deaths.append(death.problem)
+        except BackendFailure as crash:
+            self.crashes.append(crash.problem)
             raise
         return result
 
@@ -119,12 +121,12 @@ class Isolated:
             reply = self._talker.submit(talk).result(seconds)
         except TimeoutError:
             self.close()
-            raise Died(
+            raise BackendFailure(
                 f"the backend hangs: no answer in {seconds:g} s", "correct the backend"
             ) from None
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             self.close()
-            raise Died(
+            raise BackendFailure(
                 f"the backend crashes with status {child.returncode}", "correct the backend"
             ) from None
         if isinstance(reply, VyreError):
@@ -133,7 +135,7 @@ class Isolated:
 
 
 def _importable(source: BackendSource) -> BackendSource:
-    """The script that is running is no module that a child could import."""
+    """Returns the source, or raises if a child could not import it, as from `__main__`."""
     with suppress(pickle.PicklingError, AttributeError, TypeError):
         factory = callable(source) and getattr(source, "__module__", None) != "__main__"
         if isinstance(source, str) or (factory and pickle.dumps(source)):
@@ -155,7 +157,7 @@ def _dispatch(
 def by_either_path(
     backend: vyre.Backend, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
 ) -> list[bytes]:
-    """A program's outputs, from `dispatch` or, if the backend has it, mostly from `launch`."""
+    """Returns a program's outputs, usually through `launch` if the backend has it."""
     sizes = output_sizes(program, inputs, config)
     if isinstance(backend, vyre.ResidentBackend) and next(_dispatches) % _ONE_IN:
         return _launched(backend, program, inputs, config, sizes)
@@ -169,7 +171,7 @@ def _launched(
     config: vyre.DispatchConfig,
     sizes: Sequence[int],
 ) -> list[bytes]:
-    """As the runtime may: in the middle of their memory, and over what was there before."""
+    """Launches as the runtime may: on views at an offset, and on outputs that hold garbage."""
 
     def holding(data: bytes) -> vyre.View:
         offset = _OFFSET if 0 < len(data) <= backend.limits.binding_bytes - _OFFSET else 0
@@ -183,15 +185,15 @@ def _launched(
     return [read_view(backend, view) for view in outputs]
 
 
-def _about(backend: vyre.Backend) -> About:
+def _about(backend: vyre.Backend) -> BackendInfo:
     if not isinstance(found := getattr(backend, "adapter", None), Adapter):
-        return About(backend.id, backend.version, None, None, f"{platform.node()}#0")
+        return BackendInfo(backend.id, backend.version, None, None, f"{platform.node()}#0")
     place = f"{platform.node()}#{found.number}"
-    return About(backend.id, backend.version, str(found), found.driver, place)
+    return BackendInfo(backend.id, backend.version, str(found), found.driver, place)
 
 
 def serve() -> None:
-    """The child. Whatever the backend prints goes to standard error, clear of the replies."""
+    """The child's main loop. What the backend prints goes to standard error, apart from replies."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 
@@ -217,6 +219,8 @@ def serve() -> None:
             except Unsupported as error:
                 reply(error)
             except VyreError as error:
-                reply(Died(error.problem, error.fix))
+                reply(BackendFailure(error.problem, error.fix))
             except Exception as error:
-                reply(Died(f"the backend raises {described(error)}", "correct the backend"))
+                reply(
+                    BackendFailure(f"the backend raises {described(error)}", "correct the backend")
+                )

@@ -17,7 +17,7 @@ from vyre_conform.library import STANDARD, Library
 
 _NONE = "no evidence"
 _FAULTS = ("failed", "outdated", "unsupported", _NONE)
-"""What keeps a row from having passed, worst first."""
+"""The reasons why a row may not have passed, worst first."""
 
 _Parts = list[tuple[vyre.OpSpec, str]]
 """The forms of an op that a row stands for, each with the name of its types."""
@@ -25,7 +25,7 @@ _Parts = list[tuple[vyre.OpSpec, str]]
 
 @dataclass(frozen=True)
 class Row:
-    """`goldens` counts the frozen cases. `evidence` is a level, or why there is none."""
+    """One row. `goldens` counts its frozen cases. `evidence` is a level, or why it has none."""
 
     op: str
     type: str
@@ -42,7 +42,7 @@ class Row:
 def support(
     catalog: Catalog[vyre.OpSpec], library: Library, certificates: Sequence[certificate.Certificate]
 ) -> list[Row]:
-    """The backends are those of the certificates; with none, those that are installed."""
+    """Returns the matrix for the certificates' backends or, without any, for the installed ones."""
     records: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for made in certificates:
         for record in made["ops"]:
@@ -93,7 +93,9 @@ def _type_names(op: vyre.OpSpec, element: str | None = None) -> list[str]:
 
 
 def _rows(catalog: Catalog[vyre.OpSpec]) -> Iterator[tuple[str, str, _Parts]]:
-    """An op that only moves a domain's elements runs its plain program, so that is its evidence."""
+    """Yields each row's op, type and parts. An op that only moves elements uses its plain
+    program.
+    """
     own_ops, own_domains = catalog.specs(), catalog.domains(inherited=False)
     for op in catalog.reachable():
         for types in _type_names(op) if op in own_ops else ():

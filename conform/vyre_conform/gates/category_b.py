@@ -9,7 +9,7 @@ from vyre.ir import tree
 from vyre_conform.subject import Subject
 
 _OPCODES = 3
-"""A choice among this many operators is an interpreter."""
+"""A loop that chooses among this many operators counts as an interpreter."""
 
 
 def run(subject: Subject) -> Iterator[str]:
@@ -23,7 +23,9 @@ def run(subject: Subject) -> Iterator[str]:
 
 
 def _interprets(loop: n.Loop, program: n.Program) -> bool:
-    """Whether tests of one value against constants guard several different operators."""
+    """Returns whether comparisons of one value with constants select several different
+    operators.
+    """
     chosen: dict[n.Expr, set[str]] = defaultdict(set)
     for node in tree.reach(loop.body, program.function):
         match node:

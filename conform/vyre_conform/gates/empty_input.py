@@ -1,4 +1,4 @@
-"""Empty input gives what the reference gives, and with no reference is not rejected."""
+"""Empty input gives the reference's result. An op with no reference must not reject it."""
 
 from collections.abc import Iterator
 

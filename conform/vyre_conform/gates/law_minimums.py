@@ -1,6 +1,6 @@
-"""The op declares as many different laws as its archetype asks for.
+"""The op declares as many different laws as its archetype requires.
 
-In a domain its laws are the domain's, which owes it none.
+An op in a domain is exempt, since its laws are those that the domain declares.
 """
 
 from collections.abc import Iterator

@@ -8,4 +8,4 @@ from vyre_conform.subject import Subject
 def run(subject: Subject) -> Iterator[str]:
     for hazard in subject.hazards:
         if hazard.kind in ("index", "unwritten"):
-            yield f"strays from its memory: {hazard.problem}"
+            yield f"accesses memory wrongly: {hazard.problem}"

@@ -1,11 +1,11 @@
-"""The locked vocabulary of op shapes: what each takes and gives, and how many laws it needs."""
+"""The archetypes of ops: the signature that each one allows, and how many laws it requires."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Archetype:
-    """What a spec of this archetype must look like. None and () leave a thing free."""
+    """What a spec of this archetype must look like. A field of None or () allows anything."""
 
     elementwise: bool | None
     inputs: int | None = None

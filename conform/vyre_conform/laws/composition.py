@@ -15,9 +15,9 @@ _Chain = Callable[..., Any]
 
 
 def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str]:
-    """Those that fail for an op on the current backend.
+    """Returns the names of the theorems that fail for an op on the current backend.
 
-    Laws take all NaNs for one and a rewrite must keep every bit, so floats have no rewrites.
+    Floats have no rewrites, since laws treat all NaNs as equal and a rewrite must keep every bit.
     """
     unshaped = any(each.kind == "shaping" and each.default is None for each in op.parameters)
     fuses = op.elementwise or (
@@ -47,7 +47,7 @@ def broken_theorems(op: Definition, settings: Mapping[str, Setting]) -> list[str
 
 
 def _changed(array: vyre.Array) -> vyre.Array:
-    """For floats, the very steps that a driver would contract with an op, were they its own."""
+    """Applies some ops to fuse with. For floats, they are ones that a driver might contract."""
     if is_float(array.dtype):
         return (array.astype("float32") * 0.1 + 0.7).astype(array.dtype)
     return ~array.astype(array.dtype)
@@ -56,7 +56,7 @@ def _changed(array: vyre.Array) -> vyre.Array:
 def _rewrites(
     law: Law, f: _Chain, type: vyre.ir.Type, arity: int
 ) -> Iterator[tuple[str, _Chain, _Chain]]:
-    """What a law lets a planner do: a chain, and the shorter one that replaces it."""
+    """Yields each rewrite that a law allows: its name, a chain, and the chain that replaces it."""
     e = type.lanes(type.literal(law.element or 0))[0]
 
     def with_element(a: Any, _: Any) -> Any:

@@ -29,16 +29,16 @@ class Rule:
     holds: Callable[..., Any]
     parameters: tuple[str, ...] = ()
     provable: bool = True
-    """False if it speaks of runs and not of values, so that the IR would satisfy it trivially."""
+    """False if the law is about executions and not values, so the IR would satisfy it trivially."""
     closed: bool = True
     """Whether it uses a result as an operand, or compares it with one."""
 
     def variables(self, op: Definition) -> int:
-        """How many operands the formula takes."""
+        """Returns how many operands the formula takes."""
         return self.holds.__code__.co_argcount - 2 or len(op.inputs)
 
     def applies(self, op: Definition) -> bool:
-        """Whether the law can be stated for an op. With no arities, it can for all."""
+        """Returns whether the law can be stated for an op. Empty `arities` allow any op."""
         alike = len({port.type for port in op.inputs}) == 1
         fits = not self.arities or (op.elementwise and alike and len(op.inputs) in self.arities)
         return fits and not op.shaped
@@ -111,20 +111,22 @@ LAWS = {
 
 
 def operand_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
-    """The types of a formula's operands: the op's inputs, and at least three."""
+    """Returns the types of a formula's operands: the op's inputs, padded to at least three."""
     types = input_types(op, settings)
     return types + types[-1:] * (3 - len(types))
 
 
 def element_type(op: Definition, law: Law, settings: Mapping[str, Setting]) -> Type:
-    """That of the operands, unless they are floats and the element only stands for a result."""
+    """Returns the type of a law's element: the operands', or a float op's result if it is one."""
     first = input_types(op, settings)[0]
     is_result = first.floating and law.name in ("SelfInverse", "Complement")
     return output_types(op, settings)[0] if is_result else first
 
 
 def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Any]:
-    """An op on NumPy arrays, on the current backend. Laws are about its kernel, unchecked."""
+    """Returns an op as a function of NumPy arrays on the current backend, with checks turned
+    off.
+    """
     named = {each.name: settings[each.name] for each in op.parameters if each.name in settings}
     named |= parameter_sets(op)[0] | (IGNORING if op.checks_elements(settings) else {})
     return lambda *args: call(op, args, named)
@@ -132,7 +134,9 @@ def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., A
 
 @dataclass(frozen=True)
 class _Results:
-    """What an op on whole buffers gives, as formulas see it. Bounds are on the first result."""
+    """The results of an op with passes, as formulas compare them. Bounds apply to the first
+    result.
+    """
 
     every: object
     first: Lanes = field(compare=False)
@@ -159,7 +163,7 @@ class _Floats:
         return int(self.values.size)
 
     def _lead(self, other: Any) -> Lanes:
-        """Positive where this is the greater."""
+        """Returns a difference of ranks, which is positive where these floats are the greater."""
         theirs = np.array(_bare(other), self.values.dtype, ndmin=1)
         return np.asarray(ranks(canonical(self.values)) - ranks(canonical(theirs)))
 
@@ -184,7 +188,7 @@ def _bare(value: Any) -> Any:
 
 
 def _comparable(value: Any) -> Any:
-    """An array, or a function's results, as formulas need them."""
+    """Wraps an array of floats, or a function's results, so that formulas can compare them."""
     if callable(value):
         return lambda *args: _comparable(value(*map(_bare, args)))
     return _Floats(value) if isinstance(value, np.ndarray) and is_float(value.dtype) else value
@@ -204,7 +208,7 @@ def _on_buffers(op: Definition, settings: Mapping[str, Setting]) -> Callable[...
 def parameters_of(
     op: Definition, law: Law, settings: Mapping[str, Setting], args: Sequence[Any]
 ) -> Any:
-    """The `p` of a formula, for these operands."""
+    """Returns the argument `p` of a formula, for these operands."""
     types, own = input_types(op, settings), element_type(op, law, settings)
 
     def capacity() -> int:
@@ -231,7 +235,7 @@ def evaluate(
     args: Sequence[Lanes],
     f: Callable[..., Any] | None = None,
 ) -> Lanes:
-    """Whether a complete law holds for each set of operands, for the op or for `f` in its place."""
+    """Returns whether a complete law holds for each set of operands. `f` may replace the op."""
     first, result = input_types(op, settings)[0], output_types(op, settings)[0]
     if first is not result and (first.floating or result.floating) and LAWS[law.name].closed:
         problem = f"{law.name} takes results for operands, and {op.id} turns {first} into {result}"
@@ -244,7 +248,7 @@ def evaluate(
 
 
 def describe(law: Law) -> str:
-    """A law as a spec writes it."""
+    """Formats a law as a spec writes it."""
     given = {key: value for key, value in asdict(law).items() if value is not None}
     if len(given) == 1:
         return f'"{law.name}"'

@@ -18,7 +18,9 @@ from vyre_conform.laws.verdicts import settings_of
 
 
 def complete(op: Definition, law: Law) -> Law:
-    """The law with the parameters that it lacks, found by trying candidates on the interpreter."""
+    """Returns the law with its missing parameters, found by trying candidates on the
+    interpreter.
+    """
     for key in (law.op, law.dual):
         if key is not None and not _is_partner(op, law, op.resolve(key)):
             problem = f"{key} does not have the signature that {law.name} needs"
@@ -39,7 +41,7 @@ def complete(op: Definition, law: Law) -> Law:
 
 
 def infer(op: Definition) -> list[Law]:
-    """Every law that an op seems to obey in all its integer types, or its floats, or both.
+    """Returns every law that an op appears to obey in all its integer types, its floats, or both.
 
     A law that follows from another in the list, or that the types alone make true, is left out.
     """
@@ -86,12 +88,12 @@ def _plausible(op: Definition, law: Law, settings: Mapping[str, Setting]) -> boo
     except Rejected:
         raise
     except VyreError:
-        # One op's result is no operand for the other.
+        # One op's result is not a valid operand of the other.
         return False
 
 
 def _is_partner(op: Definition, law: Law, other: Definition) -> bool:
-    """Whether `other` can be the second op of a law: it keeps this op's type."""
+    """Returns whether `other` can be the second op of a law. It must preserve this op's type."""
     arity = 1 if law.name == "Complement" else 2
     ours = op.choices(op.inputs[0].type)
     theirs = {port.type for port in (*other.inputs, *other.outputs)}

@@ -1,4 +1,4 @@
-"""Proving laws with Z3. The formulas of `laws` run unchanged on its terms."""
+"""Proves laws with Z3. The same formulas that test a law run unchanged on Z3's terms."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -17,14 +17,16 @@ from vyre_conform.smt.solver import z3
 LAW_SECONDS = 0.5
 """Z3 proves a law of bit vectors at once or hardly ever, so more time would be wasted."""
 _EQUIVALENCE_SECONDS = 10.0
-"""An op fails its check when this runs out, which must not happen because a machine is busy."""
+"""The time for proving a mutant equivalent. It is generous, since a timeout fails the op's
+check.
+"""
 _WIDE = 66
-"""Bits in which values of any two integer types compare as numbers."""
+"""A width in bits at which values of any two integer types compare as numbers."""
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A value of a type. It compares as in the laws' tests: as a number, or a float by its rank."""
+    """A typed Z3 value. As in the laws' tests, integers compare as numbers, and floats by rank."""
 
     bits: Any
     type: Type
@@ -40,7 +42,9 @@ class Term:
         return test(self.as_type(None), other.as_type(None))
 
     def as_type(self, type: Type | None) -> Any:
-        """Its bits in another type, or in one that holds every number."""
+        """Returns the bits resized to another type, or with None to a width that holds any
+        integer.
+        """
         return symbolic.resize(self.bits, type.bits if type else _WIDE, self.type.signed)
 
     def __eq__(self, other: Any) -> Any:
@@ -60,12 +64,12 @@ class Term:
 
 
 def constant(number: float, type: Type) -> Term:
-    """A number as a term."""
+    """Returns a number as a term."""
     return Term(z3.BitVecVal(type.literal(number), type.bits), type)
 
 
 def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Term]:
-    """An elementwise op on terms, from the very IR that backends get."""
+    """Returns an elementwise op as a function of terms, built from the IR that backends run."""
     program = program_of(op, settings)
     name = next(each.name for each in program.functions if each.op == op.key)
     (result,), types = output_types(op, settings), input_types(op, settings)
@@ -82,7 +86,7 @@ def function(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., T
 def prove(
     op: Definition, law: Law, settings: Mapping[str, Setting], patience: int = 1
 ) -> bool | tuple[int, ...]:
-    """True if the law holds for all inputs, operands that refute it, or False if Z3 cannot tell."""
+    """Returns True if the law always holds, operands that refute it, or False if Z3 cannot tell."""
     types = operand_types(op, settings)
     args = [Term(z3.BitVec(f"x{k}", type.bits), type) for k, type in enumerate(types)]
 
@@ -115,7 +119,7 @@ def prove(
 
 
 def equivalent(op: Definition, program: Program, other: Program) -> bool:
-    """Whether two programs of an elementwise op are proved to agree on every input."""
+    """Returns whether two programs of an elementwise op are proved to agree on every input."""
     kernel = next(each for each in program.functions if each.op == op.key)
     types = [buffer.type for buffer in program.inputs]
     terms = [Term(z3.BitVec(f"x{k}", t.bits), t) for k, t in enumerate(types)]
@@ -132,7 +136,7 @@ def equivalent(op: Definition, program: Program, other: Program) -> bool:
 
 
 def _elements(op: Definition, terms: Sequence[Term]) -> list[Any]:
-    """That each is an element of the op's domain, if it has one."""
+    """Returns the constraints that each term is an element of the op's domain, if it has one."""
     if op.domain is None:
         return []
     embed = domains.partner(op, "tensor.embed")

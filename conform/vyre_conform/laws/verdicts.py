@@ -1,4 +1,6 @@
-"""Holding an op to a law: on witnesses on the current backend, then for all inputs with Z3."""
+"""Checks that an op obeys a law: on witnesses on the current backend, then for all inputs with
+Z3.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -38,11 +40,11 @@ class Verdict:
     status: Literal["proved", "tested", "refuted"]
     witnesses: int
     counterexample: tuple[int, ...] = ()
-    """The operands that the law mentions, shrunk, as literals. An op on whole buffers has none."""
+    """The shrunk operands that refute the law, as literals. It is empty for an op with passes."""
 
 
 def can_prove() -> bool:
-    """Whether the extra `prove` is installed."""
+    """Returns whether the extra `prove` is installed."""
     return find_spec("z3") is not None
 
 
@@ -56,9 +58,9 @@ def judge(
     seed: int = 0,
     library: Library = STANDARD,
 ) -> Verdict:
-    """Tries the boundary values, all bytes, `count` random witnesses and then a proof.
+    """Tests a law on boundary values, all bytes and `count` random witnesses, and tries a proof.
 
-    For an op on whole buffers, a witness is an element of a case that its reference makes valid.
+    For an op with passes, each element of a valid case counts as one witness.
     """
     types, tried = operand_types(op, settings), 0
     on_device = 0
@@ -89,7 +91,7 @@ def judge(
 
 
 def proved(op: Definition, verdict: Verdict) -> Verdict:
-    """What becomes of a law that has passed its tests, once Z3 has tried it."""
+    """Tries to prove a law that has passed its tests, and returns the updated verdict."""
     provable = op.elementwise and LAWS[verdict.law.name].provable
     if verdict.status != "tested" or not provable or not can_prove():
         return verdict
@@ -105,19 +107,19 @@ def proved(op: Definition, verdict: Verdict) -> Verdict:
 def claims(
     op: Definition, added: Sequence[Law] = ()
 ) -> Iterator[tuple[Law, Mapping[str, Setting]]]:
-    """Each of an op's laws, under each choice of settings that it must hold for."""
+    """Yields each of an op's laws with each choice of settings for which it must hold."""
     laws = dict.fromkeys((*op.laws, *added))
     return ((law, settings) for law in laws for settings in settings_of(op, law))
 
 
 def settings_of(op: Definition, law: Law, *, few: bool = False) -> list[dict[str, Setting]]:
-    """Those that a law covers. With `few`, or for an op with passes, they change one at a time."""
+    """Returns the settings that a law covers. With `few`, or with passes, one changes at a time."""
     everywhere = specialisations(op, exhaustive=op.elementwise and not few)
     return [each for each in everywhere if law.covers(input_types(op, each)[0])]
 
 
 def refutation(op: Definition, verdict: Verdict) -> str:
-    """A sentence to follow the op's name."""
+    """Describes a refuted law, in words that follow the op's name."""
     operands = map(Type.number, operand_types(op, verdict.settings), verdict.counterexample)
     named = (*zip("abcd", operands, strict=False), *verdict.settings.items())
     return f"breaks the law {describe(verdict.law)}" + "".join(f", {k} = {v}" for k, v in named)

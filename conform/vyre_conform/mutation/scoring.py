@@ -1,4 +1,4 @@
-"""Mutation testing: an op's cases must tell its program from each mutant of it."""
+"""Runs an op's mutants. For each one, some case of the op must give a different result."""
 
 import hashlib
 import json
@@ -27,29 +27,29 @@ from vyre_conform.mutation.mutants import Mutant, mutants
 from vyre_conform.subject import Subject
 
 _SAMPLE = 40
-"""Mutants of an op with passes, for each of its rules' settings. An elementwise op gets all."""
+"""The mutants that an op with passes gets for each of its settings. An elementwise op gets all."""
 
 _CORES_TO_SHARE = 4
 """With fewer cores than this, mutants run in this process."""
 _DISTINCT = 4
-"""The copies of one change to one line that come before all the other copies."""
+"""How many copies of one change to one line are sampled before any further copies."""
 _Call = tuple[list[bytes], vyre.DispatchConfig]
 
 
 @dataclass
 class Score:
-    """What became of the mutants that were run."""
+    """The outcomes of the mutants that were run."""
 
     killed: int = 0
     equivalent: int = 0
     survivors: list[list[str]] = field(default_factory=list)
-    """The line of the kernel and the change, for each that was neither."""
+    """The kernel line and the change of each mutant that was neither killed nor equivalent."""
 
 
 def mutate(subject: Subject) -> Score:
-    """Runs the mutants, unless the same programs and cases have been run before.
+    """Runs an op's mutants, and returns their score, which is cached on disk.
 
-    In a domain they are those of the domain's own kernel, with its first sample.
+    In a domain, it mutates the domain's own kernel, in its first sample.
     """
     op = subject.op
     if not subject.is_mutated:
@@ -74,7 +74,7 @@ def mutate(subject: Subject) -> Score:
 
 
 def unexplained(subject: Subject, score: Score) -> list[tuple[str, str]]:
-    """The line and the change of each survivor that no rule gives a reason for."""
+    """Returns the line and the change of each survivor that no rule explains."""
     left = dict.fromkeys((line, change) for line, change in score.survivors)
     return [each for each in left if each not in subject.rules.survivors]
 
@@ -82,7 +82,9 @@ def unexplained(subject: Subject, score: Score) -> list[tuple[str, str]]:
 def _calls(
     op: vyre.OpSpec, program: ir.Program, cases: Sequence[Case], backend: vyre.Backend
 ) -> Iterator[tuple[_Call, dict[str, bytes]]]:
-    """Each case with its outputs, small ones first: whole, and as two successive windows."""
+    """Yields each case with its outputs, smallest first, both whole and as two successive
+    windows.
+    """
     carries = {} if op.window is None else op.window.carry
     for case in sorted(cases, key=lambda case: sum(map(len, case.inputs))):
         inputs, config = case.operands(op), case.config(op, program)
@@ -102,7 +104,7 @@ def _calls(
 
 
 def _windows(op: vyre.OpSpec, program: ir.Program, inputs: list[bytes]) -> list[list[bytes]]:
-    """The inputs twice; or where a layout says how much there is in all, their halves."""
+    """Returns two windows: the inputs twice or, if a layout fixes the total size, their halves."""
     first, second = [*inputs], [*inputs]
     for k, buffer in enumerate(program.inputs):
         if op.shaped and op.window and buffer.name in op.window.split:
@@ -153,9 +155,9 @@ def _is_killed(
 
 
 def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
-    """Ordered by a hash of what each changes, so that an edit keeps the rest of a sample.
+    """Returns the mutants ordered by a hash, so that editing a line keeps the rest of a sample.
 
-    The first few of each change to a line come before the many copies that unrolling makes.
+    The first few copies of each change to a line come before the many that unrolling makes.
     """
     seen: Counter[tuple[str, str]] = Counter()
 
@@ -173,7 +175,7 @@ def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
 
 
 def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
-    """By the optimiser's rewrites, or else by Z3."""
+    """Returns whether the optimiser, or else Z3, shows that a mutant equals the original."""
     if ir.optimise(mutant.program) == ir.optimise(program):
         return True
     # Z3 compares the kernels, which a change to a requirement leaves as they are.
@@ -185,7 +187,7 @@ def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
 
 
 def _line(op: vyre.OpSpec, at: Location) -> str:
-    """Its text identifies a line better than its number, which every edit above it changes."""
+    """Returns the text of a kernel line. Unlike its number, that survives edits above it."""
     texts = {f"helpers.{name}": text for name, text in op.helpers.items()}
     texts |= {f"variants.{k}.kernel": each.kernel for k, each in enumerate(op.variants)}
     texts |= domain_of(op)._spec.texts if op.contracts else {}

@@ -50,12 +50,12 @@ def program(
 
 
 def nonzero(value: Expr) -> Expr:
-    """A condition."""
+    """Returns the condition that a value is not zero."""
     return Apply("ne", (value, u32(0)), Type.BOOL)
 
 
 def nested(depth: int) -> Expr:
-    """An expression of that many operators."""
+    """Returns an expression of `depth` nested operators."""
     expr: Expr = LANE
     for _ in range(depth):
         expr = Apply("not", (expr,), U32)
@@ -63,7 +63,7 @@ def nested(depth: int) -> Expr:
 
 
 def calls(depth: int) -> tuple[Function, ...]:
-    """Functions that each call the next."""
+    """Returns a chain of functions, each of which calls the next."""
     chain = [
         Function(f"f{k}", (), U32, (Return(Call(f"f{k + 1}", (), U32)),)) for k in range(depth - 1)
     ]
@@ -71,7 +71,7 @@ def calls(depth: int) -> tuple[Function, ...]:
 
 
 def local(role: Role, length: int) -> Program:
-    """A program that writes an array of its own."""
+    """Returns a program that writes to a private or workgroup array."""
     return program(Store("tile", ONE, ONE, U32), buffers=[Buffer("tile", U32, role, u32(length))])
 
 

@@ -1,4 +1,4 @@
-"""Small programs that each put one promise of the IR to a backend."""
+"""Small programs that each test one guarantee of the IR on a backend."""
 
 import numpy as np
 
@@ -27,14 +27,14 @@ def _run(backend: vyre.Backend, kernel: str, x: Lanes) -> Lanes:
 
 
 def atomics_are_consistent(backend: vyre.Backend) -> bool:
-    """Every invocation of many workgroups draws a ticket, and no two get the same."""
+    """Returns whether all invocations of many workgroups get distinct values from one counter."""
     kernel = "def main():\n    atomic_add(y, 1 + atomic_add(y, 0, 1), 1)"
     tickets = _run(backend, kernel, np.zeros(_LANES))
     return bool(tickets[0] == _LANES and (tickets[1:] == 1).all())
 
 
 def barriers_publish_writes(backend: vyre.Backend) -> bool:
-    """Values cross a workgroup through its own memory, and again through storage."""
+    """Returns whether writes to workgroup memory and to storage are visible after a barrier."""
     kernel = """
 tile = shared(U32, group_size)
 def main():
@@ -50,7 +50,7 @@ def main():
 
 
 def memory_is_as_specified(backend: vyre.Backend) -> bool:
-    """Fresh memory and all that is out of bounds read as zero, whatever ran before."""
+    """Returns whether fresh and out-of-bounds memory read as zero, whatever ran before."""
     kernel = """
 tile = shared(U32, group_size)
 own = private(U32, 2)

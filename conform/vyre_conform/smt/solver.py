@@ -1,7 +1,7 @@
-"""Z3, loaded so that it works in a process that has opened Mesa's drivers.
+"""Loads Z3 so that it works in a process that has opened Mesa's drivers.
 
-Those bring the system's older libz3 with LLVM, and make its symbols global. Python's libz3 would
-then call into that one, and fail or worse, unless it is bound to its own symbols first.
+Those drivers load the system's older libz3 through LLVM, and make its symbols global. Python's
+libz3 would then call into that one and fail, unless it is bound to its own symbols first.
 """
 
 import ctypes

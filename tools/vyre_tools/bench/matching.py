@@ -1,4 +1,4 @@
-"""Patterns to find in source text, and Hyperscan on every core."""
+"""The benchmark's patterns and texts for matching, and Hyperscan running on every core."""
 
 import os
 import random
@@ -18,7 +18,7 @@ LITERALS, REGEXES = 10_000, 100
 _SAMPLED_BYTES = 16 << 20
 _BYTES_A_SECRET = 64 << 10
 _OVERLAP = 1024
-"""More than any match is long."""
+"""The overlap between the threads' parts of the text, which is longer than any match."""
 _SHAPES = {
     r"\b{name}_[0-9A-Za-z]{{36}}\b": "{name}_{digits:.36}",
     r"\b{NAME}[0-9A-Z]{{16}}\b": "{NAME}{digits:.16}",
@@ -26,13 +26,13 @@ _SHAPES = {
     r"\b{name}\.[0-9a-f]{{8}}\.[0-9A-Za-z_-]{{24}}": "{name}.{digits:.8}.{digits:.24}",
     r"""(?i){name}_?(key|token)\s*[:=]\s*["'][0-9a-f]{{32}}["']""": "{NAME}_KEY = '{digits:.32}'",
 }
-"""Regexes for a vendor's credentials, each with one that it matches."""
+"""Templates of regexes for a vendor's credentials, each with a template of a match."""
 
 
 def _near_misses(pieces: Iterator[bytes], text: bytes) -> list[bytes]:
-    """One in twenty is rare in the text, and is left as it is.
+    """Returns literals of which one in twenty occurs in the text, and only rarely.
 
-    The others have their last byte changed, so they lead a search far and never match.
+    The others have their last byte changed, so that a search follows them far but never matches.
     """
     found: dict[bytes, bool] = {}
     while len(found) < LITERALS:
@@ -46,7 +46,7 @@ def _near_misses(pieces: Iterator[bytes], text: bytes) -> list[bytes]:
 
 @cache
 def names() -> list[bytes]:
-    """Of the text's different identifiers, some with 8 to 32 bytes."""
+    """Returns literals made from the text's identifiers of 8 to 32 bytes."""
     text = source_text(_SAMPLED_BYTES).tobytes()
     words = sorted({*re.findall(rb"\b[A-Za-z_]\w{7,31}\b", text)})
     return _near_misses(iter(random.Random(0).sample(words, len(words))), text)
@@ -54,7 +54,7 @@ def names() -> list[bytes]:
 
 @cache
 def phrases() -> list[bytes]:
-    """Pieces of 12 to 24 bytes from anywhere in a line. They keep an automaton out of the cache."""
+    """Returns literals of 12 to 24 bytes from anywhere in a line, whose DFA overflows the cache."""
     rng, text = random.Random(0), source_text(_SAMPLED_BYTES).tobytes()
     starts = (rng.randrange(len(text)) for _ in count())
     pieces = (text[start : start + rng.randint(12, 24)] for start in starts)
@@ -73,17 +73,17 @@ def _credentials() -> dict[bytes, bytes]:
 
 
 def regexes() -> list[bytes]:
-    """The credentials of invented vendors, in five shapes."""
+    """Returns regexes for the credentials of invented vendors, in five shapes."""
     return [*_credentials()]
 
 
 def plain_source(nbytes: int) -> Work:
-    """Source text."""
+    """Returns source text as a workload."""
     return Work([source_text(nbytes)])
 
 
 def leaky_source(nbytes: int) -> Work:
-    """Source text with credentials written over it at even distances."""
+    """Returns source text with credentials written over it at regular intervals."""
     text, secrets = source_text(nbytes), [*_credentials().values()]
     for k, at in enumerate(range(0, nbytes, _BYTES_A_SECRET)):
         secret = secrets[k % len(secrets)]
@@ -92,7 +92,7 @@ def leaky_source(nbytes: int) -> Work:
 
 
 def by_end(rows: Any) -> Any:
-    """Each match's pattern and end, in order. Hyperscan is faster if it need not find starts."""
+    """Returns each match's pattern and end, sorted. Hyperscan is faster when it omits starts."""
     return rows[np.lexsort((rows[:, 0], rows[:, -1]))][:, [0, -1]]
 
 
@@ -106,7 +106,7 @@ def _database(hyperscan: Any, patterns: tuple[bytes, ...], literal: bool) -> Any
 def hyperscan_search(
     hyperscan: Any, patterns: Sequence[bytes], text: Any, *, literal: bool
 ) -> Callable[[], Any]:
-    """A call that scans a share of the text on each core."""
+    """Returns a function that scans the text, with one part of it on each core."""
     database, cores = _database(hyperscan, tuple(patterns), literal), os.cpu_count() or 1
     size, threads = -(-len(text) // cores), ThreadPoolExecutor(cores)
     shares = [

@@ -15,7 +15,7 @@ class _Options(ctypes.Structure):
 
 
 def load() -> ctypes.CDLL:
-    """The library of the package nvidia-libnvcomp."""
+    """Loads the shared library of the package nvidia-libnvcomp."""
     import nvidia.libnvcomp
 
     folder = Path(nvidia.libnvcomp.__path__[0])
@@ -23,7 +23,7 @@ def load() -> ctypes.CDLL:
 
 
 def lz4_decoder(library: ctypes.CDLL, blocks: Any, sizes: Any, offsets: Any) -> Callable[[], Any]:
-    """A call that decompresses CuPy arrays. Only the tables of pointers are made beforehand."""
+    """Returns a function that decompresses CuPy arrays. Only its pointer tables are prepared."""
     import cupy
 
     count, total, needed = ctypes.c_size_t(len(sizes)), int(sizes.sum()), ctypes.c_size_t()

@@ -1,4 +1,4 @@
-"""The libraries that race: how each takes data, waits, and hands results back."""
+"""The libraries that are benchmarked, and how each one uploads, waits and downloads."""
 
 import binascii
 import platform
@@ -18,7 +18,7 @@ _OPTIONAL = {"liblz4": "lz4.block", "SciPy": "scipy.sparse", "Hyperscan": "hyper
 
 @dataclass(frozen=True)
 class Peer:
-    """One library. With no device, `upload` and `download` have nothing to do."""
+    """One library. For a CPU library, `upload` and `download` do nothing."""
 
     name: str
     version: str
@@ -29,16 +29,16 @@ class Peer:
     wait: Callable[[], object] = lambda: None
     release: Callable[[], object] = lambda: None
     backend: str | None = None
-    """For vyre, another than the current one."""
+    """For vyre, a backend to use instead of the current one."""
 
     @property
     def label(self) -> str:
-        """What the report calls it."""
+        """The library's name in the report."""
         return f"{self.name} on {self.backend}" if self.backend else self.name
 
 
 def installed() -> list[Peer]:
-    """vyre, then the peers that import and find a GPU, then those of the CPU."""
+    """Returns vyre, then the installed libraries that find a GPU, then those for the CPU."""
     cupy = _cupy()
     peers = [
         Peer("vyre", vyre.__version__, vyre.ops, True, vyre.asarray, _download, vyre.synchronize),
@@ -54,7 +54,7 @@ def installed() -> list[Peer]:
 
 
 def _download(result: Any) -> Any:
-    """Only `.numpy()` gives the elements of an Array in a domain."""
+    """Copies a result to the host. An Array in a domain allows that only through `.numpy()`."""
     return result.numpy() if isinstance(result, vyre.Array) else np.asarray(result)
 
 

@@ -22,13 +22,13 @@ class Timing:
     seconds: float
     input_bytes: int
     moved_bytes: int
-    """The least that the work moves: each operand and the result once."""
+    """The least memory traffic that the work needs: each operand and the result once."""
     correct: bool
 
 
 @dataclass(frozen=True)
 class Report:
-    """One run."""
+    """The results of one run of the benchmark."""
 
     backend: str
     date: str
@@ -38,23 +38,25 @@ class Report:
     versions: dict[str, str]
     timings: list[Timing]
     crossovers: dict[str, int | None]
-    """By row, the size of an operand from which vyre is ahead of the CPU, transfers included."""
+    """For each row, the operand size from which vyre beats the CPU, transfers included."""
 
     def lead(self, timing: Timing) -> float:
-        """How many times as fast vyre was as this, with its data in the same place."""
+        """Returns vyre's speedup over a timing, with the data in the same place."""
         key = (timing.row, timing.data, "vyre")
         ours = next(each for each in self.timings if (each.row, each.data, each.by) == key)
         return timing.seconds / ours.seconds
 
     def share_of_copy(self, timing: Timing) -> float | None:
-        """How near resident work came to the bandwidth that the same run measured."""
+        """Returns a resident timing's bandwidth, as a fraction of the fastest copy's in this
+        run.
+        """
         copies = [each for each in self.timings if (each.row, each.data) == (COPY, RESIDENT)]
         if not copies or timing.data != RESIDENT:
             return None
         return timing.moved_bytes / timing.seconds / max(x.moved_bytes / x.seconds for x in copies)
 
     def as_json(self) -> dict[str, Any]:
-        """The report, with what follows from each timing."""
+        """Returns the report as JSON values, with each timing's speedup and share of bandwidth."""
         timings = [
             asdict(each) | {"vyre_lead": self.lead(each), "of_copy": self.share_of_copy(each)}
             for each in self.timings
@@ -62,7 +64,7 @@ class Report:
         return {"format": 1} | asdict(self) | {"timings": timings}
 
     def lines(self) -> Iterator[tuple[str, ...]]:
-        """The rows of the table. GB/s counts the input, or for lz4 the output."""
+        """Yields the rows of the table. GB/s counts the input, or for lz4 the output."""
         for each in self.timings:
             lead = "" if each.by == "vyre" else f"{self.lead(each):.2f}x"
             share, decimals = self.share_of_copy(each), 4 if each.seconds < 1e-4 else 3
@@ -77,7 +79,7 @@ class Report:
             )
 
     def chart(self) -> str:
-        """SVG: vyre's lead over each row's fastest peer, on the device if any of them is."""
+        """Returns an SVG of vyre's speedup over each row's fastest peer, preferring GPU peers."""
         rivals: dict[str, Timing] = {}
         for each in sorted(self.timings, key=lambda each: (each.data != RESIDENT, each.seconds)):
             if not each.by.startswith("vyre"):

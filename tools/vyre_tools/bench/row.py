@@ -1,4 +1,4 @@
-"""A row says how each library does one piece of work."""
+"""A row of the benchmark: one task, and how each library performs it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,10 +12,10 @@ Call = Callable[..., Any]
 
 @dataclass(frozen=True)
 class Prepared:
-    """An entry that first puts its operands in a form of its own, which is not timed."""
+    """An entry that first converts its operands to its own format, which is not timed."""
 
     prepare: Callable[..., Callable[[], Any]]
-    """Takes what a Call does, and gives the call to time."""
+    """Takes the same arguments as a Call, and returns the function to time."""
     interpret: Callable[[Any], Any] = lambda result: result
     """Turns that call's result into the row's."""
 
@@ -25,7 +25,7 @@ Entry = Call | Prepared
 
 @dataclass(frozen=True)
 class Row:
-    """Unless the work says what to expect, the last of `entries` gives the result to match."""
+    """One task. Unless its work has an expected result, the last of `entries` provides that."""
 
     name: str
     work: Callable[[int], Work]
@@ -34,17 +34,17 @@ class Row:
     transfer: str | None = None
     """"upload" or "download", if the row times only that."""
     needs: str | None = None
-    """A module of the extra `bench`, without which there is no data or nothing to check against."""
+    """A module of the extra `bench` that the row needs, for its data or its expected result."""
     comparable: Callable[[Any], Any] = lambda result: result
-    """What is compared of each entry's result."""
+    """Converts each entry's result to the form in which it is compared."""
     inexact: tuple[str, ...] = ()
-    """The entries that need only come within a thousandth."""
+    """The entries whose results need only be within a relative error of 0.001."""
     calls: int = 1
-    """How many times the usual number of calls a sample has, for work that is over very soon."""
+    """A multiplier for the number of calls in a sample, for very short work."""
     crossover_only: Mapping[str, Entry] = field(default_factory=dict)
-    """Entries of the CPU that race only for the crossover: some need minutes at full size."""
+    """CPU entries that are timed only for the crossover, since some take minutes at full size."""
 
 
 def same(function: Callable[..., Any], *peers: str) -> dict[str, Entry]:
-    """Entries for libraries that all spell the work alike."""
+    """Returns the same entry for each of several libraries."""
     return dict.fromkeys(peers, lambda _, *operands: function(*operands))

@@ -1,4 +1,4 @@
-"""What is raced."""
+"""The rows of the benchmark."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -21,7 +21,7 @@ _EVERYONE = ("vyre", *_RIVALS)
 
 
 def _chain(x: Any, y: Any) -> Any:
-    """Eight ops."""
+    """Applies eight elementwise ops."""
     return ((((x ^ y) + x) * y - x & y | x) ^ y) + x
 
 
@@ -69,7 +69,7 @@ def _integers() -> list[Row]:
 
 
 def _tiny(name: str, *, waited: bool) -> Row:
-    """What a call costs the host, and with a wait after each, what it takes in all."""
+    """Returns a row for the host's cost of a call or, if `waited`, for its whole latency."""
 
     def entry(wait: Callable[[Any], Callable[[], object]]) -> Prepared:
         def prepare(module: Any, x: Any, y: Any) -> Callable[[], Any]:
@@ -94,7 +94,7 @@ def _tiny(name: str, *, waited: bool) -> Row:
 
 
 def _filter_and_wait(ops: Any, x: Any, mask: Any) -> Any:
-    """The peers' filters wait for the result's length at every call. vyre's does when asked."""
+    """Filters and waits for the result's length, as the peers do on every call."""
     kept = ops.collection.filter(x, mask)
     len(kept)
     return kept
@@ -122,7 +122,7 @@ def _scipy_search(sparse: Any, offsets: Any, targets: Any, sources: Any) -> Call
 
 
 def _depths_of(search: tuple[Any, Any]) -> Any:
-    """SciPy gives each node's parent."""
+    """Converts SciPy's result, which is each node's parent, to depths."""
     order, parents = search
     depths = np.full(len(parents), 0xFFFFFFFF, np.uint32)
     depths[order[0]], depth = 0, 0
@@ -245,7 +245,7 @@ _ELEMENTWISE: dict[str, Call] = {
 
 
 def _elementwise(spec: vyre.OpSpec) -> Row:
-    """An op that no peer has is held to the interpreter and races alone."""
+    """Returns an op's row. If no peer has the op, its result is checked against the interpreter."""
     named = {each.name: each.choices[-1] for each in spec.parameters if each.default is None}
     entries: dict[str, Entry] = {"vyre": lambda _, *operands: spec(*operands, **named)}
     peer = _ELEMENTWISE.get(spec.id.rpartition(".")[2])
@@ -256,7 +256,7 @@ def _elementwise(spec: vyre.OpSpec) -> Row:
 
 
 def all_rows() -> list[Row]:
-    """The headline rows, which run by default, then one for each elementwise op."""
+    """Returns the headline rows, which run by default, and then one for each elementwise op."""
     current = (spec for spec in vyre.ops.specs() if not spec.replaced_by)
     return [
         *_integers(),

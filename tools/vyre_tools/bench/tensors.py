@@ -1,4 +1,4 @@
-"""The rows of tensors: square matrices, of 4096 a side where other operands have 1 GiB."""
+"""The benchmark's tensor rows. Their matrices are 4096 square when other operands have 1 GiB."""
 
 import math
 import operator
@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 
 import vyre
-from vyre.skips import TILE
+from vyre.matmul_certificate import TILE
 from vyre_tools.bench.row import Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
 
 _PRIME = 2**31 - 19
 _P, _K = 5, 8
 _LOW = 0.1**0.5
-"""The share of each operand's tiles whose valuation is low. A tenth of the pairs then count."""
+"""The fraction of each operand's tiles with a low valuation. A tenth of the pairs then
+contribute.
+"""
 _PROBES = 16
 _BRIEF = 10
-"""These take some 50 microseconds, which the wait that ends a sample would drown."""
+"""The call multiplier for ops of about 50 microseconds, which a sample's final wait would swamp."""
 
 
 def _squares(nbytes: int, dtype: Any, count: int) -> list[Any]:
@@ -29,7 +31,7 @@ def _squares(nbytes: int, dtype: Any, count: int) -> list[Any]:
 
 
 def _probed(matrix: Any, modulus: int | None = None, probes: Any = None) -> Any:
-    """A product is checked as Freivalds does it: times a few random columns, in full."""
+    """Multiplies a matrix by a few random columns, to check a product by Freivalds' method."""
     if probes is None:
         probes = np.random.default_rng(0).integers(0, 1 << 16, (len(matrix), _PROBES))
     if modulus is None:
@@ -57,7 +59,7 @@ def _residues(modulus: int, nbytes: int) -> Work:
 
 
 def _mostly_divisible(nbytes: int) -> Work:
-    """A tile's least valuation is 1 or k - 1, so only a pair of the first kind counts."""
+    """Returns operands whose tiles have a least valuation of 1 or k - 1. Only pairs of 1 count."""
     rng, operands = np.random.default_rng(1), []
     for matrix in _squares(nbytes, np.uint32, 2):
         tiles = -(-len(matrix) // TILE)
@@ -79,7 +81,9 @@ def _in_domain(name: str, work: Callable[[int], Work], modulus: int, **parameter
 
 
 def _lines(name: str, entries: dict[str, Entry], on_cpu: Callable[..., Any], *extras: float) -> Row:
-    """`on_cpu` is NumPy's entry, and in doubles gives the result to match."""
+    """Returns a row on one float matrix. `on_cpu` is NumPy's entry, and in float64 the
+    reference.
+    """
 
     def work(nbytes: int) -> Work:
         x = _squares(nbytes, np.float32, 1)[0] * 8
@@ -102,7 +106,7 @@ def _layer_norm(x: Any, weight: Any, bias: Any) -> Any:
 
 
 def rows() -> list[Row]:
-    """Matrix products, then the ops that memory limits."""
+    """Returns the rows for matrix products, and then those for memory-bound ops."""
     matmul = partial(
         Row, entries=same(operator.matmul, "vyre", "CuPy"), crossover_only=same(np.matmul, "NumPy")
     )

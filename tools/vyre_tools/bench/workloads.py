@@ -32,7 +32,7 @@ export function groupBy(rows, column, { limit = 1e3, label = 'other' } = {}) {
 
 @dataclass(frozen=True)
 class Work:
-    """A row's operands. With no `expected` result, its last entry gives that."""
+    """A row's operands. If `expected` is None, the row's last entry provides the result."""
 
     operands: Sequence[Any]
     expected: Any = None
@@ -46,7 +46,7 @@ def _random_bytes(nbytes: int, seed: int) -> Any:
 
 
 def uniform(*dtypes: Any) -> Callable[[int], Work]:
-    """Arrays of these types: random bits, or for floats, multiples of 2^-24 from there to 1."""
+    """Returns a maker of random arrays. Floats are multiples of 2^-24 in (0, 1]."""
 
     def array(nbytes: int, seed: int, dtype: Any) -> Any:
         bits = _random_bytes(nbytes, seed)
@@ -59,25 +59,25 @@ def uniform(*dtypes: Any) -> Callable[[int], Work]:
 
 
 def summands(nbytes: int) -> Work:
-    """Floats that are so alike that their sum in doubles is exact."""
+    """Returns floats of so similar a magnitude that their sum in float64 is exact."""
     (x,) = uniform(np.float32)(nbytes).operands
     return Work([x], np.float32(x.sum(dtype=np.float64)))
 
 
 def keys_to_order(nbytes: int) -> Work:
-    """Signed words. NumPy finds their stable order soonest by sorting each with its position."""
+    """Returns int32 keys. Their stable order is found by sorting each with its position."""
     (keys,) = uniform(np.int32)(nbytes).operands
     return Work([keys], np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & 0xFFFFFFFF)
 
 
 def half_masked(nbytes: int) -> Work:
-    """Random words, and a mask that keeps half of them at random."""
+    """Returns random words, and a random mask that keeps half of them."""
     mask = _random_bytes(nbytes, 1).view(np.uint8)[: nbytes // 4] > 127
     return Work([_random_bytes(nbytes, 0).view(np.uint32), mask])
 
 
 def mime_text(nbytes: int) -> Work:
-    """Random bytes as base64, in lines that end in CRLF."""
+    """Returns random bytes as base64, in lines that end in CRLF."""
     lines = nbytes // (_MIME_LINE + 2)
     plain = _random_bytes(nbytes, 0).view(np.uint8)[: lines * _MIME_LINE // 4 * 3]
     text = np.empty((lines, _MIME_LINE + 2), np.uint8)
@@ -88,7 +88,7 @@ def mime_text(nbytes: int) -> Work:
 
 
 def source_text(nbytes: int) -> Any:
-    """The source of Python's standard library, over and over."""
+    """Returns the source of Python's standard library, repeated to the given size."""
     library = Path(sysconfig.get_path("stdlib"))
     paths = sorted(
         path for path in library.rglob("*.py") if "-packages" not in str(path.relative_to(library))
@@ -102,7 +102,7 @@ def source_text(nbytes: int) -> Any:
 
 
 def lz4_blocks(nbytes: int) -> Work:
-    """Source text, compressed by liblz4 in independent blocks."""
+    """Returns source text, compressed by liblz4 in independent blocks."""
     from lz4.block import compress
 
     text = source_text(nbytes)
@@ -112,7 +112,7 @@ def lz4_blocks(nbytes: int) -> Work:
 
 
 def javascript(nbytes: int) -> Work:
-    """A function with every kind of token, over and over."""
+    """Returns many copies of a function that has every kind of token."""
     reference = find_reference(vyre.ops.get("string.tokenize"), STANDARD)
     assert reference
     script, copies = np.frombuffer(_SCRIPT, np.uint8), nbytes // len(_SCRIPT)
@@ -121,7 +121,7 @@ def javascript(nbytes: int) -> Work:
 
 
 def power_law_graph(nbytes: int) -> Work:
-    """An edge for each 16 bytes and a node for each 16 edges, with degrees from a power law."""
+    """Returns a graph with power-law degrees, an edge per 16 bytes and a node per 16 edges."""
     rng, edges, nodes = np.random.default_rng(0), nbytes // 16, nbytes // 256
     names = rng.permutation(nodes).astype(np.uint32)
     starts, targets = (names[(rng.random(edges) ** 3 * nodes).astype(np.intp)] for _ in range(2))

@@ -16,7 +16,7 @@ _MODULES = {
     **dict.fromkeys(("ops", "show", "devices"), "reports"),
     **{name: name for name in ("run", "scan", "bench")},
 }
-"""Where each command is."""
+"""The module that defines each command."""
 _OBJECTS_A_COLLECTION = 100_000
 _UsageError: Any = typer.BadParameter.__base__
 """Its module is click in some releases of typer, and a private one in others."""
@@ -32,14 +32,19 @@ def _print_version(asked: bool) -> None:
 
 def _options(
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     """GPU operations that give the same bytes on every GPU."""
 
 
 def _app(arguments: list[str]) -> typer.Typer:
-    """Only the command that is named is loaded, since all of them take half a second."""
+    """Builds the application with only the named command, since importing all takes half a
+    second.
+    """
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
     for name in _MODULES.keys() & arguments[:1] or _MODULES:
@@ -63,7 +68,7 @@ def _status(arguments: list[str]) -> int:
 
 def main() -> None:
     """Runs the command line. A user's mistake ends in a message, not a traceback."""
-    # Imports leave no garbage, and looking for it would take a quarter of a short run.
+    # Imports leave no garbage, and collecting as often as usual takes a quarter of a short run.
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)
     from vyre.errors import VyreError
@@ -77,6 +82,6 @@ def main() -> None:
         print(file_error(error) if isinstance(error, OSError) else error, file=sys.stderr)
         sys.exit(COULD_NOT_RUN)
     except Exception:
-        # Python's own status would be that of a finding.
+        # Python would exit with 1, which here means a failed check or a finding.
         traceback.print_exc()
         sys.exit(COULD_NOT_RUN)

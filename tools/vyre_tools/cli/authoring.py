@@ -38,9 +38,9 @@ _NOT_A_PACK = (
 
 
 def generate(
-    check: Annotated[bool, typer.Option("--check", help="Write nothing; fail on drift.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only fail if a file is stale.")] = False,
     staged: Annotated[
-        bool, typer.Option("--staged", help="Then fail unless git has all of it staged.")
+        bool, typer.Option("--staged", help="Also fail if any of it is not staged in git.")
     ] = False,
     specs: SpecsOption = None,
     out: Annotated[Path | None, typer.Option(help="The package that a pack is written to.")] = None,
@@ -73,7 +73,7 @@ def generate(
 
 
 def _note_replaced_dependencies(catalog: Catalog[OpSpec], folder: Path) -> None:
-    """In a spec, an id with no version keeps its meaning when the function of that name moves."""
+    """Prints a note for each unversioned dependency that means a version since replaced."""
     for op in (op for op in catalog.specs() if not op.replaced_by):
         for id in op.dependencies:
             if (meant := catalog.resolve(id)) is not (newest := catalog.get(id)):
@@ -144,6 +144,6 @@ def new(
 
 
 def _next_version(text: str, number: int) -> str:
-    """What is said of the earlier version alone is left out."""
+    """Returns a spec as the next version, without the keys that describe only the old one."""
     head = re.sub(r"(?m)^(version|python_name|deprecated) *=.*\n", "", text)
     return re.sub(r"(?m)^id *=.*\n", rf"\g<0>version = {number}\n", head, count=1)

@@ -11,7 +11,7 @@ import typer
 
 from vyre.backends import selection
 from vyre.errors import VyreError, install
-from vyre_tools.bench import race, rows
+from vyre_tools.bench import rows, runner
 from vyre_tools.cli.common import (
     FAILED_CHECK,
     AdapterOption,
@@ -31,22 +31,22 @@ def bench(
         list[str] | None, typer.Argument(help="The rows to run; * matches anything.")
     ] = None,
     mib: Annotated[
-        int | None, typer.Option(min=1, help="MiB an operand: 1024 on a GPU, else 16, by default.")
+        int | None, typer.Option(min=1, help="MiB per operand. Default: 1024 on a GPU, else 16.")
     ] = None,
     calls: Annotated[int, typer.Option(min=1, help="Calls before each wait.")] = 20,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,
-    chart: Annotated[Path | None, typer.Option(help="Draw the leads here, as SVG.")] = None,
+    chart: Annotated[Path | None, typer.Option(help="Write a chart here, as SVG.")] = None,
     crossover: Annotated[
         bool, typer.Option("--crossover", help="Find the size at which the CPU is overtaken.")
     ] = False,
     beside: Annotated[
-        list[str] | None, typer.Option(help="Race vyre on this backend too, as a peer.")
+        list[str] | None, typer.Option(help="Also time vyre on this backend, as a peer.")
     ] = None,
     backend: BackendOption = None,
     adapter: AdapterOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Race ops against the peers that are installed, and check every result."""
+    """Time ops against the other libraries that are installed, and check every result."""
     known = rows.all_rows()
     for name in names or ():
         if not any(fnmatchcase(row.name, name) for row in known):
@@ -63,14 +63,14 @@ def bench(
     destinations(output, chart)
     with using(backend, adapter), working("starting") as status:
         size = mib or (1024 if "gpu" in selection.current().limits.features else 16)
-        report = race.run(
+        report = runner.run(
             chosen, size << 20, calls, status.update, crossover=crossover, beside=beside or ()
         )
     save((output, lambda: dumps(report.as_json(), indent=2) + "\n"), (chart, report.chart))
     if json:
         print_json(report.as_json())
     else:
-        print(f"{report.backend}, {size} MiB an operand")
+        print(f"{report.backend}, {size} MiB per operand")
         headings = ("work", "data", "by", "ms", "GB/s", "of copy", "vyre's lead")
         print_table(headings, report.lines())
         for name, least in report.crossovers.items():

@@ -22,10 +22,10 @@ from vyre_tools.cli.conformance import select
 def certify(
     strength: Annotated[str, typer.Option(help="fast, standard or legendary.")] = "standard",
     ops: Annotated[
-        list[str] | None, typer.Option("--ops", help="Only these; * matches anything.")
+        list[str] | None, typer.Option("--ops", help="Only these ops; * matches anything.")
     ] = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,
-    html: Annotated[Path | None, typer.Option(help="Write a page here.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     deadline: Annotated[float, typer.Option(min=1, help="Seconds for each dispatch.")] = 60,
     specs: SpecsOption = None,
     backend: common.BackendOption = None,
@@ -59,7 +59,7 @@ def certify(
 
 
 def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption = False) -> None:
-    """Say whether a certificate passed, is intact, and has ops that are still today's."""
+    """Check that a certificate passed, is intact, and describes the current ops."""
     made, (today, _) = certificate.read(file), select(None, specs)
     intact, changed = certificate.is_intact(made), certificate.outdated(made, today)
     covered = {*map(certificate.label, made["ops"])}
@@ -78,9 +78,9 @@ def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption =
         print(f"It says nothing of {len(others)} of today's ops.\n" * bool(others), end="")
     if changed or not intact:
         fix = "certify the backend again" + ("" if specs else ", or for a pack pass --specs")
-        fault = VyreError(f"{file} is no evidence for today's ops", fix)
+        fault = VyreError(f"{file} is not evidence for the current ops", fix)
     elif not passed:
-        fault = VyreError(f"{file} records a failure", "mend the backend, and certify it again")
+        fault = VyreError(f"{file} records a failure", "fix the backend, and certify it again")
     else:
         return
     print(fault, file=sys.stderr)
@@ -90,12 +90,12 @@ def verify_cert(file: Path, specs: SpecsOption = None, json: common.JsonOption =
 def matrix(
     files: Annotated[list[Path] | None, typer.Argument(help="Certificates.")] = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Fail unless each of their rows has passed.")
+        bool, typer.Option("--check", help="Fail unless every row has passed.")
     ] = False,
     specs: SpecsOption = None,
     json: common.JsonOption = False,
 ) -> None:
-    """Show what certificates give evidence of, for each op, type or domain, and backend."""
+    """Show which ops, types, domains and backends some certificates cover."""
     evidence = [certificate.read(path) for path in files or ()]
     for path, each in zip(files or (), evidence, strict=True):
         if not certificate.is_intact(each):

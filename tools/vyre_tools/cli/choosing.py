@@ -1,4 +1,4 @@
-"""Which ops a command is about: the standard ones, those of a checkout's specs, or a pack's."""
+"""Selects the ops that a command works on: the standard ones, a checkout's, or a pack's."""
 
 import os
 from collections.abc import Sequence
@@ -23,17 +23,17 @@ IdsArgument = Annotated[
 
 
 def checkout() -> Path:
-    """The checkout of vyre around the working directory, as a path from there."""
+    """Returns the relative path of the vyre checkout that contains the working directory."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / "specs/schema/spec.schema.json").is_file() and (folder / "vyre").is_dir():
             return Path(os.path.relpath(folder))
-    raise VyreError("this is no checkout of vyre", "for your own ops, pass --specs DIR")
+    raise VyreError("this is not a checkout of vyre", "for your own ops, pass --specs DIR")
 
 
 def catalog_of(specs: Path | None, *, as_edited: bool = False) -> Catalog[vyre.OpSpec]:
-    """A pack's ops come straight from its specs, and the standard ones from the library.
+    """Returns a pack's ops, loaded from `specs`, or else the generated standard ops.
 
-    `as_edited` reads those from their specs too, inside the checkout that this vyre runs from.
+    With `as_edited`, inside vyre's own checkout, the standard ops are loaded from their specs too.
     """
     if specs:
         return _loaded(specs, _standard())
@@ -47,20 +47,20 @@ def _standard() -> Catalog[vyre.OpSpec]:
 
 
 def _loaded(specs: Path, parent: Catalog[vyre.OpSpec] | None) -> Catalog[vyre.OpSpec]:
-    # The commands that only run or list ops do without the time that the loader takes to import.
+    # The loader is slow to import, and the commands that only run or list ops do not need it.
     from vyre_tools.loader import load_catalog
 
     return load_catalog(specs, parent)
 
 
 def find_op(name: str, specs: Path | None) -> vyre.OpSpec:
-    """An op, by its id or by its function's path."""
+    """Returns the op with an id, or with a function's path."""
     catalog = catalog_of(specs)
     return {spec.path: spec for spec in catalog.specs()}.get(name) or catalog.get(name)
 
 
 def matching(ids: Sequence[str] | None, known: Sequence[vyre.OpSpec]) -> list[vyre.OpSpec]:
-    """All of them, if no id is given."""
+    """Returns the ops that match any of the patterns, or all of them if none is given."""
 
     def matches(op: vyre.OpSpec, pattern: str) -> bool:
         names = (op.id, op.key, op.path, op.label, *([op.domain.name] if op.domain else ()))

@@ -30,14 +30,14 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def using(backend: str | None, adapter: str | None) -> AbstractContextManager[object]:
-    """The backend that the options ask for, if they do."""
+    """Returns a context that selects the backend which the options name, if they name one."""
     if backend is None and adapter is None:
         return nullcontext()
     return vyre.use(backend or selection.for_an_adapter(), adapter)
 
 
 def destinations(*outputs: Path | None) -> list[Path]:
-    """Where those that are given will be written."""
+    """Resolves the output paths that were given. Raises if one is not writable, or is repeated."""
     places = [files.destination(path) for path in outputs if path]
     regular = [place for place in places if place.is_file() or not place.exists()]
     if len({*regular}) < len(regular):
@@ -51,14 +51,14 @@ def save(*outputs: tuple[Path | None, Callable[[], str]]) -> None:
 
 
 def working(message: str) -> AbstractContextManager[Any]:
-    """A spinner on standard error, if that is a terminal."""
+    """Returns a context that shows a spinner on standard error, if that is a terminal."""
     from rich.console import Console
 
     return Console(stderr=True).status(message)
 
 
 def print_json(value: object) -> None:
-    """Prints a report for programs."""
+    """Prints a value as JSON."""
     text = json.dumps(value, indent=2)
     if "NaN" in text or "Infinity" in text:
         # JSON has no such numbers, so they become strings.
@@ -67,7 +67,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Prints a report for people. In a pipe, each row stays on one line."""
+    """Prints a table. When the output is not a terminal, each row stays on one line."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -88,6 +88,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def file_error(error: OSError) -> VyreError:
-    """The error for a file that cannot be read or written."""
+    """Returns the error for a file that cannot be read or written."""
     problem = f"{error.filename or 'a file'}: {error.strerror or error}"
     return VyreError(problem, "check the path, its permissions and the free space")

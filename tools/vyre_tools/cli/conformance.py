@@ -1,4 +1,4 @@
-"""The commands that hold ops to their answer keys: check, infer, freeze, prove and append-only."""
+"""The commands that check ops: check, infer, freeze, prove and append-only."""
 
 import os
 import sys
@@ -50,7 +50,7 @@ _FIXES = {
 def select(
     ids: list[str] | None, specs: Path | None, *, as_edited: bool = False
 ) -> tuple[list[vyre.OpSpec], Library]:
-    """The ops that match, in each domain too, and their answer keys."""
+    """Returns the ops that match, including their forms in domains, and their answer keys."""
     catalog = catalog_of(specs, as_edited=as_edited)
     library = Library.beside(specs) if specs else STANDARD
     if as_edited:
@@ -59,7 +59,7 @@ def select(
 
 
 def _checked(subject: Subject) -> dict[str, Any]:
-    """The pipeline. Mutants mean nothing, and are not run, once something else has failed."""
+    """Runs every check on an op, and returns its report. Mutants run only if the rest passes."""
     op = subject.op
     found = [
         ("gate", f"{fault} [{gate}]")
@@ -94,7 +94,7 @@ def _checked(subject: Subject) -> dict[str, Any]:
 
 
 def _rule_for(op: vyre.OpSpec, survivors: list[tuple[str, str]]) -> str:
-    """One to paste. Until it has its reasons, it is refused."""
+    """Returns a rule for surviving mutants. It is invalid until the user fills in the reasons."""
     tables = (
         f'\n[[survivors]]\nline = {dumps(line)}\nchanges = [{dumps(change)}]\nreason = ""\n'
         for line, change in survivors
@@ -205,9 +205,9 @@ def infer(
 
 
 def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
-    """Write the goldens that are missing, from the references. None is ever changed."""
+    """Write the missing goldens from the references. Existing goldens never change."""
     if not specs:
-        checkout()  # It refuses a pack's folder, where nothing would be frozen.
+        checkout()  # This raises in a pack's folder, where nothing would be frozen.
     ops, library = select(ids, specs, as_edited=True)
     written = dict(each for op in ops for each in goldens.missing_files(op, library).items())
     files.write(written)
@@ -222,9 +222,9 @@ def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
 def prove(
     ids: IdsArgument = None,
     specs: SpecsOption = None,
-    check: Annotated[bool, typer.Option("--check", help="Write nothing; fail on drift.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only fail if a record is stale.")] = False,
 ) -> None:
-    """Record beside each spec the laws that Z3 proves, which vyre.compile may then rewrite by."""
+    """Record the laws that Z3 proves, so that vyre.compile may use them to rewrite."""
     if not can_prove():
         raise VyreError("proofs need Z3", install("prove"))
     root, drift = specs or checkout() / "specs", {}
@@ -232,7 +232,7 @@ def prove(
         path = (root / spec_path(op.id, op.version)).with_name(PROOFS)
         forms = (ops_over(op.home(), each, [op]) for each in op.home().domains().values())
         record, old = proved(chain([op], *forms)), read_proofs(path)
-        # A faster machine may prove more, and that is no fault of the record.
+        # A faster machine may prove more, which does not make the record wrong.
         if not old.items() <= record.items() or (record != old and not check):
             drift[path] = f"{dumps(record, indent=1)}\n".encode()
     if check and drift:

@@ -1,4 +1,4 @@
-"""The commands that describe: ops, show and devices."""
+"""The commands that print information: ops, show and devices."""
 
 from dataclasses import asdict
 from typing import Annotated, Any

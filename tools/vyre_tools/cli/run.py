@@ -35,10 +35,10 @@ def run(
     id: Annotated[str, typer.Argument(help="An op's id, with @VERSION if need be.")],
     files: Annotated[
         list[Path],
-        typer.Argument(help="One an input, offsets last: .npy, or raw elements; - is stdin."),
+        typer.Argument(help="One per input, offsets last: .npy or raw elements; - is stdin."),
     ],
     output: Annotated[
-        list[Path] | None, typer.Option("-o", "--output", help="One an output: .npy, or raw bytes.")
+        list[Path] | None, typer.Option("-o", "--output", help="One per output: .npy or raw bytes.")
     ] = None,
     parameters: Annotated[
         list[str] | None,
@@ -49,7 +49,7 @@ def run(
     adapter: AdapterOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Run an op on files. Without -o it prints a number, or a row, a line."""
+    """Run an op on files. Without -o, print the result with one number or row on each line."""
     spec = find_op(id, specs)
     named = _parameters(spec, parameters or ())
     chosen = spec.settle({name: named.pop(name) for name in spec.types if name in named})
@@ -113,10 +113,12 @@ def _read(path: Path, name: str, type: vyre.ir.Type) -> Any:
         try:
             return np.load(path, mmap_mode="r")
         except (ValueError, EOFError) as error:
-            raise VyreError(f"{path} is no array: {error}", "write it with numpy.save") from None
+            raise VyreError(
+                f"{path} is not an array: {error}", "write it with numpy.save"
+            ) from None
     data = sys.stdin.buffer.read() if str(path) == "-" else _contents(path)
     if len(data) % type.size:
-        problem = f"{path}, the input {name}, has {len(data):,} bytes: no whole number of {type}"
+        problem = f"{path}, the input {name}, has {len(data):,} bytes: not a whole number of {type}"
         raise VyreError(problem, f"pass a multiple of {type.size} bytes, or a .npy file")
     return np.frombuffer(data, type.dtype)
 

@@ -30,13 +30,13 @@ def scan(
     ] = None,
     regexps: Annotated[list[str] | None, typer.Option("-e", "--regexp", help="A pattern.")] = None,
     files: Annotated[
-        list[Path] | None, typer.Option("-f", "--file", help="A pattern a line.")
+        list[Path] | None, typer.Option("-f", "--file", help="A file with a pattern on each line.")
     ] = None,
     fixed: Annotated[
-        bool, typer.Option("-F", "--fixed-strings", help="Those are literals.")
+        bool, typer.Option("-F", "--fixed-strings", help="Treat the patterns as literals.")
     ] = False,
     ignore_case: Annotated[
-        bool, typer.Option("-i", "--ignore-case", help="Ignore their case, beyond ASCII too.")
+        bool, typer.Option("-i", "--ignore-case", help="Ignore case, also beyond ASCII.")
     ] = False,
     rule_files: Annotated[
         list[Path] | None, typer.Option("--rules", help="A TOML file of rules.")
@@ -50,10 +50,10 @@ def scan(
     ] = False,
     count: Annotated[bool, typer.Option("-c", "--count", help="Print paths and counts.")] = False,
     redact: Annotated[
-        bool, typer.Option("--redact", help="Print no match, and no pattern.")
+        bool, typer.Option("--redact", help="Hide the matches and the patterns.")
     ] = False,
     baseline: Annotated[
-        Path | None, typer.Option(help="Known findings, as --json printed them.")
+        Path | None, typer.Option(help="Hide these findings, which --json printed.")
     ] = None,
     format: Annotated[Format, typer.Option()] = Format.TEXT,
     json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
@@ -65,8 +65,8 @@ def scan(
     from vyre import cache
     from vyre.engines import Finding, RuleSet
     from vyre.engines.rules.reading import read_rules
-    from vyre.engines.scan.account import Account
     from vyre.engines.scan.scanning import Scanner
+    from vyre.engines.scan.statistics import Statistics
     from vyre.engines.scan.walk import STDIN
     from vyre_tools import scan_reports
     from vyre_tools.baselines import Baseline, read_baseline
@@ -92,7 +92,7 @@ def scan(
         note = "its fingerprints are from vyre 0.1.0 and cover only the matches; make it again"
         print(f"{baseline}: note: {note}", file=sys.stderr)
     key = own_key() if redact and formats else None
-    account = Account(lambda line: print(escaped(line), file=sys.stderr))
+    stats = Statistics(lambda line: print(escaped(line), file=sys.stderr))
     reports = [baseline.stat()] if baseline else []
     with suppress(OSError):
         reports.append(os.fstat(sys.stdout.fileno()))
@@ -106,30 +106,30 @@ def scan(
     piped = not paths and _is_piped()
 
     def fresh() -> Iterator[Finding]:
-        for each in scanner.scan(paths or [STDIN if piped else "."], account, scheduler):
+        for each in scanner.scan(paths or [STDIN if piped else "."], stats, scheduler):
             if known.hides(each):
-                account.known += 1
+                stats.known += 1
             else:
-                account.findings += 1
+                stats.findings += 1
                 yield each
-        if piped and not (account.nbytes or account.failures):
+        if piped and not (stats.nbytes or stats.failures):
             problem = "nothing was scanned, because no path is given and standard input is empty"
-            account.fail(STDIN, VyreError(problem, "name a path such as `.`, or `-` to allow this"))
+            stats.fail(STDIN, VyreError(problem, "name a path such as `.`, or `-` to allow this"))
 
     report = scan_reports.Report(fresh(), names, redact=redact, key=key)
     if listing or count:
         text = report.files(counted=count)
     elif Format.SARIF in formats:
-        text = report.sarif(account)
+        text = report.sarif(stats)
     else:
         text = report.json_lines() if formats else report.lines()
     with scanner.using() if scheduler is None else nullcontext():
         for piece in text:
             sys.stdout.buffer.write(piece.encode())
     sys.stdout.flush()
-    print(account.summary(), file=sys.stderr)
+    print(stats.summary(), file=sys.stderr)
     raise typer.Exit(
-        common.COULD_NOT_RUN if account.failures else common.FAILED_CHECK * bool(account.findings)
+        common.COULD_NOT_RUN if stats.failures else common.FAILED_CHECK * bool(stats.findings)
     )
 
 

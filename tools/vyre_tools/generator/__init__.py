@@ -1,4 +1,4 @@
-"""The generator: everything that derives from the specs, as texts by path."""
+"""The generator, which renders every file that derives from the specs."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from vyre.calls.op_spec import OpSpec
 from vyre.codegen.templates import environment
 from vyre.spec.catalog import Catalog
 from vyre.spec.domains import DEFAULT, DomainSpec
-from vyre_tools.fingerprints import fingerprint
+from vyre_tools.cache_keys import fingerprint
 from vyre_tools.generator import functions, helpers
 from vyre_tools.generator.literals import WIDTH, classes_in, literal
 from vyre_tools.loader import spec_path
@@ -43,18 +43,20 @@ class Target:
 
     @classmethod
     def of_checkout(cls, root: Path) -> "Target":
-        """The standard library's places in a checkout of vyre."""
+        """Returns the target for the standard library in a checkout of vyre."""
         generated = root / "generated"
         return cls(generated / "vyre_ops", generated / "tests", root / "docs" / "ops.md")
 
     @classmethod
     def of_pack(cls, specs: Path, out: Path) -> "Target":
-        """A pack keeps everything in its package."""
+        """Returns the target for a pack, which keeps everything inside its package."""
         return cls(out, out / "tests", out / "README.md", specs)
 
 
 def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
-    """Every generated file. The same specs always give the same texts."""
+    """Returns the text of every generated file by its path. The result depends only on the
+    specs.
+    """
     files: dict[Path, str] = {}
     members: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
     members[()] = {}
@@ -115,7 +117,7 @@ def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
 
 
 def _natural(name: str) -> list[str]:
-    """The order that linters want: numbers by value."""
+    """Returns a sort key that orders numbers by value, as linters require."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
@@ -150,7 +152,7 @@ def _module_name(id: str, version: int) -> str:
 
 
 def _replaced_module(op: OpSpec, depth: int) -> str:
-    """It holds only the fields that differ from those of the version that replaces it."""
+    """Renders a replaced version, with only the fields that differ from its successor's."""
     newer = op.resolve(f"{op.id}@{op.replaced_by}")
     own = {field.name: getattr(op, field.name) for field in fields(op)}
     changed = {name: x for name, x in own.items() if repr(x) != repr(getattr(newer, name))}

@@ -30,7 +30,7 @@ class Function:
 
 
 def function_of(op: Definition) -> Function:
-    """An Array among the inputs gives Arrays; otherwise the results are host values."""
+    """Returns an op's function. It returns Arrays if any input is one, and else host values."""
     count = 1 if op.variadic else len(op.required_inputs)
     overloads = []
     for settings, extras in _forms(op):
@@ -66,7 +66,7 @@ def _on_numbers(op: Definition) -> Iterator[str]:
 
 
 def _forms(op: Definition) -> Iterator[tuple[dict[str, Setting], Callable[[str], list[str]]]]:
-    """Each set of results that a call can have, and the arguments that ask for it."""
+    """Yields each set of results that a call can have, with the arguments that select it."""
     masks = any(port.masks for port in op.outputs)
     for batched, masked in product(
         (False, True)[: 1 + bool(op.offsets)], (False, True)[: 1 + masks]
@@ -151,7 +151,7 @@ def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> s
 
 
 def signature_of(op: Definition) -> str:
-    """The op as one line, in the types of specs."""
+    """Returns the op's signature as one line, with the type names of specs."""
     args = [
         f"{port.name}: {port.type}" + f" = {port.default}" * (port.default is not None)
         for port in op.required_inputs
@@ -167,7 +167,7 @@ def signature_of(op: Definition) -> str:
 
 
 def facts_of(op: Definition) -> list[str]:
-    """Sentences on the op's types, parameters and laws."""
+    """Returns sentences about the op's types, parameters and laws."""
     facts = [f"{name} is one of {', '.join(types)}." for name, types in op.types.items()]
     for each in (each for each in op.parameters if len(each.choices) > 1):
         facts.append(f"{each.name} is one of {', '.join(map(str, each.choices))}.")
@@ -185,7 +185,7 @@ def facts_of(op: Definition) -> list[str]:
 
 
 def laws_of(op: Definition) -> str:
-    """The laws with their parameters."""
+    """Returns the op's laws and their parameters as one line."""
     texts = []
     for law in op.laws:
         given = [

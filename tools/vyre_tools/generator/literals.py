@@ -1,4 +1,4 @@
-"""Values as Python source. Whatever a spec says stays inside a literal."""
+"""Renders values as Python source. Text from a spec can never escape its literal."""
 
 import math
 import re
@@ -17,7 +17,7 @@ class Name(str):
 
 
 def literal(value: Any, indent: str = "", used: int = 0) -> str:
-    """On one line if that fits after `used` columns, else one item a line."""
+    """Renders a value on one line if it fits after `used` columns, else with one item per line."""
     if isinstance(value, Name):
         return str(value)
     parts = _parts(value)
@@ -37,14 +37,14 @@ def literal(value: Any, indent: str = "", used: int = 0) -> str:
 
 
 def classes_in(value: Any) -> set[str]:
-    """The names of the classes that a value's literal mentions."""
+    """Returns the names of the classes that a value's literal mentions."""
     parts = _parts(value)
     own = {type(value).__name__} if is_dataclass(value) else set()
     return own.union(*(classes_in(item) for _, item in parts[1])) if parts else own
 
 
 def docstring(text: str) -> str:
-    """Text that can stand between triple quotes."""
+    """Escapes text for use between triple quotes."""
     return text.translate(_ESCAPES) if "\\" in text or '""' in text or text.endswith('"') else text
 
 

@@ -1,4 +1,4 @@
-"""The spec loader: from a folder of specs to checked OpSpecs, or to all of their faults."""
+"""The spec loader, which turns a folder of specs into OpSpecs or reports all their faults."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -23,7 +23,7 @@ from vyre.spec.documents.text import is_meant_as_toml
 from vyre.spec.source import KernelError
 from vyre_conform.cases import specialisations
 from vyre_conform.laws.inference import complete
-from vyre_tools.fingerprints import fingerprint
+from vyre_tools.cache_keys import fingerprint
 from vyre_tools.loader import replaced
 from vyre_tools.loader.domains import FOLDER, DomainFile
 from vyre_tools.loader.findings import output_path
@@ -41,11 +41,11 @@ _NOT_FOR_THE_KERNEL = {
     *("display_name", "summary", "description", "deprecated", "tags", "equivalence_classes"),
     *("boundary_values", "laws", "examples", "workgroup_size", "workgroup_sizes"),
 }
-"""The keys whose faults still leave the kernel to be checked."""
+"""The keys that the kernel does not depend on. It is checked even if they have faults."""
 
 
 def spec_path(id: str, version: int) -> Path:
-    """Where a spec belongs, below its folder of specs."""
+    """Returns the path of a spec within its folder of specs."""
     return Path(*id.split("."), *[f"v{version}"] * (version > 1), FILE_NAME)
 
 
@@ -58,7 +58,10 @@ class _Entry:
 
 
 def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[OpSpec]:
-    """Every spec below `root`, and the domains beside them. A pack's `parent` is the standard."""
+    """Returns the ops and domains below `root`, or raises Rejected with all their faults.
+
+    For a pack, `parent` is the standard catalog.
+    """
     found = sorted(filter(is_meant_as_toml, root.rglob("*")))
     paths = [path for path in found if path.name.casefold() == FILE_NAME]
     domain_paths = sorted((root / FOLDER).glob("*.toml"))
@@ -108,7 +111,7 @@ def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[O
 
 def _misplaced(path: Path) -> Fault:
     fix = f"name it ID/AS/FOLDERS/{FILE_NAME}, helpers/NAME.toml or {FOLDER}/NAME.toml, or move it"
-    return Fault("misplaced", "no file of this name is read", fix, Location(str(path)))
+    return Fault("misplaced", "vyre does not read a file of this name", fix, Location(str(path)))
 
 
 def _proofs(document: Document) -> tuple[str, ...]:
@@ -116,7 +119,7 @@ def _proofs(document: Document) -> tuple[str, ...]:
 
 
 def _read_replaced(document: Document, entries: list[_Entry]) -> _Entry:
-    """A fault in its kernel is the newer version's, and is reported in that one's file."""
+    """Reads a replaced version. Faults in its kernel are reported in its successor's file."""
     if document.faults:
         raise Rejected(document.faults)
     key = f"{document.data['id']}@{document.data[replaced.KEY]['version']}"
@@ -154,7 +157,7 @@ def _read(document: Document, helpers: Helpers) -> _Entry:
 def _check_place(
     entry: _Entry, root: Path, entries: list[_Entry], parent: Catalog[OpSpec] | None
 ) -> None:
-    """An op's id decides its file and its Python path, and no other op may have either."""
+    """Checks that an op's file matches its id, and that no other op has its id or Python path."""
     document, op = entry.document, entry.op
     if "id" not in document.data or "version" in document.broken:
         return
@@ -178,7 +181,7 @@ def _check_place(
 
 
 def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
-    """Whether they can all be used. One whose own spec is at fault is not reported again."""
+    """Returns whether all dependencies are usable. A faulty one is not reported a second time."""
     document, op, usable = entry.document, entry.op, True
     named: dict[positions.Path, str] = {
         ("dependencies", k): key for k, key in enumerate(op.dependencies)
@@ -203,7 +206,7 @@ def _check_dependencies(entry: _Entry, unusable: set[Path]) -> bool:
 
 
 def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
-    """All combinations of settings if they are few, else each change of one default."""
+    """Yields the builds to try: all settings if they are few, else one change at a time."""
     defaults, combinations = op.settle({}), math.prod(map(len, op.options().values()))
     everywhere = specialisations(op, exhaustive=combinations <= (64 if op.elementwise else 8))
     if defaults not in everywhere:
@@ -232,7 +235,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
 
 
 def _compiles(entry: _Entry) -> bool:
-    """A spec that has compiled is not compiled again."""
+    """Returns whether a spec's kernel compiles. Success is cached on disk."""
 
     def prove() -> bytes:
         if not _check_kernel(entry):
@@ -250,7 +253,7 @@ def _compiles(entry: _Entry) -> bool:
 
 
 def _check_kernel(entry: _Entry) -> bool:
-    """Whether it compiles. A fault that several settings share is reported for the first."""
+    """Compiles each build, and returns whether all succeed. Each fault is reported only once."""
     seen: set[object] = set()
     try:
         builds = list(_builds(entry.op))
@@ -278,7 +281,7 @@ def _located(entry: _Entry, error: Rejected) -> list[Fault]:
 
 
 def _locate(entry: _Entry, at: Location) -> Location:
-    """The place in a file of a place in one of a spec's texts."""
+    """Converts a position in one of a spec's texts to a position in a file."""
     document = entry.document
     path: positions.Path = tuple(int(p) if p.isdecimal() else p for p in at.origin.split("."))
     if path[0] == "domain":

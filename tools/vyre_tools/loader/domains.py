@@ -1,4 +1,4 @@
-"""Reading the domains beside a folder's specs, and holding each to its laws."""
+"""Loads the domains in a folder of specs, and tests each one's laws."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ from vyre.spec.source import KernelError
 from vyre_conform.cases.domains import escape, ops_over
 from vyre_conform.laws import verdicts
 from vyre_conform.laws.formulas import LAWS
-from vyre_tools.fingerprints import fingerprint
+from vyre_tools.cache_keys import fingerprint
 from vyre_tools.loader.helpers import Helpers, Merged
 from vyre_tools.loader.model import to_domain
 
@@ -33,7 +33,7 @@ _NEEDED = ("element", "add", "mul")
 
 
 class DomainFile:
-    """One file. Its `spec` is None if it is too faulty to use."""
+    """A domain's file. Its `spec` is None if it has faults that make it unusable."""
 
     def __init__(self, path: Path, helpers: Helpers, catalog: Catalog[vyre.OpSpec]) -> None:
         self.document = document = Document(path, SCHEMA)
@@ -79,7 +79,7 @@ class DomainFile:
                 yield at(given, error.problem, fix)
 
     def _placed(self, fault: Fault) -> Fault:
-        """With the place in a file of its place in one of the domain's texts."""
+        """Returns the fault with its position in a domain's text converted to one in a file."""
         at = fault.at or Location("")
         if not at.origin.startswith(("domain.", "formulas")):
             problem = f"{fault.problem}, where an op uses the domain"
@@ -91,7 +91,7 @@ class DomainFile:
         return replace(fault, at=Location(str(document.path), line, column))
 
     def check(self, catalog: Catalog[vyre.OpSpec]) -> None:
-        """Compiles the ops that it gets, and tests its laws, unless that has been done."""
+        """Compiles the ops in this domain, and tests its laws. Success is cached on disk."""
         assert self.spec
         ops = ops_over(catalog, self.spec, catalog.reachable())
 

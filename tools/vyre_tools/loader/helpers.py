@@ -30,7 +30,7 @@ class Helpers:
         self._read: dict[str, Document | None] = {}
 
     def get(self, name: str) -> Document | None:
-        """A helper, unless its file has faults."""
+        """Returns a helper's document, or None if its file has faults."""
         if name not in self._read:
             try:
                 document = Document(self.paths[name], SCHEMA)
@@ -43,7 +43,7 @@ class Helpers:
 
 
 class Merged:
-    """A spec's tables with those of its helpers, which come first and which it may override."""
+    """A spec's tables merged over those of its helpers, whose values the spec may override."""
 
     def __init__(self, spec: Document, helpers: Helpers) -> None:
         self._spec, self._places = spec, dict[int, Place]()
@@ -68,7 +68,7 @@ class Merged:
                 )
 
     def place(self, path: positions.Path) -> Place:
-        """The file and the key that a key of the merged tables came from."""
+        """Returns the file and the key that a key of the merged tables came from."""
         if path[0] in _TEXTS and len(path) > 1 and path[1] in self._used:
             return self._used[str(path[1])], (_TEXTS[path[0]],)
         found: Place = (self._spec, path)
@@ -83,7 +83,9 @@ class Merged:
         return found
 
     def missing_hook(self, fault: Fault) -> Fault | None:
-        """The spec's own fault, if this one is of a helper that lacks a hook which it declares."""
+        """If a fault is a helper's call to a hook that the spec lacks, returns that as the
+        spec's.
+        """
         for helper, document in self._used.items():
             for hook, meaning in document.data.get("hooks", {}).items():
                 is_there = fault.at and fault.at.origin == str(document.path)
@@ -124,7 +126,7 @@ class Merged:
         return intact
 
     def _check_constants(self) -> None:
-        """The spec may override a helper's constant. Two helpers with one name do so by mistake."""
+        """Rejects a constant that two helpers define. Only the spec may override one."""
         owners: dict[str, str] = {}
         for helper, document in self._used.items():
             for name in document.data.get("constants", ()):
@@ -158,7 +160,7 @@ class Merged:
         return changed
 
     def _expanded(self, passes: Sequence[dict[str, Any]], users: tuple[str, ...]) -> list[Any]:
-        """The passes, with each helper's own in the place that names it."""
+        """Returns the passes, with each reference to a helper replaced by that helper's passes."""
         found = []
         if (count := self._passes + len(passes)) > MAX_PASSES:
             problem = f"with its helpers', the op has over {MAX_PASSES:,} passes"
@@ -172,7 +174,7 @@ class Merged:
             elif name in users or name not in self._used or "passes" not in self._used[name].data:
                 if self.intact:
                     document, path = self._places[id(each)]
-                    problem = f"{name!r} is no helper with passes that can run here"
+                    problem = f"{name!r} is not a helper with passes that can run here"
                     self._spec.faults.append(
                         document.located(path, "unknown-helper", problem, "add it to `helpers`")
                     )

@@ -1,4 +1,4 @@
-"""From the tables of a spec, once they have passed the schema, to an OpSpec."""
+"""Converts the tables of a spec that has passed its schema to an OpSpec."""
 
 import math
 import string
@@ -17,7 +17,7 @@ _LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies", "wor
 
 
 def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str]) -> OpSpec:
-    """Keys that failed the schema are missing; those that a kernel does not need get stand-ins."""
+    """Returns the OpSpec. Invalid keys are absent, and get placeholders if the kernel allows."""
     id, version = data.get("id", "invalid.id"), data.get("version", 1)
     signature, window = data["signature"], data.get("window")
     outputs = signature.get("outputs") or [signature["output"]]
@@ -59,7 +59,7 @@ def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str])
 
 
 def descriptive_fields(data: Table) -> dict[str, Any]:
-    """Those that a spec has of the fields which a replaced version may state for itself too."""
+    """Returns the spec's fields that a replaced version may also declare for itself."""
     fields = {
         "summary": data.get("summary"),
         "description": _tidy(data.get("description", "")).strip(),
@@ -73,7 +73,7 @@ def descriptive_fields(data: Table) -> dict[str, Any]:
 
 
 def to_domain(data: Table, kernels: Mapping[str, str]) -> DomainSpec:
-    """The same for a domain's file, which must have passed whole."""
+    """Returns the DomainSpec of a domain's file, which must have no faults."""
     tables: dict[str, Any] = {
         key: {k: tuple(v) for k, v in data[key].items()} for key in ("types", "laws")
     }
@@ -93,7 +93,7 @@ def _texts(by_helper: Mapping[str, str]) -> dict[str, str]:
 
 
 def _implementation(table: Table) -> dict[str, Any]:
-    """The keys that an op and its variants have in common."""
+    """Returns the fields that an op and its variants have in common."""
     fields = {
         "kernel": _tidy(table.get("kernel", "")),
         "constants": {name: _frozen(value) for name, value in table.get("constants", {}).items()},

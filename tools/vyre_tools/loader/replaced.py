@@ -1,4 +1,4 @@
-"""A version that a later one has replaced: the later one's definition, with other arguments."""
+"""Replaced versions of ops, which are their successor's definition with some arguments fixed."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -21,10 +21,10 @@ _KEYS = {
 
 
 def replaced_version(data: Mapping[str, Any], newer: OpSpec) -> OpSpec:
-    """The op that a spec with `replaced_by` describes."""
+    """Returns the op that a spec with `replaced_by` describes."""
     table = data[KEY]
     arguments, defaults = table.get("arguments", {}), table.get("defaults", {})
-    # A type that must be that of an input has no one value, so a restriction holds it to that.
+    # A type that must equal an input's has no fixed value, so a restriction enforces it.
     tied = {name: value for name, value in arguments.items() if value in newer.types}
     ties = (
         Precondition(f"{name} == {value}", Failure(f"this version has no {name}", "leave it out"))
@@ -51,7 +51,7 @@ def replaced_version(data: Mapping[str, Any], newer: OpSpec) -> OpSpec:
 
 
 def check_replacement(document: Document, newer: OpSpec | None) -> Iterator[Finding]:
-    """What keeps a spec from being read as a form of the version that it names."""
+    """Yields the reasons why a spec cannot be a form of the version that it names."""
     data, table = document.data, document.data[KEY]
     for key in sorted(data.keys() - _KEYS):
         yield (key,), f"a replaced version has no {key} of its own", "remove it"

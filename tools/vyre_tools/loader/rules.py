@@ -1,4 +1,4 @@
-"""What a spec must satisfy beyond its schema, short of compiling its kernel."""
+"""The checks of a spec that its schema cannot express and that need no compilation."""
 
 import keyword
 import re
@@ -18,8 +18,8 @@ from vyre.spec.source import SPELLINGS
 from vyre_conform.laws.archetypes import ARCHETYPES
 from vyre_conform.laws.formulas import LAWS
 from vyre_tools.loader.findings import Finding, output_path
-from vyre_tools.loader.large_inputs import check_batch, check_window
 from vyre_tools.loader.tensors import check_contracts, check_layout_keys
+from vyre_tools.loader.windows_and_batches import check_batch, check_window
 
 RESERVED_FAMILIES = ("domain", "get", "specs", "tests")
 _SHAPES = ("shape", "like", "length", "capacity", "estimate", "cuts", "per_record", "masks")
@@ -27,7 +27,7 @@ _TAKEN_IN_MODULES = "bool bytes float int np object overload str tuple warnings"
 
 
 def check_structure(document: Document, op: Definition) -> bool:
-    """Records every finding, and says whether the kernel is still worth compiling."""
+    """Records every finding, and returns whether the kernel can still be compiled."""
     compilable = True
     for rule in _RULES:
         if document.broken.isdisjoint(rule.reads.split()):
@@ -42,7 +42,7 @@ def _identity(_: Document, op: Definition) -> Iterator[Finding]:
 
 
 def check_identity(id: str, python_name: str) -> Iterator[Finding]:
-    """What keeps a well-formed id, or a function's name, out of a generated package."""
+    """Yields the reasons why an id or a function's name cannot be used in a generated package."""
     family, *rest = id.split(".")
     if family in RESERVED_FAMILIES:
         yield ("id",), f"{family!r} is a name of the generated package", "use another family"

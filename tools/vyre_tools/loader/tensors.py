@@ -1,4 +1,4 @@
-"""The rules for what a spec says of shapes and of domains."""
+"""Checks what a spec declares about shapes and domains."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from vyre_tools.loader.findings import Finding
 
 
 def check_layout_keys(_: Document, op: Definition) -> Iterator[Finding]:
-    """What goes with a layout, and what cannot."""
+    """Yields the keys that need a layout and lack one, or that conflict with one."""
     for each in op.parameters:
         if each.kind == "shaping" and not op.shaped:
             yield ("parameters", each.name), f"no formula reads {each.name}", "add a layout"
@@ -30,7 +30,7 @@ def check_layout_keys(_: Document, op: Definition) -> Iterator[Finding]:
 
 
 def formula_faults(op: Definition) -> list[Fault]:
-    """Those of its layout, at their places in its texts."""
+    """Returns the faults of the op's layout, with their positions in its texts."""
     try:
         return list(layouts.formulas_of(op).faults(op.arguments))
     except KernelError as error:
@@ -38,7 +38,7 @@ def formula_faults(op: Definition) -> list[Fault]:
 
 
 def check_contracts(_: Document, op: Definition) -> Iterator[Finding]:
-    """Contracts name real laws and inputs. Functions are looked up when the kernel compiles."""
+    """Checks that contracts name real laws and inputs. Functions are checked on compiling."""
     if op.contracts is None:
         return
     laws = [f"{operation}.{law}" for operation in OPERATIONS for law in LAWS]
@@ -49,4 +49,4 @@ def check_contracts(_: Document, op: Definition) -> Iterator[Finding]:
     for k, name in enumerate(op.contracts.elements):
         if name not in typed:
             fix = suggest(name, typed, "give the elements the type variable T")
-            yield ("contracts", "elements", k), f"{name!r} is no input of the type T", fix
+            yield ("contracts", "elements", k), f"{name!r} is not an input of the type T", fix

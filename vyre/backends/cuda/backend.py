@@ -1,4 +1,4 @@
-"""The backend itself: it ties the kernels, the staging rings and the fences together."""
+"""The CUDA backend, which combines the kernels, the staging buffers and the fences."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -81,7 +81,7 @@ class CudaBackend(DeviceBackend):
         return memory.create(self._context, size)
 
     def _release(self) -> None:
-        """A block is freed as it is dropped."""
+        """Does nothing, since a block is freed as soon as it is dropped."""
 
     def _lost(self, error: Exception) -> VyreError:
         if "OUT_OF_MEMORY" in str(error):
@@ -90,7 +90,9 @@ class CudaBackend(DeviceBackend):
 
     @guarded
     def _borrow(self, address: int, nbytes: int, owner: object) -> list[View]:
-        """Another library's memory as views. One that starts off a multiple of 16 has an offset."""
+        """Wraps another library's memory in views. If it is not 16-byte aligned, one has an
+        offset.
+        """
         skipped, stride = address % ALIGNMENT, self.limits.binding_bytes
         whole = Unpooled(self._fences.borrowed(address - skipped, skipped + nbytes, owner))
         starts = [skipped, *range(stride, skipped + nbytes, stride)]
@@ -101,7 +103,9 @@ class CudaBackend(DeviceBackend):
     def _lend(
         self, pieces: Sequence[View], stream: int | None, *, copy: bool | None
     ) -> Block | None:
-        """Views as one block. Scattered ones are copied, or with `copy` False, give None."""
+        """Returns views as one block. Scattered views are copied, or give None if `copy` is
+        False.
+        """
         (first, *_), (*starts, nbytes) = pieces, accumulate((x.nbytes for x in pieces), initial=0)
         placed = [*zip(starts, pieces, strict=True)]
         if copy or any(
@@ -118,7 +122,7 @@ class CudaBackend(DeviceBackend):
 
 
 def open_adapter(adapter: str | None) -> CudaBackend:
-    """The process's shared backend for an adapter, however that is spelt."""
+    """Returns the process's shared backend for an adapter, given by number or by words."""
     return _shared(choose(adapters(), adapter).number)
 
 

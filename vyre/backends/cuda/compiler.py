@@ -1,4 +1,4 @@
-"""NVRTC, and the cache on disk of what it compiles. Neither needs a GPU."""
+"""Compiles CUDA C++ with NVRTC, and caches the results on disk. This needs no GPU."""
 
 from functools import cache
 
@@ -12,7 +12,7 @@ _OPTIONS = (b"--std=c++17", b"--minimal", b"--disable-warnings")
 
 @cache
 def version() -> tuple[int, int]:
-    """That of NVRTC, which this loads."""
+    """Loads NVRTC, and returns its version."""
     try:
         _, major, minor = nvrtc.nvrtcVersion()
     except (RuntimeError, OSError) as error:
@@ -21,7 +21,7 @@ def version() -> tuple[int, int]:
 
 
 def target(capability: int) -> str | None:
-    """What to compile for, if anything. A GPU newer than NVRTC gets PTX for an older one."""
+    """Returns the architecture to compile for, or None. A GPU newer than NVRTC gets older PTX."""
     version()
     usable = [each for each in nvrtc.nvrtcGetSupportedArchs()[1] if each <= capability]
     if capability in usable:
@@ -30,7 +30,7 @@ def target(capability: int) -> str | None:
 
 
 def compiled(name: str, text: str, target: str) -> bytes:
-    """An image that the driver can load."""
+    """Returns the compiled image of a source text, which the driver can load."""
     key = repr((version(), _OPTIONS, target, text)).encode()
     return remembered("cuda", key, lambda: _compile(name, text, target))
 

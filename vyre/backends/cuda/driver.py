@@ -11,24 +11,24 @@ from vyre.errors import Unsupported
 from vyre.ir.schedule import MAX_BUFFER_BYTES
 
 STREAM = cu.CUstream(cu.CU_STREAM_LEGACY)
-"""All work goes on the stream that PyTorch and CuPy use by default, so theirs keeps its order."""
+"""All work uses the default stream of PyTorch and CuPy, so it stays in order with theirs."""
 
 _FEATURES = frozenset(["gpu", "subgroups", "int64"])
 
 
 class DriverError(Exception):
-    """A call of the driver has failed."""
+    """A call to the driver failed."""
 
 
 def checked(returned: tuple[Any, ...]) -> Any:
-    """The result of a call of the driver, which gives a status first."""
+    """Returns the result of a driver call, or raises DriverError if its status is not success."""
     if returned[0]:
         raise DriverError(returned[0].name)
     return returned[-1]
 
 
 def adapters() -> tuple[Adapter, ...]:
-    """The GPUs that NVRTC can compile for, under CUDA's own numbers. There is at least one."""
+    """Returns the GPUs that NVRTC can compile for, by CUDA's numbers. Raises if there are none."""
     check_process()
     return _adapters()
 
@@ -60,7 +60,7 @@ def _name(device: Any) -> str:
 
 
 def target_of(device: Any) -> str | None:
-    """What NVRTC is to compile for."""
+    """Returns the architecture that NVRTC should compile for."""
     major, minor = (
         checked(cu.cuDeviceGetAttribute(getattr(cu.CUdevice_attribute, name), device))
         for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{x}" for x in ("MAJOR", "MINOR"))
@@ -69,9 +69,10 @@ def target_of(device: Any) -> str | None:
 
 
 class Context:
-    """The one that every library on a device shares. A `with` block makes it the thread's own.
+    """A device's primary context, which all libraries share. A `with` block makes it current.
 
-    It is then taken away again, since it is also PyTorch's and CuPy's choice of device.
+    The previous context is restored afterwards, since it is also how PyTorch and CuPy select a
+    device.
     """
 
     def __init__(self, device: Any) -> None:
@@ -85,6 +86,6 @@ class Context:
         self._pop()
 
     def event(self) -> Any:
-        """A new one. It keeps no time, which makes it cheaper."""
+        """Creates an event. It has timing disabled, which makes it cheaper."""
         with self:
             return checked(cu.cuEventCreate(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING))

@@ -62,11 +62,11 @@ class Compiled:
         return Kernel(function, entry.buffers, entry.group_size, packer, arguments, pointers)
 
     def pipeline(self, name: str) -> Kernel:
-        """That of a pass."""
+        """Returns the kernel of a pass."""
         return self._kernels[name]
 
     def uniforms(self, values: Mapping[str, int]) -> bytes:
-        """The parameters and lengths of a dispatch."""
+        """Packs the parameters and lengths of a dispatch into bytes."""
         return self._uniforms.pack(values)
 
 

@@ -1,4 +1,4 @@
-"""Device memory: vyre's own, what another library lends, and what it is lent."""
+"""Device memory: vyre's own, and memory that is shared with another library."""
 
 import weakref
 from collections.abc import Callable
@@ -14,7 +14,7 @@ ALIGNMENT = 16
 
 
 class Block:
-    """Some bytes of a device. `release` is called, on any thread, once nothing refers to them."""
+    """A range of device memory. `release` is called, on any thread, once nothing refers to it."""
 
     __slots__ = ("__weakref__", "address", "size")
 
@@ -24,18 +24,18 @@ class Block:
 
 
 class Unpooled(NamedTuple):
-    """A view's memory that is no loan of the pool."""
+    """A view's memory that does not come from the pool."""
 
     buffer: Block
 
 
 def address_of(view: View) -> int:
-    """Where a view starts."""
+    """Returns the device address at which a view starts."""
     return int(view.memory.buffer.address + view.offset)
 
 
 def create(context: Context, size: int) -> Block | None:
-    """None if the device has no room."""
+    """Allocates a block, or returns None if the device is out of memory."""
     with context:
         returned = cu.cuMemAlloc(size)
     if returned[0] == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
@@ -51,15 +51,18 @@ def create(context: Context, size: int) -> Block | None:
 
 
 class Fences:
-    """Orders vyre's work and other streams', on the device, when memory changes hands."""
+    """Orders vyre's work with that of other streams, on the device, when memory is shared."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        # Another thread may record one anew before it is waited for. That only waits longer.
+        # Another thread may record an event again before it is waited for. The wait is then longer.
         self._ours, self._theirs = context.event(), context.event()
 
     def borrowed(self, address: int, size: int, owner: object) -> Block:
-        """Another library's memory, which `owner` keeps alive. Its next use follows vyre's last."""
+        """Wraps another library's memory, which `owner` keeps alive.
+
+        When the block is released, that library's later work waits for vyre's.
+        """
 
         def give_back(_owner: object = owner) -> None:
             with self._context:
@@ -70,7 +73,9 @@ class Fences:
         return Block(address, size, give_back)
 
     def lent(self, view: View, stream: int | None) -> Block:
-        """A view for another library's stream. It serves again only after that library's work."""
+        """Wraps a view for another library's stream. vyre reuses it only after that library's
+        work.
+        """
         if stream not in (None, -1, 0, int(STREAM)):
             with self._context:
                 checked(cu.cuEventRecord(self._ours, STREAM))

@@ -41,7 +41,9 @@ def _free(context: Context, address: int, event: Any) -> None:
 
 
 class Staging:
-    """Both rings, which grow as they are needed. Its caller holds the lock and context."""
+    """The upload and download rings, which grow as needed. The caller holds the lock and
+    context.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -50,7 +52,7 @@ class Staging:
         self._filled = STAGE_BYTES
 
     def upload(self, address: int, source: Lanes) -> None:
-        """Returns once the last piece is staged. Small ones share a stage, and wait for nothing."""
+        """Copies to the device, returning once all is staged. Small copies share a stage."""
         for start in range(0, len(source), STAGE_BYTES):
             piece = source[start : start + STAGE_BYTES]
             if self._filled + len(piece) > STAGE_BYTES:
@@ -71,7 +73,7 @@ class Staging:
         self._filled = 0
 
     def download(self, address: int, target: Lanes) -> None:
-        """Keeps the device as many pieces ahead as there are stages."""
+        """Copies from the device, keeping it as many pieces ahead as there are stages."""
         pieces = [target[at : at + STAGE_BYTES] for at in range(0, len(target), STAGE_BYTES)]
         while len(self._down) < min(len(pieces), STAGES):
             self._down.append(_Stage(self._context))

@@ -1,4 +1,4 @@
-"""The backend itself: it ties the queue, the staging rings and the pipelines together."""
+"""The wgpu backend, which combines the queue, the staging buffers and the pipelines."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -11,8 +11,8 @@ import wgpu
 from vyre.backends.device import DeviceBackend, guarded
 from vyre.backends.protocol import Limits, View
 from vyre.backends.schedules import Schedule
-from vyre.backends.wgpu import foreign, native
-from vyre.backends.wgpu.finding import FEATURES, find_adapter
+from vyre.backends.wgpu import native, raw_wgsl
+from vyre.backends.wgpu.discovery import FEATURES, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline
 from vyre.backends.wgpu.queue import SMALL_READ, Queue, Ticket, padded
 from vyre.backends.wgpu.transfer import Staging
@@ -67,7 +67,7 @@ class WgpuBackend(DeviceBackend):
         if len(data) > _SMALL_WRITE:
             self._staging.upload(view, data)
         elif data:
-            # This write overtakes recorded commands, which may need what the buffer held before.
+            # This write would overtake recorded commands, which may read the buffer's old contents.
             self._queue.submit()
             whole = bytes(data).ljust(padded(len(data)), b"\0")
             self._device.queue.write_buffer(view.memory.buffer, view.offset, whole)
@@ -109,7 +109,7 @@ class WgpuBackend(DeviceBackend):
 
     @guarded
     def _run_wgsl(self, text: str, data: bytes, nbytes: int, uniforms: bytes, groups: int) -> bytes:
-        return foreign.run_wgsl(self._device, text, data, nbytes, uniforms, groups)
+        return raw_wgsl.run_wgsl(self._device, text, data, nbytes, uniforms, groups)
 
     def _create(self, size: int) -> Any:
         # A buffer is only ever dropped: destroying one that queued work needs aborts the process.
@@ -120,7 +120,9 @@ class WgpuBackend(DeviceBackend):
         return buffer if self.adapter.api != "OpenGL" or self._has_memory(buffer) else None
 
     def _has_memory(self, buffer: Any) -> bool:
-        """On OpenGL a failed allocation gives a buffer all the same, which keeps nothing."""
+        """Tests a new buffer. On OpenGL a failed allocation returns a buffer that stores
+        nothing.
+        """
         mark, found = os.urandom(8), bytearray(8)
         self._device.queue.write_buffer(buffer, 0, mark)
         self._queue.wait(View(SimpleNamespace(buffer=buffer), 0, len(mark)), memoryview(found))
@@ -164,7 +166,7 @@ class WgpuBackend(DeviceBackend):
 
 
 def open_adapter(adapter: str | None) -> WgpuBackend:
-    """The process's shared backend for an adapter, however that is spelt."""
+    """Returns the process's shared backend for an adapter, given by number or by words."""
     return _shared(find_adapter(adapter).number)
 
 

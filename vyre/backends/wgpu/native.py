@@ -1,7 +1,8 @@
 """The only uses of wgpu-py's and cffi's private interfaces, which is why their versions are pinned.
 
-wgpu's public one polls from a thread, which adds latency to every read and can abort the process
-on OpenGL, where that thread times out waiting for the context. It also copies with the GIL held.
+wgpu's public interface polls from a thread. That adds latency to every read, and can abort the
+process on OpenGL, where the thread times out waiting for the context. It also copies with the GIL
+held.
 """
 
 import copy
@@ -21,9 +22,10 @@ SPIN_SECONDS = 0.02
 
 
 def _parse_briefly(source: str) -> Any:
-    """cffi's parse of a type, after only the typedefs that it names.
+    """Parses a C type as cffi does, but declares only the typedefs that the type names.
 
-    cffi would put all of wgpu's before each, which adds over a second to a first call.
+    cffi would prepend all of wgpu's typedefs to each type, which adds over a second to the first
+    call.
     """
     parser, words = copy.copy(_api.ffi._parser), re.findall(r"\w+", source)
     named = parser._declarations.keys() & {f"typedef {word}" for word in words}
@@ -48,7 +50,7 @@ class _NoPoller:
 
 
 def open_device(adapter: Any, features: list[str]) -> Any:
-    """A device that only `Mappable` polls."""
+    """Opens a device without a polling thread. Only `Mappable` polls it."""
     device = adapter.request_device_sync(required_features=features)
     device._poller.stop()
     device._poller = _NoPoller()
@@ -56,7 +58,7 @@ def open_device(adapter: Any, features: list[str]) -> Any:
 
 
 def unchecked_module(device: Any, label: str, code: str) -> Any:
-    """A shader without the bounds checks and loop counters that wgpu would add to it.
+    """Compiles a shader without the bounds checks and loop counters that wgpu would add.
 
     The lowering guards every access and bounds every loop itself, so they would only cost time.
     """
@@ -80,7 +82,7 @@ def record(compute: Any, pipeline: Any, bindings: Any, offset: int, grid: tuple[
 
 
 def lost() -> VyreError:
-    """The error for work that the device did not do."""
+    """Returns the error for work that the device did not finish."""
     return VyreError(
         "the device did not finish its work: it was lost, reset or timed out",
         "look at the driver's log, and run the program again, with less data a call if it recurs",
@@ -88,7 +90,7 @@ def lost() -> VyreError:
 
 
 class Mappable:
-    """A staging buffer that the host and the device take turns with."""
+    """A staging buffer, which belongs to either the host or the device at any time."""
 
     def __init__(self, device: Any, size: int, *, upload: bool) -> None:
         usage = wgpu.BufferUsage
@@ -100,12 +102,14 @@ class Mappable:
         self._spin_seconds = SPIN_SECONDS * (device.adapter.info["adapter_type"] != "CPU")
 
     def request(self, nbytes: int | None = None) -> None:
-        """Asks for the buffer back, once the work that has been submitted is done with it."""
+        """Starts mapping the buffer, which completes once the submitted work is done with it."""
         if self.buffer.map_state == "unmapped":
             self._promise = self.buffer.map_async(self._mode, 0, nbytes)
 
     def for_host(self, nbytes: int | None = None) -> Lanes:
-        """Waits for the buffer and gives its bytes, or the first few, until `for_device`."""
+        """Waits for the mapping, and returns the first `nbytes`. They are valid until
+        `for_device`.
+        """
         self.request(nbytes)
         if self._promise is not None:
             self._device._poll()
@@ -124,7 +128,7 @@ class Mappable:
         return np.frombuffer(self.buffer._experimental_get_mapped_range(0, nbytes), np.uint8)
 
     def for_device(self) -> Any:
-        """Hands the buffer over for a copy."""
+        """Unmaps the buffer, and returns it for the device to copy from or to."""
         if self._promise is not None:
             self.for_host()
         if self.buffer.map_state == "mapped":

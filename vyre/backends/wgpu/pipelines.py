@@ -41,7 +41,7 @@ class Compiled:
             self._module = native.unchecked_module(device, program.name, shader.text)
 
     def pipeline(self, name: str) -> Pipeline:
-        """That of a pass. The driver compiles it when it is first needed, which may be never."""
+        """Returns the pipeline of a pass. The driver compiles it on first use."""
         if name not in self._pipelines:
             with self._refusals():
                 self._pipelines[name] = _pipeline(
@@ -58,7 +58,7 @@ class Compiled:
             raise NotCompiled(problem, "use another adapter, and report this to vyre") from error
 
     def uniforms(self, values: Mapping[str, int]) -> bytes:
-        """The parameters and lengths of a dispatch."""
+        """Packs the parameters and lengths of a dispatch into bytes."""
         return self._uniforms.pack(values)
 
 

@@ -14,7 +14,7 @@ from vyre.errors import Unsupported, VyreError
 from vyre.interrupts import uninterrupted
 
 STATUS_WORDS = 2048
-"""Dispatches that may be unconfirmed at once. One more waits for them."""
+"""The most dispatches that may be unconfirmed at once. The next one waits for them."""
 
 SMALL_READ = 4 << 20
 _UNIFORM_BYTES = 64 << 10
@@ -26,7 +26,7 @@ _HEADER = struct.Struct("<4I")
 
 
 class Ticket:
-    """Stands for a launch until it is confirmed. It fails if it or any of its sources did."""
+    """The outcome of a launch. It gets an error if the launch, or one that it reads from, fails."""
 
     __slots__ = ("error", "name", "sources")
 
@@ -37,7 +37,7 @@ class Ticket:
 
 
 class Queue:
-    """The device's one stream of work. Its caller holds the backend's lock."""
+    """The device's single stream of work. The caller must hold the backend's lock."""
 
     def __init__(self, device: Any) -> None:
         usage = wgpu.BufferUsage
@@ -50,8 +50,8 @@ class Queue:
         )
         self._readback = native.Mappable(device, 4 * STATUS_WORDS + SMALL_READ, upload=False)
         # wgpu takes the memory for each small write from a large block, and frees that when it is
-        # empty. Without a lodger there, a submission can spend milliseconds on allocating it again.
-        self._lodger = native.Mappable(device, _UNIFORM_ALIGNMENT, upload=True)
+        # empty. This buffer keeps the block alive, since allocating it again takes milliseconds.
+        self._keep_alive = native.Mappable(device, _UNIFORM_ALIGNMENT, upload=True)
         self._encoder: Any = None
         self._compute: Any = None
         self._staged = bytearray()
@@ -60,14 +60,14 @@ class Queue:
         self._held_bytes = self._running_bytes = 0
 
     def ticket(self, name: str, sources: Iterable[Ticket | None]) -> Ticket:
-        """Opens a launch."""
+        """Starts a launch, and returns its ticket."""
         if len(self._open) >= STATUS_WORDS:
             self.wait()
         self._open.append(Ticket(name, sources))
         return self._open[-1]
 
     def commands(self) -> Any:
-        """The encoder, for a copy or a clearing."""
+        """Returns the command encoder, ready for a copy or a clear."""
         if self._compute is not None:
             with uninterrupted():
                 self._compute, compute = None, self._compute
@@ -94,9 +94,9 @@ class Queue:
         native.record(self._compute, pipeline, bindings, offset, (-(-groups // rows), rows))
 
     def launched(self, nbytes: int) -> None:
-        """Counts a launch by the memory that it touches, and submits if the batch is full.
+        """Adds a launch's bytes to the current batch, and submits the batch if it is full.
 
-        A submission costs the host as much as ten dispatches and leaves a gap on the device. So
+        A submission costs the host as much as ten dispatches, and leaves a gap on the device. So
         batches grow with the work since the last wait, slowly enough that the device stays busy.
         """
         self._held_bytes += nbytes
@@ -119,12 +119,12 @@ class Queue:
 
     @uninterrupted()
     def wait(self, view: View | None = None, into: memoryview | None = None) -> VyreError | None:
-        """Waits for all work, settles the tickets and gives the first failure among them.
+        """Waits for all work, records each ticket's outcome, and returns the first error.
 
         A view of up to SMALL_READ bytes is read in the same round trip.
         """
         staging, words = self._readback.for_device(), len(self._dispatched)
-        # With no dispatch to confirm, one word is still copied: that is what the wait is for.
+        # With no dispatch to confirm, one word is still copied, so there is work to wait for.
         self.commands().copy_buffer_to_buffer(self.status, 0, staging, 0, 4 * max(words, 1))
         self.commands().clear_buffer(self.status)
         size = padded(view.nbytes) if view else 0
@@ -152,7 +152,7 @@ class Queue:
 
 
 def padded(nbytes: int) -> int:
-    """Copies and clearings move whole words."""
+    """Rounds a size up to whole words, which copies and clears require."""
     return nbytes + -nbytes % 4
 
 

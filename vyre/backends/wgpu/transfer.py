@@ -18,7 +18,7 @@ STAGES = 2
 
 
 class Staging:
-    """Both rings. Their buffers are made as large as they are needed, and kept."""
+    """The upload and download rings. Their buffers grow as needed, and are kept."""
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue

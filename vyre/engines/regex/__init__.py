@@ -1,1 +1,1 @@
-"""Matching literals and regexes: from patterns to automata, and running those over the data."""
+"""Matching literals and regexes: compiling patterns to automata, and running those on the data."""

@@ -1,7 +1,8 @@
-"""The regex syntax of ripgrep that Python's parser lacks, or would silently read another way.
+"""Handles the regex syntax of ripgrep that Python's parser lacks or would silently misread.
 
-Each such construct is rewritten for that parser, or is refused by name. Surrogate code points
-stand for what it has no syntax for: U+DC80 to U+DCFF for bytes, and others for named classes.
+Each such construct is either rewritten for Python's parser or refused by name. What that parser has
+no syntax for is encoded as surrogate code points: U+DC80 to U+DCFF stand for bytes, and others
+stand for named classes.
 """
 
 import re
@@ -78,7 +79,7 @@ def refuse_posix_classes(pattern: bytes) -> None:
 
 
 def refuse_split_characters(pattern: bytes) -> None:
-    """Refuses a regex on bytes whose class or repeat would take the bytes of a character apart."""
+    """Refuses a bytes regex in which a class or a repeat would split a multi-byte character."""
     try:
         text = pattern.decode()
     except UnicodeDecodeError:
@@ -91,7 +92,7 @@ def refuse_split_characters(pattern: bytes) -> None:
 
 
 def rewritten(text: str) -> str:
-    """Returns a typed regex in the form that Python's parser is to read."""
+    """Returns a regex that was given as text, rewritten for Python's parser."""
     parts, at, class_has_bracket = [], 0, False
     for token, verbose in _tokens(text):
         parts += [text[at : token.start()]]
@@ -111,7 +112,7 @@ def rewritten(text: str) -> str:
 
 
 def _tokens(text: str) -> Iterator[tuple[re.Match[str], bool]]:
-    """Yields all but comments and ignored spaces, each with whether its group is verbose."""
+    """Yields each token with whether its group is verbose, skipping comments and ignored spaces."""
     verbose, at = [False], 0
     while token := _TOKEN.match(text, at):
         if ignored := (_VERBOSE_FILLER if verbose[-1] else _COMMENT).match(text, at):
@@ -178,7 +179,7 @@ def _class_members(members: list[str]) -> Iterator[str]:
     while at < len(members):
         first, *rest = members[at : at + 3]
         if _is_named_class(first):
-            # A hyphen after a named class is no range.
+            # A hyphen after a named class does not start a range.
             hyphen = rest[:1] == ["-"]
             yield _symbol(first) + r"\-" * hyphen
             at += 1 + hyphen
@@ -191,7 +192,7 @@ def _class_members(members: list[str]) -> Iterator[str]:
 
 
 def _range(first: str, last: str) -> str:
-    """A range with a character beyond ASCII at one end is one of characters, and not of bytes."""
+    """Rewrites a range. If either end is a non-ASCII character, both ends mean characters."""
     if _is_named_class(last):
         raise BadPattern("has a range that ends in a named class", "escape the hyphen")
     ends = [_symbol(first), _symbol(last)]
@@ -213,8 +214,8 @@ def _symbol(token: str) -> str:
     if digits := _CODE_POINT.fullmatch(token):
         point = int(digits[1] or digits[2] or digits[3], 16)
         if point > 0x10FFFF or 0xD800 <= point <= 0xDFFF:
-            fix = "name a Unicode character that is no surrogate"
-            raise BadPattern("has an escape for no character", fix, detail=token)
+            fix = "name a Unicode character that is not a surrogate"
+            raise BadPattern("has an escape that is not a character", fix, detail=token)
         return chr(point) if point >= 0x80 else f"\\x{point:02x}"
     return token[1] if len(token) == 2 and token[0] == "\\" and not token.isascii() else token
 

@@ -1,4 +1,4 @@
-"""Matcher: many literals and regexes at once."""
+"""Matcher, which searches for many literals and regexes at once."""
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +8,10 @@ import numpy as np
 from vyre.array import Array
 from vyre.backends.protocol import ResidentBackend
 from vyre.calls.host_values import BYTES_LIKE, Operand, flat_bytes
-from vyre.engines.regex.banks import Bank, Pattern, compile_banks
-from vyre.engines.regex.folding import Folding
-from vyre.engines.regex.literals import Literals
-from vyre.engines.regex.search import Search, chosen, in_order, joined, unoverlapped
+from vyre.engines.regex.case_folding import Folding
+from vyre.engines.regex.long_literals import Literals
+from vyre.engines.regex.pattern_groups import Pattern, PatternGroup, compile_groups
+from vyre.engines.regex.search import Search, chosen, in_order, joined, non_overlapping
 from vyre.engines.regex.text import Positions, Text
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -20,7 +20,7 @@ from vyre.runtime.storage import Storage
 
 
 class Automata:
-    """Compiled patterns. Their tables go to a backend when they are first needed there."""
+    """Compiled patterns. Their tables are uploaded to a backend when it first needs them."""
 
     def __init__(self, patterns: Sequence[Pattern], *, cached: bool = False) -> None:
         for pattern in patterns:
@@ -29,7 +29,9 @@ class Automata:
         self.patterns, self._cached = patterns, cached
         self._folding = Folding(patterns)
         self._literals = Literals(self._folding.patterns)
-        self._banks = {False: compile_banks(self._folding.patterns, backward=False, cached=cached)}
+        self._groups = {
+            False: compile_groups(self._folding.patterns, backward=False, cached=cached)
+        }
         self._backend: ResidentBackend | None = None
         self._resident: dict[int, tuple[Array, Array]] = {}
         self._lock = threading.Lock()
@@ -41,34 +43,37 @@ class Automata:
         Automata.__init__(self, state[0], cached=state[1])
 
     def search(self, text: Text, *, backward: bool = False) -> Iterator[Positions]:
-        """The rows of each stretch of a text, as `Search` gives them."""
+        """Yields the matches in a text, a range of it at a time, as `Search` does."""
         with self._lock:
-            if backward not in self._banks:
-                literal = [bank for bank in self._banks[False] if not len(bank.plans)]
-                self._banks[True] = literal + compile_banks(
+            if backward not in self._groups:
+                literal = [group for group in self._groups[False] if not len(group.plans)]
+                self._groups[True] = literal + compile_groups(
                     self.patterns, backward=True, cached=self._cached
                 )
-            banks = [(bank, *self._tables(text.backend, bank)) for bank in self._banks[backward]]
-        return iter(Search(text, self._literals, banks, backward=backward, folding=self._folding))
+            groups = [
+                (group, *self._tables(text.backend, group)) for group in self._groups[backward]
+            ]
+        return iter(Search(text, self._literals, groups, backward=backward, folding=self._folding))
 
-    def _tables(self, backend: ResidentBackend, bank: Bank) -> tuple[Array, Array]:
+    def _tables(self, backend: ResidentBackend, group: PatternGroup) -> tuple[Array, Array]:
         if self._backend is not backend:
             self._backend, self._resident = backend, {}
-        if id(bank) not in self._resident:
+        if id(group) not in self._resident:
             search, automata = (
                 Array(Meta(Type.U32, table.shape), Storage.of(backend, flat_bytes(table)))
-                for table in (bank.search, bank.automata)
+                for table in (group.search, group.automata)
             )
-            self._resident[id(bank)] = search, automata
-        return self._resident[id(bank)]
+            self._resident[id(group)] = search, automata
+        return self._resident[id(group)]
 
 
 class Matcher:
-    """Finds literals and regexes in bytes. They are numbered in their order, literals first.
+    """Finds literals and regexes in bytes. Patterns are numbered in order, literals first.
 
-    Regexes have Python's syntax, with `^` and `$` at each line. A pattern that is a str means text
-    in UTF-8, so its classes, word boundaries and `ignore_case` follow Unicode. One that is bytes
-    means bytes, and those follow ASCII. A pattern that cannot be compiled raises a VyreError.
+    Regexes have Python's syntax, and `^` and `$` match at each line. A pattern that is a str
+    matches UTF-8 text, so its classes, word boundaries and `ignore_case` follow Unicode. A pattern
+    that is bytes matches bytes, and follows ASCII. Raises VyreError for a pattern that is empty or
+    cannot be compiled.
     """
 
     def __init__(
@@ -96,21 +101,23 @@ class Matcher:
     def find(
         self, data: Operand, overlapping: bool = False, *, offsets: Operand | None = None
     ) -> Positions:
-        """Rows (pattern, start, end), sorted by start, end and pattern.
+        """Returns a row (pattern, start, end) for each match, sorted by start, end and pattern.
 
-        Each pattern has the matches that `re.finditer` gives, or with `overlapping` one for each
-        end, with its leftmost start. With `offsets`, no match crosses from one record into another.
+        Each pattern has the matches that `re.finditer` gives. With `overlapping`, it has one match
+        for each position at which any ends, with the leftmost start. `offsets` divides `data` into
+        records, and no match crosses from one into another. Raises VyreError if `data` is not
+        bytes, or if the offsets are invalid.
         """
-        stretches = self._automata.search(Text.of(data, offsets), backward=bool(overlapping))
+        ranges = self._automata.search(Text.of(data, offsets), backward=bool(overlapping))
         if overlapping:
-            parts = list(stretches)
+            parts = list(ranges)
             return in_order(joined(parts)) if len(parts) > 1 else joined(parts)
         resume = np.zeros(len(self._automata.patterns), np.int64)
-        return joined(chosen(rows, unoverlapped(rows, resume)) for rows in stretches)
+        return joined(chosen(rows, non_overlapping(rows, resume)) for rows in ranges)
 
 
 def _texts(patterns: object) -> list[tuple[bytes, bool]]:
-    """The bytes of each pattern, and whether it was given as a str."""
+    """Returns the bytes of each pattern, and whether it was given as a str."""
     if isinstance(patterns, (str, *BYTES_LIKE)) or not isinstance(patterns, Iterable):
         raise VyreError(f"the patterns are one {type(patterns).__name__}", "pass a list of them")
     texts = []
@@ -120,6 +127,6 @@ def _texts(patterns: object) -> list[tuple[bytes, bool]]:
         try:
             text = each.encode(errors="surrogateescape") if isinstance(each, str) else bytes(each)
         except UnicodeEncodeError:
-            raise VyreError(f"the pattern {each!a:.80} has no UTF-8", "pass bytes") from None
+            raise VyreError(f"the pattern {each!a:.80} cannot be UTF-8", "pass bytes") from None
         texts.append((text, isinstance(each, str)))
     return texts

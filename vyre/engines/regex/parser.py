@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from vyre.engines.regex import dialect, unicode
 from vyre.engines.regex import syntax as s
 from vyre.engines.regex.dialect import BYTE_BASE, NAMED_CLASSES, POSIX_CLASSES
-from vyre.engines.regex.syntax import BadPattern, Reading
+from vyre.engines.regex.syntax import BadPattern, Decoding
 from vyre.engines.regex.unicode import CodePoints
 
 _REFUSED = {
@@ -25,22 +25,22 @@ _REFUSED = {
 }
 
 _Symbols = tuple[int, CodePoints]
-"""A bit for each single byte, and the characters of several bytes."""
+"""A set of symbols: a bit mask of single bytes, and a set of multi-byte characters."""
 
 
 class Parsed(NamedTuple):
     """A regex that automata can match, and that cannot match the empty string."""
 
-    tree: s.Row
-    reading: Reading
+    tree: s.Concat
+    decoding: Decoding
     unicode_boundaries: bool
 
 
 def parse(pattern: bytes, *, typed: bool, ignore_case: bool, multiline: bool) -> Parsed:
     """Parses a regex, or raises BadPattern.
 
-    One that is `typed` means text, unless it starts with `(?-u)` or is not UTF-8. Any other has
-    Python's syntax and meaning for bytes.
+    A `typed` regex, which was given as a str, matches text unless it starts with `(?-u)` or is not
+    valid UTF-8. Any other regex has Python's syntax and meaning for bytes.
     """
     if len(pattern) > s.MAX_LENGTH:
         raise BadPattern(f"is longer than {s.MAX_LENGTH:,} bytes", "split it into several")
@@ -53,18 +53,18 @@ def parse(pattern: bytes, *, typed: bool, ignore_case: bool, multiline: bool) ->
         # Positions in a rewritten regex would mislead.
         reason = error.msg if isinstance(error, re.error) and typed else str(error)
         fix = "correct it, or pass it as a literal"
-        raise BadPattern("is no regex", fix, detail=reason) from None
+        raise BadPattern("is not a valid regex", fix, detail=reason) from None
     builder = _Builder(typed=typed, is_text=is_text, multiline=multiline)
     tree = builder.row(parsed, parsed.state.flags)
     if not s.lengths(tree)[0]:
-        raise BadPattern("can match the empty string", "make it take at least one byte")
+        raise BadPattern("can match the empty string", "make it match at least one byte")
     if len(builder.boundaries) > 1:
         raise BadPattern("has both ASCII and Unicode word boundaries", "use one kind")
-    return Parsed(tree, builder.reading(), True in builder.boundaries)
+    return Parsed(tree, builder.decoding(), True in builder.boundaries)
 
 
 def _source(pattern: bytes, typed: bool) -> tuple[bytes | str, bool]:
-    """Returns what Python's parser is to read, and whether the regex means text."""
+    """Returns the source for Python's parser, and whether the regex matches text."""
     if typed:
         pattern, means_bytes = dialect.without_bytes_flag(pattern)
         if not means_bytes and s.is_utf8(pattern):
@@ -77,7 +77,9 @@ def _source(pattern: bytes, typed: bool) -> tuple[bytes | str, bool]:
 
 
 class _Builder:
-    """Turns the parser's output into nodes, and notes what decides how the data is read."""
+    """Converts the output of Python's parser to nodes, and works out how the data must be
+    decoded.
+    """
 
     def __init__(self, *, typed: bool, is_text: bool, multiline: bool) -> None:
         self._typed, self._is_text, self._multiline = typed, is_text, multiline
@@ -86,21 +88,21 @@ class _Builder:
         self.boundaries = set[bool]()
         """For each word boundary, whether it follows Unicode."""
 
-    def reading(self) -> Reading:
+    def decoding(self) -> Decoding:
         if not self._needs_decoding:
-            return Reading.BYTES
+            return Decoding.BYTES
         if self._names_bytes:
-            return Reading.BYTES_OR_TEXT if self._names_characters else Reading.SIGNATURE
-        return Reading.TEXT_ONLY if self._excludes_characters else Reading.TEXT
+            return Decoding.BYTES_OR_TEXT if self._names_characters else Decoding.SIGNATURE
+        return Decoding.TEXT_ONLY if self._excludes_characters else Decoding.TEXT
 
-    def row(self, items: Iterable[tuple[Any, Any]], flags: int) -> s.Row:
+    def row(self, items: Iterable[tuple[Any, Any]], flags: int) -> s.Concat:
         if flags & re.LOCALE:
             raise BadPattern("depends on the locale", "remove the flag L")
         nodes: list[s.Node] = []
         for code, value in items:
             node = self._node(str(code), value, flags)
-            nodes += node.items if isinstance(node, s.Row) else [node]
-        return s.Row(tuple(nodes))
+            nodes += node.items if isinstance(node, s.Concat) else [node]
+        return s.Concat(tuple(nodes))
 
     def _node(self, code: str, value: Any, flags: int) -> s.Node:
         match code:
@@ -113,7 +115,7 @@ class _Builder:
                 negated = str(value[0][0]) == "NEGATE"
                 return self._class(value[negated:], flags, negated=negated)
             case "BRANCH":
-                return s.Choice(tuple(self.row(option, flags) for option in value[1]))
+                return s.Alternation(tuple(self.row(option, flags) for option in value[1]))
             case "SUBPATTERN":
                 _, added, removed, items = value
                 removed |= re.ASCII if added & re.UNICODE else 0
@@ -125,7 +127,7 @@ class _Builder:
             case "AT":
                 return self._assertion(str(value), flags)
         problem = f"has {_REFUSED.get(code, code)}, which no automaton can match"
-        raise BadPattern(problem, "write it without")
+        raise BadPattern(problem, "rewrite the regex without it")
 
     def _follows_unicode(self, flags: int) -> bool:
         return self._is_text and not flags & re.ASCII

@@ -1,4 +1,4 @@
-"""Searching a text with banks, a stretch at a time."""
+"""Searches a text with pattern groups, one range of the text at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -7,57 +7,60 @@ from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
-from vyre.engines.regex.banks import LONGEST_PREFIX, Bank
-from vyre.engines.regex.folding import Folding
-from vyre.engines.regex.literals import Literals
-from vyre.engines.regex.readings import Readings
-from vyre.engines.regex.runs import NO_MATCH, Runs
+from vyre.engines.regex.case_folding import Folding
+from vyre.engines.regex.dfa_runs import NO_MATCH, Runs
+from vyre.engines.regex.long_literals import Literals
+from vyre.engines.regex.pattern_groups import LONGEST_PREFIX, PatternGroup
 from vyre.engines.regex.text import Positions, Text
+from vyre.engines.regex.verification import Verifier
 from vyre.errors import DataError
 from vyre.runtime.storage import ALIGNMENT
 
 MAX_ROWS = 1 << 20
-"""Hits, and positions to try, at once. A stretch with more hits is halved."""
+"""The most hits, and the most candidate positions, in one batch. A range with more hits is
+halved.
+"""
 NO_ROWS = np.zeros((0, 3), np.int64)
 
 
 class Search:
-    """Gives rows (pattern, start, end).
+    """An iterable of the matches in a text, as arrays of rows (pattern, start, end).
 
-    A regex has one for each start, with the end that backtracking would find; or `backward`, one
-    for each end, with the leftmost start.
+    A regex has one row for each start, with the end that backtracking would find. With `backward`,
+    it has one row for each end, with the leftmost start.
     """
 
     def __init__(
         self,
         text: Text,
         literals: Literals,
-        banks: Sequence[tuple[Bank, Array, Array]],
+        groups: Sequence[tuple[PatternGroup, Array, Array]],
         *,
         backward: bool,
         folding: Folding | None = None,
     ) -> None:
-        """Each bank comes with its two tables on the text's backend."""
+        """Each group comes with its two tables on the text's backend."""
         self._text, self._literals, self._folding = text, literals, folding
-        self._banks, self._backward = banks, backward
+        self._groups, self._backward = groups, backward
         self._runs = [
-            Readings(text, automata, bank.plans, backward=backward) for bank, _, automata in banks
+            Verifier(text, automata, group.plans, backward=backward)
+            for group, _, automata in groups
         ]
 
     def __iter__(self) -> Iterator[Positions]:
-        """The rows that start in each stretch, or backward that end in it, in order."""
+        """Yields the sorted rows that start in each range or, if searching backward, end in it."""
         for window in self._text.windows():
-            stretches = [window]
-            while stretches:
-                start, stop = stretches.pop()
+            ranges = [window]
+            while ranges:
+                start, stop = ranges.pop()
                 half = (stop - start) // 2 // ALIGNMENT * ALIGNMENT
                 try:
                     hits = [
                         self._hits(search, start, stop, MAX_ROWS if half else None)
-                        for _, search, _ in self._banks
+                        for _, search, _ in self._groups
                     ]
                 except DataError:
-                    stretches += [(start + half, stop), (start, start + half)]
+                    ranges += [(start + half, stop), (start, start + half)]
                     continue
                 yield self._rows(hits, start, stop)
 
@@ -71,11 +74,11 @@ class Search:
 
     def _rows(self, hits: Sequence[Positions], start: int, stop: int) -> Positions:
         parts: list[Positions] = []
-        for (bank, _, automata), runs, found in zip(self._banks, self._runs, hits, strict=True):
-            if len(bank.plans):
-                parts += self._regex_rows(bank, automata, runs, found, start, stop)
+        for (group, _, automata), runs, found in zip(self._groups, self._runs, hits, strict=True):
+            if len(group.plans):
+                parts += self._regex_rows(group, automata, runs, found, start, stop)
             elif len(found):
-                parts.append(self._literal_rows(bank, found, start, stop))
+                parts.append(self._literal_rows(group, found, start, stop))
         rows = in_order(joined(parts))
         if self._folding is None:
             return rows
@@ -83,13 +86,15 @@ class Search:
         return parts[0] if len(parts) == 1 else in_order(joined(parts))
 
     def _literals_in(self, text: Text) -> Positions:
-        banks = [each for each in self._banks if not len(each[0].plans)]
-        return joined(Search(text, self._literals, banks, backward=False))
+        groups = [each for each in self._groups if not len(each[0].plans)]
+        return joined(Search(text, self._literals, groups, backward=False))
 
-    def _literal_rows(self, bank: Bank, hits: Positions, start: int, stop: int) -> Positions:
-        """The hits become the rows, in place."""
+    def _literal_rows(
+        self, group: PatternGroup, hits: Positions, start: int, stop: int
+    ) -> Positions:
+        """Returns the hits that are whole matches in this range. It modifies `hits`."""
         whole = (start, stop) == (0, self._text.size) and [*self._text.offsets[:2]] == [0, stop]
-        if whole and not len(bank.shortened):
+        if whole and not len(group.shortened):
             return hits
         starts, known = hits[:, 1].copy(), hits[:, 2].copy()
         hits[:, 2] = ends = starts + self._literals.lengths.take(hits[:, 0])
@@ -100,43 +105,49 @@ class Search:
         return chosen(hits, good)
 
     def _regex_rows(
-        self, bank: Bank, automata: Array, runs: Readings, hits: Positions, start: int, stop: int
+        self,
+        group: PatternGroup,
+        automata: Array,
+        runs: Verifier,
+        hits: Positions,
+        start: int,
+        stop: int,
     ) -> Iterator[Positions]:
         text, backward = self._text, self._backward
-        for pieces, positions in _each_position(*self._ranges(bank, automata, hits, start, stop)):
+        for pieces, positions in _each_position(*self._ranges(group, automata, hits, start, stop)):
             lows, highs = text.records_at(positions - backward)
             found = runs.farthest(start, pieces, positions, lows, highs)
             good = np.flatnonzero(found != NO_MATCH)
             bounds = (found[good], positions[good])[:: 1 if backward else -1]
-            yield np.stack([bank.patterns[pieces[good]], *bounds], axis=1)
+            yield np.stack([group.patterns[pieces[good]], *bounds], axis=1)
 
     def _ranges(
-        self, bank: Bank, automata: Array, hits: Positions, start: int, stop: int
+        self, group: PatternGroup, automata: Array, hits: Positions, start: int, stop: int
     ) -> tuple[Positions, Positions, Positions]:
-        """For each hit, a piece of its regex and the positions in the stretch to try that from."""
+        """Returns, for each hit, a piece of its regex and the range of positions to try it from."""
         backward = self._backward
         pieces, anchors = hits[:, 0], hits[:, 2 if backward else 1]
         lows, highs = self._text.records_at(hits[:, 1])
         good = (lows <= hits[:, 1]) & (hits[:, 2] <= highs) & (start <= anchors) & (anchors <= stop)
         pieces, anchors, lows, highs = (chosen(a, good) for a in (pieces, anchors, lows, highs))
-        least = bank.plans[:, 1].take(pieces)
-        # A match's trigger may lie past the stretch, so its edge counts as a hit too.
+        least = group.plans[:, 1].take(pieces)
+        # A match's prefilter hit may lie past this range, so the range's edge counts as a hit.
         edge = start if backward else stop
         (low,), (high,) = self._text.records_at(np.array([edge]))
         if low < edge < high:
-            leading = np.flatnonzero(bank.plans[:, 2])
+            leading = np.flatnonzero(group.plans[:, 2])
             columns = ((pieces, leading), (anchors, edge), (lows, low), (highs, high), (least, 0))
             pieces, anchors, lows, highs, least = (
                 np.append(a, np.broadcast_to(b, len(leading))) for a, b in columns
             )
         lows, highs = np.maximum(lows, start), np.minimum(highs, stop)
-        most, traces = bank.plans[:, 2].take(pieces), bank.plans[:, 3].take(pieces)
+        most, traces = group.plans[:, 2].take(pieces), group.plans[:, 3].take(pieces)
         if (far := traces >= 0).any():
             tracing = Runs(self._text, automata, backward=not backward)
             reached, _ = tracing.farthest(start, traces[far], anchors[far], lows[far], highs[far])
             most[far] = np.minimum(most[far], np.abs(reached - anchors[far]))
-        # Pieces of one regex are neighbours, and the first stands for all.
-        pieces = np.searchsorted(bank.patterns, bank.patterns).take(pieces)
+        # The pieces of one regex are adjacent, and the first represents them all.
+        pieces = np.searchsorted(group.patterns, group.patterns).take(pieces)
         if backward:
             return (
                 pieces,
@@ -149,7 +160,7 @@ class Search:
 def _each_position(
     keys: Positions, firsts: Positions, stops: Positions
 ) -> Iterator[tuple[Positions, Positions]]:
-    """Each key with each position of its ranges, once, in batches."""
+    """Yields batches of (key, position) pairs that cover each key's ranges without duplicates."""
     if not (full := firsts < stops).any():
         return
     keys, firsts, stops = (chosen(each, full) for each in (keys, firsts, stops))
@@ -168,18 +179,18 @@ def _each_position(
 
 
 def chosen(rows: Positions, mask: NDArray[np.bool]) -> Positions:
-    """`rows[mask]`, several times as fast."""
+    """Returns `rows[mask]`, several times as fast as indexing does."""
     return rows if mask.all() else rows.compress(mask, axis=0)
 
 
 def joined(parts: Iterable[Positions]) -> Positions:
-    """Rows one after another, with no copy if they are in one part."""
+    """Concatenates arrays of rows, without copying if only one is not empty."""
     full = [part for part in parts if len(part)]
     return full[0] if len(full) == 1 else np.concatenate([NO_ROWS, *full])
 
 
 def in_order(rows: Positions) -> Positions:
-    """By start, end and pattern. They are mostly in order of their starts already."""
+    """Sorts rows by start, end and pattern. They are usually sorted by start already."""
     if ((gaps := np.diff(rows[:, 1])) < 0).any():
         rows = rows.take(np.argsort(rows[:, 1], kind="stable"), axis=0)
         gaps = np.diff(rows[:, 1])
@@ -190,10 +201,11 @@ def in_order(rows: Positions) -> Positions:
     return rows
 
 
-def unoverlapped(rows: Positions, resume: Positions) -> NDArray[np.bool]:
-    """Which of some rows in order a scan takes that goes on where each match of a pattern ends.
+def non_overlapping(rows: Positions, resume: Positions) -> NDArray[np.bool]:
+    """Returns which sorted rows remain if each pattern's search resumes at the end of its last
+    match.
 
-    `resume` holds where that is for each pattern, and is kept up to date.
+    `resume` holds that position for each pattern, and is updated.
     """
     taken = rows[:, 1] >= resume[rows[:, 0]]
     overlaps = rows[1:, 1] < np.maximum.accumulate(rows[:-1, 2])
@@ -203,7 +215,7 @@ def unoverlapped(rows: Positions, resume: Positions) -> NDArray[np.bool]:
         base, span = rows[0, 1], rows[-1, 1] - rows[0, 1] + 1
         keys = rows[doubtful, 0] * span - base
         starts, ends = keys + rows[doubtful, 1], keys + np.minimum(rows[doubtful, 2], base + span)
-        # Following the rows that come next, by doubling, from the first.
+        # Pointer doubling finds the chain of successors that starts at the first row.
         following = np.append(np.searchsorted(starts, ends), len(starts))
         reached = np.arange(len(following)) == 0
         while following[0] < len(starts):

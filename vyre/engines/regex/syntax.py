@@ -1,4 +1,4 @@
-"""Regular expressions as trees."""
+"""The syntax tree of a regular expression."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ ANY_BYTE = (1 << 256) - 1
 
 
 class BadPattern(Exception):
-    """Why a pattern cannot be compiled, as words to follow its name, and the fix.
+    """A pattern cannot be compiled. `problem` continues a sentence that starts with its name.
 
     Only `detail` may quote the pattern, so that it can be left out when the pattern is secret.
     """
@@ -26,10 +26,10 @@ class BadPattern(Exception):
         self.problem, self.fix, self.detail = problem, fix, detail
 
 
-class Reading(IntEnum):
-    """How a regex's automaton reads the data: a byte at a time, decoded as UTF-8, or both ways.
+class Decoding(IntEnum):
+    """How a regex's automaton reads the data: as bytes, as decoded UTF-8, or both.
 
-    The two ways differ only at characters of several bytes, which binary data holds by chance.
+    The two differ only at multi-byte characters, which binary data contains by chance.
     """
 
     BYTES = 0
@@ -45,14 +45,14 @@ class Reading(IntEnum):
 
 @dataclass(frozen=True)
 class Byte:
-    """One byte out of a set, which has a bit for each."""
+    """Matches one byte. `among` has a bit set for each byte that matches."""
 
     among: int
 
 
 @dataclass(frozen=True)
 class Character:
-    """One byte out of `among`, or one character of several bytes out of `points`."""
+    """Matches one byte in `among`, or one multi-byte character in `points`."""
 
     among: int
     points: CodePoints
@@ -62,29 +62,29 @@ class Character:
 
 @dataclass(frozen=True)
 class Assertion:
-    """A bit of the context must be set, or must not."""
+    """Matches the empty string where the context bit `fact` equals `holds`."""
 
     fact: int
     holds: bool = True
 
 
 @dataclass(frozen=True)
-class Row:
-    """Each item in turn."""
+class Concat:
+    """Matches each item in turn."""
 
     items: tuple["Node", ...]
 
 
 @dataclass(frozen=True)
-class Choice:
-    """One of the options; earlier ones are preferred."""
+class Alternation:
+    """Matches one of the options. Earlier ones are preferred."""
 
     options: tuple["Node", ...]
 
 
 @dataclass(frozen=True)
 class Repeat:
-    """An item `least` to `most` times; None is no limit."""
+    """Matches an item `least` to `most` times. A `most` of None means no limit."""
 
     item: "Node"
     least: int
@@ -92,29 +92,29 @@ class Repeat:
     greedy: bool = True
 
 
-Node = Byte | Character | Assertion | Row | Choice | Repeat
+Node = Byte | Character | Assertion | Concat | Alternation | Repeat
 
 
 def is_utf8(data: bytes) -> bool:
-    """Whether some bytes are valid UTF-8."""
+    """Returns whether the bytes are valid UTF-8."""
     return data.isascii() or data.decode(errors="ignore").encode() == data
 
 
 def parts(node: Node) -> tuple[Node, ...]:
-    """The nodes directly below one."""
+    """Returns the children of a node."""
     match node:
-        case Row(items) | Choice(items):
+        case Concat(items) | Alternation(items):
             return items
     return (node.item,) if isinstance(node, Repeat) else ()
 
 
 def lengths(node: Node) -> tuple[int, float]:
-    """The fewest and the most bytes that a node can match."""
+    """Returns the fewest and the most bytes that a node can match."""
     below = [lengths(each) for each in parts(node)]
     match node:
-        case Row():
+        case Concat():
             return sum(low for low, _ in below), sum(high for _, high in below)
-        case Choice():
+        case Alternation():
             return min(low for low, _ in below), max(high for _, high in below)
         case Repeat(_, least, most):
             ((low, high),) = below
@@ -125,7 +125,7 @@ def lengths(node: Node) -> tuple[int, float]:
 
 
 def alphabet(node: Node) -> int:
-    """Every byte that a match of a node may hold."""
+    """Returns the mask of every byte that a match of the node may contain."""
     among = node.among if isinstance(node, Byte) else 0
     for each in parts(node):
         among |= alphabet(each)
@@ -133,32 +133,34 @@ def alphabet(node: Node) -> int:
 
 
 def characters(node: Node) -> list[Character]:
-    """Every Character in a tree."""
+    """Returns every Character in a tree."""
     if isinstance(node, Character):
         return [node]
     return [each for part in parts(node) for each in characters(part)]
 
 
 def undecoded(node: Node) -> Node:
-    """The node that matches data which is read a byte at a time."""
+    """Returns the equivalent node for data that is read as bytes."""
     match node:
-        case Row(items) | Choice(items):
+        case Concat(items) | Alternation(items):
             return type(node)(tuple(map(undecoded, items)))
         case Repeat(item, least, most, greedy):
             return Repeat(undecoded(item), least, most, greedy)
         case Character(among, _, spelling):
-            spelt = Row(tuple(Byte(1 << byte) for byte in spelling))
-            return Choice((Byte(among), spelt)) if spelling else Byte(among)
+            spelt = Concat(tuple(Byte(1 << byte) for byte in spelling))
+            return Alternation((Byte(among), spelt)) if spelling else Byte(among)
     return node
 
 
 def mirrored(node: Node) -> Any:
-    """The node that matches the same texts read backwards. Contexts have no direction."""
+    """Returns the node that matches the reversed texts. Assertions are the same in both
+    directions.
+    """
     match node:
-        case Row(items):
-            return Row(tuple(map(mirrored, items[::-1])))
-        case Choice(options):
-            return Choice(tuple(map(mirrored, options)))
+        case Concat(items):
+            return Concat(tuple(map(mirrored, items[::-1])))
+        case Alternation(options):
+            return Alternation(tuple(map(mirrored, options)))
         case Repeat(item, least, most, greedy):
             return Repeat(mirrored(item), least, most, greedy)
         case Character(among, points, spelling):
@@ -167,9 +169,10 @@ def mirrored(node: Node) -> Any:
 
 
 def columns_for(sets: Iterable[int], symbols: int = 256) -> tuple[list[int], list[int]]:
-    """Each symbol's column, and a symbol of each column. No set splits a column.
+    """Groups symbols into columns, so that no set distinguishes two symbols of one column.
 
-    The first 256 symbols are the bytes.
+    Returns each symbol's column, and one symbol of each column. The first 256 symbols are the
+    bytes.
     """
     groups = [(1 << symbols) - 1]
     for among in set(sets):

@@ -1,4 +1,6 @@
-"""The data that an engine searches: in memory, on a backend or in a file, a window at a time."""
+"""The data that an engine searches. It is in memory, on a backend or in a file, and is loaded in
+windows.
+"""
 
 from collections.abc import Iterator
 from typing import Protocol
@@ -20,9 +22,9 @@ from vyre.runtime.storage import ALIGNMENT, Storage
 Positions = NDArray[np.int64]
 
 STRIDE = 4096
-"""How far a run of an automaton goes at once."""
+"""The most bytes that a DFA run advances in one launch."""
 MARGIN = STRIDE + ALIGNMENT
-"""What is loaded on each side of a window: a stride, and its context."""
+"""The bytes that are loaded on each side of a window: one stride, and context for assertions."""
 MEMORY_WINDOW = 256 << 20
 FILE_WINDOW = 32 << 20
 
@@ -63,7 +65,7 @@ class Text:
 
     @classmethod
     def of(cls, data: object, offsets: object = None) -> "Text":
-        """Whatever an op on bytes takes."""
+        """Returns the Text of anything that an op on bytes accepts."""
         if isinstance(data, memoryview):
             data = data.cast("B") if data.c_contiguous and data.nbytes else data.tobytes()
         data = adopted(data)
@@ -76,18 +78,20 @@ class Text:
         return cls(given._storage(), offsets)
 
     def windows(self) -> Iterator[tuple[int, int]]:
-        """Where each window that holds part of a record starts and stops."""
+        """Yields the start and the stop of each window that holds part of a record."""
         first, last = int(self.offsets[0]), int(self.offsets[-1])
         for start in range(first - first % self.window, last if first < last else 0, self.window):
             yield start, min(start + self.window, last)
 
     def around(self, position: int) -> tuple[int, int]:
-        """What is loaded for the window that holds a position."""
+        """Returns the range that is loaded for the window that holds a position."""
         start = position - position % self.window
         return max(start - MARGIN, 0), min(start + self.window + MARGIN, self.size)
 
     def resident(self, position: int, start: int, stop: int) -> Array:
-        """Part of what is loaded around a position, on the backend. Two windows stay there."""
+        """Returns a range of a position's window as an Array. The last two windows stay
+        uploaded.
+        """
         low, high = self.around(position)
         if (number := position // self.window) not in self._loaded:
             data = self._data
@@ -102,12 +106,12 @@ class Text:
         )
 
     def read(self, start: int, stop: int) -> NDArray[np.uint8]:
-        """Some bytes, on the host."""
+        """Returns a range of the data on the host."""
         part = self._data[start:stop]
         return part.read() if isinstance(part, Storage) else np.frombuffer(part, np.uint8)
 
     def bytes_at(self, positions: Positions) -> NDArray[np.uint8]:
-        """Single bytes that are at most a window and a margin apart, on the host."""
+        """Returns the bytes at positions that are at most a window and a margin apart."""
         low, high = int(positions.min()) // ALIGNMENT * ALIGNMENT, int(positions.max()) + 1
         if not isinstance(self._data, Storage):
             return self.read(low, high)[positions - low]
@@ -115,7 +119,7 @@ class Text:
         return ops.collection.gather(part, (positions - low).astype(np.uint32)).numpy()
 
     def entropies(self) -> NDArray[np.uint32]:
-        """Each record's, in thousandths of a bit a byte."""
+        """Returns each record's entropy, in thousandths of a bit for each byte."""
         data = self._data
         whole = (
             Array(Meta(Type.BYTES, (self.size,)), data)
@@ -125,7 +129,9 @@ class Text:
         return np.asarray(ops.hash.entropy(whole, offsets=self.offsets))
 
     def records_at(self, positions: Positions) -> tuple[Positions, Positions]:
-        """Where each byte's record starts and stops. Outside them all, it is empty."""
+        """Returns the start and the stop of each position's record, which are equal if it has
+        none.
+        """
         after = np.searchsorted(self.offsets, positions, "right")
         return self.offsets.take(after - 1, mode="clip"), self.offsets.take(after, mode="clip")
 
@@ -133,6 +139,6 @@ class Text:
 def _checked(offsets: object, size: int) -> Positions:
     given = host_value(offsets, "offsets").converted(Type.I64, "offsets")
     if given.ndim != 1 or (given < np.append(0, given[:-1])).any() or (given > size).any():
-        problem = "the offsets fall, or lie outside the data"
+        problem = "the offsets decrease, or lie outside the data"
         raise VyreError(problem, "pass n + 1 rising offsets from 0 to the data's length")
     return given if len(given) else np.zeros(1, np.int64)

@@ -1,4 +1,4 @@
-"""Decoding stretches of UTF-8 on the host, and telling text from binary data."""
+"""Decodes UTF-8 on the host, and distinguishes text from binary data."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,11 +15,11 @@ _LONGEST = 4
 _LEAST_POINT = np.array([0, 0, 0x80, 0x800, 0x10000])
 _SIGNS_OF_BINARY = np.ones(256, bool)
 _SIGNS_OF_BINARY[[*b"\a\b\t\n\v\f\r\x1b", *range(0x20, 0x80)]] = False
-"""The bytes that text does not hold, other than as part of a character of several."""
+"""The bytes that occur in text only as part of a multi-byte character."""
 
 
 class Characters(NamedTuple):
-    """Valid characters of several bytes, in order."""
+    """The valid multi-byte characters of some data, in order."""
 
     starts: Positions
     lengths: Positions
@@ -27,9 +27,9 @@ class Characters(NamedTuple):
 
 
 def decode(text: Text, data: NDArray[np.uint8], base: int) -> Characters:
-    """Returns the characters of `data`, which was read from `text` at `base`, relative to that.
+    """Returns the multi-byte characters of `data`, which was read from `text` at offset `base`.
 
-    One that crosses from a record into another is not valid.
+    Their starts are relative to `data`. A character that crosses a record boundary is not valid.
     """
     starts = np.flatnonzero(data >= 0xC2)
     padded = np.append(data, np.zeros(_LONGEST, np.uint8))

@@ -1,4 +1,6 @@
-"""Conditions of rules, translated into kernel expressions. `ast` parses them; nothing runs them."""
+"""Translates the conditions of rules into kernel expressions. They are parsed, and never
+executed.
+"""
 
 import ast
 import math
@@ -23,14 +25,15 @@ _COMPARISONS = {
 }
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"}
 _GROUP = 8
-"""Terms a bracket. A long chain of them would nest deeper than a kernel may."""
+"""The most terms in one pair of brackets. A flat chain would nest deeper than a kernel may."""
 
 
 @dataclass
 class Condition:
-    """A kernel expression of `count(k)`, `first(k)`, `at(k, offset)`, `filesize()` and `entropy()`.
+    """A kernel expression over `count(k)`, `first(k)`, `at(k, offset)`, `filesize()` and
+    `entropy()`.
 
-    Each k stands as `{k}`, to be filled in: it is the number of a pattern within its rule.
+    Each k is a format field `{k}`, and is the number of a pattern within its rule.
     """
 
     text: str = ""
@@ -41,7 +44,9 @@ class Condition:
 
 
 def translate(source: str, names: Mapping[str, int]) -> Condition:
-    """The condition over the patterns of these names and numbers."""
+    """Translates a condition, given each pattern's number by its name. Raises VyreError if
+    invalid.
+    """
     fix = "use and, or, not, comparisons, the patterns' names, filesize and " + ", ".join(FUNCTIONS)
     translator = _Translator(names)
     try:
@@ -115,7 +120,7 @@ class _Translator:
         raise _Unknown(ast.unparse(node))
 
     def present(self, nodes: list[ast.expr]) -> list[str]:
-        """With no names, all of the rule's."""
+        """Returns a test for each named pattern, or for all of the rule's if none is named."""
         if not self.names:
             raise VyreError("the rule has no patterns to count", "give it [rule.patterns]")
         return [f"(count({self.pattern(node)}) > 0)" for node in nodes or map(ast.Name, self.names)]
@@ -139,7 +144,7 @@ class _Translator:
         )
 
     def fraction(self, node: ast.expr, needs: list[str]) -> tuple[str, int]:
-        """A side of a comparison, as a number and what to divide it by."""
+        """Translates one side of a comparison to a numerator and a denominator."""
         match node:
             case ast.Call(ast.Name("entropy"), [], []):
                 self.made.entropy = True
@@ -150,7 +155,7 @@ class _Translator:
         return self.number(node, needs), 1
 
     def number(self, node: ast.expr, needs: list[str]) -> str:
-        """An I64. It means something only if all that is added to `needs` holds."""
+        """Translates an integer expression to I64, and adds to `needs` what makes it defined."""
         match node:
             case ast.Constant(int(value)) if type(value) is int and value < _LIMIT:
                 return f"I64({value})"

@@ -1,4 +1,4 @@
-"""Reading a file of rules."""
+"""Reads a TOML file of scan rules."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vyre.engines.regex.banks import Pattern
+from vyre.engines.regex.pattern_groups import Pattern
 from vyre.engines.regex.syntax import MAX_LENGTH
 from vyre.engines.regex.unicode import case_variants
 from vyre.engines.rules.conditions import FUNCTIONS, Condition, translate
@@ -29,7 +29,7 @@ _HEX_TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule as it is scanned for. Each of its named patterns has one form, or with `wide` two."""
+    """A parsed rule. Each named pattern has one encoding, or two if it is `wide`."""
 
     id: str
     patterns: dict[str, list[Pattern]] = field(repr=False)
@@ -40,7 +40,7 @@ class Rule:
 
 
 def read_rules(path: Path, redact: bool = False) -> list[Rule]:
-    """The rules of a file, or an error with every fault at its line.
+    """Returns the rules of a file, or raises Rejected with every fault and its line.
 
     With `redact`, no error quotes the file, whether it is raised now or when the rules compile.
     """
@@ -54,7 +54,7 @@ def read_rules(path: Path, redact: bool = False) -> list[Rule]:
 
 
 def _read(path: Path, redact: bool) -> list[Rule]:
-    # A scan for bare patterns does without the time that jsonschema takes to load.
+    # Importing jsonschema is slow, and a scan without a rule file does not need it.
     from vyre.spec.documents.document import Document
 
     document = Document(path, SCHEMA, MAX_BYTES)
@@ -77,7 +77,7 @@ def _rule(document: "Document", k: int, table: dict[str, Any], redact: bool) -> 
         try:
             if name in (*FUNCTIONS, "filesize", "and", "or", "not"):
                 raise VyreError(
-                    f"{name!r} is a word of conditions", "give the pattern another name"
+                    f"{name!r} is a reserved word in conditions", "give the pattern another name"
                 )
             patterns[name] = _forms(given, f"{document.path}: pattern {name} of rule {id}", redact)
         except VyreError as error:
@@ -138,7 +138,10 @@ def _wide(text: str, nocase: bool, name: str) -> Pattern:
 
 
 def _hex_regex(text: str) -> bytes:
-    """Bytes with `?` for any digit, jumps as `[2]`, `[2-4]` or `[2-]`, and `(00 | 01)`."""
+    """Converts a hex pattern to a regex.
+
+    `?` matches any digit, `[2]`, `[2-4]` and `[2-]` are jumps, and `(00 | 01)` is a choice.
+    """
     parts, at = ["(?s)"], 0
     if len(text) > MAX_LENGTH:
         raise VyreError(f"the hex is over {MAX_LENGTH:,} characters", "split it into several")

@@ -1,4 +1,4 @@
-"""RuleSet: patterns, and conditions on what they find."""
+"""RuleSet, which matches the patterns of rules and evaluates their conditions."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from vyre.calls.host_values import Operand
 from vyre.engines.regex.matcher import Automata
-from vyre.engines.regex.search import MAX_ROWS, NO_ROWS, unoverlapped
+from vyre.engines.regex.search import MAX_ROWS, NO_ROWS, non_overlapping
 from vyre.engines.regex.text import Positions, Text
+from vyre.engines.rules.evaluation import MAX_CELLS, Evaluator, Tally
 from vyre.engines.rules.reading import Rule, read_rules
-from vyre.engines.rules.verdicts import MAX_CELLS, Evaluator, Tally
 from vyre.errors import VyreError
 
 
@@ -37,7 +37,7 @@ class Verdict:
 
 
 class RuleSet:
-    """Rules, compiled. `RuleSet.load` makes one."""
+    """A set of compiled rules. Use `RuleSet.load` to make one."""
 
     def __init__(self, rules: Sequence[Rule], *, cached: bool = False) -> None:
         self._rules = rules
@@ -69,13 +69,19 @@ class RuleSet:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "RuleSet":
-        """The rules of a TOML file."""
+        """Returns the compiled rules of the TOML file at `path`.
+
+        Raises VyreError if the file cannot be read, or if a rule or one of its patterns is invalid.
+        """
         if not isinstance(path, str | os.PathLike):
             raise VyreError(f"RuleSet.load got {path!r:.80}", "pass the path of a file of rules")
         return cls(read_rules(Path(path)))
 
     def scan(self, data: Operand) -> list[Verdict]:
-        """The rules that fire on some bytes, in the order of their file."""
+        """Returns a Verdict for each rule that fires on `data`, in the order of the rule file.
+
+        Raises VyreError if `data` is not bytes or an array of bytes.
+        """
         matches: dict[int, list[Match]] = {}
         for rows in self._findings(Text.of(data)):
             for _, rule, slot, start, end in rows.tolist():
@@ -88,9 +94,10 @@ class RuleSet:
         ]
 
     def _findings(self, text: Text) -> Iterator[Positions]:
-        """Rows (record, rule, slot, start, end) of the rules that fire, by record and start.
+        """Yields rows (record, rule, slot, start, end) for the rules that fire, by record and
+        start.
 
-        A rule that fires with no match has one row at the record's start, with the slot -1.
+        A rule that fires without a match has one row at the record's start, with the slot -1.
         """
         if not self._judged:
             yield from (self._described(text, rows[shown]) for rows, shown in self._matches(text))
@@ -115,8 +122,11 @@ class RuleSet:
     def _judge(
         self, text: Text
     ) -> tuple[NDArray[np.bool], NDArray[np.bool], list[Positions] | None]:
-        """Which conditions hold for each record, with a last column of True; which of their rules
-        have no match; and the matches, unless they are too many to keep."""
+        """Evaluates the conditions for each record.
+
+        Returns which conditions hold, with an extra last column of True; which of their rules have
+        no match; and the matches, or None if they are too many to keep.
+        """
         files = len(text.offsets) - 1
         tally, kept, count = Tally(self._evaluator, files), [NO_ROWS], 0
         unmatched = np.ones((files, len(self._judged)), bool)
@@ -145,17 +155,17 @@ class RuleSet:
         return np.column_stack([records, self._rule_of[slots], slots, rows[:, 1:]])
 
     def _matches(self, text: Text) -> Iterator[tuple[Positions, NDArray[np.bool]]]:
-        """A row for every start, and which of them are reported: those that `re.finditer` gives."""
+        """Yields a row for every start, and a mask of the rows that `re.finditer` would report."""
         resume, allowed_until = np.zeros((2, len(self._slot_of)), np.int64)
         for rows in self._automata.search(text):
-            shown = unoverlapped(rows, resume)
+            shown = non_overlapping(rows, resume)
             if len(self._allowing) and len(rows):
                 kept = ~_within(rows, self._allowed(text, rows[shown]), allowed_until)
                 rows, shown = rows[kept], shown[kept]
             yield rows, shown
 
     def _allowed(self, text: Text, rows: Positions) -> Positions:
-        """The rows in whose text one of their rule's `allow` regexes finds something."""
+        """Returns the rows whose text matches one of their rule's `allow` regexes."""
         rules = self._rule_of[self._slot_of[rows[:, 0]]]
         asked = np.isin(rules, self._allowing)
         rows, rules, allowed = rows[asked], rules[asked], [NO_ROWS]
@@ -171,7 +181,9 @@ class RuleSet:
 
 
 def _within(rows: Positions, spans: Positions, until: Positions) -> NDArray[np.bool]:
-    """Which rows start inside a span of their pattern, or before `until`, which then moves on."""
+    """Returns which rows start inside a span of their pattern or before `until`, which is
+    updated.
+    """
     inside = rows[:, 1] < until[rows[:, 0]]
     if len(spans):
         base, width = rows[0, 1], rows[-1, 1] - rows[0, 1] + 1

@@ -1,1 +1,1 @@
-"""Scanning files: finding them, reading them in batches, and placing what is found."""
+"""Scanning files: finding them, reading them in batches, and locating the matches in them."""

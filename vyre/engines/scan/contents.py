@@ -19,7 +19,7 @@ _LONGEST_SIGNATURE = 64
 
 
 class SharedFile:
-    """A duplicate of a descriptor that threads share. It is closed when nothing refers to it."""
+    """A duplicate file descriptor that threads share. It closes when nothing refers to it."""
 
     def __init__(self, descriptor: int) -> None:
         self.file, self.lock = os.fdopen(os.dup(descriptor), "rb"), threading.Lock()
@@ -78,7 +78,7 @@ def find(data: Contents, signature: re.Pattern[bytes], start: int, stop: int) ->
 
 
 def gathered(pieces: Iterable[bytes]) -> Contents:
-    """Joins the pieces. Past one window they go to a private temporary file that has no name."""
+    """Joins the pieces. More than one window of them goes to a private, unnamed temporary file."""
     held, rest = io.BytesIO(), iter(pieces)
     for piece in rest:
         held.write(piece)

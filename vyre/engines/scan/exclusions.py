@@ -1,4 +1,4 @@
-"""The lines of a .gitignore, as git reads them."""
+"""Excluding paths with the patterns of a .gitignore, as git interprets them."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,9 @@ from typing import Any
 
 
 class Exclusions:
-    """Of the lines that match a path, the last decides."""
+    """A list of .gitignore lines. The last line that matches a path decides whether it is
+    excluded.
+    """
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = []
@@ -19,9 +21,10 @@ class Exclusions:
                 self._lines.append((_matcher(rooted), folders_only, excludes, "!" in pattern))
 
     def has(self, relative: str, *, folder: bool, reported: str | None = None) -> bool:
-        """Whether an entry is excluded, given that the folder which holds it is not.
+        """Returns whether a path is excluded, assuming that its parent folder is not.
 
-        `reported` is a member's path as a report spells it, which a line with a `!` may match.
+        `reported` is an archive member's path as a report prints it, which a line that contains `!`
+        may match.
         """
         for matcher, folders_only, excludes, names_member in self._lines:
             if (folder or not folders_only) and (
@@ -31,13 +34,16 @@ class Exclusions:
         return False
 
     def has_named(self, file: str) -> bool:
-        """Whether a named file is excluded. Only folders below the current one count."""
+        """Returns whether a file that the user named is excluded.
+
+        Only its folders below the current folder are tested.
+        """
         path = PurePath(relative_name(file))
         folders = (self.has(each.as_posix(), folder=True) for each in path.parents[:-1])
         return any(folders) or self.has(path.as_posix(), folder=False)
 
     def has_member(self, archive: str, names: Sequence[str]) -> bool:
-        """Whether a member is excluded, were each archive that leads to it a folder."""
+        """Returns whether a member is excluded, treating each enclosing archive as a folder."""
         if not self._lines:
             return False
         outer, parts = [archive, *names[:-1]], [part for part in names[-1].split("/") if part]
@@ -52,7 +58,7 @@ class Exclusions:
 
 
 def relative_name(file: str) -> str:
-    """Returns a named file's path from the current folder, or its name if it is not below that."""
+    """Returns a file's path relative to the current folder, or just its name if it is outside."""
     path = PurePath(file)
     return path.name if path.is_absolute() or ".." in path.parts else path.as_posix()
 

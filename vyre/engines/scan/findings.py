@@ -1,4 +1,4 @@
-"""From the rows of a scan to findings, with their lines, texts and fingerprints."""
+"""Converts the matches of a scan to findings, with their lines, texts and fingerprints."""
 
 import codecs
 import heapq
@@ -27,7 +27,7 @@ _NAMES_BYTES = re.compile(rb"[\0-\6]|\\[x0-3]|\(\?\w*-\w*u")
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A match in a file. Offsets count from 0, and lines and columns, in bytes, from 1.
+    """A match in a file. Offsets count from 0. Lines and columns count from 1, columns in bytes.
 
     In UTF-16 or UTF-32 text, offsets count the file's bytes, and columns count bytes of UTF-8.
     """
@@ -40,18 +40,20 @@ class Finding:
     line: int
     column: int
     character: int
-    """The column in code points, were the line UTF-8."""
+    """The column in code points, with the line read as UTF-8."""
     head: bytes
     """The match, or the start of a long one."""
     omitted: int
     """How many bytes of the match follow the head."""
     fingerprint: str
     old_fingerprints: tuple[str, ...]
-    """What a baseline of vyre 0.1.0 may know this finding by."""
+    """The fingerprints that a baseline of vyre 0.1.0 may have for this finding."""
 
     @property
     def text(self) -> str:
-        """The match on one line. What is left out of a long one is said."""
+        """The match as one printable line. A long one is cut, and says how many bytes are left
+        out.
+        """
         shown = escaped(self.head.decode(errors="surrogateescape"))
         return shown + f"... ({self.omitted:,} more bytes)" * bool(self.omitted)
 
@@ -69,7 +71,7 @@ class _Hit(NamedTuple):
 def findings(
     rules: RuleSet, batch: Batch, paths: Mapping[Document, str], *, fingerprinted: bool
 ) -> Iterator[Finding]:
-    """Yields those of each document in turn, by their start. `paths` are what to report."""
+    """Yields the findings of each document in turn, by start. `paths` are the paths to report."""
     hits = _hits(rules, batch, batch.raw, paths, fingerprinted)
     if batch.texts.numbers:
         hits = _merged(rules, batch, hits, _hits(rules, batch, batch.texts, paths, fingerprinted))
@@ -84,7 +86,7 @@ def findings(
 
 
 def _is_settled_by_a_member(archive: Document, pattern: tuple[int, int], start: int) -> bool:
-    """Whether a match in an archive's own bytes is a copy of one in a member, or is excluded."""
+    """Returns whether a match in an archive's raw bytes repeats one in a member, or is excluded."""
     if pattern[1] < 0:
         return pattern in archive.matched
     return start in archive.excluded or start in archive.matched.get(pattern, ())
@@ -93,7 +95,7 @@ def _is_settled_by_a_member(archive: Document, pattern: tuple[int, int], start: 
 def _merged(
     rules: RuleSet, batch: Batch, raw: Iterator[_Hit], text: Iterator[_Hit]
 ) -> Iterator[_Hit]:
-    """Joins what is found in the documents' bytes and in their transcoded text, without twins."""
+    """Merges the hits in the documents' bytes and in their transcoded text, without duplicates."""
 
     def place(hit: _Hit) -> tuple[int, int]:
         transcoded = batch.documents[hit.number].text
@@ -109,12 +111,12 @@ def _merged(
         if batch.documents[number].text is None:
             yield from hits
         elif unit < 0:
-            # `not word` holds only if the word is in neither, but a size is that of the bytes.
+            # `not word` must hold in both, but size and entropy are those of the raw bytes.
             yield from (h for h in in_bytes if h.pattern in in_text or _measures(h.finding.rule))
         else:
             old = {hit.pattern: hit.finding.old_fingerprints for hit in in_bytes}
             for pattern, hit in in_text.items():
-                # The start of a private key has none, and takes none from its twin.
+                # A private key's header has no old fingerprint, and must not inherit one.
                 known_as = hit.finding.old_fingerprints and old.get(pattern, ())
                 yield hit._replace(finding=replace(hit.finding, old_fingerprints=known_as))
             own = (hit for hit in in_bytes if hit.pattern not in in_text)
@@ -122,10 +124,10 @@ def _merged(
 
 
 def _is_misread(rules: RuleSet, document: Document, hit: _Hit) -> bool:
-    """Whether a pattern that means text matched only the bytes of UTF-16 or UTF-32 characters.
+    """Returns whether a text pattern matched only by reading UTF-16 or UTF-32 code units as bytes.
 
-    In UTF-16, `a.b` would match `ab`, and `0` half of a Cyrillic letter. The characters of most
-    alphabets have a byte under 7 there, which plain text that was appended does not have.
+    In UTF-16, `a.b` would match `ab`, and `0` would match half of a Cyrillic letter. The code units
+    of most alphabets contain a byte below 7, which appended plain text does not.
     """
     text, start, end = document.text, hit.finding.start, hit.finding.end
     if not (text and document.contents) or start < text.start or end - start > SHOWN_BYTES:
@@ -143,7 +145,9 @@ def _measures(rule: Rule) -> bool:
 
 
 class _Cursor:
-    """Goes forward through a document, counting lines, columns and the bytes of its source."""
+    """Moves forward through a document, tracking the line, the column and the offset in the
+    file.
+    """
 
     def __init__(self, data: Contents, text: Transcoded | None) -> None:
         self.data, self._text, self._at = data, text, 0

@@ -1,7 +1,8 @@
-"""Fingerprints, by which a baseline knows a finding.
+"""Fingerprints, which identify findings in a baseline.
 
-A pattern often matches only the start of a secret: `password =`, or the header of a private key.
-So a fingerprint covers the match and whatever it is part of, but nothing that depends on its place.
+A pattern often matches only the start of a secret, such as `password =` or the header of a private
+key. So a fingerprint covers the match and the value that it belongs to, but nothing that depends on
+its position.
 """
 
 import codecs
@@ -39,14 +40,14 @@ _OVERRUNS = [re.compile(each) for each in (rb"\w*", rb"\S*", rb".*")]
 def of_match(
     file: str, member: str, rule: str, data: Contents, span: tuple[int, int], beyond: bytes
 ) -> tuple[str, tuple[str, ...]]:
-    """Returns a match's fingerprint, and those that vyre 0.1.0 may rightly have given it.
+    """Returns a match's fingerprint, and the fingerprints of vyre 0.1.0 that are still accepted.
 
-    Those covered only the file's path and the match, which says nothing about a private key.
-    In an archive, that match could also run into the bytes `beyond` the end of its member.
+    Those covered only the file's path and the match, so they do not identify a private key. In an
+    archive, the old match could also run into the bytes `beyond` the end of its member.
     """
     start, end = span
     rest, is_start_of_key = _continuation(data, start, end)
-    # Without white space, the secret stays known if it is indented or gets other line ends.
+    # White space is dropped, so that indentation and line endings do not change the fingerprint.
     rest = b"".join(rest.split())
     before = data[max(start - _LOOKBEHIND_BYTES, 0) : start].removeprefix(codecs.BOM_UTF8)
     if start_of_token := before[len(before.rstrip(_TOKEN_BYTES)) :]:
@@ -76,7 +77,7 @@ def _digest(file: str, member: str, rule: str, match: Iterable[bytes], rest: byt
 
 
 def _continuation(data: Contents, start: int, end: int) -> tuple[bytes, bool]:
-    """The bytes after a match that may belong to its secret, and whether they complete a key."""
+    """Returns the bytes after a match that may belong to its secret, and whether they end a key."""
     start = max(start, end - BLOCK_BYTES)
     low = max(start - _LOOKBEHIND_BYTES, 0)
     near = data[low : end + LINE_BYTES]
@@ -110,7 +111,7 @@ def _continuation(data: Contents, start: int, end: int) -> tuple[bytes, bool]:
 
 
 def _value(opening: bytes, following: bytes) -> bytes:
-    """The lines that hold the value of a name, if its own line does not."""
+    """Returns the following lines that hold a name's value, if the name's own line does not."""
     if not _OPENS_VALUE.search(opening.rstrip()[-16:]):
         return field[0] if (field := _VALUE_FIELD.match(following)) else b""
     if (quotes := opening.rstrip()[-3:]) in (b'"""', b"'''"):

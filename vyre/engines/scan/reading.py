@@ -1,4 +1,4 @@
-"""Files as batches: small ones packed together, and a large one read a window at a time."""
+"""Reads files in batches. Small files are packed together, and a large one is read in windows."""
 
 import os
 import stat
@@ -13,19 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre.engines.regex.text import FILE_WINDOW, Positions
-from vyre.engines.scan.account import Account, system_error
 from vyre.engines.scan.archives.limits import Budget
 from vyre.engines.scan.contents import CHUNK_BYTES, Contents, LargeFile, SharedFile, gathered
 from vyre.engines.scan.exclusions import Exclusions
+from vyre.engines.scan.statistics import Statistics, system_error
 from vyre.engines.scan.unpacking import Document, Unpacker
 from vyre.engines.scan.walk import STDIN, File
 
 _DOCUMENT_BYTES = 512
-"""About what a document takes in memory without its contents."""
+"""The approximate memory that a document takes, not counting its contents."""
 
 
 class Records(NamedTuple):
-    """The contents of some of a batch's documents, and the same joined for one search."""
+    """The contents of some of a batch's documents, both separately and joined for one search."""
 
     numbers: list[int]
     parts: list[Contents]
@@ -46,9 +46,9 @@ def documents(
     folder: str,
     reports: Sequence[os.stat_result],
     exclusions: Exclusions,
-    account: Account,
+    stats: Statistics,
 ) -> Iterator[Document]:
-    """Yields what is in each file, other than the scan's own `reports`. Paths start at `folder`."""
+    """Yields the documents of each file, skipping the scan's `reports`. Paths start at `folder`."""
     for path, relative in files:
         try:
             contents = _contents(path if path == STDIN else os.path.join(folder, path), reports)  # noqa: PTH118
@@ -56,9 +56,9 @@ def documents(
             yield Document(path, None, [system_error(error)])
             continue
         if contents is None:
-            account.skipped["report"] += 1
+            stats.skipped["report"] += 1
             continue
-        unpacker = Unpacker(relative, exclusions, account.skipped, Budget(len(contents)))
+        unpacker = Unpacker(relative, exclusions, stats.skipped, Budget(len(contents)))
         yield from unpacker.documents(Document(path, contents))
 
 
@@ -72,7 +72,7 @@ def batches(documents: Iterable[Document], most_files: int) -> Iterator[Batch]:
 
 
 def _read_ahead(packed: Iterator[Batch]) -> Future[Batch | None]:
-    """In no executor's thread, which Ctrl-C would wait for while a pipe stays silent."""
+    """Reads in a daemon thread. Ctrl-C would wait for an executor's thread on a silent pipe."""
     coming: Future[Batch | None] = Future()
 
     def read() -> None:
@@ -117,7 +117,7 @@ def _records(numbered: dict[int, Contents]) -> Records:
 
 
 def _contents(path: str, reports: Sequence[os.stat_result]) -> Contents | None:
-    """What cannot be read twice, as a pipe cannot, goes to a temporary file if it is large."""
+    """Returns a file's contents, or None for a report. A large pipe goes to a temporary file."""
     if path == STDIN and sys.stdin is None:
         raise OSError("standard input is closed")
     with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:

@@ -1,4 +1,4 @@
-"""Hiding matches in the names of members, which are part of an archive's contents."""
+"""Redacts matches in the names of archive members, since a name can hold a secret too."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -23,7 +23,9 @@ def redacted_paths(rules: RuleSet, documents: Sequence[Document]) -> dict[Docume
 
 
 def _redacted(rules: RuleSet, names: Sequence[str]) -> list[str]:
-    """Conditions play no part: one that holds for a file need not hold for its name."""
+    """Redacts every match. Conditions are ignored, since one may hold for a file but not its
+    name.
+    """
     encoded = [name.encode(errors="surrogateescape") for name in names]
     data, offsets = b"".join(encoded), np.cumsum([0, *map(len, encoded)]).tolist()
     parts, resume = [b""] * len(encoded), offsets[:-1]

@@ -11,23 +11,26 @@ from vyre import cluster
 from vyre.backends import selection
 from vyre.engines.regex.text import FILE_WINDOW
 from vyre.engines.rules.rule_set import RuleSet
-from vyre.engines.scan.account import Account, system_error
 from vyre.engines.scan.exclusions import Exclusions
 from vyre.engines.scan.findings import Finding, findings
 from vyre.engines.scan.reading import Batch, batches, documents
 from vyre.engines.scan.redaction import redacted_paths
+from vyre.engines.scan.statistics import Statistics, system_error
 from vyre.engines.scan.walk import STDIN, File, walk
 from vyre.errors import VyreError
 from vyre.spec.documents.text import escaped
 
-LITTLE_BYTES = 128 << 10
+INTERPRETED_BYTES = 128 << 10
+"""Until a scan has read this much, it runs on the interpreter unless a backend was chosen."""
 SHARE_BYTES, SHARE_FILES = FILE_WINDOW, 512
-"""What a worker gets at a time."""
-_SHARES_A_WORKER = 4
+"""The most bytes and files that a worker is given at a time."""
+_SHARES_PER_WORKER = 4
 
 Path = str | os.PathLike[str]
 _Share = list[tuple[File, tuple[int, int] | None]]
-"""Files, each with its size and time, or with None if no other process can read it."""
+"""Files with their sizes and modification times, or None for one that only this process can
+read.
+"""
 
 
 def scan_files(
@@ -38,32 +41,31 @@ def scan_files(
     follow: bool = False,
     scheduler: object = None,
 ) -> Iterator[Finding]:
-    """Yields what `vyre scan` finds in files, folders and archives, in its order.
+    """Yields the findings of `rules` in files, folders and archives, in the order of `vyre scan`.
 
-    `exclude` holds lines of a .gitignore, and `follow` follows symbolic links. `scheduler` is a
-    Dask scheduler's address, or a Client, whose workers then scan the files.
-
-    After the last finding, raises `VyreError` if anything could not be read, or if the folders
-    held no file to scan.
+    `paths` is one path or several. `exclude` holds lines of a .gitignore, and `follow` makes the
+    scan follow symbolic links. `scheduler` is a Dask scheduler's address or a Client, whose workers
+    then scan the files. After the last finding, raises `VyreError` if anything could not be read,
+    or if the folders held no file to scan.
     """
     if not isinstance(rules, RuleSet):
         raise VyreError(f"the rules cannot be {rules!r:.80}", "pass what RuleSet.load() gives")
     roots = [paths] if isinstance(paths, str | os.PathLike) else paths
     patterns = [exclude] if isinstance(exclude, str) else [*exclude]
-    account, asked = Account(), selection.chosen()
+    stats, asked = Statistics(), selection.chosen()
     backend = asked.id if asked and scheduler is not None else None
     scanner = Scanner(rules, backend, exclude=patterns, follow=follow)
-    yield from scanner.scan([os.fspath(root) for root in roots], account, scheduler)
-    if account.failures:
-        path, error = account.failures[0]
-        count = len({path for path, _ in account.failures})
+    yield from scanner.scan([os.fspath(root) for root in roots], stats, scheduler)
+    if stats.failures:
+        path, error = stats.failures[0]
+        count = len({path for path, _ in stats.failures})
         problem = f"{count:,} paths were not scanned, such as {escaped(path)}: {error.problem}"
         raise VyreError(problem, error.fix)
 
 
 @dataclass(frozen=True)
 class Scanner:
-    """Rules, and where they run. `reports` are files that the scan itself reads or writes."""
+    """The rules and options of a scan. `reports` are files that the scan itself reads or writes."""
 
     rules: RuleSet
     backend: str | None = None
@@ -77,34 +79,34 @@ class Scanner:
     """Whether findings get fingerprints, which take about half of the time for each."""
     folder: str = ""
 
-    def scan(self, roots: Sequence[str], account: Account, scheduler: object) -> Iterator[Finding]:
+    def scan(self, roots: Sequence[str], stats: Statistics, scheduler: object) -> Iterator[Finding]:
         """Yields the findings of each file in turn."""
-        files = walk(roots, Exclusions(self.exclude), self.follow, account)
+        files = walk(roots, Exclusions(self.exclude), self.follow, stats)
         if scheduler is None:
-            yield from self._here(files, account)
+            yield from self._locally(files, stats)
         else:
-            yield from self._spread(files, account, scheduler)
-        account.require_files()
+            yield from self._on_cluster(files, stats, scheduler)
+        stats.require_files()
 
     def using(self) -> AbstractContextManager[object]:
-        """The backend that was asked for, if any was."""
+        """Returns a context that selects the requested backend, if there is one."""
         if self.backend is None and self.adapter is None:
             return nullcontext()
         return selection.use(self.backend or selection.for_an_adapter(), self.adapter)
 
-    def _here(self, files: Iterable[File], account: Account) -> Iterator[Finding]:
-        read = documents(files, self.folder, self.reports, Exclusions(self.exclude), account)
+    def _locally(self, files: Iterable[File], stats: Statistics) -> Iterator[Finding]:
+        read = documents(files, self.folder, self.reports, Exclusions(self.exclude), stats)
         for batch in batches(read, self.rules._files_at_once):
-            size = account.nbytes + account.member_bytes + len(batch.raw.data)
-            if size > LITTLE_BYTES or selection.is_asked_for():
-                yield from self._findings(batch, account)
+            size = stats.nbytes + stats.member_bytes + len(batch.raw.data)
+            if size > INTERPRETED_BYTES or selection.is_asked_for():
+                yield from self._findings(batch, stats)
                 continue
-            # The interpreter is done with a little data before a device would have opened.
+            # The interpreter scans a little data in less time than a device takes to open.
             with selection.use("reference"):
-                found = [*self._findings(batch, account)]
+                found = [*self._findings(batch, stats)]
             yield from found
 
-    def _findings(self, batch: Batch, account: Account) -> Iterator[Finding]:
+    def _findings(self, batch: Batch, stats: Statistics) -> Iterator[Finding]:
         if self.redact:
             paths = redacted_paths(self.rules, batch.documents)
         else:
@@ -117,18 +119,20 @@ class Scanner:
             batch.documents[0].contents = None
         for document in batch.documents:
             for problem in document.problems:
-                account.fail(paths[document], problem)
+                stats.fail(paths[document], problem)
             if document.contents is not None and document.parent:
-                account.members += 1
-                account.member_bytes += len(document.contents)
+                stats.members += 1
+                stats.member_bytes += len(document.contents)
             elif document.contents is not None:
-                account.files += 1
-                account.nbytes += len(document.contents)
+                stats.files += 1
+                stats.nbytes += len(document.contents)
 
-    def _spread(
-        self, files: Iterable[File], account: Account, scheduler: object
+    def _on_cluster(
+        self, files: Iterable[File], stats: Statistics, scheduler: object
     ) -> Iterator[Finding]:
-        """A share that its worker does not see as this process does is scanned here."""
+        """Scans on a cluster. Files that a worker sees differently from this process are scanned
+        here.
+        """
         remote, waiting = replace(self, reports=(), folder=os.getcwd()), deque[_Share]()  # noqa: PTH109
 
         def calls() -> Iterator[tuple[_Share]]:
@@ -137,15 +141,15 @@ class Scanner:
                 yield (share,)
 
         with cluster.connected(scheduler, remote._opened) as workers:
-            for _, result in workers.map(Scanner._share, calls(), ahead=_SHARES_A_WORKER):
+            for _, result in workers.map(Scanner._share, calls(), ahead=_SHARES_PER_WORKER):
                 share = waiting.popleft()
                 if result is None:
-                    account.unshared += sum(mark is not None for _, mark in share)
+                    stats.unshared += sum(mark is not None for _, mark in share)
                     with self.using():
-                        found = [*self._here((file for file, _ in share), account)]
+                        found = [*self._locally((file for file, _ in share), stats)]
                 else:
                     found, done = result
-                    account.add(done)
+                    stats.add(done)
                 yield from found
 
     def _shares(self, files: Iterable[File]) -> Iterator[_Share]:
@@ -177,10 +181,10 @@ class Scanner:
         adapter = self.adapter or cluster.own_adapter(backend, rank)
         return nullcontext(replace(self, backend=backend, adapter=adapter))
 
-    def _share(self, share: _Share) -> tuple[list[Finding], Account] | None:
+    def _share(self, share: _Share) -> tuple[list[Finding], Statistics] | None:
         if any(mark is None or mark != self._mark(file.path) for file, mark in share):
             return None
-        account = Account()
+        stats = Statistics()
         with self.using():
-            found = [*self._here((file for file, _ in share), account)]
-        return (found, account) if account.files == len(share) else None
+            found = [*self._locally((file for file, _ in share), stats)]
+        return (found, stats) if stats.files == len(share) else None

@@ -1,4 +1,4 @@
-"""UTF-16 and UTF-32 text as UTF-8, in which patterns are written."""
+"""Converts UTF-16 and UTF-32 text to UTF-8, the encoding of patterns."""
 
 import codecs
 import json
@@ -23,7 +23,7 @@ class Transcoded(NamedTuple):
     appended: bool = False
 
     def unit_start(self, offset: int) -> int:
-        """Returns where the code unit starts that holds a byte of the file."""
+        """Returns the start of the code unit that holds a byte of the file."""
         return offset if offset < self.start else offset - (offset - self.start) % self.unit_bytes
 
     def source_bytes(self, piece: bytes) -> int:

@@ -1,4 +1,4 @@
-"""A file as the documents that are scanned: its own bytes, and all that is packed in it."""
+"""Unpacks a file into the documents to scan: the file itself, and everything packed in it."""
 
 import re
 from bisect import bisect_right
@@ -26,7 +26,7 @@ class Coverage:
         self._members: list[Sequence[int]] = []
 
     def add(self, ranges: Sequence[int]) -> None:
-        """Takes in one member's ranges."""
+        """Adds one member's ranges."""
         if ranges and not (self._members and self._members[-1] is ranges):
             self._members.append(ranges)
 
@@ -72,7 +72,7 @@ class Document:
 
 @dataclass
 class Unpacker:
-    """Opens one file. `relative` is its path as `exclusions` see it."""
+    """Unpacks one file. `relative` is its path as `exclusions` match it."""
 
     relative: str
     exclusions: Exclusions

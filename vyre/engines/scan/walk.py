@@ -1,11 +1,11 @@
-"""The files below some paths, with an account of all that is left out."""
+"""Walks the folders of a scan, and counts everything that is skipped."""
 
 import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vyre.engines.scan.account import Account, system_error
 from vyre.engines.scan.exclusions import Exclusions, relative_name
+from vyre.engines.scan.statistics import Statistics, system_error
 
 STDIN = "-"
 
@@ -15,25 +15,25 @@ class File(NamedTuple):
 
     path: str
     relative: str
-    """The path as exclusions see it."""
+    """The path that exclusions are matched against."""
 
 
 def walk(
-    roots: Sequence[str], ignored: Exclusions, follow: bool, account: Account
+    roots: Sequence[str], ignored: Exclusions, follow: bool, stats: Statistics
 ) -> Iterator[File]:
-    """Files in order of their names. A link or a special file is read only if it is named."""
-    return (file for root in roots for file in _below(root, ignored, follow, account))
+    """Yields files in order of their names. Special files, and unfollowed links, only if named."""
+    return (file for root in roots for file in _below(root, ignored, follow, stats))
 
 
-def _below(root: str, ignored: Exclusions, follow: bool, account: Account) -> Iterator[File]:
+def _below(root: str, ignored: Exclusions, follow: bool, stats: Statistics) -> Iterator[File]:
     if root == STDIN or not os.path.isdir(root):  # noqa: PTH112
         if root != STDIN and ignored.has_named(root):
-            account.skipped["excluded path"] += 1
+            stats.skipped["excluded path"] += 1
         else:
             yield File(root, relative_name(root))
         return
-    account.folders.append(root)
-    # Each with its path from the root, and for a folder, the folders that it is in.
+    stats.folders.append(root)
+    # Each entry has a path, its path from the root and, for a folder, the ids of its ancestors.
     pending: list[tuple[str, str, frozenset[object] | None]] = [(root, "", frozenset())]
     while pending:
         path, relative, above = pending.pop()
@@ -44,10 +44,10 @@ def _below(root: str, ignored: Exclusions, follow: bool, account: Account) -> It
             with os.scandir(path) as listing:
                 entries, status = sorted(listing, key=lambda entry: entry.name), os.stat(path)  # noqa: PTH116
         except OSError as error:
-            account.fail(path, system_error(error))
+            stats.fail(path, system_error(error))
             continue
         if (identity := (status.st_dev, status.st_ino)) in above:
-            account.skipped["looping link"] += 1
+            stats.skipped["looping link"] += 1
             continue
         for entry in reversed(entries):
             try:
@@ -56,11 +56,11 @@ def _below(root: str, ignored: Exclusions, follow: bool, account: Account) -> It
                 if reason := _reason_to_skip(
                     entry, folder, follow, ignored.has(name, folder=folder)
                 ):
-                    account.skipped[reason] += 1
+                    stats.skipped[reason] += 1
                 else:
                     pending.append((entry.path, name + "/", above | {identity} if folder else None))
             except OSError as error:
-                account.fail(entry.path, system_error(error))
+                stats.fail(entry.path, system_error(error))
 
 
 def _reason_to_skip(

@@ -1,1 +1,1 @@
-"""Reading the TOML files that people write: any encoding, a schema, and faults at their lines."""
+"""Reads hand-written TOML files in any encoding, validates them, and reports faults by line."""

@@ -1,4 +1,4 @@
-"""A TOML file held to a JSON schema, with each fault at its line."""
+"""A TOML file that is validated against a JSON schema, with each fault reported at its line."""
 
 import json
 import re
@@ -49,7 +49,7 @@ def _validator(schema: FilePath) -> Any:
 
 
 def _unique(_: object, wanted: bool, items: object, __: object) -> Iterator[Exception]:
-    """jsonschema's own check takes quadratic time on tables."""
+    """Checks `uniqueItems` in linear time. jsonschema's own check is quadratic on tables."""
     if wanted and isinstance(items, list):
         different = {json.dumps(item, sort_keys=True, default=str) for item in items}
         if len(different) < len(items):
@@ -62,7 +62,7 @@ def _resource(schema: FilePath) -> Resource[Any]:
 
 
 class Document:
-    """A parsed file. `data` holds the top-level keys that passed; `broken` names the others."""
+    """A parsed file. `data` holds the valid top-level keys, and `broken` names the others."""
 
     def __init__(self, path: FilePath, schema: FilePath, limit: int = MAX_BYTES) -> None:
         self.path = path
@@ -81,7 +81,7 @@ class Document:
 
     @cached_property
     def positions(self) -> Positions:
-        """Where things are. Only a faulty file is indexed."""
+        """The position of each key. It is computed only when a fault needs it."""
         return Positions(self._text)
 
     def fault(self, path: Path, id: str, problem: str, fix: str) -> None:
@@ -91,7 +91,7 @@ class Document:
             raise Rejected(self.faults)
 
     def located(self, path: Path, id: str, problem: str, fix: str) -> Fault:
-        """A fault at a key."""
+        """Returns a fault at a key, without recording it."""
         return Fault(id, problem, fix, Location(str(self.path), *self.positions.of(path)))
 
     def _parse(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Where each key and value of a TOML text is, which tomli does not tell."""
+"""Finds the position of each key and value in a TOML text, which tomli does not report."""
 
 import re
 from collections import Counter
@@ -30,13 +30,13 @@ class Positions:
         self._document()
 
     def of(self, path: Path) -> tuple[int, int]:
-        """The line and column of a key, or of the nearest table around it."""
+        """Returns the line and column of a key, or else of the nearest table that encloses it."""
         while path not in self._keys:
             path = path[:-1]
         return self._line_and_column(self._keys[path])
 
     def inside(self, path: Path, line: int, column: int) -> tuple[int, int]:
-        """The place in the file of a place in a string's value."""
+        """Converts a line and column inside a string's value to a line and column of the file."""
         at = self._values.get(path)
         if at is None or self._text[at] not in "'\"":
             return self.of(path)

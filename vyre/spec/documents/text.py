@@ -1,4 +1,4 @@
-"""Reading text as editors save it, and showing it safely."""
+"""Reading text in the encodings that editors save, and escaping it for safe display."""
 
 import json
 import re
@@ -15,12 +15,12 @@ _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 def read_text(path: Path, limit: int = MAX_BYTES, fix: str = "make it smaller") -> str:
-    """The text, with LF line ends, of a file in UTF-8, UTF-16 or UTF-32."""
+    """Returns the text of a UTF-8, UTF-16 or UTF-32 file, with LF line endings."""
     return decode_text(files.read(path, limit, fix), path)
 
 
 def decode_text(data: bytes, path: Path) -> str:
-    """The same for the bytes of a file."""
+    """Decodes a file's bytes as `read_text` does. `path` is only for the error message."""
     encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
@@ -36,7 +36,7 @@ def decode_text(data: bytes, path: Path) -> str:
 
 
 def escaped(text: str) -> str:
-    """Without control characters, direction marks and bytes that are no UTF-8."""
+    """Escapes control characters, direction marks and bytes that are not valid UTF-8."""
 
     def escape(found: re.Match[str]) -> str:
         errors = "surrogateescape" if "\udc80" <= found[0] <= "\udcff" else "surrogatepass"
@@ -47,6 +47,6 @@ def escaped(text: str) -> str:
 
 
 def is_meant_as_toml(path: Path) -> bool:
-    """Whether its name says so in any letter case, or after a slip or an editor's `.txt`."""
+    """Returns whether a name ends in .toml or .tml, in any case, perhaps followed by .txt."""
     name = path.name.casefold()
     return not name.startswith(".") and name.removesuffix(".txt").endswith((".toml", ".tml"))

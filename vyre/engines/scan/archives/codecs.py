@@ -50,7 +50,7 @@ LZ4 = Codec("LZ4", _lz4)
 
 
 class Expansion:
-    """Decompresses frames from a range of some data, and records where their bytes were."""
+    """Decompresses frames from a range of data, and records which ranges held compressed bytes."""
 
     def __init__(self, data: Contents, start: int, stop: int, budget: Budget) -> None:
         self.data, self.at, self.stop, self.budget = data, start, min(stop, len(data)), budget
@@ -59,7 +59,7 @@ class Expansion:
     def frame(self, codec: Codec, header_bytes: int = 0) -> Iterator[bytes]:
         """Yields the contents of the next frame. Raises `Unreadable` after the last good byte.
 
-        The frame's header is left out of `ranges`, because it is no copy of the contents.
+        The frame's header is left out of `ranges`, because it is not compressed data.
         """
         start, produced = self.at, 0
         self.ranges.extend([start + header_bytes] * 2)
@@ -99,7 +99,7 @@ class Expansion:
                 piece = decompressor.decompress(given, *[CHUNK_BYTES] * codec.paced)
             except MemoryError:
                 raise
-            except Exception as error:  # Each library has a class of its own.
+            except Exception as error:  # Each library raises its own exception class.
                 raise _Failure(last, _explained(codec, error)) from None
             if decompressor.eof:
                 self.at -= len(decompressor.unused_data or b"")

@@ -1,4 +1,4 @@
-"""Compressed files: gzip, zlib, bzip2, xz, zstd and LZ4 frames in a row, which hold one file."""
+"""Compressed files: consecutive gzip, zlib, bzip2, xz, zstd or LZ4 frames that hold one file."""
 
 import re
 import zlib
@@ -96,7 +96,9 @@ def _gzip_header_bytes(data: Contents, start: int) -> int:
 
 
 def _legacy_lz4(expansion: Expansion) -> Iterator[bytes]:
-    """The frame of `lz4 -l` has no end mark: a length that no block has starts the next frame."""
+    """Decompresses a frame of `lz4 -l`. It has no end mark, so an impossible block length ends
+    it.
+    """
     import lz4.block
 
     data = expansion.data

@@ -13,7 +13,7 @@ from vyre.engines.scan.contents import Contents, find
 _HEAD_BYTES = 1024
 _ISO_OFFSET, _ISO_MAGIC = 32_769, b"CD001\x01"
 _BINARY = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]|\0[^\0]")
-"""What text does not have, even if it is coloured or padded."""
+"""Bytes that text does not contain, even with colour codes or zero padding."""
 _UNSUPPORTED = {
     "a 7z archive": rb"7z\xbc\xaf\x27\x1c",
     "a RAR archive": rb"Rar!\x1a\x07",
@@ -36,7 +36,7 @@ _UNSUPPORTED_SIGNATURE = re.compile(b"(%s)" % b")|(".join(_UNSUPPORTED.values())
 
 
 def members(data: Contents, budget: Budget, wanted: Wanted) -> Iterator[Member]:
-    """Yields the files that the data hold, of which a plain file has none.
+    """Yields the files in an archive or a compressed file, and nothing for a plain file.
 
     Archives may follow one another. Raises `Unreadable` if some of the data cannot be opened.
     """

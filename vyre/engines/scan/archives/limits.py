@@ -27,7 +27,7 @@ def damaged(problem: str) -> Unreadable:
 
 
 class Budget:
-    """What one file, with everything that is nested in it, has used of the limits."""
+    """Tracks how much of the limits one file has used, including everything nested in it."""
 
     def __init__(self, file_size: int) -> None:
         self._file_size = file_size

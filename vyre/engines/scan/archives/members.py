@@ -9,18 +9,18 @@ from vyre.engines.scan.archives.limits import Unreadable
 from vyre.engines.scan.contents import Contents, gathered
 
 Wanted = Callable[[str], bool]
-"""Whether the member of this name is to be read."""
+"""A function that says whether the member with a given name should be read."""
 
 
 class Member(NamedTuple):
-    """A file in an archive. One that has neither contents nor a problem was not wanted."""
+    """A file in an archive. If it has neither contents nor a problem, it was skipped."""
 
     name: str | None
     """None for the contents of a compressed file."""
     ranges: Sequence[int]
     """Where the archive keeps its data: a start and a stop for each range, in rising order."""
     contents: Contents | None = None
-    """As much as could be read."""
+    """As much of the file as could be read."""
     problem: Unreadable | None = None
 
 
@@ -45,7 +45,9 @@ def salvaged(pieces: Iterable[bytes]) -> tuple[Contents | None, Unreadable | Non
 
 
 class IndexReader(io.RawIOBase):
-    """Contents as a file for `zipfile` and `tarfile`, which read whatever size a header states."""
+    """A file object for `zipfile` and `tarfile` that limits how much a header can make them
+    read.
+    """
 
     def __init__(self, data: Contents, at: int = 0) -> None:
         self._data, self._at = data, at

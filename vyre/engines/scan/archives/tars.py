@@ -12,7 +12,7 @@ _MAGICS = (b"ustar\x0000", b"ustar  \0")
 
 
 def is_tar(head: bytes) -> bool:
-    """Whether these bytes start with a tar header. The oldest format has only its checksum."""
+    """Returns whether the bytes start with a tar header. The oldest format has only a checksum."""
     if head.startswith(_MAGICS, 257):
         return True
     if b"\0" not in head[: tarfile.BLOCKSIZE]:

@@ -1,7 +1,7 @@
-"""Zip archives, and so jar, whl, docx and the like.
+"""Zip archives, which include jar, whl and docx files.
 
-`zipfile` reads only the central directory. It would expand a bzip2 or LZMA member without bound,
-and would pass over the members that the directory does not list, as in a truncated archive.
+`zipfile` is used only to read the central directory. It would expand a bzip2 or LZMA member without
+bound, and would miss the members that the directory does not list, as in a truncated archive.
 """
 
 import re
@@ -80,7 +80,7 @@ def zip_members(
 
 
 def _directory(data: Contents, start: int) -> tuple[list[zipfile.ZipInfo], Unreadable | None]:
-    """The entries in the order of their data, or the reason why they cannot be listed."""
+    """Returns the entries in the order of their data, or the error if they cannot be listed."""
     try:
         with zipfile.ZipFile(IndexReader(data)) as archive:
             listed = [info for info in archive.infolist() if not 0 <= info.header_offset < start]
@@ -92,7 +92,7 @@ def _directory(data: Contents, start: int) -> tuple[list[zipfile.ZipInfo], Unrea
 def _unlisted(
     data: Contents, at: int, stop: int, budget: Budget, wanted: Wanted
 ) -> Generator[Member, None, int]:
-    """Yields the members in a range that the directory says nothing about."""
+    """Yields the members in a range that the central directory does not list."""
     stop = min(stop, len(data))
     while (header := find(data, _PLAUSIBLE_HEADER, at, stop)) < stop:
         budget.add_members()
@@ -122,7 +122,9 @@ def _entry(data: Contents, at: int, info: zipfile.ZipInfo | None) -> _Entry | No
 
 
 def _name(decoded: str, flags: int) -> str:
-    """The `zip` of Linux and macOS may write UTF-8 without the flag, which means code page 437."""
+    """Decodes a member's name. On Linux and macOS, `zip` may write UTF-8 without setting the
+    flag.
+    """
     with suppress(UnicodeError):
         return decoded if flags & _UTF8_NAME else decoded.encode("cp437").decode()
     return decoded

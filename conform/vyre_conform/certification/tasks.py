@@ -1,4 +1,4 @@
-"""Examining a backend on one adapter, a piece at a time: an op, a range of witnesses, the rest."""
+"""The tasks that certification runs on one adapter: an op, a range of witnesses, or invariants."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,8 +17,8 @@ from vyre_conform.cases import Case, input_types, specialisations, types_name
 from vyre_conform.certification import certificate
 from vyre_conform.certification.engines import ENGINES
 from vyre_conform.certification.invariants import OF_AN_ADAPTER, OF_AN_OP, Check, Run
-from vyre_conform.certification.isolation import About, BackendSource, Isolated
-from vyre_conform.errors import Died
+from vyre_conform.certification.isolation import BackendInfo, BackendSource, Isolated
+from vyre_conform.errors import BackendFailure
 from vyre_conform.laws import verdicts
 from vyre_conform.laws.composition import broken_theorems
 from vyre_conform.library import Library
@@ -32,31 +32,31 @@ Claim = tuple[Law, Mapping[str, Setting]]
 
 
 class Strength(NamedTuple):
-    """How much is run. Only a strength that `claims` tries every setting, and tries proofs."""
+    """How much to test. Only a strength that `claims` a level tries every setting, and proofs."""
 
     witnesses: int
     programs: int
     claims: bool
     ranges: int = 1
-    """A law's witnesses come in this many ranges, each with a seed of its own."""
+    """A law's witnesses are divided into this many ranges, each with its own seed."""
 
 
 @dataclass
-class Piece:
-    """What one task found: records or a law's verdict, and failures by their invariant."""
+class TaskResult:
+    """The result of one task: records of ops or a law's verdict, and failures by invariant."""
 
-    about: About
+    about: BackendInfo
     records: list[dict[str, Any]] = field(default_factory=list)
     claims: list[list[Claim]] = field(default_factory=list)
-    """For each record, what its laws are verdicts on."""
+    """For each record, the law and the settings of each of its verdicts."""
     broken: dict[str, list[str]] = field(default_factory=dict)
     declined: dict[str, str] = field(default_factory=dict)
     """Why the backend would not run an invariant's programs."""
 
 
 @dataclass(frozen=True)
-class Syllabus:
-    """All that an examination depends on. With no `backend`, it is of the default one."""
+class Job:
+    """Everything that a certification depends on. A `backend` of None means the default one."""
 
     backend: BackendSource | None
     adapter: str | None
@@ -67,67 +67,69 @@ class Syllabus:
     deadline: float
 
     @contextmanager
-    def examiner(self, rank: int = 0) -> Iterator["Examiner"]:
-        """That of a host's worker with this rank."""
+    def runner(self, rank: int = 0) -> Iterator["TaskRunner"]:
+        """Starts the backend for the worker with this rank on its host."""
         backend = selection.default_name() if self.backend is None else self.backend
         adapter = self.adapter or (cluster.own_adapter(backend, rank) if rank else None)
         with closing(Isolated(backend, adapter, self.ops, self.deadline)) as isolated:
-            yield Examiner(self, isolated)
+            yield TaskRunner(self, isolated)
 
 
 @dataclass(frozen=True)
-class Examiner:
-    """Each of its public methods is a task."""
+class TaskRunner:
+    """Runs tasks on one isolated backend. Each public method is a task."""
 
-    syllabus: Syllabus
+    job: Job
     backend: Isolated
 
-    def op(self, index: int) -> Piece:
-        """An op's record for each track, with the first range of each law's witnesses."""
-        piece = Piece(self.backend.about)
-        subject = Subject(self.syllabus.ops[index], self.syllabus.library)
+    def op(self, index: int) -> TaskResult:
+        """Checks an op, with the first range of each law's witnesses. It has a record for each
+        track.
+        """
+        piece = TaskResult(self.backend.about)
+        subject = Subject(self.job.ops[index], self.job.library)
         claims = [*verdicts.claims(subject.op, subject.rules.laws)]
-        for track, everywhere in _by_track(subject.op, self.syllabus.effort).items():
+        for track, everywhere in _by_track(subject.op, self.job.effort).items():
             own = [each for each in claims if each[1] in everywhere]
             piece.records.append(self._record(index, subject, track, everywhere, own))
             piece.claims.append(own)
         ran = [subject] * (not piece.records[0]["unsupported"])
         return self._with_invariants(piece, OF_AN_OP, ran)
 
-    def witnesses(self, index: int, claim: Claim, part: int) -> Piece:
-        """A later range of a law's witnesses, as a record with only `laws` and `failures`."""
+    def witnesses(self, index: int, claim: Claim, part: int) -> TaskResult:
+        """Tests a later range of a law's witnesses. The record has only `laws` and `failures`."""
         record: dict[str, Any] = {"laws": [], "failures": []}
         try:
             self._judge(record, index, claim, part)
-        except (Died, Unsupported) as error:
+        except (BackendFailure, Unsupported) as error:
             record["failures"].append(_failure("law", f"fails, because {error.problem}"))
-        return self._with_invariants(Piece(self.backend.about, [record]), {})
+        return self._with_invariants(TaskResult(self.backend.about, [record]), {})
 
-    def adapter(self, engines: Sequence[str]) -> Piece:
-        """The invariants that are about no one op, and those of some engines."""
-        piece = Piece(self.backend.about)
+    def adapter(self, engines: Sequence[str]) -> TaskResult:
+        """Checks the invariants that concern no particular op, and those of the named engines."""
+        piece = TaskResult(self.backend.about)
         return self._with_invariants(piece, OF_AN_ADAPTER | {id: _engine(id) for id in engines})
 
     def _with_invariants(
-        self, piece: Piece, checks: Mapping[str, Check], subjects: Sequence[Subject] = ()
-    ) -> Piece:
-        syllabus, deaths = self.syllabus, self.backend.deaths
-        run = Run(self.backend, subjects, piece.records, syllabus.effort.programs, syllabus.seed)
+        self, piece: TaskResult, checks: Mapping[str, Check], subjects: Sequence[Subject] = ()
+    ) -> TaskResult:
+        job, crashes = self.job, self.backend.crashes
+        run = Run(self.backend, subjects, piece.records, job.effort.programs, job.seed)
         for id, check in checks.items():
             try:
                 # What went wrong before the backend declined a program still counts.
                 piece.broken.setdefault(id, []).extend(islice(check(run), KEPT_FAILURES))
-            except (Died, NotCompiled) as error:
+            except (BackendFailure, NotCompiled) as error:
                 piece.broken[id].append(error.problem)
             except Unsupported as error:
                 piece.declined[id] = error.problem
-        piece.broken["I11"], deaths[:] = deaths[:], []
+        piece.broken["I11"], crashes[:] = crashes[:], []
         return piece
 
     def _judge(self, record: dict[str, Any], index: int, claim: Claim, part: int) -> None:
-        op, effort = self.syllabus.ops[index], self.syllabus.effort
-        count, seed = effort.witnesses // effort.ranges, self.syllabus.seed + (part << 32)
-        args = (index, *claim, count, seed, self.syllabus.library)
+        op, effort = self.job.ops[index], self.job.effort
+        count, seed = effort.witnesses // effort.ranges, self.job.seed + (part << 32)
+        args = (index, *claim, count, seed, self.job.library)
         verdict = self.backend.run(_tested, *args, patience=max(count / 1e6, 1))
         verdict = verdicts.proved(op, verdict) if effort.claims and not part else verdict
         record["laws"].append(asdict(verdict, dict_factory=_with_floats_as_text))
@@ -161,7 +163,7 @@ class Examiner:
         }
         check = "parity"
         try:
-            samples = min(self.syllabus.effort.witnesses, _MOST_SAMPLES) * approximate
+            samples = min(self.job.effort.witnesses, _MOST_SAMPLES) * approximate
             parity = check_parity(self.backend, subject, everywhere=everywhere, samples=samples)
             record |= {"cases": parity.cases, "goldens": parity.goldens}
             record |= {"ulp": {"declared": op.ulp, "worst": parity.worst}} if approximate else {}
@@ -177,13 +179,13 @@ class Examiner:
         except Unsupported as error:
             # What had gone wrong before the backend declined the op still counts.
             record["unsupported"] = None if failures else error.problem
-        except Died as death:
-            failures.append(_failure(check, f"fails, because {death.problem}"))
+        except BackendFailure as crash:
+            failures.append(_failure(check, f"fails, because {crash.problem}"))
         return record
 
 
 def _by_track(op: vyre.OpSpec, effort: Strength) -> dict[str, list[dict[str, Setting]]]:
-    """An op's settings, of which the defaults come first."""
+    """Returns an op's settings grouped by track, with the defaults first."""
     tracks: dict[str, list[dict[str, Setting]]] = defaultdict(list)
     first = specialisations(op, exhaustive=False)
     for settings in first + specialisations(op, exhaustive=effort.claims):
@@ -216,7 +218,7 @@ def _tested(
 
 
 def _with_floats_as_text(items: Iterable[tuple[str, object]]) -> dict[str, object]:
-    """JSON has no infinity or NaN, and many of its readers lose the sign of a zero."""
+    """Writes floats as strings, since JSON has no infinity or NaN, and readers may lose -0.0."""
     return {key: str(value) if isinstance(value, float) else value for key, value in items}
 
 

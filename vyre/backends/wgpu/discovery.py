@@ -20,7 +20,7 @@ _KINDS = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
 
 
 def adapters() -> tuple[Adapter, ...]:
-    """Every adapter, best first: hardware before software, and OpenGL last of its kind."""
+    """Returns every adapter, best first: hardware before software, and OpenGL after other APIs."""
     check_process()
     return _adapters()
 
@@ -75,7 +75,7 @@ def _describe(number: int, handle: Any) -> Adapter:
 
 
 def find_adapter(wanted: str | None) -> Adapter:
-    """The adapter with that number, or the best one whose description has each of those words."""
+    """Returns the adapter with that number, or the best whose description has all those words."""
     found = adapters()
     if not found:
         fix = f"install a GPU driver, or Mesa's software one (`{INSTALL_DRIVERS}`)"

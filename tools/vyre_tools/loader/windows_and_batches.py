@@ -1,4 +1,4 @@
-"""The rules for how a spec says that its inputs are cut: into windows, and into records."""
+"""Checks how a spec divides its inputs into windows and into records."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from vyre_tools.loader.findings import Finding, output_path
 
 
 def check_window(_: Document, op: Definition) -> Iterator[Finding]:
-    """What would make a result in windows differ from the whole one."""
+    """Yields whatever would make a result in windows differ from the result in one launch."""
     if (window := op.window) is None:
         return
     ports = {port.name: port for port in (*op.required_inputs, *op.outputs)}
@@ -45,7 +45,7 @@ def check_window(_: Document, op: Definition) -> Iterator[Finding]:
 
 
 def check_batch(document: Document, op: Definition) -> Iterator[Finding]:
-    """What offsets, values by record and masks need of one another."""
+    """Yields inconsistencies between offsets, per-record values and masks."""
     inputs = [port.name for port in op.required_inputs]
     flat = [port.name for port in op.outputs if port.length or port.counted]
     add_offsets = 'end the inputs with { name = "offsets", type = "I64", cuts = "data" }'

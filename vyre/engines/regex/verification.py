@@ -1,22 +1,22 @@
-"""Running each regex's automaton over bytes, over decoded UTF-8, or both, as its Reading says."""
+"""Runs each regex's DFA on bytes, on decoded UTF-8 or on both, as its Decoding says."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre.array import Array
-from vyre.engines.regex.runs import NO_MATCH, Runs
-from vyre.engines.regex.syntax import Reading
+from vyre.engines.regex.dfa_runs import NO_MATCH, Runs
+from vyre.engines.regex.syntax import Decoding
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.regex.utf8 import in_binary
 
 
-class Readings:
-    """The runs of one table, in one direction, over one text."""
+class Verifier:
+    """Verifies the candidates of one pattern group in one text, in one direction."""
 
     def __init__(self, text: Text, table: Array, plans: Positions, *, backward: bool) -> None:
-        """`table` and `plans` are the automata and the plans of a Bank."""
+        """`table` and `plans` are the automata and the plans of a PatternGroup."""
         self._text = text
-        self._text_headers, self._readings, self._byte_headers = plans[:, [0, 4, 5]].T
+        self._text_headers, self._decodings, self._byte_headers = plans[:, [0, 4, 5]].T
         self._on_bytes = Runs(text, table, backward=backward)
         self._on_text = Runs(text, table, backward=backward, utf8=True)
 
@@ -31,8 +31,8 @@ class Readings:
         ) -> tuple[Positions, NDArray[np.bool]]:
             return reader.farthest(home, headers.take(pieces[rows]), *(each[rows] for each in runs))
 
-        readings = self._readings.take(pieces)
-        on_bytes = readings == Reading.BYTES
+        decodings = self._decodings.take(pieces)
+        on_bytes = decodings == Decoding.BYTES
         if on_bytes.all():
             return run(self._on_bytes, self._byte_headers, slice(None))[0]
         found, met_character = np.full(len(pieces), NO_MATCH), np.zeros(len(pieces), bool)
@@ -40,20 +40,22 @@ class Readings:
         found[decoded], met_character[decoded] = run(self._on_text, self._text_headers, decoded)
         # A run that met only single bytes would end the same way without decoding.
         if met_character.any():
-            unmatched = (readings == Reading.TEXT) & (found == NO_MATCH)
-            on_bytes |= met_character & (unmatched | (readings >= Reading.SIGNATURE))
+            unmatched = (decodings == Decoding.TEXT) & (found == NO_MATCH)
+            on_bytes |= met_character & (unmatched | (decodings >= Decoding.SIGNATURE))
         if len(rows := np.flatnonzero(on_bytes)):
             as_bytes, _ = run(self._on_bytes, self._byte_headers, rows)
-            found[rows] = self._preferred(readings[rows], runs[0][rows], found[rows], as_bytes)
+            found[rows] = self._preferred(decodings[rows], runs[0][rows], found[rows], as_bytes)
         return found
 
     def _preferred(
-        self, readings: Positions, starts: Positions, as_text: Positions, as_bytes: Positions
+        self, decodings: Positions, starts: Positions, as_text: Positions, as_bytes: Positions
     ) -> Positions:
-        """Takes the match on bytes or else the one on text, unless its line rules it out."""
+        """Returns the match on bytes, or else the one on text, unless its line's contents forbid
+        it.
+        """
         found = np.where(as_bytes == NO_MATCH, as_text, as_bytes)
-        needs_binary = readings == Reading.TEXT
-        needs_text = (readings == Reading.SIGNATURE) & (as_bytes == NO_MATCH)
+        needs_binary = decodings == Decoding.TEXT
+        needs_text = (decodings == Decoding.SIGNATURE) & (as_bytes == NO_MATCH)
         rows = np.flatnonzero((needs_binary | needs_text) & (found != NO_MATCH))
         bounds = starts[rows], found[rows]
         binary = in_binary(self._text, np.minimum(*bounds), np.maximum(*bounds))

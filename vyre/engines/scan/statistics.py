@@ -1,4 +1,4 @@
-"""The account of a scan: what it read, what it left out, and what it could not read."""
+"""The statistics of a scan: what it read, what it skipped, and what it could not read."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,14 +8,16 @@ from vyre.errors import VyreError
 
 
 def system_error(error: OSError) -> VyreError:
-    """Returns the problem of a path that the system cannot read."""
+    """Returns the error for a path that the system cannot read."""
     fix = "check the path and its permissions, or exclude it"
     return VyreError(error.strerror or str(error), fix)
 
 
 @dataclass
-class Account:
-    """What a scan did. A failure makes the scan incomplete, and is passed to `tell` at once."""
+class Statistics:
+    """A scan's counts and failures. A failure makes it incomplete, and is passed to `tell` at
+    once.
+    """
 
     tell: Callable[[str], object] | None = None
     files: int = 0
@@ -28,7 +30,7 @@ class Account:
     unshared: int = 0
     """The files that a cluster's workers could not see."""
     folders: list[str] = field(default_factory=list)
-    """The folders that were named."""
+    """The folders that the user asked to scan."""
     skipped: Counter[str] = field(default_factory=Counter)
     failures: list[tuple[str, VyreError]] = field(default_factory=list)
 
@@ -38,8 +40,8 @@ class Account:
         if self.tell:
             self.tell(f"{path}: {error}")
 
-    def add(self, share: "Account") -> None:
-        """Adds what a worker did."""
+    def add(self, share: "Statistics") -> None:
+        """Adds the counts and failures of a cluster's worker."""
         self.files += share.files
         self.nbytes += share.nbytes
         self.members += share.members
@@ -51,7 +53,7 @@ class Account:
     def require_files(self) -> None:
         """Records a failure if folders were named and no file was scanned.
 
-        Named files that are all excluded are no failure: a pre-commit hook passes such lists.
+        A list of files that are all excluded is not a failure, since pre-commit passes such lists.
         """
         if self.folders and not (self.files or self.failures):
             cause = "all that it holds is skipped" if self.skipped else "it holds no files"
@@ -60,18 +62,18 @@ class Account:
 
     def summary(self) -> str:
         """Returns the scan's last line."""
-        searched = f"{_some(self.files, 'file')}, {_some(self.nbytes, 'byte')}"
-        parts = [f"{_some(self.findings, 'finding')} in {searched}"]
-        unpacked = f"unpacked {_some(self.members, 'file')}, {_some(self.member_bytes, 'byte')}"
+        searched = f"{_plural(self.files, 'file')}, {_plural(self.nbytes, 'byte')}"
+        parts = [f"{_plural(self.findings, 'finding')} in {searched}"]
+        unpacked = f"unpacked {_plural(self.members, 'file')}, {_plural(self.member_bytes, 'byte')}"
         parts += [unpacked] * bool(self.members)
         parts += [f"{self.known:,} known from the baseline"] * bool(self.known)
-        parts += [f"skipped {_some(count, what)}" for what, count in sorted(self.skipped.items())]
-        unseen = f"scanned here, unseen by the workers: {_some(self.unshared, 'file')}"
+        parts += [f"skipped {_plural(count, what)}" for what, count in sorted(self.skipped.items())]
+        unseen = f"scanned here, unseen by the workers: {_plural(self.unshared, 'file')}"
         parts += [unseen] * bool(self.unshared)
         failed = len({path for path, _ in self.failures})
-        parts += [f"INCOMPLETE: {_some(failed, 'path')} failed"] * bool(failed)
+        parts += [f"INCOMPLETE: {_plural(failed, 'path')} failed"] * bool(failed)
         return "; ".join(parts)
 
 
-def _some(count: int, noun: str) -> str:
+def _plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,4 +1,4 @@
-"""Keys under which what was worked out from a spec can be kept from one run to the next."""
+"""Cache keys for results that are derived from a spec."""
 
 import hashlib
 from dataclasses import fields
@@ -12,7 +12,7 @@ from vyre.spec.definition import Definition
 
 
 def fingerprint(op: Definition) -> bytes:
-    """Covers the op, every op that it can reach, and the code that compiles them."""
+    """Returns a key that covers the op, all the ops it depends on, and the compiler's source."""
     reached = [op]
     for each in reached:
         reached += [

@@ -1,10 +1,11 @@
-"""Triggers: short pieces, one of which every match of a regex must hold.
+r"""Prefilters: for each regex, a few short pieces of which every match must contain one.
 
-Searching for whole regexes at once takes an automaton that grows exponentially, even for one as
-plain as `sk-[a-z-]{48}`. Searching for their rarest pieces does not, and leaves few places to try.
+Searching for whole regexes at once needs an automaton that grows exponentially, even for a regex as
+simple as `sk-[a-z-]{48}`. Searching for their rarest pieces does not, and leaves few candidate
+positions.
 
-A position that may hold a byte or a longer character, as `\\w` may, counts as one byte here. For
-a longer character, the piece has a branch that ends with that character's first two bytes.
+A position that can match a byte or a multi-byte character, as `\w` can, counts as one byte here.
+For a multi-byte character, the piece has a branch that ends with that character's first two bytes.
 """
 
 import math
@@ -18,20 +19,25 @@ from typing import Any
 
 from vyre.engines.regex import syntax as s
 from vyre.engines.regex import unicode
-from vyre.engines.regex.tables import Found, Table, scan_table
+from vyre.engines.regex.scan_tables import Found, Table, scan_table
 
 Piece = tuple[int, ...]
-"""A set of bytes for each position. Three more sets, of 256 bits each, may lie above it: the first
-bytes, the second bytes and all the bytes of the longer characters that the position may hold."""
+"""A mask of bytes for each position. Three more masks of 256 bits may lie above each: the first
+bytes, the second bytes and all the bytes of the multi-byte characters that the position matches.
+"""
 
 LONGEST = 20
 MAX_STATES = 1 << 14
 NEAR = 32
-"""A trigger that may be farther than this from the start is traced back over the lead's bytes."""
+"""If a piece's distance from the match's start varies by more than this, a backward DFA narrows
+it.
+"""
 _MAX_PIECES = 16
 _MAX_PLACES = 24
 _PADDING, _PADDING_PERIOD, _PADDING_KEPT = 256, 4, 8
-"""The least bytes that count as padding, the most in its unit, and how many a piece may hold."""
+"""The fewest bytes that count as padding, its longest period, and how much of it a piece may
+hold.
+"""
 _RARE, _WIDE = 1e-6, 0.05
 _BRANCH_WEIGHT = 0.1
 _LONG_RUN = 4
@@ -47,8 +53,8 @@ _SHARES = {
 
 
 @dataclass(frozen=True)
-class Trigger:
-    """In every match, one of the pieces follows `least` to `most` bytes out of the set `lead`."""
+class Prefilter:
+    """Every match has one of the `pieces` after a prefix of `least` to `most` bytes in `lead`."""
 
     pieces: tuple[Piece, ...]
     least: int
@@ -56,18 +62,20 @@ class Trigger:
     lead: int
 
     def widest(self) -> float:
-        """The most bytes before a piece. `most` counts a character of several bytes as one."""
+        """Returns the most bytes before a piece. `most` counts a multi-byte character as one."""
         return self.most * (4 if self.lead >> 256 else 1)
 
     def trace(self) -> s.Node | None:
-        """A regex that goes from a piece at least to the match's start, if that may be far."""
+        """Returns a regex that walks back from a piece to the match's start or beyond, if
+        needed.
+        """
         lead = self.lead & s.ANY_BYTE
         if lead == self.lead:
             return s.Repeat(s.Byte(lead), 0, None) if self.most - self.least > NEAR else None
         rest = s.Repeat(s.Byte(_CONTINUATIONS), 0, None)
-        character = s.Row((s.Byte((lead | _HIGH_BYTES) & ~_CONTINUATIONS), rest))
+        character = s.Concat((s.Byte((lead | _HIGH_BYTES) & ~_CONTINUATIONS), rest))
         most = int(self.most) if self.most <= _MAX_COUNTED else None
-        return s.Row((rest, s.Repeat(character, 0, most)))
+        return s.Concat((rest, s.Repeat(character, 0, most)))
 
 
 @lru_cache(4096)
@@ -79,7 +87,9 @@ def _share(among: int) -> float:
 
 
 def _frequency(piece: Piece) -> float:
-    """Digits come in runs, as do spaces, so a set that repeats is far less of a surprise."""
+    """Estimates how often a piece occurs. A repeated set counts for less, as digits come in
+    runs.
+    """
     return math.prod(
         _share(among) ** (0.5 if among == before else 1) for before, among in pairwise((0, *piece))
     )
@@ -92,7 +102,9 @@ def _branching(piece: Piece) -> int:
 
 
 def _branch_frequency(piece: Piece) -> float:
-    """Counts only the branches of wide classes. The other cases of a letter are too rare."""
+    """Estimates how often a piece's branches occur. Those for a letter's other cases are
+    ignored.
+    """
     return _BRANCH_WEIGHT * sum(
         _frequency(piece[:at]) * _share(firsts)
         for at, among in enumerate(piece[: _branching(piece)])
@@ -116,63 +128,67 @@ def with_branches(piece: Piece) -> list[Piece]:
 def _as_bytes(node: s.Node, backward: bool) -> Any:
     """Returns a tree without Characters that matches at least as much, given its branches."""
     match node:
-        case s.Row(items) | s.Choice(items):
+        case s.Concat(items) | s.Alternation(items):
             return type(node)(tuple(_as_bytes(item, backward) for item in items))
         case s.Repeat(item, least, most, greedy):
             return s.Repeat(_as_bytes(item, backward), least, most, greedy)
         case s.Character(among, points):
             forms = [form[::-1] if backward else form for form in unicode.encodings(points)]
             if not among:
-                return s.Choice(tuple(s.Row(tuple(map(s.Byte, form))) for form in forms))
+                return s.Alternation(tuple(s.Concat(tuple(map(s.Byte, form))) for form in forms))
             for form in forms:
                 among |= form[0] << 256 | form[1] << 512 | reduce(or_, form) << 768
             return s.Byte(among)
     return node
 
 
-def choose(regex: s.Row, *, backward: bool) -> Trigger:
-    """The trigger that should leave the fewest positions to try. A `backward` tree is mirrored."""
-    tree: s.Row = _as_bytes(regex, backward)
-    options = [Trigger(((s.alphabet(tree),),), 0, 0, 0)]
+def choose(regex: s.Concat, *, backward: bool) -> Prefilter:
+    """Returns the prefilter that should leave the fewest candidates. A `backward` tree is
+    mirrored.
+    """
+    tree: s.Concat = _as_bytes(regex, backward)
+    options = [Prefilter(((s.alphabet(tree),),), 0, 0, 0)]
     tree, first = _past_padding(tree)
     for at in range(first, min(len(tree.items), first + _MAX_PLACES)):
-        pieces = {_trimmed(piece) for piece, _ in _continued({((), True)}, s.Row(tree.items[at:]))}
+        pieces = {
+            _trimmed(piece) for piece, _ in _continued({((), True)}, s.Concat(tree.items[at:]))
+        }
         if all(pieces):
-            lead = s.Row(tree.items[:at])
-            options.append(Trigger(tuple(sorted(pieces)), *s.lengths(lead), s.alphabet(lead)))
+            lead = s.Concat(tree.items[:at])
+            options.append(Prefilter(tuple(sorted(pieces)), *s.lengths(lead), s.alphabet(lead)))
 
-    def cost(trigger: Trigger) -> float:
-        hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in trigger.pieces)
-        return max(hits, _RARE**2) * min(trigger.most - trigger.least + 1, 2 * NEAR)
+    def cost(prefilter: Prefilter) -> float:
+        hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in prefilter.pieces)
+        return max(hits, _RARE**2) * min(prefilter.most - prefilter.least + 1, 2 * NEAR)
 
     return min(options, key=cost)
 
 
-def _past_padding(tree: s.Row) -> tuple[s.Row, int]:
+def _past_padding(tree: s.Concat) -> tuple[s.Concat, int]:
     """Returns an equivalent tree, and the first of its items at which a piece may start.
 
     If a regex starts with long padding, such as zeros, a piece of that would hit at every byte of
     such padding in the data, and each try would be long. So the piece must hold what comes next.
     """
     match items := tree.items:
-        case (s.Repeat(s.Row(unit), least, most), *rest) if least == most:
+        case (s.Repeat(s.Concat(unit), least, most), *rest) if least == most:
             items = (*unit * least, *rest)
     for period in range(1, _PADDING_PERIOD + 1) if len(items) > _PADDING else ():
         if not all(isinstance(each, s.Byte) and _is_one_letter(each) for each in items[:period]):
             break
         end = next((k for k in range(period, len(items)) if items[k] != items[k - period]), 0)
         if end >= _PADDING:
-            return s.Row(items), end - _PADDING_KEPT
+            return s.Concat(items), end - _PADDING_KEPT
     return tree, 0
 
 
 def _is_one_letter(node: s.Byte) -> bool:
-    """Whether it is one byte, or a letter in its two cases."""
+    """Returns whether the node matches one byte, or a letter in its two cases."""
     return (node.among & s.ANY_BYTE).bit_count() <= 2
 
 
 def _trimmed(piece: Piece) -> Piece:
-    """Once a piece is rare, wide sets would only multiply the automaton's states."""
+    """Cuts a piece at the first wide set after it has become rare, which would only add states."""
     share = 1.0
     for at, among in enumerate(piece):
         if share < _RARE and _share(among) > _WIDE:
@@ -182,17 +198,17 @@ def _trimmed(piece: Piece) -> Piece:
 
 
 def _continued(prefixes: set[tuple[Piece, bool]], node: s.Node) -> set[tuple[Piece, bool]]:
-    """The ways that a text can start, after one more node. Only those marked open can go on."""
+    """Extends each possible prefix of a match by one node. Only prefixes marked True can grow."""
     closed = {each for each in prefixes if not each[1]}
     if not (going := prefixes - closed):
         return closed
     match node:
         case s.Byte(among):
             going = {((*piece, among), len(piece) + 1 < LONGEST) for piece, _ in going}
-        case s.Row(items):
+        case s.Concat(items):
             for item in items:
                 going = _continued(going, item)
-        case s.Choice(options):
+        case s.Alternation(options):
             going = set().union(*(_continued(going, option) for option in options))
         case s.Repeat(item, least, most):
             for _ in range(min(least, LONGEST) if s.lengths(item)[0] else min(least, 1)):
@@ -201,11 +217,11 @@ def _continued(prefixes: set[tuple[Piece, bool]], node: s.Node) -> set[tuple[Pie
                 going |= _continued(going, item)
             elif most != least or (least > 1 and not s.lengths(item)[0]):
                 going |= {(piece, False) for piece, _ in _continued(going, item)}
-    return _few(closed | going)
+    return _reduced(closed | going)
 
 
-def _few(prefixes: set[tuple[Piece, bool]]) -> set[tuple[Piece, bool]]:
-    """Cuts them shorter until they are few, or else joins them in one."""
+def _reduced(prefixes: set[tuple[Piece, bool]]) -> set[tuple[Piece, bool]]:
+    """Shortens the prefixes until few remain, or else merges them into one."""
     for length in range(LONGEST, 2, -1) if len(prefixes) > _MAX_PIECES else ():
         cut = {(piece[:length], going and len(piece) < length) for piece, going in prefixes}
         if len(cut) <= _MAX_PIECES:
@@ -219,7 +235,7 @@ def _few(prefixes: set[tuple[Piece, bool]]) -> set[tuple[Piece, bool]]:
 
 
 def search_table(pieces: Sequence[Piece]) -> Table | None:
-    """The automaton that finds each piece under its number, unless it has too many states.
+    """Returns the DFA that reports each piece under its number, or None if it is too large.
 
     A state has a bit for each position of each piece that the text so far can have reached.
     """

@@ -1,8 +1,8 @@
-"""Running automata from many positions to their ends, in time that is linear in the text.
+"""Runs anchored DFAs from many start positions, in time that is linear in the text.
 
-Runs stop at common boundaries. Those that are in one state there have one future, which is worked
-out once. A run that lasts is also guessed to be in its state at later boundaries, so that a long
-match is followed in parallel.
+Runs pause at common boundaries. Those that are in the same state at a boundary behave alike from
+there on, so only one of them continues. A long run is also started speculatively, in its current
+state, at later boundaries, so that a long match is followed in parallel.
 """
 
 from collections.abc import Collection, Iterable
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
-from vyre.engines.regex.anchored import FIRST_STATE
+from vyre.engines.regex.anchored_dfa import FIRST_STATE
 from vyre.engines.regex.text import STRIDE, Positions, Text
 
 NO_MATCH = np.iinfo(np.int64).min
@@ -21,12 +21,12 @@ _FIRST_STRIDE = 128
 _MAX_GUESSES = 1 << 14
 _FIELDS = 6
 _DENSE = 64
-"""The most bytes for each run."""
+"""Runs are dense if they have at most this many bytes of text each."""
 _MET_CHARACTER = 1 << 31
 
 
 class _Run(NamedTuple):
-    """`at` is negated for a backward run, so that it always rises. The text is `low` to `high`."""
+    """A DFA at a position in the record from `low` to `high`. A backward run negates `at`."""
 
     header: int
     state: int
@@ -35,8 +35,8 @@ class _Run(NamedTuple):
     high: int
 
 
-_Leg = tuple[int, _Run | None]
-"""The farthest match on a part of a run's way, and what is left of the run after it."""
+_Segment = tuple[int, _Run | None]
+"""The farthest match in one segment of a run, and the run's state after it if it is still alive."""
 
 
 class Runs:
@@ -45,15 +45,16 @@ class Runs:
     def __init__(self, text: Text, table: Array, *, backward: bool, utf8: bool = False) -> None:
         self._text, self._table, self._backward, self._utf8 = text, table, backward, utf8
         self._sign = -1 if backward else 1
-        self._crossings: dict[_Run, _Leg] = {}
-        """How the runs that enter a window leave it. Later windows' runs may come the same way."""
+        self._crossings: dict[_Run, _Segment] = {}
+        """The outcome of each run that entered a window. Runs from later windows reuse these."""
 
     def farthest(
         self, home: int, headers: Positions, starts: Positions, lows: Positions, highs: Positions
     ) -> tuple[Positions, NDArray[np.bool]]:
-        """Where each run's farthest match ends, or NO_MATCH. They start in the window of `home`.
+        """Returns where each run's farthest match ends, or NO_MATCH.
 
-        Also returns which runs may have met a character of several bytes.
+        All runs start in the window that holds the position `home`. The second result says which
+        runs may have read a multi-byte character.
         """
         at = self._sign * starts
         steps = 2 * _FIRST_STRIDE - (at & _FIRST_STRIDE - 1)
@@ -70,7 +71,7 @@ class Runs:
     def _advance(
         self, home: int, runs: Iterable[Positions | int], steps: Positions
     ) -> tuple[Positions, Positions]:
-        """The farthest match of each run within its steps, and its state after them.
+        """Returns each run's farthest match within its `steps`, and its state after them.
 
         `runs` has a column for each field of a _Run.
         """
@@ -93,7 +94,9 @@ class Runs:
         return np.where(farthest == 0xFFFFFFFF, NO_MATCH, self._sign * (farthest + start)), after
 
     def _stay_in_ascii(self, positions: Positions | int, steps: Positions) -> bool:
-        """Whether some runs need no decoding. Only dense ones repay the time to look."""
+        """Returns whether the runs can skip decoding. The check is worth making only for dense
+        runs.
+        """
         reach = int(steps.max()) + 1
         low, high = int(np.min(positions)) - reach, int(np.max(positions)) + reach
         if high - low > _DENSE * len(steps):
@@ -101,8 +104,8 @@ class Runs:
         return bool(self._text.read(max(low, 0), min(high, self._text.size)).max() < 0x80)
 
     def _finish(self, home: int, runs: list[_Run]) -> list[int]:
-        legs = self._cross(home, runs)
-        entering, seen = {run for _, run in legs.values() if run}, set[_Run]()
+        segments = self._cross(home, runs)
+        entering, seen = {run for _, run in segments.values() if run}, set[_Run]()
         while entering:
             first = min(entering, key=lambda run: run.at)
             home = self._sign * first.at - self._backward
@@ -111,7 +114,7 @@ class Runs:
                 self._crossings |= self._cross(home, unknown)
             seen |= here
             entering = entering - here | {run for each in here if (run := self._crossings[each][1])}
-        whole = _joined(legs | {run: self._crossings[run] for run in seen})
+        whole = _joined(segments | {run: self._crossings[run] for run in seen})
         return [whole[run][0] for run in runs]
 
     def _is_inside(self, home: int, run: _Run) -> bool:
@@ -119,9 +122,9 @@ class Runs:
             self._sign * run.at - self._backward
         ) // self._text.window == home // self._text.window
 
-    def _cross(self, home: int, runs: Collection[_Run]) -> dict[_Run, _Leg]:
-        """Takes runs to their ends, or out of the window."""
-        legs: dict[_Run, _Leg] = {}
+    def _cross(self, home: int, runs: Collection[_Run]) -> dict[_Run, _Segment]:
+        """Advances runs until they die or leave the window."""
+        segments: dict[_Run, _Segment] = {}
         waiting, seen, guesses = {run for run in runs if self._is_inside(home, run)}, set[_Run](), 0
         while waiting:
             ahead = range(STRIDE, STRIDE * (min(guesses, _MAX_GUESSES // len(waiting)) + 1), STRIDE)
@@ -133,32 +136,32 @@ class Runs:
             )
             tried = [
                 *waiting
-                | {run for run in guessed if run not in legs and self._is_inside(home, run)}
+                | {run for run in guessed if run not in segments and self._is_inside(home, run)}
             ]
             columns = np.array(tried).T
             found, states = self._advance(home, columns, STRIDE - columns[2] % STRIDE)
             states %= _MET_CHARACTER
             for run, match, state in zip(tried, found.tolist(), states.tolist(), strict=True):
                 rest = run._replace(state=state, at=run.at + STRIDE - run.at % STRIDE)
-                legs[run] = (match, rest if state else None)
+                segments[run] = (match, rest if state else None)
             following = set()
             for start in waiting:
                 next_run: _Run | None = start
-                while next_run and next_run in legs and next_run not in seen:
+                while next_run and next_run in segments and next_run not in seen:
                     seen.add(next_run)
-                    next_run = legs[next_run][1]
-                if next_run and next_run not in legs and self._is_inside(home, next_run):
+                    next_run = segments[next_run][1]
+                if next_run and next_run not in segments and self._is_inside(home, next_run):
                     following.add(next_run)
             waiting, guesses = following, 4 * guesses + 1
-        whole = _joined({run: legs[run] for run in seen})
+        whole = _joined({run: segments[run] for run in seen})
         return {run: whole.get(run, (NO_MATCH, run)) for run in runs}
 
 
-def _joined(legs: dict[_Run, _Leg]) -> dict[_Run | None, _Leg]:
-    """Each leg with all those that follow it."""
-    whole: dict[_Run | None, _Leg] = {}
-    for run in sorted(legs, key=lambda run: -run.at):
-        match, rest = legs[run]
+def _joined(segments: dict[_Run, _Segment]) -> dict[_Run | None, _Segment]:
+    """Returns each segment merged with all the segments that follow it."""
+    whole: dict[_Run | None, _Segment] = {}
+    for run in sorted(segments, key=lambda run: -run.at):
+        match, rest = segments[run]
         later, rest = whole.get(rest, (NO_MATCH, rest))
         whole[run] = (max(match, later), rest)
     return whole

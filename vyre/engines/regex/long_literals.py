@@ -1,22 +1,24 @@
-"""The texts of patterns, and confirming the literals of which a search found only the start."""
+"""Verifies candidate matches of long literals, of which the search finds only a prefix."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre.engines.regex.banks import Pattern
+from vyre.engines.regex.pattern_groups import Pattern
 from vyre.engines.regex.text import STRIDE, Positions, Text
 
 _COMPARED_AT_ONCE = 1 << 22
 _CHEAP_BYTES, _CHEAP_FACTOR = 4096, 4
-"""Candidates are compared one by one if that reads at most this much, and this much per byte."""
+"""Overlapping candidates are compared one by one only if that reads at most _CHEAP_BYTES, plus
+_CHEAP_FACTOR bytes for each byte that they cover.
+"""
 _FOLDED = np.array([[*range(256)], [*bytes(range(256)).lower()]], np.uint8)
 """What each byte is compared as, without and with `ignore_case`."""
 
 
 class Literals:
-    """Numbered as the patterns are."""
+    """The texts of the patterns, indexed by pattern number."""
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         texts = [each.text.lower() if each.ignore_case else each.text for each in patterns]
@@ -26,18 +28,18 @@ class Literals:
         self._folding = np.array([each.ignore_case for each in patterns], np.uint8)
 
     def confirmed(self, text: Text, rows: Positions, known: Positions) -> NDArray[np.bool]:
-        """Which rows (pattern, start, end) are matches, given that they are up to `known`.
+        """Returns which rows (pattern, start, end) are matches. Each already matches up to `known`.
 
-        The work for a literal is linear in the text: where its candidates overlap so much that
-        comparing each would not be, the stretch that they cover is searched once instead.
+        The work for one literal is linear in the text. Where its candidates overlap so much that
+        comparing each would be quadratic, the range that they cover is searched once instead.
         """
         good, sparse = np.zeros(len(rows), bool), np.ones(len(rows), bool)
-        for crowd in _crowds(rows):
-            (number, low, _), (_, _, high) = rows[crowd[[0, -1]]].tolist()
+        for chain in _costly_chains(rows):
+            (number, low, _), (_, _, high) = rows[chain[[0, -1]]].tolist()
             literal = self._pool[self._starts[number] :][: self.lengths[number]].tobytes()
             data = text.read(low, high).tobytes()
             found = _occurrences(literal, data.lower() if self._folding[number] else data)
-            good[crowd], sparse[crowd] = found[rows[crowd, 1] - low], False
+            good[chain], sparse[chain] = found[rows[chain, 1] - low], False
         good[sparse] = self._compared(text, rows[sparse], known[sparse])
         return good
 
@@ -54,8 +56,8 @@ class Literals:
         return good
 
 
-def _crowds(rows: Positions) -> Iterator[Positions]:
-    """Yields the indexes of each chain of one literal's overlapping candidates that is costly."""
+def _costly_chains(rows: Positions) -> Iterator[Positions]:
+    """Yields the indexes of each run of overlapping candidates that is too costly to compare."""
     if not len(rows):
         return
     order = np.argsort(rows[:, 0], kind="stable")

@@ -1,4 +1,4 @@
-"""Tables for match.dfa_scan, and Aho and Corasick's automaton for literals."""
+"""Builds tables for match.dfa_scan, including the Aho-Corasick automaton for literals."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ _MATCHES = 1 << 31
 
 
 def scan_table(columns: ArrayLike, rows: ArrayLike, found: Mapping[int, Found]) -> Table:
-    """The table of an automaton whose states are numbered from its first, 0."""
+    """Returns the table of a DFA whose start state is 0."""
     following = np.asarray(rows, np.uint32)
     count, width = len(following), following.shape[1] + 1
     lists: list[int] = []
@@ -35,9 +35,9 @@ def scan_table(columns: ArrayLike, rows: ArrayLike, found: Mapping[int, Found]) 
 
 
 def literal_table(literals: Sequence[bytes], numbers: Sequence[int], *, ignore_case: bool) -> Table:
-    """The automaton that finds each literal under its number, built a level of the trie at a time.
+    """Returns the Aho-Corasick automaton that reports each literal under its number.
 
-    With `ignore_case`, the literals are in lower case.
+    The trie is built one level at a time. With `ignore_case`, the literals must be in lower case.
     """
     pool = np.frombuffer(b"".join(literals), np.uint8)
     lengths = np.array([len(literal) for literal in literals])

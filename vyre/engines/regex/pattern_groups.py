@@ -1,4 +1,4 @@
-"""Compiling patterns into banks, each of which is one pass over the data."""
+"""Compiles patterns into groups. Searching for one group takes one pass over the data."""
 
 import io
 import unicodedata
@@ -13,62 +13,63 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre.cache import remembered
+from vyre.engines.regex import prefilters, unicode
 from vyre.engines.regex import syntax as s
-from vyre.engines.regex import triggers, unicode
-from vyre.engines.regex.anchored import anchored_table
+from vyre.engines.regex.anchored_dfa import anchored_table
 from vyre.engines.regex.parser import parse
-from vyre.engines.regex.tables import Table, literal_table
+from vyre.engines.regex.scan_tables import Table, literal_table
 from vyre.errors import VyreError
 from vyre.spec.documents.text import escaped
 
 MAX_WORDS = 1 << 25
-"""The size of a table: the least that a device binds."""
+"""The most words in a table. Every device can bind this many."""
 LONGEST_PREFIX = 256
-"""A search finds this much of a literal at most. The rest is compared where that is found."""
+"""A search finds at most this many bytes of a literal. The rest is compared at each candidate."""
 _PREFIXES = (LONGEST_PREFIX, 32, 16, 12, 8)
 _MAX_PIECES = 1024
 _FAR = 1 << 62
 
 
 class Pattern(NamedTuple):
-    """A literal or a regex. `name` is what an error calls it."""
+    """A literal or a regex. `name` identifies it in error messages."""
 
     text: bytes
     regex: bool
     ignore_case: bool
     name: str
     hidden: bool = False
-    """Whether an error leaves out the text."""
+    """Whether error messages must not quote the pattern."""
     typed: bool = False
     """Whether it was given as text, and not as bytes."""
     multiline: bool = True
     """Whether `^` and `$` match at each line, and not only at the ends of a record."""
 
 
-class Bank(NamedTuple):
-    """A search, and what to do with each of its hits."""
+class PatternGroup(NamedTuple):
+    """The patterns that share one search automaton, and how each of its hits is verified."""
 
     search: Table
     patterns: NDArray[np.int64]
-    """For each piece that the search numbers, its regex. Literals have their own numbers."""
+    """The regex of each prefilter piece. A group of literals reports pattern numbers directly."""
     automata: Table
-    """For regexes, the tables that match them."""
+    """The anchored DFAs of the group's regexes, concatenated."""
     plans: NDArray[np.int64]
-    """For each piece: where its regex's automaton is; the least and the most bytes from a match's
-    start to the piece; where the automaton is that traces those bytes back, or else -1; the
-    regex's Reading; and where its automaton for reading bytes is."""
+    """A row for each prefilter piece, with six columns: the offset of its regex's DFA; the fewest
+    and the most bytes between a match's start and the piece; the offset of the DFA that walks back
+    over those bytes, or -1; the regex's Decoding; and the offset of its DFA for undecoded bytes.
+    """
     shortened: NDArray[np.int64]
-    """The literals of which the search finds only the start."""
+    """The literals of which the search finds only a prefix."""
 
 
 class _Regex(NamedTuple):
     number: int
-    trigger: triggers.Trigger
+    prefilter: prefilters.Prefilter
     table: Table
     trace: Table
     undecoded: Table
     """The automaton for reading bytes, if `table` cannot serve for that too."""
-    reading: s.Reading
+    decoding: s.Decoding
 
 
 _NO_TABLE = np.zeros(0, np.uint32)
@@ -76,22 +77,28 @@ _NO_PATTERNS = np.zeros(0, np.int64)
 _NO_PLANS = np.zeros((0, 6), np.int64)
 
 
-def compile_banks(patterns: Sequence[Pattern], *, backward: bool, cached: bool) -> list[Bank]:
-    """The banks that find where matches start or, `backward`, only where regexes' matches end."""
+def compile_groups(
+    patterns: Sequence[Pattern], *, backward: bool, cached: bool
+) -> list[PatternGroup]:
+    """Returns the groups that find where matches start, from the disk cache if `cached` is set.
+
+    With `backward`, the groups hold only the regexes, and find where their matches end.
+    """
     if not cached:
         return _compiled(patterns, backward)
 
     def saved() -> bytes:
         np.savez(
-            file := io.BytesIO(), *(each for bank in _compiled(patterns, backward) for each in bank)
+            file := io.BytesIO(),
+            *(each for group in _compiled(patterns, backward) for each in group),
         )
         return file.getvalue()
 
     meanings = [(p.text, p.regex, p.ignore_case, p.typed, p.multiline) for p in patterns]
     key = _compiler() + repr((backward, unicodedata.unidata_version, meanings)).encode()
     with np.load(io.BytesIO(remembered("automata", key, saved))) as file:
-        arrays, count = [*file.values()], len(Bank._fields)
-    return [Bank(*arrays[at : at + count]) for at in range(0, len(arrays), count)]
+        arrays, count = [*file.values()], len(PatternGroup._fields)
+    return [PatternGroup(*arrays[at : at + count]) for at in range(0, len(arrays), count)]
 
 
 @cache
@@ -99,8 +106,8 @@ def _compiler() -> bytes:
     return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
-def _compiled(patterns: Sequence[Pattern], backward: bool) -> list[Bank]:
-    banks: list[Bank] = []
+def _compiled(patterns: Sequence[Pattern], backward: bool) -> list[PatternGroup]:
+    groups: list[PatternGroup] = []
     for ignore_case in () if backward else (False, True):
         chosen = (
             (p.text, k)
@@ -110,15 +117,17 @@ def _compiled(patterns: Sequence[Pattern], backward: bool) -> list[Bank]:
         literals = sorted(
             (text.lower() if ignore_case else text, number) for text, number in chosen
         )
-        banks += _literal_banks(literals, ignore_case) if literals else ()
+        groups += _literal_groups(literals, ignore_case) if literals else ()
     regexes = [_regex(k, pattern, backward) for k, pattern in enumerate(patterns) if pattern.regex]
-    return [*banks, *(_regex_banks(regexes, backward) if regexes else ())]
+    return [*groups, *(_regex_groups(regexes, backward) if regexes else ())]
 
 
-def _literal_banks(literals: Sequence[tuple[bytes, int]], ignore_case: bool) -> Iterator[Bank]:
-    """Sorted literals, cut to the longest prefixes that fit a table and still tell them apart."""
+def _literal_groups(
+    literals: Sequence[tuple[bytes, int]], ignore_case: bool
+) -> Iterator[PatternGroup]:
+    """Yields groups for sorted literals, cut to the longest distinct prefixes that fit a table."""
     texts = [text[:LONGEST_PREFIX] for text, _ in literals]
-    shared = np.array([0, *(_in_common(*pair) for pair in pairwise(texts)), 0])
+    shared = np.array([0, *(_common_prefix(*pair) for pair in pairwise(texts)), 0])
     lengths, width = np.array([*map(len, texts)]), len({*b"".join(texts)}) + 2
     for prefix in _PREFIXES:
         kept = np.minimum(lengths, np.maximum(np.maximum(shared[:-1], shared[1:]) + 1, prefix))
@@ -130,16 +139,18 @@ def _literal_banks(literals: Sequence[tuple[bytes, int]], ignore_case: bool) -> 
             )
             if len(search) <= MAX_WORDS:
                 cut = [k for (text, k), n in zip(literals, kept, strict=True) if n < len(text)]
-                yield Bank(search, _NO_PATTERNS, _NO_TABLE, _NO_PLANS, np.array(cut, np.int64))
+                yield PatternGroup(
+                    search, _NO_PATTERNS, _NO_TABLE, _NO_PLANS, np.array(cut, np.int64)
+                )
                 return
             break
     half = len(literals) // 2
-    yield from _literal_banks(literals[:half], ignore_case)
-    yield from _literal_banks(literals[half:], ignore_case)
+    yield from _literal_groups(literals[:half], ignore_case)
+    yield from _literal_groups(literals[half:], ignore_case)
 
 
-def _in_common(a: bytes, b: bytes) -> int:
-    """How many bytes two texts start with alike."""
+def _common_prefix(a: bytes, b: bytes) -> int:
+    """Returns the length of the common prefix of two texts."""
     length = min(len(a), len(b))
     return (
         length - ((int.from_bytes(a[:length]) ^ int.from_bytes(b[:length])).bit_length() + 7) // 8
@@ -161,7 +172,7 @@ def _naming(pattern: Pattern) -> Iterator[None]:
 
 def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
     with _naming(pattern):
-        tree, reading, unicode_boundaries = parse(
+        tree, decoding, unicode_boundaries = parse(
             pattern.text,
             typed=pattern.typed,
             ignore_case=pattern.ignore_case,
@@ -170,43 +181,45 @@ def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
         tree = s.mirrored(tree) if backward else tree
         words = unicode.word_characters() if unicode_boundaries else unicode.NONE
         table = anchored_table(
-            tree, longest=backward, word_characters=None if reading == s.Reading.BYTES else words
+            tree, longest=backward, word_characters=None if decoding == s.Decoding.BYTES else words
         )
         undecoded = _NO_TABLE
-        if reading != s.Reading.TEXT_ONLY and any(each.spelling for each in s.characters(tree)):
+        if decoding != s.Decoding.TEXT_ONLY and any(each.spelling for each in s.characters(tree)):
             undecoded = anchored_table(s.undecoded(tree), longest=backward)
-        trigger = triggers.choose(tree, backward=backward)
-    trace = _NO_TABLE if (lead := trigger.trace()) is None else anchored_table(lead, longest=True)
-    return _Regex(number, trigger, table, trace, undecoded, reading)
+        prefilter = prefilters.choose(tree, backward=backward)
+    trace = _NO_TABLE if (lead := prefilter.trace()) is None else anchored_table(lead, longest=True)
+    return _Regex(number, prefilter, table, trace, undecoded, decoding)
 
 
-def _regex_banks(
-    regexes: Sequence[_Regex], backward: bool, longest: int = triggers.LONGEST
-) -> Iterator[Bank]:
-    """Regexes that do not fit one bank are halved. One alone has its pieces shortened."""
+def _regex_groups(
+    regexes: Sequence[_Regex], backward: bool, longest: int = prefilters.LONGEST
+) -> Iterator[PatternGroup]:
+    """Yields groups for regexes. A set that is too large is halved; one regex gets shorter
+    pieces.
+    """
     tables = [table for each in regexes for table in (each.table, each.trace, each.undecoded)]
     places = np.cumsum([0, *map(len, tables)]).tolist()
     pieces, numbers, plans = [], [], []
     unbranched = 0
-    for k, (number, trigger, _, trace, undecoded, reading) in enumerate(regexes):
-        shortened = {piece[:longest] for piece in trigger.pieces}
+    for k, (number, prefilter, _, trace, undecoded, decoding) in enumerate(regexes):
+        shortened = {piece[:longest] for piece in prefilter.pieces}
         unbranched += len(shortened)
-        for piece in sorted({each for p in shortened for each in triggers.with_branches(p)}):
+        for piece in sorted({each for p in shortened for each in prefilters.with_branches(p)}):
             pieces.append(piece[::-1] if backward else piece)
             numbers.append(number)
             plans.append(
                 (
                     places[3 * k],
-                    trigger.least,
-                    min(trigger.widest(), _FAR),
+                    prefilter.least,
+                    min(prefilter.widest(), _FAR),
                     places[3 * k + 1] if len(trace) else -1,
-                    reading,
+                    decoding,
                     places[3 * k + 2 if len(undecoded) else 3 * k],
                 )
             )
     fits = unbranched <= _MAX_PIECES and places[-1] <= MAX_WORDS
-    if fits and (search := triggers.search_table(pieces)) is not None:
-        yield Bank(
+    if fits and (search := prefilters.search_table(pieces)) is not None:
+        yield PatternGroup(
             search,
             np.array(numbers, np.int64),
             np.concatenate(tables),
@@ -214,7 +227,7 @@ def _regex_banks(
             _NO_PATTERNS,
         )
     elif half := len(regexes) // 2:
-        yield from _regex_banks(regexes[:half], backward)
-        yield from _regex_banks(regexes[half:], backward)
+        yield from _regex_groups(regexes[:half], backward)
+        yield from _regex_groups(regexes[half:], backward)
     else:
-        yield from _regex_banks(regexes, backward, longest // 2)
+        yield from _regex_groups(regexes, backward, longest // 2)

@@ -1,4 +1,4 @@
-"""The automaton that matches one regex from a given position, as a table for match.dfa_extend."""
+"""Builds the DFA that matches one regex from a given position, as a table for match.dfa_extend."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,11 +12,13 @@ from vyre.engines.regex.syntax import BadPattern
 from vyre.engines.regex.unicode import CodePoints
 
 FIRST_STATE = 256 + 64 + 4
-"""After the bytes' columns, the contexts, the edge's column and the three words for UTF-8."""
+"""The offset of the first state. The table's header holds a column for each byte, an offset for
+each context, the column for the edge of the text, and three words for decoding UTF-8.
+"""
 MAX_RANGES = 1 << 16
 MAX_NODES = 100_000
 MAX_WORK = 5_000_000
-"""Steps of the construction, which take a few seconds."""
+"""The most steps that building one DFA may take. This many take a few seconds."""
 
 _MATCH, _BYTE, _ASSERT, _SPLIT, _ENTER, _LEAVE = range(6)
 
@@ -27,10 +29,12 @@ def _too_large() -> BadPattern:
 
 
 class _Nfa:
-    """Thompson's construction, with each split's ways in the order that backtracking tries them."""
+    """A Thompson NFA. The branches of each split are in the order that backtracking tries them."""
 
     def __init__(self, tree: s.Node, classes: Mapping[CodePoints, int]) -> None:
-        """`classes` has a mask for each set of characters. They are symbols from 256 up."""
+        """`classes` maps each set of characters to a mask of its classes, which are symbols 256
+        up.
+        """
         self._classes = classes
         self.nodes: list[tuple[Any, ...]] = [(_MATCH,)]
         self.work = 0
@@ -57,7 +61,7 @@ class _Nfa:
                 return self._add(_BYTE, among | self._classes[points] << 256, after)
             case s.Assertion(fact, holds):
                 return self._add(_ASSERT, fact, holds, after)
-            case s.Choice(options):
+            case s.Alternation(options):
                 return self._add(_SPLIT, *[self._build(option, after) for option in options])
             case s.Repeat():
                 return self._repeat(node, after)
@@ -70,7 +74,7 @@ class _Nfa:
         for _ in range(1 if node.most is None else node.most - node.least):
             split = self._add()
             again = split if node.most is None else rest
-            # As in Python, a turn that takes nothing is the last.
+            # As in Python, an iteration that consumes nothing ends the loop.
             body = self._build(
                 node.item, self._add(_LEAVE, again, after) if may_be_empty else again
             )
@@ -81,9 +85,10 @@ class _Nfa:
         return rest
 
     def closure(self, threads: tuple[int, ...], context: int) -> Iterator[tuple[Any, ...]]:
-        """The bytes and the match that threads can reach, best first.
+        """Yields the byte nodes and the match node that the threads can reach, in priority order.
 
-        A thread also counts the loops around it whose turn has taken nothing so far.
+        Each thread carries the number of enclosing loops whose current iteration has consumed
+        nothing.
         """
         seen, stack = set(), [(thread, 0) for thread in reversed(threads)]
         while stack:
@@ -107,9 +112,11 @@ class _Nfa:
 def anchored_table(
     tree: s.Node, *, longest: bool, word_characters: CodePoints | None = None
 ) -> NDArray[np.uint32]:
-    """Its farthest match is the longest one, or else the one that backtracking finds first.
+    """Returns the table of a regex's DFA.
 
-    With `word_characters`, which word boundaries go by beyond ASCII, it can also read UTF-8.
+    The last match that the DFA reports is the longest one if `longest` is set, and otherwise the
+    one that backtracking finds first. If `word_characters` is given, the DFA can also decode UTF-8,
+    and word boundaries treat those non-ASCII characters as part of a word.
     """
     decodes = word_characters is not None
     wanted = (*dict.fromkeys(each.points for each in s.characters(tree)), word_characters)
@@ -147,7 +154,10 @@ def _states(
     longest: bool,
     decodes: bool,
 ) -> list[int]:
-    """The subset construction. If it `decodes`, a last column is for the inside of a character."""
+    """Runs the subset construction, and returns the transitions of all states.
+
+    With `decodes`, each state has an extra column for the continuation bytes of a character.
+    """
     words, width = list[int](), columns + decodes
     waiting: list[tuple[int, ...]] = [(nfa.start,)]
     places = {(): 0, waiting[0]: FIRST_STATE}
@@ -170,7 +180,7 @@ def _states(
                     waiting.append(key)
                 words.append(places[key] << 1 | matched)
             if decodes:
-                # A run keeps its state there, but none may start there.
+                # Inside a character a run keeps its state, but no match may start.
                 words.append(0 if threads is waiting[0] else places[threads] << 1)
             nfa.spend(columns)
     return words

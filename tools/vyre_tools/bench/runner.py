@@ -1,4 +1,4 @@
-"""Timing the rows, and checking what each library returns."""
+"""Times the benchmark's rows, and checks what each library returns."""
 
 import os
 import statistics
@@ -20,10 +20,10 @@ from vyre_tools.bench.workloads import Work
 
 _SAMPLES = 5
 WARM_UP_SECONDS = 0.3
-"""A slow entry stops taking samples after three times as long."""
+"""How long an entry warms up. A slow one stops taking samples after three times as long."""
 _SMALLEST_BYTES = 64 << 10
 _GLANCE = 0.1
-"""The share of that time which each size gets in the search for a crossover."""
+"""The fraction of the warm-up time that each size gets in the search for a crossover."""
 
 
 def run(
@@ -35,18 +35,18 @@ def run(
     crossover: bool = False,
     beside: Sequence[str] = (),
 ) -> Report:
-    """Races every row on seeded operands of about `nbytes` each. `beside` are more backends."""
+    """Times every row on seeded operands of about `nbytes` each. `beside` names more backends."""
     ours, *others = installed()
     timings, crossovers = list[Timing](), {}
     peers = [ours, *(replace(ours, backend=name) for name in beside), *others]
     for row in rows:
         progress(row.name)
-        racing = [peer for peer in peers if peer.name in row.entries]
-        work = _with_expected(row, racing[-1], row.work(nbytes))
+        entrants = [peer for peer in peers if peer.name in row.entries]
+        work = _with_expected(row, entrants[-1], row.work(nbytes))
         found = list[Timing]()
-        for peer in racing:
+        for peer in entrants:
             with vyre.use(peer.backend or selection.current()):
-                found += _race(row, peer, work, calls)
+                found += _timings(row, peer, work, calls)
         timings += sorted(found, key=lambda each: each.data != RESIDENT)
         widened = replace(row, entries={**row.entries, **row.crossover_only})
         *_, last = (peer for peer in peers if peer.name in widened.entries)
@@ -73,7 +73,7 @@ def _from_host(row: Row, peer: Peer, work: Work) -> Callable[[], Any]:
 
 
 def _crossover(row: Row, ours: Peer, cpu: Peer, largest: int) -> int | None:
-    """The bytes of the largest operand where vyre is ahead, and stays so at twice the size."""
+    """Returns the operand size at which vyre overtakes the CPU, and leads at twice that size."""
     size, since = _SMALLEST_BYTES, None
     while size <= largest:
         work, brief = row.work(size), _GLANCE * WARM_UP_SECONDS
@@ -85,7 +85,7 @@ def _crossover(row: Row, ours: Peer, cpu: Peer, largest: int) -> int | None:
     return since
 
 
-def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
+def _timings(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
     entry, operands, expected = row.entries[peer.name], work.operands, work.expected
     given = sum(operand.nbytes for operand in operands)
 
@@ -124,7 +124,7 @@ def _race(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
 def _time(
     call: Callable[[], Any], wait: Callable[[], object], batch: int, seconds: float
 ) -> tuple[float, Any]:
-    """The median time of a call in batches that end in one wait, and the last call's result."""
+    """Returns the median time of a call, in batches that end with one wait, and its last result."""
     result = None
 
     def sample() -> float:

@@ -1,4 +1,4 @@
-"""Checking the certificate of `tensor.matmul_certified` on the host, with none of its code."""
+"""Verifies the certificate of `tensor.matmul_certified` on the host, sharing no code with it."""
 
 from collections.abc import Sequence
 
@@ -14,16 +14,18 @@ TILE = 64
 
 
 def check_skips(a: Operand, b: Operand, skipped: Operand) -> None:
-    """Raises unless each pair of tiles that `skipped` marks adds nothing to `a @ b`.
+    """Verifies that the pairs of tiles that a matrix product skipped contribute nothing to it.
 
     `a` and `b` are the operands: Arrays in a domain of residues, or plain integers, which wrap.
-    A pair adds nothing if the modulus divides the product of the two tiles' common divisors.
+    `skipped` is the second result of `tensor.matmul_certified(a, b)`. A pair contributes nothing if
+    the modulus divides the product of the two tiles' greatest common divisors. Returns None, and
+    raises VyreError if a marked pair may contribute, or if the arguments do not fit one another.
     """
     plain = (each.numpy() if isinstance(each, Array) else each for each in (a, b, skipped))
     given = [host_value(each, "an argument") for each in plain]
     left, right, marks = (each.array for each in given)
     if min(left.ndim, right.ndim) < 2 or {left.dtype.kind, right.dtype.kind} - {"i", "u"}:
-        raise VyreError("the operands are no matrices of integers", "pass those of the product")
+        raise VyreError("the operands are not matrices of integers", "pass those of the product")
     (rows, depth), columns = left.shape[-2:], right.shape[-1]
     batch = broadcast(left.shape[:-2], right.shape[:-2]) if depth == right.shape[-2] else None
     tiles = tuple(-(-extent // TILE) for extent in (rows, depth, columns))
@@ -37,7 +39,7 @@ def check_skips(a: Operand, b: Operand, skipped: Operand) -> None:
 
 
 def _divisors(matrices: Lanes) -> Lanes:
-    """The greatest common divisor of each tile, as a Python integer."""
+    """Returns the greatest common divisor of each tile, as a Python integer."""
     for axis in (-1, -2):
         matrices = np.gcd.reduceat(matrices, np.arange(0, matrices.shape[axis], TILE), axis)
     return matrices.astype(object)

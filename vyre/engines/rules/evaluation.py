@@ -1,4 +1,6 @@
-"""Scatter and eval: matches become counts and first offsets, by which a kernel judges files."""
+"""Evaluates conditions: matches are reduced to counts and offsets, which a generated kernel
+tests.
+"""
 
 from collections.abc import Sequence
 
@@ -14,9 +16,11 @@ from vyre.spec.definition import KernelPass, Port
 from vyre_ops._catalog import CATALOG
 
 MAX_CELLS = 1 << 22
-"""Files times patterns, or times rules, that are judged at once."""
+"""The most (file, pattern) or (file, rule) pairs that are evaluated at once."""
 _KERNEL_TEXT = 2000
-"""Characters of conditions a kernel. A driver's time to compile grows faster than that."""
+"""The characters of conditions in one kernel. A driver's compile time grows faster than
+linearly.
+"""
 _OFFSET_BITS = 40
 _READERS = """
 def count(k):
@@ -42,10 +46,10 @@ def judge():
 
 
 class Evaluator:
-    """The conditions of some rules, as kernels with a straight line of code for each."""
+    """The conditions of some rules, compiled to kernels with one statement for each condition."""
 
     def __init__(self, conditions: Sequence[tuple[Condition, range]], slots: int) -> None:
-        """Each condition comes with the numbers that its rule's patterns have among all `slots`."""
+        """Each condition comes with the range of its rule's patterns among all the `slots`."""
         used = sorted(own[k] for condition, own in conditions for k in condition.patterns)
         self.width, self.rules = len(used), len(conditions)
         self.columns = np.full(slots, -1)
@@ -89,7 +93,7 @@ class Evaluator:
 
 
 class Tally:
-    """What some files' matches add up to, for the patterns that conditions ask about."""
+    """The match counts and offsets of a batch of files, for the patterns that conditions use."""
 
     def __init__(self, evaluator: Evaluator, files: int) -> None:
         self._evaluator, self._files = evaluator, files
@@ -97,7 +101,7 @@ class Tally:
         self._places = [np.zeros(0, np.int64)]
 
     def add(self, files: Positions, slots: Positions, offsets: Positions) -> None:
-        """Takes in matches, each once and in the order of their offsets within their files."""
+        """Adds matches. They must be distinct, and sorted by their offsets within each file."""
         evaluator, columns = self._evaluator, self._evaluator.columns[slots]
         if not (asked := columns >= 0).any():
             return
@@ -113,7 +117,7 @@ class Tally:
         self._places.append(cells[probed] << _OFFSET_BITS | offsets[probed])
 
     def verdicts(self, sizes: Positions, entropies: NDArray[np.integer]) -> NDArray[np.bool]:
-        """A row for each file, with a column for each condition."""
+        """Returns whether each condition holds, with a row for each file."""
         facts = (
             self._counts,
             self._firsts,

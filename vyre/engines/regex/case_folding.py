@@ -1,8 +1,9 @@
-"""Literals that are typed as text and ignore case beyond ASCII.
+"""Case-insensitive matching of text literals that have non-ASCII letters.
 
-The automaton of literals folds ASCII letters itself, and holds every other letter in one canonical
-case. It also looks for the other cases of those letters, the variants. Where one occurs, the host
-makes a copy of the data around it in canonical case, and that copy is searched instead.
+The literal automaton folds ASCII letters itself, and stores every other letter in one canonical
+case. It also searches for the other cases of those letters, which are called variants here. Where a
+variant occurs, the host copies the surrounding data in canonical case, and that copy is searched
+instead.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,18 +12,18 @@ from functools import cache
 import numpy as np
 
 from vyre.engines.regex import utf8
-from vyre.engines.regex.banks import Pattern
+from vyre.engines.regex.pattern_groups import Pattern
 from vyre.engines.regex.syntax import is_utf8
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.regex.unicode import case_variants
 
 _BLOCK = 4 << 20
 _MOST_GROWTH = 3
-"""A variant has at most this many times the bytes of its canonical letter, as the Kelvin sign."""
+"""The largest ratio of a variant's bytes to its canonical letter's. The Kelvin sign reaches it."""
 
 
 class Folding:
-    """The case folding of some patterns."""
+    """Adds the case variants to a list of patterns, and recovers the matches that contain them."""
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         folds = [
@@ -56,9 +57,10 @@ class Folding:
         stop: int,
         search: Callable[[Text], Positions],
     ) -> list[Positions]:
-        """Returns, in parts, a stretch's rows without the variants and with the matches they hid.
+        """Returns the rows from `start` to `stop`, in parts, with each variant replaced by its
+        matches.
 
-        `rows` are in order of their starts. `search` finds the literals in another text.
+        `rows` are sorted by their starts. `search` finds the literals in another text.
         """
         if len(self.patterns) == self._given:
             return [rows]
