@@ -178,7 +178,7 @@ def test_sets_that_take_several_automata_and_literals_that_are_cut_short(lavapip
     patterns = [*map(re.escape, literals), *REGEXES]
     for flags in (0, re.I):
         matcher = Matcher(literals, REGEXES, bool(flags))
-        assert len(matcher._automata._banks[False]) > 2
+        assert len(matcher._automata._groups[False]) > 2
         assert matcher.find(data).tolist() == finditer(patterns, data, flags)
         assert matcher.find(vyre.asarray(data)).tolist() == finditer(patterns, data, flags)
 
