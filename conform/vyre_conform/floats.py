@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from vyre.ir.floats import canonical
-from vyre.ir.types import Lanes
+from vyre.ir.types import TYPE_NAMED, Lanes, Type
 
 __all__ = [
     "canonical",
@@ -19,35 +19,36 @@ __all__ = [
 ]
 
 
-def nearest(exact: Fraction) -> float:
-    """The F32 that a number rounds to, ties to even."""
+def nearest(exact: Fraction, type: Type = Type.F32) -> float:
+    """The float that a number rounds to, ties to even."""
     place = exact.numerator.bit_length() - exact.denominator.bit_length()
     place -= abs(exact) < Fraction(2) ** place
-    unit = Fraction(2) ** max(place - 23, -149)
+    unit = Fraction(2) ** (max(place, 1 - type.bias) - type.fraction_bits)
     size = round(abs(exact) / unit) * unit
-    return (-1 if exact < 0 else 1) * (math.inf if size >= 2**128 else float(size))
+    return (-1 if exact < 0 else 1) * (math.inf if size >= 2 << type.bias else float(size))
 
 
 def ranks(values: Lanes) -> Lanes:
     """Each float's place in IEEE's totalOrder, in which -0 is -1 and +0 is 0."""
     bits = values.view(f"i{values.itemsize}").astype(np.int64)
-    return np.where(bits < 0, ~bits - (1 << 8 * values.itemsize - 1), bits)
+    return np.where(bits < 0, bits ^ (1 << 8 * values.itemsize - 1) - 1, bits)
 
 
 def distances(a: Lanes, b: Lanes) -> Lanes:
     """How many steps from each float to the other. A NaN is any distance from a number."""
     a_rank, b_rank = (ranks(each) + np.signbit(each) for each in (a, b))
     a_nan, b_nan = np.isnan(a), np.isnan(b)
-    return np.select([a_nan & b_nan, a_nan | b_nan], [0, math.inf], np.abs(a_rank - b_rank))
+    steps = (np.maximum(a_rank, b_rank) - np.minimum(a_rank, b_rank)).astype(np.uint64)
+    return np.select([a_nan & b_nan, a_nan | b_nan], [0, math.inf], steps)
 
 
 @np.errstate(all="ignore")
 def scaled_distances(actual: Lanes, expected: Lanes, scale: Lanes) -> Lanes:
     """The same in units of the last place of each `scale`, rounded up.
 
-    A scale that F32 cannot hold means that sums may overflow on the way. Only a NaN is then sure.
+    A scale past the type's range means that sums may overflow on the way. Only a NaN is then sure.
     """
-    steps, unit = distances(actual, expected), np.spacing(np.abs(scale).astype(np.float32))
+    steps, unit = distances(actual, expected), np.spacing(np.abs(scale).astype(actual.dtype))
     scaled = np.ceil(np.abs(actual.astype(np.float64) - expected) / unit)
     return np.where(np.isfinite(unit) | np.isnan(expected), np.fmin(steps, scaled), 0)
 
@@ -63,9 +64,10 @@ def exact_mean(values: Lanes, count: int) -> float:
 
 
 def exact_fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """a * b + c, rounded once. Doubles give the zeros' signs, the infinities and the NaNs."""
-    result = a.astype(np.float64) * b + c
-    for at in np.flatnonzero(np.isfinite(result) & (result != 0)):
+    """a * b + c, rounded once. NumPy gives the zeros' signs, the infinities and the NaNs."""
+    ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
+    result = np.where(ordinary, c, a * b + c)
+    for at in np.flatnonzero(ordinary & np.isfinite(c)):
         x, y, z = (Fraction(float(each[at])) for each in (a, b, c))
-        result[at] = nearest(x * y + z)
-    return canonical(result.astype(np.float32))
+        result[at] = nearest(x * y + z, TYPE_NAMED[a.dtype.name])
+    return canonical(result)

@@ -56,7 +56,7 @@ CATALOG.add_domain(
             "Integers that wrap. It is the default, and lends its operators, but not its laws, to f"
             "loats."
         ),
-        types={"T": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16")},
         formulas="ZERO, ONE = 0, 1",
         ordered=True,
         laws={

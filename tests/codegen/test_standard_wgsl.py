@@ -117,11 +117,16 @@ def test_dawn_accepts_the_frame_of_a_handwritten_kernel():
 
 def test_int64_changes_only_arithmetic_functions():
     """Dawn has no 64-bit integers, so it cannot check these shaders itself."""
-    arithmetic, changed = re.compile(r"^fn vy_.*?^}\n\n", re.DOTALL | re.MULTILINE), 0
+    arithmetic = re.compile(r"^fn (?:vy_|[uif](?:32|64)_).*?^}\n\n", re.DOTALL | re.MULTILINE)
+
+    def rest(text):
+        return re.sub(r"\b(vy_)?[ui](32|64)_", "", arithmetic.sub("", text))
+
+    changed = 0
     for seed in range(8):
         program = random_case(random.Random(seed)).program
         standard, native = wgsl.lower(program).text, wgsl.lower(program, ["int64"]).text
-        assert arithmetic.sub("", native) == arithmetic.sub("", standard)
+        assert rest(native) == rest(standard)
         assert not re.search("Barrier|subgroup", "".join(arithmetic.findall(native)))
         changed += native != standard
     assert changed

@@ -13,9 +13,9 @@ from tests.support import faulty
 from tests.support.arrays import same_bits
 from tests.support.specs import elementwise, faults, load
 from vyre import files, ops
-from vyre.ir import Apply, Type, Var
+from vyre.ir import Apply, Var
 from vyre.ir.operators import OPERATORS, accepts, evaluate
-from vyre.ir.types import ELEMENTS
+from vyre.ir.types import ELEMENTS, REALS
 from vyre.spec.definition import Law
 from vyre_conform import certify
 from vyre_conform.cases import goldens, witnesses
@@ -86,13 +86,15 @@ def test_an_example_that_cannot_be_passed_is_named(tmp_path, reference):
 def test_z3_and_the_interpreter_agree_on_every_float_operator():
     named = (*symbolic_floats.ARITHMETIC, *symbolic_floats.COMPARISONS, "neg")
     forms = [
-        (op, [Type.F32] * OPERATORS[op].arity, OPERATORS[op].result or Type.F32) for op in named
+        (op, [type] * OPERATORS[op].arity, OPERATORS[op].result or type)
+        for op in named
+        for type in REALS
     ]
     forms += [
         ("cast", [source], result)
         for source in ELEMENTS
         for result in ELEMENTS
-        if Type.F32 in (source, result) and accepts("cast", [Var("x", source)], result)
+        if {source, result} & {*REALS} and accepts("cast", [Var("x", source)], result)
     ]
     for op, types, result in forms:
         columns = witnesses.operands(types, 50)

@@ -148,7 +148,7 @@ def test_an_op_calls_ops_by_their_python_path(tmp_path, reference):
         ("popcont(a)", "unknown-variable", 7, 1, "did you mean 'popcount'"),
         ("u32(a)", "unknown-variable", 7, 1, "did you mean 'U32'"),
         ("a + sin(b)", "unknown-variable", 7, 5, "call the op primitive.float.f32_sin,"),
-        ("F64(a)", "unknown-variable", 7, 1, "use one of the types U32, I32, U64, I64, Bool, F32"),
+        ("F80(a)", "unknown-variable", 7, 1, "use one of the types U8, I8, U16, I16, U32, I32"),
         ("erf(a)", "unknown-variable", 7, 1, "table of built-in functions"),
         ("a +* b", "syntax", 7, 4, "Python's syntax"),
         ("a / b", "type-mismatch", 7, 1, "use //"),

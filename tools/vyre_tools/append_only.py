@@ -164,9 +164,12 @@ def _domain_changes(name: str, then: str, now: str | None) -> Iterator[str]:
         old, new = tomli.loads(then), tomli.loads(now)
     except ValueError:
         raise VyreError(f"{name} is not a valid domain", "run `vyre generate` to see why") from None
-    for key in ("name", "types", "parameters"):
+    for key in ("name", "parameters"):
         if old.get(key) != new.get(key):
             yield f"{key} of the domain {old.get('name')} has changed"
+    before, after = old.get("types", {}), new.get("types", {})
+    if before != {key: types[: len(before.get(key, ()))] for key, types in after.items()}:
+        yield f"types of the domain {old.get('name')} has changed"
 
 
 _KEPT = {

@@ -61,7 +61,7 @@ def _operate(name: str, array: "Array", *others: Operand, reflected: bool = Fals
     if name == "div" and not is_float(array.dtype):
         problem = "`/` would turn integers into floats"
         raise VyreError(problem, "use // to round down, or convert with astype('float32')")
-    if type_of(array.dtype) not in op.types["T"]:
+    if type_of(array.dtype) not in {Type(each).of_array for each in op.types["T"]}:
         problem = f"the operator {name} does not take an Array of {array.dtype}"
         raise VyreError(problem, "convert it with astype()")
     for other in others:
@@ -86,20 +86,13 @@ def _promoted(name: str, array: "Array", other: Operand) -> tuple["Array", Opera
     operand = other if isinstance(other, Array) else host_value(other, "the other operand").array
     if array.dtype == operand.dtype or not {array.dtype.kind, operand.dtype.kind} <= {*"biu"}:
         return array, other
-    if type_of(common := np.result_type(array.dtype, operand.dtype)):
+    if (common := np.result_type(array.dtype, operand.dtype)).kind != "f":
         wider = (
             operand._promoted_to(common) if isinstance(operand, Array) else operand.astype(common)
         )
         return array._promoted_to(common), wider
     # Compared in the type of the array, a list that fits it gives what NumPy gives.
     return array, other if name in _COMPARISONS else operand
-
-
-def _is_dtype(wanted: TypeLike, dtype: np.dtype[Any]) -> bool:
-    """An Array may hold int8 already, though none can be converted to it."""
-    if wanted in (np.int8, "int8", np.dtype(np.int8)) and dtype == np.int8:
-        return True
-    return as_type(wanted, "the type of an Array").dtype == dtype
 
 
 def _binary(name: str, *, reflected: bool = False) -> _Binary:
@@ -156,7 +149,7 @@ class Array(Resident):
 
     def astype(self, dtype: TypeLike) -> "Array":
         """Plain elements of another type. Integers wrap; floats round, or truncate and saturate."""
-        if _is_dtype(dtype, self.dtype) and not self._declared.domain:
+        if as_type(dtype, "the type of an Array").dtype == self.dtype and not self._declared.domain:
             return self
         return _call("astype", self, dtype)
 
@@ -248,7 +241,7 @@ def domain(name: str, /, **parameters: int) -> Domain:
 def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None = None) -> Array:
     """Copies values to the current backend, and converts them to `dtype` if nothing is lost.
 
-    Without `dtype` they keep their own, and 16-bit integers widen to 32. An Array is returned as it
+    Without `dtype` they keep their own. An Array is returned as it
     is, unless `vyre.use` asks for another backend than its own. A tensor that is on a CUDA GPU is
     shared, not copied. With `domain`, integers become the elements that they stand for.
     """
@@ -277,7 +270,7 @@ def from_dlpack(tensor: Tensor, /) -> Array:
 
 def _shared(tensor: Any) -> Array:
     """One that is not contiguous is copied on its device."""
-    meta, storage, dtype, shape, first, strides = exchange.borrowed(tensor)
+    meta, storage, shape, first, strides = exchange.borrowed(tensor)
     order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
     extents = tuple(shape[axis] for axis in order)
     dense = all(
@@ -285,12 +278,12 @@ def _shared(tensor: Any) -> Array:
         for k, axis in enumerate(order)
     )
     if not meta.size or (dense and (real := [x for x in order if shape[x] > 1]) == sorted(real)):
-        return Array(meta._replace(shape=shape), storage, dtype)
+        return Array(meta._replace(shape=shape), storage)
     if dense:
         made = _call("permute", Array(meta._replace(shape=extents), storage), np.argsort(order))
     else:
         made = _call("as_strided", Array(meta, storage), shape, strides, first)
-    return Array(meta._replace(shape=shape), made._source, dtype)
+    return Array(meta._replace(shape=shape), made._source)
 
 
 Resident._adopt = _shared
@@ -301,14 +294,14 @@ def _resident(value: Operand, dtype: TypeLike | None) -> Array:
         source, wanted = value._source, selection.chosen()
         if type(value) is not Array:
             # Inside vyre.compile, it stands for a value on the host.
-            value = Array(value._declared, source, value.dtype)
+            value = Array(value._declared, source)
         if not isinstance(source, Storage) or wanted in (None, source.backend):
-            same = dtype is None or _is_dtype(dtype, value.dtype)
+            same = dtype is None or as_type(dtype, "dtype").dtype == value.dtype
             return value if same else _converted(value, as_type(dtype, "dtype"))
-    meta, data, own = prepare(value.numpy() if isinstance(value, Array) else value, dtype)
-    if isinstance(value, Array) and own == value.dtype:
+    meta, data = prepare(value.numpy() if isinstance(value, Array) else value, dtype)
+    if isinstance(value, Array) and meta.type.dtype == value.dtype:
         meta = value._meta
-    return Array(meta, Storage.of(selection.current(), data), own)
+    return Array(meta, Storage.of(selection.current(), data))
 
 
 def _converted(array: Array, type: Type) -> Array:
@@ -319,12 +312,9 @@ def _converted(array: Array, type: Type) -> Array:
     return array.astype(type)
 
 
-def prepare(value: object, dtype: TypeLike | None = None) -> tuple[Meta, Any, np.dtype[Any]]:
-    """What an Array of a host value is made from: its type and shape, its bytes and its dtype."""
+def prepare(value: object, dtype: TypeLike | None = None) -> tuple[Meta, Any]:
+    """Returns what an Array of a host value is made from: its type and shape, and its bytes."""
     host = host_value(value, "the value")
-    if host.dtype == np.int8 and (dtype is None or _is_dtype(dtype, host.dtype)):
-        array, type = host.array, natural_type(host)
-    else:
-        type = natural_type(host) if dtype is None else as_type(dtype, "dtype")
-        array = host.converted(type, "the value")
-    return Meta(type, array.shape), flat_bytes(array), array.dtype
+    type = natural_type(host) if dtype is None else as_type(dtype, "dtype").of_array
+    array = host.converted(type, "the value")
+    return Meta(type, array.shape), flat_bytes(array)

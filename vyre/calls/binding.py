@@ -39,12 +39,17 @@ def by_name(
 def choose_type(op: Definition, variable: str, arguments: Sequence[Argument]) -> Type:
     """The arguments' own type if the op has it, else the first that holds them without loss."""
     choices = [Type(name) for name in op.types[variable]]
+    type = _choose_among(op, [each.of_array for each in choices], arguments)
+    return type if type in choices else Type.BYTES
+
+
+def _choose_among(op: Definition, choices: list[Type], arguments: Sequence[Argument]) -> Type:
     typed = [each for each in arguments if isinstance(each, Resident) or not each.weak]
     floating = any(is_float(each.dtype) for each in typed or arguments)
     choices = [type for type in choices if type.floating == floating] or choices
     if all(each.dtype == np.bool for each in typed or arguments) and _does_arithmetic(op):
         # NumPy counts in a signed type, so that 0 - 1 does not wrap; beside an integer, in int64.
-        signed = [type for type in choices if type.signed]
+        signed = [type for type in choices if type.signed and type.size >= 4]
         choices = (signed[-1:] if 0 < len(typed) < len(arguments) else signed) or choices
     own = {type for each in typed or arguments if (type := type_of(each.dtype)) in choices}
     if len(own) == 1 and all(np.can_cast(each.dtype, next(iter(own)).dtype) for each in typed):

@@ -157,16 +157,8 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
     lossless = mask or np.can_cast(argument.dtype, type.dtype)
     if not lossless and (is_float(argument.dtype) or type.floating):
         raise wrong_type(f"{port.name} of {op.id}", argument.dtype, type)
-    if argument.dtype == np.int8:
-        argument = _sign_extended(op, argument)
     converted: Resident = _standard(op, "astype" if lossless else "convert", argument, type)
     return converted
-
-
-def _sign_extended(op: Definition, signed_bytes: Resident) -> Resident:
-    unsigned = type(signed_bytes)(signed_bytes._meta, signed_bytes._source)
-    high = _standard(op, "shl", _standard(op, "astype", unsigned, Type.I32), 24)
-    return _standard(op, "shr", high, 24)
 
 
 def _standard(caller: Definition, name: str, *args: object) -> Resident:

@@ -8,7 +8,6 @@ import numpy as np
 from vyre.backends import selection
 from vyre.calls import dlpack
 from vyre.errors import VyreError
-from vyre.ir import Type
 from vyre.ir.types import TYPE_NAMED, type_of
 from vyre.plan.graph import Meta
 from vyre.runtime.storage import Storage
@@ -27,7 +26,6 @@ class Borrowed(NamedTuple):
 
     meta: Meta
     storage: Storage
-    dtype: np.dtype[Any]
     shape: tuple[int, ...]
     first: int
     strides: tuple[int, ...]
@@ -50,7 +48,7 @@ def borrowed(value: Any) -> Borrowed:
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         problem = f"the {what} cannot be shared: {str(error).rstrip('.')}"
         raise VyreError(problem, "pass a dense tensor of numbers, with no gradient") from error
-    if (type_ := Type.BYTES if dtype == np.int8 else type_of(dtype)) is None:
+    if (type_ := type_of(dtype)) is None:
         fix = "convert it to one of " + ", ".join(TYPE_NAMED)
         raise VyreError(f"the {what} holds {dtype}, which vyre lacks", fix)
     steps = tuple(each // type_.size for each in strides)
@@ -59,7 +57,7 @@ def borrowed(value: Any) -> Borrowed:
     count = sum(map(abs, reaches)) + 1 if math.prod(shape) else 0
     start = address - first * type_.size if count else 0
     views = backend._borrow(start, count * type_.size, owner)
-    return Borrowed(Meta(type_, (count,)), Storage(backend, views), dtype, shape, first, steps)
+    return Borrowed(Meta(type_, (count,)), Storage(backend, views), shape, first, steps)
 
 
 def _device(backend: Any) -> tuple[int, int]:

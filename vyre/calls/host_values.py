@@ -177,14 +177,12 @@ def _exact_integers(value: object, guess: NDArray[Any]) -> NDArray[Any]:
 
 
 def natural_type(value: HostValue) -> Type:
-    """The type that an Array of these values has: their own, or else the nearest wider one."""
-    if value.dtype == np.int8:
-        return Type.BYTES
-    if is_float(value.dtype):
-        return type_of(value.dtype) or Type.F32
+    """The type that an Array of these values has."""
     if value.dtype.kind == "O":
         return Type.U64 if value.fits(Type.U64) else Type.I64
-    return type_of(value.dtype) or (Type.I32 if value.dtype.kind == "i" else Type.U32)
+    if value.weak and is_float(value.dtype):
+        return Type.F32
+    return type_of(value.dtype) or Type.F64
 
 
 def flat_bytes(array: NDArray[Any]) -> Lanes:
@@ -194,9 +192,12 @@ def flat_bytes(array: NDArray[Any]) -> Lanes:
 
 def as_type(value: object, what: str, among: Collection[str] = ELEMENTS) -> Type:
     """The type that a NumPy dtype, or the name of either, stands for."""
-    if (type := _type_named(value)) is None or type not in among:
+    type = _type_named(value)
+    if type is Type.U8 and type not in among:
+        type = Type.BYTES
+    if type is None or type not in among:
         name = getattr(value, "__name__", str(value))
-        usable = (name for name, each in TYPE_NAMED.items() if each in among)
+        usable = dict.fromkeys(each.row.numpy for each in ELEMENTS if each in among)
         raise VyreError(f"{what} cannot be {name:.80}", "use one of " + ", ".join(usable))
     return type
 

@@ -51,7 +51,7 @@ def _value(parameter: Parameter, value: object, what: str) -> int:
     if type.floating:
         number = value.item() if isinstance(value, np.generic) else value
         # The first bound keeps a huge integer from overflowing a double.
-        if isinstance(number, int | float) and abs(number) < 2**128:
+        if isinstance(number, int | float) and abs(number) < 2**1023:
             literal = type.literal(number)
             if math.isfinite(type.number(literal)):
                 return literal

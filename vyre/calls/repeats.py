@@ -45,7 +45,7 @@ def signature(op: Definition, args: Sequence[object], named: Mapping[str, object
     parts: list[object] = [op, *named]
     for arg in (*args, *named.values()):
         if isinstance(arg, Resident):
-            parts += type(arg), arg._declared, arg._dtype
+            parts += type(arg), arg._declared
         elif type(arg) in _PLAIN or (type(arg) is tuple and {*map(type, arg)} <= {int}):
             parts += type(arg), arg
         elif type(arg) is float:

@@ -18,16 +18,12 @@ from vyre.runtime.storage import Storage
 class Resident:
     """An array on a backend or, while a function is being compiled, a node that stands for one."""
 
-    __slots__ = ("__weakref__", "_declared", "_dtype", "_source")
+    __slots__ = ("__weakref__", "_declared", "_source")
     _adopt: ClassVar[Callable[[Any], "Resident"]]
     """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
 
-    def __init__(
-        self, meta: Meta, source: Storage | Node, dtype: np.dtype[Any] | None = None
-    ) -> None:
+    def __init__(self, meta: Meta, source: Storage | Node) -> None:
         self._declared, self._source = meta, source
-        # Only int8 differs from its type's dtype: it is held as Bytes.
-        self._dtype = meta.type.dtype if dtype is None else dtype
 
     @property
     def _meta(self) -> Meta:
@@ -53,7 +49,7 @@ class Resident:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy type of the elements."""
-        return self._dtype
+        return self._declared.type.dtype
 
     @property
     def ndim(self) -> int:
@@ -77,7 +73,7 @@ class Resident:
 
     def numpy(self) -> NDArray[Any]:
         """Waits for the array and copies it to the host."""
-        return self._storage().read().view(self._dtype).reshape(self.shape)
+        return self._storage().read().view(self.dtype).reshape(self.shape)
 
     def _storage(self) -> Storage:
         if not isinstance(self._source, Storage):
@@ -123,7 +119,7 @@ class Resident:
     ) -> Any:
         self._require_plain()
         asked = stream, max_version, dl_device, copy
-        return exchange.exported(self._storage(), self.shape, self._dtype, *asked)
+        return exchange.exported(self._storage(), self.shape, self.dtype, *asked)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -161,7 +157,7 @@ class Resident:
     def __repr__(self) -> str:
         where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
         shape = str(self._declared).rpartition("[")[2]
-        return f"<{type(self).__name__} {self._declared.domain or self._dtype}[{shape}, {where}>"
+        return f"<{type(self).__name__} {self._declared.domain or self.dtype}[{shape}, {where}>"
 
 
 def _refusal(problem: str, fix: str) -> VyreError:

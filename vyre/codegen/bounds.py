@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from vyre.ir import nodes as n
-from vyre.ir.types import Type
+from vyre.ir.types import UNSIGNED, Type
 
 _ANY = Type.U32.max
 
@@ -20,6 +20,10 @@ def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
     match expr.op, expr.args[-1]:
         case "add", _:
             return min(sum(bounds), _ANY)
+        case "sub", _ if isinstance(expr.args[0], n.Literal) and bounds[1] <= bounds[0]:
+            return bounds[0]
+        case "cast", source if source.type in (Type.BOOL, *UNSIGNED):
+            return min(source.type.max, _ANY)
         case "mul", _:
             return min(bounds[0] * bounds[1], _ANY)
         case "and" | "min", _:

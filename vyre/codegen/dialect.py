@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names
-from vyre.ir.types import Type
+from vyre.ir.types import HALVES, Type
 
 INFIX = {
     "add": "+",
@@ -43,8 +43,8 @@ class Dialect:
     """What memory is read as, by the size of the access."""
     casts: Mapping[tuple[str, str], str]
     intrinsics: Collection[tuple[str, int]]
-    operator: Callable[[n.Apply], str]
-    """The spelling of an operator that is no conversion and no `lane`."""
+    operator: Callable[[n.Apply], str | None]
+    """The spelling of an operator or of a float's cast, or None if the target lacks it."""
     literal: Callable[[n.Literal], str]
     escape: Callable[[str], str]
     """Keeps a spec's name clear of the target's own."""
@@ -53,16 +53,17 @@ class Dialect:
         """A free name that is valid in the target."""
         return names.fresh(self.escape(re.sub(r"[_ ]+", "_", wanted).strip("_")))
 
-    def spelling(self, expr: n.Apply) -> str:
-        """That of any operator. Every target holds floats as their bits, and so converts alike."""
+    def spelling(self, expr: n.Apply) -> str | None:
+        """The spelling of any operator, or None if the legaliser must replace it."""
         type = expr.args[0].type
         match expr.op, expr.args[-1]:
             case "cast", _ if type.floating or expr.type.floating:
-                return f"vy_{type.lower()}_to_{expr.type.lower()}({{args}})"
-            case "bitcast", _ if expr.type.size == 2:
+                return self.operator(expr)
+            case "bitcast", _ if expr.type in HALVES:
                 return "{0} & 0xFFFFu"
             case "cast" | "bitcast", _:
-                return self.casts.get((self.types[type], self.types[expr.type]), "{args}")
+                old, new = self.types[type], self.types[expr.type]
+                return "{args}" if old == new else self.casts.get((old, new))
             case "lane", n.Literal(lane):
                 return "{0}." + "xyzw"[lane]
         return self.operator(expr)

@@ -8,14 +8,19 @@ from functools import cache, cached_property, partial
 
 from vyre.codegen.dialect import Dialect
 from vyre.codegen.printer import INDENT, Frame, Printer
+from vyre.frontend.arithmetic import routine
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names, stem_of
+from vyre.ir.passes.legalise import Legaliser, Target
 from vyre.ir.passes.optimiser import optimise
 from vyre.ir.tree import Node
 from vyre.ir.types import Type
 
-_FORMATS = {Type.I32: "i", Type.U64: "Q", Type.I64: "q"}
-"""Any other parameter is one unsigned word."""
+
+def _format(type: Type) -> str:
+    """How `struct` packs a parameter: in one word or in two, extended by its sign."""
+    code = "Q" if type.size == 8 else "I"
+    return code.lower() if type.signed else code
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Uniforms:
     @cached_property
     def packer(self) -> struct.Struct:
         """Their layout."""
-        return struct.Struct("<" + "".join(_FORMATS.get(each.type, "I") for each in self.params))
+        return struct.Struct("<" + "".join(_format(each.type) for each in self.params))
 
     def pack(self, values: Mapping[str, int]) -> bytes:
         """Those of a dispatch. A counter is zero outside its repeat."""
@@ -35,11 +40,13 @@ class Uniforms:
 
 
 class Module:
-    """One valid program, optimised, on its way to a target's text."""
+    """One valid program, optimised and legalised, on its way to a target's text."""
 
     def __init__(self, program: n.Program, dialect: Dialect, fields: tuple[str, ...] = ()) -> None:
         """`fields` are those that the target's frame puts before the uniforms."""
-        self.program, self.dialect = optimise(program), dialect
+        target = Target(lambda expr: dialect.spelling(expr) is not None, routine)
+        self.legaliser = Legaliser(optimise(program), target)
+        self.program, self.dialect = self.legaliser.program, dialect
         self.globals: dict[object, str] = {}
         self.functions: dict[str, str] = {}
         self._fields: dict[n.Param, str] = {}

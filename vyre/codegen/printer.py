@@ -10,6 +10,8 @@ from vyre.ir.tree import assigned
 from vyre.ir.types import Type
 
 INDENT = "    "
+_SHIFTS = {"shl": "{0} << {1}", "shr": "{0} >> {1}"}
+"""Of a U32, by a count that needs no mask."""
 
 
 class Frame(Protocol):
@@ -76,7 +78,7 @@ class Printer:
     def _spelling(self, expr: n.Apply | n.Call | n.Atomic | n.Collective) -> str:
         match expr:
             case n.Apply():
-                return self.dialect.spelling(expr)
+                return self._operator(expr)
             case n.Call():
                 return self._call(self.frame.callee(expr.function), expr, len(expr.args))
             case n.Atomic():
@@ -84,6 +86,13 @@ class Printer:
         # The bits of a rank or of peers are a constant, and so part of the function.
         operands = 1 if expr.op in ("rank", "peers") else len(expr.args)
         return self._call(self.frame.collective(expr), expr, operands)
+
+    def _operator(self, expr: n.Apply) -> str:
+        if expr.op in _SHIFTS and upper_bound(expr.args[1], self.bounds) < 32:
+            return _SHIFTS[expr.op]
+        spelling = self.dialect.spelling(expr)
+        assert spelling, f"{expr.op} on {expr.args[0].type} was not legalised"
+        return spelling
 
     def _call(self, name: str, call: n.Call | n.Collective, operands: int) -> str:
         own = [f"{{bare[{k}]}}" for k in range(operands)]

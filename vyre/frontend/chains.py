@@ -7,6 +7,7 @@ from vyre.frontend import requirements
 from vyre.frontend.statements import op_function
 from vyre.frontend.unit import Linker
 from vyre.ir import nodes as n
+from vyre.ir.blocks import as_element
 from vyre.ir.builder import Builder
 from vyre.ir.passes.chains import Chain, Source
 from vyre.ir.types import Type
@@ -34,7 +35,9 @@ def chain_of(
     ]
     position, checked = n.Var(names.fresh("position"), Type.U32), False
     for link in links:
-        settings, given = dict(link.settings), tuple(values[k] for k in link.args)
+        settings = dict(link.settings)
+        types = (link.op.input_type(port, settings) for port in link.op.inputs)
+        given = tuple(as_element(values[k], t) for k, t in zip(link.args, types, strict=True))
         function = op_function(linker, link.op, settings)
         for statement in requirements.checks(linker, link.op, settings, given, position):
             code.emit(statement)

@@ -18,7 +18,7 @@ from vyre.ir import exact
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import INTEGERS, VECTORS, Type
+from vyre.ir.types import HALVES, INTEGERS, REALS, VECTORS, Type
 from vyre.spec import layouts
 from vyre.spec.definition import MAX_CONSTANT_BITS, MORE, Definition
 from vyre.spec.source import OPERATOR_NAMES, KernelError
@@ -26,6 +26,7 @@ from vyre.spec.source import OPERATOR_NAMES, KernelError
 _MAX_UNROLL = 4096
 
 _TYPE_ATTRIBUTES = ("bits", "size", "signed", "floating")
+_FLOAT_ATTRIBUTES = ("fraction_bits", "exponent_bits", "bias", "unsigned")
 _signature = cache(inspect.signature)
 _Arm = Callable[[], Value]
 
@@ -107,7 +108,7 @@ class Expressions(ABC):
             case ast.Constant(int(number)) if number.bit_length() <= MAX_CONSTANT_BITS:
                 return number
             case ast.Constant(float(real)):
-                return n.Literal(Type.F32.literal(real), Type.F32)
+                return v.FloatConstant.of(real)
             case ast.Constant(bytes(text)) if 0 < 8 * len(text) <= MAX_CONSTANT_BITS:
                 return int.from_bytes(text, "little")
             case ast.Name(name):
@@ -217,9 +218,9 @@ class Expressions(ABC):
     def binary(self, op: ast.operator | ast.cmpop, left: Value, right: Value) -> Value:
         """`left op right`."""
         if isinstance(op, ast.Div):
-            if v.common_type([left, right]) is not Type.F32:
+            if v.common_type([left, right]) not in REALS:
                 fix = "use // to floor or div() to truncate; or write 1.0 / 3, or F32(a) / 3"
-                raise v.mismatch("only F32 has /", fix)
+                raise v.mismatch("only " + " and ".join(REALS) + " have /", fix)
             return v.operate("div", left, right)
         if type(op) not in OPERATOR_NAMES:
             problem = f"kernels have no {'**' if isinstance(op, ast.Pow) else '@'} operator"
@@ -241,6 +242,8 @@ class Expressions(ABC):
             return not condition if isinstance(condition, bool) else apply("not", condition)
         if isinstance(op, ast.UAdd):
             return self.binary(ast.Add(), operand, 0)
+        if isinstance(operand, v.FloatConstant) and isinstance(op, ast.USub):
+            return v.FloatConstant.of(-operand.digits)
         if type(operand) is int:
             return -operand if isinstance(op, ast.USub) else ~operand
         return v.operate("neg" if isinstance(op, ast.USub) else "not", operand)
@@ -317,10 +320,11 @@ class Expressions(ABC):
             if owner.floating:
                 special = {"inf": math.inf, "nan": math.nan}
                 known |= {key: n.Literal(owner.literal(x), owner) for key, x in special.items()}
+                known |= {key: getattr(owner, key) for key in _FLOAT_ATTRIBUTES}
             else:
                 known |= {"min": owner.min, "max": owner.max}
             if owner in INTEGERS:
-                known["unsigned"] = Type(f"U{owner.bits}")
+                known |= {"unsigned": owner.unsigned, "word": owner.word}
         elif isinstance(owner, v.Namespace):
             if name in owner.unit.names:
                 return type(self)(owner.unit, self.origin).lookup(name)
@@ -362,8 +366,10 @@ class Expressions(ABC):
         raise KernelError("bad-call", problem, "call a function or a type, by position")
 
     def _convert(self, value: Value, type: Type) -> Value:
-        # The IR reaches BF16 only by way of F32, which would round a large integer twice. F16
-        # needs no such care: whatever F32 rounds is far past its range.
+        # The IR reaches a half only by way of F32, which would round an F64 or a large integer
+        # twice. An integer that F32 rounds is far past the range of F16.
+        if type in HALVES and v.is_double(value):
+            value = self.call_helper(self.unit.prelude["to_odd_f32"], [value])
         if type is Type.BF16 and isinstance(value, n.Expr) and value.type in INTEGERS:
             return self.call_helper(self.unit.prelude["to_bf16"], [value])
         return v.convert(value, type)

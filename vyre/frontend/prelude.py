@@ -1,12 +1,15 @@
-"""The part of the kernel language that is written in the language."""
+"""The part of the kernel language that is written in the language.
+
+The annotation `Float` stands for F64 in a call that passes one, and otherwise for F32.
+"""
 
 PRELUDE = """
 def floor_div(a, b):
     if type_of(a).floating:
         # As Python and NumPy do it, which is not always floor(a / b).
         rest = mod(a, b)
-        near = (a - rest) / b - F32(rest != 0 and (rest < 0) != (b < 0))
-        whole = floor(near) + F32(near - floor(near) > 0.5)
+        near = (a - rest) / b - type_of(a)(rest != 0 and (rest < 0) != (b < 0))
+        whole = floor(near) + type_of(a)(near - floor(near) > 0.5)
         return a / b if b == 0 else copysign(0.0, a / b) if near == 0 else whole
     return div(a, b) - type_of(a)(mod(a, b) != 0 and (a ^ b) < 0)
 
@@ -17,26 +20,36 @@ def floor_mod(a, b):
     return rest + b if rest != 0 and (rest ^ b) < 0 else rest
 
 def abs(a):
-    if type_of(a) == F32:
+    if type_of(a) in (F32, F64):
         return copysign(a, 0.0)
     return -a if type_of(a).signed and a < 0 else a
 
-def copysign(a: F32, sign: F32):
-    return bitcast(bitcast(a, U32) & 0x7FFFFFFF | bitcast(sign, U32) & 0x80000000, F32)
+def copysign(a: Float, sign: Float):
+    Word, top = type_of(a).unsigned, 1 << type_of(a).bits - 1
+    return bitcast(bitcast(a, Word) & top - 1 | bitcast(sign, Word) & top, type_of(a))
 
-def is_nan(a: F32):
-    return bitcast(a, U32) << 1 > 0xFF000000
+def is_nan(a: Float):
+    F = type_of(a)
+    return bitcast(a, F.unsigned) << 1 > bitcast(F.inf, F.unsigned) << 1
 
-def trunc(a: F32):
-    exponent = bitcast(a, U32) >> 23 & 0xFF
-    kept = 0x80000000 if exponent < 127 else U32.max << 150 - min(exponent, 150)
-    return F32.nan if is_nan(a) else bitcast(bitcast(a, U32) & kept, F32)
+def trunc(a: Float):
+    F, Word = type_of(a), type_of(a).unsigned
+    exponent = bitcast(a, Word) >> F.fraction_bits & 2 * F.bias + 1
+    whole = F.bias + F.fraction_bits
+    kept = 1 << F.bits - 1 if exponent < F.bias else Word.max << whole - min(exponent, whole)
+    return F.nan if is_nan(a) else bitcast(bitcast(a, Word) & kept, F)
 
-def floor(a: F32):
-    return trunc(a) - F32(a < trunc(a))
+def floor(a: Float):
+    return trunc(a) - type_of(a)(a < trunc(a))
 
-def ceil(a: F32):
-    return trunc(a) - (-1.0 if a > trunc(a) else 0.0)
+def ceil(a: Float):
+    return trunc(a) - (type_of(a)(-1) if a > trunc(a) else 0.0)
+
+def to_odd_f32(a: F64):
+    # Truncates, and marks any loss in the last bit, so that only a later cast rounds.
+    near = F32(a)
+    truncated = bitcast(near, U32) - U32(abs(F64(near)) > abs(a))
+    return bitcast(truncated | U32(F64(near) != a), F32)
 
 def to_bf16(a):
     # An integer keeps 24 bits and marks what it lost in the last, so that only BF16 rounds it.
@@ -47,7 +60,8 @@ def to_bf16(a):
 
 def order_key(a):
     if type_of(a).floating:
-        return bitcast(a, U32) ^ (U32(bitcast(a, I32) >> 31) | 0x80000000)
+        Word, Signed = (U64, I64) if type_of(a) == F64 else (U32, I32)
+        return bitcast(a, Word) ^ (Word(bitcast(a, Signed) >> Word.bits - 1) | 1 << Word.bits - 1)
     return type_of(a).unsigned(a - type_of(a).min)
 
 def rotl(a, count):
@@ -71,3 +85,13 @@ def bisect(values, low: U32, high: U32, limit):
             high = middle
     return low
 """
+
+FLOAT_DOMAIN = """
+PAIRS = False
+
+def dot(total, xs, ys):
+    for k in unroll(len(xs)):
+        total = total + xs[k] * ys[k]
+    return total
+"""
+"""Floats borrow the default domain's operators. This replaces its shortcuts for 64-bit integers."""

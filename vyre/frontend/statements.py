@@ -242,10 +242,11 @@ class Frame(Expressions):
                 self.code.statements += statements
                 self._store(memory, position, value)
             case ast.Tuple(targets) | ast.List(targets):
-                items = self._snapshot(value, TEMPORARY)
-                if not isinstance(items, tuple) or len(items) != len(targets):
-                    problem = f"{v.describe(items)} is unpacked into {len(targets)} names"
+                if not isinstance(value, tuple) or len(value) != len(targets):
+                    problem = f"{v.describe(value)} is unpacked into {len(targets)} names"
                     raise v.mismatch(problem, "give it one name an item")
+                names = [getattr(each, "id", TEMPORARY) for each in targets]
+                items = [*map(self._snapshot, value, names)]
                 for each, item in zip(targets, items, strict=True):
                     self._assign(each, item)
             case _:
@@ -383,6 +384,8 @@ def _arguments(tree: ast.FunctionDef, count: int) -> list[ast.arg]:
 def _annotated(helper: v.Helper, args: Sequence[Value]) -> list[Value]:
     """The arguments, with the types that the helper's annotations ask for."""
     scope = Frame(helper.unit, helper.origin)
+    if helper.origin is None:
+        scope.locals["Float"] = Local(Type.F64 if any(map(v.is_double, args)) else Type.F32)
     return [
         v.typed(value, v.as_type(scope.value(arg.annotation)).loaded) if arg.annotation else value
         for arg, value in zip(_arguments(helper.tree, len(args)), args, strict=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from vyre.errors import MAX_FAULTS, Fault, Location, Rejected
-from vyre.frontend.prelude import PRELUDE
+from vyre.frontend.prelude import FLOAT_DOMAIN, PRELUDE
 from vyre.frontend.values import AlreadyReported, Choice, Helper, Memory, Namespace, Value
 from vyre.ir import nodes as n
 from vyre.ir import reports, tree
@@ -242,6 +242,8 @@ class Unit:
         unit = Unit(self.linker, bare, {"T": element})
         for origin, text in domain._spec.texts.items():
             unit.read(text, origin)
+        if element is Type.F64:
+            unit.read(FLOAT_DOMAIN, "domain.floats")
         unit.names.setdefault("PLAIN", domain.name == DEFAULT)
         return Namespace(unit)
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from vyre.errors import Location
 from vyre.ir import nodes as n
 from vyre.ir import operators
-from vyre.ir.types import INTEGERS, SCALARS, Type
+from vyre.ir.types import HALVES, INTEGERS, SCALARS, Type
 from vyre.spec.source import KernelError
 
 if TYPE_CHECKING:
@@ -34,6 +34,18 @@ def placing(at: Location | None) -> Iterator[None]:
 
 class AlreadyReported(Exception):
     """Abandons a statement that depends on something whose own fault is on record."""
+
+
+@dataclass(frozen=True, slots=True)
+class FloatConstant(n.Literal):
+    """A float in a kernel's text. It is an F32, but beside an F64 it keeps all its digits."""
+
+    digits: float = 0.0
+
+    @classmethod
+    def of(cls, number: float) -> FloatConstant:
+        """The constant for a number in the text."""
+        return cls(Type.F32.literal(number), Type.F32, number)
 
 
 @dataclass(frozen=True)
@@ -148,6 +160,9 @@ def typed(value: Value, type: Type | None = None) -> n.Expr:
     """A value as an expression of `type`. With no type, a bare number is U32, or I32 below 0."""
     if isinstance(value, bool):
         value = n.Literal(int(value), Type.BOOL)
+    elif isinstance(value, FloatConstant):
+        own = Type.F64 if type is Type.F64 else Type.F32
+        value = n.Literal(own.literal(value.digits), own)
     elif isinstance(value, int):
         type = type or (Type.I32 if value < 0 else Type.U32)
         if type.floating and _is_exact(type, value):
@@ -170,9 +185,16 @@ def _is_exact(type: Type, number: int) -> bool:
     return type.number(type.literal(number)) == number
 
 
+def is_double(value: Value) -> bool:
+    """Whether a value is an F64."""
+    return isinstance(value, n.Expr) and value.type is Type.F64
+
+
 def common_type(values: Sequence[Value]) -> Type | None:
     """The type of the first value that has one; failing that, I32 if any number is negative."""
     for value in values:
+        if isinstance(value, FloatConstant) and any(map(is_double, values)):
+            return Type.F64
         if isinstance(value, n.Expr):
             return value.type
     return Type.I32 if any(isinstance(value, int) and value < 0 for value in values) else None
@@ -204,8 +226,12 @@ def convert(value: Value, type: Type) -> n.Expr:
         return n.Literal(type.literal(value), type)
     if isinstance(value, int) and type in SCALARS:
         return n.Literal(int(bool(value)) if type is Type.BOOL else type.wrap(value), type)
-    expr = typed(value)
-    if expr.type is not type and Type.F32 not in (expr.type, type) and (floating or type.floating):
+    expr = typed(value, type if isinstance(value, FloatConstant) and type is Type.F64 else None)
+    if (
+        expr.type is not type
+        and Type.F32 not in (expr.type, type)
+        and {expr.type, type} & {*HALVES}
+    ):
         expr = convert(expr, Type.F32)
     if expr.type is not type and not operators.accepts("cast", [expr], type):
         problem = f"there is no cast from {expr.type} to {type}"

@@ -6,7 +6,7 @@ from functools import reduce
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY, Builder, stem_of
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import VECTORS, WORDS, Type
+from vyre.ir.types import NARROW, VECTORS, WORDS, Type
 
 
 def load_block(code: Builder, buffer: str, type: Type, block: n.Expr, count: int) -> list[n.Expr]:
@@ -27,6 +27,13 @@ def store_block(
         items = [code.atom(TEMPORARY, item) for item in items]
     for index, item in zip(indexes, items, strict=True):
         code.emit(n.Store(buffer, index, item, view, at=code.at))
+
+
+def as_element(value: n.Expr, type: Type) -> n.Expr:
+    """A value as one loaded from a buffer of `type`. U8, I8 and Bytes stand for one another."""
+    if value.type is type.loaded:
+        return value
+    return apply("cast", apply("cast", value, to=Type.U8), to=type.loaded)
 
 
 def _accesses(code: Builder, type: Type, block: n.Expr, count: int) -> tuple[Type, list[n.Expr]]:
@@ -50,6 +57,8 @@ def _unpack(item: n.Expr, view: Type, type: Type) -> list[n.Expr]:
         words = [
             apply("shr", w, u32(shift)) for w in words for shift in range(0, 32, 8 * type.size)
         ]
+    if type in NARROW:
+        return [apply("cast", word, to=type) for word in words]
     if type.size == 1:
         return [apply("cast", apply("and", byte, u32(0xFF)), to=type.loaded) for byte in words]
     if type.size == 8:
@@ -61,8 +70,9 @@ def pack(values: Sequence[n.Expr], view: Type, type: Type) -> n.Expr:
     """The item that holds elements of `type`, for a store through `view`."""
     if view is type:
         return values[0]
-    if type.size == 1:
-        words = [apply("and", apply("cast", value, to=Type.U32), u32(0xFF)) for value in values]
+    if type.size < 4 and not type.floating:
+        mask = u32(type.unsigned.max)
+        words = [apply("and", apply("cast", value, to=Type.U32), mask) for value in values]
     elif type.size == 8:
         pairs = [apply("bitcast", value, to=Type.VEC2) for value in values]
         words = [apply("lane", pair, u32(k)) for pair in pairs for k in (0, 1)]

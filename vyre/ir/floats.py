@@ -1,18 +1,21 @@
 """What the IR's operators mean on floats: IEEE 754, rounding to nearest even, with one NaN."""
 
+import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from vyre.ir.types import Lanes, Type, type_of
+from vyre.ir.types import FLOATS, Lanes, Type, type_of
 
-_SIGN = np.uint32(1 << 31)
+_MODERATE = 2.0**400
+"""Products of doubles between this and its inverse, and their errors, stay in the normal range."""
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    """NumPy does not count bfloat16 among its floats."""
-    return dtype.kind == "f" or type_of(dtype) is Type.BF16
+    """Whether a dtype is a float. NumPy does not count bfloat16 among its own."""
+    return dtype.kind == "f" or type_of(dtype) in FLOATS
 
 
 def canonical(values: Lanes) -> Lanes:
@@ -26,15 +29,51 @@ def _strict(function: Callable[..., Lanes]) -> Callable[..., Lanes]:
     return np.errstate(all="ignore")(lambda *args: canonical(function(*args)))
 
 
-def _fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """The product is exact as a double. An inexact sum is made odd, so it rounds only once."""
-    product = a.astype(np.float64) * b
-    total = product + c
-    late = total - product
-    lost = (product - (total - late)) + (c - late)
+def _two_sum(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """The rounded sum of doubles, and its error."""
+    total = a + b
+    late = total - a
+    return total, (a - (total - late)) + (b - late)
+
+
+def _two_product(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """The rounded product of doubles, and its error, by Dekker's splitting."""
+    a_high, b_high = (scaled - (scaled - x) for x in (a, b) for scaled in [x * (2**27 + 1)])
+    a_low, b_low, product = a - a_high, b - b_high, a * b
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+def _odd_sum(a: Lanes, b: Lanes) -> Lanes:
+    """The sum of doubles, made odd if it is inexact, so that a later rounding is the only one."""
+    total, lost = _two_sum(a, b)
     even = total.view(np.uint64) % 2 == 0
     nudged = np.nextafter(total, np.copysign(np.inf, lost))
-    return np.where(even & (np.abs(lost) > 0), nudged, total).astype(np.float32)
+    return np.where(even & (np.abs(lost) > 0), nudged, total)
+
+
+def _fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """Boldo and Melquiond's emulation. Doubles of extreme size are computed as fractions."""
+    if a.itemsize < 8:
+        return _odd_sum(a.astype(np.float64) * b, c.astype(np.float64)).astype(a.dtype)
+    a, b, c = np.broadcast_arrays(a, b, c)
+    product, product_error = _two_product(a, b)
+    total, total_error = _two_sum(c, product)
+    ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
+    result = np.where(ordinary, total + _odd_sum(total_error, product_error), total)
+    result = np.where(ordinary & ~np.isfinite(c), c, result)
+    sizes = np.abs([a, b, np.where(c == 0, 1, c)])
+    extreme = ((sizes > _MODERATE) | (sizes < 1 / _MODERATE)).any(axis=0)
+    for at in np.flatnonzero(ordinary & np.isfinite(c) & extreme):
+        exact = Fraction(a[at]) * Fraction(b[at]) + Fraction(c[at])
+        try:
+            result[at] = float(exact)
+        except OverflowError:
+            result[at] = math.inf if exact > 0 else -math.inf
+    return result
+
+
+def _neg(a: Lanes) -> Lanes:
+    return np.asarray(a.view(f"u{a.itemsize}") ^ 1 << 8 * a.itemsize - 1).view(a.dtype)
 
 
 def _min(a: Lanes, b: Lanes) -> Lanes:
@@ -43,27 +82,6 @@ def _min(a: Lanes, b: Lanes) -> Lanes:
 
 def _in_doubles(function: Callable[[Lanes], Lanes]) -> Callable[[Lanes], Lanes]:
     return lambda a: function(a.astype(np.float64)).astype(np.float32)
-
-
-STRICT: dict[str, Callable[..., Lanes]] = {
-    "add": _strict(np.add),
-    "sub": _strict(np.subtract),
-    "mul": _strict(np.multiply),
-    "div": _strict(np.divide),
-    "mod": _strict(np.fmod),
-    "sqrt": _strict(np.sqrt),
-    "fma": _strict(_fma),
-    "min": _strict(_min),
-    "max": _strict(lambda a, b: -_min(-a, -b)),
-    "neg": lambda a: (a.view(np.uint32) ^ _SIGN).view(np.float32),
-}
-
-APPROXIMATE = {
-    **{f"approx_{op}": STRICT[op] for op in ("add", "sub", "mul", "div", "sqrt", "fma")},
-    "approx_exp2": _strict(_in_doubles(np.exp2)),
-    "approx_log2": _strict(_in_doubles(np.log2)),
-}
-"""The hardware's own operators, each with the value that it is near."""
 
 
 @np.errstate(all="ignore")
@@ -76,3 +94,27 @@ def cast(values: Lanes, result: Type) -> Lanes:
     over = values >= float(result.max + 1)
     inside = np.where(over | np.isnan(values), 0, np.maximum(values, float(result.min)))
     return np.where(over, result.lanes(result.max), inside.astype(result.dtype))
+
+
+STRICT: dict[str, Callable[..., Lanes]] = {
+    "add": _strict(np.add),
+    "sub": _strict(np.subtract),
+    "mul": _strict(np.multiply),
+    "div": _strict(np.divide),
+    "mod": _strict(np.fmod),
+    "sqrt": _strict(np.sqrt),
+    "fma": _strict(_fma),
+    "min": _strict(_min),
+    "max": _strict(lambda a, b: -_min(-a, -b)),
+    "neg": _neg,
+}
+
+APPROXIMATE = {
+    **{f"approx_{op}": STRICT[op] for op in ("add", "sub", "mul", "div", "sqrt", "fma")},
+    "approx_rsqrt": _strict(_in_doubles(lambda a: 1 / np.sqrt(a))),
+    "approx_to_f32": lambda a: cast(a, Type.F32),
+    "approx_to_u32": lambda a: cast(a, Type.U32),
+    "approx_exp2": _strict(_in_doubles(np.exp2)),
+    "approx_log2": _strict(_in_doubles(np.log2)),
+}
+"""The hardware's own operators, each with the value that it is near."""

@@ -11,6 +11,7 @@ from vyre.ir.types import (
     HALVES,
     INTEGERS,
     NUMBERS,
+    REALS,
     SCALARS,
     UNSIGNED,
     VALUES,
@@ -81,7 +82,9 @@ def _numeric(op: str, arity: int, on_integers: Callable[..., Lanes]) -> Operator
     )
 
 
-_FLOAT_ARITIES = {"sqrt": 1, "exp2": 1, "log2": 1, "fma": 3}
+def _approximate(op: str, arity: int, source: Type = Type.F32, result: Type = Type.F32) -> Operator:
+    return Operator(arity, (source,), floats.APPROXIMATE[op], result)
+
 
 OPERATORS = {
     "add": _numeric("add", 2, np.add),
@@ -93,8 +96,8 @@ OPERATORS = {
     "neg": _numeric("neg", 1, np.negative),
     "min": _numeric("min", 2, np.minimum),
     "max": _numeric("max", 2, np.maximum),
-    "sqrt": Operator(1, (Type.F32,), floats.STRICT["sqrt"]),
-    "fma": Operator(3, (Type.F32,), floats.STRICT["fma"]),
+    "sqrt": Operator(1, REALS, floats.STRICT["sqrt"]),
+    "fma": Operator(3, REALS, floats.STRICT["fma"]),
     "and": Operator(2, SCALARS, np.bitwise_and),
     "or": Operator(2, SCALARS, np.bitwise_or),
     "xor": Operator(2, SCALARS, np.bitwise_xor),
@@ -105,16 +108,18 @@ OPERATORS = {
     "clz": Operator(1, UNSIGNED, _clz),
     "ctz": Operator(1, UNSIGNED, lambda a: _popcount(~a & (a - 1))),
     "reverse_bits": Operator(1, UNSIGNED, _reverse_bits),
-    "eq": Operator(2, (*SCALARS, Type.F32), np.equal, Type.BOOL),
-    "ne": Operator(2, (*SCALARS, Type.F32), np.not_equal, Type.BOOL),
+    "eq": Operator(2, (*SCALARS, *REALS), np.equal, Type.BOOL),
+    "ne": Operator(2, (*SCALARS, *REALS), np.not_equal, Type.BOOL),
     "lt": Operator(2, NUMBERS, np.less, Type.BOOL),
     "le": Operator(2, NUMBERS, np.less_equal, Type.BOOL),
     "gt": Operator(2, NUMBERS, np.greater, Type.BOOL),
     "ge": Operator(2, NUMBERS, np.greater_equal, Type.BOOL),
-    **{
-        op: Operator(_FLOAT_ARITIES.get(op.removeprefix("approx_"), 2), (Type.F32,), meaning)
-        for op, meaning in floats.APPROXIMATE.items()
-    },
+    **{op: _approximate(op, 2) for op in ("approx_add", "approx_sub", "approx_mul", "approx_div")},
+    **{op: _approximate(op, 1) for op in ("approx_sqrt", "approx_rsqrt")},
+    **{op: _approximate(op, 1) for op in ("approx_exp2", "approx_log2")},
+    "approx_fma": _approximate("approx_fma", 3),
+    "approx_to_f32": _approximate("approx_to_f32", 1, source=Type.U32),
+    "approx_to_u32": _approximate("approx_to_u32", 1, result=Type.U32),
 }
 
 CONVERSIONS = ("cast", "bitcast")
@@ -145,12 +150,14 @@ def accepts(op: str, args: Sequence[Expr], result: Type) -> bool:
     """Whether an operator takes operands of these types and gives `result`."""
     types = [arg.type for arg in args]
     match op, types:
-        case "cast", [source] if Type.F32 in (source, result):
-            return (result if source is Type.F32 else source) in (*SCALARS, *HALVES)
+        case "cast", [source] if source in HALVES or result in HALVES:
+            return Type.F32 in (source, result)
+        case "cast", [source] if source is result:
+            return source in SCALARS
         case "cast", [source]:
-            return source in SCALARS and result in SCALARS
+            return {source, result} <= {*SCALARS, *REALS}
         case "bitcast", [source] if source in HALVES or result in HALVES:
-            return Type.U32 in (source, result)
+            return (result if source in HALVES else source) in (Type.U32, Type.U16, Type.I16)
         case "bitcast", [source]:
             return source in VALUES and result in VALUES and source.bits == result.bits
         case "select", [Type.BOOL, yes, no]:
@@ -212,8 +219,8 @@ def _result(op: str, args: Sequence[Expr]) -> Type:
 
 def is_loop(expr: Apply) -> bool:
     """Whether an operator is a loop on many devices."""
-    if expr.op == "mod" and expr.type.floating:
-        return True
+    if expr.type.floating:
+        return expr.op == "mod"
     return expr.op in ("div", "mod") and expr.type.size == 8
 
 

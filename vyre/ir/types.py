@@ -1,9 +1,9 @@
-"""The types of values and of buffer elements."""
+"""The table of types. Everything else that vyre knows about a type is derived from its row."""
 
-from enum import StrEnum
-from functools import cached_property, lru_cache
+from enum import Enum, StrEnum, auto
+from functools import cache, cached_property, lru_cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,40 +12,103 @@ Lanes = NDArray[Any]
 """A flat NumPy array with one value an invocation, or a single value that all of them share."""
 
 
+class Kind(Enum):
+    """How the bits of a type are read."""
+
+    BOOL = auto()
+    UNSIGNED = auto()
+    SIGNED = auto()
+    FLOAT = auto()
+    VECTOR = auto()
+    BYTES = auto()
+    """A type of buffers only. Its elements load as U32, and a store keeps the low byte."""
+    VOID = auto()
+    """The result of a function that returns nothing."""
+
+
+class Row(NamedTuple):
+    """The facts about one type."""
+
+    kind: Kind
+    size: int
+    """Bytes an element."""
+    numpy: str
+    wgsl: str
+    """The WGSL type of a variable. A float is held as its bits, and a narrow integer extended."""
+    cuda: str
+    """The same in CUDA C++."""
+    promotes_to: str = ""
+    """The next types up the promotion lattice."""
+    fraction_bits: int = 0
+    """The stored bits of a float's significand."""
+
+
+# fmt: off
+TABLE = {
+    #              kind         size  numpy       wgsl         cuda     promotes to
+    "Bool":    Row(Kind.BOOL,      1, "bool",     "bool",      "bool",  "U8 I8"),
+    "U8":      Row(Kind.UNSIGNED,  1, "uint8",    "u32",       "u32",   "U16 I16 F16 BF16"),
+    "I8":      Row(Kind.SIGNED,    1, "int8",     "i32",       "i32",   "I16 F16 BF16"),
+    "U16":     Row(Kind.UNSIGNED,  2, "uint16",   "u32",       "u32",   "U32 I32 F32"),
+    "I16":     Row(Kind.SIGNED,    2, "int16",    "i32",       "i32",   "I32 F32"),
+    "U32":     Row(Kind.UNSIGNED,  4, "uint32",   "u32",       "u32",   "U64 I64"),
+    "I32":     Row(Kind.SIGNED,    4, "int32",    "i32",       "i32",   "I64"),
+    "U64":     Row(Kind.UNSIGNED,  8, "uint64",   "vec2<u32>", "u64",   "F64"),
+    "I64":     Row(Kind.SIGNED,    8, "int64",    "vec2<u32>", "i64",   "F64"),
+    "F16":     Row(Kind.FLOAT,     2, "float16",  "u32",       "u32",   "F32", fraction_bits=10),
+    "BF16":    Row(Kind.FLOAT,     2, "bfloat16", "u32",       "u32",   "F32", fraction_bits=7),
+    "F32":     Row(Kind.FLOAT,     4, "float32",  "u32",       "u32",   "F64", fraction_bits=23),
+    "F64":     Row(Kind.FLOAT,     8, "float64",  "vec2<u32>", "u64",   "",    fraction_bits=52),
+    "Vec2U32": Row(Kind.VECTOR,    8, "V8",       "vec2<u32>", "uint2"),
+    "Vec4U32": Row(Kind.VECTOR,   16, "V16",      "vec4<u32>", "uint4"),
+    "Bytes":   Row(Kind.BYTES,     1, "uint8",    "",          ""),
+    "Void":    Row(Kind.VOID,      0, "V0",       "",          ""),
+}
+"""Operands of two types promote to the first row that both reach."""
+# fmt: on
+
+
 class Type(StrEnum):
     """A type, under the name that specs use.
-
-    Bool and Bytes take one byte an element. Bytes is a type of buffers only: its elements load as
-    U32, and a store keeps the low byte. Void is the result of a function that returns nothing.
 
     A literal is an int. That of a float or a vector is its bits.
     """
 
     BOOL = "Bool"
+    U8 = "U8"
+    I8 = "I8"
+    U16 = "U16"
+    I16 = "I16"
     U32 = "U32"
     I32 = "I32"
     U64 = "U64"
     I64 = "I64"
-    F32 = "F32"
     F16 = "F16"
     BF16 = "BF16"
+    F32 = "F32"
+    F64 = "F64"
     VEC2 = "Vec2U32"
     VEC4 = "Vec4U32"
     BYTES = "Bytes"
     VOID = "Void"
 
     @cached_property
+    def row(self) -> Row:
+        """Its row of the table."""
+        return TABLE[self]
+
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         """How NumPy holds an element."""
-        if self is Type.BF16:
+        if not hasattr(np, self.row.numpy) and self.floating:
             # This takes longer than all of vyre's other imports together.
             import_module("ml_dtypes")
-        return np.dtype(_DTYPE_NAMES[self])
+        return np.dtype(self.row.numpy)
 
     @cached_property
     def size(self) -> int:
         """Bytes an element."""
-        return 2 if self is Type.BF16 else self.dtype.itemsize
+        return self.row.size
 
     @cached_property
     def bits(self) -> int:
@@ -55,12 +118,27 @@ class Type(StrEnum):
     @cached_property
     def signed(self) -> bool:
         """Whether this is a two's complement integer."""
-        return self in (Type.I32, Type.I64)
+        return self.row.kind is Kind.SIGNED
 
     @cached_property
     def floating(self) -> bool:
         """Whether this is a float."""
-        return self in FLOATS
+        return self.row.kind is Kind.FLOAT
+
+    @cached_property
+    def fraction_bits(self) -> int:
+        """The stored bits of a float's significand."""
+        return self.row.fraction_bits
+
+    @cached_property
+    def exponent_bits(self) -> int:
+        """The bits of a float's exponent."""
+        return self.bits - 1 - self.fraction_bits
+
+    @cached_property
+    def bias(self) -> int:
+        """The exponent field of a float's 1.0."""
+        return (1 << self.exponent_bits - 1) - 1
 
     @cached_property
     def min(self) -> int:
@@ -73,9 +151,24 @@ class Type(StrEnum):
         return self.min + (1 << self.bits) - 1
 
     @cached_property
+    def unsigned(self) -> "Type":
+        """The unsigned integer of a number's size."""
+        return Type(f"U{8 * self.size}")
+
+    @cached_property
+    def word(self) -> "Type":
+        """The type in which a narrow integer is computed, U32 or I32. Any other type is its own."""
+        return self if self not in NARROW else Type.I32 if self.signed else Type.U32
+
+    @cached_property
     def loaded(self) -> "Type":
         """The type that an element has in a variable."""
         return Type.U32 if self is Type.BYTES else self
+
+    @cached_property
+    def of_array(self) -> "Type":
+        """The type of the array that holds an op's result of this type."""
+        return Type.U8 if self is Type.BYTES else self
 
     def wrap(self, value: int) -> int:
         """The literal that has the low bits of `value`."""
@@ -89,9 +182,9 @@ class Type(StrEnum):
         """The literal for a number: a float rounds it, and an integer wraps its whole part."""
         if not self.floating:
             return self.wrap(int(number))
-        if isinstance(number, int):
+        if isinstance(number, int) and self is not Type.F64:
             # Some releases of ml_dtypes reach a half by way of F32, which must then round nothing.
-            number = _rounded_to_odd(number, np.float32 if self.size == 2 else np.float64)
+            number = _rounded_to_odd(number, Type.F32 if self in HALVES else Type.F64)
         with np.errstate(over="ignore"):
             return int.from_bytes(np.array([number], float).astype(self.dtype).tobytes(), "little")
 
@@ -100,41 +193,35 @@ class Type(StrEnum):
         return float(self.lanes(literal)[0]) if self.floating else literal
 
 
-def _rounded_to_odd(number: int, holder: type[np.floating[Any]]) -> int:
-    """Cut to what `holder` holds, with any loss marked in the last bit: it then rounds once."""
-    cut = max(number.bit_length() - np.finfo(holder).nmant - 1, 0)
+def _rounded_to_odd(number: int, holder: Type) -> int:
+    """Cuts to the precision of `holder`, and marks any loss in the last bit, to round only once."""
+    cut = max(number.bit_length() - holder.fraction_bits - 1, 0)
     kept = number >> cut << cut
     return number if kept == number else kept | 1 << cut
 
 
-_DTYPE_NAMES = {
-    Type.BOOL: "bool",
-    Type.U32: "uint32",
-    Type.I32: "int32",
-    Type.U64: "uint64",
-    Type.I64: "int64",
-    Type.F32: "float32",
-    Type.F16: "float16",
-    Type.BF16: "bfloat16",
-    Type.VEC2: "V8",
-    Type.VEC4: "V16",
-    Type.BYTES: "uint8",
-    Type.VOID: "V0",
-}
+def _of_kind(*kinds: Kind) -> tuple[Type, ...]:
+    return tuple(Type(name) for name, row in TABLE.items() if row.kind in kinds)
 
-UNSIGNED = (Type.U32, Type.U64)
-INTEGERS = (Type.U32, Type.I32, Type.U64, Type.I64)
-NUMBERS = (*INTEGERS, Type.F32)
+
+UNSIGNED = _of_kind(Kind.UNSIGNED)
+INTEGERS = _of_kind(Kind.UNSIGNED, Kind.SIGNED)
+NARROW = tuple(type for type in INTEGERS if type.size < 4)
+"""The integers that are packed in memory, and computed in words."""
+FLOATS = _of_kind(Kind.FLOAT)
+HALVES = tuple(type for type in FLOATS if type.size == 2)
+"""The floats that are only moved, and cast to and from F32."""
+REALS = tuple(type for type in FLOATS if type not in HALVES)
+"""The floats that have arithmetic."""
+NUMBERS = (*INTEGERS, *REALS)
 SCALARS = (*INTEGERS, Type.BOOL)
-VECTORS = (Type.VEC2, Type.VEC4)
-HALVES = (Type.F16, Type.BF16)
-FLOATS = (Type.F32, *HALVES)
+VECTORS = _of_kind(Kind.VECTOR)
 VALUES = (*SCALARS, *FLOATS, *VECTORS)
 ELEMENTS = (*SCALARS, *FLOATS, Type.BYTES)
-"""What the arrays that ops take and return may hold."""
+"""What the buffers that ops take and return may hold."""
 
-TYPE_NAMED = {_DTYPE_NAMES[type]: type for type in ELEMENTS}
-"""The same, by NumPy's names."""
+TYPE_NAMED = {type.row.numpy: type for type in (Type.BOOL, *INTEGERS, *FLOATS)}
+"""The types of arrays, by NumPy's names."""
 
 WORDS = {4: Type.U32, 8: Type.VEC2, 16: Type.VEC4}
 """The views through which any buffer may be read and written, by their size in bytes."""
@@ -144,3 +231,17 @@ WORDS = {4: Type.U32, 8: Type.VEC2, 16: Type.VEC4}
 def type_of(dtype: np.dtype[Any]) -> Type | None:
     """The type of an array's elements, if vyre has it."""
     return TYPE_NAMED.get(dtype.name) if dtype.isnative else None
+
+
+@cache
+def promotions(type: Type) -> frozenset[Type]:
+    """An array's type, and every type that it may be promoted to."""
+    above = (promotions(Type(name)) for name in type.row.promotes_to.split())
+    return frozenset([type]).union(*above)
+
+
+@cache
+def promote(*types: Type) -> Type:
+    """The common type of arrays, by the Array API standard, and by NumPy 2 where that is silent."""
+    common = frozenset.intersection(*map(promotions, types))
+    return next(type for type in TYPE_NAMED.values() if type in common)

@@ -13,7 +13,7 @@ from vyre.ir.bodies import Checker
 from vyre.ir.operators import u32
 from vyre.ir.schedule import SIZE_OPERATORS
 from vyre.ir.tree import ACCESSES, Node, all_steps, children, passes, reach, walk
-from vyre.ir.types import FLOATS, HALVES, SCALARS, VALUES, Type
+from vyre.ir.types import FLOATS, SCALARS, VALUES, Type
 from vyre.ir.uniformity import divergent_meetings
 
 MAX_NODES = 100_000
@@ -142,8 +142,9 @@ def _check_buffers(check: Checker) -> None:
     for buffer in program.buffers:
         check.at = buffer.at
         name = repr(buffer.name)
-        narrow = () if buffer.role is n.Role.PRIVATE else (Type.BOOL, Type.BYTES, *HALVES)
-        check.expect(f"buffer {name}", buffer.type, *(t for t in VALUES if t.size >= 4), *narrow)
+        least = 4 if buffer.role is n.Role.PRIVATE else 1
+        allowed = (type for type in (*VALUES, Type.BYTES) if type.size >= least)
+        check.expect(f"buffer {name}", buffer.type, *allowed)
         if buffer.role.writable != (buffer.length is not None):
             fix = "give a length to writable buffers and to no others"
             check.fault("bad-buffer", f"the length of {name} does not suit its role", fix)

@@ -36,7 +36,7 @@ def infer_results(
     shapes = layouts.result_shapes(op, parameters, (m.shape for m in inputs)) if op.shaped else {}
     if op.elementwise:
         shape = shapes[op.outputs[0].name] if shapes else _broadcast(op, inputs)
-        first, rest = Meta(_output_type(op, settings), shape), []
+        first, rest = Meta(_output_type(op, settings).of_array, shape), []
         if shapes and first.size != inputs[0].size and broadcast(inputs[0].shape, shape) != shape:
             problem = f"the layout of {op.id} turns the shape {inputs[0].shape} into {shape}"
             raise VyreError(problem, "make it keep the number of elements, or broadcast them")
@@ -89,7 +89,7 @@ def _of_passes(
         if port.counted or port.length or port.cuts or per_record:
             rows = length // (port.columns or 1) if known and not port.counted else UNKNOWN
             shape = (rows, port.columns) if port.columns else (rows,)
-        results.append(Meta(buffer.type, shapes.get(port.name, shape)))
+        results.append(Meta(buffer.type.of_array, shapes.get(port.name, shape)))
     return results
 
 

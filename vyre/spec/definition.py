@@ -332,6 +332,14 @@ class Definition:
         """What a port's type may be: those of a type variable, or else itself alone."""
         return self.types.get(type, (type,))
 
+    def example_type(self, port: Port, value: object) -> Type | None:
+        """The type of an example's input, where it is not the one that a call would choose.
+
+        Python's floats are F64, but an example's stay F32, so that adding a type changes none.
+        """
+        both = {Type.F32, Type.F64} <= {*self.choices(port.type)}
+        return Type.F32 if both and _has_floats(value) else None
+
     def input_type(self, port: Port, settings: Mapping[str, Setting]) -> Type:
         """That of an input, which names a type or a type variable."""
         return Type(str(settings[port.type] if port.type in self.types else port.type))
@@ -395,6 +403,10 @@ class Definition:
                 raise VyreError(f"{name} of {self.id} cannot be {value!s:.80}", fix)
             settings[name] = choices[choices.index(value)]
         return settings
+
+
+def _has_floats(value: object) -> bool:
+    return any(map(_has_floats, value)) if isinstance(value, tuple) else isinstance(value, float)
 
 
 def _is_constant(value: object) -> bool:

@@ -16,7 +16,7 @@ from vyre.calls.parameters import read_parameters
 from vyre.errors import VyreError
 from vyre.frontend.programs import output_types, refusal
 from vyre.ir import Program, Type, measure, reports
-from vyre.ir.types import Lanes
+from vyre.ir.types import REALS, Lanes
 from vyre.plan.programs import own_program
 from vyre.spec import layouts
 from vyre.spec.definition import BATCHED, Definition, Setting
@@ -186,8 +186,8 @@ def complete_parameters(op: Definition, given: Mapping[str, Any]) -> dict[str, A
     """A value for each parameter that selects no program, as a reference takes it."""
     named = {each.name: each.choices[0] for each in op.parameters if each.kind == "type"}
     read = dict(read_parameters(op, named | dict(given))[1])
-    floats = [each.name for each in op.parameters if each.type == Type.F32]
-    return read | {name: Type.F32.number(read[name]) for name in floats}
+    floats = {each.name: Type(str(each.type)) for each in op.parameters if each.type in REALS}
+    return read | {name: type.number(read[name]) for name, type in floats.items()}
 
 
 def _is_accepted(op: Definition, case: Case) -> bool:

@@ -12,7 +12,7 @@ from vyre.calls.calling import queue
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.ir.types import TYPE_NAMED, Lanes
-from vyre.spec.definition import Example, Setting
+from vyre.spec.definition import Example, Port, Setting
 from vyre_conform.cases import Case, complete_parameters, input_types
 from vyre_conform.cases.domains import as_operands
 from vyre_conform.cases.witnesses import numbers
@@ -74,12 +74,15 @@ def holding_numbers(op: vyre.OpSpec, case: Case, inputs: list[tuple[Any, Type]])
 
 
 def _inputs(op: vyre.OpSpec, example: Example) -> list[Any]:
-    def data(value: Any, type: str) -> Any:
+    def data(value: Any, port: Port) -> Any:
+        if type := op.example_type(port, value):
+            with np.errstate(over="ignore"):
+                return np.array(value, type.dtype)
         if isinstance(value, str):
             return value.encode()
-        return bytes(value) if type == Type.BYTES and isinstance(value, tuple) else value
+        return bytes(value) if port.type == Type.BYTES and isinstance(value, tuple) else value
 
-    return [data(value, port.type) for value, port in zip(example.inputs, op.inputs, strict=False)]
+    return [data(value, port) for value, port in zip(example.inputs, op.inputs, strict=False)]
 
 
 def _plain(value: Any) -> Any:

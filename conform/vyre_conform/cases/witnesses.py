@@ -9,6 +9,9 @@ import numpy as np
 from vyre.ir import Type
 from vyre.ir.types import Lanes
 
+_EDGES_OF_DOUBLES = (2.0**53, 2.0**63, 2.0**64, 2.0**-150, 1 + 2.0**-24, 2.0**128 - 2.0**103)
+"""Where the integers and F32 end, and the ties of a cast to F32."""
+
 
 def numbers(type: Type, values: Sequence[float]) -> Lanes:
     """Numbers as an array of a type. An integer type wraps them, and takes the bits of a float."""
@@ -21,15 +24,13 @@ def numbers(type: Type, values: Sequence[float]) -> Lanes:
     return np.frombuffer(b"".join(type.lanes(each).tobytes() for each in literals), type.dtype)
 
 
-def _fraction_bits(type: Type) -> int:
-    return (type.literal(2) - type.literal(1)).bit_length() - 1
-
-
 def _float_edges(type: Type, extra: Sequence[float]) -> Lanes:
     """Both signs of where formats and integer types end, of ties, and of two kinds of NaN."""
-    normal, infinity, one = 1 << _fraction_bits(type), type.literal(math.inf), type.literal(1)
+    normal, infinity, one = 1 << type.fraction_bits, type.literal(math.inf), type.literal(1)
     sizes = [0, 1, normal - 1, normal, one - 1, one, one + 1, infinity - 1, infinity, infinity + 1]
     sizes += map(type.literal, (0.5, 1.5, 2**24, 2**31, math.nan))
+    if type.size == 8:
+        sizes += map(type.literal, _EDGES_OF_DOUBLES)
     signed = {size | sign << type.bits - 1 for size in sizes for sign in (0, 1)}
     return np.concatenate([*map(type.lanes, sorted(signed)), numbers(type, extra)])
 
@@ -59,11 +60,11 @@ def random(type: Type, count: int, rng: np.random.Generator) -> Lanes:
 
 def _make_awkward(bits: Lanes, type: Type, rng: np.random.Generator) -> None:
     """Short fractions make ties. Sizes near 1 make sums cancel, and tiny ones underflow."""
-    width, count = _fraction_bits(type), len(bits)
+    width, count = type.fraction_bits, len(bits)
     near_one = (type.literal(1) >> width) + rng.integers(-13, 14, count)
     exponents = np.where(rng.random(count) < 0.2, rng.integers(0, 3, count), near_one)
     kept = (-1 << rng.integers(0, width + 1, count)) & ~type.literal(math.inf)
-    bits[:] = bits & kept | exponents << width
+    bits[:] = bits & kept.astype(bits.dtype) | (exponents << width).astype(bits.dtype)
 
 
 def operands(

@@ -8,7 +8,7 @@ from vyre.errors import Location
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import FLOATS, NUMBERS, SCALARS, Type
+from vyre.ir.types import FLOATS, NUMBERS, SCALARS, Type, promote
 
 _SWAPS = {
     "add": "sub",
@@ -99,7 +99,7 @@ def _of_statement(stmt: n.Stmt) -> Iterator[tuple[n.Stmt, str, Location | None]]
             yield replace(stmt, value=n.Literal(0, value.type)), "result to 0", stmt.at
         case n.Return(value) if value and value.type in FLOATS:
             yield replace(stmt, value=n.Literal(0, value.type)), "result to 0", stmt.at
-            wide = apply("cast", value, to=Type.F32)
+            wide = apply("cast", value, to=promote(value.type, Type.F32))
             negated = apply("cast", apply("neg", wide), to=value.type)
             yield replace(stmt, value=negated), "negated result", stmt.at
         case n.Store():

@@ -16,13 +16,14 @@ from vyre.ir import nodes as n
 from vyre.ir.builder import Names
 from vyre.ir.floats import APPROXIMATE
 from vyre.ir.operators import ATOMICS, FOLDS, OPERATORS, accepts, u32
-from vyre.ir.types import ELEMENTS, FLOATS, INTEGERS, SCALARS, VALUES, VECTORS, WORDS, Type
+from vyre.ir.types import ELEMENTS, FLOATS, INTEGERS, REALS, SCALARS, VALUES, VECTORS, WORDS, Type
 from vyre_conform.cases import witnesses
 
 _T = TypeVar("_T")
 
 _AWKWARD_NAMES = ("x", "min", "filter", "params", "vec4", "local_id", "_", "vy_status", "out", "t")
 _EXACT = [op for op in OPERATORS if op not in APPROXIMATE]
+_PRIVATE = [type for type in INTEGERS + VECTORS if type.size >= 4]
 _LOCAL_ID, _GLOBAL_ID = n.Id("local_id"), n.Id("global_id")
 
 
@@ -82,7 +83,7 @@ class _Maker:
         self.shared = self.buffer(
             self.pick((*VALUES, Type.BYTES)), n.Role.WORKGROUP, self.group_size
         )
-        self.private = self.buffer(self.pick(INTEGERS + VECTORS), n.Role.PRIVATE, 3)
+        self.private = self.buffer(self.pick(_PRIVATE), n.Role.PRIVATE, 3)
         self.log = self.names.fresh("log")
 
     def pick(self, choices: Sequence[_T]) -> _T:
@@ -182,7 +183,7 @@ class _Maker:
             kinds += ["exchange", "collective"]
         match self.pick(kinds):
             case "let":
-                type = self.pick((*INTEGERS, Type.F32, *VALUES))
+                type = self.pick((*INTEGERS, *REALS, *VALUES))
                 return [self.let(scope, self.expr(type, scope))]
             case "assign":
                 var = self.pick(scope.assignable)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vyre.codegen.bounds import upper_bound
 from vyre.ir import nodes as n
+from vyre.ir.floats import APPROXIMATE
 from vyre.ir.types import Type
 from vyre_conform.smt import symbolic_floats as floats
 from vyre_conform.smt.solver import z3
@@ -91,13 +92,13 @@ def resize(value: Any, bits: int, signed: bool) -> Any:
     return (z3.SignExt if signed else z3.ZeroExt)(bits - value.size(), value)
 
 
-def _on_floats(op: str, args: Sequence[Any]) -> Any:
+def _on_floats(op: str, args: Sequence[Any], type: Type) -> Any:
     if op == "neg":
-        return args[0] ^ 1 << 31
+        return args[0] ^ 1 << type.bits - 1
     if op in floats.COMPARISONS:
-        return _bits(floats.COMPARISONS[op](*map(floats.number, args)))
+        return _bits(floats.COMPARISONS[op](*(floats.number(arg, type) for arg in args)))
     if op in floats.ARITHMETIC:
-        return floats.arithmetic(op, args)
+        return floats.arithmetic(op, args, type)
     raise NotSymbolic
 
 
@@ -111,8 +112,8 @@ def operator(expr: n.Apply, args: Sequence[Any]) -> Any:
             return floats.cast(args[0], source, expr.type)
         case "bitcast", _:
             return resize(args[0], expr.type.bits, False)
-        case op, _ if source.floating:
-            return _on_floats(op, args)
+        case op, _ if source.floating or op in APPROXIMATE:
+            return _on_floats(op, args, source)
         case "cast", _:
             return resize(args[0], expr.type.bits, source.signed)
         case "lane", n.Literal(lane):

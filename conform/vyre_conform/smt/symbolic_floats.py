@@ -8,7 +8,9 @@ from typing import Any
 from vyre.ir import Type
 from vyre_conform.smt.solver import z3
 
-_FIELDS = {Type.F32: (8, 24), Type.F16: (5, 11), Type.BF16: (8, 8)}
+
+def _sort(type: Type) -> Any:
+    return z3.FPSort(type.exponent_bits, type.fraction_bits + 1)
 
 
 def _extreme(a: Any, b: Any, *, least: bool) -> Any:
@@ -38,9 +40,9 @@ COMPARISONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def number(bits: Any, type: Type = Type.F32) -> Any:
+def number(bits: Any, type: Type) -> Any:
     """The float that has these bits."""
-    return z3.fpBVToFP(bits, z3.FPSort(*_FIELDS[type]))
+    return z3.fpBVToFP(bits, _sort(type))
 
 
 def _bits_of(value: Any, type: Type) -> Any:
@@ -49,21 +51,22 @@ def _bits_of(value: Any, type: Type) -> Any:
     return z3.If(z3.fpIsNaN(value), nan, z3.fpToIEEEBV(value))
 
 
-def arithmetic(op: str, args: Sequence[Any]) -> Any:
+def arithmetic(op: str, args: Sequence[Any], type: Type) -> Any:
     """An operator of ARITHMETIC."""
-    return _bits_of(ARITHMETIC[op](*map(number, args)), Type.F32)
+    return _bits_of(ARITHMETIC[op](*(number(arg, type) for arg in args)), type)
 
 
 def cast(bits: Any, source: Type, result: Type) -> Any:
-    """A cast from or to F32, other than to Bool."""
+    """A cast from or to a float, other than to Bool."""
     if result.floating:
-        sort = z3.FPSort(*_FIELDS[result])
+        sort = _sort(result)
         if source.floating:
             return _bits_of(z3.fpFPToFP(z3.RNE(), number(bits, source), sort), result)
         convert = z3.fpSignedToFP if source.signed else z3.fpUnsignedToFP
         return _bits_of(convert(z3.RNE(), bits, sort), result)
-    value, convert = number(bits), z3.fpToSBV if result.signed else z3.fpToUBV
-    low, high = (number(z3.BitVecVal(source.literal(x), 32)) for x in (result.min, result.max + 1))
+    value, convert = number(bits, source), z3.fpToSBV if result.signed else z3.fpToUBV
+    limits = (z3.BitVecVal(source.literal(x), source.bits) for x in (result.min, result.max + 1))
+    low, high = (number(limit, source) for limit in limits)
     whole = convert(z3.RTZ(), value, z3.BitVecSort(result.bits))
     inside = z3.If(value <= low, result.min, z3.If(value >= high, result.max, whole))
     return z3.If(z3.fpIsNaN(value), 0, inside)

@@ -47,17 +47,8 @@ struct Params {
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_spare_keys(vy_index: u32) -> u32 {
@@ -282,7 +273,7 @@ fn tally_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = key_at(i, params.round, params.round & 1u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.x_length, t) + u32((params.x_length % max(t, 1u)) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
         store_tallies(t_3, t_4 + 1u);
@@ -324,9 +315,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -452,7 +443,7 @@ fn move_body(global_id: u32) {
     for (var i = global_id * t; i < i_end; i += 1u) {
         let t_2 = params.round == 0u;
         let key = select(load_sorted_keys(i), load_x(i), t_2);
-        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
+        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.x_length, t) + u32((params.x_length % max(t, 1u)) != 0u));
         let cell = t_3 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -466,13 +457,22 @@ fn move_2_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = load_spare_keys(i);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.x_length, t) + u32((params.x_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
         store_sorted_keys_out(target_, key);
         store_sorted_payload_out(target_, load_spare_payload_in(i));
     }
+}
+
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
 }
 
 fn widen_positions_body(group_id: u32, local_id: u32, global_id: u32) {
@@ -486,20 +486,20 @@ fn widen_positions_body(group_id: u32, local_id: u32, global_id: u32) {
     let sorted_payload_block_3 = load_sorted_payload_in_vec2(t_4);
     let sorted_payload_block_4 = load_sorted_payload_in_vec2(t_5);
     let t_6 = load_earlier(0u);
-    let t_7 = vy_add_64(t_6, vec2(sorted_payload_block.x, 0u));
-    let t_8 = vy_add_64(t_6, vec2(sorted_payload_block.y, 0u));
+    let t_7 = i64_add(t_6, vec2(sorted_payload_block.x, 0u));
+    let t_8 = i64_add(t_6, vec2(sorted_payload_block.y, 0u));
     store_order_vec4(t_2, vec4(t_7.x, t_7.y, t_8.x, t_8.y));
-    let t_9 = vy_add_64(t_6, vec2(sorted_payload_block_2.x, 0u));
-    let t_10 = vy_add_64(t_6, vec2(sorted_payload_block_2.y, 0u));
+    let t_9 = i64_add(t_6, vec2(sorted_payload_block_2.x, 0u));
+    let t_10 = i64_add(t_6, vec2(sorted_payload_block_2.y, 0u));
     store_order_vec4(t_3, vec4(t_9.x, t_9.y, t_10.x, t_10.y));
-    let t_11 = vy_add_64(t_6, vec2(sorted_payload_block_3.x, 0u));
-    let t_12 = vy_add_64(t_6, vec2(sorted_payload_block_3.y, 0u));
+    let t_11 = i64_add(t_6, vec2(sorted_payload_block_3.x, 0u));
+    let t_12 = i64_add(t_6, vec2(sorted_payload_block_3.y, 0u));
     store_order_vec4(t_4, vec4(t_11.x, t_11.y, t_12.x, t_12.y));
-    let t_13 = vy_add_64(t_6, vec2(sorted_payload_block_4.x, 0u));
-    let t_14 = vy_add_64(t_6, vec2(sorted_payload_block_4.y, 0u));
+    let t_13 = i64_add(t_6, vec2(sorted_payload_block_4.x, 0u));
+    let t_14 = i64_add(t_6, vec2(sorted_payload_block_4.y, 0u));
     store_order_vec4(t_5, vec4(t_13.x, t_13.y, t_14.x, t_14.y));
     if global_id == 0u {
-        store_seen(0u, vy_add_64(t_6, vec2(params.x_length, 0u)));
+        store_seen(0u, i64_add(t_6, vec2(params.x_length, 0u)));
     }
 }
 

@@ -24,15 +24,6 @@ struct Params {
 @group(0) @binding(7) var<storage, read_write> failure_values: array<vec2<u32>>;
 var<workgroup> near: array<atomic<u32>, 4096>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
 fn load_x(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.x_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -101,16 +92,24 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
 fn count_tiles_body(group_id: u32, local_id: u32) {
     let first = (group_id * 64u) * 256u;
     let i_end = min(first + 16384u, params.x_length);
     for (var i = first + local_id; i < i_end; i += min(256u, i_end - i)) {
         let t = load_x(i);
         let t_2 = vec2(t, 0u);
-        if vy_lt_u64(t_2, vec2(min(params.bins, 4096u), 0u)) {
+        if u64_lt(t_2, vec2(min(params.bins, 4096u), 0u)) {
             _ = atomic_add_near(t, 1u);
         } else {
-            if vy_lt_u64(t_2, vec2(params.bins, 0u)) {
+            if u64_lt(t_2, vec2(params.bins, 0u)) {
                 _ = atomic_add_counts_word(t * 2u, 1u);
             } else {
                 _ = atomic_max_failures(0u, ~min(i, 0xFFFFFFFEu));
@@ -126,9 +125,18 @@ fn count_tiles_body(group_id: u32, local_id: u32) {
     }
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn add_earlier_body(global_id: u32) {
     let t = load_counts_out(global_id);
-    store_counts_out(global_id, vy_add_64(t, load_earlier(global_id)));
+    store_counts_out(global_id, i64_add(t, load_earlier(global_id)));
 }
 
 fn note_bad_value_body() {

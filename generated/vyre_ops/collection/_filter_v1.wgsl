@@ -290,9 +290,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -426,8 +426,8 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
         let bit_end = select(0u, 32u, own != 0u);
         for (var bit = t_3; bit < bit_end; bit += 1u) {
             let t_4 = load_x((((global_id - t_3) + first) * 32u) + bit);
-            if ((own >> (bit & 31u)) & 1u) != 0u {
-                let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+            if ((own >> bit) & 1u) != 0u {
+                let t_5 = own_slot + countOneBits(own & ((1u << bit) - 1u));
                 store_kept(t_5, t_4);
             }
         }

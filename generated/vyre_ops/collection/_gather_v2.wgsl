@@ -22,14 +22,6 @@ struct Params {
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_min_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(b, a, vy_lt_u64(a, b));
-}
-
 fn load_index_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.index_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -78,12 +70,24 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
 fn gather_blocks_body(global_id: u32) {
     let index_block = load_index_vec4(global_id);
-    let t = vy_min_u64(vec2(index_block.x, 0u), vec2(0xFFFFFFFFu, 0u)).x;
-    let t_2 = vy_min_u64(vec2(index_block.y, 0u), vec2(0xFFFFFFFFu, 0u)).x;
-    let t_3 = vy_min_u64(vec2(index_block.z, 0u), vec2(0xFFFFFFFFu, 0u)).x;
-    let t_4 = vy_min_u64(vec2(index_block.w, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    let t = u64_min(vec2(index_block.x, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    let t_2 = u64_min(vec2(index_block.y, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    let t_3 = u64_min(vec2(index_block.z, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    let t_4 = u64_min(vec2(index_block.w, 0u), vec2(0xFFFFFFFFu, 0u)).x;
     let t_5 = global_id * 4u;
     if (t >= params.x_length) & (t_5 < params.index_length) {
         _ = atomic_max_failures(0u, ~min(t_5, 0xFFFFFFFEu));

@@ -51,16 +51,18 @@ fn store_joined_vec4(vy_at: u32, vy_item: vec4<u32>) {
 
 fn word_at(at: u32) -> u32 {
     let t = at / 4u;
-    let t_2 = load_a_word(t);
-    let t_3 = select(t_2, (t_2 >> ((at * 8u) & 31u)) | (load_a_word(t + 1u) << (((0u - at) * 8u) & 31u)), (at % 4u) != 0u);
-    return t_3;
+    let low = load_a_word(t);
+    let high = load_a_word(t + 1u);
+    let t_2 = select(low, (low >> ((at * 8u) & 31u)) | (high << (((0u - at) * 8u) & 31u)), (at % 4u) != 0u);
+    return t_2;
 }
 
 fn word_at_2(at: u32) -> u32 {
     let t = at / 4u;
-    let t_2 = load_b_word(t);
-    let t_3 = select(t_2, (t_2 >> ((at * 8u) & 31u)) | (load_b_word(t + 1u) << (((0u - at) * 8u) & 31u)), (at % 4u) != 0u);
-    return t_3;
+    let low = load_b_word(t);
+    let high = load_b_word(t + 1u);
+    let t_2 = select(low, (low >> ((at * 8u) & 31u)) | (high << (((0u - at) * 8u) & 31u)), (at % 4u) != 0u);
+    return t_2;
 }
 
 fn copy_words_body(global_id: u32) {

@@ -94,107 +94,111 @@ fn check_order_body(group_id: u32, local_id: u32) {
 
 fn split_tiles_body(global_id: u32) {
     let t = min(global_id * 1280u, select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u));
-    var low = max(t, params.b_length) - params.b_length;
-    var high = min(t, params.a_length);
+    let low = max(t, params.b_length) - params.b_length;
+    let high = min(t, params.a_length);
+    var low_2 = low;
+    var high_2 = high;
     for (var trip = 0u; trip < 32u; trip += 1u) {
-        if low >= high {
+        if low_2 >= high_2 {
             break;
         }
-        let middle = (low + high) / 2u;
+        let middle = (low_2 + high_2) / 2u;
         if load_a(middle) <= load_b((t - 1u) - middle) {
-            low = middle + 1u;
+            low_2 = middle + 1u;
         } else {
-            high = middle;
+            high_2 = middle;
         }
     }
-    store_splits(global_id, low);
+    store_splits(global_id, low_2);
 }
 
 fn merge_tiles_body(group_id: u32, local_id: u32, global_id: u32) {
-    let t = group_id * 1280u;
-    let t_2 = load_splits_in(group_id);
-    let t_3 = select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u);
-    let count = min(t_3 - t, 1280u);
-    let of_a = min(load_splits_in(group_id + 1u) - t_2, count);
-    let b_shift = (t - t_2) - of_a;
-    let t_4 = local_id + 256u;
-    let t_5 = local_id + 512u;
-    let t_6 = local_id + 768u;
-    let t_7 = local_id + 1024u;
-    tile[local_id] = select(load_b(b_shift + local_id), load_a(t_2 + local_id), (local_id < of_a));
-    tile[t_4] = select(load_b(b_shift + t_4), load_a(t_2 + t_4), (t_4 < of_a));
-    tile[t_5] = select(load_b(b_shift + t_5), load_a(t_2 + t_5), (t_5 < of_a));
-    tile[t_6] = select(load_b(b_shift + t_6), load_a(t_2 + t_6), (t_6 < of_a));
-    tile[t_7] = select(load_b(b_shift + t_7), load_a(t_2 + t_7), (t_7 < of_a));
+    let base = group_id * 1280u;
+    let a_start = load_splits_in(group_id);
+    let t = select(params.a_length + params.b_length, max(max(params.a_length, params.b_length), 1u) - 1u, params.more != 0u);
+    let count = min(t - base, 1280u);
+    let of_a = min(load_splits_in(group_id + 1u) - a_start, count);
+    let b_shift = (base - a_start) - of_a;
+    let t_2 = local_id + 256u;
+    let t_3 = local_id + 512u;
+    let t_4 = local_id + 768u;
+    let t_5 = local_id + 1024u;
+    tile[local_id] = select(load_b(b_shift + local_id), load_a(a_start + local_id), (local_id < of_a));
+    tile[t_2] = select(load_b(b_shift + t_2), load_a(a_start + t_2), (t_2 < of_a));
+    tile[t_3] = select(load_b(b_shift + t_3), load_a(a_start + t_3), (t_3 < of_a));
+    tile[t_4] = select(load_b(b_shift + t_4), load_a(a_start + t_4), (t_4 < of_a));
+    tile[t_5] = select(load_b(b_shift + t_5), load_a(a_start + t_5), (t_5 < of_a));
     workgroupBarrier();
-    let t_8 = local_id * 5u;
-    let t_9 = min(t_8, count);
-    let t_10 = count - of_a;
-    var low = max(t_9, t_10) - t_10;
-    var high = min(t_9, of_a);
+    let t_6 = local_id * 5u;
+    let t_7 = min(t_6, count);
+    let t_8 = count - of_a;
+    let low = max(t_7, t_8) - t_8;
+    let high = min(t_7, of_a);
+    var low_2 = low;
+    var high_2 = high;
     for (var trip = 0u; trip < 32u; trip += 1u) {
-        if low >= high {
+        if low_2 >= high_2 {
             break;
         }
-        let middle = (low + high) / 2u;
+        let middle = (low_2 + high_2) / 2u;
         let first = load_tile(middle);
-        let second = load_tile(((of_a + t_9) - 1u) - middle);
+        let second = load_tile(((of_a + t_7) - 1u) - middle);
         if first <= second {
-            low = middle + 1u;
+            low_2 = middle + 1u;
         } else {
-            high = middle;
+            high_2 = middle;
         }
     }
-    var i = low;
-    let t_11 = t_8 + 1u;
-    let t_12 = t_8 + 2u;
-    let t_13 = t_8 + 3u;
-    let t_14 = t_8 + 4u;
-    let j = (of_a + t_8) - i;
+    var i = low_2;
+    let t_9 = t_6 + 1u;
+    let t_10 = t_6 + 2u;
+    let t_11 = t_6 + 3u;
+    let t_12 = t_6 + 4u;
+    let j = (of_a + t_6) - i;
     let first_2 = load_tile(i);
     let second_2 = load_tile(j);
     let from_a = (j >= count) | ((i < of_a) & (first_2 <= second_2));
-    sources[t_8] = select(j, i, from_a);
+    sources[t_6] = select(j, i, from_a);
     i = i + u32(from_a);
-    let j_2 = (of_a + t_11) - i;
+    let j_2 = (of_a + t_9) - i;
     let first_3 = load_tile(i);
     let second_3 = load_tile(j_2);
     let from_a_2 = (j_2 >= count) | ((i < of_a) & (first_3 <= second_3));
-    sources[t_11] = select(j_2, i, from_a_2);
+    sources[t_9] = select(j_2, i, from_a_2);
     i = i + u32(from_a_2);
-    let j_3 = (of_a + t_12) - i;
+    let j_3 = (of_a + t_10) - i;
     let first_4 = load_tile(i);
     let second_4 = load_tile(j_3);
     let from_a_3 = (j_3 >= count) | ((i < of_a) & (first_4 <= second_4));
-    sources[t_12] = select(j_3, i, from_a_3);
+    sources[t_10] = select(j_3, i, from_a_3);
     i = i + u32(from_a_3);
-    let j_4 = (of_a + t_13) - i;
+    let j_4 = (of_a + t_11) - i;
     let first_5 = load_tile(i);
     let second_5 = load_tile(j_4);
     let from_a_4 = (j_4 >= count) | ((i < of_a) & (first_5 <= second_5));
-    sources[t_13] = select(j_4, i, from_a_4);
+    sources[t_11] = select(j_4, i, from_a_4);
     i = i + u32(from_a_4);
-    let j_5 = (of_a + t_14) - i;
+    let j_5 = (of_a + t_12) - i;
     let first_6 = load_tile(i);
     let second_6 = load_tile(j_5);
     let from_a_5 = (j_5 >= count) | ((i < of_a) & (first_6 <= second_6));
-    sources[t_14] = select(j_5, i, from_a_5);
+    sources[t_12] = select(j_5, i, from_a_5);
     i = i + u32(from_a_5);
     workgroupBarrier();
     let source = sources[local_id];
-    store_merged(t + local_id, load_tile(source));
-    let source_2 = sources[t_4];
-    store_merged(t + t_4, load_tile(source_2));
-    let source_3 = sources[t_5];
-    store_merged(t + t_5, load_tile(source_3));
-    let source_4 = sources[t_6];
-    store_merged(t + t_6, load_tile(source_4));
-    let source_5 = sources[t_7];
-    store_merged(t + t_7, load_tile(source_5));
+    store_merged(base + local_id, load_tile(source));
+    let source_2 = sources[t_2];
+    store_merged(base + t_2, load_tile(source_2));
+    let source_3 = sources[t_3];
+    store_merged(base + t_3, load_tile(source_3));
+    let source_4 = sources[t_4];
+    store_merged(base + t_4, load_tile(source_4));
+    let source_5 = sources[t_5];
+    store_merged(base + t_5, load_tile(source_5));
     if (params.more != 0u) & (global_id == 0u) {
         let taken = load_splits_in(params.group_count);
         store_reported_lengths(0u, params.a_length - taken);
-        store_reported_lengths(1u, params.b_length - (t_3 - taken));
+        store_reported_lengths(1u, params.b_length - (t - taken));
     }
 }
 

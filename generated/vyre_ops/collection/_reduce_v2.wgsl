@@ -22,11 +22,6 @@ struct Params {
 @group(0) @binding(6) var<storage, read> partials_in: array<vec2<u32>>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
 fn load_x_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.x_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -75,7 +70,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = u64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -86,11 +81,20 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         let vy_team = (local_id - local_id % 256u) / vy_span;
         vy_result = exchange[vy_team];
         for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = u64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
     return vy_result;
+}
+
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
 }
 
 fn reduce_tiles_body(group_id: u32, local_id: u32) {
@@ -110,100 +114,100 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
         let x_block_8 = load_x_vec4(t + 1792u);
         let value = vec2(x_block.x, 0u);
         let a = total_3;
-        total_3 = vy_add_64(a, value);
+        total_3 = u64_add(a, value);
         let value_2 = vec2(x_block.y, 0u);
         let a_2 = total_3;
-        total_3 = vy_add_64(a_2, value_2);
+        total_3 = u64_add(a_2, value_2);
         let value_3 = vec2(x_block.z, 0u);
         let a_3 = total_3;
-        total_3 = vy_add_64(a_3, value_3);
+        total_3 = u64_add(a_3, value_3);
         let value_4 = vec2(x_block.w, 0u);
         let a_4 = total_3;
-        total_3 = vy_add_64(a_4, value_4);
+        total_3 = u64_add(a_4, value_4);
         let value_5 = vec2(x_block_2.x, 0u);
         let a_5 = total_3;
-        total_3 = vy_add_64(a_5, value_5);
+        total_3 = u64_add(a_5, value_5);
         let value_6 = vec2(x_block_2.y, 0u);
         let a_6 = total_3;
-        total_3 = vy_add_64(a_6, value_6);
+        total_3 = u64_add(a_6, value_6);
         let value_7 = vec2(x_block_2.z, 0u);
         let a_7 = total_3;
-        total_3 = vy_add_64(a_7, value_7);
+        total_3 = u64_add(a_7, value_7);
         let value_8 = vec2(x_block_2.w, 0u);
         let a_8 = total_3;
-        total_3 = vy_add_64(a_8, value_8);
+        total_3 = u64_add(a_8, value_8);
         let value_9 = vec2(x_block_3.x, 0u);
         let a_9 = total_3;
-        total_3 = vy_add_64(a_9, value_9);
+        total_3 = u64_add(a_9, value_9);
         let value_10 = vec2(x_block_3.y, 0u);
         let a_10 = total_3;
-        total_3 = vy_add_64(a_10, value_10);
+        total_3 = u64_add(a_10, value_10);
         let value_11 = vec2(x_block_3.z, 0u);
         let a_11 = total_3;
-        total_3 = vy_add_64(a_11, value_11);
+        total_3 = u64_add(a_11, value_11);
         let value_12 = vec2(x_block_3.w, 0u);
         let a_12 = total_3;
-        total_3 = vy_add_64(a_12, value_12);
+        total_3 = u64_add(a_12, value_12);
         let value_13 = vec2(x_block_4.x, 0u);
         let a_13 = total_3;
-        total_3 = vy_add_64(a_13, value_13);
+        total_3 = u64_add(a_13, value_13);
         let value_14 = vec2(x_block_4.y, 0u);
         let a_14 = total_3;
-        total_3 = vy_add_64(a_14, value_14);
+        total_3 = u64_add(a_14, value_14);
         let value_15 = vec2(x_block_4.z, 0u);
         let a_15 = total_3;
-        total_3 = vy_add_64(a_15, value_15);
+        total_3 = u64_add(a_15, value_15);
         let value_16 = vec2(x_block_4.w, 0u);
         let a_16 = total_3;
-        total_3 = vy_add_64(a_16, value_16);
+        total_3 = u64_add(a_16, value_16);
         let value_17 = vec2(x_block_5.x, 0u);
         let a_17 = total_3;
-        total_3 = vy_add_64(a_17, value_17);
+        total_3 = u64_add(a_17, value_17);
         let value_18 = vec2(x_block_5.y, 0u);
         let a_18 = total_3;
-        total_3 = vy_add_64(a_18, value_18);
+        total_3 = u64_add(a_18, value_18);
         let value_19 = vec2(x_block_5.z, 0u);
         let a_19 = total_3;
-        total_3 = vy_add_64(a_19, value_19);
+        total_3 = u64_add(a_19, value_19);
         let value_20 = vec2(x_block_5.w, 0u);
         let a_20 = total_3;
-        total_3 = vy_add_64(a_20, value_20);
+        total_3 = u64_add(a_20, value_20);
         let value_21 = vec2(x_block_6.x, 0u);
         let a_21 = total_3;
-        total_3 = vy_add_64(a_21, value_21);
+        total_3 = u64_add(a_21, value_21);
         let value_22 = vec2(x_block_6.y, 0u);
         let a_22 = total_3;
-        total_3 = vy_add_64(a_22, value_22);
+        total_3 = u64_add(a_22, value_22);
         let value_23 = vec2(x_block_6.z, 0u);
         let a_23 = total_3;
-        total_3 = vy_add_64(a_23, value_23);
+        total_3 = u64_add(a_23, value_23);
         let value_24 = vec2(x_block_6.w, 0u);
         let a_24 = total_3;
-        total_3 = vy_add_64(a_24, value_24);
+        total_3 = u64_add(a_24, value_24);
         let value_25 = vec2(x_block_7.x, 0u);
         let a_25 = total_3;
-        total_3 = vy_add_64(a_25, value_25);
+        total_3 = u64_add(a_25, value_25);
         let value_26 = vec2(x_block_7.y, 0u);
         let a_26 = total_3;
-        total_3 = vy_add_64(a_26, value_26);
+        total_3 = u64_add(a_26, value_26);
         let value_27 = vec2(x_block_7.z, 0u);
         let a_27 = total_3;
-        total_3 = vy_add_64(a_27, value_27);
+        total_3 = u64_add(a_27, value_27);
         let value_28 = vec2(x_block_7.w, 0u);
         let a_28 = total_3;
-        total_3 = vy_add_64(a_28, value_28);
+        total_3 = u64_add(a_28, value_28);
         let value_29 = vec2(x_block_8.x, 0u);
         let a_29 = total_3;
-        total_3 = vy_add_64(a_29, value_29);
+        total_3 = u64_add(a_29, value_29);
         let value_30 = vec2(x_block_8.y, 0u);
         let a_30 = total_3;
-        total_3 = vy_add_64(a_30, value_30);
+        total_3 = u64_add(a_30, value_30);
         let value_31 = vec2(x_block_8.z, 0u);
         let a_31 = total_3;
-        total_3 = vy_add_64(a_31, value_31);
+        total_3 = u64_add(a_31, value_31);
         let value_32 = vec2(x_block_8.w, 0u);
         let a_32 = total_3;
-        total_3 = vy_add_64(a_32, value_32);
+        total_3 = u64_add(a_32, value_32);
         total = total_3;
     }
     let a_33 = total;
@@ -228,21 +232,21 @@ fn reduce_partials_body(local_id: u32) {
         let partials_block_7 = load_partials_in(block + 1536u);
         let partials_block_8 = load_partials_in(block + 1792u);
         let a = total_3;
-        total_3 = vy_add_64(a, partials_block);
+        total_3 = u64_add(a, partials_block);
         let a_2 = total_3;
-        total_3 = vy_add_64(a_2, partials_block_2);
+        total_3 = u64_add(a_2, partials_block_2);
         let a_3 = total_3;
-        total_3 = vy_add_64(a_3, partials_block_3);
+        total_3 = u64_add(a_3, partials_block_3);
         let a_4 = total_3;
-        total_3 = vy_add_64(a_4, partials_block_4);
+        total_3 = u64_add(a_4, partials_block_4);
         let a_5 = total_3;
-        total_3 = vy_add_64(a_5, partials_block_5);
+        total_3 = u64_add(a_5, partials_block_5);
         let a_6 = total_3;
-        total_3 = vy_add_64(a_6, partials_block_6);
+        total_3 = u64_add(a_6, partials_block_6);
         let a_7 = total_3;
-        total_3 = vy_add_64(a_7, partials_block_7);
+        total_3 = u64_add(a_7, partials_block_7);
         let a_8 = total_3;
-        total_3 = vy_add_64(a_8, partials_block_8);
+        total_3 = u64_add(a_8, partials_block_8);
         total = total_3;
     }
     let a_9 = total;
@@ -250,7 +254,7 @@ fn reduce_partials_body(local_id: u32) {
     total = t;
     if local_id == 0u {
         let b = total;
-        total = select(total, vy_add_64(load_earlier(0u), b), params.earlier_length != 0u);
+        total = select(total, u64_add(load_earlier(0u), b), params.earlier_length != 0u);
         let t_2 = total;
         let total_4 = total;
         store_running(0u, t_2);

@@ -41,11 +41,6 @@ struct Params {
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
 fn load_x_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.x_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -400,9 +395,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -536,8 +531,8 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
         let bit_end = select(0u, 32u, own != 0u);
         for (var bit = t_3; bit < bit_end; bit += 1u) {
             let t_4 = (((global_id - t_3) + first) * 32u) + bit;
-            if ((own >> (bit & 31u)) & 1u) != 0u {
-                let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+            if ((own >> bit) & 1u) != 0u {
+                let t_5 = own_slot + countOneBits(own & ((1u << bit) - 1u));
                 store_values(t_5, load_x(t_4));
                 store_stops(t_5, t_4 + 1u);
             }
@@ -545,12 +540,21 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
     }
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn measure_runs_body(global_id: u32) {
     let found = load_tile_ends_in(params.tile_ends_length - 1u);
     if global_id <= found {
         let t = (global_id < found);
         let stop = select(select(params.x_length, max(params.x_length, 1u) - 1u, params.more != 0u), load_stops_in(global_id), t);
-        let length = vy_add_64(vec2(stop - load_stops_in(global_id - 1u), 0u), load_earlier(global_id));
+        let length = i64_add(vec2(stop - load_stops_in(global_id - 1u), 0u), load_earlier(global_id));
         if t {
             store_counts(global_id, length);
         } else {

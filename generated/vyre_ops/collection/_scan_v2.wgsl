@@ -23,15 +23,6 @@ struct Params {
 var<private> held: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_x_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.x_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -87,7 +78,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = u64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -98,7 +89,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         let vy_team = (local_id - local_id % 256u) / vy_span;
         vy_result = exchange[vy_team];
         for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = u64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
@@ -113,7 +104,7 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < local_id + 1u; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = u64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -123,19 +114,28 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         workgroupBarrier();
         let vy_team = (local_id - local_id % 256u) / vy_span;
         for (var vy_k = vy_team; vy_k < local_id / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = u64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
-    return vy_sub_64(vy_result, vy_value);
+    return u64_sub(vy_result, vy_value);
+}
+
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
 }
 
 fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_4: vec2<u32>) -> vec2<u32> {
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, values);
-    total = vy_add_64(total, values_2);
-    total = vy_add_64(total, values_3);
-    total = vy_add_64(total, values_4);
+    total = u64_add(total, values);
+    total = u64_add(total, values_2);
+    total = u64_add(total, values_3);
+    total = u64_add(total, values_4);
     return total;
 }
 
@@ -147,25 +147,34 @@ fn total_tiles_body(group_id: u32, local_id: u32) {
     let x_block_3 = load_x_vec2((t_2 + 2u) + t);
     let x_block_4 = load_x_vec2((t_2 + 3u) + t);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, vec2(x_block.x, 0u));
-    total = vy_add_64(total, vec2(x_block.y, 0u));
+    total = u64_add(total, vec2(x_block.x, 0u));
+    total = u64_add(total, vec2(x_block.y, 0u));
     let t_3 = total;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, vec2(x_block_2.x, 0u));
-    total_2 = vy_add_64(total_2, vec2(x_block_2.y, 0u));
+    total_2 = u64_add(total_2, vec2(x_block_2.x, 0u));
+    total_2 = u64_add(total_2, vec2(x_block_2.y, 0u));
     let t_4 = total_2;
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, vec2(x_block_3.x, 0u));
-    total_3 = vy_add_64(total_3, vec2(x_block_3.y, 0u));
+    total_3 = u64_add(total_3, vec2(x_block_3.x, 0u));
+    total_3 = u64_add(total_3, vec2(x_block_3.y, 0u));
     let t_5 = total_3;
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, vec2(x_block_4.x, 0u));
-    total_4 = vy_add_64(total_4, vec2(x_block_4.y, 0u));
+    total_4 = u64_add(total_4, vec2(x_block_4.x, 0u));
+    total_4 = u64_add(total_4, vec2(x_block_4.y, 0u));
     let t_6 = total_4;
     let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts(group_id, t_7);
     }
+}
+
+fn u64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
 }
 
 fn scan_totals_body(local_id: u32) {
@@ -174,15 +183,15 @@ fn scan_totals_body(local_id: u32) {
     let t = local_id * share;
     let t_2 = (local_id + 1u) * share;
     for (var tile = t; tile < t_2; tile += 1u) {
-        own = vy_add_64(own, load_starts(tile));
+        own = u64_add(own, load_starts(tile));
     }
     let t_3 = group_scan(own, local_id);
-    var start = vy_add_64(load_earlier(0u), t_3);
+    var start = u64_add(load_earlier(0u), t_3);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_4 = start;
-        let t_5 = vy_add_64(start, load_starts(tile_2));
+        let start_2 = u64_add(start, load_starts(tile_2));
         store_starts(tile_2, t_4);
-        start = t_5;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -210,93 +219,93 @@ fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t_14 = vec2(x_block_4.y, 0u);
     var start = vec2(0u, 0u);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, t_4);
-    total = vy_add_64(total, t_5);
+    total = u64_add(total, t_4);
+    total = u64_add(total, t_5);
     let own = total;
     let before = start;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, t_4);
-    held[0u] = vy_add_64(before, total_2);
+    total_2 = u64_add(total_2, t_4);
+    held[0u] = u64_add(before, total_2);
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, t_4);
-    total_3 = vy_add_64(total_3, t_5);
-    held[1u] = vy_add_64(before, total_3);
-    start = vy_add_64(before, own);
+    total_3 = u64_add(total_3, t_4);
+    total_3 = u64_add(total_3, t_5);
+    held[1u] = u64_add(before, total_3);
+    start = u64_add(before, own);
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, t_7);
-    total_4 = vy_add_64(total_4, t_8);
+    total_4 = u64_add(total_4, t_7);
+    total_4 = u64_add(total_4, t_8);
     let own_2 = total_4;
     let before_2 = start;
     var total_5 = vec2(0u, 0u);
-    total_5 = vy_add_64(total_5, t_7);
-    held[2u] = vy_add_64(before_2, total_5);
+    total_5 = u64_add(total_5, t_7);
+    held[2u] = u64_add(before_2, total_5);
     var total_6 = vec2(0u, 0u);
-    total_6 = vy_add_64(total_6, t_7);
-    total_6 = vy_add_64(total_6, t_8);
-    held[3u] = vy_add_64(before_2, total_6);
-    start = vy_add_64(before_2, own_2);
+    total_6 = u64_add(total_6, t_7);
+    total_6 = u64_add(total_6, t_8);
+    held[3u] = u64_add(before_2, total_6);
+    start = u64_add(before_2, own_2);
     var total_7 = vec2(0u, 0u);
-    total_7 = vy_add_64(total_7, t_10);
-    total_7 = vy_add_64(total_7, t_11);
+    total_7 = u64_add(total_7, t_10);
+    total_7 = u64_add(total_7, t_11);
     let own_3 = total_7;
     let before_3 = start;
     var total_8 = vec2(0u, 0u);
-    total_8 = vy_add_64(total_8, t_10);
-    held[4u] = vy_add_64(before_3, total_8);
+    total_8 = u64_add(total_8, t_10);
+    held[4u] = u64_add(before_3, total_8);
     var total_9 = vec2(0u, 0u);
-    total_9 = vy_add_64(total_9, t_10);
-    total_9 = vy_add_64(total_9, t_11);
-    held[5u] = vy_add_64(before_3, total_9);
-    start = vy_add_64(before_3, own_3);
+    total_9 = u64_add(total_9, t_10);
+    total_9 = u64_add(total_9, t_11);
+    held[5u] = u64_add(before_3, total_9);
+    start = u64_add(before_3, own_3);
     var total_10 = vec2(0u, 0u);
-    total_10 = vy_add_64(total_10, t_13);
-    total_10 = vy_add_64(total_10, t_14);
+    total_10 = u64_add(total_10, t_13);
+    total_10 = u64_add(total_10, t_14);
     let own_4 = total_10;
     let before_4 = start;
     var total_11 = vec2(0u, 0u);
-    total_11 = vy_add_64(total_11, t_13);
-    held[6u] = vy_add_64(before_4, total_11);
+    total_11 = u64_add(total_11, t_13);
+    held[6u] = u64_add(before_4, total_11);
     var total_12 = vec2(0u, 0u);
-    total_12 = vy_add_64(total_12, t_13);
-    total_12 = vy_add_64(total_12, t_14);
-    held[7u] = vy_add_64(before_4, total_12);
-    start = vy_add_64(before_4, own_4);
+    total_12 = u64_add(total_12, t_13);
+    total_12 = u64_add(total_12, t_14);
+    held[7u] = u64_add(before_4, total_12);
+    start = u64_add(before_4, own_4);
     let t_15 = load_starts_in(group_id);
     var total_13 = vec2(0u, 0u);
-    total_13 = vy_add_64(total_13, t_4);
-    total_13 = vy_add_64(total_13, t_5);
+    total_13 = u64_add(total_13, t_4);
+    total_13 = u64_add(total_13, t_5);
     let t_16 = total_13;
     var total_14 = vec2(0u, 0u);
-    total_14 = vy_add_64(total_14, t_7);
-    total_14 = vy_add_64(total_14, t_8);
+    total_14 = u64_add(total_14, t_7);
+    total_14 = u64_add(total_14, t_8);
     let t_17 = total_14;
     var total_15 = vec2(0u, 0u);
-    total_15 = vy_add_64(total_15, t_10);
-    total_15 = vy_add_64(total_15, t_11);
+    total_15 = u64_add(total_15, t_10);
+    total_15 = u64_add(total_15, t_11);
     let t_18 = total_15;
     var total_16 = vec2(0u, 0u);
-    total_16 = vy_add_64(total_16, t_13);
-    total_16 = vy_add_64(total_16, t_14);
+    total_16 = u64_add(total_16, t_13);
+    total_16 = u64_add(total_16, t_14);
     let t_19 = total_16;
     let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
-    let t_21 = vy_add_64(t_15, t_20);
-    let t_22 = vy_add_64(t_21, held[0u]);
-    let t_23 = vy_add_64(t_21, held[1u]);
+    let t_21 = u64_add(t_15, t_20);
+    let t_22 = u64_add(t_21, held[0u]);
+    let t_23 = u64_add(t_21, held[1u]);
     let t_24 = t_22;
     let t_25 = t_23;
     store_sums_vec4(t_3, vec4(t_24.x, t_24.y, t_25.x, t_25.y));
-    let t_26 = vy_add_64(t_21, held[2u]);
-    let t_27 = vy_add_64(t_21, held[3u]);
+    let t_26 = u64_add(t_21, held[2u]);
+    let t_27 = u64_add(t_21, held[3u]);
     let t_28 = t_26;
     let t_29 = t_27;
     store_sums_vec4(t_6, vec4(t_28.x, t_28.y, t_29.x, t_29.y));
-    let t_30 = vy_add_64(t_21, held[4u]);
-    let t_31 = vy_add_64(t_21, held[5u]);
+    let t_30 = u64_add(t_21, held[4u]);
+    let t_31 = u64_add(t_21, held[5u]);
     let t_32 = t_30;
     let t_33 = t_31;
     store_sums_vec4(t_9, vec4(t_32.x, t_32.y, t_33.x, t_33.y));
-    let t_34 = vy_add_64(t_21, held[6u]);
-    let t_35 = vy_add_64(t_21, held[7u]);
+    let t_34 = u64_add(t_21, held[6u]);
+    let t_35 = u64_add(t_21, held[7u]);
     let t_36 = t_34;
     let t_37 = t_35;
     store_sums_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));

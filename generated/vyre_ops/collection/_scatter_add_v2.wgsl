@@ -25,16 +25,6 @@ struct Params {
 @group(0) @binding(6) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
 fn load_earlier(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.earlier_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -93,15 +83,34 @@ fn start_sums_body(global_id: u32) {
     store_scattered(global_id, load_earlier(global_id));
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
 fn add_values_body(global_id: u32) {
     let t = (global_id < params.index_length);
     let t_2 = load_index(global_id);
-    if t & vy_lt_u64(vec2(t_2, 0u), vec2(params.size, 0u)) {
-        let t_3 = vec2(load_values(global_id), 0u);
+    if t & u64_lt(vec2(t_2, 0u), vec2(params.size, 0u)) {
+        let value = vec2(load_values(global_id), 0u);
         let word = t_2 * 2u;
-        let t_4 = t_3.x;
-        let t_5 = atomic_add_scattered_atomic_word(word, t_4);
-        _ = atomic_add_scattered_atomic_word(word + 1u, vy_shr_u64(t_3, vec2(32u, 0u)).x + u32(((t_5 + t_4) < t_5)));
+        let t_3 = value.x;
+        let t_4 = atomic_add_scattered_atomic_word(word, t_3);
+        _ = atomic_add_scattered_atomic_word(word + 1u, u64_shr(value, vec2(32u, 0u)).x + u32(((t_4 + t_3) < t_4)));
     } else {
         if t {
             _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));

@@ -27,10 +27,6 @@ struct Params {
 @group(0) @binding(7) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(8) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
 fn load_index(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.index_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -92,10 +88,18 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
 fn claim_slots_body(global_id: u32) {
     let t = (global_id < params.index_length);
     let t_2 = load_index(global_id);
-    if t & vy_lt_u64(vec2(t_2, 0u), vec2(params.size, 0u)) {
+    if t & u64_lt(vec2(t_2, 0u), vec2(params.size, 0u)) {
         _ = atomic_max_winners(t_2, global_id + 1u);
     } else {
         if t {

@@ -62,17 +62,8 @@ var<private> held: array<u32, 16>;
 var<private> held_2: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_spare_keys(vy_index: u32) -> u32 {
@@ -363,7 +354,7 @@ fn tally_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = key_at(i, params.round, params.round & 1u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.x_length, t) + u32((params.x_length % max(t, 1u)) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
         store_tallies(t_3, t_4 + 1u);
@@ -405,9 +396,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -532,7 +523,7 @@ fn move_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = select(load_ordered(i), load_x(i), params.round == 0u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.x_length, t) + u32((params.x_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -545,7 +536,7 @@ fn move_2_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = load_spare_keys(i);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.x_length, t) + u32(vy_mod_u32(params.x_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.x_length, t) + u32((params.x_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -728,9 +719,9 @@ fn scan_totals_2_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts_2(tile_2);
+        let start_2 = start + load_starts_2(tile_2);
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total_2(0u, start);
@@ -864,8 +855,8 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
         let bit_end = select(0u, 32u, own != 0u);
         for (var bit = t_3; bit < bit_end; bit += 1u) {
             let t_4 = (((global_id - t_3) + first) * 32u) + bit;
-            if ((own >> (bit & 31u)) & 1u) != 0u {
-                let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+            if ((own >> bit) & 1u) != 0u {
+                let t_5 = own_slot + countOneBits(own & ((1u << bit) - 1u));
                 store_values(t_5, load_ordered_in(t_4));
                 store_stops(t_5, t_4 + 1u);
             }
@@ -873,12 +864,21 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
     }
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn measure_runs_body(global_id: u32) {
     let found = load_tile_ends_in(params.tile_ends_length - 1u);
     if global_id <= found {
         let t = (global_id < found);
         let stop = select(params.ordered_length, load_stops_in(global_id), t);
-        let length = vy_add_64(vec2(stop - load_stops_in(global_id - 1u), 0u), load_earlier_2(global_id));
+        let length = i64_add(vec2(stop - load_stops_in(global_id - 1u), 0u), load_earlier_2(global_id));
         if t {
             store_counts(global_id, length);
         } else {

@@ -88,113 +88,125 @@ fn parse_blocks_body(global_id: u32) {
     let progress_block = load_progress_vec4(first);
     let t = first + 1u;
     let progress_block_2 = load_progress_vec4(t);
-    var phase = progress_block.x;
-    var made = progress_block.z;
-    var count = progress_block.w;
-    var run = progress_block_2.x;
-    var token = progress_block_2.y;
-    var field = progress_block_2.z;
-    var literals_end = progress_block_2.w;
-    if (global_id >= 1u) | (phase >= 5u) {
+    let phase = progress_block.x;
+    let read_ = progress_block.y;
+    let made = progress_block.z;
+    let count = progress_block.w;
+    let run = progress_block_2.x;
+    let token = progress_block_2.y;
+    let field = progress_block_2.z;
+    let literals_end = progress_block_2.w;
+    var phase_2 = phase;
+    var made_2 = made;
+    var count_2 = count;
+    var run_2 = run;
+    var token_2 = token;
+    var field_2 = field;
+    var literals_end_2 = literals_end;
+    if (global_id >= 1u) | (phase_2 >= 5u) {
         return;
     }
     let t_2 = select(0u, params.block_length, (global_id < 1u));
-    var at = progress_block.y;
+    var at = read_;
     for (var trip = 0u; trip < 32768u; trip += 1u) {
-        if phase == 0u {
-            let t_3 = load_block(at);
-            let t_4 = at + 1u;
-            token = t_3;
-            at = t_4;
-            run = token >> 4u;
-            phase = select(2u, 1u, run == 15u);
+        if phase_2 == 0u {
+            let token_3 = load_block(at);
+            let at_2 = at + 1u;
+            token_2 = token_3;
+            at = at_2;
+            run_2 = token_2 >> 4u;
+            phase_2 = select(2u, 1u, run_2 == 15u);
         }
-        if phase == 1u {
-            phase = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
-            let a = run;
+        if phase_2 == 1u {
+            phase_2 = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
+            let a = run_2;
             let b = load_block(at);
-            let t_5 = at + 1u;
-            run = min(a + b, 0x7FFFFFFFu);
-            at = t_5;
+            let run_3 = min(a + b, 0x7FFFFFFFu);
+            let at_3 = at + 1u;
+            run_2 = run_3;
+            at = at_3;
         }
-        if phase == 2u {
+        if phase_2 == 2u {
             let a_2 = min(at, 0x7FFFFFFFu);
-            let b_2 = run;
-            let a_3 = made;
-            let b_3 = run;
-            field = min(a_2 + b_2, 0x7FFFFFFFu);
-            literals_end = min(a_3 + b_3, 0x7FFFFFFFu);
-            let offset = load_block(field) | (load_block(field + 1u) << 8u);
-            let t_6 = field + 2u;
-            let t_7 = (token & 15u) + 4u;
-            at = t_6;
-            run = t_7;
-            if field == t_2 {
-                let length = literals_end;
+            let b_2 = run_2;
+            let field_3 = min(a_2 + b_2, 0x7FFFFFFFu);
+            let a_3 = made_2;
+            let b_3 = run_2;
+            let literals_end_3 = min(a_3 + b_3, 0x7FFFFFFFu);
+            field_2 = field_3;
+            literals_end_2 = literals_end_3;
+            let offset = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
+            let at_4 = field_2 + 2u;
+            let run_4 = (token_2 & 15u) + 4u;
+            at = at_4;
+            run_2 = run_4;
+            if field_2 == t_2 {
+                let length = literals_end_2;
                 store_size(global_id, vec2(length, 0u));
-                let right = (literals_end < 0x7FFFFFFFu);
-                phase = select(9u, 5u, right);
+                let right = (literals_end_2 < 0x7FFFFFFFu);
+                phase_2 = select(9u, 5u, right);
             } else {
                 if at > t_2 {
-                    phase = 6u;
+                    phase_2 = 6u;
                 } else {
-                    if (offset == 0u) | (offset > (literals_end + 65535u)) {
-                        phase = select(7u, 8u, offset != 0u);
+                    if (offset == 0u) | (offset > (literals_end_2 + 65535u)) {
+                        phase_2 = select(7u, 8u, offset != 0u);
                     } else {
-                        phase = select(4u, 3u, (token & 15u) == 15u);
+                        phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
                     }
                 }
             }
         }
-        if phase == 3u {
-            phase = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
-            let a_4 = run;
+        if phase_2 == 3u {
+            phase_2 = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
+            let a_4 = run_2;
             let b_4 = load_block(at);
-            let t_8 = at + 1u;
-            run = min(a_4 + b_4, 0x7FFFFFFFu);
-            at = t_8;
+            let run_5 = min(a_4 + b_4, 0x7FFFFFFFu);
+            let at_5 = at + 1u;
+            run_2 = run_5;
+            at = at_5;
         }
-        if phase == 4u {
-            let a_5 = literals_end;
-            let b_5 = run;
-            made = min(a_5 + b_5, 0x7FFFFFFFu);
-            let t_9 = count + 1u;
-            count = t_9;
-            phase = 0u;
+        if phase_2 == 4u {
+            let a_5 = literals_end_2;
+            let b_5 = run_2;
+            made_2 = min(a_5 + b_5, 0x7FFFFFFFu);
+            let count_4 = count_2 + 1u;
+            count_2 = count_4;
+            phase_2 = 0u;
         }
-        if phase >= 5u {
+        if phase_2 >= 5u {
             break;
         }
     }
-    let t_10 = vec4(phase, at, made, count);
-    let t_11 = vec4(run, token, field, literals_end);
-    store_progress_vec4(first, t_10);
-    store_progress_vec4(t, t_11);
-    if (phase < 5u) {
+    let t_3 = vec4(phase_2, at, made_2, count_2);
+    let t_4 = vec4(run_2, token_2, field_2, literals_end_2);
+    store_progress_vec4(first, t_3);
+    store_progress_vec4(t, t_4);
+    if (phase_2 < 5u) {
         _ = atomic_store_parsing(0u, 1u);
     } else {
-        if phase > 5u {
-            let phase_2 = phase;
-            let offset_2 = select(t_2, min(field, t_2), phase != 6u);
+        if phase_2 > 5u {
+            let phase_3 = phase_2;
+            let offset_2 = select(t_2, min(field_2, t_2), phase_2 != 6u);
             var head = 0u;
             let k_end = min(t_2, 4u);
             for (var k = 0u; k < k_end; k += 1u) {
-                head = head | (load_block(k) << ((k * 8u) & 31u));
+                head = head | (load_block(k) << (k * 8u));
             }
             _ = atomic_store_damaged(0u, 1u);
             if head == 0x184D2204u {
                 _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
                 store_failure_offsets(global_id, vec2(offset_2, 0u));
             } else {
-                if phase_2 == 6u {
+                if phase_3 == 6u {
                     _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
                     store_failure_offsets(global_id, vec2(offset_2, 0u));
                 } else {
-                    if phase_2 == 7u {
+                    if phase_3 == 7u {
                         _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
                         store_failure_offsets(global_id, vec2(offset_2, 0u));
                     } else {
-                        if phase_2 == 8u {
+                        if phase_3 == 8u {
                             _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
                             store_failure_offsets(global_id, vec2(offset_2, 0u));
                         } else {

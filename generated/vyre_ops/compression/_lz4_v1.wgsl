@@ -62,41 +62,6 @@ var<workgroup> cells: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 var<workgroup> exchange_2: array<u32, 128>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_min_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(b, a, vy_lt_i64(a, b));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_size(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.size_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -286,12 +251,6 @@ fn atomic_or_marks(vy_at: u32, vy_value: u32) -> u32 {
     return atomicOr(&marks[vy_at], vy_value);
 }
 
-fn store_firsts(vy_at: u32, vy_item: u32) {
-    if vy_at < 17u {
-        firsts[vy_at] = vy_item;
-    }
-}
-
 fn load_firsts(vy_index: u32) -> u32 {
     let vy_inside = vy_index < 17u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -370,7 +329,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = i64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -381,7 +340,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         let vy_team = (local_id - local_id % 256u) / vy_span;
         vy_result = exchange[vy_team];
         for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = i64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
@@ -396,7 +355,7 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < local_id + 1u; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = i64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -406,11 +365,11 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         workgroupBarrier();
         let vy_team = (local_id - local_id % 256u) / vy_span;
         for (var vy_k = vy_team; vy_k < local_id / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = i64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
-    return vy_sub_64(vy_result, vy_value);
+    return i64_sub(vy_result, vy_value);
 }
 
 fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
@@ -421,19 +380,63 @@ fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
     return vy_result;
 }
 
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, i64_lt(a, b));
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn i64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !i64_lt(b, a);
+}
+
 fn claim_sizes_body(global_id: u32) {
     let t = load_size(min(global_id, params.size_length - 1u));
-    let t_2 = vy_min_i64(vy_mul_64(vec2(select(0u, params.block_length, (global_id < 1u)), 0u), vec2(255u, 0u)), vec2(0x7FFFFFFFu, 0u));
-    let possible = (!vy_lt_i64(t, vec2(0u, 0u))) & (!vy_lt_i64(t_2, t));
+    let t_2 = i64_min(i64_mul(vec2(select(0u, params.block_length, (global_id < 1u)), 0u), vec2(255u, 0u)), vec2(0x7FFFFFFFu, 0u));
+    let possible = i64_le(vec2(0u, 0u), t) & i64_le(t, t_2);
     store_sizes(global_id, select(0u, t.x, possible));
+}
+
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
 }
 
 fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_4: vec2<u32>) -> vec2<u32> {
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, values);
-    total = vy_add_64(total, values_2);
-    total = vy_add_64(total, values_3);
-    total = vy_add_64(total, values_4);
+    total = i64_add(total, values);
+    total = i64_add(total, values_2);
+    total = i64_add(total, values_3);
+    total = i64_add(total, values_4);
     return total;
 }
 
@@ -445,25 +448,34 @@ fn total_tiles_body(group_id: u32, local_id: u32) {
     let sizes_block_3 = load_sizes_in_vec2((t_2 + 2u) + t);
     let sizes_block_4 = load_sizes_in_vec2((t_2 + 3u) + t);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, vec2(sizes_block.x, 0u));
-    total = vy_add_64(total, vec2(sizes_block.y, 0u));
+    total = i64_add(total, vec2(sizes_block.x, 0u));
+    total = i64_add(total, vec2(sizes_block.y, 0u));
     let t_3 = total;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, vec2(sizes_block_2.x, 0u));
-    total_2 = vy_add_64(total_2, vec2(sizes_block_2.y, 0u));
+    total_2 = i64_add(total_2, vec2(sizes_block_2.x, 0u));
+    total_2 = i64_add(total_2, vec2(sizes_block_2.y, 0u));
     let t_4 = total_2;
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, vec2(sizes_block_3.x, 0u));
-    total_3 = vy_add_64(total_3, vec2(sizes_block_3.y, 0u));
+    total_3 = i64_add(total_3, vec2(sizes_block_3.x, 0u));
+    total_3 = i64_add(total_3, vec2(sizes_block_3.y, 0u));
     let t_5 = total_3;
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, vec2(sizes_block_4.x, 0u));
-    total_4 = vy_add_64(total_4, vec2(sizes_block_4.y, 0u));
+    total_4 = i64_add(total_4, vec2(sizes_block_4.x, 0u));
+    total_4 = i64_add(total_4, vec2(sizes_block_4.y, 0u));
     let t_6 = total_4;
     let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_7);
     }
+}
+
+fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
 }
 
 fn scan_totals_body(local_id: u32) {
@@ -472,16 +484,16 @@ fn scan_totals_body(local_id: u32) {
     let t = local_id * share;
     let t_2 = (local_id + 1u) * share;
     for (var tile = t; tile < t_2; tile += 1u) {
-        own = vy_add_64(own, load_starts_2(tile));
+        own = i64_add(own, load_starts_2(tile));
     }
     let t_3 = load_earlier(0u);
     let t_4 = group_scan(own, local_id);
-    var start = vy_add_64(t_3, t_4);
+    var start = i64_add(t_3, t_4);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = vy_add_64(start, load_starts_2(tile_2));
+        let start_2 = i64_add(start, load_starts_2(tile_2));
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -509,81 +521,81 @@ fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t_14 = vec2(sizes_block_4.y, 0u);
     var start = vec2(0u, 0u);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, t_4);
-    total = vy_add_64(total, t_5);
+    total = i64_add(total, t_4);
+    total = i64_add(total, t_5);
     let own = total;
     let before = start;
     held[0u] = before;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, t_4);
-    held[1u] = vy_add_64(before, total_2);
-    start = vy_add_64(before, own);
+    total_2 = i64_add(total_2, t_4);
+    held[1u] = i64_add(before, total_2);
+    start = i64_add(before, own);
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, t_7);
-    total_3 = vy_add_64(total_3, t_8);
+    total_3 = i64_add(total_3, t_7);
+    total_3 = i64_add(total_3, t_8);
     let own_2 = total_3;
     let before_2 = start;
     held[2u] = before_2;
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, t_7);
-    held[3u] = vy_add_64(before_2, total_4);
-    start = vy_add_64(before_2, own_2);
+    total_4 = i64_add(total_4, t_7);
+    held[3u] = i64_add(before_2, total_4);
+    start = i64_add(before_2, own_2);
     var total_5 = vec2(0u, 0u);
-    total_5 = vy_add_64(total_5, t_10);
-    total_5 = vy_add_64(total_5, t_11);
+    total_5 = i64_add(total_5, t_10);
+    total_5 = i64_add(total_5, t_11);
     let own_3 = total_5;
     let before_3 = start;
     held[4u] = before_3;
     var total_6 = vec2(0u, 0u);
-    total_6 = vy_add_64(total_6, t_10);
-    held[5u] = vy_add_64(before_3, total_6);
-    start = vy_add_64(before_3, own_3);
+    total_6 = i64_add(total_6, t_10);
+    held[5u] = i64_add(before_3, total_6);
+    start = i64_add(before_3, own_3);
     var total_7 = vec2(0u, 0u);
-    total_7 = vy_add_64(total_7, t_13);
-    total_7 = vy_add_64(total_7, t_14);
+    total_7 = i64_add(total_7, t_13);
+    total_7 = i64_add(total_7, t_14);
     let own_4 = total_7;
     let before_4 = start;
     held[6u] = before_4;
     var total_8 = vec2(0u, 0u);
-    total_8 = vy_add_64(total_8, t_13);
-    held[7u] = vy_add_64(before_4, total_8);
-    start = vy_add_64(before_4, own_4);
+    total_8 = i64_add(total_8, t_13);
+    held[7u] = i64_add(before_4, total_8);
+    start = i64_add(before_4, own_4);
     let t_15 = load_starts_2_in(group_id);
     var total_9 = vec2(0u, 0u);
-    total_9 = vy_add_64(total_9, t_4);
-    total_9 = vy_add_64(total_9, t_5);
+    total_9 = i64_add(total_9, t_4);
+    total_9 = i64_add(total_9, t_5);
     let t_16 = total_9;
     var total_10 = vec2(0u, 0u);
-    total_10 = vy_add_64(total_10, t_7);
-    total_10 = vy_add_64(total_10, t_8);
+    total_10 = i64_add(total_10, t_7);
+    total_10 = i64_add(total_10, t_8);
     let t_17 = total_10;
     var total_11 = vec2(0u, 0u);
-    total_11 = vy_add_64(total_11, t_10);
-    total_11 = vy_add_64(total_11, t_11);
+    total_11 = i64_add(total_11, t_10);
+    total_11 = i64_add(total_11, t_11);
     let t_18 = total_11;
     var total_12 = vec2(0u, 0u);
-    total_12 = vy_add_64(total_12, t_13);
-    total_12 = vy_add_64(total_12, t_14);
+    total_12 = i64_add(total_12, t_13);
+    total_12 = i64_add(total_12, t_14);
     let t_19 = total_12;
     let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
-    let t_21 = vy_add_64(t_15, t_20);
-    let t_22 = vy_add_64(t_21, held[0u]);
-    let t_23 = vy_add_64(t_21, held[1u]);
+    let t_21 = i64_add(t_15, t_20);
+    let t_22 = i64_add(t_21, held[0u]);
+    let t_23 = i64_add(t_21, held[1u]);
     let t_24 = t_22;
     let t_25 = t_23;
     store_starts_vec4(t_3, vec4(t_24.x, t_24.y, t_25.x, t_25.y));
-    let t_26 = vy_add_64(t_21, held[2u]);
-    let t_27 = vy_add_64(t_21, held[3u]);
+    let t_26 = i64_add(t_21, held[2u]);
+    let t_27 = i64_add(t_21, held[3u]);
     let t_28 = t_26;
     let t_29 = t_27;
     store_starts_vec4(t_6, vec4(t_28.x, t_28.y, t_29.x, t_29.y));
-    let t_30 = vy_add_64(t_21, held[4u]);
-    let t_31 = vy_add_64(t_21, held[5u]);
+    let t_30 = i64_add(t_21, held[4u]);
+    let t_31 = i64_add(t_21, held[5u]);
     let t_32 = t_30;
     let t_33 = t_31;
     store_starts_vec4(t_9, vec4(t_32.x, t_32.y, t_33.x, t_33.y));
-    let t_34 = vy_add_64(t_21, held[6u]);
-    let t_35 = vy_add_64(t_21, held[7u]);
+    let t_34 = i64_add(t_21, held[6u]);
+    let t_35 = i64_add(t_21, held[7u]);
     let t_36 = t_34;
     let t_37 = t_35;
     store_starts_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));
@@ -591,7 +603,7 @@ fn scan_tiles_body(group_id: u32, local_id: u32) {
 
 fn report_size_body(local_id: u32) {
     if local_id == 0u {
-        store_reported_lengths(0u, vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x);
+        store_reported_lengths(0u, i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x);
     }
 }
 
@@ -603,117 +615,129 @@ fn parse_blocks_body(global_id: u32) {
     let progress_block = load_progress_vec4(first);
     let t = first + 1u;
     let progress_block_2 = load_progress_vec4(t);
-    var phase = progress_block.x;
-    var made = progress_block.z;
-    var count = progress_block.w;
-    var run = progress_block_2.x;
-    var token = progress_block_2.y;
-    var field = progress_block_2.z;
-    var literals_end = progress_block_2.w;
-    if (global_id >= 1u) | (phase >= 5u) {
+    let phase = progress_block.x;
+    let read_ = progress_block.y;
+    let made = progress_block.z;
+    let count = progress_block.w;
+    let run = progress_block_2.x;
+    let token = progress_block_2.y;
+    let field = progress_block_2.z;
+    let literals_end = progress_block_2.w;
+    var phase_2 = phase;
+    var made_2 = made;
+    var count_2 = count;
+    var run_2 = run;
+    var token_2 = token;
+    var field_2 = field;
+    var literals_end_2 = literals_end;
+    if (global_id >= 1u) | (phase_2 >= 5u) {
         return;
     }
     let t_2 = select(0u, params.block_length, (global_id < 1u));
     let t_3 = global_id * 2u;
     let t_4 = load_starts_in(global_id).x;
-    var at = progress_block.y;
+    var at = read_;
     for (var trip = 0u; trip < 32768u; trip += 1u) {
-        if phase == 0u {
-            let t_5 = load_block(at);
-            let t_6 = at + 1u;
-            token = t_5;
-            at = t_6;
-            run = token >> 4u;
-            phase = select(2u, 1u, run == 15u);
+        if phase_2 == 0u {
+            let token_3 = load_block(at);
+            let at_2 = at + 1u;
+            token_2 = token_3;
+            at = at_2;
+            run_2 = token_2 >> 4u;
+            phase_2 = select(2u, 1u, run_2 == 15u);
         }
-        if phase == 1u {
-            phase = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
-            let a = run;
+        if phase_2 == 1u {
+            phase_2 = select(2u, 1u, (load_block(at) == 255u) & (at < t_2));
+            let a = run_2;
             let b = load_block(at);
-            let t_7 = at + 1u;
-            run = min(a + b, 0x7FFFFFFFu);
-            at = t_7;
+            let run_3 = min(a + b, 0x7FFFFFFFu);
+            let at_3 = at + 1u;
+            run_2 = run_3;
+            at = at_3;
         }
-        if phase == 2u {
+        if phase_2 == 2u {
             let a_2 = min(at, 0x7FFFFFFFu);
-            let b_2 = run;
-            let a_3 = made;
-            let b_3 = run;
-            field = min(a_2 + b_2, 0x7FFFFFFFu);
-            literals_end = min(a_3 + b_3, 0x7FFFFFFFu);
-            let offset = load_block(field) | (load_block(field + 1u) << 8u);
-            let t_8 = field + 2u;
-            let t_9 = (token & 15u) + 4u;
-            at = t_8;
-            run = t_9;
-            if field == t_2 {
-                let number = count;
-                let literals_end_2 = literals_end;
-                let match_end = literals_end;
-                let field_2 = field;
-                let t_10 = t_3 + number;
-                store_match_ends(t_10, t_4 + match_end);
-                store_sequences(t_10, vec2(t_4 + literals_end_2, field_2));
-                let length = literals_end;
-                let count_2 = count + 1u;
-                store_sequence_counts(global_id, count_2);
-                store_reported_lengths(1u, count_2);
-                store_reported_lengths(2u, count_2);
-                let right = all(load_size(min(global_id, params.size_length - 1u)) == vec2(length, 0u)) & (literals_end < 0x7FFFFFFFu);
-                phase = select(9u, 5u, right);
+            let b_2 = run_2;
+            let field_3 = min(a_2 + b_2, 0x7FFFFFFFu);
+            let a_3 = made_2;
+            let b_3 = run_2;
+            let literals_end_3 = min(a_3 + b_3, 0x7FFFFFFFu);
+            field_2 = field_3;
+            literals_end_2 = literals_end_3;
+            let offset = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
+            let at_4 = field_2 + 2u;
+            let run_4 = (token_2 & 15u) + 4u;
+            at = at_4;
+            run_2 = run_4;
+            if field_2 == t_2 {
+                let number = count_2;
+                let literals_end_4 = literals_end_2;
+                let match_end = literals_end_2;
+                let field_4 = field_2;
+                let slot = t_3 + number;
+                store_match_ends(slot, t_4 + match_end);
+                store_sequences(slot, vec2(t_4 + literals_end_4, field_4));
+                let length = literals_end_2;
+                let count_3 = count_2 + 1u;
+                store_sequence_counts(global_id, count_3);
+                store_reported_lengths(1u, count_3);
+                store_reported_lengths(2u, count_3);
+                let right = all(load_size(min(global_id, params.size_length - 1u)) == vec2(length, 0u)) & (literals_end_2 < 0x7FFFFFFFu);
+                phase_2 = select(9u, 5u, right);
             } else {
                 if at > t_2 {
-                    phase = 6u;
+                    phase_2 = 6u;
                 } else {
-                    if (offset == 0u) | (offset > literals_end) {
-                        phase = select(7u, 8u, offset != 0u);
+                    if (offset == 0u) | (offset > literals_end_2) {
+                        phase_2 = select(7u, 8u, offset != 0u);
                     } else {
-                        phase = select(4u, 3u, (token & 15u) == 15u);
+                        phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
                     }
                 }
             }
         }
-        if phase == 3u {
-            phase = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
-            let a_4 = run;
+        if phase_2 == 3u {
+            phase_2 = select(4u, 3u, (load_block(at) == 255u) & (at < t_2));
+            let a_4 = run_2;
             let b_4 = load_block(at);
-            let t_11 = at + 1u;
-            run = min(a_4 + b_4, 0x7FFFFFFFu);
-            at = t_11;
+            let run_5 = min(a_4 + b_4, 0x7FFFFFFFu);
+            let at_5 = at + 1u;
+            run_2 = run_5;
+            at = at_5;
         }
-        if phase == 4u {
-            let a_5 = literals_end;
-            let b_5 = run;
-            made = min(a_5 + b_5, 0x7FFFFFFFu);
-            let number_2 = count;
-            let literals_end_3 = literals_end;
-            let match_end_2 = made;
-            let field_3 = field;
-            let t_12 = t_3 + number_2;
-            store_match_ends(t_12, t_4 + match_end_2);
-            store_sequences(t_12, vec2(t_4 + literals_end_3, field_3));
-            let t_13 = count + 1u;
-            count = t_13;
-            phase = 0u;
+        if phase_2 == 4u {
+            let a_5 = literals_end_2;
+            let b_5 = run_2;
+            made_2 = min(a_5 + b_5, 0x7FFFFFFFu);
+            let number_2 = count_2;
+            let literals_end_5 = literals_end_2;
+            let match_end_2 = made_2;
+            let field_5 = field_2;
+            let slot_2 = t_3 + number_2;
+            store_match_ends(slot_2, t_4 + match_end_2);
+            store_sequences(slot_2, vec2(t_4 + literals_end_5, field_5));
+            let count_4 = count_2 + 1u;
+            count_2 = count_4;
+            phase_2 = 0u;
         }
-        if phase >= 5u {
+        if phase_2 >= 5u {
             break;
         }
     }
-    let t_14 = vec4(phase, at, made, count);
-    let t_15 = vec4(run, token, field, literals_end);
-    store_progress_vec4(first, t_14);
-    store_progress_vec4(t, t_15);
-    if (phase < 5u) {
+    let t_5 = vec4(phase_2, at, made_2, count_2);
+    let t_6 = vec4(run_2, token_2, field_2, literals_end_2);
+    store_progress_vec4(first, t_5);
+    store_progress_vec4(t, t_6);
+    if (phase_2 < 5u) {
         _ = atomic_store_parsing(0u, 1u);
     } else {
-        if phase > 5u {
-            let phase_2 = phase;
-            let offset_2 = select(t_2, min(field, t_2), phase != 6u);
+        if phase_2 > 5u {
+            let phase_3 = phase_2;
+            let offset_2 = select(t_2, min(field_2, t_2), phase_2 != 6u);
             var head = 0u;
             let k_end = min(t_2, 4u);
             for (var k = 0u; k < k_end; k += 1u) {
-                head = head | (load_block(k) << ((k * 8u) & 31u));
+                head = head | (load_block(k) << (k * 8u));
             }
             _ = atomic_store_damaged(0u, 1u);
             if head == 0x184D2204u {
@@ -721,20 +745,20 @@ fn parse_blocks_body(global_id: u32) {
                 store_failure_offsets(global_id, vec2(offset_2, 0u));
             } else {
                 let length_2 = head;
-                let t_16 = (t_2 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
-                if t_16 {
+                let t_7 = (t_2 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
+                if t_7 {
                     _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
                     store_failure_offsets(global_id, vec2(offset_2, 0u));
                 } else {
-                    if phase_2 == 6u {
+                    if phase_3 == 6u {
                         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
                         store_failure_offsets(global_id, vec2(offset_2, 0u));
                     } else {
-                        if phase_2 == 7u {
+                        if phase_3 == 7u {
                             _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
                             store_failure_offsets(global_id, vec2(offset_2, 0u));
                         } else {
-                            if phase_2 == 8u {
+                            if phase_3 == 8u {
                                 _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
                                 store_failure_offsets(global_id, vec2(offset_2, 0u));
                             } else {
@@ -756,110 +780,110 @@ fn first_slot_2(record: u32) -> u32 {
 fn find_source(index: u32, base: u32, start: u32, stop: u32) -> u32 {
     let t = index / 32u;
     let sequence = load_listed(load_firsts(t) + countOneBits(load_marks(t) << ((31u - index) & 31u)));
-    let t_2 = base + index;
-    let t_3 = sequence.x;
-    let t_4 = sequence.z;
-    var source = t_2 - t_4;
-    if t_2 >= (t_3 + t_4) {
-        source = (t_3 - t_4) + vy_mod_u32(t_2 - t_3, t_4);
+    let at = base + index;
+    let literals_end = sequence.x;
+    let offset = sequence.z;
+    var source = at - offset;
+    if at >= (literals_end + offset) {
+        source = (literals_end - offset) + ((at - literals_end) % max(offset, 1u));
     }
-    let literal = (t_2 < t_3);
-    let t_5 = atomic_load_decompressed_word(select(0xFFFFFFFFu, source / 4u, (!literal) & (source < start)));
-    let byte = load_block(select(0xFFFFFFFFu, t_2 + sequence.y, literal)) | ((t_5 >> ((source * 8u) & 31u)) & 255u);
-    return select(select(source - base, byte | 0x80000000u, literal | (source < start)), 0x80000000u, !((start <= t_2) & (t_2 < stop)));
+    let literal = (at < literals_end);
+    let t_2 = atomic_load_decompressed_word(select(0xFFFFFFFFu, source / 4u, (!literal) & (source < start)));
+    let byte = load_block(select(0xFFFFFFFFu, at + sequence.y, literal)) | ((t_2 >> ((source * 8u) & 31u)) & 255u);
+    return select(select(source - base, byte | 0x80000000u, literal | (source < start)), 0x80000000u, !((start <= at) & (at < stop)));
 }
 
 fn copy_blocks_body(group_id: u32, local_id: u32) {
-    let t = load_starts_in(group_id).x;
-    let t_2 = group_id + 1u;
-    let t_3 = load_starts_in(t_2).x;
+    let low = load_starts_in(group_id).x;
+    let t = group_id + 1u;
+    let high = load_starts_in(t).x;
     let slots = load_sequence_counts_in(0u);
-    let ready = (vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((slots <= params.sequences_length) & (load_damaged_in(0u) == 0u));
-    let t_4 = group_uniform_broadcast(t + load_copied_so_far(group_id), 0u, local_id);
-    let t_5 = group_uniform_broadcast(select(0u, t_3, ready), 0u, local_id);
-    var start = t_4;
+    let ready = (i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((slots <= params.sequences_length) & (load_damaged_in(0u) == 0u));
+    let t_2 = group_uniform_broadcast(low + load_copied_so_far(group_id), 0u, local_id);
+    let t_3 = group_uniform_broadcast(select(0u, high, ready), 0u, local_id);
+    var start = t_2;
     var slot = 0u;
     var slots_end = 0u;
     var block_end = 0u;
     storageBarrier(); workgroupBarrier();
     for (var trip = 0u; trip < 512u; trip += 1u) {
-        if start >= t_5 {
+        if start >= t_3 {
             break;
         }
         if start >= block_end {
-            let t_6 = load_starts_in(t_2).x;
-            let t_7 = first_slot_2(group_id);
-            let t_8 = t_7 + load_sequence_counts_in(group_id);
-            block_end = t_6;
-            slots_end = t_8;
-            let high = slots_end;
+            let block_end_2 = load_starts_in(t).x;
+            let t_4 = first_slot_2(group_id);
+            let slots_end_2 = t_4 + load_sequence_counts_in(group_id);
+            block_end = block_end_2;
+            slots_end = slots_end_2;
+            let high_2 = slots_end;
             let limit = start;
-            var low = t_7;
-            var high_2 = high;
+            var low_2 = t_4;
+            var high_3 = high_2;
             for (var trip_2 = 0u; trip_2 < 32u; trip_2 += 1u) {
-                if low >= high_2 {
+                if low_2 >= high_3 {
                     break;
                 }
-                let middle = low + ((high_2 - low) / 2u);
+                let middle = low_2 + ((high_3 - low_2) / 2u);
                 if load_match_ends_in(middle) <= limit {
-                    low = middle + 1u;
+                    low_2 = middle + 1u;
                 } else {
-                    high_2 = middle;
+                    high_3 = middle;
                 }
             }
-            slot = low;
+            slot = low_2;
         }
         let base = start - (start % 4u);
-        let stop = min(base + 512u, t_5);
+        let stop = min(base + 512u, t_3);
         let first = slot;
         let last = slots_end;
         let k_end = last - first;
         for (var k = local_id; k < k_end; k += min(128u, k_end - k)) {
-            let t_9 = first + k;
-            let start_2 = select(0u, load_match_ends_in(t_9 - 1u) - base, k != 0u);
+            let t_5 = first + k;
+            let start_2 = select(0u, load_match_ends_in(t_5 - 1u) - base, k != 0u);
             if start_2 > 512u {
                 break;
             }
-            let t_10 = load_sequences_in(t_9).x;
-            let t_11 = load_sequences_in(t_9).y;
-            let t_12 = vec4(t_10, t_11 - t_10, load_block(t_11) | (load_block(t_11 + 1u) << 8u), 0u);
-            store_listed(k, t_12);
-            let t_13 = start_2 / 32u;
-            _ = atomic_or_marks(t_13, (1u << (start_2 & 31u)) & 0xFFFFFFFEu);
-            let word_end = (min(load_match_ends_in(t_9) - base, 513u) / 32u) + u32((min(load_match_ends_in(t_9) - base, 513u) % 32u) != 0u);
-            for (var word = t_13 + u32((start_2 % 32u) != 0u); word < word_end; word += 1u) {
-                store_firsts(word, k);
+            let literals_end = load_sequences_in(t_5).x;
+            let field = load_sequences_in(t_5).y;
+            let t_6 = vec4(literals_end, field - literals_end, load_block(field) | (load_block(field + 1u) << 8u), 0u);
+            store_listed(k, t_6);
+            let t_7 = start_2 / 32u;
+            _ = atomic_or_marks(t_7, (1u << (start_2 & 31u)) & 0xFFFFFFFEu);
+            let word_end = (min(load_match_ends_in(t_5) - base, 513u) / 32u) + u32((min(load_match_ends_in(t_5) - base, 513u) % 32u) != 0u);
+            for (var word = t_7 + u32((start_2 % 32u) != 0u); word < word_end; word += 1u) {
+                firsts[word] = k;
             }
         }
         workgroupBarrier();
-        let t_14 = find_source(local_id, base, start, stop);
-        let t_15 = local_id + 128u;
-        let t_16 = find_source(t_15, base, start, stop);
-        let t_17 = local_id + 256u;
-        let t_18 = find_source(t_17, base, start, stop);
-        let t_19 = local_id + 384u;
-        let t_20 = find_source(t_19, base, start, stop);
-        _ = atomic_store_cells(local_id, t_14);
-        _ = atomic_store_cells(t_15, t_16);
-        _ = atomic_store_cells(t_17, t_18);
-        _ = atomic_store_cells(t_19, t_20);
+        let t_8 = find_source(local_id, base, start, stop);
+        let t_9 = local_id + 128u;
+        let t_10 = find_source(t_9, base, start, stop);
+        let t_11 = local_id + 256u;
+        let t_12 = find_source(t_11, base, start, stop);
+        let t_13 = local_id + 384u;
+        let t_14 = find_source(t_13, base, start, stop);
+        _ = atomic_store_cells(local_id, t_8);
+        _ = atomic_store_cells(t_9, t_10);
+        _ = atomic_store_cells(t_11, t_12);
+        _ = atomic_store_cells(t_13, t_14);
         slot = slot + firsts[16u];
         storageBarrier(); workgroupBarrier();
-        let t_21 = stop - base;
-        let word_2_end = (t_21 / 4u) + u32((t_21 % 4u) != 0u);
-        for (var word_2 = local_id; word_2 < word_2_end; word_2 += min(128u, word_2_end - word_2)) {
-            let t_22 = word_2 * 4u;
+        let t_15 = stop - base;
+        let word_2_end = (t_15 / 4u) + u32((t_15 % 4u) != 0u);
+        for (var word_2 = local_id; word_2 < word_2_end; word_2 += 128u) {
+            let t_16 = word_2 * 4u;
+            let t_17 = atomic_load_cells(t_16);
+            let t_18 = t_16 + 1u;
+            let t_19 = atomic_load_cells(t_18);
+            let t_20 = t_16 + 2u;
+            let t_21 = atomic_load_cells(t_20);
+            let t_22 = t_16 + 3u;
             let t_23 = atomic_load_cells(t_22);
-            let t_24 = t_22 + 1u;
-            let t_25 = atomic_load_cells(t_24);
-            let t_26 = t_22 + 2u;
-            let t_27 = atomic_load_cells(t_26);
-            let t_28 = t_22 + 3u;
-            let t_29 = atomic_load_cells(t_28);
-            var a = t_23;
-            var b = t_25;
-            var c = t_27;
-            var d = t_29;
+            var a = t_17;
+            var b = t_19;
+            var c = t_21;
+            var d = t_23;
             for (var trip_3 = 0u; trip_3 < 512u; trip_3 += 1u) {
                 if (((a & b) & c) & d) >= 0x80000000u {
                     break;
@@ -867,39 +891,39 @@ fn copy_blocks_body(group_id: u32, local_id: u32) {
                 let found = a;
                 var found_2 = found;
                 if (found_2 < 0x80000000u) {
-                    let t_30 = atomic_load_cells(found_2 % 512u);
-                    found_2 = t_30;
-                    _ = atomic_store_cells(t_22 % 512u, found_2);
+                    let t_24 = atomic_load_cells(found_2 % 512u);
+                    found_2 = t_24;
+                    _ = atomic_store_cells(t_16 % 512u, found_2);
                 }
-                let t_31 = found_2;
+                let t_25 = found_2;
                 let found_3 = b;
                 var found_4 = found_3;
                 if (found_4 < 0x80000000u) {
-                    let t_32 = atomic_load_cells(found_4 % 512u);
-                    found_4 = t_32;
-                    _ = atomic_store_cells(t_24 % 512u, found_4);
+                    let t_26 = atomic_load_cells(found_4 % 512u);
+                    found_4 = t_26;
+                    _ = atomic_store_cells(t_18 % 512u, found_4);
                 }
-                let t_33 = found_4;
+                let t_27 = found_4;
                 let found_5 = c;
                 var found_6 = found_5;
                 if (found_6 < 0x80000000u) {
-                    let t_34 = atomic_load_cells(found_6 % 512u);
-                    found_6 = t_34;
-                    _ = atomic_store_cells(t_26 % 512u, found_6);
+                    let t_28 = atomic_load_cells(found_6 % 512u);
+                    found_6 = t_28;
+                    _ = atomic_store_cells(t_20 % 512u, found_6);
                 }
-                let t_35 = found_6;
+                let t_29 = found_6;
                 let found_7 = d;
                 var found_8 = found_7;
                 if (found_8 < 0x80000000u) {
-                    let t_36 = atomic_load_cells(found_8 % 512u);
-                    found_8 = t_36;
-                    _ = atomic_store_cells(t_28 % 512u, found_8);
+                    let t_30 = atomic_load_cells(found_8 % 512u);
+                    found_8 = t_30;
+                    _ = atomic_store_cells(t_22 % 512u, found_8);
                 }
-                let t_37 = found_8;
-                a = t_31;
-                b = t_33;
-                c = t_35;
-                d = t_37;
+                let t_31 = found_8;
+                a = t_25;
+                b = t_27;
+                c = t_29;
+                d = t_31;
             }
             _ = atomic_or_decompressed_word((base / 4u) + word_2, (((a & 255u) | ((b & 255u) << 8u)) | ((c & 255u) << 16u)) | (d << 24u));
         }
@@ -908,8 +932,8 @@ fn copy_blocks_body(group_id: u32, local_id: u32) {
         storageBarrier(); workgroupBarrier();
     }
     storageBarrier(); workgroupBarrier();
-    if (local_id == 0u) & (start < t_5) {
-        store_copied_so_far(group_id, start - t);
+    if (local_id == 0u) & (start < t_3) {
+        store_copied_so_far(group_id, start - low);
         _ = atomic_store_copying(0u, 1u);
     }
 }

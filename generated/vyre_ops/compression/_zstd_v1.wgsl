@@ -37,27 +37,6 @@ struct Params {
 var<private> held: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_min_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(b, a, vy_lt_i64(a, b));
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_block(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.block_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -165,7 +144,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = i64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -176,7 +155,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         let vy_team = (local_id - local_id % 256u) / vy_span;
         vy_result = exchange[vy_team];
         for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = i64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
@@ -191,7 +170,7 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < local_id + 1u; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = i64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -201,36 +180,36 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         workgroupBarrier();
         let vy_team = (local_id - local_id % 256u) / vy_span;
         for (var vy_k = vy_team; vy_k < local_id / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = i64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
-    return vy_sub_64(vy_result, vy_value);
+    return i64_sub(vy_result, vy_value);
 }
 
 fn check_blocks_body(global_id: u32) {
     let t = select(0u, params.block_length, (global_id < 1u));
     let t_2 = load_block(0u);
     let header = (t_2 | (load_block(1u) << 8u)) | (load_block(2u) << 16u);
-    let t_3 = (t_2 >> 1u) & 3u;
-    let t_4 = header >> 3u;
+    let kind = (t_2 >> 1u) & 3u;
+    let length = header >> 3u;
     let framed = (t > 3u) & ((header | (load_block(3u) << 24u)) == 0xFD2FB528u);
-    let whole = t == (select(t_4, 1u, t_3 == 1u) + 3u);
+    let whole = t == (select(length, 1u, kind == 1u) + 3u);
     if global_id >= 1u {
     } else {
-        let t_5 = whole & all(load_size(min(global_id, params.size_length - 1u)) == vec2(t_4, 0u));
-        if (t_3 <= 1u) & t_5 {
-            store_sizes(global_id, t_4);
+        let t_3 = whole & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length, 0u));
+        if (kind <= 1u) & t_3 {
+            store_sizes(global_id, length);
         } else {
             if framed {
                 _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
                 store_failure_offsets(global_id, vec2(0u, 0u));
             } else {
-                if (t >= 3u) & (t_3 == 2u) {
+                if (t >= 3u) & (kind == 2u) {
                     _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
                     store_failure_offsets(global_id, vec2(0u, 0u));
                 } else {
-                    if (t_3 > 1u) | (!whole) {
+                    if (kind > 1u) | (!whole) {
                         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
                         store_failure_offsets(global_id, vec2(0u, 0u));
                     } else {
@@ -243,12 +222,21 @@ fn check_blocks_body(global_id: u32) {
     }
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_4: vec2<u32>) -> vec2<u32> {
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, values);
-    total = vy_add_64(total, values_2);
-    total = vy_add_64(total, values_3);
-    total = vy_add_64(total, values_4);
+    total = i64_add(total, values);
+    total = i64_add(total, values_2);
+    total = i64_add(total, values_3);
+    total = i64_add(total, values_4);
     return total;
 }
 
@@ -260,25 +248,34 @@ fn total_tiles_body(group_id: u32, local_id: u32) {
     let sizes_block_3 = load_sizes_in_vec2((t_2 + 2u) + t);
     let sizes_block_4 = load_sizes_in_vec2((t_2 + 3u) + t);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, vec2(sizes_block.x, 0u));
-    total = vy_add_64(total, vec2(sizes_block.y, 0u));
+    total = i64_add(total, vec2(sizes_block.x, 0u));
+    total = i64_add(total, vec2(sizes_block.y, 0u));
     let t_3 = total;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, vec2(sizes_block_2.x, 0u));
-    total_2 = vy_add_64(total_2, vec2(sizes_block_2.y, 0u));
+    total_2 = i64_add(total_2, vec2(sizes_block_2.x, 0u));
+    total_2 = i64_add(total_2, vec2(sizes_block_2.y, 0u));
     let t_4 = total_2;
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, vec2(sizes_block_3.x, 0u));
-    total_3 = vy_add_64(total_3, vec2(sizes_block_3.y, 0u));
+    total_3 = i64_add(total_3, vec2(sizes_block_3.x, 0u));
+    total_3 = i64_add(total_3, vec2(sizes_block_3.y, 0u));
     let t_5 = total_3;
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, vec2(sizes_block_4.x, 0u));
-    total_4 = vy_add_64(total_4, vec2(sizes_block_4.y, 0u));
+    total_4 = i64_add(total_4, vec2(sizes_block_4.x, 0u));
+    total_4 = i64_add(total_4, vec2(sizes_block_4.y, 0u));
     let t_6 = total_4;
     let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_7);
     }
+}
+
+fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
 }
 
 fn scan_totals_body(local_id: u32) {
@@ -287,16 +284,16 @@ fn scan_totals_body(local_id: u32) {
     let t = local_id * share;
     let t_2 = (local_id + 1u) * share;
     for (var tile = t; tile < t_2; tile += 1u) {
-        own = vy_add_64(own, load_starts_2(tile));
+        own = i64_add(own, load_starts_2(tile));
     }
     let t_3 = load_earlier(0u);
     let t_4 = group_scan(own, local_id);
-    var start = vy_add_64(t_3, t_4);
+    var start = i64_add(t_3, t_4);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = vy_add_64(start, load_starts_2(tile_2));
+        let start_2 = i64_add(start, load_starts_2(tile_2));
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -324,94 +321,110 @@ fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t_14 = vec2(sizes_block_4.y, 0u);
     var start = vec2(0u, 0u);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, t_4);
-    total = vy_add_64(total, t_5);
+    total = i64_add(total, t_4);
+    total = i64_add(total, t_5);
     let own = total;
     let before = start;
     held[0u] = before;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, t_4);
-    held[1u] = vy_add_64(before, total_2);
-    start = vy_add_64(before, own);
+    total_2 = i64_add(total_2, t_4);
+    held[1u] = i64_add(before, total_2);
+    start = i64_add(before, own);
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, t_7);
-    total_3 = vy_add_64(total_3, t_8);
+    total_3 = i64_add(total_3, t_7);
+    total_3 = i64_add(total_3, t_8);
     let own_2 = total_3;
     let before_2 = start;
     held[2u] = before_2;
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, t_7);
-    held[3u] = vy_add_64(before_2, total_4);
-    start = vy_add_64(before_2, own_2);
+    total_4 = i64_add(total_4, t_7);
+    held[3u] = i64_add(before_2, total_4);
+    start = i64_add(before_2, own_2);
     var total_5 = vec2(0u, 0u);
-    total_5 = vy_add_64(total_5, t_10);
-    total_5 = vy_add_64(total_5, t_11);
+    total_5 = i64_add(total_5, t_10);
+    total_5 = i64_add(total_5, t_11);
     let own_3 = total_5;
     let before_3 = start;
     held[4u] = before_3;
     var total_6 = vec2(0u, 0u);
-    total_6 = vy_add_64(total_6, t_10);
-    held[5u] = vy_add_64(before_3, total_6);
-    start = vy_add_64(before_3, own_3);
+    total_6 = i64_add(total_6, t_10);
+    held[5u] = i64_add(before_3, total_6);
+    start = i64_add(before_3, own_3);
     var total_7 = vec2(0u, 0u);
-    total_7 = vy_add_64(total_7, t_13);
-    total_7 = vy_add_64(total_7, t_14);
+    total_7 = i64_add(total_7, t_13);
+    total_7 = i64_add(total_7, t_14);
     let own_4 = total_7;
     let before_4 = start;
     held[6u] = before_4;
     var total_8 = vec2(0u, 0u);
-    total_8 = vy_add_64(total_8, t_13);
-    held[7u] = vy_add_64(before_4, total_8);
-    start = vy_add_64(before_4, own_4);
+    total_8 = i64_add(total_8, t_13);
+    held[7u] = i64_add(before_4, total_8);
+    start = i64_add(before_4, own_4);
     let t_15 = load_starts_2_in(group_id);
     var total_9 = vec2(0u, 0u);
-    total_9 = vy_add_64(total_9, t_4);
-    total_9 = vy_add_64(total_9, t_5);
+    total_9 = i64_add(total_9, t_4);
+    total_9 = i64_add(total_9, t_5);
     let t_16 = total_9;
     var total_10 = vec2(0u, 0u);
-    total_10 = vy_add_64(total_10, t_7);
-    total_10 = vy_add_64(total_10, t_8);
+    total_10 = i64_add(total_10, t_7);
+    total_10 = i64_add(total_10, t_8);
     let t_17 = total_10;
     var total_11 = vec2(0u, 0u);
-    total_11 = vy_add_64(total_11, t_10);
-    total_11 = vy_add_64(total_11, t_11);
+    total_11 = i64_add(total_11, t_10);
+    total_11 = i64_add(total_11, t_11);
     let t_18 = total_11;
     var total_12 = vec2(0u, 0u);
-    total_12 = vy_add_64(total_12, t_13);
-    total_12 = vy_add_64(total_12, t_14);
+    total_12 = i64_add(total_12, t_13);
+    total_12 = i64_add(total_12, t_14);
     let t_19 = total_12;
     let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
-    let t_21 = vy_add_64(t_15, t_20);
-    let t_22 = vy_add_64(t_21, held[0u]);
-    let t_23 = vy_add_64(t_21, held[1u]);
+    let t_21 = i64_add(t_15, t_20);
+    let t_22 = i64_add(t_21, held[0u]);
+    let t_23 = i64_add(t_21, held[1u]);
     let t_24 = t_22;
     let t_25 = t_23;
     store_starts_vec4(t_3, vec4(t_24.x, t_24.y, t_25.x, t_25.y));
-    let t_26 = vy_add_64(t_21, held[2u]);
-    let t_27 = vy_add_64(t_21, held[3u]);
+    let t_26 = i64_add(t_21, held[2u]);
+    let t_27 = i64_add(t_21, held[3u]);
     let t_28 = t_26;
     let t_29 = t_27;
     store_starts_vec4(t_6, vec4(t_28.x, t_28.y, t_29.x, t_29.y));
-    let t_30 = vy_add_64(t_21, held[4u]);
-    let t_31 = vy_add_64(t_21, held[5u]);
+    let t_30 = i64_add(t_21, held[4u]);
+    let t_31 = i64_add(t_21, held[5u]);
     let t_32 = t_30;
     let t_33 = t_31;
     store_starts_vec4(t_9, vec4(t_32.x, t_32.y, t_33.x, t_33.y));
-    let t_34 = vy_add_64(t_21, held[6u]);
-    let t_35 = vy_add_64(t_21, held[7u]);
+    let t_34 = i64_add(t_21, held[6u]);
+    let t_35 = i64_add(t_21, held[7u]);
     let t_36 = t_34;
     let t_37 = t_35;
     store_starts_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));
 }
 
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, i64_lt(a, b));
+}
+
 fn report_size_body(local_id: u32) {
     if local_id == 0u {
-        store_reported_lengths(0u, vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x);
+        store_reported_lengths(0u, i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x);
     }
 }
 
+fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !i64_lt(b, a);
+}
+
 fn fill_result_body(global_id: u32) {
-    let total = min(vy_min_i64(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x, params.decompressed_length);
+    let total = min(i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x, params.decompressed_length);
     var start = 0u;
     var stop = 0u;
     let first = global_id * 4u;
@@ -428,7 +441,7 @@ fn fill_result_body(global_id: u32) {
                         break;
                     }
                     let middle = low + ((high - low) / 2u);
-                    if !vy_lt_i64(vec2(at, 0u), load_starts_in(middle)) {
+                    if i64_le(load_starts_in(middle), vec2(at, 0u)) {
                         low = middle + 1u;
                     } else {
                         high = middle;
@@ -442,7 +455,7 @@ fn fill_result_body(global_id: u32) {
             }
             let index = at - start;
             let t_4 = select(index, 0u, ((load_block(0u) >> 1u) & 3u) == 1u);
-            elements = elements | (load_block(t_4 + 3u) << (((at % 4u) * 8u) & 31u));
+            elements = elements | (load_block(t_4 + 3u) << ((at % 4u) * 8u));
         }
         store_decompressed_word(word, elements);
     }

@@ -58,37 +58,6 @@ var<private> held_2: array<u32, 16>;
 var<workgroup> staged: array<atomic<u32>, 3076>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_data_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.data_length + 15u) / 16u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -443,9 +412,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts_2(tile_2);
+        let start_2 = start + load_starts_2(tile_2);
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -595,9 +564,9 @@ fn scan_totals_2_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts_3(tile_2);
+        let start_2 = start + load_starts_3(tile_2);
         store_starts_3(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total_2(0u, start);
@@ -721,164 +690,225 @@ fn scan_tiles_2_body(group_id: u32, local_id: u32) {
     store_other_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
 fn clear_shared_words_body(global_id: u32) {
     let t = vec2((load_earlier(1u).x * 6u) % 8u, 0u);
     let a = load_digit_ends_in(min(global_id * 256u, params.digit_counts_length) - 1u);
-    let word = vy_shr_u64(vy_add_64(t, vy_mul_64(vec2(a, 0u), vec2(6u, 0u))), vec2(5u, 0u)).x;
+    let word = u64_shr(u64_add(t, u64_mul(vec2(a, 0u), vec2(6u, 0u))), vec2(5u, 0u)).x;
     _ = atomic_store_decoded_word(word, select(load_earlier(4u).x, 0u, word != 0u));
+}
+
+fn u64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
 }
 
 fn pack_tiles_body(group_id: u32, local_id: u32, global_id: u32) {
     learn_meanings(local_id);
     let t = vec2((load_earlier(1u).x * 6u) % 8u, 0u);
     let a = load_digit_ends_in(min(group_id * 256u, params.digit_counts_length) - 1u);
-    let t_2 = vy_shr_u64(vy_add_64(t, vy_mul_64(vec2(a, 0u), vec2(6u, 0u))), vec2(5u, 0u));
+    let first = u64_shr(u64_add(t, u64_mul(vec2(a, 0u), vec2(6u, 0u))), vec2(5u, 0u));
     let a_2 = load_digit_ends_in(min((group_id + 1u) * 256u, params.digit_counts_length) - 1u);
+    let last = u64_shr(u64_add(t, u64_mul(vec2(a_2, 0u), vec2(6u, 0u))), vec2(5u, 0u));
     let a_3 = load_digit_ends_in(min(global_id, params.digit_counts_length) - 1u);
-    let bit = vy_sub_64(vy_add_64(t, vy_mul_64(vec2(a_3, 0u), vec2(6u, 0u))), vy_shl_64(t_2, vec2(5u, 0u))).x;
-    var slot = bit / 32u;
-    var filled = bit % 32u;
+    let bit = u64_sub(u64_add(t, u64_mul(vec2(a_3, 0u), vec2(6u, 0u))), u64_shl(first, vec2(5u, 0u))).x;
+    let slot = bit / 32u;
+    let filled = bit % 32u;
+    var slot_2 = slot;
+    var filled_2 = filled;
     var word = 0u;
     for (var block = 0u; block < 4u; block += 1u) {
         let data_block = load_data_vec4((global_id * 4u) + block);
-        let t_3 = data_block.x;
-        let bytes = t_3 & 255u;
-        let bytes_2 = (t_3 >> 8u) & 255u;
-        let bytes_3 = (t_3 >> 16u) & 255u;
-        let bytes_4 = (t_3 >> 24u) & 255u;
-        let t_4 = data_block.y;
-        let bytes_5 = t_4 & 255u;
-        let bytes_6 = (t_4 >> 8u) & 255u;
-        let bytes_7 = (t_4 >> 16u) & 255u;
-        let bytes_8 = (t_4 >> 24u) & 255u;
-        let t_5 = data_block.z;
-        let bytes_9 = t_5 & 255u;
-        let bytes_10 = (t_5 >> 8u) & 255u;
-        let bytes_11 = (t_5 >> 16u) & 255u;
-        let bytes_12 = (t_5 >> 24u) & 255u;
-        let t_6 = data_block.w;
-        let bytes_13 = t_6 & 255u;
-        let bytes_14 = (t_6 >> 8u) & 255u;
-        let bytes_15 = (t_6 >> 16u) & 255u;
-        let bytes_16 = (t_6 >> 24u) & 255u;
+        let t_2 = data_block.x;
+        let bytes = t_2 & 255u;
+        let bytes_2 = (t_2 >> 8u) & 255u;
+        let bytes_3 = (t_2 >> 16u) & 255u;
+        let bytes_4 = (t_2 >> 24u) & 255u;
+        let t_3 = data_block.y;
+        let bytes_5 = t_3 & 255u;
+        let bytes_6 = (t_3 >> 8u) & 255u;
+        let bytes_7 = (t_3 >> 16u) & 255u;
+        let bytes_8 = (t_3 >> 24u) & 255u;
+        let t_4 = data_block.z;
+        let bytes_9 = t_4 & 255u;
+        let bytes_10 = (t_4 >> 8u) & 255u;
+        let bytes_11 = (t_4 >> 16u) & 255u;
+        let bytes_12 = (t_4 >> 24u) & 255u;
+        let t_5 = data_block.w;
+        let bytes_13 = t_5 & 255u;
+        let bytes_14 = (t_5 >> 8u) & 255u;
+        let bytes_15 = (t_5 >> 16u) & 255u;
+        let bytes_16 = (t_5 >> 24u) & 255u;
         var piece = 0u;
         var width = 0u;
-        let t_7 = meanings[bytes];
-        let t_8 = meanings[bytes_2];
-        let t_9 = meanings[bytes_3];
-        let t_10 = meanings[bytes_4];
+        let t_6 = meanings[bytes];
+        let t_7 = meanings[bytes_2];
+        let t_8 = meanings[bytes_3];
+        let t_9 = meanings[bytes_4];
+        piece = (piece << (t_6 & 31u)) | (t_6 >> 24u);
+        width = width + t_6;
         piece = (piece << (t_7 & 31u)) | (t_7 >> 24u);
         width = width + t_7;
         piece = (piece << (t_8 & 31u)) | (t_8 >> 24u);
         width = width + t_8;
         piece = (piece << (t_9 & 31u)) | (t_9 >> 24u);
         width = width + t_9;
-        piece = (piece << (t_10 & 31u)) | (t_10 >> 24u);
-        width = width + t_10;
         width = width % 32u;
         piece = piece << ((32u - width) & 31u);
-        word = word | (piece >> (filled & 31u));
-        filled = filled + width;
-        if filled >= 32u {
-            _ = atomic_or_staged(slot, word);
-            let t_11 = slot + 1u;
-            let t_12 = filled - 32u;
-            slot = t_11;
-            filled = t_12;
-            word = piece << ((width - filled) & 31u);
+        word = word | (piece >> (filled_2 & 31u));
+        filled_2 = filled_2 + width;
+        if filled_2 >= 32u {
+            _ = atomic_or_staged(slot_2, word);
+            let slot_3 = slot_2 + 1u;
+            let filled_3 = filled_2 - 32u;
+            slot_2 = slot_3;
+            filled_2 = filled_3;
+            word = piece << ((width - filled_2) & 31u);
         }
         var piece_2 = 0u;
         var width_2 = 0u;
-        let t_13 = meanings[bytes_5];
-        let t_14 = meanings[bytes_6];
-        let t_15 = meanings[bytes_7];
-        let t_16 = meanings[bytes_8];
+        let t_10 = meanings[bytes_5];
+        let t_11 = meanings[bytes_6];
+        let t_12 = meanings[bytes_7];
+        let t_13 = meanings[bytes_8];
+        piece_2 = (piece_2 << (t_10 & 31u)) | (t_10 >> 24u);
+        width_2 = width_2 + t_10;
+        piece_2 = (piece_2 << (t_11 & 31u)) | (t_11 >> 24u);
+        width_2 = width_2 + t_11;
+        piece_2 = (piece_2 << (t_12 & 31u)) | (t_12 >> 24u);
+        width_2 = width_2 + t_12;
         piece_2 = (piece_2 << (t_13 & 31u)) | (t_13 >> 24u);
         width_2 = width_2 + t_13;
-        piece_2 = (piece_2 << (t_14 & 31u)) | (t_14 >> 24u);
-        width_2 = width_2 + t_14;
-        piece_2 = (piece_2 << (t_15 & 31u)) | (t_15 >> 24u);
-        width_2 = width_2 + t_15;
-        piece_2 = (piece_2 << (t_16 & 31u)) | (t_16 >> 24u);
-        width_2 = width_2 + t_16;
         width_2 = width_2 % 32u;
         piece_2 = piece_2 << ((32u - width_2) & 31u);
-        word = word | (piece_2 >> (filled & 31u));
-        filled = filled + width_2;
-        if filled >= 32u {
-            _ = atomic_or_staged(slot, word);
-            let t_17 = slot + 1u;
-            let t_18 = filled - 32u;
-            slot = t_17;
-            filled = t_18;
-            word = piece_2 << ((width_2 - filled) & 31u);
+        word = word | (piece_2 >> (filled_2 & 31u));
+        filled_2 = filled_2 + width_2;
+        if filled_2 >= 32u {
+            _ = atomic_or_staged(slot_2, word);
+            let slot_4 = slot_2 + 1u;
+            let filled_4 = filled_2 - 32u;
+            slot_2 = slot_4;
+            filled_2 = filled_4;
+            word = piece_2 << ((width_2 - filled_2) & 31u);
         }
         var piece_3 = 0u;
         var width_3 = 0u;
-        let t_19 = meanings[bytes_9];
-        let t_20 = meanings[bytes_10];
-        let t_21 = meanings[bytes_11];
-        let t_22 = meanings[bytes_12];
-        piece_3 = (piece_3 << (t_19 & 31u)) | (t_19 >> 24u);
-        width_3 = width_3 + t_19;
-        piece_3 = (piece_3 << (t_20 & 31u)) | (t_20 >> 24u);
-        width_3 = width_3 + t_20;
-        piece_3 = (piece_3 << (t_21 & 31u)) | (t_21 >> 24u);
-        width_3 = width_3 + t_21;
-        piece_3 = (piece_3 << (t_22 & 31u)) | (t_22 >> 24u);
-        width_3 = width_3 + t_22;
+        let t_14 = meanings[bytes_9];
+        let t_15 = meanings[bytes_10];
+        let t_16 = meanings[bytes_11];
+        let t_17 = meanings[bytes_12];
+        piece_3 = (piece_3 << (t_14 & 31u)) | (t_14 >> 24u);
+        width_3 = width_3 + t_14;
+        piece_3 = (piece_3 << (t_15 & 31u)) | (t_15 >> 24u);
+        width_3 = width_3 + t_15;
+        piece_3 = (piece_3 << (t_16 & 31u)) | (t_16 >> 24u);
+        width_3 = width_3 + t_16;
+        piece_3 = (piece_3 << (t_17 & 31u)) | (t_17 >> 24u);
+        width_3 = width_3 + t_17;
         width_3 = width_3 % 32u;
         piece_3 = piece_3 << ((32u - width_3) & 31u);
-        word = word | (piece_3 >> (filled & 31u));
-        filled = filled + width_3;
-        if filled >= 32u {
-            _ = atomic_or_staged(slot, word);
-            let t_23 = slot + 1u;
-            let t_24 = filled - 32u;
-            slot = t_23;
-            filled = t_24;
-            word = piece_3 << ((width_3 - filled) & 31u);
+        word = word | (piece_3 >> (filled_2 & 31u));
+        filled_2 = filled_2 + width_3;
+        if filled_2 >= 32u {
+            _ = atomic_or_staged(slot_2, word);
+            let slot_5 = slot_2 + 1u;
+            let filled_5 = filled_2 - 32u;
+            slot_2 = slot_5;
+            filled_2 = filled_5;
+            word = piece_3 << ((width_3 - filled_2) & 31u);
         }
         var piece_4 = 0u;
         var width_4 = 0u;
-        let t_25 = meanings[bytes_13];
-        let t_26 = meanings[bytes_14];
-        let t_27 = meanings[bytes_15];
-        let t_28 = meanings[bytes_16];
-        piece_4 = (piece_4 << (t_25 & 31u)) | (t_25 >> 24u);
-        width_4 = width_4 + t_25;
-        piece_4 = (piece_4 << (t_26 & 31u)) | (t_26 >> 24u);
-        width_4 = width_4 + t_26;
-        piece_4 = (piece_4 << (t_27 & 31u)) | (t_27 >> 24u);
-        width_4 = width_4 + t_27;
-        piece_4 = (piece_4 << (t_28 & 31u)) | (t_28 >> 24u);
-        width_4 = width_4 + t_28;
+        let t_18 = meanings[bytes_13];
+        let t_19 = meanings[bytes_14];
+        let t_20 = meanings[bytes_15];
+        let t_21 = meanings[bytes_16];
+        piece_4 = (piece_4 << (t_18 & 31u)) | (t_18 >> 24u);
+        width_4 = width_4 + t_18;
+        piece_4 = (piece_4 << (t_19 & 31u)) | (t_19 >> 24u);
+        width_4 = width_4 + t_19;
+        piece_4 = (piece_4 << (t_20 & 31u)) | (t_20 >> 24u);
+        width_4 = width_4 + t_20;
+        piece_4 = (piece_4 << (t_21 & 31u)) | (t_21 >> 24u);
+        width_4 = width_4 + t_21;
         width_4 = width_4 % 32u;
         piece_4 = piece_4 << ((32u - width_4) & 31u);
-        word = word | (piece_4 >> (filled & 31u));
-        filled = filled + width_4;
-        if filled >= 32u {
-            _ = atomic_or_staged(slot, word);
-            let t_29 = slot + 1u;
-            let t_30 = filled - 32u;
-            slot = t_29;
-            filled = t_30;
-            word = piece_4 << ((width_4 - filled) & 31u);
+        word = word | (piece_4 >> (filled_2 & 31u));
+        filled_2 = filled_2 + width_4;
+        if filled_2 >= 32u {
+            _ = atomic_or_staged(slot_2, word);
+            let slot_6 = slot_2 + 1u;
+            let filled_6 = filled_2 - 32u;
+            slot_2 = slot_6;
+            filled_2 = filled_6;
+            word = piece_4 << ((width_4 - filled_2) & 31u);
         }
     }
-    _ = atomic_or_staged(slot, word);
+    _ = atomic_or_staged(slot_2, word);
     workgroupBarrier();
-    let t_31 = vy_sub_64(vy_shr_u64(vy_add_64(t, vy_mul_64(vec2(a_2, 0u), vec2(6u, 0u))), vec2(5u, 0u)), t_2);
-    let t_32 = t_31.x;
-    let i_end = t_32 + 1u;
+    let t_22 = u64_sub(last, first).x;
+    let i_end = t_22 + 1u;
     for (var i = local_id; i < i_end; i += min(256u, i_end - i)) {
         let a_4 = load_staged(i);
         let a_5 = load_staged(i);
         let swapped = (((a_4 << 8u) | (a_4 >> 24u)) & 0xFF00FFu) | (((a_5 << 24u) | (a_5 >> 8u)) & 0xFF00FF00u);
-        if (0u < i) & (i < t_32) {
-            _ = atomic_store_decoded_word(t_2.x + i, swapped);
+        if (0u < i) & (i < t_22) {
+            _ = atomic_store_decoded_word(first.x + i, swapped);
         } else {
-            _ = atomic_or_decoded_word(t_2.x + i, swapped);
+            _ = atomic_or_decoded_word(first.x + i, swapped);
         }
     }
 }
@@ -935,6 +965,15 @@ fn position_of_2(number: u32) -> u32 {
     return 0xFFFFFFFFu;
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn judge_records_body(local_id: u32, global_id: u32) {
     learn_meanings(local_id);
     if global_id >= 1u {
@@ -942,80 +981,81 @@ fn judge_records_body(local_id: u32, global_id: u32) {
     }
     let t = select(0u, params.data_length, (global_id < 1u));
     let count = load_digit_ends_in(0xFFFFFFFFu);
-    let t_2 = count;
+    let first_digit = count;
     let count_2 = load_other_ends_in(0xFFFFFFFFu);
-    let t_3 = count_2;
-    let t_4 = (t / 64u) - 1u;
-    var count_3 = load_digit_ends_in(t_4);
-    let t_5 = t - (t % 64u);
-    for (var at_3 = t_5; at_3 < t; at_3 += 1u) {
+    let first_other = count_2;
+    let t_2 = (t / 64u) - 1u;
+    var count_3 = load_digit_ends_in(t_2);
+    let t_3 = t - (t % 64u);
+    for (var at_3 = t_3; at_3 < t; at_3 += 1u) {
         count_3 = count_3 + u32((load_meanings(load_data_in(at_3)) & 6u) != 0u);
     }
-    let t_6 = count_3 - t_2;
-    var count_4 = load_other_ends_in(t_4);
-    for (var at_4 = t_5; at_4 < t; at_4 += 1u) {
+    let digits = count_3 - first_digit;
+    var count_4 = load_other_ends_in(t_2);
+    for (var at_4 = t_3; at_4 < t; at_4 += 1u) {
         count_4 = count_4 + u32((load_meanings(load_data_in(at_4)) & 4096u) != 0u);
     }
-    let t_7 = count_4 - t_3;
+    let others = count_4 - first_other;
     let old_pads = load_earlier(2u).x;
-    var counted = select(t_6, 0u, old_pads != 0u);
-    let t_8 = t_7 > 0u;
-    if t_8 & (old_pads == 0u) {
-        let position = position_of(t_3);
+    var counted = select(digits, 0u, old_pads != 0u);
+    let t_4 = others > 0u;
+    if t_4 & (old_pads == 0u) {
+        let position = position_of(first_other);
         var count_5 = load_digit_ends_in((position / 64u) - 1u);
         for (var at_5 = position - (position % 64u); at_5 < position; at_5 += 1u) {
             count_5 = count_5 + u32((load_meanings(load_data_in(at_5)) & 6u) != 0u);
         }
-        counted = count_5 - t_2;
+        counted = count_5 - first_digit;
     }
-    let t_9 = load_earlier(1u).x;
-    let held_3 = (t_9 + counted) % 4u;
+    let t_5 = load_earlier(1u).x;
+    let held_3 = (t_5 + counted) % 4u;
     let allowed = select(0u, 4u - held_3, held_3 > 1u);
     var fault = 0xFFFFFFFFu;
-    if (counted < t_6) {
-        fault = position_of_2(t_2 + counted);
+    if (counted < digits) {
+        fault = position_of_2(first_digit + counted);
     }
-    let k_end = min(t_7, 4u);
+    let k_end = min(others, 4u);
     for (var k = 0u; k < k_end; k += 1u) {
-        let at_6 = position_of(t_3 + k);
+        let at_6 = position_of(first_other + k);
         if (load_data_in(at_6) != 61u) | ((old_pads + k) >= allowed) {
             fault = min(fault, at_6);
         }
     }
-    let t_10 = load_earlier(0u);
-    var last_symbol = load_earlier(3u);
-    if t_8 {
-        last_symbol = vy_add_64(t_10, vec2(position_of((t_3 + t_7) - 1u), 0u));
+    let t_6 = load_earlier(0u);
+    let last_symbol = load_earlier(3u);
+    var last_symbol_2 = last_symbol;
+    if t_4 {
+        last_symbol_2 = i64_add(t_6, vec2(position_of((first_other + others) - 1u), 0u));
     } else {
-        if (t_6 > 0u) & (held_3 == 1u) {
-            last_symbol = vy_add_64(t_10, vec2(position_of_2((t_2 + t_6) - 1u), 0u));
+        if (digits > 0u) & (held_3 == 1u) {
+            last_symbol_2 = i64_add(t_6, vec2(position_of_2((first_digit + digits) - 1u), 0u));
         }
     }
-    let pads = old_pads + t_7;
+    let pads = old_pads + others;
     let unfinished = (!(params.more != 0u)) & ((held_3 == 1u) | ((0u < pads) & (pads < allowed)));
     let good = (fault == 0xFFFFFFFFu) & ((!unfinished) & all(load_earlier(5u) == vec2(0u, 0u)));
     if fault == 0xFFFFFFFFu {
         if unfinished {
             _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
-            store_failure_offsets(global_id, last_symbol);
+            store_failure_offsets(global_id, last_symbol_2);
         }
     } else {
         let at_7 = fault;
         if (load_data_in(fault) == 61u) | (u32((load_meanings(load_data_in(at_7)) & 6u) != 0u) == 1u) {
             _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
-            store_failure_offsets(global_id, vy_add_64(t_10, vec2(fault, 0u)));
+            store_failure_offsets(global_id, i64_add(t_6, vec2(fault, 0u)));
         } else {
             _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
-            store_failure_offsets(global_id, vy_add_64(t_10, vec2(fault, 0u)));
+            store_failure_offsets(global_id, i64_add(t_6, vec2(fault, 0u)));
         }
     }
     let a = counted;
-    let t_11 = vy_shr_u64(vy_add_64(vec2((t_9 * 6u) % 8u, 0u), vy_mul_64(vec2(a, 0u), vec2(6u, 0u))), vec2(3u, 0u));
-    let size = select(0u, t_11.x, good);
+    let t_7 = u64_shr(u64_add(vec2((t_5 * 6u) % 8u, 0u), u64_mul(vec2(a, 0u), vec2(6u, 0u))), vec2(3u, 0u));
+    let size = select(0u, t_7.x, good);
     store_reported_lengths(0u, size);
     let byte_held = select(0u, load_decoded_in(size), good);
-    let told = vy_add_64(t_10, vec2(t, 0u));
-    let told_2 = last_symbol;
+    let told = i64_add(t_6, vec2(t, 0u));
+    let told_2 = last_symbol_2;
     let told_3 = !good;
     store_progress(0u, told);
     store_progress(1u, vec2(held_3, 0u));

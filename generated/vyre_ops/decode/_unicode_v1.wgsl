@@ -254,11 +254,11 @@ fn group_scan(vy_value: u32, local_id: u32) -> u32 {
 }
 
 fn count_marks_body(global_id: u32) {
-    let t = max(global_id * 64u, 12u) - 12u;
+    let at = max(global_id * 64u, 12u) - 12u;
     var marks = 0u;
     for (var trip = 0u; trip < 64u; trip += 1u) {
-        let at = t - marks;
-        if (at == 0u) | (load_data((t - marks) - 1u) != 92u) {
+        let at_2 = at - marks;
+        if (at_2 == 0u) | (load_data((at - marks) - 1u) != 92u) {
             break;
         }
         marks = marks + 1u;
@@ -302,9 +302,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts_2(tile_2);
+        let start_2 = start + load_starts_2(tile_2);
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -452,101 +452,101 @@ fn count_chunks_body(global_id: u32) {
                 high = middle;
             }
         }
-        let t_2 = (max(t, 12u) - 12u) - load_odd_marks_in(low);
-        var at = t_2;
+        let at = (max(t, 12u) - 12u) - load_odd_marks_in(low);
+        var at_2 = at;
         for (var trip_2 = 0u; trip_2 < 77u; trip_2 += 1u) {
-            if at >= until {
+            if at_2 >= until {
                 break;
             }
-            let t_3 = load_data(at);
+            let bytes = load_data(at_2);
             var length = 1u;
-            var bytes = t_3;
+            var bytes_2 = bytes;
             var count = 1u;
-            if bytes == 92u {
-                let at_2 = at;
-                let at_3 = at;
-                let room = min(params.data_length - min(at_3, params.data_length), 0xFFFFFFFFu);
-                let letter = load_data(at_2 + 1u);
+            if bytes_2 == 92u {
+                let at_3 = at_2;
+                let at_4 = at_2;
+                let room = min(params.data_length - min(at_4, params.data_length), 0xFFFFFFFFu);
+                let letter = load_data(at_3 + 1u);
                 let digits = select(select(select(0u, 8u, letter == 85u), 4u, letter == 117u), 2u, letter == 120u);
-                let at_4 = at_2 + 2u;
+                let at_5 = at_3 + 2u;
                 var value = 0u;
                 var good = true;
                 for (var k = 0u; k < digits; k += 1u) {
-                    let digit = hex_value(load_data(at_4 + k));
-                    let t_4 = (value << 4u) | (digit & 15u);
-                    let t_5 = good & (digit < 16u);
-                    value = t_4;
-                    good = t_5;
+                    let digit = hex_value(load_data(at_5 + k));
+                    let value_2 = (value << 4u) | (digit & 15u);
+                    let good_2 = good & (digit < 16u);
+                    value = value_2;
+                    good = good_2;
                 }
-                let t_6 = value;
-                let t_7 = good;
-                let t_8 = digits + 2u;
-                let t_9 = select(0u, t_8, (load_data(at_2) == 92u) & ((digits > 0u) & (t_7 & (room >= t_8))));
-                var length_2 = t_9;
-                var value_2 = t_6;
-                let t_10 = value_2;
-                var bytes_2 = t_10;
+                let t_2 = value;
+                let t_3 = good;
+                let t_4 = digits + 2u;
+                let t_5 = select(0u, t_4, (load_data(at_3) == 92u) & ((digits > 0u) & (t_3 & (room >= t_4))));
+                var length_2 = t_5;
+                var value_3 = t_2;
+                let bytes_3 = value_3;
+                var bytes_4 = bytes_3;
                 var count_2 = 1u;
-                if (length_2 == 6u) & ((value_2 >> 10u) == 54u) {
-                    let at_5 = at_2 + 6u;
+                if (length_2 == 6u) & ((value_3 >> 10u) == 54u) {
+                    let at_6 = at_3 + 6u;
                     let room_2 = room - 6u;
-                    let letter_2 = load_data(at_5 + 1u);
+                    let letter_2 = load_data(at_6 + 1u);
                     let digits_2 = select(select(select(0u, 8u, letter_2 == 85u), 4u, letter_2 == 117u), 2u, letter_2 == 120u);
-                    let at_6 = at_5 + 2u;
-                    var value_3 = 0u;
-                    var good_2 = true;
+                    let at_7 = at_6 + 2u;
+                    var value_4 = 0u;
+                    var good_3 = true;
                     for (var k_2 = 0u; k_2 < digits_2; k_2 += 1u) {
-                        let digit_2 = hex_value(load_data(at_6 + k_2));
-                        let t_11 = (value_3 << 4u) | (digit_2 & 15u);
-                        let t_12 = good_2 & (digit_2 < 16u);
-                        value_3 = t_11;
-                        good_2 = t_12;
+                        let digit_2 = hex_value(load_data(at_7 + k_2));
+                        let value_5 = (value_4 << 4u) | (digit_2 & 15u);
+                        let good_4 = good_3 & (digit_2 < 16u);
+                        value_4 = value_5;
+                        good_3 = good_4;
                     }
-                    let t_13 = value_3;
-                    let t_14 = good_2;
-                    let t_15 = digits_2 + 2u;
-                    let t_16 = select(0u, t_15, (load_data(at_5) == 92u) & ((digits_2 > 0u) & (t_14 & (room_2 >= t_15))));
-                    if (t_16 == 6u) & ((t_13 >> 10u) == 55u) {
-                        let t_17 = (((value_2 % 1024u) << 10u) + 0x10000u) + (t_13 % 1024u);
+                    let t_6 = value_4;
+                    let t_7 = good_3;
+                    let t_8 = digits_2 + 2u;
+                    let t_9 = select(0u, t_8, (load_data(at_6) == 92u) & ((digits_2 > 0u) & (t_7 & (room_2 >= t_8))));
+                    if (t_9 == 6u) & ((t_6 >> 10u) == 55u) {
+                        let value_6 = (((value_3 % 1024u) << 10u) + 0x10000u) + (t_6 % 1024u);
                         length_2 = 12u;
-                        value_2 = t_17;
+                        value_3 = value_6;
                     }
                 }
                 if length_2 >= 6u {
-                    let point = select(value_2, 65533u, ((value_2 >> 11u) == 27u) | (value_2 > 0x10FFFFu));
+                    let point = select(value_3, 65533u, ((value_3 >> 11u) == 27u) | (value_3 > 0x10FFFFu));
                     let count_3 = ((u32(point >= 128u) + 1u) + u32(point >= 2048u)) + u32(point >= 0x10000u);
-                    var bytes_3 = 0u;
-                    let t_18 = count_3 - 1u;
-                    for (var k_3 = 0u; k_3 < t_18; k_3 += 1u) {
-                        bytes_3 = ((bytes_3 << 8u) | 128u) | ((point >> ((k_3 * 6u) & 31u)) & 63u);
+                    var bytes_5 = 0u;
+                    let t_10 = count_3 - 1u;
+                    for (var k_3 = 0u; k_3 < t_10; k_3 += 1u) {
+                        bytes_5 = ((bytes_5 << 8u) | 128u) | ((point >> ((k_3 * 6u) & 31u)) & 63u);
                     }
-                    let lead = (point >> ((t_18 * 6u) & 31u)) | select(0u, (3840u >> (count_3 & 31u)) & 240u, count_3 > 1u);
-                    let t_19 = (bytes_3 << 8u) | lead;
-                    bytes_2 = t_19;
+                    let lead = (point >> ((t_10 * 6u) & 31u)) | select(0u, (3840u >> count_3) & 240u, count_3 > 1u);
+                    let t_11 = (bytes_5 << 8u) | lead;
+                    bytes_4 = t_11;
                     count_2 = count_3;
                 } else {
                     if length_2 == 0u {
                         length_2 = select(1u, 2u, (room > 1u) & (letter == 92u));
-                        let t_20 = select(0u, 23552u, length_2 == 2u) | 92u;
-                        let t_21 = length_2;
-                        bytes_2 = t_20;
-                        count_2 = t_21;
+                        let bytes_6 = select(0u, 23552u, length_2 == 2u) | 92u;
+                        let count_4 = length_2;
+                        bytes_4 = bytes_6;
+                        count_2 = count_4;
                     }
                 }
-                let t_22 = length_2;
-                let t_23 = bytes_2;
-                let t_24 = count_2;
-                length = t_22;
-                bytes = t_23;
-                count = t_24;
+                let t_12 = length_2;
+                let t_13 = bytes_4;
+                let t_14 = count_2;
+                length = t_12;
+                bytes_2 = t_13;
+                count = t_14;
             }
-            if at >= t {
+            if at_2 >= t {
                 written = written + count;
             }
-            at = at + length;
+            at_2 = at_2 + length;
         }
-        let t_25 = written;
-        store_chunk_sizes(global_id, t_25);
+        let t_15 = written;
+        store_chunk_sizes(global_id, t_15);
     }
 }
 
@@ -576,9 +576,9 @@ fn scan_totals_2_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts_3(tile_2);
+        let start_2 = start + load_starts_3(tile_2);
         store_starts_3(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total_2(0u, start);
@@ -724,114 +724,114 @@ fn write_chunks_body(global_id: u32) {
                 high = middle;
             }
         }
-        let t_4 = (max(t_3, 12u) - 12u) - load_odd_marks_in(low);
-        var at = t_4;
+        let at = (max(t_3, 12u) - 12u) - load_odd_marks_in(low);
+        var at_2 = at;
         var word = 0u;
         for (var trip_2 = 0u; trip_2 < 77u; trip_2 += 1u) {
-            if at >= until {
+            if at_2 >= until {
                 break;
             }
-            let t_5 = load_data(at);
+            let bytes = load_data(at_2);
             var length = 1u;
-            var bytes = t_5;
+            var bytes_2 = bytes;
             var count = 1u;
-            if bytes == 92u {
-                let at_2 = at;
-                let at_3 = at;
-                let room = min(params.data_length - min(at_3, params.data_length), 0xFFFFFFFFu);
-                let letter = load_data(at_2 + 1u);
+            if bytes_2 == 92u {
+                let at_3 = at_2;
+                let at_4 = at_2;
+                let room = min(params.data_length - min(at_4, params.data_length), 0xFFFFFFFFu);
+                let letter = load_data(at_3 + 1u);
                 let digits = select(select(select(0u, 8u, letter == 85u), 4u, letter == 117u), 2u, letter == 120u);
-                let at_4 = at_2 + 2u;
+                let at_5 = at_3 + 2u;
                 var value = 0u;
                 var good = true;
                 for (var k = 0u; k < digits; k += 1u) {
-                    let digit = hex_value(load_data(at_4 + k));
-                    let t_6 = (value << 4u) | (digit & 15u);
-                    let t_7 = good & (digit < 16u);
-                    value = t_6;
-                    good = t_7;
+                    let digit = hex_value(load_data(at_5 + k));
+                    let value_2 = (value << 4u) | (digit & 15u);
+                    let good_2 = good & (digit < 16u);
+                    value = value_2;
+                    good = good_2;
                 }
-                let t_8 = value;
-                let t_9 = good;
-                let t_10 = digits + 2u;
-                let t_11 = select(0u, t_10, (load_data(at_2) == 92u) & ((digits > 0u) & (t_9 & (room >= t_10))));
-                var length_2 = t_11;
-                var value_2 = t_8;
-                let t_12 = value_2;
-                var bytes_2 = t_12;
+                let t_4 = value;
+                let t_5 = good;
+                let t_6 = digits + 2u;
+                let t_7 = select(0u, t_6, (load_data(at_3) == 92u) & ((digits > 0u) & (t_5 & (room >= t_6))));
+                var length_2 = t_7;
+                var value_3 = t_4;
+                let bytes_3 = value_3;
+                var bytes_4 = bytes_3;
                 var count_2 = 1u;
-                if (length_2 == 6u) & ((value_2 >> 10u) == 54u) {
-                    let at_5 = at_2 + 6u;
+                if (length_2 == 6u) & ((value_3 >> 10u) == 54u) {
+                    let at_6 = at_3 + 6u;
                     let room_2 = room - 6u;
-                    let letter_2 = load_data(at_5 + 1u);
+                    let letter_2 = load_data(at_6 + 1u);
                     let digits_2 = select(select(select(0u, 8u, letter_2 == 85u), 4u, letter_2 == 117u), 2u, letter_2 == 120u);
-                    let at_6 = at_5 + 2u;
-                    var value_3 = 0u;
-                    var good_2 = true;
+                    let at_7 = at_6 + 2u;
+                    var value_4 = 0u;
+                    var good_3 = true;
                     for (var k_2 = 0u; k_2 < digits_2; k_2 += 1u) {
-                        let digit_2 = hex_value(load_data(at_6 + k_2));
-                        let t_13 = (value_3 << 4u) | (digit_2 & 15u);
-                        let t_14 = good_2 & (digit_2 < 16u);
-                        value_3 = t_13;
-                        good_2 = t_14;
+                        let digit_2 = hex_value(load_data(at_7 + k_2));
+                        let value_5 = (value_4 << 4u) | (digit_2 & 15u);
+                        let good_4 = good_3 & (digit_2 < 16u);
+                        value_4 = value_5;
+                        good_3 = good_4;
                     }
-                    let t_15 = value_3;
-                    let t_16 = good_2;
-                    let t_17 = digits_2 + 2u;
-                    let t_18 = select(0u, t_17, (load_data(at_5) == 92u) & ((digits_2 > 0u) & (t_16 & (room_2 >= t_17))));
-                    if (t_18 == 6u) & ((t_15 >> 10u) == 55u) {
-                        let t_19 = (((value_2 % 1024u) << 10u) + 0x10000u) + (t_15 % 1024u);
+                    let t_8 = value_4;
+                    let t_9 = good_3;
+                    let t_10 = digits_2 + 2u;
+                    let t_11 = select(0u, t_10, (load_data(at_6) == 92u) & ((digits_2 > 0u) & (t_9 & (room_2 >= t_10))));
+                    if (t_11 == 6u) & ((t_8 >> 10u) == 55u) {
+                        let value_6 = (((value_3 % 1024u) << 10u) + 0x10000u) + (t_8 % 1024u);
                         length_2 = 12u;
-                        value_2 = t_19;
+                        value_3 = value_6;
                     }
                 }
                 if length_2 >= 6u {
-                    let point = select(value_2, 65533u, ((value_2 >> 11u) == 27u) | (value_2 > 0x10FFFFu));
+                    let point = select(value_3, 65533u, ((value_3 >> 11u) == 27u) | (value_3 > 0x10FFFFu));
                     let count_3 = ((u32(point >= 128u) + 1u) + u32(point >= 2048u)) + u32(point >= 0x10000u);
-                    var bytes_3 = 0u;
-                    let t_20 = count_3 - 1u;
-                    for (var k_3 = 0u; k_3 < t_20; k_3 += 1u) {
-                        bytes_3 = ((bytes_3 << 8u) | 128u) | ((point >> ((k_3 * 6u) & 31u)) & 63u);
+                    var bytes_5 = 0u;
+                    let t_12 = count_3 - 1u;
+                    for (var k_3 = 0u; k_3 < t_12; k_3 += 1u) {
+                        bytes_5 = ((bytes_5 << 8u) | 128u) | ((point >> ((k_3 * 6u) & 31u)) & 63u);
                     }
-                    let lead = (point >> ((t_20 * 6u) & 31u)) | select(0u, (3840u >> (count_3 & 31u)) & 240u, count_3 > 1u);
-                    let t_21 = (bytes_3 << 8u) | lead;
-                    bytes_2 = t_21;
+                    let lead = (point >> ((t_12 * 6u) & 31u)) | select(0u, (3840u >> count_3) & 240u, count_3 > 1u);
+                    let t_13 = (bytes_5 << 8u) | lead;
+                    bytes_4 = t_13;
                     count_2 = count_3;
                 } else {
                     if length_2 == 0u {
                         length_2 = select(1u, 2u, (room > 1u) & (letter == 92u));
-                        let t_22 = select(0u, 23552u, length_2 == 2u) | 92u;
-                        let t_23 = length_2;
-                        bytes_2 = t_22;
-                        count_2 = t_23;
+                        let bytes_6 = select(0u, 23552u, length_2 == 2u) | 92u;
+                        let count_4 = length_2;
+                        bytes_4 = bytes_6;
+                        count_2 = count_4;
                     }
                 }
-                let t_24 = length_2;
-                let t_25 = bytes_2;
-                let t_26 = count_2;
-                length = t_24;
-                bytes = t_25;
-                count = t_26;
+                let t_14 = length_2;
+                let t_15 = bytes_4;
+                let t_16 = count_2;
+                length = t_14;
+                bytes_2 = t_15;
+                count = t_16;
             }
-            if at >= t_3 {
-                word = word | (bytes << ((written_2 * 8u) & 31u));
+            if at_2 >= t_3 {
+                word = word | (bytes_2 << ((written_2 * 8u) & 31u));
                 if ((written_2 % 4u) + count) >= 4u {
                     _ = atomic_or_decoded_word(written_2 / 4u, word);
-                    word = select(0u, bytes >> (((0u - written_2) * 8u) & 31u), (written_2 % 4u) != 0u);
+                    word = select(0u, bytes_2 >> (((0u - written_2) * 8u) & 31u), (written_2 % 4u) != 0u);
                 }
                 written_2 = written_2 + count;
             }
-            at = at + length;
+            at_2 = at_2 + length;
         }
         if word != 0u {
             _ = atomic_or_decoded_word(written_2 / 4u, word);
         }
-        let t_27 = written_2;
-        let t_28 = at;
+        let t_17 = written_2;
+        let t_18 = at_2;
         if global_id == t_2 {
-            store_reported_lengths(0u, t_27);
+            store_reported_lengths(0u, t_17);
             if params.more != 0u {
-                store_reported_lengths(1u, params.data_length - t_28);
+                store_reported_lengths(1u, params.data_length - t_18);
             }
         }
     }

@@ -178,11 +178,11 @@ fn count_chunks_body(global_id: u32) {
             if at >= until {
                 break;
             }
-            let t_2 = load_data(at);
+            let bytes = load_data(at);
             var length = 1u;
-            var bytes = t_2;
+            var bytes_2 = bytes;
             var count = 1u;
-            if bytes == 37u {
+            if bytes_2 == 37u {
                 let at_2 = at;
                 let at_3 = at;
                 let room = min(params.data_length - min(at_3, params.data_length), 0xFFFFFFFFu);
@@ -191,16 +191,16 @@ fn count_chunks_body(global_id: u32) {
                 var good = true;
                 for (var k = 0u; k < 2u; k += 1u) {
                     let digit = hex_value(load_data(at_4 + k));
-                    let t_3 = (value << 4u) | (digit & 15u);
-                    let t_4 = good & (digit < 16u);
-                    value = t_3;
-                    good = t_4;
+                    let value_2 = (value << 4u) | (digit & 15u);
+                    let good_2 = good & (digit < 16u);
+                    value = value_2;
+                    good = good_2;
                 }
-                let t_5 = value;
-                let t_6 = good;
-                let whole = t_6 & (room >= 3u);
+                let t_2 = value;
+                let t_3 = good;
+                let whole = t_3 & (room >= 3u);
                 length = select(1u, 3u, whole);
-                bytes = select(37u, t_5, whole);
+                bytes_2 = select(37u, t_2, whole);
                 count = 1u;
             }
             if at >= t {
@@ -208,8 +208,8 @@ fn count_chunks_body(global_id: u32) {
             }
             at = at + length;
         }
-        let t_7 = written;
-        store_chunk_sizes(global_id, t_7);
+        let t_4 = written;
+        store_chunk_sizes(global_id, t_4);
     }
 }
 
@@ -248,9 +248,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts_2(tile_2);
+        let start_2 = start + load_starts_2(tile_2);
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -388,11 +388,11 @@ fn write_chunks_body(global_id: u32) {
             if at >= until {
                 break;
             }
-            let t_4 = load_data(at);
+            let bytes = load_data(at);
             var length = 1u;
-            var bytes = t_4;
+            var bytes_2 = bytes;
             var count = 1u;
-            if bytes == 37u {
+            if bytes_2 == 37u {
                 let at_2 = at;
                 let at_3 = at;
                 let room = min(params.data_length - min(at_3, params.data_length), 0xFFFFFFFFu);
@@ -401,23 +401,23 @@ fn write_chunks_body(global_id: u32) {
                 var good = true;
                 for (var k = 0u; k < 2u; k += 1u) {
                     let digit = hex_value(load_data(at_4 + k));
-                    let t_5 = (value << 4u) | (digit & 15u);
-                    let t_6 = good & (digit < 16u);
-                    value = t_5;
-                    good = t_6;
+                    let value_2 = (value << 4u) | (digit & 15u);
+                    let good_2 = good & (digit < 16u);
+                    value = value_2;
+                    good = good_2;
                 }
-                let t_7 = value;
-                let t_8 = good;
-                let whole = t_8 & (room >= 3u);
+                let t_4 = value;
+                let t_5 = good;
+                let whole = t_5 & (room >= 3u);
                 length = select(1u, 3u, whole);
-                bytes = select(37u, t_7, whole);
+                bytes_2 = select(37u, t_4, whole);
                 count = 1u;
             }
             if at >= t_3 {
-                word = word | (bytes << ((written_2 * 8u) & 31u));
+                word = word | (bytes_2 << ((written_2 * 8u) & 31u));
                 if ((written_2 % 4u) + count) >= 4u {
                     _ = atomic_or_decoded_word(written_2 / 4u, word);
-                    word = select(0u, bytes >> (((0u - written_2) * 8u) & 31u), (written_2 % 4u) != 0u);
+                    word = select(0u, bytes_2 >> (((0u - written_2) * 8u) & 31u), (written_2 % 4u) != 0u);
                 }
                 written_2 = written_2 + count;
             }
@@ -426,12 +426,12 @@ fn write_chunks_body(global_id: u32) {
         if word != 0u {
             _ = atomic_or_decoded_word(written_2 / 4u, word);
         }
-        let t_9 = written_2;
-        let t_10 = at;
+        let t_6 = written_2;
+        let t_7 = at;
         if global_id == t_2 {
-            store_reported_lengths(0u, t_9);
+            store_reported_lengths(0u, t_6);
             if params.more != 0u {
-                store_reported_lengths(1u, params.data_length - t_10);
+                store_reported_lengths(1u, params.data_length - t_7);
             }
         }
     }

@@ -36,20 +36,8 @@ struct Params {
 @group(0) @binding(7) var<storage, read> reached_in: array<u32>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_offsets(vy_index: u32) -> vec2<u32> {
@@ -183,17 +171,30 @@ fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
     return vy_result;
 }
 
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !i64_lt(b, a);
+}
+
 fn check_graph_body(global_id: u32) {
-    let t = load_offsets(global_id);
-    let t_2 = max(params.offsets_length, 1u) - 1u;
-    let t_3 = vec2(params.targets_length, 0u);
-    let low = select(load_offsets(global_id - 1u), t_3, global_id == t_2);
-    let high = select(vec2(0u, 0u), t_3, global_id > 0u);
-    if (global_id < params.offsets_length) & (!((!vy_lt_i64(t, low)) & (!vy_lt_i64(high, t)))) {
+    let offset = load_offsets(global_id);
+    let previous = load_offsets(global_id - 1u);
+    let t = max(params.offsets_length, 1u) - 1u;
+    let t_2 = vec2(params.targets_length, 0u);
+    let low = select(previous, t_2, global_id == t);
+    let high = select(vec2(0u, 0u), t_2, global_id > 0u);
+    if (global_id < params.offsets_length) & (!(i64_le(low, offset) & i64_le(offset, high))) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
-    if (global_id < params.targets_length) & (load_targets(global_id) >= t_2) {
+    if (global_id < params.targets_length) & (load_targets(global_id) >= t) {
         _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
@@ -218,25 +219,26 @@ fn visit_sources_body(global_id: u32) {
             t_3 = false;
         }
         if t_3 {
-            let t_5 = load_offsets(t).x;
-            let t_6 = load_offsets(t + 1u).x - t_5;
-            let parts = (t_6 / 256u) + u32((t_6 % 256u) != 0u);
-            let t_7 = atomic_add_tail(0u, parts);
-            for (var first = 0u; first < parts; first += min(4u, parts - first)) {
-                let t_8 = first + 1u;
-                let t_9 = first + 2u;
-                let t_10 = first + 3u;
+            let start = load_offsets(t).x;
+            let stop = load_offsets(t + 1u).x;
+            let t_5 = stop - start;
+            let parts = (t_5 / 256u) + u32((t_5 % 256u) != 0u);
+            let t_6 = atomic_add_tail(0u, parts);
+            for (var first = 0u; first < parts; first += 4u) {
+                let t_7 = first + 1u;
+                let t_8 = first + 2u;
+                let t_9 = first + 3u;
                 if (first < parts) {
-                    store_queue(t_7 + first, vec2(t_5 + (first * 256u), t));
+                    store_queue(t_6 + first, vec2(start + (first * 256u), t));
+                }
+                if (t_7 < parts) {
+                    store_queue(t_6 + t_7, vec2(start + (t_7 * 256u), t));
                 }
                 if (t_8 < parts) {
-                    store_queue(t_7 + t_8, vec2(t_5 + (t_8 * 256u), t));
+                    store_queue(t_6 + t_8, vec2(start + (t_8 * 256u), t));
                 }
                 if (t_9 < parts) {
-                    store_queue(t_7 + t_9, vec2(t_5 + (t_9 * 256u), t));
-                }
-                if (t_10 < parts) {
-                    store_queue(t_7 + t_10, vec2(t_5 + (t_10 * 256u), t));
+                    store_queue(t_6 + t_9, vec2(start + (t_9 * 256u), t));
                 }
             }
         }
@@ -244,39 +246,40 @@ fn visit_sources_body(global_id: u32) {
 }
 
 fn expand(slot: u32, depth: u32, local_id: u32) {
-    let t = load_queue(slot).x;
-    let t_2 = load_queue(slot).y;
-    let edge_end = min(t + 256u, load_offsets(t_2 + 1u).x);
-    for (var edge = t + (local_id % 8u); edge < edge_end; edge += min(8u, edge_end - edge)) {
-        let t_3 = load_targets(edge);
-        let t_4 = atomic_load_reached(t_3);
-        var t_5 = false;
-        if t_4 == 0u {
-            let t_6 = atomic_max_reached(t_3, ~depth);
-            t_5 = t_6 == 0u;
+    let start = load_queue(slot).x;
+    let cell = load_queue(slot).y;
+    let edge_end = min(start + 256u, load_offsets(cell + 1u).x);
+    for (var edge = start + (local_id % 8u); edge < edge_end; edge += min(8u, edge_end - edge)) {
+        let t = load_targets(edge);
+        let t_2 = atomic_load_reached(t);
+        var t_3 = false;
+        if t_2 == 0u {
+            let t_4 = atomic_max_reached(t, ~depth);
+            t_3 = t_4 == 0u;
         } else {
-            t_5 = false;
+            t_3 = false;
         }
-        if t_5 {
-            let t_7 = load_offsets(t_3).x;
-            let t_8 = load_offsets(t_3 + 1u).x - t_7;
-            let parts = (t_8 / 256u) + u32((t_8 % 256u) != 0u);
-            let t_9 = atomic_add_tail(0u, parts);
-            for (var first = 0u; first < parts; first += min(4u, parts - first)) {
-                let t_10 = first + 1u;
-                let t_11 = first + 2u;
-                let t_12 = first + 3u;
+        if t_3 {
+            let start_2 = load_offsets(t).x;
+            let stop = load_offsets(t + 1u).x;
+            let t_5 = stop - start_2;
+            let parts = (t_5 / 256u) + u32((t_5 % 256u) != 0u);
+            let t_6 = atomic_add_tail(0u, parts);
+            for (var first = 0u; first < parts; first += 4u) {
+                let t_7 = first + 1u;
+                let t_8 = first + 2u;
+                let t_9 = first + 3u;
                 if (first < parts) {
-                    store_queue(t_9 + first, vec2(t_7 + (first * 256u), t_3));
+                    store_queue(t_6 + first, vec2(start_2 + (first * 256u), t));
                 }
-                if (t_10 < parts) {
-                    store_queue(t_9 + t_10, vec2(t_7 + (t_10 * 256u), t_3));
+                if (t_7 < parts) {
+                    store_queue(t_6 + t_7, vec2(start_2 + (t_7 * 256u), t));
                 }
-                if (t_11 < parts) {
-                    store_queue(t_9 + t_11, vec2(t_7 + (t_11 * 256u), t_3));
+                if (t_8 < parts) {
+                    store_queue(t_6 + t_8, vec2(start_2 + (t_8 * 256u), t));
                 }
-                if (t_12 < parts) {
-                    store_queue(t_9 + t_12, vec2(t_7 + (t_12 * 256u), t_3));
+                if (t_9 < parts) {
+                    store_queue(t_6 + t_9, vec2(start_2 + (t_9 * 256u), t));
                 }
             }
         }
@@ -295,9 +298,9 @@ fn run_narrow_levels_body(local_id: u32) {
         if (t_4 == head) | (depth >= 0xFFFFFFFFu) {
             break;
         }
-        let t_5 = depth + 1u;
+        let depth_2 = depth + 1u;
         head = t_4;
-        depth = t_5;
+        depth = depth_2;
         if (t_4 - start) > 128u {
             break;
         }
@@ -309,32 +312,32 @@ fn run_narrow_levels_body(local_id: u32) {
     }
     storageBarrier(); workgroupBarrier();
     if local_id == 0u {
-        let t_6 = start;
-        let t_7 = head;
-        let t_8 = depth;
-        store_cursors(0u, t_6);
-        store_cursors(1u, t_7);
-        store_cursors(2u, t_8);
-        var t_9 = false;
+        let t_5 = start;
+        let t_6 = head;
+        let t_7 = depth;
+        store_cursors(0u, t_5);
+        store_cursors(1u, t_6);
+        store_cursors(2u, t_7);
+        var t_8 = false;
         if (depth < 0xFFFFFFFFu) {
-            var t_10 = false;
+            var t_9 = false;
             if (start < head) {
-                t_10 = true;
+                t_9 = true;
             } else {
-                let t_11 = atomic_load_tail(0u);
-                t_10 = (head < t_11);
+                let t_10 = atomic_load_tail(0u);
+                t_9 = (head < t_10);
             }
-            t_9 = t_10;
+            t_8 = t_9;
         } else {
-            t_9 = false;
+            t_8 = false;
         }
-        store_searching(0u, u32(t_9));
+        store_searching(0u, u32(t_8));
     }
 }
 
 fn run_wide_level_body(local_id: u32, global_id: u32) {
     let t = params.group_count * 32u;
-    let first_end = vy_div_u32(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(vy_mod_u32(load_cursors_in(1u) - load_cursors_in(0u), t) != 0u);
+    let first_end = vy_u32_div(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(((load_cursors_in(1u) - load_cursors_in(0u)) % max(t, 1u)) != 0u);
     for (var first = 0u; first < first_end; first += 1u) {
         let slot = (load_cursors_in(0u) + ((first * params.group_count) * 32u)) + (global_id / 8u);
         if (slot < load_cursors_in(1u)) {

@@ -47,12 +47,8 @@ struct Params {
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_src(vy_index: u32) -> u32 {
@@ -276,7 +272,7 @@ fn tally_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.src_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = key_at(i, params.round, params.round & 1u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.src_length, t) + u32(vy_mod_u32(params.src_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.src_length, t) + u32((params.src_length % max(t, 1u)) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
         store_tallies(t_3, t_4 + 1u);
@@ -318,9 +314,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -446,7 +442,7 @@ fn move_body(global_id: u32) {
     for (var i = global_id * t; i < i_end; i += 1u) {
         let t_2 = params.round == 0u;
         let key = select(load_ordered(i), load_src(i), t_2);
-        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.src_length, t) + u32(vy_mod_u32(params.src_length, t) != 0u));
+        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.src_length, t) + u32((params.src_length % max(t, 1u)) != 0u));
         let cell = t_3 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -460,7 +456,7 @@ fn move_2_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.src_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = load_spare_keys(i);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.src_length, t) + u32(vy_mod_u32(params.src_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.src_length, t) + u32((params.src_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);

@@ -30,20 +30,8 @@ struct Params {
 @group(0) @binding(8) var<storage, read> origins_in: array<u32>;
 @group(0) @binding(9) var<storage, read_write> changed: array<atomic<u32>>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_offsets(vy_index: u32) -> vec2<u32> {
@@ -131,17 +119,30 @@ fn atomic_store_changed(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !i64_lt(b, a);
+}
+
 fn check_graph_body(global_id: u32) {
-    let t = load_offsets(global_id);
-    let t_2 = max(params.offsets_length, 1u) - 1u;
-    let t_3 = vec2(params.targets_length, 0u);
-    let low = select(load_offsets(global_id - 1u), t_3, global_id == t_2);
-    let high = select(vec2(0u, 0u), t_3, global_id > 0u);
-    if (global_id < params.offsets_length) & (!((!vy_lt_i64(t, low)) & (!vy_lt_i64(high, t)))) {
+    let offset = load_offsets(global_id);
+    let previous = load_offsets(global_id - 1u);
+    let t = max(params.offsets_length, 1u) - 1u;
+    let t_2 = vec2(params.targets_length, 0u);
+    let low = select(previous, t_2, global_id == t);
+    let high = select(vec2(0u, 0u), t_2, global_id > 0u);
+    if (global_id < params.offsets_length) & (!(i64_le(low, offset) & i64_le(offset, high))) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
-    if (global_id < params.targets_length) & (load_targets(global_id) >= t_2) {
+    if (global_id < params.targets_length) & (load_targets(global_id) >= t) {
         _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
@@ -155,7 +156,7 @@ fn find_origins_body(global_id: u32) {
             break;
         }
         let middle = low + ((high - low) / 2u);
-        if !vy_lt_i64(vec2(global_id, 0u), load_offsets(middle)) {
+        if i64_le(load_offsets(middle), vec2(global_id, 0u)) {
             low = middle + 1u;
         } else {
             high = middle;
@@ -165,16 +166,17 @@ fn find_origins_body(global_id: u32) {
 }
 
 fn push_facts_body(global_id: u32) {
-    let t = vy_div_u32(params.gen_length, max(params.offsets_length, 1u) - 1u);
-    let t_2 = vy_mod_u32(global_id, t);
-    let t_3 = vy_div_u32(global_id, t) * 64u;
-    let edge_end = select(0u, min(t_3 + 64u, params.targets_length), load_malformed_in(0u) == 0u);
-    for (var edge = t_3; edge < edge_end; edge += 1u) {
-        let t_4 = (load_origins_in(edge) * t) + t_2;
-        let t_5 = atomic_load_facts(t_4);
-        let leaving = load_gen(t_4) | (t_5 & (~load_kill(t_4)));
-        let t_6 = atomic_or_facts((load_targets(edge) * t) + t_2, leaving);
-        if (leaving & (~t_6)) != 0u {
+    let t = vy_u32_div(params.gen_length, max(params.offsets_length, 1u) - 1u);
+    let word = global_id % max(t, 1u);
+    let first = vy_u32_div(global_id, t) * 64u;
+    let edge_end = select(0u, min(first + 64u, params.targets_length), load_malformed_in(0u) == 0u);
+    for (var edge = first; edge < edge_end; edge += 1u) {
+        let origin = (load_origins_in(edge) * t) + word;
+        let target_ = (load_targets(edge) * t) + word;
+        let t_2 = atomic_load_facts(origin);
+        let leaving = load_gen(origin) | (t_2 & (~load_kill(origin)));
+        let t_3 = atomic_or_facts(target_, leaving);
+        if (leaving & (~t_3)) != 0u {
             _ = atomic_store_changed(0u, 1u);
         }
     }

@@ -83,20 +83,8 @@ var<private> held: array<u32, 16>;
 var<private> held_2: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_offsets(vy_index: u32) -> vec2<u32> {
@@ -492,17 +480,30 @@ fn group_uniform_broadcast(vy_value: u32, vy_lane: u32, local_id: u32) -> u32 {
     return vy_result;
 }
 
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !i64_lt(b, a);
+}
+
 fn check_graph_body(global_id: u32) {
-    let t = load_offsets(global_id);
-    let t_2 = max(params.offsets_length, 1u) - 1u;
-    let t_3 = vec2(params.targets_length, 0u);
-    let low = select(load_offsets(global_id - 1u), t_3, global_id == t_2);
-    let high = select(vec2(0u, 0u), t_3, global_id > 0u);
-    if (global_id < params.offsets_length) & (!((!vy_lt_i64(t, low)) & (!vy_lt_i64(high, t)))) {
+    let offset = load_offsets(global_id);
+    let previous = load_offsets(global_id - 1u);
+    let t = max(params.offsets_length, 1u) - 1u;
+    let t_2 = vec2(params.targets_length, 0u);
+    let low = select(previous, t_2, global_id == t);
+    let high = select(vec2(0u, 0u), t_2, global_id > 0u);
+    if (global_id < params.offsets_length) & (!(i64_le(low, offset) & i64_le(offset, high))) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
-    if (global_id < params.targets_length) & (load_targets(global_id) >= t_2) {
+    if (global_id < params.targets_length) & (load_targets(global_id) >= t) {
         _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_malformed(0u, 1u);
     }
@@ -527,7 +528,7 @@ fn tally_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.sources_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = key_at(i, params.round, params.round & 1u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.sources_length, t) + u32(vy_mod_u32(params.sources_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.sources_length, t) + u32((params.sources_length % max(t, 1u)) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
         store_tallies(t_3, t_4 + 1u);
@@ -569,9 +570,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -696,7 +697,7 @@ fn move_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.sources_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = select(load_ordered(i), load_sources(i), params.round == 0u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.sources_length, t) + u32(vy_mod_u32(params.sources_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.sources_length, t) + u32((params.sources_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -709,7 +710,7 @@ fn move_2_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.sources_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = load_spare_keys(i);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.sources_length, t) + u32(vy_mod_u32(params.sources_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.sources_length, t) + u32((params.sources_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -719,7 +720,7 @@ fn move_2_body(global_id: u32) {
 
 fn visit_sources_body(global_id: u32) {
     let t = max(params.offsets_length, 1u) - 1u;
-    let t_2 = min(vy_div_u32(0x200000u, max(t + (params.targets_length / 256u), 1u)), params.sources_length);
+    let t_2 = min(vy_u32_div(0x200000u, max(t + (params.targets_length / 256u), 1u)), params.sources_length);
     let t_3 = max(t_2, 1u);
     let number = (params.batch * t_3) + global_id;
     let fresh = (number == 0u) | (load_ordered(number) != load_ordered(number - 1u));
@@ -736,25 +737,26 @@ fn visit_sources_body(global_id: u32) {
         }
         if t_5 {
             _ = atomic_or_visited(cell / 32u, 1u << (cell & 31u));
-            let t_7 = load_offsets(node).x;
-            let t_8 = load_offsets(node + 1u).x - t_7;
-            let parts = (t_8 / 256u) + u32((t_8 % 256u) != 0u);
-            let t_9 = atomic_add_tail(0u, parts);
-            for (var first = 0u; first < parts; first += min(4u, parts - first)) {
-                let t_10 = first + 1u;
-                let t_11 = first + 2u;
-                let t_12 = first + 3u;
+            let start = load_offsets(node).x;
+            let stop = load_offsets(node + 1u).x;
+            let t_7 = stop - start;
+            let parts = (t_7 / 256u) + u32((t_7 % 256u) != 0u);
+            let t_8 = atomic_add_tail(0u, parts);
+            for (var first = 0u; first < parts; first += 4u) {
+                let t_9 = first + 1u;
+                let t_10 = first + 2u;
+                let t_11 = first + 3u;
                 if (first < parts) {
-                    store_queue(t_9 + first, vec2(t_7 + (first * 256u), cell));
+                    store_queue(t_8 + first, vec2(start + (first * 256u), cell));
+                }
+                if (t_9 < parts) {
+                    store_queue(t_8 + t_9, vec2(start + (t_9 * 256u), cell));
                 }
                 if (t_10 < parts) {
-                    store_queue(t_9 + t_10, vec2(t_7 + (t_10 * 256u), cell));
+                    store_queue(t_8 + t_10, vec2(start + (t_10 * 256u), cell));
                 }
                 if (t_11 < parts) {
-                    store_queue(t_9 + t_11, vec2(t_7 + (t_11 * 256u), cell));
-                }
-                if (t_12 < parts) {
-                    store_queue(t_9 + t_12, vec2(t_7 + (t_12 * 256u), cell));
+                    store_queue(t_8 + t_11, vec2(start + (t_11 * 256u), cell));
                 }
             }
         }
@@ -762,44 +764,45 @@ fn visit_sources_body(global_id: u32) {
 }
 
 fn expand(slot: u32, depth: u32, local_id: u32) {
-    let t = load_queue(slot).x;
-    let t_2 = load_queue(slot).y;
-    let t_3 = max(params.offsets_length, 1u) - 1u;
-    let t_4 = min(vy_div_u32(0x200000u, max(t_3 + (params.targets_length / 256u), 1u)), params.sources_length);
-    let node = select(t_2, vy_mod_u32(t_2, t_3), max(t_4, 1u) > 1u);
-    let edge_end = min(t + 256u, load_offsets(node + 1u).x);
-    for (var edge = t + (local_id % 8u); edge < edge_end; edge += min(8u, edge_end - edge)) {
-        let t_5 = load_targets(edge);
-        let cell = (t_2 - node) + t_5;
-        let t_6 = atomic_load_reached(cell);
-        var t_7 = false;
-        if t_6 == 0u {
-            let t_8 = atomic_max_reached(cell, ~depth);
-            t_7 = t_8 == 0u;
+    let start = load_queue(slot).x;
+    let cell = load_queue(slot).y;
+    let t = max(params.offsets_length, 1u) - 1u;
+    let t_2 = min(vy_u32_div(0x200000u, max(t + (params.targets_length / 256u), 1u)), params.sources_length);
+    let node = select(cell, cell % max(t, 1u), max(t_2, 1u) > 1u);
+    let edge_end = min(start + 256u, load_offsets(node + 1u).x);
+    for (var edge = start + (local_id % 8u); edge < edge_end; edge += min(8u, edge_end - edge)) {
+        let t_3 = load_targets(edge);
+        let cell_2 = (cell - node) + t_3;
+        let t_4 = atomic_load_reached(cell_2);
+        var t_5 = false;
+        if t_4 == 0u {
+            let t_6 = atomic_max_reached(cell_2, ~depth);
+            t_5 = t_6 == 0u;
         } else {
-            t_7 = false;
+            t_5 = false;
         }
-        if t_7 {
-            _ = atomic_or_visited(cell / 32u, 1u << (cell & 31u));
-            let t_9 = load_offsets(t_5).x;
-            let t_10 = load_offsets(t_5 + 1u).x - t_9;
-            let parts = (t_10 / 256u) + u32((t_10 % 256u) != 0u);
-            let t_11 = atomic_add_tail(0u, parts);
-            for (var first = 0u; first < parts; first += min(4u, parts - first)) {
-                let t_12 = first + 1u;
-                let t_13 = first + 2u;
-                let t_14 = first + 3u;
+        if t_5 {
+            _ = atomic_or_visited(cell_2 / 32u, 1u << (cell_2 & 31u));
+            let start_2 = load_offsets(t_3).x;
+            let stop = load_offsets(t_3 + 1u).x;
+            let t_7 = stop - start_2;
+            let parts = (t_7 / 256u) + u32((t_7 % 256u) != 0u);
+            let t_8 = atomic_add_tail(0u, parts);
+            for (var first = 0u; first < parts; first += 4u) {
+                let t_9 = first + 1u;
+                let t_10 = first + 2u;
+                let t_11 = first + 3u;
                 if (first < parts) {
-                    store_queue(t_11 + first, vec2(t_9 + (first * 256u), cell));
+                    store_queue(t_8 + first, vec2(start_2 + (first * 256u), cell_2));
                 }
-                if (t_12 < parts) {
-                    store_queue(t_11 + t_12, vec2(t_9 + (t_12 * 256u), cell));
+                if (t_9 < parts) {
+                    store_queue(t_8 + t_9, vec2(start_2 + (t_9 * 256u), cell_2));
                 }
-                if (t_13 < parts) {
-                    store_queue(t_11 + t_13, vec2(t_9 + (t_13 * 256u), cell));
+                if (t_10 < parts) {
+                    store_queue(t_8 + t_10, vec2(start_2 + (t_10 * 256u), cell_2));
                 }
-                if (t_14 < parts) {
-                    store_queue(t_11 + t_14, vec2(t_9 + (t_14 * 256u), cell));
+                if (t_11 < parts) {
+                    store_queue(t_8 + t_11, vec2(start_2 + (t_11 * 256u), cell_2));
                 }
             }
         }
@@ -818,9 +821,9 @@ fn run_narrow_levels_body(local_id: u32) {
         if (t_4 == head) | (depth >= params.max_depth) {
             break;
         }
-        let t_5 = depth + 1u;
+        let depth_2 = depth + 1u;
         head = t_4;
-        depth = t_5;
+        depth = depth_2;
         if (t_4 - start) > 128u {
             break;
         }
@@ -832,32 +835,32 @@ fn run_narrow_levels_body(local_id: u32) {
     }
     storageBarrier(); workgroupBarrier();
     if local_id == 0u {
-        let t_6 = start;
-        let t_7 = head;
-        let t_8 = depth;
-        store_cursors(0u, t_6);
-        store_cursors(1u, t_7);
-        store_cursors(2u, t_8);
-        var t_9 = false;
+        let t_5 = start;
+        let t_6 = head;
+        let t_7 = depth;
+        store_cursors(0u, t_5);
+        store_cursors(1u, t_6);
+        store_cursors(2u, t_7);
+        var t_8 = false;
         if (depth < params.max_depth) {
-            var t_10 = false;
+            var t_9 = false;
             if (start < head) {
-                t_10 = true;
+                t_9 = true;
             } else {
-                let t_11 = atomic_load_tail(0u);
-                t_10 = (head < t_11);
+                let t_10 = atomic_load_tail(0u);
+                t_9 = (head < t_10);
             }
-            t_9 = t_10;
+            t_8 = t_9;
         } else {
-            t_9 = false;
+            t_8 = false;
         }
-        store_searching(0u, u32(t_9));
+        store_searching(0u, u32(t_8));
     }
 }
 
 fn run_wide_level_body(local_id: u32, global_id: u32) {
     let t = params.group_count * 32u;
-    let first_end = vy_div_u32(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(vy_mod_u32(load_cursors_in(1u) - load_cursors_in(0u), t) != 0u);
+    let first_end = vy_u32_div(load_cursors_in(1u) - load_cursors_in(0u), t) + u32(((load_cursors_in(1u) - load_cursors_in(0u)) % max(t, 1u)) != 0u);
     for (var first = 0u; first < first_end; first += 1u) {
         let slot = (load_cursors_in(0u) + ((first * params.group_count) * 32u)) + (global_id / 8u);
         if (slot < load_cursors_in(1u)) {
@@ -899,9 +902,9 @@ fn scan_totals_2_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts_2(tile_2);
+        let start_2 = start + load_starts_2(tile_2);
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total_2(0u, start);
@@ -1035,12 +1038,12 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
         let bit_end = select(0u, 32u, own != 0u);
         for (var bit = t_3; bit < bit_end; bit += 1u) {
             let t_4 = (((global_id - t_3) + first) * 32u) + bit;
-            if ((own >> (bit & 31u)) & 1u) != 0u {
-                let t_5 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+            if ((own >> bit) & 1u) != 0u {
+                let t_5 = own_slot + countOneBits(own & ((1u << bit) - 1u));
                 let t_6 = max(params.offsets_length, 1u) - 1u;
-                let t_7 = min(vy_div_u32(0x200000u, max(t_6 + (params.targets_length / 256u), 1u)), params.sources_length);
-                let row = load_ordered((params.batch * max(t_7, 1u)) + vy_div_u32(t_4, t_6));
-                let row_2 = vy_mod_u32(t_4, t_6);
+                let t_7 = min(vy_u32_div(0x200000u, max(t_6 + (params.targets_length / 256u), 1u)), params.sources_length);
+                let row = load_ordered((params.batch * max(t_7, 1u)) + vy_u32_div(t_4, t_6));
+                let row_2 = t_4 % max(t_6, 1u);
                 let row_3 = ~load_reached_out(t_4);
                 store_rows(min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u, vec2(row, 0u));
                 store_rows((min(load_found(0u) + t_5, 0x3FFFFFFFu) * 3u) + 1u, vec2(row_2, 0u));

@@ -115,7 +115,7 @@ fn multiply(a: u32, b: u32) -> u32 {
     var b_2 = b;
     var product = 0u;
     for (var bit = 0u; bit < 32u; bit += 1u) {
-        product = product ^ select(0u, b_2, (a << (bit & 31u)) >= 0x80000000u);
+        product = product ^ select(0u, b_2, (a << bit) >= 0x80000000u);
         b_2 = (b_2 >> 1u) ^ select(0u, 0x82F63B78u, (b_2 & 1u) != 0u);
     }
     return product;
@@ -131,7 +131,7 @@ fn make_tables_body(global_id: u32) {
         var base_2 = base;
         var result = 0x80000000u;
         for (var bit = 0u; bit < 13u; bit += 1u) {
-            if ((4096u >> (bit & 31u)) & 1u) != 0u {
+            if ((4096u >> bit) & 1u) != 0u {
                 result = multiply(result, base_2);
             }
             base_2 = multiply(base_2, base_2);
@@ -179,44 +179,48 @@ fn hash_tiles_body(group_id: u32, local_id: u32) {
         let t_3 = load_data_vec4(((last - 1u) * 256u) + local_id);
         let t_4 = load_data_vec4(((last - 2u) * 256u) + local_id);
         let t_5 = load_data_vec4(((last - 3u) * 256u) + local_id);
-        let t_6 = row_back(a) ^ t_2.x;
-        let t_7 = row_back(b) ^ t_2.y;
-        a = t_6;
-        b = t_7;
-        let t_8 = row_back(c) ^ t_2.z;
-        let t_9 = row_back(d) ^ t_2.w;
-        c = t_8;
-        d = t_9;
-        let t_10 = row_back(a) ^ t_3.x;
-        let t_11 = row_back(b) ^ t_3.y;
-        a = t_10;
-        b = t_11;
-        let t_12 = row_back(c) ^ t_3.z;
-        let t_13 = row_back(d) ^ t_3.w;
-        c = t_12;
-        d = t_13;
-        let t_14 = row_back(a) ^ t_4.x;
-        let t_15 = row_back(b) ^ t_4.y;
-        a = t_14;
-        b = t_15;
-        let t_16 = row_back(c) ^ t_4.z;
-        let t_17 = row_back(d) ^ t_4.w;
-        c = t_16;
-        d = t_17;
-        let t_18 = row_back(a) ^ t_5.x;
-        let t_19 = row_back(b) ^ t_5.y;
-        a = t_18;
-        b = t_19;
-        let t_20 = row_back(c) ^ t_5.z;
-        let t_21 = row_back(d) ^ t_5.w;
-        c = t_20;
-        d = t_21;
+        let a_2 = row_back(a) ^ t_2.x;
+        let b_2 = row_back(b) ^ t_2.y;
+        a = a_2;
+        b = b_2;
+        let c_2 = row_back(c) ^ t_2.z;
+        let d_2 = row_back(d) ^ t_2.w;
+        c = c_2;
+        d = d_2;
+        let a_3 = row_back(a) ^ t_3.x;
+        let b_3 = row_back(b) ^ t_3.y;
+        a = a_3;
+        b = b_3;
+        let c_3 = row_back(c) ^ t_3.z;
+        let d_3 = row_back(d) ^ t_3.w;
+        c = c_3;
+        d = d_3;
+        let a_4 = row_back(a) ^ t_4.x;
+        let b_4 = row_back(b) ^ t_4.y;
+        a = a_4;
+        b = b_4;
+        let c_4 = row_back(c) ^ t_4.z;
+        let d_4 = row_back(d) ^ t_4.w;
+        c = c_4;
+        d = d_4;
+        let a_5 = row_back(a) ^ t_5.x;
+        let b_5 = row_back(b) ^ t_5.y;
+        a = a_5;
+        b = b_5;
+        let c_5 = row_back(c) ^ t_5.z;
+        let d_5 = row_back(d) ^ t_5.w;
+        c = c_5;
+        d = d_5;
     }
     let tables_block = load_tables_in_vec4(local_id + 256u);
-    let own = ((multiply(a, tables_block.x) ^ multiply(b, tables_block.y)) ^ multiply(c, tables_block.z)) ^ multiply(d, tables_block.w);
-    let t_22 = group_xor(own, local_id);
+    let first = tables_block.x;
+    let second = tables_block.y;
+    let third = tables_block.z;
+    let fourth = tables_block.w;
+    let own = ((multiply(a, first) ^ multiply(b, second)) ^ multiply(c, third)) ^ multiply(d, fourth);
+    let t_6 = group_xor(own, local_id);
     if local_id == 0u {
-        store_partials(group_id, t_22);
+        store_partials(group_id, t_6);
     }
 }
 

@@ -23,65 +23,6 @@ struct Params {
 var<workgroup> tile_counts: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_div_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vy_divide_u64(a, b).xy;
-}
-
-fn vy_divide_u64(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
-    if all(b == vec2(0u)) {
-        return vec4(0u);
-    }
-    var quotient = vec2(0u);
-    var rest = a;
-    let places = bitcast<i32>(vy_clz_u64(b).x - vy_clz_u64(a).x);
-    for (var place = places; place >= 0i; place--) {
-        let multiple = vy_shl_64(b, vec2(u32(place), 0u));
-        let fits = !vy_lt_u64(rest, multiple);
-        rest = select(rest, vy_sub_64(rest, multiple), fits);
-        quotient = vy_add_64(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    return vec4(quotient, rest);
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_data_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.data_length + 15u) / 16u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -157,7 +98,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = u64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -168,7 +109,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         let vy_team = (local_id - local_id % 256u) / vy_span;
         vy_result = exchange[vy_team];
         for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = u64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
@@ -274,97 +215,190 @@ fn count_tiles_body(group_id: u32, local_id: u32) {
     }
 }
 
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u64_clz(a: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
 fn log2_(count: vec2<u32>) -> vec2<u32> {
-    let t = vy_clz_u64(count);
+    let t = u64_clz(count);
     var result = 63u - t.x;
-    var mantissa = vy_shr_u64(vy_shl_64(count, t), vec2(32u, 0u)).x;
-    let square = vy_mul_hi_u32(mantissa, mantissa);
+    var mantissa = u64_shr(u64_shl(count, t), vec2(32u, 0u)).x;
+    let square = u32_mul_hi(mantissa, mantissa);
     let t_2 = square >> 31u;
     result = (result << 1u) | t_2;
     mantissa = select(square << 1u, square, t_2 != 0u);
-    let square_2 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_2 = u32_mul_hi(mantissa, mantissa);
     let t_3 = square_2 >> 31u;
     result = (result << 1u) | t_3;
     mantissa = select(square_2 << 1u, square_2, t_3 != 0u);
-    let square_3 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_3 = u32_mul_hi(mantissa, mantissa);
     let t_4 = square_3 >> 31u;
     result = (result << 1u) | t_4;
     mantissa = select(square_3 << 1u, square_3, t_4 != 0u);
-    let square_4 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_4 = u32_mul_hi(mantissa, mantissa);
     let t_5 = square_4 >> 31u;
     result = (result << 1u) | t_5;
     mantissa = select(square_4 << 1u, square_4, t_5 != 0u);
-    let square_5 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_5 = u32_mul_hi(mantissa, mantissa);
     let t_6 = square_5 >> 31u;
     result = (result << 1u) | t_6;
     mantissa = select(square_5 << 1u, square_5, t_6 != 0u);
-    let square_6 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_6 = u32_mul_hi(mantissa, mantissa);
     let t_7 = square_6 >> 31u;
     result = (result << 1u) | t_7;
     mantissa = select(square_6 << 1u, square_6, t_7 != 0u);
-    let square_7 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_7 = u32_mul_hi(mantissa, mantissa);
     let t_8 = square_7 >> 31u;
     result = (result << 1u) | t_8;
     mantissa = select(square_7 << 1u, square_7, t_8 != 0u);
-    let square_8 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_8 = u32_mul_hi(mantissa, mantissa);
     let t_9 = square_8 >> 31u;
     result = (result << 1u) | t_9;
     mantissa = select(square_8 << 1u, square_8, t_9 != 0u);
-    let square_9 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_9 = u32_mul_hi(mantissa, mantissa);
     let t_10 = square_9 >> 31u;
     result = (result << 1u) | t_10;
     mantissa = select(square_9 << 1u, square_9, t_10 != 0u);
-    let square_10 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_10 = u32_mul_hi(mantissa, mantissa);
     let t_11 = square_10 >> 31u;
     result = (result << 1u) | t_11;
     mantissa = select(square_10 << 1u, square_10, t_11 != 0u);
-    let square_11 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_11 = u32_mul_hi(mantissa, mantissa);
     let t_12 = square_11 >> 31u;
     result = (result << 1u) | t_12;
     mantissa = select(square_11 << 1u, square_11, t_12 != 0u);
-    let square_12 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_12 = u32_mul_hi(mantissa, mantissa);
     let t_13 = square_12 >> 31u;
     result = (result << 1u) | t_13;
     mantissa = select(square_12 << 1u, square_12, t_13 != 0u);
-    let square_13 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_13 = u32_mul_hi(mantissa, mantissa);
     let t_14 = square_13 >> 31u;
     result = (result << 1u) | t_14;
     mantissa = select(square_13 << 1u, square_13, t_14 != 0u);
-    let square_14 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_14 = u32_mul_hi(mantissa, mantissa);
     let t_15 = square_14 >> 31u;
     result = (result << 1u) | t_15;
     mantissa = select(square_14 << 1u, square_14, t_15 != 0u);
-    let square_15 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_15 = u32_mul_hi(mantissa, mantissa);
     let t_16 = square_15 >> 31u;
     result = (result << 1u) | t_16;
     mantissa = select(square_15 << 1u, square_15, t_16 != 0u);
-    let square_16 = vy_mul_hi_u32(mantissa, mantissa);
+    let square_16 = u32_mul_hi(mantissa, mantissa);
     let t_17 = square_16 >> 31u;
     result = (result << 1u) | t_17;
     mantissa = select(square_16 << 1u, square_16, t_17 != 0u);
     return vec2(result, 0u);
 }
 
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a, b);
+}
+
+fn u64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    var quotient = vec2(0u, 0u);
+    var rest = a;
+    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a).x);
+    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
+        let fits = u64_ge(rest, multiple);
+        rest = select(rest, u64_sub(rest, multiple), fits);
+        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
+    }
+    let t = quotient;
+    return t;
+}
+
 fn measure_whole_body(local_id: u32) {
     var total = vec2(0u, 0u);
     var surprises = vec2(0u, 0u);
     for (var byte = local_id; byte < 256u; byte += 256u) {
-        store_counted(byte, vy_add_64(load_earlier(byte), vec2(load_histograms_in(byte), 0u)));
-        total = vy_add_64(total, load_counted(byte));
+        store_counted(byte, u64_add(load_earlier(byte), vec2(load_histograms_in(byte), 0u)));
+        total = u64_add(total, load_counted(byte));
     }
     let t = group_sum(total, local_id);
     total = t;
     for (var byte_2 = local_id; byte_2 < 256u; byte_2 += 256u) {
         let count = load_counted(byte_2);
         let total_log = log2_(total);
-        surprises = vy_add_64(surprises, vy_mul_64(count, vy_sub_64(total_log, log2_(count))));
+        surprises = u64_add(surprises, u64_mul(count, u64_sub(total_log, log2_(count))));
     }
     let t_2 = group_sum(surprises, local_id);
     surprises = t_2;
     if local_id == 0u {
         let surprises_2 = surprises;
         let total_2 = total;
-        let t_3 = vy_shr_u64(vy_add_64(vy_mul_64(vy_div_u64(surprises_2, total_2), vec2(1000u, 0u)), vec2(32768u, 0u)), vec2(16u, 0u)).x;
+        let t_3 = u64_shr(u64_add(u64_mul(u64_div(surprises_2, total_2), vec2(1000u, 0u)), vec2(32768u, 0u)), vec2(16u, 0u)).x;
         store_entropy(0u, t_3);
     }
 }

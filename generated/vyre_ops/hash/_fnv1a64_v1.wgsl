@@ -19,16 +19,6 @@ struct Params {
 @group(0) @binding(4) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> unfinished: array<atomic<u32>>;
 
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
 fn load_hash(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.hash_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -70,6 +60,25 @@ fn atomic_store_unfinished(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
 fn hash_records_body(global_id: u32) {
     let t = select(0u, params.data_length, (global_id < 1u));
     let t_2 = params.round * 0x80000u;
@@ -100,67 +109,67 @@ fn hash_records_body(global_id: u32) {
         let bytes_16 = (t_6 >> 24u) & 255u;
         let t_7 = block * 16u;
         if (t_2 <= t_7) & (t_7 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes, 0u), vec2(435u, 256u));
         }
         let t_8 = t_7 + 1u;
         if (t_2 <= t_8) & (t_8 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_2, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_2, 0u), vec2(435u, 256u));
         }
         let t_9 = t_7 + 2u;
         if (t_2 <= t_9) & (t_9 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_3, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_3, 0u), vec2(435u, 256u));
         }
         let t_10 = t_7 + 3u;
         if (t_2 <= t_10) & (t_10 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_4, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_4, 0u), vec2(435u, 256u));
         }
         let t_11 = t_7 + 4u;
         if (t_2 <= t_11) & (t_11 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_5, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_5, 0u), vec2(435u, 256u));
         }
         let t_12 = t_7 + 5u;
         if (t_2 <= t_12) & (t_12 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_6, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_6, 0u), vec2(435u, 256u));
         }
         let t_13 = t_7 + 6u;
         if (t_2 <= t_13) & (t_13 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_7, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_7, 0u), vec2(435u, 256u));
         }
         let t_14 = t_7 + 7u;
         if (t_2 <= t_14) & (t_14 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_8, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_8, 0u), vec2(435u, 256u));
         }
         let t_15 = t_7 + 8u;
         if (t_2 <= t_15) & (t_15 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_9, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_9, 0u), vec2(435u, 256u));
         }
         let t_16 = t_7 + 9u;
         if (t_2 <= t_16) & (t_16 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_10, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_10, 0u), vec2(435u, 256u));
         }
         let t_17 = t_7 + 10u;
         if (t_2 <= t_17) & (t_17 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_11, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_11, 0u), vec2(435u, 256u));
         }
         let t_18 = t_7 + 11u;
         if (t_2 <= t_18) & (t_18 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_12, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_12, 0u), vec2(435u, 256u));
         }
         let t_19 = t_7 + 12u;
         if (t_2 <= t_19) & (t_19 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_13, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_13, 0u), vec2(435u, 256u));
         }
         let t_20 = t_7 + 13u;
         if (t_2 <= t_20) & (t_20 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_14, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_14, 0u), vec2(435u, 256u));
         }
         let t_21 = t_7 + 14u;
         if (t_2 <= t_21) & (t_21 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_15, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_15, 0u), vec2(435u, 256u));
         }
         let t_22 = t_7 + 15u;
         if (t_2 <= t_22) & (t_22 < stop) {
-            value = vy_mul_64(value ^ vec2(bytes_16, 0u), vec2(435u, 256u));
+            value = u64_mul(value ^ vec2(bytes_16, 0u), vec2(435u, 256u));
         }
     }
     store_hash(global_id, value);

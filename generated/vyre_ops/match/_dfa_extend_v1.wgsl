@@ -55,11 +55,11 @@ fn extend_body(global_id: u32) {
     let t_4 = load_runs(t + 5u);
     var state = load_runs(t + 1u);
     var at = load_runs(t + 2u);
-    let t_5 = select(0u, state, (t_3 <= at) & (at <= t_4));
-    state = t_5;
+    let state_2 = select(0u, state, (t_3 <= at) & (at <= t_4));
+    state = state_2;
     var farthest = 0xFFFFFFFFu;
-    let t_6 = t_2 + 256u;
-    let has_contexts = load_table(t_6) != load_table((t_2 + 320u) - 1u);
+    let t_5 = t_2 + 256u;
+    let has_contexts = load_table(t_5) != load_table((t_2 + 320u) - 1u);
     let trip_end = min(load_runs(t + 3u), 16384u);
     for (var trip = 0u; trip < trip_end; trip += 1u) {
         if state == 0u {
@@ -71,34 +71,35 @@ fn extend_body(global_id: u32) {
         if has_contexts {
             let at_2 = at;
             let before = select(0u, load_data(at_2 - 1u), at_2 > t_3);
-            let t_7 = t_4 - at_2;
-            let t_8 = select(0u, load_data(at_2), t_7 > 0u);
-            let t_9 = (load_data(t_3) | (load_data(t_3 + 1u) << 8u)) | (before << 16u);
-            let marked = ((at_2 - t_3) == 3u) & (t_9 == 0xBFBBEFu);
-            let t_10 = before | 32u;
-            let t_11 = t_8 | 32u;
-            let facts = (((97u <= t_10) & (t_10 <= 122u)) | (((48u <= before) & (before <= 57u)) | (before == 95u))) != (((97u <= t_11) & (t_11 <= 122u)) | (((48u <= t_8) & (t_8 <= 57u)) | (t_8 == 95u)));
-            let t_12 = at_2 == t_3;
-            let facts_2 = t_12 | ((before == 10u) | marked);
-            let t_13 = at_2 == t_4;
-            let t_14 = t_8 == 10u;
-            let t_15 = t_8 | (select(0u, load_data(at_2 + 1u), t_7 > 1u) << 8u);
-            let facts_3 = t_13 | (t_14 | (t_15 == 2573u));
-            let facts_4 = t_13 | ((t_7 == 1u) & t_14);
+            let t_6 = t_4 - at_2;
+            let t_7 = select(0u, load_data(at_2), t_6 > 0u);
+            let t_8 = (load_data(t_3) | (load_data(t_3 + 1u) << 8u)) | (before << 16u);
+            let marked = ((at_2 - t_3) == 3u) & (t_8 == 0xBFBBEFu);
+            let t_9 = before | 32u;
+            let t_10 = t_7 | 32u;
+            let facts = (((97u <= t_9) & (t_9 <= 122u)) | (((48u <= before) & (before <= 57u)) | (before == 95u))) != (((97u <= t_10) & (t_10 <= 122u)) | (((48u <= t_7) & (t_7 <= 57u)) | (t_7 == 95u)));
+            let t_11 = at_2 == t_3;
+            let facts_2 = t_11 | ((before == 10u) | marked);
+            let t_12 = at_2 == t_4;
+            let t_13 = t_7 == 10u;
+            let t_14 = t_7 | (select(0u, load_data(at_2 + 1u), t_6 > 1u) << 8u);
+            let facts_3 = t_12 | (t_13 | (t_14 == 2573u));
+            let facts_4 = t_12 | ((t_6 == 1u) & t_13);
             var context_2 = 0u;
             context_2 = context_2 | u32(facts);
             context_2 = context_2 | (u32(facts_2) << 1u);
             context_2 = context_2 | (u32(facts_3) << 2u);
-            context_2 = context_2 | (u32(t_12) << 3u);
-            context_2 = context_2 | (u32(t_13) << 4u);
+            context_2 = context_2 | (u32(t_11) << 3u);
+            context_2 = context_2 | (u32(t_12) << 4u);
             context_2 = context_2 | (u32(facts_4) << 5u);
             context = context_2;
         }
-        let entry = load_table(((t_2 + state) + load_table(t_6 + context)) + column);
+        let entry = load_table(((t_2 + state) + load_table(t_5 + context)) + column);
         farthest = select(farthest, at, (entry & 1u) != 0u);
-        let t_16 = at + 1u;
-        state = select(entry >> 1u, 0u, at_edge);
-        at = t_16;
+        let state_3 = select(entry >> 1u, 0u, at_edge);
+        let at_3 = at + 1u;
+        state = state_3;
+        at = at_3;
     }
     store_reached_vec2(global_id, vec2(state, farthest));
 }

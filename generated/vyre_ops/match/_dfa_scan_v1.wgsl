@@ -54,37 +54,6 @@ var<private> held: array<vec2<u32>, 8>;
 var<workgroup> columns_2: array<u32, 256>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_min_i64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(b, a, vy_lt_i64(a, b));
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_table(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.table_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -259,7 +228,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = i64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -270,7 +239,7 @@ fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         let vy_team = (local_id - local_id % 256u) / vy_span;
         vy_result = exchange[vy_team];
         for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = i64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
@@ -285,7 +254,7 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
     let vy_first = local_id - vy_lane;
     var vy_result = exchange[vy_first];
     for (var vy_k = vy_first + 1u; vy_k < local_id + 1u; vy_k++) {
-        vy_result = vy_add_64(vy_result, exchange[vy_k]);
+        vy_result = i64_add(vy_result, exchange[vy_k]);
     }
     workgroupBarrier();
     if vy_span < 256u {
@@ -295,11 +264,11 @@ fn group_scan(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
         workgroupBarrier();
         let vy_team = (local_id - local_id % 256u) / vy_span;
         for (var vy_k = vy_team; vy_k < local_id / vy_span; vy_k++) {
-            vy_result = vy_add_64(vy_result, exchange[vy_k]);
+            vy_result = i64_add(vy_result, exchange[vy_k]);
         }
         workgroupBarrier();
     }
-    return vy_sub_64(vy_result, vy_value);
+    return i64_sub(vy_result, vy_value);
 }
 
 fn group_uniform_broadcast(vy_value: vec2<u32>, vy_lane: u32, local_id: u32) -> vec2<u32> {
@@ -317,193 +286,193 @@ fn count_chunks_body(local_id: u32, global_id: u32) {
     workgroupBarrier();
     let t = (global_id < ((params.data_length / 512u) + u32((params.data_length % 512u) != 0u)));
     if t & ((params.round == 0u) | (load_stale(global_id) != 0u)) {
-        let t_2 = select(256u, load_starts(global_id), params.round != 0u);
-        let t_3 = global_id * 512u;
-        var state = t_2;
+        let state = select(256u, load_starts(global_id), params.round != 0u);
+        let start = global_id * 512u;
+        var state_2 = state;
         for (var trip = u32((params.round > 0u) | (global_id == 0u)); trip < 2u; trip += 1u) {
-            state = select(select(256u, load_earlier(0u).x, params.earlier_length != 0u), state, global_id != 0u);
-            store_starts(global_id, state);
-            let state_2 = state;
-            let t_4 = trip != 0u;
-            let start = select(t_3 - 32u, t_3, t_4);
-            let stop = select(t_3, min((global_id + 1u) * 512u, params.data_length), t_4);
-            var state_3 = state_2;
+            state_2 = select(select(256u, load_earlier(0u).x, params.earlier_length != 0u), state_2, global_id != 0u);
+            store_starts(global_id, state_2);
+            let state_3 = state_2;
+            let t_2 = trip != 0u;
+            let start_2 = select(start - 32u, start, t_2);
+            let stop = select(start, min((global_id + 1u) * 512u, params.data_length), t_2);
+            var state_4 = state_3;
             var row = 0u;
             let block_end = (stop / 16u) + u32((stop % 16u) != 0u);
-            for (var block = start / 16u; block < block_end; block += 1u) {
+            for (var block = start_2 / 16u; block < block_end; block += 1u) {
                 let data_block = load_data_vec4(block);
-                let t_5 = data_block.x;
-                let bytes = t_5 & 255u;
-                let bytes_2 = (t_5 >> 8u) & 255u;
-                let bytes_3 = (t_5 >> 16u) & 255u;
-                let bytes_4 = (t_5 >> 24u) & 255u;
-                let t_6 = data_block.y;
-                let bytes_5 = t_6 & 255u;
-                let bytes_6 = (t_6 >> 8u) & 255u;
-                let bytes_7 = (t_6 >> 16u) & 255u;
-                let bytes_8 = (t_6 >> 24u) & 255u;
-                let t_7 = data_block.z;
-                let bytes_9 = t_7 & 255u;
-                let bytes_10 = (t_7 >> 8u) & 255u;
-                let bytes_11 = (t_7 >> 16u) & 255u;
-                let bytes_12 = (t_7 >> 24u) & 255u;
-                let t_8 = data_block.w;
-                let bytes_13 = t_8 & 255u;
-                let bytes_14 = (t_8 >> 8u) & 255u;
-                let bytes_15 = (t_8 >> 16u) & 255u;
-                let bytes_16 = (t_8 >> 24u) & 255u;
-                let entry = load_table(state_3 + columns[bytes]);
-                let t_9 = block * 16u;
-                let inside = (t_9 < stop);
-                let t_10 = entry % 0x80000000u;
-                state_3 = select(state_3, t_10, inside);
-                if (entry != t_10) & inside {
-                    let state_4 = state_3;
-                    let place = load_table(state_4);
+                let t_3 = data_block.x;
+                let bytes = t_3 & 255u;
+                let bytes_2 = (t_3 >> 8u) & 255u;
+                let bytes_3 = (t_3 >> 16u) & 255u;
+                let bytes_4 = (t_3 >> 24u) & 255u;
+                let t_4 = data_block.y;
+                let bytes_5 = t_4 & 255u;
+                let bytes_6 = (t_4 >> 8u) & 255u;
+                let bytes_7 = (t_4 >> 16u) & 255u;
+                let bytes_8 = (t_4 >> 24u) & 255u;
+                let t_5 = data_block.z;
+                let bytes_9 = t_5 & 255u;
+                let bytes_10 = (t_5 >> 8u) & 255u;
+                let bytes_11 = (t_5 >> 16u) & 255u;
+                let bytes_12 = (t_5 >> 24u) & 255u;
+                let t_6 = data_block.w;
+                let bytes_13 = t_6 & 255u;
+                let bytes_14 = (t_6 >> 8u) & 255u;
+                let bytes_15 = (t_6 >> 16u) & 255u;
+                let bytes_16 = (t_6 >> 24u) & 255u;
+                let entry = load_table(state_4 + columns[bytes]);
+                let t_7 = block * 16u;
+                let inside = (t_7 < stop);
+                let t_8 = entry % 0x80000000u;
+                state_4 = select(state_4, t_8, inside);
+                if (entry != t_8) & inside {
+                    let state_5 = state_4;
+                    let place = load_table(state_5);
                     row = min(row + select(0u, min(load_table(place), params.table_length), place != 0u), 0x7FFFFFFFu);
                 }
-                let entry_2 = load_table(state_3 + columns[bytes_2]);
-                let inside_2 = ((t_9 + 1u) < stop);
-                let t_11 = entry_2 % 0x80000000u;
-                state_3 = select(state_3, t_11, inside_2);
-                if (entry_2 != t_11) & inside_2 {
-                    let state_5 = state_3;
-                    let place_2 = load_table(state_5);
+                let entry_2 = load_table(state_4 + columns[bytes_2]);
+                let inside_2 = ((t_7 + 1u) < stop);
+                let t_9 = entry_2 % 0x80000000u;
+                state_4 = select(state_4, t_9, inside_2);
+                if (entry_2 != t_9) & inside_2 {
+                    let state_6 = state_4;
+                    let place_2 = load_table(state_6);
                     row = min(row + select(0u, min(load_table(place_2), params.table_length), place_2 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_3 = load_table(state_3 + columns[bytes_3]);
-                let inside_3 = ((t_9 + 2u) < stop);
-                let t_12 = entry_3 % 0x80000000u;
-                state_3 = select(state_3, t_12, inside_3);
-                if (entry_3 != t_12) & inside_3 {
-                    let state_6 = state_3;
-                    let place_3 = load_table(state_6);
+                let entry_3 = load_table(state_4 + columns[bytes_3]);
+                let inside_3 = ((t_7 + 2u) < stop);
+                let t_10 = entry_3 % 0x80000000u;
+                state_4 = select(state_4, t_10, inside_3);
+                if (entry_3 != t_10) & inside_3 {
+                    let state_7 = state_4;
+                    let place_3 = load_table(state_7);
                     row = min(row + select(0u, min(load_table(place_3), params.table_length), place_3 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_4 = load_table(state_3 + columns[bytes_4]);
-                let inside_4 = ((t_9 + 3u) < stop);
-                let t_13 = entry_4 % 0x80000000u;
-                state_3 = select(state_3, t_13, inside_4);
-                if (entry_4 != t_13) & inside_4 {
-                    let state_7 = state_3;
-                    let place_4 = load_table(state_7);
+                let entry_4 = load_table(state_4 + columns[bytes_4]);
+                let inside_4 = ((t_7 + 3u) < stop);
+                let t_11 = entry_4 % 0x80000000u;
+                state_4 = select(state_4, t_11, inside_4);
+                if (entry_4 != t_11) & inside_4 {
+                    let state_8 = state_4;
+                    let place_4 = load_table(state_8);
                     row = min(row + select(0u, min(load_table(place_4), params.table_length), place_4 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_5 = load_table(state_3 + columns[bytes_5]);
-                let inside_5 = ((t_9 + 4u) < stop);
-                let t_14 = entry_5 % 0x80000000u;
-                state_3 = select(state_3, t_14, inside_5);
-                if (entry_5 != t_14) & inside_5 {
-                    let state_8 = state_3;
-                    let place_5 = load_table(state_8);
+                let entry_5 = load_table(state_4 + columns[bytes_5]);
+                let inside_5 = ((t_7 + 4u) < stop);
+                let t_12 = entry_5 % 0x80000000u;
+                state_4 = select(state_4, t_12, inside_5);
+                if (entry_5 != t_12) & inside_5 {
+                    let state_9 = state_4;
+                    let place_5 = load_table(state_9);
                     row = min(row + select(0u, min(load_table(place_5), params.table_length), place_5 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_6 = load_table(state_3 + columns[bytes_6]);
-                let inside_6 = ((t_9 + 5u) < stop);
-                let t_15 = entry_6 % 0x80000000u;
-                state_3 = select(state_3, t_15, inside_6);
-                if (entry_6 != t_15) & inside_6 {
-                    let state_9 = state_3;
-                    let place_6 = load_table(state_9);
+                let entry_6 = load_table(state_4 + columns[bytes_6]);
+                let inside_6 = ((t_7 + 5u) < stop);
+                let t_13 = entry_6 % 0x80000000u;
+                state_4 = select(state_4, t_13, inside_6);
+                if (entry_6 != t_13) & inside_6 {
+                    let state_10 = state_4;
+                    let place_6 = load_table(state_10);
                     row = min(row + select(0u, min(load_table(place_6), params.table_length), place_6 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_7 = load_table(state_3 + columns[bytes_7]);
-                let inside_7 = ((t_9 + 6u) < stop);
-                let t_16 = entry_7 % 0x80000000u;
-                state_3 = select(state_3, t_16, inside_7);
-                if (entry_7 != t_16) & inside_7 {
-                    let state_10 = state_3;
-                    let place_7 = load_table(state_10);
+                let entry_7 = load_table(state_4 + columns[bytes_7]);
+                let inside_7 = ((t_7 + 6u) < stop);
+                let t_14 = entry_7 % 0x80000000u;
+                state_4 = select(state_4, t_14, inside_7);
+                if (entry_7 != t_14) & inside_7 {
+                    let state_11 = state_4;
+                    let place_7 = load_table(state_11);
                     row = min(row + select(0u, min(load_table(place_7), params.table_length), place_7 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_8 = load_table(state_3 + columns[bytes_8]);
-                let inside_8 = ((t_9 + 7u) < stop);
-                let t_17 = entry_8 % 0x80000000u;
-                state_3 = select(state_3, t_17, inside_8);
-                if (entry_8 != t_17) & inside_8 {
-                    let state_11 = state_3;
-                    let place_8 = load_table(state_11);
+                let entry_8 = load_table(state_4 + columns[bytes_8]);
+                let inside_8 = ((t_7 + 7u) < stop);
+                let t_15 = entry_8 % 0x80000000u;
+                state_4 = select(state_4, t_15, inside_8);
+                if (entry_8 != t_15) & inside_8 {
+                    let state_12 = state_4;
+                    let place_8 = load_table(state_12);
                     row = min(row + select(0u, min(load_table(place_8), params.table_length), place_8 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_9 = load_table(state_3 + columns[bytes_9]);
-                let inside_9 = ((t_9 + 8u) < stop);
-                let t_18 = entry_9 % 0x80000000u;
-                state_3 = select(state_3, t_18, inside_9);
-                if (entry_9 != t_18) & inside_9 {
-                    let state_12 = state_3;
-                    let place_9 = load_table(state_12);
+                let entry_9 = load_table(state_4 + columns[bytes_9]);
+                let inside_9 = ((t_7 + 8u) < stop);
+                let t_16 = entry_9 % 0x80000000u;
+                state_4 = select(state_4, t_16, inside_9);
+                if (entry_9 != t_16) & inside_9 {
+                    let state_13 = state_4;
+                    let place_9 = load_table(state_13);
                     row = min(row + select(0u, min(load_table(place_9), params.table_length), place_9 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_10 = load_table(state_3 + columns[bytes_10]);
-                let inside_10 = ((t_9 + 9u) < stop);
-                let t_19 = entry_10 % 0x80000000u;
-                state_3 = select(state_3, t_19, inside_10);
-                if (entry_10 != t_19) & inside_10 {
-                    let state_13 = state_3;
-                    let place_10 = load_table(state_13);
+                let entry_10 = load_table(state_4 + columns[bytes_10]);
+                let inside_10 = ((t_7 + 9u) < stop);
+                let t_17 = entry_10 % 0x80000000u;
+                state_4 = select(state_4, t_17, inside_10);
+                if (entry_10 != t_17) & inside_10 {
+                    let state_14 = state_4;
+                    let place_10 = load_table(state_14);
                     row = min(row + select(0u, min(load_table(place_10), params.table_length), place_10 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_11 = load_table(state_3 + columns[bytes_11]);
-                let inside_11 = ((t_9 + 10u) < stop);
-                let t_20 = entry_11 % 0x80000000u;
-                state_3 = select(state_3, t_20, inside_11);
-                if (entry_11 != t_20) & inside_11 {
-                    let state_14 = state_3;
-                    let place_11 = load_table(state_14);
+                let entry_11 = load_table(state_4 + columns[bytes_11]);
+                let inside_11 = ((t_7 + 10u) < stop);
+                let t_18 = entry_11 % 0x80000000u;
+                state_4 = select(state_4, t_18, inside_11);
+                if (entry_11 != t_18) & inside_11 {
+                    let state_15 = state_4;
+                    let place_11 = load_table(state_15);
                     row = min(row + select(0u, min(load_table(place_11), params.table_length), place_11 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_12 = load_table(state_3 + columns[bytes_12]);
-                let inside_12 = ((t_9 + 11u) < stop);
-                let t_21 = entry_12 % 0x80000000u;
-                state_3 = select(state_3, t_21, inside_12);
-                if (entry_12 != t_21) & inside_12 {
-                    let state_15 = state_3;
-                    let place_12 = load_table(state_15);
+                let entry_12 = load_table(state_4 + columns[bytes_12]);
+                let inside_12 = ((t_7 + 11u) < stop);
+                let t_19 = entry_12 % 0x80000000u;
+                state_4 = select(state_4, t_19, inside_12);
+                if (entry_12 != t_19) & inside_12 {
+                    let state_16 = state_4;
+                    let place_12 = load_table(state_16);
                     row = min(row + select(0u, min(load_table(place_12), params.table_length), place_12 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_13 = load_table(state_3 + columns[bytes_13]);
-                let inside_13 = ((t_9 + 12u) < stop);
-                let t_22 = entry_13 % 0x80000000u;
-                state_3 = select(state_3, t_22, inside_13);
-                if (entry_13 != t_22) & inside_13 {
-                    let state_16 = state_3;
-                    let place_13 = load_table(state_16);
+                let entry_13 = load_table(state_4 + columns[bytes_13]);
+                let inside_13 = ((t_7 + 12u) < stop);
+                let t_20 = entry_13 % 0x80000000u;
+                state_4 = select(state_4, t_20, inside_13);
+                if (entry_13 != t_20) & inside_13 {
+                    let state_17 = state_4;
+                    let place_13 = load_table(state_17);
                     row = min(row + select(0u, min(load_table(place_13), params.table_length), place_13 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_14 = load_table(state_3 + columns[bytes_14]);
-                let inside_14 = ((t_9 + 13u) < stop);
-                let t_23 = entry_14 % 0x80000000u;
-                state_3 = select(state_3, t_23, inside_14);
-                if (entry_14 != t_23) & inside_14 {
-                    let state_17 = state_3;
-                    let place_14 = load_table(state_17);
+                let entry_14 = load_table(state_4 + columns[bytes_14]);
+                let inside_14 = ((t_7 + 13u) < stop);
+                let t_21 = entry_14 % 0x80000000u;
+                state_4 = select(state_4, t_21, inside_14);
+                if (entry_14 != t_21) & inside_14 {
+                    let state_18 = state_4;
+                    let place_14 = load_table(state_18);
                     row = min(row + select(0u, min(load_table(place_14), params.table_length), place_14 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_15 = load_table(state_3 + columns[bytes_15]);
-                let inside_15 = ((t_9 + 14u) < stop);
-                let t_24 = entry_15 % 0x80000000u;
-                state_3 = select(state_3, t_24, inside_15);
-                if (entry_15 != t_24) & inside_15 {
-                    let state_18 = state_3;
-                    let place_15 = load_table(state_18);
+                let entry_15 = load_table(state_4 + columns[bytes_15]);
+                let inside_15 = ((t_7 + 14u) < stop);
+                let t_22 = entry_15 % 0x80000000u;
+                state_4 = select(state_4, t_22, inside_15);
+                if (entry_15 != t_22) & inside_15 {
+                    let state_19 = state_4;
+                    let place_15 = load_table(state_19);
                     row = min(row + select(0u, min(load_table(place_15), params.table_length), place_15 != 0u), 0x7FFFFFFFu);
                 }
-                let entry_16 = load_table(state_3 + columns[bytes_16]);
-                let inside_16 = ((t_9 + 15u) < stop);
-                let t_25 = entry_16 % 0x80000000u;
-                state_3 = select(state_3, t_25, inside_16);
-                if (entry_16 != t_25) & inside_16 {
-                    let state_19 = state_3;
-                    let place_16 = load_table(state_19);
+                let entry_16 = load_table(state_4 + columns[bytes_16]);
+                let inside_16 = ((t_7 + 15u) < stop);
+                let t_23 = entry_16 % 0x80000000u;
+                state_4 = select(state_4, t_23, inside_16);
+                if (entry_16 != t_23) & inside_16 {
+                    let state_20 = state_4;
+                    let place_16 = load_table(state_20);
                     row = min(row + select(0u, min(load_table(place_16), params.table_length), place_16 != 0u), 0x7FFFFFFFu);
                 }
             }
-            let t_26 = state_3;
-            let t_27 = row;
-            state = t_26;
-            store_counts(global_id, t_27);
+            let t_24 = state_4;
+            let t_25 = row;
+            state_2 = t_24;
+            store_counts(global_id, t_25);
         }
-        store_ends(global_id, state);
+        store_ends(global_id, state_2);
     }
 }
 
@@ -523,12 +492,21 @@ fn check_guesses_body(global_id: u32) {
     }
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn sum_of_2(values: vec2<u32>, values_2: vec2<u32>, values_3: vec2<u32>, values_4: vec2<u32>) -> vec2<u32> {
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, values);
-    total = vy_add_64(total, values_2);
-    total = vy_add_64(total, values_3);
-    total = vy_add_64(total, values_4);
+    total = i64_add(total, values);
+    total = i64_add(total, values_2);
+    total = i64_add(total, values_3);
+    total = i64_add(total, values_4);
     return total;
 }
 
@@ -540,25 +518,34 @@ fn total_tiles_body(group_id: u32, local_id: u32) {
     let counts_block_3 = load_counts_in_vec2((t_2 + 2u) + t);
     let counts_block_4 = load_counts_in_vec2((t_2 + 3u) + t);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, vec2(counts_block.x, 0u));
-    total = vy_add_64(total, vec2(counts_block.y, 0u));
+    total = i64_add(total, vec2(counts_block.x, 0u));
+    total = i64_add(total, vec2(counts_block.y, 0u));
     let t_3 = total;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, vec2(counts_block_2.x, 0u));
-    total_2 = vy_add_64(total_2, vec2(counts_block_2.y, 0u));
+    total_2 = i64_add(total_2, vec2(counts_block_2.x, 0u));
+    total_2 = i64_add(total_2, vec2(counts_block_2.y, 0u));
     let t_4 = total_2;
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, vec2(counts_block_3.x, 0u));
-    total_3 = vy_add_64(total_3, vec2(counts_block_3.y, 0u));
+    total_3 = i64_add(total_3, vec2(counts_block_3.x, 0u));
+    total_3 = i64_add(total_3, vec2(counts_block_3.y, 0u));
     let t_5 = total_3;
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, vec2(counts_block_4.x, 0u));
-    total_4 = vy_add_64(total_4, vec2(counts_block_4.y, 0u));
+    total_4 = i64_add(total_4, vec2(counts_block_4.x, 0u));
+    total_4 = i64_add(total_4, vec2(counts_block_4.y, 0u));
     let t_6 = total_4;
     let t_7 = group_sum(sum_of_2(t_3, t_4, t_5, t_6), local_id);
     if local_id == 0u {
         store_starts_2(group_id, t_7);
     }
+}
+
+fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
 }
 
 fn scan_totals_body(local_id: u32) {
@@ -567,16 +554,16 @@ fn scan_totals_body(local_id: u32) {
     let t = local_id * share;
     let t_2 = (local_id + 1u) * share;
     for (var tile = t; tile < t_2; tile += 1u) {
-        own = vy_add_64(own, load_starts_2(tile));
+        own = i64_add(own, load_starts_2(tile));
     }
     let t_3 = load_earlier_2(0u);
     let t_4 = group_scan(own, local_id);
-    var start = vy_add_64(t_3, t_4);
+    var start = i64_add(t_3, t_4);
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = vy_add_64(start, load_starts_2(tile_2));
+        let start_2 = i64_add(start, load_starts_2(tile_2));
         store_starts_2(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -604,96 +591,139 @@ fn scan_tiles_body(group_id: u32, local_id: u32) {
     let t_14 = vec2(counts_block_4.y, 0u);
     var start = vec2(0u, 0u);
     var total = vec2(0u, 0u);
-    total = vy_add_64(total, t_4);
-    total = vy_add_64(total, t_5);
+    total = i64_add(total, t_4);
+    total = i64_add(total, t_5);
     let own = total;
     let before = start;
     var total_2 = vec2(0u, 0u);
-    total_2 = vy_add_64(total_2, t_4);
-    held[0u] = vy_add_64(before, total_2);
+    total_2 = i64_add(total_2, t_4);
+    held[0u] = i64_add(before, total_2);
     var total_3 = vec2(0u, 0u);
-    total_3 = vy_add_64(total_3, t_4);
-    total_3 = vy_add_64(total_3, t_5);
-    held[1u] = vy_add_64(before, total_3);
-    start = vy_add_64(before, own);
+    total_3 = i64_add(total_3, t_4);
+    total_3 = i64_add(total_3, t_5);
+    held[1u] = i64_add(before, total_3);
+    start = i64_add(before, own);
     var total_4 = vec2(0u, 0u);
-    total_4 = vy_add_64(total_4, t_7);
-    total_4 = vy_add_64(total_4, t_8);
+    total_4 = i64_add(total_4, t_7);
+    total_4 = i64_add(total_4, t_8);
     let own_2 = total_4;
     let before_2 = start;
     var total_5 = vec2(0u, 0u);
-    total_5 = vy_add_64(total_5, t_7);
-    held[2u] = vy_add_64(before_2, total_5);
+    total_5 = i64_add(total_5, t_7);
+    held[2u] = i64_add(before_2, total_5);
     var total_6 = vec2(0u, 0u);
-    total_6 = vy_add_64(total_6, t_7);
-    total_6 = vy_add_64(total_6, t_8);
-    held[3u] = vy_add_64(before_2, total_6);
-    start = vy_add_64(before_2, own_2);
+    total_6 = i64_add(total_6, t_7);
+    total_6 = i64_add(total_6, t_8);
+    held[3u] = i64_add(before_2, total_6);
+    start = i64_add(before_2, own_2);
     var total_7 = vec2(0u, 0u);
-    total_7 = vy_add_64(total_7, t_10);
-    total_7 = vy_add_64(total_7, t_11);
+    total_7 = i64_add(total_7, t_10);
+    total_7 = i64_add(total_7, t_11);
     let own_3 = total_7;
     let before_3 = start;
     var total_8 = vec2(0u, 0u);
-    total_8 = vy_add_64(total_8, t_10);
-    held[4u] = vy_add_64(before_3, total_8);
+    total_8 = i64_add(total_8, t_10);
+    held[4u] = i64_add(before_3, total_8);
     var total_9 = vec2(0u, 0u);
-    total_9 = vy_add_64(total_9, t_10);
-    total_9 = vy_add_64(total_9, t_11);
-    held[5u] = vy_add_64(before_3, total_9);
-    start = vy_add_64(before_3, own_3);
+    total_9 = i64_add(total_9, t_10);
+    total_9 = i64_add(total_9, t_11);
+    held[5u] = i64_add(before_3, total_9);
+    start = i64_add(before_3, own_3);
     var total_10 = vec2(0u, 0u);
-    total_10 = vy_add_64(total_10, t_13);
-    total_10 = vy_add_64(total_10, t_14);
+    total_10 = i64_add(total_10, t_13);
+    total_10 = i64_add(total_10, t_14);
     let own_4 = total_10;
     let before_4 = start;
     var total_11 = vec2(0u, 0u);
-    total_11 = vy_add_64(total_11, t_13);
-    held[6u] = vy_add_64(before_4, total_11);
+    total_11 = i64_add(total_11, t_13);
+    held[6u] = i64_add(before_4, total_11);
     var total_12 = vec2(0u, 0u);
-    total_12 = vy_add_64(total_12, t_13);
-    total_12 = vy_add_64(total_12, t_14);
-    held[7u] = vy_add_64(before_4, total_12);
-    start = vy_add_64(before_4, own_4);
+    total_12 = i64_add(total_12, t_13);
+    total_12 = i64_add(total_12, t_14);
+    held[7u] = i64_add(before_4, total_12);
+    start = i64_add(before_4, own_4);
     let t_15 = load_starts_2_in(group_id);
     var total_13 = vec2(0u, 0u);
-    total_13 = vy_add_64(total_13, t_4);
-    total_13 = vy_add_64(total_13, t_5);
+    total_13 = i64_add(total_13, t_4);
+    total_13 = i64_add(total_13, t_5);
     let t_16 = total_13;
     var total_14 = vec2(0u, 0u);
-    total_14 = vy_add_64(total_14, t_7);
-    total_14 = vy_add_64(total_14, t_8);
+    total_14 = i64_add(total_14, t_7);
+    total_14 = i64_add(total_14, t_8);
     let t_17 = total_14;
     var total_15 = vec2(0u, 0u);
-    total_15 = vy_add_64(total_15, t_10);
-    total_15 = vy_add_64(total_15, t_11);
+    total_15 = i64_add(total_15, t_10);
+    total_15 = i64_add(total_15, t_11);
     let t_18 = total_15;
     var total_16 = vec2(0u, 0u);
-    total_16 = vy_add_64(total_16, t_13);
-    total_16 = vy_add_64(total_16, t_14);
+    total_16 = i64_add(total_16, t_13);
+    total_16 = i64_add(total_16, t_14);
     let t_19 = total_16;
     let t_20 = group_scan(sum_of_2(t_16, t_17, t_18, t_19), local_id);
-    let t_21 = vy_add_64(t_15, t_20);
-    let t_22 = vy_add_64(t_21, held[0u]);
-    let t_23 = vy_add_64(t_21, held[1u]);
+    let t_21 = i64_add(t_15, t_20);
+    let t_22 = i64_add(t_21, held[0u]);
+    let t_23 = i64_add(t_21, held[1u]);
     let t_24 = t_22;
     let t_25 = t_23;
     store_row_ends_vec4(t_3, vec4(t_24.x, t_24.y, t_25.x, t_25.y));
-    let t_26 = vy_add_64(t_21, held[2u]);
-    let t_27 = vy_add_64(t_21, held[3u]);
+    let t_26 = i64_add(t_21, held[2u]);
+    let t_27 = i64_add(t_21, held[3u]);
     let t_28 = t_26;
     let t_29 = t_27;
     store_row_ends_vec4(t_6, vec4(t_28.x, t_28.y, t_29.x, t_29.y));
-    let t_30 = vy_add_64(t_21, held[4u]);
-    let t_31 = vy_add_64(t_21, held[5u]);
+    let t_30 = i64_add(t_21, held[4u]);
+    let t_31 = i64_add(t_21, held[5u]);
     let t_32 = t_30;
     let t_33 = t_31;
     store_row_ends_vec4(t_9, vec4(t_32.x, t_32.y, t_33.x, t_33.y));
-    let t_34 = vy_add_64(t_21, held[6u]);
-    let t_35 = vy_add_64(t_21, held[7u]);
+    let t_34 = i64_add(t_21, held[6u]);
+    let t_35 = i64_add(t_21, held[7u]);
     let t_36 = t_34;
     let t_37 = t_35;
     store_row_ends_vec4(t_12, vec4(t_36.x, t_36.y, t_37.x, t_37.y));
+}
+
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_gt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a);
+}
+
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, i64_lt(a, b));
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn i64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
 }
 
 fn report_total_body(local_id: u32) {
@@ -702,25 +732,29 @@ fn report_total_body(local_id: u32) {
         let t_2 = t - 1u;
         let total = load_row_ends_in(t_2);
         let told = select(select(256u, load_earlier(0u).x, params.earlier_length != 0u), load_ends_in(t_2), t != 0u);
-        let told_2 = vy_add_64(load_earlier(1u), vec2(params.data_length, 0u));
-        let told_3 = vy_add_64(load_earlier(2u), total);
+        let told_2 = i64_add(load_earlier(1u), vec2(params.data_length, 0u));
+        let told_3 = i64_add(load_earlier(2u), total);
         store_progress(0u, vec2(told, 0u));
         store_progress(1u, told_2);
         store_progress(2u, told_3);
-        if vy_lt_u64(params.max_rows, told_3) {
+        if u64_gt(told_3, params.max_rows) {
             _ = atomic_max_failures(0u, 0xFFFFFFFFu);
         }
-        store_reported_lengths(0u, vy_min_i64(vy_mul_64(total, vec2(3u, 0u)), vec2(0xFFFFFFFFu, 0u)).x);
+        store_reported_lengths(0u, i64_min(i64_mul(total, vec2(3u, 0u)), vec2(0xFFFFFFFFu, 0u)).x);
     }
+}
+
+fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !i64_lt(b, a);
 }
 
 fn report(place: u32, end: u32, row: u32, first: u32, last: u32) {
     for (var at = max(row, first); at < last; at += 1u) {
         let t = place + ((at - row) * 2u);
-        let stop = vy_add_64(load_earlier(1u), vec2(end, 0u));
+        let stop = i64_add(load_earlier(1u), vec2(end, 0u));
         let t_2 = at * 3u;
         store_rows(t_2, vec2(load_table(t), 0u));
-        store_rows(t_2 + 1u, vy_sub_64(stop, vec2(load_table(t + 1u), 0u)));
+        store_rows(t_2 + 1u, i64_sub(stop, vec2(load_table(t + 1u), 0u)));
         store_rows(t_2 + 2u, stop);
     }
 }
@@ -728,7 +762,7 @@ fn report(place: u32, end: u32, row: u32, first: u32, last: u32) {
 fn write_rows_body(group_id: u32, local_id: u32, global_id: u32) {
     let t = (params.data_length / 512u) + u32((params.data_length % 512u) != 0u);
     let t_2 = group_uniform_broadcast(load_row_ends_in(t - 1u), 0u, local_id);
-    if vy_lt_i64(vec2(group_id * 256u, 0u), t_2) & (!vy_lt_i64(vec2(params.rows_length / 3u, 0u), t_2)) {
+    if i64_lt(vec2(group_id * 256u, 0u), t_2) & i64_le(t_2, vec2(params.rows_length / 3u, 0u)) {
         for (var byte = local_id; byte < 256u; byte += 256u) {
             columns_2[byte] = load_table(byte);
         }
@@ -740,7 +774,7 @@ fn write_rows_body(group_id: u32, local_id: u32, global_id: u32) {
                 break;
             }
             let middle = low + ((high - low) / 2u);
-            if !vy_lt_i64(vec2(global_id, 0u), load_row_ends_in(middle)) {
+            if i64_le(load_row_ends_in(middle), vec2(global_id, 0u)) {
                 low = middle + 1u;
             } else {
                 high = middle;

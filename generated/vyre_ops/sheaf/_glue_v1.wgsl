@@ -26,14 +26,6 @@ struct Params {
 @group(0) @binding(5) var<storage, read_write> section: array<u32>;
 @group(0) @binding(7) var<storage, read> winners_in: array<u32>;
 
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
 fn load_offsets(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.offsets_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -97,9 +89,21 @@ fn store_section(vy_at: u32, vy_item: u32) {
     }
 }
 
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !i64_lt(b, a);
+}
+
 fn check_offsets_body(global_id: u32) {
     let t = load_offsets(global_id);
-    let t_2 = !((!vy_lt_i64(t, load_offsets(global_id - 1u))) & (!vy_lt_i64(vec2(params.points_length, 0u), t)));
+    let t_2 = !(i64_le(load_offsets(global_id - 1u), t) & i64_le(t, vec2(params.points_length, 0u)));
     if (global_id < params.offsets_length) & t_2 {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
         _ = atomic_store_faults(0u, 1u);
@@ -109,7 +113,7 @@ fn check_offsets_body(global_id: u32) {
 fn is_in_a_section(entry: u32) -> bool {
     var t = false;
     let t_2 = vec2(entry, 0u);
-    if (!vy_lt_i64(t_2, load_offsets(0u))) & vy_lt_i64(t_2, load_offsets(params.offsets_length - 1u)) {
+    if i64_le(load_offsets(0u), t_2) & i64_lt(t_2, load_offsets(params.offsets_length - 1u)) {
         let t_3 = atomic_load_faults(0u);
         t = t_3 == 0u;
     } else {
@@ -118,11 +122,19 @@ fn is_in_a_section(entry: u32) -> bool {
     return t;
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
 fn claim_points_body(global_id: u32) {
     let t = is_in_a_section(global_id);
     if t {
         let t_2 = load_points(global_id);
-        if vy_lt_u64(t_2, vec2(params.size, 0u)) {
+        if u64_lt(t_2, vec2(params.size, 0u)) {
             _ = atomic_max_winners(t_2.x, global_id + 1u);
         } else {
             _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));

@@ -80,18 +80,6 @@ var<private> effort: array<u32, 4>;
 var<private> suspender: array<u32, 4>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
 fn store_transitions(vy_at: u32, vy_item: u32) {
     if vy_at < params.transitions_length {
         transitions[vy_at] = vy_item;
@@ -626,8 +614,8 @@ fn in_comment(state: u32, after_value: u32, symbol: u32) -> u32 {
 }
 
 fn transition(state: u32, symbol: u32) -> u32 {
-    let t = state & 0xFFFFFFFEu;
-    let t_2 = state & 1u;
+    let pair = state & 0xFFFFFFFEu;
+    let second = state & 1u;
     if (symbol == 31u) | (state > 28u) {
         return 224u;
     }
@@ -637,26 +625,26 @@ fn transition(state: u32, symbol: u32) -> u32 {
     if state >= 24u {
         return in_number(state, symbol);
     }
-    let t_3 = state == 23u;
-    if t_3 & ((4u <= symbol) & (symbol <= 10u)) {
+    let t = state == 23u;
+    if t & ((4u <= symbol) & (symbol <= 10u)) {
         return 151u;
     }
-    if t_3 & (symbol == 16u) {
+    if t & (symbol == 16u) {
         return 160u;
     }
     if state >= 22u {
         return select(in_code(symbol), 54u, symbol == 10u);
     }
-    if t >= 18u {
-        return in_regex(t, t_2, symbol);
+    if pair >= 18u {
+        return in_regex(pair, second, symbol);
     }
-    if t >= 12u {
-        return in_string(t, t_2, symbol);
+    if pair >= 12u {
+        return in_string(pair, second, symbol);
     }
-    if t == 10u {
-        return t_2 | 160u;
+    if pair == 10u {
+        return second | 160u;
     }
-    return select(in_code_2(t_2, symbol), in_comment(t, t_2, symbol), t != 0u);
+    return select(in_code_2(second, symbol), in_comment(pair, second, symbol), pair != 0u);
 }
 
 fn make_table_body(global_id: u32) {
@@ -692,6 +680,28 @@ fn plain_symbol(byte: u32) -> u32 {
     return symbol;
 }
 
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
 fn wide_symbol(at: u32) -> u32 {
     let back_end = min(at, 2u) + 1u;
     for (var back = 0u; back < back_end; back += 1u) {
@@ -722,14 +732,15 @@ fn ends_keyword(at: u32) -> bool {
         if !((97u <= t_2) & (t_2 <= 122u)) {
             break;
         }
-        let t_3 = vy_shl_64(low, vec2(8u, 0u)) | vec2(t_2, 0u);
-        let t_4 = (high << 8u) | vy_shr_u64(low, vec2(56u, 0u)).x;
-        low = t_3;
-        high = t_4;
-        length = back + 1u;
+        let low_2 = u64_shl(low, vec2(8u, 0u)) | vec2(t_2, 0u);
+        let high_2 = (high << 8u) | u64_shr(low, vec2(56u, 0u)).x;
+        let length_2 = back + 1u;
+        low = low_2;
+        high = high_2;
+        length = length_2;
     }
-    let t_5 = select(0u, load_data(t), (1u < min(params.data_length - min(at, params.data_length), 0xFFFFFFFFu)));
-    var found = all(low == vec2(26223u, 0u)) & (t_5 == 32u);
+    let t_3 = select(0u, load_data(t), (1u < min(params.data_length - min(at, params.data_length), 0xFFFFFFFFu)));
+    var found = all(low == vec2(26223u, 0u)) & (t_3 == 32u);
     found = found | (all(low == vec2(0x69617761u, 116u)) & (high == 0u));
     found = found | (all(low == vec2(0x65736163u, 0u)) & (high == 0u));
     found = found | (all(low == vec2(0x61666564u, 0x746C75u)) & (high == 0u));
@@ -745,180 +756,183 @@ fn ends_keyword(at: u32) -> bool {
     found = found | (all(low == vec2(0x65707974u, 26223u)) & (high == 0u));
     found = found | (all(low == vec2(0x64696F76u, 0u)) & (high == 0u));
     found = found | (all(low == vec2(0x6C656979u, 100u)) & (high == 0u));
-    if (!found) | ((t_5 >= 128u) & (wide_symbol(t) == 4u)) {
+    if (!found) | ((t_3 >= 128u) & (wide_symbol(t) == 4u)) {
         return false;
     }
-    let t_6 = select(0u, load_data(at - length), length <= at);
-    let t_7 = select(0u, load_data((at - length) - 1u), (length + 1u) <= at);
-    if t_6 >= 128u {
+    let t_4 = select(0u, load_data(at - length), length <= at);
+    let t_5 = select(0u, load_data((at - length) - 1u), (length + 1u) <= at);
+    if t_4 >= 128u {
         return wide_symbol(at - length) != 4u;
     }
-    let t_8 = plain_symbol(t_6);
-    let t_9 = !(((4u <= t_8) & (t_8 <= 10u)) | ((t_6 == 35u) | ((t_6 == 46u) & (t_7 != 46u))));
-    return t_9;
+    let t_6 = plain_symbol(t_4);
+    let t_7 = !(((4u <= t_6) & (t_6 <= 10u)) | ((t_4 == 35u) | ((t_4 == 46u) & (t_5 != 46u))));
+    return t_7;
 }
 
 fn find_symbols_body(group_id: u32, local_id: u32) {
     for (var byte = local_id; byte < 256u; byte += 256u) {
         let plain = plain_symbol(byte);
-        let t = plain <= 1u;
-        let t_2 = byte >= 128u;
-        let t_3 = ((plain == 15u) | (plain == 13u)) | t_2;
-        let firsts = (byte == 35u) | t_2;
+        let letter = (4u <= plain) & (plain <= 5u);
+        let blank = plain <= 1u;
+        let t = byte >= 128u;
+        let asks = ((plain == 15u) | (plain == 13u)) | t;
+        let firsts = (byte == 35u) | t;
         let firsts_2 = plain == 11u;
         let seconds = plain == 10u;
-        var bits = plain | (select(247u, 255u, t | t_3) << 24u);
+        var bits = plain | (select(247u, 255u, blank | asks) << 24u);
         bits = bits | ((u32(firsts) << 8u) | 0x10000u);
         bits = bits | ((u32(firsts_2) << 9u) | (u32(seconds) << 17u));
-        let t_4 = u32((4u <= plain) & (plain <= 5u));
-        bits = bits | ((t_4 << 10u) | (u32(t_3) << 18u));
-        bits = bits | ((t_4 << 11u) | (u32(t) << 19u));
+        let t_2 = u32(letter);
+        bits = bits | ((t_2 << 10u) | (u32(asks) << 18u));
+        bits = bits | ((t_2 << 11u) | (u32(blank) << 19u));
         bits = bits | ((u32(byte == 13u) << 12u) | (u32(byte == 10u) << 20u));
         bits = bits | ((u32(byte == 92u) << 13u) | (u32(byte == 117u) << 21u));
         bits = bits | ((u32(byte == 36u) << 14u) | (u32(byte == 123u) << 22u));
-        let t_5 = u32(byte == 43u);
-        bits = bits | ((t_5 << 15u) | (t_5 << 23u));
-        let t_6 = u32(byte == 45u);
-        bits = bits | ((t_6 << 12u) | (t_6 << 20u));
-        let t_7 = u32(byte == 47u);
-        bits = bits | ((t_7 << 13u) | (t_7 << 21u));
-        let t_8 = u32(byte == 42u);
-        bits = bits | ((t_7 << 14u) | (t_8 << 22u));
-        bits = bits | ((t_8 << 15u) | (t_7 << 23u));
+        let t_3 = u32(byte == 43u);
+        bits = bits | ((t_3 << 15u) | (t_3 << 23u));
+        let t_4 = u32(byte == 45u);
+        bits = bits | ((t_4 << 12u) | (t_4 << 20u));
+        let t_5 = u32(byte == 47u);
+        bits = bits | ((t_5 << 13u) | (t_5 << 21u));
+        let t_6 = u32(byte == 42u);
+        bits = bits | ((t_5 << 14u) | (t_6 << 22u));
+        bits = bits | ((t_6 << 15u) | (t_5 << 23u));
         clues[byte] = bits;
     }
     workgroupBarrier();
     let first = (group_id * 8u) * 256u;
-    let t_9 = min(first + 2048u, (params.data_length / 16u) + u32((params.data_length % 16u) != 0u));
-    for (var block = first + local_id; block < t_9; block += min(256u, t_9 - block)) {
+    let t_7 = min(first + 2048u, (params.data_length / 16u) + u32((params.data_length % 16u) != 0u));
+    for (var block = first + local_id; block < t_7; block += 256u) {
         let data_block = load_data_vec4(block);
-        let t_10 = data_block.x;
-        let t_11 = data_block.y;
-        let t_12 = data_block.z;
-        let t_13 = data_block.w;
+        let t_8 = data_block.x;
+        let t_9 = data_block.y;
+        let t_10 = data_block.z;
+        let t_11 = data_block.w;
         let data_block_2 = load_data_word((block * 4u) + 4u);
-        let t_14 = clues[t_10 & 255u];
-        let t_15 = clues[(t_10 >> 8u) & 255u];
-        let t_16 = clues[(t_10 >> 16u) & 255u];
-        let t_17 = clues[(t_10 >> 24u) & 255u];
-        let t_18 = clues[t_11 & 255u];
-        let t_19 = clues[(t_11 >> 8u) & 255u];
-        let t_20 = clues[(t_11 >> 16u) & 255u];
-        let t_21 = clues[(t_11 >> 24u) & 255u];
-        let t_22 = clues[t_12 & 255u];
-        let t_23 = clues[(t_12 >> 8u) & 255u];
-        let t_24 = clues[(t_12 >> 16u) & 255u];
-        let t_25 = clues[(t_12 >> 24u) & 255u];
-        let t_26 = clues[t_13 & 255u];
-        let t_27 = clues[(t_13 >> 8u) & 255u];
-        let t_28 = clues[(t_13 >> 16u) & 255u];
-        let t_29 = clues[(t_13 >> 24u) & 255u];
-        let t_30 = clues[data_block_2 & 255u];
-        let t_31 = clues[(data_block_2 >> 8u) & 255u];
+        let following = data_block_2 & 255u;
+        let following_2 = (data_block_2 >> 8u) & 255u;
+        let t_12 = clues[t_8 & 255u];
+        let t_13 = clues[(t_8 >> 8u) & 255u];
+        let t_14 = clues[(t_8 >> 16u) & 255u];
+        let t_15 = clues[(t_8 >> 24u) & 255u];
+        let t_16 = clues[t_9 & 255u];
+        let t_17 = clues[(t_9 >> 8u) & 255u];
+        let t_18 = clues[(t_9 >> 16u) & 255u];
+        let t_19 = clues[(t_9 >> 24u) & 255u];
+        let t_20 = clues[t_10 & 255u];
+        let t_21 = clues[(t_10 >> 8u) & 255u];
+        let t_22 = clues[(t_10 >> 16u) & 255u];
+        let t_23 = clues[(t_10 >> 24u) & 255u];
+        let t_24 = clues[t_11 & 255u];
+        let t_25 = clues[(t_11 >> 8u) & 255u];
+        let t_26 = clues[(t_11 >> 16u) & 255u];
+        let t_27 = clues[(t_11 >> 24u) & 255u];
+        let t_28 = clues[following];
+        let t_29 = clues[following_2];
         var doubtful = 0u;
-        let t_32 = block * 16u;
-        doubtful = doubtful | ((load_corrections(block / 2u) >> (t_32 & 31u)) & 65535u);
+        let t_30 = block * 16u;
+        doubtful = doubtful | ((load_corrections(block / 2u) >> (t_30 & 31u)) & 65535u);
+        let t_31 = u32((((t_12 >> 8u) & (t_13 >> 16u)) & (t_14 >> 24u)) != 0u);
+        doubtful = doubtful | t_31;
+        let t_32 = u32((((t_13 >> 8u) & (t_14 >> 16u)) & (t_15 >> 24u)) != 0u);
+        doubtful = doubtful | (t_32 << 1u);
         let t_33 = u32((((t_14 >> 8u) & (t_15 >> 16u)) & (t_16 >> 24u)) != 0u);
-        doubtful = doubtful | t_33;
+        doubtful = doubtful | (t_33 << 2u);
         let t_34 = u32((((t_15 >> 8u) & (t_16 >> 16u)) & (t_17 >> 24u)) != 0u);
-        doubtful = doubtful | (t_34 << 1u);
+        doubtful = doubtful | (t_34 << 3u);
         let t_35 = u32((((t_16 >> 8u) & (t_17 >> 16u)) & (t_18 >> 24u)) != 0u);
-        doubtful = doubtful | (t_35 << 2u);
+        doubtful = doubtful | (t_35 << 4u);
         let t_36 = u32((((t_17 >> 8u) & (t_18 >> 16u)) & (t_19 >> 24u)) != 0u);
-        doubtful = doubtful | (t_36 << 3u);
+        doubtful = doubtful | (t_36 << 5u);
         let t_37 = u32((((t_18 >> 8u) & (t_19 >> 16u)) & (t_20 >> 24u)) != 0u);
-        doubtful = doubtful | (t_37 << 4u);
+        doubtful = doubtful | (t_37 << 6u);
         let t_38 = u32((((t_19 >> 8u) & (t_20 >> 16u)) & (t_21 >> 24u)) != 0u);
-        doubtful = doubtful | (t_38 << 5u);
+        doubtful = doubtful | (t_38 << 7u);
         let t_39 = u32((((t_20 >> 8u) & (t_21 >> 16u)) & (t_22 >> 24u)) != 0u);
-        doubtful = doubtful | (t_39 << 6u);
+        doubtful = doubtful | (t_39 << 8u);
         let t_40 = u32((((t_21 >> 8u) & (t_22 >> 16u)) & (t_23 >> 24u)) != 0u);
-        doubtful = doubtful | (t_40 << 7u);
+        doubtful = doubtful | (t_40 << 9u);
         let t_41 = u32((((t_22 >> 8u) & (t_23 >> 16u)) & (t_24 >> 24u)) != 0u);
-        doubtful = doubtful | (t_41 << 8u);
+        doubtful = doubtful | (t_41 << 10u);
         let t_42 = u32((((t_23 >> 8u) & (t_24 >> 16u)) & (t_25 >> 24u)) != 0u);
-        doubtful = doubtful | (t_42 << 9u);
+        doubtful = doubtful | (t_42 << 11u);
         let t_43 = u32((((t_24 >> 8u) & (t_25 >> 16u)) & (t_26 >> 24u)) != 0u);
-        doubtful = doubtful | (t_43 << 10u);
+        doubtful = doubtful | (t_43 << 12u);
         let t_44 = u32((((t_25 >> 8u) & (t_26 >> 16u)) & (t_27 >> 24u)) != 0u);
-        doubtful = doubtful | (t_44 << 11u);
+        doubtful = doubtful | (t_44 << 13u);
         let t_45 = u32((((t_26 >> 8u) & (t_27 >> 16u)) & (t_28 >> 24u)) != 0u);
-        doubtful = doubtful | (t_45 << 12u);
+        doubtful = doubtful | (t_45 << 14u);
         let t_46 = u32((((t_27 >> 8u) & (t_28 >> 16u)) & (t_29 >> 24u)) != 0u);
-        doubtful = doubtful | (t_46 << 13u);
-        let t_47 = u32((((t_28 >> 8u) & (t_29 >> 16u)) & (t_30 >> 24u)) != 0u);
-        doubtful = doubtful | (t_47 << 14u);
-        let t_48 = u32((((t_29 >> 8u) & (t_30 >> 16u)) & (t_31 >> 24u)) != 0u);
-        doubtful = doubtful | (t_48 << 15u);
-        let t_49 = (((t_14 & 255u) | ((t_15 & 255u) << 8u)) | ((t_16 & 255u) << 16u)) | (t_17 << 24u);
-        let t_50 = (((t_18 & 255u) | ((t_19 & 255u) << 8u)) | ((t_20 & 255u) << 16u)) | (t_21 << 24u);
-        let t_51 = (((t_22 & 255u) | ((t_23 & 255u) << 8u)) | ((t_24 & 255u) << 16u)) | (t_25 << 24u);
-        let t_52 = (((t_26 & 255u) | ((t_27 & 255u) << 8u)) | ((t_28 & 255u) << 16u)) | (t_29 << 24u);
-        var a = t_49;
-        var b = t_50;
-        var c = t_51;
-        var d = t_52;
+        doubtful = doubtful | (t_46 << 15u);
+        let t_47 = (((t_12 & 255u) | ((t_13 & 255u) << 8u)) | ((t_14 & 255u) << 16u)) | (t_15 << 24u);
+        let t_48 = (((t_16 & 255u) | ((t_17 & 255u) << 8u)) | ((t_18 & 255u) << 16u)) | (t_19 << 24u);
+        let t_49 = (((t_20 & 255u) | ((t_21 & 255u) << 8u)) | ((t_22 & 255u) << 16u)) | (t_23 << 24u);
+        let t_50 = (((t_24 & 255u) | ((t_25 & 255u) << 8u)) | ((t_26 & 255u) << 16u)) | (t_27 << 24u);
+        var a = t_47;
+        var b = t_48;
+        var c = t_49;
+        var d = t_50;
         let trip_end = countOneBits(doubtful);
         for (var trip = 0u; trip < trip_end; trip += 1u) {
-            let t_53 = countTrailingZeros(doubtful);
-            let t_54 = doubtful & (doubtful - 1u);
-            doubtful = t_54;
-            let t_55 = t_32 + t_53;
-            let t_56 = t_55 / 4u;
-            let t_57 = vec2(load_data_word(t_56), 0u) | vy_shl_64(vec2(load_data_word(t_56 + 1u), 0u), vec2(32u, 0u));
-            let text = vy_shr_u64(t_57, vec2((t_55 % 4u) * 8u, 0u)).x;
-            let t_58 = text & 255u;
-            let t_59 = clues[t_58] & 255u;
-            let t_60 = text >> 8u;
-            let t_61 = clues[t_60 & 255u] & 255u;
-            let t_62 = clues[(text >> 16u) & 255u] & 255u;
-            var symbol = t_59;
-            let t_63 = text & 65535u;
-            symbol = select(symbol, 2u, t_63 == 2573u);
-            symbol = select(symbol, 8u, t_63 == 30044u);
-            symbol = select(symbol, 9u, t_63 == 31524u);
-            symbol = select(symbol, 14u, t_63 == 11051u);
-            symbol = select(symbol, 14u, t_63 == 11565u);
-            symbol = select(symbol, 17u, t_63 == 12079u);
-            symbol = select(symbol, 18u, t_63 == 10799u);
-            symbol = select(symbol, 19u, t_63 == 12074u);
-            let t_64 = !((3u <= t_55) & (load_data(t_55 - 3u) == 46u));
-            let t_65 = ((2u <= t_55) & (load_data(t_55 - 2u) == 46u)) & t_64;
-            let t_66 = ((1u <= t_55) & (load_data(t_55 - 1u) == 46u)) & t_65;
-            if (symbol == 11u) & ((t_61 == 10u) & (!t_66)) {
+            let place = countTrailingZeros(doubtful);
+            let doubtful_2 = doubtful & (doubtful - 1u);
+            doubtful = doubtful_2;
+            let t_51 = t_30 + place;
+            let t_52 = t_51 / 4u;
+            let t_53 = vec2(load_data_word(t_52), 0u) | u64_shl(vec2(load_data_word(t_52 + 1u), 0u), vec2(32u, 0u));
+            let text = u64_shr(t_53, vec2((t_51 % 4u) * 8u, 0u)).x;
+            let t_54 = text & 255u;
+            let t_55 = clues[t_54] & 255u;
+            let t_56 = text >> 8u;
+            let t_57 = clues[t_56 & 255u] & 255u;
+            let t_58 = clues[(text >> 16u) & 255u] & 255u;
+            var symbol = t_55;
+            let t_59 = text & 65535u;
+            symbol = select(symbol, 2u, t_59 == 2573u);
+            symbol = select(symbol, 8u, t_59 == 30044u);
+            symbol = select(symbol, 9u, t_59 == 31524u);
+            symbol = select(symbol, 14u, t_59 == 11051u);
+            symbol = select(symbol, 14u, t_59 == 11565u);
+            symbol = select(symbol, 17u, t_59 == 12079u);
+            symbol = select(symbol, 18u, t_59 == 10799u);
+            symbol = select(symbol, 19u, t_59 == 12074u);
+            let t_60 = !((3u <= t_51) & (load_data(t_51 - 3u) == 46u));
+            let t_61 = ((2u <= t_51) & (load_data(t_51 - 2u) == 46u)) & t_60;
+            let t_62 = ((1u <= t_51) & (load_data(t_51 - 1u) == 46u)) & t_61;
+            if (symbol == 11u) & ((t_57 == 10u) & (!t_62)) {
                 symbol = 12u;
             }
-            if t_58 == 35u {
-                let first_line = (t_63 == 8483u) & (t_55 == 0u);
-                let starts_name = ((4u <= t_61) & (t_61 < 10u)) | (t_61 == 23u);
+            if t_54 == 35u {
+                let first_line = (t_59 == 8483u) & (t_51 == 0u);
+                let starts_name = ((4u <= t_57) & (t_57 < 10u)) | (t_57 == 23u);
                 symbol = select(select(30u, 4u, starts_name), 17u, first_line);
             } else {
                 if (text & 128u) != 0u {
-                    symbol = wide_symbol(t_55);
+                    symbol = wide_symbol(t_51);
                 } else {
-                    let blank = (t_61 <= 1u) & ((t_62 <= 1u) | (((t_62 == 15u) | (t_62 == 13u)) | ((t_60 & 32768u) != 0u)));
-                    if ((4u <= symbol) & (symbol <= 5u)) & (blank | (((t_61 == 15u) | (t_61 == 13u)) | ((t_60 & 128u) != 0u))) {
-                        symbol = select(symbol, 7u, ends_keyword(t_55));
+                    let blank_2 = (t_57 <= 1u) & ((t_58 <= 1u) | (((t_58 == 15u) | (t_58 == 13u)) | ((t_56 & 32768u) != 0u)));
+                    if ((4u <= symbol) & (symbol <= 5u)) & (blank_2 | (((t_57 == 15u) | (t_57 == 13u)) | ((t_56 & 128u) != 0u))) {
+                        symbol = select(symbol, 7u, ends_keyword(t_51));
                     }
                 }
             }
             var symbol_2 = symbol;
-            if ((load_corrections(t_55 / 32u) >> (t_55 & 31u)) & 1u) != 0u {
-                symbol_2 = select(select(4u, 29u, t_58 == 46u), 16u, t_58 == 47u);
+            if ((load_corrections(t_51 / 32u) >> (t_51 & 31u)) & 1u) != 0u {
+                symbol_2 = select(select(4u, 29u, t_54 == 46u), 16u, t_54 == 47u);
             }
-            let t_67 = symbol_2;
-            let t_68 = (t_53 % 4u) * 8u;
-            let t_69 = t_53 / 4u;
-            let t_70 = ~(255u << (t_68 & 31u));
-            let t_71 = t_67 << (t_68 & 31u);
-            let t_72 = select(a, (a & t_70) | t_71, t_69 == 0u);
-            let t_73 = select(b, (b & t_70) | t_71, t_69 == 1u);
-            let t_74 = select(c, (c & t_70) | t_71, t_69 == 2u);
-            let t_75 = select(d, (d & t_70) | t_71, t_69 == 3u);
-            a = t_72;
-            b = t_73;
-            c = t_74;
-            d = t_75;
+            let symbol_3 = symbol_2;
+            let shift = (place % 4u) * 8u;
+            let t_63 = place / 4u;
+            let t_64 = ~(255u << shift);
+            let t_65 = symbol_3 << shift;
+            let t_66 = select(a, (a & t_64) | t_65, t_63 == 0u);
+            let t_67 = select(b, (b & t_64) | t_65, t_63 == 1u);
+            let t_68 = select(c, (c & t_64) | t_65, t_63 == 2u);
+            let t_69 = select(d, (d & t_64) | t_65, t_63 == 3u);
+            a = t_66;
+            b = t_67;
+            c = t_68;
+            d = t_69;
         }
         store_classes_vec4(block, vec4(a, b, c, d));
     }
@@ -929,17 +943,21 @@ fn lex_from(chunk: u32, config: u32) -> u32 {
     var state = config & 31u;
     var depth_2 = depth;
     var stack = (config >> 5u) ^ (1u << (depth & 31u));
-    let t = chunk * 128u;
-    let t_2 = min(t + 8u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
-    for (var block = t; block < t_2; block += 1u) {
+    let first = chunk * 128u;
+    let t = min(first + 8u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+    for (var block = first; block < t; block += 1u) {
         let classes_block = load_classes_in_vec4(block);
-        var a = classes_block.x;
-        var b = classes_block.y;
-        var c = classes_block.z;
-        var d = classes_block.w;
+        let a = classes_block.x;
+        let b = classes_block.y;
+        let c = classes_block.z;
+        let d = classes_block.w;
+        var a_2 = a;
+        var b_2 = b;
+        var c_2 = c;
+        var d_2 = d;
         for (var trip = 0u; trip < 4u; trip += 1u) {
             var found = 0u;
-            let symbol = a;
+            let symbol = a_2;
             let state_2 = state;
             let depth_3 = depth_2;
             let stack_2 = stack;
@@ -949,127 +967,127 @@ fn lex_from(chunk: u32, config: u32) -> u32 {
             if (entry >= 256u) & ((depth_4 > 0u) | ((entry & 512u) != 0u)) {
                 if entry >= 1024u {
                     entry = select(entry, 16u, (stack_3 & 1u) != 0u);
-                    let t_3 = depth_4 - 1u;
-                    let t_4 = stack_3 >> 1u;
-                    depth_4 = t_3;
-                    stack_3 = t_4;
+                    let depth_5 = depth_4 - 1u;
+                    let stack_4 = stack_3 >> 1u;
+                    depth_4 = depth_5;
+                    stack_3 = stack_4;
                 } else {
-                    let t_5 = depth_4 + 1u;
-                    let t_6 = ((stack_3 << 1u) | u32((entry & 512u) != 0u)) % 0x4000000u;
-                    depth_4 = t_5;
-                    stack_3 = t_6;
+                    let depth_6 = depth_4 + 1u;
+                    let stack_5 = ((stack_3 << 1u) | u32((entry & 512u) != 0u)) % 0x4000000u;
+                    depth_4 = depth_6;
+                    stack_3 = stack_5;
                 }
                 depth_4 = select(depth_4, 0x40000800u, depth_4 > 26u);
             }
-            let t_7 = entry;
-            let t_8 = depth_4;
-            let t_9 = stack_3;
-            state = t_7;
-            depth_2 = t_8;
-            stack = t_9;
+            let t_2 = entry;
+            let t_3 = depth_4;
+            let t_4 = stack_3;
+            state = t_2;
+            depth_2 = t_3;
+            stack = t_4;
             found = found | ((state >> 5u) & 7u);
-            let symbol_2 = a >> 8u;
+            let symbol_2 = a_2 >> 8u;
             let state_3 = state;
-            let depth_5 = depth_2;
-            let stack_4 = stack;
-            var depth_6 = depth_5;
-            var stack_5 = stack_4;
-            var entry_2 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
-            if (entry_2 >= 256u) & ((depth_6 > 0u) | ((entry_2 & 512u) != 0u)) {
-                if entry_2 >= 1024u {
-                    entry_2 = select(entry_2, 16u, (stack_5 & 1u) != 0u);
-                    let t_10 = depth_6 - 1u;
-                    let t_11 = stack_5 >> 1u;
-                    depth_6 = t_10;
-                    stack_5 = t_11;
-                } else {
-                    let t_12 = depth_6 + 1u;
-                    let t_13 = ((stack_5 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
-                    depth_6 = t_12;
-                    stack_5 = t_13;
-                }
-                depth_6 = select(depth_6, 0x40000800u, depth_6 > 26u);
-            }
-            let t_14 = entry_2;
-            let t_15 = depth_6;
-            let t_16 = stack_5;
-            state = t_14;
-            depth_2 = t_15;
-            stack = t_16;
-            found = found | (((state >> 5u) & 7u) << 8u);
-            let symbol_3 = a >> 16u;
-            let state_4 = state;
             let depth_7 = depth_2;
             let stack_6 = stack;
             var depth_8 = depth_7;
             var stack_7 = stack_6;
-            var entry_3 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
-            if (entry_3 >= 256u) & ((depth_8 > 0u) | ((entry_3 & 512u) != 0u)) {
-                if entry_3 >= 1024u {
-                    entry_3 = select(entry_3, 16u, (stack_7 & 1u) != 0u);
-                    let t_17 = depth_8 - 1u;
-                    let t_18 = stack_7 >> 1u;
-                    depth_8 = t_17;
-                    stack_7 = t_18;
+            var entry_2 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
+            if (entry_2 >= 256u) & ((depth_8 > 0u) | ((entry_2 & 512u) != 0u)) {
+                if entry_2 >= 1024u {
+                    entry_2 = select(entry_2, 16u, (stack_7 & 1u) != 0u);
+                    let depth_9 = depth_8 - 1u;
+                    let stack_8 = stack_7 >> 1u;
+                    depth_8 = depth_9;
+                    stack_7 = stack_8;
                 } else {
-                    let t_19 = depth_8 + 1u;
-                    let t_20 = ((stack_7 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
-                    depth_8 = t_19;
-                    stack_7 = t_20;
+                    let depth_10 = depth_8 + 1u;
+                    let stack_9 = ((stack_7 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                    depth_8 = depth_10;
+                    stack_7 = stack_9;
                 }
                 depth_8 = select(depth_8, 0x40000800u, depth_8 > 26u);
             }
-            let t_21 = entry_3;
-            let t_22 = depth_8;
-            let t_23 = stack_7;
-            state = t_21;
-            depth_2 = t_22;
-            stack = t_23;
-            found = found | (((state >> 5u) & 7u) << 16u);
-            let symbol_4 = a >> 24u;
-            let state_5 = state;
-            let depth_9 = depth_2;
-            let stack_8 = stack;
-            var depth_10 = depth_9;
-            var stack_9 = stack_8;
-            var entry_4 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
-            if (entry_4 >= 256u) & ((depth_10 > 0u) | ((entry_4 & 512u) != 0u)) {
-                if entry_4 >= 1024u {
-                    entry_4 = select(entry_4, 16u, (stack_9 & 1u) != 0u);
-                    let t_24 = depth_10 - 1u;
-                    let t_25 = stack_9 >> 1u;
-                    depth_10 = t_24;
-                    stack_9 = t_25;
+            let t_5 = entry_2;
+            let t_6 = depth_8;
+            let t_7 = stack_7;
+            state = t_5;
+            depth_2 = t_6;
+            stack = t_7;
+            found = found | (((state >> 5u) & 7u) << 8u);
+            let symbol_3 = a_2 >> 16u;
+            let state_4 = state;
+            let depth_11 = depth_2;
+            let stack_10 = stack;
+            var depth_12 = depth_11;
+            var stack_11 = stack_10;
+            var entry_3 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
+            if (entry_3 >= 256u) & ((depth_12 > 0u) | ((entry_3 & 512u) != 0u)) {
+                if entry_3 >= 1024u {
+                    entry_3 = select(entry_3, 16u, (stack_11 & 1u) != 0u);
+                    let depth_13 = depth_12 - 1u;
+                    let stack_12 = stack_11 >> 1u;
+                    depth_12 = depth_13;
+                    stack_11 = stack_12;
                 } else {
-                    let t_26 = depth_10 + 1u;
-                    let t_27 = ((stack_9 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
-                    depth_10 = t_26;
-                    stack_9 = t_27;
+                    let depth_14 = depth_12 + 1u;
+                    let stack_13 = ((stack_11 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                    depth_12 = depth_14;
+                    stack_11 = stack_13;
                 }
-                depth_10 = select(depth_10, 0x40000800u, depth_10 > 26u);
+                depth_12 = select(depth_12, 0x40000800u, depth_12 > 26u);
             }
-            let t_28 = entry_4;
-            let t_29 = depth_10;
-            let t_30 = stack_9;
-            state = t_28;
-            depth_2 = t_29;
-            stack = t_30;
+            let t_8 = entry_3;
+            let t_9 = depth_12;
+            let t_10 = stack_11;
+            state = t_8;
+            depth_2 = t_9;
+            stack = t_10;
+            found = found | (((state >> 5u) & 7u) << 16u);
+            let symbol_4 = a_2 >> 24u;
+            let state_5 = state;
+            let depth_15 = depth_2;
+            let stack_14 = stack;
+            var depth_16 = depth_15;
+            var stack_15 = stack_14;
+            var entry_4 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
+            if (entry_4 >= 256u) & ((depth_16 > 0u) | ((entry_4 & 512u) != 0u)) {
+                if entry_4 >= 1024u {
+                    entry_4 = select(entry_4, 16u, (stack_15 & 1u) != 0u);
+                    let depth_17 = depth_16 - 1u;
+                    let stack_16 = stack_15 >> 1u;
+                    depth_16 = depth_17;
+                    stack_15 = stack_16;
+                } else {
+                    let depth_18 = depth_16 + 1u;
+                    let stack_17 = ((stack_15 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                    depth_16 = depth_18;
+                    stack_15 = stack_17;
+                }
+                depth_16 = select(depth_16, 0x40000800u, depth_16 > 26u);
+            }
+            let t_11 = entry_4;
+            let t_12 = depth_16;
+            let t_13 = stack_15;
+            state = t_11;
+            depth_2 = t_12;
+            stack = t_13;
             found = found | (((state >> 5u) & 7u) << 24u);
-            let t_31 = b;
-            let t_32 = c;
-            let t_33 = d;
-            let t_34 = found;
-            a = t_31;
-            b = t_32;
-            c = t_33;
-            d = t_34;
+            let a_3 = b_2;
+            let b_3 = c_2;
+            let c_3 = d_2;
+            let d_3 = found;
+            a_2 = a_3;
+            b_2 = b_3;
+            c_2 = c_3;
+            d_2 = d_3;
         }
     }
-    let t_35 = state & 31u;
-    let t_36 = depth_2;
-    let t_37 = stack;
-    let t_38 = select(0u, (((1u << (t_36 & 31u)) | t_37) << 5u) | t_35, t_36 <= 26u);
-    return t_38;
+    let t_14 = state & 31u;
+    let t_15 = depth_2;
+    let t_16 = stack;
+    let t_17 = select(0u, (((1u << (t_15 & 31u)) | t_16) << 5u) | t_14, t_15 <= 26u);
+    return t_17;
 }
 
 fn try_states_body(local_id: u32, global_id: u32) {
@@ -1113,17 +1131,21 @@ fn lex_from_2(chunk: u32, config: u32) -> u32 {
     var state = config & 31u;
     var depth_2 = depth;
     var stack = (config >> 5u) ^ (1u << (depth & 31u));
-    let t = chunk * 128u;
-    let t_2 = min(t + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
-    for (var block = t + 8u; block < t_2; block += 1u) {
+    let first = chunk * 128u;
+    let t = min(first + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+    for (var block = first + 8u; block < t; block += 1u) {
         let classes_block = load_classes_in_vec4(block);
-        var a = classes_block.x;
-        var b = classes_block.y;
-        var c = classes_block.z;
-        var d = classes_block.w;
+        let a = classes_block.x;
+        let b = classes_block.y;
+        let c = classes_block.z;
+        let d = classes_block.w;
+        var a_2 = a;
+        var b_2 = b;
+        var c_2 = c;
+        var d_2 = d;
         for (var trip = 0u; trip < 4u; trip += 1u) {
             var found = 0u;
-            let symbol = a;
+            let symbol = a_2;
             let state_2 = state;
             let depth_3 = depth_2;
             let stack_2 = stack;
@@ -1133,127 +1155,127 @@ fn lex_from_2(chunk: u32, config: u32) -> u32 {
             if (entry >= 256u) & ((depth_4 > 0u) | ((entry & 512u) != 0u)) {
                 if entry >= 1024u {
                     entry = select(entry, 16u, (stack_3 & 1u) != 0u);
-                    let t_3 = depth_4 - 1u;
-                    let t_4 = stack_3 >> 1u;
-                    depth_4 = t_3;
-                    stack_3 = t_4;
+                    let depth_5 = depth_4 - 1u;
+                    let stack_4 = stack_3 >> 1u;
+                    depth_4 = depth_5;
+                    stack_3 = stack_4;
                 } else {
-                    let t_5 = depth_4 + 1u;
-                    let t_6 = ((stack_3 << 1u) | u32((entry & 512u) != 0u)) % 0x4000000u;
-                    depth_4 = t_5;
-                    stack_3 = t_6;
+                    let depth_6 = depth_4 + 1u;
+                    let stack_5 = ((stack_3 << 1u) | u32((entry & 512u) != 0u)) % 0x4000000u;
+                    depth_4 = depth_6;
+                    stack_3 = stack_5;
                 }
                 depth_4 = select(depth_4, 0x40000800u, depth_4 > 26u);
             }
-            let t_7 = entry;
-            let t_8 = depth_4;
-            let t_9 = stack_3;
-            state = t_7;
-            depth_2 = t_8;
-            stack = t_9;
+            let t_2 = entry;
+            let t_3 = depth_4;
+            let t_4 = stack_3;
+            state = t_2;
+            depth_2 = t_3;
+            stack = t_4;
             found = found | ((state >> 5u) & 7u);
-            let symbol_2 = a >> 8u;
+            let symbol_2 = a_2 >> 8u;
             let state_3 = state;
-            let depth_5 = depth_2;
-            let stack_4 = stack;
-            var depth_6 = depth_5;
-            var stack_5 = stack_4;
-            var entry_2 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
-            if (entry_2 >= 256u) & ((depth_6 > 0u) | ((entry_2 & 512u) != 0u)) {
-                if entry_2 >= 1024u {
-                    entry_2 = select(entry_2, 16u, (stack_5 & 1u) != 0u);
-                    let t_10 = depth_6 - 1u;
-                    let t_11 = stack_5 >> 1u;
-                    depth_6 = t_10;
-                    stack_5 = t_11;
-                } else {
-                    let t_12 = depth_6 + 1u;
-                    let t_13 = ((stack_5 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
-                    depth_6 = t_12;
-                    stack_5 = t_13;
-                }
-                depth_6 = select(depth_6, 0x40000800u, depth_6 > 26u);
-            }
-            let t_14 = entry_2;
-            let t_15 = depth_6;
-            let t_16 = stack_5;
-            state = t_14;
-            depth_2 = t_15;
-            stack = t_16;
-            found = found | (((state >> 5u) & 7u) << 8u);
-            let symbol_3 = a >> 16u;
-            let state_4 = state;
             let depth_7 = depth_2;
             let stack_6 = stack;
             var depth_8 = depth_7;
             var stack_7 = stack_6;
-            var entry_3 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
-            if (entry_3 >= 256u) & ((depth_8 > 0u) | ((entry_3 & 512u) != 0u)) {
-                if entry_3 >= 1024u {
-                    entry_3 = select(entry_3, 16u, (stack_7 & 1u) != 0u);
-                    let t_17 = depth_8 - 1u;
-                    let t_18 = stack_7 >> 1u;
-                    depth_8 = t_17;
-                    stack_7 = t_18;
+            var entry_2 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
+            if (entry_2 >= 256u) & ((depth_8 > 0u) | ((entry_2 & 512u) != 0u)) {
+                if entry_2 >= 1024u {
+                    entry_2 = select(entry_2, 16u, (stack_7 & 1u) != 0u);
+                    let depth_9 = depth_8 - 1u;
+                    let stack_8 = stack_7 >> 1u;
+                    depth_8 = depth_9;
+                    stack_7 = stack_8;
                 } else {
-                    let t_19 = depth_8 + 1u;
-                    let t_20 = ((stack_7 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
-                    depth_8 = t_19;
-                    stack_7 = t_20;
+                    let depth_10 = depth_8 + 1u;
+                    let stack_9 = ((stack_7 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                    depth_8 = depth_10;
+                    stack_7 = stack_9;
                 }
                 depth_8 = select(depth_8, 0x40000800u, depth_8 > 26u);
             }
-            let t_21 = entry_3;
-            let t_22 = depth_8;
-            let t_23 = stack_7;
-            state = t_21;
-            depth_2 = t_22;
-            stack = t_23;
-            found = found | (((state >> 5u) & 7u) << 16u);
-            let symbol_4 = a >> 24u;
-            let state_5 = state;
-            let depth_9 = depth_2;
-            let stack_8 = stack;
-            var depth_10 = depth_9;
-            var stack_9 = stack_8;
-            var entry_4 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
-            if (entry_4 >= 256u) & ((depth_10 > 0u) | ((entry_4 & 512u) != 0u)) {
-                if entry_4 >= 1024u {
-                    entry_4 = select(entry_4, 16u, (stack_9 & 1u) != 0u);
-                    let t_24 = depth_10 - 1u;
-                    let t_25 = stack_9 >> 1u;
-                    depth_10 = t_24;
-                    stack_9 = t_25;
+            let t_5 = entry_2;
+            let t_6 = depth_8;
+            let t_7 = stack_7;
+            state = t_5;
+            depth_2 = t_6;
+            stack = t_7;
+            found = found | (((state >> 5u) & 7u) << 8u);
+            let symbol_3 = a_2 >> 16u;
+            let state_4 = state;
+            let depth_11 = depth_2;
+            let stack_10 = stack;
+            var depth_12 = depth_11;
+            var stack_11 = stack_10;
+            var entry_3 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
+            if (entry_3 >= 256u) & ((depth_12 > 0u) | ((entry_3 & 512u) != 0u)) {
+                if entry_3 >= 1024u {
+                    entry_3 = select(entry_3, 16u, (stack_11 & 1u) != 0u);
+                    let depth_13 = depth_12 - 1u;
+                    let stack_12 = stack_11 >> 1u;
+                    depth_12 = depth_13;
+                    stack_11 = stack_12;
                 } else {
-                    let t_26 = depth_10 + 1u;
-                    let t_27 = ((stack_9 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
-                    depth_10 = t_26;
-                    stack_9 = t_27;
+                    let depth_14 = depth_12 + 1u;
+                    let stack_13 = ((stack_11 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                    depth_12 = depth_14;
+                    stack_11 = stack_13;
                 }
-                depth_10 = select(depth_10, 0x40000800u, depth_10 > 26u);
+                depth_12 = select(depth_12, 0x40000800u, depth_12 > 26u);
             }
-            let t_28 = entry_4;
-            let t_29 = depth_10;
-            let t_30 = stack_9;
-            state = t_28;
-            depth_2 = t_29;
-            stack = t_30;
+            let t_8 = entry_3;
+            let t_9 = depth_12;
+            let t_10 = stack_11;
+            state = t_8;
+            depth_2 = t_9;
+            stack = t_10;
+            found = found | (((state >> 5u) & 7u) << 16u);
+            let symbol_4 = a_2 >> 24u;
+            let state_5 = state;
+            let depth_15 = depth_2;
+            let stack_14 = stack;
+            var depth_16 = depth_15;
+            var stack_15 = stack_14;
+            var entry_4 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
+            if (entry_4 >= 256u) & ((depth_16 > 0u) | ((entry_4 & 512u) != 0u)) {
+                if entry_4 >= 1024u {
+                    entry_4 = select(entry_4, 16u, (stack_15 & 1u) != 0u);
+                    let depth_17 = depth_16 - 1u;
+                    let stack_16 = stack_15 >> 1u;
+                    depth_16 = depth_17;
+                    stack_15 = stack_16;
+                } else {
+                    let depth_18 = depth_16 + 1u;
+                    let stack_17 = ((stack_15 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                    depth_16 = depth_18;
+                    stack_15 = stack_17;
+                }
+                depth_16 = select(depth_16, 0x40000800u, depth_16 > 26u);
+            }
+            let t_11 = entry_4;
+            let t_12 = depth_16;
+            let t_13 = stack_15;
+            state = t_11;
+            depth_2 = t_12;
+            stack = t_13;
             found = found | (((state >> 5u) & 7u) << 24u);
-            let t_31 = b;
-            let t_32 = c;
-            let t_33 = d;
-            let t_34 = found;
-            a = t_31;
-            b = t_32;
-            c = t_33;
-            d = t_34;
+            let a_3 = b_2;
+            let b_3 = c_2;
+            let c_3 = d_2;
+            let d_3 = found;
+            a_2 = a_3;
+            b_2 = b_3;
+            c_2 = c_3;
+            d_2 = d_3;
         }
     }
-    let t_35 = state & 31u;
-    let t_36 = depth_2;
-    let t_37 = stack;
-    let t_38 = select(0u, (((1u << (t_36 & 31u)) | t_37) << 5u) | t_35, t_36 <= 26u);
-    return t_38;
+    let t_14 = state & 31u;
+    let t_15 = depth_2;
+    let t_16 = stack;
+    let t_17 = select(0u, (((1u << (t_15 & 31u)) | t_16) << 5u) | t_14, t_15 <= 26u);
+    return t_17;
 }
 
 fn finish_chunks_body(group_id: u32, local_id: u32, global_id: u32) {
@@ -1340,48 +1362,52 @@ fn follow_links_body(local_id: u32) {
             if (chunk >= ((params.data_length / 2048u) + u32((params.data_length % 2048u) != 0u))) | (spent >= 30000u) {
                 break;
             }
-            let t_6 = (((chunk - 1u) * 32u) + lane) - 1u;
-            let t_7 = (chunk - 1u) / 256u;
-            let t_8 = t_7 * 32u;
-            if (lane > 0u) & ((((chunk - 1u) % 256u) == 0u) & (load_span_links_in((t_8 + lane) - 1u) > 0u)) {
-                store_span_lanes(t_7, lane);
-                let t_9 = chunk + 256u;
-                let t_10 = load_span_links_in((t_8 + lane) - 1u);
-                chunk = t_9;
-                lane = t_10;
+            let previous = (((chunk - 1u) * 32u) + lane) - 1u;
+            let number = (chunk - 1u) / 256u;
+            let t_6 = number * 32u;
+            if (lane > 0u) & ((((chunk - 1u) % 256u) == 0u) & (load_span_links_in((t_6 + lane) - 1u) > 0u)) {
+                store_span_lanes(number, lane);
+                let chunk_2 = chunk + 256u;
+                let lane_2 = load_span_links_in((t_6 + lane) - 1u);
+                chunk = chunk_2;
+                lane = lane_2;
             } else {
-                if (lane > 0u) & (load_links_in(t_6) > 0u) {
-                    store_true_starts(chunk, load_ends_in(t_6));
-                    let t_11 = chunk + 1u;
-                    let t_12 = load_links_in(t_6);
-                    chunk = t_11;
-                    lane = t_12;
+                if (lane > 0u) & (load_links_in(previous) > 0u) {
+                    store_true_starts(chunk, load_ends_in(previous));
+                    let chunk_3 = chunk + 1u;
+                    let lane_3 = load_links_in(previous);
+                    chunk = chunk_3;
+                    lane = lane_3;
                 } else {
                     if lane > 0u {
-                        let config = load_ends_in(t_6);
+                        let config = load_ends_in(previous);
                         let depth_2 = 26u - countLeadingZeros(config);
                         state = config & 31u;
                         depth = depth_2;
                         stack = (config >> 5u) ^ (1u << (depth_2 & 31u));
                     }
-                    let chunk_2 = chunk;
+                    let chunk_4 = chunk;
                     let state_2 = state;
                     let depth_3 = depth;
                     let stack_2 = stack;
                     var state_3 = state_2;
                     var depth_4 = depth_3;
                     var stack_3 = stack_2;
-                    let t_13 = chunk_2 * 128u;
-                    let t_14 = min(t_13 + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
-                    for (var block = t_13; block < t_14; block += 1u) {
+                    let first = chunk_4 * 128u;
+                    let t_7 = min(first + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+                    for (var block = first; block < t_7; block += 1u) {
                         let classes_block = load_classes_vec4(block);
-                        var a = classes_block.x;
-                        var b = classes_block.y;
-                        var c = classes_block.z;
-                        var d = classes_block.w;
+                        let a = classes_block.x;
+                        let b = classes_block.y;
+                        let c = classes_block.z;
+                        let d = classes_block.w;
+                        var a_2 = a;
+                        var b_2 = b;
+                        var c_2 = c;
+                        var d_2 = d;
                         for (var trip_2 = 0u; trip_2 < 4u; trip_2 += 1u) {
                             var found = 0u;
-                            let symbol = a;
+                            let symbol = a_2;
                             let state_4 = state_3;
                             let depth_5 = depth_4;
                             let stack_4 = stack_3;
@@ -1391,10 +1417,10 @@ fn follow_links_body(local_id: u32) {
                             if (entry_2 >= 256u) & ((depth_6 > 0u) | ((entry_2 & 512u) != 0u)) {
                                 if entry_2 >= 1024u {
                                     entry_2 = select(entry_2, 16u, (stack_5 & 1u) != 0u);
-                                    let t_15 = depth_6 - 1u;
-                                    let t_16 = stack_5 >> 1u;
-                                    depth_6 = t_15;
-                                    stack_5 = t_16;
+                                    let depth_7 = depth_6 - 1u;
+                                    let stack_6 = stack_5 >> 1u;
+                                    depth_6 = depth_7;
+                                    stack_5 = stack_6;
                                     if depth_6 >= 26u {
                                         stack_5 = stack_5 | (((load_spilled(depth_6 / 32u) >> (depth_6 & 31u)) & 1u) << 25u);
                                     }
@@ -1402,69 +1428,34 @@ fn follow_links_body(local_id: u32) {
                                     if depth_6 >= 26u {
                                         store_spilled(depth_6 / 32u, (load_spilled(depth_6 / 32u) & (~(1u << (depth_6 & 31u)))) | ((stack_5 >> 25u) << (depth_6 & 31u)));
                                     }
-                                    let t_17 = depth_6 + 1u;
-                                    let t_18 = ((stack_5 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
-                                    depth_6 = t_17;
-                                    stack_5 = t_18;
+                                    let depth_8 = depth_6 + 1u;
+                                    let stack_7 = ((stack_5 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                                    depth_6 = depth_8;
+                                    stack_5 = stack_7;
                                 }
                                 depth_6 = depth_6;
                             }
-                            let t_19 = entry_2;
-                            let t_20 = depth_6;
-                            let t_21 = stack_5;
-                            state_3 = t_19;
-                            depth_4 = t_20;
-                            stack_3 = t_21;
+                            let t_8 = entry_2;
+                            let t_9 = depth_6;
+                            let t_10 = stack_5;
+                            state_3 = t_8;
+                            depth_4 = t_9;
+                            stack_3 = t_10;
                             found = found | ((state_3 >> 5u) & 7u);
-                            let symbol_2 = a >> 8u;
+                            let symbol_2 = a_2 >> 8u;
                             let state_5 = state_3;
-                            let depth_7 = depth_4;
-                            let stack_6 = stack_3;
-                            var depth_8 = depth_7;
-                            var stack_7 = stack_6;
-                            var entry_3 = table[((symbol_2 & 31u) * 32u) + (state_5 & 31u)];
-                            if (entry_3 >= 256u) & ((depth_8 > 0u) | ((entry_3 & 512u) != 0u)) {
-                                if entry_3 >= 1024u {
-                                    entry_3 = select(entry_3, 16u, (stack_7 & 1u) != 0u);
-                                    let t_22 = depth_8 - 1u;
-                                    let t_23 = stack_7 >> 1u;
-                                    depth_8 = t_22;
-                                    stack_7 = t_23;
-                                    if depth_8 >= 26u {
-                                        stack_7 = stack_7 | (((load_spilled(depth_8 / 32u) >> (depth_8 & 31u)) & 1u) << 25u);
-                                    }
-                                } else {
-                                    if depth_8 >= 26u {
-                                        store_spilled(depth_8 / 32u, (load_spilled(depth_8 / 32u) & (~(1u << (depth_8 & 31u)))) | ((stack_7 >> 25u) << (depth_8 & 31u)));
-                                    }
-                                    let t_24 = depth_8 + 1u;
-                                    let t_25 = ((stack_7 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
-                                    depth_8 = t_24;
-                                    stack_7 = t_25;
-                                }
-                                depth_8 = depth_8;
-                            }
-                            let t_26 = entry_3;
-                            let t_27 = depth_8;
-                            let t_28 = stack_7;
-                            state_3 = t_26;
-                            depth_4 = t_27;
-                            stack_3 = t_28;
-                            found = found | (((state_3 >> 5u) & 7u) << 8u);
-                            let symbol_3 = a >> 16u;
-                            let state_6 = state_3;
                             let depth_9 = depth_4;
                             let stack_8 = stack_3;
                             var depth_10 = depth_9;
                             var stack_9 = stack_8;
-                            var entry_4 = table[((symbol_3 & 31u) * 32u) + (state_6 & 31u)];
-                            if (entry_4 >= 256u) & ((depth_10 > 0u) | ((entry_4 & 512u) != 0u)) {
-                                if entry_4 >= 1024u {
-                                    entry_4 = select(entry_4, 16u, (stack_9 & 1u) != 0u);
-                                    let t_29 = depth_10 - 1u;
-                                    let t_30 = stack_9 >> 1u;
-                                    depth_10 = t_29;
-                                    stack_9 = t_30;
+                            var entry_3 = table[((symbol_2 & 31u) * 32u) + (state_5 & 31u)];
+                            if (entry_3 >= 256u) & ((depth_10 > 0u) | ((entry_3 & 512u) != 0u)) {
+                                if entry_3 >= 1024u {
+                                    entry_3 = select(entry_3, 16u, (stack_9 & 1u) != 0u);
+                                    let depth_11 = depth_10 - 1u;
+                                    let stack_10 = stack_9 >> 1u;
+                                    depth_10 = depth_11;
+                                    stack_9 = stack_10;
                                     if depth_10 >= 26u {
                                         stack_9 = stack_9 | (((load_spilled(depth_10 / 32u) >> (depth_10 & 31u)) & 1u) << 25u);
                                     }
@@ -1472,80 +1463,115 @@ fn follow_links_body(local_id: u32) {
                                     if depth_10 >= 26u {
                                         store_spilled(depth_10 / 32u, (load_spilled(depth_10 / 32u) & (~(1u << (depth_10 & 31u)))) | ((stack_9 >> 25u) << (depth_10 & 31u)));
                                     }
-                                    let t_31 = depth_10 + 1u;
-                                    let t_32 = ((stack_9 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
-                                    depth_10 = t_31;
-                                    stack_9 = t_32;
+                                    let depth_12 = depth_10 + 1u;
+                                    let stack_11 = ((stack_9 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                                    depth_10 = depth_12;
+                                    stack_9 = stack_11;
                                 }
                                 depth_10 = depth_10;
                             }
-                            let t_33 = entry_4;
-                            let t_34 = depth_10;
-                            let t_35 = stack_9;
-                            state_3 = t_33;
-                            depth_4 = t_34;
-                            stack_3 = t_35;
-                            found = found | (((state_3 >> 5u) & 7u) << 16u);
-                            let symbol_4 = a >> 24u;
-                            let state_7 = state_3;
-                            let depth_11 = depth_4;
-                            let stack_10 = stack_3;
-                            var depth_12 = depth_11;
-                            var stack_11 = stack_10;
-                            var entry_5 = table[((symbol_4 & 31u) * 32u) + (state_7 & 31u)];
-                            if (entry_5 >= 256u) & ((depth_12 > 0u) | ((entry_5 & 512u) != 0u)) {
-                                if entry_5 >= 1024u {
-                                    entry_5 = select(entry_5, 16u, (stack_11 & 1u) != 0u);
-                                    let t_36 = depth_12 - 1u;
-                                    let t_37 = stack_11 >> 1u;
-                                    depth_12 = t_36;
-                                    stack_11 = t_37;
-                                    if depth_12 >= 26u {
-                                        stack_11 = stack_11 | (((load_spilled(depth_12 / 32u) >> (depth_12 & 31u)) & 1u) << 25u);
+                            let t_11 = entry_3;
+                            let t_12 = depth_10;
+                            let t_13 = stack_9;
+                            state_3 = t_11;
+                            depth_4 = t_12;
+                            stack_3 = t_13;
+                            found = found | (((state_3 >> 5u) & 7u) << 8u);
+                            let symbol_3 = a_2 >> 16u;
+                            let state_6 = state_3;
+                            let depth_13 = depth_4;
+                            let stack_12 = stack_3;
+                            var depth_14 = depth_13;
+                            var stack_13 = stack_12;
+                            var entry_4 = table[((symbol_3 & 31u) * 32u) + (state_6 & 31u)];
+                            if (entry_4 >= 256u) & ((depth_14 > 0u) | ((entry_4 & 512u) != 0u)) {
+                                if entry_4 >= 1024u {
+                                    entry_4 = select(entry_4, 16u, (stack_13 & 1u) != 0u);
+                                    let depth_15 = depth_14 - 1u;
+                                    let stack_14 = stack_13 >> 1u;
+                                    depth_14 = depth_15;
+                                    stack_13 = stack_14;
+                                    if depth_14 >= 26u {
+                                        stack_13 = stack_13 | (((load_spilled(depth_14 / 32u) >> (depth_14 & 31u)) & 1u) << 25u);
                                     }
                                 } else {
-                                    if depth_12 >= 26u {
-                                        store_spilled(depth_12 / 32u, (load_spilled(depth_12 / 32u) & (~(1u << (depth_12 & 31u)))) | ((stack_11 >> 25u) << (depth_12 & 31u)));
+                                    if depth_14 >= 26u {
+                                        store_spilled(depth_14 / 32u, (load_spilled(depth_14 / 32u) & (~(1u << (depth_14 & 31u)))) | ((stack_13 >> 25u) << (depth_14 & 31u)));
                                     }
-                                    let t_38 = depth_12 + 1u;
-                                    let t_39 = ((stack_11 << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
-                                    depth_12 = t_38;
-                                    stack_11 = t_39;
+                                    let depth_16 = depth_14 + 1u;
+                                    let stack_15 = ((stack_13 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                                    depth_14 = depth_16;
+                                    stack_13 = stack_15;
                                 }
-                                depth_12 = depth_12;
+                                depth_14 = depth_14;
                             }
-                            let t_40 = entry_5;
-                            let t_41 = depth_12;
-                            let t_42 = stack_11;
-                            state_3 = t_40;
-                            depth_4 = t_41;
-                            stack_3 = t_42;
+                            let t_14 = entry_4;
+                            let t_15 = depth_14;
+                            let t_16 = stack_13;
+                            state_3 = t_14;
+                            depth_4 = t_15;
+                            stack_3 = t_16;
+                            found = found | (((state_3 >> 5u) & 7u) << 16u);
+                            let symbol_4 = a_2 >> 24u;
+                            let state_7 = state_3;
+                            let depth_17 = depth_4;
+                            let stack_16 = stack_3;
+                            var depth_18 = depth_17;
+                            var stack_17 = stack_16;
+                            var entry_5 = table[((symbol_4 & 31u) * 32u) + (state_7 & 31u)];
+                            if (entry_5 >= 256u) & ((depth_18 > 0u) | ((entry_5 & 512u) != 0u)) {
+                                if entry_5 >= 1024u {
+                                    entry_5 = select(entry_5, 16u, (stack_17 & 1u) != 0u);
+                                    let depth_19 = depth_18 - 1u;
+                                    let stack_18 = stack_17 >> 1u;
+                                    depth_18 = depth_19;
+                                    stack_17 = stack_18;
+                                    if depth_18 >= 26u {
+                                        stack_17 = stack_17 | (((load_spilled(depth_18 / 32u) >> (depth_18 & 31u)) & 1u) << 25u);
+                                    }
+                                } else {
+                                    if depth_18 >= 26u {
+                                        store_spilled(depth_18 / 32u, (load_spilled(depth_18 / 32u) & (~(1u << (depth_18 & 31u)))) | ((stack_17 >> 25u) << (depth_18 & 31u)));
+                                    }
+                                    let depth_20 = depth_18 + 1u;
+                                    let stack_19 = ((stack_17 << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
+                                    depth_18 = depth_20;
+                                    stack_17 = stack_19;
+                                }
+                                depth_18 = depth_18;
+                            }
+                            let t_17 = entry_5;
+                            let t_18 = depth_18;
+                            let t_19 = stack_17;
+                            state_3 = t_17;
+                            depth_4 = t_18;
+                            stack_3 = t_19;
                             found = found | (((state_3 >> 5u) & 7u) << 24u);
-                            let t_43 = b;
-                            let t_44 = c;
-                            let t_45 = d;
-                            let t_46 = found;
-                            a = t_43;
-                            b = t_44;
-                            c = t_45;
-                            d = t_46;
+                            let a_3 = b_2;
+                            let b_3 = c_2;
+                            let c_3 = d_2;
+                            let d_3 = found;
+                            a_2 = a_3;
+                            b_2 = b_3;
+                            c_2 = c_3;
+                            d_2 = d_3;
                         }
-                        store_classes_vec4(block, vec4(a, b, c, d));
+                        store_classes_vec4(block, vec4(a_2, b_2, c_2, d_2));
                     }
-                    let t_47 = state_3 & 31u;
-                    let t_48 = depth_4;
-                    let t_49 = stack_3;
-                    state = t_47;
-                    depth = t_48;
-                    stack = t_49;
-                    let t_50 = chunk + 1u;
+                    let t_20 = state_3 & 31u;
+                    let t_21 = depth_4;
+                    let t_22 = stack_3;
+                    state = t_20;
+                    depth = t_21;
+                    stack = t_22;
+                    let chunk_5 = chunk + 1u;
                     let state_8 = state;
-                    let depth_13 = depth;
-                    let stack_12 = stack;
-                    let t_51 = select(0u, (((1u << (depth_13 & 31u)) | stack_12) << 5u) | state_8, depth_13 <= 26u);
-                    let t_52 = lane_with_2(chunk, t_51);
-                    chunk = t_50;
-                    lane = t_52;
+                    let depth_21 = depth;
+                    let stack_20 = stack;
+                    let t_23 = select(0u, (((1u << (depth_21 & 31u)) | stack_20) << 5u) | state_8, depth_21 <= 26u);
+                    let lane_4 = lane_with_2(chunk, t_23);
+                    chunk = chunk_5;
+                    lane = lane_4;
                     spent = spent + 714u;
                 }
             }
@@ -1591,17 +1617,21 @@ fn write_classes_body(local_id: u32, global_id: u32) {
         var state = config & 31u;
         var depth_2 = depth;
         var stack = (config >> 5u) ^ (1u << (depth & 31u));
-        let t = global_id * 128u;
-        let t_2 = min(t + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
-        for (var block = t; block < t_2; block += 1u) {
+        let first = global_id * 128u;
+        let t = min(first + 128u, (params.classes_length / 16u) + u32((params.classes_length % 16u) != 0u));
+        for (var block = first; block < t; block += 1u) {
             let classes_block = load_classes_vec4(block);
-            var a = classes_block.x;
-            var b = classes_block.y;
-            var c = classes_block.z;
-            var d = classes_block.w;
+            let a = classes_block.x;
+            let b = classes_block.y;
+            let c = classes_block.z;
+            let d = classes_block.w;
+            var a_2 = a;
+            var b_2 = b;
+            var c_2 = c;
+            var d_2 = d;
             for (var trip = 0u; trip < 4u; trip += 1u) {
                 var found = 0u;
-                let symbol = a;
+                let symbol = a_2;
                 let state_2 = state;
                 let depth_3 = depth_2;
                 let stack_2 = stack;
@@ -1611,122 +1641,122 @@ fn write_classes_body(local_id: u32, global_id: u32) {
                 if (entry_2 >= 256u) & ((depth_4 > 0u) | ((entry_2 & 512u) != 0u)) {
                     if entry_2 >= 1024u {
                         entry_2 = select(entry_2, 16u, (stack_3 & 1u) != 0u);
-                        let t_3 = depth_4 - 1u;
-                        let t_4 = stack_3 >> 1u;
-                        depth_4 = t_3;
-                        stack_3 = t_4;
+                        let depth_5 = depth_4 - 1u;
+                        let stack_4 = stack_3 >> 1u;
+                        depth_4 = depth_5;
+                        stack_3 = stack_4;
                     } else {
-                        let t_5 = depth_4 + 1u;
-                        let t_6 = ((stack_3 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
-                        depth_4 = t_5;
-                        stack_3 = t_6;
+                        let depth_6 = depth_4 + 1u;
+                        let stack_5 = ((stack_3 << 1u) | u32((entry_2 & 512u) != 0u)) % 0x4000000u;
+                        depth_4 = depth_6;
+                        stack_3 = stack_5;
                     }
                     depth_4 = select(depth_4, 0x40000800u, depth_4 > 26u);
                 }
-                let t_7 = entry_2;
-                let t_8 = depth_4;
-                let t_9 = stack_3;
-                state = t_7;
-                depth_2 = t_8;
-                stack = t_9;
+                let t_2 = entry_2;
+                let t_3 = depth_4;
+                let t_4 = stack_3;
+                state = t_2;
+                depth_2 = t_3;
+                stack = t_4;
                 found = found | ((state >> 5u) & 7u);
-                let symbol_2 = a >> 8u;
+                let symbol_2 = a_2 >> 8u;
                 let state_3 = state;
-                let depth_5 = depth_2;
-                let stack_4 = stack;
-                var depth_6 = depth_5;
-                var stack_5 = stack_4;
-                var entry_3 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
-                if (entry_3 >= 256u) & ((depth_6 > 0u) | ((entry_3 & 512u) != 0u)) {
-                    if entry_3 >= 1024u {
-                        entry_3 = select(entry_3, 16u, (stack_5 & 1u) != 0u);
-                        let t_10 = depth_6 - 1u;
-                        let t_11 = stack_5 >> 1u;
-                        depth_6 = t_10;
-                        stack_5 = t_11;
-                    } else {
-                        let t_12 = depth_6 + 1u;
-                        let t_13 = ((stack_5 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
-                        depth_6 = t_12;
-                        stack_5 = t_13;
-                    }
-                    depth_6 = select(depth_6, 0x40000800u, depth_6 > 26u);
-                }
-                let t_14 = entry_3;
-                let t_15 = depth_6;
-                let t_16 = stack_5;
-                state = t_14;
-                depth_2 = t_15;
-                stack = t_16;
-                found = found | (((state >> 5u) & 7u) << 8u);
-                let symbol_3 = a >> 16u;
-                let state_4 = state;
                 let depth_7 = depth_2;
                 let stack_6 = stack;
                 var depth_8 = depth_7;
                 var stack_7 = stack_6;
-                var entry_4 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
-                if (entry_4 >= 256u) & ((depth_8 > 0u) | ((entry_4 & 512u) != 0u)) {
-                    if entry_4 >= 1024u {
-                        entry_4 = select(entry_4, 16u, (stack_7 & 1u) != 0u);
-                        let t_17 = depth_8 - 1u;
-                        let t_18 = stack_7 >> 1u;
-                        depth_8 = t_17;
-                        stack_7 = t_18;
+                var entry_3 = table[((symbol_2 & 31u) * 32u) + (state_3 & 31u)];
+                if (entry_3 >= 256u) & ((depth_8 > 0u) | ((entry_3 & 512u) != 0u)) {
+                    if entry_3 >= 1024u {
+                        entry_3 = select(entry_3, 16u, (stack_7 & 1u) != 0u);
+                        let depth_9 = depth_8 - 1u;
+                        let stack_8 = stack_7 >> 1u;
+                        depth_8 = depth_9;
+                        stack_7 = stack_8;
                     } else {
-                        let t_19 = depth_8 + 1u;
-                        let t_20 = ((stack_7 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
-                        depth_8 = t_19;
-                        stack_7 = t_20;
+                        let depth_10 = depth_8 + 1u;
+                        let stack_9 = ((stack_7 << 1u) | u32((entry_3 & 512u) != 0u)) % 0x4000000u;
+                        depth_8 = depth_10;
+                        stack_7 = stack_9;
                     }
                     depth_8 = select(depth_8, 0x40000800u, depth_8 > 26u);
                 }
-                let t_21 = entry_4;
-                let t_22 = depth_8;
-                let t_23 = stack_7;
-                state = t_21;
-                depth_2 = t_22;
-                stack = t_23;
-                found = found | (((state >> 5u) & 7u) << 16u);
-                let symbol_4 = a >> 24u;
-                let state_5 = state;
-                let depth_9 = depth_2;
-                let stack_8 = stack;
-                var depth_10 = depth_9;
-                var stack_9 = stack_8;
-                var entry_5 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
-                if (entry_5 >= 256u) & ((depth_10 > 0u) | ((entry_5 & 512u) != 0u)) {
-                    if entry_5 >= 1024u {
-                        entry_5 = select(entry_5, 16u, (stack_9 & 1u) != 0u);
-                        let t_24 = depth_10 - 1u;
-                        let t_25 = stack_9 >> 1u;
-                        depth_10 = t_24;
-                        stack_9 = t_25;
+                let t_5 = entry_3;
+                let t_6 = depth_8;
+                let t_7 = stack_7;
+                state = t_5;
+                depth_2 = t_6;
+                stack = t_7;
+                found = found | (((state >> 5u) & 7u) << 8u);
+                let symbol_3 = a_2 >> 16u;
+                let state_4 = state;
+                let depth_11 = depth_2;
+                let stack_10 = stack;
+                var depth_12 = depth_11;
+                var stack_11 = stack_10;
+                var entry_4 = table[((symbol_3 & 31u) * 32u) + (state_4 & 31u)];
+                if (entry_4 >= 256u) & ((depth_12 > 0u) | ((entry_4 & 512u) != 0u)) {
+                    if entry_4 >= 1024u {
+                        entry_4 = select(entry_4, 16u, (stack_11 & 1u) != 0u);
+                        let depth_13 = depth_12 - 1u;
+                        let stack_12 = stack_11 >> 1u;
+                        depth_12 = depth_13;
+                        stack_11 = stack_12;
                     } else {
-                        let t_26 = depth_10 + 1u;
-                        let t_27 = ((stack_9 << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
-                        depth_10 = t_26;
-                        stack_9 = t_27;
+                        let depth_14 = depth_12 + 1u;
+                        let stack_13 = ((stack_11 << 1u) | u32((entry_4 & 512u) != 0u)) % 0x4000000u;
+                        depth_12 = depth_14;
+                        stack_11 = stack_13;
                     }
-                    depth_10 = select(depth_10, 0x40000800u, depth_10 > 26u);
+                    depth_12 = select(depth_12, 0x40000800u, depth_12 > 26u);
                 }
-                let t_28 = entry_5;
-                let t_29 = depth_10;
-                let t_30 = stack_9;
-                state = t_28;
-                depth_2 = t_29;
-                stack = t_30;
+                let t_8 = entry_4;
+                let t_9 = depth_12;
+                let t_10 = stack_11;
+                state = t_8;
+                depth_2 = t_9;
+                stack = t_10;
+                found = found | (((state >> 5u) & 7u) << 16u);
+                let symbol_4 = a_2 >> 24u;
+                let state_5 = state;
+                let depth_15 = depth_2;
+                let stack_14 = stack;
+                var depth_16 = depth_15;
+                var stack_15 = stack_14;
+                var entry_5 = table[((symbol_4 & 31u) * 32u) + (state_5 & 31u)];
+                if (entry_5 >= 256u) & ((depth_16 > 0u) | ((entry_5 & 512u) != 0u)) {
+                    if entry_5 >= 1024u {
+                        entry_5 = select(entry_5, 16u, (stack_15 & 1u) != 0u);
+                        let depth_17 = depth_16 - 1u;
+                        let stack_16 = stack_15 >> 1u;
+                        depth_16 = depth_17;
+                        stack_15 = stack_16;
+                    } else {
+                        let depth_18 = depth_16 + 1u;
+                        let stack_17 = ((stack_15 << 1u) | u32((entry_5 & 512u) != 0u)) % 0x4000000u;
+                        depth_16 = depth_18;
+                        stack_15 = stack_17;
+                    }
+                    depth_16 = select(depth_16, 0x40000800u, depth_16 > 26u);
+                }
+                let t_11 = entry_5;
+                let t_12 = depth_16;
+                let t_13 = stack_15;
+                state = t_11;
+                depth_2 = t_12;
+                stack = t_13;
                 found = found | (((state >> 5u) & 7u) << 24u);
-                let t_31 = b;
-                let t_32 = c;
-                let t_33 = d;
-                let t_34 = found;
-                a = t_31;
-                b = t_32;
-                c = t_33;
-                d = t_34;
+                let a_3 = b_2;
+                let b_3 = c_2;
+                let c_3 = d_2;
+                let d_3 = found;
+                a_2 = a_3;
+                b_2 = b_3;
+                c_2 = c_3;
+                d_2 = d_3;
             }
-            store_classes_vec4(block, vec4(a, b, c, d));
+            store_classes_vec4(block, vec4(a_2, b_2, c_2, d_2));
         }
     }
 }
@@ -1735,274 +1765,275 @@ fn mark_tokens_body(group_id: u32, local_id: u32) {
     for (var entry = local_id; entry < 2048u; entry += 256u) {
         let t = entry / 256u;
         let t_2 = entry % 256u;
-        let t_3 = t == 5u;
-        let t_4 = (t == 3u) | (t == 6u);
-        let t_5 = t_2 == 123u;
-        let t_6 = t == 1u;
-        let cuts = ((t == 0u) & ((t_2 == 96u) | t_5)) | (t_6 & (t_2 == 35u));
-        let t_7 = t == 2u;
-        let t_8 = t == 4u;
-        let in_word = ((t_6 | t_7) | t_8) & (t_2 == 92u);
-        let t_9 = t_2 == 47u;
-        let asks = (t_3 & ((t_9 | (t_2 == 60u)) | (t_2 == 45u))) | (in_word | (t_7 & (t_2 == 46u)));
-        let t_10 = u32(t_3 & (((t_2 == 40u) | (t_2 == 91u)) | t_5));
-        let t_11 = u32(t_3 & (((t_2 == 41u) | (t_2 == 93u)) | (t_2 == 125u)));
-        var bits = t_10 | (t_11 << 1u);
-        let t_12 = t_4 & ((((t_2 == 10u) | (t_2 == 13u)) | (t_2 == 168u)) | (t_2 == 169u));
-        bits = bits | ((u32(t_3 | cuts) << 2u) | (u32(t_12) << 3u));
-        bits = bits | ((u32(asks) << 4u) | (u32(t_8 & t_9) << 5u));
-        traits[entry] = bits | (u32(!t_4) << 6u);
+        let sign = t == 5u;
+        let blank = (t == 3u) | (t == 6u);
+        let t_3 = t_2 == 123u;
+        let t_4 = t == 1u;
+        let cuts = ((t == 0u) & ((t_2 == 96u) | t_3)) | (t_4 & (t_2 == 35u));
+        let t_5 = t == 2u;
+        let t_6 = t == 4u;
+        let in_word = ((t_4 | t_5) | t_6) & (t_2 == 92u);
+        let t_7 = t_2 == 47u;
+        let asks = (sign & ((t_7 | (t_2 == 60u)) | (t_2 == 45u))) | (in_word | (t_5 & (t_2 == 46u)));
+        let t_8 = u32(sign & (((t_2 == 40u) | (t_2 == 91u)) | t_3));
+        let t_9 = u32(sign & (((t_2 == 41u) | (t_2 == 93u)) | (t_2 == 125u)));
+        var bits = t_8 | (t_9 << 1u);
+        let t_10 = blank & ((((t_2 == 10u) | (t_2 == 13u)) | (t_2 == 168u)) | (t_2 == 169u));
+        bits = bits | ((u32(sign | cuts) << 2u) | (u32(t_10) << 3u));
+        bits = bits | ((u32(asks) << 4u) | (u32(t_6 & t_7) << 5u));
+        traits[entry] = bits | (u32(!blank) << 6u);
     }
     workgroupBarrier();
     let first = (group_id * 8u) * 256u;
-    let t_13 = min(first + 2048u, (params.data_length / 32u) + u32((params.data_length % 32u) != 0u));
-    for (var word = first + local_id; word < t_13; word += min(256u, t_13 - word)) {
+    let t_11 = min(first + 2048u, (params.data_length / 32u) + u32((params.data_length % 32u) != 0u));
+    for (var word = first + local_id; word < t_11; word += 256u) {
         let first_2 = min(word, 0x7FFFFFFFu) * 2u;
         let data_block = load_data_vec4(first_2);
-        let t_14 = first_2 + 1u;
-        let data_block_2 = load_data_vec4(t_14);
-        let t_15 = data_block.x;
-        let t_16 = data_block.y;
-        let t_17 = data_block.z;
-        let t_18 = data_block.w;
-        let t_19 = data_block_2.x;
-        let t_20 = data_block_2.y;
-        let t_21 = data_block_2.z;
-        let t_22 = data_block_2.w;
+        let t_12 = first_2 + 1u;
+        let data_block_2 = load_data_vec4(t_12);
+        let t_13 = data_block.x;
+        let t_14 = data_block.y;
+        let t_15 = data_block.z;
+        let t_16 = data_block.w;
+        let t_17 = data_block_2.x;
+        let t_18 = data_block_2.y;
+        let t_19 = data_block_2.z;
+        let t_20 = data_block_2.w;
         let classes_block = load_classes_in_vec4(first_2);
-        let classes_block_2 = load_classes_in_vec4(t_14);
-        let t_23 = classes_block.x;
-        let t_24 = t_23 & 255u;
-        let t_25 = (t_23 >> 8u) & 255u;
-        let t_26 = (t_23 >> 16u) & 255u;
-        let t_27 = (t_23 >> 24u) & 255u;
-        let t_28 = classes_block.y;
-        let t_29 = t_28 & 255u;
-        let t_30 = (t_28 >> 8u) & 255u;
-        let t_31 = (t_28 >> 16u) & 255u;
-        let t_32 = (t_28 >> 24u) & 255u;
-        let t_33 = classes_block.z;
-        let t_34 = t_33 & 255u;
-        let t_35 = (t_33 >> 8u) & 255u;
-        let t_36 = (t_33 >> 16u) & 255u;
-        let t_37 = (t_33 >> 24u) & 255u;
-        let t_38 = classes_block.w;
-        let t_39 = t_38 & 255u;
-        let t_40 = (t_38 >> 8u) & 255u;
-        let t_41 = (t_38 >> 16u) & 255u;
-        let t_42 = (t_38 >> 24u) & 255u;
-        let t_43 = classes_block_2.x;
-        let t_44 = t_43 & 255u;
-        let t_45 = (t_43 >> 8u) & 255u;
-        let t_46 = (t_43 >> 16u) & 255u;
-        let t_47 = (t_43 >> 24u) & 255u;
-        let t_48 = classes_block_2.y;
-        let t_49 = t_48 & 255u;
-        let t_50 = (t_48 >> 8u) & 255u;
-        let t_51 = (t_48 >> 16u) & 255u;
-        let t_52 = (t_48 >> 24u) & 255u;
-        let t_53 = classes_block_2.z;
-        let t_54 = t_53 & 255u;
-        let t_55 = (t_53 >> 8u) & 255u;
-        let t_56 = (t_53 >> 16u) & 255u;
-        let t_57 = (t_53 >> 24u) & 255u;
-        let t_58 = classes_block_2.w;
-        let t_59 = t_58 & 255u;
-        let t_60 = (t_58 >> 8u) & 255u;
-        let t_61 = (t_58 >> 16u) & 255u;
-        let t_62 = (t_58 >> 24u) & 255u;
-        let t_63 = word * 32u;
-        let t_64 = load_classes_in(t_63 - 1u);
-        let t_65 = traits[((t_24 % 8u) * 256u) + (t_15 & 255u)] | (u32(t_24 != t_64) << 7u);
-        let t_66 = traits[((t_25 % 8u) * 256u) + ((t_15 >> 8u) & 255u)] | (u32(t_25 != t_24) << 7u);
-        let t_67 = traits[((t_26 % 8u) * 256u) + ((t_15 >> 16u) & 255u)] | (u32(t_26 != t_25) << 7u);
-        let t_68 = traits[((t_27 % 8u) * 256u) + ((t_15 >> 24u) & 255u)] | (u32(t_27 != t_26) << 7u);
-        let t_69 = traits[((t_29 % 8u) * 256u) + (t_16 & 255u)] | (u32(t_29 != t_27) << 7u);
-        let t_70 = traits[((t_30 % 8u) * 256u) + ((t_16 >> 8u) & 255u)] | (u32(t_30 != t_29) << 7u);
-        let t_71 = traits[((t_31 % 8u) * 256u) + ((t_16 >> 16u) & 255u)] | (u32(t_31 != t_30) << 7u);
-        let t_72 = traits[((t_32 % 8u) * 256u) + ((t_16 >> 24u) & 255u)] | (u32(t_32 != t_31) << 7u);
-        let t_73 = traits[((t_34 % 8u) * 256u) + (t_17 & 255u)] | (u32(t_34 != t_32) << 7u);
-        let t_74 = traits[((t_35 % 8u) * 256u) + ((t_17 >> 8u) & 255u)] | (u32(t_35 != t_34) << 7u);
-        let t_75 = traits[((t_36 % 8u) * 256u) + ((t_17 >> 16u) & 255u)] | (u32(t_36 != t_35) << 7u);
-        let t_76 = traits[((t_37 % 8u) * 256u) + ((t_17 >> 24u) & 255u)] | (u32(t_37 != t_36) << 7u);
-        let t_77 = traits[((t_39 % 8u) * 256u) + (t_18 & 255u)] | (u32(t_39 != t_37) << 7u);
-        let t_78 = traits[((t_40 % 8u) * 256u) + ((t_18 >> 8u) & 255u)] | (u32(t_40 != t_39) << 7u);
-        let t_79 = traits[((t_41 % 8u) * 256u) + ((t_18 >> 16u) & 255u)] | (u32(t_41 != t_40) << 7u);
-        let t_80 = traits[((t_42 % 8u) * 256u) + ((t_18 >> 24u) & 255u)] | (u32(t_42 != t_41) << 7u);
-        let t_81 = traits[((t_44 % 8u) * 256u) + (t_19 & 255u)] | (u32(t_44 != t_42) << 7u);
-        let t_82 = traits[((t_45 % 8u) * 256u) + ((t_19 >> 8u) & 255u)] | (u32(t_45 != t_44) << 7u);
-        let t_83 = traits[((t_46 % 8u) * 256u) + ((t_19 >> 16u) & 255u)] | (u32(t_46 != t_45) << 7u);
-        let t_84 = traits[((t_47 % 8u) * 256u) + ((t_19 >> 24u) & 255u)] | (u32(t_47 != t_46) << 7u);
-        let t_85 = traits[((t_49 % 8u) * 256u) + (t_20 & 255u)] | (u32(t_49 != t_47) << 7u);
-        let t_86 = traits[((t_50 % 8u) * 256u) + ((t_20 >> 8u) & 255u)] | (u32(t_50 != t_49) << 7u);
-        let t_87 = traits[((t_51 % 8u) * 256u) + ((t_20 >> 16u) & 255u)] | (u32(t_51 != t_50) << 7u);
-        let t_88 = traits[((t_52 % 8u) * 256u) + ((t_20 >> 24u) & 255u)] | (u32(t_52 != t_51) << 7u);
-        let t_89 = traits[((t_54 % 8u) * 256u) + (t_21 & 255u)] | (u32(t_54 != t_52) << 7u);
-        let t_90 = traits[((t_55 % 8u) * 256u) + ((t_21 >> 8u) & 255u)] | (u32(t_55 != t_54) << 7u);
-        let t_91 = traits[((t_56 % 8u) * 256u) + ((t_21 >> 16u) & 255u)] | (u32(t_56 != t_55) << 7u);
-        let t_92 = traits[((t_57 % 8u) * 256u) + ((t_21 >> 24u) & 255u)] | (u32(t_57 != t_56) << 7u);
-        let t_93 = traits[((t_59 % 8u) * 256u) + (t_22 & 255u)] | (u32(t_59 != t_57) << 7u);
-        let t_94 = traits[((t_60 % 8u) * 256u) + ((t_22 >> 8u) & 255u)] | (u32(t_60 != t_59) << 7u);
-        let t_95 = traits[((t_61 % 8u) * 256u) + ((t_22 >> 16u) & 255u)] | (u32(t_61 != t_60) << 7u);
-        let t_96 = traits[((t_62 % 8u) * 256u) + ((t_22 >> 24u) & 255u)] | (u32(t_62 != t_61) << 7u);
-        let t_97 = (((t_65 & 255u) | ((t_66 & 255u) << 8u)) | ((t_67 & 255u) << 16u)) | (t_68 << 24u);
-        let t_98 = (((t_69 & 255u) | ((t_70 & 255u) << 8u)) | ((t_71 & 255u) << 16u)) | (t_72 << 24u);
-        let t_99 = (((t_73 & 255u) | ((t_74 & 255u) << 8u)) | ((t_75 & 255u) << 16u)) | (t_76 << 24u);
-        let t_100 = (((t_77 & 255u) | ((t_78 & 255u) << 8u)) | ((t_79 & 255u) << 16u)) | (t_80 << 24u);
-        let t_101 = (((t_81 & 255u) | ((t_82 & 255u) << 8u)) | ((t_83 & 255u) << 16u)) | (t_84 << 24u);
-        let t_102 = (((t_85 & 255u) | ((t_86 & 255u) << 8u)) | ((t_87 & 255u) << 16u)) | (t_88 << 24u);
-        let t_103 = (((t_89 & 255u) | ((t_90 & 255u) << 8u)) | ((t_91 & 255u) << 16u)) | (t_92 << 24u);
-        let t_104 = (((t_93 & 255u) | ((t_94 & 255u) << 8u)) | ((t_95 & 255u) << 16u)) | (t_96 << 24u);
+        let classes_block_2 = load_classes_in_vec4(t_12);
+        let t_21 = classes_block.x;
+        let kinds = t_21 & 255u;
+        let kinds_2 = (t_21 >> 8u) & 255u;
+        let kinds_3 = (t_21 >> 16u) & 255u;
+        let kinds_4 = (t_21 >> 24u) & 255u;
+        let t_22 = classes_block.y;
+        let kinds_5 = t_22 & 255u;
+        let kinds_6 = (t_22 >> 8u) & 255u;
+        let kinds_7 = (t_22 >> 16u) & 255u;
+        let kinds_8 = (t_22 >> 24u) & 255u;
+        let t_23 = classes_block.z;
+        let kinds_9 = t_23 & 255u;
+        let kinds_10 = (t_23 >> 8u) & 255u;
+        let kinds_11 = (t_23 >> 16u) & 255u;
+        let kinds_12 = (t_23 >> 24u) & 255u;
+        let t_24 = classes_block.w;
+        let kinds_13 = t_24 & 255u;
+        let kinds_14 = (t_24 >> 8u) & 255u;
+        let kinds_15 = (t_24 >> 16u) & 255u;
+        let kinds_16 = (t_24 >> 24u) & 255u;
+        let t_25 = classes_block_2.x;
+        let kinds_17 = t_25 & 255u;
+        let kinds_18 = (t_25 >> 8u) & 255u;
+        let kinds_19 = (t_25 >> 16u) & 255u;
+        let kinds_20 = (t_25 >> 24u) & 255u;
+        let t_26 = classes_block_2.y;
+        let kinds_21 = t_26 & 255u;
+        let kinds_22 = (t_26 >> 8u) & 255u;
+        let kinds_23 = (t_26 >> 16u) & 255u;
+        let kinds_24 = (t_26 >> 24u) & 255u;
+        let t_27 = classes_block_2.z;
+        let kinds_25 = t_27 & 255u;
+        let kinds_26 = (t_27 >> 8u) & 255u;
+        let kinds_27 = (t_27 >> 16u) & 255u;
+        let kinds_28 = (t_27 >> 24u) & 255u;
+        let t_28 = classes_block_2.w;
+        let kinds_29 = t_28 & 255u;
+        let kinds_30 = (t_28 >> 8u) & 255u;
+        let kinds_31 = (t_28 >> 16u) & 255u;
+        let kinds_32 = (t_28 >> 24u) & 255u;
+        let t_29 = word * 32u;
+        let earlier = load_classes_in(t_29 - 1u);
+        let t_30 = traits[((kinds % 8u) * 256u) + (t_13 & 255u)] | (u32(kinds != earlier) << 7u);
+        let t_31 = traits[((kinds_2 % 8u) * 256u) + ((t_13 >> 8u) & 255u)] | (u32(kinds_2 != kinds) << 7u);
+        let t_32 = traits[((kinds_3 % 8u) * 256u) + ((t_13 >> 16u) & 255u)] | (u32(kinds_3 != kinds_2) << 7u);
+        let t_33 = traits[((kinds_4 % 8u) * 256u) + ((t_13 >> 24u) & 255u)] | (u32(kinds_4 != kinds_3) << 7u);
+        let t_34 = traits[((kinds_5 % 8u) * 256u) + (t_14 & 255u)] | (u32(kinds_5 != kinds_4) << 7u);
+        let t_35 = traits[((kinds_6 % 8u) * 256u) + ((t_14 >> 8u) & 255u)] | (u32(kinds_6 != kinds_5) << 7u);
+        let t_36 = traits[((kinds_7 % 8u) * 256u) + ((t_14 >> 16u) & 255u)] | (u32(kinds_7 != kinds_6) << 7u);
+        let t_37 = traits[((kinds_8 % 8u) * 256u) + ((t_14 >> 24u) & 255u)] | (u32(kinds_8 != kinds_7) << 7u);
+        let t_38 = traits[((kinds_9 % 8u) * 256u) + (t_15 & 255u)] | (u32(kinds_9 != kinds_8) << 7u);
+        let t_39 = traits[((kinds_10 % 8u) * 256u) + ((t_15 >> 8u) & 255u)] | (u32(kinds_10 != kinds_9) << 7u);
+        let t_40 = traits[((kinds_11 % 8u) * 256u) + ((t_15 >> 16u) & 255u)] | (u32(kinds_11 != kinds_10) << 7u);
+        let t_41 = traits[((kinds_12 % 8u) * 256u) + ((t_15 >> 24u) & 255u)] | (u32(kinds_12 != kinds_11) << 7u);
+        let t_42 = traits[((kinds_13 % 8u) * 256u) + (t_16 & 255u)] | (u32(kinds_13 != kinds_12) << 7u);
+        let t_43 = traits[((kinds_14 % 8u) * 256u) + ((t_16 >> 8u) & 255u)] | (u32(kinds_14 != kinds_13) << 7u);
+        let t_44 = traits[((kinds_15 % 8u) * 256u) + ((t_16 >> 16u) & 255u)] | (u32(kinds_15 != kinds_14) << 7u);
+        let t_45 = traits[((kinds_16 % 8u) * 256u) + ((t_16 >> 24u) & 255u)] | (u32(kinds_16 != kinds_15) << 7u);
+        let t_46 = traits[((kinds_17 % 8u) * 256u) + (t_17 & 255u)] | (u32(kinds_17 != kinds_16) << 7u);
+        let t_47 = traits[((kinds_18 % 8u) * 256u) + ((t_17 >> 8u) & 255u)] | (u32(kinds_18 != kinds_17) << 7u);
+        let t_48 = traits[((kinds_19 % 8u) * 256u) + ((t_17 >> 16u) & 255u)] | (u32(kinds_19 != kinds_18) << 7u);
+        let t_49 = traits[((kinds_20 % 8u) * 256u) + ((t_17 >> 24u) & 255u)] | (u32(kinds_20 != kinds_19) << 7u);
+        let t_50 = traits[((kinds_21 % 8u) * 256u) + (t_18 & 255u)] | (u32(kinds_21 != kinds_20) << 7u);
+        let t_51 = traits[((kinds_22 % 8u) * 256u) + ((t_18 >> 8u) & 255u)] | (u32(kinds_22 != kinds_21) << 7u);
+        let t_52 = traits[((kinds_23 % 8u) * 256u) + ((t_18 >> 16u) & 255u)] | (u32(kinds_23 != kinds_22) << 7u);
+        let t_53 = traits[((kinds_24 % 8u) * 256u) + ((t_18 >> 24u) & 255u)] | (u32(kinds_24 != kinds_23) << 7u);
+        let t_54 = traits[((kinds_25 % 8u) * 256u) + (t_19 & 255u)] | (u32(kinds_25 != kinds_24) << 7u);
+        let t_55 = traits[((kinds_26 % 8u) * 256u) + ((t_19 >> 8u) & 255u)] | (u32(kinds_26 != kinds_25) << 7u);
+        let t_56 = traits[((kinds_27 % 8u) * 256u) + ((t_19 >> 16u) & 255u)] | (u32(kinds_27 != kinds_26) << 7u);
+        let t_57 = traits[((kinds_28 % 8u) * 256u) + ((t_19 >> 24u) & 255u)] | (u32(kinds_28 != kinds_27) << 7u);
+        let t_58 = traits[((kinds_29 % 8u) * 256u) + (t_20 & 255u)] | (u32(kinds_29 != kinds_28) << 7u);
+        let t_59 = traits[((kinds_30 % 8u) * 256u) + ((t_20 >> 8u) & 255u)] | (u32(kinds_30 != kinds_29) << 7u);
+        let t_60 = traits[((kinds_31 % 8u) * 256u) + ((t_20 >> 16u) & 255u)] | (u32(kinds_31 != kinds_30) << 7u);
+        let t_61 = traits[((kinds_32 % 8u) * 256u) + ((t_20 >> 24u) & 255u)] | (u32(kinds_32 != kinds_31) << 7u);
+        let t_62 = (((t_30 & 255u) | ((t_31 & 255u) << 8u)) | ((t_32 & 255u) << 16u)) | (t_33 << 24u);
+        let t_63 = (((t_34 & 255u) | ((t_35 & 255u) << 8u)) | ((t_36 & 255u) << 16u)) | (t_37 << 24u);
+        let t_64 = (((t_38 & 255u) | ((t_39 & 255u) << 8u)) | ((t_40 & 255u) << 16u)) | (t_41 << 24u);
+        let t_65 = (((t_42 & 255u) | ((t_43 & 255u) << 8u)) | ((t_44 & 255u) << 16u)) | (t_45 << 24u);
+        let t_66 = (((t_46 & 255u) | ((t_47 & 255u) << 8u)) | ((t_48 & 255u) << 16u)) | (t_49 << 24u);
+        let t_67 = (((t_50 & 255u) | ((t_51 & 255u) << 8u)) | ((t_52 & 255u) << 16u)) | (t_53 << 24u);
+        let t_68 = (((t_54 & 255u) | ((t_55 & 255u) << 8u)) | ((t_56 & 255u) << 16u)) | (t_57 << 24u);
+        let t_69 = (((t_58 & 255u) | ((t_59 & 255u) << 8u)) | ((t_60 & 255u) << 16u)) | (t_61 << 24u);
         var bits_2 = 0u;
-        bits_2 = bits_2 | (((t_97 & 0x1010101u) * 0x10204080u) >> 28u);
-        bits_2 = bits_2 | ((((t_98 & 0x1010101u) * 0x10204080u) >> 28u) << 4u);
-        bits_2 = bits_2 | ((((t_99 & 0x1010101u) * 0x10204080u) >> 28u) << 8u);
-        bits_2 = bits_2 | ((((t_100 & 0x1010101u) * 0x10204080u) >> 28u) << 12u);
-        bits_2 = bits_2 | ((((t_101 & 0x1010101u) * 0x10204080u) >> 28u) << 16u);
-        bits_2 = bits_2 | ((((t_102 & 0x1010101u) * 0x10204080u) >> 28u) << 20u);
-        bits_2 = bits_2 | ((((t_103 & 0x1010101u) * 0x10204080u) >> 28u) << 24u);
-        bits_2 = bits_2 | ((((t_104 & 0x1010101u) * 0x10204080u) >> 28u) << 28u);
-        let t_105 = bits_2;
+        bits_2 = bits_2 | (((t_62 & 0x1010101u) * 0x10204080u) >> 28u);
+        bits_2 = bits_2 | ((((t_63 & 0x1010101u) * 0x10204080u) >> 28u) << 4u);
+        bits_2 = bits_2 | ((((t_64 & 0x1010101u) * 0x10204080u) >> 28u) << 8u);
+        bits_2 = bits_2 | ((((t_65 & 0x1010101u) * 0x10204080u) >> 28u) << 12u);
+        bits_2 = bits_2 | ((((t_66 & 0x1010101u) * 0x10204080u) >> 28u) << 16u);
+        bits_2 = bits_2 | ((((t_67 & 0x1010101u) * 0x10204080u) >> 28u) << 20u);
+        bits_2 = bits_2 | ((((t_68 & 0x1010101u) * 0x10204080u) >> 28u) << 24u);
+        bits_2 = bits_2 | ((((t_69 & 0x1010101u) * 0x10204080u) >> 28u) << 28u);
+        let t_70 = bits_2;
         var bits_3 = 0u;
-        bits_3 = bits_3 | ((((t_97 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u);
-        let t_106 = ((((t_98 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
-        bits_3 = bits_3 | t_106;
-        let t_107 = ((((t_99 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
-        bits_3 = bits_3 | t_107;
-        let t_108 = ((((t_100 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
-        bits_3 = bits_3 | t_108;
-        let t_109 = ((((t_101 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
-        bits_3 = bits_3 | t_109;
-        let t_110 = ((((t_102 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
-        bits_3 = bits_3 | t_110;
-        let t_111 = ((((t_103 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
-        bits_3 = bits_3 | t_111;
-        let t_112 = ((((t_104 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
-        bits_3 = bits_3 | t_112;
-        let t_113 = bits_3;
+        bits_3 = bits_3 | ((((t_62 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_71 = ((((t_63 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_3 = bits_3 | t_71;
+        let t_72 = ((((t_64 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_3 = bits_3 | t_72;
+        let t_73 = ((((t_65 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_3 = bits_3 | t_73;
+        let t_74 = ((((t_66 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_3 = bits_3 | t_74;
+        let t_75 = ((((t_67 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_3 = bits_3 | t_75;
+        let t_76 = ((((t_68 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_3 = bits_3 | t_76;
+        let t_77 = ((((t_69 >> 1u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_3 = bits_3 | t_77;
+        let t_78 = bits_3;
         var bits_4 = 0u;
-        bits_4 = bits_4 | ((((t_97 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u);
-        let t_114 = ((((t_98 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
-        bits_4 = bits_4 | t_114;
-        let t_115 = ((((t_99 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
-        bits_4 = bits_4 | t_115;
-        let t_116 = ((((t_100 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
-        bits_4 = bits_4 | t_116;
-        let t_117 = ((((t_101 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
-        bits_4 = bits_4 | t_117;
-        let t_118 = ((((t_102 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
-        bits_4 = bits_4 | t_118;
-        let t_119 = ((((t_103 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
-        bits_4 = bits_4 | t_119;
-        let t_120 = ((((t_104 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
-        bits_4 = bits_4 | t_120;
-        let t_121 = bits_4;
+        bits_4 = bits_4 | ((((t_62 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_79 = ((((t_63 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_4 = bits_4 | t_79;
+        let t_80 = ((((t_64 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_4 = bits_4 | t_80;
+        let t_81 = ((((t_65 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_4 = bits_4 | t_81;
+        let t_82 = ((((t_66 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_4 = bits_4 | t_82;
+        let t_83 = ((((t_67 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_4 = bits_4 | t_83;
+        let t_84 = ((((t_68 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_4 = bits_4 | t_84;
+        let t_85 = ((((t_69 >> 2u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_4 = bits_4 | t_85;
+        let t_86 = bits_4;
         var bits_5 = 0u;
-        bits_5 = bits_5 | ((((t_97 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u);
-        let t_122 = ((((t_98 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
-        bits_5 = bits_5 | t_122;
-        let t_123 = ((((t_99 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
-        bits_5 = bits_5 | t_123;
-        let t_124 = ((((t_100 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
-        bits_5 = bits_5 | t_124;
-        let t_125 = ((((t_101 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
-        bits_5 = bits_5 | t_125;
-        let t_126 = ((((t_102 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
-        bits_5 = bits_5 | t_126;
-        let t_127 = ((((t_103 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
-        bits_5 = bits_5 | t_127;
-        let t_128 = ((((t_104 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
-        bits_5 = bits_5 | t_128;
-        let t_129 = bits_5;
+        bits_5 = bits_5 | ((((t_62 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_87 = ((((t_63 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_5 = bits_5 | t_87;
+        let t_88 = ((((t_64 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_5 = bits_5 | t_88;
+        let t_89 = ((((t_65 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_5 = bits_5 | t_89;
+        let t_90 = ((((t_66 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_5 = bits_5 | t_90;
+        let t_91 = ((((t_67 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_5 = bits_5 | t_91;
+        let t_92 = ((((t_68 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_5 = bits_5 | t_92;
+        let t_93 = ((((t_69 >> 3u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_5 = bits_5 | t_93;
+        let t_94 = bits_5;
         var bits_6 = 0u;
-        bits_6 = bits_6 | ((((t_97 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u);
-        let t_130 = ((((t_98 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
-        bits_6 = bits_6 | t_130;
-        let t_131 = ((((t_99 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
-        bits_6 = bits_6 | t_131;
-        let t_132 = ((((t_100 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
-        bits_6 = bits_6 | t_132;
-        let t_133 = ((((t_101 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
-        bits_6 = bits_6 | t_133;
-        let t_134 = ((((t_102 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
-        bits_6 = bits_6 | t_134;
-        let t_135 = ((((t_103 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
-        bits_6 = bits_6 | t_135;
-        let t_136 = ((((t_104 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
-        bits_6 = bits_6 | t_136;
-        let t_137 = bits_6;
+        bits_6 = bits_6 | ((((t_62 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_95 = ((((t_63 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_6 = bits_6 | t_95;
+        let t_96 = ((((t_64 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_6 = bits_6 | t_96;
+        let t_97 = ((((t_65 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_6 = bits_6 | t_97;
+        let t_98 = ((((t_66 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_6 = bits_6 | t_98;
+        let t_99 = ((((t_67 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_6 = bits_6 | t_99;
+        let t_100 = ((((t_68 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_6 = bits_6 | t_100;
+        let t_101 = ((((t_69 >> 4u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_6 = bits_6 | t_101;
+        let t_102 = bits_6;
         var bits_7 = 0u;
-        bits_7 = bits_7 | ((((t_97 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u);
-        let t_138 = ((((t_98 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
-        bits_7 = bits_7 | t_138;
-        let t_139 = ((((t_99 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
-        bits_7 = bits_7 | t_139;
-        let t_140 = ((((t_100 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
-        bits_7 = bits_7 | t_140;
-        let t_141 = ((((t_101 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
-        bits_7 = bits_7 | t_141;
-        let t_142 = ((((t_102 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
-        bits_7 = bits_7 | t_142;
-        let t_143 = ((((t_103 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
-        bits_7 = bits_7 | t_143;
-        let t_144 = ((((t_104 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
-        bits_7 = bits_7 | t_144;
-        let t_145 = bits_7;
+        bits_7 = bits_7 | ((((t_62 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_103 = ((((t_63 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_7 = bits_7 | t_103;
+        let t_104 = ((((t_64 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_7 = bits_7 | t_104;
+        let t_105 = ((((t_65 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_7 = bits_7 | t_105;
+        let t_106 = ((((t_66 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_7 = bits_7 | t_106;
+        let t_107 = ((((t_67 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_7 = bits_7 | t_107;
+        let t_108 = ((((t_68 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_7 = bits_7 | t_108;
+        let t_109 = ((((t_69 >> 5u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_7 = bits_7 | t_109;
+        let t_110 = bits_7;
         var bits_8 = 0u;
-        bits_8 = bits_8 | ((((t_97 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u);
-        let t_146 = ((((t_98 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
-        bits_8 = bits_8 | t_146;
-        let t_147 = ((((t_99 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
-        bits_8 = bits_8 | t_147;
-        let t_148 = ((((t_100 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
-        bits_8 = bits_8 | t_148;
-        let t_149 = ((((t_101 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
-        bits_8 = bits_8 | t_149;
-        let t_150 = ((((t_102 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
-        bits_8 = bits_8 | t_150;
-        let t_151 = ((((t_103 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
-        bits_8 = bits_8 | t_151;
-        let t_152 = ((((t_104 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
-        bits_8 = bits_8 | t_152;
-        let t_153 = bits_8;
+        bits_8 = bits_8 | ((((t_62 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_111 = ((((t_63 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_8 = bits_8 | t_111;
+        let t_112 = ((((t_64 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_8 = bits_8 | t_112;
+        let t_113 = ((((t_65 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_8 = bits_8 | t_113;
+        let t_114 = ((((t_66 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_8 = bits_8 | t_114;
+        let t_115 = ((((t_67 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_8 = bits_8 | t_115;
+        let t_116 = ((((t_68 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_8 = bits_8 | t_116;
+        let t_117 = ((((t_69 >> 6u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_8 = bits_8 | t_117;
+        let t_118 = bits_8;
         var bits_9 = 0u;
-        bits_9 = bits_9 | ((((t_97 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u);
-        let t_154 = ((((t_98 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
-        bits_9 = bits_9 | t_154;
-        let t_155 = ((((t_99 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
-        bits_9 = bits_9 | t_155;
-        let t_156 = ((((t_100 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
-        bits_9 = bits_9 | t_156;
-        let t_157 = ((((t_101 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
-        bits_9 = bits_9 | t_157;
-        let t_158 = ((((t_102 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
-        bits_9 = bits_9 | t_158;
-        let t_159 = ((((t_103 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
-        bits_9 = bits_9 | t_159;
-        let t_160 = ((((t_104 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
-        bits_9 = bits_9 | t_160;
-        let t_161 = bits_9;
-        let fresh = t_161 | u32(word == 0u);
-        let starts = t_121 | (t_153 & fresh);
-        var maybe = t_129;
+        bits_9 = bits_9 | ((((t_62 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u);
+        let t_119 = ((((t_63 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 4u;
+        bits_9 = bits_9 | t_119;
+        let t_120 = ((((t_64 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 8u;
+        bits_9 = bits_9 | t_120;
+        let t_121 = ((((t_65 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 12u;
+        bits_9 = bits_9 | t_121;
+        let t_122 = ((((t_66 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 16u;
+        bits_9 = bits_9 | t_122;
+        let t_123 = ((((t_67 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 20u;
+        bits_9 = bits_9 | t_123;
+        let t_124 = ((((t_68 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 24u;
+        bits_9 = bits_9 | t_124;
+        let t_125 = ((((t_69 >> 7u) & 0x1010101u) * 0x10204080u) >> 28u) << 28u;
+        bits_9 = bits_9 | t_125;
+        let t_126 = bits_9;
+        let fresh = t_126 | u32(word == 0u);
+        let starts = t_86 | (t_118 & fresh);
+        var maybe = t_94;
         var breaks = maybe;
         let trip_end = countOneBits(maybe);
         for (var trip = 0u; trip < trip_end; trip += 1u) {
-            let t_162 = t_63 + countTrailingZeros(maybe);
-            let t_163 = maybe & (maybe - 1u);
-            maybe = t_163;
-            let t_164 = (load_data(t_162) >= 128u) & ((load_data(t_162 - 2u) != 226u) | (load_data(t_162 - 1u) != 128u));
-            if t_164 {
-                breaks = breaks ^ (1u << (t_162 & 31u));
+            let at = t_29 + countTrailingZeros(maybe);
+            let maybe_2 = maybe & (maybe - 1u);
+            maybe = maybe_2;
+            let t_127 = (load_data(at) >= 128u) & ((load_data(at - 2u) != 226u) | (load_data(at - 1u) != 128u));
+            if t_127 {
+                breaks = breaks ^ (1u << (at & 31u));
             }
         }
-        store_marks_vec4(word, vec4(t_105, t_113, starts, breaks));
-        var left = t_105 | t_113;
+        store_marks_vec4(word, vec4(t_70, t_78, starts, breaks));
+        let left = t_70 | t_78;
+        var left_2 = left;
         var opened = 0u;
         var closed = 0u;
-        let trip_2_end = countOneBits(left);
+        let trip_2_end = countOneBits(left_2);
         for (var trip_2 = 0u; trip_2 < trip_2_end; trip_2 += 1u) {
-            if ((t_105 >> (countTrailingZeros(left) & 31u)) & 1u) != 0u {
+            if ((t_70 >> (countTrailingZeros(left_2) & 31u)) & 1u) != 0u {
                 opened = opened + 1u;
             } else {
                 if opened > 0u {
@@ -2011,12 +2042,12 @@ fn mark_tokens_body(group_id: u32, local_id: u32) {
                     closed = closed + 1u;
                 }
             }
-            left = left & (left - 1u);
+            left_2 = left_2 & (left_2 - 1u);
         }
-        let t_165 = opened;
-        let t_166 = closed;
-        store_nesting_vec2(word, vec2(t_165, t_166));
-        store_questions(word, t_137 | (t_145 & fresh));
+        let t_128 = opened;
+        let t_129 = closed;
+        store_nesting_vec2(word, vec2(t_128, t_129));
+        store_questions(word, t_102 | (t_110 & fresh));
     }
 }
 
@@ -2035,12 +2066,13 @@ fn join_nesting_body(global_id: u32) {
         let child_end = t_3 + 8u;
         for (var child = t_3; child < child_end; child += 1u) {
             let nesting_block = load_nesting_vec2(level_start(params.height) + child);
-            let t_4 = nesting_block.y;
-            let matched = min(opened, t_4);
-            let t_5 = (opened - matched) + nesting_block.x;
-            let t_6 = (closed + t_4) - matched;
-            opened = t_5;
-            closed = t_6;
+            let opens = nesting_block.x;
+            let closes = nesting_block.y;
+            let matched = min(opened, closes);
+            let opened_2 = (opened - matched) + opens;
+            let closed_2 = (closed + closes) - matched;
+            opened = opened_2;
+            closed = closed_2;
         }
         store_nesting_vec2(level_start(t) + global_id, vec2(opened, closed));
     }
@@ -2056,30 +2088,33 @@ fn check_dashes(at: u32, stop: u32) -> u32 {
     if !(word == 0x3E2D2Du) {
         return 6u;
     }
-    var word_2 = at / 32u;
-    var mask = (1u << (at & 31u)) - 1u;
+    let word_2 = at / 32u;
+    let mask = (1u << (at & 31u)) - 1u;
+    var word_3 = word_2;
+    var mask_2 = mask;
     var found = 0xFFFFFFFFu;
     var broken = false;
-    let trip_end = min((word_2 - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+    let trip_end = min((word_3 - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
     for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let marks_block = load_marks_in_vec2((word_2 * 2u) + 1u);
-        let t_3 = marks_block.x;
-        let place = 31u - countLeadingZeros((t_3 & mask) | 1u);
-        broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
-        if (t_3 & mask) != 0u {
-            found = (word_2 * 32u) + place;
+        let marks_block = load_marks_in_vec2((word_3 * 2u) + 1u);
+        let starts = marks_block.x;
+        let breaks = marks_block.y;
+        let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
+        broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+        if (starts & mask_2) != 0u {
+            found = (word_3 * 32u) + place;
             break;
         }
-        let t_4 = word_2 - 1u;
-        word_2 = t_4;
-        mask = 0xFFFFFFFFu;
+        let word_4 = word_3 - 1u;
+        word_3 = word_4;
+        mask_2 = 0xFFFFFFFFu;
     }
     found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
-    let t_5 = effort[0u];
-    effort[0u] = t_5 + (at - select(found, record_start[0u], found == 0xFFFFFFFFu));
-    let t_6 = found;
-    let t_7 = broken;
-    return select(select(6u, 2u, t_7 | (t_6 == 0xFFFFFFFFu)), 5u, effort[0u] > 0x100000u);
+    let t_3 = effort[0u];
+    effort[0u] = t_3 + (at - select(found, record_start[0u], found == 0xFFFFFFFFu));
+    let t_4 = found;
+    let t_5 = broken;
+    return select(select(6u, 2u, t_5 | (t_4 == 0xFFFFFFFFu)), 5u, effort[0u] > 0x100000u);
 }
 
 fn check_escape(at: u32, stop: u32) -> u32 {
@@ -2119,52 +2154,54 @@ fn check_dot(at: u32, stop: u32) -> u32 {
     if (48u <= t_2) & (t_2 <= 57u) {
         return 6u;
     }
-    let t_3 = at / 32u;
-    let t_4 = 1u << (at & 31u);
-    var word = t_3;
-    var mask = t_4 - 1u;
+    let word = at / 32u;
+    let t_3 = 1u << (at & 31u);
+    let mask = t_3 - 1u;
+    var word_2 = word;
+    var mask_2 = mask;
     var found = 0xFFFFFFFFu;
     var broken = false;
-    let trip_end = min((word - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+    let trip_end = min((word_2 - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
     for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let marks_block = load_marks_in_vec2((word * 2u) + 1u);
-        let t_5 = marks_block.x;
-        let place = 31u - countLeadingZeros((t_5 & mask) | 1u);
-        broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
-        if (t_5 & mask) != 0u {
-            found = (word * 32u) + place;
+        let marks_block = load_marks_in_vec2((word_2 * 2u) + 1u);
+        let starts = marks_block.x;
+        let breaks = marks_block.y;
+        let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
+        broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+        if (starts & mask_2) != 0u {
+            found = (word_2 * 32u) + place;
             break;
         }
-        let t_6 = word - 1u;
-        word = t_6;
-        mask = 0xFFFFFFFFu;
+        let word_3 = word_2 - 1u;
+        word_2 = word_3;
+        mask_2 = 0xFFFFFFFFu;
     }
     found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
-    let t_7 = effort[0u];
-    effort[0u] = t_7 + (at - select(found, record_start[0u], found == 0xFFFFFFFFu));
-    let t_8 = found;
+    let t_4 = effort[0u];
+    effort[0u] = t_4 + (at - select(found, record_start[0u], found == 0xFFFFFFFFu));
+    let t_5 = found;
     if effort[0u] > 0x100000u {
         return 5u;
     }
-    let t_9 = at - t_8;
-    if (load_classes_in_2(t_8) != 2u) | ((load_data_in(t_8) != 48u) | (t_9 < 2u)) {
+    let t_6 = at - t_5;
+    if (load_classes_in_2(t_5) != 2u) | ((load_data_in(t_5) != 48u) | (t_6 < 2u)) {
         return 6u;
     }
-    let digit_end = min(at, t_8 + 64u);
-    for (var digit = t_8; digit < digit_end; digit += 1u) {
-        let t_10 = load_data_in(digit);
-        if !((48u <= t_10) & (t_10 <= 55u)) {
+    let digit_end = min(at, t_5 + 64u);
+    for (var digit = t_5; digit < digit_end; digit += 1u) {
+        let t_7 = load_data_in(digit);
+        if !((48u <= t_7) & (t_7 <= 55u)) {
             return 6u;
         }
     }
-    var t_11 = 0u;
-    if t_9 <= 64u {
-        _ = atomic_xor_corrections_atomic(t_3, t_4);
-        t_11 = 0u;
+    var t_8 = 0u;
+    if t_6 <= 64u {
+        _ = atomic_xor_corrections_atomic(word, t_3);
+        t_8 = 0u;
     } else {
-        t_11 = 5u;
+        t_8 = 5u;
     }
-    return t_11;
+    return t_8;
 }
 
 fn word_kind(start: u32) -> u32 {
@@ -2177,10 +2214,10 @@ fn word_kind(start: u32) -> u32 {
             break;
         }
         let t_2 = k * 8u;
-        let t_3 = select(low, low | vy_shl_64(vec2(byte, 0u), vec2(t_2, 0u)), (k < 8u));
-        let t_4 = select(high, high | (byte << (t_2 & 31u)), k >= 8u);
-        low = t_3;
-        high = t_4;
+        let low_2 = select(low, low | u64_shl(vec2(byte, 0u), vec2(t_2, 0u)), (k < 8u));
+        let high_2 = select(high, high | (byte << (t_2 & 31u)), k >= 8u);
+        low = low_2;
+        high = high_2;
     }
     var kind = 9u;
     kind = select(kind, 10u, all(low == vec2(0x6E797361u, 99u)) & (high == 0u));
@@ -2222,30 +2259,33 @@ fn word_kind(start: u32) -> u32 {
     if kind == 9u {
         return kind;
     }
-    var word = start / 32u;
-    var mask = (1u << (start & 31u)) - 1u;
+    let word = start / 32u;
+    let mask = (1u << (start & 31u)) - 1u;
+    var word_2 = word;
+    var mask_2 = mask;
     var found = 0xFFFFFFFFu;
     var broken = false;
-    let trip_end = min((word - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+    let trip_end = min((word_2 - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
     for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let marks_block = load_marks_in_vec2((word * 2u) + 1u);
-        let t_5 = marks_block.x;
-        let place = 31u - countLeadingZeros((t_5 & mask) | 1u);
-        broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
-        if (t_5 & mask) != 0u {
-            found = (word * 32u) + place;
+        let marks_block = load_marks_in_vec2((word_2 * 2u) + 1u);
+        let starts = marks_block.x;
+        let breaks = marks_block.y;
+        let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
+        broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+        if (starts & mask_2) != 0u {
+            found = (word_2 * 32u) + place;
             break;
         }
-        let t_6 = word - 1u;
-        word = t_6;
-        mask = 0xFFFFFFFFu;
+        let word_3 = word_2 - 1u;
+        word_2 = word_3;
+        mask_2 = 0xFFFFFFFFu;
     }
     found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
-    let t_7 = effort[0u];
-    effort[0u] = t_7 + (start - select(found, record_start[0u], found == 0xFFFFFFFFu));
-    let t_8 = found;
-    let t_9 = t_8 - 1u;
-    return select(kind, 9u, (select(0u, load_data_in(t_8), (t_8 >= record_start[0u]) & (load_classes_in_2(t_8) == 5u)) == 46u) & (select(0u, load_data_in(t_9), (t_9 >= record_start[0u]) & (load_classes_in_2(t_9) == 5u)) != 46u));
+    let t_3 = effort[0u];
+    effort[0u] = t_3 + (start - select(found, record_start[0u], found == 0xFFFFFFFFu));
+    let t_4 = found;
+    let t_5 = t_4 - 1u;
+    return select(kind, 9u, (select(0u, load_data_in(t_4), (t_4 >= record_start[0u]) & (load_classes_in_2(t_4) == 5u)) == 46u) & (select(0u, load_data_in(t_5), (t_5 >= record_start[0u]) & (load_classes_in_2(t_5) == 5u)) != 46u));
 }
 
 fn sign_kind(at: u32) -> u32 {
@@ -2280,78 +2320,82 @@ fn enclosing(at: u32) -> u32 {
     let mask = (1u << (at & 31u)) - 1u;
     var depth = 1u;
     let marks_block = load_marks_in_vec2(word * 2u);
-    let t_2 = marks_block.x;
-    var left = (t_2 | marks_block.y) & mask;
+    let openers = marks_block.x;
+    let closers = marks_block.y;
+    let left = (openers | closers) & mask;
+    var left_2 = left;
     var found = 0xFFFFFFFFu;
-    let trip_end = countOneBits(left);
+    let trip_end = countOneBits(left_2);
     for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let place = 31u - countLeadingZeros(left);
-        let t_3 = left ^ (1u << (place & 31u));
-        let t_4 = select(depth + 1u, depth - 1u, ((t_2 >> (place & 31u)) & 1u) != 0u);
-        left = t_3;
-        depth = t_4;
+        let place = 31u - countLeadingZeros(left_2);
+        let left_3 = left_2 ^ (1u << (place & 31u));
+        let depth_2 = select(depth + 1u, depth - 1u, ((openers >> (place & 31u)) & 1u) != 0u);
+        left_2 = left_3;
+        depth = depth_2;
         if depth == 0u {
             found = (word * 32u) + place;
             break;
         }
     }
-    let t_5 = found;
-    let t_6 = depth;
-    var found_2 = t_5;
-    var depth_2 = t_6;
+    let t_2 = found;
+    let t_3 = depth;
+    var found_2 = t_2;
+    var depth_3 = t_3;
     var node = word;
     var level = 0u;
     var climbing = true;
-    let t_7 = (params.data_length / 32u) + u32((params.data_length % 32u) != 0u);
-    let trip_2_end = (select(8u, 2u, (t_7 < 512u)) + 1u) * 16u;
+    let t_4 = (params.data_length / 32u) + u32((params.data_length % 32u) != 0u);
+    let trip_2_end = (select(8u, 2u, (t_4 < 512u)) + 1u) * 16u;
     for (var trip_2 = 0u; trip_2 < trip_2_end; trip_2 += 1u) {
         if (found_2 != 0xFFFFFFFFu) | ((node << ((level * 3u) & 31u)) <= (record_start[0u] / 32u)) {
             break;
         }
         let level_2 = level;
-        let t_8 = t_7 * 2u;
-        let nesting_block = load_nesting_in_vec2(((t_8 - (t_8 >> (level_2 & 31u))) + node) - 1u);
-        let t_9 = nesting_block.x;
+        let t_5 = t_4 * 2u;
+        let nesting_block = load_nesting_in_vec2(((t_5 - (t_5 >> (level_2 & 31u))) + node) - 1u);
+        let opens = nesting_block.x;
+        let closes = nesting_block.y;
         if climbing & ((node % 8u) == 0u) {
-            let t_10 = node / 8u;
-            let t_11 = level + 1u;
-            node = t_10;
-            level = t_11;
+            let node_2 = node / 8u;
+            let level_3 = level + 1u;
+            node = node_2;
+            level = level_3;
         } else {
-            if (t_9 < depth_2) {
-                let t_12 = node - 1u;
-                let t_13 = (depth_2 - t_9) + nesting_block.y;
-                node = t_12;
-                depth_2 = t_13;
+            if (opens < depth_3) {
+                let node_3 = node - 1u;
+                let depth_4 = (depth_3 - opens) + closes;
+                node = node_3;
+                depth_3 = depth_4;
             } else {
                 if level > 0u {
-                    let t_14 = node * 8u;
-                    let t_15 = level - 1u;
-                    node = t_14;
-                    level = t_15;
+                    let node_4 = node * 8u;
+                    let level_4 = level - 1u;
+                    node = node_4;
+                    level = level_4;
                     climbing = false;
                 } else {
                     let word_2 = node - 1u;
-                    let depth_3 = depth_2;
-                    var depth_4 = depth_3;
+                    let depth_5 = depth_3;
+                    var depth_6 = depth_5;
                     let marks_block_2 = load_marks_in_vec2(word_2 * 2u);
-                    let t_16 = marks_block_2.x;
-                    var left_2 = t_16 | marks_block_2.y;
+                    let openers_2 = marks_block_2.x;
+                    let closers_2 = marks_block_2.y;
+                    var left_4 = openers_2 | closers_2;
                     var found_3 = 0xFFFFFFFFu;
-                    let trip_3_end = countOneBits(left_2);
+                    let trip_3_end = countOneBits(left_4);
                     for (var trip_3 = 0u; trip_3 < trip_3_end; trip_3 += 1u) {
-                        let place_2 = 31u - countLeadingZeros(left_2);
-                        let t_17 = left_2 ^ (1u << (place_2 & 31u));
-                        let t_18 = select(depth_4 + 1u, depth_4 - 1u, ((t_16 >> (place_2 & 31u)) & 1u) != 0u);
-                        left_2 = t_17;
-                        depth_4 = t_18;
-                        if depth_4 == 0u {
+                        let place_2 = 31u - countLeadingZeros(left_4);
+                        let left_5 = left_4 ^ (1u << (place_2 & 31u));
+                        let depth_7 = select(depth_6 + 1u, depth_6 - 1u, ((openers_2 >> (place_2 & 31u)) & 1u) != 0u);
+                        left_4 = left_5;
+                        depth_6 = depth_7;
+                        if depth_6 == 0u {
                             found_3 = (word_2 * 32u) + place_2;
                             break;
                         }
                     }
-                    let t_19 = found_3;
-                    found_2 = t_19;
+                    let t_6 = found_3;
+                    found_2 = t_6;
                 }
             }
         }
@@ -2627,39 +2671,42 @@ fn check_operator(at: u32, stop: u32) -> u32 {
     var later = 0u;
     for (var trip = 0u; trip < 256u; trip += 1u) {
         let at_3 = at_2;
-        var word = at_3 / 32u;
-        var mask = (1u << (at_3 & 31u)) - 1u;
+        let word = at_3 / 32u;
+        let mask = (1u << (at_3 & 31u)) - 1u;
+        var word_2 = word;
+        var mask_2 = mask;
         var found = 0xFFFFFFFFu;
         var broken = false;
-        let trip_2_end = min((word - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
+        let trip_2_end = min((word_2 - (record_start[0u] / 32u)) + 1u, ((0x100000u - min(effort[0u], 0x100000u)) / 32u) + 2u);
         for (var trip_2 = 0u; trip_2 < trip_2_end; trip_2 += 1u) {
-            let marks_block = load_marks_in_vec2((word * 2u) + 1u);
-            let t_2 = marks_block.x;
-            let place = 31u - countLeadingZeros((t_2 & mask) | 1u);
-            broken = broken | (((marks_block.y & mask) >> (place & 31u)) != 0u);
-            if (t_2 & mask) != 0u {
-                found = (word * 32u) + place;
+            let marks_block = load_marks_in_vec2((word_2 * 2u) + 1u);
+            let starts = marks_block.x;
+            let breaks = marks_block.y;
+            let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
+            broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+            if (starts & mask_2) != 0u {
+                found = (word_2 * 32u) + place;
                 break;
             }
-            let t_3 = word - 1u;
-            word = t_3;
-            mask = 0xFFFFFFFFu;
+            let word_3 = word_2 - 1u;
+            word_2 = word_3;
+            mask_2 = 0xFFFFFFFFu;
         }
         found = select(0xFFFFFFFFu, found, found >= record_start[0u]);
-        let t_4 = effort[0u];
-        effort[0u] = t_4 + (at_3 - select(found, record_start[0u], found == 0xFFFFFFFFu));
-        let t_5 = found;
-        let t_6 = broken;
-        var start = t_5;
-        let t_7 = effort[0u];
-        effort[0u] = t_7 + 4096u;
+        let t_2 = effort[0u];
+        effort[0u] = t_2 + (at_3 - select(found, record_start[0u], found == 0xFFFFFFFFu));
+        let t_3 = found;
+        let t_4 = broken;
+        var start = t_3;
+        let t_5 = effort[0u];
+        effort[0u] = t_5 + 4096u;
         var kind = 3u;
         if start == 0xFFFFFFFFu {
             kind = 0u;
         } else {
             if load_classes_in_2(start) == 1u {
-                let t_8 = word_kind(start);
-                kind = t_8;
+                let t_6 = word_kind(start);
+                kind = t_6;
             } else {
                 if load_classes_in_2(start) == 5u {
                     kind = sign_kind(start);
@@ -2675,35 +2722,35 @@ fn check_operator(at: u32, stop: u32) -> u32 {
             }
         }
         if ((kind == 41u) | (kind == 93u)) | (kind == 125u) {
-            let t_9 = enclosing(start);
-            start = t_9;
+            let t_7 = enclosing(start);
+            start = t_7;
         }
         start = select(start - u32((kind == 2u) | (kind == 1u)), record_start[0u], start == 0xFFFFFFFFu);
-        let t_10 = kind;
-        let t_11 = start;
-        var start_2 = t_11;
-        var t_12 = 0u;
-        if needs_bracket(state, t_10) {
-            let t_13 = enclosing(at_2);
-            t_12 = t_13;
+        let t_8 = kind;
+        let t_9 = start;
+        var start_2 = t_9;
+        var t_10 = 0u;
+        if needs_bracket(state, t_8) {
+            let t_11 = enclosing(at_2);
+            t_10 = t_11;
         } else {
-            t_12 = 0xFFFFFFFFu;
+            t_10 = 0xFFFFFFFFu;
         }
-        let opener = t_12;
-        let t_14 = next_state(state, t_10, t_6, later, select(0u, load_data_in(opener), (opener >= record_start[0u]) & (load_classes_in_2(opener) == 5u)));
-        state = t_14;
-        if (state == 24u) | ((state == 18u) & (t_10 == 59u)) {
+        let opener = t_10;
+        let t_12 = next_state(state, t_8, t_4, later, select(0u, load_data_in(opener), (opener >= record_start[0u]) & (load_classes_in_2(opener) == 5u)));
+        state = t_12;
+        if (state == 24u) | ((state == 18u) & (t_8 == 59u)) {
             start_2 = select(opener + u32(state == 18u), record_start[0u], opener == 0xFFFFFFFFu);
         }
-        let t_15 = start_2;
-        at_2 = t_15;
-        later = t_10;
+        let at_4 = start_2;
+        at_2 = at_4;
+        later = t_8;
         if (state <= 2u) | (effort[0u] > 0x100000u) {
             break;
         }
     }
-    let t_16 = state;
-    var verdict = t_16;
+    let t_13 = state;
+    var verdict = t_13;
     let too_far = (effort[0u] > 0x100000u) | (verdict > 2u);
     if too_far | (verdict == 2u) {
         if (!t) | may_close(at, stop) {
@@ -2714,14 +2761,14 @@ fn check_operator(at: u32, stop: u32) -> u32 {
     if (verdict == 1u) == (load_classes_in_2(at) == 4u) {
         return 6u;
     }
-    var t_17 = 0u;
+    var t_14 = 0u;
     if t {
         _ = atomic_xor_corrections_atomic(at / 32u, 1u << (at & 31u));
-        t_17 = 0u;
+        t_14 = 0u;
     } else {
-        t_17 = 1u;
+        t_14 = 1u;
     }
-    return t_17;
+    return t_14;
 }
 
 fn answer(at: u32, stop: u32) -> u32 {
@@ -2762,28 +2809,28 @@ fn answer(at: u32, stop: u32) -> u32 {
 }
 
 fn answer_questions_body(global_id: u32) {
-    let t = load_questions(global_id);
-    var left = t;
+    let left = load_questions(global_id);
+    var left_2 = left;
     var spent = 0u;
-    if left != 0u {
-        let trip_end = countOneBits(left);
+    if left_2 != 0u {
+        let trip_end = countOneBits(left_2);
         for (var trip = 0u; trip < trip_end; trip += 1u) {
-            let t_2 = (global_id * 32u) + countTrailingZeros(left);
-            let t_3 = left & (left - 1u);
-            left = t_3;
+            let at = (global_id * 32u) + countTrailingZeros(left_2);
+            let left_3 = left_2 & (left_2 - 1u);
+            left_2 = left_3;
             record_start[0u] = 0u;
             effort[0u] = 0u;
-            let t_4 = answer(t_2, params.data_length);
-            if t_4 != 6u {
-                _ = atomic_max_findings(t_4, ~t_2);
+            let t = answer(at, params.data_length);
+            if t != 6u {
+                _ = atomic_max_findings(t, ~at);
             }
             spent = spent + min(effort[0u], 0x100000u);
             if spent > 0x80000u {
                 break;
             }
         }
-        store_questions(global_id, left);
-        if left != 0u {
+        store_questions(global_id, left_2);
+        if left_2 != 0u {
             _ = atomic_store_unanswered(0u, 1u);
         }
     }
@@ -2796,13 +2843,13 @@ fn ask_again_body(global_id: u32) {
     for (var each = 0u; each < each_end; each += 1u) {
         let t = (global_id * 6u) + each;
         if load_findings_in(t) > mark {
-            let t_2 = load_findings_in(t);
+            let mark_2 = load_findings_in(t);
             finding = each;
-            mark = t_2;
+            mark = mark_2;
         }
     }
-    let t_3 = finding;
-    if t_3 == 0u {
+    let t_2 = finding;
+    if t_2 == 0u {
         _ = atomic_store_unsettled(0u, 1u);
     }
 }
@@ -2814,36 +2861,36 @@ fn report_findings_body(global_id: u32) {
     for (var each = 0u; each < each_end; each += 1u) {
         let t = (global_id * 6u) + each;
         if load_findings_in(t) > mark {
-            let t_2 = load_findings_in(t);
+            let mark_2 = load_findings_in(t);
             finding = each;
-            mark = t_2;
+            mark = mark_2;
         }
     }
-    let t_3 = ~mark;
-    let t_4 = finding;
-    if t_4 == 0u {
+    let t_2 = ~mark;
+    let t_3 = finding;
+    if t_3 == 0u {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
-        store_failure_offsets(global_id, vec2(t_3, 0u));
+        store_failure_offsets(global_id, vec2(t_2, 0u));
     }
-    if t_4 == 1u {
+    if t_3 == 1u {
         _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
-        store_failure_offsets(global_id, vec2(t_3, 0u));
+        store_failure_offsets(global_id, vec2(t_2, 0u));
     }
-    if t_4 == 2u {
+    if t_3 == 2u {
         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
-        store_failure_offsets(global_id, vec2(t_3, 0u));
+        store_failure_offsets(global_id, vec2(t_2, 0u));
     }
-    if t_4 == 3u {
+    if t_3 == 3u {
         _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
-        store_failure_offsets(global_id, vec2(t_3, 0u));
+        store_failure_offsets(global_id, vec2(t_2, 0u));
     }
-    if t_4 == 4u {
+    if t_3 == 4u {
         _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
-        store_failure_offsets(global_id, vec2(t_3, 0u));
+        store_failure_offsets(global_id, vec2(t_2, 0u));
     }
-    if t_4 == 5u {
+    if t_3 == 5u {
         _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
-        store_failure_offsets(global_id, vec2(t_3, 0u));
+        store_failure_offsets(global_id, vec2(t_2, 0u));
     }
 }
 

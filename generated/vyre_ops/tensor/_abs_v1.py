@@ -36,9 +36,13 @@ SPEC = CATALOG.add(
             "a6b398cc9090cdb5",
             "3397dcc6145f4c59",
             "9cda2a80e6ac47d6",
+            "9c2a9befb15afe13",
+            "3a4a7471ffb3a2d6",
+            "de094ca504b6de5d",
+            "475ec5cb999a70ea",
         ),
         examples=(Example(inputs=((1, -2),), output=(1, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="abs(a)",
@@ -57,7 +61,7 @@ def abs(a: Host) -> NDArray[Any]: ...
 def abs(a: Operand) -> object:
     """The magnitude. The least value of a signed type stays.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Idempotent.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Laws: Idempotent.
 
     abs([1, -2]) gives [1, 2].
     """

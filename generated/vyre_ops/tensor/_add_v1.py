@@ -42,16 +42,28 @@ SPEC = CATALOG.add(
             "584926ff23e621b0",
             "f5d447b308d2b673",
             "d6d7cb24fc1f70b1",
+            "e99acdb2599b4dbc",
+            "a5c95e014fdd7c8b",
+            "456fa7e4625feb96",
+            "f3e5707cad8bd7a4",
             "1ea9fd450494a67d",
             "40e3addae3c9631c",
             "5b313bab7b53868e",
             "2f0ca4a3ea64fa05",
             "587f2d20790d30f3",
+            "0da10109ea08f7ff",
+            "f64acce1b910c672",
+            "7c8e15d5221e95eb",
+            "89fc7d31f97f79a1",
             "012a570b2b0f9cf0",
             "f231b2acee6197f6",
             "00126e27ad6118d5",
             "f88415ad0651e28f",
             "fc7aa362ab5f66a4",
+            "2c76d8b7aeca399d",
+            "40f64af5951c0256",
+            "9dee983ebace68ce",
+            "7aa698471d78cca6",
             "336e3f08b70bc11f",
             "9891b19f50f23129",
             "cb657505d06bd9bb",
@@ -75,7 +87,7 @@ SPEC = CATALOG.add(
             Example(inputs=((1, -2), 3), output=(4, 1)),
             Example(inputs=(100000000.0, 1.0), output=100000000.0),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="domain.add(a, b)",
@@ -96,12 +108,12 @@ def add(a: Host, b: Host) -> NDArray[Any]: ...
 def add(a: Operand, b: Operand) -> object:
     """The sum. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires add. Laws:
-    Commutative, Associative over integers, Identity(0) over integers, Identity(-0.0)
-    over floats.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires add. Laws: Commutative, Associative over integers, Identity(0) over
+    integers, Identity(-0.0) over floats.
 
     add([1, -2], 3) gives [4, 1].
 
-    add(100000000.0, 1.0) gives 100000000.0.
+    add(np.float32(100000000.0), np.float32(1.0)) gives 100000000.0.
     """
     return SPEC(a, b)

@@ -28,12 +28,8 @@ struct Params {
 @group(0) @binding(7) var<storage, read> skipped: array<u32>;
 var<private> running: array<u32, 4>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -93,7 +89,7 @@ fn absorb(fetched: u32, k: u32, line: u32) {
 
 fn slot_of(line: u32, part: u32) -> u32 {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = (((vy_div_u32(line, params.inner) * t) + part) * params.inner) + vy_mod_u32(line, params.inner);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
 }
 
@@ -112,82 +108,82 @@ fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let t_2 = params.lines * t;
     if (global_id < t_2) {
-        let t_3 = vy_div_u32(global_id, params.inner);
-        let t_4 = (vy_div_u32(t_3, t) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_5 = vy_mod_u32(t_3, t);
-        let t_6 = load_skipped(0u);
-        let t_7 = (((vy_div_u32(t_4, params.inner) * params.extent) * params.inner) + vy_mod_u32(t_4, params.inner)) - t_6;
-        let t_8 = params.extent - t_5;
-        let t_9 = vy_div_u32(t_8, t) + u32(vy_mod_u32(t_8, t) != 0u);
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, t) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(t, 1u);
+        let t_4 = load_skipped(0u);
+        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_4;
+        let t_5 = params.extent - part;
+        let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         running[0u] = 0xFFFFFFFFu;
         running[1u] = 0xFFFFFFFFu;
-        for (var first = 0u; first < t_9; first += min(8u, t_9 - first)) {
-            let t_10 = t_9 - 1u;
-            let t_11 = t_5 + (min(first, t_10) * t);
-            let t_12 = first + 1u;
-            let t_13 = t_5 + (min(t_12, t_10) * t);
-            let t_14 = first + 2u;
-            let t_15 = t_5 + (min(t_14, t_10) * t);
-            let t_16 = first + 3u;
-            let t_17 = t_5 + (min(t_16, t_10) * t);
-            let t_18 = first + 4u;
-            let t_19 = t_5 + (min(t_18, t_10) * t);
-            let t_20 = first + 5u;
-            let t_21 = t_5 + (min(t_20, t_10) * t);
-            let t_22 = first + 6u;
-            let t_23 = t_5 + (min(t_22, t_10) * t);
-            let t_24 = first + 7u;
-            let t_25 = t_5 + (min(t_24, t_10) * t);
-            let t_26 = t_7 + (t_11 * params.inner);
-            let t_27 = t_7 + (t_13 * params.inner);
-            let t_28 = t_7 + (t_15 * params.inner);
-            let t_29 = t_7 + (t_17 * params.inner);
-            let t_30 = t_7 + (t_19 * params.inner);
-            let t_31 = t_7 + (t_21 * params.inner);
-            let t_32 = t_7 + (t_23 * params.inner);
-            let t_33 = t_7 + (t_25 * params.inner);
-            if (first < t_9) & (t_26 < params.x_length) {
-                absorb(load_x(t_26), t_11, t_4);
+        for (var first = 0u; first < count; first += min(8u, count - first)) {
+            let t_6 = count - 1u;
+            let t_7 = part + (min(first, t_6) * t);
+            let t_8 = first + 1u;
+            let t_9 = part + (min(t_8, t_6) * t);
+            let t_10 = first + 2u;
+            let t_11 = part + (min(t_10, t_6) * t);
+            let t_12 = first + 3u;
+            let t_13 = part + (min(t_12, t_6) * t);
+            let t_14 = first + 4u;
+            let t_15 = part + (min(t_14, t_6) * t);
+            let t_16 = first + 5u;
+            let t_17 = part + (min(t_16, t_6) * t);
+            let t_18 = first + 6u;
+            let t_19 = part + (min(t_18, t_6) * t);
+            let t_20 = first + 7u;
+            let t_21 = part + (min(t_20, t_6) * t);
+            let t_22 = start + (t_7 * params.inner);
+            let t_23 = start + (t_9 * params.inner);
+            let t_24 = start + (t_11 * params.inner);
+            let t_25 = start + (t_13 * params.inner);
+            let t_26 = start + (t_15 * params.inner);
+            let t_27 = start + (t_17 * params.inner);
+            let t_28 = start + (t_19 * params.inner);
+            let t_29 = start + (t_21 * params.inner);
+            if (first < count) & (t_22 < params.x_length) {
+                absorb(load_x(t_22), t_7, line);
             }
-            if (t_12 < t_9) & (t_27 < params.x_length) {
-                absorb(load_x(t_27), t_13, t_4);
+            if (t_8 < count) & (t_23 < params.x_length) {
+                absorb(load_x(t_23), t_9, line);
             }
-            if (t_14 < t_9) & (t_28 < params.x_length) {
-                absorb(load_x(t_28), t_15, t_4);
+            if (t_10 < count) & (t_24 < params.x_length) {
+                absorb(load_x(t_24), t_11, line);
             }
-            if (t_16 < t_9) & (t_29 < params.x_length) {
-                absorb(load_x(t_29), t_17, t_4);
+            if (t_12 < count) & (t_25 < params.x_length) {
+                absorb(load_x(t_25), t_13, line);
             }
-            if (t_18 < t_9) & (t_30 < params.x_length) {
-                absorb(load_x(t_30), t_19, t_4);
+            if (t_14 < count) & (t_26 < params.x_length) {
+                absorb(load_x(t_26), t_15, line);
             }
-            if (t_20 < t_9) & (t_31 < params.x_length) {
-                absorb(load_x(t_31), t_21, t_4);
+            if (t_16 < count) & (t_27 < params.x_length) {
+                absorb(load_x(t_27), t_17, line);
             }
-            if (t_22 < t_9) & (t_32 < params.x_length) {
-                absorb(load_x(t_32), t_23, t_4);
+            if (t_18 < count) & (t_28 < params.x_length) {
+                absorb(load_x(t_28), t_19, line);
             }
-            if (t_24 < t_9) & (t_33 < params.x_length) {
-                absorb(load_x(t_33), t_25, t_4);
+            if (t_20 < count) & (t_29 < params.x_length) {
+                absorb(load_x(t_29), t_21, line);
             }
+        }
+        let t_30 = running[0u];
+        let t_31 = running[1u];
+        if global_id == 0u {
+            store_seen(0u, t_4 + params.x_length);
+        }
+        running[0u] = t_30;
+        running[1u] = t_31;
+        if params.earlier_length != 0u {
+            let t_32 = load_earlier(global_id);
+            let t_33 = load_earlier(t_2 + global_id);
+            let wins = (t_30 < t_32) | ((t_30 == t_32) & (t_31 < t_33));
+            running[0u] = select(t_32, t_30, wins);
+            running[1u] = select(t_33, t_31, wins);
         }
         let t_34 = running[0u];
         let t_35 = running[1u];
-        if global_id == 0u {
-            store_seen(0u, t_6 + params.x_length);
-        }
-        running[0u] = t_34;
-        running[1u] = t_35;
-        if params.earlier_length != 0u {
-            let t_36 = load_earlier(global_id);
-            let t_37 = load_earlier(t_2 + global_id);
-            let wins = (t_34 < t_36) | ((t_34 == t_36) & (t_35 < t_37));
-            running[0u] = select(t_36, t_34, wins);
-            running[1u] = select(t_37, t_35, wins);
-        }
-        let t_38 = running[0u];
-        let t_39 = running[1u];
-        hand_on(t_4, t_5, t_38, t_39, (t > 1u) | (params.more != 0u));
+        hand_on(line, part, t_34, t_35, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -196,26 +192,26 @@ fn fold_parts_body(global_id: u32) {
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
     if (global_id < (params.lines * after)) {
-        let t_2 = vy_div_u32(global_id, params.inner);
-        let t_3 = (vy_div_u32(t_2, after) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_4 = vy_mod_u32(t_2, after);
+        let t_2 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_2 % max(after, 1u);
         running[0u] = 0xFFFFFFFFu;
         running[1u] = 0xFFFFFFFFu;
-        let t_5 = before - t_4;
-        let k_end = vy_div_u32(t_5, after) + u32(vy_mod_u32(t_5, after) != 0u);
+        let t_3 = before - part;
+        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_6 = running[0u];
-            let t_7 = running[1u];
-            let slot = slot_of(t_3, t_4 + (k * after));
-            let t_8 = load_partials(slot);
-            let t_9 = load_partials((params.lines * t) + slot);
-            let wins = (t_8 < t_6) | ((t_8 == t_6) & (t_9 < t_7));
-            running[0u] = select(t_6, t_8, wins);
-            running[1u] = select(t_7, t_9, wins);
+            let t_4 = running[0u];
+            let t_5 = running[1u];
+            let slot = slot_of(line, part + (k * after));
+            let t_6 = load_partials(slot);
+            let t_7 = load_partials((params.lines * t) + slot);
+            let wins = (t_6 < t_4) | ((t_6 == t_4) & (t_7 < t_5));
+            running[0u] = select(t_4, t_6, wins);
+            running[1u] = select(t_5, t_7, wins);
         }
-        let t_10 = running[0u];
-        let t_11 = running[1u];
-        hand_on(t_3, t_4, t_10, t_11, after > 1u);
+        let t_8 = running[0u];
+        let t_9 = running[1u];
+        hand_on(line, part, t_8, t_9, after > 1u);
     }
 }
 

@@ -41,14 +41,46 @@ SPEC = CATALOG.add(
                 parameters={"dtype": "I32"},
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32", "F16", "BF16")},
+        types={
+            "T": (
+                "U32",
+                "I32",
+                "U64",
+                "I64",
+                "Bytes",
+                "Bool",
+                "F32",
+                "F16",
+                "BF16",
+                "U8",
+                "I8",
+                "U16",
+                "I16",
+                "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="dtype"),),
         parameters=(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32", "F16", "BF16"),
+                choices=(
+                    "U32",
+                    "I32",
+                    "U64",
+                    "I64",
+                    "Bytes",
+                    "Bool",
+                    "F32",
+                    "F16",
+                    "BF16",
+                    "U8",
+                    "I8",
+                    "U16",
+                    "I16",
+                    "F64",
+                ),
             ),
         ),
         kernel="dtype(x)",
@@ -69,11 +101,10 @@ def astype(x: Operand, dtype: TypeLike) -> object:
 
     From a float to an integer it truncates and saturates, and a NaN gives 0.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool, F32, F16, BF16. dtype is one of U32,
-    I32, U64, I64, Bytes, Bool, F32, F16, BF16. It takes any domain.
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32, F16, BF16, U8, I8, U16, I16, F64.
+    dtype is one of U32, I32, U64, I64, Bytes, Bool, F32, F16, BF16, U8, I8, U16, I16,
+    F64. It takes any domain.
 
     astype([-1, 256], dtype='Bytes') gives [255, 0].
-
-    astype([-1.9, 10000000000.0, float("nan")], dtype='I32') gives [-1, 0x7FFFFFFF, 0].
     """
     return SPEC(x, dtype)

@@ -34,7 +34,24 @@ SPEC = CATALOG.add(
         examples=(
             Example(inputs=((1, 2),), output=((1, 2), (1, 2)), parameters={"shape": (2, 2)}),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32",
+                "I32",
+                "U64",
+                "I64",
+                "F32",
+                "Bool",
+                "Bytes",
+                "F16",
+                "BF16",
+                "U8",
+                "I8",
+                "U16",
+                "I16",
+                "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", shape="shape"),),
         parameters=(Parameter(name="shape", kind="shaping", type="integers"),),
@@ -53,7 +70,8 @@ def broadcast(x: Host, shape: Number | Sequence[Number]) -> Any: ...
 def broadcast(x: Operand, shape: Number | Sequence[Number]) -> object:
     """The elements, repeated to fill a shape, as by NumPy's broadcast_to.
 
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes, F16, BF16. It takes any domain.
+    T is one of U32, I32, U64, I64, F32, Bool, Bytes, F16, BF16, U8, I8, U16, I16, F64.
+    It takes any domain.
 
     broadcast([1, 2], shape=(2, 2)) gives [[1, 2], [1, 2]].
     """

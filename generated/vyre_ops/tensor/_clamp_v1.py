@@ -35,14 +35,14 @@ SPEC = CATALOG.add(
             elements=("x", "low", "high"),
         ),
         examples=(Example(inputs=((-5, 2, 9), 0, 3), output=(0, 2, 3)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="x", type="T"), Port(name="low", type="T"), Port(name="high", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="""\
 def clamp(x, low, high):
     if T.floating:
         if is_nan(x) or is_nan(low) or is_nan(high):
-            return F32.nan
+            return T.nan
     return min(max(x, low), high)
 """,
     )
@@ -64,7 +64,8 @@ def clamp(x: Host, low: Host, high: Host) -> NDArray[Any]: ...
 def clamp(x: Operand, low: Operand, high: Operand) -> object:
     """x, raised to low and then lowered to high. A NaN is passed on.
 
-    T is one of U32, I32, U64, I64, F32. Of a domain it requires order.
+    T is one of U32, I32, U64, I64, F32, U8, I8, U16, I16, F64. Of a domain it requires
+    order.
 
     clamp([-5, 2, 9], 0, 3) gives [0, 2, 3].
     """

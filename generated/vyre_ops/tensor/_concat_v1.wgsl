@@ -18,12 +18,8 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<u32>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_a(vy_index: u32) -> u32 {
@@ -48,12 +44,12 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
 
 fn element_at(position: u32) -> u32 {
     let t = params.a_row + params.b_row;
-    let t_2 = vy_div_u32(position, t);
-    let t_3 = vy_mod_u32(position, t);
-    if (t_3 < params.a_row) {
-        return load_a((t_2 * params.a_row) + t_3);
+    let row = vy_u32_div(position, t);
+    let column = position % max(t, 1u);
+    if (column < params.a_row) {
+        return load_a((row * params.a_row) + column);
     }
-    return load_b(((t_2 * params.b_row) + t_3) - params.a_row);
+    return load_b(((row * params.b_row) + column) - params.a_row);
 }
 
 fn join_blocks_body(global_id: u32) {

@@ -32,14 +32,14 @@ SPEC = CATALOG.add(
         archetype="tensor",
         category="A",
         examples=(Example(inputs=((0, 255),), output=(0, 255), parameters={"dtype": "Bytes"}),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="dtype", like="x", clear=False),),
         parameters=(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "Bytes", "Bool"),
+                choices=("U32", "I32", "U64", "I64", "Bytes", "Bool", "U8", "I8", "U16", "I16"),
             ),
         ),
         workgroup_sizes=(64,),
@@ -76,8 +76,8 @@ def convert(x: Host, dtype: TypeLike) -> NDArray[Any]: ...
 def convert(x: Operand, dtype: TypeLike) -> object:
     """The same values in another type. One that does not fit is an error.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool. dtype is one of U32, I32, U64, I64,
-    Bytes, Bool.
+    T is one of U32, I32, U64, I64, Bytes, Bool, U8, I8, U16, I16. dtype is one of U32,
+    I32, U64, I64, Bytes, Bool, U8, I8, U16, I16.
 
     convert([0, 255], dtype='Bytes') gives [0, 255].
     """

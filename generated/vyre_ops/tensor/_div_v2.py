@@ -53,6 +53,14 @@ SPEC = CATALOG.add(
             "0a300be5ae32630e",
             "71d8576c91098bc6",
             "09758bb0b5a3880e",
+            "0879b9e0d1c20911",
+            "0bf02d372c13b85d",
+            "13f0812b9d799631",
+            "82320c4040398b38",
+            "731536412cc8897f",
+            "d3ec03e4ffff1681",
+            "bdda06bc01e49cff",
+            "ee8e515f7787cea1",
             "91b4ce8ecd027f5b",
             "1fb989ea4167e913",
             "cccb8e61dc88a547",
@@ -63,6 +71,14 @@ SPEC = CATALOG.add(
             "182c65d0f6be0194",
             "63aa99be94bac2a8",
             "516a7a8c8549fa12",
+            "82fa9ec44d0ba9e9",
+            "8474ab72a565d9f3",
+            "ec39eb99a889d3c9",
+            "1a6c2383414fcdae",
+            "c7afca382bd393bd",
+            "f6db7b355ddd0c3b",
+            "ef247d8cc37311de",
+            "b42f90e4a9d894b4",
             "19d54246c74b5a3b",
             "ece86913ecdfee85",
             "3bae81458bc84318",
@@ -90,7 +106,7 @@ SPEC = CATALOG.add(
             ),
             Example(inputs=(1.0, 3.0), output=0.33333334),
         ),
-        types={"T": ("F32", "U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("F32", "U32", "I32", "U64", "I64", "Bytes", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         parameters=(
@@ -166,11 +182,12 @@ def div(
     Plain integers need exact=False, which rounds their quotient down. A divisor of zero
     is an error, other than for floats. With errors="ignore" it gives 0.
 
-    T is one of F32, U32, I32, U64, I64, Bytes. errors is one of raise, ignore. Of a
-    domain it requires div. Laws: RightIdentity(1), Absorbing(0) over integers.
+    T is one of F32, U32, I32, U64, I64, Bytes, U8, I8, U16, I16, F64. errors is one of
+    raise, ignore. Of a domain it requires div. Laws: RightIdentity(1), Absorbing(0) over
+    integers.
 
     div([7, -7, 7], [2, 2, 0], exact=False, errors='ignore') gives [3, -4, 0].
 
-    div(1.0, 3.0) gives 0.33333334.
+    div(np.float32(1.0), np.float32(3.0)) gives 0.33333334.
     """
     return SPEC(a, b, exact, errors)

@@ -39,16 +39,39 @@ SPEC = CATALOG.add(
             "7526cbebaed9acd4",
             "4c8a95caf6937fc4",
             "ac6c976dad5f9f1d",
+            "b85673aea6215a57",
+            "b3fd48ee2de33750",
+            "7ae4dcb910de3c90",
+            "2e25055260ca8886",
             "2c19580bad2aadaf",
             "a00c3311f17e343c",
             "d72e354d5abe2ab9",
             "b31a4c346738c571",
             "de6b2c1aca977c8f",
             "769093b49ce5ed8e",
+            "bf21d063b8b90050",
+            "6cc131b71815abf9",
+            "606f71953db7788f",
+            "9752ccc0eccb18f3",
         ),
         contracts=Contracts(elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, True, False)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32")},
+        types={
+            "T": (
+                "U32",
+                "I32",
+                "U64",
+                "I64",
+                "Bytes",
+                "Bool",
+                "F32",
+                "U8",
+                "I8",
+                "U16",
+                "I16",
+                "F64",
+            ),
+        },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a == b",
@@ -69,8 +92,8 @@ def eq(a: Host, b: Host) -> NDArray[np.bool]: ...
 def eq(a: Operand, b: Operand) -> object:
     """Whether a equals b.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool, F32. It takes any domain. Laws:
-    Commutative, SelfInverse(1) over integers.
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32, U8, I8, U16, I16, F64. It takes any
+    domain. Laws: Commutative, SelfInverse(1) over integers.
 
     eq([-1, 2, 3], 2) gives [False, True, False].
     """

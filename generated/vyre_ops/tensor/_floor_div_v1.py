@@ -42,17 +42,25 @@ SPEC = CATALOG.add(
             "69023f7fc9060653",
             "34348aed61c8db0f",
             "336ca22736b24627",
+            "a881b6355e6aa8aa",
+            "f6da5903f8716564",
+            "51ff575ff2489f68",
+            "acdb82c17e592408",
             "b056911797e87d7c",
             "debd6b79cafd83cd",
             "3fe9ae92745fa766",
             "89a8d528a25284ea",
             "70102256424d90eb",
+            "361ce10c9a66c4f4",
+            "015c049edebb8a16",
+            "833b5c3ac6108238",
+            "6c88c27ba4113f0b",
         ),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),
             Example(inputs=((-7.5, 1.0), (2.0, 0.1)), output=(-4.0, 9.0)),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a // b",
@@ -74,11 +82,11 @@ def floor_div(a: Operand, b: Operand) -> object:
     """The quotient, rounded down, as by NumPy's floor_divide. For integers it is 0 if b is
     0.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: RightIdentity(1) over integers,
-    Absorbing(0) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Laws:
+    RightIdentity(1) over integers, Absorbing(0) over integers.
 
     floor_div([7, -7, 7], [2, 2, 0]) gives [3, -4, 0].
 
-    floor_div([-7.5, 1.0], [2.0, 0.1]) gives [-4.0, 9.0].
+    floor_div(np.float32([-7.5, 1.0]), np.float32([2.0, 0.1])) gives [-4.0, 9.0].
     """
     return SPEC(a, b)

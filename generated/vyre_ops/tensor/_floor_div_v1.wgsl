@@ -16,7 +16,7 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
@@ -45,7 +45,7 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    store_result_vec4(global_id, vec4(vy_div_u32(a_block.x, b_block.x), vy_div_u32(a_block.y, b_block.y), vy_div_u32(a_block.z, b_block.z), vy_div_u32(a_block.w, b_block.w)));
+    store_result_vec4(global_id, vec4(vy_u32_div(a_block.x, b_block.x), vy_u32_div(a_block.y, b_block.y), vy_u32_div(a_block.z, b_block.z), vy_u32_div(a_block.w, b_block.w)));
 }
 
 @compute @workgroup_size(256)

@@ -38,7 +38,7 @@ SPEC = CATALOG.add(
             Example(inputs=((2, -3), 4, 5), output=(13, -7)),
             Example(inputs=(4097.0, 4097.0, -16785408.0), output=1.0),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T"), Port(name="c", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="fma(a, b, c) if T.floating else domain.add(domain.mul(a, b), c)",
@@ -61,10 +61,11 @@ def fma(a: Host, b: Host, c: Host) -> NDArray[Any]: ...
 def fma(a: Operand, b: Operand, c: Operand) -> object:
     """a * b + c. Floats are rounded once.
 
-    T is one of U32, I32, U64, I64, F32. Of a domain it requires add, mul.
+    T is one of U32, I32, U64, I64, F32, U8, I8, U16, I16, F64. Of a domain it requires
+    add, mul.
 
     fma([2, -3], 4, 5) gives [13, -7].
 
-    fma(4097.0, 4097.0, -16785408.0) gives 1.0.
+    fma(np.float32(4097.0), np.float32(4097.0), np.float32(-16785408.0)) gives 1.0.
     """
     return SPEC(a, b, c)

@@ -38,16 +38,8 @@ struct Params {
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_index(vy_index: u32) -> vec2<u32> {
@@ -90,8 +82,20 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a, b);
+}
+
 fn check_indexes_body(global_id: u32) {
-    if (global_id < params.index_length) & (!vy_lt_u64(load_index(global_id), vec2(params.extent, 0u))) {
+    if (global_id < params.index_length) & u64_ge(load_index(global_id), vec2(params.extent, 0u)) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
 }
@@ -100,32 +104,32 @@ fn named_by(position: u32) -> u32 {
     var position_2 = position;
     var offset = 0u;
     if params.extents_0 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_0) * params.steps_0);
-        position_2 = vy_div_u32(position_2, params.extents_0);
+        offset = offset + ((position_2 % max(params.extents_0, 1u)) * params.steps_0);
+        position_2 = vy_u32_div(position_2, params.extents_0);
     }
     if params.extents_1 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_1) * params.steps_1);
-        position_2 = vy_div_u32(position_2, params.extents_1);
+        offset = offset + ((position_2 % max(params.extents_1, 1u)) * params.steps_1);
+        position_2 = vy_u32_div(position_2, params.extents_1);
     }
     if params.extents_2 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_2) * params.steps_2);
-        position_2 = vy_div_u32(position_2, params.extents_2);
+        offset = offset + ((position_2 % max(params.extents_2, 1u)) * params.steps_2);
+        position_2 = vy_u32_div(position_2, params.extents_2);
     }
     if params.extents_3 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_3) * params.steps_3);
-        position_2 = vy_div_u32(position_2, params.extents_3);
+        offset = offset + ((position_2 % max(params.extents_3, 1u)) * params.steps_3);
+        position_2 = vy_u32_div(position_2, params.extents_3);
     }
     if params.extents_4 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_4) * params.steps_4);
-        position_2 = vy_div_u32(position_2, params.extents_4);
+        offset = offset + ((position_2 % max(params.extents_4, 1u)) * params.steps_4);
+        position_2 = vy_u32_div(position_2, params.extents_4);
     }
     if params.extents_5 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_5) * params.steps_5);
-        position_2 = vy_div_u32(position_2, params.extents_5);
+        offset = offset + ((position_2 % max(params.extents_5, 1u)) * params.steps_5);
+        position_2 = vy_u32_div(position_2, params.extents_5);
     }
     if params.extents_6 != 0u {
-        offset = offset + (vy_mod_u32(position_2, params.extents_6) * params.steps_6);
-        position_2 = vy_div_u32(position_2, params.extents_6);
+        offset = offset + ((position_2 % max(params.extents_6, 1u)) * params.steps_6);
+        position_2 = vy_u32_div(position_2, params.extents_6);
     }
     return (offset + (position_2 * params.steps_7)) + (load_index(position).x * params.pitch);
 }

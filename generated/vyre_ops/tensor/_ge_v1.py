@@ -38,10 +38,14 @@ SPEC = CATALOG.add(
             "20f99ce1fa9b473f",
             "f2a779b61c532465",
             "f707da24b0d17163",
+            "013b0e1bb0bb436d",
+            "95d0a11f607f5046",
+            "b0bd551d590b261a",
+            "4644fbf6c9f97c5c",
         ),
         contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, True, True)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a >= b",
@@ -62,8 +66,8 @@ def ge(a: Host, b: Host) -> NDArray[np.bool]: ...
 def ge(a: Operand, b: Operand) -> object:
     """Whether a is at least b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
-    SelfInverse(1) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires order. Laws: SelfInverse(1) over integers.
 
     ge([-1, 2, 3], 2) gives [False, True, True].
     """

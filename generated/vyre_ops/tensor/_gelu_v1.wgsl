@@ -14,94 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_div_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vy_divide_u64(a, b).xy;
-}
-
-fn vy_divide_u64(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
-    if all(b == vec2(0u)) {
-        return vec4(0u);
-    }
-    var quotient = vec2(0u);
-    var rest = a;
-    let places = bitcast<i32>(vy_clz_u64(b).x - vy_clz_u64(a).x);
-    for (var place = places; place >= 0i; place--) {
-        let multiple = vy_shl_64(b, vec2(u32(place), 0u));
-        let fits = !vy_lt_u64(rest, multiple);
-        rest = select(rest, vy_sub_64(rest, multiple), fits);
-        quotient = vy_add_64(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    return vec4(quotient, rest);
-}
-
-fn vy_eq_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) == vy_rank(b));
-}
-
-fn vy_lt_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) < vy_rank(b));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_mul_hi_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = vec2(vy_mul_hi_u32(a.x, b.x), 0u);
-    let middle = vy_add_64(vy_mul_64(vec2(a.y, 0u), vec2(b.x, 0u)), low);
-    let other = vy_add_64(vy_mul_64(vec2(a.x, 0u), vec2(b.y, 0u)), vec2(middle.x, 0u));
-    let high = vy_mul_64(vec2(a.y, 0u), vec2(b.y, 0u));
-    return vy_add_64(vy_add_64(high, vec2(middle.y, 0u)), vec2(other.y, 0u));
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let fill = vec2(0u - (a.y >> 31u));
-    return vy_shr_u64(a ^ fill, count) ^ fill;
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -116,63 +28,219 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_eq(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) == bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn f32_lt(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(words.y, 0u);
+    let a_3 = u64_add(u64_mul(t_3, vec2(t_2, 0u)), vec2(u32_mul_hi(t, t_2), 0u));
+    let words_3 = a_3;
+    let t_4 = vec2(words_2.y, 0u);
+    let a_4 = u64_add(u64_mul(vec2(t, 0u), t_4), vec2(words_3.x, 0u));
+    let words_4 = a_4;
+    return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
+}
+
+fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn i64_neg(a_2: vec2<u32>) -> vec2<u32> {
+    return i64_sub(vec2(0u, 0u), a_2);
+}
+
+fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let signs = 0u - (words.y >> 31u);
+    let fill = vec2(signs, signs);
+    let t = u64_shr(a_2 ^ fill, count) ^ fill;
+    return t;
+}
+
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_ge(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a_2, b);
+}
+
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u64_div(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    var quotient = vec2(0u, 0u);
+    var rest = a_2;
+    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a_2).x);
+    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
+        let fits = u64_ge(rest, multiple);
+        rest = select(rest, u64_sub(rest, multiple), fits);
+        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
+    }
+    let t = quotient;
+    return t;
+}
+
+fn i64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn i64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
 fn tensor_gelu(a_2: u32) -> u32 {
     let t = a_2;
     let t_2 = t & 0x7FFFFFFFu;
     let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
     let t_3 = (t_2 << (zeros & 31u)) | 0x80000000u;
     let t_4 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
-    if vy_eq_f32(a_2, 0u) | (t_4 > 3i) {
-        return select(select(a_2, 0x80000000u, vy_lt_f32(a_2, 0u)), 0x7FC00000u, (t << 1u) > 0xFF000000u);
+    if f32_eq(a_2, 0u) | (t_4 > 3i) {
+        return select(select(a_2, 0x80000000u, f32_lt(a_2, 0u)), 0x7FC00000u, (t << 1u) > 0xFF000000u);
     }
     let t_5 = vec2(t_3, 0u);
-    let fraction = vy_mul_64(t_5, t_5);
+    let fraction = u64_mul(t_5, t_5);
     let exponent = t_4 * 2i;
     let t_6 = vec2(bitcast<u32>(min(max(30i - exponent, 21i), 63i)), 0u);
-    let size = vy_shr_u64(vy_mul_hi_u64(fraction, vec2(0x5C17F0BBu, 0xB8AA3B29u)), t_6);
-    let doublings = vy_sub_64(vec2(0u), size);
-    let rest = vy_mul_hi_u32(doublings.x, 0xB17217F7u);
+    let size = u64_shr(u64_mul_hi(fraction, vec2(0x5C17F0BBu, 0xB8AA3B29u)), t_6);
+    let doublings = i64_neg(size);
+    let rest = u32_mul_hi(doublings.x, 0xB17217F7u);
     var total = 591u;
-    total = vy_mul_hi_u32(total, rest) + 5917u;
-    total = vy_mul_hi_u32(total, rest) + 53261u;
-    total = vy_mul_hi_u32(total, rest) + 0x68068u;
-    total = vy_mul_hi_u32(total, rest) + 0x2D82D8u;
-    total = vy_mul_hi_u32(total, rest) + 0x1111111u;
-    total = vy_mul_hi_u32(total, rest) + 0x5555555u;
-    total = vy_mul_hi_u32(total, rest) + 0x15555555u;
-    total = vy_mul_hi_u32(total, rest) + 0x40000000u;
-    total = vy_mul_hi_u32(total, rest) + 0x80000000u;
-    total = vy_mul_hi_u32(total, rest) + 0x80000000u;
+    total = u32_mul_hi(total, rest) + 5917u;
+    total = u32_mul_hi(total, rest) + 53261u;
+    total = u32_mul_hi(total, rest) + 0x68068u;
+    total = u32_mul_hi(total, rest) + 0x2D82D8u;
+    total = u32_mul_hi(total, rest) + 0x1111111u;
+    total = u32_mul_hi(total, rest) + 0x5555555u;
+    total = u32_mul_hi(total, rest) + 0x15555555u;
+    total = u32_mul_hi(total, rest) + 0x40000000u;
+    total = u32_mul_hi(total, rest) + 0x80000000u;
+    total = u32_mul_hi(total, rest) + 0x80000000u;
     let t_7 = total;
-    let t_8 = bitcast<i32>(vy_shr_i64(doublings, vec2(32u, 0u)).x) - 31i;
-    let size_2 = vy_shr_u64(t_5, vec2(bitcast<u32>(min(3i - t_4, 63i)), 0u));
-    let t_9 = vy_div_u64(vy_shl_64(size_2, vec2(29u, 0u)), vy_add_64(size_2, vec2(0x40000000u, 0u)));
+    let t_8 = bitcast<i32>(i64_shr(doublings, vec2(32u, 0u)).x) - 31i;
+    let size_2 = u64_shr(t_5, vec2(bitcast<u32>(min(3i - t_4, 63i)), 0u));
+    let ratio = u64_div(u64_shl(size_2, vec2(29u, 0u)), u64_add(size_2, vec2(0x40000000u, 0u)));
     var total_2 = vec2(0x3BA0955u, 0u);
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0xF1F70110u, 0xFFFFFFFFu));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0xC84C1D1u, 0u));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0xC88A9B6u, 0u));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0xF7D7E776u, 0xFFFFFFFFu));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0xCC155D73u, 0xFFFFFFFFu));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0x1A4E5F0Au, 0u));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0xDF58C58Au, 0u));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0xE4B5A0B2u, 0xFFFFFFFDu));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0x677BF6C2u, 2u));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0x677BAA99u, 0xFFFFFFFEu));
-    total_2 = vy_add_64(vy_shr_i64(vy_mul_64(total_2, t_9), vec2(29u, 0u)), vec2(0x80000004u, 0u));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xF1F70110u, 0xFFFFFFFFu));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xC84C1D1u, 0u));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xC88A9B6u, 0u));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xF7D7E776u, 0xFFFFFFFFu));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xCC155D73u, 0xFFFFFFFFu));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x1A4E5F0Au, 0u));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xDF58C58Au, 0u));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xE4B5A0B2u, 0xFFFFFFFDu));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x677BF6C2u, 2u));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x677BAA99u, 0xFFFFFFFEu));
+    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x80000004u, 0u));
     let b = total_2.x;
-    let tail = vy_mul_64(vec2(t_7, 0u), vec2(b, 0u));
-    let t_10 = vy_lt_f32(a_2, 0u);
-    let t_11 = vy_clz_u64(tail);
-    let t_12 = vy_shr_u64(tail, vec2(bitcast<u32>(min(0i - t_8, 63i)), 0u));
-    let weight = select(~t_12.x, vy_shr_u64(vy_shl_64(tail, t_11), vec2(32u, 0u)).x, t_10);
-    let shift = select(0i, (t_8 + 32i) - bitcast<i32>(t_11.x), t_10);
-    let t_13 = vy_mul_hi_u32(t_3, weight);
-    let t_14 = countLeadingZeros(t_13);
-    let field = (((t_4 - 31i) + shift) + 157i) - bitcast<i32>(t_14);
-    let halves = ((t_13 << (t_14 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_15 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_3 = min(t_15, 0x7F800000u);
-    return (u32(t_10) << 31u) | select(0u, size_3, t_13 != 0u);
+    let tail = u64_mul(vec2(t_7, 0u), vec2(b, 0u));
+    let t_9 = f32_lt(a_2, 0u);
+    let t_10 = u64_clz(tail);
+    let t_11 = u64_shr(tail, vec2(bitcast<u32>(min(0i - t_8, 63i)), 0u));
+    let weight = select(~t_11.x, u64_shr(u64_shl(tail, t_10), vec2(32u, 0u)).x, t_9);
+    let shift = select(0i, (t_8 + 32i) - bitcast<i32>(t_10.x), t_9);
+    let t_12 = u32_mul_hi(t_3, weight);
+    let t_13 = countLeadingZeros(t_12);
+    let field = (((t_4 - 31i) + shift) + 157i) - bitcast<i32>(t_13);
+    let halves = ((t_12 << (t_13 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
+    let t_14 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
+    let size_3 = min(t_14, 0x7F800000u);
+    return (u32(t_9) << 31u) | select(0u, size_3, t_12 != 0u);
 }
 
 fn main_body(global_id: u32) {

@@ -38,15 +38,23 @@ SPEC = CATALOG.add(
             "d66c207332498999",
             "4f983e938de864e5",
             "ead4bc65cacf2ba7",
+            "a96ba0ea37265f3e",
+            "dc0ae63e1aef49c7",
+            "f09f591c9df476f0",
+            "1fcb058aa49ae5a7",
             "d92c80db9e4fd8e0",
             "b937a49939bf9c51",
             "bd75816af5296b76",
             "dd3f69a3d0a23416",
             "fad0242ac729f1d7",
+            "dcfc1f3d3422192f",
+            "fc16e06e582b4bf9",
+            "cd8d8b38a4004206",
+            "bb291186d3d1d451",
         ),
         contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(False, False, True)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a > b",
@@ -67,8 +75,8 @@ def gt(a: Host, b: Host) -> NDArray[np.bool]: ...
 def gt(a: Operand, b: Operand) -> object:
     """Whether a is greater than b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
-    Trichotomy over integers, SelfInverse(0).
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires order. Laws: Trichotomy over integers, SelfInverse(0).
 
     gt([-1, 2, 3], 2) gives [False, False, True].
     """

@@ -66,16 +66,8 @@ struct Params {
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_index(vy_index: u32) -> vec2<u32> {
@@ -360,8 +352,20 @@ fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     return vy_result - vy_value;
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a, b);
+}
+
 fn check_indexes_body(global_id: u32) {
-    if (global_id < params.index_length) & (!vy_lt_u64(load_index(global_id), vec2(params.extent, 0u))) {
+    if (global_id < params.index_length) & u64_ge(load_index(global_id), vec2(params.extent, 0u)) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
 }
@@ -383,7 +387,7 @@ fn tally_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = key_at(i, params.round, params.round & 1u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.keys_length, t) + u32((params.keys_length % max(t, 1u)) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
         store_tallies(t_3, t_4 + 1u);
@@ -425,9 +429,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -553,7 +557,7 @@ fn move_body(global_id: u32) {
     for (var i = global_id * t; i < i_end; i += 1u) {
         let t_2 = params.round == 0u;
         let key = select(load_sorted_keys(i), load_keys_in(i), t_2);
-        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
+        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.keys_length, t) + u32((params.keys_length % max(t, 1u)) != 0u));
         let cell = t_3 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -567,7 +571,7 @@ fn move_2_body(global_id: u32) {
     let i_end = min((global_id + 1u) * t, params.keys_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = load_spare_keys(i);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_div_u32(params.keys_length, t) + u32(vy_mod_u32(params.keys_length, t) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.keys_length, t) + u32((params.keys_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
         let target_ = load_places_out(cell);
         store_places_out(cell, target_ + 1u);
@@ -577,9 +581,9 @@ fn move_2_body(global_id: u32) {
 }
 
 fn sort_values_body(global_id: u32) {
-    let t = vy_div_u32(global_id, params.inner);
-    let t_2 = (vy_div_u32(t, params.index_length) * params.inner) + vy_mod_u32(global_id, params.inner);
-    store_sums(global_id, load_values((((vy_div_u32(t_2, params.inner) * params.index_length) * params.inner) + vy_mod_u32(t_2, params.inner)) + (load_order(vy_mod_u32(t, params.index_length)) * params.inner)));
+    let t = vy_u32_div(global_id, params.inner);
+    let t_2 = (vy_u32_div(t, params.index_length) * params.inner) + (global_id % max(params.inner, 1u));
+    store_sums(global_id, load_values((((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_order(t % max(params.index_length, 1u)) * params.inner)));
     if (global_id < params.index_length) {
         let key = load_sorted_keys(global_id);
         var low = 0u;
@@ -601,7 +605,7 @@ fn sort_values_body(global_id: u32) {
 
 fn add_neighbours_body(global_id: u32) {
     let bits = params.round_2 * 4u;
-    let k = vy_mod_u32(vy_div_u32(global_id, params.inner), params.index_length);
+    let k = vy_u32_div(global_id, params.inner) % max(params.index_length, 1u);
     if (global_id < params.sums_length) & ((((load_ranks_in(k) >> (bits & 31u)) << (bits & 31u)) == load_ranks_in(k)) & (((load_ranks_in(k) >> (bits & 31u)) % 16u) == 0u)) {
         var total = load_sums(global_id);
         let t = min((((params.index_length - 1u) - k) >> (bits & 31u)) + 1u, 16u);
@@ -619,9 +623,9 @@ fn add_neighbours_body(global_id: u32) {
 }
 
 fn add_runs_body(global_id: u32) {
-    let t = vy_div_u32(global_id, params.inner);
-    let t_2 = (vy_div_u32(t, params.extent) * params.inner) + vy_mod_u32(global_id, params.inner);
-    let t_3 = vy_mod_u32(t, params.extent);
+    let t = vy_u32_div(global_id, params.inner);
+    let t_2 = (vy_u32_div(t, params.extent) * params.inner) + (global_id % max(params.inner, 1u));
+    let t_3 = t % max(params.extent, 1u);
     var low = 0u;
     var high = params.index_length;
     for (var trip = 0u; trip < 32u; trip += 1u) {
@@ -635,12 +639,12 @@ fn add_runs_body(global_id: u32) {
             high = middle;
         }
     }
-    let t_4 = select(0u, low, t_3 != 0u);
-    let t_5 = load_x(global_id);
-    let found = (t_4 < params.index_length) & (load_sorted_keys(t_4) == t_3);
-    let t_6 = (((vy_div_u32(t_2, params.inner) * params.index_length) * params.inner) + vy_mod_u32(t_2, params.inner)) + (t_4 * params.inner);
-    let b = load_sums_in(t_6);
-    store_result(global_id, select(t_5, t_5 + b, found));
+    let k = select(0u, low, t_3 != 0u);
+    let own = load_x(global_id);
+    let found = (k < params.index_length) & (load_sorted_keys(k) == t_3);
+    let t_4 = (((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (k * params.inner);
+    let b = load_sums_in(t_4);
+    store_result(global_id, select(own, own + b, found));
 }
 
 fn note_bad_value_body() {

@@ -23,16 +23,8 @@ struct Params {
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_index(vy_index: u32) -> vec2<u32> {
@@ -75,16 +67,28 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a, b);
+}
+
 fn check_indexes_body(global_id: u32) {
-    if (global_id < params.index_length) & (!vy_lt_u64(load_index(global_id), vec2(params.extent, 0u))) {
+    if (global_id < params.index_length) & u64_ge(load_index(global_id), vec2(params.extent, 0u)) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
 }
 
 fn chosen_for(position: u32) -> u32 {
-    let t = vy_div_u32(position, params.inner);
-    let t_2 = (vy_div_u32(t, params.index_length) * params.inner) + vy_mod_u32(position, params.inner);
-    let t_3 = (((vy_div_u32(t_2, params.inner) * params.extent) * params.inner) + vy_mod_u32(t_2, params.inner)) + (load_index(vy_mod_u32(t, params.index_length)).x * params.inner);
+    let t = vy_u32_div(position, params.inner);
+    let t_2 = (vy_u32_div(t, params.index_length) * params.inner) + (position % max(params.inner, 1u));
+    let t_3 = (((vy_u32_div(t_2, params.inner) * params.extent) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_index(t % max(params.index_length, 1u)).x * params.inner);
     return load_x(t_3);
 }
 

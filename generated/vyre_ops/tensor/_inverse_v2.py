@@ -42,7 +42,7 @@ SPEC = CATALOG.add(
                 parameters={"exact": False, "errors": "ignore"},
             ),
         ),
-        types={"T": ("F32", "U32", "I32", "U64", "I64")},
+        types={"T": ("F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         parameters=(
@@ -99,10 +99,10 @@ def inverse(
 ) -> object:
     """One divided by a, as tensor.div gives it.
 
-    T is one of F32, U32, I32, U64, I64. errors is one of raise, ignore. Of a domain it
-    requires div.
+    T is one of F32, U32, I32, U64, I64, U8, I8, U16, I16, F64. errors is one of raise,
+    ignore. Of a domain it requires div.
 
-    inverse([4.0, -0.0]) gives [0.25, float("-inf")].
+    inverse(np.float32([4.0, -0.0])) gives [0.25, float("-inf")].
 
     inverse([1, 2, -2, 0], exact=False, errors='ignore') gives [1, 0, -1, 0].
     """

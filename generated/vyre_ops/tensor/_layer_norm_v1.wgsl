@@ -39,62 +39,12 @@ var<workgroup> by_lane: array<u32, 256>;
 var<workgroup> by_team: array<u32, 16>;
 var<private> running: array<u32, 4>;
 
-fn vy_approx_add_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) + bitcast<f32>(b));
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
 }
 
-fn vy_approx_div_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) / bitcast<f32>(b));
-}
-
-fn vy_approx_fma_f32(a: u32, b: u32, c: u32) -> u32 {
-    return bitcast<u32>(fma(bitcast<f32>(a), bitcast<f32>(b), bitcast<f32>(c)));
-}
-
-fn vy_approx_mul_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) * bitcast<f32>(b));
-}
-
-fn vy_approx_sqrt_f32(a: u32) -> u32 {
-    return bitcast<u32>(sqrt(bitcast<f32>(a)));
-}
-
-fn vy_approx_sub_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) - bitcast<f32>(b));
-}
-
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) < vy_rank(b));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
-fn vy_u32_to_f32(a: u32) -> u32 {
-    let zeros = countLeadingZeros(a | 1u);
-    return select(vy_packed(157u - zeros, vy_sticky(a << zeros, 1u)), 0u, a == 0u);
 }
 
 fn load_x_vec4(vy_index: u32) -> vec4<u32> {
@@ -229,36 +179,50 @@ fn store_result_out(vy_at: u32, vy_item: u32) {
 fn merge_all_2(values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32, values_9: u32, values_10: u32, values_11: u32, values_12: u32, values_13: u32, values_14: u32, values_15: u32, values_16: u32) -> u32 {
     var total = values;
     let a = total;
-    total = vy_approx_add_f32(a, values_2);
+    total = bitcast<u32>(vy_float(a) + vy_float(values_2));
     let a_2 = total;
-    total = vy_approx_add_f32(a_2, values_3);
+    total = bitcast<u32>(vy_float(a_2) + vy_float(values_3));
     let a_3 = total;
-    total = vy_approx_add_f32(a_3, values_4);
+    total = bitcast<u32>(vy_float(a_3) + vy_float(values_4));
     let a_4 = total;
-    total = vy_approx_add_f32(a_4, values_5);
+    total = bitcast<u32>(vy_float(a_4) + vy_float(values_5));
     let a_5 = total;
-    total = vy_approx_add_f32(a_5, values_6);
+    total = bitcast<u32>(vy_float(a_5) + vy_float(values_6));
     let a_6 = total;
-    total = vy_approx_add_f32(a_6, values_7);
+    total = bitcast<u32>(vy_float(a_6) + vy_float(values_7));
     let a_7 = total;
-    total = vy_approx_add_f32(a_7, values_8);
+    total = bitcast<u32>(vy_float(a_7) + vy_float(values_8));
     let a_8 = total;
-    total = vy_approx_add_f32(a_8, values_9);
+    total = bitcast<u32>(vy_float(a_8) + vy_float(values_9));
     let a_9 = total;
-    total = vy_approx_add_f32(a_9, values_10);
+    total = bitcast<u32>(vy_float(a_9) + vy_float(values_10));
     let a_10 = total;
-    total = vy_approx_add_f32(a_10, values_11);
+    total = bitcast<u32>(vy_float(a_10) + vy_float(values_11));
     let a_11 = total;
-    total = vy_approx_add_f32(a_11, values_12);
+    total = bitcast<u32>(vy_float(a_11) + vy_float(values_12));
     let a_12 = total;
-    total = vy_approx_add_f32(a_12, values_13);
+    total = bitcast<u32>(vy_float(a_12) + vy_float(values_13));
     let a_13 = total;
-    total = vy_approx_add_f32(a_13, values_14);
+    total = bitcast<u32>(vy_float(a_13) + vy_float(values_14));
     let a_14 = total;
-    total = vy_approx_add_f32(a_14, values_15);
+    total = bitcast<u32>(vy_float(a_14) + vy_float(values_15));
     let a_15 = total;
-    total = vy_approx_add_f32(a_15, values_16);
+    total = bitcast<u32>(vy_float(a_15) + vy_float(values_16));
     return total;
+}
+
+fn u32_to_f32(a: u32) -> u32 {
+    let zeros = countLeadingZeros(a | 1u);
+    let t = a << (zeros & 31u);
+    let kept = t >> 1u;
+    let t_2 = kept | u32((kept << 1u) != t);
+    let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);
+    return select(min(t_3, 0x7F800000u), 0u, a == 0u);
+}
+
+fn f32_lt(a: u32, b: u32) -> bool {
+    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
 }
 
 fn map_row_body(group_id: u32, local_id: u32) {
@@ -293,53 +257,53 @@ fn map_row_body(group_id: u32, local_id: u32) {
     if t_23 {
         var total = t_7;
         let a = total;
-        total = vy_approx_add_f32(a, t_8);
+        total = bitcast<u32>(vy_float(a) + vy_float(t_8));
         let a_2 = total;
-        total = vy_approx_add_f32(a_2, t_9);
+        total = bitcast<u32>(vy_float(a_2) + vy_float(t_9));
         let a_3 = total;
-        total = vy_approx_add_f32(a_3, t_10);
+        total = bitcast<u32>(vy_float(a_3) + vy_float(t_10));
         let a_4 = own;
         let b = total;
-        own = vy_approx_add_f32(a_4, b);
+        own = bitcast<u32>(vy_float(a_4) + vy_float(b));
     }
     let t_24 = ((t_3 * 4u) < params.extent);
     if t_24 {
         var total_2 = t_11;
         let a_5 = total_2;
-        total_2 = vy_approx_add_f32(a_5, t_12);
+        total_2 = bitcast<u32>(vy_float(a_5) + vy_float(t_12));
         let a_6 = total_2;
-        total_2 = vy_approx_add_f32(a_6, t_13);
+        total_2 = bitcast<u32>(vy_float(a_6) + vy_float(t_13));
         let a_7 = total_2;
-        total_2 = vy_approx_add_f32(a_7, t_14);
+        total_2 = bitcast<u32>(vy_float(a_7) + vy_float(t_14));
         let a_8 = own;
         let b_2 = total_2;
-        own = vy_approx_add_f32(a_8, b_2);
+        own = bitcast<u32>(vy_float(a_8) + vy_float(b_2));
     }
     let t_25 = ((t_4 * 4u) < params.extent);
     if t_25 {
         var total_3 = t_15;
         let a_9 = total_3;
-        total_3 = vy_approx_add_f32(a_9, t_16);
+        total_3 = bitcast<u32>(vy_float(a_9) + vy_float(t_16));
         let a_10 = total_3;
-        total_3 = vy_approx_add_f32(a_10, t_17);
+        total_3 = bitcast<u32>(vy_float(a_10) + vy_float(t_17));
         let a_11 = total_3;
-        total_3 = vy_approx_add_f32(a_11, t_18);
+        total_3 = bitcast<u32>(vy_float(a_11) + vy_float(t_18));
         let a_12 = own;
         let b_3 = total_3;
-        own = vy_approx_add_f32(a_12, b_3);
+        own = bitcast<u32>(vy_float(a_12) + vy_float(b_3));
     }
     let t_26 = ((t_5 * 4u) < params.extent);
     if t_26 {
         var total_4 = t_19;
         let a_13 = total_4;
-        total_4 = vy_approx_add_f32(a_13, t_20);
+        total_4 = bitcast<u32>(vy_float(a_13) + vy_float(t_20));
         let a_14 = total_4;
-        total_4 = vy_approx_add_f32(a_14, t_21);
+        total_4 = bitcast<u32>(vy_float(a_14) + vy_float(t_21));
         let a_15 = total_4;
-        total_4 = vy_approx_add_f32(a_15, t_22);
+        total_4 = bitcast<u32>(vy_float(a_15) + vy_float(t_22));
         let a_16 = own;
         let b_4 = total_4;
-        own = vy_approx_add_f32(a_16, b_4);
+        own = bitcast<u32>(vy_float(a_16) + vy_float(b_4));
     }
     by_lane[local_id] = own;
     workgroupBarrier();
@@ -368,72 +332,72 @@ fn map_row_body(group_id: u32, local_id: u32) {
     let by_team_block_2 = load_by_team_vec4(1u);
     let by_team_block_3 = load_by_team_vec4(2u);
     let by_team_block_4 = load_by_team_vec4(3u);
-    let t_44 = vy_u32_to_f32(params.extent);
-    let mean = vy_approx_div_f32(merge_all_2(by_team_block.x, by_team_block.y, by_team_block.z, by_team_block.w, by_team_block_2.x, by_team_block_2.y, by_team_block_2.z, by_team_block_2.w, by_team_block_3.x, by_team_block_3.y, by_team_block_3.z, by_team_block_3.w, by_team_block_4.x, by_team_block_4.y, by_team_block_4.z, by_team_block_4.w), t_44);
+    let t_44 = u32_to_f32(params.extent);
+    let mean = bitcast<u32>(vy_float(merge_all_2(by_team_block.x, by_team_block.y, by_team_block.z, by_team_block.w, by_team_block_2.x, by_team_block_2.y, by_team_block_2.z, by_team_block_2.w, by_team_block_3.x, by_team_block_3.y, by_team_block_3.z, by_team_block_3.w, by_team_block_4.x, by_team_block_4.y, by_team_block_4.z, by_team_block_4.w)) / vy_float(t_44));
     var own_2 = 0u;
     if t_23 {
-        let deviation_17 = vy_approx_sub_f32(t_7, mean);
-        let deviation_18 = vy_approx_sub_f32(t_8, mean);
-        let deviation_19 = vy_approx_sub_f32(t_9, mean);
-        let deviation_20 = vy_approx_sub_f32(t_10, mean);
-        var total_5 = vy_approx_mul_f32(deviation_17, deviation_17);
+        let deviation_17 = bitcast<u32>(vy_float(t_7) - vy_float(mean));
+        let deviation_18 = bitcast<u32>(vy_float(t_8) - vy_float(mean));
+        let deviation_19 = bitcast<u32>(vy_float(t_9) - vy_float(mean));
+        let deviation_20 = bitcast<u32>(vy_float(t_10) - vy_float(mean));
+        var total_5 = bitcast<u32>(vy_float(deviation_17) * vy_float(deviation_17));
         let a_17 = total_5;
-        total_5 = vy_approx_add_f32(a_17, vy_approx_mul_f32(deviation_18, deviation_18));
+        total_5 = bitcast<u32>(vy_float(a_17) + vy_float(bitcast<u32>(vy_float(deviation_18) * vy_float(deviation_18))));
         let a_18 = total_5;
-        total_5 = vy_approx_add_f32(a_18, vy_approx_mul_f32(deviation_19, deviation_19));
+        total_5 = bitcast<u32>(vy_float(a_18) + vy_float(bitcast<u32>(vy_float(deviation_19) * vy_float(deviation_19))));
         let a_19 = total_5;
-        total_5 = vy_approx_add_f32(a_19, vy_approx_mul_f32(deviation_20, deviation_20));
+        total_5 = bitcast<u32>(vy_float(a_19) + vy_float(bitcast<u32>(vy_float(deviation_20) * vy_float(deviation_20))));
         let a_20 = own_2;
         let b_5 = total_5;
-        own_2 = vy_approx_add_f32(a_20, b_5);
+        own_2 = bitcast<u32>(vy_float(a_20) + vy_float(b_5));
     }
     if t_24 {
-        let deviation_21 = vy_approx_sub_f32(t_11, mean);
-        let deviation_22 = vy_approx_sub_f32(t_12, mean);
-        let deviation_23 = vy_approx_sub_f32(t_13, mean);
-        let deviation_24 = vy_approx_sub_f32(t_14, mean);
-        var total_6 = vy_approx_mul_f32(deviation_21, deviation_21);
+        let deviation_21 = bitcast<u32>(vy_float(t_11) - vy_float(mean));
+        let deviation_22 = bitcast<u32>(vy_float(t_12) - vy_float(mean));
+        let deviation_23 = bitcast<u32>(vy_float(t_13) - vy_float(mean));
+        let deviation_24 = bitcast<u32>(vy_float(t_14) - vy_float(mean));
+        var total_6 = bitcast<u32>(vy_float(deviation_21) * vy_float(deviation_21));
         let a_21 = total_6;
-        total_6 = vy_approx_add_f32(a_21, vy_approx_mul_f32(deviation_22, deviation_22));
+        total_6 = bitcast<u32>(vy_float(a_21) + vy_float(bitcast<u32>(vy_float(deviation_22) * vy_float(deviation_22))));
         let a_22 = total_6;
-        total_6 = vy_approx_add_f32(a_22, vy_approx_mul_f32(deviation_23, deviation_23));
+        total_6 = bitcast<u32>(vy_float(a_22) + vy_float(bitcast<u32>(vy_float(deviation_23) * vy_float(deviation_23))));
         let a_23 = total_6;
-        total_6 = vy_approx_add_f32(a_23, vy_approx_mul_f32(deviation_24, deviation_24));
+        total_6 = bitcast<u32>(vy_float(a_23) + vy_float(bitcast<u32>(vy_float(deviation_24) * vy_float(deviation_24))));
         let a_24 = own_2;
         let b_6 = total_6;
-        own_2 = vy_approx_add_f32(a_24, b_6);
+        own_2 = bitcast<u32>(vy_float(a_24) + vy_float(b_6));
     }
     if t_25 {
-        let deviation_25 = vy_approx_sub_f32(t_15, mean);
-        let deviation_26 = vy_approx_sub_f32(t_16, mean);
-        let deviation_27 = vy_approx_sub_f32(t_17, mean);
-        let deviation_28 = vy_approx_sub_f32(t_18, mean);
-        var total_7 = vy_approx_mul_f32(deviation_25, deviation_25);
+        let deviation_25 = bitcast<u32>(vy_float(t_15) - vy_float(mean));
+        let deviation_26 = bitcast<u32>(vy_float(t_16) - vy_float(mean));
+        let deviation_27 = bitcast<u32>(vy_float(t_17) - vy_float(mean));
+        let deviation_28 = bitcast<u32>(vy_float(t_18) - vy_float(mean));
+        var total_7 = bitcast<u32>(vy_float(deviation_25) * vy_float(deviation_25));
         let a_25 = total_7;
-        total_7 = vy_approx_add_f32(a_25, vy_approx_mul_f32(deviation_26, deviation_26));
+        total_7 = bitcast<u32>(vy_float(a_25) + vy_float(bitcast<u32>(vy_float(deviation_26) * vy_float(deviation_26))));
         let a_26 = total_7;
-        total_7 = vy_approx_add_f32(a_26, vy_approx_mul_f32(deviation_27, deviation_27));
+        total_7 = bitcast<u32>(vy_float(a_26) + vy_float(bitcast<u32>(vy_float(deviation_27) * vy_float(deviation_27))));
         let a_27 = total_7;
-        total_7 = vy_approx_add_f32(a_27, vy_approx_mul_f32(deviation_28, deviation_28));
+        total_7 = bitcast<u32>(vy_float(a_27) + vy_float(bitcast<u32>(vy_float(deviation_28) * vy_float(deviation_28))));
         let a_28 = own_2;
         let b_7 = total_7;
-        own_2 = vy_approx_add_f32(a_28, b_7);
+        own_2 = bitcast<u32>(vy_float(a_28) + vy_float(b_7));
     }
     if t_26 {
-        let deviation_29 = vy_approx_sub_f32(t_19, mean);
-        let deviation_30 = vy_approx_sub_f32(t_20, mean);
-        let deviation_31 = vy_approx_sub_f32(t_21, mean);
-        let deviation_32 = vy_approx_sub_f32(t_22, mean);
-        var total_8 = vy_approx_mul_f32(deviation_29, deviation_29);
+        let deviation_29 = bitcast<u32>(vy_float(t_19) - vy_float(mean));
+        let deviation_30 = bitcast<u32>(vy_float(t_20) - vy_float(mean));
+        let deviation_31 = bitcast<u32>(vy_float(t_21) - vy_float(mean));
+        let deviation_32 = bitcast<u32>(vy_float(t_22) - vy_float(mean));
+        var total_8 = bitcast<u32>(vy_float(deviation_29) * vy_float(deviation_29));
         let a_29 = total_8;
-        total_8 = vy_approx_add_f32(a_29, vy_approx_mul_f32(deviation_30, deviation_30));
+        total_8 = bitcast<u32>(vy_float(a_29) + vy_float(bitcast<u32>(vy_float(deviation_30) * vy_float(deviation_30))));
         let a_30 = total_8;
-        total_8 = vy_approx_add_f32(a_30, vy_approx_mul_f32(deviation_31, deviation_31));
+        total_8 = bitcast<u32>(vy_float(a_30) + vy_float(bitcast<u32>(vy_float(deviation_31) * vy_float(deviation_31))));
         let a_31 = total_8;
-        total_8 = vy_approx_add_f32(a_31, vy_approx_mul_f32(deviation_32, deviation_32));
+        total_8 = bitcast<u32>(vy_float(a_31) + vy_float(bitcast<u32>(vy_float(deviation_32) * vy_float(deviation_32))));
         let a_32 = own_2;
         let b_8 = total_8;
-        own_2 = vy_approx_add_f32(a_32, b_8);
+        own_2 = bitcast<u32>(vy_float(a_32) + vy_float(b_8));
     }
     by_lane[local_id] = own_2;
     workgroupBarrier();
@@ -462,8 +426,8 @@ fn map_row_body(group_id: u32, local_id: u32) {
     let by_team_block_7 = load_by_team_vec4(2u);
     let by_team_block_8 = load_by_team_vec4(3u);
     let t_61 = merge_all_2(by_team_block_5.x, by_team_block_5.y, by_team_block_5.z, by_team_block_5.w, by_team_block_6.x, by_team_block_6.y, by_team_block_6.z, by_team_block_6.w, by_team_block_7.x, by_team_block_7.y, by_team_block_7.z, by_team_block_7.w, by_team_block_8.x, by_team_block_8.y, by_team_block_8.z, by_team_block_8.w);
-    let mean_2 = vy_approx_div_f32(t_61, t_44);
-    let t_62 = select(0x7FC00000u, vy_approx_div_f32((0x3F800000u | params.zero), vy_approx_sqrt_f32(vy_approx_add_f32(mean_2, params.eps))), vy_lt_f32(t_61, 0x7F800000u));
+    let mean_2 = bitcast<u32>(vy_float(t_61) / vy_float(t_44));
+    let t_62 = select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean_2) + vy_float(params.eps))))))), f32_lt(t_61, 0x7F800000u));
     if t_23 {
         let t_63 = params.weight_length == 1u;
         let weight_block = load_weight_vec4(select(local_id, 0u, t_63));
@@ -477,10 +441,10 @@ fn map_row_body(group_id: u32, local_id: u32) {
         let given_6 = bias_block.y;
         let given_7 = bias_block.z;
         let given_8 = bias_block.w;
-        let t_65 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_7, mean), t_62), given, given_5);
-        let t_66 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_8, mean), t_62), select(given_2, given, t_63), select(given_6, given_5, t_64));
-        let t_67 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_9, mean), t_62), select(given_3, given, t_63), select(given_7, given_5, t_64));
-        let t_68 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_10, mean), t_62), select(given_4, given, t_63), select(given_8, given_5, t_64));
+        let t_65 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_7) - vy_float(mean))) * vy_float(t_62))), vy_float(given), vy_float(given_5)));
+        let t_66 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_8) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_2, given, t_63)), vy_float(select(given_6, given_5, t_64))));
+        let t_67 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_9) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_3, given, t_63)), vy_float(select(given_7, given_5, t_64))));
+        let t_68 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_10) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_4, given, t_63)), vy_float(select(given_8, given_5, t_64))));
         let t_69 = select(t_65, 0x7FC00000u, (t_65 << 1u) > 0xFF000000u);
         let t_70 = select(t_66, 0x7FC00000u, (t_66 << 1u) > 0xFF000000u);
         let t_71 = select(t_67, 0x7FC00000u, (t_67 << 1u) > 0xFF000000u);
@@ -500,10 +464,10 @@ fn map_row_body(group_id: u32, local_id: u32) {
         let given_14 = bias_block_2.y;
         let given_15 = bias_block_2.z;
         let given_16 = bias_block_2.w;
-        let t_75 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_11, mean), t_62), given_9, given_13);
-        let t_76 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_12, mean), t_62), select(given_10, given_9, t_73), select(given_14, given_13, t_74));
-        let t_77 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_13, mean), t_62), select(given_11, given_9, t_73), select(given_15, given_13, t_74));
-        let t_78 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_14, mean), t_62), select(given_12, given_9, t_73), select(given_16, given_13, t_74));
+        let t_75 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_11) - vy_float(mean))) * vy_float(t_62))), vy_float(given_9), vy_float(given_13)));
+        let t_76 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_12) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_10, given_9, t_73)), vy_float(select(given_14, given_13, t_74))));
+        let t_77 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_13) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_11, given_9, t_73)), vy_float(select(given_15, given_13, t_74))));
+        let t_78 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_14) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_12, given_9, t_73)), vy_float(select(given_16, given_13, t_74))));
         let t_79 = select(t_75, 0x7FC00000u, (t_75 << 1u) > 0xFF000000u);
         let t_80 = select(t_76, 0x7FC00000u, (t_76 << 1u) > 0xFF000000u);
         let t_81 = select(t_77, 0x7FC00000u, (t_77 << 1u) > 0xFF000000u);
@@ -523,10 +487,10 @@ fn map_row_body(group_id: u32, local_id: u32) {
         let given_22 = bias_block_3.y;
         let given_23 = bias_block_3.z;
         let given_24 = bias_block_3.w;
-        let t_85 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_15, mean), t_62), given_17, given_21);
-        let t_86 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_16, mean), t_62), select(given_18, given_17, t_83), select(given_22, given_21, t_84));
-        let t_87 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_17, mean), t_62), select(given_19, given_17, t_83), select(given_23, given_21, t_84));
-        let t_88 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_18, mean), t_62), select(given_20, given_17, t_83), select(given_24, given_21, t_84));
+        let t_85 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_15) - vy_float(mean))) * vy_float(t_62))), vy_float(given_17), vy_float(given_21)));
+        let t_86 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_16) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_18, given_17, t_83)), vy_float(select(given_22, given_21, t_84))));
+        let t_87 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_17) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_19, given_17, t_83)), vy_float(select(given_23, given_21, t_84))));
+        let t_88 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_18) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_20, given_17, t_83)), vy_float(select(given_24, given_21, t_84))));
         let t_89 = select(t_85, 0x7FC00000u, (t_85 << 1u) > 0xFF000000u);
         let t_90 = select(t_86, 0x7FC00000u, (t_86 << 1u) > 0xFF000000u);
         let t_91 = select(t_87, 0x7FC00000u, (t_87 << 1u) > 0xFF000000u);
@@ -546,10 +510,10 @@ fn map_row_body(group_id: u32, local_id: u32) {
         let given_30 = bias_block_4.y;
         let given_31 = bias_block_4.z;
         let given_32 = bias_block_4.w;
-        let t_95 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_19, mean), t_62), given_25, given_29);
-        let t_96 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_20, mean), t_62), select(given_26, given_25, t_93), select(given_30, given_29, t_94));
-        let t_97 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_21, mean), t_62), select(given_27, given_25, t_93), select(given_31, given_29, t_94));
-        let t_98 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(t_22, mean), t_62), select(given_28, given_25, t_93), select(given_32, given_29, t_94));
+        let t_95 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_19) - vy_float(mean))) * vy_float(t_62))), vy_float(given_25), vy_float(given_29)));
+        let t_96 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_20) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_26, given_25, t_93)), vy_float(select(given_30, given_29, t_94))));
+        let t_97 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_21) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_27, given_25, t_93)), vy_float(select(given_31, given_29, t_94))));
+        let t_98 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_22) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_28, given_25, t_93)), vy_float(select(given_32, given_29, t_94))));
         let t_99 = select(t_95, 0x7FC00000u, (t_95 << 1u) > 0xFF000000u);
         let t_100 = select(t_96, 0x7FC00000u, (t_96 << 1u) > 0xFF000000u);
         let t_101 = select(t_97, 0x7FC00000u, (t_97 << 1u) > 0xFF000000u);
@@ -562,13 +526,13 @@ fn absorb(fetched: u32, k: u32, line: u32) {
     let t = running[0u];
     let t_2 = params.stage != 0u;
     let mean = select(0u, load_firsts(line), t_2);
-    let deviation = vy_approx_sub_f32(fetched, mean);
-    running[0u] = vy_approx_add_f32(t, select(fetched, vy_approx_mul_f32(deviation, deviation), t_2));
+    let deviation = bitcast<u32>(vy_float(fetched) - vy_float(mean));
+    running[0u] = bitcast<u32>(vy_float(t) + vy_float(select(fetched, bitcast<u32>(vy_float(deviation) * vy_float(deviation)), t_2)));
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
     let t = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
-    let t_2 = (((vy_div_u32(line, params.inner) * t) + part) * params.inner) + vy_mod_u32(line, params.inner);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
 }
 
@@ -577,10 +541,10 @@ fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
         store_partials(slot_of(line, part), total);
     } else {
         if params.stage != 0u {
-            let mean = vy_approx_div_f32(total, vy_u32_to_f32(params.extent));
-            store_seconds(line, select(0x7FC00000u, vy_approx_div_f32((0x3F800000u | params.zero), vy_approx_sqrt_f32(vy_approx_add_f32(mean, params.eps))), vy_lt_f32(total, 0x7F800000u)));
+            let mean = bitcast<u32>(vy_float(total) / vy_float(u32_to_f32(params.extent)));
+            store_seconds(line, select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean) + vy_float(params.eps))))))), f32_lt(total, 0x7F800000u)));
         } else {
-            let mean_2 = vy_approx_div_f32(total, vy_u32_to_f32(params.extent));
+            let mean_2 = bitcast<u32>(vy_float(total) / vy_float(u32_to_f32(params.extent)));
             store_firsts(line, mean_2);
         }
     }
@@ -590,57 +554,57 @@ fn fold_terms_body(global_id: u32) {
     let t = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
     let t_2 = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
     if (global_id < (t * t_2)) {
-        let t_3 = vy_div_u32(global_id, params.inner);
-        let t_4 = (vy_div_u32(t_3, t_2) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_5 = vy_mod_u32(t_3, t_2);
-        let t_6 = ((vy_div_u32(t_4, params.inner) * params.extent) * params.inner) + vy_mod_u32(t_4, params.inner);
-        let t_7 = params.extent - t_5;
-        let t_8 = vy_div_u32(t_7, t_2) + u32(vy_mod_u32(t_7, t_2) != 0u);
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, t_2) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(t_2, 1u);
+        let start = ((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u));
+        let t_4 = params.extent - part;
+        let count = vy_u32_div(t_4, t_2) + u32((t_4 % max(t_2, 1u)) != 0u);
         running[0u] = 0u;
-        for (var first = 0u; first < t_8; first += min(8u, t_8 - first)) {
-            let t_9 = t_8 - 1u;
-            let t_10 = t_5 + (min(first, t_9) * t_2);
-            let t_11 = first + 1u;
-            let t_12 = t_5 + (min(t_11, t_9) * t_2);
-            let t_13 = first + 2u;
-            let t_14 = t_5 + (min(t_13, t_9) * t_2);
-            let t_15 = first + 3u;
-            let t_16 = t_5 + (min(t_15, t_9) * t_2);
-            let t_17 = first + 4u;
-            let t_18 = t_5 + (min(t_17, t_9) * t_2);
-            let t_19 = first + 5u;
-            let t_20 = t_5 + (min(t_19, t_9) * t_2);
-            let t_21 = first + 6u;
-            let t_22 = t_5 + (min(t_21, t_9) * t_2);
-            let t_23 = first + 7u;
-            let t_24 = t_5 + (min(t_23, t_9) * t_2);
-            if (first < t_8) {
-                absorb(load_x_in(t_6 + (t_10 * params.inner)), t_10, t_4);
+        for (var first = 0u; first < count; first += min(8u, count - first)) {
+            let t_5 = count - 1u;
+            let t_6 = part + (min(first, t_5) * t_2);
+            let t_7 = first + 1u;
+            let t_8 = part + (min(t_7, t_5) * t_2);
+            let t_9 = first + 2u;
+            let t_10 = part + (min(t_9, t_5) * t_2);
+            let t_11 = first + 3u;
+            let t_12 = part + (min(t_11, t_5) * t_2);
+            let t_13 = first + 4u;
+            let t_14 = part + (min(t_13, t_5) * t_2);
+            let t_15 = first + 5u;
+            let t_16 = part + (min(t_15, t_5) * t_2);
+            let t_17 = first + 6u;
+            let t_18 = part + (min(t_17, t_5) * t_2);
+            let t_19 = first + 7u;
+            let t_20 = part + (min(t_19, t_5) * t_2);
+            if (first < count) {
+                absorb(load_x_in(start + (t_6 * params.inner)), t_6, line);
             }
-            if (t_11 < t_8) {
-                absorb(load_x_in(t_6 + (t_12 * params.inner)), t_12, t_4);
+            if (t_7 < count) {
+                absorb(load_x_in(start + (t_8 * params.inner)), t_8, line);
             }
-            if (t_13 < t_8) {
-                absorb(load_x_in(t_6 + (t_14 * params.inner)), t_14, t_4);
+            if (t_9 < count) {
+                absorb(load_x_in(start + (t_10 * params.inner)), t_10, line);
             }
-            if (t_15 < t_8) {
-                absorb(load_x_in(t_6 + (t_16 * params.inner)), t_16, t_4);
+            if (t_11 < count) {
+                absorb(load_x_in(start + (t_12 * params.inner)), t_12, line);
             }
-            if (t_17 < t_8) {
-                absorb(load_x_in(t_6 + (t_18 * params.inner)), t_18, t_4);
+            if (t_13 < count) {
+                absorb(load_x_in(start + (t_14 * params.inner)), t_14, line);
             }
-            if (t_19 < t_8) {
-                absorb(load_x_in(t_6 + (t_20 * params.inner)), t_20, t_4);
+            if (t_15 < count) {
+                absorb(load_x_in(start + (t_16 * params.inner)), t_16, line);
             }
-            if (t_21 < t_8) {
-                absorb(load_x_in(t_6 + (t_22 * params.inner)), t_22, t_4);
+            if (t_17 < count) {
+                absorb(load_x_in(start + (t_18 * params.inner)), t_18, line);
             }
-            if (t_23 < t_8) {
-                absorb(load_x_in(t_6 + (t_24 * params.inner)), t_24, t_4);
+            if (t_19 < count) {
+                absorb(load_x_in(start + (t_20 * params.inner)), t_20, line);
             }
         }
-        let t_25 = running[0u];
-        hand_on(t_4, t_5, t_25, t_2 > 1u);
+        let t_21 = running[0u];
+        hand_on(line, part, t_21, t_2 > 1u);
     }
 }
 
@@ -650,33 +614,33 @@ fn fold_parts_body(global_id: u32) {
     let after = (before / 32u) + u32((before % 32u) != 0u);
     let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
     if (global_id < (t_2 * after)) {
-        let t_3 = vy_div_u32(global_id, params.inner);
-        let t_4 = (vy_div_u32(t_3, after) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_5 = vy_mod_u32(t_3, after);
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(after, 1u);
         running[0u] = 0u;
-        let t_6 = before - t_5;
-        let k_end = vy_div_u32(t_6, after) + u32(vy_mod_u32(t_6, after) != 0u);
+        let t_4 = before - part;
+        let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_7 = running[0u];
-            let slot = slot_of(t_4, t_5 + (k * after));
-            let t_8 = load_partials(slot);
-            running[0u] = vy_approx_add_f32(t_7, t_8);
+            let t_5 = running[0u];
+            let slot = slot_of(line, part + (k * after));
+            let t_6 = load_partials(slot);
+            running[0u] = bitcast<u32>(vy_float(t_5) + vy_float(t_6));
         }
-        let t_9 = running[0u];
-        hand_on(t_4, t_5, t_9, after > 1u);
+        let t_7 = running[0u];
+        hand_on(line, part, t_7, after > 1u);
     }
 }
 
 fn map_lines_body(global_id: u32) {
-    let t = vy_div_u32(global_id, params.inner);
-    let t_2 = (vy_div_u32(t, params.extent) * params.inner) + vy_mod_u32(global_id, params.inner);
-    let t_3 = vy_mod_u32(t, params.extent);
+    let t = vy_u32_div(global_id, params.inner);
+    let t_2 = (vy_u32_div(t, params.extent) * params.inner) + (global_id % max(params.inner, 1u));
+    let t_3 = t % max(params.extent, 1u);
     let values = load_x_in(global_id);
     let mean = load_firsts_in(t_2);
     let scale = load_seconds_in(t_2);
     let weight_block = load_weight_in(select(t_3, 0u, params.weight_length == 1u));
     let bias_block = load_bias_in(select(t_3, 0u, params.bias_length == 1u));
-    let t_4 = vy_approx_fma_f32(vy_approx_mul_f32(vy_approx_sub_f32(values, mean), scale), weight_block, bias_block);
+    let t_4 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(values) - vy_float(mean))) * vy_float(scale))), vy_float(weight_block), vy_float(bias_block)));
     store_result_out(global_id, select(t_4, 0x7FC00000u, (t_4 << 1u) > 0xFF000000u));
 }
 

@@ -38,10 +38,14 @@ SPEC = CATALOG.add(
             "0bfc39dc5ad40876",
             "b19d5fa0d2a66aa0",
             "992661c85cc725ca",
+            "3b761097295d732c",
+            "a55b1f8ec08c081c",
+            "586a004cd898396d",
+            "990f495caae9e9fc",
         ),
         contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(True, True, False)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a <= b",
@@ -62,8 +66,8 @@ def le(a: Host, b: Host) -> NDArray[np.bool]: ...
 def le(a: Operand, b: Operand) -> object:
     """Whether a is at most b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
-    SelfInverse(1) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires order. Laws: SelfInverse(1) over integers.
 
     le([-1, 2, 3], 2) gives [True, True, False].
     """

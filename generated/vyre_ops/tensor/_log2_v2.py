@@ -40,13 +40,22 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Monotone", over="integers"),),
-        proofs=("2c408bad854474cd", "1bd5d76d7ae47d27", "7ce71aab556e1f1b", "843e3558e39f417c"),
+        proofs=(
+            "2c408bad854474cd",
+            "1bd5d76d7ae47d27",
+            "7ce71aab556e1f1b",
+            "843e3558e39f417c",
+            "8d361acba5f52f27",
+            "c99e6310ca1a7ee1",
+            "38df98680875cf00",
+            "4808a397d48514b5",
+        ),
         ulp=1,
         examples=(
             Example(inputs=((7, 8, 0),), output=(2, 3, 0), parameters={"exact": False}),
             Example(inputs=((0.125, 10.0),), output=(-3.0, 3.321928)),
         ),
-        types={"T": ("F32", "U32", "I32", "U64", "I64")},
+        types={"T": ("F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         parameters=(Parameter(name="exact", kind="flag", default=True),),
@@ -87,8 +96,8 @@ def log2(a: Operand, exact: bool = True) -> object:
     Integers need exact=False, which rounds it down, and gives 0 unless the integer is
     positive.
 
-    T is one of F32, U32, I32, U64, I64. A float result is within 1 ULP of the rounded
-    one. Laws: Monotone over integers.
+    T is one of F32, U32, I32, U64, I64, U8, I8, U16, I16. A float result is within 1 ULP
+    of the rounded one. Laws: Monotone over integers.
 
     log2([7, 8, 0], exact=False) gives [2, 3, 0].
 

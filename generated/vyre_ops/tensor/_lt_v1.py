@@ -38,15 +38,23 @@ SPEC = CATALOG.add(
             "bb1f4cbc58a1121a",
             "687454f5ac5866c5",
             "5ca84ff47073da86",
+            "6be9756b74161259",
+            "a8fdd072e3e24b2e",
+            "f5e3bc4330df83d4",
+            "7696ece093cf8db8",
             "f6ad0f40fe5913ce",
             "c56ea69da3dd1a67",
             "6494b45b7d361157",
             "5c5488fe38a36a5d",
             "f4f6f2b7d4642227",
+            "a6be718688e47cf9",
+            "46b2f013c3599dd4",
+            "486b2c558a579bc9",
+            "b03d29555a22ba8f",
         ),
         contracts=Contracts(requires=("order",), elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(True, False, False)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a < b",
@@ -67,8 +75,8 @@ def lt(a: Host, b: Host) -> NDArray[np.bool]: ...
 def lt(a: Operand, b: Operand) -> object:
     """Whether a is less than b.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires order. Laws:
-    Trichotomy over integers, SelfInverse(0).
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires order. Laws: Trichotomy over integers, SelfInverse(0).
 
     lt([-1, 2, 3], 2) gives [True, False, False].
     """

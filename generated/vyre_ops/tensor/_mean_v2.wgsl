@@ -31,140 +31,8 @@ var<workgroup> bins: array<vec2<u32>, 2048>;
 var<private> extremes: array<u32, 4>;
 var<private> digits: array<u32, 12>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_div_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vy_divide_u64(a, b).xy;
-}
-
-fn vy_divide_u64(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
-    if all(b == vec2(0u)) {
-        return vec4(0u);
-    }
-    var quotient = vec2(0u);
-    var rest = a;
-    let places = bitcast<i32>(vy_clz_u64(b).x - vy_clz_u64(a).x);
-    for (var place = places; place >= 0i; place--) {
-        let multiple = vy_shl_64(b, vec2(u32(place), 0u));
-        let fits = !vy_lt_u64(rest, multiple);
-        rest = select(rest, vy_sub_64(rest, multiple), fits);
-        quotient = vy_add_64(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    return vec4(quotient, rest);
-}
-
-fn vy_extend(a: i32) -> vec2<u32> {
-    return vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
-}
-
-fn vy_lt_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) < vy_rank(b));
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
-}
-
-fn vy_mod_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vy_divide_u64(a, b).zw;
-}
-
-fn vy_mul_f32(a: u32, b: u32) -> u32 {
-    let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let x = ((large << 8u) | 0x80000000u) >> 1u;
-    let y = vy_parts(small);
-    let product = vy_mul_hi_u32(x, y.fraction);
-    let carry = product >> 30u;
-    let fraction = (product << (1u - carry)) | u32(x * y.fraction != 0u);
-    let finite = select(vy_nearest(i32((large >> 23u) + carry) + y.exponent - 127i, fraction), 0u, small == 0u);
-    let signed = select(finite, large, large >= 0x7F800000u) | ((a ^ b) & 0x80000000u);
-    return select(signed, 0x7FC00000u, large + u32(small == 0u) > 0x7F800000u);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_nearest(exponent: i32, fraction: u32) -> u32 {
-    return vy_packed(u32(max(exponent - 1i, 0i)), vy_sticky(fraction, u32(clamp(1i - exponent, 0i, 31i))));
-}
-
-fn vy_nearest_64(exponent: i32, a: vec2<u32>) -> u32 {
-    let zeros = vy_clz_u64(a);
-    let top = vy_shl_64(a, zeros);
-    let size = vy_nearest(exponent - i32(zeros.x), vy_sticky(top.y, 1u) | u32(top.x != 0u));
-    return select(size, 0u, top.y == 0u);
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-struct vy_Parts { fraction: u32, exponent: i32 }
-
-fn vy_parts(size: u32) -> vy_Parts {
-    let zeros = countLeadingZeros(clamp(size, 1u, 0x800000u));
-    return vy_Parts((size << zeros) | 0x80000000u, i32(max(size >> 23u, 1u)) + 8i - i32(zeros));
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let fill = vec2(0u - (a.y >> 31u));
-    return vy_shr_u64(a ^ fill, count) ^ fill;
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
-fn vy_u64_to_f32(a: vec2<u32>) -> u32 {
-    return vy_nearest_64(190i, a);
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -200,19 +68,6 @@ fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_digits(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 10u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = digits[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn store_digits(vy_at: u32, vy_item: u32) {
-    if vy_at < 10u {
-        digits[vy_at] = vy_item;
-    }
-}
-
 fn store_result(vy_at: u32, vy_item: u32) {
     if vy_at < params.result_length {
         result[vy_at] = vy_item;
@@ -241,6 +96,59 @@ fn hold() {
     running[11u] = vec2(0u, 0u);
 }
 
+fn i64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn i32_to_i64(a: i32) -> vec2<u32> {
+    let t = vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
+    return t;
+}
+
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn f32_lt(a: u32, b: u32) -> bool {
+    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn f32_gt(a: u32, b: u32) -> bool {
+    return f32_lt(b, a);
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn i64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let signs = 0u - (words.y >> 31u);
+    let fill = vec2(signs, signs);
+    let t = u64_shr(a ^ fill, count) ^ fill;
+    return t;
+}
+
 fn hold_3(total: vec2<u32>, total_2: vec2<u32>, total_3: vec2<u32>, total_4: vec2<u32>, total_5: vec2<u32>, total_6: vec2<u32>, total_7: vec2<u32>, total_8: vec2<u32>, total_9: vec2<u32>, total_10: vec2<u32>, total_11: vec2<u32>, total_12: vec2<u32>) {
     running[0u] = total;
     running[1u] = total_2;
@@ -258,8 +166,164 @@ fn hold_3(total: vec2<u32>, total_2: vec2<u32>, total_3: vec2<u32>, total_4: vec
 
 fn slot_of(line: u32, part: u32) -> u32 {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = (((vy_div_u32(line, params.inner) * t) + part) * params.inner) + vy_mod_u32(line, params.inner);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
+}
+
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn i64_neg(a: vec2<u32>) -> vec2<u32> {
+    return i64_sub(vec2(0u, 0u), a);
+}
+
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_clz(a: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a, b);
+}
+
+fn u64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u64_mod(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    var quotient = vec2(0u, 0u);
+    var rest = a;
+    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a).x);
+    let t = all(b == vec2(0u, 0u));
+    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, t);
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
+        let fits = u64_ge(rest, multiple);
+        rest = select(rest, u64_sub(rest, multiple), fits);
+        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
+    }
+    let t_2 = select(rest, vec2(0u, 0u), t);
+    return t_2;
+}
+
+fn u64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    var quotient = vec2(0u, 0u);
+    var rest = a;
+    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a).x);
+    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
+        let fits = u64_ge(rest, multiple);
+        rest = select(rest, u64_sub(rest, multiple), fits);
+        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
+    }
+    let t = quotient;
+    return t;
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn f32_mul(a: u32, b: u32) -> u32 {
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
+    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
+    let t_3 = (small << (zeros & 31u)) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let product = u32_mul_hi(x_2, t_3);
+    let carry = product >> 30u;
+    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
+    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
+    let t_5 = small == 0u;
+    let t_6 = bitcast<u32>(min(max(1i - exponent, 0i), 31i));
+    let kept = fraction >> (t_6 & 31u);
+    let subnormal = kept | u32((kept << (t_6 & 31u)) != fraction);
+    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
+    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
+}
+
+fn u64_to_f32(a: vec2<u32>) -> u32 {
+    let words = a;
+    let t = words.x;
+    let t_2 = words.y;
+    let zeros = countLeadingZeros(t_2) + select(0u, countLeadingZeros(t), t_2 == 0u);
+    let by = zeros & 31u;
+    let near = t << by;
+    let near_2 = (t_2 << by) | ((t >> 1u) >> (31u - by));
+    let condition = (zeros & 32u) != 0u;
+    let t_3 = select(near_2, near, condition);
+    let t_4 = 190i - bitcast<i32>(zeros);
+    let kept = t_3 >> 1u;
+    let t_5 = (kept | u32((kept << 1u) != t_3)) | u32(select(near, 0u, condition) != 0u);
+    let t_6 = bitcast<u32>(min(max(1i - t_4, 0i), 31i));
+    let kept_2 = t_5 >> (t_6 & 31u);
+    let subnormal = kept_2 | u32((kept_2 << (t_6 & 31u)) != t_5);
+    let t_7 = (bitcast<u32>(max(t_4 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    return select(min(t_7, 0x7F800000u), 0u, t_3 == 0u);
+}
+
+fn f32_neg(a: u32) -> u32 {
+    return a ^ 0x80000000u;
 }
 
 fn rounded_digits(negative: bool, infinite_above: vec2<u32>, infinite_below: vec2<u32>) -> u32 {
@@ -268,101 +332,101 @@ fn rounded_digits(negative: bool, infinite_above: vec2<u32>, infinite_below: vec
     var previous = 0u;
     var rest = 0u;
     if digits[0u] != 0u {
-        let t = vy_shl_64(vec2(digits[0u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t;
+        let top_2 = u64_shl(vec2(digits[0u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_2;
         place = 0u;
     }
-    let t_2 = rest | previous;
-    let t_3 = digits[0u];
-    rest = t_2;
-    previous = t_3;
+    let rest_2 = rest | previous;
+    let previous_2 = digits[0u];
+    rest = rest_2;
+    previous = previous_2;
     if digits[1u] != 0u {
-        let t_4 = vy_shl_64(vec2(digits[1u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_4;
+        let top_3 = u64_shl(vec2(digits[1u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_3;
         place = 1u;
     }
-    let t_5 = rest | previous;
-    let t_6 = digits[1u];
-    rest = t_5;
-    previous = t_6;
+    let rest_3 = rest | previous;
+    let previous_3 = digits[1u];
+    rest = rest_3;
+    previous = previous_3;
     if digits[2u] != 0u {
-        let t_7 = vy_shl_64(vec2(digits[2u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_7;
+        let top_4 = u64_shl(vec2(digits[2u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_4;
         place = 2u;
     }
-    let t_8 = rest | previous;
-    let t_9 = digits[2u];
-    rest = t_8;
-    previous = t_9;
+    let rest_4 = rest | previous;
+    let previous_4 = digits[2u];
+    rest = rest_4;
+    previous = previous_4;
     if digits[3u] != 0u {
-        let t_10 = vy_shl_64(vec2(digits[3u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_10;
+        let top_5 = u64_shl(vec2(digits[3u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_5;
         place = 3u;
     }
-    let t_11 = rest | previous;
-    let t_12 = digits[3u];
-    rest = t_11;
-    previous = t_12;
+    let rest_5 = rest | previous;
+    let previous_5 = digits[3u];
+    rest = rest_5;
+    previous = previous_5;
     if digits[4u] != 0u {
-        let t_13 = vy_shl_64(vec2(digits[4u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_13;
+        let top_6 = u64_shl(vec2(digits[4u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_6;
         place = 4u;
     }
-    let t_14 = rest | previous;
-    let t_15 = digits[4u];
-    rest = t_14;
-    previous = t_15;
+    let rest_6 = rest | previous;
+    let previous_6 = digits[4u];
+    rest = rest_6;
+    previous = previous_6;
     if digits[5u] != 0u {
-        let t_16 = vy_shl_64(vec2(digits[5u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_16;
+        let top_7 = u64_shl(vec2(digits[5u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_7;
         place = 5u;
     }
-    let t_17 = rest | previous;
-    let t_18 = digits[5u];
-    rest = t_17;
-    previous = t_18;
+    let rest_7 = rest | previous;
+    let previous_7 = digits[5u];
+    rest = rest_7;
+    previous = previous_7;
     if digits[6u] != 0u {
-        let t_19 = vy_shl_64(vec2(digits[6u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_19;
+        let top_8 = u64_shl(vec2(digits[6u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_8;
         place = 6u;
     }
-    let t_20 = rest | previous;
-    let t_21 = digits[6u];
-    rest = t_20;
-    previous = t_21;
+    let rest_8 = rest | previous;
+    let previous_8 = digits[6u];
+    rest = rest_8;
+    previous = previous_8;
     if digits[7u] != 0u {
-        let t_22 = vy_shl_64(vec2(digits[7u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_22;
+        let top_9 = u64_shl(vec2(digits[7u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_9;
         place = 7u;
     }
-    let t_23 = rest | previous;
-    let t_24 = digits[7u];
-    rest = t_23;
-    previous = t_24;
+    let rest_9 = rest | previous;
+    let previous_9 = digits[7u];
+    rest = rest_9;
+    previous = previous_9;
     if digits[8u] != 0u {
-        let t_25 = vy_shl_64(vec2(digits[8u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_25;
+        let top_10 = u64_shl(vec2(digits[8u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_10;
         place = 8u;
     }
-    let t_26 = rest | previous;
-    let t_27 = digits[8u];
-    rest = t_26;
-    previous = t_27;
+    let rest_10 = rest | previous;
+    let previous_10 = digits[8u];
+    rest = rest_10;
+    previous = previous_10;
     if digits[9u] != 0u {
-        let t_28 = vy_shl_64(vec2(digits[9u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = t_28;
+        let top_11 = u64_shl(vec2(digits[9u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
+        top = top_11;
         place = 9u;
     }
-    let t_29 = rest | previous;
-    let t_30 = digits[9u];
-    rest = t_29;
-    previous = t_30;
+    let rest_11 = rest | previous;
+    let previous_11 = digits[9u];
+    rest = rest_11;
+    previous = previous_11;
     let half_scale = ((place * 16u) + 36u) << 23u;
-    let size = vy_mul_f32(vy_mul_f32(vy_u64_to_f32(top), half_scale), half_scale);
+    let size = f32_mul(f32_mul(u64_to_f32(top), half_scale), half_scale);
     if any(infinite_above != vec2(0u)) {
         return select(0x7F800000u, 0x7FC00000u, any(infinite_below != vec2(0u)));
     }
-    return select(select(size, size ^ 0x80000000u, negative), 0xFF800000u, any(infinite_below != vec2(0u)));
+    return select(select(size, f32_neg(size), negative), 0xFF800000u, any(infinite_below != vec2(0u)));
 }
 
 fn hand_on(line: u32, part: u32, total: vec2<u32>, total_2: vec2<u32>, total_3: vec2<u32>, total_4: vec2<u32>, total_5: vec2<u32>, total_6: vec2<u32>, total_7: vec2<u32>, total_8: vec2<u32>, total_9: vec2<u32>, total_10: vec2<u32>, total_11: vec2<u32>, total_12: vec2<u32>, unfinished: bool) {
@@ -383,86 +447,87 @@ fn hand_on(line: u32, part: u32, total: vec2<u32>, total_2: vec2<u32>, total_3: 
         store_partials(((params.lines * 11u) * t) + t_2, total_12);
     } else {
         var carry = vec2(0u, 0u);
-        carry = vy_shr_i64(vy_add_64(carry, total), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_2), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_3), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_4), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_5), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_6), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_7), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_8), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_9), vec2(32u, 0u));
-        carry = vy_shr_i64(vy_add_64(carry, total_10), vec2(32u, 0u));
-        let t_3 = vy_lt_i64(carry, vec2(0u, 0u));
+        carry = i64_shr(i64_add(carry, total), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_2), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_3), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_4), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_5), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_6), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_7), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_8), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_9), vec2(32u, 0u));
+        carry = i64_shr(i64_add(carry, total_10), vec2(32u, 0u));
+        let negative = i64_lt(carry, vec2(0u, 0u));
         carry = vec2(0u, 0u);
-        carry = vy_add_64(carry, select(total, vy_sub_64(vec2(0u), total), t_3));
+        carry = i64_add(carry, select(total, i64_neg(total), negative));
+        let t_3 = carry.x;
+        let carry_2 = i64_shr(carry, vec2(32u, 0u));
+        digits[0u] = t_3;
+        carry = carry_2;
+        carry = i64_add(carry, select(total_2, i64_neg(total_2), negative));
         let t_4 = carry.x;
-        let t_5 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[0u] = t_4;
-        carry = t_5;
-        carry = vy_add_64(carry, select(total_2, vy_sub_64(vec2(0u), total_2), t_3));
+        let carry_3 = i64_shr(carry, vec2(32u, 0u));
+        digits[1u] = t_4;
+        carry = carry_3;
+        carry = i64_add(carry, select(total_3, i64_neg(total_3), negative));
+        let t_5 = carry.x;
+        let carry_4 = i64_shr(carry, vec2(32u, 0u));
+        digits[2u] = t_5;
+        carry = carry_4;
+        carry = i64_add(carry, select(total_4, i64_neg(total_4), negative));
         let t_6 = carry.x;
-        let t_7 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[1u] = t_6;
-        carry = t_7;
-        carry = vy_add_64(carry, select(total_3, vy_sub_64(vec2(0u), total_3), t_3));
+        let carry_5 = i64_shr(carry, vec2(32u, 0u));
+        digits[3u] = t_6;
+        carry = carry_5;
+        carry = i64_add(carry, select(total_5, i64_neg(total_5), negative));
+        let t_7 = carry.x;
+        let carry_6 = i64_shr(carry, vec2(32u, 0u));
+        digits[4u] = t_7;
+        carry = carry_6;
+        carry = i64_add(carry, select(total_6, i64_neg(total_6), negative));
         let t_8 = carry.x;
-        let t_9 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[2u] = t_8;
-        carry = t_9;
-        carry = vy_add_64(carry, select(total_4, vy_sub_64(vec2(0u), total_4), t_3));
+        let carry_7 = i64_shr(carry, vec2(32u, 0u));
+        digits[5u] = t_8;
+        carry = carry_7;
+        carry = i64_add(carry, select(total_7, i64_neg(total_7), negative));
+        let t_9 = carry.x;
+        let carry_8 = i64_shr(carry, vec2(32u, 0u));
+        digits[6u] = t_9;
+        carry = carry_8;
+        carry = i64_add(carry, select(total_8, i64_neg(total_8), negative));
         let t_10 = carry.x;
-        let t_11 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[3u] = t_10;
-        carry = t_11;
-        carry = vy_add_64(carry, select(total_5, vy_sub_64(vec2(0u), total_5), t_3));
+        let carry_9 = i64_shr(carry, vec2(32u, 0u));
+        digits[7u] = t_10;
+        carry = carry_9;
+        carry = i64_add(carry, select(total_9, i64_neg(total_9), negative));
+        let t_11 = carry.x;
+        let carry_10 = i64_shr(carry, vec2(32u, 0u));
+        digits[8u] = t_11;
+        carry = carry_10;
+        carry = i64_add(carry, select(total_10, i64_neg(total_10), negative));
         let t_12 = carry.x;
-        let t_13 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[4u] = t_12;
-        carry = t_13;
-        carry = vy_add_64(carry, select(total_6, vy_sub_64(vec2(0u), total_6), t_3));
-        let t_14 = carry.x;
-        let t_15 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[5u] = t_14;
-        carry = t_15;
-        carry = vy_add_64(carry, select(total_7, vy_sub_64(vec2(0u), total_7), t_3));
-        let t_16 = carry.x;
-        let t_17 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[6u] = t_16;
-        carry = t_17;
-        carry = vy_add_64(carry, select(total_8, vy_sub_64(vec2(0u), total_8), t_3));
-        let t_18 = carry.x;
-        let t_19 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[7u] = t_18;
-        carry = t_19;
-        carry = vy_add_64(carry, select(total_9, vy_sub_64(vec2(0u), total_9), t_3));
-        let t_20 = carry.x;
-        let t_21 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[8u] = t_20;
-        carry = t_21;
-        carry = vy_add_64(carry, select(total_10, vy_sub_64(vec2(0u), total_10), t_3));
-        let t_22 = carry.x;
-        let t_23 = vy_shr_i64(carry, vec2(32u, 0u));
-        digits[9u] = t_22;
-        carry = t_23;
+        let carry_11 = i64_shr(carry, vec2(32u, 0u));
+        digits[9u] = t_12;
+        carry = carry_11;
         var rest = vec2(0u, 0u);
         var large = false;
         for (var k = 0u; k < 10u; k += 1u) {
             let at = 9u - k;
-            let dividend = vy_shl_64(rest, vec2(32u, 0u)) | vec2(load_digits(at), 0u);
-            let t_24 = vec2(params.extent, 0u);
-            store_digits(at, vy_div_u64(dividend, t_24).x);
-            rest = vy_mod_u64(dividend, t_24);
-            large = large | ((load_digits(at) >> (select(25u, 0u, at != 0u) & 31u)) != 0u);
+            let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(digits[at], 0u);
+            let t_13 = vec2(params.extent, 0u);
+            let rest_2 = u64_mod(dividend, t_13);
+            digits[at] = u64_div(dividend, t_13).x;
+            rest = rest_2;
+            large = large | ((digits[at] >> select(25u, 0u, at != 0u)) != 0u);
         }
         if large {
-            let t_25 = digits[0u];
-            digits[0u] = t_25 | u32(any(rest != vec2(0u, 0u)));
+            let t_14 = digits[0u];
+            digits[0u] = t_14 | u32(any(rest != vec2(0u, 0u)));
         } else {
             digits[0u] = (digits[0u] + u32(any(rest != vec2(0u, 0u)) | ((digits[0u] & 2u) != 0u))) & 0xFFFFFFFEu;
         }
-        let t_26 = select(0x7FC00000u, rounded_digits(t_3, total_11, total_12), params.extent != 0u);
-        store_result(line, t_26);
+        let t_15 = select(0x7FC00000u, rounded_digits(negative, total_11, total_12), params.extent != 0u);
+        store_result(line, t_15);
     }
 }
 
@@ -470,199 +535,199 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let t_2 = params.lines * t;
     if (global_id < t_2) {
-        let t_3 = vy_div_u32(global_id, params.inner);
-        let t_4 = (vy_div_u32(t_3, t) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_5 = vy_mod_u32(t_3, t);
-        let t_6 = load_skipped(0u);
-        let t_7 = (((vy_div_u32(t_4, params.inner) * params.extent) * params.inner) + vy_mod_u32(t_4, params.inner)) - t_6;
-        let t_8 = params.extent - t_5;
-        let t_9 = vy_div_u32(t_8, t) + u32(vy_mod_u32(t_8, t) != 0u);
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, t) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(t, 1u);
+        let t_4 = load_skipped(0u);
+        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_4;
+        let t_5 = params.extent - part;
+        let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         hold();
-        for (var first = 0u; first < t_9; first += min(8u, t_9 - first)) {
-            let t_10 = t_9 - 1u;
-            let t_11 = first + 1u;
-            let t_12 = first + 2u;
-            let t_13 = first + 3u;
-            let t_14 = first + 4u;
-            let t_15 = first + 5u;
-            let t_16 = first + 6u;
-            let t_17 = first + 7u;
-            let t_18 = t_7 + ((t_5 + (min(first, t_10) * t)) * params.inner);
-            let t_19 = t_7 + ((t_5 + (min(t_11, t_10) * t)) * params.inner);
-            let t_20 = t_7 + ((t_5 + (min(t_12, t_10) * t)) * params.inner);
-            let t_21 = t_7 + ((t_5 + (min(t_13, t_10) * t)) * params.inner);
-            let t_22 = t_7 + ((t_5 + (min(t_14, t_10) * t)) * params.inner);
-            let t_23 = t_7 + ((t_5 + (min(t_15, t_10) * t)) * params.inner);
-            let t_24 = t_7 + ((t_5 + (min(t_16, t_10) * t)) * params.inner);
-            let t_25 = t_7 + ((t_5 + (min(t_17, t_10) * t)) * params.inner);
-            if (first < t_9) & (t_18 < params.x_length) {
-                let bits = load_x(t_18);
+        for (var first = 0u; first < count; first += min(8u, count - first)) {
+            let t_6 = count - 1u;
+            let t_7 = first + 1u;
+            let t_8 = first + 2u;
+            let t_9 = first + 3u;
+            let t_10 = first + 4u;
+            let t_11 = first + 5u;
+            let t_12 = first + 6u;
+            let t_13 = first + 7u;
+            let t_14 = start + ((part + (min(first, t_6) * t)) * params.inner);
+            let t_15 = start + ((part + (min(t_7, t_6) * t)) * params.inner);
+            let t_16 = start + ((part + (min(t_8, t_6) * t)) * params.inner);
+            let t_17 = start + ((part + (min(t_9, t_6) * t)) * params.inner);
+            let t_18 = start + ((part + (min(t_10, t_6) * t)) * params.inner);
+            let t_19 = start + ((part + (min(t_11, t_6) * t)) * params.inner);
+            let t_20 = start + ((part + (min(t_12, t_6) * t)) * params.inner);
+            let t_21 = start + ((part + (min(t_13, t_6) * t)) * params.inner);
+            if (first < count) & (t_14 < params.x_length) {
+                let bits = load_x(t_14);
                 let place = max((bits >> 23u) & 255u, 1u);
                 let size = bitcast<i32>((bits & 0x7FFFFFFFu) - ((place - 1u) << 23u));
-                let t_26 = ((place / 32u) * 256u) + local_id;
-                let t_27 = bins[t_26];
-                let t_28 = vy_shl_64(vy_extend(select(size, 0i - size, (bits >> 31u) != 0u)), vec2(place % 32u, 0u));
-                bins[t_26] = vy_add_64(t_27, t_28);
-                let t_29 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits)));
-                let t_30 = max(extremes[1u], bits);
-                extremes[0u] = t_29;
-                extremes[1u] = t_30;
+                let t_22 = ((place / 32u) * 256u) + local_id;
+                let t_23 = bins[t_22];
+                let t_24 = i64_shl(i32_to_i64(select(size, 0i - size, (bits >> 31u) != 0u)), vec2(place % 32u, 0u));
+                bins[t_22] = i64_add(t_23, t_24);
+                let t_25 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits)));
+                let t_26 = max(extremes[1u], bits);
+                extremes[0u] = t_25;
+                extremes[1u] = t_26;
             }
-            if (t_11 < t_9) & (t_19 < params.x_length) {
-                let bits_2 = load_x(t_19);
+            if (t_7 < count) & (t_15 < params.x_length) {
+                let bits_2 = load_x(t_15);
                 let place_2 = max((bits_2 >> 23u) & 255u, 1u);
                 let size_2 = bitcast<i32>((bits_2 & 0x7FFFFFFFu) - ((place_2 - 1u) << 23u));
-                let t_31 = ((place_2 / 32u) * 256u) + local_id;
-                let t_32 = bins[t_31];
-                let t_33 = vy_shl_64(vy_extend(select(size_2, 0i - size_2, (bits_2 >> 31u) != 0u)), vec2(place_2 % 32u, 0u));
-                bins[t_31] = vy_add_64(t_32, t_33);
-                let t_34 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_2)));
-                let t_35 = max(extremes[1u], bits_2);
-                extremes[0u] = t_34;
-                extremes[1u] = t_35;
+                let t_27 = ((place_2 / 32u) * 256u) + local_id;
+                let t_28 = bins[t_27];
+                let t_29 = i64_shl(i32_to_i64(select(size_2, 0i - size_2, (bits_2 >> 31u) != 0u)), vec2(place_2 % 32u, 0u));
+                bins[t_27] = i64_add(t_28, t_29);
+                let t_30 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_2)));
+                let t_31 = max(extremes[1u], bits_2);
+                extremes[0u] = t_30;
+                extremes[1u] = t_31;
             }
-            if (t_12 < t_9) & (t_20 < params.x_length) {
-                let bits_3 = load_x(t_20);
+            if (t_8 < count) & (t_16 < params.x_length) {
+                let bits_3 = load_x(t_16);
                 let place_3 = max((bits_3 >> 23u) & 255u, 1u);
                 let size_3 = bitcast<i32>((bits_3 & 0x7FFFFFFFu) - ((place_3 - 1u) << 23u));
-                let t_36 = ((place_3 / 32u) * 256u) + local_id;
-                let t_37 = bins[t_36];
-                let t_38 = vy_shl_64(vy_extend(select(size_3, 0i - size_3, (bits_3 >> 31u) != 0u)), vec2(place_3 % 32u, 0u));
-                bins[t_36] = vy_add_64(t_37, t_38);
-                let t_39 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_3)));
-                let t_40 = max(extremes[1u], bits_3);
-                extremes[0u] = t_39;
-                extremes[1u] = t_40;
+                let t_32 = ((place_3 / 32u) * 256u) + local_id;
+                let t_33 = bins[t_32];
+                let t_34 = i64_shl(i32_to_i64(select(size_3, 0i - size_3, (bits_3 >> 31u) != 0u)), vec2(place_3 % 32u, 0u));
+                bins[t_32] = i64_add(t_33, t_34);
+                let t_35 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_3)));
+                let t_36 = max(extremes[1u], bits_3);
+                extremes[0u] = t_35;
+                extremes[1u] = t_36;
             }
-            if (t_13 < t_9) & (t_21 < params.x_length) {
-                let bits_4 = load_x(t_21);
+            if (t_9 < count) & (t_17 < params.x_length) {
+                let bits_4 = load_x(t_17);
                 let place_4 = max((bits_4 >> 23u) & 255u, 1u);
                 let size_4 = bitcast<i32>((bits_4 & 0x7FFFFFFFu) - ((place_4 - 1u) << 23u));
-                let t_41 = ((place_4 / 32u) * 256u) + local_id;
-                let t_42 = bins[t_41];
-                let t_43 = vy_shl_64(vy_extend(select(size_4, 0i - size_4, (bits_4 >> 31u) != 0u)), vec2(place_4 % 32u, 0u));
-                bins[t_41] = vy_add_64(t_42, t_43);
-                let t_44 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_4)));
-                let t_45 = max(extremes[1u], bits_4);
-                extremes[0u] = t_44;
-                extremes[1u] = t_45;
+                let t_37 = ((place_4 / 32u) * 256u) + local_id;
+                let t_38 = bins[t_37];
+                let t_39 = i64_shl(i32_to_i64(select(size_4, 0i - size_4, (bits_4 >> 31u) != 0u)), vec2(place_4 % 32u, 0u));
+                bins[t_37] = i64_add(t_38, t_39);
+                let t_40 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_4)));
+                let t_41 = max(extremes[1u], bits_4);
+                extremes[0u] = t_40;
+                extremes[1u] = t_41;
             }
-            if (t_14 < t_9) & (t_22 < params.x_length) {
-                let bits_5 = load_x(t_22);
+            if (t_10 < count) & (t_18 < params.x_length) {
+                let bits_5 = load_x(t_18);
                 let place_5 = max((bits_5 >> 23u) & 255u, 1u);
                 let size_5 = bitcast<i32>((bits_5 & 0x7FFFFFFFu) - ((place_5 - 1u) << 23u));
-                let t_46 = ((place_5 / 32u) * 256u) + local_id;
-                let t_47 = bins[t_46];
-                let t_48 = vy_shl_64(vy_extend(select(size_5, 0i - size_5, (bits_5 >> 31u) != 0u)), vec2(place_5 % 32u, 0u));
-                bins[t_46] = vy_add_64(t_47, t_48);
-                let t_49 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_5)));
-                let t_50 = max(extremes[1u], bits_5);
-                extremes[0u] = t_49;
-                extremes[1u] = t_50;
+                let t_42 = ((place_5 / 32u) * 256u) + local_id;
+                let t_43 = bins[t_42];
+                let t_44 = i64_shl(i32_to_i64(select(size_5, 0i - size_5, (bits_5 >> 31u) != 0u)), vec2(place_5 % 32u, 0u));
+                bins[t_42] = i64_add(t_43, t_44);
+                let t_45 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_5)));
+                let t_46 = max(extremes[1u], bits_5);
+                extremes[0u] = t_45;
+                extremes[1u] = t_46;
             }
-            if (t_15 < t_9) & (t_23 < params.x_length) {
-                let bits_6 = load_x(t_23);
+            if (t_11 < count) & (t_19 < params.x_length) {
+                let bits_6 = load_x(t_19);
                 let place_6 = max((bits_6 >> 23u) & 255u, 1u);
                 let size_6 = bitcast<i32>((bits_6 & 0x7FFFFFFFu) - ((place_6 - 1u) << 23u));
-                let t_51 = ((place_6 / 32u) * 256u) + local_id;
-                let t_52 = bins[t_51];
-                let t_53 = vy_shl_64(vy_extend(select(size_6, 0i - size_6, (bits_6 >> 31u) != 0u)), vec2(place_6 % 32u, 0u));
-                bins[t_51] = vy_add_64(t_52, t_53);
-                let t_54 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_6)));
-                let t_55 = max(extremes[1u], bits_6);
-                extremes[0u] = t_54;
-                extremes[1u] = t_55;
+                let t_47 = ((place_6 / 32u) * 256u) + local_id;
+                let t_48 = bins[t_47];
+                let t_49 = i64_shl(i32_to_i64(select(size_6, 0i - size_6, (bits_6 >> 31u) != 0u)), vec2(place_6 % 32u, 0u));
+                bins[t_47] = i64_add(t_48, t_49);
+                let t_50 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_6)));
+                let t_51 = max(extremes[1u], bits_6);
+                extremes[0u] = t_50;
+                extremes[1u] = t_51;
             }
-            if (t_16 < t_9) & (t_24 < params.x_length) {
-                let bits_7 = load_x(t_24);
+            if (t_12 < count) & (t_20 < params.x_length) {
+                let bits_7 = load_x(t_20);
                 let place_7 = max((bits_7 >> 23u) & 255u, 1u);
                 let size_7 = bitcast<i32>((bits_7 & 0x7FFFFFFFu) - ((place_7 - 1u) << 23u));
-                let t_56 = ((place_7 / 32u) * 256u) + local_id;
-                let t_57 = bins[t_56];
-                let t_58 = vy_shl_64(vy_extend(select(size_7, 0i - size_7, (bits_7 >> 31u) != 0u)), vec2(place_7 % 32u, 0u));
-                bins[t_56] = vy_add_64(t_57, t_58);
-                let t_59 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_7)));
-                let t_60 = max(extremes[1u], bits_7);
-                extremes[0u] = t_59;
-                extremes[1u] = t_60;
+                let t_52 = ((place_7 / 32u) * 256u) + local_id;
+                let t_53 = bins[t_52];
+                let t_54 = i64_shl(i32_to_i64(select(size_7, 0i - size_7, (bits_7 >> 31u) != 0u)), vec2(place_7 % 32u, 0u));
+                bins[t_52] = i64_add(t_53, t_54);
+                let t_55 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_7)));
+                let t_56 = max(extremes[1u], bits_7);
+                extremes[0u] = t_55;
+                extremes[1u] = t_56;
             }
-            if (t_17 < t_9) & (t_25 < params.x_length) {
-                let bits_8 = load_x(t_25);
+            if (t_13 < count) & (t_21 < params.x_length) {
+                let bits_8 = load_x(t_21);
                 let place_8 = max((bits_8 >> 23u) & 255u, 1u);
                 let size_8 = bitcast<i32>((bits_8 & 0x7FFFFFFFu) - ((place_8 - 1u) << 23u));
-                let t_61 = ((place_8 / 32u) * 256u) + local_id;
-                let t_62 = bins[t_61];
-                let t_63 = vy_shl_64(vy_extend(select(size_8, 0i - size_8, (bits_8 >> 31u) != 0u)), vec2(place_8 % 32u, 0u));
-                bins[t_61] = vy_add_64(t_62, t_63);
-                let t_64 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_8)));
-                let t_65 = max(extremes[1u], bits_8);
-                extremes[0u] = t_64;
-                extremes[1u] = t_65;
+                let t_57 = ((place_8 / 32u) * 256u) + local_id;
+                let t_58 = bins[t_57];
+                let t_59 = i64_shl(i32_to_i64(select(size_8, 0i - size_8, (bits_8 >> 31u) != 0u)), vec2(place_8 % 32u, 0u));
+                bins[t_57] = i64_add(t_58, t_59);
+                let t_60 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_8)));
+                let t_61 = max(extremes[1u], bits_8);
+                extremes[0u] = t_60;
+                extremes[1u] = t_61;
             }
         }
-        let t_66 = extremes[0u];
-        let t_67 = extremes[1u];
-        let infinities = (!vy_lt_f32(t_66, 0x7F800000u)) | ((t_67 << 1u) > 0xFF000000u);
-        let infinities_2 = (!vy_lt_f32(0xFF800000u, t_67)) | ((t_66 << 1u) > 0xFF000000u);
-        let t_68 = bins[local_id];
-        let t_69 = bins[local_id + 256u];
-        let t_70 = bins[local_id + 512u];
-        let t_71 = bins[local_id + 768u];
-        let t_72 = bins[local_id + 1024u];
-        let t_73 = bins[local_id + 1280u];
-        let t_74 = bins[local_id + 1536u];
-        let t_75 = bins[local_id + 1792u];
-        let t_76 = vec2(u32(infinities), 0u);
-        let t_77 = vec2(u32(infinities_2), 0u);
-        let t_78 = t_68 & vec2(0xFFFFFFFFu, 0u);
-        let t_79 = vy_add_64(t_69 & vec2(0xFFFFFFFFu, 0u), vy_shr_i64(t_68, vec2(32u, 0u)));
-        let t_80 = vy_add_64(t_70 & vec2(0xFFFFFFFFu, 0u), vy_shr_i64(t_69, vec2(32u, 0u)));
-        let t_81 = vy_add_64(t_71 & vec2(0xFFFFFFFFu, 0u), vy_shr_i64(t_70, vec2(32u, 0u)));
-        let t_82 = vy_add_64(t_72 & vec2(0xFFFFFFFFu, 0u), vy_shr_i64(t_71, vec2(32u, 0u)));
-        let t_83 = vy_add_64(t_73 & vec2(0xFFFFFFFFu, 0u), vy_shr_i64(t_72, vec2(32u, 0u)));
-        let t_84 = vy_add_64(t_74 & vec2(0xFFFFFFFFu, 0u), vy_shr_i64(t_73, vec2(32u, 0u)));
-        let t_85 = vy_add_64(t_75 & vec2(0xFFFFFFFFu, 0u), vy_shr_i64(t_74, vec2(32u, 0u)));
-        let t_86 = vy_shr_i64(t_75, vec2(32u, 0u));
+        let t_62 = extremes[0u];
+        let t_63 = extremes[1u];
+        let infinities = (!f32_lt(t_62, 0x7F800000u)) | ((t_63 << 1u) > 0xFF000000u);
+        let infinities_2 = (!f32_gt(t_63, 0xFF800000u)) | ((t_62 << 1u) > 0xFF000000u);
+        let t_64 = bins[local_id];
+        let t_65 = bins[local_id + 256u];
+        let t_66 = bins[local_id + 512u];
+        let t_67 = bins[local_id + 768u];
+        let t_68 = bins[local_id + 1024u];
+        let t_69 = bins[local_id + 1280u];
+        let t_70 = bins[local_id + 1536u];
+        let t_71 = bins[local_id + 1792u];
+        let t_72 = vec2(u32(infinities), 0u);
+        let t_73 = vec2(u32(infinities_2), 0u);
+        let t_74 = t_64 & vec2(0xFFFFFFFFu, 0u);
+        let t_75 = i64_add(t_65 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_64, vec2(32u, 0u)));
+        let t_76 = i64_add(t_66 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_65, vec2(32u, 0u)));
+        let t_77 = i64_add(t_67 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_66, vec2(32u, 0u)));
+        let t_78 = i64_add(t_68 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_67, vec2(32u, 0u)));
+        let t_79 = i64_add(t_69 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_68, vec2(32u, 0u)));
+        let t_80 = i64_add(t_70 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_69, vec2(32u, 0u)));
+        let t_81 = i64_add(t_71 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_70, vec2(32u, 0u)));
+        let t_82 = i64_shr(t_71, vec2(32u, 0u));
         if global_id == 0u {
-            store_seen(0u, t_6 + params.x_length);
+            store_seen(0u, t_4 + params.x_length);
         }
-        running[0u] = t_78;
-        running[1u] = t_79;
-        running[2u] = t_80;
-        running[3u] = t_81;
-        running[4u] = t_82;
-        running[5u] = t_83;
-        running[6u] = t_84;
-        running[7u] = t_85;
-        running[8u] = t_86;
+        running[0u] = t_74;
+        running[1u] = t_75;
+        running[2u] = t_76;
+        running[3u] = t_77;
+        running[4u] = t_78;
+        running[5u] = t_79;
+        running[6u] = t_80;
+        running[7u] = t_81;
+        running[8u] = t_82;
         running[9u] = vec2(0u, 0u);
-        running[10u] = t_76;
-        running[11u] = t_77;
+        running[10u] = t_72;
+        running[11u] = t_73;
         if params.earlier_length != 0u {
-            let t_87 = vy_add_64(load_earlier(((params.lines * 2u) * t) + global_id), t_80);
-            let t_88 = vy_add_64(load_earlier(((params.lines * 3u) * t) + global_id), t_81);
-            let t_89 = vy_add_64(load_earlier(((params.lines * 4u) * t) + global_id), t_82);
-            let t_90 = vy_add_64(load_earlier(((params.lines * 5u) * t) + global_id), t_83);
-            let t_91 = vy_add_64(load_earlier(((params.lines * 6u) * t) + global_id), t_84);
-            let t_92 = vy_add_64(load_earlier(((params.lines * 7u) * t) + global_id), t_85);
-            let t_93 = vy_add_64(load_earlier(((params.lines * 8u) * t) + global_id), t_86);
-            let t_94 = vy_add_64(load_earlier(((params.lines * 10u) * t) + global_id), t_76);
-            let t_95 = vy_add_64(load_earlier(((params.lines * 11u) * t) + global_id), t_77);
-            hold_3(vy_add_64(load_earlier(global_id), t_78), vy_add_64(load_earlier(t_2 + global_id), t_79), t_87, t_88, t_89, t_90, t_91, t_92, t_93, load_earlier(((params.lines * 9u) * t) + global_id), t_94, t_95);
+            let t_83 = i64_add(load_earlier(((params.lines * 2u) * t) + global_id), t_76);
+            let t_84 = i64_add(load_earlier(((params.lines * 3u) * t) + global_id), t_77);
+            let t_85 = i64_add(load_earlier(((params.lines * 4u) * t) + global_id), t_78);
+            let t_86 = i64_add(load_earlier(((params.lines * 5u) * t) + global_id), t_79);
+            let t_87 = i64_add(load_earlier(((params.lines * 6u) * t) + global_id), t_80);
+            let t_88 = i64_add(load_earlier(((params.lines * 7u) * t) + global_id), t_81);
+            let t_89 = i64_add(load_earlier(((params.lines * 8u) * t) + global_id), t_82);
+            let t_90 = i64_add(load_earlier(((params.lines * 10u) * t) + global_id), t_72);
+            let t_91 = i64_add(load_earlier(((params.lines * 11u) * t) + global_id), t_73);
+            hold_3(i64_add(load_earlier(global_id), t_74), i64_add(load_earlier(t_2 + global_id), t_75), t_83, t_84, t_85, t_86, t_87, t_88, t_89, load_earlier(((params.lines * 9u) * t) + global_id), t_90, t_91);
         }
-        let t_96 = running[0u];
-        let t_97 = running[1u];
-        let t_98 = running[2u];
-        let t_99 = running[3u];
-        let t_100 = running[4u];
-        let t_101 = running[5u];
-        let t_102 = running[6u];
-        let t_103 = running[7u];
-        let t_104 = running[8u];
-        let t_105 = running[9u];
-        let t_106 = running[10u];
-        let t_107 = running[11u];
-        hand_on(t_4, t_5, t_96, t_97, t_98, t_99, t_100, t_101, t_102, t_103, t_104, t_105, t_106, t_107, (t > 1u) | (params.more != 0u));
+        let t_92 = running[0u];
+        let t_93 = running[1u];
+        let t_94 = running[2u];
+        let t_95 = running[3u];
+        let t_96 = running[4u];
+        let t_97 = running[5u];
+        let t_98 = running[6u];
+        let t_99 = running[7u];
+        let t_100 = running[8u];
+        let t_101 = running[9u];
+        let t_102 = running[10u];
+        let t_103 = running[11u];
+        hand_on(line, part, t_92, t_93, t_94, t_95, t_96, t_97, t_98, t_99, t_100, t_101, t_102, t_103, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -671,53 +736,53 @@ fn fold_parts_body(global_id: u32) {
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
     if (global_id < (params.lines * after)) {
-        let t_2 = vy_div_u32(global_id, params.inner);
-        let t_3 = (vy_div_u32(t_2, after) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_4 = vy_mod_u32(t_2, after);
+        let t_2 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_2 % max(after, 1u);
         hold();
-        let t_5 = before - t_4;
-        let k_end = vy_div_u32(t_5, after) + u32(vy_mod_u32(t_5, after) != 0u);
+        let t_3 = before - part;
+        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_6 = running[0u];
-            let t_7 = running[1u];
-            let t_8 = running[2u];
-            let t_9 = running[3u];
-            let t_10 = running[4u];
-            let t_11 = running[5u];
-            let t_12 = running[6u];
-            let t_13 = running[7u];
-            let t_14 = running[8u];
-            let t_15 = running[9u];
-            let t_16 = running[10u];
-            let t_17 = running[11u];
-            let slot = slot_of(t_3, t_4 + (k * after));
-            let t_18 = load_partials(slot);
-            let t_19 = load_partials((params.lines * t) + slot);
-            let t_20 = load_partials(((params.lines * 2u) * t) + slot);
-            let t_21 = load_partials(((params.lines * 3u) * t) + slot);
-            let t_22 = load_partials(((params.lines * 4u) * t) + slot);
-            let t_23 = load_partials(((params.lines * 5u) * t) + slot);
-            let t_24 = load_partials(((params.lines * 6u) * t) + slot);
-            let t_25 = load_partials(((params.lines * 7u) * t) + slot);
-            let t_26 = load_partials(((params.lines * 8u) * t) + slot);
-            let t_27 = load_partials(((params.lines * 9u) * t) + slot);
-            let t_28 = load_partials(((params.lines * 10u) * t) + slot);
-            let t_29 = load_partials(((params.lines * 11u) * t) + slot);
-            hold_3(vy_add_64(t_6, t_18), vy_add_64(t_7, t_19), vy_add_64(t_8, t_20), vy_add_64(t_9, t_21), vy_add_64(t_10, t_22), vy_add_64(t_11, t_23), vy_add_64(t_12, t_24), vy_add_64(t_13, t_25), vy_add_64(t_14, t_26), vy_add_64(t_15, t_27), vy_add_64(t_16, t_28), vy_add_64(t_17, t_29));
+            let t_4 = running[0u];
+            let t_5 = running[1u];
+            let t_6 = running[2u];
+            let t_7 = running[3u];
+            let t_8 = running[4u];
+            let t_9 = running[5u];
+            let t_10 = running[6u];
+            let t_11 = running[7u];
+            let t_12 = running[8u];
+            let t_13 = running[9u];
+            let t_14 = running[10u];
+            let t_15 = running[11u];
+            let slot = slot_of(line, part + (k * after));
+            let t_16 = load_partials(slot);
+            let t_17 = load_partials((params.lines * t) + slot);
+            let t_18 = load_partials(((params.lines * 2u) * t) + slot);
+            let t_19 = load_partials(((params.lines * 3u) * t) + slot);
+            let t_20 = load_partials(((params.lines * 4u) * t) + slot);
+            let t_21 = load_partials(((params.lines * 5u) * t) + slot);
+            let t_22 = load_partials(((params.lines * 6u) * t) + slot);
+            let t_23 = load_partials(((params.lines * 7u) * t) + slot);
+            let t_24 = load_partials(((params.lines * 8u) * t) + slot);
+            let t_25 = load_partials(((params.lines * 9u) * t) + slot);
+            let t_26 = load_partials(((params.lines * 10u) * t) + slot);
+            let t_27 = load_partials(((params.lines * 11u) * t) + slot);
+            hold_3(i64_add(t_4, t_16), i64_add(t_5, t_17), i64_add(t_6, t_18), i64_add(t_7, t_19), i64_add(t_8, t_20), i64_add(t_9, t_21), i64_add(t_10, t_22), i64_add(t_11, t_23), i64_add(t_12, t_24), i64_add(t_13, t_25), i64_add(t_14, t_26), i64_add(t_15, t_27));
         }
-        let t_30 = running[0u];
-        let t_31 = running[1u];
-        let t_32 = running[2u];
-        let t_33 = running[3u];
-        let t_34 = running[4u];
-        let t_35 = running[5u];
-        let t_36 = running[6u];
-        let t_37 = running[7u];
-        let t_38 = running[8u];
-        let t_39 = running[9u];
-        let t_40 = running[10u];
-        let t_41 = running[11u];
-        hand_on(t_3, t_4, t_30, t_31, t_32, t_33, t_34, t_35, t_36, t_37, t_38, t_39, t_40, t_41, after > 1u);
+        let t_28 = running[0u];
+        let t_29 = running[1u];
+        let t_30 = running[2u];
+        let t_31 = running[3u];
+        let t_32 = running[4u];
+        let t_33 = running[5u];
+        let t_34 = running[6u];
+        let t_35 = running[7u];
+        let t_36 = running[8u];
+        let t_37 = running[9u];
+        let t_38 = running[10u];
+        let t_39 = running[11u];
+        hand_on(line, part, t_28, t_29, t_30, t_31, t_32, t_33, t_34, t_35, t_36, t_37, t_38, t_39, after > 1u);
     }
 }
 

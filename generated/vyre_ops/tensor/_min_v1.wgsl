@@ -28,12 +28,8 @@ struct Params {
 @group(0) @binding(7) var<storage, read> skipped: array<u32>;
 var<private> running: array<u32, 4>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -90,7 +86,7 @@ fn absorb(fetched: u32, k: u32, line: u32) {
 
 fn slot_of(line: u32, part: u32) -> u32 {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = (((vy_div_u32(line, params.inner) * t) + part) * params.inner) + vy_mod_u32(line, params.inner);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
 }
 
@@ -105,75 +101,75 @@ fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
 fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     if (global_id < (params.lines * t)) {
-        let t_2 = vy_div_u32(global_id, params.inner);
-        let t_3 = (vy_div_u32(t_2, t) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_4 = vy_mod_u32(t_2, t);
-        let t_5 = load_skipped(0u);
-        let t_6 = (((vy_div_u32(t_3, params.inner) * params.extent) * params.inner) + vy_mod_u32(t_3, params.inner)) - t_5;
-        let t_7 = params.extent - t_4;
-        let t_8 = vy_div_u32(t_7, t) + u32(vy_mod_u32(t_7, t) != 0u);
+        let t_2 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_2, t) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_2 % max(t, 1u);
+        let t_3 = load_skipped(0u);
+        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_3;
+        let t_4 = params.extent - part;
+        let count = vy_u32_div(t_4, t) + u32((t_4 % max(t, 1u)) != 0u);
         running[0u] = 0xFFFFFFFFu;
-        for (var first = 0u; first < t_8; first += min(8u, t_8 - first)) {
-            let t_9 = t_8 - 1u;
-            let t_10 = t_4 + (min(first, t_9) * t);
-            let t_11 = first + 1u;
-            let t_12 = t_4 + (min(t_11, t_9) * t);
-            let t_13 = first + 2u;
-            let t_14 = t_4 + (min(t_13, t_9) * t);
-            let t_15 = first + 3u;
-            let t_16 = t_4 + (min(t_15, t_9) * t);
-            let t_17 = first + 4u;
-            let t_18 = t_4 + (min(t_17, t_9) * t);
-            let t_19 = first + 5u;
-            let t_20 = t_4 + (min(t_19, t_9) * t);
-            let t_21 = first + 6u;
-            let t_22 = t_4 + (min(t_21, t_9) * t);
-            let t_23 = first + 7u;
-            let t_24 = t_4 + (min(t_23, t_9) * t);
-            let t_25 = t_6 + (t_10 * params.inner);
-            let t_26 = t_6 + (t_12 * params.inner);
-            let t_27 = t_6 + (t_14 * params.inner);
-            let t_28 = t_6 + (t_16 * params.inner);
-            let t_29 = t_6 + (t_18 * params.inner);
-            let t_30 = t_6 + (t_20 * params.inner);
-            let t_31 = t_6 + (t_22 * params.inner);
-            let t_32 = t_6 + (t_24 * params.inner);
-            if (first < t_8) & (t_25 < params.x_length) {
-                absorb(load_x(t_25), t_10, t_3);
+        for (var first = 0u; first < count; first += min(8u, count - first)) {
+            let t_5 = count - 1u;
+            let t_6 = part + (min(first, t_5) * t);
+            let t_7 = first + 1u;
+            let t_8 = part + (min(t_7, t_5) * t);
+            let t_9 = first + 2u;
+            let t_10 = part + (min(t_9, t_5) * t);
+            let t_11 = first + 3u;
+            let t_12 = part + (min(t_11, t_5) * t);
+            let t_13 = first + 4u;
+            let t_14 = part + (min(t_13, t_5) * t);
+            let t_15 = first + 5u;
+            let t_16 = part + (min(t_15, t_5) * t);
+            let t_17 = first + 6u;
+            let t_18 = part + (min(t_17, t_5) * t);
+            let t_19 = first + 7u;
+            let t_20 = part + (min(t_19, t_5) * t);
+            let t_21 = start + (t_6 * params.inner);
+            let t_22 = start + (t_8 * params.inner);
+            let t_23 = start + (t_10 * params.inner);
+            let t_24 = start + (t_12 * params.inner);
+            let t_25 = start + (t_14 * params.inner);
+            let t_26 = start + (t_16 * params.inner);
+            let t_27 = start + (t_18 * params.inner);
+            let t_28 = start + (t_20 * params.inner);
+            if (first < count) & (t_21 < params.x_length) {
+                absorb(load_x(t_21), t_6, line);
             }
-            if (t_11 < t_8) & (t_26 < params.x_length) {
-                absorb(load_x(t_26), t_12, t_3);
+            if (t_7 < count) & (t_22 < params.x_length) {
+                absorb(load_x(t_22), t_8, line);
             }
-            if (t_13 < t_8) & (t_27 < params.x_length) {
-                absorb(load_x(t_27), t_14, t_3);
+            if (t_9 < count) & (t_23 < params.x_length) {
+                absorb(load_x(t_23), t_10, line);
             }
-            if (t_15 < t_8) & (t_28 < params.x_length) {
-                absorb(load_x(t_28), t_16, t_3);
+            if (t_11 < count) & (t_24 < params.x_length) {
+                absorb(load_x(t_24), t_12, line);
             }
-            if (t_17 < t_8) & (t_29 < params.x_length) {
-                absorb(load_x(t_29), t_18, t_3);
+            if (t_13 < count) & (t_25 < params.x_length) {
+                absorb(load_x(t_25), t_14, line);
             }
-            if (t_19 < t_8) & (t_30 < params.x_length) {
-                absorb(load_x(t_30), t_20, t_3);
+            if (t_15 < count) & (t_26 < params.x_length) {
+                absorb(load_x(t_26), t_16, line);
             }
-            if (t_21 < t_8) & (t_31 < params.x_length) {
-                absorb(load_x(t_31), t_22, t_3);
+            if (t_17 < count) & (t_27 < params.x_length) {
+                absorb(load_x(t_27), t_18, line);
             }
-            if (t_23 < t_8) & (t_32 < params.x_length) {
-                absorb(load_x(t_32), t_24, t_3);
+            if (t_19 < count) & (t_28 < params.x_length) {
+                absorb(load_x(t_28), t_20, line);
             }
         }
-        let t_33 = running[0u];
+        let t_29 = running[0u];
         if global_id == 0u {
-            store_seen(0u, t_5 + params.x_length);
+            store_seen(0u, t_3 + params.x_length);
         }
-        running[0u] = t_33;
+        running[0u] = t_29;
         if params.earlier_length != 0u {
-            let best = min(load_earlier(global_id), t_33);
+            let best = min(load_earlier(global_id), t_29);
             running[0u] = best;
         }
-        let t_34 = running[0u];
-        hand_on(t_3, t_4, t_34, (t > 1u) | (params.more != 0u));
+        let t_30 = running[0u];
+        hand_on(line, part, t_30, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -182,21 +178,21 @@ fn fold_parts_body(global_id: u32) {
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
     if (global_id < (params.lines * after)) {
-        let t_2 = vy_div_u32(global_id, params.inner);
-        let t_3 = (vy_div_u32(t_2, after) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_4 = vy_mod_u32(t_2, after);
+        let t_2 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_2 % max(after, 1u);
         running[0u] = 0xFFFFFFFFu;
-        let t_5 = before - t_4;
-        let k_end = vy_div_u32(t_5, after) + u32(vy_mod_u32(t_5, after) != 0u);
+        let t_3 = before - part;
+        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_6 = running[0u];
-            let slot = slot_of(t_3, t_4 + (k * after));
-            let t_7 = load_partials(slot);
-            let best = min(t_6, t_7);
+            let t_4 = running[0u];
+            let slot = slot_of(line, part + (k * after));
+            let t_5 = load_partials(slot);
+            let best = min(t_4, t_5);
             running[0u] = best;
         }
-        let t_8 = running[0u];
-        hand_on(t_3, t_4, t_8, after > 1u);
+        let t_6 = running[0u];
+        hand_on(line, part, t_6, after > 1u);
     }
 }
 

@@ -39,15 +39,23 @@ SPEC = CATALOG.add(
             "b01aa868ccc4c984",
             "3618ebbe42a195b1",
             "d52530f4e8eaed42",
+            "47a8ad6f53fc4ec2",
+            "5cd4d55889049a18",
+            "48d564bff0bad858",
+            "1eea80aeb32c073c",
             "139eddf0c18cd86b",
             "479a66759e93777c",
             "5c7f221ca226212d",
+            "5b89bfe06b8f9487",
+            "3fccaa8bfd4ced25",
+            "1fd01dd72866e564",
+            "9e5620f02d369ad2",
         ),
         examples=(
             Example(inputs=((-7, 7, 7), (3, -3, 0)), output=(2, -2, 0)),
             Example(inputs=((-7.5, 1.0), (2.0, 0.0)), output=(0.5, float("nan"))),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a % b",
@@ -68,11 +76,11 @@ def mod(a: Host, b: Host) -> NDArray[Any]: ...
 def mod(a: Operand, b: Operand) -> object:
     """The remainder, which has the sign of b. For integers it is 0 if b is 0.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Laws: Absorbing(0) over integers,
-    SelfInverse(0) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Laws: Absorbing(0)
+    over integers, SelfInverse(0) over integers.
 
     mod([-7, 7, 7], [3, -3, 0]) gives [2, -2, 0].
 
-    mod([-7.5, 1.0], [2.0, 0.0]) gives [0.5, float("nan")].
+    mod(np.float32([-7.5, 1.0]), np.float32([2.0, 0.0])) gives [0.5, float("nan")].
     """
     return SPEC(a, b)

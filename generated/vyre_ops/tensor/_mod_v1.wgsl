@@ -16,10 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -45,7 +41,7 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    store_result_vec4(global_id, vec4(vy_mod_u32(a_block.x, b_block.x), vy_mod_u32(a_block.y, b_block.y), vy_mod_u32(a_block.z, b_block.z), vy_mod_u32(a_block.w, b_block.w)));
+    store_result_vec4(global_id, vec4(a_block.x % max(b_block.x, 1u), a_block.y % max(b_block.y, 1u), a_block.z % max(b_block.z, 1u), a_block.w % max(b_block.w, 1u)));
 }
 
 @compute @workgroup_size(256)

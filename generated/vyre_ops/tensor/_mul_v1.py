@@ -43,21 +43,37 @@ SPEC = CATALOG.add(
             "982088bd0d1c4795",
             "7675a8debbfc0141",
             "a7d281145ffd15f9",
+            "bbd223ec578f652c",
+            "5ea6e02800b0e675",
+            "17643399aa10cbca",
+            "449752aa7b3a8d89",
             "4b0de296ff0c0447",
             "aec7cd3b684eea3a",
             "5dcad6cefa43a312",
             "5086138a05ec5763",
             "3e584669765a72b5",
+            "051eff5a77060bd6",
+            "e73627d0f2bd68c2",
+            "5f4abe21e32f1ece",
+            "fd079e822e21b888",
             "1d3dbe8b8de7bf59",
             "02e03f11028d33b5",
             "f823a6190ff6fcd0",
             "17237eca8f1f3fb2",
             "f637bdcbefee7497",
+            "37a3be7d20f2af4d",
+            "b188b49fe34639bc",
+            "a5a7711997b526a7",
+            "1d15ec1550fa2feb",
             "a3948e93d020168a",
             "74aed82283012e3c",
             "9a655ef50955b324",
             "765c31628059b8fc",
             "542e5ea84f0e21d3",
+            "abd7a1b3362bbb89",
+            "22c16779975318d9",
+            "4dc14bdc15deee87",
+            "64ba7f8d6bf4fa99",
             "20b6ab50d48f3126",
             "962887a152bc5cfc",
             "8040b2acf9b8258f",
@@ -85,7 +101,7 @@ SPEC = CATALOG.add(
         ),
         contracts=Contracts(requires=("mul",), provides=("closure", "mul"), elements=("a", "b")),
         examples=(Example(inputs=((2, -5), 3), output=(6, -15)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="domain.mul(a, b)",
@@ -106,9 +122,9 @@ def mul(a: Host, b: Host) -> NDArray[Any]: ...
 def mul(a: Operand, b: Operand) -> object:
     """The product. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires mul. Laws:
-    Commutative, Associative over integers, Identity(1), Absorbing(0) over integers,
-    DistributiveOver(tensor.add) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires mul. Laws: Commutative, Associative over integers, Identity(1), Absorbing(0)
+    over integers, DistributiveOver(tensor.add) over integers.
 
     mul([2, -5], 3) gives [6, -15].
     """

@@ -39,16 +39,39 @@ SPEC = CATALOG.add(
             "6b7772df3cd21305",
             "76c81a77eb7e8fae",
             "d321c5361319d4f2",
+            "a72484cf38079944",
+            "63fee2a7851dd19f",
+            "d8a97b84ca0df69f",
+            "45550f4594d3d0f7",
             "8bec6200312b7bac",
             "6efcfd78c337f13c",
             "72b3ea63a3bd9adf",
             "54b7a3400a66e44c",
             "c15e368b8c2c4cb0",
             "febf72db6a9812c6",
+            "8a8c93b3724175f5",
+            "13a3a95e02c5841f",
+            "089a1970d108665c",
+            "691b651df1871591",
         ),
         contracts=Contracts(elements=("a", "b")),
         examples=(Example(inputs=((-1, 2, 3), 2), output=(True, False, True)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "F32")},
+        types={
+            "T": (
+                "U32",
+                "I32",
+                "U64",
+                "I64",
+                "Bytes",
+                "Bool",
+                "F32",
+                "U8",
+                "I8",
+                "U16",
+                "I16",
+                "F64",
+            ),
+        },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="Bool"),),
         kernel="a != b",
@@ -69,8 +92,8 @@ def ne(a: Host, b: Host) -> NDArray[np.bool]: ...
 def ne(a: Operand, b: Operand) -> object:
     """Whether a differs from b.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool, F32. It takes any domain. Laws:
-    Commutative, SelfInverse(0) over integers.
+    T is one of U32, I32, U64, I64, Bytes, Bool, F32, U8, I8, U16, I16, F64. It takes any
+    domain. Laws: Commutative, SelfInverse(0) over integers.
 
     ne([-1, 2, 3], 2) gives [True, False, True].
     """

@@ -37,6 +37,10 @@ SPEC = CATALOG.add(
             "eccb1c594a5edfda",
             "5a95ff05f2d3745e",
             "40d28cda4bcd7872",
+            "812b73b9f8ec7e45",
+            "4692bce34eafbfdb",
+            "47ee6df82ca9e14b",
+            "01695c882ee4fc1f",
             "0567911c407a4f63",
             "b4af78406ef7019d",
             "581d7fff88de9dd7",
@@ -46,7 +50,7 @@ SPEC = CATALOG.add(
         ),
         contracts=Contracts(requires=("neg",), provides=("closure", "neg"), elements=("a",)),
         examples=(Example(inputs=((1, -2),), output=(-1, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="domain.neg(a)",
@@ -65,8 +69,8 @@ def neg(a: Host) -> NDArray[Any]: ...
 def neg(a: Operand) -> object:
     """The negation. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires neg. Laws:
-    Involution.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires neg. Laws: Involution.
 
     neg([1, -2]) gives [-1, 2].
     """

@@ -40,30 +40,8 @@ struct Params {
 var<private> held: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_min_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(b, a, vy_lt_u64(a, b));
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
 }
 
 fn load_x_vec4(vy_index: u32) -> vec4<u32> {
@@ -285,9 +263,9 @@ fn scan_totals_body(local_id: u32) {
     var start = t_3 + t_4;
     for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
         let t_5 = start;
-        let t_6 = start + load_starts(tile_2);
+        let start_2 = start + load_starts(tile_2);
         store_starts(tile_2, t_5);
-        start = t_6;
+        start = start_2;
     }
     if local_id == 255u {
         store_grand_total(0u, start);
@@ -420,50 +398,81 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
         let t_3 = local_id % 1u;
         let bit_end = select(0u, 32u, own != 0u);
         for (var bit = t_3; bit < bit_end; bit += 1u) {
-            if ((own >> (bit & 31u)) & 1u) != 0u {
-                let t_4 = own_slot + countOneBits(own & ((1u << (bit & 31u)) - 1u));
+            if ((own >> bit) & 1u) != 0u {
+                let t_4 = own_slot + countOneBits(own & ((1u << bit) - 1u));
                 var position = (((global_id - t_3) + first) * 32u) + bit;
                 if (0u < params.axes) {
-                    store_result(((params.axes - 1u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_0), 0u));
-                    position = vy_div_u32(position, params.extents_0);
+                    store_result(((params.axes - 1u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_0, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_0);
                 }
                 if (1u < params.axes) {
-                    store_result((((params.axes - 1u) - 1u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_1), 0u));
-                    position = vy_div_u32(position, params.extents_1);
+                    store_result((((params.axes - 1u) - 1u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_1, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_1);
                 }
                 if (2u < params.axes) {
-                    store_result((((params.axes - 1u) - 2u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_2), 0u));
-                    position = vy_div_u32(position, params.extents_2);
+                    store_result((((params.axes - 1u) - 2u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_2, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_2);
                 }
                 if (3u < params.axes) {
-                    store_result((((params.axes - 1u) - 3u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_3), 0u));
-                    position = vy_div_u32(position, params.extents_3);
+                    store_result((((params.axes - 1u) - 3u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_3, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_3);
                 }
                 if (4u < params.axes) {
-                    store_result((((params.axes - 1u) - 4u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_4), 0u));
-                    position = vy_div_u32(position, params.extents_4);
+                    store_result((((params.axes - 1u) - 4u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_4, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_4);
                 }
                 if (5u < params.axes) {
-                    store_result((((params.axes - 1u) - 5u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_5), 0u));
-                    position = vy_div_u32(position, params.extents_5);
+                    store_result((((params.axes - 1u) - 5u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_5, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_5);
                 }
                 if (6u < params.axes) {
-                    store_result((((params.axes - 1u) - 6u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_6), 0u));
-                    position = vy_div_u32(position, params.extents_6);
+                    store_result((((params.axes - 1u) - 6u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_6, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_6);
                 }
                 if (7u < params.axes) {
-                    store_result((((params.axes - 1u) - 7u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(vy_mod_u32(position, params.extents_7), 0u));
-                    position = vy_div_u32(position, params.extents_7);
+                    store_result((((params.axes - 1u) - 7u) * load_tile_ends_in(params.tile_ends_length - 1u)) + t_4, vec2(position % max(params.extents_7, 1u), 0u));
+                    position = vy_u32_div(position, params.extents_7);
                 }
             }
         }
     }
 }
 
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
 fn report_count_body(local_id: u32) {
     if local_id == 0u {
         let b = load_tile_ends_in(params.tile_ends_length - 1u);
-        store_reported_lengths(0u, vy_min_u64(vy_mul_64(vec2(params.axes, 0u), vec2(b, 0u)), vec2(0xFFFFFFFFu, 0u)).x);
+        store_reported_lengths(0u, u64_min(u64_mul(vec2(params.axes, 0u), vec2(b, 0u)), vec2(0xFFFFFFFFu, 0u)).x);
     }
 }
 

@@ -36,9 +36,13 @@ SPEC = CATALOG.add(
             "25d548f603328781",
             "1470ab94a9334c2b",
             "430e1ea2d33f4c08",
+            "1903e26353c9229e",
+            "987239ec1158cd67",
+            "02259cbc1d8b13f2",
+            "36fdb11affa4dfa0",
         ),
         examples=(Example(inputs=((0, 5),), output=(-1, -6)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "Bool", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="~a",
@@ -55,7 +59,7 @@ def not_(a: Host) -> NDArray[Any]: ...
 def not_(a: Operand) -> object:
     """Flips every bit.
 
-    T is one of U32, I32, U64, I64, Bytes, Bool. Laws: Involution.
+    T is one of U32, I32, U64, I64, Bytes, Bool, U8, I8, U16, I16. Laws: Involution.
 
     not_([0, 5]) gives [-1, -6].
     """

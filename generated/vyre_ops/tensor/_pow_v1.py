@@ -35,6 +35,7 @@ SPEC = CATALOG.add(
             Example(inputs=((3, 2, -1), (4, -1, -3)), output=(81, 0, -1)),
             Example(inputs=((2.0, -2.0), (0.5, 3.0)), output=(1.4142135, -8.0)),
         ),
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
         parameters=(
             Parameter(name="errors", kind="choice", choices=("ignore",), default="ignore"),
         ),

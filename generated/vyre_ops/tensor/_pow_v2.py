@@ -56,6 +56,14 @@ SPEC = CATALOG.add(
             "cfd40b5f5fe4c04e",
             "de246bb4d430be22",
             "842c81a0e13c7e0b",
+            "a42c5bef191f6c12",
+            "80eb9dbf7a67fb36",
+            "d01fe43eb6758192",
+            "0b3f5ac964d05211",
+            "c9c75606036b57f4",
+            "6a049931886df8ce",
+            "4257197884cc3536",
+            "784f0d8643058d3b",
             "09225d1e2e2d74e6",
             "b90593c909294feb",
             "8bfb43c3f6a0301b",
@@ -66,6 +74,14 @@ SPEC = CATALOG.add(
             "b7fa6c2b4d2c02f6",
             "361f2de16431a5fc",
             "ab7bef1539cc7e7c",
+            "9c26253eac3109a7",
+            "3ece9b1aa6a174ee",
+            "927caf2d5da32bbb",
+            "e42dc4faa8ea106b",
+            "e3725a1a4abe7d28",
+            "338fecd522706603",
+            "9167755a288e0d8b",
+            "7dce2a334af9708c",
         ),
         contracts=Contracts(
             requires=("mul", "mul.Associative", "mul.Identity"),
@@ -83,7 +99,7 @@ SPEC = CATALOG.add(
             ),
             Example(inputs=((2.0, -2.0), (0.5, 3.0)), output=(1.4142135, -8.0)),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         parameters=(
@@ -152,9 +168,9 @@ def pow(a: Operand, b: Operand, errors: Literal["raise", "ignore"] = "raise") ->
     a is 1 or -1. Floats have the special cases of C's pow. In a domain, b is a plain
     integer.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. errors is one of raise, ignore. A float
-    result is within 1 ULP of the rounded one. Of a domain it requires mul,
-    mul.Associative, mul.Identity. Laws: RightIdentity(1) over integers,
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16. errors is one of raise,
+    ignore. A float result is within 1 ULP of the rounded one. Of a domain it requires
+    mul, mul.Associative, mul.Identity. Laws: RightIdentity(1) over integers,
     LeftAbsorbing(1).
 
     pow([3, -2], [4, 3]) gives [81, -8].

@@ -44,7 +44,7 @@ fn main_body(global_id: u32) {
     var power = 1u;
     var square = a_block.x;
     for (var bit = 0u; bit < 32u; bit += 1u) {
-        let t = b_block.x >> (bit & 31u);
+        let t = b_block.x >> bit;
         if t == 0u {
             break;
         }
@@ -61,7 +61,7 @@ fn main_body(global_id: u32) {
     var power_2 = 1u;
     var square_2 = a_block.y;
     for (var bit_2 = 0u; bit_2 < 32u; bit_2 += 1u) {
-        let t_2 = b_block.y >> (bit_2 & 31u);
+        let t_2 = b_block.y >> bit_2;
         if t_2 == 0u {
             break;
         }
@@ -78,7 +78,7 @@ fn main_body(global_id: u32) {
     var power_3 = 1u;
     var square_3 = a_block.z;
     for (var bit_3 = 0u; bit_3 < 32u; bit_3 += 1u) {
-        let t_3 = b_block.z >> (bit_3 & 31u);
+        let t_3 = b_block.z >> bit_3;
         if t_3 == 0u {
             break;
         }
@@ -95,7 +95,7 @@ fn main_body(global_id: u32) {
     var power_4 = 1u;
     var square_4 = a_block.w;
     for (var bit_4 = 0u; bit_4 < 32u; bit_4 += 1u) {
-        let t_4 = b_block.w >> (bit_4 & 31u);
+        let t_4 = b_block.w >> bit_4;
         if t_4 == 0u {
             break;
         }

@@ -31,20 +31,28 @@ SPEC = CATALOG.add(
         category="A",
         laws=(Law(name="Idempotent"), Law(name="Monotone", over="integers")),
         proofs=(
-            "9199661f7a936ac0",
-            "ec2502df35590548",
-            "95b79b39a1e6aa96",
-            "448f9052ec1e3c68",
-            "f97597e472876406",
-            "90214880620a832e",
-            "ad611b2dfceb7bca",
-            "7361c6def092a8db",
+            "0f746f2fcc7b951a",
+            "e5be8ffe25df925e",
+            "b620dcbadbc93bd1",
+            "22307abc918a5599",
+            "a3b435650b845d2e",
+            "f296c266e6142319",
+            "924d7b71783cb96d",
+            "13381b3917c1b78e",
+            "5319a33350a8ae9e",
+            "e05079deee4fc677",
+            "3404557a7b5b760c",
+            "4679f2ade1110ef3",
+            "e3e2086016741617",
+            "608a571d0055f45c",
+            "3fa8300000923561",
+            "034db6ff59e01de0",
         ),
         examples=(Example(inputs=((-2, 3),), output=(0, 3)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
-        kernel="F32.nan if T.floating and is_nan(a) else max(a, 0)",
+        kernel="T.nan if T.floating and is_nan(a) else max(a, 0)",
     )
 )
 
@@ -60,7 +68,8 @@ def relu(a: Host) -> NDArray[Any]: ...
 def relu(a: Operand) -> object:
     """a, or 0 if that is greater. A NaN is passed on.
 
-    T is one of U32, I32, U64, I64, F32. Laws: Idempotent, Monotone over integers.
+    T is one of U32, I32, U64, I64, F32, U8, I8, U16, I16, F64. Laws: Idempotent,
+    Monotone over integers.
 
     relu([-2, 3]) gives [0, 3].
     """

@@ -35,14 +35,22 @@ SPEC = CATALOG.add(
             "56c6f11f98a2992b",
             "59be73758ec6cbeb",
             "a7adef657e5d1f31",
+            "0bad7027266734ac",
+            "2b029543c0e5678a",
+            "ce4287d8a2313746",
+            "d32d22c21f7c61c6",
             "e2f2a7e1daf25204",
             "f67c3fafa4a3bc6a",
             "f44984c023c5211b",
             "5d627ff0e7493a02",
             "4bf59c1cb04430f2",
+            "612be0316c6e6deb",
+            "d62b2ac8d9250b71",
+            "4723d2b1f9c53412",
+            "e347b8a184f70a2f",
         ),
         examples=(Example(inputs=(1, (3, 64, -1)), output=(8, 0, 0)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a << b if 0 <= b < T.bits else 0",
@@ -61,7 +69,8 @@ def shl(a: Host, b: Host) -> NDArray[Any]: ...
 def shl(a: Operand, b: Operand) -> object:
     """Shifts left. A count that is negative, or not below the width, gives 0.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: RightIdentity(0), LeftAbsorbing(0).
+    T is one of U32, I32, U64, I64, Bytes, U8, I8, U16, I16. Laws: RightIdentity(0),
+    LeftAbsorbing(0).
 
     shl(1, [3, 64, -1]) gives [8, 0, 0].
     """

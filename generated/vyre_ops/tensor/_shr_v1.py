@@ -37,14 +37,22 @@ SPEC = CATALOG.add(
             "b9e76e7519549589",
             "9038f3da4ef22b4b",
             "436286f996927df5",
+            "0d27d9e2a2c4f67d",
+            "1258c73c98666367",
+            "acc0b66d2dad63e1",
+            "c0e064a5e2437cb9",
             "9872d072b6fe1e42",
             "95c2aedab7256a84",
             "dda8010056dc5f67",
             "58a9b551942ac3e7",
             "115c063600a16bd9",
+            "ee6025133a2b90cf",
+            "7f6bc97179d70283",
+            "705528b359735579",
+            "9cfbdf34d1ce5e0f",
         ),
         examples=(Example(inputs=((8, 8, -8), (2, 64, 64)), output=(2, 0, -1)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a >> b if 0 <= b < T.bits else a >> (T.bits - 1) >> 1",
@@ -63,7 +71,8 @@ def shr(a: Host, b: Host) -> NDArray[Any]: ...
 def shr(a: Operand, b: Operand) -> object:
     """Shifts right. A count that is negative, or not below the width, leaves only the sign.
 
-    T is one of U32, I32, U64, I64, Bytes. Laws: RightIdentity(0), LeftAbsorbing(0).
+    T is one of U32, I32, U64, I64, Bytes, U8, I8, U16, I16. Laws: RightIdentity(0),
+    LeftAbsorbing(0).
 
     shr([8, 8, -8], [2, 64, 64]) gives [2, 0, -1].
     """

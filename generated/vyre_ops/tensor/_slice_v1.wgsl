@@ -31,12 +31,8 @@ struct Params {
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_x(vy_index: u32) -> u32 {
@@ -56,32 +52,32 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     var position_2 = position;
     var offset = 0u;
     if extents != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents) * strides);
-        position_2 = vy_div_u32(position_2, extents);
+        offset = offset + ((position_2 % max(extents, 1u)) * strides);
+        position_2 = vy_u32_div(position_2, extents);
     }
     if extents_2 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_2) * strides_2);
-        position_2 = vy_div_u32(position_2, extents_2);
+        offset = offset + ((position_2 % max(extents_2, 1u)) * strides_2);
+        position_2 = vy_u32_div(position_2, extents_2);
     }
     if extents_3 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_3) * strides_3);
-        position_2 = vy_div_u32(position_2, extents_3);
+        offset = offset + ((position_2 % max(extents_3, 1u)) * strides_3);
+        position_2 = vy_u32_div(position_2, extents_3);
     }
     if extents_4 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_4) * strides_4);
-        position_2 = vy_div_u32(position_2, extents_4);
+        offset = offset + ((position_2 % max(extents_4, 1u)) * strides_4);
+        position_2 = vy_u32_div(position_2, extents_4);
     }
     if extents_5 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_5) * strides_5);
-        position_2 = vy_div_u32(position_2, extents_5);
+        offset = offset + ((position_2 % max(extents_5, 1u)) * strides_5);
+        position_2 = vy_u32_div(position_2, extents_5);
     }
     if extents_6 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_6) * strides_6);
-        position_2 = vy_div_u32(position_2, extents_6);
+        offset = offset + ((position_2 % max(extents_6, 1u)) * strides_6);
+        position_2 = vy_u32_div(position_2, extents_6);
     }
     if extents_7 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_7) * strides_7);
-        position_2 = vy_div_u32(position_2, extents_7);
+        offset = offset + ((position_2 % max(extents_7, 1u)) * strides_7);
+        position_2 = vy_u32_div(position_2, extents_7);
     }
     return offset + (position_2 * strides_8);
 }

@@ -32,42 +32,12 @@ var<workgroup> by_lane: array<u32, 256>;
 var<workgroup> by_team: array<u32, 16>;
 var<private> running: array<u32, 4>;
 
-fn vy_approx_add_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) + bitcast<f32>(b));
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
 }
 
-fn vy_approx_div_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) / bitcast<f32>(b));
-}
-
-fn vy_approx_exp2_f32(a: u32) -> u32 {
-    return bitcast<u32>(exp2(bitcast<f32>(a)));
-}
-
-fn vy_approx_mul_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) * bitcast<f32>(b));
-}
-
-fn vy_approx_sub_f32(a: u32, b: u32) -> u32 {
-    return bitcast<u32>(bitcast<f32>(a) - bitcast<f32>(b));
-}
-
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_max_f32(a: u32, b: u32) -> u32 {
-    let x = vy_unless_nan(a, b);
-    let y = vy_unless_nan(b, a);
-    return vy_unless_nan(select(max(x, y), min(x, y), (x | y) >= 0x80000000u), 0x7FC00000u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
-}
-
-fn vy_unless_nan(a: u32, otherwise: u32) -> u32 {
-    return select(a, otherwise, (a << 1u) > 0xFF000000u);
 }
 
 fn load_x_vec4(vy_index: u32) -> vec4<u32> {
@@ -169,73 +139,80 @@ fn store_result_out(vy_at: u32, vy_item: u32) {
     }
 }
 
+fn f32_max(a: u32, b: u32) -> u32 {
+    let x_2 = select(a, b, (a << 1u) > 0xFF000000u);
+    let y = select(b, a, (b << 1u) > 0xFF000000u);
+    let t = select(max(x_2, y), min(x_2, y), (x_2 | y) >= 0x80000000u);
+    return select(t, 0x7FC00000u, (t << 1u) > 0xFF000000u);
+}
+
 fn merge_all_2(values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32, values_9: u32, values_10: u32, values_11: u32, values_12: u32, values_13: u32, values_14: u32, values_15: u32, values_16: u32) -> u32 {
     var total = values;
     let a = total;
-    total = vy_max_f32(a, values_2);
+    total = f32_max(a, values_2);
     let a_2 = total;
-    total = vy_max_f32(a_2, values_3);
+    total = f32_max(a_2, values_3);
     let a_3 = total;
-    total = vy_max_f32(a_3, values_4);
+    total = f32_max(a_3, values_4);
     let a_4 = total;
-    total = vy_max_f32(a_4, values_5);
+    total = f32_max(a_4, values_5);
     let a_5 = total;
-    total = vy_max_f32(a_5, values_6);
+    total = f32_max(a_5, values_6);
     let a_6 = total;
-    total = vy_max_f32(a_6, values_7);
+    total = f32_max(a_6, values_7);
     let a_7 = total;
-    total = vy_max_f32(a_7, values_8);
+    total = f32_max(a_7, values_8);
     let a_8 = total;
-    total = vy_max_f32(a_8, values_9);
+    total = f32_max(a_8, values_9);
     let a_9 = total;
-    total = vy_max_f32(a_9, values_10);
+    total = f32_max(a_9, values_10);
     let a_10 = total;
-    total = vy_max_f32(a_10, values_11);
+    total = f32_max(a_10, values_11);
     let a_11 = total;
-    total = vy_max_f32(a_11, values_12);
+    total = f32_max(a_11, values_12);
     let a_12 = total;
-    total = vy_max_f32(a_12, values_13);
+    total = f32_max(a_12, values_13);
     let a_13 = total;
-    total = vy_max_f32(a_13, values_14);
+    total = f32_max(a_13, values_14);
     let a_14 = total;
-    total = vy_max_f32(a_14, values_15);
+    total = f32_max(a_14, values_15);
     let a_15 = total;
-    total = vy_max_f32(a_15, values_16);
+    total = f32_max(a_15, values_16);
     return total;
 }
 
 fn merge_all_4(values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32, values_9: u32, values_10: u32, values_11: u32, values_12: u32, values_13: u32, values_14: u32, values_15: u32, values_16: u32) -> u32 {
     var total = values;
     let a = total;
-    total = vy_approx_add_f32(a, values_2);
+    total = bitcast<u32>(vy_float(a) + vy_float(values_2));
     let a_2 = total;
-    total = vy_approx_add_f32(a_2, values_3);
+    total = bitcast<u32>(vy_float(a_2) + vy_float(values_3));
     let a_3 = total;
-    total = vy_approx_add_f32(a_3, values_4);
+    total = bitcast<u32>(vy_float(a_3) + vy_float(values_4));
     let a_4 = total;
-    total = vy_approx_add_f32(a_4, values_5);
+    total = bitcast<u32>(vy_float(a_4) + vy_float(values_5));
     let a_5 = total;
-    total = vy_approx_add_f32(a_5, values_6);
+    total = bitcast<u32>(vy_float(a_5) + vy_float(values_6));
     let a_6 = total;
-    total = vy_approx_add_f32(a_6, values_7);
+    total = bitcast<u32>(vy_float(a_6) + vy_float(values_7));
     let a_7 = total;
-    total = vy_approx_add_f32(a_7, values_8);
+    total = bitcast<u32>(vy_float(a_7) + vy_float(values_8));
     let a_8 = total;
-    total = vy_approx_add_f32(a_8, values_9);
+    total = bitcast<u32>(vy_float(a_8) + vy_float(values_9));
     let a_9 = total;
-    total = vy_approx_add_f32(a_9, values_10);
+    total = bitcast<u32>(vy_float(a_9) + vy_float(values_10));
     let a_10 = total;
-    total = vy_approx_add_f32(a_10, values_11);
+    total = bitcast<u32>(vy_float(a_10) + vy_float(values_11));
     let a_11 = total;
-    total = vy_approx_add_f32(a_11, values_12);
+    total = bitcast<u32>(vy_float(a_11) + vy_float(values_12));
     let a_12 = total;
-    total = vy_approx_add_f32(a_12, values_13);
+    total = bitcast<u32>(vy_float(a_12) + vy_float(values_13));
     let a_13 = total;
-    total = vy_approx_add_f32(a_13, values_14);
+    total = bitcast<u32>(vy_float(a_13) + vy_float(values_14));
     let a_14 = total;
-    total = vy_approx_add_f32(a_14, values_15);
+    total = bitcast<u32>(vy_float(a_14) + vy_float(values_15));
     let a_15 = total;
-    total = vy_approx_add_f32(a_15, values_16);
+    total = bitcast<u32>(vy_float(a_15) + vy_float(values_16));
     return total;
 }
 
@@ -271,53 +248,53 @@ fn map_row_body(group_id: u32, local_id: u32) {
     if t_23 {
         var total = t_7;
         let a = total;
-        total = vy_max_f32(a, t_8);
+        total = f32_max(a, t_8);
         let a_2 = total;
-        total = vy_max_f32(a_2, t_9);
+        total = f32_max(a_2, t_9);
         let a_3 = total;
-        total = vy_max_f32(a_3, t_10);
+        total = f32_max(a_3, t_10);
         let a_4 = own;
         let b = total;
-        own = vy_max_f32(a_4, b);
+        own = f32_max(a_4, b);
     }
     let t_24 = ((t_3 * 4u) < params.extent);
     if t_24 {
         var total_2 = t_11;
         let a_5 = total_2;
-        total_2 = vy_max_f32(a_5, t_12);
+        total_2 = f32_max(a_5, t_12);
         let a_6 = total_2;
-        total_2 = vy_max_f32(a_6, t_13);
+        total_2 = f32_max(a_6, t_13);
         let a_7 = total_2;
-        total_2 = vy_max_f32(a_7, t_14);
+        total_2 = f32_max(a_7, t_14);
         let a_8 = own;
         let b_2 = total_2;
-        own = vy_max_f32(a_8, b_2);
+        own = f32_max(a_8, b_2);
     }
     let t_25 = ((t_4 * 4u) < params.extent);
     if t_25 {
         var total_3 = t_15;
         let a_9 = total_3;
-        total_3 = vy_max_f32(a_9, t_16);
+        total_3 = f32_max(a_9, t_16);
         let a_10 = total_3;
-        total_3 = vy_max_f32(a_10, t_17);
+        total_3 = f32_max(a_10, t_17);
         let a_11 = total_3;
-        total_3 = vy_max_f32(a_11, t_18);
+        total_3 = f32_max(a_11, t_18);
         let a_12 = own;
         let b_3 = total_3;
-        own = vy_max_f32(a_12, b_3);
+        own = f32_max(a_12, b_3);
     }
     let t_26 = ((t_5 * 4u) < params.extent);
     if t_26 {
         var total_4 = t_19;
         let a_13 = total_4;
-        total_4 = vy_max_f32(a_13, t_20);
+        total_4 = f32_max(a_13, t_20);
         let a_14 = total_4;
-        total_4 = vy_max_f32(a_14, t_21);
+        total_4 = f32_max(a_14, t_21);
         let a_15 = total_4;
-        total_4 = vy_max_f32(a_15, t_22);
+        total_4 = f32_max(a_15, t_22);
         let a_16 = own;
         let b_4 = total_4;
-        own = vy_max_f32(a_16, b_4);
+        own = f32_max(a_16, b_4);
     }
     by_lane[local_id] = own;
     workgroupBarrier();
@@ -349,96 +326,96 @@ fn map_row_body(group_id: u32, local_id: u32) {
     let t_44 = merge_all_2(by_team_block.x, by_team_block.y, by_team_block.z, by_team_block.w, by_team_block_2.x, by_team_block_2.y, by_team_block_2.z, by_team_block_2.w, by_team_block_3.x, by_team_block_3.y, by_team_block_3.z, by_team_block_3.w, by_team_block_4.x, by_team_block_4.y, by_team_block_4.z, by_team_block_4.w);
     var own_2 = 0u;
     if t_23 {
-        let gap = vy_approx_sub_f32(t_7, t_44);
+        let gap = bitcast<u32>(vy_float(t_7) - vy_float(t_44));
         let t_45 = gap;
-        let gap_2 = vy_approx_sub_f32(t_8, t_44);
+        let gap_2 = bitcast<u32>(vy_float(t_8) - vy_float(t_44));
         let t_46 = gap_2;
-        let gap_3 = vy_approx_sub_f32(t_9, t_44);
+        let gap_3 = bitcast<u32>(vy_float(t_9) - vy_float(t_44));
         let t_47 = gap_3;
-        let gap_4 = vy_approx_sub_f32(t_10, t_44);
+        let gap_4 = bitcast<u32>(vy_float(t_10) - vy_float(t_44));
         let t_48 = gap_4;
-        var total_5 = select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap, 0x3FB8AA3Bu)), 0u, t_45 > 0xC2D00000u), gap, (t_45 << 1u) > 0xFF000000u);
+        var total_5 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_45 > 0xC2D00000u), gap, (t_45 << 1u) > 0xFF000000u);
         let a_17 = total_5;
-        let t_49 = vy_approx_add_f32(a_17, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_2, 0x3FB8AA3Bu)), 0u, t_46 > 0xC2D00000u), gap_2, (t_46 << 1u) > 0xFF000000u));
+        let t_49 = bitcast<u32>(vy_float(a_17) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_2) * vy_float(0x3FB8AA3Bu))))), 0u, t_46 > 0xC2D00000u), gap_2, (t_46 << 1u) > 0xFF000000u)));
         total_5 = t_49;
         let a_18 = total_5;
-        let t_50 = vy_approx_add_f32(a_18, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_3, 0x3FB8AA3Bu)), 0u, t_47 > 0xC2D00000u), gap_3, (t_47 << 1u) > 0xFF000000u));
+        let t_50 = bitcast<u32>(vy_float(a_18) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_3) * vy_float(0x3FB8AA3Bu))))), 0u, t_47 > 0xC2D00000u), gap_3, (t_47 << 1u) > 0xFF000000u)));
         total_5 = t_50;
         let a_19 = total_5;
-        let t_51 = vy_approx_add_f32(a_19, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_4, 0x3FB8AA3Bu)), 0u, t_48 > 0xC2D00000u), gap_4, (t_48 << 1u) > 0xFF000000u));
+        let t_51 = bitcast<u32>(vy_float(a_19) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_4) * vy_float(0x3FB8AA3Bu))))), 0u, t_48 > 0xC2D00000u), gap_4, (t_48 << 1u) > 0xFF000000u)));
         total_5 = t_51;
         let a_20 = own_2;
         let b_5 = total_5;
-        own_2 = vy_approx_add_f32(a_20, b_5);
+        own_2 = bitcast<u32>(vy_float(a_20) + vy_float(b_5));
     }
     if t_24 {
-        let gap_5 = vy_approx_sub_f32(t_11, t_44);
+        let gap_5 = bitcast<u32>(vy_float(t_11) - vy_float(t_44));
         let t_52 = gap_5;
-        let gap_6 = vy_approx_sub_f32(t_12, t_44);
+        let gap_6 = bitcast<u32>(vy_float(t_12) - vy_float(t_44));
         let t_53 = gap_6;
-        let gap_7 = vy_approx_sub_f32(t_13, t_44);
+        let gap_7 = bitcast<u32>(vy_float(t_13) - vy_float(t_44));
         let t_54 = gap_7;
-        let gap_8 = vy_approx_sub_f32(t_14, t_44);
+        let gap_8 = bitcast<u32>(vy_float(t_14) - vy_float(t_44));
         let t_55 = gap_8;
-        var total_6 = select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_5, 0x3FB8AA3Bu)), 0u, t_52 > 0xC2D00000u), gap_5, (t_52 << 1u) > 0xFF000000u);
+        var total_6 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_5) * vy_float(0x3FB8AA3Bu))))), 0u, t_52 > 0xC2D00000u), gap_5, (t_52 << 1u) > 0xFF000000u);
         let a_21 = total_6;
-        let t_56 = vy_approx_add_f32(a_21, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_6, 0x3FB8AA3Bu)), 0u, t_53 > 0xC2D00000u), gap_6, (t_53 << 1u) > 0xFF000000u));
+        let t_56 = bitcast<u32>(vy_float(a_21) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_6) * vy_float(0x3FB8AA3Bu))))), 0u, t_53 > 0xC2D00000u), gap_6, (t_53 << 1u) > 0xFF000000u)));
         total_6 = t_56;
         let a_22 = total_6;
-        let t_57 = vy_approx_add_f32(a_22, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_7, 0x3FB8AA3Bu)), 0u, t_54 > 0xC2D00000u), gap_7, (t_54 << 1u) > 0xFF000000u));
+        let t_57 = bitcast<u32>(vy_float(a_22) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_7) * vy_float(0x3FB8AA3Bu))))), 0u, t_54 > 0xC2D00000u), gap_7, (t_54 << 1u) > 0xFF000000u)));
         total_6 = t_57;
         let a_23 = total_6;
-        let t_58 = vy_approx_add_f32(a_23, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_8, 0x3FB8AA3Bu)), 0u, t_55 > 0xC2D00000u), gap_8, (t_55 << 1u) > 0xFF000000u));
+        let t_58 = bitcast<u32>(vy_float(a_23) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_8) * vy_float(0x3FB8AA3Bu))))), 0u, t_55 > 0xC2D00000u), gap_8, (t_55 << 1u) > 0xFF000000u)));
         total_6 = t_58;
         let a_24 = own_2;
         let b_6 = total_6;
-        own_2 = vy_approx_add_f32(a_24, b_6);
+        own_2 = bitcast<u32>(vy_float(a_24) + vy_float(b_6));
     }
     if t_25 {
-        let gap_9 = vy_approx_sub_f32(t_15, t_44);
+        let gap_9 = bitcast<u32>(vy_float(t_15) - vy_float(t_44));
         let t_59 = gap_9;
-        let gap_10 = vy_approx_sub_f32(t_16, t_44);
+        let gap_10 = bitcast<u32>(vy_float(t_16) - vy_float(t_44));
         let t_60 = gap_10;
-        let gap_11 = vy_approx_sub_f32(t_17, t_44);
+        let gap_11 = bitcast<u32>(vy_float(t_17) - vy_float(t_44));
         let t_61 = gap_11;
-        let gap_12 = vy_approx_sub_f32(t_18, t_44);
+        let gap_12 = bitcast<u32>(vy_float(t_18) - vy_float(t_44));
         let t_62 = gap_12;
-        var total_7 = select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_9, 0x3FB8AA3Bu)), 0u, t_59 > 0xC2D00000u), gap_9, (t_59 << 1u) > 0xFF000000u);
+        var total_7 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_9) * vy_float(0x3FB8AA3Bu))))), 0u, t_59 > 0xC2D00000u), gap_9, (t_59 << 1u) > 0xFF000000u);
         let a_25 = total_7;
-        let t_63 = vy_approx_add_f32(a_25, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_10, 0x3FB8AA3Bu)), 0u, t_60 > 0xC2D00000u), gap_10, (t_60 << 1u) > 0xFF000000u));
+        let t_63 = bitcast<u32>(vy_float(a_25) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_10) * vy_float(0x3FB8AA3Bu))))), 0u, t_60 > 0xC2D00000u), gap_10, (t_60 << 1u) > 0xFF000000u)));
         total_7 = t_63;
         let a_26 = total_7;
-        let t_64 = vy_approx_add_f32(a_26, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_11, 0x3FB8AA3Bu)), 0u, t_61 > 0xC2D00000u), gap_11, (t_61 << 1u) > 0xFF000000u));
+        let t_64 = bitcast<u32>(vy_float(a_26) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_11) * vy_float(0x3FB8AA3Bu))))), 0u, t_61 > 0xC2D00000u), gap_11, (t_61 << 1u) > 0xFF000000u)));
         total_7 = t_64;
         let a_27 = total_7;
-        let t_65 = vy_approx_add_f32(a_27, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_12, 0x3FB8AA3Bu)), 0u, t_62 > 0xC2D00000u), gap_12, (t_62 << 1u) > 0xFF000000u));
+        let t_65 = bitcast<u32>(vy_float(a_27) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_12) * vy_float(0x3FB8AA3Bu))))), 0u, t_62 > 0xC2D00000u), gap_12, (t_62 << 1u) > 0xFF000000u)));
         total_7 = t_65;
         let a_28 = own_2;
         let b_7 = total_7;
-        own_2 = vy_approx_add_f32(a_28, b_7);
+        own_2 = bitcast<u32>(vy_float(a_28) + vy_float(b_7));
     }
     if t_26 {
-        let gap_13 = vy_approx_sub_f32(t_19, t_44);
+        let gap_13 = bitcast<u32>(vy_float(t_19) - vy_float(t_44));
         let t_66 = gap_13;
-        let gap_14 = vy_approx_sub_f32(t_20, t_44);
+        let gap_14 = bitcast<u32>(vy_float(t_20) - vy_float(t_44));
         let t_67 = gap_14;
-        let gap_15 = vy_approx_sub_f32(t_21, t_44);
+        let gap_15 = bitcast<u32>(vy_float(t_21) - vy_float(t_44));
         let t_68 = gap_15;
-        let gap_16 = vy_approx_sub_f32(t_22, t_44);
+        let gap_16 = bitcast<u32>(vy_float(t_22) - vy_float(t_44));
         let t_69 = gap_16;
-        var total_8 = select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_13, 0x3FB8AA3Bu)), 0u, t_66 > 0xC2D00000u), gap_13, (t_66 << 1u) > 0xFF000000u);
+        var total_8 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_13) * vy_float(0x3FB8AA3Bu))))), 0u, t_66 > 0xC2D00000u), gap_13, (t_66 << 1u) > 0xFF000000u);
         let a_29 = total_8;
-        let t_70 = vy_approx_add_f32(a_29, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_14, 0x3FB8AA3Bu)), 0u, t_67 > 0xC2D00000u), gap_14, (t_67 << 1u) > 0xFF000000u));
+        let t_70 = bitcast<u32>(vy_float(a_29) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_14) * vy_float(0x3FB8AA3Bu))))), 0u, t_67 > 0xC2D00000u), gap_14, (t_67 << 1u) > 0xFF000000u)));
         total_8 = t_70;
         let a_30 = total_8;
-        let t_71 = vy_approx_add_f32(a_30, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_15, 0x3FB8AA3Bu)), 0u, t_68 > 0xC2D00000u), gap_15, (t_68 << 1u) > 0xFF000000u));
+        let t_71 = bitcast<u32>(vy_float(a_30) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_15) * vy_float(0x3FB8AA3Bu))))), 0u, t_68 > 0xC2D00000u), gap_15, (t_68 << 1u) > 0xFF000000u)));
         total_8 = t_71;
         let a_31 = total_8;
-        let t_72 = vy_approx_add_f32(a_31, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_16, 0x3FB8AA3Bu)), 0u, t_69 > 0xC2D00000u), gap_16, (t_69 << 1u) > 0xFF000000u));
+        let t_72 = bitcast<u32>(vy_float(a_31) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_16) * vy_float(0x3FB8AA3Bu))))), 0u, t_69 > 0xC2D00000u), gap_16, (t_69 << 1u) > 0xFF000000u)));
         total_8 = t_72;
         let a_32 = own_2;
         let b_8 = total_8;
-        own_2 = vy_approx_add_f32(a_32, b_8);
+        own_2 = bitcast<u32>(vy_float(a_32) + vy_float(b_8));
     }
     by_lane[local_id] = own_2;
     workgroupBarrier();
@@ -466,69 +443,69 @@ fn map_row_body(group_id: u32, local_id: u32) {
     let by_team_block_6 = load_by_team_vec4(1u);
     let by_team_block_7 = load_by_team_vec4(2u);
     let by_team_block_8 = load_by_team_vec4(3u);
-    let t_89 = vy_approx_div_f32((0x3F800000u | params.zero), merge_all_4(by_team_block_5.x, by_team_block_5.y, by_team_block_5.z, by_team_block_5.w, by_team_block_6.x, by_team_block_6.y, by_team_block_6.z, by_team_block_6.w, by_team_block_7.x, by_team_block_7.y, by_team_block_7.z, by_team_block_7.w, by_team_block_8.x, by_team_block_8.y, by_team_block_8.z, by_team_block_8.w));
+    let t_89 = bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(merge_all_4(by_team_block_5.x, by_team_block_5.y, by_team_block_5.z, by_team_block_5.w, by_team_block_6.x, by_team_block_6.y, by_team_block_6.z, by_team_block_6.w, by_team_block_7.x, by_team_block_7.y, by_team_block_7.z, by_team_block_7.w, by_team_block_8.x, by_team_block_8.y, by_team_block_8.z, by_team_block_8.w)));
     if t_23 {
         let t_90 = (t_89 << 1u) > 0xFF000000u;
-        let gap_17 = vy_approx_sub_f32(t_7, t_44);
+        let gap_17 = bitcast<u32>(vy_float(t_7) - vy_float(t_44));
         let t_91 = gap_17;
-        let t_92 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_17, 0x3FB8AA3Bu)), 0u, t_91 > 0xC2D00000u), gap_17, (t_91 << 1u) > 0xFF000000u), t_89);
-        let gap_18 = vy_approx_sub_f32(t_8, t_44);
+        let t_92 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_17) * vy_float(0x3FB8AA3Bu))))), 0u, t_91 > 0xC2D00000u), gap_17, (t_91 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_18 = bitcast<u32>(vy_float(t_8) - vy_float(t_44));
         let t_93 = gap_18;
-        let t_94 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_18, 0x3FB8AA3Bu)), 0u, t_93 > 0xC2D00000u), gap_18, (t_93 << 1u) > 0xFF000000u), t_89);
-        let gap_19 = vy_approx_sub_f32(t_9, t_44);
+        let t_94 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_18) * vy_float(0x3FB8AA3Bu))))), 0u, t_93 > 0xC2D00000u), gap_18, (t_93 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_19 = bitcast<u32>(vy_float(t_9) - vy_float(t_44));
         let t_95 = gap_19;
-        let t_96 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_19, 0x3FB8AA3Bu)), 0u, t_95 > 0xC2D00000u), gap_19, (t_95 << 1u) > 0xFF000000u), t_89);
-        let gap_20 = vy_approx_sub_f32(t_10, t_44);
+        let t_96 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_19) * vy_float(0x3FB8AA3Bu))))), 0u, t_95 > 0xC2D00000u), gap_19, (t_95 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_20 = bitcast<u32>(vy_float(t_10) - vy_float(t_44));
         let t_97 = gap_20;
-        let t_98 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_20, 0x3FB8AA3Bu)), 0u, t_97 > 0xC2D00000u), gap_20, (t_97 << 1u) > 0xFF000000u), t_89);
+        let t_98 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_20) * vy_float(0x3FB8AA3Bu))))), 0u, t_97 > 0xC2D00000u), gap_20, (t_97 << 1u) > 0xFF000000u)) * vy_float(t_89));
         store_result_vec4(t_2 + local_id, vec4(select(t_92, 0x7FC00000u, t_90), select(t_94, 0x7FC00000u, t_90), select(t_96, 0x7FC00000u, t_90), select(t_98, 0x7FC00000u, t_90)));
     }
     if t_24 {
         let t_99 = (t_89 << 1u) > 0xFF000000u;
-        let gap_21 = vy_approx_sub_f32(t_11, t_44);
+        let gap_21 = bitcast<u32>(vy_float(t_11) - vy_float(t_44));
         let t_100 = gap_21;
-        let t_101 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_21, 0x3FB8AA3Bu)), 0u, t_100 > 0xC2D00000u), gap_21, (t_100 << 1u) > 0xFF000000u), t_89);
-        let gap_22 = vy_approx_sub_f32(t_12, t_44);
+        let t_101 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_21) * vy_float(0x3FB8AA3Bu))))), 0u, t_100 > 0xC2D00000u), gap_21, (t_100 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_22 = bitcast<u32>(vy_float(t_12) - vy_float(t_44));
         let t_102 = gap_22;
-        let t_103 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_22, 0x3FB8AA3Bu)), 0u, t_102 > 0xC2D00000u), gap_22, (t_102 << 1u) > 0xFF000000u), t_89);
-        let gap_23 = vy_approx_sub_f32(t_13, t_44);
+        let t_103 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_22) * vy_float(0x3FB8AA3Bu))))), 0u, t_102 > 0xC2D00000u), gap_22, (t_102 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_23 = bitcast<u32>(vy_float(t_13) - vy_float(t_44));
         let t_104 = gap_23;
-        let t_105 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_23, 0x3FB8AA3Bu)), 0u, t_104 > 0xC2D00000u), gap_23, (t_104 << 1u) > 0xFF000000u), t_89);
-        let gap_24 = vy_approx_sub_f32(t_14, t_44);
+        let t_105 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_23) * vy_float(0x3FB8AA3Bu))))), 0u, t_104 > 0xC2D00000u), gap_23, (t_104 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_24 = bitcast<u32>(vy_float(t_14) - vy_float(t_44));
         let t_106 = gap_24;
-        let t_107 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_24, 0x3FB8AA3Bu)), 0u, t_106 > 0xC2D00000u), gap_24, (t_106 << 1u) > 0xFF000000u), t_89);
+        let t_107 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_24) * vy_float(0x3FB8AA3Bu))))), 0u, t_106 > 0xC2D00000u), gap_24, (t_106 << 1u) > 0xFF000000u)) * vy_float(t_89));
         store_result_vec4(t_2 + t_3, vec4(select(t_101, 0x7FC00000u, t_99), select(t_103, 0x7FC00000u, t_99), select(t_105, 0x7FC00000u, t_99), select(t_107, 0x7FC00000u, t_99)));
     }
     if t_25 {
         let t_108 = (t_89 << 1u) > 0xFF000000u;
-        let gap_25 = vy_approx_sub_f32(t_15, t_44);
+        let gap_25 = bitcast<u32>(vy_float(t_15) - vy_float(t_44));
         let t_109 = gap_25;
-        let t_110 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_25, 0x3FB8AA3Bu)), 0u, t_109 > 0xC2D00000u), gap_25, (t_109 << 1u) > 0xFF000000u), t_89);
-        let gap_26 = vy_approx_sub_f32(t_16, t_44);
+        let t_110 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_25) * vy_float(0x3FB8AA3Bu))))), 0u, t_109 > 0xC2D00000u), gap_25, (t_109 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_26 = bitcast<u32>(vy_float(t_16) - vy_float(t_44));
         let t_111 = gap_26;
-        let t_112 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_26, 0x3FB8AA3Bu)), 0u, t_111 > 0xC2D00000u), gap_26, (t_111 << 1u) > 0xFF000000u), t_89);
-        let gap_27 = vy_approx_sub_f32(t_17, t_44);
+        let t_112 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_26) * vy_float(0x3FB8AA3Bu))))), 0u, t_111 > 0xC2D00000u), gap_26, (t_111 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_27 = bitcast<u32>(vy_float(t_17) - vy_float(t_44));
         let t_113 = gap_27;
-        let t_114 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_27, 0x3FB8AA3Bu)), 0u, t_113 > 0xC2D00000u), gap_27, (t_113 << 1u) > 0xFF000000u), t_89);
-        let gap_28 = vy_approx_sub_f32(t_18, t_44);
+        let t_114 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_27) * vy_float(0x3FB8AA3Bu))))), 0u, t_113 > 0xC2D00000u), gap_27, (t_113 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_28 = bitcast<u32>(vy_float(t_18) - vy_float(t_44));
         let t_115 = gap_28;
-        let t_116 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_28, 0x3FB8AA3Bu)), 0u, t_115 > 0xC2D00000u), gap_28, (t_115 << 1u) > 0xFF000000u), t_89);
+        let t_116 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_28) * vy_float(0x3FB8AA3Bu))))), 0u, t_115 > 0xC2D00000u), gap_28, (t_115 << 1u) > 0xFF000000u)) * vy_float(t_89));
         store_result_vec4(t_2 + t_4, vec4(select(t_110, 0x7FC00000u, t_108), select(t_112, 0x7FC00000u, t_108), select(t_114, 0x7FC00000u, t_108), select(t_116, 0x7FC00000u, t_108)));
     }
     if t_26 {
         let t_117 = (t_89 << 1u) > 0xFF000000u;
-        let gap_29 = vy_approx_sub_f32(t_19, t_44);
+        let gap_29 = bitcast<u32>(vy_float(t_19) - vy_float(t_44));
         let t_118 = gap_29;
-        let t_119 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_29, 0x3FB8AA3Bu)), 0u, t_118 > 0xC2D00000u), gap_29, (t_118 << 1u) > 0xFF000000u), t_89);
-        let gap_30 = vy_approx_sub_f32(t_20, t_44);
+        let t_119 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_29) * vy_float(0x3FB8AA3Bu))))), 0u, t_118 > 0xC2D00000u), gap_29, (t_118 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_30 = bitcast<u32>(vy_float(t_20) - vy_float(t_44));
         let t_120 = gap_30;
-        let t_121 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_30, 0x3FB8AA3Bu)), 0u, t_120 > 0xC2D00000u), gap_30, (t_120 << 1u) > 0xFF000000u), t_89);
-        let gap_31 = vy_approx_sub_f32(t_21, t_44);
+        let t_121 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_30) * vy_float(0x3FB8AA3Bu))))), 0u, t_120 > 0xC2D00000u), gap_30, (t_120 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_31 = bitcast<u32>(vy_float(t_21) - vy_float(t_44));
         let t_122 = gap_31;
-        let t_123 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_31, 0x3FB8AA3Bu)), 0u, t_122 > 0xC2D00000u), gap_31, (t_122 << 1u) > 0xFF000000u), t_89);
-        let gap_32 = vy_approx_sub_f32(t_22, t_44);
+        let t_123 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_31) * vy_float(0x3FB8AA3Bu))))), 0u, t_122 > 0xC2D00000u), gap_31, (t_122 << 1u) > 0xFF000000u)) * vy_float(t_89));
+        let gap_32 = bitcast<u32>(vy_float(t_22) - vy_float(t_44));
         let t_124 = gap_32;
-        let t_125 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap_32, 0x3FB8AA3Bu)), 0u, t_124 > 0xC2D00000u), gap_32, (t_124 << 1u) > 0xFF000000u), t_89);
+        let t_125 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_32) * vy_float(0x3FB8AA3Bu))))), 0u, t_124 > 0xC2D00000u), gap_32, (t_124 << 1u) > 0xFF000000u)) * vy_float(t_89));
         store_result_vec4(t_2 + t_5, vec4(select(t_119, 0x7FC00000u, t_117), select(t_121, 0x7FC00000u, t_117), select(t_123, 0x7FC00000u, t_117), select(t_125, 0x7FC00000u, t_117)));
     }
 }
@@ -537,15 +514,15 @@ fn absorb(fetched: u32, k: u32, line: u32) {
     let t = running[0u];
     let t_2 = params.stage != 0u;
     let greatest = select(0u, load_firsts(line), t_2);
-    let gap = vy_approx_sub_f32(fetched, greatest);
+    let gap = bitcast<u32>(vy_float(fetched) - vy_float(greatest));
     let t_3 = gap;
-    let t_4 = select(fetched, select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap, 0x3FB8AA3Bu)), 0u, t_3 > 0xC2D00000u), gap, (t_3 << 1u) > 0xFF000000u), t_2);
-    running[0u] = select(vy_max_f32(t, t_4), vy_approx_add_f32(t, t_4), t_2);
+    let t_4 = select(fetched, select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_3 > 0xC2D00000u), gap, (t_3 << 1u) > 0xFF000000u), t_2);
+    running[0u] = select(f32_max(t, t_4), bitcast<u32>(vy_float(t) + vy_float(t_4)), t_2);
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
     let t = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
-    let t_2 = (((vy_div_u32(line, params.inner) * t) + part) * params.inner) + vy_mod_u32(line, params.inner);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
 }
 
@@ -554,7 +531,7 @@ fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
         store_partials(slot_of(line, part), total);
     } else {
         if params.stage != 0u {
-            store_seconds(line, vy_approx_div_f32((0x3F800000u | params.zero), total));
+            store_seconds(line, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(total)));
         } else {
             store_firsts(line, total);
         }
@@ -565,57 +542,57 @@ fn fold_terms_body(global_id: u32) {
     let t = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
     let t_2 = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
     if (global_id < (t * t_2)) {
-        let t_3 = vy_div_u32(global_id, params.inner);
-        let t_4 = (vy_div_u32(t_3, t_2) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_5 = vy_mod_u32(t_3, t_2);
-        let t_6 = ((vy_div_u32(t_4, params.inner) * params.extent) * params.inner) + vy_mod_u32(t_4, params.inner);
-        let t_7 = params.extent - t_5;
-        let t_8 = vy_div_u32(t_7, t_2) + u32(vy_mod_u32(t_7, t_2) != 0u);
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, t_2) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(t_2, 1u);
+        let start = ((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u));
+        let t_4 = params.extent - part;
+        let count = vy_u32_div(t_4, t_2) + u32((t_4 % max(t_2, 1u)) != 0u);
         running[0u] = select(0xFF800000u, 0u, params.stage != 0u);
-        for (var first = 0u; first < t_8; first += min(8u, t_8 - first)) {
-            let t_9 = t_8 - 1u;
-            let t_10 = t_5 + (min(first, t_9) * t_2);
-            let t_11 = first + 1u;
-            let t_12 = t_5 + (min(t_11, t_9) * t_2);
-            let t_13 = first + 2u;
-            let t_14 = t_5 + (min(t_13, t_9) * t_2);
-            let t_15 = first + 3u;
-            let t_16 = t_5 + (min(t_15, t_9) * t_2);
-            let t_17 = first + 4u;
-            let t_18 = t_5 + (min(t_17, t_9) * t_2);
-            let t_19 = first + 5u;
-            let t_20 = t_5 + (min(t_19, t_9) * t_2);
-            let t_21 = first + 6u;
-            let t_22 = t_5 + (min(t_21, t_9) * t_2);
-            let t_23 = first + 7u;
-            let t_24 = t_5 + (min(t_23, t_9) * t_2);
-            if (first < t_8) {
-                absorb(load_x_in(t_6 + (t_10 * params.inner)), t_10, t_4);
+        for (var first = 0u; first < count; first += min(8u, count - first)) {
+            let t_5 = count - 1u;
+            let t_6 = part + (min(first, t_5) * t_2);
+            let t_7 = first + 1u;
+            let t_8 = part + (min(t_7, t_5) * t_2);
+            let t_9 = first + 2u;
+            let t_10 = part + (min(t_9, t_5) * t_2);
+            let t_11 = first + 3u;
+            let t_12 = part + (min(t_11, t_5) * t_2);
+            let t_13 = first + 4u;
+            let t_14 = part + (min(t_13, t_5) * t_2);
+            let t_15 = first + 5u;
+            let t_16 = part + (min(t_15, t_5) * t_2);
+            let t_17 = first + 6u;
+            let t_18 = part + (min(t_17, t_5) * t_2);
+            let t_19 = first + 7u;
+            let t_20 = part + (min(t_19, t_5) * t_2);
+            if (first < count) {
+                absorb(load_x_in(start + (t_6 * params.inner)), t_6, line);
             }
-            if (t_11 < t_8) {
-                absorb(load_x_in(t_6 + (t_12 * params.inner)), t_12, t_4);
+            if (t_7 < count) {
+                absorb(load_x_in(start + (t_8 * params.inner)), t_8, line);
             }
-            if (t_13 < t_8) {
-                absorb(load_x_in(t_6 + (t_14 * params.inner)), t_14, t_4);
+            if (t_9 < count) {
+                absorb(load_x_in(start + (t_10 * params.inner)), t_10, line);
             }
-            if (t_15 < t_8) {
-                absorb(load_x_in(t_6 + (t_16 * params.inner)), t_16, t_4);
+            if (t_11 < count) {
+                absorb(load_x_in(start + (t_12 * params.inner)), t_12, line);
             }
-            if (t_17 < t_8) {
-                absorb(load_x_in(t_6 + (t_18 * params.inner)), t_18, t_4);
+            if (t_13 < count) {
+                absorb(load_x_in(start + (t_14 * params.inner)), t_14, line);
             }
-            if (t_19 < t_8) {
-                absorb(load_x_in(t_6 + (t_20 * params.inner)), t_20, t_4);
+            if (t_15 < count) {
+                absorb(load_x_in(start + (t_16 * params.inner)), t_16, line);
             }
-            if (t_21 < t_8) {
-                absorb(load_x_in(t_6 + (t_22 * params.inner)), t_22, t_4);
+            if (t_17 < count) {
+                absorb(load_x_in(start + (t_18 * params.inner)), t_18, line);
             }
-            if (t_23 < t_8) {
-                absorb(load_x_in(t_6 + (t_24 * params.inner)), t_24, t_4);
+            if (t_19 < count) {
+                absorb(load_x_in(start + (t_20 * params.inner)), t_20, line);
             }
         }
-        let t_25 = running[0u];
-        hand_on(t_4, t_5, t_25, t_2 > 1u);
+        let t_21 = running[0u];
+        hand_on(line, part, t_21, t_2 > 1u);
     }
 }
 
@@ -625,32 +602,32 @@ fn fold_parts_body(global_id: u32) {
     let after = (before / 32u) + u32((before % 32u) != 0u);
     let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
     if (global_id < (t_2 * after)) {
-        let t_3 = vy_div_u32(global_id, params.inner);
-        let t_4 = (vy_div_u32(t_3, after) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_5 = vy_mod_u32(t_3, after);
-        let t_6 = params.stage != 0u;
-        running[0u] = select(0xFF800000u, 0u, t_6);
-        let t_7 = before - t_5;
-        let k_end = vy_div_u32(t_7, after) + u32(vy_mod_u32(t_7, after) != 0u);
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(after, 1u);
+        let t_4 = params.stage != 0u;
+        running[0u] = select(0xFF800000u, 0u, t_4);
+        let t_5 = before - part;
+        let k_end = vy_u32_div(t_5, after) + u32((t_5 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_8 = running[0u];
-            let slot = slot_of(t_4, t_5 + (k * after));
-            let t_9 = load_partials(slot);
-            running[0u] = select(vy_max_f32(t_8, t_9), vy_approx_add_f32(t_8, t_9), t_6);
+            let t_6 = running[0u];
+            let slot = slot_of(line, part + (k * after));
+            let t_7 = load_partials(slot);
+            running[0u] = select(f32_max(t_6, t_7), bitcast<u32>(vy_float(t_6) + vy_float(t_7)), t_4);
         }
-        let t_10 = running[0u];
-        hand_on(t_4, t_5, t_10, after > 1u);
+        let t_8 = running[0u];
+        hand_on(line, part, t_8, after > 1u);
     }
 }
 
 fn map_lines_body(global_id: u32) {
-    let t = (vy_div_u32(vy_div_u32(global_id, params.inner), params.extent) * params.inner) + vy_mod_u32(global_id, params.inner);
+    let t = (vy_u32_div(vy_u32_div(global_id, params.inner), params.extent) * params.inner) + (global_id % max(params.inner, 1u));
     let values = load_x_in(global_id);
     let greatest = load_firsts_in(t);
     let share = load_seconds_in(t);
-    let gap = vy_approx_sub_f32(values, greatest);
+    let gap = bitcast<u32>(vy_float(values) - vy_float(greatest));
     let t_2 = gap;
-    let t_3 = vy_approx_mul_f32(select(select(vy_approx_exp2_f32(vy_approx_mul_f32(gap, 0x3FB8AA3Bu)), 0u, t_2 > 0xC2D00000u), gap, (t_2 << 1u) > 0xFF000000u), share);
+    let t_3 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_2 > 0xC2D00000u), gap, (t_2 << 1u) > 0xFF000000u)) * vy_float(share));
     store_result_out(global_id, select(t_3, 0x7FC00000u, (share << 1u) > 0xFF000000u));
 }
 

@@ -22,6 +22,7 @@ SPEC = CATALOG.add(
         ),
         description="",
         replaced_by=2,
+        proofs=(),
         examples=(
             Example(inputs=((15, 16, -4),), output=(3, 4, 0)),
             Example(inputs=(2.0,), output=1.4142135),

@@ -37,12 +37,13 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Monotone", over="integers"),),
+        proofs=("2d1014a9953a9cdc", "5224e778f6d6d06b", "e11d1695fddc3f78", "78b78d532dd0c629"),
         boundary_values=(0xFFFE0001, 0xFFFE0000),
         examples=(
             Example(inputs=((15, 16, -4),), output=(3, 4, 0), parameters={"exact": False}),
             Example(inputs=(2.0,), output=1.4142135),
         ),
-        types={"T": ("F32", "U32", "I32", "U64", "I64")},
+        types={"T": ("F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         parameters=(Parameter(name="exact", kind="flag", default=True),),
@@ -83,10 +84,11 @@ def sqrt(a: Operand, exact: bool = True) -> object:
     Integers need exact=False, which rounds the root down, and gives 0 for a negative
     one.
 
-    T is one of F32, U32, I32, U64, I64. Laws: Monotone over integers.
+    T is one of F32, U32, I32, U64, I64, U8, I8, U16, I16, F64. Laws: Monotone over
+    integers.
 
     sqrt([15, 16, -4], exact=False) gives [3, 4, 0].
 
-    sqrt(2.0) gives 1.4142135.
+    sqrt(np.float32(2.0)) gives 1.4142135.
     """
     return SPEC(a, exact)

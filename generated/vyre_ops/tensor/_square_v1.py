@@ -31,7 +31,7 @@ SPEC = CATALOG.add(
         category="A",
         contracts=Contracts(requires=("mul",), provides=("closure",), elements=("a",)),
         examples=(Example(inputs=((3, -4),), output=(9, 16)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="domain.mul(a, a)",
@@ -50,7 +50,8 @@ def square(a: Host) -> NDArray[Any]: ...
 def square(a: Operand) -> object:
     """a times itself.
 
-    T is one of U32, I32, U64, I64, F32. Of a domain it requires mul.
+    T is one of U32, I32, U64, I64, F32, U8, I8, U16, I16, F64. Of a domain it requires
+    mul.
 
     square([3, -4]) gives [9, 16].
     """

@@ -41,11 +41,19 @@ SPEC = CATALOG.add(
             "7ca05d3fe8572be2",
             "a6f2ecdb4fe513c7",
             "ddfbbcc94302f984",
+            "7eced8dc83300589",
+            "c02b1f146d7b32d1",
+            "b8e63404a713f804",
+            "c1a17ad6efd63a9e",
             "cc652a337cefba4a",
             "0a9fcd97b8fe117a",
             "8c3ae47e3e7fafbe",
             "7a29932aeba6805e",
             "03f9feb2c8197653",
+            "df3256e7879ad646",
+            "44e0f649a1411ea7",
+            "aaa9e9a5ca9351cf",
+            "9c25bcf06a8b36e0",
             "08c9a74546c3d079",
             "1550cbc5a2f1c005",
             "336afed87bbf6026",
@@ -61,7 +69,7 @@ SPEC = CATALOG.add(
         ),
         contracts=Contracts(requires=("sub",), provides=("closure", "sub"), elements=("a", "b")),
         examples=(Example(inputs=((1, 5), 3), output=(-2, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="domain.sub(a, b)",
@@ -82,8 +90,9 @@ def sub(a: Host, b: Host) -> NDArray[Any]: ...
 def sub(a: Operand, b: Operand) -> object:
     """The difference. Integers wrap.
 
-    T is one of U32, I32, U64, I64, Bytes, F32. Of a domain it requires sub. Laws:
-    RightIdentity(0), SelfInverse(0) over integers, InverseOf(tensor.add) over integers.
+    T is one of U32, I32, U64, I64, Bytes, F32, U8, I8, U16, I16, F64. Of a domain it
+    requires sub. Laws: RightIdentity(0), SelfInverse(0) over integers,
+    InverseOf(tensor.add) over integers.
 
     sub([1, 5], 3) gives [-2, 2].
     """

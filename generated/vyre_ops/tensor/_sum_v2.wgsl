@@ -28,17 +28,8 @@ struct Params {
 @group(0) @binding(7) var<storage, read> skipped: array<u32>;
 var<private> running: array<vec2<u32>, 2>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -87,9 +78,18 @@ fn load_partials(vy_index: u32) -> vec2<u32> {
     return select(vec2<u32>(), vy_item, vy_inside);
 }
 
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn slot_of(line: u32, part: u32) -> u32 {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = (((vy_div_u32(line, params.inner) * t) + part) * params.inner) + vy_mod_u32(line, params.inner);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
 }
 
@@ -104,74 +104,74 @@ fn hand_on(line: u32, part: u32, total: vec2<u32>, unfinished: bool) {
 fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     if (global_id < (params.lines * t)) {
-        let t_2 = vy_div_u32(global_id, params.inner);
-        let t_3 = (vy_div_u32(t_2, t) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_4 = vy_mod_u32(t_2, t);
-        let t_5 = load_skipped(0u);
-        let t_6 = (((vy_div_u32(t_3, params.inner) * params.extent) * params.inner) + vy_mod_u32(t_3, params.inner)) - t_5;
-        let t_7 = params.extent - t_4;
-        let t_8 = vy_div_u32(t_7, t) + u32(vy_mod_u32(t_7, t) != 0u);
+        let t_2 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_2, t) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_2 % max(t, 1u);
+        let t_3 = load_skipped(0u);
+        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_3;
+        let t_4 = params.extent - part;
+        let count = vy_u32_div(t_4, t) + u32((t_4 % max(t, 1u)) != 0u);
         running[0u] = vec2(0u, 0u);
-        for (var first = 0u; first < t_8; first += min(8u, t_8 - first)) {
-            let t_9 = t_8 - 1u;
-            let t_10 = first + 1u;
-            let t_11 = first + 2u;
-            let t_12 = first + 3u;
-            let t_13 = first + 4u;
-            let t_14 = first + 5u;
-            let t_15 = first + 6u;
-            let t_16 = first + 7u;
-            let t_17 = t_6 + ((t_4 + (min(first, t_9) * t)) * params.inner);
-            let t_18 = t_6 + ((t_4 + (min(t_10, t_9) * t)) * params.inner);
-            let t_19 = t_6 + ((t_4 + (min(t_11, t_9) * t)) * params.inner);
-            let t_20 = t_6 + ((t_4 + (min(t_12, t_9) * t)) * params.inner);
-            let t_21 = t_6 + ((t_4 + (min(t_13, t_9) * t)) * params.inner);
-            let t_22 = t_6 + ((t_4 + (min(t_14, t_9) * t)) * params.inner);
-            let t_23 = t_6 + ((t_4 + (min(t_15, t_9) * t)) * params.inner);
-            let t_24 = t_6 + ((t_4 + (min(t_16, t_9) * t)) * params.inner);
-            if (first < t_8) & (t_17 < params.x_length) {
+        for (var first = 0u; first < count; first += min(8u, count - first)) {
+            let t_5 = count - 1u;
+            let t_6 = first + 1u;
+            let t_7 = first + 2u;
+            let t_8 = first + 3u;
+            let t_9 = first + 4u;
+            let t_10 = first + 5u;
+            let t_11 = first + 6u;
+            let t_12 = first + 7u;
+            let t_13 = start + ((part + (min(first, t_5) * t)) * params.inner);
+            let t_14 = start + ((part + (min(t_6, t_5) * t)) * params.inner);
+            let t_15 = start + ((part + (min(t_7, t_5) * t)) * params.inner);
+            let t_16 = start + ((part + (min(t_8, t_5) * t)) * params.inner);
+            let t_17 = start + ((part + (min(t_9, t_5) * t)) * params.inner);
+            let t_18 = start + ((part + (min(t_10, t_5) * t)) * params.inner);
+            let t_19 = start + ((part + (min(t_11, t_5) * t)) * params.inner);
+            let t_20 = start + ((part + (min(t_12, t_5) * t)) * params.inner);
+            if (first < count) & (t_13 < params.x_length) {
+                let t_21 = running[0u];
+                running[0u] = u64_add(t_21, vec2(load_x(t_13), 0u));
+            }
+            if (t_6 < count) & (t_14 < params.x_length) {
+                let t_22 = running[0u];
+                running[0u] = u64_add(t_22, vec2(load_x(t_14), 0u));
+            }
+            if (t_7 < count) & (t_15 < params.x_length) {
+                let t_23 = running[0u];
+                running[0u] = u64_add(t_23, vec2(load_x(t_15), 0u));
+            }
+            if (t_8 < count) & (t_16 < params.x_length) {
+                let t_24 = running[0u];
+                running[0u] = u64_add(t_24, vec2(load_x(t_16), 0u));
+            }
+            if (t_9 < count) & (t_17 < params.x_length) {
                 let t_25 = running[0u];
-                running[0u] = vy_add_64(t_25, vec2(load_x(t_17), 0u));
+                running[0u] = u64_add(t_25, vec2(load_x(t_17), 0u));
             }
-            if (t_10 < t_8) & (t_18 < params.x_length) {
+            if (t_10 < count) & (t_18 < params.x_length) {
                 let t_26 = running[0u];
-                running[0u] = vy_add_64(t_26, vec2(load_x(t_18), 0u));
+                running[0u] = u64_add(t_26, vec2(load_x(t_18), 0u));
             }
-            if (t_11 < t_8) & (t_19 < params.x_length) {
+            if (t_11 < count) & (t_19 < params.x_length) {
                 let t_27 = running[0u];
-                running[0u] = vy_add_64(t_27, vec2(load_x(t_19), 0u));
+                running[0u] = u64_add(t_27, vec2(load_x(t_19), 0u));
             }
-            if (t_12 < t_8) & (t_20 < params.x_length) {
+            if (t_12 < count) & (t_20 < params.x_length) {
                 let t_28 = running[0u];
-                running[0u] = vy_add_64(t_28, vec2(load_x(t_20), 0u));
-            }
-            if (t_13 < t_8) & (t_21 < params.x_length) {
-                let t_29 = running[0u];
-                running[0u] = vy_add_64(t_29, vec2(load_x(t_21), 0u));
-            }
-            if (t_14 < t_8) & (t_22 < params.x_length) {
-                let t_30 = running[0u];
-                running[0u] = vy_add_64(t_30, vec2(load_x(t_22), 0u));
-            }
-            if (t_15 < t_8) & (t_23 < params.x_length) {
-                let t_31 = running[0u];
-                running[0u] = vy_add_64(t_31, vec2(load_x(t_23), 0u));
-            }
-            if (t_16 < t_8) & (t_24 < params.x_length) {
-                let t_32 = running[0u];
-                running[0u] = vy_add_64(t_32, vec2(load_x(t_24), 0u));
+                running[0u] = u64_add(t_28, vec2(load_x(t_20), 0u));
             }
         }
-        let t_33 = running[0u];
+        let t_29 = running[0u];
         if global_id == 0u {
-            store_seen(0u, t_5 + params.x_length);
+            store_seen(0u, t_3 + params.x_length);
         }
-        running[0u] = t_33;
+        running[0u] = t_29;
         if params.earlier_length != 0u {
-            running[0u] = vy_add_64(load_earlier(global_id), t_33);
+            running[0u] = u64_add(load_earlier(global_id), t_29);
         }
-        let t_34 = running[0u];
-        hand_on(t_3, t_4, t_34, (t > 1u) | (params.more != 0u));
+        let t_30 = running[0u];
+        hand_on(line, part, t_30, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -180,20 +180,20 @@ fn fold_parts_body(global_id: u32) {
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
     if (global_id < (params.lines * after)) {
-        let t_2 = vy_div_u32(global_id, params.inner);
-        let t_3 = (vy_div_u32(t_2, after) * params.inner) + vy_mod_u32(global_id, params.inner);
-        let t_4 = vy_mod_u32(t_2, after);
+        let t_2 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_2 % max(after, 1u);
         running[0u] = vec2(0u, 0u);
-        let t_5 = before - t_4;
-        let k_end = vy_div_u32(t_5, after) + u32(vy_mod_u32(t_5, after) != 0u);
+        let t_3 = before - part;
+        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_6 = running[0u];
-            let slot = slot_of(t_3, t_4 + (k * after));
-            let t_7 = load_partials(slot);
-            running[0u] = vy_add_64(t_6, t_7);
+            let t_4 = running[0u];
+            let slot = slot_of(line, part + (k * after));
+            let t_5 = load_partials(slot);
+            running[0u] = u64_add(t_4, t_5);
         }
-        let t_8 = running[0u];
-        hand_on(t_3, t_4, t_8, after > 1u);
+        let t_6 = running[0u];
+        hand_on(line, part, t_6, after > 1u);
     }
 }
 

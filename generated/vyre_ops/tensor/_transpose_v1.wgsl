@@ -61,12 +61,8 @@ struct Params {
 @group(0) @binding(3) var<storage, read_write> result_out: array<u32>;
 var<workgroup> square: array<u32, 1056>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_x(vy_index: u32) -> u32 {
@@ -92,32 +88,32 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     var position_2 = position;
     var offset = 0u;
     if extents != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents) * strides);
-        position_2 = vy_div_u32(position_2, extents);
+        offset = offset + ((position_2 % max(extents, 1u)) * strides);
+        position_2 = vy_u32_div(position_2, extents);
     }
     if extents_2 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_2) * strides_2);
-        position_2 = vy_div_u32(position_2, extents_2);
+        offset = offset + ((position_2 % max(extents_2, 1u)) * strides_2);
+        position_2 = vy_u32_div(position_2, extents_2);
     }
     if extents_3 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_3) * strides_3);
-        position_2 = vy_div_u32(position_2, extents_3);
+        offset = offset + ((position_2 % max(extents_3, 1u)) * strides_3);
+        position_2 = vy_u32_div(position_2, extents_3);
     }
     if extents_4 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_4) * strides_4);
-        position_2 = vy_div_u32(position_2, extents_4);
+        offset = offset + ((position_2 % max(extents_4, 1u)) * strides_4);
+        position_2 = vy_u32_div(position_2, extents_4);
     }
     if extents_5 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_5) * strides_5);
-        position_2 = vy_div_u32(position_2, extents_5);
+        offset = offset + ((position_2 % max(extents_5, 1u)) * strides_5);
+        position_2 = vy_u32_div(position_2, extents_5);
     }
     if extents_6 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_6) * strides_6);
-        position_2 = vy_div_u32(position_2, extents_6);
+        offset = offset + ((position_2 % max(extents_6, 1u)) * strides_6);
+        position_2 = vy_u32_div(position_2, extents_6);
     }
     if extents_7 != 0u {
-        offset = offset + (vy_mod_u32(position_2, extents_7) * strides_7);
-        position_2 = vy_div_u32(position_2, extents_7);
+        offset = offset + ((position_2 % max(extents_7, 1u)) * strides_7);
+        position_2 = vy_u32_div(position_2, extents_7);
     }
     return offset + (position_2 * strides_8);
 }
@@ -131,33 +127,33 @@ fn copy_blocks_body(global_id: u32) {
 fn copy_squares_body(group_id: u32, local_id: u32) {
     let t = (params.width / 32u) + u32((params.width % 32u) != 0u);
     let t_2 = t * ((params.height / 32u) + u32((params.height % 32u) != 0u));
-    let t_3 = vy_div_u32(group_id, t_2);
-    let t_4 = vy_div_u32(vy_mod_u32(group_id, t_2), t) * 32u;
-    let t_5 = vy_mod_u32(group_id, t) * 32u;
-    let source = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, t_3) + (t_5 * params.source_pitch)) + t_4;
-    let target_ = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_places_0, params.plane_places_1, params.plane_places_2, params.plane_places_3, params.plane_places_4, params.plane_places_5, params.plane_places_6, params.plane_places_7, t_3) + (t_4 * params.result_pitch)) + t_5;
-    let t_6 = local_id % 32u;
-    let t_7 = local_id / 32u;
-    let t_8 = t_7 + 8u;
-    let t_9 = t_7 + 16u;
-    let t_10 = t_7 + 24u;
-    square[(t_7 * 33u) + t_6] = load_x((source + (t_7 * params.source_pitch)) + t_6);
-    square[(t_8 * 33u) + t_6] = load_x((source + (t_8 * params.source_pitch)) + t_6);
-    square[(t_9 * 33u) + t_6] = load_x((source + (t_9 * params.source_pitch)) + t_6);
-    square[(t_10 * 33u) + t_6] = load_x((source + (t_10 * params.source_pitch)) + t_6);
+    let plane = vy_u32_div(group_id, t_2);
+    let top = vy_u32_div(group_id % max(t_2, 1u), t) * 32u;
+    let left = (group_id % max(t, 1u)) * 32u;
+    let source = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, plane) + (left * params.source_pitch)) + top;
+    let target_ = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_places_0, params.plane_places_1, params.plane_places_2, params.plane_places_3, params.plane_places_4, params.plane_places_5, params.plane_places_6, params.plane_places_7, plane) + (top * params.result_pitch)) + left;
+    let t_3 = local_id % 32u;
+    let t_4 = local_id / 32u;
+    let t_5 = t_4 + 8u;
+    let t_6 = t_4 + 16u;
+    let t_7 = t_4 + 24u;
+    square[(t_4 * 33u) + t_3] = load_x((source + (t_4 * params.source_pitch)) + t_3);
+    square[(t_5 * 33u) + t_3] = load_x((source + (t_5 * params.source_pitch)) + t_3);
+    square[(t_6 * 33u) + t_3] = load_x((source + (t_6 * params.source_pitch)) + t_3);
+    square[(t_7 * 33u) + t_3] = load_x((source + (t_7 * params.source_pitch)) + t_3);
     workgroupBarrier();
-    let t_11 = ((t_5 + t_6) < params.width);
-    if ((t_4 + t_7) < params.height) & t_11 {
-        store_result_out((target_ + (t_7 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_7]);
+    let t_8 = ((left + t_3) < params.width);
+    if ((top + t_4) < params.height) & t_8 {
+        store_result_out((target_ + (t_4 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_4]);
     }
-    if ((t_4 + t_8) < params.height) & t_11 {
-        store_result_out((target_ + (t_8 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_8]);
+    if ((top + t_5) < params.height) & t_8 {
+        store_result_out((target_ + (t_5 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_5]);
     }
-    if ((t_4 + t_9) < params.height) & t_11 {
-        store_result_out((target_ + (t_9 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_9]);
+    if ((top + t_6) < params.height) & t_8 {
+        store_result_out((target_ + (t_6 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_6]);
     }
-    if ((t_4 + t_10) < params.height) & t_11 {
-        store_result_out((target_ + (t_10 * params.result_pitch)) + t_6, square[(t_6 * 33u) + t_10]);
+    if ((top + t_7) < params.height) & t_8 {
+        store_result_out((target_ + (t_7 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_7]);
     }
 }
 

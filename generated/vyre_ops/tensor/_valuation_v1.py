@@ -32,7 +32,7 @@ SPEC = CATALOG.add(
         category="A",
         contracts=Contracts(requires=("valuation",), elements=("a",)),
         examples=(Example(inputs=((12, -1, 0),), output=(2, 0, 64)),),
-        types={"T": ("U32", "I32", "U64", "I64")},
+        types={"T": ("U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16")},
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="U32"),),
         kernel="domain.valuation(a)",
@@ -51,7 +51,7 @@ def valuation(a: Operand) -> object:
 
     Plain integers are residues modulo a power of 2.
 
-    T is one of U32, I32, U64, I64. Of a domain it requires valuation.
+    T is one of U32, I32, U64, I64, U8, I8, U16, I16. Of a domain it requires valuation.
 
     valuation([12, -1, 0]) gives [2, 0, 64].
     """

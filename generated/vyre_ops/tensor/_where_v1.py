@@ -31,7 +31,22 @@ SPEC = CATALOG.add(
         category="A",
         contracts=Contracts(provides=("closure",), elements=("a", "b")),
         examples=(Example(inputs=((True, False), (1, 2), -1), output=(1, -1)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes")},
+        types={
+            "T": (
+                "U32",
+                "I32",
+                "U64",
+                "I64",
+                "F32",
+                "Bool",
+                "Bytes",
+                "U8",
+                "I8",
+                "U16",
+                "I16",
+                "F64",
+            ),
+        },
         inputs=(
             Port(name="condition", type="Bool"),
             Port(name="a", type="T"),
@@ -58,7 +73,8 @@ def where(condition: Host, a: Host, b: Host) -> NDArray[Any]: ...
 def where(condition: Operand, a: Operand, b: Operand) -> object:
     """a where the condition is true, and elsewhere b.
 
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes. It takes any domain.
+    T is one of U32, I32, U64, I64, F32, Bool, Bytes, U8, I8, U16, I16, F64. It takes any
+    domain.
 
     where([True, False], [1, 2], -1) gives [1, -1].
     """

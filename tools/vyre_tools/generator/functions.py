@@ -8,15 +8,15 @@ from itertools import product
 
 from vyre.calls.parameters import OPTIONAL
 from vyre.ir import Type
-from vyre.ir.types import FLOATS
+from vyre.ir.types import FLOATS, REALS
 from vyre.spec.definition import BATCHED, Definition, Example, Parameter, Port, Setting
 from vyre_tools.generator.literals import WIDTH, docstring, literal
 
-_ANNOTATIONS = {
+_ANNOTATIONS: dict[str, str] = {
     "integer": "Number",
     "integers": "Number | Sequence[Number]",
     "flag": "bool",
-    "F32": "Real",
+    **dict.fromkeys(map(str, REALS), "Real"),
 }
 
 
@@ -114,7 +114,7 @@ def _parameter(parameter: Parameter) -> str:
     name, default = parameter.name, parameter.default
     if parameter.kind == "type":
         return f"{name}: TypeLike" + " | None = None" * (default is not None)
-    if parameter.kind == "shaping" or parameter.type == Type.F32:
+    if parameter.kind == "shaping" or parameter.type in REALS:
         type: str | None = _ANNOTATIONS[str(parameter.type)]
         if default == OPTIONAL:
             return f"{name}: {str(type).replace('[Number]', '[Number | None]')} | None = None"
@@ -220,8 +220,12 @@ def _example(op: Definition, example: Example) -> str:
             return f"[{', '.join(map(shown, value))}]"
         return repr(value.encode()) if isinstance(value, str) else literal(value)
 
+    def operand(port: Port, value: object) -> str:
+        type = op.example_type(port, value)
+        return f"np.{type.dtype}({shown(value)})" if type else shown(value)
+
     count = len(op.required_inputs)
-    args = [*map(shown, example.inputs[:count])]
+    args = [*map(operand, op.required_inputs, example.inputs)]
     args = [f"[{', '.join(args)}]"] if op.variadic else args
     args += [f"{name}={value!r}" for name, value in example.parameters.items()]
     args += [f"{op.inputs[-1].name}={shown(offsets)}" for offsets in example.inputs[count:]]

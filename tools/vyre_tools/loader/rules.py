@@ -9,7 +9,7 @@ from vyre.calls.parameters import OPTIONAL
 from vyre.codegen.wgsl.spellings import FAST_PATHS
 from vyre.errors import suggest
 from vyre.ir import reports
-from vyre.ir.types import ELEMENTS, FLOATS, VALUES, Type
+from vyre.ir.types import ELEMENTS, FLOATS, REALS, VALUES, Type
 from vyre.ir.validator import MAX_GROUP_SIZE
 from vyre.spec.definition import BATCHED, MORE, Definition, Parameter
 from vyre.spec.documents.document import Document
@@ -252,7 +252,7 @@ def _can_widen(op: Definition, parameter: Parameter) -> bool:
 
 def _default_fix(op: Definition, parameter: Parameter) -> str | None:
     default = parameter.default
-    if parameter.type == "F32":
+    if parameter.type in REALS:
         return None if type(default) in (int, float) else "use a number"
     if parameter.kind == "shaping" and parameter.type != "flag":
         return None if type(default) is int or default == OPTIONAL else 'use an integer, or "none"'

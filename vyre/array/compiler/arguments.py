@@ -22,7 +22,6 @@ class Slot:
     """What a trace knows of an argument that is data."""
 
     meta: Meta
-    dtype: np.dtype[Any]
     cls: type
 
 
@@ -66,7 +65,7 @@ class Arguments:
         """Returns the stand-ins, the arguments to trace with, and the containers in those."""
         leaves, containers = list(self._leaves), dict[int, Any]()
         for index, slot in self.slots.items():
-            leaves[index] = stand_in(class_for(slot.cls), slot.meta, slot.dtype)
+            leaves[index] = stand_in(class_for(slot.cls), slot.meta)
         stand_ins = [leaves[index] for index in self.slots]
         return stand_ins, trees.build(self.tree, leaves, containers), containers
 
@@ -88,9 +87,8 @@ def _holds_data(value: object) -> bool:
 def _as_data(value: Any) -> tuple[Slot, Any] | None:
     """Returns None for a NumPy value whose operators an Array would not match."""
     if isinstance(value := adopted(value), Array):
-        return Slot(value._meta, value.dtype, Array), value._source
+        return Slot(value._meta, Array), value._source
     if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
         return None
-    meta, data, dtype = prepare(value)
-    is_widened = isinstance(value, np.ndarray | np.generic) and value.itemsize != dtype.itemsize
-    return None if is_widened else (Slot(meta, dtype, type(value)), data)
+    meta, data = prepare(value)
+    return Slot(meta, type(value)), data

@@ -93,7 +93,7 @@ class Compiled(Generic[P, R]):
         def result(leaf: object) -> object:
             if not isinstance(leaf, Output):
                 return leaf
-            array = Array(*made[leaf.number], leaf.dtype)
+            array = Array(*made[leaf.number])
             return array if leaf.is_array else to_host(array, leaf.port)
 
         return trees.build(trace.returned, [result(leaf) for leaf in trace.leaves], {})

@@ -109,7 +109,7 @@ class OwnedStandIn(SharedStandIn):
 
     # An Array gives itself for these, and NumPy gives a copy.
     def __copy__(self, memo: object = None) -> Any:
-        return stand_in(OwnedStandIn, self._declared, self.dtype, self._source)
+        return stand_in(OwnedStandIn, self._declared, self._source)
 
     __deepcopy__ = __pos__ = __copy__
 
@@ -133,10 +133,10 @@ class SequenceStandIn(SharedStandIn):
     __getitem__ = __delitem__ = __iter__ = __bytes__ = __array__ = _uses_it_as_a_sequence
 
 
-def stand_in(cls: type[Array], meta: Meta, dtype: np.dtype[Any], source: Any = None) -> Array:
+def stand_in(cls: type[Array], meta: Meta, source: Any = None) -> Array:
     """Returns a stand-in of a class, for a node of the graph or else for a new input."""
     made = object.__new__(cls)
-    Array.__init__(made, meta, source or Leaf(meta), dtype)
+    Array.__init__(made, meta, source or Leaf(meta))
     return made
 
 

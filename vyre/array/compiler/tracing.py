@@ -33,7 +33,6 @@ class Output(NamedTuple):
     """Stands for a result of the graph among the values that a function returns."""
 
     number: int
-    dtype: np.dtype[Any]
     port: Port | None
     is_array: bool
     """Whether the caller gets an Array, and not a host value."""
@@ -169,7 +168,7 @@ def _run(
         if isinstance(leaf, Array):
             node = _node_of(leaf)
             port = node.port if isinstance(node, Result) else None
-            found[index] = Output(len(results), leaf.dtype, port, has_arrays or _is_array(node))
+            found[index] = Output(len(results), port, has_arrays or _is_array(node))
             results.append(node)
     if recorder.has_refused:
         raise NeedsEagerCall("catches the error that an array has no values")

@@ -1,25 +1,15 @@
 """How CUDA C++ spells the IR.
 
-Floats are held as their bits, so that moving one keeps them all. A name that starts with `vy_` is a
-function of a template in templates/cuda.
+Floats are held as their bits, so that moving one keeps them all. Narrow integers are loaded and
+stored as they are, and computed in 32-bit registers, which the legaliser sees to. A name that
+starts with `vy_` is a function of a template in templates/cuda.
 """
 
 from vyre.codegen.dialect import INFIX, INTRINSIC_OPERATORS, Dialect
 from vyre.ir import nodes as n
-from vyre.ir.types import Type
+from vyre.ir.types import VALUES, VECTORS, Type
 
-_TYPES = {
-    Type.BOOL: "bool",
-    Type.U32: "u32",
-    Type.I32: "i32",
-    Type.U64: "u64",
-    Type.I64: "i64",
-    Type.F32: "u32",
-    Type.F16: "u32",
-    Type.BF16: "u32",
-    Type.VEC2: "uint2",
-    Type.VEC4: "uint4",
-}
+_TYPES = {type: type.row.cuda for type in VALUES}
 _WORDS = {1: "u32", 2: "u32", 4: "u32", 8: "uint2", 16: "uint4"}
 
 _SYNTAX = {
@@ -57,8 +47,10 @@ def _operator(expr: n.Apply) -> str:
             return "vy_select({args})"
         case "pack":
             return f"make_uint{len(expr.args)}({{args}})"
+        case "cast":
+            return f"vy_{type.lower()}_to_{expr.type.lower()}({{args}})"
         case op if type.floating:
-            return f"vy_{op}_f32({{args}})"
+            return f"vy_{op}_{type.lower()}({{args}})"
     return _on_integers(expr.op, type)
 
 
@@ -76,10 +68,10 @@ def _literal(value: n.Literal) -> str:
     type, number = value.type, value.value
     if type is Type.BOOL:
         return "true" if number else "false"
-    if type in (Type.VEC2, Type.VEC4):
+    if type in VECTORS:
         words = [f"{number >> shift & Type.U32.max:#x}u" for shift in range(0, type.bits, 32)]
         return f"make_uint{len(words)}({', '.join(words)})"
-    bits = number % (1 << type.bits)
+    bits = number % (1 << type.word.bits)
     text = (str(bits) if bits < 1 << 16 else f"0x{bits:X}") + ("ull" if type.size == 8 else "u")
     return f"{_TYPES[type]}({text})" if type.signed else text
 

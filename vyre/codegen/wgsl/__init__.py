@@ -10,11 +10,12 @@ from vyre.codegen.dialect import spell
 from vyre.codegen.module import Kernel, Module, Uniforms
 from vyre.codegen.templates import environment
 from vyre.codegen.wgsl.memory import Cells, Exchange, fenced_barriers, plan_cells
-from vyre.codegen.wgsl.spellings import OPERATORS, TYPES, WGSL, WORDS
+from vyre.codegen.wgsl.spellings import TYPES, WGSL, WGSL_WITH_INT64, WORDS
 from vyre.codegen.wgsl.uniformity import UNIFORM, mark_uniform_collectives
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.operators import FOLDS, is_loop
+from vyre.ir.types import Type
 
 DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER = 1, 2, 4
 """The bits that a dispatch sets in its status word."""
@@ -29,7 +30,6 @@ _EXCHANGE_ROW = 16
 """How many partial results a uniform fold reads at once."""
 _BUILTINS = ("group_id", "local_id", "global_id", "vy_subgroup_size")
 """What an entry point passes down. In a `var<private>`, WGSL would take none to be uniform."""
-_ARITHMETIC = ("wgsl/arithmetic.wgsl.j2", "wgsl/floats.wgsl.j2", "wgsl/conversions.wgsl.j2")
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,16 @@ def lower(program: n.Program, features: Collection[str] = ()) -> Shader:
 
 
 @cache
-def _arithmetic(name: str, int64: bool) -> str | None:
-    for template in map(environment().get_template, _ARITHMETIC):
-        if block := template.blocks.get(name):
-            return "".join(block(template.new_context({"int64": int64})))
-    return None
+def _hardware_function(name: str) -> str | None:
+    template = environment().get_template("wgsl/hardware.wgsl.j2")
+    block = template.blocks.get(name)
+    return "".join(block(template.new_context())) if block else None
 
 
 class _Module(Module):
     def __init__(self, program: n.Program, features: Collection[str]) -> None:
-        super().__init__(program, WGSL, ("group_count", "status_word", "loop_probe", "zero"))
+        dialect = WGSL_WITH_INT64 if "int64" in features else WGSL
+        super().__init__(program, dialect, ("group_count", "status_word", "loop_probe", "zero"))
         self.program = mark_uniform_collectives(self.program)
         self.features = features
         self.arrays: dict[str, Cells] = {}
@@ -101,13 +101,13 @@ class _Module(Module):
         return Shader(text, {k.kernel.name: k.entry for k in kernels}, self.uniforms())
 
     def _library(self) -> list[str]:
-        """The functions that no spec wrote, with the arithmetic that anything mentions."""
+        """The functions that no spec wrote, with those of the hardware that anything mentions."""
         texts = [*self.accessors.values(), *self.collectives.values()]
         found: dict[str, str] = {}
         pending = [*texts, *self.functions.values()]
         while pending:
             for name in re.findall(r"\bvy_\w+", pending.pop()):
-                if name not in found and (text := _arithmetic(name, "int64" in self.features)):
+                if name not in found and (text := _hardware_function(name)):
                     found[name] = text
                     pending.append(text)
         return [*(found[name] for name in sorted(found)), *texts]
@@ -197,7 +197,6 @@ class _Kernel(Kernel):
         if name not in module.collectives:
             op = expr.op.removeprefix(UNIFORM)
             macro = _COLLECTIVE_MACROS.get(op, "fold")
-            combine = OPERATORS[expr.type].get(FOLDS.get(op, "add"), "")
             module.collectives[name] = module.macro(
                 macro if op == expr.op else UNIFORM + macro,
                 name=name,
@@ -207,11 +206,21 @@ class _Kernel(Kernel):
                 bits=bits,
                 exchange=exchange,
                 subgroups=self.subgroups,
-                combine=lambda *operands: spell(combine, operands),
+                combine=partial(self._operate, FOLDS.get(op, "add"), expr.type),
+                subtract=partial(self._operate, "sub", expr.type),
                 raw=partial(WGSL.converted, source=type, target=raw),
                 cooked=partial(WGSL.converted, source=raw, target=type),
             )
         return name
+
+    def _operate(self, op: str, type: Type, *operands: str) -> str:
+        """An operator of a collective, applied to the texts of two operands."""
+        operand = n.Var("", type)
+        if spelling := self.dialect.spelling(n.Apply(op, (operand, operand), type)):
+            return spell(spelling, operands)
+        routine = self.module.legaliser.routine(op, type, type)
+        assert routine
+        return f"{self.callee(routine.name)}({', '.join(operands)})"
 
     def _exchange(self, cell_type: str) -> Exchange:
         """The one array that all of the pass's collectives on such words share."""

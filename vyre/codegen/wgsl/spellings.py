@@ -1,28 +1,20 @@
 """How WGSL spells the IR.
 
-Floats are held as their bits and 64-bit integers as pairs of words, on every device. A name that
-starts with `vy_` is a block of a template in templates/wgsl.
+Floats are held as their bits and 64-bit integers as pairs of words, on every device. An operator
+with no spelling here is left to the legaliser. A name that starts with `vy_` is a block of
+templates/wgsl/hardware.wgsl.j2.
 """
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 
 from vyre.codegen.dialect import INFIX, INTRINSIC_OPERATORS, Dialect
 from vyre.ir import nodes as n
-from vyre.ir.floats import APPROXIMATE
-from vyre.ir.types import Type
+from vyre.ir.types import VALUES, Type
 
-TYPES = {
-    Type.BOOL: "bool",
-    Type.U32: "u32",
-    Type.I32: "i32",
-    Type.U64: "vec2<u32>",
-    Type.I64: "vec2<u32>",
-    Type.F32: "u32",
-    Type.F16: "u32",
-    Type.BF16: "u32",
-    Type.VEC2: "vec2<u32>",
-    Type.VEC4: "vec4<u32>",
-}
+TYPES = {type: type.row.wgsl for type in VALUES}
 WORDS = {1: "u32", 2: "u32", 4: "u32", 8: "vec2<u32>", 16: "vec4<u32>"}
 
 _FLOAT_ONE = Type.F32.literal(1)
@@ -54,49 +46,44 @@ _NATIVE = {
 }
 _PAIRS = {
     **{op: _NATIVE[op] for op in ("and", "or", "xor", "not")},
-    **{op: f"vy_{op}_64({{args}})" for op in ("add", "sub", "mul", "shl")},
-    "neg": "vy_sub_64(vec2(0u), {args})",
     "eq": "all({0} == {1})",
     "ne": "any({0} != {1})",
 }
+_X, _Y, _Z = (f"vy_float({{bare[{k}]}})" for k in range(3))
+_HARDWARE_FLOATS = {
+    "approx_add": f"{_X} + {_Y}",
+    "approx_sub": f"{_X} - {_Y}",
+    "approx_mul": f"{_X} * {_Y}",
+    "approx_div": f"{_X} / {_Y}",
+    "approx_fma": f"fma({_X}, {_Y}, {_Z})",
+    "approx_sqrt": f"sqrt({_X})",
+    "approx_rsqrt": f"inverseSqrt({_X})",
+    "approx_exp2": f"exp2({_X})",
+    "approx_log2": f"log2({_X})",
+}
 
+_Operators = Mapping[Type, Mapping[str, str]]
 
-def _by_helper(type: Type, *ops: str) -> dict[str, str]:
-    return {op: f"vy_{op}_{type.lower()}({{args}})" for op in ops}
-
-
-def _pair_operators(type: Type) -> dict[str, str]:
-    less = f"vy_lt_{type.lower()}"
-    return {
-        **_PAIRS,
-        **_by_helper(type, "div", "mod", "shr", "min", "max", "lt"),
-        "gt": less + "({bare[1]}, {bare[0]})",
-        "le": "!" + less + "({bare[1]}, {bare[0]})",
-        "ge": "!" + less + "({args})",
-    }
-
-
-OPERATORS = {
+_OPERATORS: _Operators = {
     Type.BOOL: _NATIVE | {"xor": "{0} != {1}", "not": "!{0}"},
     Type.U32: _NATIVE
-    | _by_helper(Type.U32, "div", "mod", "mul_hi")
-    | {"neg": "0u - {0}", "shl": "{0} << ({1} & 31u)", "shr": "{0} >> ({1} & 31u)"},
+    | {"neg": "0u - {0}", "shl": "{0} << ({1} & 31u)", "shr": "{0} >> ({1} & 31u)"}
+    | {"div": "vy_u32_div({args})", "mod": "{0} % max({bare[1]}, 1u)"}
+    | {"approx_to_f32": "bitcast<u32>(f32({args}))"},
     Type.I32: _NATIVE
-    | _by_helper(Type.I32, "div", "mod")
     | {"neg": "0i - {0}", "shl": "{0} << (u32({1}) & 31u)", "shr": "{0} >> (u32({1}) & 31u)"},
-    Type.U64: _pair_operators(Type.U64)
-    | _by_helper(Type.U64, "mul_hi", "popcount", "clz", "ctz")
-    | {"reverse_bits": "reverseBits({0}.yx)"},
-    Type.I64: _pair_operators(Type.I64),
-    Type.F32: _by_helper(Type.F32, "add", "mul", "div", "mod", "sqrt", "fma", "min", "max")
-    | _by_helper(Type.F32, "eq", "lt", "le", *APPROXIMATE)
-    | {
-        "neg": "{0} ^ 0x80000000u",
-        "sub": "vy_add_f32({bare[0]}, {1} ^ 0x80000000u)",
-        "ne": "!vy_eq_f32({args})",
-        "gt": "vy_lt_f32({bare[1]}, {bare[0]})",
-        "ge": "vy_le_f32({bare[1]}, {bare[0]})",
-    },
+    Type.U64: _PAIRS,
+    Type.I64: _PAIRS,
+    Type.F32: {op: f"bitcast<u32>({text})" for op, text in _HARDWARE_FLOATS.items()}
+    | {"approx_to_u32": f"u32({_X})"},
+}
+
+_NATIVE_PAIRS = _PAIRS | {op: f"vy_u64_{op}({{args}})" for op in ("add", "mul")}
+_OPERATORS_WITH_INT64: _Operators = {
+    **_OPERATORS,
+    Type.U32: {**_OPERATORS[Type.U32], "mul_hi": "vy_u32_mul_hi({args})"},
+    Type.U64: _NATIVE_PAIRS | {op: f"vy_u64_{op}({{args}})" for op in ("div", "mod")},
+    Type.I64: _NATIVE_PAIRS,
 }
 
 _CASTS = {
@@ -108,14 +95,13 @@ _CASTS = {
     ("u32", "vec2<u32>"): "vec2({args}, 0u)",
     ("i32", "bool"): "{0} != 0i",
     ("i32", "u32"): "bitcast<u32>({args})",
-    ("i32", "vec2<u32>"): "vy_extend({args})",
     ("vec2<u32>", "bool"): "any({0} != vec2(0u))",
     ("vec2<u32>", "u32"): "{0}.x",
     ("vec2<u32>", "i32"): "bitcast<i32>({0}.x)",
 }
 
 
-def _operator(expr: n.Apply) -> str:
+def _operator(operators: _Operators, expr: n.Apply) -> str | None:
     type = expr.args[0].type
     match expr.op, expr.args[-1]:
         case "select", _:
@@ -126,15 +112,15 @@ def _operator(expr: n.Apply) -> str:
             return f"{{0}} {'<<' if expr.op == 'shl' else '>>'} {count & 31}u"
         case "div" | "mod", n.Literal(divisor, Type.U32) if divisor:
             return "{0} / {1}" if expr.op == "div" else "{0} % {1}"
-    return OPERATORS[type][expr.op]
+    return operators.get(type, {}).get(expr.op)
 
 
 def _literal(value: n.Literal) -> str:
     if value.type is Type.BOOL:
         return "true" if value.value else "false"
-    if value.type is Type.I32 and value.value & Type.I32.max == _FLOAT_ONE:
+    if value.type.word is Type.I32 and value.value & Type.I32.max == _FLOAT_ONE:
         return f"bitcast<i32>({_word(Type.U32.wrap(value.value))})"
-    if value.type is Type.I32:
+    if value.type.word is Type.I32:
         # `-2147483648i` negates a literal that is out of range.
         return f"i32({value.value})" if value.value == Type.I32.min else f"{value.value}i"
     words = [value.value >> shift & Type.U32.max for shift in range(0, value.type.bits, 32)]
@@ -200,4 +186,15 @@ def _escape(name: str) -> str:
     return f"{name}_" if name in _RESERVED else name
 
 
-WGSL = Dialect("wgsl", _SYNTAX, TYPES, WORDS, _CASTS, FAST_PATHS, _operator, _literal, _escape)
+WGSL = Dialect(
+    "wgsl",
+    _SYNTAX,
+    TYPES,
+    WORDS,
+    _CASTS,
+    FAST_PATHS,
+    partial(_operator, _OPERATORS),
+    _literal,
+    _escape,
+)
+WGSL_WITH_INT64 = replace(WGSL, operator=partial(_operator, _OPERATORS_WITH_INT64))

@@ -29,7 +29,8 @@ def mark_uniform_collectives(program: n.Program) -> n.Program:
     steps = tree.map_passes(
         program.steps, lambda kernel: replace(kernel, body=_Graph(marker, kernel.body).marked())
     )
-    functions = {each.function.name: each.function for each in marker.callees.values()}
+    marked = {each.function.name: each.function for each in marker.callees.values()}
+    functions = program.function | marked
     return replace(program, steps=steps, functions=tuple(functions.values()))
 
 

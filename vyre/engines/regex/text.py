@@ -101,9 +101,7 @@ class Text:
                 if isinstance(data, Storage)
                 else Storage.of(self.backend, self.read(low, high))
             )
-        return Array(
-            Meta(Type.BYTES, (stop - start,)), self._loaded[number][start - low : stop - low]
-        )
+        return Array(Meta(Type.U8, (stop - start,)), self._loaded[number][start - low : stop - low])
 
     def read(self, start: int, stop: int) -> NDArray[np.uint8]:
         """Returns a range of the data on the host."""
@@ -115,14 +113,14 @@ class Text:
         low, high = int(positions.min()) // ALIGNMENT * ALIGNMENT, int(positions.max()) + 1
         if not isinstance(self._data, Storage):
             return self.read(low, high)[positions - low]
-        part = Array(Meta(Type.BYTES, (high - low,)), self._data[low:high])
+        part = Array(Meta(Type.U8, (high - low,)), self._data[low:high])
         return ops.collection.gather(part, (positions - low).astype(np.uint32)).numpy()
 
     def entropies(self) -> NDArray[np.uint32]:
         """Returns each record's entropy, in thousandths of a bit for each byte."""
         data = self._data
         whole = (
-            Array(Meta(Type.BYTES, (self.size,)), data)
+            Array(Meta(Type.U8, (self.size,)), data)
             if isinstance(data, Storage)
             else np.asarray(data)
         )

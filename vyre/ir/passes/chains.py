@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from vyre.ir import nodes as n
 from vyre.ir import tree
-from vyre.ir.blocks import load_block, pack, store_block
+from vyre.ir.blocks import as_element, load_block, pack, store_block
 from vyre.ir.builder import TEMPORARY, Builder, Names
 from vyre.ir.operators import apply, ceil_div, u32
 from vyre.ir.types import Type
@@ -145,7 +145,9 @@ def _reader(names: Names, chain: Chain, name: str, type: Type, view: Type) -> n.
     first = apply("mul", apply("min", block, ceil_div(chain.count, u32(size))), u32(size))
     left = code.let("left", apply("sub", chain.count, apply("min", first, chain.count)))
     values = [
-        code.let(TEMPORARY, apply("select", apply("lt", u32(k), left), value, zero))
+        code.let(
+            TEMPORARY, apply("select", apply("lt", u32(k), left), as_element(value, type), zero)
+        )
         for k, value in enumerate(chain.elements(code, block, size))
     ]
     body = (*code.statements, n.Return(pack(values, view, type)))

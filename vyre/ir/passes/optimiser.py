@@ -6,6 +6,7 @@ and a last one puts the variables that are used once back where they came from.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vyre.ir import nodes as n
@@ -43,6 +44,14 @@ def optimise(program: n.Program) -> n.Program:
     return replace(
         result, functions=tuple(kept[f.name] for f in program.functions if f.name in kept)
     )
+
+
+def flatten(function: n.Function, callees: Sequence[n.Function]) -> n.Function:
+    """A pure function, optimised, with every callee that has a single exit inlined into it."""
+    program = n.Program(function.name, (), (), functions=tuple(callees))
+    once = Counter(each.name for each in callees)
+    body, args = _Simplifier(program, once).run(function.body, function.args)
+    return replace(function, args=args, body=body)
 
 
 @dataclass

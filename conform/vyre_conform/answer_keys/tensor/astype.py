@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vyre_conform.floats import canonical
+from vyre.ir import Type
+from vyre_conform.floats import canonical, nearest
 from vyre_conform.reference import Lanes
 
 
@@ -18,6 +19,8 @@ def reference(x: Lanes, dtype: DTypeLike) -> object:
         x = np.array(
             [float(round(Fraction(a, u)) * u) for a, u in zip(x.tolist(), units, strict=True)]
         )
+    elif x.dtype == np.float64 and np.dtype(dtype).name == "bfloat16":
+        x = np.array([nearest(Fraction(a), Type.BF16) if 0 < abs(a) < np.inf else a for a in x])
     if x.dtype.kind in "biu" or np.dtype(dtype).kind not in "iu":
         return canonical(x.astype(dtype))
     limits = np.iinfo(np.dtype(dtype).name)

@@ -49,7 +49,7 @@ fn main_body(global_id: u32) {
     let t_6 = count_block.z;
     let t_7 = x_block.w;
     let t_8 = count_block.w;
-    let t_9 = vec4((t << ((t_2 & 31u) & 31u)) | (t >> (((0u - t_2) & 31u) & 31u)), (t_3 << ((t_4 & 31u) & 31u)) | (t_3 >> (((0u - t_4) & 31u) & 31u)), (t_5 << ((t_6 & 31u) & 31u)) | (t_5 >> (((0u - t_6) & 31u) & 31u)), (t_7 << ((t_8 & 31u) & 31u)) | (t_7 >> (((0u - t_8) & 31u) & 31u)));
+    let t_9 = vec4((t << (t_2 & 31u)) | (t >> ((0u - t_2) & 31u)), (t_3 << (t_4 & 31u)) | (t_3 >> ((0u - t_4) & 31u)), (t_5 << (t_6 & 31u)) | (t_5 >> ((0u - t_6) & 31u)), (t_7 << (t_8 & 31u)) | (t_7 >> ((0u - t_8) & 31u)));
     store_result_vec4(global_id, t_9);
 }
 

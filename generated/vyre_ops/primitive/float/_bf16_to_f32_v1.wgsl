@@ -14,14 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_bf16_to_f32(a: u32) -> u32 {
-    return vy_unless_nan(a << 16u, 0x7FC00000u);
-}
-
-fn vy_unless_nan(a: u32, otherwise: u32) -> u32 {
-    return select(a, otherwise, (a << 1u) > 0xFF000000u);
-}
-
 fn load_a_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -41,11 +33,16 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn bf16_to_f32(a_2: u32) -> u32 {
+    let t = a_2 << 16u;
+    return select(t, 0x7FC00000u, (t << 1u) > 0xFF000000u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec2(global_id);
     let t = a_block.x;
     let t_2 = a_block.y;
-    let t_3 = vec4(vy_bf16_to_f32(t & 0xFFFFu), vy_bf16_to_f32((t >> 16u) & 0xFFFFu), vy_bf16_to_f32(t_2 & 0xFFFFu), vy_bf16_to_f32((t_2 >> 16u) & 0xFFFFu));
+    let t_3 = vec4(bf16_to_f32(t & 0xFFFFu), bf16_to_f32((t >> 16u) & 0xFFFFu), bf16_to_f32(t_2 & 0xFFFFu), bf16_to_f32((t_2 >> 16u) & 0xFFFFu));
     store_result_vec4(global_id, t_3);
 }
 

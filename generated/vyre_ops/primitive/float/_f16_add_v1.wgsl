@@ -16,46 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec2<u32>>;
 
-fn vy_add_f32(a: u32, b: u32) -> u32 {
-    let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let high = max(large >> 23u, 1u);
-    let low = max(small >> 23u, 1u);
-    let x = (large - ((high - 1u) << 23u)) << 6u;
-    let y = vy_sticky((small - ((low - 1u) << 23u)) << 6u, min(high - low, 31u));
-    let opposed = (a ^ b) >= 0x80000000u;
-    let sum = select(x + y, x - y, opposed);
-    let shift = min(countLeadingZeros(sum) - 1u, high);
-    let size = select(vy_packed(high - shift, sum << shift), large, high == 255u);
-    let signed = size | (select(b, a, large == (a & 0x7FFFFFFFu)) & 0x80000000u);
-    let invalid = large + u32(sum == 0u) > 0x7F800000u;
-    return select(select(signed, a & b & 0x80000000u, sum == 0u), 0x7FC00000u, invalid);
-}
-
-fn vy_f16_to_f32(a: u32) -> u32 {
-    let size = a & 0x7FFFu;
-    let shift = countLeadingZeros(clamp(size, 1u, 0x400u)) - 21u;
-    let finite = select((size << (13u + shift)) + ((112u - shift) << 23u), 0u, size == 0u);
-    let signed = select(finite, 0x7F800000u, size == 0x7C00u) | ((a & 0x8000u) << 16u);
-    return select(signed, 0x7FC00000u, size > 0x7C00u);
-}
-
-fn vy_f32_to_f16(a: u32) -> u32 {
-    let exponent = (a >> 23u) & 0xFFu;
-    let fraction = vy_sticky((a & 0x7FFFFFu) | 0x800000u, 113u - clamp(exponent, 82u, 113u));
-    let size = ((max(exponent, 113u) - 113u) << 10u) + ((fraction + 0xFFFu + ((fraction >> 13u) & 1u)) >> 13u);
-    return select(min(size, 0x7C00u) | ((a >> 16u) & 0x8000u), 0x7E00u, (a << 1u) > 0xFF000000u);
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
 fn load_a_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -88,17 +48,60 @@ fn store_result_vec2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn f32_to_f16(a_2: u32) -> u32 {
+    let exponent = (a_2 & 0x7FFFFFFFu) >> 23u;
+    let t = (a_2 & 0x7FFFFFu) | 0x800000u;
+    let t_2 = 113u - min(max(exponent, 82u), 113u);
+    let kept = t >> (t_2 & 31u);
+    let fraction = kept | u32((kept << (t_2 & 31u)) != t);
+    let size = ((max(exponent, 113u) - 113u) << 10u) + (((fraction + 4095u) + ((fraction >> 13u) & 1u)) >> 13u);
+    let sign = (a_2 >> 16u) & 32768u;
+    return select(min(size, 31744u) | sign, 32256u, (a_2 << 1u) > 0xFF000000u);
+}
+
+fn f32_add(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 & 0x7FFFFFFFu;
+    let t_2 = b_2 & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let high = max(large >> 23u, 1u);
+    let low = max(small >> 23u, 1u);
+    let x = (large - ((high - 1u) << 23u)) << 6u;
+    let t_3 = (small - ((low - 1u) << 23u)) << 6u;
+    let t_4 = min(high - low, 31u);
+    let kept = t_3 >> t_4;
+    let y = kept | u32((kept << t_4) != t_3);
+    let total = select(x + y, x - y, (a_2 ^ b_2) >= 0x80000000u);
+    let shift = min(countLeadingZeros(total) - 1u, high);
+    let t_5 = total << (shift & 31u);
+    let t_6 = ((high - shift) << 23u) + (((t_5 + 63u) + ((t_5 >> 7u) & 1u)) >> 7u);
+    let size = select(min(t_6, 0x7F800000u), large, high == 255u);
+    let signed = size | (select(b_2, a_2, large == t) & 0x80000000u);
+    let t_7 = total == 0u;
+    let invalid = (large + u32(t_7)) > 0x7F800000u;
+    return select(select(signed, (a_2 & b_2) & 0x80000000u, t_7), 0x7FC00000u, invalid);
+}
+
+fn f16_to_f32(a_2: u32) -> u32 {
+    let size = a_2 & 32767u;
+    let shift = countLeadingZeros(min(max(size, 1u), 1024u)) - 21u;
+    let significand = (size << (shift & 31u)) << 13u;
+    let finite = select(significand + ((112u - shift) << 23u), 0u, size == 0u);
+    let sign = (a_2 & 32768u) << 16u;
+    return select(select(finite, 0x7F800000u, size == 31744u) | sign, 0x7FC00000u, size > 31744u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec2(global_id);
     let b_block = load_b_vec2(global_id);
     let t = a_block.x;
     let t_2 = b_block.x;
-    let t_3 = vy_f32_to_f16(vy_add_f32(vy_f16_to_f32(t & 0xFFFFu), vy_f16_to_f32(t_2 & 0xFFFFu)));
-    let t_4 = vy_f32_to_f16(vy_add_f32(vy_f16_to_f32((t >> 16u) & 0xFFFFu), vy_f16_to_f32((t_2 >> 16u) & 0xFFFFu)));
+    let t_3 = f32_to_f16(f32_add(f16_to_f32(t & 0xFFFFu), f16_to_f32(t_2 & 0xFFFFu))) & 0xFFFFu;
+    let t_4 = f32_to_f16(f32_add(f16_to_f32((t >> 16u) & 0xFFFFu), f16_to_f32((t_2 >> 16u) & 0xFFFFu))) & 0xFFFFu;
     let t_5 = a_block.y;
     let t_6 = b_block.y;
-    let t_7 = vy_f32_to_f16(vy_add_f32(vy_f16_to_f32(t_5 & 0xFFFFu), vy_f16_to_f32(t_6 & 0xFFFFu)));
-    let t_8 = vy_f32_to_f16(vy_add_f32(vy_f16_to_f32((t_5 >> 16u) & 0xFFFFu), vy_f16_to_f32((t_6 >> 16u) & 0xFFFFu)));
+    let t_7 = f32_to_f16(f32_add(f16_to_f32(t_5 & 0xFFFFu), f16_to_f32(t_6 & 0xFFFFu))) & 0xFFFFu;
+    let t_8 = f32_to_f16(f32_add(f16_to_f32((t_5 >> 16u) & 0xFFFFu), f16_to_f32((t_6 >> 16u) & 0xFFFFu))) & 0xFFFFu;
     store_result_vec2(global_id, vec2(t_3 | (t_4 << 16u), t_7 | (t_8 << 16u)));
 }
 

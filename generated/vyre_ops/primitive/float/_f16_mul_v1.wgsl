@@ -16,60 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec2<u32>>;
 
-fn vy_f16_to_f32(a: u32) -> u32 {
-    let size = a & 0x7FFFu;
-    let shift = countLeadingZeros(clamp(size, 1u, 0x400u)) - 21u;
-    let finite = select((size << (13u + shift)) + ((112u - shift) << 23u), 0u, size == 0u);
-    let signed = select(finite, 0x7F800000u, size == 0x7C00u) | ((a & 0x8000u) << 16u);
-    return select(signed, 0x7FC00000u, size > 0x7C00u);
-}
-
-fn vy_f32_to_f16(a: u32) -> u32 {
-    let exponent = (a >> 23u) & 0xFFu;
-    let fraction = vy_sticky((a & 0x7FFFFFu) | 0x800000u, 113u - clamp(exponent, 82u, 113u));
-    let size = ((max(exponent, 113u) - 113u) << 10u) + ((fraction + 0xFFFu + ((fraction >> 13u) & 1u)) >> 13u);
-    return select(min(size, 0x7C00u) | ((a >> 16u) & 0x8000u), 0x7E00u, (a << 1u) > 0xFF000000u);
-}
-
-fn vy_mul_f32(a: u32, b: u32) -> u32 {
-    let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let x = ((large << 8u) | 0x80000000u) >> 1u;
-    let y = vy_parts(small);
-    let product = vy_mul_hi_u32(x, y.fraction);
-    let carry = product >> 30u;
-    let fraction = (product << (1u - carry)) | u32(x * y.fraction != 0u);
-    let finite = select(vy_nearest(i32((large >> 23u) + carry) + y.exponent - 127i, fraction), 0u, small == 0u);
-    let signed = select(finite, large, large >= 0x7F800000u) | ((a ^ b) & 0x80000000u);
-    return select(signed, 0x7FC00000u, large + u32(small == 0u) > 0x7F800000u);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_nearest(exponent: i32, fraction: u32) -> u32 {
-    return vy_packed(u32(max(exponent - 1i, 0i)), vy_sticky(fraction, u32(clamp(1i - exponent, 0i, 31i))));
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-struct vy_Parts { fraction: u32, exponent: i32 }
-
-fn vy_parts(size: u32) -> vy_Parts {
-    let zeros = countLeadingZeros(clamp(size, 1u, 0x800000u));
-    return vy_Parts((size << zeros) | 0x80000000u, i32(max(size >> 23u, 1u)) + 8i - i32(zeros));
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
 fn load_a_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -102,17 +48,69 @@ fn store_result_vec2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn f32_to_f16(a_2: u32) -> u32 {
+    let exponent = (a_2 & 0x7FFFFFFFu) >> 23u;
+    let t = (a_2 & 0x7FFFFFu) | 0x800000u;
+    let t_2 = 113u - min(max(exponent, 82u), 113u);
+    let kept = t >> (t_2 & 31u);
+    let fraction = kept | u32((kept << (t_2 & 31u)) != t);
+    let size = ((max(exponent, 113u) - 113u) << 10u) + (((fraction + 4095u) + ((fraction >> 13u) & 1u)) >> 13u);
+    let sign = (a_2 >> 16u) & 32768u;
+    return select(min(size, 31744u) | sign, 32256u, (a_2 << 1u) > 0xFF000000u);
+}
+
+fn u32_mul_hi(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b_2 & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b_2 >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn f32_mul(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 & 0x7FFFFFFFu;
+    let t_2 = b_2 & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let x = ((large << 8u) | 0x80000000u) >> 1u;
+    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
+    let t_3 = (small << (zeros & 31u)) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let product = u32_mul_hi(x, t_3);
+    let carry = product >> 30u;
+    let fraction = (product << ((1u - carry) & 31u)) | u32((x * t_3) != 0u);
+    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
+    let t_5 = small == 0u;
+    let t_6 = bitcast<u32>(min(max(1i - exponent, 0i), 31i));
+    let kept = fraction >> (t_6 & 31u);
+    let subnormal = kept | u32((kept << (t_6 & 31u)) != fraction);
+    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
+    return select(size | ((a_2 ^ b_2) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
+}
+
+fn f16_to_f32(a_2: u32) -> u32 {
+    let size = a_2 & 32767u;
+    let shift = countLeadingZeros(min(max(size, 1u), 1024u)) - 21u;
+    let significand = (size << (shift & 31u)) << 13u;
+    let finite = select(significand + ((112u - shift) << 23u), 0u, size == 0u);
+    let sign = (a_2 & 32768u) << 16u;
+    return select(select(finite, 0x7F800000u, size == 31744u) | sign, 0x7FC00000u, size > 31744u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec2(global_id);
     let b_block = load_b_vec2(global_id);
     let t = a_block.x;
     let t_2 = b_block.x;
-    let t_3 = vy_f32_to_f16(vy_mul_f32(vy_f16_to_f32(t & 0xFFFFu), vy_f16_to_f32(t_2 & 0xFFFFu)));
-    let t_4 = vy_f32_to_f16(vy_mul_f32(vy_f16_to_f32((t >> 16u) & 0xFFFFu), vy_f16_to_f32((t_2 >> 16u) & 0xFFFFu)));
+    let t_3 = f32_to_f16(f32_mul(f16_to_f32(t & 0xFFFFu), f16_to_f32(t_2 & 0xFFFFu))) & 0xFFFFu;
+    let t_4 = f32_to_f16(f32_mul(f16_to_f32((t >> 16u) & 0xFFFFu), f16_to_f32((t_2 >> 16u) & 0xFFFFu))) & 0xFFFFu;
     let t_5 = a_block.y;
     let t_6 = b_block.y;
-    let t_7 = vy_f32_to_f16(vy_mul_f32(vy_f16_to_f32(t_5 & 0xFFFFu), vy_f16_to_f32(t_6 & 0xFFFFu)));
-    let t_8 = vy_f32_to_f16(vy_mul_f32(vy_f16_to_f32((t_5 >> 16u) & 0xFFFFu), vy_f16_to_f32((t_6 >> 16u) & 0xFFFFu)));
+    let t_7 = f32_to_f16(f32_mul(f16_to_f32(t_5 & 0xFFFFu), f16_to_f32(t_6 & 0xFFFFu))) & 0xFFFFu;
+    let t_8 = f32_to_f16(f32_mul(f16_to_f32((t_5 >> 16u) & 0xFFFFu), f16_to_f32((t_6 >> 16u) & 0xFFFFu))) & 0xFFFFu;
     store_result_vec2(global_id, vec2(t_3 | (t_4 << 16u), t_7 | (t_8 << 16u)));
 }
 

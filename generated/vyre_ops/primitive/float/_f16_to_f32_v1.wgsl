@@ -14,14 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_f16_to_f32(a: u32) -> u32 {
-    let size = a & 0x7FFFu;
-    let shift = countLeadingZeros(clamp(size, 1u, 0x400u)) - 21u;
-    let finite = select((size << (13u + shift)) + ((112u - shift) << 23u), 0u, size == 0u);
-    let signed = select(finite, 0x7F800000u, size == 0x7C00u) | ((a & 0x8000u) << 16u);
-    return select(signed, 0x7FC00000u, size > 0x7C00u);
-}
-
 fn load_a_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -41,11 +33,20 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f16_to_f32(a_2: u32) -> u32 {
+    let size = a_2 & 32767u;
+    let shift = countLeadingZeros(min(max(size, 1u), 1024u)) - 21u;
+    let significand = (size << (shift & 31u)) << 13u;
+    let finite = select(significand + ((112u - shift) << 23u), 0u, size == 0u);
+    let sign = (a_2 & 32768u) << 16u;
+    return select(select(finite, 0x7F800000u, size == 31744u) | sign, 0x7FC00000u, size > 31744u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec2(global_id);
     let t = a_block.x;
     let t_2 = a_block.y;
-    let t_3 = vec4(vy_f16_to_f32(t & 0xFFFFu), vy_f16_to_f32((t >> 16u) & 0xFFFFu), vy_f16_to_f32(t_2 & 0xFFFFu), vy_f16_to_f32((t_2 >> 16u) & 0xFFFFu));
+    let t_3 = vec4(f16_to_f32(t & 0xFFFFu), f16_to_f32((t >> 16u) & 0xFFFFu), f16_to_f32(t_2 & 0xFFFFu), f16_to_f32((t_2 >> 16u) & 0xFFFFu));
     store_result_vec4(global_id, t_3);
 }
 

@@ -14,43 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_add_f32(a: u32, b: u32) -> u32 {
-    let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let high = max(large >> 23u, 1u);
-    let low = max(small >> 23u, 1u);
-    let x = (large - ((high - 1u) << 23u)) << 6u;
-    let y = vy_sticky((small - ((low - 1u) << 23u)) << 6u, min(high - low, 31u));
-    let opposed = (a ^ b) >= 0x80000000u;
-    let sum = select(x + y, x - y, opposed);
-    let shift = min(countLeadingZeros(sum) - 1u, high);
-    let size = select(vy_packed(high - shift, sum << shift), large, high == 255u);
-    let signed = size | (select(b, a, large == (a & 0x7FFFFFFFu)) & 0x80000000u);
-    let invalid = large + u32(sum == 0u) > 0x7F800000u;
-    return select(select(signed, a & b & 0x80000000u, sum == 0u), 0x7FC00000u, invalid);
-}
-
-fn vy_lt_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) < vy_rank(b));
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -72,6 +35,42 @@ fn trunc(a_2: u32) -> u32 {
     return select(t & kept, 0x7FC00000u, (t << 1u) > 0xFF000000u);
 }
 
+fn f32_add(a_2: u32, b: u32) -> u32 {
+    let t = a_2 & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let high = max(large >> 23u, 1u);
+    let low = max(small >> 23u, 1u);
+    let x = (large - ((high - 1u) << 23u)) << 6u;
+    let t_3 = (small - ((low - 1u) << 23u)) << 6u;
+    let t_4 = min(high - low, 31u);
+    let kept = t_3 >> t_4;
+    let y = kept | u32((kept << t_4) != t_3);
+    let total = select(x + y, x - y, (a_2 ^ b) >= 0x80000000u);
+    let shift = min(countLeadingZeros(total) - 1u, high);
+    let t_5 = total << (shift & 31u);
+    let t_6 = ((high - shift) << 23u) + (((t_5 + 63u) + ((t_5 >> 7u) & 1u)) >> 7u);
+    let size = select(min(t_6, 0x7F800000u), large, high == 255u);
+    let signed = size | (select(b, a_2, large == t) & 0x80000000u);
+    let t_7 = total == 0u;
+    let invalid = (large + u32(t_7)) > 0x7F800000u;
+    return select(select(signed, (a_2 & b) & 0x80000000u, t_7), 0x7FC00000u, invalid);
+}
+
+fn f32_sub(a_2: u32, b: u32) -> u32 {
+    return f32_add(a_2, b ^ 0x80000000u);
+}
+
+fn f32_lt(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn f32_gt(a_2: u32, b: u32) -> bool {
+    return f32_lt(b, a_2);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let t = a_block.x;
@@ -82,7 +81,7 @@ fn main_body(global_id: u32) {
     let t_6 = trunc(t_5);
     let t_7 = a_block.w;
     let t_8 = trunc(t_7);
-    let t_9 = vec4(vy_add_f32(t_2, select(0u, (0xBF800000u | params.zero), vy_lt_f32(t_2, t)) ^ 0x80000000u), vy_add_f32(t_4, select(0u, (0xBF800000u | params.zero), vy_lt_f32(t_4, t_3)) ^ 0x80000000u), vy_add_f32(t_6, select(0u, (0xBF800000u | params.zero), vy_lt_f32(t_6, t_5)) ^ 0x80000000u), vy_add_f32(t_8, select(0u, (0xBF800000u | params.zero), vy_lt_f32(t_8, t_7)) ^ 0x80000000u));
+    let t_9 = vec4(f32_sub(t_2, select(0u, (0xBF800000u | params.zero), f32_gt(t, t_2))), f32_sub(t_4, select(0u, (0xBF800000u | params.zero), f32_gt(t_3, t_4))), f32_sub(t_6, select(0u, (0xBF800000u | params.zero), f32_gt(t_5, t_6))), f32_sub(t_8, select(0u, (0xBF800000u | params.zero), f32_gt(t_7, t_8))));
     store_result_vec4(global_id, t_9);
 }
 

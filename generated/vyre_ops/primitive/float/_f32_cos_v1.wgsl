@@ -16,62 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> TWO_OVER_PI: array<u32>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_lt_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) < vy_rank(b));
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let fill = vec2(0u - (a.y >> 31u));
-    return vy_shr_u64(a ^ fill, count) ^ fill;
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -93,6 +37,84 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let signs = 0u - (words.y >> 31u);
+    let fill = vec2(signs, signs);
+    let t = u64_shr(a_2 ^ fill, count) ^ fill;
+    return t;
+}
+
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn f32_lt(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let t = a_block.x & 0x7FFFFFFFu;
@@ -104,155 +126,155 @@ fn main_body(global_id: u32) {
     let t_5 = vec2(load_TWO_OVER_PI(t_4 + 1u), 0u);
     let t_6 = vec2(load_TWO_OVER_PI(t_4 + 2u), 0u);
     let t_7 = vec2(first % 32u, 0u);
-    let t_8 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_4), 0u), vec2(32u, 0u)) | t_5, t_7);
+    let t_8 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_4), 0u), vec2(32u, 0u)) | t_5, t_7);
     let t_9 = vec2(((t << (zeros & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_10 = vy_shr_u64(vy_shl_64(vy_shl_64(t_5, vec2(32u, 0u)) | t_6, t_7), vec2(32u, 0u)).x;
-    let t_11 = vy_shl_64(vy_shl_64(t_6, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_4 + 3u), 0u), t_7);
-    let t_12 = vy_shl_64(vy_mul_64(t_9, vec2(vy_shr_u64(t_8, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_13 = vy_shr_u64(vy_mul_64(t_9, vec2(vy_shr_u64(t_11, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns = vy_add_64(vy_add_64(vy_add_64(t_12, vy_mul_64(t_9, vec2(t_10, 0u))), t_13), vec2(0u, 0x40000000u));
-    let t_14 = vy_shr_u64(vy_add_64(turns, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_15 = vy_shl_64(turns, vec2(2u, 0u));
-    let size = t_15 ^ vy_shr_i64(t_15, vec2(63u, 0u));
-    let zeros_2 = vy_clz_u64(size).x;
-    let angle = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size, vec2(zeros_2, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_16 = angle >> (min(zeros_2 - 1u, 31u) & 31u);
-    let t_17 = (t_14 % 2u) == 1u;
-    let t_18 = vy_mul_hi_u32(t_16, t_16);
-    var total = select(53u, 591u, t_17);
-    total = select(5917u, 53261u, t_17) - vy_mul_hi_u32(total, t_18);
-    total = select(0x68068u, 0x2D82D8u, t_17) - vy_mul_hi_u32(total, t_18);
-    total = select(0x1111111u, 0x5555555u, t_17) - vy_mul_hi_u32(total, t_18);
-    total = select(0x15555555u, 0x40000000u, t_17) - vy_mul_hi_u32(total, t_18);
-    total = 0x80000000u - vy_mul_hi_u32(total, t_18);
+    let t_10 = u64_shr(u64_shl(u64_shl(t_5, vec2(32u, 0u)) | t_6, t_7), vec2(32u, 0u)).x;
+    let t_11 = u64_shl(u64_shl(t_6, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_4 + 3u), 0u), t_7);
+    let t_12 = u64_shl(u64_mul(t_9, vec2(u64_shr(t_8, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_13 = u64_shr(u64_mul(t_9, vec2(u64_shr(t_11, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns = u64_add(u64_add(u64_add(t_12, u64_mul(t_9, vec2(t_10, 0u))), t_13), vec2(0u, 0x40000000u));
+    let quadrant = u64_shr(u64_add(turns, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest = u64_shl(turns, vec2(2u, 0u));
+    let size = rest ^ i64_shr(rest, vec2(63u, 0u));
+    let zeros_2 = u64_clz(size).x;
+    let angle = u32_mul_hi(u64_shr(u64_shl(size, vec2(zeros_2, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed = angle >> min(zeros_2 - 1u, 31u);
+    let odd = (quadrant % 2u) == 1u;
+    let t_14 = u32_mul_hi(fixed, fixed);
+    var total = select(53u, 591u, odd);
+    total = select(5917u, 53261u, odd) - u32_mul_hi(total, t_14);
+    total = select(0x68068u, 0x2D82D8u, odd) - u32_mul_hi(total, t_14);
+    total = select(0x1111111u, 0x5555555u, odd) - u32_mul_hi(total, t_14);
+    total = select(0x15555555u, 0x40000000u, odd) - u32_mul_hi(total, t_14);
+    total = 0x80000000u - u32_mul_hi(total, t_14);
     let total_2 = total;
-    let negative = (t_14 >= 2u) != (vy_lt_i64(t_15, vec2(0u, 0u)) & (!t_17));
-    let t_19 = select(vy_mul_hi_u32(angle, total_2), total_2, t_17);
-    let t_20 = countLeadingZeros(t_19);
-    let field = (select((-30i) - bitcast<i32>(zeros_2), -31i, t_17) + 157i) - bitcast<i32>(t_20);
-    let halves = ((t_19 << (t_20 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_21 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_2 = min(t_21, 0x7F800000u);
-    let result_2 = (u32(negative) << 31u) | select(0u, size_2, t_19 != 0u);
-    let t_22 = a_block.y & 0x7FFFFFFFu;
-    let t_23 = t_22;
-    let zeros_3 = countLeadingZeros(min(max(t_22, 1u), 0x800000u));
-    let t_24 = bitcast<i32>(max(t_22 >> 23u, 1u) - zeros_3) - 119i;
-    let first_2 = bitcast<u32>(t_24 + 39i);
-    let t_25 = first_2 / 32u;
-    let t_26 = vec2(load_TWO_OVER_PI(t_25 + 1u), 0u);
-    let t_27 = vec2(load_TWO_OVER_PI(t_25 + 2u), 0u);
-    let t_28 = vec2(first_2 % 32u, 0u);
-    let t_29 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_25), 0u), vec2(32u, 0u)) | t_26, t_28);
-    let t_30 = vec2(((t_22 << (zeros_3 & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_31 = vy_shr_u64(vy_shl_64(vy_shl_64(t_26, vec2(32u, 0u)) | t_27, t_28), vec2(32u, 0u)).x;
-    let t_32 = vy_shl_64(vy_shl_64(t_27, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_25 + 3u), 0u), t_28);
-    let t_33 = vy_shl_64(vy_mul_64(t_30, vec2(vy_shr_u64(t_29, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_34 = vy_shr_u64(vy_mul_64(t_30, vec2(vy_shr_u64(t_32, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_2 = vy_add_64(vy_add_64(vy_add_64(t_33, vy_mul_64(t_30, vec2(t_31, 0u))), t_34), vec2(0u, 0x40000000u));
-    let t_35 = vy_shr_u64(vy_add_64(turns_2, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_36 = vy_shl_64(turns_2, vec2(2u, 0u));
-    let size_3 = t_36 ^ vy_shr_i64(t_36, vec2(63u, 0u));
-    let zeros_4 = vy_clz_u64(size_3).x;
-    let angle_2 = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size_3, vec2(zeros_4, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_37 = angle_2 >> (min(zeros_4 - 1u, 31u) & 31u);
-    let t_38 = (t_35 % 2u) == 1u;
-    let t_39 = vy_mul_hi_u32(t_37, t_37);
-    var total_3 = select(53u, 591u, t_38);
-    total_3 = select(5917u, 53261u, t_38) - vy_mul_hi_u32(total_3, t_39);
-    total_3 = select(0x68068u, 0x2D82D8u, t_38) - vy_mul_hi_u32(total_3, t_39);
-    total_3 = select(0x1111111u, 0x5555555u, t_38) - vy_mul_hi_u32(total_3, t_39);
-    total_3 = select(0x15555555u, 0x40000000u, t_38) - vy_mul_hi_u32(total_3, t_39);
-    total_3 = 0x80000000u - vy_mul_hi_u32(total_3, t_39);
+    let negative = (quadrant >= 2u) != (i64_lt(rest, vec2(0u, 0u)) & (!odd));
+    let t_15 = select(u32_mul_hi(angle, total_2), total_2, odd);
+    let t_16 = countLeadingZeros(t_15);
+    let field = (select((-30i) - bitcast<i32>(zeros_2), -31i, odd) + 157i) - bitcast<i32>(t_16);
+    let halves = ((t_15 << (t_16 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
+    let t_17 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
+    let size_2 = min(t_17, 0x7F800000u);
+    let result_2 = (u32(negative) << 31u) | select(0u, size_2, t_15 != 0u);
+    let t_18 = a_block.y & 0x7FFFFFFFu;
+    let t_19 = t_18;
+    let zeros_3 = countLeadingZeros(min(max(t_18, 1u), 0x800000u));
+    let t_20 = bitcast<i32>(max(t_18 >> 23u, 1u) - zeros_3) - 119i;
+    let first_2 = bitcast<u32>(t_20 + 39i);
+    let t_21 = first_2 / 32u;
+    let t_22 = vec2(load_TWO_OVER_PI(t_21 + 1u), 0u);
+    let t_23 = vec2(load_TWO_OVER_PI(t_21 + 2u), 0u);
+    let t_24 = vec2(first_2 % 32u, 0u);
+    let t_25 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_21), 0u), vec2(32u, 0u)) | t_22, t_24);
+    let t_26 = vec2(((t_18 << (zeros_3 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_27 = u64_shr(u64_shl(u64_shl(t_22, vec2(32u, 0u)) | t_23, t_24), vec2(32u, 0u)).x;
+    let t_28 = u64_shl(u64_shl(t_23, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_21 + 3u), 0u), t_24);
+    let t_29 = u64_shl(u64_mul(t_26, vec2(u64_shr(t_25, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_30 = u64_shr(u64_mul(t_26, vec2(u64_shr(t_28, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns_2 = u64_add(u64_add(u64_add(t_29, u64_mul(t_26, vec2(t_27, 0u))), t_30), vec2(0u, 0x40000000u));
+    let quadrant_2 = u64_shr(u64_add(turns_2, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest_2 = u64_shl(turns_2, vec2(2u, 0u));
+    let size_3 = rest_2 ^ i64_shr(rest_2, vec2(63u, 0u));
+    let zeros_4 = u64_clz(size_3).x;
+    let angle_2 = u32_mul_hi(u64_shr(u64_shl(size_3, vec2(zeros_4, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed_2 = angle_2 >> min(zeros_4 - 1u, 31u);
+    let odd_2 = (quadrant_2 % 2u) == 1u;
+    let t_31 = u32_mul_hi(fixed_2, fixed_2);
+    var total_3 = select(53u, 591u, odd_2);
+    total_3 = select(5917u, 53261u, odd_2) - u32_mul_hi(total_3, t_31);
+    total_3 = select(0x68068u, 0x2D82D8u, odd_2) - u32_mul_hi(total_3, t_31);
+    total_3 = select(0x1111111u, 0x5555555u, odd_2) - u32_mul_hi(total_3, t_31);
+    total_3 = select(0x15555555u, 0x40000000u, odd_2) - u32_mul_hi(total_3, t_31);
+    total_3 = 0x80000000u - u32_mul_hi(total_3, t_31);
     let total_4 = total_3;
-    let negative_2 = (t_35 >= 2u) != (vy_lt_i64(t_36, vec2(0u, 0u)) & (!t_38));
-    let t_40 = select(vy_mul_hi_u32(angle_2, total_4), total_4, t_38);
-    let t_41 = countLeadingZeros(t_40);
-    let field_2 = (select((-30i) - bitcast<i32>(zeros_4), -31i, t_38) + 157i) - bitcast<i32>(t_41);
-    let halves_2 = ((t_40 << (t_41 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_2, 0i), 31i)) & 31u);
-    let t_42 = (bitcast<u32>(min(max(field_2, 0i), 254i)) << 23u) + ((halves_2 + 1u) >> 1u);
-    let size_4 = min(t_42, 0x7F800000u);
-    let result_3 = (u32(negative_2) << 31u) | select(0u, size_4, t_40 != 0u);
-    let t_43 = a_block.z & 0x7FFFFFFFu;
-    let t_44 = t_43;
-    let zeros_5 = countLeadingZeros(min(max(t_43, 1u), 0x800000u));
-    let t_45 = bitcast<i32>(max(t_43 >> 23u, 1u) - zeros_5) - 119i;
-    let first_3 = bitcast<u32>(t_45 + 39i);
-    let t_46 = first_3 / 32u;
-    let t_47 = vec2(load_TWO_OVER_PI(t_46 + 1u), 0u);
-    let t_48 = vec2(load_TWO_OVER_PI(t_46 + 2u), 0u);
-    let t_49 = vec2(first_3 % 32u, 0u);
-    let t_50 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_46), 0u), vec2(32u, 0u)) | t_47, t_49);
-    let t_51 = vec2(((t_43 << (zeros_5 & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_52 = vy_shr_u64(vy_shl_64(vy_shl_64(t_47, vec2(32u, 0u)) | t_48, t_49), vec2(32u, 0u)).x;
-    let t_53 = vy_shl_64(vy_shl_64(t_48, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_46 + 3u), 0u), t_49);
-    let t_54 = vy_shl_64(vy_mul_64(t_51, vec2(vy_shr_u64(t_50, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_55 = vy_shr_u64(vy_mul_64(t_51, vec2(vy_shr_u64(t_53, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_3 = vy_add_64(vy_add_64(vy_add_64(t_54, vy_mul_64(t_51, vec2(t_52, 0u))), t_55), vec2(0u, 0x40000000u));
-    let t_56 = vy_shr_u64(vy_add_64(turns_3, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_57 = vy_shl_64(turns_3, vec2(2u, 0u));
-    let size_5 = t_57 ^ vy_shr_i64(t_57, vec2(63u, 0u));
-    let zeros_6 = vy_clz_u64(size_5).x;
-    let angle_3 = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size_5, vec2(zeros_6, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_58 = angle_3 >> (min(zeros_6 - 1u, 31u) & 31u);
-    let t_59 = (t_56 % 2u) == 1u;
-    let t_60 = vy_mul_hi_u32(t_58, t_58);
-    var total_5 = select(53u, 591u, t_59);
-    total_5 = select(5917u, 53261u, t_59) - vy_mul_hi_u32(total_5, t_60);
-    total_5 = select(0x68068u, 0x2D82D8u, t_59) - vy_mul_hi_u32(total_5, t_60);
-    total_5 = select(0x1111111u, 0x5555555u, t_59) - vy_mul_hi_u32(total_5, t_60);
-    total_5 = select(0x15555555u, 0x40000000u, t_59) - vy_mul_hi_u32(total_5, t_60);
-    total_5 = 0x80000000u - vy_mul_hi_u32(total_5, t_60);
+    let negative_2 = (quadrant_2 >= 2u) != (i64_lt(rest_2, vec2(0u, 0u)) & (!odd_2));
+    let t_32 = select(u32_mul_hi(angle_2, total_4), total_4, odd_2);
+    let t_33 = countLeadingZeros(t_32);
+    let field_2 = (select((-30i) - bitcast<i32>(zeros_4), -31i, odd_2) + 157i) - bitcast<i32>(t_33);
+    let halves_2 = ((t_32 << (t_33 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_2, 0i), 31i)) & 31u);
+    let t_34 = (bitcast<u32>(min(max(field_2, 0i), 254i)) << 23u) + ((halves_2 + 1u) >> 1u);
+    let size_4 = min(t_34, 0x7F800000u);
+    let result_3 = (u32(negative_2) << 31u) | select(0u, size_4, t_32 != 0u);
+    let t_35 = a_block.z & 0x7FFFFFFFu;
+    let t_36 = t_35;
+    let zeros_5 = countLeadingZeros(min(max(t_35, 1u), 0x800000u));
+    let t_37 = bitcast<i32>(max(t_35 >> 23u, 1u) - zeros_5) - 119i;
+    let first_3 = bitcast<u32>(t_37 + 39i);
+    let t_38 = first_3 / 32u;
+    let t_39 = vec2(load_TWO_OVER_PI(t_38 + 1u), 0u);
+    let t_40 = vec2(load_TWO_OVER_PI(t_38 + 2u), 0u);
+    let t_41 = vec2(first_3 % 32u, 0u);
+    let t_42 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_38), 0u), vec2(32u, 0u)) | t_39, t_41);
+    let t_43 = vec2(((t_35 << (zeros_5 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_44 = u64_shr(u64_shl(u64_shl(t_39, vec2(32u, 0u)) | t_40, t_41), vec2(32u, 0u)).x;
+    let t_45 = u64_shl(u64_shl(t_40, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_38 + 3u), 0u), t_41);
+    let t_46 = u64_shl(u64_mul(t_43, vec2(u64_shr(t_42, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_47 = u64_shr(u64_mul(t_43, vec2(u64_shr(t_45, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns_3 = u64_add(u64_add(u64_add(t_46, u64_mul(t_43, vec2(t_44, 0u))), t_47), vec2(0u, 0x40000000u));
+    let quadrant_3 = u64_shr(u64_add(turns_3, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest_3 = u64_shl(turns_3, vec2(2u, 0u));
+    let size_5 = rest_3 ^ i64_shr(rest_3, vec2(63u, 0u));
+    let zeros_6 = u64_clz(size_5).x;
+    let angle_3 = u32_mul_hi(u64_shr(u64_shl(size_5, vec2(zeros_6, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed_3 = angle_3 >> min(zeros_6 - 1u, 31u);
+    let odd_3 = (quadrant_3 % 2u) == 1u;
+    let t_48 = u32_mul_hi(fixed_3, fixed_3);
+    var total_5 = select(53u, 591u, odd_3);
+    total_5 = select(5917u, 53261u, odd_3) - u32_mul_hi(total_5, t_48);
+    total_5 = select(0x68068u, 0x2D82D8u, odd_3) - u32_mul_hi(total_5, t_48);
+    total_5 = select(0x1111111u, 0x5555555u, odd_3) - u32_mul_hi(total_5, t_48);
+    total_5 = select(0x15555555u, 0x40000000u, odd_3) - u32_mul_hi(total_5, t_48);
+    total_5 = 0x80000000u - u32_mul_hi(total_5, t_48);
     let total_6 = total_5;
-    let negative_3 = (t_56 >= 2u) != (vy_lt_i64(t_57, vec2(0u, 0u)) & (!t_59));
-    let t_61 = select(vy_mul_hi_u32(angle_3, total_6), total_6, t_59);
-    let t_62 = countLeadingZeros(t_61);
-    let field_3 = (select((-30i) - bitcast<i32>(zeros_6), -31i, t_59) + 157i) - bitcast<i32>(t_62);
-    let halves_3 = ((t_61 << (t_62 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_3, 0i), 31i)) & 31u);
-    let t_63 = (bitcast<u32>(min(max(field_3, 0i), 254i)) << 23u) + ((halves_3 + 1u) >> 1u);
-    let size_6 = min(t_63, 0x7F800000u);
-    let result_4 = (u32(negative_3) << 31u) | select(0u, size_6, t_61 != 0u);
-    let t_64 = a_block.w & 0x7FFFFFFFu;
-    let t_65 = t_64;
-    let zeros_7 = countLeadingZeros(min(max(t_64, 1u), 0x800000u));
-    let t_66 = bitcast<i32>(max(t_64 >> 23u, 1u) - zeros_7) - 119i;
-    let first_4 = bitcast<u32>(t_66 + 39i);
-    let t_67 = first_4 / 32u;
-    let t_68 = vec2(load_TWO_OVER_PI(t_67 + 1u), 0u);
-    let t_69 = vec2(load_TWO_OVER_PI(t_67 + 2u), 0u);
-    let t_70 = vec2(first_4 % 32u, 0u);
-    let t_71 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_67), 0u), vec2(32u, 0u)) | t_68, t_70);
-    let t_72 = vec2(((t_64 << (zeros_7 & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_73 = vy_shr_u64(vy_shl_64(vy_shl_64(t_68, vec2(32u, 0u)) | t_69, t_70), vec2(32u, 0u)).x;
-    let t_74 = vy_shl_64(vy_shl_64(t_69, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_67 + 3u), 0u), t_70);
-    let t_75 = vy_shl_64(vy_mul_64(t_72, vec2(vy_shr_u64(t_71, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_76 = vy_shr_u64(vy_mul_64(t_72, vec2(vy_shr_u64(t_74, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_4 = vy_add_64(vy_add_64(vy_add_64(t_75, vy_mul_64(t_72, vec2(t_73, 0u))), t_76), vec2(0u, 0x40000000u));
-    let t_77 = vy_shr_u64(vy_add_64(turns_4, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_78 = vy_shl_64(turns_4, vec2(2u, 0u));
-    let size_7 = t_78 ^ vy_shr_i64(t_78, vec2(63u, 0u));
-    let zeros_8 = vy_clz_u64(size_7).x;
-    let angle_4 = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size_7, vec2(zeros_8, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_79 = angle_4 >> (min(zeros_8 - 1u, 31u) & 31u);
-    let t_80 = (t_77 % 2u) == 1u;
-    let t_81 = vy_mul_hi_u32(t_79, t_79);
-    var total_7 = select(53u, 591u, t_80);
-    total_7 = select(5917u, 53261u, t_80) - vy_mul_hi_u32(total_7, t_81);
-    total_7 = select(0x68068u, 0x2D82D8u, t_80) - vy_mul_hi_u32(total_7, t_81);
-    total_7 = select(0x1111111u, 0x5555555u, t_80) - vy_mul_hi_u32(total_7, t_81);
-    total_7 = select(0x15555555u, 0x40000000u, t_80) - vy_mul_hi_u32(total_7, t_81);
-    total_7 = 0x80000000u - vy_mul_hi_u32(total_7, t_81);
+    let negative_3 = (quadrant_3 >= 2u) != (i64_lt(rest_3, vec2(0u, 0u)) & (!odd_3));
+    let t_49 = select(u32_mul_hi(angle_3, total_6), total_6, odd_3);
+    let t_50 = countLeadingZeros(t_49);
+    let field_3 = (select((-30i) - bitcast<i32>(zeros_6), -31i, odd_3) + 157i) - bitcast<i32>(t_50);
+    let halves_3 = ((t_49 << (t_50 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_3, 0i), 31i)) & 31u);
+    let t_51 = (bitcast<u32>(min(max(field_3, 0i), 254i)) << 23u) + ((halves_3 + 1u) >> 1u);
+    let size_6 = min(t_51, 0x7F800000u);
+    let result_4 = (u32(negative_3) << 31u) | select(0u, size_6, t_49 != 0u);
+    let t_52 = a_block.w & 0x7FFFFFFFu;
+    let t_53 = t_52;
+    let zeros_7 = countLeadingZeros(min(max(t_52, 1u), 0x800000u));
+    let t_54 = bitcast<i32>(max(t_52 >> 23u, 1u) - zeros_7) - 119i;
+    let first_4 = bitcast<u32>(t_54 + 39i);
+    let t_55 = first_4 / 32u;
+    let t_56 = vec2(load_TWO_OVER_PI(t_55 + 1u), 0u);
+    let t_57 = vec2(load_TWO_OVER_PI(t_55 + 2u), 0u);
+    let t_58 = vec2(first_4 % 32u, 0u);
+    let t_59 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_55), 0u), vec2(32u, 0u)) | t_56, t_58);
+    let t_60 = vec2(((t_52 << (zeros_7 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_61 = u64_shr(u64_shl(u64_shl(t_56, vec2(32u, 0u)) | t_57, t_58), vec2(32u, 0u)).x;
+    let t_62 = u64_shl(u64_shl(t_57, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_55 + 3u), 0u), t_58);
+    let t_63 = u64_shl(u64_mul(t_60, vec2(u64_shr(t_59, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_64 = u64_shr(u64_mul(t_60, vec2(u64_shr(t_62, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns_4 = u64_add(u64_add(u64_add(t_63, u64_mul(t_60, vec2(t_61, 0u))), t_64), vec2(0u, 0x40000000u));
+    let quadrant_4 = u64_shr(u64_add(turns_4, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest_4 = u64_shl(turns_4, vec2(2u, 0u));
+    let size_7 = rest_4 ^ i64_shr(rest_4, vec2(63u, 0u));
+    let zeros_8 = u64_clz(size_7).x;
+    let angle_4 = u32_mul_hi(u64_shr(u64_shl(size_7, vec2(zeros_8, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed_4 = angle_4 >> min(zeros_8 - 1u, 31u);
+    let odd_4 = (quadrant_4 % 2u) == 1u;
+    let t_65 = u32_mul_hi(fixed_4, fixed_4);
+    var total_7 = select(53u, 591u, odd_4);
+    total_7 = select(5917u, 53261u, odd_4) - u32_mul_hi(total_7, t_65);
+    total_7 = select(0x68068u, 0x2D82D8u, odd_4) - u32_mul_hi(total_7, t_65);
+    total_7 = select(0x1111111u, 0x5555555u, odd_4) - u32_mul_hi(total_7, t_65);
+    total_7 = select(0x15555555u, 0x40000000u, odd_4) - u32_mul_hi(total_7, t_65);
+    total_7 = 0x80000000u - u32_mul_hi(total_7, t_65);
     let total_8 = total_7;
-    let negative_4 = (t_77 >= 2u) != (vy_lt_i64(t_78, vec2(0u, 0u)) & (!t_80));
-    let t_82 = select(vy_mul_hi_u32(angle_4, total_8), total_8, t_80);
-    let t_83 = countLeadingZeros(t_82);
-    let field_4 = (select((-30i) - bitcast<i32>(zeros_8), -31i, t_80) + 157i) - bitcast<i32>(t_83);
-    let halves_4 = ((t_82 << (t_83 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_4, 0i), 31i)) & 31u);
-    let t_84 = (bitcast<u32>(min(max(field_4, 0i), 254i)) << 23u) + ((halves_4 + 1u) >> 1u);
-    let size_8 = min(t_84, 0x7F800000u);
-    let result_5 = (u32(negative_4) << 31u) | select(0u, size_8, t_82 != 0u);
-    let t_85 = vec4(select(select(0x7FC00000u, result_2, vy_lt_f32(t_2, 0x7F800000u)), (0x3F800000u | params.zero), vy_lt_f32(t_2, 0x39800000u)), select(select(0x7FC00000u, result_3, vy_lt_f32(t_23, 0x7F800000u)), (0x3F800000u | params.zero), vy_lt_f32(t_23, 0x39800000u)), select(select(0x7FC00000u, result_4, vy_lt_f32(t_44, 0x7F800000u)), (0x3F800000u | params.zero), vy_lt_f32(t_44, 0x39800000u)), select(select(0x7FC00000u, result_5, vy_lt_f32(t_65, 0x7F800000u)), (0x3F800000u | params.zero), vy_lt_f32(t_65, 0x39800000u)));
-    store_result_vec4(global_id, t_85);
+    let negative_4 = (quadrant_4 >= 2u) != (i64_lt(rest_4, vec2(0u, 0u)) & (!odd_4));
+    let t_66 = select(u32_mul_hi(angle_4, total_8), total_8, odd_4);
+    let t_67 = countLeadingZeros(t_66);
+    let field_4 = (select((-30i) - bitcast<i32>(zeros_8), -31i, odd_4) + 157i) - bitcast<i32>(t_67);
+    let halves_4 = ((t_66 << (t_67 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_4, 0i), 31i)) & 31u);
+    let t_68 = (bitcast<u32>(min(max(field_4, 0i), 254i)) << 23u) + ((halves_4 + 1u) >> 1u);
+    let size_8 = min(t_68, 0x7F800000u);
+    let result_5 = (u32(negative_4) << 31u) | select(0u, size_8, t_66 != 0u);
+    let t_69 = vec4(select(select(0x7FC00000u, result_2, f32_lt(t_2, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_2, 0x39800000u)), select(select(0x7FC00000u, result_3, f32_lt(t_19, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_19, 0x39800000u)), select(select(0x7FC00000u, result_4, f32_lt(t_36, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_36, 0x39800000u)), select(select(0x7FC00000u, result_5, f32_lt(t_53, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_53, 0x39800000u)));
+    store_result_vec4(global_id, t_69);
 }
 
 @compute @workgroup_size(256)

@@ -16,44 +16,8 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_div_f32(a: u32, b: u32) -> u32 {
-    let above = a & 0x7FFFFFFFu;
-    let below = b & 0x7FFFFFFFu;
-    let x = vy_parts(above);
-    let y = vy_parts(below);
-    let less = u32(x.fraction < y.fraction);
-    let dividend = x.fraction >> (8u - less);
-    let divisor = y.fraction >> 8u;
-    let inverse = 1.0 / f32(divisor);
-    var quotient = u32(f32(dividend) * 16777216.0 * inverse) - 64u;
-    quotient += u32(f32((dividend << 24u) - quotient * divisor) * inverse * 0.998);
-    let rest = (dividend << 24u) - quotient * divisor;
-    let fraction = ((quotient + u32(rest >= divisor)) << 6u) | u32((rest != 0u) & (rest != divisor));
-    let infinite = (above == 0x7F800000u) | (below == 0u);
-    let zero = (above == 0u) | (below == 0x7F800000u);
-    let finite = select(vy_nearest(x.exponent - y.exponent + 127i - i32(less), fraction), 0u, zero);
-    let signed = select(finite, 0x7F800000u, infinite) | ((a ^ b) & 0x80000000u);
-    return select(signed, 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
-}
-
-fn vy_nearest(exponent: i32, fraction: u32) -> u32 {
-    return vy_packed(u32(max(exponent - 1i, 0i)), vy_sticky(fraction, u32(clamp(1i - exponent, 0i, 31i))));
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-struct vy_Parts { fraction: u32, exponent: i32 }
-
-fn vy_parts(size: u32) -> vy_Parts {
-    let zeros = countLeadingZeros(clamp(size, 1u, 0x800000u));
-    return vy_Parts((size << zeros) | 0x80000000u, i32(max(size >> 23u, 1u)) + 8i - i32(zeros));
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
 }
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
@@ -78,10 +42,42 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_div(a_2: u32, b_2: u32) -> u32 {
+    let above = a_2 & 0x7FFFFFFFu;
+    let below = b_2 & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (above << (zeros & 31u)) | 0x80000000u;
+    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_3 = (below << (zeros_2 & 31u)) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let less = u32((t < t_3));
+    let divisor = t_3 >> 8u;
+    let dividend = t >> (8u - less);
+    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
+    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
+    let t_5 = dividend << 24u;
+    let a_3 = t_5 - (quotient * divisor);
+    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_3))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
+    let t_6 = quotient;
+    let t_7 = t_5 - (quotient * divisor);
+    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
+    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
+    let t_9 = bitcast<u32>(min(max(1i - t_8, 0i), 31i));
+    let kept = fraction >> (t_9 & 31u);
+    let subnormal = kept | u32((kept << (t_9 & 31u)) != fraction);
+    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let finite = min(t_10, 0x7F800000u);
+    let infinite = (above == 0x7F800000u) | (below == 0u);
+    let zero = (above == 0u) | (below == 0x7F800000u);
+    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
+    return select(size | ((a_2 ^ b_2) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    let t = vec4(vy_div_f32(a_block.x, b_block.x), vy_div_f32(a_block.y, b_block.y), vy_div_f32(a_block.z, b_block.z), vy_div_f32(a_block.w, b_block.w));
+    let t = vec4(f32_div(a_block.x, b_block.x), f32_div(a_block.y, b_block.y), f32_div(a_block.z, b_block.z), f32_div(a_block.w, b_block.w));
     store_result_vec4(global_id, t);
 }
 

@@ -18,125 +18,6 @@ struct Params {
 @group(0) @binding(4) var<storage, read> c: array<vec4<u32>>;
 @group(0) @binding(5) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_add_f32(a: u32, b: u32) -> u32 {
-    let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let high = max(large >> 23u, 1u);
-    let low = max(small >> 23u, 1u);
-    let x = (large - ((high - 1u) << 23u)) << 6u;
-    let y = vy_sticky((small - ((low - 1u) << 23u)) << 6u, min(high - low, 31u));
-    let opposed = (a ^ b) >= 0x80000000u;
-    let sum = select(x + y, x - y, opposed);
-    let shift = min(countLeadingZeros(sum) - 1u, high);
-    let size = select(vy_packed(high - shift, sum << shift), large, high == 255u);
-    let signed = size | (select(b, a, large == (a & 0x7FFFFFFFu)) & 0x80000000u);
-    let invalid = large + u32(sum == 0u) > 0x7F800000u;
-    return select(select(signed, a & b & 0x80000000u, sum == 0u), 0x7FC00000u, invalid);
-}
-
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_fma_f32(a: u32, b: u32, c: u32) -> u32 {
-    let sizes = vec3(a, b, c) & vec3(0x7FFFFFFFu);
-    if (max(sizes.x, sizes.y) >= 0x7F800000u) | (min(sizes.x, sizes.y) == 0u) {
-        return vy_add_f32(vy_mul_f32(a, b), c);
-    }
-    let x = vy_parts(sizes.x);
-    let y = vy_parts(sizes.y);
-    let z = vy_parts(sizes.z);
-    let product = vy_mul_64(vec2(x.fraction >> 1u, 0u), vec2(y.fraction >> 1u, 0u));
-    let addend = vec2(0u, select(z.fraction >> 3u, 0u, sizes.z == 0u));
-    let exponent = x.exponent + y.exponent - 127i;
-    let leads = (exponent >= z.exponent) | (sizes.z == 0u);
-    let other = vy_sticky_64(select(product, addend, leads), min(u32(abs(exponent - z.exponent)), 63u));
-    let sum = vy_add_64(select(addend, product, leads), vy_with_sign_64(other, a ^ b ^ c));
-    let size = vy_nearest_64(select(z.exponent, exponent, leads) + 3i, vy_with_sign_64(sum, sum.y));
-    let sign = select((select(c, a ^ b, leads) ^ sum.y) & 0x80000000u, 0u, all(sum == vec2(0u)));
-    return select(select(size | sign, c, sizes.z == 0x7F800000u), 0x7FC00000u, sizes.z > 0x7F800000u);
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_f32(a: u32, b: u32) -> u32 {
-    let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let x = ((large << 8u) | 0x80000000u) >> 1u;
-    let y = vy_parts(small);
-    let product = vy_mul_hi_u32(x, y.fraction);
-    let carry = product >> 30u;
-    let fraction = (product << (1u - carry)) | u32(x * y.fraction != 0u);
-    let finite = select(vy_nearest(i32((large >> 23u) + carry) + y.exponent - 127i, fraction), 0u, small == 0u);
-    let signed = select(finite, large, large >= 0x7F800000u) | ((a ^ b) & 0x80000000u);
-    return select(signed, 0x7FC00000u, large + u32(small == 0u) > 0x7F800000u);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_nearest(exponent: i32, fraction: u32) -> u32 {
-    return vy_packed(u32(max(exponent - 1i, 0i)), vy_sticky(fraction, u32(clamp(1i - exponent, 0i, 31i))));
-}
-
-fn vy_nearest_64(exponent: i32, a: vec2<u32>) -> u32 {
-    let zeros = vy_clz_u64(a);
-    let top = vy_shl_64(a, zeros);
-    let size = vy_nearest(exponent - i32(zeros.x), vy_sticky(top.y, 1u) | u32(top.x != 0u));
-    return select(size, 0u, top.y == 0u);
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-struct vy_Parts { fraction: u32, exponent: i32 }
-
-fn vy_parts(size: u32) -> vy_Parts {
-    let zeros = countLeadingZeros(clamp(size, 1u, 0x800000u));
-    return vy_Parts((size << zeros) | 0x80000000u, i32(max(size >> 23u, 1u)) + 8i - i32(zeros));
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
-fn vy_sticky_64(a: vec2<u32>, by: u32) -> vec2<u32> {
-    let kept = vy_shr_u64(a, vec2(by, 0u));
-    return kept | vec2(u32(any(vy_shl_64(kept, vec2(by, 0u)) != a)), 0u);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
-fn vy_with_sign_64(a: vec2<u32>, high: u32) -> vec2<u32> {
-    return select(a, vy_sub_64(vec2(0u), a), high >= 0x80000000u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -167,11 +48,150 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_add(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 & 0x7FFFFFFFu;
+    let t_2 = b_2 & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let high = max(large >> 23u, 1u);
+    let low = max(small >> 23u, 1u);
+    let x = (large - ((high - 1u) << 23u)) << 6u;
+    let t_3 = (small - ((low - 1u) << 23u)) << 6u;
+    let t_4 = min(high - low, 31u);
+    let kept = t_3 >> t_4;
+    let y = kept | u32((kept << t_4) != t_3);
+    let total = select(x + y, x - y, (a_2 ^ b_2) >= 0x80000000u);
+    let shift = min(countLeadingZeros(total) - 1u, high);
+    let t_5 = total << (shift & 31u);
+    let t_6 = ((high - shift) << 23u) + (((t_5 + 63u) + ((t_5 >> 7u) & 1u)) >> 7u);
+    let size = select(min(t_6, 0x7F800000u), large, high == 255u);
+    let signed = size | (select(b_2, a_2, large == t) & 0x80000000u);
+    let t_7 = total == 0u;
+    let invalid = (large + u32(t_7)) > 0x7F800000u;
+    return select(select(signed, (a_2 & b_2) & 0x80000000u, t_7), 0x7FC00000u, invalid);
+}
+
+fn u32_mul_hi(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b_2 & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b_2 >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn f32_mul(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 & 0x7FFFFFFFu;
+    let t_2 = b_2 & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let x = ((large << 8u) | 0x80000000u) >> 1u;
+    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
+    let t_3 = (small << (zeros & 31u)) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let product = u32_mul_hi(x, t_3);
+    let carry = product >> 30u;
+    let fraction = (product << ((1u - carry) & 31u)) | u32((x * t_3) != 0u);
+    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
+    let t_5 = small == 0u;
+    let t_6 = bitcast<u32>(min(max(1i - exponent, 0i), 31i));
+    let kept = fraction >> (t_6 & 31u);
+    let subnormal = kept | u32((kept << (t_6 & 31u)) != fraction);
+    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
+    return select(size | ((a_2 ^ b_2) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
+}
+
+fn u64_mul(a_2: vec2<u32>, b_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b_2;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_add(a_2: vec2<u32>, b_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b_2;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn f32_fma(a_2: u32, b_2: u32, c_2: u32) -> u32 {
+    let sizes = a_2 & 0x7FFFFFFFu;
+    let sizes_2 = b_2 & 0x7FFFFFFFu;
+    let sizes_3 = c_2 & 0x7FFFFFFFu;
+    if (max(sizes, sizes_2) >= 0x7F800000u) | (min(sizes, sizes_2) == 0u) {
+        return f32_add(f32_mul(a_2, b_2), c_2);
+    }
+    let zeros = countLeadingZeros(min(max(sizes, 1u), 0x800000u));
+    let t = (bitcast<i32>(max(sizes >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(sizes_2, 1u), 0x800000u));
+    let t_2 = (bitcast<i32>(max(sizes_2 >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let zeros_3 = countLeadingZeros(min(max(sizes_3, 1u), 0x800000u));
+    let t_3 = (bitcast<i32>(max(sizes_3 >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_3);
+    let x = ((sizes << (zeros & 31u)) | 0x80000000u) >> 1u;
+    let y = ((sizes_2 << (zeros_2 & 31u)) | 0x80000000u) >> 1u;
+    let a_3 = u64_mul(vec2(x, 0u), vec2(y, 0u));
+    let words = a_3;
+    let t_4 = words.x;
+    let t_5 = words.y;
+    let t_6 = sizes_3 == 0u;
+    let addend = select(((sizes_3 << (zeros_3 & 31u)) | 0x80000000u) >> 3u, 0u, t_6);
+    let exponent = (t + t_2) - 127i;
+    let leads = (exponent >= t_3) | t_6;
+    let t_7 = bitcast<u32>(exponent - t_3);
+    let distance = min(select(t_7, 0u - t_7, t_7 >= 0x80000000u), 63u);
+    let t_8 = a_2 ^ b_2;
+    let t_9 = (t_8 ^ c_2) >= 0x80000000u;
+    let t_10 = select(t_4, 0u, leads);
+    let t_11 = select(t_5, addend, leads);
+    let by = distance & 31u;
+    let t_12 = 31u - by;
+    let near = (t_10 >> by) | ((t_11 << 1u) << t_12);
+    let near_2 = t_11 >> by;
+    let condition = (distance & 32u) != 0u;
+    let t_13 = select(near, near_2, condition);
+    let t_14 = select(near_2, 0u, condition);
+    let near_3 = t_13 << by;
+    let near_4 = (t_14 << by) | ((t_13 >> 1u) >> t_12);
+    let t_15 = t_13 | u32((select(near_3, 0u, condition) != t_10) | (select(near_4, near_3, condition) != t_11));
+    let t_16 = vec2(select(t_15, 0u - t_15, t_9), select(t_14, (0u - t_14) - u32((0u < t_15)), t_9));
+    let a_4 = u64_add(vec2(select(0u, t_4, leads), select(addend, t_5, leads)), t_16);
+    let words_2 = a_4;
+    let t_17 = words_2.x;
+    let t_18 = words_2.y;
+    let top = select(t_3, exponent, leads) + 3i;
+    let condition_2 = t_18 >= 0x80000000u;
+    let t_19 = select(t_17, 0u - t_17, condition_2);
+    let t_20 = select(t_18, (0u - t_18) - u32((0u < t_17)), condition_2);
+    let zeros_4 = countLeadingZeros(t_20) + select(0u, countLeadingZeros(t_19), t_20 == 0u);
+    let by_2 = zeros_4 & 31u;
+    let near_5 = t_19 << by_2;
+    let near_6 = (t_20 << by_2) | ((t_19 >> 1u) >> (31u - by_2));
+    let condition_3 = (zeros_4 & 32u) != 0u;
+    let t_21 = select(near_6, near_5, condition_3);
+    let t_22 = top - bitcast<i32>(zeros_4);
+    let kept = t_21 >> 1u;
+    let t_23 = (kept | u32((kept << 1u) != t_21)) | u32(select(near_5, 0u, condition_3) != 0u);
+    let t_24 = bitcast<u32>(min(max(1i - t_22, 0i), 31i));
+    let kept_2 = t_23 >> (t_24 & 31u);
+    let subnormal = kept_2 | u32((kept_2 << (t_24 & 31u)) != t_23);
+    let t_25 = (bitcast<u32>(max(t_22 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(min(t_25, 0x7F800000u), 0u, t_21 == 0u);
+    let sign = select((select(c_2, t_8, leads) ^ t_18) & 0x80000000u, 0u, (t_17 | t_18) == 0u);
+    return select(select(size | sign, c_2, sizes_3 == 0x7F800000u), 0x7FC00000u, sizes_3 > 0x7F800000u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
     let c_block = load_c_vec4(global_id);
-    let t = vec4(vy_fma_f32(a_block.x, b_block.x, c_block.x), vy_fma_f32(a_block.y, b_block.y, c_block.y), vy_fma_f32(a_block.z, b_block.z, c_block.z), vy_fma_f32(a_block.w, b_block.w, c_block.w));
+    let t = vec4(f32_fma(a_block.x, b_block.x, c_block.x), f32_fma(a_block.y, b_block.y, c_block.y), f32_fma(a_block.z, b_block.z, c_block.z), f32_fma(a_block.w, b_block.w, c_block.w));
     store_result_vec4(global_id, t);
 }
 

@@ -14,18 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<u32>;
 
-fn vy_eq_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) == vy_rank(b));
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -40,12 +28,17 @@ fn store_result_word(vy_at: u32, vy_item: u32) {
     }
 }
 
+fn f32_eq(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) == bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = u32(vy_eq_f32(a_block.x & 0x7FFFFFFFu, 0x7F800000u));
-    let t_2 = u32(vy_eq_f32(a_block.y & 0x7FFFFFFFu, 0x7F800000u));
-    let t_3 = u32(vy_eq_f32(a_block.z & 0x7FFFFFFFu, 0x7F800000u));
-    let t_4 = u32(vy_eq_f32(a_block.w & 0x7FFFFFFFu, 0x7F800000u));
+    let t = u32(f32_eq(a_block.x & 0x7FFFFFFFu, 0x7F800000u));
+    let t_2 = u32(f32_eq(a_block.y & 0x7FFFFFFFu, 0x7F800000u));
+    let t_3 = u32(f32_eq(a_block.z & 0x7FFFFFFFu, 0x7F800000u));
+    let t_4 = u32(f32_eq(a_block.w & 0x7FFFFFFFu, 0x7F800000u));
     let t_5 = (((t & 255u) | ((t_2 & 255u) << 8u)) | ((t_3 & 255u) << 16u)) | ((t_4 & 255u) << 24u);
     store_result_word(global_id, t_5);
 }

@@ -16,18 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<u32>;
 
-fn vy_le_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) <= vy_rank(b));
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -50,13 +38,18 @@ fn store_result_word(vy_at: u32, vy_item: u32) {
     }
 }
 
+fn f32_le(a_2: u32, b_2: u32) -> bool {
+    let t = (max(a_2 << 1u, b_2 << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) <= bitcast<i32>(select(b_2, 0x80000000u - b_2, b_2 >= 0x80000000u)));
+    return t;
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    let t = u32(vy_le_f32(a_block.x, b_block.x)) & 255u;
-    let t_2 = u32(vy_le_f32(a_block.y, b_block.y)) & 255u;
-    let t_3 = u32(vy_le_f32(a_block.z, b_block.z)) & 255u;
-    let t_4 = u32(vy_le_f32(a_block.w, b_block.w)) & 255u;
+    let t = u32(f32_le(a_block.x, b_block.x)) & 255u;
+    let t_2 = u32(f32_le(a_block.y, b_block.y)) & 255u;
+    let t_3 = u32(f32_le(a_block.z, b_block.z)) & 255u;
+    let t_4 = u32(f32_le(a_block.w, b_block.w)) & 255u;
     store_result_word(global_id, ((t | (t_2 << 8u)) | (t_3 << 16u)) | (t_4 << 24u));
 }
 

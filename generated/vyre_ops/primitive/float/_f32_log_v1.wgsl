@@ -14,101 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_div_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vy_divide_u64(a, b).xy;
-}
-
-fn vy_divide_u64(a: vec2<u32>, b: vec2<u32>) -> vec4<u32> {
-    if all(b == vec2(0u)) {
-        return vec4(0u);
-    }
-    var quotient = vec2(0u);
-    var rest = a;
-    let places = bitcast<i32>(vy_clz_u64(b).x - vy_clz_u64(a).x);
-    for (var place = places; place >= 0i; place--) {
-        let multiple = vy_shl_64(b, vec2(u32(place), 0u));
-        let fits = !vy_lt_u64(rest, multiple);
-        rest = select(rest, vy_sub_64(rest, multiple), fits);
-        quotient = vy_add_64(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    return vec4(quotient, rest);
-}
-
-fn vy_eq_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) == vy_rank(b));
-}
-
-fn vy_extend(a: i32) -> vec2<u32> {
-    return vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
-}
-
-fn vy_lt_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) < vy_rank(b));
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_max_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(a, b, vy_lt_u64(a, b));
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_mul_hi_u64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = vec2(vy_mul_hi_u32(a.x, b.x), 0u);
-    let middle = vy_add_64(vy_mul_64(vec2(a.y, 0u), vec2(b.x, 0u)), low);
-    let other = vy_add_64(vy_mul_64(vec2(a.x, 0u), vec2(b.y, 0u)), vec2(middle.x, 0u));
-    let high = vy_mul_64(vec2(a.y, 0u), vec2(b.y, 0u));
-    return vy_add_64(vy_add_64(high, vec2(middle.y, 0u)), vec2(other.y, 0u));
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
-fn vy_sub_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -123,40 +28,209 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_ge(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a_2, b);
+}
+
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u64_div(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    var quotient = vec2(0u, 0u);
+    var rest = a_2;
+    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a_2).x);
+    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
+        let fits = u64_ge(rest, multiple);
+        rest = select(rest, u64_sub(rest, multiple), fits);
+        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
+    }
+    let t = quotient;
+    return t;
+}
+
+fn u64_max(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(a_2, b, u64_lt(a_2, b));
+}
+
+fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(words.y, 0u);
+    let a_3 = u64_add(u64_mul(t_3, vec2(t_2, 0u)), vec2(u32_mul_hi(t, t_2), 0u));
+    let words_3 = a_3;
+    let t_4 = vec2(words_2.y, 0u);
+    let a_4 = u64_add(u64_mul(vec2(t, 0u), t_4), vec2(words_3.x, 0u));
+    let words_4 = a_4;
+    return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
+}
+
+fn i64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn i64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn i32_to_i64(a_2: i32) -> vec2<u32> {
+    let t = vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
+    return t;
+}
+
+fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn i64_neg(a_2: vec2<u32>) -> vec2<u32> {
+    return i64_sub(vec2(0u, 0u), a_2);
+}
+
+fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn f32_eq(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) == bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn f32_lt(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn f32_gt(a_2: u32, b: u32) -> bool {
+    return f32_lt(b, a_2);
+}
+
 fn primitive_float_f32_log(a_2: u32) -> u32 {
     let t = a_2 & 0x7FFFFFFFu;
     let zeros = countLeadingZeros(min(max(t, 1u), 0x800000u));
     let t_2 = (t << (zeros & 31u)) | 0x80000000u;
     let t_3 = bitcast<i32>(max(t >> 23u, 1u) - zeros) - 119i;
     let halved = t_2 > 0xB5075075u;
-    let t_4 = t_2 >> 8u;
-    let t_5 = 0x800000u << (u32(halved) & 31u);
-    let gap = vec2(select(t_4 - t_5, t_5 - t_4, halved), 0u);
-    let t_6 = vy_clz_u64(gap);
-    let t_7 = vy_shr_u64(vy_shl_64(vy_div_u64(vy_shl_64(gap, t_6), vec2(t_4 + t_5, 0u)), vec2(22u, 0u)), vy_sub_64(vy_max_u64(t_6, vec2(41u, 0u)), vec2(41u, 0u)));
-    let ratio = vy_shl_64(t_7, vec2(1u, 0u));
-    let t_8 = vy_mul_hi_u64(ratio, ratio);
+    let m = t_2 >> 8u;
+    let one = 0x800000u << u32(halved);
+    let gap = vec2(select(m - one, one - m, halved), 0u);
+    let t_4 = u64_clz(gap);
+    let t_5 = u64_shr(u64_shl(u64_div(u64_shl(gap, t_4), vec2(m + one, 0u)), vec2(22u, 0u)), u64_sub(u64_max(t_4, vec2(41u, 0u)), vec2(41u, 0u)));
+    let ratio = u64_shl(t_5, vec2(1u, 0u));
+    let t_6 = u64_mul_hi(ratio, ratio);
     var total = vec2(0xD89D89D8u, 0x9D89D89u);
-    total = vy_add_64(vy_mul_hi_u64(total, t_8), vec2(0x2E8BA2E8u, 0xBA2E8BAu));
-    total = vy_add_64(vy_mul_hi_u64(total, t_8), vec2(0x38E38E38u, 0xE38E38Eu));
-    total = vy_add_64(vy_mul_hi_u64(total, t_8), vec2(0x49249249u, 0x12492492u));
-    total = vy_add_64(vy_mul_hi_u64(total, t_8), vec2(0x99999999u, 0x19999999u));
-    total = vy_add_64(vy_mul_hi_u64(total, t_8), vec2(0xAAAAAAAAu, 0x2AAAAAAAu));
-    total = vy_add_64(vy_mul_hi_u64(total, t_8), vec2(0u, 0x80000000u));
-    let atanh = vy_mul_hi_u64(ratio, total);
-    let near = vy_shr_u64(atanh, vec2(6u, 0u));
-    let value = vy_add_64(vy_mul_64(vy_extend(t_3 + i32(halved)), vec2(0xF7D1CF79u, 0xB17217u)), select(near, vy_sub_64(vec2(0u), near), halved));
-    let t_9 = vy_lt_i64(value, vec2(0u, 0u));
-    let size = select(value, vy_sub_64(vec2(0u), value), t_9);
-    let t_10 = vy_clz_u64(size);
-    let t_11 = vy_shr_u64(vy_shl_64(size, t_10), vec2(32u, 0u)).x;
-    let t_12 = countLeadingZeros(t_11);
-    let field = (((7i - bitcast<i32>(t_10.x)) - 31i) + 157i) - bitcast<i32>(t_12);
-    let halves = ((t_11 << (t_12 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_13 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_2 = min(t_13, 0x7F800000u);
-    let finite = (u32(t_9) << 31u) | select(0u, size_2, t_11 != 0u);
-    return select(select(select(0x7FC00000u, finite, vy_lt_f32(0u, a_2)), a_2, vy_eq_f32(a_2, 0x7F800000u)), 0xFF800000u, vy_eq_f32(a_2, 0u));
+    total = u64_add(u64_mul_hi(total, t_6), vec2(0x2E8BA2E8u, 0xBA2E8BAu));
+    total = u64_add(u64_mul_hi(total, t_6), vec2(0x38E38E38u, 0xE38E38Eu));
+    total = u64_add(u64_mul_hi(total, t_6), vec2(0x49249249u, 0x12492492u));
+    total = u64_add(u64_mul_hi(total, t_6), vec2(0x99999999u, 0x19999999u));
+    total = u64_add(u64_mul_hi(total, t_6), vec2(0xAAAAAAAAu, 0x2AAAAAAAu));
+    total = u64_add(u64_mul_hi(total, t_6), vec2(0u, 0x80000000u));
+    let atanh = u64_mul_hi(ratio, total);
+    let near = u64_shr(atanh, vec2(6u, 0u));
+    let value = i64_add(i64_mul(i32_to_i64(t_3 + i32(halved)), vec2(0xF7D1CF79u, 0xB17217u)), select(near, i64_neg(near), halved));
+    let t_7 = i64_lt(value, vec2(0u, 0u));
+    let size = select(value, i64_neg(value), t_7);
+    let t_8 = u64_clz(size);
+    let t_9 = u64_shr(u64_shl(size, t_8), vec2(32u, 0u)).x;
+    let t_10 = countLeadingZeros(t_9);
+    let field = (((7i - bitcast<i32>(t_8.x)) - 31i) + 157i) - bitcast<i32>(t_10);
+    let halves = ((t_9 << (t_10 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
+    let t_11 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
+    let size_2 = min(t_11, 0x7F800000u);
+    let finite = (u32(t_7) << 31u) | select(0u, size_2, t_9 != 0u);
+    return select(select(select(0x7FC00000u, finite, f32_gt(a_2, 0u)), a_2, f32_eq(a_2, 0x7F800000u)), 0xFF800000u, f32_eq(a_2, 0u));
 }
 
 fn main_body(global_id: u32) {

@@ -16,16 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_max_f32(a: u32, b: u32) -> u32 {
-    let x = vy_unless_nan(a, b);
-    let y = vy_unless_nan(b, a);
-    return vy_unless_nan(select(max(x, y), min(x, y), (x | y) >= 0x80000000u), 0x7FC00000u);
-}
-
-fn vy_unless_nan(a: u32, otherwise: u32) -> u32 {
-    return select(a, otherwise, (a << 1u) > 0xFF000000u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -48,10 +38,17 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_max(a_2: u32, b_2: u32) -> u32 {
+    let x = select(a_2, b_2, (a_2 << 1u) > 0xFF000000u);
+    let y = select(b_2, a_2, (b_2 << 1u) > 0xFF000000u);
+    let t = select(max(x, y), min(x, y), (x | y) >= 0x80000000u);
+    return select(t, 0x7FC00000u, (t << 1u) > 0xFF000000u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    let t = vec4(vy_max_f32(a_block.x, b_block.x), vy_max_f32(a_block.y, b_block.y), vy_max_f32(a_block.z, b_block.z), vy_max_f32(a_block.w, b_block.w));
+    let t = vec4(f32_max(a_block.x, b_block.x), f32_max(a_block.y, b_block.y), f32_max(a_block.z, b_block.z), f32_max(a_block.w, b_block.w));
     store_result_vec4(global_id, t);
 }
 

@@ -28,9 +28,13 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_neg(a_2: u32) -> u32 {
+    return a_2 ^ 0x80000000u;
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vec4(a_block.x ^ 0x80000000u, a_block.y ^ 0x80000000u, a_block.z ^ 0x80000000u, a_block.w ^ 0x80000000u);
+    let t = vec4(f32_neg(a_block.x), f32_neg(a_block.y), f32_neg(a_block.z), f32_neg(a_block.w));
     store_result_vec4(global_id, t);
 }
 

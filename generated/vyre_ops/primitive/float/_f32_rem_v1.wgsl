@@ -16,61 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_mod_f32(a: u32, b: u32) -> u32 {
-    let above = a & 0x7FFFFFFFu;
-    let below = b & 0x7FFFFFFFu;
-    if (above >= 0x7F800000u) | (below - 1u >= 0x7F800000u) {
-        return 0x7FC00000u;
-    }
-    if above < below {
-        return a;
-    }
-    let x = vy_parts(above);
-    let y = vy_parts(below);
-    var rest = (x.fraction >> 8u) % (y.fraction >> 8u);
-    for (var left = x.exponent - y.exponent; left > 0i; left -= 8i) {
-        rest = (rest << u32(min(left, 8i))) % (y.fraction >> 8u);
-    }
-    return vy_nearest_64(y.exponent + 8i, vec2(0u, rest)) | (a & 0x80000000u);
-}
-
-fn vy_nearest(exponent: i32, fraction: u32) -> u32 {
-    return vy_packed(u32(max(exponent - 1i, 0i)), vy_sticky(fraction, u32(clamp(1i - exponent, 0i, 31i))));
-}
-
-fn vy_nearest_64(exponent: i32, a: vec2<u32>) -> u32 {
-    let zeros = vy_clz_u64(a);
-    let top = vy_shl_64(a, zeros);
-    let size = vy_nearest(exponent - i32(zeros.x), vy_sticky(top.y, 1u) | u32(top.x != 0u));
-    return select(size, 0u, top.y == 0u);
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-struct vy_Parts { fraction: u32, exponent: i32 }
-
-fn vy_parts(size: u32) -> vy_Parts {
-    let zeros = countLeadingZeros(clamp(size, 1u, 0x800000u));
-    return vy_Parts((size << zeros) | 0x80000000u, i32(max(size >> 23u, 1u)) + 8i - i32(zeros));
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -93,10 +38,46 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_mod(a_2: u32, b_2: u32) -> u32 {
+    let above = a_2 & 0x7FFFFFFFu;
+    let below = b_2 & 0x7FFFFFFFu;
+    if (above >= 0x7F800000u) | ((below - 1u) >= 0x7F800000u) {
+        return 0x7FC00000u;
+    }
+    if (above < below) {
+        return a_2;
+    }
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_2 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let distance = min(bitcast<u32>(t - t_2), 277u);
+    let t_3 = ((below << (zeros_2 & 31u)) | 0x80000000u) >> 8u;
+    var rest = (((above << (zeros & 31u)) | 0x80000000u) >> 8u) % max(t_3, 1u);
+    for (var done = 0u; done < distance; done += 8u) {
+        rest = (rest << min(distance - done, 8u)) % max(t_3, 1u);
+    }
+    let rest_2 = rest;
+    let zeros_3 = countLeadingZeros(rest_2) + select(0u, 32u, rest_2 == 0u);
+    let by = zeros_3 & 31u;
+    let near = 0u << by;
+    let near_2 = (rest_2 << by) | (0u >> (31u - by));
+    let condition = (zeros_3 & 32u) != 0u;
+    let t_4 = select(near_2, near, condition);
+    let t_5 = (t_2 + 8i) - bitcast<i32>(zeros_3);
+    let kept = t_4 >> 1u;
+    let t_6 = (kept | u32((kept << 1u) != t_4)) | u32(select(near, 0u, condition) != 0u);
+    let t_7 = bitcast<u32>(min(max(1i - t_5, 0i), 31i));
+    let kept_2 = t_6 >> (t_7 & 31u);
+    let subnormal = kept_2 | u32((kept_2 << (t_7 & 31u)) != t_6);
+    let t_8 = (bitcast<u32>(max(t_5 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    return select(min(t_8, 0x7F800000u), 0u, t_4 == 0u) | (a_2 & 0x80000000u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    let t = vec4(vy_mod_f32(a_block.x, b_block.x), vy_mod_f32(a_block.y, b_block.y), vy_mod_f32(a_block.z, b_block.z), vy_mod_f32(a_block.w, b_block.w));
+    let t = vec4(f32_mod(a_block.x, b_block.x), f32_mod(a_block.y, b_block.y), f32_mod(a_block.z, b_block.z), f32_mod(a_block.w, b_block.w));
     store_result_vec4(global_id, t);
 }
 

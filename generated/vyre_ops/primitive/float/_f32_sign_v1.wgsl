@@ -14,10 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_f32_to_bool(a: u32) -> bool {
-    return (a << 1u) != 0u;
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -32,16 +28,20 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_to_bool(a_2: u32) -> bool {
+    return (a_2 << 1u) != 0u;
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let t = a_block.x;
-    let t_2 = select(select(0u, (t & 0x80000000u) | (0x3F800000u | params.zero), vy_f32_to_bool(t)), 0x7FC00000u, (t << 1u) > 0xFF000000u);
+    let t_2 = select(select(0u, (t & 0x80000000u) | (0x3F800000u | params.zero), f32_to_bool(t)), 0x7FC00000u, (t << 1u) > 0xFF000000u);
     let t_3 = a_block.y;
-    let t_4 = select(select(0u, (t_3 & 0x80000000u) | (0x3F800000u | params.zero), vy_f32_to_bool(t_3)), 0x7FC00000u, (t_3 << 1u) > 0xFF000000u);
+    let t_4 = select(select(0u, (t_3 & 0x80000000u) | (0x3F800000u | params.zero), f32_to_bool(t_3)), 0x7FC00000u, (t_3 << 1u) > 0xFF000000u);
     let t_5 = a_block.z;
-    let t_6 = select(select(0u, (t_5 & 0x80000000u) | (0x3F800000u | params.zero), vy_f32_to_bool(t_5)), 0x7FC00000u, (t_5 << 1u) > 0xFF000000u);
+    let t_6 = select(select(0u, (t_5 & 0x80000000u) | (0x3F800000u | params.zero), f32_to_bool(t_5)), 0x7FC00000u, (t_5 << 1u) > 0xFF000000u);
     let t_7 = a_block.w;
-    let t_8 = select(select(0u, (t_7 & 0x80000000u) | (0x3F800000u | params.zero), vy_f32_to_bool(t_7)), 0x7FC00000u, (t_7 << 1u) > 0xFF000000u);
+    let t_8 = select(select(0u, (t_7 & 0x80000000u) | (0x3F800000u | params.zero), f32_to_bool(t_7)), 0x7FC00000u, (t_7 << 1u) > 0xFF000000u);
     store_result_vec4(global_id, vec4(t_2, t_4, t_6, t_8));
 }
 

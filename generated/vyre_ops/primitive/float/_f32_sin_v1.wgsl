@@ -16,62 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> TWO_OVER_PI: array<u32>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_add_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let low = a.x + b.x;
-    return vec2(low, a.y + b.y + u32(low < a.x));
-}
-
-fn vy_clz_u64(a: vec2<u32>) -> vec2<u32> {
-    return vec2(countLeadingZeros(a.y) + select(0u, countLeadingZeros(a.x), a.y == 0u), 0u);
-}
-
-fn vy_lt_f32(a: u32, b: u32) -> bool {
-    return vy_ordered(a, b) & (vy_rank(a) < vy_rank(b));
-}
-
-fn vy_lt_i64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return vy_lt_u64(a ^ vec2(0u, 0x80000000u), b ^ vec2(0u, 0x80000000u));
-}
-
-fn vy_lt_u64(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
-}
-
-fn vy_mul_64(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return vec2(a.x * b.x, vy_mul_hi_u32(a.x, b.x) + a.x * b.y + a.y * b.x);
-}
-
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
-fn vy_ordered(a: u32, b: u32) -> bool {
-    return max(a << 1u, b << 1u) <= 0xFF000000u;
-}
-
-fn vy_rank(a: u32) -> i32 {
-    return bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u));
-}
-
-fn vy_shl_64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
-    return select(near, vec2(0u, near.x), (count.x & 32u) != 0u);
-}
-
-fn vy_shr_i64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let fill = vec2(0u - (a.y >> 31u));
-    return vy_shr_u64(a ^ fill, count) ^ fill;
-}
-
-fn vy_shr_u64(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let by = count.x & 31u;
-    let near = vec2((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
-    return select(near, vec2(near.y, 0u), (count.x & 32u) != 0u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -93,6 +37,84 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn f32_lt(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let signs = 0u - (words.y >> 31u);
+    let fill = vec2(signs, signs);
+    let t = u64_shr(a_2 ^ fill, count) ^ fill;
+    return t;
+}
+
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let t = a_block.x;
@@ -106,161 +128,161 @@ fn main_body(global_id: u32) {
     let t_7 = vec2(load_TWO_OVER_PI(t_6 + 1u), 0u);
     let t_8 = vec2(load_TWO_OVER_PI(t_6 + 2u), 0u);
     let t_9 = vec2(first % 32u, 0u);
-    let t_10 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_6), 0u), vec2(32u, 0u)) | t_7, t_9);
+    let t_10 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_6), 0u), vec2(32u, 0u)) | t_7, t_9);
     let t_11 = vec2(((t_3 << (zeros & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_12 = vy_shr_u64(vy_shl_64(vy_shl_64(t_7, vec2(32u, 0u)) | t_8, t_9), vec2(32u, 0u)).x;
-    let t_13 = vy_shl_64(vy_shl_64(t_8, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_6 + 3u), 0u), t_9);
-    let t_14 = vy_shl_64(vy_mul_64(t_11, vec2(vy_shr_u64(t_10, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_15 = vy_shr_u64(vy_mul_64(t_11, vec2(vy_shr_u64(t_13, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns = vy_add_64(vy_add_64(vy_add_64(t_14, vy_mul_64(t_11, vec2(t_12, 0u))), t_15), vy_shl_64(vec2(select(0u, 2u, vy_lt_f32(t_2, 0u)), 0u), vec2(62u, 0u)));
-    let t_16 = vy_shr_u64(vy_add_64(turns, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_17 = vy_shl_64(turns, vec2(2u, 0u));
-    let size = t_17 ^ vy_shr_i64(t_17, vec2(63u, 0u));
-    let zeros_2 = vy_clz_u64(size).x;
-    let angle = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size, vec2(zeros_2, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_18 = angle >> (min(zeros_2 - 1u, 31u) & 31u);
-    let t_19 = (t_16 % 2u) == 1u;
-    let t_20 = vy_mul_hi_u32(t_18, t_18);
-    var total = select(53u, 591u, t_19);
-    total = select(5917u, 53261u, t_19) - vy_mul_hi_u32(total, t_20);
-    total = select(0x68068u, 0x2D82D8u, t_19) - vy_mul_hi_u32(total, t_20);
-    total = select(0x1111111u, 0x5555555u, t_19) - vy_mul_hi_u32(total, t_20);
-    total = select(0x15555555u, 0x40000000u, t_19) - vy_mul_hi_u32(total, t_20);
-    total = 0x80000000u - vy_mul_hi_u32(total, t_20);
+    let t_12 = u64_shr(u64_shl(u64_shl(t_7, vec2(32u, 0u)) | t_8, t_9), vec2(32u, 0u)).x;
+    let t_13 = u64_shl(u64_shl(t_8, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_6 + 3u), 0u), t_9);
+    let t_14 = u64_shl(u64_mul(t_11, vec2(u64_shr(t_10, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_15 = u64_shr(u64_mul(t_11, vec2(u64_shr(t_13, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns = u64_add(u64_add(u64_add(t_14, u64_mul(t_11, vec2(t_12, 0u))), t_15), u64_shl(vec2(select(0u, 2u, f32_lt(t_2, 0u)), 0u), vec2(62u, 0u)));
+    let quadrant = u64_shr(u64_add(turns, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest = u64_shl(turns, vec2(2u, 0u));
+    let size = rest ^ i64_shr(rest, vec2(63u, 0u));
+    let zeros_2 = u64_clz(size).x;
+    let angle = u32_mul_hi(u64_shr(u64_shl(size, vec2(zeros_2, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed = angle >> min(zeros_2 - 1u, 31u);
+    let odd = (quadrant % 2u) == 1u;
+    let t_16 = u32_mul_hi(fixed, fixed);
+    var total = select(53u, 591u, odd);
+    total = select(5917u, 53261u, odd) - u32_mul_hi(total, t_16);
+    total = select(0x68068u, 0x2D82D8u, odd) - u32_mul_hi(total, t_16);
+    total = select(0x1111111u, 0x5555555u, odd) - u32_mul_hi(total, t_16);
+    total = select(0x15555555u, 0x40000000u, odd) - u32_mul_hi(total, t_16);
+    total = 0x80000000u - u32_mul_hi(total, t_16);
     let total_2 = total;
-    let negative = (t_16 >= 2u) != (vy_lt_i64(t_17, vec2(0u, 0u)) & (!t_19));
-    let t_21 = select(vy_mul_hi_u32(angle, total_2), total_2, t_19);
-    let t_22 = countLeadingZeros(t_21);
-    let field = (select((-30i) - bitcast<i32>(zeros_2), -31i, t_19) + 157i) - bitcast<i32>(t_22);
-    let halves = ((t_21 << (t_22 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_23 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_2 = min(t_23, 0x7F800000u);
-    let result_2 = (u32(negative) << 31u) | select(0u, size_2, t_21 != 0u);
-    let t_24 = a_block.y;
-    let t_25 = t_24;
-    let t_26 = t_24 & 0x7FFFFFFFu;
-    let t_27 = t_26;
-    let zeros_3 = countLeadingZeros(min(max(t_26, 1u), 0x800000u));
-    let t_28 = bitcast<i32>(max(t_26 >> 23u, 1u) - zeros_3) - 119i;
-    let first_2 = bitcast<u32>(t_28 + 39i);
-    let t_29 = first_2 / 32u;
-    let t_30 = vec2(load_TWO_OVER_PI(t_29 + 1u), 0u);
-    let t_31 = vec2(load_TWO_OVER_PI(t_29 + 2u), 0u);
-    let t_32 = vec2(first_2 % 32u, 0u);
-    let t_33 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_29), 0u), vec2(32u, 0u)) | t_30, t_32);
-    let t_34 = vec2(((t_26 << (zeros_3 & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_35 = vy_shr_u64(vy_shl_64(vy_shl_64(t_30, vec2(32u, 0u)) | t_31, t_32), vec2(32u, 0u)).x;
-    let t_36 = vy_shl_64(vy_shl_64(t_31, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_29 + 3u), 0u), t_32);
-    let t_37 = vy_shl_64(vy_mul_64(t_34, vec2(vy_shr_u64(t_33, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_38 = vy_shr_u64(vy_mul_64(t_34, vec2(vy_shr_u64(t_36, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_2 = vy_add_64(vy_add_64(vy_add_64(t_37, vy_mul_64(t_34, vec2(t_35, 0u))), t_38), vy_shl_64(vec2(select(0u, 2u, vy_lt_f32(t_25, 0u)), 0u), vec2(62u, 0u)));
-    let t_39 = vy_shr_u64(vy_add_64(turns_2, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_40 = vy_shl_64(turns_2, vec2(2u, 0u));
-    let size_3 = t_40 ^ vy_shr_i64(t_40, vec2(63u, 0u));
-    let zeros_4 = vy_clz_u64(size_3).x;
-    let angle_2 = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size_3, vec2(zeros_4, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_41 = angle_2 >> (min(zeros_4 - 1u, 31u) & 31u);
-    let t_42 = (t_39 % 2u) == 1u;
-    let t_43 = vy_mul_hi_u32(t_41, t_41);
-    var total_3 = select(53u, 591u, t_42);
-    total_3 = select(5917u, 53261u, t_42) - vy_mul_hi_u32(total_3, t_43);
-    total_3 = select(0x68068u, 0x2D82D8u, t_42) - vy_mul_hi_u32(total_3, t_43);
-    total_3 = select(0x1111111u, 0x5555555u, t_42) - vy_mul_hi_u32(total_3, t_43);
-    total_3 = select(0x15555555u, 0x40000000u, t_42) - vy_mul_hi_u32(total_3, t_43);
-    total_3 = 0x80000000u - vy_mul_hi_u32(total_3, t_43);
+    let negative = (quadrant >= 2u) != (i64_lt(rest, vec2(0u, 0u)) & (!odd));
+    let t_17 = select(u32_mul_hi(angle, total_2), total_2, odd);
+    let t_18 = countLeadingZeros(t_17);
+    let field = (select((-30i) - bitcast<i32>(zeros_2), -31i, odd) + 157i) - bitcast<i32>(t_18);
+    let halves = ((t_17 << (t_18 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
+    let t_19 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
+    let size_2 = min(t_19, 0x7F800000u);
+    let result_2 = (u32(negative) << 31u) | select(0u, size_2, t_17 != 0u);
+    let t_20 = a_block.y;
+    let t_21 = t_20;
+    let t_22 = t_20 & 0x7FFFFFFFu;
+    let t_23 = t_22;
+    let zeros_3 = countLeadingZeros(min(max(t_22, 1u), 0x800000u));
+    let t_24 = bitcast<i32>(max(t_22 >> 23u, 1u) - zeros_3) - 119i;
+    let first_2 = bitcast<u32>(t_24 + 39i);
+    let t_25 = first_2 / 32u;
+    let t_26 = vec2(load_TWO_OVER_PI(t_25 + 1u), 0u);
+    let t_27 = vec2(load_TWO_OVER_PI(t_25 + 2u), 0u);
+    let t_28 = vec2(first_2 % 32u, 0u);
+    let t_29 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_25), 0u), vec2(32u, 0u)) | t_26, t_28);
+    let t_30 = vec2(((t_22 << (zeros_3 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_31 = u64_shr(u64_shl(u64_shl(t_26, vec2(32u, 0u)) | t_27, t_28), vec2(32u, 0u)).x;
+    let t_32 = u64_shl(u64_shl(t_27, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_25 + 3u), 0u), t_28);
+    let t_33 = u64_shl(u64_mul(t_30, vec2(u64_shr(t_29, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_34 = u64_shr(u64_mul(t_30, vec2(u64_shr(t_32, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns_2 = u64_add(u64_add(u64_add(t_33, u64_mul(t_30, vec2(t_31, 0u))), t_34), u64_shl(vec2(select(0u, 2u, f32_lt(t_21, 0u)), 0u), vec2(62u, 0u)));
+    let quadrant_2 = u64_shr(u64_add(turns_2, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest_2 = u64_shl(turns_2, vec2(2u, 0u));
+    let size_3 = rest_2 ^ i64_shr(rest_2, vec2(63u, 0u));
+    let zeros_4 = u64_clz(size_3).x;
+    let angle_2 = u32_mul_hi(u64_shr(u64_shl(size_3, vec2(zeros_4, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed_2 = angle_2 >> min(zeros_4 - 1u, 31u);
+    let odd_2 = (quadrant_2 % 2u) == 1u;
+    let t_35 = u32_mul_hi(fixed_2, fixed_2);
+    var total_3 = select(53u, 591u, odd_2);
+    total_3 = select(5917u, 53261u, odd_2) - u32_mul_hi(total_3, t_35);
+    total_3 = select(0x68068u, 0x2D82D8u, odd_2) - u32_mul_hi(total_3, t_35);
+    total_3 = select(0x1111111u, 0x5555555u, odd_2) - u32_mul_hi(total_3, t_35);
+    total_3 = select(0x15555555u, 0x40000000u, odd_2) - u32_mul_hi(total_3, t_35);
+    total_3 = 0x80000000u - u32_mul_hi(total_3, t_35);
     let total_4 = total_3;
-    let negative_2 = (t_39 >= 2u) != (vy_lt_i64(t_40, vec2(0u, 0u)) & (!t_42));
-    let t_44 = select(vy_mul_hi_u32(angle_2, total_4), total_4, t_42);
-    let t_45 = countLeadingZeros(t_44);
-    let field_2 = (select((-30i) - bitcast<i32>(zeros_4), -31i, t_42) + 157i) - bitcast<i32>(t_45);
-    let halves_2 = ((t_44 << (t_45 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_2, 0i), 31i)) & 31u);
-    let t_46 = (bitcast<u32>(min(max(field_2, 0i), 254i)) << 23u) + ((halves_2 + 1u) >> 1u);
-    let size_4 = min(t_46, 0x7F800000u);
-    let result_3 = (u32(negative_2) << 31u) | select(0u, size_4, t_44 != 0u);
-    let t_47 = a_block.z;
-    let t_48 = t_47;
-    let t_49 = t_47 & 0x7FFFFFFFu;
-    let t_50 = t_49;
-    let zeros_5 = countLeadingZeros(min(max(t_49, 1u), 0x800000u));
-    let t_51 = bitcast<i32>(max(t_49 >> 23u, 1u) - zeros_5) - 119i;
-    let first_3 = bitcast<u32>(t_51 + 39i);
-    let t_52 = first_3 / 32u;
-    let t_53 = vec2(load_TWO_OVER_PI(t_52 + 1u), 0u);
-    let t_54 = vec2(load_TWO_OVER_PI(t_52 + 2u), 0u);
-    let t_55 = vec2(first_3 % 32u, 0u);
-    let t_56 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_52), 0u), vec2(32u, 0u)) | t_53, t_55);
-    let t_57 = vec2(((t_49 << (zeros_5 & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_58 = vy_shr_u64(vy_shl_64(vy_shl_64(t_53, vec2(32u, 0u)) | t_54, t_55), vec2(32u, 0u)).x;
-    let t_59 = vy_shl_64(vy_shl_64(t_54, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_52 + 3u), 0u), t_55);
-    let t_60 = vy_shl_64(vy_mul_64(t_57, vec2(vy_shr_u64(t_56, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_61 = vy_shr_u64(vy_mul_64(t_57, vec2(vy_shr_u64(t_59, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_3 = vy_add_64(vy_add_64(vy_add_64(t_60, vy_mul_64(t_57, vec2(t_58, 0u))), t_61), vy_shl_64(vec2(select(0u, 2u, vy_lt_f32(t_48, 0u)), 0u), vec2(62u, 0u)));
-    let t_62 = vy_shr_u64(vy_add_64(turns_3, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_63 = vy_shl_64(turns_3, vec2(2u, 0u));
-    let size_5 = t_63 ^ vy_shr_i64(t_63, vec2(63u, 0u));
-    let zeros_6 = vy_clz_u64(size_5).x;
-    let angle_3 = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size_5, vec2(zeros_6, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_64 = angle_3 >> (min(zeros_6 - 1u, 31u) & 31u);
-    let t_65 = (t_62 % 2u) == 1u;
-    let t_66 = vy_mul_hi_u32(t_64, t_64);
-    var total_5 = select(53u, 591u, t_65);
-    total_5 = select(5917u, 53261u, t_65) - vy_mul_hi_u32(total_5, t_66);
-    total_5 = select(0x68068u, 0x2D82D8u, t_65) - vy_mul_hi_u32(total_5, t_66);
-    total_5 = select(0x1111111u, 0x5555555u, t_65) - vy_mul_hi_u32(total_5, t_66);
-    total_5 = select(0x15555555u, 0x40000000u, t_65) - vy_mul_hi_u32(total_5, t_66);
-    total_5 = 0x80000000u - vy_mul_hi_u32(total_5, t_66);
+    let negative_2 = (quadrant_2 >= 2u) != (i64_lt(rest_2, vec2(0u, 0u)) & (!odd_2));
+    let t_36 = select(u32_mul_hi(angle_2, total_4), total_4, odd_2);
+    let t_37 = countLeadingZeros(t_36);
+    let field_2 = (select((-30i) - bitcast<i32>(zeros_4), -31i, odd_2) + 157i) - bitcast<i32>(t_37);
+    let halves_2 = ((t_36 << (t_37 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_2, 0i), 31i)) & 31u);
+    let t_38 = (bitcast<u32>(min(max(field_2, 0i), 254i)) << 23u) + ((halves_2 + 1u) >> 1u);
+    let size_4 = min(t_38, 0x7F800000u);
+    let result_3 = (u32(negative_2) << 31u) | select(0u, size_4, t_36 != 0u);
+    let t_39 = a_block.z;
+    let t_40 = t_39;
+    let t_41 = t_39 & 0x7FFFFFFFu;
+    let t_42 = t_41;
+    let zeros_5 = countLeadingZeros(min(max(t_41, 1u), 0x800000u));
+    let t_43 = bitcast<i32>(max(t_41 >> 23u, 1u) - zeros_5) - 119i;
+    let first_3 = bitcast<u32>(t_43 + 39i);
+    let t_44 = first_3 / 32u;
+    let t_45 = vec2(load_TWO_OVER_PI(t_44 + 1u), 0u);
+    let t_46 = vec2(load_TWO_OVER_PI(t_44 + 2u), 0u);
+    let t_47 = vec2(first_3 % 32u, 0u);
+    let t_48 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_44), 0u), vec2(32u, 0u)) | t_45, t_47);
+    let t_49 = vec2(((t_41 << (zeros_5 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_50 = u64_shr(u64_shl(u64_shl(t_45, vec2(32u, 0u)) | t_46, t_47), vec2(32u, 0u)).x;
+    let t_51 = u64_shl(u64_shl(t_46, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_44 + 3u), 0u), t_47);
+    let t_52 = u64_shl(u64_mul(t_49, vec2(u64_shr(t_48, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_53 = u64_shr(u64_mul(t_49, vec2(u64_shr(t_51, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns_3 = u64_add(u64_add(u64_add(t_52, u64_mul(t_49, vec2(t_50, 0u))), t_53), u64_shl(vec2(select(0u, 2u, f32_lt(t_40, 0u)), 0u), vec2(62u, 0u)));
+    let quadrant_3 = u64_shr(u64_add(turns_3, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest_3 = u64_shl(turns_3, vec2(2u, 0u));
+    let size_5 = rest_3 ^ i64_shr(rest_3, vec2(63u, 0u));
+    let zeros_6 = u64_clz(size_5).x;
+    let angle_3 = u32_mul_hi(u64_shr(u64_shl(size_5, vec2(zeros_6, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed_3 = angle_3 >> min(zeros_6 - 1u, 31u);
+    let odd_3 = (quadrant_3 % 2u) == 1u;
+    let t_54 = u32_mul_hi(fixed_3, fixed_3);
+    var total_5 = select(53u, 591u, odd_3);
+    total_5 = select(5917u, 53261u, odd_3) - u32_mul_hi(total_5, t_54);
+    total_5 = select(0x68068u, 0x2D82D8u, odd_3) - u32_mul_hi(total_5, t_54);
+    total_5 = select(0x1111111u, 0x5555555u, odd_3) - u32_mul_hi(total_5, t_54);
+    total_5 = select(0x15555555u, 0x40000000u, odd_3) - u32_mul_hi(total_5, t_54);
+    total_5 = 0x80000000u - u32_mul_hi(total_5, t_54);
     let total_6 = total_5;
-    let negative_3 = (t_62 >= 2u) != (vy_lt_i64(t_63, vec2(0u, 0u)) & (!t_65));
-    let t_67 = select(vy_mul_hi_u32(angle_3, total_6), total_6, t_65);
-    let t_68 = countLeadingZeros(t_67);
-    let field_3 = (select((-30i) - bitcast<i32>(zeros_6), -31i, t_65) + 157i) - bitcast<i32>(t_68);
-    let halves_3 = ((t_67 << (t_68 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_3, 0i), 31i)) & 31u);
-    let t_69 = (bitcast<u32>(min(max(field_3, 0i), 254i)) << 23u) + ((halves_3 + 1u) >> 1u);
-    let size_6 = min(t_69, 0x7F800000u);
-    let result_4 = (u32(negative_3) << 31u) | select(0u, size_6, t_67 != 0u);
-    let t_70 = a_block.w;
-    let t_71 = t_70;
-    let t_72 = t_70 & 0x7FFFFFFFu;
-    let t_73 = t_72;
-    let zeros_7 = countLeadingZeros(min(max(t_72, 1u), 0x800000u));
-    let t_74 = bitcast<i32>(max(t_72 >> 23u, 1u) - zeros_7) - 119i;
-    let first_4 = bitcast<u32>(t_74 + 39i);
-    let t_75 = first_4 / 32u;
-    let t_76 = vec2(load_TWO_OVER_PI(t_75 + 1u), 0u);
-    let t_77 = vec2(load_TWO_OVER_PI(t_75 + 2u), 0u);
-    let t_78 = vec2(first_4 % 32u, 0u);
-    let t_79 = vy_shl_64(vy_shl_64(vec2(load_TWO_OVER_PI(t_75), 0u), vec2(32u, 0u)) | t_76, t_78);
-    let t_80 = vec2(((t_72 << (zeros_7 & 31u)) | 0x80000000u) >> 8u, 0u);
-    let t_81 = vy_shr_u64(vy_shl_64(vy_shl_64(t_76, vec2(32u, 0u)) | t_77, t_78), vec2(32u, 0u)).x;
-    let t_82 = vy_shl_64(vy_shl_64(t_77, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_75 + 3u), 0u), t_78);
-    let t_83 = vy_shl_64(vy_mul_64(t_80, vec2(vy_shr_u64(t_79, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_84 = vy_shr_u64(vy_mul_64(t_80, vec2(vy_shr_u64(t_82, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_4 = vy_add_64(vy_add_64(vy_add_64(t_83, vy_mul_64(t_80, vec2(t_81, 0u))), t_84), vy_shl_64(vec2(select(0u, 2u, vy_lt_f32(t_71, 0u)), 0u), vec2(62u, 0u)));
-    let t_85 = vy_shr_u64(vy_add_64(turns_4, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let t_86 = vy_shl_64(turns_4, vec2(2u, 0u));
-    let size_7 = t_86 ^ vy_shr_i64(t_86, vec2(63u, 0u));
-    let zeros_8 = vy_clz_u64(size_7).x;
-    let angle_4 = vy_mul_hi_u32(vy_shr_u64(vy_shl_64(size_7, vec2(zeros_8, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let t_87 = angle_4 >> (min(zeros_8 - 1u, 31u) & 31u);
-    let t_88 = (t_85 % 2u) == 1u;
-    let t_89 = vy_mul_hi_u32(t_87, t_87);
-    var total_7 = select(53u, 591u, t_88);
-    total_7 = select(5917u, 53261u, t_88) - vy_mul_hi_u32(total_7, t_89);
-    total_7 = select(0x68068u, 0x2D82D8u, t_88) - vy_mul_hi_u32(total_7, t_89);
-    total_7 = select(0x1111111u, 0x5555555u, t_88) - vy_mul_hi_u32(total_7, t_89);
-    total_7 = select(0x15555555u, 0x40000000u, t_88) - vy_mul_hi_u32(total_7, t_89);
-    total_7 = 0x80000000u - vy_mul_hi_u32(total_7, t_89);
+    let negative_3 = (quadrant_3 >= 2u) != (i64_lt(rest_3, vec2(0u, 0u)) & (!odd_3));
+    let t_55 = select(u32_mul_hi(angle_3, total_6), total_6, odd_3);
+    let t_56 = countLeadingZeros(t_55);
+    let field_3 = (select((-30i) - bitcast<i32>(zeros_6), -31i, odd_3) + 157i) - bitcast<i32>(t_56);
+    let halves_3 = ((t_55 << (t_56 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_3, 0i), 31i)) & 31u);
+    let t_57 = (bitcast<u32>(min(max(field_3, 0i), 254i)) << 23u) + ((halves_3 + 1u) >> 1u);
+    let size_6 = min(t_57, 0x7F800000u);
+    let result_4 = (u32(negative_3) << 31u) | select(0u, size_6, t_55 != 0u);
+    let t_58 = a_block.w;
+    let t_59 = t_58;
+    let t_60 = t_58 & 0x7FFFFFFFu;
+    let t_61 = t_60;
+    let zeros_7 = countLeadingZeros(min(max(t_60, 1u), 0x800000u));
+    let t_62 = bitcast<i32>(max(t_60 >> 23u, 1u) - zeros_7) - 119i;
+    let first_4 = bitcast<u32>(t_62 + 39i);
+    let t_63 = first_4 / 32u;
+    let t_64 = vec2(load_TWO_OVER_PI(t_63 + 1u), 0u);
+    let t_65 = vec2(load_TWO_OVER_PI(t_63 + 2u), 0u);
+    let t_66 = vec2(first_4 % 32u, 0u);
+    let t_67 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_63), 0u), vec2(32u, 0u)) | t_64, t_66);
+    let t_68 = vec2(((t_60 << (zeros_7 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_69 = u64_shr(u64_shl(u64_shl(t_64, vec2(32u, 0u)) | t_65, t_66), vec2(32u, 0u)).x;
+    let t_70 = u64_shl(u64_shl(t_65, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_63 + 3u), 0u), t_66);
+    let t_71 = u64_shl(u64_mul(t_68, vec2(u64_shr(t_67, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let t_72 = u64_shr(u64_mul(t_68, vec2(u64_shr(t_70, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
+    let turns_4 = u64_add(u64_add(u64_add(t_71, u64_mul(t_68, vec2(t_69, 0u))), t_72), u64_shl(vec2(select(0u, 2u, f32_lt(t_59, 0u)), 0u), vec2(62u, 0u)));
+    let quadrant_4 = u64_shr(u64_add(turns_4, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
+    let rest_4 = u64_shl(turns_4, vec2(2u, 0u));
+    let size_7 = rest_4 ^ i64_shr(rest_4, vec2(63u, 0u));
+    let zeros_8 = u64_clz(size_7).x;
+    let angle_4 = u32_mul_hi(u64_shr(u64_shl(size_7, vec2(zeros_8, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
+    let fixed_4 = angle_4 >> min(zeros_8 - 1u, 31u);
+    let odd_4 = (quadrant_4 % 2u) == 1u;
+    let t_73 = u32_mul_hi(fixed_4, fixed_4);
+    var total_7 = select(53u, 591u, odd_4);
+    total_7 = select(5917u, 53261u, odd_4) - u32_mul_hi(total_7, t_73);
+    total_7 = select(0x68068u, 0x2D82D8u, odd_4) - u32_mul_hi(total_7, t_73);
+    total_7 = select(0x1111111u, 0x5555555u, odd_4) - u32_mul_hi(total_7, t_73);
+    total_7 = select(0x15555555u, 0x40000000u, odd_4) - u32_mul_hi(total_7, t_73);
+    total_7 = 0x80000000u - u32_mul_hi(total_7, t_73);
     let total_8 = total_7;
-    let negative_4 = (t_85 >= 2u) != (vy_lt_i64(t_86, vec2(0u, 0u)) & (!t_88));
-    let t_90 = select(vy_mul_hi_u32(angle_4, total_8), total_8, t_88);
-    let t_91 = countLeadingZeros(t_90);
-    let field_4 = (select((-30i) - bitcast<i32>(zeros_8), -31i, t_88) + 157i) - bitcast<i32>(t_91);
-    let halves_4 = ((t_90 << (t_91 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_4, 0i), 31i)) & 31u);
-    let t_92 = (bitcast<u32>(min(max(field_4, 0i), 254i)) << 23u) + ((halves_4 + 1u) >> 1u);
-    let size_8 = min(t_92, 0x7F800000u);
-    let result_5 = (u32(negative_4) << 31u) | select(0u, size_8, t_90 != 0u);
-    let t_93 = vec4(select(select(0x7FC00000u, result_2, vy_lt_f32(t_4, 0x7F800000u)), t_2, vy_lt_f32(t_4, 0x39800000u)), select(select(0x7FC00000u, result_3, vy_lt_f32(t_27, 0x7F800000u)), t_25, vy_lt_f32(t_27, 0x39800000u)), select(select(0x7FC00000u, result_4, vy_lt_f32(t_50, 0x7F800000u)), t_48, vy_lt_f32(t_50, 0x39800000u)), select(select(0x7FC00000u, result_5, vy_lt_f32(t_73, 0x7F800000u)), t_71, vy_lt_f32(t_73, 0x39800000u)));
-    store_result_vec4(global_id, t_93);
+    let negative_4 = (quadrant_4 >= 2u) != (i64_lt(rest_4, vec2(0u, 0u)) & (!odd_4));
+    let t_74 = select(u32_mul_hi(angle_4, total_8), total_8, odd_4);
+    let t_75 = countLeadingZeros(t_74);
+    let field_4 = (select((-30i) - bitcast<i32>(zeros_8), -31i, odd_4) + 157i) - bitcast<i32>(t_75);
+    let halves_4 = ((t_74 << (t_75 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_4, 0i), 31i)) & 31u);
+    let t_76 = (bitcast<u32>(min(max(field_4, 0i), 254i)) << 23u) + ((halves_4 + 1u) >> 1u);
+    let size_8 = min(t_76, 0x7F800000u);
+    let result_5 = (u32(negative_4) << 31u) | select(0u, size_8, t_74 != 0u);
+    let t_77 = vec4(select(select(0x7FC00000u, result_2, f32_lt(t_4, 0x7F800000u)), t_2, f32_lt(t_4, 0x39800000u)), select(select(0x7FC00000u, result_3, f32_lt(t_23, 0x7F800000u)), t_21, f32_lt(t_23, 0x39800000u)), select(select(0x7FC00000u, result_4, f32_lt(t_42, 0x7F800000u)), t_40, f32_lt(t_42, 0x39800000u)), select(select(0x7FC00000u, result_5, f32_lt(t_61, 0x7F800000u)), t_59, f32_lt(t_61, 0x39800000u)));
+    store_result_vec4(global_id, t_77);
 }
 
 @compute @workgroup_size(256)

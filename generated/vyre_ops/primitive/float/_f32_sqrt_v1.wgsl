@@ -14,25 +14,8 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-struct vy_Parts { fraction: u32, exponent: i32 }
-
-fn vy_parts(size: u32) -> vy_Parts {
-    let zeros = countLeadingZeros(clamp(size, 1u, 0x800000u));
-    return vy_Parts((size << zeros) | 0x80000000u, i32(max(size >> 23u, 1u)) + 8i - i32(zeros));
-}
-
-fn vy_sqrt_f32(a: u32) -> u32 {
-    let x = vy_parts(a & 0x7FFFFFFFu);
-    let exponent = u32(x.exponent + 127i);
-    let square = x.fraction >> (8u - (exponent & 1u));
-    let scaled = f32(square) * 33554432.0;
-    let inverse = inverseSqrt(scaled);
-    var root = u32(scaled * inverse) - 30u;
-    root += u32(f32((square << 25u) - root * root) * inverse * 0.499);
-    root += u32((square << 25u) - root * root > 2u * root);
-    let size = (((exponent >> 1u) - 1u) << 23u) + ((root + 1u) >> 1u);
-    let unchanged = ((a << 1u) == 0u) | (a == 0x7F800000u);
-    return select(select(size, 0x7FC00000u, a > 0x7F800000u), a, unchanged);
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
 }
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
@@ -49,9 +32,26 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_sqrt(a_2: u32) -> u32 {
+    let size = a_2 & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(size, 1u), 0x800000u));
+    let t = (bitcast<i32>(max(size >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let doubled = bitcast<u32>(t + 127i);
+    let square = ((size << (zeros & 31u)) | 0x80000000u) >> (8u - (doubled & 1u));
+    let scaled = bitcast<u32>(vy_float(bitcast<u32>(f32(square))) * vy_float(0x4C000000u));
+    let inverse = bitcast<u32>(inverseSqrt(vy_float(scaled)));
+    let root = u32(vy_float(bitcast<u32>(vy_float(scaled) * vy_float(inverse)))) - 30u;
+    let t_2 = square << 25u;
+    let t_3 = bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(t_2 - (root * root)))) * vy_float(inverse))) * vy_float(0x3EFF7CEEu));
+    let low = root + u32(vy_float(t_3));
+    let root_2 = low + u32((t_2 - (low * low)) > (low << 1u));
+    let size_2 = (((doubled >> 1u) - 1u) << 23u) + ((root_2 + 1u) >> 1u);
+    return select(select(size_2, 0x7FC00000u, a_2 > 0x7F800000u), a_2, ((a_2 << 1u) == 0u) | (a_2 == 0x7F800000u));
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vec4(vy_sqrt_f32(a_block.x), vy_sqrt_f32(a_block.y), vy_sqrt_f32(a_block.z), vy_sqrt_f32(a_block.w));
+    let t = vec4(f32_sqrt(a_block.x), f32_sqrt(a_block.y), f32_sqrt(a_block.z), f32_sqrt(a_block.w));
     store_result_vec4(global_id, t);
 }
 

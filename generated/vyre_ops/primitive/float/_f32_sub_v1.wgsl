@@ -16,31 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_add_f32(a: u32, b: u32) -> u32 {
-    let large = max(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let small = min(a & 0x7FFFFFFFu, b & 0x7FFFFFFFu);
-    let high = max(large >> 23u, 1u);
-    let low = max(small >> 23u, 1u);
-    let x = (large - ((high - 1u) << 23u)) << 6u;
-    let y = vy_sticky((small - ((low - 1u) << 23u)) << 6u, min(high - low, 31u));
-    let opposed = (a ^ b) >= 0x80000000u;
-    let sum = select(x + y, x - y, opposed);
-    let shift = min(countLeadingZeros(sum) - 1u, high);
-    let size = select(vy_packed(high - shift, sum << shift), large, high == 255u);
-    let signed = size | (select(b, a, large == (a & 0x7FFFFFFFu)) & 0x80000000u);
-    let invalid = large + u32(sum == 0u) > 0x7F800000u;
-    return select(select(signed, a & b & 0x80000000u, sum == 0u), 0x7FC00000u, invalid);
-}
-
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -63,10 +38,37 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_add(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 & 0x7FFFFFFFu;
+    let t_2 = b_2 & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let high = max(large >> 23u, 1u);
+    let low = max(small >> 23u, 1u);
+    let x = (large - ((high - 1u) << 23u)) << 6u;
+    let t_3 = (small - ((low - 1u) << 23u)) << 6u;
+    let t_4 = min(high - low, 31u);
+    let kept = t_3 >> t_4;
+    let y = kept | u32((kept << t_4) != t_3);
+    let total = select(x + y, x - y, (a_2 ^ b_2) >= 0x80000000u);
+    let shift = min(countLeadingZeros(total) - 1u, high);
+    let t_5 = total << (shift & 31u);
+    let t_6 = ((high - shift) << 23u) + (((t_5 + 63u) + ((t_5 >> 7u) & 1u)) >> 7u);
+    let size = select(min(t_6, 0x7F800000u), large, high == 255u);
+    let signed = size | (select(b_2, a_2, large == t) & 0x80000000u);
+    let t_7 = total == 0u;
+    let invalid = (large + u32(t_7)) > 0x7F800000u;
+    return select(select(signed, (a_2 & b_2) & 0x80000000u, t_7), 0x7FC00000u, invalid);
+}
+
+fn f32_sub(a_2: u32, b_2: u32) -> u32 {
+    return f32_add(a_2, b_2 ^ 0x80000000u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    let t = vec4(vy_add_f32(a_block.x, b_block.x ^ 0x80000000u), vy_add_f32(a_block.y, b_block.y ^ 0x80000000u), vy_add_f32(a_block.z, b_block.z ^ 0x80000000u), vy_add_f32(a_block.w, b_block.w ^ 0x80000000u));
+    let t = vec4(f32_sub(a_block.x, b_block.x), f32_sub(a_block.y, b_block.y), f32_sub(a_block.z, b_block.z), f32_sub(a_block.w, b_block.w));
     store_result_vec4(global_id, t);
 }
 

@@ -14,10 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec2<u32>>;
 
-fn vy_f32_to_bf16(a: u32) -> u32 {
-    return select((a + 0x7FFFu + ((a >> 16u) & 1u)) >> 16u, 0x7FC0u, (a << 1u) > 0xFF000000u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -32,12 +28,17 @@ fn store_result_vec2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn f32_to_bf16(a_2: u32) -> u32 {
+    let t = select(((a_2 + 32767u) + ((a_2 >> 16u) & 1u)) >> 16u, 32704u, (a_2 << 1u) > 0xFF000000u);
+    return t;
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vy_f32_to_bf16(a_block.y) << 16u;
-    let t_2 = vy_f32_to_bf16(a_block.x) | t;
-    let t_3 = vy_f32_to_bf16(a_block.w) << 16u;
-    let t_4 = vy_f32_to_bf16(a_block.z) | t_3;
+    let t = (f32_to_bf16(a_block.y) & 0xFFFFu) << 16u;
+    let t_2 = (f32_to_bf16(a_block.x) & 0xFFFFu) | t;
+    let t_3 = (f32_to_bf16(a_block.w) & 0xFFFFu) << 16u;
+    let t_4 = (f32_to_bf16(a_block.z) & 0xFFFFu) | t_3;
     store_result_vec2(global_id, vec2(t_2, t_4));
 }
 

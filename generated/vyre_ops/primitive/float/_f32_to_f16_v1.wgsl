@@ -14,18 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec2<u32>>;
 
-fn vy_f32_to_f16(a: u32) -> u32 {
-    let exponent = (a >> 23u) & 0xFFu;
-    let fraction = vy_sticky((a & 0x7FFFFFu) | 0x800000u, 113u - clamp(exponent, 82u, 113u));
-    let size = ((max(exponent, 113u) - 113u) << 10u) + ((fraction + 0xFFFu + ((fraction >> 13u) & 1u)) >> 13u);
-    return select(min(size, 0x7C00u) | ((a >> 16u) & 0x8000u), 0x7E00u, (a << 1u) > 0xFF000000u);
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -40,12 +28,23 @@ fn store_result_vec2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn f32_to_f16(a_2: u32) -> u32 {
+    let exponent = (a_2 & 0x7FFFFFFFu) >> 23u;
+    let t = (a_2 & 0x7FFFFFu) | 0x800000u;
+    let t_2 = 113u - min(max(exponent, 82u), 113u);
+    let kept = t >> (t_2 & 31u);
+    let fraction = kept | u32((kept << (t_2 & 31u)) != t);
+    let size = ((max(exponent, 113u) - 113u) << 10u) + (((fraction + 4095u) + ((fraction >> 13u) & 1u)) >> 13u);
+    let sign = (a_2 >> 16u) & 32768u;
+    return select(min(size, 31744u) | sign, 32256u, (a_2 << 1u) > 0xFF000000u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vy_f32_to_f16(a_block.y) << 16u;
-    let t_2 = vy_f32_to_f16(a_block.x) | t;
-    let t_3 = vy_f32_to_f16(a_block.w) << 16u;
-    let t_4 = vy_f32_to_f16(a_block.z) | t_3;
+    let t = (f32_to_f16(a_block.y) & 0xFFFFu) << 16u;
+    let t_2 = (f32_to_f16(a_block.x) & 0xFFFFu) | t;
+    let t_3 = (f32_to_f16(a_block.w) & 0xFFFFu) << 16u;
+    let t_4 = (f32_to_f16(a_block.z) & 0xFFFFu) | t_3;
     store_result_vec2(global_id, vec2(t_2, t_4));
 }
 

@@ -14,11 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_f32_to_u32(a: u32) -> u32 {
-    let whole = ((a << 8u) | 0x80000000u) >> ((158u - (a >> 23u)) & 31u);
-    return select(select(whole, 0xFFFFFFFFu, a >= 0x4F800000u), 0u, a - 0x3F800000u > 0x40000000u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -33,9 +28,14 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn f32_to_u32(a_2: u32) -> u32 {
+    let whole = ((a_2 << 8u) | 0x80000000u) >> ((158u - (a_2 >> 23u)) & 31u);
+    return select(select(whole, 0xFFFFFFFFu, a_2 >= 0x4F800000u), 0u, (a_2 - (0x3F800000u | params.zero)) > 0x40000000u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    store_result_vec4(global_id, vec4(vy_f32_to_u32(a_block.x), vy_f32_to_u32(a_block.y), vy_f32_to_u32(a_block.z), vy_f32_to_u32(a_block.w)));
+    store_result_vec4(global_id, vec4(f32_to_u32(a_block.x), f32_to_u32(a_block.y), f32_to_u32(a_block.z), f32_to_u32(a_block.w)));
 }
 
 @compute @workgroup_size(256)

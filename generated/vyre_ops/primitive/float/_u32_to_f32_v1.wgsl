@@ -14,20 +14,6 @@ struct Params {
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_packed(field: u32, fraction: u32) -> u32 {
-    return min((field << 23u) + ((fraction + 0x3Fu + ((fraction >> 7u) & 1u)) >> 7u), 0x7F800000u);
-}
-
-fn vy_sticky(a: u32, by: u32) -> u32 {
-    let kept = a >> by;
-    return kept | u32((kept << by) != a);
-}
-
-fn vy_u32_to_f32(a: u32) -> u32 {
-    let zeros = countLeadingZeros(a | 1u);
-    return select(vy_packed(157u - zeros, vy_sticky(a << zeros, 1u)), 0u, a == 0u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -42,9 +28,18 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn u32_to_f32(a_2: u32) -> u32 {
+    let zeros = countLeadingZeros(a_2 | 1u);
+    let t = a_2 << (zeros & 31u);
+    let kept = t >> 1u;
+    let t_2 = kept | u32((kept << 1u) != t);
+    let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);
+    return select(min(t_3, 0x7F800000u), 0u, a_2 == 0u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    store_result_vec4(global_id, vec4(vy_u32_to_f32(a_block.x), vy_u32_to_f32(a_block.y), vy_u32_to_f32(a_block.z), vy_u32_to_f32(a_block.w)));
+    store_result_vec4(global_id, vec4(u32_to_f32(a_block.x), u32_to_f32(a_block.y), u32_to_f32(a_block.z), u32_to_f32(a_block.w)));
 }
 
 @compute @workgroup_size(256)

@@ -16,12 +16,8 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_div_u32(a: u32, b: u32) -> u32 {
+fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
-}
-
-fn vy_mod_u32(a: u32, b: u32) -> u32 {
-    return a % max(b, 1u);
 }
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
@@ -57,51 +53,51 @@ fn main_body(global_id: u32) {
         if b_2 == 0u {
             break;
         }
-        let t_3 = b_2;
-        let t_4 = vy_mod_u32(a_2, b_2);
-        a_2 = t_3;
-        b_2 = t_4;
+        let a_3 = b_2;
+        let b_3 = a_2 % max(b_2, 1u);
+        a_2 = a_3;
+        b_2 = b_3;
     }
-    let t_5 = a_block.y;
-    let t_6 = b_block.y;
-    var a_3 = t_5;
-    var b_3 = t_6;
+    let t_3 = a_block.y;
+    let t_4 = b_block.y;
+    var a_4 = t_3;
+    var b_4 = t_4;
     for (var trip_2 = 0u; trip_2 < 46u; trip_2 += 1u) {
-        if b_3 == 0u {
-            break;
-        }
-        let t_7 = b_3;
-        let t_8 = vy_mod_u32(a_3, b_3);
-        a_3 = t_7;
-        b_3 = t_8;
-    }
-    let t_9 = a_block.z;
-    let t_10 = b_block.z;
-    var a_4 = t_9;
-    var b_4 = t_10;
-    for (var trip_3 = 0u; trip_3 < 46u; trip_3 += 1u) {
         if b_4 == 0u {
             break;
         }
-        let t_11 = b_4;
-        let t_12 = vy_mod_u32(a_4, b_4);
-        a_4 = t_11;
-        b_4 = t_12;
+        let a_5 = b_4;
+        let b_5 = a_4 % max(b_4, 1u);
+        a_4 = a_5;
+        b_4 = b_5;
     }
-    let t_13 = a_block.w;
-    let t_14 = b_block.w;
-    var a_5 = t_13;
-    var b_5 = t_14;
-    for (var trip_4 = 0u; trip_4 < 46u; trip_4 += 1u) {
-        if b_5 == 0u {
+    let t_5 = a_block.z;
+    let t_6 = b_block.z;
+    var a_6 = t_5;
+    var b_6 = t_6;
+    for (var trip_3 = 0u; trip_3 < 46u; trip_3 += 1u) {
+        if b_6 == 0u {
             break;
         }
-        let t_15 = b_5;
-        let t_16 = vy_mod_u32(a_5, b_5);
-        a_5 = t_15;
-        b_5 = t_16;
+        let a_7 = b_6;
+        let b_7 = a_6 % max(b_6, 1u);
+        a_6 = a_7;
+        b_6 = b_7;
     }
-    store_result_vec4(global_id, vec4(vy_div_u32(t, a_2) * t_2, vy_div_u32(t_5, a_3) * t_6, vy_div_u32(t_9, a_4) * t_10, vy_div_u32(t_13, a_5) * t_14));
+    let t_7 = a_block.w;
+    let t_8 = b_block.w;
+    var a_8 = t_7;
+    var b_8 = t_8;
+    for (var trip_4 = 0u; trip_4 < 46u; trip_4 += 1u) {
+        if b_8 == 0u {
+            break;
+        }
+        let a_9 = b_8;
+        let b_9 = a_8 % max(b_8, 1u);
+        a_8 = a_9;
+        b_8 = b_9;
+    }
+    store_result_vec4(global_id, vec4(vy_u32_div(t, a_2) * t_2, vy_u32_div(t_3, a_4) * t_4, vy_u32_div(t_5, a_6) * t_6, vy_u32_div(t_7, a_8) * t_8));
 }
 
 @compute @workgroup_size(256)

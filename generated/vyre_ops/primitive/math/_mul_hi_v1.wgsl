@@ -16,12 +16,6 @@ struct Params {
 @group(0) @binding(3) var<storage, read> b: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn vy_mul_hi_u32(a: u32, b: u32) -> u32 {
-    let middle = (a >> 16u) * (b & 0xFFFFu) + (((a & 0xFFFFu) * (b & 0xFFFFu)) >> 16u);
-    let other = (a & 0xFFFFu) * (b >> 16u) + (middle & 0xFFFFu);
-    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
-}
-
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -44,10 +38,20 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn u32_mul_hi(a_2: u32, b_2: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b_2 & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b_2 >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
     let b_block = load_b_vec4(global_id);
-    store_result_vec4(global_id, vec4(vy_mul_hi_u32(a_block.x, b_block.x), vy_mul_hi_u32(a_block.y, b_block.y), vy_mul_hi_u32(a_block.z, b_block.z), vy_mul_hi_u32(a_block.w, b_block.w)));
+    store_result_vec4(global_id, vec4(u32_mul_hi(a_block.x, b_block.x), u32_mul_hi(a_block.y, b_block.y), u32_mul_hi(a_block.z, b_block.z), u32_mul_hi(a_block.w, b_block.w)));
 }
 
 @compute @workgroup_size(256)
