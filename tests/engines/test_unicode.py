@@ -188,6 +188,6 @@ def test_text_is_found_amid_binary_data(reference):
 @pytest.mark.parametrize("regex", [r"\w{20,64}", r'[^\s"]{8,100}', r"(?i)\bsk-[\w-]{48}\b"])
 def test_unicode_adds_little_to_an_automaton(regex):
     as_text, as_bytes = (
-        Matcher(regexes=[each])._automata._banks[False][0] for each in (regex, regex.encode())
+        Matcher(regexes=[each])._automata._groups[False][0] for each in (regex, regex.encode())
     )
     assert len(as_text.automata) < 2 * len(as_bytes.automata) + 4000
