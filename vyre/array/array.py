@@ -204,7 +204,8 @@ class Array(Resident):
             args = [each.numpy() if isinstance(each, Array) else each for each in args]
         elif function not in (np.shape, np.ndim, np.size):
             self._require_plain()
-        return function._implementation(*args, **kwargs)
+        # For plain arrays, this method of ndarray runs NumPy's own implementation.
+        return np.empty(0).__array_function__(function, (np.ndarray,), tuple(args), kwargs)
 
     def __iter__(self) -> Iterator["Array"]:
         return map(self.__getitem__, range(len(self)))
