@@ -74,3 +74,11 @@ def test_another_users_cache_is_neither_read_nor_written(entry, monkeypatch):
     for key in (b"key", b"new"):
         assert cache.remembered("kind", key, lambda: b"computed") == b"computed"
     assert [path.read_bytes() for path in entry.parent.iterdir()] == [before]
+
+
+@pytest.mark.parametrize("name", ["lowering.py", "floats.kernel", "module.wgsl.j2"])
+def test_a_change_to_any_kind_of_source_changes_its_digest(tmp_path, name):
+    for folder in ("before", "after"):
+        (tmp_path / folder / "inner").mkdir(parents=True)
+        (tmp_path / folder / "inner" / name).write_text(folder)
+    assert cache.source_digest(tmp_path / "before") != cache.source_digest(tmp_path / "after")

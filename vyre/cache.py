@@ -9,6 +9,7 @@ import re
 import stat
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from vyre import files
@@ -17,6 +18,7 @@ MAX_BYTES = 1 << 30
 """The limit for each kind of entry. Past it, the least recently used entries are removed."""
 _CHECKSUM_BYTES = 32
 _ENTRY_NAME = re.compile("[0-9a-f]{64}")
+_SOURCE_SUFFIXES = (".py", ".kernel", ".j2")
 _OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -40,6 +42,14 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
         if name.startswith("0") or len(value) > MAX_BYTES >> 10:
             _trim(folder)
     return value
+
+
+@cache
+def source_digest(*folders: Path) -> bytes:
+    """Returns a hash of the Python, kernel and template files below the folders."""
+    paths = (path for folder in folders for path in sorted(folder.rglob("*")))
+    texts = (path.read_bytes() for path in paths if path.suffix in _SOURCE_SUFFIXES)
+    return hashlib.sha256(b"\0".join(texts)).digest()
 
 
 def make_private() -> None:

@@ -1,4 +1,4 @@
-"""Floats for references and checks: the one NaN, exact rounding, and distances in ULP."""
+"""Float helpers for references and checks: the canonical NaN, exact rounding, and ULP distances."""
 
 import math
 from fractions import Fraction
@@ -20,7 +20,7 @@ __all__ = [
 
 
 def nearest(exact: Fraction, type: Type = Type.F32) -> float:
-    """The float that a number rounds to, ties to even."""
+    """Returns the value of `type` that is nearest to an exact fraction, with ties to even."""
     place = exact.numerator.bit_length() - exact.denominator.bit_length()
     place -= abs(exact) < Fraction(2) ** place
     unit = Fraction(2) ** (max(place, 1 - type.bias) - type.fraction_bits)
@@ -29,13 +29,13 @@ def nearest(exact: Fraction, type: Type = Type.F32) -> float:
 
 
 def ranks(values: Lanes) -> Lanes:
-    """Each float's place in IEEE's totalOrder, in which -0 is -1 and +0 is 0."""
+    """Returns each float's position in IEEE 754's totalOrder, where -0 is -1 and +0 is 0."""
     bits = values.view(f"i{values.itemsize}").astype(np.int64)
     return np.where(bits < 0, bits ^ (1 << 8 * values.itemsize - 1) - 1, bits)
 
 
 def distances(a: Lanes, b: Lanes) -> Lanes:
-    """How many steps from each float to the other. A NaN is any distance from a number."""
+    """Returns the distance in ULP of each pair of floats. A NaN is infinitely far from a number."""
     a_rank, b_rank = (ranks(each) + np.signbit(each) for each in (a, b))
     a_nan, b_nan = np.isnan(a), np.isnan(b)
     steps = (np.maximum(a_rank, b_rank) - np.minimum(a_rank, b_rank)).astype(np.uint64)
@@ -44,9 +44,10 @@ def distances(a: Lanes, b: Lanes) -> Lanes:
 
 @np.errstate(all="ignore")
 def scaled_distances(actual: Lanes, expected: Lanes, scale: Lanes) -> Lanes:
-    """The same in units of the last place of each `scale`, rounded up.
+    """Returns the distances in units of the last place of each `scale`, rounded up.
 
-    A scale past the type's range means that sums may overflow on the way. Only a NaN is then sure.
+    A scale beyond the type's range means that a partial sum may overflow. Only an expected NaN is
+    then checked.
     """
     steps, unit = distances(actual, expected), np.spacing(np.abs(scale).astype(actual.dtype))
     scaled = np.ceil(np.abs(actual.astype(np.float64) - expected) / unit)
@@ -64,7 +65,7 @@ def exact_mean(values: Lanes, count: int) -> float:
 
 
 def exact_fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """a * b + c, rounded once. NumPy gives the zeros' signs, the infinities and the NaNs."""
+    """Returns a * b + c, rounded once. NumPy decides the signs of zeros, infinities and NaNs."""
     ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
     result = np.where(ordinary, c, a * b + c)
     for at in np.flatnonzero(ordinary & np.isfinite(c)):

@@ -1,14 +1,18 @@
 """Cache keys for results that are derived from a spec."""
 
-import hashlib
 from dataclasses import fields
-from functools import cache
 from pathlib import Path
 
 import vyre
+import vyre_conform
+from vyre.cache import source_digest
 from vyre.resources import TEMPLATES
 from vyre.spec.contracts import arithmetic_of
 from vyre.spec.definition import Definition
+
+_HARNESS = Path(vyre_conform.__file__).parent
+_COMPILER = (Path(vyre.__file__).parent, Path(__file__).parent, TEMPLATES, _HARNESS / "laws")
+"""The code that compiles a spec, and that tests the laws of a domain."""
 
 
 def fingerprint(op: Definition) -> bytes:
@@ -20,11 +24,4 @@ def fingerprint(op: Definition) -> bytes:
         ]
     names = [field.name for field in fields(op) if field.name not in ("catalog", "proofs")]
     said = [[arithmetic_of(each), *(getattr(each, name) for name in names)] for each in reached]
-    return _compiler() + repr(said).encode()
-
-
-@cache
-def _compiler() -> bytes:
-    code = [path for root in (vyre.__file__, __file__) for path in Path(root).parent.rglob("*.py")]
-    texts = (path.read_bytes() for path in sorted([*code, *TEMPLATES.rglob("*.j2")]))
-    return hashlib.sha256(b"\0".join(texts)).digest()
+    return source_digest(*_COMPILER) + repr(said).encode()

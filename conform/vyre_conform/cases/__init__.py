@@ -1,4 +1,4 @@
-"""A case is one call of an op as bytes. Backends and references are both asked for its outcome."""
+"""Test cases. A case is one call of an op as bytes, which a backend or a reference can run."""
 
 import inspect
 import math
@@ -39,26 +39,26 @@ class Case:
     inputs: tuple[bytes, ...]
     parameters: Mapping[str, Any] = field(default_factory=dict)
     shapes: tuple[Shape, ...] = ()
-    """Those of the inputs, for an op with a layout."""
+    """The shapes of the inputs, for an op with a layout."""
 
     def arrays(self, op: Definition) -> list[Lanes]:
-        """The inputs in their types and shapes."""
+        """Returns the inputs as arrays of their types and shapes."""
         types = input_types(op, self.settings)
         flat = [np.frombuffer(data, t.dtype) for data, t in zip(self.inputs, types, strict=True)]
         return [*map(np.reshape, flat, self.shapes)] if self.shapes else flat
 
     def arguments(self, op: Definition) -> dict[str, Any]:
-        """The op's parameters, as its function takes them."""
+        """Returns the op's parameters, as its function takes them."""
         chosen = {p.name: self.settings[p.name] for p in op.parameters if p.selects}
         plain = {name: v.dtype if isinstance(v, Type) else v for name, v in chosen.items()}
         return plain | dict(self.parameters)
 
     def result_shapes(self, op: Definition) -> dict[str, Shape]:
-        """What the op's layout makes of the call."""
+        """Returns the shapes of the results, according to the op's layout."""
         return layouts.result_shapes(op, read_parameters(op, self.arguments(op))[1], self.shapes)
 
     def operands(self, op: Definition) -> list[bytes]:
-        """The inputs as the op's own program takes them. It is the runtime that broadcasts."""
+        """Returns the inputs as the op's program takes them, broadcast as the runtime would."""
         if not (op.shaped and op.elementwise):
             return list(self.inputs)
         (array,), (shape,) = self.arrays(op), self.result_shapes(op).values()
@@ -66,42 +66,45 @@ class Case:
         return [whole.tobytes()]
 
     def buffers(self, op: Definition, program: Program) -> list[bytes]:
-        """The operands, and an empty buffer for each of the program's carries."""
+        """Returns the operands, followed by an empty buffer for each of the program's carries."""
         return [*self.operands(op), *[b""] * (len(program.inputs) - len(self.inputs))]
 
     def config(self, op: Definition, program: Program) -> vyre.DispatchConfig:
-        """The run-time parameters. Those of windows and of room are zero."""
+        """Returns the run-time parameters. Those for windows and for estimated lengths are zero."""
         zeros, given = {p.name: 0 for p in program.parameters}, self.arguments(op)
         arguments = read_parameters(op, given)[1]
         return vyre.DispatchConfig(zeros | layouts.values(op, arguments, self.shapes, zeros))
 
     def holding(self, arrays: Sequence[Lanes]) -> "Case":
-        """The same call on other inputs."""
+        """Returns the same call with other inputs."""
         return replace(self, inputs=tuple(array.tobytes() for array in arrays))
 
 
 def input_types(op: Definition, settings: Mapping[str, Setting]) -> list[Type]:
-    """The type of each input."""
+    """Returns the type of each input."""
     return [op.input_type(port, settings) for port in op.inputs_for(settings)]
 
 
 def program_of(op: Definition, settings: Mapping[str, Setting]) -> Program:
-    """The op's portable program, for complete settings."""
+    """Returns the op's portable program. The settings must be complete."""
     return own_program(op, tuple(sorted(settings.items())))
 
 
 def is_map(op: Definition) -> bool:
-    """Whether the op is a function of scalars and no more, so that flat operands are cases."""
+    """Returns whether the op is a plain function of scalars, with no passes and no layout."""
     return op.elementwise and not op.shaped
 
 
 def types_name(op: Definition, settings: Mapping[str, Setting]) -> str:
-    """A choice of types, as goldens and certificates name it."""
+    """Returns the name of a choice of types, as goldens and certificates write it."""
     return "-".join(str(settings[variable]) for variable in op.types)
 
 
 def specialisations(op: Definition, *, exhaustive: bool) -> list[dict[str, Setting]]:
-    """Every combination of types and compile-time parameters, or each change of one default."""
+    """Returns every valid combination of types and compile-time parameters.
+
+    Unless it is `exhaustive`, the defaults come first, and then one setting changes at a time.
+    """
     options = op.options()
     changes = [{}, *({name: choice} for name, choices in options.items() for choice in choices)]
     if exhaustive:
@@ -118,11 +121,11 @@ def make_cases(
     seed: int,
     parameters: Sequence[Mapping[str, int]] = (),
 ) -> Iterator[Case]:
-    """Seeded cases of each length: random ones, their valid forms, and those with a fault.
+    """Yields seeded cases of each length: random ones, valid ones, and corrupted ones.
 
-    An op that needs a run-time parameter gets each value that a default or an example gives it, and
-    then `parameters`. Where the reference makes valid inputs, a random form whose lengths the op's
-    requirements refuse is left out: it would reach no backend.
+    A run-time parameter takes each value that its default or an example gives it, and then those in
+    `parameters`. If the reference makes valid inputs, a random case whose lengths break the op's
+    requirements is left out, since it would never reach a backend.
     """
     if op.shaped:
         yield from _shaped_cases(op, reference, settings, lengths, seed)
@@ -157,7 +160,7 @@ def _shaped_cases(
     lengths: Sequence[int],
     seed: int,
 ) -> Iterator[Case]:
-    """The shapes are those that the reference proposes for each length, or else the examples'."""
+    """Yields cases in the shapes that the reference proposes, or else in those of the examples."""
     types = input_types(op, settings)
     calls, make_valid = (reference.calls, reference.valid) if reference else (None, None)
     known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
@@ -183,7 +186,7 @@ def _filled(op: Definition, type: Type, shape: Shape, rng: np.random.Generator) 
 
 
 def complete_parameters(op: Definition, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A value for each parameter that selects no program, as a reference takes it."""
+    """Returns a value for each run-time parameter, in the form that a reference takes."""
     named = {each.name: each.choices[0] for each in op.parameters if each.kind == "type"}
     read = dict(read_parameters(op, named | dict(given))[1])
     floats = {each.name: Type(str(each.type)) for each in op.parameters if each.type in REALS}
@@ -207,7 +210,7 @@ def _with_one_value(op: Definition, record: Sequence[Lanes]) -> list[Lanes]:
 
 
 def typed(arrays: Sequence[Any], types: Sequence[Type]) -> list[Lanes]:
-    """What a reference gave, as flat arrays of these types."""
+    """Converts what a reference returned to flat arrays of these types."""
     return [
         np.frombuffer(each, type.dtype)
         if isinstance(each, bytes)
@@ -219,7 +222,7 @@ def typed(arrays: Sequence[Any], types: Sequence[Type]) -> list[Lanes]:
 def _damaged(
     op: Definition, arrays: Sequence[Lanes], rng: np.random.Generator
 ) -> Iterator[list[Lanes]]:
-    """The inputs with one element changed, of an input that an error can be about."""
+    """Yields the inputs with one element corrupted, for each input that an error can refer to."""
     blamed = {each.of for each in op.errors.values()}
     for k, (port, array) in enumerate(zip(op.inputs, arrays, strict=False)):
         if len(array) and (port.name in blamed or (None in blamed and not port.cuts)):
@@ -230,13 +233,13 @@ def _damaged(
 
 
 def for_one_record(op: Definition, named: Mapping[str, Any]) -> dict[str, Any]:
-    """The parameters that a reference takes. Masking is the harness's part."""
+    """Returns the parameters that a reference takes. The harness does the masking itself."""
     masks = any(port.masks for port in op.outputs)
     return {name: value for name, value in named.items() if not (masks and name == "errors")}
 
 
 def parameter_sets(op: Definition) -> list[dict[str, Any]]:
-    """The values of an op's run-time parameters that its defaults and its examples give."""
+    """Returns the values that the defaults and the examples give an op's run-time parameters."""
     defaults = {each.name: each.default for each in op.parameters if each.kind == "value"}
     found: list[dict[str, Any]] = []
     for given in ({}, *(example.parameters for example in op.examples)):
@@ -253,15 +256,15 @@ def parameter_sets(op: Definition) -> list[dict[str, Any]]:
 def output_sizes(
     program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
 ) -> list[int]:
-    """The bytes that a program declares for each of its outputs."""
+    """Returns the size in bytes that a program declares for each of its outputs."""
     lengths = measure(program, [len(data) for data in inputs], config.parameters)
     return [lengths[each.name] * each.type.size for each in program.outputs]
 
 
-def roomy(
+def dispatch_with_room(
     backend: vyre.Backend, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
 ) -> tuple[vyre.DispatchConfig, dict[str, bytes]]:
-    """Dispatches until each buffer has the room that it asks for, and gives that run."""
+    """Dispatches until every estimated buffer is large enough. Returns the config and outputs."""
     for _ in range(len(program.counted) + 1):
         named = reports.meaningful(program, backend.dispatch(program, inputs, config))
         if reports.LENGTHS not in named:
@@ -277,8 +280,10 @@ def roomy(
 
 
 def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case) -> Outcome:
-    """The outcome of a case on a backend, through nothing but its `dispatch`."""
-    _, named = roomy(backend, program, case.buffers(op, program), case.config(op, program))
+    """Returns the outcome of a case on a backend, using only the backend's `dispatch`."""
+    _, named = dispatch_with_room(
+        backend, program, case.buffers(op, program), case.config(op, program)
+    )
     if found := reports.first_failure(program, named.get(reports.FAILURES, b"")):
         failure, position = found
         if not failure.record:
@@ -289,7 +294,7 @@ def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case
 
 
 def with_small_bindings(backend: vyre.Backend) -> Hosted:
-    """The backend with bindings so small that the runtime cuts modest inputs into windows."""
+    """Returns the backend with bindings so small that modest inputs need several windows."""
     narrow = Hosted(backend)
     narrow.limits = replace(narrow.limits, binding_bytes=_WINDOW_BYTES)
     return narrow
@@ -298,7 +303,7 @@ def with_small_bindings(backend: vyre.Backend) -> Hosted:
 def call(
     op: Definition, arrays: Sequence[Lanes], named: Mapping[str, Any]
 ) -> list[Lanes] | Refused:
-    """The results of an op through the runtime, on the current backend."""
+    """Returns the results of calling an op through the runtime, on the current backend."""
     given = {port.name: array for port, array in zip(op.inputs, arrays, strict=False)}
     try:
         return [result.numpy() for result in queue(op, (), {**named, **given})]
@@ -307,7 +312,7 @@ def call(
 
 
 def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
-    """The outcome of a case by the op's reference."""
+    """Returns the outcome of a case according to the op's reference."""
     ports, types = op.outputs_for(case.settings), output_types(op, case.settings)
     plain = [type for port, type in zip(ports, types, strict=True) if not (port.cuts or port.masks)]
     named = for_one_record(op, case.arguments(op))

@@ -1,4 +1,4 @@
-"""Seeded operands: the values at which code breaks, and random ones of every magnitude."""
+"""Seeded operands: boundary values at which code tends to break, and random ones of every size."""
 
 import math
 import zlib
@@ -14,7 +14,7 @@ _EDGES_OF_DOUBLES = (2.0**53, 2.0**63, 2.0**64, 2.0**-150, 1 + 2.0**-24, 2.0**12
 
 
 def numbers(type: Type, values: Sequence[float]) -> Lanes:
-    """Numbers as an array of a type. An integer type wraps them, and takes the bits of a float."""
+    """Converts numbers to an array. An integer type wraps integers, and takes a float's bits."""
     literals = (
         type.literal(each)
         if type.floating or isinstance(each, int)
@@ -25,7 +25,7 @@ def numbers(type: Type, values: Sequence[float]) -> Lanes:
 
 
 def _float_edges(type: Type, extra: Sequence[float]) -> Lanes:
-    """Both signs of where formats and integer types end, of ties, and of two kinds of NaN."""
+    """Returns the limits of formats and integer types, ties and two NaNs, each with both signs."""
     normal, infinity, one = 1 << type.fraction_bits, type.literal(math.inf), type.literal(1)
     sizes = [0, 1, normal - 1, normal, one - 1, one, one + 1, infinity - 1, infinity, infinity + 1]
     sizes += map(type.literal, (0.5, 1.5, 2**24, 2**31, math.nan))
@@ -36,7 +36,7 @@ def _float_edges(type: Type, extra: Sequence[float]) -> Lanes:
 
 
 def boundaries(type: Type, extra: Sequence[float] = ()) -> Lanes:
-    """The edges of a type, its halves and a shift count. An integer type skips extra floats."""
+    """Returns a type's limits, the limits of its halves, shift counts and the `extra` values."""
     if type.floating:
         return _float_edges(type, extra)
     half, top = 1 << type.bits // 2, 1 << type.bits - 1
@@ -47,7 +47,7 @@ def boundaries(type: Type, extra: Sequence[float] = ()) -> Lanes:
 
 
 def random(type: Type, count: int, rng: np.random.Generator) -> Lanes:
-    """Half are uniform bits; the others are small integers, or floats that are hard to round."""
+    """Returns random values. Half are uniform bits, and the rest small or hard to round."""
     if type is Type.BOOL:
         return rng.integers(0, 2, count).astype(bool)
     values = np.frombuffer(rng.bytes(count * type.size), type.dtype).copy()
@@ -70,7 +70,10 @@ def _make_awkward(bits: Lanes, type: Type, rng: np.random.Generator) -> None:
 def operands(
     types: Sequence[Type], count: int, extra: Sequence[float] = (), seed: int = 0
 ) -> list[Lanes]:
-    """An array a type: all combinations of the first three's boundaries, then `count` more."""
+    """Returns an array for each type: all combinations of boundaries, then `count` random values.
+
+    Only the boundaries of the first three types are combined.
+    """
     rng = np.random.default_rng(seed)
     edges = [boundaries(type, extra[:16]) for type in types]
     columns = [grid.ravel() for grid in np.meshgrid(*edges[:3])]
@@ -88,17 +91,17 @@ def operands(
 
 
 def seeded(array: Lanes) -> np.random.Generator:
-    """Randomness that an array decides, for a reference that makes valid inputs of random ones."""
+    """Returns a generator seeded by an array, for a reference that derives valid inputs from it."""
     return np.random.default_rng(zlib.crc32(array.tobytes()))
 
 
 def soup(data: Lanes, fragments: Sequence[bytes]) -> Lanes:
-    """As many bytes as `data` has, of fragments in a random order."""
+    """Returns as many bytes as `data` has, made of the fragments in a random order."""
     picks = seeded(data).integers(0, len(fragments), len(data)).tolist()
     return np.frombuffer(b"".join(fragments[k] for k in picks)[: len(data)], np.uint8)
 
 
 def indexes(like: Lanes, extent: int, errors: str) -> Lanes:
-    """As many random indexes as `like` has. Where bad ones are ignored, some lie just outside."""
+    """Returns as many random indexes as `like` has. If errors are ignored, some are invalid."""
     margin = 2 if errors == "ignore" or not extent else 0
     return seeded(like).integers(-margin, extent + margin, len(like))

@@ -59,7 +59,7 @@ class Mutant:
 
 
 def mutants(program: n.Program) -> Iterator[Mutant]:
-    """Every mutant of the text that the op's own spec and helpers hold."""
+    """Yields every mutant of the code that comes from the op's own spec and helpers."""
 
     def own(at: Location | None) -> bool:
         return at is not None and ":" not in at.origin

@@ -16,12 +16,12 @@ import vyre
 from vyre import ir
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.reference.checking import CheckingBackend, Hazard
-from vyre.cache import remembered
+from vyre.cache import remembered, source_digest
 from vyre.errors import Location
 from vyre.ir.reports import meaningful
 from vyre.spec.contracts import domain_of
 from vyre.spec.definition import BATCHED, MORE
-from vyre_conform.cases import Case, roomy, specialisations
+from vyre_conform.cases import Case, dispatch_with_room, specialisations
 from vyre_conform.laws.verdicts import can_prove
 from vyre_conform.mutation.mutants import Mutant, mutants
 from vyre_conform.subject import Subject
@@ -88,18 +88,18 @@ def _calls(
     carries = {} if op.window is None else op.window.carry
     for case in sorted(cases, key=lambda case: sum(map(len, case.inputs))):
         inputs, config = case.operands(op), case.config(op, program)
-        config, outputs = roomy(backend, program, inputs, config)
+        config, outputs = dispatch_with_room(backend, program, inputs, config)
         yield (inputs, config), outputs
         if case.settings.get(BATCHED):
             continue
         first, second = _windows(op, program, inputs)
         if MORE in config.parameters:
             more = vyre.DispatchConfig({**config.parameters, MORE: 1})
-            more, outputs = roomy(backend, program, first, more)
+            more, outputs = dispatch_with_room(backend, program, first, more)
             yield (first, more), outputs
         if carries and outputs.keys() >= {*carries.values()}:
             second += (outputs[carries[b.name]] for b in program.inputs[len(inputs) :])
-            config, outputs = roomy(backend, program, second, config)
+            config, outputs = dispatch_with_room(backend, program, second, config)
             yield (second, config), outputs
 
 
@@ -198,9 +198,9 @@ def _line(op: vyre.OpSpec, at: Location) -> str:
 def _fingerprint(subject: Subject, forms: Sequence[tuple[ir.Program, list[Case]]]) -> bytes:
     op, listed = subject.op, sorted(subject.rules.survivors)
     texts = [op.kernel, *op.helpers.values(), *(each.kernel for each in op.variants)]
-    digest = hashlib.sha256(repr((vyre.__version__, can_prove(), texts, listed)).encode())
-    for name in ("mutants.py", "scoring.py"):
-        digest.update(Path(__file__).with_name(name).read_bytes())
+    here = Path(__file__).parent
+    code = source_digest(Path(vyre.__file__).parent, here, here.with_name("smt"))
+    digest = hashlib.sha256(code + repr((can_prove(), texts, listed)).encode())
     for program, cases in forms:
         digest.update(ir.to_wire(program) + repr(cases).encode())
     return digest.digest()

@@ -52,7 +52,7 @@ class _Scope:
 
 
 def random_case(rng: random.Random, statements: int = 24) -> Case:
-    """One pass of about that many statements."""
+    """Returns a program of one pass with about that many statements, and its inputs."""
     return _Maker(rng).case(statements)
 
 

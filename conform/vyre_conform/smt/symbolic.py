@@ -21,7 +21,7 @@ class NotSymbolic(Exception):
 
 
 def _bits(condition: Any) -> Any:
-    """Every value is a bit vector; a Bool is one of one bit."""
+    """Converts a condition to one bit. Every value here is a bit vector, including a Bool."""
     return z3.If(condition, z3.BitVecVal(1, 1), z3.BitVecVal(0, 1))
 
 
@@ -34,7 +34,7 @@ def _bit(a: Any, k: int) -> Any:
 
 
 def _first_set(a: Any, order: Sequence[int]) -> Any:
-    """How many bits come before the first set one."""
+    """Returns how many bits come before the first set one, in the given order."""
     count = z3.BitVecVal(a.size(), a.size())
     for before, k in reversed(list(enumerate(order))):
         count = z3.If(_bit(a, k) == 1, before, count)
@@ -42,7 +42,7 @@ def _first_set(a: Any, order: Sequence[int]) -> Any:
 
 
 def _element(table: bytes, index: Any) -> Any:
-    """A word of a constant buffer, or 0 past its end."""
+    """Returns a word of a constant buffer, or 0 past its end."""
     found = z3.BitVecVal(0, 32)
     for at, word in enumerate(np.frombuffer(table, np.uint32).tolist()):
         found = z3.If(index == at, word, found)
@@ -103,7 +103,7 @@ def _on_floats(op: str, args: Sequence[Any], type: Type) -> Any:
 
 
 def operator(expr: n.Apply, args: Sequence[Any]) -> Any:
-    """What an IR operator gives for these terms."""
+    """Returns the term for an IR operator applied to these terms."""
     source = expr.args[0].type
     match expr.op, expr.args[-1]:
         case "cast", _ if expr.type is Type.BOOL:
@@ -187,7 +187,7 @@ class _Frame:
 
 
 def call(program: n.Program, name: str, args: Sequence[Any]) -> Any:
-    """The result of one of a program's pure functions."""
+    """Returns the term for the result of one of a program's pure functions."""
     function = program.function[name]
     variables = {arg.name: value for arg, value in zip(function.args, args, strict=True)}
     frame = _Frame(program, variables, z3.BitVecVal(0, function.result.bits), z3.BoolVal(False))

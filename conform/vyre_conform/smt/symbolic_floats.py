@@ -14,7 +14,7 @@ def _sort(type: Type) -> Any:
 
 
 def _extreme(a: Any, b: Any, *, least: bool) -> Any:
-    """Z3's own leave the order of the zeros open."""
+    """Returns the minimum or maximum. Z3's own leave the order of the two zeros unspecified."""
     low, high = (a, b) if least else (b, a)
     wins = z3.Or(z3.fpLT(low, high), z3.And(z3.fpEQ(a, b), z3.fpIsNegative(low)))
     return z3.If(z3.Or(z3.fpIsNaN(b), wins), a, b)
@@ -41,23 +41,23 @@ COMPARISONS: dict[str, Callable[..., Any]] = {
 
 
 def number(bits: Any, type: Type) -> Any:
-    """The float that has these bits."""
+    """Returns the Z3 float that has these bits."""
     return z3.fpBVToFP(bits, _sort(type))
 
 
 def _bits_of(value: Any, type: Type) -> Any:
-    """The bits of a float, a NaN's being the canonical ones."""
+    """Returns the bits of a float, which for any NaN are the canonical ones."""
     nan = z3.BitVecVal(type.literal(math.nan), type.bits)
     return z3.If(z3.fpIsNaN(value), nan, z3.fpToIEEEBV(value))
 
 
 def arithmetic(op: str, args: Sequence[Any], type: Type) -> Any:
-    """An operator of ARITHMETIC."""
+    """Applies an operator of ARITHMETIC to bit vectors."""
     return _bits_of(ARITHMETIC[op](*(number(arg, type) for arg in args)), type)
 
 
 def cast(bits: Any, source: Type, result: Type) -> Any:
-    """A cast from or to a float, other than to Bool."""
+    """Casts from or to a float type. It does not handle Bool results."""
     if result.floating:
         sort = _sort(result)
         if source.floating:
@@ -73,7 +73,7 @@ def cast(bits: Any, source: Type, result: Type) -> Any:
 
 
 def rank(bits: Any, type: Type) -> Any:
-    """A signed number that orders floats as laws do: in totalOrder, with one NaN."""
+    """Returns a signed number that orders floats as laws do: in totalOrder, with a single NaN."""
     size = bits & type.max >> 1
     nan = z3.BitVecVal(type.literal(math.nan), type.bits)
     return z3.If(size > type.literal(math.inf), nan, z3.If(bits < 0, ~size, size))

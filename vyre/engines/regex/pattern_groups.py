@@ -4,7 +4,6 @@ import io
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre.cache import remembered
+from vyre.cache import remembered, source_digest
 from vyre.engines.regex import prefilters, unicode
 from vyre.engines.regex import syntax as s
 from vyre.engines.regex.anchored_dfa import anchored_table
@@ -95,15 +94,11 @@ def compile_groups(
         return file.getvalue()
 
     meanings = [(p.text, p.regex, p.ignore_case, p.typed, p.multiline) for p in patterns]
-    key = _compiler() + repr((backward, unicodedata.unidata_version, meanings)).encode()
+    key = source_digest(Path(__file__).parent)
+    key += repr((backward, unicodedata.unidata_version, meanings)).encode()
     with np.load(io.BytesIO(remembered("automata", key, saved))) as file:
         arrays, count = [*file.values()], len(PatternGroup._fields)
     return [PatternGroup(*arrays[at : at + count]) for at in range(0, len(arrays), count)]
-
-
-@cache
-def _compiler() -> bytes:
-    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def _compiled(patterns: Sequence[Pattern], backward: bool) -> list[PatternGroup]:
