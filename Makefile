@@ -4,26 +4,34 @@ INSTALLED := .venv/installed
 PACKAGES := lz4 mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 DAWN := tests/dawn/node_modules/.package-lock.json
 
-.PHONY: demo test test-full check drivers dawn hooks
+.PHONY: demo test test-full check bytecode drivers dawn hooks
 
 demo: $(INSTALLED)
 	$(BIN)/vyre generate
 	$(BIN)/python examples/demo.py
 	$(BIN)/vyre certify --strength fast --ops "primitive.*"
 
+# Each worker takes a run of neighbouring tests, so that it compiles their programs once.
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+
 test: check drivers dawn
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(PYTEST) --maxprocesses 8
 
 test-full: check drivers dawn
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m ""
+	$(PYTEST) --maxprocesses 4 -m "" --hypothesis-profile full
 
-check: $(INSTALLED)
+# The tests use this cache too, and so find the specs compiled.
+check: $(INSTALLED) bytecode
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/vyre generate --check
+	XDG_CACHE_HOME="$(CURDIR)/.cache" $(BIN)/vyre generate --check
 	$(BIN)/vyre append-only
+
+# Where Python is told to write no bytecode, each child process of a test would compile vyre again.
+bytecode: $(INSTALLED)
+	$(BIN)/python -m compileall -q vyre generated/vyre_ops conform tools
 
 # Mesa's software Vulkan and OpenGL stand in for a GPU, and the lz4 tool makes files to read.
 # Without them those tests skip, or in CI fail.

@@ -1,7 +1,11 @@
 """The backends that tests run on. With CI=true, a missing software adapter fails the test."""
 
+import gc
 import os
+from copy import copy
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,12 +16,29 @@ from vyre.backends.reference import ReferenceBackend
 from vyre.backends.wgpu import WgpuBackend
 from vyre.backends.wgpu.discovery import INSTALL_DRIVERS, adapters
 
+TESTS = Path(__file__).parent
+# Workers and child processes share what vyre and Mesa compile, and `make check` shares it too. Mesa
+# reads this variable when the adapters are first listed, so it is set on import.
+os.environ["XDG_CACHE_HOME"] = str(TESTS.parent / ".cache")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+    "full", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
-settings.load_profile("seeded")
+settings.register_profile("sampled", settings.get_profile("full"), max_examples=30)
+settings.load_profile("sampled")
 
 SMALL_BINDING = 1 << 16
+ON_OPENGL = (
+    "backends",
+    "codegen",
+    "conform",
+    "frontend",
+    "ir",
+    "ops/test_elementwise.py",
+    "ops/test_floats.py",
+)
+"""The tests of the backend and the lowering, which are all that can differ on OpenGL."""
 KINDS = {
     "lavapipe": lambda adapter: adapter.api == "Vulkan" and "gpu" not in adapter.features,
     "opengl": lambda adapter: adapter.api == "OpenGL",
@@ -45,6 +66,33 @@ def open_backend(kind, binding_bytes=None, features=None):
         missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         missing(f"there is no {kind} adapter. Fix: {INSTALL_DRIVERS}")
     return WgpuBackend(number, binding_bytes=binding_bytes, features=features)
+
+
+@cache
+def with_small_bindings(kind):
+    """Returns a backend with small bindings. A device's shares the programs of `open_backend`."""
+    if kind == "reference":
+        return open_backend(kind, SMALL_BINDING)
+    narrow = copy(open_backend(kind))
+    narrow.limits = replace(narrow.limits, binding_bytes=SMALL_BINDING)
+    return narrow
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Any other test on OpenGL repeats its run on lavapipe, so it is left to `make test-full`."""
+    kept = [TESTS / name for name in ON_OPENGL]
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        on_opengl = any(isinstance(each, str) and each == "opengl" for each in parameters)
+        if on_opengl and not any(map(item.path.is_relative_to, kept)):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Compiled programs are millions of small objects, which each full collection would walk."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(params=["reference", *DEVICES])
@@ -78,7 +126,7 @@ def plain_device(request):
 @pytest.fixture(params=["reference", *DEVICES])
 def windowed(request):
     """Each backend in turn, with bindings so small that modest arrays take several."""
-    with vyre.use(open_backend(request.param, SMALL_BINDING)) as backend:
+    with vyre.use(with_small_bindings(request.param)) as backend:
         yield backend
 
 
@@ -95,8 +143,7 @@ def lavapipe():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def own_cache(tmp_path_factory):
+def own_configuration(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         yield

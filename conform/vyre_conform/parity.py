@@ -1,9 +1,10 @@
-"""Parity: a backend gives the bytes of an op's reference and goldens, in every form of the op."""
+"""Parity: a backend must give the bytes of an op's reference and goldens, in every form."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +12,6 @@ import vyre
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
 from vyre.frontend.programs import variants_for
-from vyre.ir import Program
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Setting
 from vyre_conform import cases
@@ -22,6 +22,8 @@ from vyre_conform.cases.examples import wrong_examples
 from vyre_conform.errors import BackendFailure
 from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import Subject
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,13 @@ class Parity:
 
     @property
     def oracle(self) -> str:
-        """For an op with no reference it is the interpreter, which checks only the lowering."""
+        """What the op was compared with. The interpreter checks only the lowering."""
         return "reference" if self.reference else "interpreter"
 
     def compare(
         self, op: vyre.OpSpec, case: Case, actual: Outcome, expected: Outcome
     ) -> str | None:
-        """Counts a case, and says how its outcome is wrong, if it is."""
+        """Counts a case. If its outcome is wrong, returns a description of the difference."""
         self.cases += 1
         if (ulp := error(op, self.reference, case, actual, expected)) > (op.ulp or 0):
             return difference(op, self.reference, case, actual, expected)
@@ -71,48 +73,134 @@ def check_parity(
     everywhere: Sequence[dict[str, Setting]] | None = None,
     samples: int = 0,
 ) -> Parity:
-    """By default, settings change one at a time. Each keeps its first mismatch only.
+    """Runs every form of an op in each of the settings, which by default change one at a time.
 
-    An elementwise op also gets a case of that many random `samples`.
+    An elementwise op also gets a case of `samples` random operands. Only the first mismatch of each
+    choice of settings is kept.
     """
-    op, reference = subject.op, subject.reference
-    report = Parity(reference)
-    frozen = _check_goldens(subject, report)
-    for settings in everywhere or cases.specialisations(op, exhaustive=False):
-        tried = subject.cases(settings)
-        if samples and cases.is_map(op):
-            tried += cases.make_cases(op, reference, settings, [samples], 1)
-        fresh = [(each, _expect(op, reference, each), "") for each in tried]
-        kept = [
-            (g.case, g.outcome, f", of {g.path.name}")
-            for g in frozen
-            if g.case.settings == settings
-        ]
-        report.goldens += len(kept)
+    everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
+    trials = [_Trial(each, _forms(subject.op, each), samples=samples) for each in everywhere]
+    return _run(backend, subject, trials)
+
+
+def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
+    """Makes every kind of check that `check_parity` makes, but compiles only a few programs.
+
+    Their number does not depend on how many types the op has. The default settings run in each
+    variant, and one other choice of settings runs in another workgroup size.
+    """
+    op = subject.op
+    default, other = sampled_settings(op)
+    forms = _forms(op, default)
+    sizes = [each for each in forms if each.size and not each.variant]
+    trials = [
+        _Trial(default, [each for each in forms if not each.size]),
+        _Trial(other, [_pick(op, sizes or forms[:1])], through_runtime=False),
+    ]
+    return _run(backend, subject, trials)
+
+
+def sampled_settings(op: vyre.OpSpec) -> tuple[dict[str, Setting], dict[str, Setting]]:
+    """Returns an op's default settings, and another choice if it has one."""
+    default, *others = cases.specialisations(op, exhaustive=False)
+    return default, _pick(op, others or [default])
+
+
+def check_goldens(backend: vyre.Backend, subject: Subject, *, exhaustive: bool) -> Parity:
+    """Runs the op's portable program on its goldens, and on nothing else.
+
+    Unless it is `exhaustive`, the settings change one at a time. That still reaches every type.
+    """
+    op = subject.op
+    everywhere = cases.specialisations(op, exhaustive=exhaustive)
+    for settings in cases.specialisations(op, exhaustive=True):
+        if _types(op, settings) - {type for each in everywhere for type in _types(op, each)}:
+            everywhere.append(settings)
+    trials = [_Trial(each, [_Form()], seeded=False, through_runtime=False) for each in everywhere]
+    return _run(backend, subject, trials)
+
+
+class _Form(NamedTuple):
+    """A variant and a workgroup size. None means the op's own."""
+
+    variant: str | None = None
+    size: int | None = None
+
+    def __str__(self) -> str:
+        variant = f", in variant {self.variant}" if self.variant else ""
+        return variant + (f", in workgroups of {self.size}" if self.size else "")
+
+
+class _Trial(NamedTuple):
+    """What to run for one choice of settings, in addition to its goldens."""
+
+    settings: dict[str, Setting]
+    forms: Sequence[_Form]
+    seeded: bool = True
+    """Whether to run the seeded cases, the witnesses and the examples' inputs."""
+    through_runtime: bool = True
+    """Whether to call the op with constant operands, and in windows."""
+    samples: int = 0
+
+
+def _pick(op: vyre.OpSpec, choices: Sequence[T]) -> T:
+    """Chooses by a hash of the op's name, so that the ops of a family cover different choices."""
+    return choices[zlib.crc32(op.label.encode()) % len(choices)]
+
+
+def _types(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> set[tuple[str, Setting]]:
+    return {(variable, settings[variable]) for variable in op.types}
+
+
+def _run(backend: vyre.Backend, subject: Subject, trials: Sequence[_Trial]) -> Parity:
+    op, report = subject.op, Parity(subject.reference)
+    frozen = _load_goldens(subject, report)
+    for trial in trials:
         try:
-            mismatch = _in_each_form(backend, op, settings, [*kept, *fresh], report)
-            mismatch = mismatch or _with_constants(backend, op, settings, report)
-            if (op.window or op.staged or op.shaped) and not mismatch:
-                mismatch = _in_windows(backend, op, [each[:2] for each in fresh], report)
+            if mismatch := _first_mismatch(backend, subject, trial, frozen, report):
+                report.mismatches.append(mismatch)
         except Unsupported as refusal:
-            report.declined, mismatch = refusal.problem, None
-        if mismatch:
-            report.mismatches.append(mismatch)
+            report.declined = refusal.problem
     if not report.mismatches and not report.declined:
         with vyre.use(backend):
             report.mismatches += map(Mismatch, wrong_examples(op))
     return report
 
 
+def _first_mismatch(
+    backend: vyre.Backend,
+    subject: Subject,
+    trial: _Trial,
+    frozen: Sequence[goldens.Golden],
+    report: Parity,
+) -> Mismatch | None:
+    op, reference, settings = subject.op, subject.reference, trial.settings
+    tried = subject.cases(settings) if trial.seeded else []
+    if trial.samples and cases.is_map(op):
+        tried += cases.make_cases(op, reference, settings, [trial.samples], 1)
+    fresh = [(each, _expect(op, reference, each), "") for each in tried]
+    kept = [
+        (g.case, g.outcome, f", of {g.path.name}") for g in frozen if g.case.settings == settings
+    ]
+    report.goldens += len(kept)
+    mismatch = _in_each_form(backend, op, trial, [*kept, *fresh], report)
+    if trial.through_runtime:
+        mismatch = mismatch or _with_constants(backend, op, settings, report)
+        if op.window or op.staged or op.shaped:
+            mismatch = mismatch or _in_windows(backend, op, [each[:2] for each in fresh], report)
+    return mismatch
+
+
 def _in_each_form(
     backend: vyre.Backend,
     op: vyre.OpSpec,
-    settings: Mapping[str, Setting],
+    trial: _Trial,
     tried: Sequence[tuple[Case, Outcome, str]],
     report: Parity,
 ) -> Mismatch | None:
-    """Each case comes with its outcome, and with the golden that says so, if one does."""
-    for form, program in _forms(op, settings):
+    """Runs each case in each form. A case comes with its outcome, and its golden file's name."""
+    for form in trial.forms:
+        program = op.program(variant=form.variant, workgroup_size=form.size, **trial.settings)
         for case, expected, golden in tried:
             try:
                 actual = cases.dispatch(backend, op, program, case)
@@ -129,17 +217,15 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
     return cases.dispatch(ReferenceBackend(), op, cases.program_of(op, case.settings), case)
 
 
-def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> Iterator[tuple[str, Program]]:
-    """Each variant, at its own workgroup size and at the others that must give the same."""
-    for variant in (None, *(each.name for each in variants_for(op, settings))):
-        for size in (None, *((1, 64) if op.elementwise else op.other_sizes)):
-            form = f", in variant {variant}" if variant else ""
-            form += f", in workgroups of {size}" if size else ""
-            yield form, op.program(variant=variant, workgroup_size=size, **settings)
+def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
+    """Returns each variant, at its own workgroup size and at the others that must agree."""
+    variants = (None, *(each.name for each in variants_for(op, settings)))
+    sizes = (None, *((1, 64) if op.elementwise else op.other_sizes))
+    return [_Form(variant, size) for variant in variants for size in sizes]
 
 
-def _check_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
-    """The goldens, once the reference has been held to them."""
+def _load_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
+    """Returns an op's goldens, and reports any that are missing, damaged or not the reference's."""
     op, reference = subject.op, subject.reference
 
     def fail(message: str, case: Case | None = None) -> None:
@@ -166,7 +252,7 @@ def _check_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
 def _with_constants(
     backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting], report: Parity
 ) -> Mismatch | None:
-    """The last operand as a literal of the program, which optimisers and drivers then fold."""
+    """Runs the op with its last operand as a literal, which optimisers and drivers then fold."""
     *types, last = cases.input_types(op, settings)
     if not op.elementwise or not types:
         return None
@@ -207,7 +293,7 @@ def _with_constants(
 def _in_windows(
     backend: vyre.Backend, op: vyre.OpSpec, tried: Sequence[tuple[Case, Outcome]], report: Parity
 ) -> Mismatch | None:
-    """The largest good case that the runtime can cut up, which alone exercises an op's carries."""
+    """Runs the largest valid case that the runtime can split. Only this exercises the carries."""
     narrow = cases.with_small_bindings(backend)
     good = [each for each in tried if not isinstance(each[1], Refused)]
     for case, expected in sorted(good, key=lambda each: sum(map(len, each[0].inputs)))[::-1]:

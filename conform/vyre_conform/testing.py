@@ -1,51 +1,84 @@
-"""The tests that every op gets. A generated stub only says which op."""
+"""The tests that every op gets. Each generated test file only names its op."""
 
 from typing import ClassVar
 
 import vyre
 from vyre.backends import selection
 from vyre.spec.catalog import Catalog
+from vyre.spec.definition import Setting
+from vyre_conform.cases import specialisations
 from vyre_conform.cases.domains import ops_over
 from vyre_conform.laws.verdicts import judge, settings_of
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.parity import check_parity
+from vyre_conform.parity import Parity, check_goldens, check_parity, check_sample, sampled_settings
 from vyre_conform.subject import Subject
 
 WITNESSES = 1000
 
 
 class OpTests:
-    """Runs on the current backend."""
+    """The test of one op, on the current backend."""
 
     spec: ClassVar[vyre.OpSpec]
     library: ClassVar[Library] = STANDARD
 
     def test_keeps_to_its_spec(self) -> None:
-        """Its examples come out, it equals its reference and goldens, and its laws hold."""
-        _hold(self.spec, self.library)
+        """The op gives its examples, equals its reference and goldens, and obeys its laws."""
+        _check(self.spec, self.library)
 
 
 class DomainTests:
-    """The same for every op that computes in a domain."""
+    """The same test for every op that computes in a domain."""
 
     catalog: ClassVar[Catalog[vyre.OpSpec]]
     name: ClassVar[str]
     library: ClassVar[Library] = STANDARD
 
     def test_every_op_keeps_to_its_spec(self) -> None:
-        """The elementwise ones run in every sample, and the others in the first."""
+        """Elementwise ops run in every sample of the domain, and the others in the first."""
         ops = ops_over(self.catalog, self.catalog.domains()[self.name], self.catalog.reachable())
         assert ops
         for op in (op for op in ops if op.elementwise or op.domain == ops[0].domain):
-            _hold(op, self.library)
+            _check(op, self.library)
 
 
-def _hold(spec: vyre.OpSpec, library: Library) -> None:
-    assert vyre.ir.from_wire(vyre.ir.to_wire(spec.program())) == spec.program()
-    parity = check_parity(selection.current(), Subject(spec, library))
+def check_everything(op: vyre.OpSpec, library: Library) -> None:
+    """Asserts parity and laws on the current backend, changing one setting at a time."""
+    _assert_parity(op, check_parity(selection.current(), Subject(op, library)))
+    _assert_laws(op, library, specialisations(op, exhaustive=False))
+
+
+def check_cheaply(op: vyre.OpSpec, library: Library) -> None:
+    """Asserts parity and laws for a sample of the op's programs, and its goldens in every type.
+
+    Compiling a shader is what takes the time, so the goldens run on the interpreter. So does all of
+    a replaced version, whose kernel is its successor's.
+    """
+    subject, interpreter = Subject(op, library), selection.resolve("reference")
+    _assert_parity(op, check_goldens(interpreter, subject, exhaustive=False))
+    if not op.replaced_by:
+        _assert_parity(op, check_sample(selection.current(), subject))
+    default, other = sampled_settings(op)
+    with vyre.use(interpreter if op.replaced_by else selection.current()):
+        _assert_laws(op, library, [default, other] if op.elementwise else [default])
+
+
+def _check(op: vyre.OpSpec, library: Library) -> None:
+    """The standard ops are so many that `make test` samples them. `make test-full` does not."""
+    program = op.program()
+    assert vyre.ir.from_wire(vyre.ir.to_wire(program)) == program
+    (check_cheaply if library is STANDARD else check_everything)(op, library)
+
+
+def _assert_parity(op: vyre.OpSpec, parity: Parity) -> None:
     assert not parity.declined, parity.declined
-    assert not parity.mismatches, f"{spec.label} {parity.mismatches[0].message}"
-    for law in spec.laws:
-        for settings in settings_of(spec, law, few=True):
-            verdict = judge(spec, law, settings, WITNESSES, prove=False, library=library)
+    assert not parity.mismatches, f"{op.label} {parity.mismatches[0].message}"
+
+
+def _assert_laws(op: vyre.OpSpec, library: Library, chosen: list[dict[str, Setting]]) -> None:
+    """A law that covers none of the chosen settings is tested in the first that it covers."""
+    for law in op.laws:
+        covered = settings_of(op, law, few=True)
+        for settings in [each for each in covered if each in chosen] or covered[:1]:
+            verdict = judge(op, law, settings, WITNESSES, prove=False, library=library)
             assert verdict.status != "refuted", verdict

@@ -13,12 +13,13 @@ from vyre.codegen import cuda
 from vyre.frontend.programs import variants_for
 from vyre_conform.cases import specialisations
 from vyre_conform.cases.domains import with_domains
+from vyre_conform.parity import sampled_settings
 from vyre_conform.programs.random_programs import random_case
 from vyre_ops._catalog import CATALOG
 
 compiler = pytest.importorskip("vyre.backends.cuda.compiler", exc_type=ModuleNotFoundError)
 on_a_gpu = pytest.mark.skipif("cuda" not in DEVICES, reason="there is no CUDA device")
-QUICK = ("collection.scan@1", "collection.sort@1", "tensor.astype@1", "tensor.pow@1")
+SAMPLED = ("collection.scan", "collection.sort", "tensor.astype", "tensor.pow")
 ELF = b"\x7fELF"
 
 
@@ -26,13 +27,16 @@ def image(program, target="sm_90"):
     return compiler.compiled(program.name, cuda.lower(program).text, target)
 
 
-@pytest.mark.parametrize(
-    "op",
-    [
-        pytest.param(op, id=op.label, marks=[] if op.label in QUICK else pytest.mark.slow)
-        for op in with_domains(CATALOG)
-    ],
-)
+@pytest.mark.parametrize("id", SAMPLED)
+def test_an_op_compiles_in_a_sample_of_its_types(id):
+    op = ops.get(id)
+    for settings in sampled_settings(op):
+        for variant in (None, *(each.name for each in variants_for(op, settings))):
+            assert image(op.program(variant=variant, **settings)).startswith(ELF)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", with_domains(CATALOG), ids=lambda op: op.label)
 def test_an_op_compiles(op):
     for settings in specialisations(op, exhaustive=False):
         for variant in (None, *(each.name for each in variants_for(op, settings))):

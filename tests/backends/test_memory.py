@@ -6,6 +6,7 @@ import pytest
 
 from tests.conftest import adapter_number, open_backend
 from tests.support.specs import ROOT, python
+from tests.support.sweeps import slow
 
 
 def pressed(kind, *args):
@@ -20,7 +21,7 @@ def pressed(kind, *args):
     return done.stdout.splitlines()
 
 
-@pytest.mark.parametrize("calls", [10_000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("calls", [4000, slow(100_000)])
 def test_mixed_calls_hold_memory_level(calls):
     levels = [*map(int, pressed("lavapipe", "soak", calls))]
     assert len(levels) == 10

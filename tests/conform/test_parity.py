@@ -17,7 +17,7 @@ from vyre.ir import Type, tree
 from vyre_conform import cases
 from vyre_conform.cases import goldens
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.parity import check_parity
+from vyre_conform.parity import check_goldens, check_parity, check_sample, sampled_settings
 from vyre_conform.programs import probes
 from vyre_conform.subject import Subject
 
@@ -51,6 +51,28 @@ def test_a_planted_fault_is_found(wrong, words):
     assert words in mismatch.message
 
 
+@pytest.mark.parametrize(
+    ("wrong", "words"),
+    [
+        (lambda program, a: np.arange(len(a)) == 1000, "at result[1000]"),
+        (lambda program, a: tree.passes(program)[0].group_size in (1, 64), "in workgroups of"),
+        (lambda program, a: len(program.inputs) == 1, "the last a constant"),
+    ],
+)
+def test_a_sample_finds_each_kind_of_fault(wrong, words):
+    parity = check_sample(Faulty(wrong), Subject(ops.get("primitive.math.add"), STANDARD))
+    assert words in parity.mismatches[0].message
+
+
+def test_the_goldens_find_a_fault_in_a_type_that_the_sample_leaves_out():
+    op = ops.get("tensor.add")
+    sampled = [each["T"] for each in sampled_settings(op)]
+    type = next(each for each in (Type.I32, Type.I64) if each not in sampled)
+    faulty = Faulty(lambda program, a: program.inputs[0].type is type)
+    (mismatch,) = check_goldens(faulty, Subject(op, STANDARD), exhaustive=False).mismatches
+    assert (mismatch.check, mismatch.case.settings["T"]) == ("golden", type)
+
+
 def test_the_case_of_a_mismatch_reproduces_it():
     op, faulty = ops.get("primitive.math.add"), Faulty(lambda program, a: a == 0xFFFFFFFF)
     (mismatch,) = check_parity(faulty, Subject(op, STANDARD)).mismatches
@@ -70,8 +92,10 @@ def test_the_case_of_a_mismatch_reproduces_it():
 )
 def test_the_drivers_own_division_fails(monkeypatch, type, name, naive, id):
     adapter = str(open_backend("opengl").adapter.number)
-    monkeypatch.setitem(wgsl_spellings.OPERATORS[type], name, naive)
-    assert check_parity(WgpuBackend(adapter), Subject(ops.get(id), STANDARD)).mismatches
+    monkeypatch.setitem(wgsl_spellings._OPERATORS[type], name, naive)
+    op, backend = ops.get(id), WgpuBackend(adapter, features=())
+    settings = op.settle(dict.fromkeys(op.types, type))
+    assert check_parity(backend, Subject(op, STANDARD), everywhere=[settings]).mismatches
 
 
 def test_every_standard_op_that_has_goldens_has_a_reference_that_imports_no_kernel():

@@ -5,11 +5,12 @@ import re
 import warnings
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import vyre
 from tests.support.damage import damaged
 from tests.support.matching import finditer_text
+from tests.support.sweeps import examples
 from vyre.engines import Matcher, RuleSet
 
 DATA = b"MZ key=AB12 a.b ab aab (x) KEY_99"
@@ -22,7 +23,7 @@ CONDITIONS = [
 WORDS = "0 1e400 9999999999999999999999 1j 'a' True None * = , . [ ] ( ) ** is in if c # é".split()
 
 
-@settings(max_examples=600)
+@examples(600)
 @given(damaged(REGEXES, SIGNS))
 def test_a_damaged_regex_finds_what_re_finds_or_is_refused(regex):
     try:
@@ -46,14 +47,14 @@ def fired(folder, condition="a", hex="4D 5A"):
         return str(error).replace(str(path), "FILE")
 
 
-@settings(max_examples=400)
+@examples(400)
 @given(damaged(CONDITIONS, WORDS))
 def test_a_damaged_condition_is_judged_or_refused_at_its_line(tmp_path_factory, condition):
     outcome = fired(tmp_path_factory, condition)
     assert outcome in ([], ["r"]) or outcome.startswith("FILE:3:")
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(damaged(["4D 5A ?? 6? [2-4] (00 | 3D)"], "[ ] - ( ) | ? G 0 999999 [-] ٣".split()))
 def test_damaged_hex_is_found_or_refused(tmp_path_factory, hex):
     outcome = fired(tmp_path_factory, hex=hex)

@@ -6,12 +6,13 @@ import re
 import hyperscan
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import vyre
-from tests.conftest import SMALL_BINDING, open_backend
+from tests.conftest import SMALL_BINDING, open_backend, with_small_bindings
 from tests.support.matching import every_end, finditer, source_files
+from tests.support.sweeps import examples
 from vyre.engines import Matcher
 from vyre.engines.regex import pattern_groups, search
 from vyre.engines.regex import text as text_module
@@ -112,7 +113,7 @@ def test_real_source_as_hyperscan_finds_it(lavapipe, ignore_case):
     assert actual.tolist() == sorted(found, key=lambda row: (row[1], row[2], row[0]))
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(st.lists(RANDOM_REGEXES, min_size=1, max_size=3), st.lists(TEXTS, min_size=1, max_size=4))
 def test_random_regexes_on_records(patterns, records):
     offsets = np.cumsum([1, *map(len, records)]).tolist()
@@ -130,7 +131,7 @@ def test_random_regexes_on_records(patterns, records):
             )
 
 
-@settings(max_examples=25)
+@examples(25)
 @given(
     st.lists(
         st.sampled_from(
@@ -167,7 +168,7 @@ def test_no_result_depends_on_windows_or_stretches(patterns, data):
 )
 def test_a_match_that_is_longer_than_a_binding(pattern):
     data = b"BEGIN" + b"k" * (4 * SMALL_BINDING + 2) + b"END k"
-    with vyre.use(open_backend("lavapipe", SMALL_BINDING)):
+    with vyre.use(with_small_bindings("lavapipe")):
         assert rows(data, regexes=[pattern]) == finditer([pattern], data)
 
 

@@ -6,12 +6,13 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
-from tests.conftest import SMALL_BINDING, open_backend
+from tests.conftest import open_backend, with_small_bindings
 from tests.support.matching import every_end, finditer, finditer_text, in_bytes
+from tests.support.sweeps import examples
 from vyre.engines import Matcher
 from vyre.engines.regex import case_folding, search
 from vyre.engines.regex import text as text_module
@@ -77,7 +78,7 @@ def test_bytes_and_the_ascii_flags_keep_the_ascii_meaning(reference):
     assert found("(?ai)ék", f"éK ÉK é{KELVIN}") == ["éK"]
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(st.lists(REGEXES, min_size=1, max_size=3), st.lists(TEXTS, min_size=1, max_size=4))
 def test_random_regexes_find_what_re_finds_in_text(patterns, records):
     offsets = np.cumsum([2, *(len(text.encode()) for text in records)]).tolist()
@@ -126,7 +127,7 @@ def test_literals_ignore_case_wherever_the_data_is_cut(monkeypatch, resident):
         for at, record in zip(offsets, records, strict=False)
         for k, start, end in finditer_text(regexes, record)
     ]
-    with vyre.use(open_backend("lavapipe", SMALL_BINDING)):
+    with vyre.use(with_small_bindings("lavapipe")):
         matcher = pickle.loads(pickle.dumps(Matcher(literals, (), True)))
         rows = matcher.find(vyre.asarray(data) if resident else data, offsets=offsets)
     assert rows.tolist() == expected

@@ -8,13 +8,14 @@ import lz4.block
 import lz4.frame
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from xxhash import xxh32_intdigest
 
 import vyre
 from tests.conftest import open_backend
 from tests.support.oracles import agrees, as_bytes, batch, damaged
+from tests.support.sweeps import examples
 from tests.support.texts import mixed
 from vyre import ops
 
@@ -76,7 +77,7 @@ def test_blocks_whose_contents_are_past_one_binding(windowed):
 
 
 @pytest.mark.parametrize("kind", ["reference", "lavapipe"])
-@settings(max_examples=80)
+@examples(80)
 @given(data=st.data())
 def test_a_damaged_block_gives_the_references_result_or_its_error(kind, data):
     contents = data.draw(CONTENTS)
@@ -163,7 +164,7 @@ def test_max_size_is_checked_before_anything_is_decompressed(reference, monkeypa
         vyre.formats.lz4(frame * 2, max_size=139_999)
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(st.data())
 def test_a_damaged_file_gives_what_liblz4_gives_or_an_error(data):
     contents, options = data.draw(CONTENTS), ("content_checksum", "block_checksum", "store_size")

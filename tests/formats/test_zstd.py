@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 import zstandard
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
 from tests.conftest import open_backend
 from tests.support.arrays import random_array
 from tests.support.oracles import agrees, as_bytes, damaged
+from tests.support.sweeps import examples
 from vyre import ops
 
 FIVE = bytes.fromhex("28 b5 2f fd 20 05 2b 00 00 78")
@@ -50,14 +51,14 @@ def test_max_size_is_checked_before_anything_is_expanded(reference, monkeypatch)
         vyre.formats.zstd(bomb)
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(damaged(st.sampled_from([FIVE[6:], b"\x18\0\0abc"])), st.sampled_from([3, 5]))
 def test_a_damaged_block_gives_the_references_result_or_its_error(block, size):
     with vyre.use(open_backend("lavapipe")):
         agrees("compression.zstd", as_bytes(block), np.array([size]))
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(st.data())
 def test_a_damaged_frame_gives_what_zstandard_gives_or_an_error(data):
     options = {name: data.draw(st.booleans()) for name in ("write_checksum", "write_content_size")}

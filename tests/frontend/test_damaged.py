@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
 from tests.support.damage import damaged
+from tests.support.sweeps import examples
 from vyre import ops
 from vyre_tools.loader.tensors import formula_faults
 
@@ -22,7 +23,7 @@ PIECES = (
 @pytest.mark.parametrize(
     "id", ["primitive.math.gcd", "collection.bincount", "collection.join", "collection.scan"]
 )
-@settings(max_examples=150)
+@examples(150)
 @given(data=st.data())
 def test_a_damaged_kernel(id, data):
     op = replace(ops.get(id), kernel=data.draw(damaged([ops.get(id).kernel], PIECES)))
@@ -34,7 +35,7 @@ def test_a_damaged_kernel(id, data):
 
 
 @pytest.mark.parametrize(("id", "args"), [("tensor.reshape", [(3, 2)]), ("tensor.squeeze", [])])
-@settings(max_examples=300)
+@examples(300)
 @given(data=st.data())
 def test_a_damaged_layout(id, args, data):
     op = replace(ops.get(id), layout=data.draw(damaged([ops.get(id).layout], PIECES)))

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.sweeps import examples, slow
 from vyre import ir
 from vyre.backends.reference import ReferenceBackend
 from vyre_conform.programs.random_programs import random_case
@@ -15,7 +16,7 @@ def run(backend, case, program=None):
     return backend.dispatch(program or case.program, case.inputs, case.config)
 
 
-@settings(max_examples=100)
+@examples(100)
 @given(cases)
 def test_optimising_and_the_wire_change_no_result(case):
     reference = ReferenceBackend()
@@ -28,9 +29,9 @@ def test_optimising_and_the_wire_change_no_result(case):
     assert run(reference, case, ir.optimise(case.program)) == expected
 
 
-@pytest.mark.parametrize("examples", [25, pytest.param(600, marks=pytest.mark.slow)])
-def test_a_lowered_program_equals_the_interpreter(device, examples):
-    @settings(max_examples=examples)
+@pytest.mark.parametrize("count", [12, slow(600)])
+def test_a_lowered_program_equals_the_interpreter(device, count):
+    @settings(max_examples=count)
     @given(cases)
     def check(case):
         assert run(device, case) == run(ReferenceBackend(), case)

@@ -1,10 +1,11 @@
 """The wire format is canonical, and damage gives an error and nothing worse."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
+from tests.support.sweeps import examples
 from vyre import ir
 
 BLOB = ir.to_wire(vyre.ops.get("tensor.convert").program())
@@ -45,7 +46,7 @@ def test_a_refusal_names_its_cause(blob, words):
         ir.from_wire(blob)
 
 
-@settings(max_examples=500)
+@examples(500)
 @given(st.integers(0, len(BLOB) - 1), st.binary(max_size=3), st.integers(0, 3))
 def test_damage_is_refused_or_decodes_to_a_program_of_those_very_bytes(at, inserted, removed):
     blob = BLOB[:at] + inserted + BLOB[at + removed :]

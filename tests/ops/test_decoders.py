@@ -8,13 +8,14 @@ from urllib.parse import quote_from_bytes
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.arrays import random_array
 from tests.support.oracles import agrees, as_bytes, batch, damaged
+from tests.support.sweeps import examples
 from vyre import ops
 
 decode = ops.decode
@@ -87,7 +88,7 @@ def test_no_escape_crosses_from_one_record_to_the_next(backend):
 
 @pytest.mark.parametrize("id", ENCODED)
 @pytest.mark.parametrize("kind", ["reference", "lavapipe"])
-@settings(max_examples=60)
+@examples(60)
 @given(data=st.data())
 def test_damaged_input_gives_the_references_result_or_its_error(id, kind, data):
     records = data.draw(st.lists(damaged(ENCODED[id]), min_size=1, max_size=4))

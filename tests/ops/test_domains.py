@@ -5,11 +5,12 @@ import pickle
 import galois
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
 from tests.support.arrays import random_array, same
+from tests.support.sweeps import examples
 from vyre import ops
 
 T = ops.tensor
@@ -28,7 +29,7 @@ def equal(actual, expected, domain):
 
 
 @each_modulus
-@settings(max_examples=10)
+@examples(10)
 @given(st.lists(st.tuples(*[st.integers(-(2**63), 2**63 - 1)] * 2), min_size=1), st.integers(0, 99))
 def test_residues_are_pythons(backend, domain, modulus, pairs, power):
     a, b = np.array([*pairs, (-1, -1), (0, modulus)], object).T

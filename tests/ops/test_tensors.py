@@ -2,19 +2,20 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import vyre
 from tests.conftest import SMALL_BINDING
 from tests.support.arrays import random_array, same, same_bits
+from tests.support.sweeps import examples
 from vyre import ops
 
 T = ops.tensor
 INTEGERS = st.sampled_from([np.uint32, np.int32, np.uint64, np.int64])
 MOVED = st.sampled_from([np.int32, np.uint64, np.float32, np.bool])
-few = settings(max_examples=30)
+few = examples(30)
 
 
 def shapes(min_dims=0, min_side=0):

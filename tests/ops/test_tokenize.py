@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 import tree_sitter
 import tree_sitter_javascript
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.arrays import same
 from tests.support.oracles import agrees, as_bytes, batch, damaged
+from tests.support.sweeps import examples
 from vyre import ops
 
 STRING, IDENTIFIER, NUMBER, COMMENT, REGEX, PUNCTUATION, WHITESPACE = range(7)
@@ -99,7 +100,7 @@ def test_state_that_lasts_over_many_chunks(lavapipe, source):
     agrees("string.tokenize", as_bytes(source))
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(st.data())
 def test_damaged_source_is_classed_as_by_the_reference(data):
     source = library("bootstrap-flask", "bootstrap5/js/bootstrap.min.js")

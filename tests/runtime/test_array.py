@@ -5,11 +5,12 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import vyre
 from tests.support.arrays import random_array, same
+from tests.support.sweeps import examples
 from vyre import ops
 
 BINARY = "add sub mul floordiv mod and_ or_ xor lshift rshift eq ne lt le gt ge".split()
@@ -81,7 +82,7 @@ def test_integers_of_two_types_are_promoted_as_by_numpy(reference, expression):
     same(*(eval(expression, {"np": np, "x": x}) for x in (vyre.asarray(a), a)))
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(mutually_broadcastable_shapes(num_shapes=3, max_dims=4, min_side=0, max_side=4))
 def test_broadcasting(shapes):
     cond, a, b = (random_array(np.uint32, shape, k) for k, shape in enumerate(shapes.input_shapes))

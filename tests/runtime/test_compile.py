@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import vyre
 from tests.conftest import SMALL_BINDING, open_backend
 from tests.support.arrays import random_array, same
+from tests.support.sweeps import examples
 from vyre import ops
 
 A, B = random_array(np.uint32, (2, SMALL_BINDING // 2 + 3))
@@ -195,7 +196,7 @@ BINARY = [
 ]
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(
     st.lists(
         st.tuples(st.integers(0, 7), st.integers(0, 99), st.integers(0, 99)),

@@ -5,10 +5,11 @@ import json
 import jsonschema
 import pytest
 import tomli
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.specs import elementwise, faults, load, one_pass, write
+from tests.support.sweeps import examples
 from vyre.errors import Rejected
 from vyre.resources import SPECS
 from vyre.spec.definition import Law
@@ -236,7 +237,7 @@ CONVERT = (SPECS / "tensor/convert/spec.toml").read_text().replace("tensor.conve
 PIECES = ['"', "[", "]", "=", "\n", "1", "x", ".", "(", ",", " ", "-", "true", "{}", "T", "#"]
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(st.integers(0, len(CONVERT)), st.integers(0, 12), st.sampled_from(["", *PIECES]))
 def test_a_damaged_spec_loads_or_is_rejected_within_the_file(tmp_path_factory, at, cut, piece):
     text = CONVERT[:at] + piece + CONVERT[at + cut :]

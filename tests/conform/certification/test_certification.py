@@ -102,7 +102,7 @@ def test_an_invariant_that_is_declined_is_not_claimed_and_fails_nothing():
     [(faulty.Resident, True), (faulty.NeverLaunching, False), (faulty.IgnoringOffsets, False)],
 )
 def test_a_resident_backend_is_held_to_the_path_that_calls_take(backend, sound):
-    made = certify(backend, [ops.get("hash.fnv1a32")], "fast")
+    made = certify(backend, [ops.get("hash.rolling")], "fast")
     assert (not made["ops"][0]["failures"], certificate.passed(made)) == (sound, sound)
 
 
