@@ -6,20 +6,14 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.support.operators import differences, forms_of, program_of, run
+from tests.support.operators import differences, forms_of, legalised, program_of, run
 from vyre import ir
 from vyre.backends.reference import ReferenceBackend
-from vyre.codegen.module import Module
-from vyre.codegen.wgsl.spellings import WGSL
 from vyre.ir.types import FLOATS, SCALARS
 from vyre_conform.cases import witnesses
 from vyre_conform.programs.random_programs import random_case
 
 every_type = pytest.mark.parametrize("type", [*SCALARS, *FLOATS])
-
-
-def legalised(program):
-    return Module(program, WGSL).program
 
 
 @cache

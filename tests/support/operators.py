@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from vyre.backends.protocol import DispatchConfig
+from vyre.codegen.module import target_of
+from vyre.codegen.wgsl.spellings import WGSL
 from vyre.ir import nodes as n
 from vyre.ir.floats import APPROXIMATE
 from vyre.ir.operators import CONVERSIONS, OPERATORS, accepts, ceil_div, u32
+from vyre.ir.passes.legalise import Legaliser
 from vyre.ir.types import VALUES, Type
 
 GROUP_SIZE = 64
@@ -57,6 +60,11 @@ def _as_pair(value):
     if value.type.size < 8:
         value = n.Apply("cast", (value,), Type.U64)
     return n.Apply("bitcast", (value,), Type.VEC2)
+
+
+def legalised(program):
+    """The program as WGSL with no optional features needs it."""
+    return Legaliser(program, target_of(WGSL)).program
 
 
 def run(backend, program, operands):

@@ -24,6 +24,8 @@ def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
             return bounds[0]
         case "cast", source if source.type in (Type.BOOL, *UNSIGNED):
             return min(source.type.max, _ANY)
+        case "clz", operand:
+            return 31 if _is_nonzero(operand) else 32
         case "mul", _:
             return min(bounds[0] * bounds[1], _ANY)
         case "and" | "min", _:
@@ -43,3 +45,14 @@ def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
         case "shl", n.Literal(count):
             return min(bounds[0] << (count & 31), _ANY)
     return _ANY
+
+
+def _is_nonzero(expr: n.Expr) -> bool:
+    match expr:
+        case n.Literal(value):
+            return value != 0
+        case n.Apply("or" | "max", operands):
+            return any(map(_is_nonzero, operands))
+        case n.Apply("min", operands):
+            return all(map(_is_nonzero, operands))
+    return False

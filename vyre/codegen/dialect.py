@@ -80,6 +80,8 @@ def spell(spelling: str, operands: Sequence[str]) -> str:
 
 def _bracketed(text: str) -> str:
     """An expression that no neighbouring operator can split."""
+    if text.isidentifier() or text.isalnum():
+        return text
     outline, removed = text, 1
     while removed:  # The innermost brackets go first.
         outline, removed = re.subn(r"\([^()]*\)|\[[^][]*\]", "", outline)

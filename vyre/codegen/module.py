@@ -13,7 +13,7 @@ from vyre.ir import nodes as n
 from vyre.ir.builder import Names, stem_of
 from vyre.ir.passes.legalise import Legaliser, Target
 from vyre.ir.passes.optimiser import optimise
-from vyre.ir.tree import Node
+from vyre.ir.tree import ACCESSES, Node, walk
 from vyre.ir.types import Type
 
 
@@ -39,13 +39,17 @@ class Uniforms:
         return self.packer.pack(*[values.get(each.name, 0) for each in self.params])
 
 
+def target_of(dialect: Dialect) -> Target:
+    """A target has the operators that its dialect can spell, and gets routines for the rest."""
+    return Target(lambda expr: dialect.spelling(expr) is not None, routine)
+
+
 class Module:
     """One valid program, optimised and legalised, on its way to a target's text."""
 
     def __init__(self, program: n.Program, dialect: Dialect, fields: tuple[str, ...] = ()) -> None:
         """`fields` are those that the target's frame puts before the uniforms."""
-        target = Target(lambda expr: dialect.spelling(expr) is not None, routine)
-        self.legaliser = Legaliser(optimise(program), target)
+        self.legaliser = Legaliser(optimise(program), target_of(dialect))
         self.program, self.dialect = self.legaliser.program, dialect
         self.globals: dict[object, str] = {}
         self.functions: dict[str, str] = {}
@@ -118,10 +122,17 @@ class Kernel(Frame, ABC):
             self._called[name] = self._function(self._module.program.function[name])
         return self._called[name]
 
+    def _name_globals(self, body: n.Block) -> None:
+        """Names everything global that a body uses, so that no local can hide one."""
+        nodes = list(walk(body))
+        if any(isinstance(node, (*ACCESSES, n.Collective)) for node in nodes):
+            Printer(self, str).body(body)
+        for call in (node for node in nodes if isinstance(node, n.Call)):
+            self.callee(call.function)
+
     def _function(self, function: n.Function) -> str:
         module, dialect = self._module, self.dialect
-        # A first printing names everything global that the body uses, so no local can hide one.
-        Printer(self, str).body(function.body)
+        self._name_globals(function.body)
         names = Names(module.globals.values())
         printer = Printer(self, cache(partial(dialect.identifier, names)))
         args = {printer.local_name(arg.name): dialect.types[arg.type] for arg in function.args}

@@ -148,7 +148,7 @@ fn make_tables_body(global_id: u32) {
         var result_2 = 0x80000000u;
         let bit_2_end = 32u - countLeadingZeros(t);
         for (var bit_2 = 0u; bit_2 < bit_2_end; bit_2 += 1u) {
-            if ((t >> (bit_2 & 31u)) & 1u) != 0u {
+            if ((t >> bit_2) & 1u) != 0u {
                 result_2 = multiply(result_2, base_4);
             }
             base_4 = multiply(base_4, base_4);
@@ -231,7 +231,7 @@ fn combine_tiles_body(group_id: u32, local_id: u32, global_id: u32) {
     var result = 0x80000000u;
     let bit_end = 32u - countLeadingZeros(after);
     for (var bit = 0u; bit < bit_end; bit += 1u) {
-        if ((after >> (bit & 31u)) & 1u) != 0u {
+        if ((after >> bit) & 1u) != 0u {
             result = multiply(result, base);
         }
         base = multiply(base, base);

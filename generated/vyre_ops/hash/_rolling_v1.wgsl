@@ -294,7 +294,7 @@ fn weigh_bytes_body(global_id: u32) {
     var product = 1u;
     let bit_end = 32u - countLeadingZeros(global_id);
     for (var bit = 0u; bit < bit_end; bit += 1u) {
-        product = product * select(1u, base, ((global_id >> (bit & 31u)) & 1u) != 0u);
+        product = product * select(1u, base, ((global_id >> bit) & 1u) != 0u);
         base = base * base;
     }
     store_weighted(global_id, load_data(global_id) * product);
@@ -677,7 +677,7 @@ fn element_of(record: u32, index: u32) -> u32 {
         var product = 1u;
         let bit_end = 32u - countLeadingZeros(last);
         for (var bit = 0u; bit < bit_end; bit += 1u) {
-            product = product * select(1u, base, ((last >> (bit & 31u)) & 1u) != 0u);
+            product = product * select(1u, base, ((last >> bit) & 1u) != 0u);
             base = base * base;
         }
         return (load_prefixes_in(last) - load_prefixes_in(index - 1u)) * product;

@@ -2100,7 +2100,7 @@ fn check_dashes(at: u32, stop: u32) -> u32 {
         let starts = marks_block.x;
         let breaks = marks_block.y;
         let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
-        broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+        broken = broken | (((breaks & mask_2) >> place) != 0u);
         if (starts & mask_2) != 0u {
             found = (word_3 * 32u) + place;
             break;
@@ -2167,7 +2167,7 @@ fn check_dot(at: u32, stop: u32) -> u32 {
         let starts = marks_block.x;
         let breaks = marks_block.y;
         let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
-        broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+        broken = broken | (((breaks & mask_2) >> place) != 0u);
         if (starts & mask_2) != 0u {
             found = (word_2 * 32u) + place;
             break;
@@ -2271,7 +2271,7 @@ fn word_kind(start: u32) -> u32 {
         let starts = marks_block.x;
         let breaks = marks_block.y;
         let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
-        broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+        broken = broken | (((breaks & mask_2) >> place) != 0u);
         if (starts & mask_2) != 0u {
             found = (word_2 * 32u) + place;
             break;
@@ -2683,7 +2683,7 @@ fn check_operator(at: u32, stop: u32) -> u32 {
             let starts = marks_block.x;
             let breaks = marks_block.y;
             let place = 31u - countLeadingZeros((starts & mask_2) | 1u);
-            broken = broken | (((breaks & mask_2) >> (place & 31u)) != 0u);
+            broken = broken | (((breaks & mask_2) >> place) != 0u);
             if (starts & mask_2) != 0u {
                 found = (word_2 * 32u) + place;
                 break;

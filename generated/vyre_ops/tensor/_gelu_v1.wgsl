@@ -188,7 +188,7 @@ fn tensor_gelu(a_2: u32) -> u32 {
     let t = a_2;
     let t_2 = t & 0x7FFFFFFFu;
     let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
-    let t_3 = (t_2 << (zeros & 31u)) | 0x80000000u;
+    let t_3 = (t_2 << zeros) | 0x80000000u;
     let t_4 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
     if f32_eq(a_2, 0u) | (t_4 > 3i) {
         return select(select(a_2, 0x80000000u, f32_lt(a_2, 0u)), 0x7FC00000u, (t << 1u) > 0xFF000000u);

@@ -36,10 +36,10 @@ fn f32_div(a_2: u32, b: u32) -> u32 {
     let above = a_2 & 0x7FFFFFFFu;
     let below = b & 0x7FFFFFFFu;
     let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
-    let t = (above << (zeros & 31u)) | 0x80000000u;
+    let t = (above << zeros) | 0x80000000u;
     let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
     let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
-    let t_3 = (below << (zeros_2 & 31u)) | 0x80000000u;
+    let t_3 = (below << zeros_2) | 0x80000000u;
     let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
     let less = u32((t < t_3));
     let divisor = t_3 >> 8u;
@@ -53,9 +53,9 @@ fn f32_div(a_2: u32, b: u32) -> u32 {
     let t_7 = t_5 - (quotient * divisor);
     let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
     let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
-    let t_9 = bitcast<u32>(min(max(1i - t_8, 0i), 31i));
-    let kept = fraction >> (t_9 & 31u);
-    let subnormal = kept | u32((kept << (t_9 & 31u)) != fraction);
+    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
+    let kept = fraction >> t_9;
+    let subnormal = kept | u32((kept << t_9) != fraction);
     let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
     let finite = min(t_10, 0x7F800000u);
     let infinite = (above == 0x7F800000u) | (below == 0u);

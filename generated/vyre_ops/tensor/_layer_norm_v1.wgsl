@@ -213,7 +213,7 @@ fn merge_all_2(values: u32, values_2: u32, values_3: u32, values_4: u32, values_
 
 fn u32_to_f32(a: u32) -> u32 {
     let zeros = countLeadingZeros(a | 1u);
-    let t = a << (zeros & 31u);
+    let t = a << zeros;
     let kept = t >> 1u;
     let t_2 = kept | u32((kept << 1u) != t);
     let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);

@@ -200,7 +200,7 @@ fn f32_gt(a_2: u32, b: u32) -> bool {
 fn tensor_log2(a_2: u32) -> u32 {
     let t = a_2 & 0x7FFFFFFFu;
     let zeros = countLeadingZeros(min(max(t, 1u), 0x800000u));
-    let t_2 = (t << (zeros & 31u)) | 0x80000000u;
+    let t_2 = (t << zeros) | 0x80000000u;
     let t_3 = bitcast<i32>(max(t >> 23u, 1u) - zeros) - 119i;
     let halved = t_2 > 0xB5075075u;
     let m = t_2 >> 8u;

@@ -287,16 +287,16 @@ fn f32_mul(a: u32, b: u32) -> u32 {
     let small = min(t, t_2);
     let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
     let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
-    let t_3 = (small << (zeros & 31u)) | 0x80000000u;
+    let t_3 = (small << zeros) | 0x80000000u;
     let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
     let product = u32_mul_hi(x_2, t_3);
     let carry = product >> 30u;
     let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
     let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
     let t_5 = small == 0u;
-    let t_6 = bitcast<u32>(min(max(1i - exponent, 0i), 31i));
-    let kept = fraction >> (t_6 & 31u);
-    let subnormal = kept | u32((kept << (t_6 & 31u)) != fraction);
+    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
+    let kept = fraction >> t_6;
+    let subnormal = kept | u32((kept << t_6) != fraction);
     let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
     let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
     return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
@@ -315,9 +315,9 @@ fn u64_to_f32(a: vec2<u32>) -> u32 {
     let t_4 = 190i - bitcast<i32>(zeros);
     let kept = t_3 >> 1u;
     let t_5 = (kept | u32((kept << 1u) != t_3)) | u32(select(near, 0u, condition) != 0u);
-    let t_6 = bitcast<u32>(min(max(1i - t_4, 0i), 31i));
-    let kept_2 = t_5 >> (t_6 & 31u);
-    let subnormal = kept_2 | u32((kept_2 << (t_6 & 31u)) != t_5);
+    let t_6 = min(bitcast<u32>(max(1i - t_4, 0i)), 31u);
+    let kept_2 = t_5 >> t_6;
+    let subnormal = kept_2 | u32((kept_2 << t_6) != t_5);
     let t_7 = (bitcast<u32>(max(t_4 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
     return select(min(t_7, 0x7F800000u), 0u, t_3 == 0u);
 }

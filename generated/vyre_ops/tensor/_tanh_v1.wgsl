@@ -169,7 +169,7 @@ fn primitive_float_f32_tanh(a_2: u32) -> u32 {
     let t = a_2;
     let t_2 = t & 0x7FFFFFFFu;
     let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
-    let t_3 = (t_2 << (zeros & 31u)) | 0x80000000u;
+    let t_3 = (t_2 << zeros) | 0x80000000u;
     let t_4 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
     if (t << 1u) > 0xFF000000u {
         return 0x7FC00000u;

@@ -55,8 +55,18 @@ class Legaliser:
         return self._routines[key]
 
     def _body(self, body: n.Block, args: tuple[n.Var, ...]) -> n.Block:
-        declared = (node.name for node in tree.walk(body) if isinstance(node, n.Let | n.Loop))
+        nodes = list(tree.walk(body))
+        if all(map(self._is_legal, nodes)):
+            return body
+        declared = (node.name for node in nodes if isinstance(node, n.Let | n.Loop))
         return self._block(body, Names([*declared, *(arg.name for arg in args)]))
+
+    def _is_legal(self, node: tree.Node) -> bool:
+        if isinstance(node, n.Apply):
+            return {node.type, node.args[0].type}.isdisjoint(NARROW) and self._target.has(node)
+        if isinstance(node, n.Load):
+            return node.type not in NARROW
+        return not isinstance(node, n.Collective)
 
     def _block(self, body: n.Block, names: Names) -> n.Block:
         legal: list[n.Stmt] = []

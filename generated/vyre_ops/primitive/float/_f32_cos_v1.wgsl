@@ -127,7 +127,7 @@ fn main_body(global_id: u32) {
     let t_6 = vec2(load_TWO_OVER_PI(t_4 + 2u), 0u);
     let t_7 = vec2(first % 32u, 0u);
     let t_8 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_4), 0u), vec2(32u, 0u)) | t_5, t_7);
-    let t_9 = vec2(((t << (zeros & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_9 = vec2(((t << zeros) | 0x80000000u) >> 8u, 0u);
     let t_10 = u64_shr(u64_shl(u64_shl(t_5, vec2(32u, 0u)) | t_6, t_7), vec2(32u, 0u)).x;
     let t_11 = u64_shl(u64_shl(t_6, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_4 + 3u), 0u), t_7);
     let t_12 = u64_shl(u64_mul(t_9, vec2(u64_shr(t_8, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
@@ -166,7 +166,7 @@ fn main_body(global_id: u32) {
     let t_23 = vec2(load_TWO_OVER_PI(t_21 + 2u), 0u);
     let t_24 = vec2(first_2 % 32u, 0u);
     let t_25 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_21), 0u), vec2(32u, 0u)) | t_22, t_24);
-    let t_26 = vec2(((t_18 << (zeros_3 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_26 = vec2(((t_18 << zeros_3) | 0x80000000u) >> 8u, 0u);
     let t_27 = u64_shr(u64_shl(u64_shl(t_22, vec2(32u, 0u)) | t_23, t_24), vec2(32u, 0u)).x;
     let t_28 = u64_shl(u64_shl(t_23, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_21 + 3u), 0u), t_24);
     let t_29 = u64_shl(u64_mul(t_26, vec2(u64_shr(t_25, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
@@ -205,7 +205,7 @@ fn main_body(global_id: u32) {
     let t_40 = vec2(load_TWO_OVER_PI(t_38 + 2u), 0u);
     let t_41 = vec2(first_3 % 32u, 0u);
     let t_42 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_38), 0u), vec2(32u, 0u)) | t_39, t_41);
-    let t_43 = vec2(((t_35 << (zeros_5 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_43 = vec2(((t_35 << zeros_5) | 0x80000000u) >> 8u, 0u);
     let t_44 = u64_shr(u64_shl(u64_shl(t_39, vec2(32u, 0u)) | t_40, t_41), vec2(32u, 0u)).x;
     let t_45 = u64_shl(u64_shl(t_40, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_38 + 3u), 0u), t_41);
     let t_46 = u64_shl(u64_mul(t_43, vec2(u64_shr(t_42, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
@@ -244,7 +244,7 @@ fn main_body(global_id: u32) {
     let t_57 = vec2(load_TWO_OVER_PI(t_55 + 2u), 0u);
     let t_58 = vec2(first_4 % 32u, 0u);
     let t_59 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_55), 0u), vec2(32u, 0u)) | t_56, t_58);
-    let t_60 = vec2(((t_52 << (zeros_7 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_60 = vec2(((t_52 << zeros_7) | 0x80000000u) >> 8u, 0u);
     let t_61 = u64_shr(u64_shl(u64_shl(t_56, vec2(32u, 0u)) | t_57, t_58), vec2(32u, 0u)).x;
     let t_62 = u64_shl(u64_shl(t_57, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_55 + 3u), 0u), t_58);
     let t_63 = u64_shl(u64_mul(t_60, vec2(u64_shr(t_59, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));

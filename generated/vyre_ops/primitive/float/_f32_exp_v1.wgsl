@@ -124,7 +124,7 @@ fn primitive_float_f32_exp(a_2: u32) -> u32 {
     let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
     let t_3 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
     let negative = f32_lt(a_2, 0u);
-    let fraction = u64_shl(vec2((t_2 << (zeros & 31u)) | 0x80000000u, 0u), vec2(32u, 0u));
+    let fraction = u64_shl(vec2((t_2 << zeros) | 0x80000000u, 0u), vec2(32u, 0u));
     let t_4 = vec2(bitcast<u32>(min(max(30i - t_3, 21i), 63i)), 0u);
     let size = u64_shr(u64_mul_hi(fraction, vec2(0x5C17F0BBu, 0xB8AA3B29u)), t_4);
     let doublings = select(size, i64_neg(size), negative);

@@ -129,7 +129,7 @@ fn main_body(global_id: u32) {
     let t_8 = vec2(load_TWO_OVER_PI(t_6 + 2u), 0u);
     let t_9 = vec2(first % 32u, 0u);
     let t_10 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_6), 0u), vec2(32u, 0u)) | t_7, t_9);
-    let t_11 = vec2(((t_3 << (zeros & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_11 = vec2(((t_3 << zeros) | 0x80000000u) >> 8u, 0u);
     let t_12 = u64_shr(u64_shl(u64_shl(t_7, vec2(32u, 0u)) | t_8, t_9), vec2(32u, 0u)).x;
     let t_13 = u64_shl(u64_shl(t_8, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_6 + 3u), 0u), t_9);
     let t_14 = u64_shl(u64_mul(t_11, vec2(u64_shr(t_10, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
@@ -170,7 +170,7 @@ fn main_body(global_id: u32) {
     let t_27 = vec2(load_TWO_OVER_PI(t_25 + 2u), 0u);
     let t_28 = vec2(first_2 % 32u, 0u);
     let t_29 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_25), 0u), vec2(32u, 0u)) | t_26, t_28);
-    let t_30 = vec2(((t_22 << (zeros_3 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_30 = vec2(((t_22 << zeros_3) | 0x80000000u) >> 8u, 0u);
     let t_31 = u64_shr(u64_shl(u64_shl(t_26, vec2(32u, 0u)) | t_27, t_28), vec2(32u, 0u)).x;
     let t_32 = u64_shl(u64_shl(t_27, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_25 + 3u), 0u), t_28);
     let t_33 = u64_shl(u64_mul(t_30, vec2(u64_shr(t_29, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
@@ -211,7 +211,7 @@ fn main_body(global_id: u32) {
     let t_46 = vec2(load_TWO_OVER_PI(t_44 + 2u), 0u);
     let t_47 = vec2(first_3 % 32u, 0u);
     let t_48 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_44), 0u), vec2(32u, 0u)) | t_45, t_47);
-    let t_49 = vec2(((t_41 << (zeros_5 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_49 = vec2(((t_41 << zeros_5) | 0x80000000u) >> 8u, 0u);
     let t_50 = u64_shr(u64_shl(u64_shl(t_45, vec2(32u, 0u)) | t_46, t_47), vec2(32u, 0u)).x;
     let t_51 = u64_shl(u64_shl(t_46, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_44 + 3u), 0u), t_47);
     let t_52 = u64_shl(u64_mul(t_49, vec2(u64_shr(t_48, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
@@ -252,7 +252,7 @@ fn main_body(global_id: u32) {
     let t_65 = vec2(load_TWO_OVER_PI(t_63 + 2u), 0u);
     let t_66 = vec2(first_4 % 32u, 0u);
     let t_67 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_63), 0u), vec2(32u, 0u)) | t_64, t_66);
-    let t_68 = vec2(((t_60 << (zeros_7 & 31u)) | 0x80000000u) >> 8u, 0u);
+    let t_68 = vec2(((t_60 << zeros_7) | 0x80000000u) >> 8u, 0u);
     let t_69 = u64_shr(u64_shl(u64_shl(t_64, vec2(32u, 0u)) | t_65, t_66), vec2(32u, 0u)).x;
     let t_70 = u64_shl(u64_shl(t_65, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_63 + 3u), 0u), t_66);
     let t_71 = u64_shl(u64_mul(t_68, vec2(u64_shr(t_67, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));

@@ -37,7 +37,7 @@ fn f32_sqrt(a_2: u32) -> u32 {
     let zeros = countLeadingZeros(min(max(size, 1u), 0x800000u));
     let t = (bitcast<i32>(max(size >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
     let doubled = bitcast<u32>(t + 127i);
-    let square = ((size << (zeros & 31u)) | 0x80000000u) >> (8u - (doubled & 1u));
+    let square = ((size << zeros) | 0x80000000u) >> (8u - (doubled & 1u));
     let scaled = bitcast<u32>(vy_float(bitcast<u32>(f32(square))) * vy_float(0x4C000000u));
     let inverse = bitcast<u32>(inverseSqrt(vy_float(scaled)));
     let root = u32(vy_float(bitcast<u32>(vy_float(scaled) * vy_float(inverse)))) - 30u;

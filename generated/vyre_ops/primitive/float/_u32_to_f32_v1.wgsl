@@ -30,7 +30,7 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
 
 fn u32_to_f32(a_2: u32) -> u32 {
     let zeros = countLeadingZeros(a_2 | 1u);
-    let t = a_2 << (zeros & 31u);
+    let t = a_2 << zeros;
     let kept = t >> 1u;
     let t_2 = kept | u32((kept << 1u) != t);
     let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);
