@@ -128,7 +128,7 @@ def test_an_array_keeps_its_domain_until_astype(reference):
         (lambda x: x + vyre.asarray([1], domain=TROPICAL), "padic.* and tropical"),
         (lambda x: -vyre.asarray([1], domain=TROPICAL), "requires negation"),
         (lambda x: x**x, "plain numbers are needed"),
-        (lambda x: vyre.asarray([0.5], domain=PADIC), "no elements of float32"),
+        (lambda x: vyre.asarray([0.5], domain=PADIC), "no elements of float64"),
     ],
 )
 def test_what_has_no_meaning_is_refused(reference, mistake, words):

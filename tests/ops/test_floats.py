@@ -30,10 +30,10 @@ def operands(count, arity=2):
 
 
 def test_the_cases_that_drivers_get_wrong(backend):
-    large = vyre.asarray([1e8])
+    large = vyre.asarray(f32([1e8]))
     same_bits(vyre.compile(lambda x: (x + 1) - x)(large), f32([0]))
     same_bits(FLOAT.f32_add(from_bits(1), from_bits(1)), from_bits(2))
-    same_bits(1 / vyre.asarray([3.0]), from_bits(0x3EAAAAAB))
+    same_bits(1 / vyre.asarray(f32([3])), from_bits(0x3EAAAAAB))
     nan = vyre.asarray(from_bits(0xFF812345))
     assert ((nan == nan).item(), (nan != nan).item()) == (False, True)
     same_bits(nan * 1, from_bits(0x7FC00000))
@@ -110,26 +110,27 @@ def test_the_two_zeros_are_different_constants(reference):
 
 
 def test_host_values_become_floats_only_without_loss(reference):
-    assert ops.tensor.add(1, 0.1) == float(f32(1.1))
+    assert ops.tensor.add(1, 0.1) == 1.1
     assert FLOAT.f32_add(2**24, 2**100) == 2.0**100
     same(FLOAT.f32_neg(np.float16([0.1])), -np.float16([0.1]).astype(f32))
-    same(ops.tensor.neg([2**100, 0.5]), -f32([2**100, 0.5]))
+    same(ops.tensor.neg([2**100, 0.5]), -np.float64([2**100, 0.5]))
     odd_nan = np.uint16([0x7C01]).view(np.float16)
     for each in (odd_nan, vyre.asarray(odd_nan)):
         same_bits(FLOAT.f32_neg(each), from_bits(0xFFC00000))
-    x, integers = vyre.asarray([1.0]), vyre.asarray([1])
+    x, integers = vyre.asarray(f32([1])), vyre.asarray([1])
+    same(x + (2**24 + 1), f32([1]) + (2**24 + 1))
+    same(x + integers, np.float64([2]))
+    same(integers * 0.5, np.float64([0.5]))
+    same(integers / 2, np.float64([0.5]))
     for call, words in (
         (lambda: FLOAT.f32_neg(np.array([0.1])), "float64.*astype"),
         (lambda: ops.collection.sort(np.array([0.1])), r"astype\('float32'\)"),
         (lambda: ops.collection.reduce([np.array([1e16 + 2]), np.array([-1e16])]), "float64"),
         (lambda: ops.collection.reduce([np.float64(0.1), 1]), "float64"),
         (lambda: ops.collection.unique(x), "pass integers"),
-        (lambda: x + (2**24 + 1), "would round"),
+        (lambda: FLOAT.f32_add(x, 2**24 + 1), "would round"),
         (lambda: ops.tensor.add(2**100, 1), "does not fit"),
         (lambda: FLOAT.f32_neg(integers), "astype"),
-        (lambda: x + integers, "astype"),
-        (lambda: integers * 0.5, "astype"),
-        (lambda: integers / 2, "use //"),
         (lambda: x & x, "does not take"),
         (lambda: vyre.asarray(x, "int32"), "astype"),
     ):

@@ -52,7 +52,9 @@ def test_a_given_dtype_wraps_and_the_other_reductions_keep_their_type(reference)
 
 def test_arithmetic_on_masks_does_not_wrap(reference):
     no, yes = vyre.asarray([False]), vyre.asarray([True])
-    assert T.sub(no, yes).tolist() == T.neg(yes).tolist() == [-1]
+    assert T.neg(yes).tolist() == [-1]
+    with pytest.raises(vyre.VyreError, match="only booleans"):
+        T.sub(no, yes)
     same(T.add(yes, 2**31 - 1), np.array([True]) + (2**31 - 1))
 
 
@@ -109,7 +111,7 @@ def test_a_negative_power_of_an_integer_is_an_error(backend):
         vyre.asarray([10]) ** -1
     with pytest.raises(vyre.DataError, match="negative power, at offset 4"):
         (10 ** vyre.asarray([0, 1, 2, 3, -1, -2])).numpy()
-    assert (vyre.asarray([10.0]) ** -1).item() == np.float32(0.1)
+    assert (vyre.asarray([10.0], "float32") ** -1).item() == np.float32(0.1)
 
 
 def test_dividing_by_zero_in_a_field_is_an_error(backend):
@@ -121,13 +123,18 @@ def test_dividing_by_zero_in_a_field_is_an_error(backend):
 
 
 @pytest.mark.parametrize(
-    ("op", "operands", "rounded"),
-    [(T.div, (7, 2), 3), (T.inverse, (2,), 0), (T.sqrt, (2,), 1), (T.log2, (7,), 2)],
+    ("op", "operands", "real", "rounded"),
+    [(T.div, (7, 2), 3.5, 3), (T.inverse, (2,), 0.5, 0), (T.sqrt, (2,), np.sqrt(2), 1)],
 )
-def test_a_result_is_rounded_down_only_on_request(reference, op, operands, rounded):
-    with pytest.raises(vyre.VyreError, match="may be no integer"):
-        op(*operands)
+def test_a_result_is_rounded_down_only_on_request(reference, op, operands, real, rounded):
+    assert op(*operands) == real
     assert op(*operands, exact=False) == rounded
+
+
+def test_a_logarithm_is_rounded_down_only_on_request(reference):
+    with pytest.raises(vyre.VyreError, match="logarithm of integers"):
+        T.log2(7)
+    assert T.log2(7, exact=False) == 2
 
 
 def test_a_list_beside_an_operator_does_not_wrap_in_a_narrow_type(reference):

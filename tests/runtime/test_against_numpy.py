@@ -1,4 +1,4 @@
-"""Seeded expressions on 32- and 64-bit integers give NumPy's values, shapes and types.
+"""Seeded expressions on every type of NumPy's give NumPy's values, shapes and types.
 
 Where NumPy raises, vyre must raise too. Where NumPy has an answer, vyre may refuse only with one of
 the errors in ALLOWED.
@@ -6,20 +6,28 @@ the errors in ALLOWED.
 
 import operator
 import re
+from functools import partial
 
 import numpy as np
 import pytest
 
 import vyre
-from tests.support.arrays import random_array, same
+from tests.support.arrays import same
 from vyre import ops
+from vyre.ir import types
+from vyre_conform.cases import witnesses
+from vyre_conform.floats import distances
 
-DTYPES = [np.int32, np.uint32, np.int64, np.uint64]
+INTEGERS = [type.dtype for type in types.INTEGERS]
+DTYPES = [np.dtype(np.bool), *INTEGERS, *map(np.dtype, (np.float16, np.float32, np.float64))]
+WORDS = [dtype for dtype in INTEGERS if dtype.itemsize >= 4]
+MATRICES = [types.Type(name).dtype for name in ops.get("tensor.matmul").types["T"]]
 ALLOWED = [
-    # NumPy's result is float64: a quotient, a mean, or arithmetic on uint64 and a signed type.
-    ("into floats|may be no integer|is given .*uint64", lambda result: result.dtype == np.float64),
-    # uint64 is compared with a signed type, or with a list that has a negative number.
-    ("is given .*uint64|holds -.* does not fit U64", lambda result: result.dtype == np.bool),
+    ("matmul does not take", lambda result: result.dtype not in MATRICES),
+    ("mean of integers may be no integer", lambda result: result.dtype == np.float64),
+    # There is no arithmetic on float16, and no power of float64.
+    ("does not take .*float16", lambda result: result.dtype == np.float16),
+    ("pow does not take .*float64", lambda result: result.dtype == np.float64),
     # An index has several arrays, or an array beside an integer or an ellipsis.
     ("stand among slices only", lambda result: True),
     # NumPy does not look at an exponent or an index that no element of the result needs.
@@ -34,26 +42,33 @@ def draw_shape(rng):
     return tuple(rng.choice([0, 1, 2, 3, 5], rng.integers(4), p=[0.05, 0.15, 0.3, 0.3, 0.2]))
 
 
-def draw_array(rng, shape, dtype=None):
-    """Any bits, small numbers, or the ends of the type's range."""
-    dtype = dtype or DTYPES[rng.integers(len(DTYPES))]
-    limits = np.iinfo(dtype)
-    match rng.integers(3):
+def draw_array(rng, shape, dtype=None, *, exact=False):
+    """Any bits, small numbers, or the ends of the type's range.
+
+    With `exact`, numbers are so plain that no order of adding or multiplying them as floats rounds.
+    """
+    dtype = np.dtype(DTYPES[rng.integers(len(DTYPES))] if dtype is None else dtype)
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if dtype.kind == "f" and exact:
+        return np.asarray(rng.choice([-2, -1, -0.5, 0.5, 1, 2], shape), dtype)
+    match 1 if exact else rng.integers(3):
         case 0:
-            return random_array(dtype, shape, rng.integers(1 << 30))
+            return np.frombuffer(
+                rng.bytes(np.prod(shape, dtype=int) * dtype.itemsize), dtype
+            ).reshape(shape)
         case 1:
-            return np.asarray(rng.integers(max(limits.min, -3), 70, shape), dtype)
-    ends = np.array([limits.min, limits.min + 1, 0, 1, limits.max - 1, limits.max], dtype)
-    return np.asarray(rng.choice(ends, shape))
+            return np.asarray(rng.integers(0 if dtype.kind == "u" else -3, 70, shape), dtype)
+    return np.asarray(rng.choice(witnesses.boundaries(types.type_of(dtype)), shape))
 
 
-def draw_operand(rng, beside):
+def draw_operand(rng, beside, *, exact):
     """An operand as NumPy gets it, and as vyre does."""
     shape = beside.shape[rng.integers(beside.ndim + 1) :] if rng.random() < 0.9 else draw_shape(rng)
-    array = draw_array(rng, shape, beside.dtype if rng.random() < 0.6 else None)
+    array = draw_array(rng, shape, beside.dtype if rng.random() < 0.4 else None, exact=exact)
     match rng.integers(6):
         case 0:
-            return (int(draw_array(rng, ())),) * 2
+            return (draw_array(rng, ()).item(),) * 2
         case 1:
             return (draw_array(rng, ())[()],) * 2
         case 2 if array.size and array.ndim and array.dtype != np.uint64:
@@ -74,13 +89,13 @@ def draw_item(rng, extent):
             return None if rng.random() < 0.5 else ...
         case 2:
             positions = rng.integers(-extent - 1, extent + 1, rng.integers(1, 4))
-            return positions.astype(DTYPES[rng.integers(3)])
+            return positions.astype(INTEGERS[rng.integers(len(INTEGERS))])
         case 3:
             return rng.random(extent + (rng.random() < 0.1)) < 0.5
     return slice(bound(), bound(), [None, 1, 2, -1, -3][rng.integers(5)])
 
 
-def agrees(ours, theirs, *case):
+def agrees(ours, theirs, *case, ulp=0):
     """Whether both gave a result, which must then be the same."""
     try:
         with np.errstate(all="ignore"):
@@ -94,6 +109,8 @@ def agrees(ours, theirs, *case):
     except vyre.VyreError as error:
         refusal = error.problem
     else:
+        if ulp and actual.dtype == expected.dtype == np.float32:
+            expected = np.where(distances(np.asarray(expected), actual) <= ulp, actual, expected)
         np.testing.assert_array_equal(actual, expected, repr(case), strict=True)
         return True
     allowed = (re.search(words, refusal) and fits(expected) for words, fits in ALLOWED)
@@ -104,16 +121,22 @@ def agrees(ours, theirs, *case):
 @pytest.mark.parametrize("name", BINARY.split())
 def test_binary_operators(reference, name):
     rng, operate = np.random.default_rng([*name.encode()]), getattr(operator, name)
+    exact, ulp = name == "matmul", 2 * (name == "pow")
+    dtypes = [np.bool, *MATRICES] if exact else DTYPES
 
     def trial():
-        a = draw_array(rng, draw_shape(rng))
-        (b, y), x, order = draw_operand(rng, a), vyre.asarray(a), rng.choice([1, -1])
+        a = draw_array(rng, draw_shape(rng), dtypes[rng.integers(len(dtypes))], exact=exact)
+        (b, y), x, order = draw_operand(rng, a, exact=exact), vyre.asarray(a), rng.choice([1, -1])
         return agrees(
-            lambda: operate(*(x, y)[::order]), lambda: operate(*(a, b)[::order]), a, b, order
+            lambda: operate(*(x, y)[::order]),
+            lambda: operate(*(a, b)[::order]),
+            a,
+            b,
+            order,
+            ulp=ulp,
         )
 
-    answered = sum(trial() for _ in range(150))
-    assert answered == 0 if name == "truediv" else answered >= 20
+    assert sum(trial() for _ in range(200)) >= 20
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -122,14 +145,14 @@ def test_unary_operators(reference, operate, dtype):
     rng = np.random.default_rng(0)
     for _ in range(10):
         a = draw_array(rng, draw_shape(rng), dtype)
-        same(operate(vyre.asarray(a)), operate(a))
+        agrees(partial(operate, vyre.asarray(a)), partial(operate, a), a)
 
 
 def test_indexing(reference):
     rng = np.random.default_rng(1)
 
     def trial():
-        a = draw_array(rng, draw_shape(rng))
+        a = draw_array(rng, draw_shape(rng), WORDS[rng.integers(len(WORDS))])
         if a.ndim and rng.random() < 0.1:
             key = (rng.random(a.shape[: rng.integers(1, a.ndim + 1)]) < 0.5,)
         else:
@@ -148,7 +171,7 @@ def test_reductions(reference, name):
     rng = np.random.default_rng([*name.encode()])
 
     def trial():
-        a = draw_array(rng, draw_shape(rng) or (4,))
+        a = draw_array(rng, draw_shape(rng) or (4,), WORDS[rng.integers(len(WORDS))])
         axis = None if rng.random() < 0.3 else int(rng.integers(-a.ndim - 1, a.ndim + 1))
         named = {"axis": axis, "keepdims": bool(rng.integers(2))}
         ours, theirs = getattr(ops.tensor, name), getattr(np, name)
@@ -158,7 +181,7 @@ def test_reductions(reference, name):
     assert answered == 0 if name == "mean" else answered >= 25
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", WORDS)
 def test_running_sums_and_flat_reductions(reference, dtype):
     rng = np.random.default_rng(2)
     ufuncs = {"sum": np.add, "min": np.minimum, "max": np.maximum, "xor": np.bitwise_xor}

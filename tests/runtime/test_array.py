@@ -2,6 +2,7 @@
 
 import operator
 import pickle
+import zlib
 
 import numpy as np
 import pytest
@@ -56,28 +57,53 @@ def test_the_other_operators(reference):
 @pytest.mark.parametrize(
     "expression",
     [
-        "x / 2",
-        "2 / x",
-        "x + 0.5",
         "x + -1",
-        "x.astype('uint64') + x.astype('int32')",
-        "x.astype('uint64') + np.arange(2)",
-        "x.astype('uint64') - [1, 2]",
-        "(x > 0) + (x > 0)",
-        "(x > 0) & 1",
+        "x.astype('uint64') & x.astype('int32')",
+        "(x > 0) - (x > 0)",
+        "-(x > 0)",
+        "x.astype('float16') * 2",
+        "x.astype('float64') ** 1.5",
+        "x ** 1.5",
         "bool(x)",
         "x == None",
+        "ops.tensor.add(True, True)",
+        "ops.tensor.mul(x > 0, x > 1)",
+        "ops.tensor.lt(x.astype('uint64'), x.astype('int8'))",
+        "ops.tensor.log2(x)",
+        "ops.tensor.log2(x.astype('float64'))",
+        "ops.tensor.pow(x.astype('float64'), 1.5)",
+        "ops.primitive.float.f32_exp(x.astype('float64'))",
+        "vyre.asarray([2**53 + 1], 'float64')",
+        "vyre.asarray(x.astype('int64'), 'float64')",
     ],
 )
-def test_what_numpy_would_retype_is_an_error(reference, expression):
+def test_what_has_no_exact_answer_is_an_error(reference, expression):
     with pytest.raises(vyre.VyreError, match="Fix: "):
-        eval(expression, {"np": np, "x": vyre.asarray([1, 2], np.uint32)})
+        eval(expression, {**globals(), "x": vyre.asarray([1, 2], np.uint32)})
 
 
 @pytest.mark.parametrize(
-    "expression", ["x + x.astype('int32')", "x + np.arange(2)", "x + np.int64(1)"]
+    "expression",
+    [
+        "x + x.astype('int32')",
+        "x + np.arange(2)",
+        "x + np.int64(1)",
+        "x / 2",
+        "-2 / x",
+        "x + 0.5",
+        "x.astype('uint64') - [1, 2]",
+        "x.astype('uint64') + 2**63 > x.astype('int32')",
+        "x.astype('float32') * 0.1",
+        "x.astype('float32') * [0.1, 0.2]",
+        "(x > 1) + (x > 1)",
+        "(x > 1) & 1",
+        "~x.astype('uint16')",
+        "x.astype('float64') ** 2",
+        "x.astype('float64') ** -1",
+        "x ** 0.5",
+    ],
 )
-def test_integers_of_two_types_are_promoted_as_by_numpy(reference, expression):
+def test_operands_are_promoted_as_by_numpy(reference, expression):
     a = np.array([1, 2**32 - 1], np.uint32)
     same(*(eval(expression, {"np": np, "x": x}) for x in (vyre.asarray(a), a)))
 
@@ -104,10 +130,75 @@ def test_an_array_describes_itself_and_travels(reference):
     a = random_array(np.float32, (2, 3))
     x = vyre.asarray(a)
     assert (x.shape, x.dtype, x.ndim, x.size, x.nbytes, len(x)) == ((2, 3), np.float32, 2, 6, 24, 2)
-    assert repr(x) == "<Array float32[2, 3], reference>"
+    assert repr(x) == repr(a).replace("array", "Array")
     assert vyre.asarray(x) is x
     assert pickle.loads(pickle.dumps(x)).numpy().tobytes() == a.tobytes()
     assert [10, 20][vyre.asarray(1)] == 20
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (np.uint8(7), "Array(7, dtype=uint8)"),
+        ([0.5, 2.0], "Array([0.5, 2. ], dtype=float64)"),
+        (np.zeros((0, 3), bool), "Array([], shape=(0, 3), dtype=bool)"),
+        (
+            np.arange(2000),
+            "Array([   0,    1,    2, ..., 1997, 1998, 1999], shape=(2000,), dtype=int64)",
+        ),
+    ],
+)
+def test_an_array_shows_its_values(reference, value, text):
+    assert repr(vyre.asarray(value)) == text
+
+
+def test_a_large_array_shows_what_numpy_would_and_a_failed_one_its_error(reference):
+    a = random_array(np.int16, (3, 500, 700))
+    values = np.array2string(a, separator=", ", prefix="Array(")
+    assert repr(vyre.asarray(a)) == f"Array({values}, shape=(3, 500, 700), dtype=int16)"
+    assert "negative power" in repr(2 ** vyre.asarray([-1]))
+
+
+@pytest.mark.parametrize(
+    ("name", "operands", "expected"),
+    [
+        ("add", (np.uint8([200]), np.int16([100])), np.int16([300])),
+        ("sub", (np.uint32([1]), np.int8([2])), np.int64([-1])),
+        ("add", (np.uint8([200]), 100), np.uint8([44])),
+        ("add", (np.float32([1]), [2**24 + 1]), np.float32([2**24])),
+        ("add", (np.int32([1]), np.float32([0.5])), np.float64([1.5])),
+        ("add", ([0.1], 0.2), np.float64([0.1 + 0.2])),
+        ("add", (np.bool([True]), 1), np.int64([2])),
+        ("where", ([True, False], np.int8([-1, -1]), 0.5), np.float64([-1, 0.5])),
+        ("div", (np.int8([1, 1]), np.int8([3, 0])), np.float64([1 / 3, np.inf])),
+        ("sqrt", (np.uint64([2**64 - 1]),), np.float64([2**32])),
+        ("inverse", (np.int32([-4]),), np.float64([-0.25])),
+        ("pow", ([2.0], 3.0), np.float32([8])),
+    ],
+)
+def test_ops_promote_alike_on_the_host_on_the_device_and_compiled(
+    reference, name, operands, expected
+):
+    op = getattr(ops.tensor, name)
+    arrays = [vyre.asarray(each) if isinstance(each, np.ndarray) else each for each in operands]
+    for function in (op, vyre.compile(lambda *args: op(*args))):
+        same(function(*operands), expected)
+        same(function(*arrays), expected)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "float64"])
+def test_an_array_keeps_its_type_through_dlpack(reference, dtype):
+    a = np.arange(-3, 4).astype(dtype)
+    same(np.from_dlpack(vyre.from_dlpack(a)), a)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_chain_of_narrow_integers_feeds_an_op_that_takes_bytes(backend, dtype):
+    a = random_array(dtype, 1001)
+    checksum = vyre.compile(lambda x: ops.hash.crc32(x * 3 - 1))
+    assert checksum(vyre.asarray(a)).item() == zlib.crc32(a * dtype(3) - dtype(1))
+    quotient = vyre.compile(lambda x: ops.get("tensor.div", 1)(x + 1, 3) + x)
+    same(quotient(vyre.asarray(a.view(np.uint8))), (a.view(np.uint8) + 1) // 3 + a.view(np.uint8))
 
 
 def test_an_array_of_one_is_not_taken_for_a_number(reference):

@@ -1,18 +1,20 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
 import math
-import operator
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vyre.array import indexing
+from vyre.array.operators import operate
+from vyre.array.printing import represent
+from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.backends import selection
 from vyre.calls import domain_operands, exchange
-from vyre.calls.calling import call, queue
+from vyre.calls.calling import call
 from vyre.calls.host_values import (
+    HostValue,
     Operand,
     Tensor,
     TypeLike,
@@ -21,82 +23,25 @@ from vyre.calls.host_values import (
     host_value,
     natural_type,
 )
-from vyre.calls.op_spec import OpSpec
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.ir.types import type_of
+from vyre.ir.types import holds
 from vyre.plan.graph import Meta
 from vyre.runtime.storage import Storage
 from vyre.spec import domains
 from vyre.spec.domains import Domain
 
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _Binary = Callable[["Array", Operand], "Array"]
-
-
-@cache
-def _tensor(name: str) -> OpSpec:
-    # Loaded late, so that `vyre generate` can run while the generated package is missing.
-    import vyre_ops
-
-    return vyre_ops.get(f"tensor.{name}")
-
-
-def _call(name: str, *args: object) -> "Array":
-    """Calls an op of `ops.tensor` that has an Array among its operands."""
-    return cast("Array", queue(_tensor(name), args, {})[0])
-
-
-def _operate(name: str, array: "Array", *others: Operand, reflected: bool = False) -> "Array":
-    """NumPy's values, or an error where NumPy would give them a type that vyre does not."""
-    others = (*map(adopted, others),)
-    op, order = _tensor(name), -1 if reflected else 1
-    if any(isinstance(each, Resident) and each._declared.domain for each in (array, *others)):
-        return _call(name, *(array, *others)[::order])
-    if others:
-        array, other = _promoted(name, array, *others)
-        others = (other,)
-    if name == "div" and not is_float(array.dtype):
-        problem = "`/` would turn integers into floats"
-        raise VyreError(problem, "use // to round down, or convert with astype('float32')")
-    if type_of(array.dtype) not in {Type(each).of_array for each in op.types["T"]}:
-        problem = f"the operator {name} does not take an Array of {array.dtype}"
-        raise VyreError(problem, "convert it with astype()")
-    for other in others:
-        operand = other if isinstance(other, Resident) else host_value(other, "the other operand")
-        weak = not isinstance(operand, Resident) and operand.weak
-        adapts = weak and (array.dtype != np.bool or name in ("eq", "ne"))
-        if operand.dtype != array.dtype and not adapts:
-            problem = f"the operator {name} is given {array.dtype} and {operand.dtype}"
-            raise VyreError(problem, "convert one operand with astype()")
-    if name in _COMPARISONS and isinstance(number := others[0], int) and array.dtype.kind != "f":
-        type = array._declared.type
-        if not type.min <= number <= type.max:
-            # Every element compares with it as zero does, so any test that is that constant serves.
-            return _call("eq" if getattr(operator, name)(0, number) else "ne", array, array)
-    return _call(name, *(array, *others)[::order])
-
-
-def _promoted(name: str, array: "Array", other: Operand) -> tuple["Array", Operand]:
-    """Integers of two types in their common one. As in NumPy, a list of integers is int64."""
-    if isinstance(other, int | float):
-        return array, other
-    operand = other if isinstance(other, Array) else host_value(other, "the other operand").array
-    if array.dtype == operand.dtype or not {array.dtype.kind, operand.dtype.kind} <= {*"biu"}:
-        return array, other
-    if (common := np.result_type(array.dtype, operand.dtype)).kind != "f":
-        wider = (
-            operand._promoted_to(common) if isinstance(operand, Array) else operand.astype(common)
-        )
-        return array._promoted_to(common), wider
-    # Compared in the type of the array, a list that fits it gives what NumPy gives.
-    return array, other if name in _COMPARISONS else operand
+_operate: Callable[..., "Array"] = operate
+_call: Callable[..., "Array"] = call_tensor_op
 
 
 def _binary(name: str, *, reflected: bool = False) -> _Binary:
-    return lambda array, other: _operate(name, array, other, reflected=reflected)
+    if reflected:
+        return lambda array, other: _operate(name, other, array)
+    return lambda array, other: _operate(name, array, other)
 
 
 class Array(Resident):
@@ -133,6 +78,8 @@ class Array(Resident):
         return _operate("neg", self)
 
     def __pos__(self) -> "Array":
+        if self._declared.type is Type.BOOL:
+            raise VyreError("the operator + does not take an Array of bool", "leave the sign out")
         return self
 
     def __abs__(self) -> "Array":
@@ -152,10 +99,6 @@ class Array(Resident):
         if as_type(dtype, "the type of an Array").dtype == self.dtype and not self._declared.domain:
             return self
         return _call("astype", self, dtype)
-
-    def _promoted_to(self, dtype: np.dtype[Any]) -> "Array":
-        """The operand of an operator in a wider type. A stand-in for a Python number has none."""
-        return self.astype(dtype)
 
     @property
     def domain(self) -> Domain | None:
@@ -179,7 +122,7 @@ class Array(Resident):
                 problem = f"a mask of the shape {np.shape(key)} does not fit {self.shape}"
                 raise indexing.BadIndex(problem, "give it the extents of the first axes")
             rows = self.reshape(np.prod(np.shape(key)), *self.shape[np.ndim(key) :])
-            return rows[_tensor("flatten")(key)]
+            return rows[tensor_op("flatten")(key)]
         slices, axes, picks = indexing.select(key, self.shape)
         result = self
         bounds = [(each.start, each.stop, each.step) for each in slices]
@@ -210,6 +153,9 @@ class Array(Resident):
     def __iter__(self) -> Iterator["Array"]:
         return map(self.__getitem__, range(len(self)))
 
+    def __repr__(self) -> str:
+        return represent(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return asarray, (self.numpy(), None, self._declared.domain)
 
@@ -220,7 +166,7 @@ def _positions(index: Any, extent: int) -> Operand:
         if len(index) != extent:
             problem = f"a mask of {len(index)} elements does not fit an axis of {extent}"
             raise indexing.BadIndex(problem, "make them equal")
-        found: Operand = _tensor("flatten")(_tensor("nonzero")(index))
+        found: Operand = tensor_op("flatten")(tensor_op("nonzero")(index))
         return found
     if not isinstance(index, Array):
         index = host_value(index, "the index").converted(Type.I64, "the index")
@@ -236,7 +182,7 @@ def _positions(index: Any, extent: int) -> Operand:
 
 def domain(name: str, /, **parameters: int) -> Domain:
     """A standard domain: "integer", "finite_field" with p, "padic" with p and k, or "tropical"."""
-    return _tensor("embed").home().domain(name, **parameters)
+    return tensor_op("embed").home().domain(name, **parameters)
 
 
 def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None = None) -> Array:
@@ -258,7 +204,8 @@ def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None
         raise VyreError(f"{domain} has no elements of {array.dtype}", "pass integers")
     if domain.name == domains.DEFAULT:
         return array.astype(array.dtype)
-    embedded: Array = call(domains.over(_tensor("embed"), domain), [array.astype(array.dtype)], {})
+    embed = domains.over(tensor_op("embed"), domain)
+    embedded: Array = call(embed, [array.astype(array.dtype)], {})
     return embedded
 
 
@@ -292,30 +239,33 @@ Resident._adopt = _shared
 
 def _resident(value: Operand, dtype: TypeLike | None) -> Array:
     if isinstance(value, Array):
-        source, wanted = value._source, selection.chosen()
+        source, wanted, weak = value._source, selection.chosen(), value._weak
         if type(value) is not Array:
             # Inside vyre.compile, it stands for a value on the host.
+            if dtype is None and value.dtype not in (np.bool, np.int64, np.float64):
+                value._promotable()  # A Python number would get one of those types.
             value = Array(value._declared, source)
         if not isinstance(source, Storage) or wanted in (None, source.backend):
             same = dtype is None or as_type(dtype, "dtype").dtype == value.dtype
-            return value if same else _converted(value, as_type(dtype, "dtype"))
-    meta, data = prepare(value.numpy() if isinstance(value, Array) else value, dtype)
+            return value if same else _converted(value, as_type(dtype, "dtype"), weak=weak)
+    host = host_value(value.numpy() if isinstance(value, Array) else value, "the value")
+    meta, data = prepare(host, dtype)
     if isinstance(value, Array) and meta.type.dtype == value.dtype:
         meta = value._meta
     return Array(meta, Storage.of(selection.current(), data))
 
 
-def _converted(array: Array, type: Type) -> Array:
+def _converted(array: Array, type: Type, *, weak: bool) -> Array:
     if not (type.floating or is_float(array.dtype)):
         return _call("convert", array, type)
-    if not np.can_cast(array.dtype, type.dtype):
+    rounds = weak and type.floating and is_float(array.dtype)
+    if not (rounds or holds(type, array._declared.type)):
         raise VyreError(f"{type} does not hold every {array.dtype}", "round it with astype()")
     return array.astype(type)
 
 
-def prepare(value: object, dtype: TypeLike | None = None) -> tuple[Meta, Any]:
+def prepare(host: HostValue, dtype: TypeLike | None = None) -> tuple[Meta, Any]:
     """Returns what an Array of a host value is made from: its type and shape, and its bytes."""
-    host = host_value(value, "the value")
     type = natural_type(host) if dtype is None else as_type(dtype, "dtype").of_array
     array = host.converted(type, "the value")
     return Meta(type, array.shape), flat_bytes(array)

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from vyre.backends import selection
 from vyre.backends.protocol import ResidentBackend
 from vyre.calls import binding, domain_operands, repeats
-from vyre.calls.binding import Argument
 from vyre.calls.host_values import HostValue, flat_bytes, host_value, wrong_type
 from vyre.calls.parameters import read_parameters
+from vyre.calls.promotion import Argument, choose_types
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
+from vyre.ir.types import promotions
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar
 from vyre.plan.requirements import with_constants_checked
 from vyre.plan.shapes import infer_results, settled
@@ -61,9 +62,7 @@ def _queue(
     if domain := domain_operands.domain_among(op, arguments):
         arguments = domain_operands.in_domain(op, domain, ports, arguments, queue)
         op = over(op, domain)
-    for variable in op.types:
-        users = [a for port, a in zip(ports, arguments, strict=True) if port.type == variable]
-        chosen[variable] = binding.choose_type(op, variable, users)
+    chosen |= choose_types(op, ports, arguments, chosen)
     settings = settled(op, tuple(chosen.items()))
     types = [op.input_type(port, chosen) for port in ports]
     operands = [_convert(op, *each) for each in zip(ports, arguments, types, strict=True)]
@@ -148,16 +147,20 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
     if port.type == Type.BYTES:
         return argument.array if isinstance(argument, HostValue) else argument
     mask = port.type == Type.BOOL and not is_float(argument.dtype)
+    what, promotes = f"{port.name} of {op.id}", port.type in op.types
     if isinstance(argument, HostValue):
         if mask:
             return argument.array.astype(bool, copy=False)
-        return argument.converted(type, f"{port.name} of {op.id}")
-    if argument.dtype == type.dtype:
+        return argument.promoted(type, what) if promotes else argument.converted(type, what)
+    own = argument._declared.type
+    if own is type.of_array:
         return argument
-    lossless = mask or np.can_cast(argument.dtype, type.dtype)
-    if not lossless and (is_float(argument.dtype) or type.floating):
-        raise wrong_type(f"{port.name} of {op.id}", argument.dtype, type)
-    converted: Resident = _standard(op, "astype" if lossless else "convert", argument, type)
+    adapts = argument._weak and type.floating and (promotes or own.floating)
+    casts = mask or adapts or type.of_array in promotions(own)
+    if not casts and (own.floating or type.floating):
+        raise wrong_type(what, argument.dtype, type)
+    argument = argument._promotable() if promotes else argument
+    converted: Resident = _standard(op, "astype" if casts else "convert", argument, type)
     return converted
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vyre.calls.binding import Argument, choose_type
 from vyre.calls.host_values import HostValue, flat_bytes
+from vyre.calls.promotion import Argument, choose_type
 from vyre.calls.resident import Resident
 from vyre.errors import VyreError
 from vyre.plan.constants import folded

@@ -17,7 +17,7 @@ from vyre.calls.resident import Resident
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.floats import canonical, is_float
-from vyre.ir.types import ELEMENTS, TYPE_NAMED, Lanes, type_of
+from vyre.ir.types import ELEMENTS, TYPE_NAMED, Lanes, holds, type_of
 
 Number: TypeAlias = int | np.integer[Any] | np.bool
 Real: TypeAlias = float | np.floating[Any]
@@ -54,13 +54,25 @@ class HostValue(NamedTuple):
     def fits(self, type: Type) -> bool:
         """Whether `type` holds every element exactly. Only Python's floats may be rounded."""
         array = self.array
+        widens = (own := type_of(self.dtype)) is not None and holds(type, own)
         if is_float(array.dtype):
-            return type.floating and (self.weak or np.can_cast(self.dtype, type.dtype))
-        if not array.size or np.can_cast(self.dtype, type.dtype):
+            return widens or (self.weak and type.floating)
+        if widens or not array.size:
             return True
         if type.floating:
             return _are_exact(array, type)
         return type.min <= int(array.min()) and int(array.max()) <= type.max
+
+    def promoted(self, type: Type, what: str) -> NDArray[Any]:
+        """The same as `converted`, except that integers round where NumPy would promote them."""
+        rounds = type is Type.F64 or (type.floating and self.weak)
+        if not rounds or is_float(self.dtype):
+            return self.converted(type, what)
+        try:
+            with np.errstate(over="ignore"):
+                return np.asarray(self.array, type.dtype, order="C")
+        except (OverflowError, TypeError):
+            return self.converted(type, what)
 
     def converted(self, type: Type, what: str) -> NDArray[Any]:
         """The elements as `type`, in one piece of memory."""
@@ -180,8 +192,6 @@ def natural_type(value: HostValue) -> Type:
     """The type that an Array of these values has."""
     if value.dtype.kind == "O":
         return Type.U64 if value.fits(Type.U64) else Type.I64
-    if value.weak and is_float(value.dtype):
-        return Type.F32
     return type_of(value.dtype) or Type.F64
 
 

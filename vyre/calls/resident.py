@@ -22,6 +22,9 @@ class Resident:
     _adopt: ClassVar[Callable[[Any], "Resident"]]
     """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
 
+    _weak: ClassVar[bool] = False
+    """Whether it stands for a Python number or list, which adapts to the type of an array."""
+
     def __init__(self, meta: Meta, source: Storage | Node) -> None:
         self._declared, self._source = meta, source
 
@@ -94,6 +97,10 @@ class Resident:
         """The elements as Python's numbers, in nested lists."""
         return self.numpy().tolist()
 
+    def _promotable(self) -> Self:
+        """Returns the operand that is about to get another type. Some stand-ins refuse."""
+        return self
+
     def _require_plain(self) -> None:
         """Other libraries read an Array unasked, and know nothing of its domain."""
         if domain := self._declared.domain:
@@ -153,11 +160,6 @@ class Resident:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
-
-    def __repr__(self) -> str:
-        where = self._source.backend.id if isinstance(self._source, Storage) else "traced"
-        shape = str(self._declared).rpartition("[")[2]
-        return f"<{type(self).__name__} {self._declared.domain or self.dtype}[{shape}, {where}>"
 
 
 def _refusal(problem: str, fix: str) -> VyreError:

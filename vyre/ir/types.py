@@ -245,3 +245,9 @@ def promote(*types: Type) -> Type:
     """The common type of arrays, by the Array API standard, and by NumPy 2 where that is silent."""
     common = frozenset.intersection(*map(promotions, types))
     return next(type for type in TYPE_NAMED.values() if type in common)
+
+
+def holds(type: Type, other: Type) -> bool:
+    """Whether a type has every value of another. 64-bit integers promote to F64, which rounds."""
+    rounds = type.floating and not other.floating and other.bits > type.fraction_bits + 1
+    return type.of_array in promotions(other) and not rounds

@@ -31,10 +31,11 @@ SPEC = CATALOG.add(
         id="tensor.div",
         version=2,
         python_name="div",
-        summary="The quotient of floats, or of the elements of a field.",
+        summary="The quotient.",
         description=(
-            "Plain integers need exact=False, which rounds their quotient down. A divisor of zero "
-            "is an error, other than for floats. With errors=\"ignore\" it gives 0."
+            "Plain integers are divided as F64, unless exact=False, which rounds their quotient "
+            "down. A divisor of zero is an error, other than for floats. With errors=\"ignore\" it "
+            "gives 0."
         ),
         archetype="binary-arithmetic",
         category="A",
@@ -105,6 +106,7 @@ SPEC = CATALOG.add(
                 parameters={"exact": False, "errors": "ignore"},
             ),
             Example(inputs=(1.0, 3.0), output=0.33333334),
+            Example(inputs=((7, -7, 1), (2, 2, 0)), output=(3.5, -3.5, float("inf"))),
         ),
         types={"T": ("F32", "U32", "I32", "U64", "I64", "Bytes", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
@@ -118,7 +120,7 @@ SPEC = CATALOG.add(
                 condition="T.floating or not exact or not domain.PLAIN",
                 failure=Failure(
                     problem="a quotient of integers may be no integer",
-                    fix="convert them with astype('float32'), or use // to round it down",
+                    fix="convert them with astype('float64'), or use // to round it down",
                 ),
             ),
         ),
@@ -177,10 +179,11 @@ def div(
     exact: bool = True,
     errors: Literal["raise", "ignore"] = "raise",
 ) -> object:
-    """The quotient of floats, or of the elements of a field.
+    """The quotient.
 
-    Plain integers need exact=False, which rounds their quotient down. A divisor of zero
-    is an error, other than for floats. With errors="ignore" it gives 0.
+    Plain integers are divided as F64, unless exact=False, which rounds their quotient
+    down. A divisor of zero is an error, other than for floats. With errors="ignore" it
+    gives 0.
 
     T is one of F32, U32, I32, U64, I64, Bytes, U8, I8, U16, I16, F64. errors is one of
     raise, ignore. Of a domain it requires div. Laws: RightIdentity(1), Absorbing(0) over
@@ -189,5 +192,7 @@ def div(
     div([7, -7, 7], [2, 2, 0], exact=False, errors='ignore') gives [3, -4, 0].
 
     div(np.float32(1.0), np.float32(3.0)) gives 0.33333334.
+
+    div([7, -7, 1], [2, 2, 0]) gives [3.5, -3.5, float("inf")].
     """
     return SPEC(a, b, exact, errors)

@@ -41,6 +41,7 @@ SPEC = CATALOG.add(
                 output=(1, 0, -1, 0),
                 parameters={"exact": False, "errors": "ignore"},
             ),
+            Example(inputs=((3, -2),), output=(0.3333333333333333, -0.5)),
         ),
         types={"T": ("F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
@@ -54,7 +55,7 @@ SPEC = CATALOG.add(
                 condition="T.floating or not exact or not domain.PLAIN",
                 failure=Failure(
                     problem="the inverse of integers may be no integer",
-                    fix="convert them with astype('float32'), or pass exact=False to round it down",
+                    fix="convert them with astype('float64'), or pass exact=False to round it down",
                 ),
             ),
         ),
@@ -105,5 +106,7 @@ def inverse(
     inverse(np.float32([4.0, -0.0])) gives [0.25, float("-inf")].
 
     inverse([1, 2, -2, 0], exact=False, errors='ignore') gives [1, 0, -1, 0].
+
+    inverse([3, -2]) gives [0.3333333333333333, -0.5].
     """
     return SPEC(a, exact, errors)

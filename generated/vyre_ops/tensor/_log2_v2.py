@@ -63,7 +63,9 @@ SPEC = CATALOG.add(
             Precondition(
                 condition="T.floating or not exact",
                 failure=Failure(
-                    problem="the logarithm of integers may be no integer",
+                    problem=(
+                        "the logarithm of integers would be F64, for which vyre has no logarithm"
+                    ),
                     fix="convert them with astype('float32'), or pass exact=False to round it down",
                 ),
             ),

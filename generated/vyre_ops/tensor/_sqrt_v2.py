@@ -32,7 +32,8 @@ SPEC = CATALOG.add(
         python_name="sqrt",
         summary="The square root.",
         description=(
-            "Integers need exact=False, which rounds the root down, and gives 0 for a negative one."
+            "That of integers is F64, unless exact=False, which rounds it down, and gives 0 for a "
+            "negative one."
         ),
         archetype="unary-arithmetic",
         category="A",
@@ -42,6 +43,7 @@ SPEC = CATALOG.add(
         examples=(
             Example(inputs=((15, 16, -4),), output=(3, 4, 0), parameters={"exact": False}),
             Example(inputs=(2.0,), output=1.4142135),
+            Example(inputs=((2, 16),), output=(1.4142135623730951, 4.0)),
         ),
         types={"T": ("F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"),),
@@ -52,7 +54,7 @@ SPEC = CATALOG.add(
                 condition="T.floating or not exact",
                 failure=Failure(
                     problem="the square root of integers may be no integer",
-                    fix="convert them with astype('float32'), or pass exact=False to round it down",
+                    fix="convert them with astype('float64'), or pass exact=False to round it down",
                 ),
             ),
         ),
@@ -81,8 +83,8 @@ def sqrt(a: Host, exact: bool = True) -> NDArray[Any]: ...
 def sqrt(a: Operand, exact: bool = True) -> object:
     """The square root.
 
-    Integers need exact=False, which rounds the root down, and gives 0 for a negative
-    one.
+    That of integers is F64, unless exact=False, which rounds it down, and gives 0 for a
+    negative one.
 
     T is one of F32, U32, I32, U64, I64, U8, I8, U16, I16, F64. Laws: Monotone over
     integers.
@@ -90,5 +92,7 @@ def sqrt(a: Operand, exact: bool = True) -> object:
     sqrt([15, 16, -4], exact=False) gives [3, 4, 0].
 
     sqrt(np.float32(2.0)) gives 1.4142135.
+
+    sqrt([2, 16]) gives [1.4142135623730951, 4.0].
     """
     return SPEC(a, exact)

@@ -10,7 +10,7 @@ from vyre.array.array import Array, prepare
 from vyre.array.compiler import trees
 from vyre.array.compiler.guards import constant_key
 from vyre.array.compiler.stand_ins import class_for, stand_in
-from vyre.calls.host_values import BYTES_LIKE
+from vyre.calls.host_values import BYTES_LIKE, host_value
 from vyre.calls.resident import adopted
 from vyre.plan.graph import Leaf, Meta, Result
 
@@ -23,6 +23,7 @@ class Slot:
 
     meta: Meta
     cls: type
+    weak: bool = False
 
 
 class Arguments:
@@ -65,7 +66,7 @@ class Arguments:
         """Returns the stand-ins, the arguments to trace with, and the containers in those."""
         leaves, containers = list(self._leaves), dict[int, Any]()
         for index, slot in self.slots.items():
-            leaves[index] = stand_in(class_for(slot.cls), slot.meta)
+            leaves[index] = stand_in(class_for(slot.cls, weak=slot.weak), slot.meta)
         stand_ins = [leaves[index] for index in self.slots]
         return stand_ins, trees.build(self.tree, leaves, containers), containers
 
@@ -90,5 +91,5 @@ def _as_data(value: Any) -> tuple[Slot, Any] | None:
         return Slot(value._meta, Array), value._source
     if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
         return None
-    meta, data = prepare(value)
-    return Slot(meta, type(value)), data
+    meta, data = prepare(host := host_value(value, "the value"))
+    return Slot(meta, type(value), host.weak), data

@@ -55,7 +55,8 @@ class NumberStandIn(HostStandIn):
 
     __slots__ = ()
 
-    _promoted_to = _computes_with_it
+    _weak = True
+    _promotable = _computes_with_it
 
 
 class SharedStandIn(HostStandIn):
@@ -133,6 +134,14 @@ class SequenceStandIn(SharedStandIn):
     __getitem__ = __delitem__ = __iter__ = __bytes__ = __array__ = _uses_it_as_a_sequence
 
 
+class ListStandIn(SequenceStandIn):
+    """Stands for a list of Python's numbers, which takes the type of an array beside it."""
+
+    __slots__ = ()
+
+    _weak = True
+
+
 def stand_in(cls: type[Array], meta: Meta, source: Any = None) -> Array:
     """Returns a stand-in of a class, for a node of the graph or else for a new input."""
     made = object.__new__(cls)
@@ -140,10 +149,12 @@ def stand_in(cls: type[Array], meta: Meta, source: Any = None) -> Array:
     return made
 
 
-def class_for(argument: type) -> type[Array]:
+def class_for(argument: type, *, weak: bool) -> type[Array]:
     """Returns the class of the stand-in for an argument of this class."""
     if issubclass(argument, Array):
         return Array
+    if weak:
+        return ListStandIn
     if issubclass(argument, np.generic):
         return HostStandIn
     return SequenceStandIn if issubclass(argument, (list, *BYTES_LIKE)) else SharedStandIn

@@ -1,0 +1,131 @@
+"""Python's operators on Arrays. Each gives NumPy's values and type, or an error."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vyre.array.standard_ops import call_tensor_op, tensor_op
+from vyre.calls.host_values import HostValue, host_value
+from vyre.calls.promotion import Argument, common_type, is_weak, own_type
+from vyre.calls.resident import Resident, adopted
+from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.ir.types import HALVES, INTEGERS
+
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_LOGIC = {"add": "or", "mul": "and"}
+"""What these operators mean for booleans."""
+_AS_SMALL_INTEGERS = ("floor_div", "mod", "pow", "shl", "shr")
+"""The operators for which NumPy takes booleans as int8."""
+_EXACT_POWERS = {2: "square", 0.5: "sqrt", -1: "inverse"}
+"""The exponents for which a power of F64 is another op, as it is in NumPy."""
+
+
+def operate(name: str, *operands: object) -> Any:
+    """Returns the result of an operator, which is named as its op in `ops.tensor`.
+
+    One of the operands is an Array.
+    """
+    if _are_ready(name, operands):
+        return call_tensor_op(name, *operands)
+    operands = (*map(adopted, operands),)
+    if any(isinstance(each, Resident) and each._declared.domain for each in operands):
+        return call_tensor_op(name, *operands)
+    arguments = [
+        each if isinstance(each, Resident) else host_value(each, "the other operand")
+        for each in operands
+    ]
+    type = _type_of(name, arguments)
+    if name in _COMPARISONS:
+        return _compare(name, arguments, type)
+    if type is Type.BOOL and (result := _on_booleans(name, arguments)) is not None:
+        return result
+    if name == "pow" and type is Type.F64 and isinstance(exponent := operands[1], int | float):
+        if exponent in _EXACT_POWERS:
+            return call_tensor_op(_EXACT_POWERS[exponent], _converted(arguments[0], type))
+        if exponent == 1:
+            return call_tensor_op("mul", _converted(arguments[0], type), 1)
+    if type not in tensor_op(name).types["T"]:
+        problem = f"the operator {name} does not take an Array of {type.dtype}"
+        if any(each.dtype != type.dtype for each in arguments if not _is_scalar(each)):
+            given = " and ".join(str(each.dtype) for each in arguments)
+            problem = f"the operator {name} does not take {type.dtype}, the common type of {given}"
+        raise VyreError(problem, "convert the operands with astype()")
+    return call_tensor_op(name, *(_converted(each, type) for each in arguments))
+
+
+def _are_ready(name: str, operands: Sequence[object]) -> bool:
+    """Whether they are Arrays of one type of number that the op has, as is usual."""
+    a, b = operands[0], operands[-1]
+    if not (isinstance(a, Resident) and isinstance(b, Resident)):
+        return False
+    type = a._declared.type
+    return type is b._declared.type and type is not Type.BOOL and type in tensor_op(name).types["T"]
+
+
+def _is_scalar(argument: Argument) -> bool:
+    """Whether it is a Python number. To an operator, a list is an array of its own type."""
+    return is_weak(argument) and not _unwrapped(argument).ndim
+
+
+def _unwrapped(argument: Argument) -> Any:
+    return argument.array if isinstance(argument, HostValue) else argument
+
+
+def _type_of(name: str, arguments: Sequence[Argument]) -> Type:
+    """The type in which NumPy computes."""
+    arrays = [each for each in arguments if not _is_scalar(each)]
+    type = common_type(arrays, [*filter(_is_scalar, arguments)])
+    if name == "div" and not type.floating:
+        return Type.F64
+    return Type.I8 if type is Type.BOOL and name in _AS_SMALL_INTEGERS else type
+
+
+def _converted(argument: Argument, type: Type) -> Any:
+    if isinstance(argument, Resident):
+        same = argument._declared.type is type
+        return argument if same else call_tensor_op("astype", argument._promotable(), type)
+    array = argument.promoted(type, "the other operand")
+    # A call with a Python number is remembered, and so is quicker the next time.
+    return array.item() if _is_scalar(argument) and type not in HALVES else array
+
+
+def _on_booleans(name: str, arguments: Sequence[Argument]) -> Any:
+    """Returns None for an operator whose op takes booleans, or that NumPy refuses too."""
+    if name in _LOGIC:
+        return call_tensor_op(_LOGIC[name], *map(_unwrapped, arguments))
+    if name == "matmul":
+        counts = call_tensor_op(name, *(_converted(each, Type.U32) for each in arguments))
+        return call_tensor_op("ne", counts, 0)
+    return call_tensor_op("or", arguments[0], False) if name == "abs" else None
+
+
+def _compare(name: str, arguments: Sequence[Argument], type: Type) -> Any:
+    """Integers compare by their values, even where no type holds them all."""
+    types = [*map(own_type, arguments)]
+    for k, each in enumerate(arguments):
+        is_number = isinstance(each, HostValue) and _is_scalar(each)
+        if is_number and type in INTEGERS and not type.min <= _unwrapped(each).item() <= type.max:
+            # The number is past every element, and so compares with each as it does with 0.
+            array, answer = arguments[1 - k], _with_zero(name, _unwrapped(each).item(), k)
+            return call_tensor_op("eq" if answer else "ne", array, array)
+    if type.floating and not any(each.floating for each in types):
+        # One is U64. The other decides wherever it is negative, and elsewhere fits U64 too.
+        signed = 0 if types[0].signed else 1
+        result = call_tensor_op(name, *(_wrapped(each, Type.U64) for each in arguments))
+        negative = _unwrapped(arguments[signed]) < 0
+        return call_tensor_op("where", negative, _with_zero(name, -1, signed), result)
+    return call_tensor_op(name, *(_converted(each, type) for each in arguments))
+
+
+def _with_zero(name: str, number: int, position: int) -> bool:
+    """A comparison of a number, as its first or its second operand, with 0."""
+    return bool(getattr(operator, name)(*((0, number) if position else (number, 0))))
+
+
+def _wrapped(argument: Argument, type: Type) -> Any:
+    if isinstance(argument, Resident):
+        return _converted(argument, type)
+    return np.asarray(argument.converted(own_type(argument), "the other operand"), type.dtype)
