@@ -1,9 +1,12 @@
 """Float helpers for references and checks: the canonical NaN, exact rounding, and ULP distances."""
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import accumulate
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from vyre.ir.floats import canonical
 from vyre.ir.types import TYPE_NAMED, Lanes, Type
@@ -13,10 +16,13 @@ __all__ = [
     "distances",
     "exact_fma",
     "exact_mean",
+    "exact_prefix_sums",
     "nearest",
     "ranks",
     "scaled_distances",
 ]
+
+_UNIT_BITS = 1074
 
 
 def nearest(exact: Fraction, type: Type = Type.F32) -> float:
@@ -54,14 +60,36 @@ def scaled_distances(actual: Lanes, expected: Lanes, scale: Lanes) -> Lanes:
     return np.where(np.isfinite(unit) | np.isnan(expected), np.fmin(steps, scaled), 0)
 
 
-def exact_mean(values: Lanes, count: int) -> float:
-    """The F32 that the sum of some floats, divided by `count`, rounds to."""
+def exact_mean(values: Lanes, count: int, dtype: DTypeLike | None = None) -> float:
+    """Returns the sum of some floats divided by `count`, rounded once to `dtype` or their type."""
     if not count:
         return math.nan
     if not np.isfinite(values).all():
         return float(values[~np.isfinite(values)].sum())
-    units = sum(map(int, (values.astype(np.float64) * 2.0**149).tolist()))
-    return nearest(Fraction(units, count << 149))
+    return _rounded(sum(_units(values)), count, values.dtype if dtype is None else dtype)
+
+
+def exact_prefix_sums(values: Lanes, dtype: DTypeLike) -> Lanes:
+    """Returns the sum of each prefix of some floats, from the empty one up, rounded once."""
+    finite = np.isfinite(values)
+    totals = accumulate(_units(np.where(finite, values, 0)), initial=0)
+    infinities = np.cumsum(np.insert(np.where(finite, 0, values), 0, 0))
+    return np.where(infinities == 0, [_rounded(each, 1, dtype) for each in totals], infinities)
+
+
+def _units(values: Lanes) -> Iterator[int]:
+    """Each finite float as a whole number of the least subnormal F64."""
+    for numerator, denominator in map(float.as_integer_ratio, values.tolist()):
+        yield numerator << _UNIT_BITS + 1 - denominator.bit_length()
+
+
+def _rounded(units: int, count: int, dtype: DTypeLike) -> float:
+    if np.dtype(dtype) != np.float64:
+        return nearest(Fraction(units, count << _UNIT_BITS))
+    try:
+        return units / (count << _UNIT_BITS)  # Python rounds a quotient of integers correctly.
+    except OverflowError:
+        return -math.inf if units < 0 else math.inf
 
 
 def exact_fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:

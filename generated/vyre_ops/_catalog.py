@@ -26,11 +26,7 @@ MODULUS, ZERO, ONE = p, 0, 1
             "sub": ("RightIdentity", "SelfInverse", "InverseOf"),
             "neg": ("Involution",),
             "mul": (
-                "Commutative",
-                "Associative",
-                "Identity",
-                "Absorbing",
-                "DistributiveOver",
+                "Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver",
                 "ZeroProduct",
             ),
             "div": ("RightIdentity", "Absorbing"),
@@ -53,8 +49,8 @@ CATALOG.add_domain(
     DomainSpec(
         name="integer",
         summary=(
-            "Integers that wrap. It is the default, and lends its operators, but not its laws, to f"
-            "loats."
+            "Integers that wrap. It is the default, and lends its operators, but not its laws, to "
+            "floats."
         ),
         types={"T": ("U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16")},
         formulas="ZERO, ONE = 0, 1",

@@ -20,7 +20,7 @@ REDUCE, SCAN, CRC32 = map(ops.get, ("collection.reduce", "collection.scan", "has
 
 def reduced(x, op, dtype=None):
     default = x.sum().dtype if op == "sum" else x.dtype
-    result = find_reference(REDUCE, STANDARD).compute(x, op, dtype or default)
+    result = find_reference(REDUCE, STANDARD).compute(x, op, dtype or default, "ignore")
     return np.int64(result) if op == "count" else result
 
 
@@ -67,14 +67,15 @@ def test_reduce_around_each_tile(backend, dtype, op):
     size = tile(REDUCE, T=vyre.asarray(dtype(0))._meta.type)
     for count in around(4, size // 4, size, 2 * size):
         x = telling(dtype, count, op)
-        same(ops.collection.reduce(vyre.asarray(x), op), reduced(x, op))
+        same(ops.collection.reduce(vyre.asarray(x), op, errors="ignore"), reduced(x, op))
 
 
 @pytest.mark.parametrize("op", REDUCTIONS)
 def test_reduce_past_a_binding(windowed, op):
     for count in around(SMALL_BINDING // 4, SMALL_BINDING // 2):
         x = telling(np.int32, count, op)
-        assert ops.collection.reduce(x, op) == reduced(x, op)
+        errors = "raise" if count else "ignore"
+        assert ops.collection.reduce(x, op, errors=errors) == reduced(x, op)
 
 
 @pytest.mark.parametrize(
@@ -175,3 +176,13 @@ def test_past_the_backends_own_binding(backend):
         same(ops.collection.reduce(resident, op), reduced(x, op))
     assert np.array_equal(ops.collection.scan(resident), scanned(x))
     assert np.array_equal(ops.tensor.convert(resident, np.int64).astype(np.uint32), x)
+
+
+@pytest.mark.parametrize(("op", "identity"), [("min", 2**63 - 1), ("max", -(2**63))])
+def test_an_extreme_of_no_elements_is_an_error_unless_that_is_ignored(reference, op, identity):
+    with pytest.raises(vyre.DataError, match=r"need an element.*Fix: "):
+        ops.collection.reduce([], op)
+    with pytest.raises(vyre.DataError, match="segment 1"):
+        ops.collection.reduce([4, 5], op, offsets=[0, 1, 1, 2])
+    ignored = ops.collection.reduce([4, 5], op, errors="ignore", offsets=[0, 1, 1, 2])
+    same(ignored, [4, identity, 5])

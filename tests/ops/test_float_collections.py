@@ -51,7 +51,7 @@ def test_sums_extremes_and_counts_across_windows_and_segments(windowed):
     for op in ("sum", "min", "max", "count"):
         for values in (x, spoilt):
             agrees("collection.reduce", values, op=op)
-            agrees("collection.reduce", values, offsets, op=op)
+            agrees("collection.reduce", values, offsets, op=op, errors="ignore")
     same_bits(
         [reduce(vyre.asarray(f32([0.0, -0.0])), op).numpy() for op in ("min", "max")],
         f32([-0.0, 0.0]),

@@ -24,7 +24,6 @@ WORDS = [dtype for dtype in INTEGERS if dtype.itemsize >= 4]
 MATRICES = [types.Type(name).dtype for name in ops.get("tensor.matmul").types["T"]]
 ALLOWED = [
     ("matmul does not take", lambda result: result.dtype not in MATRICES),
-    ("mean of integers may be no integer", lambda result: result.dtype == np.float64),
     # There is no arithmetic on float16, and no power of float64.
     ("does not take .*float16", lambda result: result.dtype == np.float16),
     ("pow does not take .*float64", lambda result: result.dtype == np.float64),
@@ -171,17 +170,19 @@ def test_reductions(reference, name):
     rng = np.random.default_rng([*name.encode()])
 
     def trial():
-        a = draw_array(rng, draw_shape(rng) or (4,), WORDS[rng.integers(len(WORDS))])
+        a = draw_array(rng, draw_shape(rng) or (4,), INTEGERS[rng.integers(len(INTEGERS))])
+        if name == "mean" and a.itemsize == 8:
+            # NumPy rounds a sum that is past 2^53.
+            a = a >> 20
         axis = None if rng.random() < 0.3 else int(rng.integers(-a.ndim - 1, a.ndim + 1))
         named = {"axis": axis, "keepdims": bool(rng.integers(2))}
         ours, theirs = getattr(ops.tensor, name), getattr(np, name)
         return agrees(lambda: ours(vyre.asarray(a), **named), lambda: theirs(a, **named), a, named)
 
-    answered = sum(trial() for _ in range(60))
-    assert answered == 0 if name == "mean" else answered >= 25
+    assert sum(trial() for _ in range(60)) >= 25
 
 
-@pytest.mark.parametrize("dtype", WORDS)
+@pytest.mark.parametrize("dtype", INTEGERS)
 def test_running_sums_and_flat_reductions(reference, dtype):
     rng = np.random.default_rng(2)
     ufuncs = {"sum": np.add, "min": np.minimum, "max": np.maximum, "xor": np.bitwise_xor}

@@ -68,7 +68,7 @@ def test_a_fault_in_a_helper_is_reported_there(tmp_path, old, new, place, words)
         ),
         ("[[passes]]", "[window]\nrecords = true\n[[passes]]", "no records"),
         ("[[passes]]", '[window]\nsplit = ["x", "y"]\nruns = ["y"]\n[[passes]]', "go together"),
-        ("[[passes]]", '[[passes]]\nhelper = "records"\n[[passes]]', "no helper with passes"),
+        ("[[passes]]", '[[passes]]\nhelper = "records"\n[[passes]]', "not a helper with passes"),
         ("pass\n", "resize(y, 0)\n", "fixed length"),
         ("pass\n", "leave(x, 0)\n", "no window cuts"),
     ],
@@ -94,13 +94,16 @@ def test_two_helpers_may_not_define_one_constant(tmp_path):
     assert "lab and other both define FACTOR" in fault.problem
 
 
-def test_a_spec_that_lacks_a_hook_is_told_what_it_is_for(tmp_path):
-    hooks = '[hooks]\n"scaled(value)" = "What becomes of an element."\n'
-    text = DOUBLING.replace("FACTOR * x[global_id]", "scaled(x[global_id])") + hooks
-    write(tmp_path, text, "helpers/lab.toml")
+@pytest.mark.parametrize("declarer", ["lab", "inner"])
+def test_a_spec_that_lacks_a_hook_is_told_what_it_is_for(tmp_path, declarer):
+    text = DOUBLING.replace("FACTOR * x[global_id]", "scaled(x[global_id])")
+    texts = {"lab": f'helpers = ["inner"]\n{text}', "inner": "constants = { OTHER = 1 }\n"}
+    texts[declarer] += '[hooks]\n"scaled(value)" = "What becomes of an element."\n'
+    for name, text in texts.items():
+        write(tmp_path, text, f"helpers/{name}.toml")
     (fault,) = faults(tmp_path, using())
     assert fault.at.origin == str(tmp_path / "lab/op/spec.toml")
-    assert fault.problem == "the helper lab needs scaled(value)"
+    assert fault.problem == f"the helper {declarer} needs scaled(value)"
     assert fault.fix == "define it. What becomes of an element"
 
 
@@ -124,12 +127,17 @@ def used_in(*texts):
 
 def test_each_standard_helper_declares_what_it_takes_from_the_text_of_a_spec():
     files = {p.stem: tomllib.loads(p.read_text()) for p in (ROOT / "specs/helpers").glob("*.toml")}
+
+    def hooks_of(name):
+        own = {hook.partition("(")[0] for hook in files[name].get("hooks", ())}
+        return own.union(*map(hooks_of, files[name].get("helpers", ())))
+
     checked = set()
     for op in vyre.ops.specs():
         given = defined_in(op.kernel, op.layout)
         for name in {*op.helpers, *op.helper_layouts}:
             texts = [files[name].get(key, "") for key in ("kernel", "layout")]
-            hooks = {hook.partition("(")[0] for hook in files[name].get("hooks", ())}
+            hooks = hooks_of(name)
             shared = defined_in(*op.helpers.values(), *op.helper_layouts.values())
             assert (used_in(*texts) - shared) & given <= hooks, (op.key, name)
             checked |= hooks

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from vyre.errors import VyreError, suggest
 from vyre.ir.nodes import Failure
-from vyre.ir.types import Type
+from vyre.ir.types import INTEGERS, Type
 
 if TYPE_CHECKING:
     from vyre.spec.catalog import Catalog
@@ -29,7 +29,7 @@ MORE = "more"
 IGNORING: dict[str, Setting] = {"errors": "ignore"}
 """The setting under which an elementwise op does not check its requirements."""
 
-_WIDENED: dict[Setting, Type] = {Type.U32: Type.U64, Type.I32: Type.I64}
+_WIDENED: dict[Setting, Type] = {each: Type.I64 if each.signed else Type.U64 for each in INTEGERS}
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Parameter:
     type: str | None = None
     default: bool | float | str | None = None
     widens: Mapping[str, str] | None = None
-    """Where the other parameters have these values, a default of 32-bit integers gets 64 bits."""
+    """Where the other parameters have these values, a default integer type gets 64 bits."""
 
     @property
     def selects(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import DTypeLike
 
 from vyre.ir.types import Lanes
 from vyre.spec.formula_functions import Shape
@@ -55,14 +56,20 @@ def filled_reductions(size: int, rng: Generator) -> Calls:
 
 
 def by_line(
-    function: Callable[[Lanes], object], x: Lanes, axis: int | None, keepdims: bool
+    function: Callable[[Lanes], object],
+    x: Lanes,
+    axis: int | None,
+    keepdims: bool,
+    dtype: DTypeLike | None = None,
 ) -> Lanes:
     """Reduces with a function of each line along an axis, or of all elements, as NumPy would."""
     shape = np.any(x, axis, keepdims=keepdims).shape
     rows = (x if axis is None else np.moveaxis(x, axis, -1)).reshape(
         math.prod(shape), x.size if axis is None else x.shape[axis]
     )
-    return np.array([function(row) for row in rows], x.dtype).reshape(shape)
+    return np.array([function(row) for row in rows], x.dtype if dtype is None else dtype).reshape(
+        shape
+    )
 
 
 def lines(size: int, rng: Generator) -> Calls:

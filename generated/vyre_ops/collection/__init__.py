@@ -2,6 +2,7 @@
 # fmt: off
 """The ops of collection."""
 
+# A replaced version has no function. Importing it adds it to the catalog.
 from . import _bincount_v1  # noqa: F401
 from . import _gather_v1  # noqa: F401
 from . import _reduce_v1  # noqa: F401

@@ -44,7 +44,7 @@ struct Params {
 @group(0) @binding(9) var<storage, read> sorted_payload_in: array<vec2<u32>>;
 @group(0) @binding(10) var<storage, read_write> seen: array<vec2<u32>>;
 @group(0) @binding(11) var<storage, read> earlier: array<vec2<u32>>;
-var<private> held: array<u32, 16>;
+var<private> own_sums: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
@@ -261,8 +261,8 @@ fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn key_at(i: u32, place: u32, back: u32) -> u32 {
-    if back != 0u {
+fn key_at(i: u32, place: u32, back: bool) -> u32 {
+    if back {
         return load_spare_keys(i);
     }
     return select(load_sorted_keys(i), load_x(i), place == 0u);
@@ -272,7 +272,7 @@ fn tally_body(global_id: u32) {
     let t = min((params.x_length / 32u) + u32((params.x_length % 32u) != 0u), 512u);
     let i_end = min((global_id + 1u) * t, params.x_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at(i, params.round, params.round & 1u);
+        let key = key_at(i, params.round, (params.round & 1u) != 0u);
         let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.x_length, t) + u32((params.x_length % max(t, 1u)) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
@@ -350,90 +350,90 @@ fn scan_tiles_body(group_id: u32, local_id: u32) {
     var start = 0u;
     let own = sum_of(t_4, t_5, t_6, tallies_block.w);
     let before = start;
-    held[0u] = before;
+    own_sums[0u] = before;
     var total = 0u;
     total = total + t_4;
-    held[1u] = before + total;
+    own_sums[1u] = before + total;
     var total_2 = 0u;
     total_2 = total_2 + t_4;
     total_2 = total_2 + t_5;
-    held[2u] = before + total_2;
+    own_sums[2u] = before + total_2;
     var total_3 = 0u;
     total_3 = total_3 + t_4;
     total_3 = total_3 + t_5;
     total_3 = total_3 + t_6;
-    held[3u] = before + total_3;
+    own_sums[3u] = before + total_3;
     start = before + own;
     let own_2 = sum_of(t_8, t_9, t_10, tallies_block_2.w);
     let before_2 = start;
-    held[4u] = before_2;
+    own_sums[4u] = before_2;
     var total_4 = 0u;
     total_4 = total_4 + t_8;
-    held[5u] = before_2 + total_4;
+    own_sums[5u] = before_2 + total_4;
     var total_5 = 0u;
     total_5 = total_5 + t_8;
     total_5 = total_5 + t_9;
-    held[6u] = before_2 + total_5;
+    own_sums[6u] = before_2 + total_5;
     var total_6 = 0u;
     total_6 = total_6 + t_8;
     total_6 = total_6 + t_9;
     total_6 = total_6 + t_10;
-    held[7u] = before_2 + total_6;
+    own_sums[7u] = before_2 + total_6;
     start = before_2 + own_2;
     let own_3 = sum_of(t_12, t_13, t_14, tallies_block_3.w);
     let before_3 = start;
-    held[8u] = before_3;
+    own_sums[8u] = before_3;
     var total_7 = 0u;
     total_7 = total_7 + t_12;
-    held[9u] = before_3 + total_7;
+    own_sums[9u] = before_3 + total_7;
     var total_8 = 0u;
     total_8 = total_8 + t_12;
     total_8 = total_8 + t_13;
-    held[10u] = before_3 + total_8;
+    own_sums[10u] = before_3 + total_8;
     var total_9 = 0u;
     total_9 = total_9 + t_12;
     total_9 = total_9 + t_13;
     total_9 = total_9 + t_14;
-    held[11u] = before_3 + total_9;
+    own_sums[11u] = before_3 + total_9;
     start = before_3 + own_3;
     let own_4 = sum_of(t_16, t_17, t_18, tallies_block_4.w);
     let before_4 = start;
-    held[12u] = before_4;
+    own_sums[12u] = before_4;
     var total_10 = 0u;
     total_10 = total_10 + t_16;
-    held[13u] = before_4 + total_10;
+    own_sums[13u] = before_4 + total_10;
     var total_11 = 0u;
     total_11 = total_11 + t_16;
     total_11 = total_11 + t_17;
-    held[14u] = before_4 + total_11;
+    own_sums[14u] = before_4 + total_11;
     var total_12 = 0u;
     total_12 = total_12 + t_16;
     total_12 = total_12 + t_17;
     total_12 = total_12 + t_18;
-    held[15u] = before_4 + total_12;
+    own_sums[15u] = before_4 + total_12;
     start = before_4 + own_4;
     let t_19 = load_starts_in(group_id);
     let t_20 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_21 = t_19 + t_20;
-    let t_22 = t_21 + held[0u];
-    let t_23 = t_21 + held[1u];
-    let t_24 = t_21 + held[2u];
-    let t_25 = t_21 + held[3u];
+    let t_22 = t_21 + own_sums[0u];
+    let t_23 = t_21 + own_sums[1u];
+    let t_24 = t_21 + own_sums[2u];
+    let t_25 = t_21 + own_sums[3u];
     store_places_vec4(t_3, vec4(t_22, t_23, t_24, t_25));
-    let t_26 = t_21 + held[4u];
-    let t_27 = t_21 + held[5u];
-    let t_28 = t_21 + held[6u];
-    let t_29 = t_21 + held[7u];
+    let t_26 = t_21 + own_sums[4u];
+    let t_27 = t_21 + own_sums[5u];
+    let t_28 = t_21 + own_sums[6u];
+    let t_29 = t_21 + own_sums[7u];
     store_places_vec4(t_7, vec4(t_26, t_27, t_28, t_29));
-    let t_30 = t_21 + held[8u];
-    let t_31 = t_21 + held[9u];
-    let t_32 = t_21 + held[10u];
-    let t_33 = t_21 + held[11u];
+    let t_30 = t_21 + own_sums[8u];
+    let t_31 = t_21 + own_sums[9u];
+    let t_32 = t_21 + own_sums[10u];
+    let t_33 = t_21 + own_sums[11u];
     store_places_vec4(t_11, vec4(t_30, t_31, t_32, t_33));
-    let t_34 = t_21 + held[12u];
-    let t_35 = t_21 + held[13u];
-    let t_36 = t_21 + held[14u];
-    let t_37 = t_21 + held[15u];
+    let t_34 = t_21 + own_sums[12u];
+    let t_35 = t_21 + own_sums[13u];
+    let t_36 = t_21 + own_sums[14u];
+    let t_37 = t_21 + own_sums[15u];
     store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 

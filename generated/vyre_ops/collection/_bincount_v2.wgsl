@@ -5,44 +5,43 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    earlier_length: u32,
+    counts_length: u32,
     x_length: u32,
     bins: u32,
-    counts_length: u32,
     failures_length: u32,
-    earlier_length: u32,
     failure_values_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(2) var<storage, read> x: array<u32>;
-@group(0) @binding(3) var<storage, read_write> counts: array<atomic<u32>>;
-@group(0) @binding(6) var<storage, read_write> failures: array<atomic<u32>>;
-@group(0) @binding(3) var<storage, read_write> counts_out: array<vec2<u32>>;
+@group(0) @binding(3) var<storage, read_write> counts: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read> earlier: array<vec2<u32>>;
+@group(0) @binding(2) var<storage, read> x: array<u32>;
+@group(0) @binding(3) var<storage, read_write> counts_atomic: array<atomic<u32>>;
+@group(0) @binding(6) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(6) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> failure_values: array<vec2<u32>>;
 var<workgroup> near: array<atomic<u32>, 4096>;
+
+fn load_earlier(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.earlier_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = earlier[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn store_counts(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.counts_length {
+        counts[vy_at] = vy_item;
+    }
+}
 
 fn load_x(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.x_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = x[vy_at];
     return select(u32(), vy_item, vy_inside);
-}
-
-fn atomic_add_near(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= 4096u {
-        return 0u;
-    }
-    return atomicAdd(&near[vy_at], vy_value);
-}
-
-fn atomic_add_counts_word(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= params.counts_length * 2u {
-        return 0u;
-    }
-    return atomicAdd(&counts[vy_at], vy_value);
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -52,31 +51,25 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
+fn atomic_add_near(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= 4096u {
+        return 0u;
+    }
+    return atomicAdd(&near[vy_at], vy_value);
+}
+
+fn atomic_add_counts_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.counts_length * 2u {
+        return 0u;
+    }
+    return atomicAdd(&counts_atomic[vy_at], vy_value);
+}
+
 fn load_near(vy_index: u32) -> u32 {
     let vy_inside = vy_index < 4096u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = atomicLoad(&near[vy_at]);
     return select(u32(), vy_item, vy_inside);
-}
-
-fn load_counts_out(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.counts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = counts_out[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
-}
-
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
-}
-
-fn store_counts_out(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.counts_length {
-        counts_out[vy_at] = vy_item;
-    }
 }
 
 fn load_failures_in(vy_index: u32) -> u32 {
@@ -92,6 +85,10 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn start_sums_body(global_id: u32) {
+    store_counts(global_id, load_earlier(global_id));
+}
+
 fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     let words = a;
     let t = words.y;
@@ -100,19 +97,39 @@ fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn count_tiles_body(group_id: u32, local_id: u32) {
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near_2 = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_3 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near_2, near_3, condition), select(near_3, 0u, condition));
+}
+
+fn scatter_indexes_body(group_id: u32, local_id: u32) {
     let first = (group_id * 64u) * 256u;
-    let i_end = min(first + 16384u, params.x_length);
-    for (var i = first + local_id; i < i_end; i += min(256u, i_end - i)) {
-        let t = load_x(i);
-        let t_2 = vec2(t, 0u);
-        if u64_lt(t_2, vec2(min(params.bins, 4096u), 0u)) {
-            _ = atomic_add_near(t, 1u);
-        } else {
-            if u64_lt(t_2, vec2(params.bins, 0u)) {
-                _ = atomic_add_counts_word(t * 2u, 1u);
+    let position_end = min(first + 16384u, params.x_length);
+    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
+        let place = u64_min(vec2(load_x(position), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.bins) & (position < params.x_length) {
+            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+        }
+        if (place < params.bins) {
+            if (place < 4096u) {
+                _ = atomic_add_near(place, 1u);
             } else {
-                _ = atomic_max_failures(0u, ~min(i, 0xFFFFFFFEu));
+                let t = place * 2u;
+                let t_2 = atomic_add_counts_atomic_word(t, 1u);
+                let t_3 = u32(((t_2 + 1u) < t_2));
+                if t_3 != 0u {
+                    _ = atomic_add_counts_atomic_word(t + 1u, t_3);
+                }
             }
         }
     }
@@ -120,23 +137,15 @@ fn count_tiles_body(group_id: u32, local_id: u32) {
     let bin_end = min(params.bins, 4096u);
     for (var bin = local_id; bin < bin_end; bin += 256u) {
         if load_near(bin) != 0u {
-            _ = atomic_add_counts_word(bin * 2u, load_near(bin));
+            let value = load_near(bin);
+            let t_4 = bin * 2u;
+            let t_5 = atomic_add_counts_atomic_word(t_4, value);
+            let high = u64_shr(vec2(value, 0u), vec2(32u, 0u)).x + u32(((t_5 + value) < t_5));
+            if high != 0u {
+                _ = atomic_add_counts_atomic_word(t_4 + 1u, high);
+            }
         }
     }
-}
-
-fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let t = words.x;
-    let words_2 = b;
-    let low = t + words_2.x;
-    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
-    return t_2;
-}
-
-fn add_earlier_body(global_id: u32) {
-    let t = load_counts_out(global_id);
-    store_counts_out(global_id, i64_add(t, load_earlier(global_id)));
 }
 
 fn note_bad_value_body() {
@@ -144,7 +153,24 @@ fn note_bad_value_body() {
 }
 
 @compute @workgroup_size(256)
-fn count_tiles(
+fn start_sums(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    start_sums_body(global_id);
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn scatter_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -157,7 +183,7 @@ fn count_tiles(
         atomicStore(&near[vy_cell], 0u);
     }
     workgroupBarrier();
-    count_tiles_body(group_id, local_id);
+    scatter_indexes_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -166,23 +192,6 @@ fn count_tiles(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn add_earlier(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    add_earlier_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -82,29 +82,33 @@ fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return select(b, a, u64_lt(a, b));
 }
 
-fn gather_blocks_body(global_id: u32) {
+fn gather_elements_body(global_id: u32) {
     let index_block = load_index_vec4(global_id);
-    let t = u64_min(vec2(index_block.x, 0u), vec2(0xFFFFFFFFu, 0u)).x;
-    let t_2 = u64_min(vec2(index_block.y, 0u), vec2(0xFFFFFFFFu, 0u)).x;
-    let t_3 = u64_min(vec2(index_block.z, 0u), vec2(0xFFFFFFFFu, 0u)).x;
-    let t_4 = u64_min(vec2(index_block.w, 0u), vec2(0xFFFFFFFFu, 0u)).x;
-    let t_5 = global_id * 4u;
-    if (t >= params.x_length) & (t_5 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(t_5, 0xFFFFFFFEu));
+    let entries = index_block.x;
+    let entries_2 = index_block.y;
+    let entries_3 = index_block.z;
+    let entries_4 = index_block.w;
+    let t = global_id * 4u;
+    let place = u64_min(vec2(entries, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    if (place >= params.x_length) & (t < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t, 0xFFFFFFFEu));
     }
-    let position = t_5 + 1u;
-    if (t_2 >= params.x_length) & (position < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+    let t_2 = t + 1u;
+    let place_2 = u64_min(vec2(entries_2, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_2 >= params.x_length) & (t_2 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_2, 0xFFFFFFFEu));
     }
-    let position_2 = t_5 + 2u;
-    if (t_3 >= params.x_length) & (position_2 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(position_2, 0xFFFFFFFEu));
+    let t_3 = t + 2u;
+    let place_3 = u64_min(vec2(entries_3, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_3 >= params.x_length) & (t_3 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_3, 0xFFFFFFFEu));
     }
-    let position_3 = t_5 + 3u;
-    if (t_4 >= params.x_length) & (position_3 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(position_3, 0xFFFFFFFEu));
+    let t_4 = t + 3u;
+    let place_4 = u64_min(vec2(entries_4, 0u), vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_4 >= params.x_length) & (t_4 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_4, 0xFFFFFFFEu));
     }
-    store_gathered_vec4(global_id, vec4(load_x(t), load_x(t_2), load_x(t_3), load_x(t_4)));
+    store_gathered_vec4(global_id, vec4(load_x(place), load_x(place_2), load_x(place_3), load_x(place_4)));
 }
 
 fn note_bad_value_body() {
@@ -112,7 +116,7 @@ fn note_bad_value_body() {
 }
 
 @compute @workgroup_size(256)
-fn gather_blocks(
+fn gather_elements(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -122,7 +126,7 @@ fn gather_blocks(
     if group_id >= params.group_count {
         return;
     }
-    gather_blocks_body(global_id);
+    gather_elements_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From collection/reduce/v2/spec.toml."""
+"""The function and the definition of collection.reduce, from collection/reduce/v2/spec.toml."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from vyre.authoring import (
     KernelPass,
     Law,
     Operand,
-    OpPass,
     OpSpec,
     Parameter,
     Port,
@@ -29,21 +28,150 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
-from .._helpers._ranges import RANGES_KERNEL
-from .._helpers._records import RECORDS_KERNEL
+from .._helpers._operators import OPERATORS_KERNEL
+from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL
+from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL, RECORDS_PASSES
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL
+from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._totals import TOTALS_KERNEL
+
+
+@overload
+def reduce(
+    x: ArrayT,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    errors: Literal["raise", "ignore"] = "raise",
+    *,
+    offsets: None = None,
+) -> ArrayT: ...
+@overload
+def reduce(
+    x: Host,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    errors: Literal["raise", "ignore"] = "raise",
+    *,
+    offsets: None = None,
+) -> Any: ...
+@overload
+def reduce(
+    x: ArrayT,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    errors: Literal["raise", "ignore"] = "raise",
+    *,
+    offsets: Operand,
+) -> ArrayT: ...
+@overload
+def reduce(
+    x: Host,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    errors: Literal["raise", "ignore"] = "raise",
+    *,
+    offsets: ArrayT,
+) -> ArrayT: ...
+@overload
+def reduce(
+    x: Host,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    errors: Literal["raise", "ignore"] = "raise",
+    *,
+    offsets: Host,
+) -> NDArray[Any]: ...
+def reduce(
+    x: Operand,
+    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
+    dtype: TypeLike | None = None,
+    errors: Literal["raise", "ignore"] = "raise",
+    *,
+    offsets: Operand | None = None,
+) -> object:
+    """Combines all the elements into one value.
+
+    The elements are converted to dtype, and a sum wraps in it. By default a sum of integers
+    has 64 bits, as in NumPy, and the other ops keep the type. count is the number of nonzero
+    elements. With offsets, each segment gives a value.
+
+    A sum of floats is the exact sum, rounded once, and +0 if that is zero. min and max pass a
+    NaN on, and take -0 for less than +0. With no elements they are an error, as in NumPy;
+    with errors="ignore" they then give the greatest and the least value of the type.
+
+    Laws: Deterministic.
+
+    Args:
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+        op: "sum", "min", "max", "and", "or", "xor" or "count".
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+        errors: "raise" or "ignore".
+        offsets: For a batch, n + 1 rising offsets that cut x into n records.
+
+    Returns:
+        One value, or for a batch one for each record.
+
+    Raises:
+        DataError: the offsets fall, or lie outside the data.
+        DataError: min and max need an element, and there is none.
+        VyreError: the dtype of collection.reduce is narrower than the elements, or another
+            kind of number.
+        VyreError: collection.reduce has no bitwise op on floats.
+
+    Examples:
+        reduce([3, -1, 4]) gives 6.
+        reduce([3, 0, 4], op="count") gives 2.
+        reduce([3, -1, 4], offsets=[0, 2, 2, 3]) gives [2, 0, 4].
+        reduce([1e+30, 1.0, -1e+30]) gives 1.0.
+    """
+    return SPEC(x, op, dtype, errors, offsets=offsets)
+
+
+_KERNEL = """\
+OPERATOR = LEAST if op.min else GREATEST if op.max else AND if op.and_ else OR if op.or_ else XOR if op.xor else SUM
+Value = I64 if op.count else dtype
+NEEDS_ELEMENTS = errors.raise_ and (op.min or op.max)
+AS_ONE_LINE = not batched
+
+def term(element):
+    return Value(element != 0 if op.count else element)
+
+def end_window():
+    if NEEDS_ELEMENTS and len(x) == 0:
+        fail(NO_ELEMENTS, 0, 0)
+
+data = x
+LINE_LENGTH = len(x)
+
+def element_at(line, k):
+    return x[k]
+
+def reduce_segments():
+    if global_id < RECORDS:
+        start, stop = span(global_id)
+        if NEEDS_ELEMENTS and start == stop:
+            fail(NO_ELEMENTS, global_id, 0)
+        restart()
+        absorb_range(0, start, stop)
+        result[global_id] = lowered(running)
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
         id="collection.reduce",
         version=2,
         python_name="reduce",
-        summary="Combines all the elements into one value; with none, the identity of op.",
+        summary="Combines all the elements into one value.",
         description=(
             "The elements are converted to dtype, and a sum wraps in it. By default a sum of "
             "integers has 64 bits, as in NumPy, and the other ops keep the type. count is the "
-            "number of nonzero elements. With offsets, each segment gives a value.\n\nA sum of F32 "
-            "is the exact sum, rounded once, and +0 if that is zero. min and max pass a NaN on, "
-            "and take -0 for less than +0."
+            "number of nonzero elements. With offsets, each segment gives a value.\n\n"
+            "A sum of floats is the exact sum, rounded once, and +0 if that is zero. min and max "
+            "pass a NaN on, and take -0 for less than +0. With no elements they are an error, as "
+            'in NumPy; with errors="ignore" they then give the greatest and the least value of the '
+            "type."
         ),
         archetype="collection",
         category="A",
@@ -55,7 +183,7 @@ SPEC = CATALOG.add(
             Example(inputs=((3, -1, 4), (0, 2, 2, 3)), output=(2, 0, 4)),
             Example(inputs=((1e+30, 1.0, -1e+30),), output=1.0),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="x", type="T"), Port(name="offsets", type="I64", cuts="x")),
         outputs=(
             Port(name="result", type="I64 if op.count else dtype", clear=False, per_record=True),
@@ -70,19 +198,23 @@ SPEC = CATALOG.add(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32"),
+                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
                 default="T",
                 widens={"op": "sum"},
             ),
+            Parameter(name="errors", kind="choice", choices=("raise", "ignore"), default="raise"),
         ),
-        dependencies=("collection.scan@2",),
         workgroup_sizes=(64,),
-        constants={"LOADS": 8, "ROUNDS": 4, "CHUNK": 128},
+        constants={"UNROLLED": 16, "LOADS": 8, "TURNS": 4, "LEAF_BITS": 4},
         errors={
-            "BAD_OFFSETS": Failure(
-                problem="the offsets fall, or lie outside the data",
-                fix="pass n + 1 rising offsets from 0 to the data's length",
-                of="offsets",
+            **RECORDS_ERRORS,
+            "NO_ELEMENTS": Failure(
+                problem="min and max need an element, and there is none",
+                fix=(
+                    'pass at least one, or errors="ignore" to get the greatest or the least value '
+                    "of the type"
+                ),
+                record="segment",
             ),
         },
         restrictions=(
@@ -104,286 +236,49 @@ SPEC = CATALOG.add(
                 ),
             ),
         ),
-        helpers={"records": RECORDS_KERNEL, "ranges": RANGES_KERNEL, "exact_sum": EXACT_SUM_KERNEL},
-        kernel="""\
-data = x
-EXACT = T.floating and op.sum
-# The least and the greatest float are found by their keys.
-Partial = U32 if op.count or T.floating else dtype
-Total = I64 if op.count or EXACT else Partial
-NAN_KEY = 0 if op.min else U32.max
-BLOCK = 16 // T.size
-TILE = group_size * BLOCK * LOADS * ROUNDS
-ZERO_IS_NEUTRAL = not (op.min or op.max or op.and_)
-
-def lifted(element):
-    if op.count:
-        return U32(element != 0)
-    if T.floating:
-        return NAN_KEY if is_nan(element) else order_key(element)
-    return Partial(element)
-
-def lowered(total):
-    if op.count or not T.floating:
-        return Total(total)
-    key = combine(total, order_key(F32.inf if op.min else -F32.inf))
-    return F32.nan if key == NAN_KEY else bitcast(key ^ 1 << 31 if key >> 31 else ~key, F32)
-
-def identity(Value):
-    return Value(0 if ZERO_IS_NEUTRAL else Value.max if op.min else Value.min if op.max else -1)
-
-def combine(a, b):
-    if op.min or op.max:
-        return min(a, b) if op.min else max(a, b)
-    return a & b if op.and_ else a | b if op.or_ else a ^ b if op.xor else a + b
-
-def combine_group(a):
-    if op.min or op.max:
-        return group_min(a) if op.min else group_max(a)
-    if op.and_ or op.or_:
-        return group_and(a) if op.and_ else group_or(a)
-    return group_xor(a) if op.xor else group_sum(a)
-
-def fold(total, source, block, size, lifting):
-    # Combines LOADS blocks, a workgroup apart, into total. Past the end they load as zeros.
-    blocks = [load(source, block + k * group_size, size) for k in unroll(LOADS)]
-    Value = type_of(total)
-    for k in unroll(LOADS):
-        for j in unroll(size):
-            value = lifted(blocks[k][j]) if lifting else Value(blocks[k][j])
-            inside = ZERO_IS_NEUTRAL or (block + k * group_size) * size + j < len(source)
-            total = combine(total, value if inside else identity(Value))
-    return total
-
-def reduce_tiles():
-    total = identity(Partial)
-    first = group_id * (TILE // BLOCK) + local_id
-    for round in range(ROUNDS):
-        total = fold(total, x, first + round * LOADS * group_size, BLOCK, True)
-    total = combine_group(total)
-    if local_id == 0:
-        partials[group_id] = total
-
-def reduce_partials():
-    total = identity(Total)
-    for block in range(local_id, len(partials), LOADS * group_size):
-        total = fold(total, partials, block, 1, False)
-    total = combine_group(total)
-    if local_id == 0:
-        total = combine(earlier[0], total) if len(earlier) else total
-        running[0], result[0] = total, lowered(total)
-
-Node = Partial
-
-def empty_node():
-    return identity(Node)
-
-def add_element(total, element):
-    return combine(total, lifted(element))
-
-def add_node(total, node, level):
-    return combine(total, node)
-
-def reduce_segments():
-    start, stop = span(global_id)
-    result[global_id] = lowered(fold_range(empty_node(), start, stop))
-
-# An exact sum has limbs for each part: a tile, or in a batch a chunk, of which segments hold many whole.
-PARTS = ceil_div(len(x), CHUNK if batched else TILE)
-own = private(I64, LIMBS)
-
-def sum_tiles():
-    for round in range(ROUNDS):
-        first = group_id * (TILE // BLOCK) + round * LOADS * group_size + local_id
-        for block in [load(x, first + k * group_size, BLOCK) for k in unroll(LOADS)]:
-            for value in block:
-                add_exactly(value)
-    totals = [group_sum(limb) for limb in own_limbs()]
-    if local_id == 0:
-        for k in unroll(LIMBS):
-            limbs[k * PARTS + group_id] = totals[k]
-
-def sum_parts():
-    for part in range(local_id, PARTS, group_size):
-        for k in unroll(LIMBS):
-            own[k] += limbs[k * PARTS + part]
-    totals = [group_sum(own[k]) + earlier[k] for k in unroll(LIMBS)]
-    if local_id == 0:
-        for k in unroll(LIMBS):
-            running[k] = carried(totals, k)
-        result[0] = rounded_sum(totals)
-
-def add_range(start, stop):
-    for i in range(start, stop):
-        add_exactly(x[i])
-
-def sum_chunks():
-    if global_id < PARTS:
-        add_range(global_id * CHUNK, (global_id + 1) * CHUNK)
-        totals = own_limbs()
-        for k in unroll(LIMBS):
-            limbs[k * PARTS + global_id] = totals[k]
-
-def sum_segments():
-    start, stop = span(global_id)
-    first = ceil_div(start, CHUNK)
-    last = max(stop // CHUNK, first)
-    add_range(start, min(first * CHUNK, stop))
-    add_range(last * CHUNK, stop)
-    ends = own_limbs()
-    result[global_id] = rounded_sum(
-        [ends[k] + limb_sums[k * PARTS + last - 1] - limb_sums[k * PARTS + first - 1] for k in unroll(LIMBS)]
-    )
-""",
-        buffers=(
-            Port(name="offsets_are_bad", type="U32", length="1"),
-            Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
-            Port(
-                name="nodes",
-                type="Node",
-                length="len(data) // 16 + 2 * (len(data) // 256)",
-                clear=False,
-            ),
-            Port(
-                name="running",
-                type="Total",
-                length="0 if batched else LIMBS if EXACT else 1",
-                clear=False,
-            ),
-            Port(name="limbs", type="I64", length="LIMBS * PARTS", clear=False),
-            Port(name="limb_sums", type="I64", length="len(limbs)", clear=False),
-            Port(name="partials", type="Partial", length="ceil_div(len(x), TILE)", clear=False),
-        ),
+        helpers={
+            "totals": TOTALS_KERNEL,
+            "reduction": REDUCTION_KERNEL,
+            "records": RECORDS_KERNEL,
+            "ranges": RANGES_KERNEL,
+            "rounding": ROUNDING_KERNEL,
+            "exact_sum": EXACT_SUM_KERNEL,
+            "operators": OPERATORS_KERNEL,
+        },
+        kernel=_KERNEL,
+        buffers=(*REDUCTION_BUFFERS, *RECORDS_BUFFERS, *RANGES_BUFFERS),
         passes=(
+            KernelPass(when="not batched", kernel="reduce_tiles", groups="TILES"),
             KernelPass(
-                when="not batched and not EXACT",
-                kernel="reduce_tiles",
-                groups="len(partials)",
+                when="not batched",
+                kernel="reduce_tile_totals",
+                groups="1 if AS_ONE_LINE else 0",
             ),
-            KernelPass(when="not batched and not EXACT", kernel="reduce_partials", groups="1"),
+            *RECORDS_PASSES,
             KernelPass(
-                when="(batched and not EXACT) and (batched)",
-                kernel="check_offsets",
-                groups="ceil_div(len(offsets), group_size)",
-            ),
-            KernelPass(
-                when="(batched and not EXACT) and (batched)",
-                kernel="narrow_offsets",
-                groups="ceil_div(len(bounds), group_size)",
+                when="batched",
+                kernel="build_leaves",
+                groups="ceil_div(LEAVES * LINE_COUNT, group_size)",
             ),
             RepeatPass(
-                when="batched and not EXACT",
-                repeat="LEVELS",
+                when="batched",
+                repeat="LEVELS - 1",
                 passes=(
                     KernelPass(
                         kernel="build_level(round + 1)",
-                        groups="ceil_div(len(data) >> FAN_BITS * (round + 1), group_size)",
+                        groups=(
+                            "ceil_div((LEAVES >> BRANCH_BITS * (round + 1)) * LINE_COUNT, "
+                            "group_size)"
+                        ),
                     ),
                 ),
             ),
             KernelPass(
-                when="batched and not EXACT",
+                when="batched",
                 kernel="reduce_segments",
                 groups="ceil_div(RECORDS, group_size)",
             ),
-            RepeatPass(
-                when="not batched and EXACT",
-                repeat="1",
-                passes=(
-                    KernelPass(kernel="sum_tiles", groups="PARTS"),
-                    KernelPass(kernel="sum_parts", groups="1"),
-                ),
-            ),
-            RepeatPass(
-                when="batched and EXACT",
-                repeat="1",
-                passes=(
-                    KernelPass(
-                        when="batched",
-                        kernel="check_offsets",
-                        groups="ceil_div(len(offsets), group_size)",
-                    ),
-                    KernelPass(
-                        when="batched",
-                        kernel="narrow_offsets",
-                        groups="ceil_div(len(bounds), group_size)",
-                    ),
-                    KernelPass(kernel="sum_chunks", groups="ceil_div(PARTS, group_size)"),
-                    OpPass(op="collection.scan@2", inputs=("limbs",), outputs=("limb_sums",)),
-                    KernelPass(kernel="sum_segments", groups="ceil_div(RECORDS, group_size)"),
-                ),
-            ),
         ),
-        window=Window(split=("x",), carry={"earlier": "running"}, records=True),
+        window=Window(split=("x",), carry={"earlier_total": "array_total"}, records=True),
     )
 )
-
-
-@overload
-def reduce(
-    x: ArrayT,
-    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
-    dtype: TypeLike | None = None,
-    *,
-    offsets: None = None,
-) -> ArrayT: ...
-@overload
-def reduce(
-    x: Host,
-    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
-    dtype: TypeLike | None = None,
-    *,
-    offsets: None = None,
-) -> Any: ...
-@overload
-def reduce(
-    x: ArrayT,
-    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
-    dtype: TypeLike | None = None,
-    *,
-    offsets: Operand,
-) -> ArrayT: ...
-@overload
-def reduce(
-    x: Host,
-    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
-    dtype: TypeLike | None = None,
-    *,
-    offsets: ArrayT,
-) -> ArrayT: ...
-@overload
-def reduce(
-    x: Host,
-    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
-    dtype: TypeLike | None = None,
-    *,
-    offsets: Host,
-) -> NDArray[Any]: ...
-def reduce(
-    x: Operand,
-    op: Literal["sum", "min", "max", "and", "or", "xor", "count"] = "sum",
-    dtype: TypeLike | None = None,
-    *,
-    offsets: Operand | None = None,
-) -> object:
-    """Combines all the elements into one value; with none, the identity of op.
-
-    The elements are converted to dtype, and a sum wraps in it. By default a sum of
-    integers has 64 bits, as in NumPy, and the other ops keep the type. count is the
-    number of nonzero elements. With offsets, each segment gives a value.
-
-    A sum of F32 is the exact sum, rounded once, and +0 if that is zero. min and max pass
-    a NaN on, and take -0 for less than +0.
-
-    T is one of U32, I32, U64, I64, F32. op is one of sum, min, max, and, or, xor, count.
-    dtype is one of U32, I32, U64, I64, F32. Laws: Deterministic.
-
-    reduce([3, -1, 4]) gives 6.
-
-    reduce([3, 0, 4], op='count') gives 2.
-
-    reduce([3, -1, 4], offsets=[0, 2, 2, 3]) gives [2, 0, 4].
-
-    reduce([1e+30, 1.0, -1e+30]) gives 1.0.
-    """
-    return SPEC(x, op, dtype, offsets=offsets)

@@ -6,20 +6,21 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     x_length: u32,
-    partials_length: u32,
-    earlier_length: u32,
-    running_length: u32,
+    tile_totals_length: u32,
+    earlier_total_length: u32,
+    array_total_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
-@group(0) @binding(6) var<storage, read_write> partials: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> tile_totals: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec2<u32>>;
-@group(0) @binding(4) var<storage, read_write> running: array<vec2<u32>>;
-@group(0) @binding(5) var<storage, read> earlier: array<vec2<u32>>;
-@group(0) @binding(6) var<storage, read> partials_in: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read> tile_totals_in: array<vec2<u32>>;
+@group(0) @binding(5) var<storage, read_write> array_total: array<vec2<u32>>;
+@group(0) @binding(6) var<storage, read> earlier_total: array<vec2<u32>>;
+var<private> running: array<vec2<u32>, 2>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
 fn load_x_vec4(vy_index: u32) -> vec4<u32> {
@@ -30,29 +31,29 @@ fn load_x_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.partials_length {
-        partials[vy_at] = vy_item;
+fn store_tile_totals(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.tile_totals_length {
+        tile_totals[vy_at] = vy_item;
     }
 }
 
-fn load_partials_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.partials_length;
+fn load_earlier_total(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.earlier_total_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = partials_in[vy_at];
+    let vy_item = earlier_total[vy_at];
     return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
+fn load_tile_totals_in(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.tile_totals_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
+    let vy_item = tile_totals_in[vy_at];
     return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn store_running(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.running_length {
-        running[vy_at] = vy_item;
+fn store_array_total(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.array_total_length {
+        array_total[vy_at] = vy_item;
     }
 }
 
@@ -98,167 +99,165 @@ fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
 }
 
 fn reduce_tiles_body(group_id: u32, local_id: u32) {
-    var total = vec2(0u, 0u);
-    let first = (group_id * 8192u) + local_id;
-    for (var round = 0u; round < 4u; round += 1u) {
-        let t = first + ((round * 8u) * 256u);
-        let total_2 = total;
-        var total_3 = total_2;
-        let x_block = load_x_vec4(t);
-        let x_block_2 = load_x_vec4(t + 256u);
-        let x_block_3 = load_x_vec4(t + 512u);
-        let x_block_4 = load_x_vec4(t + 768u);
-        let x_block_5 = load_x_vec4(t + 1024u);
-        let x_block_6 = load_x_vec4(t + 1280u);
-        let x_block_7 = load_x_vec4(t + 1536u);
-        let x_block_8 = load_x_vec4(t + 1792u);
+    running[0u] = vec2(0u, 0u);
+    for (var turn = 0u; turn < 4u; turn += 1u) {
+        let first = ((group_id * 8192u) + ((turn * 8u) * 256u)) + local_id;
+        let x_block = load_x_vec4(first);
+        let x_block_2 = load_x_vec4(first + 256u);
+        let x_block_3 = load_x_vec4(first + 512u);
+        let x_block_4 = load_x_vec4(first + 768u);
+        let x_block_5 = load_x_vec4(first + 1024u);
+        let x_block_6 = load_x_vec4(first + 1280u);
+        let x_block_7 = load_x_vec4(first + 1536u);
+        let x_block_8 = load_x_vec4(first + 1792u);
         let value = vec2(x_block.x, 0u);
-        let a = total_3;
-        total_3 = u64_add(a, value);
+        let a = running[0u];
+        running[0u] = u64_add(a, value);
         let value_2 = vec2(x_block.y, 0u);
-        let a_2 = total_3;
-        total_3 = u64_add(a_2, value_2);
+        let a_2 = running[0u];
+        running[0u] = u64_add(a_2, value_2);
         let value_3 = vec2(x_block.z, 0u);
-        let a_3 = total_3;
-        total_3 = u64_add(a_3, value_3);
+        let a_3 = running[0u];
+        running[0u] = u64_add(a_3, value_3);
         let value_4 = vec2(x_block.w, 0u);
-        let a_4 = total_3;
-        total_3 = u64_add(a_4, value_4);
+        let a_4 = running[0u];
+        running[0u] = u64_add(a_4, value_4);
         let value_5 = vec2(x_block_2.x, 0u);
-        let a_5 = total_3;
-        total_3 = u64_add(a_5, value_5);
+        let a_5 = running[0u];
+        running[0u] = u64_add(a_5, value_5);
         let value_6 = vec2(x_block_2.y, 0u);
-        let a_6 = total_3;
-        total_3 = u64_add(a_6, value_6);
+        let a_6 = running[0u];
+        running[0u] = u64_add(a_6, value_6);
         let value_7 = vec2(x_block_2.z, 0u);
-        let a_7 = total_3;
-        total_3 = u64_add(a_7, value_7);
+        let a_7 = running[0u];
+        running[0u] = u64_add(a_7, value_7);
         let value_8 = vec2(x_block_2.w, 0u);
-        let a_8 = total_3;
-        total_3 = u64_add(a_8, value_8);
+        let a_8 = running[0u];
+        running[0u] = u64_add(a_8, value_8);
         let value_9 = vec2(x_block_3.x, 0u);
-        let a_9 = total_3;
-        total_3 = u64_add(a_9, value_9);
+        let a_9 = running[0u];
+        running[0u] = u64_add(a_9, value_9);
         let value_10 = vec2(x_block_3.y, 0u);
-        let a_10 = total_3;
-        total_3 = u64_add(a_10, value_10);
+        let a_10 = running[0u];
+        running[0u] = u64_add(a_10, value_10);
         let value_11 = vec2(x_block_3.z, 0u);
-        let a_11 = total_3;
-        total_3 = u64_add(a_11, value_11);
+        let a_11 = running[0u];
+        running[0u] = u64_add(a_11, value_11);
         let value_12 = vec2(x_block_3.w, 0u);
-        let a_12 = total_3;
-        total_3 = u64_add(a_12, value_12);
+        let a_12 = running[0u];
+        running[0u] = u64_add(a_12, value_12);
         let value_13 = vec2(x_block_4.x, 0u);
-        let a_13 = total_3;
-        total_3 = u64_add(a_13, value_13);
+        let a_13 = running[0u];
+        running[0u] = u64_add(a_13, value_13);
         let value_14 = vec2(x_block_4.y, 0u);
-        let a_14 = total_3;
-        total_3 = u64_add(a_14, value_14);
+        let a_14 = running[0u];
+        running[0u] = u64_add(a_14, value_14);
         let value_15 = vec2(x_block_4.z, 0u);
-        let a_15 = total_3;
-        total_3 = u64_add(a_15, value_15);
+        let a_15 = running[0u];
+        running[0u] = u64_add(a_15, value_15);
         let value_16 = vec2(x_block_4.w, 0u);
-        let a_16 = total_3;
-        total_3 = u64_add(a_16, value_16);
+        let a_16 = running[0u];
+        running[0u] = u64_add(a_16, value_16);
         let value_17 = vec2(x_block_5.x, 0u);
-        let a_17 = total_3;
-        total_3 = u64_add(a_17, value_17);
+        let a_17 = running[0u];
+        running[0u] = u64_add(a_17, value_17);
         let value_18 = vec2(x_block_5.y, 0u);
-        let a_18 = total_3;
-        total_3 = u64_add(a_18, value_18);
+        let a_18 = running[0u];
+        running[0u] = u64_add(a_18, value_18);
         let value_19 = vec2(x_block_5.z, 0u);
-        let a_19 = total_3;
-        total_3 = u64_add(a_19, value_19);
+        let a_19 = running[0u];
+        running[0u] = u64_add(a_19, value_19);
         let value_20 = vec2(x_block_5.w, 0u);
-        let a_20 = total_3;
-        total_3 = u64_add(a_20, value_20);
+        let a_20 = running[0u];
+        running[0u] = u64_add(a_20, value_20);
         let value_21 = vec2(x_block_6.x, 0u);
-        let a_21 = total_3;
-        total_3 = u64_add(a_21, value_21);
+        let a_21 = running[0u];
+        running[0u] = u64_add(a_21, value_21);
         let value_22 = vec2(x_block_6.y, 0u);
-        let a_22 = total_3;
-        total_3 = u64_add(a_22, value_22);
+        let a_22 = running[0u];
+        running[0u] = u64_add(a_22, value_22);
         let value_23 = vec2(x_block_6.z, 0u);
-        let a_23 = total_3;
-        total_3 = u64_add(a_23, value_23);
+        let a_23 = running[0u];
+        running[0u] = u64_add(a_23, value_23);
         let value_24 = vec2(x_block_6.w, 0u);
-        let a_24 = total_3;
-        total_3 = u64_add(a_24, value_24);
+        let a_24 = running[0u];
+        running[0u] = u64_add(a_24, value_24);
         let value_25 = vec2(x_block_7.x, 0u);
-        let a_25 = total_3;
-        total_3 = u64_add(a_25, value_25);
+        let a_25 = running[0u];
+        running[0u] = u64_add(a_25, value_25);
         let value_26 = vec2(x_block_7.y, 0u);
-        let a_26 = total_3;
-        total_3 = u64_add(a_26, value_26);
+        let a_26 = running[0u];
+        running[0u] = u64_add(a_26, value_26);
         let value_27 = vec2(x_block_7.z, 0u);
-        let a_27 = total_3;
-        total_3 = u64_add(a_27, value_27);
+        let a_27 = running[0u];
+        running[0u] = u64_add(a_27, value_27);
         let value_28 = vec2(x_block_7.w, 0u);
-        let a_28 = total_3;
-        total_3 = u64_add(a_28, value_28);
+        let a_28 = running[0u];
+        running[0u] = u64_add(a_28, value_28);
         let value_29 = vec2(x_block_8.x, 0u);
-        let a_29 = total_3;
-        total_3 = u64_add(a_29, value_29);
+        let a_29 = running[0u];
+        running[0u] = u64_add(a_29, value_29);
         let value_30 = vec2(x_block_8.y, 0u);
-        let a_30 = total_3;
-        total_3 = u64_add(a_30, value_30);
+        let a_30 = running[0u];
+        running[0u] = u64_add(a_30, value_30);
         let value_31 = vec2(x_block_8.z, 0u);
-        let a_31 = total_3;
-        total_3 = u64_add(a_31, value_31);
+        let a_31 = running[0u];
+        running[0u] = u64_add(a_31, value_31);
         let value_32 = vec2(x_block_8.w, 0u);
-        let a_32 = total_3;
-        total_3 = u64_add(a_32, value_32);
-        total = total_3;
+        let a_32 = running[0u];
+        running[0u] = u64_add(a_32, value_32);
     }
-    let a_33 = total;
-    let t_2 = group_sum(a_33, local_id);
-    total = t_2;
+    let t = group_sum(running[0u], local_id);
+    running[0u] = t;
     if local_id == 0u {
-        store_partials(group_id, total);
+        store_tile_totals(group_id, running[0u]);
     }
 }
 
-fn reduce_partials_body(local_id: u32) {
-    var total = vec2(0u, 0u);
-    for (var block = local_id; block < params.partials_length; block += min(2048u, params.partials_length - block)) {
-        let total_2 = total;
-        var total_3 = total_2;
-        let partials_block = load_partials_in(block);
-        let partials_block_2 = load_partials_in(block + 256u);
-        let partials_block_3 = load_partials_in(block + 512u);
-        let partials_block_4 = load_partials_in(block + 768u);
-        let partials_block_5 = load_partials_in(block + 1024u);
-        let partials_block_6 = load_partials_in(block + 1280u);
-        let partials_block_7 = load_partials_in(block + 1536u);
-        let partials_block_8 = load_partials_in(block + 1792u);
-        let a = total_3;
-        total_3 = u64_add(a, partials_block);
-        let a_2 = total_3;
-        total_3 = u64_add(a_2, partials_block_2);
-        let a_3 = total_3;
-        total_3 = u64_add(a_3, partials_block_3);
-        let a_4 = total_3;
-        total_3 = u64_add(a_4, partials_block_4);
-        let a_5 = total_3;
-        total_3 = u64_add(a_5, partials_block_5);
-        let a_6 = total_3;
-        total_3 = u64_add(a_6, partials_block_6);
-        let a_7 = total_3;
-        total_3 = u64_add(a_7, partials_block_7);
-        let a_8 = total_3;
-        total_3 = u64_add(a_8, partials_block_8);
-        total = total_3;
+fn reduce_tile_totals_body(local_id: u32) {
+    running[0u] = vec2(0u, 0u);
+    let t = local_id == 0u;
+    let a = running[0u];
+    running[0u] = u64_add(a, select(vec2(0u, 0u), load_earlier_total(0u), t & (params.earlier_total_length > 0u)));
+    let t_2 = (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u);
+    for (var first = local_id; first < t_2; first += 2048u) {
+        let t_3 = first + 256u;
+        let t_4 = first + 512u;
+        let t_5 = first + 768u;
+        let t_6 = first + 1024u;
+        let t_7 = first + 1280u;
+        let t_8 = first + 1536u;
+        let t_9 = first + 1792u;
+        let a_2 = running[0u];
+        let b = select(vec2(0u, 0u), load_tile_totals_in(first), (first < t_2));
+        running[0u] = u64_add(a_2, b);
+        let a_3 = running[0u];
+        let b_2 = select(vec2(0u, 0u), load_tile_totals_in(t_3), (t_3 < t_2));
+        running[0u] = u64_add(a_3, b_2);
+        let a_4 = running[0u];
+        let b_3 = select(vec2(0u, 0u), load_tile_totals_in(t_4), (t_4 < t_2));
+        running[0u] = u64_add(a_4, b_3);
+        let a_5 = running[0u];
+        let b_4 = select(vec2(0u, 0u), load_tile_totals_in(t_5), (t_5 < t_2));
+        running[0u] = u64_add(a_5, b_4);
+        let a_6 = running[0u];
+        let b_5 = select(vec2(0u, 0u), load_tile_totals_in(t_6), (t_6 < t_2));
+        running[0u] = u64_add(a_6, b_5);
+        let a_7 = running[0u];
+        let b_6 = select(vec2(0u, 0u), load_tile_totals_in(t_7), (t_7 < t_2));
+        running[0u] = u64_add(a_7, b_6);
+        let a_8 = running[0u];
+        let b_7 = select(vec2(0u, 0u), load_tile_totals_in(t_8), (t_8 < t_2));
+        running[0u] = u64_add(a_8, b_7);
+        let a_9 = running[0u];
+        let b_8 = select(vec2(0u, 0u), load_tile_totals_in(t_9), (t_9 < t_2));
+        running[0u] = u64_add(a_9, b_8);
     }
-    let a_9 = total;
-    let t = group_sum(a_9, local_id);
-    total = t;
-    if local_id == 0u {
-        let b = total;
-        total = select(total, u64_add(load_earlier(0u), b), params.earlier_length != 0u);
-        let t_2 = total;
-        let total_4 = total;
-        store_running(0u, t_2);
-        store_result(0u, total_4);
+    let t_10 = group_sum(running[0u], local_id);
+    running[0u] = t_10;
+    if t {
+        store_array_total(0u, running[0u]);
+        store_result(0u, running[0u]);
     }
 }
 
@@ -287,7 +286,7 @@ fn reduce_tiles(
 }
 
 @compute @workgroup_size(256)
-fn reduce_partials(
+fn reduce_tile_totals(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -296,7 +295,7 @@ fn reduce_partials(
     if group_id >= params.group_count {
         return;
     }
-    reduce_partials_body(local_id);
+    reduce_tile_totals_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From collection/scan/v2/spec.toml."""
+"""The function and the definition of collection.scan, from collection/scan/v2/spec.toml."""
 
 from __future__ import annotations
 
@@ -21,87 +21,75 @@ from vyre.authoring import (
     Parameter,
     Port,
     Precondition,
+    RepeatPass,
     TypeLike,
     Variant,
     Window,
 )
 
 from .._catalog import CATALOG
-from .._helpers._tree_scan import TREE_SCAN_KERNEL
+from .._helpers._exact_scan import EXACT_SCAN_KERNEL
+from .._helpers._exact_sum import EXACT_SUM_KERNEL
+from .._helpers._operators import OPERATORS_KERNEL
+from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL
+from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._tree_scan import TREE_SCAN_BUFFERS, TREE_SCAN_KERNEL
 
-SPEC = CATALOG.add(
-    OpSpec(
-        id="collection.scan",
-        version=2,
-        python_name="scan",
-        summary="The running sums of the elements, as a flat array.",
-        description=(
-            "Integers are added in dtype, and wrap in it. By default that has 64 bits, as in "
-            "NumPy. An exclusive scan leaves each element out of its own sum, so it starts with "
-            "0.\n\nOn F32, a prefix is split into aligned blocks by the binary digits of its "
-            "length. Each block is summed as a balanced tree, and the blocks from left to right."
-        ),
-        archetype="collection",
-        category="A",
-        behaviour="global",
-        laws=(Law(name="Deterministic"),),
-        examples=(
-            Example(inputs=((3, -1, 4),), output=(3, 2, 6)),
-            Example(inputs=((3, -1, 4),), output=(0, 3, 2), parameters={"exclusive": True}),
-            Example(
-                inputs=((100000000.0, 0.0, 4.0, 4.0),),
-                output=(100000000.0, 100000000.0, 100000000.0, 100000008.0),
-            ),
-        ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
-        inputs=(Port(name="x", type="T"),),
-        outputs=(
-            Port(
-                name="sums",
-                type="dtype",
-                length="len(x) - len(x) % SPAN if T.floating and more else len(x)",
-                clear=False,
-            ),
-        ),
-        parameters=(
-            Parameter(name="exclusive", kind="flag", default=False),
-            Parameter(
-                name="dtype",
-                kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32"),
-                default="T",
-                widens={},
-            ),
-        ),
-        workgroup_sizes=(64,),
-        constants={"RUN_BITS": 4, "ROWS": 4, "TEAM": 1},
-        restrictions=(
-            Precondition(
-                condition="dtype.floating == T.floating and dtype.size >= T.size",
-                failure=Failure(
-                    problem=(
-                        "the dtype of collection.scan is narrower than the elements, or another "
-                        "kind of number"
-                    ),
-                    fix="leave it out, or convert the elements with astype() first",
-                ),
-            ),
-        ),
-        helpers={"tree_scan": TREE_SCAN_KERNEL},
-        kernel="""\
+
+@overload
+def scan(x: ArrayT, exclusive: bool = False, dtype: TypeLike | None = None) -> ArrayT: ...
+@overload
+def scan(x: Host, exclusive: bool = False, dtype: TypeLike | None = None) -> NDArray[Any]: ...
+def scan(x: Operand, exclusive: bool = False, dtype: TypeLike | None = None) -> object:
+    """The running sums of the elements, as a flat array.
+
+    Integers are added in dtype, and wrap in it. By default that has 64 bits, as in NumPy. An
+    exclusive scan leaves each element out of its own sum, so it starts with 0.
+
+    In F64, each prefix is exact and rounded once, and +0 if it is zero. In F32, a prefix is
+    split into aligned blocks by the binary digits of its length. Each block is summed as a
+    balanced tree, and the blocks from left to right.
+
+    Laws: Deterministic.
+
+    Args:
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+        exclusive: True or False.
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+
+    Returns:
+        A flat array of dtype.
+
+    Raises:
+        VyreError: the dtype of collection.scan is narrower than the elements, or another kind
+            of number.
+
+    Examples:
+        scan([3, -1, 4]) gives [3, 2, 6].
+        scan([3, -1, 4], exclusive=True) gives [0, 3, 2].
+    """
+    return SPEC(x, exclusive, dtype)
+
+
+_KERNEL = """\
 # A workgroup scans a tile, and each of its teams a run of that: ROWS rows of one block a lane.
-BLOCK = 16 // dtype.size
+# Narrow integers are added as whole words, and wrap when they are stored.
+Sum = dtype if dtype.floating else dtype.word
+BLOCK = 16 // Sum.size
 TILE = group_size * ROWS * BLOCK
-held = private(dtype, ROWS * BLOCK)
+own_sums = private(Sum, ROWS * BLOCK)
 
 def block_of(tile, row):
     return (tile * group_size + local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM
 
 def load_rows(tile):
-    return [[dtype(value) for value in load(x, block_of(tile, row), BLOCK)] for row in unroll(ROWS)]
+    return [[Sum(value) for value in load(x, block_of(tile, row), BLOCK)] for row in unroll(ROWS)]
 
 def sum_of(values):
-    total = dtype(0)
+    total = Sum(0)
     for value in values:
         total += value
     return total
@@ -110,18 +98,18 @@ def tile_total(tile):
     return group_sum(sum_of([sum_of(row) for row in load_rows(tile)]))
 
 def sum_within_team(rows):
-    start = dtype(0)
+    start = Sum(0)
     for row in unroll(ROWS):
         own = sum_of(rows[row])
         before = start + (group_scan(own, TEAM) if TEAM > 1 else 0)
         for k in unroll(BLOCK):
-            held[row * BLOCK + k] = before + sum_of([rows[row][j] for j in unroll(k + (not exclusive))])
+            own_sums[row * BLOCK + k] = before + sum_of([rows[row][j] for j in unroll(k + (not exclusive))])
         start = group_broadcast(before + own, TEAM - 1, TEAM) if TEAM > 1 else before + own
 
 def write_sums(tile, start):
     # start is the sum of everything before this team's run.
     for row in unroll(ROWS):
-        store(sums, block_of(tile, row), [start + held[row * BLOCK + k] for k in unroll(BLOCK)])
+        store(sums, block_of(tile, row), [dtype(start + own_sums[row * BLOCK + k]) for k in unroll(BLOCK)])
 
 def total_tiles():
     total = tile_total(group_id)
@@ -130,7 +118,7 @@ def total_tiles():
 
 def scan_totals():
     share = ceil_div(len(starts), group_size)
-    own = dtype(0)
+    own = Sum(0)
     for tile in range(local_id * share, (local_id + 1) * share):
         own += starts[tile]
     start = earlier[0] + group_scan(own)
@@ -147,44 +135,16 @@ def scan_tiles():
     rows = load_rows(group_id)
     sum_within_team(rows)
     write_sums(group_id, starts[group_id] + team_start(sum_of([sum_of(row) for row in rows])))
-""",
-        buffers=(
-            Port(name="tile_blocks", type="F32", length="ceil_div(len(sums), SPAN)", clear=False),
-            Port(name="tile_starts", type="F32", length="len(tile_blocks) + 1", clear=False),
-            Port(name="starts", type="dtype", length="ceil_div(len(x), TILE)", clear=False),
-            Port(
-                name="grand_total",
-                type="dtype",
-                length="STACK + 1 if T.floating else 1",
-                clear=False,
-            ),
-        ),
-        passes=(
-            KernelPass(when="T.floating", kernel="total_spans", groups="len(tile_blocks)"),
-            KernelPass(when="T.floating", kernel="join_spans", groups="1"),
-            KernelPass(
-                when="T.floating",
-                kernel="start_spans",
-                groups="ceil_div(len(tile_starts), group_size)",
-            ),
-            KernelPass(when="T.floating", kernel="scan_spans", groups="len(tile_blocks)"),
-            KernelPass(when="not T.floating", kernel="total_tiles", groups="len(starts)"),
-            KernelPass(when="not T.floating", kernel="scan_totals", groups="1"),
-            KernelPass(when="not T.floating", kernel="scan_tiles", groups="len(starts)"),
-        ),
-        window=Window(split=("x", "sums"), carry={"earlier": "grand_total"}),
-        variants=(
-            Variant(
-                name="look_back",
-                requires=("gpu", "subgroups"),
-                kernel="""\
+"""
+
+_LOOK_BACK_KERNEL = """\
 # A tile's own total is published, then the sum up to its end. Atomics publish no other memory, so
 # each word holds 16 bits of the value beside its state, and a value counts once all words agree.
 # A total that comes late may replace the sum, or part of it, which only makes others look further.
 NOTHING = 0
 OWN_TOTAL = 1
 RUNNING_SUM = 2
-PIECES = dtype.size // 2
+PIECES = Sum.size // 2
 
 def publish(tile, state, value):
     if local_id < PIECES:
@@ -194,14 +154,14 @@ def publish(tile, state, value):
 def peek(tile):
     words = [atomic_load(published, tile * PIECES + k) for k in unroll(PIECES)]
     state = words[0] & 3
-    value = dtype(0)
+    value = Sum(0)
     for k in unroll(PIECES):
         state = state if words[k] & 3 == state else NOTHING
-        value |= dtype(words[k] >> 2) << 16 * k
+        value |= Sum(words[k] >> 2) << 16 * k
     return state, value
 
 def sum_before(tile):
-    total = dtype(0)
+    total = Sum(0)
     left = tile
     waits = 0
     for _ in range(tile + PATIENCE):
@@ -209,7 +169,7 @@ def sum_before(tile):
             break
         # REACH lanes each read one of the tiles that are left, nearest first. Totals are added
         # up to the first running sum, or to the first tile that has said nothing yet.
-        state, value = U32(NOTHING), dtype(0)
+        state, value = U32(NOTHING), Sum(0)
         if local_id < min(REACH, left):
             state, value = peek(left - 1 - local_id)
         stop = group_min(local_id * 4 + state if state != OWN_TOTAL else group_size * 4)
@@ -240,12 +200,143 @@ def scan_looking_back():
     if local_id == 0 and tile == group_count - 1:
         grand_total[0] = before + total
     write_sums(tile, before + start)
-""",
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="collection.scan",
+        version=2,
+        python_name="scan",
+        summary="The running sums of the elements, as a flat array.",
+        description=(
+            "Integers are added in dtype, and wrap in it. By default that has 64 bits, as in "
+            "NumPy. An exclusive scan leaves each element out of its own sum, so it starts with "
+            "0.\n\n"
+            "In F64, each prefix is exact and rounded once, and +0 if it is zero. In F32, a prefix "
+            "is split into aligned blocks by the binary digits of its length. Each block is summed "
+            "as a balanced tree, and the blocks from left to right."
+        ),
+        archetype="collection",
+        category="A",
+        behaviour="global",
+        laws=(Law(name="Deterministic"),),
+        examples=(
+            Example(inputs=((3, -1, 4),), output=(3, 2, 6)),
+            Example(inputs=((3, -1, 4),), output=(0, 3, 2), parameters={"exclusive": True}),
+            Example(
+                inputs=((100000000.0, 0.0, 4.0, 4.0),),
+                output=(100000000.0, 100000000.0, 100000004.0, 100000008.0),
+            ),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        inputs=(Port(name="x", type="T"),),
+        outputs=(
+            Port(
+                name="sums",
+                type="dtype",
+                length="len(x) - len(x) % SPAN if dtype == F32 and more else len(x)",
+                clear=False,
+            ),
+        ),
+        parameters=(
+            Parameter(name="exclusive", kind="flag", default=False),
+            Parameter(
+                name="dtype",
+                kind="type",
+                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                default="T",
+                widens={},
+            ),
+        ),
+        workgroup_sizes=(64,),
+        constants={
+            "RUN_BITS": 4,
+            "UNROLLED": 16,
+            "LEAF_BITS": 4,
+            "EXACT_RUN": 64,
+            "ROWS": 4,
+            "TEAM": 1,
+        },
+        restrictions=(
+            Precondition(
+                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                failure=Failure(
+                    problem=(
+                        "the dtype of collection.scan is narrower than the elements, or another "
+                        "kind of number"
+                    ),
+                    fix="leave it out, or convert the elements with astype() first",
+                ),
+            ),
+        ),
+        helpers={
+            "tree_scan": TREE_SCAN_KERNEL,
+            "totals": TOTALS_KERNEL,
+            "rounding": ROUNDING_KERNEL,
+            "exact_sum": EXACT_SUM_KERNEL,
+            "operators": OPERATORS_KERNEL,
+            "ranges": RANGES_KERNEL,
+            "exact_scan": EXACT_SCAN_KERNEL,
+        },
+        kernel=_KERNEL,
+        buffers=(
+            *TREE_SCAN_BUFFERS,
+            *RANGES_BUFFERS,
+            Port(name="starts", type="Sum", length="ceil_div(len(x), TILE)", clear=False),
+            Port(
+                name="grand_total",
+                type="I64 if dtype == F64 else Sum",
+                length="LIMBS if dtype == F64 else STACK + 1 if dtype == F32 else 1",
+                clear=False,
+            ),
+        ),
+        passes=(
+            KernelPass(when="dtype == F32", kernel="total_spans", groups="len(tile_blocks)"),
+            KernelPass(when="dtype == F32", kernel="join_spans", groups="1"),
+            KernelPass(
+                when="dtype == F32",
+                kernel="start_spans",
+                groups="ceil_div(len(tile_starts), group_size)",
+            ),
+            KernelPass(when="dtype == F32", kernel="scan_spans", groups="len(tile_blocks)"),
+            KernelPass(
+                when="dtype == F64",
+                kernel="build_leaves",
+                groups="ceil_div(LEAVES * LINE_COUNT, group_size)",
+            ),
+            RepeatPass(
+                when="dtype == F64",
+                repeat="LEVELS - 1",
+                passes=(
+                    KernelPass(
+                        kernel="build_level(round + 1)",
+                        groups=(
+                            "ceil_div((LEAVES >> BRANCH_BITS * (round + 1)) * LINE_COUNT, "
+                            "group_size)"
+                        ),
+                    ),
+                ),
+            ),
+            KernelPass(
+                when="dtype == F64",
+                kernel="scan_exactly",
+                groups="len(x) // EXACT_RUN // group_size + 1",
+            ),
+            KernelPass(when="not T.floating", kernel="total_tiles", groups="len(starts)"),
+            KernelPass(when="not T.floating", kernel="scan_totals", groups="1"),
+            KernelPass(when="not T.floating", kernel="scan_tiles", groups="len(starts)"),
+        ),
+        window=Window(split=("x", "sums"), carry={"earlier": "grand_total"}),
+        variants=(
+            Variant(
+                name="look_back",
+                requires=("gpu", "subgroups"),
+                kernel=_LOOK_BACK_KERNEL,
                 constants={"ROWS": 12, "TEAM": 32, "REACH": 64, "PATIENCE": 64, "AHEAD": 416},
                 buffers=(
                     Port(name="next_tile", type="U32", length="1"),
                     Port(name="published", type="U32", length="ceil_div(len(x), TILE) * PIECES"),
-                    Port(name="grand_total", type="dtype", length="1", clear=False),
+                    Port(name="grand_total", type="Sum", length="1", clear=False),
                 ),
                 passes=(
                     KernelPass(kernel="scan_looking_back", groups="max(ceil_div(len(x), TILE), 1)"),
@@ -256,26 +347,3 @@ def scan_looking_back():
         ),
     )
 )
-
-
-@overload
-def scan(x: ArrayT, exclusive: bool = False, dtype: TypeLike | None = None) -> ArrayT: ...
-@overload
-def scan(x: Host, exclusive: bool = False, dtype: TypeLike | None = None) -> NDArray[Any]: ...
-def scan(x: Operand, exclusive: bool = False, dtype: TypeLike | None = None) -> object:
-    """The running sums of the elements, as a flat array.
-
-    Integers are added in dtype, and wrap in it. By default that has 64 bits, as in
-    NumPy. An exclusive scan leaves each element out of its own sum, so it starts with 0.
-
-    On F32, a prefix is split into aligned blocks by the binary digits of its length.
-    Each block is summed as a balanced tree, and the blocks from left to right.
-
-    T is one of U32, I32, U64, I64, F32. dtype is one of U32, I32, U64, I64, F32. Laws:
-    Deterministic.
-
-    scan([3, -1, 4]) gives [3, 2, 6].
-
-    scan([3, -1, 4], exclusive=True) gives [0, 3, 2].
-    """
-    return SPEC(x, exclusive, dtype)

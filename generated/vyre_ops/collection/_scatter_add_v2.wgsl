@@ -9,8 +9,8 @@ struct Params {
     scattered_length: u32,
     index_length: u32,
     size: u32,
-    values_length: u32,
     failures_length: u32,
+    values_length: u32,
     failure_values_length: u32,
 }
 
@@ -45,6 +45,13 @@ fn load_index(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
+fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.failures_length {
+        return 0u;
+    }
+    return atomicMax(&failures[vy_at], vy_value);
+}
+
 fn load_values(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.values_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -57,13 +64,6 @@ fn atomic_add_scattered_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
         return 0u;
     }
     return atomicAdd(&scattered_atomic[vy_at], vy_value);
-}
-
-fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= params.failures_length {
-        return 0u;
-    }
-    return atomicMax(&failures[vy_at], vy_value);
 }
 
 fn load_failures_in(vy_index: u32) -> u32 {
@@ -91,6 +91,10 @@ fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
 fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     let words = a;
     let t = words.y;
@@ -102,18 +106,23 @@ fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
-fn add_values_body(global_id: u32) {
-    let t = (global_id < params.index_length);
-    let t_2 = load_index(global_id);
-    if t & u64_lt(vec2(t_2, 0u), vec2(params.size, 0u)) {
-        let value = vec2(load_values(global_id), 0u);
-        let word = t_2 * 2u;
-        let t_3 = value.x;
-        let t_4 = atomic_add_scattered_atomic_word(word, t_3);
-        _ = atomic_add_scattered_atomic_word(word + 1u, u64_shr(value, vec2(32u, 0u)).x + u32(((t_4 + t_3) < t_4)));
-    } else {
-        if t {
-            _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
+fn scatter_indexes_body(group_id: u32, local_id: u32) {
+    let first = group_id * 256u;
+    let position_end = min(first + 256u, params.index_length);
+    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
+        let place = u64_min(vec2(load_index(position), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.size) & (position < params.index_length) {
+            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+        }
+        if (place < params.size) {
+            let t = vec2(load_values(position), 0u);
+            let t_2 = place * 2u;
+            let t_3 = t.x;
+            let t_4 = atomic_add_scattered_atomic_word(t_2, t_3);
+            let high = u64_shr(t, vec2(32u, 0u)).x + u32(((t_4 + t_3) < t_4));
+            if high != 0u {
+                _ = atomic_add_scattered_atomic_word(t_2 + 1u, high);
+            }
         }
     }
 }
@@ -140,17 +149,16 @@ fn start_sums(
 }
 
 @compute @workgroup_size(256)
-fn add_values(
+fn scatter_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    add_values_body(global_id);
+    scatter_indexes_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

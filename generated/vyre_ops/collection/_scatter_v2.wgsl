@@ -7,8 +7,8 @@ struct Params {
     zero: u32,
     index_length: u32,
     size: u32,
-    winners_length: u32,
     failures_length: u32,
+    winners_length: u32,
     values_length: u32,
     earlier_length: u32,
     scattered_length: u32,
@@ -21,9 +21,9 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> winners: array<atomic<u32>>;
 @group(0) @binding(7) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> values: array<u32>;
-@group(0) @binding(4) var<storage, read_write> scattered: array<u32>;
+@group(0) @binding(4) var<storage, read_write> scattered: array<vec4<u32>>;
 @group(0) @binding(5) var<storage, read> earlier: array<u32>;
-@group(0) @binding(6) var<storage, read> winners_in: array<u32>;
+@group(0) @binding(6) var<storage, read> winners_in: array<vec4<u32>>;
 @group(0) @binding(7) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(8) var<storage, read_write> failure_values: array<vec2<u32>>;
 
@@ -34,13 +34,6 @@ fn load_index(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn atomic_max_winners(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= params.winners_length {
-        return 0u;
-    }
-    return atomicMax(&winners[vy_at], vy_value);
-}
-
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     if vy_at >= params.failures_length {
         return 0u;
@@ -48,11 +41,19 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn load_winners_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.winners_length;
+fn atomic_max_winners(vy_at: u32, vy_value: u32) -> u32 {
+    if vy_at >= params.winners_length {
+        return 0u;
+    }
+    return atomicMax(&winners[vy_at], vy_value);
+}
+
+fn load_winners_in_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.winners_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = winners_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+    let vy_left = select(0u, params.winners_length - vy_at * 4u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
 fn load_values(vy_index: u32) -> u32 {
@@ -69,8 +70,8 @@ fn load_earlier(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_scattered(vy_at: u32, vy_item: u32) {
-    if vy_at < params.scattered_length {
+fn store_scattered_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.scattered_length + 3u) / 4u {
         scattered[vy_at] = vy_item;
     }
 }
@@ -96,21 +97,39 @@ fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn claim_slots_body(global_id: u32) {
-    let t = (global_id < params.index_length);
-    let t_2 = load_index(global_id);
-    if t & u64_lt(vec2(t_2, 0u), vec2(params.size, 0u)) {
-        _ = atomic_max_winners(t_2, global_id + 1u);
-    } else {
-        if t {
-            _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
+fn scatter_indexes_body(group_id: u32, local_id: u32) {
+    let first = group_id * 256u;
+    let position_end = min(first + 256u, params.index_length);
+    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
+        let place = u64_min(vec2(load_index(position), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.size) & (position < params.index_length) {
+            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+        }
+        if (place < params.size) {
+            _ = atomic_max_winners(place, position + 1u);
         }
     }
 }
 
-fn fill_slots_body(global_id: u32) {
-    let winner = load_winners_in(global_id);
-    store_scattered(global_id, select(load_earlier(global_id), load_values(winner - 1u), winner != 0u));
+fn filled(position: u32, winner: u32) -> u32 {
+    if winner != 0u {
+        return load_values(winner - 1u);
+    }
+    return load_earlier(position);
+}
+
+fn fill_blocks_body(global_id: u32) {
+    let winners_block = load_winners_in_vec4(global_id);
+    let claims = winners_block.x;
+    let claims_2 = winners_block.y;
+    let claims_3 = winners_block.z;
+    let claims_4 = winners_block.w;
+    let t = global_id * 4u;
+    store_scattered_vec4(global_id, vec4(filled(t, claims), filled(t + 1u, claims_2), filled(t + 2u, claims_3), filled(t + 3u, claims_4)));
 }
 
 fn note_bad_value_body() {
@@ -118,17 +137,16 @@ fn note_bad_value_body() {
 }
 
 @compute @workgroup_size(256)
-fn claim_slots(
+fn scatter_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    claim_slots_body(global_id);
+    scatter_indexes_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -143,7 +161,7 @@ fn claim_slots(
 }
 
 @compute @workgroup_size(256)
-fn fill_slots(
+fn fill_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -153,7 +171,7 @@ fn fill_slots(
     if group_id >= params.group_count {
         return;
     }
-    fill_slots_body(global_id);
+    fill_blocks_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

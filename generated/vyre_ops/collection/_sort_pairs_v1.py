@@ -2,32 +2,57 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From collection/sort_pairs/spec.toml."""
+"""The function and the definition of collection.sort_pairs, from collection/sort_pairs/spec.toml."""
 
 from __future__ import annotations
 
 from typing import Any, overload
 
 from numpy.typing import NDArray
-from vyre.authoring import (
-    ArrayT,
-    ClearPass,
-    Example,
-    Host,
-    KernelPass,
-    Law,
-    Operand,
-    OpPass,
-    OpSpec,
-    Port,
-    RepeatPass,
-    Variant,
-    Window,
-)
+from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
 from .._helpers._ordering import ORDERING_KERNEL
-from .._helpers._radix import RADIX_KERNEL
+from .._helpers._radix import RADIX_BUFFERS, RADIX_KERNEL, RADIX_PASSES, RADIX_VARIANTS
+
+
+@overload
+def sort_pairs(keys: ArrayT, values: Operand) -> tuple[ArrayT, ArrayT]: ...
+@overload
+def sort_pairs(keys: Host, values: ArrayT) -> tuple[ArrayT, ArrayT]: ...
+@overload
+def sort_pairs(keys: Host, values: Host) -> tuple[NDArray[Any], NDArray[Any]]: ...
+def sort_pairs(keys: Operand, values: Operand) -> object:
+    """The keys in ascending order, and the values in the same. Equal keys keep their order.
+
+    NaNs come last, and count as equal, as do the two zeros.
+
+    Laws: Deterministic.
+
+    Args:
+        keys: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+        values: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+
+    Returns:
+        sorted_keys: A flat array of the type of keys.
+        sorted_values: A flat array of the type of values.
+
+    Examples:
+        sort_pairs([2, 1, 2, 1], [10, 20, 30, 40]) gives [[1, 1, 2, 2], [20, 40, 10, 30]].
+    """
+    return SPEC(keys, values)
+
+
+_KERNEL = """\
+PAIRED = True
+Payload = V
+sorted_payload = sorted_values
+
+def payload_of(i):
+    return values[i]
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -47,7 +72,10 @@ SPEC = CATALOG.add(
                 output=((1, 1, 2, 2), (20, 40, 10, 30)),
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32"), "V": ("U32", "I32", "U64", "I64", "F32")},
+        types={
+            "T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+            "V": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+        },
         inputs=(Port(name="keys", type="T"), Port(name="values", type="V")),
         outputs=(
             Port(name="sorted_keys", type="T", length="len(keys)", clear=False),
@@ -56,223 +84,14 @@ SPEC = CATALOG.add(
         dependencies=("collection.scan@2",),
         constants={"RUN": 512},
         helpers={"ordering": ORDERING_KERNEL, "radix": RADIX_KERNEL},
-        kernel="""\
-PAIRED = True
-Payload = V
-sorted_payload = sorted_values
-
-def payload_of(i):
-    return values[i]
-""",
-        buffers=(
-            Port(name="spare_keys", type="T", length="len(keys)", clear=False),
-            Port(name="spare_payload", type="Payload", length="len(keys)", clear=False),
-            Port(name="tallies", type="U32", length="DIGITS * COLUMNS", clear=False),
-            Port(name="above", type="U32", length="ABOVE", clear=False),
-            Port(name="places", type="U32", length="len(tallies)", clear=False),
-        ),
-        passes=(
-            RepeatPass(
-                repeat="T.size",
-                passes=(
-                    ClearPass(when="COUNTS_IN_PLACE", clear="tallies"),
-                    KernelPass(kernel="tally(round)", groups="TALLIERS"),
-                    OpPass(
-                        op="collection.scan@2",
-                        inputs=("tallies",),
-                        outputs=("places",),
-                        parameters={"exclusive": True, "dtype": "U32"},
-                    ),
-                    KernelPass(kernel="move(round, False)", groups="0 if round & 1 else GROUPS"),
-                    KernelPass(kernel="move(round, True)", groups="GROUPS if round & 1 else 0"),
-                ),
-            ),
-        ),
+        kernel=_KERNEL,
+        buffers=RADIX_BUFFERS,
+        passes=RADIX_PASSES,
         window=Window(
             split=("keys", "values"),
             merge="collection.merge_pairs",
             runs=("sorted_keys", "sorted_values"),
         ),
-        variants=(
-            Variant(
-                name="ranked",
-                requires=("gpu", "subgroups"),
-                kernel="""\
-WIDEST = max(T.size, Payload.size)
-ROWS = LANE_BYTES // WIDEST
-TILE = group_size * ROWS
-GROUPS = ceil_div(len(keys), TILE)
-HEIGHT = ceil_div(GROUPS, WIDTH)
-COLUMNS = ceil_div(GROUPS, HEIGHT)
-TALLIERS = COLUMNS
-ABOVE = DIGITS * GROUPS
-COUNTS_IN_PLACE = False
-TEAMS = group_size // TEAM
-DIGITS_A_LANE = ceil_div(DIGITS, group_size)
-histogram = shared(U32, DIGITS)
-shifts = shared(U32, DIGITS, clear=False)
-ends = shared(T, 2, clear=False)
-# The less workgroup memory, the more workgroups run at once: the tile follows the teams' counters.
-staged = shared(U32, max(TILE * WIDEST // 4, DIGITS * TEAMS), clear=False)
-counters = staged
-held_keys = private(T, ROWS)
-held_payload = private(Payload, ROWS)
-# A key's counter and its rank there share a word: fewer registers let more workgroups run too.
-ranks = private(U32, ROWS)
-
-def count_digits(source, place):
-    size = 16 // WIDEST
-    for tile in range(group_id * HEIGHT, min((group_id + 1) * HEIGHT, GROUPS)):
-        blocks = [load(source, tile * (TILE // size) + k * group_size + local_id, size) for k in unroll(ROWS // size)]
-        for digit in range(local_id, DIGITS, group_size):
-            above[tile * DIGITS + digit] = histogram[digit]
-        barrier()
-        for block in blocks:
-            for key in block:
-                atomic_add(histogram, digit_of(key, place), 1)
-        barrier()
-
-def tally(place):
-    if place == 0:
-        count_digits(keys, place)
-    elif place & 1:
-        count_digits(spare_keys, place)
-    else:
-        count_digits(sorted_keys, place)
-    # Past the end, zeros were loaded.
-    padding = GROUPS * TILE - len(keys) if group_id == COLUMNS - 1 else 0
-    for digit in range(local_id, DIGITS, group_size):
-        tallies[digit * COLUMNS + group_id] = histogram[digit] - (padding if digit == digit_of(T(0), place) else 0)
-
-def position_of(row):
-    return group_id * TILE + (local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM
-
-def hold(held, source):
-    # All of a lane's loads are in one branch, so that they are in flight together.
-    for row in unroll(ROWS):
-        held[row] = source[position_of(row)]
-
-def rank_in_team(counter, digit):
-    # One lane for each digit counts all that have it, and tells them how many came before.
-    peers = group_peers(digit, 8, TEAM)
-    below = popcount(peers & (1 << local_id % TEAM) - 1)
-    before = atomic_add(counters, counter, popcount(peers)) if below == 0 else 0
-    return group_broadcast(before, ctz(peers), TEAM) + below
-
-def rank_by_team(own, place):
-    for row in unroll(ROWS):
-        digit = digit_of(own[row], place)
-        cell = local_id // TEAM * DIGITS + digit
-        ranks[row] = rank_in_team(cell, digit) << 16 | cell
-
-def lower_digits(key, place):
-    return sort_key(key) & (T.unsigned(1) << 8 * place) - 1
-
-def rank_by_run(own, place, least):
-    for row in unroll(ROWS):
-        cell = U32(lower_digits(own[row], place) - least) % TEAMS * DIGITS + digit_of(own[row], place)
-        ranks[row] = atomic_add(counters, cell, 1) << 16 | cell
-
-def rank(own, place):
-    # Bare integers whose lower digits agree may change places. If a whole tile has few such runs,
-    # each takes a team's counters, and no ballot is needed. Most rounds of a large sort are like that.
-    if PAIRED or T.floating:
-        rank_by_team(own, place)
-    else:
-        least, greatest = [lower_digits(ends[k], place) for k in unroll(2)]
-        if group_broadcast(greatest - least < TEAMS and group_id < GROUPS - 1, 0):
-            rank_by_run(own, place, least)
-        else:
-            rank_by_team(own, place)
-
-def place_digits(digits, firsts):
-    # Turns the teams' counts into their first slots in the tile, and finds where each digit goes.
-    own = 0
-    if local_id < DIGITS:
-        for digit in digits:
-            for team in unroll(TEAMS):
-                own += counters[team * DIGITS + digit]
-    slot = group_scan(own)
-    if local_id < DIGITS:
-        for k in unroll(DIGITS_A_LANE):
-            shifts[digits[k]] = firsts[k] - slot
-            for cell in [team * DIGITS + digits[k] for team in unroll(TEAMS)]:
-                counters[cell], slot = slot, slot + counters[cell]
-
-def through_tile(values, slots):
-    # Puts values in their slots, and gives those that this lane is to write out.
-    Value = type_of(values[0])
-    tile = view(staged, U32 if Value.size == 4 else Vec2U32)
-    for row in unroll(ROWS):
-        tile[min(slots[row], TILE - 1)] = bitcast(values[row], type_of(tile))
-    barrier()
-    return [bitcast(tile[row * group_size + local_id], Value) for row in unroll(ROWS)]
-
-def scatter(buffer, values, targets):
-    for row in unroll(ROWS):
-        buffer[targets[row]] = values[row]
-
-def move(place, back):
-    if back:
-        hold(held_keys, spare_keys)
-    elif place == 0:
-        hold(held_keys, keys)
-    else:
-        hold(held_keys, sorted_keys)
-    own_digits = [local_id * DIGITS_A_LANE + k for k in unroll(DIGITS_A_LANE)]
-    firsts = [places[digit * COLUMNS + group_id // HEIGHT] + above[group_id * DIGITS + digit] for digit in own_digits]
-    for cell in unroll(0, DIGITS * TEAMS, group_size):
-        counters[cell + local_id] = 0
-    if not PAIRED and local_id in (0, group_size - 1):
-        ends[min(local_id, 1)] = held_keys[ROWS - 1] if local_id else held_keys[0]
-    barrier()
-    # The greatest key fills the last tile. It stays at the end, and so falls outside the result.
-    if group_id == GROUPS - 1:
-        for row in unroll(ROWS):
-            held_keys[row] = held_keys[row] if position_of(row) < len(keys) else LAST
-    own = [held_keys[row] for row in unroll(ROWS)]
-    rank(own, place)
-    barrier()
-    place_digits(own_digits, firsts)
-    barrier()
-    slots = [counters[ranks[row] % (TEAMS * DIGITS)] + (ranks[row] >> 16) for row in unroll(ROWS)]
-    barrier()
-    ordered = through_tile(own, slots)
-    targets = [shifts[digit_of(ordered[row], place)] + row * group_size + local_id for row in unroll(ROWS)]
-    scatter(sorted_keys if back else spare_keys, ordered, targets)
-    if PAIRED:
-        if back:
-            hold(held_payload, spare_payload)
-        elif place == 0:
-            for row in unroll(ROWS):
-                held_payload[row] = payload_of(position_of(row))
-        else:
-            hold(held_payload, sorted_payload)
-        barrier()
-        moved = through_tile([held_payload[row] for row in unroll(ROWS)], slots)
-        scatter(sorted_payload if back else spare_payload, moved, targets)
-""",
-                constants={"LANE_BYTES": 48, "TEAM": 32, "WIDTH": 4096},
-            ),
-        ),
+        variants=RADIX_VARIANTS,
     )
 )
-
-
-@overload
-def sort_pairs(keys: ArrayT, values: Operand) -> tuple[ArrayT, ArrayT]: ...
-@overload
-def sort_pairs(keys: Host, values: ArrayT) -> tuple[ArrayT, ArrayT]: ...
-@overload
-def sort_pairs(keys: Host, values: Host) -> tuple[NDArray[Any], NDArray[Any]]: ...
-def sort_pairs(keys: Operand, values: Operand) -> object:
-    """The keys in ascending order, and the values in the same. Equal keys keep their order.
-
-    NaNs come last, and count as equal, as do the two zeros.
-
-    T is one of U32, I32, U64, I64, F32. V is one of U32, I32, U64, I64, F32. Laws:
-    Deterministic.
-
-    sort_pairs([2, 1, 2, 1], [10, 20, 30, 40]) gives [[1, 1, 2, 2], [20, 40, 10, 30]].
-    """
-    return SPEC(keys, values)

@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From decode/unicode/spec.toml."""
+"""The function and the definition of decode.unicode, from decode/unicode/spec.toml."""
 
 from __future__ import annotations
 
@@ -10,151 +10,13 @@ from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
-from vyre.authoring import (
-    ArrayT,
-    Example,
-    Failure,
-    Host,
-    KernelPass,
-    Law,
-    Operand,
-    OpPass,
-    OpSpec,
-    Parameter,
-    Port,
-    Window,
-)
+from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Parameter, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._edges import EDGES_KERNEL
-from .._helpers._escapes import ESCAPES_KERNEL
+from .._helpers._edges import EDGES_BUFFERS, EDGES_KERNEL
+from .._helpers._escapes import ESCAPES_BUFFERS, ESCAPES_KERNEL, ESCAPES_PASSES
 from .._helpers._hexadecimal import HEXADECIMAL_KERNEL
-from .._helpers._records import RECORDS_KERNEL
-
-SPEC = CATALOG.add(
-    OpSpec(
-        id="decode.unicode",
-        python_name="unicode",
-        summary="Decodes the backslash escapes of bytes and of code points.",
-        description=(
-            "\\xNN gives a byte. \\uNNNN, with surrogate pairs joined, and \\UNNNNNNNN give UTF-8; "
-            "a lone surrogate or a value past U+10FFFF gives U+FFFD. All else is copied, two "
-            "backslashes as two bytes that start no escape. No input is an error."
-        ),
-        archetype="decode-bytes-to-bytes",
-        category="A",
-        behaviour="global",
-        laws=(Law(name="Deterministic"), Law(name="BoundedOutput")),
-        examples=(Example(inputs=("\\x41\\u00e9\\ud83d\\ude00\\\\x41",), output="Aé😀\\\\x41"),),
-        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
-        outputs=(
-            Port(name="decoded", type="Bytes", capacity="ceil_div(len(data), 4) * 4"),
-            Port(name="starts", type="I64", clear=False, cuts="decoded"),
-            Port(name="valid", type="Bool", masks="decoded"),
-        ),
-        parameters=(
-            Parameter(name="errors", kind="choice", choices=("raise", "mask"), default="raise"),
-        ),
-        dependencies=("collection.scan@2",),
-        constants={"CHUNK": 64, "REACH": 12},
-        errors={
-            "BAD_OFFSETS": Failure(
-                problem="the offsets fall, or lie outside the data",
-                fix="pass n + 1 rising offsets from 0 to the data's length",
-                of="offsets",
-            ),
-        },
-        helpers={
-            "records": RECORDS_KERNEL,
-            "edges": EDGES_KERNEL,
-            "hexadecimal": HEXADECIMAL_KERNEL,
-            "escapes": ESCAPES_KERNEL,
-        },
-        kernel="""\
-MARK = b"\\\\"
-DOUBLED = True
-REPLACEMENT = 0xFFFD
-
-def utf8(point):
-    count = 1 + U32(point >= 0x80) + U32(point >= 0x800) + U32(point >= 0x10000)
-    bytes = U32(0)
-    for k in range(count - 1):
-        bytes = bytes << 8 | 0x80 | point >> 6 * k & 0x3F
-    lead = point >> 6 * (count - 1) | (0xF00 >> count & 0xF0 if count > 1 else 0)
-    return bytes << 8 | lead, count
-
-def number_after(at, room):
-    # The length of the escape that a mark starts, or 0 if there is none, and its value.
-    letter = data[at + 1]
-    digits = 2 if letter == b"x" else 4 if letter == b"u" else 8 if letter == b"U" else 0
-    value, good = hex_number(at + 2, digits)
-    return digits + 2 if data[at] == MARK and digits > 0 and good and room >= digits + 2 else 0, value
-
-def escape(at, room):
-    length, value = number_after(at, room)
-    bytes, count = value, U32(1)
-    if length == 6 and value >> 10 == 0xD800 >> 10:
-        low_length, low = number_after(at + 6, room - 6)
-        if low_length == 6 and low >> 10 == 0xDC00 >> 10:
-            length, value = 12, 0x10000 + (value % 1024 << 10) + low % 1024
-    if length >= 6:
-        bytes, count = utf8(REPLACEMENT if value >> 11 == 0xD800 >> 11 or value > 0x10FFFF else value)
-    elif length == 0:
-        length = 2 if room > 1 and data[at + 1] == MARK else 1
-        bytes, count = MARK | (MARK << 8 if length == 2 else 0), length
-    return length, bytes, count
-""",
-        buffers=(
-            Port(name="offsets_are_bad", type="U32", length="1"),
-            Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
-            Port(name="edges", type="U32", length="len(data) // 32 + 1"),
-            Port(name="odd_marks", type="U32", length="CHUNKS", clear=False),
-            Port(name="run_starts", type="U32", length="CHUNKS", clear=False),
-            Port(name="run_ends", type="U32", length="CHUNKS", clear=False),
-            Port(name="chunk_sizes", type="U32", length="CHUNKS", clear=False),
-            Port(name="chunk_ends", type="U32", length="CHUNKS", clear=False),
-        ),
-        passes=(
-            KernelPass(
-                when="batched",
-                kernel="check_offsets",
-                groups="ceil_div(len(offsets), group_size)",
-            ),
-            KernelPass(
-                when="batched",
-                kernel="narrow_offsets",
-                groups="ceil_div(len(bounds), group_size)",
-            ),
-            KernelPass(
-                when="batched",
-                kernel="mark_edges",
-                groups="ceil_div(len(bounds), group_size)",
-            ),
-            KernelPass(when="DOUBLED", kernel="count_marks", groups="ceil_div(CHUNKS, group_size)"),
-            OpPass(
-                when="DOUBLED",
-                op="collection.scan@2",
-                inputs=("run_starts",),
-                outputs=("run_ends",),
-                parameters={"dtype": "U32"},
-            ),
-            KernelPass(kernel="count_chunks", groups="ceil_div(CHUNKS, group_size)"),
-            OpPass(
-                op="collection.scan@2",
-                inputs=("chunk_sizes",),
-                outputs=("chunk_ends",),
-                parameters={"dtype": "U32"},
-            ),
-            KernelPass(kernel="write_chunks", groups="ceil_div(CHUNKS, group_size)"),
-            KernelPass(
-                when="batched or errors.mask",
-                kernel="finish_records",
-                groups="RECORDS // group_size + 1",
-            ),
-        ),
-        window=Window(split=("data", "decoded"), records=True),
-    )
-)
+from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 
 
 @overload
@@ -225,10 +87,99 @@ def unicode(
 ) -> object:
     """Decodes the backslash escapes of bytes and of code points.
 
-    \\xNN gives a byte. \\uNNNN, with surrogate pairs joined, and \\UNNNNNNNN give UTF-8; a
-    lone surrogate or a value past U+10FFFF gives U+FFFD. All else is copied, two
-    backslashes as two bytes that start no escape. No input is an error.
+    \\xNN gives a byte. \\uNNNN, with surrogate pairs joined, and \\UNNNNNNNN give UTF-8; a lone
+    surrogate or a value past U+10FFFF gives U+FFFD. All else is copied, two backslashes as
+    two bytes that start no escape. No input is an error.
 
-    errors is one of raise, mask. Laws: Deterministic, BoundedOutput.
+    Laws: Deterministic, BoundedOutput.
+
+    Args:
+        data: Bytes, or an array of uint8.
+        errors: \"raise\" or \"mask\".
+        offsets: For a batch, n + 1 rising offsets that cut data into n records.
+
+    Returns:
+        decoded: A flat array of uint8.
+        starts: For a batch only, the offsets of the records in decoded.
+        valid: With errors=\"mask\" only, whether each record is good.
+
+    Raises:
+        DataError: the offsets fall, or lie outside the data.
     """
     return SPEC(data, errors, offsets=offsets)
+
+
+_KERNEL = """\
+MARK = b"\\\\"
+DOUBLED = True
+REPLACEMENT = 0xFFFD
+
+def utf8(point):
+    count = 1 + U32(point >= 0x80) + U32(point >= 0x800) + U32(point >= 0x10000)
+    bytes = U32(0)
+    for k in range(count - 1):
+        bytes = bytes << 8 | 0x80 | point >> 6 * k & 0x3F
+    lead = point >> 6 * (count - 1) | (0xF00 >> count & 0xF0 if count > 1 else 0)
+    return bytes << 8 | lead, count
+
+def number_after(at, room):
+    # The length of the escape that a mark starts, or 0 if there is none, and its value.
+    letter = data[at + 1]
+    digits = 2 if letter == b"x" else 4 if letter == b"u" else 8 if letter == b"U" else 0
+    value, good = hex_number(at + 2, digits)
+    return digits + 2 if data[at] == MARK and digits > 0 and good and room >= digits + 2 else 0, value
+
+def escape(at, room):
+    length, value = number_after(at, room)
+    bytes, count = value, U32(1)
+    if length == 6 and value >> 10 == 0xD800 >> 10:
+        low_length, low = number_after(at + 6, room - 6)
+        if low_length == 6 and low >> 10 == 0xDC00 >> 10:
+            length, value = 12, 0x10000 + (value % 1024 << 10) + low % 1024
+    if length >= 6:
+        bytes, count = utf8(REPLACEMENT if value >> 11 == 0xD800 >> 11 or value > 0x10FFFF else value)
+    elif length == 0:
+        length = 2 if room > 1 and data[at + 1] == MARK else 1
+        bytes, count = MARK | (MARK << 8 if length == 2 else 0), length
+    return length, bytes, count
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="decode.unicode",
+        python_name="unicode",
+        summary="Decodes the backslash escapes of bytes and of code points.",
+        description=(
+            "\\xNN gives a byte. \\uNNNN, with surrogate pairs joined, and \\UNNNNNNNN give UTF-8; "
+            "a lone surrogate or a value past U+10FFFF gives U+FFFD. All else is copied, two "
+            "backslashes as two bytes that start no escape. No input is an error."
+        ),
+        archetype="decode-bytes-to-bytes",
+        category="A",
+        behaviour="global",
+        laws=(Law(name="Deterministic"), Law(name="BoundedOutput")),
+        examples=(Example(inputs=("\\x41\\u00e9\\ud83d\\ude00\\\\x41",), output="Aé😀\\\\x41"),),
+        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
+        outputs=(
+            Port(name="decoded", type="Bytes", capacity="ceil_div(len(data), 4) * 4"),
+            Port(name="starts", type="I64", clear=False, cuts="decoded"),
+            Port(name="valid", type="Bool", masks="decoded"),
+        ),
+        parameters=(
+            Parameter(name="errors", kind="choice", choices=("raise", "mask"), default="raise"),
+        ),
+        dependencies=("collection.scan@2",),
+        constants={"CHUNK": 64, "REACH": 12},
+        errors=RECORDS_ERRORS,
+        helpers={
+            "records": RECORDS_KERNEL,
+            "edges": EDGES_KERNEL,
+            "hexadecimal": HEXADECIMAL_KERNEL,
+            "escapes": ESCAPES_KERNEL,
+        },
+        kernel=_KERNEL,
+        buffers=(*RECORDS_BUFFERS, *EDGES_BUFFERS, *ESCAPES_BUFFERS),
+        passes=ESCAPES_PASSES,
+        window=Window(split=("data", "decoded"), records=True),
+    )
+)

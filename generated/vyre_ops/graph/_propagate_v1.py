@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From graph/propagate/spec.toml."""
+"""The function and the definition of graph.propagate, from graph/propagate/spec.toml."""
 
 from __future__ import annotations
 
@@ -25,7 +25,64 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._graph import GRAPH_KERNEL
+from .._helpers._graph import GRAPH_BUFFERS, GRAPH_ERRORS, GRAPH_KERNEL, GRAPH_PASSES
+
+
+@overload
+def propagate(offsets: ArrayT, targets: Operand, gen: Operand, kill: Operand) -> ArrayT: ...
+@overload
+def propagate(offsets: Host, targets: ArrayT, gen: Operand, kill: Operand) -> ArrayT: ...
+@overload
+def propagate(offsets: Host, targets: Host, gen: ArrayT, kill: Operand) -> ArrayT: ...
+@overload
+def propagate(offsets: Host, targets: Host, gen: Host, kill: ArrayT) -> ArrayT: ...
+@overload
+def propagate(offsets: Host, targets: Host, gen: Host, kill: Host) -> NDArray[np.uint32]: ...
+def propagate(offsets: Operand, targets: Operand, gen: Operand, kill: Operand) -> object:
+    """The facts that hold on entry to each node of a gen/kill problem, as bit sets.
+
+    The graph is as for graph.bfs, and gen and kill have a row of words for each node. What
+    leaves a node is its gen, and what entered it and is not in its kill. What enters a node
+    is all that leaves the nodes with an edge to it.
+
+    Laws: Deterministic.
+
+    Args:
+        offsets: Values of int64.
+        targets: Values of uint32.
+        gen: Values of uint32.
+        kill: Values of uint32.
+
+    Returns:
+        An array of uint32, shaped like gen.
+
+    Raises:
+        DataError: the graph's offsets do not rise from 0 to the number of targets.
+        DataError: a target is no node of the graph.
+        VyreError: gen and kill of graph.propagate do not have a row for each node.
+
+    Examples:
+        propagate([0, 1, 2, 2], [1, 2], [3, 4, 0], [0, 1, 0]) gives [0, 3, 6].
+    """
+    return SPEC(offsets, targets, gen, kill)
+
+
+_KERNEL = """\
+# An invocation pushes one word of facts along a run of edges, in order, so that facts travel far in a
+# round where edges follow the flow. The least fixpoint does not depend on that order.
+WORDS = len(gen) // NODES
+
+def find_origins():
+    origins[global_id] = bisect(offsets, 0, NODES, I64(global_id)) - 1
+
+def push_facts():
+    word, first = global_id % WORDS, global_id // WORDS * RUN
+    for edge in range(first, min(first + RUN, len(targets)) if malformed[0] == 0 else 0):
+        origin, target = origins[edge] * WORDS + word, targets[edge] * WORDS + word
+        leaving = gen[origin] | atomic_load(facts, origin) & ~kill[origin]
+        if leaving & ~atomic_or(facts, target, leaving) != 0:
+            atomic_store(changed, 0, 1)
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -50,18 +107,7 @@ SPEC = CATALOG.add(
         ),
         outputs=(Port(name="facts", type="U32", like="gen"),),
         constants={"RUN": 64},
-        errors={
-            "BAD_OFFSETS": Failure(
-                problem="the graph's offsets do not rise from 0 to the number of targets",
-                fix="pass what graph.csr returns, or the indptr and indices of a CSR matrix",
-                of="offsets",
-            ),
-            "BAD_TARGET": Failure(
-                problem="a target is no node of the graph",
-                fix="pass one more offset than there are nodes, and targets below that number",
-                of="targets",
-            ),
-        },
+        errors=GRAPH_ERRORS,
         requirements=(
             Precondition(
                 condition="len(gen) == len(kill) and len(gen) % NODES == 0",
@@ -72,32 +118,14 @@ SPEC = CATALOG.add(
             ),
         ),
         helpers={"graph": GRAPH_KERNEL},
-        kernel="""\
-# An invocation pushes one word of facts along a run of edges, in order, so that facts travel far in a
-# round where edges follow the flow. The least fixpoint does not depend on that order.
-WORDS = len(gen) // NODES
-
-def find_origins():
-    origins[global_id] = bisect(offsets, 0, NODES, I64(global_id)) - 1
-
-def push_facts():
-    word, first = global_id % WORDS, global_id // WORDS * RUN
-    for edge in range(first, min(first + RUN, len(targets)) if malformed[0] == 0 else 0):
-        origin, target = origins[edge] * WORDS + word, targets[edge] * WORDS + word
-        leaving = gen[origin] | atomic_load(facts, origin) & ~kill[origin]
-        if leaving & ~atomic_or(facts, target, leaving) != 0:
-            atomic_store(changed, 0, 1)
-""",
+        kernel=_KERNEL,
         buffers=(
-            Port(name="malformed", type="U32", length="1"),
+            *GRAPH_BUFFERS,
             Port(name="origins", type="U32", length="len(targets)", clear=False),
             Port(name="changed", type="U32", length="1"),
         ),
         passes=(
-            KernelPass(
-                kernel="check_graph",
-                groups="ceil_div(max(len(offsets), len(targets)), group_size)",
-            ),
+            *GRAPH_PASSES,
             KernelPass(kernel="find_origins", groups="ceil_div(len(targets), group_size)"),
             RepeatPass(
                 repeat="NODES",
@@ -118,27 +146,3 @@ def push_facts():
         ),
     )
 )
-
-
-@overload
-def propagate(offsets: ArrayT, targets: Operand, gen: Operand, kill: Operand) -> ArrayT: ...
-@overload
-def propagate(offsets: Host, targets: ArrayT, gen: Operand, kill: Operand) -> ArrayT: ...
-@overload
-def propagate(offsets: Host, targets: Host, gen: ArrayT, kill: Operand) -> ArrayT: ...
-@overload
-def propagate(offsets: Host, targets: Host, gen: Host, kill: ArrayT) -> ArrayT: ...
-@overload
-def propagate(offsets: Host, targets: Host, gen: Host, kill: Host) -> NDArray[np.uint32]: ...
-def propagate(offsets: Operand, targets: Operand, gen: Operand, kill: Operand) -> object:
-    """The facts that hold on entry to each node of a gen/kill problem, as bit sets.
-
-    The graph is as for graph.bfs, and gen and kill have a row of words for each node.
-    What leaves a node is its gen, and what entered it and is not in its kill. What
-    enters a node is all that leaves the nodes with an edge to it.
-
-    Laws: Deterministic.
-
-    propagate([0, 1, 2, 2], [1, 2], [3, 4, 0], [0, 1, 0]) gives [0, 3, 6].
-    """
-    return SPEC(offsets, targets, gen, kill)

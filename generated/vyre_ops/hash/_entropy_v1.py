@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From hash/entropy/spec.toml."""
+"""The function and the definition of hash.entropy, from hash/entropy/spec.toml."""
 
 from __future__ import annotations
 
@@ -10,53 +10,50 @@ from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
-from vyre.authoring import (
-    ArrayT,
-    Example,
-    Failure,
-    Host,
-    KernelPass,
-    Law,
-    Operand,
-    OpSpec,
-    Port,
-    Window,
-)
+from vyre.authoring import ArrayT, Example, Host, KernelPass, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._records import RECORDS_KERNEL
+from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL, RECORDS_PASSES
 
-SPEC = CATALOG.add(
-    OpSpec(
-        id="hash.entropy",
-        python_name="entropy",
-        summary="Shannon's entropy in thousandths of a bit a byte, from 0 to 8000; 0 for no bytes.",
-        description=(
-            "For n bytes, of which c have each value, it is (S // n * 1000 + 2^15) // 2^16, where "
-            "S sums c * (L(n) - L(c)). L is the binary logarithm with 16 fraction bits: the "
-            "argument's top 32 bits are squared 16 times, each square gives a bit, and is cut to "
-            "its top 32 of 64 bits and doubled if that bit is 0."
-        ),
-        archetype="hash-bytes-to-u32",
-        category="A",
-        behaviour="global",
-        laws=(Law(name="Deterministic"),),
-        examples=(
-            Example(inputs=("abca",), output=1500),
-            Example(inputs=("aaaabbbb", (0, 4, 8)), output=(0, 0)),
-        ),
-        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
-        outputs=(Port(name="entropy", type="U32", clear=False, per_record=True),),
-        constants={"SHORT": 4096},
-        errors={
-            "BAD_OFFSETS": Failure(
-                problem="the offsets fall, or lie outside the data",
-                fix="pass n + 1 rising offsets from 0 to the data's length",
-                of="offsets",
-            ),
-        },
-        helpers={"records": RECORDS_KERNEL},
-        kernel="""\
+
+@overload
+def entropy(data: ArrayT, *, offsets: None = None) -> ArrayT: ...
+@overload
+def entropy(data: Host, *, offsets: None = None) -> int: ...
+@overload
+def entropy(data: ArrayT, *, offsets: Operand) -> ArrayT: ...
+@overload
+def entropy(data: Host, *, offsets: ArrayT) -> ArrayT: ...
+@overload
+def entropy(data: Host, *, offsets: Host) -> NDArray[np.uint32]: ...
+def entropy(data: Operand, *, offsets: Operand | None = None) -> object:
+    """Shannon's entropy in thousandths of a bit a byte, from 0 to 8000; 0 for no bytes.
+
+    For n bytes, of which c have each value, it is (S // n * 1000 + 2^15) // 2^16, where S
+    sums c * (L(n) - L(c)). L is the binary logarithm with 16 fraction bits: the argument's
+    top 32 bits are squared 16 times, each square gives a bit, and is cut to its top 32 of 64
+    bits and doubled if that bit is 0.
+
+    Laws: Deterministic.
+
+    Args:
+        data: Bytes, or an array of uint8.
+        offsets: For a batch, n + 1 rising offsets that cut data into n records.
+
+    Returns:
+        One value of uint32, or for a batch one for each record.
+
+    Raises:
+        DataError: the offsets fall, or lie outside the data.
+
+    Examples:
+        entropy(b'abca') gives 1500.
+        entropy(b'aaaabbbb', offsets=[0, 4, 8]) gives [0, 0].
+    """
+    return SPEC(data, offsets=offsets)
+
+
+_KERNEL = """\
 # An invocation counts a short record by itself. Workgroups count the long ones by tile, each into
 # the histogram of the tile in which it starts: no two can start in one.
 TILE = SHORT if batched else 16 * SHORT
@@ -127,10 +124,35 @@ def measure_whole():
     surprises = group_sum(surprises)
     if local_id == 0:
         entropy[0] = thousandths(surprises, total)
-""",
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="hash.entropy",
+        python_name="entropy",
+        summary="Shannon's entropy in thousandths of a bit a byte, from 0 to 8000; 0 for no bytes.",
+        description=(
+            "For n bytes, of which c have each value, it is (S // n * 1000 + 2^15) // 2^16, where "
+            "S sums c * (L(n) - L(c)). L is the binary logarithm with 16 fraction bits: the "
+            "argument's top 32 bits are squared 16 times, each square gives a bit, and is cut to "
+            "its top 32 of 64 bits and doubled if that bit is 0."
+        ),
+        archetype="hash-bytes-to-u32",
+        category="A",
+        behaviour="global",
+        laws=(Law(name="Deterministic"),),
+        examples=(
+            Example(inputs=("abca",), output=1500),
+            Example(inputs=("aaaabbbb", (0, 4, 8)), output=(0, 0)),
+        ),
+        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
+        outputs=(Port(name="entropy", type="U32", clear=False, per_record=True),),
+        constants={"SHORT": 4096},
+        errors=RECORDS_ERRORS,
+        helpers={"records": RECORDS_KERNEL},
+        kernel=_KERNEL,
         buffers=(
-            Port(name="offsets_are_bad", type="U32", length="1"),
-            Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
+            *RECORDS_BUFFERS,
             Port(
                 name="histograms",
                 type="U32",
@@ -139,16 +161,7 @@ def measure_whole():
             Port(name="counted", type="U64", length="256"),
         ),
         passes=(
-            KernelPass(
-                when="batched",
-                kernel="check_offsets",
-                groups="ceil_div(len(offsets), group_size)",
-            ),
-            KernelPass(
-                when="batched",
-                kernel="narrow_offsets",
-                groups="ceil_div(len(bounds), group_size)",
-            ),
+            *RECORDS_PASSES,
             KernelPass(kernel="count_tiles", groups="ceil_div(len(data), TILE)"),
             KernelPass(
                 when="batched",
@@ -160,30 +173,3 @@ def measure_whole():
         window=Window(split=("data",), carry={"earlier": "counted"}, records=True),
     )
 )
-
-
-@overload
-def entropy(data: ArrayT, *, offsets: None = None) -> ArrayT: ...
-@overload
-def entropy(data: Host, *, offsets: None = None) -> int: ...
-@overload
-def entropy(data: ArrayT, *, offsets: Operand) -> ArrayT: ...
-@overload
-def entropy(data: Host, *, offsets: ArrayT) -> ArrayT: ...
-@overload
-def entropy(data: Host, *, offsets: Host) -> NDArray[np.uint32]: ...
-def entropy(data: Operand, *, offsets: Operand | None = None) -> object:
-    """Shannon's entropy in thousandths of a bit a byte, from 0 to 8000; 0 for no bytes.
-
-    For n bytes, of which c have each value, it is (S // n * 1000 + 2^15) // 2^16, where
-    S sums c * (L(n) - L(c)). L is the binary logarithm with 16 fraction bits: the
-    argument's top 32 bits are squared 16 times, each square gives a bit, and is cut to
-    its top 32 of 64 bits and doubled if that bit is 0.
-
-    Laws: Deterministic.
-
-    entropy(b'abca') gives 1500.
-
-    entropy(b'aaaabbbb', offsets=[0, 4, 8]) gives [0, 0].
-    """
-    return SPEC(data, offsets=offsets)

@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From hash/rolling/spec.toml."""
+"""The function and the definition of hash.rolling, from hash/rolling/spec.toml."""
 
 from __future__ import annotations
 
@@ -28,47 +28,51 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._records import RECORDS_KERNEL
-from .._helpers._spread import SPREAD_KERNEL
+from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL, RECORDS_PASSES
+from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL, SPREAD_PASSES
 
-SPEC = CATALOG.add(
-    OpSpec(
-        id="hash.rolling",
-        python_name="rolling",
-        summary=(
-            "The hash of each window of bytes: h = h * 257 + byte, from 0. Shorter input has none."
-        ),
-        archetype="hash-bytes-to-u32",
-        category="A",
-        behaviour="global",
-        laws=(Law(name="Deterministic"), Law(name="BoundedOutput")),
-        examples=(
-            Example(inputs=((1, 2, 3),), output=(259, 517), parameters={"window": 2}),
-            Example(inputs=("short",), output=(), parameters={"window": 21}),
-        ),
-        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
-        outputs=(
-            Port(name="hashes", type="U32", clear=False, capacity="len(data)"),
-            Port(name="starts", type="I64", clear=False, cuts="hashes"),
-        ),
-        parameters=(Parameter(name="window", kind="value", type="U32", default=4),),
-        dependencies=("collection.scan@2",),
-        constants={"SHORT": 16},
-        errors={
-            "BAD_OFFSETS": Failure(
-                problem="the offsets fall, or lie outside the data",
-                fix="pass n + 1 rising offsets from 0 to the data's length",
-                of="offsets",
-            ),
-        },
-        requirements=(
-            Precondition(
-                condition="window > 0",
-                failure=Failure(problem="the window of hash.rolling is 0", fix="pass 1 or more"),
-            ),
-        ),
-        helpers={"records": RECORDS_KERNEL, "spread": SPREAD_KERNEL},
-        kernel="""\
+
+@overload
+def rolling(data: ArrayT, window: Number = 4, *, offsets: None = None) -> ArrayT: ...
+@overload
+def rolling(data: Host, window: Number = 4, *, offsets: None = None) -> NDArray[np.uint32]: ...
+@overload
+def rolling(data: ArrayT, window: Number = 4, *, offsets: Operand) -> tuple[ArrayT, ArrayT]: ...
+@overload
+def rolling(data: Host, window: Number = 4, *, offsets: ArrayT) -> tuple[ArrayT, ArrayT]: ...
+@overload
+def rolling(
+    data: Host,
+    window: Number = 4,
+    *,
+    offsets: Host,
+) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
+def rolling(data: Operand, window: Number = 4, *, offsets: Operand | None = None) -> object:
+    """The hash of each window of bytes: h = h * 257 + byte, from 0. Shorter input has none.
+
+    Laws: Deterministic, BoundedOutput.
+
+    Args:
+        data: Bytes, or an array of uint8.
+        window: A number of uint32.
+        offsets: For a batch, n + 1 rising offsets that cut data into n records.
+
+    Returns:
+        hashes: A flat array of uint32.
+        starts: For a batch only, the offsets of the records in hashes.
+
+    Raises:
+        DataError: the offsets fall, or lie outside the data.
+        VyreError: the window of hash.rolling is 0.
+
+    Examples:
+        rolling([1, 2, 3], window=2) gives [259, 517].
+        rolling(b'short', window=21) gives [].
+    """
+    return SPEC(data, window, offsets=offsets)
+
+
+_KERNEL = """\
 # 257 is odd, so it has an inverse. With each byte weighted by 257^-position, a long window's hash is
 # the difference of two prefix sums, scaled back.
 BASE = 257
@@ -101,25 +105,48 @@ def element_of(record, index):
     for at in range(first, last + 1):
         value = value * BASE + data[at]
     return value
-""",
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="hash.rolling",
+        python_name="rolling",
+        summary=(
+            "The hash of each window of bytes: h = h * 257 + byte, from 0. Shorter input has none."
+        ),
+        archetype="hash-bytes-to-u32",
+        category="A",
+        behaviour="global",
+        laws=(Law(name="Deterministic"), Law(name="BoundedOutput")),
+        examples=(
+            Example(inputs=((1, 2, 3),), output=(259, 517), parameters={"window": 2}),
+            Example(inputs=("short",), output=(), parameters={"window": 21}),
+        ),
+        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
+        outputs=(
+            Port(name="hashes", type="U32", clear=False, capacity="len(data)"),
+            Port(name="starts", type="I64", clear=False, cuts="hashes"),
+        ),
+        parameters=(Parameter(name="window", kind="value", type="U32", default=4),),
+        dependencies=("collection.scan@2",),
+        constants={"SHORT": 16},
+        errors=RECORDS_ERRORS,
+        requirements=(
+            Precondition(
+                condition="window > 0",
+                failure=Failure(problem="the window of hash.rolling is 0", fix="pass 1 or more"),
+            ),
+        ),
+        helpers={"records": RECORDS_KERNEL, "spread": SPREAD_KERNEL},
+        kernel=_KERNEL,
         buffers=(
-            Port(name="offsets_are_bad", type="U32", length="1"),
-            Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
-            Port(name="sizes", type="U32", length="RECORDS + 1"),
+            *RECORDS_BUFFERS,
+            *SPREAD_BUFFERS,
             Port(name="weighted", type="U32", length="len(data) if LONG else 0", clear=False),
             Port(name="prefixes", type="U32", length="len(weighted)", clear=False),
         ),
         passes=(
-            KernelPass(
-                when="batched",
-                kernel="check_offsets",
-                groups="ceil_div(len(offsets), group_size)",
-            ),
-            KernelPass(
-                when="batched",
-                kernel="narrow_offsets",
-                groups="ceil_div(len(bounds), group_size)",
-            ),
+            *RECORDS_PASSES,
             KernelPass(kernel="weigh_bytes", groups="ceil_div(len(weighted), group_size)"),
             OpPass(
                 op="collection.scan@2",
@@ -128,42 +155,9 @@ def element_of(record, index):
                 parameters={"dtype": "U32"},
             ),
             KernelPass(kernel="count_windows", groups="ceil_div(RECORDS, group_size)"),
-            OpPass(
-                op="collection.scan@2",
-                inputs=("sizes",),
-                outputs=("starts",),
-                parameters={"exclusive": True, "dtype": "I64"},
-            ),
-            KernelPass(kernel="report_size", groups="1"),
+            *SPREAD_PASSES,
             KernelPass(kernel="fill_result", groups="FILLING_GROUPS"),
         ),
         window=Window(split=("data", "hashes"), records=True),
     )
 )
-
-
-@overload
-def rolling(data: ArrayT, window: Number = 4, *, offsets: None = None) -> ArrayT: ...
-@overload
-def rolling(data: Host, window: Number = 4, *, offsets: None = None) -> NDArray[np.uint32]: ...
-@overload
-def rolling(data: ArrayT, window: Number = 4, *, offsets: Operand) -> tuple[ArrayT, ArrayT]: ...
-@overload
-def rolling(data: Host, window: Number = 4, *, offsets: ArrayT) -> tuple[ArrayT, ArrayT]: ...
-@overload
-def rolling(
-    data: Host,
-    window: Number = 4,
-    *,
-    offsets: Host,
-) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
-def rolling(data: Operand, window: Number = 4, *, offsets: Operand | None = None) -> object:
-    """The hash of each window of bytes: h = h * 257 + byte, from 0. Shorter input has none.
-
-    Laws: Deterministic, BoundedOutput.
-
-    rolling([1, 2, 3], window=2) gives [259, 517].
-
-    rolling(b'short', window=21) gives [].
-    """
-    return SPEC(data, window, offsets=offsets)

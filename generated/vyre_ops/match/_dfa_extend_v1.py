@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From match/dfa_extend/spec.toml."""
+"""The function and the definition of match.dfa_extend, from match/dfa_extend/spec.toml."""
 
 from __future__ import annotations
 
@@ -10,69 +10,88 @@ from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
-from vyre.authoring import (
-    ArrayT,
-    Host,
-    KernelPass,
-    Law,
-    Operand,
-    OpSpec,
-    Parameter,
-    Port,
-)
+from vyre.authoring import ArrayT, Host, KernelPass, Law, Operand, OpSpec, Parameter, Port
 
 from .._catalog import CATALOG
 
-SPEC = CATALOG.add(
-    OpSpec(
-        id="match.dfa_extend",
-        python_name="dfa_extend",
-        summary=(
-            "Runs automata from given positions, and gives the state and the farthest match of each"
-            "."
-        ),
-        description=(
-            "A run is 6 words: its automaton's position in the table, a state, a position in the "
-            "data, a number of steps up to 16,384, and the start and the end of its text. It stops "
-            "in state 0, and after a step at the edge of its text. Its row is its last state, and "
-            "the last position with a match or 0xFFFFFFFF.\n\nAn automaton starts with a column "
-            "for each byte, an offset for each of 64 contexts, and the edge's column. Its word at "
-            "state + offset + column is twice the next state, plus 1 for a match at this position. "
-            "The bits of a context say: at a word's boundary, a line's start, a line's end, the "
-            "text's start, its end, its end or its last newline. A line also starts after a "
-            "leading BOM, and ends before CRLF. If the first and last offsets are equal, the "
-            "context is 0.\n\nWith utf8, a valid character of several bytes within the text is "
-            "read as one symbol, at the first of its steps. Three more words follow the edge's "
-            "column: the column of a character's other steps, a number of ranges from 1 to 65,536, "
-            "and their position in the automaton. A range is its first code point, and twice its "
-            "column plus 1 if it holds word characters. The ranges rise, and the first starts at "
-            "0. Inside a character the context is 0, and the text also starts after a leading BOM. "
-            "If a run took a step in or beside such a character, 2^31 is added to its last state."
-        ),
-        archetype="match-bytes-pattern",
-        category="A",
-        behaviour="global",
-        laws=(Law(name="Deterministic"),),
-        inputs=(
-            Port(name="data", type="Bytes"),
-            Port(name="table", type="U32"),
-            Port(name="runs", type="U32"),
-        ),
-        outputs=(
-            Port(
-                name="reached",
-                type="U32",
-                length="len(runs) // FIELDS * 2",
-                clear=False,
-                columns=2,
-            ),
-        ),
-        parameters=(
-            Parameter(name="backward", kind="flag", default=False),
-            Parameter(name="utf8", kind="flag", default=False),
-        ),
-        constants={"MAX_STEPS": 16384},
-        kernel="""\
+
+@overload
+def dfa_extend(
+    data: ArrayT,
+    table: Operand,
+    runs: Operand,
+    backward: bool = False,
+    utf8: bool = False,
+) -> ArrayT: ...
+@overload
+def dfa_extend(
+    data: Host,
+    table: ArrayT,
+    runs: Operand,
+    backward: bool = False,
+    utf8: bool = False,
+) -> ArrayT: ...
+@overload
+def dfa_extend(
+    data: Host,
+    table: Host,
+    runs: ArrayT,
+    backward: bool = False,
+    utf8: bool = False,
+) -> ArrayT: ...
+@overload
+def dfa_extend(
+    data: Host,
+    table: Host,
+    runs: Host,
+    backward: bool = False,
+    utf8: bool = False,
+) -> NDArray[np.uint32]: ...
+def dfa_extend(
+    data: Operand,
+    table: Operand,
+    runs: Operand,
+    backward: bool = False,
+    utf8: bool = False,
+) -> object:
+    """Runs automata from given positions, and gives the state and the farthest match of each.
+
+    A run is 6 words: its automaton's position in the table, a state, a position in the data,
+    a number of steps up to 16,384, and the start and the end of its text. It stops in state
+    0, and after a step at the edge of its text. Its row is its last state, and the last
+    position with a match or 0xFFFFFFFF.
+
+    An automaton starts with a column for each byte, an offset for each of 64 contexts, and
+    the edge's column. Its word at state + offset + column is twice the next state, plus 1 for
+    a match at this position. The bits of a context say: at a word's boundary, a line's start,
+    a line's end, the text's start, its end, its end or its last newline. A line also starts
+    after a leading BOM, and ends before CRLF. If the first and last offsets are equal, the
+    context is 0.
+
+    With utf8, a valid character of several bytes within the text is read as one symbol, at
+    the first of its steps. Three more words follow the edge's column: the column of a
+    character's other steps, a number of ranges from 1 to 65,536, and their position in the
+    automaton. A range is its first code point, and twice its column plus 1 if it holds word
+    characters. The ranges rise, and the first starts at 0. Inside a character the context is
+    0, and the text also starts after a leading BOM. If a run took a step in or beside such a
+    character, 2^31 is added to its last state.
+
+    Laws: Deterministic.
+
+    Args:
+        data: Bytes, or an array of uint8.
+        table: Values of uint32.
+        runs: Values of uint32.
+        backward: True or False.
+        utf8: True or False.
+
+    Returns:
+        An array of uint32, with 2 columns.
+    """
+    return SPEC(data, table, runs, backward, utf8)
+
+
+_KERNEL = """\
 FIELDS = 6
 CONTEXTS = 256
 EDGE = CONTEXTS + 64
@@ -170,74 +189,59 @@ def extend():
         farthest = at if entry & 1 else farthest
         state, at = 0 if at_edge else entry >> 1, at - 1 if backward else at + 1
     store(reached, global_id, (state | MET_CHARACTER if utf8 and met_character else state, farthest))
-""",
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="match.dfa_extend",
+        python_name="dfa_extend",
+        summary=(
+            "Runs automata from given positions, and gives the state and the farthest match of "
+            "each."
+        ),
+        description=(
+            "A run is 6 words: its automaton's position in the table, a state, a position in the "
+            "data, a number of steps up to 16,384, and the start and the end of its text. It stops "
+            "in state 0, and after a step at the edge of its text. Its row is its last state, and "
+            "the last position with a match or 0xFFFFFFFF.\n\n"
+            "An automaton starts with a column for each byte, an offset for each of 64 contexts, "
+            "and the edge's column. Its word at state + offset + column is twice the next state, "
+            "plus 1 for a match at this position. The bits of a context say: at a word's boundary, "
+            "a line's start, a line's end, the text's start, its end, its end or its last newline. "
+            "A line also starts after a leading BOM, and ends before CRLF. If the first and last "
+            "offsets are equal, the context is 0.\n\n"
+            "With utf8, a valid character of several bytes within the text is read as one symbol, "
+            "at the first of its steps. Three more words follow the edge's column: the column of a "
+            "character's other steps, a number of ranges from 1 to 65,536, and their position in "
+            "the automaton. A range is its first code point, and twice its column plus 1 if it "
+            "holds word characters. The ranges rise, and the first starts at 0. Inside a character "
+            "the context is 0, and the text also starts after a leading BOM. If a run took a step "
+            "in or beside such a character, 2^31 is added to its last state."
+        ),
+        archetype="match-bytes-pattern",
+        category="A",
+        behaviour="global",
+        laws=(Law(name="Deterministic"),),
+        inputs=(
+            Port(name="data", type="Bytes"),
+            Port(name="table", type="U32"),
+            Port(name="runs", type="U32"),
+        ),
+        outputs=(
+            Port(
+                name="reached",
+                type="U32",
+                length="len(runs) // FIELDS * 2",
+                clear=False,
+                columns=2,
+            ),
+        ),
+        parameters=(
+            Parameter(name="backward", kind="flag", default=False),
+            Parameter(name="utf8", kind="flag", default=False),
+        ),
+        constants={"MAX_STEPS": 16384},
+        kernel=_KERNEL,
         passes=(KernelPass(kernel="extend", groups="ceil_div(len(runs) // FIELDS, group_size)"),),
     )
 )
-
-
-@overload
-def dfa_extend(
-    data: ArrayT,
-    table: Operand,
-    runs: Operand,
-    backward: bool = False,
-    utf8: bool = False,
-) -> ArrayT: ...
-@overload
-def dfa_extend(
-    data: Host,
-    table: ArrayT,
-    runs: Operand,
-    backward: bool = False,
-    utf8: bool = False,
-) -> ArrayT: ...
-@overload
-def dfa_extend(
-    data: Host,
-    table: Host,
-    runs: ArrayT,
-    backward: bool = False,
-    utf8: bool = False,
-) -> ArrayT: ...
-@overload
-def dfa_extend(
-    data: Host,
-    table: Host,
-    runs: Host,
-    backward: bool = False,
-    utf8: bool = False,
-) -> NDArray[np.uint32]: ...
-def dfa_extend(
-    data: Operand,
-    table: Operand,
-    runs: Operand,
-    backward: bool = False,
-    utf8: bool = False,
-) -> object:
-    """Runs automata from given positions, and gives the state and the farthest match of
-    each.
-
-    A run is 6 words: its automaton's position in the table, a state, a position in the
-    data, a number of steps up to 16,384, and the start and the end of its text. It stops
-    in state 0, and after a step at the edge of its text. Its row is its last state, and
-    the last position with a match or 0xFFFFFFFF.
-
-    An automaton starts with a column for each byte, an offset for each of 64 contexts,
-    and the edge's column. Its word at state + offset + column is twice the next state,
-    plus 1 for a match at this position. The bits of a context say: at a word's boundary,
-    a line's start, a line's end, the text's start, its end, its end or its last newline.
-    A line also starts after a leading BOM, and ends before CRLF. If the first and last
-    offsets are equal, the context is 0.
-
-    With utf8, a valid character of several bytes within the text is read as one symbol,
-    at the first of its steps. Three more words follow the edge's column: the column of a
-    character's other steps, a number of ranges from 1 to 65,536, and their position in
-    the automaton. A range is its first code point, and twice its column plus 1 if it
-    holds word characters. The ranges rise, and the first starts at 0. Inside a character
-    the context is 0, and the text also starts after a leading BOM. If a run took a step
-    in or beside such a character, 2^31 is added to its last state.
-
-    Laws: Deterministic.
-    """
-    return SPEC(data, table, runs, backward, utf8)

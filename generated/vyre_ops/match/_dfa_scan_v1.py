@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From match/dfa_scan/spec.toml."""
+"""The function and the definition of match.dfa_scan, from match/dfa_scan/spec.toml."""
 
 from __future__ import annotations
 
@@ -28,49 +28,42 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 
-SPEC = CATALOG.add(
-    OpSpec(
-        id="match.dfa_scan",
-        python_name="dfa_scan",
-        summary=(
-            "Runs an automaton over the bytes, and gives a row (pattern, start, end) for each match"
-            "."
-        ),
-        description=(
-            "The table's first 256 words give each byte's column. A state is the position of its "
-            "row, and the first is 256. The word at state + column is the next state, plus 2^31 if "
-            "matches end there. Then that state's first word is the position of its list, unless "
-            "it is 0: a count, at most the table's length, and a pattern and a length for each. "
-            "Past its end the table holds zeros.\n\nRows are in order of their end, which is "
-            "exclusive, then of their list. vyre.engines.Matcher builds such tables."
-        ),
-        archetype="match-bytes-pattern",
-        category="A",
-        behaviour="global",
-        laws=(Law(name="Deterministic"),),
-        inputs=(Port(name="data", type="Bytes"), Port(name="table", type="U32")),
-        outputs=(
-            Port(
-                name="rows",
-                type="I64",
-                clear=False,
-                estimate="3 * (len(data) // 1024 + 256)",
-                columns=3,
-            ),
-        ),
-        parameters=(
-            Parameter(name="max_rows", kind="value", type="U64", default=0xFFFFFFFFFFFFFFFF),
-        ),
-        dependencies=("collection.scan@2",),
-        constants={"CHUNK": 512, "LEAD": 32, "SHARE": 256},
-        errors={
-            "TOO_MANY": Failure(
-                problem="there are more matches than max_rows",
-                fix="raise it, or pass less data at a time",
-                of="table",
-            ),
-        },
-        kernel="""\
+
+@overload
+def dfa_scan(data: ArrayT, table: Operand, max_rows: Number | None = None) -> ArrayT: ...
+@overload
+def dfa_scan(data: Host, table: ArrayT, max_rows: Number | None = None) -> ArrayT: ...
+@overload
+def dfa_scan(data: Host, table: Host, max_rows: Number | None = None) -> NDArray[np.int64]: ...
+def dfa_scan(data: Operand, table: Operand, max_rows: Number | None = None) -> object:
+    """Runs an automaton over the bytes, and gives a row (pattern, start, end) for each match.
+
+    The table's first 256 words give each byte's column. A state is the position of its row,
+    and the first is 256. The word at state + column is the next state, plus 2^31 if matches
+    end there. Then that state's first word is the position of its list, unless it is 0: a
+    count, at most the table's length, and a pattern and a length for each. Past its end the
+    table holds zeros.
+
+    Rows are in order of their end, which is exclusive, then of their list.
+    vyre.engines.Matcher builds such tables.
+
+    Laws: Deterministic.
+
+    Args:
+        data: Bytes, or an array of uint8.
+        table: Values of uint32.
+        max_rows: A number of uint64.
+
+    Returns:
+        An array of int64, with 3 columns.
+
+    Raises:
+        DataError: there are more matches than max_rows.
+    """
+    return SPEC(data, table, max_rows)
+
+
+_KERNEL = """\
 # An invocation guesses the state in which its chunk starts from the LEAD bytes before it. Chunks
 # whose guess differs from where the previous one ended are run again, until none does.
 START = 256
@@ -154,7 +147,52 @@ def write_rows():
         if chunk < CHUNKS and (global_id == before or global_id % SHARE == 0):
             last = global_id - global_id % SHARE + SHARE
             walk(starts[chunk], chunk * CHUNK, chunk_stop(chunk), before, (global_id, last))
-""",
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="match.dfa_scan",
+        python_name="dfa_scan",
+        summary=(
+            "Runs an automaton over the bytes, and gives a row (pattern, start, end) for each "
+            "match."
+        ),
+        description=(
+            "The table's first 256 words give each byte's column. A state is the position of its "
+            "row, and the first is 256. The word at state + column is the next state, plus 2^31 if "
+            "matches end there. Then that state's first word is the position of its list, unless "
+            "it is 0: a count, at most the table's length, and a pattern and a length for each. "
+            "Past its end the table holds zeros.\n\n"
+            "Rows are in order of their end, which is exclusive, then of their list. "
+            "vyre.engines.Matcher builds such tables."
+        ),
+        archetype="match-bytes-pattern",
+        category="A",
+        behaviour="global",
+        laws=(Law(name="Deterministic"),),
+        inputs=(Port(name="data", type="Bytes"), Port(name="table", type="U32")),
+        outputs=(
+            Port(
+                name="rows",
+                type="I64",
+                clear=False,
+                estimate="3 * (len(data) // 1024 + 256)",
+                columns=3,
+            ),
+        ),
+        parameters=(
+            Parameter(name="max_rows", kind="value", type="U64", default=0xFFFFFFFFFFFFFFFF),
+        ),
+        dependencies=("collection.scan@2",),
+        constants={"CHUNK": 512, "LEAD": 32, "SHARE": 256},
+        errors={
+            "TOO_MANY": Failure(
+                problem="there are more matches than max_rows",
+                fix="raise it, or pass less data at a time",
+                of="table",
+            ),
+        },
+        kernel=_KERNEL,
         buffers=(
             Port(name="starts", type="U32", length="CHUNKS"),
             Port(name="ends", type="U32", length="CHUNKS", clear=False),
@@ -185,27 +223,3 @@ def write_rows():
         window=Window(split=("data", "rows"), carry={"earlier": "progress"}),
     )
 )
-
-
-@overload
-def dfa_scan(data: ArrayT, table: Operand, max_rows: Number | None = None) -> ArrayT: ...
-@overload
-def dfa_scan(data: Host, table: ArrayT, max_rows: Number | None = None) -> ArrayT: ...
-@overload
-def dfa_scan(data: Host, table: Host, max_rows: Number | None = None) -> NDArray[np.int64]: ...
-def dfa_scan(data: Operand, table: Operand, max_rows: Number | None = None) -> object:
-    """Runs an automaton over the bytes, and gives a row (pattern, start, end) for each
-    match.
-
-    The table's first 256 words give each byte's column. A state is the position of its
-    row, and the first is 256. The word at state + column is the next state, plus 2^31 if
-    matches end there. Then that state's first word is the position of its list, unless
-    it is 0: a count, at most the table's length, and a pattern and a length for each.
-    Past its end the table holds zeros.
-
-    Rows are in order of their end, which is exclusive, then of their list.
-    vyre.engines.Matcher builds such tables.
-
-    Laws: Deterministic.
-    """
-    return SPEC(data, table, max_rows)

@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From sheaf/glue/spec.toml."""
+"""The function and the definition of sheaf.glue, from sheaf/glue/spec.toml."""
 
 from __future__ import annotations
 
@@ -26,6 +26,78 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+
+
+@overload
+def glue(points: ArrayT, values: Operand, offsets: Operand, size: Number) -> ArrayT: ...
+@overload
+def glue(points: Host, values: ArrayT, offsets: Operand, size: Number) -> ArrayT: ...
+@overload
+def glue(points: Host, values: Host, offsets: ArrayT, size: Number) -> ArrayT: ...
+@overload
+def glue(points: Host, values: Host, offsets: Host, size: Number) -> NDArray[Any]: ...
+def glue(points: Operand, values: Operand, offsets: Operand, size: Number) -> object:
+    """The one global section that agrees with each local section of a cover.
+
+    The set has the points 0 to size - 1. Local section s gives values[j] at points[j], for
+    each j from offsets[s] to before offsets[s + 1]. The first point at which two values
+    differ in any bit, or that no section covers, is an error.
+
+    It takes any domain. Laws: Deterministic.
+
+    Args:
+        points: Values of uint32, int32 or int64.
+        values: Values of bool, uint8, uint32, int32, uint64, int64 or float32.
+        offsets: Values of int64.
+        size: A number of uint32.
+
+    Returns:
+        A flat array of the type of values.
+
+    Raises:
+        DataError: the offsets fall, or lie outside the points.
+        DataError: a point is not in the set.
+        DataError: two sections differ at point N.
+        DataError: no section covers point N.
+        VyreError: the points and the values of sheaf.glue differ in length.
+
+    Examples:
+        glue([0, 1, 1, 3, 2], [5, 6, 6, 8, 7], [0, 2, 5], size=4) gives [5, 6, 7, 8].
+    """
+    return SPEC(points, values, offsets, size)
+
+
+_KERNEL = """\
+BAD_COVER, STRAY = unroll(2)
+
+def check_offsets():
+    if global_id < len(offsets) and not offsets[global_id - 1] <= offsets[global_id] <= I64(len(points)):
+        fail(BAD_OFFSETS, global_id)
+        atomic_store(faults, BAD_COVER, 1)
+
+def is_in_a_section(entry):
+    return offsets[0] <= I64(entry) < offsets[len(offsets) - 1] and atomic_load(faults, BAD_COVER) == 0
+
+def claim_points():
+    if is_in_a_section(global_id):
+        if U64(points[global_id]) < U64(size):
+            atomic_max(winners, U32(points[global_id]), global_id + 1)
+        else:
+            fail(BAD_POINT, global_id)
+            atomic_store(faults, STRAY, 1)
+
+def bits_of(value):
+    return bitcast(value, U32) if T.floating else value
+
+def glue_points():
+    if atomic_load(faults, BAD_COVER) | atomic_load(faults, STRAY) == 0:
+        point = U32(points[global_id])
+        if is_in_a_section(global_id) and bits_of(values[global_id]) != bits_of(values[winners[point] - 1]):
+            fail(MISMATCH, point)
+        if global_id < size and winners[global_id] == 0:
+            fail(UNCOVERED, global_id)
+    section[global_id] = values[winners[global_id] - 1]
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -91,37 +163,7 @@ SPEC = CATALOG.add(
                 ),
             ),
         ),
-        kernel="""\
-BAD_COVER, STRAY = unroll(2)
-
-def check_offsets():
-    if global_id < len(offsets) and not offsets[global_id - 1] <= offsets[global_id] <= I64(len(points)):
-        fail(BAD_OFFSETS, global_id)
-        atomic_store(faults, BAD_COVER, 1)
-
-def is_in_a_section(entry):
-    return offsets[0] <= I64(entry) < offsets[len(offsets) - 1] and atomic_load(faults, BAD_COVER) == 0
-
-def claim_points():
-    if is_in_a_section(global_id):
-        if U64(points[global_id]) < U64(size):
-            atomic_max(winners, U32(points[global_id]), global_id + 1)
-        else:
-            fail(BAD_POINT, global_id)
-            atomic_store(faults, STRAY, 1)
-
-def bits_of(value):
-    return bitcast(value, U32) if T.floating else value
-
-def glue_points():
-    if atomic_load(faults, BAD_COVER) | atomic_load(faults, STRAY) == 0:
-        point = U32(points[global_id])
-        if is_in_a_section(global_id) and bits_of(values[global_id]) != bits_of(values[winners[point] - 1]):
-            fail(MISMATCH, point)
-        if global_id < size and winners[global_id] == 0:
-            fail(UNCOVERED, global_id)
-    section[global_id] = values[winners[global_id] - 1]
-""",
+        kernel=_KERNEL,
         buffers=(
             Port(name="faults", type="U32", length="2"),
             Port(name="winners", type="U32", length="size"),
@@ -133,26 +175,3 @@ def glue_points():
         ),
     )
 )
-
-
-@overload
-def glue(points: ArrayT, values: Operand, offsets: Operand, size: Number) -> ArrayT: ...
-@overload
-def glue(points: Host, values: ArrayT, offsets: Operand, size: Number) -> ArrayT: ...
-@overload
-def glue(points: Host, values: Host, offsets: ArrayT, size: Number) -> ArrayT: ...
-@overload
-def glue(points: Host, values: Host, offsets: Host, size: Number) -> NDArray[Any]: ...
-def glue(points: Operand, values: Operand, offsets: Operand, size: Number) -> object:
-    """The one global section that agrees with each local section of a cover.
-
-    The set has the points 0 to size - 1. Local section s gives values[j] at points[j],
-    for each j from offsets[s] to before offsets[s + 1]. The first point at which two
-    values differ in any bit, or that no section covers, is an error.
-
-    I is one of I64, I32, U32. T is one of U32, I32, U64, I64, F32, Bool, Bytes. It takes
-    any domain. Laws: Deterministic.
-
-    glue([0, 1, 1, 3, 2], [5, 6, 6, 8, 7], [0, 2, 5], size=4) gives [5, 6, 7, 8].
-    """
-    return SPEC(points, values, offsets, size)

@@ -2,6 +2,7 @@
 # fmt: off
 """The ops of string."""
 
+# A replaced version has no function. Importing it adds it to the catalog.
 from . import _tokenize_v1  # noqa: F401
 from ._tokenize_v2 import tokenize
 

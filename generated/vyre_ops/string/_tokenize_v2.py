@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From string/tokenize/v2/spec.toml."""
+"""The function and the definition of string.tokenize, from string/tokenize/v2/spec.toml."""
 
 from __future__ import annotations
 
@@ -27,135 +27,68 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._edges import EDGES_KERNEL
+from .._helpers._edges import EDGES_BUFFERS, EDGES_KERNEL, EDGES_PASSES
 from .._helpers._hexadecimal import HEXADECIMAL_KERNEL
 from .._helpers._javascript import JAVASCRIPT_KERNEL
 from .._helpers._javascript_context import JAVASCRIPT_CONTEXT_KERNEL
-from .._helpers._javascript_lexer import JAVASCRIPT_LEXER_KERNEL
-from .._helpers._javascript_tokens import JAVASCRIPT_TOKENS_KERNEL
-from .._helpers._records import RECORDS_KERNEL
+from .._helpers._javascript_lexer import JAVASCRIPT_LEXER_BUFFERS, JAVASCRIPT_LEXER_KERNEL
+from .._helpers._javascript_tokens import JAVASCRIPT_TOKENS_BUFFERS, JAVASCRIPT_TOKENS_KERNEL
+from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 
-SPEC = CATALOG.add(
-    OpSpec(
-        id="string.tokenize",
-        version=2,
-        python_name="tokenize",
-        summary="The class of each byte of JavaScript source.",
-        description=(
-            "0 is a string, 1 an identifier or keyword, 2 a number, 3 a comment, 4 a regex, 5 an "
-            "operator or punctuation, 6 whitespace and 7 unknown. Delimiters belong to their "
-            "token, and the code inside a template's braces is classed as code. Valid JavaScript "
-            "gets the right classes, or raises DataError where only a parser could tell them, as "
-            "JSX does. With exact=False nothing is refused, and each slash is guessed from the "
-            "token before it. In a batch the result lines up with the data, and bytes in no record "
-            "are 7."
-        ),
-        archetype="tokenize-bytes",
-        category="A",
-        behaviour="global",
-        laws=(Law(name="Deterministic"),),
-        examples=(
-            Example(inputs=("i++/2;f(/x/)",), output=(1, 5, 5, 5, 2, 5, 1, 5, 4, 4, 4, 5)),
-            Example(
-                inputs=("if(a)/x/;({}/2)",),
-                output=(1, 1, 5, 1, 5, 4, 4, 4, 5, 5, 5, 5, 5, 2, 5),
-            ),
-        ),
-        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
-        outputs=(Port(name="classes", type="Bytes", like="data", clear=False),),
-        parameters=(Parameter(name="exact", kind="flag", default=True),),
-        constants={
-            "CHUNK": 2048,
-            "HEAD": 128,
-            "SPAN": 256,
-            "HELD": 26,
-            "BUDGET": 30000,
-            "FAN_BITS": 3,
-            "MOST_TOKENS": 256,
-            "TOKEN_BYTES": 4096,
-            "ROUNDS": 64,
-            "MOST_DIGITS": 64,
-            "LINE_AHEAD": 256,
-        },
-        errors={
-            "BAD_OFFSETS": Failure(
-                problem="the offsets fall, or lie outside the data",
-                fix="pass n + 1 rising offsets from 0 to the data's length",
-                of="offsets",
-            ),
-            "JSX": Failure(
-                problem=(
-                    "the JavaScript has a less-than sign where a value should start, as JSX does"
-                ),
-                fix=(
-                    "compile JSX or TypeScript to JavaScript first, or pass exact=False to class "
-                    "it as operators and code"
-                ),
-                record="record",
-            ),
-            "HTML_COMMENT": Failure(
-                problem=(
-                    "the JavaScript has an HTML comment marker, which opens a comment in a script "
-                    "but not in a module"
-                ),
-                fix=(
-                    "write the comment with //, or pass exact=False to class it as operators and co"
-                    "de"
-                ),
-                record="record",
-            ),
-            "AMBIGUOUS": Failure(
-                problem=(
-                    "only a parser can tell whether a slash or a less-than sign is an operator, as "
-                    "after an await at the top level"
-                ),
-                fix=(
-                    "put the regex, or the operand before the operator, in parentheses, or pass "
-                    "exact=False to accept a guess"
-                ),
-                record="record",
-            ),
-            "BAD_ESCAPE": Failure(
-                problem=(
-                    "an escape in a JavaScript name does not have 1 to 64 hexadecimal digits "
-                    "between its braces"
-                ),
-                fix="correct the escape, or pass exact=False to class its braces as operators",
-                record="record",
-            ),
-            "TOO_FAR": Failure(
-                problem=(
-                    "the class of a JavaScript token depends on more of the source than the "
-                    "tokenizer reads back"
-                ),
-                fix=(
-                    "put the regex, or the operand before the operator, in parentheses, or pass "
-                    "exact=False to accept a guess"
-                ),
-                record="record",
-            ),
-            "UNSETTLED": Failure(
-                problem=(
-                    "the JavaScript has a chain of 64 or more unusual slashes, each hidden by "
-                    "misreading the one before"
-                ),
-                fix=(
-                    "put the regexes that start statements in parentheses, or pass exact=False to "
-                    "accept a guess"
-                ),
-                record="record",
-            ),
-        },
-        helpers={
-            "records": RECORDS_KERNEL,
-            "edges": EDGES_KERNEL,
-            "javascript": JAVASCRIPT_KERNEL,
-            "javascript_lexer": JAVASCRIPT_LEXER_KERNEL,
-            "javascript_tokens": JAVASCRIPT_TOKENS_KERNEL,
-            "javascript_context": JAVASCRIPT_CONTEXT_KERNEL,
-            "hexadecimal": HEXADECIMAL_KERNEL,
-        },
-        kernel="""\
+
+@overload
+def tokenize(data: ArrayT, exact: bool = True, *, offsets: None = None) -> ArrayT: ...
+@overload
+def tokenize(data: Host, exact: bool = True, *, offsets: None = None) -> NDArray[np.uint8]: ...
+@overload
+def tokenize(data: ArrayT, exact: bool = True, *, offsets: Operand) -> ArrayT: ...
+@overload
+def tokenize(data: Host, exact: bool = True, *, offsets: ArrayT) -> ArrayT: ...
+@overload
+def tokenize(data: Host, exact: bool = True, *, offsets: Host) -> NDArray[np.uint8]: ...
+def tokenize(data: Operand, exact: bool = True, *, offsets: Operand | None = None) -> object:
+    """The class of each byte of JavaScript source.
+
+    0 is a string, 1 an identifier or keyword, 2 a number, 3 a comment, 4 a regex, 5 an
+    operator or punctuation, 6 whitespace and 7 unknown. Delimiters belong to their token, and
+    the code inside a template's braces is classed as code. Valid JavaScript gets the right
+    classes, or raises DataError where only a parser could tell them, as JSX does. With
+    exact=False nothing is refused, and each slash is guessed from the token before it. In a
+    batch the result lines up with the data, and bytes in no record are 7.
+
+    Laws: Deterministic.
+
+    Args:
+        data: Bytes, or an array of uint8.
+        exact: True or False.
+        offsets: For a batch, n + 1 rising offsets that cut data into n records.
+
+    Returns:
+        An array of uint8, shaped like data.
+
+    Raises:
+        DataError: the offsets fall, or lie outside the data.
+        DataError: the JavaScript has a less-than sign where a value should start, as JSX
+            does.
+        DataError: the JavaScript has an HTML comment marker, which opens a comment in a
+            script but not in a module.
+        DataError: only a parser can tell whether a slash or a less-than sign is an operator,
+            as after an await at the top level.
+        DataError: an escape in a JavaScript name does not have 1 to 64 hexadecimal digits
+            between its braces.
+        DataError: the class of a JavaScript token depends on more of the source than the
+            tokenizer reads back.
+        DataError: the JavaScript has a chain of 64 or more unusual slashes, each hidden by
+            misreading the one before.
+
+    Examples:
+        tokenize(b'i++/2;f(/x/)') gives [1, 5, 5, 5, 2, 5, 1, 5, 4, 4, 4, 5].
+        tokenize(b'if(a)/x/;({}/2)') gives [1, 1, 5, 1, 5, 4, 4, 4, 5, 5, 5, 5, 5, 2, 5].
+    """
+    return SPEC(data, exact, offsets=offsets)
+
+
+_KERNEL = """\
 # The lexer guesses. Each byte that it may have read wrongly is then a question, which is answered
 # from the tokens before it. A wrong guess is corrected, and the source is lexed again. All that comes
 # before a record's first finding is right, so each round gets further, and an error counts only once
@@ -281,47 +214,136 @@ def report_findings():
     ):
         if finding == each[0]:
             fail(each[1], global_id, offset)
-""",
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="string.tokenize",
+        version=2,
+        python_name="tokenize",
+        summary="The class of each byte of JavaScript source.",
+        description=(
+            "0 is a string, 1 an identifier or keyword, 2 a number, 3 a comment, 4 a regex, 5 an "
+            "operator or punctuation, 6 whitespace and 7 unknown. Delimiters belong to their "
+            "token, and the code inside a template's braces is classed as code. Valid JavaScript "
+            "gets the right classes, or raises DataError where only a parser could tell them, as "
+            "JSX does. With exact=False nothing is refused, and each slash is guessed from the "
+            "token before it. In a batch the result lines up with the data, and bytes in no record "
+            "are 7."
+        ),
+        archetype="tokenize-bytes",
+        category="A",
+        behaviour="global",
+        laws=(Law(name="Deterministic"),),
+        examples=(
+            Example(inputs=("i++/2;f(/x/)",), output=(1, 5, 5, 5, 2, 5, 1, 5, 4, 4, 4, 5)),
+            Example(
+                inputs=("if(a)/x/;({}/2)",),
+                output=(1, 1, 5, 1, 5, 4, 4, 4, 5, 5, 5, 5, 5, 2, 5),
+            ),
+        ),
+        inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
+        outputs=(Port(name="classes", type="Bytes", like="data", clear=False),),
+        parameters=(Parameter(name="exact", kind="flag", default=True),),
+        constants={
+            "CHUNK": 2048,
+            "HEAD": 128,
+            "SPAN": 256,
+            "HELD": 26,
+            "BUDGET": 30000,
+            "FAN_BITS": 3,
+            "MOST_TOKENS": 256,
+            "TOKEN_BYTES": 4096,
+            "ROUNDS": 64,
+            "MOST_DIGITS": 64,
+            "LINE_AHEAD": 256,
+        },
+        errors={
+            **RECORDS_ERRORS,
+            "JSX": Failure(
+                problem=(
+                    "the JavaScript has a less-than sign where a value should start, as JSX does"
+                ),
+                fix=(
+                    "compile JSX or TypeScript to JavaScript first, or pass exact=False to class "
+                    "it as operators and code"
+                ),
+                record="record",
+            ),
+            "HTML_COMMENT": Failure(
+                problem=(
+                    "the JavaScript has an HTML comment marker, which opens a comment in a script "
+                    "but not in a module"
+                ),
+                fix=(
+                    "write the comment with //, or pass exact=False to class it as operators and "
+                    "code"
+                ),
+                record="record",
+            ),
+            "AMBIGUOUS": Failure(
+                problem=(
+                    "only a parser can tell whether a slash or a less-than sign is an operator, as "
+                    "after an await at the top level"
+                ),
+                fix=(
+                    "put the regex, or the operand before the operator, in parentheses, or pass "
+                    "exact=False to accept a guess"
+                ),
+                record="record",
+            ),
+            "BAD_ESCAPE": Failure(
+                problem=(
+                    "an escape in a JavaScript name does not have 1 to 64 hexadecimal digits "
+                    "between its braces"
+                ),
+                fix="correct the escape, or pass exact=False to class its braces as operators",
+                record="record",
+            ),
+            "TOO_FAR": Failure(
+                problem=(
+                    "the class of a JavaScript token depends on more of the source than the "
+                    "tokenizer reads back"
+                ),
+                fix=(
+                    "put the regex, or the operand before the operator, in parentheses, or pass "
+                    "exact=False to accept a guess"
+                ),
+                record="record",
+            ),
+            "UNSETTLED": Failure(
+                problem=(
+                    "the JavaScript has a chain of 64 or more unusual slashes, each hidden by "
+                    "misreading the one before"
+                ),
+                fix=(
+                    "put the regexes that start statements in parentheses, or pass exact=False to "
+                    "accept a guess"
+                ),
+                record="record",
+            ),
+        },
+        helpers={
+            "records": RECORDS_KERNEL,
+            "edges": EDGES_KERNEL,
+            "javascript": JAVASCRIPT_KERNEL,
+            "javascript_lexer": JAVASCRIPT_LEXER_KERNEL,
+            "javascript_tokens": JAVASCRIPT_TOKENS_KERNEL,
+            "javascript_context": JAVASCRIPT_CONTEXT_KERNEL,
+            "hexadecimal": HEXADECIMAL_KERNEL,
+        },
+        kernel=_KERNEL,
         buffers=(
-            Port(name="offsets_are_bad", type="U32", length="1"),
-            Port(name="bounds", type="U32", length="RECORDS + 1", clear=False),
-            Port(name="edges", type="U32", length="len(data) // 32 + 1"),
-            Port(name="corrections", type="U32", length="ceil_div(len(data), 32)"),
-            Port(name="transitions", type="U32", length="1024", clear=False),
-            Port(name="middles", type="U32", length="CHUNKS * LANES", clear=False),
-            Port(name="leaders", type="U32", length="len(middles)", clear=False),
-            Port(name="leader_count", type="U32", length="1", clear=False),
-            Port(name="ends", type="U32", length="len(middles)", clear=False),
-            Port(name="links", type="U32", length="len(middles)", clear=False),
-            Port(name="span_links", type="U32", length="SPANS * LANES", clear=False),
-            Port(name="span_lanes", type="U32", length="SPANS", clear=False),
-            Port(name="true_starts", type="U32", length="CHUNKS", clear=False),
-            Port(name="spilled", type="U32", length="len(data) // 32 + 1"),
-            Port(name="progress", type="U32", length="5", clear=False),
-            Port(name="unfinished", type="U32", length="1"),
-            Port(name="marks", type="U32", length="4 * MARK_WORDS", clear=False),
-            Port(name="nesting", type="U32", length="4 * MARK_WORDS", clear=False),
-            Port(name="questions", type="U32", length="MARK_WORDS", clear=False),
+            *RECORDS_BUFFERS,
+            *EDGES_BUFFERS,
+            *JAVASCRIPT_LEXER_BUFFERS,
+            *JAVASCRIPT_TOKENS_BUFFERS,
             Port(name="findings", type="U32", length="RECORDS * FINDINGS", clear=False),
             Port(name="unanswered", type="U32", length="1"),
             Port(name="unsettled", type="U32", length="1"),
         ),
         passes=(
-            KernelPass(
-                when="batched",
-                kernel="check_offsets",
-                groups="ceil_div(len(offsets), group_size)",
-            ),
-            KernelPass(
-                when="batched",
-                kernel="narrow_offsets",
-                groups="ceil_div(len(bounds), group_size)",
-            ),
-            KernelPass(
-                when="batched",
-                kernel="mark_edges",
-                groups="ceil_div(len(bounds), group_size)",
-            ),
+            *EDGES_PASSES,
             ClearPass(when="not exact", clear="leader_count"),
             ClearPass(when="not exact", clear="ends"),
             ClearPass(when="not exact", clear="links"),
@@ -443,33 +465,3 @@ def report_findings():
         window=Window(records=True),
     )
 )
-
-
-@overload
-def tokenize(data: ArrayT, exact: bool = True, *, offsets: None = None) -> ArrayT: ...
-@overload
-def tokenize(data: Host, exact: bool = True, *, offsets: None = None) -> NDArray[np.uint8]: ...
-@overload
-def tokenize(data: ArrayT, exact: bool = True, *, offsets: Operand) -> ArrayT: ...
-@overload
-def tokenize(data: Host, exact: bool = True, *, offsets: ArrayT) -> ArrayT: ...
-@overload
-def tokenize(data: Host, exact: bool = True, *, offsets: Host) -> NDArray[np.uint8]: ...
-def tokenize(data: Operand, exact: bool = True, *, offsets: Operand | None = None) -> object:
-    """The class of each byte of JavaScript source.
-
-    0 is a string, 1 an identifier or keyword, 2 a number, 3 a comment, 4 a regex, 5 an
-    operator or punctuation, 6 whitespace and 7 unknown. Delimiters belong to their
-    token, and the code inside a template's braces is classed as code. Valid JavaScript
-    gets the right classes, or raises DataError where only a parser could tell them, as
-    JSX does. With exact=False nothing is refused, and each slash is guessed from the
-    token before it. In a batch the result lines up with the data, and bytes in no record
-    are 7.
-
-    Laws: Deterministic.
-
-    tokenize(b'i++/2;f(/x/)') gives [1, 5, 5, 5, 2, 5, 1, 5, 4, 4, 4, 5].
-
-    tokenize(b'if(a)/x/;({}/2)') gives [1, 1, 5, 1, 5, 4, 4, 4, 5, 5, 5, 5, 5, 2, 5].
-    """
-    return SPEC(data, exact, offsets=offsets)

@@ -2,6 +2,7 @@
 # fmt: off
 """The ops of tensor."""
 
+# A replaced version has no function. Importing it adds it to the catalog.
 from . import _div_v1  # noqa: F401
 from . import _inverse_v1  # noqa: F401
 from . import _log2_v1  # noqa: F401

@@ -5,31 +5,82 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
-    extent: u32,
-    lines: u32,
-    inner: u32,
-    skipped_length: u32,
     x_length: u32,
+    tile_totals_length: u32,
+    earlier_total_length: u32,
+    lines: u32,
+    extent: u32,
+    array_total_length: u32,
+    result_length: u32,
+    skipped_length: u32,
     seen_length: u32,
+    inner: u32,
     earlier_length: u32,
     partials_length: u32,
-    result_length: u32,
     round: u32,
     more: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(2) var<storage, read> x: array<u32>;
+@group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
+@group(0) @binding(6) var<storage, read_write> tile_totals: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<atomic<u32>>;
+@group(0) @binding(6) var<storage, read> tile_totals_in: array<u32>;
+@group(0) @binding(7) var<storage, read_write> array_total: array<u32>;
+@group(0) @binding(8) var<storage, read> earlier_total: array<u32>;
+@group(0) @binding(9) var<storage, read_write> seen: array<u32>;
+@group(0) @binding(10) var<storage, read> skipped: array<u32>;
+@group(0) @binding(2) var<storage, read> x_in: array<u32>;
 @group(0) @binding(4) var<storage, read_write> partials: array<u32>;
 @group(0) @binding(5) var<storage, read> earlier: array<u32>;
-@group(0) @binding(6) var<storage, read_write> seen: array<u32>;
-@group(0) @binding(7) var<storage, read> skipped: array<u32>;
 var<private> running: array<u32, 4>;
+var<workgroup> exchange: array<u32, 256>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
+}
+
+fn load_x_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x[vy_at];
+    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+}
+
+fn store_tile_totals(vy_at: u32, vy_item: u32) {
+    if vy_at < params.tile_totals_length {
+        tile_totals[vy_at] = vy_item;
+    }
+}
+
+fn load_earlier_total(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.earlier_total_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = earlier_total[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_tile_totals_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.tile_totals_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = tile_totals_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_array_total(vy_at: u32, vy_item: u32) {
+    if vy_at < params.array_total_length {
+        array_total[vy_at] = vy_item;
+    }
+}
+
+fn store_result(vy_at: u32, vy_item: u32) {
+    if vy_at < params.result_length {
+        let vy_shift = vy_at % 4u * 8u;
+        atomicAnd(&result[vy_at / 4u], ~(0xFFu << vy_shift));
+        atomicOr(&result[vy_at / 4u], (vy_item & 0xFFu) << vy_shift);
+    }
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -39,17 +90,17 @@ fn load_skipped(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn store_seen(vy_at: u32, vy_item: u32) {
     if vy_at < params.seen_length {
         seen[vy_at] = vy_item;
     }
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_earlier(vy_index: u32) -> u32 {
@@ -65,14 +116,6 @@ fn store_partials(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn store_result(vy_at: u32, vy_item: u32) {
-    if vy_at < params.result_length {
-        let vy_shift = vy_at % 4u * 8u;
-        atomicAnd(&result[vy_at / 4u], ~(0xFFu << vy_shift));
-        atomicOr(&result[vy_at / 4u], (vy_item & 0xFFu) << vy_shift);
-    }
-}
-
 fn load_partials(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.partials_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -80,9 +123,194 @@ fn load_partials(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn absorb(fetched: u32, k: u32, line: u32) {
-    let t = running[0u];
-    running[0u] = t | u32((fetched != 0u) == true);
+fn group_or(vy_value: u32, local_id: u32) -> u32 {
+    let vy_span = 16u;
+    let vy_lane = local_id % vy_span;
+    exchange[local_id] = vy_value;
+    workgroupBarrier();
+    let vy_first = local_id - vy_lane;
+    var vy_result = exchange[vy_first];
+    for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
+        vy_result = vy_result | exchange[vy_k];
+    }
+    workgroupBarrier();
+    if vy_span < 256u {
+        if vy_lane == vy_span - 1u {
+            exchange[local_id / vy_span] = vy_result;
+        }
+        workgroupBarrier();
+        let vy_team = (local_id - local_id % 256u) / vy_span;
+        vy_result = exchange[vy_team];
+        for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
+            vy_result = vy_result | exchange[vy_k];
+        }
+        workgroupBarrier();
+    }
+    return vy_result;
+}
+
+fn reduce_tiles_body(group_id: u32, local_id: u32) {
+    running[0u] = 0u;
+    for (var turn = 0u; turn < 4u; turn += 1u) {
+        let first = ((group_id * 8192u) + ((turn * 8u) * 256u)) + local_id;
+        let x_block = load_x_vec4(first);
+        let x_block_2 = load_x_vec4(first + 256u);
+        let x_block_3 = load_x_vec4(first + 512u);
+        let x_block_4 = load_x_vec4(first + 768u);
+        let x_block_5 = load_x_vec4(first + 1024u);
+        let x_block_6 = load_x_vec4(first + 1280u);
+        let x_block_7 = load_x_vec4(first + 1536u);
+        let x_block_8 = load_x_vec4(first + 1792u);
+        let value = x_block.x != 0u;
+        let a = running[0u];
+        running[0u] = a | u32(value);
+        let value_2 = x_block.y != 0u;
+        let a_2 = running[0u];
+        running[0u] = a_2 | u32(value_2);
+        let value_3 = x_block.z != 0u;
+        let a_3 = running[0u];
+        running[0u] = a_3 | u32(value_3);
+        let value_4 = x_block.w != 0u;
+        let a_4 = running[0u];
+        running[0u] = a_4 | u32(value_4);
+        let value_5 = x_block_2.x != 0u;
+        let a_5 = running[0u];
+        running[0u] = a_5 | u32(value_5);
+        let value_6 = x_block_2.y != 0u;
+        let a_6 = running[0u];
+        running[0u] = a_6 | u32(value_6);
+        let value_7 = x_block_2.z != 0u;
+        let a_7 = running[0u];
+        running[0u] = a_7 | u32(value_7);
+        let value_8 = x_block_2.w != 0u;
+        let a_8 = running[0u];
+        running[0u] = a_8 | u32(value_8);
+        let value_9 = x_block_3.x != 0u;
+        let a_9 = running[0u];
+        running[0u] = a_9 | u32(value_9);
+        let value_10 = x_block_3.y != 0u;
+        let a_10 = running[0u];
+        running[0u] = a_10 | u32(value_10);
+        let value_11 = x_block_3.z != 0u;
+        let a_11 = running[0u];
+        running[0u] = a_11 | u32(value_11);
+        let value_12 = x_block_3.w != 0u;
+        let a_12 = running[0u];
+        running[0u] = a_12 | u32(value_12);
+        let value_13 = x_block_4.x != 0u;
+        let a_13 = running[0u];
+        running[0u] = a_13 | u32(value_13);
+        let value_14 = x_block_4.y != 0u;
+        let a_14 = running[0u];
+        running[0u] = a_14 | u32(value_14);
+        let value_15 = x_block_4.z != 0u;
+        let a_15 = running[0u];
+        running[0u] = a_15 | u32(value_15);
+        let value_16 = x_block_4.w != 0u;
+        let a_16 = running[0u];
+        running[0u] = a_16 | u32(value_16);
+        let value_17 = x_block_5.x != 0u;
+        let a_17 = running[0u];
+        running[0u] = a_17 | u32(value_17);
+        let value_18 = x_block_5.y != 0u;
+        let a_18 = running[0u];
+        running[0u] = a_18 | u32(value_18);
+        let value_19 = x_block_5.z != 0u;
+        let a_19 = running[0u];
+        running[0u] = a_19 | u32(value_19);
+        let value_20 = x_block_5.w != 0u;
+        let a_20 = running[0u];
+        running[0u] = a_20 | u32(value_20);
+        let value_21 = x_block_6.x != 0u;
+        let a_21 = running[0u];
+        running[0u] = a_21 | u32(value_21);
+        let value_22 = x_block_6.y != 0u;
+        let a_22 = running[0u];
+        running[0u] = a_22 | u32(value_22);
+        let value_23 = x_block_6.z != 0u;
+        let a_23 = running[0u];
+        running[0u] = a_23 | u32(value_23);
+        let value_24 = x_block_6.w != 0u;
+        let a_24 = running[0u];
+        running[0u] = a_24 | u32(value_24);
+        let value_25 = x_block_7.x != 0u;
+        let a_25 = running[0u];
+        running[0u] = a_25 | u32(value_25);
+        let value_26 = x_block_7.y != 0u;
+        let a_26 = running[0u];
+        running[0u] = a_26 | u32(value_26);
+        let value_27 = x_block_7.z != 0u;
+        let a_27 = running[0u];
+        running[0u] = a_27 | u32(value_27);
+        let value_28 = x_block_7.w != 0u;
+        let a_28 = running[0u];
+        running[0u] = a_28 | u32(value_28);
+        let value_29 = x_block_8.x != 0u;
+        let a_29 = running[0u];
+        running[0u] = a_29 | u32(value_29);
+        let value_30 = x_block_8.y != 0u;
+        let a_30 = running[0u];
+        running[0u] = a_30 | u32(value_30);
+        let value_31 = x_block_8.z != 0u;
+        let a_31 = running[0u];
+        running[0u] = a_31 | u32(value_31);
+        let value_32 = x_block_8.w != 0u;
+        let a_32 = running[0u];
+        running[0u] = a_32 | u32(value_32);
+    }
+    let t = group_or(running[0u], local_id);
+    running[0u] = t;
+    if local_id == 0u {
+        store_tile_totals(group_id, running[0u]);
+    }
+}
+
+fn reduce_tile_totals_body(local_id: u32) {
+    running[0u] = 0u;
+    let t = local_id == 0u;
+    let a = running[0u];
+    running[0u] = a | select(0u, load_earlier_total(0u), t & (params.earlier_total_length > 0u));
+    let t_2 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
+    for (var first = local_id; first < t_2; first += 2048u) {
+        let t_3 = first + 256u;
+        let t_4 = first + 512u;
+        let t_5 = first + 768u;
+        let t_6 = first + 1024u;
+        let t_7 = first + 1280u;
+        let t_8 = first + 1536u;
+        let t_9 = first + 1792u;
+        let a_2 = running[0u];
+        let b = select(0u, load_tile_totals_in(first), (first < t_2));
+        running[0u] = a_2 | b;
+        let a_3 = running[0u];
+        let b_2 = select(0u, load_tile_totals_in(t_3), (t_3 < t_2));
+        running[0u] = a_3 | b_2;
+        let a_4 = running[0u];
+        let b_3 = select(0u, load_tile_totals_in(t_4), (t_4 < t_2));
+        running[0u] = a_4 | b_3;
+        let a_5 = running[0u];
+        let b_4 = select(0u, load_tile_totals_in(t_5), (t_5 < t_2));
+        running[0u] = a_5 | b_4;
+        let a_6 = running[0u];
+        let b_5 = select(0u, load_tile_totals_in(t_6), (t_6 < t_2));
+        running[0u] = a_6 | b_5;
+        let a_7 = running[0u];
+        let b_6 = select(0u, load_tile_totals_in(t_7), (t_7 < t_2));
+        running[0u] = a_7 | b_6;
+        let a_8 = running[0u];
+        let b_7 = select(0u, load_tile_totals_in(t_8), (t_8 < t_2));
+        running[0u] = a_8 | b_7;
+        let a_9 = running[0u];
+        let b_8 = select(0u, load_tile_totals_in(t_9), (t_9 < t_2));
+        running[0u] = a_9 | b_8;
+    }
+    let t_10 = group_or(running[0u], local_id);
+    running[0u] = t_10;
+    if t {
+        store_array_total(0u, running[0u]);
+        store_result(0u, u32(running[0u] != 0u));
+        store_seen(0u, load_skipped(0u) + params.x_length);
+    }
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
@@ -91,85 +319,92 @@ fn slot_of(line: u32, part: u32) -> u32 {
     return t_2;
 }
 
-fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
+fn save_or_finish(line: u32, part: u32, unfinished: bool) {
     if unfinished {
-        store_partials(slot_of(line, part), total);
+        store_partials(slot_of(line, part), running[0u]);
     } else {
-        store_result(line, u32((total != 0u) == true));
+        store_result(line, u32(running[0u] != 0u));
     }
 }
 
 fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    if (global_id < (params.lines * t)) {
-        let t_2 = vy_u32_div(global_id, params.inner);
-        let line = (vy_u32_div(t_2, t) * params.inner) + (global_id % max(params.inner, 1u));
-        let part = t_2 % max(t, 1u);
-        let t_3 = load_skipped(0u);
-        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_3;
-        let t_4 = params.extent - part;
-        let count = vy_u32_div(t_4, t) + u32((t_4 % max(t, 1u)) != 0u);
+    let t_2 = (global_id < (select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * t));
+    if t_2 {
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, t) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(t, 1u);
+        let t_4 = load_skipped(0u);
+        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_4;
+        let t_5 = params.extent - part;
+        let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         running[0u] = 0u;
         for (var first = 0u; first < count; first += min(8u, count - first)) {
-            let t_5 = count - 1u;
-            let t_6 = part + (min(first, t_5) * t);
+            let t_6 = count - 1u;
             let t_7 = first + 1u;
-            let t_8 = part + (min(t_7, t_5) * t);
-            let t_9 = first + 2u;
-            let t_10 = part + (min(t_9, t_5) * t);
-            let t_11 = first + 3u;
-            let t_12 = part + (min(t_11, t_5) * t);
-            let t_13 = first + 4u;
-            let t_14 = part + (min(t_13, t_5) * t);
-            let t_15 = first + 5u;
-            let t_16 = part + (min(t_15, t_5) * t);
-            let t_17 = first + 6u;
-            let t_18 = part + (min(t_17, t_5) * t);
-            let t_19 = first + 7u;
-            let t_20 = part + (min(t_19, t_5) * t);
-            let t_21 = start + (t_6 * params.inner);
-            let t_22 = start + (t_8 * params.inner);
-            let t_23 = start + (t_10 * params.inner);
-            let t_24 = start + (t_12 * params.inner);
-            let t_25 = start + (t_14 * params.inner);
-            let t_26 = start + (t_16 * params.inner);
-            let t_27 = start + (t_18 * params.inner);
-            let t_28 = start + (t_20 * params.inner);
-            if (first < count) & (t_21 < params.x_length) {
-                absorb(load_x(t_21), t_6, line);
+            let t_8 = first + 2u;
+            let t_9 = first + 3u;
+            let t_10 = first + 4u;
+            let t_11 = first + 5u;
+            let t_12 = first + 6u;
+            let t_13 = first + 7u;
+            let t_14 = start + ((part + (min(first, t_6) * t)) * params.inner);
+            let t_15 = start + ((part + (min(t_7, t_6) * t)) * params.inner);
+            let t_16 = start + ((part + (min(t_8, t_6) * t)) * params.inner);
+            let t_17 = start + ((part + (min(t_9, t_6) * t)) * params.inner);
+            let t_18 = start + ((part + (min(t_10, t_6) * t)) * params.inner);
+            let t_19 = start + ((part + (min(t_11, t_6) * t)) * params.inner);
+            let t_20 = start + ((part + (min(t_12, t_6) * t)) * params.inner);
+            let t_21 = start + ((part + (min(t_13, t_6) * t)) * params.inner);
+            if (first < count) & (t_14 < params.x_length) {
+                let value = load_x_in(t_14) != 0u;
+                let a = running[0u];
+                running[0u] = a | u32(value);
             }
-            if (t_7 < count) & (t_22 < params.x_length) {
-                absorb(load_x(t_22), t_8, line);
+            if (t_7 < count) & (t_15 < params.x_length) {
+                let value_2 = load_x_in(t_15) != 0u;
+                let a_2 = running[0u];
+                running[0u] = a_2 | u32(value_2);
             }
-            if (t_9 < count) & (t_23 < params.x_length) {
-                absorb(load_x(t_23), t_10, line);
+            if (t_8 < count) & (t_16 < params.x_length) {
+                let value_3 = load_x_in(t_16) != 0u;
+                let a_3 = running[0u];
+                running[0u] = a_3 | u32(value_3);
             }
-            if (t_11 < count) & (t_24 < params.x_length) {
-                absorb(load_x(t_24), t_12, line);
+            if (t_9 < count) & (t_17 < params.x_length) {
+                let value_4 = load_x_in(t_17) != 0u;
+                let a_4 = running[0u];
+                running[0u] = a_4 | u32(value_4);
             }
-            if (t_13 < count) & (t_25 < params.x_length) {
-                absorb(load_x(t_25), t_14, line);
+            if (t_10 < count) & (t_18 < params.x_length) {
+                let value_5 = load_x_in(t_18) != 0u;
+                let a_5 = running[0u];
+                running[0u] = a_5 | u32(value_5);
             }
-            if (t_15 < count) & (t_26 < params.x_length) {
-                absorb(load_x(t_26), t_16, line);
+            if (t_11 < count) & (t_19 < params.x_length) {
+                let value_6 = load_x_in(t_19) != 0u;
+                let a_6 = running[0u];
+                running[0u] = a_6 | u32(value_6);
             }
-            if (t_17 < count) & (t_27 < params.x_length) {
-                absorb(load_x(t_27), t_18, line);
+            if (t_12 < count) & (t_20 < params.x_length) {
+                let value_7 = load_x_in(t_20) != 0u;
+                let a_7 = running[0u];
+                running[0u] = a_7 | u32(value_7);
             }
-            if (t_19 < count) & (t_28 < params.x_length) {
-                absorb(load_x(t_28), t_20, line);
+            if (t_13 < count) & (t_21 < params.x_length) {
+                let value_8 = load_x_in(t_21) != 0u;
+                let a_8 = running[0u];
+                running[0u] = a_8 | u32(value_8);
             }
         }
-        let t_29 = running[0u];
         if global_id == 0u {
-            store_seen(0u, t_3 + params.x_length);
+            store_seen(0u, t_4 + params.x_length);
         }
-        running[0u] = t_29;
         if params.earlier_length != 0u {
-            running[0u] = load_earlier(global_id) | t_29;
+            let a_9 = running[0u];
+            running[0u] = a_9 | load_earlier(global_id);
         }
-        let t_30 = running[0u];
-        hand_on(line, part, t_30, (t > 1u) | (params.more != 0u));
+        save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -177,21 +412,68 @@ fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
-    if (global_id < (params.lines * after)) {
-        let t_2 = vy_u32_div(global_id, params.inner);
-        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
-        let part = t_2 % max(after, 1u);
+    let t_2 = (global_id < (select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * after));
+    if t_2 {
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(after, 1u);
         running[0u] = 0u;
-        let t_3 = before - part;
-        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
+        let t_4 = before - part;
+        let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_4 = running[0u];
-            let slot = slot_of(line, part + (k * after));
-            let t_5 = load_partials(slot);
-            running[0u] = t_4 | t_5;
+            let a = running[0u];
+            let b = load_partials(slot_of(line, part + (k * after)));
+            running[0u] = a | b;
         }
-        let t_6 = running[0u];
-        hand_on(line, part, t_6, after > 1u);
+        save_or_finish(line, part, after > 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tiles(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    reduce_tiles_body(group_id, local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tile_totals(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    reduce_tile_totals_body(local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
     }
 }
 

@@ -5,31 +5,48 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
-    extent: u32,
-    lines: u32,
-    inner: u32,
-    skipped_length: u32,
     x_length: u32,
+    skipped_length: u32,
+    lines: u32,
+    extent: u32,
+    tile_totals_length: u32,
+    earlier_total_length: u32,
+    array_total_length: u32,
+    result_length: u32,
     seen_length: u32,
+    inner: u32,
     earlier_length: u32,
     partials_length: u32,
-    result_length: u32,
     round: u32,
     more: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(2) var<storage, read> x: array<u32>;
+@group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
+@group(0) @binding(6) var<storage, read_write> tile_totals: array<u32>;
+@group(0) @binding(10) var<storage, read> skipped: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec2<u32>>;
+@group(0) @binding(6) var<storage, read> tile_totals_in: array<u32>;
+@group(0) @binding(7) var<storage, read_write> array_total: array<u32>;
+@group(0) @binding(8) var<storage, read> earlier_total: array<u32>;
+@group(0) @binding(9) var<storage, read_write> seen: array<u32>;
+@group(0) @binding(2) var<storage, read> x_in: array<u32>;
 @group(0) @binding(4) var<storage, read_write> partials: array<u32>;
 @group(0) @binding(5) var<storage, read> earlier: array<u32>;
-@group(0) @binding(6) var<storage, read_write> seen: array<u32>;
-@group(0) @binding(7) var<storage, read> skipped: array<u32>;
 var<private> running: array<u32, 4>;
+var<workgroup> lane_totals: array<u32, 512>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
+}
+
+fn load_x_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x[vy_at];
+    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -39,17 +56,56 @@ fn load_skipped(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
+fn load_lane_totals(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 512u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
+    let vy_item = lane_totals[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn store_tile_totals(vy_at: u32, vy_item: u32) {
+    if vy_at < params.tile_totals_length {
+        tile_totals[vy_at] = vy_item;
+    }
+}
+
+fn load_earlier_total(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.earlier_total_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = earlier_total[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_tile_totals_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.tile_totals_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = tile_totals_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_array_total(vy_at: u32, vy_item: u32) {
+    if vy_at < params.array_total_length {
+        array_total[vy_at] = vy_item;
+    }
+}
+
+fn store_result(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.result_length {
+        result[vy_at] = vy_item;
+    }
 }
 
 fn store_seen(vy_at: u32, vy_item: u32) {
     if vy_at < params.seen_length {
         seen[vy_at] = vy_item;
     }
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_earlier(vy_index: u32) -> u32 {
@@ -65,12 +121,6 @@ fn store_partials(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn store_result(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.result_length {
-        result[vy_at] = vy_item;
-    }
-}
-
 fn load_partials(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.partials_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -78,10 +128,243 @@ fn load_partials(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn absorb(fetched: u32, k: u32, line: u32) {
+fn absorb(element: u32, k: u32) {
     let t = running[0u];
     let t_2 = running[1u];
-    let t_3 = select(fetched, 0u, fetched == 0u);
+    let t_3 = select(element, 0u, element == 0u);
+    let wins = (t_3 < t) | ((t_3 == t) & (k < t_2));
+    running[0u] = select(t, t_3, wins);
+    running[1u] = select(t_2, k, wins);
+}
+
+fn reduce_tiles_body(group_id: u32, local_id: u32) {
+    running[0u] = 0xFFFFFFFFu;
+    running[1u] = 0xFFFFFFFFu;
+    for (var turn = 0u; turn < 4u; turn += 1u) {
+        let first = ((group_id * 8192u) + ((turn * 8u) * 256u)) + local_id;
+        let x_block = load_x_vec4(first);
+        let t = first + 256u;
+        let x_block_2 = load_x_vec4(t);
+        let t_2 = first + 512u;
+        let x_block_3 = load_x_vec4(t_2);
+        let t_3 = first + 768u;
+        let x_block_4 = load_x_vec4(t_3);
+        let t_4 = first + 1024u;
+        let x_block_5 = load_x_vec4(t_4);
+        let t_5 = first + 1280u;
+        let x_block_6 = load_x_vec4(t_5);
+        let t_6 = first + 1536u;
+        let x_block_7 = load_x_vec4(t_6);
+        let t_7 = first + 1792u;
+        let x_block_8 = load_x_vec4(t_7);
+        let t_8 = first * 4u;
+        if (t_8 < params.x_length) {
+            absorb(x_block.x, load_skipped(0u) + t_8);
+        }
+        let position = t_8 + 1u;
+        if (position < params.x_length) {
+            absorb(x_block.y, load_skipped(0u) + position);
+        }
+        let position_2 = t_8 + 2u;
+        if (position_2 < params.x_length) {
+            absorb(x_block.z, load_skipped(0u) + position_2);
+        }
+        let position_3 = t_8 + 3u;
+        if (position_3 < params.x_length) {
+            absorb(x_block.w, load_skipped(0u) + position_3);
+        }
+        let t_9 = t * 4u;
+        if (t_9 < params.x_length) {
+            absorb(x_block_2.x, load_skipped(0u) + t_9);
+        }
+        let position_4 = t_9 + 1u;
+        if (position_4 < params.x_length) {
+            absorb(x_block_2.y, load_skipped(0u) + position_4);
+        }
+        let position_5 = t_9 + 2u;
+        if (position_5 < params.x_length) {
+            absorb(x_block_2.z, load_skipped(0u) + position_5);
+        }
+        let position_6 = t_9 + 3u;
+        if (position_6 < params.x_length) {
+            absorb(x_block_2.w, load_skipped(0u) + position_6);
+        }
+        let t_10 = t_2 * 4u;
+        if (t_10 < params.x_length) {
+            absorb(x_block_3.x, load_skipped(0u) + t_10);
+        }
+        let position_7 = t_10 + 1u;
+        if (position_7 < params.x_length) {
+            absorb(x_block_3.y, load_skipped(0u) + position_7);
+        }
+        let position_8 = t_10 + 2u;
+        if (position_8 < params.x_length) {
+            absorb(x_block_3.z, load_skipped(0u) + position_8);
+        }
+        let position_9 = t_10 + 3u;
+        if (position_9 < params.x_length) {
+            absorb(x_block_3.w, load_skipped(0u) + position_9);
+        }
+        let t_11 = t_3 * 4u;
+        if (t_11 < params.x_length) {
+            absorb(x_block_4.x, load_skipped(0u) + t_11);
+        }
+        let position_10 = t_11 + 1u;
+        if (position_10 < params.x_length) {
+            absorb(x_block_4.y, load_skipped(0u) + position_10);
+        }
+        let position_11 = t_11 + 2u;
+        if (position_11 < params.x_length) {
+            absorb(x_block_4.z, load_skipped(0u) + position_11);
+        }
+        let position_12 = t_11 + 3u;
+        if (position_12 < params.x_length) {
+            absorb(x_block_4.w, load_skipped(0u) + position_12);
+        }
+        let t_12 = t_4 * 4u;
+        if (t_12 < params.x_length) {
+            absorb(x_block_5.x, load_skipped(0u) + t_12);
+        }
+        let position_13 = t_12 + 1u;
+        if (position_13 < params.x_length) {
+            absorb(x_block_5.y, load_skipped(0u) + position_13);
+        }
+        let position_14 = t_12 + 2u;
+        if (position_14 < params.x_length) {
+            absorb(x_block_5.z, load_skipped(0u) + position_14);
+        }
+        let position_15 = t_12 + 3u;
+        if (position_15 < params.x_length) {
+            absorb(x_block_5.w, load_skipped(0u) + position_15);
+        }
+        let t_13 = t_5 * 4u;
+        if (t_13 < params.x_length) {
+            absorb(x_block_6.x, load_skipped(0u) + t_13);
+        }
+        let position_16 = t_13 + 1u;
+        if (position_16 < params.x_length) {
+            absorb(x_block_6.y, load_skipped(0u) + position_16);
+        }
+        let position_17 = t_13 + 2u;
+        if (position_17 < params.x_length) {
+            absorb(x_block_6.z, load_skipped(0u) + position_17);
+        }
+        let position_18 = t_13 + 3u;
+        if (position_18 < params.x_length) {
+            absorb(x_block_6.w, load_skipped(0u) + position_18);
+        }
+        let t_14 = t_6 * 4u;
+        if (t_14 < params.x_length) {
+            absorb(x_block_7.x, load_skipped(0u) + t_14);
+        }
+        let position_19 = t_14 + 1u;
+        if (position_19 < params.x_length) {
+            absorb(x_block_7.y, load_skipped(0u) + position_19);
+        }
+        let position_20 = t_14 + 2u;
+        if (position_20 < params.x_length) {
+            absorb(x_block_7.z, load_skipped(0u) + position_20);
+        }
+        let position_21 = t_14 + 3u;
+        if (position_21 < params.x_length) {
+            absorb(x_block_7.w, load_skipped(0u) + position_21);
+        }
+        let t_15 = t_7 * 4u;
+        if (t_15 < params.x_length) {
+            absorb(x_block_8.x, load_skipped(0u) + t_15);
+        }
+        let position_22 = t_15 + 1u;
+        if (position_22 < params.x_length) {
+            absorb(x_block_8.y, load_skipped(0u) + position_22);
+        }
+        let position_23 = t_15 + 2u;
+        if (position_23 < params.x_length) {
+            absorb(x_block_8.z, load_skipped(0u) + position_23);
+        }
+        let position_24 = t_15 + 3u;
+        if (position_24 < params.x_length) {
+            absorb(x_block_8.w, load_skipped(0u) + position_24);
+        }
+    }
+    for (var level = 0u; level < 8u; level += 1u) {
+        lane_totals[local_id] = running[0u];
+        lane_totals[local_id + 256u] = running[1u];
+        workgroupBarrier();
+        let t_16 = local_id ^ (1u << level);
+        let t_17 = running[0u];
+        let t_18 = running[1u];
+        let t_19 = load_lane_totals(t_16);
+        let t_20 = load_lane_totals(t_16 + 256u);
+        let wins = (t_19 < t_17) | ((t_19 == t_17) & (t_20 < t_18));
+        running[0u] = select(t_17, t_19, wins);
+        running[1u] = select(t_18, t_20, wins);
+        workgroupBarrier();
+    }
+    if local_id == 0u {
+        let t_21 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
+        store_tile_totals(group_id, running[0u]);
+        store_tile_totals(t_21 + group_id, running[1u]);
+    }
+}
+
+fn absorb_saved_3(slot: u32, pitch: u32, present: bool) {
+    let t = running[0u];
+    let t_2 = running[1u];
+    let t_3 = select(0xFFFFFFFFu, load_tile_totals_in(slot), present);
+    let t_4 = select(0xFFFFFFFFu, load_tile_totals_in(pitch + slot), present);
+    let wins = (t_3 < t) | ((t_3 == t) & (t_4 < t_2));
+    running[0u] = select(t, t_3, wins);
+    running[1u] = select(t_2, t_4, wins);
+}
+
+fn reduce_tile_totals_body(local_id: u32) {
+    running[0u] = 0xFFFFFFFFu;
+    running[1u] = 0xFFFFFFFFu;
+    let t = local_id == 0u;
+    let t_2 = t & (params.earlier_total_length > 0u);
+    let t_3 = running[0u];
+    let t_4 = running[1u];
+    let t_5 = select(0xFFFFFFFFu, load_earlier_total(0u), t_2);
+    let t_6 = select(0xFFFFFFFFu, load_earlier_total(1u), t_2);
+    let wins = (t_5 < t_3) | ((t_5 == t_3) & (t_6 < t_4));
+    running[0u] = select(t_3, t_5, wins);
+    running[1u] = select(t_4, t_6, wins);
+    let t_7 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
+    for (var first = local_id; first < t_7; first += 1024u) {
+        let t_8 = first + 256u;
+        let t_9 = first + 512u;
+        let t_10 = first + 768u;
+        absorb_saved_3(first, t_7, (first < t_7));
+        absorb_saved_3(t_8, t_7, (t_8 < t_7));
+        absorb_saved_3(t_9, t_7, (t_9 < t_7));
+        absorb_saved_3(t_10, t_7, (t_10 < t_7));
+    }
+    for (var level = 0u; level < 8u; level += 1u) {
+        lane_totals[local_id] = running[0u];
+        lane_totals[local_id + 256u] = running[1u];
+        workgroupBarrier();
+        let t_11 = local_id ^ (1u << level);
+        let t_12 = running[0u];
+        let t_13 = running[1u];
+        let t_14 = load_lane_totals(t_11);
+        let t_15 = load_lane_totals(t_11 + 256u);
+        let wins_2 = (t_14 < t_12) | ((t_14 == t_12) & (t_15 < t_13));
+        running[0u] = select(t_12, t_14, wins_2);
+        running[1u] = select(t_13, t_15, wins_2);
+        workgroupBarrier();
+    }
+    if t {
+        store_array_total(0u, running[0u]);
+        store_array_total(1u, running[1u]);
+        store_result(0u, vec2(running[1u], 0u));
+        store_seen(0u, load_skipped(0u) + params.x_length);
+    }
+}
+
+fn absorb_2(element: u32, k: u32, line: u32) {
+    let t = running[0u];
+    let t_2 = running[1u];
+    let t_3 = select(element, 0u, element == 0u);
     let wins = (t_3 < t) | ((t_3 == t) & (k < t_2));
     running[0u] = select(t, t_3, wins);
     running[1u] = select(t_2, k, wins);
@@ -93,20 +376,21 @@ fn slot_of(line: u32, part: u32) -> u32 {
     return t_2;
 }
 
-fn hand_on(line: u32, part: u32, total: u32, total_2: u32, unfinished: bool) {
+fn save_or_finish(line: u32, part: u32, unfinished: bool) {
     if unfinished {
-        let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-        let t_2 = slot_of(line, part);
-        store_partials(t_2, total);
-        store_partials((params.lines * t) + t_2, total_2);
+        let t = slot_of(line, part);
+        let t_2 = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+        store_partials(t, running[0u]);
+        let t_3 = (select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * t_2) + t;
+        store_partials(t_3, running[1u]);
     } else {
-        store_result(line, vec2(total_2, 0u));
+        store_result(line, vec2(running[1u], 0u));
     }
 }
 
 fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = params.lines * t;
+    let t_2 = select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * t;
     if (global_id < t_2) {
         let t_3 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_3, t) * params.inner) + (global_id % max(params.inner, 1u));
@@ -143,47 +427,43 @@ fn fold_terms_body(global_id: u32) {
             let t_28 = start + (t_19 * params.inner);
             let t_29 = start + (t_21 * params.inner);
             if (first < count) & (t_22 < params.x_length) {
-                absorb(load_x(t_22), t_7, line);
+                absorb_2(load_x_in(t_22), t_7, line);
             }
             if (t_8 < count) & (t_23 < params.x_length) {
-                absorb(load_x(t_23), t_9, line);
+                absorb_2(load_x_in(t_23), t_9, line);
             }
             if (t_10 < count) & (t_24 < params.x_length) {
-                absorb(load_x(t_24), t_11, line);
+                absorb_2(load_x_in(t_24), t_11, line);
             }
             if (t_12 < count) & (t_25 < params.x_length) {
-                absorb(load_x(t_25), t_13, line);
+                absorb_2(load_x_in(t_25), t_13, line);
             }
             if (t_14 < count) & (t_26 < params.x_length) {
-                absorb(load_x(t_26), t_15, line);
+                absorb_2(load_x_in(t_26), t_15, line);
             }
             if (t_16 < count) & (t_27 < params.x_length) {
-                absorb(load_x(t_27), t_17, line);
+                absorb_2(load_x_in(t_27), t_17, line);
             }
             if (t_18 < count) & (t_28 < params.x_length) {
-                absorb(load_x(t_28), t_19, line);
+                absorb_2(load_x_in(t_28), t_19, line);
             }
             if (t_20 < count) & (t_29 < params.x_length) {
-                absorb(load_x(t_29), t_21, line);
+                absorb_2(load_x_in(t_29), t_21, line);
             }
         }
-        let t_30 = running[0u];
-        let t_31 = running[1u];
         if global_id == 0u {
             store_seen(0u, t_4 + params.x_length);
         }
-        running[0u] = t_30;
-        running[1u] = t_31;
         if params.earlier_length != 0u {
+            let t_30 = running[0u];
+            let t_31 = running[1u];
             let t_32 = load_earlier(global_id);
             let t_33 = load_earlier(t_2 + global_id);
-            let wins = (t_30 < t_32) | ((t_30 == t_32) & (t_31 < t_33));
-            running[0u] = select(t_32, t_30, wins);
-            running[1u] = select(t_33, t_31, wins);
+            let wins = (t_32 < t_30) | ((t_32 == t_30) & (t_33 < t_31));
+            running[0u] = select(t_30, t_32, wins);
+            running[1u] = select(t_31, t_33, wins);
         }
-        let t_34 = running[0u];
-        let t_35 = running[1u];
-        hand_on(line, part, t_34, t_35, (t > 1u) | (params.more != 0u));
+        save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -191,27 +471,74 @@ fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
-    if (global_id < (params.lines * after)) {
-        let t_2 = vy_u32_div(global_id, params.inner);
-        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
-        let part = t_2 % max(after, 1u);
+    let t_2 = select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u));
+    if (global_id < (t_2 * after)) {
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(after, 1u);
         running[0u] = 0xFFFFFFFFu;
         running[1u] = 0xFFFFFFFFu;
-        let t_3 = before - part;
-        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
+        let t_4 = before - part;
+        let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_4 = running[0u];
-            let t_5 = running[1u];
-            let slot = slot_of(line, part + (k * after));
-            let t_6 = load_partials(slot);
-            let t_7 = load_partials((params.lines * t) + slot);
-            let wins = (t_6 < t_4) | ((t_6 == t_4) & (t_7 < t_5));
-            running[0u] = select(t_4, t_6, wins);
-            running[1u] = select(t_5, t_7, wins);
+            let t_5 = slot_of(line, part + (k * after));
+            let t_6 = running[0u];
+            let t_7 = running[1u];
+            let t_8 = load_partials(t_5);
+            let t_9 = load_partials((t_2 * t) + t_5);
+            let wins = (t_8 < t_6) | ((t_8 == t_6) & (t_9 < t_7));
+            running[0u] = select(t_6, t_8, wins);
+            running[1u] = select(t_7, t_9, wins);
         }
-        let t_8 = running[0u];
-        let t_9 = running[1u];
-        hand_on(line, part, t_8, t_9, after > 1u);
+        save_or_finish(line, part, after > 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tiles(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    reduce_tiles_body(group_id, local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tile_totals(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    reduce_tile_totals_body(local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
     }
 }
 

@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/broadcast/spec.toml."""
+"""The function and the definition of tensor.broadcast, from tensor/broadcast/spec.toml."""
 
 from __future__ import annotations
 
@@ -23,6 +23,34 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 
+
+@overload
+def broadcast(x: ArrayT, shape: Number | Sequence[Number]) -> ArrayT: ...
+@overload
+def broadcast(x: Host, shape: Number | Sequence[Number]) -> Any: ...
+def broadcast(x: Operand, shape: Number | Sequence[Number]) -> object:
+    """The elements, repeated to fill a shape, as by NumPy's broadcast_to.
+
+    It takes any domain.
+
+    Args:
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
+        shape: An integer or several.
+
+    Returns:
+        An array of the type of x.
+
+    Examples:
+        broadcast([1, 2], shape=(2, 2)) gives [[1, 2], [1, 2]].
+    """
+    return SPEC(x, shape)
+
+
+_LAYOUT = """\
+require(min(shape + (0,)) >= 0 and broadcast(x.shape, shape) == shape, f"{x.shape} does not broadcast to {shape}", "keep each extent that is not 1, counting from the last")
+"""
+
 SPEC = CATALOG.add(
     OpSpec(
         id="tensor.broadcast",
@@ -36,43 +64,14 @@ SPEC = CATALOG.add(
         ),
         types={
             "T": (
-                "U32",
-                "I32",
-                "U64",
-                "I64",
-                "F32",
-                "Bool",
-                "Bytes",
-                "F16",
-                "BF16",
-                "U8",
-                "I8",
-                "U16",
-                "I16",
-                "F64",
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
             ),
         },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", shape="shape"),),
         parameters=(Parameter(name="shape", kind="shaping", type="integers"),),
-        layout="""\
-require(min(shape + (0,)) >= 0 and broadcast(x.shape, shape) == shape, f"{x.shape} does not broadcast to {shape}", "keep each extent that is not 1, counting from the last")
-""",
+        layout=_LAYOUT,
         kernel="x",
     )
 )
-
-
-@overload
-def broadcast(x: ArrayT, shape: Number | Sequence[Number]) -> ArrayT: ...
-@overload
-def broadcast(x: Host, shape: Number | Sequence[Number]) -> Any: ...
-def broadcast(x: Operand, shape: Number | Sequence[Number]) -> object:
-    """The elements, repeated to fill a shape, as by NumPy's broadcast_to.
-
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes, F16, BF16, U8, I8, U16, I16, F64.
-    It takes any domain.
-
-    broadcast([1, 2], shape=(2, 2)) gives [[1, 2], [1, 2]].
-    """
-    return SPEC(x, shape)

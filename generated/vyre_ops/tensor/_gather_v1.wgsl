@@ -31,10 +31,11 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(3) var<storage, read> index: array<vec2<u32>>;
-@group(0) @binding(5) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
+@group(0) @binding(3) var<storage, read> index: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(5) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(3) var<storage, read> index_in: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
@@ -42,11 +43,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_index(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.index_length;
+fn load_index_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.index_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = index[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+    let vy_left = select(0u, params.index_length - vy_at * 2u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 0u, 1u, 1u) < vec4<u32>(vy_left));
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -76,6 +78,13 @@ fn load_failures_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
+fn load_index_in(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.index_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = index_in[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
 fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.failure_values_length {
         failure_values[vy_at] = vy_item;
@@ -90,61 +99,178 @@ fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a, b);
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
 }
 
-fn check_indexes_body(global_id: u32) {
-    if (global_id < params.index_length) & u64_ge(load_index(global_id), vec2(params.extent, 0u)) {
-        _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
+fn gather_elements_body(global_id: u32) {
+    let first = min(global_id, 0x7FFFFFFFu) * 2u;
+    let index_block = load_index_vec4(first);
+    let index_block_2 = load_index_vec4(first + 1u);
+    let entries = vec2(index_block.x, index_block.y);
+    let entries_2 = vec2(index_block.z, index_block.w);
+    let entries_3 = vec2(index_block_2.x, index_block_2.y);
+    let entries_4 = vec2(index_block_2.z, index_block_2.w);
+    let t = global_id * 4u;
+    let place = u64_min(entries, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place >= params.extent) & (t < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t, 0xFFFFFFFEu));
     }
-}
-
-fn named_by(position: u32) -> u32 {
-    var position_2 = position;
+    let t_2 = t + 1u;
+    let place_2 = u64_min(entries_2, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_2 >= params.extent) & (t_2 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_2, 0xFFFFFFFEu));
+    }
+    let t_3 = t + 2u;
+    let place_3 = u64_min(entries_3, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_3 >= params.extent) & (t_3 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_3, 0xFFFFFFFEu));
+    }
+    let t_4 = t + 3u;
+    let place_4 = u64_min(entries_4, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_4 >= params.extent) & (t_4 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_4, 0xFFFFFFFEu));
+    }
+    var position = t;
     var offset = 0u;
-    if params.extents_0 != 0u {
-        offset = offset + ((position_2 % max(params.extents_0, 1u)) * params.steps_0);
+    let t_5 = params.extents_0 != 0u;
+    if t_5 {
+        offset = offset + ((position % max(params.extents_0, 1u)) * params.steps_0);
+        position = vy_u32_div(position, params.extents_0);
+    }
+    let t_6 = params.extents_1 != 0u;
+    if t_6 {
+        offset = offset + ((position % max(params.extents_1, 1u)) * params.steps_1);
+        position = vy_u32_div(position, params.extents_1);
+    }
+    let t_7 = params.extents_2 != 0u;
+    if t_7 {
+        offset = offset + ((position % max(params.extents_2, 1u)) * params.steps_2);
+        position = vy_u32_div(position, params.extents_2);
+    }
+    let t_8 = params.extents_3 != 0u;
+    if t_8 {
+        offset = offset + ((position % max(params.extents_3, 1u)) * params.steps_3);
+        position = vy_u32_div(position, params.extents_3);
+    }
+    let t_9 = params.extents_4 != 0u;
+    if t_9 {
+        offset = offset + ((position % max(params.extents_4, 1u)) * params.steps_4);
+        position = vy_u32_div(position, params.extents_4);
+    }
+    let t_10 = params.extents_5 != 0u;
+    if t_10 {
+        offset = offset + ((position % max(params.extents_5, 1u)) * params.steps_5);
+        position = vy_u32_div(position, params.extents_5);
+    }
+    let t_11 = params.extents_6 != 0u;
+    if t_11 {
+        offset = offset + ((position % max(params.extents_6, 1u)) * params.steps_6);
+        position = vy_u32_div(position, params.extents_6);
+    }
+    let t_12 = load_x((offset + (position * params.steps_7)) + (place * params.pitch));
+    var position_2 = t_2;
+    var offset_2 = 0u;
+    if t_5 {
+        offset_2 = offset_2 + ((position_2 % max(params.extents_0, 1u)) * params.steps_0);
         position_2 = vy_u32_div(position_2, params.extents_0);
     }
-    if params.extents_1 != 0u {
-        offset = offset + ((position_2 % max(params.extents_1, 1u)) * params.steps_1);
+    if t_6 {
+        offset_2 = offset_2 + ((position_2 % max(params.extents_1, 1u)) * params.steps_1);
         position_2 = vy_u32_div(position_2, params.extents_1);
     }
-    if params.extents_2 != 0u {
-        offset = offset + ((position_2 % max(params.extents_2, 1u)) * params.steps_2);
+    if t_7 {
+        offset_2 = offset_2 + ((position_2 % max(params.extents_2, 1u)) * params.steps_2);
         position_2 = vy_u32_div(position_2, params.extents_2);
     }
-    if params.extents_3 != 0u {
-        offset = offset + ((position_2 % max(params.extents_3, 1u)) * params.steps_3);
+    if t_8 {
+        offset_2 = offset_2 + ((position_2 % max(params.extents_3, 1u)) * params.steps_3);
         position_2 = vy_u32_div(position_2, params.extents_3);
     }
-    if params.extents_4 != 0u {
-        offset = offset + ((position_2 % max(params.extents_4, 1u)) * params.steps_4);
+    if t_9 {
+        offset_2 = offset_2 + ((position_2 % max(params.extents_4, 1u)) * params.steps_4);
         position_2 = vy_u32_div(position_2, params.extents_4);
     }
-    if params.extents_5 != 0u {
-        offset = offset + ((position_2 % max(params.extents_5, 1u)) * params.steps_5);
+    if t_10 {
+        offset_2 = offset_2 + ((position_2 % max(params.extents_5, 1u)) * params.steps_5);
         position_2 = vy_u32_div(position_2, params.extents_5);
     }
-    if params.extents_6 != 0u {
-        offset = offset + ((position_2 % max(params.extents_6, 1u)) * params.steps_6);
+    if t_11 {
+        offset_2 = offset_2 + ((position_2 % max(params.extents_6, 1u)) * params.steps_6);
         position_2 = vy_u32_div(position_2, params.extents_6);
     }
-    return (offset + (position_2 * params.steps_7)) + (load_index(position).x * params.pitch);
-}
-
-fn gather_blocks_body(global_id: u32) {
-    let t = global_id * 4u;
-    store_result_vec4(global_id, vec4(load_x(named_by(t)), load_x(named_by(t + 1u)), load_x(named_by(t + 2u)), load_x(named_by(t + 3u))));
+    let t_13 = load_x((offset_2 + (position_2 * params.steps_7)) + (place_2 * params.pitch));
+    var position_3 = t_3;
+    var offset_3 = 0u;
+    if t_5 {
+        offset_3 = offset_3 + ((position_3 % max(params.extents_0, 1u)) * params.steps_0);
+        position_3 = vy_u32_div(position_3, params.extents_0);
+    }
+    if t_6 {
+        offset_3 = offset_3 + ((position_3 % max(params.extents_1, 1u)) * params.steps_1);
+        position_3 = vy_u32_div(position_3, params.extents_1);
+    }
+    if t_7 {
+        offset_3 = offset_3 + ((position_3 % max(params.extents_2, 1u)) * params.steps_2);
+        position_3 = vy_u32_div(position_3, params.extents_2);
+    }
+    if t_8 {
+        offset_3 = offset_3 + ((position_3 % max(params.extents_3, 1u)) * params.steps_3);
+        position_3 = vy_u32_div(position_3, params.extents_3);
+    }
+    if t_9 {
+        offset_3 = offset_3 + ((position_3 % max(params.extents_4, 1u)) * params.steps_4);
+        position_3 = vy_u32_div(position_3, params.extents_4);
+    }
+    if t_10 {
+        offset_3 = offset_3 + ((position_3 % max(params.extents_5, 1u)) * params.steps_5);
+        position_3 = vy_u32_div(position_3, params.extents_5);
+    }
+    if t_11 {
+        offset_3 = offset_3 + ((position_3 % max(params.extents_6, 1u)) * params.steps_6);
+        position_3 = vy_u32_div(position_3, params.extents_6);
+    }
+    let t_14 = load_x((offset_3 + (position_3 * params.steps_7)) + (place_3 * params.pitch));
+    var position_4 = t_4;
+    var offset_4 = 0u;
+    if t_5 {
+        offset_4 = offset_4 + ((position_4 % max(params.extents_0, 1u)) * params.steps_0);
+        position_4 = vy_u32_div(position_4, params.extents_0);
+    }
+    if t_6 {
+        offset_4 = offset_4 + ((position_4 % max(params.extents_1, 1u)) * params.steps_1);
+        position_4 = vy_u32_div(position_4, params.extents_1);
+    }
+    if t_7 {
+        offset_4 = offset_4 + ((position_4 % max(params.extents_2, 1u)) * params.steps_2);
+        position_4 = vy_u32_div(position_4, params.extents_2);
+    }
+    if t_8 {
+        offset_4 = offset_4 + ((position_4 % max(params.extents_3, 1u)) * params.steps_3);
+        position_4 = vy_u32_div(position_4, params.extents_3);
+    }
+    if t_9 {
+        offset_4 = offset_4 + ((position_4 % max(params.extents_4, 1u)) * params.steps_4);
+        position_4 = vy_u32_div(position_4, params.extents_4);
+    }
+    if t_10 {
+        offset_4 = offset_4 + ((position_4 % max(params.extents_5, 1u)) * params.steps_5);
+        position_4 = vy_u32_div(position_4, params.extents_5);
+    }
+    if t_11 {
+        offset_4 = offset_4 + ((position_4 % max(params.extents_6, 1u)) * params.steps_6);
+        position_4 = vy_u32_div(position_4, params.extents_6);
+    }
+    let t_15 = load_x((offset_4 + (position_4 * params.steps_7)) + (place_4 * params.pitch));
+    store_result_vec4(global_id, vec4(t_12, t_13, t_14, t_15));
 }
 
 fn note_bad_value_body() {
-    store_failure_values(0u, load_index(~load_failures_in(0u)));
+    store_failure_values(0u, load_index_in(~load_failures_in(0u)));
 }
 
 @compute @workgroup_size(256)
-fn check_indexes(
+fn gather_elements(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -154,7 +280,7 @@ fn check_indexes(
     if group_id >= params.group_count {
         return;
     }
-    check_indexes_body(global_id);
+    gather_elements_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -163,23 +289,6 @@ fn check_indexes(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn gather_blocks(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    gather_blocks_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

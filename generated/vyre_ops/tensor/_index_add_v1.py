@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/index_add/spec.toml."""
+"""The function and the definition of tensor.index_add, from tensor/index_add/spec.toml."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from vyre.authoring import (
     ArrayT,
     Contracts,
     Example,
-    Failure,
     Host,
     KernelPass,
     Number,
@@ -22,124 +21,19 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
-    RepeatPass,
     Variant,
 )
 
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
-from .._helpers._indexes import INDEXES_KERNEL
-
-SPEC = CATALOG.add(
-    OpSpec(
-        id="tensor.index_add",
-        python_name="index_add",
-        summary="x, with each part of the values added at its index along an axis.",
-        description=(
-            "The values are shaped as tensor.index_select would give them. Floats are added in a "
-            "fixed order."
-        ),
-        archetype="tensor",
-        category="A",
-        behaviour="global",
-        contracts=Contracts(
-            requires=("add", "add.Associative"),
-            provides=("closure",),
-            elements=("x", "values"),
-        ),
-        ulp=128,
-        ulp_of="the sum of the magnitudes that go into it",
-        examples=(Example(inputs=((1, 2, 3), (2, 0, 2), (10, 20, 30)), output=(21, 2, 43)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32"), "I": ("I64", "I32", "U32")},
-        inputs=(
-            Port(name="x", type="T"),
-            Port(name="index", type="I"),
-            Port(name="values", type="T"),
-        ),
-        outputs=(Port(name="result", type="T", like="x", clear=False),),
-        parameters=(Parameter(name="axis", kind="shaping", type="integer", default=0),),
-        helper_layouts={"axis": AXIS_LAYOUT},
-        layout="""\
-require(index.ndim < 2, f"the index has the shape {index.shape}", "pass a flat one")
-selected = before + (index.size,) + after
-require(values.shape == selected, f"the values have the shape {values.shape}", f"give them the shape {selected}")
-""",
-        dependencies=("collection.sort_pairs",),
-        constants={"FAN_BITS": 4},
-        errors={
-            "BAD_INDEX": Failure(
-                problem="the index {value}, at offset {}, is negative or past the end of its axis",
-                fix="pass indexes from 0 to one less than the axis's extent",
-                of="index",
-            ),
-        },
-        helpers={"axis": AXIS_KERNEL, "indexes": INDEXES_KERNEL},
-        kernel="""\
-# The values are sorted by their index, and each run of one index is added up as a tree, in place.
-COUNT = len(index)
-
-def list_indexes():
-    keys[global_id], positions[global_id] = U32(index[global_id]), global_id
-
-def run_start(key):
-    return bisect(sorted_keys, 0, COUNT, key - 1) if key else 0
-
-def sort_values():
-    line, k = place_of(global_id, COUNT)
-    sums[global_id] = values[line_start(line, COUNT) + order[k] * inner]
-    if global_id < COUNT:
-        ranks[global_id] = global_id - run_start(sorted_keys[global_id])
-
-def add_neighbours(bits):
-    k = global_id // inner % COUNT
-    if global_id < len(sums) and ranks[k] >> bits << bits == ranks[k] and (ranks[k] >> bits) % (1 << FAN_BITS) == 0:
-        total = sums[global_id]
-        for j in range(1, min(1 << FAN_BITS, (COUNT - 1 - k >> bits) + 1)):
-            if sorted_keys[k + (j << bits)] != sorted_keys[k]:
-                break
-            total = domain.add(total, sums[global_id + (j << bits) * inner])
-        sums[global_id] = total
-
-def add_runs():
-    line, key = place_of(global_id, extent)
-    k, own = run_start(key), x[global_id]
-    found = k < COUNT and sorted_keys[k] == key
-    result[global_id] = domain.add(own, sums[line_start(line, COUNT) + k * inner]) if found else own
-""",
-        buffers=(
-            Port(name="keys", type="U32", length="COUNT", clear=False),
-            Port(name="positions", type="U32", length="COUNT", clear=False),
-            Port(name="sorted_keys", type="U32", length="COUNT", clear=False),
-            Port(name="order", type="U32", length="COUNT", clear=False),
-            Port(name="ranks", type="U32", length="COUNT", clear=False),
-            Port(name="sums", type="T", length="len(values)", clear=False),
-        ),
-        passes=(
-            KernelPass(kernel="check_indexes", groups="ceil_div(len(index), group_size)"),
-            KernelPass(kernel="list_indexes", groups="ceil_div(COUNT, group_size)"),
-            OpPass(
-                op="collection.sort_pairs",
-                inputs=("keys", "positions"),
-                outputs=("sorted_keys", "order"),
-            ),
-            KernelPass(kernel="sort_values", groups="ceil_div(len(sums), group_size)"),
-            RepeatPass(
-                repeat="ceil_div(29, FAN_BITS)",
-                passes=(
-                    KernelPass(
-                        kernel="add_neighbours(FAN_BITS * round)",
-                        groups=(
-                            "ceil_div(len(sums), group_size) if max(COUNT, 1) - 1 >> FAN_BITS * "
-                            "round > 0 else 0"
-                        ),
-                    ),
-                ),
-            ),
-            KernelPass(kernel="add_runs", groups="ceil_div(len(x), group_size)"),
-        ),
-        variants=(Variant(name="ranked", requires=("gpu", "subgroups")),),
-    )
-)
+from .._helpers._exact_sum import EXACT_SUM_KERNEL
+from .._helpers._indexes import INDEXES_ERRORS, INDEXES_KERNEL
+from .._helpers._operators import OPERATORS_KERNEL
+from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL, RANGES_PASSES
+from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._scattering import SCATTERING_KERNEL, SCATTERING_PASSES
+from .._helpers._selection import SELECTION_LAYOUT
+from .._helpers._totals import TOTALS_KERNEL
 
 
 @overload
@@ -153,13 +47,134 @@ def index_add(x: Host, index: Host, values: Host, axis: Number = 0) -> NDArray[A
 def index_add(x: Operand, index: Operand, values: Operand, axis: Number = 0) -> object:
     """x, with each part of the values added at its index along an axis.
 
-    The values are shaped as tensor.index_select would give them. Floats are added in a
-    fixed order.
+    The values are shaped as tensor.index_select would give them. A sum of floats is exact and
+    rounded once, and +0 if it is zero. An element that no index names keeps its bits.
 
-    T is one of U32, I32, U64, I64, F32. I is one of I64, I32, U32. A float result is off
-    by at most 128 ULP of the sum of the magnitudes that go into it. Of a domain it
-    requires add, add.Associative.
+    A domain must have add, add.Associative.
 
-    index_add([1, 2, 3], [2, 0, 2], [10, 20, 30]) gives [21, 2, 43].
+    Args:
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+        index: Values of uint32, int32 or int64.
+        values: Values of the type of x.
+        axis: An integer.
+
+    Returns:
+        An array of the type of x, shaped like x.
+
+    Raises:
+        DataError: the index is negative or past the end of its axis.
+
+    Examples:
+        index_add([1, 2, 3], [2, 0, 2], [10, 20, 30]) gives [21, 2, 43].
+        index_add([1e+30, 2.0], [0, 0], [1.0, -1e+30]) gives [1.0, 2.0].
     """
     return SPEC(x, index, values, axis)
+
+
+_LAYOUT = """\
+require(values.shape == selected, f"the values have the shape {values.shape}", f"give them the shape {selected}")
+"""
+
+_KERNEL = """\
+# The values are sorted by their index, so that those of each index are one range of a line.
+OPERATOR = SUM
+Value = T
+LINE_COUNT = lines
+LINE_LENGTH = len(index)
+started = private(U32, 1)
+
+def add(total, value):
+    # A domain need not have an identity, so an invocation's first value replaces its total.
+    if domain.PLAIN:
+        return total + value
+    is_first, started[0] = started[0] == 0, 1
+    return value if is_first else domain.add(total, value)
+
+def deposit(position, place):
+    places[position], positions[position] = place, position
+
+def element_at(line, k):
+    return values[line_start(line, LINE_LENGTH) + order[k] * inner]
+
+def add_ranges():
+    line, place = place_of(global_id, extent)
+    start = bisect(sorted_places, 0, LINE_LENGTH, place - 1) if place else 0
+    total = x[global_id]
+    if global_id < len(x) and start < LINE_LENGTH and sorted_places[start] == place:
+        restart()
+        absorb(total, 0, line)
+        absorb_range(line, start, bisect(sorted_places, start, LINE_LENGTH, place))
+        total = lowered(running)
+    result[global_id] = total
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="tensor.index_add",
+        python_name="index_add",
+        summary="x, with each part of the values added at its index along an axis.",
+        description=(
+            "The values are shaped as tensor.index_select would give them. A sum of floats is "
+            "exact and rounded once, and +0 if it is zero. An element that no index names keeps "
+            "its bits."
+        ),
+        archetype="tensor",
+        category="A",
+        behaviour="global",
+        contracts=Contracts(
+            requires=("add", "add.Associative"),
+            provides=("closure", "exactness"),
+            elements=("x", "values"),
+        ),
+        examples=(
+            Example(inputs=((1, 2, 3), (2, 0, 2), (10, 20, 30)), output=(21, 2, 43)),
+            Example(inputs=((1e+30, 2.0), (0, 0), (1.0, -1e+30)), output=(1.0, 2.0)),
+        ),
+        types={
+            "T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+            "I": ("I64", "I32", "U32"),
+        },
+        inputs=(
+            Port(name="x", type="T"),
+            Port(name="index", type="I"),
+            Port(name="values", type="T"),
+        ),
+        outputs=(Port(name="result", type="T", like="x", clear=False),),
+        parameters=(Parameter(name="axis", kind="shaping", type="integer", default=0),),
+        helper_layouts={"axis": AXIS_LAYOUT, "selection": SELECTION_LAYOUT},
+        layout=_LAYOUT,
+        dependencies=("collection.sort_pairs",),
+        constants={"ROWS": 1, "UNROLLED": 16, "LEAF_BITS": 4},
+        errors=INDEXES_ERRORS,
+        helpers={
+            "axis": AXIS_KERNEL,
+            "indexes": INDEXES_KERNEL,
+            "scattering": SCATTERING_KERNEL,
+            "totals": TOTALS_KERNEL,
+            "ranges": RANGES_KERNEL,
+            "rounding": ROUNDING_KERNEL,
+            "exact_sum": EXACT_SUM_KERNEL,
+            "operators": OPERATORS_KERNEL,
+        },
+        kernel=_KERNEL,
+        buffers=(
+            *RANGES_BUFFERS,
+            Port(name="places", type="U32", length="len(index)"),
+            Port(name="positions", type="U32", length="len(index)"),
+            Port(name="sorted_places", type="U32", length="len(index)", clear=False),
+            Port(name="order", type="U32", length="len(index)", clear=False),
+        ),
+        passes=(
+            *SCATTERING_PASSES,
+            OpPass(
+                op="collection.sort_pairs",
+                inputs=("places", "positions"),
+                outputs=("sorted_places", "order"),
+            ),
+            *RANGES_PASSES,
+            KernelPass(kernel="add_ranges", groups="ceil_div(len(x), group_size)"),
+        ),
+        variants=(Variant(name="ranked", requires=("gpu", "subgroups")),),
+    )
+)

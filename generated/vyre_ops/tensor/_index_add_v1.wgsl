@@ -8,22 +8,22 @@ struct Params {
     index_length: u32,
     extent: u32,
     failures_length: u32,
-    keys_length: u32,
+    places_length: u32,
     positions_length: u32,
     spare_keys_length: u32,
-    sorted_keys_length: u32,
+    sorted_places_length: u32,
     round: u32,
     tallies_length: u32,
     starts_length: u32,
     earlier_length: u32,
     grand_total_length: u32,
-    places_length: u32,
+    places_2_length: u32,
     order_length: u32,
     spare_payload_length: u32,
+    lines: u32,
     inner: u32,
     values_length: u32,
-    sums_length: u32,
-    ranks_length: u32,
+    nodes_length: u32,
     round_2: u32,
     x_length: u32,
     result_length: u32,
@@ -33,37 +33,36 @@ struct Params {
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(3) var<storage, read> index: array<vec2<u32>>;
+@group(0) @binding(7) var<storage, read_write> places: array<u32>;
+@group(0) @binding(8) var<storage, read_write> positions: array<u32>;
 @group(0) @binding(20) var<storage, read_write> failures: array<atomic<u32>>;
-@group(0) @binding(6) var<storage, read_write> keys: array<u32>;
-@group(0) @binding(7) var<storage, read_write> positions: array<u32>;
-@group(0) @binding(6) var<storage, read> keys_in: array<u32>;
-@group(0) @binding(8) var<storage, read> sorted_keys: array<u32>;
-@group(0) @binding(12) var<storage, read> spare_keys: array<u32>;
-@group(0) @binding(14) var<storage, read_write> tallies: array<u32>;
-@group(0) @binding(14) var<storage, read> tallies_in: array<vec4<u32>>;
-@group(0) @binding(16) var<storage, read_write> starts: array<u32>;
-@group(0) @binding(17) var<storage, read_write> grand_total: array<u32>;
-@group(0) @binding(18) var<storage, read> earlier: array<u32>;
-@group(0) @binding(15) var<storage, read_write> places: array<vec4<u32>>;
-@group(0) @binding(16) var<storage, read> starts_in: array<u32>;
-@group(0) @binding(7) var<storage, read> positions_in: array<u32>;
-@group(0) @binding(9) var<storage, read> order: array<u32>;
-@group(0) @binding(12) var<storage, read_write> spare_keys_out: array<u32>;
-@group(0) @binding(13) var<storage, read_write> spare_payload: array<u32>;
-@group(0) @binding(15) var<storage, read_write> places_out: array<u32>;
-@group(0) @binding(8) var<storage, read_write> sorted_keys_out: array<u32>;
-@group(0) @binding(9) var<storage, read_write> order_out: array<u32>;
-@group(0) @binding(13) var<storage, read> spare_payload_in: array<u32>;
+@group(0) @binding(7) var<storage, read> places_in: array<u32>;
+@group(0) @binding(9) var<storage, read> sorted_places: array<u32>;
+@group(0) @binding(11) var<storage, read> spare_keys: array<u32>;
+@group(0) @binding(13) var<storage, read_write> tallies: array<u32>;
+@group(0) @binding(13) var<storage, read> tallies_in: array<vec4<u32>>;
+@group(0) @binding(15) var<storage, read_write> starts: array<u32>;
+@group(0) @binding(16) var<storage, read_write> grand_total: array<u32>;
+@group(0) @binding(17) var<storage, read> earlier: array<u32>;
+@group(0) @binding(14) var<storage, read_write> places_2: array<vec4<u32>>;
+@group(0) @binding(15) var<storage, read> starts_in: array<u32>;
+@group(0) @binding(8) var<storage, read> positions_in: array<u32>;
+@group(0) @binding(10) var<storage, read> order: array<u32>;
+@group(0) @binding(11) var<storage, read_write> spare_keys_out: array<u32>;
+@group(0) @binding(12) var<storage, read_write> spare_payload: array<u32>;
+@group(0) @binding(14) var<storage, read_write> places_2_out: array<u32>;
+@group(0) @binding(9) var<storage, read_write> sorted_places_out: array<u32>;
+@group(0) @binding(10) var<storage, read_write> order_out: array<u32>;
+@group(0) @binding(12) var<storage, read> spare_payload_in: array<u32>;
 @group(0) @binding(4) var<storage, read> values: array<u32>;
-@group(0) @binding(10) var<storage, read_write> ranks: array<u32>;
-@group(0) @binding(11) var<storage, read_write> sums: array<u32>;
-@group(0) @binding(10) var<storage, read> ranks_in: array<u32>;
+@group(0) @binding(6) var<storage, read_write> nodes: array<u32>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(5) var<storage, read_write> result: array<u32>;
-@group(0) @binding(11) var<storage, read> sums_in: array<u32>;
+@group(0) @binding(6) var<storage, read> nodes_in: array<u32>;
 @group(0) @binding(20) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(21) var<storage, read_write> failure_values: array<vec2<u32>>;
-var<private> held: array<u32, 16>;
+var<private> own_sums: array<u32, 16>;
+var<private> running: array<u32, 4>;
 var<workgroup> exchange: array<u32, 256>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
@@ -84,9 +83,9 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn store_keys(vy_at: u32, vy_item: u32) {
-    if vy_at < params.keys_length {
-        keys[vy_at] = vy_item;
+fn store_places(vy_at: u32, vy_item: u32) {
+    if vy_at < params.places_length {
+        places[vy_at] = vy_item;
     }
 }
 
@@ -103,17 +102,17 @@ fn load_spare_keys(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_keys_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.keys_length;
+fn load_places_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.places_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = keys_in[vy_at];
+    let vy_item = places_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_sorted_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_keys_length;
+fn load_sorted_places(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.sorted_places_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_keys[vy_at];
+    let vy_item = sorted_places[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -171,22 +170,22 @@ fn load_starts_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
-    if vy_at < (params.places_length + 3u) / 4u {
-        places[vy_at] = vy_item;
+fn store_places_2_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.places_2_length + 3u) / 4u {
+        places_2[vy_at] = vy_item;
     }
 }
 
-fn load_places_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.places_length;
+fn load_places_2_out(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.places_2_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = places_out[vy_at];
+    let vy_item = places_2_out[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_places_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.places_length {
-        places_out[vy_at] = vy_item;
+fn store_places_2_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.places_2_length {
+        places_2_out[vy_at] = vy_item;
     }
 }
 
@@ -216,9 +215,9 @@ fn store_spare_payload(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.sorted_keys_length {
-        sorted_keys_out[vy_at] = vy_item;
+fn store_sorted_places_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.sorted_places_length {
+        sorted_places_out[vy_at] = vy_item;
     }
 }
 
@@ -242,29 +241,16 @@ fn load_values(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_sums(vy_at: u32, vy_item: u32) {
-    if vy_at < params.sums_length {
-        sums[vy_at] = vy_item;
+fn store_nodes(vy_at: u32, vy_item: u32) {
+    if vy_at < params.nodes_length {
+        nodes[vy_at] = vy_item;
     }
 }
 
-fn store_ranks(vy_at: u32, vy_item: u32) {
-    if vy_at < params.ranks_length {
-        ranks[vy_at] = vy_item;
-    }
-}
-
-fn load_ranks_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.ranks_length;
+fn load_nodes(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.nodes_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ranks_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_sums(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sums_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sums[vy_at];
+    let vy_item = nodes[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -275,10 +261,10 @@ fn load_x(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_sums_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sums_length;
+fn load_nodes_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.nodes_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sums_in[vy_at];
+    let vy_item = nodes_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -360,34 +346,38 @@ fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a, b);
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
 }
 
-fn check_indexes_body(global_id: u32) {
-    if (global_id < params.index_length) & u64_ge(load_index(global_id), vec2(params.extent, 0u)) {
-        _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
+fn scatter_indexes_body(group_id: u32, local_id: u32) {
+    let first = group_id * 256u;
+    let position_end = min(first + 256u, params.index_length);
+    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
+        let place = u64_min(load_index(position), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.extent) & (position < params.index_length) {
+            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+        }
+        if (place < params.extent) {
+            store_places(position, place);
+            store_positions(position, position);
+        }
     }
 }
 
-fn list_indexes_body(global_id: u32) {
-    store_keys(global_id, load_index(global_id).x);
-    store_positions(global_id, global_id);
-}
-
-fn key_at(i: u32, place: u32, back: u32) -> u32 {
-    if back != 0u {
+fn key_at(i: u32, place: u32, back: bool) -> u32 {
+    if back {
         return load_spare_keys(i);
     }
-    return select(load_sorted_keys(i), load_keys_in(i), place == 0u);
+    return select(load_sorted_places(i), load_places_in(i), place == 0u);
 }
 
 fn tally_body(global_id: u32) {
-    let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
-    let i_end = min((global_id + 1u) * t, params.keys_length);
+    let t = min((params.places_length / 32u) + u32((params.places_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.places_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
-        let key = key_at(i, params.round, params.round & 1u);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.keys_length, t) + u32((params.keys_length % max(t, 1u)) != 0u));
+        let key = key_at(i, params.round, (params.round & 1u) != 0u);
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.places_length, t) + u32((params.places_length % max(t, 1u)) != 0u));
         let t_3 = t_2 + global_id;
         let t_4 = load_tallies(t_3);
         store_tallies(t_3, t_4 + 1u);
@@ -464,165 +454,159 @@ fn scan_tiles_body(group_id: u32, local_id: u32) {
     var start = 0u;
     let own = sum_of(t_4, t_5, t_6, tallies_block.w);
     let before = start;
-    held[0u] = before;
+    own_sums[0u] = before;
     var total = 0u;
     total = total + t_4;
-    held[1u] = before + total;
+    own_sums[1u] = before + total;
     var total_2 = 0u;
     total_2 = total_2 + t_4;
     total_2 = total_2 + t_5;
-    held[2u] = before + total_2;
+    own_sums[2u] = before + total_2;
     var total_3 = 0u;
     total_3 = total_3 + t_4;
     total_3 = total_3 + t_5;
     total_3 = total_3 + t_6;
-    held[3u] = before + total_3;
+    own_sums[3u] = before + total_3;
     start = before + own;
     let own_2 = sum_of(t_8, t_9, t_10, tallies_block_2.w);
     let before_2 = start;
-    held[4u] = before_2;
+    own_sums[4u] = before_2;
     var total_4 = 0u;
     total_4 = total_4 + t_8;
-    held[5u] = before_2 + total_4;
+    own_sums[5u] = before_2 + total_4;
     var total_5 = 0u;
     total_5 = total_5 + t_8;
     total_5 = total_5 + t_9;
-    held[6u] = before_2 + total_5;
+    own_sums[6u] = before_2 + total_5;
     var total_6 = 0u;
     total_6 = total_6 + t_8;
     total_6 = total_6 + t_9;
     total_6 = total_6 + t_10;
-    held[7u] = before_2 + total_6;
+    own_sums[7u] = before_2 + total_6;
     start = before_2 + own_2;
     let own_3 = sum_of(t_12, t_13, t_14, tallies_block_3.w);
     let before_3 = start;
-    held[8u] = before_3;
+    own_sums[8u] = before_3;
     var total_7 = 0u;
     total_7 = total_7 + t_12;
-    held[9u] = before_3 + total_7;
+    own_sums[9u] = before_3 + total_7;
     var total_8 = 0u;
     total_8 = total_8 + t_12;
     total_8 = total_8 + t_13;
-    held[10u] = before_3 + total_8;
+    own_sums[10u] = before_3 + total_8;
     var total_9 = 0u;
     total_9 = total_9 + t_12;
     total_9 = total_9 + t_13;
     total_9 = total_9 + t_14;
-    held[11u] = before_3 + total_9;
+    own_sums[11u] = before_3 + total_9;
     start = before_3 + own_3;
     let own_4 = sum_of(t_16, t_17, t_18, tallies_block_4.w);
     let before_4 = start;
-    held[12u] = before_4;
+    own_sums[12u] = before_4;
     var total_10 = 0u;
     total_10 = total_10 + t_16;
-    held[13u] = before_4 + total_10;
+    own_sums[13u] = before_4 + total_10;
     var total_11 = 0u;
     total_11 = total_11 + t_16;
     total_11 = total_11 + t_17;
-    held[14u] = before_4 + total_11;
+    own_sums[14u] = before_4 + total_11;
     var total_12 = 0u;
     total_12 = total_12 + t_16;
     total_12 = total_12 + t_17;
     total_12 = total_12 + t_18;
-    held[15u] = before_4 + total_12;
+    own_sums[15u] = before_4 + total_12;
     start = before_4 + own_4;
     let t_19 = load_starts_in(group_id);
     let t_20 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
     let t_21 = t_19 + t_20;
-    let t_22 = t_21 + held[0u];
-    let t_23 = t_21 + held[1u];
-    let t_24 = t_21 + held[2u];
-    let t_25 = t_21 + held[3u];
-    store_places_vec4(t_3, vec4(t_22, t_23, t_24, t_25));
-    let t_26 = t_21 + held[4u];
-    let t_27 = t_21 + held[5u];
-    let t_28 = t_21 + held[6u];
-    let t_29 = t_21 + held[7u];
-    store_places_vec4(t_7, vec4(t_26, t_27, t_28, t_29));
-    let t_30 = t_21 + held[8u];
-    let t_31 = t_21 + held[9u];
-    let t_32 = t_21 + held[10u];
-    let t_33 = t_21 + held[11u];
-    store_places_vec4(t_11, vec4(t_30, t_31, t_32, t_33));
-    let t_34 = t_21 + held[12u];
-    let t_35 = t_21 + held[13u];
-    let t_36 = t_21 + held[14u];
-    let t_37 = t_21 + held[15u];
-    store_places_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
+    let t_22 = t_21 + own_sums[0u];
+    let t_23 = t_21 + own_sums[1u];
+    let t_24 = t_21 + own_sums[2u];
+    let t_25 = t_21 + own_sums[3u];
+    store_places_2_vec4(t_3, vec4(t_22, t_23, t_24, t_25));
+    let t_26 = t_21 + own_sums[4u];
+    let t_27 = t_21 + own_sums[5u];
+    let t_28 = t_21 + own_sums[6u];
+    let t_29 = t_21 + own_sums[7u];
+    store_places_2_vec4(t_7, vec4(t_26, t_27, t_28, t_29));
+    let t_30 = t_21 + own_sums[8u];
+    let t_31 = t_21 + own_sums[9u];
+    let t_32 = t_21 + own_sums[10u];
+    let t_33 = t_21 + own_sums[11u];
+    store_places_2_vec4(t_11, vec4(t_30, t_31, t_32, t_33));
+    let t_34 = t_21 + own_sums[12u];
+    let t_35 = t_21 + own_sums[13u];
+    let t_36 = t_21 + own_sums[14u];
+    let t_37 = t_21 + own_sums[15u];
+    store_places_2_vec4(t_15, vec4(t_34, t_35, t_36, t_37));
 }
 
 fn move_body(global_id: u32) {
-    let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
-    let i_end = min((global_id + 1u) * t, params.keys_length);
+    let t = min((params.places_length / 32u) + u32((params.places_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.places_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let t_2 = params.round == 0u;
-        let key = select(load_sorted_keys(i), load_keys_in(i), t_2);
-        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.keys_length, t) + u32((params.keys_length % max(t, 1u)) != 0u));
+        let key = select(load_sorted_places(i), load_places_in(i), t_2);
+        let t_3 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.places_length, t) + u32((params.places_length % max(t, 1u)) != 0u));
         let cell = t_3 + global_id;
-        let target_ = load_places_out(cell);
-        store_places_out(cell, target_ + 1u);
+        let target_ = load_places_2_out(cell);
+        store_places_2_out(cell, target_ + 1u);
         store_spare_keys_out(target_, key);
         store_spare_payload(target_, select(load_order(i), load_positions_in(i), t_2));
     }
 }
 
 fn move_2_body(global_id: u32) {
-    let t = min((params.keys_length / 32u) + u32((params.keys_length % 32u) != 0u), 512u);
-    let i_end = min((global_id + 1u) * t, params.keys_length);
+    let t = min((params.places_length / 32u) + u32((params.places_length % 32u) != 0u), 512u);
+    let i_end = min((global_id + 1u) * t, params.places_length);
     for (var i = global_id * t; i < i_end; i += 1u) {
         let key = load_spare_keys(i);
-        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.keys_length, t) + u32((params.keys_length % max(t, 1u)) != 0u));
+        let t_2 = ((key >> ((params.round * 8u) & 31u)) & 255u) * (vy_u32_div(params.places_length, t) + u32((params.places_length % max(t, 1u)) != 0u));
         let cell = t_2 + global_id;
-        let target_ = load_places_out(cell);
-        store_places_out(cell, target_ + 1u);
-        store_sorted_keys_out(target_, key);
+        let target_ = load_places_2_out(cell);
+        store_places_2_out(cell, target_ + 1u);
+        store_sorted_places_out(target_, key);
         store_order_out(target_, load_spare_payload_in(i));
     }
 }
 
-fn sort_values_body(global_id: u32) {
-    let t = vy_u32_div(global_id, params.inner);
-    let t_2 = (vy_u32_div(t, params.index_length) * params.inner) + (global_id % max(params.inner, 1u));
-    store_sums(global_id, load_values((((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_order(t % max(params.index_length, 1u)) * params.inner)));
-    if (global_id < params.index_length) {
-        let key = load_sorted_keys(global_id);
-        var low = 0u;
-        var high = params.index_length;
-        for (var trip = 0u; trip < 32u; trip += 1u) {
-            if low >= high {
-                break;
-            }
-            let middle = low + ((high - low) / 2u);
-            if load_sorted_keys(middle) <= (key - 1u) {
-                low = middle + 1u;
-            } else {
-                high = middle;
-            }
+fn build_leaves_body(global_id: u32) {
+    let line = global_id % max(params.lines, 1u);
+    let leaf = vy_u32_div(global_id, params.lines);
+    let t = params.index_length >> 4u;
+    if (leaf < t) {
+        running[0u] = 0u;
+        let k_end = (leaf + 1u) * 16u;
+        for (var k = leaf * 16u; k < k_end; k += 1u) {
+            let element = load_values((((vy_u32_div(line, params.inner) * params.index_length) * params.inner) + (line % max(params.inner, 1u))) + (load_order(k) * params.inner));
+            let a = running[0u];
+            running[0u] = a + element;
         }
-        store_ranks(global_id, global_id - select(0u, low, key != 0u));
+        let t_2 = ((((t >> 4u) * 2u) + leaf) * params.lines) + line;
+        store_nodes(t_2, running[0u]);
     }
 }
 
-fn add_neighbours_body(global_id: u32) {
-    let bits = params.round_2 * 4u;
-    let k = vy_u32_div(global_id, params.inner) % max(params.index_length, 1u);
-    if (global_id < params.sums_length) & ((((load_ranks_in(k) >> (bits & 31u)) << (bits & 31u)) == load_ranks_in(k)) & (((load_ranks_in(k) >> (bits & 31u)) % 16u) == 0u)) {
-        var total = load_sums(global_id);
-        let t = min((((params.index_length - 1u) - k) >> (bits & 31u)) + 1u, 16u);
-        for (var j = 1u; j < t; j += 1u) {
-            let t_2 = j << (bits & 31u);
-            if load_sorted_keys(k + t_2) != load_sorted_keys(k) {
-                break;
-            }
-            let a = total;
-            let b = load_sums(global_id + (t_2 * params.inner));
-            total = a + b;
+fn build_level_body(global_id: u32) {
+    let level = params.round_2 + 1u;
+    let line = global_id % max(params.lines, 1u);
+    let block = vy_u32_div(global_id, params.lines);
+    let t = params.index_length >> 4u;
+    if (block < (t >> ((level * 4u) & 31u))) {
+        running[0u] = 0u;
+        for (var child = 0u; child < 16u; child += 1u) {
+            let t_2 = (t >> ((((level - 1u) + 1u) * 4u) & 31u)) * 2u;
+            let t_3 = ((t_2 + ((block << 4u) + child)) * params.lines) + line;
+            let a = running[0u];
+            let b = load_nodes(t_3);
+            running[0u] = a + b;
         }
-        store_sums(global_id, total);
+        let t_4 = ((t >> (((level + 1u) * 4u) & 31u)) * 2u) + block;
+        store_nodes((t_4 * params.lines) + line, running[0u]);
     }
 }
 
-fn add_runs_body(global_id: u32) {
+fn add_ranges_body(global_id: u32) {
     let t = vy_u32_div(global_id, params.inner);
     let t_2 = (vy_u32_div(t, params.extent) * params.inner) + (global_id % max(params.inner, 1u));
     let t_3 = t % max(params.extent, 1u);
@@ -633,18 +617,65 @@ fn add_runs_body(global_id: u32) {
             break;
         }
         let middle = low + ((high - low) / 2u);
-        if load_sorted_keys(middle) <= (t_3 - 1u) {
+        if load_sorted_places(middle) <= (t_3 - 1u) {
             low = middle + 1u;
         } else {
             high = middle;
         }
     }
-    let k = select(0u, low, t_3 != 0u);
-    let own = load_x(global_id);
-    let found = (k < params.index_length) & (load_sorted_keys(k) == t_3);
-    let t_4 = (((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (k * params.inner);
-    let b = load_sums_in(t_4);
-    store_result(global_id, select(own, own + b, found));
+    let start = select(0u, low, t_3 != 0u);
+    var total = load_x(global_id);
+    if (global_id < params.x_length) & ((start < params.index_length) & (load_sorted_places(start) == t_3)) {
+        running[0u] = 0u;
+        let element = total;
+        let a = running[0u];
+        running[0u] = a + element;
+        var low_2 = start;
+        var high_2 = params.index_length;
+        for (var trip_2 = 0u; trip_2 < 32u; trip_2 += 1u) {
+            if low_2 >= high_2 {
+                break;
+            }
+            let middle_2 = low_2 + ((high_2 - low_2) / 2u);
+            if load_sorted_places(middle_2) <= t_3 {
+                low_2 = middle_2 + 1u;
+            } else {
+                high_2 = middle_2;
+            }
+        }
+        let stop = low_2;
+        let t_4 = ((start / 16u) + u32((start % 16u) != 0u)) * 16u;
+        let first = min(t_4, stop);
+        let last = max(stop - (stop % 16u), first);
+        for (var k = start; k < first; k += 1u) {
+            let element_2 = load_values((((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_order(k) * params.inner));
+            let a_2 = running[0u];
+            running[0u] = a_2 + element_2;
+        }
+        let leaf = first / 16u;
+        let end = last / 16u;
+        var leaf_2 = leaf;
+        for (var trip_3 = 0u; trip_3 < 224u; trip_3 += 1u) {
+            if leaf_2 >= end {
+                break;
+            }
+            let level = min(countTrailingZeros(leaf_2), 31u - countLeadingZeros(end - leaf_2)) / 4u;
+            let t_5 = level * 4u;
+            let block = leaf_2 >> (t_5 & 31u);
+            let t_6 = (((params.index_length >> 4u) >> (((level + 1u) * 4u) & 31u)) * 2u) + block;
+            let a_3 = running[0u];
+            let b = load_nodes_in((t_6 * params.lines) + t_2);
+            running[0u] = a_3 + b;
+            leaf_2 = leaf_2 + (1u << (t_5 & 31u));
+        }
+        for (var k_2 = last; k_2 < stop; k_2 += 1u) {
+            let element_3 = load_values((((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_order(k_2) * params.inner));
+            let a_4 = running[0u];
+            running[0u] = a_4 + element_3;
+        }
+        total = running[0u];
+    }
+    store_result(global_id, total);
 }
 
 fn note_bad_value_body() {
@@ -652,17 +683,16 @@ fn note_bad_value_body() {
 }
 
 @compute @workgroup_size(256)
-fn check_indexes(
+fn scatter_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_indexes_body(global_id);
+    scatter_indexes_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -671,23 +701,6 @@ fn check_indexes(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn list_indexes(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    list_indexes_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -841,7 +854,7 @@ fn move_2(
 }
 
 @compute @workgroup_size(256)
-fn sort_values(
+fn build_leaves(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -851,7 +864,7 @@ fn sort_values(
     if group_id >= params.group_count {
         return;
     }
-    sort_values_body(global_id);
+    build_leaves_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -866,7 +879,7 @@ fn sort_values(
 }
 
 @compute @workgroup_size(256)
-fn add_neighbours(
+fn build_level(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -876,7 +889,7 @@ fn add_neighbours(
     if group_id >= params.group_count {
         return;
     }
-    add_neighbours_body(global_id);
+    build_level_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -891,7 +904,7 @@ fn add_neighbours(
 }
 
 @compute @workgroup_size(256)
-fn add_runs(
+fn add_ranges(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -901,7 +914,7 @@ fn add_runs(
     if group_id >= params.group_count {
         return;
     }
-    add_runs_body(global_id);
+    add_ranges_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -20,6 +20,7 @@ struct Params {
 @group(0) @binding(5) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(2) var<storage, read> x_in: array<vec4<u32>>;
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
@@ -54,6 +55,14 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
+fn load_x_in_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+}
+
 fn load_failures_in(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.failures_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -75,26 +84,39 @@ fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a, b);
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
 }
 
 fn check_indexes_body(global_id: u32) {
-    if (global_id < params.index_length) & u64_ge(load_index(global_id), vec2(params.extent, 0u)) {
+    let place = u64_min(load_index(global_id), vec2(0xFFFFFFFFu, 0u)).x;
+    if (place >= params.extent) & (global_id < params.index_length) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
 }
 
-fn chosen_for(position: u32) -> u32 {
-    let t = vy_u32_div(position, params.inner);
-    let t_2 = (vy_u32_div(t, params.index_length) * params.inner) + (position % max(params.inner, 1u));
-    let t_3 = (((vy_u32_div(t_2, params.inner) * params.extent) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_index(t % max(params.index_length, 1u)).x * params.inner);
-    return load_x(t_3);
+fn gather_elements_body(global_id: u32) {
+    let t = global_id * 4u;
+    let t_2 = vy_u32_div(t, params.inner);
+    let t_3 = t + 1u;
+    let t_4 = vy_u32_div(t_3, params.inner);
+    let t_5 = t + 2u;
+    let t_6 = vy_u32_div(t_5, params.inner);
+    let t_7 = t + 3u;
+    let t_8 = vy_u32_div(t_7, params.inner);
+    let t_9 = ((vy_u32_div(t_2, params.index_length) * params.extent) + load_index(t_2 % max(params.index_length, 1u)).x) * params.inner;
+    let t_10 = ((vy_u32_div(t_4, params.index_length) * params.extent) + load_index(t_4 % max(params.index_length, 1u)).x) * params.inner;
+    let t_11 = ((vy_u32_div(t_6, params.index_length) * params.extent) + load_index(t_6 % max(params.index_length, 1u)).x) * params.inner;
+    let t_12 = ((vy_u32_div(t_8, params.index_length) * params.extent) + load_index(t_8 % max(params.index_length, 1u)).x) * params.inner;
+    store_result_vec4(global_id, vec4(load_x(t_9 + (t % max(params.inner, 1u))), load_x(t_10 + (t_3 % max(params.inner, 1u))), load_x(t_11 + (t_5 % max(params.inner, 1u))), load_x(t_12 + (t_7 % max(params.inner, 1u)))));
 }
 
-fn select_blocks_body(global_id: u32) {
-    let t = global_id * 4u;
-    store_result_vec4(global_id, vec4(chosen_for(t), chosen_for(t + 1u), chosen_for(t + 2u), chosen_for(t + 3u)));
+fn gather_blocks_body(global_id: u32) {
+    let first = global_id * 4u;
+    let t = vy_u32_div(first, params.inner);
+    let t_2 = ((vy_u32_div(t, params.index_length) * params.extent) + load_index(t % max(params.index_length, 1u)).x) * params.inner;
+    let x_block = load_x_in_vec4((t_2 + (first % max(params.inner, 1u))) / 4u);
+    store_result_vec4(global_id, vec4(x_block.x, x_block.y, x_block.z, x_block.w));
 }
 
 fn note_bad_value_body() {
@@ -127,7 +149,7 @@ fn check_indexes(
 }
 
 @compute @workgroup_size(256)
-fn select_blocks(
+fn gather_elements(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -137,7 +159,24 @@ fn select_blocks(
     if group_id >= params.group_count {
         return;
     }
-    select_blocks_body(global_id);
+    gather_elements_body(global_id);
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn gather_blocks(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    gather_blocks_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

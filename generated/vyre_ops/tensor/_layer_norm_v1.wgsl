@@ -522,12 +522,12 @@ fn map_row_body(group_id: u32, local_id: u32) {
     }
 }
 
-fn absorb(fetched: u32, k: u32, line: u32) {
+fn absorb(element: u32, k: u32, line: u32) {
     let t = running[0u];
     let t_2 = params.stage != 0u;
     let mean = select(0u, load_firsts(line), t_2);
-    let deviation = bitcast<u32>(vy_float(fetched) - vy_float(mean));
-    running[0u] = bitcast<u32>(vy_float(t) + vy_float(select(fetched, bitcast<u32>(vy_float(deviation) * vy_float(deviation)), t_2)));
+    let deviation = bitcast<u32>(vy_float(element) - vy_float(mean));
+    running[0u] = bitcast<u32>(vy_float(t) + vy_float(select(element, bitcast<u32>(vy_float(deviation) * vy_float(deviation)), t_2)));
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
@@ -536,15 +536,17 @@ fn slot_of(line: u32, part: u32) -> u32 {
     return t_2;
 }
 
-fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
+fn save_or_finish(line: u32, part: u32, unfinished: bool) {
     if unfinished {
-        store_partials(slot_of(line, part), total);
+        store_partials(slot_of(line, part), running[0u]);
     } else {
         if params.stage != 0u {
+            let total = running[0u];
             let mean = bitcast<u32>(vy_float(total) / vy_float(u32_to_f32(params.extent)));
             store_seconds(line, select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean) + vy_float(params.eps))))))), f32_lt(total, 0x7F800000u)));
         } else {
-            let mean_2 = bitcast<u32>(vy_float(total) / vy_float(u32_to_f32(params.extent)));
+            let total_2 = running[0u];
+            let mean_2 = bitcast<u32>(vy_float(total_2) / vy_float(u32_to_f32(params.extent)));
             store_firsts(line, mean_2);
         }
     }
@@ -603,8 +605,7 @@ fn fold_terms_body(global_id: u32) {
                 absorb(load_x_in(start + (t_20 * params.inner)), t_20, line);
             }
         }
-        let t_21 = running[0u];
-        hand_on(line, part, t_21, t_2 > 1u);
+        save_or_finish(line, part, t_2 > 1u);
     }
 }
 
@@ -622,12 +623,10 @@ fn fold_parts_body(global_id: u32) {
         let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
             let t_5 = running[0u];
-            let slot = slot_of(line, part + (k * after));
-            let t_6 = load_partials(slot);
+            let t_6 = load_partials(slot_of(line, part + (k * after)));
             running[0u] = bitcast<u32>(vy_float(t_5) + vy_float(t_6));
         }
-        let t_7 = running[0u];
-        hand_on(line, part, t_7, after > 1u);
+        save_or_finish(line, part, after > 1u);
     }
 }
 

@@ -2,28 +2,68 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/matmul_certified/spec.toml."""
+"""The function and the definition of tensor.matmul_certified, from tensor/matmul_certified/spec.toml."""
 
 from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import (
-    ArrayT,
-    Contracts,
-    Example,
-    Host,
-    KernelPass,
-    Operand,
-    OpSpec,
-    Port,
-    RepeatPass,
-    Variant,
-)
+from vyre.authoring import ArrayT, Contracts, Example, Host, KernelPass, Operand, OpSpec, Port
 
 from .._catalog import CATALOG
-from .._helpers._products import PRODUCTS_KERNEL, PRODUCTS_LAYOUT
+from .._helpers._products import (
+    PRODUCTS_BUFFERS,
+    PRODUCTS_KERNEL,
+    PRODUCTS_LAYOUT,
+    PRODUCTS_PASSES,
+    PRODUCTS_VARIANTS,
+)
 from .._helpers._strided import STRIDED_KERNEL
+
+
+@overload
+def matmul_certified(a: ArrayT, b: Operand) -> tuple[ArrayT, ArrayT]: ...
+@overload
+def matmul_certified(a: Host, b: ArrayT) -> tuple[ArrayT, ArrayT]: ...
+@overload
+def matmul_certified(a: Host, b: Host) -> tuple[Any, Any]: ...
+def matmul_certified(a: Operand, b: Operand) -> object:
+    """The matrix product, and which pairs of tiles were skipped because their product is 0.
+
+    A tile is 64 by 64. skipped[..., i, k, j] is true if the least valuations of a's tile (i,
+    k) and of b's tile (k, j) total the domain's precision or more. vyre.check_skips checks
+    that on the host.
+
+    A domain must have add, add.Associative, add.Commutative, add.Identity, mul,
+    mul.Absorbing, valuation.
+
+    Args:
+        a: Values of uint32, int32, uint64 or int64.
+        b: Values of the type of a.
+
+    Returns:
+        product: An array of the type of a.
+        skipped: An array of bool.
+
+    Examples:
+        matmul_certified([[1, 2], [3, 4]], [[5], [6]]) gives [[[17], [39]], [[[False]]]].
+        matmul_certified([[0x100000000]], [[0x100000000]]) gives [[[0]], [[[True]]]].
+    """
+    return SPEC(a, b)
+
+
+_LAYOUT = """\
+require(min(a.ndim, b.ndim) > 1, "an operand is no matrix", "give it two axes, or use tensor.matmul")
+paneled = True
+"""
+
+_KERNEL = """\
+SKIPS = True
+
+def certify_skips():
+    square, chunk = global_id // OVER // CHUNKS * OVER + global_id % OVER, global_id // OVER % CHUNKS
+    skipped[global_id] = vanishes(panels_of(square), chunk)
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -71,89 +111,16 @@ SPEC = CATALOG.add(
             ),
         ),
         helper_layouts={"products": PRODUCTS_LAYOUT},
-        layout="""\
-require(min(a.ndim, b.ndim) > 1, "an operand is no matrix", "give it two axes, or use tensor.matmul")
-paneled = True
-""",
+        layout=_LAYOUT,
         workgroup_sizes=(128,),
         constants={"DEPTH": 8, "SPAN": 32768, "ACROSS": 16, "WIDE": 128, "NARROW": 64},
         helpers={"strided": STRIDED_KERNEL, "products": PRODUCTS_KERNEL},
-        kernel="""\
-SKIPS = True
-
-def certify_skips():
-    square, chunk = global_id // OVER // CHUNKS * OVER + global_id % OVER, global_id // OVER % CHUNKS
-    skipped[global_id] = vanishes(panels_of(square), chunk)
-""",
-        buffers=(
-            Port(
-                name="a_panels",
-                type="T",
-                length="paneled * a_batches * DOWN * CHUNKS * CHUNK * SIDE",
-                clear=False,
-            ),
-            Port(
-                name="b_panels",
-                type="T",
-                length="paneled * b_batches * OVER * CHUNKS * CHUNK * SIDE",
-                clear=False,
-            ),
-            Port(name="a_least", type="U32", length="len(a_panels) // (SIDE * SIDE)", clear=False),
-            Port(name="b_least", type="U32", length="len(b_panels) // (SIDE * SIDE)", clear=False),
-        ),
+        kernel=_KERNEL,
+        buffers=PRODUCTS_BUFFERS,
         passes=(
-            KernelPass(
-                kernel="pack(a, a_panels, DOWN, rows, 1, depth)",
-                groups="ceil_div(len(a_panels), BLOCK * group_size)",
-            ),
-            KernelPass(
-                kernel="pack(b, b_panels, OVER, columns, columns, 1)",
-                groups="ceil_div(len(b_panels), BLOCK * group_size)",
-            ),
-            KernelPass(
-                when="SKIPS",
-                kernel="find_valuation(a_panels, a_least)",
-                groups="len(a_least)",
-            ),
-            KernelPass(
-                when="SKIPS",
-                kernel="find_valuation(b_panels, b_least)",
-                groups="len(b_least)",
-            ),
-            RepeatPass(
-                repeat="max(ceil_div(depth, SPAN), 1)",
-                passes=(
-                    KernelPass(
-                        kernel="multiply_panels(round)",
-                        groups="paneled * batches * DOWN * OVER",
-                    ),
-                ),
-            ),
+            *PRODUCTS_PASSES,
             KernelPass(kernel="certify_skips", groups="ceil_div(len(skipped), group_size)"),
         ),
-        variants=(Variant(name="deep", requires=("gpu",), constants={"DEPTH": 16}),),
+        variants=PRODUCTS_VARIANTS,
     )
 )
-
-
-@overload
-def matmul_certified(a: ArrayT, b: Operand) -> tuple[ArrayT, ArrayT]: ...
-@overload
-def matmul_certified(a: Host, b: ArrayT) -> tuple[ArrayT, ArrayT]: ...
-@overload
-def matmul_certified(a: Host, b: Host) -> tuple[Any, Any]: ...
-def matmul_certified(a: Operand, b: Operand) -> object:
-    """The matrix product, and which pairs of tiles were skipped because their product is 0.
-
-    A tile is 64 by 64. skipped[..., i, k, j] is true if the least valuations of a's tile
-    (i, k) and of b's tile (k, j) total the domain's precision or more. vyre.check_skips
-    checks that on the host.
-
-    T is one of U32, I32, U64, I64. Of a domain it requires add, add.Associative,
-    add.Commutative, add.Identity, mul, mul.Absorbing, valuation.
-
-    matmul_certified([[1, 2], [3, 4]], [[5], [6]]) gives [[[17], [39]], [[[False]]]].
-
-    matmul_certified([[0x100000000]], [[0x100000000]]) gives [[[0]], [[[True]]]].
-    """
-    return SPEC(a, b)

@@ -2,29 +2,87 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/matmul/spec.toml."""
+"""The function and the definition of tensor.matmul, from tensor/matmul/spec.toml."""
 
 from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import (
-    ArrayT,
-    Contracts,
-    Example,
-    Host,
-    KernelPass,
-    Operand,
-    OpSpec,
-    Port,
-    RepeatPass,
-    Variant,
-)
+from vyre.authoring import ArrayT, Contracts, Example, Host, Operand, OpSpec, Port
 
 from .._catalog import CATALOG
-from .._helpers._folding import FOLDING_KERNEL
-from .._helpers._products import PRODUCTS_KERNEL, PRODUCTS_LAYOUT
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL, FOLDING_PASSES
+from .._helpers._products import (
+    PRODUCTS_BUFFERS,
+    PRODUCTS_KERNEL,
+    PRODUCTS_LAYOUT,
+    PRODUCTS_PASSES,
+    PRODUCTS_VARIANTS,
+)
 from .._helpers._strided import STRIDED_KERNEL
+from .._helpers._totals import TOTALS_KERNEL
+
+
+@overload
+def matmul(a: ArrayT, b: Operand) -> ArrayT: ...
+@overload
+def matmul(a: Host, b: ArrayT) -> ArrayT: ...
+@overload
+def matmul(a: Host, b: Host) -> Any: ...
+def matmul(a: Operand, b: Operand) -> object:
+    """The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them that
+    broadcast.
+
+    Integers wrap. Floats use the device's own arithmetic.
+
+    A float result is off by at most 4 ULP of n times the same product of the magnitudes,
+    where n is the inner extent and nothing counts as less than 2^-50. A domain must have add,
+    add.Associative, add.Commutative, add.Identity, mul, mul.Absorbing.
+
+    Args:
+        a: Values of uint32, int32, uint64, int64 or float32.
+        b: Values of the type of a.
+
+    Returns:
+        An array of the type of a.
+
+    Examples:
+        matmul([[1, 2], [3, 4]], [[5], [-6]]) gives [[-7], [-9]].
+        matmul([1.5, 2.0], [2.0, 0.25]) gives 3.5.
+    """
+    return SPEC(a, b)
+
+
+_LAYOUT = """\
+# Operands that would be mostly padding are folded instead, an element of the product a line.
+paneled = min(rows, columns) >= 32 and depth >= 16
+lines, extent, inner = 0 if paneled else product_size, depth, columns
+"""
+
+_KERNEL = """\
+SKIPS = domain.SKIPS
+Part = T
+WIDTH = 1
+
+def origin(line):
+    a_batch, b_batch = operands_of(line // columns // rows)
+    return (a_batch * rows + line // columns % rows) * depth, b_batch * depth * columns + line % columns
+
+def fetch(start, k):
+    return a[start[0] + k], b[start[1] + k * columns]
+
+def neutral():
+    return (T(domain.ZERO),)
+
+def lifted(pair, k, line):
+    return (approx_mul(pair[0], pair[1]) if T.floating else domain.mul(pair[0], pair[1]),)
+
+def combined(x, y):
+    return (plus(x[0], y[0]),)
+
+def finish(line, total):
+    product[line] = tidied(total[0])
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -63,11 +121,7 @@ SPEC = CATALOG.add(
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="product", type="T", clear=False, shape="product_extents"),),
         helper_layouts={"products": PRODUCTS_LAYOUT},
-        layout="""\
-# Operands that would be mostly padding are folded instead, an element of the product a line.
-paneled = min(rows, columns) >= 32 and depth >= 16
-lines, extent, inner = 0 if paneled else product_size, depth, columns
-""",
+        layout=_LAYOUT,
         workgroup_sizes=(128,),
         constants={
             "DEPTH": 8,
@@ -75,122 +129,19 @@ lines, extent, inner = 0 if paneled else product_size, depth, columns
             "ACROSS": 16,
             "WIDE": 128,
             "NARROW": 64,
+            "UNROLLED": 16,
             "FAN_BITS": 7,
             "IN_FLIGHT": 8,
         },
-        helpers={"strided": STRIDED_KERNEL, "products": PRODUCTS_KERNEL, "folding": FOLDING_KERNEL},
-        kernel="""\
-SKIPS = domain.SKIPS
-Part = T
-WIDTH = 1
-
-def origin(line):
-    a_batch, b_batch = operands_of(line // columns // rows)
-    return (a_batch * rows + line // columns % rows) * depth, b_batch * depth * columns + line % columns
-
-def fetch(start, k):
-    return a[start[0] + k], b[start[1] + k * columns]
-
-def neutral():
-    return (T(domain.ZERO),)
-
-def lifted(pair, k, line):
-    return (approx_mul(pair[0], pair[1]) if T.floating else domain.mul(pair[0], pair[1]),)
-
-def combined(x, y):
-    return (plus(x[0], y[0]),)
-
-def finish(line, total):
-    product[line] = tidied(total[0])
-""",
-        buffers=(
-            Port(
-                name="a_panels",
-                type="T",
-                length="paneled * a_batches * DOWN * CHUNKS * CHUNK * SIDE",
-                clear=False,
-            ),
-            Port(
-                name="b_panels",
-                type="T",
-                length="paneled * b_batches * OVER * CHUNKS * CHUNK * SIDE",
-                clear=False,
-            ),
-            Port(name="a_least", type="U32", length="len(a_panels) // (SIDE * SIDE)", clear=False),
-            Port(name="b_least", type="U32", length="len(b_panels) // (SIDE * SIDE)", clear=False),
-            Port(
-                name="partials",
-                type="Part",
-                length="WIDTH * LINES * PARTS if UNFINISHED else 0",
-                clear=False,
-            ),
-        ),
-        passes=(
-            KernelPass(
-                kernel="pack(a, a_panels, DOWN, rows, 1, depth)",
-                groups="ceil_div(len(a_panels), BLOCK * group_size)",
-            ),
-            KernelPass(
-                kernel="pack(b, b_panels, OVER, columns, columns, 1)",
-                groups="ceil_div(len(b_panels), BLOCK * group_size)",
-            ),
-            KernelPass(
-                when="SKIPS",
-                kernel="find_valuation(a_panels, a_least)",
-                groups="len(a_least)",
-            ),
-            KernelPass(
-                when="SKIPS",
-                kernel="find_valuation(b_panels, b_least)",
-                groups="len(b_least)",
-            ),
-            RepeatPass(
-                repeat="max(ceil_div(depth, SPAN), 1)",
-                passes=(
-                    KernelPass(
-                        kernel="multiply_panels(round)",
-                        groups="paneled * batches * DOWN * OVER",
-                    ),
-                ),
-            ),
-            KernelPass(kernel="fold_terms", groups="ceil_div(LINES * PARTS, group_size)"),
-            RepeatPass(
-                repeat="ROUNDS",
-                passes=(
-                    KernelPass(
-                        kernel="fold_parts(PARTS_LEFT)",
-                        groups=(
-                            "ceil_div(LINES * ceil_div(PARTS_LEFT, FAN), group_size) if PARTS_LEFT "
-                            "> 1 else 0"
-                        ),
-                    ),
-                ),
-            ),
-        ),
-        variants=(Variant(name="deep", requires=("gpu",), constants={"DEPTH": 16}),),
+        helpers={
+            "strided": STRIDED_KERNEL,
+            "products": PRODUCTS_KERNEL,
+            "totals": TOTALS_KERNEL,
+            "folding": FOLDING_KERNEL,
+        },
+        kernel=_KERNEL,
+        buffers=(*PRODUCTS_BUFFERS, *FOLDING_BUFFERS),
+        passes=(*PRODUCTS_PASSES, *FOLDING_PASSES),
+        variants=PRODUCTS_VARIANTS,
     )
 )
-
-
-@overload
-def matmul(a: ArrayT, b: Operand) -> ArrayT: ...
-@overload
-def matmul(a: Host, b: ArrayT) -> ArrayT: ...
-@overload
-def matmul(a: Host, b: Host) -> Any: ...
-def matmul(a: Operand, b: Operand) -> object:
-    """The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them
-    that broadcast.
-
-    Integers wrap. Floats use the device's own arithmetic.
-
-    T is one of U32, I32, U64, I64, F32. A float result is off by at most 4 ULP of n
-    times the same product of the magnitudes, where n is the inner extent and nothing
-    counts as less than 2^-50. Of a domain it requires add, add.Associative,
-    add.Commutative, add.Identity, mul, mul.Absorbing.
-
-    matmul([[1, 2], [3, 4]], [[5], [-6]]) gives [[-7], [-9]].
-
-    matmul([1.5, 2.0], [2.0, 0.25]) gives 3.5.
-    """
-    return SPEC(a, b)

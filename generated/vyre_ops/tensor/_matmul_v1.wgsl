@@ -2646,23 +2646,15 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     deliver(down_6, t_167, sums[63u], params.round, group_id);
 }
 
-fn absorb(fetched: u32, fetched_2: u32, k: u32, line: u32) {
+fn absorb(element: u32, element_2: u32, k: u32, line: u32) {
     let t = running[0u];
-    running[0u] = t + (fetched * fetched_2);
+    running[0u] = t + (element * element_2);
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
-}
-
-fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
-    if unfinished {
-        store_partials(slot_of(line, part), total);
-    } else {
-        store_product(line, total);
-    }
 }
 
 fn fold_terms_body(global_id: u32) {
@@ -2720,8 +2712,12 @@ fn fold_terms_body(global_id: u32) {
                 absorb(load_a(t_4 + t_22), load_b(t_5 + (t_22 * params.columns)), t_22, line);
             }
         }
-        let t_23 = running[0u];
-        hand_on(line, part, t_23, t > 1u);
+        if t > 1u {
+            store_partials(slot_of(line, part), running[0u]);
+        } else {
+            let value = running[0u];
+            store_product(line, value);
+        }
     }
 }
 
@@ -2738,12 +2734,15 @@ fn fold_parts_body(global_id: u32) {
         let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
             let t_4 = running[0u];
-            let slot = slot_of(line, part + (k * after));
-            let t_5 = load_partials(slot);
+            let t_5 = load_partials(slot_of(line, part + (k * after)));
             running[0u] = t_4 + t_5;
         }
-        let t_6 = running[0u];
-        hand_on(line, part, t_6, after > 1u);
+        if after > 1u {
+            store_partials(slot_of(line, part), running[0u]);
+        } else {
+            let value = running[0u];
+            store_product(line, value);
+        }
     }
 }
 

@@ -5,34 +5,96 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
-    extent: u32,
-    lines: u32,
-    inner: u32,
-    skipped_length: u32,
     x_length: u32,
+    lines: u32,
+    extent: u32,
+    tile_totals_length: u32,
+    earlier_total_length: u32,
+    array_total_length: u32,
+    result_length: u32,
+    skipped_length: u32,
     seen_length: u32,
+    inner: u32,
     earlier_length: u32,
     partials_length: u32,
-    result_length: u32,
     round: u32,
     more: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(2) var<storage, read> x: array<u32>;
+@group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
+@group(0) @binding(6) var<storage, read_write> tile_totals: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<u32>;
+@group(0) @binding(6) var<storage, read> tile_totals_in: array<vec2<u32>>;
+@group(0) @binding(7) var<storage, read_write> array_total: array<vec2<u32>>;
+@group(0) @binding(8) var<storage, read> earlier_total: array<vec2<u32>>;
+@group(0) @binding(9) var<storage, read_write> seen: array<u32>;
+@group(0) @binding(10) var<storage, read> skipped: array<u32>;
+@group(0) @binding(2) var<storage, read> x_in: array<u32>;
 @group(0) @binding(4) var<storage, read_write> partials: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> earlier: array<vec2<u32>>;
-@group(0) @binding(6) var<storage, read_write> seen: array<u32>;
-@group(0) @binding(7) var<storage, read> skipped: array<u32>;
 var<private> running: array<vec2<u32>, 12>;
 var<workgroup> bins: array<vec2<u32>, 2048>;
 var<private> extremes: array<u32, 4>;
 var<private> digits: array<u32, 12>;
+var<workgroup> exchange: array<vec2<u32>, 256>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
+}
+
+fn load_x_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x[vy_at];
+    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+}
+
+fn store_tile_totals(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.tile_totals_length {
+        tile_totals[vy_at] = vy_item;
+    }
+}
+
+fn load_earlier_total(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.earlier_total_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = earlier_total[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn load_tile_totals_in(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.tile_totals_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = tile_totals_in[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn store_array_total(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.array_total_length {
+        array_total[vy_at] = vy_item;
+    }
+}
+
+fn load_digits(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 10u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = digits[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_digits(vy_at: u32, vy_item: u32) {
+    if vy_at < 10u {
+        digits[vy_at] = vy_item;
+    }
+}
+
+fn store_result(vy_at: u32, vy_item: u32) {
+    if vy_at < params.result_length {
+        result[vy_at] = vy_item;
+    }
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -42,17 +104,17 @@ fn load_skipped(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn store_seen(vy_at: u32, vy_item: u32) {
     if vy_at < params.seen_length {
         seen[vy_at] = vy_item;
     }
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_earlier(vy_index: u32) -> vec2<u32> {
@@ -68,12 +130,6 @@ fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn store_result(vy_at: u32, vy_item: u32) {
-    if vy_at < params.result_length {
-        result[vy_at] = vy_item;
-    }
-}
-
 fn load_partials(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.partials_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -81,7 +137,33 @@ fn load_partials(vy_index: u32) -> vec2<u32> {
     return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn hold() {
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
+    let vy_span = 16u;
+    let vy_lane = local_id % vy_span;
+    exchange[local_id] = vy_value;
+    workgroupBarrier();
+    let vy_first = local_id - vy_lane;
+    var vy_result = exchange[vy_first];
+    for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
+        vy_result = i64_add(vy_result, exchange[vy_k]);
+    }
+    workgroupBarrier();
+    if vy_span < 256u {
+        if vy_lane == vy_span - 1u {
+            exchange[local_id / vy_span] = vy_result;
+        }
+        workgroupBarrier();
+        let vy_team = (local_id - local_id % 256u) / vy_span;
+        vy_result = exchange[vy_team];
+        for (var vy_k = vy_team + 1u; vy_k < vy_team + 256u / vy_span; vy_k++) {
+            vy_result = i64_add(vy_result, exchange[vy_k]);
+        }
+        workgroupBarrier();
+    }
+    return vy_result;
+}
+
+fn restart() {
     running[0u] = vec2(0u, 0u);
     running[1u] = vec2(0u, 0u);
     running[2u] = vec2(0u, 0u);
@@ -121,13 +203,19 @@ fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_2;
 }
 
-fn f32_lt(a: u32, b: u32) -> bool {
-    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
-}
-
-fn f32_gt(a: u32, b: u32) -> bool {
-    return f32_lt(b, a);
+fn add_to_bins(value: u32, local_id: u32) {
+    let t = value;
+    let t_2 = t & 0x7FFFFFFFu;
+    let place = max(t_2 >> 23u, 1u);
+    let size = bitcast<i32>(t_2 - ((place - 1u) << 23u));
+    let t_3 = ((place / 32u) * 256u) + local_id;
+    let t_4 = bins[t_3];
+    let t_5 = i64_shl(i32_to_i64(select(size, 0i - size, (bitcast<i32>(value) < 0i))), vec2(place % 32u, 0u));
+    bins[t_3] = i64_add(t_4, t_5);
+    let t_6 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t)));
+    let t_7 = max(extremes[1u], t);
+    extremes[0u] = t_6;
+    extremes[1u] = t_7;
 }
 
 fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -149,25 +237,193 @@ fn i64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return t;
 }
 
-fn hold_3(total: vec2<u32>, total_2: vec2<u32>, total_3: vec2<u32>, total_4: vec2<u32>, total_5: vec2<u32>, total_6: vec2<u32>, total_7: vec2<u32>, total_8: vec2<u32>, total_9: vec2<u32>, total_10: vec2<u32>, total_11: vec2<u32>, total_12: vec2<u32>) {
-    running[0u] = total;
-    running[1u] = total_2;
-    running[2u] = total_3;
-    running[3u] = total_4;
-    running[4u] = total_5;
-    running[5u] = total_6;
-    running[6u] = total_7;
-    running[7u] = total_8;
-    running[8u] = total_9;
-    running[9u] = total_10;
-    running[10u] = total_11;
-    running[11u] = total_12;
+fn f32_lt(a: u32, b: u32) -> bool {
+    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
 }
 
-fn slot_of(line: u32, part: u32) -> u32 {
-    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
-    return t_2;
+fn f32_gt(a: u32, b: u32) -> bool {
+    return f32_lt(b, a);
+}
+
+fn count_infinity(value: u32) {
+    if (value & 0x7FFFFFFFu) >= 0x7F800000u {
+        let t = running[10u];
+        running[10u] = i64_add(t, vec2(u32(!f32_lt(value, 0u)), 0u));
+        let t_2 = running[11u];
+        running[11u] = i64_add(t_2, vec2(u32(!f32_gt(value, 0u)), 0u));
+    }
+}
+
+fn combine_workgroup(local_id: u32) {
+    let t = group_sum(running[0u], local_id);
+    running[0u] = t;
+    let t_2 = group_sum(running[1u], local_id);
+    running[1u] = t_2;
+    let t_3 = group_sum(running[2u], local_id);
+    running[2u] = t_3;
+    let t_4 = group_sum(running[3u], local_id);
+    running[3u] = t_4;
+    let t_5 = group_sum(running[4u], local_id);
+    running[4u] = t_5;
+    let t_6 = group_sum(running[5u], local_id);
+    running[5u] = t_6;
+    let t_7 = group_sum(running[6u], local_id);
+    running[6u] = t_7;
+    let t_8 = group_sum(running[7u], local_id);
+    running[7u] = t_8;
+    let t_9 = group_sum(running[8u], local_id);
+    running[8u] = t_9;
+    let t_10 = group_sum(running[9u], local_id);
+    running[9u] = t_10;
+    let t_11 = group_sum(running[10u], local_id);
+    running[10u] = t_11;
+    let t_12 = group_sum(running[11u], local_id);
+    running[11u] = t_12;
+    var carry = vec2(0u, 0u);
+    let t_13 = i64_add(running[0u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_2 = i64_shr(running[0u], vec2(32u, 0u));
+    running[0u] = t_13;
+    carry = carry_2;
+    let t_14 = i64_add(running[1u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_3 = i64_shr(running[1u], vec2(32u, 0u));
+    running[1u] = t_14;
+    carry = carry_3;
+    let t_15 = i64_add(running[2u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_4 = i64_shr(running[2u], vec2(32u, 0u));
+    running[2u] = t_15;
+    carry = carry_4;
+    let t_16 = i64_add(running[3u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_5 = i64_shr(running[3u], vec2(32u, 0u));
+    running[3u] = t_16;
+    carry = carry_5;
+    let t_17 = i64_add(running[4u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_6 = i64_shr(running[4u], vec2(32u, 0u));
+    running[4u] = t_17;
+    carry = carry_6;
+    let t_18 = i64_add(running[5u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_7 = i64_shr(running[5u], vec2(32u, 0u));
+    running[5u] = t_18;
+    carry = carry_7;
+    let t_19 = i64_add(running[6u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_8 = i64_shr(running[6u], vec2(32u, 0u));
+    running[6u] = t_19;
+    carry = carry_8;
+    let t_20 = i64_add(running[7u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_9 = i64_shr(running[7u], vec2(32u, 0u));
+    running[7u] = t_20;
+    carry = carry_9;
+    let t_21 = i64_add(running[8u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_10 = i64_shr(running[8u], vec2(32u, 0u));
+    running[8u] = t_21;
+    carry = carry_10;
+    let t_22 = running[9u];
+    running[9u] = i64_add(t_22, carry);
+}
+
+fn reduce_tiles_body(group_id: u32, local_id: u32) {
+    restart();
+    for (var turn = 0u; turn < 4u; turn += 1u) {
+        let first = ((group_id * 8192u) + ((turn * 8u) * 256u)) + local_id;
+        let x_block = load_x_vec4(first);
+        let x_block_2 = load_x_vec4(first + 256u);
+        let x_block_3 = load_x_vec4(first + 512u);
+        let x_block_4 = load_x_vec4(first + 768u);
+        let x_block_5 = load_x_vec4(first + 1024u);
+        let x_block_6 = load_x_vec4(first + 1280u);
+        let x_block_7 = load_x_vec4(first + 1536u);
+        let x_block_8 = load_x_vec4(first + 1792u);
+        add_to_bins(x_block.x, local_id);
+        add_to_bins(x_block.y, local_id);
+        add_to_bins(x_block.z, local_id);
+        add_to_bins(x_block.w, local_id);
+        add_to_bins(x_block_2.x, local_id);
+        add_to_bins(x_block_2.y, local_id);
+        add_to_bins(x_block_2.z, local_id);
+        add_to_bins(x_block_2.w, local_id);
+        add_to_bins(x_block_3.x, local_id);
+        add_to_bins(x_block_3.y, local_id);
+        add_to_bins(x_block_3.z, local_id);
+        add_to_bins(x_block_3.w, local_id);
+        add_to_bins(x_block_4.x, local_id);
+        add_to_bins(x_block_4.y, local_id);
+        add_to_bins(x_block_4.z, local_id);
+        add_to_bins(x_block_4.w, local_id);
+        add_to_bins(x_block_5.x, local_id);
+        add_to_bins(x_block_5.y, local_id);
+        add_to_bins(x_block_5.z, local_id);
+        add_to_bins(x_block_5.w, local_id);
+        add_to_bins(x_block_6.x, local_id);
+        add_to_bins(x_block_6.y, local_id);
+        add_to_bins(x_block_6.z, local_id);
+        add_to_bins(x_block_6.w, local_id);
+        add_to_bins(x_block_7.x, local_id);
+        add_to_bins(x_block_7.y, local_id);
+        add_to_bins(x_block_7.z, local_id);
+        add_to_bins(x_block_7.w, local_id);
+        add_to_bins(x_block_8.x, local_id);
+        add_to_bins(x_block_8.y, local_id);
+        add_to_bins(x_block_8.z, local_id);
+        add_to_bins(x_block_8.w, local_id);
+    }
+    let bin = bins[local_id];
+    let t = running[0u];
+    running[0u] = i64_add(t, bin & vec2(0xFFFFFFFFu, 0u));
+    let t_2 = running[1u];
+    running[1u] = i64_add(t_2, i64_shr(bin, vec2(32u, 0u)));
+    let bin_2 = bins[local_id + 256u];
+    let t_3 = running[1u];
+    running[1u] = i64_add(t_3, bin_2 & vec2(0xFFFFFFFFu, 0u));
+    let t_4 = running[2u];
+    running[2u] = i64_add(t_4, i64_shr(bin_2, vec2(32u, 0u)));
+    let bin_3 = bins[local_id + 512u];
+    let t_5 = running[2u];
+    running[2u] = i64_add(t_5, bin_3 & vec2(0xFFFFFFFFu, 0u));
+    let t_6 = running[3u];
+    running[3u] = i64_add(t_6, i64_shr(bin_3, vec2(32u, 0u)));
+    let bin_4 = bins[local_id + 768u];
+    let t_7 = running[3u];
+    running[3u] = i64_add(t_7, bin_4 & vec2(0xFFFFFFFFu, 0u));
+    let t_8 = running[4u];
+    running[4u] = i64_add(t_8, i64_shr(bin_4, vec2(32u, 0u)));
+    let bin_5 = bins[local_id + 1024u];
+    let t_9 = running[4u];
+    running[4u] = i64_add(t_9, bin_5 & vec2(0xFFFFFFFFu, 0u));
+    let t_10 = running[5u];
+    running[5u] = i64_add(t_10, i64_shr(bin_5, vec2(32u, 0u)));
+    let bin_6 = bins[local_id + 1280u];
+    let t_11 = running[5u];
+    running[5u] = i64_add(t_11, bin_6 & vec2(0xFFFFFFFFu, 0u));
+    let t_12 = running[6u];
+    running[6u] = i64_add(t_12, i64_shr(bin_6, vec2(32u, 0u)));
+    let bin_7 = bins[local_id + 1536u];
+    let t_13 = running[6u];
+    running[6u] = i64_add(t_13, bin_7 & vec2(0xFFFFFFFFu, 0u));
+    let t_14 = running[7u];
+    running[7u] = i64_add(t_14, i64_shr(bin_7, vec2(32u, 0u)));
+    let bin_8 = bins[local_id + 1792u];
+    let t_15 = running[7u];
+    running[7u] = i64_add(t_15, bin_8 & vec2(0xFFFFFFFFu, 0u));
+    let t_16 = running[8u];
+    running[8u] = i64_add(t_16, i64_shr(bin_8, vec2(32u, 0u)));
+    count_infinity(extremes[0u]);
+    count_infinity(extremes[1u]);
+    combine_workgroup(local_id);
+    if local_id == 0u {
+        let t_17 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
+        store_tile_totals(group_id, running[0u]);
+        store_tile_totals(t_17 + group_id, running[1u]);
+        store_tile_totals((t_17 * 2u) + group_id, running[2u]);
+        store_tile_totals((t_17 * 3u) + group_id, running[3u]);
+        store_tile_totals((t_17 * 4u) + group_id, running[4u]);
+        store_tile_totals((t_17 * 5u) + group_id, running[5u]);
+        store_tile_totals((t_17 * 6u) + group_id, running[6u]);
+        store_tile_totals((t_17 * 7u) + group_id, running[7u]);
+        store_tile_totals((t_17 * 8u) + group_id, running[8u]);
+        store_tile_totals((t_17 * 9u) + group_id, running[9u]);
+        store_tile_totals((t_17 * 10u) + group_id, running[10u]);
+        store_tile_totals((t_17 * 11u) + group_id, running[11u]);
+    }
 }
 
 fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
@@ -239,22 +495,6 @@ fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_2;
 }
 
-fn u64_mod(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    var quotient = vec2(0u, 0u);
-    var rest = a;
-    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a).x);
-    let t = all(b == vec2(0u, 0u));
-    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, t);
-    for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
-        let fits = u64_ge(rest, multiple);
-        rest = select(rest, u64_sub(rest, multiple), fits);
-        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    let t_2 = select(rest, vec2(0u, 0u), t);
-    return t_2;
-}
-
 fn u64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     var quotient = vec2(0u, 0u);
     var rest = a;
@@ -280,260 +520,380 @@ fn u32_mul_hi(a: u32, b: u32) -> u32 {
     return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
 }
 
-fn f32_mul(a: u32, b: u32) -> u32 {
-    let t = a & 0x7FFFFFFFu;
-    let t_2 = b & 0x7FFFFFFFu;
-    let large = max(t, t_2);
-    let small = min(t, t_2);
-    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
-    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
-    let t_3 = (small << zeros) | 0x80000000u;
-    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
-    let product = u32_mul_hi(x_2, t_3);
-    let carry = product >> 30u;
-    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
-    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
-    let t_5 = small == 0u;
-    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
-    let kept = fraction >> t_6;
-    let subnormal = kept | u32((kept << t_6) != fraction);
-    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
-    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
-    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
-}
-
-fn u64_to_f32(a: vec2<u32>) -> u32 {
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a;
     let t = words.x;
-    let t_2 = words.y;
-    let zeros = countLeadingZeros(t_2) + select(0u, countLeadingZeros(t), t_2 == 0u);
-    let by = zeros & 31u;
-    let near = t << by;
-    let near_2 = (t_2 << by) | ((t >> 1u) >> (31u - by));
-    let condition = (zeros & 32u) != 0u;
-    let t_3 = select(near_2, near, condition);
-    let t_4 = 190i - bitcast<i32>(zeros);
-    let kept = t_3 >> 1u;
-    let t_5 = (kept | u32((kept << 1u) != t_3)) | u32(select(near, 0u, condition) != 0u);
-    let t_6 = min(bitcast<u32>(max(1i - t_4, 0i)), 31u);
-    let kept_2 = t_5 >> t_6;
-    let subnormal = kept_2 | u32((kept_2 << t_6) != t_5);
-    let t_7 = (bitcast<u32>(max(t_4 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
-    return select(min(t_7, 0x7F800000u), 0u, t_3 == 0u);
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
 }
 
-fn f32_neg(a: u32) -> u32 {
-    return a ^ 0x80000000u;
+fn i32_to_u64(a: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
 }
 
-fn rounded_digits(negative: bool, infinite_above: vec2<u32>, infinite_below: vec2<u32>) -> u32 {
-    var top = vec2(0u, 0u);
-    var place = 0u;
-    var previous = 0u;
-    var rest = 0u;
-    if digits[0u] != 0u {
-        let top_2 = u64_shl(vec2(digits[0u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_2;
-        place = 0u;
-    }
-    let rest_2 = rest | previous;
-    let previous_2 = digits[0u];
-    rest = rest_2;
-    previous = previous_2;
-    if digits[1u] != 0u {
-        let top_3 = u64_shl(vec2(digits[1u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_3;
-        place = 1u;
-    }
-    let rest_3 = rest | previous;
-    let previous_3 = digits[1u];
-    rest = rest_3;
-    previous = previous_3;
-    if digits[2u] != 0u {
-        let top_4 = u64_shl(vec2(digits[2u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_4;
-        place = 2u;
-    }
-    let rest_4 = rest | previous;
-    let previous_4 = digits[2u];
-    rest = rest_4;
-    previous = previous_4;
-    if digits[3u] != 0u {
-        let top_5 = u64_shl(vec2(digits[3u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_5;
-        place = 3u;
-    }
-    let rest_5 = rest | previous;
-    let previous_5 = digits[3u];
-    rest = rest_5;
-    previous = previous_5;
-    if digits[4u] != 0u {
-        let top_6 = u64_shl(vec2(digits[4u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_6;
-        place = 4u;
-    }
-    let rest_6 = rest | previous;
-    let previous_6 = digits[4u];
-    rest = rest_6;
-    previous = previous_6;
-    if digits[5u] != 0u {
-        let top_7 = u64_shl(vec2(digits[5u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_7;
-        place = 5u;
-    }
-    let rest_7 = rest | previous;
-    let previous_7 = digits[5u];
-    rest = rest_7;
-    previous = previous_7;
-    if digits[6u] != 0u {
-        let top_8 = u64_shl(vec2(digits[6u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_8;
-        place = 6u;
-    }
-    let rest_8 = rest | previous;
-    let previous_8 = digits[6u];
-    rest = rest_8;
-    previous = previous_8;
-    if digits[7u] != 0u {
-        let top_9 = u64_shl(vec2(digits[7u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_9;
-        place = 7u;
-    }
-    let rest_9 = rest | previous;
-    let previous_9 = digits[7u];
-    rest = rest_9;
-    previous = previous_9;
-    if digits[8u] != 0u {
-        let top_10 = u64_shl(vec2(digits[8u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_10;
-        place = 8u;
-    }
-    let rest_10 = rest | previous;
-    let previous_10 = digits[8u];
-    rest = rest_10;
-    previous = previous_10;
-    if digits[9u] != 0u {
-        let top_11 = u64_shl(vec2(digits[9u], 0u), vec2(32u, 0u)) | vec2(previous | u32(rest != 0u), 0u);
-        top = top_11;
-        place = 9u;
-    }
-    let rest_11 = rest | previous;
-    let previous_11 = digits[9u];
-    rest = rest_11;
-    previous = previous_11;
-    let half_scale = ((place * 16u) + 36u) << 23u;
-    let size = f32_mul(f32_mul(u64_to_f32(top), half_scale), half_scale);
-    if any(infinite_above != vec2(0u)) {
-        return select(0x7F800000u, 0x7FC00000u, any(infinite_below != vec2(0u)));
-    }
-    return select(select(size, f32_neg(size), negative), 0xFF800000u, any(infinite_below != vec2(0u)));
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
 }
 
-fn hand_on(line: u32, part: u32, total: vec2<u32>, total_2: vec2<u32>, total_3: vec2<u32>, total_4: vec2<u32>, total_5: vec2<u32>, total_6: vec2<u32>, total_7: vec2<u32>, total_8: vec2<u32>, total_9: vec2<u32>, total_10: vec2<u32>, total_11: vec2<u32>, total_12: vec2<u32>, unfinished: bool) {
-    if unfinished {
-        let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-        let t_2 = slot_of(line, part);
-        store_partials(t_2, total);
-        store_partials((params.lines * t) + t_2, total_2);
-        store_partials(((params.lines * 2u) * t) + t_2, total_3);
-        store_partials(((params.lines * 3u) * t) + t_2, total_4);
-        store_partials(((params.lines * 4u) * t) + t_2, total_5);
-        store_partials(((params.lines * 5u) * t) + t_2, total_6);
-        store_partials(((params.lines * 6u) * t) + t_2, total_7);
-        store_partials(((params.lines * 7u) * t) + t_2, total_8);
-        store_partials(((params.lines * 8u) * t) + t_2, total_9);
-        store_partials(((params.lines * 9u) * t) + t_2, total_10);
-        store_partials(((params.lines * 10u) * t) + t_2, total_11);
-        store_partials(((params.lines * 11u) * t) + t_2, total_12);
-    } else {
+fn with_infinities(finite: u32) -> u32 {
+    if any(running[10u] != vec2(0u)) {
+        return select(0x7F800000u, 0x7FC00000u, any(running[11u] != vec2(0u)));
+    }
+    return select(finite, 0xFF800000u, any(running[11u] != vec2(0u)));
+}
+
+fn reduce_tile_totals_body(local_id: u32) {
+    restart();
+    let t = local_id == 0u;
+    let t_2 = t & (params.earlier_total_length > 0u);
+    let a = running[0u];
+    running[0u] = i64_add(a, select(vec2(0u, 0u), load_earlier_total(0u), t_2));
+    let a_2 = running[1u];
+    running[1u] = i64_add(a_2, select(vec2(0u, 0u), load_earlier_total(1u), t_2));
+    let a_3 = running[2u];
+    running[2u] = i64_add(a_3, select(vec2(0u, 0u), load_earlier_total(2u), t_2));
+    let a_4 = running[3u];
+    running[3u] = i64_add(a_4, select(vec2(0u, 0u), load_earlier_total(3u), t_2));
+    let a_5 = running[4u];
+    running[4u] = i64_add(a_5, select(vec2(0u, 0u), load_earlier_total(4u), t_2));
+    let a_6 = running[5u];
+    running[5u] = i64_add(a_6, select(vec2(0u, 0u), load_earlier_total(5u), t_2));
+    let a_7 = running[6u];
+    running[6u] = i64_add(a_7, select(vec2(0u, 0u), load_earlier_total(6u), t_2));
+    let a_8 = running[7u];
+    running[7u] = i64_add(a_8, select(vec2(0u, 0u), load_earlier_total(7u), t_2));
+    let a_9 = running[8u];
+    running[8u] = i64_add(a_9, select(vec2(0u, 0u), load_earlier_total(8u), t_2));
+    let a_10 = running[9u];
+    running[9u] = i64_add(a_10, select(vec2(0u, 0u), load_earlier_total(9u), t_2));
+    let a_11 = running[10u];
+    running[10u] = i64_add(a_11, select(vec2(0u, 0u), load_earlier_total(10u), t_2));
+    let a_12 = running[11u];
+    running[11u] = i64_add(a_12, select(vec2(0u, 0u), load_earlier_total(11u), t_2));
+    let t_3 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
+    for (var first = local_id; first < t_3; first += 256u) {
+        let t_4 = (first < t_3);
+        let a_13 = running[0u];
+        let b = select(vec2(0u, 0u), load_tile_totals_in(first), t_4);
+        running[0u] = i64_add(a_13, b);
+        let a_14 = running[1u];
+        let b_2 = select(vec2(0u, 0u), load_tile_totals_in(t_3 + first), t_4);
+        running[1u] = i64_add(a_14, b_2);
+        let a_15 = running[2u];
+        let b_3 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 2u) + first), t_4);
+        running[2u] = i64_add(a_15, b_3);
+        let a_16 = running[3u];
+        let b_4 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 3u) + first), t_4);
+        running[3u] = i64_add(a_16, b_4);
+        let a_17 = running[4u];
+        let b_5 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 4u) + first), t_4);
+        running[4u] = i64_add(a_17, b_5);
+        let a_18 = running[5u];
+        let b_6 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 5u) + first), t_4);
+        running[5u] = i64_add(a_18, b_6);
+        let a_19 = running[6u];
+        let b_7 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 6u) + first), t_4);
+        running[6u] = i64_add(a_19, b_7);
+        let a_20 = running[7u];
+        let b_8 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 7u) + first), t_4);
+        running[7u] = i64_add(a_20, b_8);
+        let a_21 = running[8u];
+        let b_9 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 8u) + first), t_4);
+        running[8u] = i64_add(a_21, b_9);
+        let a_22 = running[9u];
+        let b_10 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 9u) + first), t_4);
+        running[9u] = i64_add(a_22, b_10);
+        let a_23 = running[10u];
+        let b_11 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 10u) + first), t_4);
+        running[10u] = i64_add(a_23, b_11);
+        let a_24 = running[11u];
+        let b_12 = select(vec2(0u, 0u), load_tile_totals_in((t_3 * 11u) + first), t_4);
+        running[11u] = i64_add(a_24, b_12);
+    }
+    combine_workgroup(local_id);
+    if t {
+        store_array_total(0u, running[0u]);
+        store_array_total(1u, running[1u]);
+        store_array_total(2u, running[2u]);
+        store_array_total(3u, running[3u]);
+        store_array_total(4u, running[4u]);
+        store_array_total(5u, running[5u]);
+        store_array_total(6u, running[6u]);
+        store_array_total(7u, running[7u]);
+        store_array_total(8u, running[8u]);
+        store_array_total(9u, running[9u]);
+        store_array_total(10u, running[10u]);
+        store_array_total(11u, running[11u]);
+        var low = 10u;
+        var high = 0u;
+        if any(running[0u] != vec2(0u)) {
+            let low_2 = min(low, 0u);
+            low = low_2;
+            high = 2u;
+        }
+        if any(running[1u] != vec2(0u)) {
+            let low_3 = min(low, 1u);
+            low = low_3;
+            high = 3u;
+        }
+        if any(running[2u] != vec2(0u)) {
+            let low_4 = min(low, 2u);
+            low = low_4;
+            high = 4u;
+        }
+        if any(running[3u] != vec2(0u)) {
+            let low_5 = min(low, 3u);
+            low = low_5;
+            high = 5u;
+        }
+        if any(running[4u] != vec2(0u)) {
+            let low_6 = min(low, 4u);
+            low = low_6;
+            high = 6u;
+        }
+        if any(running[5u] != vec2(0u)) {
+            let low_7 = min(low, 5u);
+            low = low_7;
+            high = 7u;
+        }
+        if any(running[6u] != vec2(0u)) {
+            let low_8 = min(low, 6u);
+            low = low_8;
+            high = 8u;
+        }
+        if any(running[7u] != vec2(0u)) {
+            let low_9 = min(low, 7u);
+            low = low_9;
+            high = 9u;
+        }
+        if any(running[8u] != vec2(0u)) {
+            let low_10 = min(low, 8u);
+            low = low_10;
+            high = 10u;
+        }
+        if any(running[9u] != vec2(0u)) {
+            let low_11 = min(low, 9u);
+            low = low_11;
+            high = 11u;
+        }
+        let t_5 = low;
+        let t_6 = min(high, 10u);
+        let low_12 = max(t_5, 3u) - 3u;
         var carry = vec2(0u, 0u);
-        carry = i64_shr(i64_add(carry, total), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_2), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_3), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_4), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_5), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_6), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_7), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_8), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_9), vec2(32u, 0u));
-        carry = i64_shr(i64_add(carry, total_10), vec2(32u, 0u));
+        for (var k = low_12; k < t_6; k += 1u) {
+            carry = i64_shr(i64_add(carry, running[k]), vec2(32u, 0u));
+        }
         let negative = i64_lt(carry, vec2(0u, 0u));
         carry = vec2(0u, 0u);
-        carry = i64_add(carry, select(total, i64_neg(total), negative));
-        let t_3 = carry.x;
-        let carry_2 = i64_shr(carry, vec2(32u, 0u));
-        digits[0u] = t_3;
-        carry = carry_2;
-        carry = i64_add(carry, select(total_2, i64_neg(total_2), negative));
-        let t_4 = carry.x;
-        let carry_3 = i64_shr(carry, vec2(32u, 0u));
-        digits[1u] = t_4;
-        carry = carry_3;
-        carry = i64_add(carry, select(total_3, i64_neg(total_3), negative));
-        let t_5 = carry.x;
-        let carry_4 = i64_shr(carry, vec2(32u, 0u));
-        digits[2u] = t_5;
-        carry = carry_4;
-        carry = i64_add(carry, select(total_4, i64_neg(total_4), negative));
-        let t_6 = carry.x;
-        let carry_5 = i64_shr(carry, vec2(32u, 0u));
-        digits[3u] = t_6;
-        carry = carry_5;
-        carry = i64_add(carry, select(total_5, i64_neg(total_5), negative));
-        let t_7 = carry.x;
-        let carry_6 = i64_shr(carry, vec2(32u, 0u));
-        digits[4u] = t_7;
-        carry = carry_6;
-        carry = i64_add(carry, select(total_6, i64_neg(total_6), negative));
-        let t_8 = carry.x;
-        let carry_7 = i64_shr(carry, vec2(32u, 0u));
-        digits[5u] = t_8;
-        carry = carry_7;
-        carry = i64_add(carry, select(total_7, i64_neg(total_7), negative));
-        let t_9 = carry.x;
-        let carry_8 = i64_shr(carry, vec2(32u, 0u));
-        digits[6u] = t_9;
-        carry = carry_8;
-        carry = i64_add(carry, select(total_8, i64_neg(total_8), negative));
-        let t_10 = carry.x;
-        let carry_9 = i64_shr(carry, vec2(32u, 0u));
-        digits[7u] = t_10;
-        carry = carry_9;
-        carry = i64_add(carry, select(total_9, i64_neg(total_9), negative));
-        let t_11 = carry.x;
-        let carry_10 = i64_shr(carry, vec2(32u, 0u));
-        digits[8u] = t_11;
-        carry = carry_10;
-        carry = i64_add(carry, select(total_10, i64_neg(total_10), negative));
-        let t_12 = carry.x;
-        let carry_11 = i64_shr(carry, vec2(32u, 0u));
-        digits[9u] = t_12;
-        carry = carry_11;
+        for (var k_2 = low_12; k_2 < t_6; k_2 += 1u) {
+            carry = i64_add(carry, select(running[k_2], i64_neg(running[k_2]), negative));
+            let t_7 = carry.x;
+            let carry_2 = i64_shr(carry, vec2(32u, 0u));
+            digits[k_2] = t_7;
+            carry = carry_2;
+        }
         var rest = vec2(0u, 0u);
-        var large = false;
-        for (var k = 0u; k < 10u; k += 1u) {
-            let at = 9u - k;
-            let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(digits[at], 0u);
-            let t_13 = vec2(params.extent, 0u);
-            let rest_2 = u64_mod(dividend, t_13);
-            digits[at] = u64_div(dividend, t_13).x;
+        for (var k_3 = low_12; k_3 < t_6; k_3 += 1u) {
+            let word = (t_6 - 1u) - (k_3 - low_12);
+            let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(load_digits(word), 0u);
+            let t_8 = vec2(params.extent, 0u);
+            let quotient = u64_div(dividend, t_8);
+            let rest_2 = u64_sub(dividend, u64_mul(quotient, t_8));
+            store_digits(word, quotient.x);
             rest = rest_2;
-            large = large | ((digits[at] >> select(25u, 0u, at != 0u)) != 0u);
         }
-        if large {
-            let t_14 = digits[0u];
-            digits[0u] = t_14 | u32(any(rest != vec2(0u, 0u)));
-        } else {
-            digits[0u] = (digits[0u] + u32(any(rest != vec2(0u, 0u)) | ((digits[0u] & 2u) != 0u))) & 0xFFFFFFFEu;
+        let inexact = any(rest != vec2(0u, 0u));
+        var first_2 = 0u;
+        var following = vec2(0u, 0u);
+        var place = 0u;
+        var lost = false;
+        var previous = vec2(0u, 0u);
+        var lower = 0u;
+        for (var k_4 = low_12; k_4 < t_6; k_4 += 1u) {
+            if digits[k_4] != 0u {
+                let first_3 = digits[k_4];
+                let following_2 = previous;
+                let lost_2 = lower != 0u;
+                first_2 = first_3;
+                following = following_2;
+                place = k_4;
+                lost = lost_2;
+            }
+            let previous_2 = u64_shl(vec2(digits[k_4], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
+            let lower_2 = lower | previous.x;
+            previous = previous_2;
+            lower = lower_2;
         }
-        let t_15 = select(0x7FC00000u, rounded_digits(negative, total_11, total_12), params.extent != 0u);
-        store_result(line, t_15);
+        let length = 32u - countLeadingZeros(first_2);
+        let t_9 = vec2(64u - length, 0u);
+        let sticky = lost | (inexact | any(u64_shl(following, t_9) != vec2(0u, 0u)));
+        let significand = (u64_shl(vec2(first_2, 0u), t_9) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
+        let exponent = bitcast<i32>((place * 32u) + length) + (-151i);
+        let significand_2 = select(vec2(0u, 0u), significand, first_2 != 0u);
+        let field = exponent + 127i;
+        let t_10 = bitcast<u32>(min(max(1i - field, 0i), 64i)) + 62u;
+        let cut = t_10 - 23u;
+        let t_11 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(significand_2, t_11), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_11) != significand_2));
+        let base = u64_shl(i32_to_u64(min(max(field - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_12 = (u64_shl(vec2(u32(negative), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size, any(significand_2 != vec2(0u)))).x;
+        let t_13 = with_infinities(select(0x7FC00000u, t_12, params.extent != 0u));
+        store_result(0u, t_13);
+        store_seen(0u, load_skipped(0u) + params.x_length);
+    }
+}
+
+fn slot_of(line: u32, part: u32) -> u32 {
+    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
+    return t_2;
+}
+
+fn save_or_finish(line: u32, part: u32, unfinished: bool) {
+    if unfinished {
+        let t = slot_of(line, part);
+        let t_2 = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+        let t_3 = select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * t_2;
+        store_partials(t, running[0u]);
+        store_partials(t_3 + t, running[1u]);
+        store_partials((t_3 * 2u) + t, running[2u]);
+        store_partials((t_3 * 3u) + t, running[3u]);
+        store_partials((t_3 * 4u) + t, running[4u]);
+        store_partials((t_3 * 5u) + t, running[5u]);
+        store_partials((t_3 * 6u) + t, running[6u]);
+        store_partials((t_3 * 7u) + t, running[7u]);
+        store_partials((t_3 * 8u) + t, running[8u]);
+        store_partials((t_3 * 9u) + t, running[9u]);
+        store_partials((t_3 * 10u) + t, running[10u]);
+        store_partials((t_3 * 11u) + t, running[11u]);
+    } else {
+        var low = 10u;
+        var high = 0u;
+        if any(running[0u] != vec2(0u)) {
+            let low_2 = min(low, 0u);
+            low = low_2;
+            high = 2u;
+        }
+        if any(running[1u] != vec2(0u)) {
+            let low_3 = min(low, 1u);
+            low = low_3;
+            high = 3u;
+        }
+        if any(running[2u] != vec2(0u)) {
+            let low_4 = min(low, 2u);
+            low = low_4;
+            high = 4u;
+        }
+        if any(running[3u] != vec2(0u)) {
+            let low_5 = min(low, 3u);
+            low = low_5;
+            high = 5u;
+        }
+        if any(running[4u] != vec2(0u)) {
+            let low_6 = min(low, 4u);
+            low = low_6;
+            high = 6u;
+        }
+        if any(running[5u] != vec2(0u)) {
+            let low_7 = min(low, 5u);
+            low = low_7;
+            high = 7u;
+        }
+        if any(running[6u] != vec2(0u)) {
+            let low_8 = min(low, 6u);
+            low = low_8;
+            high = 8u;
+        }
+        if any(running[7u] != vec2(0u)) {
+            let low_9 = min(low, 7u);
+            low = low_9;
+            high = 9u;
+        }
+        if any(running[8u] != vec2(0u)) {
+            let low_10 = min(low, 8u);
+            low = low_10;
+            high = 10u;
+        }
+        if any(running[9u] != vec2(0u)) {
+            let low_11 = min(low, 9u);
+            low = low_11;
+            high = 11u;
+        }
+        let t_4 = low;
+        let t_5 = min(high, 10u);
+        let low_12 = max(t_4, 3u) - 3u;
+        var carry = vec2(0u, 0u);
+        for (var k = low_12; k < t_5; k += 1u) {
+            carry = i64_shr(i64_add(carry, running[k]), vec2(32u, 0u));
+        }
+        let negative = i64_lt(carry, vec2(0u, 0u));
+        carry = vec2(0u, 0u);
+        for (var k_2 = low_12; k_2 < t_5; k_2 += 1u) {
+            carry = i64_add(carry, select(running[k_2], i64_neg(running[k_2]), negative));
+            let t_6 = carry.x;
+            let carry_2 = i64_shr(carry, vec2(32u, 0u));
+            digits[k_2] = t_6;
+            carry = carry_2;
+        }
+        var rest = vec2(0u, 0u);
+        for (var k_3 = low_12; k_3 < t_5; k_3 += 1u) {
+            let word = (t_5 - 1u) - (k_3 - low_12);
+            let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(load_digits(word), 0u);
+            let t_7 = vec2(params.extent, 0u);
+            let quotient = u64_div(dividend, t_7);
+            let rest_2 = u64_sub(dividend, u64_mul(quotient, t_7));
+            store_digits(word, quotient.x);
+            rest = rest_2;
+        }
+        let inexact = any(rest != vec2(0u, 0u));
+        var first = 0u;
+        var following = vec2(0u, 0u);
+        var place = 0u;
+        var lost = false;
+        var previous = vec2(0u, 0u);
+        var lower = 0u;
+        for (var k_4 = low_12; k_4 < t_5; k_4 += 1u) {
+            if digits[k_4] != 0u {
+                let first_2 = digits[k_4];
+                let following_2 = previous;
+                let lost_2 = lower != 0u;
+                first = first_2;
+                following = following_2;
+                place = k_4;
+                lost = lost_2;
+            }
+            let previous_2 = u64_shl(vec2(digits[k_4], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
+            let lower_2 = lower | previous.x;
+            previous = previous_2;
+            lower = lower_2;
+        }
+        let length = 32u - countLeadingZeros(first);
+        let t_8 = vec2(64u - length, 0u);
+        let sticky = lost | (inexact | any(u64_shl(following, t_8) != vec2(0u, 0u)));
+        let significand = (u64_shl(vec2(first, 0u), t_8) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
+        let exponent = bitcast<i32>((place * 32u) + length) + (-151i);
+        let significand_2 = select(vec2(0u, 0u), significand, first != 0u);
+        let field = exponent + 127i;
+        let t_9 = bitcast<u32>(min(max(1i - field, 0i), 64i)) + 62u;
+        let cut = t_9 - 23u;
+        let t_10 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(significand_2, t_10), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_10) != significand_2));
+        let base = u64_shl(i32_to_u64(min(max(field - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_11 = (u64_shl(vec2(u32(negative), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size, any(significand_2 != vec2(0u)))).x;
+        let t_12 = with_infinities(select(0x7FC00000u, t_11, params.extent != 0u));
+        store_result(line, t_12);
     }
 }
 
 fn fold_terms_body(local_id: u32, global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = params.lines * t;
+    let t_2 = select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * t;
     if (global_id < t_2) {
         let t_3 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_3, t) * params.inner) + (global_id % max(params.inner, 1u));
@@ -542,7 +902,7 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
         let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_4;
         let t_5 = params.extent - part;
         let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
-        hold();
+        restart();
         for (var first = 0u; first < count; first += min(8u, count - first)) {
             let t_6 = count - 1u;
             let t_7 = first + 1u;
@@ -561,173 +921,102 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
             let t_20 = start + ((part + (min(t_12, t_6) * t)) * params.inner);
             let t_21 = start + ((part + (min(t_13, t_6) * t)) * params.inner);
             if (first < count) & (t_14 < params.x_length) {
-                let bits = load_x(t_14);
-                let place = max((bits >> 23u) & 255u, 1u);
-                let size = bitcast<i32>((bits & 0x7FFFFFFFu) - ((place - 1u) << 23u));
-                let t_22 = ((place / 32u) * 256u) + local_id;
-                let t_23 = bins[t_22];
-                let t_24 = i64_shl(i32_to_i64(select(size, 0i - size, (bits >> 31u) != 0u)), vec2(place % 32u, 0u));
-                bins[t_22] = i64_add(t_23, t_24);
-                let t_25 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits)));
-                let t_26 = max(extremes[1u], bits);
-                extremes[0u] = t_25;
-                extremes[1u] = t_26;
+                add_to_bins(load_x_in(t_14), local_id);
             }
             if (t_7 < count) & (t_15 < params.x_length) {
-                let bits_2 = load_x(t_15);
-                let place_2 = max((bits_2 >> 23u) & 255u, 1u);
-                let size_2 = bitcast<i32>((bits_2 & 0x7FFFFFFFu) - ((place_2 - 1u) << 23u));
-                let t_27 = ((place_2 / 32u) * 256u) + local_id;
-                let t_28 = bins[t_27];
-                let t_29 = i64_shl(i32_to_i64(select(size_2, 0i - size_2, (bits_2 >> 31u) != 0u)), vec2(place_2 % 32u, 0u));
-                bins[t_27] = i64_add(t_28, t_29);
-                let t_30 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_2)));
-                let t_31 = max(extremes[1u], bits_2);
-                extremes[0u] = t_30;
-                extremes[1u] = t_31;
+                add_to_bins(load_x_in(t_15), local_id);
             }
             if (t_8 < count) & (t_16 < params.x_length) {
-                let bits_3 = load_x(t_16);
-                let place_3 = max((bits_3 >> 23u) & 255u, 1u);
-                let size_3 = bitcast<i32>((bits_3 & 0x7FFFFFFFu) - ((place_3 - 1u) << 23u));
-                let t_32 = ((place_3 / 32u) * 256u) + local_id;
-                let t_33 = bins[t_32];
-                let t_34 = i64_shl(i32_to_i64(select(size_3, 0i - size_3, (bits_3 >> 31u) != 0u)), vec2(place_3 % 32u, 0u));
-                bins[t_32] = i64_add(t_33, t_34);
-                let t_35 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_3)));
-                let t_36 = max(extremes[1u], bits_3);
-                extremes[0u] = t_35;
-                extremes[1u] = t_36;
+                add_to_bins(load_x_in(t_16), local_id);
             }
             if (t_9 < count) & (t_17 < params.x_length) {
-                let bits_4 = load_x(t_17);
-                let place_4 = max((bits_4 >> 23u) & 255u, 1u);
-                let size_4 = bitcast<i32>((bits_4 & 0x7FFFFFFFu) - ((place_4 - 1u) << 23u));
-                let t_37 = ((place_4 / 32u) * 256u) + local_id;
-                let t_38 = bins[t_37];
-                let t_39 = i64_shl(i32_to_i64(select(size_4, 0i - size_4, (bits_4 >> 31u) != 0u)), vec2(place_4 % 32u, 0u));
-                bins[t_37] = i64_add(t_38, t_39);
-                let t_40 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_4)));
-                let t_41 = max(extremes[1u], bits_4);
-                extremes[0u] = t_40;
-                extremes[1u] = t_41;
+                add_to_bins(load_x_in(t_17), local_id);
             }
             if (t_10 < count) & (t_18 < params.x_length) {
-                let bits_5 = load_x(t_18);
-                let place_5 = max((bits_5 >> 23u) & 255u, 1u);
-                let size_5 = bitcast<i32>((bits_5 & 0x7FFFFFFFu) - ((place_5 - 1u) << 23u));
-                let t_42 = ((place_5 / 32u) * 256u) + local_id;
-                let t_43 = bins[t_42];
-                let t_44 = i64_shl(i32_to_i64(select(size_5, 0i - size_5, (bits_5 >> 31u) != 0u)), vec2(place_5 % 32u, 0u));
-                bins[t_42] = i64_add(t_43, t_44);
-                let t_45 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_5)));
-                let t_46 = max(extremes[1u], bits_5);
-                extremes[0u] = t_45;
-                extremes[1u] = t_46;
+                add_to_bins(load_x_in(t_18), local_id);
             }
             if (t_11 < count) & (t_19 < params.x_length) {
-                let bits_6 = load_x(t_19);
-                let place_6 = max((bits_6 >> 23u) & 255u, 1u);
-                let size_6 = bitcast<i32>((bits_6 & 0x7FFFFFFFu) - ((place_6 - 1u) << 23u));
-                let t_47 = ((place_6 / 32u) * 256u) + local_id;
-                let t_48 = bins[t_47];
-                let t_49 = i64_shl(i32_to_i64(select(size_6, 0i - size_6, (bits_6 >> 31u) != 0u)), vec2(place_6 % 32u, 0u));
-                bins[t_47] = i64_add(t_48, t_49);
-                let t_50 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_6)));
-                let t_51 = max(extremes[1u], bits_6);
-                extremes[0u] = t_50;
-                extremes[1u] = t_51;
+                add_to_bins(load_x_in(t_19), local_id);
             }
             if (t_12 < count) & (t_20 < params.x_length) {
-                let bits_7 = load_x(t_20);
-                let place_7 = max((bits_7 >> 23u) & 255u, 1u);
-                let size_7 = bitcast<i32>((bits_7 & 0x7FFFFFFFu) - ((place_7 - 1u) << 23u));
-                let t_52 = ((place_7 / 32u) * 256u) + local_id;
-                let t_53 = bins[t_52];
-                let t_54 = i64_shl(i32_to_i64(select(size_7, 0i - size_7, (bits_7 >> 31u) != 0u)), vec2(place_7 % 32u, 0u));
-                bins[t_52] = i64_add(t_53, t_54);
-                let t_55 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_7)));
-                let t_56 = max(extremes[1u], bits_7);
-                extremes[0u] = t_55;
-                extremes[1u] = t_56;
+                add_to_bins(load_x_in(t_20), local_id);
             }
             if (t_13 < count) & (t_21 < params.x_length) {
-                let bits_8 = load_x(t_21);
-                let place_8 = max((bits_8 >> 23u) & 255u, 1u);
-                let size_8 = bitcast<i32>((bits_8 & 0x7FFFFFFFu) - ((place_8 - 1u) << 23u));
-                let t_57 = ((place_8 / 32u) * 256u) + local_id;
-                let t_58 = bins[t_57];
-                let t_59 = i64_shl(i32_to_i64(select(size_8, 0i - size_8, (bits_8 >> 31u) != 0u)), vec2(place_8 % 32u, 0u));
-                bins[t_57] = i64_add(t_58, t_59);
-                let t_60 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(bits_8)));
-                let t_61 = max(extremes[1u], bits_8);
-                extremes[0u] = t_60;
-                extremes[1u] = t_61;
+                add_to_bins(load_x_in(t_21), local_id);
             }
         }
-        let t_62 = extremes[0u];
-        let t_63 = extremes[1u];
-        let infinities = (!f32_lt(t_62, 0x7F800000u)) | ((t_63 << 1u) > 0xFF000000u);
-        let infinities_2 = (!f32_gt(t_63, 0xFF800000u)) | ((t_62 << 1u) > 0xFF000000u);
-        let t_64 = bins[local_id];
-        let t_65 = bins[local_id + 256u];
-        let t_66 = bins[local_id + 512u];
-        let t_67 = bins[local_id + 768u];
-        let t_68 = bins[local_id + 1024u];
-        let t_69 = bins[local_id + 1280u];
-        let t_70 = bins[local_id + 1536u];
-        let t_71 = bins[local_id + 1792u];
-        let t_72 = vec2(u32(infinities), 0u);
-        let t_73 = vec2(u32(infinities_2), 0u);
-        let t_74 = t_64 & vec2(0xFFFFFFFFu, 0u);
-        let t_75 = i64_add(t_65 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_64, vec2(32u, 0u)));
-        let t_76 = i64_add(t_66 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_65, vec2(32u, 0u)));
-        let t_77 = i64_add(t_67 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_66, vec2(32u, 0u)));
-        let t_78 = i64_add(t_68 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_67, vec2(32u, 0u)));
-        let t_79 = i64_add(t_69 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_68, vec2(32u, 0u)));
-        let t_80 = i64_add(t_70 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_69, vec2(32u, 0u)));
-        let t_81 = i64_add(t_71 & vec2(0xFFFFFFFFu, 0u), i64_shr(t_70, vec2(32u, 0u)));
-        let t_82 = i64_shr(t_71, vec2(32u, 0u));
+        let bin = bins[local_id];
+        let t_22 = running[0u];
+        running[0u] = i64_add(t_22, bin & vec2(0xFFFFFFFFu, 0u));
+        let t_23 = running[1u];
+        running[1u] = i64_add(t_23, i64_shr(bin, vec2(32u, 0u)));
+        let bin_2 = bins[local_id + 256u];
+        let t_24 = running[1u];
+        running[1u] = i64_add(t_24, bin_2 & vec2(0xFFFFFFFFu, 0u));
+        let t_25 = running[2u];
+        running[2u] = i64_add(t_25, i64_shr(bin_2, vec2(32u, 0u)));
+        let bin_3 = bins[local_id + 512u];
+        let t_26 = running[2u];
+        running[2u] = i64_add(t_26, bin_3 & vec2(0xFFFFFFFFu, 0u));
+        let t_27 = running[3u];
+        running[3u] = i64_add(t_27, i64_shr(bin_3, vec2(32u, 0u)));
+        let bin_4 = bins[local_id + 768u];
+        let t_28 = running[3u];
+        running[3u] = i64_add(t_28, bin_4 & vec2(0xFFFFFFFFu, 0u));
+        let t_29 = running[4u];
+        running[4u] = i64_add(t_29, i64_shr(bin_4, vec2(32u, 0u)));
+        let bin_5 = bins[local_id + 1024u];
+        let t_30 = running[4u];
+        running[4u] = i64_add(t_30, bin_5 & vec2(0xFFFFFFFFu, 0u));
+        let t_31 = running[5u];
+        running[5u] = i64_add(t_31, i64_shr(bin_5, vec2(32u, 0u)));
+        let bin_6 = bins[local_id + 1280u];
+        let t_32 = running[5u];
+        running[5u] = i64_add(t_32, bin_6 & vec2(0xFFFFFFFFu, 0u));
+        let t_33 = running[6u];
+        running[6u] = i64_add(t_33, i64_shr(bin_6, vec2(32u, 0u)));
+        let bin_7 = bins[local_id + 1536u];
+        let t_34 = running[6u];
+        running[6u] = i64_add(t_34, bin_7 & vec2(0xFFFFFFFFu, 0u));
+        let t_35 = running[7u];
+        running[7u] = i64_add(t_35, i64_shr(bin_7, vec2(32u, 0u)));
+        let bin_8 = bins[local_id + 1792u];
+        let t_36 = running[7u];
+        running[7u] = i64_add(t_36, bin_8 & vec2(0xFFFFFFFFu, 0u));
+        let t_37 = running[8u];
+        running[8u] = i64_add(t_37, i64_shr(bin_8, vec2(32u, 0u)));
+        count_infinity(extremes[0u]);
+        count_infinity(extremes[1u]);
         if global_id == 0u {
             store_seen(0u, t_4 + params.x_length);
         }
-        running[0u] = t_74;
-        running[1u] = t_75;
-        running[2u] = t_76;
-        running[3u] = t_77;
-        running[4u] = t_78;
-        running[5u] = t_79;
-        running[6u] = t_80;
-        running[7u] = t_81;
-        running[8u] = t_82;
-        running[9u] = vec2(0u, 0u);
-        running[10u] = t_72;
-        running[11u] = t_73;
         if params.earlier_length != 0u {
-            let t_83 = i64_add(load_earlier(((params.lines * 2u) * t) + global_id), t_76);
-            let t_84 = i64_add(load_earlier(((params.lines * 3u) * t) + global_id), t_77);
-            let t_85 = i64_add(load_earlier(((params.lines * 4u) * t) + global_id), t_78);
-            let t_86 = i64_add(load_earlier(((params.lines * 5u) * t) + global_id), t_79);
-            let t_87 = i64_add(load_earlier(((params.lines * 6u) * t) + global_id), t_80);
-            let t_88 = i64_add(load_earlier(((params.lines * 7u) * t) + global_id), t_81);
-            let t_89 = i64_add(load_earlier(((params.lines * 8u) * t) + global_id), t_82);
-            let t_90 = i64_add(load_earlier(((params.lines * 10u) * t) + global_id), t_72);
-            let t_91 = i64_add(load_earlier(((params.lines * 11u) * t) + global_id), t_73);
-            hold_3(i64_add(load_earlier(global_id), t_74), i64_add(load_earlier(t_2 + global_id), t_75), t_83, t_84, t_85, t_86, t_87, t_88, t_89, load_earlier(((params.lines * 9u) * t) + global_id), t_90, t_91);
+            let a = running[0u];
+            running[0u] = i64_add(a, load_earlier(global_id));
+            let a_2 = running[1u];
+            running[1u] = i64_add(a_2, load_earlier(t_2 + global_id));
+            let a_3 = running[2u];
+            running[2u] = i64_add(a_3, load_earlier((t_2 * 2u) + global_id));
+            let a_4 = running[3u];
+            running[3u] = i64_add(a_4, load_earlier((t_2 * 3u) + global_id));
+            let a_5 = running[4u];
+            running[4u] = i64_add(a_5, load_earlier((t_2 * 4u) + global_id));
+            let a_6 = running[5u];
+            running[5u] = i64_add(a_6, load_earlier((t_2 * 5u) + global_id));
+            let a_7 = running[6u];
+            running[6u] = i64_add(a_7, load_earlier((t_2 * 6u) + global_id));
+            let a_8 = running[7u];
+            running[7u] = i64_add(a_8, load_earlier((t_2 * 7u) + global_id));
+            let a_9 = running[8u];
+            running[8u] = i64_add(a_9, load_earlier((t_2 * 8u) + global_id));
+            let a_10 = running[9u];
+            running[9u] = i64_add(a_10, load_earlier((t_2 * 9u) + global_id));
+            let a_11 = running[10u];
+            running[10u] = i64_add(a_11, load_earlier((t_2 * 10u) + global_id));
+            let a_12 = running[11u];
+            running[11u] = i64_add(a_12, load_earlier((t_2 * 11u) + global_id));
         }
-        let t_92 = running[0u];
-        let t_93 = running[1u];
-        let t_94 = running[2u];
-        let t_95 = running[3u];
-        let t_96 = running[4u];
-        let t_97 = running[5u];
-        let t_98 = running[6u];
-        let t_99 = running[7u];
-        let t_100 = running[8u];
-        let t_101 = running[9u];
-        let t_102 = running[10u];
-        let t_103 = running[11u];
-        hand_on(line, part, t_92, t_93, t_94, t_95, t_96, t_97, t_98, t_99, t_100, t_101, t_102, t_103, (t > 1u) | (params.more != 0u));
+        save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -735,54 +1024,107 @@ fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
-    if (global_id < (params.lines * after)) {
-        let t_2 = vy_u32_div(global_id, params.inner);
-        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
-        let part = t_2 % max(after, 1u);
-        hold();
-        let t_3 = before - part;
-        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
+    let t_2 = select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u));
+    if (global_id < (t_2 * after)) {
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(after, 1u);
+        restart();
+        let t_4 = before - part;
+        let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_4 = running[0u];
-            let t_5 = running[1u];
-            let t_6 = running[2u];
-            let t_7 = running[3u];
-            let t_8 = running[4u];
-            let t_9 = running[5u];
-            let t_10 = running[6u];
-            let t_11 = running[7u];
-            let t_12 = running[8u];
-            let t_13 = running[9u];
-            let t_14 = running[10u];
-            let t_15 = running[11u];
-            let slot = slot_of(line, part + (k * after));
-            let t_16 = load_partials(slot);
-            let t_17 = load_partials((params.lines * t) + slot);
-            let t_18 = load_partials(((params.lines * 2u) * t) + slot);
-            let t_19 = load_partials(((params.lines * 3u) * t) + slot);
-            let t_20 = load_partials(((params.lines * 4u) * t) + slot);
-            let t_21 = load_partials(((params.lines * 5u) * t) + slot);
-            let t_22 = load_partials(((params.lines * 6u) * t) + slot);
-            let t_23 = load_partials(((params.lines * 7u) * t) + slot);
-            let t_24 = load_partials(((params.lines * 8u) * t) + slot);
-            let t_25 = load_partials(((params.lines * 9u) * t) + slot);
-            let t_26 = load_partials(((params.lines * 10u) * t) + slot);
-            let t_27 = load_partials(((params.lines * 11u) * t) + slot);
-            hold_3(i64_add(t_4, t_16), i64_add(t_5, t_17), i64_add(t_6, t_18), i64_add(t_7, t_19), i64_add(t_8, t_20), i64_add(t_9, t_21), i64_add(t_10, t_22), i64_add(t_11, t_23), i64_add(t_12, t_24), i64_add(t_13, t_25), i64_add(t_14, t_26), i64_add(t_15, t_27));
+            let t_5 = slot_of(line, part + (k * after));
+            let t_6 = t_2 * t;
+            let a = running[0u];
+            let b = load_partials(t_5);
+            running[0u] = i64_add(a, b);
+            let a_2 = running[1u];
+            let b_2 = load_partials(t_6 + t_5);
+            running[1u] = i64_add(a_2, b_2);
+            let a_3 = running[2u];
+            let b_3 = load_partials((t_6 * 2u) + t_5);
+            running[2u] = i64_add(a_3, b_3);
+            let a_4 = running[3u];
+            let b_4 = load_partials((t_6 * 3u) + t_5);
+            running[3u] = i64_add(a_4, b_4);
+            let a_5 = running[4u];
+            let b_5 = load_partials((t_6 * 4u) + t_5);
+            running[4u] = i64_add(a_5, b_5);
+            let a_6 = running[5u];
+            let b_6 = load_partials((t_6 * 5u) + t_5);
+            running[5u] = i64_add(a_6, b_6);
+            let a_7 = running[6u];
+            let b_7 = load_partials((t_6 * 6u) + t_5);
+            running[6u] = i64_add(a_7, b_7);
+            let a_8 = running[7u];
+            let b_8 = load_partials((t_6 * 7u) + t_5);
+            running[7u] = i64_add(a_8, b_8);
+            let a_9 = running[8u];
+            let b_9 = load_partials((t_6 * 8u) + t_5);
+            running[8u] = i64_add(a_9, b_9);
+            let a_10 = running[9u];
+            let b_10 = load_partials((t_6 * 9u) + t_5);
+            running[9u] = i64_add(a_10, b_10);
+            let a_11 = running[10u];
+            let b_11 = load_partials((t_6 * 10u) + t_5);
+            running[10u] = i64_add(a_11, b_11);
+            let a_12 = running[11u];
+            let b_12 = load_partials((t_6 * 11u) + t_5);
+            running[11u] = i64_add(a_12, b_12);
         }
-        let t_28 = running[0u];
-        let t_29 = running[1u];
-        let t_30 = running[2u];
-        let t_31 = running[3u];
-        let t_32 = running[4u];
-        let t_33 = running[5u];
-        let t_34 = running[6u];
-        let t_35 = running[7u];
-        let t_36 = running[8u];
-        let t_37 = running[9u];
-        let t_38 = running[10u];
-        let t_39 = running[11u];
-        hand_on(line, part, t_28, t_29, t_30, t_31, t_32, t_33, t_34, t_35, t_36, t_37, t_38, t_39, after > 1u);
+        save_or_finish(line, part, after > 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tiles(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    for (var vy_cell = local_id; vy_cell < 2048u; vy_cell += 256u) {
+        bins[vy_cell] = vec2<u32>();
+    }
+    workgroupBarrier();
+    reduce_tiles_body(group_id, local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tile_totals(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    reduce_tile_totals_body(local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
     }
 }
 

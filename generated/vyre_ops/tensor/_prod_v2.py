@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/prod/v2/spec.toml."""
+"""The function and the definition of tensor.prod, from tensor/prod/v2/spec.toml."""
 
 from __future__ import annotations
 
@@ -14,140 +14,29 @@ from vyre.authoring import (
     Example,
     Failure,
     Host,
-    KernelPass,
     Number,
     Operand,
     OpSpec,
     Parameter,
     Port,
     Precondition,
-    RepeatPass,
     TypeLike,
     Window,
 )
 
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
-from .._helpers._fixed_point import FIXED_POINT_KERNEL
-from .._helpers._folding import FOLDING_KERNEL
-from .._helpers._reduction import REDUCTION_KERNEL, REDUCTION_LAYOUT
-
-SPEC = CATALOG.add(
-    OpSpec(
-        id="tensor.prod",
-        version=2,
-        python_name="prod",
-        summary="The product along an axis, or of all the elements.",
-        description=(
-            "Integers are multiplied in dtype, and wrap in it. By default that has 64 bits, as in "
-            "NumPy. Floats do not overflow on the way."
-        ),
-        archetype="tensor",
-        category="A",
-        behaviour="reductive",
-        contracts=Contracts(
-            requires=("mul", "mul.Associative", "mul.Commutative", "mul.Identity"),
-            provides=("closure",),
-            elements=("x",),
-        ),
-        ulp=1,
-        examples=(
-            Example(inputs=(((1, 2, 3), (4, 5, 6)),), output=(4, 10, 18), parameters={"axis": 0}),
-            Example(inputs=((1e+30, 1e+30, 1e-30),), output=1e+30),
-        ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
-        inputs=(Port(name="x", type="T"),),
-        outputs=(Port(name="result", type="dtype", shape="reduced"),),
-        parameters=(
-            Parameter(name="axis", kind="shaping", type="integer", default="none"),
-            Parameter(name="keepdims", kind="shaping", type="flag", default=False),
-            Parameter(
-                name="dtype",
-                kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32"),
-                default="T",
-                widens={},
-            ),
-        ),
-        helper_layouts={"axis": AXIS_LAYOUT, "reduction": REDUCTION_LAYOUT},
-        constants={"FAN_BITS": 7, "IN_FLIGHT": 8},
-        restrictions=(
-            Precondition(
-                condition="dtype.floating == T.floating and dtype.size >= T.size",
-                failure=Failure(
-                    problem=(
-                        "the dtype of tensor.prod is narrower than the elements, or another kind "
-                        "of number"
-                    ),
-                    fix="leave it out, or convert the elements with astype() first",
-                ),
-            ),
-        ),
-        helpers={
-            "axis": AXIS_KERNEL,
-            "folding": FOLDING_KERNEL,
-            "reduction": REDUCTION_KERNEL,
-            "fixed_point": FIXED_POINT_KERNEL,
-        },
-        kernel="""\
-# A product of floats is a fraction of 64 bits, an exponent and flags, so nothing overflows on the way.
-Part = U64 if T.floating else dtype
-WIDTH = 3 if T.floating else 1
-NEGATIVE = 1
-VANISHED = 2
-INFINITE = 4
-
-def neutral():
-    return (U64(1 << 63), U64(0), U64(0)) if T.floating else (dtype(domain.ONE),)
-
-def lifted(element, k, line):
-    if not T.floating:
-        return (dtype(element),)
-    fraction, exponent = parts(element)
-    flags = (VANISHED if not abs(element) > 0 else 0) | (INFINITE if not abs(element) < F32.inf else 0)
-    return U64(fraction) << 32, U64(exponent), U64(flags | bitcast(element, U32) >> 31)
-
-def combined(a, b):
-    if not T.floating:
-        return (domain.mul(a[0], b[0]),)
-    fraction = mul_hi(a[0], b[0])
-    carry = fraction >> 63
-    return fraction << 1 - carry, a[1] + b[1] + carry, (a[2] | b[2]) ^ a[2] & b[2] & NEGATIVE
-
-def lowered(total):
-    if not T.floating:
-        return total[0]
-    size = scaled(False, U32(total[0] >> 32), I32(min(max(I64(total[1]), -200), 200)) - 31)
-    size = 0.0 if total[2] & VANISHED else F32.inf if total[2] & INFINITE else size
-    return F32.nan if total[2] >= VANISHED | INFINITE else -size if total[2] & NEGATIVE else size
-""",
-        buffers=(
-            Port(
-                name="partials",
-                type="Part",
-                length="WIDTH * LINES * PARTS if UNFINISHED else 0",
-                clear=False,
-            ),
-            Port(name="seen", type="U32", length="1"),
-        ),
-        passes=(
-            KernelPass(kernel="fold_terms", groups="ceil_div(LINES * PARTS, group_size)"),
-            RepeatPass(
-                repeat="ROUNDS",
-                passes=(
-                    KernelPass(
-                        kernel="fold_parts(PARTS_LEFT)",
-                        groups=(
-                            "ceil_div(LINES * ceil_div(PARTS_LEFT, FAN), group_size) if PARTS_LEFT "
-                            "> 1 else 0"
-                        ),
-                    ),
-                ),
-            ),
-        ),
-        window=Window(split=("x",), carry={"earlier": "partials", "skipped": "seen"}),
-    )
+from .._helpers._axis_reduction import (
+    AXIS_REDUCTION_BUFFERS,
+    AXIS_REDUCTION_KERNEL,
+    AXIS_REDUCTION_LAYOUT,
+    AXIS_REDUCTION_PASSES,
 )
+from .._helpers._fixed_point import FIXED_POINT_KERNEL
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL
+from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._totals import TOTALS_KERNEL
 
 
 @overload
@@ -175,12 +64,156 @@ def prod(
     Integers are multiplied in dtype, and wrap in it. By default that has 64 bits, as in
     NumPy. Floats do not overflow on the way.
 
-    T is one of U32, I32, U64, I64, F32. dtype is one of U32, I32, U64, I64, F32. A float
-    result is within 1 ULP of the rounded one. Of a domain it requires mul,
+    A float result is within 1 ULP of the rounded one. A domain must have mul,
     mul.Associative, mul.Commutative, mul.Identity.
 
-    prod([[1, 2, 3], [4, 5, 6]], axis=0) gives [4, 10, 18].
+    Args:
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
+        axis: An integer, or None.
+        keepdims: True or False.
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
+            float64.
 
-    prod([1e+30, 1e+30, 1e-30]) gives 1e+30.
+    Returns:
+        An array of dtype.
+
+    Raises:
+        VyreError: the dtype of tensor.prod is narrower than the elements, or another kind of
+            number.
+
+    Examples:
+        prod([[1, 2, 3], [4, 5, 6]], axis=0) gives [4, 10, 18].
+        prod([1e+30, 1e+30, 1e-30]) gives 1e+30.
     """
     return SPEC(x, axis, keepdims, dtype)
+
+
+_KERNEL = """\
+# A product of floats is a fraction, an exponent and flags, so nothing overflows on the way. The
+# fraction is cut to 64 bits for F32 and to 128 for F64, so its last bits depend on the order.
+ORDER_MATTERS = T.floating
+Part = U64 if T.floating else dtype.word
+WIDTH = 1 if not T.floating else 3 if dtype == F32 else 4
+FRACTION, EXPONENT, FLAGS, LOW_FRACTION = unroll(4)
+NEGATIVE = 1
+VANISHED = 2
+INFINITE = 4
+
+def float_total(fraction, exponent, flags, low_fraction):
+    total = (U64(fraction), U64(exponent), U64(flags), U64(low_fraction))
+    return [total[word] for word in unroll(WIDTH)]
+
+def neutral():
+    return float_total(1 << 63, 0, 0, 0) if T.floating else (Part(domain.ONE),)
+
+def lifted(element, k, line):
+    if not T.floating:
+        return (Part(element),)
+    bits, infinity = bitcast(abs(element), T.unsigned), bitcast(T.inf, T.unsigned)
+    field = max(bits >> T.fraction_bits, 1)
+    significand = U64(max(bits - (field - 1 << T.fraction_bits), 1))
+    zeros = clz(significand)
+    # A NaN counts as both a zero and an infinity.
+    flags = (VANISHED if bits == 0 or bits > infinity else 0) | (INFINITE if bits >= infinity else 0)
+    sign = U32(bitcast(element, T.unsigned) >> T.bits - 1)
+    return float_total(significand << zeros, U64(field) + 63 - zeros - (T.bias + T.fraction_bits), flags | sign, 0)
+
+def multiply_fractions(a, b):
+    high, low = mul_hi(a[FRACTION], b[FRACTION]), U64(0)
+    if dtype == F64:
+        low = a[FRACTION] * b[FRACTION]
+        for cross in (mul_hi(a[FRACTION], b[LOW_FRACTION]), mul_hi(a[LOW_FRACTION], b[FRACTION])):
+            low += cross
+            high += U64(low < cross)
+    return high, low
+
+def combined(a, b):
+    if not T.floating:
+        return (domain.mul(a[0], b[0]),)
+    high, low = multiply_fractions(a, b)
+    carry = high >> 63
+    flags = (a[FLAGS] | b[FLAGS]) ^ a[FLAGS] & b[FLAGS] & NEGATIVE
+    return float_total(high if carry else high << 1 | low >> 63, a[EXPONENT] + b[EXPONENT] + carry, flags, low << 1 - carry)
+
+def lowered(total):
+    if not T.floating:
+        return dtype(total[0])
+    flags, exponent = total[FLAGS], I32(min(max(I64(total[EXPONENT]), -2000), 2000))
+    if dtype == F32:
+        finite = scaled(False, U32(total[FRACTION] >> 32), exponent - 31)
+    else:
+        finite = nearest_float(F64, False, total[FRACTION] | U64(total[LOW_FRACTION] != 0), exponent)
+    size = dtype(0) if flags & VANISHED else dtype.inf if flags & INFINITE else finite
+    return dtype.nan if flags >= VANISHED | INFINITE else -size if flags & NEGATIVE else size
+"""
+
+SPEC = CATALOG.add(
+    OpSpec(
+        id="tensor.prod",
+        version=2,
+        python_name="prod",
+        summary="The product along an axis, or of all the elements.",
+        description=(
+            "Integers are multiplied in dtype, and wrap in it. By default that has 64 bits, as in "
+            "NumPy. Floats do not overflow on the way."
+        ),
+        archetype="tensor",
+        category="A",
+        behaviour="reductive",
+        contracts=Contracts(
+            requires=("mul", "mul.Associative", "mul.Commutative", "mul.Identity"),
+            provides=("closure",),
+            elements=("x",),
+        ),
+        ulp=1,
+        examples=(
+            Example(inputs=(((1, 2, 3), (4, 5, 6)),), output=(4, 10, 18), parameters={"axis": 0}),
+            Example(inputs=((1e+30, 1e+30, 1e-30),), output=1e+30),
+        ),
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        inputs=(Port(name="x", type="T"),),
+        outputs=(Port(name="result", type="dtype", shape="reduced"),),
+        parameters=(
+            Parameter(name="axis", kind="shaping", type="integer", default="none"),
+            Parameter(name="keepdims", kind="shaping", type="flag", default=False),
+            Parameter(
+                name="dtype",
+                kind="type",
+                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                default="T",
+                widens={},
+            ),
+        ),
+        helper_layouts={"axis": AXIS_LAYOUT, "axis_reduction": AXIS_REDUCTION_LAYOUT},
+        constants={"UNROLLED": 16, "FAN_BITS": 7, "IN_FLIGHT": 8, "LOADS": 8, "TURNS": 4},
+        restrictions=(
+            Precondition(
+                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                failure=Failure(
+                    problem=(
+                        "the dtype of tensor.prod is narrower than the elements, or another kind "
+                        "of number"
+                    ),
+                    fix="leave it out, or convert the elements with astype() first",
+                ),
+            ),
+        ),
+        helpers={
+            "axis": AXIS_KERNEL,
+            "totals": TOTALS_KERNEL,
+            "folding": FOLDING_KERNEL,
+            "reduction": REDUCTION_KERNEL,
+            "axis_reduction": AXIS_REDUCTION_KERNEL,
+            "fixed_point": FIXED_POINT_KERNEL,
+            "rounding": ROUNDING_KERNEL,
+        },
+        kernel=_KERNEL,
+        buffers=(*FOLDING_BUFFERS, *REDUCTION_BUFFERS, *AXIS_REDUCTION_BUFFERS),
+        passes=AXIS_REDUCTION_PASSES,
+        window=Window(
+            split=("x",),
+            carry={"earlier_total": "array_total", "earlier": "partials", "skipped": "seen"},
+        ),
+    )
+)

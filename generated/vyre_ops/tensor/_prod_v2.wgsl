@@ -5,31 +5,87 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
-    extent: u32,
-    lines: u32,
-    inner: u32,
-    skipped_length: u32,
     x_length: u32,
+    tile_totals_length: u32,
+    earlier_total_length: u32,
+    lines: u32,
+    extent: u32,
+    array_total_length: u32,
+    result_length: u32,
+    skipped_length: u32,
     seen_length: u32,
+    inner: u32,
     earlier_length: u32,
     partials_length: u32,
-    result_length: u32,
     round: u32,
     more: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(2) var<storage, read> x: array<u32>;
+@group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
+@group(0) @binding(6) var<storage, read_write> tile_totals: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec2<u32>>;
+@group(0) @binding(6) var<storage, read> tile_totals_in: array<vec2<u32>>;
+@group(0) @binding(7) var<storage, read_write> array_total: array<vec2<u32>>;
+@group(0) @binding(8) var<storage, read> earlier_total: array<vec2<u32>>;
+@group(0) @binding(9) var<storage, read_write> seen: array<u32>;
+@group(0) @binding(10) var<storage, read> skipped: array<u32>;
+@group(0) @binding(2) var<storage, read> x_in: array<u32>;
 @group(0) @binding(4) var<storage, read_write> partials: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> earlier: array<vec2<u32>>;
-@group(0) @binding(6) var<storage, read_write> seen: array<u32>;
-@group(0) @binding(7) var<storage, read> skipped: array<u32>;
 var<private> running: array<vec2<u32>, 2>;
+var<workgroup> lane_totals: array<vec2<u32>, 256>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
+}
+
+fn load_x_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x[vy_at];
+    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+}
+
+fn load_lane_totals(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < 256u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = lane_totals[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn store_tile_totals(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.tile_totals_length {
+        tile_totals[vy_at] = vy_item;
+    }
+}
+
+fn load_earlier_total(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.earlier_total_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = earlier_total[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn load_tile_totals_in(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.tile_totals_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = tile_totals_in[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn store_array_total(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.array_total_length {
+        array_total[vy_at] = vy_item;
+    }
+}
+
+fn store_result(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.result_length {
+        result[vy_at] = vy_item;
+    }
 }
 
 fn load_skipped(vy_index: u32) -> u32 {
@@ -39,17 +95,17 @@ fn load_skipped(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn store_seen(vy_at: u32, vy_item: u32) {
     if vy_at < params.seen_length {
         seen[vy_at] = vy_item;
     }
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_earlier(vy_index: u32) -> vec2<u32> {
@@ -62,12 +118,6 @@ fn load_earlier(vy_index: u32) -> vec2<u32> {
 fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.partials_length {
         partials[vy_at] = vy_item;
-    }
-}
-
-fn store_result(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.result_length {
-        result[vy_at] = vy_item;
     }
 }
 
@@ -97,9 +147,246 @@ fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_3;
 }
 
-fn absorb(fetched: u32, k: u32, line: u32) {
+fn reduce_tiles_body(group_id: u32, local_id: u32) {
+    running[0u] = vec2(1u, 0u);
+    for (var turn = 0u; turn < 4u; turn += 1u) {
+        let first = ((group_id * 8192u) + ((turn * 8u) * 256u)) + local_id;
+        let x_block = load_x_vec4(first);
+        let t = first + 256u;
+        let x_block_2 = load_x_vec4(t);
+        let t_2 = first + 512u;
+        let x_block_3 = load_x_vec4(t_2);
+        let t_3 = first + 768u;
+        let x_block_4 = load_x_vec4(t_3);
+        let t_4 = first + 1024u;
+        let x_block_5 = load_x_vec4(t_4);
+        let t_5 = first + 1280u;
+        let x_block_6 = load_x_vec4(t_5);
+        let t_6 = first + 1536u;
+        let x_block_7 = load_x_vec4(t_6);
+        let t_7 = first + 1792u;
+        let x_block_8 = load_x_vec4(t_7);
+        let t_8 = first * 4u;
+        if (t_8 < params.x_length) {
+            let t_9 = running[0u];
+            running[0u] = u64_mul(t_9, vec2(x_block.x, 0u));
+        }
+        let position = t_8 + 1u;
+        if (position < params.x_length) {
+            let t_10 = running[0u];
+            running[0u] = u64_mul(t_10, vec2(x_block.y, 0u));
+        }
+        let position_2 = t_8 + 2u;
+        if (position_2 < params.x_length) {
+            let t_11 = running[0u];
+            running[0u] = u64_mul(t_11, vec2(x_block.z, 0u));
+        }
+        let position_3 = t_8 + 3u;
+        if (position_3 < params.x_length) {
+            let t_12 = running[0u];
+            running[0u] = u64_mul(t_12, vec2(x_block.w, 0u));
+        }
+        let t_13 = t * 4u;
+        if (t_13 < params.x_length) {
+            let t_14 = running[0u];
+            running[0u] = u64_mul(t_14, vec2(x_block_2.x, 0u));
+        }
+        let position_4 = t_13 + 1u;
+        if (position_4 < params.x_length) {
+            let t_15 = running[0u];
+            running[0u] = u64_mul(t_15, vec2(x_block_2.y, 0u));
+        }
+        let position_5 = t_13 + 2u;
+        if (position_5 < params.x_length) {
+            let t_16 = running[0u];
+            running[0u] = u64_mul(t_16, vec2(x_block_2.z, 0u));
+        }
+        let position_6 = t_13 + 3u;
+        if (position_6 < params.x_length) {
+            let t_17 = running[0u];
+            running[0u] = u64_mul(t_17, vec2(x_block_2.w, 0u));
+        }
+        let t_18 = t_2 * 4u;
+        if (t_18 < params.x_length) {
+            let t_19 = running[0u];
+            running[0u] = u64_mul(t_19, vec2(x_block_3.x, 0u));
+        }
+        let position_7 = t_18 + 1u;
+        if (position_7 < params.x_length) {
+            let t_20 = running[0u];
+            running[0u] = u64_mul(t_20, vec2(x_block_3.y, 0u));
+        }
+        let position_8 = t_18 + 2u;
+        if (position_8 < params.x_length) {
+            let t_21 = running[0u];
+            running[0u] = u64_mul(t_21, vec2(x_block_3.z, 0u));
+        }
+        let position_9 = t_18 + 3u;
+        if (position_9 < params.x_length) {
+            let t_22 = running[0u];
+            running[0u] = u64_mul(t_22, vec2(x_block_3.w, 0u));
+        }
+        let t_23 = t_3 * 4u;
+        if (t_23 < params.x_length) {
+            let t_24 = running[0u];
+            running[0u] = u64_mul(t_24, vec2(x_block_4.x, 0u));
+        }
+        let position_10 = t_23 + 1u;
+        if (position_10 < params.x_length) {
+            let t_25 = running[0u];
+            running[0u] = u64_mul(t_25, vec2(x_block_4.y, 0u));
+        }
+        let position_11 = t_23 + 2u;
+        if (position_11 < params.x_length) {
+            let t_26 = running[0u];
+            running[0u] = u64_mul(t_26, vec2(x_block_4.z, 0u));
+        }
+        let position_12 = t_23 + 3u;
+        if (position_12 < params.x_length) {
+            let t_27 = running[0u];
+            running[0u] = u64_mul(t_27, vec2(x_block_4.w, 0u));
+        }
+        let t_28 = t_4 * 4u;
+        if (t_28 < params.x_length) {
+            let t_29 = running[0u];
+            running[0u] = u64_mul(t_29, vec2(x_block_5.x, 0u));
+        }
+        let position_13 = t_28 + 1u;
+        if (position_13 < params.x_length) {
+            let t_30 = running[0u];
+            running[0u] = u64_mul(t_30, vec2(x_block_5.y, 0u));
+        }
+        let position_14 = t_28 + 2u;
+        if (position_14 < params.x_length) {
+            let t_31 = running[0u];
+            running[0u] = u64_mul(t_31, vec2(x_block_5.z, 0u));
+        }
+        let position_15 = t_28 + 3u;
+        if (position_15 < params.x_length) {
+            let t_32 = running[0u];
+            running[0u] = u64_mul(t_32, vec2(x_block_5.w, 0u));
+        }
+        let t_33 = t_5 * 4u;
+        if (t_33 < params.x_length) {
+            let t_34 = running[0u];
+            running[0u] = u64_mul(t_34, vec2(x_block_6.x, 0u));
+        }
+        let position_16 = t_33 + 1u;
+        if (position_16 < params.x_length) {
+            let t_35 = running[0u];
+            running[0u] = u64_mul(t_35, vec2(x_block_6.y, 0u));
+        }
+        let position_17 = t_33 + 2u;
+        if (position_17 < params.x_length) {
+            let t_36 = running[0u];
+            running[0u] = u64_mul(t_36, vec2(x_block_6.z, 0u));
+        }
+        let position_18 = t_33 + 3u;
+        if (position_18 < params.x_length) {
+            let t_37 = running[0u];
+            running[0u] = u64_mul(t_37, vec2(x_block_6.w, 0u));
+        }
+        let t_38 = t_6 * 4u;
+        if (t_38 < params.x_length) {
+            let t_39 = running[0u];
+            running[0u] = u64_mul(t_39, vec2(x_block_7.x, 0u));
+        }
+        let position_19 = t_38 + 1u;
+        if (position_19 < params.x_length) {
+            let t_40 = running[0u];
+            running[0u] = u64_mul(t_40, vec2(x_block_7.y, 0u));
+        }
+        let position_20 = t_38 + 2u;
+        if (position_20 < params.x_length) {
+            let t_41 = running[0u];
+            running[0u] = u64_mul(t_41, vec2(x_block_7.z, 0u));
+        }
+        let position_21 = t_38 + 3u;
+        if (position_21 < params.x_length) {
+            let t_42 = running[0u];
+            running[0u] = u64_mul(t_42, vec2(x_block_7.w, 0u));
+        }
+        let t_43 = t_7 * 4u;
+        if (t_43 < params.x_length) {
+            let t_44 = running[0u];
+            running[0u] = u64_mul(t_44, vec2(x_block_8.x, 0u));
+        }
+        let position_22 = t_43 + 1u;
+        if (position_22 < params.x_length) {
+            let t_45 = running[0u];
+            running[0u] = u64_mul(t_45, vec2(x_block_8.y, 0u));
+        }
+        let position_23 = t_43 + 2u;
+        if (position_23 < params.x_length) {
+            let t_46 = running[0u];
+            running[0u] = u64_mul(t_46, vec2(x_block_8.z, 0u));
+        }
+        let position_24 = t_43 + 3u;
+        if (position_24 < params.x_length) {
+            let t_47 = running[0u];
+            running[0u] = u64_mul(t_47, vec2(x_block_8.w, 0u));
+        }
+    }
+    for (var level = 0u; level < 8u; level += 1u) {
+        lane_totals[local_id] = running[0u];
+        workgroupBarrier();
+        let t_48 = running[0u];
+        let t_49 = load_lane_totals(local_id ^ (1u << level));
+        running[0u] = u64_mul(t_48, t_49);
+        workgroupBarrier();
+    }
+    if local_id == 0u {
+        store_tile_totals(group_id, running[0u]);
+    }
+}
+
+fn absorb_saved_3(slot: u32, pitch: u32, present: bool) {
     let t = running[0u];
-    running[0u] = u64_mul(t, vec2(fetched, 0u));
+    let t_2 = select(vec2(1u, 0u), load_tile_totals_in(slot), present);
+    running[0u] = u64_mul(t, t_2);
+}
+
+fn reduce_tile_totals_body(local_id: u32) {
+    running[0u] = vec2(1u, 0u);
+    let t = local_id == 0u;
+    let t_2 = running[0u];
+    running[0u] = u64_mul(t_2, select(vec2(1u, 0u), load_earlier_total(0u), t & (params.earlier_total_length > 0u)));
+    let t_3 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
+    for (var first = local_id; first < t_3; first += 2048u) {
+        let t_4 = first + 256u;
+        let t_5 = first + 512u;
+        let t_6 = first + 768u;
+        let t_7 = first + 1024u;
+        let t_8 = first + 1280u;
+        let t_9 = first + 1536u;
+        let t_10 = first + 1792u;
+        absorb_saved_3(first, t_3, (first < t_3));
+        absorb_saved_3(t_4, t_3, (t_4 < t_3));
+        absorb_saved_3(t_5, t_3, (t_5 < t_3));
+        absorb_saved_3(t_6, t_3, (t_6 < t_3));
+        absorb_saved_3(t_7, t_3, (t_7 < t_3));
+        absorb_saved_3(t_8, t_3, (t_8 < t_3));
+        absorb_saved_3(t_9, t_3, (t_9 < t_3));
+        absorb_saved_3(t_10, t_3, (t_10 < t_3));
+    }
+    for (var level = 0u; level < 8u; level += 1u) {
+        lane_totals[local_id] = running[0u];
+        workgroupBarrier();
+        let t_11 = running[0u];
+        let t_12 = load_lane_totals(local_id ^ (1u << level));
+        running[0u] = u64_mul(t_11, t_12);
+        workgroupBarrier();
+    }
+    if t {
+        store_array_total(0u, running[0u]);
+        store_result(0u, running[0u]);
+        store_seen(0u, load_skipped(0u) + params.x_length);
+    }
+}
+
+fn absorb_2(element: u32, k: u32, line: u32) {
+    let t = running[0u];
+    running[0u] = u64_mul(t, vec2(element, 0u));
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
@@ -108,85 +395,84 @@ fn slot_of(line: u32, part: u32) -> u32 {
     return t_2;
 }
 
-fn hand_on(line: u32, part: u32, total: vec2<u32>, unfinished: bool) {
+fn save_or_finish(line: u32, part: u32, unfinished: bool) {
     if unfinished {
-        store_partials(slot_of(line, part), total);
+        store_partials(slot_of(line, part), running[0u]);
     } else {
-        store_result(line, total);
+        store_result(line, running[0u]);
     }
 }
 
 fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    if (global_id < (params.lines * t)) {
-        let t_2 = vy_u32_div(global_id, params.inner);
-        let line = (vy_u32_div(t_2, t) * params.inner) + (global_id % max(params.inner, 1u));
-        let part = t_2 % max(t, 1u);
-        let t_3 = load_skipped(0u);
-        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_3;
-        let t_4 = params.extent - part;
-        let count = vy_u32_div(t_4, t) + u32((t_4 % max(t, 1u)) != 0u);
+    let t_2 = (global_id < (select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * t));
+    if t_2 {
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, t) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(t, 1u);
+        let t_4 = load_skipped(0u);
+        let start = (((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u))) - t_4;
+        let t_5 = params.extent - part;
+        let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         running[0u] = vec2(1u, 0u);
         for (var first = 0u; first < count; first += min(8u, count - first)) {
-            let t_5 = count - 1u;
-            let t_6 = part + (min(first, t_5) * t);
-            let t_7 = first + 1u;
-            let t_8 = part + (min(t_7, t_5) * t);
-            let t_9 = first + 2u;
-            let t_10 = part + (min(t_9, t_5) * t);
-            let t_11 = first + 3u;
-            let t_12 = part + (min(t_11, t_5) * t);
-            let t_13 = first + 4u;
-            let t_14 = part + (min(t_13, t_5) * t);
-            let t_15 = first + 5u;
-            let t_16 = part + (min(t_15, t_5) * t);
-            let t_17 = first + 6u;
-            let t_18 = part + (min(t_17, t_5) * t);
-            let t_19 = first + 7u;
-            let t_20 = part + (min(t_19, t_5) * t);
-            let t_21 = start + (t_6 * params.inner);
-            let t_22 = start + (t_8 * params.inner);
-            let t_23 = start + (t_10 * params.inner);
-            let t_24 = start + (t_12 * params.inner);
-            let t_25 = start + (t_14 * params.inner);
-            let t_26 = start + (t_16 * params.inner);
-            let t_27 = start + (t_18 * params.inner);
-            let t_28 = start + (t_20 * params.inner);
-            if (first < count) & (t_21 < params.x_length) {
-                absorb(load_x(t_21), t_6, line);
+            let t_6 = count - 1u;
+            let t_7 = part + (min(first, t_6) * t);
+            let t_8 = first + 1u;
+            let t_9 = part + (min(t_8, t_6) * t);
+            let t_10 = first + 2u;
+            let t_11 = part + (min(t_10, t_6) * t);
+            let t_12 = first + 3u;
+            let t_13 = part + (min(t_12, t_6) * t);
+            let t_14 = first + 4u;
+            let t_15 = part + (min(t_14, t_6) * t);
+            let t_16 = first + 5u;
+            let t_17 = part + (min(t_16, t_6) * t);
+            let t_18 = first + 6u;
+            let t_19 = part + (min(t_18, t_6) * t);
+            let t_20 = first + 7u;
+            let t_21 = part + (min(t_20, t_6) * t);
+            let t_22 = start + (t_7 * params.inner);
+            let t_23 = start + (t_9 * params.inner);
+            let t_24 = start + (t_11 * params.inner);
+            let t_25 = start + (t_13 * params.inner);
+            let t_26 = start + (t_15 * params.inner);
+            let t_27 = start + (t_17 * params.inner);
+            let t_28 = start + (t_19 * params.inner);
+            let t_29 = start + (t_21 * params.inner);
+            if (first < count) & (t_22 < params.x_length) {
+                absorb_2(load_x_in(t_22), t_7, line);
             }
-            if (t_7 < count) & (t_22 < params.x_length) {
-                absorb(load_x(t_22), t_8, line);
+            if (t_8 < count) & (t_23 < params.x_length) {
+                absorb_2(load_x_in(t_23), t_9, line);
             }
-            if (t_9 < count) & (t_23 < params.x_length) {
-                absorb(load_x(t_23), t_10, line);
+            if (t_10 < count) & (t_24 < params.x_length) {
+                absorb_2(load_x_in(t_24), t_11, line);
             }
-            if (t_11 < count) & (t_24 < params.x_length) {
-                absorb(load_x(t_24), t_12, line);
+            if (t_12 < count) & (t_25 < params.x_length) {
+                absorb_2(load_x_in(t_25), t_13, line);
             }
-            if (t_13 < count) & (t_25 < params.x_length) {
-                absorb(load_x(t_25), t_14, line);
+            if (t_14 < count) & (t_26 < params.x_length) {
+                absorb_2(load_x_in(t_26), t_15, line);
             }
-            if (t_15 < count) & (t_26 < params.x_length) {
-                absorb(load_x(t_26), t_16, line);
+            if (t_16 < count) & (t_27 < params.x_length) {
+                absorb_2(load_x_in(t_27), t_17, line);
             }
-            if (t_17 < count) & (t_27 < params.x_length) {
-                absorb(load_x(t_27), t_18, line);
+            if (t_18 < count) & (t_28 < params.x_length) {
+                absorb_2(load_x_in(t_28), t_19, line);
             }
-            if (t_19 < count) & (t_28 < params.x_length) {
-                absorb(load_x(t_28), t_20, line);
+            if (t_20 < count) & (t_29 < params.x_length) {
+                absorb_2(load_x_in(t_29), t_21, line);
             }
         }
-        let t_29 = running[0u];
         if global_id == 0u {
-            store_seen(0u, t_3 + params.x_length);
+            store_seen(0u, t_4 + params.x_length);
         }
-        running[0u] = t_29;
         if params.earlier_length != 0u {
-            running[0u] = u64_mul(load_earlier(global_id), t_29);
+            let t_30 = running[0u];
+            running[0u] = u64_mul(t_30, load_earlier(global_id));
         }
-        let t_30 = running[0u];
-        hand_on(line, part, t_30, (t > 1u) | (params.more != 0u));
+        save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }
 }
 
@@ -194,21 +480,68 @@ fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
-    if (global_id < (params.lines * after)) {
-        let t_2 = vy_u32_div(global_id, params.inner);
-        let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
-        let part = t_2 % max(after, 1u);
+    let t_2 = (global_id < (select(params.lines, 0u, (params.lines == 1u) & (params.extent > 128u)) * after));
+    if t_2 {
+        let t_3 = vy_u32_div(global_id, params.inner);
+        let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
+        let part = t_3 % max(after, 1u);
         running[0u] = vec2(1u, 0u);
-        let t_3 = before - part;
-        let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
+        let t_4 = before - part;
+        let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_4 = running[0u];
-            let slot = slot_of(line, part + (k * after));
-            let t_5 = load_partials(slot);
-            running[0u] = u64_mul(t_4, t_5);
+            let t_5 = running[0u];
+            let t_6 = load_partials(slot_of(line, part + (k * after)));
+            running[0u] = u64_mul(t_5, t_6);
         }
-        let t_6 = running[0u];
-        hand_on(line, part, t_6, after > 1u);
+        save_or_finish(line, part, after > 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tiles(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    reduce_tiles_body(group_id, local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(256)
+fn reduce_tile_totals(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    if group_id >= params.group_count {
+        return;
+    }
+    reduce_tile_totals_body(local_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
     }
 }
 

@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/reshape/spec.toml."""
+"""The function and the definition of tensor.reshape, from tensor/reshape/spec.toml."""
 
 from __future__ import annotations
 
@@ -22,6 +22,35 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
+
+
+@overload
+def reshape(x: ArrayT, shape: Number | Sequence[Number]) -> ArrayT: ...
+@overload
+def reshape(x: Host, shape: Number | Sequence[Number]) -> Any: ...
+def reshape(x: Operand, shape: Number | Sequence[Number]) -> object:
+    """The same elements in another shape. One extent may be -1, and is then worked out.
+
+    It takes any domain.
+
+    Args:
+        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        shape: An integer or several.
+
+    Returns:
+        An array of the type of x.
+
+    Examples:
+        reshape([[1, 2, 3], [4, 5, 6]], shape=(3, -1)) gives [[1, 2], [3, 4], [5, 6]].
+    """
+    return SPEC(x, shape)
+
+
+_LAYOUT = """\
+known = prod([each for each in shape if each != -1])
+require(min(shape + (0,)) >= -1 and len([each for each in shape if each == -1]) < 2, f"{shape} is no shape", "pass extents from 0 up, and one -1 at most")
+require(known and x.size % known == 0 if -1 in shape else known == x.size, f"{x.shape} cannot take the shape {shape}", "keep the number of elements")
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -48,25 +77,7 @@ SPEC = CATALOG.add(
             ),
         ),
         parameters=(Parameter(name="shape", kind="shaping", type="integers"),),
-        layout="""\
-known = prod([each for each in shape if each != -1])
-require(min(shape + (0,)) >= -1 and len([each for each in shape if each == -1]) < 2, f"{shape} is no shape", "pass extents from 0 up, and one -1 at most")
-require(known and x.size % known == 0 if -1 in shape else known == x.size, f"{x.shape} cannot take the shape {shape}", "keep the number of elements")
-""",
+        layout=_LAYOUT,
         kernel="x",
     )
 )
-
-
-@overload
-def reshape(x: ArrayT, shape: Number | Sequence[Number]) -> ArrayT: ...
-@overload
-def reshape(x: Host, shape: Number | Sequence[Number]) -> Any: ...
-def reshape(x: Operand, shape: Number | Sequence[Number]) -> object:
-    """The same elements in another shape. One extent may be -1, and is then worked out.
-
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes, F16, BF16. It takes any domain.
-
-    reshape([[1, 2, 3], [4, 5, 6]], shape=(3, -1)) gives [[1, 2], [3, 4], [5, 6]].
-    """
-    return SPEC(x, shape)

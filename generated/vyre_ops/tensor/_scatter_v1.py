@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/scatter/spec.toml."""
+"""The function and the definition of tensor.scatter, from tensor/scatter/spec.toml."""
 
 from __future__ import annotations
 
@@ -13,9 +13,7 @@ from vyre.authoring import (
     ArrayT,
     Contracts,
     Example,
-    Failure,
     Host,
-    KernelPass,
     Number,
     Operand,
     OpSpec,
@@ -25,8 +23,61 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 from .._helpers._along import ALONG_KERNEL, ALONG_LAYOUT
-from .._helpers._indexes import INDEXES_KERNEL
+from .._helpers._indexes import INDEXES_ERRORS, INDEXES_KERNEL
+from .._helpers._overwriting import OVERWRITING_BUFFERS, OVERWRITING_KERNEL, OVERWRITING_PASSES
+from .._helpers._scattering import SCATTERING_KERNEL
 from .._helpers._strided import STRIDED_KERNEL
+
+
+@overload
+def scatter(x: ArrayT, index: Operand, values: Operand, axis: Number = 0) -> ArrayT: ...
+@overload
+def scatter(x: Host, index: ArrayT, values: Operand, axis: Number = 0) -> ArrayT: ...
+@overload
+def scatter(x: Host, index: Host, values: ArrayT, axis: Number = 0) -> ArrayT: ...
+@overload
+def scatter(x: Host, index: Host, values: Host, axis: Number = 0) -> NDArray[Any]: ...
+def scatter(x: Operand, index: Operand, values: Operand, axis: Number = 0) -> object:
+    """x, with each value put where tensor.gather would take it from. Of equal places, the last
+    wins.
+
+    The values are one number, or have at least the extents of the index.
+
+    It takes any domain.
+
+    Args:
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32
+            or float64.
+        index: Values of uint32, int32 or int64.
+        values: Values of the type of x.
+        axis: An integer.
+
+    Returns:
+        An array of the type of x, shaped like x.
+
+    Raises:
+        DataError: the index is negative or past the end of its axis.
+    """
+    return SPEC(x, index, values, axis)
+
+
+_LAYOUT = """\
+require(
+    not values.ndim or (values.ndim == index.ndim and all([a <= b for a, b in zip(index.shape, values.shape)])),
+    f"values of the shape {values.shape} do not cover an index of {index.shape}",
+    "pass one value, or at least as many along each axis",
+)
+walk = merged(index.shape, x_strides, strides(values.shape, index.shape))
+value_steps = padded(walk[2])
+"""
+
+_KERNEL = """\
+background = x
+target_of = named_by
+
+def value_at(position):
+    return values[offset_in(extents, value_steps, position)]
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -49,7 +100,7 @@ SPEC = CATALOG.add(
             ),
         ),
         types={
-            "T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes"),
+            "T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "I8", "U16", "I16", "F64"),
             "I": ("I64", "I32", "U32"),
         },
         inputs=(
@@ -60,62 +111,18 @@ SPEC = CATALOG.add(
         outputs=(Port(name="result", type="T", like="x", clear=False),),
         parameters=(Parameter(name="axis", kind="shaping", type="integer", default=0),),
         helper_layouts={"along": ALONG_LAYOUT},
-        layout="""\
-require(
-    not values.ndim or (values.ndim == index.ndim and all([a <= b for a, b in zip(index.shape, values.shape)])),
-    f"values of the shape {values.shape} do not cover an index of {index.shape}",
-    "pass one value, or at least as many along each axis",
-)
-walk = merged(index.shape, x_strides, strides(values.shape, index.shape))
-value_steps = padded(walk[2])
-""",
-        errors={
-            "BAD_INDEX": Failure(
-                problem="the index {value}, at offset {}, is negative or past the end of its axis",
-                fix="pass indexes from 0 to one less than the axis's extent",
-                of="index",
-            ),
+        layout=_LAYOUT,
+        constants={"ROWS": 1},
+        errors=INDEXES_ERRORS,
+        helpers={
+            "strided": STRIDED_KERNEL,
+            "along": ALONG_KERNEL,
+            "indexes": INDEXES_KERNEL,
+            "scattering": SCATTERING_KERNEL,
+            "overwriting": OVERWRITING_KERNEL,
         },
-        helpers={"indexes": INDEXES_KERNEL, "strided": STRIDED_KERNEL, "along": ALONG_KERNEL},
-        kernel="""\
-def claim_places():
-    if global_id < len(index):
-        atomic_max(winners, named_by(global_id), global_id + 1)
-
-def filled(position, winner):
-    if winner:
-        return values[offset_in(extents, value_steps, winner - 1)]
-    return x[position]
-
-def fill_blocks():
-    claims = load(winners, global_id, 4)
-    store(result, global_id, [filled(4 * global_id + k, claims[k]) for k in unroll(4)])
-""",
-        buffers=(Port(name="winners", type="U32", length="len(x)"),),
-        passes=(
-            KernelPass(kernel="check_indexes", groups="ceil_div(len(index), group_size)"),
-            KernelPass(kernel="claim_places", groups="ceil_div(len(index), group_size)"),
-            KernelPass(kernel="fill_blocks", groups="ceil_div(len(x), 4 * group_size)"),
-        ),
+        kernel=_KERNEL,
+        buffers=OVERWRITING_BUFFERS,
+        passes=OVERWRITING_PASSES,
     )
 )
-
-
-@overload
-def scatter(x: ArrayT, index: Operand, values: Operand, axis: Number = 0) -> ArrayT: ...
-@overload
-def scatter(x: Host, index: ArrayT, values: Operand, axis: Number = 0) -> ArrayT: ...
-@overload
-def scatter(x: Host, index: Host, values: ArrayT, axis: Number = 0) -> ArrayT: ...
-@overload
-def scatter(x: Host, index: Host, values: Host, axis: Number = 0) -> NDArray[Any]: ...
-def scatter(x: Operand, index: Operand, values: Operand, axis: Number = 0) -> object:
-    """x, with each value put where tensor.gather would take it from. Of equal places, the
-    last wins.
-
-    The values are one number, or have at least the extents of the index.
-
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes. I is one of I64, I32, U32. It takes
-    any domain.
-    """
-    return SPEC(x, index, values, axis)

@@ -43,8 +43,8 @@ struct Params {
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(3) var<storage, read> index: array<vec2<u32>>;
-@group(0) @binding(7) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(6) var<storage, read_write> winners: array<atomic<u32>>;
+@group(0) @binding(7) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(4) var<storage, read> values: array<u32>;
 @group(0) @binding(5) var<storage, read_write> result: array<vec4<u32>>;
@@ -126,14 +126,8 @@ fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a, b);
-}
-
-fn check_indexes_body(global_id: u32) {
-    if (global_id < params.index_length) & u64_ge(load_index(global_id), vec2(params.extent, 0u)) {
-        _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
-    }
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
 }
 
 fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, extents_5: u32, extents_6: u32, extents_7: u32, extents_8: u32, strides: u32, strides_2: u32, strides_3: u32, strides_4: u32, strides_5: u32, strides_6: u32, strides_7: u32, strides_8: u32, position: u32) -> u32 {
@@ -170,9 +164,17 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     return offset + (position_2 * strides_8);
 }
 
-fn claim_places_body(global_id: u32) {
-    if (global_id < params.index_length) {
-        _ = atomic_max_winners(offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, global_id) + (load_index(global_id).x * params.pitch), global_id + 1u);
+fn scatter_indexes_body(group_id: u32, local_id: u32) {
+    let first = group_id * 256u;
+    let position_end = min(first + 256u, params.index_length);
+    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
+        let place = u64_min(load_index(position), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.extent) & (position < params.index_length) {
+            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+        }
+        if (place < params.extent) {
+            _ = atomic_max_winners(offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, position) + (place * params.pitch), position + 1u);
+        }
     }
 }
 
@@ -198,42 +200,16 @@ fn note_bad_value_body() {
 }
 
 @compute @workgroup_size(256)
-fn check_indexes(
+fn scatter_indexes(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    check_indexes_body(global_id);
-    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
-    var vy_trips = 0u;
-    while vy_trips < params.loop_probe {
-        vy_trips++;
-    }
-    if vy_trips != params.loop_probe {
-        atomicOr(&vy_status[params.status_word], 2u);
-    }
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn claim_places(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    claim_places_body(global_id);
+    scatter_indexes_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

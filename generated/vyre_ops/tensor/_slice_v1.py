@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/slice/spec.toml."""
+"""The function and the definition of tensor.slice, from tensor/slice/spec.toml."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from vyre.authoring import (
     Contracts,
     Example,
     Host,
-    KernelPass,
     Number,
     Operand,
     OpSpec,
@@ -23,8 +22,70 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT
+from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT, COPYING_PASSES
 from .._helpers._strided import STRIDED_KERNEL
+
+
+@overload
+def slice(
+    x: ArrayT,
+    start: Number | Sequence[Number | None] | None = None,
+    stop: Number | Sequence[Number | None] | None = None,
+    step: Number | Sequence[Number | None] | None = None,
+    axis: Number | Sequence[Number | None] | None = None,
+) -> ArrayT: ...
+@overload
+def slice(
+    x: Host,
+    start: Number | Sequence[Number | None] | None = None,
+    stop: Number | Sequence[Number | None] | None = None,
+    step: Number | Sequence[Number | None] | None = None,
+    axis: Number | Sequence[Number | None] | None = None,
+) -> Any: ...
+def slice(
+    x: Operand,
+    start: Number | Sequence[Number | None] | None = None,
+    stop: Number | Sequence[Number | None] | None = None,
+    step: Number | Sequence[Number | None] | None = None,
+    axis: Number | Sequence[Number | None] | None = None,
+) -> object:
+    """The elements from start to before stop, step apart, as a slice of Python picks them.
+
+    Each argument is one integer, or a tuple with an item for each of several axes. Those are
+    by default the first ones.
+
+    It takes any domain.
+
+    Args:
+        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        start: An integer or several, or None.
+        stop: An integer or several, or None.
+        step: An integer or several, or None.
+        axis: An integer or several, or None.
+
+    Returns:
+        An array of the type of x.
+
+    Examples:
+        slice([1, 2, 3, 4, 5], start=1, step=2) gives [2, 4].
+        slice([[1, 2, 3], [4, 5, 6]], stop=0, step=-1, axis=1) gives [[3, 2], [6, 5]].
+    """
+    return SPEC(x, start, stop, step, axis)
+
+
+_LAYOUT = """\
+given = max([len(each or ()) for each in (start, stop, step, axis)] + (0,))
+require(all([each is None or len(each) == given for each in (start, stop, step, axis)]), "start, stop, step and axis differ in length", "give each an item for every axis that is sliced")
+require(None not in (axis or ()) and 0 not in (step or ()), "an axis is None, or a step is 0", "pass other numbers")
+axes = [axis_of(each, x.ndim) for each in axis or range(given)]
+require(all([k not in axes[:j] for j, k in enumerate(axes)]), f"{axis} names an axis twice", "name it once")
+
+bounds = zip(axes, start or (None,) * given, stop or (None,) * given, step or (None,) * given)
+asked = [([each for each in bounds if each[0] == k] + ((k, None, None, None),))[0] for k in range(x.ndim)]
+spans = [span(low, high, pace, x.shape[k]) for k, low, high, pace in asked]
+first = sum([each[0] * stride for each, stride in zip(spans, strides(x.shape))])
+view_strides = [each[2] * stride for each, stride in zip(spans, strides(x.shape))]
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -61,62 +122,8 @@ SPEC = CATALOG.add(
             Parameter(name="axis", kind="shaping", type="integers", default="none"),
         ),
         helper_layouts={"copying": COPYING_LAYOUT},
-        layout="""\
-given = max([len(each or ()) for each in (start, stop, step, axis)] + (0,))
-require(all([each is None or len(each) == given for each in (start, stop, step, axis)]), "start, stop, step and axis differ in length", "give each an item for every axis that is sliced")
-require(None not in (axis or ()) and 0 not in (step or ()), "an axis is None, or a step is 0", "pass other numbers")
-axes = [axis_of(each, x.ndim) for each in axis or range(given)]
-require(all([k not in axes[:j] for j, k in enumerate(axes)]), f"{axis} names an axis twice", "name it once")
-
-bounds = zip(axes, start or (None,) * given, stop or (None,) * given, step or (None,) * given)
-asked = [([each for each in bounds if each[0] == k] + ((k, None, None, None),))[0] for k in range(x.ndim)]
-spans = [span(low, high, pace, x.shape[k]) for k, low, high, pace in asked]
-first = sum([each[0] * stride for each, stride in zip(spans, strides(x.shape))])
-view_strides = [each[2] * stride for each, stride in zip(spans, strides(x.shape))]
-""",
+        layout=_LAYOUT,
         helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
-        passes=(
-            KernelPass(
-                kernel="copy_blocks",
-                groups="ceil_div(len(result), 4 * group_size) if BY_BLOCKS else 0",
-            ),
-        ),
+        passes=COPYING_PASSES,
     )
 )
-
-
-@overload
-def slice(
-    x: ArrayT,
-    start: Number | Sequence[Number | None] | None = None,
-    stop: Number | Sequence[Number | None] | None = None,
-    step: Number | Sequence[Number | None] | None = None,
-    axis: Number | Sequence[Number | None] | None = None,
-) -> ArrayT: ...
-@overload
-def slice(
-    x: Host,
-    start: Number | Sequence[Number | None] | None = None,
-    stop: Number | Sequence[Number | None] | None = None,
-    step: Number | Sequence[Number | None] | None = None,
-    axis: Number | Sequence[Number | None] | None = None,
-) -> Any: ...
-def slice(
-    x: Operand,
-    start: Number | Sequence[Number | None] | None = None,
-    stop: Number | Sequence[Number | None] | None = None,
-    step: Number | Sequence[Number | None] | None = None,
-    axis: Number | Sequence[Number | None] | None = None,
-) -> object:
-    """The elements from start to before stop, step apart, as a slice of Python picks them.
-
-    Each argument is one integer, or a tuple with an item for each of several axes. Those
-    are by default the first ones.
-
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes, F16, BF16. It takes any domain.
-
-    slice([1, 2, 3, 4, 5], start=1, step=2) gives [2, 4].
-
-    slice([[1, 2, 3], [4, 5, 6]], stop=0, step=-1, axis=1) gives [[3, 2], [6, 5]].
-    """
-    return SPEC(x, start, stop, step, axis)

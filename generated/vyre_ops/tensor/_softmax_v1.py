@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/softmax/spec.toml."""
+"""The function and the definition of tensor.softmax, from tensor/softmax/spec.toml."""
 
 from __future__ import annotations
 
@@ -10,23 +10,63 @@ from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
-from vyre.authoring import (
-    ArrayT,
-    Example,
-    Host,
-    KernelPass,
-    Number,
-    Operand,
-    OpSpec,
-    Parameter,
-    Port,
-    RepeatPass,
-)
+from vyre.authoring import ArrayT, Example, Host, Number, Operand, OpSpec, Parameter, Port
 
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
-from .._helpers._folding import FOLDING_KERNEL
-from .._helpers._normalising import NORMALISING_KERNEL
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
+from .._helpers._normalising import NORMALISING_BUFFERS, NORMALISING_KERNEL, NORMALISING_PASSES
+from .._helpers._totals import TOTALS_KERNEL
+
+
+@overload
+def softmax(x: ArrayT, axis: Number = -1) -> ArrayT: ...
+@overload
+def softmax(x: Host, axis: Number = -1) -> NDArray[np.float32]: ...
+def softmax(x: Operand, axis: Number = -1) -> object:
+    """e to the power of each element, divided by the sum of those along an axis.
+
+    A line gives NaNs if it holds one, or if its greatest element is infinite.
+
+    A float result is off by at most 256 ULP of the result times 1 plus its element's distance
+    from the greatest, or of 2^-100 if that is more.
+
+    Args:
+        x: Values of float32.
+        axis: An integer.
+
+    Returns:
+        An array of float32, shaped like x.
+
+    Examples:
+        softmax([[0.0, 0.0], [1000.0, -inf]]) gives [[0.5, 0.5], [1.0, 0.0]].
+    """
+    return SPEC(x, axis)
+
+
+_KERNEL = """\
+LOG2_E = 1.442695
+
+def power(value, greatest):
+    gap = approx_sub(value, greatest)
+    # Devices differ in what they make of a NaN and of minus infinity.
+    return gap if is_nan(gap) else 0.0 if bitcast(gap, U32) > bitcast(-104.0, U32) else approx_exp2(approx_mul(gap, LOG2_E))
+
+def nothing(stage):
+    return 0.0 if stage else -F32.inf
+
+def term(stage, value, greatest):
+    return power(value, greatest) if stage else value
+
+def merge(stage, a, b):
+    return approx_add(a, b) if stage else max(a, b)
+
+def statistic(stage, total):
+    return approx_div(1.0, total) if stage else total
+
+def normalised(values, block, greatest, share):
+    return [F32.nan if is_nan(share) else approx_mul(power(each, greatest), share) for each in values]
+"""
 
 SPEC = CATALOG.add(
     OpSpec(
@@ -52,80 +92,15 @@ SPEC = CATALOG.add(
         outputs=(Port(name="result", type="F32", like="x", clear=False),),
         parameters=(Parameter(name="axis", kind="shaping", type="integer", default=-1),),
         helper_layouts={"axis": AXIS_LAYOUT},
-        constants={"FAN_BITS": 5, "IN_FLIGHT": 8, "BLOCKS": 4, "TEAMS": 16},
-        helpers={"axis": AXIS_KERNEL, "folding": FOLDING_KERNEL, "normalising": NORMALISING_KERNEL},
-        kernel="""\
-LOG2_E = 1.442695
-
-def power(value, greatest):
-    gap = approx_sub(value, greatest)
-    # Devices differ in what they make of a NaN and of minus infinity.
-    return gap if is_nan(gap) else 0.0 if bitcast(gap, U32) > bitcast(-104.0, U32) else approx_exp2(approx_mul(gap, LOG2_E))
-
-def nothing(stage):
-    return 0.0 if stage else -F32.inf
-
-def term(stage, value, greatest):
-    return power(value, greatest) if stage else value
-
-def merge(stage, a, b):
-    return approx_add(a, b) if stage else max(a, b)
-
-def statistic(stage, total):
-    return approx_div(1.0, total) if stage else total
-
-def normalised(values, block, greatest, share):
-    return [F32.nan if is_nan(share) else approx_mul(power(each, greatest), share) for each in values]
-""",
-        buffers=(
-            Port(
-                name="partials",
-                type="Part",
-                length="WIDTH * LINES * PARTS if UNFINISHED else 0",
-                clear=False,
-            ),
-            Port(name="firsts", type="F32", length="LINES", clear=False),
-            Port(name="seconds", type="F32", length="LINES", clear=False),
-        ),
-        passes=(
-            KernelPass(kernel="map_row", groups="lines if IN_ROWS else 0"),
-            RepeatPass(
-                repeat="0 if IN_ROWS else 2",
-                passes=(
-                    KernelPass(kernel="fold_terms", groups="ceil_div(LINES * PARTS, group_size)"),
-                    RepeatPass(
-                        repeat="ROUNDS",
-                        passes=(
-                            KernelPass(
-                                kernel="fold_parts(PARTS_LEFT)",
-                                groups=(
-                                    "ceil_div(LINES * ceil_div(PARTS_LEFT, FAN), group_size) if "
-                                    "PARTS_LEFT > 1 else 0"
-                                ),
-                            ),
-                        ),
-                    ),
-                ),
-                counter="stage",
-            ),
-            KernelPass(kernel="map_lines", groups="0 if IN_ROWS else ceil_div(len(x), group_size)"),
-        ),
+        constants={"UNROLLED": 16, "FAN_BITS": 5, "IN_FLIGHT": 8, "BLOCKS": 4, "TEAMS": 16},
+        helpers={
+            "axis": AXIS_KERNEL,
+            "totals": TOTALS_KERNEL,
+            "folding": FOLDING_KERNEL,
+            "normalising": NORMALISING_KERNEL,
+        },
+        kernel=_KERNEL,
+        buffers=(*FOLDING_BUFFERS, *NORMALISING_BUFFERS),
+        passes=NORMALISING_PASSES,
     )
 )
-
-
-@overload
-def softmax(x: ArrayT, axis: Number = -1) -> ArrayT: ...
-@overload
-def softmax(x: Host, axis: Number = -1) -> NDArray[np.float32]: ...
-def softmax(x: Operand, axis: Number = -1) -> object:
-    """e to the power of each element, divided by the sum of those along an axis.
-
-    A line gives NaNs if it holds one, or if its greatest element is infinite.
-
-    A float result is off by at most 256 ULP of the result times 1 plus its element's
-    distance from the greatest, or of 2^-100 if that is more.
-
-    softmax([[0.0, 0.0], [1000.0, float("-inf")]]) gives [[0.5, 0.5], [1.0, 0.0]].
-    """
-    return SPEC(x, axis)

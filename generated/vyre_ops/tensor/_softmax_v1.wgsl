@@ -510,13 +510,13 @@ fn map_row_body(group_id: u32, local_id: u32) {
     }
 }
 
-fn absorb(fetched: u32, k: u32, line: u32) {
+fn absorb(element: u32, k: u32, line: u32) {
     let t = running[0u];
     let t_2 = params.stage != 0u;
     let greatest = select(0u, load_firsts(line), t_2);
-    let gap = bitcast<u32>(vy_float(fetched) - vy_float(greatest));
+    let gap = bitcast<u32>(vy_float(element) - vy_float(greatest));
     let t_3 = gap;
-    let t_4 = select(fetched, select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_3 > 0xC2D00000u), gap, (t_3 << 1u) > 0xFF000000u), t_2);
+    let t_4 = select(element, select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_3 > 0xC2D00000u), gap, (t_3 << 1u) > 0xFF000000u), t_2);
     running[0u] = select(f32_max(t, t_4), bitcast<u32>(vy_float(t) + vy_float(t_4)), t_2);
 }
 
@@ -526,14 +526,16 @@ fn slot_of(line: u32, part: u32) -> u32 {
     return t_2;
 }
 
-fn hand_on(line: u32, part: u32, total: u32, unfinished: bool) {
+fn save_or_finish(line: u32, part: u32, unfinished: bool) {
     if unfinished {
-        store_partials(slot_of(line, part), total);
+        store_partials(slot_of(line, part), running[0u]);
     } else {
         if params.stage != 0u {
+            let total = running[0u];
             store_seconds(line, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(total)));
         } else {
-            store_firsts(line, total);
+            let total_2 = running[0u];
+            store_firsts(line, total_2);
         }
     }
 }
@@ -591,8 +593,7 @@ fn fold_terms_body(global_id: u32) {
                 absorb(load_x_in(start + (t_20 * params.inner)), t_20, line);
             }
         }
-        let t_21 = running[0u];
-        hand_on(line, part, t_21, t_2 > 1u);
+        save_or_finish(line, part, t_2 > 1u);
     }
 }
 
@@ -611,12 +612,10 @@ fn fold_parts_body(global_id: u32) {
         let k_end = vy_u32_div(t_5, after) + u32((t_5 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
             let t_6 = running[0u];
-            let slot = slot_of(line, part + (k * after));
-            let t_7 = load_partials(slot);
+            let t_7 = load_partials(slot_of(line, part + (k * after)));
             running[0u] = select(f32_max(t_6, t_7), bitcast<u32>(vy_float(t_6) + vy_float(t_7)), t_4);
         }
-        let t_8 = running[0u];
-        hand_on(line, part, t_8, after > 1u);
+        save_or_finish(line, part, after > 1u);
     }
 }
 

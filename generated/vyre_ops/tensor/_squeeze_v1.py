@@ -2,7 +2,7 @@
 # ruff: noqa: E501
 # fmt: off
 # mypy: disable-error-code="overload-overlap"
-"""From tensor/squeeze/spec.toml."""
+"""The function and the definition of tensor.squeeze, from tensor/squeeze/spec.toml."""
 
 from __future__ import annotations
 
@@ -23,6 +23,35 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 
+
+@overload
+def squeeze(x: ArrayT, axis: Number | Sequence[Number | None] | None = None) -> ArrayT: ...
+@overload
+def squeeze(x: Host, axis: Number | Sequence[Number | None] | None = None) -> Any: ...
+def squeeze(x: Operand, axis: Number | Sequence[Number | None] | None = None) -> object:
+    """The same elements without some axes of one element; by default, without all such.
+
+    It takes any domain.
+
+    Args:
+        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        axis: An integer or several, or None.
+
+    Returns:
+        An array of the type of x.
+
+    Examples:
+        squeeze([[1], [2]]) gives [1, 2].
+    """
+    return SPEC(x, axis)
+
+
+_LAYOUT = """\
+require(axis is None or None not in axis, "None is no axis", "pass integers, or None alone")
+dropped = [k for k in range(x.ndim) if x.shape[k] == 1] if axis is None else [axis_of(each, x.ndim) for each in axis]
+require(all([x.shape[k] == 1 and k not in dropped[:j] for j, k in enumerate(dropped)]), f"{x.shape} cannot lose the axes {axis}", "name axes of one element, once each")
+"""
+
 SPEC = CATALOG.add(
     OpSpec(
         id="tensor.squeeze",
@@ -42,25 +71,7 @@ SPEC = CATALOG.add(
             ),
         ),
         parameters=(Parameter(name="axis", kind="shaping", type="integers", default="none"),),
-        layout="""\
-require(axis is None or None not in axis, "None is no axis", "pass integers, or None alone")
-dropped = [k for k in range(x.ndim) if x.shape[k] == 1] if axis is None else [axis_of(each, x.ndim) for each in axis]
-require(all([x.shape[k] == 1 and k not in dropped[:j] for j, k in enumerate(dropped)]), f"{x.shape} cannot lose the axes {axis}", "name axes of one element, once each")
-""",
+        layout=_LAYOUT,
         kernel="x",
     )
 )
-
-
-@overload
-def squeeze(x: ArrayT, axis: Number | Sequence[Number | None] | None = None) -> ArrayT: ...
-@overload
-def squeeze(x: Host, axis: Number | Sequence[Number | None] | None = None) -> Any: ...
-def squeeze(x: Operand, axis: Number | Sequence[Number | None] | None = None) -> object:
-    """The same elements without some axes of one element; by default, without all such.
-
-    T is one of U32, I32, U64, I64, F32, Bool, Bytes, F16, BF16. It takes any domain.
-
-    squeeze([[1], [2]]) gives [1, 2].
-    """
-    return SPEC(x, axis)

@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from vyre.cache import remembered
 from vyre.calls.op_spec import OpSpec
 from vyre.codegen.templates import environment
 from vyre.spec.catalog import Catalog
-from vyre.spec.domains import DEFAULT, DomainSpec
+from vyre.spec.domains import DEFAULT
 from vyre_tools.cache_keys import fingerprint
-from vyre_tools.generator import functions, helpers
-from vyre_tools.generator.literals import WIDTH, classes_in, literal
+from vyre_tools.generator import docstrings, functions, helpers
+from vyre_tools.generator.helpers import SharedParts
+from vyre_tools.generator.literals import WIDTH, Name, classes_in, literal, names_in
 from vyre_tools.loader import spec_path
 
 _IMPORTS = {
@@ -41,6 +42,11 @@ class Target:
         """Whether this is vyre's own library."""
         return self.pack_specs is None
 
+    @property
+    def specs(self) -> Path:
+        """The folder of specs that the files come from."""
+        return self.pack_specs or self.package.parents[1] / "specs"
+
     @classmethod
     def of_checkout(cls, root: Path) -> "Target":
         """Returns the target for the standard library in a checkout of vyre."""
@@ -54,15 +60,14 @@ class Target:
 
 
 def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
-    """Returns the text of every generated file by its path. The result depends only on the
-    specs.
-    """
+    """Returns the text of every generated file. The same specs always give the same texts."""
     files: dict[Path, str] = {}
     members: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
     members[()] = {}
     nameless: dict[tuple[str, ...], list[str]] = defaultdict(list)
     ops, domains = catalog.specs(), catalog.domains(inherited=False)
     package = target.package.resolve().name
+    shared = SharedParts([*ops, *domains.values()], target.specs)
     specs = None
     if target.pack_specs:
         specs = literal(
@@ -76,7 +81,7 @@ def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
             files[place.with_suffix(".py")] = _replaced_module(op, depth=len(folders))
             nameless[tuple(folders)].append(module)
         else:
-            files[place.with_suffix(".py")] = _module(op, depth=len(folders))
+            files[place.with_suffix(".py")] = _module(op, shared, depth=len(folders))
             files[place.with_suffix(".wgsl")] = _shader(op)
             members[tuple(folders)][name] = module
         stub = target.tests / f"test_{op.id.replace('.', '__')}_v{op.version}.py"
@@ -102,13 +107,14 @@ def render(catalog: Catalog[OpSpec], target: Target) -> dict[Path, str]:
             functions=sorted(((m, n) for n, m in names.items() if m), key=lambda x: _natural(x[0])),
             names=sorted([*names, *["domain", "get", "specs"] * (not family)], key=_natural),
         )
+    named_domains = tuple(map(shared.named_in, domains.values()))
     files[target.package / "_catalog.py"] = _fill(
         "python/catalog.py.j2",
         standard=target.standard,
-        domains=[literal(helpers.by_name(each), "    ") for each in domains.values()],
-        helpers=helpers.imports_of(domains.values()),
+        domains=[literal(each, "    ") for each in named_domains],
+        helpers=shared.imports(names_in(named_domains)),
     )
-    files |= _helper_modules([*ops, *domains.values()], target.package / helpers.PACKAGE)
+    files |= _helper_modules(shared, target.package / helpers.PACKAGE)
     files[target.package / "py.typed"] = _fill("python/py.typed.j2")
     if not target.standard:
         files[target.tests / "__init__.py"] = _fill("python/tests.py.j2")
@@ -121,21 +127,33 @@ def _natural(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
+def _imported(module: str, names: Collection[str]) -> str:
+    """An import statement, on one line if that fits, and in the order that linters want."""
+    ordered = sorted(names, key=lambda name: (not name.isupper(), name.islower(), name.lower()))
+    line = f"from {module} import {', '.join(ordered)}"
+    rows = "".join(f"    {name},\n" for name in ordered)
+    return line if len(line) <= WIDTH else f"from {module} import (\n{rows})"
+
+
 def _fill(template: str, **context: Any) -> str:
-    text = environment().get_template(template).render(context)
+    text = environment().get_template(template).render(context, imported=_imported)
     if template.startswith("python/") and any(len(line) > WIDTH for line in text.split("\n")):
         # Kernel text keeps the lines of its spec, however long they are.
         return text.replace("\n", "\n# ruff: noqa: E501\n", 1)
     return text
 
 
-def _helper_modules(users: Sequence[OpSpec | DomainSpec], folder: Path) -> dict[Path, str]:
-    files = {
-        folder / f"{helpers.module_of(name)}.py": _fill(
-            "python/helper.py.j2", name=name, texts={key: literal(x) for key, x in texts.items()}
+def _helper_modules(shared: SharedParts, folder: Path) -> dict[Path, str]:
+    files = {}
+    for helper in shared.helpers.values():
+        constants = shared.constants_of(helper)
+        files[folder / f"{helper.module}.py"] = _fill(
+            "python/helper.py.j2",
+            docstring=docstrings.of_helper(helper),
+            classes=classes_in(constants),
+            helpers=shared.imports(names_in(constants)),
+            constants={name: literal(x, used=len(f"{name} = ")) for name, x in constants.items()},
         )
-        for name, texts in helpers.texts_of(users).items()
-    }
     return files | {folder / "__init__.py": _fill("python/helpers.py.j2")} if files else {}
 
 
@@ -152,37 +170,61 @@ def _module_name(id: str, version: int) -> str:
 
 
 def _replaced_module(op: OpSpec, depth: int) -> str:
-    """Renders a replaced version, with only the fields that differ from its successor's."""
+    """The module of a replaced version holds only what differs from the newer one."""
     newer = op.resolve(f"{op.id}@{op.replaced_by}")
     own = {field.name: getattr(op, field.name) for field in fields(op)}
     changed = {name: x for name, x in own.items() if repr(x) != repr(getattr(newer, name))}
     return _fill(
         "python/replaced.py.j2",
+        op=op,
         spec=_source(op),
         newer=_module_name(newer.id, newer.version),
         changed={name: literal(x, " " * 8, len(name) + 1) for name, x in changed.items()},
-        classes=sorted(classes_in(changed)),
+        classes=classes_in(changed),
         parent="." * (depth + 1),
     )
 
 
-def _module(op: OpSpec, depth: int) -> str:
+def _with_named_texts(op: OpSpec) -> tuple[OpSpec, dict[str, str]]:
+    """Moves each text of several lines to a constant, where it can start at the left margin."""
+    texts: dict[str, str] = {}
+
+    def named(name: str, text: str) -> str:
+        if "\n" not in text:
+            return text
+        texts[name] = literal(text, used=len(f"{name} = "))
+        return Name(name)
+
+    op = replace(op, layout=named("_LAYOUT", op.layout), kernel=named("_KERNEL", op.kernel))
+    if isinstance(op.variants, Name):
+        return op, texts
+    variants = (
+        each
+        if isinstance(each, Name)
+        else replace(each, kernel=named(f"_{each.name.upper()}_KERNEL", each.kernel))
+        for each in op.variants
+    )
+    op = replace(op, variants=tuple(variants))
+    return op, texts
+
+
+def _module(op: OpSpec, shared: SharedParts, depth: int) -> str:
     function = functions.function_of(op)
+    definition, texts = _with_named_texts(shared.named_in(op))
     headers = " ".join(["overload", *function.overloads, function.header])
     used = set(re.findall(r"\w+", headers))
     imports = {module: used.intersection(names) for module, names in _IMPORTS.items()}
-    imports["vyre.authoring"] |= classes_in(op)
+    imports["vyre.authoring"] |= classes_in(definition)
     return _fill(
         "python/module.py.j2",
         op=op,
         spec=_source(op),
-        definition=literal(helpers.by_name(op), "    "),
-        helpers=helpers.imports_of([op]),
+        definition=literal(definition, "    "),
+        texts=texts,
+        docstring=docstrings.of_function(op),
+        helpers=shared.imports(names_in(definition)),
         function=function,
-        imports={
-            module: sorted(names, key=lambda n: (n.islower(), n.lower()))
-            for module, names in imports.items()
-        },
+        imports=imports,
         uses=used,
         parent="." * (depth + 1),
         warning=literal(f"{op.path} is deprecated: {op.deprecated}", " " * 8),

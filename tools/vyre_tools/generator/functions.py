@@ -1,6 +1,5 @@
-"""The typed, documented Python function of an op."""
+"""The typed headers of an op's Python function, and the sentences that describe the op."""
 
-import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,8 +8,8 @@ from itertools import product
 from vyre.calls.parameters import OPTIONAL
 from vyre.ir import Type
 from vyre.ir.types import FLOATS, REALS
-from vyre.spec.definition import BATCHED, Definition, Example, Parameter, Port, Setting
-from vyre_tools.generator.literals import WIDTH, docstring, literal
+from vyre.spec.definition import BATCHED, Definition, Parameter, Port, Setting
+from vyre_tools.generator.literals import WIDTH, literal
 
 _ANNOTATIONS: dict[str, str] = {
     "integer": "Number",
@@ -26,11 +25,10 @@ class Function:
 
     overloads: list[str]
     header: str
-    docstring: str
 
 
 def function_of(op: Definition) -> Function:
-    """Returns an op's function. It returns Arrays if any input is one, and else host values."""
+    """Returns the headers. The results are Arrays if an input is, and else host values."""
     count = 1 if op.variadic else len(op.required_inputs)
     overloads = []
     for settings, extras in _forms(op):
@@ -48,9 +46,7 @@ def function_of(op: Definition) -> Function:
         overloads = [*_on_numbers(op), *overloads]
     extras_of_any = [*map(_parameter, op.parameters)]
     extras_of_any += ["*", f"{op.offsets.name}: Operand | None = None"] if op.offsets else []
-    return Function(
-        overloads, _header(op, ["Operand"] * count, extras_of_any, ["object"]), _docstring(op)
-    )
+    return Function(overloads, _header(op, ["Operand"] * count, extras_of_any, ["object"]))
 
 
 def _on_numbers(op: Definition) -> Iterator[str]:
@@ -129,7 +125,7 @@ def _parameter(parameter: Parameter) -> str:
 
 
 def _number_type(op: Definition, port: Port, of_variable: str = "Any") -> str:
-    """Any, where the arguments decide between an int and a float."""
+    """The Python type of a single result: Any if the arguments decide between int and float."""
     if port.type in list(Type):
         return "bool" if port.type == Type.BOOL else "float" if Type(port.type).floating else "int"
     if not any(each in FLOATS for choices in op.options().values() for each in choices):
@@ -151,7 +147,7 @@ def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> s
 
 
 def signature_of(op: Definition) -> str:
-    """Returns the op's signature as one line, with the type names of specs."""
+    """Returns the op's signature as one line, in the types of specs."""
     args = [
         f"{port.name}: {port.type}" + f" = {port.default}" * (port.default is not None)
         for port in op.required_inputs
@@ -167,10 +163,16 @@ def signature_of(op: Definition) -> str:
 
 
 def facts_of(op: Definition) -> list[str]:
-    """Returns sentences about the op's types, parameters and laws."""
+    """Returns sentences on the op's types and parameters, and then its guarantees."""
     facts = [f"{name} is one of {', '.join(types)}." for name, types in op.types.items()]
     for each in (each for each in op.parameters if len(each.choices) > 1):
         facts.append(f"{each.name} is one of {', '.join(map(str, each.choices))}.")
+    return [*facts, *guarantees_of(op)]
+
+
+def guarantees_of(op: Definition) -> list[str]:
+    """Returns sentences on the op's error bound, its domains and its laws."""
+    facts = []
     if op.ulp:
         bound = (
             f"off by at most {op.ulp} ULP of {op.ulp_of}"
@@ -180,12 +182,12 @@ def facts_of(op: Definition) -> list[str]:
         facts.append(f"A float result is {bound}.")
     if op.contracts:
         needs = ", ".join(op.contracts.requires)
-        facts.append(f"Of a domain it requires {needs}." if needs else "It takes any domain.")
+        facts.append(f"A domain must have {needs}." if needs else "It takes any domain.")
     return [*facts, f"Laws: {laws_of(op)}."] if op.laws else facts
 
 
 def laws_of(op: Definition) -> str:
-    """Returns the op's laws and their parameters as one line."""
+    """Returns the op's laws, with their parameters."""
     texts = []
     for law in op.laws:
         given = [
@@ -197,36 +199,3 @@ def laws_of(op: Definition) -> str:
         text = f"{law.name}({', '.join(shown)})" if shown else law.name
         texts.append(text + f" over {law.over}" * bool(law.over))
     return ", ".join(texts)
-
-
-def _docstring(op: Definition) -> str:
-    paragraphs = [
-        op.summary or op.display_name or f"The op {op.id}.",
-        *op.description.split("\n\n"),
-    ]
-    paragraphs += [f"Deprecated: {op.deprecated}" if op.deprecated else "", " ".join(facts_of(op))]
-    width = WIDTH - len('    """')
-    blocks = [
-        "\n".join(map(docstring, textwrap.wrap(text, width - 8))) for text in paragraphs if text
-    ]
-    blocks += [text for each in op.examples if len(text := _example(op, each)) < width - 8]
-    first, *rest = blocks
-    return first + "".join(f"\n\n{block}" for block in rest) + "\n" * (bool(rest) or "\n" in first)
-
-
-def _example(op: Definition, example: Example) -> str:
-    def shown(value: object) -> str:
-        if isinstance(value, tuple):
-            return f"[{', '.join(map(shown, value))}]"
-        return repr(value.encode()) if isinstance(value, str) else literal(value)
-
-    def operand(port: Port, value: object) -> str:
-        type = op.example_type(port, value)
-        return f"np.{type.dtype}({shown(value)})" if type else shown(value)
-
-    count = len(op.required_inputs)
-    args = [*map(operand, op.required_inputs, example.inputs)]
-    args = [f"[{', '.join(args)}]"] if op.variadic else args
-    args += [f"{name}={value!r}" for name, value in example.parameters.items()]
-    args += [f"{op.inputs[-1].name}={shown(offsets)}" for offsets in example.inputs[count:]]
-    return docstring(f"{op.python_name}({', '.join(args)}) gives {shown(example.output)}.")

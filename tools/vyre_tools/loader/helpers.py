@@ -83,13 +83,13 @@ class Merged:
         return found
 
     def missing_hook(self, fault: Fault) -> Fault | None:
-        """If a fault is a helper's call to a hook that the spec lacks, returns that as the
-        spec's.
-        """
+        """Returns a fault of the spec, if this one is a helper's use of a hook that it lacks."""
+        files = {str(document.path) for document in self._used.values()}
+        if not fault.at or fault.at.origin not in files:
+            return None
         for helper, document in self._used.items():
             for hook, meaning in document.data.get("hooks", {}).items():
-                is_there = fault.at and fault.at.origin == str(document.path)
-                if is_there and fault.problem == f"{hook.partition('(')[0]!r} is not defined":
+                if fault.problem == f"{hook.partition('(')[0]!r} is not defined":
                     problem = f"the helper {helper} needs {hook}"
                     fix = f"define it. {meaning.rstrip('.')}"
                     return self._spec.located(("helpers",), fault.id, problem, fix)

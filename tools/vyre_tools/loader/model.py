@@ -35,27 +35,34 @@ def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str])
         helper_layouts=_texts(layouts),
         outputs=tuple(_port(port, "result") for port in outputs),
         parameters=tuple(_parameter(*each) for each in data.get("parameters", {}).items()),
-        errors={name: _failure(**each) for name, each in data.get("errors", {}).items()},
         restrictions=tuple(map(_precondition, data.get("restrictions", ()))),
         requirements=tuple(map(_precondition, data.get("requirements", ()))),
         helpers=_texts(kernels),
         window=d.Window(**{key: _frozen(value) for key, value in window.items()})
         if window
         else None,
-        variants=tuple(
-            d.Variant(
-                each["name"],
-                tuple(each["requires"]),
-                when=each.get("when"),
-                **_implementation(each),
-            )
-            for each in data.get("variants", ())
-        ),
         **descriptive_fields(data),
-        **_implementation(data),
+        **(_implementation(data) | shared_fields(data)),
         **{key: data[key] for key in _AS_WRITTEN if key in data},
         **{key: _frozen(data[key]) for key in _LISTS if key in data},
     )
+
+
+def shared_fields(data: Table) -> dict[str, Any]:
+    """Returns the fields that an op may take from its helpers, other than texts and constants."""
+    own = _implementation(data)
+    variants = (
+        d.Variant(
+            each["name"], tuple(each["requires"]), when=each.get("when"), **_implementation(each)
+        )
+        for each in data.get("variants", ())
+    )
+    return {
+        "errors": {name: _failure(**each) for name, each in data.get("errors", {}).items()},
+        "buffers": own["buffers"],
+        "passes": own["passes"],
+        "variants": tuple(variants),
+    }
 
 
 def descriptive_fields(data: Table) -> dict[str, Any]:

@@ -5,14 +5,16 @@ from numpy.typing import DTypeLike
 
 from vyre_conform.cases.witnesses import seeded
 from vyre_conform.floats import canonical, exact_mean, ranks
-from vyre_conform.reference import Lanes
+from vyre_conform.reference import Lanes, Refused
 
 
-def reference(x: Lanes, op: str, dtype: DTypeLike) -> object:
+def reference(x: Lanes, op: str, dtype: DTypeLike, errors: str) -> object:
+    if op in ("min", "max") and errors == "raise" and not len(x):
+        return Refused(0)
     if op == "count":
         return np.count_nonzero(x)
     if x.dtype.kind == "f":
-        return canonical(np.array([_of_floats(x, op)], np.float32))
+        return canonical(np.array([_of_floats(x.astype(dtype), op)], dtype))
     x = x.astype(dtype)
     if op in ("min", "max"):
         limits = np.iinfo(x.dtype)
@@ -23,15 +25,19 @@ def reference(x: Lanes, op: str, dtype: DTypeLike) -> object:
 def _of_floats(x: Lanes, op: str) -> float:
     if op == "sum":
         return exact_mean(x, 1)
-    x = np.append(x, np.float32(np.inf if op == "min" else -np.inf))
+    x = np.append(x, np.inf if op == "min" else -np.inf)
     return np.nan if np.isnan(x).any() else float(x[getattr(ranks(x), f"arg{op}")()])
 
 
-def valid(x: Lanes, op: str, dtype: DTypeLike) -> list[Lanes] | None:
-    """Finite floats: half of any size, which cancel, and half of one size, which all count."""
+def valid(x: Lanes, op: str, dtype: DTypeLike, errors: str) -> list[Lanes] | None:
+    """An element where one is needed. Of finite floats, half cancel and half are of one size."""
+    if op in ("min", "max") and errors == "raise":
+        return [x if len(x) else np.ones(1, x.dtype)]
     if x.dtype.kind != "f":
         return None
-    rng, x = seeded(x), np.where(np.isfinite(x), x, np.float32(1))
-    large = x[: len(x) // 4]
-    rest = rng.normal(size=len(x) - 2 * len(large)) * 2.0 ** rng.integers(-149, 100)
+    rng, x = seeded(x), np.where(np.isfinite(x), x, 1)
+    large, limits = x[: len(x) // 4], np.finfo(x.dtype)
+    rest = rng.normal(size=len(x) - 2 * len(large)) * 2.0 ** rng.integers(
+        limits.minexp - limits.nmant, limits.maxexp - 28
+    )
     return [rng.permutation(np.concatenate([large, -large, rest]))]

@@ -1,4 +1,4 @@
-"""itertools.groupby."""
+"""itertools.groupby, by the rank that NumPy's unique gives each element."""
 
 from itertools import groupby
 
@@ -9,8 +9,9 @@ from vyre_conform.reference import Lanes
 
 
 def reference(x: Lanes) -> object:
-    found = [(value, len(list(run))) for value, run in groupby(x.tolist())]
-    return np.array([value for value, _ in found], x.dtype), [count for _, count in found]
+    ranks = np.unique(x, return_inverse=True)[1]
+    counts = np.array([len(list(run)) for _, run in groupby(ranks.tolist())], int)
+    return x[np.cumsum(counts) - 1], counts
 
 
 def valid(x: Lanes) -> list[Lanes]:

@@ -1,15 +1,18 @@
-"""NumPy's cumsum; for floats, the definition, on all prefixes at once."""
+"""NumPy's cumsum; for F64, exact arithmetic; for F32, the definition, on all prefixes at once."""
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vyre_conform.cases.witnesses import seeded
-from vyre_conform.floats import canonical
+from vyre_conform.floats import canonical, exact_prefix_sums
 from vyre_conform.reference import Lanes
 
 
 def reference(x: Lanes, exclusive: bool, dtype: DTypeLike) -> object:
-    sums = _by_blocks(x) if x.dtype.kind == "f" else np.cumsum(np.insert(x, 0, 0), dtype=dtype)
+    if x.dtype.kind != "f":
+        sums = np.cumsum(np.insert(x, 0, 0), dtype=dtype)
+    else:
+        sums = canonical(exact_prefix_sums(x, dtype)) if dtype == np.float64 else _by_blocks(x)
     return sums[:-1] if exclusive else sums[1:]
 
 

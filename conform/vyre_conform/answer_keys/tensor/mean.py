@@ -1,5 +1,7 @@
 """Exact integer and rational arithmetic."""
 
+import numpy as np
+
 from vyre_conform.cases import shapes
 from vyre_conform.cases.witnesses import seeded
 from vyre_conform.floats import canonical, exact_mean
@@ -11,13 +13,21 @@ def reference(x: Lanes, axis: int | None, keepdims: bool, exact: bool) -> object
         return canonical(
             shapes.by_line(lambda line: exact_mean(line, len(line)), x, axis, keepdims)
         )
+    if exact:
+        return canonical(shapes.by_line(_of_integers, x, axis, keepdims, np.float64))
     return shapes.by_line(lambda line: sum(line.tolist()) // max(len(line), 1), x, axis, keepdims)
 
 
+def _of_integers(line: Lanes) -> float:
+    return sum(line.tolist()) / len(line) if len(line) else np.nan
+
+
 def valid(x: Lanes, axis: int | None, keepdims: bool, exact: bool) -> list[Lanes]:
-    return [
-        shapes.moderate(x) * 2.0 ** seeded(x).choice([0, -126, -147]) if x.dtype.kind == "f" else x
-    ]
+    if x.dtype.kind != "f":
+        return [x]
+    limits = np.finfo(x.dtype)
+    exponent = seeded(x).choice([0, limits.minexp, limits.minexp - limits.nmant + 2])
+    return [shapes.moderate(x) * 2.0**exponent]
 
 
 calls = shapes.reductions

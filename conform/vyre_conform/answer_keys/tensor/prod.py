@@ -1,28 +1,27 @@
-"""NumPy's prod. Floats are multiplied as doubles, with their exponents apart."""
+"""NumPy's prod. Floats are multiplied as decimals of 60 digits, whose exponents have no limit."""
 
+import decimal
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from vyre_conform.cases import shapes
 from vyre_conform.cases.witnesses import seeded
 from vyre_conform.reference import Lanes
 
+_CONTEXT = decimal.Context(prec=60, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN, traps=[])
+
 
 def reference(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
     if x.dtype.kind == "f":
-        return shapes.by_line(_product, x, axis, keepdims)
+        return shapes.by_line(_product, x, axis, keepdims, dtype)
     return x.prod(axis, dtype, keepdims=keepdims)
 
 
 def _product(line: Lanes) -> object:
-    fraction, exponent = 1.0, 0
-    for each in line.tolist():
-        fraction, more = math.frexp(fraction * each)
-        exponent += more
-    return np.ldexp(fraction, exponent)
+    with decimal.localcontext(_CONTEXT):
+        return float(math.prod(map(decimal.Decimal, line.tolist())))
 
 
 def in_domain(domain: Any, x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:

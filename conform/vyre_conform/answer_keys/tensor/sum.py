@@ -11,7 +11,8 @@ from vyre_conform.reference import Lanes
 
 def reference(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
     if x.dtype.kind == "f":
-        return canonical(shapes.by_line(lambda line: exact_mean(line, 1), x, axis, keepdims))
+        sums = shapes.by_line(lambda line: exact_mean(line, 1, dtype), x, axis, keepdims, dtype)
+        return canonical(sums)
     return x.sum(axis, dtype, keepdims=keepdims)
 
 

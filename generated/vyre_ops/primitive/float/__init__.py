@@ -2,6 +2,7 @@
 # fmt: off
 """The ops of primitive.float."""
 
+# A replaced version has no function. Importing it adds it to the catalog.
 from . import _f32_eq_v1  # noqa: F401
 from . import _f32_is_finite_v1  # noqa: F401
 from . import _f32_is_inf_v1  # noqa: F401
