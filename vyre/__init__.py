@@ -17,7 +17,7 @@ from vyre.backends.selection import synchronize, use
 from vyre.calls.op_spec import OpSpec
 from vyre.errors import DataError, Rejected, Unsupported, VyreError
 from vyre.matmul_certificate import check_skips
-from vyre.runtime.planner import Plan
+from vyre.plan.planner import Plan
 from vyre.spec.domains import Domain
 
 if TYPE_CHECKING:

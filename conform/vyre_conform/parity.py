@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -249,6 +249,12 @@ def _load_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
     return frozen
 
 
+class _WithLiterals(vyre.Compiled[..., Any]):
+    """Compiles every constant into the program, whether or not it is written in the function."""
+
+    _literals = staticmethod(lambda values: lambda scalar: True)
+
+
 def _with_constants(
     backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting], report: Parity
 ) -> Mismatch | None:
@@ -272,7 +278,7 @@ def _with_constants(
                 if cases.call(op, [*data, value], named) != expected:
                     return Mismatch(f"does not refuse the constant {value}", case_of(value))
 
-    @vyre.compile
+    @_WithLiterals
     def with_each(*arrays: vyre.Array) -> list[vyre.Array]:
         return [op(*arrays, value, **named) for value in values]
 

@@ -1,8 +1,7 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
-import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -116,25 +115,7 @@ class Array(Resident):
         return _call("reshape", self, shape[0] if len(shape) == 1 else shape)
 
     def __getitem__(self, key: Any) -> "Array":
-        key = (*map(adopted, key),) if isinstance(key, tuple) else adopted(key)
-        if indexing.is_mask(key) and np.ndim(key) > 1:
-            if np.shape(key) != self.shape[: np.ndim(key)]:
-                problem = f"a mask of the shape {np.shape(key)} does not fit {self.shape}"
-                raise indexing.BadIndex(problem, "give it the extents of the first axes")
-            rows = self.reshape(np.prod(np.shape(key)), *self.shape[np.ndim(key) :])
-            return rows[tensor_op("flatten")(key)]
-        slices, axes, picks = indexing.select(key, self.shape)
-        result = self
-        bounds = [(each.start, each.stop, each.step) for each in slices]
-        if any(bound is not None for each in bounds for bound in each):
-            result = _call("slice", self, *zip(*bounds, strict=True))
-        if picks:
-            result = _call(
-                "index_select", result, _positions(picks[1], self.shape[picks[0]]), picks[0]
-            )
-        if axes == [*range(self.ndim)]:
-            return result
-        return result.reshape([1 if axis is None else result._meta.shape[axis] for axis in axes])
+        return cast("Array", indexing.get_item(self, key))
 
     if not TYPE_CHECKING:  # So that a type checker still refuses the assignment.
 
@@ -158,26 +139,6 @@ class Array(Resident):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return asarray, (self.numpy(), None, self._declared.domain)
-
-
-def _positions(index: Any, extent: int) -> Operand:
-    """Those that a flat index picks. A negative one counts from the end."""
-    if indexing.is_mask(index):
-        if len(index) != extent:
-            problem = f"a mask of {len(index)} elements does not fit an axis of {extent}"
-            raise indexing.BadIndex(problem, "make them equal")
-        found: Operand = tensor_op("flatten")(tensor_op("nonzero")(index))
-        return found
-    if not isinstance(index, Array):
-        index = host_value(index, "the index").converted(Type.I64, "the index")
-        if (outside := index[(index < -extent) | (index >= extent)]).size:
-            problem = f"the index {outside[0]} is outside an axis of {extent} elements"
-            raise indexing.BadIndex(problem, "stay within the shape")
-    elif index.dtype.kind != "i" or index._declared.domain:
-        return index
-    # One that is too far back stays as it is, so that the error names it.
-    signed: Operand = index + ((index < 0) & (index >= -extent)).astype(index.dtype) * extent
-    return signed
 
 
 def domain(name: str, /, **parameters: int) -> Domain:
@@ -217,21 +178,9 @@ def from_dlpack(tensor: Tensor, /) -> Array:
 
 
 def _shared(tensor: Any) -> Array:
-    """One that is not contiguous is copied on its device."""
+    """Returns a view of the memory of another library's tensor on a GPU."""
     meta, storage, shape, first, strides = exchange.borrowed(tensor)
-    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
-    extents = tuple(shape[axis] for axis in order)
-    dense = all(
-        shape[axis] == 1 or strides[axis] == math.prod(extents[k + 1 :])
-        for k, axis in enumerate(order)
-    )
-    if not meta.size or (dense and (real := [x for x in order if shape[x] > 1]) == sorted(real)):
-        return Array(meta._replace(shape=shape), storage)
-    if dense:
-        made = _call("permute", Array(meta._replace(shape=extents), storage), np.argsort(order))
-    else:
-        made = _call("as_strided", Array(meta, storage), shape, strides, first)
-    return Array(meta._replace(shape=shape), made._source)
+    return _call("as_strided", Array(meta, storage), shape, strides, first)
 
 
 Resident._adopt = _shared

@@ -1,76 +1,200 @@
-"""What `x[key]` asks for, in terms of the ops that do it."""
+"""`x[key]`, as NumPy means it. Slices and integers give a view, and arrays a copy."""
 
+import math
 import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from vyre.array.standard_ops import call_tensor_op, standard_op
+from vyre.calls.calling import queue
 from vyre.calls.host_values import host_value
-from vyre.calls.resident import Resident
+from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
+from vyre.ir import Type
+from vyre.runtime.storage import Storage
+from vyre.spec.formula_functions import Shape, broadcast
+from vyre.spec.layouts import UNKNOWN
 
 
 class BadIndex(VyreError, IndexError):
     """Python's own protocols expect an IndexError."""
 
 
-class Selection(NamedTuple):
-    """A slice of each axis, the axes of the result, and perhaps an array that picks along one."""
+class _Picks(NamedTuple):
+    """An array of positions or a mask, and the axes of the sliced array that it stands for."""
 
-    slices: list[slice]
-    axes: list[int | None]
-    """Where each comes from; a new one has None."""
-    picks: tuple[int, Any] | None
+    index: Any
+    axes: range
 
 
-def is_mask(key: object) -> bool:
-    """Whether it is an array of Bool."""
-    return _is_array(key) and _dtype(key) == np.bool
-
-
-def _is_array(key: object) -> bool:
-    return isinstance(key, list) or (isinstance(key, Resident | np.ndarray) and key.ndim > 0)
-
-
-def _dtype(key: Any) -> np.dtype[Any]:
-    return (key if isinstance(key, Resident) else host_value(key, "the index")).dtype
-
-
-def select(key: object, shape: tuple[int, ...]) -> Selection:
-    """NumPy's basic indexing, and one flat array of integers or of Bool."""
-    items: list[Any] = list(key) if isinstance(key, tuple) else [key]
-    used = sum(item is not None and item is not ... for item in items)
-    dots = [k for k, item in enumerate(items) if item is ...] or [len(items)]
-    if used > len(shape) or len(dots) > 1:
-        problem = f"the index does not fit an array of {len(shape)} axes"
-        raise BadIndex(problem, "give each axis one item at most, and write ... only once")
-    items[dots[0] : dots[0] + 1] = [slice(None)] * (len(shape) - used)
-    slices, axes, picks = list[slice](), list[int | None](), None
+def get_item(array: Any, key: Any) -> Any:
+    """Returns `array[key]`. Raises BadIndex if the key does not fit."""
+    given = [_read(item) for item in (key if isinstance(key, tuple) else (key,))]
+    shape, items = _shape(array), _without_ellipsis(given, array.ndim)
+    slices, axes, picks = list[slice](), list[int | None](), list[_Picks]()
     for item in items:
-        axis = None if item is None else len(slices)
-        if item is None or isinstance(item, slice):
-            slices += [] if item is None else [item]
-            axes.append(axis)
-        elif not _is_array(item):
+        if item is None:
+            axes.append(None)
+            continue
+        if isinstance(item, slice) or _is_array(item):
+            count = _axes_taken(item)
+            picks += [_Picks(item, range(len(axes), len(axes) + count))] * _is_array(item)
+            axes += range(len(slices), len(slices) + count)
+            slices += [item if isinstance(item, slice) else slice(None)] * count
+        else:
             position = _position(item, len(slices), shape[len(slices)])
             slices.append(slice(position, position + 1 or None))
-        else:
-            picks = (len(slices), item)
-            slices.append(slice(None))
-            axes.append(axis)
-    arrays = [each for each in items if each is not None and not isinstance(each, slice)]
-    if picks and (len(arrays) > 1 or np.ndim(picks[1]) != 1):
-        fix = "index in several steps, or use ops.tensor.gather"
-        raise BadIndex("an array in an index must be flat, and stand among slices only", fix)
-    return Selection(slices, axes, picks)
+    bounds = [(each.start, each.stop, each.step) for each in slices]
+    if any(bound is not None for each in bounds for bound in each):
+        array = call_tensor_op("slice", array, *zip(*bounds, strict=True))
+    if axes != [*range(len(shape))]:
+        array = _reshaped(array, [1 if k is None else array._meta.shape[k] for k in axes])
+    if not picks:
+        return array
+    # An integer counts as an array here. If anything parts two arrays, their axes go first.
+    advanced = [k for k, item in enumerate(given) if not _is_basic(item)]
+    return _picked(array, picks, in_place=advanced[-1] - advanced[0] < len(advanced))
+
+
+def _read(item: Any) -> Any:
+    item = adopted(item)
+    if isinstance(item, list | tuple | range):
+        return host_value(item, "the index").array
+    return item
+
+
+def _shape(array: Resident) -> Shape:
+    """Inside vyre.compile, an extent that the data decide is UNKNOWN."""
+    return array.shape if isinstance(array._source, Storage) else array._declared.shape
+
+
+def _shape_of_index(index: Any) -> Shape:
+    return _shape(index) if isinstance(index, Resident) else index.shape
+
+
+def _is_array(item: object) -> bool:
+    return isinstance(item, Resident | np.ndarray) and item.ndim > 0
+
+
+def _is_mask(item: Any) -> bool:
+    return _is_array(item) and item.dtype == np.bool
+
+
+def _is_basic(item: object) -> bool:
+    return item is None or item is ... or isinstance(item, slice)
+
+
+def _axes_taken(item: Any) -> int:
+    return 0 if item is None or item is ... else item.ndim if _is_mask(item) else 1
+
+
+def _without_ellipsis(items: list[Any], ndim: int) -> list[Any]:
+    dots = [k for k, item in enumerate(items) if item is ...] or [len(items)]
+    if (left := ndim - sum(map(_axes_taken, items))) < 0 or len(dots) > 1:
+        problem = f"the index does not fit an array of {ndim} axes"
+        raise BadIndex(problem, "give each axis one item at most, and write ... only once")
+    return [*items[: dots[0]], *[slice(None)] * left, *items[dots[0] + 1 :]]
 
 
 def _position(item: Any, axis: int, extent: int) -> int:
     whole = item.dtype.kind in "iu" if isinstance(item, Resident | np.ndarray) else True
     if isinstance(item, bool | np.bool) or not (whole and hasattr(item, "__index__")):
-        fix = "use integers, slices, None, ..., or one array of integers or of Bool"
-        raise BadIndex(f"{item!r:.80} is no index", fix)
-    if not -extent <= (position := operator.index(item)) < extent:
+        raise _no_index(item)
+    position = operator.index(item)
+    if extent != UNKNOWN and not -extent <= position < extent:
         problem = f"the index {position} is outside axis {axis}, which has {extent} elements"
         raise BadIndex(problem, "stay within the shape")
     return position
+
+
+def _no_index(item: object) -> BadIndex:
+    fix = "use integers, slices, None, ..., or arrays of integers or of Bool"
+    return BadIndex(f"{item!r:.80} is no index", fix)
+
+
+def _reshaped(array: Any, shape: list[int] | Shape) -> Any:
+    return call_tensor_op("reshape", array, tuple(shape))
+
+
+def _picked(array: Any, picks: list[_Picks], *, in_place: bool) -> Any:
+    """Joins the axes that the arrays stand for into one, and selects along that."""
+    shape, chosen = _shape(array), [axis for each in picks for axis in each.axes]
+    extents = [tuple(shape[axis] for axis in each.axes) for each in picks]
+    for (index, _), own in zip(picks, extents, strict=True):
+        given = _shape_of_index(index)
+        if _is_mask(index) and UNKNOWN not in (*own, *given) and given != own:
+            problem = f"a mask of the shape {given} does not fit axes of {own}"
+            raise BadIndex(problem, "make them equal")
+    if len(picks) == 1 and len(chosen) == len(shape) and _can_filter(array, picks[0].index):
+        return queue(standard_op("collection.filter"), [array, picks[0].index], {})[0]
+    others = [axis for axis in range(len(shape)) if axis not in chosen]
+    at = chosen[0] if in_place else 0
+    if (order := [*others[:at], *chosen, *others[at:]]) != sorted(order):
+        array = call_tensor_op("permute", array, tuple(order))
+    before, after = [shape[k] for k in others[:at]], [shape[k] for k in others[at:]]
+    if len(chosen) > 1:
+        array = _reshaped(array, [*before, math.prod(array.shape[at:][: len(chosen)]), *after])
+    sizes = [*map(math.prod, extents)]
+    positions = [_positions(each.index, size) for each, size in zip(picks, sizes, strict=True)]
+    index = positions[0] if len(picks) == 1 else _combined(positions, sizes)
+    if index.ndim == 1:
+        return call_tensor_op("index_select", array, index, at)
+    flat = _reshaped(index, [index.size]) if isinstance(index, Resident) else index.ravel()
+    return _reshaped(
+        call_tensor_op("index_select", array, flat, at), [*before, *index.shape, *after]
+    )
+
+
+def _can_filter(array: Resident, index: Any) -> bool:
+    """Returns whether `collection.filter` gives the elements, with no positions in between."""
+    meta = array._declared
+    return (
+        _is_mask(index)
+        and not meta.domain
+        and meta.type in standard_op("collection.filter").types["T"]
+    )
+
+
+def _positions(index: Any, extent: int) -> Any:
+    """Returns the positions that an index picks. A negative one counts from the end."""
+    if _is_mask(index):
+        if not isinstance(index, Resident):
+            return np.flatnonzero(index)
+        found = call_tensor_op("nonzero", call_tensor_op("flatten", index))
+        return call_tensor_op("flatten", found)
+    if index.dtype.kind not in "iuO":
+        raise _no_index(index)
+    if extent == UNKNOWN:
+        problem = "the data decide this array's length, and vyre.compile runs without them"
+        raise VyreError(problem, "use ops.tensor.index_select, whose indexes count from 0")
+    if not isinstance(index, Resident):
+        index = host_value(index, "the index").converted(Type.I64, "the index")
+        if (outside := index[(index < -extent) | (index >= extent)]).size:
+            problem = f"the index {outside[0]} is outside an axis of {extent} elements"
+            raise BadIndex(problem, "stay within the shape")
+        return index + (index < 0) * extent
+    if index.dtype.kind != "i" or index._declared.domain:
+        return index
+    signed: Any = index
+    if extent > np.iinfo(index.dtype).max:
+        signed = signed.astype(np.int64)
+    # One that is too far back stays as it is, so that the error names it.
+    return signed + ((signed < 0) & (signed >= -extent)).astype(signed.dtype) * extent
+
+
+def _combined(positions: list[Any], extents: list[int] | Shape) -> Any:
+    """Returns the positions among all the elements of several axes. Each is checked on its own."""
+    shapes = [_shape_of_index(each) for each in positions]
+    if UNKNOWN not in (extent for each in shapes for extent in each) and broadcast(*shapes) is None:
+        problem = "the arrays of an index have the shapes " + " and ".join(map(str, shapes))
+        raise BadIndex(problem, "make them broadcast together")
+    total: Any = 0
+    for k, (index, extent) in enumerate(zip(positions, extents, strict=True)):
+        offsets = np.arange(extent, dtype=np.int64) * math.prod(extents[k + 1 :])
+        if isinstance(index, Resident):
+            flat = call_tensor_op("index_select", offsets, call_tensor_op("flatten", index))
+            total = _reshaped(flat, _shape(index)) + total
+        else:
+            total = total + offsets[index]
+    return total

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
 from vyre._version import __version__
 from vyre.backends.adapters import Adapter, check_process
@@ -55,7 +56,8 @@ class DeviceBackend(ABC):
         self.adapter, self.limits, self._lock = adapter, limits, threading.RLock()
         idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
         self._pool = Pool(self._create, limits.binding_bytes, idle, self._release)
-        self._compiled = lru_cache(_CACHED_PROGRAMS)(compile)
+        self._compile, self._alive = compile, WeakValueDictionary[Program, Compiled]()
+        self._compiled = lru_cache(_CACHED_PROGRAMS)(self._found_or_compiled)
         self._schedule = lru_cache(_CACHED_SCHEDULES)(partial(Schedule, self._compiled))
         self._constant = lru_cache(_CACHED_PROGRAMS)(self._uploaded)
 
@@ -85,6 +87,16 @@ class DeviceBackend(ABC):
     @abstractmethod
     def _lost(self, error: Exception) -> VyreError:
         """Converts an error of the driver to one for the user."""
+
+    @guarded
+    def compiled(self, program: Program) -> Compiled:
+        """Returns a program's pipelines. They are not compiled again while anything holds them."""
+        return self._compiled(program)
+
+    def _found_or_compiled(self, program: Program) -> Compiled:
+        if (found := self._alive.get(program)) is None:
+            self._alive[program] = found = self._compile(program)
+        return found
 
     @guarded
     def dispatch(

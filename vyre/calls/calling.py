@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from vyre.backends import selection
 from vyre.backends.protocol import ResidentBackend
-from vyre.calls import binding, domain_operands, repeats
+from vyre.calls import binding, domain_operands, signatures
 from vyre.calls.host_values import HostValue, flat_bytes, host_value, wrong_type
+from vyre.calls.observing import current_observer
 from vyre.calls.parameters import read_parameters
 from vyre.calls.promotion import Argument, choose_types
 from vyre.calls.resident import Resident, adopted
@@ -18,12 +19,11 @@ from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.ir.types import promotions
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar
+from vyre.plan.planner import plan_of_call
 from vyre.plan.requirements import with_constants_checked
 from vyre.plan.shapes import infer_results, settled
-from vyre.plan.steps import single_step
 from vyre.runtime import execution
-from vyre.runtime.observing import current_observer
-from vyre.runtime.storage import Data, Storage, blaming_data
+from vyre.runtime.storage import Data, Storage
 from vyre.spec.definition import BATCHED, Definition, Port
 from vyre.spec.domains import over
 
@@ -50,8 +50,8 @@ def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> tuple[list[Resident], tuple[Port, ...]]:
     observer = current_observer.get()
-    signature = None if observer else repeats.signature(op, args, named)
-    if repeated := repeats.replay(signature, args):
+    signature = None if observer else signatures.signature(op, args, named)
+    if repeated := signatures.replay(signature, args):
         return repeated
     given = binding.by_name(op, args, named)
     chosen, parameters = read_parameters(op, given)
@@ -75,30 +75,32 @@ def _queue(
         for port, type, each in zip(ports, types, operands, strict=True)
     )
     arrays = [each for each in operands if isinstance(each, Resident)]
-    with blaming_data(array._source for array in arrays):
+    try:
         results = infer_results(op, settings, parameters, metas)
-    kind = next((type(each) for each in arrays if type(each) is not Resident), Resident)
+    except VyreError:
+        # Shapes that do not fit may come from bad data, whose own error says more.
+        for source in (each._source for each in arrays if isinstance(each._source, Storage)):
+            source.settle()
+        raise
+    kind, outputs = signatures.class_of_results(arrays), op.outputs_for(chosen)
 
     def as_node() -> Call:
         nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
         return Call(op, settings, parameters, nodes, results)
 
     traced = None
-    sources: Sequence[Storage | Node]
     if all(isinstance(array._source, Storage) for array in arrays):
         data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
         backend, scalars = backend_of(data), tuple(isinstance(each, int) for each in data)
-        step = single_step(op, settings, parameters, metas, scalars, backend.limits)
-        bound = dict(zip(step.calls[0].args, data, strict=True))
-        sources = execution.run(step, backend, bound)
-        repeats.remember(signature, args, step, bound, backend.limits, kind)
+        plan = plan_of_call(op, settings, parameters, metas, scalars, backend.limits)
+        made = [kind(*each) for each in execution.run(plan, backend, data)]
+        signatures.remember(signature, args, data, plan, outputs)
     else:
         traced = as_node()
-        sources = [Result(traced, index) for index in range(len(results))]
-    made = [kind(meta, sources[index]) for index, meta in enumerate(results)]
+        made = [kind(meta, Result(traced, index)) for index, meta in enumerate(results)]
     if observer:
         observer.called(traced or as_node(), operands, made)
-    return made, op.outputs_for(chosen)
+    return made, outputs
 
 
 def _shape(operand: Converted) -> tuple[int, ...]:
@@ -186,6 +188,6 @@ def _node(op: Definition, operand: Converted, meta: Meta) -> Node:
 
 def _data(op: Definition, operand: Converted, type: Type) -> Data | int:
     if isinstance(operand, Resident):
-        return operand._storage()
+        return operand._stored()
     value = _scalar(op, operand, type)
     return flat_bytes(operand) if value is None else value

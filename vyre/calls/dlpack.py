@@ -94,12 +94,13 @@ def consumed(value: Any, **options: int) -> NDArray[Any]:
 
 
 def capsule(array: Foreign, device: tuple[int, int], max_version: tuple[int, int] | None) -> object:
-    """A contiguous array, for another library to consume."""
+    """Returns an array for another library to consume. With no strides it is contiguous."""
     bfloat = type_of(array.dtype) is Type.BF16
     interface = {
         "version": 3,
         "data": (array.address, False),
         "shape": array.shape,
+        "strides": array.strides or None,
         "typestr": "<u2" if bfloat else array.dtype.str,
     }
     holder = SimpleNamespace(__array_interface__=interface, owner=array.owner)

@@ -1,6 +1,5 @@
 """Arrays that share their memory with another library's."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,9 @@ from vyre.calls import dlpack
 from vyre.errors import VyreError
 from vyre.ir.types import TYPE_NAMED, type_of
 from vyre.plan.graph import Meta
+from vyre.plan.views import reach
 from vyre.runtime.storage import Storage
+from vyre.spec.formula_functions import Shape
 
 _HOST = (dlpack.CPU, 0)
 _STREAM = 1
@@ -52,9 +53,7 @@ def borrowed(value: Any) -> Borrowed:
         fix = "convert it to one of " + ", ".join(TYPE_NAMED)
         raise VyreError(f"the {what} holds {dtype}, which vyre lacks", fix)
     steps = tuple(each // type_.size for each in strides)
-    reaches = [(extent - 1) * step for extent, step in zip(shape, steps, strict=True)]
-    first = -sum(min(each, 0) for each in reaches)
-    count = sum(map(abs, reaches)) + 1 if math.prod(shape) else 0
+    first, count = reach(shape, steps)
     start = address - first * type_.size if count else 0
     views = backend._borrow(start, count * type_.size, owner)
     return Borrowed(Meta(type_, (count,)), Storage(backend, views), shape, first, steps)
@@ -67,6 +66,32 @@ def _device(backend: Any) -> tuple[int, int]:
 def device_of(storage: Storage) -> tuple[int, int]:
     """Where an export will be. Only cuda shares its memory; other backends copy to the host."""
     return _device(storage.backend)
+
+
+def can_share_strides(
+    storage: Storage, shape: Shape, dl_device: tuple[int, int] | None, copy: bool | None
+) -> bool:
+    """Returns whether a view is exported with its strides. Raises if it must not be copied either.
+
+    Consumers take no negative strides, and a write through a stride of zero would surprise them.
+    """
+    if storage.strided is None:
+        return False
+    on_cuda = (dl_device or device_of(storage))[0] == dlpack.CUDA
+    if on_cuda and not copy and _is_forward(shape, storage.strided.strides):
+        return True
+    if copy is False:
+        raise _must_copy(storage)
+    return False
+
+
+def _is_forward(shape: Shape, strides: Shape) -> bool:
+    return all(stride > 0 for extent, stride in zip(shape, strides, strict=True) if extent > 1)
+
+
+def _must_copy(storage: Storage) -> CannotExport:
+    problem = f"exporting this Array from {storage.backend} copies it"
+    return CannotExport(problem, "leave out copy=False")
 
 
 def exported(
@@ -91,6 +116,10 @@ def exported(
     else:
         owner = None if copy is False else storage.read()
     if owner is None:
-        raise CannotExport(f"exporting this Array from {backend} copies it", "leave out copy=False")
+        raise _must_copy(storage)
     address = owner.ctypes.data if isinstance(owner, np.ndarray) else owner.address
-    return dlpack.capsule(dlpack.Foreign(address, shape, (), dtype, owner), device, max_version)
+    strides = storage.strided.strides if storage.strided else ()
+    tensor = dlpack.Foreign(
+        address, shape, tuple(dtype.itemsize * x for x in strides), dtype, owner
+    )
+    return dlpack.capsule(tensor, device, max_version)

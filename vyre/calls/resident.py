@@ -9,9 +9,10 @@ from numpy.typing import DTypeLike, NDArray
 from vyre.backends.hosted import as_given
 from vyre.backends.protocol import Backend
 from vyre.calls import dlpack, exchange
+from vyre.calls.observing import current_observer
 from vyre.errors import VyreError
 from vyre.plan.graph import Meta, Node
-from vyre.runtime.observing import current_observer
+from vyre.runtime import execution
 from vyre.runtime.storage import Storage
 
 
@@ -72,13 +73,20 @@ class Resident:
     @property
     def backend(self) -> Backend:
         """The backend that holds it."""
-        return as_given(self._storage().backend)
+        return as_given(self._stored().backend)
 
     def numpy(self) -> NDArray[Any]:
         """Waits for the array and copies it to the host."""
-        return self._storage().read().view(self.dtype).reshape(self.shape)
+        return self._contents().read().view(self.dtype).reshape(self.shape)
 
-    def _storage(self) -> Storage:
+    def _contents(self) -> Storage:
+        """Returns the elements in order, for code that reads them and is no op."""
+        storage = self._stored()
+        if observer := current_observer.get():
+            observer.read(storage)
+        return execution.contiguous(self._meta, storage) if storage.strided else storage
+
+    def _stored(self) -> Storage:
         if not isinstance(self._source, Storage):
             raise _refusal(
                 "this array stands for data inside vyre.compile, and has no values",
@@ -114,7 +122,7 @@ class Resident:
         return np.asarray(self.numpy(), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return exchange.device_of(self._storage())
+        return exchange.device_of(self._stored())
 
     def __dlpack__(
         self,
@@ -125,8 +133,11 @@ class Resident:
         copy: bool | None = None,
     ) -> Any:
         self._require_plain()
+        storage = self._stored()
+        if not exchange.can_share_strides(storage, self.shape, dl_device, copy):
+            storage = self._contents()
         asked = stream, max_version, dl_device, copy
-        return exchange.exported(self._storage(), self.shape, self.dtype, *asked)
+        return exchange.exported(storage, self.shape, self.dtype, *asked)
 
     def __len__(self) -> int:
         if not self.shape:

@@ -37,12 +37,10 @@ def measure(
     program: n.Program, input_bytes: Sequence[int], parameters: Mapping[str, int]
 ) -> dict[str, int]:
     """Checks a call, and gives each parameter's value and each buffer's length by name."""
-    values = _parameters(program, parameters) | _inputs(program, input_bytes)
+    values = buffer_lengths(
+        program, _parameters(program, parameters) | _inputs(program, input_bytes)
+    )
     for buffer in program.buffers:
-        if buffer.length is not None:
-            values[buffer.name] = size(buffer.length, values)
-        elif buffer.role is n.Role.CONSTANT:
-            values[buffer.name] = len(buffer.data) // buffer.type.size
         if not 0 <= values[buffer.name] * buffer.type.size <= MAX_BUFFER_BYTES:
             error = VyreError if values[buffer.name] < 0 else TooLarge
             raise error(
@@ -50,10 +48,26 @@ def measure(
                 f"and a buffer holds 0 to {MAX_BUFFER_BYTES:,} bytes",
                 "check the parameters, or pass less data at a time",
             )
+    check_requirements(program, values)
+    return values
+
+
+def buffer_lengths(program: n.Program, given: Mapping[str, int]) -> dict[str, int]:
+    """Adds every buffer's length to the parameters and the inputs' lengths, and refuses nothing."""
+    values = dict(given)
+    for buffer in program.buffers:
+        if buffer.length is not None:
+            values[buffer.name] = size(buffer.length, values)
+        else:
+            values.setdefault(buffer.name, len(buffer.data) // buffer.type.size)
+    return values
+
+
+def check_requirements(program: n.Program, values: Mapping[str, int]) -> None:
+    """Raises the error of the first requirement that these lengths and parameters break."""
     for requirement in program.requirements:
         if not size(requirement.condition, values):
             raise VyreError(requirement.failure.problem, requirement.failure.fix)
-    return values
 
 
 def _parameters(program: n.Program, given: Mapping[str, int]) -> dict[str, int]:

@@ -146,3 +146,38 @@ def map_passes(steps: Iterable[n.Step], change: Callable[[n.Pass], n.Pass]) -> t
         return change(step) if isinstance(step, n.Pass) else step
 
     return tuple(map(one, steps))
+
+
+def map_program(
+    program: n.Program, size: Callable[[n.Expr], n.Expr], block: Callable[[n.Block], n.Block]
+) -> n.Program:
+    """A program with `size` applied to all that the host computes, and `block` to each body."""
+
+    def step(old: n.Step) -> n.Step:
+        if isinstance(old, n.Pass):
+            return replace(old, groups=size(old.groups), body=block(old.body))
+        if isinstance(old, n.Repeat):
+            return replace(old, times=size(old.times), steps=tuple(map(step, old.steps)))
+        return old
+
+    return replace(
+        program,
+        buffers=tuple(replace(b, length=b.length and size(b.length)) for b in program.buffers),
+        steps=tuple(map(step, program.steps)),
+        functions=tuple(replace(f, body=block(f.body)) for f in program.functions),
+        requirements=tuple(replace(r, condition=size(r.condition)) for r in program.requirements),
+    )
+
+
+def declared_names(program: n.Program) -> set[str]:
+    """The names of its buffers, parameters, functions, passes, counters and variables."""
+    named: tuple[Any, ...] = (
+        *program.buffers,
+        *program.parameters,
+        *program.functions,
+        *passes(program),
+    )
+    counters = {step.counter for step in all_steps(program.steps) if isinstance(step, n.Repeat)}
+    variables = {node.name for node in all_nodes(program) if isinstance(node, n.Let | n.Loop)}
+    arguments = {arg.name for function in program.functions for arg in function.args}
+    return {each.name for each in named} | counters | variables | arguments

@@ -1,11 +1,15 @@
-"""A plan's reasons, as data and as text."""
+"""Describes a plan, as data and as text."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import count, pairwise
 from typing import Any
 
 from vyre.backends.protocol import Limits
 from vyre.ir import Type, reports
+from vyre.plan import memory
 from vyre.plan.graph import Call, Leaf, Node, Result, Scalar
+from vyre.plan.launches import Buffer, Free, Launch, LaunchPlan
 from vyre.plan.laws import Rewrite
 from vyre.plan.programs import own_program
 from vyre.plan.steps import best_variant
@@ -23,20 +27,47 @@ def report(
     results: Sequence[Node],
     rewrites: Sequence[Rewrite],
     limits: Limits,
-    peaks: Sequence[int | None],
+    launches: LaunchPlan,
+    ends: Sequence[int],
 ) -> dict[str, Any]:
-    """Everything that there is to say, in JSON's values."""
+    """Returns everything that there is to say, in JSON's values.
+
+    `ends` counts the launches up to the end of each step, for as long as that needs no data.
+    """
     made = [node for group in groups for call in group for node in _results(call)]
     names = _Names({leaf: f"arg{k}" for k, leaf in enumerate(inputs)})
     names |= {node: f"t{k}" for k, node in enumerate(made)}
-    known = [peak for peak in peaks if peak is not None] or [sum(x.meta.nbytes for x in inputs)]
+    steps = [_step(group, names, limits) for group in groups]
+    in_use = memory.bytes_in_use(launches)
+    for step, (start, end) in zip(steps, pairwise([0, *ends]), strict=False):
+        step.update(launches=end - start, peak_bytes=max(in_use[start + 1 : end + 1], default=0))
     return {
         "format": FORMAT,
         "inputs": [names.typed(leaf) for leaf in inputs],
-        "steps": [_step(*each, names, limits) for each in zip(groups, peaks, strict=True)],
+        "steps": steps,
         "returns": [names.of(node) for node in results],
         "rewrites": [_rewrite(each, names) for each in rewrites],
-        "peak_bytes": None if None in peaks else max(known),
+        "peak_bytes": max(in_use) if len(ends) == len(groups) else None,
+        **_commands(launches),
+    }
+
+
+def _commands(plan: LaunchPlan) -> dict[str, Any]:
+    numbers = defaultdict[Buffer, int](count().__next__)
+    operands = [[numbers[buffer] for buffer in each] for each in plan.operands]
+    commands: list[dict[str, Any]] = []
+    for command in plan.commands:
+        match command:
+            case Free(buffers):
+                commands.append({"free": [numbers[each] for each in buffers]})
+            case Launch(program, inputs, outputs, config):
+                launch = {"launch": program.name, "parameters": dict(config.parameters)}
+                read = [[numbers[buffer], offset, nbytes] for buffer, offset, nbytes in inputs]
+                commands.append(launch | {"inputs": read, "outputs": [numbers[x] for x in outputs]})
+    return {
+        "buffers": [each.nbytes for each in numbers],
+        "operands": operands,
+        "commands": commands,
     }
 
 
@@ -70,14 +101,15 @@ def _number(type: Type, literal: int) -> str:
     return str(type.lanes(literal)[0] if type.floating else literal)
 
 
-def _step(group: Sequence[Call], peak: int | None, names: _Names, limits: Limits) -> dict[str, Any]:
+def _step(group: Sequence[Call], names: _Names, limits: Limits) -> dict[str, Any]:
     return {
         "op": group[-1].op.key,
         "behaviour": group[-1].op.behaviour,
-        "one_pass": group[-1].op.elementwise,
+        "one_pass": group[-1].op.elementwise and not group[-1].is_view,
         "fused": len(group) - 1,
         "variant": best_variant(group[-1], limits),
-        "peak_bytes": peak,
+        "launches": None,
+        "peak_bytes": None,
         "calls": [
             {
                 "op": call.op.key,
@@ -122,8 +154,9 @@ def as_text(report: dict[str, Any]) -> str:
     lines = [_declared([each]) for each in report["inputs"]]
     for number, step in enumerate(report["steps"], 1):
         lines.append(f"step {number}: {_summary(step)}")
-        variant, memory = step["variant"] or "portable", _bytes(step["peak_bytes"])
-        lines.append(f"    {step['behaviour']}, variant {variant}, {memory} in use")
+        variant, in_use = step["variant"] or "portable", _bytes(step["peak_bytes"])
+        if step["launches"] != 0:
+            lines.append(f"    {step['behaviour']}, variant {variant}, {in_use} in use")
         for call in step["calls"]:
             lines.append(f"    {_declared(call['results'])} = {call['call']}")
             lines += [
@@ -142,11 +175,13 @@ def _declared(arrays: Sequence[dict[str, str]]) -> str:
 
 
 def _summary(step: dict[str, Any]) -> str:
+    if step["behaviour"] == "view" and not step["launches"]:
+        return "a view, with no launch"
     if step["one_pass"]:
         return f"{step['fused'] + 1} ops fused into one pass" if step["fused"] else "one pass"
     fused = f"{step['fused']} fused into the loads of " * bool(step["fused"])
     return f"{fused}{step['op'].partition('@')[0]}"
 
 
-def _bytes(count: int | None) -> str:
-    return "as many bytes as the data decide" if count is None else f"{count:,} bytes"
+def _bytes(nbytes: int | None) -> str:
+    return "as many bytes as the data decide" if nbytes is None else f"{nbytes:,} bytes"

@@ -59,10 +59,12 @@ class Leaf:
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """An operand of an elementwise op that is one host value: a constant, or else a parameter."""
+    """An operand of an elementwise op that is one number. With no `value`, each call gives it."""
 
     meta: Meta
     value: int | None = None
+    is_literal: bool = False
+    """Whether the value is compiled into the program. Otherwise it is a parameter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,11 @@ class Call:
     args: tuple[Node, ...]
     results: tuple[Meta, ...]
     number: int = field(default_factory=count().__next__)
+
+    @property
+    def is_view(self) -> bool:
+        """Whether its result is another view of its operand's memory."""
+        return self.op.behaviour == "view" and not isinstance(self.args[0], Scalar)
 
     @property
     def domain(self) -> Domain | None:
@@ -119,3 +126,10 @@ def calls_behind(results: Sequence[Node]) -> list[Call]:
             found.add(node.call)
             pending += node.call.args
     return sorted(found, key=lambda call: call.number)
+
+
+def operands_of(calls: Sequence[Call]) -> list[Node]:
+    """The arrays that some calls take from outside themselves."""
+    made = {Result(call) for call in calls}
+    args = dict.fromkeys(arg for call in calls for arg in call.args)
+    return [arg for arg in args if arg not in made and not isinstance(arg, Scalar)]

@@ -92,8 +92,9 @@ def _regrouped(call: Call) -> Node | None:
             continue
         operand, first = inner.args[::way]
         match first, outer:
-            case Scalar(meta, int(a)), Scalar(_, int(b)):
-                both = Scalar(meta, folded(call.op, call.settings, (a, b)[::way]))
+            case Scalar(meta, int(a), is_literal), Scalar(_, int(b), is_too):
+                value = folded(call.op, call.settings, (a, b)[::way])
+                both = Scalar(meta, value, is_literal and is_too)
                 return Result(replace(call, args=(operand, both)[::way]))
     return None
 
@@ -101,10 +102,12 @@ def _regrouped(call: Call) -> Node | None:
 def _constant(call: Call, law: Law) -> Node | None:
     """The law's element in the result's shape, unless a call that it replaces could fail."""
     meta, behind = call.results[0], calls_behind([Result(call)])
-    safe = (c.op.elementwise and c.results[0].known and not can_fail(c) for c in behind)
+    safe = (
+        (c.op.elementwise or c.is_view) and c.results[0].known and not can_fail(c) for c in behind
+    )
     if law.element is None or not all(safe):
         return None
-    value = Scalar(meta._replace(shape=()), meta.type.literal(law.element))
+    value = Scalar(meta._replace(shape=()), meta.type.literal(law.element), is_literal=True)
     op, shape = call.op.resolve("tensor.broadcast@1"), (("shape", meta.shape),)
     return Result(
         replace(call, op=op, settings=(("T", meta.type),), parameters=shape, args=(value,))

@@ -1,5 +1,6 @@
-"""The programs that steps run: an op's own, or several elementwise ops as one chain."""
+"""The programs that launches run: an op's own or a fused chain, adapted to views and pages."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -7,7 +8,9 @@ from vyre.frontend import programs
 from vyre.frontend.chains import Link, chain_of
 from vyre.frontend.unit import Linker
 from vyre.ir import nodes as n
-from vyre.ir.passes.chains import Axis, Source, fuse_input, map_pass
+from vyre.ir.passes.chains import Source, fuse_input, map_pass
+from vyre.ir.passes.pages import paged
+from vyre.ir.passes.views import Access, read_through
 from vyre.ir.types import Type
 from vyre.ir.validator import layer, require_valid
 from vyre.plan.graph import Settings
@@ -19,7 +22,7 @@ _CACHED_PROGRAMS = 1024
 def own_program(
     op: Definition, settings: Settings, variant: str | None = None, group_size: int | None = None
 ) -> n.Program:
-    """The program of one op alone."""
+    """Returns the program of one op alone."""
     # A cache would key a default that is left out apart from the same one written out.
     return _built(op, settings, variant, group_size)
 
@@ -31,17 +34,9 @@ def _built(op: Definition, settings: Settings, variant: str | None, size: int | 
 
 @dataclass(frozen=True)
 class Whole:
-    """An operand with an element for each of the result's."""
+    """An operand that is an array."""
 
     type: Type
-
-
-@dataclass(frozen=True)
-class Broadcast:
-    """A smaller operand, which parameters stretch along this many axes."""
-
-    type: Type
-    axes: int
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class Uniform:
     type: Type
 
 
-Form = Whole | Broadcast | Uniform | n.Literal
+Form = Whole | Uniform | n.Literal
 
 
 @dataclass(frozen=True)
@@ -74,7 +69,7 @@ class Fused:
 
 @lru_cache(_CACHED_PROGRAMS)
 def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | None) -> Fused:
-    """One program for a chain, which writes its result or feeds it straight to `closing`."""
+    """Returns one program for a chain, which writes its result or feeds it to `closing`."""
     last = links[-1]
     if len(links) == 1 and not closing and all(isinstance(form, Whole) for form in forms):
         program = own_program(last.op, last.settings)
@@ -86,7 +81,7 @@ def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | No
         max(ops, key=lambda op: layer(op.id)).key + " fused", closing.op if closing else None
     )
     operands = tuple(_operand(linker, form) for form in forms)
-    whole = [each for each in operands if isinstance(each, Source) and each.axes is None]
+    whole = [each for each in operands if isinstance(each, Source)]
     count = n.Length(whole[0].buffer) if whole else linker.parameter("count", Type.U32)
     chain = chain_of(linker, links, operands, count)
     if closing:
@@ -105,11 +100,28 @@ def _operand(linker: Linker, form: Form) -> Source | n.Expr:
         return form
     if isinstance(form, Uniform):
         return linker.parameter("scalar", form.type.loaded)
-    name = linker.buffer("operand", form.type, n.Role.INPUT).name
-    if isinstance(form, Whole):
-        return Source(name, form.type)
-    axes = (
-        Axis(*(linker.parameter(part, Type.U32) for part in ("extent", "start", "stride")))
-        for _ in range(form.axes)
-    )
-    return Source(name, form.type, tuple(axes))
+    return Source(linker.buffer("operand", form.type, n.Role.INPUT).name, form.type)
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """A program for operands as they lie in memory, with the names of what it has gained."""
+
+    program: n.Program
+    walks: Mapping[str, list[str]]
+    """The parameters of each input that is read through a view."""
+    ends: Mapping[str, list[str]]
+    """The parameters that say where the pages of each paged buffer end."""
+
+
+@lru_cache(_CACHED_PROGRAMS)
+def adapted(
+    program: n.Program, views: tuple[tuple[str, Access], ...], counts: tuple[tuple[str, int], ...]
+) -> Adapted:
+    """Returns the program that reads these inputs through views, and has these numbers of pages."""
+    walks, ends = {}, {}
+    for name, access in views:
+        program, walks[name] = read_through(program, name, access)
+    for name, count in counts:
+        program, ends[name] = paged(program, name, count)
+    return Adapted(program, walks, ends)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from vyre.errors import VyreError
 from vyre.frontend.programs import output_types, refusal
 from vyre.ir import Apply, Expr, Length, Program, Type
-from vyre.ir.schedule import size
+from vyre.ir.schedule import buffer_lengths, size
 from vyre.ir.tree import walk
 from vyre.plan.graph import Meta, Settings
 from vyre.plan.programs import own_program
@@ -37,7 +37,8 @@ def infer_results(
     if op.elementwise:
         shape = shapes[op.outputs[0].name] if shapes else _broadcast(op, inputs)
         first, rest = Meta(_output_type(op, settings).of_array, shape), []
-        if shapes and first.size != inputs[0].size and broadcast(inputs[0].shape, shape) != shape:
+        is_resized = shapes and first.known and inputs[0].known and first.size != inputs[0].size
+        if is_resized and broadcast(inputs[0].shape, shape) != shape:
             problem = f"the layout of {op.id} turns the shape {inputs[0].shape} into {shape}"
             raise VyreError(problem, "make it keep the number of elements, or broadcast them")
     else:
@@ -68,10 +69,11 @@ def _of_passes(
         raise VyreError(f"the inputs of {op.id} differ in length: {lengths}", "make them equal")
     for names in () if op.shaped else (split, *_of_one_length(program)):
         _require_one_shape(op, {name: metas[name].shape for name in names if name in metas})
-    values = dict.fromkeys([*program.buffer, *(param.name for param in program.parameters)], 0)
-    values |= {name: meta.size for name, meta in metas.items()}
+    values = {name: meta.size for name, meta in metas.items()}
+    values |= dict.fromkeys((param.name for param in program.parameters), 0)
     if known:
         values |= layouts.values(op, parameters, (meta.shape for meta in inputs), values)
+    values = buffer_lengths(program, values)
     for each in program.requirements if known and not op.staged else ():
         if all(name in metas for name in _lengths_in(each.condition)) and not size(
             each.condition, values
@@ -79,8 +81,7 @@ def _of_passes(
             raise VyreError(each.failure.problem, each.failure.fix)
     results = []
     for port, buffer in zip(op.outputs_for(chosen), program.outputs, strict=False):
-        assert buffer.length is not None
-        values[buffer.name] = length = size(buffer.length, values)
+        length = values[buffer.name]
         if known and length < 0:
             problem = f"{port.name} of {op.id} would have {length} elements"
             raise VyreError(problem, "check the parameters against the length of the input")

@@ -1,25 +1,21 @@
-"""A step is one program with its operands."""
+"""A step is one program with its operands: one call, or a chain of calls that are fused."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
 
 from vyre.backends.protocol import Limits
-from vyre.errors import Unsupported
 from vyre.frontend import programs as frontend
 from vyre.frontend.chains import Link
 from vyre.ir import Apply, Literal, Param, Program, reports
 from vyre.ir.floats import APPROXIMATE
-from vyre.ir.passes.chains import Axis, Source
-from vyre.ir.schedule import MAX_BUFFER_BYTES, size
+from vyre.ir.passes.chains import Source
 from vyre.ir.tree import all_nodes
 from vyre.plan import programs
-from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings
+from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, operands_of
 from vyre.plan.shapes import infer_results
 from vyre.spec import layouts
 from vyre.spec.definition import BATCHED, Definition, Window
-from vyre.spec.layouts import Arguments
 
 
 @dataclass(frozen=True)
@@ -27,33 +23,34 @@ class Step:
     """Runs `calls`, of which the last gives the results."""
 
     calls: tuple[Call, ...]
-    variant: str | None
     program: Program
-    operands: Mapping[str, Node]
-    """What goes into each input buffer, and into each parameter that a Scalar fills."""
+    inputs: Mapping[str, int]
+    """Which of the operands goes into each input buffer."""
     parameters: Mapping[str, int]
     split: frozenset[str]
     """The inputs that windows cut, and the outputs that they append to."""
-    carry: Mapping[str, str] = field(default_factory=dict)
-    count: int = 0
-    """The elements of a chain."""
+    scalars: Mapping[str, Node] = field(default_factory=dict)
+    """The parameters that each call fills with a Scalar."""
+    shape: tuple[int, ...] | None = None
+    """That of a chain, to which its operands are broadcast."""
     count_parameter: str | None = None
-    broadcasts: tuple[tuple[Axis, ...], ...] = ()
+    """The parameter that gives the length of a chain with no array among its operands."""
 
     @property
     def op(self) -> Definition:
         """The op that gives the results."""
         return self.calls[-1].op
 
-    @cached_property
-    def results(self) -> list[str]:
-        """The outputs of the program that the call returns."""
-        return [buffer.name for buffer in self.program.outputs[: len(self.calls[-1].results)]]
+    @property
+    def window(self) -> Window:
+        """What the op's spec says of large operands."""
+        return self.op.window or Window()
 
     @cached_property
-    def scalars_unset(self) -> dict[str, int]:
-        """A zero for each parameter that an operand fills."""
-        return dict.fromkeys(self.operands.keys() & self.parameters, 0)
+    def results(self) -> dict[str, Meta]:
+        """The outputs of the program that the call returns."""
+        pairs = zip(self.program.outputs, self.calls[-1].results, strict=False)
+        return {buffer.name: meta for buffer, meta in pairs}
 
     @cached_property
     def batched(self) -> bool:
@@ -65,68 +62,18 @@ class Step:
         """The buffers that may turn out too short."""
         return [name for name in self.program.counted if reports.room_of(name) in self.parameters]
 
-    def given(self, data: Mapping[Node, Any]) -> tuple[dict[str, int], dict[str, Any]]:
-        """Its parameters and its input buffers, for these operands."""
-        parameters, arrays = dict(self.parameters), {}
-        for name, node in self.operands.items():
-            if isinstance(value := data[node], int):
-                parameters[name] = value
-            else:
-                arrays[name] = value
-        return parameters, arrays
-
-    def footprint(self) -> dict[str, int]:
-        """The bytes of each buffer that it allocates, were it run in one piece."""
-        operands = {name: node.meta.size for name, node in self.operands.items()}
-        lengths = self._lengths({**self.parameters, **operands, **self.position(0, self.count)}, {})
-        return {
-            buffer.name: lengths[buffer.name] * buffer.type.size
-            for buffer in self.program.buffers
-            if buffer.length and not buffer.role.local
-        }
-
-    def rooms_within(
-        self, limit: int, input_bytes: Sequence[int], parameters: Mapping[str, int]
-    ) -> dict[str, int]:
-        """The parameters that cut each estimate down to `limit` bytes. An estimate is no need."""
-        inputs = zip(self.program.inputs, input_bytes, strict=False)
-        given = {buffer.name: nbytes // buffer.type.size for buffer, nbytes in inputs}
-        caps = {name: limit // self.program.buffer[name].type.size for name in self.estimated}
-        lengths = self._lengths({**parameters, **given}, caps)
-        return {reports.room_of(name): cap for name, cap in caps.items() if lengths[name] == cap}
-
-    def _lengths(self, given: Mapping[str, int], caps: Mapping[str, int]) -> dict[str, int]:
-        """Each buffer's, as `ir.measure` gives them, but with no call refused."""
-        values = dict.fromkeys(self.program.buffer, 0) | dict(given)
-        for buffer in self.program.buffers:
-            if buffer.length:
-                length = size(buffer.length, values)
-                values[buffer.name] = min(length, caps.get(buffer.name, length))
-        return values
-
-    def position(self, start: int, stop: int) -> dict[str, int]:
-        """The parameters that tell a chain which of its elements to compute."""
-        # No binding holds as many as a U32 counts, so more are refused in the same way.
-        count = min(stop - start, (1 << 32) - 1)
-        parameters = {self.count_parameter: count} if self.count_parameter else {}
-        for axes in self.broadcasts:
-            rest = start
-            for axis in axes:
-                rest, parameters[axis.start.name] = divmod(rest, self.parameters[axis.extent.name])
-        return parameters
-
 
 def best_variant(call: Call, limits: Limits) -> str | None:
-    """The first variant of an op whose features the backend has."""
+    """Returns the first variant of an op whose features the backend has."""
     variant = frontend.best_variant(call.op, dict(call.settings), limits.features)
     return variant.name if variant else None
 
 
 def is_native(call: Call) -> bool:
-    """Whether it uses the hardware's own floats.
+    """Returns whether a call uses the hardware's own floats.
 
     A driver may contract those with their neighbours, or rewrite them around a constant. Such a
-    call always runs the same program, so that vyre.compile changes none of its bits.
+    call is never fused, so that vyre.compile changes none of its bits.
     """
     if call.op.ulp is None:
         return False
@@ -135,37 +82,36 @@ def is_native(call: Call) -> bool:
 
 
 @lru_cache(4096)
-def single_step(
-    op: Definition,
-    settings: Settings,
-    parameters: Arguments,
-    metas: tuple[Meta, ...],
-    scalars: tuple[bool, ...],
-    limits: Limits,
-) -> Step:
-    """A graph of one call. Its scalars are parameters, so a new value needs no new pipeline."""
-    args = tuple(Scalar(m) if scalar else Leaf(m) for m, scalar in zip(metas, scalars, strict=True))
-    results = infer_results(op, settings, parameters, metas)
-    return make_step([Call(op, settings, parameters, args, results)], limits)
+def sized_step(calls: tuple[Call, ...], metas: tuple[Meta, ...], limits: Limits) -> Step:
+    """Returns the step for one call, or for elementwise calls that feed only the last one.
+
+    `metas` describe the `operands_of` the calls, whose shapes may have been unknown or larger.
+    """
+    nodes: dict[Node, Node] = dict(zip(operands_of(calls), map(Leaf, metas), strict=True))
+    operands, sized = tuple(nodes.values()), []
+    for call in calls:
+        args = tuple(nodes.get(arg, arg) for arg in call.args)
+        results = infer_results(
+            call.op, call.settings, call.parameters, tuple(x.meta for x in args)
+        )
+        sized.append(replace(call, args=args, results=results))
+        nodes[Result(call)] = Result(sized[-1])
+    return _step(tuple(sized), operands, limits)
 
 
-def make_step(calls: Sequence[Call], limits: Limits) -> Step:
-    """The step for one call, or for elementwise calls that only the last one's input depends on."""
+def _step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits) -> Step:
     last = calls[-1]
     variant = best_variant(last, limits)
     if last.op.elementwise or len(calls) > 1:
-        return _chain_step(tuple(calls), variant)
+        return _chain_step(calls, arrays, variant)
     program = programs.own_program(last.op, last.settings, variant)
-    operands = {buffer.name: arg for buffer, arg in zip(program.inputs, last.args, strict=False)}
+    inputs = {b.name: arrays.index(arg) for b, arg in zip(program.inputs, last.args, strict=False)}
     window = last.op.window or Window()
-    split = frozenset(window.split)
-    return Step(
-        (last,), variant, program, operands, _parameters(last, program), split, window.carry
-    )
+    return Step(calls, program, inputs, _parameters(last, program), frozenset(window.split))
 
 
 def _parameters(call: Call, program: Program) -> dict[str, int]:
-    """The call's own. The others are zero until the runtime has more to say."""
+    """Returns the call's own parameters. The others are zero until a launch sets them."""
     zeros = {p.name: 0 for p in program.parameters}
     if call.op.elementwise:
         return zeros
@@ -173,76 +119,42 @@ def _parameters(call: Call, program: Program) -> dict[str, int]:
     return zeros | layouts.values(call.op, call.parameters, shapes, zeros)
 
 
-def _chain_step(calls: tuple[Call, ...], variant: str | None) -> Step:
+def _chain_step(calls: tuple[Call, ...], arrays: Sequence[Node], variant: str | None) -> Step:
     last = calls[-1]
     chain = calls if last.op.elementwise else calls[:-1]
-    meta = chain[-1].results[0]
     made = [Result(call) for call in chain]
     nodes = list(dict.fromkeys(arg for call in chain for arg in call.args if arg not in made))
     places = {node: place for place, node in enumerate([*nodes, *made])}
     links = tuple(Link(c.op, c.settings, tuple(places[a] for a in c.args)) for c in chain)
     closing = None if last.op.elementwise else programs.Closing(last.op, last.settings, variant)
-    forms = [_form(node, meta) for node in nodes]
-    if is_native(last):
-        forms = [programs.Uniform(f.type) if isinstance(f, Literal) else f for f in forms]
-    fused = programs.fuse(tuple(forms), links, closing)
-    program = fused.program
-    operands: dict[str, Node] = {}
-    parameters, broadcasts = _parameters(last, program), []
-    split = set() if closing else {program.outputs[0].name}
+    takes_literals = not is_native(last)
+    fused = programs.fuse(tuple(_form(node, takes_literals) for node in nodes), links, closing)
+    program, inputs, scalars = fused.program, dict[str, int](), dict[str, Node]()
+    parameters = _parameters(last, program)
     for node, operand in zip(nodes, fused.operands, strict=True):
-        if isinstance(operand, Param) and isinstance(node, Scalar) and node.value is not None:
+        if isinstance(operand, Source):
+            inputs[operand.buffer] = arrays.index(node)
+        elif isinstance(operand, Param) and isinstance(node, Scalar) and node.value is not None:
             parameters[operand.name] = node.value
         elif isinstance(operand, Param):
-            operands[operand.name] = node
-        elif isinstance(operand, Source):
-            operands[operand.buffer] = node
-            if operand.axes is None:
-                split.add(operand.buffer)
-                continue
-            broadcasts.append(operand.axes)
-            for axis, (extent, stride) in zip(operand.axes, _axes(node.meta, meta), strict=True):
-                parameters |= {axis.extent.name: extent, axis.stride.name: stride}
+            scalars[operand.name] = node
+    cut = (last.op.window or Window()).split if closing else [program.outputs[0].name]
     return Step(
         calls,
-        variant,
         program,
-        operands,
+        inputs,
         parameters,
-        split=frozenset(split if last.op.window or not closing else ()),
-        carry=(last.op.window or Window()).carry,
-        count=meta.size,
+        split=frozenset([*inputs, *program.buffer.keys() & cut] if cut else ()),
+        scalars=scalars,
+        shape=chain[-1].results[0].shape,
         count_parameter=fused.count.name if isinstance(fused.count, Param) else None,
-        broadcasts=tuple(broadcasts),
     )
 
 
-def _form(node: Node, result: Meta) -> programs.Form:
+def _form(node: Node, takes_literals: bool) -> programs.Form:
     type = node.meta.type
-    if isinstance(node, Scalar):
-        return programs.Uniform(type) if node.value is None else Literal(node.value, type.loaded)
-    if node.meta.size == result.size:
+    if not isinstance(node, Scalar):
         return programs.Whole(type)
-    return programs.Broadcast(type, len(_axes(node.meta, result)))
-
-
-def _axes(operand: Meta, result: Meta) -> list[tuple[int, int]]:
-    """Extents and strides, innermost first, with neighbouring axes merged where they can be."""
-    axes: list[tuple[int, int]] = []
-    own, step = (1,) * (len(result.shape) - len(operand.shape)) + operand.shape, 1
-    for extent, stored in zip(result.shape[::-1], own[::-1], strict=True):
-        stride = step if stored > 1 else 0
-        step *= stored
-        if extent <= 1:
-            continue
-        if axes and (axes[-1][1] == 0) == (stride == 0):
-            inner_extent, inner_stride = axes.pop()
-            axes.append((inner_extent * extent, inner_stride))
-        else:
-            axes.append((extent, stride))
-    if axes and not axes[-1][1]:
-        axes.pop()
-    if any(extent > MAX_BUFFER_BYTES for extent, _ in axes):
-        problem = f"broadcasting {operand} to {result} spans over {MAX_BUFFER_BYTES:,} elements"
-        raise Unsupported(problem, "pass less data at a time")
-    return axes
+    if takes_literals and node.is_literal and node.value is not None:
+        return Literal(node.value, type.loaded)
+    return programs.Uniform(type)

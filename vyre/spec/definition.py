@@ -200,6 +200,9 @@ class Window:
     key of `carry` is a buffer that holds what the previous window left in the buffer that it names,
     and is empty in the first. The op `merge` combines the windows' `runs`, two windows at a time.
     With `records`, a batch may be cut between its records.
+
+    `axes` is the formula for the axes along which a call falls into independent calls. `long` says
+    that the kernel is right for buffers of up to 2^31 elements, and not only of 2 GiB.
     """
 
     split: tuple[str, ...] = ()
@@ -207,6 +210,8 @@ class Window:
     merge: str | None = None
     runs: tuple[str, ...] = ()
     records: bool = False
+    axes: str | None = None
+    long: bool = False
 
 
 @dataclass(frozen=True)
@@ -233,7 +238,7 @@ class Definition:
     """The later version that has taken over this one's function, and implements it."""
     archetype: str
     category: Literal["A", "C"]
-    behaviour: Literal["pointwise", "local", "reductive", "global"] = "pointwise"
+    behaviour: Literal["pointwise", "local", "reductive", "global", "view"] = "pointwise"
     tags: tuple[str, ...] = ()
     laws: tuple[Law, ...] = ()
     proofs: tuple[str, ...] = ()

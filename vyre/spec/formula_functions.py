@@ -60,14 +60,14 @@ def broadcast(*shapes: Shape) -> Shape | None:
     return tuple(max(each, default=1) for each in reversed(axes)) if fits else None
 
 
-def _strides(shape: Shape, within: Shape = ()) -> Shape:
+def contiguous_strides(shape: Shape, within: Shape = ()) -> Shape:
     """Returns a shape's strides in elements, broadcast to the shape `within` if that is given."""
     steps = [*accumulate(reversed(shape), _product, initial=1)][-2::-1]
     own = [0 if extent == 1 else step for extent, step in zip(shape, steps, strict=True)]
     return (0,) * (len(within) - len(shape)) + tuple(own)
 
 
-def _merged(extents: Shape, *strides: Shape) -> tuple[Shape, ...]:
+def merged_axes(extents: Shape, *strides: Shape) -> tuple[Shape, ...]:
     """Merges the neighbouring axes that are contiguous under all strides, innermost first."""
     axes: list[list[int]] = []
     for extent, *steps in reversed(list(zip(extents, *strides, strict=True))):
@@ -105,8 +105,8 @@ def _is_prime(number: int) -> bool:
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (len, min, max, sum, all, any, abs, sorted, range, zip)},
     "axis_of": _axis_of,
-    "strides": _strides,
-    "merged": _merged,
+    "strides": contiguous_strides,
+    "merged": merged_axes,
     "padded": _padded,
     "span": _span,
     "enumerate": enumerate,

@@ -14,7 +14,14 @@ from typing import Any
 from vyre.errors import Fault, Location, VyreError, suggest
 from vyre.ir import exact
 from vyre.spec import source
-from vyre.spec.formula_functions import FUNCTIONS, bounded, multiply, power
+from vyre.spec.formula_functions import (
+    FUNCTIONS,
+    Shape,
+    bounded,
+    contiguous_strides,
+    multiply,
+    power,
+)
 from vyre.spec.source import KernelError
 
 OPEN: Any = ...
@@ -108,10 +115,12 @@ def _place(origin: str, node: ast.stmt | ast.expr) -> Location:
     return Location(origin, node.lineno, node.col_offset + 1)
 
 
-def array(shape: tuple[int, ...]) -> SimpleNamespace:
-    """Returns an array as formulas see it: its shape, ndim and size."""
-    size = OPEN if OPEN in shape else math.prod(shape)
-    return SimpleNamespace(shape=shape, ndim=len(shape), size=size)
+def array(shape: Shape, strides: Shape | None = None) -> SimpleNamespace:
+    """Returns an array as formulas see it. With no `strides` it is contiguous."""
+    if OPEN in shape:
+        return SimpleNamespace(shape=shape, ndim=len(shape), size=OPEN, strides=OPEN)
+    strides = strides or contiguous_strides(shape)
+    return SimpleNamespace(shape=shape, ndim=len(shape), size=math.prod(shape), strides=strides)
 
 
 def _is_open(value: object) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
-from vyre.errors import TooLarge, VyreError
+from vyre.errors import VyreError
 from vyre.ir.types import Type
 from vyre.spec import formulas
 from vyre.spec.definition import Definition, Port
@@ -16,6 +16,8 @@ Arguments = tuple[tuple[str, Any], ...]
 
 UNKNOWN = -1
 """The extent that the data decide, until they have."""
+_AXES = "window_axes"
+VIEW_FORMULAS = ("first", "view_strides")
 
 
 def size_of(port: Port) -> str:
@@ -35,6 +37,8 @@ def formulas_of(op: Definition) -> formulas.Formulas:
             texts[f"outputs.{k}.shape"] = (
                 f"{shape} = ({port.shape}\n)\n{size_of(port)} = prod({shape})"
             )
+    if op.window and op.window.axes:
+        texts["window.axes"] = f"{_AXES} = ({op.window.axes}\n)"
     return formulas.Formulas(texts)
 
 
@@ -85,7 +89,7 @@ def result_shapes(
 def values(
     op: Definition, arguments: Arguments, shapes: Iterable[Shape], wanted: Collection[str]
 ) -> dict[str, int]:
-    """A call's values for the `wanted` parameters of a program. A negative stride wraps."""
+    """A call's values for the `wanted` parameters of a program."""
     found = {name: value for name, value in arguments if name in wanted}
     if not (parameters := parameters_of(op)):
         return found
@@ -96,8 +100,34 @@ def values(
             if not all(isinstance(each, int) for each in numbers):
                 problem = f"the kernel of {op.id} reads {name}, which is {scope[name]!s:.80}"
                 raise VyreError(problem, "make that formula an integer, or padded(...) of some")
-            if (largest := max(map(abs, numbers))) > Type.U32.max:
-                problem = f"{op.id} would count to {largest:,}, and its kernel counts in 32 bits"
-                raise TooLarge(problem, "pass less data at a time")
-            found |= {part: Type.U32.wrap(x) for part, x in zip(parts, numbers, strict=True)}
+            found |= dict(zip(parts, map(_as_unsigned, numbers), strict=True))
     return found
+
+
+def _as_unsigned(number: int) -> int:
+    """A negative stride wraps. A number that 32 bits cannot hold stays too large for them."""
+    return Type.U32.wrap(number) if abs(number) <= Type.U32.max else abs(number)
+
+
+def independent_axes(
+    op: Definition, arguments: Arguments, shapes: Iterable[Shape]
+) -> tuple[tuple[Any, ...], ...]:
+    """What the window's `axes` says of a call: for each, its place in each input and the result."""
+    if not (op.window and op.window.axes):
+        return ()
+    return tuple(_scope(op, arguments, shapes)[_AXES])
+
+
+def view(
+    op: Definition, arguments: Arguments, shape: Shape, strides: Shape
+) -> tuple[int, Shape] | None:
+    """Where the result of a view op starts in its operand, and its strides, if it has any."""
+    given = {op.inputs[0].name: formulas.array(shape, strides)} | dict(arguments)
+    scope = formulas.Scope(formulas_of(op), given, op.id)
+    first, found = (scope[name] for name in VIEW_FORMULAS)
+    if found is None:
+        return None
+    if not isinstance(found, tuple) or not all(isinstance(each, int) for each in (first, *found)):
+        problem = f"{op.id} would be the view from {first!s:.40} with the strides {found!s:.80}"
+        raise VyreError(problem, "make its spec give an integer, and a tuple of them")
+    return first, found

@@ -17,7 +17,7 @@ from vyre.backends.adapters import Adapter
 from vyre.backends.hosted import described, dispatched
 from vyre.errors import Unsupported, VyreError
 from vyre.ir import Program
-from vyre.runtime.storage import read_view
+from vyre.runtime.transfers import download
 from vyre_conform.cases import output_sizes
 from vyre_conform.errors import BackendFailure
 
@@ -182,7 +182,7 @@ def _launched(
 
     outputs = [holding(_GARBAGE * size) for size in sizes]
     backend.launch(program, [holding(bytes(data)) for data in inputs], outputs, config)
-    return [read_view(backend, view) for view in outputs]
+    return [download(backend, [view]).tobytes() for view in outputs]
 
 
 def _about(backend: vyre.Backend) -> BackendInfo:

@@ -58,6 +58,7 @@ SPEC = CATALOG.add(
         summary="The elements, repeated to fill a shape, as by NumPy's broadcast_to.",
         archetype="tensor",
         category="A",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(
             Example(inputs=((1, 2),), output=((1, 2), (1, 2)), parameters={"shape": (2, 2)}),

@@ -19,6 +19,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Window,
 )
 
 from .._catalog import CATALOG
@@ -104,5 +105,9 @@ SPEC = CATALOG.add(
         layout=_LAYOUT,
         kernel=_KERNEL,
         passes=(KernelPass(kernel="join_blocks", groups="ceil_div(len(result), 4 * group_size)"),),
+        window=Window(
+            axes="[(k, (k, a.shape[at] * (k == at)), k) for k in range(a.ndim)]",
+            long=True,
+        ),
     )
 )

@@ -130,7 +130,7 @@ fn copy_squares_body(group_id: u32, local_id: u32) {
     let plane = vy_u32_div(group_id, t_2);
     let top = vy_u32_div(group_id % max(t_2, 1u), t) * 32u;
     let left = (group_id % max(t, 1u)) * 32u;
-    let source = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, plane) + (left * params.source_pitch)) + top;
+    let source = ((params.first + offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, plane)) + (left * params.source_pitch)) + top;
     let target_ = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_places_0, params.plane_places_1, params.plane_places_2, params.plane_places_3, params.plane_places_4, params.plane_places_5, params.plane_places_6, params.plane_places_7, plane) + (top * params.result_pitch)) + left;
     let t_3 = local_id % 32u;
     let t_4 = local_id / 32u;

@@ -96,6 +96,11 @@ def _lines(name: str, entries: dict[str, Entry], on_cpu: Callable[..., Any], *ex
     )
 
 
+def _transposed(x: Any) -> Any:
+    """A transpose alone is a view in every library. To flatten it, each must copy it."""
+    return x.T.reshape(-1)
+
+
 def _softmax(x: Any) -> Any:
     return (powers := np.exp(x - x.max(1, keepdims=True))) / powers.sum(1, keepdims=True)
 
@@ -117,11 +122,7 @@ def rows() -> list[Row]:
         _in_domain("matmul-mod-p", partial(_residues, _PRIME), _PRIME, p=_PRIME),
         _in_domain("matmul-padic", partial(_residues, _P**_K), _P**_K, p=_P, k=_K),
         _in_domain("matmul-padic-skip", _mostly_divisible, _P**_K, p=_P, k=_K),
-        _lines(
-            "transpose",
-            {"vyre": lambda _, x: x.T, "PyTorch": lambda _, x: x.T.contiguous()},
-            lambda x: x.T.copy(),
-        ),
+        _lines("transpose", same(_transposed, "vyre", "PyTorch"), _transposed),
         _lines(
             "softmax",
             {"vyre": lambda ops, x: ops.tensor.softmax(x), "PyTorch": lambda _, x: x.softmax(-1)},

@@ -194,8 +194,8 @@ def _form(document: Document, op: Definition) -> Iterator[Finding]:
     if op.elementwise:
         for key in {"buffers", "window", "variants", "errors"} & document.data.keys():
             yield (key,), f"an elementwise op has no {key}", "remove it, or declare [[passes]]"
-    if op.elementwise and op.behaviour != "pointwise":
-        yield ("behaviour",), "an elementwise op is pointwise", "remove this key"
+    if op.elementwise and op.behaviour not in ("pointwise", "view"):
+        yield ("behaviour",), "an elementwise op is pointwise, or a view", "remove this key"
     for k, variant in enumerate(op.variants):
         if variant.buffers and not variant.passes:
             yield (

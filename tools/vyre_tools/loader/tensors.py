@@ -22,11 +22,35 @@ def check_layout_keys(_: Document, op: Definition) -> Iterator[Finding]:
     if op.shaped and op.elementwise and (len(op.inputs) > 1 or not op.outputs[0].shape):
         problem = "an elementwise op with a layout has one input, and an output with a shape"
         yield ("signature",), problem, "make it so, or declare [[passes]]"
+    if op.behaviour == "view":
+        yield from _check_view(op)
+    if (
+        op.window
+        and op.window.axes
+        and (not op.shaped or len(op.outputs) > 1 or op.outputs[0].counted)
+    ):
+        problem = "only an op with a layout, and one output whose shape is known, has axes"
+        yield ("window", "axes"), problem, "remove this key"
     if op.variadic and [port.type for port in op.inputs] != [op.outputs[0].type] * 2:
         problem = "a variadic op has two inputs of its output's type"
         yield ("variadic",), problem, "remove this key, or change the signature"
     if op.ulp_of and not op.ulp:
         yield ("ulp_of",), "there is no bound that this could be about", "declare `ulp`"
+
+
+def _check_view(op: Definition) -> Iterator[Finding]:
+    """The planner runs no kernel for a view, so its spec must say all that the kernel does."""
+    (source, *others), (result, *more) = op.inputs, op.outputs
+    if others or more or not result.shape or result.type != source.type:
+        problem = "a view has one input, and one output of its type with a `shape`"
+        yield ("behaviour",), problem, "make it so, or remove this key"
+    elif op.elementwise and (op.kernel.strip() != source.name or op.requirements):
+        problem = "an elementwise view changes and refuses no element"
+        yield ("behaviour",), problem, f'write kernel = "{source.name}", or remove this key'
+    elif not (op.elementwise or formula_faults(op)):
+        for name in layouts.VIEW_FORMULAS:
+            if name not in layouts.formulas_of(op).named:
+                yield ("behaviour",), f"a view needs the formula {name}", "add it to the layout"
 
 
 def formula_faults(op: Definition) -> list[Fault]:

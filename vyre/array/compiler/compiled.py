@@ -13,12 +13,12 @@ from vyre.array.compiler import trees
 from vyre.array.compiler.arguments import Arguments
 from vyre.array.compiler.graphs import Graph
 from vyre.array.compiler.guards import Guard
+from vyre.array.compiler.literals import written_in
 from vyre.array.compiler.tracing import EAGER_FIX, Eager, Output, Trace, roots_of, traced
 from vyre.calls.calling import backend_of, to_host
+from vyre.calls.observing import current_observer
 from vyre.errors import VyreError
-from vyre.runtime.observing import current_observer
-from vyre.runtime.planner import Plan
-from vyre.runtime.storage import Storage
+from vyre.plan.planner import Plan
 
 CACHED_SIGNATURES = 128
 """How many sets of argument shapes, types and constants a function keeps traces for."""
@@ -38,6 +38,8 @@ class Compiled(Generic[P, R]):
 
     _guarded_attributes = ("_function", "_instance")
     """What the guard of a compiled caller checks."""
+    _literals = staticmethod(written_in)
+    """Finds the constants that are compiled into programs. The others are parameters."""
 
     def __init__(self, function: Callable[P, R]) -> None:
         update_wrapper(self, function)
@@ -80,11 +82,7 @@ class Compiled(Generic[P, R]):
         if isinstance(trace, Eager):
             return self._function(*args, **named)
         data = [*arguments.data, *trace.data(values)]
-        backend = backend_of(data)
-        made = [
-            (meta, source if isinstance(source, Storage) else Storage.of(backend, source))
-            for meta, source in trace.graph.plan(backend.limits)._run(backend, data)
-        ]
+        made = trace.graph.run(backend_of(data), data)
         for position in trace.checks:
             made[position][1].settle()
         for array, (meta, storage) in zip(trace.stored[::-1], made[::-1], strict=False):
@@ -117,7 +115,7 @@ class Compiled(Generic[P, R]):
         for guard, trace in self._cache.entries(key):
             if (checked := guard.check(roots)) is not None:
                 return trace, checked
-        trace, new_guard, values = traced(self._function, arguments)
+        trace, new_guard, values = traced(self._function, arguments, self._literals)
         if isinstance(trace, Trace):
             trace = replace(trace, graph=self._cache.shared(trace.graph))
         if new_guard:

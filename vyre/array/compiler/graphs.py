@@ -3,10 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
-from vyre.backends.protocol import Limits
-from vyre.plan.graph import Call, Leaf, Node, Result, Scalar, calls_behind, leaves
-from vyre.runtime.planner import Plan
-from vyre.runtime.storage import Data
+from vyre.array.compiler.literals import LiteralTest
+from vyre.array.standard_ops import tensor_op
+from vyre.backends.protocol import Limits, ResidentBackend
+from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, calls_behind, leaves
+from vyre.plan.planner import Plan
+from vyre.runtime import execution
+from vyre.runtime.storage import Data, Storage
 
 
 @dataclass(frozen=True)
@@ -17,20 +20,30 @@ class Graph:
     inputs: Sequence[Leaf] = field(compare=False)
     results: Sequence[Node] = field(compare=False)
     _plans: dict[Limits, Plan] = field(default_factory=dict, compare=False)
+    _pipelines: dict[int, execution.Pipelines] = field(default_factory=dict, compare=False)
 
     def plan(self, limits: Limits) -> Plan:
         """Returns the plan for a backend with these limits."""
         if limits not in self._plans:
-            self._plans[limits] = Plan(self.inputs, self.results, limits)
+            self._plans[limits] = Plan(self.inputs, self.results, limits, tensor_op("add").resolve)
         return self._plans[limits]
+
+    def run(self, backend: ResidentBackend, data: Sequence[Data]) -> list[tuple[Meta, Storage]]:
+        """Queues the plan for a backend, and returns the results. The graph keeps its pipelines."""
+        pipelines = self._pipelines.setdefault(id(backend), {})
+        return execution.run(self.plan(backend.limits), backend, data, pipelines)
 
 
 def separated(
-    arguments: Sequence[Leaf], results: Sequence[Node], origin: Callable[[Node], Node]
+    arguments: Sequence[Leaf],
+    results: Sequence[Node],
+    origin: Callable[[Node], Node],
+    is_literal: LiteralTest,
 ) -> tuple[Graph, list[Data]]:
     """Returns the graph, and the data of the inputs that it has after the arguments.
 
-    `origin` may replace a leaf with the calls that computed it.
+    `origin` may replace a leaf with the calls that computed it. `is_literal` says which
+    constants are compiled into programs.
     """
     inputs, captured = list(arguments), list[Data]()
     copies: dict[Hashable, Leaf] = {}
@@ -40,7 +53,9 @@ def separated(
     def copied(node: Node) -> Node:
         if isinstance(node := origin(node), Result):
             return Result(calls[node.call], node.index)
-        if isinstance(node, Scalar) or node.data is None:
+        if isinstance(node, Scalar):
+            return replace(node, is_literal=is_literal(node))
+        if node.data is None:
             return node
         if (key := (id(node.data), node.meta)) not in copies:
             copies[key] = leaf = Leaf(node.meta)
@@ -52,7 +67,9 @@ def separated(
     def name(node: Node) -> Hashable:
         if isinstance(node, Result):
             return numbers[node.call], node.index
-        return (node.meta, node.value) if isinstance(node, Scalar) else numbers.get(node, node)
+        if isinstance(node, Scalar):
+            return node.meta, node.value, node.is_literal
+        return numbers.get(node, node)
 
     steps: list[Hashable] = []
     for original in calls_behind([*results, *map(origin, leaves(results))]):

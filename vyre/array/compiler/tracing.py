@@ -1,6 +1,6 @@
 """Runs a function on stand-ins, and decides whether what it did can serve for later calls."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import is_
@@ -15,14 +15,15 @@ from vyre.array.compiler.arguments import Arguments
 from vyre.array.compiler.bytecode import WHOLE, Path, mentions
 from vyre.array.compiler.graphs import Graph, separated
 from vyre.array.compiler.guards import Guard, constant_key
+from vyre.array.compiler.literals import LiteralTest
 from vyre.array.compiler.recorder import Recorder
 from vyre.array.compiler.stand_ins import HostStandIn, NeedsEagerCall, SequenceStandIn
 from vyre.array.compiler.state import State, outside_state
 from vyre.calls import dlpack, exchange
+from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
 from vyre.errors import VyreError
 from vyre.plan.graph import Leaf, Node, Result, calls_behind, leaves
-from vyre.runtime.observing import current_observer
 from vyre.runtime.storage import Data, Storage
 from vyre.spec.definition import Port
 
@@ -73,7 +74,9 @@ def roots_of(function: Callable[..., Any], arguments: Arguments) -> list[object]
 
 
 def traced(
-    function: Callable[..., Any], arguments: Arguments
+    function: Callable[..., Any],
+    arguments: Arguments,
+    literals: Callable[[Iterable[object]], LiteralTest],
 ) -> tuple[Trace | Eager, Guard | None, Sequence[Any]]:
     """Returns what a call does, the guard under which that holds again, and the guard's values.
 
@@ -92,18 +95,20 @@ def traced(
             problem = f"vyre.compile got a function that {need} and has other side effects"
             raise VyreError(problem, EAGER_FIX) from None
         return Eager(str(need)), state.guard, state.values
-    stored = recorder.survivors()
+    stored, is_literal = recorder.survivors(), literals(state.values if state else [function])
     # Each call must make its own copy of a mutable result, and store the arrays that it computes.
     is_pure = all(type(leaf) is Output or constant_key(leaf) is not None for leaf in found)
     is_pure &= not any(isinstance(array._source, Result) for array in stored)
     if state and is_pure and state.is_unchanged():
-        graph, data = separated(inputs, results, recorder.origin)
+        graph, data = separated(inputs, results, recorder.origin, is_literal)
         # On CUDA, another library may share an Array's memory and write to it.
         if all(exchange.device_of(each)[0] == dlpack.CPU for each in recorder.downloaded):
             guard = state.guard.with_identity({state.arrays[x]: x for x in recorder.downloaded})
             captured = [state.arrays.get(x, x) if isinstance(x, Storage) else x for x in data]
             return Trace(graph, captured, returned, found), guard, state.values
-    graph, data = separated(inputs, [*results, *map(_node_of, stored)], lambda node: node)
+    graph, data = separated(
+        inputs, [*results, *map(_node_of, stored)], lambda node: node, is_literal
+    )
     return Trace(graph, data, returned, found, stored), None, ()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import wgpu
 
@@ -58,7 +59,9 @@ class WgpuBackend(DeviceBackend):
         self._device = device
         self._queue = Queue(device)
         self._staging = Staging(self._queue)
-        self._bind_groups: dict[object, Any] = {}
+        # A bind group keeps its pipeline's layout alive, so it must not outlast the pipeline.
+        self._bind_groups = WeakKeyDictionary[Pipeline, dict[object, Any]]()
+        self._bind_group_count = 0
         self._writes = 0
 
     @guarded
@@ -143,9 +146,10 @@ class WgpuBackend(DeviceBackend):
         return any(word) and not ticket.error
 
     def _bind_group(self, pipeline: Pipeline, views: Mapping[str, View]) -> Any:
-        bound = [((view := views[name]).memory.buffer, view.offset) for name in pipeline.buffers]
-        if (group := self._bind_groups.get(key := (pipeline, *bound))) is None:
-            if len(self._bind_groups) >= _CACHED_BIND_GROUPS:
+        bound = tuple([((x := views[name]).memory.buffer, x.offset) for name in pipeline.buffers])
+        if (group := self._bind_groups.get(pipeline, {}).get(bound)) is None:
+            self._bind_group_count += 1
+            if self._bind_group_count % _CACHED_BIND_GROUPS == 0:
                 self._bind_groups.clear()
             resources = {
                 0: {"buffer": self._queue.uniforms, "size": pipeline.uniform_bytes},
@@ -154,10 +158,11 @@ class WgpuBackend(DeviceBackend):
                 binding: {"buffer": buffer, "offset": offset}
                 for binding, (buffer, offset) in zip(pipeline.bindings, bound, strict=True)
             }
-            self._bind_groups[key] = group = self._device.create_bind_group(
+            group = self._device.create_bind_group(
                 layout=pipeline.layout,
                 entries=[{"binding": at, "resource": each} for at, each in resources.items()],
             )
+            self._bind_groups.setdefault(pipeline, {})[bound] = group
         return group
 
     def _release(self) -> None:

@@ -14,7 +14,7 @@ from vyre.engines.regex.pattern_groups import LONGEST_PREFIX, PatternGroup
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.regex.verification import Verifier
 from vyre.errors import DataError
-from vyre.runtime.storage import ALIGNMENT
+from vyre.plan.launches import ALIGNMENT
 
 MAX_ROWS = 1 << 20
 """The most hits, and the most candidate positions, in one batch. A range with more hits is

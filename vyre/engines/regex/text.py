@@ -17,7 +17,8 @@ from vyre.calls.resident import adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.plan.graph import Meta
-from vyre.runtime.storage import ALIGNMENT, Storage
+from vyre.plan.launches import ALIGNMENT
+from vyre.runtime.storage import Storage
 
 Positions = NDArray[np.int64]
 
@@ -74,8 +75,9 @@ class Text:
             raise VyreError(f"the data holds {given.dtype}", "pass bytes, or array.view(np.uint8)")
         if not isinstance(given, Array):
             return cls(flat_bytes(given), offsets)
-        given._storage().settle()
-        return cls(given._storage(), offsets)
+        storage = given._contents()
+        storage.settle()
+        return cls(storage, offsets)
 
     def windows(self) -> Iterator[tuple[int, int]]:
         """Yields the start and the stop of each window that holds part of a record."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from vyre.ir import nodes as n
 from vyre.ir import tree
@@ -14,22 +15,23 @@ BLOCK = 4
 """Elements an invocation: 16 bytes of each U32 operand, which saturates a GPU's memory."""
 
 
-@dataclass(frozen=True)
-class Axis:
-    """An axis of the result: its extent, a window's first index on it, and an operand's stride."""
+class Elements(Protocol):
+    """Code that stands for the contents of an input."""
 
-    extent: n.Param
-    start: n.Param
-    stride: n.Param
+    @property
+    def count(self) -> n.Expr:
+        """How many elements there are."""
+
+    def elements(self, code: Builder, block: n.Expr, size: int) -> Sequence[n.Expr]:
+        """Returns the `size` elements from `block * size` on."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """An array that a chain reads. With `axes`, innermost first, it is broadcast along them."""
+    """An input that has an element for each of a chain's."""
 
     buffer: str
     type: Type
-    axes: tuple[Axis, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,21 +64,7 @@ def _positions(block: n.Expr, size: int) -> list[n.Expr]:
 def _column(code: Builder, operand: Source | n.Expr, block: n.Expr, size: int) -> Sequence[n.Expr]:
     if not isinstance(operand, Source):
         return [operand] * size
-    if operand.axes is None:
-        return load_block(code, operand.buffer, operand.type, block, size)
-    indexes = [_broadcast_index(code, operand.axes, at) for at in _positions(block, size)]
-    return [n.Load(operand.buffer, index, operand.type) for index in indexes]
-
-
-def _broadcast_index(code: Builder, axes: Sequence[Axis], position: n.Expr) -> n.Expr:
-    """Adds `position` to the window's start digit by digit, so that no sum needs 64 bits."""
-    index: n.Expr = u32(0)
-    for axis in axes:
-        total = code.let(TEMPORARY, apply("add", position, axis.start))
-        offset = apply("mul", apply("mod", total, axis.extent), axis.stride)
-        index = code.let(TEMPORARY, apply("add", index, offset))
-        position = apply("div", total, axis.extent)
-    return index
+    return load_block(code, operand.buffer, operand.type, block, size)
 
 
 def map_pass(names: Names, chain: Chain, output: str, type: Type, group_size: int) -> n.Pass:
@@ -88,10 +76,18 @@ def map_pass(names: Names, chain: Chain, output: str, type: Type, group_size: in
 
 
 def fuse_input(program: n.Program, name: str, chain: Chain, names: Names) -> n.Program:
-    """The program without its input `name`: wherever it loaded from that, it computes the chain.
+    """Returns the program without its input `name`, whose elements the chain now computes.
 
-    The chain's buffers, parameters and functions are in the program already. Each load of the
-    input is through a view at least as wide as its elements.
+    The chain's buffers, parameters and functions are in the program already.
+    """
+    fused = redirect_loads(program, name, chain, names)
+    return replace(fused, buffers=tuple(each for each in fused.buffers if each.name != name))
+
+
+def redirect_loads(program: n.Program, name: str, source: Elements, names: Names) -> n.Program:
+    """Returns the program with each load of an input, and its length, taken from `source`.
+
+    The input must have a `widest_load`.
     """
     type = program.buffer[name].type
     readers: dict[Type, n.Function] = {}
@@ -99,56 +95,36 @@ def fuse_input(program: n.Program, name: str, chain: Chain, names: Names) -> n.P
     def change(expr: n.Expr) -> n.Expr:
         expr = tree.map_operands(expr, change)
         if isinstance(expr, n.Length) and expr.buffer == name:
-            return chain.count
+            return source.count
         if isinstance(expr, n.Load) and expr.buffer == name:
             if expr.view not in readers:
-                readers[expr.view] = _reader(names, chain, name, type, expr.view)
+                readers[expr.view] = _reader(names, source, name, type, expr.view)
             return n.Call(readers[expr.view].name, (expr.index,), expr.type)
         return expr
 
-    def step(old: n.Step) -> n.Step:
-        if isinstance(old, n.Pass):
-            return replace(old, groups=change(old.groups), body=tree.map_block(old.body, change))
-        if isinstance(old, n.Repeat):
-            return replace(old, times=change(old.times), steps=tuple(map(step, old.steps)))
-        return old
-
-    steps = tuple(map(step, program.steps))
-    functions = [replace(f, body=tree.map_block(f.body, change)) for f in program.functions]
-    buffers = [
-        replace(buffer, length=change(buffer.length) if buffer.length else None)
-        for buffer in program.buffers
-        if buffer.name != name
-    ]
-    return replace(
-        program,
-        buffers=tuple(buffers),
-        steps=steps,
-        functions=(*functions, *readers.values()),
-        requirements=tuple(replace(r, condition=change(r.condition)) for r in program.requirements),
-    )
+    changed = tree.map_program(program, change, lambda body: tree.map_block(body, change))
+    return replace(changed, functions=(*changed.functions, *readers.values()))
 
 
-def can_fuse_input(program: n.Program, name: str) -> bool:
-    """Whether no load of an input takes only part of an element."""
-    return all(
-        node.view.size >= program.buffer[name].type.size
-        for node in tree.all_nodes(program)
-        if isinstance(node, n.Load) and node.buffer == name
-    )
+def widest_load(program: n.Program, name: str) -> int:
+    """Returns the most elements that one load of an input takes, or 0 if one takes part of one."""
+    loads = (node for node in tree.all_nodes(program) if isinstance(node, n.Load))
+    size = program.buffer[name].type.size
+    widths = {load.view.size // size for load in loads if load.buffer == name}
+    return 0 if 0 in widths else max(widths, default=1)
 
 
-def _reader(names: Names, chain: Chain, name: str, type: Type, view: Type) -> n.Function:
+def _reader(names: Names, source: Elements, name: str, type: Type, view: Type) -> n.Function:
     code, block = Builder(names), n.Var(names.fresh("block"), Type.U32)
     size, zero = view.size // type.size, n.Literal(0, type.loaded)
-    # Past the end a load gives zero, whatever the chain makes of the zeros that it reads there.
-    first = apply("mul", apply("min", block, ceil_div(chain.count, u32(size))), u32(size))
-    left = code.let("left", apply("sub", chain.count, apply("min", first, chain.count)))
+    # Past the end a load gives zero, whatever the source finds there.
+    first = apply("mul", apply("min", block, ceil_div(source.count, u32(size))), u32(size))
+    left = code.let("left", apply("sub", source.count, apply("min", first, source.count)))
     values = [
         code.let(
             TEMPORARY, apply("select", apply("lt", u32(k), left), as_element(value, type), zero)
         )
-        for k, value in enumerate(chain.elements(code, block, size))
+        for k, value in enumerate(source.elements(code, block, size))
     ]
     body = (*code.statements, n.Return(pack(values, view, type)))
-    return n.Function(names.fresh(f"fused_{name}"), (block,), view.loaded, body)
+    return n.Function(names.fresh(f"read_{name}"), (block,), view.loaded, body)

@@ -1,15 +1,12 @@
 """Lets vyre.compile see what a function does with Arrays that have values, while it traces it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from vyre.plan.graph import Call
-    from vyre.runtime.storage import Storage
-    from vyre.spec.definition import Port
+from vyre.plan.graph import Call
+from vyre.runtime.storage import Storage
+from vyre.spec.definition import Port
 
 
 class Observer(Protocol):

@@ -111,12 +111,13 @@ def test_each_obligation_has_its_evidence(reference, function, x, evidence):
 def test_the_report_has_steps_fusion_and_peak_memory(reference):
     found = report(lambda x, y: ops.tensor.sum((x * y + 1).T ^ y, 0), A, B)
     assert [(step["op"], step["behaviour"], step["fused"]) for step in found["steps"]] == [
-        ("tensor.transpose@1", "local", 2),
+        ("tensor.add@1", "pointwise", 1),
+        ("tensor.transpose@1", "view", 0),
         ("tensor.sum@2", "reductive", 1),
     ]
     assert found["steps"][0]["peak_bytes"] == 3 * A.nbytes
     assert found["peak_bytes"] == max(step["peak_bytes"] for step in found["steps"])
-    assert found["steps"][1]["calls"][1]["results"] == [{"name": "t4", "type": "U64[6]"}]
+    assert found["steps"][2]["calls"][1]["results"] == [{"name": "t4", "type": "U64[6]"}]
 
 
 def test_the_report_names_the_variant_that_the_device_gets():

@@ -1,0 +1,145 @@
+"""Collects a launch plan's commands, and works out when each buffer can be freed."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from vyre.backends.protocol import DispatchConfig, Limits
+from vyre.errors import DataError, VyreError
+from vyre.ir import reports
+from vyre.plan.graph import Meta
+from vyre.plan.launches import (
+    ALIGNMENT,
+    Buffer,
+    Check,
+    Command,
+    Free,
+    Launch,
+    LaunchPlan,
+    Placement,
+    Region,
+    Upload,
+    Value,
+    touched,
+    whole,
+)
+from vyre.plan.pieces import aligned, paginated, sliced, total_bytes
+from vyre.plan.programs import own_program
+from vyre.spec.definition import Definition
+
+_SPARSE = 4
+"""A result that fills less than one part in this of its buffer moves to a smaller one."""
+_NEGLIGIBLE_BYTES = 4096
+
+Resolver = Callable[[str], Definition]
+"""Finds an op by its id. Copies are ops too, which every catalog reaches."""
+
+
+class Device(Protocol):
+    """What a planner asks when only the data can tell how a plan goes on."""
+
+    def run(self, plan: LaunchPlan) -> None:
+        """Queues the commands so far. A buffer lives for as long as anything refers to it."""
+
+    def read(self, regions: Sequence[Region]) -> bytes:
+        """Waits for some ranges, and returns their contents."""
+
+    def error(self, checks: Sequence[Check]) -> DataError | None:
+        """Waits for some checks, and returns the first one's error."""
+
+
+class Builder:
+    """A launch plan under construction."""
+
+    def __init__(self, limits: Limits, resolve: Resolver, device: Device) -> None:
+        self.limits, self.resolve, self._device = limits, resolve, device
+        self._operands: list[tuple[Buffer, ...]] = []
+        self.commands: deque[Upload | Launch] = deque()
+        """Those that the device has not been given yet."""
+        self.is_reusable = True
+        """Whether the plan serves other data too, because the planner has asked for none."""
+
+    def operand(self, meta: Meta, placement: Placement) -> Value:
+        """Adds the next operand of the call, and returns it."""
+        buffers = [Buffer(skip + nbytes, placement.on_host) for skip, nbytes in placement.pieces]
+        pieces = tuple(
+            Region(b, *piece) for b, piece in zip(buffers, placement.pieces, strict=True)
+        )
+        self._operands.append(tuple(buffers))
+        return Value(meta, pieces, placement.strides, (len(self._operands) - 1,))
+
+    def finish(self, results: Sequence[Value]) -> LaunchPlan:
+        """Returns the rest of the plan, with its results on the device."""
+        results = [self.bound(x) if x.pieces[0].buffer.on_host else x for x in results]
+        needed = {buffer for each in self._operands for buffer in each}
+        needed = needed.union(*(each.buffers for each in results))
+        backwards: list[Command] = []
+        for command in reversed(self.commands):
+            if dead := tuple(dict.fromkeys(x for x in touched(command) if x not in needed)):
+                backwards.append(Free(dead))
+                needed.update(dead)
+            backwards.append(command)
+        return LaunchPlan(tuple(self._operands), tuple(reversed(backwards)), tuple(results))
+
+    def bound(self, value: Value) -> Value:
+        """Returns the value in pages that launches can bind as they are."""
+        pages = paginated(value.pieces, self.limits.binding_bytes)
+        return replace(value, pieces=tuple(map(self.bindable, pages)))
+
+    def bindable(self, pieces: Sequence[Region]) -> Region:
+        """Returns bytes that fit a binding as one aligned range, which may take a copy."""
+        if len(pieces) > 1:
+            half = len(pieces) // 2
+            return self._join(self.bindable(pieces[:half]), self.bindable(pieces[half:]))
+        (piece,) = pieces
+        if piece.buffer.on_host:
+            self.commands.append(Upload(piece, target := Buffer(piece.nbytes)))
+            return whole(target)
+        return self._copy(piece) if piece.offset % ALIGNMENT else piece
+
+    def _copy(self, piece: Region) -> Region:
+        return self._join(piece, Region(piece.buffer, 0, 0))
+
+    def _join(self, first: Region, second: Region) -> Region:
+        program = own_program(self.resolve("collection.join@1"), ())
+        config = DispatchConfig({"skip": first.offset % ALIGNMENT})
+        joined = Buffer(first.nbytes + second.nbytes)
+        self.commands.append(Launch(program, (aligned(first), second), (joined,), config))
+        return whole(joined)
+
+    def read(self, regions: Sequence[Region]) -> bytes:
+        """Runs the plan so far, and returns the contents of some ranges."""
+        return self._caught_up().read(regions)
+
+    def error(self, checks: Sequence[Check]) -> DataError | None:
+        """Runs the plan so far, and returns the first error of some checks."""
+        return self._caught_up().error(checks)
+
+    def _caught_up(self) -> Device:
+        def taken() -> Iterator[Command]:
+            while self.commands:
+                yield self.commands.popleft()
+
+        self.is_reusable = False
+        self._device.run(LaunchPlan(self._operands, taken()))
+        return self._device
+
+    def measured(self, value: Value) -> Value:
+        """Returns the value with its real length, for which the planner may have to wait."""
+        if value.counted is None:
+            return value
+        program, name, report = value.counted
+        nbytes = reports.lengths(program, self.read([report]))[name] * value.meta.type.size
+        if nbytes > total_bytes(value.pieces) and not self.error(value.checks):
+            op = program.name.partition("@")[0]
+            problem = f"{op} reports a length for {name} that is past its capacity"
+            raise VyreError(problem, "raise the capacity in its spec, or make it an estimate")
+        *full, last = sliced(value.pieces, 0, nbytes)
+        is_sparse = last.buffer.nbytes > max(_SPARSE * last.nbytes, _NEGLIGIBLE_BYTES)
+        pieces = (*full, self._copy(last) if is_sparse else last)
+        return Value(value.meta.holding(total_bytes(pieces)), pieces, None, value.checks)
+
+    def constant(self, meta: Meta, data: bytes) -> Value:
+        """Returns an array that the planner has computed."""
+        return Value(meta, (whole(Buffer(len(data), on_host=True, data=data)),))

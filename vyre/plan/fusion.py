@@ -1,0 +1,78 @@
+"""Groups a graph's calls into steps, fusing them where that saves a trip to memory."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from vyre.backends.protocol import Limits
+from vyre.ir import Apply, Loop, Role
+from vyre.ir.operators import is_loop
+from vyre.ir.passes.chains import widest_load
+from vyre.ir.tree import all_nodes
+from vyre.plan.graph import Call, Node, Result, Settings, calls_behind, operands_of
+from vyre.plan.programs import own_program
+from vyre.plan.requirements import can_fail
+from vyre.plan.steps import best_variant, is_native
+from vyre.spec.definition import Definition
+
+_MAX_CHAIN = 64
+"""The most ops in a step. Longer chains gain nothing, and drivers take long to compile them."""
+
+_MAX_LOOPS = {"pointwise": 3, "local": 1, "reductive": 1}
+"""The most loops in a chain, by the behaviour of its last op. A driver copies the chain for each
+element that an invocation handles, and its time to compile grows much faster than the loops."""
+
+
+def groups(results: Sequence[Node], limits: Limits) -> list[tuple[Call, ...]]:
+    """Returns the calls of each step, in order.
+
+    Going backwards from the results, a call joins the group of its users if they are all in one.
+    """
+    found: dict[Call, list[Call]] = {}
+    users: dict[Node, set[Call | None]] = {node: {None} for node in results}
+    for call in reversed(calls_behind(results)):
+        root, *others = users.get(Result(call), {None})
+        if root is None or others or not _may_join(call, found[root], limits):
+            root = call
+        found.setdefault(root, []).insert(0, call)
+        for arg in call.args:
+            users.setdefault(arg, set()).add(root)
+    return [tuple(group) for group in reversed(found.values())]
+
+
+def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
+    root = group[-1]
+    if not call.op.elementwise or call.is_view or root.is_view or len(group) >= _MAX_CHAIN:
+        return False
+    if is_native(call) or is_native(root):
+        return False
+    written = 1 + any(map(can_fail, (call, *group)))
+    if not root.op.elementwise:
+        # Such an op may load an element twice or never, so it cannot check its operands for it.
+        if root.op.behaviour not in ("local", "reductive") or len(root.args) > 1 or can_fail(call):
+            return False
+        program = own_program(root.op, root.settings, best_variant(root, limits))
+        if (name := program.inputs[0].name) in program.counted or not widest_load(program, name):
+            return False
+        written = sum(not b.role.local and b.role is not Role.INPUT for b in program.buffers)
+    linked = [(each.op, each.settings) for each in (call, *group) if each.op.elementwise]
+    if sum(_loops(op, settings) for op, settings in linked) > _MAX_LOOPS[root.op.behaviour]:
+        return False
+    computed = root.results[0] if root.op.elementwise else root.args[0].meta
+    tables = sum(_tables(op, settings) for op, settings in {*linked})
+    fits = len(operands_of([call, *group])) + tables + written <= limits.buffers
+    # Every operand is broadcast to the chain's one shape, so a smaller call would be repeated.
+    return fits and call.results[0].shape == computed.shape
+
+
+@lru_cache(4096)
+def _loops(op: Definition, settings: Settings) -> int:
+    nodes = list(all_nodes(own_program(op, settings)))
+    hidden = any(isinstance(each, Apply) and is_loop(each) for each in nodes)
+    return sum(isinstance(each, Loop) for each in nodes) + hidden
+
+
+def _tables(op: Definition, settings: Settings) -> int:
+    """Returns how many constant buffers an elementwise op binds."""
+    if not (op.constants or op.dependencies):
+        return 0
+    return sum(buffer.role is Role.CONSTANT for buffer in own_program(op, settings).buffers)

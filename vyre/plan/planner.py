@@ -1,0 +1,141 @@
+"""Plan: a graph that has been simplified and fused, and the launch plans that it gives."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from vyre.backends.protocol import Limits
+from vyre.errors import VyreError
+from vyre.plan import explanation, fusion, memory
+from vyre.plan.builder import Builder, Device, Resolver
+from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings, leaves, operands_of
+from vyre.plan.launches import LaunchPlan, Placement, Value
+from vyre.plan.laws import rewritten
+from vyre.plan.lowering import Lowering
+from vyre.plan.shapes import infer_results
+from vyre.spec.definition import Definition
+from vyre.spec.layouts import Arguments
+
+Placements = tuple[Placement | None, ...]
+"""One for each operand. None stands for a scalar, or for one aligned and contiguous piece."""
+
+_CACHED_PLACEMENTS = 64
+
+
+class Plan:
+    """How a function, or a single call, runs on backends with the same limits."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Leaf | Scalar],
+        results: Sequence[Node],
+        limits: Limits,
+        resolve: Resolver,
+        *,
+        contiguous: bool = False,
+    ) -> None:
+        """With `contiguous`, a result that would be a view is copied."""
+        self._inputs, self._limits, self._resolve = inputs, limits, resolve
+        if any(leaf not in inputs for leaf in leaves(results)):
+            problem = "the function uses an array from the tracing of another call"
+            raise VyreError(problem, "pass that array as an argument")
+        self._results, self._rewrites = rewritten(results)
+        self._dropped = [
+            [*map(inputs.index, {*leaves([old])} - {*leaves([new])})] if self._rewrites else []
+            for old, new in zip(results, self._results, strict=True)
+        ]
+        self._groups, self._contiguous = fusion.groups(self._results, limits), contiguous
+        self._cached: dict[Placements, LaunchPlan] = {}
+
+    def explain(self) -> str:
+        """Returns the steps and what they fuse, the rewrites, and the peak memory, as text."""
+        return explanation.as_text(self._report())
+
+    def to_json(self) -> str:
+        """Returns what `explain` says, and the launches, as JSON. See docs/tensors.md."""
+        return json.dumps(self._report(), indent=2)
+
+    def _report(self) -> dict[str, Any]:
+        """Plans for contiguous operands on the device, as far as that is possible without data."""
+        builder, ends, kept = Builder(self._limits, self._resolve, memory.NoData()), [], []
+        try:
+            for values in self._planned(builder, (None,) * len(self._inputs)):
+                ends.append(len(builder.commands))
+                kept = [*values.values()]
+        except memory.NeedsData:
+            pass
+        launches = builder.finish(kept)
+        graph = [x for x in self._inputs if isinstance(x, Leaf)], self._groups, self._results
+        return explanation.report(*graph, self._rewrites, self._limits, launches, ends[1:])
+
+    def _launches(self, placements: Placements, device: Device) -> LaunchPlan:
+        """Returns the launch plan for operands that are placed so, and keeps it if it can.
+
+        If the data decide how the plan goes on, `device` runs it up to there, and this is the rest.
+        """
+        builder = Builder(self._limits, self._resolve, device)
+        *_, values = self._planned(builder, placements)
+        results = []
+        for node, dropped in zip(self._results, self._dropped, strict=True):
+            value = (
+                Lowering(builder, {}).contiguous(values[node]) if self._contiguous else values[node]
+            )
+            # An operand that a law has made needless may still hold an error.
+            results.append(replace(value, checks=(*dropped, *value.checks)))
+        launches = builder.finish(results)
+        if builder.is_reusable:
+            if len(self._cached) >= _CACHED_PLACEMENTS:
+                self._cached.clear()
+            self._cached[placements] = launches
+        return launches
+
+    def _planned(self, builder: Builder, placements: Placements) -> Iterator[dict[Node, Value]]:
+        """Yields the arrays that are still needed: first of all, and then after each step."""
+        values: dict[Node, Value] = {}
+        for each, placement in zip(self._inputs, placements, strict=True):
+            plain = Placement(((0, each.meta.nbytes),) if isinstance(each, Leaf) else ())
+            values[each] = builder.operand(each.meta, placement or plain)
+        scalars: dict[Node, int] = {
+            x: k for k, x in enumerate(self._inputs) if isinstance(x, Scalar)
+        }
+        lowering, operands = Lowering(builder, scalars), [*map(operands_of, self._groups)]
+        uses = Counter([*self._results, *(node for nodes in operands for node in nodes)])
+        yield values
+        for group, nodes in zip(self._groups, operands, strict=True):
+            values |= {node: builder.measured(values[node]) for node in nodes}
+            try:
+                made = lowering.step(group, [values[node] for node in nodes])
+            except VyreError as error:
+                # Shapes that do not fit may come from bad data, whose own error says more.
+                checks = [check for node in nodes for check in values[node].checks]
+                raise builder.error(checks) or error from None
+            values |= {Result(group[-1], k): value for k, value in enumerate(made)}
+            uses.subtract(nodes)
+            for node in (node for node in nodes if not uses[node]):
+                del values[node]
+            yield values
+
+
+@lru_cache(4096)
+def plan_of_call(
+    op: Definition,
+    settings: Settings,
+    parameters: Arguments,
+    metas: tuple[Meta, ...],
+    scalars: tuple[bool, ...],
+    limits: Limits,
+) -> Plan:
+    """Returns the plan for a graph of one call. The operands that `scalars` marks are numbers."""
+    args = tuple(Scalar(m) if scalar else Leaf(m) for m, scalar in zip(metas, scalars, strict=True))
+    call = Call(op, settings, parameters, args, infer_results(op, settings, parameters, metas))
+    return Plan(args, [Result(call, k) for k in range(len(call.results))], limits, op.resolve)
+
+
+@lru_cache(1024)
+def plan_of_copy(meta: Meta, limits: Limits, resolve: Resolver) -> Plan:
+    """Returns the plan that makes one array contiguous."""
+    leaf = Leaf(meta)
+    return Plan([leaf], [leaf], limits, resolve, contiguous=True)

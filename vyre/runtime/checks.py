@@ -1,0 +1,87 @@
+"""Bad input that a launch reports. It becomes an error when a result that depends on it is read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from vyre.backends.protocol import ResidentBackend, View
+from vyre.errors import DataError
+from vyre.ir import Failure, Program, reports
+from vyre.plan.launches import Origin
+from vyre.plan.pieces import sliced
+from vyre.runtime.transfers import download
+
+_MAX_PENDING = 64
+
+
+class Check:
+    """The outputs in which one launch reports failures."""
+
+    def __init__(
+        self,
+        backend: ResidentBackend,
+        program: Program,
+        outputs: Mapping[str, Sequence[View]],
+        origin: Origin,
+    ) -> None:
+        self._backend, self._program, self._outputs = backend, program, outputs
+        self._origin = origin
+        self._error: DataError | None = None
+
+    @property
+    def passed(self) -> bool:
+        """Whether it is known already that nothing was reported."""
+        return not self._outputs and self._error is None
+
+    def error(self) -> DataError | None:
+        """Waits for the launch, and returns the failure at the least position."""
+        if outputs := self._outputs:
+            self._error, self._outputs = self._read(outputs), {}
+        return self._error
+
+    def _read(self, outputs: Mapping[str, Sequence[View]]) -> DataError | None:
+        def integer(name: str, at: int) -> int:
+            word = download(self._backend, sliced(outputs[name], 8 * at, 8 * at + 8))
+            return int(word.view(np.int64)[0])
+
+        words = download(self._backend, outputs[reports.FAILURES]).tobytes()
+        if not (found := reports.first_failure(self._program, words)):
+            return None
+        failure, offset = found
+        first, record = self._origin.record, None
+        if failure.record:
+            record = None if first is None else first + offset
+            offset = integer(reports.FAILURE_OFFSETS, offset)
+        else:
+            offset = _in_the_whole(failure, offset, self._origin)
+        within = "" if record is None else f" of {failure.record} {record}"
+        problem = reports.describe(failure, offset) + within
+        if failure.of and reports.FAILURE_VALUES in outputs:
+            value = integer(reports.FAILURE_VALUES, self._program.failures.index(failure))
+            type = self._program.buffer[failure.of].type
+            problem = problem.replace(reports.VALUE, str(type.wrap(value)))
+        return DataError(problem, failure.fix, offset, record)
+
+
+def _in_the_whole(failure: Failure, offset: int, origin: Origin) -> int:
+    """Returns a position in a launch's input as one in the operand of the whole call."""
+    offset += origin.elements.get(failure.of or next(iter(origin.elements), ""), 0)
+    for boxes in origin.boxes:
+        if box := boxes.get(failure.of or next(iter(boxes), "")):
+            place = np.add(np.unravel_index(offset, box.shape), box.corner)
+            offset = int(np.ravel_multi_index(tuple(place), box.whole))
+    return offset
+
+
+def first_error(checks: Iterable[Check]) -> DataError | None:
+    """Waits for checks in turn, and returns the first one's error."""
+    errors = (check.error() for check in checks)
+    return next((error.with_traceback(None) for error in errors if error), None)
+
+
+def pending(checks: Iterable[Check]) -> tuple[Check, ...]:
+    """Returns the checks that a result inherits. If they are many, it waits for them."""
+    kept = tuple([check for check in dict.fromkeys(checks) if not check.passed])
+    if len(kept) <= _MAX_PENDING:
+        return kept
+    return tuple(check for check in kept if check.error())[:1]
