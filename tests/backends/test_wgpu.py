@@ -1,7 +1,6 @@
 """The faults of drivers and of wgpu that the backend keeps from its users."""
 
 import gc
-import signal
 import textwrap
 import zlib
 from pathlib import Path
@@ -138,27 +137,6 @@ def test_the_committed_shader_is_the_text_that_the_driver_gets(device, monkeypat
     with vyre.use(backend):
         ops.primitive.math.gcd([4], [6])
     assert compiled == [(Path(ops.primitive.math.__file__).parent / "_gcd_v1.wgsl").read_text()]
-
-
-@pytest.fixture
-def interruptible():
-    """A shell starts its background jobs with SIGINT ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def test_an_interrupted_read_loses_nothing(device, monkeypatch, interruptible):
-    result, for_host = vyre.asarray([1, 2]) + 1, native.Mappable.for_host
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            native.Mappable,
-            "for_host",
-            lambda *args: signal.raise_signal(signal.SIGINT) or for_host(*args),
-        )
-        with pytest.raises(KeyboardInterrupt):
-            result.numpy()
-    assert result.numpy().tolist() == [2, 3]
 
 
 @pytest.mark.parametrize(

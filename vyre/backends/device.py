@@ -13,6 +13,7 @@ from vyre.backends.pool import Allocation, Pool
 from vyre.backends.protocol import DispatchConfig, Limits, View
 from vyre.backends.schedules import Compiled, Schedule
 from vyre.errors import Unsupported, VyreError
+from vyre.interrupts import redeliver_swallowed_interrupts
 from vyre.ir import Program, Role, measure
 
 _CACHED_PROGRAMS = 512
@@ -53,6 +54,7 @@ class DeviceBackend(ABC):
     def __init__(
         self, adapter: Adapter, limits: Limits, compile: Callable[[Program], Compiled]
     ) -> None:
+        redeliver_swallowed_interrupts()
         self.adapter, self.limits, self._lock = adapter, limits, threading.RLock()
         idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
         self._pool = Pool(self._create, limits.binding_bytes, idle, self._release)

@@ -4,6 +4,7 @@ A device runs its work in order, so a buffer can be reused as soon as its owner 
 dropped and never destroyed: the backend frees one once no queued work needs it.
 """
 
+import weakref
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
@@ -18,16 +19,18 @@ _MAX_IDLE_BUFFERS = 512
 class Allocation:
     """A buffer taken from the pool, with the backend's ticket for the launch that last wrote it."""
 
-    __slots__ = ("_returned", "buffer", "ticket")
+    __slots__ = ("__weakref__", "buffer", "ticket")
 
-    def __init__(self, buffer: Any, returned: deque[Any]) -> None:
+    def __init__(self, buffer: Any) -> None:
         self.buffer = buffer
         self.ticket: Any = None
-        self._returned = returned
 
-    def __del__(self) -> None:
-        # This can run on any thread at any time, so it takes no lock and calls no driver.
-        self._returned.append(self.buffer)
+
+class _Loan(weakref.ref[Allocation]):
+    """Keeps a buffer for the pool, to which it returns when its Allocation is gone."""
+
+    __slots__ = ("buffer",)
+    buffer: Any
 
 
 @lru_cache(4096)
@@ -49,8 +52,7 @@ class Pool:
         self._create, self._largest, self._capacity = create, largest, capacity
         self._release = release
         self._returned: deque[Any] = deque()
-        # Without this, a reference cycle around an Array would have its buffer finalised too.
-        self._on_loan: set[Any] = set()
+        self._on_loan: set[_Loan] = set()
         self._idle: dict[int, list[Any]] = {}
         self._idle_count = self._idle_bytes = 0
 
@@ -64,16 +66,19 @@ class Pool:
             self._count(buffer, -1)
         else:
             buffer = self.create(size)
-        self._on_loan.add(buffer)
-        return Allocation(buffer, self._returned)
+        allocation = Allocation(buffer)
+        # The callback runs on any thread at any time. It is no Python, so Ctrl-C cannot stop it.
+        loan = _Loan(allocation, self._returned.append)
+        loan.buffer = buffer
+        self._on_loan.add(loan)
+        return allocation
 
     def collect(self) -> None:
-        """Reclaims the buffers whose owners are gone, and frees all idle ones if there are too
-        many.
-        """
+        """Reclaims the buffers whose owners are gone. If too many are idle, it frees them all."""
         while self._returned:
-            buffer = self._returned.popleft()
-            self._on_loan.remove(buffer)
+            loan = self._returned.popleft()
+            self._on_loan.remove(loan)
+            buffer = loan.buffer
             self._idle.setdefault(buffer.size, []).append(buffer)
             self._count(buffer, +1)
         if self._idle_bytes > self._capacity or self._idle_count > _MAX_IDLE_BUFFERS:

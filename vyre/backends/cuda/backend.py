@@ -9,7 +9,15 @@ from cuda.bindings import driver as cu
 
 from vyre.backends.adapters import choose
 from vyre.backends.cuda import memory
-from vyre.backends.cuda.driver import STREAM, Context, DriverError, adapters, checked, target_of
+from vyre.backends.cuda.driver import (
+    STREAM,
+    Context,
+    DriverError,
+    adapters,
+    checked,
+    target_of,
+    wait_for,
+)
 from vyre.backends.cuda.kernels import Compiled
 from vyre.backends.cuda.memory import ALIGNMENT, Block, Fences, Unpooled, address_of
 from vyre.backends.cuda.transfer import Staging
@@ -59,7 +67,7 @@ class CudaBackend(DeviceBackend):
     def synchronize(self) -> None:
         """Waits for everything that was launched, and raises if any of it failed."""
         with self._context:
-            checked(cu.cuStreamSynchronize(STREAM))
+            wait_for(cu.cuStreamQuery, STREAM)
         self._pool.collect()
 
     def _run(self, schedule: Schedule, views: dict[str, View]) -> None:

@@ -1,5 +1,6 @@
 """NVIDIA's driver: its errors, its devices, and a device's context."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,7 @@ from cuda.bindings import driver as cu
 from vyre.backends.adapters import Adapter, check_process
 from vyre.backends.cuda import compiler
 from vyre.errors import Unsupported
+from vyre.interrupts import wait_until
 from vyre.ir.schedule import MAX_BUFFER_BYTES
 
 STREAM = cu.CUstream(cu.CU_STREAM_LEGACY)
@@ -25,6 +27,18 @@ def checked(returned: tuple[Any, ...]) -> Any:
     if returned[0]:
         raise DriverError(returned[0].name)
     return returned[-1]
+
+
+def wait_for(query: Callable[[Any], tuple[Any, ...]], handle: Any) -> None:
+    """Waits for the stream or the event that a driver function queries."""
+
+    def is_done() -> bool:
+        if (returned := query(handle))[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
+            return False
+        checked(returned)
+        return True
+
+    wait_until(is_done)
 
 
 def adapters() -> tuple[Adapter, ...]:

@@ -8,6 +8,7 @@ from cuda.bindings import driver as cu
 
 from vyre.backends.cuda.driver import STREAM, Context, checked
 from vyre.backends.protocol import View
+from vyre.interrupts import uninterrupted
 
 ALIGNMENT = 16
 """Kernels load this many bytes at a time."""
@@ -42,6 +43,7 @@ def create(context: Context, size: int) -> Block | None:
         return None
     address = int(checked(returned))
 
+    @uninterrupted()
     def free() -> None:
         with context:
             cu.cuStreamSynchronize(STREAM)

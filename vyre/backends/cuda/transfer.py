@@ -9,7 +9,7 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from vyre.backends.copying import copy
-from vyre.backends.cuda.driver import STREAM, Context, checked
+from vyre.backends.cuda.driver import STREAM, Context, checked, wait_for
 from vyre.ir.types import Lanes
 
 STAGE_BYTES = 64 << 20
@@ -29,7 +29,7 @@ class _Stage:
         checked(cu.cuEventRecord(self._event, STREAM))
 
     def wait(self) -> Lanes:
-        checked(cu.cuEventSynchronize(self._event))
+        wait_for(cu.cuEventQuery, self._event)
         return self.bytes
 
 

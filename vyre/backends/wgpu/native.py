@@ -7,7 +7,6 @@ held.
 
 import copy
 import re
-import time
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,8 @@ import wgpu
 from wgpu.backends.wgpu_native import _api
 
 from vyre.errors import VyreError
+from vyre.interrupts import SPIN_SECONDS, uninterrupted, wait_until
 from vyre.ir.types import Lanes
-
-SPIN_SECONDS = 0.02
-"""How long a wait polls before it sleeps. A GPU's driver can take milliseconds to wake a thread."""
 
 
 def _parse_briefly(source: str) -> Any:
@@ -104,33 +101,38 @@ class Mappable:
     def request(self, nbytes: int | None = None) -> None:
         """Starts mapping the buffer, which completes once the submitted work is done with it."""
         if self.buffer.map_state == "unmapped":
-            self._promise = self.buffer.map_async(self._mode, 0, nbytes)
+            with uninterrupted():
+                self._promise = self.buffer.map_async(self._mode, 0, nbytes)
 
     def for_host(self, nbytes: int | None = None) -> Lanes:
-        """Waits for the mapping, and returns the first `nbytes`. They are valid until
-        `for_device`.
-        """
+        """Waits for the mapping, and returns its first `nbytes`, valid until `for_device`."""
         self.request(nbytes)
         if self._promise is not None:
-            self._device._poll()
-            patience = time.perf_counter() + self._spin_seconds
-            while self._promise._state == "pending" and time.perf_counter() < patience:
-                self._device._poll()
-            if self._promise._state == "pending":
-                self._device._poll(block=True)
-            if self._promise._state == "pending":
-                raise lost()
-            try:
-                self._promise.sync_wait()
-            except RuntimeError as error:
-                raise lost() from error
-            self._promise = None
+            wait_until(self._is_mapped, self._spin_seconds)
         return np.frombuffer(self.buffer._experimental_get_mapped_range(0, nbytes), np.uint8)
+
+    @uninterrupted()
+    def _is_mapped(self) -> bool:
+        # The library sets only the low byte of its result.
+        is_idle = _api.libf.wgpuDevicePoll(self._device._internal, False, _api.ffi.NULL) & 0xFF
+        if self._promise._state == "pending":
+            if not is_idle:
+                return False
+            self._device._poll(block=True)
+        if self._promise._state == "pending":
+            raise lost()
+        try:
+            self._promise.sync_wait()
+        except RuntimeError as error:
+            raise lost() from error
+        self._promise = None
+        return True
 
     def for_device(self) -> Any:
         """Unmaps the buffer, and returns it for the device to copy from or to."""
         if self._promise is not None:
-            self.for_host()
+            wait_until(self._is_mapped, self._spin_seconds)
         if self.buffer.map_state == "mapped":
-            self.buffer.unmap()
+            with uninterrupted():
+                self.buffer.unmap()
         return self.buffer

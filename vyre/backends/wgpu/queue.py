@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import wgpu
@@ -36,6 +36,14 @@ class Ticket:
         self.error: VyreError | None = None
 
 
+class _Batch(NamedTuple):
+    """Work whose statuses are on their way to the host."""
+
+    opened: list[Ticket]
+    dispatched: list[Ticket]
+    nbytes: int
+
+
 class Queue:
     """The device's single stream of work. The caller must hold the backend's lock."""
 
@@ -57,6 +65,7 @@ class Queue:
         self._staged = bytearray()
         self._dispatched: list[Ticket] = []
         self._open: list[Ticket] = []
+        self._awaited: _Batch | None = None
         self._held_bytes = self._running_bytes = 0
 
     def ticket(self, name: str, sources: Iterable[Ticket | None]) -> Ticket:
@@ -89,9 +98,9 @@ class Queue:
                 self._compute = self.commands().begin_compute_pass()
         offset, rows = len(self._staged), -(-groups // _MAX_GRID)
         block = _HEADER.pack(groups, len(self._dispatched), wgsl.LOOP_PROBE, 0) + uniforms
-        self._dispatched.append(ticket)
         self._staged += block + bytes(-len(block) % _UNIFORM_ALIGNMENT)
         native.record(self._compute, pipeline, bindings, offset, (-(-groups // rows), rows))
+        self._dispatched.append(ticket)
 
     def launched(self, nbytes: int) -> None:
         """Adds a launch's bytes to the current batch, and submits the batch if it is full.
@@ -117,12 +126,18 @@ class Queue:
             self.device.queue.write_buffer(self.uniforms, 0, staged)
         self.device.queue.submit([encoder.finish()])
 
-    @uninterrupted()
     def wait(self, view: View | None = None, into: memoryview | None = None) -> VyreError | None:
         """Waits for all work, records each ticket's outcome, and returns the first error.
 
-        A view of up to SMALL_READ bytes is read in the same round trip.
+        A view of up to SMALL_READ bytes is read in the same round trip. If Ctrl-C ends the wait,
+        the next one takes it up.
         """
+        earlier = self._confirm() if self._awaited else None
+        self._ask(view)
+        return self._confirm(into) or earlier
+
+    @uninterrupted()
+    def _ask(self, view: View | None) -> None:
         staging, words = self._readback.for_device(), len(self._dispatched)
         # With no dispatch to confirm, one word is still copied, so there is work to wait for.
         self.commands().copy_buffer_to_buffer(self.status, 0, staging, 0, 4 * max(words, 1))
@@ -133,21 +148,26 @@ class Queue:
                 view.memory.buffer, view.offset, staging, 4 * STATUS_WORDS, size
             )
         self.submit()
-        returned, self._running_bytes = self._readback.for_host(4 * STATUS_WORDS + size), 0
+        self._readback.request(4 * STATUS_WORDS + size)
+        self._awaited = _Batch(self._open, self._dispatched, 4 * STATUS_WORDS + size)
+        self._dispatched, self._open, self._running_bytes = [], [], 0
+
+    def _confirm(self, into: memoryview | None = None) -> VyreError | None:
+        assert self._awaited
+        opened, dispatched, nbytes = self._awaited
+        returned = self._readback.for_host(nbytes)
         if into is not None:
             into[:] = returned[4 * STATUS_WORDS :][: len(into)].data
-        return self._settle(returned[: 4 * words].view(np.uint32).tolist())
-
-    def _settle(self, statuses: list[int]) -> VyreError | None:
-        for ticket, status in zip(self._dispatched, statuses, strict=True):
+        statuses = returned[: 4 * len(dispatched)].view(np.uint32).tolist()
+        for ticket, status in zip(dispatched, statuses, strict=True):
             if status != wgsl.DONE:
                 ticket.error = ticket.error or _failure(ticket.name, status)
         first = None
-        for ticket in (*self._open, *self._dispatched):
+        for ticket in (*opened, *dispatched):
             errors = [source.error for source in (*ticket.sources, ticket) if source.error]
             ticket.error, ticket.sources = errors[0] if errors else None, []
             first = first or ticket.error
-        self._dispatched, self._open = [], []
+        self._awaited = None
         return first
 
 

@@ -24,7 +24,6 @@ class Staging:
         self._queue = queue
         self._stages: dict[tuple[bool, int], Mappable] = {}
 
-    @uninterrupted()
     def upload(self, view: View, data: memoryview) -> None:
         """Copies to the device. It returns once the last piece is staged."""
         source = np.frombuffer(data, np.uint8)
@@ -32,13 +31,9 @@ class Staging:
             piece = source[start : start + STAGE_BYTES]
             stage = self._stage(start, len(source), upload=True)
             copy(stage.for_host()[: len(piece)], piece)
-            self._queue.commands().copy_buffer_to_buffer(
-                stage.for_device(), 0, view.memory.buffer, view.offset + start, padded(len(piece))
-            )
-            self._queue.submit()
-            stage.request()
+            places = stage.for_device(), 0, view.memory.buffer, view.offset + start
+            self._send(stage, *places, padded(len(piece)))
 
-    @uninterrupted()
     def download(self, view: View, into: memoryview) -> None:
         """Copies from the device, keeping it as many pieces ahead as there are buffers."""
         target = np.frombuffer(into, np.uint8)
@@ -49,18 +44,25 @@ class Staging:
             if start < len(target):
                 stage = self._stage(start, len(target), upload=False)
                 size = min(len(target) - start, STAGE_BYTES)
-                self._queue.commands().copy_buffer_to_buffer(
-                    view.memory.buffer, view.offset + start, stage.for_device(), 0, padded(size)
-                )
-                self._queue.submit()
-                stage.request()
+                places = view.memory.buffer, view.offset + start, stage.for_device(), 0
+                self._send(stage, *places, padded(size))
             if start >= lead:
                 piece = target[start - lead :][:STAGE_BYTES]
                 copy(piece, landed[: len(piece)])
 
+    @uninterrupted()
+    def _send(self, stage: Mappable, *ranges: object) -> None:
+        self._queue.commands().copy_buffer_to_buffer(*ranges)
+        self._queue.submit()
+        stage.request()
+
     def _stage(self, start: int, total: int, *, upload: bool) -> Mappable:
         key = (upload, start // STAGE_BYTES % STAGES)
         size = min(1 << (total - 1).bit_length(), STAGE_BYTES)
-        if key not in self._stages or self._stages[key].buffer.size < size:
+        if (old := self._stages.get(key)) and old.buffer.size < size:
+            # The driver must not call back about a buffer that is gone.
+            old.for_device()
+            del self._stages[key]
+        if key not in self._stages:
             self._stages[key] = Mappable(self._queue.device, size, upload=upload)
         return self._stages[key]
