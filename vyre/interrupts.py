@@ -18,6 +18,13 @@ _OVERSHOOT = 1 / 64
 _REDELIVERY_DELAY = 0.001
 
 
+class _Arrivals(list[int]):
+    """The handler of a signal that is deferred."""
+
+    def __call__(self, kind: int, _frame: object) -> None:
+        self.append(kind)
+
+
 @contextmanager
 def uninterrupted(kind: signal.Signals = signal.SIGINT) -> Iterator[None]:
     """Defers a signal until the end of the block.
@@ -29,11 +36,11 @@ def uninterrupted(kind: signal.Signals = signal.SIGINT) -> Iterator[None]:
     # The public wrappers try to convert each handler to an enum, which makes this 5 times as slow.
     handler = _signal.getsignal(kind)
     # Where Python does not handle Ctrl-C, it raises nothing, and other code may be handling it.
-    if not in_main or handler is None or (kind == signal.SIGINT and not callable(handler)):
+    is_foreign = handler is None or (kind == signal.SIGINT and not callable(handler))
+    if not in_main or is_foreign or isinstance(handler, _Arrivals):
         yield
         return
-    arrived = []
-    _signal.signal(kind, lambda *_: arrived.append(kind))
+    _signal.signal(kind, arrived := _Arrivals())
     try:
         yield
     finally:

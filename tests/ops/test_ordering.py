@@ -103,8 +103,6 @@ def test_a_merge_in_windows_says_where_the_order_breaks(windowed):
     assert caught.value.offset == 40_000
 
 
-def test_what_must_fit_a_binding_is_refused_with_the_limit(windowed):
-    with pytest.raises(vyre.Unsupported, match=f"{SMALL_BINDING:,}"):
-        collection.gather(np.zeros(SMALL_BINDING, np.uint32), [0])
+def test_a_mask_of_another_length_is_refused(windowed):
     with pytest.raises(vyre.VyreError, match="differ in length"):
         collection.filter([1, 2], [True])

@@ -111,7 +111,7 @@ def test_damaged_source_is_classed_as_by_the_reference(data):
         )
 
 
-def test_a_batch_may_be_past_one_binding_and_a_record_may_not(windowed):
+def test_a_batch_and_a_record_may_be_past_one_binding(windowed):
     agrees("string.tokenize", *batch([b"`a", b"/*" * 100] * 400, margin=b"'" * (SMALL_BINDING + 1)))
-    with pytest.raises(vyre.Unsupported, match=f"{SMALL_BINDING:,}"):
-        ops.string.tokenize(bytes(SMALL_BINDING + 1))
+    source = b"a = `b` / 2; /* c */\n" * (SMALL_BINDING // 20)
+    agrees("string.tokenize", np.frombuffer(source, np.uint8))

@@ -84,7 +84,7 @@ def test_broadcasting_launches_nothing_and_takes_no_memory(reference):
     same(corner, np.broadcast_to(A[5, ::7], (3, 3)))
 
 
-@pytest.mark.parametrize("dtype", [np.bool, np.uint8, np.float32, np.int64])
+@pytest.mark.parametrize("dtype", [np.bool, np.uint8, np.int16, np.float32, np.int64])
 @pytest.mark.parametrize("buffers", [None, 4], ids=["one binding", "small bindings"])
 def test_random_chains_of_views_agree_with_numpy(dtype, buffers):
     rng = np.random.default_rng(7)

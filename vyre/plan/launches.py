@@ -147,6 +147,32 @@ class LaunchPlan(NamedTuple):
     results: tuple[Value, ...] = ()
 
 
+class Shortcut(NamedTuple):
+    """A launch plan in its usual form: one launch, from whole operands to whole results."""
+
+    launch: Launch
+    sources: tuple[int, ...]
+    """The position of the operand for each of its inputs."""
+    results: tuple[Meta, ...]
+    """One for each of its outputs."""
+
+
+def shortcut(plan: LaunchPlan) -> Shortcut | None:
+    """Returns the plan in that form, if it has it."""
+    match plan.commands:
+        case [Launch() as launch]:
+            operands = {whole(x[0]): k for k, x in enumerate(plan.operands) if len(x) == 1}
+            sources = tuple(operands[each] for each in launch.inputs if each in operands)
+            known = {*sources, *(k for _, k in launch.scalars)}
+            is_plain = all(
+                not (x.strides or x.counted or {*x.checks} - known) for x in plan.results
+            )
+            is_whole = [x.pieces for x in plan.results] == [(whole(x),) for x in launch.outputs]
+            if is_plain and is_whole and len(sources) == len(launch.inputs):
+                return Shortcut(launch, sources, tuple(each.meta for each in plan.results))
+    return None
+
+
 def whole(buffer: Buffer) -> Region:
     """Returns the range that covers a buffer."""
     return Region(buffer, 0, buffer.nbytes)

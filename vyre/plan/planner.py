@@ -12,7 +12,7 @@ from vyre.errors import VyreError
 from vyre.plan import explanation, fusion, memory
 from vyre.plan.builder import Builder, Device, Resolver
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings, leaves, operands_of
-from vyre.plan.launches import LaunchPlan, Placement, Value
+from vyre.plan.launches import LaunchPlan, Placement, Shortcut, Value, shortcut
 from vyre.plan.laws import rewritten
 from vyre.plan.lowering import Lowering
 from vyre.plan.shapes import infer_results
@@ -49,6 +49,7 @@ class Plan:
         ]
         self._groups, self._contiguous = fusion.groups(self._results, limits), contiguous
         self._cached: dict[Placements, LaunchPlan] = {}
+        self._shortcut: Shortcut | None = None
 
     def explain(self) -> str:
         """Returns the steps and what they fuse, the rewrites, and the peak memory, as text."""
@@ -90,6 +91,8 @@ class Plan:
             if len(self._cached) >= _CACHED_PLACEMENTS:
                 self._cached.clear()
             self._cached[placements] = launches
+            if not any(placements):
+                self._shortcut = shortcut(launches)
         return launches
 
     def _planned(self, builder: Builder, placements: Placements) -> Iterator[dict[Node, Value]]:

@@ -43,6 +43,14 @@ def run(
     pipelines: Pipelines | None = None,
 ) -> list[tuple[Meta, Storage]]:
     """Queues a plan's launches, and returns its results. A number is the literal of a Scalar."""
+    if plan._shortcut:
+        launch, sources, metas = plan._shortcut
+        inputs: list[Any] = [getattr(operands[k], "plain", None) for k in sources]
+        if all(inputs):
+            outputs = _launch(launch, backend, inputs, operands, pipelines)
+            return [
+                (meta, Storage(backend, (view,))) for meta, view in zip(metas, outputs, strict=True)
+            ]
     placements = tuple([_placement(each) for each in operands])
     if (found := plan._cached.get(placements)) is not None:
         execution = _Execution(backend, operands, {}, pipelines)
@@ -52,6 +60,24 @@ def run(
         found = plan._launches(placements, execution)
     execution.run(found)
     return [(each.meta, execution.stored(each, plan._resolve)) for each in found.results]
+
+
+def _launch(
+    launch: Launch,
+    backend: ResidentBackend,
+    inputs: Sequence[View],
+    operands: Sequence[Any],
+    pipelines: Pipelines | None,
+) -> list[View]:
+    """Queues one launch, and returns its outputs."""
+    program, _, buffers, config, scalars, _ = launch
+    if scalars:
+        config = DispatchConfig({**config.parameters, **{name: operands[k] for name, k in scalars}})
+    if pipelines is not None and program not in pipelines:
+        pipelines[program] = isinstance(backend, DeviceBackend) and backend.compiled(program)
+    outputs = [View(backend.allocate(each.nbytes), 0, each.nbytes) for each in buffers]
+    backend.launch(program, inputs, outputs, config)
+    return outputs
 
 
 def contiguous(meta: Meta, storage: Storage) -> Storage:
@@ -108,17 +134,9 @@ class _Execution:
                 memory[command.target] = upload(self._backend, self._on_host(command.source))
 
     def _launch(self, launch: Launch) -> None:
-        program, regions, buffers, config, scalars, _ = launch
-        backend, memory, outputs = self._backend, self._memory, []
-        if scalars:
-            numbers: dict[str, Any] = {name: self._operands[k] for name, k in scalars}
-            config = DispatchConfig({**config.parameters, **numbers})
-        if (kept := self._pipelines) is not None and program not in kept:
-            kept[program] = isinstance(backend, DeviceBackend) and backend.compiled(program)
-        for buffer in buffers:
-            memory[buffer] = view = View(backend.allocate(buffer.nbytes), 0, buffer.nbytes)
-            outputs.append(view)
-        backend.launch(program, [self._view(each) for each in regions], outputs, config)
+        inputs = [self._view(each) for each in launch.inputs]
+        outputs = _launch(launch, self._backend, inputs, self._operands, self._pipelines)
+        self._memory.update(zip(launch.outputs, outputs, strict=True))
 
     def _view(self, region: Region) -> View:
         buffer, offset, nbytes = region

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vyre.backends.protocol import ResidentBackend, View
 from vyre.ir.types import Lanes
 from vyre.plan.builder import Resolver
-from vyre.plan.launches import Strides
+from vyre.plan.launches import ALIGNMENT, Strides
 from vyre.plan.pieces import sliced, total_bytes
 from vyre.runtime.checks import Check, first_error
 from vyre.runtime.transfers import download, upload
@@ -35,6 +35,9 @@ class Storage:
         strided: Strided | None = None,
     ) -> None:
         self.backend, self._pieces, self.checks, self.strided = backend, pieces, checks, strided
+        only = None if checks or strided or callable(pieces) or len(pieces) > 1 else pieces[0]
+        self.plain = only if only and not only.offset % ALIGNMENT else None
+        """Its one view, if a launch can bind that as it is, and no error is pending."""
 
     @classmethod
     def of(cls, backend: ResidentBackend, data: Lanes) -> "Storage":
