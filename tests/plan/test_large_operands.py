@@ -1,5 +1,7 @@
 """No op is limited by the size of a binding: pages, windows and cuts change no result."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -68,7 +70,9 @@ def calls(n):
 
 
 PAST_A_BINDING = calls(SMALL_BINDING // 256 + 48)
-PAST_ALL_BINDINGS = dict([*calls(200).items()][:13])
+READ_ANYWHERE = ("flat gather", "flat scatter", "scatter_add", "bincount", "nonzero")
+"""These have no independent axis, so all the bindings of a pass are their limit."""
+PAST_ALL_BINDINGS = calls(200)
 
 
 def check(function, *hosts):
@@ -93,9 +97,10 @@ def test_devices_load_store_and_update_pages(windowed, name):
     check(*PAST_A_BINDING[name])
 
 
-@pytest.mark.parametrize("name", PAST_ALL_BINDINGS)
+@pytest.mark.parametrize("name", [x for x in PAST_ALL_BINDINGS if x not in READ_ANYWHERE])
 def test_they_may_be_past_all_the_bindings_of_a_pass(name):
-    with vyre.use(narrow_reference(8)):
+    # The counts of a radix sort take several of these tiny bindings, however few the keys are.
+    with vyre.use(narrow_reference(16 if name == "index_add" else 8)):
         function, *hosts = PAST_ALL_BINDINGS[name]
         arrays, expected = check(function, *hosts)
         same_bits(vyre.compile(function)(*arrays).numpy(), expected)
@@ -112,9 +117,27 @@ def test_a_table_past_a_binding_is_read_in_place():
         same(product, table[:2] @ table.T)
 
 
-def test_what_no_plan_can_run_is_refused_by_name():
+def test_a_bad_index_is_named_at_its_place_in_the_whole_call():
+    x, index = random_array(np.uint32, (200, 64)), positions((200, 64), 64)
+    index[150, 7] = 64
+    with vyre.use(narrow_reference(8)), pytest.raises(vyre.DataError, match="index 64") as caught:
+        T.gather(x, index, 1)
+    assert caught.value.offset == 150 * 64 + 7
+
+
+def test_a_reduction_of_over_four_billion_elements_never_counts_them_all():
+    ones = vyre.compile(lambda x: T.sum(T.broadcast(x, (1 << 20, 1 << 13)), 0))
+    with vyre.use("reference"):
+        report = json.loads(ones.plan(np.ones(1 << 13, np.uint8)).to_json())
+    counted = [each["parameters"] for each in report["commands"] if "tensor.sum" in str(each)]
+    assert max(each["lines"] * each["extent"] for each in counted) < 1 << 32
+
+
+@pytest.mark.parametrize("name", READ_ANYWHERE)
+def test_what_no_plan_can_run_is_refused_with_the_limit(name):
+    function, *hosts = PAST_ALL_BINDINGS[name]
     with (
         vyre.use(narrow_reference(8)),
         pytest.raises(vyre.Unsupported, match="8 bindings of 4,096"),
     ):
-        ops.collection.join(bytes(1 << 16), b"")
+        function(*hosts)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from vyre.ir import Type
 from vyre.plan import batches, cuts, fitting, views, windows
 from vyre.plan.builder import Builder
 from vyre.plan.fitting import Fit, Request
@@ -114,7 +115,9 @@ class Lowering:
             arrays = {name: self.contiguous(value) for name, value in request.arrays.items()}
             return batches.in_batches(builder, replace(request, arrays=arrays), self.invoke)
         cut = cuts.best_cut(request)
-        if step.split and not step.batched and not (cut and cut.is_outermost):
+        # A kernel that finds its window's place in a shape counts all the elements in 32 bits.
+        is_huge = any(value.meta.size > Type.U32.max for value in request.arrays.values())
+        if step.split and not step.batched and not (cut and (cut.is_outermost or is_huge)):
             least = windows.narrowest(request, builder)
             if least.is_within(() if cut else None):
                 return windows.in_windows(builder, request, least.paged, self.invoke)

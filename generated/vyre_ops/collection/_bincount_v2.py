@@ -127,6 +127,6 @@ SPEC = CATALOG.add(
         },
         kernel=_KERNEL,
         passes=ACCUMULATING_PASSES,
-        window=Window(split=("x",), carry={"earlier": "counts"}),
+        window=Window(split=("x",), carry={"earlier": "counts"}, long=True),
     )
 )

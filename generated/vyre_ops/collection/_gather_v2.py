@@ -111,6 +111,6 @@ SPEC = CATALOG.add(
         helpers={"indexes": INDEXES_KERNEL, "gathering": GATHERING_KERNEL},
         kernel=_KERNEL,
         passes=GATHERING_PASSES,
-        window=Window(split=("index", "gathered")),
+        window=Window(split=("index", "gathered"), long=True),
     )
 )

@@ -181,6 +181,6 @@ SPEC = CATALOG.add(
                 groups="ceil_div(size, 4 * group_size)",
             ),
         ),
-        window=Window(split=("values", "index"), carry={"earlier": "scattered"}),
+        window=Window(split=("values", "index"), carry={"earlier": "scattered"}, long=True),
     )
 )

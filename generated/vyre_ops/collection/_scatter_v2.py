@@ -143,6 +143,6 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=OVERWRITING_BUFFERS,
         passes=OVERWRITING_PASSES,
-        window=Window(split=("values", "index"), carry={"earlier": "scattered"}),
+        window=Window(split=("values", "index"), carry={"earlier": "scattered"}, long=True),
     )
 )

@@ -45,14 +45,15 @@ def as_strided(
     stride: Number | Sequence[Number],
     offset: Number = 0,
 ) -> object:
-    """A copy of the view of x that has this shape, and these strides from the element at offset.
+    """The view of x that has this shape, and these strides from the element at offset.
 
     Positions count the elements of x in order. A stride may be 0 or negative.
 
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         shape: An integer or several.
         stride: An integer or several.
         offset: An integer.
@@ -74,21 +75,19 @@ require(
     f"the view reaches from {lowest} to {highest}, and x has {x.size} elements",
     "keep it within x",
 )
-first, view_strides = offset, stride
+first = offset
+view_strides = stride if x.strides == strides(x.shape) else None
 """
 
 SPEC = CATALOG.add(
     OpSpec(
         id="tensor.as_strided",
         python_name="as_strided",
-        summary=(
-            "A copy of the view of x that has this shape, and these strides from the element at "
-            "offset."
-        ),
+        summary="The view of x that has this shape, and these strides from the element at offset.",
         description="Positions count the elements of x in order. A stride may be 0 or negative.",
         archetype="tensor",
         category="A",
-        behaviour="local",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(
             Example(
@@ -97,7 +96,12 @@ SPEC = CATALOG.add(
                 parameters={"shape": (3, 2), "stride": (1, -1), "offset": 1},
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", clear=False, shape="shape"),),
         parameters=(
@@ -107,6 +111,7 @@ SPEC = CATALOG.add(
         ),
         helper_layouts={"copying": COPYING_LAYOUT},
         layout=_LAYOUT,
+        constants={"SIDE": 32},
         helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
         passes=COPYING_PASSES,
     )

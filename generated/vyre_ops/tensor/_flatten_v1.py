@@ -32,7 +32,8 @@ def flatten(x: Operand, start: Number = 0, end: Number = -1) -> object:
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         start: An integer.
         end: An integer.
 
@@ -58,9 +59,15 @@ SPEC = CATALOG.add(
         summary="The same elements, with the axes from start to end merged into one.",
         archetype="tensor",
         category="A",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(Example(inputs=(((1, 2, 3), (4, 5, 6)),), output=(1, 2, 3, 4, 5, 6)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(
             Port(

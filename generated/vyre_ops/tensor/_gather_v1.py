@@ -18,6 +18,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Window,
 )
 
 from .._catalog import CATALOG
@@ -94,5 +95,6 @@ SPEC = CATALOG.add(
         },
         kernel="source_of = named_by",
         passes=GATHERING_PASSES,
+        window=Window(axes="[(None if k == at else k, k, k) for k in range(x.ndim)]", long=True),
     )
 )

@@ -22,6 +22,7 @@ from vyre.authoring import (
     Parameter,
     Port,
     Variant,
+    Window,
 )
 
 from .._catalog import CATALOG
@@ -174,6 +175,10 @@ SPEC = CATALOG.add(
             ),
             *RANGES_PASSES,
             KernelPass(kernel="add_ranges", groups="ceil_div(len(x), group_size)"),
+        ),
+        window=Window(
+            axes="[(k, None, k, k) for k in range(x.ndim) if axis is not None and k != at]",
+            long=True,
         ),
         variants=(Variant(name="ranked", requires=("gpu", "subgroups")),),
     )

@@ -17,6 +17,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Window,
 )
 
 from .._catalog import CATALOG
@@ -100,5 +101,9 @@ SPEC = CATALOG.add(
         helpers={"axis": AXIS_KERNEL, "indexes": INDEXES_KERNEL, "gathering": GATHERING_KERNEL},
         kernel=_KERNEL,
         passes=(*INDEXES_PASSES, *GATHERING_PASSES),
+        window=Window(
+            axes="[(None, 0, k) if k == at else (k, None, k) for k in range(len(selected))]",
+            long=True,
+        ),
     )
 )

@@ -9,7 +9,18 @@ from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
-from vyre.authoring import ArrayT, Example, Host, Number, Operand, OpSpec, Parameter, Port, Real
+from vyre.authoring import (
+    ArrayT,
+    Example,
+    Host,
+    Number,
+    Operand,
+    OpSpec,
+    Parameter,
+    Port,
+    Real,
+    Window,
+)
 
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
@@ -164,5 +175,9 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=(*FOLDING_BUFFERS, *NORMALISING_BUFFERS),
         passes=NORMALISING_PASSES,
+        window=Window(
+            axes="[(k, None, None, k) for k in range(x.ndim) if axis is not None and k != at]",
+            long=True,
+        ),
     )
 )

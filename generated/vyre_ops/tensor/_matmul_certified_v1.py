@@ -8,7 +8,17 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import ArrayT, Contracts, Example, Host, KernelPass, Operand, OpSpec, Port
+from vyre.authoring import (
+    ArrayT,
+    Contracts,
+    Example,
+    Host,
+    KernelPass,
+    Operand,
+    OpSpec,
+    Port,
+    Window,
+)
 
 from .._catalog import CATALOG
 from .._helpers._products import (
@@ -121,6 +131,7 @@ SPEC = CATALOG.add(
             *PRODUCTS_PASSES,
             KernelPass(kernel="certify_skips", groups="ceil_div(len(skipped), group_size)"),
         ),
+        window=Window(long=True),
         variants=PRODUCTS_VARIANTS,
     )
 )

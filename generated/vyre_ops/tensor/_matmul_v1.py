@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import ArrayT, Contracts, Example, Host, Operand, OpSpec, Port
+from vyre.authoring import ArrayT, Contracts, Example, Host, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL, FOLDING_PASSES
@@ -57,6 +57,9 @@ _LAYOUT = """\
 # Operands that would be mostly padding are folded instead, an element of the product a line.
 paneled = min(rows, columns) >= 32 and depth >= 16
 lines, extent, inner = 0 if paneled else product_size, depth, columns
+
+# Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
+stacked = [[len(each) - k if k <= len(each) and each[-k] != 1 else None for each in (left[:-2], right[:-2])] + (len(batch) - k,) for k in range(1, len(batch) + 1)]
 """
 
 _KERNEL = """\
@@ -95,7 +98,7 @@ SPEC = CATALOG.add(
         description="Integers wrap. Floats use the device's own arithmetic.",
         archetype="tensor",
         category="A",
-        behaviour="global",
+        behaviour="local",
         contracts=Contracts(
             requires=(
                 "add",
@@ -142,6 +145,13 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=(*PRODUCTS_BUFFERS, *FOLDING_BUFFERS),
         passes=(*PRODUCTS_PASSES, *FOLDING_PASSES),
+        window=Window(
+            axes=(
+                "stacked + ((a.ndim - 2, None, len(batch)),) * (a.ndim > 1) + ((None, b.ndim - 1, "
+                "len(product_extents) - 1),) * (b.ndim > 1)"
+            ),
+            long=True,
+        ),
         variants=PRODUCTS_VARIANTS,
     )
 )

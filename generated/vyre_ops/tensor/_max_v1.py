@@ -110,6 +110,10 @@ SPEC = CATALOG.add(
         window=Window(
             split=("x",),
             carry={"earlier_total": "array_total", "earlier": "partials", "skipped": "seen"},
+            axes=(
+                "[(k, k - (k > at and not keepdims)) for k in range(x.ndim) if axis is not None "
+                "and k != at]"
+            ),
         ),
     )
 )

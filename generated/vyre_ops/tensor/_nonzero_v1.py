@@ -7,7 +7,17 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import ArrayT, Contracts, Example, Host, KernelPass, Operand, OpSpec, Port
+from vyre.authoring import (
+    ArrayT,
+    Contracts,
+    Example,
+    Host,
+    KernelPass,
+    Operand,
+    OpSpec,
+    Port,
+    Window,
+)
 
 from .._catalog import CATALOG
 from .._helpers._compaction import (
@@ -99,6 +109,7 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=COMPACTION_BUFFERS,
         passes=(*COMPACTION_PASSES, KernelPass(kernel="report_count", groups="1")),
+        window=Window(long=True),
         variants=COMPACTION_VARIANTS,
     )
 )

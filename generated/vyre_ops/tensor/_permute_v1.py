@@ -21,8 +21,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT
-from .._helpers._permuting import PERMUTING_KERNEL, PERMUTING_LAYOUT, PERMUTING_PASSES
+from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT, COPYING_PASSES
+from .._helpers._permuting import PERMUTING_LAYOUT
 from .._helpers._strided import STRIDED_KERNEL
 
 
@@ -36,7 +36,8 @@ def permute(x: Operand, axes: Number | Sequence[Number]) -> object:
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         axes: An integer or several.
 
     Returns:
@@ -55,7 +56,7 @@ SPEC = CATALOG.add(
         summary="The array with its axes in the order given.",
         archetype="tensor",
         category="A",
-        behaviour="local",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(
             Example(
@@ -64,18 +65,19 @@ SPEC = CATALOG.add(
                 parameters={"axes": (2, 0, 1)},
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", clear=False, shape="permuted"),),
         parameters=(Parameter(name="axes", kind="shaping", type="integers"),),
         helper_layouts={"copying": COPYING_LAYOUT, "permuting": PERMUTING_LAYOUT},
         layout="order = axes",
         constants={"SIDE": 32},
-        helpers={
-            "strided": STRIDED_KERNEL,
-            "copying": COPYING_KERNEL,
-            "permuting": PERMUTING_KERNEL,
-        },
-        passes=PERMUTING_PASSES,
+        helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
+        passes=COPYING_PASSES,
     )
 )

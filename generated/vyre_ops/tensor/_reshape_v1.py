@@ -34,7 +34,8 @@ def reshape(x: Operand, shape: Number | Sequence[Number]) -> object:
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         shape: An integer or several.
 
     Returns:
@@ -59,6 +60,7 @@ SPEC = CATALOG.add(
         summary="The same elements in another shape. One extent may be -1, and is then worked out.",
         archetype="tensor",
         category="A",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(
             Example(
@@ -67,7 +69,12 @@ SPEC = CATALOG.add(
                 parameters={"shape": (3, -1)},
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(
             Port(

@@ -19,6 +19,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Window,
 )
 
 from .._catalog import CATALOG
@@ -124,5 +125,9 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=OVERWRITING_BUFFERS,
         passes=OVERWRITING_PASSES,
+        window=Window(
+            axes="[(k, k, k if values.ndim else None, k) for k in range(x.ndim) if k != at]",
+            long=True,
+        ),
     )
 )

@@ -57,7 +57,8 @@ def slice(
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         start: An integer or several, or None.
         stop: An integer or several, or None.
         step: An integer or several, or None.
@@ -83,8 +84,8 @@ require(all([k not in axes[:j] for j, k in enumerate(axes)]), f"{axis} names an 
 bounds = zip(axes, start or (None,) * given, stop or (None,) * given, step or (None,) * given)
 asked = [([each for each in bounds if each[0] == k] + ((k, None, None, None),))[0] for k in range(x.ndim)]
 spans = [span(low, high, pace, x.shape[k]) for k, low, high, pace in asked]
-first = sum([each[0] * stride for each, stride in zip(spans, strides(x.shape))])
-view_strides = [each[2] * stride for each, stride in zip(spans, strides(x.shape))]
+first = sum([each[0] * stride for each, stride in zip(spans, x.strides)])
+view_strides = [each[2] * stride for each, stride in zip(spans, x.strides)]
 """
 
 SPEC = CATALOG.add(
@@ -100,7 +101,7 @@ SPEC = CATALOG.add(
         ),
         archetype="tensor",
         category="A",
-        behaviour="local",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(
             Example(inputs=((1, 2, 3, 4, 5),), output=(2, 4), parameters={"start": 1, "step": 2}),
@@ -110,11 +111,14 @@ SPEC = CATALOG.add(
                 parameters={"stop": 0, "step": -1, "axis": 1},
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
-        outputs=(
-            Port(name="result", type="T", clear=False, shape="[count for _, count, _ in spans]"),
-        ),
+        outputs=(Port(name="result", type="T", clear=False, shape="[each[1] for each in spans]"),),
         parameters=(
             Parameter(name="start", kind="shaping", type="integers", default="none"),
             Parameter(name="stop", kind="shaping", type="integers", default="none"),
@@ -123,6 +127,7 @@ SPEC = CATALOG.add(
         ),
         helper_layouts={"copying": COPYING_LAYOUT},
         layout=_LAYOUT,
+        constants={"SIDE": 32},
         helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
         passes=COPYING_PASSES,
     )

@@ -10,7 +10,7 @@ from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
-from vyre.authoring import ArrayT, Example, Host, Number, Operand, OpSpec, Parameter, Port
+from vyre.authoring import ArrayT, Example, Host, Number, Operand, OpSpec, Parameter, Port, Window
 
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
@@ -102,5 +102,9 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=(*FOLDING_BUFFERS, *NORMALISING_BUFFERS),
         passes=NORMALISING_PASSES,
+        window=Window(
+            axes="[(k, k) for k in range(x.ndim) if axis is not None and k != at]",
+            long=True,
+        ),
     )
 )

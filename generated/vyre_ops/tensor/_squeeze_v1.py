@@ -34,7 +34,8 @@ def squeeze(x: Operand, axis: Number | Sequence[Number | None] | None = None) ->
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         axis: An integer or several, or None.
 
     Returns:
@@ -59,9 +60,15 @@ SPEC = CATALOG.add(
         summary="The same elements without some axes of one element; by default, without all such.",
         archetype="tensor",
         category="A",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(Example(inputs=(((1,), (2,)),), output=(1, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(
             Port(

@@ -21,8 +21,8 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT
-from .._helpers._permuting import PERMUTING_KERNEL, PERMUTING_LAYOUT, PERMUTING_PASSES
+from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT, COPYING_PASSES
+from .._helpers._permuting import PERMUTING_LAYOUT
 from .._helpers._strided import STRIDED_KERNEL
 
 
@@ -36,7 +36,8 @@ def transpose(x: Operand, axes: Number | Sequence[Number | None] | None = None) 
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         axes: An integer or several, or None.
 
     Returns:
@@ -55,21 +56,22 @@ SPEC = CATALOG.add(
         summary="The array with its axes in the order given, or by default reversed.",
         archetype="tensor",
         category="A",
-        behaviour="local",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(Example(inputs=(((1, 2, 3), (4, 5, 6)),), output=((1, 4), (2, 5), (3, 6))),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", clear=False, shape="permuted"),),
         parameters=(Parameter(name="axes", kind="shaping", type="integers", default="none"),),
         helper_layouts={"copying": COPYING_LAYOUT, "permuting": PERMUTING_LAYOUT},
         layout="order = range(x.ndim)[::-1] if axes is None else axes",
         constants={"SIDE": 32},
-        helpers={
-            "strided": STRIDED_KERNEL,
-            "copying": COPYING_KERNEL,
-            "permuting": PERMUTING_KERNEL,
-        },
-        passes=PERMUTING_PASSES,
+        helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
+        passes=COPYING_PASSES,
     )
 )

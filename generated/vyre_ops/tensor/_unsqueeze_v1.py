@@ -32,7 +32,8 @@ def unsqueeze(x: Operand, axis: Number) -> object:
     It takes any domain.
 
     Args:
-        x: Values of bool, uint8, uint32, int32, uint64, int64, float16, bfloat16 or float32.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         axis: An integer.
 
     Returns:
@@ -51,9 +52,15 @@ SPEC = CATALOG.add(
         summary="The same elements, with a new axis of one element at that place in the result.",
         archetype="tensor",
         category="A",
+        behaviour="view",
         contracts=Contracts(provides=("closure",), elements=("x",)),
         examples=(Example(inputs=((1, 2),), output=((1,), (2,)), parameters={"axis": -1}),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
+                "U16", "I16", "F64",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", shape="x.shape[:at] + (1,) + x.shape[at:]"),),
         parameters=(Parameter(name="axis", kind="shaping", type="integer"),),
