@@ -186,12 +186,6 @@ def test_ops_promote_alike_on_the_host_on_the_device_and_compiled(
         same(function(*arrays), expected)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "float64"])
-def test_an_array_keeps_its_type_through_dlpack(reference, dtype):
-    a = np.arange(-3, 4).astype(dtype)
-    same(np.from_dlpack(vyre.from_dlpack(a)), a)
-
-
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 def test_a_chain_of_narrow_integers_feeds_an_op_that_takes_bytes(backend, dtype):
     a = random_array(dtype, 1001)

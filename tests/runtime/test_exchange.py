@@ -14,8 +14,9 @@ from tests.conftest import DEVICES, SMALL_BINDING, open_backend
 from tests.support.arrays import random_array, same, same_bits
 from vyre import ops
 from vyre.engines import Matcher
+from vyre.ir.types import TYPE_NAMED
 
-DTYPES = [np.uint32, np.int64, np.float32, np.float16, np.bool, np.uint8, np.int8]
+DTYPES = [name for name in TYPE_NAMED if name != "bfloat16"]
 SLOW = 200_000_000
 """Cycles for which a stream is kept busy, so that work which did not wait for it would be early."""
 
@@ -101,7 +102,7 @@ class TestOnCuda:
     def cupy(self):
         return pytest.importorskip("cupy")
 
-    @pytest.mark.parametrize("dtype", [*(np.dtype(each).name for each in DTYPES), "bfloat16"])
+    @pytest.mark.parametrize("dtype", TYPE_NAMED)
     def test_a_tensor_goes_in_and_out_at_one_address(self, torch, dtype):
         given = torch.arange(24).reshape(2, 3, 4).to(getattr(torch, dtype)).cuda()
         x = vyre.from_dlpack(given)
@@ -196,11 +197,11 @@ class TestOnCuda:
         del x
         assert torch.cuda.memory_allocated() == before
 
-    def test_a_gradient_or_a_double_is_refused(self, torch):
+    def test_a_gradient_or_a_complex_number_is_refused(self, torch):
         with pytest.raises(vyre.VyreError, match="gradient"):
             vyre.asarray(torch.ones(1, device="cuda", requires_grad=True))
-        with pytest.raises(vyre.VyreError, match="holds float64"):
-            vyre.asarray(torch.ones(1, device="cuda").double())
+        with pytest.raises(vyre.VyreError, match="holds complex64"):
+            vyre.asarray(torch.ones(1, device="cuda", dtype=torch.complex64))
 
     def test_host_tensors_of_pytorch(self, torch):
         given = torch.tensor([1.5, -2]).bfloat16()

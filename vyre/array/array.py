@@ -193,6 +193,8 @@ def _resident(value: Operand, dtype: TypeLike | None) -> Array:
             # Inside vyre.compile, it stands for a value on the host.
             if dtype is None and value.dtype not in (np.bool, np.int64, np.float64):
                 value._promotable()  # A Python number would get one of those types.
+            if dtype is not None and _may_round_integers(value, as_type(dtype, "dtype")):
+                value._defer_to_host()
             value = Array(value._declared, source)
         if not isinstance(source, Storage) or wanted in (None, source.backend):
             same = dtype is None or as_type(dtype, "dtype").dtype == value.dtype
@@ -202,6 +204,11 @@ def _resident(value: Operand, dtype: TypeLike | None) -> Array:
     if isinstance(value, Array) and meta.type.dtype == value.dtype:
         meta = value._meta
     return Array(meta, Storage.of(selection.current(), data))
+
+
+def _may_round_integers(array: Array, type: Type) -> bool:
+    own = array._declared.type
+    return type.floating and not own.floating and not holds(type, own)
 
 
 def _converted(array: Array, type: Type, *, weak: bool) -> Array:

@@ -160,6 +160,8 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
     adapts = argument._weak and type.floating and (promotes or own.floating)
     casts = mask or adapts or type.of_array in promotions(own)
     if not casts and (own.floating or type.floating):
+        if not own.floating:
+            argument._defer_to_host()
         raise wrong_type(what, argument.dtype, type)
     argument = argument._promotable() if promotes else argument
     converted: Resident = _standard(op, "astype" if casts else "convert", argument, type)

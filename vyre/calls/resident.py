@@ -109,6 +109,9 @@ class Resident:
         """Returns the operand that is about to get another type. Some stand-ins refuse."""
         return self
 
+    def _defer_to_host(self) -> None:
+        """Precedes the refusal of a conversion that a host value is allowed if it loses nothing."""
+
     def _require_plain(self) -> None:
         """Other libraries read an Array unasked, and know nothing of its domain."""
         if domain := self._declared.domain:

@@ -33,6 +33,15 @@ def test_numbers_and_bytes_keep_pythons_operators(reference, function, argument)
     assert isinstance(expected, np.generic) or repr(actual) == repr(expected)
 
 
+@pytest.mark.parametrize("function", [T.tanh, lambda x: vyre.asarray(x, "float32")])
+def test_integers_become_floats_if_none_of_them_changes(reference, function):
+    compiled = vyre.compile(function)
+    for integers in ([1, 2**40], np.uint32([1, 7])):
+        same(compiled(integers), np.asarray(function(integers)))
+    with pytest.raises(vyre.VyreError, match="would round"):
+        compiled([2**24 + 1])
+
+
 def through_rows(x):
     for row in x:
         row -= 1

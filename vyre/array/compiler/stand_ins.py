@@ -45,6 +45,8 @@ class HostStandIn(Array):
 
     __slots__ = ()
 
+    _defer_to_host = _refusing("converts integers from the host to floats that may not hold them")
+
     def __new__(cls, *args: Any) -> Any:
         """An op makes its results in an operand's class. `classify` gives them their own."""
         return Array(*args)
