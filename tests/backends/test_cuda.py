@@ -7,10 +7,12 @@ import pytest
 
 import vyre
 from tests.conftest import DEVICES
+from tests.support.operators import forms_of, program_of
 from tests.support.specs import elementwise, load, python
 from vyre import ops
 from vyre.codegen import cuda
 from vyre.frontend.programs import variants_for
+from vyre.ir.types import FLOATS, SCALARS
 from vyre_conform.cases import specialisations
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.parity import sampled_settings
@@ -41,6 +43,11 @@ def test_an_op_compiles(op):
     for settings in specialisations(op, exhaustive=False):
         for variant in (None, *(each.name for each in variants_for(op, settings))):
             assert image(op.program(variant=variant, **settings)).startswith(ELF)
+
+
+@pytest.mark.parametrize("type", [*SCALARS, *FLOATS])
+def test_every_operator_and_cast_of_a_type_compiles(type):
+    assert image(program_of(forms_of(type))).startswith(ELF)
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_120"])

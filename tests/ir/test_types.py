@@ -28,7 +28,7 @@ def test_the_limits_are_numpys():
 
 
 def test_promotion_is_numpys():
-    numpys_own = [type for type in TYPE_NAMED.values() if type is not Type.BF16]
+    numpys_own = [type for type in TYPE_NAMED.values() if not type.extends_numpy]
     for a, b in product(numpys_own, repeat=2):
         assert promote(a, b).dtype == np.result_type(a.dtype, b.dtype), (a, b)
 

@@ -16,7 +16,7 @@ from vyre import ops
 from vyre.engines import Matcher
 from vyre.ir.types import TYPE_NAMED
 
-DTYPES = [name for name in TYPE_NAMED if name != "bfloat16"]
+DTYPES = [name for name, type in TYPE_NAMED.items() if not type.extends_numpy]
 SLOW = 200_000_000
 """Cycles for which a stream is kept busy, so that work which did not wait for it would be early."""
 

@@ -12,7 +12,7 @@ from vyre.calls.promotion import Argument, common_type, is_weak, own_type
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.ir.types import HALVES, INTEGERS
+from vyre.ir.types import INTEGERS, NARROW_FLOATS
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _LOGIC = {"add": "or", "mul": "and"}
@@ -89,7 +89,7 @@ def _converted(argument: Argument, type: Type) -> Any:
         return argument if same else call_tensor_op("astype", argument._promotable(), type)
     array = argument.promoted(type, "the other operand")
     # A call with a Python number is remembered, and so is quicker the next time.
-    return array.item() if _is_scalar(argument) and type not in HALVES else array
+    return array.item() if _is_scalar(argument) and type not in NARROW_FLOATS else array
 
 
 def _on_booleans(name: str, arguments: Sequence[Argument]) -> Any:

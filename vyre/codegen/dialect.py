@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names
-from vyre.ir.types import HALVES, Type
+from vyre.ir.types import NARROW_FLOATS, Type
 
 INFIX = {
     "add": "+",
@@ -59,8 +59,8 @@ class Dialect:
         match expr.op, expr.args[-1]:
             case "cast", _ if type.floating or expr.type.floating:
                 return self.operator(expr)
-            case "bitcast", _ if expr.type in HALVES:
-                return "{0} & 0xFFFFu"
+            case "bitcast", _ if expr.type in NARROW_FLOATS:
+                return f"{{0}} & 0x{expr.type.max:X}u"
             case "cast" | "bitcast", _:
                 old, new = self.types[type], self.types[expr.type]
                 return "{args}" if old == new else self.casts.get((old, new))

@@ -18,7 +18,7 @@ from vyre.ir import exact
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import HALVES, INTEGERS, REALS, VECTORS, Type
+from vyre.ir.types import INTEGERS, NARROW_FLOATS, REALS, VECTORS, Type
 from vyre.spec import layouts
 from vyre.spec.definition import MAX_CONSTANT_BITS, MORE, Definition
 from vyre.spec.source import OPERATOR_NAMES, KernelError
@@ -368,7 +368,7 @@ class Expressions(ABC):
     def _convert(self, value: Value, type: Type) -> Value:
         # The IR reaches a half only by way of F32, which would round an F64 or a large integer
         # twice. An integer that F32 rounds is far past the range of F16.
-        if type in HALVES and v.is_double(value):
+        if type in NARROW_FLOATS and v.is_double(value):
             value = self.call_helper(self.unit.prelude["to_odd_f32"], [value])
         if type is Type.BF16 and isinstance(value, n.Expr) and value.type in INTEGERS:
             return self.call_helper(self.unit.prelude["to_bf16"], [value])

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from vyre.errors import Location
 from vyre.ir import nodes as n
 from vyre.ir import operators
-from vyre.ir.types import HALVES, INTEGERS, SCALARS, Type
+from vyre.ir.types import INTEGERS, NARROW_FLOATS, SCALARS, Type
 from vyre.spec.source import KernelError
 
 if TYPE_CHECKING:
@@ -230,7 +230,7 @@ def convert(value: Value, type: Type) -> n.Expr:
     if (
         expr.type is not type
         and Type.F32 not in (expr.type, type)
-        and {expr.type, type} & {*HALVES}
+        and {expr.type, type} & {*NARROW_FLOATS}
     ):
         expr = convert(expr, Type.F32)
     if expr.type is not type and not operators.accepts("cast", [expr], type):

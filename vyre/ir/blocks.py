@@ -59,7 +59,7 @@ def _unpack(item: n.Expr, view: Type, type: Type) -> list[n.Expr]:
         ]
     if type in NARROW:
         return [apply("cast", word, to=type) for word in words]
-    if type.size == 1:
+    if type.size == 1 and not type.floating:
         return [apply("cast", apply("and", byte, u32(0xFF)), to=type.loaded) for byte in words]
     if type.size == 8:
         words = [apply("pack", *words[k : k + 2]) for k in lanes[::2]]

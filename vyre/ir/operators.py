@@ -8,8 +8,8 @@ import numpy as np
 from vyre.ir import floats
 from vyre.ir.nodes import Apply, Expr, Literal
 from vyre.ir.types import (
-    HALVES,
     INTEGERS,
+    NARROW_FLOATS,
     NUMBERS,
     REALS,
     SCALARS,
@@ -150,14 +150,15 @@ def accepts(op: str, args: Sequence[Expr], result: Type) -> bool:
     """Whether an operator takes operands of these types and gives `result`."""
     types = [arg.type for arg in args]
     match op, types:
-        case "cast", [source] if source in HALVES or result in HALVES:
+        case "cast", [source] if source in NARROW_FLOATS or result in NARROW_FLOATS:
             return Type.F32 in (source, result)
         case "cast", [source] if source is result:
             return source in SCALARS
         case "cast", [source]:
             return {source, result} <= {*SCALARS, *REALS}
-        case "bitcast", [source] if source in HALVES or result in HALVES:
-            return (result if source in HALVES else source) in (Type.U32, Type.U16, Type.I16)
+        case "bitcast", [source] if source in NARROW_FLOATS or result in NARROW_FLOATS:
+            other = result if source in NARROW_FLOATS else source
+            return other is Type.U32 or (other in INTEGERS and source.size == result.size)
         case "bitcast", [source]:
             return source in VALUES and result in VALUES and source.bits == result.bits
         case "select", [Type.BOOL, yes, no]:

@@ -100,10 +100,15 @@ class Type(StrEnum):
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """How NumPy holds an element."""
-        if not hasattr(np, self.row.numpy) and self.floating:
+        if self.extends_numpy:
             # This takes longer than all of vyre's other imports together.
             import_module("ml_dtypes")
         return np.dtype(self.row.numpy)
+
+    @cached_property
+    def extends_numpy(self) -> bool:
+        """Whether this is a float that NumPy lacks, and that ml_dtypes adds to it."""
+        return self.floating and not hasattr(np, self.row.numpy)
 
     @cached_property
     def size(self) -> int:
@@ -184,7 +189,7 @@ class Type(StrEnum):
             return self.wrap(int(number))
         if isinstance(number, int) and self is not Type.F64:
             # Some releases of ml_dtypes reach a half by way of F32, which must then round nothing.
-            number = _rounded_to_odd(number, Type.F32 if self in HALVES else Type.F64)
+            number = _rounded_to_odd(number, Type.F32 if self in NARROW_FLOATS else Type.F64)
         with np.errstate(over="ignore"):
             return int.from_bytes(np.array([number], float).astype(self.dtype).tobytes(), "little")
 
@@ -209,9 +214,9 @@ INTEGERS = _of_kind(Kind.UNSIGNED, Kind.SIGNED)
 NARROW = tuple(type for type in INTEGERS if type.size < 4)
 """The integers that are packed in memory, and computed in words."""
 FLOATS = _of_kind(Kind.FLOAT)
-HALVES = tuple(type for type in FLOATS if type.size == 2)
+NARROW_FLOATS = tuple(type for type in FLOATS if type.size < 4)
 """The floats that are only moved, and cast to and from F32."""
-REALS = tuple(type for type in FLOATS if type not in HALVES)
+REALS = tuple(type for type in FLOATS if type not in NARROW_FLOATS)
 """The floats that have arithmetic."""
 NUMBERS = (*INTEGERS, *REALS)
 SCALARS = (*INTEGERS, Type.BOOL)

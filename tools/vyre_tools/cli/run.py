@@ -18,6 +18,7 @@ from vyre.calls.calling import queue
 from vyre.errors import VyreError, suggest
 from vyre.files import write
 from vyre.ir.floats import is_float
+from vyre.ir.types import type_of
 from vyre.spec.definition import BATCHED
 from vyre_tools.cli.choosing import SpecsOption, find_op
 from vyre_tools.cli.common import (
@@ -135,8 +136,8 @@ def _contents(path: Path) -> bytes | mmap.mmap:
 def _save(path: Path, result: Any, file: BinaryIO) -> None:
     if path.suffix.casefold() != ".npy":
         file.write(result.tobytes())
-    elif result.dtype.name == "bfloat16":
-        raise VyreError(f"{path} cannot hold BF16", "use another suffix, for raw bytes")
+    elif (type := type_of(result.dtype)) and type.extends_numpy:
+        raise VyreError(f"{path} cannot hold {type}", "use another suffix, for raw bytes")
     else:
         # Given a real file, NumPy would seek in it, which a pipe does not allow.
         np.save(SimpleNamespace(write=file.write), result)

@@ -142,7 +142,7 @@ def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> s
         return _number_type(op, port)
     if port.type == Type.BYTES and flat:
         return "bytes"
-    named = port.type in list(Type) and port.type != Type.BF16
+    named = port.type in list(Type) and not Type(port.type).extends_numpy
     return f"NDArray[np.{Type(port.type).dtype}]" if named else "NDArray[Any]"
 
 

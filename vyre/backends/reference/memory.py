@@ -46,7 +46,7 @@ class Memory:
 
     def _locate(self, view: Type, index: Lanes) -> tuple[Lanes, Lanes, Lanes]:
         """All copies as one array of `view`, each lane's place in it, and whether that is real."""
-        items = self.rows.reshape(-1).view(np.uint8 if view.size == 1 else view.dtype)
+        items = self.rows.reshape(-1).view(np.uint8 if view is Type.BOOL else view.dtype)
         count = -(-self.nbytes // view.size)
         places = np.minimum(index, count).astype(np.intp)
         if self.owners is not None:
