@@ -57,12 +57,19 @@ def operate(name: str, *operands: object) -> Any:
 
 
 def _are_ready(name: str, operands: Sequence[object]) -> bool:
-    """Whether they are Arrays of one type of number that the op has, as is usual."""
+    """Whether they need no promotion, as is usual, and the op has their type of number."""
     a, b = operands[0], operands[-1]
-    if not (isinstance(a, Resident) and isinstance(b, Resident)):
+    array, other = (a, b) if isinstance(a, Resident) else (b, a)
+    if not isinstance(array, Resident) or array._weak:
         return False
-    type = a._declared.type
-    return type is b._declared.type and type is not Type.BOOL and type in tensor_op(name).types["T"]
+    own = array._declared.type
+    if own is Type.BOOL or own not in tensor_op(name).types["T"]:
+        return False
+    if isinstance(other, Resident):
+        return other._declared.type is own
+    if own.floating:
+        return type(other) in (int, float)
+    return type(other) is int and own.min <= other <= own.max
 
 
 def _is_scalar(argument: Argument) -> bool:
