@@ -21,7 +21,9 @@ from vyre_conform.floats import distances
 INTEGERS = [type.dtype for type in types.INTEGERS]
 DTYPES = [np.dtype(np.bool), *INTEGERS, *map(np.dtype, (np.float16, np.float32, np.float64))]
 WORDS = [dtype for dtype in INTEGERS if dtype.itemsize >= 4]
-MATRICES = [types.Type(name).dtype for name in ops.get("tensor.matmul").types["T"]]
+MATRICES = [
+    types.Type(name).dtype for name in (*ops.get("tensor.matmul").types["T"], *types.NARROW)
+]
 ALLOWED = [
     ("matmul does not take", lambda result: result.dtype not in MATRICES),
     # There is no arithmetic on float16, and no power of float64.

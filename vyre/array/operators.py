@@ -12,7 +12,7 @@ from vyre.calls.promotion import Argument, common_type, is_weak, own_type
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.ir.types import INTEGERS, NARROW_FLOATS
+from vyre.ir.types import INTEGERS, NARROW, NARROW_FLOATS
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _LOGIC = {"add": "or", "mul": "and"}
@@ -47,6 +47,10 @@ def operate(name: str, *operands: object) -> Any:
             return call_tensor_op(_EXACT_POWERS[exponent], _converted(arguments[0], type))
         if exponent == 1:
             return call_tensor_op("mul", _converted(arguments[0], type), 1)
+    if name == "matmul" and type in NARROW:
+        # The low bits of a sum of products depend only on the low bits of its factors.
+        words = call_tensor_op(name, *(_converted(each, type.word) for each in arguments))
+        return call_tensor_op("astype", words, type)
     if type not in tensor_op(name).types["T"]:
         problem = f"the operator {name} does not take an Array of {type.dtype}"
         if any(each.dtype != type.dtype for each in arguments if not _is_scalar(each)):
