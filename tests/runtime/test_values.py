@@ -102,7 +102,7 @@ def test_signed_bytes_keep_their_sign_on_the_device():
         (lambda: ops.hash.crc32(GRID), "bytes are needed"),
         (lambda: ops.hash.crc32(7), "bytes are needed"),
         (lambda: ops.collection.reduce(GRID, "mx"), "did you mean 'max'"),
-        (lambda: ops.collection.reduce(GRID, dtype=np.float64), "cannot be float64"),
+        (lambda: ops.collection.reduce(GRID, dtype=np.float16), "cannot be float16"),
         (lambda: ops.collection.scan(GRID, exclusive="yes"), "False, True"),
         (lambda: ops.get("collection.scan")(GRID, exclusiv=True), "did you mean 'exclusive'"),
         (lambda: ops.get("hash.crc32")(), "do not match"),
