@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import vyre
+from tests.support import sweeps
 from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.wgpu import WgpuBackend
@@ -80,13 +81,7 @@ def with_small_bindings(kind):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Any other test on OpenGL repeats its run on lavapipe, so it is left to `make test-full`."""
-    kept = [TESTS / name for name in ON_OPENGL]
-    for item in items:
-        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        on_opengl = any(isinstance(each, str) and each == "opengl" for each in parameters)
-        if on_opengl and not any(map(item.path.is_relative_to, kept)):
-            item.add_marker(pytest.mark.slow)
+    sweeps.mark_repetitions(items, DEVICES, [TESTS / name for name in ON_OPENGL])
 
 
 def pytest_collection_finish():

@@ -2,8 +2,9 @@
 
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 import vyre
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
-from vyre.frontend.programs import variants_for
+from vyre.frontend.programs import find_variant, variants_for
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Setting
 from vyre_conform import cases
@@ -80,22 +81,29 @@ def check_parity(
     """
     everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
     trials = [_Trial(each, _forms(subject.op, each), samples=samples) for each in everywhere]
-    return _run(backend, subject, trials)
+    return _run(backend, subject, trials, every_golden=True)
 
 
 def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
-    """Makes every kind of check that `check_parity` makes, but compiles only a few programs.
+    """Makes every kind of check that `check_parity` makes, but gives the backend few programs.
 
     Their number does not depend on how many types the op has. The default settings run in each
-    variant, and one other choice of settings runs in another workgroup size.
+    variant, and one other choice of settings runs in another workgroup size. The interpreter runs
+    the goldens of the other types, and any variant that this op shares with an earlier one.
     """
     op = subject.op
     default, other = sampled_settings(op)
     forms = _forms(op, default)
+    variants = [each.variant for each in forms if not each.size]
     sizes = [each for each in forms if each.size and not each.variant]
     trials = [
-        _Trial(default, [each for each in forms if not each.size]),
+        _Trial(default, [_Form(name, interpreted=_is_repeated(op, name)) for name in variants]),
         _Trial(other, [_pick(op, sizes or forms[:1])], through_runtime=False),
+    ]
+    trials += [
+        _Trial(each, [_Form(interpreted=True)], seeded=False, through_runtime=False)
+        for each in cases.covering_settings(op)
+        if each not in (default, other)
     ]
     return _run(backend, subject, trials)
 
@@ -106,16 +114,10 @@ def sampled_settings(op: vyre.OpSpec) -> tuple[dict[str, Setting], dict[str, Set
     return default, _pick(op, others or [default])
 
 
-def check_goldens(backend: vyre.Backend, subject: Subject, *, exhaustive: bool) -> Parity:
-    """Runs the op's portable program on its goldens, and on nothing else.
-
-    Unless it is `exhaustive`, the settings change one at a time. That still reaches every type.
-    """
-    op = subject.op
-    everywhere = cases.specialisations(op, exhaustive=exhaustive)
-    for settings in cases.specialisations(op, exhaustive=True):
-        if _types(op, settings) - {type for each in everywhere for type in _types(op, each)}:
-            everywhere.append(settings)
+def check_goldens(
+    backend: vyre.Backend, subject: Subject, everywhere: Sequence[dict[str, Setting]]
+) -> Parity:
+    """Runs the op's portable program on its goldens in each of the settings, and its examples."""
     trials = [_Trial(each, [_Form()], seeded=False, through_runtime=False) for each in everywhere]
     return _run(backend, subject, trials)
 
@@ -125,6 +127,8 @@ class _Form(NamedTuple):
 
     variant: str | None = None
     size: int | None = None
+    interpreted: bool = False
+    """Whether it runs on the interpreter instead of the backend."""
 
     def __str__(self) -> str:
         variant = f", in variant {self.variant}" if self.variant else ""
@@ -148,13 +152,26 @@ def _pick(op: vyre.OpSpec, choices: Sequence[T]) -> T:
     return choices[zlib.crc32(op.label.encode()) % len(choices)]
 
 
-def _types(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> set[tuple[str, Setting]]:
-    return {(variable, settings[variable]) for variable in op.types}
+def _is_repeated(op: vyre.OpSpec, name: str | None) -> bool:
+    """Returns whether the op shares a variant with an earlier op, or only passes it on."""
+    if (variant := find_variant(op, name)) is None:
+        return False
+    if not (variant.kernel or variant.constants or variant.passes or variant.workgroup_size):
+        return True
+    earlier = takewhile(lambda each: each.key != op.key, op.catalog.specs() if op.catalog else ())
+    sharing = (each for each in earlier if variant in each.variants and not each.replaced_by)
+    return any(variant in variants_for(each, each.settle({})) for each in sharing)
 
 
-def _run(backend: vyre.Backend, subject: Subject, trials: Sequence[_Trial]) -> Parity:
+def _run(
+    backend: vyre.Backend, subject: Subject, trials: Sequence[_Trial], *, every_golden: bool = False
+) -> Parity:
+    """Runs the trials. The reference is held to their goldens, or else to `every_golden`."""
     op, report = subject.op, Parity(subject.reference)
-    frozen = _load_goldens(subject, report)
+    tried = {frozenset(trial.settings.items()) for trial in trials}
+    frozen = _load_goldens(
+        subject, report, lambda case: every_golden or frozenset(case.settings.items()) in tried
+    )
     for trial in trials:
         try:
             if mismatch := _first_mismatch(backend, subject, trial, frozen, report):
@@ -201,9 +218,10 @@ def _in_each_form(
     """Runs each case in each form. A case comes with its outcome, and its golden file's name."""
     for form in trial.forms:
         program = op.program(variant=form.variant, workgroup_size=form.size, **trial.settings)
+        runner = ReferenceBackend() if form.interpreted else backend
         for case, expected, golden in tried:
             try:
-                actual = cases.dispatch(backend, op, program, case)
+                actual = cases.dispatch(runner, op, program, case)
             except BackendFailure as crash:
                 return Mismatch(f"fails{form}, because {crash.problem}", case)
             if how := report.compare(op, case, actual, expected):
@@ -224,8 +242,10 @@ def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
     return [_Form(variant, size) for variant in variants for size in sizes]
 
 
-def _load_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
-    """Returns an op's goldens, and reports any that are missing, damaged or not the reference's."""
+def _load_goldens(
+    subject: Subject, report: Parity, wanted: Callable[[Case], bool]
+) -> list[goldens.Golden]:
+    """Returns the wanted goldens, and reports any missing, damaged or not the reference's."""
     op, reference = subject.op, subject.reference
 
     def fail(message: str, case: Case | None = None) -> None:
@@ -236,9 +256,10 @@ def _load_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
     except vyre.VyreError as fault:
         fail(f"has a bad golden: {fault.problem}")
         return []
+    chosen = [each for each in frozen if wanted(each.case)]
     if reference is None:
-        return frozen
-    for golden in frozen:
+        return chosen
+    for golden in chosen:
         today = cases.expect(op, reference, golden.case)
         if not agree(op, reference, golden.case, today, golden.outcome):
             how = difference(op, reference, golden.case, today, golden.outcome)
@@ -246,7 +267,7 @@ def _load_goldens(subject: Subject, report: Parity) -> list[goldens.Golden]:
             break
     if goldens.uncovered(op, frozen) and not goldens.is_newer_than_pack(op, subject.library):
         fail("lacks goldens, which `vyre freeze` writes")
-    return frozen
+    return chosen
 
 
 class _WithLiterals(vyre.Compiled[..., Any]):

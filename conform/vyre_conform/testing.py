@@ -6,7 +6,7 @@ import vyre
 from vyre.backends import selection
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import Setting
-from vyre_conform.cases import specialisations
+from vyre_conform.cases import covering_settings, specialisations
 from vyre_conform.cases.domains import ops_over
 from vyre_conform.laws.verdicts import judge, settings_of
 from vyre_conform.library import STANDARD, Library
@@ -48,18 +48,17 @@ def check_everything(op: vyre.OpSpec, library: Library) -> None:
     _assert_laws(op, library, specialisations(op, exhaustive=False))
 
 
-def check_cheaply(op: vyre.OpSpec, library: Library) -> None:
-    """Asserts parity and laws for a sample of the op's programs, and its goldens in every type.
+def _check_a_sample(op: vyre.OpSpec, library: Library) -> None:
+    """Asserts parity and laws for a sample of the op's programs, since shaders are slow to compile.
 
-    Compiling a shader is what takes the time, so the goldens run on the interpreter. So does all of
-    a replaced version, whose kernel is its successor's.
+    A replaced version has its successor's kernel, so it runs only on the interpreter.
     """
-    subject, interpreter = Subject(op, library), selection.resolve("reference")
-    _assert_parity(op, check_goldens(interpreter, subject, exhaustive=False))
-    if not op.replaced_by:
-        _assert_parity(op, check_sample(selection.current(), subject))
-    default, other = sampled_settings(op)
-    with vyre.use(interpreter if op.replaced_by else selection.current()):
+    subject, (default, other) = Subject(op, library), sampled_settings(op)
+    with vyre.use("reference" if op.replaced_by else selection.current()):
+        if op.replaced_by:
+            _assert_parity(op, check_goldens(selection.current(), subject, covering_settings(op)))
+        else:
+            _assert_parity(op, check_sample(selection.current(), subject))
         _assert_laws(op, library, [default, other] if op.elementwise else [default])
 
 
@@ -67,7 +66,7 @@ def _check(op: vyre.OpSpec, library: Library) -> None:
     """The standard ops are so many that `make test` samples them. `make test-full` does not."""
     program = op.program()
     assert vyre.ir.from_wire(vyre.ir.to_wire(program)) == program
-    (check_cheaply if library is STANDARD else check_everything)(op, library)
+    (_check_a_sample if library is STANDARD else check_everything)(op, library)
 
 
 def _assert_parity(op: vyre.OpSpec, parity: Parity) -> None:

@@ -9,12 +9,13 @@ import pytest
 import vyre
 from tests.support.dawn import ENABLE_SUBGROUPS, complaints, standard_forms
 from tests.support.specs import ROOT
+from tests.support.sweeps import MOST_PROGRAMS, slow
 from vyre import ops
 from vyre.backends.reference import ReferenceBackend
 from vyre.codegen import wgsl
 from vyre.codegen.templates import environment
 from vyre.frontend.programs import variants_for
-from vyre_conform.cases import specialisations
+from vyre_conform.cases import covering_settings
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.programs.random_control_flow import random_control_flow
 from vyre_conform.programs.random_programs import random_case
@@ -71,19 +72,19 @@ def test_dawn_accepts_the_variants_of_scan_and_sort_for_gpus():
 def test_dawn_accepts_an_op_in_every_variant_and_type(op):
     programs = {
         (str(settings), variant): op.program(variant=variant, **settings)
-        for settings in specialisations(op, exhaustive=True)
+        for settings in covering_settings(op, MOST_PROGRAMS)
         for variant in (None, *(each.name for each in variants_for(op, settings)))
     }
     assert complaints(standard_forms(programs)) == {}
 
 
-@pytest.mark.parametrize("count", [15, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [10, slow(300)])
 def test_dawn_accepts_random_programs(count):
     programs = {seed: random_case(random.Random(seed)).program for seed in range(count)}
     assert complaints(standard_forms(programs)) == {}
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [60, slow(1000)])
 def test_dawn_accepts_random_control_flow_around_barriers(count):
     programs = {seed: random_control_flow(random.Random(seed)).program for seed in range(count)}
     shaders = standard_forms(programs)

@@ -17,7 +17,7 @@ from vyre.ir import Type, tree
 from vyre_conform import cases
 from vyre_conform.cases import goldens
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.parity import check_goldens, check_parity, check_sample, sampled_settings
+from vyre_conform.parity import check_parity, check_sample, sampled_settings
 from vyre_conform.programs import probes
 from vyre_conform.subject import Subject
 
@@ -64,13 +64,22 @@ def test_a_sample_finds_each_kind_of_fault(wrong, words):
     assert words in parity.mismatches[0].message
 
 
-def test_the_goldens_find_a_fault_in_a_type_that_the_sample_leaves_out():
+def test_a_sample_finds_a_wrong_kernel_in_a_type_that_the_backend_does_not_get():
     op = ops.get("tensor.add")
     sampled = [each["T"] for each in sampled_settings(op)]
     type = next(each for each in (Type.I32, Type.I64) if each not in sampled)
-    faulty = Faulty(lambda program, a: program.inputs[0].type is type)
-    (mismatch,) = check_goldens(faulty, Subject(op, STANDARD), exhaustive=False).mismatches
+    wrong = replace(op, kernel=f"a - b if T == {type} else domain.add(a, b)")
+    (mismatch,) = check_sample(open_backend("reference"), Subject(wrong, STANDARD)).mismatches
     assert (mismatch.check, mismatch.case.settings["T"]) == ("golden", type)
+
+
+def test_the_covering_settings_reach_every_choice_and_are_few():
+    op = ops.get("collection.reduce")
+    everywhere, chosen = cases.specialisations(op, exhaustive=True), cases.covering_settings(op)
+    choices = {item for each in everywhere for item in each.items()}
+    assert {item for each in chosen for item in each.items()} == choices
+    assert len(chosen) <= len(choices) < len(everywhere)
+    assert cases.covering_settings(op, len(everywhere)) == everywhere
 
 
 def test_the_case_of_a_mismatch_reproduces_it():

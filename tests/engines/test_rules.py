@@ -7,6 +7,7 @@ import yara
 
 import vyre
 from tests.support.specs import write
+from tests.support.sweeps import slow
 from vyre.engines import RuleSet
 from vyre.engines.rules import rule_set
 
@@ -110,19 +111,17 @@ def test_matches_that_are_too_many_to_keep_are_found_again(tmp_path, lavapipe, m
     assert len(verdict.matches) == 9
 
 
-def test_many_rules_and_many_patterns(tmp_path, lavapipe):
+@pytest.mark.parametrize("count", [200, slow(900)])
+def test_many_rules_and_many_patterns(tmp_path, lavapipe, count):
     wide = rule(
         "\n".join(f"p{k} = {{ text = '<{k}>' }}" for k in range(300)), "condition = 'n_of(2)'"
     )
     many = "".join(
         rule(f"p = {{ text = '<{k}>' }}", f"condition = 'count(p) > {k % 2}'", f"r{k}")
-        for k in range(900)
+        for k in range(count)
     )
-    assert [each.id for each in load(tmp_path, wide + many).scan(b"<7><8><898>")] == [
-        "r",
-        "r8",
-        "r898",
-    ]
+    findings = load(tmp_path, wide + many).scan(b"<7><8><%d>" % (count - 2))
+    assert [each.id for each in findings] == ["r", "r8", f"r{count - 2}"]
 
 
 @pytest.mark.parametrize(

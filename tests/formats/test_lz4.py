@@ -177,7 +177,8 @@ def test_a_damaged_file_gives_what_liblz4_gives_or_an_error(data):
         assert file != whole
     else:
         try:
-            assert found == lz4.frame.decompress(file)
+            # The lz4 tool reads an empty file as empty contents, but this function refuses it.
+            assert found == (lz4.frame.decompress(file) if file else b"")
         except RuntimeError as error:
             # liblz4 alone refuses a block whose last match is too near its end.
             assert "decompressionFailed" in str(error)  # noqa: PT017

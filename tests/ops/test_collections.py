@@ -1,7 +1,6 @@
 """collection.reduce, collection.scan and hash.crc32 equal NumPy and zlib, on every backend."""
 
 import zlib
-from itertools import product
 
 import numpy as np
 import pytest
@@ -53,16 +52,9 @@ def tile(spec, variant=None, **settings):
     return next(1 << k for k in range(30) if groups((1 << k) + 1) != groups(1))
 
 
-def cases(*axes, fast):
-    """Every combination; those that `fast` does not pick are slow."""
-    marks = {True: (), False: pytest.mark.slow}
-    return [pytest.param(*each, marks=marks[fast(*each)]) for each in product(*axes)]
-
-
-@pytest.mark.parametrize(
-    ("dtype", "op"),
-    cases(INTEGERS, REDUCTIONS, fast=lambda dtype, op: dtype is np.int32 or op in ("sum", "min")),
-)
+@pytest.mark.sampled
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("op", REDUCTIONS)
 def test_reduce_around_each_tile(backend, dtype, op):
     size = tile(REDUCE, T=vyre.asarray(dtype(0))._meta.type)
     for count in around(4, size // 4, size, 2 * size):
@@ -78,12 +70,9 @@ def test_reduce_past_a_binding(windowed, op):
         assert ops.collection.reduce(x, op, errors=errors) == reduced(x, op)
 
 
-@pytest.mark.parametrize(
-    ("dtype", "exclusive"),
-    cases(
-        INTEGERS, [False, True], fast=lambda dtype, exclusive: exclusive == (dtype in INTEGERS[1:3])
-    ),
-)
+@pytest.mark.sampled
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("exclusive", [False, True])
 def test_scan_around_each_tile(backend, dtype, exclusive):
     type = vyre.asarray(dtype(0))._meta.type
     tiles = [tile(SCAN, variant, T=type, dtype=type) for variant in (None, "look_back")]
@@ -92,14 +81,9 @@ def test_scan_around_each_tile(backend, dtype, exclusive):
         same(ops.collection.scan(x, exclusive, dtype), scanned(x, exclusive, dtype))
 
 
-@pytest.mark.parametrize(
-    ("source", "dtype"),
-    cases(
-        INTEGERS,
-        INTEGERS,
-        fast=lambda *pair: pair in ((np.int32, np.int64), (np.uint32, np.uint32)),
-    ),
-)
+@pytest.mark.sampled
+@pytest.mark.parametrize("source", INTEGERS)
+@pytest.mark.parametrize("dtype", INTEGERS)
 def test_sums_wrap_in_dtype_past_a_binding(windowed, source, dtype):
     for count in around(SMALL_BINDING // 8, SMALL_BINDING // 2):
         x = random_array(source, count, seed=count)
@@ -119,6 +103,7 @@ def test_scan_flattens_and_reduce_takes_everything(reference):
     assert ops.collection.reduce(x.T, "max") == x.max()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("patience", "ahead"), [(0, 448), (64, 448), (0, 3), (64, 3)])
 @pytest.mark.parametrize("type", [vyre.ir.Type.U32, vyre.ir.Type.I64])
 def test_the_look_back_scan_with_a_carry(backend, type, patience, ahead):
@@ -168,8 +153,8 @@ def test_results_do_not_depend_on_the_workgroup_size(backend, spec):
 
 
 @pytest.mark.slow
-def test_past_the_backends_own_binding(backend):
-    x = random_array(np.uint32, backend.limits.binding_bytes // 4 + 100_003)
+def test_past_the_backends_own_binding(device):
+    x = random_array(np.uint32, device.limits.binding_bytes // 4 + 100_003)
     resident = vyre.asarray(x)
     assert ops.hash.crc32(x.view(np.uint8)[:-1]) == zlib.crc32(x.view(np.uint8)[:-1])
     for op in REDUCTIONS:

@@ -65,7 +65,7 @@ def test_a_chain_that_is_fused_into_a_sum_changes_no_bit(backend):
 
 
 @pytest.mark.slow
-def test_a_sum_of_a_hundred_million_values_in_any_order(backend):
+def test_a_sum_of_a_hundred_million_values_in_any_order(device):
     rng = np.random.default_rng(0)
     whole, places = (
         rng.integers(-(2**24), 2**24, 10**8, np.int32),

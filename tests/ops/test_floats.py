@@ -84,6 +84,7 @@ def test_odd_functions_keep_the_sign_of_zero(backend):
         same_bits(function(f32([0.0, -0.0])), f32([0.0, -0.0]))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("spec", [each for each in SPECS if each.ulp], ids=lambda spec: spec.id)
 def test_the_approximate_ops_give_the_same_bits_everywhere_too(device, spec):
     (x,) = operands(20_000, 1)

@@ -1,7 +1,13 @@
 """Sweeps that `make test` samples, and that `make test-full` runs whole."""
 
+import zlib
+from collections import defaultdict
+
 import pytest
 from hypothesis import settings
+
+MOST_PROGRAMS = 64
+"""An op with more settings than this is not compiled in all of them, even by `make test-full`."""
 
 
 def examples(count):
@@ -12,3 +18,41 @@ def examples(count):
 def slow(*values, **options):
     """Returns parameters of a test that only `make test-full` runs."""
     return pytest.param(*values, marks=pytest.mark.slow, **options)
+
+
+def mark_repetitions(items, devices, on_opengl):
+    """Marks as slow the tests on a device that repeat what another test checks.
+
+    Those are the runs on OpenGL outside the paths `on_opengl`, and the cases of a test marked
+    `sampled` that are not needed for each value of each parameter to reach a device.
+    """
+    sweeps = defaultdict(list)
+    for item in items:
+        used = {each for each in _parameters(item).values() if isinstance(each, str)} & {*devices}
+        if "opengl" in used and not any(map(item.path.is_relative_to, on_opengl)):
+            item.add_marker(pytest.mark.slow)
+        elif used and item.get_closest_marker("sampled") and not item.get_closest_marker("slow"):
+            sweeps[item.function].append(item)
+    for cases in sweeps.values():
+        values = {
+            each.name: {(name, repr(value)) for name, value in _parameters(each).items()}
+            for each in cases
+        }
+        kept = covering(values)
+        for item in cases:
+            if item.name not in kept:
+                item.add_marker(pytest.mark.slow)
+
+
+def covering(sets):
+    """Returns the names of a few of the sets, which together hold all that any of them holds."""
+    names = sorted(sets, key=lambda name: zlib.crc32(name.encode()))
+    missing, chosen = set().union(*sets.values()), set()
+    while missing:
+        chosen.add(best := max(names, key=lambda name: len(sets[name] & missing)))
+        missing -= sets[best]
+    return chosen
+
+
+def _parameters(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}

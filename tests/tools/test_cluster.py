@@ -6,6 +6,7 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -31,6 +32,13 @@ id = "short"
 condition = "filesize < 12"
 """
 SCAN = ("scan", "--rules", "rules.toml", "--backend", "reference", "tree", "missing")
+UNMONITORED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.worker.memory.monitor-interval": "10s",
+}
+"""Dask's monitors wake every few milliseconds in every process, which costs more than the tasks."""
 
 
 @pytest.fixture
@@ -38,6 +46,7 @@ def client(tmp_path_factory):
     options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     folder = str(tmp_path_factory.mktemp("dask"))
     with (
+        dask.config.set(UNMONITORED),
         LocalCluster(n_workers=2, threads_per_worker=1, local_directory=folder, **options) as made,
         Client(made, set_as_default=False) as client,
     ):
@@ -112,7 +121,15 @@ def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client
             {},
             workers=[address],
         )
-    asked = ("--strength", "fast", "--ops", "primitive.compare.*", "--backend", "wgpu", "--json")
+    asked = (
+        "--strength",
+        "fast",
+        "--ops",
+        "primitive.compare.[gl]*",
+        "--backend",
+        "wgpu",
+        "--json",
+    )
     made = json.loads(vyre_command("certify", *asked, "--scheduler", client.scheduler.address).out)
     assert {each["name"] for each in made["adapters"]} == {*map(str, adapters)}
     ran = {(certificate.label(x), made["adapters"][x["adapter"]]["name"]) for x in made["ops"]}

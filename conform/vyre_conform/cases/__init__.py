@@ -113,6 +113,24 @@ def specialisations(op: Definition, *, exhaustive: bool) -> list[dict[str, Setti
     return [each for each in different.values() if not refusal(op, each)]
 
 
+def covering_settings(op: Definition, limit: int = 0) -> list[dict[str, Setting]]:
+    """Returns all of an op's settings if there are at most `limit`, and otherwise a selection.
+
+    The selection changes one setting at a time. It adds a combination for each type or choice that
+    a restriction rules out beside the defaults.
+    """
+    everywhere = specialisations(op, exhaustive=True)
+    if len(everywhere) <= limit:
+        return everywhere
+    chosen = specialisations(op, exhaustive=False)
+    reached = {item for each in chosen for item in each.items()}
+    for each in everywhere:
+        if not reached.issuperset(each.items()):
+            chosen.append(each)
+            reached.update(each.items())
+    return chosen
+
+
 def make_cases(
     op: Definition,
     reference: Reference | None,

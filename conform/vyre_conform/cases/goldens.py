@@ -112,8 +112,9 @@ def _encode(case: Case, outcome: Outcome) -> dict[str, Any]:
 
 def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setting]]:
     """Returns the combinations of settings that have no golden."""
-    covered = [golden.case.settings for golden in goldens]
-    return [each for each in specialisations(op, exhaustive=True) if each not in covered]
+    covered = {frozenset(golden.case.settings.items()) for golden in goldens}
+    everywhere = specialisations(op, exhaustive=True)
+    return [each for each in everywhere if frozenset(each.items()) not in covered]
 
 
 def is_newer_than_pack(op: Definition, library: Library) -> bool:

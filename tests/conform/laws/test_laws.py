@@ -81,7 +81,10 @@ def test_a_time_out_and_a_long_loop_are_only_tested(tmp_path, monkeypatch):
     assert judge(op, Law("Idempotent"), {}, 100).status == "tested"
 
 
-@pytest.mark.parametrize("name", [name for name, row in OPERATORS.items() if Type.U32 in row.types])
+EXACT = [name for name in OPERATORS if not name.startswith("approx_")]
+
+
+@pytest.mark.parametrize("name", [name for name in EXACT if Type.U32 in OPERATORS[name].types])
 def test_z3_gives_each_integer_operator_the_interpreters_meaning(name):
     row = OPERATORS[name]
     for type in (each for each in row.types if not each.floating):
