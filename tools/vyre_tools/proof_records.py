@@ -1,7 +1,7 @@
 """The record, beside a spec, of the laws that Z3 has proved for its kernel."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 import vyre
@@ -31,9 +31,10 @@ def read_proofs(path: Path) -> dict[str, str]:
     return record
 
 
-def proved(ops: Iterable[vyre.OpSpec]) -> dict[str, str]:
-    """Proves the laws that the planner can use, for an op in each domain, and returns the
-    record.
+def proved(ops: Iterable[vyre.OpSpec], only: Container[str] | None = None) -> dict[str, str]:
+    """Proves the laws that the planner can use, for an op in each domain, and returns the record.
+
+    With `only`, it tries just the claims that have those digests.
     """
     from vyre_conform.laws import proofs
 
@@ -43,6 +44,8 @@ def proved(ops: Iterable[vyre.OpSpec]) -> dict[str, str]:
             usable = LAWS[law.name].provable and law.op is None and law.low is None
             if usable and not input_types(op, settings)[0].floating:
                 digest = claim(op, law, settings)
+                if only is not None and digest not in only:
+                    continue
                 if proofs.prove(op, law, settings, _PATIENCE if digest in op.proofs else 1) is True:
                     said = (law.name, op.domain, *settings.values())
                     record[", ".join(str(each) for each in said if each is not None)] = digest

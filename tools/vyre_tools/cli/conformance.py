@@ -231,9 +231,10 @@ def prove(
     for op in matching(ids, (catalog_of(specs) if specs else load_catalog(root)).specs()):
         path = (root / spec_path(op.id, op.version)).with_name(PROOFS)
         forms = (ops_over(op.home(), each, [op]) for each in op.home().domains().values())
-        record, old = proved(chain([op], *forms)), read_proofs(path)
+        old = read_proofs(path)
         # A faster machine may prove more, which does not make the record wrong.
-        if not old.items() <= record.items() or (record != old and not check):
+        record = proved(chain([op], *forms), {*old.values()} if check else None)
+        if record != old:
             drift[path] = f"{dumps(record, indent=1)}\n".encode()
     if check and drift:
         print(
