@@ -66,17 +66,18 @@ def test_a_constant_operand_gives_what_data_gives(backend, path, type):
         same_bits(compiled(*args[:-1]), expect(path, [*args[:-1], np.full_like(args[-1], value)]))
 
 
+@pytest.mark.sampled
+@pytest.mark.parametrize("target", TYPES)
 @pytest.mark.parametrize("source", TYPES)
-def test_astype_wraps_like_numpy_and_convert_refuses_to(windowed, source):
+def test_astype_wraps_like_numpy_and_convert_refuses_to(windowed, source, target):
     (values,) = witnesses.operands([source], SMALL_BINDING // 8 + 5)
-    for target in TYPES:
-        same(ops.tensor.astype(values, target.dtype), values.astype(target.dtype))
-        fits = np.array([target.min <= value <= target.max for value in values.tolist()])
-        same(ops.tensor.convert(values[fits], target.dtype), values[fits].astype(target.dtype))
-        if not fits.all():
-            with pytest.raises(vyre.DataError) as caught:
-                ops.tensor.convert(values, target.dtype)
-            assert caught.value.offset == fits.argmin()
+    same(ops.tensor.astype(values, target.dtype), values.astype(target.dtype))
+    fits = np.array([target.min <= value <= target.max for value in values.tolist()])
+    same(ops.tensor.convert(values[fits], target.dtype), values[fits].astype(target.dtype))
+    if not fits.all():
+        with pytest.raises(vyre.DataError) as caught:
+            ops.tensor.convert(values, target.dtype)
+        assert caught.value.offset == fits.argmin()
 
 
 def test_the_last_element_is_right_beyond_65535_workgroups_of_64(backend):

@@ -65,6 +65,7 @@ def test_the_shape_ops(backend, x, data):
     same_bits(run(T.broadcast, x, wider), np.broadcast_to(x, wider))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shape", [(63, 65), (130, 64), (3, 70, 33), (1, 4099)])
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64, np.uint8])
 def test_a_transpose_of_whole_and_partial_tiles(backend, shape, dtype):
@@ -172,6 +173,7 @@ def test_matmul_broadcasts(backend, shapes, dtype):
     same(run(lambda a: a @ b, a), np.asarray(a @ b))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64])
 @pytest.mark.parametrize(
     ("left", "right"),

@@ -176,7 +176,8 @@ def test_bench_races_a_second_backend_beside_the_first(vyre_command, lavapipe, m
 
 
 def test_the_tensor_rows_give_their_expected_results(vyre_command, lavapipe):
-    outcome = vyre_command("bench", "matmul*", "transpose", "softmax", "layer-norm", "--mib", 1)
+    rows = ("matmul*", "transpose", "softmax", "layer-norm")
+    outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1)
     assert outcome.status == 0
     assert "matmul-padic-skip" in outcome.out
 
