@@ -20,7 +20,6 @@ from vyre_conform.floats import distances
 
 INTEGERS = [type.dtype for type in types.INTEGERS]
 DTYPES = [np.dtype(np.bool), *INTEGERS, *map(np.dtype, (np.float16, np.float32, np.float64))]
-WORDS = [dtype for dtype in INTEGERS if dtype.itemsize >= 4]
 MATRICES = [
     types.Type(name).dtype for name in (*ops.get("tensor.matmul").types["T"], *types.NARROW)
 ]
@@ -31,6 +30,8 @@ ALLOWED = [
     ("pow does not take .*float64", lambda result: result.dtype == np.float64),
     # An index has several arrays, or an array beside an integer or an ellipsis.
     ("stand among slices only", lambda result: True),
+    # NumPy takes an index of uint64 that is past int64 for a negative one.
+    (r"holds 1844674407370955\d+, which does not fit", lambda result: True),
     # NumPy does not look at an exponent or an index that no element of the result needs.
     ("negative power|the index .* is (outside|negative)", lambda result: result.size == 0),
 ]
@@ -153,7 +154,7 @@ def test_indexing(reference):
     rng = np.random.default_rng(1)
 
     def trial():
-        a = draw_array(rng, draw_shape(rng), WORDS[rng.integers(len(WORDS))])
+        a = draw_array(rng, draw_shape(rng))
         if a.ndim and rng.random() < 0.1:
             key = (rng.random(a.shape[: rng.integers(1, a.ndim + 1)]) < 0.5,)
         else:
