@@ -65,7 +65,7 @@ CATALOG.add_domain(
         helpers={"semiring": SEMIRING_KERNEL},
         kernel="""\
 PRECISION = T.bits
-PAIRS = T.size == 8
+PAIRS = T.size == 8 and not T.floating
 
 def element(x):
     return T(x)

@@ -68,6 +68,8 @@ def is_in_order(value: Value) -> bool:
 
 def stretched(value: Value, shape: Shape) -> Value:
     """Returns the value broadcast to a shape."""
+    if value.meta.shape == shape:
+        return value
     return restrided(value, shape, (0,) * (len(shape) - len(value.meta.shape)) + strides_of(value))
 
 

@@ -41,6 +41,7 @@ b_steps = padded(walk[2])
 
 PRODUCTS_KERNEL = """\
 Sum = domain.Sum
+NATIVE = T == F32
 SIDE = WIDE if Sum.size == 4 and not SKIPS else NARROW
 TERMS = 2 if domain.PAIRS else 1 if Sum == T else 4
 BLOCK = 16 // T.size
@@ -52,13 +53,15 @@ OVER = ceil_div(columns, SIDE)
 def multiply_add(total, xs, ys):
     if domain.PAIRS:
         return domain.dot(total, (plus(xs[0], ys[1]),), (plus(xs[1], ys[0]),))
-    return approx_fma(xs[0], ys[0], total) if T.floating else domain.dot(total, xs, ys)
+    if T.floating:
+        return approx_fma(xs[0], ys[0], total) if NATIVE else fma(xs[0], ys[0], total)
+    return domain.dot(total, xs, ys)
 
 def plus(x, y):
-    return approx_add(x, y) if T.floating else domain.add(x, y)
+    return approx_add(x, y) if NATIVE else domain.add(x, y)
 
 def tidied(value):
-    return F32.nan if T.floating and is_nan(value) else value
+    return T.nan if T.floating and is_nan(value) else value
 
 def operands_of(batch):
     return offset_in(batch_extents, a_steps, batch), offset_in(batch_extents, b_steps, batch)
@@ -127,19 +130,27 @@ def count_excess(slab, excess):
     xs, ys = [[slab[k * SIDE + line] for k in unroll(half, DEPTH, 2)] for half in unroll(2)]
     excess[line] = domain.dot(excess[line], xs, ys)
 
+def multiply_terms(k):
+    xs = [share(a_slab, k + t, local_id // ACROSS, LANES_DOWN) for t in unroll(TERMS)]
+    ys = [share(b_slab, k + t, local_id % ACROSS, ACROSS) for t in unroll(TERMS)]
+    for i in unroll(OWN_ROWS):
+        for j in unroll(OWN_COLUMNS):
+            at = i * OWN_COLUMNS + j
+            sums[at] = multiply_add(sums[at], [each[i] for each in xs], [each[j] for each in ys])
+
 def multiply_slabs():
     if domain.PAIRS:
         if local_id < SIDE:
             count_excess(a_slab, a_excess)
         if local_id >= group_size - SIDE:
             count_excess(b_slab, b_excess)
-    for k in unroll(0, DEPTH, TERMS):
-        xs = [share(a_slab, k + t, local_id // ACROSS, LANES_DOWN) for t in unroll(TERMS)]
-        ys = [share(b_slab, k + t, local_id % ACROSS, ACROSS) for t in unroll(TERMS)]
-        for i in unroll(OWN_ROWS):
-            for j in unroll(OWN_COLUMNS):
-                at = i * OWN_COLUMNS + j
-                sums[at] = multiply_add(sums[at], [each[i] for each in xs], [each[j] for each in ys])
+    if T.floating and not NATIVE:
+        # Where an fma is a long routine, a driver would take most of a minute to compile them all.
+        for k in range(DEPTH):
+            multiply_terms(k)
+    else:
+        for k in unroll(0, DEPTH, TERMS):
+            multiply_terms(k)
 
 def multiply_steps(panels, first, last):
     # The next slabs are on their way while these are multiplied.

@@ -33,14 +33,14 @@ def matmul(a: Operand, b: Operand) -> object:
     """The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them that
     broadcast.
 
-    Integers wrap. Floats use the device's own arithmetic.
+    Integers wrap. F32 uses the device's own arithmetic.
 
     A float result is off by at most 4 ULP of n times the same product of the magnitudes,
     where n is the inner extent and nothing counts as less than 2^-50. A domain must have add,
     add.Associative, add.Commutative, add.Identity, mul, mul.Absorbing.
 
     Args:
-        a: Values of uint32, int32, uint64, int64 or float32.
+        a: Values of uint32, int32, uint64, int64, float32 or float64.
         b: Values of the type of a.
 
     Returns:
@@ -78,7 +78,7 @@ def neutral():
     return (T(domain.ZERO),)
 
 def lifted(pair, k, line):
-    return (approx_mul(pair[0], pair[1]) if T.floating else domain.mul(pair[0], pair[1]),)
+    return (approx_mul(pair[0], pair[1]) if NATIVE else domain.mul(pair[0], pair[1]),)
 
 def combined(x, y):
     return (plus(x[0], y[0]),)
@@ -95,7 +95,7 @@ SPEC = CATALOG.add(
             "The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them "
             "that broadcast."
         ),
-        description="Integers wrap. Floats use the device's own arithmetic.",
+        description="Integers wrap. F32 uses the device's own arithmetic.",
         archetype="tensor",
         category="A",
         behaviour="local",
@@ -120,7 +120,7 @@ SPEC = CATALOG.add(
             Example(inputs=(((1, 2), (3, 4)), ((5,), (-6,))), output=((-7,), (-9,))),
             Example(inputs=((1.5, 2.0), (2.0, 0.25)), output=3.5),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="product", type="T", clear=False, shape="product_extents"),),
         helper_layouts={"products": PRODUCTS_LAYOUT},

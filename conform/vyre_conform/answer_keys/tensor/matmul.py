@@ -8,7 +8,12 @@ from vyre_conform.reference import Lanes
 
 
 def reference(a: Lanes, b: Lanes) -> object:
-    return a.astype(np.float64) @ b if a.dtype.kind == "f" else a @ b
+    if a.dtype.kind != "f":
+        return a @ b
+    # Only infinite operands make a NaN. Doubles that overflow both ways give a sum past the bound.
+    left, right = (np.where(np.isfinite(x), np.sign(x), x) for x in (a, b))
+    special, product = left @ right, a.astype(np.float64) @ b
+    return np.where(np.isfinite(special), np.where(np.isnan(product), np.inf, product), special)
 
 
 def scale(a: Lanes, b: Lanes) -> object:
