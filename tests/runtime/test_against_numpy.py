@@ -28,8 +28,6 @@ ALLOWED = [
     # There is no arithmetic on float16, and no power of float64.
     ("does not take .*float16", lambda result: result.dtype == np.float16),
     ("pow does not take .*float64", lambda result: result.dtype == np.float64),
-    # An index has several arrays, or an array beside an integer or an ellipsis.
-    ("stand among slices only", lambda result: True),
     # NumPy takes an index of uint64 that is past int64 for a negative one.
     (r"holds 1844674407370955\d+, which does not fit", lambda result: True),
     # NumPy does not look at an exponent or an index that no element of the result needs.

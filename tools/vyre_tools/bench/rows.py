@@ -31,7 +31,7 @@ def _integers() -> list[Row]:
         Row(
             COPY,
             uniform(u32),
-            {"vyre": lambda ops, x: ops.tensor.flatten(x), "PyTorch": lambda _, x: x.clone()}
+            {"vyre": lambda ops, x: ops.tensor.astype(x, u32), "PyTorch": lambda _, x: x.clone()}
             | same(lambda x: x.copy(), "CuPy", "NumPy"),
         ),
         Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *_EVERYONE)),
