@@ -1,4 +1,4 @@
-"""An operator on Arrays gives NumPy's values, or an error where NumPy would give floats."""
+"""An operator on Arrays gives the values and the type that NumPy gives."""
 
 import operator
 import pickle
