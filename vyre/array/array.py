@@ -94,7 +94,10 @@ class Array(Resident):
         return self.__rfloordiv__(other), self.__rmod__(other)
 
     def astype(self, dtype: TypeLike) -> "Array":
-        """Plain elements of another type. Integers wrap; floats round, or truncate and saturate."""
+        """Returns the elements as another type, and in no domain.
+
+        Integers wrap, and floats round. A float becomes an integer by truncating and saturating.
+        """
         if as_type(dtype, "the type of an Array").dtype == self.dtype and not self._declared.domain:
             return self
         return _call("astype", self, dtype)
@@ -107,11 +110,14 @@ class Array(Resident):
 
     @property
     def T(self) -> "Array":
-        """The array with its axes reversed."""
+        """A view of the array with its axes reversed."""
         return _call("transpose", self)
 
     def reshape(self, *shape: Any) -> "Array":
-        """The same elements in another shape, of which one extent may be -1."""
+        """Returns the same elements in another shape, as a view if the strides allow.
+
+        One extent may be -1, and is then worked out. Raises VyreError if the sizes differ.
+        """
         return _call("reshape", self, shape[0] if len(shape) == 1 else shape)
 
     def __getitem__(self, key: Any) -> "Array":
@@ -142,7 +148,10 @@ class Array(Resident):
 
 
 def domain(name: str, /, **parameters: int) -> Domain:
-    """A standard domain: "integer", "finite_field" with p, "padic" with p and k, or "tropical"."""
+    """Returns a standard domain. Raises VyreError if its name or a parameter is wrong.
+
+    The names are "integer", "finite_field" with p, "padic" with p and k, and "tropical".
+    """
     return tensor_op("embed").home().domain(name, **parameters)
 
 
@@ -171,7 +180,7 @@ def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None
 
 
 def from_dlpack(tensor: Tensor, /) -> Array:
-    """Another library's array, under the name that those libraries use. It is `asarray`."""
+    """Returns another library's tensor as an Array, just as `asarray` does."""
     if not hasattr(tensor, "__dlpack__"):
         raise VyreError(f"a {type(tensor).__name__} has no DLPack", "use vyre.asarray()")
     return asarray(tensor)

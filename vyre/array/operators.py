@@ -61,7 +61,7 @@ def operate(name: str, *operands: object) -> Any:
 
 
 def _are_ready(name: str, operands: Sequence[object]) -> bool:
-    """Whether they need no promotion, as is usual, and the op has their type of number."""
+    """Returns whether the op takes the operands as they are, with no promotion."""
     a, b = operands[0], operands[-1]
     array, other = (a, b) if isinstance(a, Resident) else (b, a)
     if not isinstance(array, Resident) or array._weak:
@@ -77,7 +77,7 @@ def _are_ready(name: str, operands: Sequence[object]) -> bool:
 
 
 def _is_scalar(argument: Argument) -> bool:
-    """Whether it is a Python number. To an operator, a list is an array of its own type."""
+    """Returns whether it is a Python number. To an operator, a list is an array."""
     return is_weak(argument) and not _unwrapped(argument).ndim
 
 
@@ -86,7 +86,7 @@ def _unwrapped(argument: Argument) -> Any:
 
 
 def _type_of(name: str, arguments: Sequence[Argument]) -> Type:
-    """The type in which NumPy computes."""
+    """Returns the type in which NumPy would compute."""
     arrays = [each for each in arguments if not _is_scalar(each)]
     type = common_type(arrays, [*filter(_is_scalar, arguments)])
     if name == "div" and not type.floating:
@@ -132,7 +132,7 @@ def _compare(name: str, arguments: Sequence[Argument], type: Type) -> Any:
 
 
 def _with_zero(name: str, number: int, position: int) -> bool:
-    """A comparison of a number, as its first or its second operand, with 0."""
+    """Returns the comparison of a number with 0. `position` is the number's side."""
     return bool(getattr(operator, name)(*((0, number) if position else (number, 0))))
 
 

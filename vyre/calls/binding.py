@@ -1,4 +1,4 @@
-"""Matching a call's arguments to an op by their names."""
+"""Matches a call's arguments to an op's inputs and parameters."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,7 @@ from vyre.spec.definition import Definition
 def by_name(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> dict[str, object]:
-    """A call's arguments under the names of the op's inputs and parameters."""
+    """Returns the arguments by name. Raises if one is missing, unknown or given twice."""
     names = op.arguments
     given, positional = dict(zip(names, args, strict=False)), len(names) - bool(op.offsets)
     for name in named.keys() - names:

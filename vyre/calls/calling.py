@@ -1,4 +1,4 @@
-"""Calling an op: at once, or as a node of the graph that vyre.compile is tracing."""
+"""Calls an op: runs it now, or adds it to the graph that vyre.compile is tracing."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -31,7 +31,7 @@ Converted = Resident | NDArray[Any]
 
 
 def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
-    """Arrays in, Arrays out; host values in, host values out. Several results are a tuple."""
+    """Returns Arrays if an argument is one, and otherwise host values. Several form a tuple."""
     made, ports = _queue(op, args, named)
     if type(made[0]) is Resident:
         made = [to_host(each, port) for each, port in zip(made, ports, strict=True)]
@@ -42,7 +42,10 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
 
 
 def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> list[Resident]:
-    """Starts a call. The results are of its Arrays' class, or plain Residents if it has none."""
+    """Queues a call, and returns its results without downloading any.
+
+    They have the class of the call's Arrays, or are plain Residents if it has none.
+    """
     return _queue(op, args, named)[0]
 
 
@@ -108,7 +111,7 @@ def _shape(operand: Converted) -> tuple[int, ...]:
 
 
 def to_host(result: Resident, port: Port | None = None) -> Any:
-    """A Python number for one value, bytes for an output of that kind, and else a NumPy array."""
+    """Downloads a result, as a Python number, bytes or a NumPy array."""
     array = result.numpy()
     if port and gives_bytes(port):
         return array.tobytes()
@@ -116,12 +119,12 @@ def to_host(result: Resident, port: Port | None = None) -> Any:
 
 
 def gives_bytes(port: Port) -> bool:
-    """Whether an output is `bytes` on the host."""
+    """Returns whether an output is `bytes` on the host."""
     return port.type == Type.BYTES and bool(port.length or port.counted)
 
 
 def backend_of(operands: Iterable[object]) -> ResidentBackend:
-    """The backend that holds the operands, which must be the one asked for, if any was."""
+    """Returns the backend that holds the operands. Raises if another one was asked for."""
     homes = [each.backend for each in operands if isinstance(each, Storage)]
     if not homes:
         return selection.current()
@@ -145,7 +148,7 @@ def _argument(op: Definition, port: Port, value: object) -> Argument:
 
 
 def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Converted:
-    """An operand in the type that the op takes. A Bool input is a mask: nonzero is true."""
+    """Returns an operand in the type that the op takes. As a Bool, nonzero is true."""
     if port.type == Type.BYTES:
         return argument.array if isinstance(argument, HostValue) else argument
     mask = port.type == Type.BOOL and not is_float(argument.dtype)
@@ -169,12 +172,12 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
 
 
 def _standard(caller: Definition, name: str, *args: object) -> Resident:
-    """Arrays are converted by ops too, which every catalog reaches."""
+    """Calls a standard tensor op, found through the catalog of the calling op."""
     return queue(caller.resolve(f"tensor.{name}"), args, {})[0]
 
 
 def _scalar(op: Definition, operand: Converted, type: Type) -> int | None:
-    """The literal for an operand of an elementwise op that is one host value."""
+    """Returns the literal for a single host value, if the op is elementwise."""
     if isinstance(operand, Resident) or operand.ndim or not op.elementwise:
         return None
     return int(operand.view(f"u{type.size}" if type.floating else type.dtype))

@@ -1,8 +1,8 @@
-"""DLPack's capsules.
+"""Makes and consumes DLPack's capsules through NumPy, whose C code manages their lifetimes.
 
-NumPy makes and consumes them, so that its C code minds their lifetimes. It knows neither GPUs nor
-bfloat16, so here those two fields are disguised. An ndarray over a GPU's memory must never be read,
-not even by a debugger, and so none is kept in a variable.
+NumPy knows neither GPUs nor bfloat16, so the device and the type are disguised while it holds a
+tensor. An ndarray over a GPU's memory must never be read, not even by a debugger, and so none is
+kept in a variable.
 """
 
 import ctypes
@@ -33,7 +33,7 @@ _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 
 
 class _Tensor(ctypes.Structure):
-    """How a DLTensor starts."""
+    """The leading fields of a DLTensor."""
 
     _fields_ = (
         ("data", ctypes.c_void_p),
@@ -60,7 +60,7 @@ class Foreign(NamedTuple):
 
 
 def is_on_a_device(value: Any) -> bool:
-    """Whether this is another library's array, outside the host's memory."""
+    """Returns whether this is another library's array, outside the host's memory."""
     if not hasattr(value, "__dlpack_device__") or isinstance(value, np.ndarray | type):
         return False
     try:
@@ -71,13 +71,13 @@ def is_on_a_device(value: Any) -> bool:
 
 
 def on_a_device(value: Any, stream: int) -> Foreign:
-    """A GPU's tensor, once its library has put its pending work ahead of that stream's."""
+    """Returns a GPU's tensor. Its library first orders its pending work before `stream`."""
     owner = consumed(value, stream=stream).flat
     return Foreign(*_FIELDS(owner.base), owner)
 
 
 def consumed(value: Any, **options: int) -> NDArray[Any]:
-    """A tensor as NumPy sees it, with no copy."""
+    """Returns a tensor as a NumPy array, with no copy."""
     try:
         capsule = value.__dlpack__(max_version=_VERSION, **options)
     except TypeError:

@@ -1,4 +1,4 @@
-"""The operands of a call in a domain. Plain integers become the elements that they stand for."""
+"""Converts the plain integers among a call's operands to elements of its domain."""
 
 from collections.abc import Callable, Sequence
 
@@ -23,7 +23,7 @@ def _domain(argument: Argument) -> Domain | None:
 
 
 def domain_among(op: Definition, arguments: Sequence[Argument]) -> Domain | None:
-    """The one domain that some of them are in, if any is."""
+    """Returns the domain of the arguments, if any has one. Raises if two differ."""
     found = {*filter(None, map(_domain, arguments))}
     if len(found) > 1:
         problem = f"{op.id} is given arrays in " + " and ".join(sorted(map(str, found)))
@@ -38,7 +38,7 @@ def in_domain(
     arguments: Sequence[Argument],
     queue: _Queue,
 ) -> list[Argument]:
-    """The arguments, with each that must be in the domain in it. `queue` starts a call."""
+    """Returns the arguments as the op takes them in the domain. `queue` starts a call."""
     require_defined(op, domain)
     assert op.contracts
     member = next(each for each in arguments if isinstance(each, Resident) and _domain(each))
@@ -59,7 +59,7 @@ def in_domain(
 
 
 def narrowed(plain: HostValue, domain: Domain) -> HostValue:
-    """Python's integers may be wider than any type. Among residues they need not be."""
+    """Reduces Python integers that are too wide for any type, if the domain has a modulus."""
     modulus = domain._modulus
     if modulus is None or plain.dtype.kind != "O":
         return plain
@@ -69,7 +69,7 @@ def narrowed(plain: HostValue, domain: Domain) -> HostValue:
 def _as_count(
     op: Definition, port: Port, plain: Argument, member: Resident, queue: _Queue
 ) -> Argument:
-    """A plain operand of the elements' type, such as an exponent."""
+    """Returns an operand that stays a plain integer, such as an exponent."""
     type = member._declared.type
     if plain.dtype == type.dtype:
         return plain
@@ -82,7 +82,7 @@ def _as_count(
 
 
 def _from_host(embed: Definition, plain: HostValue, beside: Resident) -> Argument:
-    """One value is made an element at once. Any others go to where the array `beside` them is."""
+    """Converts host integers to elements: one at once, and more on the backend of `beside`."""
     assert embed.domain
     plain = narrowed(plain, embed.domain)
     type = choose_type(embed, "N", [plain])

@@ -33,7 +33,7 @@ class Borrowed(NamedTuple):
 
 
 def borrowed(value: Any) -> Borrowed:
-    """A tensor on a GPU, on the cuda backend of that GPU."""
+    """Returns the memory of a tensor on a GPU, as storage of that GPU's cuda backend."""
     kind, ordinal = value.__dlpack_device__()
     what, to_the_host = type(value).__name__, "copy it to the host first"
     if kind not in dlpack.ON_CUDA:
@@ -64,7 +64,7 @@ def _device(backend: Any) -> tuple[int, int]:
 
 
 def device_of(storage: Storage) -> tuple[int, int]:
-    """Where an export will be. Only cuda shares its memory; other backends copy to the host."""
+    """Returns DLPack's device for an export. All backends but cuda export a copy on the host."""
     return _device(storage.backend)
 
 
@@ -103,7 +103,7 @@ def exported(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> object:
-    """A capsule. It waits only for an op that may yet reject its input."""
+    """Returns a DLPack capsule. It waits only for an op that may yet reject its input."""
     backend: Any = storage.backend
     own = _device(backend)
     device = own if dl_device is None else (int(dl_device[0]), dl_device[1])

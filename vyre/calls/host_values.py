@@ -1,4 +1,4 @@
-"""Host values as operands. A value changes its type only without loss."""
+"""Reads host values as operands, and converts them between types without loss."""
 
 import io
 import math
@@ -52,7 +52,7 @@ class HostValue(NamedTuple):
         return dtype if dtype.isnative else dtype.newbyteorder("=")
 
     def fits(self, type: Type) -> bool:
-        """Whether `type` holds every element exactly. Only Python's floats may be rounded."""
+        """Returns whether `type` holds every element exactly. Python's floats may be rounded."""
         array = self.array
         widens = (own := type_of(self.dtype)) is not None and holds(type, own)
         if is_float(array.dtype):
@@ -75,7 +75,7 @@ class HostValue(NamedTuple):
             return self.converted(type, what)
 
     def converted(self, type: Type, what: str) -> NDArray[Any]:
-        """The elements as `type`, in one piece of memory."""
+        """Returns the elements as a contiguous array of `type`. Raises if one does not fit."""
         if self.fits(type):
             with np.errstate(over="ignore", invalid="ignore"):
                 array = np.asarray(self.array, type.dtype, order="C")
@@ -99,7 +99,7 @@ class HostValue(NamedTuple):
 
 
 def wrong_type(what: str, dtype: np.dtype[Any], type: Type) -> VyreError:
-    """The error for an operand that would have to be rounded or truncated."""
+    """Returns the error for an operand that would have to be rounded or truncated."""
     fix = f"round it with astype('{type.dtype}')"
     if not type.floating:
         fix = "pass integers; or, if the op takes floats, convert the other operands with astype()"
@@ -116,7 +116,7 @@ def _are_exact(integers: NDArray[Any], type: Type) -> bool:
 
 
 def host_value(value: object, what: str) -> HostValue:
-    """Reads whatever NumPy can, and refuses what is no array of numbers."""
+    """Returns a value as NumPy reads it. Raises VyreError unless it holds numbers."""
     if isinstance(value, str):
         fix = "pass numbers, or text.encode() for its bytes"
         raise VyreError(f"{what} is a str, which has no bytes of its own", fix)
@@ -189,19 +189,19 @@ def _exact_integers(value: object, guess: NDArray[Any]) -> NDArray[Any]:
 
 
 def natural_type(value: HostValue) -> Type:
-    """The type that an Array of these values has."""
+    """Returns the type that an Array of these values would have."""
     if value.dtype.kind == "O":
         return Type.U64 if value.fits(Type.U64) else Type.I64
     return type_of(value.dtype) or Type.F64
 
 
 def flat_bytes(array: NDArray[Any]) -> Lanes:
-    """The bytes of an array, without a copy if it is in one piece."""
+    """Returns the bytes of an array, without a copy if it is contiguous."""
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def as_type(value: object, what: str, among: Collection[str] = ELEMENTS) -> Type:
-    """The type that a NumPy dtype, or the name of either, stands for."""
+    """Returns the Type for a NumPy dtype, a Type, or the name of either."""
     type = _type_named(value)
     if type is Type.U8 and type not in among:
         type = Type.BYTES

@@ -1,4 +1,4 @@
-"""Finding the missing values in other libraries' arrays, which NumPy would turn into numbers."""
+"""Finds the missing values in other libraries' arrays, which NumPy would turn into numbers."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +9,7 @@ _WITHOUT_NULLS = {int, float, bool, bytes, range, np.ndarray}
 
 
 def count_nulls(value: Any) -> int:
-    """The nulls of Arrow, Polars and pandas, and NumPy's masked elements, also inside lists."""
+    """Counts the nulls of Arrow, Polars and pandas, and masked elements, also inside lists."""
     if type(value) in _WITHOUT_NULLS:
         return 0
     if isinstance(value, np.ma.MaskedArray):
@@ -26,7 +26,7 @@ def count_nulls(value: Any) -> int:
 
 
 def _parts(value: Any) -> Iterable[Any]:
-    """The items of a list, the columns of a table, or the chunks of a column."""
+    """Returns the items of a list, the columns of a table, or the chunks of a column."""
     if isinstance(value, list | tuple):
         return () if {*map(type, value)} <= _WITHOUT_NULLS else value
     kind = type(value)

@@ -26,7 +26,7 @@ class OpSpec(Definition):
         workgroup_size: int | None = None,
         **settings: Setting,
     ) -> Program:
-        """The op's IR. `settings` choose types, compile-time parameters and constants by name."""
+        """Returns the op's IR. `settings` name types, compile-time parameters and constants."""
         if workgroup_size is not None and workgroup_size < 1:
             raise VyreError(
                 f"a workgroup cannot have {workgroup_size} invocations", "use 1 or more"
@@ -37,7 +37,7 @@ class OpSpec(Definition):
         return own_program(self, complete, variant, workgroup_size)
 
     def wgsl(self, /, *, features: Collection[str] = (), **specialisation: Any) -> str:
-        """The shader that runs `program(**specialisation)` on a device with those features."""
+        """Returns the shader of `program(**specialisation)` for a device with those features."""
         from vyre.codegen.wgsl import lower
 
         return lower(self.program(**specialisation), features).text

@@ -1,4 +1,4 @@
-"""Reading the arguments of a call that are no operands."""
+"""Reads a call's parameters: the arguments that are not arrays."""
 
 import math
 import operator
@@ -24,7 +24,7 @@ _FORMS = {"integer": "an integer", "integers": "an integer or a tuple", "flag": 
 def read_parameters(
     op: Definition, given: Mapping[str, object]
 ) -> tuple[dict[str, Setting], Arguments]:
-    """The parameters that select a program, and the others."""
+    """Returns the compile-time parameters, and then the others."""
     settings: dict[str, Setting] = {}
     values: list[tuple[str, object]] = []
     for each in op.parameters:
@@ -44,7 +44,7 @@ def read_parameters(
 
 
 def _value(parameter: Parameter, value: object, what: str) -> int:
-    """A float comes back as its bits."""
+    """Returns a number as a literal, which for a float is its bits."""
     type = Type(str(parameter.type))
     if isinstance(value, Resident) and not value.ndim:
         value = value.item()
@@ -63,7 +63,7 @@ def _value(parameter: Parameter, value: object, what: str) -> int:
 
 
 def _shaping(parameter: Parameter, value: Any, what: str) -> object:
-    """`integers` are always a tuple. If they may be None as a whole, so may each."""
+    """Returns a parameter of the layout. An optional tuple may have None as an item too."""
 
     def integer(item: Any) -> int | None:
         if item is None and parameter.default == OPTIONAL:

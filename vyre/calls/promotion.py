@@ -95,7 +95,7 @@ def _choose_among(
 
 @lru_cache(4096)
 def _needs_doubles(op: Definition, variable: str, given: Settings) -> bool:
-    """Whether the op refuses these integers and takes F64, as a quotient or a root does."""
+    """Returns whether the op refuses these integers and takes F64, as a quotient does."""
     settings = op.settle(dict(given))
     if Type(str(settings[variable])).floating or Type.F64 not in op.types[variable]:
         return False
@@ -109,7 +109,7 @@ def _does_arithmetic(op: Definition) -> bool:
 
 
 def _require_a_number(op: Definition, arguments: Sequence[Argument]) -> None:
-    """NumPy's sum of two booleans is a boolean, so an integer would be another answer."""
+    """Raises for two Bool operands, whose sum in NumPy is no integer but a boolean."""
     if len(arguments) > 1 and {*map(own_type, arguments)} == {Type.BOOL}:
         fix = "use | and & for logic, or convert one with astype() to count"
         raise VyreError(f"{op.id} is given only booleans", fix)

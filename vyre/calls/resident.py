@@ -31,13 +31,13 @@ class Resident:
 
     @property
     def _meta(self) -> Meta:
-        """Waits, if the data decide the length. In a trace it stays unknown."""
+        """Its Meta. This waits if the data decide the length, which in a trace stays unknown."""
         if not self._declared.known and isinstance(self._source, Storage):
             return self._declared.holding(self._source.nbytes)
         return self._declared
 
     def _measured(self) -> Meta:
-        """A length that bad input has decided is an error, like the elements."""
+        """Returns its Meta with every extent known. Raises if bad input has decided one."""
         if not self._declared.known:
             if not isinstance(self._source, Storage):
                 problem = "the data decide this array's length, and vyre.compile runs without them"
@@ -76,7 +76,10 @@ class Resident:
         return as_given(self._stored().backend)
 
     def numpy(self) -> NDArray[Any]:
-        """Waits for the array and copies it to the host."""
+        """Waits for the array, and returns a copy on the host.
+
+        Raises DataError if an op that it depends on has rejected its input.
+        """
         return self._contents().read().view(self.dtype).reshape(self.shape)
 
     def _contents(self) -> Storage:
@@ -95,14 +98,14 @@ class Resident:
         return self._source
 
     def item(self) -> Any:
-        """The one element, as a Python value."""
+        """Returns the only element as a Python number. Raises if there is not exactly one."""
         if self.size != 1:
             fix = "reduce it to one, or read it with .numpy()"
             raise VyreError(f"an array of {self.size} elements is not one value", fix)
         return self.numpy().item()
 
     def tolist(self) -> Any:
-        """The elements as Python's numbers, in nested lists."""
+        """Returns the elements as Python numbers, in nested lists."""
         return self.numpy().tolist()
 
     def _promotable(self) -> Self:
@@ -110,10 +113,10 @@ class Resident:
         return self
 
     def _defer_to_host(self) -> None:
-        """Precedes the refusal of a conversion that a host value is allowed if it loses nothing."""
+        """Is called before a conversion is refused. A stand-in for a host value then gives up."""
 
     def _require_plain(self) -> None:
-        """Other libraries read an Array unasked, and know nothing of its domain."""
+        """Raises if the Array is in a domain, which another library would ignore."""
         if domain := self._declared.domain:
             problem = f"NumPy would compute with plain integers, and not in {domain}"
             raise VyreError(problem, "use the operators or ops.tensor, or pass it .numpy()")
@@ -177,13 +180,16 @@ class Resident:
 
 
 def _refusal(problem: str, fix: str) -> VyreError:
-    """The error for what a traced array cannot tell. vyre.compile must know if it is caught."""
+    """Returns the error for a question that a traced array cannot answer.
+
+    vyre.compile is told of it, because the function may catch it and take another branch.
+    """
     if observer := current_observer.get():
         observer.refused()
     return VyreError(problem, fix)
 
 
 def adopted(value: Any) -> Any:
-    """Another library's tensor on a GPU as an Array, and anything else as it is."""
+    """Returns another library's tensor on a GPU as an Array, and anything else as it is."""
     foreign = not isinstance(value, Resident) and dlpack.is_on_a_device(value)
     return Resident._adopt(value) if foreign else value

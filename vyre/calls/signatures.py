@@ -71,7 +71,7 @@ def remember(
 
 
 def class_of_results(arrays: Sequence[Resident]) -> type[Resident]:
-    """Returns that of a call's Arrays, or plain Resident if it has none."""
+    """Returns the class of a call's Arrays, or plain Resident if it has none."""
     return next((type(each) for each in arrays if type(each) is not Resident), Resident)
 
 

@@ -1,4 +1,4 @@
-"""Calling an op of two inputs on a sequence of any length."""
+"""Calls an op of two inputs on a sequence of any length."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from vyre.spec.definition import Definition
 
 
 def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Any:
-    """Runs it on each half of the sequence, and then on those results. One array is copied."""
+    """Runs the op on each half of the sequence, and then on the two results."""
     named, name = dict(named), str(op.variadic)
     operands, *rest = args or [named.pop(name, None)]
     if not isinstance(operands, list | tuple) or not operands:

@@ -1,4 +1,4 @@
-"""Working out an elementwise op on constants, as a compiler does before anything runs."""
+"""Constant folding: evaluates an elementwise op on literals, with the interpreter."""
 
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ from vyre.spec.definition import Definition
 
 @lru_cache(4096)
 def folded(op: Definition, settings: Settings, literals: tuple[int, ...]) -> int:
-    """The literal that the op gives for these, by the interpreter."""
+    """Returns the literal that the op gives for these operands."""
     program = own_program(op, settings)
     pairs = zip(program.inputs, literals, strict=True)
     inputs = [buffer.type.lanes(literal).tobytes() for buffer, literal in pairs]

@@ -17,7 +17,7 @@ Settings = tuple[tuple[str, Setting], ...]
 
 
 class Meta(NamedTuple):
-    """An array without its contents. A plain one has no domain."""
+    """The type, shape and domain of an array. One of plain numbers has no domain."""
 
     type: Type
     shape: tuple[int, ...]
@@ -25,11 +25,11 @@ class Meta(NamedTuple):
 
     @property
     def known(self) -> bool:
-        """Whether the whole shape is."""
+        """Whether every extent is known. The data may decide one, as for a filter."""
         return UNKNOWN not in self.shape
 
     def holding(self, nbytes: int) -> Meta:
-        """The same, with the extent that was unknown as so many bytes show it."""
+        """Returns it with its unknown extent worked out from the array's size in bytes."""
         others = math.prod(e for e in self.shape if e != UNKNOWN) * self.type.size
         extent = nbytes // max(others, 1)
         return self._replace(shape=tuple(extent if e == UNKNOWN else e for e in self.shape))
@@ -41,7 +41,7 @@ class Meta(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        """How many bytes they take."""
+        """How many bytes its elements take."""
         return self.size * self.type.size
 
     def __str__(self) -> str:
@@ -51,7 +51,7 @@ class Meta(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
-    """An array that no op of the graph makes: an argument, or `data` that was at hand."""
+    """An input of the graph: an argument, or an array whose `data` the trace captured."""
 
     meta: Meta
     data: Any = None
@@ -85,7 +85,7 @@ class Call:
 
     @property
     def domain(self) -> Domain | None:
-        """That of its elements."""
+        """The domain in which it computes."""
         return self.op.domain or next(filter(None, (arg.meta.domain for arg in self.args)), None)
 
 
@@ -103,7 +103,7 @@ class Result:
 
     @property
     def port(self) -> Port:
-        """The output of the op that it is."""
+        """The op's declaration of this output."""
         return self.call.op.outputs_for(dict(self.call.settings))[self.index]
 
 
@@ -111,13 +111,13 @@ Node = Leaf | Scalar | Result
 
 
 def leaves(results: Sequence[Node]) -> list[Leaf]:
-    """The arrays that the results depend on and that no call makes."""
+    """Returns the inputs that the results depend on."""
     nodes = (*results, *(arg for call in calls_behind(results) for arg in call.args))
     return [node for node in nodes if isinstance(node, Leaf)]
 
 
 def calls_behind(results: Sequence[Node]) -> list[Call]:
-    """The calls that the results depend on, in the order in which they were made."""
+    """Returns the calls that the results depend on, in the order in which they were made."""
     found: set[Call] = set()
     pending = list(results)
     while pending:
@@ -129,7 +129,7 @@ def calls_behind(results: Sequence[Node]) -> list[Call]:
 
 
 def operands_of(calls: Sequence[Call]) -> list[Node]:
-    """The arrays that some calls take from outside themselves."""
+    """Returns the arrays that a group of calls takes from outside the group."""
     made = {Result(call) for call in calls}
     args = dict.fromkeys(arg for call in calls for arg in call.args)
     return [arg for arg in args if arg not in made and not isinstance(arg, Scalar)]

@@ -1,4 +1,4 @@
-"""Rewriting a graph by laws, each of which is on record as proved for the very kernel."""
+"""Simplifies a graph by the algebraic laws that are recorded as proved for its kernels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from vyre.spec.definition import Law
 
 @dataclass(frozen=True)
 class Rewrite:
-    """What a law did to a call, or with no `after`, would have done had it been proved."""
+    """A call that a law has replaced. With no `after`, the law matched but may not be used."""
 
     law: str
     before: Call
@@ -20,7 +20,7 @@ class Rewrite:
 
 
 def rewritten(results: Sequence[Node]) -> tuple[list[Node], list[Rewrite]]:
-    """The results of an equal graph with less to do, and how that came about."""
+    """Returns the results of the simplified graph, and the rewrites that were considered."""
     replaced: dict[Node, Node] = {}
     log: list[Rewrite] = []
     earlier: dict[object, Call] = {}
@@ -44,7 +44,11 @@ def _key(call: Call, args: Sequence[Node]) -> object:
 
 
 def _by_a_law(call: Call, earlier: dict[object, Call]) -> Rewrite | None:
-    """Laws take all NaNs for one, and a rewrite must keep every bit, so floats have none."""
+    """Returns the first rewrite that applies to a call, or else one that had to be declined.
+
+    Floats are never rewritten: their laws treat all NaNs as equal, and a rewrite must keep every
+    bit.
+    """
     op, result, declined = call.op, call.results[0], None
     for law in op.laws if op.elementwise and not can_fail(call) else ():
         if (after := _equal(law, call, earlier)) is None or after.meta != result:
@@ -57,7 +61,7 @@ def _by_a_law(call: Call, earlier: dict[object, Call]) -> Rewrite | None:
 
 
 def _equal(law: Law, call: Call, earlier: dict[object, Call]) -> Node | None:
-    """What the call gives, if the law holds and has something to say of these operands."""
+    """Returns the node that the law makes of a call, or None if it does not match."""
     type = call.args[0].meta.type
     element = None if law.element is None else type.literal(law.element)
     sides = {"Left": [call.args[::-1]], "Right": [call.args]}
@@ -100,7 +104,7 @@ def _regrouped(call: Call) -> Node | None:
 
 
 def _constant(call: Call, law: Law) -> Node | None:
-    """The law's element in the result's shape, unless a call that it replaces could fail."""
+    """Returns the law's element in the result's shape, unless that would hide an error."""
     meta, behind = call.results[0], calls_behind([Result(call)])
     safe = (
         (c.op.elementwise or c.is_view) and c.results[0].known and not can_fail(c) for c in behind

@@ -1,4 +1,4 @@
-"""Deciding, before a call of an elementwise op runs, whether its operands need checking."""
+"""Decides whether the operands of an elementwise op need checking on the device."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -15,10 +15,10 @@ from vyre.spec.definition import IGNORING, Definition
 def with_constants_checked(
     op: Definition, settings: Settings, constants: tuple[int | None, ...]
 ) -> Settings:
-    """The settings for a call whose operands are these constants, or arrays where they are None.
+    """Returns the settings for a call whose operands are these constants, or None for arrays.
 
-    A constant that breaks a requirement raises at once. If the constants alone meet them all, as
-    in `x ** 2`, the device has nothing left to check.
+    A constant that breaks a requirement raises at once. If the constants alone meet them all, as in
+    `x ** 2`, the settings turn the device's checks off.
     """
     left = _conditions(op, settings, constants)
     for failure in (each.failure for each in left if each.holds is False):
@@ -29,7 +29,7 @@ def with_constants_checked(
 
 
 def can_fail(call: Call) -> bool:
-    """Whether a call of an elementwise op checks its operands on the device."""
+    """Returns whether a call of an elementwise op checks its operands on the device."""
     return call.op.checks_elements(dict(call.settings)) and _has_checks(call.op, call.settings)
 
 

@@ -1,4 +1,4 @@
-"""The types and shapes of a call's results, from the op's spec alone."""
+"""Infers the types and shapes of a call's results from the op's spec."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -19,7 +19,10 @@ from vyre.spec.layouts import UNKNOWN, Arguments
 
 @lru_cache(4096)
 def settled(op: Definition, given: Settings) -> Settings:
-    """Complete settings, in the form that caches are keyed by."""
+    """Returns an op's settings with the defaults filled in, sorted so as to serve as a key.
+
+    Raises VyreError if they break one of the op's restrictions.
+    """
     settings = op.settle(dict(given))
     if failure := refusal(op, settings):
         raise VyreError(failure.problem, failure.fix)
@@ -30,7 +33,7 @@ def settled(op: Definition, given: Settings) -> Settings:
 def infer_results(
     op: Definition, settings: Settings, parameters: Arguments, inputs: tuple[Meta, ...]
 ) -> tuple[Meta, ...]:
-    """The types, shapes and domains of an op's results, from its spec alone."""
+    """Returns the Meta of each result. Raises VyreError if the inputs do not fit the op."""
     domain = op.domain or next(filter(None, (meta.domain for meta in inputs)), None)
     obligations(op, domain, Type(str(dict(settings).get("T", inputs[0].type))))
     shapes = layouts.result_shapes(op, parameters, (m.shape for m in inputs)) if op.shaped else {}
@@ -95,7 +98,7 @@ def _of_passes(
 
 
 def _of_one_length(program: Program) -> Iterator[list[str]]:
-    """The pairs of buffers whose lengths a requirement compares."""
+    """Yields the pairs of buffers that a requirement says are equally long."""
     for node in walk(each.condition for each in program.requirements):
         match node:
             case Apply("eq", (Length(first), Length(second))):
@@ -103,7 +106,7 @@ def _of_one_length(program: Program) -> Iterator[list[str]]:
 
 
 def _require_one_shape(op: Definition, shapes: Mapping[str, tuple[int, ...]]) -> None:
-    """Inputs whose elements go together have one shape. A flat one stands for any of its size."""
+    """Raises unless these inputs have the same shape. A flat one matches any shape."""
     shaped = {name: s for name, s in shapes.items() if len(s) > 1 and UNKNOWN not in s}
     if len({*shaped.values()}) > 1:
         said = ", ".join(f"{name} is {shape}" for name, shape in shaped.items())
