@@ -48,6 +48,9 @@ def reductions(size: int, rng: Generator) -> Calls:
     yield [shape], {"axis": axis_of(shape, rng), "keepdims": size % 2 == 1}
     if size < 2:
         yield [(3, 5 + 6 * size, 2)], {"axis": 1}
+    if size == 1:
+        # Lines that end at a part, and just past a part of parts, where a part has 8 elements.
+        yield from (([(2, extent)], {"axis": 1}) for extent in (16, 65))
 
 
 def filled_reductions(size: int, rng: Generator) -> Calls:

@@ -12,7 +12,8 @@ def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
 
 
 def valid(x: Lanes, axis: int | None, keepdims: bool) -> list[Lanes]:
-    return [seeded(x).integers(1, 300, x.shape)]
+    """So few different values that a line has ties."""
+    return [seeded(x).integers(1, 3 if x.size < 300 else 300, x.shape)]
 
 
 calls = shapes.filled_reductions
