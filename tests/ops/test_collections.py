@@ -97,6 +97,16 @@ def test_sums_wrap_in_dtype_past_a_binding(windowed, source, dtype):
         same(ops.collection.reduce(elements, dtype=dtype), reduced(x, "sum", dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.uint32, np.int32, np.int8])
+def test_a_wide_sum_of_a_types_extremes_loses_no_carry(reference, dtype):
+    limits, count = np.iinfo(dtype), 40_000
+    for value in (limits.min, limits.max):
+        x = np.full(count, value, dtype)
+        assert ops.collection.reduce(x) == count * value
+        assert ops.collection.reduce(x, dtype=np.uint64) == count * value % 2**64
+        same(ops.tensor.sum(x.reshape(2, -1), axis=1), [count // 2 * np.sum(x[0])] * 2)
+
+
 def test_scan_flattens_and_reduce_takes_everything(reference):
     x = random_array(np.int32, (3, 4, 5))
     same(ops.collection.scan(x), scanned(x))

@@ -29,8 +29,24 @@ def add(a, b):
 
 ZERO_IS_NEUTRAL = PLAIN and OPERATOR in (SUM, OR, XOR)
 
+# What an element stands for, before it is converted to a Value.
+Term = T
+
 def term(element):
-    return Value(element)
+    return element
+
+# A 64-bit sum of narrower terms needs no 64-bit addition for each. Up to 2^15 of them are first added
+# in two words: the terms themselves, which wrap, and their upper 16 bits, which do not.
+IN_WORDS = PLAIN and OPERATOR == SUM and not Value.floating and Value.size == 8 and Term.size <= 4
+word_totals = private(I32, 2)
+
+def add_in_words(value):
+    word_totals[0] += I32(value)
+    word_totals[1] += I32(value >> 16)
+
+def settle_words():
+    upper = word_totals[1]
+    running[0] += Part((I64(upper) << 16) + I64(U32(word_totals[0] - (upper << 16))))
 
 def key_of(value):
     return order_key(value) if Value.floating else Part(value)
@@ -56,8 +72,10 @@ def restart():
 def absorb_element(element, k, line):
     if EXACT:
         add_exactly(element)
+    elif IN_WORDS:
+        add_in_words(Term.word(term(element)))
     else:
-        value = term(element)
+        value = Value(term(element))
         running[0] = combine(running[0], NAN_KEY if Value.floating and is_nan(value) else key_of(value))
 
 absorb = absorb_element
@@ -65,6 +83,8 @@ absorb = absorb_element
 def settle():
     if EXACT:
         settle_sum()
+    elif IN_WORDS:
+        settle_words()
 
 def absorb_saved(source, slot, pitch, present):
     for word in unroll(WIDTH, up_to=UNROLLED):

@@ -134,9 +134,10 @@ OPERATOR = LEAST if op.min else GREATEST if op.max else AND if op.and_ else OR i
 Value = I64 if op.count else dtype
 NEEDS_ELEMENTS = errors.raise_ and (op.min or op.max)
 AS_ONE_LINE = not batched
+Term = U32 if op.count else T
 
 def term(element):
-    return Value(element != 0 if op.count else element)
+    return Term(element != 0 if op.count else element)
 
 def end_window():
     if NEEDS_ELEMENTS and len(x) == 0:

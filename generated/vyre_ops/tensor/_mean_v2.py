@@ -75,6 +75,7 @@ OPERATOR = SUM
 Value = T if T.floating else I64 if T.signed else U64
 # The low and the high words of integers are summed apart, so that nothing wraps.
 WIDTH = LIMBS if T.floating else 2
+IN_WORDS = False
 # A quotient needs this many digits below those of the sum, for the count has at most 32 bits.
 FRACTION_WORDS = 3
 digits = private(U32, WORDS if T.floating else FRACTION_WORDS + 3)

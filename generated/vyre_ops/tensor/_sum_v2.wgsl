@@ -35,6 +35,7 @@ struct Params {
 @group(0) @binding(4) var<storage, read_write> partials: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> earlier: array<vec2<u32>>;
 var<private> running: array<vec2<u32>, 2>;
+var<private> word_totals: array<u32, 4>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
@@ -156,117 +157,209 @@ fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_2;
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn i64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn i32_to_i64(a: i32) -> vec2<u32> {
+    let t = vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
+    return t;
+}
+
 fn reduce_tiles_body(group_id: u32, local_id: u32) {
     running[0u] = vec2(0u, 0u);
     for (var turn = 0u; turn < 4u; turn += 1u) {
         let first = ((group_id * 8192u) + ((turn * 8u) * 256u)) + local_id;
         let x_block = load_x_vec4(first);
+        let t = x_block.x;
+        let t_2 = x_block.y;
+        let t_3 = x_block.z;
+        let t_4 = x_block.w;
         let x_block_2 = load_x_vec4(first + 256u);
+        let t_5 = x_block_2.x;
+        let t_6 = x_block_2.y;
+        let t_7 = x_block_2.z;
+        let t_8 = x_block_2.w;
         let x_block_3 = load_x_vec4(first + 512u);
+        let t_9 = x_block_3.x;
+        let t_10 = x_block_3.y;
+        let t_11 = x_block_3.z;
+        let t_12 = x_block_3.w;
         let x_block_4 = load_x_vec4(first + 768u);
+        let t_13 = x_block_4.x;
+        let t_14 = x_block_4.y;
+        let t_15 = x_block_4.z;
+        let t_16 = x_block_4.w;
         let x_block_5 = load_x_vec4(first + 1024u);
+        let t_17 = x_block_5.x;
+        let t_18 = x_block_5.y;
+        let t_19 = x_block_5.z;
+        let t_20 = x_block_5.w;
         let x_block_6 = load_x_vec4(first + 1280u);
+        let t_21 = x_block_6.x;
+        let t_22 = x_block_6.y;
+        let t_23 = x_block_6.z;
+        let t_24 = x_block_6.w;
         let x_block_7 = load_x_vec4(first + 1536u);
+        let t_25 = x_block_7.x;
+        let t_26 = x_block_7.y;
+        let t_27 = x_block_7.z;
+        let t_28 = x_block_7.w;
         let x_block_8 = load_x_vec4(first + 1792u);
-        let value = vec2(x_block.x, 0u);
-        let a = running[0u];
-        running[0u] = u64_add(a, value);
-        let value_2 = vec2(x_block.y, 0u);
-        let a_2 = running[0u];
-        running[0u] = u64_add(a_2, value_2);
-        let value_3 = vec2(x_block.z, 0u);
-        let a_3 = running[0u];
-        running[0u] = u64_add(a_3, value_3);
-        let value_4 = vec2(x_block.w, 0u);
-        let a_4 = running[0u];
-        running[0u] = u64_add(a_4, value_4);
-        let value_5 = vec2(x_block_2.x, 0u);
-        let a_5 = running[0u];
-        running[0u] = u64_add(a_5, value_5);
-        let value_6 = vec2(x_block_2.y, 0u);
-        let a_6 = running[0u];
-        running[0u] = u64_add(a_6, value_6);
-        let value_7 = vec2(x_block_2.z, 0u);
-        let a_7 = running[0u];
-        running[0u] = u64_add(a_7, value_7);
-        let value_8 = vec2(x_block_2.w, 0u);
-        let a_8 = running[0u];
-        running[0u] = u64_add(a_8, value_8);
-        let value_9 = vec2(x_block_3.x, 0u);
-        let a_9 = running[0u];
-        running[0u] = u64_add(a_9, value_9);
-        let value_10 = vec2(x_block_3.y, 0u);
-        let a_10 = running[0u];
-        running[0u] = u64_add(a_10, value_10);
-        let value_11 = vec2(x_block_3.z, 0u);
-        let a_11 = running[0u];
-        running[0u] = u64_add(a_11, value_11);
-        let value_12 = vec2(x_block_3.w, 0u);
-        let a_12 = running[0u];
-        running[0u] = u64_add(a_12, value_12);
-        let value_13 = vec2(x_block_4.x, 0u);
-        let a_13 = running[0u];
-        running[0u] = u64_add(a_13, value_13);
-        let value_14 = vec2(x_block_4.y, 0u);
-        let a_14 = running[0u];
-        running[0u] = u64_add(a_14, value_14);
-        let value_15 = vec2(x_block_4.z, 0u);
-        let a_15 = running[0u];
-        running[0u] = u64_add(a_15, value_15);
-        let value_16 = vec2(x_block_4.w, 0u);
-        let a_16 = running[0u];
-        running[0u] = u64_add(a_16, value_16);
-        let value_17 = vec2(x_block_5.x, 0u);
-        let a_17 = running[0u];
-        running[0u] = u64_add(a_17, value_17);
-        let value_18 = vec2(x_block_5.y, 0u);
-        let a_18 = running[0u];
-        running[0u] = u64_add(a_18, value_18);
-        let value_19 = vec2(x_block_5.z, 0u);
-        let a_19 = running[0u];
-        running[0u] = u64_add(a_19, value_19);
-        let value_20 = vec2(x_block_5.w, 0u);
-        let a_20 = running[0u];
-        running[0u] = u64_add(a_20, value_20);
-        let value_21 = vec2(x_block_6.x, 0u);
-        let a_21 = running[0u];
-        running[0u] = u64_add(a_21, value_21);
-        let value_22 = vec2(x_block_6.y, 0u);
-        let a_22 = running[0u];
-        running[0u] = u64_add(a_22, value_22);
-        let value_23 = vec2(x_block_6.z, 0u);
-        let a_23 = running[0u];
-        running[0u] = u64_add(a_23, value_23);
-        let value_24 = vec2(x_block_6.w, 0u);
-        let a_24 = running[0u];
-        running[0u] = u64_add(a_24, value_24);
-        let value_25 = vec2(x_block_7.x, 0u);
-        let a_25 = running[0u];
-        running[0u] = u64_add(a_25, value_25);
-        let value_26 = vec2(x_block_7.y, 0u);
-        let a_26 = running[0u];
-        running[0u] = u64_add(a_26, value_26);
-        let value_27 = vec2(x_block_7.z, 0u);
-        let a_27 = running[0u];
-        running[0u] = u64_add(a_27, value_27);
-        let value_28 = vec2(x_block_7.w, 0u);
-        let a_28 = running[0u];
-        running[0u] = u64_add(a_28, value_28);
-        let value_29 = vec2(x_block_8.x, 0u);
-        let a_29 = running[0u];
-        running[0u] = u64_add(a_29, value_29);
-        let value_30 = vec2(x_block_8.y, 0u);
-        let a_30 = running[0u];
-        running[0u] = u64_add(a_30, value_30);
-        let value_31 = vec2(x_block_8.z, 0u);
-        let a_31 = running[0u];
-        running[0u] = u64_add(a_31, value_31);
-        let value_32 = vec2(x_block_8.w, 0u);
-        let a_32 = running[0u];
-        running[0u] = u64_add(a_32, value_32);
+        let t_29 = x_block_8.x;
+        let t_30 = x_block_8.y;
+        let t_31 = x_block_8.z;
+        let t_32 = x_block_8.w;
+        let t_33 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_33 + bitcast<i32>(t));
+        let t_34 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_34 + bitcast<i32>(t >> 16u));
+        let t_35 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_35 + bitcast<i32>(t_2));
+        let t_36 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_36 + bitcast<i32>(t_2 >> 16u));
+        let t_37 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_37 + bitcast<i32>(t_3));
+        let t_38 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_38 + bitcast<i32>(t_3 >> 16u));
+        let t_39 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_39 + bitcast<i32>(t_4));
+        let t_40 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_40 + bitcast<i32>(t_4 >> 16u));
+        let t_41 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_41 + bitcast<i32>(t_5));
+        let t_42 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_42 + bitcast<i32>(t_5 >> 16u));
+        let t_43 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_43 + bitcast<i32>(t_6));
+        let t_44 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_44 + bitcast<i32>(t_6 >> 16u));
+        let t_45 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_45 + bitcast<i32>(t_7));
+        let t_46 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_46 + bitcast<i32>(t_7 >> 16u));
+        let t_47 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_47 + bitcast<i32>(t_8));
+        let t_48 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_48 + bitcast<i32>(t_8 >> 16u));
+        let t_49 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_49 + bitcast<i32>(t_9));
+        let t_50 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_50 + bitcast<i32>(t_9 >> 16u));
+        let t_51 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_51 + bitcast<i32>(t_10));
+        let t_52 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_52 + bitcast<i32>(t_10 >> 16u));
+        let t_53 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_53 + bitcast<i32>(t_11));
+        let t_54 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_54 + bitcast<i32>(t_11 >> 16u));
+        let t_55 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_55 + bitcast<i32>(t_12));
+        let t_56 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_56 + bitcast<i32>(t_12 >> 16u));
+        let t_57 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_57 + bitcast<i32>(t_13));
+        let t_58 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_58 + bitcast<i32>(t_13 >> 16u));
+        let t_59 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_59 + bitcast<i32>(t_14));
+        let t_60 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_60 + bitcast<i32>(t_14 >> 16u));
+        let t_61 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_61 + bitcast<i32>(t_15));
+        let t_62 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_62 + bitcast<i32>(t_15 >> 16u));
+        let t_63 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_63 + bitcast<i32>(t_16));
+        let t_64 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_64 + bitcast<i32>(t_16 >> 16u));
+        let t_65 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_65 + bitcast<i32>(t_17));
+        let t_66 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_66 + bitcast<i32>(t_17 >> 16u));
+        let t_67 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_67 + bitcast<i32>(t_18));
+        let t_68 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_68 + bitcast<i32>(t_18 >> 16u));
+        let t_69 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_69 + bitcast<i32>(t_19));
+        let t_70 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_70 + bitcast<i32>(t_19 >> 16u));
+        let t_71 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_71 + bitcast<i32>(t_20));
+        let t_72 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_72 + bitcast<i32>(t_20 >> 16u));
+        let t_73 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_73 + bitcast<i32>(t_21));
+        let t_74 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_74 + bitcast<i32>(t_21 >> 16u));
+        let t_75 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_75 + bitcast<i32>(t_22));
+        let t_76 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_76 + bitcast<i32>(t_22 >> 16u));
+        let t_77 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_77 + bitcast<i32>(t_23));
+        let t_78 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_78 + bitcast<i32>(t_23 >> 16u));
+        let t_79 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_79 + bitcast<i32>(t_24));
+        let t_80 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_80 + bitcast<i32>(t_24 >> 16u));
+        let t_81 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_81 + bitcast<i32>(t_25));
+        let t_82 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_82 + bitcast<i32>(t_25 >> 16u));
+        let t_83 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_83 + bitcast<i32>(t_26));
+        let t_84 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_84 + bitcast<i32>(t_26 >> 16u));
+        let t_85 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_85 + bitcast<i32>(t_27));
+        let t_86 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_86 + bitcast<i32>(t_27 >> 16u));
+        let t_87 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_87 + bitcast<i32>(t_28));
+        let t_88 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_88 + bitcast<i32>(t_28 >> 16u));
+        let t_89 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_89 + bitcast<i32>(t_29));
+        let t_90 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_90 + bitcast<i32>(t_29 >> 16u));
+        let t_91 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_91 + bitcast<i32>(t_30));
+        let t_92 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_92 + bitcast<i32>(t_30 >> 16u));
+        let t_93 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_93 + bitcast<i32>(t_31));
+        let t_94 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_94 + bitcast<i32>(t_31 >> 16u));
+        let t_95 = bitcast<i32>(word_totals[0u]);
+        word_totals[0u] = bitcast<u32>(t_95 + bitcast<i32>(t_32));
+        let t_96 = bitcast<i32>(word_totals[1u]);
+        word_totals[1u] = bitcast<u32>(t_96 + bitcast<i32>(t_32 >> 16u));
     }
-    let t = group_sum(running[0u], local_id);
-    running[0u] = t;
+    let upper = bitcast<i32>(word_totals[1u]);
+    let t_97 = running[0u];
+    running[0u] = u64_add(t_97, i64_add(i64_shl(i32_to_i64(upper), vec2(16u, 0u)), vec2(bitcast<u32>(bitcast<i32>(word_totals[0u]) - (upper << 16u)), 0u)));
+    let t_98 = group_sum(running[0u], local_id);
+    running[0u] = t_98;
     if local_id == 0u {
         store_tile_totals(group_id, running[0u]);
     }
@@ -356,60 +449,79 @@ fn fold_terms_body(global_id: u32) {
             let t_12 = first + 6u;
             let t_13 = first + 7u;
             let t_14 = start + ((part + (min(first, t_6) * t)) * params.inner);
-            let t_15 = start + ((part + (min(t_7, t_6) * t)) * params.inner);
-            let t_16 = start + ((part + (min(t_8, t_6) * t)) * params.inner);
-            let t_17 = start + ((part + (min(t_9, t_6) * t)) * params.inner);
-            let t_18 = start + ((part + (min(t_10, t_6) * t)) * params.inner);
-            let t_19 = start + ((part + (min(t_11, t_6) * t)) * params.inner);
-            let t_20 = start + ((part + (min(t_12, t_6) * t)) * params.inner);
-            let t_21 = start + ((part + (min(t_13, t_6) * t)) * params.inner);
+            let t_15 = load_x_in(t_14);
+            let t_16 = start + ((part + (min(t_7, t_6) * t)) * params.inner);
+            let t_17 = load_x_in(t_16);
+            let t_18 = start + ((part + (min(t_8, t_6) * t)) * params.inner);
+            let t_19 = load_x_in(t_18);
+            let t_20 = start + ((part + (min(t_9, t_6) * t)) * params.inner);
+            let t_21 = load_x_in(t_20);
+            let t_22 = start + ((part + (min(t_10, t_6) * t)) * params.inner);
+            let t_23 = load_x_in(t_22);
+            let t_24 = start + ((part + (min(t_11, t_6) * t)) * params.inner);
+            let t_25 = load_x_in(t_24);
+            let t_26 = start + ((part + (min(t_12, t_6) * t)) * params.inner);
+            let t_27 = load_x_in(t_26);
+            let t_28 = start + ((part + (min(t_13, t_6) * t)) * params.inner);
+            let t_29 = load_x_in(t_28);
             if (first < count) & (t_14 < params.x_length) {
-                let value = vec2(load_x_in(t_14), 0u);
-                let a = running[0u];
-                running[0u] = u64_add(a, value);
+                let t_30 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_30 + bitcast<i32>(t_15));
+                let t_31 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_31 + bitcast<i32>(t_15 >> 16u));
             }
-            if (t_7 < count) & (t_15 < params.x_length) {
-                let value_2 = vec2(load_x_in(t_15), 0u);
-                let a_2 = running[0u];
-                running[0u] = u64_add(a_2, value_2);
+            if (t_7 < count) & (t_16 < params.x_length) {
+                let t_32 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_32 + bitcast<i32>(t_17));
+                let t_33 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_33 + bitcast<i32>(t_17 >> 16u));
             }
-            if (t_8 < count) & (t_16 < params.x_length) {
-                let value_3 = vec2(load_x_in(t_16), 0u);
-                let a_3 = running[0u];
-                running[0u] = u64_add(a_3, value_3);
+            if (t_8 < count) & (t_18 < params.x_length) {
+                let t_34 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_34 + bitcast<i32>(t_19));
+                let t_35 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_35 + bitcast<i32>(t_19 >> 16u));
             }
-            if (t_9 < count) & (t_17 < params.x_length) {
-                let value_4 = vec2(load_x_in(t_17), 0u);
-                let a_4 = running[0u];
-                running[0u] = u64_add(a_4, value_4);
+            if (t_9 < count) & (t_20 < params.x_length) {
+                let t_36 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_36 + bitcast<i32>(t_21));
+                let t_37 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_37 + bitcast<i32>(t_21 >> 16u));
             }
-            if (t_10 < count) & (t_18 < params.x_length) {
-                let value_5 = vec2(load_x_in(t_18), 0u);
-                let a_5 = running[0u];
-                running[0u] = u64_add(a_5, value_5);
+            if (t_10 < count) & (t_22 < params.x_length) {
+                let t_38 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_38 + bitcast<i32>(t_23));
+                let t_39 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_39 + bitcast<i32>(t_23 >> 16u));
             }
-            if (t_11 < count) & (t_19 < params.x_length) {
-                let value_6 = vec2(load_x_in(t_19), 0u);
-                let a_6 = running[0u];
-                running[0u] = u64_add(a_6, value_6);
+            if (t_11 < count) & (t_24 < params.x_length) {
+                let t_40 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_40 + bitcast<i32>(t_25));
+                let t_41 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_41 + bitcast<i32>(t_25 >> 16u));
             }
-            if (t_12 < count) & (t_20 < params.x_length) {
-                let value_7 = vec2(load_x_in(t_20), 0u);
-                let a_7 = running[0u];
-                running[0u] = u64_add(a_7, value_7);
+            if (t_12 < count) & (t_26 < params.x_length) {
+                let t_42 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_42 + bitcast<i32>(t_27));
+                let t_43 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_43 + bitcast<i32>(t_27 >> 16u));
             }
-            if (t_13 < count) & (t_21 < params.x_length) {
-                let value_8 = vec2(load_x_in(t_21), 0u);
-                let a_8 = running[0u];
-                running[0u] = u64_add(a_8, value_8);
+            if (t_13 < count) & (t_28 < params.x_length) {
+                let t_44 = bitcast<i32>(word_totals[0u]);
+                word_totals[0u] = bitcast<u32>(t_44 + bitcast<i32>(t_29));
+                let t_45 = bitcast<i32>(word_totals[1u]);
+                word_totals[1u] = bitcast<u32>(t_45 + bitcast<i32>(t_29 >> 16u));
             }
         }
+        let upper = bitcast<i32>(word_totals[1u]);
+        let t_46 = running[0u];
+        running[0u] = u64_add(t_46, i64_add(i64_shl(i32_to_i64(upper), vec2(16u, 0u)), vec2(bitcast<u32>(bitcast<i32>(word_totals[0u]) - (upper << 16u)), 0u)));
         if global_id == 0u {
             store_seen(0u, t_4 + params.x_length);
         }
         if params.earlier_length != 0u {
-            let a_9 = running[0u];
-            running[0u] = u64_add(a_9, load_earlier(global_id));
+            let a = running[0u];
+            running[0u] = u64_add(a, load_earlier(global_id));
         }
         save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }
