@@ -8,6 +8,7 @@ import pytest
 
 import vyre
 from tests.support.arrays import random_array, same
+from tests.support.launches import launches, narrow_reference
 from tests.support.specs import load, one_pass
 from vyre import ops
 
@@ -71,6 +72,16 @@ def repeated(key):
 def test_an_estimate_that_is_too_small_costs_a_second_run(tmp_path, backend):
     count_to = load(tmp_path, repeated("estimate"))
     assert [count_to([count]).tolist() for count in (3, 999)] == [[0, 1, 2], list(range(999))]
+
+
+def test_a_window_does_not_take_the_room_that_the_whole_call_asked_for():
+    table = np.uint32([1] * 256 + [258, 256 + 2**31, 1, 0, 1])  # Every byte is a match.
+    with vyre.use(narrow_reference(16)), launches() as launched:
+        rows = ops.match.dfa_scan(vyre.asarray(bytes(1000)), table).numpy()
+    assert rows.tolist() == [[0, at, at + 1] for at in range(1000)]
+    # The shortest window has 256 rows of 24 bytes, which take two pages. The whole call's take six.
+    plain = len(ops.get("match.dfa_scan").program().outputs)
+    assert max(len(program.outputs) for program in launched) == plain + 1
 
 
 def test_a_capacity_that_is_too_small_is_an_error_and_no_short_result(tmp_path, backend):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from vyre.errors import TooLarge
+from vyre.ir import reports
 from vyre.plan import fitting, views
 from vyre.plan.builder import Builder
 from vyre.plan.fitting import Fit, Launched, Request
@@ -66,7 +67,9 @@ def _shortest(request: Request) -> int:
 
 
 def _window(request: Request, starts: Mapping[str, int], ends: Mapping[str, int]) -> Request:
-    parameters = dict(request.parameters)
+    # A window asks for its own room, which is less than the whole call has asked for.
+    rooms = map(reports.room_of, request.step.estimated)
+    parameters = {**request.parameters, **{each: request.step.parameters[each] for each in rooms}}
     if name := request.step.count_parameter:
         parameters[name] = ends[""] - starts[""]
     if MORE in parameters:
