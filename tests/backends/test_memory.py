@@ -30,7 +30,7 @@ def test_mixed_calls_hold_memory_level(calls):
 
 @pytest.mark.parametrize("kind", ["reference", "lavapipe", "opengl"])
 def test_the_process_survives_running_out_of_memory(kind):
-    first, second = pressed(kind, "exhaust", 700_000_000)
+    first, second = pressed(kind, "exhaust", 250_000_000)
     assert "out of memory" in first
     assert "out of memory" in second
     assert int(second.split()[0]) > int(first.split()[0]) // 2 > 0

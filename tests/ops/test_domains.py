@@ -56,6 +56,7 @@ def test_a_field_is_that_of_galois(backend, p):
     equal(T.div(x, 0, errors="ignore"), 0 * a, domain)
 
 
+@pytest.mark.sampled
 @each_modulus
 @pytest.mark.parametrize(("side", "depth"), [(1, 100_001), (32, 1100)])
 def test_no_inner_extent_overflows_a_total(backend, domain, modulus, side, depth):

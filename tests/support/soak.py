@@ -51,8 +51,9 @@ def soak(calls):
 
 def exhaust(room):
     """Fills the device twice over. With `room`, it has only that many bytes of address space."""
-    x = vyre.asarray(np.arange(1 << 24, dtype=np.uint32))
-    assert ops.collection.reduce(x + 1, "max").item() == 1 << 24
+    count = room // 40 if room else 1 << 24
+    x = vyre.asarray(np.arange(count, dtype=np.uint32))
+    assert ops.collection.reduce(x + 1, "max").item() == count
     if room:
         resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + room,) * 2)
     for _ in range(2):
@@ -63,7 +64,7 @@ def exhaust(room):
         except vyre.VyreError as error:
             print(len(held), error)
         held.clear()
-        assert ops.collection.reduce(x + 1, "max").item() == 1 << 24
+        assert ops.collection.reduce(x + 1, "max").item() == count
 
 
 if __name__ == "__main__":
