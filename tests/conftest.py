@@ -40,6 +40,8 @@ ON_OPENGL = (
     "ops/test_floats.py",
 )
 """The tests of the backend and the lowering, which are all that can differ on OpenGL."""
+OF_KERNELS = ("formats", "ops")
+"""The tests of kernels. A wrong kernel fails on lavapipe just as it does on the interpreter."""
 KINDS = {
     "lavapipe": lambda adapter: adapter.api == "Vulkan" and "gpu" not in adapter.features,
     "opengl": lambda adapter: adapter.api == "OpenGL",
@@ -82,6 +84,8 @@ def with_small_bindings(kind):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     sweeps.mark_repetitions(items, DEVICES, [TESTS / name for name in ON_OPENGL])
+    if adapter_number("lavapipe"):
+        sweeps.mark_interpreted_twins([x for x in items if x.path.parent.name in OF_KERNELS])
 
 
 def pytest_collection_finish():

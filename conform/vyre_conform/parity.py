@@ -89,7 +89,7 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
 
     Their number does not depend on how many types the op has. The default settings run in each
     variant, and one other choice of settings runs in another workgroup size. The interpreter runs
-    the goldens of the other types, and any variant that this op shares with an earlier one.
+    the goldens of every type, and any variant that this op shares with an earlier one.
     """
     op = subject.op
     default, other = sampled_settings(op)
@@ -103,7 +103,6 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
     trials += [
         _Trial(each, [_Form(interpreted=True)], seeded=False, through_runtime=False)
         for each in cases.covering_settings(op)
-        if each not in (default, other)
     ]
     return _run(backend, subject, trials)
 

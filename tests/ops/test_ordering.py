@@ -6,6 +6,7 @@ import pytest
 import vyre
 from tests.conftest import SMALL_BINDING
 from tests.support.arrays import around, random_array, same
+from tests.support.sweeps import slow
 from vyre import ops
 
 collection = ops.collection
@@ -33,7 +34,7 @@ def test_sizes_around_a_tile(device, size):
     same(collection.filter(x, x & 1), x[x & 1 == 1])
 
 
-@pytest.mark.parametrize("dtype", [np.uint32, np.int32, np.int64])
+@pytest.mark.parametrize("dtype", [slow(np.uint32), slow(np.int32), np.int64])
 def test_the_ranked_sort_of_tiles_with_few_runs_and_with_many(lavapipe, dtype):
     type = vyre.ir.types.type_of(np.dtype(dtype))
     program = ops.get("collection.sort").program(variant="ranked", T=type, WIDTH=3)

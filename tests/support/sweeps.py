@@ -44,6 +44,15 @@ def mark_repetitions(items, devices, on_opengl):
                 item.add_marker(pytest.mark.slow)
 
 
+def mark_interpreted_twins(items):
+    """Marks as slow each case on the interpreter whose twin on lavapipe is not slow."""
+    quick = {item.nodeid for item in items if not item.get_closest_marker("slow")}
+    for item in items:
+        test, _, case = item.nodeid.partition("[")
+        if "reference" in case and f"{test}[{case.replace('reference', 'lavapipe', 1)}" in quick:
+            item.add_marker(pytest.mark.slow)
+
+
 def covering(sets):
     """Returns the names of a few of the sets, which together hold all that any of them holds."""
     names = sorted(sets, key=lambda name: zlib.crc32(name.encode()))
