@@ -208,3 +208,23 @@ def test_comparing_with_an_integer_that_the_type_lacks(reference, name):
     a, compare = np.uint32([0, 7, 2**32 - 1]), getattr(operator, name)
     for number in (-1, 2**32):
         same(compare(vyre.asarray(a), number), compare(a, number))
+
+
+def test_a_python_float_is_rounded_to_the_half_beside_it(reference):
+    h = vyre.asarray(np.float16([0.1]))
+    assert vyre.ops.tensor.eq(h, 0.1).item()
+    assert not vyre.ops.tensor.lt(h, [0.1]).item()
+    assert vyre.compile(vyre.ops.tensor.eq)(h, [0.1]).item()
+
+
+def test_ops_that_only_move_halves_keep_their_type(reference):
+    h, tensor = vyre.asarray(np.float16([0.1, 2])), vyre.ops.tensor
+    assert tensor.gather(h, [1]).dtype == tensor.where([True, False], h, 0.5).dtype == np.float16
+    assert tensor.scatter(h, [1], 0.5).tolist() == [np.float16(0.1), 0.5]
+
+
+def test_an_exact_power_of_doubles_takes_any_scalar_exponent(reference):
+    power, x = vyre.compile(lambda x, k: x**k), vyre.asarray([3.0])
+    assert power(x, np.float64(2)).item() == (x ** np.int64(2)).item() == 9
+    with pytest.raises(vyre.VyreError, match="unless the exponent is 2"):
+        x**3

@@ -25,6 +25,9 @@ KEYS = {
     "a mask of all": (X > 0,),
     "a mask of the first axes": (X[..., 0] > 0,),
     "a mask of the last axes": (slice(1, 3), X[0] > 0),
+    "a true flag": (np.array(True), 1),
+    "a false flag among slices": (slice(1, 3), np.array(False), ..., None),
+    "one position as an array": (np.array(-2), slice(None), ROWS),
     "a mask and positions": (np.array([True, False, True, True]), ROWS),
 }
 
@@ -55,6 +58,11 @@ def test_a_compiled_index_gives_the_same(reference, key):
         lambda x: x[x[:, 0] > 1][:, 1],
         lambda x: x[x[:, 0] > 1].T @ x[x[:, 0] > 1],
         lambda x: (y := x[x > 1])[y < 5],
+        lambda x: (y := x[x > 1])[(-y).astype("int8") % 2 - 1],
+        lambda x: (y := x[x[:, 0] > 1])[y[:, 1] < 5],
+        lambda x: x[x[:, 0] > 1][:, 0:0][:, None],
+        lambda x: x[x[0, 1], x[1, 0] - 3],
+        lambda x: x[0, 1][x[0, 1] > 0],
     ],
 )
 def test_a_compiled_function_indexes_an_array_whose_length_the_data_decide(reference, function):
@@ -63,11 +71,19 @@ def test_a_compiled_function_indexes_an_array_whose_length_the_data_decide(refer
         same(compiled(vyre.asarray(host)), function(host))
 
 
-def test_a_mask_of_the_whole_array_needs_no_positions(reference):
-    x = vyre.asarray(X)
+def test_a_compiled_mask_must_fit_though_the_data_decide_its_length(reference):
+    pick = vyre.compile(lambda x, v: x[v[v > 2] > 0])
+    same(pick(vyre.asarray(X), vyre.asarray([3, 4, 5, 6, 1])), X)
+    with pytest.raises(IndexError, match=r"a mask of the shape \(1,\)"):
+        pick(vyre.asarray(X), vyre.asarray([3, 1, 2, 0, 0]))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint8, np.float16])
+def test_a_mask_of_the_whole_array_needs_no_positions(reference, dtype):
+    x, mask = vyre.asarray((X % 99).astype(dtype)), vyre.asarray(X > 0)
     with launches() as found:
-        x[x > 0]
-    assert [each.name.partition("@")[0] for each in found] == ["tensor.gt", "collection.filter"]
+        same(x[mask], (X % 99).astype(dtype)[X > 0])
+    assert [each.name.partition("@")[0] for each in found] == ["collection.filter"]
 
 
 def test_each_array_of_an_index_is_checked_against_its_own_axis(reference):
@@ -83,7 +99,7 @@ def test_each_array_of_an_index_is_checked_against_its_own_axis(reference):
     [
         (([0, 1], [0, 1, 2]), r"the shapes \(2,\) and \(3,\)"),
         ((slice(None), X[..., 0] > 0), r"a mask of the shape \(4, 5\) does not fit"),
-        (np.float32([1]), "is no index"),
+        (np.float32([1]), "cannot be an index"),
         ((X > 0, 0), "does not fit an array of 3 axes"),
     ],
 )

@@ -52,6 +52,17 @@ def test_a_read_ends_before_the_device_does_and_loses_nothing(device, monkeypatc
     vyre.synchronize()
 
 
+def test_a_software_device_gets_no_submission_while_it_is_busy(lavapipe, monkeypatch):
+    """Mesa would block in it, where Ctrl-C cannot reach."""
+    with vyre.use(lavapipe), monkeypatch.context() as patch:
+        result = vyre.asarray([1, 2]) + 1
+        patch.setattr(native, "is_idle", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(lavapipe._queue, "_submit", pytest.fail)
+        with pytest.raises(KeyboardInterrupt):
+            result.numpy()
+    assert result.tolist() == [2, 3]
+
+
 def test_an_upload_ends_before_the_device_does(device, monkeypatch):
     x = random_array(np.uint32, 100_000)
     first = vyre.asarray(x)

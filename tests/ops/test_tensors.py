@@ -228,7 +228,7 @@ def test_a_product_of_floats(backend):
         (lambda x: T.concat([x, x.T]), "cannot be joined"),
         (lambda x: T.concat([]), "array"),
         (lambda x: x[2], "outside axis 0"),
-        (lambda x: x[::0], "step is 0"),
+        (lambda x: x[::0], "a step cannot be 0"),
         (lambda x: x[0, 0, 0], "does not fit"),
         (lambda x: x[[True]], "mask"),
         (lambda x: x[vyre.asarray([0, 2])].numpy(), "offset 1"),
@@ -258,8 +258,7 @@ def test_sections_that_agree_glue(backend):
     ("mistake", "words"),
     [
         (lambda x: ops.tensor.concat([x, x], axis=None), "cannot be None"),
-        (lambda x: x[np.array(True)], "is no index"),
-        (lambda x: x[vyre.asarray(1.5)], "is no index"),
+        (lambda x: x[vyre.asarray(1.5)], "cannot be an index"),
         (lambda x: x[[-3]], "-3 is outside"),
         (lambda x: x[:0].reshape(2**70, 0), "below 2"),
         (lambda x: ops.tensor.as_strided(x, (2, 2), (3, -1)), "reaches from -1 to 3"),

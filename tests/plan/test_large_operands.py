@@ -29,6 +29,11 @@ def calls(n):
     return {
         "transposed copy": (lambda x: x.T, x),
         "transposed chain": (lambda x, w: x.T * w.T + x.T[:, :1], x, w),
+        "transposed bytes": (lambda x: x.T, x.view(np.uint8)),
+        "one array twice, by rows": (lambda p: p[p], positions(min(64 * n, 6000), 999)),
+        "one array twice, along": (lambda p: T.gather(p, p, 0), along),
+        "one array twice, joined": (lambda x: T.concat([x, x]), flat),
+        "one array twice, multiplied": (lambda x: x @ x, flat[: 96 * 96].reshape(96, 96)),
         "stepped": (lambda x: x[::-3, 1:] + 1, x),
         "outer product": (lambda a, b: a[:, None] * b, x[:, 0], x[0]),
         "concat of rows": (lambda x, w: T.concat([x, w]), x, w),
@@ -141,3 +146,9 @@ def test_what_no_plan_can_run_is_refused_with_the_limit(name):
         pytest.raises(vyre.Unsupported, match="8 bindings of 4,096"),
     ):
         function(*hosts)
+
+
+def test_a_plan_that_cannot_run_says_why():
+    function, *hosts = PAST_ALL_BINDINGS["flat gather"]
+    with vyre.use(narrow_reference(8)), pytest.raises(vyre.Unsupported, match="8 bindings"):
+        vyre.compile(function).plan(*hosts).explain()

@@ -117,3 +117,9 @@ def test_a_parameter_may_be_one_value_on_the_device(reference):
         0,
         2,
     ]
+
+
+def test_an_error_is_raised_though_its_elements_are_broadcast_to_none(reference):
+    function = vyre.compile(lambda v: v[v == 1] ** -v[v == 1] + v[v > 9])
+    with pytest.raises(vyre.DataError, match="negative"):
+        function(vyre.asarray(np.arange(6))).numpy()

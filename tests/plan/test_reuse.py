@@ -3,6 +3,7 @@
 import gc
 import pickle
 import weakref
+from contextlib import suppress
 
 import numpy as np
 
@@ -111,3 +112,17 @@ def test_intermediate_results_are_freed_also_while_the_data_steer_the_plan(refer
             Counting.peak = 0
             same(compiled(x), function(A))
             assert 2 * A.nbytes <= Counting.peak <= 4 * A.nbytes
+
+
+def test_a_caught_error_keeps_no_array_alive(reference):
+    def caught():
+        result = vyre.ops.collection.gather(vyre.asarray([1]), [5])
+        with suppress(vyre.DataError):
+            result.numpy()
+        return weakref.ref(result)
+
+    gc.disable()
+    try:
+        assert caught()() is None
+    finally:
+        gc.enable()

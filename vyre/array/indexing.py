@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from vyre.array.standard_ops import call_tensor_op, standard_op
 from vyre.calls.calling import queue
 from vyre.calls.host_values import host_value
+from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -34,7 +36,10 @@ def get_item(array: Any, key: Any) -> Any:
     shape, items = _shape(array), _without_ellipsis(given, array.ndim)
     slices, axes, picks = list[slice](), list[int | None](), list[_Picks]()
     for item in items:
-        if item is None:
+        if item is None or (_is_mask(item) and not item.ndim):
+            # A single flag is a mask of a new axis.
+            if item is not None:
+                picks.append(_Picks(item.reshape(1), range(len(axes), len(axes) + 1)))
             axes.append(None)
             continue
         if isinstance(item, slice) or _is_array(item):
@@ -49,19 +54,28 @@ def get_item(array: Any, key: Any) -> Any:
     if any(bound is not None for each in bounds for bound in each):
         array = call_tensor_op("slice", array, *zip(*bounds, strict=True))
     if axes != [*range(len(shape))]:
-        array = _reshaped(array, [1 if k is None else array._meta.shape[k] for k in axes])
+        extents = [1 if k is None else array._meta.shape[k] for k in axes]
+        if 0 in extents:
+            _require_known(extents)
+        array = _reshaped(array, extents)
     if not picks:
         return array
-    # An integer counts as an array here. If anything parts two arrays, their axes go first.
+    # An integer counts as an array here. Unless the arrays are adjacent, their axes go first.
     advanced = [k for k, item in enumerate(given) if not _is_basic(item)]
     return _picked(array, picks, in_place=advanced[-1] - advanced[0] < len(advanced))
 
 
 def _read(item: Any) -> Any:
     item = adopted(item)
-    if isinstance(item, list | tuple | range):
+    if isinstance(item, list | tuple | range | bool | np.bool):
         return host_value(item, "the index").array
     return item
+
+
+def _require_known(extents: Iterable[int]) -> None:
+    """Has vyre.compile call the function as it is, if the data decide one of these extents."""
+    if UNKNOWN in extents and (observer := current_observer.get()):
+        observer.give_up("indexes in a way that depends on a length which the data decide")
 
 
 def _shape(array: Resident) -> Shape:
@@ -74,7 +88,11 @@ def _shape_of_index(index: Any) -> Shape:
 
 
 def _is_array(item: object) -> bool:
-    return isinstance(item, Resident | np.ndarray) and item.ndim > 0
+    """A single integer counts only while it is traced, and so has no value to slice with."""
+    if not isinstance(item, Resident | np.ndarray):
+        return False
+    is_traced = isinstance(item, Resident) and not isinstance(item._source, Storage)
+    return item.ndim > 0 or is_traced or item.dtype == np.bool
 
 
 def _is_mask(item: Any) -> bool:
@@ -99,7 +117,7 @@ def _without_ellipsis(items: list[Any], ndim: int) -> list[Any]:
 
 def _position(item: Any, axis: int, extent: int) -> int:
     whole = item.dtype.kind in "iu" if isinstance(item, Resident | np.ndarray) else True
-    if isinstance(item, bool | np.bool) or not (whole and hasattr(item, "__index__")):
+    if not (whole and hasattr(item, "__index__")):
         raise _no_index(item)
     position = operator.index(item)
     if extent != UNKNOWN and not -extent <= position < extent:
@@ -110,7 +128,7 @@ def _position(item: Any, axis: int, extent: int) -> int:
 
 def _no_index(item: object) -> BadIndex:
     fix = "use integers, slices, None, ..., or arrays of integers or of Bool"
-    return BadIndex(f"{item!r:.80} is no index", fix)
+    return BadIndex(f"{item!r:.80} cannot be an index", fix)
 
 
 def _reshaped(array: Any, shape: list[int] | Shape) -> Any:
@@ -128,6 +146,8 @@ def _picked(array: Any, picks: list[_Picks], *, in_place: bool) -> Any:
             raise BadIndex(problem, "make them equal")
     if len(picks) == 1 and len(chosen) == len(shape) and _can_filter(array, picks[0].index):
         return queue(standard_op("collection.filter"), [array, picks[0].index], {})[0]
+    masks = (_shape_of_index(each.index) for each in picks if _is_mask(each.index))
+    _require_known(extent for each in (*extents, *masks) for extent in each)
     others = [axis for axis in range(len(shape)) if axis not in chosen]
     at = chosen[0] if in_place else 0
     if (order := [*others[:at], *chosen, *others[at:]]) != sorted(order):
@@ -152,7 +172,7 @@ def _can_filter(array: Resident, index: Any) -> bool:
     return (
         _is_mask(index)
         and not meta.domain
-        and meta.type in standard_op("collection.filter").types["T"]
+        and meta.type in [Type(x).of_array for x in standard_op("collection.filter").types["T"]]
     )
 
 
@@ -165,9 +185,6 @@ def _positions(index: Any, extent: int) -> Any:
         return call_tensor_op("flatten", found)
     if index.dtype.kind not in "iuO":
         raise _no_index(index)
-    if extent == UNKNOWN:
-        problem = "the data decide this array's length, and vyre.compile runs without them"
-        raise VyreError(problem, "use ops.tensor.index_select, whose indexes count from 0")
     if not isinstance(index, Resident):
         index = host_value(index, "the index").converted(Type.I64, "the index")
         if (outside := index[(index < -extent) | (index >= extent)]).size:

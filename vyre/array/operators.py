@@ -42,11 +42,8 @@ def operate(name: str, *operands: object) -> Any:
         return _compare(name, arguments, type)
     if type is Type.BOOL and (result := _on_booleans(name, arguments)) is not None:
         return result
-    if name == "pow" and type is Type.F64 and isinstance(exponent := operands[1], int | float):
-        if exponent in _EXACT_POWERS:
-            return call_tensor_op(_EXACT_POWERS[exponent], _converted(arguments[0], type))
-        if exponent == 1:
-            return call_tensor_op("mul", _converted(arguments[0], type), 1)
+    if name == "pow" and type is Type.F64:
+        return _power_of_doubles(*arguments)
     if name == "matmul" and type in NARROW:
         # The low bits of a sum of products depend only on the low bits of its factors.
         words = call_tensor_op(name, *(_converted(each, type.word) for each in arguments))
@@ -101,6 +98,16 @@ def _converted(argument: Argument, type: Type) -> Any:
     array = argument.promoted(type, "the other operand")
     # A call with a Python number is remembered, and so is quicker the next time.
     return array.item() if _is_scalar(argument) and type not in NARROW_FLOATS else array
+
+
+def _power_of_doubles(base: Argument, exponent: Argument) -> Any:
+    if isinstance(exponent, Resident):
+        exponent._defer_to_host()
+    elif not exponent.array.ndim and (number := exponent.array.item()) in (*_EXACT_POWERS, 1):
+        operands = [_converted(base, Type.F64), *[1] * (number == 1)]
+        return call_tensor_op(_EXACT_POWERS.get(number, "mul"), *operands)
+    problem = "the operator pow does not take float64, unless the exponent is 2, 1, 0.5 or -1"
+    raise VyreError(problem, 'convert the operands with astype("float32")')
 
 
 def _on_booleans(name: str, arguments: Sequence[Argument]) -> Any:

@@ -12,7 +12,7 @@ from vyre.calls import binding, domain_operands, signatures
 from vyre.calls.host_values import HostValue, flat_bytes, host_value, wrong_type
 from vyre.calls.observing import current_observer
 from vyre.calls.parameters import read_parameters
-from vyre.calls.promotion import Argument, choose_types
+from vyre.calls.promotion import Argument, choose_types, with_numbers_rounded
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -65,6 +65,7 @@ def _queue(
     if domain := domain_operands.domain_among(op, arguments):
         arguments = domain_operands.in_domain(op, domain, ports, arguments, queue)
         op = over(op, domain)
+    arguments = with_numbers_rounded(op, ports, arguments)
     chosen |= choose_types(op, ports, arguments, chosen)
     settings = settled(op, tuple(chosen.items()))
     types = [op.input_type(port, chosen) for port in ports]

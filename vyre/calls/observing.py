@@ -21,6 +21,9 @@ class Observer(Protocol):
     def refused(self) -> None:
         """An array has been asked for values, or for a length, that it does not have."""
 
+    def give_up(self, reason: str) -> None:
+        """Only the data can tell how to go on. `reason` completes "the function ..."."""
+
     def read(self, storage: Storage) -> None:
         """These bytes are going to the host."""
 

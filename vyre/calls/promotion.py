@@ -12,7 +12,7 @@ from vyre.calls.resident import Resident
 from vyre.errors import VyreError
 from vyre.frontend.programs import refusal
 from vyre.ir import Type
-from vyre.ir.types import promote, promotions
+from vyre.ir.types import NARROW_FLOATS, promote, promotions
 from vyre.plan.graph import Settings
 from vyre.spec.definition import Definition, Port, Setting
 
@@ -42,6 +42,24 @@ def common_type(strong: Sequence[Argument], weak: Sequence[Argument]) -> Type:
         return traced.pop()
     # Integers stay integers, even if one is too large for I64.
     return Type.U64 if type.floating else type
+
+
+def with_numbers_rounded(
+    op: Definition, ports: Sequence[Port], arguments: Sequence[Argument]
+) -> list[Argument]:
+    """Rounds Python's numbers to the narrow float beside them, even if the op must widen that."""
+    rounded = [*arguments]
+    for name in op.types:
+        users = [k for k, port in enumerate(ports) if port.type == name]
+        strong = [own_type(arguments[k]) for k in users if not is_weak(arguments[k])]
+        if not strong or (type := promote(*strong)) not in NARROW_FLOATS:
+            continue
+        for k in (k for k in users if is_weak(arguments[k])):
+            if isinstance(each := arguments[k], Resident):
+                each._defer_to_host()
+            else:
+                rounded[k] = each._replace(array=each.promoted(type, ports[k].name), weak=False)
+    return rounded
 
 
 def choose_types(

@@ -113,7 +113,7 @@ class Resident:
         return self
 
     def _defer_to_host(self) -> None:
-        """Is called before a conversion is refused. A stand-in for a host value then gives up."""
+        """Is called where only a host value could go on. A stand-in for one then gives up."""
 
     def _require_plain(self) -> None:
         """Raises if the Array is in a domain, which another library would ignore."""

@@ -33,7 +33,10 @@ _bound: dict[Signature, _Bound] = {}
 
 
 def signature(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Signature:
-    """Returns all that matters of a call but its Arrays' contents, or None if more would matter."""
+    """Returns the key under which a call is remembered, or None if it cannot be.
+
+    The key has the Arrays' shapes and types, and the values of the other arguments.
+    """
     if named and any(isinstance(each, Resident) for each in named.values()):
         return None
     parts: list[object] = [op, *named]

@@ -80,7 +80,7 @@ class Fit:
         return {name for name, sizes in self.pages.items() if len(sizes) > 1}
 
     def is_within(self, pageable: Collection[str] | None) -> bool:
-        """Returns whether it can run with only these buffers in pages, or with None, any."""
+        """Returns whether it can run if only `pageable` buffers are paged. None allows all."""
         return not self.obstacle and (pageable is None or self.paged <= {*pageable})
 
 

@@ -45,6 +45,9 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
         return False
     if is_native(call) or is_native(root):
         return False
+    if can_fail(call) and not call.results[0].known:
+        # The chain may turn out to broadcast it, perhaps to no elements, which would hide an error.
+        return False
     written = 1 + any(map(can_fail, (call, *group)))
     if not root.op.elementwise:
         # Such an op may load an element twice or never, so it cannot check its operands for it.

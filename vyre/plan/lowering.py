@@ -46,7 +46,8 @@ class Lowering:
     ) -> list[Value]:
         """Returns the results of an op's own program, whose types follow from the operands."""
         pairs = zip(op.inputs, operands, strict=False)
-        types = {port.type: each.meta.type for port, each in pairs if port.type in op.types}
+        given = {port.type: each.meta.type for port, each in pairs if port.type in op.types}
+        types = {x: type if type in op.types[x] else Type.BYTES for x, type in given.items()}
         complete = settled(op, tuple({**types, **(settings or {})}.items()))
         call = _call(op, complete, parameters, tuple(each.meta for each in operands))
         return self._launched((call,), operands, record)
@@ -107,7 +108,10 @@ class Lowering:
     def _past_a_binding(
         self, whole: Fit, calls: tuple[Call, ...], record: int | None
     ) -> list[Value]:
-        """Takes the cheapest way that the spec allows. Pages need nothing of it, but are few."""
+        """Splits a step in the cheapest way that its spec allows.
+
+        Any op can take pages, but only as many as a pass has bindings.
+        """
         request, step, builder = whole.request, whole.request.step, self._builder
         if step.op.staged and len(calls) == 1:
             return self._in_stages(request)
@@ -129,8 +133,14 @@ class Lowering:
                 raise fitting.too_large(launched)
 
         def run(arrays: Mapping[str, Value]) -> list[Value]:
-            placed = {step.inputs[name]: value for name, value in arrays.items()}
-            return self._launched(calls, [placed[k] for k in sorted(placed)])
+            if len(calls) > 1:
+                return self._launched(
+                    calls, [arrays[x] for x in sorted(arrays, key=step.inputs.__getitem__)]
+                )
+            # One array may be two of the operands, which are then cut in different ways.
+            last, parts = calls[0], [*arrays.values()]
+            metas = tuple(each.meta for each in parts)
+            return self._launched((_call(last.op, last.settings, last.parameters, metas),), parts)
 
         return cuts.in_halves(request, cut, run, self.invoke)
 

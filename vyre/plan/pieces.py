@@ -45,6 +45,7 @@ def paginated(pieces: Sequence[Region], limit: int) -> list[tuple[Region, ...]]:
     starts = range(0, nbytes, limit)
     bindable = all(each.offset % ALIGNMENT == 0 and not each.buffer.on_host for each in pieces)
     even = all(each.nbytes % ALIGNMENT == 0 for each in pieces[:-1])
-    if bindable and even and len(pieces) <= len(starts) + 1:
+    fits = all(each.nbytes <= limit for each in pieces)
+    if bindable and even and fits and len(pieces) <= len(starts) + 1:
         return [(each,) for each in pieces]
     return [sliced(pieces, start, start + limit) for start in starts]

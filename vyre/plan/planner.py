@@ -63,7 +63,7 @@ class Plan:
         """Plans for contiguous operands on the device, as far as that is possible without data."""
         builder, ends, kept = Builder(self._limits, self._resolve, memory.NoData()), [], []
         try:
-            for values in self._planned(builder, (None,) * len(self._inputs)):
+            for values in self._planned(builder, (None,) * len(self._inputs), has_data=False):
                 ends.append(len(builder.commands))
                 kept = [*values.values()]
         except memory.NeedsData:
@@ -78,7 +78,7 @@ class Plan:
         If the data decide how the plan goes on, `device` runs it up to there, and this is the rest.
         """
         builder = Builder(self._limits, self._resolve, device)
-        *_, values = self._planned(builder, placements)
+        *_, values = self._planned(builder, placements, has_data=True)
         results = []
         for node, dropped in zip(self._results, self._dropped, strict=True):
             value = (
@@ -95,7 +95,9 @@ class Plan:
                 self._shortcut = shortcut(launches)
         return launches
 
-    def _planned(self, builder: Builder, placements: Placements) -> Iterator[dict[Node, Value]]:
+    def _planned(
+        self, builder: Builder, placements: Placements, *, has_data: bool
+    ) -> Iterator[dict[Node, Value]]:
         """Yields the arrays that are still needed: first of all, and then after each step."""
         values: dict[Node, Value] = {}
         for each, placement in zip(self._inputs, placements, strict=True):
@@ -114,7 +116,7 @@ class Plan:
             except VyreError as error:
                 # Shapes that do not fit may come from bad data, whose own error says more.
                 checks = [check for node in nodes for check in values[node].checks]
-                raise builder.error(checks) or error from None
+                raise (has_data and builder.error(checks)) or error from None
             values |= {Result(group[-1], k): value for k, value in enumerate(made)}
             uses.subtract(nodes)
             for node in (node for node in nodes if not uses[node]):

@@ -21,7 +21,7 @@ def reach(shape: Shape, strides: Strides) -> tuple[int, int]:
 
 
 def normalised(shape: Shape, strides: Sequence[int]) -> Strides | None:
-    """Returns the strides in the one form that caches know, which is None if contiguous."""
+    """Returns the strides with 0 for each axis of one element, or None if contiguous."""
     used = tuple(0 if extent == 1 else each for extent, each in zip(shape, strides, strict=True))
     return None if 0 in shape or used == contiguous_strides(shape) else used
 

@@ -20,7 +20,7 @@ _LEAST_PROGRESS = 16
 
 
 def narrowest(request: Request, builder: Builder) -> Fit:
-    """Returns the fit of a short window. The buffers that it needs in pages, every window does."""
+    """Returns the fit of the shortest window, to learn which buffers every window must page."""
     totals = _totals(request)
     ends = {name: min(_shortest(request), total) for name, total in totals.items()}
     window = _window(request, dict.fromkeys(totals, 0), ends)
@@ -56,7 +56,7 @@ def in_windows(builder: Builder, request: Request, paged: set[str], invoke: Invo
 
 
 def _totals(request: Request) -> dict[str, int]:
-    """Returns the length of each input that is cut. A chain of constants has only its own."""
+    """Returns the length of each input that is cut, or with no array, that of the result."""
     step, arrays = request.step, request.arrays
     totals = {name: value.meta.size for name, value in arrays.items() if name in step.split}
     return totals or {"": math.prod(step.shape or ())}
@@ -92,7 +92,8 @@ def _launches(builder: Builder, request: Request, paged: set[str]) -> Iterator[L
     starts = dict.fromkeys(totals, 0)
     streams = not totals.keys().isdisjoint(step.program.counted)
     while True:
-        # Stopping where a piece does saves a copy. An op that leaves elements needs full windows.
+        # Ending where a piece ends saves a copy. But an op that hands unread elements on to the
+        # next window must get full windows, or it might make no progress.
         edges = () if streams else (_to_edge(arrays[x], starts[x]) for x in totals.keys() - {""})
         taken = min([length, *filter(None, edges)])
         ends = {name: min(starts[name] + taken, total) for name, total in totals.items()}

@@ -1,1 +1,1 @@
-"""The runtime: it checks a call's values, plans it, and runs it in windows on a backend."""
+"""The runtime: it runs launch plans on a backend, and holds the memory of their results."""

@@ -1,6 +1,7 @@
 """Bad input that a launch reports. It becomes an error when a result that depends on it is read."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 
 import numpy as np
 
@@ -74,9 +75,18 @@ def _in_the_whole(failure: Failure, offset: int, origin: Origin) -> int:
 
 
 def first_error(checks: Iterable[Check]) -> DataError | None:
-    """Waits for checks in turn, and returns the first one's error."""
+    """Waits for checks in turn, and returns a copy of the first one's error."""
     errors = (check.error() for check in checks)
-    return next((error.with_traceback(None) for error in errors if error), None)
+    return next((copy(error) for error in errors if error), None)
+
+
+def require_passed(checks: Sequence[Check]) -> None:
+    """Waits for checks in turn, and raises the first one's error.
+
+    Nothing refers to what is raised, or its traceback would be a cycle that keeps Arrays alive.
+    """
+    if error := first_error(checks):
+        raise copy(error)
 
 
 def pending(checks: Iterable[Check]) -> tuple[Check, ...]:

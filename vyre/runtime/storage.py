@@ -9,7 +9,7 @@ from vyre.ir.types import Lanes
 from vyre.plan.builder import Resolver
 from vyre.plan.launches import ALIGNMENT, Strides
 from vyre.plan.pieces import sliced, total_bytes
-from vyre.runtime.checks import Check, first_error
+from vyre.runtime.checks import Check, require_passed
 from vyre.runtime.transfers import download, upload
 
 
@@ -64,8 +64,7 @@ class Storage:
 
     def settle(self) -> None:
         """Waits, and raises the error of whatever the bytes depend on."""
-        if error := first_error(self.checks):
-            raise error
+        require_passed(self.checks)
 
     def read(self) -> Lanes:
         """Waits, and returns the bytes or raises that error."""

@@ -82,6 +82,7 @@ def lines(size: int, rng: Generator) -> Calls:
     yield [(-(-size // width), width)], {}
     if size == 1:
         yield from (([(3, each)], {}) for each in (1020, 4096))
+        yield from (([(each, 2)], {"axis": 0}) for each in (9, 16))
 
 
 def indexed(size: int, rng: Generator) -> Calls:

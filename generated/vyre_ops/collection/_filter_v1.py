@@ -31,8 +31,8 @@ def filter(x: Operand, mask: Operand) -> object:
     Laws: Deterministic, BoundedOutput.
 
     Args:
-        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32
-            or float64.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         mask: Values of bool.
 
     Returns:
@@ -72,7 +72,10 @@ SPEC = CATALOG.add(
         laws=(Law(name="Deterministic"), Law(name="BoundedOutput")),
         examples=(Example(inputs=((5, 6, 7), (True, False, True)), output=(5, 7)),),
         types={
-            "T": ("U32", "I32", "U64", "I64", "Bool", "Bytes", "F32", "I8", "U16", "I16", "F64"),
+            "T": (
+                "U32", "I32", "U64", "I64", "Bool", "Bytes", "F32", "I8", "U16", "I16", "F64",
+                "F16", "BF16",
+            ),
         },
         inputs=(Port(name="x", type="T"), Port(name="mask", type="Bool")),
         outputs=(Port(name="kept", type="T", clear=False, capacity="len(x)"),),

@@ -40,8 +40,8 @@ def gather(x: Operand, index: Operand, errors: Literal["raise", "ignore"] = "rai
     Laws: Deterministic.
 
     Args:
-        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32
-            or float64.
+        x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         index: Values of uint32, int32, uint64 or int64.
         errors: "raise" or "ignore".
 
@@ -90,7 +90,10 @@ SPEC = CATALOG.add(
             ),
         ),
         types={
-            "T": ("U32", "I32", "U64", "I64", "Bool", "Bytes", "F32", "I8", "U16", "I16", "F64"),
+            "T": (
+                "U32", "I32", "U64", "I64", "Bool", "Bytes", "F32", "I8", "U16", "I16", "F64",
+                "F16", "BF16",
+            ),
             "I": ("U32", "I32", "U64", "I64"),
         },
         inputs=(Port(name="x", type="T"), Port(name="index", type="I")),

@@ -63,8 +63,8 @@ def scatter(
     Laws: Deterministic.
 
     Args:
-        values: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        values: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64,
+            float16, bfloat16, float32 or float64.
         index: Values of uint32, int32, uint64 or int64.
         size: A number of uint32.
         errors: "raise" or "ignore".
@@ -118,7 +118,10 @@ SPEC = CATALOG.add(
             ),
         ),
         types={
-            "T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "Bool", "F16",
+                "BF16",
+            ),
             "I": ("U32", "I32", "U64", "I64"),
         },
         inputs=(Port(name="values", type="T"), Port(name="index", type="I")),

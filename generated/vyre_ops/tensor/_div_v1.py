@@ -20,10 +20,10 @@ SPEC = CATALOG.add(
         description="",
         replaced_by=2,
         proofs=(
-            "e2e79919fab67767", "ba4423792647d381", "ce1f3a8e3bb44d24", "a8e1d138458ed1c9",
-            "d818b9f84f8c19d4", "c7cf22a6a9af6636", "f1c06437becea67a", "b6b0f0cfa7d14c2f",
-            "fcd5afe64bef4839", "1a7d5db89f2f500a", "29b22f7bb33977f8", "be45d86551742347",
-            "88febf6bc63cf6d9", "a926b25f91b08273", "996cc7e286fe636a",
+            "bd49d4fa176b3079", "b125a897250dc101", "9e38cfd9d84b1cc1", "154a8cec2218699c",
+            "f944e0ad389949b2", "f383534e23bd22ea", "692ebb3bf1addadb", "540b9450d15ee50f",
+            "ef5e29fd510821c9", "29b22f7bb33977f8", "be45d86551742347", "88febf6bc63cf6d9",
+            "a926b25f91b08273", "996cc7e286fe636a",
         ),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),

@@ -59,9 +59,9 @@ SPEC = CATALOG.add(
         category="A",
         laws=(Law(name="Involution"),),
         proofs=(
-            "4e01a9d9f805c663", "49f99245f922d52e", "eccb1c594a5edfda", "5a95ff05f2d3745e",
-            "40d28cda4bcd7872", "812b73b9f8ec7e45", "4692bce34eafbfdb", "47ee6df82ca9e14b",
-            "01695c882ee4fc1f", "0567911c407a4f63", "b4af78406ef7019d", "581d7fff88de9dd7",
+            "46ca5ce516d1d166", "cf03bd0bb091db52", "b923445e611760e5", "a34e4c1c165d9e85",
+            "ba29c57010bf643c", "f1dd4934ead9497f", "add6c4dd8fcf0c36", "29de6a3e57cf74dc",
+            "4343204824597dd9", "0567911c407a4f63", "b4af78406ef7019d", "581d7fff88de9dd7",
             "e9e942ae48630422", "31ae6f8619223a3a", "295e352aa2f03316",
         ),
         contracts=Contracts(requires=("neg",), provides=("closure", "neg"), elements=("a",)),

@@ -20,9 +20,9 @@ SPEC = CATALOG.add(
         description="",
         replaced_by=2,
         proofs=(
-            "dbbf0137964dd8d2", "495cae78c198ce80", "bb5f1835ee529f9b", "2c7787779a3c5cc2",
-            "43b88243e9ffe25b", "f314031d3ca367c0", "26616253ab5aead3", "aeb7e716ed3e0ceb",
-            "9a11217742db6a0d", "5ad170f79bbc7118",
+            "d8087a3b6acfd181", "be3e507bcdd273b5", "2bbb677ebfa27e46", "431876f94208800a",
+            "2924e7ca36dafb14", "47f938b1213c241b", "dd2a944136191837", "6f4269a427990c87",
+            "8c739b444fdb5b14", "1ebcd232b6b4b146",
         ),
         examples=(
             Example(inputs=((3, 2, -1), (4, -1, -3)), output=(81, 0, -1)),

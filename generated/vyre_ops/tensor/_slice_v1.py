@@ -77,7 +77,8 @@ def slice(
 _LAYOUT = """\
 given = max([len(each or ()) for each in (start, stop, step, axis)] + (0,))
 require(all([each is None or len(each) == given for each in (start, stop, step, axis)]), "start, stop, step and axis differ in length", "give each an item for every axis that is sliced")
-require(None not in (axis or ()) and 0 not in (step or ()), "an axis is None, or a step is 0", "pass other numbers")
+require(None not in (axis or ()), "an axis cannot be None", "give the number of each axis")
+require(0 not in (step or ()), "a step cannot be 0", "pass a positive or a negative step")
 axes = [axis_of(each, x.ndim) for each in axis or range(given)]
 require(all([k not in axes[:j] for j, k in enumerate(axes)]), f"{axis} names an axis twice", "name it once")
 

@@ -59,6 +59,10 @@ class Recorder:
         """Notes an error that the function might catch, and so take another branch."""
         self.has_refused = True
 
+    def give_up(self, reason: str) -> None:
+        """Ends the trace, so that the function is called as it is."""
+        raise stand_ins.NeedsEagerCall(reason)
+
     def read(self, storage: Storage) -> None:
         """Notes that the trace depends on these bytes."""
         if storage in self._captured:

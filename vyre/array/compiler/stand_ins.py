@@ -45,7 +45,7 @@ class HostStandIn(Array):
 
     __slots__ = ()
 
-    _defer_to_host = _refusing("converts integers from the host to floats that may not hold them")
+    _defer_to_host = _refusing("uses a number from the host in a way that depends on its value")
 
     def __new__(cls, *args: Any) -> Any:
         """An op makes its results in an operand's class. `classify` gives them their own."""

@@ -78,6 +78,18 @@ def record(compute: Any, pipeline: Any, bindings: Any, offset: int, grid: tuple[
     _api.lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *grid, 1)
 
 
+@uninterrupted()
+def is_idle(device: Any) -> bool:
+    """Polls a device, and returns whether all that was submitted has finished."""
+    # The library sets only the low byte of its result.
+    return bool(_api.libf.wgpuDevicePoll(device._internal, False, _api.ffi.NULL) & 0xFF)
+
+
+def is_software(device: Any) -> bool:
+    """Returns whether a device is the CPU."""
+    return bool(device.adapter.info["adapter_type"] == "CPU")
+
+
 def lost() -> VyreError:
     """Returns the error for work that the device did not finish."""
     return VyreError(
@@ -96,7 +108,7 @@ class Mappable:
         self._device = device
         self._mode = "WRITE" if upload else "READ_NOSYNC"
         self._promise: Any = None
-        self._spin_seconds = SPIN_SECONDS * (device.adapter.info["adapter_type"] != "CPU")
+        self._spin_seconds = 0 if is_software(device) else SPIN_SECONDS
 
     def request(self, nbytes: int | None = None) -> None:
         """Starts mapping the buffer, which completes once the submitted work is done with it."""
@@ -113,10 +125,9 @@ class Mappable:
 
     @uninterrupted()
     def _is_mapped(self) -> bool:
-        # The library sets only the low byte of its result.
-        is_idle = _api.libf.wgpuDevicePoll(self._device._internal, False, _api.ffi.NULL) & 0xFF
+        has_finished = is_idle(self._device)
         if self._promise._state == "pending":
-            if not is_idle:
+            if not has_finished:
                 return False
             self._device._poll(block=True)
         if self._promise._state == "pending":

@@ -11,7 +11,7 @@ from vyre.backends.protocol import View
 from vyre.backends.wgpu import native
 from vyre.codegen import wgsl
 from vyre.errors import Unsupported, VyreError
-from vyre.interrupts import uninterrupted
+from vyre.interrupts import uninterrupted, wait_until
 
 STATUS_WORDS = 2048
 """The most dispatches that may be unconfirmed at once. The next one waits for them."""
@@ -49,7 +49,7 @@ class Queue:
 
     def __init__(self, device: Any) -> None:
         usage = wgpu.BufferUsage
-        self.device = device
+        self.device, self._is_software = device, native.is_software(device)
         self.uniforms = device.create_buffer(
             size=2 * _UNIFORM_BYTES, usage=usage.UNIFORM | usage.COPY_DST
         )
@@ -115,7 +115,13 @@ class Queue:
     def submit(self) -> None:
         """Hands everything recorded to the device, without waiting."""
         if self._encoder is not None:
+            self.make_room()
             self._submit()
+
+    def make_room(self) -> None:
+        """Waits until a submission will not block, which Ctrl-C could not end. Mesa's does so."""
+        if self._is_software:
+            wait_until(lambda: native.is_idle(self.device), 0)
 
     @uninterrupted()
     def _submit(self) -> None:
@@ -133,6 +139,7 @@ class Queue:
         the next one takes it up.
         """
         earlier = self._confirm() if self._awaited else None
+        self.make_room()
         self._ask(view)
         return self._confirm(into) or earlier
 
@@ -147,7 +154,7 @@ class Queue:
             self.commands().copy_buffer_to_buffer(
                 view.memory.buffer, view.offset, staging, 4 * STATUS_WORDS, size
             )
-        self.submit()
+        self._submit()
         self._readback.request(4 * STATUS_WORDS + size)
         self._awaited = _Batch(self._open, self._dispatched, 4 * STATUS_WORDS + size)
         self._dispatched, self._open, self._running_bytes = [], [], 0

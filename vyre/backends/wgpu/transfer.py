@@ -50,11 +50,12 @@ class Staging:
                 piece = target[start - lead :][:STAGE_BYTES]
                 copy(piece, landed[: len(piece)])
 
-    @uninterrupted()
     def _send(self, stage: Mappable, *ranges: object) -> None:
-        self._queue.commands().copy_buffer_to_buffer(*ranges)
-        self._queue.submit()
-        stage.request()
+        self._queue.make_room()
+        with uninterrupted():
+            self._queue.commands().copy_buffer_to_buffer(*ranges)
+            self._queue.submit()
+            stage.request()
 
     def _stage(self, start: int, total: int, *, upload: bool) -> Mappable:
         key = (upload, start // STAGE_BYTES % STAGES)
