@@ -69,6 +69,7 @@ def test_automaton(backend, lab):
     assert lab["count_matches"](text) == len(re.findall(b"(?=aba)", text))
 
 
-def test_an_op_without_windows_names_the_limit(windowed, lab):
-    with pytest.raises(vyre.Unsupported, match="one binding, which holds 65,536"):
-        lab["count_matches"](bytes(65_537))
+def test_an_op_without_windows_takes_several_bindings_and_names_the_limit(windowed, lab):
+    assert lab["count_matches"](b"ab" * 40_000) == 39_999
+    with pytest.raises(vyre.Unsupported, match=r"binding.*65,536"):
+        lab["count_matches"](bytes(65 << 16))

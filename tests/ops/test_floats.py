@@ -123,12 +123,12 @@ def test_host_values_become_floats_only_without_loss(reference):
     same(x + integers, np.float64([2]))
     same(integers * 0.5, np.float64([0.5]))
     same(integers / 2, np.float64([0.5]))
+    same(ops.collection.sort(np.array([0.1])), np.float64([0.1]))
+    assert ops.collection.reduce([np.array([1e16 + 2]), np.array([-1e16])]) == 2.0
+    assert ops.collection.reduce([np.float64(0.1), 1]) == 1.1
+    same(ops.collection.unique(x)[0], f32([1]))
     for call, words in (
         (lambda: FLOAT.f32_neg(np.array([0.1])), "float64.*astype"),
-        (lambda: ops.collection.sort(np.array([0.1])), r"astype\('float32'\)"),
-        (lambda: ops.collection.reduce([np.array([1e16 + 2]), np.array([-1e16])]), "float64"),
-        (lambda: ops.collection.reduce([np.float64(0.1), 1]), "float64"),
-        (lambda: ops.collection.unique(x), "pass integers"),
         (lambda: FLOAT.f32_add(x, 2**24 + 1), "would round"),
         (lambda: ops.tensor.add(2**100, 1), "does not fit"),
         (lambda: FLOAT.f32_neg(integers), "astype"),

@@ -63,8 +63,11 @@ def tree(tmp_path, monkeypatch):
         Path(f"tree/{k}é.txt").write_text("line\n" * k + f"a KEY{k}" * (k % 3))
 
 
-def kill(client, address):
-    os.kill(client.run(os.getpid, workers=[address])[address], signal.SIGKILL)
+@pytest.fixture
+def kill(client):
+    """Kills a worker. Dask cannot close a cluster while a replacement is joining, so this waits."""
+    yield lambda address: os.kill(client.run(os.getpid, workers=[address])[address], signal.SIGKILL)
+    client.wait_for_workers(2, timeout=60)
 
 
 def verdicts(made):
@@ -78,7 +81,9 @@ def test_a_scan_prints_what_one_process_does(client, tree, vyre_command):
         assert vyre_command(*SCAN, *output, "--scheduler", client.scheduler.address) == alone
 
 
-def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(client, tree, reference):
+def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(
+    client, kill, tree, reference
+):
     rules = RuleSet.load("rules.toml")
 
     def places(findings):
@@ -86,7 +91,7 @@ def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(clien
 
     alone, spread = places(scan_files(rules, "tree")), scan_files(rules, "tree", scheduler=client)
     first = next(spread)
-    kill(client, min(client.nthreads()))
+    kill(min(client.nthreads()))
     assert places([first, *spread]) == alone
     client.wait_for_workers(2)
     client.run(exec, f"import {scanning.__name__} as s; s.Scanner._mark = lambda *_: (0, 0)", {})
@@ -95,13 +100,13 @@ def test_a_scan_survives_a_killed_worker_and_files_that_workers_do_not_see(clien
         list(scan_files(rules, ["tree", "missing"], scheduler=client))
 
 
-def test_a_certificate_is_that_of_one_process_though_a_worker_is_killed(client, monkeypatch):
+def test_a_certificate_is_that_of_one_process_though_a_worker_is_killed(client, kill, monkeypatch):
     ranged = grading.Strength(4000, 2, claims=False, ranges=2)
     monkeypatch.setitem(grading.STRENGTHS, "fast", ranged)
 
     def progress(label):
         if label == OPS[2].label and not killed:
-            killed.append(kill(client, min(client.nthreads())))
+            killed.append(kill(min(client.nthreads())))
 
     killed, alone = [], certify("reference", OPS, "fast")
     spread = certify("reference", OPS, "fast", scheduler=client, progress=progress)
@@ -139,12 +144,12 @@ def test_a_certificate_names_each_adapter_and_credits_it_with_what_it_ran(client
     assert "of the ops" in certificate.to_text(made)
 
 
-def test_what_an_adapter_did_is_done_again_if_it_leaves_before_its_invariants(client):
+def test_what_an_adapter_did_is_done_again_if_it_leaves_before_its_invariants(client, kill):
     def progress(label):
         if label == "invariants" and not before:
             before.extend(client.nthreads())
             for address in before:
-                kill(client, address)
+                kill(address)
         said.append(label)
 
     before, said = [], []

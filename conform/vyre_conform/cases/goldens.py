@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ from vyre_conform.reference import Reference, Refused, find_reference
 
 FORMAT = 1
 MAX_BYTES = 32 << 20
+_CASES_PER_FILE = 480
 _ELEMENTWISE_LENGTHS = (256,)
 _OTHER_LENGTHS = (0, 1, 5, 67)
 
@@ -128,7 +129,7 @@ def is_newer_than_pack(op: Definition, library: Library) -> bool:
 
 
 def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:
-    """Returns the golden files that an op lacks, one for each value of its first type.
+    """Returns the golden files that an op lacks, named by the value of its first type.
 
     They are computed from the reference alone, so that a bug in a kernel cannot become permanent.
     """
@@ -143,7 +144,7 @@ def missing_files(op: OpSpec, library: Library) -> dict[Path, bytes]:
         name = types_name(op, settings).partition("-")[0] or "cases"
         for case in make_cases(op, reference, settings, lengths, seed=0):
             by_type[name].append(_encode(case, expect(op, reference, case)))
-    return dict(_file(op, folder(op, library), *each) for each in by_type.items())
+    return dict(file for each in by_type.items() for file in _files(op, folder(op, library), *each))
 
 
 def _hold_to_examples(op: OpSpec, reference: Reference) -> None:
@@ -156,13 +157,16 @@ def _hold_to_examples(op: OpSpec, reference: Reference) -> None:
             raise VyreError(problem, "correct one of them; no golden was written")
 
 
-def _file(
+def _files(
     op: Definition, place: Path, name: str, entries: list[dict[str, Any]]
-) -> tuple[Path, bytes]:
-    head: dict[str, Any] = {"format": FORMAT, "id": op.id, "version": op.version}
-    head["sha256"] = digest(head | {"cases": entries})
-    lines = ",\n".join(map(json.dumps, entries))
-    path = place / f"{name}.json"
-    if path.exists():
-        path = place / f"{name}-{head['sha256'][:8]}.json"
-    return path, f'{json.dumps(head)[:-1]}, "cases": [\n{lines}\n]}}\n'.encode()
+) -> Iterator[tuple[Path, bytes]]:
+    """Yields files that hold the entries. All but the first of a name add a hash to the name."""
+    for start in range(0, len(entries), _CASES_PER_FILE):
+        held = entries[start : start + _CASES_PER_FILE]
+        head: dict[str, Any] = {"format": FORMAT, "id": op.id, "version": op.version}
+        head["sha256"] = digest(head | {"cases": held})
+        lines = ",\n".join(map(json.dumps, held))
+        path = place / f"{name}.json"
+        if start or path.exists():
+            path = place / f"{name}-{head['sha256'][:8]}.json"
+        yield path, f'{json.dumps(head)[:-1]}, "cases": [\n{lines}\n]}}\n'.encode()
