@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 PACKAGES := lz4 mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 DAWN := tests/dawn/node_modules/.package-lock.json
 
-.PHONY: demo test test-full check bytecode drivers dawn hooks
+.PHONY: demo test test-full check lint drift bytecode drivers dawn hooks
 
 demo: $(INSTALLED)
 	$(BIN)/vyre generate
@@ -20,14 +20,19 @@ test: check drivers dawn
 test-full: check drivers dawn
 	$(PYTEST) --maxprocesses 4 -m "" --hypothesis-profile full
 
-# The tests use this cache too, and so find the specs compiled.
-check: $(INSTALLED) bytecode
+check: bytecode
+	@$(MAKE) --no-print-directory -j2 drift lint
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	XDG_CACHE_HOME="$(CURDIR)/.cache" $(BIN)/vyre generate --check
 	$(BIN)/vyre append-only
+
+# The tests use this cache too, and so find the specs compiled.
+drift: $(INSTALLED)
+	XDG_CACHE_HOME="$(CURDIR)/.cache" $(BIN)/vyre generate --check
 
 # Where Python is told to write no bytecode, each child process of a test would compile vyre again.
 bytecode: $(INSTALLED)

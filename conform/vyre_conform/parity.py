@@ -22,9 +22,11 @@ from vyre_conform.cases.domains import as_operands
 from vyre_conform.cases.examples import wrong_examples
 from vyre_conform.errors import BackendFailure
 from vyre_conform.reference import Reference, Refused
-from vyre_conform.subject import Subject
+from vyre_conform.subject import LENGTHS, Subject
 
 T = TypeVar("T")
+_SHORT_LENGTHS = (0, 1, 3, 1537)
+_SAMPLED_LENGTHS = (*_SHORT_LENGTHS, 4095, 70_001)
 
 
 @dataclass(frozen=True)
@@ -88,20 +90,28 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
     """Makes every kind of check that `check_parity` makes, but gives the backend few programs.
 
     Their number does not depend on how many types the op has. The default settings run in each
-    variant, and one other choice of settings runs in another workgroup size. The interpreter runs
-    the goldens of every type, and any variant that this op shares with an earlier one.
+    variant, and one other choice of settings runs short cases in another workgroup size. The
+    interpreter runs the goldens of every type, and the short cases of any variant that this op
+    shares with an earlier one.
     """
     op = subject.op
     default, other = sampled_settings(op)
     forms = _forms(op, default)
-    variants = [each.variant for each in forms if not each.size]
+    variants = [each for each in forms if not each.size]
+    shared = [each for each in variants if _is_repeated(op, each.variant)]
     sizes = [each for each in forms if each.size and not each.variant]
+    # An op with a layout is cut into the same windows in every domain as it is on plain numbers.
+    lengths = _SHORT_LENGTHS if op.domain and op.shaped and op.window else _SAMPLED_LENGTHS
     trials = [
-        _Trial(default, [_Form(name, interpreted=_is_repeated(op, name)) for name in variants]),
-        _Trial(other, [_pick(op, sizes or forms[:1])], through_runtime=False),
+        _Trial(default, [each for each in variants if each not in shared], lengths),
+        _Trial(other, [_pick(op, sizes or forms[:1])], _SHORT_LENGTHS, through_runtime=False),
     ]
     trials += [
-        _Trial(each, [_Form(interpreted=True)], seeded=False, through_runtime=False)
+        _Trial(default, [each._replace(interpreted=True)], _SHORT_LENGTHS, through_runtime=False)
+        for each in shared
+    ]
+    trials += [
+        _Trial(each, [_Form(interpreted=True)], lengths=(), through_runtime=False)
         for each in cases.covering_settings(op)
     ]
     return _run(backend, subject, trials)
@@ -117,7 +127,7 @@ def check_goldens(
     backend: vyre.Backend, subject: Subject, everywhere: Sequence[dict[str, Setting]]
 ) -> Parity:
     """Runs the op's portable program on its goldens in each of the settings, and its examples."""
-    trials = [_Trial(each, [_Form()], seeded=False, through_runtime=False) for each in everywhere]
+    trials = [_Trial(each, [_Form()], lengths=(), through_runtime=False) for each in everywhere]
     return _run(backend, subject, trials)
 
 
@@ -139,8 +149,8 @@ class _Trial(NamedTuple):
 
     settings: dict[str, Setting]
     forms: Sequence[_Form]
-    seeded: bool = True
-    """Whether to run the seeded cases, the witnesses and the examples' inputs."""
+    lengths: Sequence[int] = LENGTHS
+    """Those of the seeded cases. With none, the witnesses and examples are left out too."""
     through_runtime: bool = True
     """Whether to call the op with constant operands, and in windows."""
     samples: int = 0
@@ -191,7 +201,7 @@ def _first_mismatch(
     report: Parity,
 ) -> Mismatch | None:
     op, reference, settings = subject.op, subject.reference, trial.settings
-    tried = subject.cases(settings) if trial.seeded else []
+    tried = subject.cases(settings, trial.lengths) if trial.lengths else []
     if trial.samples and cases.is_map(op):
         tried += cases.make_cases(op, reference, settings, [trial.samples], 1)
     fresh = [(each, _expect(op, reference, each), "") for each in tried]

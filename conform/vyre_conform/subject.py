@@ -1,6 +1,6 @@
 """An op together with its answer keys, which is what parity, gates and mutants examine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse, product
@@ -18,7 +18,7 @@ from vyre_conform.library import Library
 from vyre_conform.reference import Reference, find_reference
 from vyre_conform.rules import Rules, rules_for
 
-_LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
+LENGTHS = (4095, 0, 1, 3, 257, 1536, 1537, 4097, 32_768, 70_001)
 """The lengths of the seeded cases. The first spans several small tiles. The last spans several
 windows and exceeds Mesa's loop limit, so it exposes an invocation that walks the whole input.
 """
@@ -61,11 +61,13 @@ class Subject:
         batches = [{**each, **masked, BATCHED: True} for each in chosen if op.offsets]
         return [op.settle(each) for each in (*chosen, *batches)]
 
-    def cases(self, settings: dict[str, Setting] | None = None) -> list[Case]:
+    def cases(
+        self, settings: dict[str, Setting] | None = None, lengths: Sequence[int] = LENGTHS
+    ) -> list[Case]:
         """Returns the seeded cases, witnesses and examples, by default for the rules' settings."""
         op = self.op
         settings = op.settle(settings or self.forms[0])
-        types, lengths = cases.input_types(op, settings), (0, 1) if cases.is_map(op) else _LENGTHS
+        types, lengths = cases.input_types(op, settings), (0, 1) if cases.is_map(op) else lengths
         found = [*cases.make_cases(op, self.reference, settings, lengths, 0)]
         if parameters := self.rules.parameters:
             found += cases.make_cases(op, self.reference, settings, lengths[:1], 1, parameters)

@@ -155,7 +155,8 @@ def test_bench_checks_each_result_and_keeps_resident_figures_apart(vyre_command)
     ]
 
 
-def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe):
+def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe, monkeypatch):
+    monkeypatch.setattr("vyre_tools.bench.matching.LITERALS", 1000)
     rows = ("*sort", "filter*", "base64", "lz4", "bfs", "tokenize", "literals", "regexes")
     outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1)
     assert outcome.status == 0

@@ -36,7 +36,12 @@ def f(a, b):
         elif opcode == 2:
             a ^= b
     return a"""
-SERIAL = "def main():\n    for i in range(len(x)):\n        y[i] = x[i]"
+SERIAL = """def main():
+    total = U32(0)
+    for i in range(len(x)):
+        total += i
+    if len(x) > 0:
+        y[0] = x[0] + total"""
 PLANTED = [
     ("no_stub", elementwise("a"), None),
     ("category_b", elementwise(BYTECODE), None),

@@ -1,12 +1,23 @@
 """The interpreter's buffers: guarded loads, stores and atomics for many lanes at once."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from vyre.ir import Buffer, Type
 from vyre.ir.operators import OPERATORS
 from vyre.ir.types import Lanes
+
+
+class _View(NamedTuple):
+    """All copies of a buffer, as one array of a type."""
+
+    items: Lanes
+    length: Lanes
+    """How many items a copy has."""
+    starts: Lanes | None
+    """Where each lane's copy starts."""
 
 
 class Memory:
@@ -31,6 +42,7 @@ class Memory:
             self.rows[0, : self.nbytes] = np.frombuffer(data, np.uint8)
         elif not buffer.clear:
             self.rows[:, : self.nbytes] = unwritten
+        self._views: dict[Type, _View] = {}
 
     def contents(self) -> bytes:
         """All of the first copy."""
@@ -44,24 +56,27 @@ class Memory:
         """Whether the first word is nonzero."""
         return bool(self.rows[0, :4].any())
 
-    def _locate(self, view: Type, index: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-        """All copies as one array of `view`, each lane's place in it, and whether that is real."""
+    def _locate(self, view: Type, index: Lanes) -> tuple[Lanes, Lanes]:
+        """Returns all copies as one array of `view`, and each lane's place in it."""
+        items, length, starts = self._views.get(view) or self._view(view)
+        places = np.minimum(index, length)
+        return items, places if starts is None else places + starts
+
+    def _view(self, view: Type) -> _View:
         items = self.rows.reshape(-1).view(np.uint8 if view is Type.BOOL else view.dtype)
-        count = -(-self.nbytes // view.size)
-        places = np.minimum(index, count).astype(np.intp)
-        if self.owners is not None:
-            places = places + self.owners * (self.rows.shape[1] // view.size)
-        return items, places, index < count
+        starts = None if self.owners is None else self.owners * (self.rows.shape[1] // view.size)
+        length = np.array([-(-self.nbytes // view.size)], np.intp)
+        return self._views.setdefault(view, _View(items, length, starts))
 
     def load(self, view: Type, index: Lanes) -> Lanes:
         """Each lane's item."""
-        items, places, _ = self._locate(view, index)
+        items, places = self._locate(view, index)
         return items.take(places).astype(view.loaded.dtype, copy=False)
 
     def store(self, view: Type, index: Lanes, value: Lanes, active: Lanes) -> None:
         """Writes the items of the active lanes."""
-        items, places, inside = self._locate(view, index)
-        active = active & inside
+        items, places = self._locate(view, index)
+        active = active & (index < self._views[view].length)
         items[of_lanes(places, active)] = of_lanes(value, active).astype(items.dtype, copy=False)
         if self.nbytes % view.size:
             self.rows[:, self.nbytes :] = 0
@@ -71,7 +86,7 @@ class Memory:
         inside = index < self.nbytes // 4
         if op == "load":
             return np.asarray(self.load(Type.U32, index) * inside)
-        words, places, _ = self._locate(Type.U32, index)
+        words, places = self._locate(Type.U32, index)
         active = active & inside
         order = np.argsort(of_lanes(places, active), kind="stable")
         places, *values = (of_lanes(lanes, active)[order] for lanes in (places, *operands))
