@@ -25,8 +25,8 @@ from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import LENGTHS, Subject
 
 T = TypeVar("T")
-_SHORT_LENGTHS = (0, 1, 3, 1537)
-_SAMPLED_LENGTHS = (*_SHORT_LENGTHS, 4095, 70_001)
+_SHORT_LENGTHS = (0, 1, 257)
+_SAMPLED_LENGTHS = (*_SHORT_LENGTHS, 3, 4095, 70_001)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,6 @@ from distributed import Client, LocalCluster
 
 from tests.support.processes import capped
 from tests.support.scanning import KEY, RULES, old_baseline, parsed, tarred, zipped
-from tests.support.sweeps import slow
 from vyre import VyreError
 from vyre.engines import RuleSet, scan_files
 from vyre.engines.regex import text as text_module
@@ -300,13 +299,12 @@ def test_exclusions_treat_an_archive_as_a_folder(search, archive, line, left):
     assert places == [f"a!{name}:2:6" for name in left]
 
 
-@pytest.mark.parametrize("gigabytes", [1, slow(10)])
-def test_a_gzip_of_gigabytes_of_zeros_is_refused_in_little_memory_and_disk(tmp_path, gigabytes):
+def test_a_gzip_of_ten_gigabytes_of_zeros_is_refused_in_little_memory_and_disk(tmp_path):
     packer = zlib.compressobj(9, wbits=31)
     start, zeros = (
         packer.compress(data) + packer.flush(zlib.Z_FULL_FLUSH) for data in (SECRET, bytes(10**7))
     )
-    (tmp_path / "a").write_bytes(start + zeros * 100 * gigabytes + packer.flush())
+    (tmp_path / "a").write_bytes(start + zeros * 1000 + packer.flush())
     done = capped("scan", "-lFe", KEY, "a", cwd=tmp_path, file_bytes=150 << 20)
     assert (done.returncode, done.stdout) == (2, "a\n")
     assert re.match("a: it expands to over 64 MiB plus 500 times its size. Fix: ", done.stderr)
