@@ -11,7 +11,7 @@ import vyre
 from tests.support.arrays import random_array, same
 from tests.support.launches import launches, narrow_reference
 from vyre import ops
-from vyre.backends import device
+from vyre.backends import compiling
 from vyre.backends.wgpu import WgpuBackend
 from vyre.plan.lowering import Lowering
 
@@ -45,8 +45,8 @@ def test_a_compiled_loop_has_as_few_programs_as_its_body(reference):
 
 
 def test_a_compiled_function_keeps_more_pipelines_than_the_backend_would(lavapipe, monkeypatch):
-    monkeypatch.setattr(device, "_CACHED_PROGRAMS", 1)
-    monkeypatch.setattr(device, "_CACHED_SCHEDULES", 1)
+    monkeypatch.setattr(compiling, "_CACHED_PROGRAMS", 1)
+    monkeypatch.setattr(compiling, "_CACHED_SCHEDULES", 1)
     backend, made = WgpuBackend(str(lavapipe.adapter.number)), []
     compile = backend._compile
 

@@ -1,14 +1,13 @@
-"""What the backends that drive a device share: pooled memory, compiled programs and schedules."""
+"""What the backends that drive a device share: pooled memory, and one lock on the driver."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial, wraps
+from functools import lru_cache, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
-from weakref import WeakValueDictionary
 
-from vyre._version import __version__
 from vyre.backends.adapters import Adapter, check_process
+from vyre.backends.compiling import CompilingBackend
 from vyre.backends.pool import Allocation, Pool
 from vyre.backends.protocol import DispatchConfig, Limits, View
 from vyre.backends.schedules import Compiled, Schedule
@@ -16,8 +15,7 @@ from vyre.errors import Unsupported, VyreError
 from vyre.interrupts import redeliver_swallowed_interrupts
 from vyre.ir import Program, Role, measure
 
-_CACHED_PROGRAMS = 512
-_CACHED_SCHEDULES = 512
+_CACHED_CONSTANTS = 512
 _IDLE_BINDINGS = 6
 """The pool keeps idle memory for this many full bindings, and at least _IDLE_BYTES. A sort in two
 windows uses five.
@@ -44,24 +42,21 @@ def guarded(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P
     return call
 
 
-class DeviceBackend(ABC):
+class DeviceBackend(CompilingBackend, ABC):
     """A ResidentBackend on one adapter. Threads may share it."""
 
     id: str
-    version = __version__
     _DRIVER_ERROR: ClassVar[type[Exception]]
 
     def __init__(
         self, adapter: Adapter, limits: Limits, compile: Callable[[Program], Compiled]
     ) -> None:
+        super().__init__(compile)
         redeliver_swallowed_interrupts()
         self.adapter, self.limits, self._lock = adapter, limits, threading.RLock()
         idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
         self._pool = Pool(self._create, limits.binding_bytes, idle, self._release)
-        self._compile, self._alive = compile, WeakValueDictionary[Program, Compiled]()
-        self._compiled = lru_cache(_CACHED_PROGRAMS)(self._found_or_compiled)
-        self._schedule = lru_cache(_CACHED_SCHEDULES)(partial(Schedule, self._compiled))
-        self._constant = lru_cache(_CACHED_PROGRAMS)(self._uploaded)
+        self._constant = lru_cache(_CACHED_CONSTANTS)(self._uploaded)
 
     def __str__(self) -> str:
         return f"{self.id} ({self.adapter})"
@@ -92,13 +87,8 @@ class DeviceBackend(ABC):
 
     @guarded
     def compiled(self, program: Program) -> Compiled:
-        """Returns a program's pipelines. They are not compiled again while anything holds them."""
-        return self._compiled(program)
-
-    def _found_or_compiled(self, program: Program) -> Compiled:
-        if (found := self._alive.get(program)) is None:
-            self._alive[program] = found = self._compile(program)
-        return found
+        """Returns a program's pipelines, which only one thread may ask of the driver at a time."""
+        return super().compiled(program)
 
     @guarded
     def dispatch(
@@ -135,11 +125,7 @@ class DeviceBackend(ABC):
         config: DispatchConfig,
     ) -> None:
         """Queues a program. It waits only for a repeat with a flag, once in each round."""
-        sizes = tuple([view.nbytes for view in inputs])
-        schedule = self._schedule(program, sizes, tuple(config.parameters.items()))
-        if [view.nbytes for view in outputs] != schedule.output_bytes:
-            problem = f"the outputs of {program.name} take {schedule.output_bytes} bytes"
-            raise VyreError(problem, "pass a view of that size for each")
+        schedule = self._schedule_for(program, inputs, outputs, config)
         views = dict(zip(schedule.given, (*inputs, *outputs), strict=True))
         for buffer, nbytes in schedule.own:
             constant = buffer.role is Role.CONSTANT

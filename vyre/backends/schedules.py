@@ -13,21 +13,24 @@ _LONGEST = 256
 class Compiled(Protocol):
     """A program, ready for one device."""
 
-    def pipeline(self, name: str) -> Any:
-        """Returns the pipeline of a pass. Its `buffers` are the names of the buffers that it
-        binds.
-        """
+    def command(self, name: str, values: Mapping[str, int], groups: int) -> Any:
+        """Returns the command that runs a pass, given the parameters and the buffers' lengths.
 
-    def uniforms(self, values: Mapping[str, int]) -> bytes:
-        """Packs the parameters and lengths of a dispatch into bytes."""
+        Only its buffers remain to be bound, and its `buffers` are their names.
+        """
 
 
 class Dispatch(NamedTuple):
-    """A command to run one pass. Only its buffers remain to be bound."""
+    """The command to run one pass on a GPU."""
 
     pipeline: Any
     uniforms: bytes
     groups: int
+
+    @property
+    def buffers(self) -> tuple[str, ...]:
+        """The names of the buffers that it binds."""
+        return tuple(self.pipeline.buffers)
 
 
 class Schedule:
@@ -50,7 +53,8 @@ class Schedule:
         found = [] if flagged else list(islice(self.commands(bool), _LONGEST + 1))
         self.fixed = None if flagged or len(found) > _LONGEST else found
         used = program.buffer if self.fixed is None else {x for c in found for x in _buffers(c)}
-        sizes = {b.name: self._values[b.name] * b.type.size for b in program.buffers}
+        self.sizes = sizes = {b.name: self._values[b.name] * b.type.size for b in program.buffers}
+        """The bytes of each buffer."""
         self.given = [each.name for each in (*program.inputs[: len(input_bytes)], *program.outputs)]
         """The buffers of the caller's views, in order."""
         self.output_bytes = [sizes[each.name] for each in program.outputs]
@@ -62,7 +66,7 @@ class Schedule:
         """The other buffers that it binds, with their sizes."""
         self.nbytes = sum(sizes[name] for name in self.given) + sum(size for _, size in self.own)
 
-    def commands(self, raised: Callable[[str], bool]) -> Iterator[Dispatch | Clear]:
+    def commands(self, raised: Callable[[str], bool]) -> Iterator[Any]:
         """Yields the commands. `raised(flag)` must wait for those so far, and return the flag."""
         compiled, values = self._compiled, dict(self._values)
         for each in self.program.buffers:
@@ -72,8 +76,8 @@ class Schedule:
             if isinstance(step, Clear):
                 yield step
             else:
-                yield Dispatch(compiled.pipeline(step[0].name), compiled.uniforms(values), step[1])
+                yield compiled.command(step[0].name, values, step[1])
 
 
-def _buffers(command: Dispatch | Clear) -> tuple[str, ...]:
-    return (command.buffer,) if isinstance(command, Clear) else command.pipeline.buffers
+def _buffers(command: Any) -> tuple[str, ...]:
+    return (command.buffer,) if isinstance(command, Clear) else command.buffers

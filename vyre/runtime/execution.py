@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vyre.backends.device import DeviceBackend
+from vyre.backends.compiling import CompilingBackend
 from vyre.backends.protocol import DispatchConfig, ResidentBackend, View
 from vyre.errors import DataError
 from vyre.ir import Program
@@ -74,7 +74,7 @@ def _launch(
     if scalars:
         config = DispatchConfig({**config.parameters, **{name: operands[k] for name, k in scalars}})
     if pipelines is not None and program not in pipelines:
-        pipelines[program] = isinstance(backend, DeviceBackend) and backend.compiled(program)
+        pipelines[program] = isinstance(backend, CompilingBackend) and backend.compiled(program)
     outputs = [View(backend.allocate(each.nbytes), 0, each.nbytes) for each in buffers]
     backend.launch(program, inputs, outputs, config)
     return outputs

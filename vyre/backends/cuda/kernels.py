@@ -10,6 +10,7 @@ from cuda.bindings import driver as cu
 
 from vyre.backends.cuda import compiler
 from vyre.backends.cuda.driver import STREAM, Context, checked
+from vyre.backends.schedules import Dispatch
 from vyre.codegen import cuda
 from vyre.errors import Unsupported
 from vyre.ir import Program
@@ -61,13 +62,9 @@ class Compiled:
         packer = struct.Struct(f"<{count}Q{8 * words}s")
         return Kernel(function, entry.buffers, entry.group_size, packer, arguments, pointers)
 
-    def pipeline(self, name: str) -> Kernel:
-        """Returns the kernel of a pass."""
-        return self._kernels[name]
-
-    def uniforms(self, values: Mapping[str, int]) -> bytes:
-        """Packs the parameters and lengths of a dispatch into bytes."""
-        return self._uniforms.pack(values)
+    def command(self, name: str, values: Mapping[str, int], groups: int) -> Dispatch:
+        """Returns the command that runs a pass."""
+        return Dispatch(self._kernels[name], self._uniforms.pack(values), groups)
 
 
 def _unload(context: Context, module: Any) -> None:

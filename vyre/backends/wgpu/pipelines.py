@@ -8,6 +8,7 @@ from typing import Any
 import wgpu
 
 from vyre.backends.protocol import Limits
+from vyre.backends.schedules import Dispatch
 from vyre.backends.wgpu import native
 from vyre.codegen import wgsl
 from vyre.errors import NotCompiled, Unsupported
@@ -57,9 +58,9 @@ class Compiled:
             problem = f"the driver refused the shader of {self._name}: {error}"
             raise NotCompiled(problem, "use another adapter, and report this to vyre") from error
 
-    def uniforms(self, values: Mapping[str, int]) -> bytes:
-        """Packs the parameters and lengths of a dispatch into bytes."""
-        return self._uniforms.pack(values)
+    def command(self, name: str, values: Mapping[str, int], groups: int) -> Dispatch:
+        """Returns the command that runs a pass."""
+        return Dispatch(self.pipeline(name), self._uniforms.pack(values), groups)
 
 
 def _check_limits(
