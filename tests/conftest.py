@@ -30,16 +30,18 @@ settings.register_profile("sampled", settings.get_profile("full"), max_examples=
 settings.load_profile("sampled")
 
 SMALL_BINDING = 1 << 16
-ON_OPENGL = (
-    "backends",
-    "codegen",
-    "conform",
-    "frontend",
-    "ir",
-    "ops/test_elementwise.py",
-    "ops/test_floats.py",
-)
-"""The tests of the backend and the lowering, which are all that can differ on OpenGL."""
+OF_LOWERING = ("backends", "codegen", "ir")
+QUICK_ON = {
+    "cpu": OF_LOWERING,
+    "opengl": (
+        *OF_LOWERING,
+        "conform",
+        "frontend",
+        "ops/test_elementwise.py",
+        "ops/test_floats.py",
+    ),
+}
+"""The tests that `make test` runs on these devices too. The rest differ only in their kernels."""
 OF_KERNELS = ("formats", "ops")
 """The tests of kernels. A wrong kernel fails on lavapipe just as it does on the interpreter."""
 KINDS = {
@@ -54,13 +56,18 @@ def adapter_number(kind):
 
 
 WGPU = ["lavapipe", "opengl", "gpu"] if adapter_number("gpu") else ["lavapipe", "opengl"]
-DEVICES = [*WGPU, "cuda"] if selection.adapters("cuda") else WGPU
+ADAPTERS = [*WGPU, "cuda"] if selection.adapters("cuda") else WGPU
+DEVICES = [*ADAPTERS, "cpu"]
 
 
 @cache
 def open_backend(kind, binding_bytes=None, features=None):
     if kind == "reference":
         return ReferenceBackend(binding_bytes) if binding_bytes else ReferenceBackend()
+    if kind == "cpu":
+        from vyre.backends.cpu import CpuBackend
+
+        return CpuBackend(binding_bytes=binding_bytes) if binding_bytes else CpuBackend()
     if kind == "cuda":
         from vyre.backends.cuda import CudaBackend
 
@@ -83,7 +90,8 @@ def with_small_bindings(kind):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    sweeps.mark_repetitions(items, DEVICES, [TESTS / name for name in ON_OPENGL])
+    paths = {kind: [TESTS / name for name in names] for kind, names in QUICK_ON.items()}
+    sweeps.mark_repetitions(items, DEVICES, paths)
     if adapter_number("lavapipe"):
         sweeps.mark_interpreted_twins([x for x in items if x.path.parent.name in OF_KERNELS])
 
@@ -103,7 +111,14 @@ def backend(request):
 
 @pytest.fixture(params=DEVICES)
 def device(request):
-    """Each adapter of wgpu and of cuda in turn, as the current backend."""
+    """Each backend but the interpreter in turn, as the current backend."""
+    with vyre.use(open_backend(request.param)) as backend:
+        yield backend
+
+
+@pytest.fixture(params=ADAPTERS)
+def adapter_device(request):
+    """The same, for each adapter of wgpu and of cuda."""
     with vyre.use(open_backend(request.param)) as backend:
         yield backend
 

@@ -11,7 +11,7 @@ from tests.support.sweeps import mark_interpreted_twins, mark_repetitions
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    mark_repetitions(items, ["lavapipe", "opengl"], [])
+    mark_repetitions(items, ["lavapipe", "opengl"], {"opengl": []})
     mark_interpreted_twins(items)
 """
 TESTS = """

@@ -1,4 +1,4 @@
-"""What holds on every adapter of wgpu and of cuda."""
+"""What holds on every backend that compiles programs."""
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
@@ -32,10 +32,10 @@ def test_atomics_and_single_byte_stores_lose_nothing_across_workgroups(tmp_path,
     ]
 
 
-def test_a_forked_child_gets_an_error_that_suggests_spawn(device):
+def test_a_forked_child_gets_an_error_that_suggests_spawn(adapter_device):
     script = f"""
 import os, vyre
-with vyre.use("{device.id}", "{device.adapter.number}"):
+with vyre.use("{adapter_device.id}", "{adapter_device.adapter.number}"):
     x = vyre.asarray([1])
     if os.fork() == 0:
         try:
@@ -78,9 +78,9 @@ def test_four_threads_share_a_backend(device):
         list(threads.map(work, range(1, 5)))
 
 
-def test_transfers_of_every_size_around_the_ring(device, monkeypatch):
-    monkeypatch.setattr(f"vyre.backends.{device.id}.transfer.STAGE_BYTES", stage := 3 << 20)
-    with vyre.use(type(device)(str(device.adapter.number))):
+def test_transfers_of_every_size_around_the_ring(adapter_device, monkeypatch):
+    monkeypatch.setattr(f"vyre.backends.{adapter_device.id}.transfer.STAGE_BYTES", stage := 3 << 20)
+    with vyre.use(type(adapter_device)(str(adapter_device.adapter.number))):
         for size in (3, *around(256 << 10, stage, 4 << 20), 3 * stage + 2, 7 * stage):
             data = random_array(np.uint8, size, seed=size).copy()
             resident, expected = vyre.asarray(data), data.copy()
@@ -88,14 +88,14 @@ def test_transfers_of_every_size_around_the_ring(device, monkeypatch):
             assert np.array_equal(resident, expected)
 
 
-def test_a_thread_that_outlives_the_main_one_can_still_transfer(device):
+def test_a_thread_that_outlives_the_main_one_can_still_transfer(adapter_device):
     script = f"""
 import threading, vyre
 def late():
     threading.main_thread().join()
-    with vyre.use("{device.id}", "{device.adapter.number}"):
+    with vyre.use("{adapter_device.id}", "{adapter_device.adapter.number}"):
         print(vyre.asarray(b"x" * (4 << 20)).numpy().min())
-with vyre.use("{device.id}", "{device.adapter.number}"):
+with vyre.use("{adapter_device.id}", "{adapter_device.adapter.number}"):
     threading.Thread(target=late).start()"""
     assert python("-c", script).stdout == "120\n"
 

@@ -40,7 +40,9 @@ def interrupt_wait(patch, number):
 
 
 @pytest.mark.parametrize(("count", "wait"), [(2, 0), (1_100_000, 0), (1_100_000, 1)])
-def test_a_read_ends_before_the_device_does_and_loses_nothing(device, monkeypatch, count, wait):
+def test_a_read_ends_before_the_device_does_and_loses_nothing(
+    adapter_device, monkeypatch, count, wait
+):
     x = random_array(np.uint32, count)
     result = vyre.asarray(x) + 1
     with monkeypatch.context() as patch:
@@ -63,7 +65,7 @@ def test_a_software_device_gets_no_submission_while_it_is_busy(lavapipe, monkeyp
     assert result.tolist() == [2, 3]
 
 
-def test_an_upload_ends_before_the_device_does(device, monkeypatch):
+def test_an_upload_ends_before_the_device_does(adapter_device, monkeypatch):
     x = random_array(np.uint32, 100_000)
     first = vyre.asarray(x)
     with monkeypatch.context() as patch:

@@ -117,13 +117,13 @@ def test_without_its_extra_cuda_is_an_error_and_never_the_default():
     assert "Fix: install vyre's extra `cuda`" in asked.stderr
 
 
-def test_an_adapter_that_was_asked_for_opens_in_silence(device):
+def test_an_adapter_that_was_asked_for_opens_in_silence(adapter_device):
     asked = {
-        "VYRE_ADAPTER": str(device.adapter.number),
-        "VYRE_BACKEND": "cuda" * (device.id == "cuda"),
+        "VYRE_ADAPTER": str(adapter_device.adapter.number),
+        "VYRE_BACKEND": "cuda" * (adapter_device.id == "cuda"),
     }
     done = python("-c", CRC, env=environment(**asked))
-    assert (done.stdout, done.stderr) == (f"3421780262 {device.id}\n", "")
+    assert (done.stdout, done.stderr) == (f"3421780262 {adapter_device.id}\n", "")
 
 
 def test_importing_loads_no_driver_template_or_op():

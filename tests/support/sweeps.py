@@ -20,16 +20,16 @@ def slow(*values, **options):
     return pytest.param(*values, marks=pytest.mark.slow, **options)
 
 
-def mark_repetitions(items, devices, on_opengl):
+def mark_repetitions(items, devices, quick_on):
     """Marks as slow the tests on a device that repeat what another test checks.
 
-    Those are the runs on OpenGL outside the paths `on_opengl`, and the cases of a test marked
-    `sampled` that are not needed for each value of each parameter to reach a device.
+    Those are the runs outside the paths that `quick_on` has for a device, and the cases of a test
+    marked `sampled` that are not needed for each value of each parameter to reach a device.
     """
     sweeps = defaultdict(list)
     for item in items:
         used = {each for each in _parameters(item).values() if isinstance(each, str)} & {*devices}
-        if "opengl" in used and not any(map(item.path.is_relative_to, on_opengl)):
+        if any(not any(map(item.path.is_relative_to, quick_on[x])) for x in used & {*quick_on}):
             item.add_marker(pytest.mark.slow)
         elif used and item.get_closest_marker("sampled") and not item.get_closest_marker("slow"):
             sweeps[item.function].append(item)

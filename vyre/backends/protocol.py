@@ -11,7 +11,7 @@ from vyre.ir.schedule import MAX_BUFFER_BYTES
 
 WINDOW_ALIGNMENT = 4096
 """Windows start at multiples of this, so that every device can bind them, whatever their type."""
-FEATURES = ("gpu", "subgroups", "int64")
+FEATURES = ("gpu", "subgroups", "int64", "cpu")
 
 
 @dataclass(frozen=True)

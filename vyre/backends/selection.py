@@ -19,8 +19,7 @@ from vyre.errors import Unsupported, VyreError, install, suggest
 
 ENTRY_POINTS = "vyre.backends"
 WITH_ADAPTERS = ("cuda", "wgpu")
-BUILT_IN = (*WITH_ADAPTERS, "reference")
-"""The built-in backends, best first."""
+BUILT_IN = (*WITH_ADAPTERS, "cpu", "reference")
 
 _RESIDENT_METHODS = ("allocate", "write", "read", "launch", "synchronize")
 
@@ -33,10 +32,11 @@ _hosted: weakref.WeakValueDictionary[int, Hosted] = weakref.WeakValueDictionary(
 def use(backend: str | Backend, adapter: str | None = None) -> AbstractContextManager[Backend]:
     """Returns a context manager that runs the calls inside it on a backend.
 
-    `backend` is "cuda", "wgpu", "reference", the name of an installed backend, "module:factory" or
-    a Backend. `adapter` selects a device by its number in `vyre devices`, or by words from its line
-    there. The choice holds for the current thread or task, and an Array stays on the backend that
-    made it. Raises VyreError if the backend cannot be opened: there is no fallback.
+    `backend` is "cuda", "wgpu", "cpu", "reference", the name of an installed backend,
+    "module:factory" or a Backend. `adapter` selects a device by its number in `vyre devices`, or by
+    words from its line there. The choice holds for the current thread or task, and an Array stays
+    on the backend that made it. Raises VyreError if the backend cannot be opened: there is no
+    fallback.
     """
     return _Using(resolve(backend, adapter))
 
@@ -163,6 +163,9 @@ def _open(name: str, adapter: str | None) -> Backend:
         from vyre.backends.reference import ReferenceBackend
 
         return ReferenceBackend()
+    if name == "cpu":
+        compiled: Backend = _package(name).CpuBackend()
+        return compiled
     if name in WITH_ADAPTERS:
         opened: Backend = _package(name).open_adapter(adapter)
         return opened
@@ -184,7 +187,7 @@ def _open(name: str, adapter: str | None) -> Backend:
 
 @cache
 def _best() -> ResidentBackend:
-    for name in BUILT_IN:
+    for name in (*WITH_ADAPTERS, "reference"):
         with suppress(Unsupported):
             backend = resolve(name)
             break

@@ -97,6 +97,7 @@ def devices(json: JsonOption = False) -> None:
         for backend in selection.WITH_ADAPTERS
         for adapter in selection.adapters(backend)
     ]
+    found.append({"backend": "cpu", "name": "machine code, on every core"})
     found.append({"backend": "reference", "name": "the interpreter, on NumPy"})
     found += [{"backend": name, "name": "from another package"} for name in selection.installed()]
     if json:

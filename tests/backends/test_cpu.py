@@ -1,0 +1,156 @@
+"""What is particular to the cpu backend: its threads, instruction sets, memory and cache."""
+
+import ctypes
+import os
+import random
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.conftest import open_backend
+from tests.support.arrays import random_array, same
+from tests.support.specs import load, one_pass, python
+from tests.support.sweeps import slow
+from vyre import ir, ops
+from vyre.backends.cpu import CpuBackend, machine, threads
+from vyre.codegen import llvm
+from vyre_conform.programs.random_control_flow import random_control_flow
+from vyre_conform.programs.random_programs import random_case
+
+ENDLESS = """
+def main():
+    for i in range(x[0]):
+        for j in range(x[0]):
+            y[global_id] = y[global_id] * 3 + (i ^ j)"""
+AARCH64 = machine.Machine("aarch64-unknown-linux-gnu", "generic")
+ELF_AARCH64 = 183
+
+
+def random_cases(count):
+    for seed in range(count):
+        yield random_case(random.Random(seed), 12)
+        yield random_control_flow(random.Random(seed), 15)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_any_number_of_threads_gives_the_same_bytes(count):
+    x = random_array(np.uint32, 1_000_003)
+    with vyre.use(CpuBackend(threads=count)):
+        same(ops.collection.scan(x), np.cumsum(x))
+        same(ops.collection.bincount(x % 5, bins=5), np.bincount(x % 5))
+
+
+@pytest.mark.parametrize("count", [2, slow(60)])
+@pytest.mark.parametrize("level", machine.levels())
+def test_every_instruction_set_gives_the_same_bytes(level, count):
+    backend = CpuBackend(level=level)
+    for case in random_cases(count):
+        call = (case.program, case.inputs, case.config)
+        assert backend.dispatch(*call) == open_backend("reference").dispatch(*call)
+
+
+@pytest.mark.parametrize("level", machine.levels())
+def test_a_fused_product_is_rounded_once_with_or_without_the_instruction(level):
+    a = np.full(40, 1 + 2**-12, np.float32)
+    with vyre.use(CpuBackend(level=level)):
+        same(ops.tensor.fma(a, a, -(a * a)), np.full(40, 2**-24, np.float32))
+
+
+@pytest.mark.parametrize("count", [2, slow(60)])
+def test_the_code_compiles_for_aarch64(count):
+    texts = [threads.scheduler_text(AARCH64)]
+    for program in (llvm.legal(case.program) for case in random_cases(count)):
+        texts += [llvm.lower(program, each.name).text for each in ir.tree.passes(program)]
+    for text in texts:
+        assert machine.compiled(text, AARCH64)[18] == ELF_AARCH64
+
+
+@pytest.mark.parametrize("length", [1, 15, 16, 17, 255])
+def test_a_kernel_touches_nothing_outside_its_buffers(tmp_path, length):
+    kernel = """
+def main():
+    for i in range(40):
+        y[global_id + i - 20] = x[global_id + i - 20] | x[global_id * 7 + len(x)]
+        atomic_or(y, len(y) + global_id + i, 0xF0)
+        store(y, len(y) // 4 + 1 + global_id, load(x, 0, 4))"""
+    program, backend = load(tmp_path, one_pass(kernel)).program(), open_backend("cpu")
+    source, target = np.full(length + 4096, 0xF00, np.uint32), np.full(length + 4096, 7, np.uint32)
+    inside = slice(2048, 2048 + length)
+    source[inside] = 1
+    x, y = (backend.borrow(each[inside].view(np.uint8)) for each in (source, target))
+    backend.launch(program, [x], [y], vyre.DispatchConfig())
+    expected = np.full_like(target, 7)
+    expected[inside] = 1
+    same(target, expected)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_ctrl_c_stops_a_long_call(tmp_path, count):
+    op, x = load(tmp_path, one_pass(ENDLESS)), np.full(4096, 2**31, np.uint32)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with vyre.use(CpuBackend(threads=count)):
+            op(x * 0)
+            # The timer can only fire if the call releases the GIL.
+            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            with pytest.raises(KeyboardInterrupt):
+                op(x)
+            same(op(x // 2**30), np.full(4096, 12, np.uint32))
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_a_forked_child_has_threads_of_its_own():
+    script = """
+import os, threading, numpy as np, vyre
+x = vyre.asarray(np.ones(1 << 22, np.uint32))
+x + 1
+if os.fork() == 0:
+    print((x + 1).numpy().min(), threading.active_count(), flush=True)
+    os._exit(0)
+os.wait()"""
+    done = python("-c", script, env=os.environ | {"VYRE_BACKEND": "cpu", "VYRE_THREADS": "3"})
+    assert done.stdout == "2 3\n", done.stderr
+
+
+@pytest.mark.skipif(not machine.levels(), reason="the control word below is that of x86-64")
+def test_a_thread_that_flushes_subnormals_gets_them_all_the_same():
+    libm, before = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+    tiny = np.full(40, 3, np.uint32).view(np.float32)
+    libm.fegetenv(before)
+    flushing = (ctypes.c_uint32 * 8)(*before[:7], before[7] | 0x8040)
+    with vyre.use(open_backend("cpu")):
+        x = vyre.asarray(tiny)
+        x + x
+        libm.fesetenv(flushing)
+        try:
+            ours, numpys = x + x, tiny + tiny
+        finally:
+            libm.fesetenv(before)
+    assert {*ours.numpy().view(np.uint32)} == {6}
+    assert {*numpys.view(np.uint32)} == {0}
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    script = (
+        "import sys, vyre; print(vyre.ops.tensor.xor(5, 3), 'vyre.codegen.llvm' in sys.modules)"
+    )
+    variables = os.environ | {"VYRE_BACKEND": "cpu", "XDG_CACHE_HOME": str(tmp_path)}
+    runs = [python("-c", script, env=variables).stdout for _ in range(2)]
+    assert runs == ["6 True\n", "6 False\n"]
+
+
+@pytest.mark.parametrize("wrong", [{"threads": 0}, {"threads": 1.5}, {"level": "pentium"}])
+def test_a_bad_option_is_an_error(wrong):
+    with pytest.raises(vyre.VyreError, match="Fix: "):
+        CpuBackend(**wrong)
+
+
+@pytest.mark.parametrize("text", ["0", "-1", "all", "1025"])
+def test_a_bad_number_of_threads_in_the_environment_is_an_error(monkeypatch, text):
+    monkeypatch.setenv("VYRE_THREADS", text)
+    with pytest.raises(vyre.VyreError, match=f"VYRE_THREADS is '{text}'. Fix: "):
+        CpuBackend()

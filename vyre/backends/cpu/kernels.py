@@ -1,0 +1,67 @@
+"""A program's passes as machine code. Each is compiled when it first runs, and cached on disk."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from vyre.backends.cpu import machine
+from vyre.backends.cpu.machine import Machine
+from vyre.backends.cpu.threads import Dispatch, Work
+from vyre.ir import Program, to_wire
+from vyre.ir.validator import require_valid
+
+_WORD = (1 << 64) - 1
+
+
+class Kernel(NamedTuple):
+    """One pass. Its arguments are the address of each of `buffers`, then each of `uniforms`."""
+
+    library: Any
+    """Has the address of the code, and keeps it loaded."""
+    buffers: tuple[str, ...]
+    uniforms: tuple[str, ...]
+    frame_bytes: int
+
+
+class Compiled:
+    """The kernels of a program, by the name of their pass."""
+
+    def __init__(self, target: Machine, threads: int, program: Program) -> None:
+        self._target, self._threads, self._program = target, threads, require_valid(program)
+        self._kernels: dict[str, Kernel] = {}
+
+    def command(self, name: str, values: Mapping[str, int], groups: int) -> Dispatch:
+        """Returns the command that runs a pass. A counter is zero outside its repeat."""
+        library, buffers, uniforms, frame_bytes = kernel = self._kernel(name)
+        numbers = [values.get(each, 0) & _WORD for each in uniforms]
+        work = Work(library["run"], groups, self._threads, frame_bytes)
+        return Dispatch(work, buffers, numbers, kernel)
+
+    def _kernel(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            key = name.encode() + b"\0" + self._wire
+            kept = machine.remembered(key, self._target, lambda: self._compiled(name))
+            header, _, image = kept.partition(b"\n")
+            buffers, uniforms, frame_bytes = json.loads(header)
+            library = machine.loaded(image, ["run"], {})
+            found = Kernel(library, tuple(buffers), tuple(uniforms), frame_bytes)
+            self._kernels.setdefault(name, found)
+        return self._kernels[name]
+
+    @cached_property
+    def _wire(self) -> bytes:
+        return to_wire(self._program)
+
+    @cached_property
+    def _legal(self) -> Program:
+        # With a warm cache, neither the lowering nor Jinja is ever imported.
+        from vyre.codegen import llvm
+
+        return llvm.legal(self._program)
+
+    def _compiled(self, name: str) -> bytes:
+        from vyre.codegen import llvm
+
+        text, entry = llvm.lower(self._legal, name)
+        return json.dumps(entry).encode() + b"\n" + machine.compiled(text, self._target)

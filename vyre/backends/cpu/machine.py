@@ -1,0 +1,118 @@
+"""Compiles LLVM's text to machine code for one kind of CPU, and loads that into the process."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import llvmlite
+from llvmlite import binding as llvm
+
+from vyre import cache as disk
+from vyre.errors import Unsupported
+from vyre.resources import TEMPLATES
+
+ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
+_LEVELS = {
+    "x86-64": "sse2",
+    "x86-64-v2": "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3",
+    "x86-64-v3": "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave",
+    "x86-64-v4": "avx512bw avx512cd avx512dq avx512f avx512vl",
+}
+"""The levels of the x86-64 ABI, with the features that each adds to the one before."""
+
+_lock = threading.RLock()
+"""LLVM's objects share a context, which only one thread may use at a time."""
+_libraries = count()
+
+
+class Machine(NamedTuple):
+    """A kind of CPU, by LLVM's names. Machine code depends on this and on nothing else."""
+
+    triple: str
+    cpu: str
+    features: str = ""
+    version: str = llvmlite.__version__
+
+    @property
+    def architecture(self) -> str:
+        """Either "x86_64" or "aarch64"."""
+        return ARCHITECTURES[self.triple.partition("-")[0]]
+
+
+@cache
+def host() -> Machine:
+    """Returns this CPU. Raises Unsupported if it is neither x86-64 nor AArch64."""
+    triple = llvm.get_process_triple()
+    if triple.partition("-")[0] not in ARCHITECTURES:
+        raise Unsupported(
+            f"the backend cpu does not run on {triple}", 'use the backend "reference"'
+        )
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:
+        features = ""
+    return Machine(triple, llvm.get_host_cpu_name(), features)
+
+
+def levels() -> list[str]:
+    """Returns the levels of x86-64 whose instructions this CPU has, from the lowest up."""
+    features = {each[1:] for each in host().features.split(",") if each.startswith("+")}
+    return [*takewhile(lambda name: features.issuperset(_LEVELS[name].split()), _LEVELS)]
+
+
+def at_level(name: str) -> Machine:
+    """Returns this CPU without the instructions that came after a level."""
+    if name not in (known := levels()):
+        fix = f"use one of {', '.join(known)}" if known else "leave the level out"
+        raise Unsupported(f"this CPU does not have the level {name!r:.80}", fix)
+    return host()._replace(cpu=name, features="")
+
+
+@cache
+def _target(machine: Machine) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target = llvm.Target.from_triple(machine.triple)
+    return target.create_target_machine(machine.cpu, machine.features, 2, "pic", "small", jit=True)
+
+
+def compiled(text: str, machine: Machine) -> bytes:
+    """Returns the object file of a module."""
+    with _lock:
+        target, module = _target(machine), llvm.parse_assembly(text, llvm.create_context())
+        module.triple, module.data_layout = machine.triple, str(target.target_data)
+        module.verify()
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        # The text has its vectors already, and its author has unrolled what should be.
+        options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+        builder = llvm.create_pass_builder(target, options)
+        builder.getModulePassManager().run(module, builder)
+        image: bytes = target.emit_object(module)
+    return image
+
+
+def remembered(name: bytes, machine: Machine, compute: Callable[[], bytes]) -> bytes:
+    """Returns what this version of vyre compiles of `name` for a CPU, from disk if it is there."""
+    package = Path(__file__).parents[2]
+    folders = (package / each for each in ("ir", "frontend", "codegen", "backends/cpu"))
+    source = disk.source_digest(*folders, TEMPLATES / "llvm")
+    return disk.remembered("cpu", b"\0".join([source, repr(machine).encode(), name]), compute)
+
+
+@cache
+def _linker() -> Any:
+    return llvm.create_lljit_compiler(_target(host()))
+
+
+def loaded(image: bytes, exports: list[str], imports: Mapping[str, int]) -> Any:
+    """Returns the address of each export by its name. The code lasts as long as the result."""
+    with _lock:
+        library = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
+        for name, address in imports.items():
+            library.import_symbol(name, address)
+        for name in exports:
+            library.export_symbol(name)
+        return library.link(_linker(), f"vyre{next(_libraries)}")
