@@ -102,6 +102,11 @@ def pytest_collection_finish():
     gc.set_threshold(100_000)
 
 
+def pytest_sessionfinish():
+    """pytest collects several times as it ends, and xdist interrupts a worker that lingers."""
+    gc.freeze()
+
+
 @pytest.fixture(params=["reference", *DEVICES])
 def backend(request):
     """Each backend in turn, as the current one."""
