@@ -42,12 +42,14 @@ UNMONITORED = {
 
 
 @pytest.fixture
-def client(tmp_path_factory):
+def client(request, tmp_path_factory):
+    """A cluster of two workers, or of as many as the test gives as a parameter."""
     options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    options["n_workers"] = getattr(request, "param", 2)
     folder = str(tmp_path_factory.mktemp("dask"))
     with (
         dask.config.set(UNMONITORED),
-        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=folder, **options) as made,
+        LocalCluster(threads_per_worker=1, local_directory=folder, **options) as made,
         Client(made, set_as_default=False) as client,
     ):
         yield client
@@ -180,9 +182,8 @@ def test_a_bad_scheduler_is_an_error(scheduler):
         certify("reference", OPS, "fast", scheduler=scheduler)
 
 
+@pytest.mark.parametrize("client", [0], indirect=True)
 def test_a_cluster_with_no_workers_is_an_error(client, monkeypatch):
     monkeypatch.setattr(cluster, "TIMEOUT", 1)
-    client.cluster.scale(0)
-    client.retire_workers(list(client.nthreads()))
     with pytest.raises(vyre.VyreError, match="workers"):
         certify("reference", OPS, "fast", scheduler=client)
