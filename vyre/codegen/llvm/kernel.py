@@ -62,7 +62,7 @@ class Kernel:
         bound = [each for each in buffers if not each.role.local]
         read = (node for node in nodes if isinstance(node, n.Param | n.Length))
         uniforms = [*dict.fromkeys([*(n.Length(each.name) for each in bound), *read])]
-        self._read_arguments(bound, uniforms, ganged.buffers)
+        self._read_arguments(bound, uniforms)
         lasting = regions.lasting(parts)
         declared = (x for x in nodes if isinstance(x, n.Let) and x.name in lasting)
         self._lasting = {x.name: self._reserve_variable(x) for x in declared}
@@ -72,12 +72,7 @@ class Kernel:
         self.entry = Entry(tuple(x.name for x in bound), tuple(names), self._frame_bytes)
         self.lines = [*code.prologue, *code.lines]
 
-    def _read_arguments(
-        self,
-        bound: list[n.Buffer],
-        uniforms: list[n.Param | n.Length],
-        buffers: dict[str, n.Buffer],
-    ) -> None:
+    def _read_arguments(self, bound: list[n.Buffer], uniforms: list[n.Param | n.Length]) -> None:
         code, gang = self._code, self._gang
         for k, each in enumerate(uniforms, len(bound)):
             address = code.let(f"getelementptr i8, ptr %arguments, i64 {_FIELD * k}")
@@ -90,7 +85,7 @@ class Kernel:
         for k, buffer in enumerate(bound):
             length = gang.values[n.Length(buffer.name)].text
             nbytes = code.let(f"mul nuw i32 {length}, {buffer.type.size}")
-            gang.arrays[buffer.name] = Array(f"%buffer{k}", nbytes, buffers[buffer.name])
+            gang.arrays[buffer.name] = Array(f"%buffer{k}", nbytes, buffer)
 
     def _reserve(self, nbytes: int) -> str:
         """Returns the address of a new part of the thread's frame."""
@@ -149,8 +144,8 @@ class Kernel:
     def _parts(self, parts: regions.Parts) -> None:
         for part in parts:
             match part:
-                case regions.Region(body):
-                    self._region(body)
+                case regions.Region():
+                    self._region(part)
                 case regions.Branch():
                     self._branch(part)
                 case regions.Cycle():
@@ -179,9 +174,9 @@ class Kernel:
         held = self._code.type(value.type, True)
         return Value(self._code.let(f"extractelement {held} {value.text}, i32 0"), value.type)
 
-    def _region(self, body: n.Block) -> None:
+    def _region(self, region: regions.Region) -> None:
         code, gang, stride = self._code, self._gang, int(self._code.lanes > 1)
-        named = {x.name for x in tree.walk(body) if isinstance(x, n.Var | n.Let | n.Assign)}
+        named = region.variables()
 
         def own(address: str, pitch: int) -> str:
             return code.let(
@@ -203,7 +198,7 @@ class Kernel:
                 gang.arrays[array.buffer.name] = array._replace(address=own(array.address, pitch))
                 if array.buffer.clear and not pitch:
                     self._clear(array.address, array.nbytes)
-            gang.block(body)
+            gang.block(region.body)
 
         gang.loop(
             "the gang", Value("0", Type.U32), Value(str(self._gangs), Type.U32), 1, one_gang, 0

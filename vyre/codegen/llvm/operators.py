@@ -42,18 +42,16 @@ def applied(code: Code, expr: n.Apply, args: Sequence[Value]) -> Value:
         args = [code.exact(args[0])]
     texts, scalar = [code.held(each, varies) for each in args], _Typed(code, source, varies)
     if op in ("cast", "approx_to_f32", "approx_to_u32"):
-        text, any_nan = scalar.cast(texts[0], expr.type), source in REALS and expr.type in REALS
+        text = scalar.cast(texts[0], expr.type)
     elif op in _PREDICATES:
-        text, any_nan = scalar.compare(op, *texts), False
+        text = scalar.compare(op, *texts)
     elif source in REALS:
-        text, any_nan = scalar.on_floats(op.removeprefix("approx_"), *texts), op != "neg"
+        text = scalar.on_floats(op.removeprefix("approx_"), *texts)
     elif op in ("div", "mod"):
-        text, any_nan = (
-            scalar.divide(op, texts[0], texts[1], isinstance(expr.args[1], n.Literal)),
-            False,
-        )
+        text = scalar.divide(op, texts[0], texts[1], isinstance(expr.args[1], n.Literal))
     else:
-        text, any_nan = scalar.on_integers(op, *texts), False
+        text = scalar.on_integers(op, *texts)
+    any_nan = source in REALS and expr.type in REALS and op != "neg"
     return like(text, expr.type, varies, any_nan=any_nan)
 
 

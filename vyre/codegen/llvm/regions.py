@@ -21,6 +21,10 @@ class Region:
 
     body: n.Block
 
+    def variables(self) -> set[str]:
+        """Returns the names that it declares, assigns or reads."""
+        return {x.name for x in tree.walk(self.body) if isinstance(x, n.Var | n.Let | n.Assign)}
+
 
 @dataclass(frozen=True)
 class Branch:
@@ -120,15 +124,7 @@ def regions(parts: Parts) -> Iterator[Region]:
 
 def lasting(parts: Parts) -> set[str]:
     """Returns the variables that outlast a region, of which each gang needs a copy in memory."""
-    users = Counter(
-        name
-        for region in regions(parts)
-        for name in {
-            node.name
-            for node in tree.walk(region.body)
-            if isinstance(node, n.Var | n.Let | n.Assign)
-        }
-    )
+    users = Counter(name for region in regions(parts) for name in region.variables())
     return {name for name, count in users.items() if count > 1} | {*_steering(parts)}
 
 

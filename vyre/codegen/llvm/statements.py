@@ -17,7 +17,7 @@ from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.types import REALS, Type
 
-LIKELY = ", !prof !0"
+_LIKELY = ", !prof !0"
 _SHORT_LOOP = 4096
 """An innermost loop with a constant count of up to this many trips is not counted as it runs."""
 _CHEAP_NODES = 24
@@ -253,18 +253,18 @@ class Gang:
             code.let(f"icmp ult {words} {code.held(offset, True)}, {length}") if varies else None,
             end,
         )
-        self.spend(cost)
+        self._spend(cost)
         code.do(f"store i64 {code.let(f'add i64 {done}, {step}')}, ptr {address}")
         code.jump(head, end)
 
-    def spend(self, cost: int) -> None:
+    def _spend(self, cost: int) -> None:
         """Uses fuel. With none left the thread asks for more, and is told if it should stop."""
         if not cost:
             return
         code, empty, end = self._code, self._code.fresh("empty"), self._code.fresh("end")
         left = code.let(f"sub i64 {code.let(f'load i64, ptr {self.fuel}')}, {cost}")
         code.do(f"store i64 {left}, ptr {self.fuel}")
-        code.only_if(code.let(f"icmp sgt i64 {left}, 0"), empty, LIKELY)
+        code.only_if(code.let(f"icmp sgt i64 {left}, 0"), empty, _LIKELY)
         code.jump(end, empty)
         granted = code.let("call i64 %refuel(ptr %thread) cold")
         code.do(f"store i64 {granted}, ptr {self.fuel}")
