@@ -10,10 +10,10 @@ from vyre.backends.adapters import Adapter, check_process
 from vyre.backends.compiling import CompilingBackend
 from vyre.backends.pool import Allocation, Pool
 from vyre.backends.protocol import DispatchConfig, Limits, View
-from vyre.backends.schedules import Compiled, Schedule
+from vyre.backends.schedules import Compiled, Schedule, output_sizes
 from vyre.errors import Unsupported, VyreError
 from vyre.interrupts import redeliver_swallowed_interrupts
-from vyre.ir import Program, Role, measure
+from vyre.ir import Program, Role
 
 _CACHED_CONSTANTS = 512
 _IDLE_BINDINGS = 6
@@ -97,8 +97,7 @@ class DeviceBackend(CompilingBackend, ABC):
         """Uploads the inputs, runs the program, and returns the bytes of its outputs."""
         self._compiled(program)
         views = [self._uploaded(data) for data in inputs]
-        lengths = measure(program, [view.nbytes for view in views], config.parameters)
-        outputs = [self._fresh(lengths[each.name] * each.type.size) for each in program.outputs]
+        outputs = [self._fresh(nbytes) for nbytes in output_sizes(program, inputs, config)]
         self.launch(program, views, outputs, config)
         results = [bytearray(view.nbytes) for view in outputs]
         for view, result in zip(outputs, results, strict=True):

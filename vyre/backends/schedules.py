@@ -1,9 +1,10 @@
 """The commands of a launch, computed once for each set of input sizes and parameters."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
+from vyre.backends.protocol import DispatchConfig
 from vyre.ir import Clear, Program, Repeat, Role, dispatches, measure, tree
 
 _LONGEST = 256
@@ -77,6 +78,12 @@ class Schedule:
                 yield step
             else:
                 yield compiled.command(step[0].name, values, step[1])
+
+
+def output_sizes(program: Program, inputs: Sequence[bytes], config: DispatchConfig) -> list[int]:
+    """Checks a call, and returns the size in bytes of each of its outputs."""
+    lengths = measure(program, [memoryview(data).nbytes for data in inputs], config.parameters)
+    return [lengths[each.name] * each.type.size for each in program.outputs]
 
 
 def _buffers(command: Any) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 
 import vyre
 from vyre.backends.hosted import Hosted
+from vyre.backends.schedules import output_sizes
 from vyre.calls.calling import queue
 from vyre.calls.parameters import read_parameters
 from vyre.errors import VyreError
@@ -269,14 +270,6 @@ def parameter_sets(op: Definition) -> list[dict[str, Any]]:
         problem = f"{op.key} needs parameters, and no example says what they might be"
         raise VyreError(problem, "add [[examples]] with parameters to its spec")
     return found
-
-
-def output_sizes(
-    program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
-) -> list[int]:
-    """Returns the size in bytes that a program declares for each of its outputs."""
-    lengths = measure(program, [len(data) for data in inputs], config.parameters)
-    return [lengths[each.name] * each.type.size for each in program.outputs]
 
 
 def dispatch_with_room(

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, TypeVar
 import vyre
 from vyre.backends.adapters import Adapter
 from vyre.backends.hosted import described, dispatched
+from vyre.backends.schedules import output_sizes
 from vyre.errors import Unsupported, VyreError
 from vyre.ir import Program
 from vyre.runtime.transfers import download
-from vyre_conform.cases import output_sizes
 from vyre_conform.errors import BackendFailure
 
 T = TypeVar("T")

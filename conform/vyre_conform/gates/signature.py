@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Iterator
 
-from vyre_conform.cases import expect, for_one_record, output_sizes
+from vyre.backends.schedules import output_sizes
+from vyre_conform.cases import expect, for_one_record
 from vyre_conform.subject import Subject
 
 

@@ -11,8 +11,9 @@ from vyre.backends.cpu import machine, memory, threads
 from vyre.backends.cpu.kernels import Compiled
 from vyre.backends.cpu.memory import Block
 from vyre.backends.protocol import DispatchConfig, Limits, View
+from vyre.backends.schedules import output_sizes
 from vyre.errors import VyreError
-from vyre.ir import Clear, Program, Role, measure
+from vyre.ir import Clear, Program, Role
 from vyre.ir.schedule import MAX_BUFFER_BYTES
 from vyre.ir.types import Lanes
 
@@ -50,8 +51,7 @@ class CpuBackend(CompilingBackend):
         """Runs a program on the inputs where they lie, and returns the bytes of its outputs."""
         self.compiled(program)
         views = [self.borrow(np.frombuffer(data, np.uint8)) for data in inputs]
-        lengths = measure(program, [view.nbytes for view in views], config.parameters)
-        sizes = [lengths[each.name] * each.type.size for each in program.outputs]
+        sizes = output_sizes(program, inputs, config)
         outputs = [View(self.allocate(nbytes), 0, nbytes) for nbytes in sizes]
         self.launch(program, views, outputs, config)
         return [ctypes.string_at(view.memory.address, view.nbytes) for view in outputs]
