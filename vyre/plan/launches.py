@@ -148,29 +148,29 @@ class LaunchPlan(NamedTuple):
 
 
 class Shortcut(NamedTuple):
-    """A launch plan in its usual form: one launch, from whole operands to whole results."""
+    """A launch plan in its usual form: one launch on whole operands, or a view of one operand."""
 
-    launch: Launch
+    launch: Launch | None
     sources: tuple[int, ...]
-    """The position of the operand for each of its inputs."""
-    results: tuple[Meta, ...]
-    """One for each of its outputs."""
+    """The position of the operand for each input of the launch, or of the one that is viewed."""
+    results: tuple[Value, ...]
+    """The whole of each output of the launch, or the view."""
 
 
 def shortcut(plan: LaunchPlan) -> Shortcut | None:
     """Returns the plan in that form, if it has it."""
-    match plan.commands:
-        case [Launch() as launch]:
-            operands = {whole(x[0]): k for k, x in enumerate(plan.operands) if len(x) == 1}
-            sources = tuple(operands[each] for each in launch.inputs if each in operands)
-            known = {*sources, *(k for _, k in launch.scalars)}
-            is_plain = all(
-                not (x.strides or x.counted or {*x.checks} - known) for x in plan.results
-            )
-            is_whole = [x.pieces for x in plan.results] == [(whole(x),) for x in launch.outputs]
-            if is_plain and is_whole and len(sources) == len(launch.inputs):
-                return Shortcut(launch, sources, tuple(each.meta for each in plan.results))
-    return None
+    operands = {x[0]: k for k, x in enumerate(plan.operands) if len(x) == 1}
+    match plan.commands, [x.pieces for x in plan.results]:
+        case [Launch() as launch], pieces if pieces == [(whole(x),) for x in launch.outputs]:
+            read = [x.buffer if x == whole(x.buffer) else None for x in launch.inputs]
+            known, only = {k for _, k in launch.scalars}, launch
+        case [], [[Region() as viewed]]:
+            read, known, only = [viewed.buffer], set(), None
+        case _:
+            return None
+    sources = tuple(operands[each] for each in read if each in operands and not each.on_host)
+    is_plain = not any(x.counted or {*x.checks} - known - {*sources} for x in plan.results)
+    return Shortcut(only, sources, plan.results) if is_plain and len(sources) == len(read) else None
 
 
 def whole(buffer: Buffer) -> Region:

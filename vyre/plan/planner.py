@@ -49,7 +49,7 @@ class Plan:
         ]
         self._groups, self._contiguous = fusion.groups(self._results, limits), contiguous
         self._cached: dict[Placements, LaunchPlan] = {}
-        self._shortcut: Shortcut | None = None
+        self._shortcuts: dict[Placements, Shortcut | None] = {}
 
     def explain(self) -> str:
         """Returns the steps and what they fuse, the rewrites, and the peak memory, as text."""
@@ -90,9 +90,9 @@ class Plan:
         if builder.is_reusable:
             if len(self._cached) >= _CACHED_PLACEMENTS:
                 self._cached.clear()
+                self._shortcuts.clear()
             self._cached[placements] = launches
-            if not any(placements):
-                self._shortcut = shortcut(launches)
+            self._shortcuts[placements] = shortcut(launches)
         return launches
 
     def _planned(

@@ -1,6 +1,6 @@
 """Runs a launch plan on a backend."""
 
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,6 @@ from vyre.plan import launches
 from vyre.plan.builder import Builder, Resolver
 from vyre.plan.graph import Meta
 from vyre.plan.launches import (
-    ALIGNMENT,
     Buffer,
     Failures,
     Free,
@@ -24,6 +23,7 @@ from vyre.plan.launches import (
     LaunchPlan,
     Placement,
     Region,
+    Shortcut,
     Value,
 )
 from vyre.plan.pieces import aligned
@@ -43,15 +43,11 @@ def run(
     pipelines: Pipelines | None = None,
 ) -> list[tuple[Meta, Storage]]:
     """Queues a plan's launches, and returns its results. A number is the literal of a Scalar."""
-    if plan._shortcut:
-        launch, sources, metas = plan._shortcut
-        inputs: list[Any] = [getattr(operands[k], "plain", None) for k in sources]
+    placements = tuple([x.placement if isinstance(x, Storage) else _placement(x) for x in operands])
+    if short := plan._shortcuts.get(placements):
+        inputs: list[Any] = [operands[k].only for k in short.sources]  # type: ignore[union-attr]
         if all(inputs):
-            outputs = _launch(launch, backend, inputs, operands, pipelines)
-            return [
-                (meta, Storage(backend, (view,))) for meta, view in zip(metas, outputs, strict=True)
-            ]
-    placements = tuple([_placement(each) for each in operands])
+            return _run_shortcut(short, inputs, plan._resolve, backend, operands, pipelines)
     if (found := plan._cached.get(placements)) is not None:
         execution = _Execution(backend, operands, {}, pipelines)
     else:
@@ -60,6 +56,25 @@ def run(
         found = plan._launches(placements, execution)
     execution.run(found)
     return [(each.meta, execution.stored(each, plan._resolve)) for each in found.results]
+
+
+def _run_shortcut(
+    short: Shortcut,
+    inputs: list[View],
+    resolve: Resolver,
+    backend: ResidentBackend,
+    operands: Sequence[Data | int],
+    pipelines: Pipelines | None,
+) -> list[tuple[Meta, Storage]]:
+    if short.launch:
+        views = _launch(short.launch, backend, inputs, operands, pipelines)
+    else:
+        (memory, start, _), (_, offset, nbytes) = inputs[0], short.results[0].pieces[0]
+        views = [View(memory, start + offset, nbytes)]
+    return [
+        (x.meta, Storage(backend, (view,), (), Strided(x.strides, resolve) if x.strides else None))
+        for x, view in zip(short.results, views, strict=True)
+    ]
 
 
 def _launch(
@@ -88,14 +103,9 @@ def contiguous(meta: Meta, storage: Storage) -> Storage:
     return run(plan, storage.backend, [storage])[0][1]
 
 
-def _placement(operand: Data | int) -> Placement | None:
-    if not isinstance(operand, Storage):
-        return None if isinstance(operand, int) else Placement(((0, len(operand)),), on_host=True)
-    pieces, strided = operand.pieces, operand.strided
-    if len(pieces) == 1 and not strided and not pieces[0].offset % ALIGNMENT:
-        return None
-    sizes = tuple([(piece.offset % ALIGNMENT, piece.nbytes) for piece in pieces])
-    return Placement(sizes, strided.strides if strided else None)
+def _placement(operand: Sized | int) -> Placement | None:
+    """Returns the placement of a number or of bytes on the host."""
+    return None if isinstance(operand, int) else Placement(((0, len(operand)),), on_host=True)
 
 
 class _Execution:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vyre.backends.protocol import ResidentBackend, View
 from vyre.ir.types import Lanes
 from vyre.plan.builder import Resolver
-from vyre.plan.launches import ALIGNMENT, Strides
+from vyre.plan.launches import ALIGNMENT, Placement, Strides
 from vyre.plan.pieces import sliced, total_bytes
 from vyre.runtime.checks import Check, require_passed
 from vyre.runtime.transfers import download, upload
@@ -35,9 +35,11 @@ class Storage:
         strided: Strided | None = None,
     ) -> None:
         self.backend, self._pieces, self.checks, self.strided = backend, pieces, checks, strided
-        only = None if checks or strided or callable(pieces) or len(pieces) > 1 else pieces[0]
-        self.plain = only if only and not only.offset % ALIGNMENT else None
+        self.only: View | None = None
         """Its one view, if a launch can bind that as it is, and no error is pending."""
+        if not (checks or callable(pieces) or len(pieces) > 1 or pieces[0].offset % ALIGNMENT):
+            self.only = pieces[0]
+            self.placement = strided and Placement(((0, self.only.nbytes),), strided.strides)
 
     @classmethod
     def of(cls, backend: ResidentBackend, data: Lanes) -> "Storage":
@@ -52,6 +54,14 @@ class Storage:
         if callable(pieces := self._pieces):
             self._pieces = pieces = pieces()
         return pieces
+
+    @cached_property
+    def placement(self) -> Placement | None:
+        """How it lies in memory, or None for one aligned and contiguous piece."""
+        sizes = tuple([(piece.offset % ALIGNMENT, piece.nbytes) for piece in self.pieces])
+        if self.strided:
+            return Placement(sizes, self.strided.strides)
+        return Placement(sizes) if len(sizes) > 1 or sizes[0][0] else None
 
     @cached_property
     def nbytes(self) -> int:
