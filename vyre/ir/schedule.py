@@ -1,6 +1,7 @@
 """The host's part of a program: how long its buffers are, and which dispatches it makes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import exact
@@ -21,16 +22,13 @@ SIZE_OPERATORS: dict[str, Callable[..., int]] = {
 
 def size(expr: n.Expr, values: Mapping[str, int]) -> int:
     """The value of a size, given the parameters and the buffers' lengths by name."""
-    match expr:
-        case n.Literal():
-            return expr.value
-        case n.Length():
-            return values[expr.buffer]
-        case n.Param():
-            return values[expr.name]
-    assert isinstance(expr, n.Apply)
-    result = SIZE_OPERATORS[expr.op](*[size(arg, values) for arg in expr.args])
-    return bool(result) if expr.type is Type.BOOL else result
+    if isinstance(expr, n.Apply):
+        result = SIZE_OPERATORS[expr.op](*[size(arg, values) for arg in expr.args])
+        return bool(result) if expr.type is Type.BOOL else result
+    if isinstance(expr, n.Literal):
+        return expr.value
+    assert isinstance(expr, n.Length | n.Param)
+    return values[expr.buffer if isinstance(expr, n.Length) else expr.name]
 
 
 def measure(
@@ -54,6 +52,12 @@ def measure(
 
 def buffer_lengths(program: n.Program, given: Mapping[str, int]) -> dict[str, int]:
     """Adds every buffer's length to the parameters and the inputs' lengths, and refuses nothing."""
+    return dict(_buffer_lengths(program, tuple(given.items())))
+
+
+@lru_cache(1024)
+def _buffer_lengths(program: n.Program, given: tuple[tuple[str, int], ...]) -> dict[str, int]:
+    """A plan that the data decide is made anew for each call, and mostly with the same sizes."""
     values = dict(given)
     for buffer in program.buffers:
         if buffer.length is not None:

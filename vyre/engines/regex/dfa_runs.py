@@ -22,7 +22,8 @@ _MAX_GUESSES = 1 << 14
 _FIELDS = 6
 _DENSE = 64
 """Runs are dense if they have at most this many bytes of text each."""
-_MET_CHARACTER = 1 << 31
+_STATE = (1 << 31) - 1
+"""The bit above a state says that its run has met a multi-byte character."""
 
 
 class _Run(NamedTuple):
@@ -59,14 +60,16 @@ class Runs:
         at = self._sign * starts
         steps = 2 * _FIRST_STRIDE - (at & _FIRST_STRIDE - 1)
         found, states = self._advance(home, (headers, FIRST_STATE, at, lows, highs), steps)
-        met_character, states = states != 0, states % _MET_CHARACTER
+        met_character = states != 0
+        states &= _STATE
         if len(going := np.flatnonzero(states)):
             left = np.stack([each[going] for each in (headers, states, at + steps, lows, highs)], 1)
             keys = (left[:, 2] - left[:, 2].min() << 32) + left[:, 0] + left[:, 1]
             _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
             distinct = [_Run(*row) for row in left[firsts].tolist()]
             found[going] = np.maximum(found[going], np.array(self._finish(home, distinct))[which])
-        return np.where(found == NO_MATCH, found, self._sign * found), met_character
+        # NO_MATCH is its own negation.
+        return np.negative(found, out=found) if self._backward else found, met_character
 
     def _advance(
         self, home: int, runs: Iterable[Positions | int], steps: Positions
@@ -75,23 +78,28 @@ class Runs:
 
         `runs` has a column for each field of a _Run.
         """
-        (start, stop), (headers, states, at, *bounds) = self._text.around(home), runs
+        (start, stop), (headers, states, at, low, high) = self._text.around(home), runs
         # The margin is wider than a stride, so no run meets an edge that only the window has.
-        edges = (np.clip(each - start, 0, stop - start) for each in bounds)
-        fields = np.empty((len(steps), _FIELDS), np.uint32)
-        for k, column in enumerate((headers, states, self._sign * at - start, steps, *edges)):
-            fields[:, k] = column
+        low, high = np.clip(low, start, stop), np.clip(high, start, stop)
+        fields, positions = np.empty((len(steps), _FIELDS), np.uint32), self._sign * at
+        fields[:, 0], fields[:, 1], fields[:, 3] = headers, states, steps
+        for k, column in ((2, positions), (4, low), (5, high)):
+            np.subtract(column, start, out=fields[:, k], casting="unsafe")
         data = self._text.resident(home, start, stop)
         most = self._text.backend.limits.binding_bytes // (4 * _FIELDS)
-        utf8 = self._utf8 and not self._stay_in_ascii(self._sign * at, steps)
+        utf8 = self._utf8 and not self._stay_in_ascii(positions, steps)
         parts = [
             ops.match.dfa_extend(
                 data, self._table, fields[first : first + most], self._backward, utf8
             )
             for first in range(0, len(fields), most)
         ]
-        after, farthest = np.concatenate([each.numpy() for each in parts]).T.astype(np.int64, "C")
-        return np.where(farthest == 0xFFFFFFFF, NO_MATCH, self._sign * (farthest + start)), after
+        after, farthest = np.concatenate([each.numpy().T for each in parts], 1, dtype=np.int64)
+        unmatched = farthest == 0xFFFFFFFF
+        farthest += start
+        farthest *= self._sign
+        farthest[unmatched] = NO_MATCH
+        return farthest, after
 
     def _stay_in_ascii(self, positions: Positions | int, steps: Positions) -> bool:
         """Returns whether the runs can skip decoding. The check is worth making only for dense
@@ -140,7 +148,7 @@ class Runs:
             ]
             columns = np.array(tried).T
             found, states = self._advance(home, columns, STRIDE - columns[2] % STRIDE)
-            states %= _MET_CHARACTER
+            states &= _STATE
             for run, match, state in zip(tried, found.tolist(), states.tolist(), strict=True):
                 rest = run._replace(state=state, at=run.at + STRIDE - run.at % STRIDE)
                 segments[run] = (match, rest if state else None)

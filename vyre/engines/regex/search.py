@@ -191,10 +191,9 @@ def joined(parts: Iterable[Positions]) -> Positions:
 
 def in_order(rows: Positions) -> Positions:
     """Sorts rows by start, end and pattern. They are usually sorted by start already."""
-    if ((gaps := np.diff(rows[:, 1])) < 0).any():
+    if (rows[1:, 1] < rows[:-1, 1]).any():
         rows = rows.take(np.argsort(rows[:, 1], kind="stable"), axis=0)
-        gaps = np.diff(rows[:, 1])
-    if (same := gaps == 0).any():
+    if (same := rows[1:, 1] == rows[:-1, 1]).any():
         tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
         ties = rows.take(tied, axis=0)
         rows[tied] = ties.take(np.lexsort(ties.T[[0, 2, 1]]), axis=0)
