@@ -21,11 +21,11 @@ def interruptible():
     signal.signal(signal.SIGINT, before)
 
 
-def interrupt_wait(patch, number):
+def interrupt_wait(patch, backend, number):
     """Makes the device seem busy for ever in one wait, and sends Ctrl-C during that."""
     waits = iter(range(99))
 
-    def wait_until(is_done, spin_seconds):
+    def wait_until(is_done, spin_seconds=interrupts.SPIN_SECONDS):
         if next(waits) != number:
             return interrupts.wait_until(is_done, spin_seconds)
         polls = iter(range(2))
@@ -36,7 +36,8 @@ def interrupt_wait(patch, number):
 
         return interrupts.wait_until(never, spin_seconds)
 
-    patch.setattr(native, "wait_until", wait_until)
+    module = {"wgpu": "wgpu.native", "cuda": "cuda.driver"}[backend.id]
+    patch.setattr(f"vyre.backends.{module}.wait_until", wait_until)
 
 
 @pytest.mark.parametrize(("count", "wait"), [(2, 0), (1_100_000, 0), (1_100_000, 1)])
@@ -44,9 +45,11 @@ def test_a_read_ends_before_the_device_does_and_loses_nothing(
     adapter_device, monkeypatch, count, wait
 ):
     x = random_array(np.uint32, count)
+    # wgpu waits once more for a large read, after it has confirmed the work.
+    wait = wait if adapter_device.id == "wgpu" else 0
     result = vyre.asarray(x) + 1
     with monkeypatch.context() as patch:
-        interrupt_wait(patch, wait)
+        interrupt_wait(patch, adapter_device, wait)
         with pytest.raises(KeyboardInterrupt):
             result.numpy()
     same(result ^ 5, (x + 1) ^ 5)
@@ -66,10 +69,11 @@ def test_a_software_device_gets_no_submission_while_it_is_busy(lavapipe, monkeyp
 
 
 def test_an_upload_ends_before_the_device_does(adapter_device, monkeypatch):
-    x = random_array(np.uint32, 100_000)
+    # On cuda, small uploads share a stage of 64 MiB, and wait only when that is full.
+    x = random_array(np.uint32, 9_000_000 if adapter_device.id == "cuda" else 100_000)
     first = vyre.asarray(x)
     with monkeypatch.context() as patch:
-        interrupt_wait(patch, 0)
+        interrupt_wait(patch, adapter_device, 0)
         with pytest.raises(KeyboardInterrupt):
             vyre.asarray(~x)
     same(first + vyre.asarray(x), x + x)

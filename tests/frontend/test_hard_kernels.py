@@ -72,4 +72,4 @@ def test_automaton(backend, lab):
 def test_an_op_without_windows_takes_several_bindings_and_names_the_limit(windowed, lab):
     assert lab["count_matches"](b"ab" * 40_000) == 39_999
     with pytest.raises(vyre.Unsupported, match=r"binding.*65,536"):
-        lab["count_matches"](bytes(65 << 16))
+        lab["count_matches"](bytes(windowed.limits.buffers + 1 << 16))
