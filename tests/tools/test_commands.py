@@ -12,6 +12,7 @@ import pytest
 import vyre
 from tests.support.arrays import random_array, same
 from tests.support.specs import python
+from tests.support.sweeps import slow
 from vyre import ops
 from vyre.backends.hosted import Hosted
 from vyre.backends.reference import ReferenceBackend
@@ -181,6 +182,15 @@ def test_the_tensor_rows_give_their_expected_results(vyre_command, lavapipe):
     outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1)
     assert outcome.status == 0
     assert "matmul-padic-skip" in outcome.out
+
+
+@pytest.mark.parametrize(
+    "rows", [("tensor.div", "tensor.where"), slow(("primitive.*", "tensor.*"))]
+)
+def test_the_elementwise_rows_give_their_expected_results(vyre_command, rows):
+    outcome = vyre_command("bench", *rows, "--mib", 1, "--calls", 1, "--backend", "cpu")
+    assert outcome.status == 0
+    assert "tensor.where" in outcome.out
 
 
 @pytest.fixture

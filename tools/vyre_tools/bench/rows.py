@@ -221,7 +221,7 @@ _ELEMENTWISE: dict[str, Call] = {
     "add": lambda xp, a, b: a + b,
     "sub": lambda xp, a, b: a - b,
     "mul": lambda xp, a, b: a * b,
-    "div": lambda xp, a, b: a // b,
+    "div": lambda xp, a, b: a / b if a.dtype.kind == "f" else a // b,
     "floor_div": lambda xp, a, b: a // b,
     "mod": lambda xp, a, b: a % b,
     "min": lambda xp, a, b: xp.minimum(a, b),
@@ -252,7 +252,12 @@ def _elementwise(spec: vyre.OpSpec) -> Row:
     if peer and ".logical." not in spec.id:
         entries |= dict.fromkeys(("CuPy", "NumPy"), peer)
     types = input_types(spec, spec.settle({}))
-    return Row(spec.path, uniform(*(type.dtype for type in types)), entries, headline=False)
+
+    def work(nbytes: int) -> Work:
+        operands = uniform(*(type.dtype for type in types))(nbytes).operands
+        return Work([each[: min(map(len, operands))] for each in operands])
+
+    return Row(spec.path, work, entries, headline=False)
 
 
 def all_rows() -> list[Row]:

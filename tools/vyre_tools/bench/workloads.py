@@ -50,6 +50,8 @@ def uniform(*dtypes: Any) -> Callable[[int], Work]:
 
     def array(nbytes: int, seed: int, dtype: Any) -> Any:
         bits = _random_bytes(nbytes, seed)
+        if np.dtype(dtype) == np.bool:
+            return bits.view(np.int8) < 0
         if not is_float(np.dtype(dtype)):
             return bits.view(dtype)
         counts = ((bits.view(np.uint32) >> 8) + 1).astype(np.float32)

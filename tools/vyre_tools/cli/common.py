@@ -18,7 +18,9 @@ COULD_NOT_RUN = 2
 
 BackendOption = Annotated[
     str | None,
-    typer.Option("--backend", help="cuda, wgpu, reference, an installed one, or MODULE:FACTORY."),
+    typer.Option(
+        "--backend", help="cuda, wgpu, cpu, reference, an installed one, or MODULE:FACTORY."
+    ),
 ]
 AdapterOption = Annotated[
     str | None, typer.Option("--adapter", help="A number or words from `vyre devices`.")
