@@ -25,8 +25,12 @@ def _chain(x: Any, y: Any) -> Any:
     return ((((x ^ y) + x) * y - x & y | x) ^ y) + x
 
 
+def _as_floats(x: Any) -> Any:
+    return x.astype(np.float32)
+
+
 def _integers() -> list[Row]:
-    u32, chain = np.uint32, vyre.compile(_chain)
+    u32, i32, chain = np.uint32, np.int32, vyre.compile(_chain)
     return [
         Row(
             COPY,
@@ -34,7 +38,10 @@ def _integers() -> list[Row]:
             {"vyre": lambda ops, x: ops.tensor.astype(x, u32), "PyTorch": lambda _, x: x.clone()}
             | same(lambda x: x.copy(), "CuPy", "NumPy"),
         ),
+        Row("add", uniform(u32, u32), same(lambda x, y: x + y, *_EVERYONE), headline=False),
         Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *_EVERYONE)),
+        Row("compare", uniform(i32, i32), same(lambda x, y: x < y, *_EVERYONE), headline=False),
+        Row("cast", uniform(i32), same(_as_floats, "vyre", "CuPy", "NumPy"), headline=False),
         Row("chain", uniform(u32, u32), same(chain, "vyre") | same(_chain, *_RIVALS)),
         Row(
             "sum",
@@ -192,6 +199,14 @@ def _floats() -> list[Row]:
             uniform(np.float32),
             {"vyre": lambda ops, x: ops.primitive.float.f32_sqrt(x)}
             | dict.fromkeys(_RIVALS, lambda xp, x: xp.sqrt(x)),
+        ),
+        Row(
+            "float-exp",
+            uniform(np.float32),
+            {"vyre": lambda ops, x: ops.primitive.float.f32_exp(x)}
+            | dict.fromkeys(_RIVALS, lambda xp, x: xp.exp(x)),
+            headline=False,
+            inexact=_EVERYONE,
         ),
         Row(
             "float-sum",

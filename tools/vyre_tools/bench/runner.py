@@ -39,16 +39,19 @@ def run(
     ours, *others = installed()
     timings, crossovers = list[Timing](), {}
     peers = [ours, *(replace(ours, backend=name) for name in beside), *others]
+    # Where vyre runs beside NumPy, no library has anything to transfer.
+    in_place = "cpu" in selection.current().limits.features
     for row in rows:
         progress(row.name)
+        widened = replace(row, entries={**row.entries, **row.crossover_only})
+        row = widened if in_place else row
         entrants = [peer for peer in peers if peer.name in row.entries]
         work = _with_expected(row, entrants[-1], row.work(nbytes))
         found = list[Timing]()
         for peer in entrants:
             with vyre.use(peer.backend or selection.current()):
-                found += _timings(row, peer, work, calls)
+                found += _timings(row, peer, work, calls, in_place=in_place)
         timings += sorted(found, key=lambda each: each.data != RESIDENT)
-        widened = replace(row, entries={**row.entries, **row.crossover_only})
         *_, last = (peer for peer in peers if peer.name in widened.entries)
         if crossover and not last.on_device and not row.transfer:
             crossovers[row.name] = _crossover(widened, ours, last, nbytes)
@@ -85,7 +88,7 @@ def _crossover(row: Row, ours: Peer, cpu: Peer, largest: int) -> int | None:
     return since
 
 
-def _timings(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
+def _timings(row: Row, peer: Peer, work: Work, calls: int, *, in_place: bool) -> Iterator[Timing]:
     entry, operands, expected = row.entries[peer.name], work.operands, work.expected
     given = sum(operand.nbytes for operand in operands)
 
@@ -106,6 +109,8 @@ def _timings(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
         return
     resident = [peer.upload(operand) for operand in operands]
     place, batch = (RESIDENT, calls * row.calls) if peer.on_device else (FROM_HOST, 1)
+    if in_place:
+        place, batch = RESIDENT, row.calls
     if isinstance(entry, Prepared):
         yield timing(place, entry.prepare(peer.module, *resident), batch)
     elif row.transfer == "upload":
@@ -114,7 +119,7 @@ def _timings(row: Row, peer: Peer, work: Work, calls: int) -> Iterator[Timing]:
         yield timing(FROM_HOST, partial(peer.download, *resident), 1)
     else:
         yield timing(place, partial(entry, peer.module, *resident), batch)
-        if peer.on_device:
+        if peer.on_device and not in_place:
             yield timing(FROM_HOST, _from_host(row, peer, work), 1)
     resident.clear()
     peer.release()

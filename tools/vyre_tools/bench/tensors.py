@@ -24,8 +24,13 @@ _BRIEF = 10
 """The call multiplier for ops of about 50 microseconds, which a sample's final wait would swamp."""
 
 
+def nbytes_for_side(side: int) -> int:
+    """Returns the size of the other rows' operands at which the matrices have this side."""
+    return 64 * side * side
+
+
 def _squares(nbytes: int, dtype: Any, count: int) -> list[Any]:
-    side = math.isqrt(nbytes // 64)
+    side = math.isqrt(nbytes // nbytes_for_side(1))
     drawn = uniform(*[dtype] * count)((side * side + 1) * np.dtype(dtype).itemsize + 8).operands
     return [each[: side * side].reshape(side, side) for each in drawn]
 
@@ -117,6 +122,7 @@ def rows() -> list[Row]:
     )
     return [
         matmul("matmul-u32", partial(_plain, np.uint32), comparable=_probed),
+        matmul("matmul-i32", partial(_plain, np.int32), comparable=_probed, headline=False),
         matmul("matmul-i64", partial(_plain, np.int64), comparable=_probed),
         matmul("matmul-f32", _floats, inexact=("vyre", "CuPy", "NumPy")),
         _in_domain("matmul-mod-p", partial(_residues, _PRIME), _PRIME, p=_PRIME),

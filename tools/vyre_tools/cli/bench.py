@@ -11,7 +11,8 @@ import typer
 
 from vyre.backends import selection
 from vyre.errors import VyreError, install
-from vyre_tools.bench import rows, runner
+from vyre_tools.bench import cpu_rows, rows, runner
+from vyre_tools.bench.row import Row
 from vyre_tools.cli.common import (
     FAILED_CHECK,
     AdapterOption,
@@ -31,7 +32,7 @@ def bench(
         list[str] | None, typer.Argument(help="The rows to run; * matches anything.")
     ] = None,
     mib: Annotated[
-        int | None, typer.Option(min=1, help="MiB per operand. Default: 1024 on a GPU, else 16.")
+        int | None, typer.Option(min=1, help="MiB per operand. Default: 1024 on a GPU, and on cpu 16 and 256.")
     ] = None,
     calls: Annotated[int, typer.Option(min=1, help="Calls before each wait.")] = 20,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,
@@ -52,17 +53,19 @@ def bench(
         if not any(fnmatchcase(row.name, name) for row in known):
             choices = ", ".join(row.name for row in known if row.headline)
             raise VyreError(f"no row matches {name!r}", f"use an op's id, or one of {choices}")
-    chosen = [
-        r for r in known if (any(fnmatchcase(r.name, n) for n in names) if names else r.headline)
-    ]
-    for row in [row for row in chosen if row.needs and not find_spec(row.needs)]:
-        if names:
-            raise VyreError(f"the row {row.name} needs {row.needs}", install("bench"))
-        print(f"The row {row.name} is left out: it needs vyre's extra `bench`.", file=sys.stderr)
-        chosen.remove(row)
     destinations(output, chart)
     with using(backend, adapter), working("starting") as status:
-        size = mib or (1024 if "gpu" in selection.current().limits.features else 16)
+        features = selection.current().limits.features
+        size = mib or (1024 if "gpu" in features else 16)
+        heading = f"{size} MiB per operand"
+        if names:
+            chosen = [row for row in known if any(fnmatchcase(row.name, name) for name in names)]
+        elif "cpu" in features:
+            chosen = cpu_rows.table(known, [mib] if mib else cpu_rows.SIZES)
+            heading = "beside libraries on the same cores"
+        else:
+            chosen = [row for row in known if row.headline]
+        chosen = [row for row in chosen if _is_installed(row, required=bool(names))]
         report = runner.run(
             chosen, size << 20, calls, status.update, crossover=crossover, beside=beside or ()
         )
@@ -70,7 +73,7 @@ def bench(
     if json:
         print_json(report.as_json())
     else:
-        print(f"{report.backend}, {size} MiB per operand")
+        print(f"{report.backend}, {heading}")
         headings = ("work", "data", "by", "ms", "GB/s", "of copy", "vyre's lead")
         print_table(headings, report.lines())
         for name, least in report.crossovers.items():
@@ -82,3 +85,12 @@ def bench(
             file=sys.stderr,
         )
         raise typer.Exit(FAILED_CHECK)
+
+
+def _is_installed(row: Row, *, required: bool) -> bool:
+    if not row.needs or find_spec(row.needs):
+        return True
+    if required:
+        raise VyreError(f"the row {row.name} needs {row.needs}", install("bench"))
+    print(f"The row {row.name} is left out: it needs vyre's extra `bench`.", file=sys.stderr)
+    return False
