@@ -1,5 +1,6 @@
 """Compiles LLVM's text to machine code for one kind of CPU, and loads that into the process."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -11,6 +12,7 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from vyre import cache as disk
+from vyre.backends.cpu.interleaving import interleaved
 from vyre.errors import Unsupported
 from vyre.resources import TEMPLATES
 
@@ -26,6 +28,10 @@ _LEVELS = {
 _lock = threading.RLock()
 """LLVM's objects share a context, which only one thread may use at a time."""
 _libraries = count()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 class Machine(NamedTuple):
@@ -89,7 +95,10 @@ def compiled(text: str, machine: Machine) -> bytes:
         # The text has its vectors already, and its author has unrolled what should be.
         options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
         builder = llvm.create_pass_builder(target, options)
-        builder.getModulePassManager().run(module, builder)
+        passes = builder.getModulePassManager()
+        passes.add_instruction_namer_pass()
+        passes.run(module, builder)
+        module = llvm.parse_assembly(interleaved(str(module)), llvm.create_context())
         image: bytes = target.emit_object(module)
     return image
 

@@ -204,14 +204,44 @@ class _Typed:
                 return code.intrinsic(_BIT_COUNTS[op], self._held, (self._held, a), ("i1", "false"))
             case "popcount" | "reverse_bits":
                 return self._call(_BIT_COUNTS[op], a)
+            case "mul_hi" if self._varies:
+                return (self._high_half_by_words if bits == 64 else self._high_words)(a, b)
             case "mul_hi":
-                wide = self._of(f"i{2 * bits}")
+                wide = f"i{2 * bits}"
                 x, y = (code.let(f"zext {self._held} {each} to {wide}") for each in (a, b))
                 product = code.let(f"mul {wide} {x}, {y}")
-                half = code.constant(bits, f"i{2 * bits}", self._varies)
-                high = code.let(f"lshr {wide} {product}, {half}")
+                high = code.let(f"lshr {wide} {product}, {bits}")
                 return code.let(f"trunc {wide} {high} to {self._held}")
         return self._binary(op, a, b)
+
+    def _high_words(self, a: str, b: str) -> str:
+        """Multiplies the even lanes and then the odd ones where they lie, which moves none."""
+        code, lanes = self._code, self._code.lanes
+        pairs = f"<{lanes // 2} x i64>"
+        both = [code.let(f"bitcast {self._held} {each} to {pairs}") for each in (a, b)]
+        products = []
+        for instruction, operand in (("and", Type.U32.max), ("lshr", 32)):
+            x, y = (code.let(f"{instruction} {pairs} {v}, splat (i64 {operand})") for v in both)
+            product = code.let(f"mul {pairs} {x}, {y}")
+            products.append(code.let(f"bitcast {pairs} {product} to {self._held}"))
+        order = (k % 2 * lanes + (k | 1) for k in range(lanes))
+        return code.shuffle(self._held, products[0], products[1], order)
+
+    def _high_half_by_words(self, a: str, b: str) -> str:
+        """No CPU has vectors of 128-bit products, but most have those of 64 bits."""
+
+        def low(value: str) -> str:
+            return self._binary("and", value, self._number(Type.U32.max))
+
+        def high(value: str) -> str:
+            return self._binary("lshr", value, self._number(32))
+
+        def product_plus(x: str, y: str, addend: str) -> str:
+            return self._binary("add", self._binary("mul", x, y), addend)
+
+        first = product_plus(high(a), low(b), high(self._binary("mul", low(a), low(b))))
+        second = product_plus(low(a), high(b), low(first))
+        return product_plus(high(a), high(b), self._binary("add", high(first), high(second)))
 
     def divide(self, op: str, a: str, b: str, by_a_constant: bool) -> str:
         """The divisors 0 and -1 would trap, so 1 stands in for them and the result is corrected."""

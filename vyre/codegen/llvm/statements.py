@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from vyre.codegen.bounds import upper_bound
 from vyre.codegen.llvm import collectives, operators
 from vyre.codegen.llvm.code import Code, Value, like
 from vyre.codegen.llvm.divergence import Divergence
@@ -19,7 +20,7 @@ from vyre.ir.types import REALS, Type
 
 _LIKELY = ", !prof !0"
 _SHORT_LOOP = 4096
-"""An innermost loop with a constant count of up to this many trips is not counted as it runs."""
+"""An innermost loop with visibly no more than this many trips is not counted as it runs."""
 _CHEAP_NODES = 24
 """A side of an If that has no more nodes, and only computes, runs with no test of its mask."""
 
@@ -245,6 +246,7 @@ class Gang:
         done = code.let(f"load i64, ptr {address}")
         limit = 1 << 32 if varies else code.let(f"zext i32 {length} to i64")
         code.only_if(code.let(f"icmp ult i64 {done}, {limit}"), end)
+        self._spend(cost)
         offset = Value(code.let(f"trunc i64 {done} to i32"), Type.U32)
         counter = n.Var(name, Type.U32)
         added = n.Apply("add", (counter, counter), Type.U32)
@@ -253,7 +255,6 @@ class Gang:
             code.let(f"icmp ult {words} {code.held(offset, True)}, {length}") if varies else None,
             end,
         )
-        self._spend(cost)
         code.do(f"store i64 {code.let(f'add i64 {done}, {step}')}, ptr {address}")
         code.jump(head, end)
 
@@ -285,13 +286,11 @@ def cost_of(body: n.Block) -> int:
 
 
 def _constant_trips(loop: n.Loop) -> int:
-    """Returns the trips of a loop that is too short to count them as it runs, and else 0."""
-    match loop:
-        case n.Loop(_, n.Literal(start), n.Literal(stop), step):
-            trips = len(range(start, stop, step))
-            is_innermost = not any(isinstance(node, n.Loop) for node in tree.walk(loop.body))
-            return trips if trips <= (_SHORT_LOOP if is_innermost else 1) else 0
-    return 0
+    """Returns the most trips of a loop that is too short to count them as it runs, and else 0."""
+    start = loop.start.value if isinstance(loop.start, n.Literal) else 0
+    trips = len(range(start, upper_bound(loop.stop, {}), loop.step))
+    is_innermost = not any(isinstance(node, n.Loop) for node in tree.walk(loop.body))
+    return trips if trips <= (_SHORT_LOOP if is_innermost else 1) else 0
 
 
 def _cost_of_a_trip(loop: n.Loop) -> int:
