@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 import vyre
+from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
 from vyre.frontend.programs import find_variant, variants_for
@@ -75,14 +76,19 @@ def check_parity(
     *,
     everywhere: Sequence[dict[str, Setting]] | None = None,
     samples: int = 0,
+    alone: bool = False,
 ) -> Parity:
     """Runs every form of an op in each of the settings, which by default change one at a time.
 
     An elementwise op also gets a case of `samples` random operands. Only the first mismatch of each
-    choice of settings is kept.
+    choice of settings is kept. A variant for CPUs runs on the backend cpu, unless this backend
+    has that feature too; with `alone`, it is left out instead.
     """
     everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
-    trials = [_Trial(each, _forms(subject.op, each), samples=samples) for each in everywhere]
+    trials = []
+    for settings in everywhere:
+        forms = [x for x in _forms(backend, subject.op, settings) if not (alone and x.elsewhere)]
+        trials.append(_Trial(settings, forms, samples=samples))
     return _run(backend, subject, trials, every_golden=True)
 
 
@@ -96,7 +102,7 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
     """
     op = subject.op
     default, other = sampled_settings(op)
-    forms = _forms(op, default)
+    forms = _forms(backend, op, default)
     variants = [each for each in forms if not each.size]
     shared = [each for each in variants if _is_repeated(op, each.variant)]
     sizes = [each for each in forms if each.size and not each.variant]
@@ -107,11 +113,16 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
         _Trial(other, [_pick(op, sizes or forms[:1])], _SHORT_LENGTHS, through_runtime=False),
     ]
     trials += [
-        _Trial(default, [each._replace(interpreted=True)], _SHORT_LENGTHS, through_runtime=False)
+        _Trial(
+            default,
+            [each._replace(elsewhere=each.elsewhere or "reference")],
+            _SHORT_LENGTHS,
+            through_runtime=False,
+        )
         for each in shared
     ]
     trials += [
-        _Trial(each, [_Form(interpreted=True)], lengths=(), through_runtime=False)
+        _Trial(each, [_Form(elsewhere="reference")], lengths=(), through_runtime=False)
         for each in cases.covering_settings(op)
     ]
     return _run(backend, subject, trials)
@@ -136,8 +147,8 @@ class _Form(NamedTuple):
 
     variant: str | None = None
     size: int | None = None
-    interpreted: bool = False
-    """Whether it runs on the interpreter instead of the backend."""
+    elsewhere: str | None = None
+    """The name of the backend that runs it, if that is not the one under test."""
 
     def __str__(self) -> str:
         variant = f", in variant {self.variant}" if self.variant else ""
@@ -227,7 +238,7 @@ def _in_each_form(
     """Runs each case in each form. A case comes with its outcome, and its golden file's name."""
     for form in trial.forms:
         program = op.program(variant=form.variant, workgroup_size=form.size, **trial.settings)
-        runner = ReferenceBackend() if form.interpreted else backend
+        runner = selection.resolve(form.elsewhere) if form.elsewhere else backend
         for case, expected, golden in tried:
             try:
                 actual = cases.dispatch(runner, op, program, case)
@@ -244,11 +255,15 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
     return cases.dispatch(ReferenceBackend(), op, cases.program_of(op, case.settings), case)
 
 
-def _forms(op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
+def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
     """Returns each variant, at its own workgroup size and at the others that must agree."""
-    variants = (None, *(each.name for each in variants_for(op, settings)))
+    is_cpu = "cpu" in getattr(backend, "limits", vyre.Limits()).features
+    forms = [_Form()] + [
+        _Form(each.name, elsewhere="cpu" if each.is_for_cpus and not is_cpu else None)
+        for each in variants_for(op, settings)
+    ]
     sizes = (None, *((1, 64) if op.elementwise else op.other_sizes))
-    return [_Form(variant, size) for variant in variants for size in sizes]
+    return [form._replace(size=size) for form in forms for size in sizes]
 
 
 def _load_goldens(

@@ -96,12 +96,16 @@ class Subject:
     ) -> Iterator[Program]:
         """Yields each variant at its smallest workgroup size, with the rules' constants if
         `small`.
+
+        Otherwise those for CPUs are left out: no driver limits their loops, which are far too long
+        for the interpreter.
         """
         op = self.op
         chosen = {**(settings or self.forms[0]), **(self.rules.constants if small else {})}
         sizes = op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes)
         size = min(sizes, default=None)
-        for variant in (None, *(each.name for each in variants_for(op, chosen))):
+        variants = (each for each in variants_for(op, chosen) if small or not each.is_for_cpus)
+        for variant in (None, *(each.name for each in variants)):
             yield op.program(variant=variant, workgroup_size=size, **chosen)
 
     @cached_property

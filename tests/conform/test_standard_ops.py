@@ -2,12 +2,13 @@
 
 import pytest
 
+import vyre
+from tests.conftest import WGPU, open_backend
 from tests.support.sweeps import MOST_PROGRAMS
-from vyre.backends import selection
 from vyre_conform.cases import covering_settings, specialisations
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.library import STANDARD
-from vyre_conform.parity import check_goldens
+from vyre_conform.parity import check_goldens, check_sample
 from vyre_conform.subject import Subject
 from vyre_conform.testing import check_everything
 from vyre_ops._catalog import CATALOG
@@ -19,9 +20,14 @@ pytestmark = [
 
 
 def test_an_op_has_parity_in_every_form(op):
-    check_everything(op, STANDARD)
-    chosen = covering_settings(op, MOST_PROGRAMS)
-    parity = check_goldens(selection.current(), Subject(op, STANDARD), chosen)
+    with vyre.use(open_backend("gpu" if "gpu" in WGPU else "lavapipe")) as backend:
+        check_everything(op, STANDARD)
+    parity = check_goldens(backend, Subject(op, STANDARD), covering_settings(op, MOST_PROGRAMS))
+    assert (parity.declined, parity.mismatches) == (None, [])
+
+
+def test_an_op_has_parity_on_cpu(op):
+    parity = check_sample(open_backend("cpu"), Subject(op, STANDARD))
     assert (parity.declined, parity.mismatches) == (None, [])
 
 

@@ -191,6 +191,11 @@ class Variant:
     when: str | None = None
     """A compile-time condition, without which the op does not have this variant."""
 
+    @property
+    def is_for_cpus(self) -> bool:
+        """Whether it requires a CPU, and so may have loops that are too long for a GPU's driver."""
+        return "cpu" in self.requires
+
 
 @dataclass(frozen=True)
 class Window:

@@ -61,6 +61,7 @@ class Isolated:
         self._talker = ThreadPoolExecutor(1)
         self.about: BackendInfo = self._start()
         self.id, self.version = self.about.id, self.about.version
+        self.limits = self.run(_limits)
 
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
@@ -142,6 +143,10 @@ def _importable(source: BackendSource) -> BackendSource:
             return source
     problem = f"another process cannot import and call {source!r:.80}"
     raise VyreError(problem, "pass a name, or a class or function of a module")
+
+
+def _limits(backend: vyre.Backend, _: object) -> vyre.Limits:
+    return getattr(backend, "limits", vyre.Limits())
 
 
 def _dispatch(

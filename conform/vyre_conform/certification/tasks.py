@@ -164,7 +164,9 @@ class TaskRunner:
         check = "parity"
         try:
             samples = min(self.job.effort.witnesses, _MOST_SAMPLES) * approximate
-            parity = check_parity(self.backend, subject, everywhere=everywhere, samples=samples)
+            parity = check_parity(
+                self.backend, subject, everywhere=everywhere, samples=samples, alone=True
+            )
             record |= {"cases": parity.cases, "goldens": parity.goldens}
             record |= {"ulp": {"declared": op.ulp, "worst": parity.worst}} if approximate else {}
             failures += [_failure(x.check, x.message, x.case) for x in parity.mismatches]

@@ -13,7 +13,7 @@ A spec that uses it defines:
     POLYNOMIAL: The generator polynomial, with its bits reflected.
 """
 
-from vyre.authoring import KernelPass, Port, RepeatPass
+from vyre.authoring import KernelPass, Port, RepeatPass, Variant
 
 from ._records import RECORDS_PASSES
 
@@ -151,4 +151,27 @@ CRC_PASSES = (
         ),
     ),
     KernelPass(when="batched", kernel="hash_records", groups="ceil_div(RECORDS, group_size)"),
+)
+
+CRC_VARIANTS = (
+    Variant(
+        name="serial",
+        requires=("cpu",),
+        kernel="""\
+def make_tables():
+    # The product is linear, so that of each bit doubles what is known of its byte's table.
+    if global_id == 0:
+        step = bytes_back(ROW)
+        for bit in range(32):
+            first, known, product = bit // 8 * 256, 1 << bit % 8, multiply(1 << bit, step)
+            tables[first] = 0
+            for entry in range(first, first + known):
+                tables[entry + known] = tables[entry] ^ product
+    elif global_id >= 1024:
+        tables[global_id] = bytes_back(4 * (global_id - 1024))
+""",
+        constants={"ROWS": 8192},
+        workgroup_size=1,
+        when="not batched",
+    ),
 )

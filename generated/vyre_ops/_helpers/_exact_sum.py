@@ -41,15 +41,21 @@ def add_to_limbs(value):
     count_infinity(value)
 
 # F32 has a faster way. A value fits one bin whole, and the bins are few enough for workgroup memory,
-# which a GPU indexes faster than private memory.
+# which a GPU indexes faster than private memory. A CPU does better to add to all of them in registers.
 BINS = 8
+BINS_ARE_PRIVATE = False
 bins = shared(I64, BINS * group_size)
+own_bins = private(I64, BINS)
 # The greatest bits so far, as I32 and as U32: the extremes of each sign.
 extremes = private(U32, 2)
 
 def add_to_bins(value):
     size, place = integer_form(value)
-    bins[place // 32 * group_size + local_id] += size << place % 32
+    if BINS_ARE_PRIVATE:
+        for k in unroll(BINS):
+            own_bins[k] += size << place % 32 if place // 32 == k else 0
+    else:
+        bins[place // 32 * group_size + local_id] += size << place % 32
     bits = bitcast(value, U32)
     extremes[0], extremes[1] = U32(max(I32(extremes[0]), I32(bits))), max(extremes[1], bits)
 
@@ -65,7 +71,7 @@ def carry_limbs():
 def settle_sum():
     if T == F32:
         for k in unroll(BINS):
-            bin = bins[k * group_size + local_id]
+            bin = own_bins[k] if BINS_ARE_PRIVATE else bins[k * group_size + local_id]
             running[k] += bin & U32.max
             running[k + 1] += bin >> 32
         for k in unroll(2):

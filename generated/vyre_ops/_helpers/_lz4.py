@@ -12,7 +12,7 @@ A spec that uses it defines:
         all.
 """
 
-from vyre.authoring import KernelPass, Port, RepeatPass
+from vyre.authoring import KernelPass, Port, RepeatPass, Variant
 
 from ._lz4_parse import LZ4_PARSE_PASSES
 from ._records import RECORDS_PASSES
@@ -28,6 +28,7 @@ SLOTS = len(block) // 3 + 2 * RECORDS
 FIRST_SLOTS = SLOTS if batched else min(SLOTS, LISTED)
 FIRST_GUESS = 4 * min(len(block) + 64, 1 << 28 if batched else 1 << 20)
 KNOWN = 1 << 31
+SERIAL = False
 cells = shared(U32, STEP, clear=False)
 listed = shared(Vec4U32, STEP // MIN_MATCH + 2, clear=False)
 marks = shared(U32, STEP // 32 + 1)
@@ -156,10 +157,92 @@ LZ4_PASSES = (
     *RECORDS_PASSES,
     KernelPass(kernel="claim_sizes", groups="ceil_div(RECORDS, group_size)"),
     *SPREAD_PASSES,
+    KernelPass(when="SERIAL", kernel="decode_blocks", groups="1 if LINKED else RECORDS"),
     *LZ4_PARSE_PASSES,
     RepeatPass(
+        when="not SERIAL",
         repeat="len(decompressed) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
         passes=(KernelPass(kernel="copy_blocks", groups="1 if LINKED else RECORDS"),),
         again="copying",
     ),
+)
+
+LZ4_VARIANTS = (
+    Variant(
+        name="serial",
+        requires=("cpu",),
+        kernel="""\
+SERIAL = True
+FIRST_SLOTS = 0
+
+def ask_room(slots):
+    pass
+
+def note(context, number, literals_end, match_end, field):
+    pass
+
+def full_length(run, at, stop):
+    if run == 15:
+        for _ in range(at, stop):
+            run, at = add_capped(run, data[at]), at + 1
+            if data[at - 1] != 255:
+                break
+    return run, at
+
+def put(at, value, end):
+    barrier()
+    if at + group_size <= end:
+        result[at + local_id] = value
+    elif at + local_id < end:
+        result[at + local_id] = value
+    barrier()
+
+def copy_literals(source, at, count, end):
+    put(at, data[source + local_id], end)
+    for k in range(group_size, count, group_size):
+        put(at + k, data[source + k + local_id], end)
+
+def copy_match(distance, at, count, end):
+    # What a match has made so far repeats, so each short step doubles how far back the next may read.
+    stop = at + count
+    for _ in range(count):
+        put(at, result[at - distance + local_id], end)
+        at += min(distance, group_size)
+        distance += distance if distance < group_size else 0
+        if at >= stop:
+            break
+
+def is_decoded(record, has_room):
+    at, stop = [group_broadcast(each, 0) for each in span(record)]
+    base, length = group_broadcast(U32(starts[record]), 0), group_broadcast(sizes[record], 0)
+    made, is_whole = U32(0), False
+    for _ in range(at, stop):
+        token = data[at]
+        run, at = full_length(token >> 4, at + 1, stop)
+        if run > length - made or at + run > stop:
+            break
+        if has_room:
+            copy_literals(at, base + made, run, base + length)
+        made, at = made + run, at + run
+        if at == stop:
+            is_whole = made == length
+            break
+        offset = data[at] | data[at + 1] << 8
+        run, at = full_length(token & 15, at + 2, stop)
+        if offset == 0 or offset > made + (base if LINKED else 0) or run + MIN_MATCH > length - made:
+            break
+        if has_room:
+            copy_match(offset, base + made, run + MIN_MATCH, base + length)
+        made += run + MIN_MATCH
+    return is_whole and is_size_of(record, length) and length < LONGEST
+
+def decode_blocks():
+    has_room = group_broadcast(total_size() <= len(decompressed), 0)
+    for record in range(group_id, RECORDS if LINKED else group_id + 1):
+        if is_decoded(record, has_room) and local_id == 0:
+            progress[8 * record] = DONE
+""",
+        workgroup_size=16,
+    ),
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4}),
 )

@@ -17,7 +17,7 @@ A spec that uses it defines:
         both statistics.
 """
 
-from vyre.authoring import KernelPass, Port, RepeatPass
+from vyre.authoring import KernelPass, Port, RepeatPass, Variant
 
 NORMALISING_KERNEL = """\
 IN_ROWS = inner == 1 and extent % 4 == 0 and group_size // 2 <= extent <= 4 * BLOCKS * group_size
@@ -108,4 +108,39 @@ NORMALISING_PASSES = (
         counter="stage",
     ),
     KernelPass(kernel="map_lines", groups="0 if IN_ROWS else ceil_div(len(x), group_size)"),
+)
+
+NORMALISING_VARIANTS = (
+    Variant(
+        name="vectors",
+        requires=("cpu",),
+        kernel="""\
+# A lane totals RUN elements at a time, and at most twice as many of those totals, which bounds its error.
+SPAN = RUN * group_size
+IN_ROWS = inner == 1 and group_size // 2 <= extent <= 2 * RUN * SPAN
+
+def of_row(stage, first):
+    own = nothing(stage)
+    for start in range(0, extent, SPAN):
+        part = nothing(stage)
+        for k in range(start, min(start + SPAN, extent), group_size):
+            value = term(stage, x[group_id * extent + k + local_id], first)
+            part = merge(stage, part, value if k + local_id < extent else nothing(stage))
+        own = merge(stage, own, part)
+    barrier()
+    by_lane[local_id] = own
+    barrier()
+    return statistic(stage, merge_all(stage, load(by_lane, 0, group_size)))
+
+def map_row():
+    first = of_row(0, 0.0)
+    second = of_row(1, first)
+    for k in range(0, extent, group_size):
+        at = group_id * extent + k + local_id
+        if k + local_id < extent:
+            result[at] = normalised((x[at],), k + local_id, first, second)[0]
+""",
+        constants={"RUN": 64},
+        workgroup_size=16,
+    ),
 )

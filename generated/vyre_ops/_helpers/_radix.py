@@ -256,4 +256,49 @@ def move(place, back):
 """,
         constants={"LANE_BYTES": 48, "TEAM": 32, "WIDTH": 4096},
     ),
+    Variant(
+        name="serial",
+        requires=("cpu",),
+        kernel="""\
+HEIGHT = RUN
+COUNTS_IN_PLACE = False
+own = private(U32, DIGITS)
+
+def count_digits(source, place):
+    for i in range(global_id * HEIGHT, min((global_id + 1) * HEIGHT, len(keys))):
+        own[digit_of(source[i], place)] += 1
+
+def tally(place):
+    if place == 0:
+        count_digits(keys, place)
+    elif place & 1:
+        count_digits(spare_keys, place)
+    else:
+        count_digits(sorted_keys, place)
+    for digit in range(DIGITS if global_id < COLUMNS else 0):
+        tallies[digit * COLUMNS + global_id] = own[digit]
+
+def touch(buffer, first, count):
+    # One store to each line of the cache, so that they are fetched together and not as the keys come.
+    for k in range(first, first + count, LINE_BYTES // type_of(buffer).size):
+        store(buffer, k, [type_of(buffer)(0)])
+
+def move(place, back):
+    for digit in range(DIGITS if global_id < COLUMNS else 0):
+        own[digit], count = places[digit * COLUMNS + global_id], tallies[digit * COLUMNS + global_id]
+        touch(sorted_keys if back else spare_keys, own[digit], count)
+        if PAIRED:
+            touch(sorted_payload if back else spare_payload, own[digit], count)
+    for i in range(global_id * HEIGHT, min((global_id + 1) * HEIGHT, len(keys))):
+        key = key_at(i, place, back)
+        digit = digit_of(key, place)
+        target = own[digit]
+        own[digit] = target + 1
+        store(sorted_keys if back else spare_keys, target, [key])
+        if PAIRED:
+            store(sorted_payload if back else spare_payload, target, [payload_at(i, place, back)])
+""",
+        constants={"RUN": 32768, "LINE_BYTES": 64},
+        workgroup_size=1,
+    ),
 )

@@ -12,7 +12,7 @@ A spec that uses it defines:
     lowered(total): The element of the result that a total gives.
 """
 
-from vyre.authoring import KernelPass, Port
+from vyre.authoring import KernelPass, Port, Variant
 
 REDUCTION_KERNEL = """\
 BLOCK = 16 // T.size
@@ -24,6 +24,16 @@ AS_ONE_LINE = True
 WINDOW_START = 0
 TILES = ceil_div(len(x), TILE) if AS_ONE_LINE else 0
 
+def absorb_at(position, element):
+    if ZERO_IS_NEUTRAL or position < len(x):
+        absorb(element, WINDOW_START + position, 0)
+
+def save_tile():
+    settle()
+    combine_workgroup()
+    if local_id == 0:
+        save(tile_totals, group_id, TILES)
+
 def reduce_tiles():
     restart()
     for turn in range(TURNS):
@@ -31,13 +41,8 @@ def reduce_tiles():
         blocks = [load(x, first + k * group_size, BLOCK) for k in unroll(BLOCKS)]
         for k in unroll(BLOCKS):
             for j in unroll(BLOCK):
-                position = (first + k * group_size) * BLOCK + j
-                if ZERO_IS_NEUTRAL or position < len(x):
-                    absorb(blocks[k][j], WINDOW_START + position, 0)
-    settle()
-    combine_workgroup()
-    if local_id == 0:
-        save(tile_totals, group_id, TILES)
+                absorb_at((first + k * group_size) * BLOCK + j, blocks[k][j])
+    save_tile()
 
 def end_window():
     pass
@@ -64,4 +69,23 @@ REDUCTION_BUFFERS = (
 REDUCTION_PASSES = (
     KernelPass(kernel="reduce_tiles", groups="TILES"),
     KernelPass(kernel="reduce_tile_totals", groups="1 if AS_ONE_LINE else 0"),
+)
+
+REDUCTION_VARIANTS = (
+    Variant(
+        name="vectors",
+        requires=("cpu",),
+        kernel="""\
+TILE = group_size * TURNS
+BINS_ARE_PRIVATE = True
+
+def reduce_tiles():
+    restart()
+    for first in range(group_id * TILE, min((group_id + 1) * TILE, len(x)), group_size):
+        absorb_at(first + local_id, x[first + local_id])
+    save_tile()
+""",
+        constants={"TURNS": 256},
+        workgroup_size=16,
+    ),
 )

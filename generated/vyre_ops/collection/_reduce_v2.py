@@ -31,7 +31,7 @@ from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._operators import OPERATORS_KERNEL
 from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL, RECORDS_PASSES
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
 from .._helpers._rounding import ROUNDING_KERNEL
 from .._helpers._totals import TOTALS_KERNEL
 
@@ -281,5 +281,6 @@ SPEC = CATALOG.add(
             ),
         ),
         window=Window(split=("x",), carry={"earlier_total": "array_total"}, records=True),
+        variants=REDUCTION_VARIANTS,
     )
 )

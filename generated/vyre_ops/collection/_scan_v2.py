@@ -202,6 +202,24 @@ def scan_looking_back():
     write_sums(tile, before + start)
 """
 
+_VECTORS_KERNEL = """\
+TILE = group_size * ROWS
+
+def tile_total(tile):
+    total = Sum(0)
+    for first in range(tile * TILE, min((tile + 1) * TILE, len(x)), group_size):
+        total += Sum(x[first + local_id])
+    return group_sum(total)
+
+def scan_tiles():
+    start = starts[group_id]
+    for first in range(group_id * TILE, min((group_id + 1) * TILE, len(x)), group_size):
+        value = Sum(x[first + local_id])
+        before = group_scan(value)
+        store(sums, first + local_id, [dtype(start + (before if exclusive else before + value))])
+        start += group_broadcast(before + value, group_size - 1)
+"""
+
 SPEC = CATALOG.add(
     OpSpec(
         id="collection.scan",
@@ -342,6 +360,14 @@ SPEC = CATALOG.add(
                     KernelPass(kernel="scan_looking_back", groups="max(ceil_div(len(x), TILE), 1)"),
                 ),
                 workgroup_size=128,
+                when="not T.floating",
+            ),
+            Variant(
+                name="vectors",
+                requires=("cpu",),
+                kernel=_VECTORS_KERNEL,
+                constants={"ROWS": 1024},
+                workgroup_size=16,
                 when="not T.floating",
             ),
         ),

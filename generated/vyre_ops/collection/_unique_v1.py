@@ -66,6 +66,9 @@ SPEC = CATALOG.add(
             OpPass(op="collection.sort", inputs=("x",), outputs=("ordered",)),
             OpPass(op="collection.runs", inputs=("ordered",), outputs=("values", "counts")),
         ),
-        variants=(Variant(name="ranked", requires=("gpu", "subgroups")),),
+        variants=(
+            Variant(name="ranked", requires=("gpu", "subgroups")),
+            Variant(name="serial", requires=("cpu",)),
+        ),
     )
 )

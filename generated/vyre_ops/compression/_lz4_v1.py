@@ -12,13 +12,8 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._lz4 import LZ4_BUFFERS, LZ4_KERNEL, LZ4_PASSES
-from .._helpers._lz4_parse import (
-    LZ4_PARSE_BUFFERS,
-    LZ4_PARSE_ERRORS,
-    LZ4_PARSE_KERNEL,
-    LZ4_PARSE_VARIANTS,
-)
+from .._helpers._lz4 import LZ4_BUFFERS, LZ4_KERNEL, LZ4_PASSES, LZ4_VARIANTS
+from .._helpers._lz4_parse import LZ4_PARSE_BUFFERS, LZ4_PARSE_ERRORS, LZ4_PARSE_KERNEL
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL
 
@@ -113,6 +108,6 @@ SPEC = CATALOG.add(
         buffers=(*RECORDS_BUFFERS, *LZ4_PARSE_BUFFERS, *SPREAD_BUFFERS, *LZ4_BUFFERS),
         passes=LZ4_PASSES,
         window=Window(records=True),
-        variants=LZ4_PARSE_VARIANTS,
+        variants=LZ4_VARIANTS,
     )
 )

@@ -121,6 +121,9 @@ SPEC = CATALOG.add(
             ),
             KernelPass(kernel="find_offsets", groups="ceil_div(len(offsets), group_size)"),
         ),
-        variants=(Variant(name="ranked", requires=("gpu", "subgroups")),),
+        variants=(
+            Variant(name="ranked", requires=("gpu", "subgroups")),
+            Variant(name="serial", requires=("cpu",)),
+        ),
     )
 )

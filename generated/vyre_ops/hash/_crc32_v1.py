@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._crc import CRC_BUFFERS, CRC_KERNEL, CRC_PASSES
+from .._helpers._crc import CRC_BUFFERS, CRC_KERNEL, CRC_PASSES, CRC_VARIANTS
 from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 from .._helpers._totals import TOTALS_KERNEL
@@ -83,5 +83,6 @@ SPEC = CATALOG.add(
         buffers=(*RECORDS_BUFFERS, *RANGES_BUFFERS, *CRC_BUFFERS),
         passes=CRC_PASSES,
         window=Window(split=("data",), carry={"earlier": "crc"}, records=True),
+        variants=CRC_VARIANTS,
     )
 )

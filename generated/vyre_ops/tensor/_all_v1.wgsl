@@ -174,20 +174,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a = running[0u];
             running[0u] = a & u32(value);
         }
-        let position = t_8 + 1u;
-        if (position < params.x_length) {
+        if ((t_8 + 1u) < params.x_length) {
             let value_2 = x_block.y != 0u;
             let a_2 = running[0u];
             running[0u] = a_2 & u32(value_2);
         }
-        let position_2 = t_8 + 2u;
-        if (position_2 < params.x_length) {
+        if ((t_8 + 2u) < params.x_length) {
             let value_3 = x_block.z != 0u;
             let a_3 = running[0u];
             running[0u] = a_3 & u32(value_3);
         }
-        let position_3 = t_8 + 3u;
-        if (position_3 < params.x_length) {
+        if ((t_8 + 3u) < params.x_length) {
             let value_4 = x_block.w != 0u;
             let a_4 = running[0u];
             running[0u] = a_4 & u32(value_4);
@@ -198,20 +195,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_5 = running[0u];
             running[0u] = a_5 & u32(value_5);
         }
-        let position_4 = t_9 + 1u;
-        if (position_4 < params.x_length) {
+        if ((t_9 + 1u) < params.x_length) {
             let value_6 = x_block_2.y != 0u;
             let a_6 = running[0u];
             running[0u] = a_6 & u32(value_6);
         }
-        let position_5 = t_9 + 2u;
-        if (position_5 < params.x_length) {
+        if ((t_9 + 2u) < params.x_length) {
             let value_7 = x_block_2.z != 0u;
             let a_7 = running[0u];
             running[0u] = a_7 & u32(value_7);
         }
-        let position_6 = t_9 + 3u;
-        if (position_6 < params.x_length) {
+        if ((t_9 + 3u) < params.x_length) {
             let value_8 = x_block_2.w != 0u;
             let a_8 = running[0u];
             running[0u] = a_8 & u32(value_8);
@@ -222,20 +216,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_9 = running[0u];
             running[0u] = a_9 & u32(value_9);
         }
-        let position_7 = t_10 + 1u;
-        if (position_7 < params.x_length) {
+        if ((t_10 + 1u) < params.x_length) {
             let value_10 = x_block_3.y != 0u;
             let a_10 = running[0u];
             running[0u] = a_10 & u32(value_10);
         }
-        let position_8 = t_10 + 2u;
-        if (position_8 < params.x_length) {
+        if ((t_10 + 2u) < params.x_length) {
             let value_11 = x_block_3.z != 0u;
             let a_11 = running[0u];
             running[0u] = a_11 & u32(value_11);
         }
-        let position_9 = t_10 + 3u;
-        if (position_9 < params.x_length) {
+        if ((t_10 + 3u) < params.x_length) {
             let value_12 = x_block_3.w != 0u;
             let a_12 = running[0u];
             running[0u] = a_12 & u32(value_12);
@@ -246,20 +237,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_13 = running[0u];
             running[0u] = a_13 & u32(value_13);
         }
-        let position_10 = t_11 + 1u;
-        if (position_10 < params.x_length) {
+        if ((t_11 + 1u) < params.x_length) {
             let value_14 = x_block_4.y != 0u;
             let a_14 = running[0u];
             running[0u] = a_14 & u32(value_14);
         }
-        let position_11 = t_11 + 2u;
-        if (position_11 < params.x_length) {
+        if ((t_11 + 2u) < params.x_length) {
             let value_15 = x_block_4.z != 0u;
             let a_15 = running[0u];
             running[0u] = a_15 & u32(value_15);
         }
-        let position_12 = t_11 + 3u;
-        if (position_12 < params.x_length) {
+        if ((t_11 + 3u) < params.x_length) {
             let value_16 = x_block_4.w != 0u;
             let a_16 = running[0u];
             running[0u] = a_16 & u32(value_16);
@@ -270,20 +258,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_17 = running[0u];
             running[0u] = a_17 & u32(value_17);
         }
-        let position_13 = t_12 + 1u;
-        if (position_13 < params.x_length) {
+        if ((t_12 + 1u) < params.x_length) {
             let value_18 = x_block_5.y != 0u;
             let a_18 = running[0u];
             running[0u] = a_18 & u32(value_18);
         }
-        let position_14 = t_12 + 2u;
-        if (position_14 < params.x_length) {
+        if ((t_12 + 2u) < params.x_length) {
             let value_19 = x_block_5.z != 0u;
             let a_19 = running[0u];
             running[0u] = a_19 & u32(value_19);
         }
-        let position_15 = t_12 + 3u;
-        if (position_15 < params.x_length) {
+        if ((t_12 + 3u) < params.x_length) {
             let value_20 = x_block_5.w != 0u;
             let a_20 = running[0u];
             running[0u] = a_20 & u32(value_20);
@@ -294,20 +279,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_21 = running[0u];
             running[0u] = a_21 & u32(value_21);
         }
-        let position_16 = t_13 + 1u;
-        if (position_16 < params.x_length) {
+        if ((t_13 + 1u) < params.x_length) {
             let value_22 = x_block_6.y != 0u;
             let a_22 = running[0u];
             running[0u] = a_22 & u32(value_22);
         }
-        let position_17 = t_13 + 2u;
-        if (position_17 < params.x_length) {
+        if ((t_13 + 2u) < params.x_length) {
             let value_23 = x_block_6.z != 0u;
             let a_23 = running[0u];
             running[0u] = a_23 & u32(value_23);
         }
-        let position_18 = t_13 + 3u;
-        if (position_18 < params.x_length) {
+        if ((t_13 + 3u) < params.x_length) {
             let value_24 = x_block_6.w != 0u;
             let a_24 = running[0u];
             running[0u] = a_24 & u32(value_24);
@@ -318,20 +300,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_25 = running[0u];
             running[0u] = a_25 & u32(value_25);
         }
-        let position_19 = t_14 + 1u;
-        if (position_19 < params.x_length) {
+        if ((t_14 + 1u) < params.x_length) {
             let value_26 = x_block_7.y != 0u;
             let a_26 = running[0u];
             running[0u] = a_26 & u32(value_26);
         }
-        let position_20 = t_14 + 2u;
-        if (position_20 < params.x_length) {
+        if ((t_14 + 2u) < params.x_length) {
             let value_27 = x_block_7.z != 0u;
             let a_27 = running[0u];
             running[0u] = a_27 & u32(value_27);
         }
-        let position_21 = t_14 + 3u;
-        if (position_21 < params.x_length) {
+        if ((t_14 + 3u) < params.x_length) {
             let value_28 = x_block_7.w != 0u;
             let a_28 = running[0u];
             running[0u] = a_28 & u32(value_28);
@@ -342,20 +321,17 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_29 = running[0u];
             running[0u] = a_29 & u32(value_29);
         }
-        let position_22 = t_15 + 1u;
-        if (position_22 < params.x_length) {
+        if ((t_15 + 1u) < params.x_length) {
             let value_30 = x_block_8.y != 0u;
             let a_30 = running[0u];
             running[0u] = a_30 & u32(value_30);
         }
-        let position_23 = t_15 + 2u;
-        if (position_23 < params.x_length) {
+        if ((t_15 + 2u) < params.x_length) {
             let value_31 = x_block_8.z != 0u;
             let a_31 = running[0u];
             running[0u] = a_31 & u32(value_31);
         }
-        let position_24 = t_15 + 3u;
-        if (position_24 < params.x_length) {
+        if ((t_15 + 3u) < params.x_length) {
             let value_32 = x_block_8.w != 0u;
             let a_32 = running[0u];
             running[0u] = a_32 & u32(value_32);

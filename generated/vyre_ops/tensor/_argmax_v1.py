@@ -31,7 +31,7 @@ from .._helpers._axis_reduction import (
 from .._helpers._extreme_position import EXTREME_POSITION_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
 from .._helpers._nonempty import NONEMPTY_LAYOUT
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
 from .._helpers._totals import TOTALS_KERNEL
 
 
@@ -106,5 +106,6 @@ SPEC = CATALOG.add(
                 "and k != at]"
             ),
         ),
+        variants=REDUCTION_VARIANTS,
     )
 )

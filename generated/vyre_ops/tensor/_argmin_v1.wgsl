@@ -128,182 +128,397 @@ fn load_partials(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn absorb(element: u32, k: u32) {
-    let t = running[0u];
-    let t_2 = running[1u];
-    let t_3 = select(element, 0u, element == 0u);
-    let wins = (t_3 < t) | ((t_3 == t) & (k < t_2));
-    running[0u] = select(t, t_3, wins);
-    running[1u] = select(t_2, k, wins);
-}
-
 fn reduce_tiles_body(group_id: u32, local_id: u32) {
     running[0u] = 0xFFFFFFFFu;
     running[1u] = 0xFFFFFFFFu;
     for (var turn = 0u; turn < 4u; turn += 1u) {
         let first = ((group_id * 8192u) + ((turn * 8u) * 256u)) + local_id;
         let x_block = load_x_vec4(first);
-        let t = first + 256u;
-        let x_block_2 = load_x_vec4(t);
-        let t_2 = first + 512u;
-        let x_block_3 = load_x_vec4(t_2);
-        let t_3 = first + 768u;
-        let x_block_4 = load_x_vec4(t_3);
-        let t_4 = first + 1024u;
-        let x_block_5 = load_x_vec4(t_4);
-        let t_5 = first + 1280u;
-        let x_block_6 = load_x_vec4(t_5);
-        let t_6 = first + 1536u;
-        let x_block_7 = load_x_vec4(t_6);
-        let t_7 = first + 1792u;
-        let x_block_8 = load_x_vec4(t_7);
-        let t_8 = first * 4u;
-        if (t_8 < params.x_length) {
-            absorb(x_block.x, load_skipped(0u) + t_8);
+        let t = x_block.x;
+        let t_2 = x_block.y;
+        let t_3 = x_block.z;
+        let t_4 = x_block.w;
+        let t_5 = first + 256u;
+        let x_block_2 = load_x_vec4(t_5);
+        let t_6 = x_block_2.x;
+        let t_7 = x_block_2.y;
+        let t_8 = x_block_2.z;
+        let t_9 = x_block_2.w;
+        let t_10 = first + 512u;
+        let x_block_3 = load_x_vec4(t_10);
+        let t_11 = x_block_3.x;
+        let t_12 = x_block_3.y;
+        let t_13 = x_block_3.z;
+        let t_14 = x_block_3.w;
+        let t_15 = first + 768u;
+        let x_block_4 = load_x_vec4(t_15);
+        let t_16 = x_block_4.x;
+        let t_17 = x_block_4.y;
+        let t_18 = x_block_4.z;
+        let t_19 = x_block_4.w;
+        let t_20 = first + 1024u;
+        let x_block_5 = load_x_vec4(t_20);
+        let t_21 = x_block_5.x;
+        let t_22 = x_block_5.y;
+        let t_23 = x_block_5.z;
+        let t_24 = x_block_5.w;
+        let t_25 = first + 1280u;
+        let x_block_6 = load_x_vec4(t_25);
+        let t_26 = x_block_6.x;
+        let t_27 = x_block_6.y;
+        let t_28 = x_block_6.z;
+        let t_29 = x_block_6.w;
+        let t_30 = first + 1536u;
+        let x_block_7 = load_x_vec4(t_30);
+        let t_31 = x_block_7.x;
+        let t_32 = x_block_7.y;
+        let t_33 = x_block_7.z;
+        let t_34 = x_block_7.w;
+        let t_35 = first + 1792u;
+        let x_block_8 = load_x_vec4(t_35);
+        let t_36 = x_block_8.x;
+        let t_37 = x_block_8.y;
+        let t_38 = x_block_8.z;
+        let t_39 = x_block_8.w;
+        let t_40 = first * 4u;
+        if (t_40 < params.x_length) {
+            let t_41 = load_skipped(0u) + t_40;
+            let t_42 = running[0u];
+            let t_43 = running[1u];
+            let t_44 = select(t, 0u, t == 0u);
+            let wins = (t_44 < t_42) | ((t_44 == t_42) & (t_41 < t_43));
+            running[0u] = select(t_42, t_44, wins);
+            running[1u] = select(t_43, t_41, wins);
         }
-        let position = t_8 + 1u;
-        if (position < params.x_length) {
-            absorb(x_block.y, load_skipped(0u) + position);
+        let t_45 = t_40 + 1u;
+        if (t_45 < params.x_length) {
+            let t_46 = load_skipped(0u) + t_45;
+            let t_47 = running[0u];
+            let t_48 = running[1u];
+            let t_49 = select(t_2, 0u, t_2 == 0u);
+            let wins_2 = (t_49 < t_47) | ((t_49 == t_47) & (t_46 < t_48));
+            running[0u] = select(t_47, t_49, wins_2);
+            running[1u] = select(t_48, t_46, wins_2);
         }
-        let position_2 = t_8 + 2u;
-        if (position_2 < params.x_length) {
-            absorb(x_block.z, load_skipped(0u) + position_2);
+        let t_50 = t_40 + 2u;
+        if (t_50 < params.x_length) {
+            let t_51 = load_skipped(0u) + t_50;
+            let t_52 = running[0u];
+            let t_53 = running[1u];
+            let t_54 = select(t_3, 0u, t_3 == 0u);
+            let wins_3 = (t_54 < t_52) | ((t_54 == t_52) & (t_51 < t_53));
+            running[0u] = select(t_52, t_54, wins_3);
+            running[1u] = select(t_53, t_51, wins_3);
         }
-        let position_3 = t_8 + 3u;
-        if (position_3 < params.x_length) {
-            absorb(x_block.w, load_skipped(0u) + position_3);
+        let t_55 = t_40 + 3u;
+        if (t_55 < params.x_length) {
+            let t_56 = load_skipped(0u) + t_55;
+            let t_57 = running[0u];
+            let t_58 = running[1u];
+            let t_59 = select(t_4, 0u, t_4 == 0u);
+            let wins_4 = (t_59 < t_57) | ((t_59 == t_57) & (t_56 < t_58));
+            running[0u] = select(t_57, t_59, wins_4);
+            running[1u] = select(t_58, t_56, wins_4);
         }
-        let t_9 = t * 4u;
-        if (t_9 < params.x_length) {
-            absorb(x_block_2.x, load_skipped(0u) + t_9);
+        let t_60 = t_5 * 4u;
+        if (t_60 < params.x_length) {
+            let t_61 = load_skipped(0u) + t_60;
+            let t_62 = running[0u];
+            let t_63 = running[1u];
+            let t_64 = select(t_6, 0u, t_6 == 0u);
+            let wins_5 = (t_64 < t_62) | ((t_64 == t_62) & (t_61 < t_63));
+            running[0u] = select(t_62, t_64, wins_5);
+            running[1u] = select(t_63, t_61, wins_5);
         }
-        let position_4 = t_9 + 1u;
-        if (position_4 < params.x_length) {
-            absorb(x_block_2.y, load_skipped(0u) + position_4);
+        let t_65 = t_60 + 1u;
+        if (t_65 < params.x_length) {
+            let t_66 = load_skipped(0u) + t_65;
+            let t_67 = running[0u];
+            let t_68 = running[1u];
+            let t_69 = select(t_7, 0u, t_7 == 0u);
+            let wins_6 = (t_69 < t_67) | ((t_69 == t_67) & (t_66 < t_68));
+            running[0u] = select(t_67, t_69, wins_6);
+            running[1u] = select(t_68, t_66, wins_6);
         }
-        let position_5 = t_9 + 2u;
-        if (position_5 < params.x_length) {
-            absorb(x_block_2.z, load_skipped(0u) + position_5);
+        let t_70 = t_60 + 2u;
+        if (t_70 < params.x_length) {
+            let t_71 = load_skipped(0u) + t_70;
+            let t_72 = running[0u];
+            let t_73 = running[1u];
+            let t_74 = select(t_8, 0u, t_8 == 0u);
+            let wins_7 = (t_74 < t_72) | ((t_74 == t_72) & (t_71 < t_73));
+            running[0u] = select(t_72, t_74, wins_7);
+            running[1u] = select(t_73, t_71, wins_7);
         }
-        let position_6 = t_9 + 3u;
-        if (position_6 < params.x_length) {
-            absorb(x_block_2.w, load_skipped(0u) + position_6);
+        let t_75 = t_60 + 3u;
+        if (t_75 < params.x_length) {
+            let t_76 = load_skipped(0u) + t_75;
+            let t_77 = running[0u];
+            let t_78 = running[1u];
+            let t_79 = select(t_9, 0u, t_9 == 0u);
+            let wins_8 = (t_79 < t_77) | ((t_79 == t_77) & (t_76 < t_78));
+            running[0u] = select(t_77, t_79, wins_8);
+            running[1u] = select(t_78, t_76, wins_8);
         }
-        let t_10 = t_2 * 4u;
-        if (t_10 < params.x_length) {
-            absorb(x_block_3.x, load_skipped(0u) + t_10);
+        let t_80 = t_10 * 4u;
+        if (t_80 < params.x_length) {
+            let t_81 = load_skipped(0u) + t_80;
+            let t_82 = running[0u];
+            let t_83 = running[1u];
+            let t_84 = select(t_11, 0u, t_11 == 0u);
+            let wins_9 = (t_84 < t_82) | ((t_84 == t_82) & (t_81 < t_83));
+            running[0u] = select(t_82, t_84, wins_9);
+            running[1u] = select(t_83, t_81, wins_9);
         }
-        let position_7 = t_10 + 1u;
-        if (position_7 < params.x_length) {
-            absorb(x_block_3.y, load_skipped(0u) + position_7);
+        let t_85 = t_80 + 1u;
+        if (t_85 < params.x_length) {
+            let t_86 = load_skipped(0u) + t_85;
+            let t_87 = running[0u];
+            let t_88 = running[1u];
+            let t_89 = select(t_12, 0u, t_12 == 0u);
+            let wins_10 = (t_89 < t_87) | ((t_89 == t_87) & (t_86 < t_88));
+            running[0u] = select(t_87, t_89, wins_10);
+            running[1u] = select(t_88, t_86, wins_10);
         }
-        let position_8 = t_10 + 2u;
-        if (position_8 < params.x_length) {
-            absorb(x_block_3.z, load_skipped(0u) + position_8);
+        let t_90 = t_80 + 2u;
+        if (t_90 < params.x_length) {
+            let t_91 = load_skipped(0u) + t_90;
+            let t_92 = running[0u];
+            let t_93 = running[1u];
+            let t_94 = select(t_13, 0u, t_13 == 0u);
+            let wins_11 = (t_94 < t_92) | ((t_94 == t_92) & (t_91 < t_93));
+            running[0u] = select(t_92, t_94, wins_11);
+            running[1u] = select(t_93, t_91, wins_11);
         }
-        let position_9 = t_10 + 3u;
-        if (position_9 < params.x_length) {
-            absorb(x_block_3.w, load_skipped(0u) + position_9);
+        let t_95 = t_80 + 3u;
+        if (t_95 < params.x_length) {
+            let t_96 = load_skipped(0u) + t_95;
+            let t_97 = running[0u];
+            let t_98 = running[1u];
+            let t_99 = select(t_14, 0u, t_14 == 0u);
+            let wins_12 = (t_99 < t_97) | ((t_99 == t_97) & (t_96 < t_98));
+            running[0u] = select(t_97, t_99, wins_12);
+            running[1u] = select(t_98, t_96, wins_12);
         }
-        let t_11 = t_3 * 4u;
-        if (t_11 < params.x_length) {
-            absorb(x_block_4.x, load_skipped(0u) + t_11);
+        let t_100 = t_15 * 4u;
+        if (t_100 < params.x_length) {
+            let t_101 = load_skipped(0u) + t_100;
+            let t_102 = running[0u];
+            let t_103 = running[1u];
+            let t_104 = select(t_16, 0u, t_16 == 0u);
+            let wins_13 = (t_104 < t_102) | ((t_104 == t_102) & (t_101 < t_103));
+            running[0u] = select(t_102, t_104, wins_13);
+            running[1u] = select(t_103, t_101, wins_13);
         }
-        let position_10 = t_11 + 1u;
-        if (position_10 < params.x_length) {
-            absorb(x_block_4.y, load_skipped(0u) + position_10);
+        let t_105 = t_100 + 1u;
+        if (t_105 < params.x_length) {
+            let t_106 = load_skipped(0u) + t_105;
+            let t_107 = running[0u];
+            let t_108 = running[1u];
+            let t_109 = select(t_17, 0u, t_17 == 0u);
+            let wins_14 = (t_109 < t_107) | ((t_109 == t_107) & (t_106 < t_108));
+            running[0u] = select(t_107, t_109, wins_14);
+            running[1u] = select(t_108, t_106, wins_14);
         }
-        let position_11 = t_11 + 2u;
-        if (position_11 < params.x_length) {
-            absorb(x_block_4.z, load_skipped(0u) + position_11);
+        let t_110 = t_100 + 2u;
+        if (t_110 < params.x_length) {
+            let t_111 = load_skipped(0u) + t_110;
+            let t_112 = running[0u];
+            let t_113 = running[1u];
+            let t_114 = select(t_18, 0u, t_18 == 0u);
+            let wins_15 = (t_114 < t_112) | ((t_114 == t_112) & (t_111 < t_113));
+            running[0u] = select(t_112, t_114, wins_15);
+            running[1u] = select(t_113, t_111, wins_15);
         }
-        let position_12 = t_11 + 3u;
-        if (position_12 < params.x_length) {
-            absorb(x_block_4.w, load_skipped(0u) + position_12);
+        let t_115 = t_100 + 3u;
+        if (t_115 < params.x_length) {
+            let t_116 = load_skipped(0u) + t_115;
+            let t_117 = running[0u];
+            let t_118 = running[1u];
+            let t_119 = select(t_19, 0u, t_19 == 0u);
+            let wins_16 = (t_119 < t_117) | ((t_119 == t_117) & (t_116 < t_118));
+            running[0u] = select(t_117, t_119, wins_16);
+            running[1u] = select(t_118, t_116, wins_16);
         }
-        let t_12 = t_4 * 4u;
-        if (t_12 < params.x_length) {
-            absorb(x_block_5.x, load_skipped(0u) + t_12);
+        let t_120 = t_20 * 4u;
+        if (t_120 < params.x_length) {
+            let t_121 = load_skipped(0u) + t_120;
+            let t_122 = running[0u];
+            let t_123 = running[1u];
+            let t_124 = select(t_21, 0u, t_21 == 0u);
+            let wins_17 = (t_124 < t_122) | ((t_124 == t_122) & (t_121 < t_123));
+            running[0u] = select(t_122, t_124, wins_17);
+            running[1u] = select(t_123, t_121, wins_17);
         }
-        let position_13 = t_12 + 1u;
-        if (position_13 < params.x_length) {
-            absorb(x_block_5.y, load_skipped(0u) + position_13);
+        let t_125 = t_120 + 1u;
+        if (t_125 < params.x_length) {
+            let t_126 = load_skipped(0u) + t_125;
+            let t_127 = running[0u];
+            let t_128 = running[1u];
+            let t_129 = select(t_22, 0u, t_22 == 0u);
+            let wins_18 = (t_129 < t_127) | ((t_129 == t_127) & (t_126 < t_128));
+            running[0u] = select(t_127, t_129, wins_18);
+            running[1u] = select(t_128, t_126, wins_18);
         }
-        let position_14 = t_12 + 2u;
-        if (position_14 < params.x_length) {
-            absorb(x_block_5.z, load_skipped(0u) + position_14);
+        let t_130 = t_120 + 2u;
+        if (t_130 < params.x_length) {
+            let t_131 = load_skipped(0u) + t_130;
+            let t_132 = running[0u];
+            let t_133 = running[1u];
+            let t_134 = select(t_23, 0u, t_23 == 0u);
+            let wins_19 = (t_134 < t_132) | ((t_134 == t_132) & (t_131 < t_133));
+            running[0u] = select(t_132, t_134, wins_19);
+            running[1u] = select(t_133, t_131, wins_19);
         }
-        let position_15 = t_12 + 3u;
-        if (position_15 < params.x_length) {
-            absorb(x_block_5.w, load_skipped(0u) + position_15);
+        let t_135 = t_120 + 3u;
+        if (t_135 < params.x_length) {
+            let t_136 = load_skipped(0u) + t_135;
+            let t_137 = running[0u];
+            let t_138 = running[1u];
+            let t_139 = select(t_24, 0u, t_24 == 0u);
+            let wins_20 = (t_139 < t_137) | ((t_139 == t_137) & (t_136 < t_138));
+            running[0u] = select(t_137, t_139, wins_20);
+            running[1u] = select(t_138, t_136, wins_20);
         }
-        let t_13 = t_5 * 4u;
-        if (t_13 < params.x_length) {
-            absorb(x_block_6.x, load_skipped(0u) + t_13);
+        let t_140 = t_25 * 4u;
+        if (t_140 < params.x_length) {
+            let t_141 = load_skipped(0u) + t_140;
+            let t_142 = running[0u];
+            let t_143 = running[1u];
+            let t_144 = select(t_26, 0u, t_26 == 0u);
+            let wins_21 = (t_144 < t_142) | ((t_144 == t_142) & (t_141 < t_143));
+            running[0u] = select(t_142, t_144, wins_21);
+            running[1u] = select(t_143, t_141, wins_21);
         }
-        let position_16 = t_13 + 1u;
-        if (position_16 < params.x_length) {
-            absorb(x_block_6.y, load_skipped(0u) + position_16);
+        let t_145 = t_140 + 1u;
+        if (t_145 < params.x_length) {
+            let t_146 = load_skipped(0u) + t_145;
+            let t_147 = running[0u];
+            let t_148 = running[1u];
+            let t_149 = select(t_27, 0u, t_27 == 0u);
+            let wins_22 = (t_149 < t_147) | ((t_149 == t_147) & (t_146 < t_148));
+            running[0u] = select(t_147, t_149, wins_22);
+            running[1u] = select(t_148, t_146, wins_22);
         }
-        let position_17 = t_13 + 2u;
-        if (position_17 < params.x_length) {
-            absorb(x_block_6.z, load_skipped(0u) + position_17);
+        let t_150 = t_140 + 2u;
+        if (t_150 < params.x_length) {
+            let t_151 = load_skipped(0u) + t_150;
+            let t_152 = running[0u];
+            let t_153 = running[1u];
+            let t_154 = select(t_28, 0u, t_28 == 0u);
+            let wins_23 = (t_154 < t_152) | ((t_154 == t_152) & (t_151 < t_153));
+            running[0u] = select(t_152, t_154, wins_23);
+            running[1u] = select(t_153, t_151, wins_23);
         }
-        let position_18 = t_13 + 3u;
-        if (position_18 < params.x_length) {
-            absorb(x_block_6.w, load_skipped(0u) + position_18);
+        let t_155 = t_140 + 3u;
+        if (t_155 < params.x_length) {
+            let t_156 = load_skipped(0u) + t_155;
+            let t_157 = running[0u];
+            let t_158 = running[1u];
+            let t_159 = select(t_29, 0u, t_29 == 0u);
+            let wins_24 = (t_159 < t_157) | ((t_159 == t_157) & (t_156 < t_158));
+            running[0u] = select(t_157, t_159, wins_24);
+            running[1u] = select(t_158, t_156, wins_24);
         }
-        let t_14 = t_6 * 4u;
-        if (t_14 < params.x_length) {
-            absorb(x_block_7.x, load_skipped(0u) + t_14);
+        let t_160 = t_30 * 4u;
+        if (t_160 < params.x_length) {
+            let t_161 = load_skipped(0u) + t_160;
+            let t_162 = running[0u];
+            let t_163 = running[1u];
+            let t_164 = select(t_31, 0u, t_31 == 0u);
+            let wins_25 = (t_164 < t_162) | ((t_164 == t_162) & (t_161 < t_163));
+            running[0u] = select(t_162, t_164, wins_25);
+            running[1u] = select(t_163, t_161, wins_25);
         }
-        let position_19 = t_14 + 1u;
-        if (position_19 < params.x_length) {
-            absorb(x_block_7.y, load_skipped(0u) + position_19);
+        let t_165 = t_160 + 1u;
+        if (t_165 < params.x_length) {
+            let t_166 = load_skipped(0u) + t_165;
+            let t_167 = running[0u];
+            let t_168 = running[1u];
+            let t_169 = select(t_32, 0u, t_32 == 0u);
+            let wins_26 = (t_169 < t_167) | ((t_169 == t_167) & (t_166 < t_168));
+            running[0u] = select(t_167, t_169, wins_26);
+            running[1u] = select(t_168, t_166, wins_26);
         }
-        let position_20 = t_14 + 2u;
-        if (position_20 < params.x_length) {
-            absorb(x_block_7.z, load_skipped(0u) + position_20);
+        let t_170 = t_160 + 2u;
+        if (t_170 < params.x_length) {
+            let t_171 = load_skipped(0u) + t_170;
+            let t_172 = running[0u];
+            let t_173 = running[1u];
+            let t_174 = select(t_33, 0u, t_33 == 0u);
+            let wins_27 = (t_174 < t_172) | ((t_174 == t_172) & (t_171 < t_173));
+            running[0u] = select(t_172, t_174, wins_27);
+            running[1u] = select(t_173, t_171, wins_27);
         }
-        let position_21 = t_14 + 3u;
-        if (position_21 < params.x_length) {
-            absorb(x_block_7.w, load_skipped(0u) + position_21);
+        let t_175 = t_160 + 3u;
+        if (t_175 < params.x_length) {
+            let t_176 = load_skipped(0u) + t_175;
+            let t_177 = running[0u];
+            let t_178 = running[1u];
+            let t_179 = select(t_34, 0u, t_34 == 0u);
+            let wins_28 = (t_179 < t_177) | ((t_179 == t_177) & (t_176 < t_178));
+            running[0u] = select(t_177, t_179, wins_28);
+            running[1u] = select(t_178, t_176, wins_28);
         }
-        let t_15 = t_7 * 4u;
-        if (t_15 < params.x_length) {
-            absorb(x_block_8.x, load_skipped(0u) + t_15);
+        let t_180 = t_35 * 4u;
+        if (t_180 < params.x_length) {
+            let t_181 = load_skipped(0u) + t_180;
+            let t_182 = running[0u];
+            let t_183 = running[1u];
+            let t_184 = select(t_36, 0u, t_36 == 0u);
+            let wins_29 = (t_184 < t_182) | ((t_184 == t_182) & (t_181 < t_183));
+            running[0u] = select(t_182, t_184, wins_29);
+            running[1u] = select(t_183, t_181, wins_29);
         }
-        let position_22 = t_15 + 1u;
-        if (position_22 < params.x_length) {
-            absorb(x_block_8.y, load_skipped(0u) + position_22);
+        let t_185 = t_180 + 1u;
+        if (t_185 < params.x_length) {
+            let t_186 = load_skipped(0u) + t_185;
+            let t_187 = running[0u];
+            let t_188 = running[1u];
+            let t_189 = select(t_37, 0u, t_37 == 0u);
+            let wins_30 = (t_189 < t_187) | ((t_189 == t_187) & (t_186 < t_188));
+            running[0u] = select(t_187, t_189, wins_30);
+            running[1u] = select(t_188, t_186, wins_30);
         }
-        let position_23 = t_15 + 2u;
-        if (position_23 < params.x_length) {
-            absorb(x_block_8.z, load_skipped(0u) + position_23);
+        let t_190 = t_180 + 2u;
+        if (t_190 < params.x_length) {
+            let t_191 = load_skipped(0u) + t_190;
+            let t_192 = running[0u];
+            let t_193 = running[1u];
+            let t_194 = select(t_38, 0u, t_38 == 0u);
+            let wins_31 = (t_194 < t_192) | ((t_194 == t_192) & (t_191 < t_193));
+            running[0u] = select(t_192, t_194, wins_31);
+            running[1u] = select(t_193, t_191, wins_31);
         }
-        let position_24 = t_15 + 3u;
-        if (position_24 < params.x_length) {
-            absorb(x_block_8.w, load_skipped(0u) + position_24);
+        let t_195 = t_180 + 3u;
+        if (t_195 < params.x_length) {
+            let t_196 = load_skipped(0u) + t_195;
+            let t_197 = running[0u];
+            let t_198 = running[1u];
+            let t_199 = select(t_39, 0u, t_39 == 0u);
+            let wins_32 = (t_199 < t_197) | ((t_199 == t_197) & (t_196 < t_198));
+            running[0u] = select(t_197, t_199, wins_32);
+            running[1u] = select(t_198, t_196, wins_32);
         }
     }
     for (var level = 0u; level < 8u; level += 1u) {
         lane_totals[local_id] = running[0u];
         lane_totals[local_id + 256u] = running[1u];
         workgroupBarrier();
-        let t_16 = local_id ^ (1u << level);
-        let t_17 = running[0u];
-        let t_18 = running[1u];
-        let t_19 = load_lane_totals(t_16);
-        let t_20 = load_lane_totals(t_16 + 256u);
-        let wins = (t_19 < t_17) | ((t_19 == t_17) & (t_20 < t_18));
-        running[0u] = select(t_17, t_19, wins);
-        running[1u] = select(t_18, t_20, wins);
+        let t_200 = local_id ^ (1u << level);
+        let t_201 = running[0u];
+        let t_202 = running[1u];
+        let t_203 = load_lane_totals(t_200);
+        let t_204 = load_lane_totals(t_200 + 256u);
+        let wins_33 = (t_203 < t_201) | ((t_203 == t_201) & (t_204 < t_202));
+        running[0u] = select(t_201, t_203, wins_33);
+        running[1u] = select(t_202, t_204, wins_33);
         workgroupBarrier();
     }
     if local_id == 0u {
-        let t_21 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
+        let t_205 = select(0u, (params.x_length / 32768u) + u32((params.x_length % 32768u) != 0u), (params.lines == 1u) & (params.extent > 128u));
         store_tile_totals(group_id, running[0u]);
-        store_tile_totals(t_21 + group_id, running[1u]);
+        store_tile_totals(t_205 + group_id, running[1u]);
     }
 }
 

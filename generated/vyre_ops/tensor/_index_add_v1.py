@@ -180,6 +180,9 @@ SPEC = CATALOG.add(
             axes="[(k, None, k, k) for k in range(x.ndim) if axis is not None and k != at]",
             long=True,
         ),
-        variants=(Variant(name="ranked", requires=("gpu", "subgroups")),),
+        variants=(
+            Variant(name="ranked", requires=("gpu", "subgroups")),
+            Variant(name="serial", requires=("cpu",)),
+        ),
     )
 )

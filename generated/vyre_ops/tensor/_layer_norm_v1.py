@@ -25,7 +25,12 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
-from .._helpers._normalising import NORMALISING_BUFFERS, NORMALISING_KERNEL, NORMALISING_PASSES
+from .._helpers._normalising import (
+    NORMALISING_BUFFERS,
+    NORMALISING_KERNEL,
+    NORMALISING_PASSES,
+    NORMALISING_VARIANTS,
+)
 from .._helpers._totals import TOTALS_KERNEL
 
 
@@ -179,5 +184,6 @@ SPEC = CATALOG.add(
             axes="[(k, None, None, k) for k in range(x.ndim) if axis is not None and k != at]",
             long=True,
         ),
+        variants=NORMALISING_VARIANTS,
     )
 )

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import ArrayT, Contracts, Example, Host, Operand, OpSpec, Port, Window
+from vyre.authoring import ArrayT, Contracts, Example, Host, Operand, OpSpec, Port, Variant, Window
 
 from .._catalog import CATALOG
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL, FOLDING_PASSES
@@ -87,6 +87,60 @@ def finish(line, total):
     product[line] = tidied(total[0])
 """
 
+_VECTORS_KERNEL = """\
+# Six vectors of totals fit the registers of AVX2 and of NEON too.
+OWN_ROWS = 6
+TERMS = 1 if Sum == T else 4
+RUN = STRIP_BYTES // (group_size * T.size)
+DOWN = ceil_div(rows, BLOCKS * OWN_ROWS)
+OVER = ceil_div(columns, STRIPS * group_size)
+# No panels are packed beforehand.
+CHUNKS = 0
+a_slab = shared(T, OWN_ROWS * RUN, clear=False)
+b_slab = shared(T, RUN * group_size, clear=False)
+sums = private(Sum, OWN_ROWS)
+
+def multiply_add(total, xs, ys):
+    return fma(xs[0], ys[0], total) if T.floating else domain.dot(total, xs, ys)
+
+def copy_block(first):
+    barrier()
+    for i in range(OWN_ROWS):
+        for k in unroll(0, RUN, group_size):
+            if RUN >= group_size or local_id < RUN:
+                a_slab[i * RUN + k + local_id] = a[first + i * depth + k + local_id]
+    barrier()
+
+def multiply_block(count):
+    for i in unroll(OWN_ROWS):
+        sums[i] = Sum(domain.ZERO)
+    for k in range(0, min(count, RUN), TERMS):
+        ys = [b_slab[(k + t) * group_size + local_id] for t in unroll(TERMS)]
+        for i in unroll(OWN_ROWS):
+            sums[i] = multiply_add(sums[i], [a_slab[i * RUN + k + t] for t in unroll(TERMS)], ys)
+
+def deliver_block(batch, top, column, is_first):
+    for i in unroll(OWN_ROWS):
+        if top + i < rows and column < columns:
+            at, value = (batch * rows + top + i) * columns + column, domain.from_sum(sums[i])
+            product[at] = tidied(value if is_first else plus(product[at], value))
+
+def multiply_panels(span):
+    batch, top = group_id // OVER // DOWN, group_id // OVER % DOWN * BLOCKS * OWN_ROWS
+    left, last = group_id % OVER * STRIPS * group_size, min((span + 1) * SPAN, depth)
+    a_batch, b_batch = operands_of(batch)
+    for start in range(span * SPAN, last, RUN):
+        count = min(last - start, RUN)
+        for column in range(left, min(left + STRIPS * group_size, columns), group_size):
+            first = (b_batch * depth + start) * columns + column + local_id
+            for k in range(ceil_div(count, TERMS) * TERMS):
+                b_slab[k * group_size + local_id] = b[first + k * columns] if k < count else T(domain.ZERO)
+            for row in range(top, min(top + BLOCKS * OWN_ROWS, rows), OWN_ROWS):
+                copy_block((a_batch * rows + row) * depth + start)
+                multiply_block(count)
+                deliver_block(batch, row, column + local_id, start == 0)
+"""
+
 SPEC = CATALOG.add(
     OpSpec(
         id="tensor.matmul",
@@ -152,6 +206,16 @@ SPEC = CATALOG.add(
             ),
             long=True,
         ),
-        variants=PRODUCTS_VARIANTS,
+        variants=(
+            Variant(
+                name="vectors",
+                requires=("cpu",),
+                kernel=_VECTORS_KERNEL,
+                constants={"STRIP_BYTES": 16384, "BLOCKS": 43, "STRIPS": 16},
+                workgroup_size=16,
+                when="not domain.SKIPS",
+            ),
+            *PRODUCTS_VARIANTS,
+        ),
     )
 )

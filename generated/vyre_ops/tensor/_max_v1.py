@@ -32,7 +32,7 @@ from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
 from .._helpers._nonempty import NONEMPTY_LAYOUT
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
 from .._helpers._rounding import ROUNDING_KERNEL
 from .._helpers._totals import TOTALS_KERNEL
 
@@ -115,5 +115,6 @@ SPEC = CATALOG.add(
                 "and k != at]"
             ),
         ),
+        variants=REDUCTION_VARIANTS,
     )
 )

@@ -171,18 +171,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a = running[0u];
             running[0u] = max(a, x_block.x);
         }
-        let position = t_8 + 1u;
-        if (position < params.x_length) {
+        if ((t_8 + 1u) < params.x_length) {
             let a_2 = running[0u];
             running[0u] = max(a_2, x_block.y);
         }
-        let position_2 = t_8 + 2u;
-        if (position_2 < params.x_length) {
+        if ((t_8 + 2u) < params.x_length) {
             let a_3 = running[0u];
             running[0u] = max(a_3, x_block.z);
         }
-        let position_3 = t_8 + 3u;
-        if (position_3 < params.x_length) {
+        if ((t_8 + 3u) < params.x_length) {
             let a_4 = running[0u];
             running[0u] = max(a_4, x_block.w);
         }
@@ -191,18 +188,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_5 = running[0u];
             running[0u] = max(a_5, x_block_2.x);
         }
-        let position_4 = t_9 + 1u;
-        if (position_4 < params.x_length) {
+        if ((t_9 + 1u) < params.x_length) {
             let a_6 = running[0u];
             running[0u] = max(a_6, x_block_2.y);
         }
-        let position_5 = t_9 + 2u;
-        if (position_5 < params.x_length) {
+        if ((t_9 + 2u) < params.x_length) {
             let a_7 = running[0u];
             running[0u] = max(a_7, x_block_2.z);
         }
-        let position_6 = t_9 + 3u;
-        if (position_6 < params.x_length) {
+        if ((t_9 + 3u) < params.x_length) {
             let a_8 = running[0u];
             running[0u] = max(a_8, x_block_2.w);
         }
@@ -211,18 +205,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_9 = running[0u];
             running[0u] = max(a_9, x_block_3.x);
         }
-        let position_7 = t_10 + 1u;
-        if (position_7 < params.x_length) {
+        if ((t_10 + 1u) < params.x_length) {
             let a_10 = running[0u];
             running[0u] = max(a_10, x_block_3.y);
         }
-        let position_8 = t_10 + 2u;
-        if (position_8 < params.x_length) {
+        if ((t_10 + 2u) < params.x_length) {
             let a_11 = running[0u];
             running[0u] = max(a_11, x_block_3.z);
         }
-        let position_9 = t_10 + 3u;
-        if (position_9 < params.x_length) {
+        if ((t_10 + 3u) < params.x_length) {
             let a_12 = running[0u];
             running[0u] = max(a_12, x_block_3.w);
         }
@@ -231,18 +222,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_13 = running[0u];
             running[0u] = max(a_13, x_block_4.x);
         }
-        let position_10 = t_11 + 1u;
-        if (position_10 < params.x_length) {
+        if ((t_11 + 1u) < params.x_length) {
             let a_14 = running[0u];
             running[0u] = max(a_14, x_block_4.y);
         }
-        let position_11 = t_11 + 2u;
-        if (position_11 < params.x_length) {
+        if ((t_11 + 2u) < params.x_length) {
             let a_15 = running[0u];
             running[0u] = max(a_15, x_block_4.z);
         }
-        let position_12 = t_11 + 3u;
-        if (position_12 < params.x_length) {
+        if ((t_11 + 3u) < params.x_length) {
             let a_16 = running[0u];
             running[0u] = max(a_16, x_block_4.w);
         }
@@ -251,18 +239,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_17 = running[0u];
             running[0u] = max(a_17, x_block_5.x);
         }
-        let position_13 = t_12 + 1u;
-        if (position_13 < params.x_length) {
+        if ((t_12 + 1u) < params.x_length) {
             let a_18 = running[0u];
             running[0u] = max(a_18, x_block_5.y);
         }
-        let position_14 = t_12 + 2u;
-        if (position_14 < params.x_length) {
+        if ((t_12 + 2u) < params.x_length) {
             let a_19 = running[0u];
             running[0u] = max(a_19, x_block_5.z);
         }
-        let position_15 = t_12 + 3u;
-        if (position_15 < params.x_length) {
+        if ((t_12 + 3u) < params.x_length) {
             let a_20 = running[0u];
             running[0u] = max(a_20, x_block_5.w);
         }
@@ -271,18 +256,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_21 = running[0u];
             running[0u] = max(a_21, x_block_6.x);
         }
-        let position_16 = t_13 + 1u;
-        if (position_16 < params.x_length) {
+        if ((t_13 + 1u) < params.x_length) {
             let a_22 = running[0u];
             running[0u] = max(a_22, x_block_6.y);
         }
-        let position_17 = t_13 + 2u;
-        if (position_17 < params.x_length) {
+        if ((t_13 + 2u) < params.x_length) {
             let a_23 = running[0u];
             running[0u] = max(a_23, x_block_6.z);
         }
-        let position_18 = t_13 + 3u;
-        if (position_18 < params.x_length) {
+        if ((t_13 + 3u) < params.x_length) {
             let a_24 = running[0u];
             running[0u] = max(a_24, x_block_6.w);
         }
@@ -291,18 +273,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_25 = running[0u];
             running[0u] = max(a_25, x_block_7.x);
         }
-        let position_19 = t_14 + 1u;
-        if (position_19 < params.x_length) {
+        if ((t_14 + 1u) < params.x_length) {
             let a_26 = running[0u];
             running[0u] = max(a_26, x_block_7.y);
         }
-        let position_20 = t_14 + 2u;
-        if (position_20 < params.x_length) {
+        if ((t_14 + 2u) < params.x_length) {
             let a_27 = running[0u];
             running[0u] = max(a_27, x_block_7.z);
         }
-        let position_21 = t_14 + 3u;
-        if (position_21 < params.x_length) {
+        if ((t_14 + 3u) < params.x_length) {
             let a_28 = running[0u];
             running[0u] = max(a_28, x_block_7.w);
         }
@@ -311,18 +290,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let a_29 = running[0u];
             running[0u] = max(a_29, x_block_8.x);
         }
-        let position_22 = t_15 + 1u;
-        if (position_22 < params.x_length) {
+        if ((t_15 + 1u) < params.x_length) {
             let a_30 = running[0u];
             running[0u] = max(a_30, x_block_8.y);
         }
-        let position_23 = t_15 + 2u;
-        if (position_23 < params.x_length) {
+        if ((t_15 + 2u) < params.x_length) {
             let a_31 = running[0u];
             running[0u] = max(a_31, x_block_8.z);
         }
-        let position_24 = t_15 + 3u;
-        if (position_24 < params.x_length) {
+        if ((t_15 + 3u) < params.x_length) {
             let a_32 = running[0u];
             running[0u] = max(a_32, x_block_8.w);
         }

@@ -34,7 +34,7 @@ from .._helpers._axis_reduction import (
 )
 from .._helpers._fixed_point import FIXED_POINT_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
 from .._helpers._rounding import ROUNDING_KERNEL
 from .._helpers._totals import TOTALS_KERNEL
 
@@ -219,5 +219,6 @@ SPEC = CATALOG.add(
                 "and k != at]"
             ),
         ),
+        variants=REDUCTION_VARIANTS,
     )
 )

@@ -171,18 +171,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_9 = running[0u];
             running[0u] = u64_mul(t_9, vec2(x_block.x, 0u));
         }
-        let position = t_8 + 1u;
-        if (position < params.x_length) {
+        if ((t_8 + 1u) < params.x_length) {
             let t_10 = running[0u];
             running[0u] = u64_mul(t_10, vec2(x_block.y, 0u));
         }
-        let position_2 = t_8 + 2u;
-        if (position_2 < params.x_length) {
+        if ((t_8 + 2u) < params.x_length) {
             let t_11 = running[0u];
             running[0u] = u64_mul(t_11, vec2(x_block.z, 0u));
         }
-        let position_3 = t_8 + 3u;
-        if (position_3 < params.x_length) {
+        if ((t_8 + 3u) < params.x_length) {
             let t_12 = running[0u];
             running[0u] = u64_mul(t_12, vec2(x_block.w, 0u));
         }
@@ -191,18 +188,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_14 = running[0u];
             running[0u] = u64_mul(t_14, vec2(x_block_2.x, 0u));
         }
-        let position_4 = t_13 + 1u;
-        if (position_4 < params.x_length) {
+        if ((t_13 + 1u) < params.x_length) {
             let t_15 = running[0u];
             running[0u] = u64_mul(t_15, vec2(x_block_2.y, 0u));
         }
-        let position_5 = t_13 + 2u;
-        if (position_5 < params.x_length) {
+        if ((t_13 + 2u) < params.x_length) {
             let t_16 = running[0u];
             running[0u] = u64_mul(t_16, vec2(x_block_2.z, 0u));
         }
-        let position_6 = t_13 + 3u;
-        if (position_6 < params.x_length) {
+        if ((t_13 + 3u) < params.x_length) {
             let t_17 = running[0u];
             running[0u] = u64_mul(t_17, vec2(x_block_2.w, 0u));
         }
@@ -211,18 +205,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_19 = running[0u];
             running[0u] = u64_mul(t_19, vec2(x_block_3.x, 0u));
         }
-        let position_7 = t_18 + 1u;
-        if (position_7 < params.x_length) {
+        if ((t_18 + 1u) < params.x_length) {
             let t_20 = running[0u];
             running[0u] = u64_mul(t_20, vec2(x_block_3.y, 0u));
         }
-        let position_8 = t_18 + 2u;
-        if (position_8 < params.x_length) {
+        if ((t_18 + 2u) < params.x_length) {
             let t_21 = running[0u];
             running[0u] = u64_mul(t_21, vec2(x_block_3.z, 0u));
         }
-        let position_9 = t_18 + 3u;
-        if (position_9 < params.x_length) {
+        if ((t_18 + 3u) < params.x_length) {
             let t_22 = running[0u];
             running[0u] = u64_mul(t_22, vec2(x_block_3.w, 0u));
         }
@@ -231,18 +222,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_24 = running[0u];
             running[0u] = u64_mul(t_24, vec2(x_block_4.x, 0u));
         }
-        let position_10 = t_23 + 1u;
-        if (position_10 < params.x_length) {
+        if ((t_23 + 1u) < params.x_length) {
             let t_25 = running[0u];
             running[0u] = u64_mul(t_25, vec2(x_block_4.y, 0u));
         }
-        let position_11 = t_23 + 2u;
-        if (position_11 < params.x_length) {
+        if ((t_23 + 2u) < params.x_length) {
             let t_26 = running[0u];
             running[0u] = u64_mul(t_26, vec2(x_block_4.z, 0u));
         }
-        let position_12 = t_23 + 3u;
-        if (position_12 < params.x_length) {
+        if ((t_23 + 3u) < params.x_length) {
             let t_27 = running[0u];
             running[0u] = u64_mul(t_27, vec2(x_block_4.w, 0u));
         }
@@ -251,18 +239,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_29 = running[0u];
             running[0u] = u64_mul(t_29, vec2(x_block_5.x, 0u));
         }
-        let position_13 = t_28 + 1u;
-        if (position_13 < params.x_length) {
+        if ((t_28 + 1u) < params.x_length) {
             let t_30 = running[0u];
             running[0u] = u64_mul(t_30, vec2(x_block_5.y, 0u));
         }
-        let position_14 = t_28 + 2u;
-        if (position_14 < params.x_length) {
+        if ((t_28 + 2u) < params.x_length) {
             let t_31 = running[0u];
             running[0u] = u64_mul(t_31, vec2(x_block_5.z, 0u));
         }
-        let position_15 = t_28 + 3u;
-        if (position_15 < params.x_length) {
+        if ((t_28 + 3u) < params.x_length) {
             let t_32 = running[0u];
             running[0u] = u64_mul(t_32, vec2(x_block_5.w, 0u));
         }
@@ -271,18 +256,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_34 = running[0u];
             running[0u] = u64_mul(t_34, vec2(x_block_6.x, 0u));
         }
-        let position_16 = t_33 + 1u;
-        if (position_16 < params.x_length) {
+        if ((t_33 + 1u) < params.x_length) {
             let t_35 = running[0u];
             running[0u] = u64_mul(t_35, vec2(x_block_6.y, 0u));
         }
-        let position_17 = t_33 + 2u;
-        if (position_17 < params.x_length) {
+        if ((t_33 + 2u) < params.x_length) {
             let t_36 = running[0u];
             running[0u] = u64_mul(t_36, vec2(x_block_6.z, 0u));
         }
-        let position_18 = t_33 + 3u;
-        if (position_18 < params.x_length) {
+        if ((t_33 + 3u) < params.x_length) {
             let t_37 = running[0u];
             running[0u] = u64_mul(t_37, vec2(x_block_6.w, 0u));
         }
@@ -291,18 +273,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_39 = running[0u];
             running[0u] = u64_mul(t_39, vec2(x_block_7.x, 0u));
         }
-        let position_19 = t_38 + 1u;
-        if (position_19 < params.x_length) {
+        if ((t_38 + 1u) < params.x_length) {
             let t_40 = running[0u];
             running[0u] = u64_mul(t_40, vec2(x_block_7.y, 0u));
         }
-        let position_20 = t_38 + 2u;
-        if (position_20 < params.x_length) {
+        if ((t_38 + 2u) < params.x_length) {
             let t_41 = running[0u];
             running[0u] = u64_mul(t_41, vec2(x_block_7.z, 0u));
         }
-        let position_21 = t_38 + 3u;
-        if (position_21 < params.x_length) {
+        if ((t_38 + 3u) < params.x_length) {
             let t_42 = running[0u];
             running[0u] = u64_mul(t_42, vec2(x_block_7.w, 0u));
         }
@@ -311,18 +290,15 @@ fn reduce_tiles_body(group_id: u32, local_id: u32) {
             let t_44 = running[0u];
             running[0u] = u64_mul(t_44, vec2(x_block_8.x, 0u));
         }
-        let position_22 = t_43 + 1u;
-        if (position_22 < params.x_length) {
+        if ((t_43 + 1u) < params.x_length) {
             let t_45 = running[0u];
             running[0u] = u64_mul(t_45, vec2(x_block_8.y, 0u));
         }
-        let position_23 = t_43 + 2u;
-        if (position_23 < params.x_length) {
+        if ((t_43 + 2u) < params.x_length) {
             let t_46 = running[0u];
             running[0u] = u64_mul(t_46, vec2(x_block_8.z, 0u));
         }
-        let position_24 = t_43 + 3u;
-        if (position_24 < params.x_length) {
+        if ((t_43 + 3u) < params.x_length) {
             let t_47 = running[0u];
             running[0u] = u64_mul(t_47, vec2(x_block_8.w, 0u));
         }
