@@ -1,10 +1,12 @@
 """What is particular to the cpu backend: its threads, instruction sets, memory and cache."""
 
 import ctypes
+import math
 import os
 import random
 import signal
 import threading
+import zlib
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from tests.support.sweeps import slow
 from vyre import ir, ops
 from vyre.backends.cpu import CpuBackend, machine, threads
 from vyre.codegen import llvm
+from vyre.frontend.programs import variants_for
 from vyre_conform.programs.random_control_flow import random_control_flow
 from vyre_conform.programs.random_programs import random_case
 
@@ -25,6 +28,10 @@ def main():
     for i in range(x[0]):
         for j in range(x[0]):
             y[global_id] = y[global_id] * 3 + (i ^ j)"""
+WITH_NO_GPU = """
+import sys, vyre
+vyre.backends.adapters._SIGNS_OF_A_GPU.clear()
+print(vyre.asarray([1]).backend.id, "wgpu" in sys.modules)"""
 AARCH64 = machine.Machine("aarch64-unknown-linux-gnu", "generic")
 ELF_AARCH64 = 183
 
@@ -35,12 +42,90 @@ def random_cases(count):
         yield random_control_flow(random.Random(seed), 15)
 
 
-@pytest.mark.parametrize("count", [1, 2, 7])
-def test_any_number_of_threads_gives_the_same_bytes(count):
-    x = random_array(np.uint32, 1_000_003)
-    with vyre.use(CpuBackend(threads=count)):
-        same(ops.collection.scan(x), np.cumsum(x))
-        same(ops.collection.bincount(x % 5, bins=5), np.bincount(x % 5))
+def long_calls():
+    """Returns the results of calls that span several tiles of each variant for CPUs."""
+    words, rng = random_array(np.uint32, 200_003), np.random.default_rng(0)
+    a, b = rng.standard_normal((270, 300), np.float32), rng.standard_normal((300, 277), np.float32)
+    exact = [
+        (ops.collection.scan(words), np.cumsum(words)),
+        (ops.collection.bincount(words % 5, bins=5), np.bincount(words % 5)),
+        (ops.collection.sort(words), np.sort(words)),
+        (ops.collection.argsort(words % 999), np.argsort(words % 999, kind="stable")),
+        (ops.hash.crc32(words.view(np.uint8)), zlib.crc32(words)),
+        (ops.tensor.sum(a), float(np.float32(math.fsum(a.flat)))),
+        (
+            ops.tensor.matmul(a.view(np.int32), b.view(np.int32)),
+            a.view(np.int32) @ b.view(np.int32),
+        ),
+    ]
+    for actual, expected in exact:
+        assert np.array_equal(actual, expected)
+    product, shares = ops.tensor.matmul(a, b), ops.tensor.softmax(a.reshape(9, -1))
+    powers = np.exp(a.reshape(9, -1).astype(float))
+    assert np.allclose(product, a.astype(float) @ b, 0, 1e-3)
+    assert np.allclose(shares, powers / powers.sum(1, keepdims=True), 1e-5, 0)
+    return product.tobytes(), shares.tobytes()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"threads": count} for count in (1, 2, 7)),
+        *(slow({"level": level}) for level in machine.levels()),
+    ],
+    ids=str,
+)
+def test_threads_and_instruction_sets_change_no_bytes_of_a_long_call(options):
+    with vyre.use(open_backend("cpu")):
+        expected = long_calls()
+    with vyre.use(CpuBackend(**options)):
+        assert long_calls() == expected
+
+
+def test_it_is_the_default_where_there_is_no_gpu_and_then_no_driver_is_loaded(monkeypatch):
+    monkeypatch.delenv("VYRE_BACKEND", raising=False)
+    done = python("-c", WITH_NO_GPU)
+    assert (done.stdout, done.stderr) == ("cpu False\n", "")
+
+
+def test_a_call_on_host_values_copies_neither_them_nor_its_result(monkeypatch):
+    x, backend = random_array(np.uint32, 100_000), CpuBackend()
+    monkeypatch.setattr(backend, "write", pytest.fail)
+    monkeypatch.setattr(backend, "read", pytest.fail)
+    with vyre.use(backend):
+        results = [ops.tensor.add(x, each) for each in (x, ~x, x)]
+    for result, expected in zip(results, (x + x, x + ~x, x + x), strict=True):
+        same(result, expected)
+        result[:] = 0
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        vyre.asarray,
+        lambda x: ops.tensor.reshape(x, (2, -1)),
+        lambda x: ops.tensor.slice(x, (3,), (None,), (None,)),
+        vyre.compile(lambda x: x),
+        lambda x: vyre.compile(lambda x, y: (y ^ y) ^ x)(x, vyre.asarray(x)),
+    ],
+)
+def test_a_later_write_to_a_numpy_array_changes_no_result(derive):
+    with vyre.use(open_backend("cpu")):
+        for _ in range(2):
+            x = np.arange(1, 50_001, dtype=np.uint32)
+            result = derive(x)
+            before = np.array(result)
+            if result is not x:
+                x[:] = 0
+            assert before.all()
+            same(result, before)
+
+
+def test_a_write_to_what_numpy_returns_changes_no_array():
+    with vyre.use(open_backend("cpu")):
+        x = vyre.asarray(np.ones(50_000, np.uint32))
+        x.numpy()[:] = 0
+        assert x.numpy().all()
 
 
 @pytest.mark.parametrize("count", [2, slow(60)])
@@ -62,7 +147,11 @@ def test_a_fused_product_is_rounded_once_with_or_without_the_instruction(level):
 @pytest.mark.parametrize("count", [2, slow(60)])
 def test_the_code_compiles_for_aarch64(count):
     texts = [threads.scheduler_text(AARCH64)]
-    for program in (llvm.legal(case.program) for case in random_cases(count)):
+    programs = [case.program for case in random_cases(count)]
+    for op in ops.specs() if count > 2 else ():
+        variants = (each for each in variants_for(op, op.settle({})) if each.is_for_cpus)
+        programs += (op.program(variant=each.name) for each in variants)
+    for program in map(llvm.legal, programs):
         texts += [llvm.lower(program, each.name).text for each in ir.tree.passes(program)]
     for text in texts:
         assert machine.compiled(text, AARCH64)[18] == ELF_AARCH64

@@ -100,10 +100,17 @@ def test_a_backend_registers_through_an_entry_point(tmp_path):
     assert done.stdout == "3421780262 mine\n"
 
 
-def test_with_no_driver_the_default_is_reference_and_the_others_are_errors():
-    done = python("-c", CRC, env=environment(**NO_DRIVER))
+def test_a_cpu_that_llvm_is_not_used_for_gets_the_interpreter_and_a_warning():
+    unknown = "from vyre.backends.cpu import machine; machine.ARCHITECTURES.clear()\n"
+    done = python("-c", unknown + CRC, env=environment(**NO_DRIVER))
     assert done.stdout == "3421780262 reference\n"
     assert done.stderr == "vyre found no GPU and runs on reference\n"
+
+
+def test_with_no_driver_the_default_is_cpu_and_the_others_are_errors():
+    done = python("-c", CRC, env=environment(**NO_DRIVER))
+    assert done.stdout == "3421780262 cpu\n"
+    assert done.stderr == ""
     asked = python("-c", CRC, env=environment(**NO_DRIVER, VYRE_BACKEND="wgpu"))
     assert "finds no adapter. Fix: " in asked.stderr
     asked = python("-c", CRC, env=environment(**NO_DRIVER, VYRE_BACKEND="cuda"))

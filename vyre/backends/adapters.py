@@ -1,12 +1,20 @@
 """The devices that a backend can open, and choosing one."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from vyre.errors import VyreError
+
+_SIGNS_OF_A_GPU = {
+    "/dev": ("dri", "dxg", "galcore", "kgsl*", "mali*", "nvgpu", "nvhost*", "nvidia*"),
+    "/usr/bin": ("nvidia-modprobe",),
+}
+"""On Linux, a GPU's driver has one of these files. NVIDIA's may make its own only when asked."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,12 @@ class Adapter:
 
     def __str__(self) -> str:
         return f"{self.name} on {self.api}"
+
+
+def may_have_a_gpu() -> bool:
+    """Returns False where there is surely none. Asking the drivers takes half a second."""
+    found = (Path(at).glob(name) for at, names in _SIGNS_OF_A_GPU.items() for name in names)
+    return sys.platform != "linux" or any(any(each) for each in found)
 
 
 def choose(found: Sequence[Adapter], wanted: str | None) -> Adapter:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from vyre.errors import VyreError
 from vyre.ir import Program
 from vyre.ir.schedule import MAX_BUFFER_BYTES
+from vyre.ir.types import Lanes
 
 WINDOW_ALIGNMENT = 4096
 """Windows start at multiples of this, so that every device can bind them, whatever their type."""
@@ -114,3 +115,15 @@ class ResidentBackend(Backend, Protocol):
     @abstractmethod
     def synchronize(self) -> None:
         """Waits for everything that was launched."""
+
+
+class InHostMemory:
+    """A ResidentBackend whose memory is the host's, and whose launches end before they return."""
+
+    @abstractmethod
+    def borrow(self, data: Lanes) -> View:
+        """Returns a view of contiguous bytes on the host, for launches to read with no copy."""
+
+    @abstractmethod
+    def exposed(self, view: View) -> Lanes:
+        """Returns a view's own bytes, which keep its memory alive."""

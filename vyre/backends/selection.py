@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -12,7 +12,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from vyre.backends.adapters import Adapter
+from vyre.backends.adapters import Adapter, may_have_a_gpu
 from vyre.backends.hosted import Hosted, as_given
 from vyre.backends.protocol import Backend, Limits, ResidentBackend
 from vyre.errors import Unsupported, VyreError, install, suggest
@@ -88,7 +88,20 @@ def default_name() -> str:
     """Returns the name of the backend that runs outside any `use`, without opening a device."""
     if _in_environment():
         return for_an_adapter()
-    return next(filter(adapters, WITH_ADAPTERS), "reference")
+    return next(_candidates())
+
+
+def _candidates() -> Iterator[str]:
+    """Yields the built-in backends that may run here, best first, and looks for each in turn."""
+    for name in WITH_ADAPTERS if may_have_a_gpu() else ():
+        if any("gpu" in each.features for each in adapters(name)):
+            yield name
+    with suppress(Unsupported):
+        _package("cpu").machine.host()
+        yield "cpu"
+    if adapters("wgpu"):
+        yield "wgpu"
+    yield "reference"
 
 
 def resolve(backend: str | Backend, adapter: str | None = None) -> ResidentBackend:
@@ -187,10 +200,11 @@ def _open(name: str, adapter: str | None) -> Backend:
 
 @cache
 def _best() -> ResidentBackend:
-    for name in (*WITH_ADAPTERS, "reference"):
+    for name in _candidates():
         with suppress(Unsupported):
             backend = resolve(name)
             break
     if "gpu" not in backend.limits.features:
-        logging.getLogger("vyre").warning("vyre found no GPU and runs on %s", backend)
+        level = logging.INFO if name == "cpu" else logging.WARNING
+        logging.getLogger("vyre").log(level, "vyre found no GPU and runs on %s", backend)
     return backend

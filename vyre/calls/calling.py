@@ -34,7 +34,7 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
     """Returns Arrays if an argument is one, and otherwise host values. Several form a tuple."""
     made, ports = _queue(op, args, named)
     if type(made[0]) is Resident:
-        made = [to_host(each, port) for each, port in zip(made, ports, strict=True)]
+        made = [_as_host_value(x._given_up(), port) for x, port in zip(made, ports, strict=True)]
     elif observer := current_observer.get():
         for each, port in zip(made, ports, strict=True):
             observer.returned(each, port)
@@ -113,7 +113,10 @@ def _shape(operand: Converted) -> tuple[int, ...]:
 
 def to_host(result: Resident, port: Port | None = None) -> Any:
     """Downloads a result, as a Python number, bytes or a NumPy array."""
-    array = result.numpy()
+    return _as_host_value(result.numpy(), port)
+
+
+def _as_host_value(array: NDArray[Any], port: Port | None) -> Any:
     if port and gives_bytes(port):
         return array.tobytes()
     return array if array.ndim else array.item()

@@ -82,6 +82,10 @@ class Resident:
         """
         return self._contents().read().view(self.dtype).reshape(self.shape)
 
+    def _given_up(self) -> NDArray[Any]:
+        """The same as `numpy`, for a result that nothing else has, and so needs no copy."""
+        return self._contents().given_up().view(self.dtype).reshape(self.shape)
+
     def _contents(self) -> Storage:
         """Returns the elements in order, for code that reads them and is no op."""
         storage = self._stored()

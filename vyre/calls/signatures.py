@@ -1,21 +1,25 @@
-"""Remembers the plan of each call on Arrays, so that a call like it is not bound again.
+"""Remembers the plan of each call, so that a call like it is not bound again.
 
 Checking and converting arguments takes far longer than a small kernel does.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vyre.backends import selection
 from vyre.calls.resident import Resident
+from vyre.ir.types import Lanes
 from vyre.plan.planner import Plan
 from vyre.runtime import execution
 from vyre.runtime.storage import Data, Storage
 from vyre.spec.definition import Definition, Port
 
 _REMEMBERED = 4096
+_ON_HOST = (np.ndarray, bytes)
+_ARRAYS = (Resident, np.ndarray, bytes)
 _PLAIN = (int, bool, str, type(None))
 
 Signature = tuple[object, ...] | None
@@ -35,9 +39,9 @@ _bound: dict[Signature, _Bound] = {}
 def signature(op: Definition, args: Sequence[object], named: Mapping[str, object]) -> Signature:
     """Returns the key under which a call is remembered, or None if it cannot be.
 
-    The key has the Arrays' shapes and types, and the values of the other arguments.
+    The key has the arrays' shapes and types, and the values of the other arguments.
     """
-    if named and any(isinstance(each, Resident) for each in named.values()):
+    if named and any(isinstance(each, _ARRAYS) for each in named.values()):
         return None
     parts: list[object] = [op, *named]
     for arg in (*args, *named.values()):
@@ -45,6 +49,10 @@ def signature(op: Definition, args: Sequence[object], named: Mapping[str, object
             parts += type(arg), arg._declared
         elif type(arg) in _PLAIN or (type(arg) is tuple and {*map(type, arg)} <= {int}):
             parts += type(arg), arg
+        elif type(arg) is np.ndarray and arg.ndim and arg.flags.c_contiguous:
+            parts += np.ndarray, arg.dtype, arg.shape
+        elif type(arg) is bytes:
+            parts += bytes, len(arg)
         elif type(arg) is float:
             parts += float, arg.hex()
         elif type(arg) is type and (arg in (int, bool, float) or issubclass(arg, np.generic)):
@@ -61,16 +69,29 @@ def remember(
     plan: Plan,
     ports: tuple[Port, ...],
 ) -> None:
-    """Keeps a call that has run, if its operands were its Arrays as they are, or numbers."""
-    arrays = [arg for arg in args if isinstance(arg, Resident)]
-    stored = [id(each) for each in operands if not isinstance(each, int)]
-    if signature is None or not arrays or [id(each._source) for each in arrays] != stored:
+    """Keeps a call that has run, if its operands were its arrays as they are, or numbers."""
+    given = [arg for arg in args if isinstance(arg, _ARRAYS)]
+    taken = [each for each in operands if not isinstance(each, int)]
+    if signature is None or not given or len(given) != len(taken):
         return
-    if all(each._declared.known for each in arrays):
+    arrays = [each for each in given if isinstance(each, Resident)]
+    if all(map(_is_as_given, given, taken)) and all(each._declared.known for each in arrays):
         if len(_bound) >= _REMEMBERED:
             _bound.clear()
         numbers = tuple((k, each) for k, each in enumerate(operands) if isinstance(each, int))
         _bound[signature] = _Bound(plan, numbers, ports, class_of_results(arrays))
+
+
+def _is_as_given(arg: Resident | NDArray[Any] | bytes, operand: Data) -> bool:
+    if isinstance(arg, Resident) or isinstance(operand, Storage):
+        return isinstance(arg, Resident) and arg._source is operand
+    return np.may_share_memory(_own_bytes(arg), operand)
+
+
+def _own_bytes(arg: NDArray[Any] | bytes) -> Lanes:
+    return (
+        np.frombuffer(arg, np.uint8) if isinstance(arg, bytes) else arg.reshape(-1).view(np.uint8)
+    )
 
 
 def class_of_results(arrays: Sequence[Resident]) -> type[Resident]:
@@ -94,7 +115,10 @@ def replay(
             if source.backend is not (backend := backend or source.backend):
                 return None
             operands.append(source)
-    if backend is None or not (backend.limits is plan._limits or backend.limits == plan._limits):
+        elif isinstance(arg, _ON_HOST):
+            operands.append(_own_bytes(arg))
+    backend = backend or selection.current()
+    if not (backend.limits is plan._limits or backend.limits == plan._limits):
         return None
     for position, number in numbers:
         operands.insert(position, number)

@@ -160,6 +160,7 @@ class Shortcut(NamedTuple):
 def shortcut(plan: LaunchPlan) -> Shortcut | None:
     """Returns the plan in that form, if it has it."""
     operands = {x[0]: k for k, x in enumerate(plan.operands) if len(x) == 1}
+    only: Launch | None
     match plan.commands, [x.pieces for x in plan.results]:
         case [Launch() as launch], pieces if pieces == [(whole(x),) for x in launch.outputs]:
             read = [x.buffer if x == whole(x.buffer) else None for x in launch.inputs]

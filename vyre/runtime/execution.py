@@ -9,9 +9,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from vyre.backends.compiling import CompilingBackend
-from vyre.backends.protocol import DispatchConfig, ResidentBackend, View
+from vyre.backends.protocol import DispatchConfig, InHostMemory, ResidentBackend, View
 from vyre.errors import DataError
 from vyre.ir import Program
+from vyre.ir.types import Lanes
 from vyre.plan import launches
 from vyre.plan.builder import Builder, Resolver
 from vyre.plan.graph import Meta
@@ -111,8 +112,6 @@ def _placement(operand: Sized | int) -> Placement | None:
 class _Execution:
     """The memory of one run: for each buffer, a view on the backend or bytes on the host."""
 
-    __slots__ = ("_backend", "_checks", "_contents", "_memory", "_operands", "_pipelines")
-
     def __init__(
         self,
         backend: ResidentBackend,
@@ -124,6 +123,7 @@ class _Execution:
         self._pipelines = pipelines
         self._checks: dict[Failures, Check] = {}
         self._contents: dict[Region, bytes] = {}
+        self._borrowed: dict[Buffer, Lanes] = {}
 
     def run(self, plan: LaunchPlan) -> None:
         """Queues a plan's commands."""
@@ -140,6 +140,9 @@ class _Execution:
             elif isinstance(command, Free):
                 for buffer in command.buffers:
                     memory.pop(buffer, None)
+            elif isinstance(self._backend, InHostMemory):
+                self._borrowed[command.target] = data = self._on_host(command.source)
+                memory[command.target] = self._backend.borrow(data)
             else:
                 memory[command.target] = upload(self._backend, self._on_host(command.source))
 
@@ -186,6 +189,8 @@ class _Execution:
     def stored(self, value: Value, resolve: Resolver) -> Storage:
         """Returns a result, which outlasts the run."""
         checks = pending(found) if (found := [*self._bound(value.checks)]) else ()
+        for buffer in (each.buffer for each in value.pieces if each.buffer in self._borrowed):
+            self._memory[buffer] = upload(self._backend, self._borrowed.pop(buffer))
         pieces = [self._view(each) for each in value.pieces]
         if not value.counted:
             return Storage(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from vyre.backends.protocol import ResidentBackend, View
+from vyre.backends.protocol import InHostMemory, ResidentBackend, View
 from vyre.ir.types import Lanes
 from vyre.plan.builder import Resolver
 from vyre.plan.launches import ALIGNMENT, Placement, Strides
@@ -80,6 +80,13 @@ class Storage:
         """Waits, and returns the bytes or raises that error."""
         self.settle()
         return download(self.backend, self.pieces)
+
+    def given_up(self) -> Lanes:
+        """The same, with no copy where that is possible. Nothing else may have these bytes."""
+        if not isinstance(self.backend, InHostMemory) or len(self.pieces) > 1:
+            return self.read()
+        self.settle()
+        return self.backend.exposed(self.pieces[0])
 
 
 Data = Storage | Lanes

@@ -32,7 +32,8 @@ def bench(
         list[str] | None, typer.Argument(help="The rows to run; * matches anything.")
     ] = None,
     mib: Annotated[
-        int | None, typer.Option(min=1, help="MiB per operand. Default: 1024 on a GPU, and on cpu 16 and 256.")
+        int | None,
+        typer.Option(min=1, help="MiB per operand. Default: 1024 on a GPU, and on cpu 16 and 256."),
     ] = None,
     calls: Annotated[int, typer.Option(min=1, help="Calls before each wait.")] = 20,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write JSON here.")] = None,

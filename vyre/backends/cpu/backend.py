@@ -10,7 +10,7 @@ from vyre.backends.compiling import CompilingBackend
 from vyre.backends.cpu import machine, memory, threads
 from vyre.backends.cpu.kernels import Compiled
 from vyre.backends.cpu.memory import Block
-from vyre.backends.protocol import DispatchConfig, Limits, View
+from vyre.backends.protocol import DispatchConfig, InHostMemory, Limits, View
 from vyre.backends.schedules import output_sizes
 from vyre.errors import VyreError
 from vyre.ir import Clear, Program, Role
@@ -20,7 +20,7 @@ from vyre.ir.types import Lanes
 _BUFFERS = 64
 
 
-class CpuBackend(CompilingBackend):
+class CpuBackend(CompilingBackend, InHostMemory):
     """Runs programs as machine code, on `threads` threads. Several callers may share it.
 
     `level` limits it to the instructions of "x86-64", "x86-64-v2", "x86-64-v3" or "x86-64-v4".
@@ -60,15 +60,17 @@ class CpuBackend(CompilingBackend):
         """Returns a view of contiguous bytes on the host, for a launch to read with no copy."""
         return View(memory.borrowed(data), 0, data.nbytes)
 
+    def exposed(self, view: View) -> Lanes:
+        """Returns a view's own bytes, which keep its memory alive."""
+        return np.asarray(view.memory)[view.offset : view.offset + view.nbytes]
+
     def write(self, view: View, data: memoryview) -> None:
         """Fills a view."""
-        source = memory.borrowed(np.frombuffer(data, np.uint8))
-        ctypes.memmove(view.memory.address + view.offset, source.address, source.size)
+        self.exposed(view)[:] = np.frombuffer(data, np.uint8)
 
     def read(self, view: View, into: memoryview) -> None:
         """Copies a view's contents."""
-        target = memory.borrowed(np.frombuffer(into, np.uint8))
-        ctypes.memmove(target.address, view.memory.address + view.offset, target.size)
+        np.frombuffer(into, np.uint8)[:] = self.exposed(view)
 
     def synchronize(self) -> None:
         """Only tidies the pool, since a launch has ended by the time that it returns."""

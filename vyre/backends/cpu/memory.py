@@ -25,6 +25,15 @@ class Block:
     def __init__(self, address: int, size: int, owner: object) -> None:
         self.address, self.size, self.owner = address, size, owner
 
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (self.size,),
+            "data": (self.address, False),
+        }
+
 
 def borrowed(data: Lanes) -> Block:
     """Returns a contiguous NumPy array's own memory."""

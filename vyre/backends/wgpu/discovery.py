@@ -79,5 +79,5 @@ def find_adapter(wanted: str | None) -> Adapter:
     found = adapters()
     if not found:
         fix = f"install a GPU driver, or Mesa's software one (`{INSTALL_DRIVERS}`)"
-        raise Unsupported("wgpu finds no adapter", f'{fix}, or use the backend "reference"')
+        raise Unsupported("wgpu finds no adapter", f'{fix}, or use the backend "cpu"')
     return choose(found, wanted)
