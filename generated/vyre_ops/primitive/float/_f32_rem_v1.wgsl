@@ -52,10 +52,11 @@ fn f32_mod(a_2: u32, b_2: u32) -> u32 {
     let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
     let t_2 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
     let distance = min(bitcast<u32>(t - t_2), 277u);
-    let t_3 = ((below << zeros_2) | 0x80000000u) >> 8u;
-    var rest = (((above << zeros) | 0x80000000u) >> 8u) % max(t_3, 1u);
+    let t_3 = ((above << zeros) | 0x80000000u) >> 8u;
+    let t_4 = ((below << zeros_2) | 0x80000000u) >> 8u;
+    var rest = select(t_3, t_3 - t_4, t_3 >= t_4);
     for (var done = 0u; done < distance; done += 8u) {
-        rest = (rest << min(distance - done, 8u)) % max(t_3, 1u);
+        rest = (rest << min(distance - done, 8u)) % max(t_4, 1u);
     }
     let rest_2 = rest;
     let zeros_3 = countLeadingZeros(rest_2) + select(0u, 32u, rest_2 == 0u);
@@ -63,15 +64,15 @@ fn f32_mod(a_2: u32, b_2: u32) -> u32 {
     let near = 0u << by;
     let near_2 = (rest_2 << by) | (0u >> (31u - by));
     let condition = (zeros_3 & 32u) != 0u;
-    let t_4 = select(near_2, near, condition);
-    let t_5 = (t_2 + 8i) - bitcast<i32>(zeros_3);
-    let kept = t_4 >> 1u;
-    let t_6 = (kept | u32((kept << 1u) != t_4)) | u32(select(near, 0u, condition) != 0u);
-    let t_7 = min(bitcast<u32>(max(1i - t_5, 0i)), 31u);
-    let kept_2 = t_6 >> t_7;
-    let subnormal = kept_2 | u32((kept_2 << t_7) != t_6);
-    let t_8 = (bitcast<u32>(max(t_5 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
-    return select(min(t_8, 0x7F800000u), 0u, t_4 == 0u) | (a_2 & 0x80000000u);
+    let t_5 = select(near_2, near, condition);
+    let t_6 = (t_2 + 8i) - bitcast<i32>(zeros_3);
+    let kept = t_5 >> 1u;
+    let t_7 = (kept | u32((kept << 1u) != t_5)) | u32(select(near, 0u, condition) != 0u);
+    let t_8 = min(bitcast<u32>(max(1i - t_6, 0i)), 31u);
+    let kept_2 = t_7 >> t_8;
+    let subnormal = kept_2 | u32((kept_2 << t_8) != t_7);
+    let t_9 = (bitcast<u32>(max(t_6 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    return select(min(t_9, 0x7F800000u), 0u, t_5 == 0u) | (a_2 & 0x80000000u);
 }
 
 fn main_body(global_id: u32) {
