@@ -6,9 +6,10 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache, wraps
+from typing import ParamSpec, TypeVar
 
 SPIN_SECONDS = 0.02
 """How long a wait for a GPU polls before it sleeps. Waking a thread can take a millisecond."""
@@ -17,36 +18,52 @@ _OVERSHOOT = 1 / 64
 """A sleep lasts this share of the wait so far."""
 _REDELIVERY_DELAY = 0.001
 
-
-class _Arrivals(list[int]):
-    """The handler of a signal that is deferred."""
-
-    def __call__(self, kind: int, _frame: object) -> None:
-        self.append(kind)
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-@contextmanager
-def uninterrupted(kind: signal.Signals = signal.SIGINT) -> Iterator[None]:
-    """Defers a signal until the end of the block.
+class uninterrupted(AbstractContextManager[None]):
+    """Defers a signal until the end of a `with` block.
 
     Otherwise Ctrl-C could be swallowed inside a driver's callback, which leaves a wait hanging, or
     arrive between a submission and its confirmation, which makes good results look lost.
     """
-    in_main = threading.current_thread() is threading.main_thread()
-    # The public wrappers try to convert each handler to an enum, which makes this 5 times as slow.
-    handler = _signal.getsignal(kind)
-    # Where Python does not handle Ctrl-C, it raises nothing, and other code may be handling it.
-    is_foreign = handler is None or (kind == signal.SIGINT and not callable(handler))
-    if not in_main or is_foreign or isinstance(handler, _Arrivals):
-        yield
-        return
-    _signal.signal(kind, arrived := _Arrivals())
-    try:
-        yield
-    finally:
-        _signal.signal(kind, handler)
-        if arrived:
-            signal.raise_signal(kind)
+
+    __slots__ = ("_handler", "_has_arrived", "_kind")
+
+    def __init__(self, kind: signal.Signals = signal.SIGINT) -> None:
+        self._kind, self._handler, self._has_arrived = kind, None, False
+
+    def __enter__(self) -> None:
+        # The public wrappers try to convert each handler to an enum, which is 5 times as slow.
+        handler = _signal.getsignal(self._kind)
+        # Where Python does not handle Ctrl-C, it raises nothing, and other code may be handling it.
+        is_foreign = handler is None or (self._kind == signal.SIGINT and not callable(handler))
+        in_main = threading.current_thread() is threading.main_thread()
+        if in_main and not is_foreign and not isinstance(handler, uninterrupted):
+            self._handler = handler
+            _signal.signal(self._kind, self)
+
+    def __call__(self, _kind: int, _frame: object) -> None:
+        """Handles the signal meanwhile."""
+        self._has_arrived = True
+
+    def __exit__(self, *_: object) -> None:
+        if self._handler is not None:
+            _signal.signal(self._kind, self._handler)
+            if self._has_arrived:
+                signal.raise_signal(self._kind)
+
+
+def uninterruptible(function: Callable[P, R]) -> Callable[P, R]:
+    """Makes a function defer Ctrl-C until it returns."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        with uninterrupted():
+            return function(*args, **kwargs)
+
+    return call
 
 
 def wait_until(is_done: Callable[[], object], spin_seconds: float = SPIN_SECONDS) -> None:

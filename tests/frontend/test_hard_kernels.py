@@ -2,6 +2,8 @@
 
 import random
 import re
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 
 import vyre
 from tests.support.arrays import random_array, same
+from vyre.backends import selection
 from vyre_ops._catalog import CATALOG
 from vyre_tools.loader import load_catalog
 
@@ -71,5 +74,7 @@ def test_automaton(backend, lab):
 
 def test_an_op_without_windows_takes_several_bindings_and_names_the_limit(windowed, lab):
     assert lab["count_matches"](b"ab" * 40_000) == 39_999
-    with pytest.raises(vyre.Unsupported, match=r"binding.*65,536"):
-        lab["count_matches"](bytes(windowed.limits.buffers + 1 << 16))
+    few = copy(selection.current())
+    few.limits = replace(few.limits, buffers=min(few.limits.buffers, 64))
+    with vyre.use(few), pytest.raises(vyre.Unsupported, match=r"binding.*65,536"):
+        lab["count_matches"](bytes(65 << 16))

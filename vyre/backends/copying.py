@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from vyre.interrupts import uninterrupted
+from vyre.interrupts import uninterruptible
 from vyre.ir.types import Lanes
 
 _THREADS = min(os.cpu_count() or 1, 8)
@@ -26,7 +26,7 @@ def copy(target: Lanes, source: Lanes) -> None:
         _in_shares(target, source)
 
 
-@uninterrupted()
+@uninterruptible
 def _in_shares(target: Lanes, source: Lanes) -> None:
     share = max(-(-len(source) // _THREADS), _BYTES_PER_THREAD)
     parts = [slice(start, start + share) for start in range(0, len(source), share)]

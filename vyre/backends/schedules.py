@@ -49,8 +49,9 @@ class Schedule:
     ) -> None:
         self._compiled, self.program = compile(program), program
         self._values = measure(program, input_bytes, dict(parameters))
-        steps = tree.all_steps(program.steps)
-        flagged = any(isinstance(each, Repeat) and each.flag for each in steps)
+        repeats = [each for each in tree.all_steps(program.steps) if isinstance(each, Repeat)]
+        self._counters, self._known = [each.counter for each in repeats], dict[object, Any]()
+        flagged = any(each.flag for each in repeats)
         found = [] if flagged else list(islice(self.commands(bool), _LONGEST + 1))
         self.fixed = None if flagged or len(found) > _LONGEST else found
         used = program.buffer if self.fixed is None else {x for c in found for x in _buffers(c)}
@@ -76,8 +77,12 @@ class Schedule:
         for step in dispatches(self.program, values, raised):
             if isinstance(step, Clear):
                 yield step
-            else:
-                yield compiled.command(step[0].name, values, step[1])
+                continue
+            key = step[0].name, *map(values.get, self._counters)
+            command = self._known.get(key) or compiled.command(step[0].name, values, step[1])
+            if len(self._known) < _LONGEST:
+                self._known[key] = command
+            yield command
 
 
 def output_sizes(program: Program, inputs: Sequence[bytes], config: DispatchConfig) -> list[int]:

@@ -8,7 +8,7 @@ from cuda.bindings import driver as cu
 
 from vyre.backends.cuda.driver import STREAM, Context, checked
 from vyre.backends.protocol import View
-from vyre.interrupts import uninterrupted
+from vyre.interrupts import uninterruptible
 
 ALIGNMENT = 16
 """Kernels load this many bytes at a time."""
@@ -43,7 +43,7 @@ def create(context: Context, size: int) -> Block | None:
         return None
     address = int(checked(returned))
 
-    @uninterrupted()
+    @uninterruptible
     def free() -> None:
         with context:
             cu.cuStreamSynchronize(STREAM)

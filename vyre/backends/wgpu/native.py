@@ -14,7 +14,7 @@ import wgpu
 from wgpu.backends.wgpu_native import _api
 
 from vyre.errors import VyreError
-from vyre.interrupts import SPIN_SECONDS, uninterrupted, wait_until
+from vyre.interrupts import SPIN_SECONDS, uninterrupted, uninterruptible, wait_until
 from vyre.ir.types import Lanes
 
 
@@ -78,7 +78,7 @@ def record(compute: Any, pipeline: Any, bindings: Any, offset: int, grid: tuple[
     _api.lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *grid, 1)
 
 
-@uninterrupted()
+@uninterruptible
 def is_idle(device: Any) -> bool:
     """Polls a device, and returns whether all that was submitted has finished."""
     # The library sets only the low byte of its result.
@@ -123,7 +123,7 @@ class Mappable:
             wait_until(self._is_mapped, self._spin_seconds)
         return np.frombuffer(self.buffer._experimental_get_mapped_range(0, nbytes), np.uint8)
 
-    @uninterrupted()
+    @uninterruptible
     def _is_mapped(self) -> bool:
         has_finished = is_idle(self._device)
         if self._promise._state == "pending":

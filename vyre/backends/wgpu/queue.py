@@ -11,7 +11,7 @@ from vyre.backends.protocol import View
 from vyre.backends.wgpu import native
 from vyre.codegen import wgsl
 from vyre.errors import Unsupported, VyreError
-from vyre.interrupts import uninterrupted, wait_until
+from vyre.interrupts import uninterrupted, uninterruptible, wait_until
 
 STATUS_WORDS = 2048
 """The most dispatches that may be unconfirmed at once. The next one waits for them."""
@@ -123,7 +123,7 @@ class Queue:
         if self._is_software:
             wait_until(lambda: native.is_idle(self.device), 0)
 
-    @uninterrupted()
+    @uninterruptible
     def _submit(self) -> None:
         encoder, staged = self.commands(), self._staged
         self._encoder, self._staged = None, bytearray()
@@ -143,7 +143,7 @@ class Queue:
         self._ask(view)
         return self._confirm(into) or earlier
 
-    @uninterrupted()
+    @uninterruptible
     def _ask(self, view: View | None) -> None:
         staging, words = self._readback.for_device(), len(self._dispatched)
         # With no dispatch to confirm, one word is still copied, so there is work to wait for.
