@@ -115,7 +115,7 @@ NORMALISING_VARIANTS = (
         name="vectors",
         requires=("cpu",),
         kernel="""\
-# A lane totals RUN elements at a time, and at most twice as many of those totals, which bounds its error.
+# A lane totals RUN elements at a time, and then adds at most 2 * RUN of those totals, which bounds its error.
 SPAN = RUN * group_size
 IN_ROWS = inner == 1 and group_size // 2 <= extent <= 2 * RUN * SPAN
 

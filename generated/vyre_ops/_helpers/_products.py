@@ -61,6 +61,9 @@ def plus(x, y):
     return approx_add(x, y) if NATIVE else domain.add(x, y)
 
 def tidied(value):
+    # A total that underflows to -0 would otherwise depend on whether padding follows it.
+    if T == F64:
+        return T.nan if is_nan(value) else value if value else T(0)
     return T.nan if T.floating and is_nan(value) else value
 
 def operands_of(batch):

@@ -88,7 +88,7 @@ def finish(line, total):
 """
 
 _VECTORS_KERNEL = """\
-# Six vectors of totals fit the registers of AVX2 and of NEON too.
+# Six vectors of 32-bit totals fit the registers of AVX2 and of NEON too.
 OWN_ROWS = 6
 TERMS = 1 if Sum == T else 4
 RUN = STRIP_BYTES // (group_size * T.size)
@@ -103,6 +103,10 @@ sums = private(Sum, OWN_ROWS)
 def multiply_add(total, xs, ys):
     return fma(xs[0], ys[0], total) if T.floating else domain.dot(total, xs, ys)
 
+def copy_strip(first, count):
+    for k in range(ceil_div(count, TERMS) * TERMS):
+        b_slab[k * group_size + local_id] = b[first + k * columns + local_id] if k < count else T(domain.ZERO)
+
 def copy_block(first):
     barrier()
     for i in range(OWN_ROWS):
@@ -112,33 +116,40 @@ def copy_block(first):
     barrier()
 
 def multiply_block(count):
-    for i in unroll(OWN_ROWS):
-        sums[i] = Sum(domain.ZERO)
     for k in range(0, min(count, RUN), TERMS):
         ys = [b_slab[(k + t) * group_size + local_id] for t in unroll(TERMS)]
         for i in unroll(OWN_ROWS):
             sums[i] = multiply_add(sums[i], [a_slab[i * RUN + k + t] for t in unroll(TERMS)], ys)
 
-def deliver_block(batch, top, column, is_first):
-    for i in unroll(OWN_ROWS):
-        if top + i < rows and column < columns:
-            at, value = (batch * rows + top + i) * columns + column, domain.from_sum(sums[i])
-            product[at] = tidied(value if is_first else plus(product[at], value))
+def multiply_stage(batch, top, left, span, stage):
+    # Floats must be added as the other forms add them: in one chain for each SPAN of the depth. So the
+    # first span is taken in stages of RUN, each of which goes on from the last, and any other whole.
+    a_batch, b_batch = operands_of(batch)
+    begin = span * SPAN + stage * RUN
+    end = min((span + 1) * SPAN, depth, U32.max if span else begin + RUN)
+    goes_on = T.floating and stage > 0
+    for row in range(top, min(top + BLOCKS * OWN_ROWS, rows), OWN_ROWS):
+        first = (batch * rows + row) * columns + left + local_id
+        for i in unroll(OWN_ROWS):
+            sums[i] = Sum(domain.ZERO)
+            if goes_on and row + i < rows and left + local_id < columns:
+                # A total that is always the result of arithmetic needs no test for a NaN at each step.
+                sums[i] = product[first + i * columns] * 1
+        for start in range(begin, end, RUN):
+            if span > 0 or row == top:
+                copy_strip((b_batch * depth + start) * columns + left, min(end - start, RUN))
+            copy_block((a_batch * rows + row) * depth + start)
+            multiply_block(end - start)
+        for i in unroll(OWN_ROWS):
+            if row + i < rows and left + local_id < columns:
+                at, value = first + i * columns, domain.from_sum(sums[i])
+                product[at] = tidied(value if begin == 0 or goes_on else plus(product[at], value))
 
 def multiply_panels(span):
-    batch, top = group_id // OVER // DOWN, group_id // OVER % DOWN * BLOCKS * OWN_ROWS
-    left, last = group_id % OVER * STRIPS * group_size, min((span + 1) * SPAN, depth)
-    a_batch, b_batch = operands_of(batch)
-    for start in range(span * SPAN, last, RUN):
-        count = min(last - start, RUN)
+    top, left = group_id // OVER % DOWN * BLOCKS * OWN_ROWS, group_id % OVER * STRIPS * group_size
+    for stage in range(1 if span else ceil_div(min(depth, SPAN), RUN)):
         for column in range(left, min(left + STRIPS * group_size, columns), group_size):
-            first = (b_batch * depth + start) * columns + column + local_id
-            for k in range(ceil_div(count, TERMS) * TERMS):
-                b_slab[k * group_size + local_id] = b[first + k * columns] if k < count else T(domain.ZERO)
-            for row in range(top, min(top + BLOCKS * OWN_ROWS, rows), OWN_ROWS):
-                copy_block((a_batch * rows + row) * depth + start)
-                multiply_block(count)
-                deliver_block(batch, row, column + local_id, start == 0)
+            multiply_stage(group_id // OVER // DOWN, top, column, span, stage)
 """
 
 SPEC = CATALOG.add(
