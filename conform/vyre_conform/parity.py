@@ -176,7 +176,7 @@ def _is_repeated(op: vyre.OpSpec, name: str | None) -> bool:
     """Returns whether the op shares a variant with an earlier op, or only passes it on."""
     if (variant := find_variant(op, name)) is None:
         return False
-    if not (variant.kernel or variant.constants or variant.passes or variant.workgroup_size):
+    if variant.only_passes_on:
         return True
     earlier = takewhile(lambda each: each.key != op.key, op.catalog.specs() if op.catalog else ())
     sharing = (each for each in earlier if variant in each.variants and not each.replaced_by)

@@ -94,17 +94,20 @@ class Subject:
     def programs(
         self, settings: dict[str, Setting] | None = None, *, small: bool = True
     ) -> Iterator[Program]:
-        """Yields each variant at its smallest workgroup size, with the rules' constants if
-        `small`.
+        """Yields each variant at its smallest workgroup size, with the rules' constants if `small`.
 
-        Otherwise those for CPUs are left out: no driver limits their loops, which are far too long
-        for the interpreter.
+        Without such constants, the loops of a variant for CPUs are far too long for the
+        interpreter. It is then left out, as it is where it only selects other ops' variants.
         """
         op = self.op
         chosen = {**(settings or self.forms[0]), **(self.rules.constants if small else {})}
         sizes = op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes)
         size = min(sizes, default=None)
-        variants = (each for each in variants_for(op, chosen) if small or not each.is_for_cpus)
+        variants = (
+            each
+            for each in variants_for(op, chosen)
+            if not each.is_for_cpus or (small and not each.only_passes_on)
+        )
         for variant in (None, *(each.name for each in variants)):
             yield op.program(variant=variant, workgroup_size=size, **chosen)
 

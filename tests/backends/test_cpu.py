@@ -82,6 +82,38 @@ def test_threads_and_instruction_sets_change_no_bytes_of_a_long_call(options):
         assert long_calls() == expected
 
 
+@pytest.mark.parametrize("depth", [136, slow(32_768 + 130)])
+def test_a_product_of_doubles_has_the_bytes_that_a_shader_gives(lavapipe, depth):
+    rng = np.random.default_rng(0)
+    a, b = rng.standard_normal((33, depth)), rng.standard_normal((depth, 32))
+    a[0], b[:, 0] = 1e-200, -1e-200
+    with vyre.use(open_backend("cpu")):
+        product = ops.tensor.matmul(a, b)
+    assert product.tobytes() == ops.tensor.matmul(a, b).tobytes()
+    assert not np.signbit(product[0, 0])
+
+
+def test_an_array_of_objects_may_be_a_shape():
+    assert ops.tensor.reshape(tuple(range(6)), np.array([2, 3], object)).shape == (2, 3)
+
+
+def test_a_fork_waits_for_a_thread_that_compiles(tmp_path):
+    script = """
+import os, signal, threading, time, vyre
+from vyre.codegen import llvm
+legal, compiling = llvm.legal, threading.Event()
+llvm.legal = lambda program: (compiling.set(), time.sleep(0.3), legal(program))[2]
+threading.Thread(target=vyre.ops.tensor.add, args=([1], [2])).start()
+compiling.wait()
+if os.fork() == 0:
+    signal.alarm(30)
+    print(vyre.ops.tensor.sub([5], [2]), flush=True)
+    os._exit(0)
+os.wait()"""
+    settings = {"VYRE_BACKEND": "cpu", "XDG_CACHE_HOME": str(tmp_path)}
+    assert python("-c", script, env=os.environ | settings).stdout == "[3]\n"
+
+
 def test_it_is_the_default_where_there_is_no_gpu_and_then_no_driver_is_loaded(monkeypatch):
     monkeypatch.delenv("VYRE_BACKEND", raising=False)
     done = python("-c", WITH_NO_GPU)

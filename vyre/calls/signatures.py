@@ -49,7 +49,7 @@ def signature(op: Definition, args: Sequence[object], named: Mapping[str, object
             parts += type(arg), arg._declared
         elif type(arg) in _PLAIN or (type(arg) is tuple and {*map(type, arg)} <= {int}):
             parts += type(arg), arg
-        elif type(arg) is np.ndarray and arg.ndim and arg.flags.c_contiguous:
+        elif type(arg) is np.ndarray and _may_be_taken_as_it_is(arg):
             parts += np.ndarray, arg.dtype, arg.shape
         elif type(arg) is bytes:
             parts += bytes, len(arg)
@@ -60,6 +60,10 @@ def signature(op: Definition, args: Sequence[object], named: Mapping[str, object
         else:
             return None
     return tuple(parts)
+
+
+def _may_be_taken_as_it_is(array: NDArray[Any]) -> bool:
+    return bool(array.ndim and array.flags.c_contiguous and not array.dtype.hasobject)
 
 
 def remember(

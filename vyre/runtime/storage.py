@@ -82,7 +82,7 @@ class Storage:
         return download(self.backend, self.pieces)
 
     def given_up(self) -> Lanes:
-        """The same, with no copy where that is possible. Nothing else may have these bytes."""
+        """Returns what `read` does, if possible with no copy. The caller must be the only owner."""
         if not isinstance(self.backend, InHostMemory) or len(self.pieces) > 1:
             return self.read()
         self.settle()

@@ -196,6 +196,11 @@ class Variant:
         """Whether it requires a CPU, and so may have loops that are too long for a GPU's driver."""
         return "cpu" in self.requires
 
+    @property
+    def only_passes_on(self) -> bool:
+        """Whether it changes nothing but the variants of the ops that run as its passes."""
+        return not (self.kernel or self.constants or self.passes or self.workgroup_size)
+
 
 @dataclass(frozen=True)
 class Window:

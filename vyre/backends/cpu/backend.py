@@ -100,7 +100,7 @@ class CpuBackend(CompilingBackend, InHostMemory):
 
         for command in schedule.fixed or schedule.commands(raised):
             if isinstance(command, Clear):
-                ctypes.memset(addresses[command.buffer], 0, schedule.sizes[command.buffer])
+                memory.clear(addresses[command.buffer], schedule.sizes[command.buffer])
             else:
                 self._team.run(command, [addresses[name] for name in command.buffers])
 

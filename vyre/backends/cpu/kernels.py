@@ -40,14 +40,17 @@ class Compiled:
 
     def _kernel(self, name: str) -> Kernel:
         if name not in self._kernels:
-            key = name.encode() + b"\0" + self._wire
-            kept = machine.remembered(key, self._target, lambda: self._compiled(name))
-            header, _, image = kept.partition(b"\n")
-            buffers, uniforms, frame_bytes = json.loads(header)
-            library = machine.loaded(image, ["run"], {})
-            found = Kernel(library, tuple(buffers), tuple(uniforms), frame_bytes)
-            self._kernels.setdefault(name, found)
+            with machine.lock:
+                self._kernels.setdefault(name, self._loaded(name))
         return self._kernels[name]
+
+    def _loaded(self, name: str) -> Kernel:
+        key = name.encode() + b"\0" + self._wire
+        kept = machine.remembered(key, self._target, lambda: self._compiled(name))
+        header, _, image = kept.partition(b"\n")
+        buffers, uniforms, frame_bytes = json.loads(header)
+        library = machine.loaded(image, ["run"], {})
+        return Kernel(library, tuple(buffers), tuple(uniforms), frame_bytes)
 
     @cached_property
     def _wire(self) -> bytes:

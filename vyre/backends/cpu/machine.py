@@ -25,12 +25,14 @@ _LEVELS = {
 }
 """The levels of the x86-64 ABI, with the features that each adds to the one before."""
 
-_lock = threading.RLock()
-"""LLVM's objects share a context, which only one thread may use at a time."""
+lock = threading.RLock()
+"""LLVM's objects share a context, which only one thread may use at a time. A fork waits for
+this, since its child could never take the locks that compiling holds.
+"""
 _libraries = count()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
     )
 
 
@@ -87,7 +89,7 @@ def _target(machine: Machine) -> Any:
 
 def compiled(text: str, machine: Machine) -> bytes:
     """Returns the object file of a module."""
-    with _lock:
+    with lock:
         target, module = _target(machine), llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(target.target_data)
         module.verify()
@@ -118,7 +120,7 @@ def _linker() -> Any:
 
 def loaded(image: bytes, exports: list[str], imports: Mapping[str, int]) -> Any:
     """Returns the address of each export by its name. The code lasts as long as the result."""
-    with _lock:
+    with lock:
         library = llvm.JITLibraryBuilder().add_object_img(image).add_current_process()
         for name, address in imports.items():
             library.import_symbol(name, address)

@@ -15,6 +15,7 @@ _SMALL = 16 << 10
 _LARGEST_POOLED = 256 << 20
 _IDLE_BYTES = 4 * _LARGEST_POOLED
 _CACHE_LINE = 64
+_CLEARED_AT_ONCE = 16 << 20
 
 
 class Block:
@@ -38,6 +39,12 @@ class Block:
 def borrowed(data: Lanes) -> Block:
     """Returns a contiguous NumPy array's own memory."""
     return Block(data.__array_interface__["data"][0], data.nbytes, data)
+
+
+def clear(address: int, nbytes: int) -> None:
+    """Sets bytes to zero, in parts between which Ctrl-C can stop it."""
+    for start in range(0, nbytes, _CLEARED_AT_ONCE):
+        ctypes.memset(address + start, 0, min(nbytes - start, _CLEARED_AT_ONCE))
 
 
 @cache
