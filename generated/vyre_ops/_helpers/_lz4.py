@@ -189,24 +189,31 @@ def full_length(run, at, stop):
                 break
     return run, at
 
-def put(at, value, end):
+def copy_lanes(source, start, at, is_inside):
+    value = U32(0)
+    if is_inside:
+        value = source[start + local_id]
     barrier()
-    if at + group_size <= end:
-        result[at + local_id] = value
-    elif at + local_id < end:
+    if is_inside:
         result[at + local_id] = value
     barrier()
 
-def copy_literals(source, at, count, end):
-    put(at, data[source + local_id], end)
+def copy_vector(source, start, at, end):
+    if at + group_size <= end:
+        copy_lanes(source, start, at, True)
+    else:
+        copy_lanes(source, start, at, at + local_id < end)
+
+def copy_literals(start, at, count, end):
+    copy_vector(data, start, at, end)
     for k in range(group_size, count, group_size):
-        put(at + k, data[source + k + local_id], end)
+        copy_vector(data, start + k, at + k, end)
 
 def copy_match(distance, at, count, end):
     # What a match has made so far repeats, so each short step doubles how far back the next may read.
     stop = at + count
     for _ in range(count):
-        put(at, result[at - distance + local_id], end)
+        copy_vector(result, at - distance, at, end)
         at += min(distance, group_size)
         distance += distance if distance < group_size else 0
         if at >= stop:

@@ -127,7 +127,8 @@ def of_row(stage, first):
             value = term(stage, x[group_id * extent + k + local_id], first)
             part = merge(stage, part, value if k + local_id < extent else nothing(stage))
         own = merge(stage, own, part)
-    barrier()
+    if stage:
+        barrier()
     by_lane[local_id] = own
     barrier()
     return statistic(stage, merge_all(stage, load(by_lane, 0, group_size)))

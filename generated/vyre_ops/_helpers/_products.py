@@ -42,6 +42,7 @@ b_steps = padded(walk[2])
 PRODUCTS_KERNEL = """\
 Sum = domain.Sum
 NATIVE = T == F32
+PACKS = True
 SIDE = WIDE if Sum.size == 4 and not SKIPS else NARROW
 TERMS = 2 if domain.PAIRS else 1 if Sum == T else 4
 BLOCK = 16 // T.size
@@ -199,13 +200,13 @@ PRODUCTS_BUFFERS = (
     Port(
         name="a_panels",
         type="T",
-        length="paneled * a_batches * DOWN * CHUNKS * CHUNK * SIDE",
+        length="paneled * a_batches * DOWN * CHUNKS * CHUNK * SIDE if PACKS else 0",
         clear=False,
     ),
     Port(
         name="b_panels",
         type="T",
-        length="paneled * b_batches * OVER * CHUNKS * CHUNK * SIDE",
+        length="paneled * b_batches * OVER * CHUNKS * CHUNK * SIDE if PACKS else 0",
         clear=False,
     ),
     Port(name="a_least", type="U32", length="len(a_panels) // (SIDE * SIDE)", clear=False),
@@ -214,10 +215,12 @@ PRODUCTS_BUFFERS = (
 
 PRODUCTS_PASSES = (
     KernelPass(
+        when="PACKS",
         kernel="pack(a, a_panels, DOWN, rows, 1, depth)",
         groups="ceil_div(len(a_panels), BLOCK * group_size)",
     ),
     KernelPass(
+        when="PACKS",
         kernel="pack(b, b_panels, OVER, columns, columns, 1)",
         groups="ceil_div(len(b_panels), BLOCK * group_size)",
     ),

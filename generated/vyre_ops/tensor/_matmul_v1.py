@@ -94,8 +94,7 @@ TERMS = 1 if Sum == T else 4
 RUN = STRIP_BYTES // (group_size * T.size)
 DOWN = ceil_div(rows, BLOCKS * OWN_ROWS)
 OVER = ceil_div(columns, STRIPS * group_size)
-# No panels are packed beforehand.
-CHUNKS = 0
+PACKS = False
 a_slab = shared(T, OWN_ROWS * RUN, clear=False)
 b_slab = shared(T, RUN * group_size, clear=False)
 sums = private(Sum, OWN_ROWS)
