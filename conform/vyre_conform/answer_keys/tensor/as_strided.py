@@ -22,3 +22,7 @@ def calls(size: int, rng: Generator) -> Calls:
         offset = int(-reaches[reaches < 0].sum())
         view = {"shape": shape, "stride": tuple(stride.tolist()), "offset": offset}
         yield [(int(abs(reaches).sum()) + 1,)], view
+    if size == 1:
+        for shape in ((25, 6, 17), (16, 3, 16)):
+            transposed = (1, shape[0], shape[0] * shape[1])
+            yield [(math.prod(shape) + 3,)], {"shape": shape, "stride": transposed, "offset": 3}
