@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from vyre.backends.cpu import machine
@@ -67,4 +67,7 @@ class Compiled:
         from vyre.codegen import llvm
 
         text, entry = llvm.lower(self._legal, name)
-        return json.dumps(entry).encode() + b"\n" + machine.compiled(text, self._target)
+        # Programs that differ often share a pass, and then its text.
+        compiled = partial(machine.compiled, text, self._target)
+        image = machine.remembered(text.encode(), self._target, compiled)
+        return json.dumps(entry).encode() + b"\n" + image
