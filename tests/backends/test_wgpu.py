@@ -1,6 +1,7 @@
 """The faults of drivers and of wgpu that the backend keeps from its users."""
 
 import gc
+import os
 import textwrap
 import zlib
 from pathlib import Path
@@ -11,7 +12,7 @@ import wgpu
 
 import vyre
 from tests.support.arrays import random_array, same
-from tests.support.specs import load, one_pass, python
+from tests.support.specs import load, one_pass, python, write
 from vyre import ops
 from vyre.backends.wgpu import WgpuBackend, native
 
@@ -121,6 +122,22 @@ def test_a_sort_in_windows_finds_its_memory_in_the_pool(device, monkeypatch):
                 backend._pool, "_create", lambda n: created.append(n) or backend._create(n)
             )
     assert created == []
+
+
+def test_a_branch_on_a_quotient_of_parameters_compiles(tmp_path, lavapipe):
+    """Lavapipe would never return, and take all the memory, so this runs in a child."""
+    kernel = """
+def main():
+    if F64(1) / bitcast(bits, F64) < sqrt(bitcast(bits, F64)):
+        y[0] = x[0]"""
+    write(tmp_path, one_pass(kernel, tables='[parameters]\nbits = { type = "U64" }'))
+    script = f"""
+from pathlib import Path
+from vyre_ops._catalog import CATALOG
+from vyre_tools.loader import load_catalog
+print(load_catalog(Path({str(tmp_path)!r}), CATALOG).specs()[-1]([7], bits=1 << 62))"""
+    done = python("-c", script, env=os.environ | {"VYRE_BACKEND": "wgpu"}, timeout=40)
+    assert done.stdout == "[7]\n"
 
 
 def test_optional_features_change_no_result(lavapipe):
