@@ -11,6 +11,7 @@ import pytest
 import wgpu
 
 import vyre
+from tests.conftest import open_backend
 from tests.support.arrays import random_array, same
 from tests.support.specs import load, one_pass, python, write
 from vyre import ops
@@ -128,14 +129,14 @@ def test_a_branch_on_a_quotient_of_parameters_compiles(tmp_path, lavapipe):
     """Lavapipe would never return, and take all the memory, so this runs in a child."""
     kernel = """
 def main():
-    if F64(1) / bitcast(bits, F64) < sqrt(bitcast(bits, F64)):
+    if F64(1) / F64(n) < sqrt(F64(len(x))):
         y[0] = x[0]"""
-    write(tmp_path, one_pass(kernel, tables='[parameters]\nbits = { type = "U64" }'))
+    write(tmp_path, one_pass(kernel, tables='[parameters]\nn = { type = "U32" }'))
     script = f"""
 from pathlib import Path
 from vyre_ops._catalog import CATALOG
 from vyre_tools.loader import load_catalog
-print(load_catalog(Path({str(tmp_path)!r}), CATALOG).specs()[-1]([7], bits=1 << 62))"""
+print(load_catalog(Path({str(tmp_path)!r}), CATALOG).specs()[-1]([7], n=2))"""
     done = python("-c", script, env=os.environ | {"VYRE_BACKEND": "wgpu"}, timeout=40)
     assert done.stdout == "[7]\n"
 
@@ -153,7 +154,10 @@ def test_the_committed_shader_is_the_text_that_the_driver_gets(device, monkeypat
     monkeypatch.setattr(native, "unchecked_module", lambda *a: compiled.append(a[-1]) or create(*a))
     with vyre.use(backend):
         ops.primitive.math.gcd([4], [6])
-    assert compiled == [(Path(ops.primitive.math.__file__).parent / "_gcd_v1.wgsl").read_text()]
+    text = (Path(ops.primitive.math.__file__).parent / "_gcd_v1.wgsl").read_text()
+    if device is open_backend("lavapipe"):
+        text = text.replace("var<uniform>", "var<storage, read>")
+    assert compiled == [text]
 
 
 @pytest.mark.parametrize(

@@ -737,7 +737,7 @@ fn report_total_body(local_id: u32) {
         store_progress(0u, vec2(told, 0u));
         store_progress(1u, told_2);
         store_progress(2u, told_3);
-        if u64_gt(told_3, (params.max_rows * u32(arrayLength(&vy_status) != 0u))) {
+        if u64_gt(told_3, params.max_rows) {
             _ = atomic_max_failures(0u, 0xFFFFFFFFu);
         }
         store_reported_lengths(0u, i64_min(i64_mul(total, vec2(3u, 0u)), vec2(0xFFFFFFFFu, 0u)).x);

@@ -427,7 +427,7 @@ fn map_row_body(group_id: u32, local_id: u32) {
     let by_team_block_8 = load_by_team_vec4(3u);
     let t_61 = merge_all_2(by_team_block_5.x, by_team_block_5.y, by_team_block_5.z, by_team_block_5.w, by_team_block_6.x, by_team_block_6.y, by_team_block_6.z, by_team_block_6.w, by_team_block_7.x, by_team_block_7.y, by_team_block_7.z, by_team_block_7.w, by_team_block_8.x, by_team_block_8.y, by_team_block_8.z, by_team_block_8.w);
     let mean_2 = bitcast<u32>(vy_float(t_61) / vy_float(t_44));
-    let t_62 = select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean_2) + vy_float((params.eps * u32(arrayLength(&vy_status) != 0u))))))))), f32_lt(t_61, 0x7F800000u));
+    let t_62 = select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean_2) + vy_float(params.eps))))))), f32_lt(t_61, 0x7F800000u));
     if t_23 {
         let t_63 = params.weight_length == 1u;
         let weight_block = load_weight_vec4(select(local_id, 0u, t_63));
@@ -543,7 +543,7 @@ fn save_or_finish(line: u32, part: u32, unfinished: bool) {
         if params.stage != 0u {
             let total = running[0u];
             let mean = bitcast<u32>(vy_float(total) / vy_float(u32_to_f32(params.extent)));
-            store_seconds(line, select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean) + vy_float((params.eps * u32(arrayLength(&vy_status) != 0u))))))))), f32_lt(total, 0x7F800000u)));
+            store_seconds(line, select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean) + vy_float(params.eps))))))), f32_lt(total, 0x7F800000u)));
         } else {
             let total_2 = running[0u];
             let mean_2 = bitcast<u32>(vy_float(total_2) / vy_float(u32_to_f32(params.extent)));

@@ -14,7 +14,7 @@ from vyre.backends.protocol import Limits, View
 from vyre.backends.schedules import Schedule
 from vyre.backends.wgpu import native, raw_wgsl
 from vyre.backends.wgpu.discovery import FEATURES, find_adapter
-from vyre.backends.wgpu.pipelines import Compiled, Pipeline
+from vyre.backends.wgpu.pipelines import Compiled, Pipeline, needs_parameters_in_storage
 from vyre.backends.wgpu.queue import SMALL_READ, Queue, Ticket, padded
 from vyre.backends.wgpu.transfer import Staging
 from vyre.errors import Unsupported, VyreError
@@ -50,9 +50,10 @@ class WgpuBackend(DeviceBackend):
             device = native.open_device(found.handle, [FEATURES[f] for f in usable & {*FEATURES}])
         except (RuntimeError, wgpu.GPUError) as error:
             raise Unsupported(f"{found} does not open: {error}", "pick another adapter") from error
+        own_buffers = 1 + needs_parameters_in_storage(device)
         limits = Limits(
             min(binding_bytes or found.binding_bytes, found.binding_bytes),
-            device.limits["max-storage-buffers-per-shader-stage"] - 1,
+            device.limits["max-storage-buffers-per-shader-stage"] - own_buffers,
             usable,
         )
         super().__init__(found, limits, partial(Compiled, device, limits))

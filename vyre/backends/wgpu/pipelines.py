@@ -16,6 +16,15 @@ from vyre.ir import Pass, Program, tree
 from vyre.ir.validator import require_valid, workgroup_bytes
 
 
+def needs_parameters_in_storage(device: Any) -> bool:
+    """Returns whether a device must get a program's parameters in a storage buffer.
+
+    Lavapipe follows every path through a condition on uniforms alone, and never finishes with
+    one that has a long formula, such as the routine of an F64 division.
+    """
+    return native.is_software(device) and device.adapter.info["backend_type"] == "Vulkan"
+
+
 @dataclass(frozen=True, eq=False)
 class Pipeline:
     """One pass, ready to dispatch."""
@@ -38,8 +47,11 @@ class Compiled:
             _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
         self._device, self._name, self._entries = device, program.name, shader.entries
         self._pipelines: dict[str, Pipeline] = {}
+        text = shader.text
+        if needs_parameters_in_storage(device):
+            text = text.replace("var<uniform> params", "var<storage, read> params", 1)
         with self._refusals():
-            self._module = native.unchecked_module(device, program.name, shader.text)
+            self._module = native.unchecked_module(device, program.name, text)
 
     def pipeline(self, name: str) -> Pipeline:
         """Returns the pipeline of a pass. The driver compiles it on first use."""
@@ -87,7 +99,8 @@ def _check_limits(
 
 
 def _pipeline(device: Any, module: Any, entry: wgsl.Entry, uniform_bytes: int) -> Pipeline:
-    kinds = {0: {"type": "uniform", "has_dynamic_offset": True}, 1: {"type": "storage"}} | {
+    own = "read-only-storage" if needs_parameters_in_storage(device) else "uniform"
+    kinds = {0: {"type": own, "has_dynamic_offset": True}, 1: {"type": "storage"}} | {
         cells.binding: {"type": "storage" if cells.written else "read-only-storage"}
         for cells in entry.storage
     }

@@ -51,7 +51,7 @@ class Queue:
         usage = wgpu.BufferUsage
         self.device, self._is_software = device, native.is_software(device)
         self.uniforms = device.create_buffer(
-            size=2 * _UNIFORM_BYTES, usage=usage.UNIFORM | usage.COPY_DST
+            size=2 * _UNIFORM_BYTES, usage=usage.UNIFORM | usage.STORAGE | usage.COPY_DST
         )
         self.status = device.create_buffer(
             size=4 * STATUS_WORDS, usage=usage.STORAGE | usage.COPY_SRC | usage.COPY_DST

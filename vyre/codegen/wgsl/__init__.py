@@ -72,8 +72,6 @@ class _Module(Module):
         super().__init__(program, dialect, ("group_count", "status_word", "loop_probe", "zero"))
         self.program = mark_uniform_collectives(self.program)
         self.features = features
-        self.emulated = {x.name for x in program.parameters if x.type.floating or x.type.size == 8}
-        """The parameters whose operators are routines."""
         self.arrays: dict[str, Cells] = {}
         self.exchanges: dict[str, Exchange] = {}
         self.accessors: dict[str, str] = {}
@@ -128,17 +126,6 @@ class _Kernel(Kernel):
         changing = {each.buffer.name for each in storage if each.written}
         self.fenced = fenced_barriers(program, kernel, changing)
         self.entry = Entry(self.name, storage)
-
-    def uniform(self, param: n.Param | n.Length) -> str:
-        """The words of a value that the host supplies. Mesa must not see that some are uniforms.
-
-        Lavapipe follows every path through a condition on uniforms alone, and the routine for one
-        operator can have too many. It stops at anything else, such as the length of an array.
-        """
-        words = super().uniform(param)
-        if not (isinstance(param, n.Param) and param.name in self.module.emulated):
-            return words
-        return f"({words} * u32(arrayLength(&vy_status) != 0u))"
 
     def declare_arrays(self) -> None:
         self.module.arrays |= {self.array(name): cells for name, cells in self.cells.items()}
