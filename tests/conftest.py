@@ -121,6 +121,14 @@ def device(request):
         yield backend
 
 
+@pytest.fixture(params=DEVICES)
+def device_to_outgrow(request):
+    """The same, for tests past one binding. That of cpu is lowered, or they would take 15 GB."""
+    lowered = [128 << 20] * (request.param == "cpu")
+    with vyre.use(open_backend(request.param, *lowered)) as backend:
+        yield backend
+
+
 @pytest.fixture(params=ADAPTERS)
 def adapter_device(request):
     """The same, for each adapter of wgpu and of cuda."""

@@ -93,6 +93,19 @@ def test_a_product_of_doubles_has_the_bytes_that_a_shader_gives(lavapipe, depth)
     assert not np.signbit(product[0, 0])
 
 
+@pytest.mark.slow
+def test_a_call_past_a_binding_of_two_gibibytes():
+    x = np.resize(random_array(np.uint32, 1_000_003), (1 << 29) + 100_003)
+    with vyre.use(CpuBackend()):
+        assert ops.hash.crc32(x.view(np.uint8)) == zlib.crc32(x)
+        assert ops.collection.reduce(x) == x.sum()
+        sums = ops.collection.scan(vyre.asarray(x), dtype=np.uint32)
+        same(
+            sums[-200_000:],
+            np.cumsum(x[-200_000:], dtype=np.uint32) + np.uint32(x[:-200_000].sum() % 2**32),
+        )
+
+
 def test_an_array_of_objects_may_be_a_shape():
     assert ops.tensor.reshape(tuple(range(6)), np.array([2, 3], object)).shape == (2, 3)
 

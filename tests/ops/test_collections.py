@@ -163,8 +163,8 @@ def test_results_do_not_depend_on_the_workgroup_size(backend, spec):
 
 
 @pytest.mark.slow
-def test_past_the_backends_own_binding(device):
-    x = random_array(np.uint32, device.limits.binding_bytes // 4 + 100_003)
+def test_past_the_backends_own_binding(device_to_outgrow):
+    x = random_array(np.uint32, device_to_outgrow.limits.binding_bytes // 4 + 100_003)
     resident = vyre.asarray(x)
     assert ops.hash.crc32(x.view(np.uint8)[:-1]) == zlib.crc32(x.view(np.uint8)[:-1])
     for op in REDUCTIONS:

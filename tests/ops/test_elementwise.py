@@ -90,11 +90,11 @@ def test_the_last_element_is_right_beyond_65535_workgroups_of_64(backend):
     "path",
     [each for each in ELEMENTWISE if {"U32"} <= {*SPECS[each].choices(SPECS[each].inputs[0].type)}],
 )
-def test_equals_numpy_past_the_backends_own_binding(device, path):
+def test_equals_numpy_past_the_backends_own_binding(device_to_outgrow, path):
     # A prime period keeps the reference small, and still shows a misplaced window.
     spec, period = SPECS[path], 1_000_003
     args = [arg[:period] for arg in witnesses.operands([Type.U32] * len(spec.inputs), period)]
-    rows = device.limits.binding_bytes // 4 // period + 1
+    rows = device_to_outgrow.limits.binding_bytes // 4 // period + 1
     column = vyre.asarray(np.zeros((rows, 1), np.uint32))
     differs = spec(*(vyre.asarray(arg) | column for arg in args)) != vyre.asarray(
         expect(path, args)
