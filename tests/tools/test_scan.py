@@ -262,12 +262,12 @@ def test_a_little_data_is_scanned_with_no_device_and_few_imports(tmp_path, monke
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.stdout == "a:1:5:key:key\n"
     assert "numpy" in loaded
-    assert not loaded & {"cuda", "jinja2", "jsonschema", "ml_dtypes", "wgpu"}
+    assert not loaded & {"cuda", "jinja2", "jsonschema", "llvmlite", "ml_dtypes", "wgpu"}
     asked = python(*scan, "a", "--backend", "wgpu", cwd=tmp_path)
     assert (asked.stdout, " wgpu\n" in asked.stderr) == (done.stdout, True)
     larger = python(*scan, "b", cwd=tmp_path)
     assert larger.stdout == "b:1:5:key:key\n"
-    assert " wgpu\n" in larger.stderr or " cuda\n" in larger.stderr
+    assert any(f" {name}\n" in larger.stderr for name in ("cuda", "llvmlite", "wgpu"))
 
 
 @pytest.mark.parametrize("output", ["-l", "-c", "--format=text"])
