@@ -156,7 +156,8 @@ def test_the_committed_shader_is_the_text_that_the_driver_gets(device, monkeypat
         ops.primitive.math.gcd([4], [6])
     text = (Path(ops.primitive.math.__file__).parent / "_gcd_v1.wgsl").read_text()
     if device is open_backend("lavapipe"):
-        text = text.replace("var<uniform>", "var<storage, read>")
+        text = text.replace("<uniform>", "<storage, read> vy_params: Params;\nvar<private>")
+        text = text.replace("    let group_id", "    params = vy_params;\n    let group_id")
     assert compiled == [text]
 
 

@@ -40,18 +40,16 @@ class Compiled:
     """The pipelines of a program by the name of their pass, and the layout of its uniforms."""
 
     def __init__(self, device: Any, limits: Limits, program: Program) -> None:
-        shader = wgsl.lower(require_valid(program), limits.features)
+        stored = needs_parameters_in_storage(device)
+        shader = wgsl.lower(require_valid(program), limits.features, stored=stored)
         self._uniforms = shader.uniforms
         self._uniform_bytes = 16 + -(-shader.uniforms.packer.size // 16) * 16
         for kernel in tree.passes(program):
             _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
         self._device, self._name, self._entries = device, program.name, shader.entries
         self._pipelines: dict[str, Pipeline] = {}
-        text = shader.text
-        if needs_parameters_in_storage(device):
-            text = text.replace("var<uniform> params", "var<storage, read> params", 1)
         with self._refusals():
-            self._module = native.unchecked_module(device, program.name, text)
+            self._module = native.unchecked_module(device, program.name, shader.text)
 
     def pipeline(self, name: str) -> Pipeline:
         """Returns the pipeline of a pass. The driver compiles it on first use."""

@@ -54,9 +54,13 @@ class Shader:
     uniforms: Uniforms
 
 
-def lower(program: n.Program, features: Collection[str] = ()) -> Shader:
-    """The shader of a valid program. It may use the features "subgroups" and "int64"."""
-    return _Module(program, features).render()
+def lower(program: n.Program, features: Collection[str] = (), *, stored: bool = False) -> Shader:
+    """The shader of a valid program. It may use the features "subgroups" and "int64".
+
+    With `stored`, each invocation copies the parameters from a storage buffer. Dawn then no longer
+    counts them as uniform.
+    """
+    return _Module(program, features, stored=stored).render()
 
 
 @cache
@@ -67,11 +71,11 @@ def _hardware_function(name: str) -> str | None:
 
 
 class _Module(Module):
-    def __init__(self, program: n.Program, features: Collection[str]) -> None:
+    def __init__(self, program: n.Program, features: Collection[str], *, stored: bool) -> None:
         dialect = WGSL_WITH_INT64 if "int64" in features else WGSL
         super().__init__(program, dialect, ("group_count", "status_word", "loop_probe", "zero"))
         self.program = mark_uniform_collectives(self.program)
-        self.features = features
+        self.features, self.stored = features, stored
         self.arrays: dict[str, Cells] = {}
         self.exchanges: dict[str, Exchange] = {}
         self.accessors: dict[str, str] = {}
@@ -92,6 +96,7 @@ class _Module(Module):
             .render(
                 name=self.program.name,
                 fields=self.fields(),
+                stored=self.stored,
                 arrays=self.arrays,
                 exchanges=self.exchanges.values(),
                 functions=[*self._library(), *self.functions.values()],
@@ -147,6 +152,7 @@ class _Kernel(Kernel):
             subgroups=self.subgroups,
             cleared={self.array(c.buffer.name): c for c in workgroup if c.buffer.clear},
             loops=self.loops or any(cells.buffer.clear for cells in workgroup),
+            stored=self.module.stored,
             flags=(DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER),
         )
 
