@@ -123,8 +123,8 @@ def without(monkeypatch, kind, pattern, replacement=""):
     """A backend whose shaders lack one of the lowering's workarounds."""
     lower = wgsl.lower
 
-    def stripped(*args):
-        shader = lower(*args)
+    def stripped(*args, **options):
+        shader = lower(*args, **options)
         return replace(shader, text=re.sub(pattern, replacement, shader.text))
 
     monkeypatch.setattr(wgsl, "lower", stripped)
