@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre.backends import selection
+from vyre.calls.host_values import flat_bytes
 from vyre.calls.resident import Resident
 from vyre.ir.types import Lanes
 from vyre.plan.planner import Plan
@@ -93,9 +94,7 @@ def _is_as_given(arg: Resident | NDArray[Any] | bytes, operand: Data) -> bool:
 
 
 def _own_bytes(arg: NDArray[Any] | bytes) -> Lanes:
-    return (
-        np.frombuffer(arg, np.uint8) if isinstance(arg, bytes) else arg.reshape(-1).view(np.uint8)
-    )
+    return np.frombuffer(arg, np.uint8) if isinstance(arg, bytes) else flat_bytes(arg)
 
 
 def class_of_results(arrays: Sequence[Resident]) -> type[Resident]:

@@ -44,6 +44,15 @@ def payload_at(i, place, back):
         return spare_payload[i]
     return payload_of(i) if place == 0 else sorted_payload[i]
 
+def count_round(count, place):
+    # Chooses the round's keys once, for a variant that counts them in a loop of its own.
+    if place == 0:
+        count(keys, place)
+    elif place & 1:
+        count(spare_keys, place)
+    else:
+        count(sorted_keys, place)
+
 def tally(place):
     for i in range(global_id * HEIGHT, min((global_id + 1) * HEIGHT, len(keys))):
         tallies[digit_of(key_at(i, place, place & 1 != 0), place) * COLUMNS + global_id] += 1
@@ -135,12 +144,7 @@ def count_digits(source, place):
         barrier()
 
 def tally(place):
-    if place == 0:
-        count_digits(keys, place)
-    elif place & 1:
-        count_digits(spare_keys, place)
-    else:
-        count_digits(sorted_keys, place)
+    count_round(count_digits, place)
     # Past the end, zeros were loaded.
     padding = GROUPS * TILE - len(keys) if group_id == COLUMNS - 1 else 0
     for digit in range(local_id, DIGITS, group_size):
@@ -269,12 +273,7 @@ def count_digits(source, place):
         own[digit_of(source[i], place)] += 1
 
 def tally(place):
-    if place == 0:
-        count_digits(keys, place)
-    elif place & 1:
-        count_digits(spare_keys, place)
-    else:
-        count_digits(sorted_keys, place)
+    count_round(count_digits, place)
     for digit in range(DIGITS if global_id < COLUMNS else 0):
         tallies[digit * COLUMNS + global_id] = own[digit]
 
