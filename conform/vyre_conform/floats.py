@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vyre.ir.floats import canonical
+from vyre.ir.floats import canonical, is_float
 from vyre.ir.types import TYPE_NAMED, Lanes, Type
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "exact_fma",
     "exact_mean",
     "exact_prefix_sums",
+    "is_float",
     "nearest",
     "ranks",
     "scaled_distances",
@@ -85,7 +86,7 @@ def _units(values: Lanes) -> Iterator[int]:
 
 def _rounded(units: int, count: int, dtype: DTypeLike) -> float:
     if np.dtype(dtype) != np.float64:
-        return nearest(Fraction(units, count << _UNIT_BITS))
+        return nearest(Fraction(units, count << _UNIT_BITS), TYPE_NAMED[np.dtype(dtype).name])
     try:
         return units / (count << _UNIT_BITS)  # Python rounds a quotient of integers correctly.
     except OverflowError:

@@ -7,7 +7,7 @@ import numpy as np
 from vyre.backends.wgpu import WgpuBackend
 from vyre.codegen.templates import environment
 from vyre.errors import VyreError
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre.ir import Type
 from vyre_conform import cases
 from vyre_conform.cases.comparison import agree, difference

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ import vyre
 from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
-from vyre.frontend.programs import find_variant, variants_for
+from vyre.frontend.settings import find_variant, variants_for
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Setting
 from vyre_conform import cases
@@ -81,8 +81,8 @@ def check_parity(
     """Runs every form of an op in each of the settings, which by default change one at a time.
 
     An elementwise op also gets a case of `samples` random operands. Only the first mismatch of each
-    choice of settings is kept. A variant for CPUs runs on the backend cpu, unless this backend
-    has that feature too; with `alone`, it is left out instead.
+    choice of settings is kept. A variant for a CPU or for hardware floats runs on the backend cpu,
+    unless this backend has those too; with `alone`, it is left out instead.
     """
     everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
     trials = []
@@ -257,9 +257,9 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
 
 def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
     """Returns each variant, at its own workgroup size and at the others that must agree."""
-    is_cpu = "cpu" in getattr(backend, "limits", vyre.Limits()).features
+    features = getattr(backend, "limits", vyre.Limits()).features
     forms = [_Form()] + [
-        _Form(each.name, elsewhere="cpu" if each.is_for_cpus and not is_cpu else None)
+        _Form(each.name, elsewhere=None if each.hardware <= features else "cpu")
         for each in variants_for(op, settings)
     ]
     sizes = (None, *((1, 64) if op.elementwise else op.other_sizes))
@@ -269,7 +269,10 @@ def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Settin
 def _load_goldens(
     subject: Subject, report: Parity, wanted: Callable[[Case], bool]
 ) -> list[goldens.Golden]:
-    """Returns the wanted goldens, and reports any missing, damaged or not the reference's."""
+    """Returns the wanted goldens, and reports any missing, damaged or not the reference's.
+
+    An approximate golden holds the reference to the op's former bound, and gets its exact outcome.
+    """
     op, reference = subject.op, subject.reference
 
     def fail(message: str, case: Case | None = None) -> None:
@@ -282,13 +285,16 @@ def _load_goldens(
         return []
     chosen = [each for each in frozen if wanted(each.case)]
     if reference is None:
-        return chosen
-    for golden in chosen:
+        return [each for each in chosen if not each.is_approximate]
+    for k, golden in enumerate(chosen):
         today = cases.expect(op, reference, golden.case)
-        if not agree(op, reference, golden.case, today, golden.outcome):
-            how = difference(op, reference, golden.case, today, golden.outcome)
+        then = replace(op, ulp=op.former_ulp, ulp_of="its scale") if golden.is_approximate else op
+        if not agree(then, reference, golden.case, today, golden.outcome):
+            how = difference(then, reference, golden.case, today, golden.outcome)
             fail(f"has a reference that {how}, of {golden.path.name}", golden.case)
             break
+        if golden.is_approximate:
+            chosen[k] = replace(golden, outcome=today)
     if goldens.uncovered(op, frozen) and not goldens.is_newer_than_pack(op, subject.library):
         fail("lacks goldens, which `vyre freeze` writes")
     return chosen

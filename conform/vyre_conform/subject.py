@@ -7,7 +7,7 @@ from itertools import filterfalse, product
 
 import vyre
 from vyre.backends.reference.checking import CheckingBackend, Hazard
-from vyre.frontend.programs import variants_for
+from vyre.frontend.settings import variants_for
 from vyre.ir import Program
 from vyre.spec.definition import BATCHED, Setting
 from vyre_conform import cases

@@ -25,9 +25,6 @@ MATRICES = [
 ]
 ALLOWED = [
     ("matmul does not take", lambda result: result.dtype not in MATRICES),
-    # There is no arithmetic on float16, and no power of float64.
-    ("does not take .*float16", lambda result: result.dtype == np.float16),
-    ("pow does not take .*float64", lambda result: result.dtype == np.float64),
     # NumPy takes an index of uint64 that is past int64 for a negative one.
     (r"holds 1844674407370955\d+, which does not fit", lambda result: True),
     # NumPy does not look at an exponent or an index that no element of the result needs.
@@ -109,7 +106,7 @@ def agrees(ours, theirs, *case, ulp=0):
     except vyre.VyreError as error:
         refusal = error.problem
     else:
-        if ulp and actual.dtype == expected.dtype == np.float32:
+        if ulp and actual.dtype == expected.dtype and actual.dtype.kind == "f":
             expected = np.where(distances(np.asarray(expected), actual) <= ulp, actual, expected)
         np.testing.assert_array_equal(actual, expected, repr(case), strict=True)
         return True

@@ -19,7 +19,7 @@ from tests.support.sweeps import slow
 from vyre import ir, ops
 from vyre.backends.cpu import CpuBackend, machine, threads
 from vyre.codegen import llvm
-from vyre.frontend.programs import variants_for
+from vyre.frontend.settings import variants_for
 from vyre_conform.programs.random_control_flow import random_control_flow
 from vyre_conform.programs.random_programs import random_case
 

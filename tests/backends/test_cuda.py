@@ -11,7 +11,7 @@ from tests.support.operators import forms_of, program_of
 from tests.support.specs import elementwise, load, python
 from vyre import ops
 from vyre.codegen import cuda
-from vyre.frontend.programs import variants_for
+from vyre.frontend.settings import variants_for
 from vyre.ir.types import FLOATS, SCALARS
 from vyre_conform.cases import specialisations
 from vyre_conform.cases.domains import with_domains

@@ -14,7 +14,7 @@ from vyre import ops
 from vyre.backends.reference import ReferenceBackend
 from vyre.codegen import wgsl
 from vyre.codegen.templates import environment
-from vyre.frontend.programs import variants_for
+from vyre.frontend.settings import variants_for
 from vyre_conform.cases import covering_settings
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.programs.random_control_flow import random_control_flow

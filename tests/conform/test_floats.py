@@ -11,7 +11,7 @@ import pytest
 import vyre
 from tests.support import faulty
 from tests.support.arrays import same_bits
-from tests.support.specs import elementwise, faults, load
+from tests.support.specs import elementwise, faults, load, write
 from vyre import files, ops
 from vyre.ir import Apply, Var
 from vyre.ir.operators import OPERATORS, accepts, evaluate
@@ -30,8 +30,9 @@ from vyre_conform.smt import symbolic, symbolic_floats
 from vyre_conform.smt.solver import z3
 from vyre_conform.subject import Subject
 
-ADD, SIN = ops.get("primitive.float.f32_add"), ops.get("primitive.float.f32_sin")
+ADD = ops.get("primitive.float.f32_add")
 f32 = np.float32
+REFERENCE_HEAD = "from vyre_conform.floats import canonical\ndef reference(a):\n"
 
 
 def on_floats(kernel, extra="", arity=2):
@@ -116,23 +117,54 @@ def test_rounding_and_distances():
     assert distances(a, b).tolist() == [2, 0, 1 << 23, 0, math.inf]
 
 
-def test_a_certificate_grades_each_track_and_has_the_worst_error(few_witnesses):
-    made = certify(faulty.Sound, [ops.get("tensor.neg"), ADD, SIN])
+def test_a_certificate_grades_floats_apart(few_witnesses):
+    made = certify(faulty.Sound, [ops.get("tensor.neg"), ADD])
+    tracks = [(each["level"], each["ops"]) for each in made["tracks"].values()]
+    assert tracks == [("L4", 1), ("L2f", 2), (None, 0)]
+
+
+def with_reference(tmp_path, spec, result):
+    """Returns a pack's op of one F32, and the library that has its reference and goldens."""
+    op, library = load(tmp_path / "specs", spec), Library.beside(tmp_path / "specs")
+    (library.references / "lab").mkdir(parents=True, exist_ok=True)
+    (library.references / "lab/op.py").write_text(f"{REFERENCE_HEAD}    return {result}\n")
+    files.write(goldens.missing_files(op, library))
+    return op, library
+
+
+def test_a_certificate_has_the_worst_error_of_an_approximate_op(few_witnesses, tmp_path):
+    op, library = with_reference(tmp_path, on_floats("a * 0.2", "ulp = 1", 1), "a / 5")
+    made = certify(faulty.Sound, [op], library=library)
     jsonschema.validate(
         json.loads(json.dumps(made, allow_nan=False)), json.loads(certificate.SCHEMA.read_text())
     )
-    assert [(each["level"], each["ops"]) for each in made["tracks"].values()] == [
-        ("L4", 1),
-        ("L2f", 2),
-        ("L1a", 1),
-    ]
+    assert made["tracks"]["approximate"]["level"] == "L1a"
     assert made["ops"][-1]["ulp"] == {"declared": 1, "worst": 1}
     assert "off by 1 ULP at worst" in certificate.to_text(made)
 
 
 def test_flushing_subnormals_loses_the_float_levels_alone(few_witnesses):
-    made = certify(faulty.Flushing, [ops.get("tensor.neg"), SIN])
+    made = certify(faulty.Flushing, [ops.get("tensor.neg")])
     assert [each["reached"] for each in made["tracks"].values()] == ["L3", None, None]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "result", "wrong"),
+    [
+        ("a / 5.0", "a / 5", None),
+        ("a * 0.2", "a / 5", "instead of"),
+        ("a / 4.0", "a / 4", "reference"),
+    ],
+)
+def test_an_op_that_becomes_exact_keeps_its_goldens_within_their_bound(
+    tmp_path, reference, kernel, result, wrong
+):
+    with_reference(tmp_path, on_floats("a * 0.2", "ulp = 1", 1), "a * 0.2")
+    exact = f"canonical({result})"
+    op, library = with_reference(tmp_path, on_floats(kernel, "former_ulp = 1", 1), exact)
+    assert {each.is_approximate for each in goldens.load(op, library)} == {False, True}
+    messages = [each.message for each in check_parity(reference, Subject(op, library)).mismatches]
+    assert wrong in messages[0] if wrong else not messages
 
 
 NATIVE = "approx_fma(a, approx_sqrt(b), approx_div(approx_exp2(a), approx_add(approx_log2(b), b)))"
@@ -146,7 +178,9 @@ def test_the_hardwares_operators_need_a_bound_and_so_do_their_users(tmp_path):
         load(tmp_path, elementwise("tensor.pow(a, b)", extra="dependencies = ['tensor.pow']"))(2, 3)
         == 8
     )
-    using = on_floats("primitive.float.f32_sin(a) + b", f"dependencies = ['{SIN.id}']")
+    rough = on_floats("approx_mul(a, b)", "ulp = 1").replace("lab.op", "lab.rough")
+    write(tmp_path, rough, "lab/rough/spec.toml")
+    using = on_floats("lab.rough(a, b) + b", "dependencies = ['lab.rough']")
     assert [each.id for each in faults(tmp_path, using)] == ["no-error-bound"]
 
 
@@ -161,13 +195,7 @@ def test_the_hardwares_operators_are_near_and_are_never_fused(tmp_path, backend)
 
 @pytest.mark.parametrize(("ulp", "worst"), [(2, None), (3, 3)])
 def test_an_op_is_held_to_its_bound(tmp_path, reference, ulp, worst):
-    op = load(
-        tmp_path / "specs",
-        on_floats("bitcast(0x3F800000 + bitcast(a, U32) % 4, F32)", f"ulp = {ulp}", 1),
-    )
-    library = Library.beside(tmp_path / "specs")
-    (library.references / "lab").mkdir(parents=True)
-    (library.references / "lab/op.py").write_text("def reference(a):\n    return [1] * len(a)\n")
-    files.write(goldens.missing_files(op, library))
+    spec = on_floats("bitcast(0x3F800000 + bitcast(a, U32) % 4, F32)", f"ulp = {ulp}", 1)
+    op, library = with_reference(tmp_path, spec, "[1] * len(a)")
     report = check_parity(reference, Subject(op, library))
     assert (None if report.mismatches else report.worst) == worst

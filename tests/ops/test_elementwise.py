@@ -7,7 +7,7 @@ import vyre
 from tests.conftest import SMALL_BINDING
 from tests.support.arrays import around, random_array, same, same_bits
 from vyre import ops
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre.ir import Type
 from vyre.ir.types import type_of
 from vyre_conform import cases
@@ -19,13 +19,14 @@ SPECS = {spec.path: spec for spec in ops.specs()}
 ELEMENTWISE = [
     path
     for path, spec in SPECS.items()
-    if spec.elementwise and not spec.parameters and find_reference(spec, STANDARD)
+    if spec.elementwise
+    and not (spec.parameters or spec.variants)
+    and find_reference(spec, STANDARD)
 ]
 CASES = [
     pytest.param(path, Type(type), id=f"{path}-{type}")
     for path in ELEMENTWISE
     for type in SPECS[path].choices(SPECS[path].inputs[-1].type)
-    if not (SPECS[path].ulp and Type(type).floating)
 ]
 TYPES = [Type(name) for name in ops.get("tensor.convert").types["T"]]
 TILE = 4 * 256

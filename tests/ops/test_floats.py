@@ -1,4 +1,4 @@
-"""The float ops, on every backend: strict ones bit for bit, approximate ones within their bound."""
+"""The float ops, bit for bit on every backend."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +17,8 @@ from vyre_conform.floats import canonical
 
 FLOAT = ops.primitive.float
 SPECS = [spec for spec in ops.specs() if spec.id.startswith("primitive.float.")]
-UNARY = [spec for spec in SPECS if len(spec.inputs) == 1]
+UNARY = [spec for spec in SPECS if len(spec.inputs) == 1 and not spec.variants]
+"""The others are in test_every_float.py."""
 f32 = np.float32
 
 
@@ -42,13 +43,13 @@ def test_the_cases_that_drivers_get_wrong(backend):
 
 def test_every_op_on_random_bits_ties_and_specials(backend):
     for spec in SPECS:
-        count = 5000 if spec.id.endswith("fma") else 100_000
+        count = 5000 if spec.id.endswith("fma") or spec.variants else 100_000
         agrees(spec.id, *witnesses.operands(input_types(spec, {}), count, spec.boundary_values, 1))
 
 
 @pytest.mark.parametrize("id", ["floor_div", "mod", "pow"])
 def test_the_operators_that_take_several_steps(backend, id):
-    agrees(f"tensor.{id}", *operands(100_000))
+    agrees(f"tensor.{id}", *operands(10_000 if id == "pow" else 100_000))
 
 
 def test_results_that_are_nearly_exact_or_nearly_ties(backend):
@@ -82,15 +83,6 @@ def test_a_power_near_one_keeps_its_precision(backend):
 def test_odd_functions_keep_the_sign_of_zero(backend):
     for function in (FLOAT.f32_sin, FLOAT.f32_tanh):
         same_bits(function(f32([0.0, -0.0])), f32([0.0, -0.0]))
-
-
-@pytest.mark.sampled
-@pytest.mark.parametrize("spec", [each for each in SPECS if each.ulp], ids=lambda spec: spec.id)
-def test_the_approximate_ops_give_the_same_bits_everywhere_too(device, spec):
-    (x,) = operands(20_000, 1)
-    with vyre.use(open_backend("reference")):
-        expected = spec(x)
-    same_bits(spec(x), expected)
 
 
 def test_operators_equal_numpys_fused_or_not(windowed):

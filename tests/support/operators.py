@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vyre.backends.protocol import DispatchConfig
-from vyre.codegen.module import target_of
-from vyre.codegen.wgsl.spellings import WGSL
+from vyre.codegen.module import legaliser_for
+from vyre.codegen.wgsl.spellings import dialect_for
 from vyre.ir import nodes as n
-from vyre.ir.floats import APPROXIMATE
-from vyre.ir.operators import CONVERSIONS, OPERATORS, accepts, ceil_div, u32
-from vyre.ir.passes.legalise import Legaliser
+from vyre.ir.operators import CONVERSIONS, EXACT, OPERATORS, accepts, ceil_div, u32
 from vyre.ir.types import VALUES, Type
 
 GROUP_SIZE = 64
@@ -33,7 +31,7 @@ class Form(NamedTuple):
 
 def forms_of(type):
     """Every exact operator and conversion that takes a type."""
-    exact = [op for op in (*OPERATORS, *CONVERSIONS) if op not in APPROXIMATE]
+    exact = (*EXACT, *CONVERSIONS)
     forms = [Form(op, type, result) for op in exact for result in VALUES]
     return [f for f in forms if accepts(f.op, [n.Var("x", type)] * f.arity, f.result)]
 
@@ -62,9 +60,9 @@ def _as_pair(value):
     return n.Apply("bitcast", (value,), Type.VEC2)
 
 
-def legalised(program):
+def legalised(program, features=frozenset()):
     """The program as WGSL with no optional features needs it."""
-    return Legaliser(program, target_of(WGSL)).program
+    return legaliser_for(program, dialect_for(features)).program
 
 
 def run(backend, program, operands):

@@ -111,6 +111,7 @@ def test_what_infer_prints_can_be_pasted(pack):
         (lambda: edit(FILE, 'output = "T"', 'output = "U64"'), 1),
         (lambda: edit(FILE, "types", 'python_name = "plus"\ntypes'), 1),
         (lambda: edit(FILE, "types", "ulp = 2\ntypes"), 1),
+        (lambda: edit(FILE, "types", "former_ulp = 2\ntypes"), 1),
         (lambda: edit(API, "b=1)", "b=1, c=2)"), 0),
         (lambda: edit(API, "a, b=1", "b=1, a"), 1),
         (FILE.unlink, 1),

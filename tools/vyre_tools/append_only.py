@@ -12,6 +12,7 @@ import tomli
 
 from vyre.calls.op_spec import OpSpec
 from vyre.errors import Fault, Location, VyreError
+from vyre.ir import Type
 from vyre.spec.definition import Definition
 from vyre.spec.documents.text import decode_text
 from vyre_tools import git
@@ -19,7 +20,8 @@ from vyre_tools.loader import FILE_NAME, replaced, spec_path
 from vyre_tools.loader.domains import FOLDER
 from vyre_tools.loader.model import to_spec
 
-_INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters", "variadic", "ulp")
+_INTERFACE = ("id", "version", "python_name", "signature", "types", "parameters", "variadic")
+_BOUNDS = ("ulp", "former_ulp")
 RELEASE_FILE = "RELEASE"
 """The file, next to the specs folder, whose every change marks a commit as a release."""
 CHANGELOG = "CHANGELOG.md"
@@ -193,17 +195,18 @@ def _interface(tree: _Tree, name: str) -> OpSpec:
         if (version := data.get(replaced.KEY, {}).get("version", 0)) > data.get("version", 1):
             newer = Path(Path(name).parts[0], spec_path(data["id"], version))
             return replaced.replaced_version(data, _interface(tree, newer.as_posix()))
-        return to_spec({k: v for k, v in data.items() if k in _INTERFACE}, {}, {})
+        return to_spec({k: v for k, v in data.items() if k in (*_INTERFACE, *_BOUNDS)}, {}, {})
     except (ValueError, LookupError, TypeError, AttributeError):
         raise VyreError(f"{name} is not a valid spec", "run `vyre generate` to see why") from None
 
 
 def _changes(old: Definition, new: Definition) -> Iterator[str]:
     """Yields each incompatible change. Only types, choices and optional parameters may be added."""
+    new = _with_first_types(new, old)
     for key in ("id", "version", "python_name", "required_inputs", "variadic"):
         if getattr(old, key) != getattr(new, key):
             yield f"{key.removeprefix('required_')} of {old.key} has changed"
-    if (new.ulp or 0) > (old.ulp or 0):
+    if (new.ulp or 0) > (old.ulp or 0) or (new.former_ulp or 0) > (old.ulp or old.former_ulp or 0):
         yield f"the error bound of {old.key} has grown"
     if old.offsets and old.offsets != new.offsets:
         yield f"the offsets of {old.key} have changed"
@@ -215,6 +218,8 @@ def _changes(old: Definition, new: Definition) -> Iterator[str]:
             yield f"the types of {name} in {old.key} no longer start with {', '.join(types)}"
     for k, before in enumerate(old.parameters):
         after = new.parameters[k] if k < len(new.parameters) else None
+        if after and (before.type, after.type) == (Type.F32, Type.F64):
+            after = replace(after, type=before.type)
         if (
             not after
             or replace(after, choices=before.choices) != before
@@ -224,6 +229,16 @@ def _changes(old: Definition, new: Definition) -> Iterator[str]:
     for added in new.parameters[len(old.parameters) :]:
         if added.default is None:
             yield f"the new parameter {added.name} of {old.key} has no default"
+
+
+def _with_first_types(new: Definition, old: Definition) -> Definition:
+    """Returns an op with each type variable that is new as its first type, which a port had."""
+    added = {name: types[0] for name, types in new.types.items() if name not in old.types}
+    inputs, outputs = (
+        tuple(replace(port, type=added.get(port.type, port.type)) for port in ports)
+        for ports in (new.inputs, new.outputs)
+    )
+    return replace(new, inputs=inputs, outputs=outputs)
 
 
 def _results(op: Definition) -> list[object]:

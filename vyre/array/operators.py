@@ -20,7 +20,7 @@ _LOGIC = {"add": "or", "mul": "and"}
 _AS_SMALL_INTEGERS = ("floor_div", "mod", "pow", "shl", "shr")
 """The operators for which NumPy takes booleans as int8."""
 _EXACT_POWERS = {2: "square", 0.5: "sqrt", -1: "inverse"}
-"""The exponents for which a power of F64 is another op, as it is in NumPy."""
+"""The exponents for which a power of floats is another op, as it is in NumPy."""
 
 
 def operate(name: str, *operands: object) -> Any:
@@ -42,8 +42,8 @@ def operate(name: str, *operands: object) -> Any:
         return _compare(name, arguments, type)
     if type is Type.BOOL and (result := _on_booleans(name, arguments)) is not None:
         return result
-    if name == "pow" and type is Type.F64:
-        return _power_of_doubles(*arguments)
+    if name == "pow" and type.floating and (result := _simple_power(type, *arguments)) is not None:
+        return result
     if name == "matmul" and type in NARROW:
         # The low bits of a sum of products depend only on the low bits of its factors.
         words = call_tensor_op(name, *(_converted(each, type.word) for each in arguments))
@@ -69,7 +69,7 @@ def _are_ready(name: str, operands: Sequence[object]) -> bool:
     if isinstance(other, Resident):
         return other._declared.type is own
     if own.floating:
-        return type(other) in (int, float)
+        return type(other) in (int, float) and name != "pow"
     return type(other) is int and own.min <= other <= own.max
 
 
@@ -100,14 +100,14 @@ def _converted(argument: Argument, type: Type) -> Any:
     return array.item() if _is_scalar(argument) and type not in NARROW_FLOATS else array
 
 
-def _power_of_doubles(base: Argument, exponent: Argument) -> Any:
+def _simple_power(type: Type, base: Argument, exponent: Argument) -> Any:
+    """Returns None unless the exponent is one number for which another op is quicker."""
     if isinstance(exponent, Resident):
-        exponent._defer_to_host()
-    elif not exponent.array.ndim and (number := exponent.array.item()) in (*_EXACT_POWERS, 1):
-        operands = [_converted(base, Type.F64), *[1] * (number == 1)]
-        return call_tensor_op(_EXACT_POWERS.get(number, "mul"), *operands)
-    problem = "the operator pow does not take float64, unless the exponent is 2, 1, 0.5 or -1"
-    raise VyreError(problem, 'convert the operands with astype("float32")')
+        if not exponent.ndim:
+            exponent._defer_to_host()
+    elif not exponent.array.ndim and (number := exponent.array.item()) in _EXACT_POWERS:
+        return call_tensor_op(_EXACT_POWERS[number], _converted(base, type))
+    return None
 
 
 def _on_booleans(name: str, arguments: Sequence[Argument]) -> Any:

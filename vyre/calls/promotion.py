@@ -10,7 +10,7 @@ from functools import lru_cache
 from vyre.calls.host_values import HostValue, natural_type
 from vyre.calls.resident import Resident
 from vyre.errors import VyreError
-from vyre.frontend.programs import refusal
+from vyre.frontend.settings import refusal
 from vyre.ir import Type
 from vyre.ir.types import NARROW_FLOATS, promote, promotions
 from vyre.plan.graph import Settings

@@ -1,5 +1,6 @@
-"""Upper bounds of U32 expressions, which show where a guard is needless."""
+"""Upper bounds and factors of U32 expressions, which show where a guard is needless."""
 
+import math
 from collections.abc import Mapping
 
 from vyre.ir import nodes as n
@@ -45,6 +46,20 @@ def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
         case "shl", n.Literal(count):
             return min(bounds[0] << (count & 31), _ANY)
     return _ANY
+
+
+def grain(buffer: n.Buffer) -> int:
+    """The widest load, in bytes, that surely cannot straddle the end of a buffer."""
+    return math.gcd(buffer.type.size * (_factor(buffer.length) if buffer.length else 1), 16)
+
+
+def _factor(length: n.Expr) -> int:
+    match length:
+        case n.Literal(value):
+            return value
+        case n.Apply("mul", operands):
+            return math.prod(map(_factor, operands))
+    return 1
 
 
 def _is_nonzero(expr: n.Expr) -> bool:

@@ -48,6 +48,8 @@ class Dialect:
     literal: Callable[[n.Literal], str]
     escape: Callable[[str], str]
     """Keeps a spec's name clear of the target's own."""
+    hardware: frozenset[Type] = frozenset()
+    """The floats whose routines may start with the device's fused multiply-add."""
 
     def identifier(self, names: Names, wanted: str) -> str:
         """A free name that is valid in the target."""

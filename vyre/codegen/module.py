@@ -12,7 +12,9 @@ from vyre.frontend.arithmetic import routine
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names, stem_of
 from vyre.ir.passes.legalise import Legaliser, Target
+from vyre.ir.passes.nans import with_canonical_nans
 from vyre.ir.passes.optimiser import optimise
+from vyre.ir.passes.speculation import speculate
 from vyre.ir.tree import ACCESSES, Node, walk
 from vyre.ir.types import Type
 
@@ -39,9 +41,11 @@ class Uniforms:
         return self.packer.pack(*[values.get(each.name, 0) for each in self.params])
 
 
-def target_of(dialect: Dialect) -> Target:
+def legaliser_for(program: n.Program, dialect: Dialect) -> Legaliser:
     """A target has the operators that its dialect can spell, and gets routines for the rest."""
-    return Target(lambda expr: dialect.spelling(expr) is not None, routine)
+    routines = partial(routine, hardware=dialect.hardware)
+    target = Target(lambda expr: dialect.spelling(expr) is not None, routines)
+    return Legaliser(speculate(program) if Type.F32 in dialect.hardware else program, target)
 
 
 class Module:
@@ -49,8 +53,8 @@ class Module:
 
     def __init__(self, program: n.Program, dialect: Dialect, fields: tuple[str, ...] = ()) -> None:
         """`fields` are those that the target's frame puts before the uniforms."""
-        self.legaliser = Legaliser(optimise(program), target_of(dialect))
-        self.program, self.dialect = self.legaliser.program, dialect
+        self.legaliser = legaliser_for(optimise(program), dialect)
+        self.program, self.dialect = with_canonical_nans(self.legaliser.program), dialect
         self.globals: dict[object, str] = {}
         self.functions: dict[str, str] = {}
         self._fields: dict[n.Param, str] = {}

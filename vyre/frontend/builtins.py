@@ -14,6 +14,7 @@ from vyre.frontend.values import (
     Value,
     as_memory,
     as_type,
+    common_type,
     constant,
     convert,
     describe,
@@ -26,7 +27,7 @@ from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY
 from vyre.ir.floats import APPROXIMATE
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import UNSIGNED, VALUES, WORDS, Type
+from vyre.ir.types import NARROW_FLOATS, UNSIGNED, VALUES, WORDS, Type
 from vyre.spec.source import KernelError
 
 if TYPE_CHECKING:
@@ -58,13 +59,15 @@ def _block_size(count: int) -> int:
     return count
 
 
-def _operator(op: str, _: Expressions, *values: Value) -> Value:
+def _operator(op: str, frame: Expressions, *values: Value) -> Value:
     if op in ("min", "max") and len(values) > 1:
         if all(isinstance(value, int) for value in values):
             return (min if op == "min" else max)(constant(value, op) for value in values)
         return reduce(partial(operate, op), values)
     if len(values) != (arity := operators.OPERATORS[op].arity):
         raise KernelError("bad-call", f"{op}() got {len(values)} arguments", f"pass {arity}")
+    if op == "fma" and common_type(values) in NARROW_FLOATS:
+        return frame.call_helper(frame.unit.prelude["narrow_fma"], values)
     return operate(op, *values)
 
 
@@ -73,6 +76,16 @@ def _approximate(op: str, frame: Expressions, *values: Value) -> Value:
         fix = "declare `ulp` in the spec, or use the strict operator"
         raise KernelError("no-error-bound", f"{op} differs from one device to another", fix)
     return _operator(op, frame, *values)
+
+
+@_builtin(ANYWHERE)
+def _hardware_fma(frame: Expressions, a: Value, b: Value, c: Value) -> Value:
+    result = operate("hardware_fma", a, b, c)
+    feature = "f64" if result.type is Type.F64 else "fma"
+    if feature not in frame.unit.features and frame.unit.definition.ulp is None:
+        fix = f'use it in a variant that requires "{feature}", or use fma()'
+        raise KernelError("bad-call", "hardware_fma is right only on some devices", fix)
+    return result
 
 
 @_builtin(ANYWHERE)

@@ -18,7 +18,7 @@ from vyre.ir import exact
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
-from vyre.ir.types import INTEGERS, NARROW_FLOATS, REALS, VECTORS, Type
+from vyre.ir.types import FLOATS, INTEGERS, NARROW_FLOATS, VECTORS, Type
 from vyre.spec import layouts
 from vyre.spec.definition import MAX_CONSTANT_BITS, MORE, Definition
 from vyre.spec.source import OPERATOR_NAMES, KernelError
@@ -218,9 +218,9 @@ class Expressions(ABC):
     def binary(self, op: ast.operator | ast.cmpop, left: Value, right: Value) -> Value:
         """`left op right`."""
         if isinstance(op, ast.Div):
-            if v.common_type([left, right]) not in REALS:
+            if v.common_type([left, right]) not in FLOATS:
                 fix = "use // to floor or div() to truncate; or write 1.0 / 3, or F32(a) / 3"
-                raise v.mismatch("only " + " and ".join(REALS) + " have /", fix)
+                raise v.mismatch("only floats have /", fix)
             return v.operate("div", left, right)
         if type(op) not in OPERATOR_NAMES:
             problem = f"kernels have no {'**' if isinstance(op, ast.Pow) else '@'} operator"
@@ -230,6 +230,8 @@ class Expressions(ABC):
             return (left is right) == (name == "eq")
         if isinstance(left, int) and isinstance(right, int):
             return _exactly(name, left, right)
+        if name in ("div", "mod") and (narrow := v.common_type([left, right])) in NARROW_FLOATS:
+            return v.by_way_of_f32(partial(self.binary, op), [left, right], narrow)
         result = v.operate(name, left, right)
         if name in ("div", "mod") and (result.type.signed or result.type.floating):
             operands = [v.typed(side, result.type) for side in (left, right)]

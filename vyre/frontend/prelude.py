@@ -1,6 +1,6 @@
 """The part of the kernel language that is written in the language.
 
-The annotation `Float` stands for F64 in a call that passes one, and otherwise for F32.
+The annotation `Float` stands for the type of the floats that a call passes.
 """
 
 PRELUDE = """
@@ -20,7 +20,7 @@ def floor_mod(a, b):
     return rest + b if rest != 0 and (rest ^ b) < 0 else rest
 
 def abs(a):
-    if type_of(a) in (F32, F64):
+    if type_of(a).floating:
         return copysign(a, 0.0)
     return -a if type_of(a).signed and a < 0 else a
 
@@ -51,6 +51,16 @@ def to_odd_f32(a: F64):
     truncated = bitcast(near, U32) - U32(abs(F64(near)) > abs(a))
     return bitcast(truncated | U32(F64(near) != a), F32)
 
+def narrow_fma(a: Float, b: Float, c: Float):
+    # The product is exact. An inexact sum is made odd, so that only the cast rounds it.
+    product, addend = F64(a) * F64(b), F64(c)
+    total = product + addend
+    late = total - product
+    lost = (product - (total - late)) + (addend - late)
+    inexact = abs(lost) > 0
+    truncated = bitcast(total, U64) - U64(inexact and (lost < 0) != (total < 0))
+    return type_of(a)(bitcast(truncated | U64(inexact), F64))
+
 def to_bf16(a):
     # An integer keeps 24 bits and marks what it lost in the last, so that only BF16 rounds it.
     size = type_of(a).unsigned(abs(a))
@@ -60,9 +70,14 @@ def to_bf16(a):
 
 def order_key(a):
     if type_of(a).floating:
-        Word, Signed = (U64, I64) if type_of(a) == F64 else (U32, I32)
+        Word = type_of(a).unsigned
+        Signed = I64 if Word == U64 else I32 if Word == U32 else I16
         return bitcast(a, Word) ^ (Word(bitcast(a, Signed) >> Word.bits - 1) | 1 << Word.bits - 1)
     return type_of(a).unsigned(a - type_of(a).min)
+
+def from_order_key(key, Float):
+    sign = 1 << Float.bits - 1
+    return bitcast(key ^ sign if key >= sign else ~key, Float)
 
 def rotl(a, count):
     word, last = type_of(a).unsigned(a), type_of(a).bits - 1

@@ -1,14 +1,14 @@
 """From an op's definition to its program: buffers, passes and the ops that it runs."""
 
 import ast
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from vyre.errors import Location, Rejected, VyreError, suggest
+from vyre.errors import Location, VyreError
 from vyre.frontend import values as v
-from vyre.frontend.chains import Link, chain_of
-from vyre.frontend.statements import Frame, evaluate, op_function, port_type, settle
+from vyre.frontend.chains import Link, chain_of, stage_of
+from vyre.frontend.settings import best_variant, output_types, refusal, variants_for
+from vyre.frontend.statements import Frame, evaluate, holds, op_function, port_type, settle
 from vyre.frontend.unit import Linker, Unit
 from vyre.frontend.values import Memory, Value
 from vyre.ir import nodes as n
@@ -35,11 +35,13 @@ def build(
     return linker.finish(steps)
 
 
-def check(op: d.Definition, settings: Mapping[str, d.Setting]) -> None:
+def check(
+    op: d.Definition, settings: Mapping[str, d.Setting], variant: d.Variant | None = None
+) -> None:
     """Raises the faults of an elementwise kernel, at a fraction of the cost of `build`."""
     linker = Linker(op.key)
     with linker.recovering(Location("kernel")):
-        op_function(linker, op, settings)
+        op_function(linker, op, settings, variant)
     linker.finish(())
 
 
@@ -62,70 +64,6 @@ def link(
         if each.kind == "value":
             ports[each.name] = linker.parameter(each.name, Type(str(each.type)), reserved=True)
     return _Op(linker, op, settings, variant, group_size).steps(ports, outermost=True)
-
-
-def output_types(op: d.Definition, settings: Mapping[str, d.Setting]) -> tuple[Type, ...]:
-    """The type of each result of a call, without compiling the kernel."""
-    with _alone(op, settings, "outputs.0.type") as unit:
-        return tuple(
-            port_type(unit, port.type, f"outputs.{op.outputs.index(port)}.type")
-            for port in op.outputs_for(settings)
-        )
-
-
-def refusal(op: d.Definition, settings: Mapping[str, d.Setting]) -> n.Failure | None:
-    """Why an op does not have this combination of settings, if it does not."""
-    for k, each in enumerate(op.restrictions):
-        if not _holds_alone(op, settings, each.condition, f"restrictions.{k}.condition"):
-            return each.failure
-    return None
-
-
-def variants_for(op: d.Definition, settings: Mapping[str, d.Setting]) -> list[d.Variant]:
-    """The variants that an op has under these settings."""
-    return [
-        each
-        for k, each in enumerate(op.variants)
-        if not each.when or _holds_alone(op, settings, each.when, f"variants.{k}.when")
-    ]
-
-
-@contextmanager
-def _alone(op: d.Definition, settings: Mapping[str, d.Setting], path: str) -> Iterator[Unit]:
-    """A unit that is in no program, and knows only the settings and constants."""
-    linker = Linker(op.key)
-    with linker.recovering(Location(path)):
-        yield Unit(linker, op, settings)
-    if linker.faults:
-        raise Rejected(linker.faults)
-
-
-def _holds_alone(op: d.Definition, settings: Mapping[str, d.Setting], text: str, path: str) -> bool:
-    with _alone(op, settings, path) as unit:
-        return _holds(unit, text, path)
-
-
-def _holds(unit: Unit, condition: str, path: str) -> bool:
-    return bool(v.constant(evaluate(unit, condition, path), "the condition"))
-
-
-def best_variant(
-    op: d.Definition, settings: Mapping[str, d.Setting], features: Collection[str]
-) -> d.Variant | None:
-    """The first variant that needs no other features."""
-    usable = (each for each in variants_for(op, settings) if set(each.requires) <= set(features))
-    return next(usable, None)
-
-
-def find_variant(op: d.Definition, name: str | None) -> d.Variant | None:
-    """The variant of that name; None is the portable form."""
-    if name is None:
-        return None
-    variants = {variant.name: variant for variant in op.variants}
-    if name not in variants:
-        fix = suggest(name, variants) if variants else "leave it out"
-        raise VyreError(f"{op.id} has no variant {name!r}", fix)
-    return variants[name]
 
 
 class _Op:
@@ -196,11 +134,12 @@ class _Op:
         inputs = [v.as_memory(ports[port.name]) for port in self.op.inputs]
         sources = tuple(Source(memory.name, memory.type) for memory in inputs)
         count = n.Length(inputs[0].name)
+        variant = self.variant.name if self.variant else None
+        link = Link(self.op, tuple(self.settings.items()), tuple(range(len(inputs))), variant)
         if self.op.checks_elements(self.settings):
-            link = Link(self.op, tuple(self.settings.items()), tuple(range(len(inputs))))
             chain = chain_of(self.linker, [link], sources, count)
         else:
-            chain = Chain(op_function(self.linker, self.op, self.settings), sources, count)
+            chain = Chain((stage_of(self.linker, link),), sources, count)
         (port,), (type,) = self.op.outputs, output_types(self.op, self.settings)
         output = ports.get(port.name) or self.linker.buffer(
             port.name, type, n.Role.OUTPUT, chain.count, clear=False, reserved=True
@@ -304,7 +243,7 @@ class _Op:
         for k, each in enumerate(passes):
             place = f"{path}.{k}"
             with self.linker.recovering(at := self.at(place)):
-                if each.when and not _holds(self.unit, each.when, f"{place}.when"):
+                if each.when and not holds(self.unit, each.when, f"{place}.when"):
                     continue
                 match each:
                     case d.KernelPass():

@@ -2,21 +2,30 @@
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from vyre.errors import Location, VyreError
 from vyre.frontend import values as v
+from vyre.frontend.arguments import (
+    at_run_time,
+    formal_arguments,
+    map_run_time,
+    passed,
+    rows_of,
+    spliced,
+)
 from vyre.frontend.expressions import Expressions, Local
 from vyre.frontend.unit import Linker, Unit
 from vyre.frontend.values import AlreadyReported, Value
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY
+from vyre.ir.passes.blockwise import in_a_loop
 from vyre.ir.types import INTEGERS, Type
 from vyre.ir.validator import MAX_CALL_DEPTH, always_returns
 from vyre.spec import source
-from vyre.spec.definition import Definition, Setting
+from vyre.spec.definition import Definition, Setting, Variant
 from vyre.spec.source import KernelError
 
 _ADVICE = {
@@ -58,7 +67,7 @@ class Frame(Expressions):
         """Calls the instance of a helper for these types and compile-time arguments."""
         linker = self.unit.linker
         args = _annotated(helper, args)
-        key = (helper, _map_run_time(tuple(args), lambda expr: n.Var("", expr.type)))
+        key = (helper, map_run_time(tuple(args), lambda expr: n.Var("", expr.type)))
         if key not in linker.instances:
             frame = Frame(helper.unit, helper.origin)
             frame.is_helper = True
@@ -66,14 +75,17 @@ class Frame(Expressions):
             function = frame.compile(helper, args)
             if frame.compile_time_result is not None:
                 # The IR has no tuples, so the body of a function that returns one goes in here.
-                self.code.statements += _spliced(function, args)
+                self.code.statements += spliced(function, args)
                 return frame.compile_time_result
             linker.instances[key] = replace(function, name=linker.names.fresh(function.name))
             linker.functions.append(linker.instances[key])
-        return self._invoke(linker.instances[key], _passed(args))
+        return self._invoke(linker.instances[key], passed(args))
 
     def call_op(self, op: Definition, args: Sequence[Value], settings: dict[str, Value]) -> Value:
-        """Calls an elementwise op, whose type variables follow from the arguments."""
+        """Calls an elementwise op, whose type variables follow from the arguments.
+
+        If any of those is a tuple, it is called for each item, and gives a tuple.
+        """
         if not op.elementwise:
             raise KernelError("bad-call", f"{op.id} is not elementwise", "run it as a pass")
         if len(args) != len(op.inputs):
@@ -83,7 +95,8 @@ class Frame(Expressions):
             name: value if isinstance(value, Type) else v.constant(value, name)
             for name, value in settings.items()
         }
-        for port, arg in zip(op.inputs, args, strict=True):
+        rows = rows_of(args)
+        for port, arg in zip(op.inputs, rows[0], strict=True):
             if port.type in op.types and isinstance(arg, n.Expr):
                 given.setdefault(port.type, arg.type)
         if op.checks_elements(given := settle(op, given)):
@@ -91,8 +104,17 @@ class Frame(Expressions):
             raise KernelError("bad-call", problem, "run it as a pass")
         function = op_function(self.unit.linker, op, given)
         self.unit.use(op, [function.result])
-        typed = [v.typed(arg, var.type) for arg, var in zip(args, function.args, strict=True)]
-        return self._invoke(function, typed)
+        typed = [tuple(map(v.typed, row, (var.type for var in function.args))) for row in rows]
+        results: Sequence[Value]
+        unit = Unit(self.unit.linker, op, given)
+        if variants := variants_in(unit):
+            usable = (each for each in variants if {*each.requires} <= {*self.unit.features})
+            variant = next(usable, None)
+            estimate = op_function(self.unit.linker, op, given, variant) if variant else None
+            results = in_a_loop(self.code, function, estimate, typed)
+        else:
+            results = [self.settled(self._invoke(function, row)) for row in typed]
+        return tuple(results) if any(isinstance(arg, tuple) for arg in args) else results[0]
 
     def _invoke(self, function: n.Function, args: Sequence[n.Expr]) -> Value:
         call = n.Call(function.name, tuple(args), function.result)
@@ -112,7 +134,7 @@ class Frame(Expressions):
         if tree.returns and self.result is None:
             self.result = v.as_type(self.value(tree.returns)).loaded
         self.assignments.update(_assigned_names(tree))
-        for arg, value in zip(_arguments(tree, len(args)), args, strict=True):
+        for arg, value in zip(formal_arguments(tree, len(args)), args, strict=True):
             self._bind_argument(arg.arg, value)
         faults = len(linker.faults)
         linker.callers.append(tree)
@@ -132,14 +154,14 @@ class Frame(Expressions):
         """The body of a pass that runs a helper."""
         self.result = Type.VOID
         args = _annotated(helper, args)
-        return _spliced(self.compile(helper, args), args)
+        return spliced(self.compile(helper, args), args)
 
     def _bind_argument(self, name: str, value: Value) -> None:
         def formal(expr: n.Expr) -> n.Var:
             self.args.append(n.Var(self.code.names.fresh(name), expr.type))
             return self.args[-1]
 
-        value = _map_run_time(value, formal)
+        value = map_run_time(value, formal)
         if self.assignments[name] and isinstance(value, int | n.Expr):
             self.locals[name] = Local(self.code.let(name, v.typed(value)), assignable=True)
         else:
@@ -229,7 +251,7 @@ class Frame(Expressions):
 
     def _snapshot(self, value: Value, name: str) -> Value:
         """A value that later assignments cannot change."""
-        return _map_run_time(value, lambda expr: self.code.let(name, expr))
+        return map_run_time(value, lambda expr: self.code.let(name, expr))
 
     def _assign(self, target: ast.expr, value: Value) -> None:
         match target:
@@ -270,17 +292,18 @@ class Frame(Expressions):
             raise KernelError("shadowing", problem, "use another name")
         elif value is None:
             raise v.mismatch("the function returns nothing", "call it without assigning")
-        elif changes or _at_run_time(value):
+        elif changes or at_run_time(value):
             self.locals[name] = Local(self.code.let(name, v.typed(value)), assignable=True)
         else:
             self.locals[name] = Local(self._snapshot(value, name))
 
     def _range_or_unroll(self, items: ast.expr) -> ast.expr:
-        """`unroll(n, up_to=m)` is `unroll(n)` if n is at most m, and else `range(n)`."""
+        """`unroll(n, up_to=m)` is `unroll(n)` for a constant of at most m, and else `range(n)`."""
         match items:
             case ast.Call(ast.Name("unroll"), [count], [ast.keyword("up_to", limit)]):
-                trips, most = (v.constant(x, "unroll's bound") for x in self.values([count, limit]))
-                function = ast.Name("unroll" if trips <= most else "range")
+                trips, most = self.value(count), v.constant(self.value(limit), "unroll's bound")
+                is_short = not at_run_time(trips) and v.constant(trips, "unroll's stop") <= most
+                function = ast.Name("unroll" if is_short else "range")
                 return ast.copy_location(ast.Call(function, [count], []), items)
         return items
 
@@ -303,7 +326,7 @@ class Frame(Expressions):
         self.breakable = breakable
 
     def _return(self, value: Value) -> None:
-        scalar = value is None or _at_run_time(value)
+        scalar = value is None or at_run_time(value)
         if self.is_helper and not scalar and not self.branches and self.result is None:
             self.compile_time_result = self._snapshot(value, TEMPORARY)
         elif value is None and self.result in (None, Type.VOID):
@@ -339,56 +362,14 @@ def _assigned_names(tree: ast.FunctionDef) -> list[str]:
     return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
 
-def _at_run_time(value: Value) -> bool:
-    return isinstance(value, n.Expr) and not isinstance(value, n.Literal)
-
-
-def _leaves(value: Value) -> list[Value]:
-    if isinstance(value, tuple):
-        return [leaf for item in value for leaf in _leaves(item)]
-    return [value]
-
-
-def _passed(args: Sequence[Value]) -> list[n.Expr]:
-    return [v.typed(leaf) for leaf in _leaves(tuple(args)) if _at_run_time(leaf)]
-
-
-def _spliced(function: n.Function, args: Sequence[Value]) -> n.Block:
-    pairs = zip(function.args, _passed(args), strict=True)
-    return (*(n.Let(arg.name, value, at=function.at) for arg, value in pairs), *function.body)
-
-
-def _map_run_time(value: Value, change: Callable[[n.Expr], n.Expr]) -> Value:
-    if isinstance(value, tuple):
-        return tuple(_map_run_time(item, change) for item in value)
-    if isinstance(value, bool):
-        # As keys of a cache, True and 1 would be one.
-        return v.typed(value)
-    return change(v.typed(value)) if _at_run_time(value) else value
-
-
-def _arguments(tree: ast.FunctionDef, count: int) -> list[ast.arg]:
-    args = tree.args
-    extras = args.posonlyargs, args.kwonlyargs, args.defaults, args.vararg, args.kwarg
-    if any(extras) or tree.decorator_list:
-        problem = f"{tree.name} has a decorator, a default or a special argument"
-        raise KernelError("syntax", problem, "give it plain arguments only")
-    if len({arg.arg for arg in args.args}) < len(args.args):
-        raise KernelError("repeated-name", f"{tree.name} repeats an argument", "rename one")
-    if len(args.args) != count:
-        problem = f"{tree.name} takes {len(args.args)} arguments and gets {count}"
-        raise KernelError("bad-call", problem, "make the two agree")
-    return args.args
-
-
 def _annotated(helper: v.Helper, args: Sequence[Value]) -> list[Value]:
     """The arguments, with the types that the helper's annotations ask for."""
     scope = Frame(helper.unit, helper.origin)
     if helper.origin is None:
-        scope.locals["Float"] = Local(Type.F64 if any(map(v.is_double, args)) else Type.F32)
+        scope.locals["Float"] = Local(v.float_type(args))
     return [
         v.typed(value, v.as_type(scope.value(arg.annotation)).loaded) if arg.annotation else value
-        for arg, value in zip(_arguments(helper.tree, len(args)), args, strict=True)
+        for arg, value in zip(formal_arguments(helper.tree, len(args)), args, strict=True)
     ]
 
 
@@ -404,6 +385,28 @@ def port_type(unit: Unit, text: str, origin: str) -> Type:
         return v.as_type(evaluate(unit, text, origin))
 
 
+def variants_in(unit: Unit) -> list[Variant]:
+    """The variants of a unit's op. An estimate declines with a NaN, so only floats have one."""
+    op = unit.definition
+    if (
+        op.variants
+        and op.elementwise
+        and not port_type(unit, op.outputs[0].type, "outputs.0.type").floating
+    ):
+        return []
+    return [
+        x
+        for k, x in enumerate(op.variants)
+        if not x.when or holds(unit, x.when, f"variants.{k}.when")
+    ]
+
+
+def holds(unit: Unit, condition: str, path: str) -> bool:
+    """Whether a compile-time condition is true."""
+    with v.placing(Location(unit.prefix + path)):
+        return bool(v.constant(evaluate(unit, condition, path), "the condition"))
+
+
 def settle(op: Definition, given: Mapping[str, Setting]) -> dict[str, Setting]:
     """The settings with which one op uses another."""
     try:
@@ -412,14 +415,16 @@ def settle(op: Definition, given: Mapping[str, Setting]) -> dict[str, Setting]:
         raise v.mismatch(error.problem, error.fix) from None
 
 
-def op_function(linker: Linker, op: Definition, settings: Mapping[str, Setting]) -> n.Function:
-    """The kernel of an elementwise op, as a function of the program."""
-    key = (op, tuple(sorted(settings.items())))
+def op_function(
+    linker: Linker, op: Definition, settings: Mapping[str, Setting], variant: Variant | None = None
+) -> n.Function:
+    """The kernel of an elementwise op, or a variant's estimate of it, as a function."""
+    key = (op, tuple(sorted(settings.items())), variant and variant.name)
     if key in linker.instances:
         return linker.instances[key]
     if op in linker.callers:
         raise KernelError("call-depth", f"{op.id} depends on itself", "break the cycle")
-    unit = Unit(linker, op, settings)
+    unit = Unit(linker, op, settings, variant)
     unit.read_helpers()
     if op.kernel:
         unit.read(op.kernel, "kernel")
@@ -429,8 +434,10 @@ def op_function(linker: Linker, op: Definition, settings: Mapping[str, Setting])
     if unit.entry is None:
         problem, fix = "the kernel computes nothing", "end it with an expression or a function"
         raise KernelError("syntax", problem, fix, Location(unit.prefix + "kernel"))
-    frame = Frame(unit, unit.entry.origin)
     output = port_type(unit, op.outputs[0].type, "outputs.0.type")
+    if variant:
+        unit.read_estimate(variant)
+    frame = Frame(unit, unit.entry.origin)
     frame.result, frame.byte_result = output.loaded, output is Type.BYTES
     args = [n.Var(port.name, op.input_type(port, settings).loaded) for port in op.inputs]
     linker.callers.append(op)
@@ -442,8 +449,8 @@ def op_function(linker: Linker, op: Definition, settings: Mapping[str, Setting])
     fast = sorted(op.intrinsic.items()) if op.kernel and output is not Type.BYTES else []
     linker.instances[key] = function = replace(
         function,
-        name=linker.names.fresh(op.path.replace(".", "_")[-100:]),
-        op=op.key,
+        name=linker.names.fresh(op.path.replace(".", "_")[-100:] + "_estimate" * bool(variant)),
+        op=None if variant else op.key,
         intrinsics=tuple(n.Intrinsic(target, spelling.strip()) for target, spelling in fast),
     )
     linker.functions.append(function)

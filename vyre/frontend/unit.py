@@ -55,7 +55,12 @@ class Linker:
         at: Location | None = None,
         reserved: bool = False,
     ) -> Memory:
-        """Adds a buffer under a free name, or under one that was kept for it."""
+        """Adds a buffer under a free name, or under one that was kept for it.
+
+        Ops that have the same table of constants share it.
+        """
+        if data and (same := next((each for each in self.buffers if each.data == data), None)):
+            return Memory(same.name, type, type)
         name = name if reserved else self.names.fresh(name)
         self.buffers.append(n.Buffer(name, type, role, length, clear, data, at=at))
         return Memory(name, type, type)
@@ -207,6 +212,8 @@ class Unit:
         self.definition = definition
         self.group_size = group_size
         self.settings = settings
+        self.features = variant.requires if variant else ()
+        """Those that every device which runs this unit has."""
         self.names: dict[str, Value | Deferred] = {}
         self.entry: Helper | None = None
         self.windowed = False
@@ -270,6 +277,13 @@ class Unit:
         for name, text in self.definition.helpers.items():
             self.read(text, f"helpers.{name}")
         self.entry = None
+
+    def read_estimate(self, variant: Variant) -> None:
+        """Adds the text of an elementwise op's variant. It may define the op's function again."""
+        path, entry = f"variants.{self.definition.variants.index(variant)}", self.entry
+        self.read(variant.kernel, f"{path}.kernel")
+        again = entry and self.names.get(entry.tree.name)
+        self.entry = again if isinstance(again, Helper) else entry
 
     def read(self, text: str, origin: str) -> None:
         """Adds the functions and assignments of a text. Its last one is the elementwise entry."""

@@ -10,6 +10,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from vyre.errors import Location
@@ -20,6 +21,9 @@ from vyre.spec.source import KernelError
 
 if TYPE_CHECKING:
     from vyre.frontend.unit import Unit
+
+_BY_WAY_OF_F32 = "add sub mul div mod sqrt min max eq ne lt le gt ge".split()
+"""F32 has over twice the digits of a narrower float, so rounding these twice changes no result."""
 
 
 @contextmanager
@@ -38,7 +42,7 @@ class AlreadyReported(Exception):
 
 @dataclass(frozen=True, slots=True)
 class FloatConstant(n.Literal):
-    """A float in a kernel's text. It is an F32, but beside an F64 it keeps all its digits."""
+    """A float in a kernel's text. It is an F32, but beside another float it takes that type."""
 
     digits: float = 0.0
 
@@ -161,7 +165,7 @@ def typed(value: Value, type: Type | None = None) -> n.Expr:
     if isinstance(value, bool):
         value = n.Literal(int(value), Type.BOOL)
     elif isinstance(value, FloatConstant):
-        own = Type.F64 if type is Type.F64 else Type.F32
+        own = type if type and type.floating else Type.F32
         value = n.Literal(own.literal(value.digits), own)
     elif isinstance(value, int):
         type = type or (Type.I32 if value < 0 else Type.U32)
@@ -190,11 +194,17 @@ def is_double(value: Value) -> bool:
     return isinstance(value, n.Expr) and value.type is Type.F64
 
 
+def float_type(values: Sequence[Value]) -> Type:
+    """The type of the first float that is no constant of the text, or else F32."""
+    exprs = (x for x in values if isinstance(x, n.Expr) and not isinstance(x, FloatConstant))
+    return next((each.type for each in exprs if each.type.floating), Type.F32)
+
+
 def common_type(values: Sequence[Value]) -> Type | None:
     """The type of the first value that has one; failing that, I32 if any number is negative."""
     for value in values:
-        if isinstance(value, FloatConstant) and any(map(is_double, values)):
-            return Type.F64
+        if isinstance(value, FloatConstant):
+            return float_type(values)
         if isinstance(value, n.Expr):
             return value.type
     return Type.I32 if any(isinstance(value, int) and value < 0 for value in values) else None
@@ -226,7 +236,7 @@ def convert(value: Value, type: Type) -> n.Expr:
         return n.Literal(type.literal(value), type)
     if isinstance(value, int) and type in SCALARS:
         return n.Literal(int(bool(value)) if type is Type.BOOL else type.wrap(value), type)
-    expr = typed(value, type if isinstance(value, FloatConstant) and type is Type.F64 else None)
+    expr = typed(value, type if isinstance(value, FloatConstant) and type.floating else None)
     if (
         expr.type is not type
         and Type.F32 not in (expr.type, type)
@@ -239,9 +249,20 @@ def convert(value: Value, type: Type) -> n.Expr:
     return operators.apply("cast", expr, to=type)
 
 
+def by_way_of_f32(function: Callable[..., Value], values: Sequence[Value], type: Type) -> n.Expr:
+    """A function of F32 applied to narrower floats. A float result is rounded to their type."""
+    result = typed(function(*(convert(typed(value, type), Type.F32) for value in values)))
+    return convert(result, type) if result.type.floating else result
+
+
 def operate(op: str, *values: Value) -> n.Expr:
     """An IR operator applied to values, with bare numbers given the type of the others."""
     type = common_type(values)
+    if type in NARROW_FLOATS and op in _BY_WAY_OF_F32:
+        return by_way_of_f32(partial(operate, op), values, type)
+    if type in NARROW_FLOATS and op == "neg":
+        bits = operators.apply("bitcast", typed(values[0]), to=Type.U32)
+        return operators.apply("bitcast", operate("xor", bits, 1 << type.bits - 1), to=type)
     if op in ("shl", "shr") and isinstance(values[1], n.Expr) and values[1].type in INTEGERS:
         type = typed(values[0], type).type
         values = (values[0], convert(values[1], type) if type in INTEGERS else values[1])

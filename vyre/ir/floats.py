@@ -1,6 +1,5 @@
 """What the IR's operators mean on floats: IEEE 754, rounding to nearest even, with one NaN."""
 
-import math
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 
 from vyre.ir.types import FLOATS, Lanes, Type, type_of
 
-_MODERATE = 2.0**400
-"""Products of doubles between this and its inverse, and their errors, stay in the normal range."""
+_FAINT = -200
+"""A term that is this many binades below another can only break a tie, as any smaller one would."""
+_SUBNORMAL_PLACES = 1074
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
@@ -52,24 +52,33 @@ def _odd_sum(a: Lanes, b: Lanes) -> Lanes:
 
 
 def _fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """Boldo and Melquiond's emulation. Doubles of extreme size are computed as fractions."""
+    """Boldo and Melquiond's emulation. Doubles are scaled so that no step leaves their range."""
     if a.itemsize < 8:
         return _odd_sum(a.astype(np.float64) * b, c.astype(np.float64)).astype(a.dtype)
     a, b, c = np.broadcast_arrays(a, b, c)
-    product, product_error = _two_product(a, b)
-    total, total_error = _two_sum(c, product)
+    (x, x_exponent), (y, y_exponent), (z, z_exponent) = map(np.frexp, (a, b, c))
+    exponent = x_exponent + y_exponent
+    scale = np.where(c == 0, exponent, np.maximum(exponent, z_exponent))
+    product, product_error = _two_product(np.ldexp(x, np.maximum(exponent - scale, _FAINT)), y)
+    total, total_error = _two_sum(np.ldexp(z, np.maximum(z_exponent - scale, _FAINT)), product)
+    scaled = total + _odd_sum(total_error, product_error)
     ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
-    result = np.where(ordinary, total + _odd_sum(total_error, product_error), total)
-    result = np.where(ordinary & ~np.isfinite(c), c, result)
-    sizes = np.abs([a, b, np.where(c == 0, 1, c)])
-    extreme = ((sizes > _MODERATE) | (sizes < 1 / _MODERATE)).any(axis=0)
-    for at in np.flatnonzero(ordinary & np.isfinite(c) & extreme):
-        exact = Fraction(a[at]) * Fraction(b[at]) + Fraction(c[at])
-        try:
-            result[at] = float(exact)
-        except OverflowError:
-            result[at] = math.inf if exact > 0 else -math.inf
+    result = np.where(ordinary, np.where(np.isfinite(c), np.ldexp(scaled, scale), c), a * b + c)
+    # Scaling to a subnormal rounds again, which is wrong only from a tie.
+    is_tie = np.abs(np.ldexp(scaled, scale + _SUBNORMAL_PLACES)) % 1 == 0.5
+    for at in np.flatnonzero(ordinary & is_tie):
+        result[at] = float(Fraction(a[at]) * Fraction(b[at]) + Fraction(c[at]))
     return result
+
+
+def _flushed(values: Lanes) -> Lanes:
+    return np.where(np.abs(values) < np.finfo(values.dtype).tiny, values * 0, values)
+
+
+@_strict
+def hardware_fma(*operands: Lanes) -> Lanes:
+    """Flushes subnormals as a device may, so that a kernel which lets one through is caught."""
+    return _flushed(_fma(*map(_flushed, operands)))
 
 
 def _neg(a: Lanes) -> Lanes:

@@ -98,6 +98,7 @@ OPERATORS = {
     "max": _numeric("max", 2, np.maximum),
     "sqrt": Operator(1, REALS, floats.STRICT["sqrt"]),
     "fma": Operator(3, REALS, floats.STRICT["fma"]),
+    "hardware_fma": Operator(3, REALS, floats.hardware_fma),
     "and": Operator(2, SCALARS, np.bitwise_and),
     "or": Operator(2, SCALARS, np.bitwise_or),
     "xor": Operator(2, SCALARS, np.bitwise_xor),
@@ -121,6 +122,9 @@ OPERATORS = {
     "approx_to_f32": _approximate("approx_to_f32", 1, source=Type.U32),
     "approx_to_u32": _approximate("approx_to_u32", 1, result=Type.U32),
 }
+
+EXACT = tuple(op for op in OPERATORS if op not in (*floats.APPROXIMATE, "hardware_fma"))
+"""The operators that give the same bits on every device, whatever their operands."""
 
 CONVERSIONS = ("cast", "bitcast")
 STRUCTURAL = (*CONVERSIONS, "select", "pack", "lane")

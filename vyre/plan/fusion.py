@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from vyre.backends.protocol import Limits
+from vyre.frontend.settings import variants_for
 from vyre.ir import Apply, Loop, Role
 from vyre.ir.operators import is_loop
 from vyre.ir.passes.chains import widest_load
@@ -61,7 +62,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
     if sum(_loops(op, settings) for op, settings in linked) > _MAX_LOOPS[root.op.behaviour]:
         return False
     computed = root.results[0] if root.op.elementwise else root.args[0].meta
-    tables = sum(_tables(op, settings) for op, settings in {*linked})
+    tables = len({table for op, settings in linked for table in _tables(op, settings)})
     fits = len(operands_of([call, *group])) + tables + written <= limits.buffers
     # Every operand is broadcast to the chain's one shape, so a smaller call would be repeated.
     return fits and call.results[0].shape == computed.shape
@@ -69,13 +70,15 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
 
 @lru_cache(4096)
 def _loops(op: Definition, settings: Settings) -> int:
+    if variants_for(op, dict(settings)):
+        return 1  # Such a kernel is copied once for a whole block.
     nodes = list(all_nodes(own_program(op, settings)))
     hidden = any(isinstance(each, Apply) and is_loop(each) for each in nodes)
     return sum(isinstance(each, Loop) for each in nodes) + hidden
 
 
-def _tables(op: Definition, settings: Settings) -> int:
-    """Returns how many constant buffers an elementwise op binds."""
+def _tables(op: Definition, settings: Settings) -> list[bytes]:
+    """Returns the constant buffers that an elementwise op binds."""
     if not (op.constants or op.dependencies):
-        return 0
-    return sum(buffer.role is Role.CONSTANT for buffer in own_program(op, settings).buffers)
+        return []
+    return [each.data for each in own_program(op, settings).buffers if each.role is Role.CONSTANT]

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from vyre.frontend import programs
 from vyre.frontend.chains import Link, chain_of
+from vyre.frontend.settings import find_variant, output_types
 from vyre.frontend.unit import Linker
 from vyre.ir import nodes as n
 from vyre.ir.passes.chains import Source, fuse_input, map_pass
@@ -29,7 +30,7 @@ def own_program(
 
 @lru_cache(_CACHED_PROGRAMS)
 def _built(op: Definition, settings: Settings, variant: str | None, size: int | None) -> n.Program:
-    return programs.build(op, dict(settings), programs.find_variant(op, variant), size)
+    return programs.build(op, dict(settings), find_variant(op, variant), size)
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | No
     """Returns one program for a chain, which writes its result or feeds it to `closing`."""
     last = links[-1]
     if len(links) == 1 and not closing and all(isinstance(form, Whole) for form in forms):
-        program = own_program(last.op, last.settings)
+        program = own_program(last.op, last.settings, last.variant)
         if last.args == tuple(range(len(forms))):
             sources = tuple(Source(buffer.name, buffer.type) for buffer in program.inputs)
             return Fused(program, sources, n.Length(sources[0].buffer))
@@ -85,11 +86,11 @@ def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | No
     count = n.Length(whole[0].buffer) if whole else linker.parameter("count", Type.U32)
     chain = chain_of(linker, links, operands, count)
     if closing:
-        variant = programs.find_variant(closing.op, closing.variant)
+        variant = find_variant(closing.op, closing.variant)
         program = linker.finish(programs.link(linker, closing.op, dict(closing.settings), variant))
         fed = [buffer.name for buffer in program.inputs if buffer.role is n.Role.INPUT][-1]
         return Fused(require_valid(fuse_input(program, fed, chain, linker.names)), operands, count)
-    (type,) = programs.output_types(last.op, dict(last.settings))
+    (type,) = output_types(last.op, dict(last.settings))
     result = linker.buffer("result", type, n.Role.OUTPUT, count, clear=False)
     step = map_pass(linker.names, chain, result.name, type, last.op.workgroup_size)
     return Fused(linker.finish((step,)), operands, count)

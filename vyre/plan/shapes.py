@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from vyre.errors import VyreError
-from vyre.frontend.programs import output_types, refusal
+from vyre.frontend.settings import output_types, refusal
 from vyre.ir import Apply, Expr, Length, Program, Type
 from vyre.ir.schedule import buffer_lengths, size
 from vyre.ir.tree import walk

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from vyre.backends.protocol import Limits
-from vyre.frontend import programs as frontend
+from vyre.frontend import settings
 from vyre.frontend.chains import Link
 from vyre.ir import Apply, Literal, Param, Program, reports
 from vyre.ir.floats import APPROXIMATE
@@ -65,7 +65,7 @@ class Step:
 
 def best_variant(call: Call, limits: Limits) -> str | None:
     """Returns the first variant of an op whose features the backend has."""
-    variant = frontend.best_variant(call.op, dict(call.settings), limits.features)
+    variant = settings.best_variant(call.op, dict(call.settings), limits.features)
     return variant.name if variant else None
 
 
@@ -101,10 +101,9 @@ def sized_step(calls: tuple[Call, ...], metas: tuple[Meta, ...], limits: Limits)
 
 def _step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits) -> Step:
     last = calls[-1]
-    variant = best_variant(last, limits)
     if last.op.elementwise or len(calls) > 1:
-        return _chain_step(calls, arrays, variant)
-    program = programs.own_program(last.op, last.settings, variant)
+        return _chain_step(calls, arrays, limits)
+    program = programs.own_program(last.op, last.settings, best_variant(last, limits))
     inputs = {b.name: arrays.index(arg) for b, arg in zip(program.inputs, last.args, strict=False)}
     window = last.op.window or Window()
     return Step(calls, program, inputs, _parameters(last, program), frozenset(window.split))
@@ -119,13 +118,16 @@ def _parameters(call: Call, program: Program) -> dict[str, int]:
     return zeros | layouts.values(call.op, call.parameters, shapes, zeros)
 
 
-def _chain_step(calls: tuple[Call, ...], arrays: Sequence[Node], variant: str | None) -> Step:
-    last = calls[-1]
+def _chain_step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits) -> Step:
+    last, variant = calls[-1], best_variant(calls[-1], limits)
     chain = calls if last.op.elementwise else calls[:-1]
     made = [Result(call) for call in chain]
     nodes = list(dict.fromkeys(arg for call in chain for arg in call.args if arg not in made))
     places = {node: place for place, node in enumerate([*nodes, *made])}
-    links = tuple(Link(c.op, c.settings, tuple(places[a] for a in c.args)) for c in chain)
+    links = tuple(
+        Link(c.op, c.settings, tuple(places[a] for a in c.args), best_variant(c, limits))
+        for c in chain
+    )
     closing = None if last.op.elementwise else programs.Closing(last.op, last.settings, variant)
     takes_literals = not is_native(last)
     fused = programs.fuse(tuple(_form(node, takes_literals) for node in nodes), links, closing)

@@ -79,6 +79,8 @@ def _evidence(op: Definition, domain: Domain, type: Type, contract: str) -> str:
     assert op.contracts
     if type.floating and "exactness" in op.contracts.provides:
         return "needless, because the op rounds only once"
+    if type.floating and "fixed_order" in op.contracts.provides:
+        return "needless, because the op keeps to one order"
     if type.floating and op.ulp:
         return f"waived, because the op declares an error of {op.ulp} ULP"
     if type.floating:

@@ -197,6 +197,11 @@ class Variant:
         return "cpu" in self.requires
 
     @property
+    def hardware(self) -> frozenset[str]:
+        """The features that it requires and without which a device would take too long over it."""
+        return frozenset(self.requires) & {"cpu", "fma", "f64"}
+
+    @property
     def only_passes_on(self) -> bool:
         """Whether it changes nothing but the variants of the ops that run as its passes."""
         return not (self.kernel or self.constants or self.passes or self.workgroup_size)
@@ -255,6 +260,7 @@ class Definition:
     contracts: Contracts | None = None
     ulp: int | None = None
     ulp_of: str | None = None
+    former_ulp: int | None = None
     equivalence_classes: tuple[str, ...] = ()
     boundary_values: tuple[float, ...] = ()
     examples: tuple[Example, ...] = ()

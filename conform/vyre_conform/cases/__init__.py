@@ -15,7 +15,7 @@ from vyre.backends.schedules import output_sizes
 from vyre.calls.calling import queue
 from vyre.calls.parameters import read_parameters
 from vyre.errors import VyreError
-from vyre.frontend.programs import output_types, refusal
+from vyre.frontend.settings import output_types, refusal
 from vyre.ir import Program, Type, measure, reports
 from vyre.ir.types import REALS, Lanes
 from vyre.plan.programs import own_program

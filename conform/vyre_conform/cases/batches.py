@@ -76,7 +76,7 @@ def expected(
         elif port.masks:
             results.append([not isinstance(each, Refused) for each in outcomes])
         else:
-            flat = b"".join(bytes(part) for part in parts)
+            flat = b"".join(np.asarray(part).tobytes() for part in parts)
             margins = (offsets[0], length - offsets[-1]) if port.like else (0, 0)
             results.append(outside * margins[0] + flat + outside * margins[1])
     return results

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre.ir import Type
 from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes

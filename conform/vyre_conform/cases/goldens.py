@@ -4,13 +4,14 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vyre.backends.reference import ReferenceBackend
 from vyre.calls.op_spec import OpSpec
 from vyre.errors import VyreError
+from vyre.frontend.settings import output_types
 from vyre.spec.definition import Definition, Setting
 from vyre.spec.documents.text import read_text
 from vyre_conform.cases import (
@@ -43,6 +44,8 @@ class Golden:
     path: Path
     case: Case
     outcome: Outcome
+    is_approximate: bool = False
+    """Whether it has floats, and was frozen before its op became exact."""
 
 
 def folder(op: Definition, library: Library) -> Path:
@@ -80,9 +83,16 @@ def _read(op: Definition, path: Path) -> list[Golden]:
             raise VyreError(f"{path} does not match its SHA-256", restore)
         if (document["id"], document["version"]) != (op.id, op.version):
             raise VyreError(f"{path} belongs to another op", restore)
-        return [_decode(op, path, entry) for entry in document["cases"]]
+        found = [_decode(op, path, entry) for entry in document["cases"]]
+        if op.former_ulp and not document.get("exact"):
+            return [replace(x, is_approximate=_gives_floats(op, x.case)) for x in found]
+        return found
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise VyreError(f"{path} is damaged: {error!r:.120}", restore) from None
+
+
+def _gives_floats(op: Definition, case: Case) -> bool:
+    return any(type.floating for type in output_types(op, case.settings))
 
 
 def _decode(op: Definition, path: Path, entry: Mapping[str, Any]) -> Golden:
@@ -112,8 +122,8 @@ def _encode(case: Case, outcome: Outcome) -> dict[str, Any]:
 
 
 def uncovered(op: Definition, goldens: Iterable[Golden]) -> list[dict[str, Setting]]:
-    """Returns the combinations of settings that have no golden."""
-    covered = {frozenset(golden.case.settings.items()) for golden in goldens}
+    """Returns the combinations of settings that have no golden, or only approximate ones."""
+    covered = {frozenset(x.case.settings.items()) for x in goldens if not x.is_approximate}
     everywhere = specialisations(op, exhaustive=True)
     return [each for each in everywhere if frozenset(each.items()) not in covered]
 
@@ -164,6 +174,7 @@ def _files(
     for start in range(0, len(entries), _CASES_PER_FILE):
         held = entries[start : start + _CASES_PER_FILE]
         head: dict[str, Any] = {"format": FORMAT, "id": op.id, "version": op.version}
+        head |= {"exact": True} if op.former_ulp else {}
         head["sha256"] = digest(head | {"cases": held})
         lines = ",\n".join(map(json.dumps, held))
         path = place / f"{name}.json"

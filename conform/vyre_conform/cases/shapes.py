@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from vyre.ir.types import Lanes
 from vyre.spec.formula_functions import Shape
 from vyre_conform.cases.witnesses import seeded
+from vyre_conform.floats import is_float
 
 __all__ = ["Calls", "Generator", "Shape"]
 
@@ -53,6 +54,12 @@ def reductions(size: int, rng: Generator) -> Calls:
         yield from (([(2, extent)], {"axis": 1}) for extent in (16, 65))
 
 
+def corrected_reductions(size: int, rng: Generator) -> Calls:
+    """Yields the calls of `reductions`, with corrections to a variance's divisor."""
+    for k, (shapes, given) in enumerate(reductions(size, rng)):
+        yield shapes, given | {"correction": (0.0, 1.0, 2.5)[(size + k) % 3]}
+
+
 def filled_reductions(size: int, rng: Generator) -> Calls:
     """Yields the calls of `reductions`, for an op that cannot reduce an empty axis."""
     yield from reductions(size, rng) if size else [([(0, 3)], {"axis": 1})]
@@ -76,12 +83,14 @@ def by_line(
 
 
 def lines(size: int, rng: Generator) -> Calls:
-    """Yields calls along a random axis, and along rows whose length is a multiple of four."""
-    shape, width = shape_of(size, rng, 3), 4 * int(rng.integers(1, min(size, 4096) // 4 + 2))
+    """Yields calls along a random axis, and along rows whose length is a multiple of eight."""
+    shape, width = shape_of(size, rng, 3), 8 * int(rng.integers(1, min(size, 4096) // 8 + 2))
     yield [shape], {"axis": axis_of(shape, rng)}
     yield [(-(-size // width), width)], {}
+    if size == 3:
+        yield from (([(3, each)], {}) for each in (1016, 1032, 4096))
     if size == 1:
-        yield from (([(3, each)], {}) for each in (1020, 4096))
+        yield [(2, 72)], {}
         yield from (([(each, 2)], {"axis": 0}) for each in (9, 16))
 
 
@@ -112,7 +121,7 @@ def first_outside(index: Lanes, extent: int) -> int | None:
 def moderate(x: Lanes) -> Lanes:
     """Replaces floats with ones of similar magnitude, so that each of them affects a sum."""
     rng = seeded(x)
-    return np.asarray(rng.normal(rng.normal(), 3, x.shape)) if x.dtype.kind == "f" else x
+    return np.asarray(rng.normal(rng.normal(), 3, x.shape)) if is_float(x.dtype) else x
 
 
 def peaked(x: Lanes) -> Lanes:
@@ -137,7 +146,7 @@ def products(size: int, rng: Generator) -> Calls:
 
 def divisible(x: Lanes) -> Lanes:
     """Replaces integers with ones that share a prime power within each 64 x 64 tile."""
-    if x.dtype.kind == "f" or x.ndim < 2:
+    if is_float(x.dtype) or x.ndim < 2:
         return moderate(x)
     rng = seeded(x)
     factors = rng.choice(_FACTORS, (*x.shape[:-2], *(-(-e // 64) for e in x.shape[-2:])))

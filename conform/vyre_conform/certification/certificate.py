@@ -12,7 +12,7 @@ import jsonschema
 import vyre
 from vyre.codegen.templates import environment
 from vyre.errors import VyreError
-from vyre.frontend.programs import variants_for
+from vyre.frontend.settings import variants_for
 from vyre.resources import SPECS
 from vyre.spec.contracts import arithmetic_of
 from vyre.spec.documents.text import escaped, read_text

@@ -18,7 +18,7 @@ from vyre import ir
 from vyre.backends.reference import ReferenceBackend
 from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.errors import NotCompiled
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre_conform.cases import Case, dispatch, witnesses
 from vyre_conform.cases.comparison import error
 from vyre_conform.certification import certificate

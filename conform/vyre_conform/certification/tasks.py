@@ -11,7 +11,7 @@ import vyre
 from vyre import cluster
 from vyre.backends import selection
 from vyre.errors import NotCompiled, Unsupported
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre.spec.definition import Law, Setting
 from vyre_conform.cases import Case, input_types, specialisations, types_name
 from vyre_conform.certification import certificate

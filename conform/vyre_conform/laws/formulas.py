@@ -9,7 +9,7 @@ import numpy as np
 
 from vyre.calls.calling import call
 from vyre.errors import VyreError
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre.ir import Type, measure
 from vyre.ir.floats import is_float
 from vyre.ir.types import Lanes

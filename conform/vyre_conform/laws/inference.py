@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import vyre
 from vyre.errors import Rejected, VyreError
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Definition, Law, Setting
 from vyre_conform.cases import input_types

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from vyre.frontend.programs import output_types
+from vyre.frontend.settings import output_types
 from vyre.ir import Program, Type
 from vyre.spec.definition import Definition, Law, Setting
 from vyre_conform.cases import domains, input_types, program_of

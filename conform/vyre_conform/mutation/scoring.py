@@ -18,6 +18,7 @@ from vyre.backends.reference import ReferenceBackend
 from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.cache import remembered, source_digest
 from vyre.errors import Location
+from vyre.frontend.settings import variants_for
 from vyre.ir.reports import meaningful
 from vyre.spec.contracts import domain_of
 from vyre.spec.definition import BATCHED, MORE
@@ -28,6 +29,8 @@ from vyre_conform.subject import Subject
 
 _SAMPLE = 40
 """The mutants that an op with passes gets for each of its settings. An elementwise op gets all."""
+_SAMPLE_OF_A_FUNCTION = 8
+"""Those of each form of an elementwise op with an estimate, which has thousands in each type."""
 
 _CORES_TO_SHARE = 4
 """With fewer cores than this, mutants run in this process."""
@@ -67,7 +70,8 @@ def mutate(subject: Subject) -> Score:
     def run() -> bytes:
         score = Score()
         for program, cases in forms:
-            _run(subject, program, cases, sample, score)
+            is_long = op.elementwise and variants_for(op, cases[0].settings)
+            _run(subject, program, cases, _SAMPLE_OF_A_FUNCTION if is_long else sample, score)
         return json.dumps(asdict(score)).encode()
 
     return Score(**json.loads(remembered("mutants", _fingerprint(subject, forms), run)))
@@ -137,7 +141,7 @@ def _run(
         known = what in subject.rules.survivors or [*what] in score.survivors
         if killed:
             score.killed += 1
-        elif not known and _equivalent(op, program, mutant):
+        elif not known and _equivalent(op, program, mutant, is_short=not sample):
             score.equivalent += 1
         else:
             score.survivors.append([*what])
@@ -174,12 +178,12 @@ def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
     )
 
 
-def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant) -> bool:
+def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant, *, is_short: bool) -> bool:
     """Returns whether the optimiser, or else Z3, shows that a mutant equals the original."""
     if ir.optimise(mutant.program) == ir.optimise(program):
         return True
     # Z3 compares the kernels, which a change to a requirement leaves as they are.
-    if not op.elementwise or not can_prove() or mutant.at.origin.startswith("requirements"):
+    if not is_short or not can_prove() or mutant.at.origin.startswith("requirements"):
         return False
     from vyre_conform.laws import proofs
 

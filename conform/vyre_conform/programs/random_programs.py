@@ -14,15 +14,13 @@ import numpy as np
 from vyre.backends.protocol import DispatchConfig
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names
-from vyre.ir.floats import APPROXIMATE
-from vyre.ir.operators import ATOMICS, FOLDS, OPERATORS, accepts, u32
+from vyre.ir.operators import ATOMICS, EXACT, FOLDS, OPERATORS, accepts, u32
 from vyre.ir.types import ELEMENTS, FLOATS, INTEGERS, REALS, SCALARS, VALUES, VECTORS, WORDS, Type
 from vyre_conform.cases import witnesses
 
 _T = TypeVar("_T")
 
 _AWKWARD_NAMES = ("x", "min", "filter", "params", "vec4", "local_id", "_", "vy_status", "out", "t")
-_EXACT = [op for op in OPERATORS if op not in APPROXIMATE]
 _PRIVATE = [type for type in INTEGERS + VECTORS if type.size >= 4]
 _LOCAL_ID, _GLOBAL_ID = n.Id("local_id"), n.Id("global_id")
 
@@ -276,7 +274,7 @@ class _Maker:
         """Tries random shapes until one has the type."""
         while depth and self.rng.random() < 0.97:
             op = self.pick(
-                (*_EXACT, "cast", "cast", "bitcast", "select", "pack", "lane", "call", "load")
+                (*EXACT, "cast", "cast", "bitcast", "select", "pack", "lane", "call", "load")
             )
             source = self.pick((type, self.pick(VALUES)))
             if op == "load":

@@ -47,6 +47,8 @@ def emit_chosen():
                     emit(slots[k] + popcount(bits[k] & (1 << bit) - 1), fetched[k])
 """
 
+COMPACTION_CONSTANTS = {"TEAM": 1, "IN_FLIGHT": 1}
+
 COMPACTION_BUFFERS = (
     Port(name="tile_counts", type="U32", length="ceil_div(POSITIONS, TILE)", clear=False),
     Port(name="tile_ends", type="U32", length="len(tile_counts)", clear=False),

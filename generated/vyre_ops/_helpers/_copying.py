@@ -34,7 +34,9 @@ plane_places = padded([places[k] for k in others])
 """
 
 COPYING_KERNEL = """\
-BY_BLOCKS = T.size < 4 or min(width, height) < SIDE // 2
+# A spec whose views keep the order of the axes sets this to False.
+MAY_CROSS = T.size >= 4
+BY_BLOCKS = not MAY_CROSS or min(width, height) < SIDE // 2
 ACROSS = ceil_div(width, SIDE)
 SQUARES = ACROSS * ceil_div(height, SIDE)
 # The spare column keeps a column's elements in different banks.
@@ -58,13 +60,15 @@ def copy_blocks():
     store(result, global_id, [x[each] for each in positions])
 """
 
+COPYING_CONSTANTS = {"SIDE": 32}
+
 COPYING_PASSES = (
     KernelPass(
         kernel="copy_blocks",
         groups="ceil_div(len(result), 4 * group_size) if BY_BLOCKS else 0",
     ),
     KernelPass(
-        when="T.size >= 4",
+        when="MAY_CROSS",
         kernel="copy_squares",
         groups="0 if BY_BLOCKS else planes * SQUARES",
     ),

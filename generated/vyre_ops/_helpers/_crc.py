@@ -115,6 +115,8 @@ def hash_records():
     crc[global_id] = ~running[0]
 """
 
+CRC_CONSTANTS = {"ROWS": 64, "LOADS": 4}
+
 CRC_BUFFERS = (
     Port(name="tables", type="U32", length="1024 + 4 * group_size", clear=False),
     Port(name="partials", type="U32", length="ceil_div(len(data), TILE)", clear=False),

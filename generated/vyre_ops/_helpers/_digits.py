@@ -168,6 +168,8 @@ def element_of(record, index):
     return pair >> 8 - U32(bit) % 8 & 255
 """
 
+DIGITS_CONSTANTS = {"CHUNK": 64}
+
 DIGITS_BUFFERS = (
     Port(name="digit_counts", type="U32", length="ceil_div(len(data), CHUNK)", clear=False),
     Port(name="other_counts", type="U32", length="CHUNKS", clear=False),

@@ -95,6 +95,8 @@ def finish_records():
         starts[global_id] = I64(walk(chunk, bounds[global_id], chunk_ends[chunk - 1], False)[0])
 """
 
+ESCAPES_CONSTANTS = {"CHUNK": 64}
+
 ESCAPES_BUFFERS = (
     Port(name="odd_marks", type="U32", length="CHUNKS", clear=False),
     Port(name="run_starts", type="U32", length="CHUNKS", clear=False),

@@ -3,38 +3,40 @@
 # fmt: off
 """The helper exact_sum, from helpers/exact_sum.toml.
 
-Sums of F32 or F64 with no rounding until the end, so that their order cannot matter.
+Sums of floats with no rounding until the end, so that their order cannot matter.
 
-The total is a fixed-point number that spans the whole range of T, in LIMBS values of I64
-which add up limb by limb. WORDS of them are digits of 32 bits with room for carries, from
-half the least subnormal up. The last two count the infinities of each sign, and a NaN
-counts as both.
+The total is a fixed-point number that spans the whole range of Real, in LIMBS values of
+I64 which add up limb by limb. WORDS of them are digits of 32 bits with room for carries,
+from half the least subnormal up. The last two count the infinities of each sign, and a
+NaN counts as both.
 
 An invocation may pass 256 values of F32, or 1,024 of F64, to `add_exactly` before
 `settle_sum`.
 """
 
 EXACT_SUM_KERNEL = """\
+# F16 and BF16 are first converted.
+Real = F64 if T == F64 else F32
 # The exponent of the lowest bit. The digits have room for 2^40 of the greatest value.
-LEAST_EXPONENT = -(T.bias + T.fraction_bits)
-WORDS = ceil_div((1 << T.exponent_bits) + T.fraction_bits + 40, 32)
+LEAST_EXPONENT = -(Real.bias + Real.fraction_bits)
+WORDS = ceil_div((1 << Real.exponent_bits) + Real.fraction_bits + 40, 32)
 LIMBS = WORDS + 2
-digits = private(U32, WORDS)
+digits = private(U32, WORDS, clear=False)
 
-def integer_form(value):
+def integer_form(value: Real):
     # The value is size * 2^(LEAST_EXPONENT + place).
-    bits = bitcast(abs(value), T.unsigned)
-    place = max(U32(bits >> T.fraction_bits), 1)
-    Signed = I32 if T.size == 4 else I64
-    size = Signed(bits - (T.unsigned(place - 1) << T.fraction_bits))
+    bits = bitcast(abs(value), Real.unsigned)
+    place = max(U32(bits >> Real.fraction_bits), 1)
+    Signed = I32 if Real.size == 4 else I64
+    size = Signed(bits - (Real.unsigned(place - 1) << Real.fraction_bits))
     return I64(-size if bitcast(value, Signed) < 0 else size), place
 
 def count_infinity(value):
-    if bitcast(abs(value), T.unsigned) >= bitcast(T.inf, T.unsigned):
+    if bitcast(abs(value), Real.unsigned) >= bitcast(Real.inf, Real.unsigned):
         running[WORDS] += I64(not value < 0)
         running[WORDS + 1] += I64(not value > 0)
 
-def add_to_limbs(value):
+def add_to_limbs(value: Real):
     size, place = integer_form(value)
     running[place // 32] += size << place % 32 & U32.max
     running[place // 32 + 1] += size >> 32 - place % 32
@@ -59,7 +61,15 @@ def add_to_bins(value):
     bits = bitcast(value, U32)
     extremes[0], extremes[1] = U32(max(I32(extremes[0]), I32(bits))), max(extremes[1], bits)
 
-add_exactly = add_to_bins if T == F32 else add_to_limbs
+add_exactly = add_to_bins if Real == F32 else add_to_limbs
+
+def restart():
+    for word in unroll(LIMBS, up_to=UNROLLED):
+        running[word] = 0
+
+def add_saved_limbs(source, slot, pitch):
+    for word in unroll(LIMBS, up_to=UNROLLED):
+        running[word] += source[word * pitch + slot]
 
 def carry_limbs():
     # Each digit passes what it has above 32 bits to the next, which makes room for more additions.
@@ -69,7 +79,7 @@ def carry_limbs():
     running[WORDS - 1] += carry
 
 def settle_sum():
-    if T == F32:
+    if Real == F32:
         for k in unroll(BINS):
             bin = own_bins[k] if BINS_ARE_PRIVATE else bins[k * group_size + local_id]
             running[k] += bin & U32.max
@@ -78,6 +88,11 @@ def settle_sum():
             count_infinity(bitcast(extremes[k], F32))
     else:
         carry_limbs()
+
+def sum_workgroup():
+    for word in unroll(LIMBS, up_to=UNROLLED):
+        running[word] = group_sum(running[word])
+    carry_limbs()
 
 def used_words():
     # The range of digits that the sum needs. It is usually a small part of them all.
@@ -124,4 +139,21 @@ def rounded_words(Float, low, high):
 def rounded_sum(Float):
     low, high = used_words()
     return rounded_words(Float, low, high)
+
+# A quotient needs this many digits below those of the sum, for the count has at most 32 bits.
+FRACTION_WORDS = 3
+
+def rounded_quotient(Float, negative, low, high, least_exponent, count: U32):
+    rest = U64(0)
+    for k in range(low, high):
+        word = high - 1 - (k - low)
+        dividend = rest << 32 | U64(digits[word])
+        quotient = dividend // U64(count)
+        digits[word], rest = U32(quotient), dividend - quotient * U64(count)
+    return rounded_digits(Float, negative, low, high, least_exponent, rest != 0) if count else Float.nan
+
+def rounded_mean(Float, count):
+    lowest, high = used_words()
+    low = max(lowest, FRACTION_WORDS) - FRACTION_WORDS
+    return with_infinities(rounded_quotient(Float, take_magnitude(low, high), low, high, LEAST_EXPONENT, count))
 """

@@ -29,6 +29,8 @@ def hash_records(lap):
         atomic_store(unfinished, 0, 1)
 """
 
+FNV_CONSTANTS = {"STEP": 0x80000}
+
 FNV_BUFFERS = (Port(name="unfinished", type="U32", length="1"),)
 
 FNV_PASSES = (

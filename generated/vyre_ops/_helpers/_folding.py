@@ -40,6 +40,9 @@ def save_or_finish(line, part, unfinished):
 def is_loaded(start, k):
     return True
 
+def prepared(elements, line):
+    return elements
+
 def resume():
     pass
 
@@ -48,14 +51,14 @@ def fold_terms():
         line, part = global_id // inner // PARTS * inner + global_id % inner, global_id // inner % PARTS
         start, count = origin(line), ceil_div(extent - part, PARTS)
         restart()
+        resume()
         for first in range(0, count, IN_FLIGHT):
             ks = [part + min(first + j, count - 1) * PARTS for j in unroll(IN_FLIGHT)]
-            fetched = [fetch(start, k) for k in ks]
+            fetched = prepared([fetch(start, k) for k in ks], line)
             for j in unroll(IN_FLIGHT):
                 if first + j < count and is_loaded(start, ks[j]):
                     absorb(fetched[j], ks[j], line)
         settle()
-        resume()
         save_or_finish(line, part, UNFINISHED)
 
 def fold_parts(before):
@@ -70,6 +73,8 @@ def fold_parts(before):
 ROUNDS = ceil_div(32, PART_BITS) - 1
 PARTS_LEFT = (PARTS - 1 >> PART_BITS * round) + 1
 """
+
+FOLDING_CONSTANTS = {"FAN_BITS": 7, "IN_FLIGHT": 8}
 
 FOLDING_BUFFERS = (
     Port(

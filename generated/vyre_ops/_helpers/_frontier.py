@@ -83,6 +83,8 @@ FRONTIER_ERRORS = {
     ),
 }
 
+FRONTIER_CONSTANTS = {"PART": 256, "CREW": 8, "NARROW": 4, "LEVELS": 48, "WIDE_GROUPS": 1024}
+
 FRONTIER_BUFFERS = (
     Port(name="reached", type="U32", length="SEARCHES * NODES"),
     Port(name="queue", type="Vec2U32", length="SEARCHES * ENTRIES", clear=False),

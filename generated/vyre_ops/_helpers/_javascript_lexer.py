@@ -210,6 +210,8 @@ def write_classes():
         lex_from(global_id, 0, CHUNK, true_starts[global_id], True)
 """
 
+JAVASCRIPT_LEXER_CONSTANTS = {"CHUNK": 2048, "HEAD": 128, "SPAN": 256, "HELD": 26, "BUDGET": 30000}
+
 JAVASCRIPT_LEXER_BUFFERS = (
     Port(name="corrections", type="U32", length="ceil_div(len(data), 32)"),
     Port(name="transitions", type="U32", length="1024", clear=False),

@@ -227,6 +227,8 @@ def token_before(at):
     return kind, start, broken
 """
 
+JAVASCRIPT_TOKENS_CONSTANTS = {"FAN_BITS": 3, "MOST_TOKENS": 256, "TOKEN_BYTES": 4096}
+
 JAVASCRIPT_TOKENS_BUFFERS = (
     Port(name="marks", type="U32", length="4 * MARK_WORDS", clear=False),
     Port(name="nesting", type="U32", length="4 * MARK_WORDS", clear=False),

@@ -145,6 +145,8 @@ def copy_blocks():
         atomic_store(copying, 0, 1)
 """
 
+LZ4_CONSTANTS = {"BYTES": 4, "STEPS": 512, "LISTED": 0x400000}
+
 LZ4_BUFFERS = (
     Port(name="match_ends", type="U32", clear=False, estimate="FIRST_SLOTS"),
     Port(name="sequences", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),

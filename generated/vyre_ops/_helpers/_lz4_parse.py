@@ -133,6 +133,8 @@ LZ4_PARSE_ERRORS = {
     ),
 }
 
+LZ4_PARSE_CONSTANTS = {"TRIPS": 32768, "SPREAD": 1}
+
 LZ4_PARSE_BUFFERS = (
     Port(name="progress", type="U32", length="8 * RECORDS"),
     Port(name="parsing", type="U32", length="1"),

@@ -80,6 +80,8 @@ MERGING_ERRORS = {
     "B_UNSORTED": Failure(problem="b is not in ascending order", fix="sort it first", of="b"),
 }
 
+MERGING_CONSTANTS = {"RUN": 5}
+
 MERGING_BUFFERS = (
     Port(name="splits", type="U32", length="ceil_div(MERGED, TILE) + 1", clear=False),
 )

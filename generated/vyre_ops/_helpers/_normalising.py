@@ -3,145 +3,128 @@
 # fmt: off
 """The helper normalising, from helpers/normalising.toml.
 
-Maps each line of x by two statistics of it, of which the second may depend on the first.
+Maps each line of x by its two `statistics`.
 
-A row that fits a workgroup's registers is read once. Any other line is read three times.
+A row that fits a workgroup's registers is read once, and takes the short way of
+`fixed_sums` where it can. Any other line is read three times.
 
 A spec that uses it defines:
-    nothing(stage): The total of no elements, for the statistic of stage 0 or 1.
-    term(stage, value, first): What one element adds to it. In stage 1, first is the
-        statistic of stage 0.
-    merge(stage, a, b): The total of two totals.
-    statistic(stage, total): The statistic that a line's total gives.
-    normalised(values, block, first, second): The results for a block of values, given
-        both statistics.
+    factor_of(total): The one number that a line's results need of its sum.
+    normalised(gaps, found, factor, block): The results for that block of a line, from its
+        deviations and their terms.
 """
 
-from vyre.authoring import KernelPass, Port, RepeatPass, Variant
+from vyre.authoring import KernelPass, Port, Variant
+
+from ._statistics import STATISTICS_PASSES
 
 NORMALISING_KERNEL = """\
-IN_ROWS = inner == 1 and extent % 4 == 0 and group_size // 2 <= extent <= 4 * BLOCKS * group_size
+BLOCK = 8
+IN_ROWS = T != F64 and inner == 1 and extent % BLOCK == 0 and group_size // 2 <= extent <= BLOCK * BLOCKS * group_size
 LINES = 0 if IN_ROWS else lines
-Part = F32
-WIDTH = 1
 
-def origin(line):
-    return line_start(line, extent)
-
-def fetch(first, k):
-    return x[first + k * inner]
-
-def neutral():
-    return (nothing(stage),)
-
-def lifted(value, k, line):
-    return (term(stage, value, firsts[line] if stage else 0.0),)
-
-def combined(a, b):
-    return (merge(stage, a[0], b[0]),)
-
-def finish(line, total):
-    if stage:
-        seconds[line] = statistic(1, total[0])
-    else:
-        firsts[line] = statistic(0, total[0])
+def conclude(line, total):
+    factors[line] = factor_of(total)
 
 def map_lines():
-    line, k = place_of(global_id, extent)
-    result[global_id] = normalised((x[global_id],), k, firsts[line], seconds[line])[0]
+    places = [place_of(4 * global_id + k, extent) for k in unroll(4)]
+    values = load(x, global_id, 4)
+    gaps = [deviations((Real(values[k]),), centre_of(places[k][0]))[0] for k in unroll(4)]
+    found = terms(gaps)
+    store(result, global_id, [T(normalised((gaps[k],), (found[k],), factors[places[k][0]], places[k][1])[0]) for k in unroll(4)])
 
-by_lane = shared(F32, group_size, clear=False)
-by_team = shared(F32, TEAMS, clear=False)
+# An invocation's blocks, which then become their deviations, and the terms of those.
+BLOCKS_IN_USE = BLOCKS if UNROLLED_BLOCKS else ceil_div(extent, BLOCK * group_size)
+own_values = private(F32, BLOCK * BLOCKS, clear=False)
+own_terms = private(F32, BLOCK * BLOCKS, clear=False)
 
-def merge_all(stage, values):
-    total = values[0]
-    for k in unroll(1, len(values)):
-        total = merge(stage, total, values[k])
+def block_in_row(block):
+    return block * group_size + local_id
+
+def is_in_row(block):
+    return block_in_row(block) < extent // BLOCK
+
+def own_block(own, block):
+    return [own[BLOCK * block + k] for k in unroll(BLOCK)]
+
+def hold_block(own, block, values):
+    for k in unroll(BLOCK):
+        own[BLOCK * block + k] = F32(values[k])
+
+def fold_own(own, start, step, argument):
+    total = start
+    for block in unroll(BLOCKS_IN_USE, up_to=UNROLLED_BLOCKS):
+        if is_in_row(block):
+            for value in own_block(own, block):
+                total = step(total, value, argument)
     return total
 
-def of_row(stage, blocks, first):
-    own = nothing(stage)
-    for k in unroll(len(blocks)):
-        if 4 * (local_id + k * group_size) < extent:
-            own = merge(stage, own, merge_all(stage, [term(stage, each, first) for each in blocks[k]]))
-    by_lane[local_id] = own
-    barrier()
-    if local_id < TEAMS:
-        by_team[local_id] = merge_all(stage, [by_lane[local_id + k] for k in unroll(0, group_size, TEAMS)])
-    barrier()
-    return statistic(stage, merge_all(stage, load(by_team, 0, TEAMS)))
+def with_key(greatest, value, _):
+    return max(greatest, order_key(value))
+
+def with_size(greatest, value, _):
+    return max(greatest, bitcast(value, U32) << 1)
+
+def with_units(total, value, unit):
+    return total + in_units(value, unit)
+
+def total_of_row(own, averaged):
+    greatest = group_max(fold_own(own, U32(0), with_size, 0))
+    field = greatest >> 24
+    unit = unit_place(field + 32 - clz(extent))
+    total = group_sum(fold_own(own, I64(0), with_units, unit))
+    # A quotient takes the room that the sum does not need.
+    finer = U32(clz(U64(abs(total)) | 1)) - 2 if averaged else 0
+    slack = (U64(1) << finer) + 1 if averaged else U64(extent if greatest else 0)
+    found = nearest_or_nan(F32, div(total << finer, I64(extent)) if averaged else total, slack, unit - I32(finer))
+    if not is_nan(found) and field < 255:
+        return found
+    restart()
+    for block in unroll(BLOCKS_IN_USE, up_to=UNROLLED_BLOCKS):
+        if is_in_row(block):
+            for value in own_block(own, block):
+                add_to_limbs(value)
+    sum_workgroup()
+    return rounded_mean(F32, extent) if averaged else rounded_sum(F32)
+
+def centre_of_row():
+    if CENTRE == GREATEST:
+        return from_order_key(group_max(fold_own(own_values, U32(0), with_key, 0)), F32)
+    return total_of_row(own_values, True) if CENTRE == MEAN else 0.0
 
 def map_row():
-    row, own = group_id * (extent // 4), [local_id + k * group_size for k in unroll(BLOCKS)]
-    blocks = [load(x, row + min(block, extent // 4 - 1), 4) for block in own]
-    first = of_row(0, blocks, 0.0)
-    second = of_row(1, blocks, first)
-    for k in unroll(BLOCKS):
-        if 4 * own[k] < extent:
-            store(result, row + own[k], normalised(blocks[k], own[k], first, second))
+    row = group_id * (extent // BLOCK)
+    for block in unroll(BLOCKS_IN_USE, up_to=UNROLLED_BLOCKS):
+        hold_block(own_values, block, load(x, row + min(block_in_row(block), extent // BLOCK - 1), BLOCK))
+    centre = centre_of_row()
+    for block in unroll(BLOCKS_IN_USE, up_to=UNROLLED_BLOCKS):
+        if is_in_row(block):
+            gaps = deviations(own_block(own_values, block), centre)
+            hold_block(own_values, block, gaps)
+            hold_block(own_terms, block, terms(gaps))
+    factor = factor_of(total_of_row(own_terms, False))
+    for block in unroll(BLOCKS_IN_USE, up_to=UNROLLED_BLOCKS):
+        if is_in_row(block):
+            found = normalised(own_block(own_values, block), own_block(own_terms, block), factor, block_in_row(block))
+            store(result, row + block_in_row(block), [T(each) for each in found])
 """
 
-NORMALISING_BUFFERS = (
-    Port(name="firsts", type="F32", length="LINES", clear=False),
-    Port(name="seconds", type="F32", length="LINES", clear=False),
-)
+NORMALISING_CONSTANTS = {"BLOCKS": 4, "UNROLLED_BLOCKS": 0}
+
+NORMALISING_BUFFERS = (Port(name="factors", type="Real", length="LINES", clear=False),)
 
 NORMALISING_PASSES = (
-    KernelPass(kernel="map_row", groups="lines if IN_ROWS else 0"),
-    RepeatPass(
-        repeat="0 if IN_ROWS else 2",
-        passes=(
-            KernelPass(kernel="fold_terms", groups="ceil_div(LINES * PARTS, group_size)"),
-            RepeatPass(
-                repeat="ROUNDS",
-                passes=(
-                    KernelPass(
-                        kernel="fold_parts(PARTS_LEFT)",
-                        groups=(
-                            "ceil_div(LINES * ceil_div(PARTS_LEFT, FAN), group_size) if PARTS_LEFT "
-                            "> 1 else 0"
-                        ),
-                    ),
-                ),
-            ),
-        ),
-        counter="stage",
-    ),
-    KernelPass(kernel="map_lines", groups="0 if IN_ROWS else ceil_div(len(x), group_size)"),
+    KernelPass(when="T != F64", kernel="map_row", groups="lines if IN_ROWS else 0"),
+    *STATISTICS_PASSES,
+    KernelPass(kernel="map_lines", groups="0 if IN_ROWS else ceil_div(len(x), 4 * group_size)"),
 )
 
 NORMALISING_VARIANTS = (
     Variant(
         name="vectors",
-        requires=("cpu",),
-        kernel="""\
-# A lane totals RUN elements at a time, and then adds at most 2 * RUN of those totals, which bounds its error.
-SPAN = RUN * group_size
-IN_ROWS = inner == 1 and group_size // 2 <= extent <= 2 * RUN * SPAN
-
-def of_row(stage, first):
-    own = nothing(stage)
-    for start in range(0, extent, SPAN):
-        part = nothing(stage)
-        for k in range(start, min(start + SPAN, extent), group_size):
-            value = term(stage, x[group_id * extent + k + local_id], first)
-            part = merge(stage, part, value if k + local_id < extent else nothing(stage))
-        own = merge(stage, own, part)
-    if stage:
-        barrier()
-    by_lane[local_id] = own
-    barrier()
-    return statistic(stage, merge_all(stage, load(by_lane, 0, group_size)))
-
-def map_row():
-    first = of_row(0, 0.0)
-    second = of_row(1, first)
-    for k in range(0, extent, group_size):
-        at = group_id * extent + k + local_id
-        if k + local_id < extent:
-            result[at] = normalised((x[at],), k + local_id, first, second)[0]
-""",
-        constants={"RUN": 64},
+        requires=("cpu", "fma", "f64"),
+        constants={"BLOCKS": 125},
         workgroup_size=16,
     ),
+    Variant(name="registers", requires=("gpu",), constants={"UNROLLED_BLOCKS": 4}),
 )

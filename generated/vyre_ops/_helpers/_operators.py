@@ -16,9 +16,9 @@ A spec that uses it defines:
 OPERATORS_KERNEL = """\
 SUM, LEAST, GREATEST, AND, OR, XOR = unroll(6)
 EXACT = OPERATOR == SUM and Value.floating
-Part = I64 if EXACT else Value.unsigned if Value.floating else U32 if Value == Bool else Value.word
+Part = I64 if EXACT else Value.unsigned.word if Value.floating else U32 if Value == Bool else Value.word
 WIDTH = LIMBS if EXACT else 1
-NAN_KEY = 0 if OPERATOR == LEAST else Part.max
+NAN_KEY = 0 if OPERATOR == LEAST else Value.unsigned.max
 
 # A spec that takes domains replaces these three with the domain's own.
 PLAIN = True
@@ -49,7 +49,7 @@ def settle_words():
     running[0] += Part((I64(upper) << 16) + I64(U32(word_totals[0] - (upper << 16))))
 
 def key_of(value):
-    return order_key(value) if Value.floating else Part(value)
+    return Part(order_key(value) if Value.floating else value)
 
 def identity():
     if OPERATOR == LEAST:
@@ -71,7 +71,7 @@ def restart():
 
 def absorb_element(element, k, line):
     if EXACT:
-        add_exactly(element)
+        add_exactly(Real(element))
     elif IN_WORDS:
         add_in_words(Term.word(term(element)))
     else:
@@ -105,6 +105,5 @@ def lowered(total):
         return rounded_sum(Value)
     if not Value.floating:
         return Value(total[0])
-    key, sign = total[0], 1 << Value.bits - 1
-    return Value.nan if key == NAN_KEY else bitcast(key ^ sign if key >= sign else ~key, Value)
+    return Value.nan if total[0] == NAN_KEY else from_order_key(Value.unsigned(total[0]), Value)
 """

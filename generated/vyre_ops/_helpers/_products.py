@@ -40,12 +40,14 @@ b_steps = padded(walk[2])
 """
 
 PRODUCTS_KERNEL = """\
-Sum = domain.Sum
-NATIVE = T == F32
+Sum = Total if T.floating else domain.Sum
+Term = Sum if T.floating else T
 PACKS = True
-SIDE = WIDE if Sum.size == 4 and not SKIPS else NARROW
-TERMS = 2 if domain.PAIRS else 1 if Sum == T else 4
-BLOCK = 16 // T.size
+# Where a fused multiply-add is a long routine, a driver takes long to compile each copy of it.
+HAS_FMA = False
+SIDE = WIDE if Sum.size == 4 and not SKIPS and (HAS_FMA or not T.floating) else NARROW
+TERMS = 2 if domain.PAIRS else 1 if Sum == Term else 4
+BLOCK = 16 // Term.size
 CHUNK = SIDE if SKIPS else DEPTH
 CHUNKS = ceil_div(depth, CHUNK)
 DOWN = ceil_div(rows, SIDE)
@@ -53,28 +55,20 @@ OVER = ceil_div(columns, SIDE)
 
 def multiply_add(total, xs, ys):
     if domain.PAIRS:
-        return domain.dot(total, (plus(xs[0], ys[1]),), (plus(xs[1], ys[0]),))
-    if T.floating:
-        return approx_fma(xs[0], ys[0], total) if NATIVE else fma(xs[0], ys[0], total)
-    return domain.dot(total, xs, ys)
-
-def plus(x, y):
-    return approx_add(x, y) if NATIVE else domain.add(x, y)
-
-def tidied(value):
-    # A total that underflows to -0 would otherwise depend on whether padding follows it.
-    if T == F64:
-        return T.nan if is_nan(value) else value if value else T(0)
-    return T.nan if T.floating and is_nan(value) else value
+        return domain.dot(total, (domain.add(xs[0], ys[1]),), (domain.add(xs[1], ys[0]),))
+    return fma(xs[0], ys[0], total) if T.floating else domain.dot(total, xs, ys)
 
 def operands_of(batch):
     return offset_in(batch_extents, a_steps, batch), offset_in(batch_extents, b_steps, batch)
 
-def pack(source, panels, count, extent, along, across):
+def pack(side, source, panels, count, extent, along, across):
     first, place = global_id * BLOCK % SIDE, global_id * BLOCK // SIDE
     k, panel = place % (CHUNKS * CHUNK), place // (CHUNKS * CHUNK)
     start, own = panel // count * extent * depth + k * along, [panel % count * SIDE + first + j for j in unroll(BLOCK)]
-    store(panels, global_id, [source[start + i * across] if i < extent and k < depth else T(domain.ZERO) for i in own])
+    values = [Term(source[start + i * across]) if i < extent and k < depth else Term(domain.ZERO) for i in own]
+    store(panels, global_id, values)
+    if HAS_FMA:
+        note_extremes(values, side * a_batches * DOWN + panel)
 
 def find_valuation(panels, least):
     own = U32(domain.PRECISION)
@@ -96,12 +90,12 @@ LANES_DOWN = group_size // ACROSS
 OWN_ROWS = SIDE // LANES_DOWN
 OWN_COLUMNS = SIDE // ACROSS
 SLAB = DEPTH * SIDE // BLOCK
-a_slab = shared(T, DEPTH * SIDE, clear=False)
-b_slab = shared(T, DEPTH * SIDE, clear=False)
+a_slab = shared(Term, DEPTH * SIDE, clear=False)
+b_slab = shared(Term, DEPTH * SIDE, clear=False)
 a_excess = shared(T, SIDE)
 b_excess = shared(T, SIDE)
 FETCHED = ceil_div(SLAB, group_size)
-coming = private(T, 2 * FETCHED * BLOCK)
+coming = private(Term, 2 * FETCHED * BLOCK)
 sums = private(Sum, OWN_ROWS * OWN_COLUMNS)
 
 def share(slab, k, lane, lanes):
@@ -122,7 +116,7 @@ def fetch_slabs(panels, step):
 
 def publish_slabs():
     barrier()
-    if local_id < SLAB:
+    if SLAB >= group_size or local_id < SLAB:
         for side in unroll(2):
             for j in unroll(FETCHED):
                 block = [coming[(side * FETCHED + j) * BLOCK + i] for i in unroll(BLOCK)]
@@ -134,13 +128,13 @@ def count_excess(slab, excess):
     xs, ys = [[slab[k * SIDE + line] for k in unroll(half, DEPTH, 2)] for half in unroll(2)]
     excess[line] = domain.dot(excess[line], xs, ys)
 
-def multiply_terms(k):
+def multiply_terms(k, step):
     xs = [share(a_slab, k + t, local_id // ACROSS, LANES_DOWN) for t in unroll(TERMS)]
     ys = [share(b_slab, k + t, local_id % ACROSS, ACROSS) for t in unroll(TERMS)]
     for i in unroll(OWN_ROWS):
         for j in unroll(OWN_COLUMNS):
             at = i * OWN_COLUMNS + j
-            sums[at] = multiply_add(sums[at], [each[i] for each in xs], [each[j] for each in ys])
+            sums[at] = step(sums[at], [each[i] for each in xs], [each[j] for each in ys])
 
 def multiply_slabs():
     if domain.PAIRS:
@@ -148,13 +142,8 @@ def multiply_slabs():
             count_excess(a_slab, a_excess)
         if local_id >= group_size - SIDE:
             count_excess(b_slab, b_excess)
-    if T.floating and not NATIVE:
-        # Where an fma is a long routine, a driver would take most of a minute to compile them all.
-        for k in range(DEPTH):
-            multiply_terms(k)
-    else:
-        for k in unroll(0, DEPTH, TERMS):
-            multiply_terms(k)
+    for k in unroll(0, DEPTH, TERMS):
+        multiply_terms(k, multiply_add)
 
 def multiply_steps(panels, first, last):
     # The next slabs are on their way while these are multiplied.
@@ -180,32 +169,41 @@ def multiply_panels(span):
         multiply_steps(panels, first, last)
     if domain.PAIRS:
         barrier()
+    deliver_square(group_id, sums, span)
+
+def deliver_square(square, totals, span):
     for i in unroll(OWN_ROWS):
         for j in unroll(OWN_COLUMNS):
-            down = place_in_square(i, local_id // ACROSS, LANES_DOWN)
-            deliver(down, place_in_square(j, local_id % ACROSS, ACROSS), sums[i * OWN_COLUMNS + j], span)
+            down, over = place_in_square(i, local_id // ACROSS, LANES_DOWN), place_in_square(j, local_id % ACROSS, ACROSS)
+            row, column = square // OVER % DOWN * SIDE + down, square % OVER * SIDE + over
+            if row < rows and column < columns:
+                at, total = (square // OVER // DOWN * rows + row) * columns + column, totals[i * OWN_COLUMNS + j]
+                if T.floating:
+                    deliver_piece(at, span, total)
+                else:
+                    deliver(at, down, over, total, span)
 
-def deliver(down, over, total, span):
-    row, column = group_id // OVER % DOWN * SIDE + down, group_id % OVER * SIDE + over
-    if row < rows and column < columns:
-        at, value = (group_id // OVER // DOWN * rows + row) * columns + column, domain.from_sum(total)
-        if domain.PAIRS:
-            value = domain.sub(value, plus(a_excess[down], b_excess[over]))
-        if span:
-            value = plus(product[at], value)
-        product[at] = tidied(value)
+def deliver(at, down, over, total, span):
+    value = domain.from_sum(total)
+    if domain.PAIRS:
+        value = domain.sub(value, domain.add(a_excess[down], b_excess[over]))
+    if span:
+        value = domain.add(product[at], value)
+    product[at] = value
 """
+
+PRODUCTS_CONSTANTS = {"DEPTH": 8, "SPAN": 32768, "ACROSS": 16, "WIDE": 128, "NARROW": 64}
 
 PRODUCTS_BUFFERS = (
     Port(
         name="a_panels",
-        type="T",
+        type="Term",
         length="paneled * a_batches * DOWN * CHUNKS * CHUNK * SIDE if PACKS else 0",
         clear=False,
     ),
     Port(
         name="b_panels",
-        type="T",
+        type="Term",
         length="paneled * b_batches * OVER * CHUNKS * CHUNK * SIDE if PACKS else 0",
         clear=False,
     ),
@@ -216,17 +214,18 @@ PRODUCTS_BUFFERS = (
 PRODUCTS_PASSES = (
     KernelPass(
         when="PACKS",
-        kernel="pack(a, a_panels, DOWN, rows, 1, depth)",
+        kernel="pack(0, a, a_panels, DOWN, rows, 1, depth)",
         groups="ceil_div(len(a_panels), BLOCK * group_size)",
     ),
     KernelPass(
         when="PACKS",
-        kernel="pack(b, b_panels, OVER, columns, columns, 1)",
+        kernel="pack(1, b, b_panels, OVER, columns, columns, 1)",
         groups="ceil_div(len(b_panels), BLOCK * group_size)",
     ),
     KernelPass(when="SKIPS", kernel="find_valuation(a_panels, a_least)", groups="len(a_least)"),
     KernelPass(when="SKIPS", kernel="find_valuation(b_panels, b_least)", groups="len(b_least)"),
     RepeatPass(
+        when="not T.floating",
         repeat="max(ceil_div(depth, SPAN), 1)",
         passes=(
             KernelPass(kernel="multiply_panels(round)", groups="paneled * batches * DOWN * OVER"),

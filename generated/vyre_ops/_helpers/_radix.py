@@ -68,6 +68,8 @@ def move(place, back):
             store(sorted_payload if back else spare_payload, target, [payload_at(i, place, back)])
 """
 
+RADIX_CONSTANTS = {"RUN": 512}
+
 RADIX_BUFFERS = (
     Port(name="spare_keys", type="T", length="0 if ONE_ROUND else len(keys)", clear=False),
     Port(name="spare_payload", type="Payload", length="0 if ONE_ROUND else len(keys)", clear=False),

@@ -69,6 +69,8 @@ def absorb_range(line, start, stop):
     settle()
 """
 
+RANGES_CONSTANTS = {"LEAF_BITS": 4}
+
 RANGES_BUFFERS = (Port(name="nodes", type="Part", length="WIDTH * NODES", clear=False),)
 
 RANGES_PASSES = (

@@ -61,6 +61,8 @@ def reduce_tile_totals():
         end_window()
 """
 
+REDUCTION_CONSTANTS = {"LOADS": 8, "TURNS": 4}
+
 REDUCTION_BUFFERS = (
     Port(name="tile_totals", type="Part", length="WIDTH * TILES", clear=False),
     Port(name="array_total", type="Part", length="WIDTH if AS_ONE_LINE else 0", clear=False),

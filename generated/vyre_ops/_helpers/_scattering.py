@@ -24,6 +24,8 @@ def scatter_indexes():
     end_workgroup()
 """
 
+SCATTERING_CONSTANTS = {"ROWS": 1}
+
 SCATTERING_PASSES = (
     KernelPass(kernel="scatter_indexes", groups="ceil_div(len(index), ROWS * group_size)"),
 )

@@ -18,7 +18,7 @@ A spec that uses it defines:
 """
 
 TOTALS_KERNEL = """\
-running = private(Part, WIDTH)
+running = private(Part, WIDTH, clear=False)
 # Whether the zeros that are loaded past the end of a buffer leave a total as it is.
 ZERO_IS_NEUTRAL = False
 
@@ -60,3 +60,5 @@ def combine_in_pairs():
 # Leaves the total of the whole workgroup in each of its invocations.
 combine_workgroup = combine_in_pairs
 """
+
+TOTALS_CONSTANTS = {"UNROLLED": 16}

@@ -90,6 +90,8 @@ def scan_spans():
         store(sums, global_id, [in_run[k] if k < RUN - 1 else in_tile[local_id] for k in unroll(RUN)])
 """
 
+TREE_SCAN_CONSTANTS = {"RUN_BITS": 4}
+
 TREE_SCAN_BUFFERS = (
     Port(name="tile_blocks", type="F32", length="ceil_div(len(sums), SPAN)", clear=False),
     Port(name="tile_starts", type="F32", length="len(tile_blocks) + 1", clear=False),

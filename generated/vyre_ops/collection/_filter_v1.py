@@ -13,6 +13,7 @@ from vyre.authoring import ArrayT, Example, Host, KernelPass, Law, Operand, OpSp
 from .._catalog import CATALOG
 from .._helpers._compaction import (
     COMPACTION_BUFFERS,
+    COMPACTION_CONSTANTS,
     COMPACTION_KERNEL,
     COMPACTION_PASSES,
     COMPACTION_VARIANTS,
@@ -80,7 +81,7 @@ SPEC = CATALOG.add(
         inputs=(Port(name="x", type="T"), Port(name="mask", type="Bool")),
         outputs=(Port(name="kept", type="T", clear=False, capacity="len(x)"),),
         dependencies=("collection.scan@2",),
-        constants={"TEAM": 1, "IN_FLIGHT": 1},
+        constants=COMPACTION_CONSTANTS,
         helpers={"compaction": COMPACTION_KERNEL},
         kernel=_KERNEL,
         buffers=COMPACTION_BUFFERS,

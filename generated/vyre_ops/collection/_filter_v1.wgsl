@@ -21,15 +21,15 @@ struct Params {
 @group(0) @binding(3) var<storage, read> mask: array<vec4<u32>>;
 @group(0) @binding(5) var<storage, read_write> tile_counts: array<u32>;
 @group(0) @binding(5) var<storage, read> tile_counts_in: array<vec4<u32>>;
-@group(0) @binding(7) var<storage, read_write> starts: array<u32>;
-@group(0) @binding(8) var<storage, read_write> grand_total: array<u32>;
-@group(0) @binding(9) var<storage, read> earlier: array<u32>;
+@group(0) @binding(8) var<storage, read_write> starts: array<u32>;
+@group(0) @binding(9) var<storage, read_write> grand_total: array<u32>;
+@group(0) @binding(10) var<storage, read> earlier: array<u32>;
 @group(0) @binding(6) var<storage, read_write> tile_ends: array<vec4<u32>>;
-@group(0) @binding(7) var<storage, read> starts_in: array<u32>;
+@group(0) @binding(8) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(4) var<storage, read_write> kept: array<u32>;
 @group(0) @binding(6) var<storage, read> tile_ends_in: array<u32>;
-@group(0) @binding(11) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(12) var<storage, read_write> reported_lengths: array<u32>;
 var<private> own_sums: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 

@@ -23,7 +23,13 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._merging import MERGING_BUFFERS, MERGING_ERRORS, MERGING_KERNEL, MERGING_PASSES
+from .._helpers._merging import (
+    MERGING_BUFFERS,
+    MERGING_CONSTANTS,
+    MERGING_ERRORS,
+    MERGING_KERNEL,
+    MERGING_PASSES,
+)
 from .._helpers._ordering import ORDERING_KERNEL
 
 
@@ -120,7 +126,7 @@ SPEC = CATALOG.add(
             Port(name="merged", type="T", length="MERGED", clear=False),
             Port(name="merged_values", type="V", length="MERGED", clear=False),
         ),
-        constants={"RUN": 5},
+        constants=MERGING_CONSTANTS,
         errors=MERGING_ERRORS,
         requirements=(
             Precondition(

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._merging import MERGING_BUFFERS, MERGING_ERRORS, MERGING_KERNEL, MERGING_PASSES
+from .._helpers._merging import (
+    MERGING_BUFFERS,
+    MERGING_CONSTANTS,
+    MERGING_ERRORS,
+    MERGING_KERNEL,
+    MERGING_PASSES,
+)
 from .._helpers._ordering import ORDERING_KERNEL
 
 
@@ -67,7 +73,7 @@ SPEC = CATALOG.add(
         types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="merged", type="T", length="MERGED", clear=False),),
-        constants={"RUN": 5},
+        constants=MERGING_CONSTANTS,
         errors=MERGING_ERRORS,
         helpers={"ordering": ORDERING_KERNEL, "merging": MERGING_KERNEL},
         kernel=_KERNEL,

@@ -29,11 +29,16 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL
+from .._helpers._ranges import RANGES_BUFFERS, RANGES_CONSTANTS, RANGES_KERNEL
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL, RECORDS_PASSES
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
+from .._helpers._reduction import (
+    REDUCTION_BUFFERS,
+    REDUCTION_CONSTANTS,
+    REDUCTION_KERNEL,
+    REDUCTION_VARIANTS,
+)
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -102,11 +107,11 @@ def reduce(
     Laws: Deterministic.
 
     Args:
-        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         op: "sum", "min", "max", "and", "or", "xor" or "count".
-        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         errors: "raise" or "ignore".
         offsets: For a batch, n + 1 rising offsets that cut x into n records.
 
@@ -184,7 +189,11 @@ SPEC = CATALOG.add(
             Example(inputs=((3, -1, 4), (0, 2, 2, 3)), output=(2, 0, 4)),
             Example(inputs=((1e+30, 1.0, -1e+30),), output=1.0),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="x", type="T"), Port(name="offsets", type="I64", cuts="x")),
         outputs=(
             Port(name="result", type="I64 if op.count else dtype", clear=False, per_record=True),
@@ -199,14 +208,17 @@ SPEC = CATALOG.add(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                choices=(
+                    "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                    "BF16",
+                ),
                 default="T",
                 widens={"op": "sum"},
             ),
             Parameter(name="errors", kind="choice", choices=("raise", "ignore"), default="raise"),
         ),
         workgroup_sizes=(64,),
-        constants={"UNROLLED": 16, "LOADS": 8, "TURNS": 4, "LEAF_BITS": 4},
+        constants={**TOTALS_CONSTANTS, **REDUCTION_CONSTANTS, **RANGES_CONSTANTS},
         errors={
             **RECORDS_ERRORS,
             "NO_ELEMENTS": Failure(
@@ -220,7 +232,10 @@ SPEC = CATALOG.add(
         },
         restrictions=(
             Precondition(
-                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                condition=(
+                    "dtype.floating == T.floating and dtype.size >= T.size and (dtype == T or not "
+                    "T.floating or dtype.size > 2)"
+                ),
                 failure=Failure(
                     problem=(
                         "the dtype of collection.reduce is narrower than the elements, or another "

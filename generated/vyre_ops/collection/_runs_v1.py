@@ -14,6 +14,7 @@ from vyre.authoring import ArrayT, Example, Host, KernelPass, Law, Operand, OpSp
 from .._catalog import CATALOG
 from .._helpers._compaction import (
     COMPACTION_BUFFERS,
+    COMPACTION_CONSTANTS,
     COMPACTION_KERNEL,
     COMPACTION_PASSES,
     COMPACTION_VARIANTS,
@@ -104,7 +105,7 @@ SPEC = CATALOG.add(
             Port(name="counts", type="I64", clear=False, capacity="len(x)"),
         ),
         dependencies=("collection.scan@2",),
-        constants={"TEAM": 1, "IN_FLIGHT": 1},
+        constants=COMPACTION_CONSTANTS,
         helpers={"compaction": COMPACTION_KERNEL, "ordering": ORDERING_KERNEL},
         kernel=_KERNEL,
         buffers=(

@@ -7,7 +7,7 @@ Version 2 has replaced it and holds the kernel. It has no function: `get` calls 
 
 from dataclasses import replace
 
-from vyre.authoring import Example, Parameter
+from vyre.authoring import Parameter
 
 from .._catalog import CATALOG
 from ._scan_v2 import SPEC as NEWER
@@ -19,23 +19,19 @@ SPEC = CATALOG.add(
         summary="The running sums of the elements. By default, integers wrap in their own type.",
         description="",
         replaced_by=2,
-        examples=(
-            Example(inputs=((3, -1, 4),), output=(3, 2, 6)),
-            Example(inputs=((3, -1, 4),), output=(0, 3, 2), parameters={"exclusive": True}),
-            Example(
-                inputs=((100000000.0, 0.0, 4.0, 4.0),),
-                output=(100000000.0, 100000000.0, 100000000.0, 100000008.0),
-            ),
-        ),
         types={"T": ("U32", "I32", "U64", "I64", "F32")},
         parameters=(
             Parameter(name="exclusive", kind="flag", default=False),
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                choices=(
+                    "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                    "BF16",
+                ),
                 default="T",
             ),
+            Parameter(name="exact", kind="flag", choices=(False,), default=False),
         ),
     )
 )

@@ -21,44 +21,58 @@ from vyre.authoring import (
     Parameter,
     Port,
     Precondition,
-    RepeatPass,
     TypeLike,
     Variant,
     Window,
 )
 
 from .._catalog import CATALOG
-from .._helpers._exact_scan import EXACT_SCAN_KERNEL
+from .._helpers._exact_scan import EXACT_SCAN_BUFFERS, EXACT_SCAN_CONSTANTS, EXACT_SCAN_KERNEL
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
-from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL
+from .._helpers._fixed_sums import FIXED_SUMS_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
-from .._helpers._tree_scan import TREE_SCAN_BUFFERS, TREE_SCAN_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
+from .._helpers._tree_scan import TREE_SCAN_BUFFERS, TREE_SCAN_CONSTANTS, TREE_SCAN_KERNEL
 
 
 @overload
-def scan(x: ArrayT, exclusive: bool = False, dtype: TypeLike | None = None) -> ArrayT: ...
+def scan(
+    x: ArrayT,
+    exclusive: bool = False,
+    dtype: TypeLike | None = None,
+    exact: bool = True,
+) -> ArrayT: ...
 @overload
-def scan(x: Host, exclusive: bool = False, dtype: TypeLike | None = None) -> NDArray[Any]: ...
-def scan(x: Operand, exclusive: bool = False, dtype: TypeLike | None = None) -> object:
+def scan(
+    x: Host,
+    exclusive: bool = False,
+    dtype: TypeLike | None = None,
+    exact: bool = True,
+) -> NDArray[Any]: ...
+def scan(
+    x: Operand,
+    exclusive: bool = False,
+    dtype: TypeLike | None = None,
+    exact: bool = True,
+) -> object:
     """The running sums of the elements, as a flat array.
 
     Integers are added in dtype, and wrap in it. By default that has 64 bits, as in NumPy. An
     exclusive scan leaves each element out of its own sum, so it starts with 0.
 
-    In F64, each prefix is exact and rounded once, and +0 if it is zero. In F32, a prefix is
-    split into aligned blocks by the binary digits of its length. Each block is summed as a
-    balanced tree, and the blocks from left to right.
+    A prefix of floats is exact and rounded once, and +0 if it is zero. With exact=False, one
+    of F32 is instead split into aligned blocks by the binary digits of its length. Each block
+    is summed as a balanced tree, and the blocks from left to right.
 
     Laws: Deterministic.
 
     Args:
-        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         exclusive: True or False.
-        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
+        exact: True or False.
 
     Returns:
         A flat array of dtype.
@@ -71,12 +85,14 @@ def scan(x: Operand, exclusive: bool = False, dtype: TypeLike | None = None) -> 
         scan([3, -1, 4]) gives [3, 2, 6].
         scan([3, -1, 4], exclusive=True) gives [0, 3, 2].
     """
-    return SPEC(x, exclusive, dtype)
+    return SPEC(x, exclusive, dtype, exact)
 
 
 _KERNEL = """\
 # A workgroup scans a tile, and each of its teams a run of that: ROWS rows of one block a lane.
 # Narrow integers are added as whole words, and wrap when they are stored.
+IN_A_TREE = T == F32 and dtype == F32 and not exact
+IS_EXACT = T.floating and not IN_A_TREE
 Sum = dtype if dtype.floating else dtype.word
 BLOCK = 16 // Sum.size
 TILE = group_size * ROWS * BLOCK
@@ -230,9 +246,9 @@ SPEC = CATALOG.add(
             "Integers are added in dtype, and wrap in it. By default that has 64 bits, as in "
             "NumPy. An exclusive scan leaves each element out of its own sum, so it starts with "
             "0.\n\n"
-            "In F64, each prefix is exact and rounded once, and +0 if it is zero. In F32, a prefix "
-            "is split into aligned blocks by the binary digits of its length. Each block is summed "
-            "as a balanced tree, and the blocks from left to right."
+            "A prefix of floats is exact and rounded once, and +0 if it is zero. With exact=False, "
+            "one of F32 is instead split into aligned blocks by the binary digits of its length. "
+            "Each block is summed as a balanced tree, and the blocks from left to right."
         ),
         archetype="collection",
         category="A",
@@ -243,16 +259,20 @@ SPEC = CATALOG.add(
             Example(inputs=((3, -1, 4),), output=(0, 3, 2), parameters={"exclusive": True}),
             Example(
                 inputs=((100000000.0, 0.0, 4.0, 4.0),),
-                output=(100000000.0, 100000000.0, 100000004.0, 100000008.0),
+                output=(100000000.0, 100000000.0, 100000000.0, 100000008.0),
             ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(
             Port(
                 name="sums",
                 type="dtype",
-                length="len(x) - len(x) % SPAN if dtype == F32 and more else len(x)",
+                length="len(x) - len(x) % SPAN if IN_A_TREE and more else len(x)",
                 clear=False,
             ),
         ),
@@ -261,23 +281,29 @@ SPEC = CATALOG.add(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                choices=(
+                    "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                    "BF16",
+                ),
                 default="T",
                 widens={},
             ),
+            Parameter(name="exact", kind="flag", default=True),
         ),
         workgroup_sizes=(64,),
         constants={
-            "RUN_BITS": 4,
-            "UNROLLED": 16,
-            "LEAF_BITS": 4,
-            "EXACT_RUN": 64,
+            **TREE_SCAN_CONSTANTS,
+            **TOTALS_CONSTANTS,
+            **EXACT_SCAN_CONSTANTS,
             "ROWS": 4,
             "TEAM": 1,
         },
         restrictions=(
             Precondition(
-                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                condition=(
+                    "dtype.floating == T.floating and dtype.size >= T.size and (dtype == T or not "
+                    "T.floating or dtype.size > 2)"
+                ),
                 failure=Failure(
                     problem=(
                         "the dtype of collection.scan is narrower than the elements, or another "
@@ -292,54 +318,38 @@ SPEC = CATALOG.add(
             "totals": TOTALS_KERNEL,
             "rounding": ROUNDING_KERNEL,
             "exact_sum": EXACT_SUM_KERNEL,
-            "operators": OPERATORS_KERNEL,
-            "ranges": RANGES_KERNEL,
+            "fixed_sums": FIXED_SUMS_KERNEL,
             "exact_scan": EXACT_SCAN_KERNEL,
         },
         kernel=_KERNEL,
         buffers=(
             *TREE_SCAN_BUFFERS,
-            *RANGES_BUFFERS,
+            *EXACT_SCAN_BUFFERS,
             Port(name="starts", type="Sum", length="ceil_div(len(x), TILE)", clear=False),
             Port(
                 name="grand_total",
-                type="I64 if dtype == F64 else Sum",
-                length="LIMBS if dtype == F64 else STACK + 1 if dtype == F32 else 1",
+                type="I64 if IS_EXACT else Sum",
+                length="LIMBS if IS_EXACT else STACK + 1 if IN_A_TREE else 1",
                 clear=False,
             ),
         ),
         passes=(
-            KernelPass(when="dtype == F32", kernel="total_spans", groups="len(tile_blocks)"),
-            KernelPass(when="dtype == F32", kernel="join_spans", groups="1"),
+            KernelPass(when="IN_A_TREE", kernel="total_spans", groups="len(tile_blocks)"),
+            KernelPass(when="IN_A_TREE", kernel="join_spans", groups="1"),
             KernelPass(
-                when="dtype == F32",
+                when="IN_A_TREE",
                 kernel="start_spans",
                 groups="ceil_div(len(tile_starts), group_size)",
             ),
-            KernelPass(when="dtype == F32", kernel="scan_spans", groups="len(tile_blocks)"),
+            KernelPass(when="IN_A_TREE", kernel="scan_spans", groups="len(tile_blocks)"),
+            KernelPass(when="IS_EXACT", kernel="sum_tile_exactly", groups="TILES"),
+            KernelPass(when="IS_EXACT", kernel="scan_limbs", groups="LIMBS"),
             KernelPass(
-                when="dtype == F64",
-                kernel="build_leaves",
-                groups="ceil_div(LEAVES * LINE_COUNT, group_size)",
+                when="(IS_EXACT) and (HAS_A_SHORT_WAY)",
+                kernel="scan_the_short_way",
+                groups="TILES",
             ),
-            RepeatPass(
-                when="dtype == F64",
-                repeat="LEVELS - 1",
-                passes=(
-                    KernelPass(
-                        kernel="build_level(round + 1)",
-                        groups=(
-                            "ceil_div((LEAVES >> BRANCH_BITS * (round + 1)) * LINE_COUNT, "
-                            "group_size)"
-                        ),
-                    ),
-                ),
-            ),
-            KernelPass(
-                when="dtype == F64",
-                kernel="scan_exactly",
-                groups="len(x) // EXACT_RUN // group_size + 1",
-            ),
+            KernelPass(when="IS_EXACT", kernel="scan_the_long_way", groups="TILES"),
             KernelPass(when="not T.floating", kernel="total_tiles", groups="len(starts)"),
             KernelPass(when="not T.floating", kernel="scan_totals", groups="1"),
             KernelPass(when="not T.floating", kernel="scan_tiles", groups="len(starts)"),

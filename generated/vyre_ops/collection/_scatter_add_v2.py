@@ -29,7 +29,7 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._accumulating import ACCUMULATING_KERNEL, ACCUMULATING_PASSES
 from .._helpers._indexes import INDEXES_KERNEL
-from .._helpers._scattering import SCATTERING_KERNEL
+from .._helpers._scattering import SCATTERING_CONSTANTS, SCATTERING_KERNEL
 
 
 @overload
@@ -149,7 +149,7 @@ SPEC = CATALOG.add(
                 widens={},
             ),
         ),
-        constants={"ROWS": 1},
+        constants=SCATTERING_CONSTANTS,
         errors={
             "BAD_INDEX": Failure(
                 problem="the index {value}, at offset {}, is negative or not below size",

@@ -12,7 +12,13 @@ from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Wi
 
 from .._catalog import CATALOG
 from .._helpers._ordering import ORDERING_KERNEL
-from .._helpers._radix import RADIX_BUFFERS, RADIX_KERNEL, RADIX_PASSES, RADIX_VARIANTS
+from .._helpers._radix import (
+    RADIX_BUFFERS,
+    RADIX_CONSTANTS,
+    RADIX_KERNEL,
+    RADIX_PASSES,
+    RADIX_VARIANTS,
+)
 
 
 @overload
@@ -67,7 +73,7 @@ SPEC = CATALOG.add(
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="sorted_keys", type="T", length="len(x)", clear=False),),
         dependencies=("collection.scan@2",),
-        constants={"RUN": 512},
+        constants=RADIX_CONSTANTS,
         helpers={"ordering": ORDERING_KERNEL, "radix": RADIX_KERNEL},
         kernel=_KERNEL,
         buffers=RADIX_BUFFERS,

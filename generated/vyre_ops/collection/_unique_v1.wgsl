@@ -34,30 +34,30 @@ struct Params {
 @group(0) @binding(6) var<storage, read> spare_keys: array<u32>;
 @group(0) @binding(7) var<storage, read_write> tallies: array<u32>;
 @group(0) @binding(7) var<storage, read> tallies_in: array<vec4<u32>>;
-@group(0) @binding(9) var<storage, read_write> starts: array<u32>;
-@group(0) @binding(10) var<storage, read_write> grand_total: array<u32>;
-@group(0) @binding(11) var<storage, read> earlier: array<u32>;
+@group(0) @binding(10) var<storage, read_write> starts: array<u32>;
+@group(0) @binding(11) var<storage, read_write> grand_total: array<u32>;
+@group(0) @binding(12) var<storage, read> earlier: array<u32>;
 @group(0) @binding(8) var<storage, read_write> places: array<vec4<u32>>;
-@group(0) @binding(9) var<storage, read> starts_in: array<u32>;
+@group(0) @binding(10) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> spare_keys_out: array<u32>;
 @group(0) @binding(8) var<storage, read_write> places_out: array<u32>;
 @group(0) @binding(5) var<storage, read_write> ordered_out: array<u32>;
 @group(0) @binding(5) var<storage, read> ordered_in: array<vec4<u32>>;
-@group(0) @binding(13) var<storage, read_write> tile_counts: array<u32>;
-@group(0) @binding(13) var<storage, read> tile_counts_in: array<vec4<u32>>;
-@group(0) @binding(18) var<storage, read_write> starts_2: array<u32>;
-@group(0) @binding(19) var<storage, read_write> grand_total_2: array<u32>;
-@group(0) @binding(20) var<storage, read> earlier_3: array<u32>;
-@group(0) @binding(14) var<storage, read_write> tile_ends: array<vec4<u32>>;
-@group(0) @binding(18) var<storage, read> starts_2_in: array<u32>;
+@group(0) @binding(14) var<storage, read_write> tile_counts: array<u32>;
+@group(0) @binding(14) var<storage, read> tile_counts_in: array<vec4<u32>>;
+@group(0) @binding(20) var<storage, read_write> starts_2: array<u32>;
+@group(0) @binding(21) var<storage, read_write> grand_total_2: array<u32>;
+@group(0) @binding(22) var<storage, read> earlier_3: array<u32>;
+@group(0) @binding(15) var<storage, read_write> tile_ends: array<vec4<u32>>;
+@group(0) @binding(20) var<storage, read> starts_2_in: array<u32>;
 @group(0) @binding(3) var<storage, read_write> values: array<u32>;
-@group(0) @binding(14) var<storage, read> tile_ends_in: array<u32>;
-@group(0) @binding(15) var<storage, read_write> stops: array<u32>;
+@group(0) @binding(15) var<storage, read> tile_ends_in: array<u32>;
+@group(0) @binding(16) var<storage, read_write> stops: array<u32>;
 @group(0) @binding(4) var<storage, read_write> counts: array<vec2<u32>>;
-@group(0) @binding(15) var<storage, read> stops_in: array<u32>;
-@group(0) @binding(16) var<storage, read_write> unfinished: array<vec2<u32>>;
-@group(0) @binding(17) var<storage, read> earlier_2: array<vec2<u32>>;
-@group(0) @binding(22) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(16) var<storage, read> stops_in: array<u32>;
+@group(0) @binding(17) var<storage, read_write> unfinished: array<vec2<u32>>;
+@group(0) @binding(18) var<storage, read> earlier_2: array<vec2<u32>>;
+@group(0) @binding(24) var<storage, read_write> reported_lengths: array<u32>;
 var<private> own_sums: array<u32, 16>;
 var<private> own_sums_2: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
@@ -104,8 +104,7 @@ fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.tallies_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = tallies_in[vy_at];
-    let vy_left = select(0u, params.tallies_length - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    return select(vec4<u32>(), vy_item, vy_inside);
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {

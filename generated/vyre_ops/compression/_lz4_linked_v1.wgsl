@@ -31,13 +31,13 @@ struct Params {
 @group(0) @binding(3) var<storage, read> size: array<vec2<u32>>;
 @group(0) @binding(9) var<storage, read_write> sizes: array<u32>;
 @group(0) @binding(9) var<storage, read> sizes_in: array<vec2<u32>>;
-@group(0) @binding(16) var<storage, read_write> starts_2: array<vec2<u32>>;
-@group(0) @binding(17) var<storage, read_write> grand_total: array<vec2<u32>>;
-@group(0) @binding(18) var<storage, read> earlier: array<vec2<u32>>;
+@group(0) @binding(17) var<storage, read_write> starts_2: array<vec2<u32>>;
+@group(0) @binding(18) var<storage, read_write> grand_total: array<vec2<u32>>;
+@group(0) @binding(19) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> starts: array<vec4<u32>>;
-@group(0) @binding(16) var<storage, read> starts_2_in: array<vec2<u32>>;
+@group(0) @binding(17) var<storage, read> starts_2_in: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> starts_in: array<vec2<u32>>;
-@group(0) @binding(24) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(25) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(2) var<storage, read> block: array<u32>;
 @group(0) @binding(6) var<storage, read_write> progress: array<vec4<u32>>;
 @group(0) @binding(7) var<storage, read_write> parsing: array<atomic<u32>>;
@@ -46,7 +46,7 @@ struct Params {
 @group(0) @binding(11) var<storage, read_write> sequences: array<vec2<u32>>;
 @group(0) @binding(12) var<storage, read_write> sequence_counts: array<u32>;
 @group(0) @binding(15) var<storage, read_write> failure_offsets: array<vec2<u32>>;
-@group(0) @binding(25) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(26) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(4) var<storage, read_write> decompressed: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read> damaged_in: array<u32>;
 @group(0) @binding(10) var<storage, read> match_ends_in: array<u32>;
@@ -79,8 +79,7 @@ fn load_sizes_in_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.sizes_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = sizes_in[vy_at];
-    let vy_left = select(0u, params.sizes_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
 fn store_starts_2(vy_at: u32, vy_item: vec2<u32>) {
@@ -139,8 +138,7 @@ fn load_progress_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.progress_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = progress[vy_at];
-    let vy_left = select(0u, params.progress_length - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    return select(vec4<u32>(), vy_item, vy_inside);
 }
 
 fn load_block(vy_index: u32) -> u32 {

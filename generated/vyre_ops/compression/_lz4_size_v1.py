@@ -14,6 +14,7 @@ from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Wi
 from .._catalog import CATALOG
 from .._helpers._lz4_parse import (
     LZ4_PARSE_BUFFERS,
+    LZ4_PARSE_CONSTANTS,
     LZ4_PARSE_ERRORS,
     LZ4_PARSE_KERNEL,
     LZ4_PARSE_PASSES,
@@ -94,7 +95,7 @@ SPEC = CATALOG.add(
         inputs=(Port(name="block", type="Bytes"), Port(name="offsets", type="I64", cuts="block")),
         outputs=(Port(name="size", type="I64", per_record=True),),
         workgroup_size=128,
-        constants={"TRIPS": 32768, "SPREAD": 1},
+        constants=LZ4_PARSE_CONSTANTS,
         errors={**RECORDS_ERRORS, **LZ4_PARSE_ERRORS},
         helpers={"records": RECORDS_KERNEL, "lz4_parse": LZ4_PARSE_KERNEL},
         kernel=_KERNEL,

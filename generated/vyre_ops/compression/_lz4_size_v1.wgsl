@@ -28,8 +28,7 @@ fn load_progress_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.progress_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = progress[vy_at];
-    let vy_left = select(0u, params.progress_length - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    return select(vec4<u32>(), vy_item, vy_inside);
 }
 
 fn load_block(vy_index: u32) -> u32 {

@@ -12,8 +12,13 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._lz4 import LZ4_BUFFERS, LZ4_KERNEL, LZ4_PASSES, LZ4_VARIANTS
-from .._helpers._lz4_parse import LZ4_PARSE_BUFFERS, LZ4_PARSE_ERRORS, LZ4_PARSE_KERNEL
+from .._helpers._lz4 import LZ4_BUFFERS, LZ4_CONSTANTS, LZ4_KERNEL, LZ4_PASSES, LZ4_VARIANTS
+from .._helpers._lz4_parse import (
+    LZ4_PARSE_BUFFERS,
+    LZ4_PARSE_CONSTANTS,
+    LZ4_PARSE_ERRORS,
+    LZ4_PARSE_KERNEL,
+)
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL
 
@@ -96,7 +101,7 @@ SPEC = CATALOG.add(
         ),
         dependencies=("collection.scan@2",),
         workgroup_size=128,
-        constants={"TRIPS": 32768, "SPREAD": 1, "BYTES": 4, "STEPS": 512, "LISTED": 0x400000},
+        constants={**LZ4_PARSE_CONSTANTS, **LZ4_CONSTANTS},
         errors={**RECORDS_ERRORS, **LZ4_PARSE_ERRORS},
         helpers={
             "records": RECORDS_KERNEL,

@@ -24,15 +24,15 @@ struct Params {
 @group(0) @binding(3) var<storage, read> size: array<vec2<u32>>;
 @group(0) @binding(6) var<storage, read_write> sizes: array<u32>;
 @group(0) @binding(7) var<storage, read_write> failure_offsets: array<vec2<u32>>;
-@group(0) @binding(13) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(14) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(6) var<storage, read> sizes_in: array<vec2<u32>>;
-@group(0) @binding(8) var<storage, read_write> starts_2: array<vec2<u32>>;
-@group(0) @binding(9) var<storage, read_write> grand_total: array<vec2<u32>>;
-@group(0) @binding(10) var<storage, read> earlier: array<vec2<u32>>;
+@group(0) @binding(9) var<storage, read_write> starts_2: array<vec2<u32>>;
+@group(0) @binding(10) var<storage, read_write> grand_total: array<vec2<u32>>;
+@group(0) @binding(11) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> starts: array<vec4<u32>>;
-@group(0) @binding(8) var<storage, read> starts_2_in: array<vec2<u32>>;
+@group(0) @binding(9) var<storage, read> starts_2_in: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read> starts_in: array<vec2<u32>>;
-@group(0) @binding(12) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(13) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(4) var<storage, read_write> decompressed: array<u32>;
 var<private> own_sums: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
@@ -74,8 +74,7 @@ fn load_sizes_in_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.sizes_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = sizes_in[vy_at];
-    let vy_left = select(0u, params.sizes_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
 fn store_starts_2(vy_at: u32, vy_item: vec2<u32>) {

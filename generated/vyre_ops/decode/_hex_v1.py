@@ -23,7 +23,7 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._digits import DIGITS_BUFFERS, DIGITS_KERNEL, DIGITS_PASSES
+from .._helpers._digits import DIGITS_BUFFERS, DIGITS_CONSTANTS, DIGITS_KERNEL, DIGITS_PASSES
 from .._helpers._hexadecimal import HEXADECIMAL_KERNEL
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL
@@ -152,7 +152,7 @@ SPEC = CATALOG.add(
             Parameter(name="errors", kind="choice", choices=("raise", "mask"), default="raise"),
         ),
         dependencies=("collection.scan@2",),
-        constants={"CHUNK": 64, "BITS": 4, "GROUP": 2},
+        constants={**DIGITS_CONSTANTS, "BITS": 4, "GROUP": 2},
         errors={
             **RECORDS_ERRORS,
             "BAD_BYTE": Failure(

@@ -14,7 +14,7 @@ from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Paramete
 
 from .._catalog import CATALOG
 from .._helpers._edges import EDGES_BUFFERS, EDGES_KERNEL
-from .._helpers._escapes import ESCAPES_BUFFERS, ESCAPES_KERNEL, ESCAPES_PASSES
+from .._helpers._escapes import ESCAPES_BUFFERS, ESCAPES_CONSTANTS, ESCAPES_KERNEL, ESCAPES_PASSES
 from .._helpers._hexadecimal import HEXADECIMAL_KERNEL
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 
@@ -169,7 +169,7 @@ SPEC = CATALOG.add(
             Parameter(name="errors", kind="choice", choices=("raise", "mask"), default="raise"),
         ),
         dependencies=("collection.scan@2",),
-        constants={"CHUNK": 64, "REACH": 12},
+        constants={**ESCAPES_CONSTANTS, "REACH": 12},
         errors=RECORDS_ERRORS,
         helpers={
             "records": RECORDS_KERNEL,

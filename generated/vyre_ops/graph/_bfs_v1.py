@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, KernelPass, Law, Operand, OpSpec, Port
 
 from .._catalog import CATALOG
-from .._helpers._frontier import FRONTIER_BUFFERS, FRONTIER_ERRORS, FRONTIER_KERNEL, FRONTIER_PASSES
+from .._helpers._frontier import (
+    FRONTIER_BUFFERS,
+    FRONTIER_CONSTANTS,
+    FRONTIER_ERRORS,
+    FRONTIER_KERNEL,
+    FRONTIER_PASSES,
+)
 from .._helpers._graph import GRAPH_BUFFERS, GRAPH_ERRORS, GRAPH_KERNEL, GRAPH_PASSES
 
 
@@ -86,7 +92,7 @@ SPEC = CATALOG.add(
             Port(name="sources", type="U32"),
         ),
         outputs=(Port(name="depths", type="U32", length="NODES", clear=False),),
-        constants={"PART": 256, "CREW": 8, "NARROW": 4, "LEVELS": 48, "WIDE_GROUPS": 1024},
+        constants=FRONTIER_CONSTANTS,
         errors={**GRAPH_ERRORS, **FRONTIER_ERRORS},
         helpers={"graph": GRAPH_KERNEL, "frontier": FRONTIER_KERNEL},
         kernel=_KERNEL,

@@ -26,8 +26,18 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._compaction import COMPACTION_BUFFERS, COMPACTION_KERNEL, COMPACTION_VARIANTS
-from .._helpers._frontier import FRONTIER_BUFFERS, FRONTIER_ERRORS, FRONTIER_KERNEL
+from .._helpers._compaction import (
+    COMPACTION_BUFFERS,
+    COMPACTION_CONSTANTS,
+    COMPACTION_KERNEL,
+    COMPACTION_VARIANTS,
+)
+from .._helpers._frontier import (
+    FRONTIER_BUFFERS,
+    FRONTIER_CONSTANTS,
+    FRONTIER_ERRORS,
+    FRONTIER_KERNEL,
+)
 from .._helpers._graph import GRAPH_BUFFERS, GRAPH_ERRORS, GRAPH_KERNEL, GRAPH_PASSES
 
 
@@ -162,16 +172,7 @@ SPEC = CATALOG.add(
         ),
         parameters=(Parameter(name="max_depth", kind="value", type="U32", default=0xFFFFFFFF),),
         dependencies=("collection.sort", "collection.scan@2"),
-        constants={
-            "PART": 256,
-            "CREW": 8,
-            "NARROW": 4,
-            "LEVELS": 48,
-            "WIDE_GROUPS": 1024,
-            "TEAM": 1,
-            "IN_FLIGHT": 1,
-            "CELLS": 0x200000,
-        },
+        constants={**FRONTIER_CONSTANTS, **COMPACTION_CONSTANTS, "CELLS": 0x200000},
         errors={**GRAPH_ERRORS, **FRONTIER_ERRORS},
         helpers={
             "graph": GRAPH_KERNEL,

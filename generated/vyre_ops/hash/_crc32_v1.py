@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._crc import CRC_BUFFERS, CRC_KERNEL, CRC_PASSES, CRC_VARIANTS
-from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL
+from .._helpers._crc import CRC_BUFFERS, CRC_CONSTANTS, CRC_KERNEL, CRC_PASSES, CRC_VARIANTS
+from .._helpers._ranges import RANGES_BUFFERS, RANGES_CONSTANTS, RANGES_KERNEL
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -67,10 +67,9 @@ SPEC = CATALOG.add(
         outputs=(Port(name="crc", type="U32", per_record=True),),
         workgroup_sizes=(16, 64),
         constants={
-            "UNROLLED": 16,
-            "LEAF_BITS": 4,
-            "ROWS": 64,
-            "LOADS": 4,
+            **TOTALS_CONSTANTS,
+            **RANGES_CONSTANTS,
+            **CRC_CONSTANTS,
             "POLYNOMIAL": 0xEDB88320,
         },
         errors=RECORDS_ERRORS,

@@ -54,8 +54,7 @@ fn load_tables_in_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.tables_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = tables_in[vy_at];
-    let vy_left = select(0u, params.tables_length - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    return select(vec4<u32>(), vy_item, vy_inside);
 }
 
 fn store_partials(vy_at: u32, vy_item: u32) {

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._fnv import FNV_BUFFERS, FNV_KERNEL, FNV_PASSES
+from .._helpers._fnv import FNV_BUFFERS, FNV_CONSTANTS, FNV_KERNEL, FNV_PASSES
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 
 
@@ -64,7 +64,7 @@ SPEC = CATALOG.add(
         inputs=(Port(name="data", type="Bytes"), Port(name="offsets", type="I64", cuts="data")),
         outputs=(Port(name="hash", type="U32", per_record=True),),
         workgroup_size=64,
-        constants={"STEP": 0x80000, "BASIS": 0x811C9DC5, "PRIME": 0x1000193},
+        constants={**FNV_CONSTANTS, "BASIS": 0x811C9DC5, "PRIME": 0x1000193},
         errors=RECORDS_ERRORS,
         helpers={"records": RECORDS_KERNEL, "fnv": FNV_KERNEL},
         buffers=(*RECORDS_BUFFERS, *FNV_BUFFERS),

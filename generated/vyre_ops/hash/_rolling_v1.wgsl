@@ -27,19 +27,19 @@ struct Params {
 @group(0) @binding(2) var<storage, read> data: array<u32>;
 @group(0) @binding(6) var<storage, read_write> weighted: array<u32>;
 @group(0) @binding(6) var<storage, read> weighted_in: array<vec4<u32>>;
-@group(0) @binding(8) var<storage, read_write> starts_2: array<u32>;
-@group(0) @binding(9) var<storage, read_write> grand_total: array<u32>;
-@group(0) @binding(10) var<storage, read> earlier: array<u32>;
+@group(0) @binding(9) var<storage, read_write> starts_2: array<u32>;
+@group(0) @binding(10) var<storage, read_write> grand_total: array<u32>;
+@group(0) @binding(11) var<storage, read> earlier: array<u32>;
 @group(0) @binding(7) var<storage, read_write> prefixes: array<vec4<u32>>;
-@group(0) @binding(8) var<storage, read> starts_2_in: array<u32>;
+@group(0) @binding(9) var<storage, read> starts_2_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> sizes: array<u32>;
-@group(0) @binding(16) var<storage, read_write> reported_lengths: array<u32>;
+@group(0) @binding(18) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(5) var<storage, read> sizes_in: array<vec2<u32>>;
-@group(0) @binding(12) var<storage, read_write> starts_3: array<vec2<u32>>;
-@group(0) @binding(13) var<storage, read_write> grand_total_2: array<vec2<u32>>;
-@group(0) @binding(14) var<storage, read> earlier_2: array<vec2<u32>>;
+@group(0) @binding(14) var<storage, read_write> starts_3: array<vec2<u32>>;
+@group(0) @binding(15) var<storage, read_write> grand_total_2: array<vec2<u32>>;
+@group(0) @binding(16) var<storage, read> earlier_2: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> starts: array<vec4<u32>>;
-@group(0) @binding(12) var<storage, read> starts_3_in: array<vec2<u32>>;
+@group(0) @binding(14) var<storage, read> starts_3_in: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read> starts_in: array<vec2<u32>>;
 @group(0) @binding(3) var<storage, read_write> hashes: array<u32>;
 @group(0) @binding(7) var<storage, read> prefixes_in: array<u32>;
@@ -124,8 +124,7 @@ fn load_sizes_in_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.sizes_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = sizes_in[vy_at];
-    let vy_left = select(0u, params.sizes_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
 fn store_starts_3(vy_at: u32, vy_item: vec2<u32>) {

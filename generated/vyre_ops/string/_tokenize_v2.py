@@ -31,8 +31,16 @@ from .._helpers._edges import EDGES_BUFFERS, EDGES_KERNEL, EDGES_PASSES
 from .._helpers._hexadecimal import HEXADECIMAL_KERNEL
 from .._helpers._javascript import JAVASCRIPT_KERNEL
 from .._helpers._javascript_context import JAVASCRIPT_CONTEXT_KERNEL
-from .._helpers._javascript_lexer import JAVASCRIPT_LEXER_BUFFERS, JAVASCRIPT_LEXER_KERNEL
-from .._helpers._javascript_tokens import JAVASCRIPT_TOKENS_BUFFERS, JAVASCRIPT_TOKENS_KERNEL
+from .._helpers._javascript_lexer import (
+    JAVASCRIPT_LEXER_BUFFERS,
+    JAVASCRIPT_LEXER_CONSTANTS,
+    JAVASCRIPT_LEXER_KERNEL,
+)
+from .._helpers._javascript_tokens import (
+    JAVASCRIPT_TOKENS_BUFFERS,
+    JAVASCRIPT_TOKENS_CONSTANTS,
+    JAVASCRIPT_TOKENS_KERNEL,
+)
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
 
 
@@ -246,14 +254,8 @@ SPEC = CATALOG.add(
         outputs=(Port(name="classes", type="Bytes", like="data", clear=False),),
         parameters=(Parameter(name="exact", kind="flag", default=True),),
         constants={
-            "CHUNK": 2048,
-            "HEAD": 128,
-            "SPAN": 256,
-            "HELD": 26,
-            "BUDGET": 30000,
-            "FAN_BITS": 3,
-            "MOST_TOKENS": 256,
-            "TOKEN_BYTES": 4096,
+            **JAVASCRIPT_LEXER_CONSTANTS,
+            **JAVASCRIPT_TOKENS_CONSTANTS,
             "ROUNDS": 64,
             "MOST_DIGITS": 64,
             "LINE_AHEAD": 256,

@@ -331,8 +331,7 @@ fn load_nesting_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.nesting_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = nesting[vy_at];
-    let vy_left = select(0u, params.nesting_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
 fn load_questions(vy_index: u32) -> u32 {
@@ -353,8 +352,7 @@ fn load_marks_in_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.marks_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = marks_in[vy_at];
-    let vy_left = select(0u, params.marks_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
 fn load_classes_in_2(vy_index: u32) -> u32 {
@@ -375,8 +373,7 @@ fn load_nesting_in_vec2(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < (params.nesting_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = nesting_in[vy_at];
-    let vy_left = select(0u, params.nesting_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
 fn atomic_max_findings(vy_at: u32, vy_value: u32) -> u32 {

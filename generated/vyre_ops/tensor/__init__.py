@@ -12,6 +12,8 @@ from . import _prod_v1  # noqa: F401
 from . import _sqrt_v1  # noqa: F401
 from . import _sum_v1  # noqa: F401
 from ._abs_v1 import abs
+from ._acos_v1 import acos
+from ._acosh_v1 import acosh
 from ._add_v1 import add
 from ._all_v1 import all
 from ._and_v1 import and_
@@ -19,14 +21,24 @@ from ._any_v1 import any
 from ._argmax_v1 import argmax
 from ._argmin_v1 import argmin
 from ._as_strided_v1 import as_strided
+from ._asin_v1 import asin
+from ._asinh_v1 import asinh
 from ._astype_v1 import astype
+from ._atan2_v1 import atan2
+from ._atan_v1 import atan
+from ._atanh_v1 import atanh
 from ._broadcast_v1 import broadcast
 from ._clamp_v1 import clamp
 from ._concat_v1 import concat
 from ._convert_v1 import convert
+from ._cos_v1 import cos
+from ._cosh_v1 import cosh
 from ._div_v2 import div
 from ._embed_v1 import embed
 from ._eq_v1 import eq
+from ._erf_v1 import erf
+from ._exp_v1 import exp
+from ._expm1_v1 import expm1
 from ._flatten_v1 import flatten
 from ._floor_div_v1 import floor_div
 from ._fma_v1 import fma
@@ -34,12 +46,18 @@ from ._gather_v1 import gather
 from ._ge_v1 import ge
 from ._gelu_v1 import gelu
 from ._gt_v1 import gt
+from ._hypot_v1 import hypot
 from ._index_add_v1 import index_add
 from ._index_select_v1 import index_select
 from ._inverse_v2 import inverse
 from ._layer_norm_v1 import layer_norm
 from ._le_v1 import le
+from ._log1p_v1 import log1p
 from ._log2_v2 import log2
+from ._log10_v1 import log10
+from ._log_softmax_v1 import log_softmax
+from ._log_v1 import log
+from ._logaddexp_v1 import logaddexp
 from ._lt_v1 import lt
 from ._matmul_certified_v1 import matmul_certified
 from ._matmul_v1 import matmul
@@ -58,26 +76,35 @@ from ._pow_v2 import pow
 from ._prod_v2 import prod
 from ._relu_v1 import relu
 from ._reshape_v1 import reshape
+from ._rms_norm_v1 import rms_norm
+from ._rsqrt_v1 import rsqrt
 from ._scatter_v1 import scatter
 from ._shl_v1 import shl
 from ._shr_v1 import shr
 from ._sigmoid_v1 import sigmoid
+from ._sin_v1 import sin
+from ._sinh_v1 import sinh
 from ._slice_v1 import slice
 from ._softmax_v1 import softmax
 from ._sqrt_v2 import sqrt
 from ._square_v1 import square
 from ._squeeze_v1 import squeeze
+from ._std_v1 import std
 from ._sub_v1 import sub
 from ._sum_v2 import sum
+from ._tan_v1 import tan
 from ._tanh_v1 import tanh
 from ._transpose_v1 import transpose
 from ._unsqueeze_v1 import unsqueeze
 from ._valuation_v1 import valuation
+from ._var_v1 import var
 from ._where_v1 import where
 from ._xor_v1 import xor
 
 __all__ = [
     "abs",
+    "acos",
+    "acosh",
     "add",
     "all",
     "and_",
@@ -85,14 +112,24 @@ __all__ = [
     "argmax",
     "argmin",
     "as_strided",
+    "asin",
+    "asinh",
     "astype",
+    "atan",
+    "atan2",
+    "atanh",
     "broadcast",
     "clamp",
     "concat",
     "convert",
+    "cos",
+    "cosh",
     "div",
     "embed",
     "eq",
+    "erf",
+    "exp",
+    "expm1",
     "flatten",
     "floor_div",
     "fma",
@@ -100,12 +137,18 @@ __all__ = [
     "ge",
     "gelu",
     "gt",
+    "hypot",
     "index_add",
     "index_select",
     "inverse",
     "layer_norm",
     "le",
+    "log",
+    "log1p",
     "log2",
+    "log10",
+    "log_softmax",
+    "logaddexp",
     "lt",
     "matmul",
     "matmul_certified",
@@ -124,21 +167,28 @@ __all__ = [
     "prod",
     "relu",
     "reshape",
+    "rms_norm",
+    "rsqrt",
     "scatter",
     "shl",
     "shr",
     "sigmoid",
+    "sin",
+    "sinh",
     "slice",
     "softmax",
     "sqrt",
     "square",
     "squeeze",
+    "std",
     "sub",
     "sum",
+    "tan",
     "tanh",
     "transpose",
     "unsqueeze",
     "valuation",
+    "var",
     "where",
     "xor",
 ]

@@ -27,8 +27,8 @@ def abs(a: Operand) -> object:
     Laws: Idempotent.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
 
     Returns:
         A value of the type of a for each element.
@@ -53,7 +53,12 @@ SPEC = CATALOG.add(
             "475ec5cb999a70ea",
         ),
         examples=(Example(inputs=((1, -2),), output=(1, 2)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="abs(a)",

@@ -29,11 +29,16 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_PASSES,
 )
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
-from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
+from .._helpers._reduction import (
+    REDUCTION_BUFFERS,
+    REDUCTION_CONSTANTS,
+    REDUCTION_KERNEL,
+    REDUCTION_VARIANTS,
+)
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -87,7 +92,7 @@ SPEC = CATALOG.add(
             Parameter(name="keepdims", kind="shaping", type="flag", default=False),
         ),
         helper_layouts={"axis": AXIS_LAYOUT, "axis_reduction": AXIS_REDUCTION_LAYOUT},
-        constants={"UNROLLED": 16, "FAN_BITS": 7, "IN_FLIGHT": 8, "LOADS": 8, "TURNS": 4},
+        constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,

@@ -29,10 +29,15 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_PASSES,
 )
 from .._helpers._extreme_position import EXTREME_POSITION_KERNEL
-from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
 from .._helpers._nonempty import NONEMPTY_LAYOUT
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._reduction import (
+    REDUCTION_BUFFERS,
+    REDUCTION_CONSTANTS,
+    REDUCTION_KERNEL,
+    REDUCTION_VARIANTS,
+)
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -86,7 +91,7 @@ SPEC = CATALOG.add(
             "axis_reduction": AXIS_REDUCTION_LAYOUT,
             "nonempty": NONEMPTY_LAYOUT,
         },
-        constants={"UNROLLED": 16, "FAN_BITS": 7, "IN_FLIGHT": 8, "LOADS": 8, "TURNS": 4},
+        constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,

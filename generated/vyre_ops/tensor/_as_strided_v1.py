@@ -21,7 +21,7 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT, COPYING_PASSES
+from .._helpers._copying import COPYING_CONSTANTS, COPYING_KERNEL, COPYING_LAYOUT, COPYING_PASSES
 from .._helpers._strided import STRIDED_KERNEL
 
 
@@ -111,7 +111,7 @@ SPEC = CATALOG.add(
         ),
         helper_layouts={"copying": COPYING_LAYOUT},
         layout=_LAYOUT,
-        constants={"SIDE": 32},
+        constants=COPYING_CONSTANTS,
         helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
         passes=COPYING_PASSES,
     )

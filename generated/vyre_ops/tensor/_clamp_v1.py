@@ -31,8 +31,8 @@ def clamp(x: Operand, low: Operand, high: Operand) -> object:
     A domain must have order.
 
     Args:
-        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         low: Values of the type of x.
         high: Values of the type of x.
 
@@ -66,7 +66,11 @@ SPEC = CATALOG.add(
             elements=("x", "low", "high"),
         ),
         examples=(Example(inputs=((-5, 2, 9), 0, 3), output=(0, 2, 3)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="x", type="T"), Port(name="low", type="T"), Port(name="high", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel=_KERNEL,

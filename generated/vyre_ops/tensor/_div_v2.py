@@ -76,8 +76,8 @@ def div(
     A domain must have div. Laws: RightIdentity(1), Absorbing(0) over integers.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         b: Values of the type of a.
         exact: True or False.
         errors: "raise" or "ignore".
@@ -140,7 +140,12 @@ SPEC = CATALOG.add(
             Example(inputs=(1.0, 3.0), output=0.33333334),
             Example(inputs=((7, -7, 1), (2, 2, 0)), output=(3.5, -3.5, float("inf"))),
         ),
-        types={"T": ("F32", "U32", "I32", "U64", "I64", "Bytes", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "F32", "U32", "I32", "U64", "I64", "Bytes", "U8", "I8", "U16", "I16", "F64", "F16",
+                "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         parameters=(

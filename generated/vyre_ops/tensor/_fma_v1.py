@@ -31,8 +31,8 @@ def fma(a: Operand, b: Operand, c: Operand) -> object:
     A domain must have add, mul.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         b: Values of the type of a.
         c: Values of the type of a.
 
@@ -62,7 +62,11 @@ SPEC = CATALOG.add(
             Example(inputs=((2, -3), 4, 5), output=(13, -7)),
             Example(inputs=(4097.0, 4097.0, -16785408.0), output=1.0),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T"), Port(name="c", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="fma(a, b, c) if T.floating else domain.add(domain.mul(a, b), c)",

@@ -6,13 +6,19 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
+    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(3) var<storage, read> SHORT_TERMS: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
+
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
+}
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
@@ -22,20 +28,64 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
+fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = SHORT_TERMS[vy_at];
+    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
     }
 }
 
-fn f32_eq(a_2: u32, b: u32) -> bool {
-    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) == bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
+fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
 }
 
-fn f32_lt(a_2: u32, b: u32) -> bool {
-    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
+fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
 }
 
 fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
@@ -57,26 +107,6 @@ fn u64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_3;
 }
 
-fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.y;
-    let count_2 = count.x;
-    let by = count_2 & 31u;
-    let near = (words.x >> by) | ((t << 1u) << (31u - by));
-    let near_2 = t >> by;
-    let condition = (count_2 & 32u) != 0u;
-    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
-}
-
-fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let low = t + words_2.x;
-    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
-    return t_2;
-}
-
 fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
     let t = words.x;
@@ -91,43 +121,13 @@ fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
 }
 
-fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
     let t = words.x;
     let words_2 = b;
     let t_2 = words_2.x;
     let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
     return t_3;
-}
-
-fn i64_neg(a_2: vec2<u32>) -> vec2<u32> {
-    return i64_sub(vec2(0u, 0u), a_2);
-}
-
-fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let signs = 0u - (words.y >> 31u);
-    let fill = vec2(signs, signs);
-    let t = u64_shr(a_2 ^ fill, count) ^ fill;
-    return t;
-}
-
-fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.y;
-    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
-    return t_2;
-}
-
-fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let count_2 = count.x;
-    let by = count_2 & 31u;
-    let near = t << by;
-    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
-    let condition = (count_2 & 32u) != 0u;
-    return vec2(select(near, 0u, condition), select(near_2, near, condition));
 }
 
 fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
@@ -138,115 +138,347 @@ fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a_2: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a_2, b);
+fn u64_gt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a_2);
 }
 
-fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
-    return t_3;
+fn f32_div(a_2: u32, b: u32) -> u32 {
+    let above = a_2 & 0x7FFFFFFFu;
+    let below = b & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (above << zeros) | 0x80000000u;
+    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_3 = (below << zeros_2) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let less = u32((t < t_3));
+    let divisor = t_3 >> 8u;
+    let dividend = t >> (8u - less);
+    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
+    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
+    let t_5 = dividend << 24u;
+    let a_3 = t_5 - (quotient * divisor);
+    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_3))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
+    let t_6 = quotient;
+    let t_7 = t_5 - (quotient * divisor);
+    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
+    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
+    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
+    let kept = fraction >> t_9;
+    let subnormal = kept | u32((kept << t_9) != fraction);
+    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let finite = min(t_10, 0x7F800000u);
+    let infinite = (above == 0x7F800000u) | (below == 0u);
+    let zero = (above == 0u) | (below == 0x7F800000u);
+    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
+    return select(size | ((a_2 ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
 }
 
-fn u64_div(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    var quotient = vec2(0u, 0u);
-    var rest = a_2;
-    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a_2).x);
-    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
-    for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
-        let fits = u64_ge(rest, multiple);
-        rest = select(rest, u64_sub(rest, multiple), fits);
-        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    let t = quotient;
-    return t;
+fn u32_to_f32(a_2: u32) -> u32 {
+    let zeros = countLeadingZeros(a_2 | 1u);
+    let t = a_2 << zeros;
+    let kept = t >> 1u;
+    let t_2 = kept | u32((kept << 1u) != t);
+    let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);
+    return select(min(t_3, 0x7F800000u), 0u, a_2 == 0u);
 }
 
-fn i64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let low = t + words_2.x;
-    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
-    return t_2;
+fn f32_to_u32(a_2: u32) -> u32 {
+    let whole = ((a_2 << 8u) | 0x80000000u) >> ((158u - (a_2 >> 23u)) & 31u);
+    return select(select(whole, 0xFFFFFFFFu, a_2 >= 0x4F800000u), 0u, (a_2 - (0x3F800000u | params.zero)) > 0x40000000u);
 }
 
-fn i64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
-    return t_3;
+fn i32_to_u64(a_2: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
+}
+
+fn u64_min(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a_2, u64_lt(a_2, b));
 }
 
 fn tensor_gelu(a_2: u32) -> u32 {
     let t = a_2;
     let t_2 = t & 0x7FFFFFFFu;
-    let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
-    let t_3 = (t_2 << zeros) | 0x80000000u;
-    let t_4 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
-    if f32_eq(a_2, 0u) | (t_4 > 3i) {
-        return select(select(a_2, 0x80000000u, f32_lt(a_2, 0u)), 0x7FC00000u, (t << 1u) > 0xFF000000u);
+    let bits = u64_shl(vec2(min(t_2, 0x41800000u), 0u), vec2(32u, 0u));
+    let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+    let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+    let zeros = u64_clz(significand);
+    let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+    let t_3 = i64_lt(bits, vec2(0u, 0u));
+    let t_4 = select(-1048576i, exponent, any(significand != vec2(0u)));
+    let t_5 = u64_shl(significand, zeros);
+    let high = u64_mul_hi(t_5, t_5);
+    let low = u64_mul(t_5, t_5);
+    let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+    let t_6 = vec2(is_short, 0u);
+    let top = u64_shl(high, t_6) | (u64_shr(low, vec2(63u, 0u)) & t_6);
+    let high_2 = u64_mul_hi(top, vec2(0u, 0x80000000u));
+    let low_2 = u64_mul(top, vec2(0u, 0x80000000u));
+    let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+    let t_7 = vec2(is_short_2, 0u);
+    let top_2 = u64_shl(high_2, t_7) | (u64_shr(low_2, vec2(63u, 0u)) & t_7);
+    let t_8 = (t_3 != t_3) != true;
+    let t_9 = ((((t_4 + t_4) + 1i) - bitcast<i32>(is_short)) + (-1i)) + 1i;
+    let t_10 = t_9 - bitcast<i32>(is_short_2);
+    let swapped = (2i > t_4) | ((t_4 == 2i) & u64_gt(vec2(0u, 0xA0000000u), t_5));
+    let t_11 = select(t_4, 2i, swapped);
+    let t_12 = select(vec2(0u, 0xA0000000u), t_5, swapped);
+    let count = bitcast<u32>(min((t_11 - select(2i, t_4, swapped)) + 1i, 63i));
+    let t_13 = vec2(count, 0u);
+    let t_14 = u64_shr(t_12, t_13);
+    let t_15 = t_14 | vec2(u32(any(u64_shl(t_14, t_13) != t_12)), 0u);
+    let condition = t_3 != false;
+    let t_16 = u64_add(u64_shr(select(t_5, vec2(0u, 0xA0000000u), swapped), vec2(1u, 0u)), select(t_15, u64_sub(vec2(0u, 0u), t_15), condition));
+    let exponent_2 = t_11 + 1i;
+    let zeros_2 = u64_clz(t_16).x;
+    let t_17 = u64_shl(t_16, vec2(zeros_2, 0u));
+    let t_18 = f32_div(0x5A800000u, u32_to_f32(u64_shr(t_17, vec2(40u, 0u)).x + 1u));
+    let seed = f32_to_u32(t_18) - 64u;
+    let high_3 = u64_shl(vec2(seed, 0u), vec2(33u, 0u));
+    var high_4 = high_3;
+    let b = high_4;
+    let t_19 = u64_sub(vec2(0xFFFFFFFEu, 0xFFFFFFFFu), u64_shl(u64_mul_hi(t_17, b), vec2(1u, 0u)));
+    let a_3 = high_4;
+    let a_5 = high_4;
+    high_4 = u64_add(a_5, u64_mul_hi(a_3, u64_add(t_19, u64_mul_hi(t_19, t_19))));
+    let exponent_3 = (-1i) - select(-1048576i, exponent_2 - bitcast<i32>(zeros_2), any(t_17 != vec2(0u)));
+    let digits = high_4;
+    let zeros_3 = u64_clz(digits).x;
+    let t_20 = u64_shl(digits, vec2(zeros_3, 0u));
+    let high_5 = u64_mul_hi(vec2(0u, 0x80000000u), t_20);
+    let low_4 = u64_mul(t_20, vec2(0u, 0x80000000u));
+    let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_5, vec2(63u, 0u))).x;
+    let t_21 = vec2(is_short_3, 0u);
+    let top_3 = u64_shl(high_5, t_21) | (u64_shr(low_4, vec2(63u, 0u)) & t_21);
+    let t_22 = ((select(t_3, false, swapped) & any(t_17 != vec2(0u, 0u))) & any(t_20 != vec2(0u, 0u))) != false;
+    let t_23 = (select(-1048576i, exponent_3 - bitcast<i32>(zeros_3), any(t_20 != vec2(0u))) + 2i) + 1i;
+    let t_24 = t_23 - bitcast<i32>(is_short_3);
+    let high_6 = u64_mul_hi(top_2, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+    let low_5 = u64_mul(top_2, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+    let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+    let t_25 = vec2(is_short_4, 0u);
+    let top_4 = u64_shl(high_6, t_25) | (u64_shr(low_5, vec2(63u, 0u)) & t_25);
+    let t_26 = (t_10 + 1i) - bitcast<i32>(is_short_4);
+    let t_27 = u64_add(u64_shr(top_4, vec2(bitcast<u32>(62i - t_26), 0u)), vec2(1u, 0u));
+    let size = select(0i, bitcast<i32>(u64_shr(t_27, vec2(1u, 0u)).x), t_26 >= (-1i));
+    let count_2 = select(size, 0i - size, t_8 != false);
+    let t_28 = (count_2 < 0i);
+    let size_2 = bitcast<u32>(select(count_2, 0i - count_2, t_28));
+    let t_29 = countLeadingZeros(size_2);
+    let t_30 = select(-1048576i, bitcast<i32>(31u - t_29), size_2 != 0u);
+    let t_31 = u64_shl(vec2(size_2 << (t_29 & 31u), 0u), vec2(32u, 0u));
+    let high_7 = u64_mul_hi(t_31, vec2(0xD1000000u, 0xB17217F7u));
+    let low_6 = u64_mul(t_31, vec2(0xD1000000u, 0xB17217F7u));
+    let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+    let t_32 = vec2(is_short_5, 0u);
+    let top_5 = u64_shl(high_7, t_32) | (u64_shr(low_6, vec2(63u, 0u)) & t_32);
+    let t_33 = t_28 != true;
+    let t_34 = ((t_30 + (-1i)) + 1i) - bitcast<i32>(is_short_5);
+    let swapped_2 = (t_10 > t_34) | ((t_10 == t_34) & u64_gt(top_2, top_5));
+    let t_35 = select(t_34, t_10, swapped_2);
+    let t_36 = select(top_2, top_5, swapped_2);
+    let count_3 = bitcast<u32>(min((t_35 - select(t_10, t_34, swapped_2)) + 1i, 63i));
+    let t_37 = vec2(count_3, 0u);
+    let t_38 = u64_shr(t_36, t_37);
+    let t_39 = t_38 | vec2(u32(any(u64_shl(t_38, t_37) != t_36)), 0u);
+    let condition_2 = t_33 != t_8;
+    let t_40 = u64_add(u64_shr(select(top_5, top_2, swapped_2), vec2(1u, 0u)), select(t_39, u64_sub(vec2(0u, 0u), t_39), condition_2));
+    let exponent_4 = t_35 + 1i;
+    let zeros_4 = u64_clz(t_40).x;
+    let t_41 = u64_shl(t_40, vec2(zeros_4, 0u));
+    let t_42 = select(t_33, t_8, swapped_2) & any(t_41 != vec2(0u, 0u));
+    let t_43 = select(-1048576i, exponent_4 - bitcast<i32>(zeros_4), any(t_41 != vec2(0u)));
+    let high_8 = u64_mul_hi(t_31, vec2(0xE3B39804u, 0xCF79ABC9u));
+    let low_7 = u64_mul(t_31, vec2(0xE3B39804u, 0xCF79ABC9u));
+    let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_8, vec2(63u, 0u))).x;
+    let t_44 = vec2(is_short_6, 0u);
+    let top_6 = u64_shl(high_8, t_44) | (u64_shr(low_7, vec2(63u, 0u)) & t_44);
+    let t_45 = ((t_30 + (-41i)) + 1i) - bitcast<i32>(is_short_6);
+    let swapped_3 = (t_43 > t_45) | ((t_43 == t_45) & u64_gt(t_41, top_6));
+    let t_46 = select(t_45, t_43, swapped_3);
+    let t_47 = select(t_41, top_6, swapped_3);
+    let count_4 = bitcast<u32>(min((t_46 - select(t_43, t_45, swapped_3)) + 1i, 63i));
+    let t_48 = vec2(count_4, 0u);
+    let t_49 = u64_shr(t_47, t_48);
+    let t_50 = t_49 | vec2(u32(any(u64_shl(t_49, t_48) != t_47)), 0u);
+    let condition_3 = t_33 != t_42;
+    let t_51 = u64_add(u64_shr(select(top_6, t_41, swapped_3), vec2(1u, 0u)), select(t_50, u64_sub(vec2(0u, 0u), t_50), condition_3));
+    let exponent_5 = t_46 + 1i;
+    let zeros_5 = u64_clz(t_51).x;
+    let t_52 = u64_shl(t_51, vec2(zeros_5, 0u));
+    let t_53 = select(t_33, t_42, swapped_3) & any(t_52 != vec2(0u, 0u));
+    let t_54 = select(-1048576i, exponent_5 - bitcast<i32>(zeros_5), any(t_52 != vec2(0u)));
+    let high_9 = u64_mul_hi(t_52, t_52);
+    let low_8 = u64_mul(t_52, t_52);
+    let is_short_7 = u64_sub(vec2(1u, 0u), u64_shr(high_9, vec2(63u, 0u))).x;
+    let t_55 = vec2(is_short_7, 0u);
+    let top_7 = u64_shl(high_9, t_55) | (u64_shr(low_8, vec2(63u, 0u)) & t_55);
+    let count_5 = bitcast<u32>(min((-1i) - t_54, 63i));
+    let t_56 = u64_shr(t_52, vec2(count_5, 0u));
+    var high_10 = load_SHORT_TERMS_vec2(0u);
+    for (var k = 1u; k < 12u; k += 1u) {
+        let condition_4 = i64_lt(high_10, vec2(0u, 0u));
+        let a_7 = high_10;
+        let t_57 = u64_sub(u64_mul_hi(a_7, t_56), select(vec2(0u, 0u), t_56, condition_4));
+        high_10 = u64_add(load_SHORT_TERMS_vec2(k), select(t_57, u64_sub(vec2(0u, 0u), t_57), t_53));
     }
-    let t_5 = vec2(t_3, 0u);
-    let fraction = u64_mul(t_5, t_5);
-    let exponent = t_4 * 2i;
-    let t_6 = vec2(bitcast<u32>(min(max(30i - exponent, 21i), 63i)), 0u);
-    let size = u64_shr(u64_mul_hi(fraction, vec2(0x5C17F0BBu, 0xB8AA3B29u)), t_6);
-    let doublings = i64_neg(size);
-    let rest = u32_mul_hi(doublings.x, 0xB17217F7u);
-    var total = 591u;
-    total = u32_mul_hi(total, rest) + 5917u;
-    total = u32_mul_hi(total, rest) + 53261u;
-    total = u32_mul_hi(total, rest) + 0x68068u;
-    total = u32_mul_hi(total, rest) + 0x2D82D8u;
-    total = u32_mul_hi(total, rest) + 0x1111111u;
-    total = u32_mul_hi(total, rest) + 0x5555555u;
-    total = u32_mul_hi(total, rest) + 0x15555555u;
-    total = u32_mul_hi(total, rest) + 0x40000000u;
-    total = u32_mul_hi(total, rest) + 0x80000000u;
-    total = u32_mul_hi(total, rest) + 0x80000000u;
-    let t_7 = total;
-    let t_8 = bitcast<i32>(i64_shr(doublings, vec2(32u, 0u)).x) - 31i;
-    let size_2 = u64_shr(t_5, vec2(bitcast<u32>(min(3i - t_4, 63i)), 0u));
-    let ratio = u64_div(u64_shl(size_2, vec2(29u, 0u)), u64_add(size_2, vec2(0x40000000u, 0u)));
-    var total_2 = vec2(0x3BA0955u, 0u);
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xF1F70110u, 0xFFFFFFFFu));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xC84C1D1u, 0u));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xC88A9B6u, 0u));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xF7D7E776u, 0xFFFFFFFFu));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xCC155D73u, 0xFFFFFFFFu));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x1A4E5F0Au, 0u));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xDF58C58Au, 0u));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0xE4B5A0B2u, 0xFFFFFFFDu));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x677BF6C2u, 2u));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x677BAA99u, 0xFFFFFFFEu));
-    total_2 = i64_add(i64_shr(i64_mul(total_2, ratio), vec2(29u, 0u)), vec2(0x80000004u, 0u));
-    let b = total_2.x;
-    let tail = u64_mul(vec2(t_7, 0u), vec2(b, 0u));
-    let t_9 = f32_lt(a_2, 0u);
-    let t_10 = u64_clz(tail);
-    let t_11 = u64_shr(tail, vec2(bitcast<u32>(min(0i - t_8, 63i)), 0u));
-    let weight = select(~t_11.x, u64_shr(u64_shl(tail, t_10), vec2(32u, 0u)).x, t_9);
-    let shift = select(0i, (t_8 + 32i) - bitcast<i32>(t_10.x), t_9);
-    let t_12 = u32_mul_hi(t_3, weight);
-    let t_13 = countLeadingZeros(t_12);
-    let field = (((t_4 - 31i) + shift) + 157i) - bitcast<i32>(t_13);
-    let halves = ((t_12 << (t_13 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_14 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_3 = min(t_14, 0x7F800000u);
-    return (u32(t_9) << 31u) | select(0u, size_3, t_12 != 0u);
+    let t_58 = i64_lt(high_10, vec2(0u, 0u));
+    let condition_5 = i64_lt(high_10, vec2(0u, 0u));
+    let a_9 = high_10;
+    let t_59 = select(a_9, u64_sub(vec2(0u, 0u), a_9), condition_5);
+    let zeros_6 = u64_clz(t_59).x;
+    let t_60 = u64_shl(t_59, vec2(zeros_6, 0u));
+    let high_11 = u64_mul_hi(top_7, t_60);
+    let low_10 = u64_mul(top_7, t_60);
+    let is_short_8 = u64_sub(vec2(1u, 0u), u64_shr(high_11, vec2(63u, 0u))).x;
+    let t_61 = vec2(is_short_8, 0u);
+    let top_8 = u64_shl(high_11, t_61) | (u64_shr(low_10, vec2(63u, 0u)) & t_61);
+    let t_62 = (t_53 != t_53) != (t_58 & any(t_60 != vec2(0u, 0u)));
+    let t_63 = ((((t_54 + t_54) + 1i) - bitcast<i32>(is_short_7)) + select(-1048576i, 0i - bitcast<i32>(zeros_6), any(t_60 != vec2(0u)))) + 1i;
+    let t_64 = t_63 - bitcast<i32>(is_short_8);
+    let swapped_4 = (t_54 > t_64) | ((t_54 == t_64) & u64_gt(t_52, top_8));
+    let t_65 = select(t_64, t_54, swapped_4);
+    let t_66 = select(t_52, top_8, swapped_4);
+    let count_6 = bitcast<u32>(min((t_65 - select(t_54, t_64, swapped_4)) + 1i, 63i));
+    let t_67 = vec2(count_6, 0u);
+    let t_68 = u64_shr(t_66, t_67);
+    let t_69 = t_68 | vec2(u32(any(u64_shl(t_68, t_67) != t_66)), 0u);
+    let condition_6 = t_62 != t_53;
+    let t_70 = u64_add(u64_shr(select(top_8, t_52, swapped_4), vec2(1u, 0u)), select(t_69, u64_sub(vec2(0u, 0u), t_69), condition_6));
+    let exponent_6 = t_65 + 1i;
+    let zeros_7 = u64_clz(t_70).x;
+    let t_71 = u64_shl(t_70, vec2(zeros_7, 0u));
+    let high_12 = u64_mul_hi(vec2(0u, 0x80000000u), t_71);
+    let low_11 = u64_mul(t_71, vec2(0u, 0x80000000u));
+    let is_short_9 = u64_sub(vec2(1u, 0u), u64_shr(high_12, vec2(63u, 0u))).x;
+    let t_72 = vec2(is_short_9, 0u);
+    let top_9 = u64_shl(high_12, t_72) | (u64_shr(low_11, vec2(63u, 0u)) & t_72);
+    let t_73 = (select(t_62, t_53, swapped_4) & any(t_71 != vec2(0u, 0u))) != false;
+    let t_74 = (count_2 + select(-1048576i, exponent_6 - bitcast<i32>(zeros_7), any(t_71 != vec2(0u)))) + 1i;
+    let t_75 = t_74 - bitcast<i32>(is_short_9);
+    let swapped_5 = (count_2 > t_75) | ((count_2 == t_75) & u64_gt(vec2(0u, 0x80000000u), top_9));
+    let t_76 = select(t_75, count_2, swapped_5);
+    let t_77 = select(vec2(0u, 0x80000000u), top_9, swapped_5);
+    let count_7 = bitcast<u32>(min((t_76 - select(count_2, t_75, swapped_5)) + 1i, 63i));
+    let t_78 = vec2(count_7, 0u);
+    let t_79 = u64_shr(t_77, t_78);
+    let t_80 = t_79 | vec2(u32(any(u64_shl(t_79, t_78) != t_77)), 0u);
+    let condition_7 = t_73 != false;
+    let t_81 = u64_add(u64_shr(select(top_9, vec2(0u, 0x80000000u), swapped_5), vec2(1u, 0u)), select(t_80, u64_sub(vec2(0u, 0u), t_80), condition_7));
+    let exponent_7 = t_76 + 1i;
+    let zeros_8 = u64_clz(t_81).x;
+    let t_82 = u64_shl(t_81, vec2(zeros_8, 0u));
+    let high_13 = u64_mul_hi(top_3, vec2(0u, 0x80000000u));
+    let low_12 = u64_mul(top_3, vec2(0u, 0x80000000u));
+    let is_short_10 = u64_sub(vec2(1u, 0u), u64_shr(high_13, vec2(63u, 0u))).x;
+    let t_83 = vec2(is_short_10, 0u);
+    let top_10 = u64_shl(high_13, t_83) | (u64_shr(low_12, vec2(63u, 0u)) & t_83);
+    let t_84 = t_22 != false;
+    let t_85 = ((t_24 + 1i) + 1i) - bitcast<i32>(is_short_10);
+    let swapped_6 = ((-1i) > t_85) | ((t_85 == (-1i)) & u64_gt(vec2(0u, 0xE0000000u), top_10));
+    let t_86 = select(t_85, -1i, swapped_6);
+    let t_87 = select(vec2(0u, 0xE0000000u), top_10, swapped_6);
+    let count_8 = bitcast<u32>(min((t_86 - select(-1i, t_85, swapped_6)) + 1i, 63i));
+    let t_88 = vec2(count_8, 0u);
+    let t_89 = u64_shr(t_87, t_88);
+    let t_90 = t_89 | vec2(u32(any(u64_shl(t_89, t_88) != t_87)), 0u);
+    let condition_8 = t_84 != true;
+    let t_91 = u64_add(u64_shr(select(top_10, vec2(0u, 0xE0000000u), swapped_6), vec2(1u, 0u)), select(t_90, u64_sub(vec2(0u, 0u), t_90), condition_8));
+    let exponent_8 = t_86 + 1i;
+    let zeros_9 = u64_clz(t_91).x;
+    let t_92 = u64_shl(t_91, vec2(zeros_9, 0u));
+    let t_93 = min((-1i) - select(-1048576i, exponent_8 - bitcast<i32>(zeros_9), any(t_92 != vec2(0u))), 63i);
+    let count_9 = bitcast<u32>(t_93);
+    let t_94 = u64_shr(t_92, vec2(count_9, 0u));
+    var high_14 = load_SHORT_TERMS_vec2(59u);
+    for (var k_2 = 60u; k_2 < 84u; k_2 += 1u) {
+        let condition_9 = i64_lt(high_14, vec2(0u, 0u));
+        let a_11 = high_14;
+        let t_95 = u64_sub(u64_mul_hi(a_11, t_94), select(vec2(0u, 0u), t_94, condition_9));
+        high_14 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_95, u64_sub(vec2(0u, 0u), t_95), select(t_84, true, swapped_6) & any(t_92 != vec2(0u, 0u))));
+    }
+    let t_96 = i64_lt(high_14, vec2(0u, 0u));
+    let condition_10 = i64_lt(high_14, vec2(0u, 0u));
+    let a_13 = high_14;
+    let t_97 = select(a_13, u64_sub(vec2(0u, 0u), a_13), condition_10);
+    let zeros_10 = u64_clz(t_97).x;
+    let t_98 = u64_shl(t_97, vec2(zeros_10, 0u));
+    let high_15 = u64_mul_hi(top_3, t_98);
+    let low_14 = u64_mul(top_3, t_98);
+    let is_short_11 = u64_sub(vec2(1u, 0u), u64_shr(high_15, vec2(63u, 0u))).x;
+    let t_99 = vec2(is_short_11, 0u);
+    let top_11 = u64_shl(high_15, t_99) | (u64_shr(low_14, vec2(63u, 0u)) & t_99);
+    let t_100 = (t_24 + select(-1048576i, 0i - bitcast<i32>(zeros_10), any(t_98 != vec2(0u)))) + 1i;
+    let high_16 = u64_mul_hi(t_82, top_11);
+    let low_15 = u64_mul(t_82, top_11);
+    let is_short_12 = u64_sub(vec2(1u, 0u), u64_shr(high_16, vec2(63u, 0u))).x;
+    let t_101 = vec2(is_short_12, 0u);
+    let top_12 = u64_shl(high_16, t_101) | (u64_shr(low_15, vec2(63u, 0u)) & t_101);
+    let t_102 = (select(-1048576i, exponent_7 - bitcast<i32>(zeros_8), any(t_82 != vec2(0u))) + (t_100 - bitcast<i32>(is_short_11))) + 1i;
+    let bits_2 = u64_shl(vec2(min(t, 0x80000000u), 0u), vec2(32u, 0u));
+    let field_2 = u64_shr(u64_shl(bits_2, vec2(1u, 0u)), vec2(56u, 0u)).x;
+    let significand_2 = u64_shr(u64_shl(bits_2, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field_2 != 0u), 0u), vec2(63u, 0u));
+    let zeros_11 = u64_clz(significand_2);
+    let exponent_9 = (bitcast<i32>(max(field_2, 1u)) - 127i) - bitcast<i32>(zeros_11.x);
+    let t_103 = i64_lt(bits_2, vec2(0u, 0u));
+    let t_104 = select(-1048576i, exponent_9, any(significand_2 != vec2(0u)));
+    let t_105 = u64_shl(significand_2, zeros_11);
+    let high_17 = u64_mul_hi(t_5, top_12);
+    let low_16 = u64_mul(t_5, top_12);
+    let is_short_13 = u64_sub(vec2(1u, 0u), u64_shr(high_17, vec2(63u, 0u))).x;
+    let t_106 = vec2(is_short_13, 0u);
+    let top_13 = u64_shl(high_17, t_106) | (u64_shr(low_16, vec2(63u, 0u)) & t_106);
+    let t_107 = (!t_3) != ((select(t_73, false, swapped_5) & any(t_82 != vec2(0u, 0u))) != (t_22 != (t_96 & any(t_98 != vec2(0u, 0u)))));
+    let t_108 = ((t_4 + (t_102 - bitcast<i32>(is_short_12))) + 1i) - bitcast<i32>(is_short_13);
+    let swapped_7 = (t_104 > t_108) | ((t_104 == t_108) & u64_gt(t_105, top_13));
+    let t_109 = select(t_108, t_104, swapped_7);
+    let t_110 = select(t_105, top_13, swapped_7);
+    let count_10 = bitcast<u32>(min((t_109 - select(t_104, t_108, swapped_7)) + 1i, 63i));
+    let t_111 = vec2(count_10, 0u);
+    let t_112 = u64_shr(t_110, t_111);
+    let t_113 = t_112 | vec2(u32(any(u64_shl(t_112, t_111) != t_110)), 0u);
+    let condition_11 = t_107 != t_103;
+    let t_114 = u64_add(u64_shr(select(top_13, t_105, swapped_7), vec2(1u, 0u)), select(t_113, u64_sub(vec2(0u, 0u), t_113), condition_11));
+    let exponent_10 = t_109 + 1i;
+    let zeros_12 = u64_clz(t_114).x;
+    let t_115 = u64_shl(t_114, vec2(zeros_12, 0u));
+    let t_116 = any(t_115 != vec2(0u));
+    let t_117 = t << 1u;
+    if (t_117 < 0x2000000u) {
+        let t_118 = ((t_2 + u32((t < 0x80000000u))) >> 1u) | (t & 0x80000000u);
+        return t_118;
+    }
+    let field_3 = select(-1048576i, exponent_10 - bitcast<i32>(zeros_12), t_116) + 127i;
+    let t_119 = bitcast<u32>(min(max(1i - field_3, 0i), 64i)) + 62u;
+    let cut = t_119 - 23u;
+    let t_120 = vec2(cut, 0u);
+    let halves = select(vec2(0u, 0u), u64_shr(t_115, t_120), (cut < 64u));
+    let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_120) != t_115));
+    let base = u64_shl(i32_to_u64(min(max(field_3 - 1i, 0i), 254i)), vec2(23u, 0u));
+    let size_3 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+    let t_121 = u64_shl(vec2(u32(select(t_107, t_103, swapped_7) & any(t_115 != vec2(0u, 0u))), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size_3, t_116);
+    let t_122 = select((t_121.x & 0x7FFFFFFFu) | (t & 0x80000000u), 0x7FC00000u, t_117 > 0xFF000000u);
+    return t_122;
 }
 
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vec4(tensor_gelu(a_block.x), tensor_gelu(a_block.y), tensor_gelu(a_block.z), tensor_gelu(a_block.w));
-    store_result_vec4(global_id, t);
+    var result_2 = 0u;
+    var result_3 = 0u;
+    var result_4 = 0u;
+    var result_5 = 0u;
+    for (var k = 0u; k < 4u; k += 1u) {
+        let t = k == 1u;
+        let t_2 = k == 2u;
+        let t_3 = k == 3u;
+        let t_4 = select(select(select(a_block.x, a_block.y, t), a_block.z, t_2), a_block.w, t_3);
+        let found = tensor_gelu(t_4);
+        result_2 = select(result_2, found, k == 0u);
+        result_3 = select(result_3, found, t);
+        result_4 = select(result_4, found, t_2);
+        result_5 = select(result_5, found, t_3);
+    }
+    store_result_vec4(global_id, vec4(result_2, result_3, result_4, result_5));
 }
 
 @compute @workgroup_size(256)

@@ -30,11 +30,11 @@ from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._indexes import INDEXES_ERRORS, INDEXES_KERNEL
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._ranges import RANGES_BUFFERS, RANGES_KERNEL, RANGES_PASSES
+from .._helpers._ranges import RANGES_BUFFERS, RANGES_CONSTANTS, RANGES_KERNEL, RANGES_PASSES
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._scattering import SCATTERING_KERNEL, SCATTERING_PASSES
+from .._helpers._scattering import SCATTERING_CONSTANTS, SCATTERING_KERNEL, SCATTERING_PASSES
 from .._helpers._selection import SELECTION_LAYOUT
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -54,8 +54,8 @@ def index_add(x: Operand, index: Operand, values: Operand, axis: Number = 0) -> 
     A domain must have add, add.Associative.
 
     Args:
-        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         index: Values of uint32, int32 or int64.
         values: Values of the type of x.
         axis: An integer.
@@ -133,7 +133,9 @@ SPEC = CATALOG.add(
             Example(inputs=((1e+30, 2.0), (0, 0), (1.0, -1e+30)), output=(1.0, 2.0)),
         ),
         types={
-            "T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
             "I": ("I64", "I32", "U32"),
         },
         inputs=(
@@ -146,7 +148,7 @@ SPEC = CATALOG.add(
         helper_layouts={"axis": AXIS_LAYOUT, "selection": SELECTION_LAYOUT},
         layout=_LAYOUT,
         dependencies=("collection.sort_pairs",),
-        constants={"ROWS": 1, "UNROLLED": 16, "LEAF_BITS": 4},
+        constants={**SCATTERING_CONSTANTS, **TOTALS_CONSTANTS, **RANGES_CONSTANTS},
         errors=INDEXES_ERRORS,
         helpers={
             "axis": AXIS_KERNEL,

@@ -35,17 +35,17 @@ struct Params {
 @group(0) @binding(3) var<storage, read> index: array<vec2<u32>>;
 @group(0) @binding(7) var<storage, read_write> places: array<u32>;
 @group(0) @binding(8) var<storage, read_write> positions: array<u32>;
-@group(0) @binding(20) var<storage, read_write> failures: array<atomic<u32>>;
+@group(0) @binding(21) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(7) var<storage, read> places_in: array<u32>;
 @group(0) @binding(9) var<storage, read> sorted_places: array<u32>;
 @group(0) @binding(11) var<storage, read> spare_keys: array<u32>;
 @group(0) @binding(13) var<storage, read_write> tallies: array<u32>;
 @group(0) @binding(13) var<storage, read> tallies_in: array<vec4<u32>>;
-@group(0) @binding(15) var<storage, read_write> starts: array<u32>;
-@group(0) @binding(16) var<storage, read_write> grand_total: array<u32>;
-@group(0) @binding(17) var<storage, read> earlier: array<u32>;
+@group(0) @binding(16) var<storage, read_write> starts: array<u32>;
+@group(0) @binding(17) var<storage, read_write> grand_total: array<u32>;
+@group(0) @binding(18) var<storage, read> earlier: array<u32>;
 @group(0) @binding(14) var<storage, read_write> places_2: array<vec4<u32>>;
-@group(0) @binding(15) var<storage, read> starts_in: array<u32>;
+@group(0) @binding(16) var<storage, read> starts_in: array<u32>;
 @group(0) @binding(8) var<storage, read> positions_in: array<u32>;
 @group(0) @binding(10) var<storage, read> order: array<u32>;
 @group(0) @binding(11) var<storage, read_write> spare_keys_out: array<u32>;
@@ -59,8 +59,8 @@ struct Params {
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(5) var<storage, read_write> result: array<u32>;
 @group(0) @binding(6) var<storage, read> nodes_in: array<u32>;
-@group(0) @binding(20) var<storage, read> failures_in: array<u32>;
-@group(0) @binding(21) var<storage, read_write> failure_values: array<vec2<u32>>;
+@group(0) @binding(21) var<storage, read> failures_in: array<u32>;
+@group(0) @binding(22) var<storage, read_write> failure_values: array<vec2<u32>>;
 var<private> own_sums: array<u32, 16>;
 var<private> running: array<u32, 4>;
 var<workgroup> exchange: array<u32, 256>;
@@ -133,8 +133,7 @@ fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.tallies_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = tallies_in[vy_at];
-    let vy_left = select(0u, params.tallies_length - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    return select(vec4<u32>(), vy_item, vy_inside);
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {

@@ -56,8 +56,8 @@ def inverse(
     A domain must have div.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         exact: True or False.
         errors: "raise" or "ignore".
 
@@ -94,7 +94,11 @@ SPEC = CATALOG.add(
             ),
             Example(inputs=((3, -2),), output=(0.3333333333333333, -0.5)),
         ),
-        types={"T": ("F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         parameters=(

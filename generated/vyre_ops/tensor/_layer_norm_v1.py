@@ -5,9 +5,8 @@
 
 from __future__ import annotations
 
-from typing import overload
+from typing import Any, overload
 
-import numpy as np
 from numpy.typing import NDArray
 from vyre.authoring import (
     ArrayT,
@@ -24,14 +23,20 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
-from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
+from .._helpers._exact_sum import EXACT_SUM_KERNEL
+from .._helpers._fixed_sums import FIXED_SUMS_KERNEL
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
 from .._helpers._normalising import (
     NORMALISING_BUFFERS,
+    NORMALISING_CONSTANTS,
     NORMALISING_KERNEL,
     NORMALISING_PASSES,
     NORMALISING_VARIANTS,
 )
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._standardising import STANDARDISING_KERNEL
+from .._helpers._statistics import STATISTICS_BUFFERS, STATISTICS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -65,7 +70,7 @@ def layer_norm(
     bias: Host = 0.0,
     eps: Real = 1e-05,
     axis: Number = -1,
-) -> NDArray[np.float32]: ...
+) -> NDArray[Any]: ...
 def layer_norm(
     x: Operand,
     weight: Operand = 1.0,
@@ -75,22 +80,19 @@ def layer_norm(
 ) -> object:
     """(x - mean) / sqrt(variance + eps) * weight + bias, along an axis.
 
-    The variance is the mean of the squared deviations; if their sum overflows, the line gives
-    NaNs. The weight and the bias are one number, or one for each position along the axis.
-
-    A float result is off by at most 256 ULP of |bias| + |weight| (1 + |z|) (1 + m / s), where
-    z is the normalised element, s its divisor and m the line's mean magnitude, and nothing
-    counts as less than 2^-50.
+    It is fma(d * (1 / sqrt(sum(d * d) / n + eps)), weight, bias), where d is x - mean(x) and
+    each step is rounded. If the sum overflows, the line gives NaNs. The weight and the bias
+    are one number, or one for each position along the axis.
 
     Args:
-        x: Values of float32.
-        weight: Values of float32.
-        bias: Values of float32.
-        eps: A number of float32.
+        x: Values of float16, bfloat16, float32 or float64.
+        weight: Values of the type of x.
+        bias: Values of the type of x.
+        eps: A number of float64.
         axis: An integer.
 
     Returns:
-        An array of float32, shaped like x.
+        An array of the type of x, shaped like x.
     """
     return SPEC(x, weight, bias, eps, axis)
 
@@ -104,33 +106,11 @@ require(
 """
 
 _KERNEL = """\
-def nothing(stage):
-    return 0.0
+CENTRE = MEAN
 
-def term(stage, value, mean):
-    deviation = approx_sub(value, mean)
-    return approx_mul(deviation, deviation) if stage else value
-
-def merge(stage, a, b):
-    return approx_add(a, b)
-
-def statistic(stage, total):
-    mean = approx_div(total, F32(extent))
-    if not stage:
-        return mean
-    return approx_div(1.0, approx_sqrt(approx_add(mean, eps))) if total < F32.inf else F32.nan
-
-def per_position(source, block, count):
-    given = load(source, 0 if len(source) == 1 else block, count)
-    return [given[0] if len(source) == 1 else each for each in given]
-
-def normalised(values, block, mean, scale):
-    weights, biases = [per_position(each, block, len(values)) for each in (weight, bias)]
-    found = [
-        approx_fma(approx_mul(approx_sub(values[k], mean), scale), weights[k], biases[k])
-        for k in unroll(len(values))
-    ]
-    return [F32.nan if is_nan(each) else each for each in found]
+def normalised(gaps, squares, scale, block):
+    weights, biases = [per_position(each, block, len(gaps)) for each in (weight, bias)]
+    return [fma(gaps[k] * scale, weights[k], biases[k]) for k in unroll(len(gaps))]
 """
 
 SPEC = CATALOG.add(
@@ -139,18 +119,14 @@ SPEC = CATALOG.add(
         python_name="layer_norm",
         summary="(x - mean) / sqrt(variance + eps) * weight + bias, along an axis.",
         description=(
-            "The variance is the mean of the squared deviations; if their sum overflows, the line "
-            "gives NaNs. The weight and the bias are one number, or one for each position along "
-            "the axis."
+            "It is fma(d * (1 / sqrt(sum(d * d) / n + eps)), weight, bias), where d is x - mean(x) "
+            "and each step is rounded. If the sum overflows, the line gives NaNs. The weight and "
+            "the bias are one number, or one for each position along the axis."
         ),
         archetype="tensor",
         category="A",
         behaviour="reductive",
-        ulp=256,
-        ulp_of=(
-            "|bias| + |weight| (1 + |z|) (1 + m / s), where z is the normalised element, s its "
-            "divisor and m the line's mean magnitude, and nothing counts as less than 2^-50"
-        ),
+        former_ulp=256,
         examples=(
             Example(
                 inputs=(((1.0, 3.0), (8.0, 0.0)), (2.0, 1.0), 10.0),
@@ -158,27 +134,34 @@ SPEC = CATALOG.add(
                 parameters={"eps": 0.0},
             ),
         ),
+        types={"T": ("F32", "F64", "F16", "BF16")},
         inputs=(
-            Port(name="x", type="F32"),
-            Port(name="weight", type="F32", default=1.0),
-            Port(name="bias", type="F32", default=0.0),
+            Port(name="x", type="T"),
+            Port(name="weight", type="T", default=1.0),
+            Port(name="bias", type="T", default=0.0),
         ),
-        outputs=(Port(name="result", type="F32", like="x", clear=False),),
+        outputs=(Port(name="result", type="T", like="x", clear=False),),
         parameters=(
-            Parameter(name="eps", kind="value", type="F32", default=1e-05),
+            Parameter(name="eps", kind="value", type="F64", default=1e-05),
             Parameter(name="axis", kind="shaping", type="integer", default=-1),
         ),
         helper_layouts={"axis": AXIS_LAYOUT},
         layout=_LAYOUT,
-        constants={"UNROLLED": 16, "FAN_BITS": 5, "IN_FLIGHT": 8, "BLOCKS": 4, "TEAMS": 16},
+        workgroup_size=128,
+        constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **NORMALISING_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
+            "rounding": ROUNDING_KERNEL,
+            "exact_sum": EXACT_SUM_KERNEL,
+            "statistics": STATISTICS_KERNEL,
+            "fixed_sums": FIXED_SUMS_KERNEL,
             "normalising": NORMALISING_KERNEL,
+            "standardising": STANDARDISING_KERNEL,
         },
         kernel=_KERNEL,
-        buffers=(*FOLDING_BUFFERS, *NORMALISING_BUFFERS),
+        buffers=(*FOLDING_BUFFERS, *STATISTICS_BUFFERS, *NORMALISING_BUFFERS),
         passes=NORMALISING_PASSES,
         window=Window(
             axes="[(k, None, None, k) for k in range(x.ndim) if axis is not None and k != at]",

@@ -5,18 +5,18 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    eps: vec2<u32>,
     extent: u32,
     x_length: u32,
-    eps: u32,
     weight_length: u32,
     bias_length: u32,
     result_length: u32,
     inner: u32,
     lines: u32,
     stage: u32,
-    firsts_length: u32,
+    centres_length: u32,
     partials_length: u32,
-    seconds_length: u32,
+    factors_length: u32,
     round: u32,
 }
 
@@ -27,17 +27,22 @@ struct Params {
 @group(0) @binding(4) var<storage, read> bias: array<vec4<u32>>;
 @group(0) @binding(5) var<storage, read_write> result: array<vec4<u32>>;
 @group(0) @binding(2) var<storage, read> x_in: array<u32>;
-@group(0) @binding(6) var<storage, read_write> partials: array<u32>;
-@group(0) @binding(7) var<storage, read_write> firsts: array<u32>;
-@group(0) @binding(8) var<storage, read_write> seconds: array<u32>;
+@group(0) @binding(6) var<storage, read_write> partials: array<vec2<u32>>;
+@group(0) @binding(7) var<storage, read_write> centres: array<u32>;
+@group(0) @binding(8) var<storage, read_write> factors: array<u32>;
 @group(0) @binding(3) var<storage, read> weight_in: array<u32>;
 @group(0) @binding(4) var<storage, read> bias_in: array<u32>;
-@group(0) @binding(5) var<storage, read_write> result_out: array<u32>;
-@group(0) @binding(7) var<storage, read> firsts_in: array<u32>;
-@group(0) @binding(8) var<storage, read> seconds_in: array<u32>;
-var<workgroup> by_lane: array<u32, 256>;
-var<workgroup> by_team: array<u32, 16>;
-var<private> running: array<u32, 4>;
+@group(0) @binding(7) var<storage, read> centres_in: array<u32>;
+@group(0) @binding(8) var<storage, read> factors_in: array<u32>;
+var<private> own_values: array<u32, 32>;
+var<private> running: array<vec2<u32>, 12>;
+var<private> digits: array<u32, 12>;
+var<private> own_terms: array<u32, 32>;
+var<private> in_flight: array<u32, 8>;
+var<workgroup> bins: array<vec2<u32>, 1024>;
+var<private> extremes: array<u32, 4>;
+var<workgroup> exchange: array<array<u32, 16>, 8>;
+var<workgroup> exchange_2: array<array<vec2<u32>, 16>, 8>;
 
 fn vy_float(a: u32) -> f32 {
     return bitcast<f32>(a);
@@ -55,30 +60,50 @@ fn load_x_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_by_lane(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 256u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = by_lane[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn store_by_team(vy_at: u32, vy_item: u32) {
-    if vy_at < 16u {
-        by_team[vy_at] = vy_item;
+fn store_own_values(vy_at: u32, vy_item: u32) {
+    if vy_at < 32u {
+        own_values[vy_at] = vy_item;
     }
 }
 
-fn load_by_team_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (16u + 3u) / 4u;
+fn load_own_values(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 32u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = vec4<u32>(
-        by_team[vy_at * 4u + 0u],
-        by_team[vy_at * 4u + 1u],
-        by_team[vy_at * 4u + 2u],
-        by_team[vy_at * 4u + 3u],
-    );
-    let vy_left = select(0u, 16u - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    let vy_item = own_values[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_running(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < 12u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = running[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn store_digits(vy_at: u32, vy_item: u32) {
+    if vy_at < 10u {
+        digits[vy_at] = vy_item;
+    }
+}
+
+fn load_digits(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 10u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = digits[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_own_terms(vy_at: u32, vy_item: u32) {
+    if vy_at < 32u {
+        own_terms[vy_at] = vy_item;
+    }
+}
+
+fn load_own_terms(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 32u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = own_terms[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_weight_vec4(vy_index: u32) -> vec4<u32> {
@@ -103,13 +128,6 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_firsts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.firsts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = firsts[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_x_in(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.x_length;
     let vy_at = select(0u, vy_index, vy_inside);
@@ -117,42 +135,49 @@ fn load_x_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_partials(vy_at: u32, vy_item: u32) {
+fn load_centres(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.centres_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = centres[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.partials_length {
         partials[vy_at] = vy_item;
     }
 }
 
-fn store_seconds(vy_at: u32, vy_item: u32) {
-    if vy_at < params.seconds_length {
-        seconds[vy_at] = vy_item;
+fn store_centres(vy_at: u32, vy_item: u32) {
+    if vy_at < params.centres_length {
+        centres[vy_at] = vy_item;
     }
 }
 
-fn store_firsts(vy_at: u32, vy_item: u32) {
-    if vy_at < params.firsts_length {
-        firsts[vy_at] = vy_item;
+fn store_factors(vy_at: u32, vy_item: u32) {
+    if vy_at < params.factors_length {
+        factors[vy_at] = vy_item;
     }
 }
 
-fn load_partials(vy_index: u32) -> u32 {
+fn load_partials(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.partials_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = partials[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn load_centres_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.centres_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = centres_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_firsts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.firsts_length;
+fn load_factors_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.factors_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = firsts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_seconds_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.seconds_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = seconds_in[vy_at];
+    let vy_item = factors_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -170,45 +195,960 @@ fn load_bias_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_result_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.result_length {
-        result_out[vy_at] = vy_item;
+fn group_uniform_max(vy_value: u32, local_id: u32) -> u32 {
+    let vy_partials = 128u;
+    exchange[local_id / 16u][local_id % 16u] = vy_value;
+    if vy_partials > 16u {
+        workgroupBarrier();
+        if local_id < 16u {
+            var vy_column = exchange[0][local_id];
+            for (var vy_k = 1u; vy_k < vy_partials / 16u; vy_k++) {
+                vy_column = max(vy_column, exchange[vy_k][local_id]);
+            }
+            exchange[0][local_id] = vy_column;
+        }
+    }
+    let vy_row = workgroupUniformLoad(&exchange[0]);
+    var vy_result = vy_row[0];
+    if vy_partials > 1u {
+        vy_result = max(vy_result, vy_row[1]);
+    }
+    if vy_partials > 2u {
+        vy_result = max(vy_result, vy_row[2]);
+        vy_result = max(vy_result, vy_row[3]);
+    }
+    if vy_partials > 4u {
+        vy_result = max(vy_result, vy_row[4]);
+        vy_result = max(vy_result, vy_row[5]);
+        vy_result = max(vy_result, vy_row[6]);
+        vy_result = max(vy_result, vy_row[7]);
+    }
+    if vy_partials > 8u {
+        vy_result = max(vy_result, vy_row[8]);
+        vy_result = max(vy_result, vy_row[9]);
+        vy_result = max(vy_result, vy_row[10]);
+        vy_result = max(vy_result, vy_row[11]);
+        vy_result = max(vy_result, vy_row[12]);
+        vy_result = max(vy_result, vy_row[13]);
+        vy_result = max(vy_result, vy_row[14]);
+        vy_result = max(vy_result, vy_row[15]);
+    }
+    return vy_result;
+}
+
+fn group_uniform_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
+    let vy_partials = 128u;
+    exchange_2[local_id / 16u][local_id % 16u] = vy_value;
+    if vy_partials > 16u {
+        workgroupBarrier();
+        if local_id < 16u {
+            var vy_column = exchange_2[0][local_id];
+            for (var vy_k = 1u; vy_k < vy_partials / 16u; vy_k++) {
+                vy_column = i64_add(vy_column, exchange_2[vy_k][local_id]);
+            }
+            exchange_2[0][local_id] = vy_column;
+        }
+    }
+    let vy_row = workgroupUniformLoad(&exchange_2[0]);
+    var vy_result = vy_row[0];
+    if vy_partials > 1u {
+        vy_result = i64_add(vy_result, vy_row[1]);
+    }
+    if vy_partials > 2u {
+        vy_result = i64_add(vy_result, vy_row[2]);
+        vy_result = i64_add(vy_result, vy_row[3]);
+    }
+    if vy_partials > 4u {
+        vy_result = i64_add(vy_result, vy_row[4]);
+        vy_result = i64_add(vy_result, vy_row[5]);
+        vy_result = i64_add(vy_result, vy_row[6]);
+        vy_result = i64_add(vy_result, vy_row[7]);
+    }
+    if vy_partials > 8u {
+        vy_result = i64_add(vy_result, vy_row[8]);
+        vy_result = i64_add(vy_result, vy_row[9]);
+        vy_result = i64_add(vy_result, vy_row[10]);
+        vy_result = i64_add(vy_result, vy_row[11]);
+        vy_result = i64_add(vy_result, vy_row[12]);
+        vy_result = i64_add(vy_result, vy_row[13]);
+        vy_result = i64_add(vy_result, vy_row[14]);
+        vy_result = i64_add(vy_result, vy_row[15]);
+    }
+    return vy_result;
+}
+
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
+    let vy_span = 16u;
+    let vy_lane = local_id % vy_span;
+    exchange_2[local_id / 16u][local_id % 16u] = vy_value;
+    workgroupBarrier();
+    let vy_first = local_id - vy_lane;
+    var vy_result = exchange_2[vy_first / 16u][vy_first % 16u];
+    for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
+        vy_result = i64_add(vy_result, exchange_2[vy_k / 16u][vy_k % 16u]);
+    }
+    workgroupBarrier();
+    if vy_span < 128u {
+        if vy_lane == vy_span - 1u {
+            exchange_2[(local_id / vy_span) / 16u][(local_id / vy_span) % 16u] = vy_result;
+        }
+        workgroupBarrier();
+        let vy_team = (local_id - local_id % 128u) / vy_span;
+        vy_result = exchange_2[vy_team / 16u][vy_team % 16u];
+        for (var vy_k = vy_team + 1u; vy_k < vy_team + 128u / vy_span; vy_k++) {
+            vy_result = i64_add(vy_result, exchange_2[vy_k / 16u][vy_k % 16u]);
+        }
+        workgroupBarrier();
+    }
+    return vy_result;
+}
+
+fn hold_block(block: u32, values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32) {
+    let t = block * 8u;
+    store_own_values(t, values);
+    store_own_values(t + 1u, values_2);
+    store_own_values(t + 2u, values_3);
+    store_own_values(t + 3u, values_4);
+    store_own_values(t + 4u, values_5);
+    store_own_values(t + 5u, values_6);
+    store_own_values(t + 6u, values_7);
+    store_own_values(t + 7u, values_8);
+}
+
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn f32_to_u64(a: u32) -> vec2<u32> {
+    let significand = u64_shl(vec2((a << 8u) | 0x80000000u, 0u), vec2(32u, 0u));
+    let whole = u64_shr(significand, vec2(190u - (a >> 23u), 0u));
+    return select(select(whole, vec2(0xFFFFFFFFu, 0xFFFFFFFFu), a >= 0x5F800000u), vec2(0u, 0u), (a - (0x3F800000u | params.zero)) > 0x40000000u);
+}
+
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u64_neg(a: vec2<u32>) -> vec2<u32> {
+    return u64_sub(vec2(0u, 0u), a);
+}
+
+fn f32_to_i64(a: u32) -> vec2<u32> {
+    let negative = a >= 0x80000000u;
+    let size = u64_min(f32_to_u64(a & 0x7FFFFFFFu), u64_add(vec2(u32(negative), 0u), vec2(0xFFFFFFFFu, 0x7FFFFFFFu)));
+    return select(size, u64_neg(size), negative);
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn f32_mul(a: u32, b: u32) -> u32 {
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
+    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
+    let t_3 = (small << zeros) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let product = u32_mul_hi(x_2, t_3);
+    let carry = product >> 30u;
+    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
+    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
+    let t_5 = small == 0u;
+    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
+    let kept = fraction >> t_6;
+    let subnormal = kept | u32((kept << t_6) != fraction);
+    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
+    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
+}
+
+fn u64_clz(a: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn i64_neg(a: vec2<u32>) -> vec2<u32> {
+    return i64_sub(vec2(0u, 0u), a);
+}
+
+fn u64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(b, a);
+}
+
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn nearest_or_nan(total: vec2<u32>, slack: vec2<u32>, unit: i32) -> u32 {
+    let t = i64_lt(total, vec2(0u, 0u));
+    let size = select(total, i64_neg(total), t);
+    let zeros = u64_clz(size).x;
+    let t_2 = vec2(zeros, 0u);
+    let significand = u64_shl(size, t_2);
+    let reach = u64_shl(slack, t_2);
+    let is_near_a_tie = u64_le(u64_sub(u64_add(significand & vec2(0xFFFFFFFFu, 255u), reach), vec2(0u, 128u)), u64_mul(reach, vec2(2u, 0u)));
+    let is_undecided = any(slack != vec2(0u, 0u)) & (is_near_a_tie | u64_le(u64_shr(size, vec2(26u, 0u)), slack));
+    let below = bitcast<u32>((unit + 39i) - bitcast<i32>(zeros));
+    let t_3 = u64_shr(u64_add(u64_add(u64_shr(significand, vec2(1u, 0u)), u64_shr(significand, vec2(40u, 0u)) & vec2(1u, 0u)), vec2(0xFFFFFFFFu, 63u)), vec2(39u, 0u));
+    let kept = t_3.x;
+    let bits = ((below << 23u) + kept) | (u32(t) << 31u);
+    return select(select(0u, bits, any(size != vec2(0u))), 0x7FC00000u, is_undecided | (any(size != vec2(0u, 0u)) & (below >= 254u)));
+}
+
+fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a, b);
+}
+
+fn u64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    var quotient = vec2(0u, 0u);
+    var rest = a;
+    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a).x);
+    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
+        let fits = u64_ge(rest, multiple);
+        rest = select(rest, u64_sub(rest, multiple), fits);
+        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
+    }
+    let t = quotient;
+    return t;
+}
+
+fn i64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a ^ b;
+    let words_2 = a;
+    let t = a;
+    let words_3 = b;
+    let t_2 = b;
+    let t_3 = u64_div(select(t, u64_neg(t), words_2.y >= 0x80000000u), select(t_2, u64_neg(t_2), words_3.y >= 0x80000000u));
+    return select(t_3, u64_neg(t_3), words.y >= 0x80000000u);
+}
+
+fn i64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn restart() {
+    running[0u] = vec2(0u, 0u);
+    running[1u] = vec2(0u, 0u);
+    running[2u] = vec2(0u, 0u);
+    running[3u] = vec2(0u, 0u);
+    running[4u] = vec2(0u, 0u);
+    running[5u] = vec2(0u, 0u);
+    running[6u] = vec2(0u, 0u);
+    running[7u] = vec2(0u, 0u);
+    running[8u] = vec2(0u, 0u);
+    running[9u] = vec2(0u, 0u);
+    running[10u] = vec2(0u, 0u);
+    running[11u] = vec2(0u, 0u);
+}
+
+fn i32_to_i64(a: i32) -> vec2<u32> {
+    let t = vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
+    return t;
+}
+
+fn i64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let signs = 0u - (words.y >> 31u);
+    let fill = vec2(signs, signs);
+    let t = u64_shr(a ^ fill, count) ^ fill;
+    return t;
+}
+
+fn f32_lt(a: u32, b: u32) -> bool {
+    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn f32_gt(a: u32, b: u32) -> bool {
+    return f32_lt(b, a);
+}
+
+fn count_infinity(value: u32) {
+    if (value & 0x7FFFFFFFu) >= 0x7F800000u {
+        let t = running[10u];
+        running[10u] = i64_add(t, vec2(u32(!f32_lt(value, 0u)), 0u));
+        let t_2 = running[11u];
+        running[11u] = i64_add(t_2, vec2(u32(!f32_gt(value, 0u)), 0u));
     }
 }
 
-fn merge_all_2(values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32, values_9: u32, values_10: u32, values_11: u32, values_12: u32, values_13: u32, values_14: u32, values_15: u32, values_16: u32) -> u32 {
-    var total = values;
-    let a = total;
-    total = bitcast<u32>(vy_float(a) + vy_float(values_2));
-    let a_2 = total;
-    total = bitcast<u32>(vy_float(a_2) + vy_float(values_3));
-    let a_3 = total;
-    total = bitcast<u32>(vy_float(a_3) + vy_float(values_4));
-    let a_4 = total;
-    total = bitcast<u32>(vy_float(a_4) + vy_float(values_5));
-    let a_5 = total;
-    total = bitcast<u32>(vy_float(a_5) + vy_float(values_6));
-    let a_6 = total;
-    total = bitcast<u32>(vy_float(a_6) + vy_float(values_7));
-    let a_7 = total;
-    total = bitcast<u32>(vy_float(a_7) + vy_float(values_8));
-    let a_8 = total;
-    total = bitcast<u32>(vy_float(a_8) + vy_float(values_9));
-    let a_9 = total;
-    total = bitcast<u32>(vy_float(a_9) + vy_float(values_10));
-    let a_10 = total;
-    total = bitcast<u32>(vy_float(a_10) + vy_float(values_11));
-    let a_11 = total;
-    total = bitcast<u32>(vy_float(a_11) + vy_float(values_12));
-    let a_12 = total;
-    total = bitcast<u32>(vy_float(a_12) + vy_float(values_13));
-    let a_13 = total;
-    total = bitcast<u32>(vy_float(a_13) + vy_float(values_14));
-    let a_14 = total;
-    total = bitcast<u32>(vy_float(a_14) + vy_float(values_15));
-    let a_15 = total;
-    total = bitcast<u32>(vy_float(a_15) + vy_float(values_16));
-    return total;
+fn add_to_limbs(value: u32) {
+    let t = value & 0x7FFFFFFFu;
+    let place = max(t >> 23u, 1u);
+    let size = bitcast<i32>(t - ((place - 1u) << 23u));
+    let t_2 = i32_to_i64(select(size, 0i - size, (bitcast<i32>(value) < 0i)));
+    let t_3 = place / 32u;
+    let t_4 = running[t_3];
+    let t_5 = place % 32u;
+    running[t_3] = i64_add(t_4, i64_shl(t_2, vec2(t_5, 0u)) & vec2(0xFFFFFFFFu, 0u));
+    let t_6 = t_3 + 1u;
+    let t_7 = running[t_6];
+    running[t_6] = i64_add(t_7, i64_shr(t_2, vec2(32u - t_5, 0u)));
+    count_infinity(value);
+}
+
+fn sum_workgroup(local_id: u32) {
+    let t = group_sum(running[0u], local_id);
+    running[0u] = t;
+    let t_2 = group_sum(running[1u], local_id);
+    running[1u] = t_2;
+    let t_3 = group_sum(running[2u], local_id);
+    running[2u] = t_3;
+    let t_4 = group_sum(running[3u], local_id);
+    running[3u] = t_4;
+    let t_5 = group_sum(running[4u], local_id);
+    running[4u] = t_5;
+    let t_6 = group_sum(running[5u], local_id);
+    running[5u] = t_6;
+    let t_7 = group_sum(running[6u], local_id);
+    running[6u] = t_7;
+    let t_8 = group_sum(running[7u], local_id);
+    running[7u] = t_8;
+    let t_9 = group_sum(running[8u], local_id);
+    running[8u] = t_9;
+    let t_10 = group_sum(running[9u], local_id);
+    running[9u] = t_10;
+    let t_11 = group_sum(running[10u], local_id);
+    running[10u] = t_11;
+    let t_12 = group_sum(running[11u], local_id);
+    running[11u] = t_12;
+    var carry = vec2(0u, 0u);
+    let t_13 = i64_add(running[0u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_2 = i64_shr(running[0u], vec2(32u, 0u));
+    running[0u] = t_13;
+    carry = carry_2;
+    let t_14 = i64_add(running[1u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_3 = i64_shr(running[1u], vec2(32u, 0u));
+    running[1u] = t_14;
+    carry = carry_3;
+    let t_15 = i64_add(running[2u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_4 = i64_shr(running[2u], vec2(32u, 0u));
+    running[2u] = t_15;
+    carry = carry_4;
+    let t_16 = i64_add(running[3u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_5 = i64_shr(running[3u], vec2(32u, 0u));
+    running[3u] = t_16;
+    carry = carry_5;
+    let t_17 = i64_add(running[4u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_6 = i64_shr(running[4u], vec2(32u, 0u));
+    running[4u] = t_17;
+    carry = carry_6;
+    let t_18 = i64_add(running[5u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_7 = i64_shr(running[5u], vec2(32u, 0u));
+    running[5u] = t_18;
+    carry = carry_7;
+    let t_19 = i64_add(running[6u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_8 = i64_shr(running[6u], vec2(32u, 0u));
+    running[6u] = t_19;
+    carry = carry_8;
+    let t_20 = i64_add(running[7u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_9 = i64_shr(running[7u], vec2(32u, 0u));
+    running[7u] = t_20;
+    carry = carry_9;
+    let t_21 = i64_add(running[8u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_10 = i64_shr(running[8u], vec2(32u, 0u));
+    running[8u] = t_21;
+    carry = carry_10;
+    let t_22 = running[9u];
+    running[9u] = i64_add(t_22, carry);
+}
+
+fn take_magnitude(low: u32, high: u32) -> bool {
+    var carry = vec2(0u, 0u);
+    for (var k = low; k < high; k += 1u) {
+        carry = i64_shr(i64_add(carry, load_running(k)), vec2(32u, 0u));
+    }
+    let negative = i64_lt(carry, vec2(0u, 0u));
+    carry = vec2(0u, 0u);
+    for (var k_2 = low; k_2 < high; k_2 += 1u) {
+        carry = i64_add(carry, select(load_running(k_2), i64_neg(load_running(k_2)), negative));
+        let t = carry.x;
+        let carry_2 = i64_shr(carry, vec2(32u, 0u));
+        store_digits(k_2, t);
+        carry = carry_2;
+    }
+    return negative;
+}
+
+fn i32_to_u64(a: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
+}
+
+fn nearest_float(negative: bool, significand: vec2<u32>, exponent: i32) -> u32 {
+    let field = exponent + 127i;
+    let t = bitcast<u32>(min(max(1i - field, 0i), 64i)) + 62u;
+    let cut = t - 23u;
+    let t_2 = vec2(cut, 0u);
+    let halves = select(vec2(0u, 0u), u64_shr(significand, t_2), (cut < 64u));
+    let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_2) != significand));
+    let base = u64_shl(i32_to_u64(min(max(field - 1i, 0i), 254i)), vec2(23u, 0u));
+    let size = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+    let t_3 = (u64_shl(vec2(u32(negative), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size, any(significand != vec2(0u)))).x;
+    return t_3;
+}
+
+fn with_infinities(finite: u32) -> u32 {
+    if any(running[10u] != vec2(0u)) {
+        return select(0x7F800000u, 0x7FC00000u, any(running[11u] != vec2(0u)));
+    }
+    return select(finite, 0xFF800000u, any(running[11u] != vec2(0u)));
+}
+
+fn rounded_mean(count: u32) -> u32 {
+    var low = 10u;
+    var high = 0u;
+    if any(running[0u] != vec2(0u)) {
+        let low_2 = min(low, 0u);
+        low = low_2;
+        high = 2u;
+    }
+    if any(running[1u] != vec2(0u)) {
+        let low_3 = min(low, 1u);
+        low = low_3;
+        high = 3u;
+    }
+    if any(running[2u] != vec2(0u)) {
+        let low_4 = min(low, 2u);
+        low = low_4;
+        high = 4u;
+    }
+    if any(running[3u] != vec2(0u)) {
+        let low_5 = min(low, 3u);
+        low = low_5;
+        high = 5u;
+    }
+    if any(running[4u] != vec2(0u)) {
+        let low_6 = min(low, 4u);
+        low = low_6;
+        high = 6u;
+    }
+    if any(running[5u] != vec2(0u)) {
+        let low_7 = min(low, 5u);
+        low = low_7;
+        high = 7u;
+    }
+    if any(running[6u] != vec2(0u)) {
+        let low_8 = min(low, 6u);
+        low = low_8;
+        high = 8u;
+    }
+    if any(running[7u] != vec2(0u)) {
+        let low_9 = min(low, 7u);
+        low = low_9;
+        high = 9u;
+    }
+    if any(running[8u] != vec2(0u)) {
+        let low_10 = min(low, 8u);
+        low = low_10;
+        high = 10u;
+    }
+    if any(running[9u] != vec2(0u)) {
+        let low_11 = min(low, 9u);
+        low = low_11;
+        high = 11u;
+    }
+    let t = low;
+    let t_2 = min(high, 10u);
+    let low_12 = max(t, 3u) - 3u;
+    let t_3 = take_magnitude(low_12, t_2);
+    var rest = vec2(0u, 0u);
+    for (var k = low_12; k < t_2; k += 1u) {
+        let word = (t_2 - 1u) - (k - low_12);
+        let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(load_digits(word), 0u);
+        let t_4 = vec2(count, 0u);
+        let quotient = u64_div(dividend, t_4);
+        let rest_2 = u64_sub(dividend, u64_mul(quotient, t_4));
+        store_digits(word, quotient.x);
+        rest = rest_2;
+    }
+    let inexact = any(rest != vec2(0u, 0u));
+    var first = 0u;
+    var following = vec2(0u, 0u);
+    var place = 0u;
+    var lost = false;
+    var previous = vec2(0u, 0u);
+    var lower = 0u;
+    for (var k_2 = low_12; k_2 < t_2; k_2 += 1u) {
+        if digits[k_2] != 0u {
+            let first_2 = digits[k_2];
+            let following_2 = previous;
+            let lost_2 = lower != 0u;
+            first = first_2;
+            following = following_2;
+            place = k_2;
+            lost = lost_2;
+        }
+        let previous_2 = u64_shl(vec2(digits[k_2], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
+        let lower_2 = lower | previous.x;
+        previous = previous_2;
+        lower = lower_2;
+    }
+    let length = 32u - countLeadingZeros(first);
+    let t_5 = vec2(64u - length, 0u);
+    let sticky = lost | (inexact | any(u64_shl(following, t_5) != vec2(0u, 0u)));
+    let significand = (u64_shl(vec2(first, 0u), t_5) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
+    let exponent = bitcast<i32>((place * 32u) + length) + (-151i);
+    let t_6 = select(0x7FC00000u, nearest_float(t_3, select(vec2(0u, 0u), significand, first != 0u), exponent), count != 0u);
+    return with_infinities(t_6);
+}
+
+fn total_of_row(local_id: u32) -> u32 {
+    var total = 0u;
+    let t = (params.extent / 1024u) + u32((params.extent % 1024u) != 0u);
+    for (var block = 0u; block < t; block += 1u) {
+        if (((block * 128u) + local_id) < (params.extent / 8u)) {
+            let t_2 = block * 8u;
+            let t_3 = load_own_values(t_2);
+            let t_4 = load_own_values(t_2 + 1u);
+            let t_5 = load_own_values(t_2 + 2u);
+            let t_6 = load_own_values(t_2 + 3u);
+            let t_7 = load_own_values(t_2 + 4u);
+            let t_8 = load_own_values(t_2 + 5u);
+            let t_9 = load_own_values(t_2 + 6u);
+            let t_10 = load_own_values(t_2 + 7u);
+            let greatest = total;
+            total = max(greatest, t_3 << 1u);
+            let greatest_2 = total;
+            total = max(greatest_2, t_4 << 1u);
+            let greatest_3 = total;
+            total = max(greatest_3, t_5 << 1u);
+            let greatest_4 = total;
+            total = max(greatest_4, t_6 << 1u);
+            let greatest_5 = total;
+            total = max(greatest_5, t_7 << 1u);
+            let greatest_6 = total;
+            total = max(greatest_6, t_8 << 1u);
+            let greatest_7 = total;
+            total = max(greatest_7, t_9 << 1u);
+            let greatest_8 = total;
+            total = max(greatest_8, t_10 << 1u);
+        }
+    }
+    let t_11 = group_uniform_max(total, local_id);
+    let field = t_11 >> 24u;
+    let unit = max(bitcast<i32>((field + 32u) - countLeadingZeros(params.extent)) - 37i, 24i);
+    var total_2 = vec2(0u, 0u);
+    for (var block_2 = 0u; block_2 < t; block_2 += 1u) {
+        if (((block_2 * 128u) + local_id) < (params.extent / 8u)) {
+            let t_12 = block_2 * 8u;
+            let t_13 = load_own_values(t_12);
+            let t_14 = load_own_values(t_12 + 1u);
+            let t_15 = load_own_values(t_12 + 2u);
+            let t_16 = load_own_values(t_12 + 3u);
+            let t_17 = load_own_values(t_12 + 4u);
+            let t_18 = load_own_values(t_12 + 5u);
+            let t_19 = load_own_values(t_12 + 6u);
+            let t_20 = load_own_values(t_12 + 7u);
+            let total_3 = total_2;
+            let t_21 = bitcast<u32>(((150i - unit) + 127i) << 23u);
+            total_2 = i64_add(total_3, f32_to_i64(f32_mul(t_13, t_21)));
+            let total_4 = total_2;
+            total_2 = i64_add(total_4, f32_to_i64(f32_mul(t_14, t_21)));
+            let total_5 = total_2;
+            total_2 = i64_add(total_5, f32_to_i64(f32_mul(t_15, t_21)));
+            let total_6 = total_2;
+            total_2 = i64_add(total_6, f32_to_i64(f32_mul(t_16, t_21)));
+            let total_7 = total_2;
+            total_2 = i64_add(total_7, f32_to_i64(f32_mul(t_17, t_21)));
+            let total_8 = total_2;
+            total_2 = i64_add(total_8, f32_to_i64(f32_mul(t_18, t_21)));
+            let total_9 = total_2;
+            total_2 = i64_add(total_9, f32_to_i64(f32_mul(t_19, t_21)));
+            let total_10 = total_2;
+            total_2 = i64_add(total_10, f32_to_i64(f32_mul(t_20, t_21)));
+        }
+    }
+    let t_22 = group_uniform_sum(total_2, local_id);
+    let t_23 = u64_clz(select(t_22, i64_neg(t_22), i64_lt(t_22, vec2(0u, 0u))) | vec2(1u, 0u));
+    let finer = t_23.x - 2u;
+    let slack = u64_add(u64_shl(vec2(1u, 0u), vec2(finer, 0u)), vec2(1u, 0u));
+    let found = nearest_or_nan(i64_div(i64_shl(t_22, vec2(finer, 0u)), vec2(params.extent, 0u)), slack, unit - bitcast<i32>(finer));
+    let t_24 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
+    if t_24 {
+        return found;
+    }
+    restart();
+    for (var block_3 = 0u; block_3 < t; block_3 += 1u) {
+        if (((block_3 * 128u) + local_id) < (params.extent / 8u)) {
+            let t_25 = block_3 * 8u;
+            let t_26 = load_own_values(t_25);
+            let t_27 = load_own_values(t_25 + 1u);
+            let t_28 = load_own_values(t_25 + 2u);
+            let t_29 = load_own_values(t_25 + 3u);
+            let t_30 = load_own_values(t_25 + 4u);
+            let t_31 = load_own_values(t_25 + 5u);
+            let t_32 = load_own_values(t_25 + 6u);
+            let t_33 = load_own_values(t_25 + 7u);
+            add_to_limbs(t_26);
+            add_to_limbs(t_27);
+            add_to_limbs(t_28);
+            add_to_limbs(t_29);
+            add_to_limbs(t_30);
+            add_to_limbs(t_31);
+            add_to_limbs(t_32);
+            add_to_limbs(t_33);
+        }
+    }
+    sum_workgroup(local_id);
+    let t_34 = rounded_mean(params.extent);
+    return t_34;
+}
+
+fn f32_add(a: u32, b: u32) -> u32 {
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let high = max(large >> 23u, 1u);
+    let low = max(small >> 23u, 1u);
+    let x_2 = (large - ((high - 1u) << 23u)) << 6u;
+    let t_3 = (small - ((low - 1u) << 23u)) << 6u;
+    let t_4 = min(high - low, 31u);
+    let kept = t_3 >> t_4;
+    let y = kept | u32((kept << t_4) != t_3);
+    let total = select(x_2 + y, x_2 - y, (a ^ b) >= 0x80000000u);
+    let shift = min(countLeadingZeros(total) - 1u, high);
+    let t_5 = total << (shift & 31u);
+    let t_6 = ((high - shift) << 23u) + (((t_5 + 63u) + ((t_5 >> 7u) & 1u)) >> 7u);
+    let size = select(min(t_6, 0x7F800000u), large, high == 255u);
+    let signed = size | (select(b, a, large == t) & 0x80000000u);
+    let t_7 = total == 0u;
+    let invalid = (large + u32(t_7)) > 0x7F800000u;
+    return select(select(signed, (a & b) & 0x80000000u, t_7), 0x7FC00000u, invalid);
+}
+
+fn f32_sub(a: u32, b: u32) -> u32 {
+    return f32_add(a, b ^ 0x80000000u);
+}
+
+fn rounded_sum() -> u32 {
+    var low = 10u;
+    var high = 0u;
+    if any(running[0u] != vec2(0u)) {
+        let low_2 = min(low, 0u);
+        low = low_2;
+        high = 2u;
+    }
+    if any(running[1u] != vec2(0u)) {
+        let low_3 = min(low, 1u);
+        low = low_3;
+        high = 3u;
+    }
+    if any(running[2u] != vec2(0u)) {
+        let low_4 = min(low, 2u);
+        low = low_4;
+        high = 4u;
+    }
+    if any(running[3u] != vec2(0u)) {
+        let low_5 = min(low, 3u);
+        low = low_5;
+        high = 5u;
+    }
+    if any(running[4u] != vec2(0u)) {
+        let low_6 = min(low, 4u);
+        low = low_6;
+        high = 6u;
+    }
+    if any(running[5u] != vec2(0u)) {
+        let low_7 = min(low, 5u);
+        low = low_7;
+        high = 7u;
+    }
+    if any(running[6u] != vec2(0u)) {
+        let low_8 = min(low, 6u);
+        low = low_8;
+        high = 8u;
+    }
+    if any(running[7u] != vec2(0u)) {
+        let low_9 = min(low, 7u);
+        low = low_9;
+        high = 9u;
+    }
+    if any(running[8u] != vec2(0u)) {
+        let low_10 = min(low, 8u);
+        low = low_10;
+        high = 10u;
+    }
+    if any(running[9u] != vec2(0u)) {
+        let low_11 = min(low, 9u);
+        low = low_11;
+        high = 11u;
+    }
+    let t = low;
+    let t_2 = min(high, 10u);
+    let t_3 = take_magnitude(t, t_2);
+    var first = 0u;
+    var following = vec2(0u, 0u);
+    var place = 0u;
+    var lost = false;
+    var previous = vec2(0u, 0u);
+    var lower = 0u;
+    for (var k = t; k < t_2; k += 1u) {
+        if digits[k] != 0u {
+            let first_2 = digits[k];
+            let following_2 = previous;
+            let lost_2 = lower != 0u;
+            first = first_2;
+            following = following_2;
+            place = k;
+            lost = lost_2;
+        }
+        let previous_2 = u64_shl(vec2(digits[k], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
+        let lower_2 = lower | previous.x;
+        previous = previous_2;
+        lower = lower_2;
+    }
+    let length = 32u - countLeadingZeros(first);
+    let t_4 = vec2(64u - length, 0u);
+    let sticky = lost | any(u64_shl(following, t_4) != vec2(0u, 0u));
+    let significand = (u64_shl(vec2(first, 0u), t_4) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
+    let exponent = bitcast<i32>((place * 32u) + length) + (-151i);
+    let t_5 = with_infinities(nearest_float(t_3, select(vec2(0u, 0u), significand, first != 0u), exponent));
+    return t_5;
+}
+
+fn total_of_row_2(local_id: u32) -> u32 {
+    var total = 0u;
+    let t = (params.extent / 1024u) + u32((params.extent % 1024u) != 0u);
+    for (var block = 0u; block < t; block += 1u) {
+        if (((block * 128u) + local_id) < (params.extent / 8u)) {
+            let t_2 = block * 8u;
+            let t_3 = load_own_terms(t_2);
+            let t_4 = load_own_terms(t_2 + 1u);
+            let t_5 = load_own_terms(t_2 + 2u);
+            let t_6 = load_own_terms(t_2 + 3u);
+            let t_7 = load_own_terms(t_2 + 4u);
+            let t_8 = load_own_terms(t_2 + 5u);
+            let t_9 = load_own_terms(t_2 + 6u);
+            let t_10 = load_own_terms(t_2 + 7u);
+            let greatest = total;
+            total = max(greatest, t_3 << 1u);
+            let greatest_2 = total;
+            total = max(greatest_2, t_4 << 1u);
+            let greatest_3 = total;
+            total = max(greatest_3, t_5 << 1u);
+            let greatest_4 = total;
+            total = max(greatest_4, t_6 << 1u);
+            let greatest_5 = total;
+            total = max(greatest_5, t_7 << 1u);
+            let greatest_6 = total;
+            total = max(greatest_6, t_8 << 1u);
+            let greatest_7 = total;
+            total = max(greatest_7, t_9 << 1u);
+            let greatest_8 = total;
+            total = max(greatest_8, t_10 << 1u);
+        }
+    }
+    let t_11 = group_uniform_max(total, local_id);
+    let field = t_11 >> 24u;
+    let unit = max(bitcast<i32>((field + 32u) - countLeadingZeros(params.extent)) - 37i, 24i);
+    var total_2 = vec2(0u, 0u);
+    for (var block_2 = 0u; block_2 < t; block_2 += 1u) {
+        if (((block_2 * 128u) + local_id) < (params.extent / 8u)) {
+            let t_12 = block_2 * 8u;
+            let t_13 = load_own_terms(t_12);
+            let t_14 = load_own_terms(t_12 + 1u);
+            let t_15 = load_own_terms(t_12 + 2u);
+            let t_16 = load_own_terms(t_12 + 3u);
+            let t_17 = load_own_terms(t_12 + 4u);
+            let t_18 = load_own_terms(t_12 + 5u);
+            let t_19 = load_own_terms(t_12 + 6u);
+            let t_20 = load_own_terms(t_12 + 7u);
+            let total_3 = total_2;
+            let t_21 = bitcast<u32>(((150i - unit) + 127i) << 23u);
+            total_2 = i64_add(total_3, f32_to_i64(f32_mul(t_13, t_21)));
+            let total_4 = total_2;
+            total_2 = i64_add(total_4, f32_to_i64(f32_mul(t_14, t_21)));
+            let total_5 = total_2;
+            total_2 = i64_add(total_5, f32_to_i64(f32_mul(t_15, t_21)));
+            let total_6 = total_2;
+            total_2 = i64_add(total_6, f32_to_i64(f32_mul(t_16, t_21)));
+            let total_7 = total_2;
+            total_2 = i64_add(total_7, f32_to_i64(f32_mul(t_17, t_21)));
+            let total_8 = total_2;
+            total_2 = i64_add(total_8, f32_to_i64(f32_mul(t_18, t_21)));
+            let total_9 = total_2;
+            total_2 = i64_add(total_9, f32_to_i64(f32_mul(t_19, t_21)));
+            let total_10 = total_2;
+            total_2 = i64_add(total_10, f32_to_i64(f32_mul(t_20, t_21)));
+        }
+    }
+    let t_22 = group_uniform_sum(total_2, local_id);
+    let slack = vec2(select(0u, params.extent, t_11 != 0u), 0u);
+    let found = nearest_or_nan(t_22, slack, unit);
+    let t_23 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
+    if t_23 {
+        return found;
+    }
+    restart();
+    for (var block_3 = 0u; block_3 < t; block_3 += 1u) {
+        if (((block_3 * 128u) + local_id) < (params.extent / 8u)) {
+            let t_24 = block_3 * 8u;
+            let t_25 = load_own_terms(t_24);
+            let t_26 = load_own_terms(t_24 + 1u);
+            let t_27 = load_own_terms(t_24 + 2u);
+            let t_28 = load_own_terms(t_24 + 3u);
+            let t_29 = load_own_terms(t_24 + 4u);
+            let t_30 = load_own_terms(t_24 + 5u);
+            let t_31 = load_own_terms(t_24 + 6u);
+            let t_32 = load_own_terms(t_24 + 7u);
+            add_to_limbs(t_25);
+            add_to_limbs(t_26);
+            add_to_limbs(t_27);
+            add_to_limbs(t_28);
+            add_to_limbs(t_29);
+            add_to_limbs(t_30);
+            add_to_limbs(t_31);
+            add_to_limbs(t_32);
+        }
+    }
+    sum_workgroup(local_id);
+    let t_33 = rounded_sum();
+    return t_33;
+}
+
+fn f32_div(a: u32, b: u32) -> u32 {
+    let above = a & 0x7FFFFFFFu;
+    let below = b & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (above << zeros) | 0x80000000u;
+    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_3 = (below << zeros_2) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let less = u32((t < t_3));
+    let divisor = t_3 >> 8u;
+    let dividend = t >> (8u - less);
+    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
+    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
+    let t_5 = dividend << 24u;
+    let a_2 = t_5 - (quotient * divisor);
+    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_2))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
+    let t_6 = quotient;
+    let t_7 = t_5 - (quotient * divisor);
+    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
+    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
+    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
+    let kept = fraction >> t_9;
+    let subnormal = kept | u32((kept << t_9) != fraction);
+    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let finite = min(t_10, 0x7F800000u);
+    let infinite = (above == 0x7F800000u) | (below == 0u);
+    let zero = (above == 0u) | (below == 0x7F800000u);
+    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
+    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
+}
+
+fn f32_sqrt(a: u32) -> u32 {
+    let size = a & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(size, 1u), 0x800000u));
+    let t = (bitcast<i32>(max(size >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let doubled = bitcast<u32>(t + 127i);
+    let square = ((size << zeros) | 0x80000000u) >> (8u - (doubled & 1u));
+    let scaled = bitcast<u32>(vy_float(bitcast<u32>(f32(square))) * vy_float(0x4C000000u));
+    let inverse = bitcast<u32>(inverseSqrt(vy_float(scaled)));
+    let root = u32(vy_float(bitcast<u32>(vy_float(scaled) * vy_float(inverse)))) - 30u;
+    let t_2 = square << 25u;
+    let t_3 = bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(t_2 - (root * root)))) * vy_float(inverse))) * vy_float(0x3EFF7CEEu));
+    let low = root + u32(vy_float(t_3));
+    let root_2 = low + u32((t_2 - (low * low)) > (low << 1u));
+    let size_2 = (((doubled >> 1u) - 1u) << 23u) + ((root_2 + 1u) >> 1u);
+    return select(select(size_2, 0x7FC00000u, a > 0x7F800000u), a, ((a << 1u) == 0u) | (a == 0x7F800000u));
 }
 
 fn u32_to_f32(a: u32) -> u32 {
@@ -220,341 +1160,224 @@ fn u32_to_f32(a: u32) -> u32 {
     return select(min(t_3, 0x7F800000u), 0u, a == 0u);
 }
 
-fn f32_lt(a: u32, b: u32) -> bool {
-    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
+fn u64_gt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a);
+}
+
+fn f64_to_f32(a: vec2<u32>) -> u32 {
+    let exponent = u64_shr(a & vec2(0xFFFFFFFFu, 0x7FFFFFFFu), vec2(52u, 0u)).x;
+    let t = (a & vec2(0xFFFFFFFFu, 0xFFFFFu)) | vec2(0u, 0x100000u);
+    let t_2 = vec2(897u - min(max(exponent, 834u), 897u), 0u);
+    let kept = u64_shr(t, t_2);
+    let fraction = kept | vec2(u32(any(u64_shl(kept, t_2) != t)), 0u);
+    let size = u64_add(u64_shl(vec2(max(exponent, 897u) - 897u, 0u), vec2(23u, 0u)), u64_shr(u64_add(u64_add(fraction, vec2(0xFFFFFFFu, 0u)), u64_shr(fraction, vec2(29u, 0u)) & vec2(1u, 0u)), vec2(29u, 0u)));
+    let sign = u64_shr(a, vec2(32u, 0u)).x & 0x80000000u;
+    return select(u64_min(size, vec2(0x7F800000u, 0u)).x | sign, 0x7FC00000u, u64_gt(u64_shl(a, vec2(1u, 0u)), vec2(0u, 0xFFE00000u)));
+}
+
+fn f32_fma(a: u32, b: u32, c: u32) -> u32 {
+    var result_2 = 0u;
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    if (max(t, t_2) >= 0x7F800000u) | (min(t, t_2) == 0u) {
+        result_2 = f32_add(f32_mul(a, b), c);
+    } else {
+        let sizes = c & 0x7FFFFFFFu;
+        let zeros = countLeadingZeros(min(max(t, 1u), 0x800000u));
+        let t_3 = (bitcast<i32>(max(t >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+        let zeros_2 = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
+        let t_4 = (bitcast<i32>(max(t_2 >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+        let zeros_3 = countLeadingZeros(min(max(sizes, 1u), 0x800000u));
+        let t_5 = (bitcast<i32>(max(sizes >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_3);
+        let x_2 = ((t << zeros) | 0x80000000u) >> 1u;
+        let y = ((t_2 << zeros_2) | 0x80000000u) >> 1u;
+        let a_2 = u64_mul(vec2(x_2, 0u), vec2(y, 0u));
+        let words = a_2;
+        let t_6 = words.x;
+        let t_7 = words.y;
+        let t_8 = sizes == 0u;
+        let addend = select(((sizes << zeros_3) | 0x80000000u) >> 3u, 0u, t_8);
+        let exponent = (t_3 + t_4) - 127i;
+        let leads = (exponent >= t_5) | t_8;
+        let t_9 = bitcast<u32>(exponent - t_5);
+        let distance = min(select(t_9, 0u - t_9, t_9 >= 0x80000000u), 63u);
+        let t_10 = a ^ b;
+        let t_11 = (t_10 ^ c) >= 0x80000000u;
+        let t_12 = select(t_6, 0u, leads);
+        let t_13 = select(t_7, addend, leads);
+        let by = distance & 31u;
+        let t_14 = 31u - by;
+        let near = (t_12 >> by) | ((t_13 << 1u) << t_14);
+        let near_2 = t_13 >> by;
+        let condition = (distance & 32u) != 0u;
+        let t_15 = select(near, near_2, condition);
+        let t_16 = select(near_2, 0u, condition);
+        let near_3 = t_15 << by;
+        let near_4 = (t_16 << by) | ((t_15 >> 1u) >> t_14);
+        let t_17 = t_15 | u32((select(near_3, 0u, condition) != t_12) | (select(near_4, near_3, condition) != t_13));
+        let t_18 = vec2(select(t_17, 0u - t_17, t_11), select(t_16, (0u - t_16) - u32((0u < t_17)), t_11));
+        let a_3 = u64_add(vec2(select(0u, t_6, leads), select(addend, t_7, leads)), t_18);
+        let words_2 = a_3;
+        let t_19 = words_2.x;
+        let t_20 = words_2.y;
+        let top = select(t_5, exponent, leads) + 3i;
+        let condition_2 = t_20 >= 0x80000000u;
+        let t_21 = select(t_19, 0u - t_19, condition_2);
+        let t_22 = select(t_20, (0u - t_20) - u32((0u < t_19)), condition_2);
+        let zeros_4 = countLeadingZeros(t_22) + select(0u, countLeadingZeros(t_21), t_22 == 0u);
+        let by_2 = zeros_4 & 31u;
+        let near_5 = t_21 << by_2;
+        let near_6 = (t_22 << by_2) | ((t_21 >> 1u) >> (31u - by_2));
+        let condition_3 = (zeros_4 & 32u) != 0u;
+        let t_23 = select(near_6, near_5, condition_3);
+        let t_24 = top - bitcast<i32>(zeros_4);
+        let kept = t_23 >> 1u;
+        let t_25 = (kept | u32((kept << 1u) != t_23)) | u32(select(near_5, 0u, condition_3) != 0u);
+        let t_26 = min(bitcast<u32>(max(1i - t_24, 0i)), 31u);
+        let kept_2 = t_25 >> t_26;
+        let subnormal = kept_2 | u32((kept_2 << t_26) != t_25);
+        let t_27 = (bitcast<u32>(max(t_24 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+        let size = select(min(t_27, 0x7F800000u), 0u, t_23 == 0u);
+        let sign = select((select(c, t_10, leads) ^ t_20) & 0x80000000u, 0u, (t_19 | t_20) == 0u);
+        result_2 = select(select(size | sign, c, sizes == 0x7F800000u), 0x7FC00000u, sizes > 0x7F800000u);
+    }
+    return result_2;
 }
 
 fn map_row_body(group_id: u32, local_id: u32) {
-    let t = params.extent / 4u;
-    let t_2 = group_id * t;
-    let t_3 = local_id + 256u;
-    let t_4 = local_id + 512u;
-    let t_5 = local_id + 768u;
-    let t_6 = t - 1u;
-    let x_block = load_x_vec4(t_2 + min(local_id, t_6));
-    let t_7 = x_block.x;
-    let t_8 = x_block.y;
-    let t_9 = x_block.z;
-    let t_10 = x_block.w;
-    let x_block_2 = load_x_vec4(t_2 + min(t_3, t_6));
-    let t_11 = x_block_2.x;
-    let t_12 = x_block_2.y;
-    let t_13 = x_block_2.z;
-    let t_14 = x_block_2.w;
-    let x_block_3 = load_x_vec4(t_2 + min(t_4, t_6));
-    let t_15 = x_block_3.x;
-    let t_16 = x_block_3.y;
-    let t_17 = x_block_3.z;
-    let t_18 = x_block_3.w;
-    let x_block_4 = load_x_vec4(t_2 + min(t_5, t_6));
-    let t_19 = x_block_4.x;
-    let t_20 = x_block_4.y;
-    let t_21 = x_block_4.z;
-    let t_22 = x_block_4.w;
-    var own = 0u;
-    let t_23 = ((local_id * 4u) < params.extent);
-    if t_23 {
-        var total = t_7;
-        let a = total;
-        total = bitcast<u32>(vy_float(a) + vy_float(t_8));
-        let a_2 = total;
-        total = bitcast<u32>(vy_float(a_2) + vy_float(t_9));
-        let a_3 = total;
-        total = bitcast<u32>(vy_float(a_3) + vy_float(t_10));
-        let a_4 = own;
-        let b = total;
-        own = bitcast<u32>(vy_float(a_4) + vy_float(b));
+    let t = params.extent / 8u;
+    let row = group_id * t;
+    let t_2 = (params.extent / 1024u) + u32((params.extent % 1024u) != 0u);
+    for (var block = 0u; block < t_2; block += 1u) {
+        let t_3 = min(row + min((block * 128u) + local_id, t - 1u), 0x7FFFFFFFu);
+        let first = t_3 * 2u;
+        let x_block = load_x_vec4(first);
+        let x_block_2 = load_x_vec4(first + 1u);
+        hold_block(block, x_block.x, x_block.y, x_block.z, x_block.w, x_block_2.x, x_block_2.y, x_block_2.z, x_block_2.w);
     }
-    let t_24 = ((t_3 * 4u) < params.extent);
-    if t_24 {
-        var total_2 = t_11;
-        let a_5 = total_2;
-        total_2 = bitcast<u32>(vy_float(a_5) + vy_float(t_12));
-        let a_6 = total_2;
-        total_2 = bitcast<u32>(vy_float(a_6) + vy_float(t_13));
-        let a_7 = total_2;
-        total_2 = bitcast<u32>(vy_float(a_7) + vy_float(t_14));
-        let a_8 = own;
-        let b_2 = total_2;
-        own = bitcast<u32>(vy_float(a_8) + vy_float(b_2));
+    let t_4 = total_of_row(local_id);
+    for (var block_2 = 0u; block_2 < t_2; block_2 += 1u) {
+        if (((block_2 * 128u) + local_id) < t) {
+            let t_5 = block_2 * 8u;
+            let t_6 = load_own_values(t_5);
+            let t_7 = t_5 + 1u;
+            let t_8 = load_own_values(t_7);
+            let t_9 = t_5 + 2u;
+            let t_10 = load_own_values(t_9);
+            let t_11 = t_5 + 3u;
+            let t_12 = load_own_values(t_11);
+            let t_13 = t_5 + 4u;
+            let t_14 = load_own_values(t_13);
+            let t_15 = t_5 + 5u;
+            let t_16 = load_own_values(t_15);
+            let t_17 = t_5 + 6u;
+            let t_18 = load_own_values(t_17);
+            let t_19 = t_5 + 7u;
+            let t_20 = load_own_values(t_19);
+            let t_21 = f32_sub(t_6, t_4);
+            let t_22 = f32_sub(t_8, t_4);
+            let t_23 = f32_sub(t_10, t_4);
+            let t_24 = f32_sub(t_12, t_4);
+            let t_25 = f32_sub(t_14, t_4);
+            let t_26 = f32_sub(t_16, t_4);
+            let t_27 = f32_sub(t_18, t_4);
+            let t_28 = f32_sub(t_20, t_4);
+            hold_block(block_2, t_21, t_22, t_23, t_24, t_25, t_26, t_27, t_28);
+            store_own_terms(t_5, f32_mul(t_21, t_21));
+            store_own_terms(t_7, f32_mul(t_22, t_22));
+            store_own_terms(t_9, f32_mul(t_23, t_23));
+            store_own_terms(t_11, f32_mul(t_24, t_24));
+            store_own_terms(t_13, f32_mul(t_25, t_25));
+            store_own_terms(t_15, f32_mul(t_26, t_26));
+            store_own_terms(t_17, f32_mul(t_27, t_27));
+            store_own_terms(t_19, f32_mul(t_28, t_28));
+        }
     }
-    let t_25 = ((t_4 * 4u) < params.extent);
-    if t_25 {
-        var total_3 = t_15;
-        let a_9 = total_3;
-        total_3 = bitcast<u32>(vy_float(a_9) + vy_float(t_16));
-        let a_10 = total_3;
-        total_3 = bitcast<u32>(vy_float(a_10) + vy_float(t_17));
-        let a_11 = total_3;
-        total_3 = bitcast<u32>(vy_float(a_11) + vy_float(t_18));
-        let a_12 = own;
-        let b_3 = total_3;
-        own = bitcast<u32>(vy_float(a_12) + vy_float(b_3));
+    let t_29 = total_of_row_2(local_id);
+    let t_30 = f32_div((0x3F800000u | params.zero), f32_sqrt(f32_add(f32_div(t_29, u32_to_f32(params.extent)), f64_to_f32(params.eps))));
+    let factor = select(0x7FC00000u, t_30, f32_lt(t_29, 0x7F800000u));
+    for (var block_3 = 0u; block_3 < t_2; block_3 += 1u) {
+        let t_31 = (block_3 * 128u) + local_id;
+        if (t_31 < t) {
+            let t_32 = block_3 * 8u;
+            let t_33 = load_own_values(t_32);
+            let t_34 = load_own_values(t_32 + 1u);
+            let t_35 = load_own_values(t_32 + 2u);
+            let t_36 = load_own_values(t_32 + 3u);
+            let t_37 = load_own_values(t_32 + 4u);
+            let t_38 = load_own_values(t_32 + 5u);
+            let t_39 = load_own_values(t_32 + 6u);
+            let t_40 = load_own_values(t_32 + 7u);
+            let t_41 = params.weight_length == 1u;
+            let first_2 = min(select(t_31, 0u, t_41), 0x7FFFFFFFu) * 2u;
+            let weight_block = load_weight_vec4(first_2);
+            let weight_block_2 = load_weight_vec4(first_2 + 1u);
+            let given = weight_block.x;
+            let given_2 = weight_block.y;
+            let given_3 = weight_block.z;
+            let given_4 = weight_block.w;
+            let given_5 = weight_block_2.x;
+            let given_6 = weight_block_2.y;
+            let given_7 = weight_block_2.z;
+            let given_8 = weight_block_2.w;
+            let t_42 = params.bias_length == 1u;
+            let first_3 = min(select(t_31, 0u, t_42), 0x7FFFFFFFu) * 2u;
+            let bias_block = load_bias_vec4(first_3);
+            let bias_block_2 = load_bias_vec4(first_3 + 1u);
+            let given_9 = bias_block.x;
+            let given_10 = bias_block.y;
+            let given_11 = bias_block.z;
+            let given_12 = bias_block.w;
+            let given_13 = bias_block_2.x;
+            let given_14 = bias_block_2.y;
+            let given_15 = bias_block_2.z;
+            let given_16 = bias_block_2.w;
+            let first_4 = min(row + t_31, 0x7FFFFFFFu) * 2u;
+            store_result_vec4(first_4, vec4(f32_fma(f32_mul(t_33, factor), given, given_9), f32_fma(f32_mul(t_34, factor), select(given_2, given, t_41), select(given_10, given_9, t_42)), f32_fma(f32_mul(t_35, factor), select(given_3, given, t_41), select(given_11, given_9, t_42)), f32_fma(f32_mul(t_36, factor), select(given_4, given, t_41), select(given_12, given_9, t_42))));
+            store_result_vec4(first_4 + 1u, vec4(f32_fma(f32_mul(t_37, factor), select(given_5, given, t_41), select(given_13, given_9, t_42)), f32_fma(f32_mul(t_38, factor), select(given_6, given, t_41), select(given_14, given_9, t_42)), f32_fma(f32_mul(t_39, factor), select(given_7, given, t_41), select(given_15, given_9, t_42)), f32_fma(f32_mul(t_40, factor), select(given_8, given, t_41), select(given_16, given_9, t_42))));
+        }
     }
-    let t_26 = ((t_5 * 4u) < params.extent);
-    if t_26 {
-        var total_4 = t_19;
-        let a_13 = total_4;
-        total_4 = bitcast<u32>(vy_float(a_13) + vy_float(t_20));
-        let a_14 = total_4;
-        total_4 = bitcast<u32>(vy_float(a_14) + vy_float(t_21));
-        let a_15 = total_4;
-        total_4 = bitcast<u32>(vy_float(a_15) + vy_float(t_22));
-        let a_16 = own;
-        let b_4 = total_4;
-        own = bitcast<u32>(vy_float(a_16) + vy_float(b_4));
-    }
-    by_lane[local_id] = own;
-    workgroupBarrier();
-    let t_27 = (local_id < 16u);
-    if t_27 {
-        let t_28 = by_lane[local_id];
-        let t_29 = load_by_lane(local_id + 16u);
-        let t_30 = load_by_lane(local_id + 32u);
-        let t_31 = load_by_lane(local_id + 48u);
-        let t_32 = load_by_lane(local_id + 64u);
-        let t_33 = load_by_lane(local_id + 80u);
-        let t_34 = load_by_lane(local_id + 96u);
-        let t_35 = load_by_lane(local_id + 112u);
-        let t_36 = load_by_lane(local_id + 128u);
-        let t_37 = load_by_lane(local_id + 144u);
-        let t_38 = load_by_lane(local_id + 160u);
-        let t_39 = load_by_lane(local_id + 176u);
-        let t_40 = load_by_lane(local_id + 192u);
-        let t_41 = load_by_lane(local_id + 208u);
-        let t_42 = load_by_lane(local_id + 224u);
-        let t_43 = load_by_lane(local_id + 240u);
-        store_by_team(local_id, merge_all_2(t_28, t_29, t_30, t_31, t_32, t_33, t_34, t_35, t_36, t_37, t_38, t_39, t_40, t_41, t_42, t_43));
-    }
-    workgroupBarrier();
-    let by_team_block = load_by_team_vec4(0u);
-    let by_team_block_2 = load_by_team_vec4(1u);
-    let by_team_block_3 = load_by_team_vec4(2u);
-    let by_team_block_4 = load_by_team_vec4(3u);
-    let t_44 = u32_to_f32(params.extent);
-    let mean = bitcast<u32>(vy_float(merge_all_2(by_team_block.x, by_team_block.y, by_team_block.z, by_team_block.w, by_team_block_2.x, by_team_block_2.y, by_team_block_2.z, by_team_block_2.w, by_team_block_3.x, by_team_block_3.y, by_team_block_3.z, by_team_block_3.w, by_team_block_4.x, by_team_block_4.y, by_team_block_4.z, by_team_block_4.w)) / vy_float(t_44));
-    var own_2 = 0u;
-    if t_23 {
-        let deviation_17 = bitcast<u32>(vy_float(t_7) - vy_float(mean));
-        let deviation_18 = bitcast<u32>(vy_float(t_8) - vy_float(mean));
-        let deviation_19 = bitcast<u32>(vy_float(t_9) - vy_float(mean));
-        let deviation_20 = bitcast<u32>(vy_float(t_10) - vy_float(mean));
-        var total_5 = bitcast<u32>(vy_float(deviation_17) * vy_float(deviation_17));
-        let a_17 = total_5;
-        total_5 = bitcast<u32>(vy_float(a_17) + vy_float(bitcast<u32>(vy_float(deviation_18) * vy_float(deviation_18))));
-        let a_18 = total_5;
-        total_5 = bitcast<u32>(vy_float(a_18) + vy_float(bitcast<u32>(vy_float(deviation_19) * vy_float(deviation_19))));
-        let a_19 = total_5;
-        total_5 = bitcast<u32>(vy_float(a_19) + vy_float(bitcast<u32>(vy_float(deviation_20) * vy_float(deviation_20))));
-        let a_20 = own_2;
-        let b_5 = total_5;
-        own_2 = bitcast<u32>(vy_float(a_20) + vy_float(b_5));
-    }
-    if t_24 {
-        let deviation_21 = bitcast<u32>(vy_float(t_11) - vy_float(mean));
-        let deviation_22 = bitcast<u32>(vy_float(t_12) - vy_float(mean));
-        let deviation_23 = bitcast<u32>(vy_float(t_13) - vy_float(mean));
-        let deviation_24 = bitcast<u32>(vy_float(t_14) - vy_float(mean));
-        var total_6 = bitcast<u32>(vy_float(deviation_21) * vy_float(deviation_21));
-        let a_21 = total_6;
-        total_6 = bitcast<u32>(vy_float(a_21) + vy_float(bitcast<u32>(vy_float(deviation_22) * vy_float(deviation_22))));
-        let a_22 = total_6;
-        total_6 = bitcast<u32>(vy_float(a_22) + vy_float(bitcast<u32>(vy_float(deviation_23) * vy_float(deviation_23))));
-        let a_23 = total_6;
-        total_6 = bitcast<u32>(vy_float(a_23) + vy_float(bitcast<u32>(vy_float(deviation_24) * vy_float(deviation_24))));
-        let a_24 = own_2;
-        let b_6 = total_6;
-        own_2 = bitcast<u32>(vy_float(a_24) + vy_float(b_6));
-    }
-    if t_25 {
-        let deviation_25 = bitcast<u32>(vy_float(t_15) - vy_float(mean));
-        let deviation_26 = bitcast<u32>(vy_float(t_16) - vy_float(mean));
-        let deviation_27 = bitcast<u32>(vy_float(t_17) - vy_float(mean));
-        let deviation_28 = bitcast<u32>(vy_float(t_18) - vy_float(mean));
-        var total_7 = bitcast<u32>(vy_float(deviation_25) * vy_float(deviation_25));
-        let a_25 = total_7;
-        total_7 = bitcast<u32>(vy_float(a_25) + vy_float(bitcast<u32>(vy_float(deviation_26) * vy_float(deviation_26))));
-        let a_26 = total_7;
-        total_7 = bitcast<u32>(vy_float(a_26) + vy_float(bitcast<u32>(vy_float(deviation_27) * vy_float(deviation_27))));
-        let a_27 = total_7;
-        total_7 = bitcast<u32>(vy_float(a_27) + vy_float(bitcast<u32>(vy_float(deviation_28) * vy_float(deviation_28))));
-        let a_28 = own_2;
-        let b_7 = total_7;
-        own_2 = bitcast<u32>(vy_float(a_28) + vy_float(b_7));
-    }
-    if t_26 {
-        let deviation_29 = bitcast<u32>(vy_float(t_19) - vy_float(mean));
-        let deviation_30 = bitcast<u32>(vy_float(t_20) - vy_float(mean));
-        let deviation_31 = bitcast<u32>(vy_float(t_21) - vy_float(mean));
-        let deviation_32 = bitcast<u32>(vy_float(t_22) - vy_float(mean));
-        var total_8 = bitcast<u32>(vy_float(deviation_29) * vy_float(deviation_29));
-        let a_29 = total_8;
-        total_8 = bitcast<u32>(vy_float(a_29) + vy_float(bitcast<u32>(vy_float(deviation_30) * vy_float(deviation_30))));
-        let a_30 = total_8;
-        total_8 = bitcast<u32>(vy_float(a_30) + vy_float(bitcast<u32>(vy_float(deviation_31) * vy_float(deviation_31))));
-        let a_31 = total_8;
-        total_8 = bitcast<u32>(vy_float(a_31) + vy_float(bitcast<u32>(vy_float(deviation_32) * vy_float(deviation_32))));
-        let a_32 = own_2;
-        let b_8 = total_8;
-        own_2 = bitcast<u32>(vy_float(a_32) + vy_float(b_8));
-    }
-    by_lane[local_id] = own_2;
-    workgroupBarrier();
-    if t_27 {
-        let t_45 = by_lane[local_id];
-        let t_46 = load_by_lane(local_id + 16u);
-        let t_47 = load_by_lane(local_id + 32u);
-        let t_48 = load_by_lane(local_id + 48u);
-        let t_49 = load_by_lane(local_id + 64u);
-        let t_50 = load_by_lane(local_id + 80u);
-        let t_51 = load_by_lane(local_id + 96u);
-        let t_52 = load_by_lane(local_id + 112u);
-        let t_53 = load_by_lane(local_id + 128u);
-        let t_54 = load_by_lane(local_id + 144u);
-        let t_55 = load_by_lane(local_id + 160u);
-        let t_56 = load_by_lane(local_id + 176u);
-        let t_57 = load_by_lane(local_id + 192u);
-        let t_58 = load_by_lane(local_id + 208u);
-        let t_59 = load_by_lane(local_id + 224u);
-        let t_60 = load_by_lane(local_id + 240u);
-        store_by_team(local_id, merge_all_2(t_45, t_46, t_47, t_48, t_49, t_50, t_51, t_52, t_53, t_54, t_55, t_56, t_57, t_58, t_59, t_60));
-    }
-    workgroupBarrier();
-    let by_team_block_5 = load_by_team_vec4(0u);
-    let by_team_block_6 = load_by_team_vec4(1u);
-    let by_team_block_7 = load_by_team_vec4(2u);
-    let by_team_block_8 = load_by_team_vec4(3u);
-    let t_61 = merge_all_2(by_team_block_5.x, by_team_block_5.y, by_team_block_5.z, by_team_block_5.w, by_team_block_6.x, by_team_block_6.y, by_team_block_6.z, by_team_block_6.w, by_team_block_7.x, by_team_block_7.y, by_team_block_7.z, by_team_block_7.w, by_team_block_8.x, by_team_block_8.y, by_team_block_8.z, by_team_block_8.w);
-    let mean_2 = bitcast<u32>(vy_float(t_61) / vy_float(t_44));
-    let t_62 = select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean_2) + vy_float(params.eps))))))), f32_lt(t_61, 0x7F800000u));
-    if t_23 {
-        let t_63 = params.weight_length == 1u;
-        let weight_block = load_weight_vec4(select(local_id, 0u, t_63));
-        let given = weight_block.x;
-        let given_2 = weight_block.y;
-        let given_3 = weight_block.z;
-        let given_4 = weight_block.w;
-        let t_64 = params.bias_length == 1u;
-        let bias_block = load_bias_vec4(select(local_id, 0u, t_64));
-        let given_5 = bias_block.x;
-        let given_6 = bias_block.y;
-        let given_7 = bias_block.z;
-        let given_8 = bias_block.w;
-        let t_65 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_7) - vy_float(mean))) * vy_float(t_62))), vy_float(given), vy_float(given_5)));
-        let t_66 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_8) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_2, given, t_63)), vy_float(select(given_6, given_5, t_64))));
-        let t_67 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_9) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_3, given, t_63)), vy_float(select(given_7, given_5, t_64))));
-        let t_68 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_10) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_4, given, t_63)), vy_float(select(given_8, given_5, t_64))));
-        let t_69 = select(t_65, 0x7FC00000u, (t_65 << 1u) > 0xFF000000u);
-        let t_70 = select(t_66, 0x7FC00000u, (t_66 << 1u) > 0xFF000000u);
-        let t_71 = select(t_67, 0x7FC00000u, (t_67 << 1u) > 0xFF000000u);
-        let t_72 = select(t_68, 0x7FC00000u, (t_68 << 1u) > 0xFF000000u);
-        store_result_vec4(t_2 + local_id, vec4(t_69, t_70, t_71, t_72));
-    }
-    if t_24 {
-        let t_73 = params.weight_length == 1u;
-        let weight_block_2 = load_weight_vec4(select(t_3, 0u, t_73));
-        let given_9 = weight_block_2.x;
-        let given_10 = weight_block_2.y;
-        let given_11 = weight_block_2.z;
-        let given_12 = weight_block_2.w;
-        let t_74 = params.bias_length == 1u;
-        let bias_block_2 = load_bias_vec4(select(t_3, 0u, t_74));
-        let given_13 = bias_block_2.x;
-        let given_14 = bias_block_2.y;
-        let given_15 = bias_block_2.z;
-        let given_16 = bias_block_2.w;
-        let t_75 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_11) - vy_float(mean))) * vy_float(t_62))), vy_float(given_9), vy_float(given_13)));
-        let t_76 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_12) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_10, given_9, t_73)), vy_float(select(given_14, given_13, t_74))));
-        let t_77 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_13) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_11, given_9, t_73)), vy_float(select(given_15, given_13, t_74))));
-        let t_78 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_14) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_12, given_9, t_73)), vy_float(select(given_16, given_13, t_74))));
-        let t_79 = select(t_75, 0x7FC00000u, (t_75 << 1u) > 0xFF000000u);
-        let t_80 = select(t_76, 0x7FC00000u, (t_76 << 1u) > 0xFF000000u);
-        let t_81 = select(t_77, 0x7FC00000u, (t_77 << 1u) > 0xFF000000u);
-        let t_82 = select(t_78, 0x7FC00000u, (t_78 << 1u) > 0xFF000000u);
-        store_result_vec4(t_2 + t_3, vec4(t_79, t_80, t_81, t_82));
-    }
-    if t_25 {
-        let t_83 = params.weight_length == 1u;
-        let weight_block_3 = load_weight_vec4(select(t_4, 0u, t_83));
-        let given_17 = weight_block_3.x;
-        let given_18 = weight_block_3.y;
-        let given_19 = weight_block_3.z;
-        let given_20 = weight_block_3.w;
-        let t_84 = params.bias_length == 1u;
-        let bias_block_3 = load_bias_vec4(select(t_4, 0u, t_84));
-        let given_21 = bias_block_3.x;
-        let given_22 = bias_block_3.y;
-        let given_23 = bias_block_3.z;
-        let given_24 = bias_block_3.w;
-        let t_85 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_15) - vy_float(mean))) * vy_float(t_62))), vy_float(given_17), vy_float(given_21)));
-        let t_86 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_16) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_18, given_17, t_83)), vy_float(select(given_22, given_21, t_84))));
-        let t_87 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_17) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_19, given_17, t_83)), vy_float(select(given_23, given_21, t_84))));
-        let t_88 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_18) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_20, given_17, t_83)), vy_float(select(given_24, given_21, t_84))));
-        let t_89 = select(t_85, 0x7FC00000u, (t_85 << 1u) > 0xFF000000u);
-        let t_90 = select(t_86, 0x7FC00000u, (t_86 << 1u) > 0xFF000000u);
-        let t_91 = select(t_87, 0x7FC00000u, (t_87 << 1u) > 0xFF000000u);
-        let t_92 = select(t_88, 0x7FC00000u, (t_88 << 1u) > 0xFF000000u);
-        store_result_vec4(t_2 + t_4, vec4(t_89, t_90, t_91, t_92));
-    }
-    if t_26 {
-        let t_93 = params.weight_length == 1u;
-        let weight_block_4 = load_weight_vec4(select(t_5, 0u, t_93));
-        let given_25 = weight_block_4.x;
-        let given_26 = weight_block_4.y;
-        let given_27 = weight_block_4.z;
-        let given_28 = weight_block_4.w;
-        let t_94 = params.bias_length == 1u;
-        let bias_block_4 = load_bias_vec4(select(t_5, 0u, t_94));
-        let given_29 = bias_block_4.x;
-        let given_30 = bias_block_4.y;
-        let given_31 = bias_block_4.z;
-        let given_32 = bias_block_4.w;
-        let t_95 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_19) - vy_float(mean))) * vy_float(t_62))), vy_float(given_25), vy_float(given_29)));
-        let t_96 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_20) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_26, given_25, t_93)), vy_float(select(given_30, given_29, t_94))));
-        let t_97 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_21) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_27, given_25, t_93)), vy_float(select(given_31, given_29, t_94))));
-        let t_98 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_22) - vy_float(mean))) * vy_float(t_62))), vy_float(select(given_28, given_25, t_93)), vy_float(select(given_32, given_29, t_94))));
-        let t_99 = select(t_95, 0x7FC00000u, (t_95 << 1u) > 0xFF000000u);
-        let t_100 = select(t_96, 0x7FC00000u, (t_96 << 1u) > 0xFF000000u);
-        let t_101 = select(t_97, 0x7FC00000u, (t_97 << 1u) > 0xFF000000u);
-        let t_102 = select(t_98, 0x7FC00000u, (t_98 << 1u) > 0xFF000000u);
-        store_result_vec4(t_2 + t_5, vec4(t_99, t_100, t_101, t_102));
-    }
-}
-
-fn absorb(element: u32, k: u32, line: u32) {
-    let t = running[0u];
-    let t_2 = params.stage != 0u;
-    let mean = select(0u, load_firsts(line), t_2);
-    let deviation = bitcast<u32>(vy_float(element) - vy_float(mean));
-    running[0u] = bitcast<u32>(vy_float(t) + vy_float(select(element, bitcast<u32>(vy_float(deviation) * vy_float(deviation)), t_2)));
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
-    let t = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
+    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
 }
 
 fn save_or_finish(line: u32, part: u32, unfinished: bool) {
     if unfinished {
-        store_partials(slot_of(line, part), running[0u]);
+        let t = slot_of(line, part);
+        let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 8u) == 0u) & ((64u <= params.extent) & (params.extent <= 4096u))));
+        let t_3 = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+        let t_4 = t_2 * t_3;
+        store_partials(t, running[0u]);
+        store_partials(t_4 + t, running[1u]);
+        store_partials((t_4 * 2u) + t, running[2u]);
+        store_partials((t_4 * 3u) + t, running[3u]);
+        store_partials((t_4 * 4u) + t, running[4u]);
+        store_partials((t_4 * 5u) + t, running[5u]);
+        store_partials((t_4 * 6u) + t, running[6u]);
+        store_partials((t_4 * 7u) + t, running[7u]);
+        store_partials((t_4 * 8u) + t, running[8u]);
+        store_partials((t_4 * 9u) + t, running[9u]);
+        store_partials((t_4 * 10u) + t, running[10u]);
+        store_partials((t_4 * 11u) + t, running[11u]);
     } else {
-        if params.stage != 0u {
-            let total = running[0u];
-            let mean = bitcast<u32>(vy_float(total) / vy_float(u32_to_f32(params.extent)));
-            store_seconds(line, select(0x7FC00000u, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(bitcast<u32>(sqrt(vy_float(bitcast<u32>(vy_float(mean) + vy_float(params.eps))))))), f32_lt(total, 0x7F800000u)));
+        if params.stage == 0u {
+            let t_5 = rounded_mean(params.extent);
+            store_centres(line, t_5);
         } else {
-            let total_2 = running[0u];
-            let mean_2 = bitcast<u32>(vy_float(total_2) / vy_float(u32_to_f32(params.extent)));
-            store_firsts(line, mean_2);
+            let t_6 = rounded_sum();
+            let t_7 = f32_div((0x3F800000u | params.zero), f32_sqrt(f32_add(f32_div(t_6, u32_to_f32(params.extent)), f64_to_f32(params.eps))));
+            store_factors(line, select(0x7FC00000u, t_7, f32_lt(t_6, 0x7F800000u)));
         }
     }
 }
 
-fn fold_terms_body(global_id: u32) {
-    let t = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
-    let t_2 = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
+fn fold_terms_body(local_id: u32, global_id: u32) {
+    let t = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 8u) == 0u) & ((64u <= params.extent) & (params.extent <= 4096u))));
+    let t_2 = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     if (global_id < (t * t_2)) {
         let t_3 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_3, t_2) * params.inner) + (global_id % max(params.inner, 1u));
@@ -562,88 +1385,315 @@ fn fold_terms_body(global_id: u32) {
         let start = ((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u));
         let t_4 = params.extent - part;
         let count = vy_u32_div(t_4, t_2) + u32((t_4 % max(t_2, 1u)) != 0u);
-        running[0u] = 0u;
+        restart();
         for (var first = 0u; first < count; first += min(8u, count - first)) {
             let t_5 = count - 1u;
-            let t_6 = part + (min(first, t_5) * t_2);
-            let t_7 = first + 1u;
-            let t_8 = part + (min(t_7, t_5) * t_2);
-            let t_9 = first + 2u;
-            let t_10 = part + (min(t_9, t_5) * t_2);
-            let t_11 = first + 3u;
-            let t_12 = part + (min(t_11, t_5) * t_2);
-            let t_13 = first + 4u;
-            let t_14 = part + (min(t_13, t_5) * t_2);
-            let t_15 = first + 5u;
-            let t_16 = part + (min(t_15, t_5) * t_2);
-            let t_17 = first + 6u;
-            let t_18 = part + (min(t_17, t_5) * t_2);
-            let t_19 = first + 7u;
-            let t_20 = part + (min(t_19, t_5) * t_2);
+            let t_6 = first + 1u;
+            let t_7 = first + 2u;
+            let t_8 = first + 3u;
+            let t_9 = first + 4u;
+            let t_10 = first + 5u;
+            let t_11 = first + 6u;
+            let t_12 = first + 7u;
+            let t_13 = start + ((part + (min(first, t_5) * t_2)) * params.inner);
+            let t_14 = load_x_in(t_13);
+            let t_15 = start + ((part + (min(t_6, t_5) * t_2)) * params.inner);
+            let t_16 = load_x_in(t_15);
+            let t_17 = start + ((part + (min(t_7, t_5) * t_2)) * params.inner);
+            let t_18 = load_x_in(t_17);
+            let t_19 = start + ((part + (min(t_8, t_5) * t_2)) * params.inner);
+            let t_20 = load_x_in(t_19);
+            let t_21 = start + ((part + (min(t_9, t_5) * t_2)) * params.inner);
+            let t_22 = load_x_in(t_21);
+            let t_23 = start + ((part + (min(t_10, t_5) * t_2)) * params.inner);
+            let t_24 = load_x_in(t_23);
+            let t_25 = start + ((part + (min(t_11, t_5) * t_2)) * params.inner);
+            let t_26 = load_x_in(t_25);
+            let t_27 = start + ((part + (min(t_12, t_5) * t_2)) * params.inner);
+            let t_28 = load_x_in(t_27);
+            in_flight[0u] = t_14;
+            in_flight[1u] = t_16;
+            in_flight[2u] = t_18;
+            in_flight[3u] = t_20;
+            in_flight[4u] = t_22;
+            in_flight[5u] = t_24;
+            in_flight[6u] = t_26;
+            in_flight[7u] = t_28;
+            if !(params.stage == 0u) {
+                let centre = load_centres(line);
+                let t_29 = f32_sub(t_14, centre);
+                let t_30 = f32_sub(t_16, centre);
+                let t_31 = f32_sub(t_18, centre);
+                let t_32 = f32_sub(t_20, centre);
+                let t_33 = f32_sub(t_22, centre);
+                let t_34 = f32_sub(t_24, centre);
+                let t_35 = f32_sub(t_26, centre);
+                let t_36 = f32_sub(t_28, centre);
+                in_flight[0u] = f32_mul(t_29, t_29);
+                in_flight[1u] = f32_mul(t_30, t_30);
+                in_flight[2u] = f32_mul(t_31, t_31);
+                in_flight[3u] = f32_mul(t_32, t_32);
+                in_flight[4u] = f32_mul(t_33, t_33);
+                in_flight[5u] = f32_mul(t_34, t_34);
+                in_flight[6u] = f32_mul(t_35, t_35);
+                in_flight[7u] = f32_mul(t_36, t_36);
+            }
+            let t_37 = in_flight[0u];
+            let t_38 = in_flight[1u];
+            let t_39 = in_flight[2u];
+            let t_40 = in_flight[3u];
+            let t_41 = in_flight[4u];
+            let t_42 = in_flight[5u];
+            let t_43 = in_flight[6u];
+            let t_44 = in_flight[7u];
             if (first < count) {
-                absorb(load_x_in(start + (t_6 * params.inner)), t_6, line);
+                let t_45 = t_37;
+                let t_46 = t_45 & 0x7FFFFFFFu;
+                let place = max(t_46 >> 23u, 1u);
+                let size = bitcast<i32>(t_46 - ((place - 1u) << 23u));
+                let t_47 = ((place / 32u) * 128u) + local_id;
+                let t_48 = bins[t_47];
+                let t_49 = i64_shl(i32_to_i64(select(size, 0i - size, (bitcast<i32>(t_37) < 0i))), vec2(place % 32u, 0u));
+                bins[t_47] = i64_add(t_48, t_49);
+                let t_50 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_45)));
+                let t_51 = max(extremes[1u], t_45);
+                extremes[0u] = t_50;
+                extremes[1u] = t_51;
+            }
+            if (t_6 < count) {
+                let t_52 = t_38;
+                let t_53 = t_52 & 0x7FFFFFFFu;
+                let place_2 = max(t_53 >> 23u, 1u);
+                let size_2 = bitcast<i32>(t_53 - ((place_2 - 1u) << 23u));
+                let t_54 = ((place_2 / 32u) * 128u) + local_id;
+                let t_55 = bins[t_54];
+                let t_56 = i64_shl(i32_to_i64(select(size_2, 0i - size_2, (bitcast<i32>(t_38) < 0i))), vec2(place_2 % 32u, 0u));
+                bins[t_54] = i64_add(t_55, t_56);
+                let t_57 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_52)));
+                let t_58 = max(extremes[1u], t_52);
+                extremes[0u] = t_57;
+                extremes[1u] = t_58;
             }
             if (t_7 < count) {
-                absorb(load_x_in(start + (t_8 * params.inner)), t_8, line);
+                let t_59 = t_39;
+                let t_60 = t_59 & 0x7FFFFFFFu;
+                let place_3 = max(t_60 >> 23u, 1u);
+                let size_3 = bitcast<i32>(t_60 - ((place_3 - 1u) << 23u));
+                let t_61 = ((place_3 / 32u) * 128u) + local_id;
+                let t_62 = bins[t_61];
+                let t_63 = i64_shl(i32_to_i64(select(size_3, 0i - size_3, (bitcast<i32>(t_39) < 0i))), vec2(place_3 % 32u, 0u));
+                bins[t_61] = i64_add(t_62, t_63);
+                let t_64 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_59)));
+                let t_65 = max(extremes[1u], t_59);
+                extremes[0u] = t_64;
+                extremes[1u] = t_65;
+            }
+            if (t_8 < count) {
+                let t_66 = t_40;
+                let t_67 = t_66 & 0x7FFFFFFFu;
+                let place_4 = max(t_67 >> 23u, 1u);
+                let size_4 = bitcast<i32>(t_67 - ((place_4 - 1u) << 23u));
+                let t_68 = ((place_4 / 32u) * 128u) + local_id;
+                let t_69 = bins[t_68];
+                let t_70 = i64_shl(i32_to_i64(select(size_4, 0i - size_4, (bitcast<i32>(t_40) < 0i))), vec2(place_4 % 32u, 0u));
+                bins[t_68] = i64_add(t_69, t_70);
+                let t_71 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_66)));
+                let t_72 = max(extremes[1u], t_66);
+                extremes[0u] = t_71;
+                extremes[1u] = t_72;
             }
             if (t_9 < count) {
-                absorb(load_x_in(start + (t_10 * params.inner)), t_10, line);
+                let t_73 = t_41;
+                let t_74 = t_73 & 0x7FFFFFFFu;
+                let place_5 = max(t_74 >> 23u, 1u);
+                let size_5 = bitcast<i32>(t_74 - ((place_5 - 1u) << 23u));
+                let t_75 = ((place_5 / 32u) * 128u) + local_id;
+                let t_76 = bins[t_75];
+                let t_77 = i64_shl(i32_to_i64(select(size_5, 0i - size_5, (bitcast<i32>(t_41) < 0i))), vec2(place_5 % 32u, 0u));
+                bins[t_75] = i64_add(t_76, t_77);
+                let t_78 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_73)));
+                let t_79 = max(extremes[1u], t_73);
+                extremes[0u] = t_78;
+                extremes[1u] = t_79;
+            }
+            if (t_10 < count) {
+                let t_80 = t_42;
+                let t_81 = t_80 & 0x7FFFFFFFu;
+                let place_6 = max(t_81 >> 23u, 1u);
+                let size_6 = bitcast<i32>(t_81 - ((place_6 - 1u) << 23u));
+                let t_82 = ((place_6 / 32u) * 128u) + local_id;
+                let t_83 = bins[t_82];
+                let t_84 = i64_shl(i32_to_i64(select(size_6, 0i - size_6, (bitcast<i32>(t_42) < 0i))), vec2(place_6 % 32u, 0u));
+                bins[t_82] = i64_add(t_83, t_84);
+                let t_85 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_80)));
+                let t_86 = max(extremes[1u], t_80);
+                extremes[0u] = t_85;
+                extremes[1u] = t_86;
             }
             if (t_11 < count) {
-                absorb(load_x_in(start + (t_12 * params.inner)), t_12, line);
+                let t_87 = t_43;
+                let t_88 = t_87 & 0x7FFFFFFFu;
+                let place_7 = max(t_88 >> 23u, 1u);
+                let size_7 = bitcast<i32>(t_88 - ((place_7 - 1u) << 23u));
+                let t_89 = ((place_7 / 32u) * 128u) + local_id;
+                let t_90 = bins[t_89];
+                let t_91 = i64_shl(i32_to_i64(select(size_7, 0i - size_7, (bitcast<i32>(t_43) < 0i))), vec2(place_7 % 32u, 0u));
+                bins[t_89] = i64_add(t_90, t_91);
+                let t_92 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_87)));
+                let t_93 = max(extremes[1u], t_87);
+                extremes[0u] = t_92;
+                extremes[1u] = t_93;
             }
-            if (t_13 < count) {
-                absorb(load_x_in(start + (t_14 * params.inner)), t_14, line);
-            }
-            if (t_15 < count) {
-                absorb(load_x_in(start + (t_16 * params.inner)), t_16, line);
-            }
-            if (t_17 < count) {
-                absorb(load_x_in(start + (t_18 * params.inner)), t_18, line);
-            }
-            if (t_19 < count) {
-                absorb(load_x_in(start + (t_20 * params.inner)), t_20, line);
+            if (t_12 < count) {
+                let t_94 = t_44;
+                let t_95 = t_94 & 0x7FFFFFFFu;
+                let place_8 = max(t_95 >> 23u, 1u);
+                let size_8 = bitcast<i32>(t_95 - ((place_8 - 1u) << 23u));
+                let t_96 = ((place_8 / 32u) * 128u) + local_id;
+                let t_97 = bins[t_96];
+                let t_98 = i64_shl(i32_to_i64(select(size_8, 0i - size_8, (bitcast<i32>(t_44) < 0i))), vec2(place_8 % 32u, 0u));
+                bins[t_96] = i64_add(t_97, t_98);
+                let t_99 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_94)));
+                let t_100 = max(extremes[1u], t_94);
+                extremes[0u] = t_99;
+                extremes[1u] = t_100;
             }
         }
+        let bin = bins[local_id];
+        let t_101 = running[0u];
+        running[0u] = i64_add(t_101, bin & vec2(0xFFFFFFFFu, 0u));
+        let t_102 = running[1u];
+        running[1u] = i64_add(t_102, i64_shr(bin, vec2(32u, 0u)));
+        let bin_2 = bins[local_id + 128u];
+        let t_103 = running[1u];
+        running[1u] = i64_add(t_103, bin_2 & vec2(0xFFFFFFFFu, 0u));
+        let t_104 = running[2u];
+        running[2u] = i64_add(t_104, i64_shr(bin_2, vec2(32u, 0u)));
+        let bin_3 = bins[local_id + 256u];
+        let t_105 = running[2u];
+        running[2u] = i64_add(t_105, bin_3 & vec2(0xFFFFFFFFu, 0u));
+        let t_106 = running[3u];
+        running[3u] = i64_add(t_106, i64_shr(bin_3, vec2(32u, 0u)));
+        let bin_4 = bins[local_id + 384u];
+        let t_107 = running[3u];
+        running[3u] = i64_add(t_107, bin_4 & vec2(0xFFFFFFFFu, 0u));
+        let t_108 = running[4u];
+        running[4u] = i64_add(t_108, i64_shr(bin_4, vec2(32u, 0u)));
+        let bin_5 = bins[local_id + 512u];
+        let t_109 = running[4u];
+        running[4u] = i64_add(t_109, bin_5 & vec2(0xFFFFFFFFu, 0u));
+        let t_110 = running[5u];
+        running[5u] = i64_add(t_110, i64_shr(bin_5, vec2(32u, 0u)));
+        let bin_6 = bins[local_id + 640u];
+        let t_111 = running[5u];
+        running[5u] = i64_add(t_111, bin_6 & vec2(0xFFFFFFFFu, 0u));
+        let t_112 = running[6u];
+        running[6u] = i64_add(t_112, i64_shr(bin_6, vec2(32u, 0u)));
+        let bin_7 = bins[local_id + 768u];
+        let t_113 = running[6u];
+        running[6u] = i64_add(t_113, bin_7 & vec2(0xFFFFFFFFu, 0u));
+        let t_114 = running[7u];
+        running[7u] = i64_add(t_114, i64_shr(bin_7, vec2(32u, 0u)));
+        let bin_8 = bins[local_id + 896u];
+        let t_115 = running[7u];
+        running[7u] = i64_add(t_115, bin_8 & vec2(0xFFFFFFFFu, 0u));
+        let t_116 = running[8u];
+        running[8u] = i64_add(t_116, i64_shr(bin_8, vec2(32u, 0u)));
+        count_infinity(extremes[0u]);
+        count_infinity(extremes[1u]);
         save_or_finish(line, part, t_2 > 1u);
     }
 }
 
 fn fold_parts_body(global_id: u32) {
-    let t = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
-    let before = ((t - 1u) >> ((params.round * 5u) & 31u)) + 1u;
-    let after = (before / 32u) + u32((before % 32u) != 0u);
-    let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
+    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+    let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
+    let after = (before / 128u) + u32((before % 128u) != 0u);
+    let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 8u) == 0u) & ((64u <= params.extent) & (params.extent <= 4096u))));
     if (global_id < (t_2 * after)) {
         let t_3 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
         let part = t_3 % max(after, 1u);
-        running[0u] = 0u;
+        restart();
         let t_4 = before - part;
         let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_5 = running[0u];
-            let t_6 = load_partials(slot_of(line, part + (k * after)));
-            running[0u] = bitcast<u32>(vy_float(t_5) + vy_float(t_6));
+            let t_5 = slot_of(line, part + (k * after));
+            let t_6 = t_2 * t;
+            let t_7 = running[0u];
+            running[0u] = i64_add(t_7, load_partials(t_5));
+            let t_8 = running[1u];
+            running[1u] = i64_add(t_8, load_partials(t_6 + t_5));
+            let t_9 = running[2u];
+            running[2u] = i64_add(t_9, load_partials((t_6 * 2u) + t_5));
+            let t_10 = running[3u];
+            running[3u] = i64_add(t_10, load_partials((t_6 * 3u) + t_5));
+            let t_11 = running[4u];
+            running[4u] = i64_add(t_11, load_partials((t_6 * 4u) + t_5));
+            let t_12 = running[5u];
+            running[5u] = i64_add(t_12, load_partials((t_6 * 5u) + t_5));
+            let t_13 = running[6u];
+            running[6u] = i64_add(t_13, load_partials((t_6 * 6u) + t_5));
+            let t_14 = running[7u];
+            running[7u] = i64_add(t_14, load_partials((t_6 * 7u) + t_5));
+            let t_15 = running[8u];
+            running[8u] = i64_add(t_15, load_partials((t_6 * 8u) + t_5));
+            let t_16 = running[9u];
+            running[9u] = i64_add(t_16, load_partials((t_6 * 9u) + t_5));
+            let t_17 = running[10u];
+            running[10u] = i64_add(t_17, load_partials((t_6 * 10u) + t_5));
+            let t_18 = running[11u];
+            running[11u] = i64_add(t_18, load_partials((t_6 * 11u) + t_5));
         }
         save_or_finish(line, part, after > 1u);
     }
 }
 
 fn map_lines_body(global_id: u32) {
-    let t = vy_u32_div(global_id, params.inner);
-    let t_2 = (vy_u32_div(t, params.extent) * params.inner) + (global_id % max(params.inner, 1u));
-    let t_3 = t % max(params.extent, 1u);
-    let values = load_x_in(global_id);
-    let mean = load_firsts_in(t_2);
-    let scale = load_seconds_in(t_2);
-    let weight_block = load_weight_in(select(t_3, 0u, params.weight_length == 1u));
-    let bias_block = load_bias_in(select(t_3, 0u, params.bias_length == 1u));
-    let t_4 = bitcast<u32>(fma(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(values) - vy_float(mean))) * vy_float(scale))), vy_float(weight_block), vy_float(bias_block)));
-    store_result_out(global_id, select(t_4, 0x7FC00000u, (t_4 << 1u) > 0xFF000000u));
+    let t = global_id * 4u;
+    let t_2 = vy_u32_div(t, params.inner);
+    let t_3 = (vy_u32_div(t_2, params.extent) * params.inner) + (t % max(params.inner, 1u));
+    let t_4 = t_2 % max(params.extent, 1u);
+    let position = t + 1u;
+    let t_5 = vy_u32_div(position, params.inner);
+    let t_6 = (vy_u32_div(t_5, params.extent) * params.inner) + (position % max(params.inner, 1u));
+    let t_7 = t_5 % max(params.extent, 1u);
+    let position_2 = t + 2u;
+    let t_8 = vy_u32_div(position_2, params.inner);
+    let t_9 = (vy_u32_div(t_8, params.extent) * params.inner) + (position_2 % max(params.inner, 1u));
+    let t_10 = t_8 % max(params.extent, 1u);
+    let position_3 = t + 3u;
+    let t_11 = vy_u32_div(position_3, params.inner);
+    let t_12 = (vy_u32_div(t_11, params.extent) * params.inner) + (position_3 % max(params.inner, 1u));
+    let t_13 = t_11 % max(params.extent, 1u);
+    let x_block = load_x_vec4(global_id);
+    let values = x_block.x;
+    let values_2 = x_block.y;
+    let values_3 = x_block.z;
+    let values_4 = x_block.w;
+    let centre = load_centres_in(t_3);
+    let centre_2 = load_centres_in(t_6);
+    let centre_3 = load_centres_in(t_9);
+    let centre_4 = load_centres_in(t_12);
+    let scale = load_factors_in(t_3);
+    let t_14 = params.weight_length == 1u;
+    let weight_block = load_weight_in(select(t_4, 0u, t_14));
+    let t_15 = params.bias_length == 1u;
+    let bias_block = load_bias_in(select(t_4, 0u, t_15));
+    let scale_2 = load_factors_in(t_6);
+    let weight_block_2 = load_weight_in(select(t_7, 0u, t_14));
+    let bias_block_2 = load_bias_in(select(t_7, 0u, t_15));
+    let scale_3 = load_factors_in(t_9);
+    let weight_block_3 = load_weight_in(select(t_10, 0u, t_14));
+    let bias_block_3 = load_bias_in(select(t_10, 0u, t_15));
+    let scale_4 = load_factors_in(t_12);
+    let weight_block_4 = load_weight_in(select(t_13, 0u, t_14));
+    let bias_block_4 = load_bias_in(select(t_13, 0u, t_15));
+    let t_16 = vec4(f32_fma(f32_mul(f32_sub(values, centre), scale), weight_block, bias_block), f32_fma(f32_mul(f32_sub(values_2, centre_2), scale_2), weight_block_2, bias_block_2), f32_fma(f32_mul(f32_sub(values_3, centre_3), scale_3), weight_block_3, bias_block_3), f32_fma(f32_mul(f32_sub(values_4, centre_4), scale_4), weight_block_4, bias_block_4));
+    store_result_vec4(global_id, t_16);
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(128)
 fn map_row(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
@@ -654,23 +1704,6 @@ fn map_row(
         return;
     }
     map_row_body(group_id, local_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn fold_terms(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    fold_terms_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -684,14 +1717,43 @@ fn fold_terms(
     }
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(128)
+fn fold_terms(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 128u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    for (var vy_cell = local_id; vy_cell < 1024u; vy_cell += 128u) {
+        bins[vy_cell] = vec2<u32>();
+    }
+    workgroupBarrier();
+    fold_terms_body(local_id, global_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(128)
 fn fold_parts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
+    let global_id = group_id * 128u + local_id;
     if group_id >= params.group_count {
         return;
     }
@@ -709,14 +1771,14 @@ fn fold_parts(
     }
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(128)
 fn map_lines(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
+    let global_id = group_id * 128u + local_id;
     if group_id >= params.group_count {
         return;
     }

@@ -23,6 +23,7 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._products import (
     PRODUCTS_BUFFERS,
+    PRODUCTS_CONSTANTS,
     PRODUCTS_KERNEL,
     PRODUCTS_LAYOUT,
     PRODUCTS_PASSES,
@@ -123,7 +124,7 @@ SPEC = CATALOG.add(
         helper_layouts={"products": PRODUCTS_LAYOUT},
         layout=_LAYOUT,
         workgroup_sizes=(128,),
-        constants={"DEPTH": 8, "SPAN": 32768, "ACROSS": 16, "WIDE": 128, "NARROW": 64},
+        constants=PRODUCTS_CONSTANTS,
         helpers={"strided": STRIDED_KERNEL, "products": PRODUCTS_KERNEL},
         kernel=_KERNEL,
         buffers=PRODUCTS_BUFFERS,

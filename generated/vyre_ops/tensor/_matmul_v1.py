@@ -8,19 +8,37 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import ArrayT, Contracts, Example, Host, Operand, OpSpec, Port, Variant, Window
+from vyre.authoring import (
+    ArrayT,
+    Contracts,
+    Example,
+    Host,
+    KernelPass,
+    Operand,
+    OpSpec,
+    Port,
+    RepeatPass,
+    Variant,
+    Window,
+)
 
 from .._catalog import CATALOG
-from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL, FOLDING_PASSES
+from .._helpers._dot_products import DOT_PRODUCTS_BUFFERS, DOT_PRODUCTS_KERNEL
+from .._helpers._float_products import (
+    FLOAT_PRODUCTS_BUFFERS,
+    FLOAT_PRODUCTS_KERNEL,
+    FLOAT_PRODUCTS_VARIANTS,
+)
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
 from .._helpers._products import (
     PRODUCTS_BUFFERS,
+    PRODUCTS_CONSTANTS,
     PRODUCTS_KERNEL,
     PRODUCTS_LAYOUT,
     PRODUCTS_PASSES,
-    PRODUCTS_VARIANTS,
 )
 from .._helpers._strided import STRIDED_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -33,14 +51,14 @@ def matmul(a: Operand, b: Operand) -> object:
     """The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them that
     broadcast.
 
-    Integers wrap. F32 uses the device's own arithmetic.
+    Integers wrap. Floats are fused multiply-adds in one order, which depends only on a term's
+    index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once.
 
-    A float result is off by at most 4 ULP of n times the same product of the magnitudes,
-    where n is the inner extent and nothing counts as less than 2^-50. A domain must have add,
-    add.Associative, add.Commutative, add.Identity, mul, mul.Absorbing.
+    A domain must have add, add.Associative, add.Commutative, add.Identity, mul,
+    mul.Absorbing.
 
     Args:
-        a: Values of uint32, int32, uint64, int64, float32 or float64.
+        a: Values of uint32, int32, uint64, int64, float16, bfloat16, float32 or float64.
         b: Values of the type of a.
 
     Returns:
@@ -78,77 +96,89 @@ def neutral():
     return (T(domain.ZERO),)
 
 def lifted(pair, k, line):
-    return (approx_mul(pair[0], pair[1]) if NATIVE else domain.mul(pair[0], pair[1]),)
+    return (domain.mul(pair[0], pair[1]),)
 
 def combined(x, y):
-    return (plus(x[0], y[0]),)
+    return (domain.add(x[0], y[0]),)
 
 def finish(line, total):
-    product[line] = tidied(total[0])
+    product[line] = total[0]
 """
 
 _VECTORS_KERNEL = """\
 # Six vectors of 32-bit totals fit the registers of AVX2 and of NEON too.
 OWN_ROWS = 6
-TERMS = 1 if Sum == T else 4
-RUN = STRIP_BYTES // (group_size * T.size)
+TERMS = 1 if Sum == Term else 4
+RUN = DOT_RUN if T.floating else STRIP_BYTES // (group_size * T.size)
 DOWN = ceil_div(rows, BLOCKS * OWN_ROWS)
 OVER = ceil_div(columns, STRIPS * group_size)
 PACKS = False
-a_slab = shared(T, OWN_ROWS * RUN, clear=False)
-b_slab = shared(T, RUN * group_size, clear=False)
+# A sum of runs is kept in memory, which the product of narrow floats is too narrow for.
+IN_PIECES = PIECES > 1 or paneled != 0 and T != Sum
+a_slab = shared(Term, OWN_ROWS * RUN, clear=False)
+b_slab = shared(Term, RUN * group_size, clear=False)
 sums = private(Sum, OWN_ROWS)
-
-def multiply_add(total, xs, ys):
-    return fma(xs[0], ys[0], total) if T.floating else domain.dot(total, xs, ys)
 
 def copy_strip(first, count):
     for k in range(ceil_div(count, TERMS) * TERMS):
-        b_slab[k * group_size + local_id] = b[first + k * columns + local_id] if k < count else T(domain.ZERO)
+        b_slab[k * group_size + local_id] = Term(b[first + k * columns + local_id]) if k < count else Term(domain.ZERO)
 
 def copy_block(first):
     barrier()
     for i in range(OWN_ROWS):
         for k in unroll(0, RUN, group_size):
             if RUN >= group_size or local_id < RUN:
-                a_slab[i * RUN + k + local_id] = a[first + i * depth + k + local_id]
+                a_slab[i * RUN + k + local_id] = Term(a[first + i * depth + k + local_id])
     barrier()
 
 def multiply_block(count):
     for k in range(0, min(count, RUN), TERMS):
         ys = [b_slab[(k + t) * group_size + local_id] for t in unroll(TERMS)]
         for i in unroll(OWN_ROWS):
-            sums[i] = multiply_add(sums[i], [a_slab[i * RUN + k + t] for t in unroll(TERMS)], ys)
+            xs = [a_slab[i * RUN + k + t] for t in unroll(TERMS)]
+            sums[i] = fma(xs[0], ys[0], sums[i]) if T.floating else domain.dot(sums[i], xs, ys)
 
-def multiply_stage(batch, top, left, span, stage):
-    # Floats must be added as the other forms add them: in one chain for each SPAN of the depth. So the
-    # first span is taken in stages of RUN, each of which goes on from the last, and any other whole.
+def add_run(at, run, total):
+    if not T.floating:
+        if run:
+            product[at] = domain.add(product[at], domain.from_sum(total))
+        else:
+            product[at] = domain.from_sum(total)
+    elif IN_PIECES:
+        slot = run // DOT_RUN * product_size + at
+        if run % DOT_RUN:
+            pieces[slot] += total
+        else:
+            pieces[slot] = total
+    elif run:
+        product[at] = T(Sum(product[at]) + total)
+    else:
+        product[at] = finished(total)
+
+def multiply_run(batch, top, left, run):
     a_batch, b_batch = operands_of(batch)
-    begin = span * SPAN + stage * RUN
-    end = min((span + 1) * SPAN, depth, U32.max if span else begin + RUN)
-    goes_on = T.floating and stage > 0
+    start, count = run * RUN, min(depth - run * RUN, RUN)
+    copy_strip((b_batch * depth + start) * columns + left, count)
     for row in range(top, min(top + BLOCKS * OWN_ROWS, rows), OWN_ROWS):
-        first = (batch * rows + row) * columns + left + local_id
         for i in unroll(OWN_ROWS):
             sums[i] = Sum(domain.ZERO)
-            if goes_on and row + i < rows and left + local_id < columns:
-                # A total that is always the result of arithmetic needs no test for a NaN at each step.
-                sums[i] = product[first + i * columns] * 1
-        for start in range(begin, end, RUN):
-            if span > 0 or row == top:
-                copy_strip((b_batch * depth + start) * columns + left, min(end - start, RUN))
-            copy_block((a_batch * rows + row) * depth + start)
-            multiply_block(end - start)
+        copy_block((a_batch * rows + row) * depth + start)
+        multiply_block(count)
         for i in unroll(OWN_ROWS):
             if row + i < rows and left + local_id < columns:
-                at, value = first + i * columns, domain.from_sum(sums[i])
-                product[at] = tidied(value if begin == 0 or goes_on else plus(product[at], value))
+                add_run((batch * rows + row + i) * columns + left + local_id, run, sums[i])
+
+def multiply_runs_of(square, first, last):
+    top, left = square // OVER % DOWN * BLOCKS * OWN_ROWS, square % OVER * STRIPS * group_size
+    for run in range(first, min(last, ceil_div(depth, RUN))):
+        for column in range(left, min(left + STRIPS * group_size, columns), group_size):
+            multiply_run(square // OVER // DOWN, top, column, run)
 
 def multiply_panels(span):
-    top, left = group_id // OVER % DOWN * BLOCKS * OWN_ROWS, group_id % OVER * STRIPS * group_size
-    for stage in range(1 if span else ceil_div(min(depth, SPAN), RUN)):
-        for column in range(left, min(left + STRIPS * group_size, columns), group_size):
-            multiply_stage(group_id // OVER // DOWN, top, column, span, stage)
+    multiply_runs_of(group_id, span * ceil_div(SPAN, RUN), (span + 1) * ceil_div(SPAN, RUN))
+
+def multiply_piece():
+    multiply_runs_of(group_id % SQUARES, group_id // SQUARES * DOT_RUN, (group_id // SQUARES + 1) * DOT_RUN)
 """
 
 SPEC = CATALOG.add(
@@ -159,7 +189,10 @@ SPEC = CATALOG.add(
             "The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them "
             "that broadcast."
         ),
-        description="Integers wrap. F32 uses the device's own arithmetic.",
+        description=(
+            "Integers wrap. Floats are fused multiply-adds in one order, which depends only on a "
+            "term's index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once."
+        ),
         archetype="tensor",
         category="A",
         behaviour="local",
@@ -172,43 +205,78 @@ SPEC = CATALOG.add(
                 "mul",
                 "mul.Absorbing",
             ),
-            provides=("closure",),
+            provides=("closure", "fixed_order"),
             elements=("a", "b"),
         ),
-        ulp=4,
-        ulp_of=(
-            "n times the same product of the magnitudes, where n is the inner extent and nothing "
-            "counts as less than 2^-50"
-        ),
+        former_ulp=4,
         examples=(
             Example(inputs=(((1, 2), (3, 4)), ((5,), (-6,))), output=((-7,), (-9,))),
             Example(inputs=((1.5, 2.0), (2.0, 0.25)), output=3.5),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "F64")},
+        types={"T": ("U32", "I32", "U64", "I64", "F32", "F64", "F16", "BF16")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="product", type="T", clear=False, shape="product_extents"),),
         helper_layouts={"products": PRODUCTS_LAYOUT},
         layout=_LAYOUT,
         workgroup_sizes=(128,),
-        constants={
-            "DEPTH": 8,
-            "SPAN": 32768,
-            "ACROSS": 16,
-            "WIDE": 128,
-            "NARROW": 64,
-            "UNROLLED": 16,
-            "FAN_BITS": 7,
-            "IN_FLIGHT": 8,
-        },
+        constants={**PRODUCTS_CONSTANTS, **TOTALS_CONSTANTS, **FOLDING_CONSTANTS},
         helpers={
             "strided": STRIDED_KERNEL,
             "products": PRODUCTS_KERNEL,
+            "dot_products": DOT_PRODUCTS_KERNEL,
+            "float_products": FLOAT_PRODUCTS_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
         },
         kernel=_KERNEL,
-        buffers=(*PRODUCTS_BUFFERS, *FOLDING_BUFFERS),
-        passes=(*PRODUCTS_PASSES, *FOLDING_PASSES),
+        buffers=(
+            *PRODUCTS_BUFFERS,
+            *DOT_PRODUCTS_BUFFERS,
+            *FLOAT_PRODUCTS_BUFFERS,
+            *FOLDING_BUFFERS,
+        ),
+        passes=(
+            *PRODUCTS_PASSES,
+            KernelPass(
+                when="T.floating",
+                kernel="multiply_piece",
+                groups="paneled * PIECES * SQUARES",
+            ),
+            KernelPass(
+                when="T.floating",
+                kernel="multiply_runs",
+                groups="0 if paneled else ceil_div(PIECES * product_size, group_size)",
+            ),
+            RepeatPass(
+                when="T.floating",
+                repeat="ceil_div(24, DOT_RUN_BITS)",
+                passes=(
+                    KernelPass(
+                        kernel="add_pieces",
+                        groups="ceil_div(SUMS * product_size, group_size)",
+                    ),
+                ),
+                counter="level",
+            ),
+            KernelPass(
+                when="not T.floating",
+                kernel="fold_terms",
+                groups="ceil_div(LINES * PARTS, group_size)",
+            ),
+            RepeatPass(
+                when="not T.floating",
+                repeat="ROUNDS",
+                passes=(
+                    KernelPass(
+                        kernel="fold_parts(PARTS_LEFT)",
+                        groups=(
+                            "ceil_div(LINES * ceil_div(PARTS_LEFT, FAN), group_size) if PARTS_LEFT "
+                            "> 1 else 0"
+                        ),
+                    ),
+                ),
+            ),
+        ),
         window=Window(
             axes=(
                 "stacked + ((a.ndim - 2, None, len(batch)),) * (a.ndim > 1) + ((None, b.ndim - 1, "
@@ -225,7 +293,7 @@ SPEC = CATALOG.add(
                 workgroup_size=16,
                 when="not domain.SKIPS",
             ),
-            *PRODUCTS_VARIANTS,
+            *FLOAT_PRODUCTS_VARIANTS,
         ),
     )
 )

@@ -29,12 +29,17 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_PASSES,
 )
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
-from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
 from .._helpers._nonempty import NONEMPTY_LAYOUT
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
+from .._helpers._reduction import (
+    REDUCTION_BUFFERS,
+    REDUCTION_CONSTANTS,
+    REDUCTION_KERNEL,
+    REDUCTION_VARIANTS,
+)
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -49,8 +54,8 @@ def max(x: Operand, axis: Number | None = None, keepdims: bool = False) -> objec
     A domain must have order.
 
     Args:
-        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         axis: An integer, or None.
         keepdims: True or False.
 
@@ -81,7 +86,11 @@ SPEC = CATALOG.add(
         examples=(
             Example(inputs=(((1, 2, 3), (4, 5, 6)),), output=(3, 6), parameters={"axis": 1}),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", shape="reduced"),),
         parameters=(
@@ -93,7 +102,7 @@ SPEC = CATALOG.add(
             "axis_reduction": AXIS_REDUCTION_LAYOUT,
             "nonempty": NONEMPTY_LAYOUT,
         },
-        constants={"UNROLLED": 16, "FAN_BITS": 7, "IN_FLIGHT": 8, "LOADS": 8, "TURNS": 4},
+        constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,

@@ -110,18 +110,18 @@ fn store_seen(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_earlier(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.earlier_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = earlier[vy_at];
     return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
@@ -903,6 +903,35 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
         let t_5 = params.extent - part;
         let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         restart();
+        if global_id == 0u {
+            store_seen(0u, t_4 + params.x_length);
+        }
+        if params.earlier_length != 0u {
+            let a = running[0u];
+            running[0u] = i64_add(a, load_earlier(global_id));
+            let a_2 = running[1u];
+            running[1u] = i64_add(a_2, load_earlier(t_2 + global_id));
+            let a_3 = running[2u];
+            running[2u] = i64_add(a_3, load_earlier((t_2 * 2u) + global_id));
+            let a_4 = running[3u];
+            running[3u] = i64_add(a_4, load_earlier((t_2 * 3u) + global_id));
+            let a_5 = running[4u];
+            running[4u] = i64_add(a_5, load_earlier((t_2 * 4u) + global_id));
+            let a_6 = running[5u];
+            running[5u] = i64_add(a_6, load_earlier((t_2 * 5u) + global_id));
+            let a_7 = running[6u];
+            running[6u] = i64_add(a_7, load_earlier((t_2 * 6u) + global_id));
+            let a_8 = running[7u];
+            running[7u] = i64_add(a_8, load_earlier((t_2 * 7u) + global_id));
+            let a_9 = running[8u];
+            running[8u] = i64_add(a_9, load_earlier((t_2 * 8u) + global_id));
+            let a_10 = running[9u];
+            running[9u] = i64_add(a_10, load_earlier((t_2 * 9u) + global_id));
+            let a_11 = running[10u];
+            running[10u] = i64_add(a_11, load_earlier((t_2 * 10u) + global_id));
+            let a_12 = running[11u];
+            running[11u] = i64_add(a_12, load_earlier((t_2 * 11u) + global_id));
+        }
         for (var first = 0u; first < count; first += min(8u, count - first)) {
             let t_6 = count - 1u;
             let t_7 = first + 1u;
@@ -987,35 +1016,6 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
         running[8u] = i64_add(t_37, i64_shr(bin_8, vec2(32u, 0u)));
         count_infinity(extremes[0u]);
         count_infinity(extremes[1u]);
-        if global_id == 0u {
-            store_seen(0u, t_4 + params.x_length);
-        }
-        if params.earlier_length != 0u {
-            let a = running[0u];
-            running[0u] = i64_add(a, load_earlier(global_id));
-            let a_2 = running[1u];
-            running[1u] = i64_add(a_2, load_earlier(t_2 + global_id));
-            let a_3 = running[2u];
-            running[2u] = i64_add(a_3, load_earlier((t_2 * 2u) + global_id));
-            let a_4 = running[3u];
-            running[3u] = i64_add(a_4, load_earlier((t_2 * 3u) + global_id));
-            let a_5 = running[4u];
-            running[4u] = i64_add(a_5, load_earlier((t_2 * 4u) + global_id));
-            let a_6 = running[5u];
-            running[5u] = i64_add(a_6, load_earlier((t_2 * 5u) + global_id));
-            let a_7 = running[6u];
-            running[6u] = i64_add(a_7, load_earlier((t_2 * 6u) + global_id));
-            let a_8 = running[7u];
-            running[7u] = i64_add(a_8, load_earlier((t_2 * 7u) + global_id));
-            let a_9 = running[8u];
-            running[8u] = i64_add(a_9, load_earlier((t_2 * 8u) + global_id));
-            let a_10 = running[9u];
-            running[9u] = i64_add(a_10, load_earlier((t_2 * 9u) + global_id));
-            let a_11 = running[10u];
-            running[10u] = i64_add(a_11, load_earlier((t_2 * 10u) + global_id));
-            let a_12 = running[11u];
-            running[11u] = i64_add(a_12, load_earlier((t_2 * 11u) + global_id));
-        }
         save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }
 }

@@ -94,17 +94,17 @@ fn store_seen(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_earlier(vy_index: u32) -> u32 {
     let vy_inside = vy_index < params.earlier_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = earlier[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -384,6 +384,13 @@ fn fold_terms_body(global_id: u32) {
         let t_5 = params.extent - part;
         let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         running[0u] = 0xFFFFFFFFu;
+        if global_id == 0u {
+            store_seen(0u, t_4 + params.x_length);
+        }
+        if params.earlier_length != 0u {
+            let a = running[0u];
+            running[0u] = min(a, load_earlier(global_id));
+        }
         for (var first = 0u; first < count; first += min(8u, count - first)) {
             let t_6 = count - 1u;
             let t_7 = first + 1u;
@@ -402,44 +409,37 @@ fn fold_terms_body(global_id: u32) {
             let t_20 = start + ((part + (min(t_12, t_6) * t)) * params.inner);
             let t_21 = start + ((part + (min(t_13, t_6) * t)) * params.inner);
             if (first < count) & (t_14 < params.x_length) {
-                let a = running[0u];
-                running[0u] = min(a, load_x_in(t_14));
+                let a_2 = running[0u];
+                running[0u] = min(a_2, load_x_in(t_14));
             }
             if (t_7 < count) & (t_15 < params.x_length) {
-                let a_2 = running[0u];
-                running[0u] = min(a_2, load_x_in(t_15));
+                let a_3 = running[0u];
+                running[0u] = min(a_3, load_x_in(t_15));
             }
             if (t_8 < count) & (t_16 < params.x_length) {
-                let a_3 = running[0u];
-                running[0u] = min(a_3, load_x_in(t_16));
+                let a_4 = running[0u];
+                running[0u] = min(a_4, load_x_in(t_16));
             }
             if (t_9 < count) & (t_17 < params.x_length) {
-                let a_4 = running[0u];
-                running[0u] = min(a_4, load_x_in(t_17));
+                let a_5 = running[0u];
+                running[0u] = min(a_5, load_x_in(t_17));
             }
             if (t_10 < count) & (t_18 < params.x_length) {
-                let a_5 = running[0u];
-                running[0u] = min(a_5, load_x_in(t_18));
+                let a_6 = running[0u];
+                running[0u] = min(a_6, load_x_in(t_18));
             }
             if (t_11 < count) & (t_19 < params.x_length) {
-                let a_6 = running[0u];
-                running[0u] = min(a_6, load_x_in(t_19));
+                let a_7 = running[0u];
+                running[0u] = min(a_7, load_x_in(t_19));
             }
             if (t_12 < count) & (t_20 < params.x_length) {
-                let a_7 = running[0u];
-                running[0u] = min(a_7, load_x_in(t_20));
+                let a_8 = running[0u];
+                running[0u] = min(a_8, load_x_in(t_20));
             }
             if (t_13 < count) & (t_21 < params.x_length) {
-                let a_8 = running[0u];
-                running[0u] = min(a_8, load_x_in(t_21));
+                let a_9 = running[0u];
+                running[0u] = min(a_9, load_x_in(t_21));
             }
-        }
-        if global_id == 0u {
-            store_seen(0u, t_4 + params.x_length);
-        }
-        if params.earlier_length != 0u {
-            let a_9 = running[0u];
-            running[0u] = min(a_9, load_earlier(global_id));
         }
         save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }

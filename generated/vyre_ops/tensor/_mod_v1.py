@@ -29,8 +29,8 @@ def mod(a: Operand, b: Operand) -> object:
     Laws: Absorbing(0) over integers, SelfInverse(0) over integers.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         b: Values of the type of a.
 
     Returns:
@@ -64,7 +64,12 @@ SPEC = CATALOG.add(
             Example(inputs=((-7, 7, 7), (3, -3, 0)), output=(2, -2, 0)),
             Example(inputs=((-7.5, 1.0), (2.0, 0.0)), output=(0.5, float("nan"))),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="a % b",

@@ -41,8 +41,8 @@ def mul(a: Operand, b: Operand) -> object:
     Absorbing(0) over integers, DistributiveOver(tensor.add) over integers.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         b: Values of the type of a.
 
     Returns:
@@ -87,7 +87,12 @@ SPEC = CATALOG.add(
         ),
         contracts=Contracts(requires=("mul",), provides=("closure", "mul"), elements=("a", "b")),
         examples=(Example(inputs=((2, -5), 3), output=(6, -15)),),
-        types={"T": ("U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "Bytes", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="result", type="T"),),
         kernel="domain.mul(a, b)",

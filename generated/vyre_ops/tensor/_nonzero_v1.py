@@ -22,6 +22,7 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._compaction import (
     COMPACTION_BUFFERS,
+    COMPACTION_CONSTANTS,
     COMPACTION_KERNEL,
     COMPACTION_PASSES,
     COMPACTION_VARIANTS,
@@ -104,7 +105,7 @@ SPEC = CATALOG.add(
         ),
         layout=_LAYOUT,
         dependencies=("collection.scan@2",),
-        constants={"TEAM": 1, "IN_FLIGHT": 1},
+        constants=COMPACTION_CONSTANTS,
         helpers={"compaction": COMPACTION_KERNEL},
         kernel=_KERNEL,
         buffers=COMPACTION_BUFFERS,

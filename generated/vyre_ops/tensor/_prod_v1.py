@@ -29,7 +29,10 @@ SPEC = CATALOG.add(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                choices=(
+                    "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                    "BF16",
+                ),
                 default="T",
             ),
         ),

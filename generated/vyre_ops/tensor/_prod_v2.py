@@ -32,11 +32,16 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_LAYOUT,
     AXIS_REDUCTION_PASSES,
 )
-from .._helpers._fixed_point import FIXED_POINT_KERNEL
-from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._reduction import (
+    REDUCTION_BUFFERS,
+    REDUCTION_CONSTANTS,
+    REDUCTION_KERNEL,
+    REDUCTION_VARIANTS,
+)
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
+from .._helpers._wide_integers import WIDE_INTEGERS_KERNEL
 
 
 @overload
@@ -62,18 +67,18 @@ def prod(
     """The product along an axis, or of all the elements.
 
     Integers are multiplied in dtype, and wrap in it. By default that has 64 bits, as in
-    NumPy. Floats do not overflow on the way.
+    NumPy. Floats are multiplied with 127 bits and no limit to their exponent, and rounded
+    once.
 
-    A float result is within 1 ULP of the rounded one. A domain must have mul,
-    mul.Associative, mul.Commutative, mul.Identity.
+    A domain must have mul, mul.Associative, mul.Commutative, mul.Identity.
 
     Args:
-        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         axis: An integer, or None.
         keepdims: True or False.
-        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
 
     Returns:
         An array of dtype.
@@ -91,18 +96,18 @@ def prod(
 
 _KERNEL = """\
 # A product of floats is a fraction, an exponent and flags, so nothing overflows on the way. The
-# fraction is cut to 64 bits for F32 and to 128 for F64, so its last bits depend on the order.
+# fraction is cut, so its last bits depend on the order, which only the length of a line decides.
 ORDER_MATTERS = T.floating
 Part = U64 if T.floating else dtype.word
-WIDTH = 1 if not T.floating else 3 if dtype == F32 else 4
+WIDTH = 4 if T.floating else 1
+LONG = True
 FRACTION, EXPONENT, FLAGS, LOW_FRACTION = unroll(4)
 NEGATIVE = 1
 VANISHED = 2
 INFINITE = 4
 
 def float_total(fraction, exponent, flags, low_fraction):
-    total = (U64(fraction), U64(exponent), U64(flags), U64(low_fraction))
-    return [total[word] for word in unroll(WIDTH)]
+    return U64(fraction), U64(exponent), U64(flags), U64(low_fraction)
 
 def neutral():
     return float_total(1 << 63, 0, 0, 0) if T.floating else (Part(domain.ONE),)
@@ -119,31 +124,20 @@ def lifted(element, k, line):
     sign = U32(bitcast(element, T.unsigned) >> T.bits - 1)
     return float_total(significand << zeros, U64(field) + 63 - zeros - (T.bias + T.fraction_bits), flags | sign, 0)
 
-def multiply_fractions(a, b):
-    high, low = mul_hi(a[FRACTION], b[FRACTION]), U64(0)
-    if dtype == F64:
-        low = a[FRACTION] * b[FRACTION]
-        for cross in (mul_hi(a[FRACTION], b[LOW_FRACTION]), mul_hi(a[LOW_FRACTION], b[FRACTION])):
-            low += cross
-            high += U64(low < cross)
-    return high, low
-
 def combined(a, b):
     if not T.floating:
         return (domain.mul(a[0], b[0]),)
-    high, low = multiply_fractions(a, b)
+    high, low = high_product((a[FRACTION], a[LOW_FRACTION]), (b[FRACTION], b[LOW_FRACTION]))
     carry = high >> 63
     flags = (a[FLAGS] | b[FLAGS]) ^ a[FLAGS] & b[FLAGS] & NEGATIVE
-    return float_total(high if carry else high << 1 | low >> 63, a[EXPONENT] + b[EXPONENT] + carry, flags, low << 1 - carry)
+    # With the last bit clear, a factor of 1 changes nothing, so neither does the start of a window.
+    return float_total(high if carry else high << 1 | low >> 63, a[EXPONENT] + b[EXPONENT] + carry, flags, low << 1 - carry & ~1)
 
 def lowered(total):
     if not T.floating:
         return dtype(total[0])
     flags, exponent = total[FLAGS], I32(min(max(I64(total[EXPONENT]), -2000), 2000))
-    if dtype == F32:
-        finite = scaled(False, U32(total[FRACTION] >> 32), exponent - 31)
-    else:
-        finite = nearest_float(F64, False, total[FRACTION] | U64(total[LOW_FRACTION] != 0), exponent)
+    finite = nearest_float(dtype, False, total[FRACTION] | U64(total[LOW_FRACTION] != 0), exponent)
     size = dtype(0) if flags & VANISHED else dtype.inf if flags & INFINITE else finite
     return dtype.nan if flags >= VANISHED | INFINITE else -size if flags & NEGATIVE else size
 """
@@ -156,22 +150,27 @@ SPEC = CATALOG.add(
         summary="The product along an axis, or of all the elements.",
         description=(
             "Integers are multiplied in dtype, and wrap in it. By default that has 64 bits, as in "
-            "NumPy. Floats do not overflow on the way."
+            "NumPy. Floats are multiplied with 127 bits and no limit to their exponent, and "
+            "rounded once."
         ),
         archetype="tensor",
         category="A",
         behaviour="reductive",
         contracts=Contracts(
             requires=("mul", "mul.Associative", "mul.Commutative", "mul.Identity"),
-            provides=("closure",),
+            provides=("closure", "exactness"),
             elements=("x",),
         ),
-        ulp=1,
+        former_ulp=1,
         examples=(
             Example(inputs=(((1, 2, 3), (4, 5, 6)),), output=(4, 10, 18), parameters={"axis": 0}),
             Example(inputs=((1e+30, 1e+30, 1e-30),), output=1e+30),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="dtype", shape="reduced"),),
         parameters=(
@@ -180,16 +179,22 @@ SPEC = CATALOG.add(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                choices=(
+                    "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                    "BF16",
+                ),
                 default="T",
                 widens={},
             ),
         ),
         helper_layouts={"axis": AXIS_LAYOUT, "axis_reduction": AXIS_REDUCTION_LAYOUT},
-        constants={"UNROLLED": 16, "FAN_BITS": 7, "IN_FLIGHT": 8, "LOADS": 8, "TURNS": 4},
+        constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         restrictions=(
             Precondition(
-                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                condition=(
+                    "dtype.floating == T.floating and dtype.size >= T.size and (dtype == T or not "
+                    "T.floating or dtype.size > 2)"
+                ),
                 failure=Failure(
                     problem=(
                         "the dtype of tensor.prod is narrower than the elements, or another kind "
@@ -205,7 +210,7 @@ SPEC = CATALOG.add(
             "folding": FOLDING_KERNEL,
             "reduction": REDUCTION_KERNEL,
             "axis_reduction": AXIS_REDUCTION_KERNEL,
-            "fixed_point": FIXED_POINT_KERNEL,
+            "wide_integers": WIDE_INTEGERS_KERNEL,
             "rounding": ROUNDING_KERNEL,
         },
         kernel=_KERNEL,

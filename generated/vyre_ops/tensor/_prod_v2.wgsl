@@ -101,18 +101,18 @@ fn store_seen(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_earlier(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.earlier_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = earlier[vy_at];
     return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
@@ -391,62 +391,62 @@ fn fold_terms_body(global_id: u32) {
         let t_5 = params.extent - part;
         let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         running[0u] = vec2(1u, 0u);
-        for (var first = 0u; first < count; first += min(8u, count - first)) {
-            let t_6 = count - 1u;
-            let t_7 = part + (min(first, t_6) * t);
-            let t_8 = first + 1u;
-            let t_9 = part + (min(t_8, t_6) * t);
-            let t_10 = first + 2u;
-            let t_11 = part + (min(t_10, t_6) * t);
-            let t_12 = first + 3u;
-            let t_13 = part + (min(t_12, t_6) * t);
-            let t_14 = first + 4u;
-            let t_15 = part + (min(t_14, t_6) * t);
-            let t_16 = first + 5u;
-            let t_17 = part + (min(t_16, t_6) * t);
-            let t_18 = first + 6u;
-            let t_19 = part + (min(t_18, t_6) * t);
-            let t_20 = first + 7u;
-            let t_21 = part + (min(t_20, t_6) * t);
-            let t_22 = start + (t_7 * params.inner);
-            let t_23 = start + (t_9 * params.inner);
-            let t_24 = start + (t_11 * params.inner);
-            let t_25 = start + (t_13 * params.inner);
-            let t_26 = start + (t_15 * params.inner);
-            let t_27 = start + (t_17 * params.inner);
-            let t_28 = start + (t_19 * params.inner);
-            let t_29 = start + (t_21 * params.inner);
-            if (first < count) & (t_22 < params.x_length) {
-                absorb_2(load_x_in(t_22), t_7, line);
-            }
-            if (t_8 < count) & (t_23 < params.x_length) {
-                absorb_2(load_x_in(t_23), t_9, line);
-            }
-            if (t_10 < count) & (t_24 < params.x_length) {
-                absorb_2(load_x_in(t_24), t_11, line);
-            }
-            if (t_12 < count) & (t_25 < params.x_length) {
-                absorb_2(load_x_in(t_25), t_13, line);
-            }
-            if (t_14 < count) & (t_26 < params.x_length) {
-                absorb_2(load_x_in(t_26), t_15, line);
-            }
-            if (t_16 < count) & (t_27 < params.x_length) {
-                absorb_2(load_x_in(t_27), t_17, line);
-            }
-            if (t_18 < count) & (t_28 < params.x_length) {
-                absorb_2(load_x_in(t_28), t_19, line);
-            }
-            if (t_20 < count) & (t_29 < params.x_length) {
-                absorb_2(load_x_in(t_29), t_21, line);
-            }
-        }
         if global_id == 0u {
             store_seen(0u, t_4 + params.x_length);
         }
         if params.earlier_length != 0u {
-            let t_30 = running[0u];
-            running[0u] = u64_mul(t_30, load_earlier(global_id));
+            let t_6 = running[0u];
+            running[0u] = u64_mul(t_6, load_earlier(global_id));
+        }
+        for (var first = 0u; first < count; first += min(8u, count - first)) {
+            let t_7 = count - 1u;
+            let t_8 = part + (min(first, t_7) * t);
+            let t_9 = first + 1u;
+            let t_10 = part + (min(t_9, t_7) * t);
+            let t_11 = first + 2u;
+            let t_12 = part + (min(t_11, t_7) * t);
+            let t_13 = first + 3u;
+            let t_14 = part + (min(t_13, t_7) * t);
+            let t_15 = first + 4u;
+            let t_16 = part + (min(t_15, t_7) * t);
+            let t_17 = first + 5u;
+            let t_18 = part + (min(t_17, t_7) * t);
+            let t_19 = first + 6u;
+            let t_20 = part + (min(t_19, t_7) * t);
+            let t_21 = first + 7u;
+            let t_22 = part + (min(t_21, t_7) * t);
+            let t_23 = start + (t_8 * params.inner);
+            let t_24 = start + (t_10 * params.inner);
+            let t_25 = start + (t_12 * params.inner);
+            let t_26 = start + (t_14 * params.inner);
+            let t_27 = start + (t_16 * params.inner);
+            let t_28 = start + (t_18 * params.inner);
+            let t_29 = start + (t_20 * params.inner);
+            let t_30 = start + (t_22 * params.inner);
+            if (first < count) & (t_23 < params.x_length) {
+                absorb_2(load_x_in(t_23), t_8, line);
+            }
+            if (t_9 < count) & (t_24 < params.x_length) {
+                absorb_2(load_x_in(t_24), t_10, line);
+            }
+            if (t_11 < count) & (t_25 < params.x_length) {
+                absorb_2(load_x_in(t_25), t_12, line);
+            }
+            if (t_13 < count) & (t_26 < params.x_length) {
+                absorb_2(load_x_in(t_26), t_14, line);
+            }
+            if (t_15 < count) & (t_27 < params.x_length) {
+                absorb_2(load_x_in(t_27), t_16, line);
+            }
+            if (t_17 < count) & (t_28 < params.x_length) {
+                absorb_2(load_x_in(t_28), t_18, line);
+            }
+            if (t_19 < count) & (t_29 < params.x_length) {
+                absorb_2(load_x_in(t_29), t_20, line);
+            }
+            if (t_21 < count) & (t_30 < params.x_length) {
+                absorb_2(load_x_in(t_30), t_22, line);
+            }
         }
         save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }

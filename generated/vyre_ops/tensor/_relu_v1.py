@@ -27,8 +27,8 @@ def relu(a: Operand) -> object:
     Laws: Idempotent, Monotone over integers.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
 
     Returns:
         A value of the type of a for each element.
@@ -54,7 +54,11 @@ SPEC = CATALOG.add(
             "e3e2086016741617", "608a571d0055f45c", "3fa8300000923561", "034db6ff59e01de0",
         ),
         examples=(Example(inputs=((-2, 3),), output=(0, 3)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="T.nan if T.floating and is_nan(a) else max(a, 0)",

@@ -6,13 +6,19 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
+    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(3) var<storage, read> SHORT_TERMS: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
+
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
+}
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
@@ -22,10 +28,22 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
+fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = SHORT_TERMS[vy_at];
+    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
     }
+}
+
+fn f32_neg(a_2: u32) -> u32 {
+    return a_2 ^ 0x80000000u;
 }
 
 fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -48,6 +66,21 @@ fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     let near_2 = t >> by;
     let condition = (count_2 & 32u) != 0u;
     return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
 }
 
 fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -92,37 +125,13 @@ fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
 }
 
-fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
     let t = words.x;
     let words_2 = b;
     let t_2 = words_2.x;
     let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
     return t_3;
-}
-
-fn i64_neg(a_2: vec2<u32>) -> vec2<u32> {
-    return i64_sub(vec2(0u, 0u), a_2);
-}
-
-fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let signs = 0u - (words.y >> 31u);
-    let fill = vec2(signs, signs);
-    let t = u64_shr(a_2 ^ fill, count) ^ fill;
-    return t;
-}
-
-fn f32_lt(a_2: u32, b: u32) -> bool {
-    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
-}
-
-fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.y;
-    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
-    return t_2;
 }
 
 fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
@@ -133,72 +142,305 @@ fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a_2: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a_2, b);
+fn u64_gt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a_2);
 }
 
-fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
-    return t_3;
-}
-
-fn u64_div(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    var quotient = vec2(0u, 0u);
-    var rest = a_2;
-    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a_2).x);
-    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
-    for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
-        let fits = u64_ge(rest, multiple);
-        rest = select(rest, u64_sub(rest, multiple), fits);
-        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    let t = quotient;
+fn f32_lt(a_2: u32, b: u32) -> bool {
+    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
     return t;
 }
 
-fn tensor_sigmoid(a_2: u32) -> u32 {
-    let t = a_2;
-    let t_2 = t & 0x7FFFFFFFu;
-    let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
-    let t_3 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
-    let fraction = u64_shl(vec2((t_2 << zeros) | 0x80000000u, 0u), vec2(32u, 0u));
-    let t_4 = vec2(bitcast<u32>(min(max(30i - t_3, 21i), 63i)), 0u);
-    let size = u64_shr(u64_mul_hi(fraction, vec2(0x5C17F0BBu, 0xB8AA3B29u)), t_4);
-    let doublings = i64_neg(size);
-    let rest = u32_mul_hi(doublings.x, 0xB17217F7u);
-    var total = 591u;
-    total = u32_mul_hi(total, rest) + 5917u;
-    total = u32_mul_hi(total, rest) + 53261u;
-    total = u32_mul_hi(total, rest) + 0x68068u;
-    total = u32_mul_hi(total, rest) + 0x2D82D8u;
-    total = u32_mul_hi(total, rest) + 0x1111111u;
-    total = u32_mul_hi(total, rest) + 0x5555555u;
-    total = u32_mul_hi(total, rest) + 0x15555555u;
-    total = u32_mul_hi(total, rest) + 0x40000000u;
-    total = u32_mul_hi(total, rest) + 0x80000000u;
-    total = u32_mul_hi(total, rest) + 0x80000000u;
-    let t_5 = total;
-    let t_6 = bitcast<i32>(i64_shr(doublings, vec2(32u, 0u)).x) - 31i;
-    let t_7 = u64_shr(vec2(t_5, 0u), vec2(bitcast<u32>(min((-31i) - t_6, 63i)), 0u));
-    let t_8 = f32_lt(a_2, 0u);
-    let quotient = u64_div(u64_shl(vec2(select(0x80000000u, t_5, t_8), 0u), vec2(31u, 0u)), u64_add(t_7, vec2(0x80000000u, 0u))).x;
-    let t_9 = countLeadingZeros(quotient);
-    let field = (select(-31i, t_6, t_8) + 157i) - bitcast<i32>(t_9);
-    let halves = ((quotient << (t_9 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_10 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_2 = min(t_10, 0x7F800000u);
-    return select(select(0u, size_2, quotient != 0u), 0x7FC00000u, (t << 1u) > 0xFF000000u);
+fn f32_div(a_2: u32, b: u32) -> u32 {
+    let above = a_2 & 0x7FFFFFFFu;
+    let below = b & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (above << zeros) | 0x80000000u;
+    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_3 = (below << zeros_2) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let less = u32((t < t_3));
+    let divisor = t_3 >> 8u;
+    let dividend = t >> (8u - less);
+    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
+    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
+    let t_5 = dividend << 24u;
+    let a_3 = t_5 - (quotient * divisor);
+    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_3))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
+    let t_6 = quotient;
+    let t_7 = t_5 - (quotient * divisor);
+    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
+    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
+    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
+    let kept = fraction >> t_9;
+    let subnormal = kept | u32((kept << t_9) != fraction);
+    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let finite = min(t_10, 0x7F800000u);
+    let infinite = (above == 0x7F800000u) | (below == 0u);
+    let zero = (above == 0u) | (below == 0x7F800000u);
+    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
+    return select(size | ((a_2 ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
+}
+
+fn u32_to_f32(a_2: u32) -> u32 {
+    let zeros = countLeadingZeros(a_2 | 1u);
+    let t = a_2 << zeros;
+    let kept = t >> 1u;
+    let t_2 = kept | u32((kept << 1u) != t);
+    let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);
+    return select(min(t_3, 0x7F800000u), 0u, a_2 == 0u);
+}
+
+fn f32_to_u32(a_2: u32) -> u32 {
+    let whole = ((a_2 << 8u) | 0x80000000u) >> ((158u - (a_2 >> 23u)) & 31u);
+    return select(select(whole, 0xFFFFFFFFu, a_2 >= 0x4F800000u), 0u, (a_2 - (0x3F800000u | params.zero)) > 0x40000000u);
+}
+
+fn i32_to_u64(a_2: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
+}
+
+fn u64_min(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a_2, u64_lt(a_2, b));
 }
 
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vec4(tensor_sigmoid(a_block.x), tensor_sigmoid(a_block.y), tensor_sigmoid(a_block.z), tensor_sigmoid(a_block.w));
-    store_result_vec4(global_id, t);
+    var result_2 = 0u;
+    var result_3 = 0u;
+    var result_4 = 0u;
+    var result_5 = 0u;
+    for (var k = 0u; k < 4u; k += 1u) {
+        let t = k == 1u;
+        let t_2 = k == 2u;
+        let t_3 = k == 3u;
+        let t_4 = select(select(select(a_block.x, a_block.y, t), a_block.z, t_2), a_block.w, t_3);
+        let t_5 = t_4;
+        let a_2 = f32_neg(t_5 & 0x7FFFFFFFu);
+        let t_6 = a_2;
+        let t_7 = vec2((min(t_6 & 0x7FFFFFFFu, 0x43000000u) & 0x7FFFFFFFu) | (t_6 & 0x80000000u), 0u);
+        let bits = u64_shl(t_7, vec2(32u, 0u));
+        let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+        let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+        let zeros = u64_clz(significand);
+        let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+        let t_8 = i64_lt(bits, vec2(0u, 0u));
+        let t_9 = select(-1048576i, exponent, any(significand != vec2(0u)));
+        let t_10 = u64_shl(significand, zeros);
+        let high = u64_mul_hi(t_10, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let low = u64_mul(t_10, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+        let t_11 = vec2(is_short, 0u);
+        let top = u64_shl(high, t_11) | (u64_shr(low, vec2(63u, 0u)) & t_11);
+        let t_12 = (t_9 + 1i) - bitcast<i32>(is_short);
+        let t_13 = u64_add(u64_shr(top, vec2(bitcast<u32>(62i - t_12), 0u)), vec2(1u, 0u));
+        let size = select(0i, bitcast<i32>(u64_shr(t_13, vec2(1u, 0u)).x), t_12 >= (-1i));
+        let count = select(size, 0i - size, t_8 != false);
+        let t_14 = (count < 0i);
+        let size_2 = bitcast<u32>(select(count, 0i - count, t_14));
+        let t_15 = countLeadingZeros(size_2);
+        let t_16 = select(-1048576i, bitcast<i32>(31u - t_15), size_2 != 0u);
+        let t_17 = u64_shl(vec2(size_2 << (t_15 & 31u), 0u), vec2(32u, 0u));
+        let high_2 = u64_mul_hi(t_17, vec2(0xD1000000u, 0xB17217F7u));
+        let low_2 = u64_mul(t_17, vec2(0xD1000000u, 0xB17217F7u));
+        let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+        let t_18 = vec2(is_short_2, 0u);
+        let top_2 = u64_shl(high_2, t_18) | (u64_shr(low_2, vec2(63u, 0u)) & t_18);
+        let t_19 = t_14 != true;
+        let t_20 = ((t_16 + (-1i)) + 1i) - bitcast<i32>(is_short_2);
+        let swapped = (t_9 > t_20) | ((t_9 == t_20) & u64_gt(t_10, top_2));
+        let t_21 = select(t_20, t_9, swapped);
+        let t_22 = select(t_10, top_2, swapped);
+        let count_2 = bitcast<u32>(min((t_21 - select(t_9, t_20, swapped)) + 1i, 63i));
+        let t_23 = vec2(count_2, 0u);
+        let t_24 = u64_shr(t_22, t_23);
+        let t_25 = t_24 | vec2(u32(any(u64_shl(t_24, t_23) != t_22)), 0u);
+        let condition = t_19 != t_8;
+        let t_26 = u64_add(u64_shr(select(top_2, t_10, swapped), vec2(1u, 0u)), select(t_25, u64_sub(vec2(0u, 0u), t_25), condition));
+        let exponent_2 = t_21 + 1i;
+        let zeros_2 = u64_clz(t_26).x;
+        let t_27 = u64_shl(t_26, vec2(zeros_2, 0u));
+        let t_28 = select(t_19, t_8, swapped) & any(t_27 != vec2(0u, 0u));
+        let t_29 = select(-1048576i, exponent_2 - bitcast<i32>(zeros_2), any(t_27 != vec2(0u)));
+        let high_3 = u64_mul_hi(t_17, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let low_3 = u64_mul(t_17, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_3, vec2(63u, 0u))).x;
+        let t_30 = vec2(is_short_3, 0u);
+        let top_3 = u64_shl(high_3, t_30) | (u64_shr(low_3, vec2(63u, 0u)) & t_30);
+        let t_31 = ((t_16 + (-41i)) + 1i) - bitcast<i32>(is_short_3);
+        let swapped_2 = (t_29 > t_31) | ((t_29 == t_31) & u64_gt(t_27, top_3));
+        let t_32 = select(t_31, t_29, swapped_2);
+        let t_33 = select(t_27, top_3, swapped_2);
+        let count_3 = bitcast<u32>(min((t_32 - select(t_29, t_31, swapped_2)) + 1i, 63i));
+        let t_34 = vec2(count_3, 0u);
+        let t_35 = u64_shr(t_33, t_34);
+        let t_36 = t_35 | vec2(u32(any(u64_shl(t_35, t_34) != t_33)), 0u);
+        let condition_2 = t_19 != t_28;
+        let t_37 = u64_add(u64_shr(select(top_3, t_27, swapped_2), vec2(1u, 0u)), select(t_36, u64_sub(vec2(0u, 0u), t_36), condition_2));
+        let exponent_3 = t_32 + 1i;
+        let zeros_3 = u64_clz(t_37).x;
+        let t_38 = u64_shl(t_37, vec2(zeros_3, 0u));
+        let t_39 = select(t_19, t_28, swapped_2) & any(t_38 != vec2(0u, 0u));
+        let t_40 = select(-1048576i, exponent_3 - bitcast<i32>(zeros_3), any(t_38 != vec2(0u)));
+        let high_4 = u64_mul_hi(t_38, t_38);
+        let low_4 = u64_mul(t_38, t_38);
+        let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_4, vec2(63u, 0u))).x;
+        let t_41 = vec2(is_short_4, 0u);
+        let top_4 = u64_shl(high_4, t_41) | (u64_shr(low_4, vec2(63u, 0u)) & t_41);
+        let count_4 = bitcast<u32>(min((-1i) - t_40, 63i));
+        let t_42 = u64_shr(t_38, vec2(count_4, 0u));
+        var high_5 = load_SHORT_TERMS_vec2(0u);
+        for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
+            let condition_3 = i64_lt(high_5, vec2(0u, 0u));
+            let a_3 = high_5;
+            let t_43 = u64_sub(u64_mul_hi(a_3, t_42), select(vec2(0u, 0u), t_42, condition_3));
+            high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_43, u64_sub(vec2(0u, 0u), t_43), t_39));
+        }
+        let t_44 = i64_lt(high_5, vec2(0u, 0u));
+        let condition_4 = i64_lt(high_5, vec2(0u, 0u));
+        let a_5 = high_5;
+        let t_45 = select(a_5, u64_sub(vec2(0u, 0u), a_5), condition_4);
+        let zeros_4 = u64_clz(t_45).x;
+        let t_46 = u64_shl(t_45, vec2(zeros_4, 0u));
+        let high_6 = u64_mul_hi(top_4, t_46);
+        let low_6 = u64_mul(top_4, t_46);
+        let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+        let t_47 = vec2(is_short_5, 0u);
+        let top_5 = u64_shl(high_6, t_47) | (u64_shr(low_6, vec2(63u, 0u)) & t_47);
+        let t_48 = (t_39 != t_39) != (t_44 & any(t_46 != vec2(0u, 0u)));
+        let t_49 = ((((t_40 + t_40) + 1i) - bitcast<i32>(is_short_4)) + select(-1048576i, 0i - bitcast<i32>(zeros_4), any(t_46 != vec2(0u)))) + 1i;
+        let t_50 = t_49 - bitcast<i32>(is_short_5);
+        let swapped_3 = (t_40 > t_50) | ((t_40 == t_50) & u64_gt(t_38, top_5));
+        let t_51 = select(t_50, t_40, swapped_3);
+        let t_52 = select(t_38, top_5, swapped_3);
+        let count_5 = bitcast<u32>(min((t_51 - select(t_40, t_50, swapped_3)) + 1i, 63i));
+        let t_53 = vec2(count_5, 0u);
+        let t_54 = u64_shr(t_52, t_53);
+        let t_55 = t_54 | vec2(u32(any(u64_shl(t_54, t_53) != t_52)), 0u);
+        let condition_5 = t_48 != t_39;
+        let t_56 = u64_add(u64_shr(select(top_5, t_38, swapped_3), vec2(1u, 0u)), select(t_55, u64_sub(vec2(0u, 0u), t_55), condition_5));
+        let exponent_4 = t_51 + 1i;
+        let zeros_5 = u64_clz(t_56).x;
+        let t_57 = u64_shl(t_56, vec2(zeros_5, 0u));
+        let t_58 = 0i > count;
+        let t_59 = select(count, 0i, t_58);
+        let count_6 = bitcast<u32>(min((t_59 - select(0i, count, t_58)) + 1i, 63i));
+        let t_60 = vec2(count_6, 0u);
+        let t_61 = u64_shr(vec2(0u, 0x80000000u), t_60);
+        let t_62 = u64_sub(vec2(0u, 0u), t_61 | vec2(u32(any(u64_shl(t_61, t_60) != vec2(0u, 0x80000000u))), 0u));
+        let t_63 = u64_add(t_62, vec2(0u, 0x40000000u));
+        let exponent_5 = t_59 + 1i;
+        let zeros_6 = u64_clz(t_63).x;
+        let t_64 = u64_shl(t_63, vec2(zeros_6, 0u));
+        let t_65 = select(false, true, t_58) & any(t_64 != vec2(0u, 0u));
+        let t_66 = select(-1048576i, exponent_5 - bitcast<i32>(zeros_6), any(t_64 != vec2(0u)));
+        let high_7 = u64_mul_hi(vec2(0u, 0x80000000u), t_57);
+        let low_7 = u64_mul(t_57, vec2(0u, 0x80000000u));
+        let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+        let t_67 = vec2(is_short_6, 0u);
+        let top_6 = u64_shl(high_7, t_67) | (u64_shr(low_7, vec2(63u, 0u)) & t_67);
+        let t_68 = (select(t_48, t_39, swapped_3) & any(t_57 != vec2(0u, 0u))) != false;
+        let t_69 = (count + select(-1048576i, exponent_4 - bitcast<i32>(zeros_5), any(t_57 != vec2(0u)))) + 1i;
+        let t_70 = t_69 - bitcast<i32>(is_short_6);
+        let swapped_4 = (t_66 > t_70) | ((t_66 == t_70) & u64_gt(t_64, top_6));
+        let t_71 = select(t_70, t_66, swapped_4);
+        let t_72 = select(t_64, top_6, swapped_4);
+        let count_7 = bitcast<u32>(min((t_71 - select(t_66, t_70, swapped_4)) + 1i, 63i));
+        let t_73 = vec2(count_7, 0u);
+        let t_74 = u64_shr(t_72, t_73);
+        let t_75 = t_74 | vec2(u32(any(u64_shl(t_74, t_73) != t_72)), 0u);
+        let condition_6 = t_68 != t_65;
+        let t_76 = u64_add(u64_shr(select(top_6, t_64, swapped_4), vec2(1u, 0u)), select(t_75, u64_sub(vec2(0u, 0u), t_75), condition_6));
+        let exponent_6 = t_71 + 1i;
+        let zeros_7 = u64_clz(t_76).x;
+        let t_77 = u64_shl(t_76, vec2(zeros_7, 0u));
+        let t_78 = select(t_68, t_65, swapped_4) & any(t_77 != vec2(0u, 0u));
+        let t_79 = select(-1048576i, exponent_6 - bitcast<i32>(zeros_7), any(t_77 != vec2(0u)));
+        let condition_7 = f32_lt(t_4, 0u);
+        let high_8 = u64_mul_hi(t_77, vec2(0u, 0x80000000u));
+        let low_8 = u64_mul(t_77, vec2(0u, 0x80000000u));
+        let is_short_7 = u64_sub(vec2(1u, 0u), u64_shr(high_8, vec2(63u, 0u))).x;
+        let t_80 = vec2(is_short_7, 0u);
+        let top_7 = u64_shl(high_8, t_80) | (u64_shr(low_8, vec2(63u, 0u)) & t_80);
+        let t_81 = f32_lt(t_4, (0xBF800000u | params.zero));
+        let swapped_5 = (count > t_70) | ((count == t_70) & u64_gt(vec2(0u, 0x80000000u), top_6));
+        let t_82 = select(t_70, count, swapped_5);
+        let t_83 = select(vec2(0u, 0x80000000u), top_6, swapped_5);
+        let count_8 = bitcast<u32>(min((t_82 - select(count, t_70, swapped_5)) + 1i, 63i));
+        let t_84 = vec2(count_8, 0u);
+        let t_85 = u64_shr(t_83, t_84);
+        let t_86 = t_85 | vec2(u32(any(u64_shl(t_85, t_84) != t_83)), 0u);
+        let condition_8 = t_68 != false;
+        let t_87 = u64_add(u64_shr(select(top_6, vec2(0u, 0x80000000u), swapped_5), vec2(1u, 0u)), select(t_86, u64_sub(vec2(0u, 0u), t_86), condition_8));
+        let exponent_7 = t_82 + 1i;
+        let zeros_8 = u64_clz(t_87).x;
+        let t_88 = u64_shl(t_87, vec2(zeros_8, 0u));
+        let t_89 = select(top_7, t_88, t_81);
+        let swapped_6 = (1i > t_79) | ((t_79 == 1i) & u64_gt(vec2(0u, 0x80000000u), t_77));
+        let t_90 = select(t_79, 1i, swapped_6);
+        let t_91 = select(vec2(0u, 0x80000000u), t_77, swapped_6);
+        let count_9 = bitcast<u32>(min((t_90 - select(1i, t_79, swapped_6)) + 1i, 63i));
+        let t_92 = vec2(count_9, 0u);
+        let t_93 = u64_shr(t_91, t_92);
+        let t_94 = t_93 | vec2(u32(any(u64_shl(t_93, t_92) != t_91)), 0u);
+        let condition_9 = t_78 != false;
+        let t_95 = u64_add(u64_shr(select(t_77, vec2(0u, 0x80000000u), swapped_6), vec2(1u, 0u)), select(t_94, u64_sub(vec2(0u, 0u), t_94), condition_9));
+        let exponent_8 = t_90 + 1i;
+        let zeros_9 = u64_clz(t_95).x;
+        let t_96 = u64_shl(t_95, vec2(zeros_9, 0u));
+        let t_97 = f32_div(0x5A800000u, u32_to_f32(u64_shr(t_96, vec2(40u, 0u)).x + 1u));
+        let seed = f32_to_u32(t_97) - 64u;
+        let high_9 = u64_shl(vec2(seed, 0u), vec2(33u, 0u));
+        var high_10 = high_9;
+        let b = high_10;
+        let t_98 = u64_sub(vec2(0xFFFFFFFEu, 0xFFFFFFFFu), u64_shl(u64_mul_hi(t_96, b), vec2(1u, 0u)));
+        let a_7 = high_10;
+        let a_9 = high_10;
+        high_10 = u64_add(a_9, u64_mul_hi(a_7, u64_add(t_98, u64_mul_hi(t_98, t_98))));
+        let exponent_9 = (-1i) - select(-1048576i, exponent_8 - bitcast<i32>(zeros_9), any(t_96 != vec2(0u)));
+        let digits = high_10;
+        let zeros_10 = u64_clz(digits).x;
+        let t_99 = u64_shl(digits, vec2(zeros_10, 0u));
+        let high_11 = u64_mul_hi(t_89, t_99);
+        let low_10 = u64_mul(t_89, t_99);
+        let is_short_8 = u64_sub(vec2(1u, 0u), u64_shr(high_11, vec2(63u, 0u))).x;
+        let t_100 = vec2(is_short_8, 0u);
+        let top_8 = u64_shl(high_11, t_100) | (u64_shr(low_10, vec2(63u, 0u)) & t_100);
+        let t_101 = select(t_78 != select(true, false, condition_7), select(t_68, false, swapped_5) & any(t_88 != vec2(0u, 0u)), t_81) != ((select(t_78, false, swapped_6) & any(t_96 != vec2(0u, 0u))) & any(t_99 != vec2(0u, 0u)));
+        let t_102 = select(((t_79 + (-1i)) + 1i) - bitcast<i32>(is_short_7), select(-1048576i, exponent_7 - bitcast<i32>(zeros_8), any(t_88 != vec2(0u))), t_81) + select(-1048576i, exponent_9 - bitcast<i32>(zeros_10), any(t_99 != vec2(0u)));
+        let t_103 = (t_102 + 1i) - bitcast<i32>(is_short_8);
+        let t_104 = select(-1i, -1048576i, t_81);
+        let t_105 = select(vec2(0u, 0x80000000u), vec2(0u, 0u), t_81);
+        let swapped_7 = (t_104 > t_103) | ((t_104 == t_103) & u64_gt(t_105, top_8));
+        let t_106 = select(t_103, t_104, swapped_7);
+        let t_107 = select(t_105, top_8, swapped_7);
+        let count_10 = bitcast<u32>(min((t_106 - select(t_104, t_103, swapped_7)) + 1i, 63i));
+        let t_108 = vec2(count_10, 0u);
+        let t_109 = u64_shr(t_107, t_108);
+        let t_110 = t_109 | vec2(u32(any(u64_shl(t_109, t_108) != t_107)), 0u);
+        let condition_10 = t_101 != false;
+        let t_111 = u64_add(u64_shr(select(top_8, t_105, swapped_7), vec2(1u, 0u)), select(t_110, u64_sub(vec2(0u, 0u), t_110), condition_10));
+        let exponent_10 = t_106 + 1i;
+        let zeros_11 = u64_clz(t_111).x;
+        let t_112 = u64_shl(t_111, vec2(zeros_11, 0u));
+        let t_113 = any(t_112 != vec2(0u));
+        let field_2 = select(-1048576i, exponent_10 - bitcast<i32>(zeros_11), t_113) + 127i;
+        let t_114 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+        let cut = t_114 - 23u;
+        let t_115 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(t_112, t_115), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_115) != t_112));
+        let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size_3 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_116 = u64_shl(vec2(u32(select(t_101, false, swapped_7) & any(t_112 != vec2(0u, 0u))), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size_3, t_113);
+        let found = select(t_116.x, 0x7FC00000u, (t_5 << 1u) > 0xFF000000u);
+        result_2 = select(result_2, found, k == 0u);
+        result_3 = select(result_3, found, t);
+        result_4 = select(result_4, found, t_2);
+        result_5 = select(result_5, found, t_3);
+    }
+    store_result_vec4(global_id, vec4(result_2, result_3, result_4, result_5));
 }
 
 @compute @workgroup_size(256)

@@ -22,7 +22,7 @@ from vyre.authoring import (
 )
 
 from .._catalog import CATALOG
-from .._helpers._copying import COPYING_KERNEL, COPYING_LAYOUT, COPYING_PASSES
+from .._helpers._copying import COPYING_CONSTANTS, COPYING_KERNEL, COPYING_LAYOUT, COPYING_PASSES
 from .._helpers._strided import STRIDED_KERNEL
 
 
@@ -128,8 +128,9 @@ SPEC = CATALOG.add(
         ),
         helper_layouts={"copying": COPYING_LAYOUT},
         layout=_LAYOUT,
-        constants={"SIDE": 32},
+        constants=COPYING_CONSTANTS,
         helpers={"strided": STRIDED_KERNEL, "copying": COPYING_KERNEL},
+        kernel="MAY_CROSS = False",
         passes=COPYING_PASSES,
     )
 )

@@ -24,42 +24,12 @@ struct Params {
     steps_7: u32,
     x_length: u32,
     result_length: u32,
-    width: u32,
-    height: u32,
-    plane_extents_0: u32,
-    plane_extents_1: u32,
-    plane_extents_2: u32,
-    plane_extents_3: u32,
-    plane_extents_4: u32,
-    plane_extents_5: u32,
-    plane_extents_6: u32,
-    plane_extents_7: u32,
-    plane_steps_0: u32,
-    plane_steps_1: u32,
-    plane_steps_2: u32,
-    plane_steps_3: u32,
-    plane_steps_4: u32,
-    plane_steps_5: u32,
-    plane_steps_6: u32,
-    plane_steps_7: u32,
-    source_pitch: u32,
-    plane_places_0: u32,
-    plane_places_1: u32,
-    plane_places_2: u32,
-    plane_places_3: u32,
-    plane_places_4: u32,
-    plane_places_5: u32,
-    plane_places_6: u32,
-    plane_places_7: u32,
-    result_pitch: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read_write> result_out: array<u32>;
-var<workgroup> square: array<u32, 1056>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
@@ -75,12 +45,6 @@ fn load_x(vy_index: u32) -> u32 {
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
-    }
-}
-
-fn store_result_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.result_length {
-        result_out[vy_at] = vy_item;
     }
 }
 
@@ -124,39 +88,6 @@ fn copy_blocks_body(global_id: u32) {
     store_result_vec4(global_id, t_2);
 }
 
-fn copy_squares_body(group_id: u32, local_id: u32) {
-    let t = (params.width / 32u) + u32((params.width % 32u) != 0u);
-    let t_2 = t * ((params.height / 32u) + u32((params.height % 32u) != 0u));
-    let plane = vy_u32_div(group_id, t_2);
-    let top = vy_u32_div(group_id % max(t_2, 1u), t) * 32u;
-    let left = (group_id % max(t, 1u)) * 32u;
-    let source = ((params.first + offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_steps_0, params.plane_steps_1, params.plane_steps_2, params.plane_steps_3, params.plane_steps_4, params.plane_steps_5, params.plane_steps_6, params.plane_steps_7, plane)) + (left * params.source_pitch)) + top;
-    let target_ = (offset_in(params.plane_extents_0, params.plane_extents_1, params.plane_extents_2, params.plane_extents_3, params.plane_extents_4, params.plane_extents_5, params.plane_extents_6, params.plane_extents_7, params.plane_places_0, params.plane_places_1, params.plane_places_2, params.plane_places_3, params.plane_places_4, params.plane_places_5, params.plane_places_6, params.plane_places_7, plane) + (top * params.result_pitch)) + left;
-    let t_3 = local_id % 32u;
-    let t_4 = local_id / 32u;
-    let t_5 = t_4 + 8u;
-    let t_6 = t_4 + 16u;
-    let t_7 = t_4 + 24u;
-    square[(t_4 * 33u) + t_3] = load_x((source + (t_4 * params.source_pitch)) + t_3);
-    square[(t_5 * 33u) + t_3] = load_x((source + (t_5 * params.source_pitch)) + t_3);
-    square[(t_6 * 33u) + t_3] = load_x((source + (t_6 * params.source_pitch)) + t_3);
-    square[(t_7 * 33u) + t_3] = load_x((source + (t_7 * params.source_pitch)) + t_3);
-    workgroupBarrier();
-    let t_8 = ((left + t_3) < params.width);
-    if ((top + t_4) < params.height) & t_8 {
-        store_result_out((target_ + (t_4 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_4]);
-    }
-    if ((top + t_5) < params.height) & t_8 {
-        store_result_out((target_ + (t_5 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_5]);
-    }
-    if ((top + t_6) < params.height) & t_8 {
-        store_result_out((target_ + (t_6 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_6]);
-    }
-    if ((top + t_7) < params.height) & t_8 {
-        store_result_out((target_ + (t_7 * params.result_pitch)) + t_3, square[(t_3 * 33u) + t_7]);
-    }
-}
-
 @compute @workgroup_size(256)
 fn copy_blocks(
     @builtin(workgroup_id) vy_group: vec3<u32>,
@@ -169,22 +100,6 @@ fn copy_blocks(
         return;
     }
     copy_blocks_body(global_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn copy_squares(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
-        return;
-    }
-    copy_squares_body(group_id, local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -7,13 +7,14 @@ struct Params {
     zero: u32,
     extent: u32,
     x_length: u32,
+    SHORT_TERMS_length: u32,
     result_length: u32,
     inner: u32,
     lines: u32,
     stage: u32,
-    firsts_length: u32,
+    centres_length: u32,
     partials_length: u32,
-    seconds_length: u32,
+    factors_length: u32,
     round: u32,
 }
 
@@ -21,16 +22,22 @@ struct Params {
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(9) var<storage, read> SHORT_TERMS: array<vec2<u32>>;
 @group(0) @binding(2) var<storage, read> x_in: array<u32>;
-@group(0) @binding(4) var<storage, read_write> partials: array<u32>;
-@group(0) @binding(5) var<storage, read_write> firsts: array<u32>;
-@group(0) @binding(6) var<storage, read_write> seconds: array<u32>;
-@group(0) @binding(3) var<storage, read_write> result_out: array<u32>;
-@group(0) @binding(5) var<storage, read> firsts_in: array<u32>;
-@group(0) @binding(6) var<storage, read> seconds_in: array<u32>;
-var<workgroup> by_lane: array<u32, 256>;
-var<workgroup> by_team: array<u32, 16>;
-var<private> running: array<u32, 4>;
+@group(0) @binding(4) var<storage, read_write> partials: array<vec2<u32>>;
+@group(0) @binding(5) var<storage, read_write> centres: array<u32>;
+@group(0) @binding(6) var<storage, read_write> factors: array<u32>;
+@group(0) @binding(5) var<storage, read> centres_in: array<u32>;
+@group(0) @binding(6) var<storage, read> factors_in: array<u32>;
+var<private> own_values: array<u32, 32>;
+var<private> own_terms: array<u32, 32>;
+var<private> running: array<vec2<u32>, 12>;
+var<private> digits_7: array<u32, 12>;
+var<private> in_flight: array<u32, 8>;
+var<workgroup> bins: array<vec2<u32>, 1024>;
+var<private> extremes: array<u32, 4>;
+var<workgroup> exchange: array<array<u32, 16>, 8>;
+var<workgroup> exchange_2: array<array<vec2<u32>, 16>, 8>;
 
 fn vy_float(a: u32) -> f32 {
     return bitcast<f32>(a);
@@ -48,43 +55,44 @@ fn load_x_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_by_lane(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 256u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = by_lane[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn store_by_team(vy_at: u32, vy_item: u32) {
-    if vy_at < 16u {
-        by_team[vy_at] = vy_item;
+fn store_own_values(vy_at: u32, vy_item: u32) {
+    if vy_at < 32u {
+        own_values[vy_at] = vy_item;
     }
 }
 
-fn load_by_team_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (16u + 3u) / 4u;
+fn load_own_values(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 32u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = vec4<u32>(
-        by_team[vy_at * 4u + 0u],
-        by_team[vy_at * 4u + 1u],
-        by_team[vy_at * 4u + 2u],
-        by_team[vy_at * 4u + 3u],
-    );
-    let vy_left = select(0u, 16u - vy_at * 4u, vy_inside);
-    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+    let vy_item = own_values[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = SHORT_TERMS[vy_at];
+    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
+fn store_own_terms(vy_at: u32, vy_item: u32) {
+    if vy_at < 32u {
+        own_terms[vy_at] = vy_item;
+    }
+}
+
+fn load_own_terms(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < 32u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = own_terms[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
     }
-}
-
-fn load_firsts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.firsts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = firsts[vy_at];
-    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_x_in(vy_index: u32) -> u32 {
@@ -94,455 +102,1111 @@ fn load_x_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_partials(vy_at: u32, vy_item: u32) {
+fn load_centres(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.centres_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = centres[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.partials_length {
         partials[vy_at] = vy_item;
     }
 }
 
-fn store_seconds(vy_at: u32, vy_item: u32) {
-    if vy_at < params.seconds_length {
-        seconds[vy_at] = vy_item;
+fn store_centres(vy_at: u32, vy_item: u32) {
+    if vy_at < params.centres_length {
+        centres[vy_at] = vy_item;
     }
 }
 
-fn store_firsts(vy_at: u32, vy_item: u32) {
-    if vy_at < params.firsts_length {
-        firsts[vy_at] = vy_item;
+fn store_factors(vy_at: u32, vy_item: u32) {
+    if vy_at < params.factors_length {
+        factors[vy_at] = vy_item;
     }
 }
 
-fn load_partials(vy_index: u32) -> u32 {
+fn load_partials(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.partials_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = partials[vy_at];
-    return select(u32(), vy_item, vy_inside);
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn load_firsts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.firsts_length;
+fn load_centres_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.centres_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = firsts_in[vy_at];
+    let vy_item = centres_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_seconds_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.seconds_length;
+fn load_factors_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.factors_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = seconds_in[vy_at];
+    let vy_item = factors_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_result_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.result_length {
-        result_out[vy_at] = vy_item;
+fn group_max(vy_value: u32, local_id: u32) -> u32 {
+    let vy_span = 16u;
+    let vy_lane = local_id % vy_span;
+    exchange[local_id / 16u][local_id % 16u] = vy_value;
+    workgroupBarrier();
+    let vy_first = local_id - vy_lane;
+    var vy_result = exchange[vy_first / 16u][vy_first % 16u];
+    for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
+        vy_result = max(vy_result, exchange[vy_k / 16u][vy_k % 16u]);
+    }
+    workgroupBarrier();
+    if vy_span < 128u {
+        if vy_lane == vy_span - 1u {
+            exchange[(local_id / vy_span) / 16u][(local_id / vy_span) % 16u] = vy_result;
+        }
+        workgroupBarrier();
+        let vy_team = (local_id - local_id % 128u) / vy_span;
+        vy_result = exchange[vy_team / 16u][vy_team % 16u];
+        for (var vy_k = vy_team + 1u; vy_k < vy_team + 128u / vy_span; vy_k++) {
+            vy_result = max(vy_result, exchange[vy_k / 16u][vy_k % 16u]);
+        }
+        workgroupBarrier();
+    }
+    return vy_result;
+}
+
+fn group_uniform_max(vy_value: u32, local_id: u32) -> u32 {
+    let vy_partials = 128u;
+    exchange[local_id / 16u][local_id % 16u] = vy_value;
+    if vy_partials > 16u {
+        workgroupBarrier();
+        if local_id < 16u {
+            var vy_column = exchange[0][local_id];
+            for (var vy_k = 1u; vy_k < vy_partials / 16u; vy_k++) {
+                vy_column = max(vy_column, exchange[vy_k][local_id]);
+            }
+            exchange[0][local_id] = vy_column;
+        }
+    }
+    let vy_row = workgroupUniformLoad(&exchange[0]);
+    var vy_result = vy_row[0];
+    if vy_partials > 1u {
+        vy_result = max(vy_result, vy_row[1]);
+    }
+    if vy_partials > 2u {
+        vy_result = max(vy_result, vy_row[2]);
+        vy_result = max(vy_result, vy_row[3]);
+    }
+    if vy_partials > 4u {
+        vy_result = max(vy_result, vy_row[4]);
+        vy_result = max(vy_result, vy_row[5]);
+        vy_result = max(vy_result, vy_row[6]);
+        vy_result = max(vy_result, vy_row[7]);
+    }
+    if vy_partials > 8u {
+        vy_result = max(vy_result, vy_row[8]);
+        vy_result = max(vy_result, vy_row[9]);
+        vy_result = max(vy_result, vy_row[10]);
+        vy_result = max(vy_result, vy_row[11]);
+        vy_result = max(vy_result, vy_row[12]);
+        vy_result = max(vy_result, vy_row[13]);
+        vy_result = max(vy_result, vy_row[14]);
+        vy_result = max(vy_result, vy_row[15]);
+    }
+    return vy_result;
+}
+
+fn group_uniform_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
+    let vy_partials = 128u;
+    exchange_2[local_id / 16u][local_id % 16u] = vy_value;
+    if vy_partials > 16u {
+        workgroupBarrier();
+        if local_id < 16u {
+            var vy_column = exchange_2[0][local_id];
+            for (var vy_k = 1u; vy_k < vy_partials / 16u; vy_k++) {
+                vy_column = i64_add(vy_column, exchange_2[vy_k][local_id]);
+            }
+            exchange_2[0][local_id] = vy_column;
+        }
+    }
+    let vy_row = workgroupUniformLoad(&exchange_2[0]);
+    var vy_result = vy_row[0];
+    if vy_partials > 1u {
+        vy_result = i64_add(vy_result, vy_row[1]);
+    }
+    if vy_partials > 2u {
+        vy_result = i64_add(vy_result, vy_row[2]);
+        vy_result = i64_add(vy_result, vy_row[3]);
+    }
+    if vy_partials > 4u {
+        vy_result = i64_add(vy_result, vy_row[4]);
+        vy_result = i64_add(vy_result, vy_row[5]);
+        vy_result = i64_add(vy_result, vy_row[6]);
+        vy_result = i64_add(vy_result, vy_row[7]);
+    }
+    if vy_partials > 8u {
+        vy_result = i64_add(vy_result, vy_row[8]);
+        vy_result = i64_add(vy_result, vy_row[9]);
+        vy_result = i64_add(vy_result, vy_row[10]);
+        vy_result = i64_add(vy_result, vy_row[11]);
+        vy_result = i64_add(vy_result, vy_row[12]);
+        vy_result = i64_add(vy_result, vy_row[13]);
+        vy_result = i64_add(vy_result, vy_row[14]);
+        vy_result = i64_add(vy_result, vy_row[15]);
+    }
+    return vy_result;
+}
+
+fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {
+    let vy_span = 16u;
+    let vy_lane = local_id % vy_span;
+    exchange_2[local_id / 16u][local_id % 16u] = vy_value;
+    workgroupBarrier();
+    let vy_first = local_id - vy_lane;
+    var vy_result = exchange_2[vy_first / 16u][vy_first % 16u];
+    for (var vy_k = vy_first + 1u; vy_k < vy_first + vy_span; vy_k++) {
+        vy_result = i64_add(vy_result, exchange_2[vy_k / 16u][vy_k % 16u]);
+    }
+    workgroupBarrier();
+    if vy_span < 128u {
+        if vy_lane == vy_span - 1u {
+            exchange_2[(local_id / vy_span) / 16u][(local_id / vy_span) % 16u] = vy_result;
+        }
+        workgroupBarrier();
+        let vy_team = (local_id - local_id % 128u) / vy_span;
+        vy_result = exchange_2[vy_team / 16u][vy_team % 16u];
+        for (var vy_k = vy_team + 1u; vy_k < vy_team + 128u / vy_span; vy_k++) {
+            vy_result = i64_add(vy_result, exchange_2[vy_k / 16u][vy_k % 16u]);
+        }
+        workgroupBarrier();
+    }
+    return vy_result;
+}
+
+fn hold_block(block: u32, values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32) {
+    let t = block * 8u;
+    store_own_values(t, values);
+    store_own_values(t + 1u, values_2);
+    store_own_values(t + 2u, values_3);
+    store_own_values(t + 3u, values_4);
+    store_own_values(t + 4u, values_5);
+    store_own_values(t + 5u, values_6);
+    store_own_values(t + 6u, values_7);
+    store_own_values(t + 7u, values_8);
+}
+
+fn f32_add(a: u32, b: u32) -> u32 {
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let high = max(large >> 23u, 1u);
+    let low = max(small >> 23u, 1u);
+    let x_2 = (large - ((high - 1u) << 23u)) << 6u;
+    let t_3 = (small - ((low - 1u) << 23u)) << 6u;
+    let t_4 = min(high - low, 31u);
+    let kept = t_3 >> t_4;
+    let y = kept | u32((kept << t_4) != t_3);
+    let total = select(x_2 + y, x_2 - y, (a ^ b) >= 0x80000000u);
+    let shift = min(countLeadingZeros(total) - 1u, high);
+    let t_5 = total << (shift & 31u);
+    let t_6 = ((high - shift) << 23u) + (((t_5 + 63u) + ((t_5 >> 7u) & 1u)) >> 7u);
+    let size = select(min(t_6, 0x7F800000u), large, high == 255u);
+    let signed = size | (select(b, a, large == t) & 0x80000000u);
+    let t_7 = total == 0u;
+    let invalid = (large + u32(t_7)) > 0x7F800000u;
+    return select(select(signed, (a & b) & 0x80000000u, t_7), 0x7FC00000u, invalid);
+}
+
+fn f32_sub(a: u32, b: u32) -> u32 {
+    return f32_add(a, b ^ 0x80000000u);
+}
+
+fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_clz(a: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_mul_hi(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(words.y, 0u);
+    let a_2 = u64_add(u64_mul(t_3, vec2(t_2, 0u)), vec2(u32_mul_hi(t, t_2), 0u));
+    let words_3 = a_2;
+    let t_4 = vec2(words_2.y, 0u);
+    let a_3 = u64_add(u64_mul(vec2(t, 0u), t_4), vec2(words_3.x, 0u));
+    let words_4 = a_3;
+    return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
+}
+
+fn u64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_gt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a);
+}
+
+fn i32_to_u64(a: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
+}
+
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn f32_to_u64(a: u32) -> vec2<u32> {
+    let significand = u64_shl(vec2((a << 8u) | 0x80000000u, 0u), vec2(32u, 0u));
+    let whole = u64_shr(significand, vec2(190u - (a >> 23u), 0u));
+    return select(select(whole, vec2(0xFFFFFFFFu, 0xFFFFFFFFu), a >= 0x5F800000u), vec2(0u, 0u), (a - (0x3F800000u | params.zero)) > 0x40000000u);
+}
+
+fn u64_neg(a: vec2<u32>) -> vec2<u32> {
+    return u64_sub(vec2(0u, 0u), a);
+}
+
+fn f32_to_i64(a: u32) -> vec2<u32> {
+    let negative = a >= 0x80000000u;
+    let size = u64_min(f32_to_u64(a & 0x7FFFFFFFu), u64_add(vec2(u32(negative), 0u), vec2(0xFFFFFFFFu, 0x7FFFFFFFu)));
+    return select(size, u64_neg(size), negative);
+}
+
+fn f32_mul(a: u32, b: u32) -> u32 {
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
+    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
+    let t_3 = (small << zeros) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let product = u32_mul_hi(x_2, t_3);
+    let carry = product >> 30u;
+    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
+    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
+    let t_5 = small == 0u;
+    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
+    let kept = fraction >> t_6;
+    let subnormal = kept | u32((kept << t_6) != fraction);
+    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
+    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
+}
+
+fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn i64_neg(a: vec2<u32>) -> vec2<u32> {
+    return i64_sub(vec2(0u, 0u), a);
+}
+
+fn u64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(b, a);
+}
+
+fn restart() {
+    running[0u] = vec2(0u, 0u);
+    running[1u] = vec2(0u, 0u);
+    running[2u] = vec2(0u, 0u);
+    running[3u] = vec2(0u, 0u);
+    running[4u] = vec2(0u, 0u);
+    running[5u] = vec2(0u, 0u);
+    running[6u] = vec2(0u, 0u);
+    running[7u] = vec2(0u, 0u);
+    running[8u] = vec2(0u, 0u);
+    running[9u] = vec2(0u, 0u);
+    running[10u] = vec2(0u, 0u);
+    running[11u] = vec2(0u, 0u);
+}
+
+fn i32_to_i64(a: i32) -> vec2<u32> {
+    let t = vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
+    return t;
+}
+
+fn i64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn i64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let signs = 0u - (words.y >> 31u);
+    let fill = vec2(signs, signs);
+    let t = u64_shr(a ^ fill, count) ^ fill;
+    return t;
+}
+
+fn f32_lt(a: u32, b: u32) -> bool {
+    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
+    return t;
+}
+
+fn f32_gt(a: u32, b: u32) -> bool {
+    return f32_lt(b, a);
+}
+
+fn count_infinity(value: u32) {
+    if (value & 0x7FFFFFFFu) >= 0x7F800000u {
+        let t = running[10u];
+        running[10u] = i64_add(t, vec2(u32(!f32_lt(value, 0u)), 0u));
+        let t_2 = running[11u];
+        running[11u] = i64_add(t_2, vec2(u32(!f32_gt(value, 0u)), 0u));
     }
 }
 
-fn f32_max(a: u32, b: u32) -> u32 {
-    let x_2 = select(a, b, (a << 1u) > 0xFF000000u);
-    let y = select(b, a, (b << 1u) > 0xFF000000u);
-    let t = select(max(x_2, y), min(x_2, y), (x_2 | y) >= 0x80000000u);
-    return select(t, 0x7FC00000u, (t << 1u) > 0xFF000000u);
+fn add_to_limbs(value: u32) {
+    let t = value & 0x7FFFFFFFu;
+    let place = max(t >> 23u, 1u);
+    let size = bitcast<i32>(t - ((place - 1u) << 23u));
+    let t_2 = i32_to_i64(select(size, 0i - size, (bitcast<i32>(value) < 0i)));
+    let t_3 = place / 32u;
+    let t_4 = running[t_3];
+    let t_5 = place % 32u;
+    running[t_3] = i64_add(t_4, i64_shl(t_2, vec2(t_5, 0u)) & vec2(0xFFFFFFFFu, 0u));
+    let t_6 = t_3 + 1u;
+    let t_7 = running[t_6];
+    running[t_6] = i64_add(t_7, i64_shr(t_2, vec2(32u - t_5, 0u)));
+    count_infinity(value);
 }
 
-fn merge_all_2(values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32, values_9: u32, values_10: u32, values_11: u32, values_12: u32, values_13: u32, values_14: u32, values_15: u32, values_16: u32) -> u32 {
-    var total = values;
-    let a = total;
-    total = f32_max(a, values_2);
-    let a_2 = total;
-    total = f32_max(a_2, values_3);
-    let a_3 = total;
-    total = f32_max(a_3, values_4);
-    let a_4 = total;
-    total = f32_max(a_4, values_5);
-    let a_5 = total;
-    total = f32_max(a_5, values_6);
-    let a_6 = total;
-    total = f32_max(a_6, values_7);
-    let a_7 = total;
-    total = f32_max(a_7, values_8);
-    let a_8 = total;
-    total = f32_max(a_8, values_9);
-    let a_9 = total;
-    total = f32_max(a_9, values_10);
-    let a_10 = total;
-    total = f32_max(a_10, values_11);
-    let a_11 = total;
-    total = f32_max(a_11, values_12);
-    let a_12 = total;
-    total = f32_max(a_12, values_13);
-    let a_13 = total;
-    total = f32_max(a_13, values_14);
-    let a_14 = total;
-    total = f32_max(a_14, values_15);
-    let a_15 = total;
-    total = f32_max(a_15, values_16);
-    return total;
+fn with_infinities(finite: u32) -> u32 {
+    if any(running[10u] != vec2(0u)) {
+        return select(0x7F800000u, 0x7FC00000u, any(running[11u] != vec2(0u)));
+    }
+    return select(finite, 0xFF800000u, any(running[11u] != vec2(0u)));
 }
 
-fn merge_all_4(values: u32, values_2: u32, values_3: u32, values_4: u32, values_5: u32, values_6: u32, values_7: u32, values_8: u32, values_9: u32, values_10: u32, values_11: u32, values_12: u32, values_13: u32, values_14: u32, values_15: u32, values_16: u32) -> u32 {
-    var total = values;
-    let a = total;
-    total = bitcast<u32>(vy_float(a) + vy_float(values_2));
-    let a_2 = total;
-    total = bitcast<u32>(vy_float(a_2) + vy_float(values_3));
-    let a_3 = total;
-    total = bitcast<u32>(vy_float(a_3) + vy_float(values_4));
-    let a_4 = total;
-    total = bitcast<u32>(vy_float(a_4) + vy_float(values_5));
-    let a_5 = total;
-    total = bitcast<u32>(vy_float(a_5) + vy_float(values_6));
-    let a_6 = total;
-    total = bitcast<u32>(vy_float(a_6) + vy_float(values_7));
-    let a_7 = total;
-    total = bitcast<u32>(vy_float(a_7) + vy_float(values_8));
-    let a_8 = total;
-    total = bitcast<u32>(vy_float(a_8) + vy_float(values_9));
-    let a_9 = total;
-    total = bitcast<u32>(vy_float(a_9) + vy_float(values_10));
-    let a_10 = total;
-    total = bitcast<u32>(vy_float(a_10) + vy_float(values_11));
-    let a_11 = total;
-    total = bitcast<u32>(vy_float(a_11) + vy_float(values_12));
-    let a_12 = total;
-    total = bitcast<u32>(vy_float(a_12) + vy_float(values_13));
-    let a_13 = total;
-    total = bitcast<u32>(vy_float(a_13) + vy_float(values_14));
-    let a_14 = total;
-    total = bitcast<u32>(vy_float(a_14) + vy_float(values_15));
-    let a_15 = total;
-    total = bitcast<u32>(vy_float(a_15) + vy_float(values_16));
-    return total;
+fn rounded_sum() -> u32 {
+    var low = 10u;
+    var high = 0u;
+    if any(running[0u] != vec2(0u)) {
+        let low_2 = min(low, 0u);
+        low = low_2;
+        high = 2u;
+    }
+    if any(running[1u] != vec2(0u)) {
+        let low_3 = min(low, 1u);
+        low = low_3;
+        high = 3u;
+    }
+    if any(running[2u] != vec2(0u)) {
+        let low_4 = min(low, 2u);
+        low = low_4;
+        high = 4u;
+    }
+    if any(running[3u] != vec2(0u)) {
+        let low_5 = min(low, 3u);
+        low = low_5;
+        high = 5u;
+    }
+    if any(running[4u] != vec2(0u)) {
+        let low_6 = min(low, 4u);
+        low = low_6;
+        high = 6u;
+    }
+    if any(running[5u] != vec2(0u)) {
+        let low_7 = min(low, 5u);
+        low = low_7;
+        high = 7u;
+    }
+    if any(running[6u] != vec2(0u)) {
+        let low_8 = min(low, 6u);
+        low = low_8;
+        high = 8u;
+    }
+    if any(running[7u] != vec2(0u)) {
+        let low_9 = min(low, 7u);
+        low = low_9;
+        high = 9u;
+    }
+    if any(running[8u] != vec2(0u)) {
+        let low_10 = min(low, 8u);
+        low = low_10;
+        high = 10u;
+    }
+    if any(running[9u] != vec2(0u)) {
+        let low_11 = min(low, 9u);
+        low = low_11;
+        high = 11u;
+    }
+    let t = low;
+    let t_2 = min(high, 10u);
+    var carry = vec2(0u, 0u);
+    for (var k = t; k < t_2; k += 1u) {
+        carry = i64_shr(i64_add(carry, running[k]), vec2(32u, 0u));
+    }
+    let negative = i64_lt(carry, vec2(0u, 0u));
+    carry = vec2(0u, 0u);
+    for (var k_2 = t; k_2 < t_2; k_2 += 1u) {
+        carry = i64_add(carry, select(running[k_2], i64_neg(running[k_2]), negative));
+        let t_3 = carry.x;
+        let carry_2 = i64_shr(carry, vec2(32u, 0u));
+        digits_7[k_2] = t_3;
+        carry = carry_2;
+    }
+    var first = 0u;
+    var following = vec2(0u, 0u);
+    var place = 0u;
+    var lost = false;
+    var previous = vec2(0u, 0u);
+    var lower = 0u;
+    for (var k_3 = t; k_3 < t_2; k_3 += 1u) {
+        if digits_7[k_3] != 0u {
+            let first_2 = digits_7[k_3];
+            let following_2 = previous;
+            let lost_2 = lower != 0u;
+            first = first_2;
+            following = following_2;
+            place = k_3;
+            lost = lost_2;
+        }
+        let previous_2 = u64_shl(vec2(digits_7[k_3], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
+        let lower_2 = lower | previous.x;
+        previous = previous_2;
+        lower = lower_2;
+    }
+    let length = 32u - countLeadingZeros(first);
+    let t_4 = vec2(64u - length, 0u);
+    let sticky = lost | any(u64_shl(following, t_4) != vec2(0u, 0u));
+    let significand = (u64_shl(vec2(first, 0u), t_4) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
+    let exponent = bitcast<i32>((place * 32u) + length) + (-151i);
+    let significand_2 = select(vec2(0u, 0u), significand, first != 0u);
+    let field = exponent + 127i;
+    let t_5 = bitcast<u32>(min(max(1i - field, 0i), 64i)) + 62u;
+    let cut = t_5 - 23u;
+    let t_6 = vec2(cut, 0u);
+    let halves = select(vec2(0u, 0u), u64_shr(significand_2, t_6), (cut < 64u));
+    let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_6) != significand_2));
+    let base = u64_shl(i32_to_u64(min(max(field - 1i, 0i), 254i)), vec2(23u, 0u));
+    let size = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+    let t_7 = (u64_shl(vec2(u32(negative), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size, any(significand_2 != vec2(0u)))).x;
+    let t_8 = with_infinities(t_7);
+    return t_8;
+}
+
+fn total_of_row(local_id: u32) -> u32 {
+    var total = 0u;
+    let t = (params.extent / 1024u) + u32((params.extent % 1024u) != 0u);
+    for (var block = 0u; block < t; block += 1u) {
+        if (((block * 128u) + local_id) < (params.extent / 8u)) {
+            let t_2 = block * 8u;
+            let t_3 = load_own_terms(t_2);
+            let t_4 = load_own_terms(t_2 + 1u);
+            let t_5 = load_own_terms(t_2 + 2u);
+            let t_6 = load_own_terms(t_2 + 3u);
+            let t_7 = load_own_terms(t_2 + 4u);
+            let t_8 = load_own_terms(t_2 + 5u);
+            let t_9 = load_own_terms(t_2 + 6u);
+            let t_10 = load_own_terms(t_2 + 7u);
+            let greatest = total;
+            total = max(greatest, t_3 << 1u);
+            let greatest_2 = total;
+            total = max(greatest_2, t_4 << 1u);
+            let greatest_3 = total;
+            total = max(greatest_3, t_5 << 1u);
+            let greatest_4 = total;
+            total = max(greatest_4, t_6 << 1u);
+            let greatest_5 = total;
+            total = max(greatest_5, t_7 << 1u);
+            let greatest_6 = total;
+            total = max(greatest_6, t_8 << 1u);
+            let greatest_7 = total;
+            total = max(greatest_7, t_9 << 1u);
+            let greatest_8 = total;
+            total = max(greatest_8, t_10 << 1u);
+        }
+    }
+    let t_11 = group_uniform_max(total, local_id);
+    let field = t_11 >> 24u;
+    let unit = max(bitcast<i32>((field + 32u) - countLeadingZeros(params.extent)) - 37i, 24i);
+    var total_2 = vec2(0u, 0u);
+    for (var block_2 = 0u; block_2 < t; block_2 += 1u) {
+        if (((block_2 * 128u) + local_id) < (params.extent / 8u)) {
+            let t_12 = block_2 * 8u;
+            let t_13 = load_own_terms(t_12);
+            let t_14 = load_own_terms(t_12 + 1u);
+            let t_15 = load_own_terms(t_12 + 2u);
+            let t_16 = load_own_terms(t_12 + 3u);
+            let t_17 = load_own_terms(t_12 + 4u);
+            let t_18 = load_own_terms(t_12 + 5u);
+            let t_19 = load_own_terms(t_12 + 6u);
+            let t_20 = load_own_terms(t_12 + 7u);
+            let total_3 = total_2;
+            let t_21 = bitcast<u32>(((150i - unit) + 127i) << 23u);
+            total_2 = i64_add(total_3, f32_to_i64(f32_mul(t_13, t_21)));
+            let total_4 = total_2;
+            total_2 = i64_add(total_4, f32_to_i64(f32_mul(t_14, t_21)));
+            let total_5 = total_2;
+            total_2 = i64_add(total_5, f32_to_i64(f32_mul(t_15, t_21)));
+            let total_6 = total_2;
+            total_2 = i64_add(total_6, f32_to_i64(f32_mul(t_16, t_21)));
+            let total_7 = total_2;
+            total_2 = i64_add(total_7, f32_to_i64(f32_mul(t_17, t_21)));
+            let total_8 = total_2;
+            total_2 = i64_add(total_8, f32_to_i64(f32_mul(t_18, t_21)));
+            let total_9 = total_2;
+            total_2 = i64_add(total_9, f32_to_i64(f32_mul(t_19, t_21)));
+            let total_10 = total_2;
+            total_2 = i64_add(total_10, f32_to_i64(f32_mul(t_20, t_21)));
+        }
+    }
+    let t_22 = group_uniform_sum(total_2, local_id);
+    let slack = vec2(select(0u, params.extent, t_11 != 0u), 0u);
+    let t_23 = i64_lt(t_22, vec2(0u, 0u));
+    let size = select(t_22, i64_neg(t_22), t_23);
+    let zeros = u64_clz(size).x;
+    let t_24 = vec2(zeros, 0u);
+    let significand = u64_shl(size, t_24);
+    let reach = u64_shl(slack, t_24);
+    let is_near_a_tie = u64_le(u64_sub(u64_add(significand & vec2(0xFFFFFFFFu, 255u), reach), vec2(0u, 128u)), u64_mul(reach, vec2(2u, 0u)));
+    let is_undecided = any(slack != vec2(0u, 0u)) & (is_near_a_tie | u64_le(u64_shr(size, vec2(26u, 0u)), slack));
+    let below = bitcast<u32>((unit + 39i) - bitcast<i32>(zeros));
+    let t_25 = u64_shr(u64_add(u64_add(u64_shr(significand, vec2(1u, 0u)), u64_shr(significand, vec2(40u, 0u)) & vec2(1u, 0u)), vec2(0xFFFFFFFFu, 63u)), vec2(39u, 0u));
+    let kept = t_25.x;
+    let bits = ((below << 23u) + kept) | (u32(t_23) << 31u);
+    let found = select(select(0u, bits, any(size != vec2(0u))), 0x7FC00000u, is_undecided | (any(size != vec2(0u, 0u)) & (below >= 254u)));
+    let t_26 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
+    if t_26 {
+        return found;
+    }
+    restart();
+    for (var block_3 = 0u; block_3 < t; block_3 += 1u) {
+        if (((block_3 * 128u) + local_id) < (params.extent / 8u)) {
+            let t_27 = block_3 * 8u;
+            let t_28 = load_own_terms(t_27);
+            let t_29 = load_own_terms(t_27 + 1u);
+            let t_30 = load_own_terms(t_27 + 2u);
+            let t_31 = load_own_terms(t_27 + 3u);
+            let t_32 = load_own_terms(t_27 + 4u);
+            let t_33 = load_own_terms(t_27 + 5u);
+            let t_34 = load_own_terms(t_27 + 6u);
+            let t_35 = load_own_terms(t_27 + 7u);
+            add_to_limbs(t_28);
+            add_to_limbs(t_29);
+            add_to_limbs(t_30);
+            add_to_limbs(t_31);
+            add_to_limbs(t_32);
+            add_to_limbs(t_33);
+            add_to_limbs(t_34);
+            add_to_limbs(t_35);
+        }
+    }
+    let t_36 = group_sum(running[0u], local_id);
+    running[0u] = t_36;
+    let t_37 = group_sum(running[1u], local_id);
+    running[1u] = t_37;
+    let t_38 = group_sum(running[2u], local_id);
+    running[2u] = t_38;
+    let t_39 = group_sum(running[3u], local_id);
+    running[3u] = t_39;
+    let t_40 = group_sum(running[4u], local_id);
+    running[4u] = t_40;
+    let t_41 = group_sum(running[5u], local_id);
+    running[5u] = t_41;
+    let t_42 = group_sum(running[6u], local_id);
+    running[6u] = t_42;
+    let t_43 = group_sum(running[7u], local_id);
+    running[7u] = t_43;
+    let t_44 = group_sum(running[8u], local_id);
+    running[8u] = t_44;
+    let t_45 = group_sum(running[9u], local_id);
+    running[9u] = t_45;
+    let t_46 = group_sum(running[10u], local_id);
+    running[10u] = t_46;
+    let t_47 = group_sum(running[11u], local_id);
+    running[11u] = t_47;
+    var carry = vec2(0u, 0u);
+    let t_48 = i64_add(running[0u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_2 = i64_shr(running[0u], vec2(32u, 0u));
+    running[0u] = t_48;
+    carry = carry_2;
+    let t_49 = i64_add(running[1u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_3 = i64_shr(running[1u], vec2(32u, 0u));
+    running[1u] = t_49;
+    carry = carry_3;
+    let t_50 = i64_add(running[2u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_4 = i64_shr(running[2u], vec2(32u, 0u));
+    running[2u] = t_50;
+    carry = carry_4;
+    let t_51 = i64_add(running[3u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_5 = i64_shr(running[3u], vec2(32u, 0u));
+    running[3u] = t_51;
+    carry = carry_5;
+    let t_52 = i64_add(running[4u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_6 = i64_shr(running[4u], vec2(32u, 0u));
+    running[4u] = t_52;
+    carry = carry_6;
+    let t_53 = i64_add(running[5u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_7 = i64_shr(running[5u], vec2(32u, 0u));
+    running[5u] = t_53;
+    carry = carry_7;
+    let t_54 = i64_add(running[6u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_8 = i64_shr(running[6u], vec2(32u, 0u));
+    running[6u] = t_54;
+    carry = carry_8;
+    let t_55 = i64_add(running[7u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_9 = i64_shr(running[7u], vec2(32u, 0u));
+    running[7u] = t_55;
+    carry = carry_9;
+    let t_56 = i64_add(running[8u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let carry_10 = i64_shr(running[8u], vec2(32u, 0u));
+    running[8u] = t_56;
+    carry = carry_10;
+    let t_57 = running[9u];
+    running[9u] = i64_add(t_57, carry);
+    let t_58 = rounded_sum();
+    return t_58;
+}
+
+fn f32_div(a: u32, b: u32) -> u32 {
+    let above = a & 0x7FFFFFFFu;
+    let below = b & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (above << zeros) | 0x80000000u;
+    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_3 = (below << zeros_2) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let less = u32((t < t_3));
+    let divisor = t_3 >> 8u;
+    let dividend = t >> (8u - less);
+    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
+    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
+    let t_5 = dividend << 24u;
+    let a_2 = t_5 - (quotient * divisor);
+    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_2))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
+    let t_6 = quotient;
+    let t_7 = t_5 - (quotient * divisor);
+    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
+    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
+    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
+    let kept = fraction >> t_9;
+    let subnormal = kept | u32((kept << t_9) != fraction);
+    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let finite = min(t_10, 0x7F800000u);
+    let infinite = (above == 0x7F800000u) | (below == 0u);
+    let zero = (above == 0u) | (below == 0x7F800000u);
+    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
+    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
 }
 
 fn map_row_body(group_id: u32, local_id: u32) {
-    let t = params.extent / 4u;
-    let t_2 = group_id * t;
-    let t_3 = local_id + 256u;
-    let t_4 = local_id + 512u;
-    let t_5 = local_id + 768u;
-    let t_6 = t - 1u;
-    let x_block = load_x_vec4(t_2 + min(local_id, t_6));
-    let t_7 = x_block.x;
-    let t_8 = x_block.y;
-    let t_9 = x_block.z;
-    let t_10 = x_block.w;
-    let x_block_2 = load_x_vec4(t_2 + min(t_3, t_6));
-    let t_11 = x_block_2.x;
-    let t_12 = x_block_2.y;
-    let t_13 = x_block_2.z;
-    let t_14 = x_block_2.w;
-    let x_block_3 = load_x_vec4(t_2 + min(t_4, t_6));
-    let t_15 = x_block_3.x;
-    let t_16 = x_block_3.y;
-    let t_17 = x_block_3.z;
-    let t_18 = x_block_3.w;
-    let x_block_4 = load_x_vec4(t_2 + min(t_5, t_6));
-    let t_19 = x_block_4.x;
-    let t_20 = x_block_4.y;
-    let t_21 = x_block_4.z;
-    let t_22 = x_block_4.w;
-    var own = 0xFF800000u;
-    let t_23 = ((local_id * 4u) < params.extent);
-    if t_23 {
-        var total = t_7;
-        let a = total;
-        total = f32_max(a, t_8);
-        let a_2 = total;
-        total = f32_max(a_2, t_9);
-        let a_3 = total;
-        total = f32_max(a_3, t_10);
-        let a_4 = own;
-        let b = total;
-        own = f32_max(a_4, b);
+    let t = params.extent / 8u;
+    let row = group_id * t;
+    let t_2 = (params.extent / 1024u) + u32((params.extent % 1024u) != 0u);
+    for (var block = 0u; block < t_2; block += 1u) {
+        let t_3 = min(row + min((block * 128u) + local_id, t - 1u), 0x7FFFFFFFu);
+        let first = t_3 * 2u;
+        let x_block = load_x_vec4(first);
+        let x_block_2 = load_x_vec4(first + 1u);
+        hold_block(block, x_block.x, x_block.y, x_block.z, x_block.w, x_block_2.x, x_block_2.y, x_block_2.z, x_block_2.w);
     }
-    let t_24 = ((t_3 * 4u) < params.extent);
-    if t_24 {
-        var total_2 = t_11;
-        let a_5 = total_2;
-        total_2 = f32_max(a_5, t_12);
-        let a_6 = total_2;
-        total_2 = f32_max(a_6, t_13);
-        let a_7 = total_2;
-        total_2 = f32_max(a_7, t_14);
-        let a_8 = own;
-        let b_2 = total_2;
-        own = f32_max(a_8, b_2);
+    var total = 0u;
+    for (var block_2 = 0u; block_2 < t_2; block_2 += 1u) {
+        if (((block_2 * 128u) + local_id) < t) {
+            let t_4 = block_2 * 8u;
+            let t_5 = load_own_values(t_4);
+            let t_6 = load_own_values(t_4 + 1u);
+            let t_7 = load_own_values(t_4 + 2u);
+            let t_8 = load_own_values(t_4 + 3u);
+            let t_9 = load_own_values(t_4 + 4u);
+            let t_10 = load_own_values(t_4 + 5u);
+            let t_11 = load_own_values(t_4 + 6u);
+            let t_12 = load_own_values(t_4 + 7u);
+            let greatest = total;
+            let t_13 = t_5 ^ (bitcast<u32>(bitcast<i32>(t_5) >> 31u) | 0x80000000u);
+            total = max(greatest, t_13);
+            let greatest_2 = total;
+            let t_14 = t_6 ^ (bitcast<u32>(bitcast<i32>(t_6) >> 31u) | 0x80000000u);
+            total = max(greatest_2, t_14);
+            let greatest_3 = total;
+            let t_15 = t_7 ^ (bitcast<u32>(bitcast<i32>(t_7) >> 31u) | 0x80000000u);
+            total = max(greatest_3, t_15);
+            let greatest_4 = total;
+            let t_16 = t_8 ^ (bitcast<u32>(bitcast<i32>(t_8) >> 31u) | 0x80000000u);
+            total = max(greatest_4, t_16);
+            let greatest_5 = total;
+            let t_17 = t_9 ^ (bitcast<u32>(bitcast<i32>(t_9) >> 31u) | 0x80000000u);
+            total = max(greatest_5, t_17);
+            let greatest_6 = total;
+            let t_18 = t_10 ^ (bitcast<u32>(bitcast<i32>(t_10) >> 31u) | 0x80000000u);
+            total = max(greatest_6, t_18);
+            let greatest_7 = total;
+            let t_19 = t_11 ^ (bitcast<u32>(bitcast<i32>(t_11) >> 31u) | 0x80000000u);
+            total = max(greatest_7, t_19);
+            let greatest_8 = total;
+            let t_20 = t_12 ^ (bitcast<u32>(bitcast<i32>(t_12) >> 31u) | 0x80000000u);
+            total = max(greatest_8, t_20);
+        }
     }
-    let t_25 = ((t_4 * 4u) < params.extent);
-    if t_25 {
-        var total_3 = t_15;
-        let a_9 = total_3;
-        total_3 = f32_max(a_9, t_16);
-        let a_10 = total_3;
-        total_3 = f32_max(a_10, t_17);
-        let a_11 = total_3;
-        total_3 = f32_max(a_11, t_18);
-        let a_12 = own;
-        let b_3 = total_3;
-        own = f32_max(a_12, b_3);
+    let t_21 = group_max(total, local_id);
+    let t_22 = select(~t_21, t_21 ^ 0x80000000u, t_21 >= 0x80000000u);
+    for (var block_3 = 0u; block_3 < t_2; block_3 += 1u) {
+        if (((block_3 * 128u) + local_id) < t) {
+            let t_23 = block_3 * 8u;
+            let t_24 = load_own_values(t_23);
+            let t_25 = t_23 + 1u;
+            let t_26 = load_own_values(t_25);
+            let t_27 = t_23 + 2u;
+            let t_28 = load_own_values(t_27);
+            let t_29 = t_23 + 3u;
+            let t_30 = load_own_values(t_29);
+            let t_31 = t_23 + 4u;
+            let t_32 = load_own_values(t_31);
+            let t_33 = t_23 + 5u;
+            let t_34 = load_own_values(t_33);
+            let t_35 = t_23 + 6u;
+            let t_36 = load_own_values(t_35);
+            let t_37 = t_23 + 7u;
+            let t_38 = load_own_values(t_37);
+            let t_39 = f32_sub(t_24, t_22);
+            let t_40 = f32_sub(t_26, t_22);
+            let t_41 = f32_sub(t_28, t_22);
+            let t_42 = f32_sub(t_30, t_22);
+            let t_43 = f32_sub(t_32, t_22);
+            let t_44 = f32_sub(t_34, t_22);
+            let t_45 = f32_sub(t_36, t_22);
+            let t_46 = f32_sub(t_38, t_22);
+            hold_block(block_3, t_39, t_40, t_41, t_42, t_43, t_44, t_45, t_46);
+            var result_2 = 0u;
+            var result_3 = 0u;
+            var result_4 = 0u;
+            var result_5 = 0u;
+            var result_6 = 0u;
+            var result_7 = 0u;
+            var result_8 = 0u;
+            var result_9 = 0u;
+            for (var k = 0u; k < 8u; k += 1u) {
+                let t_47 = k == 1u;
+                let t_48 = k == 2u;
+                let t_49 = k == 3u;
+                let t_50 = k == 4u;
+                let t_51 = k == 5u;
+                let t_52 = select(select(select(select(select(t_39, t_40, t_47), t_41, t_48), t_42, t_49), t_43, t_50), t_44, t_51);
+                let t_53 = k == 6u;
+                let t_54 = k == 7u;
+                let t_55 = select(select(t_52, t_45, t_53), t_46, t_54);
+                let t_56 = vec2((min(t_55 & 0x7FFFFFFFu, 0x43000000u) & 0x7FFFFFFFu) | (t_55 & 0x80000000u), 0u);
+                let bits = u64_shl(t_56, vec2(32u, 0u));
+                let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+                let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+                let zeros = u64_clz(significand);
+                let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+                let t_57 = i64_lt(bits, vec2(0u, 0u));
+                let t_58 = select(-1048576i, exponent, any(significand != vec2(0u)));
+                let t_59 = u64_shl(significand, zeros);
+                let high = u64_mul_hi(t_59, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+                let low = u64_mul(t_59, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+                let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+                let t_60 = vec2(is_short, 0u);
+                let top = u64_shl(high, t_60) | (u64_shr(low, vec2(63u, 0u)) & t_60);
+                let t_61 = (t_58 + 1i) - bitcast<i32>(is_short);
+                let t_62 = u64_add(u64_shr(top, vec2(bitcast<u32>(62i - t_61), 0u)), vec2(1u, 0u));
+                let size = select(0i, bitcast<i32>(u64_shr(t_62, vec2(1u, 0u)).x), t_61 >= (-1i));
+                let count = select(size, 0i - size, t_57 != false);
+                let t_63 = (count < 0i);
+                let size_2 = bitcast<u32>(select(count, 0i - count, t_63));
+                let t_64 = countLeadingZeros(size_2);
+                let t_65 = select(-1048576i, bitcast<i32>(31u - t_64), size_2 != 0u);
+                let t_66 = u64_shl(vec2(size_2 << (t_64 & 31u), 0u), vec2(32u, 0u));
+                let high_2 = u64_mul_hi(t_66, vec2(0xD1000000u, 0xB17217F7u));
+                let low_2 = u64_mul(t_66, vec2(0xD1000000u, 0xB17217F7u));
+                let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+                let t_67 = vec2(is_short_2, 0u);
+                let top_2 = u64_shl(high_2, t_67) | (u64_shr(low_2, vec2(63u, 0u)) & t_67);
+                let t_68 = t_63 != true;
+                let t_69 = ((t_65 + (-1i)) + 1i) - bitcast<i32>(is_short_2);
+                let swapped = (t_58 > t_69) | ((t_58 == t_69) & u64_gt(t_59, top_2));
+                let t_70 = select(t_69, t_58, swapped);
+                let t_71 = select(t_59, top_2, swapped);
+                let count_2 = bitcast<u32>(min((t_70 - select(t_58, t_69, swapped)) + 1i, 63i));
+                let t_72 = vec2(count_2, 0u);
+                let t_73 = u64_shr(t_71, t_72);
+                let t_74 = t_73 | vec2(u32(any(u64_shl(t_73, t_72) != t_71)), 0u);
+                let condition = t_68 != t_57;
+                let t_75 = u64_add(u64_shr(select(top_2, t_59, swapped), vec2(1u, 0u)), select(t_74, u64_sub(vec2(0u, 0u), t_74), condition));
+                let exponent_2 = t_70 + 1i;
+                let zeros_2 = u64_clz(t_75).x;
+                let t_76 = u64_shl(t_75, vec2(zeros_2, 0u));
+                let t_77 = select(t_68, t_57, swapped) & any(t_76 != vec2(0u, 0u));
+                let t_78 = select(-1048576i, exponent_2 - bitcast<i32>(zeros_2), any(t_76 != vec2(0u)));
+                let high_3 = u64_mul_hi(t_66, vec2(0xE3B39804u, 0xCF79ABC9u));
+                let low_3 = u64_mul(t_66, vec2(0xE3B39804u, 0xCF79ABC9u));
+                let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_3, vec2(63u, 0u))).x;
+                let t_79 = vec2(is_short_3, 0u);
+                let top_3 = u64_shl(high_3, t_79) | (u64_shr(low_3, vec2(63u, 0u)) & t_79);
+                let t_80 = ((t_65 + (-41i)) + 1i) - bitcast<i32>(is_short_3);
+                let swapped_2 = (t_78 > t_80) | ((t_78 == t_80) & u64_gt(t_76, top_3));
+                let t_81 = select(t_80, t_78, swapped_2);
+                let t_82 = select(t_76, top_3, swapped_2);
+                let count_3 = bitcast<u32>(min((t_81 - select(t_78, t_80, swapped_2)) + 1i, 63i));
+                let t_83 = vec2(count_3, 0u);
+                let t_84 = u64_shr(t_82, t_83);
+                let t_85 = t_84 | vec2(u32(any(u64_shl(t_84, t_83) != t_82)), 0u);
+                let condition_2 = t_68 != t_77;
+                let t_86 = u64_add(u64_shr(select(top_3, t_76, swapped_2), vec2(1u, 0u)), select(t_85, u64_sub(vec2(0u, 0u), t_85), condition_2));
+                let exponent_3 = t_81 + 1i;
+                let zeros_3 = u64_clz(t_86).x;
+                let t_87 = u64_shl(t_86, vec2(zeros_3, 0u));
+                let t_88 = select(t_68, t_77, swapped_2) & any(t_87 != vec2(0u, 0u));
+                let t_89 = select(-1048576i, exponent_3 - bitcast<i32>(zeros_3), any(t_87 != vec2(0u)));
+                let high_4 = u64_mul_hi(t_87, t_87);
+                let low_4 = u64_mul(t_87, t_87);
+                let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_4, vec2(63u, 0u))).x;
+                let t_90 = vec2(is_short_4, 0u);
+                let top_4 = u64_shl(high_4, t_90) | (u64_shr(low_4, vec2(63u, 0u)) & t_90);
+                let count_4 = bitcast<u32>(min((-1i) - t_89, 63i));
+                let t_91 = u64_shr(t_87, vec2(count_4, 0u));
+                var high_5 = load_SHORT_TERMS_vec2(0u);
+                for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
+                    let condition_3 = i64_lt(high_5, vec2(0u, 0u));
+                    let a_2 = high_5;
+                    let t_92 = u64_sub(u64_mul_hi(a_2, t_91), select(vec2(0u, 0u), t_91, condition_3));
+                    high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_92, u64_sub(vec2(0u, 0u), t_92), t_88));
+                }
+                let t_93 = i64_lt(high_5, vec2(0u, 0u));
+                let condition_4 = i64_lt(high_5, vec2(0u, 0u));
+                let a_4 = high_5;
+                let t_94 = select(a_4, u64_sub(vec2(0u, 0u), a_4), condition_4);
+                let zeros_4 = u64_clz(t_94).x;
+                let t_95 = u64_shl(t_94, vec2(zeros_4, 0u));
+                let high_6 = u64_mul_hi(top_4, t_95);
+                let low_6 = u64_mul(top_4, t_95);
+                let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+                let t_96 = vec2(is_short_5, 0u);
+                let top_5 = u64_shl(high_6, t_96) | (u64_shr(low_6, vec2(63u, 0u)) & t_96);
+                let t_97 = (t_88 != t_88) != (t_93 & any(t_95 != vec2(0u, 0u)));
+                let t_98 = ((((t_89 + t_89) + 1i) - bitcast<i32>(is_short_4)) + select(-1048576i, 0i - bitcast<i32>(zeros_4), any(t_95 != vec2(0u)))) + 1i;
+                let t_99 = t_98 - bitcast<i32>(is_short_5);
+                let swapped_3 = (t_89 > t_99) | ((t_89 == t_99) & u64_gt(t_87, top_5));
+                let t_100 = select(t_99, t_89, swapped_3);
+                let t_101 = select(t_87, top_5, swapped_3);
+                let count_5 = bitcast<u32>(min((t_100 - select(t_89, t_99, swapped_3)) + 1i, 63i));
+                let t_102 = vec2(count_5, 0u);
+                let t_103 = u64_shr(t_101, t_102);
+                let t_104 = t_103 | vec2(u32(any(u64_shl(t_103, t_102) != t_101)), 0u);
+                let condition_5 = t_97 != t_88;
+                let t_105 = u64_add(u64_shr(select(top_5, t_87, swapped_3), vec2(1u, 0u)), select(t_104, u64_sub(vec2(0u, 0u), t_104), condition_5));
+                let exponent_4 = t_100 + 1i;
+                let zeros_5 = u64_clz(t_105).x;
+                let t_106 = u64_shl(t_105, vec2(zeros_5, 0u));
+                let high_7 = u64_mul_hi(vec2(0u, 0x80000000u), t_106);
+                let low_7 = u64_mul(t_106, vec2(0u, 0x80000000u));
+                let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+                let t_107 = vec2(is_short_6, 0u);
+                let top_6 = u64_shl(high_7, t_107) | (u64_shr(low_7, vec2(63u, 0u)) & t_107);
+                let t_108 = (select(t_97, t_88, swapped_3) & any(t_106 != vec2(0u, 0u))) != false;
+                let t_109 = (count + select(-1048576i, exponent_4 - bitcast<i32>(zeros_5), any(t_106 != vec2(0u)))) + 1i;
+                let t_110 = t_109 - bitcast<i32>(is_short_6);
+                let swapped_4 = (count > t_110) | ((count == t_110) & u64_gt(vec2(0u, 0x80000000u), top_6));
+                let t_111 = select(t_110, count, swapped_4);
+                let t_112 = select(vec2(0u, 0x80000000u), top_6, swapped_4);
+                let count_6 = bitcast<u32>(min((t_111 - select(count, t_110, swapped_4)) + 1i, 63i));
+                let t_113 = vec2(count_6, 0u);
+                let t_114 = u64_shr(t_112, t_113);
+                let t_115 = t_114 | vec2(u32(any(u64_shl(t_114, t_113) != t_112)), 0u);
+                let condition_6 = t_108 != false;
+                let t_116 = u64_add(u64_shr(select(top_6, vec2(0u, 0x80000000u), swapped_4), vec2(1u, 0u)), select(t_115, u64_sub(vec2(0u, 0u), t_115), condition_6));
+                let exponent_5 = t_111 + 1i;
+                let zeros_6 = u64_clz(t_116).x;
+                let t_117 = u64_shl(t_116, vec2(zeros_6, 0u));
+                let t_118 = any(t_117 != vec2(0u));
+                let field_2 = select(-1048576i, exponent_5 - bitcast<i32>(zeros_6), t_118) + 127i;
+                let t_119 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+                let cut = t_119 - 23u;
+                let t_120 = vec2(cut, 0u);
+                let halves = select(vec2(0u, 0u), u64_shr(t_117, t_120), (cut < 64u));
+                let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_120) != t_117));
+                let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+                let size_3 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+                let t_121 = u64_shl(vec2(u32(select(t_108, false, swapped_4) & any(t_117 != vec2(0u, 0u))), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size_3, t_118);
+                let found = select(t_121.x, 0x7FC00000u, (t_55 << 1u) > 0xFF000000u);
+                result_2 = select(result_2, found, k == 0u);
+                result_3 = select(result_3, found, t_47);
+                result_4 = select(result_4, found, t_48);
+                result_5 = select(result_5, found, t_49);
+                result_6 = select(result_6, found, t_50);
+                result_7 = select(result_7, found, t_51);
+                result_8 = select(result_8, found, t_53);
+                result_9 = select(result_9, found, t_54);
+            }
+            let t_122 = result_2;
+            let t_123 = result_3;
+            let t_124 = result_4;
+            let t_125 = result_5;
+            let t_126 = result_6;
+            let t_127 = result_7;
+            let t_128 = result_8;
+            let t_129 = result_9;
+            store_own_terms(t_23, t_122);
+            store_own_terms(t_25, t_123);
+            store_own_terms(t_27, t_124);
+            store_own_terms(t_29, t_125);
+            store_own_terms(t_31, t_126);
+            store_own_terms(t_33, t_127);
+            store_own_terms(t_35, t_128);
+            store_own_terms(t_37, t_129);
+        }
     }
-    let t_26 = ((t_5 * 4u) < params.extent);
-    if t_26 {
-        var total_4 = t_19;
-        let a_13 = total_4;
-        total_4 = f32_max(a_13, t_20);
-        let a_14 = total_4;
-        total_4 = f32_max(a_14, t_21);
-        let a_15 = total_4;
-        total_4 = f32_max(a_15, t_22);
-        let a_16 = own;
-        let b_4 = total_4;
-        own = f32_max(a_16, b_4);
-    }
-    by_lane[local_id] = own;
-    workgroupBarrier();
-    let t_27 = (local_id < 16u);
-    if t_27 {
-        let t_28 = by_lane[local_id];
-        let t_29 = load_by_lane(local_id + 16u);
-        let t_30 = load_by_lane(local_id + 32u);
-        let t_31 = load_by_lane(local_id + 48u);
-        let t_32 = load_by_lane(local_id + 64u);
-        let t_33 = load_by_lane(local_id + 80u);
-        let t_34 = load_by_lane(local_id + 96u);
-        let t_35 = load_by_lane(local_id + 112u);
-        let t_36 = load_by_lane(local_id + 128u);
-        let t_37 = load_by_lane(local_id + 144u);
-        let t_38 = load_by_lane(local_id + 160u);
-        let t_39 = load_by_lane(local_id + 176u);
-        let t_40 = load_by_lane(local_id + 192u);
-        let t_41 = load_by_lane(local_id + 208u);
-        let t_42 = load_by_lane(local_id + 224u);
-        let t_43 = load_by_lane(local_id + 240u);
-        store_by_team(local_id, merge_all_2(t_28, t_29, t_30, t_31, t_32, t_33, t_34, t_35, t_36, t_37, t_38, t_39, t_40, t_41, t_42, t_43));
-    }
-    workgroupBarrier();
-    let by_team_block = load_by_team_vec4(0u);
-    let by_team_block_2 = load_by_team_vec4(1u);
-    let by_team_block_3 = load_by_team_vec4(2u);
-    let by_team_block_4 = load_by_team_vec4(3u);
-    let t_44 = merge_all_2(by_team_block.x, by_team_block.y, by_team_block.z, by_team_block.w, by_team_block_2.x, by_team_block_2.y, by_team_block_2.z, by_team_block_2.w, by_team_block_3.x, by_team_block_3.y, by_team_block_3.z, by_team_block_3.w, by_team_block_4.x, by_team_block_4.y, by_team_block_4.z, by_team_block_4.w);
-    var own_2 = 0u;
-    if t_23 {
-        let gap = bitcast<u32>(vy_float(t_7) - vy_float(t_44));
-        let t_45 = gap;
-        let gap_2 = bitcast<u32>(vy_float(t_8) - vy_float(t_44));
-        let t_46 = gap_2;
-        let gap_3 = bitcast<u32>(vy_float(t_9) - vy_float(t_44));
-        let t_47 = gap_3;
-        let gap_4 = bitcast<u32>(vy_float(t_10) - vy_float(t_44));
-        let t_48 = gap_4;
-        var total_5 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_45 > 0xC2D00000u), gap, (t_45 << 1u) > 0xFF000000u);
-        let a_17 = total_5;
-        let t_49 = bitcast<u32>(vy_float(a_17) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_2) * vy_float(0x3FB8AA3Bu))))), 0u, t_46 > 0xC2D00000u), gap_2, (t_46 << 1u) > 0xFF000000u)));
-        total_5 = t_49;
-        let a_18 = total_5;
-        let t_50 = bitcast<u32>(vy_float(a_18) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_3) * vy_float(0x3FB8AA3Bu))))), 0u, t_47 > 0xC2D00000u), gap_3, (t_47 << 1u) > 0xFF000000u)));
-        total_5 = t_50;
-        let a_19 = total_5;
-        let t_51 = bitcast<u32>(vy_float(a_19) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_4) * vy_float(0x3FB8AA3Bu))))), 0u, t_48 > 0xC2D00000u), gap_4, (t_48 << 1u) > 0xFF000000u)));
-        total_5 = t_51;
-        let a_20 = own_2;
-        let b_5 = total_5;
-        own_2 = bitcast<u32>(vy_float(a_20) + vy_float(b_5));
-    }
-    if t_24 {
-        let gap_5 = bitcast<u32>(vy_float(t_11) - vy_float(t_44));
-        let t_52 = gap_5;
-        let gap_6 = bitcast<u32>(vy_float(t_12) - vy_float(t_44));
-        let t_53 = gap_6;
-        let gap_7 = bitcast<u32>(vy_float(t_13) - vy_float(t_44));
-        let t_54 = gap_7;
-        let gap_8 = bitcast<u32>(vy_float(t_14) - vy_float(t_44));
-        let t_55 = gap_8;
-        var total_6 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_5) * vy_float(0x3FB8AA3Bu))))), 0u, t_52 > 0xC2D00000u), gap_5, (t_52 << 1u) > 0xFF000000u);
-        let a_21 = total_6;
-        let t_56 = bitcast<u32>(vy_float(a_21) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_6) * vy_float(0x3FB8AA3Bu))))), 0u, t_53 > 0xC2D00000u), gap_6, (t_53 << 1u) > 0xFF000000u)));
-        total_6 = t_56;
-        let a_22 = total_6;
-        let t_57 = bitcast<u32>(vy_float(a_22) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_7) * vy_float(0x3FB8AA3Bu))))), 0u, t_54 > 0xC2D00000u), gap_7, (t_54 << 1u) > 0xFF000000u)));
-        total_6 = t_57;
-        let a_23 = total_6;
-        let t_58 = bitcast<u32>(vy_float(a_23) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_8) * vy_float(0x3FB8AA3Bu))))), 0u, t_55 > 0xC2D00000u), gap_8, (t_55 << 1u) > 0xFF000000u)));
-        total_6 = t_58;
-        let a_24 = own_2;
-        let b_6 = total_6;
-        own_2 = bitcast<u32>(vy_float(a_24) + vy_float(b_6));
-    }
-    if t_25 {
-        let gap_9 = bitcast<u32>(vy_float(t_15) - vy_float(t_44));
-        let t_59 = gap_9;
-        let gap_10 = bitcast<u32>(vy_float(t_16) - vy_float(t_44));
-        let t_60 = gap_10;
-        let gap_11 = bitcast<u32>(vy_float(t_17) - vy_float(t_44));
-        let t_61 = gap_11;
-        let gap_12 = bitcast<u32>(vy_float(t_18) - vy_float(t_44));
-        let t_62 = gap_12;
-        var total_7 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_9) * vy_float(0x3FB8AA3Bu))))), 0u, t_59 > 0xC2D00000u), gap_9, (t_59 << 1u) > 0xFF000000u);
-        let a_25 = total_7;
-        let t_63 = bitcast<u32>(vy_float(a_25) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_10) * vy_float(0x3FB8AA3Bu))))), 0u, t_60 > 0xC2D00000u), gap_10, (t_60 << 1u) > 0xFF000000u)));
-        total_7 = t_63;
-        let a_26 = total_7;
-        let t_64 = bitcast<u32>(vy_float(a_26) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_11) * vy_float(0x3FB8AA3Bu))))), 0u, t_61 > 0xC2D00000u), gap_11, (t_61 << 1u) > 0xFF000000u)));
-        total_7 = t_64;
-        let a_27 = total_7;
-        let t_65 = bitcast<u32>(vy_float(a_27) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_12) * vy_float(0x3FB8AA3Bu))))), 0u, t_62 > 0xC2D00000u), gap_12, (t_62 << 1u) > 0xFF000000u)));
-        total_7 = t_65;
-        let a_28 = own_2;
-        let b_7 = total_7;
-        own_2 = bitcast<u32>(vy_float(a_28) + vy_float(b_7));
-    }
-    if t_26 {
-        let gap_13 = bitcast<u32>(vy_float(t_19) - vy_float(t_44));
-        let t_66 = gap_13;
-        let gap_14 = bitcast<u32>(vy_float(t_20) - vy_float(t_44));
-        let t_67 = gap_14;
-        let gap_15 = bitcast<u32>(vy_float(t_21) - vy_float(t_44));
-        let t_68 = gap_15;
-        let gap_16 = bitcast<u32>(vy_float(t_22) - vy_float(t_44));
-        let t_69 = gap_16;
-        var total_8 = select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_13) * vy_float(0x3FB8AA3Bu))))), 0u, t_66 > 0xC2D00000u), gap_13, (t_66 << 1u) > 0xFF000000u);
-        let a_29 = total_8;
-        let t_70 = bitcast<u32>(vy_float(a_29) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_14) * vy_float(0x3FB8AA3Bu))))), 0u, t_67 > 0xC2D00000u), gap_14, (t_67 << 1u) > 0xFF000000u)));
-        total_8 = t_70;
-        let a_30 = total_8;
-        let t_71 = bitcast<u32>(vy_float(a_30) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_15) * vy_float(0x3FB8AA3Bu))))), 0u, t_68 > 0xC2D00000u), gap_15, (t_68 << 1u) > 0xFF000000u)));
-        total_8 = t_71;
-        let a_31 = total_8;
-        let t_72 = bitcast<u32>(vy_float(a_31) + vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_16) * vy_float(0x3FB8AA3Bu))))), 0u, t_69 > 0xC2D00000u), gap_16, (t_69 << 1u) > 0xFF000000u)));
-        total_8 = t_72;
-        let a_32 = own_2;
-        let b_8 = total_8;
-        own_2 = bitcast<u32>(vy_float(a_32) + vy_float(b_8));
-    }
-    by_lane[local_id] = own_2;
-    workgroupBarrier();
-    if t_27 {
-        let t_73 = by_lane[local_id];
-        let t_74 = load_by_lane(local_id + 16u);
-        let t_75 = load_by_lane(local_id + 32u);
-        let t_76 = load_by_lane(local_id + 48u);
-        let t_77 = load_by_lane(local_id + 64u);
-        let t_78 = load_by_lane(local_id + 80u);
-        let t_79 = load_by_lane(local_id + 96u);
-        let t_80 = load_by_lane(local_id + 112u);
-        let t_81 = load_by_lane(local_id + 128u);
-        let t_82 = load_by_lane(local_id + 144u);
-        let t_83 = load_by_lane(local_id + 160u);
-        let t_84 = load_by_lane(local_id + 176u);
-        let t_85 = load_by_lane(local_id + 192u);
-        let t_86 = load_by_lane(local_id + 208u);
-        let t_87 = load_by_lane(local_id + 224u);
-        let t_88 = load_by_lane(local_id + 240u);
-        store_by_team(local_id, merge_all_4(t_73, t_74, t_75, t_76, t_77, t_78, t_79, t_80, t_81, t_82, t_83, t_84, t_85, t_86, t_87, t_88));
-    }
-    workgroupBarrier();
-    let by_team_block_5 = load_by_team_vec4(0u);
-    let by_team_block_6 = load_by_team_vec4(1u);
-    let by_team_block_7 = load_by_team_vec4(2u);
-    let by_team_block_8 = load_by_team_vec4(3u);
-    let t_89 = bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(merge_all_4(by_team_block_5.x, by_team_block_5.y, by_team_block_5.z, by_team_block_5.w, by_team_block_6.x, by_team_block_6.y, by_team_block_6.z, by_team_block_6.w, by_team_block_7.x, by_team_block_7.y, by_team_block_7.z, by_team_block_7.w, by_team_block_8.x, by_team_block_8.y, by_team_block_8.z, by_team_block_8.w)));
-    if t_23 {
-        let t_90 = (t_89 << 1u) > 0xFF000000u;
-        let gap_17 = bitcast<u32>(vy_float(t_7) - vy_float(t_44));
-        let t_91 = gap_17;
-        let t_92 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_17) * vy_float(0x3FB8AA3Bu))))), 0u, t_91 > 0xC2D00000u), gap_17, (t_91 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_18 = bitcast<u32>(vy_float(t_8) - vy_float(t_44));
-        let t_93 = gap_18;
-        let t_94 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_18) * vy_float(0x3FB8AA3Bu))))), 0u, t_93 > 0xC2D00000u), gap_18, (t_93 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_19 = bitcast<u32>(vy_float(t_9) - vy_float(t_44));
-        let t_95 = gap_19;
-        let t_96 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_19) * vy_float(0x3FB8AA3Bu))))), 0u, t_95 > 0xC2D00000u), gap_19, (t_95 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_20 = bitcast<u32>(vy_float(t_10) - vy_float(t_44));
-        let t_97 = gap_20;
-        let t_98 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_20) * vy_float(0x3FB8AA3Bu))))), 0u, t_97 > 0xC2D00000u), gap_20, (t_97 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        store_result_vec4(t_2 + local_id, vec4(select(t_92, 0x7FC00000u, t_90), select(t_94, 0x7FC00000u, t_90), select(t_96, 0x7FC00000u, t_90), select(t_98, 0x7FC00000u, t_90)));
-    }
-    if t_24 {
-        let t_99 = (t_89 << 1u) > 0xFF000000u;
-        let gap_21 = bitcast<u32>(vy_float(t_11) - vy_float(t_44));
-        let t_100 = gap_21;
-        let t_101 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_21) * vy_float(0x3FB8AA3Bu))))), 0u, t_100 > 0xC2D00000u), gap_21, (t_100 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_22 = bitcast<u32>(vy_float(t_12) - vy_float(t_44));
-        let t_102 = gap_22;
-        let t_103 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_22) * vy_float(0x3FB8AA3Bu))))), 0u, t_102 > 0xC2D00000u), gap_22, (t_102 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_23 = bitcast<u32>(vy_float(t_13) - vy_float(t_44));
-        let t_104 = gap_23;
-        let t_105 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_23) * vy_float(0x3FB8AA3Bu))))), 0u, t_104 > 0xC2D00000u), gap_23, (t_104 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_24 = bitcast<u32>(vy_float(t_14) - vy_float(t_44));
-        let t_106 = gap_24;
-        let t_107 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_24) * vy_float(0x3FB8AA3Bu))))), 0u, t_106 > 0xC2D00000u), gap_24, (t_106 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        store_result_vec4(t_2 + t_3, vec4(select(t_101, 0x7FC00000u, t_99), select(t_103, 0x7FC00000u, t_99), select(t_105, 0x7FC00000u, t_99), select(t_107, 0x7FC00000u, t_99)));
-    }
-    if t_25 {
-        let t_108 = (t_89 << 1u) > 0xFF000000u;
-        let gap_25 = bitcast<u32>(vy_float(t_15) - vy_float(t_44));
-        let t_109 = gap_25;
-        let t_110 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_25) * vy_float(0x3FB8AA3Bu))))), 0u, t_109 > 0xC2D00000u), gap_25, (t_109 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_26 = bitcast<u32>(vy_float(t_16) - vy_float(t_44));
-        let t_111 = gap_26;
-        let t_112 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_26) * vy_float(0x3FB8AA3Bu))))), 0u, t_111 > 0xC2D00000u), gap_26, (t_111 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_27 = bitcast<u32>(vy_float(t_17) - vy_float(t_44));
-        let t_113 = gap_27;
-        let t_114 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_27) * vy_float(0x3FB8AA3Bu))))), 0u, t_113 > 0xC2D00000u), gap_27, (t_113 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_28 = bitcast<u32>(vy_float(t_18) - vy_float(t_44));
-        let t_115 = gap_28;
-        let t_116 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_28) * vy_float(0x3FB8AA3Bu))))), 0u, t_115 > 0xC2D00000u), gap_28, (t_115 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        store_result_vec4(t_2 + t_4, vec4(select(t_110, 0x7FC00000u, t_108), select(t_112, 0x7FC00000u, t_108), select(t_114, 0x7FC00000u, t_108), select(t_116, 0x7FC00000u, t_108)));
-    }
-    if t_26 {
-        let t_117 = (t_89 << 1u) > 0xFF000000u;
-        let gap_29 = bitcast<u32>(vy_float(t_19) - vy_float(t_44));
-        let t_118 = gap_29;
-        let t_119 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_29) * vy_float(0x3FB8AA3Bu))))), 0u, t_118 > 0xC2D00000u), gap_29, (t_118 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_30 = bitcast<u32>(vy_float(t_20) - vy_float(t_44));
-        let t_120 = gap_30;
-        let t_121 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_30) * vy_float(0x3FB8AA3Bu))))), 0u, t_120 > 0xC2D00000u), gap_30, (t_120 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_31 = bitcast<u32>(vy_float(t_21) - vy_float(t_44));
-        let t_122 = gap_31;
-        let t_123 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_31) * vy_float(0x3FB8AA3Bu))))), 0u, t_122 > 0xC2D00000u), gap_31, (t_122 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        let gap_32 = bitcast<u32>(vy_float(t_22) - vy_float(t_44));
-        let t_124 = gap_32;
-        let t_125 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap_32) * vy_float(0x3FB8AA3Bu))))), 0u, t_124 > 0xC2D00000u), gap_32, (t_124 << 1u) > 0xFF000000u)) * vy_float(t_89));
-        store_result_vec4(t_2 + t_5, vec4(select(t_119, 0x7FC00000u, t_117), select(t_121, 0x7FC00000u, t_117), select(t_123, 0x7FC00000u, t_117), select(t_125, 0x7FC00000u, t_117)));
+    let t_130 = total_of_row(local_id);
+    let factor = f32_div((0x3F800000u | params.zero), t_130);
+    for (var block_4 = 0u; block_4 < t_2; block_4 += 1u) {
+        let t_131 = (block_4 * 128u) + local_id;
+        if (t_131 < t) {
+            let t_132 = block_4 * 8u;
+            let t_133 = load_own_terms(t_132);
+            let t_134 = load_own_terms(t_132 + 1u);
+            let t_135 = load_own_terms(t_132 + 2u);
+            let t_136 = load_own_terms(t_132 + 3u);
+            let t_137 = load_own_terms(t_132 + 4u);
+            let t_138 = load_own_terms(t_132 + 5u);
+            let t_139 = load_own_terms(t_132 + 6u);
+            let t_140 = load_own_terms(t_132 + 7u);
+            let first_2 = min(row + t_131, 0x7FFFFFFFu) * 2u;
+            store_result_vec4(first_2, vec4(f32_mul(t_133, factor), f32_mul(t_134, factor), f32_mul(t_135, factor), f32_mul(t_136, factor)));
+            store_result_vec4(first_2 + 1u, vec4(f32_mul(t_137, factor), f32_mul(t_138, factor), f32_mul(t_139, factor), f32_mul(t_140, factor)));
+        }
     }
 }
 
-fn absorb(element: u32, k: u32, line: u32) {
-    let t = running[0u];
-    let t_2 = params.stage != 0u;
-    let greatest = select(0u, load_firsts(line), t_2);
-    let gap = bitcast<u32>(vy_float(element) - vy_float(greatest));
-    let t_3 = gap;
-    let t_4 = select(element, select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_3 > 0xC2D00000u), gap, (t_3 << 1u) > 0xFF000000u), t_2);
-    running[0u] = select(f32_max(t, t_4), bitcast<u32>(vy_float(t) + vy_float(t_4)), t_2);
+fn u64_max(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(a, b, u64_lt(a, b));
 }
 
 fn slot_of(line: u32, part: u32) -> u32 {
-    let t = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
+    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
     return t_2;
 }
 
 fn save_or_finish(line: u32, part: u32, unfinished: bool) {
     if unfinished {
-        store_partials(slot_of(line, part), running[0u]);
+        let t = slot_of(line, part);
+        let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 8u) == 0u) & ((64u <= params.extent) & (params.extent <= 4096u))));
+        let t_3 = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+        let t_4 = t_2 * t_3;
+        store_partials(t, running[0u]);
+        store_partials(t_4 + t, running[1u]);
+        store_partials((t_4 * 2u) + t, running[2u]);
+        store_partials((t_4 * 3u) + t, running[3u]);
+        store_partials((t_4 * 4u) + t, running[4u]);
+        store_partials((t_4 * 5u) + t, running[5u]);
+        store_partials((t_4 * 6u) + t, running[6u]);
+        store_partials((t_4 * 7u) + t, running[7u]);
+        store_partials((t_4 * 8u) + t, running[8u]);
+        store_partials((t_4 * 9u) + t, running[9u]);
+        store_partials((t_4 * 10u) + t, running[10u]);
+        store_partials((t_4 * 11u) + t, running[11u]);
     } else {
-        if params.stage != 0u {
-            let total = running[0u];
-            store_seconds(line, bitcast<u32>(vy_float((0x3F800000u | params.zero)) / vy_float(total)));
+        if params.stage == 0u {
+            let key = running[0u].x;
+            store_centres(line, select(~key, key ^ 0x80000000u, key >= 0x80000000u));
         } else {
-            let total_2 = running[0u];
-            store_firsts(line, total_2);
+            let t_5 = rounded_sum();
+            store_factors(line, f32_div((0x3F800000u | params.zero), t_5));
         }
     }
 }
 
-fn fold_terms_body(global_id: u32) {
-    let t = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
-    let t_2 = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
+fn fold_terms_body(local_id: u32, global_id: u32) {
+    let t = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 8u) == 0u) & ((64u <= params.extent) & (params.extent <= 4096u))));
+    let t_2 = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     if (global_id < (t * t_2)) {
         let t_3 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_3, t_2) * params.inner) + (global_id % max(params.inner, 1u));
@@ -550,87 +1214,659 @@ fn fold_terms_body(global_id: u32) {
         let start = ((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u));
         let t_4 = params.extent - part;
         let count = vy_u32_div(t_4, t_2) + u32((t_4 % max(t_2, 1u)) != 0u);
-        running[0u] = select(0xFF800000u, 0u, params.stage != 0u);
+        restart();
         for (var first = 0u; first < count; first += min(8u, count - first)) {
             let t_5 = count - 1u;
-            let t_6 = part + (min(first, t_5) * t_2);
-            let t_7 = first + 1u;
-            let t_8 = part + (min(t_7, t_5) * t_2);
-            let t_9 = first + 2u;
-            let t_10 = part + (min(t_9, t_5) * t_2);
-            let t_11 = first + 3u;
-            let t_12 = part + (min(t_11, t_5) * t_2);
-            let t_13 = first + 4u;
-            let t_14 = part + (min(t_13, t_5) * t_2);
-            let t_15 = first + 5u;
-            let t_16 = part + (min(t_15, t_5) * t_2);
-            let t_17 = first + 6u;
-            let t_18 = part + (min(t_17, t_5) * t_2);
-            let t_19 = first + 7u;
-            let t_20 = part + (min(t_19, t_5) * t_2);
+            let t_6 = first + 1u;
+            let t_7 = first + 2u;
+            let t_8 = first + 3u;
+            let t_9 = first + 4u;
+            let t_10 = first + 5u;
+            let t_11 = first + 6u;
+            let t_12 = first + 7u;
+            let t_13 = start + ((part + (min(first, t_5) * t_2)) * params.inner);
+            let t_14 = load_x_in(t_13);
+            let t_15 = start + ((part + (min(t_6, t_5) * t_2)) * params.inner);
+            let t_16 = load_x_in(t_15);
+            let t_17 = start + ((part + (min(t_7, t_5) * t_2)) * params.inner);
+            let t_18 = load_x_in(t_17);
+            let t_19 = start + ((part + (min(t_8, t_5) * t_2)) * params.inner);
+            let t_20 = load_x_in(t_19);
+            let t_21 = start + ((part + (min(t_9, t_5) * t_2)) * params.inner);
+            let t_22 = load_x_in(t_21);
+            let t_23 = start + ((part + (min(t_10, t_5) * t_2)) * params.inner);
+            let t_24 = load_x_in(t_23);
+            let t_25 = start + ((part + (min(t_11, t_5) * t_2)) * params.inner);
+            let t_26 = load_x_in(t_25);
+            let t_27 = start + ((part + (min(t_12, t_5) * t_2)) * params.inner);
+            let t_28 = load_x_in(t_27);
+            in_flight[0u] = t_14;
+            in_flight[1u] = t_16;
+            in_flight[2u] = t_18;
+            in_flight[3u] = t_20;
+            in_flight[4u] = t_22;
+            in_flight[5u] = t_24;
+            in_flight[6u] = t_26;
+            in_flight[7u] = t_28;
+            let t_29 = params.stage == 0u;
+            if !t_29 {
+                let centre = load_centres(line);
+                var result_2 = 0u;
+                var result_3 = 0u;
+                var result_4 = 0u;
+                var result_5 = 0u;
+                var result_6 = 0u;
+                var result_7 = 0u;
+                var result_8 = 0u;
+                var result_9 = 0u;
+                for (var k = 0u; k < 8u; k += 1u) {
+                    let t_30 = k == 1u;
+                    let t_31 = k == 2u;
+                    let t_32 = k == 3u;
+                    let t_33 = k == 4u;
+                    let t_34 = select(select(select(select(f32_sub(t_14, centre), f32_sub(t_16, centre), t_30), f32_sub(t_18, centre), t_31), f32_sub(t_20, centre), t_32), f32_sub(t_22, centre), t_33);
+                    let t_35 = k == 5u;
+                    let t_36 = k == 6u;
+                    let t_37 = k == 7u;
+                    let t_38 = select(select(select(t_34, f32_sub(t_24, centre), t_35), f32_sub(t_26, centre), t_36), f32_sub(t_28, centre), t_37);
+                    let t_39 = vec2((min(t_38 & 0x7FFFFFFFu, 0x43000000u) & 0x7FFFFFFFu) | (t_38 & 0x80000000u), 0u);
+                    let bits = u64_shl(t_39, vec2(32u, 0u));
+                    let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+                    let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+                    let zeros = u64_clz(significand);
+                    let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+                    let t_40 = i64_lt(bits, vec2(0u, 0u));
+                    let t_41 = select(-1048576i, exponent, any(significand != vec2(0u)));
+                    let t_42 = u64_shl(significand, zeros);
+                    let high = u64_mul_hi(t_42, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+                    let low = u64_mul(t_42, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+                    let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+                    let t_43 = vec2(is_short, 0u);
+                    let top = u64_shl(high, t_43) | (u64_shr(low, vec2(63u, 0u)) & t_43);
+                    let t_44 = (t_41 + 1i) - bitcast<i32>(is_short);
+                    let t_45 = u64_add(u64_shr(top, vec2(bitcast<u32>(62i - t_44), 0u)), vec2(1u, 0u));
+                    let size = select(0i, bitcast<i32>(u64_shr(t_45, vec2(1u, 0u)).x), t_44 >= (-1i));
+                    let count_2 = select(size, 0i - size, t_40 != false);
+                    let t_46 = (count_2 < 0i);
+                    let size_2 = bitcast<u32>(select(count_2, 0i - count_2, t_46));
+                    let t_47 = countLeadingZeros(size_2);
+                    let t_48 = select(-1048576i, bitcast<i32>(31u - t_47), size_2 != 0u);
+                    let t_49 = u64_shl(vec2(size_2 << (t_47 & 31u), 0u), vec2(32u, 0u));
+                    let high_2 = u64_mul_hi(t_49, vec2(0xD1000000u, 0xB17217F7u));
+                    let low_2 = u64_mul(t_49, vec2(0xD1000000u, 0xB17217F7u));
+                    let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+                    let t_50 = vec2(is_short_2, 0u);
+                    let top_2 = u64_shl(high_2, t_50) | (u64_shr(low_2, vec2(63u, 0u)) & t_50);
+                    let t_51 = t_46 != true;
+                    let t_52 = ((t_48 + (-1i)) + 1i) - bitcast<i32>(is_short_2);
+                    let swapped = (t_41 > t_52) | ((t_41 == t_52) & u64_gt(t_42, top_2));
+                    let t_53 = select(t_52, t_41, swapped);
+                    let t_54 = select(t_42, top_2, swapped);
+                    let count_3 = bitcast<u32>(min((t_53 - select(t_41, t_52, swapped)) + 1i, 63i));
+                    let t_55 = vec2(count_3, 0u);
+                    let t_56 = u64_shr(t_54, t_55);
+                    let t_57 = t_56 | vec2(u32(any(u64_shl(t_56, t_55) != t_54)), 0u);
+                    let condition = t_51 != t_40;
+                    let t_58 = u64_add(u64_shr(select(top_2, t_42, swapped), vec2(1u, 0u)), select(t_57, u64_sub(vec2(0u, 0u), t_57), condition));
+                    let exponent_2 = t_53 + 1i;
+                    let zeros_2 = u64_clz(t_58).x;
+                    let t_59 = u64_shl(t_58, vec2(zeros_2, 0u));
+                    let t_60 = select(t_51, t_40, swapped) & any(t_59 != vec2(0u, 0u));
+                    let t_61 = select(-1048576i, exponent_2 - bitcast<i32>(zeros_2), any(t_59 != vec2(0u)));
+                    let high_3 = u64_mul_hi(t_49, vec2(0xE3B39804u, 0xCF79ABC9u));
+                    let low_3 = u64_mul(t_49, vec2(0xE3B39804u, 0xCF79ABC9u));
+                    let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_3, vec2(63u, 0u))).x;
+                    let t_62 = vec2(is_short_3, 0u);
+                    let top_3 = u64_shl(high_3, t_62) | (u64_shr(low_3, vec2(63u, 0u)) & t_62);
+                    let t_63 = ((t_48 + (-41i)) + 1i) - bitcast<i32>(is_short_3);
+                    let swapped_2 = (t_61 > t_63) | ((t_61 == t_63) & u64_gt(t_59, top_3));
+                    let t_64 = select(t_63, t_61, swapped_2);
+                    let t_65 = select(t_59, top_3, swapped_2);
+                    let count_4 = bitcast<u32>(min((t_64 - select(t_61, t_63, swapped_2)) + 1i, 63i));
+                    let t_66 = vec2(count_4, 0u);
+                    let t_67 = u64_shr(t_65, t_66);
+                    let t_68 = t_67 | vec2(u32(any(u64_shl(t_67, t_66) != t_65)), 0u);
+                    let condition_2 = t_51 != t_60;
+                    let t_69 = u64_add(u64_shr(select(top_3, t_59, swapped_2), vec2(1u, 0u)), select(t_68, u64_sub(vec2(0u, 0u), t_68), condition_2));
+                    let exponent_3 = t_64 + 1i;
+                    let zeros_3 = u64_clz(t_69).x;
+                    let t_70 = u64_shl(t_69, vec2(zeros_3, 0u));
+                    let t_71 = select(t_51, t_60, swapped_2) & any(t_70 != vec2(0u, 0u));
+                    let t_72 = select(-1048576i, exponent_3 - bitcast<i32>(zeros_3), any(t_70 != vec2(0u)));
+                    let high_4 = u64_mul_hi(t_70, t_70);
+                    let low_4 = u64_mul(t_70, t_70);
+                    let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_4, vec2(63u, 0u))).x;
+                    let t_73 = vec2(is_short_4, 0u);
+                    let top_4 = u64_shl(high_4, t_73) | (u64_shr(low_4, vec2(63u, 0u)) & t_73);
+                    let count_5 = bitcast<u32>(min((-1i) - t_72, 63i));
+                    let t_74 = u64_shr(t_70, vec2(count_5, 0u));
+                    var high_5 = load_SHORT_TERMS_vec2(0u);
+                    for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
+                        let condition_3 = i64_lt(high_5, vec2(0u, 0u));
+                        let a_2 = high_5;
+                        let t_75 = u64_sub(u64_mul_hi(a_2, t_74), select(vec2(0u, 0u), t_74, condition_3));
+                        high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_75, u64_sub(vec2(0u, 0u), t_75), t_71));
+                    }
+                    let t_76 = i64_lt(high_5, vec2(0u, 0u));
+                    let condition_4 = i64_lt(high_5, vec2(0u, 0u));
+                    let a_4 = high_5;
+                    let t_77 = select(a_4, u64_sub(vec2(0u, 0u), a_4), condition_4);
+                    let zeros_4 = u64_clz(t_77).x;
+                    let t_78 = u64_shl(t_77, vec2(zeros_4, 0u));
+                    let high_6 = u64_mul_hi(top_4, t_78);
+                    let low_6 = u64_mul(top_4, t_78);
+                    let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+                    let t_79 = vec2(is_short_5, 0u);
+                    let top_5 = u64_shl(high_6, t_79) | (u64_shr(low_6, vec2(63u, 0u)) & t_79);
+                    let t_80 = (t_71 != t_71) != (t_76 & any(t_78 != vec2(0u, 0u)));
+                    let t_81 = ((((t_72 + t_72) + 1i) - bitcast<i32>(is_short_4)) + select(-1048576i, 0i - bitcast<i32>(zeros_4), any(t_78 != vec2(0u)))) + 1i;
+                    let t_82 = t_81 - bitcast<i32>(is_short_5);
+                    let swapped_3 = (t_72 > t_82) | ((t_72 == t_82) & u64_gt(t_70, top_5));
+                    let t_83 = select(t_82, t_72, swapped_3);
+                    let t_84 = select(t_70, top_5, swapped_3);
+                    let count_6 = bitcast<u32>(min((t_83 - select(t_72, t_82, swapped_3)) + 1i, 63i));
+                    let t_85 = vec2(count_6, 0u);
+                    let t_86 = u64_shr(t_84, t_85);
+                    let t_87 = t_86 | vec2(u32(any(u64_shl(t_86, t_85) != t_84)), 0u);
+                    let condition_5 = t_80 != t_71;
+                    let t_88 = u64_add(u64_shr(select(top_5, t_70, swapped_3), vec2(1u, 0u)), select(t_87, u64_sub(vec2(0u, 0u), t_87), condition_5));
+                    let exponent_4 = t_83 + 1i;
+                    let zeros_5 = u64_clz(t_88).x;
+                    let t_89 = u64_shl(t_88, vec2(zeros_5, 0u));
+                    let high_7 = u64_mul_hi(vec2(0u, 0x80000000u), t_89);
+                    let low_7 = u64_mul(t_89, vec2(0u, 0x80000000u));
+                    let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+                    let t_90 = vec2(is_short_6, 0u);
+                    let top_6 = u64_shl(high_7, t_90) | (u64_shr(low_7, vec2(63u, 0u)) & t_90);
+                    let t_91 = (select(t_80, t_71, swapped_3) & any(t_89 != vec2(0u, 0u))) != false;
+                    let t_92 = (count_2 + select(-1048576i, exponent_4 - bitcast<i32>(zeros_5), any(t_89 != vec2(0u)))) + 1i;
+                    let t_93 = t_92 - bitcast<i32>(is_short_6);
+                    let swapped_4 = (count_2 > t_93) | ((count_2 == t_93) & u64_gt(vec2(0u, 0x80000000u), top_6));
+                    let t_94 = select(t_93, count_2, swapped_4);
+                    let t_95 = select(vec2(0u, 0x80000000u), top_6, swapped_4);
+                    let count_7 = bitcast<u32>(min((t_94 - select(count_2, t_93, swapped_4)) + 1i, 63i));
+                    let t_96 = vec2(count_7, 0u);
+                    let t_97 = u64_shr(t_95, t_96);
+                    let t_98 = t_97 | vec2(u32(any(u64_shl(t_97, t_96) != t_95)), 0u);
+                    let condition_6 = t_91 != false;
+                    let t_99 = u64_add(u64_shr(select(top_6, vec2(0u, 0x80000000u), swapped_4), vec2(1u, 0u)), select(t_98, u64_sub(vec2(0u, 0u), t_98), condition_6));
+                    let exponent_5 = t_94 + 1i;
+                    let zeros_6 = u64_clz(t_99).x;
+                    let t_100 = u64_shl(t_99, vec2(zeros_6, 0u));
+                    let t_101 = any(t_100 != vec2(0u));
+                    let field_2 = select(-1048576i, exponent_5 - bitcast<i32>(zeros_6), t_101) + 127i;
+                    let t_102 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+                    let cut = t_102 - 23u;
+                    let t_103 = vec2(cut, 0u);
+                    let halves = select(vec2(0u, 0u), u64_shr(t_100, t_103), (cut < 64u));
+                    let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_103) != t_100));
+                    let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+                    let size_3 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+                    let t_104 = u64_shl(vec2(u32(select(t_91, false, swapped_4) & any(t_100 != vec2(0u, 0u))), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size_3, t_101);
+                    let found = select(t_104.x, 0x7FC00000u, (t_38 << 1u) > 0xFF000000u);
+                    result_2 = select(result_2, found, k == 0u);
+                    result_3 = select(result_3, found, t_30);
+                    result_4 = select(result_4, found, t_31);
+                    result_5 = select(result_5, found, t_32);
+                    result_6 = select(result_6, found, t_33);
+                    result_7 = select(result_7, found, t_35);
+                    result_8 = select(result_8, found, t_36);
+                    result_9 = select(result_9, found, t_37);
+                }
+                let t_105 = result_2;
+                let t_106 = result_3;
+                let t_107 = result_4;
+                let t_108 = result_5;
+                let t_109 = result_6;
+                let t_110 = result_7;
+                let t_111 = result_8;
+                let t_112 = result_9;
+                in_flight[0u] = t_105;
+                in_flight[1u] = t_106;
+                in_flight[2u] = t_107;
+                in_flight[3u] = t_108;
+                in_flight[4u] = t_109;
+                in_flight[5u] = t_110;
+                in_flight[6u] = t_111;
+                in_flight[7u] = t_112;
+            }
+            let t_113 = in_flight[0u];
+            let t_114 = in_flight[1u];
+            let t_115 = in_flight[2u];
+            let t_116 = in_flight[3u];
+            let t_117 = in_flight[4u];
+            let t_118 = in_flight[5u];
+            let t_119 = in_flight[6u];
+            let t_120 = in_flight[7u];
             if (first < count) {
-                absorb(load_x_in(start + (t_6 * params.inner)), t_6, line);
+                if t_29 {
+                    let t_121 = t_113 ^ (bitcast<u32>(bitcast<i32>(t_113) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_121, 0u));
+                } else {
+                    let t_122 = t_113;
+                    let t_123 = t_122 & 0x7FFFFFFFu;
+                    let place = max(t_123 >> 23u, 1u);
+                    let size_4 = bitcast<i32>(t_123 - ((place - 1u) << 23u));
+                    let t_124 = ((place / 32u) * 128u) + local_id;
+                    let t_125 = bins[t_124];
+                    let t_126 = i64_shl(i32_to_i64(select(size_4, 0i - size_4, (bitcast<i32>(t_113) < 0i))), vec2(place % 32u, 0u));
+                    bins[t_124] = i64_add(t_125, t_126);
+                    let t_127 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_122)));
+                    let t_128 = max(extremes[1u], t_122);
+                    extremes[0u] = t_127;
+                    extremes[1u] = t_128;
+                }
+            }
+            if (t_6 < count) {
+                if t_29 {
+                    let t_129 = t_114 ^ (bitcast<u32>(bitcast<i32>(t_114) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_129, 0u));
+                } else {
+                    let t_130 = t_114;
+                    let t_131 = t_130 & 0x7FFFFFFFu;
+                    let place_2 = max(t_131 >> 23u, 1u);
+                    let size_5 = bitcast<i32>(t_131 - ((place_2 - 1u) << 23u));
+                    let t_132 = ((place_2 / 32u) * 128u) + local_id;
+                    let t_133 = bins[t_132];
+                    let t_134 = i64_shl(i32_to_i64(select(size_5, 0i - size_5, (bitcast<i32>(t_114) < 0i))), vec2(place_2 % 32u, 0u));
+                    bins[t_132] = i64_add(t_133, t_134);
+                    let t_135 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_130)));
+                    let t_136 = max(extremes[1u], t_130);
+                    extremes[0u] = t_135;
+                    extremes[1u] = t_136;
+                }
             }
             if (t_7 < count) {
-                absorb(load_x_in(start + (t_8 * params.inner)), t_8, line);
+                if t_29 {
+                    let t_137 = t_115 ^ (bitcast<u32>(bitcast<i32>(t_115) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_137, 0u));
+                } else {
+                    let t_138 = t_115;
+                    let t_139 = t_138 & 0x7FFFFFFFu;
+                    let place_3 = max(t_139 >> 23u, 1u);
+                    let size_6 = bitcast<i32>(t_139 - ((place_3 - 1u) << 23u));
+                    let t_140 = ((place_3 / 32u) * 128u) + local_id;
+                    let t_141 = bins[t_140];
+                    let t_142 = i64_shl(i32_to_i64(select(size_6, 0i - size_6, (bitcast<i32>(t_115) < 0i))), vec2(place_3 % 32u, 0u));
+                    bins[t_140] = i64_add(t_141, t_142);
+                    let t_143 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_138)));
+                    let t_144 = max(extremes[1u], t_138);
+                    extremes[0u] = t_143;
+                    extremes[1u] = t_144;
+                }
+            }
+            if (t_8 < count) {
+                if t_29 {
+                    let t_145 = t_116 ^ (bitcast<u32>(bitcast<i32>(t_116) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_145, 0u));
+                } else {
+                    let t_146 = t_116;
+                    let t_147 = t_146 & 0x7FFFFFFFu;
+                    let place_4 = max(t_147 >> 23u, 1u);
+                    let size_7 = bitcast<i32>(t_147 - ((place_4 - 1u) << 23u));
+                    let t_148 = ((place_4 / 32u) * 128u) + local_id;
+                    let t_149 = bins[t_148];
+                    let t_150 = i64_shl(i32_to_i64(select(size_7, 0i - size_7, (bitcast<i32>(t_116) < 0i))), vec2(place_4 % 32u, 0u));
+                    bins[t_148] = i64_add(t_149, t_150);
+                    let t_151 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_146)));
+                    let t_152 = max(extremes[1u], t_146);
+                    extremes[0u] = t_151;
+                    extremes[1u] = t_152;
+                }
             }
             if (t_9 < count) {
-                absorb(load_x_in(start + (t_10 * params.inner)), t_10, line);
+                if t_29 {
+                    let t_153 = t_117 ^ (bitcast<u32>(bitcast<i32>(t_117) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_153, 0u));
+                } else {
+                    let t_154 = t_117;
+                    let t_155 = t_154 & 0x7FFFFFFFu;
+                    let place_5 = max(t_155 >> 23u, 1u);
+                    let size_8 = bitcast<i32>(t_155 - ((place_5 - 1u) << 23u));
+                    let t_156 = ((place_5 / 32u) * 128u) + local_id;
+                    let t_157 = bins[t_156];
+                    let t_158 = i64_shl(i32_to_i64(select(size_8, 0i - size_8, (bitcast<i32>(t_117) < 0i))), vec2(place_5 % 32u, 0u));
+                    bins[t_156] = i64_add(t_157, t_158);
+                    let t_159 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_154)));
+                    let t_160 = max(extremes[1u], t_154);
+                    extremes[0u] = t_159;
+                    extremes[1u] = t_160;
+                }
+            }
+            if (t_10 < count) {
+                if t_29 {
+                    let t_161 = t_118 ^ (bitcast<u32>(bitcast<i32>(t_118) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_161, 0u));
+                } else {
+                    let t_162 = t_118;
+                    let t_163 = t_162 & 0x7FFFFFFFu;
+                    let place_6 = max(t_163 >> 23u, 1u);
+                    let size_9 = bitcast<i32>(t_163 - ((place_6 - 1u) << 23u));
+                    let t_164 = ((place_6 / 32u) * 128u) + local_id;
+                    let t_165 = bins[t_164];
+                    let t_166 = i64_shl(i32_to_i64(select(size_9, 0i - size_9, (bitcast<i32>(t_118) < 0i))), vec2(place_6 % 32u, 0u));
+                    bins[t_164] = i64_add(t_165, t_166);
+                    let t_167 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_162)));
+                    let t_168 = max(extremes[1u], t_162);
+                    extremes[0u] = t_167;
+                    extremes[1u] = t_168;
+                }
             }
             if (t_11 < count) {
-                absorb(load_x_in(start + (t_12 * params.inner)), t_12, line);
+                if t_29 {
+                    let t_169 = t_119 ^ (bitcast<u32>(bitcast<i32>(t_119) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_169, 0u));
+                } else {
+                    let t_170 = t_119;
+                    let t_171 = t_170 & 0x7FFFFFFFu;
+                    let place_7 = max(t_171 >> 23u, 1u);
+                    let size_10 = bitcast<i32>(t_171 - ((place_7 - 1u) << 23u));
+                    let t_172 = ((place_7 / 32u) * 128u) + local_id;
+                    let t_173 = bins[t_172];
+                    let t_174 = i64_shl(i32_to_i64(select(size_10, 0i - size_10, (bitcast<i32>(t_119) < 0i))), vec2(place_7 % 32u, 0u));
+                    bins[t_172] = i64_add(t_173, t_174);
+                    let t_175 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_170)));
+                    let t_176 = max(extremes[1u], t_170);
+                    extremes[0u] = t_175;
+                    extremes[1u] = t_176;
+                }
             }
-            if (t_13 < count) {
-                absorb(load_x_in(start + (t_14 * params.inner)), t_14, line);
+            if (t_12 < count) {
+                if t_29 {
+                    let t_177 = t_120 ^ (bitcast<u32>(bitcast<i32>(t_120) >> 31u) | 0x80000000u);
+                    running[0u] = u64_max(running[0u], vec2(t_177, 0u));
+                } else {
+                    let t_178 = t_120;
+                    let t_179 = t_178 & 0x7FFFFFFFu;
+                    let place_8 = max(t_179 >> 23u, 1u);
+                    let size_11 = bitcast<i32>(t_179 - ((place_8 - 1u) << 23u));
+                    let t_180 = ((place_8 / 32u) * 128u) + local_id;
+                    let t_181 = bins[t_180];
+                    let t_182 = i64_shl(i32_to_i64(select(size_11, 0i - size_11, (bitcast<i32>(t_120) < 0i))), vec2(place_8 % 32u, 0u));
+                    bins[t_180] = i64_add(t_181, t_182);
+                    let t_183 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_178)));
+                    let t_184 = max(extremes[1u], t_178);
+                    extremes[0u] = t_183;
+                    extremes[1u] = t_184;
+                }
             }
-            if (t_15 < count) {
-                absorb(load_x_in(start + (t_16 * params.inner)), t_16, line);
-            }
-            if (t_17 < count) {
-                absorb(load_x_in(start + (t_18 * params.inner)), t_18, line);
-            }
-            if (t_19 < count) {
-                absorb(load_x_in(start + (t_20 * params.inner)), t_20, line);
-            }
+        }
+        if !(params.stage == 0u) {
+            let bin = bins[local_id];
+            let t_185 = running[0u];
+            running[0u] = i64_add(t_185, bin & vec2(0xFFFFFFFFu, 0u));
+            let t_186 = running[1u];
+            running[1u] = i64_add(t_186, i64_shr(bin, vec2(32u, 0u)));
+            let bin_2 = bins[local_id + 128u];
+            let t_187 = running[1u];
+            running[1u] = i64_add(t_187, bin_2 & vec2(0xFFFFFFFFu, 0u));
+            let t_188 = running[2u];
+            running[2u] = i64_add(t_188, i64_shr(bin_2, vec2(32u, 0u)));
+            let bin_3 = bins[local_id + 256u];
+            let t_189 = running[2u];
+            running[2u] = i64_add(t_189, bin_3 & vec2(0xFFFFFFFFu, 0u));
+            let t_190 = running[3u];
+            running[3u] = i64_add(t_190, i64_shr(bin_3, vec2(32u, 0u)));
+            let bin_4 = bins[local_id + 384u];
+            let t_191 = running[3u];
+            running[3u] = i64_add(t_191, bin_4 & vec2(0xFFFFFFFFu, 0u));
+            let t_192 = running[4u];
+            running[4u] = i64_add(t_192, i64_shr(bin_4, vec2(32u, 0u)));
+            let bin_5 = bins[local_id + 512u];
+            let t_193 = running[4u];
+            running[4u] = i64_add(t_193, bin_5 & vec2(0xFFFFFFFFu, 0u));
+            let t_194 = running[5u];
+            running[5u] = i64_add(t_194, i64_shr(bin_5, vec2(32u, 0u)));
+            let bin_6 = bins[local_id + 640u];
+            let t_195 = running[5u];
+            running[5u] = i64_add(t_195, bin_6 & vec2(0xFFFFFFFFu, 0u));
+            let t_196 = running[6u];
+            running[6u] = i64_add(t_196, i64_shr(bin_6, vec2(32u, 0u)));
+            let bin_7 = bins[local_id + 768u];
+            let t_197 = running[6u];
+            running[6u] = i64_add(t_197, bin_7 & vec2(0xFFFFFFFFu, 0u));
+            let t_198 = running[7u];
+            running[7u] = i64_add(t_198, i64_shr(bin_7, vec2(32u, 0u)));
+            let bin_8 = bins[local_id + 896u];
+            let t_199 = running[7u];
+            running[7u] = i64_add(t_199, bin_8 & vec2(0xFFFFFFFFu, 0u));
+            let t_200 = running[8u];
+            running[8u] = i64_add(t_200, i64_shr(bin_8, vec2(32u, 0u)));
+            count_infinity(extremes[0u]);
+            count_infinity(extremes[1u]);
         }
         save_or_finish(line, part, t_2 > 1u);
     }
 }
 
 fn fold_parts_body(global_id: u32) {
-    let t = max((params.extent / 32u) + u32((params.extent % 32u) != 0u), 1u);
-    let before = ((t - 1u) >> ((params.round * 5u) & 31u)) + 1u;
-    let after = (before / 32u) + u32((before % 32u) != 0u);
-    let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 4u) == 0u) & ((128u <= params.extent) & (params.extent <= 4096u))));
+    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+    let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
+    let after = (before / 128u) + u32((before % 128u) != 0u);
+    let t_2 = select(params.lines, 0u, (params.inner == 1u) & (((params.extent % 8u) == 0u) & ((64u <= params.extent) & (params.extent <= 4096u))));
     if (global_id < (t_2 * after)) {
         let t_3 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_3, after) * params.inner) + (global_id % max(params.inner, 1u));
         let part = t_3 % max(after, 1u);
-        let t_4 = params.stage != 0u;
-        running[0u] = select(0xFF800000u, 0u, t_4);
-        let t_5 = before - part;
-        let k_end = vy_u32_div(t_5, after) + u32((t_5 % max(after, 1u)) != 0u);
+        restart();
+        let t_4 = before - part;
+        let k_end = vy_u32_div(t_4, after) + u32((t_4 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_6 = running[0u];
-            let t_7 = load_partials(slot_of(line, part + (k * after)));
-            running[0u] = select(f32_max(t_6, t_7), bitcast<u32>(vy_float(t_6) + vy_float(t_7)), t_4);
+            let t_5 = slot_of(line, part + (k * after));
+            let t_6 = t_2 * t;
+            if params.stage == 0u {
+                let key = load_partials(t_5);
+                running[0u] = u64_max(running[0u], key);
+            } else {
+                let t_7 = running[0u];
+                running[0u] = i64_add(t_7, load_partials(t_5));
+                let t_8 = running[1u];
+                running[1u] = i64_add(t_8, load_partials(t_6 + t_5));
+                let t_9 = running[2u];
+                running[2u] = i64_add(t_9, load_partials((t_6 * 2u) + t_5));
+                let t_10 = running[3u];
+                running[3u] = i64_add(t_10, load_partials((t_6 * 3u) + t_5));
+                let t_11 = running[4u];
+                running[4u] = i64_add(t_11, load_partials((t_6 * 4u) + t_5));
+                let t_12 = running[5u];
+                running[5u] = i64_add(t_12, load_partials((t_6 * 5u) + t_5));
+                let t_13 = running[6u];
+                running[6u] = i64_add(t_13, load_partials((t_6 * 6u) + t_5));
+                let t_14 = running[7u];
+                running[7u] = i64_add(t_14, load_partials((t_6 * 7u) + t_5));
+                let t_15 = running[8u];
+                running[8u] = i64_add(t_15, load_partials((t_6 * 8u) + t_5));
+                let t_16 = running[9u];
+                running[9u] = i64_add(t_16, load_partials((t_6 * 9u) + t_5));
+                let t_17 = running[10u];
+                running[10u] = i64_add(t_17, load_partials((t_6 * 10u) + t_5));
+                let t_18 = running[11u];
+                running[11u] = i64_add(t_18, load_partials((t_6 * 11u) + t_5));
+            }
         }
         save_or_finish(line, part, after > 1u);
     }
 }
 
 fn map_lines_body(global_id: u32) {
-    let t = (vy_u32_div(vy_u32_div(global_id, params.inner), params.extent) * params.inner) + (global_id % max(params.inner, 1u));
-    let values = load_x_in(global_id);
-    let greatest = load_firsts_in(t);
-    let share = load_seconds_in(t);
-    let gap = bitcast<u32>(vy_float(values) - vy_float(greatest));
-    let t_2 = gap;
-    let t_3 = bitcast<u32>(vy_float(select(select(bitcast<u32>(exp2(vy_float(bitcast<u32>(vy_float(gap) * vy_float(0x3FB8AA3Bu))))), 0u, t_2 > 0xC2D00000u), gap, (t_2 << 1u) > 0xFF000000u)) * vy_float(share));
-    store_result_out(global_id, select(t_3, 0x7FC00000u, (share << 1u) > 0xFF000000u));
+    let t = global_id * 4u;
+    let t_2 = (vy_u32_div(vy_u32_div(t, params.inner), params.extent) * params.inner) + (t % max(params.inner, 1u));
+    let position = t + 1u;
+    let t_3 = (vy_u32_div(vy_u32_div(position, params.inner), params.extent) * params.inner) + (position % max(params.inner, 1u));
+    let position_2 = t + 2u;
+    let t_4 = (vy_u32_div(vy_u32_div(position_2, params.inner), params.extent) * params.inner) + (position_2 % max(params.inner, 1u));
+    let position_3 = t + 3u;
+    let t_5 = (vy_u32_div(vy_u32_div(position_3, params.inner), params.extent) * params.inner) + (position_3 % max(params.inner, 1u));
+    let x_block = load_x_vec4(global_id);
+    let values = x_block.x;
+    let values_2 = x_block.y;
+    let values_3 = x_block.z;
+    let values_4 = x_block.w;
+    let centre = load_centres_in(t_2);
+    let centre_2 = load_centres_in(t_3);
+    let centre_3 = load_centres_in(t_4);
+    let centre_4 = load_centres_in(t_5);
+    var result_2 = 0u;
+    var result_3 = 0u;
+    var result_4 = 0u;
+    var result_5 = 0u;
+    for (var k = 0u; k < 4u; k += 1u) {
+        let t_6 = k == 1u;
+        let t_7 = k == 2u;
+        let t_8 = k == 3u;
+        let t_9 = select(select(select(f32_sub(values, centre), f32_sub(values_2, centre_2), t_6), f32_sub(values_3, centre_3), t_7), f32_sub(values_4, centre_4), t_8);
+        let t_10 = vec2((min(t_9 & 0x7FFFFFFFu, 0x43000000u) & 0x7FFFFFFFu) | (t_9 & 0x80000000u), 0u);
+        let bits = u64_shl(t_10, vec2(32u, 0u));
+        let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+        let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+        let zeros = u64_clz(significand);
+        let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+        let t_11 = i64_lt(bits, vec2(0u, 0u));
+        let t_12 = select(-1048576i, exponent, any(significand != vec2(0u)));
+        let t_13 = u64_shl(significand, zeros);
+        let high = u64_mul_hi(t_13, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let low = u64_mul(t_13, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+        let t_14 = vec2(is_short, 0u);
+        let top = u64_shl(high, t_14) | (u64_shr(low, vec2(63u, 0u)) & t_14);
+        let t_15 = (t_12 + 1i) - bitcast<i32>(is_short);
+        let t_16 = u64_add(u64_shr(top, vec2(bitcast<u32>(62i - t_15), 0u)), vec2(1u, 0u));
+        let size = select(0i, bitcast<i32>(u64_shr(t_16, vec2(1u, 0u)).x), t_15 >= (-1i));
+        let count = select(size, 0i - size, t_11 != false);
+        let t_17 = (count < 0i);
+        let size_2 = bitcast<u32>(select(count, 0i - count, t_17));
+        let t_18 = countLeadingZeros(size_2);
+        let t_19 = select(-1048576i, bitcast<i32>(31u - t_18), size_2 != 0u);
+        let t_20 = u64_shl(vec2(size_2 << (t_18 & 31u), 0u), vec2(32u, 0u));
+        let high_2 = u64_mul_hi(t_20, vec2(0xD1000000u, 0xB17217F7u));
+        let low_2 = u64_mul(t_20, vec2(0xD1000000u, 0xB17217F7u));
+        let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+        let t_21 = vec2(is_short_2, 0u);
+        let top_2 = u64_shl(high_2, t_21) | (u64_shr(low_2, vec2(63u, 0u)) & t_21);
+        let t_22 = t_17 != true;
+        let t_23 = ((t_19 + (-1i)) + 1i) - bitcast<i32>(is_short_2);
+        let swapped = (t_12 > t_23) | ((t_12 == t_23) & u64_gt(t_13, top_2));
+        let t_24 = select(t_23, t_12, swapped);
+        let t_25 = select(t_13, top_2, swapped);
+        let count_2 = bitcast<u32>(min((t_24 - select(t_12, t_23, swapped)) + 1i, 63i));
+        let t_26 = vec2(count_2, 0u);
+        let t_27 = u64_shr(t_25, t_26);
+        let t_28 = t_27 | vec2(u32(any(u64_shl(t_27, t_26) != t_25)), 0u);
+        let condition = t_22 != t_11;
+        let t_29 = u64_add(u64_shr(select(top_2, t_13, swapped), vec2(1u, 0u)), select(t_28, u64_sub(vec2(0u, 0u), t_28), condition));
+        let exponent_2 = t_24 + 1i;
+        let zeros_2 = u64_clz(t_29).x;
+        let t_30 = u64_shl(t_29, vec2(zeros_2, 0u));
+        let t_31 = select(t_22, t_11, swapped) & any(t_30 != vec2(0u, 0u));
+        let t_32 = select(-1048576i, exponent_2 - bitcast<i32>(zeros_2), any(t_30 != vec2(0u)));
+        let high_3 = u64_mul_hi(t_20, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let low_3 = u64_mul(t_20, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_3, vec2(63u, 0u))).x;
+        let t_33 = vec2(is_short_3, 0u);
+        let top_3 = u64_shl(high_3, t_33) | (u64_shr(low_3, vec2(63u, 0u)) & t_33);
+        let t_34 = ((t_19 + (-41i)) + 1i) - bitcast<i32>(is_short_3);
+        let swapped_2 = (t_32 > t_34) | ((t_32 == t_34) & u64_gt(t_30, top_3));
+        let t_35 = select(t_34, t_32, swapped_2);
+        let t_36 = select(t_30, top_3, swapped_2);
+        let count_3 = bitcast<u32>(min((t_35 - select(t_32, t_34, swapped_2)) + 1i, 63i));
+        let t_37 = vec2(count_3, 0u);
+        let t_38 = u64_shr(t_36, t_37);
+        let t_39 = t_38 | vec2(u32(any(u64_shl(t_38, t_37) != t_36)), 0u);
+        let condition_2 = t_22 != t_31;
+        let t_40 = u64_add(u64_shr(select(top_3, t_30, swapped_2), vec2(1u, 0u)), select(t_39, u64_sub(vec2(0u, 0u), t_39), condition_2));
+        let exponent_3 = t_35 + 1i;
+        let zeros_3 = u64_clz(t_40).x;
+        let t_41 = u64_shl(t_40, vec2(zeros_3, 0u));
+        let t_42 = select(t_22, t_31, swapped_2) & any(t_41 != vec2(0u, 0u));
+        let t_43 = select(-1048576i, exponent_3 - bitcast<i32>(zeros_3), any(t_41 != vec2(0u)));
+        let high_4 = u64_mul_hi(t_41, t_41);
+        let low_4 = u64_mul(t_41, t_41);
+        let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_4, vec2(63u, 0u))).x;
+        let t_44 = vec2(is_short_4, 0u);
+        let top_4 = u64_shl(high_4, t_44) | (u64_shr(low_4, vec2(63u, 0u)) & t_44);
+        let count_4 = bitcast<u32>(min((-1i) - t_43, 63i));
+        let t_45 = u64_shr(t_41, vec2(count_4, 0u));
+        var high_5 = load_SHORT_TERMS_vec2(0u);
+        for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
+            let condition_3 = i64_lt(high_5, vec2(0u, 0u));
+            let a_2 = high_5;
+            let t_46 = u64_sub(u64_mul_hi(a_2, t_45), select(vec2(0u, 0u), t_45, condition_3));
+            high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_46, u64_sub(vec2(0u, 0u), t_46), t_42));
+        }
+        let t_47 = i64_lt(high_5, vec2(0u, 0u));
+        let condition_4 = i64_lt(high_5, vec2(0u, 0u));
+        let a_4 = high_5;
+        let t_48 = select(a_4, u64_sub(vec2(0u, 0u), a_4), condition_4);
+        let zeros_4 = u64_clz(t_48).x;
+        let t_49 = u64_shl(t_48, vec2(zeros_4, 0u));
+        let high_6 = u64_mul_hi(top_4, t_49);
+        let low_6 = u64_mul(top_4, t_49);
+        let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+        let t_50 = vec2(is_short_5, 0u);
+        let top_5 = u64_shl(high_6, t_50) | (u64_shr(low_6, vec2(63u, 0u)) & t_50);
+        let t_51 = (t_42 != t_42) != (t_47 & any(t_49 != vec2(0u, 0u)));
+        let t_52 = ((((t_43 + t_43) + 1i) - bitcast<i32>(is_short_4)) + select(-1048576i, 0i - bitcast<i32>(zeros_4), any(t_49 != vec2(0u)))) + 1i;
+        let t_53 = t_52 - bitcast<i32>(is_short_5);
+        let swapped_3 = (t_43 > t_53) | ((t_43 == t_53) & u64_gt(t_41, top_5));
+        let t_54 = select(t_53, t_43, swapped_3);
+        let t_55 = select(t_41, top_5, swapped_3);
+        let count_5 = bitcast<u32>(min((t_54 - select(t_43, t_53, swapped_3)) + 1i, 63i));
+        let t_56 = vec2(count_5, 0u);
+        let t_57 = u64_shr(t_55, t_56);
+        let t_58 = t_57 | vec2(u32(any(u64_shl(t_57, t_56) != t_55)), 0u);
+        let condition_5 = t_51 != t_42;
+        let t_59 = u64_add(u64_shr(select(top_5, t_41, swapped_3), vec2(1u, 0u)), select(t_58, u64_sub(vec2(0u, 0u), t_58), condition_5));
+        let exponent_4 = t_54 + 1i;
+        let zeros_5 = u64_clz(t_59).x;
+        let t_60 = u64_shl(t_59, vec2(zeros_5, 0u));
+        let high_7 = u64_mul_hi(vec2(0u, 0x80000000u), t_60);
+        let low_7 = u64_mul(t_60, vec2(0u, 0x80000000u));
+        let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+        let t_61 = vec2(is_short_6, 0u);
+        let top_6 = u64_shl(high_7, t_61) | (u64_shr(low_7, vec2(63u, 0u)) & t_61);
+        let t_62 = (select(t_51, t_42, swapped_3) & any(t_60 != vec2(0u, 0u))) != false;
+        let t_63 = (count + select(-1048576i, exponent_4 - bitcast<i32>(zeros_5), any(t_60 != vec2(0u)))) + 1i;
+        let t_64 = t_63 - bitcast<i32>(is_short_6);
+        let swapped_4 = (count > t_64) | ((count == t_64) & u64_gt(vec2(0u, 0x80000000u), top_6));
+        let t_65 = select(t_64, count, swapped_4);
+        let t_66 = select(vec2(0u, 0x80000000u), top_6, swapped_4);
+        let count_6 = bitcast<u32>(min((t_65 - select(count, t_64, swapped_4)) + 1i, 63i));
+        let t_67 = vec2(count_6, 0u);
+        let t_68 = u64_shr(t_66, t_67);
+        let t_69 = t_68 | vec2(u32(any(u64_shl(t_68, t_67) != t_66)), 0u);
+        let condition_6 = t_62 != false;
+        let t_70 = u64_add(u64_shr(select(top_6, vec2(0u, 0x80000000u), swapped_4), vec2(1u, 0u)), select(t_69, u64_sub(vec2(0u, 0u), t_69), condition_6));
+        let exponent_5 = t_65 + 1i;
+        let zeros_6 = u64_clz(t_70).x;
+        let t_71 = u64_shl(t_70, vec2(zeros_6, 0u));
+        let t_72 = any(t_71 != vec2(0u));
+        let field_2 = select(-1048576i, exponent_5 - bitcast<i32>(zeros_6), t_72) + 127i;
+        let t_73 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+        let cut = t_73 - 23u;
+        let t_74 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(t_71, t_74), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_74) != t_71));
+        let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size_3 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_75 = u64_shl(vec2(u32(select(t_62, false, swapped_4) & any(t_71 != vec2(0u, 0u))), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size_3, t_72);
+        let found = select(t_75.x, 0x7FC00000u, (t_9 << 1u) > 0xFF000000u);
+        result_2 = select(result_2, found, k == 0u);
+        result_3 = select(result_3, found, t_6);
+        result_4 = select(result_4, found, t_7);
+        result_5 = select(result_5, found, t_8);
+    }
+    let t_76 = result_2;
+    let t_77 = result_3;
+    let t_78 = result_4;
+    let t_79 = result_5;
+    let share = load_factors_in(t_2);
+    let share_2 = load_factors_in(t_3);
+    let share_3 = load_factors_in(t_4);
+    let share_4 = load_factors_in(t_5);
+    store_result_vec4(global_id, vec4(f32_mul(t_76, share), f32_mul(t_77, share_2), f32_mul(t_78, share_3), f32_mul(t_79, share_4)));
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(128)
 fn map_row(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
@@ -641,23 +1877,6 @@ fn map_row(
         return;
     }
     map_row_body(group_id, local_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn fold_terms(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    fold_terms_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -671,14 +1890,43 @@ fn fold_terms(
     }
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(128)
+fn fold_terms(
+    @builtin(workgroup_id) vy_group: vec3<u32>,
+    @builtin(num_workgroups) vy_grid: vec3<u32>,
+    @builtin(local_invocation_index) local_id: u32,
+) {
+    let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 128u + local_id;
+    if group_id >= params.group_count {
+        return;
+    }
+    for (var vy_cell = local_id; vy_cell < 1024u; vy_cell += 128u) {
+        bins[vy_cell] = vec2<u32>();
+    }
+    workgroupBarrier();
+    fold_terms_body(local_id, global_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
+    if local_id == 0u && group_id == params.group_count - 1u {
+        atomicOr(&vy_status[params.status_word], 1u);
+    }
+}
+
+@compute @workgroup_size(128)
 fn fold_parts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
+    let global_id = group_id * 128u + local_id;
     if group_id >= params.group_count {
         return;
     }
@@ -696,18 +1944,26 @@ fn fold_parts(
     }
 }
 
-@compute @workgroup_size(256)
+@compute @workgroup_size(128)
 fn map_lines(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
+    let global_id = group_id * 128u + local_id;
     if group_id >= params.group_count {
         return;
     }
     map_lines_body(global_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -43,8 +43,8 @@ def sqrt(a: Operand, exact: bool = True) -> object:
     Laws: Monotone over integers.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         exact: True or False.
 
     Returns:
@@ -92,7 +92,11 @@ SPEC = CATALOG.add(
             Example(inputs=(2.0,), output=1.4142135),
             Example(inputs=((2, 16),), output=(1.4142135623730951, 4.0)),
         ),
-        types={"T": ("F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "F32", "U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         parameters=(Parameter(name="exact", kind="flag", default=True),),

@@ -27,8 +27,8 @@ def square(a: Operand) -> object:
     A domain must have mul.
 
     Args:
-        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
 
     Returns:
         A value of the type of a for each element.
@@ -48,7 +48,11 @@ SPEC = CATALOG.add(
         category="A",
         contracts=Contracts(requires=("mul",), provides=("closure",), elements=("a",)),
         examples=(Example(inputs=((3, -4),), output=(9, 16)),),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="a", type="T"),),
         outputs=(Port(name="result", type="T"),),
         kernel="domain.mul(a, a)",

@@ -32,11 +32,16 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_PASSES,
 )
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
-from .._helpers._folding import FOLDING_BUFFERS, FOLDING_KERNEL
+from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_KERNEL, REDUCTION_VARIANTS
+from .._helpers._reduction import (
+    REDUCTION_BUFFERS,
+    REDUCTION_CONSTANTS,
+    REDUCTION_KERNEL,
+    REDUCTION_VARIANTS,
+)
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._totals import TOTALS_KERNEL
+from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
@@ -67,12 +72,12 @@ def sum(
     A domain must have add, add.Associative, add.Commutative, add.Identity.
 
     Args:
-        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        x: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         axis: An integer, or None.
         keepdims: True or False.
-        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float32 or
-            float64.
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
 
     Returns:
         An array of dtype.
@@ -118,7 +123,11 @@ SPEC = CATALOG.add(
             Example(inputs=(((1, 2, 3), (4, 5, 6)),), output=(6, 15), parameters={"axis": 1}),
             Example(inputs=((1e+30, 1.0, -1e+30),), output=1.0),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16", "BF16",
+            ),
+        },
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="dtype", shape="reduced"),),
         parameters=(
@@ -127,16 +136,22 @@ SPEC = CATALOG.add(
             Parameter(
                 name="dtype",
                 kind="type",
-                choices=("U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64"),
+                choices=(
+                    "U32", "I32", "U64", "I64", "F32", "U8", "I8", "U16", "I16", "F64", "F16",
+                    "BF16",
+                ),
                 default="T",
                 widens={},
             ),
         ),
         helper_layouts={"axis": AXIS_LAYOUT, "axis_reduction": AXIS_REDUCTION_LAYOUT},
-        constants={"UNROLLED": 16, "FAN_BITS": 7, "IN_FLIGHT": 8, "LOADS": 8, "TURNS": 4},
+        constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         restrictions=(
             Precondition(
-                condition="dtype.floating == T.floating and dtype.size >= T.size",
+                condition=(
+                    "dtype.floating == T.floating and dtype.size >= T.size and (dtype == T or not "
+                    "T.floating or dtype.size > 2)"
+                ),
                 failure=Failure(
                     problem=(
                         "the dtype of tensor.sum is narrower than the elements, or another kind of "

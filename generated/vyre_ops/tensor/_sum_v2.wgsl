@@ -95,18 +95,18 @@ fn store_seen(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn load_earlier(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.earlier_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = earlier[vy_at];
     return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn load_x_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.x_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = x_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
@@ -439,6 +439,13 @@ fn fold_terms_body(global_id: u32) {
         let t_5 = params.extent - part;
         let count = vy_u32_div(t_5, t) + u32((t_5 % max(t, 1u)) != 0u);
         running[0u] = vec2(0u, 0u);
+        if global_id == 0u {
+            store_seen(0u, t_4 + params.x_length);
+        }
+        if params.earlier_length != 0u {
+            let a = running[0u];
+            running[0u] = u64_add(a, load_earlier(global_id));
+        }
         for (var first = 0u; first < count; first += min(8u, count - first)) {
             let t_6 = count - 1u;
             let t_7 = first + 1u;
@@ -516,13 +523,6 @@ fn fold_terms_body(global_id: u32) {
         let upper = bitcast<i32>(word_totals[1u]);
         let t_46 = running[0u];
         running[0u] = u64_add(t_46, i64_add(i64_shl(i32_to_i64(upper), vec2(16u, 0u)), vec2(bitcast<u32>(bitcast<i32>(word_totals[0u]) - (upper << 16u)), 0u)));
-        if global_id == 0u {
-            store_seen(0u, t_4 + params.x_length);
-        }
-        if params.earlier_length != 0u {
-            let a = running[0u];
-            running[0u] = u64_add(a, load_earlier(global_id));
-        }
         save_or_finish(line, part, (t > 1u) | (params.more != 0u));
     }
 }

@@ -6,13 +6,19 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
+    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(3) var<storage, read> SHORT_TERMS: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
+
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
+}
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
@@ -22,24 +28,18 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
+fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = SHORT_TERMS[vy_at];
+    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
     }
-}
-
-fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
-    let t = a_2 >> 16u;
-    let t_2 = b & 65535u;
-    let t_3 = a_2 & 65535u;
-    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
-    let t_4 = b >> 16u;
-    let other = (t_3 * t_4) + (middle & 65535u);
-    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
-}
-
-fn f32_to_bool(a_2: u32) -> bool {
-    return (a_2 << 1u) != 0u;
 }
 
 fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -64,6 +64,21 @@ fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
 fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
     let t = words.x;
@@ -71,6 +86,25 @@ fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = t + words_2.x;
     let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
     return t_2;
+}
+
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
+    let t = a_2 >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a_2 & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
 }
 
 fn u64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -96,34 +130,6 @@ fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
 }
 
-fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
-    return t_3;
-}
-
-fn i64_neg(a_2: vec2<u32>) -> vec2<u32> {
-    return i64_sub(vec2(0u, 0u), a_2);
-}
-
-fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let signs = 0u - (words.y >> 31u);
-    let fill = vec2(signs, signs);
-    let t = u64_shr(a_2 ^ fill, count) ^ fill;
-    return t;
-}
-
-fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.y;
-    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
-    return t_2;
-}
-
 fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     let words = a_2;
     let t = words.y;
@@ -132,100 +138,269 @@ fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a_2: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a_2, b);
+fn u64_gt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a_2);
 }
 
-fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
-    return t_3;
+fn f32_div(a_2: u32, b: u32) -> u32 {
+    let above = a_2 & 0x7FFFFFFFu;
+    let below = b & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (above << zeros) | 0x80000000u;
+    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_3 = (below << zeros_2) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let less = u32((t < t_3));
+    let divisor = t_3 >> 8u;
+    let dividend = t >> (8u - less);
+    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
+    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
+    let t_5 = dividend << 24u;
+    let a_3 = t_5 - (quotient * divisor);
+    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_3))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
+    let t_6 = quotient;
+    let t_7 = t_5 - (quotient * divisor);
+    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
+    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
+    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
+    let kept = fraction >> t_9;
+    let subnormal = kept | u32((kept << t_9) != fraction);
+    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let finite = min(t_10, 0x7F800000u);
+    let infinite = (above == 0x7F800000u) | (below == 0u);
+    let zero = (above == 0u) | (below == 0x7F800000u);
+    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
+    return select(size | ((a_2 ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
 }
 
-fn u64_div(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    var quotient = vec2(0u, 0u);
-    var rest = a_2;
-    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a_2).x);
-    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
-    for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
-        let fits = u64_ge(rest, multiple);
-        rest = select(rest, u64_sub(rest, multiple), fits);
-        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    let t = quotient;
-    return t;
+fn u32_to_f32(a_2: u32) -> u32 {
+    let zeros = countLeadingZeros(a_2 | 1u);
+    let t = a_2 << zeros;
+    let kept = t >> 1u;
+    let t_2 = kept | u32((kept << 1u) != t);
+    let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);
+    return select(min(t_3, 0x7F800000u), 0u, a_2 == 0u);
 }
 
-fn f32_lt(a_2: u32, b: u32) -> bool {
-    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
+fn f32_to_u32(a_2: u32) -> u32 {
+    let whole = ((a_2 << 8u) | 0x80000000u) >> ((158u - (a_2 >> 23u)) & 31u);
+    return select(select(whole, 0xFFFFFFFFu, a_2 >= 0x4F800000u), 0u, (a_2 - (0x3F800000u | params.zero)) > 0x40000000u);
 }
 
-fn primitive_float_f32_tanh(a_2: u32) -> u32 {
-    let t = a_2;
-    let t_2 = t & 0x7FFFFFFFu;
-    let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
-    let t_3 = (t_2 << zeros) | 0x80000000u;
-    let t_4 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
-    if (t << 1u) > 0xFF000000u {
-        return 0x7FC00000u;
-    }
-    if (t_4 < (-2i)) {
-        let size = t_3 >> (bitcast<u32>(min((-1i) - t_4, 31i)) & 31u);
-        let t_5 = u32_mul_hi(size, size);
-        var total = 0x1226E35u;
-        total = 0x2CC9E91u - u32_mul_hi(total, t_5);
-        total = 0x6E86E86u - u32_mul_hi(total, t_5);
-        total = 0x11111111u - u32_mul_hi(total, t_5);
-        total = 0x2AAAAAAAu - u32_mul_hi(total, t_5);
-        total = 0x80000000u - u32_mul_hi(total, t_5);
-        let value = u32_mul_hi(t_3, total);
-        let t_6 = countLeadingZeros(value);
-        let field = ((t_4 - 30i) + 157i) - bitcast<i32>(t_6);
-        let halves = ((value << (t_6 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-        let t_7 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-        let size_2 = min(t_7, 0x7F800000u);
-        let t_8 = (select(0u, size_2, value != 0u) & 0x7FFFFFFFu) | (t & 0x80000000u);
-        return select(a_2, t_8, f32_to_bool(a_2));
-    }
-    let fraction = u64_shl(vec2(t_3, 0u), vec2(32u, 0u));
-    let exponent = t_4 + 1i;
-    let t_9 = vec2(bitcast<u32>(min(max(30i - exponent, 21i), 63i)), 0u);
-    let size_3 = u64_shr(u64_mul_hi(fraction, vec2(0x5C17F0BBu, 0xB8AA3B29u)), t_9);
-    let doublings = i64_neg(size_3);
-    let rest = u32_mul_hi(doublings.x, 0xB17217F7u);
-    var total_2 = 591u;
-    total_2 = u32_mul_hi(total_2, rest) + 5917u;
-    total_2 = u32_mul_hi(total_2, rest) + 53261u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x68068u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x2D82D8u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x1111111u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x5555555u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x15555555u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x40000000u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x80000000u;
-    total_2 = u32_mul_hi(total_2, rest) + 0x80000000u;
-    let t_10 = total_2;
-    let t_11 = min((-31i) - (bitcast<i32>(i64_shr(doublings, vec2(32u, 0u)).x) - 31i), 63i);
-    let t_12 = u64_shr(vec2(t_10, 0u), vec2(bitcast<u32>(t_11), 0u));
-    let t_13 = u64_div(u64_shl(u64_sub(vec2(0x80000000u, 0u), t_12), vec2(31u, 0u)), u64_add(t_12, vec2(0x80000000u, 0u))).x;
-    let t_14 = countLeadingZeros(t_13);
-    let field_2 = 126i - bitcast<i32>(t_14);
-    let halves_2 = ((t_13 << (t_14 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_2, 0i), 31i)) & 31u);
-    let t_15 = (bitcast<u32>(min(max(field_2, 0i), 254i)) << 23u) + ((halves_2 + 1u) >> 1u);
-    let size_4 = min(t_15, 0x7F800000u);
-    let t_16 = (u32(f32_lt(a_2, 0u)) << 31u) | select(0u, size_4, t_13 != 0u);
-    return t_16;
+fn i32_to_u64(a_2: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
+}
+
+fn u64_min(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a_2, u64_lt(a_2, b));
 }
 
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vec4(primitive_float_f32_tanh(a_block.x), primitive_float_f32_tanh(a_block.y), primitive_float_f32_tanh(a_block.z), primitive_float_f32_tanh(a_block.w));
-    store_result_vec4(global_id, t);
+    var result_2 = 0u;
+    var result_3 = 0u;
+    var result_4 = 0u;
+    var result_5 = 0u;
+    for (var k = 0u; k < 4u; k += 1u) {
+        let t = k == 1u;
+        let t_2 = k == 2u;
+        let t_3 = k == 3u;
+        let t_4 = select(select(select(a_block.x, a_block.y, t), a_block.z, t_2), a_block.w, t_3);
+        let t_5 = t_4;
+        let bits = u64_shl(vec2(min(t_5 & 0x7FFFFFFFu, 0x42000000u), 0u), vec2(32u, 0u));
+        let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+        let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+        let zeros = u64_clz(significand);
+        let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+        let t_6 = i64_lt(bits, vec2(0u, 0u));
+        let t_7 = u64_shl(significand, zeros);
+        let t_8 = u64_shr(t_7, vec2(1u, 0u));
+        let t_9 = t_8 | vec2(u32(any(u64_shl(t_8, vec2(1u, 0u)) != t_7)), 0u);
+        let condition = t_6 != t_6;
+        let t_10 = u64_add(t_8, select(t_9, u64_sub(vec2(0u, 0u), t_9), condition));
+        let exponent_2 = select(-1048576i, exponent, any(significand != vec2(0u))) + 1i;
+        let zeros_2 = u64_clz(t_10).x;
+        let t_11 = u64_shl(t_10, vec2(zeros_2, 0u));
+        let t_12 = t_6 & any(t_11 != vec2(0u, 0u));
+        let t_13 = select(-1048576i, exponent_2 - bitcast<i32>(zeros_2), any(t_11 != vec2(0u)));
+        let high = u64_mul_hi(t_11, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let low = u64_mul(t_11, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+        let t_14 = vec2(is_short, 0u);
+        let top = u64_shl(high, t_14) | (u64_shr(low, vec2(63u, 0u)) & t_14);
+        let t_15 = (t_13 + 1i) - bitcast<i32>(is_short);
+        let t_16 = u64_add(u64_shr(top, vec2(bitcast<u32>(62i - t_15), 0u)), vec2(1u, 0u));
+        let size = select(0i, bitcast<i32>(u64_shr(t_16, vec2(1u, 0u)).x), t_15 >= (-1i));
+        let count = select(size, 0i - size, t_12 != false);
+        let t_17 = (count < 0i);
+        let size_2 = bitcast<u32>(select(count, 0i - count, t_17));
+        let t_18 = countLeadingZeros(size_2);
+        let t_19 = select(-1048576i, bitcast<i32>(31u - t_18), size_2 != 0u);
+        let t_20 = u64_shl(vec2(size_2 << (t_18 & 31u), 0u), vec2(32u, 0u));
+        let high_2 = u64_mul_hi(t_20, vec2(0xD1000000u, 0xB17217F7u));
+        let low_2 = u64_mul(t_20, vec2(0xD1000000u, 0xB17217F7u));
+        let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+        let t_21 = vec2(is_short_2, 0u);
+        let top_2 = u64_shl(high_2, t_21) | (u64_shr(low_2, vec2(63u, 0u)) & t_21);
+        let t_22 = t_17 != true;
+        let t_23 = ((t_19 + (-1i)) + 1i) - bitcast<i32>(is_short_2);
+        let swapped_2 = (t_13 > t_23) | ((t_13 == t_23) & u64_gt(t_11, top_2));
+        let t_24 = select(t_23, t_13, swapped_2);
+        let t_25 = select(t_11, top_2, swapped_2);
+        let count_2 = bitcast<u32>(min((t_24 - select(t_13, t_23, swapped_2)) + 1i, 63i));
+        let t_26 = vec2(count_2, 0u);
+        let t_27 = u64_shr(t_25, t_26);
+        let t_28 = t_27 | vec2(u32(any(u64_shl(t_27, t_26) != t_25)), 0u);
+        let condition_2 = t_22 != t_12;
+        let t_29 = u64_add(u64_shr(select(top_2, t_11, swapped_2), vec2(1u, 0u)), select(t_28, u64_sub(vec2(0u, 0u), t_28), condition_2));
+        let exponent_3 = t_24 + 1i;
+        let zeros_3 = u64_clz(t_29).x;
+        let t_30 = u64_shl(t_29, vec2(zeros_3, 0u));
+        let t_31 = select(t_22, t_12, swapped_2) & any(t_30 != vec2(0u, 0u));
+        let t_32 = select(-1048576i, exponent_3 - bitcast<i32>(zeros_3), any(t_30 != vec2(0u)));
+        let high_3 = u64_mul_hi(t_20, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let low_3 = u64_mul(t_20, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_3, vec2(63u, 0u))).x;
+        let t_33 = vec2(is_short_3, 0u);
+        let top_3 = u64_shl(high_3, t_33) | (u64_shr(low_3, vec2(63u, 0u)) & t_33);
+        let t_34 = ((t_19 + (-41i)) + 1i) - bitcast<i32>(is_short_3);
+        let swapped_3 = (t_32 > t_34) | ((t_32 == t_34) & u64_gt(t_30, top_3));
+        let t_35 = select(t_34, t_32, swapped_3);
+        let t_36 = select(t_30, top_3, swapped_3);
+        let count_3 = bitcast<u32>(min((t_35 - select(t_32, t_34, swapped_3)) + 1i, 63i));
+        let t_37 = vec2(count_3, 0u);
+        let t_38 = u64_shr(t_36, t_37);
+        let t_39 = t_38 | vec2(u32(any(u64_shl(t_38, t_37) != t_36)), 0u);
+        let condition_3 = t_22 != t_31;
+        let t_40 = u64_add(u64_shr(select(top_3, t_30, swapped_3), vec2(1u, 0u)), select(t_39, u64_sub(vec2(0u, 0u), t_39), condition_3));
+        let exponent_4 = t_35 + 1i;
+        let zeros_4 = u64_clz(t_40).x;
+        let t_41 = u64_shl(t_40, vec2(zeros_4, 0u));
+        let t_42 = select(t_22, t_31, swapped_3) & any(t_41 != vec2(0u, 0u));
+        let t_43 = select(-1048576i, exponent_4 - bitcast<i32>(zeros_4), any(t_41 != vec2(0u)));
+        let high_4 = u64_mul_hi(t_41, t_41);
+        let low_4 = u64_mul(t_41, t_41);
+        let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_4, vec2(63u, 0u))).x;
+        let t_44 = vec2(is_short_4, 0u);
+        let top_4 = u64_shl(high_4, t_44) | (u64_shr(low_4, vec2(63u, 0u)) & t_44);
+        let count_4 = bitcast<u32>(min((-1i) - t_43, 63i));
+        let t_45 = u64_shr(t_41, vec2(count_4, 0u));
+        var high_5 = load_SHORT_TERMS_vec2(0u);
+        for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
+            let condition_4 = i64_lt(high_5, vec2(0u, 0u));
+            let a_2 = high_5;
+            let t_46 = u64_sub(u64_mul_hi(a_2, t_45), select(vec2(0u, 0u), t_45, condition_4));
+            high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_46, u64_sub(vec2(0u, 0u), t_46), t_42));
+        }
+        let t_47 = i64_lt(high_5, vec2(0u, 0u));
+        let condition_5 = i64_lt(high_5, vec2(0u, 0u));
+        let a_4 = high_5;
+        let t_48 = select(a_4, u64_sub(vec2(0u, 0u), a_4), condition_5);
+        let zeros_5 = u64_clz(t_48).x;
+        let t_49 = u64_shl(t_48, vec2(zeros_5, 0u));
+        let high_6 = u64_mul_hi(top_4, t_49);
+        let low_6 = u64_mul(top_4, t_49);
+        let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+        let t_50 = vec2(is_short_5, 0u);
+        let top_5 = u64_shl(high_6, t_50) | (u64_shr(low_6, vec2(63u, 0u)) & t_50);
+        let t_51 = (t_42 != t_42) != (t_47 & any(t_49 != vec2(0u, 0u)));
+        let t_52 = ((((t_43 + t_43) + 1i) - bitcast<i32>(is_short_4)) + select(-1048576i, 0i - bitcast<i32>(zeros_5), any(t_49 != vec2(0u)))) + 1i;
+        let t_53 = t_52 - bitcast<i32>(is_short_5);
+        let swapped_4 = (t_43 > t_53) | ((t_43 == t_53) & u64_gt(t_41, top_5));
+        let t_54 = select(t_53, t_43, swapped_4);
+        let t_55 = select(t_41, top_5, swapped_4);
+        let count_5 = bitcast<u32>(min((t_54 - select(t_43, t_53, swapped_4)) + 1i, 63i));
+        let t_56 = vec2(count_5, 0u);
+        let t_57 = u64_shr(t_55, t_56);
+        let t_58 = t_57 | vec2(u32(any(u64_shl(t_57, t_56) != t_55)), 0u);
+        let condition_6 = t_51 != t_42;
+        let t_59 = u64_add(u64_shr(select(top_5, t_41, swapped_4), vec2(1u, 0u)), select(t_58, u64_sub(vec2(0u, 0u), t_58), condition_6));
+        let exponent_5 = t_54 + 1i;
+        let zeros_6 = u64_clz(t_59).x;
+        let t_60 = u64_shl(t_59, vec2(zeros_6, 0u));
+        let t_61 = 0i > count;
+        let t_62 = select(count, 0i, t_61);
+        let count_6 = bitcast<u32>(min((t_62 - select(0i, count, t_61)) + 1i, 63i));
+        let t_63 = vec2(count_6, 0u);
+        let t_64 = u64_shr(vec2(0u, 0x80000000u), t_63);
+        let t_65 = u64_sub(vec2(0u, 0u), t_64 | vec2(u32(any(u64_shl(t_64, t_63) != vec2(0u, 0x80000000u))), 0u));
+        let t_66 = u64_add(t_65, vec2(0u, 0x40000000u));
+        let exponent_6 = t_62 + 1i;
+        let zeros_7 = u64_clz(t_66).x;
+        let t_67 = u64_shl(t_66, vec2(zeros_7, 0u));
+        let t_68 = select(false, true, t_61) & any(t_67 != vec2(0u, 0u));
+        let t_69 = select(-1048576i, exponent_6 - bitcast<i32>(zeros_7), any(t_67 != vec2(0u)));
+        let high_7 = u64_mul_hi(vec2(0u, 0x80000000u), t_60);
+        let low_7 = u64_mul(t_60, vec2(0u, 0x80000000u));
+        let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+        let t_70 = vec2(is_short_6, 0u);
+        let top_6 = u64_shl(high_7, t_70) | (u64_shr(low_7, vec2(63u, 0u)) & t_70);
+        let t_71 = (select(t_51, t_42, swapped_4) & any(t_60 != vec2(0u, 0u))) != false;
+        let t_72 = (count + select(-1048576i, exponent_5 - bitcast<i32>(zeros_6), any(t_60 != vec2(0u)))) + 1i;
+        let t_73 = t_72 - bitcast<i32>(is_short_6);
+        let swapped_5 = (t_69 > t_73) | ((t_69 == t_73) & u64_gt(t_67, top_6));
+        let t_74 = select(t_73, t_69, swapped_5);
+        let t_75 = select(t_67, top_6, swapped_5);
+        let count_7 = bitcast<u32>(min((t_74 - select(t_69, t_73, swapped_5)) + 1i, 63i));
+        let t_76 = vec2(count_7, 0u);
+        let t_77 = u64_shr(t_75, t_76);
+        let t_78 = t_77 | vec2(u32(any(u64_shl(t_77, t_76) != t_75)), 0u);
+        let condition_7 = t_71 != t_68;
+        let t_79 = u64_add(u64_shr(select(top_6, t_67, swapped_5), vec2(1u, 0u)), select(t_78, u64_sub(vec2(0u, 0u), t_78), condition_7));
+        let exponent_7 = t_74 + 1i;
+        let zeros_8 = u64_clz(t_79).x;
+        let t_80 = u64_shl(t_79, vec2(zeros_8, 0u));
+        let t_81 = select(t_71, t_68, swapped_5) & any(t_80 != vec2(0u, 0u));
+        let t_82 = select(-1048576i, exponent_7 - bitcast<i32>(zeros_8), any(t_80 != vec2(0u)));
+        let swapped_6 = (1i > t_82) | ((t_82 == 1i) & u64_gt(vec2(0u, 0x80000000u), t_80));
+        let t_83 = select(t_82, 1i, swapped_6);
+        let t_84 = select(vec2(0u, 0x80000000u), t_80, swapped_6);
+        let count_8 = bitcast<u32>(min((t_83 - select(1i, t_82, swapped_6)) + 1i, 63i));
+        let t_85 = vec2(count_8, 0u);
+        let t_86 = u64_shr(t_84, t_85);
+        let t_87 = t_86 | vec2(u32(any(u64_shl(t_86, t_85) != t_84)), 0u);
+        let condition_8 = t_81 != false;
+        let t_88 = u64_add(u64_shr(select(t_80, vec2(0u, 0x80000000u), swapped_6), vec2(1u, 0u)), select(t_87, u64_sub(vec2(0u, 0u), t_87), condition_8));
+        let exponent_8 = t_83 + 1i;
+        let zeros_9 = u64_clz(t_88).x;
+        let t_89 = u64_shl(t_88, vec2(zeros_9, 0u));
+        let t_90 = f32_div(0x5A800000u, u32_to_f32(u64_shr(t_89, vec2(40u, 0u)).x + 1u));
+        let seed = f32_to_u32(t_90) - 64u;
+        let high_8 = u64_shl(vec2(seed, 0u), vec2(33u, 0u));
+        var high_9 = high_8;
+        let b = high_9;
+        let t_91 = u64_sub(vec2(0xFFFFFFFEu, 0xFFFFFFFFu), u64_shl(u64_mul_hi(t_89, b), vec2(1u, 0u)));
+        let a_6 = high_9;
+        let a_8 = high_9;
+        high_9 = u64_add(a_8, u64_mul_hi(a_6, u64_add(t_91, u64_mul_hi(t_91, t_91))));
+        let exponent_9 = (-1i) - select(-1048576i, exponent_8 - bitcast<i32>(zeros_9), any(t_89 != vec2(0u)));
+        let digits = high_9;
+        let zeros_10 = u64_clz(digits).x;
+        let t_92 = u64_shl(digits, vec2(zeros_10, 0u));
+        let high_10 = u64_mul_hi(t_80, t_92);
+        let low_9 = u64_mul(t_80, t_92);
+        let is_short_7 = u64_sub(vec2(1u, 0u), u64_shr(high_10, vec2(63u, 0u))).x;
+        let t_93 = vec2(is_short_7, 0u);
+        let top_7 = u64_shl(high_10, t_93) | (u64_shr(low_9, vec2(63u, 0u)) & t_93);
+        let t_94 = (t_82 + select(-1048576i, exponent_9 - bitcast<i32>(zeros_10), any(t_92 != vec2(0u)))) + 1i;
+        let field_2 = (t_94 - bitcast<i32>(is_short_7)) + 127i;
+        let t_95 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+        let cut = t_95 - 23u;
+        let t_96 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(top_7, t_96), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_96) != top_7));
+        let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size_3 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_97 = vec2(u32(t_81 != ((select(t_81, false, swapped_6) & any(t_89 != vec2(0u, 0u))) & any(t_92 != vec2(0u, 0u)))), 0u);
+        let t_98 = (u64_shl(t_97, vec2(31u, 0u)) | select(vec2(0u, 0u), size_3, any(top_7 != vec2(0u)))).x & 0x7FFFFFFFu;
+        let found = select(t_98 | (t_5 & 0x80000000u), 0x7FC00000u, (t_5 << 1u) > 0xFF000000u);
+        result_2 = select(result_2, found, k == 0u);
+        result_3 = select(result_3, found, t);
+        result_4 = select(result_4, found, t_2);
+        result_5 = select(result_5, found, t_3);
+    }
+    store_result_vec4(global_id, vec4(result_2, result_3, result_4, result_5));
 }
 
 @compute @workgroup_size(256)

@@ -6,7 +6,7 @@ import pytest
 from tests.support.specs import elementwise, load
 from vyre import ops
 from vyre.ir import Apply, Type, Var
-from vyre.ir.operators import OPERATORS, evaluate
+from vyre.ir.operators import EXACT, OPERATORS, evaluate
 from vyre.spec.definition import Law
 from vyre_conform.cases import witnesses
 from vyre_conform.laws import inference, proofs
@@ -79,9 +79,6 @@ def test_a_time_out_and_a_long_loop_are_only_tested(tmp_path, monkeypatch):
         tmp_path, elementwise("def f(a, b):\n    for _ in range(65):\n        a += 0\n    return a")
     )
     assert judge(op, Law("Idempotent"), {}, 100).status == "tested"
-
-
-EXACT = [name for name in OPERATORS if not name.startswith("approx_")]
 
 
 @pytest.mark.parametrize("name", [name for name in EXACT if Type.U32 in OPERATORS[name].types])

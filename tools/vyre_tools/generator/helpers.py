@@ -30,7 +30,7 @@ class Helper:
     hooks: Mapping[str, str] = field(default_factory=dict)
     uses: tuple[str, ...] = ()
     parts: dict[str, Any] = field(default_factory=dict)
-    """Its texts, errors, buffers, passes and variants, under their keys."""
+    """Its texts, errors, constants, buffers, passes and variants, under their keys."""
 
     @property
     def module(self) -> str:

@@ -11,6 +11,7 @@ from vyre.cache import remembered
 from vyre.calls.op_spec import OpSpec
 from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.frontend import programs
+from vyre.frontend.settings import variants_for
 from vyre.frontend.values import AlreadyReported
 from vyre.ir.validator import layer
 from vyre.resources import SPECS
@@ -217,7 +218,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
         problem = f"plain integers, on which every op runs, have no {min(unmet)}"
         raise Rejected([Fault("contract", problem, fix, Location("contracts.requires"))])
     for variant in (None, *op.variants):
-        tried = [s for s in everywhere if variant in (None, *programs.variants_for(op, s))]
+        tried = [s for s in everywhere if variant in (None, *variants_for(op, s))]
         if defaults in tried:
             yield "", partial(op.program, variant=variant.name if variant else None)
         for settings in tried:
@@ -225,7 +226,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
                 f"{name} = {value}" for name, value in settings.items() if value != defaults[name]
             ]
             if said and op.elementwise and not op.checks_elements(settings):
-                yield f", with {' and '.join(said)}", partial(programs.check, op, settings)
+                yield f", with {' and '.join(said)}", partial(programs.check, op, settings, variant)
             elif said:
                 yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)
         for first, size in product(

@@ -12,7 +12,7 @@ from vyre.spec.domains import DomainSpec
 
 Table = Mapping[str, Any]
 
-_AS_WRITTEN = ("display_name", "deprecated", "ulp", "ulp_of", "intrinsic", "variadic")
+_AS_WRITTEN = ("display_name", "deprecated", "ulp", "ulp_of", "former_ulp", "intrinsic", "variadic")
 _LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies", "workgroup_sizes")
 
 
@@ -49,7 +49,7 @@ def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str])
 
 
 def shared_fields(data: Table) -> dict[str, Any]:
-    """Returns the fields that an op may take from its helpers, other than texts and constants."""
+    """Returns the fields that an op may take from its helpers, other than texts."""
     own = _implementation(data)
     variants = (
         d.Variant(
@@ -59,6 +59,7 @@ def shared_fields(data: Table) -> dict[str, Any]:
     )
     return {
         "errors": {name: _failure(**each) for name, each in data.get("errors", {}).items()},
+        "constants": own["constants"],
         "buffers": own["buffers"],
         "passes": own["passes"],
         "variants": tuple(variants),

@@ -192,11 +192,14 @@ def _kernel(_: Document, op: Definition) -> Iterator[Finding]:
 
 def _form(document: Document, op: Definition) -> Iterator[Finding]:
     if op.elementwise:
-        for key in {"buffers", "window", "variants", "errors"} & document.data.keys():
+        for key in {"buffers", "window", "errors"} & document.data.keys():
             yield (key,), f"an elementwise op has no {key}", "remove it, or declare [[passes]]"
     if op.elementwise and op.behaviour not in ("pointwise", "view"):
         yield ("behaviour",), "an elementwise op is pointwise, or a view", "remove this key"
     for k, variant in enumerate(op.variants):
+        if op.elementwise and (variant.passes or variant.workgroup_size):
+            problem = "a variant of an elementwise op is an estimate, with no passes of its own"
+            yield ("variants", k), problem, "give it only a kernel and constants"
         if variant.buffers and not variant.passes:
             yield (
                 ("variants", k, "buffers"),

@@ -34,6 +34,8 @@ def check_layout_keys(_: Document, op: Definition) -> Iterator[Finding]:
     if op.variadic and [port.type for port in op.inputs] != [op.outputs[0].type] * 2:
         problem = "a variadic op has two inputs of its output's type"
         yield ("variadic",), problem, "remove this key, or change the signature"
+    if op.ulp and op.former_ulp:
+        yield ("former_ulp",), "the op is still approximate", "remove this key, or `ulp`"
     if op.ulp_of and not op.ulp:
         yield ("ulp_of",), "there is no bound that this could be about", "declare `ulp`"
 

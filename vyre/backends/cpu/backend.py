@@ -37,7 +37,8 @@ class CpuBackend(CompilingBackend, InHostMemory):
         binding_bytes: int = MAX_BUFFER_BYTES,
     ) -> None:
         self._machine = machine.host() if level is None else machine.at_level(level)
-        self.limits = Limits(binding_bytes, _BUFFERS, {"cpu", "int64"})
+        floats = ("fma", "f64") if self._machine.has_fma else ()
+        self.limits = Limits(binding_bytes, _BUFFERS, {"cpu", "int64", *floats})
         self._team, self._allocator = _team(threads), memory.Allocator()
         self.allocate = self._allocator.allocate
         super().__init__(partial(Compiled, self._machine, self._team.size))

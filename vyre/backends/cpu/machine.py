@@ -49,6 +49,12 @@ class Machine(NamedTuple):
         """Either "x86_64" or "aarch64"."""
         return ARCHITECTURES[self.triple.partition("-")[0]]
 
+    @property
+    def has_fma(self) -> bool:
+        """Whether a fused multiply-add is an instruction, and not a call of the C library."""
+        named = self.cpu in ("x86-64-v3", "x86-64-v4") or "+fma" in self.features.split(",")
+        return named or self.architecture == "aarch64"
+
 
 @cache
 def host() -> Machine:

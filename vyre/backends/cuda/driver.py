@@ -15,7 +15,9 @@ from vyre.ir.schedule import MAX_BUFFER_BYTES
 STREAM = cu.CUstream(cu.CU_STREAM_LEGACY)
 """All work uses the default stream of PyTorch and CuPy, so it stays in order with theirs."""
 
-_FEATURES = frozenset(["gpu", "subgroups", "int64"])
+_FEATURES = frozenset(["gpu", "subgroups", "int64", "fma"])
+_FAST_DOUBLES = 4
+"""A GPU has the feature "f64" if F32 is at most this many times as fast."""
 
 
 class DriverError(Exception):
@@ -59,7 +61,7 @@ def _adapters() -> tuple[Adapter, ...]:
         raise Unsupported(f"cuda finds no GPU: {why}", fix) from error
     versions = "CUDA {}.{}, NVRTC {}.{}".format(major, minor, *compiler.version())
     found = tuple(
-        Adapter(k, _name(each), "CUDA", versions, "GPU", _FEATURES, MAX_BUFFER_BYTES, each)
+        Adapter(k, _name(each), "CUDA", versions, "GPU", _features(each), MAX_BUFFER_BYTES, each)
         for k, each in enumerate(devices)
         if target_of(each)
     )
@@ -73,12 +75,19 @@ def _name(device: Any) -> str:
     return str(checked(cu.cuDeviceGetName(256, device)).partition(b"\0")[0].decode())
 
 
+def _attribute(device: Any, name: str) -> int:
+    attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+    return int(checked(cu.cuDeviceGetAttribute(attribute, device)))
+
+
+def _features(device: Any) -> frozenset[str]:
+    ratio = _attribute(device, "SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO")
+    return _FEATURES | {"f64"} if ratio <= _FAST_DOUBLES else _FEATURES
+
+
 def target_of(device: Any) -> str | None:
     """Returns the architecture that NVRTC should compile for."""
-    major, minor = (
-        checked(cu.cuDeviceGetAttribute(getattr(cu.CUdevice_attribute, name), device))
-        for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{x}" for x in ("MAJOR", "MINOR"))
-    )
+    major, minor = (_attribute(device, f"COMPUTE_CAPABILITY_{x}") for x in ("MAJOR", "MINOR"))
     return compiler.target(10 * major + minor)
 
 

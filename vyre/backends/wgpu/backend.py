@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 
 import wgpu
 
+from vyre.backends.adapters import Adapter
 from vyre.backends.device import DeviceBackend, guarded
 from vyre.backends.protocol import Limits, View
 from vyre.backends.schedules import Schedule
-from vyre.backends.wgpu import native, raw_wgsl
+from vyre.backends.wgpu import hardware_floats, native, raw_wgsl
 from vyre.backends.wgpu.discovery import FEATURES, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline, needs_parameters_in_storage
 from vyre.backends.wgpu.queue import SMALL_READ, Queue, Ticket, padded
@@ -46,6 +47,7 @@ class WgpuBackend(DeviceBackend):
     ) -> None:
         found = find_adapter(adapter)
         usable = found.features if features is None else found.features & {*features}
+        usable = self._trusted(found, usable if "int64" in usable else usable - {"f64"})
         try:
             device = native.open_device(found.handle, [FEATURES[f] for f in usable & {*FEATURES}])
         except (RuntimeError, wgpu.GPUError) as error:
@@ -64,6 +66,15 @@ class WgpuBackend(DeviceBackend):
         self._bind_groups = WeakKeyDictionary[Pipeline, dict[object, Any]]()
         self._bind_group_count = 0
         self._writes = 0
+
+    def _trusted(self, adapter: Adapter, features: frozenset[str]) -> frozenset[str]:
+        """Returns the features without the hardware's floats that fail their probe."""
+
+        def open_with(feature: str) -> WgpuBackend:
+            return _OnTrial(str(adapter.number), features={feature, "int64"})
+
+        on_trial = features & hardware_floats.FEATURES.keys()
+        return features - {x for x in on_trial if not hardware_floats.passes(adapter, x, open_with)}
 
     @guarded
     def write(self, view: View, data: memoryview) -> None:
@@ -169,6 +180,13 @@ class WgpuBackend(DeviceBackend):
     def _release(self) -> None:
         self._bind_groups.clear()
         self._queue.wait()
+
+
+class _OnTrial(WgpuBackend):
+    """The backend on which a probe runs."""
+
+    def _trusted(self, adapter: Adapter, features: frozenset[str]) -> frozenset[str]:
+        return features
 
 
 def open_adapter(adapter: str | None) -> WgpuBackend:

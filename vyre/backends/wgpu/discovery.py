@@ -9,10 +9,11 @@ from typing import Any
 import wgpu
 
 from vyre.backends.adapters import Adapter, check_process, choose
+from vyre.backends.wgpu import hardware_floats
 from vyre.errors import Unsupported
 
-FEATURES = {"subgroups": "subgroup", "int64": "shader-int64"}
-"""The optional features that vyre uses, and wgpu's names for them."""
+FEATURES = {"subgroups": "subgroup", "int64": "shader-int64", "f64": "shader-f64"}
+"""The optional features that vyre asks of a device, and wgpu's names for them."""
 
 INSTALL_DRIVERS = "apt-get install mesa-vulkan-drivers libvulkan1 libegl1 libgl1-mesa-dri"
 
@@ -60,6 +61,7 @@ def _rank(handle: Any) -> tuple[int, bool]:
 def _describe(number: int, handle: Any) -> Adapter:
     info, limits = handle.info, handle.limits
     features = {ours for ours, theirs in FEATURES.items() if theirs in handle.features}
+    features = features - hardware_floats.FEATURES.keys() | hardware_floats.candidates(handle)
     if info["adapter_type"] != "CPU":
         features.add("gpu")
     return Adapter(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vyre.codegen.bounds import upper_bound
+from vyre.codegen.bounds import grain, upper_bound
 from vyre.codegen.cuda.spellings import CUDA
 from vyre.codegen.module import Kernel, Module, Uniforms
 from vyre.codegen.templates import environment
@@ -37,6 +37,10 @@ class _Array:
     buffer: n.Buffer
     length: str
     written: bool
+
+    @property
+    def grain(self) -> int:
+        return grain(self.buffer)
 
 
 def lower(program: n.Program) -> Source:

@@ -13,6 +13,7 @@ from vyre.codegen.llvm.memory import AtomicHelper, Helper
 from vyre.frontend.arithmetic import routine
 from vyre.ir import Program, tree
 from vyre.ir.passes.legalise import Legaliser, Target
+from vyre.ir.passes.nans import with_canonical_nans
 from vyre.ir.passes.optimiser import optimise
 
 
@@ -24,8 +25,8 @@ class Source(NamedTuple):
 
 
 def legal(program: Program) -> Program:
-    """Returns a valid program, optimised, and with only the operators that are emitted."""
-    return Legaliser(optimise(program), Target(operators.has, routine)).program
+    """Returns a program optimised, and with only the operators that are emitted."""
+    return with_canonical_nans(Legaliser(optimise(program), Target(operators.has, routine)).program)
 
 
 def lower(program: Program, name: str) -> Source:

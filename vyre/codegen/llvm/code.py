@@ -1,7 +1,7 @@
 """LLVM's assembly text for one function, and the values in it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
 from vyre.ir.types import VECTORS, Type
@@ -26,8 +26,6 @@ class Value:
     """What each lane adds to the one before. `text` is then the first lane's value, as a scalar.
     With None, `text` is a vector of all the lanes.
     """
-    any_nan: bool = False
-    """Whether a NaN in it may be the hardware's own, which must not be seen."""
 
     @property
     def varies(self) -> bool:
@@ -134,17 +132,6 @@ class Code:
         steps = constants(Type.I32.wrap(k * value.stride) for k in range(self.lanes))
         return self.let(f"add <{self.lanes} x i32> {spread}, {steps}")
 
-    def exact(self, value: Value) -> Value:
-        """Returns a value whose bits may be looked at: each NaN that was computed is canonical."""
-        if not value.any_nan:
-            return value
-        type, text = self.type(value.type, value.varies), value.text
-        nan = self.constant("0x7FF8000000000000", element_of(value.type), value.varies)
-        is_number = self.let(f"fcmp ord {type} {text}, {text}")
-        flags = self.type(Type.BOOL, value.varies)
-        chosen = self.let(f"select {flags} {is_number}, {type} {text}, {type} {nan}")
-        return replace(value, text=chosen, any_nan=False)
-
     def select(self, condition: Value, type: Type, varies: bool, yes: str, no: str) -> str:
         """Chooses between two values that are both scalars, or if `varies` both vectors."""
         flags, text = self.type(Type.BOOL, condition.varies), condition.text
@@ -162,6 +149,6 @@ class Code:
         return self.let(f"icmp ne i{self.lanes} {bits}, 0")
 
 
-def like(text: str, type: Type, varies: bool, *, any_nan: bool = False) -> Value:
+def like(text: str, type: Type, varies: bool) -> Value:
     """Returns the Value of a scalar, or if `varies` of a vector."""
-    return Value(text, type, None if varies else 0, any_nan)
+    return Value(text, type, None if varies else 0)

@@ -9,7 +9,7 @@ from vyre.codegen.llvm.code import Code, Value
 from vyre.codegen.llvm.divergence import Divergence
 from vyre.codegen.llvm.gangs import GANG_ID, Ganged, lanes_for
 from vyre.codegen.llvm.memory import Array, AtomicHelper, Helper, Memory
-from vyre.codegen.llvm.statements import Gang, Slot, cost_of, holding_any_nan
+from vyre.codegen.llvm.statements import Gang, Slot, cost_of
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.builder import Builder, Names
@@ -54,8 +54,7 @@ class Kernel:
         self._code = code = Code(lanes_for(self._size), declarations)
         self._gangs, self._frame_bytes = self._size // code.lanes, 0
         self._divergence = Divergence(bodies, ganged.buffers, code.lanes)
-        any_nan = holding_any_nan(body, ganged.buffers)
-        self._gang = Gang(code, Memory(code, helpers), self._divergence, body, any_nan)
+        self._gang = Gang(code, Memory(code, helpers), self._divergence, body)
         nodes = [*tree.walk(body)]
         used = dict.fromkeys(node.buffer for node in nodes if isinstance(node, tree.ACCESSES))
         buffers = [ganged.buffers[name] for name in used]

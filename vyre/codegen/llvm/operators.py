@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from vyre.codegen.llvm.code import Code, Value, constants, element_of, like, vector, words_of
 from vyre.ir import nodes as n
+from vyre.ir.passes import nans
 from vyre.ir.types import NARROW_FLOATS, REALS, VECTORS, Type
-
-ROUNDING = ("add", "sub", "mul", "div", "sqrt", "fma", "min", "max", "rsqrt")
-"""The operators on floats whose NaNs are the hardware's own. Each may have `approx_` before it."""
 
 _PREDICATES = ("eq", "ne", "lt", "le", "gt", "ge")
 _BIT_COUNTS = {"popcount": "ctpop", "clz": "ctlz", "ctz": "cttz", "reverse_bits": "bitreverse"}
@@ -38,21 +36,18 @@ def applied(code: Code, expr: n.Apply, args: Sequence[Value]) -> Value:
         return _structural(code, expr, args, varies)
     if varies and (stride := _stride(expr, args)):
         return Value(code.let(f"{op} i32 {args[0].text}, {args[1].text}"), expr.type, stride)
-    if op == "neg":
-        args = [code.exact(args[0])]
     texts, scalar = [code.held(each, varies) for each in args], _Typed(code, source, varies)
     if op in ("cast", "approx_to_f32", "approx_to_u32"):
         text = scalar.cast(texts[0], expr.type)
     elif op in _PREDICATES:
         text = scalar.compare(op, *texts)
     elif source in REALS:
-        text = scalar.on_floats(op.removeprefix("approx_"), *texts)
+        text = scalar.on_floats(op.rpartition("_")[2], *texts)
     elif op in ("div", "mod"):
         text = scalar.divide(op, texts[0], texts[1], isinstance(expr.args[1], n.Literal))
     else:
         text = scalar.on_integers(op, *texts)
-    any_nan = source in REALS and expr.type in REALS and op != "neg"
-    return like(text, expr.type, varies, any_nan=any_nan)
+    return like(text, expr.type, varies)
 
 
 def _stride(expr: n.Apply, args: Sequence[Value]) -> int | None:
@@ -79,15 +74,9 @@ def _stride(expr: n.Apply, args: Sequence[Value]) -> int | None:
 def _structural(code: Code, expr: n.Apply, args: Sequence[Value], varies: bool) -> Value:
     lanes = code.lanes if varies else 1
     if expr.op == "select":
-        any_nan = args[1].any_nan and args[2].any_nan
-        yes, no = (code.held(each if any_nan else code.exact(each), varies) for each in args[1:])
-        return like(
-            code.select(args[0], expr.type, varies, yes, no), expr.type, varies, any_nan=any_nan
-        )
-    texts, source = (
-        [code.held(code.exact(x), varies) for x in args],
-        code.type(args[0].type, varies),
-    )
+        yes, no = (code.held(each, varies) for each in args[1:])
+        return like(code.select(args[0], expr.type, varies, yes, no), expr.type, varies)
+    texts, source = [code.held(each, varies) for each in args], code.type(args[0].type, varies)
     if expr.op == "bitcast":
         text = code.let(f"bitcast {source} {texts[0]} to {code.type(expr.type, varies)}")
         if expr.type in NARROW_FLOATS:
@@ -175,6 +164,9 @@ class _Typed:
                 return self._binary("fdiv", self._number("1.0"), self._call("sqrt", *args))
             case "min" | "max":
                 return self._extreme(op, *args)
+            case nans.CANONICAL:
+                is_number = self._binary("fcmp ord", args[0], args[0])
+                return self._select(is_number, args[0], self._number("0x7FF8000000000000"))
         return self._binary(f"f{op}", *args)
 
     def _extreme(self, op: str, a: str, b: str) -> str:

@@ -5,7 +5,7 @@ a mask of its lanes. Code runs only while its mask has a lane, so a scalar store
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from vyre.codegen.bounds import upper_bound
@@ -16,7 +16,7 @@ from vyre.codegen.llvm.memory import Array, Memory
 from vyre.codegen.llvm.regions import breaks
 from vyre.ir import nodes as n
 from vyre.ir import tree
-from vyre.ir.types import REALS, Type
+from vyre.ir.types import Type
 
 _LIKELY = ", !prof !0"
 _SHORT_LOOP = 4096
@@ -41,42 +41,15 @@ class _Loop:
     """The address of the mask of lanes that are still in it, if they may leave one by one."""
 
 
-def holding_any_nan(body: n.Block, buffers: dict[str, n.Buffer]) -> set[str]:
-    """Returns the variables and private arrays of floats that get only numbers and results.
-
-    No NaN in them has a payload to keep, so it is made canonical only when it is looked at.
-    """
-
-    def is_computed(value: n.Expr) -> bool:
-        if isinstance(value, n.Literal) and value.type in REALS:
-            return value.type.number(value.value) == value.type.number(value.value)
-        rounds = (
-            isinstance(value, n.Apply) and value.op.removeprefix("approx_") in operators.ROUNDING
-        )
-        return rounds and value.type in REALS
-
-    found: dict[str, bool] = {}
-    for node in tree.walk(body):
-        if isinstance(node, n.Let | n.Assign):
-            found[node.name] = found.get(node.name, True) and is_computed(node.value)
-        elif isinstance(node, n.Load | n.Store) and buffers[node.buffer].role is n.Role.PRIVATE:
-            is_own = node.view is buffers[node.buffer].type and node.view in REALS
-            is_fine = is_own and (isinstance(node, n.Load) or is_computed(node.value))
-            found[node.buffer] = found.get(node.buffer, True) and is_fine
-    return {name for name, holds in found.items() if holds}
-
-
 class Gang:
     """Emits blocks with no call, Return or barrier.
 
     `values` has what is fixed for the gang: the ids, parameters, lengths and variables.
     """
 
-    def __init__(
-        self, code: Code, memory: Memory, divergence: Divergence, body: n.Block, any_nan: set[str]
-    ) -> None:
+    def __init__(self, code: Code, memory: Memory, divergence: Divergence, body: n.Block) -> None:
         self._code, self._memory, self._divergence = code, memory, divergence
-        self._changing, self._any_nan = tree.assigned(body), any_nan
+        self._changing = tree.assigned(body)
         self.values: dict[n.Expr, Value] = {}
         self.slots: dict[str, Slot] = {}
         self.arrays: dict[str, Array] = {}
@@ -102,7 +75,7 @@ class Gang:
             case n.Assign(name, value):
                 self._assign(name, self.value(value))
             case n.Store(buffer, index, value, view):
-                place, stored = self.value(index), self._kept_in(buffer, self.value(value))
+                place, stored = self.value(index), self.value(value)
                 self._memory.store(self.arrays[buffer], place, stored, view, self._mask)
             case n.If():
                 self._if(stmt)
@@ -110,9 +83,6 @@ class Gang:
                 self._for(stmt)
             case n.Break():
                 self._break()
-
-    def _kept_in(self, name: str, value: Value) -> Value:
-        return value if name in self._any_nan else self._code.exact(value)
 
     def _let(self, name: str, value: Value) -> None:
         if name in self.slots:
@@ -128,7 +98,7 @@ class Gang:
     def _assign(self, name: str, value: Value) -> None:
         code, (address, type, mask) = self._code, self.slots[name]
         varies = name in self._divergence.varying
-        text = code.held(self._kept_in(name, value), varies)
+        text = code.held(value, varies)
         if varies and self._mask and self._mask != mask:
             old = self.value(n.Var(name, type)).text
             text = code.select(like(self._mask, Type.BOOL, True), type, True, text, old)
@@ -141,7 +111,7 @@ class Gang:
             case n.Var(name, type) if name in self.slots:
                 varies, address = name in self._divergence.varying, self.slots[name].address
                 text = code.let(f"load {code.type(type, varies)}, ptr {address}, align 1")
-                return like(text, type, varies, any_nan=name in self._any_nan)
+                return like(text, type, varies)
             case n.Literal():
                 return operators.literal(expr)
             case n.Var() | n.Param() | n.Length() | n.Id():
@@ -149,8 +119,7 @@ class Gang:
         args = [*map(self.value, tree.operands(expr))]
         match expr:
             case n.Load(buffer, _, view):
-                loaded = self._memory.load(self.arrays[buffer], args[0], view)
-                return replace(loaded, any_nan=buffer in self._any_nan)
+                return self._memory.load(self.arrays[buffer], args[0], view)
             case n.Atomic(op, buffer):
                 return self._memory.atomic(self.arrays[buffer], op, args, self._mask)
             case n.Collective():

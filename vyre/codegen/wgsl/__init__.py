@@ -10,7 +10,7 @@ from vyre.codegen.dialect import spell
 from vyre.codegen.module import Kernel, Module, Uniforms
 from vyre.codegen.templates import environment
 from vyre.codegen.wgsl.memory import Cells, Exchange, fenced_barriers, plan_cells
-from vyre.codegen.wgsl.spellings import TYPES, WGSL, WGSL_WITH_INT64, WORDS
+from vyre.codegen.wgsl.spellings import TYPES, WGSL, WORDS, dialect_for
 from vyre.codegen.wgsl.uniformity import UNIFORM, mark_uniform_collectives
 from vyre.ir import nodes as n
 from vyre.ir import tree
@@ -55,7 +55,7 @@ class Shader:
 
 
 def lower(program: n.Program, features: Collection[str] = (), *, stored: bool = False) -> Shader:
-    """The shader of a valid program. It may use the features "subgroups" and "int64".
+    """The shader of a valid program. It may use the `features` of a device.
 
     With `stored`, each invocation copies the parameters from a storage buffer. Dawn then no longer
     counts them as uniform.
@@ -72,7 +72,7 @@ def _hardware_function(name: str) -> str | None:
 
 class _Module(Module):
     def __init__(self, program: n.Program, features: Collection[str], *, stored: bool) -> None:
-        dialect = WGSL_WITH_INT64 if "int64" in features else WGSL
+        dialect = dialect_for({*features})
         super().__init__(program, dialect, ("group_count", "status_word", "loop_probe", "zero"))
         self.program = mark_uniform_collectives(self.program)
         self.features, self.stored = features, stored

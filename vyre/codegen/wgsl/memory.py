@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from vyre.codegen.bounds import grain
 from vyre.codegen.dialect import spell
 from vyre.codegen.wgsl.spellings import WORDS
 from vyre.ir import nodes as n
@@ -22,6 +23,11 @@ class Cells:
     size: int
     atomic: bool
     written: bool
+
+    @property
+    def grain(self) -> int:
+        """The widest load that needs no mask."""
+        return grain(self.buffer)
 
     @property
     def type(self) -> str:

@@ -1,17 +1,19 @@
 """How WGSL spells the IR.
 
 Floats are held as their bits and 64-bit integers as pairs of words, on every device. An operator
-with no spelling here is left to the legaliser. A name that starts with `vy_` is a block of
-templates/wgsl/hardware.wgsl.j2.
+with no spelling for a device's features is left to the legaliser.
+A name that starts with `vy_` is a block of templates/wgsl/hardware.wgsl.j2.
 """
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from vyre.codegen.dialect import INFIX, INTRINSIC_OPERATORS, Dialect
 from vyre.ir import nodes as n
+from vyre.ir.passes.nans import CANONICAL
 from vyre.ir.types import VALUES, Type
 
 TYPES = {type: type.row.wgsl for type in VALUES}
@@ -78,13 +80,24 @@ _OPERATORS: _Operators = {
     | {"approx_to_u32": f"u32({_X})"},
 }
 
-_NATIVE_PAIRS = _PAIRS | {op: f"vy_u64_{op}({{args}})" for op in ("add", "mul")}
-_OPERATORS_WITH_INT64: _Operators = {
-    **_OPERATORS,
-    Type.U32: {**_OPERATORS[Type.U32], "mul_hi": "vy_u32_mul_hi({args})"},
-    Type.U64: _NATIVE_PAIRS | {op: f"vy_u64_{op}({{args}})" for op in ("div", "mod")},
-    Type.I64: _NATIVE_PAIRS,
+_OPERATORS_BY_FEATURES: Mapping[tuple[str, ...], _Operators] = {
+    ("int64",): {
+        Type.U32: {"mul_hi": "vy_u32_mul_hi({args})"},
+        Type.U64: {op: f"vy_u64_{op}({{args}})" for op in ("add", "mul", "div", "mod")},
+        Type.I64: {op: f"vy_u64_{op}({{args}})" for op in ("add", "mul")},
+    },
+    ("fma",): {Type.F32: {"hardware_fma": _OPERATORS[Type.F32]["approx_fma"]}},
+    ("fma", "int64"): {
+        Type.F32: {"cast to I64": "vy_f32_to_i64({args})"},
+        Type.I64: {"cast to F32": "bitcast<u32>(f32(bitcast<i64>(vy_join({args}))))"},
+    },
+    ("f64", "int64"): {
+        Type.F64: {op: f"vy_f64_{op}({{args}})" for op in ("add", "sub", "mul", CANONICAL)}
+        | {op: _NATIVE[op] for op in ("lt", "le", "gt", "ge", "eq")}
+        | dict.fromkeys(("fma", "hardware_fma"), "fma({args})")
+    },
 }
+_HARDWARE = {"fma": Type.F32, "f64": Type.F64}
 
 _CASTS = {
     ("bool", "u32"): "u32({args})",
@@ -95,6 +108,8 @@ _CASTS = {
     ("u32", "vec2<u32>"): "vec2({args}, 0u)",
     ("i32", "bool"): "{0} != 0i",
     ("i32", "u32"): "bitcast<u32>({args})",
+    ("f64", "vec2<u32>"): "vy_f64_bits({args})",
+    ("vec2<u32>", "f64"): "vy_f64({args})",
     ("vec2<u32>", "bool"): "any({0} != vec2(0u))",
     ("vec2<u32>", "u32"): "{0}.x",
     ("vec2<u32>", "i32"): "bitcast<i32>({0}.x)",
@@ -112,6 +127,8 @@ def _operator(operators: _Operators, expr: n.Apply) -> str | None:
             return f"{{0}} {'<<' if expr.op == 'shl' else '>>'} {count & 31}u"
         case "div" | "mod", n.Literal(divisor, Type.U32) if divisor:
             return "{0} / {1}" if expr.op == "div" else "{0} % {1}"
+        case "cast", _:
+            return operators.get(type, {}).get(f"cast to {expr.type}")
     return operators.get(type, {}).get(expr.op)
 
 
@@ -126,6 +143,17 @@ def _literal(value: n.Literal) -> str:
     words = [value.value >> shift & Type.U32.max for shift in range(0, value.type.bits, 32)]
     texts = [*map(_word, words)]
     return texts[0] if len(texts) == 1 else f"vec{len(texts)}({', '.join(texts)})"
+
+
+def _hidden_literal(hardware: Set[Type], value: n.Literal) -> str:
+    """Hides the floats for which a driver has shortcuts that ignore NaNs and signed zeros."""
+    if value.type not in hardware:
+        return _literal(value)
+    size = abs(value.type.number(value.value))
+    if value.type is Type.F32:
+        return _literal(value) if size else f"({_word(value.value)} | params.zero)"
+    words = f"{_word(value.value & Type.U32.max)}, {_word(value.value >> 32)}"
+    return f"{'vy_f64_constant' if 0 < size < math.inf and size != 1 else 'vy_f64'}(vec2({words}))"
 
 
 def _word(word: int) -> str:
@@ -197,4 +225,25 @@ WGSL = Dialect(
     _literal,
     _escape,
 )
-WGSL_WITH_INT64 = replace(WGSL, operator=partial(_operator, _OPERATORS_WITH_INT64))
+"""The dialect of a device with no optional features."""
+
+
+def dialect_for(features: Set[str]) -> Dialect:
+    """Returns the dialect of a device."""
+    return _dialect(frozenset(features & {"int64", *_HARDWARE}))
+
+
+@cache
+def _dialect(features: frozenset[str]) -> Dialect:
+    operators = dict(_OPERATORS)
+    for needed, by_type in _OPERATORS_BY_FEATURES.items():
+        for type, added in by_type.items() if features.issuperset(needed) else ():
+            operators[type] = {**operators.get(type, {}), **added}
+    hardware = frozenset(_HARDWARE[each] for each in features & _HARDWARE.keys())
+    return replace(
+        WGSL,
+        types=TYPES | {Type.F64: "f64"} if Type.F64 in hardware else TYPES,
+        operator=partial(_operator, operators),
+        literal=partial(_hidden_literal, hardware),
+        hardware=hardware,
+    )

@@ -31,16 +31,21 @@ _LIBRARY = Definition(
 
 
 @cache
-def routine(op: str, source: Type, result: Type) -> n.Function | None:
+def routine(
+    op: str, source: Type, result: Type, hardware: frozenset[Type] = frozenset()
+) -> n.Function | None:
     """The function that computes an operator from simpler ones, or None if no text defines it.
 
-    `source` is the type of the operator's operands. The function calls no other.
+    `source` is the type of the operator's operands. If that and `result` are among the types
+    in `hardware`, a routine of hardware.kernel is preferred. The function calls no other.
     """
     linker = Linker(_LIBRARY.key)
     unit = Unit(linker, _LIBRARY, {"T": source, "R": result})
     for origin, text in _texts().items():
         unit.read(text, origin)
     name = f"{_kind(source)}_to_{_kind(result)}" if op == "cast" else f"{_family(source)}_{op}"
+    if {source, result} <= hardware and f"hardware_{name}" in unit.names:
+        name = f"hardware_{name}"
     if not isinstance(helper := unit.names.get(name), Helper):
         return None
     held = source if not source.floating else Type.U32 if source.size < 4 else source.unsigned

@@ -9,6 +9,7 @@ from vyre.ir import tree
 from vyre.ir.blocks import as_element, load_block, pack, store_block
 from vyre.ir.builder import TEMPORARY, Builder, Names
 from vyre.ir.operators import apply, ceil_div, u32
+from vyre.ir.passes.blockwise import in_a_loop
 from vyre.ir.types import Type
 
 BLOCK = 4
@@ -35,26 +36,45 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Chain:
-    """`count` elements, each of them `function` of one element of every operand."""
+class Stage:
+    """A function of a chain. Its `args` count through the operands, and then the earlier stages."""
 
     function: n.Function
-    operands: tuple[Source | n.Expr, ...]
-    count: n.Expr
+    args: tuple[int, ...]
     checked: bool = False
     """Whether `function` also takes the element's position, at which it may report a failure."""
+    looped: bool = False
+    """Whether it is too long to be copied for each element of a block."""
+    estimate: n.Function | None = None
 
-    def elements(self, code: Builder, block: n.Expr, size: int) -> list[n.Expr]:
+
+@dataclass(frozen=True)
+class Chain:
+    """`count` elements, each of them what the last stage makes of one element of every operand."""
+
+    stages: tuple[Stage, ...]
+    operands: tuple[Source | n.Expr, ...]
+    count: n.Expr
+
+    def elements(self, code: Builder, block: n.Expr, size: int) -> Sequence[n.Expr]:
         """The `size` elements from `block * size` on."""
         columns = [_column(code, operand, block, size) for operand in self.operands]
-        name, type = self.function.name, self.function.result
-        if not self.checked:
-            return [n.Call(name, row, type) for row in zip(*columns, strict=True)]
-        # The zeros that are loaded past the end get the position at which nothing is reported.
+        for stage in self.stages:
+            given = [columns[k] for k in stage.args]
+            if stage.checked:
+                given.append(self._places(block, size))
+            rows, function = [*zip(*given, strict=True)], stage.function
+            if stage.looped:
+                columns.append(in_a_loop(code, function, stage.estimate, rows))
+            else:
+                calls = (n.Call(function.name, row, function.result) for row in rows)
+                columns.append([code.let(TEMPORARY, call) for call in calls])
+        return columns[-1]
+
+    def _places(self, block: n.Expr, size: int) -> list[n.Expr]:
+        """The zeros that are loaded past the end get the position at which nothing is reported."""
         nowhere, positions = u32(Type.U32.max), _positions(block, size)
-        places = [apply("select", apply("lt", at, self.count), at, nowhere) for at in positions]
-        rows = zip(*columns, places, strict=True)
-        return [code.let(TEMPORARY, n.Call(name, row, type)) for row in rows]
+        return [apply("select", apply("lt", at, self.count), at, nowhere) for at in positions]
 
 
 def _positions(block: n.Expr, size: int) -> list[n.Expr]:
@@ -70,8 +90,10 @@ def _column(code: Builder, operand: Source | n.Expr, block: n.Expr, size: int) -
 def map_pass(names: Names, chain: Chain, output: str, type: Type, group_size: int) -> n.Pass:
     """The pass that writes a chain's elements to `output`."""
     code, block = Builder(names), n.Id("global_id")
-    store_block(code, output, type, block, chain.elements(code, block, BLOCK))
-    groups = ceil_div(chain.count, u32(BLOCK * group_size))
+    # Estimates have many constants, which the elements of an invocation share.
+    size = 2 * BLOCK if type.size < 8 and any(each.estimate for each in chain.stages) else BLOCK
+    store_block(code, output, type, block, chain.elements(code, block, size))
+    groups = ceil_div(chain.count, u32(size * group_size))
     return n.Pass(names.fresh("main"), group_size, groups, tuple(code.statements))
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vyre.ir.types import TYPE_NAMED
 from vyre_conform.cases.witnesses import seeded
-from vyre_conform.floats import canonical, exact_mean, ranks
+from vyre_conform.floats import canonical, exact_mean, is_float, ranks
 from vyre_conform.reference import Lanes, Refused
 
 
@@ -13,7 +14,7 @@ def reference(x: Lanes, op: str, dtype: DTypeLike, errors: str) -> object:
         return Refused(0)
     if op == "count":
         return np.count_nonzero(x)
-    if x.dtype.kind == "f":
+    if is_float(x.dtype):
         return canonical(np.array([_of_floats(x.astype(dtype), op)], dtype))
     x = x.astype(dtype)
     if op in ("min", "max"):
@@ -33,11 +34,11 @@ def valid(x: Lanes, op: str, dtype: DTypeLike, errors: str) -> list[Lanes] | Non
     """An element where one is needed. Of finite floats, half cancel and half are of one size."""
     if op in ("min", "max") and errors == "raise":
         return [x if len(x) else np.ones(1, x.dtype)]
-    if x.dtype.kind != "f":
+    if not is_float(x.dtype):
         return None
     rng, x = seeded(x), np.where(np.isfinite(x), x, 1)
-    large, limits = x[: len(x) // 4], np.finfo(x.dtype)
+    large, type = x[: len(x) // 4], TYPE_NAMED[x.dtype.name]
     rest = rng.normal(size=len(x) - 2 * len(large)) * 2.0 ** rng.integers(
-        limits.minexp - limits.nmant, limits.maxexp - 28
+        1 - type.bias - type.fraction_bits, max(type.bias - 27, 0)
     )
     return [rng.permutation(np.concatenate([large, -large, rest]))]

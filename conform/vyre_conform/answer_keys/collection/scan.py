@@ -1,18 +1,20 @@
-"""NumPy's cumsum; for F64, exact arithmetic; for F32, the definition, on all prefixes at once."""
+"""NumPy's cumsum; for floats, exact arithmetic, or the tree of blocks on all prefixes at once."""
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vyre_conform.cases.witnesses import seeded
-from vyre_conform.floats import canonical, exact_prefix_sums
+from vyre_conform.floats import canonical, exact_prefix_sums, is_float
 from vyre_conform.reference import Lanes
 
 
-def reference(x: Lanes, exclusive: bool, dtype: DTypeLike) -> object:
-    if x.dtype.kind != "f":
+def reference(x: Lanes, exclusive: bool, dtype: DTypeLike, exact: bool) -> object:
+    if not is_float(x.dtype):
         sums = np.cumsum(np.insert(x, 0, 0), dtype=dtype)
+    elif exact or not x.dtype == dtype == np.float32:
+        sums = canonical(exact_prefix_sums(x, dtype))
     else:
-        sums = canonical(exact_prefix_sums(x, dtype)) if dtype == np.float64 else _by_blocks(x)
+        sums = _by_blocks(x)
     return sums[:-1] if exclusive else sums[1:]
 
 
@@ -28,6 +30,6 @@ def _by_blocks(x: Lanes) -> Lanes:
     return canonical(sums)
 
 
-def valid(x: Lanes, exclusive: bool, dtype: DTypeLike) -> list[Lanes] | None:
+def valid(x: Lanes, exclusive: bool, dtype: DTypeLike, exact: bool) -> list[Lanes] | None:
     """Floats of a size at which every order of addition rounds in its own way."""
-    return [seeded(x).normal(size=len(x))] if x.dtype.kind == "f" else None
+    return [seeded(x).normal(size=len(x))] if is_float(x.dtype) else None

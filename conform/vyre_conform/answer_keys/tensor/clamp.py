@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from vyre_conform.floats import canonical, ranks
+from vyre_conform.floats import canonical, is_float, ranks
 from vyre_conform.reference import Lanes
 
 
 def reference(x: Lanes, low: Lanes, high: Lanes) -> object:
-    if x.dtype.kind != "f":
+    if not is_float(x.dtype):
         return np.clip(x, low, high)
     raised = np.where(ranks(x) < ranks(low), low, x)
     lowered = np.where(ranks(high) < ranks(raised), high, raised)

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from vyre_conform.floats import canonical
+from vyre_conform.floats import canonical, is_float
 from vyre_conform.reference import Lanes, refusal
 
 
 def reference(a: Lanes, b: Lanes, exact: bool, errors: str) -> object:
-    return canonical(a / b) if a.dtype.kind == "f" else refusal(b == 0, errors) or a // b
+    return canonical(a / b) if is_float(a.dtype) else refusal(b == 0, errors) or a // b
 
 
 def valid(a: Lanes, b: Lanes, exact: bool, errors: str) -> list[Lanes] | None:
-    return [a, np.where(b == 0, 1, b)] if b.dtype.kind != "f" and errors == "raise" else None
+    return [a, np.where(b == 0, 1, b)] if not is_float(b.dtype) and errors == "raise" else None
 
 
 def in_domain(domain: Any, a: Lanes, b: Lanes, exact: bool, errors: str) -> object:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from vyre_conform.floats import exact_fma
+from vyre_conform.floats import exact_fma, is_float
 from vyre_conform.reference import Lanes
 
 
 def reference(a: Lanes, b: Lanes, c: Lanes) -> object:
-    return exact_fma(a, b, c) if a.dtype.kind == "f" else a * b + c
+    return exact_fma(a, b, c) if is_float(a.dtype) else a * b + c
 
 
 def in_domain(domain: Any, a: Lanes, b: Lanes, c: Lanes) -> object:

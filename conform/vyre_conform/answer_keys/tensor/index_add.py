@@ -6,7 +6,7 @@ import numpy as np
 
 from vyre_conform.cases import shapes
 from vyre_conform.cases.shapes import Calls, Generator
-from vyre_conform.floats import canonical, exact_mean
+from vyre_conform.floats import canonical, exact_mean, is_float
 from vyre_conform.reference import Lanes, Refused
 
 
@@ -26,7 +26,7 @@ def _add_exactly(parts: Lanes, index: Lanes, values: Lanes) -> None:
 
 
 def reference(x: Lanes, index: Lanes, values: Lanes, axis: int) -> object:
-    return _added(_add_exactly if x.dtype.kind == "f" else np.add.at, x, index, values, axis)
+    return _added(_add_exactly if is_float(x.dtype) else np.add.at, x, index, values, axis)
 
 
 def in_domain(domain: Any, x: Lanes, index: Lanes, values: Lanes, axis: int) -> object:

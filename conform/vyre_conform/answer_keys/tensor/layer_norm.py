@@ -1,36 +1,31 @@
-"""The definition, in doubles."""
+"""The formula, with exact sums and an exact fused multiply-add."""
 
 import numpy as np
 
+from vyre_conform import formulas
 from vyre_conform.cases import shapes
 from vyre_conform.cases.shapes import Calls, Generator
+from vyre_conform.floats import exact_fma
 from vyre_conform.reference import Lanes
 
 
-def _mean(x: Lanes, axis: int) -> Lanes:
-    return np.asarray(x.sum(axis, np.float64, keepdims=True) / x.shape[axis])
-
-
-def _normalised(x: Lanes, eps: float, axis: int) -> tuple[Lanes, Lanes]:
-    deviations = x - _mean(x, axis)
-    divisor = np.sqrt(_mean(deviations**2, axis) + eps)
-    return deviations / divisor, divisor
-
-
-def _along(values: Lanes, x: Lanes, axis: int) -> Lanes:
-    return values.reshape(shapes.with_extent((1,) * x.ndim, axis, values.size))
-
-
 def reference(x: Lanes, weight: Lanes, bias: Lanes, eps: float, axis: int) -> object:
-    return _normalised(x, eps, axis)[0] * _along(weight, x, axis) + _along(bias, x, axis)
+    gaps = formulas.deviations(x, axis)
+    scaled = gaps * formulas.inverse_root(gaps, eps, axis)
+    terms = np.broadcast_arrays(scaled, *(formulas.along(each, x, axis) for each in (weight, bias)))
+    return formulas.narrowed(exact_fma(*map(np.ravel, terms)).reshape(x.shape), x)
 
 
 def scale(x: Lanes, weight: Lanes, bias: Lanes, eps: float, axis: int) -> object:
-    z, divisor = _normalised(x, eps, axis)
+    """What the error of the approximate goldens is measured against."""
+    gaps = formulas.deviations(x, axis)
+    inverse = formulas.inverse_root(gaps, eps, axis)
     size, weights, biases = (np.fmax(abs(each), 2.0**-50) for each in (x, weight, bias))
-    growth = (1 + abs(z)) * (1 + _mean(size, axis) / divisor)
-    fits = (divisor > 2.0**-50) & ((size**2).sum(axis, keepdims=True) < 2.0**125)
-    return np.where(fits, _along(biases, x, axis) + _along(weights, x, axis) * growth, np.inf)
+    magnitude = size.sum(axis, keepdims=True) / x.shape[axis]
+    growth = (1 + abs(gaps * inverse)) * (1 + magnitude * inverse)
+    fits = (inverse < 2.0**50) & ((size**2).sum(axis, keepdims=True) < 2.0**125)
+    bound = formulas.along(biases, x, axis) + formulas.along(weights, x, axis) * growth
+    return np.where(fits, bound, np.inf)
 
 
 def valid(x: Lanes, weight: Lanes, bias: Lanes, eps: float, axis: int) -> list[Lanes]:

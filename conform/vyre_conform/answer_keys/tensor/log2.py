@@ -1,13 +1,12 @@
-"""NumPy's log2 in doubles, and Python's bit_length."""
+"""MPFR's log2, and Python's bit_length."""
 
-import numpy as np
+import gmpy2
 
+from vyre_conform.mpfr import correctly_rounded
 from vyre_conform.reference import Lanes
 
 
 def reference(a: Lanes, exact: bool) -> object:
-    return (
-        np.log2(a.astype(np.float64))
-        if a.dtype.kind == "f"
-        else [max(x, 1).bit_length() - 1 for x in a.tolist()]
-    )
+    if a.dtype.kind in "iu":
+        return [max(x, 1).bit_length() - 1 for x in a.tolist()]
+    return correctly_rounded(gmpy2.log2, a)

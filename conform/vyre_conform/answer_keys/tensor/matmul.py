@@ -1,22 +1,48 @@
-"""NumPy's matmul; floats are multiplied as doubles."""
+"""NumPy's matmul. Floats are multiplied term by term in the defined order, for all runs at once."""
 
 import numpy as np
 
+from vyre.ir.floats import STRICT
+from vyre_conform import formulas
 from vyre_conform.cases import shapes
 from vyre_conform.cases.shapes import Calls, Generator
+from vyre_conform.floats import is_float
 from vyre_conform.reference import Lanes
+
+RUN = 128
 
 
 def reference(a: Lanes, b: Lanes) -> object:
-    if a.dtype.kind != "f":
+    if not is_float(a.dtype):
         return a @ b
-    # Only infinite operands make a NaN. Doubles that overflow both ways give a sum past the bound.
-    left, right = (np.where(np.isfinite(x), np.sign(x), x) for x in (a, b))
-    special, product = left @ right, a.astype(np.float64) @ b
-    return np.where(np.isfinite(special), np.where(np.isnan(product), np.inf, product), special)
+    left, right = np.atleast_2d(a), np.swapaxes(b, -1, -2) if b.ndim > 1 else b[None]
+    xs, ys = (
+        _runs(formulas.widened(each)) for each in (left[..., None, :], right[..., None, :, :])
+    )
+    totals = np.zeros(np.broadcast_shapes(xs.shape, ys.shape)[:-1], xs.dtype)
+    for k in range(min(RUN, a.shape[-1])):
+        totals = _fma(xs[..., k], ys[..., k], totals)
+    while np.size(totals, -1) > 1:
+        totals = np.cumsum(_runs(totals), -1)[..., -1]
+    shape = (np.zeros(a.shape, bool) @ np.zeros(b.shape, bool)).shape
+    return formulas.narrowed(totals, a).reshape(shape) + a.dtype.type(0)
+
+
+def _fma(*operands: Lanes) -> Lanes:
+    """The interpreter's, since fractions are too slow. A test holds it to the CPU's own."""
+    arrays = np.broadcast_arrays(*operands)
+    return STRICT["fma"](*map(np.ravel, arrays)).reshape(arrays[0].shape)
+
+
+def _runs(terms: Lanes) -> Lanes:
+    """Cuts the last axis into runs, and pads the last of them with zeros."""
+    count = max(-(-terms.shape[-1] // RUN), 1)
+    padding = [(0, 0)] * (terms.ndim - 1) + [(0, count * RUN - terms.shape[-1])]
+    return np.pad(terms, padding).reshape(*terms.shape[:-1], count, RUN)
 
 
 def scale(a: Lanes, b: Lanes) -> object:
+    """What the error of the approximate goldens is measured against."""
     return a.shape[-1] * (np.fmax(abs(a), 2.0**-50) @ np.fmax(abs(b), 2.0**-50))
 
 

@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from vyre.ir.types import TYPE_NAMED
 from vyre_conform.cases import shapes
 from vyre_conform.cases.witnesses import seeded
-from vyre_conform.floats import canonical, exact_mean
+from vyre_conform.floats import canonical, exact_mean, is_float
 from vyre_conform.reference import Lanes
 
 
 def reference(x: Lanes, axis: int | None, keepdims: bool, exact: bool) -> object:
-    if x.dtype.kind == "f":
+    if is_float(x.dtype):
         return canonical(
             shapes.by_line(lambda line: exact_mean(line, len(line)), x, axis, keepdims)
         )
@@ -23,10 +24,10 @@ def _of_integers(line: Lanes) -> float:
 
 
 def valid(x: Lanes, axis: int | None, keepdims: bool, exact: bool) -> list[Lanes]:
-    if x.dtype.kind != "f":
+    if not is_float(x.dtype):
         return [x]
-    limits = np.finfo(x.dtype)
-    exponent = seeded(x).choice([0, limits.minexp, limits.minexp - limits.nmant + 2])
+    type = TYPE_NAMED[x.dtype.name]
+    exponent = seeded(x).choice([0, 1 - type.bias, 3 - type.bias - type.fraction_bits])
     return [shapes.moderate(x) * 2.0**exponent]
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from vyre_conform.cases import shapes
-from vyre_conform.floats import canonical, ranks
+from vyre_conform.floats import canonical, is_float, ranks
 from vyre_conform.reference import Lanes
 
 
 def reference(x: Lanes, axis: int | None, keepdims: bool) -> object:
-    if x.dtype.kind != "f":
+    if not is_float(x.dtype):
         return x.min(axis, keepdims=keepdims)
     return canonical(shapes.by_line(_of_floats, x, axis, keepdims))
 

@@ -1,15 +1,16 @@
-"""NumPy's power. Where negative integer exponents are let through, this follows PyTorch."""
+"""MPFR's pow, and NumPy's for integers. Where those take negative exponents, it follows PyTorch."""
 
 from typing import Any
 
 import numpy as np
 
+from vyre_conform.mpfr import correctly_rounded
 from vyre_conform.reference import Lanes, refusal
 
 
 def reference(a: Lanes, b: Lanes, errors: str) -> object:
-    if a.dtype.kind == "f":
-        return np.power(a.astype(np.float64), b.astype(np.float64))
+    if a.dtype.kind not in "iu":
+        return correctly_rounded(pow, a, b)
     inverse = np.where(np.abs(a) == 1, a ** (b & 1), 0).astype(a.dtype)
     return refusal(b < 0, errors) or np.where(b < 0, inverse, a ** np.maximum(b, 0))
 

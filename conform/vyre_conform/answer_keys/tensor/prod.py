@@ -1,27 +1,30 @@
-"""NumPy's prod. Floats are multiplied as decimals of 60 digits, whose exponents have no limit."""
+"""NumPy's prod. Floats are multiplied in MPFR, with hundreds of bits."""
 
-import decimal
 import math
+from functools import partial
 from typing import Any
 
+import gmpy2
 from numpy.typing import DTypeLike
 
 from vyre_conform.cases import shapes
 from vyre_conform.cases.witnesses import seeded
+from vyre_conform.floats import canonical, is_float
+from vyre_conform.mpfr import WORKING_BITS, context_of
 from vyre_conform.reference import Lanes
-
-_CONTEXT = decimal.Context(prec=60, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN, traps=[])
 
 
 def reference(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
-    if x.dtype.kind == "f":
-        return shapes.by_line(_product, x, axis, keepdims, dtype)
+    if is_float(x.dtype):
+        return canonical(shapes.by_line(partial(_product, dtype), x, axis, keepdims, dtype))
     return x.prod(axis, dtype, keepdims=keepdims)
 
 
-def _product(line: Lanes) -> object:
-    with decimal.localcontext(_CONTEXT):
-        return float(math.prod(map(decimal.Decimal, line.tolist())))
+def _product(dtype: DTypeLike, line: Lanes) -> float:
+    with gmpy2.context(precision=WORKING_BITS):
+        product = math.prod(map(gmpy2.mpfr, line.tolist()), start=gmpy2.mpfr(1))
+    with context_of(dtype):
+        return float(product * 1)
 
 
 def in_domain(domain: Any, x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> object:
@@ -33,7 +36,7 @@ def valid(x: Lanes, axis: int | None, keepdims: bool, dtype: DTypeLike) -> list[
     rng = seeded(x)
     return [
         rng.choice([-1, 1], x.shape) * rng.lognormal(0, 0.1, x.shape)
-        if x.dtype.kind == "f"
+        if is_float(x.dtype)
         else x | 1
     ]
 

@@ -95,13 +95,13 @@ fn main_body(global_id: u32) {
     let b_block = load_b_vec2(global_id);
     let t = a_block.x;
     let t_2 = b_block.x;
-    let t_3 = f32_to_bf16(f32_mul(bf16_to_f32(t & 0xFFFFu), bf16_to_f32(t_2 & 0xFFFFu))) & 0xFFFFu;
-    let t_4 = f32_to_bf16(f32_mul(bf16_to_f32((t >> 16u) & 0xFFFFu), bf16_to_f32((t_2 >> 16u) & 0xFFFFu))) & 0xFFFFu;
-    let t_5 = a_block.y;
-    let t_6 = b_block.y;
-    let t_7 = f32_to_bf16(f32_mul(bf16_to_f32(t_5 & 0xFFFFu), bf16_to_f32(t_6 & 0xFFFFu))) & 0xFFFFu;
-    let t_8 = f32_to_bf16(f32_mul(bf16_to_f32((t_5 >> 16u) & 0xFFFFu), bf16_to_f32((t_6 >> 16u) & 0xFFFFu))) & 0xFFFFu;
-    store_result_vec2(global_id, vec2(t_3 | (t_4 << 16u), t_7 | (t_8 << 16u)));
+    let t_3 = f32_to_bf16(f32_mul(bf16_to_f32((t >> 16u) & 0xFFFFu), bf16_to_f32((t_2 >> 16u) & 0xFFFFu))) & 0xFFFFu;
+    let t_4 = a_block.y;
+    let t_5 = b_block.y;
+    let t_6 = f32_to_bf16(f32_mul(bf16_to_f32((t_4 >> 16u) & 0xFFFFu), bf16_to_f32((t_5 >> 16u) & 0xFFFFu))) & 0xFFFFu;
+    let t_7 = f32_to_bf16(f32_mul(bf16_to_f32(t & 0xFFFFu), bf16_to_f32(t_2 & 0xFFFFu))) & 0xFFFFu;
+    let t_8 = f32_to_bf16(f32_mul(bf16_to_f32(t_4 & 0xFFFFu), bf16_to_f32(t_5 & 0xFFFFu))) & 0xFFFFu;
+    store_result_vec2(global_id, vec2(t_7 | (t_3 << 16u), t_8 | (t_6 << 16u)));
 }
 
 @compute @workgroup_size(256)

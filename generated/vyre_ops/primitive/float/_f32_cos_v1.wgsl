@@ -6,15 +6,17 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
-    TWO_OVER_PI_length: u32,
+    TWO_BY_PI_BITS_length: u32,
+    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read> TWO_OVER_PI: array<u32>;
-@group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(3) var<storage, read> TWO_BY_PI_BITS: array<u32>;
+@group(0) @binding(4) var<storage, read> SHORT_TERMS: array<vec2<u32>>;
+@group(0) @binding(5) var<storage, read_write> result: array<vec4<u32>>;
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
@@ -24,11 +26,19 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_TWO_OVER_PI(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.TWO_OVER_PI_length;
+fn load_TWO_BY_PI_BITS(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.TWO_BY_PI_BITS_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = TWO_OVER_PI[vy_at];
+    let vy_item = TWO_BY_PI_BITS[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = SHORT_TERMS[vy_at];
+    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -59,6 +69,30 @@ fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn two_by_pi_from(bit: u32) -> vec2<u32> {
+    let t = bit / 32u;
+    let t_2 = vec2(bit % 32u, 0u);
+    let t_3 = u64_shl(u64_shl(vec2(load_TWO_BY_PI_BITS(t), 0u), vec2(32u, 0u)) | vec2(load_TWO_BY_PI_BITS(t + 1u), 0u), t_2);
+    let t_4 = u64_shr(u64_shl(vec2(load_TWO_BY_PI_BITS(t + 2u), 0u), t_2), vec2(32u, 0u));
+    return t_3 | t_4;
+}
+
+fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
 fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
     let t = a_2 >> 16u;
     let t_2 = b & 65535u;
@@ -78,13 +112,26 @@ fn u64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_3;
 }
 
-fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
     let t = words.x;
     let words_2 = b;
-    let low = t + words_2.x;
-    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
-    return t_2;
+    let t_2 = words_2.x;
+    let t_3 = vec2(words.y, 0u);
+    let a_3 = u64_add(u64_mul(t_3, vec2(t_2, 0u)), vec2(u32_mul_hi(t, t_2), 0u));
+    let words_3 = a_3;
+    let t_4 = vec2(words_2.y, 0u);
+    let a_4 = u64_add(u64_mul(vec2(t, 0u), t_4), vec2(words_3.x, 0u));
+    let words_4 = a_4;
+    return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
+}
+
+fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
 fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -95,11 +142,13 @@ fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return t;
 }
 
-fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
-    let t = words.y;
-    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
-    return t_2;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
 }
 
 fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
@@ -110,6 +159,18 @@ fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
 }
 
+fn u64_gt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a_2);
+}
+
+fn i32_to_u64(a_2: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
+}
+
+fn u64_min(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a_2, u64_lt(a_2, b));
+}
+
 fn f32_lt(a_2: u32, b: u32) -> bool {
     let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
     return t;
@@ -117,164 +178,151 @@ fn f32_lt(a_2: u32, b: u32) -> bool {
 
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = a_block.x & 0x7FFFFFFFu;
-    let t_2 = t;
-    let zeros = countLeadingZeros(min(max(t, 1u), 0x800000u));
-    let t_3 = bitcast<i32>(max(t >> 23u, 1u) - zeros) - 119i;
-    let first = bitcast<u32>(t_3 + 39i);
-    let t_4 = first / 32u;
-    let t_5 = vec2(load_TWO_OVER_PI(t_4 + 1u), 0u);
-    let t_6 = vec2(load_TWO_OVER_PI(t_4 + 2u), 0u);
-    let t_7 = vec2(first % 32u, 0u);
-    let t_8 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_4), 0u), vec2(32u, 0u)) | t_5, t_7);
-    let t_9 = vec2(((t << zeros) | 0x80000000u) >> 8u, 0u);
-    let t_10 = u64_shr(u64_shl(u64_shl(t_5, vec2(32u, 0u)) | t_6, t_7), vec2(32u, 0u)).x;
-    let t_11 = u64_shl(u64_shl(t_6, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_4 + 3u), 0u), t_7);
-    let t_12 = u64_shl(u64_mul(t_9, vec2(u64_shr(t_8, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_13 = u64_shr(u64_mul(t_9, vec2(u64_shr(t_11, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns = u64_add(u64_add(u64_add(t_12, u64_mul(t_9, vec2(t_10, 0u))), t_13), vec2(0u, 0x40000000u));
-    let quadrant = u64_shr(u64_add(turns, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let rest = u64_shl(turns, vec2(2u, 0u));
-    let size = rest ^ i64_shr(rest, vec2(63u, 0u));
-    let zeros_2 = u64_clz(size).x;
-    let angle = u32_mul_hi(u64_shr(u64_shl(size, vec2(zeros_2, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let fixed = angle >> min(zeros_2 - 1u, 31u);
-    let odd = (quadrant % 2u) == 1u;
-    let t_14 = u32_mul_hi(fixed, fixed);
-    var total = select(53u, 591u, odd);
-    total = select(5917u, 53261u, odd) - u32_mul_hi(total, t_14);
-    total = select(0x68068u, 0x2D82D8u, odd) - u32_mul_hi(total, t_14);
-    total = select(0x1111111u, 0x5555555u, odd) - u32_mul_hi(total, t_14);
-    total = select(0x15555555u, 0x40000000u, odd) - u32_mul_hi(total, t_14);
-    total = 0x80000000u - u32_mul_hi(total, t_14);
-    let total_2 = total;
-    let negative = (quadrant >= 2u) != (i64_lt(rest, vec2(0u, 0u)) & (!odd));
-    let t_15 = select(u32_mul_hi(angle, total_2), total_2, odd);
-    let t_16 = countLeadingZeros(t_15);
-    let field = (select((-30i) - bitcast<i32>(zeros_2), -31i, odd) + 157i) - bitcast<i32>(t_16);
-    let halves = ((t_15 << (t_16 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_17 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_2 = min(t_17, 0x7F800000u);
-    let result_2 = (u32(negative) << 31u) | select(0u, size_2, t_15 != 0u);
-    let t_18 = a_block.y & 0x7FFFFFFFu;
-    let t_19 = t_18;
-    let zeros_3 = countLeadingZeros(min(max(t_18, 1u), 0x800000u));
-    let t_20 = bitcast<i32>(max(t_18 >> 23u, 1u) - zeros_3) - 119i;
-    let first_2 = bitcast<u32>(t_20 + 39i);
-    let t_21 = first_2 / 32u;
-    let t_22 = vec2(load_TWO_OVER_PI(t_21 + 1u), 0u);
-    let t_23 = vec2(load_TWO_OVER_PI(t_21 + 2u), 0u);
-    let t_24 = vec2(first_2 % 32u, 0u);
-    let t_25 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_21), 0u), vec2(32u, 0u)) | t_22, t_24);
-    let t_26 = vec2(((t_18 << zeros_3) | 0x80000000u) >> 8u, 0u);
-    let t_27 = u64_shr(u64_shl(u64_shl(t_22, vec2(32u, 0u)) | t_23, t_24), vec2(32u, 0u)).x;
-    let t_28 = u64_shl(u64_shl(t_23, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_21 + 3u), 0u), t_24);
-    let t_29 = u64_shl(u64_mul(t_26, vec2(u64_shr(t_25, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_30 = u64_shr(u64_mul(t_26, vec2(u64_shr(t_28, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_2 = u64_add(u64_add(u64_add(t_29, u64_mul(t_26, vec2(t_27, 0u))), t_30), vec2(0u, 0x40000000u));
-    let quadrant_2 = u64_shr(u64_add(turns_2, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let rest_2 = u64_shl(turns_2, vec2(2u, 0u));
-    let size_3 = rest_2 ^ i64_shr(rest_2, vec2(63u, 0u));
-    let zeros_4 = u64_clz(size_3).x;
-    let angle_2 = u32_mul_hi(u64_shr(u64_shl(size_3, vec2(zeros_4, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let fixed_2 = angle_2 >> min(zeros_4 - 1u, 31u);
-    let odd_2 = (quadrant_2 % 2u) == 1u;
-    let t_31 = u32_mul_hi(fixed_2, fixed_2);
-    var total_3 = select(53u, 591u, odd_2);
-    total_3 = select(5917u, 53261u, odd_2) - u32_mul_hi(total_3, t_31);
-    total_3 = select(0x68068u, 0x2D82D8u, odd_2) - u32_mul_hi(total_3, t_31);
-    total_3 = select(0x1111111u, 0x5555555u, odd_2) - u32_mul_hi(total_3, t_31);
-    total_3 = select(0x15555555u, 0x40000000u, odd_2) - u32_mul_hi(total_3, t_31);
-    total_3 = 0x80000000u - u32_mul_hi(total_3, t_31);
-    let total_4 = total_3;
-    let negative_2 = (quadrant_2 >= 2u) != (i64_lt(rest_2, vec2(0u, 0u)) & (!odd_2));
-    let t_32 = select(u32_mul_hi(angle_2, total_4), total_4, odd_2);
-    let t_33 = countLeadingZeros(t_32);
-    let field_2 = (select((-30i) - bitcast<i32>(zeros_4), -31i, odd_2) + 157i) - bitcast<i32>(t_33);
-    let halves_2 = ((t_32 << (t_33 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_2, 0i), 31i)) & 31u);
-    let t_34 = (bitcast<u32>(min(max(field_2, 0i), 254i)) << 23u) + ((halves_2 + 1u) >> 1u);
-    let size_4 = min(t_34, 0x7F800000u);
-    let result_3 = (u32(negative_2) << 31u) | select(0u, size_4, t_32 != 0u);
-    let t_35 = a_block.z & 0x7FFFFFFFu;
-    let t_36 = t_35;
-    let zeros_5 = countLeadingZeros(min(max(t_35, 1u), 0x800000u));
-    let t_37 = bitcast<i32>(max(t_35 >> 23u, 1u) - zeros_5) - 119i;
-    let first_3 = bitcast<u32>(t_37 + 39i);
-    let t_38 = first_3 / 32u;
-    let t_39 = vec2(load_TWO_OVER_PI(t_38 + 1u), 0u);
-    let t_40 = vec2(load_TWO_OVER_PI(t_38 + 2u), 0u);
-    let t_41 = vec2(first_3 % 32u, 0u);
-    let t_42 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_38), 0u), vec2(32u, 0u)) | t_39, t_41);
-    let t_43 = vec2(((t_35 << zeros_5) | 0x80000000u) >> 8u, 0u);
-    let t_44 = u64_shr(u64_shl(u64_shl(t_39, vec2(32u, 0u)) | t_40, t_41), vec2(32u, 0u)).x;
-    let t_45 = u64_shl(u64_shl(t_40, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_38 + 3u), 0u), t_41);
-    let t_46 = u64_shl(u64_mul(t_43, vec2(u64_shr(t_42, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_47 = u64_shr(u64_mul(t_43, vec2(u64_shr(t_45, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_3 = u64_add(u64_add(u64_add(t_46, u64_mul(t_43, vec2(t_44, 0u))), t_47), vec2(0u, 0x40000000u));
-    let quadrant_3 = u64_shr(u64_add(turns_3, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let rest_3 = u64_shl(turns_3, vec2(2u, 0u));
-    let size_5 = rest_3 ^ i64_shr(rest_3, vec2(63u, 0u));
-    let zeros_6 = u64_clz(size_5).x;
-    let angle_3 = u32_mul_hi(u64_shr(u64_shl(size_5, vec2(zeros_6, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let fixed_3 = angle_3 >> min(zeros_6 - 1u, 31u);
-    let odd_3 = (quadrant_3 % 2u) == 1u;
-    let t_48 = u32_mul_hi(fixed_3, fixed_3);
-    var total_5 = select(53u, 591u, odd_3);
-    total_5 = select(5917u, 53261u, odd_3) - u32_mul_hi(total_5, t_48);
-    total_5 = select(0x68068u, 0x2D82D8u, odd_3) - u32_mul_hi(total_5, t_48);
-    total_5 = select(0x1111111u, 0x5555555u, odd_3) - u32_mul_hi(total_5, t_48);
-    total_5 = select(0x15555555u, 0x40000000u, odd_3) - u32_mul_hi(total_5, t_48);
-    total_5 = 0x80000000u - u32_mul_hi(total_5, t_48);
-    let total_6 = total_5;
-    let negative_3 = (quadrant_3 >= 2u) != (i64_lt(rest_3, vec2(0u, 0u)) & (!odd_3));
-    let t_49 = select(u32_mul_hi(angle_3, total_6), total_6, odd_3);
-    let t_50 = countLeadingZeros(t_49);
-    let field_3 = (select((-30i) - bitcast<i32>(zeros_6), -31i, odd_3) + 157i) - bitcast<i32>(t_50);
-    let halves_3 = ((t_49 << (t_50 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_3, 0i), 31i)) & 31u);
-    let t_51 = (bitcast<u32>(min(max(field_3, 0i), 254i)) << 23u) + ((halves_3 + 1u) >> 1u);
-    let size_6 = min(t_51, 0x7F800000u);
-    let result_4 = (u32(negative_3) << 31u) | select(0u, size_6, t_49 != 0u);
-    let t_52 = a_block.w & 0x7FFFFFFFu;
-    let t_53 = t_52;
-    let zeros_7 = countLeadingZeros(min(max(t_52, 1u), 0x800000u));
-    let t_54 = bitcast<i32>(max(t_52 >> 23u, 1u) - zeros_7) - 119i;
-    let first_4 = bitcast<u32>(t_54 + 39i);
-    let t_55 = first_4 / 32u;
-    let t_56 = vec2(load_TWO_OVER_PI(t_55 + 1u), 0u);
-    let t_57 = vec2(load_TWO_OVER_PI(t_55 + 2u), 0u);
-    let t_58 = vec2(first_4 % 32u, 0u);
-    let t_59 = u64_shl(u64_shl(vec2(load_TWO_OVER_PI(t_55), 0u), vec2(32u, 0u)) | t_56, t_58);
-    let t_60 = vec2(((t_52 << zeros_7) | 0x80000000u) >> 8u, 0u);
-    let t_61 = u64_shr(u64_shl(u64_shl(t_56, vec2(32u, 0u)) | t_57, t_58), vec2(32u, 0u)).x;
-    let t_62 = u64_shl(u64_shl(t_57, vec2(32u, 0u)) | vec2(load_TWO_OVER_PI(t_55 + 3u), 0u), t_58);
-    let t_63 = u64_shl(u64_mul(t_60, vec2(u64_shr(t_59, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let t_64 = u64_shr(u64_mul(t_60, vec2(u64_shr(t_62, vec2(32u, 0u)).x, 0u)), vec2(32u, 0u));
-    let turns_4 = u64_add(u64_add(u64_add(t_63, u64_mul(t_60, vec2(t_61, 0u))), t_64), vec2(0u, 0x40000000u));
-    let quadrant_4 = u64_shr(u64_add(turns_4, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x;
-    let rest_4 = u64_shl(turns_4, vec2(2u, 0u));
-    let size_7 = rest_4 ^ i64_shr(rest_4, vec2(63u, 0u));
-    let zeros_8 = u64_clz(size_7).x;
-    let angle_4 = u32_mul_hi(u64_shr(u64_shl(size_7, vec2(zeros_8, 0u)), vec2(32u, 0u)).x, 0xC90FDAA2u);
-    let fixed_4 = angle_4 >> min(zeros_8 - 1u, 31u);
-    let odd_4 = (quadrant_4 % 2u) == 1u;
-    let t_65 = u32_mul_hi(fixed_4, fixed_4);
-    var total_7 = select(53u, 591u, odd_4);
-    total_7 = select(5917u, 53261u, odd_4) - u32_mul_hi(total_7, t_65);
-    total_7 = select(0x68068u, 0x2D82D8u, odd_4) - u32_mul_hi(total_7, t_65);
-    total_7 = select(0x1111111u, 0x5555555u, odd_4) - u32_mul_hi(total_7, t_65);
-    total_7 = select(0x15555555u, 0x40000000u, odd_4) - u32_mul_hi(total_7, t_65);
-    total_7 = 0x80000000u - u32_mul_hi(total_7, t_65);
-    let total_8 = total_7;
-    let negative_4 = (quadrant_4 >= 2u) != (i64_lt(rest_4, vec2(0u, 0u)) & (!odd_4));
-    let t_66 = select(u32_mul_hi(angle_4, total_8), total_8, odd_4);
-    let t_67 = countLeadingZeros(t_66);
-    let field_4 = (select((-30i) - bitcast<i32>(zeros_8), -31i, odd_4) + 157i) - bitcast<i32>(t_67);
-    let halves_4 = ((t_66 << (t_67 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field_4, 0i), 31i)) & 31u);
-    let t_68 = (bitcast<u32>(min(max(field_4, 0i), 254i)) << 23u) + ((halves_4 + 1u) >> 1u);
-    let size_8 = min(t_68, 0x7F800000u);
-    let result_5 = (u32(negative_4) << 31u) | select(0u, size_8, t_66 != 0u);
-    let t_69 = vec4(select(select(0x7FC00000u, result_2, f32_lt(t_2, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_2, 0x39800000u)), select(select(0x7FC00000u, result_3, f32_lt(t_19, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_19, 0x39800000u)), select(select(0x7FC00000u, result_4, f32_lt(t_36, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_36, 0x39800000u)), select(select(0x7FC00000u, result_5, f32_lt(t_53, 0x7F800000u)), (0x3F800000u | params.zero), f32_lt(t_53, 0x39800000u)));
-    store_result_vec4(global_id, t_69);
+    var result_2 = 0u;
+    var result_3 = 0u;
+    var result_4 = 0u;
+    var result_5 = 0u;
+    for (var k = 0u; k < 4u; k += 1u) {
+        let t = k == 1u;
+        let t_2 = k == 2u;
+        let t_3 = k == 3u;
+        let t_4 = select(select(select(a_block.x, a_block.y, t), a_block.z, t_2), a_block.w, t_3);
+        let t_5 = t_4 & 0x7FFFFFFFu;
+        let a_2 = t_5;
+        let bits = u64_shl(vec2(t_5, 0u), vec2(32u, 0u));
+        let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+        let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+        let zeros = u64_clz(significand);
+        let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+        let t_6 = select(-1048576i, exponent, any(significand != vec2(0u)));
+        let t_7 = u64_shl(significand, zeros);
+        let integer = u64_shr(t_7, vec2(40u, 0u));
+        let start = bitcast<u32>((max(t_6, -1i) + 62i) - 23i);
+        let t_8 = two_by_pi_from(start + 64u);
+        var carry = vec2(0u, 0u);
+        var second = vec2(0u, 0u);
+        let second_2 = u64_add(u64_mul(integer, t_8), carry);
+        second = second_2;
+        carry = u64_add(u64_mul_hi(integer, t_8), vec2(u32(u64_lt(second, carry)), 0u));
+        let turns = u64_add(u64_mul(integer, two_by_pi_from(start)), carry);
+        let rest = i64_shr(u64_shl(turns, vec2(2u, 0u)), vec2(2u, 0u));
+        let t_9 = i64_shr(rest, vec2(63u, 0u));
+        let t_10 = rest ^ t_9;
+        let t_11 = second ^ t_9;
+        let zeros_2 = u64_clz(t_10);
+        let t_12 = u64_shl(t_10, zeros_2) | u64_shr(t_11, u64_sub(vec2(64u, 0u), zeros_2));
+        let a_3 = i64_lt(rest, vec2(0u, 0u));
+        let a_4 = 0i - bitcast<i32>(zeros_2.x);
+        let high = u64_mul_hi(t_12, vec2(0x2168C235u, 0xC90FDAA2u));
+        let low = u64_mul(t_12, vec2(0x2168C235u, 0xC90FDAA2u));
+        let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+        let t_13 = vec2(is_short, 0u);
+        let top = u64_shl(high, t_13) | (u64_shr(low, vec2(63u, 0u)) & t_13);
+        let is_small = ((-1i) > t_6) | ((t_6 == (-1i)) & u64_gt(vec2(0u, 0xC0000000u), t_7));
+        let t_14 = select(a_3 != false, i64_lt(bits, vec2(0u, 0u)), is_small);
+        let t_15 = select(((a_4 + 1i) + 1i) - bitcast<i32>(is_short), t_6, is_small);
+        let t_16 = select(top, t_7, is_small);
+        let high_2 = u64_mul_hi(t_16, t_16);
+        let low_2 = u64_mul(t_16, t_16);
+        let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+        let t_17 = vec2(is_short_2, 0u);
+        let top_2 = u64_shl(high_2, t_17) | (u64_shr(low_2, vec2(63u, 0u)) & t_17);
+        let t_18 = t_14 != t_14;
+        let t_19 = ((t_15 + t_15) + 1i) - bitcast<i32>(is_short_2);
+        let high_3 = u64_mul_hi(t_16, top_2);
+        let low_3 = u64_mul(t_16, top_2);
+        let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_3, vec2(63u, 0u))).x;
+        let t_20 = vec2(is_short_3, 0u);
+        let top_3 = u64_shl(high_3, t_20) | (u64_shr(low_3, vec2(63u, 0u)) & t_20);
+        let count = bitcast<u32>(min((-1i) - t_19, 63i));
+        let t_21 = u64_shr(top_2, vec2(count, 0u));
+        var high_4 = load_SHORT_TERMS_vec2(21u);
+        for (var k_2 = 22u; k_2 < 28u; k_2 += 1u) {
+            let condition = i64_lt(high_4, vec2(0u, 0u));
+            let a_5 = high_4;
+            let t_22 = u64_sub(u64_mul_hi(a_5, t_21), select(vec2(0u, 0u), t_21, condition));
+            high_4 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_22, u64_sub(vec2(0u, 0u), t_22), t_18));
+        }
+        let t_23 = i64_lt(high_4, vec2(0u, 0u));
+        let condition_2 = i64_lt(high_4, vec2(0u, 0u));
+        let a_6 = high_4;
+        let t_24 = select(a_6, u64_sub(vec2(0u, 0u), a_6), condition_2);
+        let zeros_3 = u64_clz(t_24).x;
+        let t_25 = u64_shl(t_24, vec2(zeros_3, 0u));
+        let high_5 = u64_mul_hi(top_3, t_25);
+        let low_5 = u64_mul(top_3, t_25);
+        let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_5, vec2(63u, 0u))).x;
+        let t_26 = vec2(is_short_4, 0u);
+        let top_4 = u64_shl(high_5, t_26) | (u64_shr(low_5, vec2(63u, 0u)) & t_26);
+        let t_27 = (t_14 != t_18) != (t_23 & any(t_25 != vec2(0u, 0u)));
+        let t_28 = ((((t_15 + t_19) + 1i) - bitcast<i32>(is_short_3)) + select(-1048576i, 0i - bitcast<i32>(zeros_3), any(t_25 != vec2(0u)))) + 1i;
+        let t_29 = t_28 - bitcast<i32>(is_short_4);
+        let swapped = (t_15 > t_29) | ((t_15 == t_29) & u64_gt(t_16, top_4));
+        let t_30 = select(t_29, t_15, swapped);
+        let t_31 = select(t_16, top_4, swapped);
+        let count_2 = bitcast<u32>(min((t_30 - select(t_15, t_29, swapped)) + 1i, 63i));
+        let t_32 = vec2(count_2, 0u);
+        let t_33 = u64_shr(t_31, t_32);
+        let t_34 = t_33 | vec2(u32(any(u64_shl(t_33, t_32) != t_31)), 0u);
+        let condition_3 = t_27 != t_14;
+        let t_35 = u64_add(u64_shr(select(top_4, t_16, swapped), vec2(1u, 0u)), select(t_34, u64_sub(vec2(0u, 0u), t_34), condition_3));
+        let exponent_2 = t_30 + 1i;
+        let zeros_4 = u64_clz(t_35).x;
+        let t_36 = u64_shl(t_35, vec2(zeros_4, 0u));
+        var high_6 = load_SHORT_TERMS_vec2(28u);
+        for (var k_3 = 29u; k_3 < 36u; k_3 += 1u) {
+            let condition_4 = i64_lt(high_6, vec2(0u, 0u));
+            let a_8 = high_6;
+            let t_37 = u64_sub(u64_mul_hi(a_8, t_21), select(vec2(0u, 0u), t_21, condition_4));
+            high_6 = u64_add(load_SHORT_TERMS_vec2(k_3), select(t_37, u64_sub(vec2(0u, 0u), t_37), t_18));
+        }
+        let t_38 = i64_lt(high_6, vec2(0u, 0u));
+        let condition_5 = i64_lt(high_6, vec2(0u, 0u));
+        let a_10 = high_6;
+        let t_39 = select(a_10, u64_sub(vec2(0u, 0u), a_10), condition_5);
+        let zeros_5 = u64_clz(t_39).x;
+        let t_40 = u64_shl(t_39, vec2(zeros_5, 0u));
+        let high_7 = u64_mul_hi(top_2, t_40);
+        let low_7 = u64_mul(top_2, t_40);
+        let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+        let t_41 = vec2(is_short_5, 0u);
+        let top_5 = u64_shl(high_7, t_41) | (u64_shr(low_7, vec2(63u, 0u)) & t_41);
+        let t_42 = t_18 != (t_38 & any(t_40 != vec2(0u, 0u)));
+        let t_43 = (t_19 + select(-1048576i, 0i - bitcast<i32>(zeros_5), any(t_40 != vec2(0u)))) + 1i;
+        let t_44 = t_43 - bitcast<i32>(is_short_5);
+        let swapped_2 = (0i > t_44) | ((t_44 == 0i) & u64_gt(vec2(0u, 0x80000000u), top_5));
+        let t_45 = select(t_44, 0i, swapped_2);
+        let t_46 = select(vec2(0u, 0x80000000u), top_5, swapped_2);
+        let count_3 = bitcast<u32>(min((t_45 - select(0i, t_44, swapped_2)) + 1i, 63i));
+        let t_47 = vec2(count_3, 0u);
+        let t_48 = u64_shr(t_46, t_47);
+        let t_49 = t_48 | vec2(u32(any(u64_shl(t_48, t_47) != t_46)), 0u);
+        let condition_6 = t_42 != false;
+        let t_50 = u64_add(u64_shr(select(top_5, vec2(0u, 0x80000000u), swapped_2), vec2(1u, 0u)), select(t_49, u64_sub(vec2(0u, 0u), t_49), condition_6));
+        let exponent_3 = t_45 + 1i;
+        let zeros_6 = u64_clz(t_50).x;
+        let t_51 = u64_shl(t_50, vec2(zeros_6, 0u));
+        let t_52 = select(u64_shr(u64_add(turns, vec2(0u, 0x20000000u)), vec2(62u, 0u)).x, 0u, is_small) + 1u;
+        let condition_8 = (t_52 & 1u) != 0u;
+        let t_53 = select(select(t_27, t_14, swapped) & any(t_36 != vec2(0u, 0u)), select(t_42, false, swapped_2) & any(t_51 != vec2(0u, 0u)), condition_8);
+        let t_54 = select(t_36, t_51, condition_8);
+        let field_2 = select(select(-1048576i, exponent_2 - bitcast<i32>(zeros_4), any(t_36 != vec2(0u))), select(-1048576i, exponent_3 - bitcast<i32>(zeros_6), any(t_51 != vec2(0u))), condition_8) + 127i;
+        let t_55 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+        let cut = t_55 - 23u;
+        let t_56 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(t_54, t_56), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_56) != t_54));
+        let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_57 = u64_shl(vec2(u32(select(t_53, !t_53, (t_52 & 2u) != 0u)), 0u), vec2(31u, 0u));
+        let t_58 = (t_57 | select(vec2(0u, 0u), size, any(t_54 != vec2(0u)))).x;
+        let found = select(0x7FC00000u, t_58, f32_lt(a_2, 0x7F800000u));
+        result_2 = select(result_2, found, k == 0u);
+        result_3 = select(result_3, found, t);
+        result_4 = select(result_4, found, t_2);
+        result_5 = select(result_5, found, t_3);
+    }
+    store_result_vec4(global_id, vec4(result_2, result_3, result_4, result_5));
 }
 
 @compute @workgroup_size(256)
@@ -289,6 +337,14 @@ fn main(
         return;
     }
     main_body(global_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -6,13 +6,15 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
+    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(3) var<storage, read> SHORT_TERMS: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
@@ -22,15 +24,18 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
+fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = SHORT_TERMS[vy_at];
+    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
     }
-}
-
-fn f32_lt(a_2: u32, b: u32) -> bool {
-    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
 }
 
 fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -53,6 +58,21 @@ fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     let near_2 = t >> by;
     let condition = (count_2 & 32u) != 0u;
     return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
+fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a_2;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
 }
 
 fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -97,7 +117,7 @@ fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
 }
 
-fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
     let t = words.x;
     let words_2 = b;
@@ -106,53 +126,179 @@ fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_3;
 }
 
-fn i64_neg(a_2: vec2<u32>) -> vec2<u32> {
-    return i64_sub(vec2(0u, 0u), a_2);
-}
-
-fn i64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     let words = a_2;
-    let signs = 0u - (words.y >> 31u);
-    let fill = vec2(signs, signs);
-    let t = u64_shr(a_2 ^ fill, count) ^ fill;
-    return t;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn primitive_float_f32_exp(a_2: u32) -> u32 {
-    let t = a_2;
-    let t_2 = t & 0x7FFFFFFFu;
-    let zeros = countLeadingZeros(min(max(t_2, 1u), 0x800000u));
-    let t_3 = bitcast<i32>(max(t_2 >> 23u, 1u) - zeros) - 119i;
-    let negative = f32_lt(a_2, 0u);
-    let fraction = u64_shl(vec2((t_2 << zeros) | 0x80000000u, 0u), vec2(32u, 0u));
-    let t_4 = vec2(bitcast<u32>(min(max(30i - t_3, 21i), 63i)), 0u);
-    let size = u64_shr(u64_mul_hi(fraction, vec2(0x5C17F0BBu, 0xB8AA3B29u)), t_4);
-    let doublings = select(size, i64_neg(size), negative);
-    let rest = u32_mul_hi(doublings.x, 0xB17217F7u);
-    var total = 591u;
-    total = u32_mul_hi(total, rest) + 5917u;
-    total = u32_mul_hi(total, rest) + 53261u;
-    total = u32_mul_hi(total, rest) + 0x68068u;
-    total = u32_mul_hi(total, rest) + 0x2D82D8u;
-    total = u32_mul_hi(total, rest) + 0x1111111u;
-    total = u32_mul_hi(total, rest) + 0x5555555u;
-    total = u32_mul_hi(total, rest) + 0x15555555u;
-    total = u32_mul_hi(total, rest) + 0x40000000u;
-    total = u32_mul_hi(total, rest) + 0x80000000u;
-    total = u32_mul_hi(total, rest) + 0x80000000u;
-    let t_5 = total;
-    let t_6 = countLeadingZeros(t_5);
-    let field = ((bitcast<i32>(i64_shr(doublings, vec2(32u, 0u)).x) - 31i) + 157i) - bitcast<i32>(t_6);
-    let halves = ((t_5 << (t_6 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_7 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_2 = min(t_7, 0x7F800000u);
-    return select(select(0u, size_2, t_5 != 0u), 0x7FC00000u, (t << 1u) > 0xFF000000u);
+fn u64_gt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a_2);
+}
+
+fn i32_to_u64(a_2: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
+}
+
+fn u64_min(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a_2, u64_lt(a_2, b));
 }
 
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vec4(primitive_float_f32_exp(a_block.x), primitive_float_f32_exp(a_block.y), primitive_float_f32_exp(a_block.z), primitive_float_f32_exp(a_block.w));
-    store_result_vec4(global_id, t);
+    var result_2 = 0u;
+    var result_3 = 0u;
+    var result_4 = 0u;
+    var result_5 = 0u;
+    for (var k = 0u; k < 4u; k += 1u) {
+        let t = k == 1u;
+        let t_2 = k == 2u;
+        let t_3 = k == 3u;
+        let t_4 = select(select(select(a_block.x, a_block.y, t), a_block.z, t_2), a_block.w, t_3);
+        let t_5 = t_4;
+        let t_6 = vec2((min(t_5 & 0x7FFFFFFFu, 0x43000000u) & 0x7FFFFFFFu) | (t_5 & 0x80000000u), 0u);
+        let bits = u64_shl(t_6, vec2(32u, 0u));
+        let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+        let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+        let zeros = u64_clz(significand);
+        let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+        let t_7 = i64_lt(bits, vec2(0u, 0u));
+        let t_8 = select(-1048576i, exponent, any(significand != vec2(0u)));
+        let t_9 = u64_shl(significand, zeros);
+        let high = u64_mul_hi(t_9, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let low = u64_mul(t_9, vec2(0x5C17F0BCu, 0xB8AA3B29u));
+        let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+        let t_10 = vec2(is_short, 0u);
+        let top = u64_shl(high, t_10) | (u64_shr(low, vec2(63u, 0u)) & t_10);
+        let t_11 = (t_8 + 1i) - bitcast<i32>(is_short);
+        let t_12 = u64_add(u64_shr(top, vec2(bitcast<u32>(62i - t_11), 0u)), vec2(1u, 0u));
+        let size = select(0i, bitcast<i32>(u64_shr(t_12, vec2(1u, 0u)).x), t_11 >= (-1i));
+        let count = select(size, 0i - size, t_7 != false);
+        let t_13 = (count < 0i);
+        let size_2 = bitcast<u32>(select(count, 0i - count, t_13));
+        let t_14 = countLeadingZeros(size_2);
+        let t_15 = select(-1048576i, bitcast<i32>(31u - t_14), size_2 != 0u);
+        let t_16 = u64_shl(vec2(size_2 << (t_14 & 31u), 0u), vec2(32u, 0u));
+        let high_2 = u64_mul_hi(t_16, vec2(0xD1000000u, 0xB17217F7u));
+        let low_2 = u64_mul(t_16, vec2(0xD1000000u, 0xB17217F7u));
+        let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+        let t_17 = vec2(is_short_2, 0u);
+        let top_2 = u64_shl(high_2, t_17) | (u64_shr(low_2, vec2(63u, 0u)) & t_17);
+        let t_18 = t_13 != true;
+        let t_19 = ((t_15 + (-1i)) + 1i) - bitcast<i32>(is_short_2);
+        let swapped = (t_8 > t_19) | ((t_8 == t_19) & u64_gt(t_9, top_2));
+        let t_20 = select(t_19, t_8, swapped);
+        let t_21 = select(t_9, top_2, swapped);
+        let count_2 = bitcast<u32>(min((t_20 - select(t_8, t_19, swapped)) + 1i, 63i));
+        let t_22 = vec2(count_2, 0u);
+        let t_23 = u64_shr(t_21, t_22);
+        let t_24 = t_23 | vec2(u32(any(u64_shl(t_23, t_22) != t_21)), 0u);
+        let condition = t_18 != t_7;
+        let t_25 = u64_add(u64_shr(select(top_2, t_9, swapped), vec2(1u, 0u)), select(t_24, u64_sub(vec2(0u, 0u), t_24), condition));
+        let exponent_2 = t_20 + 1i;
+        let zeros_2 = u64_clz(t_25).x;
+        let t_26 = u64_shl(t_25, vec2(zeros_2, 0u));
+        let t_27 = select(t_18, t_7, swapped) & any(t_26 != vec2(0u, 0u));
+        let t_28 = select(-1048576i, exponent_2 - bitcast<i32>(zeros_2), any(t_26 != vec2(0u)));
+        let high_3 = u64_mul_hi(t_16, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let low_3 = u64_mul(t_16, vec2(0xE3B39804u, 0xCF79ABC9u));
+        let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_3, vec2(63u, 0u))).x;
+        let t_29 = vec2(is_short_3, 0u);
+        let top_3 = u64_shl(high_3, t_29) | (u64_shr(low_3, vec2(63u, 0u)) & t_29);
+        let t_30 = ((t_15 + (-41i)) + 1i) - bitcast<i32>(is_short_3);
+        let swapped_2 = (t_28 > t_30) | ((t_28 == t_30) & u64_gt(t_26, top_3));
+        let t_31 = select(t_30, t_28, swapped_2);
+        let t_32 = select(t_26, top_3, swapped_2);
+        let count_3 = bitcast<u32>(min((t_31 - select(t_28, t_30, swapped_2)) + 1i, 63i));
+        let t_33 = vec2(count_3, 0u);
+        let t_34 = u64_shr(t_32, t_33);
+        let t_35 = t_34 | vec2(u32(any(u64_shl(t_34, t_33) != t_32)), 0u);
+        let condition_2 = t_18 != t_27;
+        let t_36 = u64_add(u64_shr(select(top_3, t_26, swapped_2), vec2(1u, 0u)), select(t_35, u64_sub(vec2(0u, 0u), t_35), condition_2));
+        let exponent_3 = t_31 + 1i;
+        let zeros_3 = u64_clz(t_36).x;
+        let t_37 = u64_shl(t_36, vec2(zeros_3, 0u));
+        let t_38 = select(t_18, t_27, swapped_2) & any(t_37 != vec2(0u, 0u));
+        let t_39 = select(-1048576i, exponent_3 - bitcast<i32>(zeros_3), any(t_37 != vec2(0u)));
+        let high_4 = u64_mul_hi(t_37, t_37);
+        let low_4 = u64_mul(t_37, t_37);
+        let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_4, vec2(63u, 0u))).x;
+        let t_40 = vec2(is_short_4, 0u);
+        let top_4 = u64_shl(high_4, t_40) | (u64_shr(low_4, vec2(63u, 0u)) & t_40);
+        let count_4 = bitcast<u32>(min((-1i) - t_39, 63i));
+        let t_41 = u64_shr(t_37, vec2(count_4, 0u));
+        var high_5 = load_SHORT_TERMS_vec2(0u);
+        for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
+            let condition_3 = i64_lt(high_5, vec2(0u, 0u));
+            let a_2 = high_5;
+            let t_42 = u64_sub(u64_mul_hi(a_2, t_41), select(vec2(0u, 0u), t_41, condition_3));
+            high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_42, u64_sub(vec2(0u, 0u), t_42), t_38));
+        }
+        let t_43 = i64_lt(high_5, vec2(0u, 0u));
+        let condition_4 = i64_lt(high_5, vec2(0u, 0u));
+        let a_4 = high_5;
+        let t_44 = select(a_4, u64_sub(vec2(0u, 0u), a_4), condition_4);
+        let zeros_4 = u64_clz(t_44).x;
+        let t_45 = u64_shl(t_44, vec2(zeros_4, 0u));
+        let high_6 = u64_mul_hi(top_4, t_45);
+        let low_6 = u64_mul(top_4, t_45);
+        let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+        let t_46 = vec2(is_short_5, 0u);
+        let top_5 = u64_shl(high_6, t_46) | (u64_shr(low_6, vec2(63u, 0u)) & t_46);
+        let t_47 = (t_38 != t_38) != (t_43 & any(t_45 != vec2(0u, 0u)));
+        let t_48 = ((((t_39 + t_39) + 1i) - bitcast<i32>(is_short_4)) + select(-1048576i, 0i - bitcast<i32>(zeros_4), any(t_45 != vec2(0u)))) + 1i;
+        let t_49 = t_48 - bitcast<i32>(is_short_5);
+        let swapped_3 = (t_39 > t_49) | ((t_39 == t_49) & u64_gt(t_37, top_5));
+        let t_50 = select(t_49, t_39, swapped_3);
+        let t_51 = select(t_37, top_5, swapped_3);
+        let count_5 = bitcast<u32>(min((t_50 - select(t_39, t_49, swapped_3)) + 1i, 63i));
+        let t_52 = vec2(count_5, 0u);
+        let t_53 = u64_shr(t_51, t_52);
+        let t_54 = t_53 | vec2(u32(any(u64_shl(t_53, t_52) != t_51)), 0u);
+        let condition_5 = t_47 != t_38;
+        let t_55 = u64_add(u64_shr(select(top_5, t_37, swapped_3), vec2(1u, 0u)), select(t_54, u64_sub(vec2(0u, 0u), t_54), condition_5));
+        let exponent_4 = t_50 + 1i;
+        let zeros_5 = u64_clz(t_55).x;
+        let t_56 = u64_shl(t_55, vec2(zeros_5, 0u));
+        let high_7 = u64_mul_hi(vec2(0u, 0x80000000u), t_56);
+        let low_7 = u64_mul(t_56, vec2(0u, 0x80000000u));
+        let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_7, vec2(63u, 0u))).x;
+        let t_57 = vec2(is_short_6, 0u);
+        let top_6 = u64_shl(high_7, t_57) | (u64_shr(low_7, vec2(63u, 0u)) & t_57);
+        let t_58 = (select(t_47, t_38, swapped_3) & any(t_56 != vec2(0u, 0u))) != false;
+        let t_59 = (count + select(-1048576i, exponent_4 - bitcast<i32>(zeros_5), any(t_56 != vec2(0u)))) + 1i;
+        let t_60 = t_59 - bitcast<i32>(is_short_6);
+        let swapped_4 = (count > t_60) | ((count == t_60) & u64_gt(vec2(0u, 0x80000000u), top_6));
+        let t_61 = select(t_60, count, swapped_4);
+        let t_62 = select(vec2(0u, 0x80000000u), top_6, swapped_4);
+        let count_6 = bitcast<u32>(min((t_61 - select(count, t_60, swapped_4)) + 1i, 63i));
+        let t_63 = vec2(count_6, 0u);
+        let t_64 = u64_shr(t_62, t_63);
+        let t_65 = t_64 | vec2(u32(any(u64_shl(t_64, t_63) != t_62)), 0u);
+        let condition_6 = t_58 != false;
+        let t_66 = u64_add(u64_shr(select(top_6, vec2(0u, 0x80000000u), swapped_4), vec2(1u, 0u)), select(t_65, u64_sub(vec2(0u, 0u), t_65), condition_6));
+        let exponent_5 = t_61 + 1i;
+        let zeros_6 = u64_clz(t_66).x;
+        let t_67 = u64_shl(t_66, vec2(zeros_6, 0u));
+        let t_68 = any(t_67 != vec2(0u));
+        let field_2 = select(-1048576i, exponent_5 - bitcast<i32>(zeros_6), t_68) + 127i;
+        let t_69 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+        let cut = t_69 - 23u;
+        let t_70 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(t_67, t_70), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_70) != t_67));
+        let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size_3 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_71 = u64_shl(vec2(u32(select(t_58, false, swapped_4) & any(t_67 != vec2(0u, 0u))), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size_3, t_68);
+        let found = select(t_71.x, 0x7FC00000u, (t_5 << 1u) > 0xFF000000u);
+        result_2 = select(result_2, found, k == 0u);
+        result_3 = select(result_3, found, t);
+        result_4 = select(result_4, found, t_2);
+        result_5 = select(result_5, found, t_3);
+    }
+    store_result_vec4(global_id, vec4(result_2, result_3, result_4, result_5));
 }
 
 @compute @workgroup_size(256)
@@ -167,6 +313,14 @@ fn main(
         return;
     }
     main_body(global_id);
+    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
+    var vy_trips = 0u;
+    while vy_trips < params.loop_probe {
+        vy_trips++;
+    }
+    if vy_trips != params.loop_probe {
+        atomicOr(&vy_status[params.status_word], 2u);
+    }
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -6,13 +6,19 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
+    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<vec4<u32>>;
-@group(0) @binding(3) var<storage, read_write> result: array<vec4<u32>>;
+@group(0) @binding(3) var<storage, read> SHORT_TERMS: array<vec2<u32>>;
+@group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
+
+fn vy_float(a: u32) -> f32 {
+    return bitcast<f32>(a);
+}
 
 fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_inside = vy_index < (params.a_length + 3u) / 4u;
@@ -22,28 +28,18 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
+fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = SHORT_TERMS[vy_at];
+    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
+    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
+}
+
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.result_length + 3u) / 4u {
         result[vy_at] = vy_item;
     }
-}
-
-fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.y;
-    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
-    return t_2;
-}
-
-fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.y;
-    let count_2 = count.x;
-    let by = count_2 & 31u;
-    let near = (words.x >> by) | ((t << 1u) << (31u - by));
-    let near_2 = t >> by;
-    let condition = (count_2 & 32u) != 0u;
-    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
 fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -57,6 +53,24 @@ fn u64_shl(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return vec2(select(near, 0u, condition), select(near_2, near, condition));
 }
 
+fn u64_shr(a_2: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
+}
+
+fn u64_clz(a_2: vec2<u32>) -> vec2<u32> {
+    let words = a_2;
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
+}
+
 fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     let words = a_2;
     let t = words.y;
@@ -65,17 +79,8 @@ fn u64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn u64_ge(a_2: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a_2, b);
-}
-
-fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
-    return t_3;
+fn u64_gt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
+    return u64_lt(b, a_2);
 }
 
 fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -85,25 +90,6 @@ fn u64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let low = t + words_2.x;
     let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
     return t_2;
-}
-
-fn u64_div(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    var quotient = vec2(0u, 0u);
-    var rest = a_2;
-    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a_2).x);
-    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
-    for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
-        let fits = u64_ge(rest, multiple);
-        rest = select(rest, u64_sub(rest, multiple), fits);
-        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    let t = quotient;
-    return t;
-}
-
-fn u64_max(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(a_2, b, u64_lt(a_2, b));
 }
 
 fn u32_mul_hi(a_2: u32, b: u32) -> u32 {
@@ -139,40 +125,13 @@ fn u64_mul_hi(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
 }
 
-fn i64_add(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let low = t + words_2.x;
-    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
-    return t_2;
-}
-
-fn i64_mul(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a_2;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
-    return t_3;
-}
-
-fn i32_to_i64(a_2: i32) -> vec2<u32> {
-    let t = vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
-    return t;
-}
-
-fn i64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn u64_sub(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a_2;
     let t = words.x;
     let words_2 = b;
     let t_2 = words_2.x;
     let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
     return t_3;
-}
-
-fn i64_neg(a_2: vec2<u32>) -> vec2<u32> {
-    return i64_sub(vec2(0u, 0u), a_2);
 }
 
 fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
@@ -183,60 +142,249 @@ fn i64_lt(a_2: vec2<u32>, b: vec2<u32>) -> bool {
     return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn f32_eq(a_2: u32, b: u32) -> bool {
-    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) == bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
+fn f32_div(a_2: u32, b: u32) -> u32 {
+    let above = a_2 & 0x7FFFFFFFu;
+    let below = b & 0x7FFFFFFFu;
+    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
+    let t = (above << zeros) | 0x80000000u;
+    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
+    let t_3 = (below << zeros_2) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
+    let less = u32((t < t_3));
+    let divisor = t_3 >> 8u;
+    let dividend = t >> (8u - less);
+    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
+    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
+    let t_5 = dividend << 24u;
+    let a_3 = t_5 - (quotient * divisor);
+    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_3))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
+    let t_6 = quotient;
+    let t_7 = t_5 - (quotient * divisor);
+    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
+    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
+    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
+    let kept = fraction >> t_9;
+    let subnormal = kept | u32((kept << t_9) != fraction);
+    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let finite = min(t_10, 0x7F800000u);
+    let infinite = (above == 0x7F800000u) | (below == 0u);
+    let zero = (above == 0u) | (below == 0x7F800000u);
+    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
+    return select(size | ((a_2 ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
 }
 
-fn f32_lt(a_2: u32, b: u32) -> bool {
-    let t = (max(a_2 << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a_2, 0x80000000u - a_2, a_2 >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
+fn u32_to_f32(a_2: u32) -> u32 {
+    let zeros = countLeadingZeros(a_2 | 1u);
+    let t = a_2 << zeros;
+    let kept = t >> 1u;
+    let t_2 = kept | u32((kept << 1u) != t);
+    let t_3 = ((157u - zeros) << 23u) + (((t_2 + 63u) + ((t_2 >> 7u) & 1u)) >> 7u);
+    return select(min(t_3, 0x7F800000u), 0u, a_2 == 0u);
 }
 
-fn f32_gt(a_2: u32, b: u32) -> bool {
-    return f32_lt(b, a_2);
+fn f32_to_u32(a_2: u32) -> u32 {
+    let whole = ((a_2 << 8u) | 0x80000000u) >> ((158u - (a_2 >> 23u)) & 31u);
+    return select(select(whole, 0xFFFFFFFFu, a_2 >= 0x4F800000u), 0u, (a_2 - (0x3F800000u | params.zero)) > 0x40000000u);
 }
 
-fn primitive_float_f32_log(a_2: u32) -> u32 {
-    let t = a_2 & 0x7FFFFFFFu;
-    let zeros = countLeadingZeros(min(max(t, 1u), 0x800000u));
-    let t_2 = (t << zeros) | 0x80000000u;
-    let t_3 = bitcast<i32>(max(t >> 23u, 1u) - zeros) - 119i;
-    let halved = t_2 > 0xB5075075u;
-    let m = t_2 >> 8u;
-    let one = 0x800000u << u32(halved);
-    let gap = vec2(select(m - one, one - m, halved), 0u);
-    let t_4 = u64_clz(gap);
-    let t_5 = u64_shr(u64_shl(u64_div(u64_shl(gap, t_4), vec2(m + one, 0u)), vec2(22u, 0u)), u64_sub(u64_max(t_4, vec2(41u, 0u)), vec2(41u, 0u)));
-    let ratio = u64_shl(t_5, vec2(1u, 0u));
-    let t_6 = u64_mul_hi(ratio, ratio);
-    var total = vec2(0xD89D89D8u, 0x9D89D89u);
-    total = u64_add(u64_mul_hi(total, t_6), vec2(0x2E8BA2E8u, 0xBA2E8BAu));
-    total = u64_add(u64_mul_hi(total, t_6), vec2(0x38E38E38u, 0xE38E38Eu));
-    total = u64_add(u64_mul_hi(total, t_6), vec2(0x49249249u, 0x12492492u));
-    total = u64_add(u64_mul_hi(total, t_6), vec2(0x99999999u, 0x19999999u));
-    total = u64_add(u64_mul_hi(total, t_6), vec2(0xAAAAAAAAu, 0x2AAAAAAAu));
-    total = u64_add(u64_mul_hi(total, t_6), vec2(0u, 0x80000000u));
-    let atanh = u64_mul_hi(ratio, total);
-    let near = u64_shr(atanh, vec2(6u, 0u));
-    let value = i64_add(i64_mul(i32_to_i64(t_3 + i32(halved)), vec2(0xF7D1CF79u, 0xB17217u)), select(near, i64_neg(near), halved));
-    let t_7 = i64_lt(value, vec2(0u, 0u));
-    let size = select(value, i64_neg(value), t_7);
-    let t_8 = u64_clz(size);
-    let t_9 = u64_shr(u64_shl(size, t_8), vec2(32u, 0u)).x;
-    let t_10 = countLeadingZeros(t_9);
-    let field = (((7i - bitcast<i32>(t_8.x)) - 31i) + 157i) - bitcast<i32>(t_10);
-    let halves = ((t_9 << (t_10 & 31u)) >> 7u) >> (bitcast<u32>(min(max(0i - field, 0i), 31i)) & 31u);
-    let t_11 = (bitcast<u32>(min(max(field, 0i), 254i)) << 23u) + ((halves + 1u) >> 1u);
-    let size_2 = min(t_11, 0x7F800000u);
-    let finite = (u32(t_7) << 31u) | select(0u, size_2, t_9 != 0u);
-    return select(select(select(0x7FC00000u, finite, f32_gt(a_2, 0u)), a_2, f32_eq(a_2, 0x7F800000u)), 0xFF800000u, f32_eq(a_2, 0u));
+fn i32_to_u64(a_2: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a_2), bitcast<u32>(a_2 >> 31u));
+}
+
+fn u64_min(a_2: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a_2, u64_lt(a_2, b));
 }
 
 fn main_body(global_id: u32) {
     let a_block = load_a_vec4(global_id);
-    let t = vec4(primitive_float_f32_log(a_block.x), primitive_float_f32_log(a_block.y), primitive_float_f32_log(a_block.z), primitive_float_f32_log(a_block.w));
-    store_result_vec4(global_id, t);
+    var result_2 = 0u;
+    var result_3 = 0u;
+    var result_4 = 0u;
+    var result_5 = 0u;
+    for (var k = 0u; k < 4u; k += 1u) {
+        let t = k == 1u;
+        let t_2 = k == 2u;
+        let t_3 = k == 3u;
+        let t_4 = select(select(select(a_block.x, a_block.y, t), a_block.z, t_2), a_block.w, t_3);
+        let t_5 = t_4;
+        let bits = u64_shl(vec2(t_5, 0u), vec2(32u, 0u));
+        let field = u64_shr(u64_shl(bits, vec2(1u, 0u)), vec2(56u, 0u)).x;
+        let significand = u64_shr(u64_shl(bits, vec2(9u, 0u)), vec2(1u, 0u)) | u64_shl(vec2(u32(field != 0u), 0u), vec2(63u, 0u));
+        let zeros = u64_clz(significand);
+        let exponent = (bitcast<i32>(max(field, 1u)) - 127i) - bitcast<i32>(zeros.x);
+        let t_6 = select(-1048576i, exponent, any(significand != vec2(0u)));
+        let t_7 = u64_shl(significand, zeros);
+        let count = t_6 + i32(u64_gt(t_7, vec2(0xF9DE6484u, 0xB504F333u)));
+        let exponent_2 = 0i - count;
+        let high = u64_mul_hi(t_7, vec2(0u, 0x80000000u));
+        let low = u64_mul(t_7, vec2(0u, 0x80000000u));
+        let is_short = u64_sub(vec2(1u, 0u), u64_shr(high, vec2(63u, 0u))).x;
+        let t_8 = vec2(is_short, 0u);
+        let top = u64_shl(high, t_8) | (u64_shr(low, vec2(63u, 0u)) & t_8);
+        let t_9 = i64_lt(bits, vec2(0u, 0u)) != false;
+        let t_10 = ((t_6 + exponent_2) + 1i) - bitcast<i32>(is_short);
+        let swapped = (0i > t_10) | ((t_10 == 0i) & u64_gt(vec2(0u, 0x80000000u), top));
+        let t_11 = select(t_10, 0i, swapped);
+        let t_12 = select(vec2(0u, 0x80000000u), top, swapped);
+        let count_2 = bitcast<u32>(min((t_11 - select(0i, t_10, swapped)) + 1i, 63i));
+        let t_13 = vec2(count_2, 0u);
+        let t_14 = u64_shr(t_12, t_13);
+        let t_15 = t_14 | vec2(u32(any(u64_shl(t_14, t_13) != t_12)), 0u);
+        let condition = t_9 != true;
+        let t_16 = u64_add(u64_shr(select(top, vec2(0u, 0x80000000u), swapped), vec2(1u, 0u)), select(t_15, u64_sub(vec2(0u, 0u), t_15), condition));
+        let exponent_3 = t_11 + 1i;
+        let zeros_2 = u64_clz(t_16).x;
+        let t_17 = u64_shl(t_16, vec2(zeros_2, 0u));
+        let t_18 = select(t_9, true, swapped) & any(t_17 != vec2(0u, 0u));
+        let t_19 = select(-1048576i, exponent_3 - bitcast<i32>(zeros_2), any(t_17 != vec2(0u)));
+        let high_2 = u64_mul_hi(t_17, vec2(0u, 0x80000000u));
+        let low_2 = u64_mul(t_17, vec2(0u, 0x80000000u));
+        let is_short_2 = u64_sub(vec2(1u, 0u), u64_shr(high_2, vec2(63u, 0u))).x;
+        let t_20 = vec2(is_short_2, 0u);
+        let top_2 = u64_shl(high_2, t_20) | (u64_shr(low_2, vec2(63u, 0u)) & t_20);
+        let t_21 = t_18 != true;
+        let t_22 = ((t_19 + (-1i)) + 1i) - bitcast<i32>(is_short_2);
+        let t_23 = !t_21;
+        let swapped_2 = (t_22 > 0i) | ((t_22 == 0i) & u64_gt(top_2, vec2(0u, 0x80000000u)));
+        let t_24 = select(0i, t_22, swapped_2);
+        let t_25 = select(top_2, vec2(0u, 0x80000000u), swapped_2);
+        let count_3 = bitcast<u32>(min((t_24 - select(t_22, 0i, swapped_2)) + 1i, 63i));
+        let t_26 = vec2(count_3, 0u);
+        let t_27 = u64_shr(t_25, t_26);
+        let t_28 = t_27 | vec2(u32(any(u64_shl(t_27, t_26) != t_25)), 0u);
+        let condition_2 = t_23 != false;
+        let t_29 = u64_add(u64_shr(select(vec2(0u, 0x80000000u), top_2, swapped_2), vec2(1u, 0u)), select(t_28, u64_sub(vec2(0u, 0u), t_28), condition_2));
+        let exponent_4 = t_24 + 1i;
+        let zeros_3 = u64_clz(t_29).x;
+        let t_30 = u64_shl(t_29, vec2(zeros_3, 0u));
+        let t_31 = f32_div(0x5A800000u, u32_to_f32(u64_shr(t_30, vec2(40u, 0u)).x + 1u));
+        let seed = f32_to_u32(t_31) - 64u;
+        let high_3 = u64_shl(vec2(seed, 0u), vec2(33u, 0u));
+        var high_4 = high_3;
+        let b = high_4;
+        let t_32 = u64_sub(vec2(0xFFFFFFFEu, 0xFFFFFFFFu), u64_shl(u64_mul_hi(t_30, b), vec2(1u, 0u)));
+        let a_2 = high_4;
+        let a_3 = high_4;
+        high_4 = u64_add(a_3, u64_mul_hi(a_2, u64_add(t_32, u64_mul_hi(t_32, t_32))));
+        let exponent_5 = (-1i) - select(-1048576i, exponent_4 - bitcast<i32>(zeros_3), any(t_30 != vec2(0u)));
+        let digits = high_4;
+        let zeros_4 = u64_clz(digits).x;
+        let t_33 = u64_shl(digits, vec2(zeros_4, 0u));
+        let high_5 = u64_mul_hi(t_17, t_33);
+        let low_4 = u64_mul(t_17, t_33);
+        let is_short_3 = u64_sub(vec2(1u, 0u), u64_shr(high_5, vec2(63u, 0u))).x;
+        let t_34 = vec2(is_short_3, 0u);
+        let top_3 = u64_shl(high_5, t_34) | (u64_shr(low_4, vec2(63u, 0u)) & t_34);
+        let t_35 = t_18 != ((select(false, t_23, swapped_2) & any(t_30 != vec2(0u, 0u))) & any(t_33 != vec2(0u, 0u)));
+        let t_36 = (t_19 + select(-1048576i, exponent_5 - bitcast<i32>(zeros_4), any(t_33 != vec2(0u)))) + 1i;
+        let t_37 = t_36 - bitcast<i32>(is_short_3);
+        let high_6 = u64_mul_hi(top_3, top_3);
+        let low_5 = u64_mul(top_3, top_3);
+        let is_short_4 = u64_sub(vec2(1u, 0u), u64_shr(high_6, vec2(63u, 0u))).x;
+        let t_38 = vec2(is_short_4, 0u);
+        let top_4 = u64_shl(high_6, t_38) | (u64_shr(low_5, vec2(63u, 0u)) & t_38);
+        let t_39 = t_35 != t_35;
+        let t_40 = ((t_37 + t_37) + 1i) - bitcast<i32>(is_short_4);
+        let count_4 = bitcast<u32>(min((-1i) - t_40, 63i));
+        let t_41 = u64_shr(top_4, vec2(count_4, 0u));
+        var high_7 = load_SHORT_TERMS_vec2(12u);
+        for (var k_2 = 13u; k_2 < 21u; k_2 += 1u) {
+            let condition_3 = i64_lt(high_7, vec2(0u, 0u));
+            let a_5 = high_7;
+            let t_42 = u64_sub(u64_mul_hi(a_5, t_41), select(vec2(0u, 0u), t_41, condition_3));
+            high_7 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_42, u64_sub(vec2(0u, 0u), t_42), t_39));
+        }
+        let t_43 = i64_lt(high_7, vec2(0u, 0u));
+        let condition_4 = i64_lt(high_7, vec2(0u, 0u));
+        let a_7 = high_7;
+        let t_44 = select(a_7, u64_sub(vec2(0u, 0u), a_7), condition_4);
+        let zeros_5 = u64_clz(t_44).x;
+        let t_45 = u64_shl(t_44, vec2(zeros_5, 0u));
+        let high_8 = u64_mul_hi(top_4, t_45);
+        let low_7 = u64_mul(top_4, t_45);
+        let is_short_5 = u64_sub(vec2(1u, 0u), u64_shr(high_8, vec2(63u, 0u))).x;
+        let t_46 = vec2(is_short_5, 0u);
+        let top_5 = u64_shl(high_8, t_46) | (u64_shr(low_7, vec2(63u, 0u)) & t_46);
+        let t_47 = t_39 != (t_43 & any(t_45 != vec2(0u, 0u)));
+        let t_48 = (t_40 + select(-1048576i, 0i - bitcast<i32>(zeros_5), any(t_45 != vec2(0u)))) + 1i;
+        let t_49 = t_48 - bitcast<i32>(is_short_5);
+        let swapped_3 = (t_22 > t_49) | ((t_22 == t_49) & u64_gt(top_2, top_5));
+        let t_50 = select(t_49, t_22, swapped_3);
+        let t_51 = select(top_2, top_5, swapped_3);
+        let count_5 = bitcast<u32>(min((t_50 - select(t_22, t_49, swapped_3)) + 1i, 63i));
+        let t_52 = vec2(count_5, 0u);
+        let t_53 = u64_shr(t_51, t_52);
+        let t_54 = t_53 | vec2(u32(any(u64_shl(t_53, t_52) != t_51)), 0u);
+        let condition_5 = t_47 != t_21;
+        let t_55 = u64_add(u64_shr(select(top_5, top_2, swapped_3), vec2(1u, 0u)), select(t_54, u64_sub(vec2(0u, 0u), t_54), condition_5));
+        let exponent_6 = t_50 + 1i;
+        let zeros_6 = u64_clz(t_55).x;
+        let t_56 = u64_shl(t_55, vec2(zeros_6, 0u));
+        let high_9 = u64_mul_hi(top_3, t_56);
+        let low_8 = u64_mul(top_3, t_56);
+        let is_short_6 = u64_sub(vec2(1u, 0u), u64_shr(high_9, vec2(63u, 0u))).x;
+        let t_57 = vec2(is_short_6, 0u);
+        let top_6 = u64_shl(high_9, t_57) | (u64_shr(low_8, vec2(63u, 0u)) & t_57);
+        let t_58 = t_35 != (select(t_47, t_21, swapped_3) & any(t_56 != vec2(0u, 0u)));
+        let t_59 = (t_37 + select(-1048576i, exponent_6 - bitcast<i32>(zeros_6), any(t_56 != vec2(0u)))) + 1i;
+        let t_60 = t_59 - bitcast<i32>(is_short_6);
+        let swapped_4 = (t_19 > t_60) | ((t_19 == t_60) & u64_gt(t_17, top_6));
+        let t_61 = select(t_60, t_19, swapped_4);
+        let t_62 = select(t_17, top_6, swapped_4);
+        let count_6 = bitcast<u32>(min((t_61 - select(t_19, t_60, swapped_4)) + 1i, 63i));
+        let t_63 = vec2(count_6, 0u);
+        let t_64 = u64_shr(t_62, t_63);
+        let t_65 = t_64 | vec2(u32(any(u64_shl(t_64, t_63) != t_62)), 0u);
+        let condition_6 = t_58 != t_18;
+        let t_66 = u64_add(u64_shr(select(top_6, t_17, swapped_4), vec2(1u, 0u)), select(t_65, u64_sub(vec2(0u, 0u), t_65), condition_6));
+        let exponent_7 = t_61 + 1i;
+        let zeros_7 = u64_clz(t_66).x;
+        let t_67 = u64_shl(t_66, vec2(zeros_7, 0u));
+        let t_68 = select(t_58, t_18, swapped_4) & any(t_67 != vec2(0u, 0u));
+        let t_69 = select(-1048576i, exponent_7 - bitcast<i32>(zeros_7), any(t_67 != vec2(0u)));
+        let t_70 = (count < 0i);
+        let size = bitcast<u32>(select(count, exponent_2, t_70));
+        let t_71 = countLeadingZeros(size);
+        let t_72 = u64_shl(vec2(size << (t_71 & 31u), 0u), vec2(32u, 0u));
+        let high_10 = u64_mul_hi(t_72, vec2(0xD1CF79ACu, 0xB17217F7u));
+        let low_9 = u64_mul(t_72, vec2(0xD1CF79ACu, 0xB17217F7u));
+        let is_short_7 = u64_sub(vec2(1u, 0u), u64_shr(high_10, vec2(63u, 0u))).x;
+        let t_73 = vec2(is_short_7, 0u);
+        let top_7 = u64_shl(high_10, t_73) | (u64_shr(low_9, vec2(63u, 0u)) & t_73);
+        let t_74 = t_70 != false;
+        let t_75 = (select(-1048576i, bitcast<i32>(31u - t_71), size != 0u) + (-1i)) + 1i;
+        let t_76 = t_75 - bitcast<i32>(is_short_7);
+        let swapped_5 = (t_69 > t_76) | ((t_69 == t_76) & u64_gt(t_67, top_7));
+        let t_77 = select(t_76, t_69, swapped_5);
+        let t_78 = select(t_67, top_7, swapped_5);
+        let count_7 = bitcast<u32>(min((t_77 - select(t_69, t_76, swapped_5)) + 1i, 63i));
+        let t_79 = vec2(count_7, 0u);
+        let t_80 = u64_shr(t_78, t_79);
+        let t_81 = t_80 | vec2(u32(any(u64_shl(t_80, t_79) != t_78)), 0u);
+        let condition_7 = t_74 != t_68;
+        let t_82 = u64_add(u64_shr(select(top_7, t_67, swapped_5), vec2(1u, 0u)), select(t_81, u64_sub(vec2(0u, 0u), t_81), condition_7));
+        let exponent_8 = t_77 + 1i;
+        let zeros_8 = u64_clz(t_82).x;
+        let t_83 = u64_shl(t_82, vec2(zeros_8, 0u));
+        let t_84 = any(t_83 != vec2(0u));
+        let special = select(select(0x7FC00000u, t_4, t_5 == 0x7F800000u), 0xFF800000u, (t_5 << 1u) == 0u);
+        let field_2 = select(-1048576i, exponent_8 - bitcast<i32>(zeros_8), t_84) + 127i;
+        let t_85 = bitcast<u32>(min(max(1i - field_2, 0i), 64i)) + 62u;
+        let cut = t_85 - 23u;
+        let t_86 = vec2(cut, 0u);
+        let halves = select(vec2(0u, 0u), u64_shr(t_83, t_86), (cut < 64u));
+        let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_86) != t_83));
+        let base = u64_shl(i32_to_u64(min(max(field_2 - 1i, 0i), 254i)), vec2(23u, 0u));
+        let size_2 = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
+        let t_87 = u64_shl(vec2(u32(select(t_74, t_68, swapped_5) & any(t_83 != vec2(0u, 0u))), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size_2, t_84);
+        let found = select(special, t_87.x, ((t_5 - 1u) < 0x7F7FFFFFu));
+        result_2 = select(result_2, found, k == 0u);
+        result_3 = select(result_3, found, t);
+        result_4 = select(result_4, found, t_2);
+        result_5 = select(result_5, found, t_3);
+    }
+    store_result_vec4(global_id, vec4(result_2, result_3, result_4, result_5));
 }
 
 @compute @workgroup_size(256)

@@ -10,11 +10,14 @@ from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
-from vyre.authoring import ArrayT, Example, Host, Number, Operand, OpSpec, Port, Real
+from vyre.authoring import ArrayT, Example, Host, Number, Operand, OpSpec, Port, Real, Variant
 
 from ..._catalog import CATALOG
-from ..._helpers._elementary import ELEMENTARY_KERNEL
-from ..._helpers._fixed_point import FIXED_POINT_KERNEL
+from ..._helpers._coefficients import COEFFICIENTS_CONSTANTS, COEFFICIENTS_KERNEL
+from ..._helpers._exponential import EXPONENTIAL_KERNEL
+from ..._helpers._rounding import ROUNDING_KERNEL
+from ..._helpers._wide_floats import WIDE_FLOATS_KERNEL
+from ..._helpers._wide_integers import WIDE_INTEGERS_KERNEL
 
 
 @overload
@@ -25,8 +28,6 @@ def f32_tanh(a: ArrayT) -> ArrayT: ...
 def f32_tanh(a: Host) -> NDArray[np.float32]: ...
 def f32_tanh(a: Operand) -> object:
     """The hyperbolic tangent.
-
-    A float result is within 1 ULP of the rounded one.
 
     Args:
         a: Values of float32.
@@ -41,20 +42,156 @@ def f32_tanh(a: Operand) -> object:
 
 
 _KERNEL = """\
-TERMS = (ONE, ONE // 3, ONE * 2 // 15, ONE * 17 // 315, ONE * 62 // 2835, ONE * 1382 // 155925)
+T = F32
 
-def tanh(a):
-    fraction, exponent = parts(a)
-    if is_nan(a):
-        return F32.nan
-    if exponent < -2:
-        size = fraction >> U32(min(-1 - exponent, 31))
-        value = mul_hi(fraction, series(TERMS, mul_hi(size, size), True))
-        return copysign(scaled(False, value, exponent - 30), a) if a else a
-    # (1 - t) / (1 + t), where t is e^(-2|a|). Nearer to 0, that would cancel.
-    power, scale = exponential(True, U64(fraction) << 32, exponent + 1)
-    t = U64(power) >> U32(min(-31 - scale, 63))
-    return scaled(a < 0, U32((ONE - t << 31) // (ONE + t)), -31)
+hyperbolic_tangent(a)
+"""
+
+_ESTIMATE_KERNEL = """\
+ESTIMATING = True
+PAIRED = T == F64
+# No function's relative error is near 2^-GOOD_BITS.
+GOOD_BITS = 68 if PAIRED else 40
+TOLERANCE = double_power(-GOOD_BITS)
+MARGIN = 1 << 53 - GOOD_BITS
+# Adding this rounds to a whole number, which is then in the low word.
+SHIFTER = F64(3 << 51)
+# Up to this exponent, the product of two numbers neither overflows nor loses digits of `low`.
+GREATEST_EXPONENT = 450
+NOTHING = F64(0)
+
+def high_word(a):
+    return bitcast(a, Vec2U32).y
+
+def with_high_word(word: U32):
+    return bitcast(Vec2U32(0, word), F64)
+
+def double_power(exponent: I32):
+    return with_high_word(U32(exponent + F64.bias) << 20)
+
+def exactly(integer, exponent):
+    return F64(integer) * double_power(exponent), NOTHING
+
+def bits_53(digits, exponent, k):
+    # Part k of a constant, exactly.
+    return F64(digits >> 139 - 53 * k & (1 << 53) - 1) * double_power(exponent - 52 - 53 * k)
+
+def constant(digits, exponent):
+    return [bits_53(digits, exponent, k) for k in unroll(3)]
+
+def wide(a):
+    if not PAIRED:
+        return F64(a), NOTHING
+    fits = a == 0 or double_power(-GREATEST_EXPONENT) < abs(a) < double_power(GREATEST_EXPONENT)
+    return a if fits else F64.nan, NOTHING
+
+def whole(integer: I32):
+    # A conversion would be slower.
+    return bitcast(Vec2U32(U32(integer) ^ 1 << 31, 0x43300000), F64) - F64((1 << 52) + (1 << 31)), NOTHING
+
+def power_of_two(exponent: I32):
+    return F64.nan if PAIRED and abs(exponent) > 2 * GREATEST_EXPONENT else double_power(exponent), NOTHING
+
+def chosen(condition, a, b):
+    return a[0] if condition else b[0], a[1] if condition else b[1]
+
+def is_negative(a):
+    return I32(high_word(a[0])) < 0
+
+def negated(a):
+    return -a[0], -a[1]
+
+def exceeds(a, b):
+    return abs(a[0]) > abs(b[0])
+
+def balanced(large, small):
+    high = large + small
+    return high, small - (high - large)
+
+def plus(a, b):
+    if not PAIRED:
+        return multiply_add(a, ONE, b)
+    total = a[0] + b[0]
+    late = total - a[0]
+    return balanced(total, (a[0] - (total - late)) + (b[0] - late) + (a[1] + b[1]))
+
+def minus(a, b):
+    return plus(a, negated(b)) if PAIRED else multiply_add(b, negated(ONE), a)
+
+def times(a, b):
+    if not PAIRED:
+        return multiply_add(a, b, negated(ZERO))
+    product = a[0] * b[0]
+    return product, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -product)))
+
+def multiply_add(a, b, c):
+    return plus(times(a, b), c) if PAIRED else (hardware_fma(a[0], b[0], c[0]), NOTHING)
+
+def rough_inverse(a):
+    # It has 16 bits, from two of Newton's steps in F32. A division would branch on a GPU.
+    word = high_word(a)
+    negative = bitcast(word << 3 & 0x7FFFFF | 0xBF800000, F32)
+    inverse = hardware_fma(negative, 8.0 / 17.0, 24.0 / 17.0)
+    for _ in unroll(2):
+        inverse = hardware_fma(inverse, hardware_fma(negative, inverse, 1.0), inverse)
+    return with_high_word((bitcast(inverse, U32) >> 3) + (2 * F64.bias - F32.bias << 20) - (word & 0xFFF00000))
+
+def quotient(a, b):
+    if PAIRED:
+        high = a[0] / b[0]
+        return high, fma(-high, b[1], fma(-high, b[0], a[0]) + a[1]) / b[0]
+    inverse = rough_inverse(b[0]), NOTHING
+    lacking, rough = multiply_add(b, negated(inverse), ONE), times(a, inverse)
+    return multiply_add(rough, multiply_add(lacking, lacking, lacking), rough)
+
+def square_root(a):
+    high = sqrt(a[0])
+    return high, (fma(-high, high, a[0]) + a[1]) / (high + high) if PAIRED else NOTHING
+
+def polynomial(forms, x):
+    singles, pairs = forms[3 if PAIRED else 2]
+    high, low = F64(singles[0]), NOTHING
+    for k in unroll(1, len(singles)):
+        high = hardware_fma(high, x[0], singles[k])
+    for pair in pairs:
+        high, low = multiply_add((high, low), x, (F64(pair[0]), F64(pair[1])))
+    return high, low
+
+def nearest_integer(a, b):
+    shifted = hardware_fma(a[0], b[0], SHIFTER)
+    return I32(bitcast(shifted, Vec2U32).x), (hardware_fma(shifted, 1.0, -SHIFTER), NOTHING)
+
+def less_doublings(x, doublings):
+    return less_in_two_steps(x, doublings) if PAIRED else multiply_add(doublings, negated(LN_2), x)
+
+def nearest_exponent(a):
+    return (I32(high_word(a[0]) - high_word(ROOT_2[0])) >> 20) + 1
+
+def quarter_turns(a):
+    # Cody and Waite's reduction, whose first step is exact. It declines what would need more digits of pi.
+    x = wide(a if a < Source(1 << 20) else Source.nan)
+    count, turns = nearest_integer(x, TWO_BY_PI)
+    first, second, third = [(PI[k] * -0.5, NOTHING) for k in unroll(3)]
+    rest = multiply_add(turns, second, (fma(turns[0], first[0], x[0]), NOTHING))
+    return U32(count), multiply_add(turns, third, rest) if PAIRED else rest
+
+def snapped(a):
+    return a
+
+def rounded_to_f32(a):
+    # Adds half a last place, and the margin. It declines if the bits below that place then nearly carry.
+    words = bitcast(bitcast(a, I64) + ((1 << 28) + MARGIN - (F64.bias - F32.bias << 52)), Vec2U32)
+    bits, doubled = words.y << 3 | words.x >> 29, high_word(a) << 1
+    vanishes = doubled < F64.bias - 151 << 21
+    is_decided = doubled - (F64.bias - 126 << 21) < 254 << 21 and words.x << 3 >= 16 * MARGIN
+    return bitcast((bits if is_decided else 0 if vanishes else 0x7FC00000) | high_word(a) & 1 << 31, F32)
+
+def rounded_to(Float, a):
+    if Float == F32:
+        return rounded_to_f32(a[0])
+    ends = [a[0] + fma(a[0], error, a[1]) if PAIRED else fma(a[0], error, a[0]) for error in (TOLERANCE, -TOLERANCE)]
+    above, below = Float(ends[0]), Float(ends[1])
+    return above if above == below else Float.nan
 """
 
 SPEC = CATALOG.add(
@@ -64,12 +201,20 @@ SPEC = CATALOG.add(
         summary="The hyperbolic tangent.",
         archetype="unary-arithmetic",
         category="A",
-        ulp=1,
+        former_ulp=1,
         boundary_values=(0.25, 0.24999999, 9.0),
         examples=(Example(inputs=((0.1, -20.0),), output=(0.099667996, -1.0)),),
         inputs=(Port(name="a", type="F32"),),
         outputs=(Port(name="result", type="F32"),),
-        helpers={"fixed_point": FIXED_POINT_KERNEL, "elementary": ELEMENTARY_KERNEL},
+        constants=COEFFICIENTS_CONSTANTS,
+        helpers={
+            "coefficients": COEFFICIENTS_KERNEL,
+            "wide_integers": WIDE_INTEGERS_KERNEL,
+            "rounding": ROUNDING_KERNEL,
+            "wide_floats": WIDE_FLOATS_KERNEL,
+            "exponential": EXPONENTIAL_KERNEL,
+        },
         kernel=_KERNEL,
+        variants=(Variant(name="estimate", requires=("fma", "f64"), kernel=_ESTIMATE_KERNEL),),
     )
 )

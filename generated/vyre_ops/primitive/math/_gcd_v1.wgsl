@@ -52,6 +52,7 @@ fn main_body(global_id: u32) {
         a_2 = a_3;
         b_2 = b_3;
     }
+    let t = a_2;
     var a_4 = a_block.y;
     var b_4 = b_block.y;
     for (var trip_2 = 0u; trip_2 < 46u; trip_2 += 1u) {
@@ -63,6 +64,7 @@ fn main_body(global_id: u32) {
         a_4 = a_5;
         b_4 = b_5;
     }
+    let t_2 = a_4;
     var a_6 = a_block.z;
     var b_6 = b_block.z;
     for (var trip_3 = 0u; trip_3 < 46u; trip_3 += 1u) {
@@ -74,6 +76,7 @@ fn main_body(global_id: u32) {
         a_6 = a_7;
         b_6 = b_7;
     }
+    let t_3 = a_6;
     var a_8 = a_block.w;
     var b_8 = b_block.w;
     for (var trip_4 = 0u; trip_4 < 46u; trip_4 += 1u) {
@@ -85,7 +88,8 @@ fn main_body(global_id: u32) {
         a_8 = a_9;
         b_8 = b_9;
     }
-    store_result_vec4(global_id, vec4(a_2, a_4, a_6, a_8));
+    let t_4 = a_8;
+    store_result_vec4(global_id, vec4(t, t_2, t_3, t_4));
 }
 
 @compute @workgroup_size(256)

@@ -58,10 +58,11 @@ fn main_body(global_id: u32) {
         a_2 = a_3;
         b_2 = b_3;
     }
-    let t_3 = a_block.y;
-    let t_4 = b_block.y;
-    var a_4 = t_3;
-    var b_4 = t_4;
+    let t_3 = a_2;
+    let t_4 = a_block.y;
+    let t_5 = b_block.y;
+    var a_4 = t_4;
+    var b_4 = t_5;
     for (var trip_2 = 0u; trip_2 < 46u; trip_2 += 1u) {
         if b_4 == 0u {
             break;
@@ -71,10 +72,11 @@ fn main_body(global_id: u32) {
         a_4 = a_5;
         b_4 = b_5;
     }
-    let t_5 = a_block.z;
-    let t_6 = b_block.z;
-    var a_6 = t_5;
-    var b_6 = t_6;
+    let t_6 = a_4;
+    let t_7 = a_block.z;
+    let t_8 = b_block.z;
+    var a_6 = t_7;
+    var b_6 = t_8;
     for (var trip_3 = 0u; trip_3 < 46u; trip_3 += 1u) {
         if b_6 == 0u {
             break;
@@ -84,10 +86,11 @@ fn main_body(global_id: u32) {
         a_6 = a_7;
         b_6 = b_7;
     }
-    let t_7 = a_block.w;
-    let t_8 = b_block.w;
-    var a_8 = t_7;
-    var b_8 = t_8;
+    let t_9 = a_6;
+    let t_10 = a_block.w;
+    let t_11 = b_block.w;
+    var a_8 = t_10;
+    var b_8 = t_11;
     for (var trip_4 = 0u; trip_4 < 46u; trip_4 += 1u) {
         if b_8 == 0u {
             break;
@@ -97,7 +100,8 @@ fn main_body(global_id: u32) {
         a_8 = a_9;
         b_8 = b_9;
     }
-    store_result_vec4(global_id, vec4(vy_u32_div(t, a_2) * t_2, vy_u32_div(t_3, a_4) * t_4, vy_u32_div(t_5, a_6) * t_6, vy_u32_div(t_7, a_8) * t_8));
+    let t_12 = a_8;
+    store_result_vec4(global_id, vec4(vy_u32_div(t, t_3) * t_2, vy_u32_div(t_4, t_6) * t_5, vy_u32_div(t_7, t_9) * t_8, vy_u32_div(t_10, t_12) * t_11));
 }
 
 @compute @workgroup_size(256)

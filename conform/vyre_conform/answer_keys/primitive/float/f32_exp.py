@@ -1,9 +1,10 @@
-"""NumPy's exp, in doubles."""
+"""MPFR's exp."""
 
-import numpy as np
+import gmpy2
 
+from vyre_conform.mpfr import correctly_rounded
 from vyre_conform.reference import Lanes
 
 
-def reference(a: Lanes) -> object:
-    return np.exp(a.astype(np.float64))
+def reference(a: Lanes) -> Lanes:
+    return correctly_rounded(gmpy2.exp, a)

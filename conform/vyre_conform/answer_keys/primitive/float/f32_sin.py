@@ -1,9 +1,10 @@
-"""NumPy's sin, in doubles."""
+"""MPFR's sin."""
 
-import numpy as np
+import gmpy2
 
+from vyre_conform.mpfr import correctly_rounded
 from vyre_conform.reference import Lanes
 
 
-def reference(a: Lanes) -> object:
-    return np.sin(a.astype(np.float64))
+def reference(a: Lanes) -> Lanes:
+    return correctly_rounded(gmpy2.sin, a)

@@ -1,0 +1,10 @@
+"""MPFR's hypot."""
+
+import gmpy2
+
+from vyre_conform.mpfr import correctly_rounded
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes, b: Lanes) -> Lanes:
+    return correctly_rounded(gmpy2.hypot, a, b)

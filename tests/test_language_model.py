@@ -1,0 +1,71 @@
+"""examples/generate.py gives one set of logits on every backend, however a prompt is run."""
+
+import hashlib
+import os
+import runpy
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.conftest import DEVICES, open_backend
+from tests.support.arrays import same_bits
+from tests.support.specs import ROOT
+from tests.support.sweeps import slow
+
+EXAMPLE = runpy.run_path(str(ROOT / "examples/generate.py"))
+Model = EXAMPLE["Model"]
+
+
+def seeded_model(width, layers, vocabulary):
+    rng, shapes = np.random.default_rng(0), {"wte": (vocabulary, width), "wpe": (64, width)}
+    dense = {"attn.c_attn": (1, 3), "attn.c_proj": (1, 1), "mlp.c_fc": (1, 4), "mlp.c_proj": (4, 1)}
+    for k in range(layers):
+        shapes |= {f"h.{k}.{name}": (a * width, b * width) for name, (a, b) in dense.items()}
+        shapes |= {f"h.{k}.ln_{j}": (width,) for j in (1, 2)}
+    weights = {}
+    for name, shape in (shapes | {"ln_f": (width,)}).items():
+        # NumPy's normal draws call the C library, which differs from one machine to another.
+        weights[f"{name}.weight"] = rng.random(shape, np.float32) - np.float32(0.5)
+        weights[f"{name}.bias"] = rng.random(shape[-1], np.float32) - np.float32(0.5)
+    config = {"n_layer": layers, "n_head": 4, "layer_norm_epsilon": 1e-5}
+    return Model(config, weights)
+
+
+def logits_however_run(model, prompt, length):
+    """Returns the logits of a prompt alone, having checked them padded in a batch, and decoded."""
+    alone = model.logits(np.array([prompt]), {})[0].numpy()
+    batch = np.random.default_rng(0).integers(0, alone.shape[1], (8, length))
+    batch[3, : len(prompt)] = prompt
+    same_bits(model.logits(batch, {})[3, : len(prompt)], alone)
+    cache = {}
+    same_bits([model.logits(np.array([[each]]), cache)[0, 0].numpy() for each in prompt], alone)
+    return alone
+
+
+def digest(logits):
+    return hashlib.sha256(np.asarray(logits).tobytes()).hexdigest()[:16]
+
+
+@pytest.mark.parametrize(
+    "kind", [slow(x) if x in ("reference", "opengl") else x for x in ("reference", *DEVICES)]
+)
+def test_seeded_weights_give_one_hash(kind):
+    with vyre.use(open_backend(kind)):
+        logits = logits_however_run(seeded_model(160, 2, 300), [5, 250, 17, 99], 7)
+    assert digest(logits) == "b8e4326740cb0d25"
+
+
+@pytest.mark.parametrize("kind", [x if x == "cpu" else slow(x) for x in DEVICES])
+def test_distilgpt2_gives_one_hash_and_the_tokens_of_transformers(kind):
+    with vyre.use(open_backend(kind)):
+        try:
+            model, tokenizer = EXAMPLE["load"]("distilbert/distilgpt2")
+        except OSError as error:
+            missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            missing(f"the model does not download: {error}")
+        prompt = tokenizer.encode("The capital of France is").ids
+        tokens, logits = zip(*model.generate(prompt, 8), strict=True)
+        same_bits(logits_however_run(model, prompt, 6)[-1], logits[0])
+    assert tokenizer.decode(tokens) == "TOKENS"
+    assert digest(logits) == "DISTIL"
