@@ -67,5 +67,5 @@ def test_distilgpt2_gives_one_hash_and_the_tokens_of_transformers(kind):
         prompt = tokenizer.encode("The capital of France is").ids
         tokens, logits = zip(*model.generate(prompt, 8), strict=True)
         same_bits(logits_however_run(model, prompt, 6)[-1], logits[0])
-    assert tokenizer.decode(tokens) == "TOKENS"
-    assert digest(logits) == "DISTIL"
+    assert tokenizer.decode(tokens) == " the capital of the French Republic. The"
+    assert digest(logits) == "e5272824fb356930"

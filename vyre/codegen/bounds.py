@@ -50,7 +50,8 @@ def upper_bound(expr: n.Expr, known: Mapping[n.Expr, int]) -> int:
 
 def grain(buffer: n.Buffer) -> int:
     """The widest load, in bytes, that surely cannot straddle the end of a buffer."""
-    return math.gcd(buffer.type.size * (_factor(buffer.length) if buffer.length else 1), 16)
+    items = _factor(buffer.length) if buffer.length else 1
+    return math.gcd(buffer.fixed_bytes or buffer.type.size * items, 16)
 
 
 def _factor(length: n.Expr) -> int:

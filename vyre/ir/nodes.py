@@ -234,7 +234,9 @@ class Buffer(Located):
 
     @property
     def fixed_bytes(self) -> int:
-        """The size of a workgroup or private array, and 0 for any other."""
+        """The size of a constant, or of a workgroup or private array, and 0 for any other."""
+        if self.role is Role.CONSTANT:
+            return len(self.data)
         length = self.length if self.role.local else None
         return length.value * self.type.size if isinstance(length, Literal) else 0
 

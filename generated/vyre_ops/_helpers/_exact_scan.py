@@ -63,7 +63,8 @@ def prefix_or_nan(total, slack: U32, unit):
     if dtype != F32:
         return nearest_or_nan(dtype, total, U64(slack), unit)
     below, above = [bitcast(F32(end), U32) for end in (total - I64(slack), total + I64(slack))]
-    return bitcast(below, F32) * two_to_the(LEAST_EXPONENT + unit) if below == above else F32.nan
+    bits = with_exponent_raised(below, LEAST_EXPONENT + unit) if below else 0
+    return bitcast(bits, F32) if below == above else F32.nan
 
 own_prefixes = private(I64, EACH, clear=False)
 
@@ -71,9 +72,11 @@ def scan_the_short_way():
     restart()
     add_saved_limbs(tile_sums, group_id, TILES)
     before, greatest = field_of(rounded_sum(F32)), greatest_fields[group_id]
-    unit = unit_place(max(before, greatest + 32 - clz(U32(EXACT_TILE - 1))))
+    reach = max(before, greatest + 32 - clz(U32(EXACT_TILE - 1)))
+    unit = unit_place(reach)
     start, slack = limbs_in_units(unit)
-    declines = max(before, greatest) == 255
+    # The short way cannot overflow.
+    declines = reach >= 253
     for turn in range(TURNS):
         block = (group_id * TURNS + turn) * group_size + local_id
         values = [F32(each) for each in load(x, block, EACH)]

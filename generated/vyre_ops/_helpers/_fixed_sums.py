@@ -18,14 +18,17 @@ def field_of(value):
 
 def unit_place(field):
     # The place of a unit, as `integer_form` counts, for totals of under twice a float with this exponent.
-    # The unit and its inverse are both normal floats.
+    # The unit is a normal float.
     return max(I32(field) - 37, 24)
 
-def two_to_the(exponent: I32):
-    return bitcast(exponent + F32.bias << F32.fraction_bits, F32)
+def with_exponent_raised(bits: U32, by: I32):
+    # A product would have to be guarded against subnormals on some devices.
+    return bits + (U32(by) << F32.fraction_bits)
 
 def in_units(value, unit: I32):
-    return I64(value * two_to_the(-LEAST_EXPONENT - unit))
+    bits = bitcast(value, U32)
+    reaches_a_unit = bits << 1 >= U32(unit - F32.fraction_bits) << 24
+    return I64(bitcast(with_exponent_raised(bits, -LEAST_EXPONENT - unit) if reaches_a_unit else 0, F32))
 
 def nearest_or_nan(Float, total: I64, slack: U64, unit: I32):
     # The Float nearest to the sum, or a NaN if that is undecided or no normal number.

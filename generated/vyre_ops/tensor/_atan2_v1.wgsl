@@ -7,7 +7,6 @@ struct Params {
     zero: u32,
     a_length: u32,
     b_length: u32,
-    LONG_TERMS_length: u32,
     result_length: u32,
 }
 
@@ -36,14 +35,6 @@ fn load_b_vec4(vy_index: u32) -> vec4<u32> {
     let vy_item = b[vy_at];
     let vy_left = select(0u, params.b_length - vy_at * 4u, vy_inside);
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
-}
-
-fn load_LONG_TERMS_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.LONG_TERMS_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = LONG_TERMS[vy_at];
-    let vy_left = select(0u, params.LONG_TERMS_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -444,13 +435,13 @@ fn main_body(global_id: u32) {
         let condition_7 = count_2 >= 64u;
         let t_79 = select(near_16, vec2(0u, 0u), condition_7);
         let t_80 = select(near_17, near_16, condition_7);
-        var high_3 = load_LONG_TERMS_vec2(131u);
-        var low_27 = load_LONG_TERMS_vec2(130u);
+        var high_3 = LONG_TERMS[131u];
+        var low_27 = LONG_TERMS[130u];
         for (var k_2 = 66u; k_2 < 92u; k_2 += 1u) {
             let condition_8 = i64_lt(high_3, vec2(0u, 0u));
             let t_81 = select(vec2(0u, 0u), t_80, condition_8);
             let t_82 = k_2 * 2u;
-            let t_83 = load_LONG_TERMS_vec2(t_82);
+            let t_83 = LONG_TERMS[t_82];
             let a_40 = high_3;
             let a_41 = low_27;
             let a_42 = u64_mul_hi(a_40, t_80);
@@ -463,7 +454,7 @@ fn main_body(global_id: u32) {
             let t_85 = u64_sub(t_84, vec2(u32(u64_lt(low_29, t_81)), 0u));
             let t_86 = u64_sub(low_29, t_81);
             let low_30 = u64_add(t_83, select(t_86, u64_sub(vec2(0u, 0u), t_86), t_73));
-            let t_87 = u64_add(load_LONG_TERMS_vec2(t_82 + 1u), select(t_85, u64_sub(u64_sub(vec2(0u, 0u), t_85), vec2(u32(u64_lt(vec2(0u, 0u), t_86)), 0u)), t_73));
+            let t_87 = u64_add(LONG_TERMS[t_82 + 1u], select(t_85, u64_sub(u64_sub(vec2(0u, 0u), t_85), vec2(u32(u64_lt(vec2(0u, 0u), t_86)), 0u)), t_73));
             high_3 = u64_add(t_87, vec2(u32(u64_lt(low_30, t_83)), 0u));
             low_27 = low_30;
         }

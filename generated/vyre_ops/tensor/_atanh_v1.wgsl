@@ -6,7 +6,6 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
-    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
@@ -26,14 +25,6 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_item = a[vy_at];
     let vy_left = select(0u, params.a_length - vy_at * 4u, vy_inside);
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
-}
-
-fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = SHORT_TERMS[vy_at];
-    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -357,12 +348,12 @@ fn main_body(global_id: u32) {
         let t_71 = ((t_68 + t_68) + 1i) - bitcast<i32>(is_short_5);
         let count_6 = bitcast<u32>(min((-1i) - t_71, 63i));
         let t_72 = u64_shr(top_5, vec2(count_6, 0u));
-        var high_10 = load_SHORT_TERMS_vec2(12u);
+        var high_10 = SHORT_TERMS[12u];
         for (var k_2 = 13u; k_2 < 21u; k_2 += 1u) {
             let condition_6 = i64_lt(high_10, vec2(0u, 0u));
             let a_10 = high_10;
             let t_73 = u64_sub(u64_mul_hi(a_10, t_72), select(vec2(0u, 0u), t_72, condition_6));
-            high_10 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_73, u64_sub(vec2(0u, 0u), t_73), t_70));
+            high_10 = u64_add(SHORT_TERMS[k_2], select(t_73, u64_sub(vec2(0u, 0u), t_73), t_70));
         }
         let t_74 = i64_lt(high_10, vec2(0u, 0u));
         let condition_7 = i64_lt(high_10, vec2(0u, 0u));

@@ -22,8 +22,8 @@ SPEC = CATALOG.add(
         proofs=(
             "bd49d4fa176b3079", "b125a897250dc101", "9e38cfd9d84b1cc1", "154a8cec2218699c",
             "f944e0ad389949b2", "f383534e23bd22ea", "692ebb3bf1addadb", "540b9450d15ee50f",
-            "ef5e29fd510821c9", "29b22f7bb33977f8", "be45d86551742347", "88febf6bc63cf6d9",
-            "a926b25f91b08273", "996cc7e286fe636a",
+            "c28865ab2898c083", "ef5e29fd510821c9", "29b22f7bb33977f8", "be45d86551742347",
+            "88febf6bc63cf6d9", "a926b25f91b08273", "996cc7e286fe636a",
         ),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),

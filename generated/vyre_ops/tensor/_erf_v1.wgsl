@@ -6,7 +6,6 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
-    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
@@ -26,14 +25,6 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_item = a[vy_at];
     let vy_left = select(0u, params.a_length - vy_at * 4u, vy_inside);
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
-}
-
-fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = SHORT_TERMS[vy_at];
-    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -222,12 +213,12 @@ fn tensor_erf(a_2: u32) -> u32 {
     if f32_lt(t_2, 0x3F000000u) {
         let count = bitcast<u32>(min((-1i) - t_8, 63i));
         let t_9 = u64_shr(top, vec2(count, 0u));
-        var high_2 = load_SHORT_TERMS_vec2(49u);
+        var high_2 = SHORT_TERMS[49u];
         for (var k = 50u; k < 59u; k += 1u) {
             let condition = i64_lt(high_2, vec2(0u, 0u));
             let a_3 = high_2;
             let t_10 = u64_sub(u64_mul_hi(a_3, t_9), select(vec2(0u, 0u), t_9, condition));
-            high_2 = u64_add(load_SHORT_TERMS_vec2(k), select(t_10, u64_sub(vec2(0u, 0u), t_10), t_7));
+            high_2 = u64_add(SHORT_TERMS[k], select(t_10, u64_sub(vec2(0u, 0u), t_10), t_7));
         }
         let t_11 = i64_lt(high_2, vec2(0u, 0u));
         let condition_2 = i64_lt(high_2, vec2(0u, 0u));
@@ -371,12 +362,12 @@ fn tensor_erf(a_2: u32) -> u32 {
     let top_8 = u64_shl(high_11, t_78) | (u64_shr(low_10, vec2(63u, 0u)) & t_78);
     let count_7 = bitcast<u32>(min((-1i) - t_77, 63i));
     let t_79 = u64_shr(t_75, vec2(count_7, 0u));
-    var high_12 = load_SHORT_TERMS_vec2(0u);
+    var high_12 = SHORT_TERMS[0u];
     for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
         let condition_7 = i64_lt(high_12, vec2(0u, 0u));
         let a_11 = high_12;
         let t_80 = u64_sub(u64_mul_hi(a_11, t_79), select(vec2(0u, 0u), t_79, condition_7));
-        high_12 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_80, u64_sub(vec2(0u, 0u), t_80), t_76));
+        high_12 = u64_add(SHORT_TERMS[k_2], select(t_80, u64_sub(vec2(0u, 0u), t_80), t_76));
     }
     let t_81 = i64_lt(high_12, vec2(0u, 0u));
     let condition_8 = i64_lt(high_12, vec2(0u, 0u));
@@ -446,12 +437,12 @@ fn tensor_erf(a_2: u32) -> u32 {
     let t_116 = min((-1i) - select(-1048576i, exponent_9 - bitcast<i32>(zeros_11), any(t_115 != vec2(0u))), 63i);
     let count_11 = bitcast<u32>(t_116);
     let t_117 = u64_shr(t_115, vec2(count_11, 0u));
-    var high_16 = load_SHORT_TERMS_vec2(59u);
+    var high_16 = SHORT_TERMS[59u];
     for (var k_3 = 60u; k_3 < 84u; k_3 += 1u) {
         let condition_12 = i64_lt(high_16, vec2(0u, 0u));
         let a_15 = high_16;
         let t_118 = u64_sub(u64_mul_hi(a_15, t_117), select(vec2(0u, 0u), t_117, condition_12));
-        high_16 = u64_add(load_SHORT_TERMS_vec2(k_3), select(t_118, u64_sub(vec2(0u, 0u), t_118), select(t_107, true, swapped_7) & any(t_115 != vec2(0u, 0u))));
+        high_16 = u64_add(SHORT_TERMS[k_3], select(t_118, u64_sub(vec2(0u, 0u), t_118), select(t_107, true, swapped_7) & any(t_115 != vec2(0u, 0u))));
     }
     let t_119 = i64_lt(high_16, vec2(0u, 0u));
     let condition_13 = i64_lt(high_16, vec2(0u, 0u));

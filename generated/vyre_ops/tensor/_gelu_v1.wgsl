@@ -6,7 +6,6 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
-    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
@@ -26,14 +25,6 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_item = a[vy_at];
     let vy_left = select(0u, params.a_length - vy_at * 4u, vy_inside);
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
-}
-
-fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = SHORT_TERMS[vy_at];
-    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -315,12 +306,12 @@ fn tensor_gelu(a_2: u32) -> u32 {
     let top_7 = u64_shl(high_9, t_55) | (u64_shr(low_8, vec2(63u, 0u)) & t_55);
     let count_5 = bitcast<u32>(min((-1i) - t_54, 63i));
     let t_56 = u64_shr(t_52, vec2(count_5, 0u));
-    var high_10 = load_SHORT_TERMS_vec2(0u);
+    var high_10 = SHORT_TERMS[0u];
     for (var k = 1u; k < 12u; k += 1u) {
         let condition_4 = i64_lt(high_10, vec2(0u, 0u));
         let a_7 = high_10;
         let t_57 = u64_sub(u64_mul_hi(a_7, t_56), select(vec2(0u, 0u), t_56, condition_4));
-        high_10 = u64_add(load_SHORT_TERMS_vec2(k), select(t_57, u64_sub(vec2(0u, 0u), t_57), t_53));
+        high_10 = u64_add(SHORT_TERMS[k], select(t_57, u64_sub(vec2(0u, 0u), t_57), t_53));
     }
     let t_58 = i64_lt(high_10, vec2(0u, 0u));
     let condition_5 = i64_lt(high_10, vec2(0u, 0u));
@@ -390,12 +381,12 @@ fn tensor_gelu(a_2: u32) -> u32 {
     let t_93 = min((-1i) - select(-1048576i, exponent_8 - bitcast<i32>(zeros_9), any(t_92 != vec2(0u))), 63i);
     let count_9 = bitcast<u32>(t_93);
     let t_94 = u64_shr(t_92, vec2(count_9, 0u));
-    var high_14 = load_SHORT_TERMS_vec2(59u);
+    var high_14 = SHORT_TERMS[59u];
     for (var k_2 = 60u; k_2 < 84u; k_2 += 1u) {
         let condition_9 = i64_lt(high_14, vec2(0u, 0u));
         let a_11 = high_14;
         let t_95 = u64_sub(u64_mul_hi(a_11, t_94), select(vec2(0u, 0u), t_94, condition_9));
-        high_14 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_95, u64_sub(vec2(0u, 0u), t_95), select(t_84, true, swapped_6) & any(t_92 != vec2(0u, 0u))));
+        high_14 = u64_add(SHORT_TERMS[k_2], select(t_95, u64_sub(vec2(0u, 0u), t_95), select(t_84, true, swapped_6) & any(t_92 != vec2(0u, 0u))));
     }
     let t_96 = i64_lt(high_14, vec2(0u, 0u));
     let condition_10 = i64_lt(high_14, vec2(0u, 0u));

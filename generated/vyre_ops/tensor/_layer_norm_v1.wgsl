@@ -392,38 +392,6 @@ fn f32_to_i64(a: u32) -> vec2<u32> {
     return select(size, u64_neg(size), negative);
 }
 
-fn u32_mul_hi(a: u32, b: u32) -> u32 {
-    let t = a >> 16u;
-    let t_2 = b & 65535u;
-    let t_3 = a & 65535u;
-    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
-    let t_4 = b >> 16u;
-    let other = (t_3 * t_4) + (middle & 65535u);
-    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
-}
-
-fn f32_mul(a: u32, b: u32) -> u32 {
-    let t = a & 0x7FFFFFFFu;
-    let t_2 = b & 0x7FFFFFFFu;
-    let large = max(t, t_2);
-    let small = min(t, t_2);
-    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
-    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
-    let t_3 = (small << zeros) | 0x80000000u;
-    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
-    let product = u32_mul_hi(x_2, t_3);
-    let carry = product >> 30u;
-    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
-    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
-    let t_5 = small == 0u;
-    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
-    let kept = fraction >> t_6;
-    let subnormal = kept | u32((kept << t_6) != fraction);
-    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
-    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
-    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
-}
-
 fn u64_clz(a: vec2<u32>) -> vec2<u32> {
     let words = a;
     let t = words.y;
@@ -454,6 +422,16 @@ fn i64_neg(a: vec2<u32>) -> vec2<u32> {
 
 fn u64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
     return !u64_lt(b, a);
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
 }
 
 fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -835,58 +813,83 @@ fn total_of_row(local_id: u32) -> u32 {
             let t_19 = load_own_values(t_12 + 6u);
             let t_20 = load_own_values(t_12 + 7u);
             let total_3 = total_2;
-            let t_21 = bitcast<u32>(((150i - unit) + 127i) << 23u);
-            total_2 = i64_add(total_3, f32_to_i64(f32_mul(t_13, t_21)));
+            let bits = t_13;
+            let t_21 = bitcast<u32>(unit - 23i) << 24u;
+            let reaches_a_unit = (bits << 1u) >= t_21;
+            let t_22 = bitcast<u32>(150i - unit) << 23u;
+            let t_23 = i64_add(total_3, f32_to_i64(select(0u, bits + t_22, reaches_a_unit)));
+            total_2 = t_23;
             let total_4 = total_2;
-            total_2 = i64_add(total_4, f32_to_i64(f32_mul(t_14, t_21)));
+            let bits_2 = t_14;
+            let reaches_a_unit_2 = (bits_2 << 1u) >= t_21;
+            let t_24 = i64_add(total_4, f32_to_i64(select(0u, bits_2 + t_22, reaches_a_unit_2)));
+            total_2 = t_24;
             let total_5 = total_2;
-            total_2 = i64_add(total_5, f32_to_i64(f32_mul(t_15, t_21)));
+            let bits_3 = t_15;
+            let reaches_a_unit_3 = (bits_3 << 1u) >= t_21;
+            let t_25 = i64_add(total_5, f32_to_i64(select(0u, bits_3 + t_22, reaches_a_unit_3)));
+            total_2 = t_25;
             let total_6 = total_2;
-            total_2 = i64_add(total_6, f32_to_i64(f32_mul(t_16, t_21)));
+            let bits_4 = t_16;
+            let reaches_a_unit_4 = (bits_4 << 1u) >= t_21;
+            let t_26 = i64_add(total_6, f32_to_i64(select(0u, bits_4 + t_22, reaches_a_unit_4)));
+            total_2 = t_26;
             let total_7 = total_2;
-            total_2 = i64_add(total_7, f32_to_i64(f32_mul(t_17, t_21)));
+            let bits_5 = t_17;
+            let reaches_a_unit_5 = (bits_5 << 1u) >= t_21;
+            let t_27 = i64_add(total_7, f32_to_i64(select(0u, bits_5 + t_22, reaches_a_unit_5)));
+            total_2 = t_27;
             let total_8 = total_2;
-            total_2 = i64_add(total_8, f32_to_i64(f32_mul(t_18, t_21)));
+            let bits_6 = t_18;
+            let reaches_a_unit_6 = (bits_6 << 1u) >= t_21;
+            let t_28 = i64_add(total_8, f32_to_i64(select(0u, bits_6 + t_22, reaches_a_unit_6)));
+            total_2 = t_28;
             let total_9 = total_2;
-            total_2 = i64_add(total_9, f32_to_i64(f32_mul(t_19, t_21)));
+            let bits_7 = t_19;
+            let reaches_a_unit_7 = (bits_7 << 1u) >= t_21;
+            let t_29 = i64_add(total_9, f32_to_i64(select(0u, bits_7 + t_22, reaches_a_unit_7)));
+            total_2 = t_29;
             let total_10 = total_2;
-            total_2 = i64_add(total_10, f32_to_i64(f32_mul(t_20, t_21)));
+            let bits_8 = t_20;
+            let reaches_a_unit_8 = (bits_8 << 1u) >= t_21;
+            let t_30 = i64_add(total_10, f32_to_i64(select(0u, bits_8 + t_22, reaches_a_unit_8)));
+            total_2 = t_30;
         }
     }
-    let t_22 = group_uniform_sum(total_2, local_id);
-    let t_23 = u64_clz(select(t_22, i64_neg(t_22), i64_lt(t_22, vec2(0u, 0u))) | vec2(1u, 0u));
-    let finer = t_23.x - 2u;
+    let t_31 = group_uniform_sum(total_2, local_id);
+    let t_32 = u64_clz(select(t_31, i64_neg(t_31), i64_lt(t_31, vec2(0u, 0u))) | vec2(1u, 0u));
+    let finer = t_32.x - 2u;
     let slack = u64_add(u64_shl(vec2(1u, 0u), vec2(finer, 0u)), vec2(1u, 0u));
-    let found = nearest_or_nan(i64_div(i64_shl(t_22, vec2(finer, 0u)), vec2(params.extent, 0u)), slack, unit - bitcast<i32>(finer));
-    let t_24 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
-    if t_24 {
+    let found = nearest_or_nan(i64_div(i64_shl(t_31, vec2(finer, 0u)), vec2(params.extent, 0u)), slack, unit - bitcast<i32>(finer));
+    let t_33 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
+    if t_33 {
         return found;
     }
     restart();
     for (var block_3 = 0u; block_3 < t; block_3 += 1u) {
         if (((block_3 * 128u) + local_id) < (params.extent / 8u)) {
-            let t_25 = block_3 * 8u;
-            let t_26 = load_own_values(t_25);
-            let t_27 = load_own_values(t_25 + 1u);
-            let t_28 = load_own_values(t_25 + 2u);
-            let t_29 = load_own_values(t_25 + 3u);
-            let t_30 = load_own_values(t_25 + 4u);
-            let t_31 = load_own_values(t_25 + 5u);
-            let t_32 = load_own_values(t_25 + 6u);
-            let t_33 = load_own_values(t_25 + 7u);
-            add_to_limbs(t_26);
-            add_to_limbs(t_27);
-            add_to_limbs(t_28);
-            add_to_limbs(t_29);
-            add_to_limbs(t_30);
-            add_to_limbs(t_31);
-            add_to_limbs(t_32);
-            add_to_limbs(t_33);
+            let t_34 = block_3 * 8u;
+            let t_35 = load_own_values(t_34);
+            let t_36 = load_own_values(t_34 + 1u);
+            let t_37 = load_own_values(t_34 + 2u);
+            let t_38 = load_own_values(t_34 + 3u);
+            let t_39 = load_own_values(t_34 + 4u);
+            let t_40 = load_own_values(t_34 + 5u);
+            let t_41 = load_own_values(t_34 + 6u);
+            let t_42 = load_own_values(t_34 + 7u);
+            add_to_limbs(t_35);
+            add_to_limbs(t_36);
+            add_to_limbs(t_37);
+            add_to_limbs(t_38);
+            add_to_limbs(t_39);
+            add_to_limbs(t_40);
+            add_to_limbs(t_41);
+            add_to_limbs(t_42);
         }
     }
     sum_workgroup(local_id);
-    let t_34 = rounded_mean(params.extent);
-    return t_34;
+    let t_43 = rounded_mean(params.extent);
+    return t_43;
 }
 
 fn f32_add(a: u32, b: u32) -> u32 {
@@ -914,6 +917,28 @@ fn f32_add(a: u32, b: u32) -> u32 {
 
 fn f32_sub(a: u32, b: u32) -> u32 {
     return f32_add(a, b ^ 0x80000000u);
+}
+
+fn f32_mul(a: u32, b: u32) -> u32 {
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
+    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
+    let t_3 = (small << zeros) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let product = u32_mul_hi(x_2, t_3);
+    let carry = product >> 30u;
+    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
+    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
+    let t_5 = small == 0u;
+    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
+    let kept = fraction >> t_6;
+    let subnormal = kept | u32((kept << t_6) != fraction);
+    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
+    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
 }
 
 fn rounded_sum() -> u32 {
@@ -1050,56 +1075,81 @@ fn total_of_row_2(local_id: u32) -> u32 {
             let t_19 = load_own_terms(t_12 + 6u);
             let t_20 = load_own_terms(t_12 + 7u);
             let total_3 = total_2;
-            let t_21 = bitcast<u32>(((150i - unit) + 127i) << 23u);
-            total_2 = i64_add(total_3, f32_to_i64(f32_mul(t_13, t_21)));
+            let bits = t_13;
+            let t_21 = bitcast<u32>(unit - 23i) << 24u;
+            let reaches_a_unit = (bits << 1u) >= t_21;
+            let t_22 = bitcast<u32>(150i - unit) << 23u;
+            let t_23 = i64_add(total_3, f32_to_i64(select(0u, bits + t_22, reaches_a_unit)));
+            total_2 = t_23;
             let total_4 = total_2;
-            total_2 = i64_add(total_4, f32_to_i64(f32_mul(t_14, t_21)));
+            let bits_2 = t_14;
+            let reaches_a_unit_2 = (bits_2 << 1u) >= t_21;
+            let t_24 = i64_add(total_4, f32_to_i64(select(0u, bits_2 + t_22, reaches_a_unit_2)));
+            total_2 = t_24;
             let total_5 = total_2;
-            total_2 = i64_add(total_5, f32_to_i64(f32_mul(t_15, t_21)));
+            let bits_3 = t_15;
+            let reaches_a_unit_3 = (bits_3 << 1u) >= t_21;
+            let t_25 = i64_add(total_5, f32_to_i64(select(0u, bits_3 + t_22, reaches_a_unit_3)));
+            total_2 = t_25;
             let total_6 = total_2;
-            total_2 = i64_add(total_6, f32_to_i64(f32_mul(t_16, t_21)));
+            let bits_4 = t_16;
+            let reaches_a_unit_4 = (bits_4 << 1u) >= t_21;
+            let t_26 = i64_add(total_6, f32_to_i64(select(0u, bits_4 + t_22, reaches_a_unit_4)));
+            total_2 = t_26;
             let total_7 = total_2;
-            total_2 = i64_add(total_7, f32_to_i64(f32_mul(t_17, t_21)));
+            let bits_5 = t_17;
+            let reaches_a_unit_5 = (bits_5 << 1u) >= t_21;
+            let t_27 = i64_add(total_7, f32_to_i64(select(0u, bits_5 + t_22, reaches_a_unit_5)));
+            total_2 = t_27;
             let total_8 = total_2;
-            total_2 = i64_add(total_8, f32_to_i64(f32_mul(t_18, t_21)));
+            let bits_6 = t_18;
+            let reaches_a_unit_6 = (bits_6 << 1u) >= t_21;
+            let t_28 = i64_add(total_8, f32_to_i64(select(0u, bits_6 + t_22, reaches_a_unit_6)));
+            total_2 = t_28;
             let total_9 = total_2;
-            total_2 = i64_add(total_9, f32_to_i64(f32_mul(t_19, t_21)));
+            let bits_7 = t_19;
+            let reaches_a_unit_7 = (bits_7 << 1u) >= t_21;
+            let t_29 = i64_add(total_9, f32_to_i64(select(0u, bits_7 + t_22, reaches_a_unit_7)));
+            total_2 = t_29;
             let total_10 = total_2;
-            total_2 = i64_add(total_10, f32_to_i64(f32_mul(t_20, t_21)));
+            let bits_8 = t_20;
+            let reaches_a_unit_8 = (bits_8 << 1u) >= t_21;
+            let t_30 = i64_add(total_10, f32_to_i64(select(0u, bits_8 + t_22, reaches_a_unit_8)));
+            total_2 = t_30;
         }
     }
-    let t_22 = group_uniform_sum(total_2, local_id);
+    let t_31 = group_uniform_sum(total_2, local_id);
     let slack = vec2(select(0u, params.extent, t_11 != 0u), 0u);
-    let found = nearest_or_nan(t_22, slack, unit);
-    let t_23 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
-    if t_23 {
+    let found = nearest_or_nan(t_31, slack, unit);
+    let t_32 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
+    if t_32 {
         return found;
     }
     restart();
     for (var block_3 = 0u; block_3 < t; block_3 += 1u) {
         if (((block_3 * 128u) + local_id) < (params.extent / 8u)) {
-            let t_24 = block_3 * 8u;
-            let t_25 = load_own_terms(t_24);
-            let t_26 = load_own_terms(t_24 + 1u);
-            let t_27 = load_own_terms(t_24 + 2u);
-            let t_28 = load_own_terms(t_24 + 3u);
-            let t_29 = load_own_terms(t_24 + 4u);
-            let t_30 = load_own_terms(t_24 + 5u);
-            let t_31 = load_own_terms(t_24 + 6u);
-            let t_32 = load_own_terms(t_24 + 7u);
-            add_to_limbs(t_25);
-            add_to_limbs(t_26);
-            add_to_limbs(t_27);
-            add_to_limbs(t_28);
-            add_to_limbs(t_29);
-            add_to_limbs(t_30);
-            add_to_limbs(t_31);
-            add_to_limbs(t_32);
+            let t_33 = block_3 * 8u;
+            let t_34 = load_own_terms(t_33);
+            let t_35 = load_own_terms(t_33 + 1u);
+            let t_36 = load_own_terms(t_33 + 2u);
+            let t_37 = load_own_terms(t_33 + 3u);
+            let t_38 = load_own_terms(t_33 + 4u);
+            let t_39 = load_own_terms(t_33 + 5u);
+            let t_40 = load_own_terms(t_33 + 6u);
+            let t_41 = load_own_terms(t_33 + 7u);
+            add_to_limbs(t_34);
+            add_to_limbs(t_35);
+            add_to_limbs(t_36);
+            add_to_limbs(t_37);
+            add_to_limbs(t_38);
+            add_to_limbs(t_39);
+            add_to_limbs(t_40);
+            add_to_limbs(t_41);
         }
     }
     sum_workgroup(local_id);
-    let t_33 = rounded_sum();
-    return t_33;
+    let t_42 = rounded_sum();
+    return t_42;
 }
 
 fn f32_div(a: u32, b: u32) -> u32 {

@@ -6,7 +6,6 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
-    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
@@ -26,14 +25,6 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
     let vy_item = a[vy_at];
     let vy_left = select(0u, params.a_length - vy_at * 4u, vy_inside);
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
-}
-
-fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = SHORT_TERMS[vy_at];
-    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -288,12 +279,12 @@ fn main_body(global_id: u32) {
         let t_40 = ((t_37 + t_37) + 1i) - bitcast<i32>(is_short_4);
         let count_4 = bitcast<u32>(min((-1i) - t_40, 63i));
         let t_41 = u64_shr(top_4, vec2(count_4, 0u));
-        var high_7 = load_SHORT_TERMS_vec2(12u);
+        var high_7 = SHORT_TERMS[12u];
         for (var k_2 = 13u; k_2 < 21u; k_2 += 1u) {
             let condition_3 = i64_lt(high_7, vec2(0u, 0u));
             let a_5 = high_7;
             let t_42 = u64_sub(u64_mul_hi(a_5, t_41), select(vec2(0u, 0u), t_41, condition_3));
-            high_7 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_42, u64_sub(vec2(0u, 0u), t_42), t_39));
+            high_7 = u64_add(SHORT_TERMS[k_2], select(t_42, u64_sub(vec2(0u, 0u), t_42), t_39));
         }
         let t_43 = i64_lt(high_7, vec2(0u, 0u));
         let condition_4 = i64_lt(high_7, vec2(0u, 0u));

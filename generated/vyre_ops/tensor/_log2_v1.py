@@ -22,7 +22,7 @@ SPEC = CATALOG.add(
         ),
         description="",
         replaced_by=2,
-        proofs=("c24f3eec015f3361", "4a13bb1c839501f1", "3b105910d5d77e8f", "df1e84b88e54cad1"),
+        proofs=("28182ccb50e2cd96", "0bcc11e7bc57cb9d", "e0ad0bf0291acd4b", "e1332ece46a2c2e4"),
         examples=(
             Example(inputs=((7, 8, 0),), output=(2, 3, 0)),
             Example(inputs=((0.125, 10.0),), output=(-3.0, 3.321928)),

@@ -206,12 +206,10 @@ def snapped(a):
     return a
 
 def rounded_to_f32(a):
-    # Adds half a last place, and the margin. It declines if the bits below that place then nearly carry.
-    words = bitcast(bitcast(a, I64) + ((1 << 28) + MARGIN - (F64.bias - F32.bias << 52)), Vec2U32)
-    bits, doubled = words.y << 3 | words.x >> 29, high_word(a) << 1
-    vanishes = doubled < F64.bias - 151 << 21
-    is_decided = doubled - (F64.bias - 126 << 21) < 254 << 21 and words.x << 3 >= 16 * MARGIN
-    return bitcast((bits if is_decided else 0 if vanishes else 0x7FC00000) | high_word(a) & 1 << 31, F32)
+    # The low word holds what the rounding cuts off, unless the result is subnormal.
+    is_near_a_tie = (bitcast(a, Vec2U32).x << 3) - ((1 << 31) - 8 * MARGIN) < 16 * MARGIN
+    is_subnormal = (high_word(a) << 1) - (F64.bias - 151 << 21) < 25 << 21
+    return F32.nan if is_near_a_tie or is_subnormal else F32(a)
 
 def rounded_to(Float, a):
     if Float == F32:
@@ -235,8 +233,8 @@ SPEC = CATALOG.add(
         category="A",
         laws=(Law(name="Monotone", over="integers"),),
         proofs=(
-            "2c408bad854474cd", "1bd5d76d7ae47d27", "7ce71aab556e1f1b", "843e3558e39f417c",
-            "8d361acba5f52f27", "c99e6310ca1a7ee1", "38df98680875cf00", "4808a397d48514b5",
+            "c9b2ce04c728f9f0", "523c9b9b21922426", "5cbabcab53a388ad", "4dc4bbbeb8aee155",
+            "b9caef17027fb90c", "b9ca9110e8900eba", "edc7b9137d739b50", "da4b5f4d53167fd1",
         ),
         former_ulp=1,
         examples=(

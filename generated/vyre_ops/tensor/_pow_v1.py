@@ -20,9 +20,9 @@ SPEC = CATALOG.add(
         description="",
         replaced_by=2,
         proofs=(
-            "d8087a3b6acfd181", "be3e507bcdd273b5", "2bbb677ebfa27e46", "431876f94208800a",
-            "2924e7ca36dafb14", "47f938b1213c241b", "dd2a944136191837", "6f4269a427990c87",
-            "8c739b444fdb5b14", "1ebcd232b6b4b146",
+            "0312a08f43d74e67", "0aee3f49545ad7c0", "1be61bcd4fea8a2a", "cd72223368d8ef4c",
+            "156d312c98e52707", "4cfd60d0dd60e8d0", "5676717a363256c5", "334ec3947d5744e9",
+            "1ee6e5c28e5aa3da", "d32f9db2a5a706f5",
         ),
         examples=(
             Example(inputs=((3, 2, -1), (4, -1, -3)), output=(81, 0, -1)),

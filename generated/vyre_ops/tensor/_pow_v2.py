@@ -242,12 +242,10 @@ def snapped(a):
     return a
 
 def rounded_to_f32(a):
-    # Adds half a last place, and the margin. It declines if the bits below that place then nearly carry.
-    words = bitcast(bitcast(a, I64) + ((1 << 28) + MARGIN - (F64.bias - F32.bias << 52)), Vec2U32)
-    bits, doubled = words.y << 3 | words.x >> 29, high_word(a) << 1
-    vanishes = doubled < F64.bias - 151 << 21
-    is_decided = doubled - (F64.bias - 126 << 21) < 254 << 21 and words.x << 3 >= 16 * MARGIN
-    return bitcast((bits if is_decided else 0 if vanishes else 0x7FC00000) | high_word(a) & 1 << 31, F32)
+    # The low word holds what the rounding cuts off, unless the result is subnormal.
+    is_near_a_tie = (bitcast(a, Vec2U32).x << 3) - ((1 << 31) - 8 * MARGIN) < 16 * MARGIN
+    is_subnormal = (high_word(a) << 1) - (F64.bias - 151 << 21) < 25 << 21
+    return F32.nan if is_near_a_tie or is_subnormal else F32(a)
 
 def rounded_to(Float, a):
     if Float == F32:
@@ -275,15 +273,15 @@ SPEC = CATALOG.add(
             Law(name="LeftAbsorbing", element=1),
         ),
         proofs=(
-            "458513f34d3ef782", "ef067054620a94ef", "0f6422aa50dd7115", "4e0a5240f0551baf",
-            "8da1746ebda70f0f", "ce44be887b4ba28a", "b09ccc65672dac31", "287fd2e56f567763",
-            "8da32412b0636093", "6cf448900987f1c2", "472791e9f30f907d", "4208eb033df0c31a",
-            "efea0ae69cf4fb5e", "1ab54e1a5532d012", "07d652bd00581137", "cf54bb26c6edc18e",
-            "84e13dd5ac266622", "17b206190d6a9e01", "2c4e94b89631e309", "de534f0fb22e2c6c",
-            "8a51c4303203b0f7", "d848ef5deeaa0bcc", "ec410725b740b10f", "3ccfef58507358b0",
-            "f9df5af1bc0a09e5", "cd4e4204b7a1fec8", "64e772890c1c5408", "5c4d45667ca984ef",
-            "6380dc44912dee5c", "3784260c4585d8af", "ffa2cfd5b97d7512", "d9766fc12b4b9612",
-            "540811aa4d07f968", "696f69f9e1e588b4", "5f5b02982a050572", "0d8908235cff5abb",
+            "b8ae95cf19a29247", "ba2280119b324fde", "16224d9f10db5ea3", "465d4034143d6828",
+            "0870a10f8d5a7c58", "60ec51361ac62798", "6b3ea20daaeaf957", "db3756ca8b262593",
+            "8bd62003e4508fc7", "71572c15f99bfde7", "3b47ece332dcd75c", "770f6ee2381c63e2",
+            "42abebcba37a87b1", "3e75f51eda5097e9", "68e36ea688bac791", "55a65888cd50e8cf",
+            "c08d8ee2551b7e20", "65852d7d191b970c", "88e781b65dd1171b", "ca1fd34e9e4f946f",
+            "8edadaec2246e5d2", "12fa4d3a89019457", "e27ac7f2bc126ec8", "c7b1c44b69ccc534",
+            "c0b84b71975f52ba", "6467f9e1c1424312", "18f8ba247452ab8d", "a39ccab3cf559f7e",
+            "64267d44ecf6c542", "ce36f8625babaa8c", "e08c79522fbbfdd1", "2fb4cfa406129307",
+            "fe38b6bfa0c9ed50", "21f0ef1dcdaa3f88", "31a97d6cb4c82b8c", "f5f9cdc10605d84e",
         ),
         contracts=Contracts(
             requires=("mul", "mul.Associative", "mul.Identity"),

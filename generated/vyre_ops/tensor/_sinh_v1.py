@@ -180,12 +180,10 @@ def snapped(a):
     return a
 
 def rounded_to_f32(a):
-    # Adds half a last place, and the margin. It declines if the bits below that place then nearly carry.
-    words = bitcast(bitcast(a, I64) + ((1 << 28) + MARGIN - (F64.bias - F32.bias << 52)), Vec2U32)
-    bits, doubled = words.y << 3 | words.x >> 29, high_word(a) << 1
-    vanishes = doubled < F64.bias - 151 << 21
-    is_decided = doubled - (F64.bias - 126 << 21) < 254 << 21 and words.x << 3 >= 16 * MARGIN
-    return bitcast((bits if is_decided else 0 if vanishes else 0x7FC00000) | high_word(a) & 1 << 31, F32)
+    # The low word holds what the rounding cuts off, unless the result is subnormal.
+    is_near_a_tie = (bitcast(a, Vec2U32).x << 3) - ((1 << 31) - 8 * MARGIN) < 16 * MARGIN
+    is_subnormal = (high_word(a) << 1) - (F64.bias - 151 << 21) < 25 << 21
+    return F32.nan if is_near_a_tie or is_subnormal else F32(a)
 
 def rounded_to(Float, a):
     if Float == F32:

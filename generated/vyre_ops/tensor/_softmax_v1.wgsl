@@ -7,7 +7,6 @@ struct Params {
     zero: u32,
     extent: u32,
     x_length: u32,
-    SHORT_TERMS_length: u32,
     result_length: u32,
     inner: u32,
     lines: u32,
@@ -66,14 +65,6 @@ fn load_own_values(vy_index: u32) -> u32 {
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = own_values[vy_at];
     return select(u32(), vy_item, vy_inside);
-}
-
-fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = SHORT_TERMS[vy_at];
-    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_own_terms(vy_at: u32, vy_item: u32) {
@@ -454,28 +445,6 @@ fn f32_to_i64(a: u32) -> vec2<u32> {
     return select(size, u64_neg(size), negative);
 }
 
-fn f32_mul(a: u32, b: u32) -> u32 {
-    let t = a & 0x7FFFFFFFu;
-    let t_2 = b & 0x7FFFFFFFu;
-    let large = max(t, t_2);
-    let small = min(t, t_2);
-    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
-    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
-    let t_3 = (small << zeros) | 0x80000000u;
-    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
-    let product = u32_mul_hi(x_2, t_3);
-    let carry = product >> 30u;
-    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
-    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
-    let t_5 = small == 0u;
-    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
-    let kept = fraction >> t_6;
-    let subnormal = kept | u32((kept << t_6) != fraction);
-    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
-    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
-    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
-}
-
 fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     let words = a;
     let t = words.x;
@@ -728,130 +697,155 @@ fn total_of_row(local_id: u32) -> u32 {
             let t_19 = load_own_terms(t_12 + 6u);
             let t_20 = load_own_terms(t_12 + 7u);
             let total_3 = total_2;
-            let t_21 = bitcast<u32>(((150i - unit) + 127i) << 23u);
-            total_2 = i64_add(total_3, f32_to_i64(f32_mul(t_13, t_21)));
+            let bits = t_13;
+            let t_21 = bitcast<u32>(unit - 23i) << 24u;
+            let reaches_a_unit = (bits << 1u) >= t_21;
+            let t_22 = bitcast<u32>(150i - unit) << 23u;
+            let t_23 = i64_add(total_3, f32_to_i64(select(0u, bits + t_22, reaches_a_unit)));
+            total_2 = t_23;
             let total_4 = total_2;
-            total_2 = i64_add(total_4, f32_to_i64(f32_mul(t_14, t_21)));
+            let bits_2 = t_14;
+            let reaches_a_unit_2 = (bits_2 << 1u) >= t_21;
+            let t_24 = i64_add(total_4, f32_to_i64(select(0u, bits_2 + t_22, reaches_a_unit_2)));
+            total_2 = t_24;
             let total_5 = total_2;
-            total_2 = i64_add(total_5, f32_to_i64(f32_mul(t_15, t_21)));
+            let bits_3 = t_15;
+            let reaches_a_unit_3 = (bits_3 << 1u) >= t_21;
+            let t_25 = i64_add(total_5, f32_to_i64(select(0u, bits_3 + t_22, reaches_a_unit_3)));
+            total_2 = t_25;
             let total_6 = total_2;
-            total_2 = i64_add(total_6, f32_to_i64(f32_mul(t_16, t_21)));
+            let bits_4 = t_16;
+            let reaches_a_unit_4 = (bits_4 << 1u) >= t_21;
+            let t_26 = i64_add(total_6, f32_to_i64(select(0u, bits_4 + t_22, reaches_a_unit_4)));
+            total_2 = t_26;
             let total_7 = total_2;
-            total_2 = i64_add(total_7, f32_to_i64(f32_mul(t_17, t_21)));
+            let bits_5 = t_17;
+            let reaches_a_unit_5 = (bits_5 << 1u) >= t_21;
+            let t_27 = i64_add(total_7, f32_to_i64(select(0u, bits_5 + t_22, reaches_a_unit_5)));
+            total_2 = t_27;
             let total_8 = total_2;
-            total_2 = i64_add(total_8, f32_to_i64(f32_mul(t_18, t_21)));
+            let bits_6 = t_18;
+            let reaches_a_unit_6 = (bits_6 << 1u) >= t_21;
+            let t_28 = i64_add(total_8, f32_to_i64(select(0u, bits_6 + t_22, reaches_a_unit_6)));
+            total_2 = t_28;
             let total_9 = total_2;
-            total_2 = i64_add(total_9, f32_to_i64(f32_mul(t_19, t_21)));
+            let bits_7 = t_19;
+            let reaches_a_unit_7 = (bits_7 << 1u) >= t_21;
+            let t_29 = i64_add(total_9, f32_to_i64(select(0u, bits_7 + t_22, reaches_a_unit_7)));
+            total_2 = t_29;
             let total_10 = total_2;
-            total_2 = i64_add(total_10, f32_to_i64(f32_mul(t_20, t_21)));
+            let bits_8 = t_20;
+            let reaches_a_unit_8 = (bits_8 << 1u) >= t_21;
+            let t_30 = i64_add(total_10, f32_to_i64(select(0u, bits_8 + t_22, reaches_a_unit_8)));
+            total_2 = t_30;
         }
     }
-    let t_22 = group_uniform_sum(total_2, local_id);
+    let t_31 = group_uniform_sum(total_2, local_id);
     let slack = vec2(select(0u, params.extent, t_11 != 0u), 0u);
-    let t_23 = i64_lt(t_22, vec2(0u, 0u));
-    let size = select(t_22, i64_neg(t_22), t_23);
+    let t_32 = i64_lt(t_31, vec2(0u, 0u));
+    let size = select(t_31, i64_neg(t_31), t_32);
     let zeros = u64_clz(size).x;
-    let t_24 = vec2(zeros, 0u);
-    let significand = u64_shl(size, t_24);
-    let reach = u64_shl(slack, t_24);
+    let t_33 = vec2(zeros, 0u);
+    let significand = u64_shl(size, t_33);
+    let reach = u64_shl(slack, t_33);
     let is_near_a_tie = u64_le(u64_sub(u64_add(significand & vec2(0xFFFFFFFFu, 255u), reach), vec2(0u, 128u)), u64_mul(reach, vec2(2u, 0u)));
     let is_undecided = any(slack != vec2(0u, 0u)) & (is_near_a_tie | u64_le(u64_shr(size, vec2(26u, 0u)), slack));
     let below = bitcast<u32>((unit + 39i) - bitcast<i32>(zeros));
-    let t_25 = u64_shr(u64_add(u64_add(u64_shr(significand, vec2(1u, 0u)), u64_shr(significand, vec2(40u, 0u)) & vec2(1u, 0u)), vec2(0xFFFFFFFFu, 63u)), vec2(39u, 0u));
-    let kept = t_25.x;
-    let bits = ((below << 23u) + kept) | (u32(t_23) << 31u);
-    let found = select(select(0u, bits, any(size != vec2(0u))), 0x7FC00000u, is_undecided | (any(size != vec2(0u, 0u)) & (below >= 254u)));
-    let t_26 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
-    if t_26 {
+    let t_34 = u64_shr(u64_add(u64_add(u64_shr(significand, vec2(1u, 0u)), u64_shr(significand, vec2(40u, 0u)) & vec2(1u, 0u)), vec2(0xFFFFFFFFu, 63u)), vec2(39u, 0u));
+    let kept = t_34.x;
+    let bits_9 = ((below << 23u) + kept) | (u32(t_32) << 31u);
+    let found = select(select(0u, bits_9, any(size != vec2(0u))), 0x7FC00000u, is_undecided | (any(size != vec2(0u, 0u)) & (below >= 254u)));
+    let t_35 = (!((found << 1u) > 0xFF000000u)) & (field < 255u);
+    if t_35 {
         return found;
     }
     restart();
     for (var block_3 = 0u; block_3 < t; block_3 += 1u) {
         if (((block_3 * 128u) + local_id) < (params.extent / 8u)) {
-            let t_27 = block_3 * 8u;
-            let t_28 = load_own_terms(t_27);
-            let t_29 = load_own_terms(t_27 + 1u);
-            let t_30 = load_own_terms(t_27 + 2u);
-            let t_31 = load_own_terms(t_27 + 3u);
-            let t_32 = load_own_terms(t_27 + 4u);
-            let t_33 = load_own_terms(t_27 + 5u);
-            let t_34 = load_own_terms(t_27 + 6u);
-            let t_35 = load_own_terms(t_27 + 7u);
-            add_to_limbs(t_28);
-            add_to_limbs(t_29);
-            add_to_limbs(t_30);
-            add_to_limbs(t_31);
-            add_to_limbs(t_32);
-            add_to_limbs(t_33);
-            add_to_limbs(t_34);
-            add_to_limbs(t_35);
+            let t_36 = block_3 * 8u;
+            let t_37 = load_own_terms(t_36);
+            let t_38 = load_own_terms(t_36 + 1u);
+            let t_39 = load_own_terms(t_36 + 2u);
+            let t_40 = load_own_terms(t_36 + 3u);
+            let t_41 = load_own_terms(t_36 + 4u);
+            let t_42 = load_own_terms(t_36 + 5u);
+            let t_43 = load_own_terms(t_36 + 6u);
+            let t_44 = load_own_terms(t_36 + 7u);
+            add_to_limbs(t_37);
+            add_to_limbs(t_38);
+            add_to_limbs(t_39);
+            add_to_limbs(t_40);
+            add_to_limbs(t_41);
+            add_to_limbs(t_42);
+            add_to_limbs(t_43);
+            add_to_limbs(t_44);
         }
     }
-    let t_36 = group_sum(running[0u], local_id);
-    running[0u] = t_36;
-    let t_37 = group_sum(running[1u], local_id);
-    running[1u] = t_37;
-    let t_38 = group_sum(running[2u], local_id);
-    running[2u] = t_38;
-    let t_39 = group_sum(running[3u], local_id);
-    running[3u] = t_39;
-    let t_40 = group_sum(running[4u], local_id);
-    running[4u] = t_40;
-    let t_41 = group_sum(running[5u], local_id);
-    running[5u] = t_41;
-    let t_42 = group_sum(running[6u], local_id);
-    running[6u] = t_42;
-    let t_43 = group_sum(running[7u], local_id);
-    running[7u] = t_43;
-    let t_44 = group_sum(running[8u], local_id);
-    running[8u] = t_44;
-    let t_45 = group_sum(running[9u], local_id);
-    running[9u] = t_45;
-    let t_46 = group_sum(running[10u], local_id);
-    running[10u] = t_46;
-    let t_47 = group_sum(running[11u], local_id);
-    running[11u] = t_47;
+    let t_45 = group_sum(running[0u], local_id);
+    running[0u] = t_45;
+    let t_46 = group_sum(running[1u], local_id);
+    running[1u] = t_46;
+    let t_47 = group_sum(running[2u], local_id);
+    running[2u] = t_47;
+    let t_48 = group_sum(running[3u], local_id);
+    running[3u] = t_48;
+    let t_49 = group_sum(running[4u], local_id);
+    running[4u] = t_49;
+    let t_50 = group_sum(running[5u], local_id);
+    running[5u] = t_50;
+    let t_51 = group_sum(running[6u], local_id);
+    running[6u] = t_51;
+    let t_52 = group_sum(running[7u], local_id);
+    running[7u] = t_52;
+    let t_53 = group_sum(running[8u], local_id);
+    running[8u] = t_53;
+    let t_54 = group_sum(running[9u], local_id);
+    running[9u] = t_54;
+    let t_55 = group_sum(running[10u], local_id);
+    running[10u] = t_55;
+    let t_56 = group_sum(running[11u], local_id);
+    running[11u] = t_56;
     var carry = vec2(0u, 0u);
-    let t_48 = i64_add(running[0u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_57 = i64_add(running[0u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_2 = i64_shr(running[0u], vec2(32u, 0u));
-    running[0u] = t_48;
+    running[0u] = t_57;
     carry = carry_2;
-    let t_49 = i64_add(running[1u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_58 = i64_add(running[1u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_3 = i64_shr(running[1u], vec2(32u, 0u));
-    running[1u] = t_49;
+    running[1u] = t_58;
     carry = carry_3;
-    let t_50 = i64_add(running[2u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_59 = i64_add(running[2u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_4 = i64_shr(running[2u], vec2(32u, 0u));
-    running[2u] = t_50;
+    running[2u] = t_59;
     carry = carry_4;
-    let t_51 = i64_add(running[3u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_60 = i64_add(running[3u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_5 = i64_shr(running[3u], vec2(32u, 0u));
-    running[3u] = t_51;
+    running[3u] = t_60;
     carry = carry_5;
-    let t_52 = i64_add(running[4u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_61 = i64_add(running[4u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_6 = i64_shr(running[4u], vec2(32u, 0u));
-    running[4u] = t_52;
+    running[4u] = t_61;
     carry = carry_6;
-    let t_53 = i64_add(running[5u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_62 = i64_add(running[5u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_7 = i64_shr(running[5u], vec2(32u, 0u));
-    running[5u] = t_53;
+    running[5u] = t_62;
     carry = carry_7;
-    let t_54 = i64_add(running[6u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_63 = i64_add(running[6u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_8 = i64_shr(running[6u], vec2(32u, 0u));
-    running[6u] = t_54;
+    running[6u] = t_63;
     carry = carry_8;
-    let t_55 = i64_add(running[7u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_64 = i64_add(running[7u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_9 = i64_shr(running[7u], vec2(32u, 0u));
-    running[7u] = t_55;
+    running[7u] = t_64;
     carry = carry_9;
-    let t_56 = i64_add(running[8u] & vec2(0xFFFFFFFFu, 0u), carry);
+    let t_65 = i64_add(running[8u] & vec2(0xFFFFFFFFu, 0u), carry);
     let carry_10 = i64_shr(running[8u], vec2(32u, 0u));
-    running[8u] = t_56;
+    running[8u] = t_65;
     carry = carry_10;
-    let t_57 = running[9u];
-    running[9u] = i64_add(t_57, carry);
-    let t_58 = rounded_sum();
-    return t_58;
+    let t_66 = running[9u];
+    running[9u] = i64_add(t_66, carry);
+    let t_67 = rounded_sum();
+    return t_67;
 }
 
 fn f32_div(a: u32, b: u32) -> u32 {
@@ -884,6 +878,28 @@ fn f32_div(a: u32, b: u32) -> u32 {
     let zero = (above == 0u) | (below == 0x7F800000u);
     let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
     return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
+}
+
+fn f32_mul(a: u32, b: u32) -> u32 {
+    let t = a & 0x7FFFFFFFu;
+    let t_2 = b & 0x7FFFFFFFu;
+    let large = max(t, t_2);
+    let small = min(t, t_2);
+    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
+    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
+    let t_3 = (small << zeros) | 0x80000000u;
+    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
+    let product = u32_mul_hi(x_2, t_3);
+    let carry = product >> 30u;
+    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
+    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
+    let t_5 = small == 0u;
+    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
+    let kept = fraction >> t_6;
+    let subnormal = kept | u32((kept << t_6) != fraction);
+    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
+    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
+    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
 }
 
 fn map_row_body(group_id: u32, local_id: u32) {
@@ -1053,12 +1069,12 @@ fn map_row_body(group_id: u32, local_id: u32) {
                 let top_4 = u64_shl(high_4, t_90) | (u64_shr(low_4, vec2(63u, 0u)) & t_90);
                 let count_4 = bitcast<u32>(min((-1i) - t_89, 63i));
                 let t_91 = u64_shr(t_87, vec2(count_4, 0u));
-                var high_5 = load_SHORT_TERMS_vec2(0u);
+                var high_5 = SHORT_TERMS[0u];
                 for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
                     let condition_3 = i64_lt(high_5, vec2(0u, 0u));
                     let a_2 = high_5;
                     let t_92 = u64_sub(u64_mul_hi(a_2, t_91), select(vec2(0u, 0u), t_91, condition_3));
-                    high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_92, u64_sub(vec2(0u, 0u), t_92), t_88));
+                    high_5 = u64_add(SHORT_TERMS[k_2], select(t_92, u64_sub(vec2(0u, 0u), t_92), t_88));
                 }
                 let t_93 = i64_lt(high_5, vec2(0u, 0u));
                 let condition_4 = i64_lt(high_5, vec2(0u, 0u));
@@ -1340,12 +1356,12 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
                     let top_4 = u64_shl(high_4, t_73) | (u64_shr(low_4, vec2(63u, 0u)) & t_73);
                     let count_5 = bitcast<u32>(min((-1i) - t_72, 63i));
                     let t_74 = u64_shr(t_70, vec2(count_5, 0u));
-                    var high_5 = load_SHORT_TERMS_vec2(0u);
+                    var high_5 = SHORT_TERMS[0u];
                     for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
                         let condition_3 = i64_lt(high_5, vec2(0u, 0u));
                         let a_2 = high_5;
                         let t_75 = u64_sub(u64_mul_hi(a_2, t_74), select(vec2(0u, 0u), t_74, condition_3));
-                        high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_75, u64_sub(vec2(0u, 0u), t_75), t_71));
+                        high_5 = u64_add(SHORT_TERMS[k_2], select(t_75, u64_sub(vec2(0u, 0u), t_75), t_71));
                     }
                     let t_76 = i64_lt(high_5, vec2(0u, 0u));
                     let condition_4 = i64_lt(high_5, vec2(0u, 0u));
@@ -1786,12 +1802,12 @@ fn map_lines_body(global_id: u32) {
         let top_4 = u64_shl(high_4, t_44) | (u64_shr(low_4, vec2(63u, 0u)) & t_44);
         let count_4 = bitcast<u32>(min((-1i) - t_43, 63i));
         let t_45 = u64_shr(t_41, vec2(count_4, 0u));
-        var high_5 = load_SHORT_TERMS_vec2(0u);
+        var high_5 = SHORT_TERMS[0u];
         for (var k_2 = 1u; k_2 < 12u; k_2 += 1u) {
             let condition_3 = i64_lt(high_5, vec2(0u, 0u));
             let a_2 = high_5;
             let t_46 = u64_sub(u64_mul_hi(a_2, t_45), select(vec2(0u, 0u), t_45, condition_3));
-            high_5 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_46, u64_sub(vec2(0u, 0u), t_46), t_42));
+            high_5 = u64_add(SHORT_TERMS[k_2], select(t_46, u64_sub(vec2(0u, 0u), t_46), t_42));
         }
         let t_47 = i64_lt(high_5, vec2(0u, 0u));
         let condition_4 = i64_lt(high_5, vec2(0u, 0u));

@@ -6,8 +6,6 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     a_length: u32,
-    TWO_BY_PI_BITS_length: u32,
-    SHORT_TERMS_length: u32,
     result_length: u32,
 }
 
@@ -31,18 +29,10 @@ fn load_a_vec4(vy_index: u32) -> vec4<u32> {
 }
 
 fn load_TWO_BY_PI_BITS(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.TWO_BY_PI_BITS_length;
+    let vy_inside = vy_index < 42u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = TWO_BY_PI_BITS[vy_at];
     return select(u32(), vy_item, vy_inside);
-}
-
-fn load_SHORT_TERMS_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.SHORT_TERMS_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = SHORT_TERMS[vy_at];
-    let vy_left = select(0u, params.SHORT_TERMS_length - vy_at * 2u, vy_inside);
-    return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -292,12 +282,12 @@ fn main_body(global_id: u32) {
         let top_3 = u64_shl(high_3, t_22) | (u64_shr(low_3, vec2(63u, 0u)) & t_22);
         let count = bitcast<u32>(min((-1i) - t_21, 63i));
         let t_23 = u64_shr(top_2, vec2(count, 0u));
-        var high_4 = load_SHORT_TERMS_vec2(21u);
+        var high_4 = SHORT_TERMS[21u];
         for (var k_2 = 22u; k_2 < 28u; k_2 += 1u) {
             let condition = i64_lt(high_4, vec2(0u, 0u));
             let a_5 = high_4;
             let t_24 = u64_sub(u64_mul_hi(a_5, t_23), select(vec2(0u, 0u), t_23, condition));
-            high_4 = u64_add(load_SHORT_TERMS_vec2(k_2), select(t_24, u64_sub(vec2(0u, 0u), t_24), t_20));
+            high_4 = u64_add(SHORT_TERMS[k_2], select(t_24, u64_sub(vec2(0u, 0u), t_24), t_20));
         }
         let t_25 = i64_lt(high_4, vec2(0u, 0u));
         let condition_2 = i64_lt(high_4, vec2(0u, 0u));
@@ -327,12 +317,12 @@ fn main_body(global_id: u32) {
         let t_38 = u64_shl(t_37, vec2(zeros_4, 0u));
         let t_39 = select(t_29, t_16, swapped) & any(t_38 != vec2(0u, 0u));
         let t_40 = select(-1048576i, exponent_2 - bitcast<i32>(zeros_4), any(t_38 != vec2(0u)));
-        var high_6 = load_SHORT_TERMS_vec2(28u);
+        var high_6 = SHORT_TERMS[28u];
         for (var k_3 = 29u; k_3 < 36u; k_3 += 1u) {
             let condition_4 = i64_lt(high_6, vec2(0u, 0u));
             let a_8 = high_6;
             let t_41 = u64_sub(u64_mul_hi(a_8, t_23), select(vec2(0u, 0u), t_23, condition_4));
-            high_6 = u64_add(load_SHORT_TERMS_vec2(k_3), select(t_41, u64_sub(vec2(0u, 0u), t_41), t_20));
+            high_6 = u64_add(SHORT_TERMS[k_3], select(t_41, u64_sub(vec2(0u, 0u), t_41), t_20));
         }
         let t_42 = i64_lt(high_6, vec2(0u, 0u));
         let condition_5 = i64_lt(high_6, vec2(0u, 0u));

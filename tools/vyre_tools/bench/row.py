@@ -6,6 +6,9 @@ from typing import Any
 
 from vyre_tools.bench.workloads import Work
 
+RIVALS = ("CuPy", "PyTorch", "NumPy")
+EVERYONE = ("vyre", *RIVALS)
+
 Call = Callable[..., Any]
 """Takes the library's module, then the operands."""
 

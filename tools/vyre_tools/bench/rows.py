@@ -10,14 +10,12 @@ import numpy as np
 import vyre
 from vyre.engines import Matcher
 from vyre_conform.cases import input_types
-from vyre_tools.bench import matching, nvcomp, tensors, workloads
+from vyre_tools.bench import floats, matching, nvcomp, tensors, workloads
 from vyre_tools.bench.report import COPY
-from vyre_tools.bench.row import Call, Entry, Prepared, Row, same
+from vyre_tools.bench.row import EVERYONE, RIVALS, Call, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
 
 _TINY_BYTES = 4096
-_RIVALS = ("CuPy", "PyTorch", "NumPy")
-_EVERYONE = ("vyre", *_RIVALS)
 
 
 def _chain(x: Any, y: Any) -> Any:
@@ -38,11 +36,11 @@ def _integers() -> list[Row]:
             {"vyre": lambda ops, x: ops.tensor.astype(x, u32), "PyTorch": lambda _, x: x.clone()}
             | same(lambda x: x.copy(), "CuPy", "NumPy"),
         ),
-        Row("add", uniform(u32, u32), same(lambda x, y: x + y, *_EVERYONE), headline=False),
-        Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *_EVERYONE)),
-        Row("compare", uniform(i32, i32), same(lambda x, y: x < y, *_EVERYONE), headline=False),
+        Row("add", uniform(u32, u32), same(lambda x, y: x + y, *EVERYONE), headline=False),
+        Row("xor", uniform(u32, u32), same(lambda x, y: x ^ y, *EVERYONE)),
+        Row("compare", uniform(i32, i32), same(lambda x, y: x < y, *EVERYONE), headline=False),
         Row("cast", uniform(i32), same(_as_floats, "vyre", "CuPy", "NumPy"), headline=False),
-        Row("chain", uniform(u32, u32), same(chain, "vyre") | same(_chain, *_RIVALS)),
+        Row("chain", uniform(u32, u32), same(chain, "vyre") | same(_chain, *RIVALS)),
         Row(
             "sum",
             uniform(u32),
@@ -68,8 +66,8 @@ def _integers() -> list[Row]:
             uniform(np.uint8),
             {"vyre": lambda ops, x: ops.hash.crc32(x), "zlib": lambda zlib, x: u32(zlib.crc32(x))},
         ),
-        Row("upload", uniform(u32), same(lambda x: x, *_EVERYONE), transfer="upload"),
-        Row("download", uniform(u32), same(lambda x: x, *_EVERYONE), transfer="download"),
+        Row("upload", uniform(u32), same(lambda x: x, *EVERYONE), transfer="upload"),
+        Row("download", uniform(u32), same(lambda x: x, *EVERYONE), transfer="download"),
         _tiny("call", waited=False),
         _tiny("call-waited", waited=True),
     ]
@@ -139,7 +137,7 @@ def _depths_of(search: tuple[Any, Any]) -> Any:
 
 
 def _compounds() -> list[Row]:
-    indexing = same(lambda x, mask: x[mask], *_RIVALS)
+    indexing = same(lambda x, mask: x[mask], *RIVALS)
     return [
         Row(
             "sort",
@@ -184,36 +182,6 @@ def _compounds() -> list[Row]:
         ),
         Row(
             "tokenize", workloads.javascript, {"vyre": lambda ops, text: ops.string.tokenize(text)}
-        ),
-    ]
-
-
-def _floats() -> list[Row]:
-    pair = uniform(np.float32, np.float32)
-    return [
-        Row("float-add", pair, same(lambda x, y: x + y, *_EVERYONE)),
-        Row("float-mul", pair, same(lambda x, y: x * y, *_EVERYONE)),
-        Row("float-div", pair, same(lambda x, y: x / y, *_EVERYONE)),
-        Row(
-            "float-sqrt",
-            uniform(np.float32),
-            {"vyre": lambda ops, x: ops.primitive.float.f32_sqrt(x)}
-            | dict.fromkeys(_RIVALS, lambda xp, x: xp.sqrt(x)),
-        ),
-        Row(
-            "float-exp",
-            uniform(np.float32),
-            {"vyre": lambda ops, x: ops.primitive.float.f32_exp(x)}
-            | dict.fromkeys(_RIVALS, lambda xp, x: xp.exp(x)),
-            headline=False,
-            inexact=_EVERYONE,
-        ),
-        Row(
-            "float-sum",
-            workloads.summands,
-            {"vyre": lambda ops, x: ops.collection.reduce(x)}
-            | dict.fromkeys(_RIVALS, lambda xp, x: xp.sum(x)),
-            inexact=_RIVALS,
         ),
     ]
 
@@ -281,7 +249,7 @@ def all_rows() -> list[Row]:
     return [
         *_integers(),
         *_compounds(),
-        *_floats(),
+        *floats.rows(),
         *tensors.rows(),
         _matching("literals", matching.plain_source, matching.names),
         _matching("phrases", matching.plain_source, matching.phrases),

@@ -10,7 +10,7 @@ import numpy as np
 
 import vyre
 from vyre.matmul_certificate import TILE
-from vyre_tools.bench.row import Entry, Prepared, Row, same
+from vyre_tools.bench.row import EVERYONE, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
 
 _PRIME = 2**31 - 19
@@ -124,7 +124,12 @@ def rows() -> list[Row]:
         matmul("matmul-u32", partial(_plain, np.uint32), comparable=_probed),
         matmul("matmul-i32", partial(_plain, np.int32), comparable=_probed, headline=False),
         matmul("matmul-i64", partial(_plain, np.int64), comparable=_probed),
-        matmul("matmul-f32", _floats, inexact=("vyre", "CuPy", "NumPy")),
+        matmul(
+            "matmul-f32",
+            _floats,
+            entries=same(operator.matmul, "vyre", "CuPy", "PyTorch"),
+            inexact=EVERYONE,
+        ),
         _in_domain("matmul-mod-p", partial(_residues, _PRIME), _PRIME, p=_PRIME),
         _in_domain("matmul-padic", partial(_residues, _P**_K), _P**_K, p=_P, k=_K),
         _in_domain("matmul-padic-skip", _mostly_divisible, _P**_K, p=_P, k=_K),

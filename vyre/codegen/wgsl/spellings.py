@@ -95,6 +95,8 @@ _OPERATORS_BY_FEATURES: Mapping[tuple[str, ...], _Operators] = {
         Type.F64: {op: f"vy_f64_{op}({{args}})" for op in ("add", "sub", "mul", CANONICAL)}
         | {op: _NATIVE[op] for op in ("lt", "le", "gt", "ge", "eq")}
         | dict.fromkeys(("fma", "hardware_fma"), "fma({args})")
+        | {"cast to F32": "vy_f64_to_f32({args})"},
+        Type.F32: {CANONICAL: "vy_f32_canonical({args})"},
     },
 }
 _HARDWARE = {"fma": Type.F32, "f64": Type.F64}
