@@ -45,7 +45,7 @@ def distances(a: Lanes, b: Lanes) -> Lanes:
     """Returns the distance in ULP of each pair of floats. A NaN is infinitely far from a number."""
     a_rank, b_rank = (ranks(each) + np.signbit(each) for each in (a, b))
     a_nan, b_nan = np.isnan(a), np.isnan(b)
-    steps = (np.maximum(a_rank, b_rank) - np.minimum(a_rank, b_rank)).astype(np.uint64)
+    steps = np.subtract(np.maximum(a_rank, b_rank), np.minimum(a_rank, b_rank)).astype(np.uint64)
     return np.select([a_nan & b_nan, a_nan | b_nan], [0, math.inf], steps)
 
 

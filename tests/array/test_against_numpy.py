@@ -20,9 +20,7 @@ from vyre_conform.floats import distances
 
 INTEGERS = [type.dtype for type in types.INTEGERS]
 DTYPES = [np.dtype(np.bool), *INTEGERS, *map(np.dtype, (np.float16, np.float32, np.float64))]
-MATRICES = [
-    types.Type(name).dtype for name in (*ops.get("tensor.matmul").types["T"], *types.NARROW)
-]
+MATRICES = [each for each in DTYPES if each != np.bool]
 ALLOWED = [
     ("matmul does not take", lambda result: result.dtype not in MATRICES),
     # NumPy takes an index of uint64 that is past int64 for a negative one.

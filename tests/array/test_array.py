@@ -61,17 +61,11 @@ def test_the_other_operators(reference):
         "x.astype('uint64') & x.astype('int32')",
         "(x > 0) - (x > 0)",
         "-(x > 0)",
-        "x.astype('float16') * 2",
-        "x.astype('float64') ** 1.5",
-        "x ** 1.5",
         "bool(x)",
         "x == None",
         "ops.tensor.add(True, True)",
         "ops.tensor.mul(x > 0, x > 1)",
         "ops.tensor.lt(x.astype('uint64'), x.astype('int8'))",
-        "ops.tensor.log2(x)",
-        "ops.tensor.log2(x.astype('float64'))",
-        "ops.tensor.pow(x.astype('float64'), 1.5)",
         "ops.primitive.float.f32_exp(x.astype('float64'))",
         "vyre.asarray([2**53 + 1], 'float64')",
         "vyre.asarray(x.astype('int64'), 'float64')",
@@ -95,6 +89,9 @@ def test_what_has_no_exact_answer_is_an_error(reference, expression):
         "x.astype('uint64') + 2**63 > x.astype('int32')",
         "x.astype('float32') * 0.1",
         "x.astype('float32') * [0.1, 0.2]",
+        "x.astype('float16') * 2",
+        "(x * x).astype('float64') ** 1.5",
+        "(x * x) ** 1.5",
         "(x > 1) + (x > 1)",
         "(x > 1) & 1",
         "~x.astype('uint16')",
@@ -173,7 +170,7 @@ def test_a_large_array_shows_what_numpy_would_and_a_failed_one_its_error(referen
         ("div", (np.int8([1, 1]), np.int8([3, 0])), np.float64([1 / 3, np.inf])),
         ("sqrt", (np.uint64([2**64 - 1]),), np.float64([2**32])),
         ("inverse", (np.int32([-4]),), np.float64([-0.25])),
-        ("pow", ([2.0], 3.0), np.float32([8])),
+        ("pow", ([2.0], 3.0), np.float64([8])),
     ],
 )
 def test_ops_promote_alike_on_the_host_on_the_device_and_compiled(
@@ -223,8 +220,7 @@ def test_ops_that_only_move_halves_keep_their_type(reference):
     assert tensor.scatter(h, [1], 0.5).tolist() == [np.float16(0.1), 0.5]
 
 
-def test_an_exact_power_of_doubles_takes_any_scalar_exponent(reference):
+def test_a_power_of_doubles_takes_any_scalar_exponent(reference):
     power, x = vyre.compile(lambda x, k: x**k), vyre.asarray([3.0])
     assert power(x, np.float64(2)).item() == (x ** np.int64(2)).item() == 9
-    with pytest.raises(vyre.VyreError, match="unless the exponent is 2"):
-        x**3
+    assert power(x, np.float64(3)).item() == (x**3).item() == 27

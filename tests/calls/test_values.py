@@ -11,7 +11,9 @@ import pytest
 
 import vyre
 from tests.support.arrays import random_array, same
+from tests.support.specs import load, one_pass
 from vyre import ops
+from vyre.ir import Type
 
 pytestmark = pytest.mark.usefixtures("reference")
 xor = ops.primitive.bitwise.xor
@@ -102,7 +104,7 @@ def test_signed_bytes_keep_their_sign_on_the_device():
         (lambda: ops.hash.crc32(GRID), "bytes are needed"),
         (lambda: ops.hash.crc32(7), "bytes are needed"),
         (lambda: ops.collection.reduce(GRID, "mx"), "did you mean 'max'"),
-        (lambda: ops.collection.reduce(GRID, dtype=np.float16), "cannot be float16"),
+        (lambda: ops.collection.reduce(GRID, dtype=np.bool), "cannot be bool"),
         (lambda: ops.collection.scan(GRID, exclusive="yes"), "False, True"),
         (lambda: ops.get("collection.scan")(GRID, exclusiv=True), "did you mean 'exclusive'"),
         (lambda: ops.get("hash.crc32")(), "do not match"),
@@ -126,9 +128,13 @@ def test_vyre_ops_is_the_generated_package():
     assert crc32 is vyre_ops.hash.crc32
 
 
-@pytest.mark.parametrize("eps", [3.4028236e38, -3.4028236e38, 2**128, np.inf, np.nan])
-def test_a_float_parameter_must_be_finite_once_it_is_rounded(eps):
-    x, one = np.float32([1, 2]), np.float32(1)
-    assert np.isfinite(ops.tensor.layer_norm(x, one, one, eps=np.finfo(np.float32).max)).all()
-    with pytest.raises(vyre.VyreError, match="pass a finite number"):
-        ops.tensor.layer_norm(x, one, one, eps=eps)
+@pytest.mark.parametrize(
+    ("type", "past"), [(Type.F32, 3.4028236e38), (Type.F32, 2**128), (Type.F64, 2**1024)]
+)
+def test_a_float_parameter_must_be_finite_once_it_is_rounded(tmp_path, type, past):
+    kernel = "def main():\n    y[global_id] = U32(limit > 0)"
+    op = load(tmp_path, one_pass(kernel, f'parameters.limit.type = "{type}"'))
+    assert op([0], limit=np.finfo(type.dtype).max).tolist() == [1]
+    for limit in (past, -past, np.inf, np.nan):
+        with pytest.raises(vyre.VyreError, match="pass a finite number"):
+            op([0], limit=limit)

@@ -24,7 +24,8 @@ def reduced(x, op, dtype=None):
 
 
 def scanned(x, exclusive=False, dtype=None):
-    return find_reference(SCAN, STANDARD).compute(x.ravel(), exclusive, dtype or x.sum().dtype)
+    compute = find_reference(SCAN, STANDARD).compute
+    return compute(x.ravel(), exclusive, dtype or x.sum().dtype, exact=True)
 
 
 def telling(dtype, size, op):

@@ -80,14 +80,18 @@ def test_a_sum_of_a_hundred_million_values_in_any_order(device):
 
 
 @pytest.mark.parametrize("exclusive", [False, True])
-def test_a_scan_adds_in_one_order_whatever_the_windows(windowed, exclusive):
+def test_a_scan_as_trees_adds_in_one_order_whatever_the_windows(windowed, exclusive):
     for count in (*around(16, 4096, 16_384), 300_001):
-        agrees("collection.scan", normal(count), exclusive=exclusive)
-    agrees("collection.scan", f32([-0.0] * 5000 + [np.inf, -np.inf, 1]), exclusive=exclusive)
+        agrees("collection.scan", normal(count), exclusive=exclusive, exact=False)
+    special = f32([-0.0] * 5000 + [np.inf, -np.inf, 1])
+    for exact in (False, True):
+        agrees("collection.scan", special, exclusive=exclusive, exact=exact)
 
 
 def test_a_scan_of_more_tiles_than_a_workgroup_has_invocations(device):
-    agrees("collection.scan", normal(3_000_001))
+    agrees("collection.scan", normal(3_000_001), exact=False)
+    x = np.random.default_rng(0).random(9_000_001, f32)  # No sum of these is rounded in F64.
+    same_bits(ops.collection.scan(x), x.cumsum(dtype=np.float64).astype(f32))
 
 
 def test_sorts_are_numpys_to_the_bit(windowed):

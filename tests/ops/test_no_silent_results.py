@@ -124,17 +124,16 @@ def test_dividing_by_zero_in_a_field_is_an_error(backend):
 
 @pytest.mark.parametrize(
     ("op", "operands", "real", "rounded"),
-    [(T.div, (7, 2), 3.5, 3), (T.inverse, (2,), 0.5, 0), (T.sqrt, (2,), np.sqrt(2), 1)],
+    [
+        (T.div, (7, 2), 3.5, 3),
+        (T.inverse, (2,), 0.5, 0),
+        (T.sqrt, (2,), np.sqrt(2), 1),
+        (T.log2, (7,), 2.807354922057604, 2),
+    ],
 )
 def test_a_result_is_rounded_down_only_on_request(reference, op, operands, real, rounded):
     assert op(*operands) == real
     assert op(*operands, exact=False) == rounded
-
-
-def test_a_logarithm_is_rounded_down_only_on_request(reference):
-    with pytest.raises(vyre.VyreError, match="logarithm of integers"):
-        T.log2(7)
-    assert T.log2(7, exact=False) == 2
 
 
 def test_a_list_beside_an_operator_does_not_wrap_in_a_narrow_type(reference):

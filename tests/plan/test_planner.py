@@ -94,12 +94,17 @@ def test_reassociating_floats_is_refused(tmp_path, reference):
         vyre.compile(op).plan(FLOATS, FLOATS)
 
 
+def approximate(op):
+    return replace(op, ulp=4, contracts=replace(op.contracts, provides=()))
+
+
 @pytest.mark.parametrize(
     ("function", "x", "evidence"),
     [
         (ops.tensor.sum, A, "proved for the kernel of tensor.add@1 on U32"),
         (ops.tensor.sum, FLOATS, "rounds only once"),
-        (lambda x: x @ x, FLOATS, "declares an error of 4 ULP"),
+        (lambda x: x @ x, FLOATS, "keeps to one order"),
+        (lambda x: approximate(ops.get("tensor.matmul"))(x, x), FLOATS, "an error of 4 ULP"),
         (lambda x: ops.tensor.prod(vyre.asarray(x, domain=FIELD)), A, "tested, when it was"),
         (lambda x: ops.tensor.gather(x, x), A, "checked on the device"),
     ],

@@ -17,6 +17,10 @@ number.
 
 The helper `estimates` defines the same operations on the hardware's F64, so each function
 is written once.
+
+A spec that uses it defines:
+    T: The float type of the operands and the result, if that is no type variable of the
+        op.
 """
 
 WIDE_FLOATS_KERNEL = """\

@@ -177,7 +177,9 @@ def rounded_to_f32(a):
     # The low word holds what the rounding cuts off, unless the result is subnormal.
     is_near_a_tie = (bitcast(a, Vec2U32).x << 3) - ((1 << 31) - 8 * MARGIN) < 16 * MARGIN
     is_subnormal = (high_word(a) << 1) - (F64.bias - 151 << 21) < 25 << 21
-    return F32.nan if is_near_a_tie or is_subnormal else F32(a)
+    # Only an infinite operand makes an F64 infinite, and the function's limit may be finite.
+    is_infinite = high_word(a) << 1 >= high_word(F64.inf) << 1
+    return F32.nan if is_near_a_tie or is_subnormal or is_infinite else F32(a)
 
 def rounded_to(Float, a):
     if Float == F32:

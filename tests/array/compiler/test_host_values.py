@@ -9,7 +9,7 @@ import vyre
 from tests.support.arrays import same
 from vyre import ops
 
-C, T = ops.collection, ops.tensor
+C, T, F32_TANH = ops.collection, ops.tensor, ops.primitive.float.f32_tanh
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_numbers_and_bytes_keep_pythons_operators(reference, function, argument)
     assert isinstance(expected, np.generic) or repr(actual) == repr(expected)
 
 
-@pytest.mark.parametrize("function", [T.tanh, lambda x: vyre.asarray(x, "float32")])
+@pytest.mark.parametrize("function", [F32_TANH, lambda x: vyre.asarray(x, "float32")])
 def test_integers_become_floats_if_none_of_them_changes(reference, function):
     compiled = vyre.compile(function)
     for integers in ([1, 2**40], np.uint32([1, 7])):
