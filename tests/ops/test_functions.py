@@ -10,10 +10,11 @@ from tests.support.arrays import same_bits
 from tests.support.oracles import agrees
 from vyre import ops
 from vyre.backends import selection
-from vyre.ir import Call, Literal, Type, tree
+from vyre.ir import Type
 from vyre.ir.types import FLOATS, NARROW_FLOATS, type_of
 from vyre_conform import cases
 from vyre_conform.library import STANDARD
+from vyre_conform.mutation.mutants import estimate_alone
 from vyre_conform.reference import find_reference
 from vyre_tools import coefficients
 
@@ -76,18 +77,6 @@ def ordinary_operands(op, type, count):
     return [rng.uniform(low, high, count).astype(type.dtype) for _ in op.inputs]
 
 
-def without_the_kernel(program):
-    """Returns a program in which an element that the estimate declines stays a NaN."""
-    (kernel,) = (each for each in program.functions if each.op)
-    nan = Literal(kernel.result.literal(np.nan), kernel.result)
-
-    def change(expr):
-        is_kernel = isinstance(expr, Call) and expr.function == kernel.name
-        return nan if is_kernel else tree.map_operands(expr, change)
-
-    return tree.map_program(program, change, lambda body: tree.map_block(body, change))
-
-
 @pytest.mark.parametrize(
     ("op", "type"),
     [
@@ -100,7 +89,7 @@ def without_the_kernel(program):
 def test_an_estimate_seldom_declines_and_is_right_when_it_does_not(reference, op, type):
     settings = op.settle({"T": type})
     case = cases.Case(settings, ()).holding(ordinary_operands(op, type, 5000))
-    program = without_the_kernel(op.program(variant="estimate", **settings))
+    program = estimate_alone(op.program(variant="estimate", **settings), op.key)
     found, expected = (
         np.frombuffer(outcome[0], type.dtype)
         for outcome in (

@@ -78,6 +78,22 @@ def mutants(program: n.Program) -> Iterator[Mutant]:
                 yield Mutant(replace(program, steps=steps), change, at)
 
 
+def estimate_alone(program: n.Program, key: str) -> n.Program:
+    """Returns an op's variant without the op's own kernel, so that it gives NaN where it declines."""
+    kernel = next(each for each in program.functions if each.op == key)
+    nan = n.Literal(kernel.result.literal(float("nan")), kernel.result)
+
+    def change(expr: n.Expr) -> n.Expr:
+        is_kernel = isinstance(expr, n.Call) and expr.function == kernel.name
+        return nan if is_kernel else tree.map_operands(expr, change)
+
+    program = tree.map_program(program, change, lambda body: tree.map_block(body, change))
+    bodies = [stmt for each in tree.passes(program) for stmt in each.body]
+    reached = tree.reach(bodies, {each.name: each for each in program.functions})
+    called = {node.function for node in reached if isinstance(node, n.Call)}
+    return replace(program, functions=tuple(x for x in program.functions if x.name in called))
+
+
 def _swapped(changed: n.Pass, kernel: n.Pass) -> n.Pass:
     return changed if kernel.name == changed.name else kernel
 

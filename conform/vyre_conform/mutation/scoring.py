@@ -21,10 +21,10 @@ from vyre.errors import Location
 from vyre.frontend.settings import variants_for
 from vyre.ir.reports import meaningful
 from vyre.spec.contracts import domain_of
-from vyre.spec.definition import BATCHED, MORE
+from vyre.spec.definition import BATCHED, MORE, Setting
 from vyre_conform.cases import Case, dispatch_with_room, specialisations
 from vyre_conform.laws.verdicts import can_prove
-from vyre_conform.mutation.mutants import Mutant, mutants
+from vyre_conform.mutation.mutants import Mutant, estimate_alone, mutants
 from vyre_conform.subject import Subject
 
 _SAMPLE = 40
@@ -61,7 +61,7 @@ def mutate(subject: Subject) -> Score:
     forms = [
         (program, [case for case in subject.cases(settings) if not subject.is_long(case)])
         for settings in everywhere
-        for program in subject.programs(settings)
+        for program in _programs(subject, settings)
     ]
     sample = (
         None if op.elementwise else _SAMPLE * (1 + len(subject.rules.more_settings)) // len(forms)
@@ -75,6 +75,12 @@ def mutate(subject: Subject) -> Score:
         return json.dumps(asdict(score)).encode()
 
     return Score(**json.loads(remembered("mutants", _fingerprint(subject, forms), run)))
+
+
+def _programs(subject: Subject, settings: dict[str, Setting]) -> list[ir.Program]:
+    """An estimate is mutated alone, since few cases would reach the kernel behind it."""
+    op, (own, *variants) = subject.op, subject.programs(settings)
+    return [own, *(estimate_alone(each, op.key) if op.elementwise else each for each in variants)]
 
 
 def unexplained(subject: Subject, score: Score) -> list[tuple[str, str]]:

@@ -32,6 +32,8 @@ def wide_log1p(x):
 def where_positive(a, log):
     # A logarithm of a, with its special cases.
     bits, infinity = bitcast(a, T.unsigned), bitcast(T.inf, T.unsigned)
+    if ESTIMATING:
+        return rounded(log) if bits - 1 < infinity - 1 else -T.inf if bits == 0 else T.nan
     special = -T.inf if bits << 1 == 0 else a if bits == infinity else T.nan
     return rounded(log) if bits - 1 < infinity - 1 else special
 """

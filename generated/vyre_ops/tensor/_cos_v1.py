@@ -122,22 +122,20 @@ def times(a, b):
 def multiply_add(a, b, c):
     return plus(times(a, b), c) if PAIRED else (hardware_fma(a[0], b[0], c[0]), NOTHING)
 
-def rough_inverse(a):
-    # It has 16 bits, from two of Newton's steps in F32. A division would branch on a GPU.
-    word = high_word(a)
-    negative = bitcast(word << 3 & 0x7FFFFF | 0xBF800000, F32)
-    inverse = hardware_fma(negative, 8.0 / 17.0, 24.0 / 17.0)
-    for _ in unroll(2):
-        inverse = hardware_fma(inverse, hardware_fma(negative, inverse, 1.0), inverse)
-    return with_high_word((bitcast(inverse, U32) >> 3) + (2 * F64.bias - F32.bias << 20) - (word & 0xFFF00000))
-
 def quotient(a, b):
     if PAIRED:
         high = a[0] / b[0]
         return high, fma(-high, b[1], fma(-high, b[0], a[0]) + a[1]) / b[0]
-    inverse = rough_inverse(b[0]), NOTHING
-    lacking, rough = multiply_add(b, negated(inverse), ONE), times(a, inverse)
-    return multiply_add(rough, multiply_add(lacking, lacking, lacking), rough)
+    # A division would branch on a GPU. The seed lacks a part e of 1 / b, with |e| < 0.051, so the
+    # quotient is a * seed * (1 + e)(1 + e^2)(1 + e^4 + e^8), but for e^12.
+    seed = with_high_word(0x7FDE6238 - high_word(b[0])), NOTHING
+    first = multiply_add(b, negated(seed), ONE)
+    second = times(first, first)
+    fourth = times(second, second)
+    high, low = times(a, seed)
+    for part in (first, second, multiply_add(fourth, fourth, fourth)):
+        high, low = multiply_add((high, low), part, (high, low))
+    return high, low
 
 def square_root(a):
     high = sqrt(a[0])
