@@ -79,7 +79,7 @@ def mutants(program: n.Program) -> Iterator[Mutant]:
 
 
 def estimate_alone(program: n.Program, key: str) -> n.Program:
-    """Returns an op's variant without the op's own kernel, so that it gives NaN where it declines."""
+    """Returns an op's variant without the op's own kernel: it gives NaN where it declines."""
     kernel = next(each for each in program.functions if each.op == key)
     nan = n.Literal(kernel.result.literal(float("nan")), kernel.result)
 
