@@ -220,6 +220,13 @@ def test_ops_that_only_move_halves_keep_their_type(reference):
     assert tensor.scatter(h, [1], 0.5).tolist() == [np.float16(0.1), 0.5]
 
 
+@pytest.mark.parametrize("half", [0.5, np.float32(0.5), np.array(0.5, np.float32)])
+def test_a_power_of_a_half_is_a_root_when_compiled_too(reference, half):
+    x = vyre.asarray(np.float32([-0.0, -np.inf]))
+    for power in (operator.pow, vyre.compile(lambda x, k: x**k)):
+        assert repr(power(x, half).tolist()) == "[-0.0, nan]"
+
+
 def test_a_power_of_doubles_takes_any_scalar_exponent(reference):
     power, x = vyre.compile(lambda x, k: x**k), vyre.asarray([3.0])
     assert power(x, np.float64(2)).item() == (x ** np.int64(2)).item() == 9

@@ -133,6 +133,12 @@ def test_a_function_keeps_a_float_type_and_widens_integers(reference):
     assert T.exp(1.0) == np.e
 
 
+def test_the_variance_of_narrow_integers_is_a_double(reference):
+    x = vyre.asarray(np.int16([30000, 30002, 30000, 30001]))
+    assert (T.var(x).dtype, T.std(x).dtype) == (np.float64, np.float64)
+    assert T.var(x).item() == 0.6875
+
+
 def test_a_narrow_fused_multiply_add_is_rounded_once(reference):
     # Each product is a tie, which only the tiny addend breaks.
     for dtype, a, tiny in [(np.float16, 45, 2.0**-24), (ml_dtypes.bfloat16, 17, 2.0**-130)]:

@@ -53,6 +53,13 @@ def test_each_prefix_is_exact_across_tiles_and_windows(device, kind, dtype):
     same_bits(ops.collection.scan(x), expected.astype(dtype))
 
 
+@pytest.mark.parametrize("tie_at", [2, 70_000])
+def test_a_tiny_value_decides_a_later_tie_of_prefixes(backend, tie_at):
+    x = np.zeros(70_001, np.float32)
+    x[[0, 1, tie_at]] = 2**24, 1e-30, 1
+    assert ops.collection.scan(x)[tie_at - 1 : tie_at + 1].tolist() == [2**24, 2**24 + 2]
+
+
 def test_prefixes_and_products_are_the_same_in_windows(windowed):
     x = np.exp(normal(40_001) / 100)
     with vyre.use(open_backend("cpu")):

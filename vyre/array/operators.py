@@ -66,10 +66,12 @@ def _are_ready(name: str, operands: Sequence[object]) -> bool:
     own = array._declared.type
     if own is Type.BOOL or own not in tensor_op(name).types["T"]:
         return False
+    if name == "pow" and own.floating:
+        return False  # Some exponents select another op.
     if isinstance(other, Resident):
         return other._declared.type is own
     if own.floating:
-        return type(other) in (int, float) and name != "pow"
+        return type(other) in (int, float)
     return type(other) is int and own.min <= other <= own.max
 
 

@@ -65,7 +65,7 @@ def std(
 
     Examples:
         std([[1.0, 3.0], [2.0, 8.0]], axis=1) gives [1.0, 3.0].
-        std([1.0, 3.0], correction=1.0) gives 1.4142135.
+        std([1.0, 3.0], correction=1.0) gives 1.4142135623730951.
     """
     return SPEC(x, axis, keepdims, correction)
 
@@ -86,9 +86,13 @@ SPEC = CATALOG.add(
         behaviour="reductive",
         examples=(
             Example(inputs=(((1.0, 3.0), (2.0, 8.0)),), output=(1.0, 3.0), parameters={"axis": 1}),
-            Example(inputs=((1.0, 3.0),), output=1.4142135, parameters={"correction": 1.0}),
+            Example(
+                inputs=((1.0, 3.0),),
+                output=1.4142135623730951,
+                parameters={"correction": 1.0},
+            ),
         ),
-        types={"T": ("F32", "F64", "F16", "BF16")},
+        types={"T": ("F64", "F32", "F16", "BF16")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", shape="reduced"),),
         parameters=(

@@ -19,15 +19,13 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(2) var<storage, read> x: array<u32>;
-@group(0) @binding(3) var<storage, read_write> result: array<u32>;
+@group(0) @binding(2) var<storage, read> x: array<vec2<u32>>;
+@group(0) @binding(3) var<storage, read_write> result: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> partials: array<vec2<u32>>;
-@group(0) @binding(5) var<storage, read_write> centres: array<u32>;
-var<private> running: array<vec2<u32>, 12>;
-var<private> in_flight: array<u32, 8>;
-var<workgroup> bins: array<vec2<u32>, 2048>;
-var<private> extremes: array<u32, 4>;
-var<private> digits: array<u32, 12>;
+@group(0) @binding(5) var<storage, read_write> centres: array<vec2<u32>>;
+var<private> running: array<vec2<u32>, 70>;
+var<private> in_flight: array<vec2<u32>, 8>;
+var<private> digits: array<u32, 68>;
 
 fn vy_float(a: u32) -> f32 {
     return bitcast<f32>(a);
@@ -37,18 +35,31 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_x(vy_index: u32) -> u32 {
+fn load_x(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.x_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn load_centres(vy_index: u32) -> u32 {
+fn load_centres(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.centres_length;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = centres[vy_at];
-    return select(u32(), vy_item, vy_inside);
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn load_running(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < 69u;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = running[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
+}
+
+fn store_running(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < 69u {
+        running[vy_at] = vy_item;
+    }
 }
 
 fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
@@ -57,33 +68,26 @@ fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_running(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < 12u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = running[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
-}
-
 fn store_digits(vy_at: u32, vy_item: u32) {
-    if vy_at < 10u {
+    if vy_at < 67u {
         digits[vy_at] = vy_item;
     }
 }
 
 fn load_digits(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 10u;
+    let vy_inside = vy_index < 67u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = digits[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_centres(vy_at: u32, vy_item: u32) {
+fn store_centres(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.centres_length {
         centres[vy_at] = vy_item;
     }
 }
 
-fn store_result(vy_at: u32, vy_item: u32) {
+fn store_result(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.result_length {
         result[vy_at] = vy_item;
     }
@@ -96,103 +100,20 @@ fn load_partials(vy_index: u32) -> vec2<u32> {
     return select(vec2<u32>(), vy_item, vy_inside);
 }
 
-fn restart() {
-    running[0u] = vec2(0u, 0u);
-    running[1u] = vec2(0u, 0u);
-    running[2u] = vec2(0u, 0u);
-    running[3u] = vec2(0u, 0u);
-    running[4u] = vec2(0u, 0u);
-    running[5u] = vec2(0u, 0u);
-    running[6u] = vec2(0u, 0u);
-    running[7u] = vec2(0u, 0u);
-    running[8u] = vec2(0u, 0u);
-    running[9u] = vec2(0u, 0u);
-    running[10u] = vec2(0u, 0u);
-    running[11u] = vec2(0u, 0u);
-}
-
-fn f32_add(a: u32, b: u32) -> u32 {
-    let t = a & 0x7FFFFFFFu;
-    let t_2 = b & 0x7FFFFFFFu;
-    let large = max(t, t_2);
-    let small = min(t, t_2);
-    let high = max(large >> 23u, 1u);
-    let low = max(small >> 23u, 1u);
-    let x_2 = (large - ((high - 1u) << 23u)) << 6u;
-    let t_3 = (small - ((low - 1u) << 23u)) << 6u;
-    let t_4 = min(high - low, 31u);
-    let kept = t_3 >> t_4;
-    let y = kept | u32((kept << t_4) != t_3);
-    let total = select(x_2 + y, x_2 - y, (a ^ b) >= 0x80000000u);
-    let shift = min(countLeadingZeros(total) - 1u, high);
-    let t_5 = total << (shift & 31u);
-    let t_6 = ((high - shift) << 23u) + (((t_5 + 63u) + ((t_5 >> 7u) & 1u)) >> 7u);
-    let size = select(min(t_6, 0x7F800000u), large, high == 255u);
-    let signed = size | (select(b, a, large == t) & 0x80000000u);
-    let t_7 = total == 0u;
-    let invalid = (large + u32(t_7)) > 0x7F800000u;
-    return select(select(signed, (a & b) & 0x80000000u, t_7), 0x7FC00000u, invalid);
-}
-
-fn f32_sub(a: u32, b: u32) -> u32 {
-    return f32_add(a, b ^ 0x80000000u);
-}
-
-fn u32_mul_hi(a: u32, b: u32) -> u32 {
-    let t = a >> 16u;
-    let t_2 = b & 65535u;
-    let t_3 = a & 65535u;
-    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
-    let t_4 = b >> 16u;
-    let other = (t_3 * t_4) + (middle & 65535u);
-    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
-}
-
-fn f32_mul(a: u32, b: u32) -> u32 {
-    let t = a & 0x7FFFFFFFu;
-    let t_2 = b & 0x7FFFFFFFu;
-    let large = max(t, t_2);
-    let small = min(t, t_2);
-    let x_2 = ((large << 8u) | 0x80000000u) >> 1u;
-    let zeros = countLeadingZeros(min(max(small, 1u), 0x800000u));
-    let t_3 = (small << zeros) | 0x80000000u;
-    let t_4 = (bitcast<i32>(max(small >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
-    let product = u32_mul_hi(x_2, t_3);
-    let carry = product >> 30u;
-    let fraction = (product << ((1u - carry) & 31u)) | u32((x_2 * t_3) != 0u);
-    let exponent = (bitcast<i32>((large >> 23u) + carry) + t_4) - 127i;
-    let t_5 = small == 0u;
-    let t_6 = min(bitcast<u32>(max(1i - exponent, 0i)), 31u);
-    let kept = fraction >> t_6;
-    let subnormal = kept | u32((kept << t_6) != fraction);
-    let t_7 = (bitcast<u32>(max(exponent - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
-    let size = select(select(min(t_7, 0x7F800000u), 0u, t_5), large, large >= 0x7F800000u);
-    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (large + u32(t_5)) > 0x7F800000u);
-}
-
-fn i64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     let words = a;
-    let t = words.x;
-    let count_2 = count.x;
-    let by = count_2 & 31u;
-    let near = t << by;
-    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
-    let condition = (count_2 & 32u) != 0u;
-    return vec2(select(near, 0u, condition), select(near_2, near, condition));
-}
-
-fn i32_to_i64(a: i32) -> vec2<u32> {
-    let t = vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
-    return t;
-}
-
-fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let t = words.x;
+    let t = words.y;
     let words_2 = b;
-    let low = t + words_2.x;
-    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
-    return t_2;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn u64_max(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(a, b, u64_lt(a, b));
+}
+
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
 }
 
 fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
@@ -206,76 +127,6 @@ fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
-fn i64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let signs = 0u - (words.y >> 31u);
-    let fill = vec2(signs, signs);
-    let t = u64_shr(a ^ fill, count) ^ fill;
-    return t;
-}
-
-fn f32_lt(a: u32, b: u32) -> bool {
-    let t = (max(a << 1u, b << 1u) <= 0xFF000000u) & (bitcast<i32>(select(a, 0x80000000u - a, a >= 0x80000000u)) < bitcast<i32>(select(b, 0x80000000u - b, b >= 0x80000000u)));
-    return t;
-}
-
-fn f32_gt(a: u32, b: u32) -> bool {
-    return f32_lt(b, a);
-}
-
-fn count_infinity(value: u32) {
-    if (value & 0x7FFFFFFFu) >= 0x7F800000u {
-        let t = running[10u];
-        running[10u] = i64_add(t, vec2(u32(!f32_lt(value, 0u)), 0u));
-        let t_2 = running[11u];
-        running[11u] = i64_add(t_2, vec2(u32(!f32_gt(value, 0u)), 0u));
-    }
-}
-
-fn slot_of(line: u32, part: u32) -> u32 {
-    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
-    return t_2;
-}
-
-fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
-    let words = a;
-    let t = words.y;
-    let words_2 = b;
-    let t_2 = words_2.y;
-    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
-}
-
-fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
-    return t_3;
-}
-
-fn i64_neg(a: vec2<u32>) -> vec2<u32> {
-    return i64_sub(vec2(0u, 0u), a);
-}
-
-fn take_magnitude(low: u32, high: u32) -> bool {
-    var carry = vec2(0u, 0u);
-    for (var k = low; k < high; k += 1u) {
-        carry = i64_shr(i64_add(carry, load_running(k)), vec2(32u, 0u));
-    }
-    let negative = i64_lt(carry, vec2(0u, 0u));
-    carry = vec2(0u, 0u);
-    for (var k_2 = low; k_2 < high; k_2 += 1u) {
-        carry = i64_add(carry, select(load_running(k_2), i64_neg(load_running(k_2)), negative));
-        let t = carry.x;
-        let carry_2 = i64_shr(carry, vec2(32u, 0u));
-        store_digits(k_2, t);
-        carry = carry_2;
-    }
-    return negative;
-}
-
 fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     let words = a;
     let t = words.x;
@@ -285,25 +136,6 @@ fn u64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
     let condition = (count_2 & 32u) != 0u;
     return vec2(select(near, 0u, condition), select(near_2, near, condition));
-}
-
-fn u64_clz(a: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let t = words.y;
-    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
-    return t_2;
-}
-
-fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
-    let words = a;
-    let t = words.y;
-    let words_2 = b;
-    let t_2 = words_2.y;
-    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
-}
-
-fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
-    return !u64_lt(a, b);
 }
 
 fn u64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
@@ -324,60 +156,11 @@ fn u64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return t_2;
 }
 
-fn u64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    var quotient = vec2(0u, 0u);
-    var rest = a;
-    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a).x);
-    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
-    for (var trip = 0u; trip < trip_end; trip += 1u) {
-        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
-        let fits = u64_ge(rest, multiple);
-        rest = select(rest, u64_sub(rest, multiple), fits);
-        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
-    }
-    let t = quotient;
-    return t;
-}
-
-fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+fn u64_clz(a: vec2<u32>) -> vec2<u32> {
     let words = a;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
-    return t_3;
-}
-
-fn i32_to_u64(a: i32) -> vec2<u32> {
-    return vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
-}
-
-fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(b, a, u64_lt(a, b));
-}
-
-fn nearest_float(negative: bool, significand: vec2<u32>, exponent: i32) -> u32 {
-    let field = exponent + 127i;
-    let t = bitcast<u32>(min(max(1i - field, 0i), 64i)) + 62u;
-    let cut = t - 23u;
-    let t_2 = vec2(cut, 0u);
-    let halves = select(vec2(0u, 0u), u64_shr(significand, t_2), (cut < 64u));
-    let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_2) != significand));
-    let base = u64_shl(i32_to_u64(min(max(field - 1i, 0i), 254i)), vec2(23u, 0u));
-    let size = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0x7F800000u, 0u));
-    let t_3 = (u64_shl(vec2(u32(negative), 0u), vec2(31u, 0u)) | select(vec2(0u, 0u), size, any(significand != vec2(0u)))).x;
-    return t_3;
-}
-
-fn with_infinities(finite: u32) -> u32 {
-    if any(running[10u] != vec2(0u)) {
-        return select(0x7F800000u, 0x7FC00000u, any(running[11u] != vec2(0u)));
-    }
-    return select(finite, 0xFF800000u, any(running[11u] != vec2(0u)));
-}
-
-fn u64_max(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(a, b, u64_lt(a, b));
+    let t = words.y;
+    let t_2 = vec2(countLeadingZeros(t) + select(0u, countLeadingZeros(words.x), t == 0u), 0u);
+    return t_2;
 }
 
 fn u64_gt(a: vec2<u32>, b: vec2<u32>) -> bool {
@@ -412,31 +195,114 @@ fn f64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return f64_add(a, b ^ vec2(0u, 0x80000000u));
 }
 
-fn u32_to_f64(a: u32) -> vec2<u32> {
-    let t = vec2(a, 0u);
-    let zeros = u64_clz(t | vec2(1u, 0u)).x;
-    let t_2 = u64_shl(t, vec2(zeros, 0u));
-    let kept = u64_shr(t_2, vec2(1u, 0u));
-    let t_3 = kept | vec2(u32(any(u64_shl(kept, vec2(1u, 0u)) != t_2)), 0u);
-    let t_4 = u64_add(u64_shl(vec2(1085u - zeros, 0u), vec2(52u, 0u)), u64_shr(u64_add(u64_add(t_3, vec2(511u, 0u)), u64_shr(t_3, vec2(10u, 0u)) & vec2(1u, 0u)), vec2(10u, 0u)));
-    return select(u64_min(t_4, vec2(0u, 0x7FF00000u)), vec2(0u, 0u), a == 0u);
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
 }
 
-fn f32_sqrt(a: u32) -> u32 {
-    let size = a & 0x7FFFFFFFu;
-    let zeros = countLeadingZeros(min(max(size, 1u), 0x800000u));
-    let t = (bitcast<i32>(max(size >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
-    let doubled = bitcast<u32>(t + 127i);
-    let square = ((size << zeros) | 0x80000000u) >> (8u - (doubled & 1u));
-    let scaled = bitcast<u32>(vy_float(bitcast<u32>(f32(square))) * vy_float(0x4C000000u));
-    let inverse = bitcast<u32>(inverseSqrt(vy_float(scaled)));
-    let root = u32(vy_float(bitcast<u32>(vy_float(scaled) * vy_float(inverse)))) - 30u;
-    let t_2 = square << 25u;
-    let t_3 = bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(t_2 - (root * root)))) * vy_float(inverse))) * vy_float(0x3EFF7CEEu));
-    let low = root + u32(vy_float(t_3));
-    let root_2 = low + u32((t_2 - (low * low)) > (low << 1u));
-    let size_2 = (((doubled >> 1u) - 1u) << 23u) + ((root_2 + 1u) >> 1u);
-    return select(select(size_2, 0x7FC00000u, a > 0x7F800000u), a, ((a << 1u) == 0u) | (a == 0x7F800000u));
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn u64_mul_hi(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(words.y, 0u);
+    let a_2 = u64_add(u64_mul(t_3, vec2(t_2, 0u)), vec2(u32_mul_hi(t, t_2), 0u));
+    let words_3 = a_2;
+    let t_4 = vec2(words_2.y, 0u);
+    let a_3 = u64_add(u64_mul(vec2(t, 0u), t_4), vec2(words_3.x, 0u));
+    let words_4 = a_3;
+    return u64_add(u64_add(u64_mul(t_3, t_4), vec2(words_3.y, 0u)), vec2(words_4.y, 0u));
+}
+
+fn u64_ge(a: vec2<u32>, b: vec2<u32>) -> bool {
+    return !u64_lt(a, b);
+}
+
+fn f64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let t = a & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+    let t_2 = b & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+    let large = u64_max(t, t_2);
+    let small = u64_min(t, t_2);
+    let x_2 = u64_shr(u64_shl(large, vec2(11u, 0u)) | vec2(0u, 0x80000000u), vec2(1u, 0u));
+    let zeros = u64_clz(u64_min(u64_max(small, vec2(1u, 0u)), vec2(0u, 0x100000u))).x;
+    let t_3 = u64_shl(small, vec2(zeros, 0u)) | vec2(0u, 0x80000000u);
+    let t_4 = bitcast<i32>(max(u64_shr(small, vec2(52u, 0u)).x, 1u)) + 11i;
+    let product = u64_mul_hi(x_2, t_3);
+    let carry = u64_shr(product, vec2(62u, 0u)).x;
+    let fraction = u64_shl(product, vec2(1u - carry, 0u)) | vec2(u32(any(u64_mul(x_2, t_3) != vec2(0u, 0u))), 0u);
+    let t_5 = bitcast<i32>(u64_shr(large, vec2(52u, 0u)).x + carry) + (t_4 - bitcast<i32>(zeros));
+    let exponent = t_5 - 1023i;
+    let t_6 = all(small == vec2(0u, 0u));
+    let t_7 = vec2(min(bitcast<u32>(max(1i - exponent, 0i)), 63u), 0u);
+    let kept = u64_shr(fraction, t_7);
+    let subnormal = kept | vec2(u32(any(u64_shl(kept, t_7) != fraction)), 0u);
+    let t_8 = u64_shl(vec2(bitcast<u32>(max(exponent - 1i, 0i)), 0u), vec2(52u, 0u));
+    let t_9 = u64_add(t_8, u64_shr(u64_add(u64_add(subnormal, vec2(511u, 0u)), u64_shr(subnormal, vec2(10u, 0u)) & vec2(1u, 0u)), vec2(10u, 0u)));
+    let size = select(select(u64_min(t_9, vec2(0u, 0x7FF00000u)), vec2(0u, 0u), t_6), large, u64_ge(large, vec2(0u, 0x7FF00000u)));
+    return select(size | ((a ^ b) & vec2(0u, 0x80000000u)), vec2(0u, 0x7FF80000u), u64_gt(u64_add(large, vec2(u32(t_6), 0u)), vec2(0u, 0x7FF00000u)));
+}
+
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
+fn i64_sub(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t - t_2, (words.y - words_2.y) - u32((t < t_2)));
+    return t_3;
+}
+
+fn i64_neg(a: vec2<u32>) -> vec2<u32> {
+    return i64_sub(vec2(0u, 0u), a);
+}
+
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn i64_shl(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let count_2 = count.x;
+    let by = count_2 & 31u;
+    let near = t << by;
+    let near_2 = (words.y << by) | ((t >> 1u) >> (31u - by));
+    let condition = (count_2 & 32u) != 0u;
+    return vec2(select(near, 0u, condition), select(near_2, near, condition));
+}
+
+fn i64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let signs = 0u - (words.y >> 31u);
+    let fill = vec2(signs, signs);
+    let t = u64_shr(a ^ fill, count) ^ fill;
+    return t;
 }
 
 fn u64_le(a: vec2<u32>, b: vec2<u32>) -> bool {
@@ -454,51 +320,157 @@ fn f64_gt(a: vec2<u32>, b: vec2<u32>) -> bool {
     return f64_lt(b, a);
 }
 
-fn f32_div(a: u32, b: u32) -> u32 {
-    let above = a & 0x7FFFFFFFu;
-    let below = b & 0x7FFFFFFFu;
-    let zeros = countLeadingZeros(min(max(above, 1u), 0x800000u));
-    let t = (above << zeros) | 0x80000000u;
-    let t_2 = (bitcast<i32>(max(above >> 23u, 1u)) + 8i) - bitcast<i32>(zeros);
-    let zeros_2 = countLeadingZeros(min(max(below, 1u), 0x800000u));
-    let t_3 = (below << zeros_2) | 0x80000000u;
-    let t_4 = (bitcast<i32>(max(below >> 23u, 1u)) + 8i) - bitcast<i32>(zeros_2);
-    let less = u32((t < t_3));
-    let divisor = t_3 >> 8u;
-    let dividend = t >> (8u - less);
-    let scaled = bitcast<u32>(vy_float(0x4B800000u) / vy_float(bitcast<u32>(f32(divisor))));
-    var quotient = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(dividend))) * vy_float(scaled)))) - 64u;
-    let t_5 = dividend << 24u;
-    let a_2 = t_5 - (quotient * divisor);
-    quotient = quotient + u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_2))) * vy_float(scaled))) * vy_float(0x337F7CEEu))));
-    let t_6 = quotient;
-    let t_7 = t_5 - (quotient * divisor);
-    let fraction = ((t_6 + u32(t_7 >= divisor)) << 6u) | u32((t_7 != 0u) & (t_7 != divisor));
-    let t_8 = ((t_2 - t_4) + 127i) - bitcast<i32>(less);
-    let t_9 = min(bitcast<u32>(max(1i - t_8, 0i)), 31u);
-    let kept = fraction >> t_9;
-    let subnormal = kept | u32((kept << t_9) != fraction);
-    let t_10 = (bitcast<u32>(max(t_8 - 1i, 0i)) << 23u) + (((subnormal + 63u) + ((subnormal >> 7u) & 1u)) >> 7u);
-    let finite = min(t_10, 0x7F800000u);
-    let infinite = (above == 0x7F800000u) | (below == 0u);
-    let zero = (above == 0u) | (below == 0x7F800000u);
-    let size = select(select(finite, 0u, zero), 0x7F800000u, infinite);
-    return select(size | ((a ^ b) & 0x80000000u), 0x7FC00000u, (infinite & zero) | (max(above, below) > 0x7F800000u));
+fn slot_of(line: u32, part: u32) -> u32 {
+    let t = max((params.extent / 256u) + u32((params.extent % 256u) != 0u), 1u);
+    let t_2 = (((vy_u32_div(line, params.inner) * t) + part) * params.inner) + (line % max(params.inner, 1u));
+    return t_2;
 }
 
-fn f64_to_f32(a: vec2<u32>) -> u32 {
-    let exponent = u64_shr(a & vec2(0xFFFFFFFFu, 0x7FFFFFFFu), vec2(52u, 0u)).x;
-    let t = (a & vec2(0xFFFFFFFFu, 0xFFFFFu)) | vec2(0u, 0x100000u);
-    let t_2 = vec2(897u - min(max(exponent, 834u), 897u), 0u);
-    let kept = u64_shr(t, t_2);
-    let fraction = kept | vec2(u32(any(u64_shl(kept, t_2) != t)), 0u);
-    let size = u64_add(u64_shl(vec2(max(exponent, 897u) - 897u, 0u), vec2(23u, 0u)), u64_shr(u64_add(u64_add(fraction, vec2(0xFFFFFFFu, 0u)), u64_shr(fraction, vec2(29u, 0u)) & vec2(1u, 0u)), vec2(29u, 0u)));
-    let sign = u64_shr(a, vec2(32u, 0u)).x & 0x80000000u;
-    return select(u64_min(size, vec2(0x7F800000u, 0u)).x | sign, 0x7FC00000u, u64_gt(u64_shl(a, vec2(1u, 0u)), vec2(0u, 0xFFE00000u)));
+fn take_magnitude(low: u32, high: u32) -> bool {
+    var carry = vec2(0u, 0u);
+    for (var k = low; k < high; k += 1u) {
+        carry = i64_shr(i64_add(carry, load_running(k)), vec2(32u, 0u));
+    }
+    let negative = i64_lt(carry, vec2(0u, 0u));
+    carry = vec2(0u, 0u);
+    for (var k_2 = low; k_2 < high; k_2 += 1u) {
+        carry = i64_add(carry, select(load_running(k_2), i64_neg(load_running(k_2)), negative));
+        let t = carry.x;
+        let carry_2 = i64_shr(carry, vec2(32u, 0u));
+        store_digits(k_2, t);
+        carry = carry_2;
+    }
+    return negative;
 }
 
-fn fold_terms_body(local_id: u32, global_id: u32) {
-    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
+fn u64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    var quotient = vec2(0u, 0u);
+    var rest = a;
+    let places = bitcast<i32>(u64_clz(b).x) - bitcast<i32>(u64_clz(a).x);
+    let trip_end = select(bitcast<u32>(max(places + 1i, 0i)), 0u, all(b == vec2(0u, 0u)));
+    for (var trip = 0u; trip < trip_end; trip += 1u) {
+        let multiple = u64_shl(b, vec2(bitcast<u32>(places) - trip, 0u));
+        let fits = u64_ge(rest, multiple);
+        rest = select(rest, u64_sub(rest, multiple), fits);
+        quotient = u64_add(quotient, quotient) | vec2(u32(fits), 0u);
+    }
+    let t = quotient;
+    return t;
+}
+
+fn i32_to_u64(a: i32) -> vec2<u32> {
+    return vec2(bitcast<u32>(a), bitcast<u32>(a >> 31u));
+}
+
+fn nearest_float(negative: bool, significand: vec2<u32>, exponent: i32) -> vec2<u32> {
+    let field = exponent + 1023i;
+    let t = bitcast<u32>(min(max(1i - field, 0i), 64i)) + 62u;
+    let cut = t - 52u;
+    let t_2 = vec2(cut, 0u);
+    let halves = select(vec2(0u, 0u), u64_shr(significand, t_2), (cut < 64u));
+    let rounds_up = any((halves & vec2(1u, 0u)) != vec2(0u, 0u)) & (any((halves & vec2(2u, 0u)) != vec2(0u, 0u)) | any(u64_shl(halves, t_2) != significand));
+    let base = u64_shl(i32_to_u64(min(max(field - 1i, 0i), 2046i)), vec2(52u, 0u));
+    let size = u64_min(u64_add(u64_add(base, u64_shr(halves, vec2(1u, 0u))), vec2(u32(rounds_up), 0u)), vec2(0u, 0x7FF00000u));
+    return u64_shl(vec2(u32(negative), 0u), vec2(63u, 0u)) | select(vec2(0u, 0u), size, any(significand != vec2(0u)));
+}
+
+fn with_infinities(finite: vec2<u32>) -> vec2<u32> {
+    if any(running[67u] != vec2(0u)) {
+        return select(vec2(0u, 0x7FF00000u), vec2(0u, 0x7FF80000u), any(running[68u] != vec2(0u)));
+    }
+    return select(finite, vec2(0u, 0xFFF00000u), any(running[68u] != vec2(0u)));
+}
+
+fn u32_to_f64(a: u32) -> vec2<u32> {
+    let t = vec2(a, 0u);
+    let zeros = u64_clz(t | vec2(1u, 0u)).x;
+    let t_2 = u64_shl(t, vec2(zeros, 0u));
+    let kept = u64_shr(t_2, vec2(1u, 0u));
+    let t_3 = kept | vec2(u32(any(u64_shl(kept, vec2(1u, 0u)) != t_2)), 0u);
+    let t_4 = u64_add(u64_shl(vec2(1085u - zeros, 0u), vec2(52u, 0u)), u64_shr(u64_add(u64_add(t_3, vec2(511u, 0u)), u64_shr(t_3, vec2(10u, 0u)) & vec2(1u, 0u)), vec2(10u, 0u)));
+    return select(u64_min(t_4, vec2(0u, 0x7FF00000u)), vec2(0u, 0u), a == 0u);
+}
+
+fn f64_sqrt(a: vec2<u32>) -> vec2<u32> {
+    let size = a & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+    let zeros = u64_clz(u64_min(u64_max(size, vec2(1u, 0u)), vec2(0u, 0x100000u))).x;
+    let t = bitcast<i32>(max(u64_shr(size, vec2(52u, 0u)).x, 1u)) + 11i;
+    let doubled = bitcast<u32>((t - bitcast<i32>(zeros)) + 1023i);
+    let square = u64_shr(u64_shl(size, vec2(zeros, 0u)) | vec2(0u, 0x80000000u), vec2(11u - (doubled & 1u), 0u));
+    let t_2 = bitcast<u32>(f32(u64_shr(square, vec2(24u, 0u)).x));
+    let inverse = bitcast<u32>(vy_float(bitcast<u32>(inverseSqrt(vy_float(t_2)))) * vy_float(0x3F7FFFC0u));
+    var root = vec2(u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(t_2) * vy_float(inverse))) * vy_float(0x40000000u)))), 0u);
+    let whole = u64_shr(square, vec2(22u, 0u));
+    let a_2 = u64_sub(whole, u64_mul(root, root));
+    let t_3 = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_2.x))) * vy_float(inverse))) * vy_float(0x45000000u))));
+    root = u64_add(u64_shl(root, vec2(13u, 0u)), vec2(t_3, 0u));
+    let whole_2 = u64_shl(square, vec2(4u, 0u));
+    let a_3 = u64_shr(u64_sub(whole_2, u64_mul(root, root)), vec2(1u, 0u));
+    let t_4 = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_3.x))) * vy_float(inverse))) * vy_float(0x3F000000u))));
+    root = u64_add(u64_shl(root, vec2(13u, 0u)), vec2(t_4, 0u));
+    let whole_3 = u64_shl(square, vec2(30u, 0u));
+    let a_4 = u64_shr(u64_sub(whole_3, u64_mul(root, root)), vec2(14u, 0u));
+    let t_5 = u32(vy_float(bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(a_4.x))) * vy_float(inverse))) * vy_float(0x3E800000u))));
+    root = u64_add(u64_shl(root, vec2(12u, 0u)), vec2(t_5, 0u));
+    let low = root;
+    let root_2 = u64_add(low, vec2(u32(u64_gt(u64_sub(u64_shl(square, vec2(54u, 0u)), u64_mul(low, low)), u64_shl(low, vec2(1u, 0u)))), 0u));
+    let size_2 = u64_add(u64_shl(vec2((doubled >> 1u) - 1u, 0u), vec2(52u, 0u)), u64_shr(u64_add(root_2, vec2(1u, 0u)), vec2(1u, 0u)));
+    return select(select(size_2, vec2(0u, 0x7FF80000u), u64_gt(a, vec2(0u, 0x7FF00000u))), a, all(u64_shl(a, vec2(1u, 0u)) == vec2(0u, 0u)) | all(a == vec2(0u, 0x7FF00000u)));
+}
+
+fn f64_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let above = a & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+    let below = b & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+    let zeros = u64_clz(u64_min(u64_max(above, vec2(1u, 0u)), vec2(0u, 0x100000u))).x;
+    let t = u64_shl(above, vec2(zeros, 0u)) | vec2(0u, 0x80000000u);
+    let t_2 = bitcast<i32>(max(u64_shr(above, vec2(52u, 0u)).x, 1u)) + 11i;
+    let zeros_2 = u64_clz(u64_min(u64_max(below, vec2(1u, 0u)), vec2(0u, 0x100000u))).x;
+    let t_3 = u64_shl(below, vec2(zeros_2, 0u)) | vec2(0u, 0x80000000u);
+    let t_4 = bitcast<i32>(max(u64_shr(below, vec2(52u, 0u)).x, 1u)) + 11i;
+    let less = u32(u64_lt(t, t_3));
+    let divisor = u64_shr(t_3, vec2(11u, 0u));
+    let dividend = u64_shr(t, vec2(11u - less, 0u));
+    let reciprocal = bitcast<u32>(vy_float(0x3F7FFFC0u) / vy_float(bitcast<u32>(f32(u64_shr(divisor, vec2(23u, 0u)).x))));
+    var quotient = vec2(0u, 0u);
+    var rest = dividend;
+    let rest_2 = rest;
+    let t_5 = bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(u64_shr(rest_2, vec2(23u, 0u)).x))) * vy_float(reciprocal))) * vy_float(0x46800000u));
+    let digit = vec2(u32(vy_float(t_5)), 0u);
+    rest = u64_sub(u64_shl(rest_2, vec2(14u, 0u)), u64_mul(digit, divisor));
+    quotient = u64_add(u64_shl(quotient, vec2(14u, 0u)), digit);
+    let rest_3 = rest;
+    let t_6 = bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(u64_shr(rest_3, vec2(23u, 0u)).x))) * vy_float(reciprocal))) * vy_float(0x46000000u));
+    let digit_2 = vec2(u32(vy_float(t_6)), 0u);
+    rest = u64_sub(u64_shl(rest_3, vec2(13u, 0u)), u64_mul(digit_2, divisor));
+    quotient = u64_add(u64_shl(quotient, vec2(13u, 0u)), digit_2);
+    let rest_4 = rest;
+    let t_7 = bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(u64_shr(rest_4, vec2(23u, 0u)).x))) * vy_float(reciprocal))) * vy_float(0x46000000u));
+    let digit_3 = vec2(u32(vy_float(t_7)), 0u);
+    rest = u64_sub(u64_shl(rest_4, vec2(13u, 0u)), u64_mul(digit_3, divisor));
+    quotient = u64_add(u64_shl(quotient, vec2(13u, 0u)), digit_3);
+    let rest_5 = rest;
+    let t_8 = bitcast<u32>(vy_float(bitcast<u32>(vy_float(bitcast<u32>(f32(u64_shr(rest_5, vec2(23u, 0u)).x))) * vy_float(reciprocal))) * vy_float(0x46000000u));
+    let digit_4 = vec2(u32(vy_float(t_8)), 0u);
+    rest = u64_sub(u64_shl(rest_5, vec2(13u, 0u)), u64_mul(digit_4, divisor));
+    quotient = u64_add(u64_shl(quotient, vec2(13u, 0u)), digit_4);
+    let t_9 = quotient;
+    let t_10 = rest;
+    let fraction = u64_shl(u64_add(t_9, vec2(u32(u64_ge(t_10, divisor)), 0u)), vec2(9u, 0u)) | vec2(u32(any(t_10 != vec2(0u, 0u)) & any(t_10 != divisor)), 0u);
+    let t_11 = (((t_2 - bitcast<i32>(zeros)) - (t_4 - bitcast<i32>(zeros_2))) + 1023i) - bitcast<i32>(less);
+    let t_12 = vec2(min(bitcast<u32>(max(1i - t_11, 0i)), 63u), 0u);
+    let kept = u64_shr(fraction, t_12);
+    let subnormal = kept | vec2(u32(any(u64_shl(kept, t_12) != fraction)), 0u);
+    let t_13 = u64_shl(vec2(bitcast<u32>(max(t_11 - 1i, 0i)), 0u), vec2(52u, 0u));
+    let t_14 = u64_add(t_13, u64_shr(u64_add(u64_add(subnormal, vec2(511u, 0u)), u64_shr(subnormal, vec2(10u, 0u)) & vec2(1u, 0u)), vec2(10u, 0u)));
+    let finite = u64_min(t_14, vec2(0u, 0x7FF00000u));
+    let infinite = all(above == vec2(0u, 0x7FF00000u)) | all(below == vec2(0u, 0u));
+    let zero = all(above == vec2(0u, 0u)) | all(below == vec2(0u, 0x7FF00000u));
+    let size = select(select(finite, vec2(0u, 0u), zero), vec2(0u, 0x7FF00000u), infinite);
+    return select(size | ((a ^ b) & vec2(0u, 0x80000000u)), vec2(0u, 0x7FF80000u), (infinite & zero) | u64_gt(u64_max(above, below), vec2(0u, 0x7FF00000u)));
+}
+
+fn fold_terms_body(global_id: u32) {
+    let t = max((params.extent / 256u) + u32((params.extent % 256u) != 0u), 1u);
     let t_2 = params.lines * t;
     if (global_id < t_2) {
         let t_3 = vy_u32_div(global_id, params.inner);
@@ -507,7 +479,9 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
         let start = ((vy_u32_div(line, params.inner) * params.extent) * params.inner) + (line % max(params.inner, 1u));
         let t_4 = params.extent - part;
         let count = vy_u32_div(t_4, t) + u32((t_4 % max(t, 1u)) != 0u);
-        restart();
+        for (var word = 0u; word < 69u; word += 1u) {
+            running[word] = vec2(0u, 0u);
+        }
         for (var first = 0u; first < count; first += min(8u, count - first)) {
             let t_5 = count - 1u;
             let t_6 = first + 1u;
@@ -543,22 +517,22 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
             in_flight[7u] = t_28;
             if !(params.stage == 0u) {
                 let centre = load_centres(line);
-                let t_29 = f32_sub(t_14, centre);
-                let t_30 = f32_sub(t_16, centre);
-                let t_31 = f32_sub(t_18, centre);
-                let t_32 = f32_sub(t_20, centre);
-                let t_33 = f32_sub(t_22, centre);
-                let t_34 = f32_sub(t_24, centre);
-                let t_35 = f32_sub(t_26, centre);
-                let t_36 = f32_sub(t_28, centre);
-                in_flight[0u] = f32_mul(t_29, t_29);
-                in_flight[1u] = f32_mul(t_30, t_30);
-                in_flight[2u] = f32_mul(t_31, t_31);
-                in_flight[3u] = f32_mul(t_32, t_32);
-                in_flight[4u] = f32_mul(t_33, t_33);
-                in_flight[5u] = f32_mul(t_34, t_34);
-                in_flight[6u] = f32_mul(t_35, t_35);
-                in_flight[7u] = f32_mul(t_36, t_36);
+                let t_29 = f64_sub(t_14, centre);
+                let t_30 = f64_sub(t_16, centre);
+                let t_31 = f64_sub(t_18, centre);
+                let t_32 = f64_sub(t_20, centre);
+                let t_33 = f64_sub(t_22, centre);
+                let t_34 = f64_sub(t_24, centre);
+                let t_35 = f64_sub(t_26, centre);
+                let t_36 = f64_sub(t_28, centre);
+                in_flight[0u] = f64_mul(t_29, t_29);
+                in_flight[1u] = f64_mul(t_30, t_30);
+                in_flight[2u] = f64_mul(t_31, t_31);
+                in_flight[3u] = f64_mul(t_32, t_32);
+                in_flight[4u] = f64_mul(t_33, t_33);
+                in_flight[5u] = f64_mul(t_34, t_34);
+                in_flight[6u] = f64_mul(t_35, t_35);
+                in_flight[7u] = f64_mul(t_36, t_36);
             }
             let t_37 = in_flight[0u];
             let t_38 = in_flight[1u];
@@ -569,240 +543,195 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
             let t_43 = in_flight[6u];
             let t_44 = in_flight[7u];
             if (first < count) {
-                let t_45 = t_37;
-                let t_46 = t_45 & 0x7FFFFFFFu;
-                let place = max(t_46 >> 23u, 1u);
-                let size = bitcast<i32>(t_46 - ((place - 1u) << 23u));
-                let t_47 = ((place / 32u) * 256u) + local_id;
-                let t_48 = bins[t_47];
-                let t_49 = i64_shl(i32_to_i64(select(size, 0i - size, (bitcast<i32>(t_37) < 0i))), vec2(place % 32u, 0u));
-                bins[t_47] = i64_add(t_48, t_49);
-                let t_50 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_45)));
-                let t_51 = max(extremes[1u], t_45);
-                extremes[0u] = t_50;
-                extremes[1u] = t_51;
+                let t_45 = t_37 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place = max(u64_shr(t_45, vec2(52u, 0u)).x, 1u);
+                let size = u64_sub(t_45, u64_shl(vec2(place - 1u, 0u), vec2(52u, 0u)));
+                let t_46 = select(size, i64_neg(size), i64_lt(t_37, vec2(0u, 0u)));
+                let t_47 = place / 32u;
+                let t_48 = load_running(t_47);
+                let t_49 = place % 32u;
+                store_running(t_47, i64_add(t_48, i64_shl(t_46, vec2(t_49, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_50 = t_47 + 1u;
+                let t_51 = load_running(t_50);
+                store_running(t_50, i64_add(t_51, i64_shr(t_46, vec2(32u - t_49, 0u))));
+                if u64_ge(t_45, vec2(0u, 0x7FF00000u)) {
+                    let t_52 = running[67u];
+                    running[67u] = i64_add(t_52, vec2(u32(!f64_lt(t_37, vec2(0u, 0u))), 0u));
+                    let t_53 = running[68u];
+                    running[68u] = i64_add(t_53, vec2(u32(!f64_gt(t_37, vec2(0u, 0u))), 0u));
+                }
             }
             if (t_6 < count) {
-                let t_52 = t_38;
-                let t_53 = t_52 & 0x7FFFFFFFu;
-                let place_2 = max(t_53 >> 23u, 1u);
-                let size_2 = bitcast<i32>(t_53 - ((place_2 - 1u) << 23u));
-                let t_54 = ((place_2 / 32u) * 256u) + local_id;
-                let t_55 = bins[t_54];
-                let t_56 = i64_shl(i32_to_i64(select(size_2, 0i - size_2, (bitcast<i32>(t_38) < 0i))), vec2(place_2 % 32u, 0u));
-                bins[t_54] = i64_add(t_55, t_56);
-                let t_57 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_52)));
-                let t_58 = max(extremes[1u], t_52);
-                extremes[0u] = t_57;
-                extremes[1u] = t_58;
+                let t_54 = t_38 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place_2 = max(u64_shr(t_54, vec2(52u, 0u)).x, 1u);
+                let size_2 = u64_sub(t_54, u64_shl(vec2(place_2 - 1u, 0u), vec2(52u, 0u)));
+                let t_55 = select(size_2, i64_neg(size_2), i64_lt(t_38, vec2(0u, 0u)));
+                let t_56 = place_2 / 32u;
+                let t_57 = load_running(t_56);
+                let t_58 = place_2 % 32u;
+                store_running(t_56, i64_add(t_57, i64_shl(t_55, vec2(t_58, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_59 = t_56 + 1u;
+                let t_60 = load_running(t_59);
+                store_running(t_59, i64_add(t_60, i64_shr(t_55, vec2(32u - t_58, 0u))));
+                if u64_ge(t_54, vec2(0u, 0x7FF00000u)) {
+                    let t_61 = running[67u];
+                    running[67u] = i64_add(t_61, vec2(u32(!f64_lt(t_38, vec2(0u, 0u))), 0u));
+                    let t_62 = running[68u];
+                    running[68u] = i64_add(t_62, vec2(u32(!f64_gt(t_38, vec2(0u, 0u))), 0u));
+                }
             }
             if (t_7 < count) {
-                let t_59 = t_39;
-                let t_60 = t_59 & 0x7FFFFFFFu;
-                let place_3 = max(t_60 >> 23u, 1u);
-                let size_3 = bitcast<i32>(t_60 - ((place_3 - 1u) << 23u));
-                let t_61 = ((place_3 / 32u) * 256u) + local_id;
-                let t_62 = bins[t_61];
-                let t_63 = i64_shl(i32_to_i64(select(size_3, 0i - size_3, (bitcast<i32>(t_39) < 0i))), vec2(place_3 % 32u, 0u));
-                bins[t_61] = i64_add(t_62, t_63);
-                let t_64 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_59)));
-                let t_65 = max(extremes[1u], t_59);
-                extremes[0u] = t_64;
-                extremes[1u] = t_65;
+                let t_63 = t_39 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place_3 = max(u64_shr(t_63, vec2(52u, 0u)).x, 1u);
+                let size_3 = u64_sub(t_63, u64_shl(vec2(place_3 - 1u, 0u), vec2(52u, 0u)));
+                let t_64 = select(size_3, i64_neg(size_3), i64_lt(t_39, vec2(0u, 0u)));
+                let t_65 = place_3 / 32u;
+                let t_66 = load_running(t_65);
+                let t_67 = place_3 % 32u;
+                store_running(t_65, i64_add(t_66, i64_shl(t_64, vec2(t_67, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_68 = t_65 + 1u;
+                let t_69 = load_running(t_68);
+                store_running(t_68, i64_add(t_69, i64_shr(t_64, vec2(32u - t_67, 0u))));
+                if u64_ge(t_63, vec2(0u, 0x7FF00000u)) {
+                    let t_70 = running[67u];
+                    running[67u] = i64_add(t_70, vec2(u32(!f64_lt(t_39, vec2(0u, 0u))), 0u));
+                    let t_71 = running[68u];
+                    running[68u] = i64_add(t_71, vec2(u32(!f64_gt(t_39, vec2(0u, 0u))), 0u));
+                }
             }
             if (t_8 < count) {
-                let t_66 = t_40;
-                let t_67 = t_66 & 0x7FFFFFFFu;
-                let place_4 = max(t_67 >> 23u, 1u);
-                let size_4 = bitcast<i32>(t_67 - ((place_4 - 1u) << 23u));
-                let t_68 = ((place_4 / 32u) * 256u) + local_id;
-                let t_69 = bins[t_68];
-                let t_70 = i64_shl(i32_to_i64(select(size_4, 0i - size_4, (bitcast<i32>(t_40) < 0i))), vec2(place_4 % 32u, 0u));
-                bins[t_68] = i64_add(t_69, t_70);
-                let t_71 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_66)));
-                let t_72 = max(extremes[1u], t_66);
-                extremes[0u] = t_71;
-                extremes[1u] = t_72;
+                let t_72 = t_40 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place_4 = max(u64_shr(t_72, vec2(52u, 0u)).x, 1u);
+                let size_4 = u64_sub(t_72, u64_shl(vec2(place_4 - 1u, 0u), vec2(52u, 0u)));
+                let t_73 = select(size_4, i64_neg(size_4), i64_lt(t_40, vec2(0u, 0u)));
+                let t_74 = place_4 / 32u;
+                let t_75 = load_running(t_74);
+                let t_76 = place_4 % 32u;
+                store_running(t_74, i64_add(t_75, i64_shl(t_73, vec2(t_76, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_77 = t_74 + 1u;
+                let t_78 = load_running(t_77);
+                store_running(t_77, i64_add(t_78, i64_shr(t_73, vec2(32u - t_76, 0u))));
+                if u64_ge(t_72, vec2(0u, 0x7FF00000u)) {
+                    let t_79 = running[67u];
+                    running[67u] = i64_add(t_79, vec2(u32(!f64_lt(t_40, vec2(0u, 0u))), 0u));
+                    let t_80 = running[68u];
+                    running[68u] = i64_add(t_80, vec2(u32(!f64_gt(t_40, vec2(0u, 0u))), 0u));
+                }
             }
             if (t_9 < count) {
-                let t_73 = t_41;
-                let t_74 = t_73 & 0x7FFFFFFFu;
-                let place_5 = max(t_74 >> 23u, 1u);
-                let size_5 = bitcast<i32>(t_74 - ((place_5 - 1u) << 23u));
-                let t_75 = ((place_5 / 32u) * 256u) + local_id;
-                let t_76 = bins[t_75];
-                let t_77 = i64_shl(i32_to_i64(select(size_5, 0i - size_5, (bitcast<i32>(t_41) < 0i))), vec2(place_5 % 32u, 0u));
-                bins[t_75] = i64_add(t_76, t_77);
-                let t_78 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_73)));
-                let t_79 = max(extremes[1u], t_73);
-                extremes[0u] = t_78;
-                extremes[1u] = t_79;
+                let t_81 = t_41 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place_5 = max(u64_shr(t_81, vec2(52u, 0u)).x, 1u);
+                let size_5 = u64_sub(t_81, u64_shl(vec2(place_5 - 1u, 0u), vec2(52u, 0u)));
+                let t_82 = select(size_5, i64_neg(size_5), i64_lt(t_41, vec2(0u, 0u)));
+                let t_83 = place_5 / 32u;
+                let t_84 = load_running(t_83);
+                let t_85 = place_5 % 32u;
+                store_running(t_83, i64_add(t_84, i64_shl(t_82, vec2(t_85, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_86 = t_83 + 1u;
+                let t_87 = load_running(t_86);
+                store_running(t_86, i64_add(t_87, i64_shr(t_82, vec2(32u - t_85, 0u))));
+                if u64_ge(t_81, vec2(0u, 0x7FF00000u)) {
+                    let t_88 = running[67u];
+                    running[67u] = i64_add(t_88, vec2(u32(!f64_lt(t_41, vec2(0u, 0u))), 0u));
+                    let t_89 = running[68u];
+                    running[68u] = i64_add(t_89, vec2(u32(!f64_gt(t_41, vec2(0u, 0u))), 0u));
+                }
             }
             if (t_10 < count) {
-                let t_80 = t_42;
-                let t_81 = t_80 & 0x7FFFFFFFu;
-                let place_6 = max(t_81 >> 23u, 1u);
-                let size_6 = bitcast<i32>(t_81 - ((place_6 - 1u) << 23u));
-                let t_82 = ((place_6 / 32u) * 256u) + local_id;
-                let t_83 = bins[t_82];
-                let t_84 = i64_shl(i32_to_i64(select(size_6, 0i - size_6, (bitcast<i32>(t_42) < 0i))), vec2(place_6 % 32u, 0u));
-                bins[t_82] = i64_add(t_83, t_84);
-                let t_85 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_80)));
-                let t_86 = max(extremes[1u], t_80);
-                extremes[0u] = t_85;
-                extremes[1u] = t_86;
+                let t_90 = t_42 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place_6 = max(u64_shr(t_90, vec2(52u, 0u)).x, 1u);
+                let size_6 = u64_sub(t_90, u64_shl(vec2(place_6 - 1u, 0u), vec2(52u, 0u)));
+                let t_91 = select(size_6, i64_neg(size_6), i64_lt(t_42, vec2(0u, 0u)));
+                let t_92 = place_6 / 32u;
+                let t_93 = load_running(t_92);
+                let t_94 = place_6 % 32u;
+                store_running(t_92, i64_add(t_93, i64_shl(t_91, vec2(t_94, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_95 = t_92 + 1u;
+                let t_96 = load_running(t_95);
+                store_running(t_95, i64_add(t_96, i64_shr(t_91, vec2(32u - t_94, 0u))));
+                if u64_ge(t_90, vec2(0u, 0x7FF00000u)) {
+                    let t_97 = running[67u];
+                    running[67u] = i64_add(t_97, vec2(u32(!f64_lt(t_42, vec2(0u, 0u))), 0u));
+                    let t_98 = running[68u];
+                    running[68u] = i64_add(t_98, vec2(u32(!f64_gt(t_42, vec2(0u, 0u))), 0u));
+                }
             }
             if (t_11 < count) {
-                let t_87 = t_43;
-                let t_88 = t_87 & 0x7FFFFFFFu;
-                let place_7 = max(t_88 >> 23u, 1u);
-                let size_7 = bitcast<i32>(t_88 - ((place_7 - 1u) << 23u));
-                let t_89 = ((place_7 / 32u) * 256u) + local_id;
-                let t_90 = bins[t_89];
-                let t_91 = i64_shl(i32_to_i64(select(size_7, 0i - size_7, (bitcast<i32>(t_43) < 0i))), vec2(place_7 % 32u, 0u));
-                bins[t_89] = i64_add(t_90, t_91);
-                let t_92 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_87)));
-                let t_93 = max(extremes[1u], t_87);
-                extremes[0u] = t_92;
-                extremes[1u] = t_93;
+                let t_99 = t_43 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place_7 = max(u64_shr(t_99, vec2(52u, 0u)).x, 1u);
+                let size_7 = u64_sub(t_99, u64_shl(vec2(place_7 - 1u, 0u), vec2(52u, 0u)));
+                let t_100 = select(size_7, i64_neg(size_7), i64_lt(t_43, vec2(0u, 0u)));
+                let t_101 = place_7 / 32u;
+                let t_102 = load_running(t_101);
+                let t_103 = place_7 % 32u;
+                store_running(t_101, i64_add(t_102, i64_shl(t_100, vec2(t_103, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_104 = t_101 + 1u;
+                let t_105 = load_running(t_104);
+                store_running(t_104, i64_add(t_105, i64_shr(t_100, vec2(32u - t_103, 0u))));
+                if u64_ge(t_99, vec2(0u, 0x7FF00000u)) {
+                    let t_106 = running[67u];
+                    running[67u] = i64_add(t_106, vec2(u32(!f64_lt(t_43, vec2(0u, 0u))), 0u));
+                    let t_107 = running[68u];
+                    running[68u] = i64_add(t_107, vec2(u32(!f64_gt(t_43, vec2(0u, 0u))), 0u));
+                }
             }
             if (t_12 < count) {
-                let t_94 = t_44;
-                let t_95 = t_94 & 0x7FFFFFFFu;
-                let place_8 = max(t_95 >> 23u, 1u);
-                let size_8 = bitcast<i32>(t_95 - ((place_8 - 1u) << 23u));
-                let t_96 = ((place_8 / 32u) * 256u) + local_id;
-                let t_97 = bins[t_96];
-                let t_98 = i64_shl(i32_to_i64(select(size_8, 0i - size_8, (bitcast<i32>(t_44) < 0i))), vec2(place_8 % 32u, 0u));
-                bins[t_96] = i64_add(t_97, t_98);
-                let t_99 = bitcast<u32>(max(bitcast<i32>(extremes[0u]), bitcast<i32>(t_94)));
-                let t_100 = max(extremes[1u], t_94);
-                extremes[0u] = t_99;
-                extremes[1u] = t_100;
+                let t_108 = t_44 & vec2(0xFFFFFFFFu, 0x7FFFFFFFu);
+                let place_8 = max(u64_shr(t_108, vec2(52u, 0u)).x, 1u);
+                let size_8 = u64_sub(t_108, u64_shl(vec2(place_8 - 1u, 0u), vec2(52u, 0u)));
+                let t_109 = select(size_8, i64_neg(size_8), i64_lt(t_44, vec2(0u, 0u)));
+                let t_110 = place_8 / 32u;
+                let t_111 = load_running(t_110);
+                let t_112 = place_8 % 32u;
+                store_running(t_110, i64_add(t_111, i64_shl(t_109, vec2(t_112, 0u)) & vec2(0xFFFFFFFFu, 0u)));
+                let t_113 = t_110 + 1u;
+                let t_114 = load_running(t_113);
+                store_running(t_113, i64_add(t_114, i64_shr(t_109, vec2(32u - t_112, 0u))));
+                if u64_ge(t_108, vec2(0u, 0x7FF00000u)) {
+                    let t_115 = running[67u];
+                    running[67u] = i64_add(t_115, vec2(u32(!f64_lt(t_44, vec2(0u, 0u))), 0u));
+                    let t_116 = running[68u];
+                    running[68u] = i64_add(t_116, vec2(u32(!f64_gt(t_44, vec2(0u, 0u))), 0u));
+                }
             }
         }
-        let bin = bins[local_id];
-        let t_101 = running[0u];
-        running[0u] = i64_add(t_101, bin & vec2(0xFFFFFFFFu, 0u));
-        let t_102 = running[1u];
-        running[1u] = i64_add(t_102, i64_shr(bin, vec2(32u, 0u)));
-        let bin_2 = bins[local_id + 256u];
-        let t_103 = running[1u];
-        running[1u] = i64_add(t_103, bin_2 & vec2(0xFFFFFFFFu, 0u));
-        let t_104 = running[2u];
-        running[2u] = i64_add(t_104, i64_shr(bin_2, vec2(32u, 0u)));
-        let bin_3 = bins[local_id + 512u];
-        let t_105 = running[2u];
-        running[2u] = i64_add(t_105, bin_3 & vec2(0xFFFFFFFFu, 0u));
-        let t_106 = running[3u];
-        running[3u] = i64_add(t_106, i64_shr(bin_3, vec2(32u, 0u)));
-        let bin_4 = bins[local_id + 768u];
-        let t_107 = running[3u];
-        running[3u] = i64_add(t_107, bin_4 & vec2(0xFFFFFFFFu, 0u));
-        let t_108 = running[4u];
-        running[4u] = i64_add(t_108, i64_shr(bin_4, vec2(32u, 0u)));
-        let bin_5 = bins[local_id + 1024u];
-        let t_109 = running[4u];
-        running[4u] = i64_add(t_109, bin_5 & vec2(0xFFFFFFFFu, 0u));
-        let t_110 = running[5u];
-        running[5u] = i64_add(t_110, i64_shr(bin_5, vec2(32u, 0u)));
-        let bin_6 = bins[local_id + 1280u];
-        let t_111 = running[5u];
-        running[5u] = i64_add(t_111, bin_6 & vec2(0xFFFFFFFFu, 0u));
-        let t_112 = running[6u];
-        running[6u] = i64_add(t_112, i64_shr(bin_6, vec2(32u, 0u)));
-        let bin_7 = bins[local_id + 1536u];
-        let t_113 = running[6u];
-        running[6u] = i64_add(t_113, bin_7 & vec2(0xFFFFFFFFu, 0u));
-        let t_114 = running[7u];
-        running[7u] = i64_add(t_114, i64_shr(bin_7, vec2(32u, 0u)));
-        let bin_8 = bins[local_id + 1792u];
-        let t_115 = running[7u];
-        running[7u] = i64_add(t_115, bin_8 & vec2(0xFFFFFFFFu, 0u));
-        let t_116 = running[8u];
-        running[8u] = i64_add(t_116, i64_shr(bin_8, vec2(32u, 0u)));
-        count_infinity(extremes[0u]);
-        count_infinity(extremes[1u]);
+        var carry = vec2(0u, 0u);
+        for (var k = 0u; k < 66u; k += 1u) {
+            let t_117 = i64_add(running[k] & vec2(0xFFFFFFFFu, 0u), carry);
+            let carry_2 = i64_shr(running[k], vec2(32u, 0u));
+            running[k] = t_117;
+            carry = carry_2;
+        }
+        let t_118 = running[66u];
+        running[66u] = i64_add(t_118, carry);
         if t > 1u {
-            let t_117 = slot_of(line, part);
-            store_partials(t_117, running[0u]);
-            store_partials(t_2 + t_117, running[1u]);
-            store_partials((t_2 * 2u) + t_117, running[2u]);
-            store_partials((t_2 * 3u) + t_117, running[3u]);
-            store_partials((t_2 * 4u) + t_117, running[4u]);
-            store_partials((t_2 * 5u) + t_117, running[5u]);
-            store_partials((t_2 * 6u) + t_117, running[6u]);
-            store_partials((t_2 * 7u) + t_117, running[7u]);
-            store_partials((t_2 * 8u) + t_117, running[8u]);
-            store_partials((t_2 * 9u) + t_117, running[9u]);
-            store_partials((t_2 * 10u) + t_117, running[10u]);
-            store_partials((t_2 * 11u) + t_117, running[11u]);
+            for (var word_2 = 0u; word_2 < 69u; word_2 += 1u) {
+                store_partials((word_2 * t_2) + slot_of(line, part), running[word_2]);
+            }
         } else {
             if params.stage == 0u {
-                var low = 10u;
+                var low = 67u;
                 var high = 0u;
-                if any(running[0u] != vec2(0u)) {
-                    let low_2 = min(low, 0u);
-                    low = low_2;
-                    high = 2u;
+                for (var k_2 = 0u; k_2 < 67u; k_2 += 1u) {
+                    if any(running[k_2] != vec2(0u)) {
+                        let low_2 = min(low, k_2);
+                        let high_2 = k_2 + 2u;
+                        low = low_2;
+                        high = high_2;
+                    }
                 }
-                if any(running[1u] != vec2(0u)) {
-                    let low_3 = min(low, 1u);
-                    low = low_3;
-                    high = 3u;
-                }
-                if any(running[2u] != vec2(0u)) {
-                    let low_4 = min(low, 2u);
-                    low = low_4;
-                    high = 4u;
-                }
-                if any(running[3u] != vec2(0u)) {
-                    let low_5 = min(low, 3u);
-                    low = low_5;
-                    high = 5u;
-                }
-                if any(running[4u] != vec2(0u)) {
-                    let low_6 = min(low, 4u);
-                    low = low_6;
-                    high = 6u;
-                }
-                if any(running[5u] != vec2(0u)) {
-                    let low_7 = min(low, 5u);
-                    low = low_7;
-                    high = 7u;
-                }
-                if any(running[6u] != vec2(0u)) {
-                    let low_8 = min(low, 6u);
-                    low = low_8;
-                    high = 8u;
-                }
-                if any(running[7u] != vec2(0u)) {
-                    let low_9 = min(low, 7u);
-                    low = low_9;
-                    high = 9u;
-                }
-                if any(running[8u] != vec2(0u)) {
-                    let low_10 = min(low, 8u);
-                    low = low_10;
-                    high = 10u;
-                }
-                if any(running[9u] != vec2(0u)) {
-                    let low_11 = min(low, 9u);
-                    low = low_11;
-                    high = 11u;
-                }
-                let t_118 = low;
-                let t_119 = min(high, 10u);
-                let low_12 = max(t_118, 3u) - 3u;
-                let t_120 = take_magnitude(low_12, t_119);
+                let t_119 = low;
+                let t_120 = min(high, 67u);
+                let low_3 = max(t_119, 3u) - 3u;
+                let t_121 = take_magnitude(low_3, t_120);
                 var rest = vec2(0u, 0u);
-                for (var k = low_12; k < t_119; k += 1u) {
-                    let word = (t_119 - 1u) - (k - low_12);
-                    let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(load_digits(word), 0u);
-                    let t_121 = vec2(params.extent, 0u);
-                    let quotient = u64_div(dividend, t_121);
-                    let rest_2 = u64_sub(dividend, u64_mul(quotient, t_121));
-                    store_digits(word, quotient.x);
+                for (var k_3 = low_3; k_3 < t_120; k_3 += 1u) {
+                    let word_3 = (t_120 - 1u) - (k_3 - low_3);
+                    let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(load_digits(word_3), 0u);
+                    let t_122 = vec2(params.extent, 0u);
+                    let quotient = u64_div(dividend, t_122);
+                    let rest_2 = u64_sub(dividend, u64_mul(quotient, t_122));
+                    store_digits(word_3, quotient.x);
                     rest = rest_2;
                 }
                 let inexact = any(rest != vec2(0u, 0u));
@@ -812,239 +741,124 @@ fn fold_terms_body(local_id: u32, global_id: u32) {
                 var lost = false;
                 var previous = vec2(0u, 0u);
                 var lower = 0u;
-                for (var k_2 = low_12; k_2 < t_119; k_2 += 1u) {
-                    if digits[k_2] != 0u {
-                        let first_3 = digits[k_2];
+                for (var k_4 = low_3; k_4 < t_120; k_4 += 1u) {
+                    if digits[k_4] != 0u {
+                        let first_3 = digits[k_4];
                         let following_2 = previous;
                         let lost_2 = lower != 0u;
                         first_2 = first_3;
                         following = following_2;
-                        place_9 = k_2;
+                        place_9 = k_4;
                         lost = lost_2;
                     }
-                    let previous_2 = u64_shl(vec2(digits[k_2], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
+                    let previous_2 = u64_shl(vec2(digits[k_4], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
                     let lower_2 = lower | previous.x;
                     previous = previous_2;
                     lower = lower_2;
                 }
                 let length = 32u - countLeadingZeros(first_2);
-                let t_122 = vec2(64u - length, 0u);
-                let sticky = lost | (inexact | any(u64_shl(following, t_122) != vec2(0u, 0u)));
-                let significand = (u64_shl(vec2(first_2, 0u), t_122) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
-                let exponent = bitcast<i32>((place_9 * 32u) + length) + (-151i);
-                let t_123 = select(0x7FC00000u, nearest_float(t_120, select(vec2(0u, 0u), significand, first_2 != 0u), exponent), params.extent != 0u);
-                let t_124 = with_infinities(t_123);
-                store_centres(line, t_124);
+                let t_123 = vec2(64u - length, 0u);
+                let sticky = lost | (inexact | any(u64_shl(following, t_123) != vec2(0u, 0u)));
+                let significand = (u64_shl(vec2(first_2, 0u), t_123) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
+                let exponent = bitcast<i32>((place_9 * 32u) + length) + (-1076i);
+                let t_124 = select(vec2(0u, 0x7FF80000u), nearest_float(t_121, select(vec2(0u, 0u), significand, first_2 != 0u), exponent), params.extent != 0u);
+                let t_125 = with_infinities(t_124);
+                store_centres(line, t_125);
             } else {
-                var low_13 = 10u;
-                var high_2 = 0u;
-                if any(running[0u] != vec2(0u)) {
-                    let low_14 = min(low_13, 0u);
-                    low_13 = low_14;
-                    high_2 = 2u;
+                var low_4 = 67u;
+                var high_3 = 0u;
+                for (var k_5 = 0u; k_5 < 67u; k_5 += 1u) {
+                    if any(running[k_5] != vec2(0u)) {
+                        let low_5 = min(low_4, k_5);
+                        let high_4 = k_5 + 2u;
+                        low_4 = low_5;
+                        high_3 = high_4;
+                    }
                 }
-                if any(running[1u] != vec2(0u)) {
-                    let low_15 = min(low_13, 1u);
-                    low_13 = low_15;
-                    high_2 = 3u;
-                }
-                if any(running[2u] != vec2(0u)) {
-                    let low_16 = min(low_13, 2u);
-                    low_13 = low_16;
-                    high_2 = 4u;
-                }
-                if any(running[3u] != vec2(0u)) {
-                    let low_17 = min(low_13, 3u);
-                    low_13 = low_17;
-                    high_2 = 5u;
-                }
-                if any(running[4u] != vec2(0u)) {
-                    let low_18 = min(low_13, 4u);
-                    low_13 = low_18;
-                    high_2 = 6u;
-                }
-                if any(running[5u] != vec2(0u)) {
-                    let low_19 = min(low_13, 5u);
-                    low_13 = low_19;
-                    high_2 = 7u;
-                }
-                if any(running[6u] != vec2(0u)) {
-                    let low_20 = min(low_13, 6u);
-                    low_13 = low_20;
-                    high_2 = 8u;
-                }
-                if any(running[7u] != vec2(0u)) {
-                    let low_21 = min(low_13, 7u);
-                    low_13 = low_21;
-                    high_2 = 9u;
-                }
-                if any(running[8u] != vec2(0u)) {
-                    let low_22 = min(low_13, 8u);
-                    low_13 = low_22;
-                    high_2 = 10u;
-                }
-                if any(running[9u] != vec2(0u)) {
-                    let low_23 = min(low_13, 9u);
-                    low_13 = low_23;
-                    high_2 = 11u;
-                }
-                let t_125 = low_13;
-                let t_126 = min(high_2, 10u);
-                let t_127 = take_magnitude(t_125, t_126);
+                let t_126 = low_4;
+                let t_127 = min(high_3, 67u);
+                let t_128 = take_magnitude(t_126, t_127);
                 var first_4 = 0u;
                 var following_3 = vec2(0u, 0u);
                 var place_10 = 0u;
                 var lost_3 = false;
                 var previous_3 = vec2(0u, 0u);
                 var lower_3 = 0u;
-                for (var k_3 = t_125; k_3 < t_126; k_3 += 1u) {
-                    if digits[k_3] != 0u {
-                        let first_5 = digits[k_3];
+                for (var k_6 = t_126; k_6 < t_127; k_6 += 1u) {
+                    if digits[k_6] != 0u {
+                        let first_5 = digits[k_6];
                         let following_4 = previous_3;
                         let lost_4 = lower_3 != 0u;
                         first_4 = first_5;
                         following_3 = following_4;
-                        place_10 = k_3;
+                        place_10 = k_6;
                         lost_3 = lost_4;
                     }
-                    let previous_4 = u64_shl(vec2(digits[k_3], 0u), vec2(32u, 0u)) | u64_shr(previous_3, vec2(32u, 0u));
+                    let previous_4 = u64_shl(vec2(digits[k_6], 0u), vec2(32u, 0u)) | u64_shr(previous_3, vec2(32u, 0u));
                     let lower_4 = lower_3 | previous_3.x;
                     previous_3 = previous_4;
                     lower_3 = lower_4;
                 }
                 let length_2 = 32u - countLeadingZeros(first_4);
-                let t_128 = vec2(64u - length_2, 0u);
-                let sticky_2 = lost_3 | any(u64_shl(following_3, t_128) != vec2(0u, 0u));
-                let significand_2 = (u64_shl(vec2(first_4, 0u), t_128) | u64_shr(following_3, vec2(length_2, 0u))) | vec2(u32(sticky_2), 0u);
-                let exponent_2 = bitcast<i32>((place_10 * 32u) + length_2) + (-151i);
-                let t_129 = with_infinities(nearest_float(t_127, select(vec2(0u, 0u), significand_2, first_4 != 0u), exponent_2));
+                let t_129 = vec2(64u - length_2, 0u);
+                let sticky_2 = lost_3 | any(u64_shl(following_3, t_129) != vec2(0u, 0u));
+                let significand_2 = (u64_shl(vec2(first_4, 0u), t_129) | u64_shr(following_3, vec2(length_2, 0u))) | vec2(u32(sticky_2), 0u);
+                let exponent_2 = bitcast<i32>((place_10 * 32u) + length_2) + (-1076i);
+                let t_130 = with_infinities(nearest_float(t_128, select(vec2(0u, 0u), significand_2, first_4 != 0u), exponent_2));
                 let freedom = f64_sub(u32_to_f64(params.extent), params.correction);
-                store_result(line, f32_sqrt(select(0x7FC00000u, f32_div(t_129, f64_to_f32(freedom)), f64_gt(freedom, vec2(0u, 0u)))));
+                store_result(line, f64_sqrt(select(vec2(0u, 0x7FF80000u), f64_div(t_130, freedom), f64_gt(freedom, vec2(0u, 0u)))));
             }
         }
     }
 }
 
 fn fold_parts_body(global_id: u32) {
-    let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    let before = ((t - 1u) >> ((params.round * 7u) & 31u)) + 1u;
-    let after = (before / 128u) + u32((before % 128u) != 0u);
+    let t = max((params.extent / 256u) + u32((params.extent % 256u) != 0u), 1u);
+    let before = ((t - 1u) >> ((params.round * 8u) & 31u)) + 1u;
+    let after = (before / 256u) + u32((before % 256u) != 0u);
     if (global_id < (params.lines * after)) {
         let t_2 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
         let part = t_2 % max(after, 1u);
-        restart();
+        for (var word = 0u; word < 69u; word += 1u) {
+            running[word] = vec2(0u, 0u);
+        }
         let t_3 = before - part;
         let k_end = vy_u32_div(t_3, after) + u32((t_3 % max(after, 1u)) != 0u);
         for (var k = 0u; k < k_end; k += 1u) {
-            let t_4 = slot_of(line, part + (k * after));
-            let t_5 = params.lines * t;
-            let t_6 = running[0u];
-            running[0u] = i64_add(t_6, load_partials(t_4));
-            let t_7 = running[1u];
-            running[1u] = i64_add(t_7, load_partials(t_5 + t_4));
-            let t_8 = running[2u];
-            running[2u] = i64_add(t_8, load_partials((t_5 * 2u) + t_4));
-            let t_9 = running[3u];
-            running[3u] = i64_add(t_9, load_partials((t_5 * 3u) + t_4));
-            let t_10 = running[4u];
-            running[4u] = i64_add(t_10, load_partials((t_5 * 4u) + t_4));
-            let t_11 = running[5u];
-            running[5u] = i64_add(t_11, load_partials((t_5 * 5u) + t_4));
-            let t_12 = running[6u];
-            running[6u] = i64_add(t_12, load_partials((t_5 * 6u) + t_4));
-            let t_13 = running[7u];
-            running[7u] = i64_add(t_13, load_partials((t_5 * 7u) + t_4));
-            let t_14 = running[8u];
-            running[8u] = i64_add(t_14, load_partials((t_5 * 8u) + t_4));
-            let t_15 = running[9u];
-            running[9u] = i64_add(t_15, load_partials((t_5 * 9u) + t_4));
-            let t_16 = running[10u];
-            running[10u] = i64_add(t_16, load_partials((t_5 * 10u) + t_4));
-            let t_17 = running[11u];
-            running[11u] = i64_add(t_17, load_partials((t_5 * 11u) + t_4));
+            for (var word_2 = 0u; word_2 < 69u; word_2 += 1u) {
+                let t_4 = running[word_2];
+                running[word_2] = i64_add(t_4, load_partials((word_2 * (params.lines * t)) + slot_of(line, part + (k * after))));
+            }
         }
         if after > 1u {
-            let t_18 = slot_of(line, part);
-            let t_19 = params.lines * t;
-            store_partials(t_18, running[0u]);
-            store_partials(t_19 + t_18, running[1u]);
-            store_partials((t_19 * 2u) + t_18, running[2u]);
-            store_partials((t_19 * 3u) + t_18, running[3u]);
-            store_partials((t_19 * 4u) + t_18, running[4u]);
-            store_partials((t_19 * 5u) + t_18, running[5u]);
-            store_partials((t_19 * 6u) + t_18, running[6u]);
-            store_partials((t_19 * 7u) + t_18, running[7u]);
-            store_partials((t_19 * 8u) + t_18, running[8u]);
-            store_partials((t_19 * 9u) + t_18, running[9u]);
-            store_partials((t_19 * 10u) + t_18, running[10u]);
-            store_partials((t_19 * 11u) + t_18, running[11u]);
+            for (var word_3 = 0u; word_3 < 69u; word_3 += 1u) {
+                store_partials((word_3 * (params.lines * t)) + slot_of(line, part), running[word_3]);
+            }
         } else {
             if params.stage == 0u {
-                var low = 10u;
+                var low = 67u;
                 var high = 0u;
-                if any(running[0u] != vec2(0u)) {
-                    let low_2 = min(low, 0u);
-                    low = low_2;
-                    high = 2u;
+                for (var k_2 = 0u; k_2 < 67u; k_2 += 1u) {
+                    if any(running[k_2] != vec2(0u)) {
+                        let low_2 = min(low, k_2);
+                        let high_2 = k_2 + 2u;
+                        low = low_2;
+                        high = high_2;
+                    }
                 }
-                if any(running[1u] != vec2(0u)) {
-                    let low_3 = min(low, 1u);
-                    low = low_3;
-                    high = 3u;
-                }
-                if any(running[2u] != vec2(0u)) {
-                    let low_4 = min(low, 2u);
-                    low = low_4;
-                    high = 4u;
-                }
-                if any(running[3u] != vec2(0u)) {
-                    let low_5 = min(low, 3u);
-                    low = low_5;
-                    high = 5u;
-                }
-                if any(running[4u] != vec2(0u)) {
-                    let low_6 = min(low, 4u);
-                    low = low_6;
-                    high = 6u;
-                }
-                if any(running[5u] != vec2(0u)) {
-                    let low_7 = min(low, 5u);
-                    low = low_7;
-                    high = 7u;
-                }
-                if any(running[6u] != vec2(0u)) {
-                    let low_8 = min(low, 6u);
-                    low = low_8;
-                    high = 8u;
-                }
-                if any(running[7u] != vec2(0u)) {
-                    let low_9 = min(low, 7u);
-                    low = low_9;
-                    high = 9u;
-                }
-                if any(running[8u] != vec2(0u)) {
-                    let low_10 = min(low, 8u);
-                    low = low_10;
-                    high = 10u;
-                }
-                if any(running[9u] != vec2(0u)) {
-                    let low_11 = min(low, 9u);
-                    low = low_11;
-                    high = 11u;
-                }
-                let t_20 = low;
-                let t_21 = min(high, 10u);
-                let low_12 = max(t_20, 3u) - 3u;
-                let t_22 = take_magnitude(low_12, t_21);
+                let t_5 = low;
+                let t_6 = min(high, 67u);
+                let low_3 = max(t_5, 3u) - 3u;
+                let t_7 = take_magnitude(low_3, t_6);
                 var rest = vec2(0u, 0u);
-                for (var k_2 = low_12; k_2 < t_21; k_2 += 1u) {
-                    let word = (t_21 - 1u) - (k_2 - low_12);
-                    let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(load_digits(word), 0u);
-                    let t_23 = vec2(params.extent, 0u);
-                    let quotient = u64_div(dividend, t_23);
-                    let rest_2 = u64_sub(dividend, u64_mul(quotient, t_23));
-                    store_digits(word, quotient.x);
+                for (var k_3 = low_3; k_3 < t_6; k_3 += 1u) {
+                    let word_4 = (t_6 - 1u) - (k_3 - low_3);
+                    let dividend = u64_shl(rest, vec2(32u, 0u)) | vec2(load_digits(word_4), 0u);
+                    let t_8 = vec2(params.extent, 0u);
+                    let quotient = u64_div(dividend, t_8);
+                    let rest_2 = u64_sub(dividend, u64_mul(quotient, t_8));
+                    store_digits(word_4, quotient.x);
                     rest = rest_2;
                 }
                 let inexact = any(rest != vec2(0u, 0u));
@@ -1054,114 +868,72 @@ fn fold_parts_body(global_id: u32) {
                 var lost = false;
                 var previous = vec2(0u, 0u);
                 var lower = 0u;
-                for (var k_3 = low_12; k_3 < t_21; k_3 += 1u) {
-                    if digits[k_3] != 0u {
-                        let first_2 = digits[k_3];
+                for (var k_4 = low_3; k_4 < t_6; k_4 += 1u) {
+                    if digits[k_4] != 0u {
+                        let first_2 = digits[k_4];
                         let following_2 = previous;
                         let lost_2 = lower != 0u;
                         first = first_2;
                         following = following_2;
-                        place = k_3;
+                        place = k_4;
                         lost = lost_2;
                     }
-                    let previous_2 = u64_shl(vec2(digits[k_3], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
+                    let previous_2 = u64_shl(vec2(digits[k_4], 0u), vec2(32u, 0u)) | u64_shr(previous, vec2(32u, 0u));
                     let lower_2 = lower | previous.x;
                     previous = previous_2;
                     lower = lower_2;
                 }
                 let length = 32u - countLeadingZeros(first);
-                let t_24 = vec2(64u - length, 0u);
-                let sticky = lost | (inexact | any(u64_shl(following, t_24) != vec2(0u, 0u)));
-                let significand = (u64_shl(vec2(first, 0u), t_24) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
-                let exponent = bitcast<i32>((place * 32u) + length) + (-151i);
-                let t_25 = select(0x7FC00000u, nearest_float(t_22, select(vec2(0u, 0u), significand, first != 0u), exponent), params.extent != 0u);
-                let t_26 = with_infinities(t_25);
-                store_centres(line, t_26);
+                let t_9 = vec2(64u - length, 0u);
+                let sticky = lost | (inexact | any(u64_shl(following, t_9) != vec2(0u, 0u)));
+                let significand = (u64_shl(vec2(first, 0u), t_9) | u64_shr(following, vec2(length, 0u))) | vec2(u32(sticky), 0u);
+                let exponent = bitcast<i32>((place * 32u) + length) + (-1076i);
+                let t_10 = select(vec2(0u, 0x7FF80000u), nearest_float(t_7, select(vec2(0u, 0u), significand, first != 0u), exponent), params.extent != 0u);
+                let t_11 = with_infinities(t_10);
+                store_centres(line, t_11);
             } else {
-                var low_13 = 10u;
-                var high_2 = 0u;
-                if any(running[0u] != vec2(0u)) {
-                    let low_14 = min(low_13, 0u);
-                    low_13 = low_14;
-                    high_2 = 2u;
+                var low_4 = 67u;
+                var high_3 = 0u;
+                for (var k_5 = 0u; k_5 < 67u; k_5 += 1u) {
+                    if any(running[k_5] != vec2(0u)) {
+                        let low_5 = min(low_4, k_5);
+                        let high_4 = k_5 + 2u;
+                        low_4 = low_5;
+                        high_3 = high_4;
+                    }
                 }
-                if any(running[1u] != vec2(0u)) {
-                    let low_15 = min(low_13, 1u);
-                    low_13 = low_15;
-                    high_2 = 3u;
-                }
-                if any(running[2u] != vec2(0u)) {
-                    let low_16 = min(low_13, 2u);
-                    low_13 = low_16;
-                    high_2 = 4u;
-                }
-                if any(running[3u] != vec2(0u)) {
-                    let low_17 = min(low_13, 3u);
-                    low_13 = low_17;
-                    high_2 = 5u;
-                }
-                if any(running[4u] != vec2(0u)) {
-                    let low_18 = min(low_13, 4u);
-                    low_13 = low_18;
-                    high_2 = 6u;
-                }
-                if any(running[5u] != vec2(0u)) {
-                    let low_19 = min(low_13, 5u);
-                    low_13 = low_19;
-                    high_2 = 7u;
-                }
-                if any(running[6u] != vec2(0u)) {
-                    let low_20 = min(low_13, 6u);
-                    low_13 = low_20;
-                    high_2 = 8u;
-                }
-                if any(running[7u] != vec2(0u)) {
-                    let low_21 = min(low_13, 7u);
-                    low_13 = low_21;
-                    high_2 = 9u;
-                }
-                if any(running[8u] != vec2(0u)) {
-                    let low_22 = min(low_13, 8u);
-                    low_13 = low_22;
-                    high_2 = 10u;
-                }
-                if any(running[9u] != vec2(0u)) {
-                    let low_23 = min(low_13, 9u);
-                    low_13 = low_23;
-                    high_2 = 11u;
-                }
-                let t_27 = low_13;
-                let t_28 = min(high_2, 10u);
-                let t_29 = take_magnitude(t_27, t_28);
+                let t_12 = low_4;
+                let t_13 = min(high_3, 67u);
+                let t_14 = take_magnitude(t_12, t_13);
                 var first_3 = 0u;
                 var following_3 = vec2(0u, 0u);
                 var place_2 = 0u;
                 var lost_3 = false;
                 var previous_3 = vec2(0u, 0u);
                 var lower_3 = 0u;
-                for (var k_4 = t_27; k_4 < t_28; k_4 += 1u) {
-                    if digits[k_4] != 0u {
-                        let first_4 = digits[k_4];
+                for (var k_6 = t_12; k_6 < t_13; k_6 += 1u) {
+                    if digits[k_6] != 0u {
+                        let first_4 = digits[k_6];
                         let following_4 = previous_3;
                         let lost_4 = lower_3 != 0u;
                         first_3 = first_4;
                         following_3 = following_4;
-                        place_2 = k_4;
+                        place_2 = k_6;
                         lost_3 = lost_4;
                     }
-                    let previous_4 = u64_shl(vec2(digits[k_4], 0u), vec2(32u, 0u)) | u64_shr(previous_3, vec2(32u, 0u));
+                    let previous_4 = u64_shl(vec2(digits[k_6], 0u), vec2(32u, 0u)) | u64_shr(previous_3, vec2(32u, 0u));
                     let lower_4 = lower_3 | previous_3.x;
                     previous_3 = previous_4;
                     lower_3 = lower_4;
                 }
                 let length_2 = 32u - countLeadingZeros(first_3);
-                let t_30 = vec2(64u - length_2, 0u);
-                let sticky_2 = lost_3 | any(u64_shl(following_3, t_30) != vec2(0u, 0u));
-                let significand_2 = (u64_shl(vec2(first_3, 0u), t_30) | u64_shr(following_3, vec2(length_2, 0u))) | vec2(u32(sticky_2), 0u);
-                let exponent_2 = bitcast<i32>((place_2 * 32u) + length_2) + (-151i);
-                let t_31 = with_infinities(nearest_float(t_29, select(vec2(0u, 0u), significand_2, first_3 != 0u), exponent_2));
+                let t_15 = vec2(64u - length_2, 0u);
+                let sticky_2 = lost_3 | any(u64_shl(following_3, t_15) != vec2(0u, 0u));
+                let significand_2 = (u64_shl(vec2(first_3, 0u), t_15) | u64_shr(following_3, vec2(length_2, 0u))) | vec2(u32(sticky_2), 0u);
+                let exponent_2 = bitcast<i32>((place_2 * 32u) + length_2) + (-1076i);
+                let t_16 = with_infinities(nearest_float(t_14, select(vec2(0u, 0u), significand_2, first_3 != 0u), exponent_2));
                 let freedom = f64_sub(u32_to_f64(params.extent), params.correction);
-                store_result(line, f32_sqrt(select(0x7FC00000u, f32_div(t_31, f64_to_f32(freedom)), f64_gt(freedom, vec2(0u, 0u)))));
+                store_result(line, f64_sqrt(select(vec2(0u, 0x7FF80000u), f64_div(t_16, freedom), f64_gt(freedom, vec2(0u, 0u)))));
             }
         }
     }
@@ -1178,11 +950,7 @@ fn fold_terms(
     if group_id >= params.group_count {
         return;
     }
-    for (var vy_cell = local_id; vy_cell < 2048u; vy_cell += 256u) {
-        bins[vy_cell] = vec2<u32>();
-    }
-    workgroupBarrier();
-    fold_terms_body(local_id, global_id);
+    fold_terms_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -93,7 +93,7 @@ SPEC = CATALOG.add(
             Example(inputs=(((1.0, 3.0), (2.0, 8.0)),), output=(1.0, 9.0), parameters={"axis": 1}),
             Example(inputs=((1.0, 3.0),), output=2.0, parameters={"correction": 1.0}),
         ),
-        types={"T": ("F32", "F64", "F16", "BF16")},
+        types={"T": ("F64", "F32", "F16", "BF16")},
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", shape="reduced"),),
         parameters=(
