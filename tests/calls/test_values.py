@@ -129,7 +129,9 @@ def test_vyre_ops_is_the_generated_package():
 
 
 @pytest.mark.parametrize(
-    ("type", "past"), [(Type.F32, 3.4028236e38), (Type.F32, 2**128), (Type.F64, 2**1024)]
+    ("type", "past"),
+    [(Type.F32, 3.4028236e38), (Type.F32, 2**128), (Type.F64, 2**1024)],
+    ids=["F32", "F32 as an integer", "F64"],
 )
 def test_a_float_parameter_must_be_finite_once_it_is_rounded(tmp_path, type, past):
     kernel = "def main():\n    y[global_id] = U32(limit > 0)"

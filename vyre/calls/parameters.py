@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ def _value(parameter: Parameter, value: object, what: str) -> int:
     if type.floating:
         number = value.item() if isinstance(value, np.generic) else value
         # The first bound keeps a huge integer from overflowing a double.
-        if isinstance(number, int | float) and abs(number) < 2**1023:
+        if isinstance(number, int | float) and abs(number) <= sys.float_info.max:
             literal = type.literal(number)
             if math.isfinite(type.number(literal)):
                 return literal
