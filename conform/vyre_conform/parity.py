@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -13,7 +13,7 @@ import vyre
 from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
-from vyre.frontend.settings import find_variant, variants_for
+from vyre.frontend.settings import best_variant, find_variant, variants_for
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Setting
 from vyre_conform import cases
@@ -26,6 +26,7 @@ from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import LENGTHS, Subject
 
 T = TypeVar("T")
+MOST_COMBINATIONS = 64
 _SHORT_LENGTHS = (0, 1, 257)
 _SAMPLED_LENGTHS = (*_SHORT_LENGTHS, 3, 4095, 70_001)
 
@@ -77,18 +78,28 @@ def check_parity(
     everywhere: Sequence[dict[str, Setting]] | None = None,
     samples: int = 0,
     alone: bool = False,
+    exhaustive: bool = False,
 ) -> Parity:
     """Runs every form of an op in each of the settings, which by default change one at a time.
 
+    Unless it is `exhaustive`, an op with over MOST_COMBINATIONS of settings gets every form for
+    each value of each setting, and in the other combinations the form that a call would run.
     An elementwise op also gets a case of `samples` random operands. Only the first mismatch of each
     choice of settings is kept. A variant for a CPU or for hardware floats runs on the backend cpu,
     unless this backend has those too; with `alone`, it is left out instead.
     """
     everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
-    trials = []
+    covering, trials = cases.covering_settings(subject.op, MOST_COMBINATIONS), []
     for settings in everywhere:
-        forms = [x for x in _forms(backend, subject.op, settings) if not (alone and x.elsewhere)]
-        trials.append(_Trial(settings, forms, samples=samples))
+        if exhaustive or settings in covering:
+            forms = _forms(backend, subject.op, settings)
+            forms = [each for each in forms if not (alone and each.elsewhere)]
+            trials.append(_Trial(settings, forms, samples=samples))
+        else:
+            variant = best_variant(subject.op, settings, _features(backend))
+            trials.append(
+                _Trial(settings, [_Form(variant.name if variant else None)], through_runtime=False)
+            )
     return _run(backend, subject, trials, every_golden=True)
 
 
@@ -255,11 +266,14 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
     return cases.dispatch(ReferenceBackend(), op, cases.program_of(op, case.settings), case)
 
 
+def _features(backend: vyre.Backend) -> Set[str]:
+    return getattr(backend, "limits", vyre.Limits()).features
+
+
 def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
     """Returns each variant, at its own workgroup size and at the others that must agree."""
-    features = getattr(backend, "limits", vyre.Limits()).features
     forms = [_Form()] + [
-        _Form(each.name, elsewhere=None if each.hardware <= features else "cpu")
+        _Form(each.name, elsewhere=None if each.hardware <= _features(backend) else "cpu")
         for each in variants_for(op, settings)
     ]
     sizes = (None, *((1, 64) if op.elementwise else op.other_sizes))

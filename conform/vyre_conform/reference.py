@@ -12,10 +12,11 @@ Both handle one record, and the harness applies them to batches. If records depe
 lists what an op with a layout, a domain or a scaled error bound adds.
 """
 
+import inspect
 import runpy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -61,6 +62,11 @@ class Reference:
     """
     calls: Callable[..., Iterable[tuple[Sequence[tuple[int, ...]], dict[str, Any]]]] | None = None
     scale: Callable[..., Any] | None = None
+
+    @cached_property
+    def takes_earlier(self) -> bool:
+        """Whether a record's result depends on those of the records before it."""
+        return "earlier" in inspect.signature(self.compute).parameters
 
 
 _ARITIES = {"element": 1, "neg": 1, "valuation": 1, "add": 2, "sub": 2, "mul": 2, "div": 2}

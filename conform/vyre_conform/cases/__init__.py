@@ -1,6 +1,5 @@
 """Test cases. A case is one call of an op as bytes, which a backend or a reference can run."""
 
-import inspect
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -329,8 +328,8 @@ def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
     named = for_one_record(op, case.arguments(op))
 
     def compute(arrays: Sequence[Lanes], earlier: bytes = b"") -> list[Lanes] | Refused:
-        linked = "earlier" in inspect.signature(reference.compute).parameters
-        result = reference.compute(*arrays, **named, **({"earlier": earlier} if linked else {}))
+        history = {"earlier": earlier} if reference.takes_earlier else {}
+        result = reference.compute(*arrays, **named, **history)
         if isinstance(result, Refused):
             return result
         if len(results := result if len(plain) > 1 else (result,)) != len(plain):

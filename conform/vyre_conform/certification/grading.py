@@ -27,7 +27,7 @@ from vyre_conform.library import STANDARD, Library
 STRENGTHS = {
     "fast": Strength(10_000, 5, claims=False),
     "standard": Strength(1_000_000, 50, claims=True),
-    "legendary": Strength(100_000_000, 200, claims=True, ranges=4),
+    "legendary": Strength(100_000_000, 200, claims=True, ranges=4, exhaustive=True),
 }
 _LEVELS = {"integer": ("L1", "L2", "L3", "L4"), "float": ("L1f", "L2f"), "approximate": ("L1a",)}
 

@@ -39,6 +39,8 @@ class Strength(NamedTuple):
     claims: bool
     ranges: int = 1
     """A law's witnesses are divided into this many ranges, each with its own seed."""
+    exhaustive: bool = False
+    """Whether every combination of settings runs in every form, however many there are."""
 
 
 @dataclass
@@ -165,7 +167,12 @@ class TaskRunner:
         try:
             samples = min(self.job.effort.witnesses, _MOST_SAMPLES) * approximate
             parity = check_parity(
-                self.backend, subject, everywhere=everywhere, samples=samples, alone=True
+                self.backend,
+                subject,
+                everywhere=everywhere,
+                samples=samples,
+                alone=True,
+                exhaustive=self.job.effort.exhaustive,
             )
             record |= {"cases": parity.cases, "goldens": parity.goldens}
             record |= {"ulp": {"declared": op.ulp, "worst": parity.worst}} if approximate else {}
