@@ -276,8 +276,7 @@ def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Settin
         _Form(each.name, elsewhere=None if each.hardware <= _features(backend) else "cpu")
         for each in variants_for(op, settings)
     ]
-    sizes = (None, *((1, 64) if op.elementwise else op.other_sizes))
-    return [form._replace(size=size) for form in forms for size in sizes]
+    return [form._replace(size=size) for form in forms for size in (None, *op.other_sizes)]
 
 
 def _load_goldens(

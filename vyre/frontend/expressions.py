@@ -126,7 +126,7 @@ class Expressions(ABC):
                 return self._logical(isinstance(op, ast.And), operands)
             case ast.IfExp(test, yes, no):
                 condition = v.truth(self.value(test))
-                return self._choose(condition, lambda: self.value(yes), lambda: self.value(no))
+                return self.choose(condition, lambda: self.value(yes), lambda: self.value(no))
             case ast.Subscript(container, index):
                 return self._index(*self.values([container, index]))
             case ast.Attribute(owner, name):
@@ -275,16 +275,16 @@ class Expressions(ABC):
             return first
         rest = partial(self._logical, conjunction, nodes[1:])
         if conjunction:
-            result = self._choose(v.truth(first), rest, lambda: False)
+            result = self.choose(v.truth(first), rest, lambda: False)
         else:
-            result = self._choose(v.truth(first), lambda: True, rest)
+            result = self.choose(v.truth(first), lambda: True, rest)
         if isinstance(result, n.Apply) and result.op == "select" and result.args[0] is first:
             # The rest had no effect to skip, so a plain operator does.
             condition, yes, no = result.args
             return apply("and", condition, yes) if conjunction else apply("or", condition, no)
         return result
 
-    def _choose(self, condition: bool | n.Expr, if_true: _Arm, if_false: _Arm) -> Value:
+    def choose(self, condition: bool | n.Expr, if_true: _Arm, if_false: _Arm) -> Value:
         """One of two values. Both are computed, unless that would have an effect."""
         if isinstance(condition, bool):
             return if_true() if condition else if_false()

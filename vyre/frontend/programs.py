@@ -8,7 +8,15 @@ from vyre.errors import Location, VyreError
 from vyre.frontend import values as v
 from vyre.frontend.chains import Link, chain_of, stage_of
 from vyre.frontend.settings import best_variant, output_types, refusal, variants_for
-from vyre.frontend.statements import Frame, evaluate, holds, op_function, port_type, settle
+from vyre.frontend.statements import (
+    Frame,
+    evaluate,
+    frame_for,
+    holds,
+    op_function,
+    port_type,
+    settle,
+)
 from vyre.frontend.unit import Linker, Unit
 from vyre.frontend.values import Memory, Value
 from vyre.ir import nodes as n
@@ -269,7 +277,7 @@ class _Op:
         if not isinstance(helper, v.Helper):
             problem = f"{v.describe(helper)} is not a function of the kernel"
             raise KernelError("bad-call", problem, "name one", Location(origin))
-        body = Frame(self.unit, helper.origin).compile_pass(helper, args)
+        body = frame_for(helper).compile_pass(helper, args)
         name = self.linker.names.fresh(helper.tree.name)
         statements = (*caller.code.statements, *body)
         return n.Pass(name, self.group_size, groups, statements, at=self.at(place))

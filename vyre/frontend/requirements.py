@@ -35,7 +35,9 @@ def conditions(
     unit.read_helpers()
     unit.read(op.kernel, "kernel")
     for k, each in enumerate(op.requirements):
-        frame = Frame(unit, origin := f"{unit.prefix}requirements.{k}.condition")
+        frame = (linker.frame_type or Frame)(
+            unit, origin := f"{unit.prefix}requirements.{k}.condition"
+        )
         frame.locals = {port.name: Local(x) for port, x in zip(op.inputs, operands, strict=True)}
         frame.code.at = Location(origin)
         with v.placing(Location(origin)):

@@ -69,7 +69,7 @@ class Frame(Expressions):
         args = _annotated(helper, args)
         key = (helper, map_run_time(tuple(args), lambda expr: n.Var("", expr.type)))
         if key not in linker.instances:
-            frame = Frame(helper.unit, helper.origin)
+            frame = frame_for(helper)
             frame.is_helper = True
             frame.code.at = self.code.at
             function = frame.compile(helper, args)
@@ -175,7 +175,7 @@ class Frame(Expressions):
             self.unit.linker.spend(self.code.at)
             done = False
             with self._recovering():
-                self._statement(node)
+                self.statement(node)
                 done = True
             if not done:
                 self._abandon(node)
@@ -201,7 +201,8 @@ class Frame(Expressions):
         self.returned = False
         return tuple(statements)
 
-    def _statement(self, node: ast.stmt) -> None:
+    def statement(self, node: ast.stmt) -> None:
+        """Emits one statement."""
         at = self.code.at
         match node:
             case ast.Assign([target], value):
@@ -354,6 +355,11 @@ class Frame(Expressions):
         return v.convert(result, Type.BYTES) if self.byte_result else result
 
 
+def frame_for(helper: v.Helper) -> Frame:
+    """A frame in which to compile a function."""
+    return (helper.unit.linker.frame_type or Frame)(helper.unit, helper.origin)
+
+
 def _assigned_names(tree: ast.FunctionDef) -> list[str]:
     """A name for each assignment to it. Loops have variables of their own."""
     nodes = list(ast.walk(tree))
@@ -437,7 +443,7 @@ def op_function(
     output = port_type(unit, op.outputs[0].type, "outputs.0.type")
     if variant:
         unit.read_estimate(variant)
-    frame = Frame(unit, unit.entry.origin)
+    frame = frame_for(unit.entry)
     frame.result, frame.byte_result = output.loaded, output is Type.BYTES
     args = [n.Var(port.name, op.input_type(port, settings).loaded) for port in op.inputs]
     linker.callers.append(op)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from vyre.errors import MAX_FAULTS, Fault, Location, Rejected
 from vyre.frontend.prelude import FLOAT_DOMAIN, PRELUDE
@@ -23,9 +24,15 @@ from vyre.spec.definition import MORE, Constant, Definition, Setting, Variant
 from vyre.spec.domains import DEFAULT
 from vyre.spec.source import KernelError
 
+if TYPE_CHECKING:
+    from vyre.frontend.statements import Frame
+
 
 class Linker:
     """Gathers the buffers and functions of every op that goes into one program."""
+
+    frame_type: type[Frame] | None = None
+    """A subclass that compiles the functions, as the harness has for mutants and for coverage."""
 
     def __init__(self, name: str, outermost: Definition | None = None) -> None:
         """The buffers and parameters of the `outermost` op keep the names that its spec uses."""

@@ -256,6 +256,7 @@ class Definition:
     behaviour: Literal["pointwise", "local", "reductive", "global", "view"] = "pointwise"
     tags: tuple[str, ...] = ()
     laws: tuple[Law, ...] = ()
+    meaning: str | None = None
     proofs: tuple[str, ...] = ()
     contracts: Contracts | None = None
     ulp: int | None = None
@@ -323,9 +324,10 @@ class Definition:
 
     @property
     def other_sizes(self) -> tuple[int, ...]:
-        """The workgroup sizes, beside its own, at which an op with passes is checked."""
-        others = tuple(size for size in self.workgroup_sizes if size != self.workgroup_size)
-        return others or (128 if self.workgroup_size == 64 else 64,)
+        """The workgroup sizes, beside its own, at which it is checked."""
+        if self.workgroup_sizes:
+            return tuple(size for size in self.workgroup_sizes if size != self.workgroup_size)
+        return (1, 64) if self.elementwise else (128 if self.workgroup_size == 64 else 64,)
 
     @property
     def staged(self) -> bool:

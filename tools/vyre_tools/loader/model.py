@@ -12,7 +12,16 @@ from vyre.spec.domains import DomainSpec
 
 Table = Mapping[str, Any]
 
-_AS_WRITTEN = ("display_name", "deprecated", "ulp", "ulp_of", "former_ulp", "intrinsic", "variadic")
+_AS_WRITTEN = (
+    "meaning",
+    "display_name",
+    "deprecated",
+    "ulp",
+    "ulp_of",
+    "former_ulp",
+    "intrinsic",
+    "variadic",
+)
 _LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies", "workgroup_sizes")
 
 
