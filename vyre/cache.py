@@ -24,24 +24,35 @@ _OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
     """Returns the cached result for a key, calling `compute` if the entry is missing or damaged."""
+    if (value := load(kind, key)) is None:
+        store(kind, key, value := compute())
+    return value
+
+
+def load(kind: str, key: bytes) -> bytes | None:
+    """Returns the entry for a key, or None if it is missing or damaged."""
     name = hashlib.sha256(key).hexdigest()
     if (folder := _private_folder(kind)) is None:
-        return compute()
+        return None
     with suppress(OSError), (folder / name).open("rb") as file:
         kept = file.read() if files.is_private(os.fstat(file.fileno())) else b""
         if kept[:_CHECKSUM_BYTES] == _checksum(name, value := kept[_CHECKSUM_BYTES:]):
             with suppress(OSError):
                 os.utime(folder / name)
             return value
-    value = compute()
-    if _CHECKSUM_BYTES + len(value) > MAX_BYTES:
-        return value
+    return None
+
+
+def store(kind: str, key: bytes, value: bytes) -> None:
+    """Writes or replaces the entry for a key, if there is room for it."""
+    name = hashlib.sha256(key).hexdigest()
+    if (folder := _private_folder(kind)) is None or _CHECKSUM_BYTES + len(value) > MAX_BYTES:
+        return
     with suppress(OSError):
         files.write({folder / name: _checksum(name, value) + value}, signals=(), private=True)
         # Listing the folder is slow, so it is trimmed for one entry in 16 and for every large one.
         if name.startswith("0") or len(value) > MAX_BYTES >> 10:
             _trim(folder)
-    return value
 
 
 @cache

@@ -2,7 +2,8 @@
 
 import math
 import zlib
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -14,6 +15,7 @@ from vyre.backends import selection
 from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
 from vyre.frontend.settings import best_variant, find_variant, variants_for
+from vyre.ir import Program
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Setting
 from vyre_conform import cases
@@ -21,12 +23,18 @@ from vyre_conform.cases import Case, Outcome, goldens, witnesses
 from vyre_conform.cases.comparison import agree, difference, error
 from vyre_conform.cases.domains import as_operands
 from vyre_conform.cases.examples import wrong_examples
+from vyre_conform.cases.shrinking import shrunk
+from vyre_conform.cases.sweeps import is_accepted, swept_cases
 from vyre_conform.errors import BackendFailure
 from vyre_conform.reference import Reference, Refused
 from vyre_conform.subject import LENGTHS, Subject
 
 T = TypeVar("T")
 MOST_COMBINATIONS = 64
+_WINDOWED = 40
+"""How many of the swept cases also run in windows."""
+_WITHOUT_REFERENCE = 8
+"""The interpreter, which is slow, stands in for a missing reference in one swept case of these."""
 _SHORT_LENGTHS = (0, 1, 257)
 _SAMPLED_LENGTHS = (*_SHORT_LENGTHS, 3, 4095, 70_001)
 
@@ -79,12 +87,14 @@ def check_parity(
     samples: int = 0,
     alone: bool = False,
     exhaustive: bool = False,
+    swept: Sequence[dict[str, Setting]] = (),
 ) -> Parity:
     """Runs every form of an op in each of the settings, which by default change one at a time.
 
     Unless it is `exhaustive`, an op with over MOST_COMBINATIONS of settings gets every form for
     each value of each setting, and in the other combinations the form that a call would run.
-    An elementwise op also gets a case of `samples` random operands. Only the first mismatch of each
+    The settings in `swept` also get the cases that come from the op's programs. An elementwise op
+    also gets a case of `samples` random operands. Only the first mismatch of each
     choice of settings is kept. A variant for a CPU or for hardware floats runs on the backend cpu,
     unless this backend has those too; with `alone`, it is left out instead.
     """
@@ -94,7 +104,7 @@ def check_parity(
         if exhaustive or settings in covering:
             forms = _forms(backend, subject.op, settings)
             forms = [each for each in forms if not (alone and each.elsewhere)]
-            trials.append(_Trial(settings, forms, samples=samples))
+            trials.append(_Trial(settings, forms, samples=samples, swept=settings in swept))
         else:
             variant = best_variant(subject.op, settings, _features(backend))
             trials.append(
@@ -153,6 +163,19 @@ def check_goldens(
     return _run(backend, subject, trials)
 
 
+def check_cases(backend: vyre.Backend, subject: Subject, found: Iterable[Case]) -> Parity:
+    """Runs some cases in each variant."""
+    op, report = subject.op, Parity(subject.reference)
+    for each in _answered(op, subject.reference, found):
+        forms = [x for x in _forms(backend, op, each[0].settings) if not x.size]
+        if mismatch := _in_each_form(
+            backend, op, _Trial(dict(each[0].settings), forms), [each], report
+        ):
+            report.mismatches.append(mismatch)
+            break
+    return report
+
+
 class _Form(NamedTuple):
     """A variant and a workgroup size. None means the op's own."""
 
@@ -176,6 +199,7 @@ class _Trial(NamedTuple):
     through_runtime: bool = True
     """Whether to call the op with constant operands, and in windows."""
     samples: int = 0
+    swept: bool = False
 
 
 def _pick(op: vyre.OpSpec, choices: Sequence[T]) -> T:
@@ -227,16 +251,56 @@ def _first_mismatch(
     if trial.samples and cases.is_map(op):
         tried += cases.make_cases(op, reference, settings, [trial.samples], 1)
     fresh = [(each, _expect(op, reference, each), "") for each in tried]
+    derived = [each for each in subject.reaching if each.settings == settings]
+    if trial.swept:
+        programs = [op.program(variant=x.variant, **settings) for x in trial.forms if not x.size]
+        derived += swept_cases(subject, settings, programs)[
+            :: 1 if reference else _WITHOUT_REFERENCE
+        ]
+    answered = [*_answered(op, reference, derived)]
     kept = [
         (g.case, g.outcome, f", of {g.path.name}") for g in frozen if g.case.settings == settings
     ]
     report.goldens += len(kept)
-    mismatch = _in_each_form(backend, op, trial, [*kept, *fresh], report)
+    mismatch = _in_each_form(backend, op, trial, [*kept, *answered, *fresh], report)
     if trial.through_runtime:
         mismatch = mismatch or _with_constants(backend, op, settings, report)
         if op.window or op.staged or op.shaped:
-            mismatch = mismatch or _in_windows(backend, op, [each[:2] for each in fresh], report)
+            mismatch = mismatch or _in_windows(backend, op, fresh, report, 1)
+            few = [
+                x
+                for x in answered
+                if cases.WINDOW_BYTES // 4 <= x[0].nbytes <= 5 * cases.WINDOW_BYTES
+            ]
+            mismatch = mismatch or _in_windows(backend, op, few, report, _WINDOWED)
     return mismatch
+
+
+def _answered(
+    op: vyre.OpSpec, reference: Reference | None, derived: Iterable[Case]
+) -> Iterator[tuple[Case, Outcome, str]]:
+    """Yields the cases with their outcomes, but none so unusual that the reference fails on it."""
+    for case in derived:
+        with suppress(vyre.VyreError):
+            yield case, _expect(op, reference, case), ""
+
+
+def _least_failure(
+    runner: vyre.Backend, op: vyre.OpSpec, program: Program, case: Case, reference: Reference | None
+) -> tuple[Case, str] | None:
+    """Returns the shrunk case, and how it fails. It returns None if it fails only now and then."""
+
+    def fault(each: Case) -> str | None:
+        if not is_accepted(op, program, each):
+            return None
+        with suppress(vyre.VyreError):
+            outcomes = cases.dispatch(runner, op, program, each), _expect(op, reference, each)
+            if not agree(op, reference, each, *outcomes):
+                return difference(op, reference, each, *outcomes)
+        return None
+
+    how = fault(least := shrunk(op, case, lambda each: bool(fault(each))))
+    return (least, how) if how else None
 
 
 def _in_each_form(
@@ -256,7 +320,13 @@ def _in_each_form(
             except BackendFailure as crash:
                 return Mismatch(f"fails{form}, because {crash.problem}", case)
             if how := report.compare(op, case, actual, expected):
-                return Mismatch(f"{how}{golden}{form}", case, "golden" if golden else "parity")
+                if golden:
+                    return Mismatch(f"{how}{golden}{form}", case, "golden")
+                case, how = _least_failure(runner, op, program, case, report.reference) or (
+                    case,
+                    how,
+                )
+                return Mismatch(f"{how}{form}", case)
     return None
 
 
@@ -361,12 +431,16 @@ def _with_constants(
 
 
 def _in_windows(
-    backend: vyre.Backend, op: vyre.OpSpec, tried: Sequence[tuple[Case, Outcome]], report: Parity
+    backend: vyre.Backend,
+    op: vyre.OpSpec,
+    tried: Sequence[tuple[Case, Outcome, str]],
+    report: Parity,
+    most: int,
 ) -> Mismatch | None:
-    """Runs the largest valid case that the runtime can split. Only this exercises the carries."""
+    """Runs the largest valid cases that the runtime can split. Only this exercises the carries."""
     narrow = cases.with_small_bindings(backend)
     good = [each for each in tried if not isinstance(each[1], Refused)]
-    for case, expected in sorted(good, key=lambda each: sum(map(len, each[0].inputs)))[::-1]:
+    for case, expected, _ in sorted(good, key=lambda each: each[0].nbytes)[::-1]:
         try:
             with vyre.use(narrow):
                 results = cases.call(op, case.arrays(op), case.arguments(op))
@@ -377,5 +451,6 @@ def _in_windows(
         actual = results if isinstance(results, Refused) else tuple(r.tobytes() for r in results)
         if how := report.compare(op, case, actual, expected):
             return Mismatch(f"{how}, in windows", case)
-        break
+        if not (most := most - 1):
+            break
     return None

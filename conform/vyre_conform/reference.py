@@ -62,6 +62,8 @@ class Reference:
     """
     calls: Callable[..., Iterable[tuple[Sequence[tuple[int, ...]], dict[str, Any]]]] | None = None
     scale: Callable[..., Any] | None = None
+    text: bytes = b""
+    """The file, on which the cases that it makes depend."""
 
     @cached_property
     def takes_earlier(self) -> bool:
@@ -89,7 +91,7 @@ def find_reference(op: Definition, library: Library) -> Reference | None:
             return None
         compute = _on_integers(names["in_domain"], _load(arithmetic), op.domain.parameters)
     optional = {name: names.get(name) for name in ("valid", "calls", "scale")}
-    return Reference(compute, outside=names.get("OUTSIDE", 0), **optional)
+    return Reference(compute, outside=names.get("OUTSIDE", 0), text=path.read_bytes(), **optional)
 
 
 def require_owners(catalog: Catalog[Any], library: Library) -> None:

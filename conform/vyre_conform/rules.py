@@ -1,5 +1,6 @@
 """TOML rules: files that add witnesses or laws to an op, or explain its surviving mutants."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -17,6 +18,22 @@ from vyre_conform.library import Library
 SCHEMA = SPECS / "schema" / "rule.schema.json"
 
 
+@dataclass(frozen=True)
+class Waiver:
+    """Permission for a mutant to survive, given by the text of its line before and after.
+
+    One with a `change` instead is for what that change makes of the statement that starts with
+    `line`, in any text of the op.
+    """
+
+    at: str
+    source: str
+    line: str
+    occurrence: int
+    mutant: str | None = None
+    change: str | None = None
+
+
 @dataclass
 class Rules:
     """The combined contents of all the rules for one op."""
@@ -27,8 +44,8 @@ class Rules:
     settings: dict[str, Setting] = field(default_factory=dict)
     more_settings: list[dict[str, Setting]] = field(default_factory=list)
     constants: dict[str, int] = field(default_factory=dict)
-    survivors: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Why each mutant may survive, by its kernel line and its change."""
+    waivers: list[Waiver] = field(default_factory=list)
+    """Those of the op's texts, whichever op's rule they are in."""
 
 
 def rules_for(op: Definition, library: Library) -> Rules:
@@ -43,6 +60,9 @@ def rules_for(op: Definition, library: Library) -> Rules:
             ids = [named] if type(named) is str else named
             if _implementation(op) in [_implementation(op.resolve(id)) for id in ids]:
                 _add(rules, op, document, origins)
+                rules.waivers += _waivers(document)
+            else:
+                rules.waivers += (x for x in _waivers(document) if _is_shared(x, op, ids))
         except VyreError as error:
             document.fault(("op",), "rule", error.problem, error.fix)
     if faults := [fault for document in documents for fault in document.faults]:
@@ -53,6 +73,27 @@ def rules_for(op: Definition, library: Library) -> Rules:
 def _implementation(op: Definition) -> str:
     """Returns the key of an op's newest replacement, whose kernel and rules it shares."""
     return _implementation(op.resolve(f"{op.id}@{op.replaced_by}")) if op.replaced_by else op.key
+
+
+def _waivers(document: Document) -> Iterator[Waiver]:
+    for each in document.data.get("survivors", ()):
+        source = each.get("source", document.data.get("source", "kernel"))
+        named = Waiver(str(document.path), source, each["line"].strip(), each.get("occurrence", 1))
+        if "mutant" in each:
+            yield replace(named, mutant=each["mutant"].strip())
+        yield from (replace(named, change=change) for change in each.get("changes", ()))
+
+
+def _is_shared(waiver: Waiver, op: Definition, ids: list[str]) -> bool:
+    """Returns whether a waiver in a rule for other ops is of a text that this op may have too."""
+    kind, _, name = waiver.source.partition(".")
+    if kind != "variants":
+        return kind in ("helpers", "domains") and not waiver.change
+    ours, *theirs = (
+        {each.kernel for each in owner.variants if each.name == name}
+        for owner in (op, *map(op.resolve, ids))
+    )
+    return any(ours & each for each in theirs)
 
 
 def _read(path: Path) -> Document:
@@ -112,7 +153,3 @@ def _add(
             if is_new(name, value, (key, name), name):
                 getattr(rules, key)[name] = value
     rules.more_settings += filter(op.resolve(op.key).settle, data.get("more_settings", ()))
-    for each in data.get("survivors", ()):
-        rules.survivors |= {
-            (each["line"].strip(), change): each["reason"] for change in each["changes"]
-        }

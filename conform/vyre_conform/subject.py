@@ -31,6 +31,8 @@ class Subject:
 
     op: vyre.OpSpec
     library: Library
+    reaching: Sequence[Case] = ()
+    """Further cases, which a search has found to reach the op's branches."""
 
     @cached_property
     def reference(self) -> Reference | None:
@@ -79,9 +81,10 @@ class Subject:
                 found += [case.holding(cases.typed(accepted, types))] if accepted else []
         for witness in self.rules.witnesses:
             if len(witness) == len(types):
-                case = (
-                    Case(settings, (), cases.complete_parameters(op, {})) if op.shaped else found[0]
+                given = (
+                    cases.complete_parameters(op, {}) if op.shaped else cases.parameter_sets(op)[0]
                 )
+                case = Case(settings, (), given)
                 found.append(holding_numbers(op, case, list(zip(witness, types, strict=True))))
         return [*found, *example_cases(op, settings)]
 
@@ -91,25 +94,37 @@ class Subject:
         """
         return not self.op.elementwise and max(each.size for each in case.arrays(self.op)) > _LONG
 
+    @property
+    def workgroup_size(self) -> int | None:
+        """The smallest size at which an op with passes is checked."""
+        op = self.op
+        return None if op.elementwise else min((op.workgroup_size, *op.other_sizes))
+
+    def variants(self, settings: dict[str, Setting], *, small: bool = True) -> list[str | None]:
+        """Returns None for the portable form, and the name of each variant that has code to check.
+
+        Without the rules' constants, which `small` stands for, the loops of a variant for CPUs are
+        far too long for the interpreter. It is then left out, as it is where it only selects other
+        ops' variants.
+        """
+        found = variants_for(self.op, {**settings, **(self.rules.constants if small else {})})
+        usable = (x for x in found if not x.is_for_cpus or (small and not x.only_passes_on))
+        return [None, *(each.name for each in usable)]
+
+    def program(
+        self, settings: dict[str, Setting], variant: str | None, *, small: bool = True
+    ) -> Program:
+        """Returns a variant in the smallest workgroups, with the rules' constants if `small`."""
+        chosen = {**settings, **(self.rules.constants if small else {})}
+        return self.op.program(variant=variant, workgroup_size=self.workgroup_size, **chosen)
+
     def programs(
         self, settings: dict[str, Setting] | None = None, *, small: bool = True
     ) -> Iterator[Program]:
-        """Yields each variant at its smallest workgroup size, with the rules' constants if `small`.
-
-        Without such constants, the loops of a variant for CPUs are far too long for the
-        interpreter. It is then left out, as it is where it only selects other ops' variants.
-        """
-        op = self.op
-        chosen = {**(settings or self.forms[0]), **(self.rules.constants if small else {})}
-        sizes = op.workgroup_sizes if op.elementwise else (op.workgroup_size, *op.other_sizes)
-        size = min(sizes, default=None)
-        variants = (
-            each
-            for each in variants_for(op, chosen)
-            if not each.is_for_cpus or (small and not each.only_passes_on)
-        )
-        for variant in (None, *(each.name for each in variants)):
-            yield op.program(variant=variant, workgroup_size=size, **chosen)
+        """Yields the program of each of those variants."""
+        settings = settings or self.forms[0]
+        for variant in self.variants(settings, small=small):
+            yield self.program(settings, variant, small=small)
 
     @cached_property
     def hazards(self) -> list[Hazard]:
@@ -117,7 +132,7 @@ class Subject:
         found: dict[str, Hazard] = {}
         for settings in self.forms:
             short, long = self.programs(settings), self.programs(settings, small=False)
-            tried = self.cases(settings)
+            tried = [*self.cases(settings), *(x for x in self.reaching if x.settings == settings)]
             calls = [
                 *product(short, filterfalse(self.is_long, tried)),
                 *product(long, filter(self.is_long, tried)),

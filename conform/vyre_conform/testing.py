@@ -44,7 +44,9 @@ class DomainTests:
 
 def check_everything(op: vyre.OpSpec, library: Library) -> None:
     """Asserts parity and laws on the current backend, changing one setting at a time."""
-    _assert_parity(op, check_parity(selection.current(), Subject(op, library)))
+    _assert_parity(
+        op, check_parity(selection.current(), Subject(op, library), swept=[op.settle({})])
+    )
     _assert_laws(op, library, specialisations(op, exhaustive=False))
 
 

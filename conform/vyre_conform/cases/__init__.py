@@ -28,7 +28,7 @@ from vyre_conform.reference import Reference, Refused
 Outcome = tuple[bytes, ...] | Refused
 _BOTH_FORMS = 2000
 """Below this length, an op with a layout gets random elements as well as valid ones."""
-_WINDOW_BYTES = 32 << 10
+WINDOW_BYTES = 32 << 10
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Case:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     shapes: tuple[Shape, ...] = ()
     """The shapes of the inputs, for an op with a layout."""
+
+    @property
+    def nbytes(self) -> int:
+        """The size of its inputs."""
+        return sum(map(len, self.inputs))
 
     def arrays(self, op: Definition) -> list[Lanes]:
         """Returns the inputs as arrays of their types and shapes."""
@@ -142,33 +147,48 @@ def make_cases(
     """Yields seeded cases of each length: random ones, valid ones, and corrupted ones.
 
     A run-time parameter takes each value that its default or an example gives it, and then those in
-    `parameters`. If the reference makes valid inputs, a random case whose lengths break the op's
-    requirements is left out, since it would never reach a backend.
+    `parameters`. A case whose lengths break the op's requirements is left out, since it would never
+    reach a backend.
     """
     if op.shaped:
         yield from _shaped_cases(op, reference, settings, lengths, seed)
         return
     types, sets = input_types(op, settings), parameter_sets(op)
-    for length, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
+    for wanted, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
+        is_repaired = bool(reference and reference.valid)
+        length = wanted if is_repaired else _accepted_length(op, Case(settings, (), values), wanted)
         columns = witnesses.operands(types, length, op.boundary_values, seed + length)
         order = np.random.default_rng(seed).permutation(len(columns[0]))[:length]
         case, rng = Case(settings, (), values), np.random.default_rng(seed + length)
-        columns = as_operands(op, [column[order] for column in columns])
-        records = batches.cut(op, columns, rng) if settings.get(BATCHED) else [columns]
-        forms = [[_with_one_value(op, record) for record in records]]
-        if reference and reference.valid:
-            named = for_one_record(op, case.arguments(op))
-            valid = [reference.valid(*record, **named) for record in forms[0]]
-            if any(valid):
-                forms.append([typed(each, types) for each in valid if each])
-            if op.requirements and not _is_accepted(op, case.holding(forms[0][0])):
-                del forms[0]
-        for form in forms:
-            margin = columns[0][: length % 5]
-            arrays = batches.joined(op, form, margin) if settings.get(BATCHED) else form[0]
-            yield case.holding(arrays)
-        if length:
-            yield from map(case.holding, _damaged(op, arrays, rng))
+        yield from flat_cases(op, reference, case, [column[order] for column in columns], rng)
+
+
+def flat_cases(
+    op: Definition,
+    reference: Reference | None,
+    case: Case,
+    columns: Sequence[Lanes],
+    rng: np.random.Generator,
+) -> Iterator[Case]:
+    """Yields a call with these inputs, with valid ones made from them, and with corrupted ones."""
+    settings, columns = case.settings, as_operands(op, columns)
+    records = batches.cut(op, columns, rng) if settings.get(BATCHED) else [columns]
+    forms = [[_with_one_value(op, record) for record in records]]
+    if reference and reference.valid:
+        named = for_one_record(op, case.arguments(op))
+        valid = [reference.valid(*record, **named) for record in forms[0]]
+        if any(valid):
+            forms.append([typed(each, input_types(op, settings)) for each in valid if each])
+    if op.requirements and not _is_accepted(op, case.holding(forms[0][0])):
+        del forms[0]
+    for form in forms:
+        is_batch = settings.get(BATCHED)
+        arrays = (
+            batches.joined(op, form, columns[0][: len(columns[0]) % 5]) if is_batch else form[0]
+        )
+        yield case.holding(arrays)
+    if forms and any(map(len, columns)):
+        yield from map(case.holding, _damaged(op, arrays, rng))
 
 
 def _shaped_cases(
@@ -180,20 +200,36 @@ def _shaped_cases(
 ) -> Iterator[Case]:
     """Yields cases in the shapes that the reference proposes, or else in those of the examples."""
     types = input_types(op, settings)
-    calls, make_valid = (reference.calls, reference.valid) if reference else (None, None)
+    calls = reference.calls if reference else None
     known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
     for length in lengths if calls else lengths[:1]:
         rng = np.random.default_rng(seed + length)
         for shapes, given in calls(length, rng) if calls else known:
             case = Case(settings, (), complete_parameters(op, given), tuple(map(tuple, shapes)))
             arrays = [_filled(op, *each, rng) for each in zip(types, shapes, strict=True)]
-            if make_valid and (valid := make_valid(*arrays, **case.arguments(op))):
-                if not op.errors and length < _BOTH_FORMS:
-                    yield case.holding(as_operands(op, arrays))
-                arrays = [*map(np.reshape, typed(valid, types), shapes)]
+            yield from shaped_cases(op, reference, case, arrays, rng, both=length < _BOTH_FORMS)
+
+
+def shaped_cases(
+    op: Definition,
+    reference: Reference | None,
+    case: Case,
+    arrays: Sequence[Lanes],
+    rng: np.random.Generator,
+    *,
+    both: bool = True,
+) -> Iterator[Case]:
+    """Yields a call with valid inputs made from these, and with corrupted ones.
+
+    With `both`, an op that refuses no elements also gets the inputs as they are.
+    """
+    if reference and reference.valid and (valid := reference.valid(*arrays, **case.arguments(op))):
+        if both and not op.errors:
             yield case.holding(as_operands(op, arrays))
-            for damaged in _damaged(op, [each.ravel() for each in arrays], rng):
-                yield case.holding(as_operands(op, damaged))
+        arrays = [*map(np.reshape, typed(valid, input_types(op, case.settings)), case.shapes)]
+    yield case.holding(as_operands(op, arrays))
+    for damaged in _damaged(op, [each.ravel() for each in arrays], rng):
+        yield case.holding(as_operands(op, damaged))
 
 
 def _filled(op: Definition, type: Type, shape: Shape, rng: np.random.Generator) -> Lanes:
@@ -220,6 +256,17 @@ def _is_accepted(op: Definition, case: Case) -> bool:
     except VyreError as error:
         return all(error.problem != each.failure.problem for each in program.requirements)
     return True
+
+
+def _accepted_length(op: Definition, case: Case, wanted: int) -> int:
+    """Returns the first length from `wanted` on that the op's requirements allow, if any near."""
+
+    def meets(length: int) -> bool:
+        zeros = [np.zeros(length, type.dtype) for type in input_types(op, case.settings)]
+        return _is_accepted(op, case.holding(_with_one_value(op, zeros)))
+
+    near = range(wanted, wanted + 256 * bool(op.requirements and not op.elementwise))
+    return next(filter(meets, near), wanted)
 
 
 def _with_one_value(op: Definition, record: Sequence[Lanes]) -> list[Lanes]:
@@ -306,7 +353,7 @@ def dispatch(backend: vyre.Backend, op: Definition, program: Program, case: Case
 def with_small_bindings(backend: vyre.Backend) -> Hosted:
     """Returns the backend with bindings so small that modest inputs need several windows."""
     narrow = Hosted(backend)
-    narrow.limits = replace(narrow.limits, binding_bytes=_WINDOW_BYTES)
+    narrow.limits = replace(narrow.limits, binding_bytes=WINDOW_BYTES)
     return narrow
 
 

@@ -13,6 +13,8 @@ from vyre_conform.cases import Case, Outcome, is_map
 from vyre_conform.floats import distances, scaled_distances
 from vyre_conform.reference import Reference, Refused
 
+_LISTED = 12
+
 
 def error(
     op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
@@ -59,29 +61,37 @@ def _shown(element: Lanes) -> str:
     return f"{element[0]!s} (0x{bits:X})" if is_float(element.dtype) else str(element[0])
 
 
-def _operands(op: Definition, case: Case, at: int) -> str:
-    """Formats the operands of one result of an elementwise op, or the shapes for any other op."""
-    if is_map(op):
-        return ", ".join(_shown(each[[at]]) for each in case.arrays(op))
-    shapes = (each.shape or (1,) for each in case.arrays(op))
-    return ", ".join(" x ".join(map(str, shape)) + " elements" for shape in shapes)
+def _operands(op: Definition, case: Case, at: int = 0) -> str:
+    """Formats the operands of one result of a map, or for any other op its shapes or elements."""
+    arrays = case.arrays(op)
+    if is_map(op) and len(arrays[0]):
+        return ", ".join(_shown(each[[at]]) for each in arrays)
+    return ", ".join(map(_summary, arrays))
+
+
+def _summary(array: Lanes) -> str:
+    shape = " x ".join(map(str, array.shape or (1,))) + " elements"
+    if 0 < array.size <= _LISTED:
+        return f"{shape}: {array.tolist()}"
+    return shape if any(array.tobytes()) or not array.size else f"{shape}, all zero"
 
 
 def difference(
     op: Definition, reference: Reference | None, case: Case, actual: Outcome, expected: Outcome
 ) -> str:
     """Describes where two outcomes first differ, with the operands if the op is elementwise."""
-    chosen = {**case.settings, **(case.parameters if op.shaped else {})}
+    chosen = {**case.settings, **case.parameters}
     said = "".join(f", with {name} = {value}" for name, value in chosen.items())
     if isinstance(actual, Refused) or isinstance(expected, Refused):
         got, wanted = (
             each if isinstance(each, Refused) else "a result" for each in (actual, expected)
         )
-        return f"gives {got} instead of {wanted}{said}"
+        return f"gives {got} instead of {wanted}, for ({_operands(op, case)}){said}"
     ports, types = op.outputs_for(case.settings), output_types(op, case.settings)
     for port, type, ours, theirs in zip(ports, types, actual, expected, strict=False):
         if len(ours) != len(theirs):
-            return f"gives {len(ours)} bytes of {port.name} instead of {len(theirs)}{said}"
+            sizes = f"{len(ours)} bytes of {port.name} instead of {len(theirs)}"
+            return f"gives {sizes}, for ({_operands(op, case)}){said}"
         if (wrong := _errors(op, reference, case, type, ours, theirs) > (op.ulp or 0)).any():
             at = int(wrong.argmax())
             got, wanted = (_shown(np.frombuffer(data, type.dtype)[[at]]) for data in (ours, theirs))

@@ -19,16 +19,19 @@ from vyre.backends.reference import ReferenceBackend
 from vyre.backends.reference.checking import CheckingBackend, Hazard
 from vyre.errors import NotCompiled
 from vyre.frontend.settings import output_types
+from vyre.spec.definition import IGNORING
 from vyre_conform.cases import Case, dispatch, witnesses
 from vyre_conform.cases.comparison import error
 from vyre_conform.certification import certificate
 from vyre_conform.certification.isolation import Isolated, by_either_path
 from vyre_conform.laws.formulas import LAWS, evaluate, operand_types
 from vyre_conform.laws.verdicts import settings_of
-from vyre_conform.mutation.mutants import mutants
+from vyre_conform.library import STANDARD
+from vyre_conform.mutation.schemata import schemata
 from vyre_conform.programs import probes
 from vyre_conform.programs.invalid_programs import INVALID
 from vyre_conform.programs.random_programs import random_case
+from vyre_conform.search.forms import Form
 from vyre_conform.subject import Subject
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -113,8 +116,8 @@ def _validation(_: Run) -> Iterator[str]:
 
 
 def _falsifiable(run: Run) -> Iterator[str]:
-    for op in (each.op for each in run.subjects if each.op.elementwise and each.is_mutated):
-        settings = op.settle({})
+    for subject in (each for each in run.subjects if each.op.elementwise and each.is_mutated):
+        op, settings = subject.op, subject.op.settle({})
         (result,) = output_types(op, settings)
         left = [
             law
@@ -124,13 +127,14 @@ def _falsifiable(run: Run) -> Iterator[str]:
             and settings in settings_of(op, law)
         ]
         args = witnesses.operands(operand_types(op, settings), 200, op.boundary_values)
-        for mutant in mutants(op.program()) if left else ():
-            if not ir.validate(mutant.program):
-                with vyre.use("reference"), suppress(Hazard):
-                    f = _as_function(mutant.program)
-                    left = [law for law in left if evaluate(op, law, settings, args, f).all()]
-            if not left:
-                break
+        # Laws are about the kernel, and every text of it counts, a standard helper's too.
+        unchecked = settings | (IGNORING if op.requirements else {})
+        form = Form(Subject(op, STANDARD), unchecked, None)
+        mutants = (x.alone(each) for x in schemata(form, lambda _: True) for each in x.numbers)
+        while left and (mutant := next(mutants, None)):
+            with vyre.use("reference"), suppress(Hazard):
+                f = _as_function(mutant)
+                left = [law for law in left if evaluate(op, law, settings, args, f).all()]
         yield from (f"no mutant of {op.label} breaks {law.name}" for law in left)
 
 

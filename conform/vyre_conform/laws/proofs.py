@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from vyre.frontend.settings import output_types
-from vyre.ir import Program, Type
+from vyre.ir import Type
 from vyre.spec.definition import Definition, Law, Setting
 from vyre_conform.cases import domains, input_types, program_of
 from vyre_conform.laws.formulas import LAWS, element_type, operand_types
@@ -116,23 +116,6 @@ def prove(
         return bool(verdict == z3.unsat)
     found = (solver.model().eval(arg.bits, model_completion=True).as_long() for arg in args)
     return tuple(type.wrap(value) for type, value in zip(types, found, strict=True))
-
-
-def equivalent(op: Definition, program: Program, other: Program) -> bool:
-    """Returns whether two programs of an elementwise op are proved to agree on every input."""
-    kernel = next(each for each in program.functions if each.op == op.key)
-    types = [buffer.type for buffer in program.inputs]
-    terms = [Term(z3.BitVec(f"x{k}", t.bits), t) for k, t in enumerate(types)]
-    args = [each.as_type(each.type.loaded) for each in terms]
-    names = op.contracts.elements if op.contracts else ()
-    members = [term for port, term in zip(op.inputs, terms, strict=True) if port.name in names]
-    try:
-        results = [symbolic.call(each, kernel.name, args) for each in (program, other)]
-    except symbolic.NotSymbolic:
-        return False
-    ours, theirs = (symbolic.resize(r, program.outputs[0].type.bits, False) for r in results)
-    differ = z3.And(ours != theirs, *_elements(op, members))
-    return bool(_solver(differ, _EQUIVALENCE_SECONDS).check() == z3.unsat)
 
 
 def _elements(op: Definition, terms: Sequence[Term]) -> list[Any]:

@@ -184,8 +184,8 @@ def _buffers(
     reference = find_reference(op, library)
     for done in range(0, count, _BATCH):
         made = make_cases(op, reference, settings, [min(_BATCH, count - done)], seed + done)
-        *_, case = islice(made, 2 if reference and reference.valid else 1)
-        yield case.arrays(op)
+        for case in [*islice(made, 2 if reference and reference.valid else 1)][-1:]:
+            yield case.arrays(op)
 
 
 def _shrink(

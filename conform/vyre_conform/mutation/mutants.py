@@ -1,164 +1,158 @@
-"""Mutants: an op's program with one small change."""
+"""Mutants: a kernel text with one small change, and the changes that each operator gets."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+import ast
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
 
-from vyre.errors import Location
-from vyre.ir import nodes as n
-from vyre.ir import tree
-from vyre.ir.operators import apply, u32
-from vyre.ir.types import FLOATS, NUMBERS, SCALARS, Type, promote
+from vyre.spec.source import OPERATOR_NAMES, KernelError, parse
+from vyre_conform.search.sources import Source
 
-_SWAPS = {
-    "add": "sub",
-    "sub": "add",
-    "mul": "add",
-    "mul_hi": "mul",
-    "div": "mod",
-    "mod": "div",
-    "and": "or",
-    "or": "and",
-    "xor": "or",
-    "shl": "shr",
-    "shr": "shl",
-    "min": "max",
-    "max": "min",
-    "neg": "not",
+NAMES = OPERATOR_NAMES | {ast.And: "and", ast.Or: "or", ast.In: "in", ast.NotIn: "not in"}
+SYMBOLS = dict(
+    zip(
+        "add sub mul div mod and or xor shl shr eq ne lt le gt ge".split(),
+        "+ - * // % & | ^ << >> == != < <= > >=".split(),
+        strict=True,
+    )
+) | {"in": "in", "not in": "not in"}
+
+OPERATOR_SWAPS = {
+    "add": ("sub",),
+    "sub": ("add",),
+    "mul": ("add", "sub"),
+    "div": ("mod",),
+    "mod": ("div",),
+    "and": ("or", "sub"),
+    "or": ("and", "sub"),
+    "xor": ("or", "sub"),
+    "shl": ("shr",),
+    "shr": ("shl",),
+    "eq": ("ne", "lt"),
+    "ne": ("eq", "lt"),
+    "lt": ("le",),
+    "le": ("lt",),
+    "gt": ("ge",),
+    "ge": ("gt",),
+    "in": ("not in",),
+    "not in": ("in",),
+}
+"""A symmetric operator's second swap is for one that is not, so that it can break such a law."""
+
+_PAIRS = ["min max", "div mod", "clz ctz", "rotl rotr", "floor ceil"]
+_PAIRS += [
+    f"{kind}_{a} {kind}_{b}"
+    for kind in ("atomic", "group")
+    for a, b in (("min", "max"), ("and", "or"))
+]
+FUNCTION_SWAPS = {a: b for pair in map(str.split, _PAIRS) for a, b in (pair, pair[::-1])} | {
     "popcount": "clz",
-    "clz": "ctz",
-    "ctz": "clz",
-    "reverse_bits": "not",
-    "eq": "ne",
-    "ne": "eq",
-    "lt": "le",
-    "le": "lt",
-    "gt": "ge",
-    "ge": "gt",
-    "sum": "or",
+    "trunc": "floor",
+    "group_sum": "group_or",
+    "group_xor": "group_or",
+    "atomic_xor": "atomic_or",
+    "atomic_add": "atomic_or",
 }
-_ASYMMETRIC = {"eq": "lt", "ne": "lt"} | dict.fromkeys(
-    ("and", "or", "xor", "min", "max", "mul", "mul_hi"), "sub"
-)
-_DROPPED = {
-    n.Barrier: "barrier",
-    n.Store: "store",
-    n.Assign: "assignment",
-    n.Effect: "call",
-    n.Break: "break",
+CALL_REWRITES = {
+    "min": {"min to sub": "{} - {}"},
+    "max": {"max to sub": "{} - {}"},
+    "mul_hi": {"mul_hi to mul": "{} * {}", "mul_hi to sub": "{} - {}"},
+    "mul_wide": {"mul to add": "U64({}) + U64({})", "mul to sub": "U64({}) - U64({})"},
+    "ceil_div": {"ceil_div to div": "{} // {}"},
+    "reverse_bits": {"reverse_bits to not": "~{}"},
+    "abs": {"dropped abs": "{}", "abs to neg": "-{}"},
+    "sqrt": {"dropped sqrt": "{}"},
+    "fma": {"fma to mul": "{} * {}"},
 }
+"""What else a call may become, of its first two arguments, by the name of the change."""
+
+UNTAKEN = {True: "never taken", False: "always taken"}
+"""The change that stands for a branch that no case has taken in that direction."""
 
 
 @dataclass(frozen=True)
 class Mutant:
-    """`change` says what differs in the statement at `at`. The program may be invalid."""
+    """A text, in which `span` is replaced by `template` with the texts of `parts` in its holes."""
 
-    program: n.Program
+    source: Source
+    span: tuple[int, int]
     change: str
-    at: Location
+    template: str = field(default="", compare=False)
+    parts: tuple[str, ...] = field(default=(), compare=False)
+    statement_line: int = field(default=1, compare=False)
+    is_statement: bool = field(default=False, compare=False)
+    """Whether the new text is no expression, and so can have no brackets."""
+
+    @property
+    def line(self) -> str:
+        """The line that changes. Unlike its number, that survives edits above it."""
+        return self._lines[0]
+
+    @property
+    def changed_line(self) -> str:
+        """What that line becomes."""
+        return self._lines[1]
+
+    @property
+    def occurrence(self) -> int:
+        """Which of the lines with that text it is, counted from 1."""
+        earlier = self.source.text.splitlines()[: self._lines[2]]
+        return 1 + sum(each.strip() == self.line for each in earlier)
+
+    @property
+    def statement(self) -> str:
+        """The first line of its statement."""
+        return self.source.text.splitlines()[self.statement_line - 1].strip()
+
+    def may_be_on(self, line: str) -> bool:
+        """Returns False for most lines but its own, without working out the change."""
+        text, (start, end) = self.source.text, self.span
+        around = text[text.rfind("\n", 0, start) + 1 : (text + "\n").index("\n", end)]
+        return line in " ".join(map(str.strip, around.splitlines()))
+
+    def diff(self) -> str:
+        """Returns the change as a diff of its line."""
+        return f"- {self.line}\n+ {self.changed_line}"
+
+    @cached_property
+    def _lines(self) -> tuple[str, str, int]:
+        old, new = self.source.text.splitlines(), self.text().splitlines()
+        first = min(_alike(old, new), len(old) - 1)
+        after = _alike(old[first + 1 :][::-1], new[first + 1 :][::-1])
+        before, changed = (" ".join(map(str.strip, x[first : len(x) - after])) for x in (old, new))
+        return before, changed, first
+
+    def text(self) -> str:
+        """Returns the whole changed text, with only the brackets that it needs."""
+        brackets = [True] * len(self.parts) + [not self.is_statement]
+        meant = _structure(self._bracketed(brackets))
+        for k in range(len(brackets)):
+            fewer = [*brackets[:k], False, *brackets[k + 1 :]]
+            if _structure(self._bracketed(fewer)) == meant:
+                brackets = fewer
+        return self._bracketed(brackets)
+
+    def _bracketed(self, brackets: list[bool]) -> str:
+        parts = (f"({x})" if has else x for x, has in zip(self.parts, brackets, strict=False))
+        new, (start, end), text = self.template.format(*parts), self.span, self.source.text
+        return text[:start] + (f"({new})" if brackets[-1] else new) + text[end:]
 
 
-def mutants(program: n.Program) -> Iterator[Mutant]:
-    """Yields every mutant of the code that comes from the op's own spec and helpers."""
-
-    def own(at: Location | None) -> bool:
-        return at is not None and ":" not in at.origin
-
-    for k, function in enumerate(program.functions):
-        for body, change, at in _of_block(function.body):
-            changed = replace(function, body=body, intrinsics=())
-            functions = (*program.functions[:k], changed, *program.functions[k + 1 :])
-            if at and own(at):
-                yield Mutant(replace(program, functions=functions), change, at)
-    for kernel in tree.passes(program):
-        for body, change, at in _of_block(kernel.body):
-            if at and own(at):
-                swap = partial(_swapped, replace(kernel, body=body))
-                steps = tree.map_passes(program.steps, swap)
-                yield Mutant(replace(program, steps=steps), change, at)
+def _alike(old: list[str], new: list[str]) -> int:
+    """Returns how many lines two texts start with alike."""
+    return len([*takewhile(bool, map(str.__eq__, old, new))])
 
 
-def estimate_alone(program: n.Program, key: str) -> n.Program:
-    """Returns an op's variant without the op's own kernel: it gives NaN where it declines."""
-    kernel = next(each for each in program.functions if each.op == key)
-    nan = n.Literal(kernel.result.literal(float("nan")), kernel.result)
-
-    def change(expr: n.Expr) -> n.Expr:
-        is_kernel = isinstance(expr, n.Call) and expr.function == kernel.name
-        return nan if is_kernel else tree.map_operands(expr, change)
-
-    program = tree.map_program(program, change, lambda body: tree.map_block(body, change))
-    bodies = [stmt for each in tree.passes(program) for stmt in each.body]
-    reached = tree.reach(bodies, {each.name: each for each in program.functions})
-    called = {node.function for node in reached if isinstance(node, n.Call)}
-    return replace(program, functions=tuple(x for x in program.functions if x.name in called))
+def _structure(text: str) -> list[str] | None:
+    try:
+        return [*map(ast.dump, parse.__wrapped__(text, ""))]
+    except KernelError:
+        return None
 
 
-def _swapped(changed: n.Pass, kernel: n.Pass) -> n.Pass:
-    return changed if kernel.name == changed.name else kernel
-
-
-def _of_block(body: n.Block) -> Iterator[tuple[n.Block, str, Location | None]]:
-    for k, stmt in enumerate(body):
-        if type(stmt) in _DROPPED:
-            yield (*body[:k], *body[k + 1 :]), f"dropped {_DROPPED[type(stmt)]}", stmt.at
-        for changed, change, at in _of_statement(stmt):
-            yield (*body[:k], changed, *body[k + 1 :]), change, at
-
-
-def _of_statement(stmt: n.Stmt) -> Iterator[tuple[n.Stmt, str, Location | None]]:
-    for operands, change in _of_operands(tree.operands(stmt)):
-        yield tree.map_statement(stmt, _in_turn(operands), tuple), change, stmt.at
-    match stmt:
-        case n.Return(value) if value and value.type in SCALARS:
-            yield replace(stmt, value=apply("not", value)), "complemented result", stmt.at
-            yield replace(stmt, value=n.Literal(0, value.type)), "result to 0", stmt.at
-        case n.Return(value) if value and value.type in FLOATS:
-            yield replace(stmt, value=n.Literal(0, value.type)), "result to 0", stmt.at
-            wide = apply("cast", value, to=promote(value.type, Type.F32))
-            negated = apply("cast", apply("neg", wide), to=value.type)
-            yield replace(stmt, value=negated), "negated result", stmt.at
-        case n.Store():
-            yield replace(stmt, index=apply("add", stmt.index, u32(1))), "index + 1", stmt.at
-        case n.If():
-            swapped = replace(stmt, then=stmt.otherwise, otherwise=stmt.then)
-            yield swapped, "swapped branches", stmt.at
-            for body, change, at in _of_block(stmt.then):
-                yield replace(stmt, then=body), change, at
-            for body, change, at in _of_block(stmt.otherwise):
-                yield replace(stmt, otherwise=body), change, at
-        case n.Loop():
-            for body, change, at in _of_block(stmt.body):
-                yield replace(stmt, body=body), change, at
-
-
-def _in_turn(operands: tuple[n.Expr, ...]) -> Callable[[n.Expr], n.Expr]:
-    remaining = iter(operands)
-    return lambda _: next(remaining)
-
-
-def _of_operands(operands: tuple[n.Expr, ...]) -> Iterator[tuple[tuple[n.Expr, ...], str]]:
-    for k, operand in enumerate(operands):
-        for changed, change in _of_expression(operand):
-            yield (*operands[:k], changed, *operands[k + 1 :]), change
-
-
-def _of_expression(expr: n.Expr) -> Iterator[tuple[n.Expr, str]]:
-    match expr:
-        case n.Literal(value, type) if type in SCALARS:
-            yield n.Literal(type.wrap(value + 1), type), "constant + 1"
-        case n.Load():
-            yield replace(expr, index=apply("add", expr.index, u32(1))), "index + 1"
-        case n.Apply("select", (condition, yes, no)):
-            yield replace(expr, args=(condition, no, yes)), "swapped branches"
-        case n.Apply("not", (operand,)):
-            yield operand, "dropped not"
-        case n.Apply(op) | n.Atomic(op) | n.Collective(op) if op in _SWAPS:
-            yield replace(expr, op=_SWAPS[op]), f"{op} to {_SWAPS[op]}"
-    # These break the symmetry that the swaps above keep.
-    if isinstance(expr, n.Apply) and expr.op in _ASYMMETRIC and expr.args[0].type in NUMBERS:
-        yield replace(expr, op=_ASYMMETRIC[expr.op]), f"{expr.op} to {_ASYMMETRIC[expr.op]}"
-    if isinstance(expr, n.Apply) and expr.op == "or":
-        yield expr.args[0], "dropped operand"
-    for operands, change in _of_operands(tree.operands(expr)):
-        yield tree.map_operands(expr, _in_turn(operands)), change
+def incremented(text: str, step: int) -> str | None:
+    """Returns a number's neighbour in the same base, or None if the text is not a plain number."""
+    if re.fullmatch("0x[0-9A-Fa-f_]+", text):
+        return f"0x{int(text, 16) + step:0{len(text) - 2}X}"
+    return str(int(text) + step) if text.isdecimal() else None

@@ -1,216 +1,176 @@
-"""Runs an op's mutants. For each one, some case of the op must give a different result."""
+"""Runs every mutant of some ops. For each one, some case must give a different result.
 
-import hashlib
-import json
-import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass, field
-from functools import partial
-from itertools import islice
-from multiprocessing import get_context
-from pathlib import Path
+A mutant is a change to a text. One in a text that several ops share is killed if any of them
+notices it, in any of its forms.
+"""
 
-import vyre
-from vyre import ir
-from vyre.backends.reference import ReferenceBackend
-from vyre.backends.reference.checking import CheckingBackend, Hazard
-from vyre.cache import remembered, source_digest
-from vyre.errors import Location
-from vyre.frontend.settings import variants_for
-from vyre.ir.reports import meaningful
-from vyre.spec.contracts import domain_of
-from vyre.spec.definition import BATCHED, MORE, Setting
-from vyre_conform.cases import Case, dispatch_with_room, specialisations
-from vyre_conform.laws.verdicts import can_prove
-from vyre_conform.mutation.mutants import Mutant, estimate_alone, mutants
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+
+from vyre_conform.cases import Case
+from vyre_conform.cases.domains import with_domains
+from vyre_conform.mutation import stages, waivers
+from vyre_conform.mutation.mutants import UNTAKEN, Mutant
+from vyre_conform.mutation.stages import Stage, Verdict
+from vyre_conform.search.coverage import Coverage, explore
+from vyre_conform.search.forms import Form, forms_of
+from vyre_conform.search.sources import Source, sources_of
 from vyre_conform.subject import Subject
 
-_SAMPLE = 40
-"""The mutants that an op with passes gets for each of its settings. An elementwise op gets all."""
-_SAMPLE_OF_A_FUNCTION = 8
-"""Those of each form of an elementwise op with an estimate, which has thousands in each type."""
-
-_CORES_TO_SHARE = 4
-"""With fewer cores than this, mutants run in this process."""
-_DISTINCT = 4
-"""How many copies of one change to one line are sampled before any further copies."""
-_Call = tuple[list[bytes], vyre.DispatchConfig]
+_FEW_FORMS = 6
 
 
 @dataclass
 class Score:
-    """The outcomes of the mutants that were run."""
+    """The outcomes of an op's mutants."""
 
-    killed: int = 0
-    equivalent: int = 0
-    survivors: list[list[str]] = field(default_factory=list)
-    """The kernel line and the change of each mutant that was neither killed nor equivalent."""
-
-
-def mutate(subject: Subject) -> Score:
-    """Runs an op's mutants, and returns their score, which is cached on disk.
-
-    In a domain, it mutates the domain's own kernel, in its first sample.
-    """
-    op = subject.op
-    if not subject.is_mutated:
-        return Score()
-    everywhere = specialisations(op, exhaustive=True) if op.elementwise else subject.forms
-    forms = [
-        (program, [case for case in subject.cases(settings) if not subject.is_long(case)])
-        for settings in everywhere
-        for program in _programs(subject, settings)
-    ]
-    sample = (
-        None if op.elementwise else _SAMPLE * (1 + len(subject.rules.more_settings)) // len(forms)
-    )
-
-    def run() -> bytes:
-        score = Score()
-        for program, cases in forms:
-            is_long = op.elementwise and variants_for(op, cases[0].settings)
-            _run(subject, program, cases, _SAMPLE_OF_A_FUNCTION if is_long else sample, score)
-        return json.dumps(asdict(score)).encode()
-
-    return Score(**json.loads(remembered("mutants", _fingerprint(subject, forms), run)))
+    killed: list[Mutant] = field(default_factory=list)
+    equivalent: list[Mutant] = field(default_factory=list)
+    waived: list[Mutant] = field(default_factory=list)
+    unexplained: list[Mutant] = field(default_factory=list)
+    rejected_waivers: list[str] = field(default_factory=list)
+    found: list[Case] = field(default_factory=list)
+    """The cases that were made to kill a mutant, which no reference has seen yet."""
 
 
-def _programs(subject: Subject, settings: dict[str, Setting]) -> list[ir.Program]:
-    """An estimate is mutated alone, since few cases would reach the kernel behind it."""
-    op, (own, *variants) = subject.op, subject.programs(settings)
-    return [own, *(estimate_alone(each, op.key) if op.elementwise else each for each in variants)]
+def mutate(
+    subjects: Sequence[Subject], progress: Callable[[str], object] = lambda _: None
+) -> list[Score]:
+    """Returns the score of each op. What is found in each of its forms is cached on disk."""
+    killed, searched = set[Mutant](), set[Mutant]()
+    trials = [_Trial(each, killed) for each in subjects]
+    others = [_Trial(each, killed) for each in _other_users(subjects)]
+
+    def left(trial: _Trial) -> set[Mutant]:
+        """Returns the mutants of an op's texts that still need to be killed or explained."""
+        progress(f"the survivors, in {trial.subject.op.label}")
+        sources = {*sources_of(trial.subject.op, trial.subject.library).values()}
+        return {x for each in trials for x in each.unexplained(sources)}
+
+    # The cheapest trials come first, since a shared text's mutants mostly die in some op's.
+    for trial in trials:
+        progress(f"the mutants of {trial.subject.op.label}")
+        trial.run_cases(lambda _: True)
+    for trial in others:
+        if mutants := left(trial):
+            trial.run_cases(mutants.__contains__)
+    for trial in trials:
+        progress(f"the longer search, in {trial.subject.op.label}")
+        trial.search(searched)
+        trial.run_everywhere({*trial.unexplained()})
+        trial.prove()
+    for trial in others:
+        if mutants := left(trial):
+            trial.search(searched, mutants.__contains__)
+            trial.run_everywhere(mutants)
+    return [trial.score() for trial in trials]
 
 
-def unexplained(subject: Subject, score: Score) -> list[tuple[str, str]]:
-    """Returns the line and the change of each survivor that no rule explains."""
-    left = dict.fromkeys((line, change) for line, change in score.survivors)
-    return [each for each in left if each not in subject.rules.survivors]
+def _other_users(subjects: Sequence[Subject]) -> Iterator[Subject]:
+    for first in subjects[:1]:
+        chosen = {each.op.label for each in subjects}
+        others = (op for op in with_domains(first.op.home()) if op.label not in chosen)
+        yield from (x for op in others if (x := Subject(op, first.library)).is_mutated)
 
 
-def _calls(
-    op: vyre.OpSpec, program: ir.Program, cases: Sequence[Case], backend: vyre.Backend
-) -> Iterator[tuple[_Call, dict[str, bytes]]]:
-    """Yields each case with its outputs, smallest first, both whole and as two successive
-    windows.
-    """
-    carries = {} if op.window is None else op.window.carry
-    for case in sorted(cases, key=lambda case: sum(map(len, case.inputs))):
-        inputs, config = case.operands(op), case.config(op, program)
-        config, outputs = dispatch_with_room(backend, program, inputs, config)
-        yield (inputs, config), outputs
-        if case.settings.get(BATCHED):
-            continue
-        first, second = _windows(op, program, inputs)
-        if MORE in config.parameters:
-            more = vyre.DispatchConfig({**config.parameters, MORE: 1})
-            more, outputs = dispatch_with_room(backend, program, first, more)
-            yield (first, more), outputs
-        if carries and outputs.keys() >= {*carries.values()}:
-            second += (outputs[carries[b.name]] for b in program.inputs[len(inputs) :])
-            config, outputs = dispatch_with_room(backend, program, second, config)
-            yield (second, config), outputs
+def _is_outside(known: set[Mutant], is_wanted: Callable[[Mutant], bool], mutant: Mutant) -> bool:
+    return mutant not in known and is_wanted(mutant)
 
 
-def _windows(op: vyre.OpSpec, program: ir.Program, inputs: list[bytes]) -> list[list[bytes]]:
-    """Returns two windows: the inputs twice or, if a layout fixes the total size, their halves."""
-    first, second = [*inputs], [*inputs]
-    for k, buffer in enumerate(program.inputs):
-        if op.shaped and op.window and buffer.name in op.window.split:
-            half = len(inputs[k]) // buffer.type.size // 2 * buffer.type.size
-            first[k], second[k] = inputs[k][:half], inputs[k][half:]
-    return [first, second]
+class _Trial:
+    """The mutants of one op. `killed` is shared with the other ops."""
 
+    def __init__(self, subject: Subject, killed: set[Mutant]) -> None:
+        self.subject, self._killed = subject, killed
+        self._met, self._equivalent, self._found = set[Mutant](), set[Mutant](), list[Case]()
+        self._alive: dict[Mutant, dict[Form, None]] = {}
+        """The forms in which each mutant has survived the cases."""
+        self._is_waived = cache(partial(waivers.is_waived, subject))
 
-def _run(
-    subject: Subject, program: ir.Program, cases: Sequence[Case], sample: int | None, score: Score
-) -> None:
-    op, checking = subject.op, CheckingBackend()
-    calls = list(_calls(op, program, cases, checking))
-    # A mutant that runs far longer than the original counts as killed, like one that hangs.
-    backend = (
-        CheckingBackend(4 * checking.most_trips + 256, 2 * checking.most_passes + 16)
-        if checking.most_trips or sample
-        else ReferenceBackend()
-    )
-    valid = (mutant for mutant in _shuffled(op, program) if not ir.validate(mutant.program))
-    chosen, cores = list(islice(valid, sample)), os.cpu_count() or 1
-    trial, programs = partial(_is_killed, backend, calls), [mutant.program for mutant in chosen]
-    if sample and cores >= _CORES_TO_SHARE:
-        with ProcessPoolExecutor(cores // 2, get_context("spawn")) as pool:
-            verdicts = list(pool.map(trial, programs))
-    else:
-        verdicts = list(map(trial, programs))
-    for mutant, killed in zip(chosen, verdicts, strict=True):
-        what = (_line(op, mutant.at), mutant.change)
-        known = what in subject.rules.survivors or [*what] in score.survivors
-        if killed:
-            score.killed += 1
-        elif not known and _equivalent(op, program, mutant, is_short=not sample):
-            score.equivalent += 1
-        else:
-            score.survivors.append([*what])
+    @cached_property
+    def _forms(self) -> list[Form]:
+        return [*forms_of(self.subject)] if self.subject.is_mutated else []
 
+    @cached_property
+    def _coverages(self) -> dict[bytes, Coverage]:
+        return explore(self.subject) if self._forms else {}
 
-def _is_killed(
-    backend: vyre.Backend, calls: Sequence[tuple[_Call, dict[str, bytes]]], mutant: ir.Program
-) -> bool:
-    try:
-        return any(
-            meaningful(mutant, backend.dispatch(mutant, *call)) != wanted for call, wanted in calls
+    def run_cases(self, is_wanted: Callable[[Mutant], bool]) -> None:
+        """Runs the mutants in the rules' forms, and in any other that is the first to have them.
+
+        An op with few forms, or an elementwise one, runs them in all.
+        """
+        for goal in (goal for each in self._coverages.values() for goal in each.best):
+            if isinstance(goal.outcome, bool):
+                self._killed.add(Mutant(goal.source, goal.span, UNTAKEN[goal.outcome]))
+        is_cheap = self.subject.op.elementwise or len(self._forms) <= _FEW_FORMS
+        for form in self._forms:
+            is_new = partial(_is_outside, {*self._alive}, is_wanted)
+            self._on_cases(form, is_wanted if is_cheap or form.is_chosen else is_new)
+
+    def run_everywhere(self, mutants: set[Mutant]) -> None:
+        """Runs some mutants in every form."""
+        for form in self._forms:
+            if mutants - self._killed:
+                self._on_cases(form, mutants.__contains__)
+
+    def _on_cases(self, form: Form, is_wanted: Callable[[Mutant], bool]) -> None:
+        for mutant in self._survivors_of(stages.on_cases, form, is_wanted):
+            self._alive.setdefault(mutant, {})[form] = None
+
+    def search(
+        self, searched: set[Mutant], is_wanted: Callable[[Mutant], bool] = lambda _: True
+    ) -> None:
+        """Gives the survivors the longer search, in the rules' forms or else in their first.
+
+        A waived mutant gets it in only one op, and `searched` has those that have had it.
+        """
+        due = {*filter(is_wanted, self._survivors())} - searched
+        searched.update(filter(self._is_waived, due))
+        for form in self._forms:
+            here = {x for x in due if form in [*self._alive[x]][: None if form.is_chosen else 1]}
+            if here - self._killed:
+                self._survivors_of(stages.at_length, form, here.__contains__)
+
+    def prove(self) -> None:
+        """Finds the survivors that equal the original in every form. A map's may die instead."""
+        due = {*self._survivors()} if self.subject.op.elementwise else {*self.unexplained()}
+        for form in self._forms:
+            if here := {each for each in due - self._killed if form in self._alive[each]}:
+                due -= self._survivors_of(stages.by_proof, form, here.__contains__)
+        self._equivalent = due - self._killed
+
+    def _survivors_of(
+        self, stage: Stage, form: Form, is_wanted: Callable[[Mutant], bool]
+    ) -> set[Mutant]:
+        """Runs a stage, notes what it kills, and returns the wanted mutants that survive it."""
+        killed, coverage = self._killed, self._coverages.get(form.key, Coverage([]))
+        record = stages.run(stage, form, coverage, lambda x: x not in killed and is_wanted(x))
+        verdicts = record.verdicts.items()
+        self._met.update(x for x, known in verdicts if known is not Verdict.ABSENT)
+        killed.update(x for x, known in verdicts if known is Verdict.KILLED)
+        self._found += (each for each in record.killers if each not in self._found)
+        return {x for x, known in verdicts if known is Verdict.SURVIVED and is_wanted(x)}
+
+    def _survivors(self) -> list[Mutant]:
+        alive = self._alive.keys() - self._killed - self._equivalent
+        return sorted(alive, key=lambda each: (each.source.name, each.span, each.change))
+
+    def unexplained(self, sources: Container[Source] | None = None) -> list[Mutant]:
+        """Returns the survivors that have no waiver, in all of the op's texts or in some."""
+        found = (x for x in self._survivors() if sources is None or x.source in sources)
+        return [each for each in found if not self._is_waived(each)]
+
+    def score(self) -> Score:
+        """Returns the outcomes. A branch that is taken both ways is not counted as a mutant."""
+        killed, unexplained = self._met & self._killed, self.unexplained()
+        rejected = waivers.rejections(self.subject, self._met, killed) if self._met else ()
+        return Score(
+            [each for each in killed if each.change not in UNTAKEN.values()],
+            [*self._equivalent - killed],
+            [each for each in self._survivors() if each not in unexplained],
+            unexplained,
+            [*rejected],
+            self._found,
         )
-    except Hazard:
-        return True
-
-
-def _shuffled(op: vyre.OpSpec, program: ir.Program) -> list[Mutant]:
-    """Returns the mutants ordered by a hash, so that editing a line keeps the rest of a sample.
-
-    The first few copies of each change to a line come before the many that unrolling makes.
-    """
-    seen: Counter[tuple[str, str]] = Counter()
-
-    def order(mutant: Mutant) -> tuple[int, bytes]:
-        what = _line(op, mutant.at), mutant.change
-        seen[what] += 1
-        return seen[what] > _DISTINCT, hashlib.sha256(repr((what, seen[what])).encode()).digest()
-
-    # The checks hide what a kernel does with bad operands, so it is mutated where there are none.
-    checked = op.elementwise and program.failures
-    origin = "requirements" if checked else "domain" if op.domain else ""
-    return sorted(
-        (each for each in mutants(program) if each.at.origin.startswith(origin)), key=order
-    )
-
-
-def _equivalent(op: vyre.OpSpec, program: ir.Program, mutant: Mutant, *, is_short: bool) -> bool:
-    """Returns whether the optimiser, or else Z3, shows that a mutant equals the original."""
-    if ir.optimise(mutant.program) == ir.optimise(program):
-        return True
-    # Z3 compares the kernels, which a change to a requirement leaves as they are.
-    if not is_short or not can_prove() or mutant.at.origin.startswith("requirements"):
-        return False
-    from vyre_conform.laws import proofs
-
-    return proofs.equivalent(op, program, mutant.program)
-
-
-def _line(op: vyre.OpSpec, at: Location) -> str:
-    """Returns the text of a kernel line. Unlike its number, that survives edits above it."""
-    texts = {f"helpers.{name}": text for name, text in op.helpers.items()}
-    texts |= {f"variants.{k}.kernel": each.kernel for k, each in enumerate(op.variants)}
-    texts |= domain_of(op)._spec.texts if op.contracts else {}
-    lines = (texts | {"kernel": op.kernel}).get(at.origin, at.origin).split("\n")
-    return lines[min(at.line, len(lines)) - 1].strip()
-
-
-def _fingerprint(subject: Subject, forms: Sequence[tuple[ir.Program, list[Case]]]) -> bytes:
-    op, listed = subject.op, sorted(subject.rules.survivors)
-    texts = [op.kernel, *op.helpers.values(), *(each.kernel for each in op.variants)]
-    here = Path(__file__).parent
-    code = source_digest(Path(vyre.__file__).parent, here, here.with_name("smt"))
-    digest = hashlib.sha256(code + repr((can_prove(), texts, listed)).encode())
-    for program, cases in forms:
-        digest.update(ir.to_wire(program) + repr(cases).encode())
-    return digest.digest()

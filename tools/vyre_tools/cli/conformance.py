@@ -3,7 +3,6 @@
 import os
 import sys
 from collections import Counter
-from dataclasses import asdict
 from itertools import chain
 from json import dumps
 from pathlib import Path
@@ -13,38 +12,23 @@ import typer
 
 import vyre
 from vyre import files
-from vyre.backends import selection
-from vyre.errors import Rejected, VyreError, install
+from vyre.errors import VyreError, install
 from vyre.spec.documents.text import read_text
-from vyre_conform.cases import goldens, specialisations
+from vyre_conform.cases import goldens
 from vyre_conform.cases.domains import ops_over, with_domains
-from vyre_conform.gates import run_gates
 from vyre_conform.laws import inference
 from vyre_conform.laws.formulas import describe
-from vyre_conform.laws.verdicts import can_prove, claims, judge, refutation, settings_of
+from vyre_conform.laws.verdicts import can_prove, judge, settings_of
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.mutation.scoring import Score, mutate, unexplained
-from vyre_conform.parity import check_parity
 from vyre_conform.reference import find_reference, require_owners
 from vyre_conform.subject import Subject
 from vyre_tools import git
 from vyre_tools.append_only import RELEASE_FILE, broken_promises, releases
+from vyre_tools.checking import check_ops
 from vyre_tools.cli import common
 from vyre_tools.cli.choosing import IdsArgument, SpecsOption, catalog_of, checkout, matching
 from vyre_tools.loader import load_catalog, spec_path
 from vyre_tools.proof_records import PROOFS, proved, read_proofs
-
-WITNESSES = 1_000_000
-
-_FIXES = {
-    "gate": "correct the kernel or the spec",
-    "parity": "correct the kernel, or else the example or the reference",
-    "golden": "correct the kernel, or to change what a released op gives, run `vyre new ID@2`",
-    "keys": "restore the golden or the reference, or if it was never released, freeze it anew",
-    "declined": "check it on another backend",
-    "law": "remove the law, or correct the kernel",
-    "mutant": "add an example or a witness that tells them apart, or if none can, the rule below",
-}
 
 
 def select(
@@ -56,50 +40,6 @@ def select(
     if as_edited:
         require_owners(catalog, library)
     return matching(ids, with_domains(catalog)), library
-
-
-def _checked(subject: Subject) -> dict[str, Any]:
-    """Runs every check on an op, and returns its report. Mutants run only if the rest passes."""
-    op = subject.op
-    found = [
-        ("gate", f"{fault} [{gate}]")
-        for gate, faults in run_gates(subject).items()
-        for fault in faults
-    ]
-    everywhere = specialisations(subject.op, exhaustive=True)
-    parity = check_parity(selection.current(), subject, everywhere=everywhere)
-    verdicts = [
-        judge(op, *claim, WITNESSES, library=subject.library)
-        for claim in claims(op, subject.rules.laws)
-    ]
-    found += [("keys" if x.in_the_keys else x.check, x.message) for x in parity.mismatches]
-    if parity.declined:
-        found.append(("declined", f"is declined by the backend: {parity.declined}"))
-    found += [("law", refutation(op, each)) for each in verdicts if each.status == "refuted"]
-    score = Score() if found else mutate(subject)
-    survivors = unexplained(subject, score)
-    found += [
-        ("mutant", f"has a mutant that no case kills: {c!r} in {at!r}") for at, c in survivors
-    ]
-    return {
-        "op": op.label,
-        "oracle": parity.oracle,
-        "cases": parity.cases,
-        "goldens": parity.goldens,
-        "laws": [asdict(verdict) for verdict in verdicts],
-        "mutants": asdict(score),
-        "failures": [f"{problem}. Fix: {_FIXES[kind]}." for kind, problem in found],
-        "rule": _rule_for(op, survivors) if survivors else None,
-    }
-
-
-def _rule_for(op: vyre.OpSpec, survivors: list[tuple[str, str]]) -> str:
-    """Returns a rule for surviving mutants. It is invalid until the user fills in the reasons."""
-    tables = (
-        f'\n[[survivors]]\nline = {dumps(line)}\nchanges = [{dumps(change)}]\nreason = ""\n'
-        for line, change in survivors
-    )
-    return f'op = "{op.key}"\n' + "".join(tables)
 
 
 def check(
@@ -119,16 +59,8 @@ def check(
         current = [op for op in plain if not op.replaced_by]
         _check_handwritten(current or plain, library, wgsl, backend, adapter)
         return
-    reports = []
     with common.using(backend, adapter), common.working("starting") as status:
-        for op in ops:
-            status.update(op.label)
-            try:
-                reports.append(_checked(Subject(op, library)))
-            except VyreError as error:
-                if isinstance(error, Rejected) or op.id in error.problem:
-                    raise
-                raise VyreError(f"in {op.label}, {error.problem}", error.fix) from None
+        reports = check_ops(ops, library, status.update)
     if json:
         common.print_json(reports)
     else:
@@ -167,6 +99,7 @@ def _print_reports(reports: list[dict[str, Any]]) -> None:
             laws["proved"],
             laws["tested"],
             report["mutants"]["killed"],
+            report["mutants"]["waived"],
         ]
         return [report["op"], report["oracle"], *counts, "FAILED" if report["failures"] else "ok"]
 
@@ -178,6 +111,7 @@ def _print_reports(reports: list[dict[str, Any]]) -> None:
         "laws proved",
         "only tested",
         "mutants killed",
+        "waived",
         "result",
     )
     common.print_table(headings, map(row, reports))

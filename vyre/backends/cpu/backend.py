@@ -1,7 +1,7 @@
 """The CPU backend, which combines the kernels, the threads and the memory."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ class CpuBackend(CompilingBackend, InHostMemory):
 
     `level` limits it to the instructions of "x86-64", "x86-64-v2", "x86-64-v3" or "x86-64-v4".
     `binding_bytes` lowers the size of a window. None of these changes a result.
+    `meter` is told of the steps that the calling thread takes, and may raise to stop a launch.
     """
 
     id = "cpu"
@@ -35,11 +36,12 @@ class CpuBackend(CompilingBackend, InHostMemory):
         threads: int | None = None,
         level: str | None = None,
         binding_bytes: int = MAX_BUFFER_BYTES,
+        meter: Callable[[int], None] | None = None,
     ) -> None:
         self._machine = machine.host() if level is None else machine.at_level(level)
         floats = ("fma", "f64") if self._machine.has_fma else ()
         self.limits = Limits(binding_bytes, _BUFFERS, {"cpu", "int64", *floats})
-        self._team, self._allocator = _team(threads), memory.Allocator()
+        self._team, self._allocator = _team(threads, meter), memory.Allocator()
         self.allocate = self._allocator.allocate
         super().__init__(partial(Compiled, self._machine, self._team.size))
 
@@ -106,7 +108,7 @@ class CpuBackend(CompilingBackend, InHostMemory):
                 self._team.run(command, [addresses[name] for name in command.buffers])
 
 
-def _team(count: int | None) -> threads.Team:
+def _team(count: int | None, meter: Callable[[int], None] | None) -> threads.Team:
     if count is not None and not (isinstance(count, int) and 1 <= count <= threads.MAX_THREADS):
         raise VyreError(f"there cannot be {count!r:.80} threads", f"use 1 to {threads.MAX_THREADS}")
-    return threads.Team(count or threads.default_count())
+    return threads.Team(count or threads.default_count(), meter)

@@ -9,7 +9,7 @@ import ctypes
 import os
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from vyre.interrupts import uninterrupted, wait_until
 MAX_THREADS = 1024
 _FIRST_FUEL = 1 << 17
 """Some tens of microseconds of work, which is what it costs to wake a helper."""
-_FUEL = 1 << 26
+FUEL = 1 << 26
 """Some tens of milliseconds."""
 _CLAIMS = 16
 """A thread's share comes in this many parts, so that a slow thread holds up the others little."""
@@ -51,7 +51,7 @@ def scheduler_text(target: machine.Machine) -> str:
         .render(
             architecture=target.architecture,
             first_fuel=_FIRST_FUEL,
-            fuel=_FUEL,
+            fuel=FUEL,
             interrupted=_INTERRUPTED,
             out_of_memory=_OUT_OF_MEMORY,
         )
@@ -98,8 +98,9 @@ class Dispatch:
 class Team:
     """The helpers of one backend. Several threads may run jobs at once, and share them."""
 
-    def __init__(self, size: int) -> None:
-        """`size` counts the caller too."""
+    def __init__(self, size: int, meter: Callable[[int], None] | None = None) -> None:
+        """`size` counts the caller too. `meter` hears of the fuel that the caller burns."""
+        self._meter = meter
         self.size, (self._lead, self._help, _) = size, _scheduler()
         self._process: int | None = None
         self._jobs = SimpleQueue[Any]()
@@ -111,6 +112,8 @@ class Team:
     def run(self, dispatch: Dispatch, addresses: list[int]) -> None:
         """Runs a dispatch to its end. Whatever it raises, no thread is still in the kernel."""
         job = dispatch.job(dispatch.layout.pack(dispatch.header, *addresses, dispatch.uniforms))
+        if self._meter:
+            self._meter(_FIRST_FUEL)
         try:
             self._lead(job, self._tick, job)
             if hasattr(job, "has_helpers"):
@@ -126,8 +129,10 @@ class Team:
             raise out_of_memory("the host has none left for a thread's workgroup")
 
     def _tick(self, job: Any) -> None:
-        """Python runs its signal handlers on the way in, which is all that later ticks are for."""
+        """Python runs its signal handlers on the way in, which is what later ticks are for."""
         if hasattr(job, "has_helpers"):
+            if self._meter:
+                self._meter(FUEL)
             return
         job.has_helpers = True
         groups, share = job[1:3]

@@ -153,6 +153,13 @@ class CheckingBackend(ReferenceBackend):
         problem = f"{program.name} depends on the order in which workgroups run"
         raise Hazard(problem, "keep the values that atomics return out of its results", "race")
 
+    def once(
+        self, program: n.Program, inputs: Sequence[bytes], config: DispatchConfig
+    ) -> list[bytes]:
+        """Makes only the second run, for a caller that knows what the outputs should be."""
+        self._backwards, self.unwritten = True, 0x5A
+        return super().dispatch(program, inputs, config)
+
     def _run(self, dispatch: Dispatch) -> None:
         """Runs the workgroups in at least two batches, so that their order can show."""
         self._passes += 1

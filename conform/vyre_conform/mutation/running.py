@@ -1,0 +1,109 @@
+"""Runs a schema's mutants on cases: on the backend cpu, and on the checking interpreter."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import vyre
+from vyre.backends.reference.checking import CheckingBackend, Hazard
+from vyre.errors import VyreError
+from vyre.ir import Program
+from vyre.ir.reports import meaningful
+from vyre.spec.definition import BATCHED, MORE, Definition
+from vyre_conform.cases import Case, dispatch_with_room
+from vyre_conform.mutation.mutants import Mutant
+from vyre_conform.mutation.schemata import Schema
+from vyre_conform.search.budget import Budgeted, OverBudget
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One dispatch of a case, with what the original gives and the steps that it takes."""
+
+    case: Case
+    inputs: list[bytes]
+    config: vyre.DispatchConfig
+    outputs: dict[str, bytes]
+    steps: int
+
+
+class Runner:
+    """Holds a schema's machine code, so that each mutant costs only its dispatches."""
+
+    def __init__(self, op: Definition, schema: Schema) -> None:
+        self.op, self.schema, self._backend = op, schema, Budgeted()
+
+    def calls(self, cases: Iterable[Case]) -> list[Call]:
+        """Returns the calls of some cases, shortest first: whole, and as two successive windows."""
+        found: list[Call] = []
+        for case in sorted(cases, key=lambda case: case.nbytes):
+            with suppress(VyreError, OverBudget):
+                found += self._calls(case)
+        return found
+
+    def _calls(self, case: Case) -> Iterator[Call]:
+        op, program = self.op, self.schema.program
+        carries = {} if op.window is None else op.window.carry
+        yield (last := self._call(case, case.operands(op), case.config(op, program)))
+        if case.settings.get(BATCHED):
+            return
+        (first, second), config = _windows(op, last.inputs, program), last.config
+        if MORE in config.parameters:
+            more = vyre.DispatchConfig({**config.parameters, MORE: 1})
+            yield (last := self._call(case, first, more))
+        if carries and last.outputs.keys() >= {*carries.values()}:
+            second += (last.outputs[carries[b.name]] for b in program.inputs[1 + len(first) :])
+            yield self._call(case, second, config)
+
+    def _call(self, case: Case, inputs: list[bytes], config: vyre.DispatchConfig) -> Call:
+        given = [self.schema.selector(None), *inputs]
+        config, outputs = dispatch_with_room(self._backend, self.schema.program, given, config)
+        return Call(case, inputs, config, outputs, self._backend.spent)
+
+    def killer(self, mutant: Mutant, calls: list[Call]) -> Call | None:
+        """Returns a call in which a mutant gives other outputs, or runs on and on.
+
+        That call moves to the front, since it is likely to kill the next mutant too.
+        """
+        for k, call in enumerate(calls):
+            if self.outputs(mutant, call) != call.outputs:
+                calls.insert(0, calls.pop(k))
+                return call
+        return None
+
+    def outputs(self, mutant: Mutant, call: Call) -> dict[str, bytes] | None:
+        """Returns what a mutant gives, or None if it goes over its budget of steps."""
+        program, inputs = self.schema.program, [self.schema.selector(mutant), *call.inputs]
+        try:
+            return meaningful(
+                program, self._backend.within(call.steps, program, inputs, call.config)
+            )
+        except OverBudget:
+            return None
+
+    @cached_property
+    def original(self) -> Program:
+        """The program with no mutant."""
+        return self.schema.alone(None)
+
+    def has_hazard(self, mutant: Mutant, calls: Sequence[Call]) -> bool:
+        """Returns whether a mutant races, or depends on the order or the garbage that it meets."""
+        program, backend = self.schema.alone(mutant), CheckingBackend()
+        try:
+            return any(
+                meaningful(program, backend.once(program, x.inputs, x.config)) != x.outputs
+                for x in calls
+            )
+        except Hazard:
+            return True
+
+
+def _windows(op: Definition, inputs: list[bytes], schema: Program) -> list[list[bytes]]:
+    """Returns two windows: the inputs twice or, if a layout fixes the total size, their halves."""
+    first, second = [*inputs], [*inputs]
+    for k, buffer in enumerate(schema.inputs[1:]):
+        if op.shaped and op.window and buffer.name in op.window.split:
+            half = len(inputs[k]) // buffer.type.size // 2 * buffer.type.size
+            first[k], second[k] = inputs[k][:half], inputs[k][half:]
+    return [first, second]

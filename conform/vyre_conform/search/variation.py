@@ -1,0 +1,80 @@
+"""Makes new cases out of known ones, by small random changes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from vyre.ir.types import Lanes, Type
+from vyre.spec.definition import Definition
+from vyre_conform.cases import Case, input_types, witnesses
+from vyre_conform.cases.domains import as_operands
+
+_LONGEST = 10_000
+
+
+def elements_near(
+    op: Definition, parents: Sequence[Case], count: int, values: Sequence[int], rng: Generator
+) -> Case:
+    """Returns a case of an elementwise op with `count` changed copies of its parents' operands.
+
+    `values` are numbers that the kernel mentions.
+    """
+    types = input_types(op, parents[0].settings)
+    pools = [np.concatenate(each) for each in zip(*(x.arrays(op) for x in parents), strict=True)]
+    rows = rng.integers(0, len(pools[0]), count)
+    columns = [pool[rows] for pool in pools]
+    for k, type in enumerate(types):
+        other = (k + 1) % len(types)
+        if other != k and types[other] is type:
+            columns[k] = np.where(rng.random(count) < 0.1, columns[other], columns[k])
+        for rate in (0.6, 0.3):
+            columns[k] = _with_changes(columns[k], type, rate, values, rng)
+    return parents[0].holding(as_operands(op, columns))
+
+
+def case_near(op: Definition, parent: Case, values: Sequence[int], rng: Generator) -> Case:
+    """Returns a case of an op with passes, with some elements changed, and perhaps its length."""
+    types, arrays = input_types(op, parent.settings), [x.ravel() for x in parent.arrays(op)]
+    if not arrays:
+        return parent
+    k = int(rng.integers(len(arrays)))
+    length = len(arrays[k])
+    start, stop = sorted(rng.integers(0, length + 1, 2).tolist())
+    stop = min(stop, start + int(rng.choice([1, 4, 16, _LONGEST])))
+    if op.shaped or rng.random() < 0.7:
+        rate = rng.choice([1, 3, length / 8 + 1]) / max(length, 1)
+        arrays[k] = _with_changes(arrays[k], types[k], rate, values, rng)
+        if rng.random() < 0.3:
+            arrays[k][start:stop] = np.resize(arrays[k][start:][: rng.integers(1, 9)], stop - start)
+    else:
+        places = np.arange(length)
+        repeated = np.tile(places[start:stop], rng.choice([0, 2, 3, 40]))
+        places = np.concatenate([places[:start], repeated, places[stop:]])[:_LONGEST]
+        arrays = [each[places] if len(each) == length else each for each in arrays]
+    return parent.holding(as_operands(op, arrays))
+
+
+def _with_changes(
+    array: Lanes, type: Type, rate: float, values: Sequence[int], rng: Generator
+) -> Lanes:
+    """Returns a copy, in which some elements have a bit flipped, added or taken, or are new."""
+    (places,) = (rng.random(len(array)) < rate).nonzero()
+    result, count, word = array.copy(), len(places), np.dtype(f"u{type.size}")
+    if type is Type.BOOL:
+        result[places] ^= True
+        return result
+    old = array[places].view(word)
+    distances = rng.integers(0, 8 * type.size, count) * (rng.random(count) < 0.8)
+    bit = word.type(1) << distances.astype(word)
+    mentioned = np.array([each % (1 << 8 * type.size) for each in (0, *values)], word)
+    choices = [
+        old ^ bit,
+        old + bit,
+        old - bit,
+        rng.choice(mentioned, count),
+        rng.choice(array, count).view(word) if count else old,
+        witnesses.random(type, count, rng).view(word),
+    ]
+    result.view(word)[places] = np.choose(rng.integers(0, len(choices), count), choices)
+    return result

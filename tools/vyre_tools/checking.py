@@ -1,0 +1,124 @@
+"""All that `vyre check` holds ops to, as a report for each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import vyre
+from vyre.backends import selection
+from vyre.errors import Rejected, VyreError
+from vyre_conform.cases import covering_settings, specialisations
+from vyre_conform.gates import run_gates
+from vyre_conform.laws.verdicts import claims, judge, refutation
+from vyre_conform.library import Library
+from vyre_conform.mutation.mutants import UNTAKEN, Mutant
+from vyre_conform.mutation.scoring import Score, mutate
+from vyre_conform.mutation.waivers import rule_for
+from vyre_conform.parity import check_cases, check_parity
+from vyre_conform.search.coverage import with_reaching_cases
+from vyre_conform.subject import Subject
+
+WITNESSES = 1_000_000
+
+Report = dict[str, Any]
+
+_FIXES = {
+    "gate": "correct the kernel or the spec",
+    "parity": "correct the kernel, the example or the reference, or refuse such calls in the spec",
+    "golden": "correct the kernel, or to change what a released op gives, run `vyre new ID@2`",
+    "keys": "restore the golden or the reference, or if it was never released, freeze it anew",
+    "declined": "check it on another backend",
+    "law": "remove the law, or correct the kernel",
+    "mutant": "add an example or a witness that tells them apart, or if none can, the rule below",
+    "branch": "add an example or a witness that goes the other way, or if none can, the rule below",
+    "waiver": "remove the waiver",
+}
+
+
+def check_ops(
+    ops: Sequence[vyre.OpSpec], library: Library, progress: Callable[[str], object]
+) -> list[Report]:
+    """Checks ops on the current backend. Only those that pass all else have their mutants run."""
+    subjects, reports = [Subject(op, library) for op in ops], []
+    for subject in subjects:
+        progress(subject.op.label)
+        with _naming(subject.op):
+            reports.append(_report(with_reaching_cases(subject)))
+    sound = [pair for pair in zip(subjects, reports, strict=True) if not pair[1]["failures"]]
+    scores = mutate([subject for subject, _ in sound], progress)
+    for (subject, report), score in zip(sound, scores, strict=True):
+        _add_score(report, subject, score)
+    return reports
+
+
+@contextmanager
+def _naming(op: vyre.OpSpec) -> Iterator[None]:
+    """Makes sure that an error which stops the check says which op it is about."""
+    try:
+        yield
+    except VyreError as error:
+        if isinstance(error, Rejected) or op.id in error.problem:
+            raise
+        raise VyreError(f"in {op.label}, {error.problem}", error.fix) from None
+
+
+def _report(subject: Subject) -> Report:
+    op = subject.op
+    gates = run_gates(subject).items()
+    found = [("gate", f"{fault} [{gate}]") for gate, faults in gates for fault in faults]
+    everywhere = specialisations(op, exhaustive=True)
+    parity = check_parity(
+        selection.current(), subject, everywhere=everywhere, swept=covering_settings(op)
+    )
+    verdicts = [
+        judge(op, *claim, WITNESSES, library=subject.library)
+        for claim in claims(op, subject.rules.laws)
+    ]
+    found += [("keys" if x.in_the_keys else x.check, x.message) for x in parity.mismatches]
+    if parity.declined:
+        found.append(("declined", f"is declined by the backend: {parity.declined}"))
+    found += [("law", refutation(op, each)) for each in verdicts if each.status == "refuted"]
+    return {
+        "op": op.label,
+        "oracle": parity.oracle,
+        "cases": parity.cases,
+        "goldens": parity.goldens,
+        "laws": [asdict(verdict) for verdict in verdicts],
+        "mutants": _counts(Score()),
+        "failures": [*map(_failure, found)],
+        "rule": None,
+    }
+
+
+def _add_score(report: Report, subject: Subject, score: Score) -> None:
+    mismatches = check_cases(selection.current(), subject, score.found).mismatches
+    found: list[tuple[str, str]] = [(each.check, each.message) for each in mismatches]
+    found += [("waiver", each) for each in score.rejected_waivers]
+    found += map(_survival, score.unexplained)
+    report["mutants"], report["failures"] = _counts(score), [*map(_failure, found)]
+    report["rule"] = rule_for(subject.op, score.unexplained) if score.unexplained else None
+
+
+def _survival(mutant: Mutant) -> tuple[str, str]:
+    if mutant.change in UNTAKEN.values():
+        return (
+            "branch",
+            f"has a branch that is {mutant.change}, in {mutant.source.name}:\n{mutant.diff()}\n",
+        )
+    return "mutant", f"has a mutant that no case kills, in {mutant.source.name}:\n{mutant.diff()}\n"
+
+
+def _counts(score: Score) -> dict[str, object]:
+    return {
+        "killed": len(score.killed),
+        "equivalent": len(score.equivalent),
+        "waived": len(score.waived),
+        "survivors": [[each.line, each.change] for each in (*score.unexplained, *score.waived)],
+    }
+
+
+def _failure(found: tuple[str, str]) -> str:
+    """A problem that ends in a diff has its fix on a line of its own."""
+    kind, problem = found
+    return f"{problem}{'' if problem[-1].isspace() else '. '}Fix: {_FIXES[kind]}."
