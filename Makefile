@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-PACKAGES := lz4 mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
+PACKAGES := lz4 openssh-client mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 DAWN := tests/dawn/node_modules/.package-lock.json
 
 .PHONY: demo test test-full check lint drift bytecode drivers dawn hooks
@@ -38,10 +38,11 @@ drift: $(INSTALLED)
 bytecode: $(INSTALLED)
 	$(BIN)/python -m compileall -q vyre generated/vyre_ops conform tools
 
-# Mesa's software Vulkan and OpenGL stand in for a GPU, and the lz4 tool makes files to read.
-# Without them those tests skip, or in CI fail.
+# Mesa's software Vulkan and OpenGL stand in for a GPU, the lz4 tool makes files to read, and
+# ssh-keygen signs certificates. Without them those tests skip, or in CI fail.
 drivers: $(INSTALLED)
-	@if [ "$$($(BIN)/vyre devices | grep -c llvmpipe)" -ge 2 ] && command -v lz4 >/dev/null; then :; \
+	@if [ "$$($(BIN)/vyre devices | grep -c llvmpipe)" -ge 2 ] && command -v lz4 >/dev/null \
+		&& command -v ssh-keygen >/dev/null; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 		apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(PACKAGES) || true; \
 	else echo "To run every test, first run: sudo apt-get install $(PACKAGES)"; fi

@@ -40,7 +40,7 @@ def destination(path: Path) -> Path:
     """Resolves the path of a user's output, and raises now, before any work, if it is not
     writable.
     """
-    if _is_stream(path):
+    if is_stream(path):
         return path
     real = Path(os.path.realpath(path))
     changed = (real.parent, real) if real.exists() else (real.parent,)
@@ -72,7 +72,7 @@ def write(
     drafts = {
         path: path.with_name(f".vyre-{os.urandom(8).hex()}.tmp")
         for path in files
-        if not _is_stream(path)
+        if not is_stream(path)
     }
     for path in (path for path in files if path not in drafts):
         _fill(path, "ab", files[path], path)
@@ -116,7 +116,7 @@ def _fill(target: Path, mode: str, contents: Contents, path: Path, private: bool
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Returns whether a path is a pipe, a device or an open descriptor, which cannot be
     replaced.
     """

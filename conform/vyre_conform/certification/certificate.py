@@ -22,6 +22,9 @@ FORMAT = 1
 SCHEMA = SPECS / "schema" / "certificate.schema.json"
 MAX_BYTES = 16 << 20
 
+OF_THE_LIBRARY = ("I6", "I9", "I15")
+"""The invariants that run nothing on the backend, and so are no evidence about it."""
+
 Certificate = dict[str, Any]
 
 
@@ -47,8 +50,8 @@ def sealed(content: Mapping[str, Any]) -> Certificate:
 
 
 def is_intact(certificate: Certificate) -> bool:
-    """Returns whether a certificate matches its hash. That detects damage, but is not a
-    signature.
+    """Returns whether a certificate matches its hash. That detects damage, but anyone can
+    recompute the hash: only a signature detects forgery.
     """
     return bool(certificate["sha256"] == digest(certificate))
 
@@ -58,6 +61,12 @@ def label(record: Mapping[str, Any]) -> str:
     return "{id}@{version}".format(**record) + f" over {record.get('domain')}" * (
         "domain" in record
     )
+
+
+def about(invariant: Mapping[str, Any]) -> str:
+    """Returns "backend" or "library". A certificate of 0.1.0 does not say which, but its ids do."""
+    by_id = "library" if invariant["id"] in OF_THE_LIBRARY else "backend"
+    return str(invariant.get("about", by_id))
 
 
 def outdated(certificate: Certificate, ops: Iterable[vyre.OpSpec]) -> list[str]:
@@ -77,9 +86,10 @@ def read(path: Path) -> Certificate:
     """Reads a certificate, intact or not. Raises VyreError unless it matches the schema."""
     fix = "pass a file that `vyre certify -o` wrote"
     try:
-        certificate: Certificate = json.loads(read_text(path, MAX_BYTES, fix))
+        text = read_text(path, MAX_BYTES, fix)
+        certificate: Certificate = json.loads(text, object_pairs_hook=_with_unique_keys)
     except (ValueError, RecursionError) as error:
-        raise VyreError(f"{path} is not JSON: {error}", fix) from None
+        raise VyreError(f"{path} is not valid JSON: {error}", fix) from None
     match certificate:
         case {"format": int(later)} if later > FORMAT:
             raise VyreError(f"{path} is of format {later}", "upgrade vyre")
@@ -90,6 +100,14 @@ def read(path: Path) -> Certificate:
     if any(each["adapter"] >= len(certificate["adapters"]) for each in certificate["ops"]):
         raise VyreError(f"{path} is not a certificate: an op's adapter is missing", fix)
     return certificate
+
+
+def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuses a repeated key, of which another reader might take the value that was not signed."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"an object has the key {key!a:.60} more than once")
+    return dict(pairs)
 
 
 def to_text(certificate: Certificate) -> str:
@@ -107,8 +125,10 @@ def _render(template: str, certificate: Certificate) -> str:
     def statuses(ops: Iterable[Mapping[str, Any]]) -> Counter[str]:
         return Counter(law["status"] for op in ops for law in op["laws"])
 
-    return (
-        environment()
-        .get_template(template)
-        .render(c=certificate, statuses=statuses, label=label, passed=passed(certificate))
-    )
+    invariants = {
+        subject: [each for each in certificate["invariants"] if about(each) == subject]
+        for subject in ("backend", "library")
+    }
+    functions = {"statuses": statuses, "label": label}
+    page = environment().get_template(template)
+    return page.render(functions, c=certificate, invariants=invariants, passed=passed(certificate))

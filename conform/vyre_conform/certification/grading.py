@@ -75,7 +75,8 @@ def certify(
             progress("repeating the work of a lost adapter")
     adapters = [*results.by_adapter]
     records, invariants = results.records(adapters), results.invariants()
-    holds = not any(each["failures"] or each["unsupported"] for each in invariants)
+    evidence = [each for each in invariants if each["about"] == "backend"]
+    holds = not any(each["failures"] or each["unsupported"] for each in evidence)
     return certificate.sealed(
         {
             "format": certificate.FORMAT,
@@ -178,23 +179,25 @@ class _Results:
         return [x | {"failures": x["failures"][:KEPT_FAILURES]} for x in records.values()]
 
     def invariants(self) -> list[dict[str, Any]]:
-        """Returns each invariant with its failures, which name their adapter if there are
-        several.
+        """Returns each invariant with its failures. Those of the backend name their adapter, if
+        there are several.
         """
         tasks = (*sorted(self._by_op.items()), *sorted(self._by_range.items()))
         pieces = [*(piece for _, piece in tasks), *self.by_adapter.values()]
         several, found = len(self.by_adapter) > 1, []
         statements = STATEMENTS | {id: engine.statement for id, engine in ENGINES.items()}
         for id, statement in statements.items():
+            about = certificate.about({"id": id})
+            placed = several and about == "backend"
             failures = [
-                failure + f", on {piece.about.adapter} at {piece.about.place}" * several
+                failure + f", on {piece.about.adapter} at {piece.about.place}" * placed
                 for piece in pieces
                 for failure in piece.broken.get(id, ())
             ]
             if any(id in piece.broken for piece in pieces):
                 why = next((x.declined[id] for x in pieces if id in x.declined), None)
                 verdict = {"failures": failures[:KEPT_FAILURES], "unsupported": why}
-                found.append({"id": id, "statement": statement} | verdict)
+                found.append({"id": id, "about": about, "statement": statement} | verdict)
         return found
 
 

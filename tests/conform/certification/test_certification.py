@@ -10,7 +10,7 @@ import vyre
 from tests.support import faulty
 from vyre import ops
 from vyre_conform import cases, certify
-from vyre_conform.certification import certificate
+from vyre_conform.certification import certificate, invariants
 from vyre_conform.certification.invariants import STORED
 
 ADD, XOR = ops.get("primitive.math.add"), ops.get("primitive.bitwise.xor")
@@ -133,3 +133,22 @@ def test_what_a_spec_or_a_backend_says_stays_text_in_the_page():
 def test_neither_declining_nor_a_malformed_reply_hides_a_failure(backend):
     records = certify(backend, [ops.get("tensor.neg")], "fast")["ops"]
     assert [(bool(each["failures"]), each["unsupported"]) for each in records] == [(True, None)] * 2
+
+
+def test_a_fault_of_the_library_fails_the_certificate_but_costs_the_backend_no_level(monkeypatch):
+    (_, program), *_ = invariants.INVALID
+    monkeypatch.setattr(invariants, "INVALID", [("another-rule", program)])
+    made = certify(faulty.Sound, XOR, "fast")
+    library = [each["id"] for each in made["invariants"] if each["about"] == "library"]
+    assert (library, broken(made)) == (["I6", "I9", "I15"], {"I6"})
+    assert (made["tracks"]["integer"]["reached"], certificate.passed(made)) == ("L4", False)
+    assert "FAILED in the library, not the backend: I6" in certificate.to_text(made)
+
+
+def test_a_stored_certificate_shows_the_librarys_invariants_apart():
+    made = certificate.read(STORED_CERTIFICATE)
+    text = certificate.to_text(made)
+    assert "of the backend: 12 of 12 hold\n" in text
+    assert "of the library: 3 of 3 hold (I6, I9, I15)" in text
+    backend, library = certificate.to_html(made).split("Invariants of the library")
+    assert ("<th>I6<" in backend, "<th>I6<" in library, "<th>I7<" in backend) == (False, True, True)
