@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import vyre
+from vyre.calls.resident import Resident
 from vyre_tools.bench import nvcomp
 
 _OPTIONAL = {"liblz4": "lz4.block", "SciPy": "scipy.sparse", "Hyperscan": "hyperscan"}
@@ -37,11 +38,16 @@ class Peer:
         return f"{self.name} on {self.backend}" if self.backend else self.name
 
 
+def ours() -> Peer:
+    """Returns vyre."""
+    return Peer("vyre", vyre.__version__, vyre.ops, True, vyre.asarray, _download, vyre.synchronize)
+
+
 def installed() -> list[Peer]:
     """Returns vyre, then the installed libraries that find a GPU, then those for the CPU."""
     cupy = _cupy()
     peers = [
-        Peer("vyre", vyre.__version__, vyre.ops, True, vyre.asarray, _download, vyre.synchronize),
+        ours(),
         cupy,
         _torch(),
         _nvcomp(cupy) if cupy else None,
@@ -55,7 +61,9 @@ def installed() -> list[Peer]:
 
 def _download(result: Any) -> Any:
     """Copies a result to the host. An Array in a domain allows that only through `.numpy()`."""
-    return result.numpy() if isinstance(result, vyre.Array) else np.asarray(result)
+    if isinstance(result, tuple):
+        return tuple(map(_download, result))
+    return result.numpy() if isinstance(result, Resident) else np.asarray(result)
 
 
 def _on_cpu(name: str, module: str) -> Peer | None:

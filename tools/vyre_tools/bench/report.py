@@ -23,7 +23,8 @@ class Timing:
     input_bytes: int
     moved_bytes: int
     """The least memory traffic that the work needs: each operand and the result once."""
-    correct: bool
+    correct: bool | None
+    """None if there was nothing to check the result against."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Report:
                 f"{each.seconds * 1e3:.{decimals}f}",
                 f"{each.input_bytes / each.seconds / 1e9:.1f}",
                 "" if share is None else f"{share:.0%}",
-                lead if each.correct else "WRONG",
+                {True: lead, False: "WRONG", None: "not checked"}[each.correct],
             )
 
     def chart(self) -> str:

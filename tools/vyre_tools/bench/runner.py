@@ -3,7 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -27,16 +27,20 @@ _GLANCE = 0.1
 
 
 def run(
-    rows: Sequence[Row],
+    rows: Iterable[Row],
     nbytes: int,
     calls: int,
     progress: Callable[[str], object],
     *,
     crossover: bool = False,
     beside: Sequence[str] = (),
+    libraries: Sequence[Peer] = (),
 ) -> Report:
-    """Times every row on seeded operands of about `nbytes` each. `beside` names more backends."""
-    ours, *others = installed()
+    """Times every row on seeded operands of about `nbytes` each. `beside` names more backends.
+
+    `libraries` starts with vyre, and by default has all that are installed.
+    """
+    ours, *others = libraries or installed()
     timings, crossovers = list[Timing](), {}
     peers = [ours, *(replace(ours, backend=name) for name in beside), *others]
     # Where vyre runs beside NumPy, no library has anything to transfer.
@@ -61,7 +65,7 @@ def run(
 
 
 def _with_expected(row: Row, last: Peer, work: Work) -> Work:
-    if work.expected is not None:
+    if work.expected is not None or work.judge:
         return work
     with vyre.use("reference"), np.errstate(all="ignore"):
         result = _from_host(row, last, work)()
@@ -89,20 +93,14 @@ def _crossover(row: Row, ours: Peer, cpu: Peer, largest: int) -> int | None:
 
 
 def _timings(row: Row, peer: Peer, work: Work, calls: int, *, in_place: bool) -> Iterator[Timing]:
-    entry, operands, expected = row.entries[peer.name], work.operands, work.expected
+    entry, operands = row.entries[peer.name], work.operands
     given = sum(operand.nbytes for operand in operands)
 
     def timing(data: str, call: Callable[[], Any], batch: int) -> Timing:
         seconds, result = _time(call, peer.wait, batch, WARM_UP_SECONDS)
         result = entry.interpret(result) if isinstance(entry, Prepared) else result
-        on_host = isinstance(result, np.ndarray | np.generic)
-        host = np.asarray(result if on_host else peer.download(result))
-        compared = row.comparable(host).astype(expected.dtype, copy=False)
-        if peer.name in row.inexact:
-            correct = np.allclose(compared, expected, 1e-3)
-        else:
-            correct = np.array_equal(compared, expected)
-        sizes = work.nbytes or given, given + host.nbytes
+        correct, result_bytes = _judged(row, peer, work, result)
+        sizes = work.nbytes or given, given + result_bytes
         return Timing(row.name, data, peer.label, seconds, *sizes, correct)
 
     if row.transfer and not peer.on_device:
@@ -123,6 +121,19 @@ def _timings(row: Row, peer: Peer, work: Work, calls: int, *, in_place: bool) ->
             yield timing(FROM_HOST, _from_host(row, peer, work), 1)
     resident.clear()
     peer.release()
+
+
+def _judged(row: Row, peer: Peer, work: Work, result: Any) -> tuple[bool | None, int]:
+    """Returns whether a result is right, and its size in bytes."""
+    if work.judge:
+        arrays = [peer.download(each) for each in result]
+        return work.judge(arrays), sum(each.nbytes for each in arrays)
+    on_host = isinstance(result, np.ndarray | np.generic)
+    host = np.asarray(result if on_host else peer.download(result))
+    compared = row.comparable(host).astype(work.expected.dtype, copy=False)
+    if peer.name in row.inexact:
+        return np.allclose(compared, work.expected, 1e-3), host.nbytes
+    return np.array_equal(compared, work.expected), host.nbytes
 
 
 @np.errstate(all="ignore")

@@ -38,6 +38,10 @@ class Work:
     expected: Any = None
     nbytes: int | None = None
     """What GB/s counts, if that is not the operands."""
+    judge: Callable[[Sequence[Any]], bool | None] | None = None
+    """Takes the place of `expected` where the entries return tuples of arrays. It returns whether
+    such a result is right, or None if that is not known.
+    """
 
 
 @lru_cache(4)
