@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import os
 import re
 import shlex
 import sys
@@ -13,13 +14,14 @@ import typer
 import vyre
 from vyre.calls.op_spec import OpSpec
 from vyre.codegen.templates import environment
-from vyre.errors import Rejected, VyreError, suggest
+from vyre.errors import Fault, Location, Rejected, VyreError, suggest
 from vyre.files import write
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import default_python_name
 from vyre.spec.documents.text import read_text
 from vyre_conform.laws.archetypes import ARCHETYPES
-from vyre_tools import generator, git
+from vyre_conform.library import STANDARD, Library
+from vyre_tools import generator, git, project_file
 from vyre_tools.cli.choosing import SpecsOption, catalog_of, checkout
 from vyre_tools.cli.common import FAILED_CHECK
 from vyre_tools.generator import output
@@ -40,7 +42,10 @@ _NOT_A_PACK = (
 def generate(
     check: Annotated[bool, typer.Option("--check", help="Only fail if a file is stale.")] = False,
     staged: Annotated[
-        bool, typer.Option("--staged", help="Also fail if any of it is not staged in git.")
+        bool,
+        typer.Option(
+            "--staged", help="Also fail if any of it is not staged in git, or an op has no answers."
+        ),
     ] = False,
     specs: SpecsOption = None,
     out: Annotated[Path | None, typer.Option(help="The package that a pack is written to.")] = None,
@@ -49,12 +54,15 @@ def generate(
     folder, target, parent = _places(specs, out)
     try:
         catalog = load_catalog(folder, parent)
+        if staged:
+            _require_answers(catalog, folder, Library.beside(specs) if specs else STANDARD)
     except Rejected as error:
         print(error, file=sys.stderr)
         raise typer.Exit(FAILED_CHECK) from None
     _note_replaced_dependencies(catalog, folder)
     files = generator.render(catalog, target)
-    drift = output.drift(files, target) if check else output.write(files, target)
+    project = {} if check or target.standard else project_file.for_new_pack(folder, target.package)
+    drift = output.drift(files, target) if check else output.write(files | project, target)
     if check and drift:
         print(*(f"{path}: {state}" for path, state in drift.items()), sep="\n", file=sys.stderr)
         command = "vyre generate" + (f" --specs {specs} --out {out}" if specs else "")
@@ -63,6 +71,8 @@ def generate(
     removed = sum(state == "stale" for state in drift.values())
     changes = f"wrote {len(drift) - removed} files and removed {removed}" if drift else "up to date"
     print(f"{len(catalog.specs())} ops: {changes}")
+    for path in project:
+        print(f"{path} lets pip install the pack, and is yours to edit")
     places = (folder, target.package, target.tests, target.catalogue)
     if staged and (left := git.unstaged(places)):
         print(*(f"{name}: not staged" for name in left), sep="\n", file=sys.stderr)
@@ -70,6 +80,22 @@ def generate(
         fix = f"run `git add {shlex.join(roots)}`, and commit again"
         print(VyreError("The commit would not match its specs", fix), file=sys.stderr)
         raise typer.Exit(FAILED_CHECK)
+
+
+def _require_answers(catalog: Catalog[OpSpec], folder: Path, library: Library) -> None:
+    """Raises Rejected for the ops whose kernel is the only statement of what they should give."""
+    faults = []
+    for op in (op for op in catalog.specs() if not (op.examples or op.meaning or op.replaced_by)):
+        reference = library.references.joinpath(*op.path.split(".")).with_suffix(".py")
+        if not reference.is_file():
+            problem = (
+                f"{op.key} has no example, no meaning and no reference, so it cannot be checked"
+            )
+            fix = f"add [[examples]] or a `meaning` to it, or write {os.path.relpath(reference)}"
+            at = Location(str(folder / spec_path(op.id, op.version)))
+            faults.append(Fault("no-answers", problem, fix, at))
+    if faults:
+        raise Rejected(faults)
 
 
 def _note_replaced_dependencies(catalog: Catalog[OpSpec], folder: Path) -> None:
