@@ -8,6 +8,13 @@ repos:
         language: system
         always_run: true
         pass_filenames: false
+      - id: vyre-check
+        name: hold the changed ops to their references, goldens, laws and mutants
+        entry: .venv/bin/vyre check --changed
+        language: system
+        files: ^(specs|goldens|conform/vyre_conform/answer_keys)/
+        always_run: true
+        require_serial: true
       - id: vyre-append-only
         name: nothing that was released has changed
         entry: .venv/bin/vyre append-only

@@ -7,12 +7,14 @@
   always_run: true
   pass_filenames: false
 - id: vyre-check
-  name: hold the ops to their references, goldens, laws and mutants
-  entry: vyre check
+  name: hold the changed ops to their references, goldens, laws and mutants
+  entry: vyre check --changed
   args: [--specs, specs]
   language: python
-  files: (^|/)(specs|references|goldens|rules)/
-  pass_filenames: false
+  # The names make --all-files check every op. pre-commit names no deleted file, so it always runs.
+  files: (^|/)(spec\.toml$|(helpers|domains|references|goldens|rules)/)
+  always_run: true
+  require_serial: true
 - id: vyre-append-only
   name: nothing that was released has changed
   entry: vyre append-only

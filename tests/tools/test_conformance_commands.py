@@ -1,11 +1,11 @@
 """check, infer, freeze and append-only, on a pack, as its authors would use them."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.repositories import edit, git
 from tests.support.specs import elementwise, one_pass, python, write
 from tests.support.sweeps import slow
 from vyre import ops
@@ -15,16 +15,6 @@ CHECK = ("check", *PACK, "--backend", "reference")
 SPEC = elementwise("a + b", ["T", "T"], "T", 'types = { T = ["U32"] }')
 FILE, GOLDEN = Path("specs/lab/op/spec.toml"), Path("goldens/lab.op/v1/U32.json")
 RULE, API = Path("rules/regression.toml"), Path("tests/public_api.txt")
-
-
-def git(*args):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    return subprocess.check_output(["git", *identity, *args], text=True)
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new, 1))
 
 
 @pytest.fixture
@@ -98,6 +88,23 @@ def test_what_infer_prints_can_be_pasted(pack):
     assert '{ name = "Identity", element = 0 },  # proved' in printed
     edit(FILE, "laws = []", printed)
     assert pack(*CHECK).status == 0
+
+
+@pytest.mark.parametrize("laws", ["", "laws = []", 'laws = ["Absorbing", "Involution"]'])
+def test_infer_needs_no_law_though_the_archetype_does(tmp_path, vyre_command, laws):
+    spec = elementwise("a ^ b").replace("'elementwise'", "'binary-bitwise'")
+    write(tmp_path / "specs", spec.replace("laws = []", laws))
+    assert vyre_command("ops", *PACK).status == 2
+    assert '"Commutative",  # proved' in vyre_command("infer", "lab.op", *PACK).out
+    edit(FILE, "a ^ b", "a ^ c")
+    refused = vyre_command("infer", "lab.op", *PACK)
+    assert (refused.status, refused.err.count("Fix: ")) == (2, 1)
+
+
+def test_infer_says_when_an_op_has_too_few_laws_for_its_archetype(tmp_path, vyre_command):
+    spec = elementwise("a ^ U32(b)", ["U32", "U64"]).replace("'elementwise'", "'binary-bitwise'")
+    write(tmp_path / "specs", spec)
+    assert "# binary-bitwise needs at least 2" in vyre_command("infer", "lab.op", *PACK).out
 
 
 @pytest.mark.parametrize(

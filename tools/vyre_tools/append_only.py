@@ -44,11 +44,7 @@ def releases(root: Path) -> list[str]:
 def broken_promises(specs: Path, base: str) -> list[Fault]:
     """Returns a fault for each released spec or answer key that has changed since `base`."""
     root = specs.resolve().parent
-    commit = (
-        git.run(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
-        .decode()
-        .strip()
-    )
+    commit = git.commit_of(root, base)
     changed = ("--name-only", "-z", "--relative", "--no-renames", "--diff-filter=DMT")
     listing = git.run(root, "diff", *changed, commit, "--", specs.resolve().name, *_KEPT, *_RULES)
     released = {*git.run(root, "ls-tree", "-rz", "--name-only", commit).decode().split("\0")}

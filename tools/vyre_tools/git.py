@@ -1,4 +1,4 @@
-"""The git commands that the pre-commit hooks need."""
+"""The git commands that the hooks, and the comparison with a commit, need."""
 
 import os
 import subprocess
@@ -10,12 +10,34 @@ from vyre.errors import VyreError
 
 def run(folder: Path, *args: str) -> bytes:
     """Runs a git command in a folder, and returns its output."""
-    done = subprocess.run(["git", *args], cwd=folder, capture_output=True, check=False)
+    done = subprocess.run(
+        ["git", *args], cwd=folder, env=_environment(), capture_output=True, check=False
+    )
     if done.returncode:
-        problem = f"git {args[0]} says: {done.stderr.decode(errors='replace').strip()}"
+        said = done.stderr.decode(errors="replace").strip()
+        problem = f"git {args[0]} " + (f"says: {said}" if said else "finds nothing")
         fix = "run this in a repository, and fetch the commit if the clone is shallow"
         raise VyreError(problem, fix)
     return done.stdout
+
+
+def _environment() -> dict[str, str]:
+    """A hook in a linked worktree gets GIT_DIR, with which git takes any folder for the top."""
+    if "GIT_DIR" not in os.environ:
+        return dict(os.environ)
+    paths = {name: os.environ.get(name, ".") for name in ("GIT_DIR", "GIT_WORK_TREE")}
+    return os.environ | {name: str(Path(path).absolute()) for name, path in paths.items()}
+
+
+def names(folder: Path, *args: str) -> set[str]:
+    """Returns the file names that a git command lists. It must be given `-z`."""
+    return {*map(os.fsdecode, run(folder, *args).split(b"\0"))} - {""}
+
+
+def commit_of(folder: Path, name: str) -> str:
+    """Returns the hash of the commit that a branch, a tag or any other name stands for."""
+    found = run(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    return found.decode().strip()
 
 
 def has_commits(folder: Path) -> bool:
@@ -32,5 +54,4 @@ def is_shallow(folder: Path) -> bool:
 def unstaged(paths: Iterable[Path]) -> list[str]:
     """Returns the files below the paths that are untracked or have unstaged changes."""
     options = ("-z", "--modified", "--others", "--exclude-standard", "--exclude=__pycache__")
-    listed = run(Path(), "ls-files", *options, "--", *map(str, paths))
-    return sorted({*map(os.fsdecode, listed.split(b"\0"))} - {""})
+    return sorted(names(Path(), "ls-files", *options, "--", *map(str, paths)))

@@ -12,7 +12,8 @@ import typer
 _MODULES = {
     **dict.fromkeys(("generate", "new"), "authoring"),
     **dict.fromkeys(("check", "infer", "freeze", "prove", "append-only"), "conformance"),
-    **dict.fromkeys(("certify", "verify-cert", "matrix"), "certificates"),
+    "changes": "changes",
+    **dict.fromkeys(("certify", "sign-cert", "verify-cert", "matrix"), "certificates"),
     **dict.fromkeys(("ops", "show", "devices"), "reports"),
     **{name: name for name in ("run", "scan", "bench")},
 }

@@ -30,15 +30,18 @@ def checkout() -> Path:
     raise VyreError("this is not a checkout of vyre", "for your own ops, pass --specs DIR")
 
 
-def catalog_of(specs: Path | None, *, as_edited: bool = False) -> Catalog[vyre.OpSpec]:
+def catalog_of(
+    specs: Path | None, *, as_edited: bool = False, check_laws: bool = True
+) -> Catalog[vyre.OpSpec]:
     """Returns a pack's ops, loaded from `specs`, or else the generated standard ops.
 
     With `as_edited`, inside vyre's own checkout, the standard ops are loaded from their specs too.
+    Without `check_laws`, the laws in those specs may be missing or wrong.
     """
     if specs:
-        return _loaded(specs, _standard())
+        return _loaded(specs, _standard(), check_laws)
     if as_edited and Path.cwd().resolve().is_relative_to(SPECS.parent):
-        return _loaded(Path(os.path.relpath(SPECS)), None)
+        return _loaded(Path(os.path.relpath(SPECS)), None, check_laws)
     return _standard()
 
 
@@ -46,11 +49,13 @@ def _standard() -> Catalog[vyre.OpSpec]:
     return vyre.ops.get("tensor.add").home()
 
 
-def _loaded(specs: Path, parent: Catalog[vyre.OpSpec] | None) -> Catalog[vyre.OpSpec]:
+def _loaded(
+    specs: Path, parent: Catalog[vyre.OpSpec] | None, check_laws: bool
+) -> Catalog[vyre.OpSpec]:
     # The loader is slow to import, and the commands that only run or list ops do not need it.
     from vyre_tools.loader import load_catalog
 
-    return load_catalog(specs, parent)
+    return load_catalog(specs, parent, check_laws=check_laws)
 
 
 def find_op(name: str, specs: Path | None) -> vyre.OpSpec:

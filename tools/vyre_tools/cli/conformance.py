@@ -20,6 +20,7 @@ from vyre_conform.cases import goldens, specialisations
 from vyre_conform.cases.domains import ops_over, with_domains
 from vyre_conform.gates import run_gates
 from vyre_conform.laws import inference
+from vyre_conform.laws.archetypes import ARCHETYPES
 from vyre_conform.laws.formulas import describe
 from vyre_conform.laws.verdicts import can_prove, claims, judge, refutation, settings_of
 from vyre_conform.library import STANDARD, Library
@@ -30,6 +31,7 @@ from vyre_conform.subject import Subject
 from vyre_tools import git
 from vyre_tools.append_only import RELEASE_FILE, broken_promises, releases
 from vyre_tools.cli import common
+from vyre_tools.cli.changes import changed_among
 from vyre_tools.cli.choosing import IdsArgument, SpecsOption, catalog_of, checkout, matching
 from vyre_tools.loader import load_catalog, spec_path
 from vyre_tools.proof_records import PROOFS, proved, read_proofs
@@ -48,11 +50,16 @@ _FIXES = {
 
 
 def select(
-    ids: list[str] | None, specs: Path | None, *, as_edited: bool = False
+    ids: list[str] | None, specs: Path | None, *, as_edited: bool = False, since: str | None = None
 ) -> tuple[list[vyre.OpSpec], Library]:
-    """Returns the ops that match, including their forms in domains, and their answer keys."""
-    catalog = catalog_of(specs, as_edited=as_edited)
+    """Returns the ops that match, including their forms in domains, and their answer keys.
+
+    With `since`, a commit, it returns only those that have changed, which may be none.
+    """
     library = Library.beside(specs) if specs else STANDARD
+    if since is not None:
+        return changed_among(ids or [], specs, library, since), library
+    catalog = catalog_of(specs, as_edited=as_edited)
     if as_edited:
         require_owners(catalog, library)
     return matching(ids, with_domains(catalog)), library
@@ -107,13 +114,24 @@ def check(
     wgsl: Annotated[
         Path | None, typer.Option(help="Check this hand-written vyre_op instead.")
     ] = None,
+    changed: Annotated[
+        bool,
+        typer.Option("--changed", help="Only the ops that changes, or the named files, concern."),
+    ] = False,
+    base: Annotated[
+        str | None, typer.Option(help="The commit for --changed to compare with. Default: HEAD.")
+    ] = None,
     specs: SpecsOption = None,
     backend: common.BackendOption = None,
     adapter: common.AdapterOption = None,
     json: common.JsonOption = False,
 ) -> None:
     """Run the gates, the references, the goldens, the laws and the mutants of ops."""
-    ops, library = select(ids, specs, as_edited=True)
+    since = "HEAD" if changed and base is None else base
+    ops, library = select(ids, specs, as_edited=True, since=since)
+    if not ops:
+        print("[]" if json else f"nothing changed since {since} that needs a check")
+        return
     if wgsl:
         plain = [op for op in ops if not op.domain]
         current = [op for op in plain if not op.replaced_by]
@@ -194,14 +212,20 @@ def infer(
     id: Annotated[str, typer.Argument(help="An op's id.")], specs: SpecsOption = None
 ) -> None:
     """List the laws that an op obeys, ready to paste into its spec."""
-    for op in (op for op in select([id], specs, as_edited=True)[0] if not op.domain):
+    for op in matching([id], catalog_of(specs, as_edited=True, check_laws=False).specs()):
         print(f"# {op.key}\nlaws = [")
+        found = 0
         with vyre.use("reference"):
             for law in inference.infer(op):
                 statuses = {judge(op, law, each, 10_000).status for each in settings_of(op, law)}
                 if "refuted" not in statuses:
                     print(f"    {describe(law)},  # {max(statuses)}")
+                    found += 1
         print("]")
+        if found < (least := ARCHETYPES[op.archetype].laws):
+            print(
+                f'# {op.archetype} needs at least {least}. The archetype "elementwise" needs none.'
+            )
 
 
 def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:

@@ -30,7 +30,7 @@ from vyre_tools.loader.domains import FOLDER, DomainFile
 from vyre_tools.loader.findings import output_path
 from vyre_tools.loader.helpers import Helpers, Merged
 from vyre_tools.loader.model import to_spec
-from vyre_tools.loader.rules import check_structure
+from vyre_tools.loader.rules import check_structure, is_about_laws
 from vyre_tools.loader.tensors import formula_faults
 from vyre_tools.proof_records import PROOFS, read_proofs
 
@@ -58,10 +58,13 @@ class _Entry:
     compilable: bool
 
 
-def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[OpSpec]:
+def load_catalog(
+    root: Path, parent: Catalog[OpSpec] | None = None, *, check_laws: bool = True
+) -> Catalog[OpSpec]:
     """Returns the ops and domains below `root`, or raises Rejected with all their faults.
 
-    For a pack, `parent` is the standard catalog.
+    For a pack, `parent` is the standard catalog. Without `check_laws`, laws may be missing or
+    wrong.
     """
     found = sorted(filter(is_meant_as_toml, root.rglob("*")))
     paths = [path for path in found if path.name.casefold() == FILE_NAME]
@@ -105,7 +108,8 @@ def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[O
     for each in domains if not faults else ():
         if each.spec:
             each.check(catalog)
-    if faults := faults + [fault for each in domains for fault in each.document.faults]:
+    faults += [fault for each in domains for fault in each.document.faults]
+    if faults := [fault for fault in faults if check_laws or not is_about_laws(fault)]:
         raise Rejected(sorted(faults, key=lambda fault: (fault.at, fault.problem)))
     return catalog
 

@@ -27,7 +27,7 @@ from vyre_tools.loader.model import to_domain
 FOLDER = "domains"
 SCHEMA = SPECS / "schema" / "domain.schema.json"
 WITNESSES = 10_000
-_DEFAULTS = "semiring"
+DEFAULTS = "semiring"
 """The helper that every domain starts from."""
 _NEEDED = ("element", "add", "mul")
 
@@ -38,7 +38,7 @@ class DomainFile:
     def __init__(self, path: Path, helpers: Helpers, catalog: Catalog[vyre.OpSpec]) -> None:
         self.document = document = Document(path, SCHEMA)
         self.spec: domains.DomainSpec | None = None
-        document.data["helpers"] = [_DEFAULTS, *document.data.get("helpers", ())]
+        document.data["helpers"] = [DEFAULTS, *document.data.get("helpers", ())]
         self._merged = Merged(document, helpers)
         if self._merged.intact and not document.faults:
             spec = to_domain(document.data, self._merged.kernels)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vyre.calls.parameters import OPTIONAL
 from vyre.codegen.wgsl.spellings import FAST_PATHS
-from vyre.errors import suggest
+from vyre.errors import Fault, suggest
 from vyre.ir import reports
 from vyre.ir.types import ELEMENTS, FLOATS, REALS, VALUES, Type
 from vyre.ir.validator import MAX_GROUP_SIZE
@@ -24,6 +24,7 @@ from vyre_tools.loader.windows_and_batches import check_batch, check_window
 RESERVED_FAMILIES = ("domain", "get", "specs", "tests")
 _SHAPES = ("shape", "like", "length", "capacity", "estimate", "cuts", "per_record", "masks")
 _TAKEN_IN_MODULES = "bool bytes float int np object overload str tuple warnings".split()
+_MORE_LAWS = "declare more that it obeys, which `vyre infer ID` lists"
 
 
 def check_structure(document: Document, op: Definition) -> bool:
@@ -35,6 +36,11 @@ def check_structure(document: Document, op: Definition) -> bool:
                 document.fault(path, rule.id, problem, fix)
                 compilable &= not rule.blocks
     return compilable
+
+
+def is_about_laws(fault: Fault) -> bool:
+    """Returns whether a fault says only that laws are missing, too few or wrong."""
+    return fault.id == "law" or fault.fix == _MORE_LAWS or fault.problem == "the file has no 'laws'"
 
 
 def _identity(_: Document, op: Definition) -> Iterator[Finding]:
@@ -156,7 +162,7 @@ def _archetype(document: Document, op: Definition) -> Iterator[Finding]:
     if shape.elementwise is False and op.elementwise:
         yield ("archetype",), f"{name} is not elementwise", "declare the op's [[passes]]"
     if len(op.laws) < shape.laws and "laws" in document.data:
-        yield ("laws",), f"{name} needs at least {shape.laws} laws", "declare more that it obeys"
+        yield ("laws",), f"{name} needs at least {shape.laws} laws", _MORE_LAWS
 
 
 def _category(document: Document, op: Definition) -> Iterator[Finding]:
