@@ -89,6 +89,12 @@ def _hardware_fma(frame: Expressions, a: Value, b: Value, c: Value) -> Value:
 
 
 @_builtin(ANYWHERE)
+def _print(_: Expressions, *values: Value) -> Value:
+    """Only a misplaced call comes here. `debugging` compiles the statement."""
+    raise KernelError("syntax", "print gives no value", "put it on a line of its own in a function")
+
+
+@_builtin(ANYWHERE)
 def _len(_: Expressions, value: Value) -> Value:
     if isinstance(value, tuple):
         return len(value)

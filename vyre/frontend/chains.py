@@ -49,7 +49,8 @@ def stage_of(linker: Linker, link: Link) -> Stage:
     settings, variant = dict(link.settings), find_variant(link.op, link.variant)
     kernel = op_function(linker, link.op, settings)
     estimate = op_function(linker, link.op, settings, variant) if variant else None
-    return Stage(kernel, link.args, looped=link.is_long, estimate=estimate)
+    debugs = linker.debugs((*kernel.body, *(estimate.body if estimate else ())))
+    return Stage(kernel, link.args, looped=link.is_long, estimate=estimate, debugs=debugs)
 
 
 def _joined(linker: Linker, links: Sequence[Link], known: Sequence[Source | n.Expr]) -> Stage:
@@ -74,4 +75,4 @@ def _joined(linker: Linker, links: Sequence[Link], known: Sequence[Source | n.Ex
     formal = (*args.values(), *[position] * checked)
     body = (*code.statements, n.Return(result))
     linker.functions.append(n.Function(names.fresh("chain"), formal, result.type, body))
-    return Stage(linker.functions[-1], tuple(used), checked=checked)
+    return Stage(linker.functions[-1], tuple(used), checked=checked, debugs=linker.debugs(body))

@@ -5,7 +5,7 @@ import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -18,6 +18,7 @@ from vyre.ir import exact
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY, Builder
 from vyre.ir.operators import apply, u32
+from vyre.ir.passes.debugging import heard_only_if
 from vyre.ir.types import FLOATS, INTEGERS, NARROW_FLOATS, VECTORS, Type
 from vyre.spec import layouts
 from vyre.spec.definition import MAX_CONSTANT_BITS, MORE, Definition
@@ -296,7 +297,10 @@ class Expressions(ABC):
         yes, no = (v.typed(value, v.common_type(values)) for value in values)
         both = blocks[0] + blocks[1]
         if not any(map(self.unit.linker.has_effect, both)):
-            self.code.statements += both
+            for block, chosen in zip(blocks, (condition, apply("not", condition)), strict=True):
+                debugs = self.unit.linker.debugs(block)
+                with heard_only_if(self.code, chosen) if debugs else nullcontext():
+                    self.code.statements += block
             return apply("select", condition, yes, no)
         result = self.code.let(TEMPORARY, n.Literal(0, yes.type))
         then, otherwise = (

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from vyre.errors import Location, VyreError
+from vyre.frontend import debugging
 from vyre.frontend import values as v
 from vyre.frontend.arguments import (
     at_run_time,
@@ -121,7 +122,10 @@ class Frame(Expressions):
         if function.result is Type.VOID:
             self.code.emit(n.Effect(call, at=self.code.at))
             return None
-        if self.unit.linker.has_effect(call):
+        # A call that prints or asserts must run once and here, however often its value is used.
+        if self.unit.linker.has_effect(call) or (
+            self.defining is None and self.unit.linker.debugs([call])
+        ):
             return self.code.let(TEMPORARY, call)
         return call
 
@@ -233,6 +237,12 @@ class Frame(Expressions):
                 raise KernelError("stray-break", problem, "loop over range(), or use `if`")
             case ast.Return(value):
                 self._return(None if value is None else self.value(value))
+            case ast.Assert():
+                debugging.compile_assert(self, node)
+            case ast.Expr(ast.Call(ast.Name("print")) as call) if isinstance(
+                self.lookup("print"), v.Builtin
+            ):
+                debugging.compile_print(self, call)
             case ast.Expr(ast.Call() as call):
                 self.value(call)
             case ast.Pass() | ast.Expr(ast.Constant(str())):

@@ -48,6 +48,7 @@ class Linker:
         self.instances: dict[object, n.Function] = {}
         self.callers: list[object] = []
         self.counted: list[str] = []
+        self.has_debugging = False
         self._budget = 2 * MAX_NODES
 
     def buffer(
@@ -95,9 +96,18 @@ class Linker:
         copy = n.Store(reports.FAILURE_VALUES, word, value, Type.I64)
         return n.Pass(self.names.fresh("note_bad_value"), 1, u32(1), (copy,))
 
+    @property
+    def function(self) -> dict[str, n.Function]:
+        """The functions so far, by name."""
+        return {each.name: each for each in self.functions}
+
     def has_effect(self, node: tree.Node) -> bool:
         """Whether a tree, or a function that it calls, writes memory or meets other invocations."""
-        return tree.has_effect(node, {each.name: each for each in self.functions})
+        return tree.has_effect(node, self.function)
+
+    def debugs(self, nodes: Iterable[tree.Node]) -> bool:
+        """Whether some trees, or the functions that they call, print or assert."""
+        return self.has_debugging and n.Debug in map(type, tree.reach(nodes, self.function))
 
     def spend(self, at: Location | None) -> None:
         """Counts one step of compilation, so that no text can unroll for ever."""

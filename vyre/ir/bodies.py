@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from vyre.errors import Fault, Location, suggest
 from vyre.ir import nodes as n
-from vyre.ir import operators
-from vyre.ir.tree import has_effect, operands
+from vyre.ir import notes, operators
+from vyre.ir.tree import acts_outside, has_effect, operands, walk
 from vyre.ir.types import INTEGERS, SCALARS, VALUES, WORDS, Type
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
@@ -26,6 +26,7 @@ class Checker:
         self.faults: list[Fault] = []
         self.at: Location | None = None
         self.parameters = {param.name: param.type for param in program.parameters}
+        self._debugging = False
 
     def fault(self, id: str, problem: str, fix: str) -> None:
         """Records a fault at the node that is being checked."""
@@ -97,6 +98,20 @@ class Checker:
                     self.fault("stray-break", "break is outside a loop", "remove it, or return")
                 case n.Return():
                     self.expect("the result", stmt.value.type if stmt.value else Type.VOID, result)
+                case n.Debug():
+                    self._debug(stmt, scope, result)
+                case n.Note() if not (self._debugging and notes.is_sound(stmt)):
+                    problem = "a note is outside a Debug, or its text or values do not suit it"
+                    self.fault("bad-debug", problem, "see its rules in docs/ir.md")
+
+    def _debug(self, stmt: n.Debug, scope: Mapping[str, _Variable], result: Type) -> None:
+        returns = any(isinstance(node, n.Return) for node in walk(stmt.body))
+        if returns or acts_outside(stmt.body, self.program.function, self.program.buffer):
+            problem = "a Debug returns or has an effect, so skipping it would change the result"
+            self.fault("bad-debug", problem, "move that statement out of it")
+        outer, self._debugging = self._debugging, True
+        self._block(stmt.body, scope, result, in_loop=False)
+        self._debugging = outer
 
     def _assign(self, stmt: n.Assign, scope: Mapping[str, _Variable]) -> None:
         self.expression(n.Var(stmt.name, stmt.value.type), scope)

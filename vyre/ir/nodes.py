@@ -186,7 +186,30 @@ class Return(Located):
     value: Expr | None = None
 
 
-Stmt = Let | Assign | Store | Effect | If | Loop | Break | Barrier | Return
+@dataclass(frozen=True, slots=True)
+class Debug(Located):
+    """A kernel's `print` or `assert`, which any backend may skip, because it changes nothing.
+
+    What its body does to variables and private arrays is undone, and it has no other effect.
+    """
+
+    body: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Note(Located):
+    """Tells the interpreter something, from within a Debug.
+
+    "print" and "fail" give a `text` with a field for each of `args`. From "enter" to "leave", those
+    count only where `args[0]` is true, and any `args[1]` is the element that they are about.
+    """
+
+    kind: str
+    text: str = ""
+    args: tuple[Expr, ...] = ()
+
+
+Stmt = Let | Assign | Store | Effect | If | Loop | Break | Barrier | Return | Debug | Note
 Block = tuple[Stmt, ...]
 
 

@@ -15,7 +15,7 @@ EFFECTS = (n.Store, n.Atomic, n.Barrier, n.Collective)
 """Those that write memory or involve other invocations."""
 
 _OPERANDS: dict[type, Callable[[Any], tuple[n.Expr, ...]]] = {
-    **dict.fromkeys((n.Apply, n.Call, n.Atomic, n.Collective), attrgetter("args")),
+    **dict.fromkeys((n.Apply, n.Call, n.Atomic, n.Collective, n.Note), attrgetter("args")),
     **dict.fromkeys((n.Let, n.Assign, n.Effect), lambda stmt: (stmt.value,)),
     n.Load: lambda load: (load.index,),
     n.Store: attrgetter("index", "value"),
@@ -27,6 +27,7 @@ _CHILDREN: dict[type, Callable[[Any], tuple[Node, ...]]] = {
     **_OPERANDS,
     n.If: lambda branch: (branch.condition, *branch.then, *branch.otherwise),
     n.Loop: lambda loop: (loop.start, loop.stop, *loop.body),
+    n.Debug: attrgetter("body"),
 }
 
 
@@ -65,6 +66,15 @@ def reach(roots: Iterable[Node], functions: Mapping[str, n.Function]) -> Iterato
 def has_effect(node: Node, functions: Mapping[str, n.Function]) -> bool:
     """Whether running a tree meets one of the EFFECTS."""
     return any(isinstance(each, EFFECTS) for each in reach([node], functions))
+
+
+def acts_outside(
+    body: Iterable[Node], functions: Mapping[str, n.Function], buffers: Mapping[str, n.Buffer]
+) -> bool:
+    """Whether running some trees meets one of the EFFECTS other than a store to a private array."""
+    private = {name for name, buffer in buffers.items() if buffer.role is n.Role.PRIVATE}
+    effects = (each for each in reach(body, functions) if isinstance(each, EFFECTS))
+    return not all(isinstance(each, n.Store) and each.buffer in private for each in effects)
 
 
 def buffers_touched(program: n.Program, kernel: n.Pass) -> set[str]:
@@ -110,6 +120,10 @@ def map_statement(
         case n.Loop():
             start, stop = change(stmt.start), change(stmt.stop)
             return replace(stmt, start=start, stop=stop, body=block(stmt.body))
+        case n.Debug():
+            return replace(stmt, body=block(stmt.body))
+        case n.Note():
+            return replace(stmt, args=tuple(map(change, stmt.args)))
     return stmt
 
 

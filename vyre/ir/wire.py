@@ -40,6 +40,8 @@ _TAGS: dict[type, int] = {
     n.Break: 0x36,
     n.Barrier: 0x37,
     n.Return: 0x38,
+    n.Debug: 0x39,
+    n.Note: 0x3A,
     n.Pass: 0x50,
     n.Clear: 0x51,
     n.Repeat: 0x52,

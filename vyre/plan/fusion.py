@@ -8,6 +8,7 @@ from vyre.frontend.settings import variants_for
 from vyre.ir import Apply, Loop, Role
 from vyre.ir.operators import is_loop
 from vyre.ir.passes.chains import widest_load
+from vyre.ir.passes.debugging import without_debugging
 from vyre.ir.tree import all_nodes
 from vyre.plan.graph import Call, Node, Result, Settings, calls_behind, operands_of
 from vyre.plan.programs import own_program
@@ -72,7 +73,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
 def _loops(op: Definition, settings: Settings) -> int:
     if variants_for(op, dict(settings)):
         return 1  # Such a kernel is copied once for a whole block.
-    nodes = list(all_nodes(own_program(op, settings)))
+    nodes = list(all_nodes(without_debugging(own_program(op, settings))))
     hidden = any(isinstance(each, Apply) and is_loop(each) for each in nodes)
     return sum(isinstance(each, Loop) for each in nodes) + hidden
 

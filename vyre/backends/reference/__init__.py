@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vyre._version import __version__
 from vyre.backends.protocol import DispatchConfig, Limits
+from vyre.backends.reference.debugging import Printout
 from vyre.backends.reference.interpreter import Batch, Dispatch
 from vyre.backends.reference.memory import Memory
 from vyre.ir import Clear, Program, dispatches, measure
@@ -46,5 +47,9 @@ class ReferenceBackend:
         return [storage[buffer.name].contents() for buffer in program.outputs]
 
     def _run(self, dispatch: Dispatch) -> None:
-        for groups in dispatch.batches(dispatch.group_count):
-            Batch(dispatch, groups).run()
+        printout = Printout()
+        try:
+            for groups in dispatch.batches(dispatch.group_count):
+                Batch(dispatch, groups, printout).run()
+        finally:
+            printout.write()

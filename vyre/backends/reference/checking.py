@@ -7,6 +7,7 @@ import numpy as np
 
 from vyre.backends.protocol import DispatchConfig
 from vyre.backends.reference import ReferenceBackend
+from vyre.backends.reference.debugging import FailedAssertion
 from vyre.backends.reference.interpreter import Batch, Dispatch
 from vyre.backends.reference.memory import Memory, of_lanes
 from vyre.errors import VyreError
@@ -28,7 +29,10 @@ _NOBODY = np.iinfo(np.int64).max
 
 
 class Hazard(VyreError):
-    """A fault of a valid program: a "race", "unwritten" memory, a bad "index" or a long "loop"."""
+    """A fault of a valid program.
+
+    Its kind is a "race", "unwritten" memory, a bad "index", a long "loop" or a failed "assert".
+    """
 
     def __init__(self, problem: str, fix: str, kind: str) -> None:
         super().__init__(problem, fix)
@@ -122,7 +126,7 @@ class _Watched(Batch):
 
 
 class CheckingBackend(ReferenceBackend):
-    """Gives the interpreter's results, or raises a Hazard.
+    """Gives the interpreter's results, or raises a Hazard. It does not print.
 
     It runs each program twice: with the workgroups in opposite orders, and with different garbage
     in the memory that is not cleared.
@@ -164,5 +168,8 @@ class CheckingBackend(ReferenceBackend):
         batches = dispatch.batches((dispatch.group_count + 1) // 2)
         for groups in reversed(batches) if self._backwards else batches:
             batch = _Watched(dispatch, groups, history, self.loop_budget)
-            batch.run()
+            try:
+                batch.run()
+            except FailedAssertion as error:
+                raise Hazard(error.problem, error.fix, "assert") from None
             self.most_trips = max(self.most_trips, int(batch.trips.max()))

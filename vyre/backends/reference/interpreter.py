@@ -10,10 +10,11 @@ from functools import lru_cache, reduce
 import numpy as np
 from numpy import count_nonzero as count
 
+from vyre.backends.reference.debugging import Listener, Printout
 from vyre.backends.reference.memory import Memory
 from vyre.ir import nodes as n
 from vyre.ir.operators import FOLDS, OPERATORS, evaluate
-from vyre.ir.tree import operands
+from vyre.ir.tree import operands, reach
 from vyre.ir.types import Lanes, Type
 
 _BATCH_LANES = 1 << 15
@@ -50,7 +51,7 @@ class Dispatch:
 class Batch:
     """Some consecutive workgroups of one dispatch."""
 
-    def __init__(self, dispatch: Dispatch, groups: range) -> None:
+    def __init__(self, dispatch: Dispatch, groups: range, printout: Printout | None = None) -> None:
         self.program, self.kernel, self.values = dispatch.program, dispatch.kernel, dispatch.values
         self.buffers, self.unwritten = dict(dispatch.storage), dispatch.unwritten
         size = self.kernel.group_size
@@ -62,6 +63,7 @@ class Batch:
             "group_id": global_id // np.uint32(size),
             "group_count": Type.U32.lanes(dispatch.group_count),
         }
+        self.listener = Listener(self.program, self.kernel, global_id, printout)
 
     def run(self) -> None:
         """Runs the pass for these workgroups."""
@@ -127,7 +129,19 @@ class Batch:
                     frame.result = _merge(active, value, earlier)
                 frame.returned = active if frame.returned is None else frame.returned | active
                 return np.zeros_like(active)
+            case n.Debug():
+                self.debug(stmt, frame, active)
+            case n.Note():
+                self.listener.hear(stmt, [self.value(x, frame, active) for x in stmt.args], active)
         return active
+
+    def debug(self, stmt: n.Debug, frame: _Frame, active: Lanes) -> None:
+        """Runs the body of a Debug, and undoes what it does to variables and private arrays."""
+        written = {x.buffer for x in reach(stmt.body, self.program.function) if type(x) is n.Store}
+        saved = {name: self.memory(name).rows.copy() for name in written}
+        self.block(stmt.body, _Frame(dict(frame.variables)), active)
+        for name, rows in saved.items():
+            self.memory(name).rows[:] = rows
 
     def loop(self, loop: n.Loop, frame: _Frame, active: Lanes) -> Lanes:
         """Runs a loop until its last lane is done."""

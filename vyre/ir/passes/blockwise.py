@@ -4,7 +4,8 @@ Such an op's own kernel is long, and with the estimate it is seldom needed. So t
 estimates are computed side by side, with no branch between them, and the kernel runs in a loop.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 
 from vyre.ir import nodes as n
@@ -15,19 +16,28 @@ Row = tuple[n.Expr, ...]
 
 
 def in_a_loop(
-    code: Builder, kernel: n.Function, estimate: n.Function | None, rows: Sequence[Row]
+    code: Builder,
+    kernel: n.Function,
+    estimate: n.Function | None,
+    rows: Sequence[Row],
+    around: Callable[[n.Expr], AbstractContextManager[object]] = nullcontext,
 ) -> list[n.Expr]:
-    """Returns `kernel` of each row of operands, or `estimate` of it unless that is a NaN."""
+    """Returns `kernel` of each row of operands, or `estimate` of it unless that is a NaN.
+
+    Each call is emitted within `around` of its row's number.
+    """
     type = kernel.result
     rows = [tuple(code.atom(TEMPORARY, each) for each in row) for row in rows]
-    results = [
-        code.let("result", n.Call(estimate.name, row, type) if estimate else n.Literal(0, type))
-        for row in rows
-    ]
+    results = []
+    for k, row in enumerate(rows):
+        with around(u32(k)):
+            first = n.Call(estimate.name, row, type) if estimate else n.Literal(0, type)
+            results.append(code.let("result", first))
     counter = n.Var(code.names.fresh("k"), u32(0).type)
     with code.nested() as body:
         operands = tuple(_picked(code, counter, column) for column in zip(*rows, strict=True))
-        found = code.let("found", n.Call(kernel.name, operands, type))
+        with around(counter):
+            found = code.let("found", n.Call(kernel.name, operands, type))
         for k, each in enumerate(results):
             code.emit(n.Assign(each.name, apply("select", _is(counter, k), found, each)))
     with code.nested() as trip:

@@ -1,7 +1,9 @@
 """Elementwise chains: the pass that maps one over arrays, and its fusion into an op's loads."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 from vyre.ir import nodes as n
@@ -10,6 +12,7 @@ from vyre.ir.blocks import as_element, load_block, pack, store_block
 from vyre.ir.builder import TEMPORARY, Builder, Names
 from vyre.ir.operators import apply, ceil_div, u32
 from vyre.ir.passes.blockwise import in_a_loop
+from vyre.ir.passes.debugging import heard_only_if
 from vyre.ir.types import Type
 
 BLOCK = 4
@@ -46,6 +49,8 @@ class Stage:
     looped: bool = False
     """Whether it is too long to be copied for each element of a block."""
     estimate: n.Function | None = None
+    debugs: bool = False
+    """Whether it prints or asserts, which it must not do for the zeros past the end."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +69,26 @@ class Chain:
             if stage.checked:
                 given.append(self._places(block, size))
             rows, function = [*zip(*given, strict=True)], stage.function
+            around = partial(self._heard, stage, code, block, size)
             if stage.looped:
-                columns.append(in_a_loop(code, function, stage.estimate, rows))
-            else:
-                calls = (n.Call(function.name, row, function.result) for row in rows)
-                columns.append([code.let(TEMPORARY, call) for call in calls])
+                columns.append(in_a_loop(code, function, stage.estimate, rows, around))
+                continue
+            results = []
+            for k, row in enumerate(rows):
+                with around(u32(k)):
+                    results.append(code.let(TEMPORARY, n.Call(function.name, row, function.result)))
+            columns.append(results)
         return columns[-1]
+
+    def _heard(
+        self, stage: Stage, code: Builder, block: n.Expr, size: int, k: n.Expr
+    ) -> AbstractContextManager[None]:
+        """Surrounds a stage's call for element `k` of a block, which may be far out of bounds."""
+        if not stage.debugs:
+            return nullcontext()
+        first = apply("mul", apply("min", block, u32(Type.U32.max // size)), u32(size))
+        position = apply("add", first, k)
+        return heard_only_if(code, apply("lt", position, self.count), position)
 
     def _places(self, block: n.Expr, size: int) -> list[n.Expr]:
         """The zeros that are loaded past the end get the position at which nothing is reported."""

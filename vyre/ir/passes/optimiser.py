@@ -13,6 +13,7 @@ from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.builder import ATOMS, TEMPORARY, Builder, Names, stem_of
 from vyre.ir.operators import u32
+from vyre.ir.passes.debugging import without_debugging
 from vyre.ir.passes.rewrites import rewrite
 from vyre.ir.validator import MAX_NESTING
 
@@ -24,7 +25,8 @@ _READABLE_DEPTH = 6
 
 
 def optimise(program: n.Program) -> n.Program:
-    """A program with the same results as a valid one, and no operator on constants alone."""
+    """A program with the same results as a valid one, no Debug and no operator on constants."""
+    program = without_debugging(program)
     nodes = tree.all_nodes(program)
     callers = Counter(node.function for node in nodes if isinstance(node, n.Call))
 
