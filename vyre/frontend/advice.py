@@ -1,4 +1,4 @@
-"""What to tell the author of a kernel that uses a name that does not exist."""
+"""What to tell the author of a kernel that uses a name or a spelling that does not exist."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -8,6 +8,10 @@ from vyre.errors import suggest
 from vyre.frontend.values import Value
 from vyre.ir.types import Type
 from vyre.spec.definition import Definition
+
+FOR_ARRAYS = "declare an array instead, as in `w = private(U32, 16)`"
+ARRAY_MAKERS = ("array", "bytearray", "empty", "list", "local", "zeros")
+"""What an author may try in place of `private`."""
 
 _LIKE_A_TYPE = re.compile(r"(B?F|[UI])\d+|float|int|bool")
 _MISSPELT = 0.75
@@ -21,6 +25,10 @@ def for_undefined(
     """The fix, given the names that the spec defines and those that the language does."""
     if name == "domain":
         return 'name the functions of it that the op calls, as in contracts.requires = ["add"]'
+    if called and name in ARRAY_MAKERS:
+        return FOR_ARRAYS
+    if called and name == "range":
+        return f"only a `for` statement takes range(); use unroll(), or {FOR_ARRAYS}"
     if _LIKE_A_TYPE.fullmatch(name):
         types = [key for key, value in language.items() if isinstance(value, Type)]
         return "use one of the types " + ", ".join(types)

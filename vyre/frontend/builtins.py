@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
+from vyre.frontend import arrays
 from vyre.frontend.values import (
     Builtin,
     FailureCode,
@@ -103,7 +104,7 @@ def _len(_: Expressions, value: Value) -> Value:
         return operators.ceil_div(n.Length(memory.name), u32(memory.view.size // memory.type.size))
     if memory.view.size < memory.type.size:
         return apply("mul", n.Length(memory.name), u32(memory.type.size // memory.view.size))
-    return n.Length(memory.name)
+    return arrays.length_of(memory)
 
 
 @_builtin(ANYWHERE)
@@ -134,7 +135,8 @@ def _bitcast(_: Expressions, value: Value, type: Value) -> Value:
 def _view(_: Expressions, buffer: Value, type: Value) -> Value:
     if as_type(type) not in WORDS.values():
         raise mismatch(f"a buffer has no view as {type}", "use U32, Vec2U32 or Vec4U32")
-    return replace(as_memory(buffer), view=as_type(type))
+    memory, view = as_memory(buffer), as_type(type)
+    return replace(memory, view=view, shape=memory.shape if view.size == memory.type.size else None)
 
 
 @_builtin(ANYWHERE)
@@ -157,13 +159,19 @@ def _store(frame: Expressions, buffer: Value, block: Value, values: Value) -> No
 def _array(
     role: n.Role, frame: Expressions, type: Value, length: Value, clear: Value = True
 ) -> Value:
-    if frame.defining is None:
+    is_local = frame.defining is None
+    if is_local and role is n.Role.WORKGROUP:
         fix = "declare it above the functions, as `name = shared(U32, 256)`"
-        raise KernelError("syntax", "an array is declared inside a function", fix)
-    size = typed(constant(length, "the length of an array"), Type.U32)
-    cleared = bool(constant(clear, "clear"))
+        raise KernelError("syntax", "a shared array is declared inside a function", fix)
+    if not (is_local or frame.unit.group_size):
+        problem = "an array at the top level would carry values from one element to the next"
+        raise KernelError("syntax", problem, "declare it in a function, and pass it to the others")
+    name, cleared = frame.defining or frame.assigning, bool(constant(clear, "clear"))
     linker = frame.unit.linker
-    return linker.buffer(frame.defining, as_type(type), role, size, clear=cleared, at=frame.code.at)
+    memory = arrays.declare(linker, frame.code, name, role, as_type(type), length, clear=cleared)
+    if is_local and cleared:
+        arrays.zero(frame.code, memory)
+    return memory
 
 
 @_builtin(COOPERATIVE)
@@ -215,7 +223,8 @@ def _atomic(op: str, frame: Expressions, buffer: Value, index: Value, *values: V
     memory = as_memory(buffer)
     if memory.view is not Type.U32:
         raise mismatch(f"atomics work on U32, not {memory.view}", "pass view(buffer, U32)")
-    args = tuple(typed(value, Type.U32) for value in (index, *values))
+    _, position = arrays.element(frame.unit.linker, frame.code, memory, index)
+    args = (position, *(typed(value, Type.U32) for value in values))
     return frame.code.let(TEMPORARY, n.Atomic(op, memory.name, args))
 
 
@@ -249,4 +258,4 @@ _family(COOPERATIVE, "atomic_", _atomic, *operators.ATOMICS)
 _family(COOPERATIVE, "group_", _fold, *operators.FOLDS, "scan")
 _family(COOPERATIVE, "group_", _match, "rank", "peers")
 COOPERATIVE["shared"] = Builtin("shared", partial(_array, n.Role.WORKGROUP))
-COOPERATIVE["private"] = Builtin("private", partial(_array, n.Role.PRIVATE))
+ANYWHERE["private"] = Builtin("private", partial(_array, n.Role.PRIVATE))

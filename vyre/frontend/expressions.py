@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from vyre.errors import Location, suggest
-from vyre.frontend import advice, builtins
+from vyre.frontend import advice, arrays, builtins
 from vyre.frontend import values as v
 from vyre.frontend.unit import Deferred, Unit
 from vyre.frontend.values import AlreadyReported, Value
@@ -49,6 +49,8 @@ class Expressions(ABC):
         self.origin = origin
         self.defining = defining
         """The top-level name whose value this is, if it is not in a function."""
+        self.assigning = "array"
+        """The last name to be assigned in a function, which an array that it declares takes."""
         self.code = Builder(unit.linker.names)
         self.locals: dict[str, Local] = {}
 
@@ -218,6 +220,8 @@ class Expressions(ABC):
 
     def binary(self, op: ast.operator | ast.cmpop, left: Value, right: Value) -> Value:
         """`left op right`."""
+        if isinstance(op, ast.Mult) and tuple in (type(left), type(right)):
+            raise v.mismatch("a tuple cannot be repeated", advice.FOR_ARRAYS)
         if isinstance(op, ast.Div):
             if v.common_type([left, right]) not in FLOATS:
                 fix = "use // to floor or div() to truncate; or write 1.0 / 3, or F32(a) / 3"
@@ -311,9 +315,14 @@ class Expressions(ABC):
         return result
 
     def _index(self, container: Value, index: Value) -> Value:
+        if isinstance(container, v.Extents):
+            return arrays.extent(self.unit.linker, container, v.constant(index, "the axis"))
         if not isinstance(container, tuple):
-            memory = v.as_memory(container)
-            return n.Load(memory.name, v.typed(index, Type.U32), memory.view)
+            memory, at = arrays.element(self.unit.linker, self.code, container, index)
+            return n.Load(memory.name, at, memory.view)
+        if isinstance(index, n.Expr) and not isinstance(index, n.Literal):
+            problem = "the index of a tuple is not a compile-time integer"
+            raise KernelError("not-constant", problem, f"use unroll(), or {advice.FOR_ARRAYS}")
         position = v.constant(index, "the index of a tuple")
         if not -len(container) <= position < len(container):
             raise v.mismatch(f"{v.describe(container)} has no item {position}", "stay within it")
@@ -335,6 +344,8 @@ class Expressions(ABC):
             if name in owner.unit.names:
                 return type(self)(owner.unit, self.origin).lookup(name)
             known = dict.fromkeys(owner.unit.names)
+        elif isinstance(owner, v.Memory):
+            known = {"shape": arrays.shape_of(owner) if name == "shape" else None}
         elif isinstance(owner, v.Choice):
             known = {choice: choice == owner.chosen for choice in owner.choices}
             # A choice that is a keyword is written with an underscore, as in `op.and_`.
@@ -394,6 +405,8 @@ class Expressions(ABC):
             return ops[path]
         if root.id in {*self.locals, *self.unit.names, *builtins.ANYWHERE, "domain"}:
             return self.value(node)
+        if path.rpartition(".")[2] in advice.ARRAY_MAKERS and root.id in ("np", "numpy"):
+            raise KernelError("syntax", f"kernels have no {path}", advice.FOR_ARRAYS)
         fix = "add its id to `dependencies`" + (f", which has {', '.join(ops)}" if ops else "")
         raise KernelError("undeclared-dependency", f"the op {path} is not declared", fix)
 

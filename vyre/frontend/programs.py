@@ -67,11 +67,18 @@ def link(
     ports: dict[str, Value] = {}
     for port in op.inputs_for(settings):
         type = op.input_type(port, settings)
-        ports[port.name] = linker.buffer(port.name, type, n.Role.INPUT, reserved=True)
+        memory = linker.buffer(port.name, type, n.Role.INPUT, reserved=True)
+        ports[port.name] = replace(memory, shape=_extents(op, port.name))
     for each in op.parameters:
         if each.kind == "value":
             ports[each.name] = linker.parameter(each.name, Type(str(each.type)), reserved=True)
     return _Op(linker, op, settings, variant, group_size).steps(ports, outermost=True)
+
+
+def _extents(op: d.Definition, port: str) -> v.Extents | None:
+    """A port's shape in a call. What a window holds of a port is a flat part, and has none."""
+    is_split = op.window is not None and port in op.window.split
+    return v.Extents(op.id, port) if op.shaped and not is_split else None
 
 
 class _Op:
@@ -174,6 +181,7 @@ class _Op:
                 elif not port.estimate:
                     self._require(port.name, given, self._length(port, place))
                 memory = self._memory(port.name)
+                self.unit.names[port.name] = replace(memory, shape=self._shape(port, memory))
                 if port.clear and not outermost:
                     stale.append(n.Clear(memory.name))
                 for name in (name for name, origin in window.carry.items() if origin == port.name):
@@ -201,6 +209,13 @@ class _Op:
             linker.counted.append(name)
         at = self.at(place)
         return linker.buffer(name, type, role, length, clear=port.clear, at=at, reserved=True)
+
+    def _shape(self, port: d.Port, memory: Memory) -> tuple[int | n.Expr, ...] | v.Extents | None:
+        if port.columns:
+            return apply("div", n.Length(memory.name), u32(port.columns)), port.columns
+        if port.like or (port.shape and not port.counted):
+            return _extents(self.op, port.like or port.name)
+        return None
 
     def _length(self, port: d.Port, place: str) -> n.Expr:
         if port.like:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from vyre.errors import Location, VyreError
-from vyre.frontend import debugging
+from vyre.frontend import arrays, debugging
 from vyre.frontend import values as v
 from vyre.frontend.arguments import (
     at_run_time,
@@ -210,6 +210,7 @@ class Frame(Expressions):
         at = self.code.at
         match node:
             case ast.Assign([target], value):
+                self.assigning = getattr(target, "id", self.assigning)
                 self._assign(target, self.value(value))
             case ast.AnnAssign(target, annotation, ast.expr() as value):
                 type = v.as_type(self.value(annotation))
@@ -253,8 +254,7 @@ class Frame(Expressions):
                 raise KernelError("syntax", f"kernels have no `{first_line:.40}`", fix)
 
     def _element(self, buffer: ast.expr, index: ast.expr) -> tuple[v.Memory, n.Expr]:
-        memory, position = self.values([buffer, index])
-        return v.as_memory(memory), v.typed(position, Type.U32)
+        return arrays.element(self.unit.linker, self.code, *self.values([buffer, index]))
 
     def _store(self, memory: v.Memory, index: n.Expr, value: Value) -> None:
         stored = v.typed(value, memory.view.loaded)
@@ -275,6 +275,8 @@ class Frame(Expressions):
                 self.code.statements += statements
                 self._store(memory, position, value)
             case ast.Tuple(targets) | ast.List(targets):
+                if isinstance(value, v.Extents):
+                    value = arrays.all_extents(self.unit.linker, value, len(targets))
                 if not isinstance(value, tuple) or len(value) != len(targets):
                     problem = f"{v.describe(value)} is unpacked into {len(targets)} names"
                     raise v.mismatch(problem, "give it one name an item")

@@ -53,12 +53,21 @@ class FloatConstant(n.Literal):
 
 
 @dataclass(frozen=True)
+class Extents:
+    """The shape of an op's input or output, whose number of axes only a call can tell."""
+
+    op: str
+    port: str
+
+
+@dataclass(frozen=True)
 class Memory:
-    """A buffer, seen as an array of `view`."""
+    """A buffer, seen as an array of `view`. With no `shape`, it has only a flat index."""
 
     name: str
     type: Type
     view: Type
+    shape: tuple[int | n.Expr, ...] | Extents | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,7 @@ Value = (
     | n.Expr
     | Type
     | Memory
+    | Extents
     | Choice
     | FailureCode
     | Helper
@@ -126,6 +136,8 @@ def describe(value: Value) -> str:
             return f"the type {value}"
         case Memory():
             return "a buffer"
+        case Extents():
+            return f"the shape of {value.port}"
         case tuple():
             return f"a tuple of {len(value)}"
         case Helper() | Builtin():

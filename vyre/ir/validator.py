@@ -22,7 +22,8 @@ MAX_INLINED_NODES = 500_000
 MAX_NESTING = 64
 MAX_CALL_DEPTH = 32
 MAX_GROUP_SIZE = 1024
-_MAX_LOCAL_BYTES = {n.Role.WORKGROUP: 32_768, n.Role.PRIVATE: 8_192}
+MAX_PRIVATE_BYTES = 8_192
+_MAX_LOCAL_BYTES = {n.Role.WORKGROUP: 32_768, n.Role.PRIVATE: MAX_PRIVATE_BYTES}
 
 _SPELLING = re.compile(r" ?([-+*/%&|^~!<>]|<<|>>|[<>=!]=|[A-Za-z_][A-Za-z0-9_]{0,63}) ?")
 """What an intrinsic may be: one operator or one bare name."""
@@ -71,6 +72,11 @@ def require_valid(program: n.Program) -> n.Program:
 def workgroup_bytes(program: n.Program, kernel: n.Pass) -> int:
     """The workgroup memory that a pass takes, with what its collectives exchange through."""
     return _local_bytes(program, kernel)[n.Role.WORKGROUP]
+
+
+def private_bytes(program: n.Program, kernel: n.Pass) -> int:
+    """The memory that the arrays of one invocation of a pass take."""
+    return _local_bytes(program, kernel)[n.Role.PRIVATE]
 
 
 def _local_bytes(program: n.Program, kernel: n.Pass) -> dict[n.Role, int]:

@@ -9,7 +9,8 @@ from vyre.ir import Apply, Loop, Role
 from vyre.ir.operators import is_loop
 from vyre.ir.passes.chains import widest_load
 from vyre.ir.passes.debugging import without_debugging
-from vyre.ir.tree import all_nodes
+from vyre.ir.tree import all_nodes, passes
+from vyre.ir.validator import MAX_PRIVATE_BYTES, private_bytes
 from vyre.plan.graph import Call, Node, Result, Settings, calls_behind, operands_of
 from vyre.plan.programs import own_program
 from vyre.plan.requirements import can_fail
@@ -59,8 +60,13 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
         if (name := program.inputs[0].name) in program.counted or not widest_load(program, name):
             return False
         written = sum(not b.role.local and b.role is not Role.INPUT for b in program.buffers)
-    linked = [(each.op, each.settings) for each in (call, *group) if each.op.elementwise]
+    chain = [each for each in (call, *group) if each.op.elementwise]
+    linked = [(each.op, each.settings) for each in chain]
     if sum(_loops(op, settings) for op, settings in linked) > _MAX_LOOPS[root.op.behaviour]:
+        return False
+    # Local arrays are written, and the code that stands for a load may write nothing.
+    arrays = sum(_private_bytes(x.op, x.settings, best_variant(x, limits)) for x in chain)
+    if arrays > (MAX_PRIVATE_BYTES if root.op.elementwise else 0):
         return False
     computed = root.results[0] if root.op.elementwise else root.args[0].meta
     tables = len({table for op, settings in linked for table in _tables(op, settings)})
@@ -76,6 +82,13 @@ def _loops(op: Definition, settings: Settings) -> int:
     nodes = list(all_nodes(without_debugging(own_program(op, settings))))
     hidden = any(isinstance(each, Apply) and is_loop(each) for each in nodes)
     return sum(isinstance(each, Loop) for each in nodes) + hidden
+
+
+@lru_cache(4096)
+def _private_bytes(op: Definition, settings: Settings, variant: str | None) -> int:
+    """Returns the memory that the local arrays of an elementwise op take."""
+    program = own_program(op, settings, variant)
+    return private_bytes(program, passes(program)[0])
 
 
 def _tables(op: Definition, settings: Settings) -> list[bytes]:

@@ -25,6 +25,16 @@ def size_of(port: Port) -> str:
     return f"{port.name}_size"
 
 
+def rank_parameter(port: str) -> str:
+    """The run-time parameter that counts a port's axes. No name of a spec starts like this."""
+    return f"_{port}_axes"
+
+
+def extent_parameter(port: str, axis: int) -> str:
+    """The run-time parameter that holds one of a port's extents. A negative axis counts back."""
+    return f"_{port}_extent_{axis}" if axis >= 0 else f"_{port}_extent_back{-axis}"
+
+
 @lru_cache(1024)
 def formulas_of(op: Definition) -> formulas.Formulas:
     """Those of its helpers, then its own, then those of its outputs."""
@@ -91,10 +101,14 @@ def values(
 ) -> dict[str, int]:
     """A call's values for the `wanted` parameters of a program."""
     found = {name: value for name, value in arguments if name in wanted}
-    if not (parameters := parameters_of(op)):
+    if not (op.shaped and op.passes):
         return found
     scope = _scope(op, arguments, shapes)
-    for name, parts in parameters.items():
+    for port in (*op.inputs, *op.outputs):
+        if rank_parameter(port.name) in wanted:
+            shape = scope[f"{port.name}_shape"] if port.shape else scope[port.name].shape
+            found |= {x: number for x, number in _of_shape(port.name, shape).items() if x in wanted}
+    for name, parts in parameters_of(op).items():
         if parts[0] in wanted:
             numbers = scope[name] if len(parts) > 1 else (scope[name],)
             if not all(isinstance(each, int) for each in numbers):
@@ -102,6 +116,13 @@ def values(
                 raise VyreError(problem, "make that formula an integer, or padded(...) of some")
             found |= dict(zip(parts, map(_as_unsigned, numbers), strict=True))
     return found
+
+
+def _of_shape(port: str, shape: Shape) -> dict[str, int]:
+    """An axis that the port lacks has the extent 0, until the program's requirement refuses it."""
+    axes = range(-len(shape), len(shape))
+    extents = {extent_parameter(port, k): shape[k] if k in axes else 0 for k in range(-RANK, RANK)}
+    return extents | {rank_parameter(port): len(shape)}
 
 
 def _as_unsigned(number: int) -> int:
