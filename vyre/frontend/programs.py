@@ -64,6 +64,8 @@ def link(
     if variant and variant not in variants_for(op, settings):
         problem = f"{op.id} has the variant {variant.name} only when {variant.when}"
         raise VyreError(problem, "leave the variant out")
+    if found := layouts.disagreement(op, {**(variant.constants if variant else {}), **settings}):
+        raise VyreError(*found[1:])
     ports: dict[str, Value] = {}
     for port in op.inputs_for(settings):
         type = op.input_type(port, settings)

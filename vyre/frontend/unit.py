@@ -332,7 +332,10 @@ class Unit:
 
     def _define(self, name: str, value: Helper | Deferred, defined: set[str]) -> None:
         # A later text may replace a function: that is how a variant changes one step of an op.
-        if name in defined or not isinstance(self.names.get(name, value), Helper | Deferred):
+        op = self.definition
+        is_fixed = name in op.constants and name in layouts.constants_read(op)
+        is_replaceable = isinstance(self.names.get(name, value), Helper | Deferred)
+        if name in defined or is_fixed or not is_replaceable:
             raise KernelError("repeated-name", f"{name!r} is defined twice", "rename one")
         defined.add(name)
         self.names[name] = value

@@ -42,6 +42,13 @@ def power(base: int, exponent: int) -> int:
     return int(base**exponent)
 
 
+def shift_left(value: int, count: int) -> int:
+    """Returns a shifted integer. One that is too large raises OverflowError before it is made."""
+    if count > _MAX_BITS:
+        raise OverflowError(f"over {_MAX_BITS} bits")
+    return value << count
+
+
 def _product(a: int, b: int) -> Any:
     return bounded(a * +b)
 

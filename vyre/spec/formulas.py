@@ -21,6 +21,7 @@ from vyre.spec.formula_functions import (
     contiguous_strides,
     multiply,
     power,
+    shift_left,
 )
 from vyre.spec.source import KernelError
 
@@ -32,13 +33,15 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     **{
         syntax: exact.OPERATORS[name]
         for syntax, name in source.OPERATOR_NAMES.items()
-        if name in ("add", "sub", "eq", "ne", "lt", "le", "gt", "ge")
+        if name in ("add", "sub", "and", "or", "xor", "shr", "eq", "ne", "lt", "le", "gt", "ge")
     },
     ast.Mult: multiply,
     # No device has to agree with a formula, so here a zero divisor is an error.
     ast.FloorDiv: operator.floordiv,
     ast.Mod: lambda a, b: +a % b,  # The + refuses a string, which % would format.
     ast.Pow: power,
+    ast.LShift: shift_left,
+    ast.Invert: lambda a: -1 - a,  # Python warns of ~ on a bool.
     ast.USub: operator.neg,
     ast.Not: operator.not_,
     ast.Is: operator.is_,
@@ -83,6 +86,11 @@ class Formulas:
                 return args
         at, fix = _place(origin, node), "write `name = value` or require(condition, problem, fix)"
         raise KernelError("syntax", "this is no formula", fix, at)
+
+    def names_read(self) -> set[str]:
+        """Returns the names that the texts use and do not define."""
+        nodes = (node for _, tree in self._trees for node in ast.walk(tree))
+        return {node.id for node in nodes if isinstance(node, ast.Name)} - self.named.keys()
 
     def faults(self, given: Collection[str]) -> Iterator[Fault]:
         """Yields the faults of syntax and the undefined names, if `given` are defined."""
@@ -191,6 +199,10 @@ class Scope:
                 return value
             case ast.ListComp(item, [loop]):
                 return self._comprehension(item, loop, local)
+            case ast.Subscript(ast.Name() as table, index) if not isinstance(index, ast.Slice):
+                # One item of a long table costs a step, and not one for each of the others.
+                both = self._evaluate(table, local), self._value(index, local)
+                return OPEN if OPEN in both else operator.getitem(*both)
         function, nodes, sees_items = _operation(node)
         args = tuple(self._value(each, local) for each in nodes)
         return OPEN if OPEN in args or (sees_items and _is_open(args)) else bounded(function(*args))

@@ -1,14 +1,14 @@
 """An op's layout: formulas that turn its operands' shapes into its results' and into parameters."""
 
 import ast
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from vyre.errors import VyreError
 from vyre.ir.types import Type
 from vyre.spec import formulas
-from vyre.spec.definition import Definition, Port
+from vyre.spec.definition import Constant, Definition, Port
 from vyre.spec.formula_functions import RANK, Shape
 
 Arguments = tuple[tuple[str, Any], ...]
@@ -52,6 +52,27 @@ def formulas_of(op: Definition) -> formulas.Formulas:
     return formulas.Formulas(texts)
 
 
+def constants_read(op: Definition) -> Mapping[str, Constant]:
+    """The constants that its formulas read. Nothing may give the kernel other values of those."""
+    return _constants_read(op) if op.shaped else {}
+
+
+@lru_cache(1024)
+def _constants_read(op: Definition) -> dict[str, Constant]:
+    read = formulas_of(op).names_read()
+    return {name: value for name, value in op.constants.items() if name in read}
+
+
+def disagreement(op: Definition, constants: Mapping[str, object]) -> tuple[str, str, str] | None:
+    """The name, the problem and the fix, if these would replace a constant that formulas read."""
+    for name, value in constants_read(op).items():
+        if constants.get(name, value) != value:
+            problem = f"the layout of {op.id} reads {name}, so its kernel cannot get another value"
+            fix = f"keep {name} as it is, or compute what depends on it in the kernel instead"
+            return name, problem, fix
+    return None
+
+
 def parameters_of(op: Definition) -> dict[str, tuple[str, ...]]:
     """The run-time parameters that a kernel gets for each formula: one, or for padded(...) RANK."""
     return _parameters_of(op) if op.shaped and op.passes else {}
@@ -74,7 +95,12 @@ def _scope(op: Definition, arguments: Arguments, shapes: Iterable[Shape]) -> for
     arrays = {
         port.name: formulas.array(each) for port, each in zip(op.inputs, opened, strict=False)
     }
-    return formulas.Scope(formulas_of(op), arrays | dict(arguments), op.id)
+    return _scope_of(op, arguments, arrays)
+
+
+def _scope_of(op: Definition, arguments: Arguments, arrays: Mapping[str, object]) -> formulas.Scope:
+    given = {**constants_read(op), **arrays, **dict(arguments)}
+    return formulas.Scope(formulas_of(op), given, op.id)
 
 
 def result_shapes(
@@ -143,8 +169,7 @@ def view(
     op: Definition, arguments: Arguments, shape: Shape, strides: Shape
 ) -> tuple[int, Shape] | None:
     """Where the result of a view op starts in its operand, and its strides, if it has any."""
-    given = {op.inputs[0].name: formulas.array(shape, strides)} | dict(arguments)
-    scope = formulas.Scope(formulas_of(op), given, op.id)
+    scope = _scope_of(op, arguments, {op.inputs[0].name: formulas.array(shape, strides)})
     first, found = (scope[name] for name in VIEW_FORMULAS)
     if found is None:
         return None

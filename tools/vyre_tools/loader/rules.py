@@ -18,7 +18,7 @@ from vyre.spec.source import SPELLINGS
 from vyre_conform.laws.archetypes import ARCHETYPES
 from vyre_conform.laws.formulas import LAWS
 from vyre_tools.loader.findings import Finding, output_path
-from vyre_tools.loader.tensors import check_contracts, check_layout_keys
+from vyre_tools.loader.tensors import check_constants, check_contracts, check_layout_keys
 from vyre_tools.loader.windows_and_batches import check_batch, check_window
 
 RESERVED_FAMILIES = ("domain", "get", "specs", "tests")
@@ -326,6 +326,7 @@ _RULES = (
     _Rule("window", check_window, True, "buffers variants"),
     _Rule("batch", check_batch, True, "passes parameters window"),
     _Rule("layout", check_layout_keys, True, "passes parameters layout"),
+    _Rule("layout", check_constants, True, "parameters layout constants variants"),
     _Rule("contract", check_contracts, True, "types"),
     _Rule("law", _laws, False, "passes"),
     _Rule("example", _examples, False, "parameters"),

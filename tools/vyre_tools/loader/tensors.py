@@ -1,12 +1,14 @@
 """Checks what a spec declares about shapes and domains."""
 
+import ast
 from collections.abc import Iterator
 
-from vyre.errors import Fault, suggest
+from vyre.errors import Fault, VyreError, suggest
 from vyre.spec import layouts
 from vyre.spec.definition import Definition
 from vyre.spec.documents.document import Document
 from vyre.spec.domains import OPERATIONS
+from vyre.spec.formulas import Formulas, Scope
 from vyre.spec.source import KernelError
 from vyre_conform.laws.formulas import LAWS
 from vyre_tools.loader.findings import Finding
@@ -55,10 +57,32 @@ def _check_view(op: Definition) -> Iterator[Finding]:
                 yield ("behaviour",), f"a view needs the formula {name}", "add it to the layout"
 
 
+def check_constants(_: Document, op: Definition) -> Iterator[Finding]:
+    """Yields whatever would give a name one value in the layout and another in the kernel."""
+    if not op.shaped or formula_faults(op):
+        return
+    for k, variant in enumerate(op.variants):
+        if found := layouts.disagreement(op, variant.constants):
+            name, problem, fix = found
+            yield ("variants", k, "constants", name), problem, fix
+    for name, formula in layouts.formulas_of(op).named.items():
+        if name in op.constants and _value_alone(formula) != op.constants[name]:
+            problem = f"the layout gives {name} another value than the constant that kernels read"
+            yield ("layout",), problem, "remove that formula, or rename it"
+
+
+def _value_alone(formula: ast.expr) -> object:
+    """Returns the value of a formula that needs no other, or else None."""
+    try:
+        return Scope(Formulas({"": f"value = {ast.unparse(formula)}"}), {}, "")["value"]
+    except VyreError:
+        return None
+
+
 def formula_faults(op: Definition) -> list[Fault]:
     """Returns the faults of the op's layout, with their positions in its texts."""
     try:
-        return list(layouts.formulas_of(op).faults(op.arguments))
+        return list(layouts.formulas_of(op).faults([*op.arguments, *op.constants]))
     except KernelError as error:
         return [Fault(error.id, error.problem, error.fix, error.at)]
 
