@@ -93,7 +93,8 @@ def _queue(
         return Call(op, settings, parameters, nodes, results)
 
     traced = None
-    if all(isinstance(array._source, Storage) for array in arrays):
+    # In a trace, an op with no input joins the graph, so that its result stays on the device.
+    if all(isinstance(array._source, Storage) for array in arrays) and (ports or not observer):
         data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
         backend, scalars = backend_of(data), tuple(isinstance(each, int) for each in data)
         plan = plan_of_call(op, settings, parameters, metas, scalars, backend.limits)
@@ -117,14 +118,15 @@ def to_host(result: Resident, port: Port | None = None) -> Any:
 
 
 def _as_host_value(array: NDArray[Any], port: Port | None) -> Any:
-    if port and gives_bytes(port):
+    if port and gives_bytes(port, array.ndim):
         return array.tobytes()
     return array if array.ndim else array.item()
 
 
-def gives_bytes(port: Port) -> bool:
-    """Returns whether an output is `bytes` on the host."""
-    return port.type == Type.BYTES and bool(port.length or port.counted)
+def gives_bytes(port: Port, ndim: int) -> bool:
+    """Returns whether an output with that many axes is `bytes` on the host."""
+    is_one_row = port.per_record and port.columns and ndim == 1
+    return port.type == Type.BYTES and bool(port.length or port.counted or is_one_row)
 
 
 def backend_of(operands: Iterable[object]) -> ResidentBackend:

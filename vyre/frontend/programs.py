@@ -229,6 +229,8 @@ class _Op:
                 return self._size(text, f"{place}.{key}")
         if port.shape:
             return v.typed(self.unit.layout(layouts.size_of(port)))
+        if port.per_record and port.columns:
+            return apply("mul", self._records(), u32(port.columns))
         return self._records() if port.per_record or port.masks else u32(1)
 
     def _records(self) -> n.Expr:

@@ -124,8 +124,9 @@ def _step(group: Sequence[Call], names: _Names, limits: Limits) -> dict[str, Any
 
 
 def _obligations(call: Call) -> Iterator[Obligation]:
-    type = Type(str(dict(call.settings).get("T", call.args[0].meta.type)))
-    yield from obligations(call.op, call.domain, type)
+    if call.args:
+        type = Type(str(dict(call.settings).get("T", call.args[0].meta.type)))
+        yield from obligations(call.op, call.domain, type)
     for failure in own_program(call.op, call.settings).failures:
         problem = failure.problem.replace("{}", "?").replace(reports.VALUE, "?")
         yield Obligation(f'not "{problem}"', "checked on the device, as the step runs")

@@ -35,7 +35,8 @@ def infer_results(
 ) -> tuple[Meta, ...]:
     """Returns the Meta of each result. Raises VyreError if the inputs do not fit the op."""
     domain = op.domain or next(filter(None, (meta.domain for meta in inputs)), None)
-    obligations(op, domain, Type(str(dict(settings).get("T", inputs[0].type))))
+    if inputs:
+        obligations(op, domain, Type(str(dict(settings).get("T", inputs[0].type))))
     shapes = layouts.result_shapes(op, parameters, (m.shape for m in inputs)) if op.shaped else {}
     if op.elementwise:
         shape = shapes[op.outputs[0].name] if shapes else _broadcast(op, inputs)
@@ -89,10 +90,11 @@ def _of_passes(
             problem = f"{port.name} of {op.id} would have {length} elements"
             raise VyreError(problem, "check the parameters against the length of the input")
         per_record = (port.per_record or port.masks) and chosen.get(BATCHED)
-        shape = metas[port.like].shape if port.like else ()
+        row = (port.columns,) if port.columns else ()
+        shape = metas[port.like].shape if port.like else row
         if port.counted or port.length or port.cuts or per_record:
             rows = length // (port.columns or 1) if known and not port.counted else UNKNOWN
-            shape = (rows, port.columns) if port.columns else (rows,)
+            shape = (rows, *row)
         results.append(Meta(buffer.type.of_array, shapes.get(port.name, shape)))
     return results
 

@@ -80,6 +80,10 @@ class Port:
         """Whether the data decide its length."""
         return bool(self.capacity or self.estimate)
 
+    def takes_as_bytes(self, value: object) -> bool:
+        """Whether an example's value for this input stands for bytes."""
+        return self.type == Type.BYTES or _holds(str, value)
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -237,6 +241,11 @@ class Example:
     output: Any
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def shapes(self) -> list[tuple[int, ...] | None]:
+        """That of each input, or None if its rows differ. A string is a row of bytes."""
+        return [*map(_shape_of, self.inputs)]
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Definition:
@@ -338,7 +347,7 @@ class Definition:
     @cached_property
     def offsets(self) -> Port | None:
         """The last input, if it is the optional offsets of a batch."""
-        return self.inputs[-1] if self.inputs[-1].cuts else None
+        return self.inputs[-1] if self.inputs and self.inputs[-1].cuts else None
 
     @cached_property
     def required_inputs(self) -> tuple[Port, ...]:
@@ -361,7 +370,7 @@ class Definition:
         Python's floats are F64, but an example's stay F32, so that adding a type changes none.
         """
         both = {Type.F32, Type.F64} <= {*self.choices(port.type)}
-        return Type.F32 if both and _has_floats(value) else None
+        return Type.F32 if both and _holds(float, value) else None
 
     def input_type(self, port: Port, settings: Mapping[str, Setting]) -> Type:
         """That of an input, which names a type or a type variable."""
@@ -428,8 +437,19 @@ class Definition:
         return settings
 
 
-def _has_floats(value: object) -> bool:
-    return any(map(_has_floats, value)) if isinstance(value, tuple) else isinstance(value, float)
+def _shape_of(value: object) -> tuple[int, ...] | None:
+    if isinstance(value, str):
+        return (len(value.encode()),)
+    if not isinstance(value, tuple):
+        return ()
+    row, *others = {*map(_shape_of, value)} or {()}
+    return None if others or row is None else (len(value), *row)
+
+
+def _holds(kind: type, value: object) -> bool:
+    if isinstance(value, tuple):
+        return any(_holds(kind, each) for each in value)
+    return isinstance(value, kind)
 
 
 def _is_constant(value: object) -> bool:

@@ -80,7 +80,8 @@ def _inputs(op: vyre.OpSpec, example: Example) -> list[Any]:
                 return np.array(value, type.dtype)
         if isinstance(value, str):
             return value.encode()
-        return bytes(value) if port.type == Type.BYTES and isinstance(value, tuple) else value
+        is_bytes = isinstance(value, tuple) and port.takes_as_bytes(value)
+        return np.array(_plain(value), np.uint8) if is_bytes else value
 
     return [data(value, port) for value, port in zip(example.inputs, op.inputs, strict=False)]
 

@@ -35,9 +35,9 @@ from vyre_tools.cli.common import (
 def run(
     id: Annotated[str, typer.Argument(help="An op's id, with @VERSION if need be.")],
     files: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(help="One per input, offsets last: .npy or raw elements; - is stdin."),
-    ],
+    ] = None,
     output: Annotated[
         list[Path] | None, typer.Option("-o", "--output", help="One per output: .npy or raw bytes.")
     ] = None,
@@ -51,7 +51,7 @@ def run(
     json: JsonOption = False,
 ) -> None:
     """Run an op on files. Without -o, print the result with one number or row on each line."""
-    spec = find_op(id, specs)
+    spec, files = find_op(id, specs), files or []
     named = _parameters(spec, parameters or ())
     chosen = spec.settle({name: named.pop(name) for name in spec.types if name in named})
     unfilled = [port for port in spec.inputs if port.name not in named]
@@ -64,8 +64,8 @@ def run(
     if len(outputs) > 1 and not (output or json):
         problem = f"{spec.id} gives " + " and ".join(port.name for port in outputs)
         raise VyreError(problem, "pass -o once for each, or --json")
-    for what, ports, paths in (("input", inputs, files), ("output", outputs, output)):
-        if paths and len(paths) != len(ports):
+    for what, ports, paths in (("input", inputs, files), ("output", outputs, output or None)):
+        if paths is not None and len(paths) != len(ports):
             fix = f"give one file for each {what}: " + ", ".join(port.name for port in ports)
             fix += "; a number may be given as -p NAME=VALUE" * any(p.per_record for p in ports)
             raise VyreError(f"{spec.id} got {len(paths)} {what} files", fix)

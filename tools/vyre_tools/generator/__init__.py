@@ -211,7 +211,7 @@ def _with_named_texts(op: OpSpec) -> tuple[OpSpec, dict[str, str]]:
 def _module(op: OpSpec, shared: SharedParts, depth: int) -> str:
     function = functions.function_of(op)
     definition, texts = _with_named_texts(shared.named_in(op))
-    headers = " ".join(["overload", *function.overloads, function.header])
+    headers = " ".join([*(f"overload {each}" for each in function.overloads), function.header])
     used = set(re.findall(r"\w+", headers))
     imports = {module: used.intersection(names) for module, names in _IMPORTS.items()}
     imports["vyre.authoring"] |= classes_in(definition)

@@ -117,6 +117,8 @@ def _result(op: Definition, port: Port) -> str:
         )
     if port.like:
         return f"{label}An array{kind}, shaped like {port.like}."
+    if port.per_record and port.columns:
+        return f"{label}{port.columns} values{kind}, or for a batch a row of them for each record."
     if port.length or port.counted:
         rows = f"An array{kind}, with {port.columns} columns"
         return f"{label}{rows if port.columns else f'A flat array{kind}'}."
@@ -140,11 +142,24 @@ def _condition(failure: Failure) -> str:
 
 def _example(op: Definition, example: Example) -> str:
     count = len(op.required_inputs)
-    args = [*map(_shown, example.inputs[:count])]
+    args = [*map(_argument, op.required_inputs, example.inputs, example.shapes)]
     args = [f"[{', '.join(args)}]"] if op.variadic else args
     args += [f"{name}={literal(value)}" for name, value in example.parameters.items()]
     args += [f"{op.inputs[-1].name}={_shown(offsets)}" for offsets in example.inputs[count:]]
     return f"{op.python_name}({', '.join(args)}) gives {_shown(example.output)}."
+
+
+def _argument(port: Port, value: object, shape: tuple[int, ...] | None) -> str:
+    """A call takes rows of bytes only as an array."""
+    if len(shape or ()) > 1 and port.takes_as_bytes(value):
+        return f"np.uint8({_shown(_as_numbers(value))})"
+    return _shown(value)
+
+
+def _as_numbers(value: object) -> object:
+    if isinstance(value, str):
+        return tuple(value.encode())
+    return tuple(map(_as_numbers, value)) if isinstance(value, tuple) else value
 
 
 def _shown(value: object) -> str:

@@ -29,6 +29,9 @@ class Function:
 
 def function_of(op: Definition) -> Function:
     """Returns the headers. The results are Arrays if an input is, and else host values."""
+    if not op.inputs:
+        results = [_host_type(op, port, {BATCHED: False}) for port in op.outputs]
+        return Function([], _header(op, [], [*map(_parameter, op.parameters)], results))
     count = 1 if op.variadic else len(op.required_inputs)
     overloads = []
     for settings, extras in _forms(op):
@@ -134,7 +137,7 @@ def _number_type(op: Definition, port: Port, of_variable: str = "Any") -> str:
 
 
 def _host_type(op: Definition, port: Port, settings: Mapping[str, Setting]) -> str:
-    flat = port.length or port.counted
+    flat = port.length or port.counted or (port.columns and not settings[BATCHED])
     per_record = settings[BATCHED] and (port.per_record or port.cuts or port.masks)
     if port.shape:
         return "Any"  # A number, if the shape has no axes.

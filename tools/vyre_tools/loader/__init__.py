@@ -229,10 +229,11 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
                 yield f", with {' and '.join(said)}", partial(programs.check, op, settings, variant)
             elif said:
                 yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)
-        for first, size in product(
-            tried[:1], op.workgroup_sizes if op.elementwise else op.other_sizes
-        ):
-            yield f", in workgroups of {size}", partial(programs.build, op, first, variant, size)
+        # An elementwise kernel cannot see the size, so it compiles in all of them or in none.
+        for first, size in product(tried[:1], op.other_sizes if op.passes else ()):
+            when = f", in workgroups of {size}"
+            when += "" if op.workgroup_sizes else ", a size that `workgroup_sizes` can rule out"
+            yield when, partial(programs.build, op, first, variant, size)
 
 
 def _compiles(entry: _Entry) -> bool:

@@ -126,8 +126,9 @@ def _signature(document: Document, op: Definition) -> Iterator[Finding]:
             yield path, "an elementwise op has one plain output", "declare [[passes]] for more"
         elif len(shapes) > 1:
             yield path, f"{port.name} has both {shapes[0]} and {shapes[1]}", "keep one"
-        elif port.columns and not (port.length or port.counted):
-            yield path, f"{port.name} has columns and no length", "give it one, in elements"
+        elif port.columns and not (port.length or port.counted or port.per_record):
+            fix = "give it one, in elements, or make it per_record"
+            yield path, f"{port.name} has columns and no length", fix
         elif port.like and port.like not in inputs:
             yield (*path, "like"), f"there is no input {port.like!r}", suggest(port.like, inputs)
 
@@ -141,7 +142,7 @@ def _archetype(document: Document, op: Definition) -> Iterator[Finding]:
             f"{name} takes {shape.inputs} inputs, not {len(op.inputs)}",
             change,
         )
-    if shape.first_input not in (None, op.inputs[0].type):
+    if shape.first_input not in (None, *(port.type for port in op.inputs[:1])):
         yield ("signature", "inputs", 0), f"{name} takes {shape.first_input} first", change
     if (
         shape.elementwise
@@ -206,6 +207,20 @@ def _form(document: Document, op: Definition) -> Iterator[Finding]:
                 "these buffers have no passes",
                 "give the variant both",
             )
+
+
+def _without_inputs(_: Document, op: Definition) -> Iterator[Finding]:
+    if op.inputs:
+        return
+    if op.elementwise:
+        fix = "declare [[passes]], and give the output a length or a shape"
+        yield ("signature", "inputs"), "an elementwise op needs an input", fix
+    elif op.behaviour != "global":
+        yield ("behaviour",), "an op with no input has nothing to view or fuse", "remove this key"
+    if op.contracts:
+        yield ("contracts",), "an op with no input is in no domain", "remove this key"
+    if op.window and op.window.axes:
+        yield ("window", "axes"), "an op with no input cannot be cut", "remove this key"
 
 
 def _errors(_: Document, op: Definition) -> Iterator[Finding]:
@@ -273,6 +288,10 @@ def _default_fix(op: Definition, parameter: Parameter) -> str | None:
 def _laws(_: Document, op: Definition) -> Iterator[Finding]:
     for k, law in enumerate(op.laws):
         rule = LAWS[law.name]
+        if op.shaped or not op.inputs:
+            kind = "a layout" if op.shaped else "no input"
+            yield ("laws", k), f"an op with {kind} has no laws", "remove it"
+            continue
         if not rule.applies(op):
             inputs = " or ".join(map(str, rule.arities))
             problem = f"{law.name} is a law of elementwise ops with {inputs} inputs of one type"
@@ -298,9 +317,22 @@ def _examples(_: Document, op: Definition) -> Iterator[Finding]:
         if len(example.inputs) not in (len(op.inputs), len(op.required_inputs)):
             problem = f"the example has {len(example.inputs)} inputs"
             yield ("examples", k, "inputs"), problem, f"give it {len(op.required_inputs)}"
+        given = zip(op.inputs, example.inputs, example.shapes, strict=False)
+        for place, (port, value, shape) in enumerate(given):
+            path = ("examples", k, "inputs", place)
+            if shape is None:
+                yield path, f"the rows of {port.name} differ in length", "make them equal"
+            elif port.takes_as_bytes(value) and not _holds_bytes(value):
+                yield path, f"{port.name} is bytes", "give it strings, or integers from 0 to 255"
         for name in example.parameters.keys() - names:
             fix = suggest(name, names, "remove it")
             yield ("examples", k, "parameters", name), f"there is no parameter {name!r}", fix
+
+
+def _holds_bytes(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_holds_bytes, value))
+    return isinstance(value, str) or (isinstance(value, int) and 0 <= value <= Type.U8.max)
 
 
 class _Rule(NamedTuple):
@@ -321,6 +353,7 @@ _RULES = (
     _Rule("category", _category, False, "passes intrinsic"),
     _Rule("kernel", _kernel, True, "passes intrinsic kernel"),
     _Rule("form", _form, False, "passes"),
+    _Rule("signature", _without_inputs, True, "passes"),
     _Rule("parameter", _parameters, True, "passes types"),
     _Rule("form", _errors, True, "passes parameters types"),
     _Rule("window", check_window, True, "buffers variants"),

@@ -24,7 +24,7 @@ def check_layout_keys(_: Document, op: Definition) -> Iterator[Finding]:
     if op.shaped and op.elementwise and (len(op.inputs) > 1 or not op.outputs[0].shape):
         problem = "an elementwise op with a layout has one input, and an output with a shape"
         yield ("signature",), problem, "make it so, or declare [[passes]]"
-    if op.behaviour == "view":
+    if op.behaviour == "view" and op.inputs:
         yield from _check_view(op)
     if (
         op.window

@@ -193,5 +193,6 @@ def _acts_as_a_number(call: Call, port: Port, peers: Sequence[Any]) -> bool:
 
 def as_returned(result: Resident, port: Port) -> None:
     """Makes a result on the host what an op's function returns, where that is no NumPy array."""
-    if isinstance(result, HostStandIn) and (gives_bytes(port) or not result.ndim):
-        result.__class__ = SequenceStandIn if gives_bytes(port) else NumberStandIn
+    is_bytes = gives_bytes(port, result.ndim)
+    if isinstance(result, HostStandIn) and (is_bytes or not result.ndim):
+        result.__class__ = SequenceStandIn if is_bytes else NumberStandIn
