@@ -323,9 +323,9 @@ def _with_constants(
     backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting], report: Parity
 ) -> Mismatch | None:
     """Runs the op with its last operand as a literal, which optimisers and drivers then fold."""
-    *types, last = cases.input_types(op, settings)
-    if not op.elementwise or not types:
+    if not op.elementwise or len(op.inputs) < 2:
         return None
+    *types, last = cases.input_types(op, settings)
     data = as_operands(op, witnesses.operands(types, 64, op.boundary_values))
     special = (-0.0, math.nan) if last.floating else (1 << last.bits - 1,)
     values = witnesses.numbers(last, (0, 1, -1, last.bits, *special))

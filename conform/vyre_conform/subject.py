@@ -89,7 +89,7 @@ class Subject:
         """Returns whether a case should run with the real tile sizes, since small ones are
         slower.
         """
-        return not self.op.elementwise and max(each.size for each in case.arrays(self.op)) > _LONG
+        return not self.op.elementwise and any(each.size > _LONG for each in case.arrays(self.op))
 
     def programs(
         self, settings: dict[str, Setting] | None = None, *, small: bool = True

@@ -149,7 +149,11 @@ def make_cases(
         yield from _shaped_cases(op, reference, settings, lengths, seed)
         return
     types, sets = input_types(op, settings), parameter_sets(op)
-    for length, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
+    sets += [sets[0] | dict(each) for each in parameters]
+    if not op.inputs:
+        yield from (Case(settings, (), values) for values in sets)
+        return
+    for length, values in product(lengths, sets):
         columns = witnesses.operands(types, length, op.boundary_values, seed + length)
         order = np.random.default_rng(seed).permutation(len(columns[0]))[:length]
         case, rng = Case(settings, (), values), np.random.default_rng(seed + length)
@@ -181,7 +185,7 @@ def _shaped_cases(
     """Yields cases in the shapes that the reference proposes, or else in those of the examples."""
     types = input_types(op, settings)
     calls, make_valid = (reference.calls, reference.valid) if reference else (None, None)
-    known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
+    known = [([x or () for x in each.shapes], dict(each.parameters)) for each in op.examples]
     for length in lengths if calls else lengths[:1]:
         rng = np.random.default_rng(seed + length)
         for shapes, given in calls(length, rng) if calls else known:

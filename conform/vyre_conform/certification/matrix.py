@@ -99,7 +99,7 @@ def _rows(catalog: Catalog[vyre.OpSpec]) -> Iterator[tuple[str, str, _Parts]]:
     own_ops, own_domains = catalog.specs(), catalog.domains(inherited=False)
     for op in catalog.reachable():
         for types in _type_names(op) if op in own_ops else ():
-            yield op.key, types or op.inputs[0].type, [(op, types)]
+            yield op.key, types or (op.inputs or op.outputs)[0].type, [(op, types)]
         for name, spec in catalog.domains().items():
             if name != DEFAULT and takes(op, spec) and (op in own_ops or name in own_domains):
                 parts = [

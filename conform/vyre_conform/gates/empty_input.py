@@ -11,7 +11,7 @@ from vyre_conform.subject import Subject
 
 def run(subject: Subject) -> Iterator[str]:
     op, reference = subject.op, subject.reference
-    for case in (case for case in subject.cases() if not case.inputs[0]):
+    for case in (case for case in subject.cases() if case.inputs[:1] == (b"",)):
         for program in subject.programs():
             outcome = cases.dispatch(ReferenceBackend(), op, program, case)
             if reference:

@@ -41,7 +41,7 @@ class Rule:
         """Returns whether the law can be stated for an op. Empty `arities` allow any op."""
         alike = len({port.type for port in op.inputs}) == 1
         fits = not self.arities or (op.elementwise and alike and len(op.inputs) in self.arities)
-        return fits and not op.shaped
+        return fits and bool(op.inputs) and not op.shaped
 
 
 def _binary(holds: Callable[..., Any], *parameters: str, closed: bool = True) -> Rule:

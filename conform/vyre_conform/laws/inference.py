@@ -45,6 +45,8 @@ def infer(op: Definition) -> list[Law]:
 
     A law that follows from another in the list, or that the types alone make true, is left out.
     """
+    if not op.inputs:
+        return []
     integers, floats = (_infer(op, over) for over in ("integers", "floats"))
     if integers is None or floats is None:
         return integers or floats or []
