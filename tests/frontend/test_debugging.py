@@ -193,3 +193,15 @@ def test_a_mistake_is_reported_at_its_line(tmp_path, line, words):
     (fault,) = faults(tmp_path, one_pass(f"def main():\n    {line}"))
     assert fault.at.line == 8
     assert words in str(fault)
+
+
+def test_an_assertion_can_call_a_function_that_has_a_local_array(tmp_path, backend):
+    kernel = """def slot(a):
+    w = private(U32, 4)
+    w[a] += 1
+    assert w[a] == 1
+    return w[0]
+def f(a, b):
+    assert a >= 4 or slot(a) == U32(a == 0)
+    return slot(a) + b if a < 4 else 9"""
+    same(load(tmp_path, elementwise(kernel))(u32(0, 1, 0, 7, 3), 2), u32(3, 2, 3, 9, 2))
