@@ -16,6 +16,7 @@ from vyre.backends.reference import ReferenceBackend
 from vyre.errors import TooLarge, Unsupported
 from vyre.frontend.settings import best_variant, find_variant, variants_for
 from vyre.ir import Program
+from vyre.ir.passes.debugging import without_debugging
 from vyre.ir.types import Lanes
 from vyre.spec.definition import Setting
 from vyre_conform import cases
@@ -333,7 +334,8 @@ def _in_each_form(
 def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome:
     if reference:
         return cases.expect(op, reference, case)
-    return cases.dispatch(ReferenceBackend(), op, cases.program_of(op, case.settings), case)
+    program = without_debugging(cases.program_of(op, case.settings))
+    return cases.dispatch(ReferenceBackend(), op, program, case)
 
 
 def _features(backend: vyre.Backend) -> Set[str]:
@@ -393,9 +395,9 @@ def _with_constants(
     backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting], report: Parity
 ) -> Mismatch | None:
     """Runs the op with its last operand as a literal, which optimisers and drivers then fold."""
-    *types, last = cases.input_types(op, settings)
-    if not op.elementwise or not types:
+    if not op.elementwise or len(op.inputs) < 2:
         return None
+    *types, last = cases.input_types(op, settings)
     data = as_operands(op, witnesses.operands(types, 64, op.boundary_values))
     special = (-0.0, math.nan) if last.floating else (1 << last.bits - 1,)
     values = witnesses.numbers(last, (0, 1, -1, last.bits, *special))

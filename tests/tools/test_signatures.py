@@ -1,178 +1,200 @@
-"""Signed certificates, with keys and an agent that are made for the test."""
+"""Ops with no input, outputs with a row for each record, and examples with rows of bytes."""
 
-import json
-import os
-import shutil
-import subprocess
-from pathlib import Path
+from itertools import pairwise
 
+import numpy as np
 import pytest
 
-import vyre_conform
-from vyre import ops
-from vyre_conform.certification import certificate
-from vyre_conform.certification.invariants import STORED
+import vyre
+from tests.support.arrays import random_array, same
+from tests.support.specs import HEAD, faults, load, one_pass, python, write
 
-FILE = Path("c.json")
-CERTIFY = ("certify", "--ops", "primitive.bitwise.xor", "-o", FILE)
-VERIFY = ("verify-cert", FILE, "--signers", "signers")
+SQUARES = f"""{HEAD}archetype = "collection"
+kernel = "def main():\\n    y[global_id] = dtype(global_id) * dtype(global_id)"
+[signature]
+inputs = []
+output = {{ name = "y", type = "dtype", length = "n" }}
+[parameters]
+n = {{ type = "U32" }}
+dtype = {{ types = ["U32", "I64"], default = "U32" }}
+[[passes]]
+kernel = "main"
+groups = "ceil_div(n, group_size)"
+[[examples]]
+inputs = []
+parameters = {{ n = 4 }}
+output = [0, 1, 4, 9]
+"""
+EYE = f"""{HEAD}archetype = "tensor"
+kernel = "def main():\\n    y[global_id, global_id] = 1"
+[signature]
+inputs = []
+output = {{ name = "y", type = "U32", shape = "shape" }}
+[parameters]
+shape = {{ shaping = "integers" }}
+[[passes]]
+kernel = "main"
+groups = "ceil_div(y.shape[0], group_size)"
+[[examples]]
+inputs = []
+parameters = {{ shape = [2, 3] }}
+output = [[1, 0, 0], [0, 1, 0]]
+"""
+ENDS = f"""{HEAD}archetype = "collection"
+helpers = ["records"]
+kernel = '''
+def main():
+    start, stop = span(global_id)
+    if start < stop:
+        ends[global_id, 0], ends[global_id, 1] = data[start], data[stop - 1]
+        ends[global_id, 2] = stop - start
+'''
+window.records = true
+[signature]
+inputs = [{{ name = "data", type = "Bytes" }}, {{ name = "offsets", type = "I64", cuts = "data" }}]
+output = {{ name = "ends", type = "Bytes", per_record = true, columns = 3 }}
+[[passes]]
+helper = "records"
+[[passes]]
+kernel = "main"
+groups = "ceil_div(RECORDS, group_size)"
+[[examples]]
+inputs = ["abcd"]
+output = [97, 100, 4]
+[[examples]]
+inputs = ["abcd", [0, 0, 3]]
+output = [[0, 0, 0], "ac\\u0003"]
+"""
+FLIP = f"""{HEAD}archetype = "tensor"
+kernel = '''
+def main():
+    i, j = global_id // x.shape[1], global_id % x.shape[1]
+    y[j, i] = x[i, j]
+'''
+[signature]
+inputs = [{{ name = "x", type = "Bytes" }}]
+output = {{ name = "y", type = "Bytes", shape = "x.shape[::-1]" }}
+[[passes]]
+kernel = "main"
+groups = "ceil_div(len(x), group_size)"
+[[examples]]
+inputs = [[[1, 2, 3], [4, 5, 6]]]
+output = [[1, 4], [2, 5], [3, 6]]
+[[examples]]
+inputs = [["abc", "def"]]
+output = ["ad", "be", "cf"]
+"""
+PACK = {
+    "squares": (SQUARES, "def reference(n, dtype):\n    return np.arange(n) ** 2"),
+    "eye": (EYE, "def reference(shape):\n    return np.eye(*shape)"),
+    "ends": (ENDS, "def reference(x):\n    return [x[0], x[-1], len(x)] if len(x) else [0] * 3"),
+    "flip": (FLIP, "def reference(x):\n    return x.T"),
+}
 
 
-def make_key(name, passphrase=""):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", name], check=True)
-    return Path(f"{name}.pub").read_text()
+def ends(record):
+    return [record[0], record[-1], len(record) % 256] if record else [0, 0, 0]
 
 
-def rewrite(change):
-    made = json.loads(FILE.read_text())
-    change(made)
-    FILE.write_text(json.dumps(certificate.sealed(made)))
+def test_an_op_with_no_input_takes_its_length_from_a_parameter(tmp_path, backend):
+    op = load(tmp_path, SQUARES)
+    for n in (0, 1, 1000):
+        same(op(n), np.arange(n, dtype=np.uint32) ** 2)
 
 
-def sign_by_hand(made, namespace):
-    del made["signature"]
-    command = ["ssh-keygen", "-q", "-Y", "sign", "-n", namespace, "-f", "ada"]
-    message = certificate.sealed(made)["sha256"]
-    made["signature"] = subprocess.check_output(command, input=message, text=True)
+def test_an_op_with_no_input_takes_its_shape_from_a_layout(tmp_path, windowed):
+    same(load(tmp_path, EYE)((150, 131)), np.eye(150, 131, dtype=np.uint32))
 
 
-@pytest.fixture
-def runs(vyre_command, monkeypatch):
-    """The runs of `certify`. Each gives the stored certificate, which is made current."""
-    if not shutil.which("ssh-keygen"):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("there is no ssh-keygen")
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    made, started = certificate.read(STORED / "certificate-v1.json"), []
-    for record in made["ops"]:
-        record["hash"] = certificate.op_hash(ops.get(record["id"], record["version"]))
-
-    def certify(*args, **_):
-        started.append(args)
-        return certificate.sealed(made)
-
-    monkeypatch.setattr(vyre_conform, "certify", certify)
-    Path("signers").write_text(
-        f"bob@example.org {make_key('bob')}ada@example.org {make_key('ada')}"
-    )
-    return started
+def test_an_op_with_no_input_is_a_step_of_a_compiled_function(tmp_path, reference):
+    op, x = load(tmp_path, SQUARES), vyre.asarray(np.arange(5))
+    shifted = vyre.compile(lambda x: x + op(len(x), dtype=np.int64))
+    assert "t0: I64[5] = lab.op(dtype=I64, n=5)" in shifted.plan(x).explain()
+    assert shifted(x).tolist() == [0, 2, 6, 12, 20]
+    for n in (3, 4, 3):
+        same(vyre.compile(op)(n), op(n))
+        same(vyre.compile(lambda n=n: op(n)[1:] * 2)(), op(n)[1:] * 2)
 
 
-@pytest.fixture
-def signed(runs, vyre_command):
-    assert vyre_command(*CERTIFY, "--sign", "ada").status == 0
-    return vyre_command
-
-
-def test_verifying_names_the_signer_or_says_that_it_did_not_check(signed):
-    fingerprint = subprocess.check_output(["ssh-keygen", "-lf", "ada"], text=True).split()[1]
-    verified = signed(*VERIFY)
-    assert verified.status == 0
-    assert f"signature: good, by ada@example.org with ED25519 key {fingerprint}\n" in verified.out
-    assert json.loads(signed(*VERIFY, "--json").out)["signer"]["principal"] == "ada@example.org"
-    unchecked = signed("verify-cert", FILE)
-    assert (unchecked.status, "signature: not checked" in unchecked.out) == (0, True)
+def test_an_op_with_no_input_runs_as_a_pass_of_another(tmp_path, reference):
+    write(tmp_path, SQUARES.replace("lab.op", "lab.first"), "lab/first/spec.toml")
+    spec = one_pass("def main():\n    y[global_id] += x[global_id]", "dependencies = ['lab.first']")
+    first = 'op = "lab.first"\ninputs = []\noutputs = ["y"]\nparameters = { n = "len(x)" }\n'
+    op = load(tmp_path, spec.replace("[[passes]]", f"[[passes]]\n{first}[[passes]]"))
+    assert op([5, 5, 5]).tolist() == [5, 6, 9]
 
 
 @pytest.mark.parametrize(
-    ("change", "words"),
+    ("spec", "words"),
     [
-        (lambda made: made["backend"].update(id="other"), "not made for this certificate"),
-        (lambda made: made.update(note="added"), "not made for this certificate"),
-        (lambda made: made.update(signature="\ud800"), "not made for this certificate"),
-        (lambda made: sign_by_hand(made, "git"), "not made for this certificate"),
-        (lambda made: made.pop("signature"), "it is not signed"),
+        (
+            f"{HEAD}archetype = 'tensor'\nkernel = '1'\nsignature = {{inputs=[], output='U32'}}",
+            "needs an input",
+        ),
+        (SQUARES.replace("laws = []", "laws = ['Deterministic']"), "no input has no laws"),
+        (SQUARES.replace('"collection"', '"tokenize-bytes"'), "takes Bytes first"),
+        (SQUARES.replace("[signature]", "behaviour = 'view'\n[signature]"), "nothing to view"),
+        (SQUARES.replace("[signature]", "contracts = {}\n[signature]"), "in no domain"),
+        (EYE.replace("[signature]", "window.axes = '[(0,)]'\n[signature]"), "cannot be cut"),
+        (ENDS.replace("per_record = true, ", ""), "make it per_record"),
+        (FLIP.replace('"def"]', '"de"]'), "the rows of x differ"),
+        (FLIP.replace("[4, 5, 6]", "[4, 5, 256]"), "from 0 to 255"),
     ],
+    ids=lambda each: each if len(each) < 40 else "",
 )
-def test_an_edit_fails_though_the_hash_is_recomputed(signed, change, words):
-    rewrite(change)
-    refused = signed(*VERIFY)
-    assert (refused.status, words in refused.err) == (1, True)
-    assert refused.out.startswith("intact: yes\nsignature: BAD")
-    assert signed("matrix", FILE, "--signers", "signers").status == 1
+def test_a_mistake_in_such_a_spec_is_reported(tmp_path, spec, words):
+    assert any(words in str(fault) for fault in faults(tmp_path, spec))
 
 
-def test_the_message_and_the_namespace_are_those_of_the_manual(signed):
-    rewrite(lambda made: sign_by_hand(made, "vyre-certificate"))
-    assert signed(*VERIFY).status == 0
+def test_one_record_gives_one_row_and_a_batch_one_for_each(tmp_path, backend):
+    op = load(tmp_path, ENDS)
+    assert op(b"abcd") == b"ad\4"
+    assert op(vyre.asarray(np.uint8([1, 2]))).shape == (3,)
+    same(op(b"abcd", offsets=[0, 0, 3]), np.uint8([[0, 0, 0], [97, 99, 3]]))
+    assert op(b"abcd", offsets=[2]).shape == (0, 3)
 
 
-@pytest.mark.parametrize(
-    ("line", "status"),
-    [
-        ("", 1),
-        ("ada {bob}", 1),
-        ('ada namespaces="git" {ada}', 1),
-        ('ada valid-before="20200101" {ada}', 1),
-        ('\ufeff# Ours\r\nada,*@example.org namespaces="git,vyre-certificate" {ada}', 0),
-    ],
-)
-def test_only_an_allowed_signer_counts(signed, line, status):
-    keys = {name: Path(f"{name}.pub").read_text() for name in ("ada", "bob")}
-    Path("signers").write_text(line.format(**keys))
-    outcome = signed(*VERIFY)
-    assert (outcome.status, "not an allowed signer's" in outcome.err) == (status, bool(status))
+def test_a_compiled_function_gives_the_same_rows(tmp_path, reference):
+    op, offsets = load(tmp_path, ENDS), np.array([0, 1, 4])
+    assert vyre.compile(op)(b"abcd") == b"ad\4"
+    lengths = vyre.compile(lambda data, offsets: op(data, offsets=offsets)[:, 2])
+    assert lengths(b"abcd", offsets).tolist() == [1, 3]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_reformatting_keeps_a_signature(signed, encoding):
-    text = json.dumps(json.loads(FILE.read_text()), indent=4, sort_keys=True)
-    FILE.write_text(text, encoding, newline="\r\n")
-    assert signed(*VERIFY).status == 0
+def test_rows_are_joined_when_a_batch_is_cut_between_records(tmp_path, windowed):
+    data = random_array(np.uint8, 300_000).tobytes()
+    offsets = [3, 10, 10, 50_000, 99_000, 200_001, *range(200_010, 300_000, 7)]
+    expected = [ends(data[start:stop]) for start, stop in pairwise(offsets)]
+    assert load(tmp_path, ENDS)(data, offsets=offsets).tolist() == expected
 
 
-def test_a_repeated_key_is_refused(signed):
-    FILE.write_text(FILE.read_text().replace('"backend": {', '"backend": {"id": "other",', 1))
-    refused = signed(*VERIFY)
-    assert (refused.status, "the key 'id' more than once" in refused.err) == (2, True)
+def test_only_the_listed_workgroup_sizes_are_compiled(tmp_path):
+    kernel = "def main():\n    y[global_id] = group_sum(x[global_id], width=128)"
+    assert load(tmp_path / "a", one_pass(kernel, "workgroup_sizes = [256]")).other_sizes == ()
+    (fault,) = faults(tmp_path / "b", one_pass(kernel))
+    assert "in workgroups of 64, a size that `workgroup_sizes` can rule out" in fault.problem
 
 
-@pytest.mark.parametrize("key", ["missing", "signers", "public.pub", "."])
-def test_a_key_that_cannot_sign_is_found_before_the_run(runs, vyre_command, key):
-    shutil.copy("ada.pub", "public.pub")
-    refused = vyre_command(*CERTIFY, "--sign", key)
-    assert (refused.status, "cannot sign" in refused.err, runs) == (2, True, [])
+@pytest.fixture
+def pack(tmp_path, vyre_command):
+    for name, (spec, reference) in PACK.items():
+        write(tmp_path, spec.replace("lab.op", f"lab.{name}"), f"specs/lab/{name}/spec.toml")
+        write(tmp_path, f"import numpy as np\n{reference}", f"references/lab/{name}.py")
+    assert vyre_command("generate", "--specs", "specs", "--out", "shapely_ops").status == 0
+    return tmp_path
 
 
-def test_so_are_a_missing_ssh_keygen_and_a_missing_output(runs, vyre_command, monkeypatch):
-    assert "pass -o FILE" in vyre_command("certify", "--sign", "ada").err
-    monkeypatch.setenv("PATH", str(Path.cwd()))
-    assert "need ssh-keygen" in vyre_command(*CERTIFY, "--sign", "ada").err
-    assert runs == []
+def test_such_ops_are_generated_frozen_and_pass_their_tests(pack, vyre_command, monkeypatch):
+    frozen = vyre_command("freeze", "--specs", "specs")
+    assert frozen.status == 0, frozen.err
+    assert len([*pack.glob("goldens/*/v1/*.json")]) == len(PACK)
+    monkeypatch.setenv("VYRE_BACKEND", "reference")
+    tested = python("-m", "pytest", "-q", "shapely_ops", cwd=pack)
+    assert "4 passed" in tested.stdout, tested.stdout
+    assert "flip(np.uint8([[97, 98, 99]," in (pack / "shapely_ops/lab/_flip_v1.py").read_text()
 
 
-def test_a_certificate_outlives_a_failure_to_sign(runs, vyre_command, monkeypatch):
-    certify = vyre_conform.certify
-
-    def lose_the_key(*args, **named):
-        Path("ada").unlink()
-        return certify(*args, **named)
-
-    monkeypatch.setattr(vyre_conform, "certify", lose_the_key)
-    failed = vyre_command(*CERTIFY, "--sign", "ada", "--json")
-    assert (failed.status, "finished, but unsigned" in failed.err) == (2, True)
-    assert failed.out == FILE.read_text()
-    assert vyre_command("sign-cert", FILE, "bob").status == 0
-    assert "by bob@example.org" in vyre_command(*VERIFY).out
-
-
-def test_a_key_may_have_a_passphrase(runs, vyre_command, monkeypatch):
-    Path("signers").write_text(f"eve {make_key('eve', 'open sesame')}")
-    (asking := Path("ask").resolve()).write_text("#!/bin/sh\necho open sesame\n")
-    asking.chmod(0o700)
-    monkeypatch.setenv("SSH_ASKPASS", str(asking))
-    monkeypatch.setenv("SSH_ASKPASS_REQUIRE", "force")
-    assert vyre_command(*CERTIFY, "--sign", "eve").status == 0
-    assert vyre_command(*VERIFY).status == 0
-
-
-def test_a_key_may_be_in_an_agent(runs, vyre_command, monkeypatch):
-    monkeypatch.setenv("SSH_AUTH_SOCK", "agent")
-    with subprocess.Popen(["ssh-agent", "-D", "-a", "agent"], stdout=subprocess.PIPE) as agent:
-        try:
-            agent.stdout.readline()
-            subprocess.run(["ssh-add", "-q", "ada"], check=True)
-            Path("ada").unlink()
-            assert vyre_command(*CERTIFY, "--sign", "ada.pub").status == 0
-        finally:
-            agent.terminate()
-    assert vyre_command(*VERIFY).status == 0
+def test_the_command_runs_an_op_with_no_input(pack, vyre_command):
+    run = ("run", "--specs", "specs", "--backend", "reference")
+    assert vyre_command(*run, "lab.squares", "-p", "n=3").out == "0\n1\n4\n"
+    assert "got 0 input files" in vyre_command(*run, "lab.flip").err

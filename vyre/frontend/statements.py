@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from vyre.errors import Location, VyreError
+from vyre.frontend import arrays, debugging
 from vyre.frontend import values as v
 from vyre.frontend.arguments import (
     at_run_time,
@@ -121,7 +122,10 @@ class Frame(Expressions):
         if function.result is Type.VOID:
             self.code.emit(n.Effect(call, at=self.code.at))
             return None
-        if self.unit.linker.has_effect(call):
+        # A call that prints or asserts must run once and here, however often its value is used.
+        if self.unit.linker.has_effect(call) or (
+            self.defining is None and self.unit.linker.debugs([call])
+        ):
             return self.code.let(TEMPORARY, call)
         return call
 
@@ -206,6 +210,7 @@ class Frame(Expressions):
         at = self.code.at
         match node:
             case ast.Assign([target], value):
+                self.assigning = getattr(target, "id", self.assigning)
                 self._assign(target, self.value(value))
             case ast.AnnAssign(target, annotation, ast.expr() as value):
                 type = v.as_type(self.value(annotation))
@@ -233,6 +238,12 @@ class Frame(Expressions):
                 raise KernelError("stray-break", problem, "loop over range(), or use `if`")
             case ast.Return(value):
                 self._return(None if value is None else self.value(value))
+            case ast.Assert():
+                debugging.compile_assert(self, node)
+            case ast.Expr(ast.Call(ast.Name("print")) as call) if isinstance(
+                self.lookup("print"), v.Builtin
+            ):
+                debugging.compile_print(self, call)
             case ast.Expr(ast.Call() as call):
                 self.value(call)
             case ast.Pass() | ast.Expr(ast.Constant(str())):
@@ -243,8 +254,7 @@ class Frame(Expressions):
                 raise KernelError("syntax", f"kernels have no `{first_line:.40}`", fix)
 
     def _element(self, buffer: ast.expr, index: ast.expr) -> tuple[v.Memory, n.Expr]:
-        memory, position = self.values([buffer, index])
-        return v.as_memory(memory), v.typed(position, Type.U32)
+        return arrays.element(self.unit.linker, self.code, *self.values([buffer, index]))
 
     def _store(self, memory: v.Memory, index: n.Expr, value: Value) -> None:
         stored = v.typed(value, memory.view.loaded)
@@ -265,6 +275,8 @@ class Frame(Expressions):
                 self.code.statements += statements
                 self._store(memory, position, value)
             case ast.Tuple(targets) | ast.List(targets):
+                if isinstance(value, v.Extents):
+                    value = arrays.all_extents(self.unit.linker, value, len(targets))
                 if not isinstance(value, tuple) or len(value) != len(targets):
                     problem = f"{v.describe(value)} is unpacked into {len(targets)} names"
                     raise v.mismatch(problem, "give it one name an item")

@@ -48,6 +48,7 @@ class Linker:
         self.instances: dict[object, n.Function] = {}
         self.callers: list[object] = []
         self.counted: list[str] = []
+        self.has_debugging = False
         self._budget = 2 * MAX_NODES
 
     def buffer(
@@ -95,9 +96,18 @@ class Linker:
         copy = n.Store(reports.FAILURE_VALUES, word, value, Type.I64)
         return n.Pass(self.names.fresh("note_bad_value"), 1, u32(1), (copy,))
 
+    @property
+    def function(self) -> dict[str, n.Function]:
+        """The functions so far, by name."""
+        return {each.name: each for each in self.functions}
+
     def has_effect(self, node: tree.Node) -> bool:
         """Whether a tree, or a function that it calls, writes memory or meets other invocations."""
-        return tree.has_effect(node, {each.name: each for each in self.functions})
+        return tree.has_effect(node, self.function)
+
+    def debugs(self, nodes: Iterable[tree.Node]) -> bool:
+        """Whether some trees, or the functions that they call, print or assert."""
+        return self.has_debugging and n.Debug in map(type, tree.reach(nodes, self.function))
 
     def spend(self, at: Location | None) -> None:
         """Counts one step of compilation, so that no text can unroll for ever."""
@@ -322,7 +332,10 @@ class Unit:
 
     def _define(self, name: str, value: Helper | Deferred, defined: set[str]) -> None:
         # A later text may replace a function: that is how a variant changes one step of an op.
-        if name in defined or not isinstance(self.names.get(name, value), Helper | Deferred):
+        op = self.definition
+        is_fixed = name in op.constants and name in layouts.constants_read(op)
+        is_replaceable = isinstance(self.names.get(name, value), Helper | Deferred)
+        if name in defined or is_fixed or not is_replaceable:
             raise KernelError("repeated-name", f"{name!r} is defined twice", "rename one")
         defined.add(name)
         self.names[name] = value

@@ -1,14 +1,14 @@
 """An op's layout: formulas that turn its operands' shapes into its results' and into parameters."""
 
 import ast
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from vyre.errors import VyreError
 from vyre.ir.types import Type
 from vyre.spec import formulas
-from vyre.spec.definition import Definition, Port
+from vyre.spec.definition import Constant, Definition, Port
 from vyre.spec.formula_functions import RANK, Shape
 
 Arguments = tuple[tuple[str, Any], ...]
@@ -23,6 +23,16 @@ VIEW_FORMULAS = ("first", "view_strides")
 def size_of(port: Port) -> str:
     """The formula that counts the elements of an output with a `shape`."""
     return f"{port.name}_size"
+
+
+def rank_parameter(port: str) -> str:
+    """The run-time parameter that counts a port's axes. No name of a spec starts like this."""
+    return f"_{port}_axes"
+
+
+def extent_parameter(port: str, axis: int) -> str:
+    """The run-time parameter that holds one of a port's extents. A negative axis counts back."""
+    return f"_{port}_extent_{axis}" if axis >= 0 else f"_{port}_extent_back{-axis}"
 
 
 @lru_cache(1024)
@@ -40,6 +50,27 @@ def formulas_of(op: Definition) -> formulas.Formulas:
     if op.window and op.window.axes:
         texts["window.axes"] = f"{_AXES} = ({op.window.axes}\n)"
     return formulas.Formulas(texts)
+
+
+def constants_read(op: Definition) -> Mapping[str, Constant]:
+    """The constants that its formulas read. Nothing may give the kernel other values of those."""
+    return _constants_read(op) if op.shaped else {}
+
+
+@lru_cache(1024)
+def _constants_read(op: Definition) -> dict[str, Constant]:
+    read = formulas_of(op).names_read()
+    return {name: value for name, value in op.constants.items() if name in read}
+
+
+def disagreement(op: Definition, constants: Mapping[str, object]) -> tuple[str, str, str] | None:
+    """The name, the problem and the fix, if these would replace a constant that formulas read."""
+    for name, value in constants_read(op).items():
+        if constants.get(name, value) != value:
+            problem = f"the layout of {op.id} reads {name}, so its kernel cannot get another value"
+            fix = f"keep {name} as it is, or compute what depends on it in the kernel instead"
+            return name, problem, fix
+    return None
 
 
 def parameters_of(op: Definition) -> dict[str, tuple[str, ...]]:
@@ -64,7 +95,12 @@ def _scope(op: Definition, arguments: Arguments, shapes: Iterable[Shape]) -> for
     arrays = {
         port.name: formulas.array(each) for port, each in zip(op.inputs, opened, strict=False)
     }
-    return formulas.Scope(formulas_of(op), arrays | dict(arguments), op.id)
+    return _scope_of(op, arguments, arrays)
+
+
+def _scope_of(op: Definition, arguments: Arguments, arrays: Mapping[str, object]) -> formulas.Scope:
+    given = {**constants_read(op), **arrays, **dict(arguments)}
+    return formulas.Scope(formulas_of(op), given, op.id)
 
 
 def result_shapes(
@@ -91,10 +127,14 @@ def values(
 ) -> dict[str, int]:
     """A call's values for the `wanted` parameters of a program."""
     found = {name: value for name, value in arguments if name in wanted}
-    if not (parameters := parameters_of(op)):
+    if not (op.shaped and op.passes):
         return found
     scope = _scope(op, arguments, shapes)
-    for name, parts in parameters.items():
+    for port in (*op.inputs, *op.outputs):
+        if rank_parameter(port.name) in wanted:
+            shape = scope[f"{port.name}_shape"] if port.shape else scope[port.name].shape
+            found |= {x: number for x, number in _of_shape(port.name, shape).items() if x in wanted}
+    for name, parts in parameters_of(op).items():
         if parts[0] in wanted:
             numbers = scope[name] if len(parts) > 1 else (scope[name],)
             if not all(isinstance(each, int) for each in numbers):
@@ -102,6 +142,13 @@ def values(
                 raise VyreError(problem, "make that formula an integer, or padded(...) of some")
             found |= dict(zip(parts, map(_as_unsigned, numbers), strict=True))
     return found
+
+
+def _of_shape(port: str, shape: Shape) -> dict[str, int]:
+    """An axis that the port lacks has the extent 0, until the program's requirement refuses it."""
+    axes = range(-len(shape), len(shape))
+    extents = {extent_parameter(port, k): shape[k] if k in axes else 0 for k in range(-RANK, RANK)}
+    return extents | {rank_parameter(port): len(shape)}
 
 
 def _as_unsigned(number: int) -> int:
@@ -122,8 +169,7 @@ def view(
     op: Definition, arguments: Arguments, shape: Shape, strides: Shape
 ) -> tuple[int, Shape] | None:
     """Where the result of a view op starts in its operand, and its strides, if it has any."""
-    given = {op.inputs[0].name: formulas.array(shape, strides)} | dict(arguments)
-    scope = formulas.Scope(formulas_of(op), given, op.id)
+    scope = _scope_of(op, arguments, {op.inputs[0].name: formulas.array(shape, strides)})
     first, found = (scope[name] for name in VIEW_FORMULAS)
     if found is None:
         return None

@@ -154,7 +154,11 @@ def make_cases(
         yield from _shaped_cases(op, reference, settings, lengths, seed)
         return
     types, sets = input_types(op, settings), parameter_sets(op)
-    for wanted, values in product(lengths, [*sets, *(sets[0] | dict(each) for each in parameters)]):
+    sets += [sets[0] | dict(each) for each in parameters]
+    if not op.inputs:
+        yield from (Case(settings, (), values) for values in sets)
+        return
+    for wanted, values in product(lengths, sets):
         is_repaired = bool(reference and reference.valid)
         length = wanted if is_repaired else _accepted_length(op, Case(settings, (), values), wanted)
         columns = witnesses.operands(types, length, op.boundary_values, seed + length)
@@ -201,7 +205,7 @@ def _shaped_cases(
     """Yields cases in the shapes that the reference proposes, or else in those of the examples."""
     types = input_types(op, settings)
     calls = reference.calls if reference else None
-    known = [([*map(np.shape, each.inputs)], dict(each.parameters)) for each in op.examples]
+    known = [([x or () for x in each.shapes], dict(each.parameters)) for each in op.examples]
     for length in lengths if calls else lengths[:1]:
         rng = np.random.default_rng(seed + length)
         for shapes, given in calls(length, rng) if calls else known:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vyre.backends.reference import ReferenceBackend
+from vyre.backends import selection
 from vyre_conform.cases import Case, dispatch
 from vyre_conform.subject import Subject
 
 
 def run(subject: Subject) -> Iterator[str]:
-    op, settings, backend = subject.op, subject.forms[-1], ReferenceBackend()
+    op, settings, backend = subject.op, subject.forms[-1], selection.resolve("cpu")
     program, tried = next(subject.programs(settings)), subject.cases(settings)
     tried.sort(key=subject.is_long)
     for k, port in enumerate(op.inputs):

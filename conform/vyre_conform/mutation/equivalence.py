@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vyre.ir import Function, Program, tree
+from vyre.ir import Function, Length, Program, Role, Type, tree
 from vyre.spec.definition import Definition
 from vyre_conform.laws.proofs import Term, _elements
 from vyre_conform.smt import symbolic
@@ -19,10 +19,22 @@ def functions_are_equal(original: Program, mutant: Program) -> bool:
     if original.steps != mutant.steps:
         return False
     for ours, theirs in zip(original.functions, mutant.functions, strict=True):
+        if ours == theirs:
+            continue
         args = [z3.BitVec(each.name, each.type.bits) for each in ours.args]
-        if ours != theirs and _difference(original, mutant, ours, args, []) is not True:
+        if (
+            not _is_pure(original, ours)
+            or _difference(original, mutant, ours, args, []) is not True
+        ):
             return False
     return True
+
+
+def _is_pure(program: Program, function: Function) -> bool:
+    nodes = tree.reach(function.body, program.function)
+    used = (x.buffer for x in nodes if isinstance(x, (*tree.ACCESSES, Length)))
+    is_plain = all(program.buffer[name].role is Role.CONSTANT for name in used)
+    return is_plain and function.result is not Type.VOID
 
 
 def kernels_differ(op: Definition, original: Program, mutant: Program) -> list[int] | bool | None:
@@ -48,8 +60,7 @@ def _difference(
     original: Program, mutant: Program, function: Function, args: list[Any], given: list[Any]
 ) -> Any:
     """Returns True if a function is the same in both, a model if it is not, or else False."""
-    nodes = [*tree.reach(function.body, original.function)]
-    if len(nodes) > _MOST_NODES or any(isinstance(each, tree.EFFECTS) for each in nodes):
+    if len([*tree.reach(function.body, original.function)]) > _MOST_NODES:
         return False
     try:
         ours, theirs = (symbolic.call(each, function.name, args) for each in (original, mutant))
