@@ -25,9 +25,9 @@ from vyre_conform.cases.comparison import agree, difference, error
 from vyre_conform.cases.domains import as_operands
 from vyre_conform.cases.examples import wrong_examples
 from vyre_conform.cases.shrinking import shrunk
-from vyre_conform.cases.sweeps import is_accepted, swept_cases
 from vyre_conform.errors import BackendFailure
 from vyre_conform.reference import Reference, Refused
+from vyre_conform.search.sweeps import is_accepted, swept_cases
 from vyre_conform.subject import LENGTHS, Subject
 
 T = TypeVar("T")

@@ -27,6 +27,8 @@ def pack(tmp_path, vyre_command):
 
 def test_an_op_without_a_reference_says_so_and_gets_no_goldens(tmp_path, vyre_command):
     write(tmp_path / "specs", SPEC)
+    assert "has no example, no reference and no meaning" in vyre_command(*CHECK).err
+    edit(FILE, "types", "examples = [{ inputs = [1, 2], output = 3 }]\ntypes")
     assert "once it has a reference" in vyre_command("freeze", *PACK).err
     assert not Path("goldens").exists()
     (report,) = json.loads(vyre_command(*CHECK, "--json").out)
@@ -294,7 +296,9 @@ def test_a_misnamed_file_is_read_or_reported(pack, name, words):
 
 def test_the_rule_for_a_survivor_needs_only_its_reason(tmp_path, vyre_command):
     kernel = "def main():\n    if local_id == 0:\n        y[0] = x[0]"
-    write(tmp_path / "specs", one_pass(kernel, groups="1"))
+    example = "examples = [{ inputs = [[7, 8]], output = [7, 0] }]"
+    write(tmp_path / "specs", one_pass(kernel, example, groups="1"))
+    assert "- if local_id == 0:\n+ if local_id == 1:\nFix: " in vyre_command(*CHECK).err
     rule = json.loads(vyre_command(*CHECK, "--json").out)[0]["rule"]
     write(tmp_path, rule, RULE)
     assert "reason cannot be" in vyre_command(*CHECK).err

@@ -30,19 +30,28 @@ def shrunk(op: Definition, case: Case, fails: Callable[[Case], bool]) -> Case:
     return case
 
 
+def halves(op: Definition, case: Case) -> list[Case]:
+    """Returns the two halves of a case with no shapes, unless it has at most one element."""
+    arrays = case.arrays(op)
+    length = max(map(len, arrays), default=0)
+    parts = (slice(length // 2), slice(length // 2, None)) if length > 1 else ()
+    return [case.holding([x[part] if len(x) == length else x for x in arrays]) for part in parts]
+
+
 def _smaller(op: Definition, case: Case) -> Iterator[Case]:
+    yield from halves(op, case) if is_map(op) else ()
     arrays = case.arrays(op)
     for extent in sorted({e for each in arrays for e in each.shape}, reverse=True):
-        for part in _parts(extent, is_map(op)):
+        for part in _parts(extent):
             cut = [x[tuple(part if e == extent else slice(None) for e in x.shape)] for x in arrays]
             shapes = tuple(each.shape for each in cut) if case.shapes else ()
             yield replace(case, shapes=shapes).holding(cut)
-    for name, value in case.parameters.items():
-        for less in _less(value) if type(value) is int and value > 0 else ():
-            yield replace(case, parameters={**case.parameters, name: less})
     for k, array in enumerate(arrays):
         for plainer in _plainer(array.ravel()):
             yield case.holding([*arrays[:k], plainer, *arrays[k + 1 :]])
+    for name, value in case.parameters.items():
+        for less in _less(value) if type(value) is int and value > 0 else ():
+            yield replace(case, parameters={**case.parameters, name: less})
 
 
 def _less(number: int) -> list[int]:
@@ -52,10 +61,7 @@ def _less(number: int) -> list[int]:
     return sorted(found | {number - (1 << k) for k in bits})
 
 
-def _parts(extent: int, is_a_map: bool) -> Iterator[slice]:
-    """Any half of a map's operands may hold the fault."""
-    if is_a_map and extent > 1:
-        yield from (slice(extent // 2), slice(extent // 2, None))
+def _parts(extent: int) -> Iterator[slice]:
     for length in _less(extent) if extent else ():
         yield slice(length)
     for length in _less(extent)[1:] if extent else ():

@@ -10,6 +10,7 @@ import numpy as np
 
 from vyre import cache, ir
 from vyre_conform.cases import Case, input_types, is_map, make_cases
+from vyre_conform.cases.shrinking import halves
 from vyre_conform.laws.verdicts import can_prove
 from vyre_conform.mutation.mutants import Mutant
 from vyre_conform.mutation.running import Call, Runner
@@ -105,12 +106,8 @@ def at_length(
 def _least(runner: Runner, mutant: Mutant, call: Call) -> Case:
     """Returns the case of a call that kills a mutant, and for a map only the element that does."""
     op, case = runner.op, call.case
-    while is_map(op) and (half := len(case.arrays(op)[0]) // 2):
-        first, second = (
-            case.holding([each[part] for each in case.arrays(op)])
-            for part in (slice(half), slice(half, None))
-        )
-        case = first if runner.killer(mutant, runner.calls([first])) else second
+    while is_map(op) and (parts := halves(op, case)):
+        case = parts[0] if runner.killer(mutant, runner.calls(parts[:1])) else parts[1]
     return case
 
 

@@ -2,16 +2,16 @@
 
 import pickle
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
 from vyre.cache import remembered
 from vyre.errors import VyreError
 from vyre.ir import Program
+from vyre.ir.types import Lanes
 from vyre_conform.cases import Case, is_map, kernel_numbers
+from vyre_conform.cases.shrinking import halves
 from vyre_conform.search.budget import Budgeted, OverBudget
 from vyre_conform.search.forms import Form, forms_of
 from vyre_conform.search.probes import PLACE_BITS, Goal, probed
@@ -85,25 +85,44 @@ class _Search:
         for case in sorted(form.cases(), key=lambda case: case.nbytes):
             self._try(case)
         failures = 0
-        while (
-            coverage.best
-            and failures < _PATIENCE[is_map(form.subject.op)]
-            and not self._scores.all()
-        ):
-            is_better = self._try(near(form, coverage.cases(), _ELEMENTS, rng))
+        while failures < _PATIENCE[is_map(form.subject.op)] and (parents := self._promising()):
+            is_better = self._try(near(form, parents, _ELEMENTS, rng))
             failures = 0 if is_better else failures + 1
         return coverage
 
+    def _promising(self) -> list[Case]:
+        """Returns the best cases of the conditions that have yet to come out in some way."""
+        best, goals = self._coverage.best, self._coverage.goals
+        open_ = {(each.source, each.span) for each in goals if each not in best}
+        return [case for goal, case in best.items() if (goal.source, goal.span) in open_]
+
     def _try(self, case: Case) -> bool:
-        """Runs a case, and keeps it for each goal at which it does best. A map keeps an element."""
-        op, program, marks = self._form.subject.op, self._program, np.zeros_like(self._scores)
-        with suppress(VyreError, OverBudget):
-            outputs = self._backend.dispatch(program, case.operands(op), case.config(op, program))
-            marks = np.frombuffer(outputs[0], np.uint32)
+        """Runs a case, and keeps the part of it that matters for each goal that it is best at."""
+        marks = self._marks(case)
         (better,) = (marks >> PLACE_BITS > self._scores).nonzero()
         self._scores[better] = marks[better] >> PLACE_BITS
+        goals, best = self._coverage.goals, self._coverage.best
         for k in better:
-            element = partial(np.take, indices=[marks[k] % (1 << PLACE_BITS)])
-            kept = case.holding([*map(element, case.arrays(op))]) if is_map(op) else case
-            self._coverage.best[self._coverage.goals[k]] = kept
+            is_closing_in = goals[k] in best and goals[k]._replace(outcome="equal") not in best
+            if is_map(op := self._form.subject.op):
+                place = marks[k] % (1 << PLACE_BITS)
+                best[goals[k]] = case.holding([x[place : place + 1] for x in case.arrays(op)])
+            else:
+                best[goals[k]] = self._halved(case, int(k)) if is_closing_in else case
         return bool(len(better))
+
+    def _halved(self, case: Case, goal: int) -> Case:
+        """Returns a part of a case that does as well, so that changes go where they count."""
+        op = self._form.subject.op
+        for half in () if op.shaped else halves(op, case):
+            if self._marks(half)[goal] >> PLACE_BITS >= self._scores[goal]:
+                return self._halved(half, goal)
+        return case
+
+    def _marks(self, case: Case) -> Lanes:
+        op, program = self._form.subject.op, self._program
+        try:
+            outputs = self._backend.dispatch(program, case.operands(op), case.config(op, program))
+        except (VyreError, OverBudget):
+            return np.zeros_like(self._scores)
+        return np.frombuffer(outputs[0], np.uint32)

@@ -19,7 +19,7 @@ from vyre.ir.passes.chains import Chain, Source, Stage
 from vyre.spec.contracts import arithmetic_of
 from vyre.spec.definition import Definition, Setting
 from vyre_conform.cases import Case, covering_settings, input_types
-from vyre_conform.cases.sweeps import swept_cases
+from vyre_conform.search.sweeps import swept_cases
 from vyre_conform.subject import Subject
 
 _IMMATERIAL = "catalog domain deprecated description display_name laws proofs summary tags".split()

@@ -74,7 +74,6 @@ class _ProbeFrame(InstrumentingFrame):
         ways: dict[bool, n.Expr] | dict[str, n.Expr],
         score: n.Expr,
     ) -> None:
-        """The lanes of a vector race for a mark, so it is a good one but not always the best."""
         code, goals, marks = self.code, self._linker.goals, self._linker.marks
         slot: n.Expr | None = None
         for outcome, holds in ways.items():
@@ -87,7 +86,7 @@ class _ProbeFrame(InstrumentingFrame):
         )
         mark = apply("or", score, apply("and", n.Id("global_id"), u32((1 << PLACE_BITS) - 1)))
         is_better = apply("gt", score, n.Load(marks, slot, Type.U32))
-        code.emit(n.If(is_better, (n.Store(marks, slot, mark, Type.U32),)))
+        code.emit(n.If(is_better, (n.Effect(n.Atomic("max", marks, (slot, mark))),)))
 
     @property
     def _linker(self) -> "_ProbeLinker":

@@ -11,6 +11,7 @@ from vyre_conform.cases import Case, input_types, witnesses
 from vyre_conform.cases.domains import as_operands
 
 _LONGEST = 10_000
+_SHORT, _COPIES = 16, 1024
 
 
 def elements_near(
@@ -42,7 +43,11 @@ def case_near(op: Definition, parent: Case, values: Sequence[int], rng: Generato
     length = len(arrays[k])
     start, stop = sorted(rng.integers(0, length + 1, 2).tolist())
     stop = min(stop, start + int(rng.choice([1, 4, 16, _LONGEST])))
-    if op.shaped or rng.random() < 0.7:
+    if not op.shaped and 0 < length <= _SHORT and rng.random() < 0.5:
+        # Many changed copies of a short case are as many tries at once.
+        arrays = [np.tile(x, _COPIES // length) if len(x) == length else x for x in arrays]
+        arrays[k] = _with_changes(arrays[k], types[k], 1 / length, values, rng)
+    elif op.shaped or rng.random() < 0.7:
         rate = rng.choice([1, 3, length / 8 + 1]) / max(length, 1)
         arrays[k] = _with_changes(arrays[k], types[k], rate, values, rng)
         if rng.random() < 0.3:

@@ -1,20 +1,17 @@
-"""Each gate catches a planted fault, and mutants expose cases that are too weak."""
+"""Each gate catches a planted fault."""
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import vyre
-from tests.support.arrays import random_array
 from tests.support.specs import elementwise, load, one_pass, write
 from vyre import ops
-from vyre.spec.definition import Law
+from vyre.spec.definition import Example, Law
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.gates import run_gates
 from vyre_conform.library import STANDARD, Library
-from vyre_conform.mutation.mutants import mutants
-from vyre_conform.mutation.scoring import mutate, unexplained
+from vyre_conform.search.coverage import with_reaching_cases
 from vyre_conform.subject import Subject
 from vyre_ops._catalog import CATALOG
 
@@ -43,6 +40,8 @@ SERIAL = """def main():
     if len(x) > 0:
         y[0] = x[0] + total"""
 PLANTED = [
+    ("answer_key", elementwise("a + b"), None),
+    ("assertions", elementwise("def f(a, b):\n    assert a != 0\n    return a + b"), None),
     ("no_stub", elementwise("a"), None),
     ("category_b", elementwise(BYTECODE), None),
     ("layering", elementwise("a + b", extra='dependencies = ["tensor.add"]'), None),
@@ -80,6 +79,12 @@ def subject(tmp_path):
     return lambda text: Subject(load(tmp_path / "specs", text), Library.beside(tmp_path / "specs"))
 
 
+def with_an_example(subject):
+    """The gates use only an example's inputs."""
+    example = Example(((1, 2),) * len(subject.op.inputs), None)
+    return replace(subject, op=replace(subject.op, examples=(example,)))
+
+
 def failing(subject):
     return [name for name, faults in run_gates(subject).items() if faults]
 
@@ -88,7 +93,8 @@ def failing(subject):
 def test_a_gate_alone_catches_its_fault(tmp_path, subject, gate, text, reference):
     if reference:
         write(tmp_path, reference, "references/lab/op.py")
-    assert failing(subject(text)) == [gate]
+    checked = subject(text)
+    assert failing(checked if gate == "answer_key" else with_an_example(checked)) == [gate]
 
 
 def test_the_law_minimum_counts_different_laws():
@@ -97,17 +103,8 @@ def test_the_law_minimum_counts_different_laws():
 
 
 def test_every_gate_has_a_planted_fault_and_a_sound_op_passes_them_all(subject):
-    found = run_gates(subject(one_pass(NEIGHBOUR)))
+    found = run_gates(with_an_example(subject(one_pass(NEIGHBOUR))))
     assert found == {name: [] for name in (*(each[0] for each in PLANTED), "law_minimums")}
-
-
-def test_a_survivor_is_proved_equivalent_or_killed_by_a_rule_or_fails_the_op(tmp_path, subject):
-    text = elementwise("0 if a == 0x12345678 else (a if a < b else b)")
-    score = mutate(subject(text))
-    assert score.equivalent > 0
-    assert any("constant + 1" in change for _, change in unexplained(subject(text), score))
-    write(tmp_path, 'op = "lab.op"\nwitnesses = [[0x12345678, 9]]', "rules/rare.toml")
-    assert mutate(subject(text)).survivors == []
 
 
 def test_rules_that_conflict_name_both_files(tmp_path, subject):
@@ -121,23 +118,7 @@ def test_rules_that_conflict_name_both_files(tmp_path, subject):
         subject(elementwise("a + b")).cases()
 
 
-def test_the_look_back_scan_recomputes_tiles_that_never_report(reference):
-    scan = ops.get("collection.scan")
-    program = scan.program(variant="look_back", workgroup_size=64, dtype="U32", ROWS=1, PATIENCE=1)
-    lines = scan.variants[0].kernel.splitlines()
-    silent = next(
-        each.program
-        for each in mutants(program)
-        if each.change == "dropped call" and "publish(tile, OWN_TOTAL" in lines[each.at.line - 1]
-    )
-    x = random_array(np.uint32, 3000)
-    sums, _ = reference.dispatch(silent, [x[1:].tobytes(), x[:1].tobytes()], vyre.DispatchConfig())
-    assert sums == np.cumsum(x, dtype=np.uint32)[1:].tobytes()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("op", with_domains(CATALOG), ids=lambda op: op.label)
-def test_every_standard_op_passes_the_gates_and_explains_its_mutants(op):
-    subject = Subject(op, STANDARD)
-    assert failing(subject) == []
-    assert unexplained(subject, mutate(subject)) == []
+def test_every_standard_op_passes_the_gates(op):
+    assert failing(with_reaching_cases(Subject(op, STANDARD))) == []
