@@ -102,7 +102,7 @@ def check_parity(
     everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
     covering, trials = cases.covering_settings(subject.op, MOST_COMBINATIONS), []
     for settings in everywhere:
-        if exhaustive or settings in covering:
+        if exhaustive or settings in (*covering, *swept):
             forms = _forms(backend, subject.op, settings)
             forms = [each for each in forms if not (alone and each.elsewhere)]
             trials.append(_Trial(settings, forms, samples=samples, swept=settings in swept))
@@ -348,7 +348,11 @@ def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Settin
         _Form(each.name, elsewhere=None if each.hardware <= _features(backend) else "cpu")
         for each in variants_for(op, settings)
     ]
-    return [form._replace(size=size) for form in forms for size in (None, *op.other_sizes)]
+    return [
+        form._replace(size=size)
+        for form in forms
+        for size in (None, *op.sizes_of(find_variant(op, form.variant))[1:])
+    ]
 
 
 def _load_goldens(

@@ -7,7 +7,7 @@ from itertools import filterfalse, product
 
 import vyre
 from vyre.backends.reference.checking import CheckingBackend, Hazard
-from vyre.frontend.settings import variants_for
+from vyre.frontend.settings import find_variant, variants_for
 from vyre.ir import Program
 from vyre.spec.definition import BATCHED, Setting
 from vyre_conform import cases
@@ -94,11 +94,10 @@ class Subject:
         """
         return not self.op.elementwise and any(each.size > _LONG for each in case.arrays(self.op))
 
-    @property
-    def workgroup_size(self) -> int | None:
-        """The smallest size at which an op with passes is checked."""
+    def workgroup_size(self, variant: str | None) -> int | None:
+        """Returns the smallest size at which a form of an op with passes is checked."""
         op = self.op
-        return None if op.elementwise else min((op.workgroup_size, *op.other_sizes))
+        return None if op.elementwise else min(op.sizes_of(find_variant(op, variant)))
 
     def variants(self, settings: dict[str, Setting], *, small: bool = True) -> list[str | None]:
         """Returns None for the portable form, and the name of each variant that has code to check.
@@ -116,7 +115,9 @@ class Subject:
     ) -> Program:
         """Returns a variant in the smallest workgroups, with the rules' constants if `small`."""
         chosen = {**settings, **(self.rules.constants if small else {})}
-        return self.op.program(variant=variant, workgroup_size=self.workgroup_size, **chosen)
+        return self.op.program(
+            variant=variant, workgroup_size=self.workgroup_size(variant), **chosen
+        )
 
     def programs(
         self, settings: dict[str, Setting] | None = None, *, small: bool = True

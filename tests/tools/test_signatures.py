@@ -170,7 +170,9 @@ def test_rows_are_joined_when_a_batch_is_cut_between_records(tmp_path, windowed)
 
 def test_only_the_listed_workgroup_sizes_are_compiled(tmp_path):
     kernel = "def main():\n    y[global_id] = group_sum(x[global_id], width=128)"
-    assert load(tmp_path / "a", one_pass(kernel, "workgroup_sizes = [256]")).other_sizes == ()
+    assert load(tmp_path / "a", one_pass(kernel, "workgroup_sizes = [256]")).sizes_of(None) == (
+        256,
+    )
     (fault,) = faults(tmp_path / "b", one_pass(kernel))
     assert "in workgroups of 64, a size that `workgroup_sizes` can rule out" in fault.problem
 

@@ -69,7 +69,10 @@ def _report(subject: Subject) -> Report:
     found = [("gate", f"{fault} [{gate}]") for gate, faults in gates for fault in faults]
     everywhere = specialisations(op, exhaustive=True)
     parity = check_parity(
-        selection.current(), subject, everywhere=everywhere, swept=covering_settings(op)
+        selection.current(),
+        subject,
+        everywhere=everywhere,
+        swept=[*subject.forms, *covering_settings(op)],
     )
     verdicts = [
         judge(op, *claim, WITNESSES, library=subject.library)

@@ -194,6 +194,7 @@ class Variant:
     workgroup_size: int | None = None
     when: str | None = None
     """A compile-time condition, without which the op does not have this variant."""
+    workgroup_sizes: tuple[int, ...] = ()
 
     @property
     def is_for_cpus(self) -> bool:
@@ -331,12 +332,12 @@ class Definition:
         """Whether its results depend on its operands' shapes, through a layout."""
         return bool(self.layout or self.helper_layouts or any(p.shape for p in self.outputs))
 
-    @property
-    def other_sizes(self) -> tuple[int, ...]:
-        """The workgroup sizes, beside its own, at which it is checked."""
-        if self.workgroup_sizes:
-            return tuple(size for size in self.workgroup_sizes if size != self.workgroup_size)
-        return (1, 64) if self.elementwise else (128 if self.workgroup_size == 64 else 64,)
+    def sizes_of(self, variant: Variant | None) -> tuple[int, ...]:
+        """The workgroup sizes at which a form must be right. Its own comes first."""
+        own = (variant and variant.workgroup_size) or self.workgroup_size
+        usual = (1, 64) if self.elementwise else (128 if self.workgroup_size == 64 else 64,)
+        listed = (variant and variant.workgroup_sizes) or self.workgroup_sizes
+        return tuple(dict.fromkeys((own, *(listed or usual))))
 
     @property
     def staged(self) -> bool:

@@ -61,7 +61,9 @@ class Form:
         settings = {**self.settings, **subject.rules.constants}
         variant = find_variant(op, self.variant)
         if not op.elementwise:
-            return linker.finish(link(linker, op, settings, variant, subject.workgroup_size))
+            return linker.finish(
+                link(linker, op, settings, variant, subject.workgroup_size(self.variant))
+            )
         sources = tuple(
             Source(linker.buffer(port.name, type, n.Role.INPUT, reserved=True).name, type)
             for port, type in zip(op.inputs, input_types(op, settings), strict=True)

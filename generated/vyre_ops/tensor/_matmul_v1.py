@@ -292,6 +292,7 @@ SPEC = CATALOG.add(
                 constants={"STRIP_BYTES": 16384, "BLOCKS": 43, "STRIPS": 16},
                 workgroup_size=16,
                 when="not domain.SKIPS",
+                workgroup_sizes=(8,),
             ),
             *FLOAT_PRODUCTS_VARIANTS,
         ),

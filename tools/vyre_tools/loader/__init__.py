@@ -234,7 +234,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
             elif said:
                 yield f", with {' and '.join(said)}", partial(programs.build, op, settings, variant)
         # An elementwise kernel cannot see the size, so it compiles in all of them or in none.
-        for first, size in product(tried[:1], op.other_sizes if op.passes else ()):
+        for first, size in product(tried[:1], op.sizes_of(variant)[1:] if op.passes else ()):
             when = f", in workgroups of {size}"
             when += "" if op.workgroup_sizes else ", a size that `workgroup_sizes` can rule out"
             yield when, partial(programs.build, op, first, variant, size)

@@ -22,7 +22,7 @@ _AS_WRITTEN = (
     "intrinsic",
     "variadic",
 )
-_LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies", "workgroup_sizes")
+_LISTS = ("tags", "equivalence_classes", "boundary_values", "dependencies")
 
 
 def to_spec(data: Table, kernels: Mapping[str, str], layouts: Mapping[str, str]) -> OpSpec:
@@ -116,6 +116,7 @@ def _implementation(table: Table) -> dict[str, Any]:
         "constants": {name: _frozen(value) for name, value in table.get("constants", {}).items()},
         "buffers": tuple(_port(port, name) for name, port in table.get("buffers", {}).items()),
         "passes": tuple(map(_pass, table.get("passes", ()))),
+        "workgroup_sizes": tuple(table.get("workgroup_sizes", ())),
     }
     if size := table.get("workgroup_size"):
         return fields | {"workgroup_size": size if isinstance(size, int) else math.prod(size)}
