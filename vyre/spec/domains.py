@@ -22,6 +22,12 @@ DEFAULT = "integer"
 
 OPERATIONS = {"add": "ZERO", "sub": "ZERO", "neg": "ZERO", "mul": "ONE", "div": "ONE"}
 """What a domain's laws can be about, each with the element that they mention."""
+FUNCTIONS = {
+    "element": ("x",),
+    **dict.fromkeys(("add", "sub", "mul", "div"), ("a", "b")),
+    **dict.fromkeys(("neg", "valuation"), ("a",)),
+}
+"""What a domain can give a meaning to, each with the names of its operands there."""
 _PARTNERS = {("mul", "DistributiveOver"): "add", ("sub", "InverseOf"): "add"}
 _WITH_ELEMENT = ("Identity", "LeftIdentity", "RightIdentity", "SelfInverse")
 _ABSORBING = ("Absorbing", "LeftAbsorbing", "RightAbsorbing")
@@ -40,6 +46,7 @@ class DomainSpec:
     formulas: str
     ordered: bool = False
     laws: Mapping[str, tuple[str, ...]]
+    meanings: Mapping[str, str] = field(default_factory=dict)
     helpers: Mapping[str, str] = field(default_factory=dict)
     kernel: str
 
@@ -106,7 +113,8 @@ class Domain:
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:
-        return self._arithmetic, self._spec.contracts, *self._spec.types.items()
+        spec = self._spec
+        return self._arithmetic, spec.contracts, *spec.types.items(), *spec.meanings.items()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Domain) and self._identity == other._identity

@@ -110,12 +110,15 @@ def prove(
         holds = LAWS[law.name].holds(function(op, settings), parameters, *args)
     except symbolic.NotSymbolic:
         return False
-    solver = _solver(z3.And(z3.Not(holds), *_elements(op, args)), patience * LAW_SECONDS)
+    solver = _solver(z3.And(z3.Not(holds), *elements(op, args)), patience * LAW_SECONDS)
     verdict = solver.check()
     if verdict != z3.sat:
         return bool(verdict == z3.unsat)
-    found = (solver.model().eval(arg.bits, model_completion=True).as_long() for arg in args)
-    return tuple(type.wrap(value) for type, value in zip(types, found, strict=True))
+    found = [(arg.bits, solver.model().eval(arg.bits, model_completion=True)) for arg in args]
+    # The operands refute nothing if the law fails only for some contents of unwritten memory.
+    if not z3.is_false(z3.simplify(z3.substitute(holds, *found))):
+        return False
+    return tuple(type.wrap(x.as_long()) for type, (_, x) in zip(types, found, strict=True))
 
 
 def equivalent(op: Definition, program: Program, other: Program) -> bool:
@@ -131,11 +134,11 @@ def equivalent(op: Definition, program: Program, other: Program) -> bool:
     except symbolic.NotSymbolic:
         return False
     ours, theirs = (symbolic.resize(r, program.outputs[0].type.bits, False) for r in results)
-    differ = z3.And(ours != theirs, *_elements(op, members))
+    differ = z3.And(ours != theirs, *elements(op, members))
     return bool(_solver(differ, _EQUIVALENCE_SECONDS).check() == z3.unsat)
 
 
-def _elements(op: Definition, terms: Sequence[Term]) -> list[Any]:
+def elements(op: Definition, terms: Sequence[Term]) -> list[Any]:
     """Returns the constraints that each term is an element of the op's domain, if it has one."""
     if op.domain is None:
         return []

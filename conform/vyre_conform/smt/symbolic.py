@@ -1,195 +1,158 @@
-"""An elementwise op's IR as a Z3 term, so that a law can be proved for every input."""
+"""Runs a function of the IR on terms, along all of its paths at once.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+Whatever is not modelled raises NotSymbolic, so that nothing is proved of a part of a kernel.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from vyre.codegen.bounds import upper_bound
 from vyre.ir import nodes as n
-from vyre.ir.floats import APPROXIMATE
+from vyre.ir import tree
+from vyre.ir.operators import u32
 from vyre.ir.types import Type
-from vyre_conform.smt import symbolic_floats as floats
-from vyre_conform.smt.solver import z3
+from vyre_conform.smt import bit_vectors
+from vyre_conform.smt.bit_vectors import resize
+from vyre_conform.smt.encoding import Encoding, NotSymbolic
+from vyre_conform.smt.memory import Memory
+from vyre_conform.smt.values import FALSE, TRUE, Symbol, Value, Values
+
+__all__ = ["NotSymbolic", "call", "resize"]
 
 _MAX_TRIPS = 64
 
 
-class NotSymbolic(Exception):
-    """The kernel has a loop that is too long to unroll, or an operator that Z3 lacks."""
+def call(
+    program: n.Program, name: str, args: Sequence[Any], encoding: Encoding = bit_vectors
+) -> Any:
+    """Returns the term for the result of one of a program's functions.
 
-
-def _bits(condition: Any) -> Any:
-    """Converts a condition to one bit. Every value here is a bit vector, including a Bool."""
-    return z3.If(condition, z3.BitVecVal(1, 1), z3.BitVecVal(0, 1))
-
-
-def _less(a: Any, b: Any, signed: bool) -> Any:
-    return a < b if signed else z3.ULT(a, b)
-
-
-def _bit(a: Any, k: int) -> Any:
-    return z3.Extract(k, k, a)
-
-
-def _first_set(a: Any, order: Sequence[int]) -> Any:
-    """Returns how many bits come before the first set one, in the given order."""
-    count = z3.BitVecVal(a.size(), a.size())
-    for before, k in reversed(list(enumerate(order))):
-        count = z3.If(_bit(a, k) == 1, before, count)
-    return count
-
-
-def _element(table: bytes, index: Any) -> Any:
-    """Returns a word of a constant buffer, or 0 past its end."""
-    found = z3.BitVecVal(0, 32)
-    for at, word in enumerate(np.frombuffer(table, np.uint32).tolist()):
-        found = z3.If(index == at, word, found)
-    return found
-
-
-def _mul_hi(a: Any, b: Any, _: bool) -> Any:
-    size = a.size()
-    return z3.Extract(2 * size - 1, size, z3.ZeroExt(size, a) * z3.ZeroExt(size, b))
-
-
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "add": lambda a, b, _: a + b,
-    "sub": lambda a, b, _: a - b,
-    "mul": lambda a, b, _: a * b,
-    "mul_hi": _mul_hi,
-    "div": lambda a, b, signed: z3.If(b == 0, b, a / b if signed else z3.UDiv(a, b)),
-    "mod": lambda a, b, signed: z3.If(b == 0, b, z3.SRem(a, b) if signed else z3.URem(a, b)),
-    "neg": lambda a, _: -a,
-    "min": lambda a, b, signed: z3.If(_less(a, b, signed), a, b),
-    "max": lambda a, b, signed: z3.If(_less(a, b, signed), b, a),
-    "and": lambda a, b, _: a & b,
-    "or": lambda a, b, _: a | b,
-    "xor": lambda a, b, _: a ^ b,
-    "not": lambda a, _: ~a,
-    "shl": lambda a, b, _: a << (b & a.size() - 1),
-    "shr": lambda a, b, signed: a >> (b & a.size() - 1) if signed else z3.LShR(a, b & a.size() - 1),
-    "popcount": lambda a, _: sum(z3.ZeroExt(a.size() - 1, _bit(a, k)) for k in range(a.size())),
-    "clz": lambda a, _: _first_set(a, range(a.size())[::-1]),
-    "ctz": lambda a, _: _first_set(a, range(a.size())),
-    "reverse_bits": lambda a, _: z3.Concat([_bit(a, k) for k in range(a.size())]),
-    "eq": lambda a, b, _: _bits(a == b),
-    "ne": lambda a, b, _: _bits(a != b),
-    "lt": lambda a, b, signed: _bits(_less(a, b, signed)),
-    "gt": lambda a, b, signed: _bits(_less(b, a, signed)),
-    "le": lambda a, b, signed: ~_bits(_less(b, a, signed)),
-    "ge": lambda a, b, signed: ~_bits(_less(a, b, signed)),
-    "select": lambda condition, yes, no, _: z3.If(condition == 1, yes, no),
-    "pack": lambda *words: z3.Concat(words[-2::-1]),
-}
-
-
-def resize(value: Any, bits: int, signed: bool) -> Any:
-    """Wraps or extends a bit vector."""
-    if bits <= value.size():
-        return z3.Extract(bits - 1, 0, value)
-    return (z3.SignExt if signed else z3.ZeroExt)(bits - value.size(), value)
-
-
-def _on_floats(op: str, args: Sequence[Any], type: Type) -> Any:
-    if op == "neg":
-        return args[0] ^ 1 << type.bits - 1
-    if op in floats.COMPARISONS:
-        return _bits(floats.COMPARISONS[op](*(floats.number(arg, type) for arg in args)))
-    if op in floats.ARITHMETIC:
-        return floats.arithmetic(op, args, type)
-    raise NotSymbolic
-
-
-def operator(expr: n.Apply, args: Sequence[Any]) -> Any:
-    """Returns the term for an IR operator applied to these terms."""
-    source = expr.args[0].type
-    match expr.op, expr.args[-1]:
-        case "cast", _ if expr.type is Type.BOOL:
-            return _bits((args[0] << 1 if source.floating else args[0]) != 0)
-        case "cast", _ if source.floating or expr.type.floating:
-            return floats.cast(args[0], source, expr.type)
-        case "bitcast", _:
-            return resize(args[0], expr.type.bits, False)
-        case op, _ if source.floating or op in APPROXIMATE:
-            return _on_floats(op, args, source)
-        case "cast", _:
-            return resize(args[0], expr.type.bits, source.signed)
-        case "lane", n.Literal(lane):
-            return z3.Extract(32 * lane + 31, 32 * lane, args[0])
-    return _OPERATORS[expr.op](*args, source.signed)
+    Raises NotSymbolic if the function does anything that the encoding or the executor lacks.
+    """
+    values, function = Values(encoding), program.function[name]
+    given = [Symbol(term, arg.type) for term, arg in zip(args, function.args, strict=True)]
+    result = _Frame(program, values, Memory(program, values), function, TRUE).run(given)
+    return values.term(result)
 
 
 @dataclass
 class _Frame:
-    """Runs every path of one function at once. `live` is the condition for reaching a statement."""
+    """One call of a function. `live` is the condition for reaching a statement from its start."""
 
     program: n.Program
-    variables: dict[str, Any]
-    result: Any
-    returned: Any
+    values: Values
+    memory: Memory
+    function: n.Function
+    called: Value
+    """The condition on which the call is made."""
+    variables: dict[str, Value] = field(default_factory=dict)
+    bounds: dict[n.Expr, int] = field(default_factory=dict)
+    """An upper bound of each variable, for the loops that it limits."""
+    results: list[tuple[Value, Value]] = field(default_factory=list)
+    """The condition and the value of each `return`."""
+    returned: Value = FALSE
 
-    def block(self, body: n.Block, live: Any) -> Any:
+    @cached_property
+    def changing(self) -> set[str]:
+        """The variables that are assigned after their declaration."""
+        return tree.assigned(self.function.body)
+
+    def run(self, args: Sequence[Value]) -> Value:
+        """Returns the function's result. For a function with none, the value means nothing."""
+        self.variables = {arg.name: x for arg, x in zip(self.function.args, args, strict=True)}
+        ends = self.block(self.function.body, TRUE)
+        if self.function.result is Type.VOID:
+            return FALSE
+        if ends != FALSE or not self.results:
+            raise NotSymbolic
+        # It returns on every path, so its last exit needs no condition.
+        _, result = self.results.pop()
+        for live, value in reversed(self.results):
+            result = self.values.select(live, value, result)
+        return result
+
+    def block(self, body: n.Block, live: Value) -> Value:
         for stmt in body:
+            if live == FALSE:
+                break
             live = self.statement(stmt, live)
         return live
 
-    def statement(self, stmt: n.Stmt, live: Any) -> Any:
+    def statement(self, stmt: n.Stmt, live: Value) -> Value:
+        """Returns the condition for going on to the next statement."""
+        values = self.values
+        values.spend()
         match stmt:
-            case n.Let():
-                self.variables[stmt.name] = self.value(stmt.value)
-            case n.Assign():
-                self.variables[stmt.name] = z3.If(
-                    live, self.value(stmt.value), self.variables[stmt.name]
-                )
+            case n.Let(name, expr):
+                self.variables[name] = self.value(expr, live)
+                bound = Type.U32.max if name in self.changing else upper_bound(expr, self.bounds)
+                self.bounds[n.Var(name, expr.type)] = bound
+            case n.Assign(name, expr):
+                changed = self.value(expr, live)
+                self.variables[name] = values.select(live, changed, self.variables[name])
+            case n.Store(buffer, index, expr, view):
+                place, stored = self.value(index, live), self.value(expr, live)
+                self.memory.store(buffer, view, place, stored, values.both(self.called, live))
+            case n.Effect(expr):
+                self.value(expr, live)
             case n.If():
-                taken = self.value(stmt.condition) == 1
-                then = self.block(stmt.then, z3.And(live, taken))
-                return z3.Or(then, self.block(stmt.otherwise, z3.And(live, z3.Not(taken))))
+                return self.branch(stmt, live)
             case n.Loop():
                 self.loop(stmt, live)
-                return z3.And(live, z3.Not(self.returned))
-            case n.Return(value) if value:
-                self.result = z3.If(live, self.value(value), self.result)
-                self.returned = z3.Or(self.returned, live)
-                return z3.BoolVal(False)
-            case n.Break() | n.Return():
-                return z3.BoolVal(False)
+                return values.both(live, values.apply("not", self.returned))
+            case n.Return(result):
+                if result:
+                    self.results.append((live, self.value(result, live)))
+                self.returned = values.either(self.returned, live)
+                return FALSE
+            case n.Break():
+                return FALSE
+            case _:
+                raise NotSymbolic
         return live
 
-    def loop(self, loop: n.Loop, live: Any) -> None:
-        trips = range(0, upper_bound(loop.stop, {}), loop.step)
-        if len(trips) > _MAX_TRIPS:
+    def branch(self, stmt: n.If, live: Value) -> Value:
+        values, taken = self.values, self.value(stmt.condition, live)
+        entries = [values.both(live, each) for each in (taken, values.apply("not", taken))]
+        exits = [*map(self.block, (stmt.then, stmt.otherwise), entries)]
+        return live if exits == entries else values.either(*exits)
+
+    def loop(self, loop: n.Loop, live: Value) -> None:
+        values = self.values
+        start, stop = self.value(loop.start, live), self.value(loop.stop, live)
+        least = start.value if isinstance(start, n.Literal) else 0
+        most = stop.value if isinstance(stop, n.Literal) else upper_bound(loop.stop, self.bounds)
+        advances = range(0, most - least, loop.step)
+        # The loop that clears an array builds no terms, however long it is.
+        clears = all(isinstance(s, n.Store) and isinstance(s.value, n.Literal) for s in loop.body)
+        if len(advances) > _MAX_TRIPS and not clears:
             raise NotSymbolic
-        start, stop = self.value(loop.start), self.value(loop.stop)
-        for advance in trips:
-            # The first test keeps the counter from wrapping.
-            live = z3.And(live, z3.ULT(start, stop), z3.ULT(advance, stop - start))
-            self.variables[loop.name] = start + advance
+        # Comparing with the distance, and not the counter, keeps the counter from wrapping.
+        distance = values.apply("sub", stop, values.apply("min", start, stop))
+        self.bounds[n.Var(loop.name, Type.U32)] = max(most - 1, 0)
+        for advance in map(u32, advances):
+            live = values.both(live, values.apply("lt", advance, distance))
+            if live == FALSE:
+                return
+            self.variables[loop.name] = values.apply("add", start, advance)
             live = self.block(loop.body, live)
 
-    def value(self, expr: n.Expr) -> Any:
+    def value(self, expr: n.Expr, live: Value) -> Value:
         match expr:
             case n.Literal():
-                return z3.BitVecVal(expr.value, expr.type.bits)
-            case n.Var():
-                return self.variables[expr.name]
-            case n.Apply():
-                return operator(expr, [self.value(arg) for arg in expr.args])
-            case n.Call():
-                return call(self.program, expr.function, [self.value(arg) for arg in expr.args])
-            case n.Length():
-                return z3.BitVecVal(len(self.program.buffer[expr.buffer].data) // 4, 32)
-            case n.Load(buffer, index, Type.U32):
-                return _element(self.program.buffer[buffer].data, self.value(index))
+                return expr
+            case n.Var(name):
+                return self.variables[name]
+            case n.Apply(op, args, type):
+                return self.values.apply(op, *(self.value(arg, live) for arg in args), to=type)
+            case n.Call(name, args):
+                function, called = self.program.function[name], self.values.both(self.called, live)
+                callee = _Frame(self.program, self.values, self.memory, function, called)
+                return callee.run([self.value(arg, live) for arg in args])
+            case n.Length(buffer):
+                return u32(self.memory.length(buffer))
+            case n.Load(buffer, index, view):
+                return self.memory.load(buffer, view, self.value(index, live))
         raise NotSymbolic
-
-
-def call(program: n.Program, name: str, args: Sequence[Any]) -> Any:
-    """Returns the term for the result of one of a program's pure functions."""
-    function = program.function[name]
-    variables = {arg.name: value for arg, value in zip(function.args, args, strict=True)}
-    frame = _Frame(program, variables, z3.BitVecVal(0, function.result.bits), z3.BoolVal(False))
-    frame.block(function.body, z3.BoolVal(True))
-    return frame.result

@@ -94,7 +94,7 @@ def to_domain(data: Table, kernels: Mapping[str, str]) -> DomainSpec:
     tables: dict[str, Any] = {
         key: {k: tuple(v) for k, v in data[key].items()} for key in ("types", "laws")
     }
-    plain = ("name", "summary", "parameters", "samples", "ordered")
+    plain = ("name", "summary", "parameters", "samples", "ordered", "meanings")
     fields = tables | {key: _frozen(data[key]) for key in plain if key in data}
     fields |= {key: _tidy(data[key]) for key in ("formulas", "kernel")}
     return DomainSpec(helpers=_texts(kernels), **fields)
