@@ -53,7 +53,7 @@ def _over_integers(claim: Claim, budget: Budget) -> Search:
     inputs = [integers.variable(*each) for each in ranges]
     meant = claim.formula.fold(inputs, partial(_integer_step, integers))
     given = symbolic.call(claim.kernel.program, claim.kernel.name, inputs, integers)
-    conditions = [*_met(claim, integers, inputs), integers.term(integers.is_zero(given - meant)) == 0]
+    conditions = [*_met(claim, integers, inputs), integers.differ(given, meant)]
     return in_integers(integers, conditions, inputs, budget)
 
 

@@ -5,6 +5,7 @@ A value is the number that its literal would be. Each operator is computed exact
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from vyre.ir import Apply, Type
 from vyre_conform.smt.encoding import NotSymbolic
@@ -33,6 +34,10 @@ class Integers(Linear):
     def wrap(self, x: Sum, type: Type) -> Sum:
         """Returns the value of a type that has the low bits of a number."""
         return self.remainder(x - type.min, 1 << type.bits) + type.min
+
+    def differ(self, x: Sum, y: Sum) -> Any:
+        """Returns Z3's condition that two sums are not equal."""
+        return self.term(self.is_zero(x - y)) == 0
 
     def exact(self, op: str, *args: Sum) -> Sum:
         """Applies one of Python's operators, by the IR's name for it. Division by 0 gives 0."""

@@ -166,11 +166,13 @@ class Linear:
             return number(low)
         multiples = tuple(each for each in x.terms if each[1] % divisor == 0)
         whole = self._loose(Sum(multiples, x.constant - x.constant % divisor, 0, 0))
+        # Multiples of the divisor pass through, unless the sum is small only together with them.
+        if whole != number(0):
+            rest = self._narrowed(x - whole)
+            if high - low > 1 or rest.high // divisor - rest.low // divisor <= 1:
+                return (_divided(whole, divisor) + self.quotient(rest, divisor)).within(low, high)
         if high - low == 1:
             return self.nonnegative(x - high * divisor) + low
-        if whole != number(0):
-            rest = self.quotient(self._loose(x - whole), divisor)
-            return (_divided(whole, divisor) + rest).within(low, high)
         if (common := math.gcd(x.step, divisor)) > 1:
             return self.quotient(_divided(x, common), divisor // common)
         match x.terms:

@@ -1,0 +1,1 @@
+"""The software arithmetic of `vyre.frontend.arithmetic`, and its proofs."""
