@@ -26,7 +26,7 @@ from vyre_conform.laws import inference
 from vyre_conform.laws.verdicts import judge, refutation
 from vyre_conform.library import Library
 from vyre_conform.parity import check_parity
-from vyre_conform.smt import symbolic, symbolic_floats
+from vyre_conform.smt import bit_vectors, symbolic_floats
 from vyre_conform.smt.solver import z3
 from vyre_conform.subject import Subject
 
@@ -106,7 +106,7 @@ def test_z3_and_the_interpreter_agree_on_every_float_operator():
             *(c.view(f"u{c.itemsize}").tolist() for c in columns), expected, strict=True
         ):
             terms = [z3.BitVecVal(bits, type.bits) for bits, type in zip(row, types, strict=True)]
-            assert z3.simplify(symbolic.operator(expr, terms)).as_long() == wanted, (expr, row)
+            assert z3.simplify(bit_vectors.operator(expr, terms)).as_long() == wanted, (expr, row)
 
 
 def test_rounding_and_distances():

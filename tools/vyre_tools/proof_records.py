@@ -1,4 +1,4 @@
-"""The record, beside a spec, of the laws that Z3 has proved for its kernel."""
+"""The records of what Z3 has proved: the laws of each spec's kernel, and vyre's own routines."""
 
 import json
 from collections.abc import Container, Iterable
@@ -13,6 +13,8 @@ from vyre_conform.laws.formulas import LAWS
 from vyre_conform.laws.verdicts import claims
 
 PROOFS = "proofs.json"
+ROUTINE_PROOFS = Path("vyre/frontend/arithmetic", PROOFS)
+"""Where a checkout has the digest of each routine that is proved equal to its operator."""
 _PATIENCE = 40
 """A law that is already recorded gets this multiple of Z3's time, so a busy machine loses none."""
 

@@ -1,19 +1,23 @@
 """Computes a meaning on arrays, which makes it a reference that shares nothing with the kernel."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from vyre.frontend.settings import output_types
-from vyre.ir.types import Lanes, type_of
-from vyre.spec.definition import Definition, Setting
+from vyre.ir.types import Lanes, Type, type_of
+from vyre.spec.definition import Definition
 from vyre_conform.meanings.formula import OPERATORS, Formula, Step
 from vyre_conform.meanings.reading import formula_of
 
 _BLOCK = 4096
 _NATIVE_BITS = 62
-_UFUNCS: dict[str, Callable[..., Lanes]] = {"min": np.minimum, "max": np.maximum, "select": np.where}
+_UFUNCS: dict[str, Callable[..., Lanes]] = {
+    "min": np.minimum,
+    "max": np.maximum,
+    "select": np.where,
+}
 _ONE_AT_A_TIME = ("div", "mod", "gcd", "pow", "pow_mod")
 
 
@@ -27,19 +31,25 @@ def evaluate(formula: Formula, arrays: Sequence[Lanes]) -> Lanes:
     return np.concatenate(blocks)
 
 
-def meaning_reference(op: Definition, settings: Mapping[str, Setting]) -> Callable[..., Lanes]:
+def meaning_reference(op: Definition) -> Callable[..., Lanes]:
     """Returns the op's meaning as a function of its arrays and its parameters, as a reference is.
 
-    `settings` give the types, and any parameter that a call leaves out. A result is wrapped to the
-    output's type, and says nothing where the operands break the op's requirements.
+    A result is wrapped to the output's type, and says nothing where the operands break the op's
+    requirements. The function raises VyreError for types in which the op has no meaning.
     """
 
     def compute(*arrays: Lanes, **parameters: Any) -> Lanes:
         chosen = {
-            name: type_of(value) or str(value) if isinstance(value, np.dtype) else value
+            name: str(type_of(value)) if isinstance(value, np.dtype) else value
             for name, value in parameters.items()
         }
-        given = op.settle({**settings, **chosen})
+        for port, array in zip(op.inputs, arrays, strict=True):
+            if port.type in op.types:
+                fitting = (
+                    x for x in op.types[port.type] if Type(x).of_array is type_of(array.dtype)
+                )
+                chosen[port.type] = next(fitting, str(array.dtype))
+        given = op.settle(chosen)
         (type,), operands = output_types(op, given), np.broadcast_arrays(*arrays)
         results = evaluate(formula_of(op, given), [each.ravel() for each in operands])
         bits = results.astype(object) & (1 << type.bits) - 1

@@ -24,13 +24,13 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "pow": pow,
     "pow_mod": _power_modulo,
 }
-"""What each step computes from Python's integers. A division or an inverse that has no value is 0."""
+"""What each step computes. A quotient, a remainder or an inverse that does not exist is 0."""
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One of OPERATORS, an `input`, a `constant`, or an `item` of a table, which is 0 outside it."""
+    """One of OPERATORS, an `input`, a `constant`, or an `item` of a table."""
 
     op: str
     args: tuple["Step", ...]
@@ -51,7 +51,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Formula:
-    """A function of its inputs. Each step follows those that it uses, and the last is the result."""
+    """A function of its inputs. Each step follows those that it uses, and the result is last."""
 
     inputs: tuple[Step, ...]
     steps: tuple[Step, ...]

@@ -42,7 +42,8 @@ def prove(claim: Claim, refutes: Callable[[Sequence[int]], bool], seconds: float
     def searches() -> Iterator[Search]:
         for encode in (_over_integers, _over_bit_vectors):
             with suppress(NotSymbolic):
-                yield encode(claim, budget)
+                if not budget.is_spent:
+                    yield encode(claim, budget)
 
     return by_turns(searches(), refutes)
 
@@ -51,7 +52,7 @@ def _over_integers(claim: Claim, budget: Budget) -> Search:
     ranges = _ranges(claim, budget)
     integers = Integers()
     inputs = [integers.variable(*each) for each in ranges]
-    meant = claim.formula.fold(inputs, partial(_integer_step, integers))
+    meant = claim.formula.fold(inputs, partial(integer_step, integers))
     given = symbolic.call(claim.kernel.program, claim.kernel.name, inputs, integers)
     conditions = [*_met(claim, integers, inputs), integers.differ(given, meant)]
     return in_integers(integers, conditions, inputs, budget)
@@ -86,7 +87,8 @@ def _ranges(claim: Claim, budget: Budget) -> list[tuple[int, int]]:
     return [(min(-greatest(-x), high := greatest(x)), high) for x in inputs]
 
 
-def _integer_step(integers: Integers, step: Step, args: list[Sum]) -> Sum:
+def integer_step(integers: Integers, step: Step, args: list[Sum]) -> Sum:
+    """Computes a step of a formula over the integers."""
     if step.is_constant:
         return number(step.low)
     if step.op != "item":
@@ -100,7 +102,7 @@ def _integer_step(integers: Integers, step: Step, args: list[Sum]) -> Sum:
 def _over_bit_vectors(claim: Claim, budget: Budget) -> Search:
     types, output = claim.types, claim.kernel.program.outputs[0].type
     inputs = [*map(bit_vectors.unknown, types)]
-    meant, result = claim.formula.fold(inputs, _vector_step), claim.formula.steps[-1]
+    meant, result = claim.formula.fold(inputs, vector_step), claim.formula.steps[-1]
     loaded = [resize(x, type.loaded.bits, False) for x, type in zip(inputs, types, strict=True)]
     given, *met = (
         symbolic.call(each.program, each.name, loaded)
@@ -116,7 +118,7 @@ def _width(step: Step) -> int:
     return max(step.bits + (step.low < 0), 1)
 
 
-def _vector_step(step: Step, given: list[Any]) -> Any:
+def vector_step(step: Step, given: list[Any]) -> Any:
     """Computes a step in a width that holds its operands and its result, so that nothing wraps."""
     if step.is_constant:
         return z3.BitVecVal(step.low, _width(step))

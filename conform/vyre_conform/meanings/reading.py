@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial, reduce
 
@@ -11,7 +12,7 @@ from vyre.ir import Type
 from vyre.ir.types import INTEGERS, SCALARS
 from vyre.spec import source
 from vyre.spec.contracts import domain_of
-from vyre.spec.definition import Definition, Setting
+from vyre.spec.definition import IGNORING, Definition, Setting
 from vyre.spec.domains import FUNCTIONS, Domain
 from vyre.spec.source import KernelError
 from vyre_conform.cases import covering_settings, input_types, is_map
@@ -43,12 +44,20 @@ class _Unstated(KernelError):
     """The meaning calls a function to which this domain gives none."""
 
 
-def covers(op: Definition, settings: Mapping[str, Setting]) -> bool:
-    """Returns whether an op could have a meaning under these settings."""
-    if not is_map(op):
-        return False
+def _is_on_integers(op: Definition, settings: Mapping[str, Setting]) -> bool:
     types = (*input_types(op, settings), *output_types(op, settings))
     return all(type.of_array in SCALARS for type in types)
+
+
+def integer_settings(op: Definition) -> list[dict[str, Setting]]:
+    """Returns the settings in which an op is an elementwise function of integers or Bools.
+
+    Checking the requirements changes no result, so these settings leave the checks out.
+    """
+    unchecked = IGNORING if op.requirements else {}
+    every = covering_settings(op, _MAX_SETTINGS) if is_map(op) else []
+    different = {tuple(sorted((each | unchecked).items())): each | unchecked for each in every}
+    return [each for each in different.values() if _is_on_integers(op, each)]
 
 
 def has_meaning(op: Definition, settings: Mapping[str, Setting]) -> bool:
@@ -57,16 +66,13 @@ def has_meaning(op: Definition, settings: Mapping[str, Setting]) -> bool:
 
 
 def meaning_settings(op: Definition) -> list[dict[str, Setting]]:
-    """Returns the settings in which to judge an op's meaning, or none if it has no meaning.
-
-    Those that differ only in whether the requirements are checked count as one.
-    """
-    candidates = covering_settings(op, _MAX_SETTINGS) if op.meaning is not None else []
-    return [each for each in candidates if not op.checks_elements(each) and has_meaning(op, each)]
+    """Returns the settings in which to judge an op's meaning, or none if it has no meaning."""
+    candidates = integer_settings(op) if op.meaning is not None else []
+    return [each for each in candidates if has_meaning(op, each)]
 
 
 def formula_of(op: Definition, settings: Mapping[str, Setting]) -> Formula:
-    """Returns an op's meaning. Raises Rejected if it has a fault, and VyreError if there is none."""
+    """Returns an op's meaning. Raises VyreError if it has a fault, or if there is none."""
     if (formula := _formula(op, tuple(sorted(settings.items())))) is None:
         fix = "give its spec a `meaning`, and choose integer types"
         raise VyreError(f"{op.label} has no meaning under these settings", fix)
@@ -75,13 +81,16 @@ def formula_of(op: Definition, settings: Mapping[str, Setting]) -> Formula:
 
 @lru_cache(1024)
 def _formula(op: Definition, chosen: tuple[tuple[str, Setting], ...]) -> Formula | None:
-    if op.meaning is None or not covers(op, settings := dict(chosen)):
+    settings = dict(chosen)
+    if op.meaning is None or not (is_map(op) and _is_on_integers(op, settings)):
         return None
     builder = Builder(input_types(op, settings))
     names: dict[str, _Named] = {**op.constants}
     for name, value in chosen:
-        is_choice = isinstance(value, str) and not isinstance(value, Type)
-        names[name] = _Choice(_choices(op, name), value) if is_choice else value  # type: ignore[arg-type,assignment]
+        if isinstance(value, Type | int | tuple):
+            names[name] = value
+        else:
+            names[name] = _Choice(_choices(op, name), value)
     if op.contracts and op.contracts.functions:
         names["domain"] = domain_of(op)
     names |= zip((port.name for port in op.inputs), builder.inputs, strict=True)
@@ -132,7 +141,9 @@ class _Reader:
             return self.number(source.parse_expression(text, self.origin))
         except RecursionError:
             at = Location(self.origin)
-            raise KernelError("too-deep", "the meaning nests too deeply", "simplify it", at) from None
+            raise KernelError(
+                "too-deep", "the meaning nests too deeply", "simplify it", at
+            ) from None
 
     def number(self, node: ast.expr) -> Step:
         value = self._value(node)
@@ -247,7 +258,10 @@ class _Reader:
                     yield from self._limit(right, _MIRRORED.get(op, ""), left)
 
     def _limit(self, name: ast.expr, op: str, other: ast.expr) -> Iterator[tuple[str, str, int]]:
-        if isinstance(name, ast.Name) and op in COMPARISONS:
+        if not (isinstance(name, ast.Name) and op in COMPARISONS):
+            return
+        # A bound may itself be small only under an earlier condition. It is then left out.
+        with suppress(KernelError):
             bound = self.number(other)
             if op in ("lt", "le", "eq"):
                 yield name.id, "min", bound.high - (op == "lt")
@@ -261,7 +275,7 @@ class _Reader:
         """
         names = dict(self.names)
         for name, op, bound in self.limits:
-            if isinstance(value := names[name], Step):
+            if isinstance(value := names.get(name), Step):
                 names[name] = self.builder.apply(op, value, bound)
         return replace(self, names=names).number(node)
 

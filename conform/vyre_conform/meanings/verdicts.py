@@ -1,6 +1,5 @@
 """Judges a kernel against its meaning: on witnesses first, and then for all operands with Z3."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -18,9 +17,10 @@ from vyre_conform.meanings.preconditions import accepted, kernel_of, preconditio
 from vyre_conform.meanings.reading import formula_of, meaning_settings
 
 SECONDS = 12.0
-"""The most that one op's meaning takes. Its settings share that equally."""
+"""Z3's time for one op. Its settings share that equally."""
 WITNESSES = 16_384
-_BATCH = 8192
+_MAX_WORK = 20_000_000
+"""Operations on Python's integers. A meaning that takes very many gets fewer witnesses."""
 _MAX_EDGES = 12
 
 
@@ -35,7 +35,7 @@ class MeaningVerdict:
     counterexample: tuple[int, ...] = ()
     """The shrunk operands that refute it."""
     problem: str = ""
-    """For a refutation, what the kernel and the meaning give, in words that follow the op's name."""
+    """For a refutation, what kernel and meaning give, in words that follow the op's name."""
     fix: str = ""
 
 
@@ -53,15 +53,11 @@ def judge_meaning(
     or after `seconds`, it is tested. Raises VyreError unless `has_meaning(op, settings)`.
     """
     seconds = SECONDS / max(len(meaning_settings(op)), 1) if seconds is None else seconds
-    comparison, start, tried = _Comparison(op, settings), time.monotonic(), 0
+    comparison = _Comparison(op, settings)
     operands = comparison.witnesses(seed)
-    for first in range(0, len(operands[0]), _BATCH):
-        batch = [each[first : first + _BATCH] for each in operands]
-        tried += len(batch[0])
-        if (wrong := comparison.differs(batch)).any():
-            return comparison.refuted([int(each[wrong.argmax()]) for each in batch], tried)
-        if time.monotonic() - start > seconds / 2:
-            break
+    tried = len(operands[0])
+    if (wrong := comparison.differs(operands)).any():
+        return comparison.refuted([int(each[wrong.argmax()]) for each in operands], tried)
     verdict = MeaningVerdict(settings, "tested", tried)
     if not (prove and can_prove()):
         return verdict
@@ -88,12 +84,15 @@ class _Comparison:
         extra = [*dict.fromkeys((*op.boundary_values, *edges[:_MAX_EDGES]))]
         arrays = as_operands(op, witnesses.operands(self._types, WITNESSES, extra, seed))
         allowed = accepted(op, self._settings, arrays)
-        return [each[allowed] for each in arrays]
+        work = sum(1 + x.bits**3 // 4096 * (x.op == "pow_mod") for x in self.formula.steps)
+        return [each[allowed][:: 1 + work * int(allowed.sum()) // _MAX_WORK] for each in arrays]
 
     def differs(self, arrays: Sequence[Lanes]) -> Lanes:
         """Returns whether each element refutes the meaning."""
         wrong = self.kernel.run(arrays).astype(object) != evaluate(self.formula, arrays)
-        return np.asarray(wrong & accepted(self._op, self._settings, arrays) if wrong.any() else wrong)
+        return np.asarray(
+            wrong & accepted(self._op, self._settings, arrays) if wrong.any() else wrong
+        )
 
     def refutes(self, operands: Sequence[int]) -> bool:
         """Returns whether one set of operands does."""

@@ -36,6 +36,11 @@ class Routine:
         return f"{FAMILY}.{source}_{f'to_{result}' if op == 'cast' else op}".lower()
 
     @property
+    def is_provable(self) -> bool:
+        """Whether a proof is tried. None is known for quotients, roots and fused products."""
+        return self.operator.op not in ("div", "mod", "sqrt", "fma")
+
+    @property
     def program(self) -> n.Program:
         """A program of the function alone."""
         return n.Program(FAMILY, (), (), functions=(self.function,))

@@ -35,7 +35,9 @@ def prove(routine: Routine) -> Answer:
         return False
 
     def refutes(operands: Sequence[int]) -> bool:
-        pairs = [(x, z3.BitVecVal(value, x.size())) for x, value in zip(inputs, operands, strict=True)]
+        pairs = [
+            (x, z3.BitVecVal(value, x.size())) for x, value in zip(inputs, operands, strict=True)
+        ]
         return bool(z3.is_true(z3.simplify(z3.substitute(wrong, *pairs))))
 
     def searches() -> Iterator[Search]:

@@ -21,6 +21,11 @@ class Budget:
     def __init__(self, seconds: float) -> None:
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether the time has run out."""
+        return time.monotonic() >= self._deadline
+
     def check(self, solver: Any, share: float, speed: int, *assumptions: Any) -> Any:
         """Runs a solver on a share of the budget, and returns `sat`, `unsat` or `unknown`."""
         allowed = self._seconds * share

@@ -1,6 +1,6 @@
 """The IR's values as Z3's integers, in which multiplication and division by constants are easy.
 
-A value is the number that its literal would be. Each operator is computed exactly, and then wrapped.
+A value is the number that its literal would be. Each operator is exact, and is then wrapped.
 """
 
 import re
@@ -127,7 +127,9 @@ class Integers(Linear):
         if not y.terms:
             if y.constant < 0:
                 return self.quotient(-x, -y.constant), -self.remainder(-x, -y.constant)
-            return (self.quotient(x, y.constant), self.remainder(x, y.constant)) if y.low else (y, y)
+            return (
+                (self.quotient(x, y.constant), self.remainder(x, y.constant)) if y.low else (y, y)
+            )
         most = max(-x.low, x.high)
         key = ("division", x.terms, x.constant, y.terms, y.constant)
         quotient, is_new = self.shared(key, -most if min(x.low, y.low) < 0 else 0, most)
@@ -164,7 +166,10 @@ class Integers(Linear):
             is_high = self.nonnegative(x - x.high)
             return self.choose(is_high, self._masked(y, x.high), self._masked(y, x.low))
         for field, above in ((x, y), (y, x)):
-            if field.low >= 0 and (above.step | above.constant) % (1 << field.high.bit_length()) == 0:
+            if (
+                field.low >= 0
+                and (above.step | above.constant) % (1 << field.high.bit_length()) == 0
+            ):
                 return number(0)
         key = ("and", frozenset((each.terms, each.constant) for each in (x, y)))
         result, is_new = self.shared(key, -size, size - 1)

@@ -63,7 +63,10 @@ class Sum:
             return number(self.constant)
         low = self.low if low is None else max(low, self.low)
         high = self.high if high is None else min(high, self.high)
-        low, high = low + (self.constant - low) % self.step, high - (high - self.constant) % self.step
+        low, high = (
+            low + (self.constant - low) % self.step,
+            high - (high - self.constant) % self.step,
+        )
         return number(low) if low == high else replace(self, low=low, high=high)
 
 
@@ -204,7 +207,9 @@ class Linear:
         x, y = self._variables[left], self._variables[right]
         if _is_bit(x) or _is_bit(y):
             return self._gated(x, y) if _is_bit(x) else self._gated(y, x)
-        factors = tuple(sorted(self._factors.get(left, (left,)) + self._factors.get(right, (right,))))
+        factors = tuple(
+            sorted(self._factors.get(left, (left,)) + self._factors.get(right, (right,)))
+        )
         result, is_new = self.shared(("product", factors), *_product_interval(x, y))
         if is_new:
             self._factors[result.terms[0][0]] = factors

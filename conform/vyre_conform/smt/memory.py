@@ -83,6 +83,8 @@ class Memory:
 
 def _literals(data: bytes, view: Type) -> list[Value]:
     """Returns a table's items. Zeros fill one that straddles its end."""
-    pieces = (data[k : k + view.size].ljust(view.size, b"\0") for k in range(0, len(data), view.size))
+    pieces = (
+        data[k : k + view.size].ljust(view.size, b"\0") for k in range(0, len(data), view.size)
+    )
     numbers = (int.from_bytes(piece, "little", signed=view.signed) for piece in pieces)
     return [n.Literal(min(each, 1) if view is Type.BOOL else each, view.loaded) for each in numbers]

@@ -127,7 +127,7 @@ class _Frame:
         advances = range(0, most - least, loop.step)
         # The loop that clears an array builds no terms, however long it is.
         clears = all(isinstance(s, n.Store) and isinstance(s.value, n.Literal) for s in loop.body)
-        if len(advances) > _MAX_TRIPS and not clears:
+        if len(advances) > _MAX_TRIPS and not (clears and isinstance(stop, n.Literal)):
             raise NotSymbolic
         # Comparing with the distance, and not the counter, keeps the counter from wrapping.
         distance = values.apply("sub", stop, values.apply("min", start, stop))

@@ -12,7 +12,7 @@ from vyre_conform.cases import witnesses
 from vyre_conform.laws import inference, proofs
 from vyre_conform.laws.formulas import LAWS
 from vyre_conform.laws.verdicts import judge
-from vyre_conform.smt import symbolic
+from vyre_conform.smt import bit_vectors
 from vyre_conform.smt.solver import z3
 
 pytestmark = pytest.mark.usefixtures("reference")
@@ -91,7 +91,7 @@ def test_z3_gives_each_integer_operator_the_interpreters_meaning(name):
         )
         node = Apply(name, (Var("x", type),) * row.arity, result)
         for *values, expected in zip(*args, evaluate(name, args, result), strict=True):
-            term = symbolic.operator(
+            term = bit_vectors.operator(
                 node, [z3.BitVecVal(int(value), type.bits) for value in values]
             )
             assert result.wrap(z3.simplify(term).as_long()) == expected

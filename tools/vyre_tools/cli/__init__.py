@@ -11,10 +11,10 @@ import typer
 
 _MODULES = {
     **dict.fromkeys(("generate", "new"), "authoring"),
-    **dict.fromkeys(("check", "infer", "freeze", "prove", "append-only"), "conformance"),
+    **dict.fromkeys(("check", "infer", "freeze", "append-only"), "conformance"),
     **dict.fromkeys(("certify", "verify-cert", "matrix"), "certificates"),
     **dict.fromkeys(("ops", "show", "devices"), "reports"),
-    **{name: name for name in ("run", "scan", "bench")},
+    **{name: name for name in ("prove", "run", "scan", "bench")},
 }
 """The module that defines each command."""
 _OBJECTS_A_COLLECTION = 100_000

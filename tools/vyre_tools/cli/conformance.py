@@ -1,10 +1,9 @@
-"""The commands that check ops: check, infer, freeze, prove and append-only."""
+"""The commands that check ops: check, infer, freeze and append-only."""
 
 import os
 import sys
 from collections import Counter
 from dataclasses import asdict
-from itertools import chain
 from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,10 +13,10 @@ import typer
 import vyre
 from vyre import files
 from vyre.backends import selection
-from vyre.errors import Rejected, VyreError, install
+from vyre.errors import Rejected, VyreError
 from vyre.spec.documents.text import read_text
 from vyre_conform.cases import goldens, specialisations
-from vyre_conform.cases.domains import ops_over, with_domains
+from vyre_conform.cases.domains import with_domains
 from vyre_conform.gates import run_gates
 from vyre_conform.laws import inference
 from vyre_conform.laws.formulas import describe
@@ -31,8 +30,6 @@ from vyre_tools import git
 from vyre_tools.append_only import RELEASE_FILE, broken_promises, releases
 from vyre_tools.cli import common
 from vyre_tools.cli.choosing import IdsArgument, SpecsOption, catalog_of, checkout, matching
-from vyre_tools.loader import load_catalog, spec_path
-from vyre_tools.proof_records import PROOFS, proved, read_proofs
 
 WITNESSES = 1_000_000
 
@@ -217,34 +214,6 @@ def freeze(ids: IdsArgument = None, specs: SpecsOption = None) -> None:
             place = library.references.joinpath(*parts)
             print(f"{op.label} gets goldens once it has a reference, {place}.py", file=sys.stderr)
     print(f"wrote {len(written)} files of goldens")
-
-
-def prove(
-    ids: IdsArgument = None,
-    specs: SpecsOption = None,
-    check: Annotated[bool, typer.Option("--check", help="Only fail if a record is stale.")] = False,
-) -> None:
-    """Record the laws that Z3 proves, so that vyre.compile may use them to rewrite."""
-    if not can_prove():
-        raise VyreError("proofs need Z3", install("prove"))
-    root, drift = specs or checkout() / "specs", {}
-    for op in matching(ids, (catalog_of(specs) if specs else load_catalog(root)).specs()):
-        path = (root / spec_path(op.id, op.version)).with_name(PROOFS)
-        forms = (ops_over(op.home(), each, [op]) for each in op.home().domains().values())
-        old = read_proofs(path)
-        # A faster machine may prove more, which does not make the record wrong.
-        record = proved(chain([op], *forms), {*old.values()} if check else None)
-        if record != old:
-            drift[path] = f"{dumps(record, indent=1)}\n".encode()
-    if check and drift:
-        print(
-            *(f"{path} holds what is not proved. Fix: run `vyre prove`." for path in drift),
-            sep="\n",
-            file=sys.stderr,
-        )
-        raise typer.Exit(common.FAILED_CHECK)
-    files.write(drift)
-    print(f"wrote {len(drift)} records; run `vyre generate`" if drift else "up to date")
 
 
 def append_only(

@@ -1,11 +1,13 @@
 """The docstrings of generated functions and of helpers' modules."""
 
+import ast
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from vyre.calls.parameters import OPTIONAL
 from vyre.ir import Failure, Type
+from vyre.spec import source
 from vyre.spec.definition import Definition, Example, Parameter, Port
 from vyre_tools.generator.functions import guarantees_of
 from vyre_tools.generator.helpers import Helper
@@ -22,6 +24,7 @@ def of_function(op: Definition) -> str:
         op.summary or op.display_name or f"Runs the op {op.id}.",
         *op.description.split("\n\n"),
         f"Deprecated: {op.deprecated}" if op.deprecated else "",
+        _meaning(op),
         " ".join(guarantees_of(op)),
     ]
     examples = (_example(op, each) for each in op.examples)
@@ -41,6 +44,13 @@ def of_helper(helper: Helper) -> str:
     paragraphs = (textwrap.fill(text, _WIDTH) for text in re.split(r"\n\s*\n", comment))
     hooks = (f"{name}: {meaning}" for name, meaning in helper.hooks.items())
     return _joined(title, *paragraphs, _section("A spec that uses it defines", hooks))
+
+
+def _meaning(op: Definition) -> str:
+    """The formula, unless it only refers to those of a domain."""
+    if op.meaning is None or (op.contracts and op.contracts.functions):
+        return ""
+    return f"Over unbounded integers: {ast.unparse(source.parse_expression(op.meaning, 'meaning'))}"
 
 
 def _joined(*blocks: str) -> str:

@@ -29,6 +29,7 @@ from vyre_tools.loader import replaced
 from vyre_tools.loader.domains import FOLDER, DomainFile
 from vyre_tools.loader.findings import output_path
 from vyre_tools.loader.helpers import Helpers, Merged
+from vyre_tools.loader.meanings import meaning_faults
 from vyre_tools.loader.model import to_spec
 from vyre_tools.loader.rules import check_structure
 from vyre_tools.loader.tensors import formula_faults
@@ -40,7 +41,7 @@ FILE_NAME = "spec.toml"
 _NOT_FOR_THE_KERNEL = {
     *("schema_version", "id", "version", "python_name", "archetype", "category", "behaviour"),
     *("display_name", "summary", "description", "deprecated", "tags", "equivalence_classes"),
-    *("boundary_values", "laws", "examples", "workgroup_size", "workgroup_sizes"),
+    *("boundary_values", "laws", "meaning", "examples", "workgroup_size", "workgroup_sizes"),
 }
 """The keys that the kernel does not depend on. It is checked even if they have faults."""
 
@@ -99,6 +100,8 @@ def load_catalog(root: Path, parent: Catalog[OpSpec] | None = None) -> Catalog[O
     unusable = {path.relative_to(root) for path in paths if path not in usable}
     sound = [e for e in compilable if _check_dependencies(e, unusable) and _compiles(e)]
     for entry in sound:
+        if wrong := meaning_faults(entry.op):
+            entry.document.faults += _located(entry, Rejected(wrong))
         if not any(fault.id == "law" for fault in entry.document.faults):
             entry.op = catalog.add(_with_laws(entry))
     faults += helpers.faults + [fault for entry in entries for fault in entry.document.faults]

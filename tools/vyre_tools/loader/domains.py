@@ -22,6 +22,7 @@ from vyre_conform.laws import verdicts
 from vyre_conform.laws.formulas import LAWS
 from vyre_tools.cache_keys import fingerprint
 from vyre_tools.loader.helpers import Helpers, Merged
+from vyre_tools.loader.meanings import domain_meaning_faults
 from vyre_tools.loader.model import to_domain
 
 FOLDER = "domains"
@@ -44,6 +45,8 @@ class DomainFile:
             spec = to_domain(document.data, self._merged.kernels)
             try:
                 document.faults += list(self._faults(spec, catalog))
+                if not document.faults:
+                    document.faults += map(self._placed, domain_meaning_faults(spec))
             except KernelError as error:
                 document.faults.append(
                     self._placed(Fault(error.id, error.problem, error.fix, error.at))
