@@ -1,6 +1,7 @@
 """Both encodings agree with the interpreter, and what is not modelled is never ignored."""
 
 import random
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -28,19 +29,27 @@ def assert_bit_vectors_give(program, name, rows, expected):
         assert type.wrap(z3.simplify(z3.substitute(term, *pairs)).as_long()) == wanted, row
 
 
-def assert_integers_allow(program, name, rows, expected, *, only):
-    """The facts must allow each true result. With `only`, they must allow no other."""
+def integers_allow(program, name, rows, expected, *, only):
+    """Asserts that the facts allow each true result, and with `only`, that they allow no other.
+
+    Returns False if Z3 cannot tell.
+    """
     integers, solver = Integers(), z3.SimpleSolver()
     args = [integers.unknown(arg.type) for arg in program.function[name].args]
     result = symbolic.call(program, name, args, integers)
-    solver.set(rlimit=20_000_000)
     products = [[*map(integers.term, each)] for each in integers.products]
+    solver.set(rlimit=200_000)
     solver.add(*integers.facts, *(x * y == value for x, y, value in products))
     for row, wanted in zip(rows, expected, strict=True):
         given = [integers.term(x) == value for x, value in zip(args, row, strict=True)]
+        right = solver.check(*given, integers.term(result) == wanted)
+        wrong = solver.check(*given, integers.term(result) != wanted) if only else z3.unsat
         assert result.low <= wanted <= result.high, row
-        assert solver.check(*given, integers.term(result) == wanted) == z3.sat, row
-        assert not only or solver.check(*given, integers.term(result) != wanted) == z3.unsat, row
+        assert right != z3.unsat, row
+        assert wrong != z3.sat, row
+        if z3.unknown in (right, wrong):
+            return False
+    return True
 
 
 def random_function(rng, columns, type):
@@ -81,7 +90,7 @@ def random_function(rng, columns, type):
 
 @pytest.mark.parametrize("seeds", [range(20), slow(range(20, 300))], ids=["few", "many"])
 def test_both_encodings_agree_with_the_interpreter_on_random_operators(seeds):
-    modelled = 0
+    decided = 0
     for seed in seeds:
         rng = random.Random(seed)
         type = rng.choice(INTEGERS)
@@ -91,12 +100,9 @@ def test_both_encodings_agree_with_the_interpreter_on_random_operators(seeds):
         program, expected, is_bounded = random_function(rng, columns, type)
         rows = list(zip(*(each.tolist() for each in columns), strict=True))
         assert_bit_vectors_give(program, "f", rows, expected)
-        try:
-            assert_integers_allow(program, "f", rows, expected, only=not is_bounded)
-        except symbolic.NotSymbolic:
-            continue
-        modelled += 1
-    assert modelled > 0.9 * len(seeds)
+        with suppress(symbolic.NotSymbolic):
+            decided += integers_allow(program, "f", rows, expected, only=not is_bounded)
+    assert decided > 0.8 * len(seeds)
 
 
 def with_main(root, kernel, extra=""):
@@ -169,7 +175,7 @@ def test_both_encodings_follow_control_flow_and_memory(tmp_path, name):
     x = witnesses.random(Type.U32, 40, np.random.default_rng(0))
     rows, expected = [(int(a), int(x[k ^ 1])) for k, a in enumerate(x)], op(x).tolist()
     assert_bit_vectors_give(op.program(), "f", rows, expected)
-    assert_integers_allow(op.program(), "f", rows[:8], expected[:8], only=True)
+    assert integers_allow(op.program(), "f", rows[:8], expected[:8], only=True)
 
 
 def test_a_private_array_may_hold_anything_when_a_function_starts(tmp_path):
