@@ -13,7 +13,8 @@ from vyre_conform.meanings.reading import formula_of
 
 _BLOCK = 4096
 _NATIVE_BITS = 62
-_UFUNCS: dict[str, Callable[..., Lanes]] = {
+_ON_ARRAYS: dict[str, Callable[..., Lanes]] = {
+    **OPERATORS,
     "min": np.minimum,
     "max": np.maximum,
     "select": np.where,
@@ -26,7 +27,9 @@ def evaluate(formula: Formula, arrays: Sequence[Lanes]) -> Lanes:
     blocks = []
     for start in range(0, max(len(arrays[0]), 1), _BLOCK):
         pairs = zip(arrays, formula.inputs, strict=True)
-        block = [_numbers(array[start : start + _BLOCK]).astype(_holder(x)) for array, x in pairs]
+        block: list[Lanes] = [
+            _numbers(array[start : start + _BLOCK]).astype(_holder(x)) for array, x in pairs
+        ]
         blocks.append(np.broadcast_to(formula.fold(block, _compute), len(block[0])))
     return np.concatenate(blocks)
 
@@ -53,7 +56,7 @@ def meaning_reference(op: Definition) -> Callable[..., Lanes]:
         (type,), operands = output_types(op, given), np.broadcast_arrays(*arrays)
         results = evaluate(formula_of(op, given), [each.ravel() for each in operands])
         bits = results.astype(object) & (1 << type.bits) - 1
-        return bits.astype(f"u{type.size}").view(type.dtype).reshape(operands[0].shape)
+        return np.asarray(bits, f"u{type.size}").view(type.dtype).reshape(operands[0].shape)
 
     return compute
 
@@ -77,5 +80,5 @@ def _compute(step: Step, args: list[Lanes]) -> Lanes:
         results = function(*(arg.astype(object) for arg in args))
     else:
         holder = _holder(step, *step.args)
-        results = _UFUNCS.get(step.op, OPERATORS[step.op])(*(arg.astype(holder) for arg in args))
+        results = _ON_ARRAYS[step.op](*(arg.astype(holder) for arg in args))
     return np.asarray(_numbers(results).astype(_holder(step)))

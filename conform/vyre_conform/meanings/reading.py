@@ -247,7 +247,7 @@ class _Reader:
     def _limits(self, test: ast.expr, holds: bool) -> Iterator[tuple[str, str, int]]:
         """Yields the bounds on names that follow where a condition holds, or where it does not."""
         match test:
-            case ast.BoolOp(op, parts) if isinstance(op, ast.And) == holds:
+            case ast.BoolOp(joint, parts) if isinstance(joint, ast.And) == holds:
                 for part in parts:
                     yield from self._limits(part, holds) if isinstance(part, ast.Compare) else ()
             case ast.Compare(first, ops, rest) if holds or len(ops) == 1:

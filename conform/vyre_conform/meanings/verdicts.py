@@ -103,7 +103,7 @@ class _Comparison:
         op, operands = self._op, self._shrunk(tuple(found))
         arrays, (type,) = self._arrays([operands]), output_types(op, self._settings)
         given, meant = int(self.kernel.run(arrays)[0]), int(evaluate(self.formula, arrays)[0])
-        named = [*zip(op.arguments, operands, strict=False)]
+        named: list[tuple[str, Setting]] = [*zip(op.arguments, operands, strict=False)]
         named += [x for x in self._settings.items() if not (op.requirements and x[0] == "errors")]
         where = ", ".join(f"{name} = {value}" for name, value in named)
         problem = f"differs from its meaning at {where}: the kernel gives {given}"

@@ -57,7 +57,7 @@ def _without_constants(condition: Any, given: Sequence[Any]) -> Any:
     solver = _solver(_WORK_OF_A_TRY, *given)
     if not given or solver.check() != z3.sat:
         return condition
-    late, early = set[int](), {}
+    late, early = set[int](), dict[int, Any]()
     for node in subterms(condition):
         is_shift, operands = _is_variable_shift(node), node.children()
         if is_shift or any(each.get_id() in late for each in operands):

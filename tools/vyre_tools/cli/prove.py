@@ -63,7 +63,7 @@ def _of_routines(patterns: list[str], *, check: bool) -> _Records:
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
             raise VyreError(f"no routine matches {pattern!r}", suggest(pattern, names))
-    old, record = read_proofs(path), {}
+    old, record = read_proofs(path), dict[str, str]()
     for routine in (each for each in routines() if each.is_provable):
         is_current = old.get(routine.name) == routine.digest
         if not any(fnmatchcase(routine.name, each) for each in patterns):
