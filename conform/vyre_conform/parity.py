@@ -254,7 +254,8 @@ def _first_mismatch(
     fresh = [(each, _expect(op, reference, each), "") for each in tried]
     derived = [each for each in subject.reaching if each.settings == settings]
     if trial.swept:
-        programs = [op.program(variant=x.variant, **settings) for x in trial.forms if not x.size]
+        usual = (x.variant for x in trial.forms if not x.size)
+        programs = [op.program(variant=x, workgroup_size=None, **settings) for x in usual]
         derived += swept_cases(subject, settings, programs)[
             :: 1 if reference else _WITHOUT_REFERENCE
         ]

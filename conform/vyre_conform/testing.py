@@ -10,6 +10,8 @@ from vyre_conform.cases import covering_settings, specialisations
 from vyre_conform.cases.domains import ops_over
 from vyre_conform.laws.verdicts import judge, settings_of
 from vyre_conform.library import STANDARD, Library
+from vyre_conform.meanings.reading import meaning_settings
+from vyre_conform.meanings.verdicts import judge_meaning
 from vyre_conform.parity import Parity, check_goldens, check_parity, check_sample, sampled_settings
 from vyre_conform.subject import Subject
 
@@ -43,11 +45,14 @@ class DomainTests:
 
 
 def check_everything(op: vyre.OpSpec, library: Library) -> None:
-    """Asserts parity and laws on the current backend, changing one setting at a time."""
+    """Asserts parity, laws and the meaning, changing one setting at a time."""
     _assert_parity(
         op, check_parity(selection.current(), Subject(op, library), swept=[op.settle({})])
     )
     _assert_laws(op, library, specialisations(op, exhaustive=False))
+    for settings in meaning_settings(op):
+        verdict = judge_meaning(op, settings, prove=False)
+        assert verdict.status != "refuted", f"{op.label} {verdict.problem}"
 
 
 def _check_a_sample(op: vyre.OpSpec, library: Library) -> None:

@@ -31,6 +31,14 @@ MODULUS, ZERO, ONE = p, 0, 1
             ),
             "div": ("RightIdentity", "Absorbing"),
         },
+        meanings={
+            "element": "x % p",
+            "add": "(a + b) % p",
+            "sub": "(a - b) % p",
+            "neg": "-a % p",
+            "mul": "a * b % p",
+            "div": "a * pow(b, -1, p) % p",
+        },
         helpers={"semiring": SEMIRING_KERNEL, "modular": MODULAR_KERNEL},
         kernel="""\
 # By Fermat's little theorem, this power of b is its inverse.
@@ -61,6 +69,15 @@ CATALOG.add_domain(
             "neg": ("Involution",),
             "mul": ("Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver"),
             "div": ("RightIdentity", "Absorbing"),
+        },
+        meanings={
+            "element": "wrap(x)",
+            "add": "wrap(a + b)",
+            "sub": "wrap(a - b)",
+            "neg": "wrap(-a)",
+            "mul": "wrap(a * b)",
+            "div": "wrap(a // b)",
+            "valuation": "sum(a % 2**n == 0 for n in range(1, T.bits + 1))",
         },
         helpers={"semiring": SEMIRING_KERNEL},
         kernel="""\
@@ -119,6 +136,14 @@ MODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1
             "neg": ("Involution",),
             "mul": ("Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver"),
         },
+        meanings={
+            "element": "x % p**k",
+            "add": "(a + b) % p**k",
+            "sub": "(a - b) % p**k",
+            "neg": "-a % p**k",
+            "mul": "a * b % p**k",
+            "valuation": "sum(a % p**n == 0 for n in range(1, k + 1))",
+        },
         helpers={"semiring": SEMIRING_KERNEL, "modular": MODULAR_KERNEL},
         kernel="""\
 SKIPS = True
@@ -147,6 +172,7 @@ CATALOG.add_domain(
             "add": ("Commutative", "Associative", "Identity", "Idempotent"),
             "mul": ("Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver"),
         },
+        meanings={"element": "x", "add": "min(a, b)", "mul": "min(a + b, T.max)"},
         helpers={"semiring": SEMIRING_KERNEL},
         kernel="""\
 def element(x):

@@ -1,20 +1,27 @@
 """The arithmetic that stands in for what a target lacks is exact."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
 
+import vyre
 from tests.conftest import open_backend
 from tests.support import hard_floats
 from tests.support.operators import Form, differences, forms_of, legalised, program_of, run
-from vyre import ir
+from vyre.frontend import arithmetic
 from vyre.ir import nodes as n
 from vyre.ir.operators import OPERATORS
 from vyre.ir.types import FLOATS, INTEGERS, REALS, Type
-from vyre_conform.mutation.mutants import mutants
+from vyre.spec.definition import Port
+from vyre_conform.cases import Case
+from vyre_conform.library import Library
+from vyre_conform.mutation.running import Runner
+from vyre_conform.mutation.schemata import schemata
+from vyre_conform.search.forms import forms_of as forms_of_op
 from vyre_conform.smt import symbolic
 from vyre_conform.smt.solver import z3
+from vyre_conform.subject import Subject
 
 ROUNDED = ("add", "mul", "div", "sqrt", "fma")
 
@@ -89,16 +96,20 @@ def test_z3_proves_the_routines_that_neither_multiply_nor_divide(type):
     assert [form for form in forms if not is_proved(form)] == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("op", ROUNDED)
-def test_the_hard_cases_catch_the_mutants_of_a_routine(reference, op):
+def test_the_hard_cases_catch_the_mutants_of_a_routine(tmp_path, op):
     """Some mutants change nothing, such as one of an estimate that is corrected afterwards."""
-    program = legalised(program_of([Form(op, Type.F64, Type.F64)]))
-    operands = hard_floats.operands(Type.F64, 6000, 0)
-    expected = hard_floats.by_the_cpu(op, *operands)
-    name = f"f64_{op}"
-    own = (
-        m.program for m in mutants(program) if m.program.function[name] != program.function[name]
+    names = "abc"[: OPERATORS[op].arity]
+    routine = vyre.OpSpec(
+        **{x.name: getattr(arithmetic._LIBRARY, x.name) for x in fields(vyre.OpSpec)}
+        | {"types": {"T": ("F64",), "R": ("F64",)}, "helpers": arithmetic._texts()}
+        | {"kernel": f"float_{op}({', '.join(names)})", "outputs": (Port("bits", "U64"),)}
+        | {"inputs": tuple(Port(name, "U64") for name in names)}
     )
-    caught = [(run(reference, m, operands) != expected).any() for m in own if not ir.validate(m)]
+    form = next(forms_of_op(Subject(routine, Library.beside(tmp_path / "specs"))))
+    (schema,) = schemata(form, lambda mutant: mutant.source.name != "kernel")
+    runner, operands = Runner(routine, schema), hard_floats.operands(Type.F64, 6000, 0)
+    calls = runner.calls([Case(form.settings, ()).holding(operands[: len(names)])])
+    assert calls[0].outputs["bits"] == hard_floats.by_the_cpu(op, *operands).tobytes()
+    caught = [bool(runner.killer(mutant, calls)) for mutant in schema.numbers]
     assert sum(caught) > 0.8 * len(caught)

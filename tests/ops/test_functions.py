@@ -10,12 +10,14 @@ from tests.support.arrays import same_bits
 from tests.support.oracles import agrees
 from vyre import ops
 from vyre.backends import selection
+from vyre.frontend.unit import Linker
 from vyre.ir import Type
 from vyre.ir.types import FLOATS, NARROW_FLOATS, type_of
 from vyre_conform import cases
 from vyre_conform.library import STANDARD
-from vyre_conform.mutation.mutants import estimate_alone
 from vyre_conform.reference import find_reference
+from vyre_conform.search.forms import Form
+from vyre_conform.subject import Subject
 from vyre_tools import coefficients
 
 T = ops.tensor
@@ -89,7 +91,7 @@ def ordinary_operands(op, type, count):
 def test_an_estimate_seldom_declines_and_is_right_when_it_does_not(reference, op, type):
     settings = op.settle({"T": type})
     case = cases.Case(settings, ()).holding(ordinary_operands(op, type, 5000))
-    program = estimate_alone(op.program(variant="estimate", **settings), op.key)
+    program = Form(Subject(op, STANDARD), settings, "estimate").build(Linker(op.key, op))
     found, expected = (
         np.frombuffer(outcome[0], type.dtype)
         for outcome in (

@@ -68,7 +68,7 @@ CASES = {
         "verify-cert c",
         {"c": '{"ops": [' + "{}," * 5_000_000 + "{}]}"},
     ),
-    "is not JSON": lambda: ("verify-cert c", {"c": "[" * 1_000_000}),
+    "is not valid JSON": lambda: ("verify-cert c", {"c": "[" * 1_000_000}),
 }
 
 

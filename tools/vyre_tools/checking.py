@@ -12,6 +12,8 @@ from vyre_conform.cases import covering_settings, specialisations
 from vyre_conform.gates import run_gates
 from vyre_conform.laws.verdicts import claims, judge, refutation
 from vyre_conform.library import Library
+from vyre_conform.meanings.reading import meaning_settings
+from vyre_conform.meanings.verdicts import judge_meaning
 from vyre_conform.mutation.mutants import UNTAKEN, Mutant
 from vyre_conform.mutation.scoring import Score, mutate
 from vyre_conform.mutation.waivers import rule_for
@@ -82,14 +84,17 @@ def _report(subject: Subject) -> Report:
     if parity.declined:
         found.append(("declined", f"is declined by the backend: {parity.declined}"))
     found += [("law", refutation(op, each)) for each in verdicts if each.status == "refuted"]
+    meanings = [judge_meaning(op, each) for each in meaning_settings(op)]
+    failures = [f"{x.problem}. Fix: {x.fix}." for x in meanings if x.status == "refuted"][:1]
     return {
         "op": op.label,
         "oracle": parity.oracle,
         "cases": parity.cases,
         "goldens": parity.goldens,
         "laws": [asdict(verdict) for verdict in verdicts],
+        "meanings": [asdict(verdict) for verdict in meanings],
         "mutants": _counts(Score()),
-        "failures": [*map(_failure, found)],
+        "failures": [*failures, *map(_failure, found)],
         "rule": None,
     }
 

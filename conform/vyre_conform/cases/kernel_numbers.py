@@ -49,14 +49,14 @@ def sizing_parameters(program: n.Program) -> set[str]:
     It follows names and not paths, so it may find too many.
     """
     flows: list[tuple[str, n.Expr]] = [("", each) for each in _host_sizes(program)]
-    owners = [(each.name, each.body) for each in (*program.functions, *tree.passes(program))]
-    for owner, body in owners:
-        for node in tree.walk(body):
+    owners: list[n.Function | n.Pass] = [*program.functions, *tree.passes(program)]
+    for owner in owners:
+        for node in tree.walk(owner.body):
             match node:
                 case n.Let(name, value) | n.Assign(name, value):
                     flows.append((name, value))
                 case n.Return(value) if value:
-                    flows.append((owner, value))
+                    flows.append((owner.name, value))
                 case n.Call(function, args):
                     formal = (arg.name for arg in program.function[function].args)
                     flows += zip(formal, args, strict=True)

@@ -70,7 +70,7 @@ def _descending(of: Palette, count: int, rng: Generator) -> Lanes:
 def _extreme(of: Palette, count: int, rng: Generator, *, greatest: bool) -> Lanes:
     """Copies of one limit, which overflow a sum soonest, and expose a wrong start of an extreme."""
     if of.type.floating:
-        return np.abs(_small(of, count, rng)) * of.type.dtype.type(1 if greatest else -1)
+        return np.abs(_small(of, count, rng)) if greatest else -np.abs(_small(of, count, rng))
     return of.type.lanes(of.type.max if greatest else of.type.min).repeat(count)
 
 
@@ -79,7 +79,7 @@ def _negative(of: Palette, count: int, rng: Generator) -> Lanes:
     if of.type is Type.BOOL:
         return _random(of, count, rng)
     bits = np.frombuffer(rng.bytes(count * of.type.size), f"u{of.type.size}")
-    return (bits | bits.dtype.type(1 << 8 * of.type.size - 1)).view(of.type.dtype)
+    return np.asarray(bits | bits.dtype.type(1 << 8 * of.type.size - 1)).view(of.type.dtype)
 
 
 def _sparse(of: Palette, count: int, rng: Generator) -> Lanes:
@@ -95,7 +95,7 @@ def _quoting(of: Palette, count: int, rng: Generator) -> Lanes:
     if not len(of.examples):
         return _mentioned(of, count, rng)
     starts = rng.integers(0, len(of.examples), count) * (rng.random(count) < 0.2)
-    return of.examples[(starts.cumsum() + np.arange(count)) % len(of.examples)]
+    return np.asarray(of.examples[(starts.cumsum() + np.arange(count)) % len(of.examples)])
 
 
 TEXTURES: tuple[Callable[[Palette, int, Generator], Lanes], ...] = (

@@ -7,7 +7,7 @@ from vyre_conform.subject import Subject
 
 def run(subject: Subject) -> Iterator[str]:
     op = subject.op
-    if not (op.domain or op.examples or subject.reference):
+    if not (op.domain or op.examples or op.meaning or subject.reference):
         yield "has no example, no reference and no meaning, so any result would pass"
     elif not any(map(subject.cases, subject.forms)):
         yield "has no case that meets its requirements"

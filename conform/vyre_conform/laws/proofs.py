@@ -16,10 +16,6 @@ from vyre_conform.smt.solver import z3
 
 LAW_SECONDS = 0.5
 """Z3 proves a law of bit vectors at once or hardly ever, so more time would be wasted."""
-_EQUIVALENCE_SECONDS = 10.0
-"""The time for proving a mutant equivalent. It is generous, since a timeout fails the op's
-check.
-"""
 _WIDE = 66
 """A width in bits at which values of any two integer types compare as numbers."""
 
@@ -110,15 +106,18 @@ def prove(
         holds = LAWS[law.name].holds(function(op, settings), parameters, *args)
     except symbolic.NotSymbolic:
         return False
-    solver = _solver(z3.And(z3.Not(holds), *_elements(op, args)), patience * LAW_SECONDS)
+    solver = _solver(z3.And(z3.Not(holds), *elements(op, args)), patience * LAW_SECONDS)
     verdict = solver.check()
     if verdict != z3.sat:
         return bool(verdict == z3.unsat)
-    found = (solver.model().eval(arg.bits, model_completion=True).as_long() for arg in args)
-    return tuple(type.wrap(value) for type, value in zip(types, found, strict=True))
+    found = [(arg.bits, solver.model().eval(arg.bits, model_completion=True)) for arg in args]
+    # The operands refute nothing if the law fails only for some contents of unwritten memory.
+    if not z3.is_false(z3.simplify(z3.substitute(holds, *found))):
+        return False
+    return tuple(type.wrap(x.as_long()) for type, (_, x) in zip(types, found, strict=True))
 
 
-def _elements(op: Definition, terms: Sequence[Term]) -> list[Any]:
+def elements(op: Definition, terms: Sequence[Term]) -> list[Any]:
     """Returns the constraints that each term is an element of the op's domain, if it has one."""
     if op.domain is None:
         return []

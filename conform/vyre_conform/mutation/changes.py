@@ -169,8 +169,8 @@ class MutatingFrame(InstrumentingFrame):
         values = self.operands(nodes[: 1 if is_membership else None])
 
         def compared(values: Sequence[Value] = values, ops: list[ast.cmpop] = node.ops) -> Value:
-            left, *rest = [*map(known, values, nodes), *nodes[len(values) :]]
-            return self._plain(changed(node, left=left, ops=ops, comparators=rest))
+            operands = [*map(known, values, nodes), *nodes[len(values) :]]
+            return self._plain(changed(node, left=operands[0], ops=ops, comparators=operands[1:]))
 
         options = [*self._constants(nodes, values, compared)]
         kinds = {name: kind for kind, name in m.NAMES.items() if issubclass(kind, ast.cmpop)}

@@ -4,7 +4,7 @@ from typing import Any
 
 from vyre.ir import Function, Length, Program, Role, Type, tree
 from vyre.spec.definition import Definition
-from vyre_conform.laws.proofs import Term, _elements
+from vyre_conform.laws.proofs import Term, elements
 from vyre_conform.smt import symbolic
 from vyre_conform.smt.solver import z3
 
@@ -49,7 +49,7 @@ def kernels_differ(op: Definition, original: Program, mutant: Program) -> list[i
     names = op.contracts.elements if op.contracts else ()
     members = [term for port, term in zip(op.inputs, terms, strict=True) if port.name in names]
     args = [each.as_type(each.type.loaded) for each in terms]
-    match _difference(original, mutant, kernel, args, _elements(op, members)):
+    match _difference(original, mutant, kernel, args, elements(op, members)):
         case bool(is_equal):
             return False if is_equal else None
         case model:

@@ -72,7 +72,7 @@ def near(form: Form, parents: Sequence[Case], count: int, rng: np.random.Generat
     if is_map(op):
         return elements_near(op, parents, count, values, rng)
     short = [each for each in parents if each.nbytes <= _LONGEST_PARENT] or parents
-    return case_near(op, short[rng.integers(len(short))], values, rng)
+    return case_near(op, short[int(rng.integers(len(short)))], values, rng)
 
 
 class _Search:

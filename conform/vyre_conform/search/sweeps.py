@@ -59,7 +59,7 @@ def is_accepted(op: Definition, program: Program, case: Case) -> bool:
 
 def _straddling(sizes: Iterable[int], budget: int) -> list[int]:
     """Returns each size with its neighbours, for as many as the budget allows."""
-    found = []
+    found: list[int] = []
     for size in sizes:
         if 3 * size <= budget:
             found += (size - 1, size, size + 1)
@@ -131,9 +131,8 @@ class _Sweep:
     def _columns(self, lengths: Sequence[int], texture: int) -> list[Lanes]:
         """The first input has the texture. The others have it too, or else any."""
         rng = self._rng
-        others = rng.choice(
-            [texture, rng.integers(len(TEXTURES))] if texture else [0], len(lengths)
-        )
+        kinds = [texture, int(rng.integers(len(TEXTURES)))] if texture else [0]
+        others = rng.choice(kinds, len(lengths))
         chosen = zip([texture, *others], self._palettes, lengths, strict=False)
         return [TEXTURES[k](each, length, rng) for k, each, length in chosen]
 

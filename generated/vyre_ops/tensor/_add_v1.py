@@ -68,6 +68,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0, over="integers"),
             Law(name="Identity", element=-0.0, over="floats"),
         ),
+        meaning="domain.add(a, b)",
         proofs=(
             "0ab753afbe6e21df", "39a20d7655a9e8e1", "decf45bfa56d1786", "9ff6b781d7daf030",
             "5678f5591f59042a", "2eecbd1a4d081ce9", "f22a475fb2902132", "5b682dde85d51e6a",

@@ -114,6 +114,7 @@ SPEC = CATALOG.add(
             Law(name="RightIdentity", element=1),
             Law(name="Absorbing", element=0, over="integers"),
         ),
+        meaning="domain.div(a, b)",
         proofs=(
             "f49b99580af29b4b", "1b5c9e202f1bab4d", "897fc66a7fecdd45", "b5c9cd27bcbf39af",
             "d177166d73fd7929", "021b08162bc2fccf", "8a83d4e0db4d7e7f", "58ad098a0c4c7416",

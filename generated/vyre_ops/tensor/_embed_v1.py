@@ -49,6 +49,7 @@ SPEC = CATALOG.add(
         description="In the default domain it wraps to U32.",
         archetype="elementwise",
         category="A",
+        meaning="domain.element(x)",
         contracts=Contracts(requires=("element",), provides=("closure",)),
         examples=(Example(inputs=((1, -1),), output=(1, 0xFFFFFFFF)),),
         types={"N": ("U32", "I32", "U64", "I64")},

@@ -53,6 +53,7 @@ SPEC = CATALOG.add(
         summary="a * b + c. Floats are rounded once.",
         archetype="ternary",
         category="A",
+        meaning="domain.add(domain.mul(a, b), c)",
         contracts=Contracts(
             requires=("add", "mul"),
             provides=("closure",),

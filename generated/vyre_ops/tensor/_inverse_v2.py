@@ -84,6 +84,7 @@ SPEC = CATALOG.add(
         summary="One divided by a, as tensor.div gives it.",
         archetype="unary-arithmetic",
         category="A",
+        meaning="domain.div(domain.ONE, a)",
         contracts=Contracts(requires=("div",), provides=("closure",), elements=("a",)),
         examples=(
             Example(inputs=((4.0, -0.0),), output=(0.25, float("-inf"))),

@@ -68,6 +68,7 @@ SPEC = CATALOG.add(
             Law(name="Absorbing", element=0, over="integers"),
             Law(name="DistributiveOver", op="tensor.add", over="integers"),
         ),
+        meaning="domain.mul(a, b)",
         proofs=(
             "a9b92071adb349b1", "0977756ebe7ede16", "6a30fdeaaa1fe143", "1c435e31325e25b8",
             "2aa3691e28fca06a", "5883470d52dd14c9", "1f77b470687ae687", "f9bcee4c43d64797",

@@ -58,6 +58,7 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Involution"),),
+        meaning="domain.neg(a)",
         proofs=(
             "46ca5ce516d1d166", "cf03bd0bb091db52", "b923445e611760e5", "a34e4c1c165d9e85",
             "ba29c57010bf643c", "f1dd4934ead9497f", "add6c4dd8fcf0c36", "29de6a3e57cf74dc",

@@ -46,6 +46,7 @@ SPEC = CATALOG.add(
         summary="a times itself.",
         archetype="unary-arithmetic",
         category="A",
+        meaning="domain.mul(a, a)",
         contracts=Contracts(requires=("mul",), provides=("closure",), elements=("a",)),
         examples=(Example(inputs=((3, -4),), output=(9, 16)),),
         types={

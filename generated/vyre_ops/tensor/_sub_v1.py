@@ -66,6 +66,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0, over="integers"),
             Law(name="InverseOf", op="tensor.add", over="integers"),
         ),
+        meaning="domain.sub(a, b)",
         proofs=(
             "ae4693a08b38758a", "abf7158960979a1b", "e3b955f33737f2e7", "8358f5714c966628",
             "ece595df4c4490b6", "53c4109db7f44ba7", "cd84530cbd555e5f", "bbff5ccf6e4f969b",

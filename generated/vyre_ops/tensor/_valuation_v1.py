@@ -47,6 +47,7 @@ SPEC = CATALOG.add(
         description="Plain integers are residues modulo a power of 2.",
         archetype="unary-arithmetic",
         category="A",
+        meaning="domain.valuation(a)",
         contracts=Contracts(requires=("valuation",), elements=("a",)),
         examples=(Example(inputs=((12, -1, 0),), output=(2, 0, 64)),),
         types={"T": ("U32", "I32", "U64", "I64", "U8", "I8", "U16", "I16")},

@@ -121,7 +121,10 @@ def remembered(name: bytes, machine: Machine, compute: Callable[[], bytes]) -> b
 
 @cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(_target(host()))
+    """JITLink keeps an object's sections together. The older linker maps each by itself, and
+    aborts if they land over 2 GiB apart, as they may beside a GPU's driver. Windows has only that.
+    """
+    return llvm.create_lljit_compiler(_target(host()), use_jit_link=os.name != "nt")
 
 
 def loaded(image: bytes, exports: list[str], imports: Mapping[str, int]) -> Any:

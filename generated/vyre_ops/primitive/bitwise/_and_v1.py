@@ -26,6 +26,8 @@ def and_(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def and_(a: Operand, b: Operand) -> object:
     """The bits that are set in both operands.
 
+    Over unbounded integers: a & b
+
     Laws: Commutative, Associative, Idempotent, Identity(0xFFFFFFFF), Absorbing(0),
     DistributiveOver(primitive.bitwise.or), LatticeAbsorption(primitive.bitwise.or),
     Complement(0, primitive.bitwise.not).
@@ -60,6 +62,7 @@ SPEC = CATALOG.add(
             Law(name="LatticeAbsorption", op="primitive.bitwise.or"),
             Law(name="Complement", element=0, op="primitive.bitwise.not"),
         ),
+        meaning="a & b",
         proofs=(
             "f153484e0aa39701", "3af7a5361a0a2648", "ad23562140f0b698", "3d69efcc27f99ce9",
             "5bddb4090e7fedef",

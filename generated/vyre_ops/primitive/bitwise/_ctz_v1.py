@@ -24,6 +24,8 @@ def ctz(a: Host) -> NDArray[np.uint32]: ...
 def ctz(a: Operand) -> object:
     """The number of zeros below the lowest set bit; 32 for zero.
 
+    Over unbounded integers: sum((a % 2 ** k == 0 for k in range(1, 33)))
+
     Laws: Bounded(0, 32).
 
     Args:
@@ -47,6 +49,7 @@ SPEC = CATALOG.add(
         archetype="unary-bitwise",
         category="C",
         laws=(Law(name="Bounded", low=0, high=32),),
+        meaning="sum(a % 2**k == 0 for k in range(1, 33))",
         examples=(Example(inputs=(8,), output=3), Example(inputs=(0,), output=32)),
         inputs=(Port(name="a", type="U32"),),
         outputs=(Port(name="result", type="U32"),),

@@ -30,6 +30,8 @@ def extract_bits_packed(x: Operand, packed: Operand) -> object:
 
     Deprecated: Use extract_bits(x, offset, count).
 
+    Over unbounded integers: x // 2 ** (packed % 32) % 2 ** (packed // 32 % 32)
+
     Laws: LeftAbsorbing(0), RightAbsorbing(0).
 
     Args:
@@ -62,6 +64,7 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="A",
         laws=(Law(name="LeftAbsorbing", element=0), Law(name="RightAbsorbing", element=0)),
+        meaning="x // 2 ** (packed % 32) % 2 ** (packed // 32 % 32)",
         proofs=("0486cdd479b27998", "5ab2d4a36110ae2a"),
         examples=(Example(inputs=(43981, 260), output=188),),
         inputs=(Port(name="x", type="U32"), Port(name="packed", type="U32")),

@@ -28,6 +28,8 @@ def extract_bits(x: Host, offset: Host, count: Host) -> NDArray[np.uint32]: ...
 def extract_bits(x: Operand, offset: Operand, count: Operand) -> object:
     """The count bits of x from offset on, as the low bits. The field is cut at bit 32.
 
+    Over unbounded integers: sum(((x >> offset + k & 1) << k for k in range(32) if k < count))
+
     Args:
         x: Values of uint32.
         offset: Values of uint32.
@@ -57,6 +59,7 @@ SPEC = CATALOG.add(
         summary="The count bits of x from offset on, as the low bits. The field is cut at bit 32.",
         archetype="ternary",
         category="C",
+        meaning="sum((x >> offset + k & 1) << k for k in range(32) if k < count)",
         examples=(
             Example(inputs=(43981, 4, 8), output=188),
             Example(inputs=(0xFFFFFFFF, 28, 8), output=15),

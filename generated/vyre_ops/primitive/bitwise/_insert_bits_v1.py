@@ -30,6 +30,9 @@ def insert_bits_packed(packed: Operand, x: Operand) -> object:
 
     Deprecated: Use insert_bits(x, new, offset, count).
 
+    Over unbounded integers: sum(((packed >> 10 << packed % 32 if 0 <= k - packed % 32 <
+    packed // 32 % 32 else x) & 2 ** k for k in range(32)))
+
     Laws: LeftIdentity(0), Deterministic.
 
     Args:
@@ -65,6 +68,12 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="A",
         laws=(Law(name="LeftIdentity", element=0), Law(name="Deterministic")),
+        meaning="""\
+sum(
+    (packed >> 10 << packed % 32 if 0 <= k - packed % 32 < packed // 32 % 32 else x) & 2**k
+    for k in range(32)
+)
+""",
         proofs=("4aa668b934999139",),
         examples=(Example(inputs=(18692, 43981), output=41261),),
         inputs=(Port(name="packed", type="U32"), Port(name="x", type="U32")),

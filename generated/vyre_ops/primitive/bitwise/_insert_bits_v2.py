@@ -31,6 +31,9 @@ def insert_bits(x: Operand, new: Operand, offset: Operand, count: Operand) -> ob
     """x with its count bits from offset on replaced by the low bits of new. The field is cut at
     bit 32.
 
+    Over unbounded integers: sum(((new << min(offset, 32) if offset <= k < offset + count else
+    x) & 2 ** k for k in range(32)))
+
     Args:
         x: Values of uint32.
         new: Values of uint32.
@@ -64,6 +67,10 @@ SPEC = CATALOG.add(
         ),
         archetype="elementwise",
         category="C",
+        meaning=(
+            "sum((new << min(offset, 32) if offset <= k < offset + count else x) & 2**k for k in "
+            "range(32))"
+        ),
         examples=(Example(inputs=(43981, 18, 4, 8), output=41261),),
         inputs=(
             Port(name="x", type="U32"),

@@ -24,6 +24,8 @@ def not_(a: Host) -> NDArray[np.uint32]: ...
 def not_(a: Operand) -> object:
     """Flips every bit.
 
+    Over unbounded integers: U32.max - a
+
     Laws: Involution, DeMorgan(primitive.bitwise.and, primitive.bitwise.or).
 
     Args:
@@ -49,6 +51,7 @@ SPEC = CATALOG.add(
             Law(name="Involution"),
             Law(name="DeMorgan", op="primitive.bitwise.and", dual="primitive.bitwise.or"),
         ),
+        meaning="U32.max - a",
         proofs=("4dcc241cb01665be",),
         examples=(Example(inputs=(1,), output=0xFFFFFFFE),),
         inputs=(Port(name="a", type="U32"),),

@@ -25,6 +25,8 @@ def or_(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def or_(a: Operand, b: Operand) -> object:
     """The bits that are set in either operand.
 
+    Over unbounded integers: a | b
+
     Laws: Commutative, Associative, Idempotent, Identity(0), Absorbing(0xFFFFFFFF),
     DistributiveOver(primitive.bitwise.and), LatticeAbsorption(primitive.bitwise.and),
     Complement(0xFFFFFFFF, primitive.bitwise.not).
@@ -59,6 +61,7 @@ SPEC = CATALOG.add(
             Law(name="LatticeAbsorption", op="primitive.bitwise.and"),
             Law(name="Complement", element=0xFFFFFFFF, op="primitive.bitwise.not"),
         ),
+        meaning="a | b",
         proofs=(
             "753c47d9db3df084", "2fcee85287f5c0c0", "fa2f1766a534389a", "edd7215e783deef3",
             "456859e21fb19ade",

@@ -24,6 +24,8 @@ def popcount(a: Host) -> NDArray[np.uint32]: ...
 def popcount(a: Operand) -> object:
     """The number of bits that are set.
 
+    Over unbounded integers: sum((a >> k & 1 for k in range(32)))
+
     Laws: Bounded(0, 32).
 
     Args:
@@ -46,6 +48,7 @@ SPEC = CATALOG.add(
         archetype="unary-bitwise",
         category="C",
         laws=(Law(name="Bounded", low=0, high=32),),
+        meaning="sum(a >> k & 1 for k in range(32))",
         examples=(Example(inputs=(11,), output=3),),
         inputs=(Port(name="a", type="U32"),),
         outputs=(Port(name="result", type="U32"),),

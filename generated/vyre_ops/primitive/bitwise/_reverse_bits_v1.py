@@ -24,6 +24,8 @@ def reverse_bits(a: Host) -> NDArray[np.uint32]: ...
 def reverse_bits(a: Operand) -> object:
     """Reverses the order of the bits.
 
+    Over unbounded integers: sum(((a >> k & 1) << 31 - k for k in range(32)))
+
     Laws: Involution.
 
     Args:
@@ -46,6 +48,7 @@ SPEC = CATALOG.add(
         archetype="unary-bitwise",
         category="C",
         laws=(Law(name="Involution"),),
+        meaning="sum((a >> k & 1) << 31 - k for k in range(32))",
         proofs=("46cee4892538ed20",),
         examples=(Example(inputs=(3,), output=0xC0000000),),
         inputs=(Port(name="a", type="U32"),),

@@ -26,6 +26,8 @@ def rotl(x: Host, count: Host) -> NDArray[np.uint32]: ...
 def rotl(x: Operand, count: Operand) -> object:
     """Rotates left by the low five bits of count.
 
+    Over unbounded integers: sum(((x >> (k - count) % 32 & 1) << k for k in range(32)))
+
     Laws: RightIdentity(0), LeftAbsorbing(0), InverseOf(primitive.bitwise.rotr).
 
     Args:
@@ -53,6 +55,7 @@ SPEC = CATALOG.add(
             Law(name="LeftAbsorbing", element=0),
             Law(name="InverseOf", op="primitive.bitwise.rotr"),
         ),
+        meaning="sum((x >> (k - count) % 32 & 1) << k for k in range(32))",
         proofs=("20838393ba740dc4", "fffe647c375dba2c"),
         examples=(Example(inputs=(0x80000001, 1), output=3),),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),

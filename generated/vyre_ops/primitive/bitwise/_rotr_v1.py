@@ -26,6 +26,8 @@ def rotr(x: Host, count: Host) -> NDArray[np.uint32]: ...
 def rotr(x: Operand, count: Operand) -> object:
     """Rotates right by the low five bits of count.
 
+    Over unbounded integers: sum(((x >> (k + count) % 32 & 1) << k for k in range(32)))
+
     Laws: RightIdentity(0), LeftAbsorbing(0), InverseOf(primitive.bitwise.rotl).
 
     Args:
@@ -53,6 +55,7 @@ SPEC = CATALOG.add(
             Law(name="LeftAbsorbing", element=0),
             Law(name="InverseOf", op="primitive.bitwise.rotl"),
         ),
+        meaning="sum((x >> (k + count) % 32 & 1) << k for k in range(32))",
         proofs=("179fb749108e6a78", "2c36b1e9c2dfb9c6"),
         examples=(Example(inputs=(3, 1), output=0x80000001),),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),

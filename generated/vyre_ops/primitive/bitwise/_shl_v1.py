@@ -26,6 +26,8 @@ def shl(x: Host, count: Host) -> NDArray[np.uint32]: ...
 def shl(x: Operand, count: Operand) -> object:
     """Shifts left by the low five bits of count.
 
+    Over unbounded integers: wrap(x * 2 ** (count % 32))
+
     Laws: RightIdentity(0), LeftAbsorbing(0).
 
     Args:
@@ -50,6 +52,7 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="C",
         laws=(Law(name="RightIdentity", element=0), Law(name="LeftAbsorbing", element=0)),
+        meaning="wrap(x * 2 ** (count % 32))",
         proofs=("0e99039d2e28b11a", "333438eb43d3b70c"),
         examples=(Example(inputs=(1, 4), output=16), Example(inputs=(1, 32), output=1)),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),

@@ -26,6 +26,8 @@ def shr(x: Host, count: Host) -> NDArray[np.uint32]: ...
 def shr(x: Operand, count: Operand) -> object:
     """Shifts right by the low five bits of count, filling with zeros.
 
+    Over unbounded integers: x // 2 ** (count % 32)
+
     Laws: RightIdentity(0), LeftAbsorbing(0).
 
     Args:
@@ -50,6 +52,7 @@ SPEC = CATALOG.add(
         archetype="binary-bitwise",
         category="C",
         laws=(Law(name="RightIdentity", element=0), Law(name="LeftAbsorbing", element=0)),
+        meaning="x // 2 ** (count % 32)",
         proofs=("c336b4647a263dba", "083f5990dacc2b70"),
         examples=(Example(inputs=(0x80000000, 31), output=1), Example(inputs=(8, 33), output=4)),
         inputs=(Port(name="x", type="U32"), Port(name="count", type="U32")),

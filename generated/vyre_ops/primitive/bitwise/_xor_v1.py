@@ -26,6 +26,8 @@ def xor(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def xor(a: Operand, b: Operand) -> object:
     """The bits in which the operands differ.
 
+    Over unbounded integers: a ^ b
+
     Laws: Commutative, Associative, Identity(0), SelfInverse(0),
     InverseOf(primitive.bitwise.xor), Complement(0xFFFFFFFF, primitive.bitwise.not).
 
@@ -57,6 +59,7 @@ SPEC = CATALOG.add(
             Law(name="InverseOf", op="primitive.bitwise.xor"),
             Law(name="Complement", element=0xFFFFFFFF, op="primitive.bitwise.not"),
         ),
+        meaning="a ^ b",
         proofs=("9c1cb52ecfb2aa1f", "6e6357b7a69331b7", "0e502c8125671879", "201ab2398212c2b5"),
         examples=(Example(inputs=(12, 10), output=6),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -25,6 +25,8 @@ def eq(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def eq(a: Operand, b: Operand) -> object:
     """1 if a equals b, else 0.
 
+    Over unbounded integers: a == b
+
     Laws: Commutative, SelfInverse(1), Bounded(0, 1).
 
     Args:
@@ -52,6 +54,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=1),
             Law(name="Bounded", low=0, high=1),
         ),
+        meaning="a == b",
         proofs=("34ae65897f1407c5", "64600044060ed33b"),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -25,6 +25,8 @@ def ge(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def ge(a: Operand, b: Operand) -> object:
     """1 if a is at least b, else 0.
 
+    Over unbounded integers: a >= b
+
     Laws: SelfInverse(1), Bounded(0, 1).
 
     Args:
@@ -48,6 +50,7 @@ SPEC = CATALOG.add(
         archetype="binary-comparison",
         category="C",
         laws=(Law(name="SelfInverse", element=1), Law(name="Bounded", low=0, high=1)),
+        meaning="a >= b",
         proofs=("ac1c1f4e566304e0",),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -25,6 +25,8 @@ def gt(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def gt(a: Operand, b: Operand) -> object:
     """1 if a is greater than b, else 0.
 
+    Over unbounded integers: a > b
+
     Laws: Trichotomy, SelfInverse(0), Bounded(0, 1).
 
     Args:
@@ -52,6 +54,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="Bounded", low=0, high=1),
         ),
+        meaning="a > b",
         proofs=("65246a1ad9562dd5", "4c28a4c17e2e0823"),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

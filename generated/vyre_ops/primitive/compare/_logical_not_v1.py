@@ -24,6 +24,8 @@ def logical_not(a: Host) -> NDArray[np.uint32]: ...
 def logical_not(a: Operand) -> object:
     """1 if a is zero, else 0.
 
+    Over unbounded integers: not a
+
     Laws: Bounded(0, 1), DeMorgan(primitive.logical.and, primitive.logical.or).
 
     Args:
@@ -49,6 +51,7 @@ SPEC = CATALOG.add(
             Law(name="Bounded", low=0, high=1),
             Law(name="DeMorgan", op="primitive.logical.and", dual="primitive.logical.or"),
         ),
+        meaning="not a",
         examples=(Example(inputs=((0, 5),), output=(1, 0)),),
         inputs=(Port(name="a", type="U32"),),
         outputs=(Port(name="result", type="U32"),),

@@ -25,6 +25,8 @@ def lt(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def lt(a: Operand, b: Operand) -> object:
     """1 if a is less than b, else 0.
 
+    Over unbounded integers: a < b
+
     Laws: Trichotomy, SelfInverse(0), Bounded(0, 1).
 
     Args:
@@ -52,6 +54,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="Bounded", low=0, high=1),
         ),
+        meaning="a < b",
         proofs=("9009d2fb46245d02", "cc64674bf3eb4410"),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=1),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

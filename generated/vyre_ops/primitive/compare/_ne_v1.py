@@ -25,6 +25,8 @@ def ne(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def ne(a: Operand, b: Operand) -> object:
     """1 if a differs from b, else 0.
 
+    Over unbounded integers: a != b
+
     Laws: Commutative, SelfInverse(0), Bounded(0, 1).
 
     Args:
@@ -52,6 +54,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="Bounded", low=0, high=1),
         ),
+        meaning="a != b",
         proofs=("c517cfe134978d2b", "5f57a6f1ecc8d6f7"),
         examples=(Example(inputs=(1, 0xFFFFFFFF), output=1),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -29,6 +29,8 @@ def select_packed(value: Operand, cond: Operand) -> object:
 
     Deprecated: Use select(cond, value, 0).
 
+    Over unbounded integers: value if cond != 0 else 0
+
     Laws: Absorbing(0), RightIdentity(1), Idempotent.
 
     Args:
@@ -62,6 +64,7 @@ SPEC = CATALOG.add(
             Law(name="RightIdentity", element=1),
             Law(name="Idempotent"),
         ),
+        meaning="value if cond != 0 else 0",
         proofs=("0c0f52706cf85a32", "8b084429571fb1db", "0508a308c3fd3ebb"),
         examples=(Example(inputs=(7, (2, 0)), output=(7, 0)),),
         inputs=(Port(name="value", type="U32"), Port(name="cond", type="U32")),

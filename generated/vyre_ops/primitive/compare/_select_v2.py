@@ -28,6 +28,8 @@ def select(cond: Host, a: Host, b: Host) -> NDArray[np.uint32]: ...
 def select(cond: Operand, a: Operand, b: Operand) -> object:
     """a where cond is nonzero, else b.
 
+    Over unbounded integers: a if cond != 0 else b
+
     Args:
         cond: Values of uint32.
         a: Values of uint32.
@@ -50,6 +52,7 @@ SPEC = CATALOG.add(
         summary="a where cond is nonzero, else b.",
         archetype="ternary",
         category="A",
+        meaning="a if cond != 0 else b",
         examples=(Example(inputs=((2, 0), 7, 9), output=(7, 9)),),
         inputs=(
             Port(name="cond", type="U32"),

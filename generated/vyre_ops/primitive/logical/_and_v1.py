@@ -26,6 +26,8 @@ def and_(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def and_(a: Operand, b: Operand) -> object:
     """1 if both operands are nonzero, else 0.
 
+    Over unbounded integers: all([a, b])
+
     Laws: Commutative, Associative, Absorbing(0), Bounded(0, 1), ZeroProduct,
     DistributiveOver(primitive.logical.or).
 
@@ -57,6 +59,7 @@ SPEC = CATALOG.add(
             Law(name="ZeroProduct"),
             Law(name="DistributiveOver", op="primitive.logical.or"),
         ),
+        meaning="all([a, b])",
         proofs=("a64300bc2d2254aa", "af9d7c1e5b2b1ae5", "dc0479616af03f00", "ec1d079fbddb66be"),
         examples=(Example(inputs=((2, 2), (4, 0)), output=(1, 0)),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

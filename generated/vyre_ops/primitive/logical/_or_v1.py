@@ -25,6 +25,8 @@ def or_(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def or_(a: Operand, b: Operand) -> object:
     """1 if either operand is nonzero, else 0.
 
+    Over unbounded integers: any([a, b])
+
     Laws: Commutative, Associative, Bounded(0, 1), DistributiveOver(primitive.logical.and).
 
     Args:
@@ -53,6 +55,7 @@ SPEC = CATALOG.add(
             Law(name="Bounded", low=0, high=1),
             Law(name="DistributiveOver", op="primitive.logical.and"),
         ),
+        meaning="any([a, b])",
         proofs=("865f1ca05f045299", "b5065171cbb2d834"),
         examples=(Example(inputs=((0, 0), (4, 0)), output=(1, 0)),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

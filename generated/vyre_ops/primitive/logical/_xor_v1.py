@@ -26,6 +26,8 @@ def xor(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def xor(a: Operand, b: Operand) -> object:
     """1 if exactly one operand is nonzero, else 0.
 
+    Over unbounded integers: sum((x != 0 for x in [a, b])) == 1
+
     Laws: Commutative, Associative, SelfInverse(0), Bounded(0, 1).
 
     Args:
@@ -54,6 +56,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="Bounded", low=0, high=1),
         ),
+        meaning="sum(x != 0 for x in [a, b]) == 1",
         proofs=("1a112329931ae233", "a044005cbdd2c525", "d60c14db2da8005a"),
         examples=(Example(inputs=((2, 2), (4, 0)), output=(0, 1)),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

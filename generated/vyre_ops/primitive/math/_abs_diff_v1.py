@@ -26,6 +26,8 @@ def abs_diff(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def abs_diff(a: Operand, b: Operand) -> object:
     """The distance between the operands.
 
+    Over unbounded integers: abs(a - b)
+
     Laws: Commutative, Identity(0), SelfInverse(0).
 
     Args:
@@ -53,6 +55,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0),
             Law(name="SelfInverse", element=0),
         ),
+        meaning="abs(a - b)",
         proofs=("5a5edf0ac2b70c5e", "36dca7d71dfc0425", "ef6d284f85970f56"),
         examples=(Example(inputs=(3, 5), output=2),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

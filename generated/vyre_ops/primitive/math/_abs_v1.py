@@ -23,6 +23,8 @@ def abs(a: Host) -> NDArray[np.uint32]: ...
 def abs(a: Operand) -> object:
     """The magnitude of a, read as I32. 0x80000000 stays.
 
+    Over unbounded integers: abs(a - 2 ** 32 if a >= 2 ** 31 else a)
+
     Laws: Idempotent, Bounded(0, 0x80000000).
 
     Args:
@@ -46,6 +48,7 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="A",
         laws=(Law(name="Idempotent"), Law(name="Bounded", low=0, high=0x80000000)),
+        meaning="abs(a - 2**32 if a >= 2**31 else a)",
         proofs=("e01a287d5a166c16",),
         examples=(
             Example(inputs=(0xFFFFFFFF,), output=1),

@@ -26,6 +26,8 @@ def add_sat(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def add_sat(a: Operand, b: Operand) -> object:
     """The sum, or 0xFFFFFFFF if that is less.
 
+    Over unbounded integers: min(a + b, U32.max)
+
     Laws: Commutative, Associative, Monotone, Identity(0), Absorbing(0xFFFFFFFF).
 
     Args:
@@ -55,6 +57,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0),
             Law(name="Absorbing", element=0xFFFFFFFF),
         ),
+        meaning="min(a + b, U32.max)",
         proofs=(
             "f2b713558ad91202", "d47d7df316fdf362", "fe8c1c6024db01dc", "46f0dadae695040f",
             "a184514f4de6bcf3",

@@ -25,6 +25,8 @@ def add(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def add(a: Operand, b: Operand) -> object:
     """The sum, wrapping.
 
+    Over unbounded integers: wrap(a + b)
+
     Laws: Commutative, Associative, Identity(0), InverseOf(primitive.math.sub), Complement(0,
     primitive.math.negate).
 
@@ -55,6 +57,7 @@ SPEC = CATALOG.add(
             Law(name="InverseOf", op="primitive.math.sub"),
             Law(name="Complement", element=0, op="primitive.math.negate"),
         ),
+        meaning="wrap(a + b)",
         proofs=("ba06aaf3e8077f96", "d8b9494830c9dcdc", "726cb061b5f7a2de"),
         examples=(Example(inputs=(0xFFFFFFFF, 2), output=1),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -26,6 +26,8 @@ def avg_floor(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def avg_floor(a: Operand, b: Operand) -> object:
     """Mean of two unsigned integers, rounded down, without overflow.
 
+    Over unbounded integers: (a + b) // 2
+
     Laws: Commutative, Idempotent, Monotone.
 
     Args:
@@ -49,6 +51,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="Commutative"), Law(name="Idempotent"), Law(name="Monotone")),
+        meaning="(a + b) // 2",
         proofs=("ea85c12199d08044", "2390d7cbaa9ea594", "4738bf84789de500"),
         examples=(Example(inputs=(0xFFFFFFFF, 0xFFFFFFFE), output=0xFFFFFFFE),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

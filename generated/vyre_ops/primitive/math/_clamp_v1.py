@@ -28,6 +28,9 @@ def clamp_packed(x: Operand, packed: Operand) -> object:
 
     Deprecated: Use clamp(x, lo, hi).
 
+    Over unbounded integers: max(packed % 2 ** 16, min(x, packed // 2 ** 16 | packed % 2 **
+    16))
+
     Laws: RightAbsorbing(0).
 
     Args:
@@ -63,6 +66,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="RightAbsorbing", element=0),),
+        meaning="max(packed % 2**16, min(x, packed // 2**16 | packed % 2**16))",
         proofs=("dba3bd059b09bd82",),
         examples=(Example(inputs=(9, 0x50002), output=7),),
         inputs=(Port(name="x", type="U32"), Port(name="packed", type="U32")),

@@ -28,6 +28,8 @@ def clamp(x: Host, lo: Host, hi: Host) -> NDArray[np.uint32]: ...
 def clamp(x: Operand, lo: Operand, hi: Operand) -> object:
     """x brought into the range from lo to hi; lo if the range is empty.
 
+    Over unbounded integers: lo if x < lo or hi < lo else hi if x > hi else x
+
     Args:
         x: Values of uint32.
         lo: Values of uint32.
@@ -51,6 +53,7 @@ SPEC = CATALOG.add(
         summary="x brought into the range from lo to hi; lo if the range is empty.",
         archetype="ternary",
         category="A",
+        meaning="lo if x < lo or hi < lo else hi if x > hi else x",
         examples=(Example(inputs=(9, 2, 5), output=5), Example(inputs=(3, 7, 5), output=7)),
         inputs=(
             Port(name="x", type="U32"),

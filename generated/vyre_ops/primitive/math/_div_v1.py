@@ -25,6 +25,8 @@ def div(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def div(a: Operand, b: Operand) -> object:
     """The quotient, rounded down; 0 if b is 0.
 
+    Over unbounded integers: a // b
+
     Laws: RightIdentity(1), Absorbing(0).
 
     Args:
@@ -49,6 +51,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="C",
         laws=(Law(name="RightIdentity", element=1), Law(name="Absorbing", element=0)),
+        meaning="a // b",
         proofs=("70c48a43ffda1e00", "4f589687d672126c"),
         examples=(Example(inputs=(7, 2), output=3), Example(inputs=(7, 0), output=0)),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

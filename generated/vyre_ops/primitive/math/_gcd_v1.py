@@ -25,6 +25,8 @@ def gcd(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def gcd(a: Operand, b: Operand) -> object:
     """The greatest common divisor; the other operand if one is 0.
 
+    Over unbounded integers: gcd(a, b)
+
     Laws: Commutative, Associative, Idempotent, Identity(0), Absorbing(1).
 
     Args:
@@ -65,6 +67,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=0),
             Law(name="Absorbing", element=1),
         ),
+        meaning="gcd(a, b)",
         proofs=("6ef18938585efe78",),
         boundary_values=(0x6D73E55F, 0xB11924E1),
         examples=(Example(inputs=(12, 18), output=6), Example(inputs=(0, 5), output=5)),

@@ -26,6 +26,8 @@ def lcm(a: Operand, b: Operand) -> object:
     """The least common multiple, wrapping; 0 if an operand is. Wrapping keeps it from being
     associative.
 
+    Over unbounded integers: wrap(a * b // gcd(a, b))
+
     Laws: Commutative, Idempotent, Identity(1), Absorbing(0).
 
     Args:
@@ -57,6 +59,7 @@ SPEC = CATALOG.add(
             Law(name="Identity", element=1),
             Law(name="Absorbing", element=0),
         ),
+        meaning="wrap(a * b // gcd(a, b))",
         proofs=("86cc9d25e35c9eb0",),
         examples=(Example(inputs=(4, 6), output=12),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -25,6 +25,8 @@ def max(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def max(a: Operand, b: Operand) -> object:
     """The greater operand.
 
+    Over unbounded integers: max(a, b)
+
     Laws: Commutative, Associative, Idempotent, Monotone, Identity(0), Absorbing(0xFFFFFFFF),
     DistributiveOver(primitive.math.min), LatticeAbsorption(primitive.math.min).
 
@@ -58,6 +60,7 @@ SPEC = CATALOG.add(
             Law(name="DistributiveOver", op="primitive.math.min"),
             Law(name="LatticeAbsorption", op="primitive.math.min"),
         ),
+        meaning="max(a, b)",
         proofs=(
             "d75210892710a3d7", "cb8295cdc66ee8f9", "c9c4ed6144b4898e", "64f68428f6df93a0",
             "8410e64f2253e081", "cf9dbcb53226704a",

@@ -25,6 +25,8 @@ def min(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def min(a: Operand, b: Operand) -> object:
     """The lesser operand.
 
+    Over unbounded integers: min(a, b)
+
     Laws: Commutative, Associative, Idempotent, Monotone, Identity(0xFFFFFFFF), Absorbing(0),
     DistributiveOver(primitive.math.max), LatticeAbsorption(primitive.math.max).
 
@@ -58,6 +60,7 @@ SPEC = CATALOG.add(
             Law(name="DistributiveOver", op="primitive.math.max"),
             Law(name="LatticeAbsorption", op="primitive.math.max"),
         ),
+        meaning="min(a, b)",
         proofs=(
             "e2f1d05279d766a7", "b8947d6c65332ffd", "cd39e9a626999115", "ef218d194a5790c9",
             "2425416fe004f16e", "f6ce012950cac8b8",

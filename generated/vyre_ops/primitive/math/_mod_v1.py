@@ -25,6 +25,8 @@ def mod(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def mod(a: Operand, b: Operand) -> object:
     """The remainder; 0 if b is 0.
 
+    Over unbounded integers: a % b
+
     Laws: Absorbing(0), SelfInverse(0).
 
     Args:
@@ -49,6 +51,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="C",
         laws=(Law(name="Absorbing", element=0), Law(name="SelfInverse", element=0)),
+        meaning="a % b",
         proofs=("6a79d986c7f3bb24", "5a19a6015a1ac40c"),
         examples=(Example(inputs=(7, 4), output=3), Example(inputs=(7, 0), output=0)),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -26,6 +26,8 @@ def mul_hi(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def mul_hi(a: Operand, b: Operand) -> object:
     """The high 32 bits of the product.
 
+    Over unbounded integers: a * b // 2 ** 32
+
     Laws: Commutative, Monotone, Absorbing(0).
 
     Args:
@@ -49,6 +51,7 @@ SPEC = CATALOG.add(
         archetype="binary-arithmetic",
         category="A",
         laws=(Law(name="Commutative"), Law(name="Monotone"), Law(name="Absorbing", element=0)),
+        meaning="a * b // 2**32",
         proofs=("51e46525e4962850", "16dfb0b37a8421a5"),
         examples=(Example(inputs=(0xFFFFFFFF, 0xFFFFFFFF), output=0xFFFFFFFE),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

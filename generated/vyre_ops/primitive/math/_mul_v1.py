@@ -25,6 +25,8 @@ def mul(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def mul(a: Operand, b: Operand) -> object:
     """The low 32 bits of the product.
 
+    Over unbounded integers: wrap(a * b)
+
     Laws: Commutative, Associative, Identity(1), Absorbing(0),
     DistributiveOver(primitive.math.add).
 
@@ -55,6 +57,7 @@ SPEC = CATALOG.add(
             Law(name="Absorbing", element=0),
             Law(name="DistributiveOver", op="primitive.math.add"),
         ),
+        meaning="wrap(a * b)",
         proofs=("127ab72de52c68c4", "03e73e325e3cb798", "12f90cd75367d136", "c7fd576c61cad7bb"),
         examples=(Example(inputs=(0x10001, 0x10001), output=0x20001),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

@@ -24,6 +24,8 @@ def negate(a: Host) -> NDArray[np.uint32]: ...
 def negate(a: Operand) -> object:
     """The two's complement.
 
+    Over unbounded integers: wrap(-a)
+
     Laws: Involution.
 
     Args:
@@ -46,6 +48,7 @@ SPEC = CATALOG.add(
         archetype="unary-arithmetic",
         category="C",
         laws=(Law(name="Involution"),),
+        meaning="wrap(-a)",
         proofs=("439a891b11902f5c",),
         examples=(Example(inputs=(1,), output=0xFFFFFFFF),),
         inputs=(Port(name="a", type="U32"),),

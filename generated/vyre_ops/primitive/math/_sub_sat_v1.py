@@ -26,6 +26,8 @@ def sub_sat(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def sub_sat(a: Operand, b: Operand) -> object:
     """The difference, or 0 if b is the greater.
 
+    Over unbounded integers: max(a - b, 0)
+
     Laws: RightIdentity(0), LeftAbsorbing(0), SelfInverse(0).
 
     Args:
@@ -53,6 +55,7 @@ SPEC = CATALOG.add(
             Law(name="LeftAbsorbing", element=0),
             Law(name="SelfInverse", element=0),
         ),
+        meaning="max(a - b, 0)",
         proofs=("ba2c8d1e9d7d97ef", "de0081e021dee40b", "f9d5b2db5ca39289"),
         examples=(Example(inputs=(3, 5), output=0),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),

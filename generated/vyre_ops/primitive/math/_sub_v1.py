@@ -25,6 +25,8 @@ def sub(a: Host, b: Host) -> NDArray[np.uint32]: ...
 def sub(a: Operand, b: Operand) -> object:
     """The difference, wrapping.
 
+    Over unbounded integers: wrap(a - b)
+
     Laws: RightIdentity(0), SelfInverse(0), InverseOf(primitive.math.add).
 
     Args:
@@ -52,6 +54,7 @@ SPEC = CATALOG.add(
             Law(name="SelfInverse", element=0),
             Law(name="InverseOf", op="primitive.math.add"),
         ),
+        meaning="wrap(a - b)",
         proofs=("5a3cd88f8994a560", "0673dca8956728f0"),
         examples=(Example(inputs=(1, 2), output=0xFFFFFFFF),),
         inputs=(Port(name="a", type="U32"), Port(name="b", type="U32")),
