@@ -46,7 +46,7 @@ def test_a_compiled_loop_has_as_few_programs_as_its_body(reference):
 
 def test_a_compiled_function_keeps_more_pipelines_than_the_backend_would(lavapipe, monkeypatch):
     monkeypatch.setattr(compiling, "_CACHED_PROGRAMS", 1)
-    monkeypatch.setattr(compiling, "_CACHED_SCHEDULES", 1)
+    monkeypatch.setattr(compiling.CompilingBackend, "_kept_schedules", 1)
     backend, made = WgpuBackend(str(lavapipe.adapter.number)), []
     compile = backend._compile
 

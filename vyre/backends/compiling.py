@@ -11,18 +11,18 @@ from vyre.errors import VyreError
 from vyre.ir import Program
 
 _CACHED_PROGRAMS = 512
-_CACHED_SCHEDULES = 512
 
 
 class CompilingBackend:
     """Compiles a program once, and works out the commands once for each size of its inputs."""
 
     version = __version__
+    _kept_schedules: int | None = 512
 
     def __init__(self, compile: Callable[[Program], Compiled]) -> None:
         self._compile, self._alive = compile, WeakValueDictionary[Program, Compiled]()
         self._compiled = lru_cache(_CACHED_PROGRAMS)(self._found_or_compiled)
-        self._schedule = lru_cache(_CACHED_SCHEDULES)(partial(Schedule, self._compiled))
+        self._schedule = lru_cache(self._kept_schedules)(partial(Schedule, self._compiled))
 
     def compiled(self, program: Program) -> Compiled:
         """Returns a program's pipelines. They are not compiled again while anything holds them."""

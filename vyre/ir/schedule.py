@@ -23,6 +23,8 @@ SIZE_OPERATORS: dict[str, Callable[..., int]] = {
 def size(expr: n.Expr, values: Mapping[str, int]) -> int:
     """The value of a size, given the parameters and the buffers' lengths by name."""
     if isinstance(expr, n.Apply):
+        if expr.op == "select":
+            return size(expr.args[1 if size(expr.args[0], values) else 2], values)
         result = SIZE_OPERATORS[expr.op](*[size(arg, values) for arg in expr.args])
         return bool(result) if expr.type is Type.BOOL else result
     if isinstance(expr, n.Literal):

@@ -23,6 +23,9 @@ class Budgeted(CpuBackend):
     `spent` counts the steps of the last dispatch, which may take up to `budget`.
     """
 
+    _kept_schedules = None
+    """Each mutant makes the same calls in turn, so a bounded cache would never have the next."""
+
     def __init__(self) -> None:
         super().__init__(threads=1, meter=self._spend)
         self.spent, self.budget = 0, _MOST_STEPS

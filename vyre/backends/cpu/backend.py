@@ -11,7 +11,6 @@ from vyre.backends.cpu import machine, memory, threads
 from vyre.backends.cpu.kernels import Compiled
 from vyre.backends.cpu.memory import Block
 from vyre.backends.protocol import DispatchConfig, InHostMemory, Limits, View
-from vyre.backends.schedules import output_sizes
 from vyre.errors import VyreError
 from vyre.ir import Clear, Program, Role
 from vyre.ir.schedule import MAX_BUFFER_BYTES
@@ -52,10 +51,10 @@ class CpuBackend(CompilingBackend, InHostMemory):
         self, program: Program, inputs: Sequence[bytes], config: DispatchConfig
     ) -> list[bytes]:
         """Runs a program on the inputs where they lie, and returns the bytes of its outputs."""
-        self.compiled(program)
         views = [self.borrow(np.frombuffer(data, np.uint8)) for data in inputs]
-        sizes = output_sizes(program, inputs, config)
-        outputs = [View(self.allocate(nbytes), 0, nbytes) for nbytes in sizes]
+        sizes = tuple([view.nbytes for view in views])
+        schedule = self._schedule(program, sizes, tuple(config.parameters.items()))
+        outputs = [View(self.allocate(nbytes), 0, nbytes) for nbytes in schedule.output_bytes]
         self.launch(program, views, outputs, config)
         return [ctypes.string_at(view.memory.address, view.nbytes) for view in outputs]
 
