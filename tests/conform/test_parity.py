@@ -152,7 +152,7 @@ def test_a_loop_that_mesa_cuts_short_in_silence_is_found(monkeypatch, tmp_path):
     files.write(goldens.missing_files(op, library))
     backend = without(monkeypatch, "lavapipe", r"vy_trips != params.loop_probe", "false")
     (mismatch,) = check_parity(backend, Subject(op, library)).mismatches
-    assert "70001 elements" in mismatch.message
+    assert "at y[65535], for (65536 elements" in mismatch.message
 
 
 def test_a_bool_byte_other_than_0_or_1_converts_to_1(lavapipe):
