@@ -56,8 +56,7 @@ def rules_for(op: Definition, library: Library) -> Rules:
     documents = [_read(path) for path in sorted(filter(is_meant_as_toml, library.rules.rglob("*")))]
     for document in documents:
         try:
-            named = document.data.get("op", [])
-            ids = [named] if type(named) is str else named
+            ids = _listed(document.data.get("op", []))
             if _implementation(op) in [_implementation(op.resolve(id)) for id in ids]:
                 _add(rules, op, document, origins)
                 rules.waivers += _waivers(document)
@@ -70,6 +69,10 @@ def rules_for(op: Definition, library: Library) -> Rules:
     return rules
 
 
+def _listed(texts: str | list[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else texts
+
+
 def _implementation(op: Definition) -> str:
     """Returns the key of an op's newest replacement, whose kernel and rules it shares."""
     return _implementation(op.resolve(f"{op.id}@{op.replaced_by}")) if op.replaced_by else op.key
@@ -79,8 +82,7 @@ def _waivers(document: Document) -> Iterator[Waiver]:
     for each in document.data.get("survivors", ()):
         source = each.get("source", document.data.get("source", "kernel"))
         named = Waiver(str(document.path), source, each["line"].strip(), each.get("occurrence", 1))
-        if "mutant" in each:
-            yield replace(named, mutant=each["mutant"].strip())
+        yield from (replace(named, mutant=x.strip()) for x in _listed(each.get("mutant", [])))
         yield from (replace(named, change=change) for change in each.get("changes", ()))
 
 

@@ -120,6 +120,8 @@ def test_a_waiver_covers_one_mutant(tmp_path, subject):
         ('line = "y[0] = x[0]"\nchanges = ["dropped store"]', "that a case kills"),
         ('line = "y[0] = x[0]"\nmutant = "y[0] = x[1]"', "that a case kills"),
         ('line = "y[0] = x[0]"\nmutant = "y[0] = x[9]"', "names no mutant"),
+        ('line = "if local_id == 0:"\nmutant = ["if local_id == 1:"]', None),
+        ('line = "if local_id == 0:"\nmutant = ["if local_id == 1:", "if False:"]', "a case kills"),
     ],
 )
 def test_a_waiver_of_no_survivor_is_rejected(tmp_path, subject, keys, words):
