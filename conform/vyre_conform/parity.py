@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -32,6 +33,7 @@ from vyre_conform.subject import LENGTHS, Subject
 
 T = TypeVar("T")
 MOST_COMBINATIONS = 64
+NO_GOLDENS = "lacks goldens"
 _WINDOWED = 40
 """How many of the swept cases also run in windows."""
 _WITHOUT_REFERENCE = 8
@@ -261,7 +263,7 @@ def _first_mismatch(
         ]
     answered = [*_answered(op, reference, derived)]
     kept = [
-        (g.case, g.outcome, f", of {g.path.name}") for g in frozen if g.case.settings == settings
+        (g.case, g.outcome, f", of {_short(g.path)}") for g in frozen if g.case.settings == settings
     ]
     report.goldens += len(kept)
     mismatch = _in_each_form(backend, op, trial, [*kept, *answered, *fresh], report)
@@ -339,6 +341,10 @@ def _expect(op: vyre.OpSpec, reference: Reference | None, case: Case) -> Outcome
     return cases.dispatch(ReferenceBackend(), op, program, case)
 
 
+def _short(golden: Path) -> str:
+    return Path(*golden.parts[-4:]).as_posix()
+
+
 def _features(backend: vyre.Backend) -> Set[str]:
     return getattr(backend, "limits", vyre.Limits()).features
 
@@ -381,12 +387,12 @@ def _load_goldens(
         then = replace(op, ulp=op.former_ulp, ulp_of="its scale") if golden.is_approximate else op
         if not agree(then, reference, golden.case, today, golden.outcome):
             how = difference(then, reference, golden.case, today, golden.outcome)
-            fail(f"has a reference that {how}, of {golden.path.name}", golden.case)
+            fail(f"has a reference that {how}, of {_short(golden.path)}", golden.case)
             break
         if golden.is_approximate:
             chosen[k] = replace(golden, outcome=today)
     if goldens.uncovered(op, frozen) and not goldens.is_newer_than_pack(op, subject.library):
-        fail("lacks goldens, which `vyre freeze` writes")
+        fail(NO_GOLDENS)
     return chosen
 
 

@@ -5,11 +5,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.specs import elementwise, one_pass
+from tests.support.specs import HEAD, elementwise, one_pass
 from vyre_tools.bench import packs, runner
 
 BENCH = ("bench", "--specs", "specs", "--mib", 1, "--calls", 1, "--backend", "cpu")
 SPEC, REFERENCE = "specs/lab/op/spec.toml", "references/lab/op.py"
+COUNTING = f"""{HEAD}archetype = "collection"
+kernel = "def main():\\n    y[global_id] = global_id"
+parameters = {{ n = {{ type = "U32", default = 4 }} }}
+signature = {{ inputs = [], output = {{ name = "y", type = "U32", length = "n" }} }}
+passes = [{{ kernel = "main", groups = "ceil_div(n, group_size)" }}]
+"""
 COPY = "def main():\n    y[global_id] = x[global_id]"
 FULL, SMALL = "lab.op@1, 262,144 elements", "lab.op@1, 256 elements"
 
@@ -57,6 +63,11 @@ def test_a_slow_reference_gets_only_a_small_case(vyre_command, file, monkeypatch
     outcome = vyre_command(*BENCH, "--json")
     assert outcome.status == 0
     assert timings(outcome) == [(SMALL, "vyre", True), (SMALL, "reference", True), larger]
+
+
+def test_an_op_with_no_input_is_timed_on_a_long_result(vyre_command, file):
+    file(SPEC, COUNTING)
+    assert timings(vyre_command(*BENCH, "--json"))[-1][0] == FULL
 
 
 def test_an_op_that_cannot_be_timed_does_not_stop_the_others(vyre_command, file):

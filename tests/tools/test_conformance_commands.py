@@ -1,8 +1,10 @@
 """check, infer, freeze and append-only, on a pack, as its authors would use them."""
 
 import json
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.repositories import edit, git
@@ -48,7 +50,7 @@ def test_freezing_again_only_adds(pack):
     ("path", "old", "new", "words"),
     [
         (FILE, "a + b", "a | b", "instead of"),
-        (FILE, "a + b", "a | b", "of U32.json. Fix: correct the kernel"),
+        (FILE, "a + b", "a | b", "of goldens/lab.op/v1/U32.json. Fix: correct the kernel"),
         (FILE, "types", "examples = [{ inputs = [1, 2], output = 7 }]\ntypes", "its example 1"),
         (FILE, "laws = []", 'laws = ["Idempotent"]', 'breaks the law "Idempotent", a = 1'),
         (Path("references/lab/op.py"), "a + b", "a ^ b", "has a reference that gives"),
@@ -101,6 +103,27 @@ def test_infer_needs_no_law_though_the_archetype_does(tmp_path, vyre_command, la
     edit(FILE, "a ^ b", "a ^ c")
     refused = vyre_command("infer", "lab.op", *PACK)
     assert (refused.status, refused.err.count("Fix: ")) == (2, 1)
+
+
+def test_infer_hides_prints_and_reports_a_failed_assertion(tmp_path, vyre_command):
+    write(tmp_path / "specs", elementwise("def op(a, b):\n    print(a)\n    return a | b"))
+    lines = vyre_command("infer", "lab.op", *PACK).out.splitlines()
+    assert '    "Commutative",  # proved' in lines
+    assert not any("element 0" in each for each in lines)
+    edit(FILE, "print(a)", "assert a != 3")
+    refused = vyre_command("infer", "lab.op", *PACK)
+    assert (refused.status, "a != 3" in refused.err) == (2, True)
+
+
+def test_a_long_input_that_fails_is_saved(tmp_path, vyre_command):
+    kernel = "def main():\n    y[global_id] = x[global_id] + U32(len(x) == 77)"
+    write(tmp_path / "specs", one_pass(kernel))
+    write(tmp_path, "def reference(x):\n    return x", "references/lab/op.py")
+    vyre_command("freeze", *PACK)
+    (name,) = re.findall(r"The inputs are in (\S+npz)", vyre_command(*CHECK).err)
+    with np.load(name) as saved:
+        assert saved["x"].shape == (77,)
+    Path(name).unlink()
 
 
 def test_infer_says_when_an_op_has_too_few_laws_for_its_archetype(tmp_path, vyre_command):

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from tempfile import NamedTemporaryFile
 from typing import Any
+
+import numpy as np
 
 import vyre
 from vyre.backends import selection
 from vyre.errors import Rejected, VyreError
-from vyre_conform.cases import covering_settings, specialisations
+from vyre_conform.cases import covering_settings, is_map, specialisations
+from vyre_conform.cases.comparison import LISTED
 from vyre_conform.gates import run_gates
 from vyre_conform.laws.verdicts import claims, judge, refutation
 from vyre_conform.library import Library
@@ -17,8 +21,9 @@ from vyre_conform.meanings.verdicts import judge_meaning
 from vyre_conform.mutation.mutants import UNTAKEN, Mutant
 from vyre_conform.mutation.scoring import Score, mutate
 from vyre_conform.mutation.waivers import rule_for
-from vyre_conform.parity import check_cases, check_parity
+from vyre_conform.parity import NO_GOLDENS, Mismatch, check_cases, check_parity
 from vyre_conform.search.coverage import with_reaching_cases
+from vyre_conform.search.screening import screen
 from vyre_conform.subject import Subject
 
 WITNESSES = 1_000_000
@@ -30,6 +35,7 @@ _FIXES = {
     "parity": "correct the kernel, the example or the reference, or refuse such calls in the spec",
     "golden": "correct the kernel, or to change what a released op gives, run `vyre new ID@2`",
     "keys": "restore the golden or the reference, or if it was never released, freeze it anew",
+    "freeze": "run `vyre freeze`",
     "declined": "check it on another backend",
     "law": "remove the law, or correct the kernel",
     "mutant": "add an example or a witness that tells them apart, or if none can, the rule below",
@@ -80,7 +86,11 @@ def _report(subject: Subject) -> Report:
         judge(op, *claim, WITNESSES, library=subject.library)
         for claim in claims(op, subject.rules.laws)
     ]
-    found += [("keys" if x.in_the_keys else x.check, x.message) for x in parity.mismatches]
+    if not parity.mismatches:
+        parity.mismatches += check_cases(
+            selection.resolve("cpu"), subject, screen(subject)
+        ).mismatches
+    found += (_mismatch(op, each) for each in parity.mismatches)
     if parity.declined:
         found.append(("declined", f"is declined by the backend: {parity.declined}"))
     found += [("law", refutation(op, each)) for each in verdicts if each.status == "refuted"]
@@ -101,20 +111,31 @@ def _report(subject: Subject) -> Report:
 
 def _add_score(report: Report, subject: Subject, score: Score) -> None:
     mismatches = check_cases(selection.current(), subject, score.found).mismatches
-    found: list[tuple[str, str]] = [(each.check, each.message) for each in mismatches]
+    found = [_mismatch(subject.op, each) for each in mismatches]
     found += [("waiver", each) for each in score.rejected_waivers]
     found += map(_survival, score.unexplained)
     report["mutants"], report["failures"] = _counts(score), [*map(_failure, found)]
     report["rule"] = rule_for(subject.op, score.unexplained) if score.unexplained else None
 
 
+def _mismatch(op: vyre.OpSpec, found: Mismatch) -> tuple[str, str]:
+    """Saves the inputs that are too long for the message, so that the author can try them."""
+    if found.in_the_keys:
+        return "freeze" if found.message == NO_GOLDENS else "keys", found.message
+    arrays = found.case.arrays(op) if found.case and not is_map(op) else []
+    if found.check == "golden" or all(each.size <= LISTED for each in arrays):
+        return found.check, found.message
+    with NamedTemporaryFile(prefix=f"{op.id}-", suffix=".npz", delete=False) as file:
+        named: dict[str, Any] = {port.name: x for port, x in zip(op.inputs, arrays, strict=False)}
+        np.savez(file, **named)
+    return found.check, f"{found.message}. The inputs are in {file.name}"
+
+
 def _survival(mutant: Mutant) -> tuple[str, str]:
+    shown = f"in line {mutant.number} of {mutant.source.name}:\n{mutant.diff()}\n"
     if mutant.change in UNTAKEN.values():
-        return (
-            "branch",
-            f"has a branch that is {mutant.change}, in {mutant.source.name}:\n{mutant.diff()}\n",
-        )
-    return "mutant", f"has a mutant that no case kills, in {mutant.source.name}:\n{mutant.diff()}\n"
+        return "branch", f"has a branch that is {mutant.change}, {shown}"
+    return "mutant", f"has a mutant that no case kills, {shown}"
 
 
 def _counts(score: Score) -> dict[str, object]:

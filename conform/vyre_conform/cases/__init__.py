@@ -29,6 +29,8 @@ Outcome = tuple[bytes, ...] | Refused
 _BOTH_FORMS = 2000
 """Below this length, an op with a layout gets random elements as well as valid ones."""
 WINDOW_BYTES = 32 << 10
+CUTS = 6
+"""At how many places the data of a batch are usually cut into records."""
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ def make_cases(
         return
     for wanted, values in product(lengths, sets):
         is_repaired = bool(reference and reference.valid)
-        length = wanted if is_repaired else _accepted_length(op, Case(settings, (), values), wanted)
+        length = wanted if is_repaired else accepted_length(op, Case(settings, (), values), wanted)
         columns = witnesses.operands(types, length, op.boundary_values, seed + length)
         order = np.random.default_rng(seed).permutation(len(columns[0]))[:length]
         case, rng = Case(settings, (), values), np.random.default_rng(seed + length)
@@ -173,10 +175,11 @@ def flat_cases(
     case: Case,
     columns: Sequence[Lanes],
     rng: np.random.Generator,
+    cuts: int = CUTS,
 ) -> Iterator[Case]:
     """Yields a call with these inputs, with valid ones made from them, and with corrupted ones."""
     settings, columns = case.settings, as_operands(op, columns)
-    records = batches.cut(op, columns, rng) if settings.get(BATCHED) else [columns]
+    records = batches.cut(op, columns, rng, cuts) if settings.get(BATCHED) else [columns]
     forms = [[_with_one_value(op, record) for record in records]]
     if reference and reference.valid:
         named = for_one_record(op, case.arguments(op))
@@ -262,7 +265,7 @@ def _is_accepted(op: Definition, case: Case) -> bool:
     return True
 
 
-def _accepted_length(op: Definition, case: Case, wanted: int) -> int:
+def accepted_length(op: Definition, case: Case, wanted: int) -> int:
     """Returns the first length from `wanted` on that the op's requirements allow, if any near."""
 
     def meets(length: int) -> bool:

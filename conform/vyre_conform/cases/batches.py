@@ -11,10 +11,12 @@ from vyre.spec.definition import BATCHED, Definition, Setting
 from vyre_conform.reference import Refused
 
 
-def cut(op: Definition, columns: Sequence[Lanes], rng: np.random.Generator) -> list[list[Lanes]]:
-    """Splits random inputs into records, of which some are empty, some short and some long."""
+def cut(
+    op: Definition, columns: Sequence[Lanes], rng: np.random.Generator, cuts: int
+) -> list[list[Lanes]]:
+    """Splits random inputs into records, a few near each cut. Some are empty, short or long."""
     length = len(columns[0])
-    starts = rng.integers(0, length + 1, min(length, 6))
+    starts = rng.integers(0, length + 1, min(length, cuts))
     near = (starts[:, None] + rng.integers(0, 40, (len(starts), 3)) * rng.integers(0, 2, 3)).ravel()
     bounds = np.sort(np.concatenate([[0, length], starts, np.minimum(near, length)])).tolist()
     return [

@@ -13,7 +13,7 @@ from vyre_conform.cases import Case, Outcome, is_map
 from vyre_conform.floats import distances, scaled_distances
 from vyre_conform.reference import Reference, Refused
 
-_LISTED = 12
+LISTED = 12
 
 
 def error(
@@ -71,7 +71,7 @@ def _operands(op: Definition, case: Case, at: int = 0) -> str:
 
 def _summary(array: Lanes) -> str:
     shape = " x ".join(map(str, array.shape or (1,))) + " elements"
-    if 0 < array.size <= _LISTED:
+    if 0 < array.size <= LISTED:
         return f"{shape}: {array.tolist()}"
     return shape if any(array.tobytes()) or not array.size else f"{shape}, all zero"
 

@@ -39,7 +39,9 @@ def sizes(op: Definition, programs: Sequence[n.Program]) -> list[int]:
     counted = sorted({*counted})
     products = sorted(a * b for a, b in combinations_with_replacement(counted, 2))
     others = sorted(size for each in programs for size in _sizes_in(tree.all_nodes(each)))
-    found = [*counted, *(2 * each for each in counted), *others, *products]
+    conditions = (each.condition for program in programs for each in program.requirements)
+    limits = sorted(_sizes_in(tree.walk(conditions)))
+    found = [*counted, *limits, *(2 * each for each in counted), *others, *products]
     return [each for each in dict.fromkeys(found) if each > 1]
 
 

@@ -38,15 +38,20 @@ def halves(op: Definition, case: Case) -> list[Case]:
     return [case.holding([x[part] if len(x) == length else x for x in arrays]) for part in parts]
 
 
-def _smaller(op: Definition, case: Case) -> Iterator[Case]:
-    yield from halves(op, case) if is_map(op) else ()
+def cuts(op: Definition, case: Case) -> Iterator[Case]:
+    """Yields the case with some starts and some ends of its inputs, along each axis."""
     arrays = case.arrays(op)
     for extent in sorted({e for each in arrays for e in each.shape}, reverse=True):
         for part in _parts(extent):
             cut = [x[tuple(part if e == extent else slice(None) for e in x.shape)] for x in arrays]
             shapes = tuple(each.shape for each in cut) if case.shapes else ()
             yield replace(case, shapes=shapes).holding(cut)
-    for k, array in enumerate(arrays):
+
+
+def _smaller(op: Definition, case: Case) -> Iterator[Case]:
+    yield from halves(op, case) if is_map(op) else ()
+    yield from cuts(op, case)
+    for k, array in enumerate(arrays := case.arrays(op)):
         for plainer in _plainer(array.ravel()):
             yield case.holding([*arrays[:k], plainer, *arrays[k + 1 :]])
     for name, value in case.parameters.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -74,6 +75,9 @@ def _extreme(of: Palette, count: int, rng: Generator, *, greatest: bool) -> Lane
     return of.type.lanes(of.type.max if greatest else of.type.min).repeat(count)
 
 
+_greatest = partial(_extreme, greatest=True)
+
+
 def _negative(of: Palette, count: int, rng: Generator) -> Lanes:
     """Numbers whose top bit is set."""
     if of.type is Type.BOOL:
@@ -106,11 +110,11 @@ TEXTURES: tuple[Callable[[Palette, int, Generator], Lanes], ...] = (
     _runs,
     _ascending,
     _descending,
-    lambda *args: _extreme(*args, greatest=True),
-    lambda *args: _extreme(*args, greatest=False),
+    _greatest,
+    partial(_extreme, greatest=False),
     _negative,
     _sparse,
     _quoting,
 )
 """Each returns that many elements. The first is the one that hides least."""
-MODERATE = TEXTURES.index(_small)
+MODERATE, GREATEST = TEXTURES.index(_small), TEXTURES.index(_greatest)

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, Literal
 
 import vyre
+from vyre.backends.reference.debugging import FailedAssertion
 from vyre.errors import Rejected, VyreError
 from vyre.frontend.settings import output_types
 from vyre.ir.types import Lanes
@@ -64,6 +65,7 @@ def _infer(op: Definition, over: Literal["integers", "floats"]) -> list[Law] | N
     if not (everywhere := settings_of(op, Law("", over=over), few=True)):
         return None
     with vyre.use("reference"):
+        _require_assertions(op, everywhere[0])
         for name, rule in LAWS.items():
             implied = name.removeprefix("Left").removeprefix("Right") in [law.name for law in found]
             if not rule.provable or not op.elementwise or not rule.applies(op) or implied:
@@ -78,6 +80,17 @@ def _infer(op: Definition, over: Literal["integers", "floats"]) -> list[Law] | N
             ):
                 found.append(law)
     return found
+
+
+def _require_assertions(op: Definition, settings: Mapping[str, Setting]) -> None:
+    """Raises if an `assert` of the op fails, since that would seem to refute every law."""
+    try:
+        if op.elementwise:
+            function(op, settings)(*_witnesses(op, settings)[: len(input_types(op, settings))])
+    except FailedAssertion:
+        raise
+    except VyreError:
+        return
 
 
 def _witnesses(op: Definition, settings: Mapping[str, Setting]) -> list[Lanes]:

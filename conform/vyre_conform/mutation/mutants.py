@@ -95,6 +95,11 @@ class Mutant:
         return self._lines[1]
 
     @property
+    def number(self) -> int:
+        """The number of that line in its text, counted from 1."""
+        return self._lines[2] + 1
+
+    @property
     def occurrence(self) -> int:
         """Which of the lines with that text it is, counted from 1."""
         earlier = self.source.text.splitlines()[: self._lines[2]]

@@ -87,6 +87,20 @@ class Runner:
         """The program with no mutant."""
         return self.schema.alone(None)
 
+    def differs_alone(self, mutant: Mutant, calls: Sequence[Call]) -> bool:
+        """Returns whether a mutant's own program gives other outputs.
+
+        In a schema, invocations still wait for each other where a barrier has been dropped.
+        """
+        program, run = self.schema.alone(mutant), self._backend.within
+        try:
+            return any(
+                meaningful(program, run(x.steps, program, x.inputs, x.config)) != x.outputs
+                for x in calls
+            )
+        except OverBudget:
+            return True
+
     def has_hazard(self, mutant: Mutant, calls: Sequence[Call]) -> bool:
         """Returns whether a mutant races, or depends on the order or the garbage that it meets."""
         program, backend = self.schema.alone(mutant), CheckingBackend()

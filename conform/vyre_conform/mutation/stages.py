@@ -100,6 +100,8 @@ def at_length(
             not op.elementwise
             and runner.has_hazard(mutant, [*usual, *runner.calls(_reaching(coverage, mutant))[:1]])
         )
+        if not is_killed and mutant.change == "dropped barrier":
+            is_killed = runner.differs_alone(mutant, calls)
         yield mutant, Verdict.KILLED if is_killed else Verdict.SURVIVED
 
 

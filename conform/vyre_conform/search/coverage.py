@@ -15,13 +15,15 @@ from vyre_conform.cases.shrinking import halves
 from vyre_conform.search.budget import Budgeted, OverBudget
 from vyre_conform.search.forms import Form, forms_of
 from vyre_conform.search.probes import PLACE_BITS, Goal, probed
-from vyre_conform.search.variation import case_near, elements_near
+from vyre_conform.search.short_inputs import is_parser, short_inputs
+from vyre_conform.search.variation import case_near, elements_near, nudged
 from vyre_conform.subject import Subject
 
 _ELEMENTS = 4096
 """The length of each new case of an elementwise op."""
 _PATIENCE = {True: 12, False: 200}
 """The search ends after this many cases in a row that do no better, by whether it is a map's."""
+_NUDGES = 12
 _LONGEST_PARENT = 1 << 15
 """In bytes."""
 
@@ -33,10 +35,12 @@ class Coverage:
     goals: list[Goal]
     best: dict[Goal, Case] = field(default_factory=dict)
     """For each goal that was reached, the first case that came nearest to a tie."""
+    short: list[Case] = field(default_factory=list)
+    """For a parser, the shortest inputs that reach the goals and are accepted."""
 
     def cases(self) -> list[Case]:
-        """Returns the different cases of `best`."""
-        return [*{id(each): each for each in self.best.values()}.values()]
+        """Returns its different cases."""
+        return [*{id(each): each for each in (*self.best.values(), *self.short)}.values()]
 
 
 def explore(subject: Subject) -> dict[bytes, Coverage]:
@@ -82,13 +86,27 @@ class _Search:
 
     def run(self) -> Coverage:
         form, coverage, rng = self._form, self._coverage, np.random.default_rng(0)
-        for case in sorted(form.cases(), key=lambda case: case.nbytes):
+        for case in (seeds := sorted(form.cases(), key=lambda case: case.nbytes)):
             self._try(case)
         failures = 0
         while failures < _PATIENCE[is_map(form.subject.op)] and (parents := self._promising()):
             is_better = self._try(near(form, parents, _ELEMENTS, rng))
             failures = 0 if is_better else failures + 1
+        for goal in () if is_map(form.subject.op) else range(len(coverage.goals)):
+            self._close_in(goal, rng)
+        if is_parser(form):
+            coverage.short = short_inputs(form, self._program, [*seeds, *coverage.cases()])
         return coverage
+
+    def _close_in(self, number: int, rng: np.random.Generator) -> None:
+        """Moves elements by a comparison's distance from a tie, while that brings it nearer."""
+        best, goal, failures = self._coverage.best, self._coverage.goals[number], 0
+        while goal in best and goal.outcome in ("less", "greater") and failures < _NUDGES:
+            if goal._replace(outcome="equal") in best:
+                return
+            bit = -int(self._scores[number]) % 32
+            is_better = self._try(nudged(self._form.subject.op, best[goal], bit, rng))
+            failures = 0 if is_better else failures + 1
 
     def _promising(self) -> list[Case]:
         """Returns the best cases of the conditions that have yet to come out in some way."""

@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ PLACE_BITS = 24
 """A mark holds a score, above this many bits that say which invocation made it."""
 _COPIES = 2
 """How many of the copies that unrolling makes of a comparison get a probe."""
+_OUTCOMES = {"less": "lt", "equal": "eq", "greater": "gt"}
+_SMALL_DIVISOR = 256
 
 
 class Goal(NamedTuple):
@@ -52,11 +55,35 @@ class _ProbeFrame(InstrumentingFrame):
                 result = super().value(changed(node, **sides))
                 type = v.common_type([a, b])
                 if (source := self.source) and at_run_time(result) and type in INTEGERS:
-                    self._compared(source, node, v.typed(a, type), v.typed(b, type))
+                    self._compared(source, node, v.typed(a, type), v.typed(b, type), _OUTCOMES)
                 return result
+            case ast.BinOp(left, ast.Mod(), right):
+                a, b = self.operands([left, right])
+                sides = {"left": known(a, left), "right": known(b, right)}
+                return self._remainder(node, super().value(changed(node, **sides)), b)
         return super().value(node)
 
-    def _compared(self, source: Source, node: ast.expr, a: n.Expr, b: n.Expr) -> None:
+    def statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.AugAssign(ast.Name() as target, ast.Mod() as op, right):
+                value = ast.copy_location(ast.BinOp(target, op, right), node)
+                node = ast.copy_location(ast.Assign([target], value), node)
+        super().statement(node)
+
+    def _remainder(self, node: ast.expr, result: Value, divisor: Value) -> Value:
+        """Compares a remainder with its greatest value, unless chance is sure to reach that."""
+        is_small = isinstance(divisor, int) and divisor <= _SMALL_DIVISOR
+        if self.source and at_run_time(result) and not is_small:
+            result = self.settled(result)
+            if (type := v.common_type([result, divisor])) in INTEGERS:
+                greatest = apply("sub", v.typed(divisor, type), v.typed(1, type))
+                outcomes = ("less", "equal")
+                self._compared(self.source, node, v.typed(result, type), greatest, outcomes)
+        return result
+
+    def _compared(
+        self, source: Source, node: ast.expr, a: n.Expr, b: n.Expr, outcomes: Iterable[str]
+    ) -> None:
         copies = self._linker.copies
         copies[source, source.span(node)] += 1
         if copies[source, source.span(node)] <= _COPIES:
@@ -64,8 +91,7 @@ class _ProbeFrame(InstrumentingFrame):
                 "cast", apply("sub", apply("max", a, b), apply("min", a, b)), to=a.type.unsigned
             )
             nearness = apply("add", apply("cast", apply("clz", gap), to=Type.U32), u32(1))
-            names = {"less": "lt", "equal": "eq", "greater": "gt"}
-            self._mark(source, node, {k: apply(op, a, b) for k, op in names.items()}, nearness)
+            self._mark(source, node, {k: apply(_OUTCOMES[k], a, b) for k in outcomes}, nearness)
 
     def _mark(
         self,

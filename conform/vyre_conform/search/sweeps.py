@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import cycle, islice, product
 from typing import Any
 
@@ -28,6 +29,8 @@ _ELEMENTS = 400_000
 _WORK = 100_000
 """The most that a length times a parameter which sets a size, or a shaped operand, may come to."""
 _RANDOM = 1 << 16
+_PERIOD = 1_000_003
+"""A longer input repeats after this many elements, since making them takes time."""
 _MOST_BYTES = 64 << 20
 _FLOATS = (0.0, 1.0, -1.0, 0.5, 3.0, 1e-3, 1e6)
 
@@ -36,7 +39,7 @@ def swept_cases(
     subject: Subject, settings: Mapping[str, Setting], programs: Sequence[Program]
 ) -> list[Case]:
     """Returns seeded cases that the op accepts, for some of its programs, shortest first."""
-    sweep, op = _Sweep(subject, settings, programs), subject.op
+    sweep, op = Sweep(subject, settings, programs), subject.op
     if cases.is_map(op):
         found = sweep.operands()
     else:
@@ -50,11 +53,16 @@ def is_accepted(op: Definition, program: Program, case: Case) -> bool:
     try:
         if op.shaped and any(math.prod(x) > _WORK for x in case.result_shapes(op).values()):
             return False
-        sizes = [*map(len, case.buffers(op, program))]
-        lengths = measure(program, sizes, case.config(op, program).parameters)
+        return bytes_needed(op, program, case) <= _MOST_BYTES
     except VyreError:
         return False
-    return sum(lengths[each.name] * each.type.size for each in program.buffers) <= _MOST_BYTES
+
+
+def bytes_needed(op: Definition, program: Program, case: Case) -> int:
+    """Returns the size of a call's buffers. Raises VyreError if the host would refuse it."""
+    sizes = [*map(len, case.buffers(op, program))]
+    lengths = measure(program, sizes, case.config(op, program).parameters)
+    return sum(lengths[each.name] * each.type.size for each in program.buffers)
 
 
 def _straddling(sizes: Iterable[int], budget: int) -> list[int]:
@@ -67,7 +75,9 @@ def _straddling(sizes: Iterable[int], budget: int) -> list[int]:
     return [*dict.fromkeys(found)]
 
 
-class _Sweep:
+class Sweep:
+    """Makes seeded cases for one choice of an op's settings, changing one thing at a time."""
+
     def __init__(
         self, subject: Subject, settings: Mapping[str, Setting], programs: Sequence[Program]
     ) -> None:
@@ -77,6 +87,7 @@ class _Sweep:
         self._sizes = kernel_numbers.sizes(op, programs)
         self._numbers = kernel_numbers.values(self._program)
         self._examples = [*example_cases(op, settings)]
+        self._parameter_list = [p for p in op.parameters if not p.selects and p.type != "integers"]
         self._palettes = [
             palette(type, self._numbers, op.boundary_values, self._quoted(k, type))
             for k, type in enumerate(self._types)
@@ -134,21 +145,24 @@ class _Sweep:
         kinds = [texture, int(rng.integers(len(TEXTURES)))] if texture else [0]
         others = rng.choice(kinds, len(lengths))
         chosen = zip([texture, *others], self._palettes, lengths, strict=False)
-        return [TEXTURES[k](each, length, rng) for k, each, length in chosen]
+        return [np.resize(TEXTURES[k](each, min(n, _PERIOD), rng), n) for k, each, n in chosen]
 
-    def _flat(self, columns: Sequence[Lanes], values: Mapping[str, Any]) -> Iterator[Case]:
+    def _flat(
+        self, columns: Sequence[Lanes], values: Mapping[str, Any], cuts: int = cases.CUTS
+    ) -> Iterator[Case]:
         """A reference's `valid` may fail on what its author never thought of."""
         case = Case(self._settings, (), values)
         with suppress(ArithmeticError, LookupError, ValueError), np.errstate(all="ignore"):
-            yield from [*cases.flat_cases(self._op, self._reference, case, columns, self._rng)]
+            yield from [
+                *cases.flat_cases(self._op, self._reference, case, columns, self._rng, cuts)
+            ]
 
     def _parameters(self, usual: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], int]]:
         """Yields values of the run-time parameters, with the longest input that each may get."""
         sizing = kernel_numbers.sizing_parameters(self._program)
         options = {
             each.name: self._values_for(each, is_size=each.name in sizing)
-            for each in self._op.parameters
-            if not each.selects and each.type != "integers"
+            for each in self._parameter_list
         }
         changes = [{name: value} for name, values in options.items() for value in values]
         for _ in range(_EVERY_NUMBER if len(options) > 1 else 0):
@@ -172,11 +186,20 @@ class _Sweep:
             numbers += witnesses.random(type, 8, self._rng).tolist()
         return [each for each in dict.fromkeys(numbers) if type.min <= each <= type.max]
 
+    @cached_property
+    def _seeds(self) -> list[Case]:
+        """The different calls that are known to fit the op's layout."""
+        made = cases.make_cases(self._op, self._reference, self._settings, (24,), 0)
+        known = (each for each in (*self._examples, *made) if each.nbytes < _WORK)
+        return [*{(each.shapes, repr(each.parameters)): each for each in known}.values()]
+
+    @staticmethod
+    def _places(case: Case) -> list[tuple[int, int]]:
+        return [(k, axis) for k, shape in enumerate(case.shapes) for axis in range(len(shape))]
+
     def shapes(self) -> Iterator[Case]:
         """Yields known calls with other extents, other numbers of axes, and other parameters."""
-        op, rng = self._op, self._rng
-        seeds = [*self._examples, *cases.make_cases(op, self._reference, self._settings, (24,), 0)]
-        seeds = [*{(x.shapes, repr(x.parameters)): x for x in seeds if x.nbytes < _WORK}.values()]
+        rng, seeds = self._rng, self._seeds
         if not seeds:
             return
         sizes = (each for each in self._sizes if each >= _EVERY_NUMBER - 1)
@@ -203,8 +226,7 @@ class _Sweep:
 
         Where it can, it also changes the other axes, so that their remainders meet.
         """
-        places = [(k, axis) for k, shape in enumerate(seed.shapes) for axis in range(len(shape))]
-        seen = set()
+        places, seen = self._places(seed), set()
         for place in places[:6]:
             if changed := self._with_extent(seed, place, extent):
                 other = places[self._rng.integers(len(places))]
@@ -215,7 +237,9 @@ class _Sweep:
                     seen.add(changed.shapes)
                     yield changed
 
-    def _with_extent(self, case: Case, place: tuple[int, int], extent: int) -> Case | None:
+    def _with_extent(
+        self, case: Case, place: tuple[int, int], extent: int, most: int = _WORK // 4
+    ) -> Case | None:
         old, (_, axis) = case.shapes[place[0]][place[1]], place
         back = axis - len(case.shapes[place[0]])
         groups = (
@@ -228,20 +252,20 @@ class _Sweep:
                 tuple(extent if is_changed(k, at, shape) else e for at, e in enumerate(shape))
                 for k, shape in enumerate(case.shapes)
             )
-            if self._has_a_layout(changed := replace(case, shapes=shapes)):
+            if self._has_a_layout(changed := replace(case, shapes=shapes), most):
                 return changed
         return None
 
-    def _has_a_layout(self, case: Case) -> bool:
+    def _has_a_layout(self, case: Case, most: int) -> bool:
         try:
             shapes: list[Shape] = [*case.shapes, *case.result_shapes(self._op).values()]
         except VyreError:
             return False
-        return sum(map(math.prod, shapes)) <= _WORK // 4
+        return sum(map(math.prod, shapes)) <= most
 
-    def _filled(self, case: Case, texture: int) -> Iterator[Case]:
+    def _filled(self, case: Case, texture: int, most: int = _WORK // 4) -> Iterator[Case]:
         """Random floats overflow whatever sums them, so the plainest texture has moderate ones."""
-        if not self._has_a_layout(case):
+        if not self._has_a_layout(case, most):
             return
         is_float = any(type.floating for type in self._types)
         columns = self._columns([*map(math.prod, case.shapes)], texture or MODERATE * is_float)

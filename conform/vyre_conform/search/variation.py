@@ -60,6 +60,17 @@ def case_near(op: Definition, parent: Case, values: Sequence[int], rng: Generato
     return parent.holding(as_operands(op, arrays))
 
 
+def nudged(op: Definition, parent: Case, bit: int, rng: Generator) -> Case:
+    """Returns a case whose sum of some input is about 2 ** `bit` more, or less."""
+    arrays = [each.flatten() for each in parent.arrays(op)]
+    if numbers := [each for each in arrays if len(each) and each.dtype != bool]:
+        array = numbers[int(rng.integers(len(numbers)))]
+        words, step = array.view(f"u{array.itemsize}"), min(bit, 8 * array.itemsize - 3)
+        places = rng.integers(0, len(words), min(1 << bit - step, len(words)))
+        words[places] = (np.add if rng.random() < 0.5 else np.subtract)(words[places], 1 << step)
+    return parent.holding(as_operands(op, arrays))
+
+
 def _with_changes(
     array: Lanes, type: Type, rate: float, values: Sequence[int], rng: Generator
 ) -> Lanes:

@@ -109,6 +109,8 @@ class _Frame:
                 return FALSE
             case n.Break():
                 return FALSE
+            case n.Debug():
+                pass
             case _:
                 raise NotSymbolic
         return live

@@ -102,6 +102,15 @@ def main():
     assert found.unexplained == []
 
 
+def test_a_barrier_between_atomics_cannot_be_dropped(subject):
+    kernel = """counts = shared(U32, 64)
+def main():
+    atomic_add(counts, x[global_id] % 64, 1)
+    barrier()
+    y[global_id] = atomic_load(counts, local_id)"""
+    assert "dropped barrier" in {each.change for each in score(subject(one_pass(kernel))).killed}
+
+
 def test_a_waiver_covers_one_mutant(tmp_path, subject):
     text = one_pass(FIRST + "\n    if local_id == 0:\n        y[1] = x[1]", groups="1")
     first, second = score(made := subject(text)).unexplained

@@ -8,7 +8,8 @@ from tests.support.specs import HEAD, elementwise, load, one_pass, write
 from vyre import files
 from vyre_conform.cases import goldens, kernel_numbers
 from vyre_conform.library import Library
-from vyre_conform.parity import check_parity
+from vyre_conform.parity import check_cases, check_parity
+from vyre_conform.search import screening
 from vyre_conform.search.coverage import with_reaching_cases
 from vyre_conform.subject import Subject
 
@@ -45,6 +46,30 @@ output = {{ name = "y", type = "U32", shape = "x.shape[::-1]" }}
 COPY = "def main():\n    y[global_id] = x[global_id]"
 SAME = "def reference(x):\n    return x"
 SEEDED = "parameters = { seed = { type = 'U32', default = 1 } }"
+PAIR = SEEDED.replace("{ seed", "{ step = { type = 'U32', default = 0 }, seed")
+LIMITED = '[[requirements]]\ncondition = "seed <= 200"\nproblem = "it is large"\nfix = "lower it"'
+BOTH_LIMITED = LIMITED.replace("seed <= 200", "seed > 0")
+ESCAPES = f"""{HEAD}archetype = "hash-bytes-to-u32"
+kernel = '''
+def main():
+    if data[global_id] == 92:
+        if data[global_id + 1] != 120 or data[global_id + 2] < 200:
+            fail(BAD, global_id)
+        atomic_add(escapes, 0, 1)
+'''
+errors.BAD = {{ problem = "an escape is bad", fix = "correct it" }}
+passes = [{{ kernel = "main", groups = "ceil_div(len(data), group_size)" }}]
+examples = [{{ inputs = [[1, 92, 120, 255]], output = 1 }}]
+[signature]
+inputs = [{{ name = "data", type = "Bytes" }}]
+output = {{ name = "escapes", type = "U32" }}
+"""
+UNESCAPED = """from vyre_conform import Refused
+def reference(data):
+    padded, (starts,) = np.append(data, [0, 0]), (data == 92).nonzero()
+    last = padded[starts + 2]
+    bad = starts[(padded[starts + 1] != 120) | (last < 200) | (last == 237)]
+    return Refused(int(bad[0])) if len(bad) else len(starts)"""
 BUGS = {
     "a remainder": (
         BLOCKS,
@@ -82,17 +107,53 @@ BUGS = {
         SAME,
         f"(1 elements: [{0x7654321 - 0x1234567}])",
     ),
+    "a requirement's limit": (
+        one_pass(COPY + " + U32(U8(seed + 56)) // 2", SEEDED, LIMITED),
+        "def reference(x, seed):\n    return x + (seed + 56) // 2",
+        "with seed = 200",
+    ),
+    "the greatest remainder": (
+        one_pass("def main():\n    y[global_id] = (x[global_id] + 7654321) % 1000003 + 1"),
+        "def reference(x):\n    return ((x + np.uint32(7654321)).astype(int) + 1) % 1000003",
+        "gives 1000003 instead of 0",
+    ),
+    "a check that a parser lacks": (ESCAPES, UNESCAPED, "(3 elements: [92, 120, 237])"),
+}
+SCREENED = {
+    "a large parameter in an index": (
+        one_pass("def main():\n    y[global_id] = x[global_id + seed * 3 % 7]", SEEDED),
+        "def reference(x, seed):\n    return np.append(x, [0] * 7)[seed * 3 % 7 :][: len(x)]",
+        "with seed = 14",
+    ),
+    "two parameters at once": (
+        one_pass(COPY + " + (seed - 1 + step) // 2", PAIR, BOTH_LIMITED),
+        "def reference(x, seed, step):\n    return x + np.uint32((seed - 1 + step) // 2)",
+        "with step = ",
+    ),
+    "a long input": (
+        one_pass(COPY + " + global_id * 1000 // 999"),
+        "def reference(x):\n    return x + np.arange(len(x)) * 1000 // 999",
+        "at y[4294968]",
+    ),
 }
 
 
 @pytest.fixture
-def mismatches(tmp_path):
-    def check(spec, reference):
+def subject_of(tmp_path):
+    def make(spec, reference):
         write(tmp_path, f"import numpy as np\n{reference}", "references/lab/op.py")
         op, library = load(tmp_path / "specs", spec), Library.beside(tmp_path / "specs")
         files.write(goldens.missing_files(op, library))
-        subject = with_reaching_cases(Subject(op, library))
-        found = check_parity(open_backend("cpu"), subject, swept=[op.settle({})]).mismatches
+        return with_reaching_cases(Subject(op, library))
+
+    return make
+
+
+@pytest.fixture
+def mismatches(subject_of):
+    def check(spec, reference):
+        subject = subject_of(spec, reference)
+        found = check_parity(open_backend("cpu"), subject, swept=subject.forms).mismatches
         return [each.message for each in found]
 
     return check
@@ -102,6 +163,20 @@ def mismatches(tmp_path):
 def test_a_bug_is_found_and_shrunk(mismatches, spec, reference, words):
     (message,) = mismatches(spec, reference)
     assert words in message
+
+
+@pytest.mark.parametrize(("spec", "reference", "words"), SCREENED.values(), ids=SCREENED)
+def test_the_screening_finds_what_the_sweeps_leave(subject_of, monkeypatch, spec, reference, words):
+    monkeypatch.setattr(screening, "process_time", lambda: 0)
+    subject = subject_of(spec, reference)
+    (found,) = check_cases(open_backend("cpu"), subject, screening.screen(subject)).mismatches
+    assert words in found.message
+
+
+def test_a_parameter_that_bounds_a_loop_stays_small_in_the_screening(subject_of):
+    kernel = "def main():\n    for _ in range(seed):\n        y[global_id] += x[global_id]"
+    reference = "def reference(x, seed):\n    return sum((x for _ in range(seed)), 0 * x)"
+    assert screening.screen(subject_of(one_pass(kernel, SEEDED), reference), 0.1) == []
 
 
 @pytest.mark.parametrize("valid", ["", "\ndef valid(x):\n    return None"])

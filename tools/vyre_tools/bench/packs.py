@@ -5,7 +5,7 @@ A reference may be a Python loop, so the cases grow only for as long as they are
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,9 +17,10 @@ from vyre.errors import VyreError
 from vyre.frontend.settings import output_types
 from vyre.ir.types import Lanes
 from vyre_conform import cases
-from vyre_conform.cases import Case, Outcome
+from vyre_conform.cases import Case, Outcome, kernel_numbers
 from vyre_conform.cases.comparison import agree
 from vyre_conform.reference import Reference, Refused
+from vyre_conform.search.sweeps import is_accepted
 from vyre_conform.subject import Subject
 from vyre_tools.bench.peers import Peer, ours
 from vyre_tools.bench.row import Entry, Prepared, Row
@@ -62,8 +63,8 @@ class Pack:
     def _rows_of(self, subject: Subject, nbytes: int) -> Iterator[Row]:
         """Yields the op beside its reference, and alone at a larger size if that is slow."""
         op, reference = subject.op, subject.reference
-        types = cases.input_types(op, op.settle({}))
-        most = nbytes // max((type.size for type in types), default=1)
+        types = cases.input_types(op, op.settle({})) or output_types(op, op.settle({}))
+        most = nbytes // max(type.size for type in types)
         oracle = partial(cases.expect, op, reference) if reference else partial(_interpreted, op)
         checked = _largest(subject, oracle, _FIRST_LENGTH, most)
         if isinstance(_called(op, checked.case), Refused):
@@ -98,7 +99,21 @@ def _interpreted(op: vyre.OpSpec, case: Case) -> Outcome:
 
 
 def _elements(op: vyre.OpSpec, case: Case) -> int:
-    return max((each.size for each in case.arrays(op)), default=0)
+    """An op with no input has as many as its results."""
+    arrays = case.arrays(op) or cases.call(op, [], case.arguments(op))
+    return 0 if isinstance(arrays, Refused) else max(each.size for each in arrays)
+
+
+def _cases(subject: Subject, length: int) -> Iterator[Case]:
+    """In an op with no input, the length goes to the first parameter that sets a size."""
+    op, settings = subject.op, subject.op.settle({})
+    program = cases.program_of(op, settings)
+    sizing = () if op.inputs else kernel_numbers.sizing_parameters(program)
+    size = next(({p.name: length} for p in op.parameters if p.name in sizing), {})
+    for case in cases.make_cases(op, subject.reference, settings, [length], 0):
+        sized = replace(case, parameters={**case.parameters, **size})
+        if op.inputs or is_accepted(op, program, sized):
+            yield sized
 
 
 def _largest(subject: Subject, answer: Callable[[Case], Outcome], first: int, most: int) -> _Sample:
@@ -109,8 +124,7 @@ def _largest(subject: Subject, answer: Callable[[Case], Outcome], first: int, mo
     op, best, length = subject.op, None, min(first, most)
     while True:
         start = time.perf_counter()
-        made = cases.make_cases(op, subject.reference, op.settle({}), [length], 0)
-        for case in sorted(made, key=lambda case: -_elements(op, case)):
+        for case in sorted(_cases(subject, length), key=lambda case: -_elements(op, case)):
             asked = time.perf_counter()
             if not isinstance(results := answer(case), Refused):
                 best = _Sample(length, case, results)

@@ -1,8 +1,10 @@
 """The commands that check ops: check, infer, freeze and append-only."""
 
+import io
 import os
 import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -146,16 +148,15 @@ def infer(
 ) -> None:
     """List the laws that an op obeys, ready to paste into its spec."""
     for op in matching([id], catalog_of(specs, as_edited=True, check_laws=False).specs()):
-        print(f"# {op.key}\nlaws = [")
-        found = 0
-        with vyre.use("reference"):
+        found = []
+        # What the kernel prints must not come between the laws.
+        with vyre.use("reference"), redirect_stdout(io.StringIO()):
             for law in inference.infer(op):
                 statuses = {judge(op, law, each, 10_000).status for each in settings_of(op, law)}
                 if "refuted" not in statuses:
-                    print(f"    {describe(law)},  # {max(statuses)}")
-                    found += 1
-        print("]")
-        if found < (least := ARCHETYPES[op.archetype].laws):
+                    found.append(f"    {describe(law)},  # {max(statuses)}")
+        print(f"# {op.key}", "laws = [", *found, "]", sep="\n")
+        if len(found) < (least := ARCHETYPES[op.archetype].laws):
             print(
                 f'# {op.archetype} needs at least {least}. The archetype "elementwise" needs none.'
             )
