@@ -90,7 +90,8 @@ def difference(
     ports, types = op.outputs_for(case.settings), output_types(op, case.settings)
     for port, type, ours, theirs in zip(ports, types, actual, expected, strict=False):
         if len(ours) != len(theirs):
-            sizes = f"{len(ours)} bytes of {port.name} instead of {len(theirs)}"
+            made, due = len(ours) // type.size, len(theirs) // type.size
+            sizes = f"{made} elements of {port.name} instead of {due}"
             return f"gives {sizes}, for ({_operands(op, case)}){said}"
         if (wrong := _errors(op, reference, case, type, ours, theirs) > (op.ulp or 0)).any():
             at = int(wrong.argmax())

@@ -13,6 +13,7 @@ from vyre.ir.types import INTEGERS, REALS, Lanes
 from vyre.spec.definition import Parameter
 from vyre_conform import cases
 from vyre_conform.cases import Case, kernel_numbers, witnesses
+from vyre_conform.cases.domains import as_operands
 from vyre_conform.cases.textures import GREATEST, TEXTURES
 from vyre_conform.search.sweeps import Sweep
 
@@ -53,7 +54,8 @@ class Draws(Sweep):
         if self._op.elementwise or rng.random() < 0.7:
             lengths = lengths[:1] * len(lengths)
         columns = self._related([*map(np.copy, self._columns(lengths, texture))], values)
-        yield from self._flat(columns, values, int(rng.choice(_CUTS)))
+        yield from (made := [*self._flat(columns, values, int(rng.choice(_CUTS)))])
+        yield from (self._with_one_changed(each) for each in made[-2:] if each.nbytes)
 
     def with_parameter(self, name: str, bits: int) -> Iterator[Case]:
         """Yields a short call, in which a parameter has that many bits if its type has room."""
@@ -106,8 +108,16 @@ class Draws(Sweep):
         any_ = int((longest + 2) ** rng.random()) - 1
         return near if near <= longest and rng.random() < 0.5 else any_
 
+    def _with_one_changed(self, case: Case) -> Case:
+        """Returns the case with another element at one place, which is often a tile's edge."""
+        arrays = [each.copy() for each in case.arrays(self._op)]
+        k = self._any([k for k, each in enumerate(arrays) if len(each)])
+        place = self._length({}, len(arrays[k]) - 1) % len(arrays[k])
+        arrays[k][place] = self._rng.choice(self._palettes[k].mentioned)
+        return case.holding(as_operands(self._op, arrays))
+
     def _related(self, columns: list[Lanes], values: Mapping[str, Any]) -> list[Lanes]:
-        """Now and then puts the parameters among the elements, or makes inputs nearly equal."""
+        """Now and then puts the parameters among the elements, or one input inside another."""
         rng, given = self._rng, [x for x in values.values() if type(x) in (int, float)]
         for column, kind in zip(columns, self._types, strict=True):
             if given and kind is not Type.BOOL and rng.random() < 0.25:
@@ -117,6 +127,9 @@ class Draws(Sweep):
             if kind is self._types[0] and rng.random() < 0.25:
                 (places,) = (rng.random(min(len(column), len(columns[0]))) < 0.99).nonzero()
                 column[places] = columns[0][places]
+            elif kind is self._types[0] and len(column) < len(columns[0]) and rng.random() < 0.5:
+                start = min(self._length({}, len(columns[0])), len(columns[0]) - len(column))
+                column[:] = columns[0][start:][: len(column)]
         return columns
 
 

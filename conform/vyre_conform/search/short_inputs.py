@@ -5,6 +5,8 @@ kernel lacks has no branch to aim at, but what it lets through is near something
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -12,22 +14,23 @@ import numpy as np
 import vyre
 from vyre.errors import VyreError
 from vyre.ir import Program, tree
-from vyre.ir.types import Lanes
 from vyre_conform import cases
 from vyre_conform.cases import Case, kernel_numbers
 from vyre_conform.cases.comparison import agree
 from vyre_conform.cases.shrinking import cuts
 from vyre_conform.reference import Refused
+from vyre_conform.search import edits
 from vyre_conform.search.budget import Budgeted, OverBudget
 from vyre_conform.search.forms import Form
+from vyre_conform.search.probes import PLACE_BITS
 from vyre_conform.search.variation import case_near
 
-_SHORT, _LONGEST_RUN = 48, 24
-_COMPARED = 1024
+_SHORT = 48
+_COMPARED = 4096
 """Only a case of up to this many bytes is worth the reference's time."""
 _EFFORT = 30_000
 """In calls of a short kernel on a short input."""
-_STEPS_PER_CALL, _PASSES_PER_CALL = 1 << 20, 4
+_STEPS_PER_CALL, _PASSES_PER_CALL, _BYTES_PER_CALL = 1 << 20, 4, 256
 _RANDOM = 200
 
 
@@ -41,83 +44,91 @@ def is_parser(form: Form) -> bool:
 
 
 def short_inputs(form: Form, probed: Program, seeds: Iterable[Case]) -> list[Case]:
-    """Returns the shortest accepted case that reaches each goal, and any that the op gets wrong."""
+    """Returns the best accepted cases for each goal, and any case that the op gets wrong."""
     search = _Search(form, probed)
-    for case in chain(seeds, search.neighbours()):
+    for case in chain(seeds, search.numbers(), search.neighbours()):
         if search.try_(case):
-            return [*search.shortest(), case]
-    return search.shortest()
+            return [*search.best(), case]
+    return search.best()
 
 
-class _Marking(Budgeted):
-    """Keeps the marks of its last dispatch, which a refusal would hide."""
+class _Recording(Budgeted):
+    """Keeps all the outputs of its last dispatch, since a refusal would hide the marks."""
 
-    marks: Lanes
+    outputs: list[bytes]
 
     def dispatch(
         self, program: Program, inputs: Sequence[bytes], config: vyre.DispatchConfig
     ) -> list[bytes]:
-        outputs = super().dispatch(program, inputs, config)
-        self.marks = np.frombuffer(outputs[0], np.uint32)
-        return outputs
+        self.outputs = super().dispatch(program, inputs, config)
+        return self.outputs
 
 
 class _Search:
     def __init__(self, form: Form, probed: Program) -> None:
-        self._form, self._probed, self._backend = form, probed, _Marking()
+        self._form, self._probed, self._backend = form, probed, _Recording()
         self._op, self._rng = form.subject.op, np.random.default_rng(0)
-        self._best: dict[int, Case] = {}
+        self._constants = kernel_numbers.values(form.plain())
+        self._shortest: dict[int, Case] = {}
+        self._nearest: dict[int, tuple[int, Case]] = {}
+        """For each goal, the best score of a short case."""
         self._call_cost = 1 + len(tree.passes(probed)) / _PASSES_PER_CALL
         self._effort = 0.0
 
-    def shortest(self) -> list[Case]:
-        """Returns the different cases that are best for some goal, shortest first."""
-        found = {id(each): each for each in self._best.values()}
-        return sorted(found.values(), key=lambda case: case.nbytes)
+    def best(self) -> list[Case]:
+        """Returns the shortest case for each goal, and then the short one nearest to a tie."""
+        nearest = sorted(self._nearest.values(), key=lambda each: -each[0])
+        shortest = sorted(self._shortest.values(), key=lambda case: case.nbytes)
+        return [*{id(x): x for x in (*shortest, *(case for _, case in nearest))}.values()]
+
+    def numbers(self) -> Iterator[Case]:
+        """Yields the limits of integers as bytes, and what a reference's `valid` makes of them."""
+        op, settings = self._op, self._form.settings
+        types = cases.input_types(op, settings)
+        case = Case(settings, (), cases.parameter_sets(op)[0])
+        for data in edits.encoded(edits.limits(())):
+            columns = [np.frombuffer(data, np.uint8).astype(type.dtype) for type in types]
+            with suppress(ArithmeticError, LookupError, ValueError), np.errstate(all="ignore"):
+                yield from [
+                    *cases.flat_cases(op, self._form.subject.reference, case, columns, self._rng)
+                ]
 
     def neighbours(self) -> Iterator[Case]:
         """Cuts each best case down, and then varies it. What is tried may add to those cases."""
-        values = kernel_numbers.values(self._form.plain())
         cut, varied = list[Case](), list[Case]()
+        self._effort = 0
         while self._effort < _EFFORT:
-            if case := next((x for x in self.shortest() if x not in cut), None):
+            if case := next((x for x in self._shortest.values() if x not in cut), None):
                 cut.append(case)
                 for part in cuts(self._op, case):
-                    if all(each is not case for each in self._best.values()):
+                    if all(each is not case for each in self._shortest.values()):
                         break
                     yield part
-            elif case := next((x for x in self.shortest() if x not in varied), None):
+            elif case := next((x for x in self.best() if x not in varied), None):
                 varied.append(case)
-                yield from self._edits(case)
-                yield from (case_near(self._op, case, values, self._rng) for _ in range(_RANDOM))
+                yield from self._varied(case)
             else:
                 return
 
-    def _edits(self, case: Case) -> Iterator[Case]:
-        """Yields the case with each byte in turn changed to every other, dropped or repeated."""
-        arrays = case.arrays(self._op)
-        for k, array in enumerate(arrays):
-            for place in range(len(array) if array.itemsize == 1 and len(array) <= _SHORT else 0):
-                data = array.tobytes()
-                before, here, after = data[:place], data[place : place + 1], data[place + 1 :]
-                others = [bytes([x]) for x in range(2 if array.dtype == bool else 256)]
-                others += (here * count for count in range(_LONGEST_RUN))
-                for new in (before, *(before + each + after for each in others)):
-                    inputs = (*case.inputs[:k], new, *case.inputs[k + 1 :])
-                    yield Case(case.settings, inputs, case.parameters)
+    def _varied(self, case: Case) -> Iterator[Case]:
+        numbers = edits.limits(self._constants)
+        for k, array in enumerate(case.arrays(self._op)):
+            if array.itemsize == 1 and len(array) <= _SHORT:
+                is_flags = array.dtype == bool
+                for new in edits.edits(array.tobytes(), numbers, 2 if is_flags else 256):
+                    yield replace(case, inputs=(*case.inputs[:k], new, *case.inputs[k + 1 :]))
+        for _ in range(_RANDOM):
+            yield case_near(self._op, case, self._constants, self._rng)
 
     def try_(self, case: Case) -> bool:
         """Notes the goals that a case reaches, and returns whether the op gets it wrong."""
         op, subject, backend = self._op, self._form.subject, self._backend
-        self._effort += self._call_cost
+        self._effort += self._call_cost + min(case.nbytes, _COMPARED) / _BYTES_PER_CALL
         try:
             outcome = cases.dispatch(backend, op, self._probed, case)
             self._effort += backend.spent / _STEPS_PER_CALL
-            for goal in (
-                () if isinstance(outcome, Refused) else np.flatnonzero(backend.marks).tolist()
-            ):
-                if goal not in self._best or case.nbytes < self._best[goal].nbytes:
-                    self._best[goal] = case
+            if not isinstance(outcome, Refused):
+                self._keep(case, backend.outputs[0])
             if not subject.reference or case.nbytes > _COMPARED:
                 return False
             if outcome == (expected := cases.expect(op, subject.reference, case)):
@@ -128,3 +139,11 @@ class _Search:
             return not agree(op, subject.reference, case, actual, expected)
         except (VyreError, OverBudget):
             return False
+
+    def _keep(self, case: Case, marks: bytes) -> None:
+        scores = np.frombuffer(marks, np.uint32) >> PLACE_BITS
+        for goal in np.flatnonzero(scores).tolist():
+            if goal not in self._shortest or case.nbytes < self._shortest[goal].nbytes:
+                self._shortest[goal] = case
+            if case.nbytes <= _SHORT and scores[goal] > self._nearest.get(goal, (0,))[0]:
+                self._nearest[goal] = int(scores[goal]), case

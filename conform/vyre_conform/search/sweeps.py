@@ -18,7 +18,7 @@ from vyre.spec.formula_functions import Shape
 from vyre_conform import cases
 from vyre_conform.cases import Case, kernel_numbers, witnesses
 from vyre_conform.cases.examples import example_cases
-from vyre_conform.cases.textures import MODERATE, TEXTURES, palette
+from vyre_conform.cases.textures import GREATEST, MODERATE, TEXTURES, palette
 from vyre_conform.subject import Subject
 
 _EVERY_LENGTH = 130
@@ -138,6 +138,17 @@ class Sweep:
             for length in {min(each, longest) for each in (5, 31, 1031)} if inputs else (0,):
                 texture = rng.choice([0, 0, *range(len(TEXTURES))]) if length < 1031 else 0
                 yield from self._flat(self._columns([length] * inputs, texture), values)
+        short = _straddling([each for each in self._sizes if each < tile][:12], _ELEMENTS)
+        for k, length in product(range(inputs if len(self._op.required_inputs) > 1 else 0), short):
+            for texture in (GREATEST, 0):
+                yield from self._flat(self._echoing(k, length, 2 * tile + 5, texture), sets[0])
+
+    def _echoing(self, k: int, length: int, longer: int, texture: int) -> list[Lanes]:
+        """Returns one short input and longer ones, which repeat it if they have its type."""
+        columns = [TEXTURES[texture](each, longer, self._rng) for each in self._palettes]
+        period = columns[k][: length | 1]
+        echoes = [np.resize(period, longer) if x.dtype == period.dtype else x for x in columns]
+        return [*echoes[:k], period[:length], *echoes[k + 1 :]]
 
     def _columns(self, lengths: Sequence[int], texture: int) -> list[Lanes]:
         """The first input has the texture. The others have it too, or else any."""

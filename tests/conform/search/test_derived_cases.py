@@ -70,6 +70,45 @@ def reference(data):
     last = padded[starts + 2]
     bad = starts[(padded[starts + 1] != 120) | (last < 200) | (last == 237)]
     return Refused(int(bad[0])) if len(bad) else len(starts)"""
+DECIMAL = f"""{HEAD}archetype = "collection"
+kernel = '''
+def main():
+    total = U64(0)
+    for i in range(min(len(data), 11)):
+        total = 10 * total + U64(data[i] - 48) if data[i] - 48 < 10 else 1 << 40
+    if len(data) - 1 > 9 or total > 1 << 31:
+        fail(BAD, 0)
+    value[0] = U8(total)
+'''
+workgroup_size = 1
+workgroup_sizes = [1]
+errors.BAD = {{ problem = "it is no number", fix = "correct it" }}
+passes = [{{ kernel = "main", groups = "1" }}]
+examples = [{{ inputs = ["12"], output = [12] }}]
+[signature]
+inputs = [{{ name = "data", type = "Bytes" }}]
+output = {{ name = "value", type = "U8", length = "1" }}
+"""
+INTEGER = """from vyre_conform import Refused
+def reference(data):
+    fits = (text := data.tobytes()).isdigit() and len(text) <= 10 and int(text) < 2**31
+    return int(text) % 256 if fits else Refused(0)"""
+SEARCH = f"""{HEAD}archetype = "collection"
+kernel = '''
+def main():
+    hit = global_id + len(needle) <= len(text) and local_id + len(needle) < group_size + 19
+    for k in range(len(needle)):
+        hit = hit and text[global_id + k] == needle[k]
+    y[global_id] = U8(hit)
+'''
+requirements = [{{ condition = "len(needle) <= 20", problem = "it is long", fix = "cut it" }}]
+passes = [{{ kernel = "main", groups = "ceil_div(len(text), group_size)" }}]
+[signature]
+inputs = [{{ name = "text", type = "U32" }}, {{ name = "needle", type = "U32" }}]
+output = {{ name = "y", type = "U8", like = "text" }}
+"""
+FOUND = """def reference(text, needle):
+    return [text[k : k + 20].tobytes().startswith(needle.tobytes()) for k in range(len(text))]"""
 BUGS = {
     "a remainder": (
         BLOCKS,
@@ -118,6 +157,8 @@ BUGS = {
         "gives 1000003 instead of 0",
     ),
     "a check that a parser lacks": (ESCAPES, UNESCAPED, "(3 elements: [92, 120, 237])"),
+    "a numeral": (DECIMAL, INTEGER, f"(10 elements: {[*b'2147483648']})"),
+    "the longest needle": (SEARCH, FOUND, "gives 0 instead of 1"),
 }
 SCREENED = {
     "a large parameter in an index": (
