@@ -16,11 +16,14 @@ from vyre_conform.mutation.mutants import Mutant
 from vyre_conform.mutation.running import Call, Runner
 from vyre_conform.mutation.schemata import schemata
 from vyre_conform.search.coverage import Coverage, near
+from vyre_conform.search.draws import Draws
 from vyre_conform.search.forms import Form
+from vyre_conform.search.sweeps import is_accepted
 from vyre_conform.subject import LENGTHS
 
 _SEARCHED_ELEMENTS = 1 << 17
 _SEARCHED_CASES = 300
+_DRAWS, _LONG = 100, 300_007
 _INTERPRETED_BYTES = 1 << 15
 
 
@@ -90,6 +93,9 @@ def at_length(
     if not is_map(op):
         lengths = np.exp(rng.uniform(0, 9, _SEARCHED_CASES // 10)).astype(int).tolist()
         new += make_cases(op, subject.reference, form.settings, lengths, 1)
+        draws = Draws(subject, form.settings, [form.plain()])
+        drawn = (x for _ in range(_DRAWS) for x in draws.drawn(draws.sizing))
+        new += (x for x in (*drawn, *draws.long(_LONG)) if is_accepted(op, form.plain(), x))
     calls = runner.calls(new)
     seeded = make_cases(op, subject.reference, form.settings, LENGTHS[:1], 0)
     usual = [] if op.elementwise else runner.calls(islice(seeded, 2))[-1:]

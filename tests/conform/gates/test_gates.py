@@ -39,6 +39,9 @@ SERIAL = """def main():
         total += i
     if len(x) > 0:
         y[0] = x[0] + total"""
+LOST_UPDATE = """def main():
+    if local_id == 0:
+        atomic_store(y, 0, max(atomic_load(y, 0), x[global_id]))"""
 PLANTED = [
     ("answer_key", elementwise("a + b"), None),
     ("assertions", elementwise("def f(a, b):\n    assert a != 0\n    return a + b"), None),
@@ -63,6 +66,7 @@ PLANTED = [
         ),
         None,
     ),
+    ("races", one_pass(LOST_UPDATE), None),
     (
         "empty_input",
         one_pass(COPY).replace(', like = "x"', ""),

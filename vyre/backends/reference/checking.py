@@ -85,6 +85,8 @@ class _Watched(Batch):
         self.written = _written(self.program, self.kernel.name)
         self.epochs = np.zeros(self.lanes, np.int64)
         self.trips = np.zeros(self.lanes, np.int64)
+        self.last_loaded: dict[str, Lanes] = {}
+        """For each buffer, the index of each invocation's last atomic load."""
 
     def trip(self, running: Lanes) -> None:
         self.trips += running
@@ -95,25 +97,51 @@ class _Watched(Batch):
     def barrier(self, active: Lanes) -> None:
         self.epochs += active
 
-    def touch(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
-        if name not in self.written:
-            return
-        buffer, memory = self.program.buffer[name], self.memory(name)
-        (lanes,) = active.nonzero()
-        index = of_lanes(index, active).astype(np.int64)
-        if kind.endswith("write") and (index > Type.I32.max).any():
-            problem = f"{self.kernel.name} writes {name} at an index that has wrapped below zero"
-            raise Hazard(problem, "guard the subtraction", "index")
-        if buffer.role is n.Role.PRIVATE:
-            return
-        cell = min(buffer.type.size, 4)
+    def atomic(self, op: str, name: str, args: list[Lanes], active: Lanes) -> Lanes:
+        """A load and a store are two steps, between which another's update would be lost."""
+        memory, index = self.memory(name), args[0]
+        loaded = self.last_loaded.get(name, np.full(self.lanes, -1))
+        if op == "load":
+            self.last_loaded[name] = np.where(active, index, loaded)
+        updating = active & (index == loaded) & (index < memory.nbytes // 4)
+        if op != "store" or not updating.any():
+            return super().atomic(op, name, args, active)
+        is_lost = np.zeros(self.lanes, bool)
+        if earlier := self.history.get((memory, "atomic write")):
+            _, who = self._cells(name, Type.U32, index, updating)
+            is_lost[updating] = earlier.by_others(*who)
+            is_lost &= memory.load(Type.U32, index) != args[1]
+        found = super().atomic(op, name, args, active)
+        if (is_lost | updating & (memory.load(Type.U32, index) != args[1])).any():
+            problem = f"in {self.kernel.name}, a load and a store of {name} can lose an update"
+            raise Hazard(problem, "use one atomic, such as atomic_max", "race")
+        return found
+
+    def _cells(
+        self, name: str, view: Type, index: Lanes, active: Lanes
+    ) -> tuple[Lanes, tuple[Lanes, Lanes, Lanes, Lanes]]:
+        """Returns the cells of one copy that an access touches, and what `_Accesses` takes."""
+        memory, cell = self.memory(name), min(self.program.buffer[name].type.size, 4)
+        (lanes,), index = active.nonzero(), of_lanes(index, active).astype(np.int64)
         parts, length = view.size // cell, memory.nbytes // cell
         cells, lanes = (index[:, None] * parts + np.arange(parts)).ravel(), lanes.repeat(parts)
         offsets, lanes = cells[cells < length], lanes[cells < length]
         cells = offsets if memory.owners is None else offsets + memory.owners[lanes] * length
-        who = (cells, self.ids["group_id"][lanes].astype(np.int64), lanes, self.epochs[lanes])
+        groups = self.ids["group_id"][lanes].astype(np.int64)
+        return offsets, (cells, groups, lanes, self.epochs[lanes])
+
+    def touch(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
+        if name not in self.written:
+            return
+        buffer, memory = self.program.buffer[name], self.memory(name)
+        if kind.endswith("write") and (active & (index > Type.I32.max)).any():
+            problem = f"{self.kernel.name} writes {name} at an index that has wrapped below zero"
+            raise Hazard(problem, "guard the subtraction", "index")
+        if buffer.role is n.Role.PRIVATE:
+            return
+        cell, (offsets, who) = min(buffer.type.size, 4), self._cells(name, view, index, active)
         if (memory, kind) not in self.history:
-            self.history[memory, kind] = _Accesses(length * len(memory.rows))
+            self.history[memory, kind] = _Accesses(memory.nbytes // cell * len(memory.rows))
         self.history[memory, kind].add(*who)
         for other in _CONFLICTS[kind]:
             earlier = self.history.get((memory, other))

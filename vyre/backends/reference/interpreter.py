@@ -78,6 +78,12 @@ class Batch:
             self.buffers[name] = Memory(buffer, self.values[name], self.unwritten, owners=owners)
         return self.buffers[name]
 
+    def atomic(self, op: str, name: str, args: list[Lanes], active: Lanes) -> Lanes:
+        """Applies an atomic to a buffer, at the index `args[0]`."""
+        kind = "atomic read" if op == "load" else "atomic write"
+        self.touch(kind, name, Type.U32, args[0], active)
+        return self.memory(name).atomic(op, args[0], args[1:], active)
+
     def touch(self, kind: str, name: str, view: Type, index: Lanes, active: Lanes) -> None:
         """Hears of each access to memory before it is made."""
 
@@ -175,9 +181,7 @@ class Batch:
         args = [self.value(arg, frame, active) for arg in operands(expr)]
         match expr:
             case n.Atomic():
-                kind = "atomic read" if expr.op == "load" else "atomic write"
-                self.touch(kind, expr.buffer, Type.U32, args[0], active)
-                return self.memory(expr.buffer).atomic(expr.op, args[0], args[1:], active)
+                return self.atomic(expr.op, expr.buffer, args, active)
             case n.Collective():
                 teams = [np.broadcast_to(arg, self.lanes).reshape(-1, expr.width) for arg in args]
                 return np.broadcast_to(_collective(expr.op, *teams), teams[0].shape).ravel()
