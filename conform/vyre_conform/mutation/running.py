@@ -16,6 +16,9 @@ from vyre_conform.mutation.mutants import Mutant
 from vyre_conform.mutation.schemata import Schema
 from vyre_conform.search.budget import Budgeted, OverBudget
 
+_UNTRACED = 40
+"""Most mutants die within this many calls, too soon for it to pay to see which calls reach them."""
+
 
 @dataclass(frozen=True, eq=False)
 class Call:
@@ -33,6 +36,7 @@ class Runner:
 
     def __init__(self, op: Definition, schema: Schema) -> None:
         self.op, self.schema, self._backend = op, schema, Budgeted()
+        self._traces: dict[Call, bytes] = {}
 
     def calls(self, cases: Iterable[Case]) -> list[Call]:
         """Returns the calls of some cases, shortest first: whole, and as two successive windows."""
@@ -67,10 +71,22 @@ class Runner:
         That call moves to the front, since it is likely to kill the next mutant too.
         """
         for k, call in enumerate(calls):
-            if self.outputs(mutant, call) != call.outputs:
+            is_worth_it = k < _UNTRACED or self._reaches(call, mutant)
+            if is_worth_it and self.outputs(mutant, call) != call.outputs:
                 calls.insert(0, calls.pop(k))
                 return call
         return None
+
+    @cached_property
+    def _tracing(self) -> tuple[Program, dict[int, list[int]]]:
+        return self.schema.tracing()
+
+    def _reaches(self, call: Call, mutant: Mutant) -> bool:
+        """Returns whether the original comes to a mutant's place. Until then they do the same."""
+        program, blocks = self._tracing
+        if call not in self._traces:
+            self._traces[call] = self._backend.dispatch(program, call.inputs, call.config)[0][::4]
+        return any(map(self._traces[call].__getitem__, blocks[self.schema.numbers[mutant]]))
 
     def outputs(self, mutant: Mutant, call: Call) -> dict[str, bytes] | None:
         """Returns what a mutant gives, or None if it goes over its budget of steps."""

@@ -1,7 +1,9 @@
 """A schema is one program that holds many mutants, so that they are all compiled at once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -29,23 +31,49 @@ class Schema:
 
     def alone(self, mutant: Mutant | None) -> n.Program:
         """Returns the program of one mutant, or the original, without that input."""
-        program, chosen = self.program, self.numbers[mutant] if mutant else 0
-        selector = program.buffers[0].name
-
-        def expression(expr: n.Expr) -> n.Expr:
-            if (number := _number_in(expr, selector)) is not None:
-                return n.Literal(int(number == chosen), Type.BOOL)
-            match expr := tree.map_operands(expr, expression):
-                case n.Apply("select", (n.Literal(holds), yes, no)):
-                    return yes if holds else no
-                case n.Apply("cast", (n.Literal() as constant,), type):
-                    return apply("cast", constant, to=type)
-            return expr
-
-        plain = tree.map_program(
-            program, lambda size: size, lambda x: tree.map_block(x, expression)
-        )
+        plain = _with_chosen(self.program, self.numbers[mutant] if mutant else 0)
         return replace(plain, buffers=plain.buffers[1:])
+
+    def tracing(self) -> tuple[n.Program, dict[int, list[int]]]:
+        """Returns the original, with a first output that flags each basic block that runs.
+
+        It also returns the blocks that hold each mutant, by its number.
+        """
+        selector, *others = self.program.buffers
+        blocks, places = defaultdict[int, list[int]](list), count()
+
+        def traced(body: n.Block) -> n.Block:
+            made, place = list[n.Stmt](), None
+            for stmt in body:
+                numbers = {_number_in(x, selector.name) for x in tree.walk(tree.operands(stmt))}
+                for number in filter(None, numbers):
+                    if place is None:
+                        place = next(places)
+                        made.append(n.Store(selector.name, u32(place), u32(1), Type.U32))
+                    blocks[number].append(place)
+                made.append(tree.map_statement(stmt, lambda each: each, traced))
+                place = None if isinstance(stmt, n.If | n.Loop) else place
+            return tuple(made)
+
+        plain = _with_chosen(tree.map_program(self.program, lambda size: size, traced), 0)
+        flags = n.Buffer(selector.name, Type.U32, n.Role.OUTPUT, u32(next(places)))
+        return replace(plain, buffers=(flags, *others)), blocks
+
+
+def _with_chosen(program: n.Program, chosen: int) -> n.Program:
+    selector = program.buffers[0].name
+
+    def expression(expr: n.Expr) -> n.Expr:
+        if (number := _number_in(expr, selector)) is not None:
+            return n.Literal(int(number == chosen), Type.BOOL)
+        match expr := tree.map_operands(expr, expression):
+            case n.Apply("select", (n.Literal(holds), yes, no)):
+                return yes if holds else no
+            case n.Apply("cast", (n.Literal() as constant,), type):
+                return apply("cast", constant, to=type)
+        return expr
+
+    return tree.map_program(program, lambda size: size, lambda x: tree.map_block(x, expression))
 
 
 def schemata(form: Form, is_wanted: Callable[[Mutant], bool]) -> Iterator[Schema]:

@@ -1,6 +1,7 @@
 """Mutants expose cases that are too weak, and a waiver excuses only what no search can kill."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from vyre import ops
 from vyre_conform import cases
 from vyre_conform.cases.domains import with_domains
 from vyre_conform.library import STANDARD, Library
+from vyre_conform.mutation import running
 from vyre_conform.mutation.running import Runner
 from vyre_conform.mutation.schemata import schemata
 from vyre_conform.mutation.scoring import mutate
@@ -69,6 +71,17 @@ def test_each_mutant_does_what_its_diff_says(subject, reference):
         if (outputs := runner.outputs(mutant, call)) and mutant.change != "dropped barrier":
             edited = replace(op, kernel=mutant.text()).program()
             assert (outputs["y"],) == cases.dispatch(reference, op, edited, case), mutant.diff()
+
+
+def test_a_call_is_skipped_only_if_it_cannot_kill(subject, monkeypatch):
+    monkeypatch.setattr(running, "_UNTRACED", 0)
+    made = subject(one_pass(EVERY_CHANGE, "workgroup_size = 4\nworkgroup_sizes = [4]"))
+    runner = Runner(made.op, schema := schema_of(next(forms_of(made))))
+    inputs = ([], [0], [4, 5, 9, 77], [91, 1 << 31, 3, 0, 8])
+    calls = runner.calls(cases.Case({}, ()).holding([np.array(x, np.uint32)]) for x in inputs)
+    for mutant, call in product(schema.numbers, calls):
+        differs = runner.outputs(mutant, call) != call.outputs
+        assert bool(runner.killer(mutant, [call])) == differs, mutant.diff()
 
 
 def test_z3_kills_a_rare_mutant_and_shows_another_equivalent(subject):
