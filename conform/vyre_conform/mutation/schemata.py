@@ -10,6 +10,7 @@ import numpy as np
 from vyre.errors import Rejected
 from vyre.ir import nodes as n
 from vyre.ir import tree
+from vyre.ir.builder import Builder, Names
 from vyre.ir.operators import apply, u32
 from vyre.ir.types import Type
 from vyre_conform.mutation.changes import MutatingFrame
@@ -57,7 +58,26 @@ class Schema:
 
         plain = _with_chosen(tree.map_program(self.program, lambda size: size, traced), 0)
         flags = n.Buffer(selector.name, Type.U32, n.Role.OUTPUT, u32(next(places)))
-        return replace(plain, buffers=(flags, *others)), blocks
+        return _with_calls_named(replace(plain, buffers=(flags, *others))), blocks
+
+
+def _with_calls_named(program: n.Program) -> n.Program:
+    """Gives each call a variable, since a function that writes a buffer may not be an operand."""
+    names = Names(tree.declared_names(program))
+
+    def block(body: n.Block) -> n.Block:
+        code = Builder(names)
+
+        def expression(expr: n.Expr) -> n.Expr:
+            expr = tree.map_operands(expr, expression)
+            is_named = isinstance(expr, n.Call) and expr.type is not Type.VOID
+            return code.let("called", expr) if is_named else expr
+
+        for stmt in body:
+            code.emit(tree.map_statement(stmt, expression, block))
+        return tuple(code.statements)
+
+    return tree.map_program(program, lambda size: size, block)
 
 
 def _with_chosen(program: n.Program, chosen: int) -> n.Program:

@@ -75,7 +75,8 @@ def test_each_mutant_does_what_its_diff_says(subject, reference):
 
 def test_a_call_is_skipped_only_if_it_cannot_kill(subject, monkeypatch):
     monkeypatch.setattr(running, "_UNTRACED", 0)
-    made = subject(one_pass(EVERY_CHANGE, "workgroup_size = 4\nworkgroup_sizes = [4]"))
+    kernel = EVERY_CHANGE.replace("= mix(", "= 1 + mix(")
+    made = subject(one_pass(kernel, "workgroup_size = 4\nworkgroup_sizes = [4]"))
     runner = Runner(made.op, schema := schema_of(next(forms_of(made))))
     inputs = ([], [0], [4, 5, 9, 77], [91, 1 << 31, 3, 0, 8])
     calls = runner.calls(cases.Case({}, ()).holding([np.array(x, np.uint32)]) for x in inputs)
