@@ -85,7 +85,11 @@ class Runner:
         """Returns whether the original comes to a mutant's place. Until then they do the same."""
         program, blocks = self._tracing
         if call not in self._traces:
-            self._traces[call] = self._backend.dispatch(program, call.inputs, call.config)[0][::4]
+            try:
+                flags = self._backend.dispatch(program, call.inputs, call.config)[0]
+            except OverBudget:
+                return True
+            self._traces[call] = flags[::4]
         return any(map(self._traces[call].__getitem__, blocks[self.schema.numbers[mutant]]))
 
     def outputs(self, mutant: Mutant, call: Call) -> dict[str, bytes] | None:

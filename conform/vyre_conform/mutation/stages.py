@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from vyre import cache, ir
+from vyre.backends.cpu.threads import FUEL
 from vyre_conform.cases import Case, input_types, is_map, make_cases
 from vyre_conform.cases.shrinking import halves
 from vyre_conform.laws.verdicts import can_prove
@@ -24,6 +25,8 @@ from vyre_conform.subject import LENGTHS
 _SEARCHED_ELEMENTS = 1 << 17
 _SEARCHED_CASES = 300
 _DRAWS, _LONG = 100, 300_007
+_MOST_STEPS = 4 * FUEL
+"""A new case that takes longer is left out, since every survivor would run it."""
 _INTERPRETED_BYTES = 1 << 15
 
 
@@ -96,7 +99,7 @@ def at_length(
         draws = Draws(subject, form.settings, [form.plain()])
         drawn = (x for _ in range(_DRAWS) for x in draws.drawn(draws.sizing))
         new += (x for x in (*drawn, *draws.long(_LONG)) if is_accepted(op, form.plain(), x))
-    calls = runner.calls(new)
+    calls = [each for each in runner.calls(new) if each.steps <= _MOST_STEPS]
     seeded = make_cases(op, subject.reference, form.settings, LENGTHS[:1], 0)
     usual = [] if op.elementwise else runner.calls(islice(seeded, 2))[-1:]
     for mutant in runner.schema.numbers:
