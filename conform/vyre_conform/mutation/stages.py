@@ -101,7 +101,9 @@ def at_length(
         new += (x for x in (*drawn, *draws.long(_LONG)) if is_accepted(op, form.plain(), x))
     calls = [each for each in runner.calls(new) if each.steps <= _MOST_STEPS]
     seeded = make_cases(op, subject.reference, form.settings, LENGTHS[:1], 0)
-    usual = [] if op.elementwise else runner.calls(islice(seeded, 2))[-1:]
+    # The case that `valid` makes follows the random one, which the op may refuse at once.
+    is_repaired = bool(subject.reference and subject.reference.valid)
+    usual = [] if op.elementwise else runner.calls([*islice(seeded, 1 + is_repaired)][-1:])[-1:]
     for mutant in runner.schema.numbers:
         if call := runner.killer(mutant, calls):
             killers.append(_least(runner, mutant, call))

@@ -39,6 +39,9 @@ SERIAL = """def main():
         total += i
     if len(x) > 0:
         y[0] = x[0] + total"""
+CANCELLING = """tile = shared(U32, 2, clear=False)
+def main():
+    y[global_id] = x[global_id] ^ tile[0] ^ tile[1]"""
 LOST_UPDATE = """def main():
     if local_id == 0:
         atomic_store(y, 0, max(atomic_load(y, 0), x[global_id]))"""
@@ -57,6 +60,7 @@ PLANTED = [
         ),
         None,
     ),
+    ("out_of_bounds", one_pass(CANCELLING), None),
     ("races", one_pass(NEIGHBOUR.replace("    barrier()\n", "")), None),
     ("races", one_pass("def main():\n    if local_id == 0:\n        y[0] = x[0]"), None),
     (

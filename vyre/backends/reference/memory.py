@@ -1,6 +1,7 @@
 """The interpreter's buffers: guarded loads, stores and atomics for many lanes at once."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from vyre.ir import Buffer, Type
 from vyre.ir.operators import OPERATORS
 from vyre.ir.types import Lanes
+
+_GARBAGE_PERIOD = 4099
 
 
 class _View(NamedTuple):
@@ -41,7 +44,7 @@ class Memory:
         if not buffer.role.writable:
             self.rows[0, : self.nbytes] = np.frombuffer(data, np.uint8)
         elif not buffer.clear:
-            self.rows[:, : self.nbytes] = unwritten
+            self.rows[:, : self.nbytes] = np.resize(_garbage(unwritten), self.nbytes)
         self._views: dict[Type, _View] = {}
 
     def contents(self) -> bytes:
@@ -98,6 +101,12 @@ class Memory:
         if op != "store":
             found[np.flatnonzero(active)[order]] = before
         return found
+
+
+@cache
+def _garbage(seed: int) -> Lanes:
+    """Bytes that differ from place to place, so that those a kernel combines do not cancel."""
+    return np.random.default_rng(seed).integers(1, 256, _GARBAGE_PERIOD, np.uint8)
 
 
 def of_lanes(lanes: Lanes, active: Lanes) -> Lanes:
