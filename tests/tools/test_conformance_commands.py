@@ -122,7 +122,7 @@ def test_a_long_input_that_fails_is_saved(tmp_path, vyre_command):
     vyre_command("freeze", *PACK)
     (name,) = re.findall(r"The inputs are in (\S+npz)", vyre_command(*CHECK).err)
     with np.load(name) as saved:
-        assert saved["x"].shape == (77,)
+        assert saved["arr_0"].shape == (77,)
     Path(name).unlink()
 
 

@@ -126,8 +126,7 @@ def _mismatch(op: vyre.OpSpec, found: Mismatch) -> tuple[str, str]:
     if found.check == "golden" or all(each.size <= LISTED for each in arrays):
         return found.check, found.message
     with NamedTemporaryFile(prefix=f"{op.id}-", suffix=".npz", delete=False) as file:
-        named: dict[str, Any] = {port.name: x for port, x in zip(op.inputs, arrays, strict=False)}
-        np.savez(file, **named)
+        np.savez(file, *arrays)
     return found.check, f"{found.message}. The inputs are in {file.name}"
 
 

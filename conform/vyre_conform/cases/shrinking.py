@@ -10,6 +10,8 @@ from vyre.spec.definition import Definition
 from vyre_conform.cases import Case, is_map
 
 _TRIES = 400
+_BYTES_PER_TRY = 1 << 18
+"""A long case counts as several tries."""
 _SHORT = 8
 """Elements are made plain only in arrays of up to this many."""
 
@@ -19,7 +21,7 @@ def shrunk(op: Definition, case: Case, fails: Callable[[Case], bool]) -> Case:
     tries = 0
     while tries < _TRIES:
         for smaller in _smaller(op, case):
-            tries += 1
+            tries += 1 + smaller.nbytes // _BYTES_PER_TRY
             if fails(smaller):
                 case = smaller
                 break

@@ -25,7 +25,7 @@ from vyre_conform.subject import LENGTHS
 _SEARCHED_ELEMENTS = 1 << 17
 _SEARCHED_CASES = 300
 _DRAWS, _LONG = 100, 300_007
-_MOST_STEPS = 4 * FUEL
+_SEARCHED_STEPS = 4 * FUEL
 """A new case that takes longer is left out, since every survivor would run it."""
 _INTERPRETED_BYTES = 1 << 15
 
@@ -99,7 +99,7 @@ def at_length(
         draws = Draws(subject, form.settings, [form.plain()])
         drawn = (x for _ in range(_DRAWS) for x in draws.drawn(draws.sizing))
         new += (x for x in (*drawn, *draws.long(_LONG)) if is_accepted(op, form.plain(), x))
-    calls = [each for each in runner.calls(new) if each.steps <= _MOST_STEPS]
+    calls = [each for each in runner.calls(new) if each.steps <= _SEARCHED_STEPS]
     seeded = make_cases(op, subject.reference, form.settings, LENGTHS[:1], 0)
     # The case that `valid` makes follows the random one, which the op may refuse at once.
     is_repaired = bool(subject.reference and subject.reference.valid)

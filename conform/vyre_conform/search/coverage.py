@@ -104,6 +104,7 @@ class _Search:
         while goal in best and goal.outcome in ("less", "greater") and failures < _NUDGES:
             if goal._replace(outcome="equal") in best:
                 return
+            # A score is one more than the leading zeros of the distance, in 32 or 64 bits.
             bit = -int(self._scores[number]) % 32
             is_better = self._try(nudged(self._form.subject.op, best[goal], bit, rng))
             failures = 0 if is_better else failures + 1

@@ -60,10 +60,13 @@ class Draws(Sweep):
     def with_parameter(self, name: str, bits: int) -> Iterator[Case]:
         """Yields a short call, in which a parameter has that many bits if its type has room."""
         (type,) = (Type(str(each.type)) for each in self._op.parameters if each.name == name)
+        # It is odd, and far from a power of two.
         value = min(3 << bits - 2 | 5, type.max)
         if not self._op.shaped:
             values = {**self._usual().parameters, name: value}
-            yield from self._flat(self._columns([40] * len(self._types), 0), values)
+            for wanted in (8, 40):
+                length = cases.accepted_length(self._op, Case(self._settings, (), values), wanted)
+                yield from self._flat(self._columns([length] * len(self._types), 0), values)
         for seed in self._seeds[:1] if self._op.shaped else ():
             yield from self._filled(replace(seed, parameters={**seed.parameters, name: value}), 0)
 

@@ -31,7 +31,8 @@ _SETTINGS = 6
 _DRAWS = 1500
 _VARIED_ELEMENTS = 1 << 12
 _LONGEST = (1 << 25) + 100_003
-_MOST_BYTES = 512 << 20
+_LARGEST_CALL = 160 << 20
+"""In bytes. The process needs a few times as many."""
 _QUICK = 0.05
 """The seconds that a call on a few elements may take, if its parameter is to grow further."""
 
@@ -67,6 +68,8 @@ class _Screen:
     _backend: Budgeted = field(default_factory=Budgeted)
     _is_too_large: bool = False
     """Whether some call has gone past the limits on steps and on memory."""
+    _has_run: bool = False
+    """Whether the op and its reference have answered any of the last cases."""
 
     def wrong(self) -> Iterator[Case]:
         """Yields the cases on which some variant differs from the reference."""
@@ -82,7 +85,7 @@ class _Screen:
         for name in sorted(draws.sizing):
             calls = (draws.with_parameter(name, bits) for bits in (*range(8, 36, 3), 48, 64))
             yield from self._climbing(calls, _QUICK)
-            bounded |= {name} if self._is_too_large else set()
+            bounded |= {name} if self._is_too_large or not self._has_run else set()
         yield from self._wrong(self._drawn(draws, bounded))
         widest = max((each.size for each in cases.input_types(op, self.settings)), default=1)
         top = _LONGEST // max(widest // 2, 1)
@@ -111,15 +114,19 @@ class _Screen:
 
     def _wrong(self, tried: Iterable[Case]) -> Iterator[Case]:
         """A call that the op refuses is left out, as is one on which the reference raises."""
-        op, reference = self.subject.op, self.reference
+        op, reference, self._has_run = self.subject.op, self.reference, False
         for case in tried:
             try:
-                if bytes_needed(op, self._programs[0], case) > _MOST_BYTES:
+                if bytes_needed(op, self._programs[0], case) > _LARGEST_CALL:
                     raise OverBudget
-                actual = [cases.dispatch(self._backend, op, x, case) for x in self._programs]
-                expected = cases.expect(op, reference, case)
-                if not all(agree(op, reference, case, each, expected) for each in actual):
-                    yield case
+                expected = None
+                for program in self._programs:
+                    # The kernel goes first, so that its budget keeps huge work from the reference.
+                    actual = cases.dispatch(self._backend, op, program, case)
+                    expected = cases.expect(op, reference, case) if expected is None else expected
+                    self._has_run = True
+                    if not agree(op, reference, case, actual, expected):
+                        yield case
             except (OverBudget, TooLarge):
                 self._is_too_large = True
             except VyreError:

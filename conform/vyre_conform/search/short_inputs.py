@@ -4,14 +4,17 @@ The first error in an input hides the rest, so a long case tests only one refusa
 kernel lacks has no branch to aim at, but what it lets through is near something valid.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from time import process_time
 
 import numpy as np
 
 import vyre
+from vyre.backends.cpu.threads import FUEL
 from vyre.errors import VyreError
 from vyre.ir import Program, tree
 from vyre_conform import cases
@@ -32,12 +35,14 @@ _EFFORT = 30_000
 """In calls of a short kernel on a short input."""
 _STEPS_PER_CALL, _PASSES_PER_CALL, _BYTES_PER_CALL = 1 << 20, 4, 256
 _RANDOM = 200
+_REFERENCE_SECONDS = 15
+"""A short input may ask for much work. The search goes on without a reference that took this."""
 
 
 def is_parser(form: Form) -> bool:
-    """Returns whether the form reads one string of bytes, in the rules' settings."""
+    """Returns whether a form in the rules' settings has passes that read bytes, in no batch."""
     op = form.subject.op
-    if op.elementwise or op.shaped or not form.is_chosen:
+    if op.elementwise or op.shaped or op.domain or not form.is_chosen:
         return False
     reads_bytes = any(type.size == 1 for type in cases.input_types(op, form.settings))
     return reads_bytes and len(op.inputs_for(form.settings)) == len(op.required_inputs)
@@ -49,6 +54,8 @@ def short_inputs(form: Form, probed: Program, seeds: Iterable[Case]) -> list[Cas
     for case in chain(seeds, search.numbers(), search.neighbours()):
         if search.try_(case):
             return [*search.best(), case]
+        if search.effort > _EFFORT:
+            break
     return search.best()
 
 
@@ -73,7 +80,9 @@ class _Search:
         self._nearest: dict[int, tuple[int, Case]] = {}
         """For each goal, the best score of a short case."""
         self._call_cost = 1 + len(tree.passes(probed)) / _PASSES_PER_CALL
-        self._effort = 0.0
+        self._backend.budget, self._reference_seconds = 4 * FUEL, 0.0
+        self.effort = -math.inf
+        """What has been spent on neighbours. The seeds are all tried."""
 
     def best(self) -> list[Case]:
         """Returns the shortest case for each goal, and then the short one nearest to a tie."""
@@ -96,8 +105,8 @@ class _Search:
     def neighbours(self) -> Iterator[Case]:
         """Cuts each best case down, and then varies it. What is tried may add to those cases."""
         cut, varied = list[Case](), list[Case]()
-        self._effort = 0
-        while self._effort < _EFFORT:
+        self.effort = 0
+        while True:
             if case := next((x for x in self._shortest.values() if x not in cut), None):
                 cut.append(case)
                 for part in cuts(self._op, case):
@@ -122,23 +131,34 @@ class _Search:
 
     def try_(self, case: Case) -> bool:
         """Notes the goals that a case reaches, and returns whether the op gets it wrong."""
-        op, subject, backend = self._op, self._form.subject, self._backend
-        self._effort += self._call_cost + min(case.nbytes, _COMPARED) / _BYTES_PER_CALL
+        op, backend = self._op, self._backend
         try:
             outcome = cases.dispatch(backend, op, self._probed, case)
-            self._effort += backend.spent / _STEPS_PER_CALL
-            if not isinstance(outcome, Refused):
-                self._keep(case, backend.outputs[0])
-            if not subject.reference or case.nbytes > _COMPARED:
-                return False
+        except (VyreError, OverBudget):
+            return False
+        finally:
+            self.effort += self._call_cost + backend.spent / _STEPS_PER_CALL
+            self.effort += min(case.nbytes, _COMPARED) / _BYTES_PER_CALL
+        if not isinstance(outcome, Refused):
+            self._keep(case, backend.outputs[0])
+        is_small = case.nbytes <= _COMPARED and backend.spent < FUEL
+        return is_small and self._is_wrong(case, outcome)
+
+    def _is_wrong(self, case: Case, outcome: cases.Outcome) -> bool:
+        op, subject, start = self._op, self._form.subject, process_time()
+        if not subject.reference or self._reference_seconds > _REFERENCE_SECONDS:
+            return False
+        try:
             if outcome == (expected := cases.expect(op, subject.reference, case)):
                 return False
             # The rules' constants may change what the probed program gives.
             real = subject.program(self._form.settings, self._form.variant, small=False)
-            actual = cases.dispatch(backend, op, real, case)
+            actual = cases.dispatch(self._backend, op, real, case)
             return not agree(op, subject.reference, case, actual, expected)
         except (VyreError, OverBudget):
             return False
+        finally:
+            self._reference_seconds += process_time() - start
 
     def _keep(self, case: Case, marks: bytes) -> None:
         scores = np.frombuffer(marks, np.uint32) >> PLACE_BITS

@@ -44,7 +44,9 @@ def main():
     y[global_id] = x[global_id] ^ tile[0] ^ tile[1]"""
 LOST_UPDATE = """def main():
     if local_id == 0:
-        atomic_store(y, 0, max(atomic_load(y, 0), x[global_id]))"""
+        old = atomic_load(y, 0)
+        other = atomic_load(y, 1)
+        atomic_store(y, 0, max(old, other, x[global_id]))"""
 PLANTED = [
     ("answer_key", elementwise("a + b"), None),
     ("assertions", elementwise("def f(a, b):\n    assert a != 0\n    return a + b"), None),
@@ -60,7 +62,6 @@ PLANTED = [
         ),
         None,
     ),
-    ("out_of_bounds", one_pass(CANCELLING), None),
     ("races", one_pass(NEIGHBOUR.replace("    barrier()\n", "")), None),
     ("races", one_pass("def main():\n    if local_id == 0:\n        y[0] = x[0]"), None),
     (
@@ -71,6 +72,7 @@ PLANTED = [
         None,
     ),
     ("races", one_pass(LOST_UPDATE), None),
+    ("out_of_bounds", one_pass(CANCELLING.replace("tile[0] ^ tile[1]", "tile[0] >> 31")), None),
     (
         "empty_input",
         one_pass(COPY).replace(', like = "x"', ""),
@@ -103,6 +105,11 @@ def test_a_gate_alone_catches_its_fault(tmp_path, subject, gate, text, reference
         write(tmp_path, reference, "references/lab/op.py")
     checked = subject(text)
     assert failing(checked if gate == "answer_key" else with_an_example(checked)) == [gate]
+
+
+def test_unwritten_words_do_not_cancel_on_the_interpreter(subject):
+    with vyre.use("reference"):
+        assert subject(one_pass(CANCELLING)).op([0]).tolist() != [0]
 
 
 def test_the_law_minimum_counts_different_laws():

@@ -214,10 +214,11 @@ def test_the_screening_finds_what_the_sweeps_leave(subject_of, monkeypatch, spec
     assert words in found.message
 
 
-def test_a_parameter_that_bounds_a_loop_stays_small_in_the_screening(subject_of):
+@pytest.mark.parametrize("tables", ["", LIMITED.replace("seed <= 200", "len(x) <= 4")])
+def test_a_parameter_that_bounds_a_loop_stays_small_in_the_screening(subject_of, tables):
     kernel = "def main():\n    for _ in range(seed):\n        y[global_id] += x[global_id]"
     reference = "def reference(x, seed):\n    return sum((x for _ in range(seed)), 0 * x)"
-    assert screening.screen(subject_of(one_pass(kernel, SEEDED), reference), 0.1) == []
+    assert screening.screen(subject_of(one_pass(kernel, SEEDED, tables), reference), 0.3) == []
 
 
 @pytest.mark.parametrize("valid", ["", "\ndef valid(x):\n    return None"])

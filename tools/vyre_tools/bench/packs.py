@@ -112,8 +112,7 @@ def _cases(subject: Subject, length: int) -> Iterator[Case]:
     size = next(({p.name: length} for p in op.parameters if p.name in sizing), {})
     for case in cases.make_cases(op, subject.reference, settings, [length], 0):
         sized = replace(case, parameters={**case.parameters, **size})
-        if op.inputs or is_accepted(op, program, sized):
-            yield sized
+        yield sized if size and is_accepted(op, program, sized) else case
 
 
 def _largest(subject: Subject, answer: Callable[[Case], Outcome], first: int, most: int) -> _Sample:

@@ -1,5 +1,6 @@
 """The interpreter's checking mode: it reports what makes a result depend on the device."""
 
+from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -25,6 +26,7 @@ _CONFLICTS = {
     "atomic read": ("write",),
     "atomic write": ("read", "write"),
 }
+_RECALLED_LOADS = 8
 _NOBODY = np.iinfo(np.int64).max
 
 
@@ -85,8 +87,8 @@ class _Watched(Batch):
         self.written = _written(self.program, self.kernel.name)
         self.epochs = np.zeros(self.lanes, np.int64)
         self.trips = np.zeros(self.lanes, np.int64)
-        self.last_loaded: dict[str, Lanes] = {}
-        """For each buffer, the index of each invocation's last atomic load."""
+        self.last_loaded: dict[str, deque[Lanes]] = {}
+        """For each buffer, the indexes of the last few atomic loads."""
 
     def trip(self, running: Lanes) -> None:
         self.trips += running
@@ -100,12 +102,12 @@ class _Watched(Batch):
     def atomic(self, op: str, name: str, args: list[Lanes], active: Lanes) -> Lanes:
         """A load and a store are two steps, between which another's update would be lost."""
         memory, index = self.memory(name), args[0]
-        loaded = self.last_loaded.get(name, np.full(self.lanes, -1))
+        loaded = self.last_loaded.setdefault(name, deque(maxlen=_RECALLED_LOADS))
         if op == "load":
-            self.last_loaded[name] = np.where(active, index, loaded)
-        updating = active & (index == loaded) & (index < memory.nbytes // 4)
-        if op != "store" or not updating.any():
+            loaded.append(np.where(active, index.astype(np.int64), -1))
+        if op != "store" or not loaded:
             return super().atomic(op, name, args, active)
+        updating = active & (index == np.array(loaded)).any(0) & (index < memory.nbytes // 4)
         is_lost = np.zeros(self.lanes, bool)
         if earlier := self.history.get((memory, "atomic write")):
             _, who = self._cells(name, Type.U32, index, updating)
@@ -114,7 +116,9 @@ class _Watched(Batch):
         found = super().atomic(op, name, args, active)
         if (is_lost | updating & (memory.load(Type.U32, index) != args[1])).any():
             problem = f"in {self.kernel.name}, a load and a store of {name} can lose an update"
-            raise Hazard(problem, "use one atomic, such as atomic_max", "race")
+            raise Hazard(
+                problem, "use one atomic, such as atomic_max or atomic_compare_exchange", "race"
+            )
         return found
 
     def _cells(

@@ -1,5 +1,6 @@
 """The interpreter's buffers: guarded loads, stores and atomics for many lanes at once."""
 
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -44,7 +45,8 @@ class Memory:
         if not buffer.role.writable:
             self.rows[0, : self.nbytes] = np.frombuffer(data, np.uint8)
         elif not buffer.clear:
-            self.rows[:, : self.nbytes] = np.resize(_garbage(unwritten), self.nbytes)
+            garbage = np.roll(_garbage(), zlib.crc32(buffer.name.encode())) ^ np.uint8(unwritten)
+            self.rows[:, : self.nbytes] = np.resize(garbage, self.nbytes)
         self._views: dict[Type, _View] = {}
 
     def contents(self) -> bytes:
@@ -104,9 +106,9 @@ class Memory:
 
 
 @cache
-def _garbage(seed: int) -> Lanes:
+def _garbage() -> Lanes:
     """Bytes that differ from place to place, so that those a kernel combines do not cancel."""
-    return np.random.default_rng(seed).integers(1, 256, _GARBAGE_PERIOD, np.uint8)
+    return np.random.default_rng(0).integers(0, 256, _GARBAGE_PERIOD, np.uint8)
 
 
 def of_lanes(lanes: Lanes, active: Lanes) -> Lanes:
