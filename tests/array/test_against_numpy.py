@@ -90,6 +90,13 @@ def draw_item(rng, extent):
     return slice(bound(), bound(), [None, 1, 2, -1, -3][rng.integers(5)])
 
 
+def quieted(operand):
+    """For NumPy, a signalling NaN to the power 0 is 1 on some processors and NaN on others."""
+    if isinstance(operand, list):
+        return [*map(quieted, operand)]
+    return operand * 1 if np.asarray(operand).dtype.kind == "f" else operand
+
+
 def agrees(ours, theirs, *case, ulp=0):
     """Whether both gave a result, which must then be the same."""
     try:
@@ -124,7 +131,7 @@ def test_binary_operators(reference, name):
         (b, y), x, order = draw_operand(rng, a, exact=exact), vyre.asarray(a), rng.choice([1, -1])
         return agrees(
             lambda: operate(*(x, y)[::order]),
-            lambda: operate(*(a, b)[::order]),
+            lambda: operate(*map(quieted, (a, b)[::order])),
             a,
             b,
             order,

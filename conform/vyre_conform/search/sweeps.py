@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vyre.backends.cpu.threads import FUEL
 from vyre.errors import VyreError
 from vyre.ir import Program, Type, measure
 from vyre.ir.types import REALS, Lanes
@@ -19,6 +20,7 @@ from vyre_conform import cases
 from vyre_conform.cases import Case, kernel_numbers, witnesses
 from vyre_conform.cases.examples import example_cases
 from vyre_conform.cases.textures import GREATEST, MODERATE, TEXTURES, palette
+from vyre_conform.search.budget import Budgeted, OverBudget
 from vyre_conform.subject import Subject
 
 _EVERY_LENGTH = 130
@@ -45,7 +47,21 @@ def swept_cases(
     else:
         found = sweep.shapes() if op.shaped else sweep.lengths()
     accepted = (each for each in found if is_accepted(op, programs[0], each))
-    return sorted(accepted, key=lambda case: case.nbytes)
+    return sorted(_of_modest_work(op, programs[0], accepted), key=lambda case: case.nbytes)
+
+
+def _of_modest_work(op: Definition, program: Program, found: Iterable[Case]) -> Iterator[Case]:
+    """The work may grow as any power of a parameter, so a call with a large one is tried on cpu."""
+    sizing, backend = kernel_numbers.sizing_parameters(program), None
+    for case in found:
+        if any(case.parameters.get(name, 0) >= _EVERY_LENGTH for name in sizing if not op.shaped):
+            backend = backend or Budgeted()
+            backend.budget = FUEL
+            try:
+                cases.dispatch(backend, op, program, case)
+            except OverBudget:
+                continue
+        yield case
 
 
 def is_accepted(op: Definition, program: Program, case: Case) -> bool:
