@@ -94,7 +94,13 @@ class Runner:
 
     def outputs(self, mutant: Mutant, call: Call) -> dict[str, bytes] | None:
         """Returns what a mutant gives, or None if it goes over its budget of steps."""
-        program, inputs = self.schema.program, [self.schema.selector(mutant), *call.inputs]
+        return self._outputs(
+            self.schema.program, [self.schema.selector(mutant), *call.inputs], call
+        )
+
+    def _outputs(
+        self, program: Program, inputs: list[bytes], call: Call
+    ) -> dict[str, bytes] | None:
         try:
             return meaningful(
                 program, self._backend.within(call.steps, program, inputs, call.config)
@@ -112,14 +118,8 @@ class Runner:
 
         In a schema, invocations still wait for each other where a barrier has been dropped.
         """
-        program, run = self.schema.alone(mutant), self._backend.within
-        try:
-            return any(
-                meaningful(program, run(x.steps, program, x.inputs, x.config)) != x.outputs
-                for x in calls
-            )
-        except OverBudget:
-            return True
+        program = self.schema.alone(mutant)
+        return any(self._outputs(program, each.inputs, each) != each.outputs for each in calls)
 
     def has_hazard(self, mutant: Mutant, calls: Sequence[Call]) -> bool:
         """Returns whether a mutant races, or depends on the order or the garbage that it meets."""
