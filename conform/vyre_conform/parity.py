@@ -32,8 +32,8 @@ from vyre_conform.search.sweeps import is_accepted, swept_cases
 from vyre_conform.subject import LENGTHS, Subject
 
 T = TypeVar("T")
+Remedy = Literal["keys", "freeze"]
 MOST_COMBINATIONS = 64
-NO_GOLDENS = "lacks goldens"
 _WINDOWED = 40
 """How many of the swept cases also run in windows."""
 _WITHOUT_REFERENCE = 8
@@ -49,8 +49,8 @@ class Mismatch:
     message: str
     case: Case | None = None
     check: Literal["parity", "golden"] = "parity"
-    in_the_keys: bool = False
-    """Whether the goldens or the reference are at fault, and not the op."""
+    remedy: Remedy | None = None
+    """Where the op is not at fault: whether its answer keys are wrong, or have yet to be frozen."""
 
 
 @dataclass
@@ -371,8 +371,8 @@ def _load_goldens(
     """
     op, reference = subject.op, subject.reference
 
-    def fail(message: str, case: Case | None = None) -> None:
-        report.mismatches.append(Mismatch(message, case, "golden", in_the_keys=True))
+    def fail(message: str, case: Case | None = None, remedy: Remedy = "keys") -> None:
+        report.mismatches.append(Mismatch(message, case, "golden", remedy))
 
     try:
         frozen = goldens.load(op, subject.library)
@@ -392,7 +392,7 @@ def _load_goldens(
         if golden.is_approximate:
             chosen[k] = replace(golden, outcome=today)
     if goldens.uncovered(op, frozen) and not goldens.is_newer_than_pack(op, subject.library):
-        fail(NO_GOLDENS)
+        fail("lacks goldens", remedy="freeze")
     return chosen
 
 

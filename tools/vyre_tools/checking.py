@@ -21,7 +21,7 @@ from vyre_conform.meanings.verdicts import judge_meaning
 from vyre_conform.mutation.mutants import UNTAKEN, Mutant
 from vyre_conform.mutation.scoring import Score, mutate
 from vyre_conform.mutation.waivers import rule_for
-from vyre_conform.parity import NO_GOLDENS, Mismatch, check_cases, check_parity
+from vyre_conform.parity import Mismatch, check_cases, check_parity
 from vyre_conform.search.coverage import with_reaching_cases
 from vyre_conform.search.screening import screen
 from vyre_conform.subject import Subject
@@ -120,8 +120,8 @@ def _add_score(report: Report, subject: Subject, score: Score) -> None:
 
 def _mismatch(op: vyre.OpSpec, found: Mismatch) -> tuple[str, str]:
     """Saves the inputs that are too long for the message, so that the author can try them."""
-    if found.in_the_keys:
-        return "freeze" if found.message == NO_GOLDENS else "keys", found.message
+    if found.remedy:
+        return found.remedy, found.message
     arrays = found.case.arrays(op) if found.case and not is_map(op) else []
     if found.check == "golden" or all(each.size <= LISTED for each in arrays):
         return found.check, found.message

@@ -6,7 +6,6 @@ kernel lacks has no branch to aim at, but what it lets through is near something
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from time import process_time
@@ -26,6 +25,7 @@ from vyre_conform.search import edits
 from vyre_conform.search.budget import Budgeted, OverBudget
 from vyre_conform.search.forms import Form
 from vyre_conform.search.probes import PLACE_BITS
+from vyre_conform.search.sweeps import unless_it_fails
 from vyre_conform.search.variation import case_near
 
 _SHORT = 48
@@ -97,10 +97,9 @@ class _Search:
         case = Case(settings, (), cases.parameter_sets(op)[0])
         for data in edits.encoded(edits.limits(())):
             columns = [np.frombuffer(data, np.uint8).astype(type.dtype) for type in types]
-            with suppress(ArithmeticError, LookupError, ValueError), np.errstate(all="ignore"):
-                yield from [
-                    *cases.flat_cases(op, self._form.subject.reference, case, columns, self._rng)
-                ]
+            yield from unless_it_fails(
+                cases.flat_cases(op, self._form.subject.reference, case, columns, self._rng)
+            )
 
     def neighbours(self) -> Iterator[Case]:
         """Cuts each best case down, and then varies it. What is tried may add to those cases."""

@@ -81,6 +81,13 @@ def bytes_needed(op: Definition, program: Program, case: Case) -> int:
     return sum(lengths[each.name] * each.type.size for each in program.buffers)
 
 
+def unless_it_fails(made: Iterator[Case]) -> list[Case]:
+    """Returns some cases, or none: a reference's `valid` may fail on what it was not meant for."""
+    with suppress(ArithmeticError, LookupError, ValueError), np.errstate(all="ignore"):
+        return [*made]
+    return []
+
+
 def _straddling(sizes: Iterable[int], budget: int) -> list[int]:
     """Returns each size with its neighbours, for as many as the budget allows."""
     found: list[int] = []
@@ -177,12 +184,10 @@ class Sweep:
     def _flat(
         self, columns: Sequence[Lanes], values: Mapping[str, Any], cuts: int = cases.CUTS
     ) -> Iterator[Case]:
-        """A reference's `valid` may fail on what its author never thought of."""
         case = Case(self._settings, (), values)
-        with suppress(ArithmeticError, LookupError, ValueError), np.errstate(all="ignore"):
-            yield from [
-                *cases.flat_cases(self._op, self._reference, case, columns, self._rng, cuts)
-            ]
+        yield from unless_it_fails(
+            cases.flat_cases(self._op, self._reference, case, columns, self._rng, cuts)
+        )
 
     def _parameters(self, usual: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], int]]:
         """Yields values of the run-time parameters, with the longest input that each may get."""
@@ -297,8 +302,7 @@ class Sweep:
         is_float = any(type.floating for type in self._types)
         columns = self._columns([*map(math.prod, case.shapes)], texture or MODERATE * is_float)
         arrays = [*map(np.reshape, columns, case.shapes)]
-        with suppress(ArithmeticError, LookupError, ValueError), np.errstate(all="ignore"):
-            made = cases.shaped_cases(
-                self._op, self._reference, case, arrays, self._rng, both=bool(texture)
-            )
-            yield from [*islice(made, 2 if texture else 1)]
+        made = cases.shaped_cases(
+            self._op, self._reference, case, arrays, self._rng, both=bool(texture)
+        )
+        yield from unless_it_fails(islice(made, 2 if texture else 1))
