@@ -85,7 +85,7 @@ def ends_keyword(at):
     found = low == b"of" and byte_near(at, 1) == b" "
     for keyword in KEYWORDS:
         found = found or (low == keyword & U64.max and high == keyword >> 64)
-    if not found or (byte_near(at, 1) >= 0x80 and wide_symbol(at + 1) == LETTER):
+    if not found:
         return False
     before, earlier = [data[at - length - k] if length + k <= room else 0 for k in unroll(2)]
     if before >= 0x80:

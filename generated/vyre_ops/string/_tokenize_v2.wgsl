@@ -753,7 +753,7 @@ fn ends_keyword(at: u32) -> bool {
     found = found | (all(low == vec2(0x65707974u, 26223u)) & (high == 0u));
     found = found | (all(low == vec2(0x64696F76u, 0u)) & (high == 0u));
     found = found | (all(low == vec2(0x6C656979u, 100u)) & (high == 0u));
-    if (!found) | ((t_3 >= 128u) & (wide_symbol(t) == 4u)) {
+    if !found {
         return false;
     }
     let t_4 = select(0u, load_data(at - length), length <= at);

@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import numpy as np
+
 from vyre_conform.cases.witnesses import soup
 from vyre_conform.reference import Lanes, Refused
 
@@ -65,6 +67,8 @@ STATEMENTS = [
         b"|"
     ),
 ]
+OPENERS = [b"if(", b"f(", b"x=function(){", b";{", b"g(a,[b]);"]
+CLOSERS = [b")/a/g;", b"}/a/g;", b"g(a,[b]);"]
 
 CONTROLS = {b"if", b"for", b"while", b"with", b"switch", b"catch"}
 BLOCK_WORDS = {b"export", b"do", b"else", b"try", b"finally", b"debugger"}
@@ -357,5 +361,9 @@ def reference(data: Lanes, exact: bool = True) -> object:
 
 
 def valid(data: Lanes, exact: bool) -> list[Lanes]:
+    if exact and len(data) % 7 == 2:
+        # Each slash depends on a bracket that is further back than the one before it.
+        opening, closing = np.array_split(data, 2)
+        return [np.concatenate([soup(opening, OPENERS), soup(closing, CLOSERS)])]
     # With a statement on each line, no wrong guess hides another, so long cases take two rounds.
     return [soup(data, [each + b"\n" for each in STATEMENTS] if exact else FRAGMENTS)]
