@@ -1,5 +1,7 @@
 """Asks Z3 whether a mutant equals the original, or for operands that tell them apart."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from vyre.ir import Function, Length, Program, Role, Type, tree
@@ -66,8 +68,19 @@ def _difference(
         ours, theirs = (symbolic.call(each, function.name, args) for each in (original, mutant))
     except symbolic.NotSymbolic:
         return False
-    solver = z3.Solver()
-    solver.set(rlimit=_EFFORT)
-    solver.add(ours != theirs, *given)
-    verdict = solver.check()
+    with _nested_products():
+        solver = z3.Solver()
+        solver.set(rlimit=_EFFORT)
+        solver.add(ours != theirs, *given)
+        verdict = solver.check()
     return solver.model() if verdict == z3.sat else bool(verdict == z3.unsat)
+
+
+@contextmanager
+def _nested_products() -> Iterator[None]:
+    """Keeps Z3 from flattening k squarings into 2^k factors, which its limit does not count."""
+    z3.set_param("rewriter.flat", False)
+    try:
+        yield
+    finally:
+        z3.set_param("rewriter.flat", True)
