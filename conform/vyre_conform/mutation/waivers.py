@@ -39,9 +39,9 @@ def rejections(subject: Subject, met: Collection[Mutant], killed: Set[Mutant]) -
             diff = named[0].diff()
             yield f"has a waiver in {waiver.at} for a mutant that a case kills:\n{diff}\n"
         elif source and not (named or waiver.change):
-            # Another op may compile a shared line that this one does not.
+            # A line that this op does not compile may run in another, or outside its domain.
             lines = " ".join(map(str.strip, source.text.splitlines()))
-            if source.owner or waiver.line not in lines:
+            if (source.owner and not subject.op.domain) or waiver.line not in lines:
                 yield f"has a waiver in {waiver.at} that names no mutant:\n+ {waiver.mutant}\n"
 
 

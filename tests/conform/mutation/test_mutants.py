@@ -95,6 +95,13 @@ def test_z3_kills_a_rare_mutant_and_shows_another_equivalent(subject):
     assert 0x12345678 in np.concatenate(needles)
 
 
+def test_repeated_squaring_is_given_to_z3_without_being_multiplied_out(subject):
+    squarings = "    a *= a\n" * 36
+    kernel = f"def op(a, b):\n{squarings}    return a if a < b else b"
+    found = score(subject(elementwise(kernel, ("U64", "U64"), "U64")))
+    assert "return a if a <= b else b" in changes([*found.equivalent, *found.unexplained])
+
+
 def test_a_branch_that_no_case_takes_fails_until_a_witness_does(tmp_path, subject):
     text = one_pass("def main():\n    y[global_id] = 7 if x[0] * 0x9E3779B1 == 5 else x[global_id]")
     assert "never taken" in {each.change for each in score(subject(text)).unexplained}
