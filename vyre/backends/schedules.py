@@ -5,7 +5,8 @@ from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 from vyre.backends.protocol import DispatchConfig
-from vyre.ir import Clear, Program, Repeat, Role, dispatches, measure, tree
+from vyre.ir import Clear, Expr, Program, Repeat, Role, dispatches, measure, tree
+from vyre.ir.schedule import size
 
 _LONGEST = 256
 """The most commands that a schedule stores. A longer list is generated again for each launch."""
@@ -51,6 +52,7 @@ class Schedule:
         self._values = measure(program, input_bytes, dict(parameters))
         repeats = [each for each in tree.all_steps(program.steps) if isinstance(each, Repeat)]
         self._counters, self._known = [each.counter for each in repeats], dict[object, Any]()
+        self._counts: dict[object, int] = {}
         flagged = any(each.flag for each in repeats)
         found = [] if flagged else list(islice(self.commands(bool), _LONGEST + 1))
         self.fixed = None if flagged or len(found) > _LONGEST else found
@@ -66,7 +68,7 @@ class Schedule:
             if each.name in used and each.name not in self.given and not each.role.local
         ]
         """The other buffers that it binds, with their sizes."""
-        self.nbytes = sum(sizes[name] for name in self.given) + sum(size for _, size in self.own)
+        self.nbytes = sum(sizes[name] for name in self.given) + sum(each for _, each in self.own)
 
     def commands(self, raised: Callable[[str], bool]) -> Iterator[Any]:
         """Yields the commands. `raised(flag)` must wait for those so far, and return the flag."""
@@ -74,7 +76,7 @@ class Schedule:
         for each in self.program.buffers:
             if each.clear and each.role in (Role.OUTPUT, Role.SCRATCH) and values[each.name]:
                 yield Clear(each.name)
-        for step in dispatches(self.program, values, raised):
+        for step in dispatches(self.program, values, raised, self._count):
             if isinstance(step, Clear):
                 yield step
                 continue
@@ -83,6 +85,15 @@ class Schedule:
             if len(self._known) < _LONGEST:
                 self._known[key] = command
             yield command
+
+    def _count(self, expr: Expr, values: Mapping[str, int]) -> int:
+        """Returns a pass's workgroups or a repeat's rounds, which only the counters can change."""
+        key = id(expr), *map(values.get, self._counters)
+        if (count := self._counts.get(key)) is None:
+            count = size(expr, values)
+            if len(self._counts) < _LONGEST:
+                self._counts[key] = count
+        return count
 
 
 def output_sizes(program: Program, inputs: Sequence[bytes], config: DispatchConfig) -> list[int]:

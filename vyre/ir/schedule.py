@@ -19,6 +19,8 @@ SIZE_OPERATORS: dict[str, Callable[..., int]] = {
 }
 """The operators that a size may use. A size is exact, and never wraps."""
 
+Sizer = Callable[[n.Expr, Mapping[str, int]], int]
+
 
 def size(expr: n.Expr, values: Mapping[str, int]) -> int:
     """The value of a size, given the parameters and the buffers' lengths by name."""
@@ -112,40 +114,44 @@ def _inputs(program: n.Program, input_bytes: Sequence[int]) -> dict[str, int]:
 
 
 def dispatches(
-    program: n.Program, values: dict[str, int], raised: Callable[[str], bool]
+    program: n.Program,
+    values: dict[str, int],
+    raised: Callable[[str], bool],
+    size_of: Sizer = size,
 ) -> Iterator[tuple[n.Pass, int] | n.Clear]:
     """The clearings and the passes, with their workgroup counts, in the order that they run.
 
     Keeps the counters of repeats up to date in `values`. `raised(flag)` says whether the first
     word of a buffer is nonzero, once everything yielded so far has run.
     """
-    return _dispatches(program.steps, values, raised)
+    return _dispatches(program.steps, values, raised, size_of)
 
 
 def _dispatches(
-    steps: Iterable[n.Step], values: dict[str, int], raised: Callable[[str], bool]
+    steps: Iterable[n.Step], values: dict[str, int], raised: Callable[[str], bool], size_of: Sizer
 ) -> Iterator[tuple[n.Pass, int] | n.Clear]:
     for step in steps:
         match step:
             case n.Clear():
                 yield step
             case n.Pass():
-                groups = _count(step.groups, values, step.name, (1 << 32) // step.group_size)
+                groups = _checked(
+                    size_of(step.groups, values), step.name, (1 << 32) // step.group_size
+                )
                 if groups:
                     yield step, groups
             case n.Repeat():
-                times = _count(step.times, values, step.counter)
+                times = _checked(size_of(step.times, values), step.counter)
                 for number in range(times):
                     values[step.counter] = number
                     if step.flag:
                         yield n.Clear(step.flag)
-                    yield from _dispatches(step.steps, values, raised)
+                    yield from _dispatches(step.steps, values, raised, size_of)
                     if step.flag and number + 1 < times and not raised(step.flag):
                         break
 
 
-def _count(expr: n.Expr, values: Mapping[str, int], name: str, limit: int = 1 << 32) -> int:
-    count = size(expr, values)
+def _checked(count: int, name: str, limit: int = 1 << 32) -> int:
     if not 0 <= count < limit:
         raise VyreError(
             f"{name!r} would run {count:,} times, and the range is 0 to {limit - 1:,}",
