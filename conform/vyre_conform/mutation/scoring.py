@@ -124,12 +124,14 @@ class _Trial:
     ) -> None:
         """Gives the survivors the longer search, in the rules' forms or else in their first.
 
-        A waived mutant gets it in only one op, and `searched` has those that have had it.
+        A waived mutant gets it in only one form of one op. `searched` has those that have had it.
         """
         due = {*filter(is_wanted, self._survivors())} - searched
         searched.update(filter(self._is_waived, due))
         for form in self._forms:
-            here = {x for x in due if form in [*self._alive[x]][: None if form.is_chosen else 1]}
+            first = {x for x in due if form is next(iter(self._alive[x]))}
+            later = {x for x in due - searched if form.is_chosen and form in self._alive[x]}
+            here = first | later
             if here - self._killed:
                 self._survivors_of(stages.at_length, form, here.__contains__)
 
