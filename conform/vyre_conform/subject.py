@@ -1,7 +1,7 @@
 """An op together with its answer keys, which is what parity, gates and mutants examine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse, product
 
@@ -71,7 +71,13 @@ class Subject:
         settings = op.settle(settings or self.forms[0])
         types, lengths = cases.input_types(op, settings), (0, 1) if cases.is_map(op) else lengths
         found = [*cases.make_cases(op, self.reference, settings, lengths, 0)]
-        if parameters := self.rules.parameters:
+        examples, parameters = [*example_cases(op, settings)], self.rules.parameters
+        if op.shaped:
+            found += (
+                replace(x, parameters=cases.complete_parameters(op, {**x.parameters, **more}))
+                for x, more in product(examples, parameters)
+            )
+        elif parameters:
             found += cases.make_cases(op, self.reference, settings, lengths[:1], 1, parameters)
         if cases.is_map(op):
             columns = as_operands(op, witnesses.operands(types, 4097, op.boundary_values))
@@ -86,7 +92,7 @@ class Subject:
                 )
                 case = Case(settings, (), given)
                 found.append(holding_numbers(op, case, list(zip(witness, types, strict=True))))
-        return [*found, *example_cases(op, settings)]
+        return [*found, *examples]
 
     def is_long(self, case: Case) -> bool:
         """Returns whether a case should run with the real tile sizes, since small ones are
