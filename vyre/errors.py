@@ -32,7 +32,11 @@ class NotCompiled(Unsupported):
     """A driver refused a shader that vyre generated. This is a bug in the driver or in vyre."""
 
 
-class DataError(VyreError):
+class BadValue(VyreError, ValueError):
+    """An argument is of the right kind, but its value or its shape is wrong."""
+
+
+class DataError(BadValue):
     """An op rejected its input; `offset` is the position of the first bad element.
 
     In a batch, `record` is the number of the first bad record, and `offset` counts from its start.

@@ -2,7 +2,6 @@
 
 import array
 import mmap
-import operator
 import pickle
 import zlib
 
@@ -89,7 +88,6 @@ def test_signed_bytes_keep_their_sign_on_the_device():
         (lambda: xor(0, 2**80), "an integer of over 64 bits"),
         (lambda: ops.tensor.add([-1, 2**63], 0), "does not fit"),
         (lambda: ops.collection.sort([2**63, -1]), "holds -1 and 9223372036854775808"),
-        (lambda: operator.setitem(vyre.asarray([1]), 0, 2), "immutable"),
         (lambda: xor(0.5, 0), "float64"),
         (lambda: vyre.asarray(np.ones(2), np.float32), "astype"),
         (lambda: xor(vyre.asarray(np.ones(2, np.float32)), 0), "astype"),

@@ -1,11 +1,11 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
-from vyre.array import indexing
+from vyre.array import indexing, writing
 from vyre.array.operators import operate
 from vyre.array.printing import represent
 from vyre.array.standard_ops import call_tensor_op, tensor_op
@@ -43,14 +43,24 @@ def _binary(name: str, *, reflected: bool = False) -> _Binary:
     return lambda array, other: _operate(name, array, other)
 
 
-class Array(Resident):
-    """An immutable array on a backend. `vyre.asarray` and ops make them.
+def _in_place(name: str) -> _Binary:
+    def update(array: "Array", other: Operand) -> "Array":
+        writing.update(array, _operate(name, array, other), name)
+        return array
 
-    Ops on Arrays only queue work. `.numpy()`, `np.asarray` and `.item()` wait for it.
+    return update
+
+
+class Array(Resident):
+    """An array on a backend. `vyre.asarray` and ops make them.
+
+    Ops on Arrays only queue work. `.numpy()`, `np.asarray` and `.item()` wait for it. An assignment
+    or an in-place operator changes the Array, and every view that shares its memory.
     """
 
     __slots__ = ()
     __array_priority__ = 100.0
+    _has_views = True
 
     __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
     __sub__, __rsub__ = _binary("sub"), _binary("sub", reflected=True)
@@ -66,6 +76,10 @@ class Array(Resident):
     __rshift__, __rrshift__ = _binary("shr"), _binary("shr", reflected=True)
     __matmul__, __rmatmul__ = _binary("matmul"), _binary("matmul", reflected=True)
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
+    __iadd__, __isub__, __imul__ = map(_in_place, ("add", "sub", "mul"))
+    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, ("div", "floor_div", "mod"))
+    __ipow__, __imatmul__, __iand__, __ior__ = map(_in_place, ("pow", "matmul", "and", "or"))
+    __ixor__, __ilshift__, __irshift__ = map(_in_place, ("xor", "shl", "shr"))
 
     def __eq__(self, other: Operand) -> "Array":  # type: ignore[override]
         return _operate("eq", self, other)
@@ -79,7 +93,7 @@ class Array(Resident):
     def __pos__(self) -> "Array":
         if self._declared.type is Type.BOOL:
             raise VyreError("the operator + does not take an Array of bool", "leave the sign out")
-        return self
+        return self.copy()
 
     def __abs__(self) -> "Array":
         return _operate("abs", self)
@@ -93,14 +107,26 @@ class Array(Resident):
     def __rdivmod__(self, other: Operand) -> tuple["Array", "Array"]:
         return self.__rfloordiv__(other), self.__rmod__(other)
 
-    def astype(self, dtype: TypeLike) -> "Array":
+    def astype(self, dtype: TypeLike, *, copy: bool = True) -> "Array":
         """Returns the elements as another type, and in no domain.
 
         Integers wrap, and floats round. A float becomes an integer by truncating and saturating.
+        With `copy=False`, an Array that needs no converting is returned itself.
         """
-        if as_type(dtype, "the type of an Array").dtype == self.dtype and not self._declared.domain:
+        is_same = as_type(dtype, "the type of an Array").dtype == self.dtype
+        if is_same and not (copy or self._declared.domain):
             return self
         return _call("astype", self, dtype)
+
+    def copy(self) -> "Array":
+        """Returns the same elements, contiguous and in memory of their own."""
+        return cast("Array", writing.copied(self))
+
+    def __copy__(self) -> "Array":
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> "Array":
+        return self.copy()
 
     @property
     def domain(self) -> Domain | None:
@@ -123,11 +149,8 @@ class Array(Resident):
     def __getitem__(self, key: Any) -> "Array":
         return cast("Array", indexing.get_item(self, key))
 
-    if not TYPE_CHECKING:  # So that a type checker still refuses the assignment.
-
-        def __setitem__(self, key: object, value: object) -> None:
-            fix = "make a new one with ops.tensor.where() or scatter(), or change its .numpy()"
-            raise VyreError("an Array is immutable", fix)
+    def __setitem__(self, key: Any, value: Operand) -> None:
+        indexing.set_item(self, key, value)
 
     def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
         if function is np.array_equal:
@@ -173,9 +196,9 @@ def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None
     if array.dtype.kind not in "iub":
         raise VyreError(f"{domain} has no elements of {array.dtype}", "pass integers")
     if domain.name == domains.DEFAULT:
-        return array.astype(array.dtype)
+        return array.astype(array.dtype, copy=False)
     embed = domains.over(tensor_op("embed"), domain)
-    embedded: Array = call(embed, [array.astype(array.dtype)], {})
+    embedded: Array = call(embed, [array.astype(array.dtype, copy=False)], {})
     return embedded
 
 
@@ -189,7 +212,9 @@ def from_dlpack(tensor: Tensor, /) -> Array:
 def _shared(tensor: Any) -> Array:
     """Returns a view of the memory of another library's tensor on a GPU."""
     meta, storage, shape, first, strides = exchange.borrowed(tensor)
-    return _call("as_strided", Array(meta, storage), shape, strides, first)
+    base = Array(meta, storage)
+    base._is_shared = True
+    return _call("as_strided", base, shape, strides, first)
 
 
 Resident._adopt = _shared

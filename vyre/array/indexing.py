@@ -1,16 +1,19 @@
-"""`x[key]`, as NumPy means it. Slices and integers give a view, and arrays a copy."""
+"""`x[key]` and `x[key] = value`, as NumPy means them.
+
+Slices and integers give a view, and arrays a copy. So does one integer for each axis.
+"""
 
 import math
 import operator
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from vyre.array import writing
 from vyre.array.standard_ops import call_tensor_op, standard_op
+from vyre.array.writing import require_known
 from vyre.calls.calling import queue
 from vyre.calls.host_values import host_value
-from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -30,8 +33,72 @@ class _Picks(NamedTuple):
     axes: range
 
 
+class _Selection(NamedTuple):
+    """The view that the slices and integers of a key give, and the arrays that pick from it."""
+
+    view: Any
+    picks: list[_Picks]
+    keeps_order: bool = True
+    """Whether the axes of the picks take the place of those that they stand for, or go first."""
+    is_element: bool = False
+
+
+class _Arranged(NamedTuple):
+    """A view whose picked axes are side by side, and the positions among those axes' elements."""
+
+    view: Any
+    before: Shape
+    extent: int
+    after: Shape
+    index: Any
+
+    def joined(self) -> Any:
+        """Returns the view with one axis in place of the picked ones."""
+        is_joined = self.view.ndim == len(self.before) + 1 + len(self.after)
+        return self.view if is_joined else _reshaped(self.view, self.shape(self.extent))
+
+    def shape(self, *middle: int) -> Shape:
+        """Returns the view's shape with these extents in place of the picked ones."""
+        return (*self.before, *middle, *self.after)
+
+
 def get_item(array: Any, key: Any) -> Any:
     """Returns `array[key]`. Raises BadIndex if the key does not fit."""
+    view, picks, keeps_order, is_element = _selected(array, key)
+    if not picks:
+        return writing.copied(view) if is_element and array._has_views else view
+    if len(picks) == 1 and len(picks[0].axes) == view.ndim and _can_filter(view, picks[0].index):
+        return queue(standard_op("collection.filter"), [view, picks[0].index], {})[0]
+    found = _arranged(view, picks, keeps_order=keeps_order)
+    index, axis = found.index, len(found.before)
+    if index.ndim == 1:
+        return call_tensor_op("index_select", found.joined(), index, axis)
+    picked = call_tensor_op("index_select", found.joined(), index.reshape(index.size), axis)
+    return _reshaped(picked, found.shape(*index.shape))
+
+
+def set_item(array: Any, key: Any, value: object) -> None:
+    """Does `array[key] = value`. Of equal positions, the last wins."""
+    view, picks, keeps_order, _ = _selected(array, key)
+    if not picks:
+        writing.assign(view, value)
+        return
+    given = writing.converted(value, view)
+    if len(picks) == 1 and _is_mask(mask := picks[0].index) and not given.ndim:
+        flags = mask.reshape(*_shape_of_index(mask), *[1] * (view.ndim - picks[0].axes.stop))
+        writing.write(view, call_tensor_op("where", flags, given, view), is_fresh=True)
+        return
+    found = _arranged(view, picks, keeps_order=keeps_order)
+    picked = found.shape(*_shape_of_index(found.index))
+    values = writing.stretched(writing.fitted(given, picked), picked)
+    flat = found.shape(count := found.index.size)
+    index = writing.stretched(found.index.reshape(count, *[1] * len(found.after)), flat)
+    axis = len(found.before)
+    made = call_tensor_op("scatter", found.joined(), index, values.reshape(flat), axis)
+    writing.write(found.view, made.reshape(found.view.shape), is_fresh=True)
+
+
+def _selected(array: Any, key: Any) -> _Selection:
     given = [_read(item) for item in (key if isinstance(key, tuple) else (key,))]
     shape, items = _shape(array), _without_ellipsis(given, array.ndim)
     slices, axes, picks = list[slice](), list[int | None](), list[_Picks]()
@@ -56,13 +123,18 @@ def get_item(array: Any, key: Any) -> Any:
     if axes != [*range(len(shape))]:
         extents = [1 if k is None else array._meta.shape[k] for k in axes]
         if 0 in extents:
-            _require_known(extents)
+            require_known(*extents)
         array = _reshaped(array, extents)
     if not picks:
-        return array
+        return _Selection(array, picks, is_element=not axes and not any(map(_is_basic, given)))
+    for index, own in ((x.index, tuple(_shape(array)[k] for k in x.axes)) for x in picks):
+        mask = _shape_of_index(index)
+        if _is_mask(index) and UNKNOWN not in (*own, *mask) and mask != own:
+            problem = f"a mask of the shape {mask} does not fit axes of {own}"
+            raise BadIndex(problem, "make them equal")
     # An integer counts as an array here. Unless the arrays are adjacent, their axes go first.
     advanced = [k for k, item in enumerate(given) if not _is_basic(item)]
-    return _picked(array, picks, in_place=advanced[-1] - advanced[0] < len(advanced))
+    return _Selection(array, picks, keeps_order=advanced[-1] - advanced[0] < len(advanced))
 
 
 def _read(item: Any) -> Any:
@@ -70,12 +142,6 @@ def _read(item: Any) -> Any:
     if isinstance(item, list | tuple | range | bool | np.bool):
         return host_value(item, "the index").array
     return item
-
-
-def _require_known(extents: Iterable[int]) -> None:
-    """Has vyre.compile call the function as it is, if the data decide one of these extents."""
-    if UNKNOWN in extents and (observer := current_observer.get()):
-        observer.give_up("indexes in a way that depends on a length which the data decide")
 
 
 def _shape(array: Resident) -> Shape:
@@ -135,35 +201,20 @@ def _reshaped(array: Any, shape: list[int] | Shape) -> Any:
     return call_tensor_op("reshape", array, tuple(shape))
 
 
-def _picked(array: Any, picks: list[_Picks], *, in_place: bool) -> Any:
-    """Joins the axes that the arrays stand for into one, and selects along that."""
+def _arranged(array: Any, picks: list[_Picks], *, keeps_order: bool) -> _Arranged:
     shape, chosen = _shape(array), [axis for each in picks for axis in each.axes]
     extents = [tuple(shape[axis] for axis in each.axes) for each in picks]
-    for (index, _), own in zip(picks, extents, strict=True):
-        given = _shape_of_index(index)
-        if _is_mask(index) and UNKNOWN not in (*own, *given) and given != own:
-            problem = f"a mask of the shape {given} does not fit axes of {own}"
-            raise BadIndex(problem, "make them equal")
-    if len(picks) == 1 and len(chosen) == len(shape) and _can_filter(array, picks[0].index):
-        return queue(standard_op("collection.filter"), [array, picks[0].index], {})[0]
     masks = (_shape_of_index(each.index) for each in picks if _is_mask(each.index))
-    _require_known(extent for each in (*extents, *masks) for extent in each)
+    require_known(*(extent for each in (*extents, *masks) for extent in each))
     others = [axis for axis in range(len(shape)) if axis not in chosen]
-    at = chosen[0] if in_place else 0
+    at = chosen[0] if keeps_order else 0
     if (order := [*others[:at], *chosen, *others[at:]]) != sorted(order):
         array = call_tensor_op("permute", array, tuple(order))
-    before, after = [shape[k] for k in others[:at]], [shape[k] for k in others[at:]]
-    if len(chosen) > 1:
-        array = _reshaped(array, [*before, math.prod(array.shape[at:][: len(chosen)]), *after])
+    before, after = (tuple(shape[k] for k in part) for part in (others[:at], others[at:]))
     sizes = [*map(math.prod, extents)]
     positions = [_positions(each.index, size) for each, size in zip(picks, sizes, strict=True)]
     index = positions[0] if len(picks) == 1 else _combined(positions, sizes)
-    if index.ndim == 1:
-        return call_tensor_op("index_select", array, index, at)
-    flat = _reshaped(index, [index.size]) if isinstance(index, Resident) else index.ravel()
-    return _reshaped(
-        call_tensor_op("index_select", array, flat, at), [*before, *index.shape, *after]
-    )
+    return _Arranged(array, before, math.prod(sizes), after, index)
 
 
 def _can_filter(array: Resident, index: Any) -> bool:

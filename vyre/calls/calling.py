@@ -1,6 +1,7 @@
 """Calls an op: runs it now, or adds it to the graph that vyre.compile is tracing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from vyre.backends import selection
 from vyre.backends.protocol import ResidentBackend
 from vyre.calls import binding, domain_operands, signatures
+from vyre.calls.aliases import Alias, Place, Step, place_of_result
 from vyre.calls.host_values import HostValue, flat_bytes, host_value, wrong_type
 from vyre.calls.observing import current_observer
 from vyre.calls.parameters import read_parameters
@@ -26,6 +28,7 @@ from vyre.runtime import execution
 from vyre.runtime.storage import Data, Storage
 from vyre.spec.definition import BATCHED, Definition, Port
 from vyre.spec.domains import over
+from vyre.spec.layouts import Arguments
 
 Converted = Resident | NDArray[Any]
 
@@ -55,8 +58,11 @@ def _queue(
     observer = current_observer.get()
     signature = None if observer else signatures.signature(op, args, named)
     if repeated := signatures.replay(signature, args):
-        return repeated
-    given = binding.by_name(op, args, named)
+        made, outputs, parameters = repeated
+        if op.behaviour == "view":
+            _link(made[0], args[0], op, parameters)
+        return made, outputs
+    asked, given = op, binding.by_name(op, args, named)
     chosen, parameters = read_parameters(op, given)
     if op.offsets:
         chosen[BATCHED] = given.get(op.offsets.name) is not None
@@ -99,13 +105,37 @@ def _queue(
         backend, scalars = backend_of(data), tuple(isinstance(each, int) for each in data)
         plan = plan_of_call(op, settings, parameters, metas, scalars, backend.limits)
         made = [kind(*each) for each in execution.run(plan, backend, data)]
-        signatures.remember(signature, args, data, plan, outputs)
+        signatures.remember(signature, args, data, plan, outputs, parameters)
     else:
         traced = as_node()
         made = [kind(meta, Result(traced, index)) for index, meta in enumerate(results)]
     if observer:
         observer.called(traced or as_node(), operands, made)
+    if op.behaviour == "view":
+        _link(made[0], operands[0], op, parameters)
+        if observer:
+            others = {name: value for name, value in given.items() if name != ports[0].name}
+            observer.viewed(made[0], operands[0], Step(asked, others))
     return made, outputs
+
+
+def _link(view: Resident, of: Any, op: Definition, parameters: Arguments) -> None:
+    """Makes a view op's result an alias of its operand, unless the op has had to copy that."""
+    if not (isinstance(of, Resident) and of._has_views):
+        return
+    place = of._place if view._declared.known else None
+    if place and not (place := place_of_result(op, parameters, of._meta, place, view._declared)):
+        return
+    is_read_only = op.id == "tensor.broadcast" or bool(of._alias and of._alias.is_read_only)
+    view._become_view(Alias(of._base, place, is_read_only, view._source, _taker(op)))
+
+
+@lru_cache(64)
+def _taker(caller: Definition) -> Callable[[Resident, tuple[int, ...], Place], Storage | Node]:
+    def take(base: Resident, shape: tuple[int, ...], place: Place) -> Storage | Node:
+        return _standard(caller, "as_strided", base, shape, place.strides, place.first)._source
+
+    return take
 
 
 def _shape(operand: Converted) -> tuple[int, ...]:

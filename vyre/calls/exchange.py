@@ -77,12 +77,16 @@ def can_share_strides(
     """
     if storage.strided is None:
         return False
-    on_cuda = (dl_device or device_of(storage))[0] == dlpack.CUDA
-    if on_cuda and not copy and _is_forward(shape, storage.strided.strides):
+    if is_lent(storage, dl_device, copy) and _is_forward(shape, storage.strided.strides):
         return True
     if copy is False:
         raise _must_copy(storage)
     return False
+
+
+def is_lent(storage: Storage, dl_device: tuple[int, int] | None, copy: bool | None) -> bool:
+    """Returns whether an export may give the consumer the Array's own memory."""
+    return (dl_device or device_of(storage))[0] == dlpack.CUDA and not copy
 
 
 def _is_forward(shape: Shape, strides: Shape) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol
 
+from vyre.calls.aliases import Step
 from vyre.plan.graph import Call
 from vyre.runtime.storage import Storage
 from vyre.spec.definition import Port
@@ -17,6 +18,12 @@ class Observer(Protocol):
 
     def returned(self, result: Any, port: Port) -> None:
         """An op's function, and not an operator, is about to return this."""
+
+    def viewed(self, view: Any, of: Any, step: Step) -> None:
+        """A view op has given a result, which is an alias unless it is a copy."""
+
+    def writes(self, base: Any) -> None:
+        """An Array that is no view is about to get other values."""
 
     def refused(self) -> None:
         """An array has been asked for values, or for a length, that it does not have."""

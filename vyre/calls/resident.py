@@ -1,7 +1,9 @@
 """The part of an Array that needs no op: its shape, its type and its way back to the host."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar, Self
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from vyre.backends.hosted import as_given
 from vyre.backends.protocol import Backend
 from vyre.calls import dlpack, exchange
+from vyre.calls.aliases import Alias, Place, all_of
 from vyre.calls.observing import current_observer
 from vyre.errors import VyreError
 from vyre.plan.graph import Meta, Node
@@ -19,15 +22,71 @@ from vyre.runtime.storage import Storage
 class Resident:
     """An array on a backend or, while a function is being compiled, a node that stands for one."""
 
-    __slots__ = ("__weakref__", "_declared", "_source")
+    __slots__ = ("__weakref__", "_alias", "_declared", "_held", "_is_shared", "_views")
     _adopt: ClassVar[Callable[[Any], "Resident"]]
     """Makes an Array of a tensor on a GPU. That takes ops, so the layer that has them sets it."""
 
     _weak: ClassVar[bool] = False
     """Whether it stands for a Python number or list, which adapts to the type of an array."""
 
+    _has_views: ClassVar[bool] = False
+    """Whether it can be written to, so that its views must know of it."""
+
     def __init__(self, meta: Meta, source: Storage | Node) -> None:
-        self._declared, self._source = meta, source
+        self._declared, self._held = meta, source
+        self._alias: Alias | None = None
+        self._views: WeakSet[Alias] | None = None
+        """The views that have taken their part of what it holds."""
+        self._is_shared = False
+        """Whether another library has its memory, which a write must therefore not replace."""
+
+    @property
+    def _source(self) -> Storage | Node:
+        """Its memory, or the node that stands for it."""
+        if (alias := self._alias) is None:
+            return self._held
+        if alias.source is None:
+            assert alias.place
+            alias.source = alias.take(alias.base, self._declared.shape, alias.place)
+            alias.base._note(alias)
+        return alias.source
+
+    @property
+    def _base(self) -> Any:
+        """The array that holds its memory."""
+        return self._alias.base if self._alias else self
+
+    @property
+    def _place(self) -> Place | None:
+        """Where it lies in its base, unless a length that is still unknown decides that."""
+        if self._alias:
+            return self._alias.place
+        return all_of(meta.shape) if (meta := self._meta).known else None
+
+    def _become_view(self, alias: Alias) -> None:
+        self._alias = alias
+        alias.base._note(alias)
+        with suppress(AttributeError):
+            del self._held
+
+    def _take_over(self, other: "Resident") -> None:
+        """Makes a stand-in the array that it stood for, which nothing else may refer to."""
+        self._declared, self._views = other._declared, None
+        if other._alias:
+            self._become_view(other._alias)
+        else:
+            self._alias, self._held = None, other._source
+
+    def _note(self, alias: Alias) -> None:
+        if self._views is None:
+            self._views = WeakSet()
+        self._views.add(alias)
+
+    def _hold(self, source: Storage | Node) -> None:
+        """Gives a base other contents. Its views let go of the old ones."""
+        self._declared, self._held, views, self._views = self._meta, source, self._views, None
+        for alias in views or ():
+            alias.source = None
 
     @property
     def _meta(self) -> Meta:
@@ -146,6 +205,8 @@ class Resident:
         storage = self._stored()
         if not exchange.can_share_strides(storage, self.shape, dl_device, copy):
             storage = self._contents()
+        if storage is self._source and exchange.is_lent(storage, dl_device, copy):
+            self._base._is_shared = True
         asked = stream, max_version, dl_device, copy
         return exchange.exported(storage, self.shape, self.dtype, *asked)
 
@@ -175,12 +236,6 @@ class Resident:
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
-
-    def __copy__(self) -> Self:
-        return self
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
 
 
 def _refusal(problem: str, fix: str) -> VyreError:

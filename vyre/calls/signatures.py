@@ -17,6 +17,7 @@ from vyre.plan.planner import Plan
 from vyre.runtime import execution
 from vyre.runtime.storage import Data, Storage
 from vyre.spec.definition import Definition, Port
+from vyre.spec.layouts import Arguments
 
 _REMEMBERED = 4096
 _ON_HOST = (np.ndarray, bytes)
@@ -32,6 +33,7 @@ class _Bound(NamedTuple):
     """The position and the literal of each operand that is a number."""
     ports: tuple[Port, ...]
     kind: type[Resident]
+    parameters: Arguments
 
 
 _bound: dict[Signature, _Bound] = {}
@@ -73,6 +75,7 @@ def remember(
     operands: Sequence[Data | int],
     plan: Plan,
     ports: tuple[Port, ...],
+    parameters: Arguments,
 ) -> None:
     """Keeps a call that has run, if its operands were its arrays as they are, or numbers."""
     given = [arg for arg in args if isinstance(arg, _ARRAYS)]
@@ -84,7 +87,7 @@ def remember(
         if len(_bound) >= _REMEMBERED:
             _bound.clear()
         numbers = tuple((k, each) for k, each in enumerate(operands) if isinstance(each, int))
-        _bound[signature] = _Bound(plan, numbers, ports, class_of_results(arrays))
+        _bound[signature] = _Bound(plan, numbers, ports, class_of_results(arrays), parameters)
 
 
 def _is_as_given(arg: Resident | NDArray[Any] | bytes, operand: Data) -> bool:
@@ -104,11 +107,14 @@ def class_of_results(arrays: Sequence[Resident]) -> type[Resident]:
 
 def replay(
     signature: Signature, args: Sequence[object]
-) -> tuple[list[Resident], tuple[Port, ...]] | None:
-    """Runs a known call whose Arrays are on one backend, and returns its results and ports."""
+) -> tuple[list[Resident], tuple[Port, ...], Arguments] | None:
+    """Runs a known call, if its Arrays are on one backend.
+
+    Returns its results, their ports and its parameters.
+    """
     if (known := _bound.get(signature)) is None:
         return None
-    plan, numbers, ports, kind = known
+    plan, numbers, ports, kind, parameters = known
     backend = selection.chosen()
     operands: list[Data | int] = []
     for arg in args:
@@ -125,4 +131,4 @@ def replay(
         return None
     for position, number in numbers:
         operands.insert(position, number)
-    return [kind(*each) for each in execution.run(plan, backend, operands)], ports
+    return [kind(*each) for each in execution.run(plan, backend, operands)], ports, parameters

@@ -33,4 +33,6 @@ def call(op: Definition, args: Sequence[object], named: Mapping[str, object]) ->
     shape = only._meta.shape if isinstance(only, Resident) else host_value(only, name).array.shape
     parameters = read_parameters(op, binding.by_name(op, [only, only, *rest], named))[1]
     layouts.result_shapes(op, parameters, [shape, shape])  # Only to refuse bad parameters.
+    if isinstance(only, Resident):
+        return calling.call(op.resolve("tensor.where@1"), [True, only, only], {})
     return calling.call(op.resolve("tensor.reshape@1"), [only, shape], {})

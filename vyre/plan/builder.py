@@ -54,7 +54,7 @@ class Builder:
 
     def __init__(self, limits: Limits, resolve: Resolver, device: Device) -> None:
         self.limits, self.resolve, self._device = limits, resolve, device
-        self._operands: list[tuple[Buffer, ...]] = []
+        self.operands: list[tuple[Buffer, ...]] = []
         self.commands: deque[Upload | Launch] = deque()
         """Those that the device has not been given yet."""
         self.is_reusable = True
@@ -66,13 +66,13 @@ class Builder:
         pieces = tuple(
             Region(b, *piece) for b, piece in zip(buffers, placement.pieces, strict=True)
         )
-        self._operands.append(tuple(buffers))
-        return Value(meta, pieces, placement.strides, (len(self._operands) - 1,))
+        self.operands.append(tuple(buffers))
+        return Value(meta, pieces, placement.strides, (len(self.operands) - 1,))
 
     def finish(self, results: Sequence[Value]) -> LaunchPlan:
         """Returns the rest of the plan, with its results on the device."""
         results = [self.bound(x) if x.pieces[0].buffer.on_host else x for x in results]
-        needed = {buffer for each in self._operands for buffer in each}
+        needed = {buffer for each in self.operands for buffer in each}
         needed = needed.union(*(each.buffers for each in results))
         backwards: list[Command] = []
         for command in reversed(self.commands):
@@ -80,7 +80,7 @@ class Builder:
                 backwards.append(Free(dead))
                 needed.update(dead)
             backwards.append(command)
-        return LaunchPlan(tuple(self._operands), tuple(reversed(backwards)), tuple(results))
+        return LaunchPlan(tuple(self.operands), tuple(reversed(backwards)), tuple(results))
 
     def bound(self, value: Value) -> Value:
         """Returns the value in pages that launches can bind as they are."""
@@ -122,7 +122,7 @@ class Builder:
                 yield self.commands.popleft()
 
         self.is_reusable = False
-        self._device.run(LaunchPlan(self._operands, taken()))
+        self._device.run(LaunchPlan(self.operands, taken()))
         return self._device
 
     def measured(self, value: Value) -> Value:

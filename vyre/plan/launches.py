@@ -55,6 +55,8 @@ class Launch(NamedTuple):
     """The parameters that the call's operands fill, each with the position of its operand."""
     scratch_bytes: int = 0
     """The memory that the backend takes for the length of the launch."""
+    in_place: bool = False
+    """Whether it has no `outputs`, and writes its first input instead."""
 
 
 class Free(NamedTuple):
@@ -162,7 +164,9 @@ def shortcut(plan: LaunchPlan) -> Shortcut | None:
     operands = {x[0]: k for k, x in enumerate(plan.operands) if len(x) == 1}
     only: Launch | None
     match plan.commands, [x.pieces for x in plan.results]:
-        case [Launch() as launch], pieces if pieces == [(whole(x),) for x in launch.outputs]:
+        case [Launch(in_place=False) as launch], pieces if pieces == [
+            (whole(x),) for x in launch.outputs
+        ]:
             read = [x.buffer if x == whole(x.buffer) else None for x in launch.inputs]
             known, only = {k for _, k in launch.scalars}, launch
         case [], [[Region() as viewed]]:

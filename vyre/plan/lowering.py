@@ -1,7 +1,7 @@
 """Turns a step into launches: none for a view, one if its buffers fit, and otherwise several."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,7 +10,7 @@ from vyre.plan import batches, cuts, fitting, views, windows
 from vyre.plan.builder import Builder
 from vyre.plan.fitting import Fit, Request
 from vyre.plan.graph import Call, Leaf, Meta, Node, Settings
-from vyre.plan.launches import Origin, Value
+from vyre.plan.launches import Buffer, Origin, Value
 from vyre.plan.pieces import total_bytes
 from vyre.plan.shapes import infer_results, settled
 from vyre.plan.steps import Step, sized_step
@@ -73,6 +73,16 @@ class Lowering:
         else:
             op, parameters = self._builder.resolve("tensor.reshape@1"), (("shape", shape),)
         return replace(self.invoke(op, [plain], None, parameters)[0], meta=value.meta)
+
+    def detached(self, value: Value, taken: Set[Buffer]) -> Value:
+        """Returns the value in order, and in none of the buffers that are `taken`."""
+        value = self.contiguous(value)
+        if taken.isdisjoint(each.buffer for each in value.pieces):
+            return value
+        value = self._builder.measured(value)
+        plain, shape = replace(value, meta=value.meta._replace(domain=None)), value.meta.shape
+        op = self._builder.resolve("tensor.reshape@1")
+        return replace(self.invoke(op, [plain], None, (("shape", shape),))[0], meta=value.meta)
 
     def _launched(
         self, calls: tuple[Call, ...], operands: Sequence[Value], record: int | None = None

@@ -9,13 +9,14 @@ from typing import Any
 
 from vyre.backends.protocol import Limits
 from vyre.errors import VyreError
+from vyre.ir import Program, Type
 from vyre.plan import explanation, fusion, memory
 from vyre.plan.builder import Builder, Device, Resolver
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings, leaves, operands_of
-from vyre.plan.launches import LaunchPlan, Placement, Shortcut, Value, shortcut
+from vyre.plan.launches import Launch, LaunchPlan, Placement, Shortcut, Value, shortcut
 from vyre.plan.laws import rewritten
 from vyre.plan.lowering import Lowering
-from vyre.plan.shapes import infer_results
+from vyre.plan.shapes import infer_results, settled
 from vyre.spec.definition import Definition
 from vyre.spec.layouts import Arguments
 
@@ -35,9 +36,9 @@ class Plan:
         limits: Limits,
         resolve: Resolver,
         *,
-        contiguous: bool = False,
+        is_view: bool = False,
     ) -> None:
-        """With `contiguous`, a result that would be a view is copied."""
+        """Unless it `is_view`, each result is contiguous and has memory of its own."""
         self._inputs, self._limits, self._resolve = inputs, limits, resolve
         if any(leaf not in inputs for leaf in leaves(results)):
             problem = "the function uses an array from the tracing of another call"
@@ -47,7 +48,7 @@ class Plan:
             [*map(inputs.index, {*leaves([old])} - {*leaves([new])})] if self._rewrites else []
             for old, new in zip(results, self._results, strict=True)
         ]
-        self._groups, self._contiguous = fusion.groups(self._results, limits), contiguous
+        self._groups, self._is_view = fusion.groups(self._results, limits), is_view
         self._cached: dict[Placements, LaunchPlan] = {}
         self._shortcuts: dict[Placements, Shortcut | None] = {}
 
@@ -79,14 +80,14 @@ class Plan:
         """
         builder = Builder(self._limits, self._resolve, device)
         *_, values = self._planned(builder, placements, has_data=True)
-        results = []
+        results, lowering = [], Lowering(builder, {})
+        taken = {x for each in builder.operands for x in each if not x.on_host}
         for node, dropped in zip(self._results, self._dropped, strict=True):
-            value = (
-                Lowering(builder, {}).contiguous(values[node]) if self._contiguous else values[node]
-            )
+            value = values[node] if self._is_view else lowering.detached(values[node], taken)
+            taken.update(each.buffer for each in value.pieces if not each.buffer.on_host)
             # An operand that a law has made needless may still hold an error.
             results.append(replace(value, checks=(*dropped, *value.checks)))
-        launches = builder.finish(results)
+        launches = self._finished(builder, results)
         if builder.is_reusable:
             if len(self._cached) >= _CACHED_PLACEMENTS:
                 self._cached.clear()
@@ -94,6 +95,9 @@ class Plan:
             self._cached[placements] = launches
             self._shortcuts[placements] = shortcut(launches)
         return launches
+
+    def _finished(self, builder: Builder, results: Sequence[Value]) -> LaunchPlan:
+        return builder.finish(results)
 
     def _planned(
         self, builder: Builder, placements: Placements, *, has_data: bool
@@ -124,6 +128,35 @@ class Plan:
             yield values
 
 
+class _Update(Plan):
+    """Runs `tensor.assign` without its first pass, which copies x, and with x as its result."""
+
+    def _finished(self, builder: Builder, results: Sequence[Value]) -> LaunchPlan:
+        launch = builder.commands.pop()
+        assert isinstance(launch, Launch)
+        program = _without_first_pass(launch.program)
+        builder.commands.append(launch._replace(program=program, outputs=(), in_place=True))
+        return builder.finish(())
+
+
+@lru_cache(1024)
+def _without_first_pass(program: Program) -> Program:
+    return replace(program, steps=program.steps[1:])
+
+
+@lru_cache(4096)
+def plan_of_update(
+    assign: Definition, parameters: Arguments, count: int, values: Meta, limits: Limits
+) -> Plan:
+    """Returns the plan that writes values among `count` elements, which are one binding."""
+    metas = Meta(values.type, (count,)), values._replace(domain=None)
+    type = Type.BYTES if values.type is Type.U8 else values.type
+    settings, args = settled(assign, (("T", type),)), tuple(map(Leaf, metas))
+    results = infer_results(assign, settings, parameters, metas)
+    call = Call(assign, settings, parameters, args, results)
+    return _Update(args, [Result(call)], limits, assign.resolve)
+
+
 @lru_cache(4096)
 def plan_of_call(
     op: Definition,
@@ -136,11 +169,12 @@ def plan_of_call(
     """Returns the plan for a graph of one call. The operands that `scalars` marks are numbers."""
     args = tuple(Scalar(m) if scalar else Leaf(m) for m, scalar in zip(metas, scalars, strict=True))
     call = Call(op, settings, parameters, args, infer_results(op, settings, parameters, metas))
-    return Plan(args, [Result(call, k) for k in range(len(call.results))], limits, op.resolve)
+    results = [Result(call, k) for k in range(len(call.results))]
+    return Plan(args, results, limits, op.resolve, is_view=call.is_view)
 
 
 @lru_cache(1024)
 def plan_of_copy(meta: Meta, limits: Limits, resolve: Resolver) -> Plan:
     """Returns the plan that makes one array contiguous."""
     leaf = Leaf(meta)
-    return Plan([leaf], [leaf], limits, resolve, contiguous=True)
+    return Plan([leaf], [leaf], limits, resolve)

@@ -86,7 +86,7 @@ def _launch(
     pipelines: Pipelines | None,
 ) -> list[View]:
     """Queues one launch, and returns its outputs."""
-    program, _, buffers, config, scalars, _ = launch
+    program, _, buffers, config, scalars, *_ = launch
     if scalars:
         config = DispatchConfig({**config.parameters, **{name: operands[k] for name, k in scalars}})
     if pipelines is not None and program not in pipelines:
@@ -148,6 +148,9 @@ class _Execution:
 
     def _launch(self, launch: Launch) -> None:
         inputs = [self._view(each) for each in launch.inputs]
+        if launch.in_place:
+            self._backend.launch(launch.program, inputs, inputs[:1], launch.config)
+            return
         outputs = _launch(launch, self._backend, inputs, self._operands, self._pipelines)
         self._memory.update(zip(launch.outputs, outputs, strict=True))
 

@@ -21,7 +21,7 @@ class Strided(NamedTuple):
 
 
 class Storage:
-    """Bytes on a backend, which never change. A slice shares them.
+    """Bytes on a backend. A slice shares them, and only a write to their Array changes them.
 
     They reach from an array's lowest element in memory to its highest. Where the data decide the
     length, `pieces` is a function that waits to find it out.

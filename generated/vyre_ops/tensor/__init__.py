@@ -23,6 +23,7 @@ from ._argmin_v1 import argmin
 from ._as_strided_v1 import as_strided
 from ._asin_v1 import asin
 from ._asinh_v1 import asinh
+from ._assign_v1 import assign
 from ._astype_v1 import astype
 from ._atan2_v1 import atan2
 from ._atan_v1 import atan
@@ -114,6 +115,7 @@ __all__ = [
     "as_strided",
     "asin",
     "asinh",
+    "assign",
     "astype",
     "atan",
     "atan2",

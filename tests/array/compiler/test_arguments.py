@@ -94,7 +94,7 @@ def test_a_function_is_refused_rather_than_repeat_a_side_effect(x):
     @vyre.compile
     def function(table):
         calls[0] += 1
-        table["x"] += 1
+        table["x"] = table["x"] + 1
 
     with pytest.raises(vyre.VyreError, match=r"has other side effects\. Fix: "):
         function({"x": x})

@@ -43,6 +43,8 @@ class Arguments:
             lambda value: shared and isinstance(value, Array | np.ndarray),
         )
         self.data: list[Any] = []
+        self.arrays: list[Array | None] = []
+        """For each of the data, the Array that holds them, unless they are on the host."""
         self.slots: dict[int, Slot] = {}
         self.objects: dict[int, object] = {}
         keys = tuple([self._sort(index) for index in range(len(self._leaves))])
@@ -50,13 +52,18 @@ class Arguments:
 
     def _sort(self, index: int) -> Hashable:
         value = self._leaves[index]
-        if _is_data(value) and (found := _as_data(value)):
+        if _is_data(value) and (found := _as_data(value := adopted(value))):
+            self.arrays.append(value if isinstance(value, Array) else None)
             self.slots[index] = found[0]
             self.data.append(found[1])
             return found[0]
         if (key := constant_key(value)) is None:
             self.objects[index] = value
         return key
+
+    def given(self) -> list[Array]:
+        """Returns the Arrays among them."""
+        return [each for each in self.arrays if each is not None]
 
     def are_traced(self) -> bool:
         """Returns whether one of the arrays belongs to a trace, and so has no data."""
@@ -87,7 +94,7 @@ def _holds_data(value: object) -> bool:
 
 def _as_data(value: Any) -> tuple[Slot, Any] | None:
     """Returns None for a NumPy value whose operators an Array would not match."""
-    if isinstance(value := adopted(value), Array):
+    if isinstance(value, Array):
         return Slot(value._meta, Array), value._source
     if isinstance(value, np.ndarray) and type(value) not in (np.ndarray, np.memmap):
         return None

@@ -6,11 +6,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache, update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
+from vyre.array import writing
 from vyre.array.array import Array
 from vyre.array.compiler import trees
 from vyre.array.compiler.arguments import Arguments
+from vyre.array.compiler.exits import Kind, Route
 from vyre.array.compiler.graphs import Graph
 from vyre.array.compiler.guards import Guard
 from vyre.array.compiler.literals import written_in
@@ -82,17 +84,28 @@ class Compiled(Generic[P, R]):
         if isinstance(trace, Eager):
             return self._function(*args, **named)
         data = [*arguments.data, *trace.data(values)]
-        made = trace.graph.run(backend_of(data), data)
-        for position in trace.checks:
-            made[position][1].settle()
-        for array, (meta, storage) in zip(trace.stored[::-1], made[::-1], strict=False):
-            array._declared, array._source = meta, storage
+        made = [Array(*each) for each in trace.graph.run(backend_of(data), data)]
+        for position in (*trace.checks, *(position for _, position in trace.written)):
+            made[position]._stored().settle()
+
+        def found(route: Route) -> Array:
+            array: Array = route.follow(arguments.arrays, made, values)
+            return array
+
+        for route, position in trace.written:
+            writing.write(found(route), made[position], is_fresh=True)
+        for array, route in sorted(trace.stored, key=lambda each: len(each[1].steps)):
+            if route.kind is Kind.RESULT and not route.steps:
+                array._take_over(made[route.key])
+                made[route.key] = cast(Array, array)
+            else:
+                view = found(route)
+                array._take_over(view.reshape(view.shape))
 
         def result(leaf: object) -> object:
-            if not isinstance(leaf, Output):
-                return leaf
-            array = Array(*made[leaf.number])
-            return array if leaf.is_array else to_host(array, leaf.port)
+            if isinstance(leaf, Output):
+                return to_host(made[leaf.number], leaf.port)
+            return found(leaf) if isinstance(leaf, Route) else leaf
 
         return trees.build(trace.returned, [result(leaf) for leaf in trace.leaves], {})
 
@@ -114,6 +127,8 @@ class Compiled(Generic[P, R]):
         roots = roots_of(self._function, arguments)
         for guard, trace in self._cache.entries(key):
             if (checked := guard.check(roots)) is not None:
+                if isinstance(trace, Trace) and trace.written:
+                    return trace.obstacle(arguments, checked) or trace, checked
                 return trace, checked
         trace, new_guard, values = traced(self._function, arguments, self._literals)
         if isinstance(trace, Trace):

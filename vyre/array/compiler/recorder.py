@@ -11,11 +11,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from vyre.array.compiler import stand_ins
+from vyre.array.compiler.exits import Exit, exit_of
+from vyre.calls.aliases import Alias, Step
 from vyre.calls.resident import Resident
 from vyre.plan.graph import Call, Leaf, Node, Result, leaves
 from vyre.plan.programs import own_program
 from vyre.runtime.storage import Storage
 from vyre.spec.definition import Port
+
+_ANY_STRIDES = {f"tensor.{name}" for name in "slice transpose permute broadcast".split()}
 
 
 class Recorder:
@@ -31,9 +35,17 @@ class Recorder:
         """The calls on host values that may reject them, which an eager call would do at once."""
         self.has_refused = False
         """Whether the function has asked a stand-in for its values."""
+        self.operands: list[weakref.ref[Resident]] = []
+        """The Arrays with values that ops have taken."""
+        self.regroups = False
+        """Whether the function has taken a view that only some strides allow."""
+        self._aliases = weakref.WeakSet[Alias]()
+        self._written: dict[int, tuple[weakref.ref[Resident], Storage]] = {}
 
     def called(self, call: Call, operands: Sequence[object], results: Sequence[Resident]) -> None:
         """Notes where the results of a call come from."""
+        arrays = (each for each in operands if isinstance(each, Resident))
+        self.operands += (weakref.ref(x._base) for x in arrays if isinstance(x._source, Storage))
         stored = [each._source for each in results if isinstance(each._source, Storage)]
         if not stored:
             self.watch(results)
@@ -54,6 +66,35 @@ class Recorder:
     def returned(self, result: Resident, port: Port) -> None:
         """Makes a stand-in act as what an op's function would have returned."""
         stand_ins.as_returned(result, port)
+
+    def viewed(self, view: Resident, of: Resident, step: Step) -> None:
+        """Tells a view how it was taken, for as long as the trace needs that."""
+        if not view._alias:
+            return
+        view._alias.made_by, op = (of, step), step.op
+        self._aliases.add(view._alias)
+        axes = [[e for e in each._declared.shape if e != 1] for each in (of, view)]
+        self.regroups |= op.id not in _ANY_STRIDES and (axes[0] != axes[1] or not op.elementwise)
+
+    def writes(self, base: Resident) -> None:
+        """Keeps what an Array with values holds, since only the call may change that."""
+        known = self._written.get(id(base))
+        if isinstance(base._source, Storage) and not (known and known[0]() is base):
+            self._written[id(base)] = weakref.ref(base), base._source
+
+    def undo_writes(self) -> list[Exit]:
+        """Gives those Arrays back what they held, and returns what the function left in them."""
+        exits = []
+        for reference, storage in self._written.values():
+            if (base := reference()) is not None:
+                exits.append(exit_of(base))
+                base._hold(storage)
+        return exits
+
+    def forget_views(self) -> None:
+        """Lets the views that outlive the trace release the Arrays that they were taken from."""
+        for alias in self._aliases:
+            alias.made_by = None
 
     def refused(self) -> None:
         """Notes an error that the function might catch, and so take another branch."""
@@ -88,7 +129,8 @@ class Recorder:
         """Returns the stand-ins that are still in use, because the function has stored them."""
         if any(each() is not None for each in self._stand_ins):
             gc.collect(1)  # A reference cycle may be all that holds them.
-        return [array for each in self._stand_ins if (array := each()) is not None]
+        alive = (array for each in self._stand_ins if (array := each()) is not None)
+        return [*{id(each): each for each in alive}.values()]
 
     def _is_captured(self, node: Node) -> bool:
         return (

@@ -40,11 +40,20 @@ _uses_it_as_a_sequence = _refusing("uses a list or bytes as a Python sequence")
 _computes_with_it = _refusing("computes with a Python number that an op has returned")
 
 
+def _rebinds(*_: Any) -> Any:
+    """A scalar never changes, so Python is to apply the plain operator and rebind the name."""
+    return NotImplemented
+
+
 class HostStandIn(Array):
     """Stands for a NumPy scalar, which acts as an Array does. The other classes derive from it."""
 
     __slots__ = ()
 
+    _has_views = False
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _rebinds
+    __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _rebinds
+    __setitem__ = _changes_it
     _defer_to_host = _refusing("uses a number from the host in a way that depends on its value")
 
     def __new__(cls, *args: Any) -> Any:
@@ -68,7 +77,7 @@ class SharedStandIn(HostStandIn):
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _changes_it
     __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = __ilshift__ = _changes_it
-    __irshift__ = __setitem__ = _changes_it
+    __irshift__ = _changes_it
 
     def __getitem__(self, key: Any) -> Array:
         return self._shared_with(super().__getitem__(key))
@@ -93,7 +102,7 @@ def _in_place(name: str) -> Callable[..., Any]:
         result = getattr(self, name)(other)
         if type(result) is not OwnedStandIn or result._declared != self._declared:
             _changes_it()
-        self._source = result._source
+        self._hold(result._source)
         return self
 
     return operate
@@ -110,16 +119,6 @@ class OwnedStandIn(SharedStandIn):
     __iand__, __ior__, __ixor__ = map(_in_place, ("__and__", "__or__", "__xor__"))
     __ilshift__, __irshift__ = map(_in_place, ("__lshift__", "__rshift__"))
 
-    # An Array gives itself for these, and NumPy gives a copy.
-    def __copy__(self, memo: object = None) -> Any:
-        return stand_in(OwnedStandIn, self._declared, self._source)
-
-    __deepcopy__ = __pos__ = __copy__
-
-    def astype(self, dtype: Any) -> Array:
-        """Returns the values in another type, as a new array even if the type is the same."""
-        return self.__copy__() if (result := super().astype(dtype)) is self else result
-
 
 class SequenceStandIn(SharedStandIn):
     """Stands for a list or bytes. An op takes it as an array, but Python's operators would not."""
@@ -133,6 +132,7 @@ class SequenceStandIn(SharedStandIn):
 
     __add__ = __radd__ = __mul__ = __rmul__ = __mod__ = __eq__ = __ne__ = _uses_it_as_a_sequence
     __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __contains__ = _uses_it_as_a_sequence
+    copy = __copy__ = __deepcopy__ = _uses_it_as_a_sequence
     __getitem__ = __delitem__ = __iter__ = __bytes__ = __array__ = _uses_it_as_a_sequence
 
 
@@ -144,10 +144,10 @@ class ListStandIn(SequenceStandIn):
     _weak = True
 
 
-def stand_in(cls: type[Array], meta: Meta, source: Any = None) -> Array:
-    """Returns a stand-in of a class, for a node of the graph or else for a new input."""
+def stand_in(cls: type[Array], meta: Meta) -> Array:
+    """Returns a stand-in of a class, for a new input of the graph."""
     made = object.__new__(cls)
-    Array.__init__(made, meta, source or Leaf(meta))
+    Array.__init__(made, meta, Leaf(meta))
     return made
 
 

@@ -79,6 +79,10 @@ class State(NamedTuple):
     arrays: dict[Storage, int]
     """The position of each captured Array's storage. The guard accepts any of the same shape."""
 
+    def captured(self) -> list[int]:
+        """Returns the position of each captured Array."""
+        return [k for k, value in enumerate(self.values) if type(value) is Array]
+
     def is_unchanged(self) -> bool:
         """Returns whether the guard still passes, and finds the very same objects."""
         now = self.guard.check(self.values[0])

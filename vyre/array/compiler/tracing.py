@@ -1,8 +1,8 @@
 """Runs a function on stand-ins, and decides whether what it did can serve for later calls."""
 
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from operator import is_
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from vyre.array.array import Array
 from vyre.array.compiler import trees
 from vyre.array.compiler.arguments import Arguments
 from vyre.array.compiler.bytecode import WHOLE, Path, mentions
+from vyre.array.compiler.exits import Exit, Kind, Route, Router, exit_of, node_of, overlap
 from vyre.array.compiler.graphs import Graph, separated
 from vyre.array.compiler.guards import Guard, constant_key
 from vyre.array.compiler.literals import LiteralTest
@@ -28,15 +29,16 @@ from vyre.runtime.storage import Data, Storage
 from vyre.spec.definition import Port
 
 EAGER_FIX = "pass Arrays for data and tuples for constants, and return new values"
+_OVERLAPS = "writes to an Array whose memory it also gets in another way"
+_REGROUPS = "reshapes, and writes to an argument that is not contiguous"
+_NO_GRAPH = Graph(None, (), ())
 
 
 class Output(NamedTuple):
-    """Stands for a result of the graph among the values that a function returns."""
+    """Stands for a result of the graph that the caller gets as a host value."""
 
     number: int
     port: Port | None
-    is_array: bool
-    """Whether the caller gets an Array, and not a host value."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,32 @@ class Trace:
     """For each input after the arguments: its data, or their position among the guard's values."""
     returned: trees.Tree
     leaves: Sequence[object]
-    stored: Sequence[Resident] = ()
-    """Stand-ins that the function has kept. They are the last results of the graph."""
-
-    @cached_property
-    def checks(self) -> range:
-        """The positions of results that the function left unused, but that may hold an error."""
-        returned = sum(isinstance(leaf, Output) for leaf in self.leaves)
-        return range(returned, len(self.graph.results) - len(self.stored))
+    """What it returns, with an Output or a Route for each array."""
+    checks: Sequence[int]
+    """The positions of results that the function left unused, but that may hold an error."""
+    written: Sequence[tuple[Route, int]]
+    """Each Array that it has written to, with the position of the result that it then held."""
+    regroups: bool
+    """Whether a view that it has taken would be a copy for some strides."""
+    outside: Sequence[int] = ()
+    """The position of each captured Array among the guard's values."""
+    stored: Sequence[tuple[Resident, Route]] = ()
+    """Stand-ins that the function has kept."""
 
     def data(self, values: Sequence[Any]) -> list[Data]:
         """Returns the data of the inputs after the arguments, given the guard's values."""
         return [values[each] if isinstance(each, int) else each for each in self.captured]
+
+    def obstacle(self, arguments: Arguments, values: Sequence[Any]) -> "Eager | None":
+        """Says why the trace's writes are not those of a call on these Arrays, if they are not."""
+        targets = [route.follow(arguments.arrays, (), values) for route, _ in self.written]
+        given, captured = arguments.given(), [values[k] for k in self.outside]
+        is_both = any(x is y for x in targets for y in given if any(y is z for z in captured))
+        if is_both or overlap(targets, [*given, *captured]):
+            return Eager(_OVERLAPS)
+        if self.regroups and any(each._source.strided for each in targets):
+            return Eager(_REGROUPS)
+        return None
 
 
 class Eager(NamedTuple):
@@ -88,28 +104,95 @@ def traced(
     try:
         if state and _tests_host_types(state, arguments):
             raise NeedsEagerCall("tests the type of an argument that is on the host")
-        inputs, results, returned, found = _run(function, arguments, recorder)
+        run = _run(function, arguments, recorder)
+        trace, results = _routed(run, recorder)
+        _require_separate(trace, arguments, recorder)
     except NeedsEagerCall as need:
         # The function has run in part, and may run again only if that has left no mark.
         if state is None or not state.is_unchanged():
             problem = f"vyre.compile got a function that {need} and has other side effects"
             raise VyreError(problem, EAGER_FIX) from None
-        return Eager(str(need)), state.guard, state.values
-    stored, is_literal = recorder.survivors(), literals(state.values if state else [function])
-    # Each call must make its own copy of a mutable result, and store the arrays that it computes.
-    is_pure = all(type(leaf) is Output or constant_key(leaf) is not None for leaf in found)
-    is_pure &= not any(isinstance(array._source, Result) for array in stored)
-    if state and is_pure and state.is_unchanged():
-        graph, data = separated(inputs, results, recorder.origin, is_literal)
+        depends_on_views = str(need) in (_OVERLAPS, _REGROUPS)
+        return Eager(str(need)), None if depends_on_views else state.guard, state.values
+    finally:
+        recorder.forget_views()
+    is_literal = literals(state.values if state else [function])
+    if state and state.is_unchanged() and (again := _reusable(trace, state)):
+        graph, data = separated(run.inputs, results, recorder.origin, is_literal)
         # On CUDA, another library may share an Array's memory and write to it.
         if all(exchange.device_of(each)[0] == dlpack.CPU for each in recorder.downloaded):
             guard = state.guard.with_identity({state.arrays[x]: x for x in recorder.downloaded})
             captured = [state.arrays.get(x, x) if isinstance(x, Storage) else x for x in data]
-            return Trace(graph, captured, returned, found), guard, state.values
-    graph, data = separated(
-        inputs, [*results, *map(_node_of, stored)], lambda node: node, is_literal
-    )
-    return Trace(graph, data, returned, found, stored), None, ()
+            return replace(again, graph=graph, captured=captured), guard, state.values
+    graph, data = separated(run.inputs, results, lambda node: node, is_literal)
+    return replace(trace, graph=graph, captured=data), None, ()
+
+
+def _routed(run: "_Run", recorder: Recorder) -> tuple[Trace, list[Node]]:
+    """Returns a trace for this one call, still without its graph, and that graph's results."""
+    router, kept = Router(run.arguments), recorder.survivors()
+    outside = [weakref.ref(x) for x in kept if not x._alias and isinstance(x._source, Storage)]
+    outside += (weakref.ref(x) for x in kept if x._alias and not x._alias.made_by)
+    found = [
+        router.route(leaf, outside)
+        if isinstance(leaf, Exit)
+        else Output(router.add(leaf.node), leaf.port)
+        if isinstance(leaf, _OnHost)
+        else leaf
+        for leaf in run.leaves
+    ]
+    writes = [(router.route(x, outside), x.node) for x in run.written if _is_seen(x, run, outside)]
+    written = [(route, router.add(node)) for route, node in writes]
+    stand_ins = (x for x in kept if not any(each() is x for each in outside))
+    stored = [(x, router.route(exit_of(x), outside)) for x in stand_ins]
+    used = {*calls_behind(router.results)}
+    checks = [router.add(Result(call)) for call in recorder.checks if call not in used]
+    trace = Trace(_NO_GRAPH, (), run.returned, found, checks, written, recorder.regroups)
+    return replace(trace, stored=stored), router.results
+
+
+def _is_seen(exit: Exit, run: "_Run", outside: Sequence[object]) -> bool:
+    """Returns whether an Array that was written to is an argument, or has outlived the function."""
+    return any(each is exit.root for each in (*run.arguments, *outside))
+
+
+def _require_separate(trace: Trace, arguments: Arguments, recorder: Recorder) -> None:
+    """A stand-in has memory of its own, so no write may pass between its Array and another."""
+    if not trace.written:
+        return
+    targets = [(route, route.follow(arguments.arrays, (), ())) for route, _ in trace.written]
+    read = [array for each in recorder.operands if (array := each()) is not None]
+    for route, target in targets:
+        others = read if route.kind is Kind.ARGUMENT else arguments.given()
+        if any(each._base is target._base for each in others):
+            raise NeedsEagerCall(_OVERLAPS)
+    if eager := trace.obstacle(arguments, ()):
+        raise NeedsEagerCall(eager.reason)
+
+
+def _reusable(trace: Trace, state: State) -> Trace | None:
+    """Returns the trace with routes through the guard's values, unless it cannot serve again.
+
+    Each call must make its own copy of a mutable result, and store the arrays that it computes.
+    """
+    positions = {id(state.values[k]): k for k in state.captured()}
+    routes = [*(x for x in trace.leaves if isinstance(x, Route)), *(x for x, _ in trace.written)]
+    fixed = [route.key for route in routes if route.kind is Kind.FIXED]
+    targets = [route.key for route, _ in trace.written if route.kind is Kind.FIXED]
+    if (
+        any(route.steps or isinstance(x._source, Result) for x, route in trace.stored)
+        or not all(type(x) in (Output, Route) or constant_key(x) is not None for x in trace.leaves)
+        or not all(id(each) in positions for each in fixed)
+        or overlap(targets, [state.values[k] for k in positions.values()])
+    ):
+        return None
+
+    def guarded(leaf: Any) -> Any:
+        is_fixed = isinstance(leaf, Route) and leaf.kind is Kind.FIXED
+        return Route(Kind.CAPTURED, positions[id(leaf.key)], leaf.steps) if is_fixed else leaf
+
+    found, written = [*map(guarded, trace.leaves)], [(guarded(x), k) for x, k in trace.written]
+    return replace(trace, leaves=found, written=written, outside=[*positions.values()], stored=())
 
 
 def _uses_of_objects(function: object, arguments: Arguments) -> list[Collection[Path]]:
@@ -148,10 +231,22 @@ def _tests_host_types(state: State, arguments: Arguments) -> bool:
     return bool(found & {id(isinstance), id(type)} and found & set(map(id, telling)))
 
 
-def _run(
-    function: Callable[..., Any], arguments: Arguments, recorder: Recorder
-) -> tuple[list[Leaf], list[Node], trees.Tree, list[Any]]:
-    """Returns the graph's inputs and results, and the structure and leaves of what is returned."""
+class _OnHost(NamedTuple):
+    node: Node
+    port: Port | None
+
+
+class _Run(NamedTuple):
+    """What a function has done with its stand-ins. It keeps none of them alive."""
+
+    inputs: list[Leaf]
+    arguments: list[weakref.ref[Resident] | None]
+    returned: trees.Tree
+    leaves: list[object]
+    written: list[Exit]
+
+
+def _run(function: Callable[..., Any], arguments: Arguments, recorder: Recorder) -> _Run:
     stand_ins, values, containers = arguments.stand_ins()
     recorder.watch([each for each in stand_ins if type(each) in (Array, HostStandIn)])
     inputs = [each._source for each in stand_ins if isinstance(each._source, Leaf)]
@@ -160,31 +255,30 @@ def _run(
     token = current_observer.set(recorder)
     try:
         value = function(*values[:count], **dict(zip(arguments.names, values[count:], strict=True)))
+        returned, found = trees.flatten(value, _is_rebuilt, lambda _: False)
+        found = [_as_leaf(each, has_arrays=bool(arguments.given())) for each in found]
     finally:
         current_observer.reset(token)
+        written = recorder.undo_writes()
     if not all(_is_same(trees.contents(each), contents) for each, contents in before):
         raise NeedsEagerCall("changes an argument in place")
-    returned, found = trees.flatten(value, _is_rebuilt, lambda _: False)
-    has_arrays = any(slot.cls is Array for slot in arguments.slots.values())
-    results: list[Node] = []
-    for index, leaf in enumerate(found):
-        if isinstance(leaf, SequenceStandIn) and isinstance(leaf._source, Leaf):
-            raise NeedsEagerCall("returns a list or bytes argument")
-        if isinstance(leaf, Array):
-            node = _node_of(leaf)
-            port = node.port if isinstance(node, Result) else None
-            found[index] = Output(len(results), port, has_arrays or _is_array(node))
-            results.append(node)
     if recorder.has_refused:
         raise NeedsEagerCall("catches the error that an array has no values")
-    used = {*calls_behind(results)}
-    results += [Result(call) for call in recorder.checks if call not in used]
-    return inputs, results, returned, found
+    exits = (*written, *(each for each in found if isinstance(each, Exit)))
+    recorder.watch([root for each in exits if (root := each.root()) is not None])
+    written += (exit_of(x) for x, y in zip(stand_ins, inputs, strict=True) if x._source is not y)
+    references: list[Any] = [weakref.ref(x) if type(x) is Array else None for x in stand_ins]
+    return _Run(inputs, references, returned, found, written)
 
 
-def _node_of(array: Resident) -> Node:
-    source = array._source
-    return Leaf(array._meta, source) if isinstance(source, Storage) else source
+def _as_leaf(value: object, *, has_arrays: bool) -> object:
+    if isinstance(value, SequenceStandIn) and isinstance(value._source, Leaf):
+        raise NeedsEagerCall("returns a list or bytes argument")
+    if not isinstance(value, Array):
+        return value
+    if has_arrays or type(value) is Array or _is_array(node := node_of(value)):
+        return exit_of(value)
+    return _OnHost(node, node.port if isinstance(node, Result) else None)
 
 
 def _is_same(now: Any, before: Any) -> bool:
