@@ -54,6 +54,16 @@ def test_the_dataflow_example_finds_tainted_imports_in_the_standard_library(lava
     assert "\njson reaches" not in done.stdout
 
 
+def test_the_chaotic_example_ends_on_one_hash_and_numpy_on_another(lavapipe):
+    def ending(library, backend):
+        environment = os.environ | {"VYRE_BACKEND": backend}
+        done = python(ROOT / "examples/n_bodies.py", library, "100", env=environment)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.split()[-1]
+
+    assert ending("vyre", "cpu") == ending("vyre", "wgpu") != ending("numpy", "cpu")
+
+
 def test_no_source_file_is_over_500_lines():
     listed = subprocess.check_output(["git", "ls-files", "-z", ":!generated"], cwd=ROOT, text=True)
     files = [ROOT / name for name in listed.split("\0") if (ROOT / name).is_file()]

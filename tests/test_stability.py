@@ -18,7 +18,7 @@ from vyre_tools.cli import _app
 
 LISTING = Path(__file__).with_name("public_api.txt")
 STORED = Path(__file__).with_name("stored") / "v1"
-MODULES = ("vyre", "vyre.engines", "vyre.formats", "vyre.ir", "vyre_conform")
+MODULES = ("vyre", "vyre.engines", "vyre.formats", "vyre.ir", "vyre.random", "vyre_conform")
 NOT_CONSTRUCTED = (
     "Array",
     "Compiled",

@@ -36,7 +36,7 @@ class BadValue(VyreError, ValueError):
     """An argument is of the right kind, but its value or its shape is wrong."""
 
 
-class DataError(BadValue):
+class DataError(VyreError, ValueError):
     """An op rejected its input; `offset` is the position of the first bad element.
 
     In a batch, `record` is the number of the first bad record, and `offset` counts from its start.

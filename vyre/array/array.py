@@ -1,15 +1,20 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, cast
+from contextlib import nullcontext
+from importlib import import_module
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from vyre.array import indexing, writing
+from vyre.array import indexing, numpy_dispatch, writing
+from vyre.array.methods import Methods
 from vyre.array.operators import operate
 from vyre.array.printing import represent
 from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.backends import selection
+from vyre.backends.hosted import as_given
+from vyre.backends.protocol import Backend
 from vyre.calls import domain_operands, exchange
 from vyre.calls.calling import call
 from vyre.calls.host_values import (
@@ -22,15 +27,18 @@ from vyre.calls.host_values import (
     host_value,
     natural_type,
 )
+from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
-from vyre.errors import VyreError
+from vyre.errors import BadValue, VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
-from vyre.ir.types import holds
 from vyre.plan.graph import Meta
 from vyre.runtime.storage import Storage
 from vyre.spec import domains
 from vyre.spec.domains import Domain
+
+Device: TypeAlias = str | Backend
+"""A backend, or a name that `vyre.use` takes."""
 
 _Binary = Callable[["Array", Operand], "Array"]
 _operate: Callable[..., "Array"] = operate
@@ -51,7 +59,7 @@ def _in_place(name: str) -> _Binary:
     return update
 
 
-class Array(Resident):
+class Array(Methods):
     """An array on a backend. `vyre.asarray` and ops make them.
 
     Ops on Arrays only queue work. `.numpy()`, `np.asarray` and `.item()` wait for it. An assignment
@@ -135,6 +143,19 @@ class Array(Resident):
         return self._declared.domain or plain or None
 
     @property
+    def device(self) -> Backend:
+        """The backend that holds it. Inside vyre.compile, that is the backend of the call."""
+        if (observer := current_observer.get()) and not isinstance(self._source, Storage):
+            return as_given(observer.backend)
+        return self.backend
+
+    def to_device(self, device: Device, /, *, stream: None = None) -> "Array":
+        """Returns a copy on another backend, or the Array itself if it is there already."""
+        if stream is not None:
+            raise BadValue("a copy between backends takes no stream", "leave stream= out")
+        return asarray(self, device=device)
+
+    @property
     def T(self) -> "Array":
         """A view of the array with its axes reversed."""
         return _call("transpose", self)
@@ -153,12 +174,10 @@ class Array(Resident):
         indexing.set_item(self, key, value)
 
     def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
-        if function is np.array_equal:
-            args = [each.numpy() if isinstance(each, Array) else each for each in args]
-        elif function not in (np.shape, np.ndim, np.size):
-            self._require_plain()
-        # For plain arrays, this method of ndarray runs NumPy's own implementation.
-        return np.empty(0).__array_function__(function, (np.ndarray,), tuple(args), kwargs)
+        return numpy_dispatch.call_function(self, function, args, kwargs)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **named: Any) -> Any:
+        return numpy_dispatch.call_ufunc(self, ufunc, method, args, named)
 
     def __iter__(self) -> Iterator["Array"]:
         return map(self.__getitem__, range(len(self)))
@@ -178,17 +197,35 @@ def domain(name: str, /, **parameters: int) -> Domain:
     return tensor_op("embed").home().domain(name, **parameters)
 
 
-def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None = None) -> Array:
-    """Copies values to the current backend, and converts them to `dtype` if nothing is lost.
+def asarray(
+    value: Operand,
+    dtype: TypeLike | None = None,
+    domain: Domain | None = None,
+    *,
+    device: Device | None = None,
+    copy: bool | None = None,
+) -> Array:
+    """Copies values to `device`, or else to the current backend, and converts them to `dtype`.
 
-    Without `dtype` they keep their own. An Array is returned as it
-    is, unless `vyre.use` asks for another backend than its own. A tensor that is on a CUDA GPU is
-    shared, not copied. With `domain`, integers become the elements that they stand for.
+    Floats round, and an integer that does not fit is an error. Without `dtype` the values keep
+    their own. An Array is returned as it is, unless `device` or `vyre.use` asks for another backend
+    than its own. A tensor that is on a CUDA GPU is shared, not copied. With `domain`, integers
+    become the elements that they stand for. `copy=True` always copies, and with `copy=False`,
+    needing to raises ValueError.
     """
+    with nullcontext() if device is None else selection.use(device):
+        array = _in_domain(value := adopted(value), dtype, domain)
+    is_shared = isinstance(value, Array) and array._base is value._base
+    if copy is False and not is_shared:
+        raise BadValue("making this Array takes a copy", "leave out copy=False")
+    return array.copy() if copy and is_shared else array
+
+
+def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) -> Array:
     if isinstance(domain, Domain) and isinstance(value, int | list | tuple | np.ndarray):
         host = host_value(value, "the value")
         value = value if is_float(host.dtype) else domain_operands.narrowed(host, domain).array
-    array = _resident(adopted(value), dtype)
+    array = _resident(value, dtype)
     if domain is None or domain == array._declared.domain:
         return array
     if not isinstance(domain, Domain):
@@ -202,11 +239,13 @@ def asarray(value: Operand, dtype: TypeLike | None = None, domain: Domain | None
     return embedded
 
 
-def from_dlpack(tensor: Tensor, /) -> Array:
+def from_dlpack(
+    tensor: Tensor, /, *, device: Device | None = None, copy: bool | None = None
+) -> Array:
     """Returns another library's tensor as an Array, just as `asarray` does."""
     if not hasattr(tensor, "__dlpack__"):
         raise VyreError(f"a {type(tensor).__name__} has no DLPack", "use vyre.asarray()")
-    return asarray(tensor)
+    return asarray(tensor, device=device, copy=copy)
 
 
 def _shared(tensor: Any) -> Array:
@@ -222,36 +261,44 @@ Resident._adopt = _shared
 
 def _resident(value: Operand, dtype: TypeLike | None) -> Array:
     if isinstance(value, Array):
-        source, wanted, weak = value._source, selection.chosen(), value._weak
+        source, wanted = value._source, selection.chosen()
         if type(value) is not Array:
             # Inside vyre.compile, it stands for a value on the host.
             if dtype is None and value.dtype not in (np.bool, np.int64, np.float64):
                 value._promotable()  # A Python number would get one of those types.
-            if dtype is not None and _may_round_integers(value, as_type(dtype, "dtype")):
-                value._defer_to_host()
             value = Array(value._declared, source)
-        if not isinstance(source, Storage) or wanted in (None, source.backend):
+        if wanted is None or as_given(wanted) is value.device:
             same = dtype is None or as_type(dtype, "dtype").dtype == value.dtype
-            return value if same else _converted(value, as_type(dtype, "dtype"), weak=weak)
+            return value if same else _converted(value, as_type(dtype, "dtype"))
+    if isinstance(value, list | tuple) and _holds_arrays(value):
+        stacked: Array = import_module("vyre").stack([asarray(each, dtype) for each in value])
+        return stacked
     host = host_value(value.numpy() if isinstance(value, Array) else value, "the value")
+    if dtype is not None and _rounds(host, type_ := as_type(dtype, "dtype")):
+        return _resident(host.array, None).astype(type_)
     meta, data = prepare(host, dtype)
     if isinstance(value, Array) and meta.type.dtype == value.dtype:
         meta = value._meta
     return Array(meta, Storage.of(selection.current(), data))
 
 
-def _may_round_integers(array: Array, type: Type) -> bool:
-    own = array._declared.type
-    return type.floating and not own.floating and not holds(type, own)
+def _holds_arrays(value: object) -> bool:
+    """Looks only at the first item of each level, since a long list of numbers is far commoner."""
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return type(value) is Array and value._declared.domain is None
 
 
-def _converted(array: Array, type: Type, *, weak: bool) -> Array:
-    if not (type.floating or is_float(array.dtype)):
-        return _call("convert", array, type)
-    rounds = weak and type.floating and is_float(array.dtype)
-    if not (rounds or holds(type, array._declared.type)):
+def _rounds(host: HostValue, type: Type) -> bool:
+    return (type.floating or type is Type.BOOL) and not host.fits(type) and host.dtype != object
+
+
+def _converted(array: Array, type: Type) -> Array:
+    if type.floating or type is Type.BOOL:
+        return array.astype(type)
+    if is_float(array.dtype):
         raise VyreError(f"{type} does not hold every {array.dtype}", "round it with astype()")
-    return array.astype(type)
+    return _call("convert", array, type)
 
 
 def prepare(host: HostValue, dtype: TypeLike | None = None) -> tuple[Meta, Any]:

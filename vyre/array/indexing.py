@@ -83,7 +83,7 @@ def set_item(array: Any, key: Any, value: object) -> None:
     if not picks:
         writing.assign(view, value)
         return
-    given = writing.converted(value, view)
+    given = writing.converted(value, view._declared.type, view._declared.domain)
     if len(picks) == 1 and _is_mask(mask := picks[0].index) and not given.ndim:
         flags = mask.reshape(*_shape_of_index(mask), *[1] * (view.ndim - picks[0].axes.stop))
         writing.write(view, call_tensor_op("where", flags, given, view), is_fresh=True)

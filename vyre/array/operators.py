@@ -15,7 +15,7 @@ from vyre.ir import Type
 from vyre.ir.types import INTEGERS, NARROW, NARROW_FLOATS
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_LOGIC = {"add": "or", "mul": "and"}
+_LOGIC = {"add": "or", "mul": "and", "maximum": "or", "minimum": "and"}
 """What these operators mean for booleans."""
 _AS_SMALL_INTEGERS = ("floor_div", "mod", "pow", "shl", "shr")
 """The operators for which NumPy takes booleans as int8."""

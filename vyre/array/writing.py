@@ -17,6 +17,7 @@ from vyre.plan.planner import plan_of_update
 from vyre.plan.views import reach
 from vyre.runtime import execution
 from vyre.runtime.storage import Storage
+from vyre.spec.domains import Domain
 from vyre.spec.formula_functions import Shape, broadcast
 
 
@@ -29,7 +30,9 @@ def copied(array: Any) -> Any:
 
 def assign(target: Any, value: object) -> None:
     """Does `target[...] = value`."""
-    given = fitted(converted(value, target), target._meta.shape)
+    given = fitted(
+        converted(value, target._declared.type, target._declared.domain), target._meta.shape
+    )
     if isinstance(given, Resident) and given._declared.domain == target._declared.domain:
         write(target, stretched(given, target._meta.shape), is_fresh=False)
     else:
@@ -54,27 +57,26 @@ def _rank(type: Type) -> int:
     return 3 if type.floating else 2 if type.signed else int(type is not Type.BOOL)
 
 
-def converted(value: Any, target: Any) -> Any:
-    """Returns what is assigned in the target's type, as an Array or a NumPy array."""
-    meta = target._declared
+def converted(value: Any, type: Type, domain: Domain | None = None) -> Any:
+    """Returns what is assigned to an array of a type, as an Array or a NumPy array."""
     if isinstance(value := adopted(value), Resident):
-        if (domain := value._declared.domain) not in (None, meta.domain):
-            problem = f"an Array of {meta.domain or meta.type.dtype} cannot hold those of {domain}"
+        if (own := value._declared.domain) not in (None, domain):
+            problem = f"an Array of {domain or type.dtype} cannot hold those of {own}"
             raise VyreError(problem, "convert the values with astype() or vyre.asarray()")
         if value._weak:
             value._defer_to_host()
-        is_ready = meta.domain or value._declared.type is meta.type
-        return value if is_ready else call_tensor_op("astype", value, meta.type)
+        is_ready = domain or value._declared.type is type
+        return value if is_ready else call_tensor_op("astype", value, type)
     host = host_value(value, "the value")
-    if meta.domain or host.dtype == meta.type.dtype:
+    if domain or host.dtype == type.dtype:
         return host.array
     if not host.weak:
-        return tensor_op("astype")(host.array.ravel(), meta.type).reshape(host.array.shape)
+        return tensor_op("astype")(host.array.ravel(), type).reshape(host.array.shape)
     try:
         with np.errstate(over="ignore"):
-            return np.array(value, meta.type.dtype)
+            return np.array(value, type.dtype)
     except (OverflowError, ValueError):
-        problem = f"the value {value!r:.80} does not fit {meta.type.dtype}"
+        problem = f"the value {value!r:.80} does not fit {type.dtype}"
         raise BadValue(problem, "pass values that fit") from None
 
 

@@ -104,6 +104,13 @@ def _candidates() -> Iterator[str]:
     yield "reference"
 
 
+def available() -> Iterator[Backend]:
+    """Yields the built-in backends that open here, best first."""
+    for name in dict.fromkeys(_candidates()):
+        with suppress(Unsupported):
+            yield as_given(resolve(name))
+
+
 def resolve(backend: str | Backend, adapter: str | None = None) -> ResidentBackend:
     """Returns the ResidentBackend for a backend or a name. Each name is opened only once."""
     if adapter is not None and backend not in WITH_ADAPTERS:

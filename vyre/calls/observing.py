@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol
 
+from vyre.backends.protocol import ResidentBackend
 from vyre.calls.aliases import Step
 from vyre.plan.graph import Call
 from vyre.runtime.storage import Storage
@@ -12,6 +13,9 @@ from vyre.spec.definition import Port
 
 class Observer(Protocol):
     """Is told of every op call and every download in its thread or task."""
+
+    backend: ResidentBackend
+    """The one on which the traced call runs."""
 
     def called(self, call: Call, operands: Sequence[object], results: Sequence[Any]) -> None:
         """An op has run, or has joined a graph."""

@@ -18,6 +18,7 @@ from ._add_v1 import add
 from ._all_v1 import all
 from ._and_v1 import and_
 from ._any_v1 import any
+from ._arange_v1 import arange
 from ._argmax_v1 import argmax
 from ._argmin_v1 import argmin
 from ._as_strided_v1 import as_strided
@@ -29,9 +30,11 @@ from ._atan2_v1 import atan2
 from ._atan_v1 import atan
 from ._atanh_v1 import atanh
 from ._broadcast_v1 import broadcast
+from ._ceil_v1 import ceil
 from ._clamp_v1 import clamp
 from ._concat_v1 import concat
 from ._convert_v1 import convert
+from ._copysign_v1 import copysign
 from ._cos_v1 import cos
 from ._cosh_v1 import cosh
 from ._div_v2 import div
@@ -42,6 +45,7 @@ from ._exp_v1 import exp
 from ._expm1_v1 import expm1
 from ._flatten_v1 import flatten
 from ._floor_div_v1 import floor_div
+from ._floor_v1 import floor
 from ._fma_v1 import fma
 from ._gather_v1 import gather
 from ._ge_v1 import ge
@@ -63,26 +67,35 @@ from ._lt_v1 import lt
 from ._matmul_certified_v1 import matmul_certified
 from ._matmul_v1 import matmul
 from ._max_v1 import max
+from ._maximum_v1 import maximum
 from ._mean_v2 import mean
 from ._min_v1 import min
+from ._minimum_v1 import minimum
 from ._mod_v1 import mod
+from ._mul_hi_v1 import mul_hi
 from ._mul_v1 import mul
 from ._ne_v1 import ne
 from ._neg_v1 import neg
+from ._nextafter_v1 import nextafter
 from ._nonzero_v1 import nonzero
 from ._not_v1 import not_
 from ._or_v1 import or_
 from ._permute_v1 import permute
+from ._philox_v1 import philox
 from ._pow_v2 import pow
 from ._prod_v2 import prod
 from ._relu_v1 import relu
 from ._reshape_v1 import reshape
 from ._rms_norm_v1 import rms_norm
+from ._round_v1 import round
 from ._rsqrt_v1 import rsqrt
 from ._scatter_v1 import scatter
+from ._searchsorted_v1 import searchsorted
 from ._shl_v1 import shl
 from ._shr_v1 import shr
 from ._sigmoid_v1 import sigmoid
+from ._sign_v1 import sign
+from ._signbit_v1 import signbit
 from ._sin_v1 import sin
 from ._sinh_v1 import sinh
 from ._slice_v1 import slice
@@ -96,6 +109,7 @@ from ._sum_v2 import sum
 from ._tan_v1 import tan
 from ._tanh_v1 import tanh
 from ._transpose_v1 import transpose
+from ._trunc_v1 import trunc
 from ._unsqueeze_v1 import unsqueeze
 from ._valuation_v1 import valuation
 from ._var_v1 import var
@@ -110,6 +124,7 @@ __all__ = [
     "all",
     "and_",
     "any",
+    "arange",
     "argmax",
     "argmin",
     "as_strided",
@@ -121,9 +136,11 @@ __all__ = [
     "atan2",
     "atanh",
     "broadcast",
+    "ceil",
     "clamp",
     "concat",
     "convert",
+    "copysign",
     "cos",
     "cosh",
     "div",
@@ -133,6 +150,7 @@ __all__ = [
     "exp",
     "expm1",
     "flatten",
+    "floor",
     "floor_div",
     "fma",
     "gather",
@@ -155,26 +173,35 @@ __all__ = [
     "matmul",
     "matmul_certified",
     "max",
+    "maximum",
     "mean",
     "min",
+    "minimum",
     "mod",
     "mul",
+    "mul_hi",
     "ne",
     "neg",
+    "nextafter",
     "nonzero",
     "not_",
     "or_",
     "permute",
+    "philox",
     "pow",
     "prod",
     "relu",
     "reshape",
     "rms_norm",
+    "round",
     "rsqrt",
     "scatter",
+    "searchsorted",
     "shl",
     "shr",
     "sigmoid",
+    "sign",
+    "signbit",
     "sin",
     "sinh",
     "slice",
@@ -188,6 +215,7 @@ __all__ = [
     "tan",
     "tanh",
     "transpose",
+    "trunc",
     "unsqueeze",
     "valuation",
     "var",

@@ -130,7 +130,11 @@ def test_what_a_function_keeps_shares_memory_with_what_it_returns():
 
     keeper, x = Keeper(), matrix()
     keeper(x)[0, 0], x[0, 0] = 50, 60
-    assert [each.numpy().flat[0] for each in (keeper.made, keeper.row, keeper.given)] == [50, 50, 60]
+    assert [each.numpy().flat[0] for each in (keeper.made, keeper.row, keeper.given)] == [
+        50,
+        50,
+        60,
+    ]
 
 
 def test_a_call_that_fails_writes_nothing():

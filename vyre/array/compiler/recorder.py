@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from vyre.array.compiler import stand_ins
 from vyre.array.compiler.exits import Exit, exit_of
+from vyre.backends.protocol import ResidentBackend
 from vyre.calls.aliases import Alias, Step
 from vyre.calls.resident import Resident
 from vyre.plan.graph import Call, Leaf, Node, Result, leaves
@@ -25,8 +26,8 @@ _ANY_STRIDES = {f"tensor.{name}" for name in "slice transpose permute broadcast"
 class Recorder:
     """The observer of one trace. `captured` holds the storage of each captured Array."""
 
-    def __init__(self, captured: Collection[Storage]) -> None:
-        self._captured = captured
+    def __init__(self, captured: Collection[Storage], backend: ResidentBackend) -> None:
+        self._captured, self.backend = captured, backend
         self._origins = weakref.WeakKeyDictionary[Storage, Result]()
         self._stand_ins: list[weakref.ref[Resident]] = []
         self.downloaded: set[Storage] = set()

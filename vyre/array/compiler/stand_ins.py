@@ -54,7 +54,7 @@ class HostStandIn(Array):
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = _rebinds
     __ipow__ = __imatmul__ = __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _rebinds
     __setitem__ = _changes_it
-    _defer_to_host = _refusing("uses a number from the host in a way that depends on its value")
+    _defer_to_host = _refusing("uses a value from the host in a way that only NumPy or Python can")
 
     def __new__(cls, *args: Any) -> Any:
         """An op makes its results in an operand's class. `classify` gives them their own."""

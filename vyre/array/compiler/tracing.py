@@ -21,6 +21,7 @@ from vyre.array.compiler.recorder import Recorder
 from vyre.array.compiler.stand_ins import HostStandIn, NeedsEagerCall, SequenceStandIn
 from vyre.array.compiler.state import State, outside_state
 from vyre.calls import dlpack, exchange
+from vyre.calls.calling import backend_of
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
 from vyre.errors import VyreError
@@ -100,7 +101,7 @@ def traced(
     """
     uses = [[WHOLE], *_uses_of_objects(function, arguments)]
     state = outside_state(roots_of(function, arguments), uses, set(_classes(arguments.tree)))
-    recorder = Recorder(state.arrays if state else ())
+    recorder = Recorder(state.arrays if state else (), backend_of(arguments.data))
     try:
         if state and _tests_host_types(state, arguments):
             raise NeedsEagerCall("tests the type of an argument that is on the host")

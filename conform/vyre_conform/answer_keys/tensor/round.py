@@ -1,0 +1,10 @@
+"""NumPy's rint."""
+
+import numpy as np
+
+from vyre_conform.floats import canonical
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes) -> object:
+    return canonical(np.rint(a))

@@ -1,0 +1,64 @@
+"""NumPy's functions and methods stay on the device where vyre has them, and are right elsewhere."""
+
+import numpy as np
+import pytest
+
+import vyre
+
+HOST = np.array([[3, -1, 2], [0, 5, 5]], np.int32)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.sum(x, 0),
+        lambda x: np.var(x, axis=1, ddof=1),
+        lambda x: np.cumsum(x),
+        lambda x: np.sort(x, axis=None),
+        lambda x: np.concatenate([x, HOST], axis=1),
+        lambda x: np.where(x > 0, x, 0),
+        lambda x: np.take(x, [4, 0]),
+        lambda x: np.maximum(HOST[0], x),
+        lambda x: np.absolute(x),
+        lambda x: HOST - x,
+        lambda x: x.max(1, keepdims=True),
+        lambda x: x.transpose(1, 0).flatten(),
+        lambda x: x.argsort(),
+    ],
+)
+def test_what_vyre_has_gives_an_array(function):
+    result = function(vyre.asarray(HOST))
+    assert type(result) is vyre.Array
+    np.testing.assert_allclose(result.numpy(), function(HOST), 1e-15, strict=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.median(x, axis=0),
+        lambda x: np.sum(x, axis=0, where=HOST > 0),
+        lambda x: np.add.outer(x, x),
+        lambda x: np.add(x, 1, out=np.empty((2, 3))),
+        lambda x: np.where(x)[1],
+    ],
+)
+def test_the_rest_is_computed_on_the_host(function):
+    result = function(vyre.asarray(HOST))
+    assert (type(result), result.flags.writeable) == (np.ndarray, True)
+    np.testing.assert_array_equal(result, function(HOST), strict=True)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [lambda x: np.copyto(x, 0), lambda x: np.add(x, 1, out=x), lambda x: np.add.at(x, 0, 1)],
+)
+def test_a_write_by_numpy_is_refused_and_not_lost(write):
+    with pytest.raises(ValueError, match="Fix: "):
+        write(vyre.asarray(HOST))
+
+
+@pytest.mark.parametrize("function", [lambda x: x.sum(), lambda x: np.sum(x)])
+def test_a_compiled_function_leaves_a_numpy_array_to_numpy(function):
+    host = np.array([1e30, 1.0, -1e30])
+    assert vyre.compile(function)(host) == function(host) == 0
+    assert vyre.compile(function)(vyre.asarray(host)).item() == 1

@@ -1,0 +1,129 @@
+"""The methods of Array that NumPy's arrays have too. Each is a function of the namespace."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Self
+
+from vyre.calls.host_values import Operand, TypeLike
+from vyre.calls.resident import Resident
+from vyre.errors import BadValue
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_Axes = int | Sequence[int] | None
+
+
+class Methods(Resident):
+    """An Array's reductions, and its other shorthands."""
+
+    __slots__ = ()
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        """Returns the module `vyre`. Raises ValueError for an unknown version of the standard."""
+        if api_version not in (None, *API_VERSIONS):
+            problem = f"vyre has no version {api_version!r} of the Array API standard"
+            raise BadValue(problem, "use one of " + ", ".join(API_VERSIONS))
+        return import_module("vyre")
+
+    def _function(self, name: str, *args: object, **named: object) -> Self:
+        """A NumPy array's own method may round otherwise, so its stand-in does not answer."""
+        self._defer_to_host()
+        result: Self = getattr(self.__array_namespace__(), name)(self, *args, **named)
+        return result
+
+    def _flat(self, axis: int | None) -> Self:
+        return self.ravel() if axis is None else self
+
+    def sum(
+        self, axis: _Axes = None, dtype: TypeLike | None = None, *, keepdims: bool = False
+    ) -> Self:
+        """Returns `vyre.sum` of it."""
+        return self._function("sum", axis=axis, dtype=dtype, keepdims=keepdims)
+
+    def prod(
+        self, axis: _Axes = None, dtype: TypeLike | None = None, *, keepdims: bool = False
+    ) -> Self:
+        """Returns `vyre.prod` of it."""
+        return self._function("prod", axis=axis, dtype=dtype, keepdims=keepdims)
+
+    def mean(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
+        """Returns `vyre.mean` of it."""
+        return self._function("mean", axis=axis, keepdims=keepdims)
+
+    def max(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
+        """Returns `vyre.max` of it."""
+        return self._function("max", axis=axis, keepdims=keepdims)
+
+    def min(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
+        """Returns `vyre.min` of it."""
+        return self._function("min", axis=axis, keepdims=keepdims)
+
+    def all(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
+        """Returns `vyre.all` of it."""
+        return self._function("all", axis=axis, keepdims=keepdims)
+
+    def any(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
+        """Returns `vyre.any` of it."""
+        return self._function("any", axis=axis, keepdims=keepdims)
+
+    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
+        """Returns `vyre.argmax` of it."""
+        return self._function("argmax", axis=axis, keepdims=keepdims)
+
+    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
+        """Returns `vyre.argmin` of it."""
+        return self._function("argmin", axis=axis, keepdims=keepdims)
+
+    def var(self, axis: _Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
+        """Returns `vyre.var` of it, with `ddof` as the correction."""
+        return self._function("var", axis=axis, correction=ddof, keepdims=keepdims)
+
+    def std(self, axis: _Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
+        """Returns `vyre.std` of it, with `ddof` as the correction."""
+        return self._function("std", axis=axis, correction=ddof, keepdims=keepdims)
+
+    def cumsum(self, axis: int | None = None, dtype: TypeLike | None = None) -> Self:
+        """Returns `vyre.cumulative_sum` of it. With no axis, it is flattened first."""
+        return self._flat(axis)._function("cumulative_sum", axis=axis, dtype=dtype)
+
+    def cumprod(self, axis: int | None = None, dtype: TypeLike | None = None) -> Self:
+        """Returns `vyre.cumulative_prod` of it. With no axis, it is flattened first."""
+        return self._flat(axis)._function("cumulative_prod", axis=axis, dtype=dtype)
+
+    def argsort(self, axis: int | None = -1) -> Self:
+        """Returns `vyre.argsort` of it. With the axis None, it is flattened first."""
+        return self._flat(axis)._function("argsort", axis=axis or 0)
+
+    def clip(self, min: Operand | None = None, max: Operand | None = None) -> Self:
+        """Returns `vyre.clip` of it."""
+        return self._function("clip", min, max)
+
+    def round(self) -> Self:
+        """Returns `vyre.round` of it."""
+        return self._function("round")
+
+    def repeat(self, repeats: Operand, axis: int | None = None) -> Self:
+        """Returns `vyre.repeat` of it."""
+        return self._function("repeat", repeats, axis=axis)
+
+    def squeeze(self, axis: _Axes = None) -> Self:
+        """Returns a view without some axes of one element, by default all."""
+        return self._function("squeeze", axis)
+
+    def ravel(self) -> Self:
+        """Returns its elements along one axis, as a view if the strides allow."""
+        return self._function("reshape", -1)
+
+    def flatten(self) -> Self:
+        """Returns a copy of its elements along one axis."""
+        return self._function("reshape", -1, copy=True)
+
+    def transpose(self, *axes: Any) -> Self:
+        """Returns a view with the axes in the order given, or by default reversed."""
+        order = axes[0] if len(axes) == 1 else axes or None
+        return self._function("permute_dims", range(self.ndim)[::-1] if order is None else order)
+
+    @property
+    def mT(self) -> Self:
+        """A view with the last two axes swapped. Raises ValueError if it has fewer."""
+        return self._function("moveaxis", -2, -1)

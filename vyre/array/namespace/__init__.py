@@ -1,0 +1,1 @@
+"""The functions of the Array API standard, with a file for each of its chapters."""

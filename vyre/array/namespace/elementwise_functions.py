@@ -1,0 +1,357 @@
+"""Functions of each element. Their operands broadcast and promote as those of the operators do."""
+
+import math
+from collections.abc import Callable
+
+from vyre.array.array import Array
+from vyre.array.namespace.arguments import array, arrays, operands, tensor
+from vyre.array.operators import operate
+from vyre.calls.host_values import Operand
+from vyre.ir import Type
+from vyre.ir.types import INTEGERS
+
+_operate: Callable[..., Array] = operate
+
+
+def _whole(name: str, x: Array) -> Array:
+    return tensor(name, x) if x._declared.type.floating else x.copy()
+
+
+def _truth(x: Array) -> Array:
+    return x.astype(Type.BOOL, copy=False)
+
+
+def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) -> Array:
+    """Returns x, raised to `min` and then lowered to `max`. A NaN is passed on."""
+    given = array(x)
+    if (own := given._declared.type) in INTEGERS:
+        min = None if type(min) is int and min < own.min else min
+        max = None if type(max) is int and max > own.max else max
+    if min is None:
+        return given.copy() if max is None else minimum(given, max)
+    return maximum(given, min) if max is None else tensor("clamp", given, min, max)
+
+
+def abs(x: Operand, /) -> Array:
+    """Returns the magnitude. The least value of a signed type stays."""
+    return _operate("abs", array(x))
+
+
+def acos(x: Operand, /) -> Array:
+    """Returns the angle from 0 to pi whose cosine is x."""
+    return tensor("acos", array(x))
+
+
+def acosh(x: Operand, /) -> Array:
+    """Returns the inverse hyperbolic cosine."""
+    return tensor("acosh", array(x))
+
+
+def add(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 + x2`. Integers wrap."""
+    return _operate("add", *operands(x1, x2))
+
+
+def asin(x: Operand, /) -> Array:
+    """Returns the angle from -pi/2 to pi/2 whose sine is x."""
+    return tensor("asin", array(x))
+
+
+def asinh(x: Operand, /) -> Array:
+    """Returns the inverse hyperbolic sine."""
+    return tensor("asinh", array(x))
+
+
+def atan(x: Operand, /) -> Array:
+    """Returns the angle from -pi/2 to pi/2 whose tangent is x."""
+    return tensor("atan", array(x))
+
+
+def atan2(x1: Operand, x2: Operand, /) -> Array:
+    """Returns the angle from -pi to pi of the point (x2, x1)."""
+    return tensor("atan2", *operands(x1, x2))
+
+
+def atanh(x: Operand, /) -> Array:
+    """Returns the inverse hyperbolic tangent."""
+    return tensor("atanh", array(x))
+
+
+def bitwise_and(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 & x2`."""
+    return _operate("and", *operands(x1, x2))
+
+
+def bitwise_invert(x: Operand, /) -> Array:
+    """Returns x with each bit flipped."""
+    return ~array(x)
+
+
+def bitwise_left_shift(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 << x2`."""
+    return _operate("shl", *operands(x1, x2))
+
+
+def bitwise_or(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 | x2`."""
+    return _operate("or", *operands(x1, x2))
+
+
+def bitwise_right_shift(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 >> x2`."""
+    return _operate("shr", *operands(x1, x2))
+
+
+def bitwise_xor(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 ^ x2`."""
+    return _operate("xor", *operands(x1, x2))
+
+
+def ceil(x: Operand, /) -> Array:
+    """Returns the least whole number that is not below x."""
+    return _whole("ceil", array(x))
+
+
+def conj(x: Operand, /) -> Array:
+    """Returns the complex conjugate, which for real numbers is a copy."""
+    return array(x).copy()
+
+
+def copysign(x1: Operand, x2: Operand, /) -> Array:
+    """Returns x1 with the sign bit of x2."""
+    return tensor("copysign", *operands(x1, x2))
+
+
+def cos(x: Operand, /) -> Array:
+    """Returns the cosine of an angle in radians."""
+    return tensor("cos", array(x))
+
+
+def cosh(x: Operand, /) -> Array:
+    """Returns the hyperbolic cosine."""
+    return tensor("cosh", array(x))
+
+
+def divide(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 / x2`, which for integers is float64."""
+    return _operate("div", *operands(x1, x2))
+
+
+def equal(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 == x2`."""
+    return _operate("eq", *operands(x1, x2))
+
+
+def exp(x: Operand, /) -> Array:
+    """Returns e to the power x."""
+    return tensor("exp", array(x))
+
+
+def expm1(x: Operand, /) -> Array:
+    """Returns `exp(x) - 1`, accurately for a small x too."""
+    return tensor("expm1", array(x))
+
+
+def floor(x: Operand, /) -> Array:
+    """Returns the greatest whole number that is not above x."""
+    return _whole("floor", array(x))
+
+
+def floor_divide(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 // x2`."""
+    return _operate("floor_div", *operands(x1, x2))
+
+
+def greater(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 > x2`."""
+    return _operate("gt", *operands(x1, x2))
+
+
+def greater_equal(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 >= x2`."""
+    return _operate("ge", *operands(x1, x2))
+
+
+def hypot(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `sqrt(x1**2 + x2**2)`, with no overflow on the way."""
+    return tensor("hypot", *operands(x1, x2))
+
+
+def isfinite(x: Operand, /) -> Array:
+    """Returns whether x is neither infinite nor a NaN."""
+    return abs(x) < math.inf
+
+
+def isinf(x: Operand, /) -> Array:
+    """Returns whether x is an infinity of either sign."""
+    return abs(x) == math.inf
+
+
+def isnan(x: Operand, /) -> Array:
+    """Returns whether x is a NaN."""
+    return not_equal(given := array(x), given)
+
+
+def less(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 < x2`."""
+    return _operate("lt", *operands(x1, x2))
+
+
+def less_equal(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 <= x2`."""
+    return _operate("le", *operands(x1, x2))
+
+
+def log(x: Operand, /) -> Array:
+    """Returns the natural logarithm."""
+    return tensor("log", array(x))
+
+
+def log10(x: Operand, /) -> Array:
+    """Returns the logarithm to base 10."""
+    return tensor("log10", array(x))
+
+
+def log1p(x: Operand, /) -> Array:
+    """Returns `log(1 + x)`, accurately for a small x too."""
+    return tensor("log1p", array(x))
+
+
+def log2(x: Operand, /) -> Array:
+    """Returns the logarithm to base 2."""
+    return tensor("log2", array(x))
+
+
+def logaddexp(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `log(exp(x1) + exp(x2))`, with no overflow on the way."""
+    return tensor("logaddexp", *operands(x1, x2))
+
+
+def logical_and(x1: Operand, x2: Operand, /) -> Array:
+    """Returns whether both are true."""
+    return tensor("and", *map(_truth, arrays((x1, x2))))
+
+
+def logical_not(x: Operand, /) -> Array:
+    """Returns whether x is false or zero."""
+    return ~_truth(array(x))
+
+
+def logical_or(x1: Operand, x2: Operand, /) -> Array:
+    """Returns whether either is true."""
+    return tensor("or", *map(_truth, arrays((x1, x2))))
+
+
+def logical_xor(x1: Operand, x2: Operand, /) -> Array:
+    """Returns whether exactly one is true."""
+    return tensor("xor", *map(_truth, arrays((x1, x2))))
+
+
+def maximum(x1: Operand, x2: Operand, /) -> Array:
+    """Returns the greater operand. A NaN is passed on."""
+    return _operate("maximum", *operands(x1, x2))
+
+
+def minimum(x1: Operand, x2: Operand, /) -> Array:
+    """Returns the lesser operand. A NaN is passed on."""
+    return _operate("minimum", *operands(x1, x2))
+
+
+def multiply(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 * x2`. Integers wrap."""
+    return _operate("mul", *operands(x1, x2))
+
+
+def negative(x: Operand, /) -> Array:
+    """Returns `-x`."""
+    return -array(x)
+
+
+def nextafter(x1: Operand, x2: Operand, /) -> Array:
+    """Returns the float next to x1 in the direction of x2."""
+    return tensor("nextafter", *operands(x1, x2))
+
+
+def not_equal(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 != x2`."""
+    return _operate("ne", *operands(x1, x2))
+
+
+def positive(x: Operand, /) -> Array:
+    """Returns `+x`, which is a copy."""
+    return +array(x)
+
+
+def pow(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 ** x2`. A negative power of an integer is a DataError."""
+    return _operate("pow", *operands(x1, x2))
+
+
+def real(x: Operand, /) -> Array:
+    """Returns the real part, which for real numbers is x itself."""
+    return array(x)
+
+
+def reciprocal(x: Operand, /) -> Array:
+    """Returns `1 / x`."""
+    return tensor("inverse", array(x))
+
+
+def remainder(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 % x2`, which has the sign of x2."""
+    return _operate("mod", *operands(x1, x2))
+
+
+def round(x: Operand, /) -> Array:
+    """Returns the nearest whole number. A tie goes to the even one."""
+    return _whole("round", array(x))
+
+
+def sign(x: Operand, /) -> Array:
+    """Returns 1, 0 or -1, as x is positive, zero or negative. A NaN is passed on."""
+    return tensor("sign", array(x))
+
+
+def signbit(x: Operand, /) -> Array:
+    """Returns whether the sign bit is set, as it is in -0."""
+    return tensor("signbit", array(x))
+
+
+def sin(x: Operand, /) -> Array:
+    """Returns the sine of an angle in radians."""
+    return tensor("sin", array(x))
+
+
+def sinh(x: Operand, /) -> Array:
+    """Returns the hyperbolic sine."""
+    return tensor("sinh", array(x))
+
+
+def sqrt(x: Operand, /) -> Array:
+    """Returns the square root."""
+    return tensor("sqrt", array(x))
+
+
+def square(x: Operand, /) -> Array:
+    """Returns `x * x`."""
+    return tensor("square", array(x))
+
+
+def subtract(x1: Operand, x2: Operand, /) -> Array:
+    """Returns `x1 - x2`. Integers wrap."""
+    return _operate("sub", *operands(x1, x2))
+
+
+def tan(x: Operand, /) -> Array:
+    """Returns the tangent of an angle in radians."""
+    return tensor("tan", array(x))
+
+
+def tanh(x: Operand, /) -> Array:
+    """Returns the hyperbolic tangent."""
+    return tensor("tanh", array(x))
+
+
+def trunc(x: Operand, /) -> Array:
+    """Returns the whole part, with the sign of x."""
+    return _whole("trunc", array(x))

@@ -1,0 +1,90 @@
+"""The different values of an array, in ascending order. Each NaN differs from every other."""
+
+from typing import NamedTuple
+
+from vyre.array.array import Array
+from vyre.array.namespace.arguments import array, arrays, collection, tensor
+from vyre.array.namespace.creation_functions import full, positions
+from vyre.array.namespace.sorting_functions import argsort, sort
+from vyre.calls.host_values import Operand
+
+
+class UniqueAll(NamedTuple):
+    """Each different value, its first position, the number of each element's value, and counts."""
+
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCounts(NamedTuple):
+    """Each different value, and how often it occurs."""
+
+    values: Array
+    counts: Array
+
+
+class UniqueInverse(NamedTuple):
+    """Each different value, and for each element the position of its value among those."""
+
+    values: Array
+    inverse_indices: Array
+
+
+def _edges(ordered: Array, own: slice) -> Array:
+    """Marks the first element of each run, or the last: the others are `own` with a neighbour."""
+    marks = full(ordered.shape, True, device=ordered.device)
+    marks[own] = ordered[1:] != ordered[:-1]
+    return marks
+
+
+def _firsts(ordered: Array) -> Array:
+    return _edges(ordered, slice(1, None))
+
+
+def _counts(ordered: Array, firsts: Array) -> Array:
+    places = positions(ordered.size, ordered)
+    return places[_edges(ordered, slice(-1))] - places[firsts] + 1
+
+
+def _inverse(order: Array, firsts: Array, shape: tuple[int, ...]) -> Array:
+    return tensor("scatter", order, order, collection("scan", firsts) - 1).reshape(shape)
+
+
+def unique_all(x: Operand, /) -> UniqueAll:
+    """Returns the different values of x, their first positions, the inverse indices and counts."""
+    order = argsort(flat := (given := array(x)).reshape(-1))
+    firsts = _firsts(ordered := tensor("index_select", flat, order))
+    inverse = _inverse(order, firsts, given.shape)
+    return UniqueAll(ordered[firsts], order[firsts], inverse, _counts(ordered, firsts))
+
+
+def unique_counts(x: Operand, /) -> UniqueCounts:
+    """Returns the different values of x, and how often each occurs."""
+    firsts = _firsts(ordered := sort(array(x).reshape(-1)))
+    return UniqueCounts(ordered[firsts], _counts(ordered, firsts))
+
+
+def unique_inverse(x: Operand, /) -> UniqueInverse:
+    """Returns the different values of x, and the indices into those that give x again."""
+    order = argsort(flat := (given := array(x)).reshape(-1))
+    firsts = _firsts(ordered := tensor("index_select", flat, order))
+    return UniqueInverse(ordered[firsts], _inverse(order, firsts, given.shape))
+
+
+def unique_values(x: Operand, /) -> Array:
+    """Returns the different values of x."""
+    ordered = sort(array(x).reshape(-1))
+    return ordered[_firsts(ordered)]
+
+
+def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Array:
+    """Returns whether each element of x1 equals one of x2, or with `invert`, none."""
+    given, among = arrays((x1, x2))
+    if not among.size:
+        return full(given.shape, invert, device=given.device)
+    ordered = sort(among.reshape(-1))
+    places = tensor("minimum", tensor("searchsorted", ordered, given), among.size - 1)
+    nearest = tensor("index_select", ordered, places.reshape(-1)).reshape(given.shape)
+    return nearest != given if invert else nearest == given

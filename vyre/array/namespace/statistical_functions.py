@@ -1,0 +1,205 @@
+"""Reductions over one axis, several or all, and running totals along one."""
+
+import math
+
+from vyre.array.array import Array
+from vyre.array.namespace.arguments import (
+    Axes,
+    along,
+    array,
+    arrays,
+    axes_of,
+    axis_of,
+    collection,
+    tensor,
+    the_axis,
+)
+from vyre.array.namespace.creation_functions import full
+from vyre.array.namespace.data_type_functions import type_of
+from vyre.array.namespace.elementwise_functions import isfinite
+from vyre.array.namespace.manipulation_functions import broadcast_to, concat, moveaxis
+from vyre.calls.host_values import Operand, TypeLike
+from vyre.errors import BadValue
+from vyre.ir import Type
+from vyre.ir.types import UNSIGNED
+
+
+def _reduced(name: str, x: Array, axis: Axes, keepdims: bool, *more: object) -> Array:
+    """The ops reduce one axis or all, so several are brought together and made one."""
+    axes = sorted(axes_of(axis, x.ndim))
+    if len(axes) in (1, x.ndim):
+        return tensor(name, x, None if len(axes) == x.ndim else axes[0], keepdims, *more)
+    at, count = axes[0] if axes else 0, math.prod(x.shape[k] for k in axes)
+    kept = [extent for k, extent in enumerate(x.shape) if k not in axes]
+    joined = moveaxis(x, axes, range(at, at + len(axes))).reshape(*kept[:at], count, *kept[at:])
+    result = tensor(name, joined, at, False, *more)
+    ones = tuple(1 if k in axes else extent for k, extent in enumerate(x.shape))
+    return result.reshape(ones) if keepdims else result
+
+
+def _widened(x: Array, dtype: TypeLike | None) -> Array:
+    """Returns x in the type of its total."""
+    own = x._declared.type
+    usual = own if own.floating else Type.U64 if own in UNSIGNED else Type.I64
+    return x if x._declared.domain else x.astype(usual if dtype is None else dtype, copy=False)
+
+
+def _total(name: str, x: Array, axis: Axes, dtype: TypeLike | None, keepdims: bool) -> Array:
+    if dtype is None:
+        return _reduced(name, x, axis, keepdims)
+    if type_of(dtype) is Type.BOOL:
+        return _reduced("any" if name == "sum" else "all", x, axis, keepdims)
+    return _reduced(name, x.astype(dtype, copy=False), axis, keepdims, dtype)
+
+
+def sum(
+    x: Operand, /, *, axis: Axes = None, dtype: TypeLike | None = None, keepdims: bool = False
+) -> Array:
+    """Returns the sum over some axes, by default all, of x converted to `dtype`.
+
+    Integers get 64 bits by default. A sum of floats is exact and rounded once.
+    """
+    return _total("sum", array(x), axis, dtype, keepdims)
+
+
+def prod(
+    x: Operand, /, *, axis: Axes = None, dtype: TypeLike | None = None, keepdims: bool = False
+) -> Array:
+    """Returns the product over some axes, by default all. `dtype` is as in `sum`."""
+    return _total("prod", array(x), axis, dtype, keepdims)
+
+
+def max(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Returns the greatest element over some axes, by default all. A NaN is passed on."""
+    given = array(x)
+    return _reduced("any" if given.dtype == bool else "max", given, axis, keepdims)
+
+
+def min(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Returns the least element over some axes, by default all. A NaN is passed on."""
+    given = array(x)
+    return _reduced("all" if given.dtype == bool else "min", given, axis, keepdims)
+
+
+def mean(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Returns the mean over some axes, by default all. It is exact and rounded once."""
+    return _reduced("mean", array(x), axis, keepdims)
+
+
+def var(
+    x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """Returns the variance over some axes, with `correction` taken from the count of elements."""
+    return _reduced("var", array(x), axis, keepdims, correction)
+
+
+def std(
+    x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """Returns the square root of `var`."""
+    return _reduced("std", array(x), axis, keepdims, correction)
+
+
+def all(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Returns whether no element over some axes, by default all, is zero."""
+    return _reduced("all", array(x), axis, keepdims)
+
+
+def any(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Returns whether an element over some axes, by default all, is not zero."""
+    return _reduced("any", array(x), axis, keepdims)
+
+
+def count_nonzero(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Returns how many elements over some axes, by default all, are not zero."""
+    return sum(array(x).astype(Type.BOOL, copy=False), axis=axis, keepdims=keepdims)
+
+
+def _with_initial(totals: Array, axis: int, identity: int) -> Array:
+    shape = (*totals.shape[:axis], 1, *totals.shape[axis + 1 :])
+    return concat(
+        [full(shape, identity, dtype=totals.dtype, device=totals.device), totals], axis=axis
+    )
+
+
+def _running_sums(lines: Array) -> Array:
+    """Scans the last axis as one flat array, in which each line is followed by its negation."""
+    doubled = concat([lines, -lines], axis=-1)
+    sums: Array = collection("scan", doubled, False, lines.dtype).reshape(doubled.shape)
+    return sums[..., : lines.shape[-1]]
+
+
+def _running_float_sums(lines: Array) -> Array:
+    """An infinity has no negation that cancels it, so those and the NaNs are counted apart."""
+    is_finite = isfinite(lines)
+    sums = _running_sums(tensor("where", is_finite, lines, 0))
+    high, low = (
+        _running_sums((~is_finite & ~x).astype(Type.I64)) > 0 for x in (lines < 0, lines > 0)
+    )
+    sums = tensor("where", high, math.inf, tensor("where", low, -math.inf, sums))
+    return tensor("where", high & low, math.nan, sums)
+
+
+def cumulative_sum(
+    x: Operand,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: TypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Returns the running sums along an axis, each as `sum` gives it, and perhaps a first zero."""
+    at = the_axis(given := array(x), axis)
+    given._require_plain()
+    given = _widened(given, dtype)
+    if given.ndim == 1:
+        sums: Array = collection("scan", given, False, given.dtype)
+    else:
+        scan = _running_float_sums if given._declared.type.floating else _running_sums
+        sums = moveaxis(scan(moveaxis(given, at, -1)), -1, at).copy()
+    return _with_initial(sums, at, 0) if include_initial else sums
+
+
+def cumulative_prod(
+    x: Operand,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: TypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Returns the running products along an axis, and perhaps a first one.
+
+    Each element is multiplied by the one 1 place before it, then 2 places, then 4, and so on.
+    """
+    at = the_axis(given := array(x), axis)
+    products = _widened(given, dtype).copy()
+    for distance in (1 << k for k in range((given.shape[at] - 1).bit_length())):
+        products[along(at, slice(distance, None))] *= products[along(at, slice(-distance))]
+    return _with_initial(products, at, 1) if include_initial else products
+
+
+def diff(
+    x: Operand,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: Operand | None = None,
+    append: Operand | None = None,
+) -> Array:
+    """Returns the differences of neighbours along an axis, taken `n` times.
+
+    `prepend` and `append` are first joined to x. For booleans, it says which neighbours differ.
+    """
+    at = axis_of(axis, (given := array(x)).ndim)
+    if n < 0:
+        raise BadValue(f"a difference cannot be taken {n} times", "pass n from 0 up")
+    parts = arrays(each for each in (prepend, given, append) if each is not None)
+    edge = (*given.shape[:at], 1, *given.shape[at + 1 :])
+    if len(parts) > 1 and n:
+        given = concat([each if each.ndim else broadcast_to(each, edge) for each in parts], axis=at)
+    for _ in range(n):
+        later, earlier = given[along(at, slice(1, None))], given[along(at, slice(-1))]
+        given = later != earlier if given.dtype == bool else later - earlier
+    return given

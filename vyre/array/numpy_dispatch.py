@@ -1,0 +1,178 @@
+"""NumPy's functions on an Array. Those that vyre has stay on the device, and the others download.
+
+A call that has an argument which vyre's function lacks, such as `out` or `where`, downloads too.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from inspect import Signature, signature
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from vyre.array.operators import operate
+from vyre.calls.resident import Resident
+from vyre.errors import BadValue
+
+_NO_WRITES = "NumPy cannot write to an Array", "assign its result, as in x[...] = result"
+_OPERATORS = dict(
+    zip(
+        """add subtract multiply divide floor_divide remainder power matmul bitwise_and bitwise_or
+        bitwise_xor left_shift right_shift equal not_equal less less_equal greater
+        greater_equal""".split(),
+        "add sub mul div floor_div mod pow matmul and or xor shl shr eq ne lt le gt ge".split(),
+        strict=True,
+    )
+)
+"""NumPy calls these for an operator that has an Array on its right."""
+_RENAMED = {"absolute": "abs", "conjugate": "conj", "invert": "bitwise_invert", "rint": "round"}
+_RENAMED |= {f"arc{x}": f"a{x}" for x in "sin cos tan tan2 sinh cosh tanh".split()}
+
+
+@cache
+def _functions(xp: ModuleType) -> dict[str, tuple[Callable[..., Any], Signature]]:
+    """Returns vyre's functions under the names and the arguments that NumPy gives them."""
+
+    def flat(a: Any, axis: int | None) -> tuple[Any, int]:
+        return (xp.reshape(a, -1), 0) if axis is None else (a, axis)
+
+    def total(f: Any) -> Callable[..., Any]:
+        return lambda a, axis=None, dtype=None, *, keepdims=False: f(
+            a, axis=axis, dtype=dtype, keepdims=keepdims
+        )
+
+    def reduction(f: Any) -> Callable[..., Any]:
+        return lambda a, axis=None, *, keepdims=False: f(a, axis=axis, keepdims=keepdims)
+
+    def spread(f: Any) -> Callable[..., Any]:
+        return lambda a, axis=None, *, ddof=0, keepdims=False: f(
+            a, axis=axis, correction=ddof, keepdims=keepdims
+        )
+
+    def running(f: Any) -> Callable[..., Any]:
+        def function(a: Any, axis: int | None = None, dtype: Any = None) -> Any:
+            a, axis = flat(a, axis)
+            return f(a, axis=axis, dtype=dtype)
+
+        return function
+
+    def ordering(f: Any) -> Callable[..., Any]:
+        def function(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+            a, axis = flat(a, axis)
+            return f(a, axis=axis)
+
+        return function
+
+    def take(a: Any, indices: Any, axis: int | None = None) -> Any:
+        a, axis = flat(a, axis)
+        return xp.take(a, indices, axis=axis)
+
+    def like(f: Any) -> Callable[..., Any]:
+        return lambda a, dtype=None: f(a, dtype=dtype)
+
+    found: dict[str, Callable[..., Any]] = {
+        "amax": reduction(xp.max),
+        "amin": reduction(xp.min),
+        "broadcast_to": lambda array, shape: xp.broadcast_to(array, shape),
+        "clip": lambda a, a_min, a_max: xp.clip(a, a_min, a_max),
+        "concatenate": lambda arrays, axis=0: xp.concat(arrays, axis=axis),
+        "copy": lambda a: a.copy(),
+        "cumprod": running(xp.cumulative_prod),
+        "cumsum": running(xp.cumulative_sum),
+        "diff": lambda a, n=1, axis=-1: xp.diff(a, n=n, axis=axis),
+        "expand_dims": lambda a, axis: xp.expand_dims(a, axis),
+        "flip": lambda m, axis=None: xp.flip(m, axis=axis),
+        "full_like": lambda a, fill_value, dtype=None: xp.full_like(a, fill_value, dtype=dtype),
+        "moveaxis": lambda a, source, destination: xp.moveaxis(a, source, destination),
+        "ravel": lambda a: xp.reshape(a, -1),
+        "repeat": lambda a, repeats, axis=None: xp.repeat(a, repeats, axis=axis),
+        "reshape": lambda a, shape: xp.reshape(a, shape),
+        "roll": lambda a, shift, axis=None: xp.roll(a, shift, axis=axis),
+        "round": lambda a: xp.round(a),
+        "searchsorted": lambda a, v, side="left": xp.searchsorted(a, v, side=side),
+        "squeeze": lambda a, axis=None: xp.squeeze(a, axis),
+        "stack": lambda arrays, axis=0: xp.stack(arrays, axis=axis),
+        "take": take,
+        "tensordot": lambda a, b, axes=2: xp.tensordot(a, b, axes=axes),
+        "tile": lambda a, reps: xp.tile(a, reps),
+        "transpose": lambda a, axes=None: a.T if axes is None else xp.permute_dims(a, axes),
+    }
+    families: dict[Callable[[Any], Any], str] = {
+        total: "sum prod",
+        reduction: "all any argmax argmin count_nonzero max mean min",
+        spread: "std var",
+        ordering: "argsort sort",
+        like: "empty_like ones_like zeros_like",
+        lambda f: f: """cumulative_prod cumulative_sum isin matrix_transpose nonzero unique_all
+        unique_counts unique_inverse unique_values unstack where""",
+    }
+    for adapted, names in families.items():
+        found |= {name: adapted(getattr(xp, name)) for name in names.split()}
+    return {name: (function, signature(function)) for name, function in found.items()}
+
+
+def call_function(
+    array: Any, function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]
+) -> Any:
+    """Returns the result of a NumPy function that has an Array among its arguments."""
+    if function in (np.shape, np.ndim, np.size):
+        # For plain arrays, this method of ndarray runs NumPy's own implementation.
+        return np.empty(0).__array_function__(function, (np.ndarray,), tuple(args), dict(named))
+    array._defer_to_host()
+    if function is np.array_equal:
+        return function(*(x.numpy() if isinstance(x, Resident) else x for x in args), **named)
+    array._require_plain()
+    name, known = function.__name__, _functions(array.__array_namespace__())
+    if (
+        name in known
+        and getattr(np, name, None) is function
+        and _binds(known[name][1], args, named)
+    ):
+        return known[name][0](*args, **named)
+    return _on_the_host(function, args, named)
+
+
+def call_ufunc(
+    array: Any, ufunc: np.ufunc, method: str, args: Sequence[Any], named: Mapping[str, Any]
+) -> Any:
+    """Returns the result of a ufunc that has an Array among its operands."""
+    name = ufunc.__name__
+    is_plain = method == "__call__" and not named and getattr(np, name, None) is ufunc
+    if is_plain and name in _OPERATORS:
+        return operate(_OPERATORS[name], *args)
+    array._defer_to_host()
+    array._require_plain()
+    if is_plain and (own := getattr(array.__array_namespace__(), _RENAMED.get(name, name), None)):
+        return own(*args)
+    if method == "at" and isinstance(args[0], Resident):
+        raise BadValue(*_NO_WRITES)
+    return _on_the_host(getattr(ufunc, method), args, named)
+
+
+def _binds(own: Signature, args: Sequence[Any], named: Mapping[str, Any]) -> bool:
+    try:
+        own.bind(*args, **named)
+    except TypeError:
+        return False
+    return True
+
+
+def _on_the_host(
+    function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]
+) -> Any:
+    """The downloads are read-only, since a write to one would be lost."""
+
+    def downloaded(value: Any) -> Any:
+        if isinstance(value, Resident):
+            (host := np.asarray(value)).flags.writeable = False
+            return host
+        return type(value)(map(downloaded, value)) if type(value) in (list, tuple) else value
+
+    try:
+        result = function(*map(downloaded, args), **{k: downloaded(x) for k, x in named.items()})
+    except ValueError as error:
+        if "read-only" in str(error):
+            raise BadValue(*_NO_WRITES) from error
+        raise
+    return result.copy() if type(result) is np.ndarray and not result.flags.writeable else result

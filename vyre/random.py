@@ -1,0 +1,138 @@
+"""Random numbers that are the same on every device, since each is a function of a counter."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vyre.array.array import Array, Device, asarray
+from vyre.array.namespace import arguments
+from vyre.array.namespace.arguments import Shape, arrays, tensor
+from vyre.array.namespace.data_type_functions import type_of
+from vyre.array.namespace.manipulation_functions import broadcast_shapes, concat, take
+from vyre.array.namespace.sorting_functions import argsort
+from vyre.calls.host_values import Operand, TypeLike
+from vyre.errors import BadValue
+from vyre.ir import Type
+from vyre.ir.types import INTEGERS, REALS
+
+__all__ = ["Generator"]
+
+
+class Generator:
+    """Draws from Philox under a key of up to 128 bits, on `device` or else the current backend.
+
+    A shape may also be given as `size`, as in NumPy. With neither, a draw is one element.
+    """
+
+    def __init__(self, key: int, *, device: Device | None = None) -> None:
+        if not isinstance(key, int | np.integer) or not 0 <= key < 1 << 128:
+            raise BadValue(f"the key cannot be {key!r:.80}", "pass an integer from 0 to 2^128 - 1")
+        self._key, self._device = np.array(divmod(int(key), 1 << 64)[::-1], np.uint64), device
+        self._used = 0
+        self._half_used: int | None = None
+        """The position of the word whose high half the next 32-bit draw takes."""
+
+    def random(
+        self, shape: Shape | None = None, dtype: TypeLike = "float64", *, size: Shape | None = None
+    ) -> Array:
+        """Returns floats from 0 to below 1, which are those of NumPy's generator on Philox."""
+        extents, type = _shape(shape, size), _real(dtype)
+        draw = self._halves if type is Type.F32 else self._words
+        spare = type.bits - type.fraction_bits - 1
+        whole = (draw(math.prod(extents)) >> spare).astype(type)
+        return (whole * 2.0 ** (spare - type.bits)).reshape(extents)
+
+    def integers(
+        self,
+        low: int,
+        high: int | None = None,
+        shape: Shape | None = None,
+        dtype: TypeLike = "int64",
+        endpoint: bool = False,
+        *,
+        size: Shape | None = None,
+    ) -> Array:
+        """Returns integers from `low` to below `high`, or from 0 to below `low`.
+
+        With `endpoint`, the upper bound may be drawn too. Each takes 128 bits, so that no value is
+        more likely than another by over one part in 2^64. Raises ValueError for an empty range.
+        """
+        first, last = arguments.integers((0, low) if high is None else (low, high), "a bound")
+        last -= not endpoint
+        extents, type = _shape(shape, size), type_of(dtype)
+        if type not in INTEGERS or not type.min <= first <= last <= type.max:
+            problem = f"there are no integers of {type.dtype} from {first} to {last}"
+            raise BadValue(problem, "pass a range that is not empty, and a dtype that holds it")
+        words, count = self._words(2 * math.prod(extents)), last - first + 1
+        drawn, fine = words[::2], words[1::2]
+        if count < 1 << 64:
+            fraction = drawn * count
+            carries = fraction + tensor("mul_hi", fine, count) < fraction
+            drawn = tensor("mul_hi", drawn, count) + carries
+        return (drawn + Type.U64.wrap(first)).astype(type, copy=False).reshape(extents)
+
+    def normal(
+        self,
+        loc: Any = 0.0,
+        scale: Any = 1.0,
+        shape: Shape | None = None,
+        dtype: TypeLike = "float64",
+        *,
+        size: Shape | None = None,
+    ) -> Array:
+        """Returns floats with the mean `loc` and the standard deviation `scale`."""
+        extents, type = _shape(shape, size), _real(dtype)
+        if shape is None and size is None:
+            extents = broadcast_shapes(np.shape(loc), np.shape(scale))
+        pairs = self.random((math.prod(extents), 2))
+        radii = tensor("sqrt", -2 * tensor("log", (1 - pairs[:, 0]).astype(type, copy=False)))
+        angles = (pairs[:, 1] * math.tau).astype(type, copy=False)
+        drawn = (radii * tensor("cos", angles)).reshape(extents)
+        drawn *= scale
+        drawn += loc
+        return drawn
+
+    def permutation(self, x: Operand, axis: int = 0) -> Array:
+        """Returns in a random order the integers below x, or the parts of x along an axis."""
+        if isinstance(x, int | np.integer):
+            return argsort(self._words(int(x)))
+        given = x if isinstance(x, Array) else asarray(x, device=self._device)
+        count = given.shape[arguments.axis_of(axis, given.ndim)]
+        with arguments.on(given.device):
+            return take(*arrays((given, self.permutation(count))), axis=axis)
+
+    def _words_from(self, first: int, count: int) -> Array:
+        counter, skipped = divmod(first, 4)
+        key = asarray(self._key, device=self._device)
+        return tensor("philox", key, counter, (skipped + count + 3) // 4)[skipped : skipped + count]
+
+    def _words(self, count: int) -> Array:
+        if count < 0:
+            raise BadValue(f"there cannot be {count} elements", "pass extents from 0 up")
+        words = self._words_from(self._used, count)
+        self._used += count
+        return words
+
+    def _halves(self, count: int) -> Array:
+        """Returns 32-bit words, the low half of each first. A last high half is kept for later."""
+        kept = []
+        if count and self._half_used is not None:
+            kept, count = [self._words_from(self._half_used, 1) >> 32], count - 1
+            self._half_used = None
+        words = self._words((count + 1) // 2)
+        if count % 2:
+            self._half_used = self._used - 1
+        halves = (words[:, None] >> np.array([0, 32], np.uint64)).reshape(-1)[:count]
+        return (concat([*kept, halves]) if kept else halves).astype(Type.U32)
+
+
+def _shape(shape: Shape | None, size: Shape | None) -> tuple[int, ...]:
+    given = size if shape is None else shape
+    return () if given is None else arguments.integers(given, "an extent")
+
+
+def _real(dtype: TypeLike) -> Type:
+    if (type := type_of(dtype)) not in REALS:
+        raise BadValue(f"floats cannot be drawn in {type.dtype}", "use float32 or float64")
+    return type
