@@ -32,6 +32,9 @@ def nextafter(a: Operand, b: Operand) -> object:
 
     Returns:
         A value of the type of a for each element of the broadcast inputs.
+
+    Examples:
+        nextafter([1.0, 0.0, 0.0], [2.0, -1.0, -0.0]) gives [1.0000001, -1e-45, -0.0].
     """
     return SPEC(a, b)
 
@@ -55,10 +58,7 @@ SPEC = CATALOG.add(
         archetype="elementwise",
         category="A",
         examples=(
-            Example(
-                inputs=((1.0, 0.0, 0.0), (2.0, -1.0, -0.0)),
-                output=(1.0000000000000002, -5e-324, -0.0),
-            ),
+            Example(inputs=((1.0, 0.0, 0.0), (2.0, -1.0, -0.0)), output=(1.0000001, -1e-45, -0.0)),
         ),
         types={"T": ("F32", "F64", "F16", "BF16")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),

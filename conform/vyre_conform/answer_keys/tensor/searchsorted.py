@@ -20,11 +20,13 @@ def reference(x: Lanes, values: Lanes, right: bool) -> object:
 
 
 def valid(x: Lanes, values: Lanes, right: bool) -> list[Lanes]:
-    """Sorts x, and makes every other value one of its elements."""
-    found = values.flatten()
-    found[::2] = np.resize(x, len(found[::2]))
-    return [np.sort(x), found.reshape(values.shape)]
+    """Sorts x, and makes every other value one of its elements, starting with the greatest."""
+    ordered, found = np.sort(x), values.flatten()
+    found[::2] = np.resize(np.concatenate([ordered[-1:], x]), len(found[::2]))
+    return [ordered, found.reshape(values.shape)]
 
 
 def calls(size: int, rng: Generator) -> Calls:
     yield [(size,), shapes.shape_of(size // 2 + 1, rng)], {}
+    if size == 1:
+        yield [(1 << 16,), (3,)], {}
