@@ -84,6 +84,7 @@ def test_what_numpy_copies_is_no_view():
     _, x = pair((2, 3))
     kept = [x.copy(), copy.copy(x), copy.deepcopy(x), +x, x.astype(x.dtype), x + 0, x[[0, 1]]]
     kept += [ops.tensor.concat([x]), ops.tensor.concat([x, x[:0]]), x.T.reshape(-1), x[0, 1]]
+    kept += [x[:, 0].ravel(), x[np.array(0)]]
     before = [each.tolist() for each in kept]
     x[0] = -1
     assert [each.tolist() for each in kept] == before

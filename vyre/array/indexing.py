@@ -12,6 +12,7 @@ import numpy as np
 from vyre.array import writing
 from vyre.array.standard_ops import call_tensor_op, standard_op
 from vyre.array.writing import require_known
+from vyre.calls.aliases import Alias
 from vyre.calls.calling import queue
 from vyre.calls.host_values import host_value
 from vyre.calls.resident import Resident, adopted
@@ -40,7 +41,8 @@ class _Selection(NamedTuple):
     picks: list[_Picks]
     keeps_order: bool = True
     """Whether the axes of the picks take the place of those that they stand for, or go first."""
-    is_element: bool = False
+    is_copy: bool = False
+    """Whether NumPy would copy even with no picks: for one element, or an index of no axes."""
 
 
 class _Arranged(NamedTuple):
@@ -64,9 +66,9 @@ class _Arranged(NamedTuple):
 
 def get_item(array: Any, key: Any) -> Any:
     """Returns `array[key]`. Raises BadIndex if the key does not fit."""
-    view, picks, keeps_order, is_element = _selected(array, key)
+    view, picks, keeps_order, is_copy = _selected(array, key)
     if not picks:
-        return writing.copied(view) if is_element and array._has_views else view
+        return writing.copied(view) if is_copy and array._has_views else view
     if len(picks) == 1 and len(picks[0].axes) == view.ndim and _can_filter(view, picks[0].index):
         return queue(standard_op("collection.filter"), [view, picks[0].index], {})[0]
     found = _arranged(view, picks, keeps_order=keeps_order)
@@ -74,7 +76,13 @@ def get_item(array: Any, key: Any) -> Any:
     if index.ndim == 1:
         return call_tensor_op("index_select", found.joined(), index, axis)
     picked = call_tensor_op("index_select", found.joined(), index.reshape(index.size), axis)
-    return _reshaped(picked, found.shape(*index.shape))
+    picked = _reshaped(picked, found.shape(*index.shape))
+    if index.ndim or is_copy or not array._has_views:
+        return picked
+    # Outside a trace these integers would have values, and the result would be a view.
+    own = type(picked)(picked._declared, picked._source)
+    own._become_view(Alias(array._base, None, False, picked._source, None))
+    return own
 
 
 def set_item(array: Any, key: Any, value: object) -> None:
@@ -125,8 +133,10 @@ def _selected(array: Any, key: Any) -> _Selection:
         if 0 in extents:
             require_known(*extents)
         array = _reshaped(array, extents)
+    is_copy = not any(map(_is_basic, given)) and len(given) == len(shape)
+    is_copy |= any(isinstance(item, np.ndarray) for item in given)
     if not picks:
-        return _Selection(array, picks, is_element=not axes and not any(map(_is_basic, given)))
+        return _Selection(array, picks, is_copy=is_copy)
     for index, own in ((x.index, tuple(_shape(array)[k] for k in x.axes)) for x in picks):
         mask = _shape_of_index(index)
         if _is_mask(index) and UNKNOWN not in (*own, *mask) and mask != own:
@@ -134,7 +144,7 @@ def _selected(array: Any, key: Any) -> _Selection:
             raise BadIndex(problem, "make them equal")
     # An integer counts as an array here. Unless the arrays are adjacent, their axes go first.
     advanced = [k for k, item in enumerate(given) if not _is_basic(item)]
-    return _Selection(array, picks, keeps_order=advanced[-1] - advanced[0] < len(advanced))
+    return _Selection(array, picks, advanced[-1] - advanced[0] < len(advanced), is_copy)
 
 
 def _read(item: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.calls.resident import Resident
 from vyre.errors import BadValue
+from vyre.plan.views import normalised
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _Axes = int | Sequence[int] | None
@@ -30,6 +31,10 @@ class Methods(Resident):
         self._defer_to_host()
         result: Self = getattr(self.__array_namespace__(), name)(self, *args, **named)
         return result
+
+    def _is_contiguous(self) -> bool:
+        place, shape = self._place, self._meta.shape
+        return not place or normalised(shape, place.strides) is None
 
     def _flat(self, axis: int | None) -> Self:
         return self.ravel() if axis is None else self
@@ -111,8 +116,8 @@ class Methods(Resident):
         return self._function("squeeze", axis)
 
     def ravel(self) -> Self:
-        """Returns its elements along one axis, as a view if the strides allow."""
-        return self._function("reshape", -1)
+        """Returns its elements along one axis, as a view only if it is contiguous."""
+        return self._function("reshape", -1, copy=not self._is_contiguous() or None)
 
     def flatten(self) -> Self:
         """Returns a copy of its elements along one axis."""

@@ -85,7 +85,7 @@ def _functions(xp: ModuleType) -> dict[str, tuple[Callable[..., Any], Signature]
         "flip": lambda m, axis=None: xp.flip(m, axis=axis),
         "full_like": lambda a, fill_value, dtype=None: xp.full_like(a, fill_value, dtype=dtype),
         "moveaxis": lambda a, source, destination: xp.moveaxis(a, source, destination),
-        "ravel": lambda a: xp.reshape(a, -1),
+        "ravel": lambda a: a.ravel(),
         "repeat": lambda a, repeats, axis=None: xp.repeat(a, repeats, axis=axis),
         "reshape": lambda a, shape: xp.reshape(a, shape),
         "roll": lambda a, shift, axis=None: xp.roll(a, shift, axis=axis),
@@ -143,6 +143,7 @@ def call_ufunc(
         return operate(_OPERATORS[name], *args)
     array._defer_to_host()
     array._require_plain()
+    is_plain &= name not in ("reciprocal", "rint") or array.dtype.kind not in "biu"
     if is_plain and (own := getattr(array.__array_namespace__(), _RENAMED.get(name, name), None)):
         return own(*args)
     if method == "at" and isinstance(args[0], Resident):
@@ -161,7 +162,7 @@ def _binds(own: Signature, args: Sequence[Any], named: Mapping[str, Any]) -> boo
 def _on_the_host(
     function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]
 ) -> Any:
-    """The downloads are read-only, since a write to one would be lost."""
+    """The downloads and their views are read-only, since a write to one would be lost."""
 
     def downloaded(value: Any) -> Any:
         if isinstance(value, Resident):
@@ -170,9 +171,8 @@ def _on_the_host(
         return type(value)(map(downloaded, value)) if type(value) in (list, tuple) else value
 
     try:
-        result = function(*map(downloaded, args), **{k: downloaded(x) for k, x in named.items()})
+        return function(*map(downloaded, args), **{k: downloaded(x) for k, x in named.items()})
     except ValueError as error:
         if "read-only" in str(error):
             raise BadValue(*_NO_WRITES) from error
         raise
-    return result.copy() if type(result) is np.ndarray and not result.flags.writeable else result

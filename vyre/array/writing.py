@@ -19,6 +19,7 @@ from vyre.runtime import execution
 from vyre.runtime.storage import Storage
 from vyre.spec.domains import Domain
 from vyre.spec.formula_functions import Shape, broadcast
+from vyre.spec.layouts import UNKNOWN
 
 
 def copied(array: Any) -> Any:
@@ -101,7 +102,9 @@ def stretched(value: Any, shape: Shape) -> Any:
 def require_known(*extents: int) -> None:
     """Has vyre.compile call the function as it is, if the data decide one of these extents."""
     if min(extents, default=0) < 0 and (observer := current_observer.get()):
-        observer.give_up("indexes in a way that depends on a length which the data decide")
+        observer.give_up(
+            "indexes in a way that depends on a length or a position which the data decide"
+        )
 
 
 def write(target: Any, value: Any, *, is_fresh: bool) -> None:
@@ -112,7 +115,7 @@ def write(target: Any, value: Any, *, is_fresh: bool) -> None:
     base, place, shape = target._base, target._place, target._meta.shape
     if target._alias and target._alias.is_read_only:
         raise BadValue("a broadcast view is read-only", "write to a .copy() of it")
-    require_known(*base._meta.shape)
+    require_known(*base._meta.shape, 0 if place else UNKNOWN)
     if observer := current_observer.get():
         observer.writes(base)
     else:

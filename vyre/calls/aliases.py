@@ -41,11 +41,11 @@ class Alias:
 
     base: Any
     place: Place | None
-    """None inside vyre.compile, if it depends on a length that the data decide."""
+    """None inside vyre.compile, if it depends on a length or a position that the data decide."""
     is_read_only: bool
     source: Storage | Node | None
     """None once the base has been written."""
-    take: Callable[[Any, tuple[int, ...], Place], Storage | Node]
+    take: Callable[[Any, tuple[int, ...], Place], Storage | Node] | None
     """Returns the part of a base that has a shape and a place."""
     made_by: tuple[Any, Step] | None = None
     """While a function is traced: the array that it was taken from, and how."""

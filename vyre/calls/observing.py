@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from vyre.backends.protocol import ResidentBackend
 from vyre.calls.aliases import Step
 from vyre.plan.graph import Call
-from vyre.runtime.storage import Storage
 from vyre.spec.definition import Port
 
 
@@ -35,8 +34,8 @@ class Observer(Protocol):
     def give_up(self, reason: str) -> None:
         """Only the data can tell how to go on. `reason` completes "the function ..."."""
 
-    def read(self, storage: Storage) -> None:
-        """These bytes are going to the host."""
+    def read(self, array: Any) -> None:
+        """An array's elements are going to the host."""
 
 
 current_observer: ContextVar[Observer | None] = ContextVar("vyre_observer", default=None)

@@ -46,7 +46,12 @@ class Resident:
         if (alias := self._alias) is None:
             return self._held
         if alias.source is None:
-            assert alias.place
+            if not (alias.place and alias.take):
+                if observer := current_observer.get():
+                    observer.give_up(
+                        "writes to an Array, and uses a view that the data have placed"
+                    )
+                raise VyreError("the data decide where this view lies", "take it after the write")
             alias.source = alias.take(alias.base, self._declared.shape, alias.place)
             alias.base._note(alias)
         return alias.source
@@ -149,7 +154,7 @@ class Resident:
         """Returns the elements in order, for code that reads them and is no op."""
         storage = self._stored()
         if observer := current_observer.get():
-            observer.read(storage)
+            observer.read(self)
         return execution.contiguous(self._meta, storage) if storage.strided else storage
 
     def _stored(self) -> Storage:

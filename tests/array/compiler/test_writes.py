@@ -40,6 +40,32 @@ def made_inside(x, y):
     return total
 
 
+def through_a_picked_row(x, y):
+    row = x[x[:, 0].argmax()]
+    row *= 0
+    return y * 1
+
+
+def a_picked_row_after_a_write(x, y):
+    row = x[x[:, 0].argmin()]
+    x += 9
+    return row * 1
+
+
+def picked_rows(x, y):
+    return x[x[:, 0].argmin()], (y + 1)[x[0, 0] % 3]
+
+
+def through_a_transposed_reshape(x, y):
+    x.T.reshape(-1)[0] = 9
+    return y.T.reshape(-1)
+
+
+def views_of_a_reshape(x, y):
+    flat = x.reshape(-1)
+    return flat, flat[:2], flat
+
+
 def observed(function, arguments):
     """Returns all the values that can be seen after a call, and after a write to each result."""
     seen = []
@@ -60,11 +86,24 @@ def observed(function, arguments):
         lambda a, b: (a, a),
         lambda a, b: (a[::-1], b),
         lambda a, b: (a, a[::-1]),
+        lambda a, b: (a.reshape(4, 3).T, b.reshape(4, 3).T),
     ],
-    ids=["separate", "twice", "strided", "overlapping"],
+    ids=["separate", "twice", "strided", "overlapping", "transposed"],
 )
 @pytest.mark.parametrize(
-    "function", [stencil, through_a_reshape, local, views_and_copies, made_inside]
+    "function",
+    [
+        stencil,
+        through_a_reshape,
+        local,
+        views_and_copies,
+        made_inside,
+        through_a_picked_row,
+        a_picked_row_after_a_write,
+        picked_rows,
+        through_a_transposed_reshape,
+        views_of_a_reshape,
+    ],
 )
 def test_the_effects_are_those_of_the_plain_call(function, arguments):
     assert observed(vyre.compile(function), arguments) == observed(function, arguments)
@@ -118,6 +157,30 @@ def test_an_argument_that_is_also_captured_is_one_array():
 
     assert step(vyre.asarray([0, 0])).tolist() == [1, 2]
     assert [step(kept).tolist() for _ in range(2)] == [[2, 3], [3, 4]]
+
+
+def test_an_argument_that_is_also_read_as_a_captured_array_is_one_array():
+    kept = vyre.asarray([1, 2])
+
+    @vyre.compile
+    def step(x):
+        x += 1
+        return x * sum(kept.tolist())
+
+    assert step(kept).tolist() == [10, 15]
+
+
+def test_a_captured_array_with_other_strides_is_traced_again():
+    held = {"a": matrix().T}
+
+    @vyre.compile
+    def step(x):
+        held["a"].reshape(-1)[0] = x[0]
+
+    step(vyre.asarray([7]))
+    held["a"] = held["a"].copy()
+    step(vyre.asarray([7]))
+    assert held["a"][0, 0].item() == 7
 
 
 def test_what_a_function_keeps_shares_memory_with_what_it_returns():

@@ -142,6 +142,16 @@ def test_each_running_sum_of_a_line_is_exact():
     assert vyre.cumulative_sum(lines, axis=1).tolist() == [[1e30, 1e30, 1], [1, 3, 6]]
 
 
+def test_a_running_product_overflows_only_where_its_value_does():
+    assert vyre.cumulative_prod(vyre.arange(40, dtype="float32")).tolist() == [0] * 40
+    swings = np.tile([1e-300, 1e300, 1e300, 1e-300], 300)
+    np.testing.assert_allclose(vyre.cumulative_prod(swings).numpy(), np.cumprod(swings), 1e-12)
+    assert vyre.cumulative_prod([2.0**-1074, 2.0**1023, -math.inf]).tolist()[::2] == [
+        5e-324,
+        -math.inf,
+    ]
+
+
 def test_top_k_takes_the_earlier_of_equal_elements():
     values, indices = vyre.top_k(vyre.asarray([[1, 5, 3, 5], [9, 0, 9, 9]]), 2)
     assert (values.tolist(), indices.tolist()) == ([[5, 5], [9, 9]], [[1, 3], [0, 2]])

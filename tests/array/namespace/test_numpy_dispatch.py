@@ -17,6 +17,7 @@ HOST = np.array([[3, -1, 2], [0, 5, 5]], np.int32)
         lambda x: np.sort(x, axis=None),
         lambda x: np.concatenate([x, HOST], axis=1),
         lambda x: np.where(x > 0, x, 0),
+        lambda x: np.where(x > 0, x.astype("float32"), [0.1, 0.2, 0.3]),
         lambda x: np.take(x, [4, 0]),
         lambda x: np.maximum(HOST[0], x),
         lambda x: np.absolute(x),
@@ -40,6 +41,7 @@ def test_what_vyre_has_gives_an_array(function):
         lambda x: np.add.outer(x, x),
         lambda x: np.add(x, 1, out=np.empty((2, 3))),
         lambda x: np.where(x)[1],
+        lambda x: np.rint(x),
     ],
 )
 def test_the_rest_is_computed_on_the_host(function):
@@ -55,6 +57,10 @@ def test_the_rest_is_computed_on_the_host(function):
 def test_a_write_by_numpy_is_refused_and_not_lost(write):
     with pytest.raises(ValueError, match="Fix: "):
         write(vyre.asarray(HOST))
+
+
+def test_a_view_of_a_download_is_read_only():
+    assert not np.swapaxes(vyre.asarray(HOST), 0, 1).flags.writeable
 
 
 @pytest.mark.parametrize("function", [lambda x: x.sum(), lambda x: np.sum(x)])

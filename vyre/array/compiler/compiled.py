@@ -127,7 +127,7 @@ class Compiled(Generic[P, R]):
         roots = roots_of(self._function, arguments)
         for guard, trace in self._cache.entries(key):
             if (checked := guard.check(roots)) is not None:
-                if isinstance(trace, Trace) and trace.written:
+                if isinstance(trace, Trace) and (trace.written or trace.needs_contiguous):
                     return trace.obstacle(arguments, checked) or trace, checked
                 return trace, checked
         trace, new_guard, values = traced(self._function, arguments, self._literals)

@@ -54,6 +54,8 @@ class Exit(NamedTuple):
     root: weakref.ref[Resident]
     node: Node
     steps: tuple[Step, ...]
+    placed_in: weakref.ref[Resident] | None = None
+    """The base, if the root is a view whose position the data decide. A call can only copy that."""
 
 
 def exit_of(array: Resident) -> Exit:
@@ -62,7 +64,8 @@ def exit_of(array: Resident) -> Exit:
     while array._alias and array._alias.made_by:
         array, step = array._alias.made_by
         steps = (step, *steps)
-    return Exit(weakref.ref(array), node_of(array), steps)
+    base = weakref.ref(array._base) if array._alias and not array._alias.place else None
+    return Exit(weakref.ref(array), node_of(array), steps, base)
 
 
 def node_of(array: Resident) -> Node:

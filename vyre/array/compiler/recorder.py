@@ -37,9 +37,9 @@ class Recorder:
         self.has_refused = False
         """Whether the function has asked a stand-in for its values."""
         self.operands: list[weakref.ref[Resident]] = []
-        """The Arrays with values that ops have taken."""
-        self.regroups = False
-        """Whether the function has taken a view that only some strides allow."""
+        """The Arrays with values that ops have taken, or that the function has read."""
+        self._regrouped: list[weakref.ref[Resident]] = []
+        self._has_written = False
         self._aliases = weakref.WeakSet[Alias]()
         self._written: dict[int, tuple[weakref.ref[Resident], Storage]] = {}
 
@@ -70,16 +70,27 @@ class Recorder:
 
     def viewed(self, view: Resident, of: Resident, step: Step) -> None:
         """Tells a view how it was taken, for as long as the trace needs that."""
-        if not view._alias:
+        if view._alias:
+            view._alias.made_by = of, step
+            self._aliases.add(view._alias)
+        if not isinstance(of, Resident) or not of._has_views:
             return
-        view._alias.made_by, op = (of, step), step.op
-        self._aliases.add(view._alias)
         axes = [[e for e in each._declared.shape if e != 1] for each in (of, view)]
-        self.regroups |= op.id not in _ANY_STRIDES and (axes[0] != axes[1] or not op.elementwise)
+        regroups = step.op.id not in _ANY_STRIDES and (
+            axes[0] != axes[1] or not step.op.elementwise
+        )
+        is_argument = isinstance(of._base._source, Leaf)
+        if regroups and (is_argument or self._has_written):
+            self._regrouped.append(weakref.ref(view))
+
+    def needs_contiguous(self) -> bool:
+        """Returns whether it can be seen if a reshape of an argument gave a view or a copy."""
+        escapes = any(each() is not None for each in self._regrouped)
+        return escapes or bool(self._regrouped and self._has_written)
 
     def writes(self, base: Resident) -> None:
         """Keeps what an Array with values holds, since only the call may change that."""
-        known = self._written.get(id(base))
+        known, self._has_written = self._written.get(id(base)), True
         if isinstance(base._source, Storage) and not (known and known[0]() is base):
             self._written[id(base)] = weakref.ref(base), base._source
 
@@ -105,8 +116,12 @@ class Recorder:
         """Ends the trace, so that the function is called as it is."""
         raise stand_ins.NeedsEagerCall(reason)
 
-    def read(self, storage: Storage) -> None:
-        """Notes that the trace depends on these bytes."""
+    def read(self, array: Resident) -> None:
+        """Notes that the trace depends on an array's elements."""
+        self.operands.append(weakref.ref(array._base))
+        self._read(array._stored())
+
+    def _read(self, storage: Storage) -> None:
         if storage in self._captured:
             self.downloaded.add(storage)
         elif origin := self._origins.get(storage):
@@ -143,4 +158,4 @@ class Recorder:
     def _depend_on(self, node: Result) -> None:
         for leaf in leaves([node]):
             if isinstance(leaf.data, Storage):
-                self.read(leaf.data)
+                self._read(leaf.data)

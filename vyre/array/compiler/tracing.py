@@ -31,7 +31,8 @@ from vyre.spec.definition import Port
 
 EAGER_FIX = "pass Arrays for data and tuples for constants, and return new values"
 _OVERLAPS = "writes to an Array whose memory it also gets in another way"
-_REGROUPS = "reshapes, and writes to an argument that is not contiguous"
+_REGROUPS = "reshapes an argument that is not contiguous, and writes or returns that"
+_PLACED = "returns or keeps a view whose position the data decide, and its base can be seen too"
 _NO_GRAPH = Graph(None, (), ())
 
 
@@ -56,8 +57,8 @@ class Trace:
     """The positions of results that the function left unused, but that may hold an error."""
     written: Sequence[tuple[Route, int]]
     """Each Array that it has written to, with the position of the result that it then held."""
-    regroups: bool
-    """Whether a view that it has taken would be a copy for some strides."""
+    needs_contiguous: bool
+    """Whether it holds only for contiguous arguments, as its stand-ins are."""
     outside: Sequence[int] = ()
     """The position of each captured Array among the guard's values."""
     stored: Sequence[tuple[Resident, Route]] = ()
@@ -68,13 +69,13 @@ class Trace:
         return [values[each] if isinstance(each, int) else each for each in self.captured]
 
     def obstacle(self, arguments: Arguments, values: Sequence[Any]) -> "Eager | None":
-        """Says why the trace's writes are not those of a call on these Arrays, if they are not."""
+        """Says why a call on these Arrays would share memory in another way, if it would."""
         targets = [route.follow(arguments.arrays, (), values) for route, _ in self.written]
         given, captured = arguments.given(), [values[k] for k in self.outside]
         is_both = any(x is y for x in targets for y in given if any(y is z for z in captured))
         if is_both or overlap(targets, [*given, *captured]):
             return Eager(_OVERLAPS)
-        if self.regroups and any(each._source.strided for each in targets):
+        if self.needs_contiguous and any(each._stored().strided for each in given):
             return Eager(_REGROUPS)
         return None
 
@@ -134,6 +135,10 @@ def _routed(run: "_Run", recorder: Recorder) -> tuple[Trace, list[Node]]:
     router, kept = Router(run.arguments), recorder.survivors()
     outside = [weakref.ref(x) for x in kept if not x._alias and isinstance(x._source, Storage)]
     outside += (weakref.ref(x) for x in kept if x._alias and not x._alias.made_by)
+    exits = [*(x for x in run.leaves if isinstance(x, Exit)), *map(exit_of, kept)]
+    seen = [*run.arguments, *outside, *(each.root for each in exits)]
+    if any(x.placed_in is each for x in exits for each in seen if x.placed_in):
+        raise NeedsEagerCall(_PLACED)
     found = [
         router.route(leaf, outside)
         if isinstance(leaf, Exit)
@@ -148,7 +153,7 @@ def _routed(run: "_Run", recorder: Recorder) -> tuple[Trace, list[Node]]:
     stored = [(x, router.route(exit_of(x), outside)) for x in stand_ins]
     used = {*calls_behind(router.results)}
     checks = [router.add(Result(call)) for call in recorder.checks if call not in used]
-    trace = Trace(_NO_GRAPH, (), run.returned, found, checks, written, recorder.regroups)
+    trace = Trace(_NO_GRAPH, (), run.returned, found, checks, written, run.needs_contiguous)
     return replace(trace, stored=stored), router.results
 
 
@@ -159,8 +164,6 @@ def _is_seen(exit: Exit, run: "_Run", outside: Sequence[object]) -> bool:
 
 def _require_separate(trace: Trace, arguments: Arguments, recorder: Recorder) -> None:
     """A stand-in has memory of its own, so no write may pass between its Array and another."""
-    if not trace.written:
-        return
     targets = [(route, route.follow(arguments.arrays, (), ())) for route, _ in trace.written]
     read = [array for each in recorder.operands if (array := each()) is not None]
     for route, target in targets:
@@ -245,6 +248,7 @@ class _Run(NamedTuple):
     returned: trees.Tree
     leaves: list[object]
     written: list[Exit]
+    needs_contiguous: bool
 
 
 def _run(function: Callable[..., Any], arguments: Arguments, recorder: Recorder) -> _Run:
@@ -269,7 +273,7 @@ def _run(function: Callable[..., Any], arguments: Arguments, recorder: Recorder)
     recorder.watch([root for each in exits if (root := each.root()) is not None])
     written += (exit_of(x) for x, y in zip(stand_ins, inputs, strict=True) if x._source is not y)
     references: list[Any] = [weakref.ref(x) if type(x) is Array else None for x in stand_ins]
-    return _Run(inputs, references, returned, found, written)
+    return _Run(inputs, references, returned, found, written, recorder.needs_contiguous())
 
 
 def _as_leaf(value: object, *, has_arrays: bool) -> object:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from vyre.array.array import Array, Device, asarray
 from vyre.array.standard_ops import call_tensor_op, standard_op
 from vyre.backends import selection
@@ -47,7 +49,7 @@ def arrays(values: Iterable[Operand]) -> list[Array]:
 def operands(*values: Operand) -> Sequence[Any]:
     """Returns the operands of an op, so that it gives an Array. Python's numbers stay weak."""
     if any(type(each) is Array for each in values):
-        return values
+        return [np.asarray(x) if type(x) in (list, tuple) else x for x in values]
     kept = [each if type(each) in (bool, int, float) else array(each) for each in values]
     return kept if any(type(each) is Array for each in kept) else [array(values[0]), *values[1:]]
 

@@ -3,6 +3,8 @@
 import math
 from typing import Any, Literal
 
+import numpy as np
+
 from vyre.array import writing
 from vyre.array.array import Array, Device, asarray
 from vyre.array.namespace.arguments import Shape, array, arrays, integers, on, tensor
@@ -48,6 +50,8 @@ def arange(
     if not (apart and (is_whole or math.isfinite((end - first) / apart))):
         raise BadValue(f"steps of {step} from {first} never reach {end}", "pass a finite range")
     count: int = max(-((first - end) // apart) if is_whole else math.ceil((end - first) / apart), 0)
+    if math.inf in (apart, -apart):
+        count, apart = int((end - first) * apart > 0), 0.0
     type = type_of(dtype if dtype is not None else Type.I64 if is_whole else Type.F64)
     ends = [first, first + (count - 1) * apart] if count else []
     if type in INTEGERS and not all(type.min <= int(each) <= type.max for each in ends):
@@ -69,6 +73,8 @@ def linspace(
     endpoint: bool = True,
 ) -> Array:
     """Returns `num` evenly spaced numbers from `start`. With `endpoint`, the last is `stop`."""
+    if np.ndim(start) or np.ndim(stop):
+        raise BadValue("an end of linspace is an array", "pass two numbers")
     step = (float(stop) - float(start)) / max(num - endpoint, 1)
     type = Type.F64 if dtype is None else type_of(dtype)
     with on(device):

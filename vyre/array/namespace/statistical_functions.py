@@ -1,6 +1,7 @@
 """Reductions over one axis, several or all, and running totals along one."""
 
 import math
+from collections.abc import Iterator
 
 from vyre.array.array import Array
 from vyre.array.namespace.arguments import (
@@ -22,6 +23,9 @@ from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue
 from vyre.ir import Type
 from vyre.ir.types import UNSIGNED
+
+_SAFE_DOUBLINGS = 8
+"""After this many, a product of factors from 1/2 to 2 is still within 2^-256 and 2^256."""
 
 
 def _reduced(name: str, x: Array, axis: Axes, keepdims: bool, *more: object) -> Array:
@@ -69,16 +73,21 @@ def prod(
     return _total("prod", array(x), axis, dtype, keepdims)
 
 
+def _as_given(extreme: Array, given: Array) -> Array:
+    """The ops take booleans as integers."""
+    return extreme.astype(Type.BOOL) if given.dtype == bool else extreme
+
+
 def max(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns the greatest element over some axes, by default all. A NaN is passed on."""
     given = array(x)
-    return _reduced("any" if given.dtype == bool else "max", given, axis, keepdims)
+    return _as_given(_reduced("max", given, axis, keepdims), given)
 
 
 def min(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns the least element over some axes, by default all. A NaN is passed on."""
     given = array(x)
-    return _reduced("all" if given.dtype == bool else "min", given, axis, keepdims)
+    return _as_given(_reduced("min", given, axis, keepdims), given)
 
 
 def mean(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
@@ -160,6 +169,33 @@ def cumulative_sum(
     return _with_initial(sums, at, 0) if include_initial else sums
 
 
+def _doublings(x: Array, axis: int) -> Iterator[tuple[object, object]]:
+    """Yields the indexes that pair each element with the one 1 place before it, then 2, then 4."""
+    for distance in (1 << k for k in range((x.shape[axis] - 1).bit_length())):
+        yield along(axis, slice(distance, None)), along(axis, slice(-distance))
+
+
+def _split(x: Array) -> tuple[Array, Array]:
+    """Returns factors near 1, and exponents of 2. Zeros, infinities and NaNs stay as they are."""
+    exponents = tensor("floor", tensor("log2", abs(x)))
+    exponents = tensor("where", isfinite(exponents), tensor("minimum", exponents, 1023), 0)
+    return x / 2.0**exponents, exponents
+
+
+def _running_float_products(x: Array, axis: int) -> Array:
+    factors, exponents = _split(x)
+    for count, (later, earlier) in enumerate(_doublings(x, axis), 1):
+        factors[later] *= factors[earlier]
+        exponents[later] += exponents[earlier]
+        if count % _SAFE_DOUBLINGS == 0:
+            factors, more = _split(factors)
+            exponents += more
+    # The first scaling is exact, and the two reach past both ends of the range.
+    exponents = tensor("clamp", exponents, -1500, 1500)
+    half = tensor("floor", exponents / 2)
+    return factors * 2.0**half * 2.0 ** (exponents - half)
+
+
 def cumulative_prod(
     x: Operand,
     /,
@@ -170,12 +206,16 @@ def cumulative_prod(
 ) -> Array:
     """Returns the running products along an axis, and perhaps a first one.
 
-    Each element is multiplied by the one 1 place before it, then 2 places, then 4, and so on.
+    Floats are multiplied in float64 with their exponents apart, so only a result can overflow.
     """
     at = the_axis(given := array(x), axis)
-    products = _widened(given, dtype).copy()
-    for distance in (1 << k for k in range((given.shape[at] - 1).bit_length())):
-        products[along(at, slice(distance, None))] *= products[along(at, slice(-distance))]
+    given = _widened(given, dtype)
+    if given._declared.type.floating:
+        products = _running_float_products(given.astype(Type.F64), at).astype(given.dtype)
+    else:
+        products = given.copy()
+        for later, earlier in _doublings(given, at):
+            products[later] *= products[earlier]
     return _with_initial(products, at, 1) if include_initial else products
 
 
