@@ -67,13 +67,19 @@ def test_the_other_operators(reference):
         "ops.tensor.mul(x > 0, x > 1)",
         "ops.tensor.lt(x.astype('uint64'), x.astype('int8'))",
         "ops.primitive.float.f32_exp(x.astype('float64'))",
-        "vyre.asarray([2**53 + 1], 'float64')",
-        "vyre.asarray(x.astype('int64'), 'float64')",
+        "vyre.asarray([2**31], 'int32')",
+        "vyre.asarray(x.astype('float32'), 'int64')",
     ],
 )
 def test_what_has_no_exact_answer_is_an_error(reference, expression):
     with pytest.raises(vyre.VyreError, match="Fix: "):
         eval(expression, {**globals(), "x": vyre.asarray([1, 2], np.uint32)})
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "bool"])
+def test_asarray_rounds_to_a_float_and_tests_for_bool_as_numpy_does(reference, dtype):
+    for value in ([2**53 + 1, 0], np.array([0.1, 0.0]), vyre.asarray([2**53 + 1, 0])):
+        assert vyre.asarray(value, dtype).tolist() == np.asarray(value, dtype).tolist()
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_signed_bytes_keep_their_sign_on_the_device():
         (lambda: ops.tensor.add([-1, 2**63], 0), "does not fit"),
         (lambda: ops.collection.sort([2**63, -1]), "holds -1 and 9223372036854775808"),
         (lambda: xor(0.5, 0), "float64"),
-        (lambda: vyre.asarray(np.ones(2), np.float32), "astype"),
+        (lambda: vyre.asarray(np.ones(2), np.int32), "pass integers"),
         (lambda: xor(vyre.asarray(np.ones(2, np.float32)), 0), "astype"),
         (lambda: xor(vyre.asarray([5, -1]), 0).numpy(), "does not fit .* at offset 1"),
         (lambda: xor(None, 0), "NoneType"),

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from vyre.array.operators import operate
+from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
 from vyre.errors import BadValue
+from vyre.runtime.storage import Storage
 
 _NO_WRITES = "NumPy cannot write to an Array", "assign its result, as in x[...] = result"
 _OPERATORS = dict(
@@ -139,6 +141,8 @@ def call_ufunc(
     """Returns the result of a ufunc that has an Array among its operands."""
     name = ufunc.__name__
     is_plain = method == "__call__" and not named and getattr(np, name, None) is ufunc
+    if isinstance(args[0], Resident):
+        array._require_plain()  # With a NumPy array on the left, this call may be an operator's.
     if is_plain and name in _OPERATORS:
         return operate(_OPERATORS[name], *args)
     array._defer_to_host()
@@ -166,6 +170,8 @@ def _on_the_host(
 
     def downloaded(value: Any) -> Any:
         if isinstance(value, Resident):
+            if (observer := current_observer.get()) and not isinstance(value._source, Storage):
+                observer.give_up("calls a NumPy function that computes on the host")
             (host := np.asarray(value)).flags.writeable = False
             return host
         return type(value)(map(downloaded, value)) if type(value) in (list, tuple) else value

@@ -33,11 +33,16 @@ def test_numbers_and_bytes_keep_pythons_operators(reference, function, argument)
     assert isinstance(expected, np.generic) or repr(actual) == repr(expected)
 
 
-@pytest.mark.parametrize("function", [F32_TANH, lambda x: vyre.asarray(x, "float32")])
-def test_integers_become_floats_if_none_of_them_changes(reference, function):
-    compiled = vyre.compile(function)
+def test_asarray_rounds_integers_to_floats(reference):
+    compiled = vyre.compile(lambda x: vyre.asarray(x, "float32"))
+    for integers in ([1, 2**40], np.uint32([1, 7]), [2**24 + 1]):
+        same(compiled(integers), np.asarray(integers, np.float32))
+
+
+def test_integers_become_floats_for_an_op_if_none_of_them_changes(reference):
+    compiled = vyre.compile(F32_TANH)
     for integers in ([1, 2**40], np.uint32([1, 7])):
-        same(compiled(integers), np.asarray(function(integers)))
+        same(compiled(integers), np.asarray(F32_TANH(integers)))
     with pytest.raises(vyre.VyreError, match="would round"):
         compiled([2**24 + 1])
 
@@ -101,9 +106,17 @@ def test_an_unused_result_still_rejects_host_values(reference):
         checksum(b"*!*!")
 
 
-def test_a_caught_request_for_values_chooses_no_branch(reference):
+def is_known(x):
+    try:
+        return x.tolist() == [1, 2, 3]
+    except vyre.VyreError:
+        return False
+
+
+@pytest.mark.parametrize("test", [is_known, lambda x: np.array_equiv(x, [1, 2, 3])])
+def test_a_caught_request_for_values_chooses_no_branch(reference, test):
     def zero_if_known(x):
-        return x * 0 if np.array_equiv(x, [1, 2, 3]) else x
+        return x * 0 if test(x) else x
 
     compiled = vyre.compile(zero_if_known)
     assert compiled(vyre.asarray([1, 2, 3])).tolist() == [0, 0, 0]
