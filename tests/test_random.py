@@ -25,7 +25,7 @@ def test_the_other_draws_have_their_distributions():
     values, counts = np.unique(integers, return_counts=True)
     assert values.tolist() == [*range(-3, 4)]
     assert stats.chisquare(counts).pvalue > 0.01
-    assert stats.kstest(normal, "norm", (2, 3)).pvalue > 0.01
+    assert stats.kstest(normal, stats.norm(2, 3).cdf).pvalue > 0.01
     assert sorted(order) == [*range(4000)]
     assert stats.spearmanr(order, range(4000)).pvalue > 0.01
 

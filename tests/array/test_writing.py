@@ -174,6 +174,13 @@ def test_a_write_crosses_bindings(monkeypatch):
         assert_same(x, host)
 
 
+def test_a_view_of_a_written_array_is_copied_to_another_backend():
+    _, x = pair((2, 2))
+    row = x[1]
+    x += 1
+    assert row.to_device("reference").tolist() == [3, 4]
+
+
 def test_a_backend_with_no_memory_of_its_own_writes_too(reference):
     host, x = pair()
     row = x[1]

@@ -1,6 +1,7 @@
 """Calls an op: runs it now, or adds it to the graph that vyre.compile is tracing."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
@@ -133,7 +134,9 @@ def _link(view: Resident, of: Any, op: Definition, parameters: Arguments) -> Non
 @lru_cache(64)
 def _taker(caller: Definition) -> Callable[[Resident, tuple[int, ...], Place], Storage | Node]:
     def take(base: Resident, shape: tuple[int, ...], place: Place) -> Storage | Node:
-        return _standard(caller, "as_strided", base, shape, place.strides, place.first)._source
+        # The view may be read while another backend is in use, as when it is copied there.
+        with selection.use(base.backend) if isinstance(base._source, Storage) else nullcontext():
+            return _standard(caller, "as_strided", base, shape, place.strides, place.first)._source
 
     return take
 

@@ -36,6 +36,10 @@ _PLACED = "returns or keeps a view whose position the data decide, and its base 
 _NO_GRAPH = Graph(None, (), ())
 
 
+class _NeedsEagerCallNow(NeedsEagerCall):
+    """The cause is the memory of this call's Arrays, so a later call may be traced."""
+
+
 class Output(NamedTuple):
     """Stands for a result of the graph that the caller gets as a host value."""
 
@@ -114,8 +118,8 @@ def traced(
         if state is None or not state.is_unchanged():
             problem = f"vyre.compile got a function that {need} and has other side effects"
             raise VyreError(problem, EAGER_FIX) from None
-        depends_on_views = str(need) in (_OVERLAPS, _REGROUPS)
-        return Eager(str(need)), None if depends_on_views else state.guard, state.values
+        guard = None if isinstance(need, _NeedsEagerCallNow) else state.guard
+        return Eager(str(need)), guard, state.values
     finally:
         recorder.forget_views()
     is_literal = literals(state.values if state else [function])
@@ -169,9 +173,9 @@ def _require_separate(trace: Trace, arguments: Arguments, recorder: Recorder) ->
     for route, target in targets:
         others = read if route.kind is Kind.ARGUMENT else arguments.given()
         if any(each._base is target._base for each in others):
-            raise NeedsEagerCall(_OVERLAPS)
+            raise _NeedsEagerCallNow(_OVERLAPS)
     if eager := trace.obstacle(arguments, ()):
-        raise NeedsEagerCall(eager.reason)
+        raise _NeedsEagerCallNow(eager.reason)
 
 
 def _reusable(trace: Trace, state: State) -> Trace | None:
