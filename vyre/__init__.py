@@ -15,6 +15,8 @@ from vyre.array.compiler import Compiled, compile
 from vyre.array.methods import API_VERSIONS
 from vyre.array.namespace.constants import (
     bool,
+    complex64,
+    complex128,
     e,
     float16,
     float32,
@@ -87,6 +89,7 @@ from vyre.array.namespace.elementwise_functions import (
     greater,
     greater_equal,
     hypot,
+    imag,
     isfinite,
     isinf,
     isnan,
@@ -252,6 +255,8 @@ __all__ = [
     "check_skips",
     "clip",
     "compile",
+    "complex64",
+    "complex128",
     "concat",
     "conj",
     "copysign",
@@ -287,6 +292,7 @@ __all__ = [
     "greater_equal",
     "hypot",
     "iinfo",
+    "imag",
     "inf",
     "int8",
     "int16",

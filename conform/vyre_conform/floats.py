@@ -19,6 +19,7 @@ __all__ = [
     "exact_prefix_sums",
     "is_float",
     "nearest",
+    "parts",
     "ranks",
     "scaled_distances",
 ]
@@ -33,6 +34,11 @@ def nearest(exact: Fraction, type: Type = Type.F32) -> float:
     unit = Fraction(2) ** (max(place, 1 - type.bias) - type.fraction_bits)
     size = round(abs(exact) / unit) * unit
     return (-1 if exact < 0 else 1) * (math.inf if size >= 2 << type.bias else float(size))
+
+
+def parts(values: Lanes) -> Lanes:
+    """Returns a view of each complex number's two floats in turn. Other arrays stay as they are."""
+    return values.view(values.real.dtype) if values.dtype.kind == "c" else values
 
 
 def ranks(values: Lanes) -> Lanes:

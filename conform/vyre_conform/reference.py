@@ -62,6 +62,8 @@ class Reference:
     """
     calls: Callable[..., Iterable[tuple[Sequence[tuple[int, ...]], dict[str, Any]]]] | None = None
     scale: Callable[..., Any] | None = None
+    near: Callable[..., Lanes] | None = None
+    """Says which of the kernel's results are near enough to the reference's to stand for them."""
     text: bytes = b""
     """The file, on which the cases that it makes depend."""
 
@@ -90,7 +92,7 @@ def find_reference(op: Definition, library: Library) -> Reference | None:
         if not arithmetic or "in_domain" not in names:
             return None
         compute = _on_integers(names["in_domain"], _load(arithmetic), op.domain.parameters)
-    optional = {name: names.get(name) for name in ("valid", "calls", "scale")}
+    optional = {name: names.get(name) for name in ("valid", "calls", "scale", "near")}
     return Reference(compute, outside=names.get("OUTSIDE", 0), text=path.read_bytes(), **optional)
 
 

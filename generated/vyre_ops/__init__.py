@@ -4,6 +4,7 @@
 
 from . import (
     collection,
+    complex,
     compression,
     decode,
     graph,
@@ -22,6 +23,7 @@ specs = CATALOG.specs
 
 __all__ = [
     "collection",
+    "complex",
     "compression",
     "decode",
     "domain",

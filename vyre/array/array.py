@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from vyre.array import indexing, numpy_dispatch, writing
+from vyre.array.complex_numbers import call_complex_op
 from vyre.array.methods import Methods
 from vyre.array.operators import operate
 from vyre.array.printing import represent
@@ -160,6 +161,30 @@ class Array(Methods):
         """A view of the array with its axes reversed."""
         return _call("transpose", self)
 
+    @property
+    def real(self) -> "Array":
+        """A view of the real parts. For real numbers it is the Array itself."""
+        return self._part("real") if self._declared.type.complex else self
+
+    @real.setter
+    def real(self, value: Operand) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> "Array":
+        """A view of the imaginary parts. For real numbers it is read-only zeros."""
+        if self._declared.type.complex:
+            return self._part("imag")
+        return _call("broadcast", asarray(False, self.dtype, device=self.device), self.shape)
+
+    @imag.setter
+    def imag(self, value: Operand) -> None:
+        self.imag[...] = value
+
+    def _part(self, name: str) -> "Array":
+        self._defer_to_host()
+        return cast("Array", call_complex_op(name, self))
+
     def reshape(self, *shape: Any) -> "Array":
         """Returns the same elements in another shape, as a view if the strides allow.
 
@@ -224,7 +249,7 @@ def asarray(
 def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) -> Array:
     if isinstance(domain, Domain) and isinstance(value, int | list | tuple | np.ndarray):
         host = host_value(value, "the value")
-        value = value if is_float(host.dtype) else domain_operands.narrowed(host, domain).array
+        value = value if host.is_inexact else domain_operands.narrowed(host, domain).array
     array = _resident(value, dtype)
     if domain is None or domain == array._declared.domain:
         return array
@@ -290,11 +315,13 @@ def _holds_arrays(value: object) -> bool:
 
 
 def _rounds(host: HostValue, type: Type) -> bool:
-    return (type.floating or type is Type.BOOL) and not host.fits(type) and host.dtype != object
+    return (
+        (type.part.floating or type is Type.BOOL) and not host.fits(type) and host.dtype != object
+    )
 
 
 def _converted(array: Array, type: Type) -> Array:
-    if type.floating or type is Type.BOOL:
+    if type.part.floating or type is Type.BOOL or array._declared.type.complex:
         return array.astype(type)
     if is_float(array.dtype):
         raise VyreError(f"{type} does not hold every {array.dtype}", "round it with astype()")

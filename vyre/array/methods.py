@@ -107,6 +107,10 @@ class Methods(Resident):
         """Returns `vyre.round` of it."""
         return self._function("round")
 
+    def conj(self) -> Self:
+        """Returns `vyre.conj` of it."""
+        return self._function("conj")
+
     def repeat(self, repeats: Operand, axis: int | None = None) -> Self:
         """Returns `vyre.repeat` of it."""
         return self._function("repeat", repeats, axis=axis)

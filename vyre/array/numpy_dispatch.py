@@ -106,8 +106,8 @@ def _functions(xp: ModuleType) -> dict[str, tuple[Callable[..., Any], Signature]
         spread: "std var",
         ordering: "argsort sort",
         like: "empty_like ones_like zeros_like",
-        lambda f: f: """cumulative_prod cumulative_sum isin matrix_transpose nonzero unique_all
-        unique_counts unique_inverse unique_values unstack where""",
+        lambda f: f: """cumulative_prod cumulative_sum imag isin matrix_transpose nonzero real
+        unique_all unique_counts unique_inverse unique_values unstack where""",
     }
     for adapted, names in families.items():
         found |= {name: adapted(getattr(xp, name)) for name in names.split()}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from vyre.array import complex_numbers
 from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.calls.host_values import HostValue, host_value
 from vyre.calls.promotion import Argument, common_type, is_weak, own_type
@@ -38,11 +39,13 @@ def operate(name: str, *operands: object) -> Any:
         for each in operands
     ]
     type = _type_of(name, arguments)
+    if name == "pow" and type.part.floating and (simple := _simple_power(arguments[1])):
+        name, arguments = simple, arguments[:1]
+    if type.complex:
+        return complex_numbers.operate(name, *(_converted(each, type) for each in arguments))
     if name in _COMPARISONS:
         return _compare(name, arguments, type)
     if type is Type.BOOL and (result := _on_booleans(name, arguments)) is not None:
-        return result
-    if name == "pow" and type.floating and (result := _simple_power(type, *arguments)) is not None:
         return result
     if name == "matmul" and type in NARROW:
         # The low bits of a sum of products depend only on the low bits of its factors.
@@ -88,7 +91,7 @@ def _type_of(name: str, arguments: Sequence[Argument]) -> Type:
     """Returns the type in which NumPy would compute."""
     arrays = [each for each in arguments if not _is_scalar(each)]
     type = common_type(arrays, [*filter(_is_scalar, arguments)])
-    if name == "div" and not type.floating:
+    if name == "div" and not type.part.floating:
         return Type.F64
     return Type.I8 if type is Type.BOOL and name in _AS_SMALL_INTEGERS else type
 
@@ -102,14 +105,13 @@ def _converted(argument: Argument, type: Type) -> Any:
     return array.item() if _is_scalar(argument) and type not in NARROW_FLOATS else array
 
 
-def _simple_power(type: Type, base: Argument, exponent: Argument) -> Any:
-    """Returns None unless the exponent is one number for which another op is quicker."""
+def _simple_power(exponent: Argument) -> str | None:
+    """Returns the name of a quicker op, if the exponent is one number that has one."""
     if isinstance(exponent, Resident):
         if not exponent.ndim:
             exponent._defer_to_host()
-    elif not exponent.array.ndim and (number := exponent.array.item()) in _EXACT_POWERS:
-        return call_tensor_op(_EXACT_POWERS[number], _converted(base, type))
-    return None
+        return None
+    return None if exponent.array.ndim else _EXACT_POWERS.get(exponent.array.item())
 
 
 def _on_booleans(name: str, arguments: Sequence[Argument]) -> Any:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from vyre.array.complex_numbers import call_complex_op
 from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.backends.compiling import CompilingBackend
-from vyre.calls.aliases import Place, all_of
-from vyre.calls.host_values import host_value
+from vyre.calls.aliases import PARTS, Place, all_of
+from vyre.calls.host_values import host_value, wrong_type
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import BadValue, VyreError
@@ -19,7 +20,6 @@ from vyre.runtime import execution
 from vyre.runtime.storage import Storage
 from vyre.spec.domains import Domain
 from vyre.spec.formula_functions import Shape, broadcast
-from vyre.spec.layouts import UNKNOWN
 
 
 def copied(array: Any) -> Any:
@@ -55,7 +55,7 @@ def update(target: Any, result: Any, name: str) -> None:
 
 def _rank(type: Type) -> int:
     """An in-place operator may narrow its result, but not to an earlier kind of number."""
-    return 3 if type.floating else 2 if type.signed else int(type is not Type.BOOL)
+    return 3 + type.complex if type.part.floating else (type is not Type.BOOL) + type.signed
 
 
 def converted(value: Any, type: Type, domain: Domain | None = None) -> Any:
@@ -71,6 +71,8 @@ def converted(value: Any, type: Type, domain: Domain | None = None) -> Any:
     host = host_value(value, "the value")
     if domain or host.dtype == type.dtype:
         return host.array
+    if host.dtype.kind == "c" and not (type.complex or type is Type.BOOL):
+        raise wrong_type("the value", host.dtype, type)
     if not host.weak:
         return tensor_op("astype")(host.array.ravel(), type).reshape(host.array.shape)
     try:
@@ -101,7 +103,12 @@ def stretched(value: Any, shape: Shape) -> Any:
 
 def require_known(*extents: int) -> None:
     """Has vyre.compile call the function as it is, if the data decide one of these extents."""
-    if min(extents, default=0) < 0 and (observer := current_observer.get()):
+    if min(extents, default=0) < 0:
+        _give_up()
+
+
+def _give_up() -> None:
+    if observer := current_observer.get():
         observer.give_up(
             "indexes in a way that depends on a length or a position which the data decide"
         )
@@ -115,7 +122,15 @@ def write(target: Any, value: Any, *, is_fresh: bool) -> None:
     base, place, shape = target._base, target._place, target._meta.shape
     if target._alias and target._alias.is_read_only:
         raise BadValue("a broadcast view is read-only", "write to a .copy() of it")
-    require_known(*base._meta.shape, 0 if place else UNKNOWN)
+    if not place:
+        _give_up()
+    assert place
+    require_known(*base._meta.shape)
+    if target._alias and (part := target._alias.part):
+        whole = call_tensor_op("as_strided", base, shape, place.strides, place.first)
+        both = (value, whole.imag) if part == PARTS[0] else (whole.real, value)
+        write(whole, call_complex_op("join", *both), is_fresh=True)
+        return
     if observer := current_observer.get():
         observer.writes(base)
     else:

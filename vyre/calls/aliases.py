@@ -17,6 +17,8 @@ from vyre.spec.definition import Definition
 from vyre.spec.formula_functions import contiguous_strides
 from vyre.spec.layouts import Arguments
 
+PARTS = ("complex.real", "complex.imag")
+"""The ops whose result is a view too. It keeps a copy of its part of each element."""
 _ANY_BASE = 1 << 63
 """More elements than a base can have."""
 
@@ -47,6 +49,8 @@ class Alias:
     """None once the base has been written."""
     take: Callable[[Any, tuple[int, ...], Place], Storage | Node] | None
     """Returns the part of a base that has a shape and a place."""
+    part: str | None = None
+    """One of PARTS, if its base is complex and it is not."""
     made_by: tuple[Any, Step] | None = None
     """While a function is traced: the array that it was taken from, and how."""
 

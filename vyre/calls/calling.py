@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vyre.backends import selection
 from vyre.backends.protocol import ResidentBackend
 from vyre.calls import binding, domain_operands, signatures
-from vyre.calls.aliases import Alias, Place, Step, place_of_result
+from vyre.calls.aliases import PARTS, Alias, Place, Step, place_of_result
 from vyre.calls.host_values import HostValue, flat_bytes, host_value, wrong_type
 from vyre.calls.observing import current_observer
 from vyre.calls.parameters import read_parameters
@@ -19,7 +19,6 @@ from vyre.calls.promotion import Argument, choose_types, with_numbers_rounded
 from vyre.calls.resident import Resident, adopted
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.ir.floats import is_float
 from vyre.ir.types import promotions
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar
 from vyre.plan.planner import plan_of_call
@@ -60,7 +59,7 @@ def _queue(
     signature = None if observer else signatures.signature(op, args, named)
     if repeated := signatures.replay(signature, args):
         made, outputs, parameters = repeated
-        if op.behaviour == "view":
+        if op.behaviour == "view" or op.id in PARTS:
             _link(made[0], args[0], op, parameters)
         return made, outputs
     asked, given = op, binding.by_name(op, args, named)
@@ -112,7 +111,7 @@ def _queue(
         made = [kind(meta, Result(traced, index)) for index, meta in enumerate(results)]
     if observer:
         observer.called(traced or as_node(), operands, made)
-    if op.behaviour == "view":
+    if op.behaviour == "view" or op.id in PARTS:
         _link(made[0], operands[0], op, parameters)
         if observer:
             others = {name: value for name, value in given.items() if name != ports[0].name}
@@ -125,18 +124,24 @@ def _link(view: Resident, of: Any, op: Definition, parameters: Arguments) -> Non
     if not (isinstance(of, Resident) and of._has_views):
         return
     place = of._place if view._declared.known else None
-    if place and not (place := place_of_result(op, parameters, of._meta, place, view._declared)):
-        return
+    part = op.id if op.id in PARTS else of._alias.part if of._alias else None
+    if place and op.id not in PARTS:
+        place = place_of_result(op, parameters, of._meta, place, view._declared)
+        if not place:
+            return
     is_read_only = op.id == "tensor.broadcast" or bool(of._alias and of._alias.is_read_only)
-    view._become_view(Alias(of._base, place, is_read_only, view._source, _taker(op)))
+    view._become_view(Alias(of._base, place, is_read_only, view._source, _taker(op, part), part))
 
 
 @lru_cache(64)
-def _taker(caller: Definition) -> Callable[[Resident, tuple[int, ...], Place], Storage | Node]:
+def _taker(
+    caller: Definition, part: str | None
+) -> Callable[[Resident, tuple[int, ...], Place], Storage | Node]:
     def take(base: Resident, shape: tuple[int, ...], place: Place) -> Storage | Node:
         # The view may be read while another backend is in use, as when it is copied there.
         with selection.use(base.backend) if isinstance(base._source, Storage) else nullcontext():
-            return _standard(caller, "as_strided", base, shape, place.strides, place.first)._source
+            view = _standard(caller, "as_strided", base, shape, place.strides, place.first)
+            return (queue(caller.resolve(part), [view], {})[0] if part else view)._source
 
     return take
 
@@ -190,7 +195,7 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
     """Returns an operand in the type that the op takes. As a Bool, nonzero is true."""
     if port.type == Type.BYTES:
         return argument.array if isinstance(argument, HostValue) else argument
-    mask = port.type == Type.BOOL and not is_float(argument.dtype)
+    mask = port.type == Type.BOOL and argument.dtype.kind in "biuO"
     what, promotes = f"{port.name} of {op.id}", port.type in op.types
     if isinstance(argument, HostValue):
         if mask:
@@ -199,10 +204,11 @@ def _convert(op: Definition, port: Port, argument: Argument, type: Type) -> Conv
     own = argument._declared.type
     if own is type.of_array:
         return argument
-    adapts = argument._weak and type.floating and (promotes or own.floating)
+    adapts = argument._weak and type.part.floating and (promotes or own.part.floating)
+    adapts &= type.complex or not own.complex
     casts = mask or adapts or type.of_array in promotions(own)
-    if not casts and (own.floating or type.floating):
-        if not own.floating:
+    if not casts and (own.part.floating or type.part.floating):
+        if not own.part.floating:
             argument._defer_to_host()
         raise wrong_type(what, argument.dtype, type)
     argument = argument._promotable() if promotes else argument
@@ -216,8 +222,8 @@ def _standard(caller: Definition, name: str, *args: object) -> Resident:
 
 
 def _scalar(op: Definition, operand: Converted, type: Type) -> int | None:
-    """Returns the literal for a single host value, if the op is elementwise."""
-    if isinstance(operand, Resident) or operand.ndim or not op.elementwise:
+    """Returns the literal for a single host value, if it is real and the op is elementwise."""
+    if isinstance(operand, Resident) or operand.ndim or type.complex or not op.elementwise:
         return None
     return int(operand.view(f"u{type.size}" if type.floating else type.dtype))
 

@@ -21,8 +21,8 @@ from vyre.ir.types import ELEMENTS, TYPE_NAMED, Lanes, holds, type_of
 
 Number: TypeAlias = int | np.integer[Any] | np.bool
 Real: TypeAlias = float | np.floating[Any]
-_Numbers: TypeAlias = Sequence[Number | Real] | list[Any] | tuple[Any, ...] | NDArray[Any]
-Host: TypeAlias = Number | Real | _Numbers | bytes | bytearray | memoryview | mmap.mmap
+_Numbers: TypeAlias = Sequence[Number | Real | complex] | list[Any] | tuple[Any, ...] | NDArray[Any]
+Host: TypeAlias = Number | Real | complex | _Numbers | bytes | bytearray | memoryview | mmap.mmap
 """What an op takes from the host."""
 
 
@@ -51,22 +51,29 @@ class HostValue(NamedTuple):
         dtype = self.array.dtype
         return dtype if dtype.isnative else dtype.newbyteorder("=")
 
+    @property
+    def is_inexact(self) -> bool:
+        """Whether the elements are floats, real or complex."""
+        return self.dtype.kind == "c" or is_float(self.dtype)
+
     def fits(self, type: Type) -> bool:
         """Returns whether `type` holds every element exactly. Python's floats may be rounded."""
         array = self.array
         widens = (own := type_of(self.dtype)) is not None and holds(type, own)
+        if array.dtype.kind == "c":
+            return widens or (self.weak and type.complex)
         if is_float(array.dtype):
-            return widens or (self.weak and type.floating)
+            return widens or (self.weak and type.part.floating)
         if widens or not array.size:
             return True
-        if type.floating:
-            return _are_exact(array, type)
+        if type.part.floating:
+            return _are_exact(array, type.part)
         return type.min <= int(array.min()) and int(array.max()) <= type.max
 
     def promoted(self, type: Type, what: str) -> NDArray[Any]:
         """The same as `converted`, except that integers round where NumPy would promote them."""
-        rounds = type is Type.F64 or (type.floating and self.weak)
-        if not rounds or is_float(self.dtype):
+        rounds = type.part is Type.F64 or (type.part.floating and self.weak)
+        if not rounds or self.is_inexact:
             return self.converted(type, what)
         try:
             with np.errstate(over="ignore"):
@@ -80,9 +87,9 @@ class HostValue(NamedTuple):
             with np.errstate(over="ignore", invalid="ignore"):
                 array = np.asarray(self.array, type.dtype, order="C")
             return array if self.dtype == type.dtype else canonical(array)
-        if is_float(self.dtype):
+        if self.is_inexact:
             raise wrong_type(what, self.dtype, type)
-        if type.floating:
+        if type.part.floating:
             problem = f"{what} holds an integer that {type} would round"
             raise VyreError(
                 problem, f"write it as a float, or round it with astype('{type.dtype}')"
@@ -101,7 +108,9 @@ class HostValue(NamedTuple):
 def wrong_type(what: str, dtype: np.dtype[Any], type: Type) -> VyreError:
     """Returns the error for an operand that would have to be rounded or truncated."""
     fix = f"round it with astype('{type.dtype}')"
-    if not type.floating:
+    if dtype.kind == "c" and not type.complex:
+        fix = "pass its .real, its .imag or its abs()"
+    elif not type.part.floating:
         fix = "pass integers; or, if the op takes floats, convert the other operands with astype()"
     return VyreError(f"{what} is {dtype}, and {type} is needed", fix)
 
@@ -128,7 +137,7 @@ def host_value(value: object, what: str) -> HostValue:
     if not isinstance(value, Resident) and dlpack.is_on_a_device(value):
         raise VyreError(f"{what} is on a GPU", "pass vyre.asarray() of it, or copy it to the host")
     weak = not isinstance(value, np.generic) and isinstance(
-        value, int | float | list | tuple | range
+        value, int | float | complex | list | tuple | range
     )
     try:
         array = _read(value)
@@ -141,13 +150,14 @@ def host_value(value: object, what: str) -> HostValue:
     if nulls:
         problem = f"{what} has {nulls:,} null{'s' * (nulls > 1)}, and vyre's arrays can hold none"
         raise VyreError(problem, "fill or drop them first, as with fill_null() or drop_null()")
-    if not (array.dtype.kind in "biu" or is_float(array.dtype) or (weak and _all_integers(array))):
+    if not (array.dtype.kind in "biuc" or is_float(array.dtype) or (weak and _all_integers(array))):
         if array.dtype.kind == "S":
             fix = "join them, and for a batch pass offsets= with where each starts"
             raise VyreError(f"{what} holds several byte strings", fix)
         problem = f"{what} is {type(value).__name__}, with elements of {array.dtype}"
         raise VyreError(problem, "pass numbers, bytes, a NumPy array or a vyre Array")
-    return HostValue(array, weak and not (is_float(array.dtype) and _holds_numpy(value)))
+    host = HostValue(array, weak)
+    return host._replace(weak=False) if weak and host.is_inexact and _holds_numpy(value) else host
 
 
 def _read(value: object) -> NDArray[Any]:
@@ -169,7 +179,7 @@ def _holds_numpy(value: object) -> bool:
     """A list of NumPy's floats has their type, and may not be rounded as Python's are."""
     if isinstance(value, list | tuple):
         return any(type(item) is not float and _holds_numpy(item) for item in value)
-    return not isinstance(value, int | float | range) or isinstance(value, np.generic)
+    return not isinstance(value, int | float | complex | range) or isinstance(value, np.generic)
 
 
 def _all_integers(array: NDArray[Any]) -> bool:
@@ -192,7 +202,7 @@ def natural_type(value: HostValue) -> Type:
     """Returns the type that an Array of these values would have."""
     if value.dtype.kind == "O":
         return Type.U64 if value.fits(Type.U64) else Type.I64
-    return type_of(value.dtype) or Type.F64
+    return type_of(value.dtype) or (Type.C128 if value.dtype.kind == "c" else Type.F64)
 
 
 def flat_bytes(array: NDArray[Any]) -> Lanes:

@@ -33,8 +33,10 @@ def common_type(strong: Sequence[Argument], weak: Sequence[Argument]) -> Type:
     """Returns the type that operands promote to, of which the `weak` ones adapt if they can."""
     type = promote(*map(own_type, strong or weak))
     kinds = {*map(own_type, weak)}
+    if any(each.complex for each in kinds):
+        return promote(type, Type.C64) if strong and type.part.floating else Type.C128
     if any(each.floating for each in kinds):
-        return type if strong and type.floating else Type.F64
+        return type if strong and type.part.floating else Type.F64
     if strong:
         return Type.I64 if type is Type.BOOL and kinds - {Type.BOOL} else type
     traced = {own_type(each) for each in weak if isinstance(each, Resident)}
@@ -53,6 +55,8 @@ def with_numbers_rounded(
         users = [k for k, port in enumerate(ports) if port.type == name]
         strong = [own_type(arguments[k]) for k in users if not is_weak(arguments[k])]
         if not strong or (type := promote(*strong)) not in NARROW_FLOATS:
+            continue
+        if any(own_type(arguments[k]).complex for k in users):
             continue
         for k in (k for k in users if is_weak(arguments[k])):
             if isinstance(each := arguments[k], Resident):
@@ -97,6 +101,9 @@ def _choose_among(
     computes = op.elementwise and op.outputs[0].type == variable
     if common in choices and (computes or not rounds_integers):
         return common
+    if common.complex and common not in choices:
+        fix = "pass its .real, its .imag or its abs(); complex arithmetic is in ops.complex"
+        raise VyreError(f"{op.id} takes no {common.dtype}", fix)
     least = common_type(strong, []) if strong else common
     alike = [type for type in choices if type.floating == least.floating] or choices
     if common is Type.BOOL and _does_arithmetic(op):
@@ -115,7 +122,7 @@ def _choose_among(
 def _needs_doubles(op: Definition, variable: str, given: Settings) -> bool:
     """Returns whether the op refuses these integers and takes F64, as a quotient does."""
     settings = op.settle(dict(given))
-    if Type(str(settings[variable])).floating or Type.F64 not in op.types[variable]:
+    if Type(str(settings[variable])).part.floating or Type.F64 not in op.types[variable]:
         return False
     doubles = op.settle({**dict(given), variable: Type.F64})
     return bool(refusal(op, settings)) and not refusal(op, doubles)

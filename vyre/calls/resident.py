@@ -45,7 +45,8 @@ class Resident:
         """Its memory, or the node that stands for it."""
         if (alias := self._alias) is None:
             return self._held
-        if alias.source is None:
+        # Another library may have written to the base, of which a part keeps a copy.
+        if alias.source is None or (alias.part and alias.base._is_shared):
             if not (alias.place and alias.take):
                 if observer := current_observer.get():
                     observer.give_up(
@@ -229,6 +230,10 @@ class Resident:
     def __float__(self) -> float:
         self._require_plain()
         return float(self.item())
+
+    def __complex__(self) -> complex:
+        self._require_plain()
+        return complex(self.item())
 
     def __index__(self) -> int:
         # NumPy and bytes() try this first, and a mask or an array of one is no number.

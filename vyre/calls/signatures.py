@@ -58,7 +58,9 @@ def signature(op: Definition, args: Sequence[object], named: Mapping[str, object
             parts += bytes, len(arg)
         elif type(arg) is float:
             parts += float, arg.hex()
-        elif type(arg) is type and (arg in (int, bool, float) or issubclass(arg, np.generic)):
+        elif type(arg) is type and (
+            arg in (int, bool, float, complex) or issubclass(arg, np.generic)
+        ):
             parts += type, arg
         else:
             return None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vyre.frontend import requirements
-from vyre.frontend.settings import find_variant, variants_for
+from vyre.frontend.settings import find_variant, is_long
 from vyre.frontend.statements import op_function
 from vyre.frontend.unit import Linker
 from vyre.ir import nodes as n
@@ -26,8 +26,8 @@ class Link:
 
     @property
     def is_long(self) -> bool:
-        """Whether the op has an estimate for some devices, and so a kernel worth avoiding."""
-        return bool(variants_for(self.op, dict(self.settings)))
+        """Whether the op's kernel is too long to be copied for each element of a block."""
+        return is_long(self.op, dict(self.settings))
 
 
 def chain_of(

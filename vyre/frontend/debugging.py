@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vyre.frontend import values as v
+from vyre.frontend.complex_numbers import parts_of
 from vyre.frontend.expressions import Expressions
 from vyre.frontend.values import Value
 from vyre.ir import nodes as n
@@ -86,7 +87,8 @@ class _Line:
     def _show(self, value: Value, format_spec: str) -> None:
         if isinstance(value, n.Expr) and value.type in VECTORS:
             whole = v.typed(self._frame.settled(value))
-            value = tuple(apply("lane", whole, u32(k)) for k in range(whole.type.size // 4))
+            words = tuple(apply("lane", whole, u32(k)) for k in range(whole.type.size // 4))
+            value = parts_of(whole) if whole.type.complex else words
         match value:
             case tuple():
                 self.write("(")

@@ -12,6 +12,7 @@ from functools import cache, partial
 from vyre.errors import Location, suggest
 from vyre.frontend import advice, arrays, builtins
 from vyre.frontend import values as v
+from vyre.frontend.complex_numbers import joined, parts_of
 from vyre.frontend.unit import Deferred, Unit
 from vyre.frontend.values import AlreadyReported, Value
 from vyre.ir import exact
@@ -26,7 +27,7 @@ from vyre.spec.source import OPERATOR_NAMES, KernelError
 
 _MAX_UNROLL = 4096
 
-_TYPE_ATTRIBUTES = ("bits", "size", "signed", "floating")
+_TYPE_ATTRIBUTES = ("bits", "size", "signed", "floating", "complex", "part")
 _FLOAT_ATTRIBUTES = ("fraction_bits", "exponent_bits", "bias", "unsigned")
 _signature = cache(inspect.signature)
 _Arm = Callable[[], Value]
@@ -336,7 +337,7 @@ class Expressions(ABC):
                 special = {"inf": math.inf, "nan": math.nan}
                 known |= {key: n.Literal(owner.literal(x), owner) for key, x in special.items()}
                 known |= {key: getattr(owner, key) for key in _FLOAT_ATTRIBUTES}
-            else:
+            elif not owner.complex:
                 known |= {"min": owner.min, "max": owner.max}
             if owner in INTEGERS:
                 known |= {"unsigned": owner.unsigned, "word": owner.word}
@@ -350,6 +351,8 @@ class Expressions(ABC):
             known = {choice: choice == owner.chosen for choice in owner.choices}
             # A choice that is a keyword is written with an underscore, as in `op.and_`.
             known |= {f"{choice}_": known[choice] for choice in owner.choices}
+        elif isinstance(owner, n.Expr) and owner.type.complex:
+            known = dict(zip(("real", "imag"), parts_of(owner), strict=True))
         elif isinstance(owner, n.Expr) and owner.type in VECTORS:
             lanes = "xyzw"[: owner.type.size // 4]
             known = {key: apply("lane", owner, u32(k)) for k, key in enumerate(lanes)}
@@ -375,7 +378,11 @@ class Expressions(ABC):
                 return callee.run(self, *args, **named)
             case v.Helper() if not named:
                 return self.call_helper(callee, args)
-            case Type() if not named and callee in VECTORS and len(args) == callee.size // 4:
+            case Type(complex=True) if not named and len(args) == 2:
+                return joined(v.typed(args[0], callee.part), v.typed(args[1], callee.part), callee)
+            case Type(complex=False) if (
+                not named and callee in VECTORS and len(args) == callee.size // 4
+            ):
                 return apply("pack", *(v.typed(arg, Type.U32) for arg in args))
             case Type() if not named and len(args) == 1:
                 return self._convert(args[0], callee)

@@ -36,6 +36,16 @@ def variants_for(op: d.Definition, settings: Mapping[str, d.Setting]) -> list[d.
         return variants_in(unit)
 
 
+def is_long(op: d.Definition, settings: Mapping[str, d.Setting]) -> bool:
+    """Whether an elementwise op has an estimate for some devices, and so a kernel worth avoiding.
+
+    A complex function is made of such kernels, and has no estimate.
+    """
+    if not op.variants:
+        return False
+    return bool(variants_for(op, settings)) or output_types(op, settings)[0].complex
+
+
 @contextmanager
 def _alone(op: d.Definition, settings: Mapping[str, d.Setting], path: str) -> Iterator[Unit]:
     """A unit that is in no program, and knows only the settings and constants."""

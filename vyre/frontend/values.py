@@ -14,6 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vyre.errors import Location
+from vyre.frontend.complex_numbers import joined, parts_of
 from vyre.ir import nodes as n
 from vyre.ir import operators
 from vyre.ir.types import INTEGERS, NARROW_FLOATS, SCALARS, Type
@@ -241,6 +242,16 @@ def truth(value: Value) -> bool | n.Expr:
 def convert(value: Value, type: Type) -> n.Expr:
     """`type(value)`, where an integer wraps and a float saturates."""
     floating = isinstance(value, n.Expr) and value.type.floating
+    if isinstance(value, n.Expr) and value.type.complex and value.type is not type:
+        parts = parts_of(value)
+        if type.complex:
+            return joined(convert(parts[0], type.part), convert(parts[1], type.part), type)
+        if type is not Type.BOOL:
+            problem = f"a cast from {value.type} to {type} would drop the imaginary part"
+            raise KernelError("bad-cast", problem, "take its .real")
+        return operators.apply("or", *(convert(each, type) for each in parts))
+    if type.complex and getattr(value, "type", None) is not type:
+        return joined(convert(value, type.part), n.Literal(0, type.part), type)
     if type is Type.BYTES:
         word = convert(value, Type.U32)
         return operators.apply("min" if floating else "and", word, operators.u32(0xFF))

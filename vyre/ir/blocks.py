@@ -51,6 +51,8 @@ def _unpack(item: n.Expr, view: Type, type: Type) -> list[n.Expr]:
     """The elements of `type` in an item that was loaded through `view`."""
     if view is type:
         return [item]
+    if view.size == type.size == 16:
+        return [apply("bitcast", item, to=type)]
     lanes = range(view.size // 4)
     words = [apply("lane", item, u32(k)) for k in lanes] if view in VECTORS else [item]
     if type.size < 4:
@@ -70,6 +72,8 @@ def pack(values: Sequence[n.Expr], view: Type, type: Type) -> n.Expr:
     """The item that holds elements of `type`, for a store through `view`."""
     if view is type:
         return values[0]
+    if view.size == type.size == 16:
+        return apply("bitcast", values[0], to=view)
     if type.size < 4 and not type.floating:
         mask = u32(type.unsigned.max)
         words = [apply("and", apply("cast", value, to=Type.U32), mask) for value in values]

@@ -20,6 +20,9 @@ def is_float(dtype: np.dtype[Any]) -> bool:
 
 def canonical(values: Lanes) -> Lanes:
     """With each NaN the quiet, positive one that has no payload. Integers stay as they are."""
+    if values.dtype.kind == "c":
+        parts = canonical(np.stack([values.real, values.imag], -1))
+        return parts.view(values.dtype).reshape(values.shape)
     if not is_float(values.dtype):
         return values
     return np.where(np.isnan(values), np.array(np.nan, values.dtype), values)

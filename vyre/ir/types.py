@@ -19,6 +19,8 @@ class Kind(Enum):
     UNSIGNED = auto()
     SIGNED = auto()
     FLOAT = auto()
+    COMPLEX = auto()
+    """Two floats, the real part first. To the IR it is a vector of their words."""
     VECTOR = auto()
     BYTES = auto()
     """A type of buffers only. Its elements load as U32, and a store keeps the low byte."""
@@ -45,24 +47,26 @@ class Row(NamedTuple):
 
 # fmt: off
 TABLE = {
-    #              kind         size  numpy       wgsl         cuda     promotes to
-    "Bool":    Row(Kind.BOOL,      1, "bool",     "bool",      "bool",  "U8 I8"),
-    "U8":      Row(Kind.UNSIGNED,  1, "uint8",    "u32",       "u32",   "U16 I16 F16 BF16"),
-    "I8":      Row(Kind.SIGNED,    1, "int8",     "i32",       "i32",   "I16 F16 BF16"),
-    "U16":     Row(Kind.UNSIGNED,  2, "uint16",   "u32",       "u32",   "U32 I32 F32"),
-    "I16":     Row(Kind.SIGNED,    2, "int16",    "i32",       "i32",   "I32 F32"),
-    "U32":     Row(Kind.UNSIGNED,  4, "uint32",   "u32",       "u32",   "U64 I64"),
-    "I32":     Row(Kind.SIGNED,    4, "int32",    "i32",       "i32",   "I64"),
-    "U64":     Row(Kind.UNSIGNED,  8, "uint64",   "vec2<u32>", "u64",   "F64"),
-    "I64":     Row(Kind.SIGNED,    8, "int64",    "vec2<u32>", "i64",   "F64"),
-    "F16":     Row(Kind.FLOAT,     2, "float16",  "u32",       "u32",   "F32", fraction_bits=10),
-    "BF16":    Row(Kind.FLOAT,     2, "bfloat16", "u32",       "u32",   "F32", fraction_bits=7),
-    "F32":     Row(Kind.FLOAT,     4, "float32",  "u32",       "u32",   "F64", fraction_bits=23),
-    "F64":     Row(Kind.FLOAT,     8, "float64",  "vec2<u32>", "u64",   "",    fraction_bits=52),
-    "Vec2U32": Row(Kind.VECTOR,    8, "V8",       "vec2<u32>", "uint2"),
-    "Vec4U32": Row(Kind.VECTOR,   16, "V16",      "vec4<u32>", "uint4"),
-    "Bytes":   Row(Kind.BYTES,     1, "uint8",    "",          ""),
-    "Void":    Row(Kind.VOID,      0, "V0",       "",          ""),
+    #              kind         size  numpy         wgsl         cuda     promotes to, fraction
+    "Bool":    Row(Kind.BOOL,      1, "bool",       "bool",      "bool",  "U8 I8"),
+    "U8":      Row(Kind.UNSIGNED,  1, "uint8",      "u32",       "u32",   "U16 I16 F16 BF16"),
+    "I8":      Row(Kind.SIGNED,    1, "int8",       "i32",       "i32",   "I16 F16 BF16"),
+    "U16":     Row(Kind.UNSIGNED,  2, "uint16",     "u32",       "u32",   "U32 I32 F32"),
+    "I16":     Row(Kind.SIGNED,    2, "int16",      "i32",       "i32",   "I32 F32"),
+    "U32":     Row(Kind.UNSIGNED,  4, "uint32",     "u32",       "u32",   "U64 I64"),
+    "I32":     Row(Kind.SIGNED,    4, "int32",      "i32",       "i32",   "I64"),
+    "U64":     Row(Kind.UNSIGNED,  8, "uint64",     "vec2<u32>", "u64",   "F64"),
+    "I64":     Row(Kind.SIGNED,    8, "int64",      "vec2<u32>", "i64",   "F64"),
+    "F16":     Row(Kind.FLOAT,     2, "float16",    "u32",       "u32",   "F32",     10),
+    "BF16":    Row(Kind.FLOAT,     2, "bfloat16",   "u32",       "u32",   "F32",     7),
+    "F32":     Row(Kind.FLOAT,     4, "float32",    "u32",       "u32",   "F64 C64", 23),
+    "F64":     Row(Kind.FLOAT,     8, "float64",    "vec2<u32>", "u64",   "C128",    52),
+    "C64":     Row(Kind.COMPLEX,   8, "complex64",  "vec2<u32>", "uint2", "C128"),
+    "C128":    Row(Kind.COMPLEX,  16, "complex128", "vec4<u32>", "uint4"),
+    "Vec2U32": Row(Kind.VECTOR,    8, "V8",         "vec2<u32>", "uint2"),
+    "Vec4U32": Row(Kind.VECTOR,   16, "V16",        "vec4<u32>", "uint4"),
+    "Bytes":   Row(Kind.BYTES,     1, "uint8",      "",          ""),
+    "Void":    Row(Kind.VOID,      0, "V0",         "",          ""),
 }
 """Operands of two types promote to the first row that both reach."""
 # fmt: on
@@ -87,6 +91,8 @@ class Type(StrEnum):
     BF16 = "BF16"
     F32 = "F32"
     F64 = "F64"
+    C64 = "C64"
+    C128 = "C128"
     VEC2 = "Vec2U32"
     VEC4 = "Vec4U32"
     BYTES = "Bytes"
@@ -129,6 +135,16 @@ class Type(StrEnum):
     def floating(self) -> bool:
         """Whether this is a float."""
         return self.row.kind is Kind.FLOAT
+
+    @cached_property
+    def complex(self) -> bool:
+        """Whether this is a complex number."""
+        return self.row.kind is Kind.COMPLEX
+
+    @cached_property
+    def part(self) -> "Type":
+        """The float of a complex number's real part. Any other type is its own."""
+        return Type(f"F{self.bits // 2}") if self.complex else self
 
     @cached_property
     def fraction_bits(self) -> int:
@@ -185,6 +201,8 @@ class Type(StrEnum):
 
     def literal(self, number: float) -> int:
         """The literal for a number: a float rounds it, and an integer wraps its whole part."""
+        if self.complex:
+            return self.part.literal(number.real) | self.part.literal(number.imag) << self.part.bits
         if not self.floating:
             return self.wrap(int(number))
         if isinstance(number, int) and self is not Type.F64:
@@ -220,12 +238,14 @@ REALS = tuple(type for type in FLOATS if type not in NARROW_FLOATS)
 """The floats that have arithmetic."""
 NUMBERS = (*INTEGERS, *REALS)
 SCALARS = (*INTEGERS, Type.BOOL)
-VECTORS = _of_kind(Kind.VECTOR)
+COMPLEXES = _of_kind(Kind.COMPLEX)
+VECTORS = _of_kind(Kind.VECTOR, Kind.COMPLEX)
+"""The types that are only moved, packed from words and taken apart into them."""
 VALUES = (*SCALARS, *FLOATS, *VECTORS)
-ELEMENTS = (*SCALARS, *FLOATS, Type.BYTES)
+ELEMENTS = (*SCALARS, *FLOATS, *COMPLEXES, Type.BYTES)
 """What the buffers that ops take and return may hold."""
 
-TYPE_NAMED = {type.row.numpy: type for type in (Type.BOOL, *INTEGERS, *FLOATS)}
+TYPE_NAMED = {type.row.numpy: type for type in (Type.BOOL, *INTEGERS, *FLOATS, *COMPLEXES)}
 """The types of arrays, by NumPy's names."""
 
 WORDS = {4: Type.U32, 8: Type.VEC2, 16: Type.VEC4}
@@ -254,5 +274,5 @@ def promote(*types: Type) -> Type:
 
 def holds(type: Type, other: Type) -> bool:
     """Whether a type has every value of another. 64-bit integers promote to F64, which rounds."""
-    rounds = type.floating and not other.floating and other.bits > type.fraction_bits + 1
+    rounds = type.part.floating and other in INTEGERS and other.bits > type.part.fraction_bits + 1
     return type.of_array in promotions(other) and not rounds

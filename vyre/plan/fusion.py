@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from vyre.backends.protocol import Limits
-from vyre.frontend.settings import variants_for
+from vyre.frontend.settings import is_long
 from vyre.ir import Apply, Loop, Role
 from vyre.ir.operators import is_loop
 from vyre.ir.passes.chains import widest_load
@@ -77,7 +77,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
 
 @lru_cache(4096)
 def _loops(op: Definition, settings: Settings) -> int:
-    if variants_for(op, dict(settings)):
+    if is_long(op, dict(settings)):
         return 1  # Such a kernel is copied once for a whole block.
     nodes = list(all_nodes(without_debugging(own_program(op, settings))))
     hidden = any(isinstance(each, Apply) and is_loop(each) for each in nodes)

@@ -370,6 +370,8 @@ class Definition:
 
         Python's floats are F64, but an example's stay F32, so that adding a type changes none.
         """
+        if Type.C64 in self.choices(port.type) and _holds(complex, value):
+            return Type.C64
         both = {Type.F32, Type.F64} <= {*self.choices(port.type)}
         return Type.F32 if both and _holds(float, value) else None
 

@@ -1,7 +1,7 @@
 """Test cases. A case is one call of an op as bytes, which a backend or a reference can run."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -10,12 +10,14 @@ import numpy as np
 
 import vyre
 from vyre.backends.hosted import Hosted
+from vyre.backends.reference import ReferenceBackend
 from vyre.backends.schedules import output_sizes
 from vyre.calls.calling import queue
 from vyre.calls.parameters import read_parameters
 from vyre.errors import VyreError
 from vyre.frontend.settings import output_types, refusal
 from vyre.ir import Program, Type, measure, reports
+from vyre.ir.passes.debugging import without_debugging
 from vyre.ir.types import REALS, Lanes
 from vyre.plan.programs import own_program
 from vyre.spec import layouts
@@ -402,10 +404,24 @@ def expect(op: Definition, reference: Reference, case: Case) -> Outcome:
                 found = compute(arrays)
         if isinstance(found, Refused):
             return found
+        if reference.near:
+            found = [_pinned(op, reference.near, case, found[0])]
         return tuple(each.tobytes() for each in typed(found, types))
     except Exception as error:
         problem = f"the reference of {op.key} fails: {error!r}"
         raise VyreError(problem, "make it return the op's results for any input") from error
+
+
+def _pinned(op: Definition, near: Callable[..., Lanes], case: Case, exact: Lanes) -> Lanes:
+    """Returns the interpreter's result wherever it is near the exact one, and elsewhere that.
+
+    So every backend must give the same bits, and those must be within the op's bound.
+    """
+    program = without_debugging(program_of(op, case.settings))
+    (data,) = ReferenceBackend().dispatch(program, case.inputs, case.config(op, program))
+    own = np.frombuffer(data, exact.dtype)
+    with np.errstate(all="ignore"):
+        return np.where(near(own, exact, *case.arrays(op)), own, exact)
 
 
 def _require_shape(actual: Shape, declared: Shape) -> None:

@@ -51,14 +51,14 @@ def _errors(
             return scaled_distances(
                 actual, expected, np.ravel(reference.scale(*doubles, **case.arguments(op)))
             )
-    a, b = (np.frombuffer(data, f"u{type.size}") for data in (ours, theirs))
+    a, b = (np.frombuffer(data, f"V{type.size}") for data in (ours, theirs))
     return np.where(a == b, 0, math.inf)
 
 
 def _shown(element: Lanes) -> str:
     """Formats a one-element array for a message. A float is followed by its bits."""
-    bits = element.view(f"u{element.itemsize}")[0]
-    return f"{element[0]!s} (0x{bits:X})" if is_float(element.dtype) else str(element[0])
+    bits = int.from_bytes(element.tobytes(), "little")
+    return f"{element[0]!s} (0x{bits:X})" if is_float(element.real.dtype) else str(element[0])
 
 
 def _operands(op: Definition, case: Case, at: int = 0) -> str:

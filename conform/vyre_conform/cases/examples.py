@@ -40,7 +40,7 @@ def wrong_examples(op: vyre.OpSpec) -> Iterator[str]:
 
 def _matches(op: vyre.OpSpec, result: Lanes, expected: Any) -> bool:
     """Compares a result with an example. Its floats are rounded, and the sign of a zero counts."""
-    if not is_float(result.dtype):
+    if not is_float(result.real.dtype):
         return bool(result.tolist() == expected)
     listed = np.array(expected, object)
     if listed.shape != result.shape:

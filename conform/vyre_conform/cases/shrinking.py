@@ -76,7 +76,7 @@ def _parts(extent: int) -> Iterator[slice]:
 
 
 def _plainer(array: Lanes) -> Iterator[Lanes]:
-    bits = array.view(f"u{array.itemsize}")
+    bits = array.view(f"u{array.real.itemsize}")
     if not bits.any():
         return
     yield np.zeros_like(array)

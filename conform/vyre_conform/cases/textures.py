@@ -26,6 +26,8 @@ def palette(type: Type, numbers: Sequence[int], extra: Sequence[float], examples
     """Returns the palette for a type, given the bits of a kernel's constants."""
     if type is Type.BOOL:
         return Palette(type, np.array([False, True]), examples)
+    if type.complex:
+        return Palette(type, witnesses.boundaries(type), examples)
     fitting = [each % (1 << 8 * type.size) for each in numbers if abs(each) < 1 << 8 * type.size]
     constants = np.array(fitting[:96], f"u{type.size}").view(type.dtype)
     return Palette(type, np.concatenate([witnesses.boundaries(type, extra), constants]), examples)
@@ -46,6 +48,8 @@ def _few(of: Palette, count: int, rng: Generator) -> Lanes:
 
 def _small(of: Palette, count: int, rng: Generator) -> Lanes:
     """Numbers that could be positions or counts. Floats are of one magnitude."""
+    if of.type.complex:
+        return np.asarray(rng.normal(0, 3, 2 * count)).view(complex).astype(of.type.dtype)
     if of.type.floating:
         return np.asarray(rng.normal(0, 3, count)).astype(of.type.dtype)
     high = int(rng.choice([2, 10, count + 2]))
@@ -61,7 +65,7 @@ def _runs(of: Palette, count: int, rng: Generator) -> Lanes:
 def _ascending(of: Palette, count: int, rng: Generator) -> Lanes:
     values = (_small if rng.random() < 0.5 else _random)(of, count, rng)
     with np.errstate(invalid="ignore"):
-        return values[np.argsort(values.astype(np.float64), kind="stable")]
+        return values[np.argsort(values.real.astype(np.float64), kind="stable")]
 
 
 def _descending(of: Palette, count: int, rng: Generator) -> Lanes:
@@ -70,8 +74,9 @@ def _descending(of: Palette, count: int, rng: Generator) -> Lanes:
 
 def _extreme(of: Palette, count: int, rng: Generator, *, greatest: bool) -> Lanes:
     """Copies of one limit, which overflow a sum soonest, and expose a wrong start of an extreme."""
-    if of.type.floating:
-        return np.abs(_small(of, count, rng)) if greatest else -np.abs(_small(of, count, rng))
+    if of.type.part.floating:
+        sizes = np.abs(_small(of, count, rng)).astype(of.type.dtype)
+        return sizes if greatest else -sizes
     return of.type.lanes(of.type.max if greatest else of.type.min).repeat(count)
 
 
@@ -82,8 +87,8 @@ def _negative(of: Palette, count: int, rng: Generator) -> Lanes:
     """Numbers whose top bit is set."""
     if of.type is Type.BOOL:
         return _random(of, count, rng)
-    bits = np.frombuffer(rng.bytes(count * of.type.size), f"u{of.type.size}")
-    return np.asarray(bits | bits.dtype.type(1 << 8 * of.type.size - 1)).view(of.type.dtype)
+    bits = np.frombuffer(rng.bytes(count * of.type.size), f"u{of.type.part.size}")
+    return np.asarray(bits | bits.dtype.type(1 << 8 * bits.itemsize - 1)).view(of.type.dtype)
 
 
 def _sparse(of: Palette, count: int, rng: Generator) -> Lanes:

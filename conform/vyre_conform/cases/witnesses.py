@@ -11,13 +11,14 @@ from vyre.ir.types import Lanes
 
 _EDGES_OF_DOUBLES = (2.0**53, 2.0**63, 2.0**64, 2.0**-150, 1 + 2.0**-24, 2.0**128 - 2.0**103)
 """Where the integers and F32 end, and the ties of a cast to F32."""
+_SPECIAL_PARTS = (0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan)
 
 
 def numbers(type: Type, values: Sequence[float]) -> Lanes:
     """Converts numbers to an array. An integer type wraps integers, and takes a float's bits."""
     literals = (
         type.literal(each)
-        if type.floating or isinstance(each, int)
+        if type.part.floating or isinstance(each, int)
         else type.wrap(Type.F32.literal(each))
         for each in values
     )
@@ -35,8 +36,15 @@ def _float_edges(type: Type, extra: Sequence[float]) -> Lanes:
     return np.concatenate([*map(type.lanes, sorted(signed)), numbers(type, extra)])
 
 
+def _pairs(type: Type, values: Lanes) -> Lanes:
+    """Returns each complex number whose parts are both among the values."""
+    return np.stack(np.meshgrid(values, values), -1).view(type.dtype).ravel()
+
+
 def boundaries(type: Type, extra: Sequence[float] = ()) -> Lanes:
     """Returns a type's limits, the limits of its halves, shift counts and the `extra` values."""
+    if type.complex:
+        return _pairs(type, numbers(type.part, _SPECIAL_PARTS))
     if type.floating:
         return _float_edges(type, extra)
     half, top = 1 << type.bits // 2, 1 << type.bits - 1
@@ -50,11 +58,23 @@ def random(type: Type, count: int, rng: np.random.Generator) -> Lanes:
     """Returns random values. Half are uniform bits, and the rest small or hard to round."""
     if type is Type.BOOL:
         return rng.integers(0, 2, count).astype(bool)
+    if type.complex:
+        return _random_complex(type, count, rng)
     values = np.frombuffer(rng.bytes(count * type.size), type.dtype).copy()
     if type.floating:
         _make_awkward(values[::2].view(f"u{type.size}"), type, rng)
     else:
         values[::2] >>= rng.integers(0, type.bits, len(values[::2])).astype(type.dtype)
+    return rng.permutation(values)
+
+
+def _random_complex(type: Type, count: int, rng: np.random.Generator) -> Lanes:
+    """Some parts are boundaries. Logarithms cancel on the unit circles about 0 and about -1."""
+    parts = random(type.part, 2 * count, rng)
+    parts[::5] = rng.choice(boundaries(type.part), len(parts[::5]))
+    values = parts.view(type.dtype)
+    slopes = rng.standard_normal(len(values[::8])) * 2.0 ** rng.integers(-12, 3, len(values[::8]))
+    values[::8] = (1 + 1j * slopes) / (1 - 1j * slopes) - rng.integers(0, 2, len(slopes))
     return rng.permutation(values)
 
 
@@ -76,6 +96,8 @@ def operands(
     """
     rng = np.random.default_rng(seed)
     edges = [boundaries(type, extra[:16]) for type in types]
+    if len(types) == 1 and types[0].complex:
+        edges, extra = [_pairs(types[0], boundaries(types[0].part, extra))], ()
     columns = [grid.ravel() for grid in np.meshgrid(*edges[:3])]
     columns += [rng.choice(values, len(columns[0])) for values in edges[3:]]
     if rest := extra[16:]:

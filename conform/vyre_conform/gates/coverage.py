@@ -23,7 +23,7 @@ _CLASSES: dict[str, Callable[[Any, int], Any]] = {
 def run(subject: Subject) -> Iterator[str]:
     op = subject.op
     arrays = [array.ravel() for case in subject.cases() for array in case.arrays(op)]
-    bits = [array.view(f"u{array.itemsize}") for array in arrays]
+    bits = [array.view(f"u{array.real.itemsize}") for array in arrays]
     for name in op.equivalence_classes:
         if name not in _CLASSES:
             yield f"names the class {name}, which is none of {', '.join(_CLASSES)}"
@@ -34,5 +34,5 @@ def run(subject: Subject) -> Iterator[str]:
     }
     for value in op.boundary_values:
         whole = isinstance(value, int)
-        if not any(type.floating or (whole and type.min <= value <= type.max) for type in types):
+        if not any(x.part.floating or (whole and x.min <= value <= x.max) for x in types):
             yield f"has the boundary value {value}, which fits no input"

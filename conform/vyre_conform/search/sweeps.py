@@ -20,6 +20,7 @@ from vyre_conform import cases
 from vyre_conform.cases import Case, kernel_numbers, witnesses
 from vyre_conform.cases.examples import example_cases
 from vyre_conform.cases.textures import GREATEST, MODERATE, TEXTURES, palette
+from vyre_conform.floats import parts
 from vyre_conform.search.budget import Budgeted, OverBudget
 from vyre_conform.subject import Subject
 
@@ -133,6 +134,8 @@ class Sweep:
     def _tied(self, first: Lanes, other: Lanes) -> Lanes:
         if first.dtype != other.dtype or first.dtype == bool:
             return other
+        if first.dtype.kind == "c":
+            return self._tied(parts(first), parts(other)).view(first.dtype)
         word, rng = np.dtype(f"u{first.itemsize}"), self._rng
         near = first.view(word) + rng.integers(-1, 2, len(first)).astype(word)
         sign = word.type(1 << 8 * word.itemsize - 1)

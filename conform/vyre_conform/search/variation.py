@@ -9,6 +9,7 @@ from vyre.ir.types import Lanes, Type
 from vyre.spec.definition import Definition
 from vyre_conform.cases import Case, input_types, witnesses
 from vyre_conform.cases.domains import as_operands
+from vyre_conform.floats import parts
 
 _LONGEST = 10_000
 _SHORT, _COPIES = 16, 1024
@@ -64,7 +65,7 @@ def nudged(op: Definition, parent: Case, bit: int, rng: Generator) -> Case:
     """Returns a case whose sum of some input is about 2 ** `bit` more, or less."""
     arrays = [each.flatten() for each in parent.arrays(op)]
     if numbers := [each for each in arrays if len(each) and each.dtype != bool]:
-        array = numbers[int(rng.integers(len(numbers)))]
+        array = parts(numbers[int(rng.integers(len(numbers)))])
         words, step = array.view(f"u{array.itemsize}"), min(bit, 8 * array.itemsize - 3)
         places = rng.integers(0, len(words), min(1 << bit - step, len(words)))
         words[places] = (np.add if rng.random() < 0.5 else np.subtract)(words[places], 1 << step)
@@ -75,6 +76,8 @@ def _with_changes(
     array: Lanes, type: Type, rate: float, values: Sequence[int], rng: Generator
 ) -> Lanes:
     """Returns a copy, in which some elements have a bit flipped, added or taken, or are new."""
+    if type.complex:
+        return _with_changes(parts(array), type.part, rate, values, rng).view(type.dtype)
     (places,) = (rng.random(len(array)) < rate).nonzero()
     result, count, word = array.copy(), len(places), np.dtype(f"u{type.size}")
     if type is Type.BOOL:

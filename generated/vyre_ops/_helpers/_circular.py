@@ -36,6 +36,10 @@ def quarter_turns(a):
 def sine_and_cosine(a):
     # Of |a|.
     turns, r = quarter_turns(abs(Source(a)))
+    return sine_and_cosine_at(turns, r)
+
+def sine_and_cosine_at(turns, r):
+    # Of r radians past some quarter turns.
     square = times(r, r)
     near_sine = multiply_add(times(r, square), polynomial(SINE_POLYNOMIAL, square), r)
     near_cosine = multiply_add(square, polynomial(COSINE_POLYNOMIAL, square), ONE)

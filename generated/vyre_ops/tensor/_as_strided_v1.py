@@ -53,7 +53,7 @@ def as_strided(
 
     Args:
         x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
         shape: An integer or several.
         stride: An integer or several.
         offset: An integer.
@@ -99,7 +99,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
-                "U16", "I16", "F64",
+                "U16", "I16", "F64", "C64", "C128",
             ),
         },
         inputs=(Port(name="x", type="T"),),

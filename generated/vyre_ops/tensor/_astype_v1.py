@@ -12,12 +12,14 @@ from vyre.authoring import (
     ArrayT,
     Contracts,
     Example,
+    Failure,
     Host,
     Number,
     Operand,
     OpSpec,
     Parameter,
     Port,
+    Precondition,
     Real,
     TypeLike,
 )
@@ -42,12 +44,15 @@ def astype(x: Operand, dtype: TypeLike) -> object:
 
     Args:
         x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
         dtype: One of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
 
     Returns:
         A value of dtype for each element.
+
+    Raises:
+        VyreError: a real type cannot hold complex numbers.
 
     Examples:
         astype([-1, 256], dtype="Bytes") gives [255, 0].
@@ -76,7 +81,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "Bytes", "Bool", "F32", "F16", "BF16", "U8", "I8",
-                "U16", "I16", "F64",
+                "U16", "I16", "F64", "C64", "C128",
             ),
         },
         inputs=(Port(name="x", type="T"),),
@@ -87,7 +92,16 @@ SPEC = CATALOG.add(
                 kind="type",
                 choices=(
                     "U32", "I32", "U64", "I64", "Bytes", "Bool", "F32", "F16", "BF16", "U8", "I8",
-                    "U16", "I16", "F64",
+                    "U16", "I16", "F64", "C64", "C128",
+                ),
+            ),
+        ),
+        restrictions=(
+            Precondition(
+                condition="not T.complex or dtype.complex or dtype == Bool",
+                failure=Failure(
+                    problem="a real type cannot hold complex numbers",
+                    fix="take their .real, their .imag or their abs() first",
                 ),
             ),
         ),

@@ -36,7 +36,7 @@ def concat(arrays: Sequence[Operand], axis: Number = 0) -> object:
 
     Args:
         arrays: A sequence of arrays of bool, uint8, int8, uint16, int16, uint32, int32,
-            uint64, int64, float16, bfloat16, float32 or float64.
+            uint64, int64, float16, bfloat16, float32, float64, complex64 or complex128.
         axis: An integer.
 
     Returns:
@@ -88,7 +88,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "I8", "U16",
-                "I16", "F64",
+                "I16", "F64", "C64", "C128",
             ),
         },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),

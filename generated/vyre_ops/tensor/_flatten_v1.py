@@ -33,7 +33,7 @@ def flatten(x: Operand, start: Number = 0, end: Number = -1) -> object:
 
     Args:
         x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
         start: An integer.
         end: An integer.
 
@@ -65,7 +65,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
-                "U16", "I16", "F64",
+                "U16", "I16", "F64", "C64", "C128",
             ),
         },
         inputs=(Port(name="x", type="T"),),

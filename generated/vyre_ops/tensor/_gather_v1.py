@@ -42,7 +42,7 @@ def gather(x: Operand, index: Operand, axis: Number = 0) -> object:
 
     Args:
         x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
         index: Values of uint32, int32 or int64.
         axis: An integer.
 
@@ -80,7 +80,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "I8", "U16", "I16", "F64",
-                "F16", "BF16",
+                "F16", "BF16", "C64", "C128",
             ),
             "I": ("I64", "I32", "U32"),
         },

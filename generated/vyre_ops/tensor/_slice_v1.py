@@ -58,7 +58,7 @@ def slice(
 
     Args:
         x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
         start: An integer or several, or None.
         stop: An integer or several, or None.
         step: An integer or several, or None.
@@ -115,7 +115,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
-                "U16", "I16", "F64",
+                "U16", "I16", "F64", "C64", "C128",
             ),
         },
         inputs=(Port(name="x", type="T"),),

@@ -35,7 +35,7 @@ def squeeze(x: Operand, axis: Number | Sequence[Number | None] | None = None) ->
 
     Args:
         x: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
         axis: An integer or several, or None.
 
     Returns:
@@ -66,7 +66,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "F16", "BF16", "U8", "I8",
-                "U16", "I16", "F64",
+                "U16", "I16", "F64", "C64", "C128",
             ),
         },
         inputs=(Port(name="x", type="T"),),

@@ -33,7 +33,7 @@ def where(condition: Operand, a: Operand, b: Operand) -> object:
     Args:
         condition: Values of bool.
         a: Values of bool, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
-            bfloat16, float32 or float64.
+            bfloat16, float32, float64, complex64 or complex128.
         b: Values of the type of a.
 
     Returns:
@@ -57,7 +57,7 @@ SPEC = CATALOG.add(
         types={
             "T": (
                 "U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "U8", "I8", "U16", "I16", "F64",
-                "F16", "BF16",
+                "F16", "BF16", "C64", "C128",
             ),
         },
         inputs=(

@@ -177,4 +177,4 @@ def _shown(value: object) -> str:
         return f"[{', '.join(map(_shown, value))}]"
     if isinstance(value, str):
         return repr(value.encode())
-    return repr(value) if isinstance(value, float) else literal(value)
+    return repr(value) if isinstance(value, float | complex) else literal(value)

@@ -7,7 +7,7 @@ from itertools import product
 
 from vyre.calls.parameters import OPTIONAL
 from vyre.ir import Type
-from vyre.ir.types import FLOATS, REALS
+from vyre.ir.types import COMPLEXES, FLOATS, REALS
 from vyre.spec.definition import BATCHED, Definition, Parameter, Port, Setting
 from vyre_tools.generator.literals import WIDTH, literal
 
@@ -55,6 +55,9 @@ def function_of(op: Definition) -> Function:
 def _on_numbers(op: Definition) -> Iterator[str]:
     """The overloads of an elementwise op for integers, and for floats if it takes those."""
     extras = [*map(_parameter, op.parameters)]
+    if any(all(Type(name).complex for name in op.choices(port.type)) for port in op.inputs):
+        yield _header(op, ["Number | Real | complex"] * len(op.inputs), extras, ["Any"])
+        return
     real = [any(Type(name).floating for name in op.choices(port.type)) for port in op.inputs]
     if not any(real) or op.types:
         result = _number_type(op, op.outputs[0], "int")
@@ -130,8 +133,10 @@ def _parameter(parameter: Parameter) -> str:
 def _number_type(op: Definition, port: Port, of_variable: str = "Any") -> str:
     """The Python type of a single result: Any if the arguments decide between int and float."""
     if port.type in list(Type):
-        return "bool" if port.type == Type.BOOL else "float" if Type(port.type).floating else "int"
-    if not any(each in FLOATS for choices in op.options().values() for each in choices):
+        return type(Type(port.type).loaded.lanes(0).item()).__name__
+    if not any(
+        each in (*FLOATS, *COMPLEXES) for choices in op.options().values() for each in choices
+    ):
         return "int"
     return of_variable if port.type in op.types else "Any"
 

@@ -69,6 +69,8 @@ def _parts(value: Any) -> tuple[str, list[tuple[str, Any]], str] | None:
             [(f"{f.name}=", getattr(value, f.name)) for f in shown],
             ")",
         )
+    if isinstance(value, complex):
+        return "complex(", [("", value.real), ("", value.imag)], ")"
     if isinstance(value, Mapping):
         return "{", [(_key(key), item) for key, item in value.items()], "}"
     if isinstance(value, tuple):

@@ -128,6 +128,8 @@ def _tidy(text: str) -> str:
 
 
 def _frozen(value: Any) -> Any:
+    if isinstance(value, dict) and value.keys() == {"real", "imag"}:
+        return complex(**value)
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 

@@ -14,7 +14,7 @@ from vyre.calls.host_values import BYTES_LIKE, host_value
 from vyre.calls.resident import adopted
 from vyre.plan.graph import Leaf, Meta, Result
 
-_NUMBERS = (int, float, np.generic)
+_NUMBERS = (int, float, complex, np.generic)
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from vyre.array.array import Array, Device, asarray
+from vyre.array.complex_numbers import call_complex_op
 from vyre.array.standard_ops import call_tensor_op, standard_op
 from vyre.backends import selection
 from vyre.calls.calling import queue
@@ -24,9 +25,17 @@ class BadAxis(BadValue, IndexError):
     """NumPy's error for an axis is both of these, and programs catch either."""
 
 
-def collection(name: str, *args: object) -> Any:
+def collection(name: str, *args: object) -> Array:
     """Returns the last result of an op of `ops.collection`."""
-    return queue(standard_op(f"collection.{name}"), args, {})[-1]
+    return cast("Array", queue(standard_op(f"collection.{name}"), args, {})[-1])
+
+
+def by_parts(function: Callable[[Array], Array], x: Array) -> Array:
+    """Applies a function of real numbers to x, or to each part of it if it is complex."""
+    if not x._declared.type.complex:
+        return function(x)
+    joined: Array = call_complex_op("join", function(x.real), function(x.imag))
+    return joined
 
 
 def on(device: Device | None) -> AbstractContextManager[object]:
@@ -50,7 +59,7 @@ def operands(*values: Operand) -> Sequence[Any]:
     """Returns the operands of an op, so that it gives an Array. Python's numbers stay weak."""
     if any(type(each) is Array for each in values):
         return [np.asarray(x) if type(x) in (list, tuple) else x for x in values]
-    kept = [each if type(each) in (bool, int, float) else array(each) for each in values]
+    kept = [each if type(each) in (bool, int, float, complex) else array(each) for each in values]
     return kept if any(type(each) is Array for each in kept) else [array(values[0]), *values[1:]]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from vyre.array import writing
 from vyre.array.array import Array, Device, asarray
+from vyre.array.complex_numbers import call_complex_op
 from vyre.array.namespace.arguments import Shape, array, arrays, integers, on, tensor
 from vyre.array.namespace.data_type_functions import type_of
 from vyre.calls.host_values import Operand, TypeLike
@@ -15,19 +16,19 @@ from vyre.ir import Type
 from vyre.ir.types import INTEGERS
 
 
-def _progression(start: Any, step: Any, count: int, type: Type, device: Device | None) -> Array:
+def _progression(start: Any, step: Any, count: int, type: Type) -> Array:
     """Returns `start + i * step`, worked out in I64 or F64."""
     if not all(isinstance(each, int) for each in (start, step)):
         wide, start, step = Type.F64, float(start), float(step)
     else:
         wide, start, step = Type.I64, Type.I64.wrap(start), Type.I64.wrap(step)
-    with on(device):
-        return tensor("arange", asarray(start, wide), step, count).astype(type, copy=False)
+    return tensor("arange", asarray(start, wide), step, count).astype(type, copy=False)
 
 
 def positions(count: int, like: Array) -> Array:
     """Returns the integers from 0 to before `count`, on the device of another Array."""
-    return _progression(0, 1, count, Type.I64, like.device)
+    with on(like.device):
+        return _progression(0, 1, count, Type.I64)
 
 
 def arange(
@@ -57,14 +58,15 @@ def arange(
     if type in INTEGERS and not all(type.min <= int(each) <= type.max for each in ends):
         problem = f"{type.dtype} does not hold the numbers from {ends[0]} to {ends[1]}"
         raise BadValue(problem, "pass a wider dtype")
-    if type.floating and not all(Type.I64.min <= each <= Type.I64.max for each in ends):
+    if type.part.floating and not all(Type.I64.min <= each <= Type.I64.max for each in ends):
         first = float(first)
-    return _progression(first, apart, count, type, device)
+    with on(device):
+        return _progression(first, apart, count, type)
 
 
 def linspace(
-    start: float,
-    stop: float,
+    start: complex,
+    stop: complex,
     /,
     num: int,
     *,
@@ -75,13 +77,22 @@ def linspace(
     """Returns `num` evenly spaced numbers from `start`. With `endpoint`, the last is `stop`."""
     if np.ndim(start) or np.ndim(stop):
         raise BadValue("an end of linspace is an array", "pass two numbers")
-    step = (float(stop) - float(start)) / max(num - endpoint, 1)
-    type = Type.F64 if dtype is None else type_of(dtype)
+    first, last = complex(start), complex(stop)
     with on(device):
-        numbers = _progression(start, step, num, Type.F64, device)
-        if endpoint and num > 1:
-            numbers[-1] = float(stop)
+        numbers = _spaced(first.real, last.real, num, endpoint)
+        if np.iscomplexobj(start) or np.iscomplexobj(stop):
+            numbers = call_complex_op(
+                "join", numbers, _spaced(first.imag, last.imag, num, endpoint)
+            )
+        type = numbers._declared.type if dtype is None else type_of(dtype)
         return (tensor("floor", numbers) if type in INTEGERS else numbers).astype(type, copy=False)
+
+
+def _spaced(start: float, stop: float, count: int, endpoint: bool) -> Array:
+    numbers = _progression(start, (stop - start) / max(count - endpoint, 1), count, Type.F64)
+    if endpoint and count > 1:
+        numbers[-1] = stop
+    return numbers
 
 
 def full(
@@ -148,11 +159,10 @@ def empty_like(
     return zeros_like(x, dtype=dtype, device=device)
 
 
-def _diagonals(rows: int, columns: int, k: int, device: Device | None) -> tuple[Array, Array]:
+def _diagonals(rows: int, columns: int, k: int) -> tuple[Array, Array]:
     """Returns for each row the column of diagonal `k`, and the number of each column."""
-    with on(device):
-        shifted = _progression(min(max(k, -rows), columns), 1, rows, Type.I64, device)
-        return shifted[:, None], _progression(0, 1, columns, Type.I64, device)
+    shifted = _progression(min(max(k, -rows), columns), 1, rows, Type.I64)
+    return shifted[:, None], _progression(0, 1, columns, Type.I64)
 
 
 def eye(
@@ -165,15 +175,16 @@ def eye(
     device: Device | None = None,
 ) -> Array:
     """Returns a matrix with ones on diagonal `k`, which counts upwards, and zeros elsewhere."""
-    diagonal, columns = _diagonals(n_rows, n_rows if n_cols is None else n_cols, k, device)
     with on(device):
+        diagonal, columns = _diagonals(n_rows, n_rows if n_cols is None else n_cols, k)
         return (diagonal == columns).astype(Type.F64 if dtype is None else dtype)
 
 
 def _triangle(x: Array, k: int, comparison: str) -> Array:
     if x.ndim < 2:
         raise BadValue(f"an array of {x.ndim} axes has no triangle", "pass matrices")
-    diagonal, columns = _diagonals(x.shape[-2], x.shape[-1], k, x.device)
+    with on(x.device):
+        diagonal, columns = _diagonals(x.shape[-2], x.shape[-1], k)
     return tensor("where", tensor(comparison, columns, diagonal), x, False)
 
 

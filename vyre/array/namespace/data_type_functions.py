@@ -10,7 +10,7 @@ from vyre.calls.host_values import Operand, TypeLike, as_type, host_value
 from vyre.calls.promotion import common_type
 from vyre.errors import BadValue
 from vyre.ir import Type
-from vyre.ir.types import FLOATS, INTEGERS, UNSIGNED, promote, promotions
+from vyre.ir.types import COMPLEXES, FLOATS, INTEGERS, UNSIGNED, promote, promotions
 
 KINDS = {
     "bool": (Type.BOOL,),
@@ -18,8 +18,8 @@ KINDS = {
     "unsigned integer": UNSIGNED,
     "integral": INTEGERS,
     "real floating": FLOATS,
-    "complex floating": (),
-    "numeric": (*INTEGERS, *FLOATS),
+    "complex floating": COMPLEXES,
+    "numeric": (*INTEGERS, *FLOATS, *COMPLEXES),
 }
 
 
@@ -64,8 +64,11 @@ def can_cast(from_: Array | TypeLike, to: TypeLike, /) -> bool:
 
 
 def finfo(type: Array | TypeLike, /) -> FloatInfo:
-    """Returns the limits of a float type. Raises ValueError for any other."""
-    if not (own := type_of(type)).floating:
+    """Returns the limits of a float type, or of a complex type's parts.
+
+    Raises ValueError for any other.
+    """
+    if not (own := type_of(type).part).floating:
         raise BadValue(f"{own.dtype} is no float type", "use iinfo() for integers")
     eps, least = 2.0**-own.fraction_bits, 2.0 ** (1 - own.bias)
     most = (2 - eps) * 2.0**own.bias
@@ -90,9 +93,9 @@ def isdtype(dtype: TypeLike, kind: TypeLike | tuple[TypeLike, ...]) -> bool:
     return type_of(dtype) in KINDS[kind]
 
 
-def result_type(*arrays_and_dtypes: Array | TypeLike | float) -> np.dtype[Any]:
+def result_type(*arrays_and_dtypes: Array | TypeLike | complex) -> np.dtype[Any]:
     """Returns the type to which arrays, types and Python's numbers promote together."""
-    is_weak = [type(each) in (bool, int, float) for each in arrays_and_dtypes]
+    is_weak = [type(each) in (bool, int, float, complex) for each in arrays_and_dtypes]
     given: list[Any] = [*arrays_and_dtypes]
     if not (types := [type_of(x) for x, weak in zip(given, is_weak, strict=True) if not weak]):
         raise BadValue("result_type is given no array or type", "pass at least one")

@@ -4,17 +4,23 @@ import math
 from collections.abc import Callable
 
 from vyre.array.array import Array
-from vyre.array.namespace.arguments import array, arrays, operands, tensor
+from vyre.array.complex_numbers import call_complex_op
+from vyre.array.namespace.arguments import array, arrays, by_parts, operands, tensor
 from vyre.array.operators import operate
 from vyre.calls.host_values import Operand
 from vyre.ir import Type
 from vyre.ir.types import INTEGERS
 
 _operate: Callable[..., Array] = operate
+_complex: Callable[..., Array] = call_complex_op
+
+
+def _function(name: str, x: Array) -> Array:
+    return _complex(name, x) if x._declared.type.complex else tensor(name, x)
 
 
 def _whole(name: str, x: Array) -> Array:
-    return tensor(name, x) if x._declared.type.floating else x.copy()
+    return tensor(name, x) if x._declared.type.part.floating else x.copy()
 
 
 def _truth(x: Array) -> Array:
@@ -39,12 +45,12 @@ def abs(x: Operand, /) -> Array:
 
 def acos(x: Operand, /) -> Array:
     """Returns the angle from 0 to pi whose cosine is x."""
-    return tensor("acos", array(x))
+    return _function("acos", array(x))
 
 
 def acosh(x: Operand, /) -> Array:
     """Returns the inverse hyperbolic cosine."""
-    return tensor("acosh", array(x))
+    return _function("acosh", array(x))
 
 
 def add(x1: Operand, x2: Operand, /) -> Array:
@@ -54,17 +60,17 @@ def add(x1: Operand, x2: Operand, /) -> Array:
 
 def asin(x: Operand, /) -> Array:
     """Returns the angle from -pi/2 to pi/2 whose sine is x."""
-    return tensor("asin", array(x))
+    return _function("asin", array(x))
 
 
 def asinh(x: Operand, /) -> Array:
     """Returns the inverse hyperbolic sine."""
-    return tensor("asinh", array(x))
+    return _function("asinh", array(x))
 
 
 def atan(x: Operand, /) -> Array:
     """Returns the angle from -pi/2 to pi/2 whose tangent is x."""
-    return tensor("atan", array(x))
+    return _function("atan", array(x))
 
 
 def atan2(x1: Operand, x2: Operand, /) -> Array:
@@ -74,7 +80,7 @@ def atan2(x1: Operand, x2: Operand, /) -> Array:
 
 def atanh(x: Operand, /) -> Array:
     """Returns the inverse hyperbolic tangent."""
-    return tensor("atanh", array(x))
+    return _function("atanh", array(x))
 
 
 def bitwise_and(x1: Operand, x2: Operand, /) -> Array:
@@ -114,7 +120,8 @@ def ceil(x: Operand, /) -> Array:
 
 def conj(x: Operand, /) -> Array:
     """Returns the complex conjugate, which for real numbers is a copy."""
-    return array(x).copy()
+    given = array(x)
+    return _complex("conj", given) if given._declared.type.complex else given.copy()
 
 
 def copysign(x1: Operand, x2: Operand, /) -> Array:
@@ -124,12 +131,12 @@ def copysign(x1: Operand, x2: Operand, /) -> Array:
 
 def cos(x: Operand, /) -> Array:
     """Returns the cosine of an angle in radians."""
-    return tensor("cos", array(x))
+    return _function("cos", array(x))
 
 
 def cosh(x: Operand, /) -> Array:
     """Returns the hyperbolic cosine."""
-    return tensor("cosh", array(x))
+    return _function("cosh", array(x))
 
 
 def divide(x1: Operand, x2: Operand, /) -> Array:
@@ -144,12 +151,12 @@ def equal(x1: Operand, x2: Operand, /) -> Array:
 
 def exp(x: Operand, /) -> Array:
     """Returns e to the power x."""
-    return tensor("exp", array(x))
+    return _function("exp", array(x))
 
 
 def expm1(x: Operand, /) -> Array:
     """Returns `exp(x) - 1`, accurately for a small x too."""
-    return tensor("expm1", array(x))
+    return _function("expm1", array(x))
 
 
 def floor(x: Operand, /) -> Array:
@@ -177,18 +184,27 @@ def hypot(x1: Operand, x2: Operand, /) -> Array:
     return tensor("hypot", *operands(x1, x2))
 
 
+def imag(x: Operand, /) -> Array:
+    """Returns `x.imag`, a view of the imaginary parts."""
+    return array(x).imag
+
+
 def isfinite(x: Operand, /) -> Array:
-    """Returns whether x is neither infinite nor a NaN."""
-    return abs(x) < math.inf
+    """Returns whether no part of x is infinite or a NaN."""
+    if (given := array(x))._declared.type.complex:
+        return isfinite(given.real) & isfinite(given.imag)
+    return abs(given) < math.inf
 
 
 def isinf(x: Operand, /) -> Array:
-    """Returns whether x is an infinity of either sign."""
-    return abs(x) == math.inf
+    """Returns whether a part of x is an infinity of either sign."""
+    if (given := array(x))._declared.type.complex:
+        return isinf(given.real) | isinf(given.imag)
+    return abs(given) == math.inf
 
 
 def isnan(x: Operand, /) -> Array:
-    """Returns whether x is a NaN."""
+    """Returns whether a part of x is a NaN."""
     return not_equal(given := array(x), given)
 
 
@@ -204,22 +220,22 @@ def less_equal(x1: Operand, x2: Operand, /) -> Array:
 
 def log(x: Operand, /) -> Array:
     """Returns the natural logarithm."""
-    return tensor("log", array(x))
+    return _function("log", array(x))
 
 
 def log10(x: Operand, /) -> Array:
     """Returns the logarithm to base 10."""
-    return tensor("log10", array(x))
+    return _function("log10", array(x))
 
 
 def log1p(x: Operand, /) -> Array:
     """Returns `log(1 + x)`, accurately for a small x too."""
-    return tensor("log1p", array(x))
+    return _function("log1p", array(x))
 
 
 def log2(x: Operand, /) -> Array:
     """Returns the logarithm to base 2."""
-    return tensor("log2", array(x))
+    return _function("log2", array(x))
 
 
 def logaddexp(x1: Operand, x2: Operand, /) -> Array:
@@ -288,13 +304,14 @@ def pow(x1: Operand, x2: Operand, /) -> Array:
 
 
 def real(x: Operand, /) -> Array:
-    """Returns the real part, which for real numbers is x itself."""
-    return array(x)
+    """Returns `x.real`, a view of the real parts."""
+    return array(x).real
 
 
 def reciprocal(x: Operand, /) -> Array:
     """Returns `1 / x`."""
-    return tensor("inverse", array(x))
+    given = array(x)
+    return _operate("inverse", given) if given._declared.type.complex else tensor("inverse", given)
 
 
 def remainder(x1: Operand, x2: Operand, /) -> Array:
@@ -304,12 +321,12 @@ def remainder(x1: Operand, x2: Operand, /) -> Array:
 
 def round(x: Operand, /) -> Array:
     """Returns the nearest whole number. A tie goes to the even one."""
-    return _whole("round", array(x))
+    return by_parts(lambda part: _whole("round", part), array(x))
 
 
 def sign(x: Operand, /) -> Array:
-    """Returns 1, 0 or -1, as x is positive, zero or negative. A NaN is passed on."""
-    return tensor("sign", array(x))
+    """Returns x divided by its magnitude, or 0 for 0. A NaN is passed on."""
+    return _function("sign", array(x))
 
 
 def signbit(x: Operand, /) -> Array:
@@ -319,22 +336,23 @@ def signbit(x: Operand, /) -> Array:
 
 def sin(x: Operand, /) -> Array:
     """Returns the sine of an angle in radians."""
-    return tensor("sin", array(x))
+    return _function("sin", array(x))
 
 
 def sinh(x: Operand, /) -> Array:
     """Returns the hyperbolic sine."""
-    return tensor("sinh", array(x))
+    return _function("sinh", array(x))
 
 
 def sqrt(x: Operand, /) -> Array:
     """Returns the square root."""
-    return tensor("sqrt", array(x))
+    return _function("sqrt", array(x))
 
 
 def square(x: Operand, /) -> Array:
     """Returns `x * x`."""
-    return tensor("square", array(x))
+    given = array(x)
+    return given * given if given._declared.type.complex else tensor("square", given)
 
 
 def subtract(x1: Operand, x2: Operand, /) -> Array:
@@ -344,12 +362,12 @@ def subtract(x1: Operand, x2: Operand, /) -> Array:
 
 def tan(x: Operand, /) -> Array:
     """Returns the tangent of an angle in radians."""
-    return tensor("tan", array(x))
+    return _function("tan", array(x))
 
 
 def tanh(x: Operand, /) -> Array:
     """Returns the hyperbolic tangent."""
-    return tensor("tanh", array(x))
+    return _function("tanh", array(x))
 
 
 def trunc(x: Operand, /) -> Array:

@@ -32,7 +32,8 @@ class Info:
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, np.dtype[Any]]:
         """Returns the types that Python's numbers and positions get."""
         integer = np.dtype(np.int64)
-        return {"real floating": np.dtype(np.float64), "integral": integer, "indexing": integer}
+        floats = {"real floating": np.dtype(float), "complex floating": np.dtype(complex)}
+        return {**floats, "integral": integer, "indexing": integer}
 
     def devices(self) -> tuple[Backend, ...]:
         """Returns the default device, and then the other built-in backends that open here."""

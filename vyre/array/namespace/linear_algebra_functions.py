@@ -41,9 +41,13 @@ def tensordot(
 
 
 def vecdot(x1: Operand, x2: Operand, /, *, axis: int = -1) -> Array:
-    """Returns the dot products along an axis of both. The other axes broadcast."""
+    """Returns the dot products along an axis of both, with x1 conjugated.
+
+    The other axes broadcast.
+    """
     a, b = (moveaxis(each, axis_of(axis, each.ndim), -1) for each in arrays((x1, x2)))
     if a.shape[-1] != b.shape[-1]:
         problem = f"vectors of {a.shape[-1]} and of {b.shape[-1]} elements have no dot product"
         raise BadValue(problem, "make their lengths equal")
+    a = a.conj() if a._declared.type.complex else a
     return (a[..., None, :] @ b[..., None])[..., 0, 0]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from vyre.array.array import Array
 from vyre.array.namespace.arguments import array, arrays, collection, tensor
 from vyre.array.namespace.creation_functions import full, positions
+from vyre.array.namespace.manipulation_functions import concat
 from vyre.array.namespace.sorting_functions import argsort, sort
 from vyre.calls.host_values import Operand
 
@@ -84,6 +85,9 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Array:
     given, among = arrays((x1, x2))
     if not among.size:
         return full(given.shape, invert, device=given.device)
+    if given._declared.type.complex or among._declared.type.complex:
+        numbers = unique_inverse(concat([given, among], axis=None)).inverse_indices
+        given, among = numbers[: given.size].reshape(given.shape), numbers[given.size :]
     ordered = sort(among.reshape(-1))
     places = tensor("minimum", tensor("searchsorted", ordered, given), among.size - 1)
     nearest = tensor("index_select", ordered, places.reshape(-1)).reshape(given.shape)

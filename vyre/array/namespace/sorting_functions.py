@@ -26,15 +26,24 @@ class TopK(NamedTuple):
     indices: Array
 
 
+def _flat_order(x: Array) -> Array:
+    """Complex numbers go by their real parts and then by their imaginary ones, as in NumPy."""
+    if not x._declared.type.complex:
+        return collection("argsort", x)
+    order = _flat_order((flat := x.reshape(-1)).imag)
+    for keys in (flat.real, flat != flat):
+        order = collection("sort_pairs", tensor("index_select", keys, order), order)
+    return order
+
+
 def _ascending(lines: Array) -> Array:
     """Sorts all the elements at once, and then brings those of each line together again."""
-    order: Array = collection("argsort", lines)
+    order = _flat_order(lines)
     if lines.ndim == 1:
         return order
     length = max(lines.shape[-1], 1)
     numbers = (order // length).astype(Type.U32)
-    grouped: Array = collection("sort_pairs", numbers, order)
-    return grouped.reshape(lines.shape) % length
+    return collection("sort_pairs", numbers, order).reshape(lines.shape) % length
 
 
 def argsort(
@@ -50,9 +59,8 @@ def argsort(
 def sort(x: Operand, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """Returns x sorted along an axis. Equal elements keep their order."""
     at = axis_of(axis, (given := array(x)).ndim)
-    if given.ndim == 1 and not descending:
-        ordered: Array = collection("sort", given)
-        return ordered.astype(given.dtype, copy=False)
+    if given.ndim == 1 and not (descending or given._declared.type.complex):
+        return collection("sort", given).astype(given.dtype, copy=False)
     return tensor("gather", given, argsort(given, axis=at, descending=descending), at)
 
 
@@ -83,7 +91,7 @@ def nonzero(x: Operand, /) -> tuple[Array, ...]:
     """Returns the positions of the elements that are not zero, as an array for each axis."""
     if not (given := array(x)).ndim:
         raise BadValue("an array with no axes has no positions", "give it an axis first")
-    found = tensor("nonzero", given)
+    found = tensor("nonzero", given != 0 if given._declared.type.complex else given)
     return tuple(found[k] for k in range(given.ndim))
 
 

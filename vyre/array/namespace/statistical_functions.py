@@ -1,7 +1,7 @@
 """Reductions over one axis, several or all, and running totals along one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from vyre.array.array import Array
 from vyre.array.namespace.arguments import (
@@ -11,6 +11,7 @@ from vyre.array.namespace.arguments import (
     arrays,
     axes_of,
     axis_of,
+    by_parts,
     collection,
     tensor,
     the_axis,
@@ -22,38 +23,55 @@ from vyre.array.namespace.manipulation_functions import broadcast_to, concat, mo
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue
 from vyre.ir import Type
-from vyre.ir.types import UNSIGNED
+from vyre.ir.types import UNSIGNED, promote
 
 _SAFE_DOUBLINGS = 8
-"""After this many, a product of factors from 1/2 to 2 is still within 2^-256 and 2^256."""
+"""After this many, a product of factors from 1/2 to 3 is still within 2^-256 and 2^406."""
+
+
+def _as_lines(x: Array, axes: Sequence[int], keepdims: bool) -> tuple[Array, int, tuple[int, ...]]:
+    """Returns x with some axes made into one, that axis, and a reduction's shape."""
+    axes = sorted(axes)
+    at, count = axes[0] if axes else 0, math.prod(x.shape[k] for k in axes)
+    kept = tuple(extent for k, extent in enumerate(x.shape) if k not in axes)
+    lines = moveaxis(x, axes, range(at, at + len(axes))).reshape(*kept[:at], count, *kept[at:])
+    ones = tuple(1 if k in axes else extent for k, extent in enumerate(x.shape))
+    return lines, at, ones if keepdims else kept
 
 
 def _reduced(name: str, x: Array, axis: Axes, keepdims: bool, *more: object) -> Array:
-    """The ops reduce one axis or all, so several are brought together and made one."""
-    axes = sorted(axes_of(axis, x.ndim))
+    """The ops reduce one axis or all."""
+    axes = axes_of(axis, x.ndim)
     if len(axes) in (1, x.ndim):
         return tensor(name, x, None if len(axes) == x.ndim else axes[0], keepdims, *more)
-    at, count = axes[0] if axes else 0, math.prod(x.shape[k] for k in axes)
-    kept = [extent for k, extent in enumerate(x.shape) if k not in axes]
-    joined = moveaxis(x, axes, range(at, at + len(axes))).reshape(*kept[:at], count, *kept[at:])
-    result = tensor(name, joined, at, False, *more)
-    ones = tuple(1 if k in axes else extent for k, extent in enumerate(x.shape))
-    return result.reshape(ones) if keepdims else result
+    lines, at, shape = _as_lines(x, axes, keepdims)
+    return tensor(name, lines, at, False, *more).reshape(shape)
+
+
+def _truths(x: Array) -> Array:
+    """The ops test any real type against zero themselves."""
+    return x.astype(Type.BOOL) if x._declared.type.complex else x
 
 
 def _widened(x: Array, dtype: TypeLike | None) -> Array:
     """Returns x in the type of its total."""
     own = x._declared.type
-    usual = own if own.floating else Type.U64 if own in UNSIGNED else Type.I64
+    usual = own if own.part.floating else Type.U64 if own in UNSIGNED else Type.I64
     return x if x._declared.domain else x.astype(usual if dtype is None else dtype, copy=False)
 
 
 def _total(name: str, x: Array, axis: Axes, dtype: TypeLike | None, keepdims: bool) -> Array:
-    if dtype is None:
-        return _reduced(name, x, axis, keepdims)
-    if type_of(dtype) is Type.BOOL:
-        return _reduced("any" if name == "sum" else "all", x, axis, keepdims)
-    return _reduced(name, x.astype(dtype, copy=False), axis, keepdims, dtype)
+    if dtype is not None and type_of(dtype) is Type.BOOL:
+        return (any if name == "sum" else all)(x, axis=axis, keepdims=keepdims)
+    x = x if dtype is None else x.astype(dtype, copy=False)
+    if not x._declared.type.complex:
+        return _reduced(name, x, axis, keepdims, dtype)
+    if name == "sum":
+        return by_parts(lambda part: _reduced(name, part, axis, keepdims), x)
+    lines, at, shape = _as_lines(x, axes_of(axis, x.ndim), keepdims)
+    return (
+        cumulative_prod(lines, axis=at, include_initial=True)[along(at, -1)].copy().reshape(shape)
+    )
 
 
 def sum(
@@ -92,31 +110,38 @@ def min(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
 
 def mean(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns the mean over some axes, by default all. It is exact and rounded once."""
-    return _reduced("mean", array(x), axis, keepdims)
+    return by_parts(lambda part: _reduced("mean", part, axis, keepdims), array(x))
 
 
 def var(
     x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
     """Returns the variance over some axes, with `correction` taken from the count of elements."""
-    return _reduced("var", array(x), axis, keepdims, correction)
+    if (given := array(x))._declared.type.complex:
+        real, imag = (
+            _reduced("var", y, axis, keepdims, correction) for y in (given.real, given.imag)
+        )
+        return real + imag
+    return _reduced("var", given, axis, keepdims, correction)
 
 
 def std(
     x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
     """Returns the square root of `var`."""
-    return _reduced("std", array(x), axis, keepdims, correction)
+    if (given := array(x))._declared.type.complex:
+        return tensor("sqrt", var(given, axis=axis, correction=correction, keepdims=keepdims))
+    return _reduced("std", given, axis, keepdims, correction)
 
 
 def all(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns whether no element over some axes, by default all, is zero."""
-    return _reduced("all", array(x), axis, keepdims)
+    return _reduced("all", _truths(array(x)), axis, keepdims)
 
 
 def any(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns whether an element over some axes, by default all, is not zero."""
-    return _reduced("any", array(x), axis, keepdims)
+    return _reduced("any", _truths(array(x)), axis, keepdims)
 
 
 def count_nonzero(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
@@ -134,7 +159,7 @@ def _with_initial(totals: Array, axis: int, identity: int) -> Array:
 def _running_sums(lines: Array) -> Array:
     """Scans the last axis as one flat array, in which each line is followed by its negation."""
     doubled = concat([lines, -lines], axis=-1)
-    sums: Array = collection("scan", doubled, False, lines.dtype).reshape(doubled.shape)
+    sums = collection("scan", doubled, False, lines.dtype).reshape(doubled.shape)
     return sums[..., : lines.shape[-1]]
 
 
@@ -160,13 +185,15 @@ def cumulative_sum(
     """Returns the running sums along an axis, each as `sum` gives it, and perhaps a first zero."""
     at = the_axis(given := array(x), axis)
     given._require_plain()
-    given = _widened(given, dtype)
-    if given.ndim == 1:
-        sums: Array = collection("scan", given, False, given.dtype)
-    else:
-        scan = _running_float_sums if given._declared.type.floating else _running_sums
-        sums = moveaxis(scan(moveaxis(given, at, -1)), -1, at).copy()
+    sums = by_parts(lambda part: _sums_along(part, at), _widened(given, dtype))
     return _with_initial(sums, at, 0) if include_initial else sums
+
+
+def _sums_along(x: Array, axis: int) -> Array:
+    if x.ndim == 1:
+        return collection("scan", x, False, x.dtype)
+    scan = _running_float_sums if x._declared.type.floating else _running_sums
+    return moveaxis(scan(moveaxis(x, axis, -1)), -1, axis).copy()
 
 
 def _doublings(x: Array, axis: int) -> Iterator[tuple[object, object]]:
@@ -177,9 +204,11 @@ def _doublings(x: Array, axis: int) -> Iterator[tuple[object, object]]:
 
 def _split(x: Array) -> tuple[Array, Array]:
     """Returns factors near 1, and exponents of 2. Zeros, infinities and NaNs stay as they are."""
-    exponents = tensor("floor", tensor("log2", abs(x)))
+    sizes = tensor("maximum", abs(x.real), abs(x.imag)) if x._declared.type.complex else abs(x)
+    exponents = tensor("floor", tensor("log2", sizes))
     exponents = tensor("where", isfinite(exponents), tensor("minimum", exponents, 1023), 0)
-    return x / 2.0**exponents, exponents
+    powers = 2.0**exponents
+    return by_parts(lambda part: part / powers, x), exponents
 
 
 def _running_float_products(x: Array, axis: int) -> Array:
@@ -193,7 +222,8 @@ def _running_float_products(x: Array, axis: int) -> Array:
     # The first scaling is exact, and the two reach past both ends of the range.
     exponents = tensor("clamp", exponents, -1500, 1500)
     half = tensor("floor", exponents / 2)
-    return factors * 2.0**half * 2.0 ** (exponents - half)
+    first, second = 2.0**half, 2.0 ** (exponents - half)
+    return by_parts(lambda part: part * first * second, factors)
 
 
 def cumulative_prod(
@@ -210,8 +240,8 @@ def cumulative_prod(
     """
     at = the_axis(given := array(x), axis)
     given = _widened(given, dtype)
-    if given._declared.type.floating:
-        products = _running_float_products(given.astype(Type.F64), at).astype(given.dtype)
+    if (own := given._declared.type).part.floating:
+        products = _running_float_products(given.astype(promote(own, Type.F64)), at).astype(own)
     else:
         products = given.copy()
         for later, earlier in _doublings(given, at):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vyre.ir import Type
+from vyre_conform.complexes import joined
 from vyre_conform.floats import canonical, nearest
 from vyre_conform.reference import Lanes
 
@@ -13,6 +14,8 @@ from vyre_conform.reference import Lanes
 def reference(x: Lanes, dtype: DTypeLike) -> object:
     if x.dtype == dtype:
         return x
+    if np.dtype(dtype).kind == "c" and x.dtype.kind != "c":
+        return joined(np.asarray(reference(x, np.zeros(0, dtype).real.dtype)), 0)
     if x.dtype.kind in "iu" and np.dtype(dtype).name == "bfloat16":
         # Some releases of ml_dtypes round twice, by way of float32.
         units = [1 << max(each.bit_length() - 8, 0) for each in x.tolist()]

@@ -1,0 +1,7 @@
+"""NumPy's imag."""
+
+from vyre_conform.reference import Lanes
+
+
+def reference(a: Lanes) -> object:
+    return a.imag

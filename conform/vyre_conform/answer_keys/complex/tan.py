@@ -1,0 +1,20 @@
+"""MPC's tan, with the zero that C23 keeps on the real axis."""
+
+import gmpy2
+import numpy as np
+
+from vyre_conform.complexes import by_mpc, joined, near_in_each_part
+from vyre_conform.reference import Lanes
+
+near = near_in_each_part
+_SATURATED = 1000
+"""No result changes past this, but MPC underflows and loses the sign of a zero."""
+
+
+def reference(a: Lanes) -> Lanes:
+    is_special = (a.imag == 0) & ~np.isfinite(a.real)
+    near_axis = joined(a.real, a.imag.clip(-_SATURATED, _SATURATED))
+    near_axis = np.where(np.isfinite(a), near_axis, a)
+    return np.where(
+        is_special, joined(np.full_like(a.real, np.nan), a.imag), by_mpc(gmpy2.tan, near_axis)
+    )
