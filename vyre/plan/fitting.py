@@ -36,6 +36,8 @@ from vyre.spec.layouts import UNKNOWN
 MAX_ELEMENTS = 1 << 31
 _MAX_PAGED_BYTES = 1 << 33
 """A kernel may index any buffer in words, and those must fit in a U32 too."""
+_FEW_ELEMENTS = 256
+_USUAL_AXES = 4
 
 _widest_load = lru_cache(4096)(widest_load)
 
@@ -146,7 +148,14 @@ def _input(request: Request, name: str) -> _Input:
     pieces = sliced(value.pieces, walk.lowest * size, (walk.lowest + walk.span) * size)
     if skipped := _skipped(pieces) // size:
         pieces = (aligned(pieces[0]), *pieces[1:])
-    access = walk.access(skipped, _widest_load(request.step.program, name))
+    if value.meta.size <= _FEW_ELEMENTS:
+        # Compiling a program for each way of lying in memory would take far longer than the work.
+        walk = walk._replace(
+            inner=(*[views.Axis(1, 0, 0)] * (_USUAL_AXES - 1 - len(walk.inner)), *walk.inner)
+        )
+        access = Access(len(walk.inner) + 1, "scattered")
+    else:
+        access = walk.access(skipped, _widest_load(request.step.program, name))
     inner = (x for a in walk.inner for x in (a.extent, Type.U32.wrap(a.stride), a.start))
     numbers = (count, walk.first + skipped, Type.U32.wrap(walk.stride), *inner)
     return _Input(pieces, count, access, numbers)
