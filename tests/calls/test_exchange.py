@@ -197,11 +197,15 @@ class TestOnCuda:
         del x
         assert torch.cuda.memory_allocated() == before
 
-    def test_a_gradient_or_a_complex_number_is_refused(self, torch):
+    def test_a_gradient_is_refused(self, torch):
         with pytest.raises(vyre.VyreError, match="gradient"):
             vyre.asarray(torch.ones(1, device="cuda", requires_grad=True))
-        with pytest.raises(vyre.VyreError, match="holds complex64"):
-            vyre.asarray(torch.ones(1, device="cuda", dtype=torch.complex64))
+
+    def test_the_parts_of_a_shared_tensor_follow_its_library(self, torch):
+        tensor = torch.ones(3, device="cuda", dtype=torch.complex64)
+        imag = vyre.asarray(tensor).imag
+        tensor += 2j
+        assert imag.tolist() == [2, 2, 2]
 
     def test_host_tensors_of_pytorch(self, torch):
         given = torch.tensor([1.5, -2]).bfloat16()

@@ -56,7 +56,7 @@ def compare(function, *hosts, tolerance=0, compiled=True):
 
 def test_every_function_of_the_standard_has_its_parameters():
     names = {x for x in strict.__all__ if inspect.isfunction(getattr(strict, x))}
-    names = {x for x in names if "array_api_strict" not in x} - {"imag"}
+    names = {x for x in names if "array_api_strict" not in x}
     assert len(names) >= 130
     for name in names:
         ours, theirs = (inspect.signature(getattr(xp, name)).parameters for xp in (vyre, strict))
@@ -160,10 +160,17 @@ def test_top_k_takes_the_earlier_of_equal_elements():
 @pytest.mark.parametrize("name", vyre.__array_namespace_info__().dtypes())
 def test_the_facts_about_a_type_are_the_standards(name):
     ours, theirs = getattr(vyre, name), getattr(strict, name)
-    for kind in ("bool", "signed integer", "integral", "real floating", "numeric"):
+    for kind in (
+        "bool",
+        "signed integer",
+        "integral",
+        "real floating",
+        "complex floating",
+        "numeric",
+    ):
         assert vyre.isdtype(ours, kind) == strict.isdtype(theirs, kind)
     if name != "bool":
-        info = "finfo" if "float" in name else "iinfo"
+        info = "iinfo" if "int" in name else "finfo"
         facts, expected = getattr(vyre, info)(ours), getattr(strict, info)(theirs)
         assert facts[:-1] == tuple(getattr(expected, each) for each in facts._fields[:-1])
         assert vyre.result_type(ours, 1) == ours
