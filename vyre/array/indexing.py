@@ -16,6 +16,7 @@ from vyre.calls.aliases import Alias
 from vyre.calls.calling import queue
 from vyre.calls.host_values import host_value
 from vyre.calls.resident import Resident, adopted
+from vyre.calls.signatures import remembering
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.runtime.storage import Storage
@@ -64,6 +65,7 @@ class _Arranged(NamedTuple):
         return (*self.before, *middle, *self.after)
 
 
+@remembering
 def get_item(array: Any, key: Any) -> Any:
     """Returns `array[key]`. Raises BadIndex if the key does not fit."""
     view, picks, keeps_order, is_copy = _selected(array, key)
@@ -93,6 +95,8 @@ def set_item(array: Any, key: Any, value: object) -> None:
         return
     given = writing.converted(value, view._declared.type, view._declared.domain)
     if len(picks) == 1 and _is_mask(mask := picks[0].index) and not given.ndim:
+        if 0 in _shape_of_index(mask):
+            return
         flags = mask.reshape(*_shape_of_index(mask), *[1] * (view.ndim - picks[0].axes.stop))
         writing.write(view, call_tensor_op("where", flags, given, view), is_fresh=True)
         return
@@ -139,7 +143,8 @@ def _selected(array: Any, key: Any) -> _Selection:
         return _Selection(array, picks, is_copy=is_copy)
     for index, own in ((x.index, tuple(_shape(array)[k] for k in x.axes)) for x in picks):
         mask = _shape_of_index(index)
-        if _is_mask(index) and UNKNOWN not in (*own, *mask) and mask != own:
+        fits = all(a in (0, b) for a, b in zip(mask, own, strict=False))
+        if _is_mask(index) and UNKNOWN not in (*own, *mask) and not fits:
             problem = f"a mask of the shape {mask} does not fit axes of {own}"
             raise BadIndex(problem, "make them equal")
     # An integer counts as an array here. Unless the arrays are adjacent, their axes go first.
@@ -232,6 +237,7 @@ def _can_filter(array: Resident, index: Any) -> bool:
     meta = array._declared
     return (
         _is_mask(index)
+        and 0 not in _shape_of_index(index)
         and not meta.domain
         and meta.type in [Type(x).of_array for x in standard_op("collection.filter").types["T"]]
     )

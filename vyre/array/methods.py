@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.calls.resident import Resident
+from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
 from vyre.plan.views import normalised
 
@@ -26,6 +27,7 @@ class Methods(Resident):
             raise BadValue(problem, "use one of " + ", ".join(API_VERSIONS))
         return import_module("vyre")
 
+    @remembering
     def _function(self, name: str, *args: object, **named: object) -> Self:
         """A NumPy array's own method may round otherwise, so its stand-in does not answer."""
         self._defer_to_host()

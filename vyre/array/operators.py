@@ -11,6 +11,7 @@ from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.calls.host_values import HostValue, host_value
 from vyre.calls.promotion import Argument, common_type, is_weak, own_type
 from vyre.calls.resident import Resident, adopted
+from vyre.calls.signatures import remembering
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.ir.types import INTEGERS, NARROW, NARROW_FLOATS
@@ -24,6 +25,7 @@ _EXACT_POWERS = {2: "square", 0.5: "sqrt", -1: "inverse"}
 """The exponents for which a power of floats is another op, as it is in NumPy."""
 
 
+@remembering
 def operate(name: str, *operands: object) -> Any:
     """Returns the result of an operator, which is named as its op in `ops.tensor`.
 

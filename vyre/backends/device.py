@@ -5,22 +5,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
+from weakref import WeakSet
 
 from vyre.backends.adapters import Adapter, check_process
 from vyre.backends.compiling import CompilingBackend
 from vyre.backends.pool import Allocation, Pool
 from vyre.backends.protocol import DispatchConfig, Limits, View
+from vyre.backends.recording import Player, Recording, Scratch, Script
 from vyre.backends.schedules import Compiled, Schedule, output_sizes
 from vyre.errors import Unsupported, VyreError
 from vyre.interrupts import redeliver_swallowed_interrupts
 from vyre.ir import Program, Role
 
 _CACHED_CONSTANTS = 512
+_CACHED_RECORDINGS = 1024
 _IDLE_BINDINGS = 6
 """The pool keeps idle memory for this many full bindings, and at least _IDLE_BYTES. A sort in two
 windows uses five.
 """
 _IDLE_BYTES = 256 << 20
+_new = tuple.__new__
+"""Makes a named tuple in a third of the time that its class takes."""
 
 B = TypeVar("B", bound="DeviceBackend")
 P = ParamSpec("P")
@@ -55,7 +60,11 @@ class DeviceBackend(CompilingBackend, ABC):
         redeliver_swallowed_interrupts()
         self.adapter, self.limits, self._lock = adapter, limits, threading.RLock()
         idle = max(_IDLE_BINDINGS * limits.binding_bytes, _IDLE_BYTES)
-        self._pool = Pool(self._create, limits.binding_bytes, idle, self._release)
+        self._pool = Pool(
+            self._create, limits.binding_bytes, idle, self._forget_players, self._release
+        )
+        self._recording = lru_cache(_CACHED_RECORDINGS)(self._recorded)
+        self._playing = WeakSet[Recording]()
         self._constant = lru_cache(_CACHED_CONSTANTS)(self._uploaded)
 
     def __str__(self) -> str:
@@ -72,6 +81,10 @@ class DeviceBackend(CompilingBackend, ABC):
     @abstractmethod
     def _run(self, schedule: Schedule, views: dict[str, View]) -> None:
         """Queues a launch's commands."""
+
+    @abstractmethod
+    def _player(self, recording: Recording, fixed: Sequence[View]) -> Player:
+        """Returns what plays a recording, given the views of its fixed slots."""
 
     @abstractmethod
     def _create(self, size: int) -> Any:
@@ -130,6 +143,44 @@ class DeviceBackend(CompilingBackend, ABC):
             constant = buffer.role is Role.CONSTANT
             views[buffer.name] = self._constant(buffer.data) if constant else self._fresh(nbytes)
         self._run(schedule, views)
+
+    def play(self, script: Script, views: list[View]) -> bool:
+        """Queues a script on the views that it is given, and appends those that it keeps.
+
+        Returns False, and does nothing, if the data decide its commands. Each short call comes this
+        way, so it does the work of `guarded` itself.
+        """
+        check_process()
+        with self._lock:
+            try:
+                if (recording := self._recording(script)) is None:
+                    return False
+                for nbytes in recording.kept_bytes:
+                    views.append(_new(View, (self._pool.take(nbytes), 0, nbytes)))
+                (recording.player or self._prepared(recording))(views)
+            except self._DRIVER_ERROR as error:
+                raise self._lost(error) from error
+        return True
+
+    def _recorded(self, script: Script) -> Recording | None:
+        schedules = [self._schedule_for(*step) for step in script.steps]
+        if any(each.fixed is None for each in schedules):
+            return None
+        return Recording(script, schedules, self._pool.size_class)
+
+    def _prepared(self, recording: Recording) -> Player:
+        fixed = [
+            View(self._pool.shared(*x), 0, x.size) if isinstance(x, Scratch) else self._constant(x)
+            for x in recording.fixed
+        ]
+        recording.player = self._player(recording, fixed)
+        self._playing.add(recording)
+        return recording.player
+
+    def _forget_players(self) -> None:
+        for recording in self._playing:
+            recording.player = None
+        self._playing.clear()
 
     def _fresh(self, nbytes: int) -> View:
         return View(self.allocate(nbytes), 0, nbytes)

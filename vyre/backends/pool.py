@@ -5,9 +5,9 @@ dropped and never destroyed: the backend frees one once no queued work needs it.
 """
 
 import weakref
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from vyre.errors import out_of_memory
@@ -33,64 +33,71 @@ class _Loan(weakref.ref[Allocation]):
     buffer: Any
 
 
-@lru_cache(4096)
-def _size_class(nbytes: int, largest: int) -> int:
+def _size_class(largest: int, nbytes: int) -> int:
     step = max(1 << max(nbytes.bit_length() - 4, 0), _SMALLEST)
     return min(max(-(-nbytes // step), 1) * step, largest)
 
 
 class Pool:
-    """Keeps up to `capacity` bytes of idle buffers, in sizes that are an eighth apart."""
+    """Keeps about `capacity` bytes of idle buffers, in sizes that are an eighth apart."""
 
     def __init__(
-        self, create: Callable[[int], Any], largest: int, capacity: int, release: Callable[[], None]
+        self,
+        create: Callable[[int], Any],
+        largest: int,
+        capacity: int,
+        forget: Callable[[], None] = lambda: None,
+        release: Callable[[], None] = lambda: None,
     ) -> None:
-        """`create` returns a buffer that has a `size`, or None if the device refuses.
+        """`create` returns a buffer, or None if the device refuses.
 
-        `release` makes the backend forget dropped buffers, and waits until they are freed.
+        `forget` makes the backend let go of the shared buffers. `release` does so for dropped ones,
+        and waits until they are freed.
         """
-        self._create, self._largest, self._capacity = create, largest, capacity
-        self._release = release
-        self._returned: deque[Any] = deque()
-        self._on_loan: set[_Loan] = set()
-        self._idle: dict[int, list[Any]] = {}
-        self._idle_count = self._idle_bytes = 0
+        self._create, self._capacity = create, capacity
+        self._forget, self._release = forget, release
+        self.size_class = lru_cache(4096)(partial(_size_class, largest))
+        """Returns the size of the buffers that hold so many bytes."""
+        self._loans: set[_Loan] = set()
+        self._idle = defaultdict[int, list[_Loan]](list)
+        self._shared: dict[tuple[int, int], Allocation] = {}
 
     def take(self, nbytes: int) -> Allocation:
         """Returns a buffer of at least this size. It is never empty, since that cannot be bound."""
-        size = _size_class(nbytes, self._largest)
-        if self._returned:
-            self.collect()
-        if self._idle.get(size):
-            buffer = self._idle[size].pop()
-            self._count(buffer, -1)
+        if idle := self._idle[size := self.size_class(nbytes)]:
+            self._loans.remove(loan := idle.pop())
+            buffer = loan.buffer
         else:
+            self.collect()
             buffer = self.create(size)
         allocation = Allocation(buffer)
         # The callback runs on any thread at any time. It is no Python, so Ctrl-C cannot stop it.
-        loan = _Loan(allocation, self._returned.append)
+        loan = _Loan(allocation, idle.append)
         loan.buffer = buffer
-        self._on_loan.add(loan)
+        self._loans.add(loan)
         return allocation
 
+    def shared(self, size: int, number: int) -> Allocation:
+        """Returns one of the buffers of a size that are only ever scratch, and so count as idle."""
+        if (size, number) not in self._shared:
+            allocation = self.take(size)
+            self._shared[size, number] = allocation
+        return self._shared[size, number]
+
     def collect(self) -> None:
-        """Reclaims the buffers whose owners are gone. If too many are idle, it frees them all."""
-        while self._returned:
-            loan = self._returned.popleft()
-            self._on_loan.remove(loan)
-            buffer = loan.buffer
-            self._idle.setdefault(buffer.size, []).append(buffer)
-            self._count(buffer, +1)
-        if self._idle_bytes > self._capacity or self._idle_count > _MAX_IDLE_BUFFERS:
+        """Frees all the idle buffers, if they are too many."""
+        counts = [(size, len(idle)) for size, idle in self._idle.items() if idle]
+        counts += ((size, 1) for size, _ in self._shared)
+        nbytes, buffers = sum(size * k for size, k in counts), sum(k for _, k in counts)
+        if nbytes > self._capacity or buffers > _MAX_IDLE_BUFFERS:
             self._empty()
 
-    def _count(self, buffer: Any, change: int) -> None:
-        self._idle_count += change
-        self._idle_bytes += change * buffer.size
-
     def _empty(self) -> None:
-        self._idle.clear()
-        self._idle_count = self._idle_bytes = 0
+        self._shared.clear()
+        self._forget()
+        for idle in self._idle.values():
+            while idle:
+                self._loans.remove(idle.pop())
         self._release()
 
     def create(self, size: int) -> Any:

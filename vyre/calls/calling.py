@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -56,12 +56,11 @@ def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> tuple[list[Resident], tuple[Port, ...]]:
     observer = current_observer.get()
-    signature = None if observer else signatures.signature(op, args, named)
-    if repeated := signatures.replay(signature, args):
-        made, outputs, parameters = repeated
-        if op.behaviour == "view" or op.id in PARTS:
-            _link(made[0], args[0], op, parameters)
-        return made, outputs
+    data: list[Any] = []
+    signature = None if observer else signatures.of_call(op, args, named, data)
+    if (bound := signatures.known(signature)) and (again := signatures.replay(bound, args, data)):
+        signatures.note(bound, args, again[0])
+        return again, bound.ports
     asked, given = op, binding.by_name(op, args, named)
     chosen, parameters = read_parameters(op, given)
     if op.offsets:
@@ -98,28 +97,31 @@ def _queue(
         nodes = tuple(_node(op, each, meta) for each, meta in zip(operands, metas, strict=True))
         return Call(op, settings, parameters, nodes, results)
 
-    traced = None
+    traced, is_view = None, op.behaviour == "view" or op.id in PARTS
     # In a trace, an op with no input joins the graph, so that its result stays on the device.
     if all(isinstance(array._source, Storage) for array in arrays) and (ports or not observer):
         data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
         backend, scalars = backend_of(data), tuple(isinstance(each, int) for each in data)
         plan = plan_of_call(op, settings, parameters, metas, scalars, backend.limits)
         made = [kind(*each) for each in execution.run(plan, backend, data)]
-        signatures.remember(signature, args, data, plan, outputs, parameters)
+        numbers = tuple((k, each) for k, each in enumerate(data) if isinstance(each, int))
+        link = partial(_link, op, parameters) if is_view else None
+        bound = signatures.Bound(plan, numbers, outputs, kind, link)
+        signatures.remember(signature, args, data, bound, made[0])
     else:
         traced = as_node()
         made = [kind(meta, Result(traced, index)) for index, meta in enumerate(results)]
     if observer:
         observer.called(traced or as_node(), operands, made)
-    if op.behaviour == "view" or op.id in PARTS:
-        _link(made[0], operands[0], op, parameters)
+    if is_view:
+        _link(op, parameters, made[0], operands[0])
         if observer:
             others = {name: value for name, value in given.items() if name != ports[0].name}
             observer.viewed(made[0], operands[0], Step(asked, others))
     return made, outputs
 
 
-def _link(view: Resident, of: Any, op: Definition, parameters: Arguments) -> None:
+def _link(op: Definition, parameters: Arguments, view: Resident, of: Any) -> None:
     """Makes a view op's result an alias of its operand, unless the op has had to copy that."""
     if not (isinstance(of, Resident) and of._has_views):
         return

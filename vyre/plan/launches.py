@@ -149,35 +149,6 @@ class LaunchPlan(NamedTuple):
     results: tuple[Value, ...] = ()
 
 
-class Shortcut(NamedTuple):
-    """A launch plan in its usual form: one launch on whole operands, or a view of one operand."""
-
-    launch: Launch | None
-    sources: tuple[int, ...]
-    """The position of the operand for each input of the launch, or of the one that is viewed."""
-    results: tuple[Value, ...]
-    """The whole of each output of the launch, or the view."""
-
-
-def shortcut(plan: LaunchPlan) -> Shortcut | None:
-    """Returns the plan in that form, if it has it."""
-    operands = {x[0]: k for k, x in enumerate(plan.operands) if len(x) == 1}
-    only: Launch | None
-    match plan.commands, [x.pieces for x in plan.results]:
-        case [Launch(in_place=False) as launch], pieces if pieces == [
-            (whole(x),) for x in launch.outputs
-        ]:
-            read = [x.buffer if x == whole(x.buffer) else None for x in launch.inputs]
-            known, only = {k for _, k in launch.scalars}, launch
-        case [], [[Region() as viewed]]:
-            read, known, only = [viewed.buffer], set(), None
-        case _:
-            return None
-    sources = tuple(operands[each] for each in read if each in operands and not each.on_host)
-    is_plain = not any(x.counted or {*x.checks} - known - {*sources} for x in plan.results)
-    return Shortcut(only, sources, plan.results) if is_plain and len(sources) == len(read) else None
-
-
 def whole(buffer: Buffer) -> Region:
     """Returns the range that covers a buffer."""
     return Region(buffer, 0, buffer.nbytes)

@@ -13,7 +13,7 @@ from vyre.ir import Program, Type
 from vyre.plan import explanation, fusion, memory
 from vyre.plan.builder import Builder, Device, Resolver
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, Settings, leaves, operands_of
-from vyre.plan.launches import Launch, LaunchPlan, Placement, Shortcut, Value, shortcut
+from vyre.plan.launches import Launch, LaunchPlan, Placement, Value
 from vyre.plan.laws import rewritten
 from vyre.plan.lowering import Lowering
 from vyre.plan.shapes import infer_results, settled
@@ -50,7 +50,8 @@ class Plan:
         ]
         self._groups, self._is_view = fusion.groups(self._results, limits), is_view
         self._cached: dict[Placements, LaunchPlan] = {}
-        self._shortcuts: dict[Placements, Shortcut | None] = {}
+        self._repeats: dict[object, Any] = {}
+        """What the runtime has prepared for running those again."""
 
     def explain(self) -> str:
         """Returns the steps and what they fuse, the rewrites, and the peak memory, as text."""
@@ -91,9 +92,7 @@ class Plan:
         if builder.is_reusable:
             if len(self._cached) >= _CACHED_PLACEMENTS:
                 self._cached.clear()
-                self._shortcuts.clear()
             self._cached[placements] = launches
-            self._shortcuts[placements] = shortcut(launches)
         return launches
 
     def _finished(self, builder: Builder, results: Sequence[Value]) -> LaunchPlan:

@@ -24,14 +24,16 @@ from vyre.plan.launches import (
     LaunchPlan,
     Placement,
     Region,
-    Shortcut,
     Value,
 )
 from vyre.plan.pieces import aligned
-from vyre.plan.planner import Plan, plan_of_copy
+from vyre.plan.planner import Placements, Plan, plan_of_copy
 from vyre.runtime.checks import Check, first_error, pending
+from vyre.runtime.repeats import Repeat, can_repeat
 from vyre.runtime.storage import Data, Storage, Strided
 from vyre.runtime.transfers import download, upload
+
+_CACHED_REPEATS = 64
 
 Pipelines = dict[Program, object]
 """Holds what a backend has compiled for some programs, which stays compiled meanwhile."""
@@ -44,11 +46,9 @@ def run(
     pipelines: Pipelines | None = None,
 ) -> list[tuple[Meta, Storage]]:
     """Queues a plan's launches, and returns its results. A number is the literal of a Scalar."""
-    placements = tuple([x.placement if isinstance(x, Storage) else _placement(x) for x in operands])
-    if short := plan._shortcuts.get(placements):
-        inputs: list[Any] = [operands[k].only for k in short.sources]  # type: ignore[union-attr]
-        if all(inputs):
-            return _run_shortcut(short, inputs, plan._resolve, backend, operands, pipelines)
+    placements = placements_of(operands)
+    if (again := repeat_of(plan, placements, operands)) and (made := again.run(backend, operands)):
+        return made
     if (found := plan._cached.get(placements)) is not None:
         execution = _Execution(backend, operands, {}, pipelines)
     else:
@@ -59,41 +59,22 @@ def run(
     return [(each.meta, execution.stored(each, plan._resolve)) for each in found.results]
 
 
-def _run_shortcut(
-    short: Shortcut,
-    inputs: list[View],
-    resolve: Resolver,
-    backend: ResidentBackend,
-    operands: Sequence[Data | int],
-    pipelines: Pipelines | None,
-) -> list[tuple[Meta, Storage]]:
-    if short.launch:
-        views = _launch(short.launch, backend, inputs, operands, pipelines)
-    else:
-        (memory, start, _), (_, offset, nbytes) = inputs[0], short.results[0].pieces[0]
-        views = [View(memory, start + offset, nbytes)]
-    return [
-        (x.meta, Storage(backend, (view,), (), Strided(x.strides, resolve) if x.strides else None))
-        for x, view in zip(short.results, views, strict=True)
-    ]
+def repeat_of(plan: Plan, placements: Placements, operands: Sequence[Data | int]) -> Repeat | None:
+    """Returns the quick form of a plan, if it has run with these placements and numbers before."""
+    key = placements, *[each for each in operands if type(each) is int]
+    if (known := plan._repeats.get(key)) is True and (found := plan._cached.get(placements)):
+        known = can_repeat(found) and Repeat(found, operands, plan._resolve)
+        plan._repeats[key] = known
+    elif known is None:
+        if len(plan._repeats) >= _CACHED_REPEATS:
+            plan._repeats.clear()
+        plan._repeats[key] = True
+    return known if isinstance(known, Repeat) else None
 
 
-def _launch(
-    launch: Launch,
-    backend: ResidentBackend,
-    inputs: Sequence[View],
-    operands: Sequence[Any],
-    pipelines: Pipelines | None,
-) -> list[View]:
-    """Queues one launch, and returns its outputs."""
-    program, _, buffers, config, scalars, *_ = launch
-    if scalars:
-        config = DispatchConfig({**config.parameters, **{name: operands[k] for name, k in scalars}})
-    if pipelines is not None and program not in pipelines:
-        pipelines[program] = isinstance(backend, CompilingBackend) and backend.compiled(program)
-    outputs = [View(backend.allocate(each.nbytes), 0, each.nbytes) for each in buffers]
-    backend.launch(program, inputs, outputs, config)
-    return outputs
+def placements_of(operands: Sequence[Data | int]) -> Placements:
+    """Returns how each operand lies in memory."""
+    return tuple([x.placement if isinstance(x, Storage) else _placement(x) for x in operands])
 
 
 def contiguous(meta: Meta, storage: Storage) -> Storage:
@@ -151,8 +132,15 @@ class _Execution:
         if launch.in_place:
             self._backend.launch(launch.program, inputs, inputs[:1], launch.config)
             return
-        outputs = _launch(launch, self._backend, inputs, self._operands, self._pipelines)
-        self._memory.update(zip(launch.outputs, outputs, strict=True))
+        (program, _, buffers, config, scalars, *_), backend = launch, self._backend
+        if scalars:
+            numbers: dict[str, Any] = {name: self._operands[k] for name, k in scalars}
+            config = DispatchConfig({**config.parameters, **numbers})
+        if (pipelines := self._pipelines) is not None and program not in pipelines:
+            pipelines[program] = isinstance(backend, CompilingBackend) and backend.compiled(program)
+        outputs = [View(backend.allocate(each.nbytes), 0, each.nbytes) for each in buffers]
+        backend.launch(program, inputs, outputs, config)
+        self._memory.update(zip(buffers, outputs, strict=True))
 
     def _view(self, region: Region) -> View:
         buffer, offset, nbytes = region

@@ -8,7 +8,7 @@ from vyre.backends.protocol import InHostMemory, ResidentBackend, View
 from vyre.ir.types import Lanes
 from vyre.plan.builder import Resolver
 from vyre.plan.launches import ALIGNMENT, Placement, Strides
-from vyre.plan.pieces import sliced, total_bytes
+from vyre.plan.pieces import aligned, sliced, total_bytes
 from vyre.runtime.checks import Check, require_passed
 from vyre.runtime.transfers import download, upload
 
@@ -35,11 +35,8 @@ class Storage:
         strided: Strided | None = None,
     ) -> None:
         self.backend, self._pieces, self.checks, self.strided = backend, pieces, checks, strided
-        self.only: View | None = None
-        """Its one view, if a launch can bind that as it is, and no error is pending."""
-        if not (checks or callable(pieces) or len(pieces) > 1 or pieces[0].offset % ALIGNMENT):
-            self.only = pieces[0]
-            self.placement = strided and Placement(((0, self.only.nbytes),), strided.strides)
+        if not (strided or callable(pieces) or len(pieces) > 1 or pieces[0][1] % ALIGNMENT):
+            self.only, self.placement = pieces[0], None
 
     @classmethod
     def of(cls, backend: ResidentBackend, data: Lanes) -> "Storage":
@@ -54,6 +51,11 @@ class Storage:
         if callable(pieces := self._pieces):
             self._pieces = pieces = pieces()
         return pieces
+
+    @cached_property
+    def only(self) -> View:
+        """Its first piece, from the offset before it at which a launch can bind it."""
+        return aligned(self.pieces[0])
 
     @cached_property
     def placement(self) -> Placement | None:

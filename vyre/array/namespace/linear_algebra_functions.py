@@ -7,9 +7,11 @@ from vyre.array.array import Array
 from vyre.array.namespace.arguments import array, arrays, axes_of, axis_of
 from vyre.array.namespace.manipulation_functions import moveaxis
 from vyre.calls.host_values import Operand
+from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
 
 
+@remembering
 def matmul(x1: Operand, x2: Operand, /) -> Array:
     """Returns `x1 @ x2`: the product of vectors, matrices, or stacks of them that broadcast."""
     a, b = arrays((x1, x2))

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from vyre.array.array import Array
 from vyre.array.namespace.arguments import array, arrays, collection, tensor
 from vyre.array.namespace.creation_functions import full, positions
+from vyre.array.namespace.elementwise_functions import equal, not_equal
 from vyre.array.namespace.manipulation_functions import concat
 from vyre.array.namespace.sorting_functions import argsort, sort
+from vyre.array.namespace.statistical_functions import any
 from vyre.calls.host_values import Operand
 
 
@@ -83,6 +85,11 @@ def unique_values(x: Operand, /) -> Array:
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Array:
     """Returns whether each element of x1 equals one of x2, or with `invert`, none."""
     given, among = arrays((x1, x2))
+    if not among.ndim:
+        return (not_equal if invert else equal)(x1, x2)
+    if not given.ndim:
+        found = any(equal(x1, among))
+        return ~found if invert else found
     if not among.size:
         return full(given.shape, invert, device=given.device)
     if given._declared.type.complex or among._declared.type.complex:

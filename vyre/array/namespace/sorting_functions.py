@@ -14,6 +14,7 @@ from vyre.array.namespace.arguments import (
 )
 from vyre.array.namespace.manipulation_functions import flip, moveaxis, take
 from vyre.calls.host_values import Operand
+from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
 from vyre.ir import Type
 from vyre.ir.types import promote
@@ -46,6 +47,7 @@ def _ascending(lines: Array) -> Array:
     return collection("sort_pairs", numbers, order).reshape(lines.shape) % length
 
 
+@remembering
 def argsort(
     x: Operand, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Array:
@@ -56,6 +58,7 @@ def argsort(
     return moveaxis(lines.shape[-1] - 1 - flip(_ascending(flip(lines, axis=-1)), axis=-1), -1, axis)
 
 
+@remembering
 def sort(x: Operand, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """Returns x sorted along an axis. Equal elements keep their order."""
     at = axis_of(axis, (given := array(x)).ndim)
@@ -95,6 +98,7 @@ def nonzero(x: Operand, /) -> tuple[Array, ...]:
     return tuple(found[k] for k in range(given.ndim))
 
 
+@remembering
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array:
     """Returns x1 where the condition is true, and elsewhere x2."""
     mask, a, b = operands(condition, x1, x2)

@@ -21,6 +21,7 @@ from vyre.array.namespace.data_type_functions import type_of
 from vyre.array.namespace.elementwise_functions import isfinite
 from vyre.array.namespace.manipulation_functions import broadcast_to, concat, moveaxis
 from vyre.calls.host_values import Operand, TypeLike
+from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
 from vyre.ir import Type
 from vyre.ir.types import UNSIGNED, promote
@@ -74,6 +75,7 @@ def _total(name: str, x: Array, axis: Axes, dtype: TypeLike | None, keepdims: bo
     )
 
 
+@remembering
 def sum(
     x: Operand, /, *, axis: Axes = None, dtype: TypeLike | None = None, keepdims: bool = False
 ) -> Array:
@@ -84,6 +86,7 @@ def sum(
     return _total("sum", array(x), axis, dtype, keepdims)
 
 
+@remembering
 def prod(
     x: Operand, /, *, axis: Axes = None, dtype: TypeLike | None = None, keepdims: bool = False
 ) -> Array:
@@ -96,23 +99,27 @@ def _as_given(extreme: Array, given: Array) -> Array:
     return extreme.astype(Type.BOOL) if given.dtype == bool else extreme
 
 
+@remembering
 def max(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns the greatest element over some axes, by default all. A NaN is passed on."""
     given = array(x)
     return _as_given(_reduced("max", given, axis, keepdims), given)
 
 
+@remembering
 def min(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns the least element over some axes, by default all. A NaN is passed on."""
     given = array(x)
     return _as_given(_reduced("min", given, axis, keepdims), given)
 
 
+@remembering
 def mean(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns the mean over some axes, by default all. It is exact and rounded once."""
     return by_parts(lambda part: _reduced("mean", part, axis, keepdims), array(x))
 
 
+@remembering
 def var(
     x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
@@ -125,6 +132,7 @@ def var(
     return _reduced("var", given, axis, keepdims, correction)
 
 
+@remembering
 def std(
     x: Operand, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
@@ -134,11 +142,13 @@ def std(
     return _reduced("std", given, axis, keepdims, correction)
 
 
+@remembering
 def all(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns whether no element over some axes, by default all, is zero."""
     return _reduced("all", _truths(array(x)), axis, keepdims)
 
 
+@remembering
 def any(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Returns whether an element over some axes, by default all, is not zero."""
     return _reduced("any", _truths(array(x)), axis, keepdims)
@@ -174,6 +184,7 @@ def _running_float_sums(lines: Array) -> Array:
     return tensor("where", high & low, math.nan, sums)
 
 
+@remembering
 def cumulative_sum(
     x: Operand,
     /,

@@ -66,7 +66,7 @@ class Allocator:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._pool = Pool(_aligned, _LARGEST_POOLED, _IDLE_BYTES, lambda: None)
+        self._pool = Pool(_aligned, _LARGEST_POOLED, _IDLE_BYTES)
 
     def allocate(self, nbytes: int) -> Block:
         """Returns uninitialised memory. Raises VyreError if there is none."""

@@ -20,9 +20,11 @@ from vyre.backends.cuda.driver import (
 )
 from vyre.backends.cuda.kernels import Compiled
 from vyre.backends.cuda.memory import ALIGNMENT, Block, Fences, Unpooled, address_of
+from vyre.backends.cuda.player import Player
 from vyre.backends.cuda.transfer import Staging
 from vyre.backends.device import DeviceBackend, guarded
 from vyre.backends.protocol import Limits, View
+from vyre.backends.recording import Recording
 from vyre.backends.schedules import Schedule
 from vyre.errors import Unsupported, VyreError, out_of_memory
 from vyre.ir import Clear
@@ -62,6 +64,7 @@ class CudaBackend(DeviceBackend):
         """Waits for a view's contents and copies them."""
         with self._context:
             self._staging.download(address_of(view), np.frombuffer(into, np.uint8))
+        self._pool.collect()
 
     @guarded
     def synchronize(self) -> None:
@@ -79,6 +82,9 @@ class CudaBackend(DeviceBackend):
                 else:
                     kernel, uniforms, groups = command
                     kernel.launch([address_of(views[x]) for x in kernel.buffers], uniforms, groups)
+
+    def _player(self, recording: Recording, fixed: Sequence[View]) -> Player:
+        return Player(self._context, recording, fixed)
 
     def _raised(self, views: Mapping[str, View], flag: str) -> bool:
         word = np.empty(min(views[flag].nbytes, 4), np.uint8)

@@ -29,14 +29,18 @@ class Kernel(NamedTuple):
     arguments: Any
     pointers: Any
 
-    def launch(self, addresses: Sequence[int], uniforms: bytes, groups: int) -> None:
-        """Queues a dispatch. Its caller holds the backend's lock and context."""
+    def grid(self, groups: int) -> tuple[int, ...]:
+        """Returns the three extents of a launch's grid, and the three of its workgroups."""
         if groups > _MAX_GRID:
             problem = f"a pass has {groups:,} workgroups, and CUDA allows {_MAX_GRID:,}"
             raise Unsupported(problem, "use larger workgroups")
+        return groups, 1, 1, self.group_size, 1, 1
+
+    def launch(self, addresses: Sequence[int], uniforms: bytes, groups: int) -> None:
+        """Queues a dispatch. Its caller holds the backend's lock and context."""
         self.packer.pack_into(self.arguments, 0, *addresses, uniforms)
-        size, table = self.group_size, ctypes.addressof(self.pointers)
-        checked(cu.cuLaunchKernel(self.function, groups, 1, 1, size, 1, 1, 0, STREAM, table, 0))
+        table = ctypes.addressof(self.pointers)
+        checked(cu.cuLaunchKernel(self.function, *self.grid(groups), 0, STREAM, table, 0))
 
 
 class Compiled:

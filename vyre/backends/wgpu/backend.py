@@ -1,7 +1,7 @@
 """The wgpu backend, which combines the queue, the staging buffers and the pipelines."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -12,10 +12,12 @@ import wgpu
 from vyre.backends.adapters import Adapter
 from vyre.backends.device import DeviceBackend, guarded
 from vyre.backends.protocol import Limits, View
+from vyre.backends.recording import Recording
 from vyre.backends.schedules import Schedule
 from vyre.backends.wgpu import hardware_floats, native, raw_wgsl
 from vyre.backends.wgpu.discovery import FEATURES, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline, needs_parameters_in_storage
+from vyre.backends.wgpu.player import Player
 from vyre.backends.wgpu.queue import SMALL_READ, Queue, Ticket, padded
 from vyre.backends.wgpu.transfer import Staging
 from vyre.errors import Unsupported, VyreError
@@ -99,6 +101,7 @@ class WgpuBackend(DeviceBackend):
             raise ticket.error.with_traceback(None)
         if not small:
             self._staging.download(view, into)
+        self._pool.collect()
 
     @guarded
     def synchronize(self) -> None:
@@ -115,10 +118,11 @@ class WgpuBackend(DeviceBackend):
             views[each.name].memory.ticket = ticket
         for command in schedule.fixed or schedule.commands(partial(self._raised, views, ticket)):
             if isinstance(command, Clear):
-                self._clear(views[command.buffer])
+                memory, offset, nbytes = views[command.buffer]
+                self._queue.clear(memory.buffer, offset, nbytes)
             else:
                 pipeline, uniforms, groups = command
-                bindings = self._bind_group(pipeline, views)
+                bindings = self._bind_group(pipeline, [views[x] for x in pipeline.buffers])
                 self._queue.dispatch(pipeline.handle, bindings, uniforms, groups, ticket)
         self._queue.launched(schedule.nbytes)
 
@@ -146,19 +150,16 @@ class WgpuBackend(DeviceBackend):
     def _lost(self, error: Exception) -> VyreError:
         return native.lost()
 
-    def _clear(self, view: View) -> None:
-        if view.nbytes:
-            self._queue.commands().clear_buffer(
-                view.memory.buffer, view.offset, padded(view.nbytes)
-            )
+    def _player(self, recording: Recording, fixed: Sequence[View]) -> Player:
+        return Player(self._queue, self._bind_group, recording, fixed)
 
     def _raised(self, views: Mapping[str, View], ticket: Ticket, flag: str) -> bool:
         word = bytearray(min(views[flag].nbytes, 4))
         self._queue.wait(views[flag]._replace(nbytes=len(word)), memoryview(word))
         return any(word) and not ticket.error
 
-    def _bind_group(self, pipeline: Pipeline, views: Mapping[str, View]) -> Any:
-        bound = tuple([((x := views[name]).memory.buffer, x.offset) for name in pipeline.buffers])
+    def _bind_group(self, pipeline: Pipeline, views: Sequence[View]) -> Any:
+        bound = tuple([(view.memory.buffer, view.offset) for view in views])
         if (group := self._bind_groups.get(pipeline, {}).get(bound)) is None:
             self._bind_group_count += 1
             if self._bind_group_count % _CACHED_BIND_GROUPS == 0:

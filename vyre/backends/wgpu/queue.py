@@ -85,6 +85,11 @@ class Queue:
             self._encoder = self.device.create_command_encoder()
         return self._encoder
 
+    def clear(self, buffer: Any, offset: int, nbytes: int) -> None:
+        """Records the clearing of a range."""
+        if nbytes:
+            self.commands().clear_buffer(buffer, offset, padded(nbytes))
+
     def dispatch(
         self, pipeline: Any, bindings: Any, uniforms: bytes, groups: int, ticket: Ticket
     ) -> None:
