@@ -5,14 +5,18 @@ The cache is private to its user: entries may reveal what was searched for, and 
 
 import hashlib
 import os
+import pickle
 import re
 import stat
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from vyre import files
+
+T = TypeVar("T")
 
 MAX_BYTES = 1 << 30
 """The limit for each kind of entry. Past it, the least recently used entries are removed."""
@@ -26,6 +30,15 @@ def remembered(kind: str, key: bytes, compute: Callable[[], bytes]) -> bytes:
     """Returns the cached result for a key, calling `compute` if the entry is missing or damaged."""
     if (value := load(kind, key)) is None:
         store(kind, key, value := compute())
+    return value
+
+
+def remembered_object(kind: str, key: bytes, compute: Callable[[], T]) -> T:
+    """The same as `remembered`, for anything that can be pickled."""
+    if (kept := load(kind, key)) is not None:
+        found: T = pickle.loads(kept)
+        return found
+    store(kind, key, pickle.dumps(value := compute()))
     return value
 
 

@@ -1,13 +1,12 @@
 """Cache keys for results that are derived from a spec."""
 
-from dataclasses import fields
 from pathlib import Path
 
 import vyre
 import vyre_conform
 from vyre.cache import source_digest
 from vyre.resources import TEMPLATES
-from vyre.spec.contracts import arithmetic_of
+from vyre.spec import fingerprints
 from vyre.spec.definition import Definition
 
 _HARNESS = Path(vyre_conform.__file__).parent
@@ -17,11 +16,4 @@ _COMPILER = (Path(vyre.__file__).parent, Path(__file__).parent, TEMPLATES, _HARN
 
 def fingerprint(op: Definition) -> bytes:
     """Returns a key that covers the op, all the ops it depends on, and the compiler's source."""
-    reached = [op]
-    for each in reached:
-        reached += [
-            other for key in each.dependencies if (other := each.resolve(key)) not in reached
-        ]
-    names = [field.name for field in fields(op) if field.name not in ("catalog", "proofs")]
-    said = [[arithmetic_of(each), *(getattr(each, name) for name in names)] for each in reached]
-    return source_digest(*_COMPILER) + repr(said).encode()
+    return source_digest(*_COMPILER) + fingerprints.fingerprint(op)

@@ -73,11 +73,14 @@ def get_item(array: Any, key: Any) -> Any:
         return writing.copied(view) if is_copy and array._has_views else view
     if len(picks) == 1 and len(picks[0].axes) == view.ndim and _can_filter(view, picks[0].index):
         return queue(standard_op("collection.filter"), [view, picks[0].index], {})[0]
-    found = _arranged(view, picks, keeps_order=keeps_order)
+    # The op counts a lone array's negative positions from the end by itself.
+    is_lone = len(picks) == 1
+    found = _arranged(view, picks, keeps_order=keeps_order, keeps_signs=is_lone)
     index, axis = found.index, len(found.before)
+    flat = index if index.ndim == 1 else index.reshape(index.size)
+    picked = call_tensor_op("index_select", found.joined(), flat, axis, is_lone)
     if index.ndim == 1:
-        return call_tensor_op("index_select", found.joined(), index, axis)
-    picked = call_tensor_op("index_select", found.joined(), index.reshape(index.size), axis)
+        return picked
     picked = _reshaped(picked, found.shape(*index.shape))
     if index.ndim or is_copy or not array._has_views:
         return picked
@@ -216,7 +219,9 @@ def _reshaped(array: Any, shape: list[int] | Shape) -> Any:
     return call_tensor_op("reshape", array, tuple(shape))
 
 
-def _arranged(array: Any, picks: list[_Picks], *, keeps_order: bool) -> _Arranged:
+def _arranged(
+    array: Any, picks: list[_Picks], *, keeps_order: bool, keeps_signs: bool = False
+) -> _Arranged:
     shape, chosen = _shape(array), [axis for each in picks for axis in each.axes]
     extents = [tuple(shape[axis] for axis in each.axes) for each in picks]
     masks = (_shape_of_index(each.index) for each in picks if _is_mask(each.index))
@@ -227,7 +232,9 @@ def _arranged(array: Any, picks: list[_Picks], *, keeps_order: bool) -> _Arrange
         array = call_tensor_op("permute", array, tuple(order))
     before, after = (tuple(shape[k] for k in part) for part in (others[:at], others[at:]))
     sizes = [*map(math.prod, extents)]
-    positions = [_positions(each.index, size) for each, size in zip(picks, sizes, strict=True)]
+    positions = [
+        _positions(each.index, size, keeps_signs) for each, size in zip(picks, sizes, strict=True)
+    ]
     index = positions[0] if len(picks) == 1 else _combined(positions, sizes)
     return _Arranged(array, before, math.prod(sizes), after, index)
 
@@ -243,7 +250,7 @@ def _can_filter(array: Resident, index: Any) -> bool:
     )
 
 
-def _positions(index: Any, extent: int) -> Any:
+def _positions(index: Any, extent: int, keeps_signs: bool) -> Any:
     """Returns the positions that an index picks. A negative one counts from the end."""
     if _is_mask(index):
         if not isinstance(index, Resident):
@@ -258,7 +265,7 @@ def _positions(index: Any, extent: int) -> Any:
             problem = f"the index {outside[0]} is outside an axis of {extent} elements"
             raise BadIndex(problem, "stay within the shape")
         return index + (index < 0) * extent
-    if index.dtype.kind != "i" or index._declared.domain:
+    if keeps_signs or index.dtype.kind != "i" or index._declared.domain:
         return index
     signed: Any = index
     if extent > np.iinfo(index.dtype).max:

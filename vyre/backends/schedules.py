@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from vyre.backends.protocol import DispatchConfig
 from vyre.ir import Clear, Expr, Program, Repeat, Role, dispatches, measure, tree
 from vyre.ir.schedule import size
+from vyre.ir.sealed import outline_of
 
 _LONGEST = 256
 """The most commands that a schedule stores. A longer list is generated again for each launch."""
@@ -48,7 +49,8 @@ class Schedule:
         input_bytes: tuple[int, ...],
         parameters: tuple[tuple[str, int], ...],
     ) -> None:
-        self._compiled, self.program = compile(program), program
+        self._compiled, program = compile(program), outline_of(program)
+        self.program = program
         self._values = measure(program, input_bytes, dict(parameters))
         repeats = [each for each in tree.all_steps(program.steps) if isinstance(each, Repeat)]
         self._counters, self._known = [each.counter for each in repeats], dict[object, Any]()

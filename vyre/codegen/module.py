@@ -1,10 +1,9 @@
 """What the passes of a lowered program share: names, uniforms and functions, each written once."""
 
-import struct
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 from vyre.codegen.dialect import Dialect
 from vyre.codegen.printer import INDENT, Frame, Printer
@@ -17,28 +16,7 @@ from vyre.ir.passes.optimiser import optimise
 from vyre.ir.passes.speculation import speculate
 from vyre.ir.tree import ACCESSES, Node, walk
 from vyre.ir.types import Type
-
-
-def _format(type: Type) -> str:
-    """How `struct` packs a parameter: in one word or in two, extended by its sign."""
-    code = "Q" if type.size == 8 else "I"
-    return code.lower() if type.signed else code
-
-
-@dataclass(frozen=True)
-class Uniforms:
-    """The parameters and lengths that a module reads, widest first, so that none needs padding."""
-
-    params: tuple[n.Param, ...]
-
-    @cached_property
-    def packer(self) -> struct.Struct:
-        """Their layout."""
-        return struct.Struct("<" + "".join(_format(each.type) for each in self.params))
-
-    def pack(self, values: Mapping[str, int]) -> bytes:
-        """Those of a dispatch. A counter is zero outside its repeat."""
-        return self.packer.pack(*[values.get(each.name, 0) for each in self.params])
+from vyre.ir.uniforms import Uniforms
 
 
 def legaliser_for(program: n.Program, dialect: Dialect) -> Legaliser:

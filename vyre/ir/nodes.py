@@ -356,6 +356,7 @@ class Program:
     failures: tuple[Failure, ...] = ()
     requirements: tuple[Requirement, ...] = ()
     counted: tuple[str, ...] = ()
+    is_known_valid: ClassVar[bool] = False
 
     @cached_property
     def inputs(self) -> tuple[Buffer, ...]:

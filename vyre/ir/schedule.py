@@ -1,5 +1,6 @@
 """The host's part of a program: how long its buffers are, and which dispatches it makes."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
@@ -16,6 +17,7 @@ SIZE_OPERATORS: dict[str, Callable[..., int]] = {
     "shr": lambda a, count: a >> (count & 31),
     "select": lambda condition, yes, no: yes if condition else no,
     "cast": int,
+    "not": operator.not_,
 }
 """The operators that a size may use. A size is exact, and never wraps."""
 

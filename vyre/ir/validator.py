@@ -60,6 +60,8 @@ def validate(program: n.Program) -> list[Fault]:
 
 def require_valid(program: n.Program) -> n.Program:
     """The program itself, or an error that lists its faults."""
+    if getattr(program, "is_known_valid", False):
+        return program
     # A look-up hashes the whole tree, so one that has never been hashed is measured first.
     hashed = "_hash" in getattr(program, "__dict__", ())
     safe = isinstance(program, n.Program) and (hashed or not _check_extent(program))
@@ -210,7 +212,7 @@ def _on_host(node: Node, known: set[str]) -> bool:
         case n.Length(name) | n.Param(name):
             return name in known
         case n.Apply():
-            return node.op in SIZE_OPERATORS
+            return node.op in SIZE_OPERATORS and (node.op != "not" or node.type is Type.BOOL)
     return isinstance(node, n.Literal)
 
 

@@ -25,7 +25,7 @@ from vyre.plan.launches import (
     whole,
 )
 from vyre.plan.pieces import aligned, paginated, sliced, total_bytes
-from vyre.plan.programs import own_program
+from vyre.plan.programs import sealed_program
 from vyre.spec.definition import Definition
 
 _SPARSE = 4
@@ -102,7 +102,7 @@ class Builder:
         return self._join(piece, Region(piece.buffer, 0, 0))
 
     def _join(self, first: Region, second: Region) -> Region:
-        program = own_program(self.resolve("collection.join@1"), ())
+        program = sealed_program(self.resolve("collection.join@1"), ())
         config = DispatchConfig({"skip": first.offset % ALIGNMENT})
         joined = Buffer(first.nbytes + second.nbytes)
         self.commands.append(Launch(program, (aligned(first), second), (joined,), config))

@@ -11,7 +11,7 @@ from vyre.plan import memory
 from vyre.plan.graph import Call, Leaf, Node, Result, Scalar
 from vyre.plan.launches import Buffer, Free, Launch, LaunchPlan
 from vyre.plan.laws import Rewrite
-from vyre.plan.programs import own_program
+from vyre.plan.programs import sealed_program
 from vyre.plan.steps import best_variant
 from vyre.spec.contracts import Obligation, obligations
 from vyre.spec.definition import BATCHED
@@ -127,7 +127,7 @@ def _obligations(call: Call) -> Iterator[Obligation]:
     if call.args:
         type = Type(str(dict(call.settings).get("T", call.args[0].meta.type)))
         yield from obligations(call.op, call.domain, type)
-    for failure in own_program(call.op, call.settings).failures:
+    for failure in sealed_program(call.op, call.settings).failures:
         problem = failure.problem.replace("{}", "?").replace(reports.VALUE, "?")
         yield Obligation(f'not "{problem}"', "checked on the device, as the step runs")
 

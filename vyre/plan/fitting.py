@@ -9,7 +9,6 @@ from typing import NamedTuple
 from vyre.backends.protocol import DispatchConfig, Limits
 from vyre.errors import TooLarge, VyreError
 from vyre.ir import Program, Role, reports, tree
-from vyre.ir.passes.chains import widest_load
 from vyre.ir.passes.views import Access
 from vyre.ir.schedule import MAX_BUFFER_BYTES, buffer_lengths, check_requirements
 from vyre.ir.types import Type
@@ -38,8 +37,6 @@ _MAX_PAGED_BYTES = 1 << 33
 """A kernel may index any buffer in words, and those must fit in a U32 too."""
 _FEW_ELEMENTS = 256
 _USUAL_AXES = 4
-
-_widest_load = lru_cache(4096)(widest_load)
 
 
 @dataclass(frozen=True)
@@ -109,7 +106,7 @@ class Launched:
 
 def reads_views(step: Step, name: str) -> bool:
     """Returns whether a step reads an input through its strides, and so needs no copy of it."""
-    return step.op.behaviour != "global" and _widest_load(step.program, name) > 0
+    return step.op.behaviour != "global" and step.program.widest_loads[name] > 0
 
 
 def fit(request: Request, limits: Limits) -> Fit:
@@ -155,7 +152,7 @@ def _input(request: Request, name: str) -> _Input:
         )
         access = Access(len(walk.inner) + 1, "scattered")
     else:
-        access = walk.access(skipped, _widest_load(request.step.program, name))
+        access = walk.access(skipped, request.step.program.widest_loads[name])
     inner = (x for a in walk.inner for x in (a.extent, Type.U32.wrap(a.stride), a.start))
     numbers = (count, walk.first + skipped, Type.U32.wrap(walk.stride), *inner)
     return _Input(pieces, count, access, numbers)

@@ -7,12 +7,11 @@ from vyre.backends.protocol import Limits
 from vyre.frontend.settings import is_long
 from vyre.ir import Apply, Loop, Role
 from vyre.ir.operators import is_loop
-from vyre.ir.passes.chains import widest_load
 from vyre.ir.passes.debugging import without_debugging
 from vyre.ir.tree import all_nodes, passes
 from vyre.ir.validator import MAX_PRIVATE_BYTES, private_bytes
 from vyre.plan.graph import Call, Node, Result, Settings, calls_behind, operands_of
-from vyre.plan.programs import own_program
+from vyre.plan.programs import sealed_program
 from vyre.plan.requirements import can_fail
 from vyre.plan.steps import best_variant, is_native
 from vyre.spec.definition import Definition
@@ -56,8 +55,8 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
         # Such an op may load an element twice or never, so it cannot check its operands for it.
         if root.op.behaviour not in ("local", "reductive") or len(root.args) > 1 or can_fail(call):
             return False
-        program = own_program(root.op, root.settings, best_variant(root, limits))
-        if (name := program.inputs[0].name) in program.counted or not widest_load(program, name):
+        program = sealed_program(root.op, root.settings, best_variant(root, limits))
+        if (name := program.inputs[0].name) in program.counted or not program.widest_loads[name]:
             return False
         written = sum(not b.role.local and b.role is not Role.INPUT for b in program.buffers)
     chain = [each for each in (call, *group) if each.op.elementwise]
@@ -79,7 +78,7 @@ def _may_join(call: Call, group: Sequence[Call], limits: Limits) -> bool:
 def _loops(op: Definition, settings: Settings) -> int:
     if is_long(op, dict(settings)):
         return 1  # Such a kernel is copied once for a whole block.
-    nodes = list(all_nodes(without_debugging(own_program(op, settings))))
+    nodes = list(all_nodes(without_debugging(sealed_program(op, settings))))
     hidden = any(isinstance(each, Apply) and is_loop(each) for each in nodes)
     return sum(isinstance(each, Loop) for each in nodes) + hidden
 
@@ -87,7 +86,7 @@ def _loops(op: Definition, settings: Settings) -> int:
 @lru_cache(4096)
 def _private_bytes(op: Definition, settings: Settings, variant: str | None) -> int:
     """Returns the memory that the local arrays of an elementwise op take."""
-    program = own_program(op, settings, variant)
+    program = sealed_program(op, settings, variant)
     return private_bytes(program, passes(program)[0])
 
 
@@ -95,4 +94,6 @@ def _tables(op: Definition, settings: Settings) -> list[bytes]:
     """Returns the constant buffers that an elementwise op binds."""
     if not (op.constants or op.dependencies):
         return []
-    return [each.data for each in own_program(op, settings).buffers if each.role is Role.CONSTANT]
+    return [
+        each.data for each in sealed_program(op, settings).buffers if each.role is Role.CONSTANT
+    ]

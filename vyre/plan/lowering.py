@@ -9,12 +9,13 @@ from vyre.ir import Type
 from vyre.plan import batches, cuts, fitting, views, windows
 from vyre.plan.builder import Builder
 from vyre.plan.fitting import Fit, Request
-from vyre.plan.graph import Call, Leaf, Meta, Node, Settings
+from vyre.plan.graph import Call, Leaf, Meta, Node, Settings, operands_of
 from vyre.plan.launches import Buffer, Origin, Value
 from vyre.plan.pieces import total_bytes
 from vyre.plan.shapes import infer_results, settled
 from vyre.plan.steps import Step, sized_step
 from vyre.plan.subcalls import concatenated
+from vyre.spec import layouts
 from vyre.spec.definition import Definition, OpPass, Setting
 from vyre.spec.formula_functions import RANK, broadcast, merged_axes
 from vyre.spec.layouts import Arguments
@@ -29,12 +30,30 @@ class Lowering:
     def step(self, calls: tuple[Call, ...], operands: Sequence[Value]) -> list[Value]:
         """Returns the results of a group of calls, given the arrays that it takes."""
         if not calls[-1].is_view:
-            return self._launched(calls, operands)
+            return self._unswapped(calls, operands) or self._launched(calls, operands)
         (call,), (value,) = calls, operands
         results = infer_results(call.op, call.settings, call.parameters, (value.meta,))
         call = replace(call, results=results)
         view = views.result_of(call, value) or views.result_of(call, self.contiguous(value))
         return [view] if view else self._launched(calls, operands)
+
+    def _unswapped(self, calls: tuple[Call, ...], operands: Sequence[Value]) -> list[Value] | None:
+        """Gives an op its transposed operands as they lie in memory, if its layout says how."""
+        call, *others = calls
+        if others or call.op.elementwise or not any(map(views.is_transposed, operands)):
+            return None
+        values = dict(zip(operands_of(calls), operands, strict=True))
+        given, parameters = [values[arg] for arg in call.args], call.parameters
+        results = infer_results(call.op, call.settings, parameters, tuple(x.meta for x in given))
+        for k in (k for k, each in enumerate(given) if views.is_transposed(each)):
+            shapes = [each.meta.shape for each in given]
+            if changed := layouts.swapped(call.op, call.op.inputs[k].name, parameters, shapes):
+                given[k], parameters = views.transposed(given[k]), changed
+        if parameters is call.parameters:
+            return None
+        same = _call(call.op, call.settings, parameters, tuple(each.meta for each in given))
+        made = zip(self._launched((same,), given), results, strict=True)
+        return [replace(value, meta=meta) for value, meta in made]
 
     def invoke(
         self,

@@ -1,9 +1,12 @@
 """The programs that launches run: an op's own or a fused chain, adapted to views and pages."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TypeVar
 
+from vyre import cache
 from vyre.frontend import programs
 from vyre.frontend.chains import Link, chain_of
 from vyre.frontend.settings import find_variant, output_types
@@ -12,12 +15,16 @@ from vyre.ir import nodes as n
 from vyre.ir.passes.chains import Source, fuse_input, map_pass
 from vyre.ir.passes.pages import paged
 from vyre.ir.passes.views import Access, read_through
+from vyre.ir.sealed import Sealed, seal
 from vyre.ir.types import Type
-from vyre.ir.validator import layer, require_valid
+from vyre.ir.validator import layer
 from vyre.plan.graph import Settings
 from vyre.spec.definition import Definition
+from vyre.spec.fingerprints import fingerprint
 
+T = TypeVar("T")
 _CACHED_PROGRAMS = 1024
+_COMPILER = [Path(__file__).parents[1] / each for each in ("frontend", "ir", "plan", "spec")]
 
 
 def own_program(
@@ -31,6 +38,25 @@ def own_program(
 @lru_cache(_CACHED_PROGRAMS)
 def _built(op: Definition, settings: Settings, variant: str | None, size: int | None) -> n.Program:
     return programs.build(op, dict(settings), find_variant(op, variant), size)
+
+
+def sealed_program(op: Definition, settings: Settings, variant: str | None = None) -> Sealed:
+    """Returns the same as `own_program`, from the disk if it is there."""
+    return _sealed(op, settings, variant)
+
+
+@lru_cache(_CACHED_PROGRAMS)
+def _sealed(op: Definition, settings: Settings, variant: str | None) -> Sealed:
+    def make(key: bytes) -> Sealed:
+        return seal(own_program(op, settings, variant), key)
+
+    return _kept(make, fingerprint(op), settings, variant)
+
+
+def _kept(make: Callable[[bytes], T], *sources: object) -> T:
+    """Returns what `make` gives for a key, which covers the sources and the compiler."""
+    key = cache.source_digest(*_COMPILER) + repr(sources).encode()
+    return cache.remembered_object("programs", key, partial(make, key))
 
 
 @dataclass(frozen=True)
@@ -63,7 +89,7 @@ class Closing:
 class Fused:
     """A chain's program, and what in it stands for each operand and for the number of elements."""
 
-    program: n.Program
+    program: Sealed
     operands: tuple[Source | n.Expr, ...]
     count: n.Expr
 
@@ -73,11 +99,18 @@ def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | No
     """Returns one program for a chain, which writes its result or feeds it to `closing`."""
     last = links[-1]
     if len(links) == 1 and not closing and all(isinstance(form, Whole) for form in forms):
-        program = own_program(last.op, last.settings, last.variant)
+        program = sealed_program(last.op, last.settings, last.variant)
         if last.args == tuple(range(len(forms))):
             sources = tuple(Source(buffer.name, buffer.type) for buffer in program.inputs)
             return Fused(program, sources, n.Length(sources[0].buffer))
-    ops = [each.op for each in (*links, closing) if each]
+    texts = [fingerprint(each.op) for each in (*links, closing) if each]
+    return _kept(partial(_fused, forms, links, closing), forms, links, closing, texts)
+
+
+def _fused(
+    forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | None, key: bytes
+) -> Fused:
+    last, ops = links[-1], [each.op for each in (*links, closing) if each]
     linker = Linker(
         max(ops, key=lambda op: layer(op.id)).key + " fused", closing.op if closing else None
     )
@@ -89,11 +122,11 @@ def fuse(forms: tuple[Form, ...], links: tuple[Link, ...], closing: Closing | No
         variant = find_variant(closing.op, closing.variant)
         program = linker.finish(programs.link(linker, closing.op, dict(closing.settings), variant))
         fed = [buffer.name for buffer in program.inputs if buffer.role is n.Role.INPUT][-1]
-        return Fused(require_valid(fuse_input(program, fed, chain, linker.names)), operands, count)
+        return Fused(seal(fuse_input(program, fed, chain, linker.names), key), operands, count)
     (type,) = output_types(last.op, dict(last.settings))
     result = linker.buffer("result", type, n.Role.OUTPUT, count, clear=False)
     step = map_pass(linker.names, chain, result.name, type, last.op.workgroup_size)
-    return Fused(linker.finish((step,)), operands, count)
+    return Fused(seal(linker.finish((step,)), key), operands, count)
 
 
 def _operand(linker: Linker, form: Form) -> Source | n.Expr:
@@ -108,7 +141,7 @@ def _operand(linker: Linker, form: Form) -> Source | n.Expr:
 class Adapted:
     """A program for operands as they lie in memory, with the names of what it has gained."""
 
-    program: n.Program
+    program: Sealed
     walks: Mapping[str, list[str]]
     """The parameters of each input that is read through a view."""
     ends: Mapping[str, list[str]]
@@ -117,12 +150,19 @@ class Adapted:
 
 @lru_cache(_CACHED_PROGRAMS)
 def adapted(
-    program: n.Program, views: tuple[tuple[str, Access], ...], counts: tuple[tuple[str, int], ...]
+    program: Sealed, views: tuple[tuple[str, Access], ...], counts: tuple[tuple[str, int], ...]
 ) -> Adapted:
     """Returns the program that reads these inputs through views, and has these numbers of pages."""
-    walks, ends = {}, {}
-    for name, access in views:
-        program, walks[name] = read_through(program, name, access)
-    for name, count in counts:
-        program, ends[name] = paged(program, name, count)
-    return Adapted(program, walks, ends)
+
+    def make(key: bytes) -> Adapted:
+        changed: n.Program = program
+        walks, ends = {}, {}
+        for name, access in views:
+            changed, walks[name] = read_through(changed, name, access)
+        for name, count in counts:
+            changed, ends[name] = paged(changed, name, count)
+        return Adapted(seal(changed, key), walks, ends)
+
+    return (
+        _kept(make, program.digest, views, counts) if views or counts else Adapted(program, {}, {})
+    )

@@ -9,7 +9,7 @@ from vyre.ir import Apply, Expr, Length, Program, Type
 from vyre.ir.schedule import buffer_lengths, size
 from vyre.ir.tree import walk
 from vyre.plan.graph import Meta, Settings
-from vyre.plan.programs import own_program
+from vyre.plan.programs import sealed_program
 from vyre.spec import layouts
 from vyre.spec.contracts import obligations
 from vyre.spec.definition import BATCHED, Definition
@@ -60,7 +60,7 @@ def _of_passes(
     inputs: Sequence[Meta],
     shapes: Mapping[str, tuple[int, ...]],
 ) -> list[Meta]:
-    chosen, program = dict(settings), own_program(op, settings)
+    chosen, program = dict(settings), sealed_program(op, settings)
     metas = {port.name: meta for port, meta in zip(op.inputs_for(chosen), inputs, strict=True)}
     known = all(meta.known for meta in inputs)
     if chosen.get(BATCHED) and len(inputs[-1].shape) != 1:

@@ -10,6 +10,7 @@ from vyre.frontend.chains import Link
 from vyre.ir import Apply, Literal, Param, Program, reports
 from vyre.ir.floats import APPROXIMATE
 from vyre.ir.passes.chains import Source
+from vyre.ir.sealed import Sealed
 from vyre.ir.tree import all_nodes
 from vyre.plan import programs
 from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, operands_of
@@ -23,7 +24,7 @@ class Step:
     """Runs `calls`, of which the last gives the results."""
 
     calls: tuple[Call, ...]
-    program: Program
+    program: Sealed
     inputs: Mapping[str, int]
     """Which of the operands goes into each input buffer."""
     parameters: Mapping[str, int]
@@ -77,7 +78,7 @@ def is_native(call: Call) -> bool:
     """
     if call.op.ulp is None:
         return False
-    nodes = all_nodes(programs.own_program(call.op, call.settings))
+    nodes = all_nodes(programs.sealed_program(call.op, call.settings))
     return any(isinstance(node, Apply) and node.op in APPROXIMATE for node in nodes)
 
 
@@ -103,7 +104,7 @@ def _step(calls: tuple[Call, ...], arrays: Sequence[Node], limits: Limits) -> St
     last = calls[-1]
     if last.op.elementwise or len(calls) > 1:
         return _chain_step(calls, arrays, limits)
-    program = programs.own_program(last.op, last.settings, best_variant(last, limits))
+    program = programs.sealed_program(last.op, last.settings, best_variant(last, limits))
     inputs = {b.name: arrays.index(arg) for b, arg in zip(program.inputs, last.args, strict=False)}
     window = last.op.window or Window()
     return Step(calls, program, inputs, _parameters(last, program), frozenset(window.split))

@@ -66,6 +66,18 @@ def is_in_order(value: Value) -> bool:
     return steps == sorted(steps, reverse=True)
 
 
+def is_transposed(value: Value) -> bool:
+    """Returns whether its last axis is further apart in memory than the one before."""
+    strides = value.strides or ()
+    return len(strides) > 1 and 0 < abs(strides[-2]) < abs(strides[-1])
+
+
+def transposed(value: Value) -> Value:
+    """Returns the view with its last two axes swapped."""
+    (*stack, rows, columns), (*steps, down, over) = value.meta.shape, strides_of(value)
+    return restrided(value, (*stack, columns, rows), (*steps, over, down))
+
+
 def stretched(value: Value, shape: Shape) -> Value:
     """Returns the value broadcast to a shape."""
     if value.meta.shape == shape:

@@ -119,6 +119,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "enumerate": enumerate,
     "broadcast": broadcast,
     "is_prime": _is_prime,
+    "bit_length": int.bit_length,
     "prod": lambda values: reduce(_product, values, 1),
     "ceil_div": lambda a, b: -(-a // b),
 }

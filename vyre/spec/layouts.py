@@ -165,6 +165,16 @@ def independent_axes(
     return tuple(_scope(op, arguments, shapes)[_AXES])
 
 
+def swapped(
+    op: Definition, port: str, arguments: Arguments, shapes: Iterable[Shape]
+) -> Arguments | None:
+    """The arguments that give the same elements if an input's last two axes are swapped, if any."""
+    if not op.shaped or (name := f"swapped_{port}") not in formulas_of(op).named:
+        return None
+    changes = _scope(op, arguments, shapes)[name]
+    return None if changes is None else tuple((dict(arguments) | dict(changes)).items())
+
+
 def view(
     op: Definition, arguments: Arguments, shape: Shape, strides: Shape
 ) -> tuple[int, Shape] | None:

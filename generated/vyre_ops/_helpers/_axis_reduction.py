@@ -5,25 +5,32 @@
 
 Reduces `x` along an axis into `result`, whose shape is `reduced`.
 
-One long line goes through the helper `reduction`, and anything else through `folding`. A
-window holds some of the elements of every line, so each window adds to the totals that
-the last one left.
+One long line goes through the helper `reduction`, and anything else through `line_tiles`
+on a GPU, or else through `folding`. A window holds some of the elements of every line, so
+each window adds to the totals that the last one left.
 """
 
-from vyre.authoring import KernelPass, Port
+from vyre.authoring import ClearPass, KernelPass, Port, RepeatPass, Variant
 
 from ._folding import FOLDING_PASSES
 
 AXIS_REDUCTION_LAYOUT = """\
 reduced = before + (1,) * keepdims * (x.ndim if axis is None else 1) + after
+unsplit_size = min(x.size, (1 << 32) - 1)
+swapped_x = (("axis", 1 - at),) if x.ndim == 2 and axis is not None else None
 """
 
 AXIS_REDUCTION_KERNEL = """\
 # A spec whose result depends on the order of its elements sets this, and always gets that of `folding`.
 ORDER_MATTERS = False
-AS_ONE_LINE = not ORDER_MATTERS and lines == 1 and extent > FAN
+TILE_WIDTH = WIDTH
+FOLD = restart, absorb, settle, held, absorb_total
+TILES_EVERY_LINE = False
+IS_LONG_LINE = not ORDER_MATTERS and lines == 1 and extent > FAN
+IN_TILES = HAS_TILES and len(x) == unsplit_size and extent != 0 and (TILES_EVERY_LINE or not IS_LONG_LINE)
+AS_ONE_LINE = IS_LONG_LINE and not IN_TILES
 WINDOW_START = skipped[0]
-LINES = 0 if AS_ONE_LINE else lines
+LINES = 0 if AS_ONE_LINE or IN_TILES else lines
 UNFINISHED = PARTS > 1 or more
 ROUNDS = 0 if more else ceil_div(32, PART_BITS) - 1
 
@@ -47,11 +54,39 @@ def resume():
 
 def finish(line, total):
     result[line] = lowered(total)
+
+def result_of_lanes(line, lane, shape):
+    return lowered(running)
+
+def finish_lanes(line, lane, shape):
+    found = result_of_lanes(line, lane, shape)
+    if lane == 0:
+        result[line] = found
+
+def reduce_lines():
+    line, lane = place_in_tile(group_id % LINE_TILES, OF_ELEMENTS)
+    fold_tile(FOLD, unchanged, 0, line, lane)
+    if splits > 1:
+        save_split(FOLD, line, lane)
+    else:
+        finish_lanes(line, lane, OF_ELEMENTS)
+
+def reduce_splits():
+    line, lane = place_in_tile(group_id, OF_SPLITS)
+    fold_splits(FOLD, line, lane)
+    finish_lanes(line, lane, OF_SPLITS)
 """
 
-AXIS_REDUCTION_BUFFERS = (Port(name="seen", type="U32", length="1"),)
+AXIS_REDUCTION_BUFFERS = (Port(name="seen", type="U32", length="1 if more else 0"),)
 
 AXIS_REDUCTION_PASSES = (
+    RepeatPass(repeat="1 if more else 0", passes=(ClearPass(clear="result"),), counter="clearing"),
+    KernelPass(
+        when="HAS_TILES",
+        kernel="reduce_lines",
+        groups="LINE_TILES * splits if IN_TILES else 0",
+    ),
+    KernelPass(when="HAS_TILES", kernel="reduce_splits", groups="SPLIT_TILES"),
     KernelPass(when="not ORDER_MATTERS", kernel="reduce_tiles", groups="TILES"),
     KernelPass(
         when="not ORDER_MATTERS",
@@ -59,4 +94,24 @@ AXIS_REDUCTION_PASSES = (
         groups="1 if AS_ONE_LINE else 0",
     ),
     *FOLDING_PASSES,
+)
+
+AXIS_REDUCTION_VARIANTS = (
+    Variant(name="tiles", requires=("gpu",), kernel="HAS_TILES = WIDTH <= 2 and not ORDER_MATTERS"),
+    Variant(
+        name="vectors",
+        requires=("cpu",),
+        kernel="""\
+TILE = group_size * TURNS
+BINS_ARE_PRIVATE = True
+
+def reduce_tiles():
+    restart()
+    for first in range(group_id * TILE, min((group_id + 1) * TILE, len(x)), group_size):
+        absorb_at(first + local_id, x[first + local_id])
+    save_tile()
+""",
+        constants={"TURNS": 256},
+        workgroup_size=16,
+    ),
 )

@@ -15,12 +15,24 @@ def terms(gaps):
 """
 
 EXPONENTIAL_SHARES_VARIANTS = (
-    Variant(name="estimated", requires=("gpu", "fma", "f64"), constants={"UNROLLED_BLOCKS": 4}),
+    Variant(
+        name="estimated",
+        requires=("gpu", "fma", "f64"),
+        constants={"UNROLLED_BLOCKS": 4},
+        when="T == F64",
+    ),
     Variant(
         name="vectors",
         requires=("cpu", "fma", "f64"),
         constants={"BLOCKS": 125},
         workgroup_size=16,
+    ),
+    Variant(
+        name="pairs",
+        requires=("gpu", "fma", "f64"),
+        kernel="HAS_TILES = True",
+        constants={"UNROLLED_BLOCKS": 4},
+        when="T != F64",
     ),
     Variant(name="registers", requires=("gpu",), constants={"UNROLLED_BLOCKS": 4}),
 )

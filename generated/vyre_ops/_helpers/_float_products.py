@@ -8,9 +8,7 @@ The panels of `products` for floats, which are multiplied in the order of `dot_p
 A workgroup takes one square of the product, and DOT_RUN runs of its depth.
 """
 
-from vyre.authoring import KernelPass, Port, Variant
-
-from ._dot_products import DOT_PRODUCTS_PASSES
+from vyre.authoring import KernelPass, Port
 
 FLOAT_PRODUCTS_KERNEL = """\
 SQUARES = batches * DOWN * OVER
@@ -68,22 +66,10 @@ FLOAT_PRODUCTS_BUFFERS = (
     Port(
         name="shortfalls",
         type="U32",
-        length="paneled * (a_batches * DOWN + b_batches * OVER) if HAS_FMA else 0",
+        length="IN_PANELS * (a_batches * DOWN + b_batches * OVER) if HAS_FMA else 0",
     ),
 )
 
 FLOAT_PRODUCTS_PASSES = (
-    KernelPass(kernel="multiply_piece", groups="paneled * PIECES * SQUARES"),
-    *DOT_PRODUCTS_PASSES,
-)
-
-FLOAT_PRODUCTS_VARIANTS = (
-    Variant(
-        name="fused",
-        requires=("gpu", "fma"),
-        kernel="HAS_FMA = True",
-        constants={"DEPTH": 16},
-        when="T.floating and T != F64",
-    ),
-    Variant(name="deep", requires=("gpu",), constants={"DEPTH": 16}),
+    KernelPass(kernel="multiply_piece", groups="IN_PANELS * PIECES * SQUARES"),
 )

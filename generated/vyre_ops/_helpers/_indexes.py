@@ -17,9 +17,12 @@ from vyre.authoring import Failure, KernelPass
 INDEXES_KERNEL = """\
 CHECKS_INDEXES = True
 
+def place_named(entry):
+    return U32(min(U64(entry), U32.max))
+
 def checked(entry, position):
     # Element `position` of the index, as a U32. A bad one comes out at `extent` or above.
-    place = U32(min(U64(entry), U32.max))
+    place = place_named(entry)
     if CHECKS_INDEXES and place >= extent and position < len(index):
         fail(BAD_INDEX, position)
     return place

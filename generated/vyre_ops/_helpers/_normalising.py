@@ -6,7 +6,8 @@
 Maps each line of x by its two `statistics`.
 
 A row that fits a workgroup's registers is read once, and takes the short way of
-`fixed_sums` where it can. Any other line is read three times.
+`fixed_sums` where it can. Any other line is read three times, which `line_tiles` mostly
+does from the cache.
 
 A spec that uses it defines:
     factor_of(total): The one number that a line's results need of its sum.
@@ -20,8 +21,8 @@ from ._statistics import STATISTICS_PASSES
 
 NORMALISING_KERNEL = """\
 BLOCK = 8
-IN_ROWS = T != F64 and inner == 1 and extent % BLOCK == 0 and group_size // 2 <= extent <= BLOCK * BLOCKS * group_size
-LINES = 0 if IN_ROWS else lines
+IN_ROWS = T != F64 and inner == 1 and extent % BLOCK == 0 and SHORTEST_ROW <= extent <= BLOCK * BLOCKS * group_size
+SHORTEST_ROW = 6 * group_size if HAS_TILES else group_size // 2
 
 def conclude(line, total):
     factors[line] = factor_of(total)
@@ -32,6 +33,24 @@ def map_lines():
     gaps = [deviations((Real(values[k]),), centre_of(places[k][0]))[0] for k in unroll(4)]
     found = terms(gaps)
     store(result, global_id, [T(normalised((gaps[k],), (found[k],), factors[places[k][0]], places[k][1])[0]) for k in unroll(4)])
+
+def map_lane(line, lane, lanes, centre, factor):
+    start = line_start(line, extent)
+    for turn in range(turns_of(lanes) if line < lines else 0):
+        ks, values = elements_in_turn(start, turn, lane, lanes)
+        gaps = deviations([Real(each) for each in values], centre)
+        found = terms(gaps)
+        mapped = [normalised((gaps[j],), (found[j],), factor, ks[j])[0] for j in unroll(IN_FLIGHT)]
+        for j in unroll(IN_FLIGHT):
+            result[start + ks[j] * inner if ks[j] < extent else U32.max] = T(mapped[j])
+
+def finish_lanes(line, lane, centre, total):
+    map_lane(line, lane, 1 << OF_ELEMENTS[1], centre, factor_of(total))
+
+def map_splits():
+    line, lane = place_in_tile(group_id % LINE_TILES, OF_ELEMENTS)
+    along, known = OF_ELEMENTS[1], min(line, lines - 1)
+    map_lane(line, (group_id // LINE_TILES << along) + lane, splits << along, centre_of(known), factors[known])
 
 # An invocation's blocks, which then become their deviations, and the terms of those.
 BLOCKS_IN_USE = BLOCKS if UNROLLED_BLOCKS else ceil_div(extent, BLOCK * group_size)
@@ -111,12 +130,20 @@ def map_row():
 
 NORMALISING_CONSTANTS = {"BLOCKS": 4, "UNROLLED_BLOCKS": 0}
 
-NORMALISING_BUFFERS = (Port(name="factors", type="Real", length="LINES", clear=False),)
+NORMALISING_BUFFERS = (Port(name="factors", type="Real", length="KEPT_LINES", clear=False),)
 
 NORMALISING_PASSES = (
     KernelPass(when="T != F64", kernel="map_row", groups="lines if IN_ROWS else 0"),
     *STATISTICS_PASSES,
-    KernelPass(kernel="map_lines", groups="0 if IN_ROWS else ceil_div(len(x), 4 * group_size)"),
+    KernelPass(
+        kernel="map_lines",
+        groups="0 if IN_ROWS or IN_TILES else ceil_div(len(x), 4 * group_size)",
+    ),
+    KernelPass(
+        when="HAS_TILES",
+        kernel="map_splits",
+        groups="LINE_TILES * splits if SPLIT_TILES else 0",
+    ),
 )
 
 NORMALISING_VARIANTS = (
@@ -125,6 +152,13 @@ NORMALISING_VARIANTS = (
         requires=("cpu", "fma", "f64"),
         constants={"BLOCKS": 125},
         workgroup_size=16,
+    ),
+    Variant(
+        name="pairs",
+        requires=("gpu", "fma", "f64"),
+        kernel="HAS_TILES = True",
+        constants={"UNROLLED_BLOCKS": 4},
+        when="T != F64",
     ),
     Variant(name="registers", requires=("gpu",), constants={"UNROLLED_BLOCKS": 4}),
 )

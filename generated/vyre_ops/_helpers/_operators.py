@@ -90,6 +90,10 @@ def absorb_saved(source, slot, pitch, present):
     for word in unroll(WIDTH, up_to=UNROLLED):
         running[word] = combine(running[word], source[word * pitch + slot] if present else identity())
 
+def absorb_total(total):
+    for word in unroll(WIDTH):
+        running[word] = combine(running[word], total[word])
+
 def combine_workgroup():
     if PLAIN:
         collective = (group_sum, group_min, group_max, group_and, group_or, group_xor)[OPERATOR]

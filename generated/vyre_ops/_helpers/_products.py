@@ -17,6 +17,9 @@ is the column's.
 
 A spec that uses it defines:
     paneled: The layout formula that says whether the operands are packed into panels.
+    transpose_a: The parameter or the layout formula that says whether a comes with its
+        last two axes swapped.
+    transpose_b: The same for b.
     SKIPS: Whether pairs of tiles whose product is zero are passed over.
 """
 
@@ -24,13 +27,16 @@ from vyre.authoring import KernelPass, Port, RepeatPass, Variant
 
 PRODUCTS_LAYOUT = """\
 require(a.ndim and b.ndim, "an operand has no axes", "multiply by one number with *")
-left = a.shape if a.ndim > 1 else (1,) + a.shape
-right = b.shape if b.ndim > 1 else b.shape + (1,)
+left = (1,) + a.shape if a.ndim == 1 else a.shape[:-2] + a.shape[:-3:-1] if transpose_a else a.shape
+right = b.shape + (1,) if b.ndim == 1 else b.shape[:-2] + b.shape[:-3:-1] if transpose_b else b.shape
 rows, depth, columns = left[-2], left[-1], right[-1]
 require(depth == right[-2], f"{a.shape} has {depth} columns, and {b.shape} has {right[-2]} rows", "make those equal")
 batch = broadcast(left[:-2], right[:-2])
 require(batch is not None, f"the stacks {a.shape} and {b.shape} do not broadcast", "make each axis before the last two equal, or 1")
-product_extents = batch + a.shape[-2:-1] + b.shape[-1:] * (b.ndim > 1)
+product_extents = batch + (rows,) * (a.ndim > 1) + (columns,) * (b.ndim > 1)
+# How far apart in memory the rows of a are, and the terms of each; and the same for the columns of b.
+a_pitch, a_term = (1, rows) if transpose_a else (depth, 1)
+b_pitch, b_term = (depth, 1) if transpose_b else (1, columns)
 
 batches, a_batches, b_batches = prod(batch), prod(left[:-2]), prod(right[:-2])
 walk = merged(batch, strides(left[:-2], batch), strides(right[:-2], batch))
@@ -43,6 +49,7 @@ PRODUCTS_KERNEL = """\
 Sum = Total if T.floating else domain.Sum
 Term = Sum if T.floating else T
 PACKS = True
+IN_PANELS = paneled
 # Where a fused multiply-add is a long routine, a driver takes long to compile each copy of it.
 HAS_FMA = False
 SIDE = WIDE if Sum.size == 4 and not SKIPS and (HAS_FMA or not T.floating) else NARROW
@@ -198,13 +205,13 @@ PRODUCTS_BUFFERS = (
     Port(
         name="a_panels",
         type="Term",
-        length="paneled * a_batches * DOWN * CHUNKS * CHUNK * SIDE if PACKS else 0",
+        length="IN_PANELS * a_batches * DOWN * CHUNKS * CHUNK * SIDE if PACKS else 0",
         clear=False,
     ),
     Port(
         name="b_panels",
         type="Term",
-        length="paneled * b_batches * OVER * CHUNKS * CHUNK * SIDE if PACKS else 0",
+        length="IN_PANELS * b_batches * OVER * CHUNKS * CHUNK * SIDE if PACKS else 0",
         clear=False,
     ),
     Port(name="a_least", type="U32", length="len(a_panels) // (SIDE * SIDE)", clear=False),
@@ -214,12 +221,12 @@ PRODUCTS_BUFFERS = (
 PRODUCTS_PASSES = (
     KernelPass(
         when="PACKS",
-        kernel="pack(0, a, a_panels, DOWN, rows, 1, depth)",
+        kernel="pack(0, a, a_panels, DOWN, rows, a_term, a_pitch)",
         groups="ceil_div(len(a_panels), BLOCK * group_size)",
     ),
     KernelPass(
         when="PACKS",
-        kernel="pack(1, b, b_panels, OVER, columns, columns, 1)",
+        kernel="pack(1, b, b_panels, OVER, columns, b_term, b_pitch)",
         groups="ceil_div(len(b_panels), BLOCK * group_size)",
     ),
     KernelPass(when="SKIPS", kernel="find_valuation(a_panels, a_least)", groups="len(a_least)"),
@@ -228,7 +235,7 @@ PRODUCTS_PASSES = (
         when="not T.floating",
         repeat="max(ceil_div(depth, SPAN), 1)",
         passes=(
-            KernelPass(kernel="multiply_panels(round)", groups="paneled * batches * DOWN * OVER"),
+            KernelPass(kernel="multiply_panels(round)", groups="IN_PANELS * batches * DOWN * OVER"),
         ),
     ),
 )

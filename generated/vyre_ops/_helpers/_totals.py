@@ -35,6 +35,9 @@ def restart():
 def absorb(element, k, line):
     hold(combined(held(), lifted(element, k, line)))
 
+def absorb_total(total):
+    hold(combined(held(), total))
+
 def settle():
     # Runs once, after the last absorb, for a spec whose absorb leaves work for later.
     pass

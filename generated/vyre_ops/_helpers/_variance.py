@@ -5,6 +5,8 @@
 The variance of each line of x, into `result`, whose shape is `reduced`.
 """
 
+from vyre.authoring import Variant
+
 VARIANCE_LAYOUT = """\
 reduced = before + (1,) * keepdims * (x.ndim if axis is None else 1) + after
 """
@@ -19,3 +21,7 @@ def variance_of(total):
     freedom = F64(extent) - correction
     return total / Real(freedom) if freedom > 0 else Real.nan
 """
+
+VARIANCE_VARIANTS = (
+    Variant(name="pairs", requires=("gpu", "f64"), kernel="HAS_TILES = True", when="T != F64"),
+)

@@ -27,16 +27,13 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_KERNEL,
     AXIS_REDUCTION_LAYOUT,
     AXIS_REDUCTION_PASSES,
+    AXIS_REDUCTION_VARIANTS,
 )
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._line_tiles import LINE_TILES_BUFFERS, LINE_TILES_KERNEL, LINE_TILES_LAYOUT
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._reduction import (
-    REDUCTION_BUFFERS,
-    REDUCTION_CONSTANTS,
-    REDUCTION_KERNEL,
-    REDUCTION_VARIANTS,
-)
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_CONSTANTS, REDUCTION_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
@@ -86,17 +83,22 @@ SPEC = CATALOG.add(
             "T": ("U32", "I32", "U64", "I64", "F32", "Bool", "Bytes", "I8", "U16", "I16", "F64"),
         },
         inputs=(Port(name="x", type="T"),),
-        outputs=(Port(name="result", type="Bool", shape="reduced"),),
+        outputs=(Port(name="result", type="Bool", clear=False, shape="reduced"),),
         parameters=(
             Parameter(name="axis", kind="shaping", type="integer", default="none"),
             Parameter(name="keepdims", kind="shaping", type="flag", default=False),
         ),
-        helper_layouts={"axis": AXIS_LAYOUT, "axis_reduction": AXIS_REDUCTION_LAYOUT},
+        helper_layouts={
+            "axis": AXIS_LAYOUT,
+            "line_tiles": LINE_TILES_LAYOUT,
+            "axis_reduction": AXIS_REDUCTION_LAYOUT,
+        },
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
+            "line_tiles": LINE_TILES_KERNEL,
             "reduction": REDUCTION_KERNEL,
             "axis_reduction": AXIS_REDUCTION_KERNEL,
             "rounding": ROUNDING_KERNEL,
@@ -104,7 +106,12 @@ SPEC = CATALOG.add(
             "operators": OPERATORS_KERNEL,
         },
         kernel=_KERNEL,
-        buffers=(*FOLDING_BUFFERS, *REDUCTION_BUFFERS, *AXIS_REDUCTION_BUFFERS),
+        buffers=(
+            *FOLDING_BUFFERS,
+            *LINE_TILES_BUFFERS,
+            *REDUCTION_BUFFERS,
+            *AXIS_REDUCTION_BUFFERS,
+        ),
         passes=AXIS_REDUCTION_PASSES,
         window=Window(
             split=("x",),
@@ -114,6 +121,6 @@ SPEC = CATALOG.add(
                 "and k != at]"
             ),
         ),
-        variants=REDUCTION_VARIANTS,
+        variants=AXIS_REDUCTION_VARIANTS,
     )
 )

@@ -6,6 +6,7 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     index_length: u32,
+    counts_back: u32,
     extent: u32,
     failures_length: u32,
     inner: u32,
@@ -76,6 +77,23 @@ fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
+fn i64_add(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let low = t + words_2.x;
+    let t_2 = vec2(low, (words.y + words_2.y) + u32((low < t)));
+    return t_2;
+}
+
+fn i64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (bitcast<i32>(t) < bitcast<i32>(t_2)) | ((t == t_2) & (words.x < words_2.x));
+}
+
 fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
     let words = a;
     let t = words.y;
@@ -89,7 +107,9 @@ fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
 }
 
 fn check_indexes_body(global_id: u32) {
-    let place = u64_min(load_index(global_id), vec2(0xFFFFFFFFu, 0u)).x;
+    let t = load_index(global_id);
+    let t_2 = i64_add(t, vec2(select(0u, params.extent, (params.counts_back != 0u) & i64_lt(t, vec2(0u, 0u))), 0u));
+    let place = u64_min(t_2, vec2(0xFFFFFFFFu, 0u)).x;
     if (place >= params.extent) & (global_id < params.index_length) {
         _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
     }
@@ -98,24 +118,35 @@ fn check_indexes_body(global_id: u32) {
 fn gather_elements_body(global_id: u32) {
     let t = global_id * 4u;
     let t_2 = vy_u32_div(t, params.inner);
-    let t_3 = t + 1u;
-    let t_4 = vy_u32_div(t_3, params.inner);
-    let t_5 = t + 2u;
-    let t_6 = vy_u32_div(t_5, params.inner);
-    let t_7 = t + 3u;
-    let t_8 = vy_u32_div(t_7, params.inner);
-    let t_9 = ((vy_u32_div(t_2, params.index_length) * params.extent) + load_index(t_2 % max(params.index_length, 1u)).x) * params.inner;
-    let t_10 = ((vy_u32_div(t_4, params.index_length) * params.extent) + load_index(t_4 % max(params.index_length, 1u)).x) * params.inner;
-    let t_11 = ((vy_u32_div(t_6, params.index_length) * params.extent) + load_index(t_6 % max(params.index_length, 1u)).x) * params.inner;
-    let t_12 = ((vy_u32_div(t_8, params.index_length) * params.extent) + load_index(t_8 % max(params.index_length, 1u)).x) * params.inner;
-    store_result_vec4(global_id, vec4(load_x(t_9 + (t % max(params.inner, 1u))), load_x(t_10 + (t_3 % max(params.inner, 1u))), load_x(t_11 + (t_5 % max(params.inner, 1u))), load_x(t_12 + (t_7 % max(params.inner, 1u)))));
+    let t_3 = load_index(t_2 % max(params.index_length, 1u));
+    let t_4 = params.counts_back != 0u;
+    let t_5 = i64_add(t_3, vec2(select(0u, params.extent, t_4 & i64_lt(t_3, vec2(0u, 0u))), 0u));
+    let t_6 = t + 1u;
+    let t_7 = vy_u32_div(t_6, params.inner);
+    let t_8 = load_index(t_7 % max(params.index_length, 1u));
+    let t_9 = i64_add(t_8, vec2(select(0u, params.extent, t_4 & i64_lt(t_8, vec2(0u, 0u))), 0u));
+    let t_10 = t + 2u;
+    let t_11 = vy_u32_div(t_10, params.inner);
+    let t_12 = load_index(t_11 % max(params.index_length, 1u));
+    let t_13 = i64_add(t_12, vec2(select(0u, params.extent, t_4 & i64_lt(t_12, vec2(0u, 0u))), 0u));
+    let t_14 = t + 3u;
+    let t_15 = vy_u32_div(t_14, params.inner);
+    let t_16 = load_index(t_15 % max(params.index_length, 1u));
+    let t_17 = i64_add(t_16, vec2(select(0u, params.extent, t_4 & i64_lt(t_16, vec2(0u, 0u))), 0u));
+    let t_18 = ((vy_u32_div(t_2, params.index_length) * params.extent) + u64_min(t_5, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let t_19 = ((vy_u32_div(t_7, params.index_length) * params.extent) + u64_min(t_9, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let t_20 = ((vy_u32_div(t_11, params.index_length) * params.extent) + u64_min(t_13, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let t_21 = ((vy_u32_div(t_15, params.index_length) * params.extent) + u64_min(t_17, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    store_result_vec4(global_id, vec4(load_x(t_18 + (t % max(params.inner, 1u))), load_x(t_19 + (t_6 % max(params.inner, 1u))), load_x(t_20 + (t_10 % max(params.inner, 1u))), load_x(t_21 + (t_14 % max(params.inner, 1u)))));
 }
 
 fn gather_blocks_body(global_id: u32) {
     let first = global_id * 4u;
     let t = vy_u32_div(first, params.inner);
-    let t_2 = ((vy_u32_div(t, params.index_length) * params.extent) + load_index(t % max(params.index_length, 1u)).x) * params.inner;
-    let x_block = load_x_in_vec4((t_2 + (first % max(params.inner, 1u))) / 4u);
+    let t_2 = load_index(t % max(params.index_length, 1u));
+    let t_3 = i64_add(t_2, vec2(select(0u, params.extent, (params.counts_back != 0u) & i64_lt(t_2, vec2(0u, 0u))), 0u));
+    let t_4 = ((vy_u32_div(t, params.index_length) * params.extent) + u64_min(t_3, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let x_block = load_x_in_vec4((t_4 + (first % max(params.inner, 1u))) / 4u);
     store_result_vec4(global_id, vec4(x_block.x, x_block.y, x_block.z, x_block.w));
 }
 

@@ -26,6 +26,7 @@ from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._fixed_sums import FIXED_SUMS_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._line_tiles import LINE_TILES_BUFFERS, LINE_TILES_KERNEL, LINE_TILES_LAYOUT
 from .._helpers._normalising import (
     NORMALISING_BUFFERS,
     NORMALISING_CONSTANTS,
@@ -33,6 +34,7 @@ from .._helpers._normalising import (
     NORMALISING_PASSES,
     NORMALISING_VARIANTS,
 )
+from .._helpers._paired_sums import PAIRED_SUMS_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
 from .._helpers._standardising import STANDARDISING_KERNEL
 from .._helpers._statistics import STATISTICS_BUFFERS, STATISTICS_KERNEL
@@ -145,7 +147,7 @@ SPEC = CATALOG.add(
             Parameter(name="eps", kind="value", type="F64", default=1e-05),
             Parameter(name="axis", kind="shaping", type="integer", default=-1),
         ),
-        helper_layouts={"axis": AXIS_LAYOUT},
+        helper_layouts={"axis": AXIS_LAYOUT, "line_tiles": LINE_TILES_LAYOUT},
         layout=_LAYOUT,
         workgroup_size=128,
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **NORMALISING_CONSTANTS},
@@ -153,15 +155,17 @@ SPEC = CATALOG.add(
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
+            "line_tiles": LINE_TILES_KERNEL,
             "rounding": ROUNDING_KERNEL,
             "exact_sum": EXACT_SUM_KERNEL,
+            "paired_sums": PAIRED_SUMS_KERNEL,
             "statistics": STATISTICS_KERNEL,
             "fixed_sums": FIXED_SUMS_KERNEL,
             "normalising": NORMALISING_KERNEL,
             "standardising": STANDARDISING_KERNEL,
         },
         kernel=_KERNEL,
-        buffers=(*FOLDING_BUFFERS, *STATISTICS_BUFFERS, *NORMALISING_BUFFERS),
+        buffers=(*FOLDING_BUFFERS, *LINE_TILES_BUFFERS, *STATISTICS_BUFFERS, *NORMALISING_BUFFERS),
         passes=NORMALISING_PASSES,
         window=Window(
             axes="[(k, None, None, k) for k in range(x.ndim) if axis is not None and k != at]",

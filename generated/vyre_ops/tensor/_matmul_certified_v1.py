@@ -64,6 +64,7 @@ def matmul_certified(a: Operand, b: Operand) -> object:
 
 
 _LAYOUT = """\
+transpose_a, transpose_b = False, False
 require(min(a.ndim, b.ndim) > 1, "an operand is no matrix", "give it two axes, or use tensor.matmul")
 paneled = True
 """

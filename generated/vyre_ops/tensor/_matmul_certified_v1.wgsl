@@ -7,9 +7,13 @@ struct Params {
     zero: u32,
     rows: u32,
     depth: u32,
+    a_term: u32,
+    a_pitch: u32,
     a_length: u32,
     a_panels_length: u32,
     columns: u32,
+    b_term: u32,
+    b_pitch: u32,
     b_length: u32,
     b_panels_length: u32,
     a_least_length: u32,
@@ -230,13 +234,13 @@ fn pack_body(global_id: u32) {
     let t_2 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
     let k = place % max(t_2, 1u);
     let panel = vy_u32_div(place, t_2);
-    let t_3 = ((vy_u32_div(panel, count) * params.rows) * params.depth) + k;
+    let t_3 = ((vy_u32_div(panel, count) * params.rows) * params.depth) + (k * params.a_term);
     let t_4 = ((panel % max(count, 1u)) * 64u) + first;
     let t_5 = t_4 + 1u;
     let t_6 = t_4 + 2u;
     let t_7 = t_4 + 3u;
     let t_8 = (k < params.depth);
-    let t_9 = vec4(select(0u, load_a(t_3 + (t_4 * params.depth)), (t_4 < params.rows) & t_8), select(0u, load_a(t_3 + (t_5 * params.depth)), (t_5 < params.rows) & t_8), select(0u, load_a(t_3 + (t_6 * params.depth)), (t_6 < params.rows) & t_8), select(0u, load_a(t_3 + (t_7 * params.depth)), (t_7 < params.rows) & t_8));
+    let t_9 = vec4(select(0u, load_a(t_3 + (t_4 * params.a_pitch)), (t_4 < params.rows) & t_8), select(0u, load_a(t_3 + (t_5 * params.a_pitch)), (t_5 < params.rows) & t_8), select(0u, load_a(t_3 + (t_6 * params.a_pitch)), (t_6 < params.rows) & t_8), select(0u, load_a(t_3 + (t_7 * params.a_pitch)), (t_7 < params.rows) & t_8));
     store_a_panels_vec4(global_id, t_9);
 }
 
@@ -248,13 +252,14 @@ fn pack_2_body(global_id: u32) {
     let t_2 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
     let k = place % max(t_2, 1u);
     let panel = vy_u32_div(place, t_2);
-    let t_3 = ((vy_u32_div(panel, count) * params.columns) * params.depth) + (k * params.columns);
+    let t_3 = ((vy_u32_div(panel, count) * params.columns) * params.depth) + (k * params.b_term);
     let t_4 = ((panel % max(count, 1u)) * 64u) + first;
     let t_5 = t_4 + 1u;
     let t_6 = t_4 + 2u;
     let t_7 = t_4 + 3u;
     let t_8 = (k < params.depth);
-    store_b_panels_vec4(global_id, vec4(select(0u, load_b(t_3 + t_4), (t_4 < params.columns) & t_8), select(0u, load_b(t_3 + t_5), (t_5 < params.columns) & t_8), select(0u, load_b(t_3 + t_6), (t_6 < params.columns) & t_8), select(0u, load_b(t_3 + t_7), (t_7 < params.columns) & t_8)));
+    let t_9 = vec4(select(0u, load_b(t_3 + (t_4 * params.b_pitch)), (t_4 < params.columns) & t_8), select(0u, load_b(t_3 + (t_5 * params.b_pitch)), (t_5 < params.columns) & t_8), select(0u, load_b(t_3 + (t_6 * params.b_pitch)), (t_6 < params.columns) & t_8), select(0u, load_b(t_3 + (t_7 * params.b_pitch)), (t_7 < params.columns) & t_8));
+    store_b_panels_vec4(global_id, t_9);
 }
 
 fn find_valuation_body(group_id: u32, local_id: u32) {

@@ -16,6 +16,7 @@ from vyre.authoring import (
     KernelPass,
     Operand,
     OpSpec,
+    Parameter,
     Port,
     RepeatPass,
     Variant,
@@ -24,12 +25,13 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 from .._helpers._dot_products import DOT_PRODUCTS_BUFFERS, DOT_PRODUCTS_KERNEL
-from .._helpers._float_products import (
-    FLOAT_PRODUCTS_BUFFERS,
-    FLOAT_PRODUCTS_KERNEL,
-    FLOAT_PRODUCTS_VARIANTS,
-)
+from .._helpers._float_products import FLOAT_PRODUCTS_BUFFERS, FLOAT_PRODUCTS_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._product_tiles import (
+    PRODUCT_TILES_KERNEL,
+    PRODUCT_TILES_LAYOUT,
+    PRODUCT_TILES_VARIANTS,
+)
 from .._helpers._products import (
     PRODUCTS_BUFFERS,
     PRODUCTS_CONSTANTS,
@@ -42,17 +44,29 @@ from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
 
 @overload
-def matmul(a: ArrayT, b: Operand) -> ArrayT: ...
+def matmul(
+    a: ArrayT,
+    b: Operand,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+) -> ArrayT: ...
 @overload
-def matmul(a: Host, b: ArrayT) -> ArrayT: ...
+def matmul(a: Host, b: ArrayT, transpose_a: bool = False, transpose_b: bool = False) -> ArrayT: ...
 @overload
-def matmul(a: Host, b: Host) -> Any: ...
-def matmul(a: Operand, b: Operand) -> object:
+def matmul(a: Host, b: Host, transpose_a: bool = False, transpose_b: bool = False) -> Any: ...
+def matmul(
+    a: Operand,
+    b: Operand,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+) -> object:
     """The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them that
     broadcast.
 
     Integers wrap. Floats are fused multiply-adds in one order, which depends only on a term's
-    index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once.
+    index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once. With
+    transpose_a or transpose_b, the last two axes of that operand are swapped first. A
+    transposed view is read in that way anyhow.
 
     A domain must have add, add.Associative, add.Commutative, add.Identity, mul,
     mul.Absorbing.
@@ -60,6 +74,8 @@ def matmul(a: Operand, b: Operand) -> object:
     Args:
         a: Values of uint32, int32, uint64, int64, float16, bfloat16, float32 or float64.
         b: Values of the type of a.
+        transpose_a: True or False.
+        transpose_b: True or False.
 
     Returns:
         An array of the type of a.
@@ -68,13 +84,15 @@ def matmul(a: Operand, b: Operand) -> object:
         matmul([[1, 2], [3, 4]], [[5], [-6]]) gives [[-7], [-9]].
         matmul([1.5, 2.0], [2.0, 0.25]) gives 3.5.
     """
-    return SPEC(a, b)
+    return SPEC(a, b, transpose_a, transpose_b)
 
 
 _LAYOUT = """\
 # Operands that would be mostly padding are folded instead, an element of the product a line.
 paneled = min(rows, columns) >= 32 and depth >= 16
-lines, extent, inner = 0 if paneled else product_size, depth, columns
+lines, extent, inner = product_size, depth, columns
+swapped_a = (("transpose_a", not transpose_a),)
+swapped_b = (("transpose_b", not transpose_b),)
 
 # Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
 stacked = [[len(each) - k if k <= len(each) and each[-k] != 1 else None for each in (left[:-2], right[:-2])] + (len(batch) - k,) for k in range(1, len(batch) + 1)]
@@ -84,13 +102,14 @@ _KERNEL = """\
 SKIPS = domain.SKIPS
 Part = T
 WIDTH = 1
+LINES = lines if ELEMENT_BY_ELEMENT else 0
 
 def origin(line):
     a_batch, b_batch = operands_of(line // columns // rows)
-    return (a_batch * rows + line // columns % rows) * depth, b_batch * depth * columns + line % columns
+    return a_batch * rows * depth + line // columns % rows * a_pitch, b_batch * depth * columns + line % columns * b_pitch
 
 def fetch(start, k):
-    return a[start[0] + k], b[start[1] + k * columns]
+    return a[start[0] + k * a_term], b[start[1] + k * b_term]
 
 def neutral():
     return (T(domain.ZERO),)
@@ -119,17 +138,15 @@ a_slab = shared(Term, OWN_ROWS * RUN, clear=False)
 b_slab = shared(Term, RUN * group_size, clear=False)
 sums = private(Sum, OWN_ROWS)
 
-def copy_strip(first, count):
+def copy_strip(first, count, pitch):
     for k in range(ceil_div(count, TERMS) * TERMS):
-        b_slab[k * group_size + local_id] = Term(b[first + k * columns + local_id]) if k < count else Term(domain.ZERO)
+        b_slab[k * group_size + local_id] = Term(b[first + k * b_term + local_id * pitch]) if k < count else Term(domain.ZERO)
 
-def copy_block(first):
-    barrier()
+def copy_block(first, step):
     for i in range(OWN_ROWS):
         for k in unroll(0, RUN, group_size):
             if RUN >= group_size or local_id < RUN:
-                a_slab[i * RUN + k + local_id] = Term(a[first + i * depth + k + local_id])
-    barrier()
+                a_slab[i * RUN + k + local_id] = Term(a[first + i * a_pitch + (k + local_id) * step])
 
 def multiply_block(count):
     for k in range(0, min(count, RUN), TERMS):
@@ -158,11 +175,22 @@ def add_run(at, run, total):
 def multiply_run(batch, top, left, run):
     a_batch, b_batch = operands_of(batch)
     start, count = run * RUN, min(depth - run * RUN, RUN)
-    copy_strip((b_batch * depth + start) * columns + left, count)
+    strip = b_batch * depth * columns + start * b_term + left * b_pitch
+    # Only a distance that is known to be 1 gives one load for all the lanes.
+    if b_pitch == 1:
+        copy_strip(strip, count, 1)
+    else:
+        copy_strip(strip, count, b_pitch)
     for row in range(top, min(top + BLOCKS * OWN_ROWS, rows), OWN_ROWS):
         for i in unroll(OWN_ROWS):
             sums[i] = Sum(domain.ZERO)
-        copy_block((a_batch * rows + row) * depth + start)
+        block = a_batch * rows * depth + row * a_pitch + start * a_term
+        barrier()
+        if a_term == 1:
+            copy_block(block, 1)
+        else:
+            copy_block(block, a_term)
+        barrier()
         multiply_block(count)
         for i in unroll(OWN_ROWS):
             if row + i < rows and left + local_id < columns:
@@ -191,7 +219,9 @@ SPEC = CATALOG.add(
         ),
         description=(
             "Integers wrap. Floats are fused multiply-adds in one order, which depends only on a "
-            "term's index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once."
+            "term's index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once. "
+            "With transpose_a or transpose_b, the last two axes of that operand are swapped first. "
+            "A transposed view is read in that way anyhow."
         ),
         archetype="tensor",
         category="A",
@@ -211,12 +241,21 @@ SPEC = CATALOG.add(
         former_ulp=4,
         examples=(
             Example(inputs=(((1, 2), (3, 4)), ((5,), (-6,))), output=((-7,), (-9,))),
+            Example(
+                inputs=(((1, 2), (3, 4)), ((5, -6),)),
+                output=((-13,), (-14,)),
+                parameters={"transpose_a": True, "transpose_b": True},
+            ),
             Example(inputs=((1.5, 2.0), (2.0, 0.25)), output=3.5),
         ),
         types={"T": ("U32", "I32", "U64", "I64", "F32", "F64", "F16", "BF16")},
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
         outputs=(Port(name="product", type="T", clear=False, shape="product_extents"),),
-        helper_layouts={"products": PRODUCTS_LAYOUT},
+        parameters=(
+            Parameter(name="transpose_a", kind="shaping", type="flag", default=False),
+            Parameter(name="transpose_b", kind="shaping", type="flag", default=False),
+        ),
+        helper_layouts={"products": PRODUCTS_LAYOUT, "product_tiles": PRODUCT_TILES_LAYOUT},
         layout=_LAYOUT,
         workgroup_sizes=(128,),
         constants={**PRODUCTS_CONSTANTS, **TOTALS_CONSTANTS, **FOLDING_CONSTANTS},
@@ -225,6 +264,7 @@ SPEC = CATALOG.add(
             "products": PRODUCTS_KERNEL,
             "dot_products": DOT_PRODUCTS_KERNEL,
             "float_products": FLOAT_PRODUCTS_KERNEL,
+            "product_tiles": PRODUCT_TILES_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
         },
@@ -240,15 +280,45 @@ SPEC = CATALOG.add(
             KernelPass(
                 when="T.floating",
                 kernel="multiply_piece",
-                groups="paneled * PIECES * SQUARES",
+                groups="IN_PANELS * PIECES * SQUARES",
             ),
             KernelPass(
-                when="T.floating",
+                when="HAS_TILES",
+                kernel="multiply_tile(0)",
+                groups="TILE_COUNT * tile_spans if tiling == 1 else 0",
+            ),
+            KernelPass(
+                when="HAS_TILES",
+                kernel="multiply_tile(1)",
+                groups="TILE_COUNT * tile_spans if tiling == 2 else 0",
+            ),
+            KernelPass(
+                when="HAS_TILES",
+                kernel="multiply_tile(2)",
+                groups="TILE_COUNT * tile_spans if tiling == 3 else 0",
+            ),
+            KernelPass(
+                when="HAS_TILES",
+                kernel="multiply_tile(3)",
+                groups="TILE_COUNT * tile_spans if tiling == 4 else 0",
+            ),
+            KernelPass(
+                when="HAS_TILES",
+                kernel="multiply_tile(4)",
+                groups="TILE_COUNT * tile_spans if tiling == 5 else 0",
+            ),
+            KernelPass(
+                when="HAS_TILES",
+                kernel="multiply_tile(5)",
+                groups="TILE_COUNT * tile_spans if tiling == 6 else 0",
+            ),
+            KernelPass(
+                when="(T.floating or HAS_TILES) and (T.floating)",
                 kernel="multiply_runs",
-                groups="0 if paneled else ceil_div(PIECES * product_size, group_size)",
+                groups="ceil_div(PIECES * product_size, group_size) if ELEMENT_BY_ELEMENT else 0",
             ),
             RepeatPass(
-                when="T.floating",
+                when="T.floating or HAS_TILES",
                 repeat="ceil_div(24, DOT_RUN_BITS)",
                 passes=(
                     KernelPass(
@@ -279,8 +349,8 @@ SPEC = CATALOG.add(
         ),
         window=Window(
             axes=(
-                "stacked + ((a.ndim - 2, None, len(batch)),) * (a.ndim > 1) + ((None, b.ndim - 1, "
-                "len(product_extents) - 1),) * (b.ndim > 1)"
+                "stacked + ((a.ndim - 2 + transpose_a, None, len(batch)),) * (a.ndim > 1) + "
+                "((None, b.ndim - 1 - transpose_b, len(product_extents) - 1),) * (b.ndim > 1)"
             ),
             long=True,
         ),
@@ -294,7 +364,7 @@ SPEC = CATALOG.add(
                 when="not domain.SKIPS",
                 workgroup_sizes=(8,),
             ),
-            *FLOAT_PRODUCTS_VARIANTS,
+            *PRODUCT_TILES_VARIANTS,
         ),
     )
 )

@@ -7,9 +7,13 @@ struct Params {
     zero: u32,
     rows: u32,
     depth: u32,
+    a_term: u32,
+    a_pitch: u32,
     a_length: u32,
     a_panels_length: u32,
     columns: u32,
+    b_term: u32,
+    b_pitch: u32,
     b_length: u32,
     b_panels_length: u32,
     batch_extents_0: u32,
@@ -39,6 +43,7 @@ struct Params {
     round: u32,
     product_length: u32,
     extent: u32,
+    paneled: u32,
     lines: u32,
     inner: u32,
     partials_length: u32,
@@ -139,13 +144,13 @@ fn pack_body(global_id: u32) {
     let t_2 = ((params.depth / 8u) + u32((params.depth % 8u) != 0u)) * 8u;
     let k = place % max(t_2, 1u);
     let panel = vy_u32_div(place, t_2);
-    let t_3 = ((vy_u32_div(panel, count) * params.rows) * params.depth) + k;
+    let t_3 = ((vy_u32_div(panel, count) * params.rows) * params.depth) + (k * params.a_term);
     let t_4 = ((panel % max(count, 1u)) * 128u) + first;
     let t_5 = t_4 + 1u;
     let t_6 = t_4 + 2u;
     let t_7 = t_4 + 3u;
     let t_8 = (k < params.depth);
-    let t_9 = vec4(select(0u, load_a(t_3 + (t_4 * params.depth)), (t_4 < params.rows) & t_8), select(0u, load_a(t_3 + (t_5 * params.depth)), (t_5 < params.rows) & t_8), select(0u, load_a(t_3 + (t_6 * params.depth)), (t_6 < params.rows) & t_8), select(0u, load_a(t_3 + (t_7 * params.depth)), (t_7 < params.rows) & t_8));
+    let t_9 = vec4(select(0u, load_a(t_3 + (t_4 * params.a_pitch)), (t_4 < params.rows) & t_8), select(0u, load_a(t_3 + (t_5 * params.a_pitch)), (t_5 < params.rows) & t_8), select(0u, load_a(t_3 + (t_6 * params.a_pitch)), (t_6 < params.rows) & t_8), select(0u, load_a(t_3 + (t_7 * params.a_pitch)), (t_7 < params.rows) & t_8));
     store_a_panels_vec4(global_id, t_9);
 }
 
@@ -157,13 +162,14 @@ fn pack_2_body(global_id: u32) {
     let t_2 = ((params.depth / 8u) + u32((params.depth % 8u) != 0u)) * 8u;
     let k = place % max(t_2, 1u);
     let panel = vy_u32_div(place, t_2);
-    let t_3 = ((vy_u32_div(panel, count) * params.columns) * params.depth) + (k * params.columns);
+    let t_3 = ((vy_u32_div(panel, count) * params.columns) * params.depth) + (k * params.b_term);
     let t_4 = ((panel % max(count, 1u)) * 128u) + first;
     let t_5 = t_4 + 1u;
     let t_6 = t_4 + 2u;
     let t_7 = t_4 + 3u;
     let t_8 = (k < params.depth);
-    store_b_panels_vec4(global_id, vec4(select(0u, load_b(t_3 + t_4), (t_4 < params.columns) & t_8), select(0u, load_b(t_3 + t_5), (t_5 < params.columns) & t_8), select(0u, load_b(t_3 + t_6), (t_6 < params.columns) & t_8), select(0u, load_b(t_3 + t_7), (t_7 < params.columns) & t_8)));
+    let t_9 = vec4(select(0u, load_b(t_3 + (t_4 * params.b_pitch)), (t_4 < params.columns) & t_8), select(0u, load_b(t_3 + (t_5 * params.b_pitch)), (t_5 < params.columns) & t_8), select(0u, load_b(t_3 + (t_6 * params.b_pitch)), (t_6 < params.columns) & t_8), select(0u, load_b(t_3 + (t_7 * params.b_pitch)), (t_7 < params.columns) & t_8));
+    store_b_panels_vec4(global_id, t_9);
 }
 
 fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, extents_5: u32, extents_6: u32, extents_7: u32, extents_8: u32, strides: u32, strides_2: u32, strides_3: u32, strides_4: u32, strides_5: u32, strides_6: u32, strides_7: u32, strides_8: u32, position: u32) -> u32 {
@@ -3310,16 +3316,24 @@ fn slot_of(line: u32, part: u32) -> u32 {
     return t_2;
 }
 
+fn save_or_finish(line: u32, part: u32, unfinished: bool) {
+    if unfinished {
+        store_partials(slot_of(line, part), running[0u]);
+    } else {
+        store_product(line, running[0u]);
+    }
+}
+
 fn fold_terms_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
-    if (global_id < (params.lines * t)) {
+    if (global_id < (select(0u, params.lines, params.paneled == 0u) * t)) {
         let t_2 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_2, t) * params.inner) + (global_id % max(params.inner, 1u));
         let part = t_2 % max(t, 1u);
         let t_3 = vy_u32_div(line, params.columns);
         let batch = vy_u32_div(t_3, params.rows);
-        let t_4 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, batch) * params.rows) + (t_3 % max(params.rows, 1u))) * params.depth;
-        let t_5 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, batch) * params.depth) * params.columns) + (line % max(params.columns, 1u));
+        let t_4 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.a_steps_0, params.a_steps_1, params.a_steps_2, params.a_steps_3, params.a_steps_4, params.a_steps_5, params.a_steps_6, params.a_steps_7, batch) * params.rows) * params.depth) + ((t_3 % max(params.rows, 1u)) * params.a_pitch);
+        let t_5 = ((offset_in(params.batch_extents_0, params.batch_extents_1, params.batch_extents_2, params.batch_extents_3, params.batch_extents_4, params.batch_extents_5, params.batch_extents_6, params.batch_extents_7, params.b_steps_0, params.b_steps_1, params.b_steps_2, params.b_steps_3, params.b_steps_4, params.b_steps_5, params.b_steps_6, params.b_steps_7, batch) * params.depth) * params.columns) + ((line % max(params.columns, 1u)) * params.b_pitch);
         let t_6 = params.extent - part;
         let count = vy_u32_div(t_6, t) + u32((t_6 % max(t, 1u)) != 0u);
         running[0u] = 0u;
@@ -3341,35 +3355,31 @@ fn fold_terms_body(global_id: u32) {
             let t_21 = first + 7u;
             let t_22 = part + (min(t_21, t_7) * t);
             if (first < count) {
-                absorb(load_a(t_4 + t_8), load_b(t_5 + (t_8 * params.columns)), t_8, line);
+                absorb(load_a(t_4 + (t_8 * params.a_term)), load_b(t_5 + (t_8 * params.b_term)), t_8, line);
             }
             if (t_9 < count) {
-                absorb(load_a(t_4 + t_10), load_b(t_5 + (t_10 * params.columns)), t_10, line);
+                absorb(load_a(t_4 + (t_10 * params.a_term)), load_b(t_5 + (t_10 * params.b_term)), t_10, line);
             }
             if (t_11 < count) {
-                absorb(load_a(t_4 + t_12), load_b(t_5 + (t_12 * params.columns)), t_12, line);
+                absorb(load_a(t_4 + (t_12 * params.a_term)), load_b(t_5 + (t_12 * params.b_term)), t_12, line);
             }
             if (t_13 < count) {
-                absorb(load_a(t_4 + t_14), load_b(t_5 + (t_14 * params.columns)), t_14, line);
+                absorb(load_a(t_4 + (t_14 * params.a_term)), load_b(t_5 + (t_14 * params.b_term)), t_14, line);
             }
             if (t_15 < count) {
-                absorb(load_a(t_4 + t_16), load_b(t_5 + (t_16 * params.columns)), t_16, line);
+                absorb(load_a(t_4 + (t_16 * params.a_term)), load_b(t_5 + (t_16 * params.b_term)), t_16, line);
             }
             if (t_17 < count) {
-                absorb(load_a(t_4 + t_18), load_b(t_5 + (t_18 * params.columns)), t_18, line);
+                absorb(load_a(t_4 + (t_18 * params.a_term)), load_b(t_5 + (t_18 * params.b_term)), t_18, line);
             }
             if (t_19 < count) {
-                absorb(load_a(t_4 + t_20), load_b(t_5 + (t_20 * params.columns)), t_20, line);
+                absorb(load_a(t_4 + (t_20 * params.a_term)), load_b(t_5 + (t_20 * params.b_term)), t_20, line);
             }
             if (t_21 < count) {
-                absorb(load_a(t_4 + t_22), load_b(t_5 + (t_22 * params.columns)), t_22, line);
+                absorb(load_a(t_4 + (t_22 * params.a_term)), load_b(t_5 + (t_22 * params.b_term)), t_22, line);
             }
         }
-        if t > 1u {
-            store_partials(slot_of(line, part), running[0u]);
-        } else {
-            store_product(line, running[0u]);
-        }
+        save_or_finish(line, part, t > 1u);
     }
 }
 
@@ -3377,7 +3387,7 @@ fn fold_parts_body(global_id: u32) {
     let t = max((params.extent / 128u) + u32((params.extent % 128u) != 0u), 1u);
     let before = ((t - 1u) >> ((params.round_2 * 7u) & 31u)) + 1u;
     let after = (before / 128u) + u32((before % 128u) != 0u);
-    if (global_id < (params.lines * after)) {
+    if (global_id < (select(0u, params.lines, params.paneled == 0u) * after)) {
         let t_2 = vy_u32_div(global_id, params.inner);
         let line = (vy_u32_div(t_2, after) * params.inner) + (global_id % max(params.inner, 1u));
         let part = t_2 % max(after, 1u);
@@ -3389,11 +3399,7 @@ fn fold_parts_body(global_id: u32) {
             let t_5 = load_partials(slot_of(line, part + (k * after)));
             running[0u] = t_4 + t_5;
         }
-        if after > 1u {
-            store_partials(slot_of(line, part), running[0u]);
-        } else {
-            store_product(line, running[0u]);
-        }
+        save_or_finish(line, part, after > 1u);
     }
 }
 

@@ -24,7 +24,7 @@ SPEC = CATALOG.add(
             Example(inputs=((3e+38, 3e+38),), output=3e+38),
         ),
         types={"T": ("U32", "I32", "U64", "I64", "F32")},
-        outputs=(Port(name="result", type="T", shape="reduced"),),
+        outputs=(Port(name="result", type="T", clear=False, shape="reduced"),),
         parameters=(
             Parameter(name="axis", kind="shaping", type="integer", default="none"),
             Parameter(name="keepdims", kind="shaping", type="flag", default=False),

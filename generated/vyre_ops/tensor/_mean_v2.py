@@ -17,15 +17,13 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_LAYOUT,
     AXIS_REDUCTION_PASSES,
 )
+from .._helpers._axis_sums import AXIS_SUMS_KERNEL, AXIS_SUMS_VARIANTS
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._line_tiles import LINE_TILES_BUFFERS, LINE_TILES_KERNEL, LINE_TILES_LAYOUT
 from .._helpers._operators import OPERATORS_KERNEL
-from .._helpers._reduction import (
-    REDUCTION_BUFFERS,
-    REDUCTION_CONSTANTS,
-    REDUCTION_KERNEL,
-    REDUCTION_VARIANTS,
-)
+from .._helpers._paired_sums import PAIRED_SUMS_KERNEL
+from .._helpers._reduction import REDUCTION_BUFFERS, REDUCTION_CONSTANTS, REDUCTION_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
@@ -75,7 +73,7 @@ def mean(
 
 
 _KERNEL = """\
-OPERATOR = SUM
+AVERAGES = True
 Value = T if T.floating else I64 if T.signed else U64
 # The low and the high words of integers are summed apart, so that nothing wraps.
 WIDTH = LIMBS if T.floating else 2
@@ -139,27 +137,44 @@ SPEC = CATALOG.add(
         },
         inputs=(Port(name="x", type="T"),),
         outputs=(
-            Port(name="result", type="T if T.floating or not exact else F64", shape="reduced"),
+            Port(
+                name="result",
+                type="T if T.floating or not exact else F64",
+                clear=False,
+                shape="reduced",
+            ),
         ),
         parameters=(
             Parameter(name="axis", kind="shaping", type="integer", default="none"),
             Parameter(name="keepdims", kind="shaping", type="flag", default=False),
             Parameter(name="exact", kind="flag", default=True),
         ),
-        helper_layouts={"axis": AXIS_LAYOUT, "axis_reduction": AXIS_REDUCTION_LAYOUT},
+        helper_layouts={
+            "axis": AXIS_LAYOUT,
+            "line_tiles": LINE_TILES_LAYOUT,
+            "axis_reduction": AXIS_REDUCTION_LAYOUT,
+        },
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
+            "line_tiles": LINE_TILES_KERNEL,
             "reduction": REDUCTION_KERNEL,
             "axis_reduction": AXIS_REDUCTION_KERNEL,
             "rounding": ROUNDING_KERNEL,
             "exact_sum": EXACT_SUM_KERNEL,
             "operators": OPERATORS_KERNEL,
+            "paired_sums": PAIRED_SUMS_KERNEL,
+            "axis_sums": AXIS_SUMS_KERNEL,
         },
         kernel=_KERNEL,
-        buffers=(*FOLDING_BUFFERS, *REDUCTION_BUFFERS, *AXIS_REDUCTION_BUFFERS),
+        buffers=(
+            *FOLDING_BUFFERS,
+            *LINE_TILES_BUFFERS,
+            *REDUCTION_BUFFERS,
+            *AXIS_REDUCTION_BUFFERS,
+        ),
         passes=AXIS_REDUCTION_PASSES,
         window=Window(
             split=("x",),
@@ -169,6 +184,6 @@ SPEC = CATALOG.add(
                 "and k != at]"
             ),
         ),
-        variants=REDUCTION_VARIANTS,
+        variants=AXIS_SUMS_VARIANTS,
     )
 )

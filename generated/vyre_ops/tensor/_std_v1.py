@@ -24,10 +24,12 @@ from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._line_tiles import LINE_TILES_BUFFERS, LINE_TILES_KERNEL, LINE_TILES_LAYOUT
+from .._helpers._paired_sums import PAIRED_SUMS_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
 from .._helpers._statistics import STATISTICS_BUFFERS, STATISTICS_KERNEL, STATISTICS_PASSES
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
-from .._helpers._variance import VARIANCE_KERNEL, VARIANCE_LAYOUT
+from .._helpers._variance import VARIANCE_KERNEL, VARIANCE_LAYOUT, VARIANCE_VARIANTS
 
 
 @overload
@@ -94,25 +96,31 @@ SPEC = CATALOG.add(
         ),
         types={"T": ("F64", "F32", "F16", "BF16")},
         inputs=(Port(name="x", type="T"),),
-        outputs=(Port(name="result", type="T", shape="reduced"),),
+        outputs=(Port(name="result", type="T", clear=False, shape="reduced"),),
         parameters=(
             Parameter(name="axis", kind="shaping", type="integer", default="none"),
             Parameter(name="keepdims", kind="shaping", type="flag", default=False),
             Parameter(name="correction", kind="value", type="F64", default=0.0),
         ),
-        helper_layouts={"axis": AXIS_LAYOUT, "variance": VARIANCE_LAYOUT},
+        helper_layouts={
+            "axis": AXIS_LAYOUT,
+            "line_tiles": LINE_TILES_LAYOUT,
+            "variance": VARIANCE_LAYOUT,
+        },
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
+            "line_tiles": LINE_TILES_KERNEL,
             "rounding": ROUNDING_KERNEL,
             "exact_sum": EXACT_SUM_KERNEL,
+            "paired_sums": PAIRED_SUMS_KERNEL,
             "statistics": STATISTICS_KERNEL,
             "variance": VARIANCE_KERNEL,
         },
         kernel=_KERNEL,
-        buffers=(*FOLDING_BUFFERS, *STATISTICS_BUFFERS),
+        buffers=(*FOLDING_BUFFERS, *LINE_TILES_BUFFERS, *STATISTICS_BUFFERS),
         passes=STATISTICS_PASSES,
         window=Window(
             axes=(
@@ -121,5 +129,6 @@ SPEC = CATALOG.add(
             ),
             long=True,
         ),
+        variants=VARIANCE_VARIANTS,
     )
 )

@@ -16,6 +16,7 @@ from vyre.errors import VyreError, install
 from vyre_conform.subject import Subject
 from vyre_tools.bench import cpu_rows, packs, rows, runner
 from vyre_tools.bench.row import Row
+from vyre_tools.cli import sweep as sweeping
 from vyre_tools.cli.choosing import SpecsOption
 from vyre_tools.cli.common import (
     COULD_NOT_RUN,
@@ -50,12 +51,27 @@ def bench(
     beside: Annotated[
         list[str] | None, typer.Option(help="Also time vyre on this backend, as a peer.")
     ] = None,
+    sweep: Annotated[
+        bool,
+        typer.Option("--sweep", help="Time seeded everyday shapes and whole programs instead."),
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the sweep.")] = 0,
+    count: Annotated[int, typer.Option("--rows", min=1, help="The rows of the sweep.")] = 180,
     specs: SpecsOption = None,
     backend: BackendOption = None,
     adapter: AdapterOption = None,
     json: JsonOption = False,
 ) -> None:
     """Time ops against the installed libraries, or a pack's against their references."""
+    if sweep:
+        if specs or crossover or chart:
+            raise VyreError("--sweep has no --specs, --crossover or --chart", "leave those out")
+        destinations(output)
+        with using(backend, adapter):
+            largest = (mib << 20) // 4 if mib else 10**8
+            summary = sweeping.measured(names or (), seed, count, largest, beside or ())
+        sweeping.report(summary, output, json=json)
+        return
     if specs and crossover:
         problem = "--crossover needs the same work at every size, which a reference cannot do"
         raise VyreError(problem, "leave out --crossover or --specs")

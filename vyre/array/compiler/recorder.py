@@ -16,7 +16,7 @@ from vyre.backends.protocol import ResidentBackend
 from vyre.calls.aliases import Alias, Step
 from vyre.calls.resident import Resident
 from vyre.plan.graph import Call, Leaf, Node, Result, leaves
-from vyre.plan.programs import own_program
+from vyre.plan.programs import sealed_program
 from vyre.runtime.storage import Storage
 from vyre.spec.definition import Port
 
@@ -51,7 +51,7 @@ class Recorder:
         if not stored:
             self.watch(results)
             on_host = stand_ins.classify(call, operands, results)
-            if on_host and own_program(call.op, call.settings).failures:
+            if on_host and sealed_program(call.op, call.settings).failures:
                 self.checks.append(call)
             return
         call = replace(call, args=tuple(map(self.origin, call.args)))

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from vyre.backends.cpu import machine
 from vyre.backends.cpu.machine import Machine
 from vyre.backends.cpu.threads import Dispatch, Work
-from vyre.ir import Program, to_wire
+from vyre.ir import Program
+from vyre.ir.sealed import digest_of, with_one_pass
 from vyre.ir.validator import require_valid
 
 _WORD = (1 << 64) - 1
@@ -45,28 +46,18 @@ class Compiled:
         return self._kernels[name]
 
     def _loaded(self, name: str) -> Kernel:
-        key = name.encode() + b"\0" + self._wire
+        key = name.encode() + b"\0" + digest_of(self._program)
         kept = machine.remembered(key, self._target, lambda: self._compiled(name))
         header, _, image = kept.partition(b"\n")
         buffers, uniforms, frame_bytes = json.loads(header)
         library = machine.loaded(image, ["run"], {})
         return Kernel(library, tuple(buffers), tuple(uniforms), frame_bytes)
 
-    @cached_property
-    def _wire(self) -> bytes:
-        return to_wire(self._program)
-
-    @cached_property
-    def _legal(self) -> Program:
+    def _compiled(self, name: str) -> bytes:
         # With a warm cache, neither the lowering nor Jinja is ever imported.
         from vyre.codegen import llvm
 
-        return llvm.legal(self._program)
-
-    def _compiled(self, name: str) -> bytes:
-        from vyre.codegen import llvm
-
-        text, entry = llvm.lower(self._legal, name)
+        text, entry = llvm.lower(llvm.legal(with_one_pass(self._program, name)), name)
         # Programs that differ often share a pass, and then its text.
         compiled = partial(machine.compiled, text, self._target)
         image = machine.remembered(text.encode(), self._target, compiled)

@@ -1,74 +1,97 @@
-"""A program compiled for one GPU."""
+"""A program compiled for one GPU. Its passes compile side by side, each when it is first needed."""
 
 import ctypes
 import struct
 import weakref
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from cuda.bindings import driver as cu
 
 from vyre.backends.cuda import compiler
 from vyre.backends.cuda.driver import STREAM, Context, checked
+from vyre.backends.lowering import lowered
 from vyre.backends.schedules import Dispatch
-from vyre.codegen import cuda
 from vyre.errors import Unsupported
 from vyre.ir import Program
+from vyre.ir.uniforms import Uniforms
 from vyre.ir.validator import require_valid
 
 _MAX_GRID = (1 << 31) - 1
+_compilers = ThreadPoolExecutor(thread_name_prefix="vyre-nvrtc")
 
 
-class Kernel(NamedTuple):
-    """One pass, with the memory from which the driver copies its arguments."""
+class _Source(NamedTuple):
+    """One pass in CUDA C++."""
 
-    function: Any
+    text: str
+    entry: str
     buffers: tuple[str, ...]
     group_size: int
-    packer: struct.Struct
-    arguments: Any
-    pointers: Any
+    uniforms: Uniforms
+
+
+def _source(name: str, program: Program) -> _Source:
+    # With a warm cache, neither the lowering nor Jinja is ever imported.
+    from vyre.codegen import cuda
+
+    source = cuda.lower(program)
+    entry = source.entries[name]
+    return _Source(source.text, entry.name, entry.buffers, entry.group_size, source.uniforms)
+
+
+class Kernel:
+    """One pass, with the memory from which the driver copies its arguments."""
+
+    def __init__(self, context: Context, target: str, title: str, source: _Source) -> None:
+        self._image = _compilers.submit(compiler.compiled, title, source.text, target)
+        self._context, self._entry, self._group_size = context, source.entry, source.group_size
+        self.buffers, self.uniforms = source.buffers, source.uniforms
+        count, words = len(self.buffers), self.uniforms.nbytes // 8 + 1
+        self._arguments = (ctypes.c_uint64 * (count + words))()
+        starts = (ctypes.addressof(self._arguments) + 8 * k for k in range(count + 1))
+        self._pointers = (ctypes.c_void_p * (count + 1))(*starts)
+        self._packer = struct.Struct(f"<{count}Q{8 * words}s")
+
+    @cached_property
+    def function(self) -> Any:
+        """The driver's handle, for which this waits until the pass is compiled."""
+        image = self._image.result()
+        with self._context:
+            module = checked(cu.cuModuleLoadData(image))
+            weakref.finalize(self, _unload, self._context, module).atexit = False
+            return checked(cu.cuModuleGetFunction(module, self._entry.encode()))
 
     def grid(self, groups: int) -> tuple[int, ...]:
         """Returns the three extents of a launch's grid, and the three of its workgroups."""
         if groups > _MAX_GRID:
             problem = f"a pass has {groups:,} workgroups, and CUDA allows {_MAX_GRID:,}"
             raise Unsupported(problem, "use larger workgroups")
-        return groups, 1, 1, self.group_size, 1, 1
+        return groups, 1, 1, self._group_size, 1, 1
 
     def launch(self, addresses: Sequence[int], uniforms: bytes, groups: int) -> None:
         """Queues a dispatch. Its caller holds the backend's lock and context."""
-        self.packer.pack_into(self.arguments, 0, *addresses, uniforms)
-        table = ctypes.addressof(self.pointers)
+        self._packer.pack_into(self._arguments, 0, *addresses, uniforms)
+        table = ctypes.addressof(self._pointers)
         checked(cu.cuLaunchKernel(self.function, *self.grid(groups), 0, STREAM, table, 0))
 
 
 class Compiled:
-    """The kernels of a program by the name of their pass, and the layout of its uniforms."""
+    """The kernels of a program by the name of their pass."""
 
     def __init__(self, context: Context, target: str, program: Program) -> None:
-        source = cuda.lower(require_valid(program))
-        self._uniforms = source.uniforms
-        image = compiler.compiled(program.name, source.text, target)
-        with context:
-            module = checked(cu.cuModuleLoadData(image))
-            self._kernels = {
-                name: self._kernel(checked(cu.cuModuleGetFunction(module, x.name.encode())), x)
-                for name, x in source.entries.items()
-            }
-        weakref.finalize(self, _unload, context, module).atexit = False
-
-    def _kernel(self, function: Any, entry: cuda.Entry) -> Kernel:
-        count, words = len(entry.buffers), self._uniforms.packer.size // 8 + 1
-        arguments = (ctypes.c_uint64 * (count + words))()
-        starts = (ctypes.addressof(arguments) + 8 * k for k in range(count + 1))
-        pointers = (ctypes.c_void_p * (count + 1))(*starts)
-        packer = struct.Struct(f"<{count}Q{8 * words}s")
-        return Kernel(function, entry.buffers, entry.group_size, packer, arguments, pointers)
+        self._context, self._target, self._program = context, target, require_valid(program)
+        self._kernels: dict[str, Kernel] = {}
 
     def command(self, name: str, values: Mapping[str, int], groups: int) -> Dispatch:
         """Returns the command that runs a pass."""
-        return Dispatch(self._kernels[name], self._uniforms.pack(values), groups)
+        if (kernel := self._kernels.get(name)) is None:
+            source = lowered(self._program, name, "cuda", partial(_source, name))
+            kernel = Kernel(self._context, self._target, self._program.name, source)
+            self._kernels[name] = kernel
+        return Dispatch(kernel, kernel.uniforms.pack(values), groups)
 
 
 def _unload(context: Context, module: Any) -> None:

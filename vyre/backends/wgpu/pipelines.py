@@ -1,18 +1,20 @@
 """A program compiled for one device."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import wgpu
 
+from vyre.backends.lowering import lowered
 from vyre.backends.protocol import Limits
 from vyre.backends.schedules import Dispatch
 from vyre.backends.wgpu import native
 from vyre.codegen import wgsl
 from vyre.errors import NotCompiled, Unsupported
-from vyre.ir import Pass, Program, tree
+from vyre.ir import Program, tree
+from vyre.ir.uniforms import Uniforms
 from vyre.ir.validator import require_valid, workgroup_bytes
 
 
@@ -33,74 +35,88 @@ class Pipeline:
     layout: Any
     buffers: tuple[str, ...]
     bindings: tuple[int, ...]
-    uniform_bytes: int
+    uniforms: Uniforms
+
+    @property
+    def uniform_bytes(self) -> int:
+        """The size of its uniforms' binding, with the header."""
+        return 16 + -(-self.uniforms.nbytes // 16) * 16
+
+
+class _Shader(NamedTuple):
+    """One pass in WGSL."""
+
+    text: str
+    entry: str
+    storage: tuple[tuple[str, int, bool], ...]
+    """For each buffer: its name, its binding, and whether it is written."""
+    uniforms: Uniforms
+    group_size: int
+    workgroup_bytes: int
+
+
+def _shader(name: str, features: Set[str], stored: bool, program: Program) -> _Shader:
+    shader = wgsl.lower(program, features, stored=stored)
+    entry, (kernel,) = shader.entries[name], (x for x in tree.passes(program) if x.name == name)
+    storage = tuple((cells.buffer.name, cells.binding, cells.written) for cells in entry.storage)
+    sizes = kernel.group_size, workgroup_bytes(program, kernel)
+    return _Shader(shader.text, entry.name, storage, shader.uniforms, *sizes)
 
 
 class Compiled:
-    """The pipelines of a program by the name of their pass, and the layout of its uniforms."""
+    """The pipelines of a program by the name of their pass. Each is made when first needed."""
 
     def __init__(self, device: Any, limits: Limits, program: Program) -> None:
-        stored = needs_parameters_in_storage(device)
-        shader = wgsl.lower(require_valid(program), limits.features, stored=stored)
-        self._uniforms = shader.uniforms
-        self._uniform_bytes = 16 + -(-shader.uniforms.packer.size // 16) * 16
-        for kernel in tree.passes(program):
-            _check_limits(device, limits, program, kernel, shader.entries[kernel.name])
-        self._device, self._name, self._entries = device, program.name, shader.entries
+        self._device, self._limits, self._program = device, limits, require_valid(program)
         self._pipelines: dict[str, Pipeline] = {}
-        with self._refusals():
-            self._module = native.unchecked_module(device, program.name, shader.text)
 
     def pipeline(self, name: str) -> Pipeline:
-        """Returns the pipeline of a pass. The driver compiles it on first use."""
+        """Returns the pipeline of a pass."""
         if name not in self._pipelines:
-            with self._refusals():
-                self._pipelines[name] = _pipeline(
-                    self._device, self._module, self._entries[name], self._uniform_bytes
-                )
+            device, title = self._device, self._program.name
+            features, stored = self._limits.features, needs_parameters_in_storage(device)
+            lower = partial(_shader, name, features, stored)
+            shader = lowered(self._program, name, ("wgsl", sorted(features), stored), lower)
+            _check_limits(device, self._limits, f"{name} of {title}", shader)
+            try:
+                self._pipelines[name] = _pipeline(device, title, shader)
+            except wgpu.GPUError as error:
+                problem = f"the driver refused the shader of {title}: {error}"
+                raise NotCompiled(
+                    problem, "use another adapter, and report this to vyre"
+                ) from error
         return self._pipelines[name]
-
-    @contextmanager
-    def _refusals(self) -> Iterator[None]:
-        try:
-            yield
-        except wgpu.GPUError as error:
-            problem = f"the driver refused the shader of {self._name}: {error}"
-            raise NotCompiled(problem, "use another adapter, and report this to vyre") from error
 
     def command(self, name: str, values: Mapping[str, int], groups: int) -> Dispatch:
         """Returns the command that runs a pass."""
-        return Dispatch(self.pipeline(name), self._uniforms.pack(values), groups)
+        return Dispatch(pipeline := self.pipeline(name), pipeline.uniforms.pack(values), groups)
 
 
-def _check_limits(
-    device: Any, limits: Limits, program: Program, kernel: Pass, entry: wgsl.Entry
-) -> None:
+def _check_limits(device: Any, limits: Limits, label: str, shader: _Shader) -> None:
     threads = min(
         device.limits["max-compute-invocations-per-workgroup"],
         device.limits["max-compute-workgroup-size-x"],
     )
     for what, needed, limit in (
-        ("buffers", len(entry.storage), limits.buffers),
-        ("invocations a workgroup", kernel.group_size, threads),
+        ("buffers", len(shader.storage), limits.buffers),
+        ("invocations a workgroup", shader.group_size, threads),
         (
             "bytes of workgroup memory",
-            workgroup_bytes(program, kernel),
+            shader.workgroup_bytes,
             device.limits["max-compute-workgroup-storage-size"],
         ),
     ):
         if needed > limit:
-            problem = (
-                f"{kernel.name} of {program.name} needs {needed} {what}; the device has {limit}"
-            )
+            problem = f"{label} needs {needed} {what}; the device has {limit}"
             raise Unsupported(problem, "use another adapter, or a pass that needs fewer")
 
 
-def _pipeline(device: Any, module: Any, entry: wgsl.Entry, uniform_bytes: int) -> Pipeline:
+def _pipeline(device: Any, title: str, shader: _Shader) -> Pipeline:
+    module = native.unchecked_module(device, title, shader.text)
     own = "read-only-storage" if needs_parameters_in_storage(device) else "uniform"
     kinds = {0: {"type": own, "has_dynamic_offset": True}, 1: {"type": "storage"}} | {
-        cells.binding: {"type": "storage" if cells.written else "read-only-storage"}
-        for cells in entry.storage
+        binding: {"type": "storage" if written else "read-only-storage"}
+        for _, binding, written in shader.storage
     }
     layout = device.create_bind_group_layout(
         entries=[
@@ -110,8 +126,8 @@ def _pipeline(device: Any, module: Any, entry: wgsl.Entry, uniform_bytes: int) -
     )
     handle = device.create_compute_pipeline(
         layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
-        compute={"module": module, "entry_point": entry.name},
+        compute={"module": module, "entry_point": shader.entry},
     )
-    buffers = tuple(cells.buffer.name for cells in entry.storage)
-    bindings = tuple(cells.binding for cells in entry.storage)
-    return Pipeline(handle, layout, buffers, bindings, uniform_bytes)
+    buffers = tuple(name for name, _, _ in shader.storage)
+    bindings = tuple(binding for _, binding, _ in shader.storage)
+    return Pipeline(handle, layout, buffers, bindings, shader.uniforms)

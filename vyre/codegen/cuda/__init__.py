@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from vyre.codegen.bounds import grain, upper_bound
 from vyre.codegen.cuda.spellings import CUDA
-from vyre.codegen.module import Kernel, Module, Uniforms
+from vyre.codegen.module import Kernel, Module
 from vyre.codegen.templates import environment
 from vyre.ir import nodes as n
 from vyre.ir import tree
+from vyre.ir.uniforms import Uniforms
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from vyre.codegen.bounds import upper_bound
 from vyre.codegen.dialect import spell
-from vyre.codegen.module import Kernel, Module, Uniforms
+from vyre.codegen.module import Kernel, Module
 from vyre.codegen.templates import environment
 from vyre.codegen.wgsl.memory import Cells, Exchange, fenced_barriers, plan_cells
 from vyre.codegen.wgsl.spellings import TYPES, WGSL, WORDS, dialect_for
@@ -16,6 +16,7 @@ from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.operators import FOLDS, is_loop
 from vyre.ir.types import Type
+from vyre.ir.uniforms import Uniforms
 
 DONE, LOOP_CUT_SHORT, LANES_OUT_OF_ORDER = 1, 2, 4
 """The bits that a dispatch sets in its status word."""

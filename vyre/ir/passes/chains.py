@@ -128,7 +128,7 @@ def fuse_input(program: n.Program, name: str, chain: Chain, names: Names) -> n.P
 def redirect_loads(program: n.Program, name: str, source: Elements, names: Names) -> n.Program:
     """Returns the program with each load of an input, and its length, taken from `source`.
 
-    The input must have a `widest_load`.
+    The input's `widest_loads` must not be 0.
     """
     type = program.buffer[name].type
     readers: dict[Type, n.Function] = {}
@@ -147,12 +147,14 @@ def redirect_loads(program: n.Program, name: str, source: Elements, names: Names
     return replace(changed, functions=(*changed.functions, *readers.values()))
 
 
-def widest_load(program: n.Program, name: str) -> int:
-    """Returns the most elements that one load of an input takes, or 0 if one takes part of one."""
-    loads = (node for node in tree.all_nodes(program) if isinstance(node, n.Load))
-    size = program.buffer[name].type.size
-    widths = {load.view.size // size for load in loads if load.buffer == name}
-    return 0 if 0 in widths else max(widths, default=1)
+def widest_loads(program: n.Program) -> dict[str, int]:
+    """Returns the most elements that one load of each input takes, or 0 for part of one."""
+    loads = {(x.buffer, x.view) for x in tree.all_nodes(program) if isinstance(x, n.Load)}
+    found = {}
+    for each in program.inputs:
+        widths = {view.size // each.type.size for name, view in loads if name == each.name}
+        found[each.name] = 0 if 0 in widths else max(widths, default=1)
+    return found
 
 
 def _reader(names: Names, source: Elements, name: str, type: Type, view: Type) -> n.Function:

@@ -1,5 +1,7 @@
 """NumPy's matmul. Floats are multiplied term by term in the defined order, for all runs at once."""
 
+from typing import Any
+
 import numpy as np
 
 from vyre.ir.floats import STRICT
@@ -12,7 +14,12 @@ from vyre_conform.reference import Lanes
 RUN = 128
 
 
-def reference(a: Lanes, b: Lanes) -> object:
+def _swapped(a: Lanes, b: Lanes, transpose_a: bool, transpose_b: bool) -> list[Lanes]:
+    return [x.mT if flag and x.ndim > 1 else x for x, flag in ((a, transpose_a), (b, transpose_b))]
+
+
+def reference(a: Lanes, b: Lanes, **flags: bool) -> object:
+    a, b = _swapped(a, b, **flags)
     if not is_float(a.dtype):
         return a @ b
     left, right = np.atleast_2d(a), np.swapaxes(b, -1, -2) if b.ndim > 1 else b[None]
@@ -41,20 +48,25 @@ def _runs(terms: Lanes) -> Lanes:
     return np.pad(terms, padding).reshape(*terms.shape[:-1], count, RUN)
 
 
-def scale(a: Lanes, b: Lanes) -> object:
+def scale(a: Lanes, b: Lanes, **_: bool) -> object:
     """What the error of the approximate goldens is measured against."""
     return a.shape[-1] * (np.fmax(abs(a), 2.0**-50) @ np.fmax(abs(b), 2.0**-50))
 
 
-in_domain = shapes.product_in
+def in_domain(domain: Any, a: Lanes, b: Lanes, **flags: bool) -> object:
+    return shapes.product_in(domain, *_swapped(a, b, **flags))
 
 
-def valid(a: Lanes, b: Lanes) -> list[Lanes]:
+def valid(a: Lanes, b: Lanes, **_: bool) -> list[Lanes]:
     return [shapes.divisible(a), shapes.divisible(b)]
 
 
 def calls(size: int, rng: Generator) -> Calls:
-    yield from shapes.products(size, rng)
+    for (a, b), _ in shapes.products(size, rng):
+        flags = dict(
+            zip(("transpose_a", "transpose_b"), (rng.random(2) < 0.4).tolist(), strict=True)
+        )
+        yield [x.shape for x in _swapped(np.empty(a, bool), np.empty(b, bool), **flags)], flags
     depth = size // 2
     yield (
         [[(depth,), (2, depth), (3, 1, depth)][size % 3], (depth, 2) if size % 2 else (depth,)],

@@ -1,0 +1,1 @@
+"""The sweep: seeded everyday work, timed beside PyTorch and CuPy."""
