@@ -131,7 +131,7 @@ def test_the_report_names_the_variant_that_the_device_gets():
         limits = vyre.Limits(features=frozenset(["gpu"]))
 
     with vyre.use(Fast()):
-        assert report(ops.tensor.matmul, A, B)["steps"][0]["variant"] == "deep"
+        assert report(ops.tensor.matmul, A, B)["steps"][0]["variant"] == "tiles"
 
 
 def test_a_repeated_call_sees_new_contents_numbers_backends_and_errors(backend, reference):

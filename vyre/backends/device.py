@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from vyre.backends.adapters import Adapter, check_process
 from vyre.backends.compiling import CompilingBackend
@@ -18,7 +18,6 @@ from vyre.interrupts import redeliver_swallowed_interrupts
 from vyre.ir import Program, Role
 
 _CACHED_CONSTANTS = 512
-_CACHED_RECORDINGS = 1024
 _IDLE_BINDINGS = 6
 """The pool keeps idle memory for this many full bindings, and at least _IDLE_BYTES. A sort in two
 windows uses five.
@@ -63,8 +62,7 @@ class DeviceBackend(CompilingBackend, ABC):
         self._pool = Pool(
             self._create, limits.binding_bytes, idle, self._forget_players, self._release
         )
-        self._recording = lru_cache(_CACHED_RECORDINGS)(self._recorded)
-        self._playing = WeakSet[Recording]()
+        self._recordings = WeakKeyDictionary[Script, Recording]()
         self._constant = lru_cache(_CACHED_CONSTANTS)(self._uploaded)
 
     def __str__(self) -> str:
@@ -153,7 +151,7 @@ class DeviceBackend(CompilingBackend, ABC):
         check_process()
         with self._lock:
             try:
-                if (recording := self._recording(script)) is None:
+                if not (recording := self._recordings.get(script) or self._recorded(script)):
                     return False
                 for nbytes in recording.kept_bytes:
                     views.append(_new(View, (self._pool.take(nbytes), 0, nbytes)))
@@ -164,9 +162,9 @@ class DeviceBackend(CompilingBackend, ABC):
 
     def _recorded(self, script: Script) -> Recording | None:
         schedules = [self._schedule_for(*step) for step in script.steps]
-        if any(each.fixed is None for each in schedules):
-            return None
-        return Recording(script, schedules, self._pool.size_class)
+        if all(each.fixed is not None for each in schedules):
+            self._recordings[script] = Recording(script, schedules, self._pool.size_class)
+        return self._recordings.get(script)
 
     def _prepared(self, recording: Recording) -> Player:
         fixed = [
@@ -174,13 +172,11 @@ class DeviceBackend(CompilingBackend, ABC):
             for x in recording.fixed
         ]
         recording.player = self._player(recording, fixed)
-        self._playing.add(recording)
         return recording.player
 
     def _forget_players(self) -> None:
-        for recording in self._playing:
+        for recording in self._recordings.values():
             recording.player = None
-        self._playing.clear()
 
     def _fresh(self, nbytes: int) -> View:
         return View(self.allocate(nbytes), 0, nbytes)

@@ -144,7 +144,10 @@ class Linker:
                 buffers.append(n.Buffer(name, Type.U32, n.Role.OUTPUT, u32(len(items))))
         if any(reports.VALUE in failure.problem for failure in self.failures):
             count = u32(len(self.failures))
-            buffers.append(n.Buffer(reports.FAILURE_VALUES, Type.I64, n.Role.OUTPUT, count))
+            has_gaps = any(reports.VALUE not in failure.problem for failure in self.failures)
+            buffers.append(
+                n.Buffer(reports.FAILURE_VALUES, Type.I64, n.Role.OUTPUT, count, has_gaps)
+            )
         program = n.Program(
             self.name,
             tuple(buffers),

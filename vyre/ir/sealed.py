@@ -37,12 +37,12 @@ class Sealed(n.Program):
         return bodies
 
     @cached_property
-    def steps(self) -> tuple[n.Step, ...]:  # type: ignore[override]
+    def steps(self) -> tuple[n.Step, ...]:
         """As in Program."""
         return tuple(self._bodies[0])
 
     @cached_property
-    def functions(self) -> tuple[n.Function, ...]:  # type: ignore[override]
+    def functions(self) -> tuple[n.Function, ...]:
         """As in Program."""
         return tuple(self._bodies[1])
 

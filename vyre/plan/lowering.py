@@ -124,6 +124,8 @@ class Lowering:
         """Returns an operand in a form that the step's program can read."""
         if step.shape is not None and broadcast(value.meta.shape, step.shape) == step.shape:
             value = views.stretched(value, step.shape)
+        if step.op.elementwise and views.crosses_rows(value):
+            return self.contiguous(value)
         # Only a chain can shorten its windows until each lies within a part of the memory.
         is_near = step.op.elementwise and views.is_in_order(value)
         is_near = is_near or self._is_compact(value, len(step.inputs))

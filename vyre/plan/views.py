@@ -11,6 +11,8 @@ from vyre.plan.pieces import sliced
 from vyre.spec import layouts
 from vyre.spec.formula_functions import Shape, contiguous_strides, merged_axes
 
+_LEAST_COPIED, _LEAST_SIDE = 8 << 20, 16
+
 
 def reach(shape: Shape, strides: Strides) -> tuple[int, int]:
     """Returns how many elements lie before the first one in memory, and how many the view spans."""
@@ -70,6 +72,14 @@ def is_transposed(value: Value) -> bool:
     """Returns whether its last axis is further apart in memory than the one before."""
     strides = value.strides or ()
     return len(strides) > 1 and 0 < abs(strides[-2]) < abs(strides[-1])
+
+
+def crosses_rows(value: Value) -> bool:
+    """Returns whether it is so large a transpose that a copy by squares is quicker than reading it."""
+    if value.meta.nbytes < _LEAST_COPIED or not is_transposed(value) or value.meta.type.size < 4:
+        return False
+    strides = strides_of(value)
+    return strides[-2] == 1 and 0 not in strides and min(value.meta.shape[-2:]) >= _LEAST_SIDE
 
 
 def transposed(value: Value) -> Value:

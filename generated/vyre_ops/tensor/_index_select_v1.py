@@ -13,6 +13,7 @@ from vyre.authoring import (
     Contracts,
     Example,
     Host,
+    KernelPass,
     Number,
     Operand,
     OpSpec,
@@ -24,7 +25,7 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._axis import AXIS_KERNEL, AXIS_LAYOUT
 from .._helpers._gathering import GATHERING_KERNEL, GATHERING_PASSES
-from .._helpers._indexes import INDEXES_ERRORS, INDEXES_KERNEL, INDEXES_PASSES
+from .._helpers._indexes import INDEXES_ERRORS, INDEXES_KERNEL
 from .._helpers._selection import SELECTION_LAYOUT
 
 
@@ -74,7 +75,8 @@ def place_named(entry):
     return U32(min(U64(I64(entry) + I64(extent if counts_back != 0 and I64(entry) < 0 else 0)), U32.max))
 
 def place_for(position):
-    return place_named(index[position // ROW % len(index)])
+    at = position // ROW % len(index)
+    return checked(index[at], at)
 
 def places_for(block):
     return [place_for(4 * block + k) for k in unroll(4)]
@@ -123,7 +125,13 @@ SPEC = CATALOG.add(
         errors=INDEXES_ERRORS,
         helpers={"axis": AXIS_KERNEL, "indexes": INDEXES_KERNEL, "gathering": GATHERING_KERNEL},
         kernel=_KERNEL,
-        passes=(*INDEXES_PASSES, *GATHERING_PASSES),
+        passes=(
+            KernelPass(
+                kernel="check_indexes",
+                groups="0 if len(result) else ceil_div(len(index), group_size)",
+            ),
+            *GATHERING_PASSES,
+        ),
         window=Window(
             axes="[(None, 0, k) if k == at else (k, None, k) for k in range(len(selected))]",
             long=True,

@@ -25,9 +25,9 @@ class BadAxis(BadValue, IndexError):
     """NumPy's error for an axis is both of these, and programs catch either."""
 
 
-def collection(name: str, *args: object) -> Array:
-    """Returns the last result of an op of `ops.collection`."""
-    return cast("Array", queue(standard_op(f"collection.{name}"), args, {})[-1])
+def collection(name: str, *args: object, result: int = -1) -> Array:
+    """Returns one result of an op of `ops.collection`, by default the last."""
+    return cast("Array", queue(standard_op(f"collection.{name}"), args, {})[result])
 
 
 def by_parts(function: Callable[[Array], Array], x: Array) -> Array:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from vyre.array.array import Array
 from vyre.array.namespace.arguments import array, arrays, collection, tensor
 from vyre.array.namespace.creation_functions import full, positions
@@ -10,6 +12,7 @@ from vyre.array.namespace.manipulation_functions import concat
 from vyre.array.namespace.sorting_functions import argsort, sort
 from vyre.array.namespace.statistical_functions import any
 from vyre.calls.host_values import Operand
+from vyre.ir.types import INTEGERS
 
 
 class UniqueAll(NamedTuple):
@@ -35,20 +38,19 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Array
 
 
-def _edges(ordered: Array, own: slice) -> Array:
-    """Marks the first element of each run, or the last: the others are `own` with a neighbour."""
-    marks = full(ordered.shape, True, device=ordered.device)
-    marks[own] = ordered[1:] != ordered[:-1]
-    return marks
+def _edges(ordered: Array, *, last: bool) -> Array:
+    """Marks the first element of each run, or the last."""
+    changes, end = ordered[1:] != ordered[:-1], np.ones(min(ordered.size, 1), bool)
+    return tensor("concat", changes, end) if last else tensor("concat", end, changes)
 
 
 def _firsts(ordered: Array) -> Array:
-    return _edges(ordered, slice(1, None))
+    return _edges(ordered, last=False)
 
 
 def _counts(ordered: Array, firsts: Array) -> Array:
     places = positions(ordered.size, ordered)
-    return places[_edges(ordered, slice(-1))] - places[firsts] + 1
+    return places[_edges(ordered, last=True)] - places[firsts] + 1
 
 
 def _inverse(order: Array, firsts: Array, shape: tuple[int, ...]) -> Array:
@@ -78,7 +80,9 @@ def unique_inverse(x: Operand, /) -> UniqueInverse:
 
 def unique_values(x: Operand, /) -> Array:
     """Returns the different values of x."""
-    ordered = sort(array(x).reshape(-1))
+    if (given := array(x))._declared.type in INTEGERS and not given._declared.domain:
+        return collection("unique", given, result=0)
+    ordered = sort(given.reshape(-1))
     return ordered[_firsts(ordered)]
 
 

@@ -7,6 +7,7 @@ held.
 
 import copy
 import re
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -70,12 +71,22 @@ def unchecked_module(device: Any, label: str, code: str) -> Any:
     return _api.GPUShaderModule(label, handle, device)
 
 
+_set_pipeline = _api.lib.wgpuComputePassEncoderSetPipeline
+_set_bind_group = _api.lib.wgpuComputePassEncoderSetBindGroup
+_dispatch = _api.lib.wgpuComputePassEncoderDispatchWorkgroups
+
+
+@cache
+def _pointer_to(number: int) -> Any:
+    return _api.ffi.new("uint32_t *", number)
+
+
 def record(compute: Any, pipeline: Any, bindings: Any, offset: int, grid: tuple[int, int]) -> None:
     """Adds a dispatch to a pass. wgpu reports any fault when the pass ends, not here."""
-    handle, offsets = compute._internal, _api.ffi.new("uint32_t *", offset)
-    _api.lib.wgpuComputePassEncoderSetPipeline(handle, pipeline._internal)
-    _api.lib.wgpuComputePassEncoderSetBindGroup(handle, 0, bindings._internal, 1, offsets)
-    _api.lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *grid, 1)
+    handle = compute._internal
+    _set_pipeline(handle, pipeline._internal)
+    _set_bind_group(handle, 0, bindings._internal, 1, _pointer_to(offset))
+    _dispatch(handle, grid[0], grid[1], 1)
 
 
 @uninterruptible

@@ -6,25 +6,39 @@ from typing import Any
 
 from vyre.backends.protocol import View
 from vyre.backends.recording import Command, Recording
+from vyre.backends.schedules import Compiled
 from vyre.backends.wgpu.pipelines import Pipeline
-from vyre.backends.wgpu.queue import Queue, Ticket
-from vyre.ir import Clear
+from vyre.backends.wgpu.queue import Queue, Ticket, padded
+from vyre.ir import Clear, Type
+from vyre.ir import nodes as n
+from vyre.ir.operators import ceil_div, u32
 
 _BINDINGS = 8
 """The most sets of buffers that a recording remembers. Its results mostly take turns in two."""
+_MOST_CLEARED, _CLEARERS = 1 << 20, 256
+_COUNT, _ZERO = n.Param("count", Type.U32), n.Store("words", n.Id("global_id"), u32(0), Type.U32)
+CLEARING = n.Program(
+    "clearing",
+    (n.Buffer("words", Type.U32, n.Role.OUTPUT, _COUNT, clear=False),),
+    (n.Pass("clear", _CLEARERS, ceil_div(_COUNT, u32(_CLEARERS)), (_ZERO,)),),
+    (_COUNT,),
+)
+"""wgpu's own clearing ends the compute pass, which costs the host as much as ten dispatches."""
 
 
 class Player:
-    """`bind_group` returns that of a pipeline for some views."""
+    """`bind_group` returns that of a pipeline for some views, and `clearing` is CLEARING compiled."""
 
     def __init__(
         self,
         queue: Queue,
         bind_group: Callable[[Pipeline, Sequence[View]], Any],
+        clearing: Compiled,
         recording: Recording,
         fixed: Sequence[View],
     ) -> None:
         self._queue, self._bind_group, self._fixed = queue, bind_group, fixed
+        self._clearing = clearing
         self._commands, self._given = (
             recording.commands,
             recording.variable - len(recording.kept_bytes),
@@ -51,9 +65,14 @@ class Player:
     def _call(self, command: Command, slots: Sequence[View]) -> Callable[[Ticket], None]:
         """The result holds buffers and no Allocation, which could then never return to the pool."""
         views = [View(slots[k].memory, slots[k].offset + at, size) for k, at, size in command.views]
-        if isinstance(command.action, Clear):
-            clear = partial(self._queue.clear, views[0].memory.buffer, *views[0][1:])
-            return lambda _: clear()
-        pipeline, uniforms, groups = command.action
+        if isinstance(action := command.action, Clear):
+            memory, offset, nbytes = views[0]
+            if not 0 < nbytes <= _MOST_CLEARED:
+                clear = partial(self._queue.clear, memory.buffer, offset, nbytes)
+                return lambda _: clear()
+            words = padded(nbytes) // 4
+            groups = -(-words // _CLEARERS)
+            action = self._clearing.command("clear", {"words": words}, groups)
+        pipeline, uniforms, groups = action
         bindings = self._bind_group(pipeline, views)
         return partial(self._queue.dispatch, pipeline.handle, bindings, uniforms, groups)

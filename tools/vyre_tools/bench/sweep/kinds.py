@@ -90,6 +90,7 @@ def _layer_norm(xp: Any, x: Any, weight: Any, bias: Any) -> Any:
 def _normalisation(draws: Draws, dtype: str) -> Task:
     shape, tensor = draws.matrix(8, 1 << 16), vyre.ops.tensor
     operands = [draws.data(dtype, *shape)]
+    calls: list[Callable[..., Any]]
     if (name := draws.one_of("softmax", "layer_norm")) == "softmax":
         calls = [lambda _, x: tensor.softmax(x), lambda _, x: x.softmax(-1), _softmax]
     else:
