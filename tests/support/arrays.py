@@ -8,7 +8,7 @@ def random_array(dtype, shape, seed=0):
     if dtype == np.bool:
         return random_array(np.uint8, shape, seed) > 127
     words = np.random.default_rng(seed).integers(
-        0, 1 << 64, count * np.dtype(dtype).itemsize // 8 + 1, np.uint64
+        0, 1 << 64, count * np.dtype(dtype).itemsize // 16 * 2 + 2, np.uint64
     )
     return words.view(dtype)[:count].reshape(shape)
 
@@ -27,4 +27,5 @@ def same_bits(actual, expected):
     """Stricter than `same` for floats: the sign of a zero counts, and so does a NaN's payload."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert actual.dtype == expected.dtype
-    same(actual.view(f"u{actual.itemsize}"), expected.view(f"u{actual.itemsize}"))
+    for ours, theirs in ((actual.real, expected.real), (actual.imag, expected.imag)):
+        same(ours.view(f"u{ours.itemsize}"), theirs.view(f"u{ours.itemsize}"))

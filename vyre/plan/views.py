@@ -75,7 +75,7 @@ def is_transposed(value: Value) -> bool:
 
 
 def crosses_rows(value: Value) -> bool:
-    """Returns whether it is so large a transpose that a copy by squares is quicker than reading it."""
+    """Returns whether it is so large a transpose that it is quicker to copy by squares first."""
     if value.meta.nbytes < _LEAST_COPIED or not is_transposed(value) or value.meta.type.size < 4:
         return False
     strides = strides_of(value)

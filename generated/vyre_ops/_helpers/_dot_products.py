@@ -66,8 +66,7 @@ def add_pieces():
             ks = [start + j for j in unroll(PIECES_IN_FLIGHT)]
             found = [pieces[(min(k, PIECES_OF_LEVEL - 1) << DOT_RUN_BITS * level) * product_size + at] for k in ks]
             for j in unroll(PIECES_IN_FLIGHT):
-                if ks[j] < PIECES_OF_LEVEL:
-                    total += found[j]
+                total += found[j] if ks[j] < PIECES_OF_LEVEL else Total(0)
         if SUMS == 1:
             product[at] = finished(total)
         else:

@@ -69,9 +69,14 @@ def fold_lane(fold, changed, argument, line, lane, lanes):
     for turn in range(turns_of(lanes) if line < lines else 0):
         ks, values = elements_in_turn(start, turn, lane, lanes)
         found = changed(values, argument)
-        for j in unroll(IN_FLIGHT):
-            if ks[j] < extent:
+        # With a branch around each element, a compiler would move its load there, and wait for each in turn.
+        if ks[-1] < extent:
+            for j in unroll(IN_FLIGHT):
                 take(found[j], ks[j], line)
+        else:
+            for j in unroll(IN_FLIGHT - 1):
+                if ks[j] < extent:
+                    take(found[j], ks[j], line)
     end()
 
 def from_other_team(word, partner):
@@ -104,12 +109,12 @@ def save_split(fold, line, lane):
 def fold_splits(fold, line, lane):
     begin, total, merge = fold[0], fold[3], fold[4]
     begin()
+    nothing = total()
     for turn in range(ceil_div(splits, 4 << OF_SPLITS[1]) if line < lines else 0):
         places = [lane + (4 * turn + j << OF_SPLITS[1]) for j in unroll(4)]
-        found = [[split_totals[(word * lines + line) * splits + min(at, splits - 1)] for word in unroll(len(total()))] for at in places]
+        found = [[split_totals[(word * lines + line) * splits + min(at, splits - 1)] for word in unroll(len(nothing))] for at in places]
         for j in unroll(4):
-            if places[j] < splits:
-                merge(found[j])
+            merge([found[j][word] if places[j] < splits else nothing[word] for word in unroll(len(nothing))])
     combine_lanes(fold, OF_SPLITS)
 """
 

@@ -17,7 +17,7 @@ from vyre.backends.schedules import Schedule
 from vyre.backends.wgpu import hardware_floats, native, raw_wgsl
 from vyre.backends.wgpu.discovery import FEATURES, find_adapter
 from vyre.backends.wgpu.pipelines import Compiled, Pipeline, needs_parameters_in_storage
-from vyre.backends.wgpu.player import CLEARING, Player
+from vyre.backends.wgpu.player import Player
 from vyre.backends.wgpu.queue import SMALL_READ, Queue, Ticket, padded
 from vyre.backends.wgpu.transfer import Staging
 from vyre.errors import Unsupported, VyreError
@@ -151,7 +151,7 @@ class WgpuBackend(DeviceBackend):
         return native.lost()
 
     def _player(self, recording: Recording, fixed: Sequence[View]) -> Player:
-        return Player(self._queue, self._bind_group, self._compiled(CLEARING), recording, fixed)
+        return Player(self._queue, self._bind_group, self._compiled, recording, fixed)
 
     def _raised(self, views: Mapping[str, View], ticket: Ticket, flag: str) -> bool:
         word = bytearray(min(views[flag].nbytes, 4))

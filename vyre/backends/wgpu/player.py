@@ -17,7 +17,7 @@ _BINDINGS = 8
 """The most sets of buffers that a recording remembers. Its results mostly take turns in two."""
 _MOST_CLEARED, _CLEARERS = 1 << 20, 256
 _COUNT, _ZERO = n.Param("count", Type.U32), n.Store("words", n.Id("global_id"), u32(0), Type.U32)
-CLEARING = n.Program(
+_CLEARING = n.Program(
     "clearing",
     (n.Buffer("words", Type.U32, n.Role.OUTPUT, _COUNT, clear=False),),
     (n.Pass("clear", _CLEARERS, ceil_div(_COUNT, u32(_CLEARERS)), (_ZERO,)),),
@@ -27,18 +27,18 @@ CLEARING = n.Program(
 
 
 class Player:
-    """`bind_group` returns that of a pipeline for some views, and `clearing` is CLEARING compiled."""
+    """`bind_group` returns that of a pipeline for some views."""
 
     def __init__(
         self,
         queue: Queue,
         bind_group: Callable[[Pipeline, Sequence[View]], Any],
-        clearing: Compiled,
+        compiled: Callable[[n.Program], Compiled],
         recording: Recording,
         fixed: Sequence[View],
     ) -> None:
         self._queue, self._bind_group, self._fixed = queue, bind_group, fixed
-        self._clearing = clearing
+        self._compiled = compiled
         self._commands, self._given = (
             recording.commands,
             recording.variable - len(recording.kept_bytes),
@@ -72,7 +72,7 @@ class Player:
                 return lambda _: clear()
             words = padded(nbytes) // 4
             groups = -(-words // _CLEARERS)
-            action = self._clearing.command("clear", {"words": words}, groups)
+            action = self._compiled(_CLEARING).command("clear", {"words": words}, groups)
         pipeline, uniforms, groups = action
         bindings = self._bind_group(pipeline, views)
         return partial(self._queue.dispatch, pipeline.handle, bindings, uniforms, groups)
