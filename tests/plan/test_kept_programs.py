@@ -28,7 +28,8 @@ def test_a_second_process_builds_and_reads_no_body(monkeypatch):
     monkeypatch.setattr(frontend, "build", pytest.fail)
     second = programs.sealed_program(replace(op), SETTINGS)
     assert CpuBackend().dispatch(second, [data], config) == [b"\7\0\0\0"]
-    assert second is not first and "_bodies" not in vars(second)
+    assert second is not first
+    assert "_bodies" not in vars(second)
 
 
 def test_another_kernel_under_the_same_name_is_another_program():
@@ -42,4 +43,5 @@ def test_another_kernel_under_the_same_name_is_another_program():
 def test_a_sealed_program_is_whole():
     op = vyre_ops.get("tensor.abs")
     opened = replace(pickle.loads(pickle.dumps(programs.sealed_program(op, SETTINGS))))
-    assert type(opened) is Program and opened == op.program(T=Type.I32)
+    assert type(opened) is Program
+    assert opened == op.program(T=Type.I32)

@@ -14,8 +14,8 @@ from tests.array.namespace.test_functions import ALONG_AXES, compare
 
 ELEMENTWISE = """abs add conj divide equal exp imag isfinite isinf isnan log multiply negative
 not_equal pow real reciprocal round sign sqrt square subtract tanh"""
-UNORDERED = """sum prod truth cumulative_sum cumulative_prod diff nonzero join views repeat roll take
-triangles products"""
+UNORDERED = """sum prod truth cumulative_sum cumulative_prod diff nonzero join views repeat roll
+take triangles products"""
 PARTS = st.integers(-40, 40).map(lambda k: k / 8)
 NUMBERS = st.builds(complex, PARTS, PARTS)
 HOST = np.array([[1 + 2j, 3 - 4j, 0], [1j, -2, 1 + 2j]], np.complex64)
