@@ -11,6 +11,7 @@ from vyre.array.namespace.arguments import Shape, arrays, tensor
 from vyre.array.namespace.data_type_functions import type_of
 from vyre.array.namespace.manipulation_functions import broadcast_shapes, concat, take
 from vyre.array.namespace.sorting_functions import argsort
+from vyre.backends import selection
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue
 from vyre.ir import Type
@@ -99,7 +100,7 @@ class Generator:
             return argsort(self._words(int(x)))
         given = x if isinstance(x, Array) else asarray(x, device=self._device)
         count = given.shape[arguments.axis_of(axis, given.ndim)]
-        with arguments.on(given.device):
+        with selection.on(given.device):
             return take(*arrays((given, self.permutation(count))), axis=axis)
 
     def _words_from(self, first: int, count: int) -> Array:

@@ -24,6 +24,14 @@ def test_the_sizes_of_a_kind_span_three_decades_evenly():
     assert np.histogram(np.log10(sizes), 3, (5, 8))[0].tolist() == [6, 6, 6]
 
 
+def test_a_pair_differs_in_size_alone():
+    tasks = [*kinds.pairs(0, 10**8)]
+    labels = {task.kind: task.label for task in tasks[::2]}
+    assert [task.kind for task in tasks[1::2]] == [*labels]
+    assert labels["sort"] == "10000000"
+    assert "100000000" in [task.label for task in tasks[1::2]]
+
+
 def test_every_task_has_operands_that_its_peer_takes():
     for task in [*kinds.sweep(0, 60, 20_000), *programs.tasks(20_000)]:
         if "NumPy" in task.entries:

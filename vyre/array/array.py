@@ -1,7 +1,6 @@
 """Array: values that stay on a backend. Its operators are the ops of `ops.tensor`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from importlib import import_module
 from typing import Any, TypeAlias, cast
 
@@ -238,7 +237,7 @@ def asarray(
     become the elements that they stand for. `copy=True` always copies, and with `copy=False`,
     needing to raises ValueError.
     """
-    with nullcontext() if device is None else selection.use(device):
+    with selection.on(device):
         array = _in_domain(value := adopted(value), dtype, domain)
     is_shared = isinstance(value, Array) and array._base is value._base
     if copy is False and not is_shared:

@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
@@ -39,6 +39,11 @@ def use(backend: str | Backend, adapter: str | None = None) -> AbstractContextMa
     fallback.
     """
     return _Using(resolve(backend, adapter))
+
+
+def on(device: str | Backend | None) -> AbstractContextManager[object]:
+    """Returns a context in which new Arrays go to a device, or to the usual one."""
+    return nullcontext() if device is None else use(device)
 
 
 class _Using:

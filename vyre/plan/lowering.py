@@ -80,25 +80,25 @@ class Lowering:
             axis = max(range(len(shape)), key=lambda k: abs(strides[k]))
             halves = [self.contiguous(each) for each in views.halves(value, axis)]
             return concatenated(halves, axis, value.meta, self._builder.resolve, self.invoke)
-        plain = replace(value, meta=value.meta._replace(domain=None))
         _, steps = merged_axes(shape, strides)
         fits = max(value.meta.nbytes, total_bytes(value.pieces)) <= self._limits.binding_bytes
-        if fits and 1 in steps[1:] and len(steps) <= RANK:
-            # This op transposes through workgroup memory, so that both sides move whole rows.
-            first, span = views.reach(shape, strides)
-            memory = Value(Meta(value.meta.type, (span,)), value.pieces, None, value.checks)
-            parameters: Arguments = ("shape", shape), ("stride", strides), ("offset", first)
-            op, plain = self._builder.resolve("tensor.as_strided@1"), memory
-        else:
-            op, parameters = self._builder.resolve("tensor.reshape@1"), (("shape", shape),)
-        return replace(self.invoke(op, [plain], None, parameters)[0], meta=value.meta)
+        if not (fits and 1 in steps[1:] and len(steps) <= RANK):
+            return self._copied(value)
+        # This op transposes through workgroup memory, so that both sides move whole rows.
+        op = self._builder.resolve("tensor.as_strided@1")
+        first, span = views.reach(shape, strides)
+        memory = Value(Meta(value.meta.type, (span,)), value.pieces, None, value.checks)
+        parameters = ("shape", shape), ("stride", strides), ("offset", first)
+        return replace(self.invoke(op, [memory], None, parameters)[0], meta=value.meta)
 
     def detached(self, value: Value, taken: Set[Buffer]) -> Value:
         """Returns the value in order, and in none of the buffers that are `taken`."""
         value = self.contiguous(value)
         if taken.isdisjoint(each.buffer for each in value.pieces):
             return value
-        value = self._builder.measured(value)
+        return self._copied(self._builder.measured(value))
+
+    def _copied(self, value: Value) -> Value:
         plain, shape = replace(value, meta=value.meta._replace(domain=None)), value.meta.shape
         op = self._builder.resolve("tensor.reshape@1")
         return replace(self.invoke(op, [plain], None, (("shape", shape),))[0], meta=value.meta)

@@ -23,7 +23,7 @@ def measured(
 ) -> Summary:
     """Runs the kinds of task that the names match, or all, on this backend and those beside."""
     groups = [[*kinds.sweep(seed, rows, largest, apart=apart)] for apart in (False, True)]
-    groups.append([*programs.tasks(largest)])
+    groups += [*programs.tasks(largest)], [*kinds.pairs(seed, largest)]
     known = [*dict.fromkeys(task.kind for group in groups for task in group), _FIRST_CALLS]
     for name in names:
         if not any(fnmatchcase(kind, name) for kind in known):
@@ -37,12 +37,13 @@ def measured(
                 (x for x in tasks if x.kind in wanted), backends, rivals, status.update
             )
 
-        outcomes, apart, whole = map(run, groups)
+        rows_run, apart, whole, pairs = map(run, groups)
         status.update(_FIRST_CALLS)
         opened = [str(each.backend) for each in backends if _FIRST_CALLS in wanted]
         first_calls = {name: running.first_calls(name) for name in opened}
     versions = {each.name: each.version for each in (*backends, *rivals)}
-    return Summary(str(selection.current()), seed, versions, outcomes, apart, whole, first_calls)
+    device = str(selection.current())
+    return Summary(device, seed, versions, rows_run, apart, whole, pairs, first_calls)
 
 
 def report(summary: Summary, output: Path | None, *, json: bool) -> None:

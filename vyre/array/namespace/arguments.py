@@ -2,15 +2,13 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from vyre.array.array import Array, Device, asarray
+from vyre.array.array import Array, asarray
 from vyre.array.complex_numbers import call_complex_op
 from vyre.array.standard_ops import call_tensor_op, standard_op
-from vyre.backends import selection
 from vyre.calls.calling import queue
 from vyre.calls.host_values import Operand
 from vyre.errors import BadValue
@@ -36,11 +34,6 @@ def by_parts(function: Callable[[Array], Array], x: Array) -> Array:
         return function(x)
     joined: Array = call_complex_op("join", function(x.real), function(x.imag))
     return joined
-
-
-def on(device: Device | None) -> AbstractContextManager[object]:
-    """Returns a context in which new Arrays go to a device, or to the usual one."""
-    return nullcontext() if device is None else selection.use(device)
 
 
 def array(value: Operand) -> Array:

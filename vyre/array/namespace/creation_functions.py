@@ -8,8 +8,9 @@ import numpy as np
 from vyre.array import writing
 from vyre.array.array import Array, Device, asarray
 from vyre.array.complex_numbers import call_complex_op
-from vyre.array.namespace.arguments import Shape, array, arrays, integers, on, tensor
+from vyre.array.namespace.arguments import Shape, array, arrays, integers, tensor
 from vyre.array.namespace.data_type_functions import type_of
+from vyre.backends.selection import on
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.errors import BadValue
 from vyre.ir import Type

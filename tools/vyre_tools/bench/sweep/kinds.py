@@ -1,5 +1,6 @@
 """The kinds of everyday work, each of which draws its own shapes, axes and strides."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -46,7 +47,8 @@ def _product(kind: str, draws: Draws, dtype: str, stack: _Shape, *sides: int) ->
         del entries["PyTorch"]  # It has no product of integers on a GPU.
     label = " x ".join(map(str, (*stack, *sides))) + f", {a} @ {b}"
     operands = made(*(draws.data(dtype, *stack, *each) for each in shapes))
-    return Task(kind, label, dtype, operands, entries, 1e-2 if dtype == "float16" else 1e-3)
+    tolerance = 1e-2 if dtype == "float16" else 1e-3
+    return Task(kind, label, dtype, operands, entries, tolerance, math.prod((*stack, *sides)))
 
 
 def _thin_product(draws: Draws, dtype: str) -> Task:
@@ -217,3 +219,10 @@ def sweep(seed: int, rows: int, largest: int, *, apart: bool = False) -> Iterato
         count = -(-rows * weight // weights)
         for k, part in enumerate(rng.permutation(count)):
             yield kind(Draws(rng, (part + rng.random()) / count, largest), dtypes[k % len(dtypes)])
+
+
+def pairs(seed: int, largest: int) -> Iterator[Task]:
+    """Yields a task of each kind twice, with the same draws: at a tenth of `largest`, then all."""
+    for number, (kind, (dtypes, _)) in enumerate(_KINDS.items()):
+        for size in (largest // 10, largest):
+            yield kind(Draws(np.random.default_rng([seed, 2, number]), 1, size), dtypes[0])

@@ -71,7 +71,9 @@ def run(
             peer.release()
             results.append(result)
         agrees = any(_are_close(results[0], each, task.tolerance) for each in results[1:])
-        outcomes.append(Outcome(*task[:3], ours, theirs, sorted(digests), agrees))
+        elements = sum(each.size for each in (*operands, *results[0]))
+        work = max(task.terms, elements)
+        outcomes.append(Outcome(*task[:3], work, ours, theirs, sorted(digests), agrees))
     return outcomes
 
 

@@ -13,6 +13,8 @@ class Outcome:
     kind: str
     label: str
     dtype: str
+    work: int
+    """The elements of its operands and results, or its multiply-adds if those are more."""
     ours: dict[str, float]
     theirs: dict[str, float]
     digests: list[str]
@@ -43,13 +45,15 @@ class Summary:
     rows: list[Outcome]
     apart: list[Outcome]
     programs: list[Outcome]
+    pairs: list[Outcome]
+    """Each task at an even position is followed by its like at ten times the size."""
     first_calls: dict[str, dict[str, float]]
     """For each backend, the seconds of each call."""
 
     @property
     def outcomes(self) -> list[Outcome]:
         """Those of all the tasks."""
-        return [*self.rows, *self.apart, *self.programs]
+        return [*self.rows, *self.apart, *self.programs, *self.pairs]
 
     @property
     def backends(self) -> list[str]:
@@ -74,6 +78,9 @@ class Summary:
         for kind, dtype in dict.fromkeys((each.kind, each.dtype) for each in self.apart):
             alike = [each for each in self.apart if (each.kind, each.dtype) == (kind, dtype)]
             yield self._of(f"apart: {dtype} {kind}", alike)
+        for small, large in zip(self.pairs[::2], self.pairs[1::2], strict=True):
+            growths = (f"{large.ours[x] / small.ours[x]:.1f}x the time" for x in self.backends)
+            yield f"{large.kind}, {large.work / small.work:.1f}x the work", "", *growths
         for call in next(iter(self.first_calls.values()), ()):
             times = (f"{self.first_calls[x][call] * 1e3:.0f} ms" for x in self.backends)
             yield f"a first {call}", "", *times

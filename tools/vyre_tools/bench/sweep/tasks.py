@@ -23,6 +23,8 @@ class Task(NamedTuple):
     entries: Mapping[str, Entry]
     tolerance: float = 1e-4
     """How far a peer's floats may be from vyre's, relative to the greatest of those."""
+    terms: int = 0
+    """How many multiply-adds a product takes."""
 
 
 class Draws:
