@@ -66,3 +66,9 @@ def test_a_recording_outlives_the_emptying_of_the_pool(lavapipe):
             same(function(x), (host.T @ host).sum(0))
             backend._pool._empty()
         assert [each.player for each in backend._recordings.values()] == [None]
+
+
+def test_nans_of_two_signs_are_two_numbers(reference):
+    x = vyre.ones(1)
+    for sign in (1, 1, 1, -1, -1, -1, 1):
+        assert vyre.copysign(x, np.copysign(np.nan, sign).item()).item() == sign

@@ -9,7 +9,6 @@ from vyre.calls.host_values import Operand, TypeLike
 from vyre.calls.resident import Resident
 from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
-from vyre.plan.views import normalised
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _Axes = int | Sequence[int] | None
@@ -33,10 +32,6 @@ class Methods(Resident):
         self._defer_to_host()
         result: Self = getattr(self.__array_namespace__(), name)(self, *args, **named)
         return result
-
-    def _is_contiguous(self) -> bool:
-        place, shape = self._place, self._meta.shape
-        return not place or normalised(shape, place.strides) is None
 
     def _flat(self, axis: int | None) -> Self:
         return self.ravel() if axis is None else self

@@ -130,6 +130,9 @@ def _link(op: Definition, parameters: Arguments, view: Resident, of: Any) -> Non
     if place and op.id not in PARTS:
         place = place_of_result(op, parameters, of._meta, place, view._declared)
         if not place:
+            if part:
+                # The op may have given a view of the part's own copy.
+                view._hold(_standard(op, "astype", view, view._declared.type)._source)
             return
     is_read_only = op.id == "tensor.broadcast" or bool(of._alias and of._alias.is_read_only)
     view._become_view(Alias(of._base, place, is_read_only, view._source, _taker(op, part), part))

@@ -193,8 +193,10 @@ def _exact_integers(value: object, guess: NDArray[Any]) -> NDArray[Any]:
     """
     exact = np.array(value, dtype=object)
     if not _all_integers(exact):
-        plain = guess.dtype.kind == "O" and all(type(item) in (int, float) for item in exact.flat)
-        return exact.astype(float) if plain else guess
+        kinds = {*map(type, exact.flat)}
+        if guess.dtype.kind == "O" and kinds <= {int, float, complex}:
+            return exact.astype(complex if complex in kinds else float)
+        return guess
     return exact if exact.size else exact.astype(np.int64)
 
 

@@ -15,6 +15,7 @@ from vyre.calls.aliases import Alias, Place, all_of
 from vyre.calls.observing import current_observer
 from vyre.errors import VyreError
 from vyre.plan.graph import Meta, Node
+from vyre.plan.views import normalised
 from vyre.runtime import execution
 from vyre.runtime.storage import Storage
 
@@ -68,6 +69,12 @@ class Resident:
         if self._alias:
             return self._alias.place
         return all_of(meta.shape) if (meta := self._meta).known else None
+
+    def _is_contiguous(self) -> bool:
+        """Returns whether its elements lie side by side in its base, in order."""
+        if self._alias and self._alias.part:
+            return self._meta.shape == (1,) * len(self._meta.shape)
+        return not (place := self._place) or normalised(self._meta.shape, place.strides) is None
 
     def _become_view(self, alias: Alias) -> None:
         self._alias = alias
@@ -225,11 +232,16 @@ class Resident:
         return bool(self.item())
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._real_item())
 
     def __float__(self) -> float:
         self._require_plain()
-        return float(self.item())
+        return float(self._real_item())
+
+    def _real_item(self) -> Any:
+        if self._declared.type.complex:
+            raise TypeError("a complex Array is no real number. Fix: use complex(), or .real.")
+        return self.item()
 
     def __complex__(self) -> complex:
         self._require_plain()

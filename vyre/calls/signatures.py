@@ -3,6 +3,7 @@
 Checking and converting arguments takes far longer than a small kernel does.
 """
 
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -28,6 +29,7 @@ _REMEMBERED = 4096
 _ARRAYS = (Resident, np.ndarray, bytes)
 _PLAIN = {int, bool, str, type(None), type(...), Type}
 _NUMBERS = (int, bool, float, complex)
+_bits_of = struct.Struct("d").pack
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -66,7 +68,9 @@ def signature(callee: object, args: Sequence[Any], arrays: list[Any]) -> Signatu
         elif isinstance(arg, Resident):
             if type(source := arg._source) is not Storage:
                 return None
-            parts += cls, arg._declared, source.placement
+            # The memory of a complex number's part does not say where that lies in its base.
+            place = (alias := arg._alias) and alias.part and alias.place
+            parts += cls, arg._declared, source.placement, place
             arrays.append(source)
         elif cls is bytes or (cls is np.ndarray and _may_be_taken_as_it_is(arg)):
             parts += (cls, len(arg)) if cls is bytes else (cls, arg.dtype, arg.shape)
@@ -81,7 +85,7 @@ def signature(callee: object, args: Sequence[Any], arrays: list[Any]) -> Signatu
 def _key(value: Any) -> object:
     """Returns what tells a constant from all others of its class, or else None."""
     if (cls := type(value)) is float:
-        return value.hex()
+        return _bits_of(value)
     if cls is tuple or cls is slice:
         items = value if cls is tuple else (value.start, value.stop, value.step)
         keys = [(type(x), (x,) if type(x) in _PLAIN else _key(x)) for x in items]

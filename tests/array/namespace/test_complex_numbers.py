@@ -1,6 +1,7 @@
 """Complex Arrays give NumPy's results, and their parts are views."""
 
 import inspect
+from fractions import Fraction
 
 import array_api_strict as strict
 import numpy as np
@@ -67,6 +68,54 @@ def test_no_step_of_a_function_overflows_or_cancels():
     assert complex(vyre.exp(710 + 1e-300j)).imag == pytest.approx(223399476.6161711)
 
 
+@pytest.mark.parametrize(
+    "values", [[1e200 + 1e-200j, 2, 1j], [1e300j, 1e300j, 1e-300, 1e-300], [3 + 4j, 3 - 4j, 0, 5j]]
+)
+def test_a_product_keeps_a_part_that_is_far_the_smaller(values):
+    exact = [(Fraction(1), Fraction(0))]
+    for z in map(complex, values):
+        (a, b), c, d = exact[-1], Fraction(z.real), Fraction(z.imag)
+        exact.append((a * c - b * d, a * d + b * c))
+    ours = vyre.cumulative_prod(vyre.asarray(values)).tolist()
+    for k in (0, -1):
+        assert [ours[k].real, ours[k].imag] == pytest.approx([*map(float, exact[1:][k])], 1e-15, 0)
+
+
+def written_flat(xp, z):
+    rows = z.T.real
+    flats = [rows.flatten(), rows.ravel(), rows.reshape(-1), z.real.ravel(), z.imag.reshape(-1)]
+    flats.append((plain := xp.zeros((3, 2), dtype=xp.float32)).flatten())
+    for k, each in enumerate(flats):
+        each[k] = 99
+    rows += 1
+    return z, rows, plain, *flats
+
+
+@pytest.mark.parametrize("function", [written_flat, vyre.compile(written_flat)])
+def test_a_flattened_part_is_a_view_only_where_numpys_is(function):
+    for _ in range(3):
+        ours, theirs = function(vyre, vyre.asarray(HOST)), written_flat(np, HOST.copy())
+        assert [each.tolist() for each in ours] == [each.tolist() for each in theirs]
+
+
+def test_a_compiled_write_to_a_copy_of_a_part_stays_in_the_copy():
+    def write(part):
+        part.reshape(-1)[0] = 7
+
+    vyre.compile(write)((z := vyre.asarray(HOST)).T.imag)
+    assert z.tolist() == HOST.tolist()
+
+
+def test_a_wide_integer_may_stand_beside_a_complex_number():
+    assert vyre.asarray([2**70, 2j]).tolist() == [2.0**70, 2j]
+
+
+@pytest.mark.parametrize("convert", [int, float])
+def test_a_complex_array_is_no_real_number(convert):
+    with pytest.raises(TypeError, match="Fix: "):
+        convert(vyre.asarray(1j))
+
+
 def changed(z):
     real, rows = z.real, z.T.imag
     z += 1
@@ -94,6 +143,8 @@ def test_the_parts_are_views(function):
         lambda z: vyre.asarray(HOST, "float64"),
         lambda z: vyre.asarray(z, "int64"),
         lambda z: vyre.floor(z),
+        lambda z: vyre.arange(3j),
+        lambda z: vyre.linspace(z, 1, 3),
         lambda z: z.real.__setitem__(0, 1j),
         lambda z: z.real.__setitem__(..., z),
         lambda z: z.real.__iadd__(z),

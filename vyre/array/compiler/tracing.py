@@ -79,7 +79,7 @@ class Trace:
         is_both = any(x is y for x in targets for y in given if any(y is z for z in captured))
         if is_both or overlap(targets, [*given, *captured]):
             return Eager(_OVERLAPS)
-        if self.needs_contiguous and any(each._stored().strided for each in given):
+        if self.needs_contiguous and not all(each._is_contiguous() for each in given):
             return Eager(_REGROUPS)
         return None
 

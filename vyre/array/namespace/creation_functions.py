@@ -1,9 +1,8 @@
 """New Arrays. Each is filled on its device, which is `device` or else the current backend."""
 
 import math
+from numbers import Complex, Real
 from typing import Any, Literal
-
-import numpy as np
 
 from vyre.array import writing
 from vyre.array.array import Array, Device, asarray
@@ -32,6 +31,14 @@ def positions(count: int, like: Array) -> Array:
         return _progression(0, 1, count, Type.I64)
 
 
+def _number(given: Any, function: str, kind: type) -> Any:
+    """Returns a Python number of a kind, which may have come as an array with no axes."""
+    number = given.item() if getattr(given, "shape", None) == () else given
+    if not isinstance(number, kind):
+        raise BadValue(f"{function} got {given!r:.80}", f"pass a {kind.__name__.lower()} number")
+    return number
+
+
 def arange(
     start: float,
     /,
@@ -46,7 +53,7 @@ def arange(
     Raises ValueError if they are endless, or if an integer type does not hold them.
     """
     given = (0, start, step) if stop is None else (start, stop, step)
-    numbers: list[Any] = [each.item() if hasattr(each, "item") else each for each in given]
+    numbers = [_number(each, "arange", Real) for each in given]
     first, end, apart = numbers
     is_whole = all(isinstance(each, int) for each in numbers)
     if not (apart and (is_whole or math.isfinite((end - first) / apart))):
@@ -76,12 +83,11 @@ def linspace(
     endpoint: bool = True,
 ) -> Array:
     """Returns `num` evenly spaced numbers from `start`. With `endpoint`, the last is `stop`."""
-    if np.ndim(start) or np.ndim(stop):
-        raise BadValue("an end of linspace is an array", "pass two numbers")
-    first, last = complex(start), complex(stop)
+    ends = [_number(each, "linspace", Complex) for each in (start, stop)]
+    first, last = map(complex, ends)
     with on(device):
         numbers = _spaced(first.real, last.real, num, endpoint)
-        if np.iscomplexobj(start) or np.iscomplexobj(stop):
+        if any(isinstance(each, complex) for each in ends):
             numbers = call_complex_op(
                 "join", numbers, _spaced(first.imag, last.imag, num, endpoint)
             )

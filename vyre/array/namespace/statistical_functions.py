@@ -1,7 +1,7 @@
 """Reductions over one axis, several or all, and running totals along one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from vyre.array.array import Array
 from vyre.array.namespace.arguments import (
@@ -20,14 +20,12 @@ from vyre.array.namespace.creation_functions import full
 from vyre.array.namespace.data_type_functions import type_of
 from vyre.array.namespace.elementwise_functions import isfinite
 from vyre.array.namespace.manipulation_functions import broadcast_to, concat, moveaxis
+from vyre.array.namespace.running_products import running_products
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
 from vyre.ir import Type
-from vyre.ir.types import UNSIGNED, promote
-
-_SAFE_DOUBLINGS = 8
-"""After this many, a product of factors from 1/2 to 3 is still within 2^-256 and 2^406."""
+from vyre.ir.types import UNSIGNED
 
 
 def _as_lines(x: Array, axes: Sequence[int], keepdims: bool) -> tuple[Array, int, tuple[int, ...]]:
@@ -207,36 +205,6 @@ def _sums_along(x: Array, axis: int) -> Array:
     return moveaxis(scan(moveaxis(x, axis, -1)), -1, axis).copy()
 
 
-def _doublings(x: Array, axis: int) -> Iterator[tuple[object, object]]:
-    """Yields the indexes that pair each element with the one 1 place before it, then 2, then 4."""
-    for distance in (1 << k for k in range((x.shape[axis] - 1).bit_length())):
-        yield along(axis, slice(distance, None)), along(axis, slice(-distance))
-
-
-def _split(x: Array) -> tuple[Array, Array]:
-    """Returns factors near 1, and exponents of 2. Zeros, infinities and NaNs stay as they are."""
-    sizes = tensor("maximum", abs(x.real), abs(x.imag)) if x._declared.type.complex else abs(x)
-    exponents = tensor("floor", tensor("log2", sizes))
-    exponents = tensor("where", isfinite(exponents), tensor("minimum", exponents, 1023), 0)
-    powers = 2.0**exponents
-    return by_parts(lambda part: part / powers, x), exponents
-
-
-def _running_float_products(x: Array, axis: int) -> Array:
-    factors, exponents = _split(x)
-    for count, (later, earlier) in enumerate(_doublings(x, axis), 1):
-        factors[later] *= factors[earlier]
-        exponents[later] += exponents[earlier]
-        if count % _SAFE_DOUBLINGS == 0:
-            factors, more = _split(factors)
-            exponents += more
-    # The first scaling is exact, and the two reach past both ends of the range.
-    exponents = tensor("clamp", exponents, -1500, 1500)
-    half = tensor("floor", exponents / 2)
-    first, second = 2.0**half, 2.0 ** (exponents - half)
-    return by_parts(lambda part: part * first * second, factors)
-
-
 def cumulative_prod(
     x: Operand,
     /,
@@ -250,13 +218,7 @@ def cumulative_prod(
     Floats are multiplied in float64 with their exponents apart, so only a result can overflow.
     """
     at = the_axis(given := array(x), axis)
-    given = _widened(given, dtype)
-    if (own := given._declared.type).part.floating:
-        products = _running_float_products(given.astype(promote(own, Type.F64)), at).astype(own)
-    else:
-        products = given.copy()
-        for later, earlier in _doublings(given, at):
-            products[later] *= products[earlier]
+    products = running_products(_widened(given, dtype), at)
     return _with_initial(products, at, 1) if include_initial else products
 
 
