@@ -9,7 +9,7 @@ import pytest
 import vyre
 from tests.conftest import open_backend
 from tests.support.specs import load, one_pass, write
-from vyre import files, ops
+from vyre import cache, files, ops
 from vyre.backends.wgpu import WgpuBackend
 from vyre.codegen import wgsl
 from vyre.codegen.wgsl import spellings as wgsl_spellings
@@ -120,7 +120,7 @@ def test_every_standard_op_that_has_goldens_has_a_reference_that_imports_no_kern
 
 
 def without(monkeypatch, kind, pattern, replacement=""):
-    """A backend whose shaders lack one of the lowering's workarounds."""
+    """A backend whose shaders lack one of the lowering's workarounds, and are not kept on disk."""
     lower = wgsl.lower
 
     def stripped(*args, **options):
@@ -128,6 +128,7 @@ def without(monkeypatch, kind, pattern, replacement=""):
         return replace(shader, text=re.sub(pattern, replacement, shader.text))
 
     monkeypatch.setattr(wgsl, "lower", stripped)
+    monkeypatch.setattr(cache, "remembered_object", lambda kind, key, compute: compute())
     return WgpuBackend(str(open_backend(kind).adapter.number))
 
 

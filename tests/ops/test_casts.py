@@ -11,7 +11,7 @@ from tests.support.sweeps import slow
 from vyre.ir.types import FLOATS, REALS, TYPE_NAMED, Type
 from vyre_conform.cases import witnesses
 
-TYPES = [*TYPE_NAMED.values()]
+TYPES = [type for type in TYPE_NAMED.values() if not type.complex]
 
 
 def nearest(number, type):
@@ -69,6 +69,15 @@ def test_every_cast_is_exact_or_rounded_once(backend, source):
         assert result.dtype == type.dtype
         pairs = zip(numbers(values), numbers(result), strict=True)
         assert [pair for pair in pairs if repr(cast(pair[0], type)) != repr(pair[1])] == [], type
+
+
+@pytest.mark.parametrize("source", TYPES)
+@pytest.mark.parametrize("type", [Type.C64, Type.C128])
+def test_a_cast_to_a_complex_type_rounds_the_real_part_once(reference, source, type):
+    result = vyre.asarray(values := values_of(source)).astype(type.dtype).numpy()
+    pairs = zip(numbers(values), numbers(result.real), strict=True)
+    assert [pair for pair in pairs if repr(cast(pair[0], type.part)) != repr(pair[1])] == []
+    assert result.imag.tobytes() == bytes(result.imag.nbytes)
 
 
 @pytest.mark.parametrize("type", FLOATS)

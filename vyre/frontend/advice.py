@@ -50,4 +50,5 @@ def _ops_named(name: str, caller: Definition) -> list[str]:
     """The ops that a kernel could call and whose names end in that word, as `f32_sin` in `sin`."""
     ops = caller.catalog.reachable() if caller.catalog else []
     named = (op for op in ops if f"_{op.python_name}".endswith(f"_{name}"))
-    return [op.path for op in named if op.elementwise and op.key != caller.key]
+    paths = [op.path for op in named if op.elementwise and op.key != caller.key]
+    return sorted(paths, key=lambda path: path.startswith("complex."))

@@ -183,14 +183,30 @@ class _Floats:
         return self._lead(other) > 0
 
 
+@dataclass(frozen=True, eq=False)
+class _Complexes:
+    """Complex numbers, which are equal if both parts are equal as `_Floats`."""
+
+    values: Lanes
+
+    def __eq__(self, other: object) -> Any:
+        own, theirs = self.values, np.asarray(_bare(other))
+        return (_Floats(own.real.copy()) == theirs.real) & (_Floats(own.imag.copy()) == theirs.imag)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other)
+
+
 def _bare(value: Any) -> Any:
-    return value.values if isinstance(value, _Floats) else value
+    return value.values if isinstance(value, _Floats | _Complexes) else value
 
 
 def _comparable(value: Any) -> Any:
     """Wraps an array of floats, or a function's results, so that formulas can compare them."""
     if callable(value):
         return lambda *args: _comparable(value(*map(_bare, args)))
+    if isinstance(value, np.ndarray) and value.dtype.kind == "c":
+        return _Complexes(value)
     return _Floats(value) if isinstance(value, np.ndarray) and is_float(value.dtype) else value
 
 

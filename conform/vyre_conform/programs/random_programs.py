@@ -21,7 +21,11 @@ from vyre_conform.cases import witnesses
 _T = TypeVar("_T")
 
 _AWKWARD_NAMES = ("x", "min", "filter", "params", "vec4", "local_id", "_", "vy_status", "out", "t")
-_PRIVATE = [type for type in INTEGERS + VECTORS if type.size >= 4]
+# A complex number is a vector of words to the IR, but for the type of its buffer.
+_ELEMENTS, _VALUES, _VECTORS = (
+    tuple(type for type in each if not type.complex) for each in (ELEMENTS, VALUES, VECTORS)
+)
+_PRIVATE = [type for type in INTEGERS + _VECTORS if type.size >= 4]
 _LOCAL_ID, _GLOBAL_ID = n.Id("local_id"), n.Id("global_id")
 
 
@@ -69,7 +73,7 @@ class _Maker:
         self.names = Names()
         self.group_size = self.pick((1, 4, 16, 64))
         self.groups = rng.randint(1, 3)
-        self.inputs = [self.buffer(type, n.Role.INPUT) for type in rng.sample(ELEMENTS, 4)]
+        self.inputs = [self.buffer(type, n.Role.INPUT) for type in rng.sample(_ELEMENTS, 4)]
         self.parameters = [n.Param(self.name(), type) for type in rng.sample(SCALARS + FLOATS, 2)]
         self.functions: list[n.Function] = []
         self.slots = 0
@@ -77,9 +81,9 @@ class _Maker:
         lanes = self.group_size * self.groups
         self.totals = self.buffer(Type.U32, n.Role.OUTPUT, 5)
         self.own_words = self.buffer(Type.U32, n.Role.OUTPUT, lanes - 1)
-        self.own_items = self.buffer(self.pick(ELEMENTS), n.Role.OUTPUT, 2 * lanes + 1)
+        self.own_items = self.buffer(self.pick(_ELEMENTS), n.Role.OUTPUT, 2 * lanes + 1)
         self.shared = self.buffer(
-            self.pick((*VALUES, Type.BYTES)), n.Role.WORKGROUP, self.group_size
+            self.pick((*_VALUES, Type.BYTES)), n.Role.WORKGROUP, self.group_size
         )
         self.private = self.buffer(self.pick(_PRIVATE), n.Role.PRIVATE, 3)
         self.log = self.names.fresh("log")
@@ -127,13 +131,13 @@ class _Maker:
         )
 
     def literal(self, type: Type) -> n.Literal:
-        if type in VECTORS:
+        if type in _VECTORS:
             return n.Literal(self.rng.getrandbits(type.bits), type)
         return n.Literal(type.wrap(int.from_bytes(self.values(type, 1).tobytes(), "little")), type)
 
     def function(self) -> n.Function:
-        args = [n.Var(self.name(), self.pick(VALUES)) for _ in range(self.rng.randint(0, 3))]
-        result = self.pick(VALUES)
+        args = [n.Var(self.name(), self.pick(_VALUES)) for _ in range(self.rng.randint(0, 3))]
+        result = self.pick(_VALUES)
         scope = _Scope([*args], result=result)
         body = (
             *self.block(scope, self.rng.randint(0, 4), depth=2),
@@ -181,7 +185,7 @@ class _Maker:
             kinds += ["exchange", "collective"]
         match self.pick(kinds):
             case "let":
-                type = self.pick((*INTEGERS, *REALS, *VALUES))
+                type = self.pick((*INTEGERS, *REALS, *_VALUES))
                 return [self.let(scope, self.expr(type, scope))]
             case "assign":
                 var = self.pick(scope.assignable)
@@ -276,7 +280,7 @@ class _Maker:
             op = self.pick(
                 (*EXACT, "cast", "cast", "bitcast", "select", "pack", "lane", "call", "load")
             )
-            source = self.pick((type, self.pick(VALUES)))
+            source = self.pick((type, self.pick(_VALUES)))
             if op == "load":
                 if (load := self.load(self.pick(self.inputs), scope)).type is type:
                     return load

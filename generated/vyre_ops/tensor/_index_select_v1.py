@@ -19,6 +19,7 @@ from vyre.authoring import (
     OpSpec,
     Parameter,
     Port,
+    Variant,
     Window,
 )
 
@@ -70,13 +71,14 @@ def index_select(
 _KERNEL = """\
 HAS_ROWS = True
 ROW = inner
+CHECKS_AS_IT_READS = False
 
 def place_named(entry):
     return U32(min(U64(I64(entry) + I64(extent if counts_back != 0 and I64(entry) < 0 else 0)), U32.max))
 
 def place_for(position):
     at = position // ROW % len(index)
-    return checked(index[at], at)
+    return checked(index[at], at) if CHECKS_AS_IT_READS else place_named(index[at])
 
 def places_for(block):
     return [place_for(4 * block + k) for k in unroll(4)]
@@ -128,7 +130,10 @@ SPEC = CATALOG.add(
         passes=(
             KernelPass(
                 kernel="check_indexes",
-                groups="0 if len(result) else ceil_div(len(index), group_size)",
+                groups=(
+                    "0 if CHECKS_AS_IT_READS and len(result) != 0 else ceil_div(len(index), "
+                    "group_size)"
+                ),
             ),
             *GATHERING_PASSES,
         ),
@@ -136,5 +141,6 @@ SPEC = CATALOG.add(
             axes="[(None, 0, k) if k == at else (k, None, k) for k in range(len(selected))]",
             long=True,
         ),
+        variants=(Variant(name="checking", requires=("gpu",), kernel="CHECKS_AS_IT_READS = True"),),
     )
 )

@@ -122,42 +122,26 @@ fn gather_elements_body(global_id: u32) {
     let t_3 = load_index(at);
     let t_4 = params.counts_back != 0u;
     let t_5 = i64_add(t_3, vec2(select(0u, params.extent, t_4 & i64_lt(t_3, vec2(0u, 0u))), 0u));
-    let place = u64_min(t_5, vec2(0xFFFFFFFFu, 0u)).x;
-    if (place >= params.extent) & (at < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(at, 0xFFFFFFFEu));
-    }
     let t_6 = t + 1u;
     let t_7 = vy_u32_div(t_6, params.inner);
     let at_2 = t_7 % max(params.index_length, 1u);
     let t_8 = load_index(at_2);
     let t_9 = i64_add(t_8, vec2(select(0u, params.extent, t_4 & i64_lt(t_8, vec2(0u, 0u))), 0u));
-    let place_2 = u64_min(t_9, vec2(0xFFFFFFFFu, 0u)).x;
-    if (place_2 >= params.extent) & (at_2 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(at_2, 0xFFFFFFFEu));
-    }
     let t_10 = t + 2u;
     let t_11 = vy_u32_div(t_10, params.inner);
     let at_3 = t_11 % max(params.index_length, 1u);
     let t_12 = load_index(at_3);
     let t_13 = i64_add(t_12, vec2(select(0u, params.extent, t_4 & i64_lt(t_12, vec2(0u, 0u))), 0u));
-    let place_3 = u64_min(t_13, vec2(0xFFFFFFFFu, 0u)).x;
-    if (place_3 >= params.extent) & (at_3 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(at_3, 0xFFFFFFFEu));
-    }
     let t_14 = t + 3u;
     let t_15 = vy_u32_div(t_14, params.inner);
     let at_4 = t_15 % max(params.index_length, 1u);
     let t_16 = load_index(at_4);
     let t_17 = i64_add(t_16, vec2(select(0u, params.extent, t_4 & i64_lt(t_16, vec2(0u, 0u))), 0u));
-    let place_4 = u64_min(t_17, vec2(0xFFFFFFFFu, 0u)).x;
-    if (place_4 >= params.extent) & (at_4 < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(at_4, 0xFFFFFFFEu));
-    }
-    let t_18 = (((vy_u32_div(t_2, params.index_length) * params.extent) + place) * params.inner) + (t % max(params.inner, 1u));
-    let t_19 = (((vy_u32_div(t_7, params.index_length) * params.extent) + place_2) * params.inner) + (t_6 % max(params.inner, 1u));
-    let t_20 = (((vy_u32_div(t_11, params.index_length) * params.extent) + place_3) * params.inner) + (t_10 % max(params.inner, 1u));
-    let t_21 = (((vy_u32_div(t_15, params.index_length) * params.extent) + place_4) * params.inner) + (t_14 % max(params.inner, 1u));
-    store_result_vec4(global_id, vec4(load_x(t_18), load_x(t_19), load_x(t_20), load_x(t_21)));
+    let t_18 = ((vy_u32_div(t_2, params.index_length) * params.extent) + u64_min(t_5, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let t_19 = ((vy_u32_div(t_7, params.index_length) * params.extent) + u64_min(t_9, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let t_20 = ((vy_u32_div(t_11, params.index_length) * params.extent) + u64_min(t_13, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let t_21 = ((vy_u32_div(t_15, params.index_length) * params.extent) + u64_min(t_17, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    store_result_vec4(global_id, vec4(load_x(t_18 + (t % max(params.inner, 1u))), load_x(t_19 + (t_6 % max(params.inner, 1u))), load_x(t_20 + (t_10 % max(params.inner, 1u))), load_x(t_21 + (t_14 % max(params.inner, 1u)))));
 }
 
 fn gather_blocks_body(global_id: u32) {
@@ -166,12 +150,8 @@ fn gather_blocks_body(global_id: u32) {
     let at = t % max(params.index_length, 1u);
     let t_2 = load_index(at);
     let t_3 = i64_add(t_2, vec2(select(0u, params.extent, (params.counts_back != 0u) & i64_lt(t_2, vec2(0u, 0u))), 0u));
-    let place = u64_min(t_3, vec2(0xFFFFFFFFu, 0u)).x;
-    if (place >= params.extent) & (at < params.index_length) {
-        _ = atomic_max_failures(0u, ~min(at, 0xFFFFFFFEu));
-    }
-    let t_4 = (((vy_u32_div(t, params.index_length) * params.extent) + place) * params.inner) + (first % max(params.inner, 1u));
-    let x_block = load_x_in_vec4(t_4 / 4u);
+    let t_4 = ((vy_u32_div(t, params.index_length) * params.extent) + u64_min(t_3, vec2(0xFFFFFFFFu, 0u)).x) * params.inner;
+    let x_block = load_x_in_vec4((t_4 + (first % max(params.inner, 1u))) / 4u);
     store_result_vec4(global_id, vec4(x_block.x, x_block.y, x_block.z, x_block.w));
 }
 
@@ -216,14 +196,6 @@ fn gather_elements(
         return;
     }
     gather_elements_body(global_id);
-    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
-    var vy_trips = 0u;
-    while vy_trips < params.loop_probe {
-        vy_trips++;
-    }
-    if vy_trips != params.loop_probe {
-        atomicOr(&vy_status[params.status_word], 2u);
-    }
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }
@@ -241,14 +213,6 @@ fn gather_blocks(
         return;
     }
     gather_blocks_body(global_id);
-    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
-    var vy_trips = 0u;
-    while vy_trips < params.loop_probe {
-        vy_trips++;
-    }
-    if vy_trips != params.loop_probe {
-        atomicOr(&vy_status[params.status_word], 2u);
-    }
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -49,6 +49,7 @@ def test_a_function_along_axes(name, host):
         lambda xp, z: xp.sort(xp.concat([z, z * np.nan, z + complex(0, np.nan)], axis=None)),
         lambda xp, z: xp.unique_counts(z).counts,
         lambda xp, z: xp.isin(z, [1 + 2j, 0]),
+        lambda xp, z: xp.isin(5, z, invert=True),
         lambda xp, z: xp.std(z, axis=1),
         lambda xp, z: z.real * 1j + z.astype(bool),
         lambda xp, z: (z + xp.arange(3)) / 2,

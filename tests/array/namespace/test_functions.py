@@ -126,7 +126,7 @@ def test_a_function_along_axes(name, host):
         lambda xp: (xp.linspace(-1, 0.3, 7), xp.linspace(0, 1, 4, endpoint=False), xp.arange(0)),
         lambda xp: (xp.eye(3, 4, k=1), xp.zeros(()), xp.ones((2, 0)), xp.full((2,), True)),
         lambda xp: xp.meshgrid(xp.arange(2), xp.arange(3), xp.arange(4)),
-        lambda xp: (xp.isin(x := xp.arange(3, dtype=xp.uint64), 1), xp.isin(5, x, invert=True)),
+        lambda xp: (xp.isin(x := xp.arange(3, dtype=xp.uint64), 1), xp.isin(5, x)),
         lambda xp: xp.ones((2, 3))[xp.ones((2, 0), dtype=xp.bool)],
         lambda xp: xp.broadcast_arrays(xp.arange(2), xp.ones((3, 1))),
         lambda xp: xp.unique_counts(xp.asarray([math.nan, 1.0, math.nan, 1.0])),

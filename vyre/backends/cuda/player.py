@@ -52,7 +52,7 @@ class Player:
         for slot, offset in places[len(self._variable) :]:
             self._cells[slot, offset].value = address_of(fixed[slot - recording.variable]) + offset
         self._fill = partial(struct.Struct(f"{len(self._variable)}Q").pack_into, self._table, 0)
-        self._calls = [self._call(command, STREAM) for command in self._commands]
+        self._calls = [*map(self._call, self._commands)]
         self._graphs: dict[tuple[int, ...], list[_Call]] = {}
         self._sightings: dict[tuple[int, ...], int] = {}
         self._push = partial(_native("cuCtxPushCurrent"), _handle(context.handle))
@@ -74,19 +74,23 @@ class Player:
         finally:
             self._pop()
 
-    def _call(self, command: Command, stream: Any) -> _Call:
-        action, views = command
-        cells = [self._cells[view[:2]] for view in views]
+    def _call(self, command: Command) -> _Call:
+        (action, views), stream = command, _handle(STREAM)
         if isinstance(action, Clear):
-            nbytes = ctypes.c_size_t(views[0].nbytes)
-            return partial(_native("cuMemsetD8Async"), cells[0], 0, nbytes, _handle(stream))
-        kernel, uniforms, groups = action
-        arguments = [*cells, ctypes.create_string_buffer(uniforms, len(uniforms) + 8)]
+            address, nbytes = self._cells[views[0][:2]], ctypes.c_size_t(views[0].nbytes)
+            return partial(_native("cuMemsetD8Async"), address, 0, nbytes, stream)
+        kernel, _, groups = action
+        launch = partial(_native("cuLaunchKernel"), _handle(kernel.function), *kernel.grid(groups))
+        return partial(launch, 0, stream, self._pointers(command), None)
+
+    def _pointers(self, command: Command) -> Any:
+        """Returns the addresses of a kernel's arguments, which live as long as that array."""
+        (_, uniforms, _), views = command
+        arguments: list[Any] = [self._cells[view[:2]] for view in views]
+        arguments.append(ctypes.create_string_buffer(uniforms, len(uniforms) + 8))
         pointers: Any = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
         pointers.arguments = arguments
-        grid = kernel.grid(groups)
-        launch = _native("cuLaunchKernel")
-        return partial(launch, _handle(kernel.function), *grid, 0, _handle(stream), pointers, None)
+        return pointers
 
     def _sighted(self, addresses: tuple[int, ...]) -> list[_Call]:
         """Returns the calls of a run that has no graph yet."""
@@ -103,20 +107,32 @@ class Player:
 
     @uninterruptible
     def _graph(self) -> _Call:
-        """The default stream cannot be captured, but a graph can be launched in it."""
-        stream = checked(cu.cuStreamCreate(cu.CUstream_flags.CU_STREAM_NON_BLOCKING))
-        checked(
-            cu.cuStreamBeginCapture(stream, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
-        )
-        statuses = [self._call(command, stream)() for command in self._commands]
-        captured = cu.cuStreamEndCapture(stream)
-        cu.cuStreamDestroy(stream)
-        checked((cu.CUresult(max(statuses)),))
-        made = cu.cuGraphInstantiate(graph := checked(captured), 0)
-        cu.cuGraphDestroy(graph)
-        call = partial(_native("cuGraphLaunch"), _handle(checked(made)), _handle(STREAM))
-        weakref.finalize(call, _destroy, self._context, made[-1]).atexit = False
+        """It is built node by node, since a wait in any other thread would break a capture."""
+        graph, last = checked(cu.cuGraphCreate(0)), list[Any]()
+        try:
+            for command in self._commands:
+                last = [checked(self._added(graph, last, command))]
+            made = checked(cu.cuGraphInstantiate(graph, 0))
+        finally:
+            cu.cuGraphDestroy(graph)
+        call = partial(_native("cuGraphLaunch"), _handle(made), _handle(STREAM))
+        weakref.finalize(call, _destroy, self._context, made).atexit = False
         return call
+
+    def _added(self, graph: Any, after: list[Any], command: Command) -> Any:
+        action, views = command
+        if isinstance(action, Clear):
+            node = cu.CUDA_MEMSET_NODE_PARAMS()
+            node.dst, node.width = self._cells[views[0][:2]].value, views[0].nbytes
+            node.elementSize = node.height = 1
+            return cu.cuGraphAddMemsetNode(graph, after, len(after), node, self._context.handle)
+        node, pointers = cu.CUDA_KERNEL_NODE_PARAMS(), self._pointers(command)
+        kernel, _, groups = action
+        grid = kernel.grid(groups)
+        node.func, node.kernelParams = kernel.function, ctypes.addressof(pointers)
+        node.gridDimX, node.gridDimY, node.gridDimZ = grid[:3]
+        node.blockDimX, node.blockDimY, node.blockDimZ = grid[3:]
+        return cu.cuGraphAddKernelNode(graph, after, len(after), node)
 
 
 def _destroy(context: Context, graph: Any) -> None:

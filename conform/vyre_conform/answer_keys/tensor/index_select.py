@@ -7,7 +7,7 @@ from vyre_conform.cases.shapes import Calls, Generator
 from vyre_conform.reference import Lanes, Refused
 
 
-def reference(x: Lanes, index: Lanes, axis: int, from_end: bool) -> object:
+def reference(x: Lanes, index: Lanes, axis: int, from_end: bool = False) -> object:
     if from_end:
         index = np.where(index < 0, index.astype(np.int64) + x.shape[axis], index)
     if (offset := shapes.first_outside(index, x.shape[axis])) is not None:
@@ -15,7 +15,7 @@ def reference(x: Lanes, index: Lanes, axis: int, from_end: bool) -> object:
     return np.take(x, index.astype(np.int64), axis)
 
 
-def valid(x: Lanes, index: Lanes, axis: int, from_end: bool) -> list[Lanes]:
+def valid(x: Lanes, index: Lanes, axis: int, from_end: bool = False) -> list[Lanes]:
     places = shapes.within(index, x.shape[axis])
     goes_back = from_end and index.dtype.kind == "i"
     return [x, places - (index % 2) * x.shape[axis] if goes_back else places]

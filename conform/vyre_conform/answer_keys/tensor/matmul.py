@@ -14,7 +14,9 @@ from vyre_conform.reference import Lanes
 RUN = 128
 
 
-def _swapped(a: Lanes, b: Lanes, transpose_a: bool, transpose_b: bool) -> list[Lanes]:
+def _swapped(
+    a: Lanes, b: Lanes, transpose_a: bool = False, transpose_b: bool = False
+) -> list[Lanes]:
     return [x.mT if flag and x.ndim > 1 else x for x, flag in ((a, transpose_a), (b, transpose_b))]
 
 
