@@ -1,6 +1,6 @@
 """Runs a launch plan again, with all that does not depend on the operands' memory done once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vyre.backends.device import DeviceBackend
@@ -23,7 +23,8 @@ class _Result(NamedTuple):
     part: tuple[int, int] | None
     """Its offset and its size, unless it fills the slot."""
     strided: Strided | None
-    value: Value
+    order: dict[Failures | int, int]
+    """Numbers what it may fail by: launches, and operands by their positions."""
 
 
 class Repeat:
@@ -43,19 +44,23 @@ class Repeat:
         self._uploads = [(own[x.buffer], x.offset, x.offset + x.nbytes) for x, _ in uploads]
         self._slots = {buffer: k for k, buffer in enumerate((*given, *kept))}
         self._results = [self._result(value, resolve) for value in plan.results]
-        self._can_fail = any(isinstance(x, Failures) for each in plan.results for x in each.checks)
+        checks = dict.fromkeys(check for value in plan.results for check in value.checks)
+        self._failures = [each for each in checks if isinstance(each, Failures)]
 
     def _result(self, value: Value, resolve: Resolver) -> _Result:
         (piece,), strided = value.pieces, Strided(value.strides, resolve) if value.strides else None
         part = None if piece == whole(piece.buffer) else piece[1:]
-        return _Result(value.meta, self._slots[piece.buffer], part, strided, value)
+        order = {check: k for k, check in enumerate(dict.fromkeys(value.checks))}
+        return _Result(value.meta, self._slots[piece.buffer], part, strided, order)
 
     def run(self, backend: ResidentBackend, operands: Sequence[Any]) -> list[tuple[Meta, Storage]]:
         """Queues the plan and returns its results. Returns none if only the plan itself can run."""
-        views, may_fail = [], self._can_fail
+        views: list[View] = []
+        open_checks: dict[Failures | int, Sequence[Check]] = {}
         for k in self._sources:
             views.append((operand := operands[k]).only)
-            may_fail = may_fail or bool(operand.checks)
+            if operand.checks and (left := pending(operand.checks)):
+                open_checks[k] = left
         script = self._script
         if self._uploads or script.steps:
             if not isinstance(backend, DeviceBackend):
@@ -67,12 +72,14 @@ class Repeat:
                     views.append(upload(backend, operands[k][start:stop]))
                 if not backend.play(script, views):
                     return []
-        results, made = [], dict[Failures, Check]()
-        for meta, slot, part, strided, value in self._results:
+        for each in self._failures:
+            open_checks[each] = (self._check(each, backend, views),)
+        results = []
+        for meta, slot, part, strided, order in self._results:
             view = views[slot]
             if part:
                 view = View(view.memory, view.offset + part[0], part[1])
-            checks = self._checks(value, backend, operands, views, made) if may_fail else ()
+            checks = _inherited(open_checks, order) if open_checks else ()
             results.append((meta, Storage(backend, (view,), checks, strided)))
         return results
 
@@ -89,27 +96,17 @@ class Repeat:
         view = views[slot]
         return view if nbytes == view.nbytes else View(view.memory, view.offset + offset, nbytes)
 
-    def _checks(
-        self,
-        value: Value,
-        backend: ResidentBackend,
-        operands: Sequence[object],
-        views: list[View],
-        made: dict[Failures, Check],
-    ) -> tuple[Check, ...]:
-        found: list[Check] = []
-        for each in value.checks:
-            if isinstance(each, int):
-                found += getattr(operands[each], "checks", ())
-                continue
-            if each not in made:
-                reports = each.reports.items()
-                outputs = {
-                    k: [self._view(x, backend, views) for x in pages] for k, pages in reports
-                }
-                made[each] = Check(backend, each.program, outputs, each.origin)
-            found.append(made[each])
-        return pending(found)
+    def _check(self, failures: Failures, backend: ResidentBackend, views: list[View]) -> Check:
+        reports = failures.reports.items()
+        outputs = {name: [self._view(x, backend, views) for x in pages] for name, pages in reports}
+        return Check(backend, failures.program, outputs, failures.origin)
+
+
+def _inherited(
+    checks: Mapping[Failures | int, Sequence[Check]], order: Mapping[Failures | int, int]
+) -> tuple[Check, ...]:
+    own = sorted(filter(order.__contains__, checks), key=order.__getitem__)
+    return pending([check for each in own for check in checks[each]])
 
 
 def _step(launch: Launch, operands: Sequence[Any]) -> Step:

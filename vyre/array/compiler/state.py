@@ -258,7 +258,8 @@ class _Search:
     def _array(self, position: int) -> None:
         if not isinstance(self._values[position]._source, Storage):
             raise _Unknowable(self._values[position])
-        self._add(position, attrgetter("_meta", "_place.strides", "_source.backend"), itself)
+        layout = attrgetter("_meta", "_place.strides", "_base._declared.type", "_source.backend")
+        self._add(position, layout, itself)
         storage = self._add(position, attrgetter("_source"), type)
         self._objects.append(storage)
         self._arrays.setdefault(self._values[storage], storage)
