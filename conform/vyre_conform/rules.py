@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from vyre.errors import Rejected, VyreError, suggest
+from vyre.ir import Type
 from vyre.resources import SPECS
 from vyre.spec.definition import Definition, Law, Setting
 from vyre.spec.documents.document import Document
@@ -38,7 +39,7 @@ class Waiver:
 class Rules:
     """The combined contents of all the rules for one op."""
 
-    witnesses: list[list[float | str | list[float]]] = field(default_factory=list)
+    witnesses: list[list[object]] = field(default_factory=list)
     parameters: list[dict[str, int]] = field(default_factory=list)
     laws: list[Law] = field(default_factory=list)
     settings: dict[str, Setting] = field(default_factory=dict)
@@ -128,6 +129,9 @@ def _add(
         if op.elementwise and len(lengths) > 1:
             problem = "the arrays of the witness differ in length"
             document.fault(("witnesses", k), "rule", problem, "make them equal")
+        elif _has_complex(witness) and not all(Type(x).complex for x in _types_of_inputs(op)):
+            problem = f"the witness has a complex number, and {op.key} takes others"
+            document.fault(("witnesses", k), "rule", problem, "write real numbers")
         elif len(witness) in (len(op.inputs), len(op.required_inputs)):
             rules.witnesses.append(witness)
         else:
@@ -155,3 +159,11 @@ def _add(
             if is_new(name, value, (key, name), name):
                 getattr(rules, key)[name] = value
     rules.more_settings += filter(op.resolve(op.key).settle, data.get("more_settings", ()))
+
+
+def _has_complex(value: object) -> bool:
+    return any(map(_has_complex, value)) if isinstance(value, list) else isinstance(value, dict)
+
+
+def _types_of_inputs(op: Definition) -> list[str]:
+    return [type for port in op.inputs for type in op.types.get(port.type, [port.type])]

@@ -89,6 +89,8 @@ def _inputs(op: vyre.OpSpec, example: Example) -> list[Any]:
 def _plain(value: Any) -> Any:
     """Converts an example's value or a result to nested lists."""
     value = value.encode() if isinstance(value, str) else value
-    if isinstance(value, tuple | bytes):
+    if isinstance(value, dict):
+        return complex(**value)
+    if isinstance(value, tuple | list | bytes):
         return [_plain(item) for item in value]
     return value.tolist() if isinstance(value, np.ndarray) else value

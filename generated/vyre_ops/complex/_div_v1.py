@@ -30,8 +30,8 @@ def div(a: Host, b: Host) -> NDArray[Any]: ...
 def div(a: Operand, b: Operand) -> object:
     """The quotient.
 
-    The signs of zeros, and the results for a divisor of zero or a part that is not finite,
-    are NumPy's.
+    The results for a divisor of zero or a part that is not finite are NumPy's, as is the sign
+    of a zero that NumPy finds too.
 
     Args:
         a: Values of complex64 or complex128.
@@ -57,11 +57,16 @@ def by_smith(a, b):
     steep = (a.real * ratio + a.imag) * scale, (a.imag * ratio - a.real) * scale
     return chosen(is_flat and large == 0, (a.real / 0.0, a.imag / 0.0), chosen(is_flat, flat, steep))
 
+def signed_sum(a, b):
+    # As in IEEE 754, two negative zeros give one.
+    total = plus(a, b)
+    return negated_if(is_zero(total) and is_negative(a) and is_negative(b), total)
+
 def div(a, b):
     p, q, r, s = [wide(each) for each in (a.real, a.imag, b.real, b.imag)]
     norm = plus(squared(r), squared(s))
     scale = quotient(ONE, norm)
-    sums = multiply_add(p, r, times(q, s)), minus(times(q, r), times(p, s))
+    sums = signed_sum(times(p, r), times(q, s)), signed_sum(times(q, r), negated(times(p, s)))
     found, usual = [rounded(times(each, scale)) for each in sums], by_smith(a, b)
     has_numbers = is_finite(a.real) and is_finite(a.imag) and is_finite(b.real) and is_finite(b.imag)
     is_special = is_zero(norm) or not has_numbers
@@ -219,8 +224,8 @@ SPEC = CATALOG.add(
         python_name="div",
         summary="The quotient.",
         description=(
-            "The signs of zeros, and the results for a divisor of zero or a part that is not "
-            "finite, are NumPy's."
+            "The results for a divisor of zero or a part that is not finite are NumPy's, as is the "
+            "sign of a zero that NumPy finds too."
         ),
         archetype="elementwise",
         category="A",

@@ -48,7 +48,7 @@ def root(a):
     lost = T.inf if is_infinite(a.real) else T.nan, T.nan
     sizes = chosen(is_infinite(a.imag), (T.inf, T.inf), chosen(is_nan(a.real) or is_nan(a.imag), lost, found))
     real, imag = chosen(a.real < 0, (sizes[1], sizes[0]), sizes)
-    return joined((abs(real), copysign(imag, a.imag)))
+    return joined((real, copysign(imag, a.imag)))
 """
 
 _ESTIMATE_KERNEL = """\

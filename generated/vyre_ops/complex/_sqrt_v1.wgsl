@@ -538,18 +538,19 @@ fn main_body(global_id: u32) {
         let t_146 = select(select(t_135, lost, condition_9), 0x7F800000u, t_15);
         let t_147 = select(select(found, 0x7FC00000u, condition_9), 0x7F800000u, t_15);
         let condition_10 = f32_lt(a_2, 0u);
-        let t_148 = select(t_146, t_147, condition_10) & 0x7FFFFFFFu;
+        let t_148 = select(t_146, t_147, condition_10);
         let t_149 = (select(t_147, t_146, condition_10) & 0x7FFFFFFFu) | (t_13 & 0x80000000u);
-        let found_2 = vec2(select(t_148, 0x7FC00000u, (t_148 << 1u) > 0xFF000000u), select(t_149, 0x7FC00000u, (t_149 << 1u) > 0xFF000000u));
+        let t_150 = select(t_148, 0x7FC00000u, (t_148 << 1u) > 0xFF000000u);
+        let found_2 = vec2(t_150, select(t_149, 0x7FC00000u, (t_149 << 1u) > 0xFF000000u));
         result_2 = select(result_2, found_2, k == 0u);
         result_3 = select(result_3, found_2, t_2);
         result_4 = select(result_4, found_2, t_3);
         result_5 = select(result_5, found_2, t_5);
     }
-    let t_150 = vec4(result_2.x, result_2.y, result_3.x, result_3.y);
-    let t_151 = vec4(result_4.x, result_4.y, result_5.x, result_5.y);
-    store_result_vec4(first, t_150);
-    store_result_vec4(t, t_151);
+    let t_151 = vec4(result_2.x, result_2.y, result_3.x, result_3.y);
+    let t_152 = vec4(result_4.x, result_4.y, result_5.x, result_5.y);
+    store_result_vec4(first, t_151);
+    store_result_vec4(t, t_152);
 }
 
 @compute @workgroup_size(256)
