@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 import vyre_ops
+from tests.support.specs import write
+from vyre import VyreError
 from vyre_conform import cases
 from vyre_conform.complexes import near_in_each_part, near_in_modulus
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
+from vyre_conform.subject import Subject
 
 EXACT = np.complex64([1 + 0j])
 ULP = 2.0**-23
@@ -39,3 +42,14 @@ def test_the_interpreter_stands_for_the_reference_only_within_the_bound(claimed,
     reference = replace(find_reference(op, STANDARD), compute=lambda a: np.complex64([claimed]))
     case = cases.Case(op.settle({}), (np.complex64([4]).tobytes(),))
     assert cases.expect(op, reference, case) == (np.complex64([expected]).tobytes(),)
+
+
+def test_a_complex_witness_is_for_an_op_of_complex_numbers(tmp_path):
+    library = replace(STANDARD, rules=tmp_path)
+    witness = "witnesses = [[{ real = 3.25, imag = -7.5 }]]"
+    write(tmp_path, f'op = "complex.neg"\n{witness}', "rule.toml")
+    subject = Subject(vyre_ops.get("complex.neg"), library)
+    assert (np.complex64(3.25 - 7.5j).tobytes(),) in [case.inputs for case in subject.cases()]
+    write(tmp_path, f'op = "tensor.neg"\n{witness}', "wrong/rule.toml")
+    with pytest.raises(VyreError, match="write real numbers"):
+        Subject(vyre_ops.get("tensor.neg"), replace(library, rules=tmp_path / "wrong")).cases()

@@ -42,7 +42,7 @@ def map_lane(line, lane, lanes, centre, factor):
         found = terms(gaps)
         mapped = [normalised((gaps[j],), (found[j],), factor, ks[j])[0] for j in unroll(IN_FLIGHT)]
         for j in unroll(IN_FLIGHT):
-            result[start + ks[j] * inner if ks[j] < extent else U32.max] = T(mapped[j])
+            result[start + ks[j] * inner if ks[j] < extent else len(result)] = T(mapped[j])
 
 def finish_lanes(line, lane, centre, total):
     map_lane(line, lane, 1 << OF_ELEMENTS[1], centre, factor_of(total))
