@@ -38,11 +38,8 @@ class Player:
         fixed: Sequence[View],
     ) -> None:
         self._queue, self._bind_group, self._fixed = queue, bind_group, fixed
-        self._compiled = compiled
-        self._commands, self._given = (
-            recording.commands,
-            recording.variable - len(recording.kept_bytes),
-        )
+        self._compiled, self._commands = compiled, recording.commands
+        self._given = recording.variable - len(recording.kept_bytes)
         self._name = " or ".join(dict.fromkeys(each.program.name for each in recording.schedules))
         self._nbytes = sum(each.nbytes for each in recording.schedules)
         self._bound: dict[object, list[Callable[[Ticket], None]]] = {}
