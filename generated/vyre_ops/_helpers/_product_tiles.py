@@ -10,8 +10,8 @@ of their depth at a time. The smaller its tile, the more runs of `dot_products` 
 multiplies side by side. It adds up to DOT_RUN of those itself, or `by_runs` leaves each
 as a piece, so that more workgroups share the depth.
 
-The layout estimates the time of each way, in nanoseconds on a large GPU, and takes the
-least. None changes a bit.
+The layout estimates the time of each way, in nanoseconds as fitted to F32 on an H100, and
+takes the least. None changes a bit.
 
 A spec that uses it defines:
     a_pitch: The layout formula for the distance between the rows of a; b_pitch is that
@@ -23,16 +23,16 @@ A spec that uses it defines:
 from vyre.authoring import KernelPass, Variant
 
 PRODUCT_TILES_LAYOUT = """\
-# The rows, the columns and the runs of each tile, and the time that one step occupies a multiprocessor.
-tile_shapes = (64, 64, 1, 420), (32, 32, 4, 520), (8, 32, 8, 480), (32, 8, 8, 480), (8, 8, 16, 340), (1, 1, 128, 260)
+# The rows, the columns and the runs of each tile, the time that a step occupies a multiprocessor, and its latency.
+tile_shapes = (64, 64, 1, 860, 860), (32, 32, 4, 970, 1250), (8, 32, 8, 900, 1050), (32, 8, 8, 960, 1030), (8, 8, 16, 680, 870), (1, 1, 128, 450, 2630)
 depth_runs, run_steps = ceil_div(depth, 128), ceil_div(min(depth, 128), 16)
 tile_counts = [batches * ceil_div(rows, each[0]) * ceil_div(columns, each[1]) for each in tile_shapes]
 tile_times = [
-    max(count * (ceil_div(depth_runs, runs) * run_steps + 2) * step // 132, ceil_div(min(depth_runs, runs if apart else 128), runs) * run_steps * 600)
-    + apart * (3000 + depth_runs * product_size // 300)
-    for count, runs, step, apart in [(tile_counts[k // 2], tile_shapes[k // 2][2], tile_shapes[k // 2][3], k % 2) for k in range(12)]
+    max(count * (ceil_div(depth_runs, runs) * run_steps + 1) * step // 132, ceil_div(min(depth_runs, runs if apart else 128), runs) * run_steps * latency)
+    + apart * (3250 + depth_runs * product_size // 450)
+    for count, apart, runs, step, latency in [(tile_counts[k // 2], k % 2) + tile_shapes[k // 2][2:] for k in range(12)]
 ]
-panel_time = 9000 + batches * (rows + columns) * depth // 200 + ceil_div(batches * ceil_div(rows, 128) * ceil_div(columns, 128), 132) * depth * 105
+panel_time = 4000 + batches * (rows + columns) * depth // 210 + ceil_div(batches * ceil_div(rows, 128) * ceil_div(columns, 128), 132) * (depth * 93 + 7500)
 plain_time = max(product_size * depth // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
 best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times)])[1] if depth * product_size else 0
 tiling, by_runs = ceil_div(best_way, 2), best_way != 0 and best_way % 2 == 0
