@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache, wraps
@@ -16,7 +17,6 @@ SPIN_SECONDS = 0.02
 _LONGEST_SLEEP = 0.002
 _OVERSHOOT = 1 / 64
 """A sleep lasts this share of the wait so far."""
-_REDELIVERY_DELAY = 0.001
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -86,9 +86,16 @@ def redeliver_swallowed_interrupts() -> None:
         if unraisable.exc_type is not KeyboardInterrupt or sys.is_finalizing():
             others(unraisable)
             return
-        # Raised from here, it would be dropped again.
-        timer = threading.Timer(_REDELIVERY_DELAY, _thread.interrupt_main)
-        timer.daemon = True
-        timer.start()
+        threading.Thread(target=redeliver, args=(threading.get_ident(),), daemon=True).start()
+
+    def redeliver(thread: int) -> None:
+        def has_returned() -> bool:
+            frame = sys._current_frames().get(thread)
+            stack = traceback.walk_stack(frame) if frame else ()
+            return all(each.f_code is not hook.__code__ for each, _ in stack)
+
+        # Raised inside the hook, it would be dropped again.
+        wait_until(has_returned, spin_seconds=0)
+        _thread.interrupt_main()
 
     sys.unraisablehook = hook

@@ -80,7 +80,7 @@ def test_an_upload_ends_before_the_device_does(adapter_device, monkeypatch):
 
 
 IN_A_FINALISER = """
-import signal, time, vyre
+import signal, threading, time, vyre
 
 class Interrupted:
     def __del__(self):
@@ -93,6 +93,9 @@ class Faulty:
 signal.signal(signal.SIGINT, signal.default_int_handler)
 vyre.asarray([1])
 Faulty()
+# As on a busy machine, a new thread runs well before its starter goes on.
+start = threading.Thread.start
+threading.Thread.start = lambda thread: (start(thread), time.sleep(0.1))
 try:
     Interrupted()
     for _ in range(6000):
