@@ -112,7 +112,7 @@ class TestOnCuda:
             given.dtype,
             (2, 3, 4),
         )
-        same(x.numpy().astype(float), given.cpu().double().numpy())
+        same(x.numpy().astype(complex), given.cpu().to(torch.complex128).numpy())
 
     def test_an_array_of_cupy_does_too_and_so_does_a_result(self, cupy, torch):
         given = cupy.arange(1000, dtype="uint32")

@@ -146,7 +146,11 @@ def _taker(
         # The view may be read while another backend is in use, as when it is copied there.
         with selection.use(base.backend) if isinstance(base._source, Storage) else nullcontext():
             view = _standard(caller, "as_strided", base, shape, place.strides, place.first)
-            return (queue(caller.resolve(part), [view], {})[0] if part else view)._source
+            if not part:
+                return view._source
+            # Asked for its source, a part of a shared base would be taken once more.
+            taken = queue(caller.resolve(part), [view], {})[0]
+            return (taken._alias and taken._alias.source) or taken._source
 
     return take
 

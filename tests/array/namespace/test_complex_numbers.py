@@ -107,6 +107,19 @@ def test_a_compiled_write_to_a_copy_of_a_part_stays_in_the_copy():
     assert z.tolist() == HOST.tolist()
 
 
+def test_the_parts_follow_memory_that_another_library_writes():
+    with vyre.use("cpu") as cpu:
+        z = vyre.asarray(HOST)
+        z._is_shared = True
+        imag, column = z.imag, z.real[:, 1]
+        for step in range(1, 5):
+            cpu.write(z._source.only, memoryview((now := HOST * step).tobytes()))
+            assert (imag + 1).tolist() == (now.imag + 1).tolist()
+            assert (imag.tolist(), column.tolist()) == (now.imag.tolist(), now.real[:, 1].tolist())
+        column[...] = 9
+        assert z[:, 1].tolist() == [9 - 16j, 9]
+
+
 def test_a_wide_integer_may_stand_beside_a_complex_number():
     assert vyre.asarray([2**70, 2j]).tolist() == [2.0**70, 2j]
 
