@@ -129,7 +129,7 @@ def _add(
         if op.elementwise and len(lengths) > 1:
             problem = "the arrays of the witness differ in length"
             document.fault(("witnesses", k), "rule", problem, "make them equal")
-        elif _has_complex(witness) and not all(Type(x).complex for x in _types_of_inputs(op)):
+        elif _has_complex(witness) and not _takes_only_complex(op):
             problem = f"the witness has a complex number, and {op.key} takes others"
             document.fault(("witnesses", k), "rule", problem, "write real numbers")
         elif len(witness) in (len(op.inputs), len(op.required_inputs)):
@@ -165,5 +165,5 @@ def _has_complex(value: object) -> bool:
     return any(map(_has_complex, value)) if isinstance(value, list) else isinstance(value, dict)
 
 
-def _types_of_inputs(op: Definition) -> list[str]:
-    return [type for port in op.inputs for type in op.types.get(port.type, [port.type])]
+def _takes_only_complex(op: Definition) -> bool:
+    return all(Type(name).complex for port in op.inputs for name in op.choices(port.type))
