@@ -3,40 +3,156 @@
 # fmt: off
 """The helper float_products, from helpers/float_products.toml.
 
-The panels of `products` for floats, which are multiplied in the order of `dot_products`.
+Multiplies the panels of `products` in the order of `dot_products`.
 
-A workgroup takes one square of the product, and DOT_RUN runs of its depth.
+A workgroup takes a part of one square of the product, and DOT_RUN runs of its depth. The
+part is the whole square, or else a half or a quarter with that many runs side by side, so
+that a small product fills a GPU too.
+
+A spec that uses it defines:
+    part_runs: With HAS_TILES: the layout formula for how many runs are multiplied side by
+        side, which is 1, 2 or 4.
 """
 
 from vyre.authoring import KernelPass, Port
 
 FLOAT_PRODUCTS_KERNEL = """\
 SQUARES = batches * DOWN * OVER
-STEPS_A_RUN = DOT_RUN // DEPTH
-run_sums = private(Sum, OWN_ROWS * OWN_COLUMNS)
+IN_PARTS = T.floating or HAS_TILES and part_runs > 1
+# The slabs of one step are published while some lanes still read those of the last.
+STAGE = 2 * SLAB
+stages = shared(Term, max(2 * STAGE, 4 * group_size) * BLOCK, clear=False)
+OWN_BLOCKS = OWN_ROWS * OWN_COLUMNS // BLOCK
 
-def add_runs(panels, first, last, is_ordinary):
-    fetch_slabs(panels, first)
-    for run in range(first, last, STEPS_A_RUN):
-        for at in unroll(OWN_ROWS * OWN_COLUMNS):
-            sums[at] = 0.0
-        for step in range(run, min(run + STEPS_A_RUN, last)):
-            publish_slabs()
-            fetch_slabs(panels, min(step + 1, last - 1))
-            for k in unroll(DEPTH, up_to=DEPTH if is_ordinary else 0):
-                multiply_terms(k, multiply_add_ordinary if is_ordinary else multiply_add)
-        for at in unroll(OWN_ROWS * OWN_COLUMNS):
-            run_sums[at] = hardware_fma(sums[at], 1.0, run_sums[at]) if is_ordinary else run_sums[at] + sums[at]
+def with_product(total, x, y, is_ordinary):
+    return hardware_fma(x, y, total) if is_ordinary else fma(x, y, total) if T.floating else total + x * y
+
+def with_run(total, run, is_ordinary):
+    return hardware_fma(run, 1.0, total) if is_ordinary else total + run
+
+def lines_of(runs, side):
+    return (SIDE if runs < 4 else HALF, SIDE if runs == 1 else HALF)[side]
+
+def step_of(runs):
+    return DEPTH if runs == 1 else DEPTH // 2
+
+def blocks_of(runs, side):
+    # How many blocks an operand has in one term, in one run's slab, and in a step.
+    term = lines_of(runs, side) // BLOCK
+    return term, term * step_of(runs), term * step_of(runs) * runs
+
+def place_in_part(runs):
+    # A lane's run, its row and its column, and how many lanes lie down and across.
+    lanes, across = group_size // runs, lines_of(runs, 1) // OWN_COLUMNS
+    row, column = lane_at(local_id % lanes, across)
+    return local_id // lanes, row, column, lanes // across, across
+
+def fetch_step(held, runs, side, start):
+    term, slab, step = blocks_of(runs, side)
+    for j in unroll(len(held) // BLOCK):
+        number = (local_id + j * group_size) % step
+        k = number // slab * DOT_RUN + number % slab // term
+        block = load((a_panels, b_panels)[side], start + k * (SIDE // BLOCK) + number % term, BLOCK)
+        for i in unroll(BLOCK):
+            held[j * BLOCK + i] = block[i]
+
+def publish_step(held, runs, side, turn):
+    first = turn % 2 * STAGE + side * blocks_of(runs, 0)[2]
+    if blocks_of(runs, side)[2] >= group_size or local_id < blocks_of(runs, side)[2]:
+        for j in unroll(len(held) // BLOCK):
+            store(stages, first + (local_id + j * group_size) % blocks_of(runs, side)[2], [held[j * BLOCK + i] for i in unroll(BLOCK)])
+
+def multiply_staged(runs, turn, k, is_ordinary):
+    run, row, column, down, across = place_in_part(runs)
+    left, right, term = blocks_of(runs, 0), blocks_of(runs, 1), k % step_of(runs)
+    xs = share(stages, turn % 2 * STAGE + run * left[1] + term * left[0] + row, down, OWN_ROWS)
+    ys = share(stages, turn % 2 * STAGE + left[2] + run * right[1] + term * right[0] + column, across, OWN_COLUMNS)
+    for i in unroll(OWN_ROWS):
+        for j in unroll(OWN_COLUMNS):
+            sums[i * OWN_COLUMNS + j] = with_product(sums[i * OWN_COLUMNS + j], xs[i], ys[j], is_ordinary)
+
+def multiply_stage(runs, turn, is_ordinary):
+    # A variable is no constant to vyre, so one copy of the function serves all. The device's compiler unrolls it.
+    term = 0
+    for _ in unroll(step_of(runs), up_to=DEPTH if is_ordinary or HAS_TILES and not HAS_FMA else 0):
+        multiply_staged(runs, turn, term, is_ordinary)
+        term += 1
+
+EXCHANGED = min(OWN_BLOCKS, len(stages) // BLOCK // group_size)
+
+def add_blocks(totals, runs, first, is_ordinary):
+    # The lanes that have the same cells take their blocks in turn, and each adds all the runs of its own.
+    lanes = group_size // runs
+    for run in unroll(runs, up_to=1 if HAS_FMA and not is_ordinary else runs):
+        for j in unroll(first, first + EXCHANGED, runs):
+            own = [sums[j * BLOCK + i] for i in unroll(BLOCK)]
+            block = own if runs == 1 else load(stages, (j - first + local_id // lanes) * group_size + run * lanes + local_id % lanes, BLOCK)
+            for i in unroll(BLOCK):
+                totals[j // runs * BLOCK + i] = with_run(totals[j // runs * BLOCK + i], block[i], is_ordinary)
+
+def add_sums(totals, runs, is_ordinary):
+    for first in unroll(0, OWN_BLOCKS, EXCHANGED):
+        if runs > 1:
+            barrier()
+            for j in unroll(EXCHANGED):
+                store(stages, j * group_size + local_id, [sums[(first + j) * BLOCK + i] for i in unroll(BLOCK)])
+            barrier()
+        if HAS_FMA and is_ordinary:
+            add_blocks(totals, runs, first, HAS_FMA)
+        else:
+            add_blocks(totals, runs, first, False)
+    if runs > 1:
+        barrier()
+
+def add_runs(totals, both, runs, starts, first, last, is_ordinary):
+    step = step_of(runs)
+    for side in unroll(2):
+        fetch_step(both[side], runs, side, starts[side] + first * (SIDE // BLOCK))
+    for base in range(first, last, runs * DOT_RUN):
+        for at in unroll(len(sums)):
+            sums[at] = 0
+        stop = min(base + DOT_RUN, last)
+        for k in range(base, stop, step):
+            for side in unroll(2):
+                publish_step(both[side], runs, side, k // step)
+            barrier()
+            for side in unroll(2):
+                fetch_step(both[side], runs, side, starts[side] + (k + step if k + step < stop else base + runs * DOT_RUN) * (SIDE // BLOCK))
+            if runs == 1 or k + place_in_part(runs)[0] * DOT_RUN < last:
+                if HAS_FMA and is_ordinary:
+                    multiply_stage(runs, k // step, HAS_FMA)
+                else:
+                    multiply_stage(runs, k // step, False)
+        add_sums(totals, runs, is_ordinary)
+
+def parts_of(runs):
+    return ceil_div(rows, lines_of(runs, 0)), ceil_div(columns, lines_of(runs, 1))
+
+def multiply_part(runs):
+    down, over = parts_of(runs)
+    batch, piece = group_id // over // down % batches, group_id // over // down // batches
+    corner = group_id // over % down * lines_of(runs, 0), group_id % over * lines_of(runs, 1)
+    panels = panels_of((batch * DOWN + corner[0] // SIDE) * OVER + corner[1] // SIDE)
+    starts = [panels[side] * CHUNKS * SLAB + corner[side] % SIDE // BLOCK for side in unroll(2)]
+    first = piece * DOT_RUN * DOT_RUN
+    last = first + min(DOT_RUN * DOT_RUN, depth - first)
+    totals = private(Total, len(sums) // runs)
+    a_held = private(Term, ceil_div(blocks_of(runs, 0)[2], group_size) * BLOCK, clear=False)
+    b_held = private(Term, ceil_div(blocks_of(runs, 1)[2], group_size) * BLOCK, clear=False)
+    add_runs(totals, (a_held, b_held), runs, starts, first, last, HAS_FMA and are_ordinary(panels))
+    run, row, column, lanes_down, across = place_in_part(runs)
+    for k in unroll(len(totals)):
+        at = (k // BLOCK * runs + (run if runs > 1 else 0)) * BLOCK + k % BLOCK
+        places = place_in_square(at // OWN_COLUMNS, row, lanes_down), place_in_square(at % OWN_COLUMNS, column, across)
+        deliver_cell((batch, corner[0], corner[1]), line_at(places[0]), line_at(places[1]), piece, totals[k])
 
 def multiply_piece():
-    square, piece = group_id % SQUARES, group_id // SQUARES
-    panels, first = panels_of(square), piece * DOT_RUN * STEPS_A_RUN
-    last = min(first + DOT_RUN * STEPS_A_RUN, CHUNKS)
-    if HAS_FMA and group_min(U32(are_ordinary(panels))) != 0:
-        add_runs(panels, first, last, HAS_FMA)
-    else:
-        add_runs(panels, first, last, False)
-    deliver_square(square, run_sums, piece)
+    multiply_part(1)
+
+def deliver_cell(corner, row, column, piece, total):
+    batch, top, left = corner
+    if top + row < rows and left + column < columns:
+        deliver_piece((batch * rows + top + row) * columns + left + column, piece, total)
 
 # The hardware's operator needs no test at each step if two panels can give nothing but ordinary numbers.
 # Every total is a multiple of the product of their finest last places, so it cannot be subnormal if their
@@ -57,9 +173,6 @@ def note_extremes(values, panel):
 
 def are_ordinary(panels):
     return shortfalls[panels[0]] + shortfalls[a_batches * DOWN + panels[1]] <= LEEWAY
-
-def multiply_add_ordinary(total, xs, ys):
-    return hardware_fma(xs[0], ys[0], total)
 """
 
 FLOAT_PRODUCTS_BUFFERS = (
@@ -71,5 +184,24 @@ FLOAT_PRODUCTS_BUFFERS = (
 )
 
 FLOAT_PRODUCTS_PASSES = (
-    KernelPass(kernel="multiply_piece", groups="IN_PANELS * PIECES * SQUARES"),
+    KernelPass(
+        when="T.floating",
+        kernel="multiply_piece",
+        groups="0 if HAS_TILES and part_runs > 1 else IN_PANELS * PIECES * SQUARES",
+    ),
+    KernelPass(
+        when="HAS_TILES",
+        kernel="multiply_part(2)",
+        groups=(
+            "IN_PANELS * PIECES * batches * DOWN * ceil_div(columns, HALF) if part_runs == 2 else 0"
+        ),
+    ),
+    KernelPass(
+        when="HAS_TILES",
+        kernel="multiply_part(4)",
+        groups=(
+            "IN_PANELS * PIECES * batches * ceil_div(rows, HALF) * ceil_div(columns, HALF) if "
+            "part_runs == 4 else 0"
+        ),
+    ),
 )

@@ -32,8 +32,12 @@ tile_times = [
     + apart * (3250 + depth_runs * product_size // 450)
     for count, apart, runs, step, latency in [(tile_counts[k // 2], k % 2) + tile_shapes[k // 2][2:] for k in range(12)]
 ]
-panel_time = 4000 + batches * (rows + columns) * depth // 210 + ceil_div(batches * ceil_div(rows, 128) * ceil_div(columns, 128), 132) * (depth * 93 + 7500)
-plain_time = max(product_size * depth // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
+part_times = [
+    (ceil_div(batches * ceil_div(rows, height) * ceil_div(columns, width) * ceil_div(depth, 16384), 132) * (min(ceil_div(depth_runs * min(runs, 2), runs) * run_steps * 16 // min(runs, 2), 16384 // runs) * 93 + 5000), runs)
+    for height, width, runs in ((128, 128, 1), (128, 64, 2), (64, 64, 4))
+]
+part_runs, panel_time = min(part_times)[1], 4000 + batches * (rows + columns) * depth // 300 + min(part_times)[0]
+plain_time = max(product_size * (depth + 3) // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
 best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times)])[1] if depth * product_size else 0
 tiling, by_runs = ceil_div(best_way, 2), best_way != 0 and best_way % 2 == 0
 tile_spans = ceil_div(depth_runs, tile_shapes[tiling - 1][2] if by_runs else 128)
@@ -46,7 +50,7 @@ IN_TILES = HAS_TILES and tiling != 0
 IN_PANELS = 0 if IN_TILES else paneled
 ELEMENT_BY_ELEMENT = not IN_TILES and paneled == 0
 HAS_LONG_PIECES = by_runs == 0 if IN_TILES else paneled != 0
-HAS_PIECES = T.floating or IN_TILES
+HAS_PIECES = IN_TILES or IN_PARTS and (T.floating or paneled != 0)
 # As in the layout, and then how many lanes lie across the tile.
 TILE_SHAPES = (64, 64, 1, 16), (32, 32, 4, 8), (8, 32, 8, 32), (32, 8, 8, 1), (8, 8, 16, 4), (1, 1, DOT_RUN, 1)
 TILE_COUNT = batches * tiles_down * tiles_over
@@ -115,16 +119,11 @@ def own_values(side, run, lane, term):
     blocks = [load(tile_slabs, first + k, size) for k in unroll(lines // lanes // size)]
     return [blocks[k // size][k % size] for k in unroll(lines // lanes)]
 
-def with_product(total, x, y, is_ordinary):
-    return hardware_fma(x, y, total) if is_ordinary else fma(x, y, total) if T.floating else total + x * y
-
-def with_run(total, run, is_ordinary):
-    return hardware_fma(run, 1.0, total) if is_ordinary else total + run
-
 def lane_in(sides):
     # Its run, and its first row and column.
     down, across = sides[0][1], sides[1][1]
-    return local_id // (down * across), local_id // across % down, local_id % across
+    own = lane_at(local_id % (down * across), across) if down > 1 else (0, local_id % across)
+    return local_id // (down * across), own[0], own[1]
 
 def multiply_term(own, sides, term, is_ordinary):
     run, row, column = lane_in(sides)
@@ -189,11 +188,6 @@ def has_ordinary_sizes():
     greatest = group_max(tile_sizes[2]) >> 24
     fields = [~group_max(tile_sizes[which]) >> 24 for which in unroll(2)]
     return greatest <= GREATEST_FIELD and 2 * USUAL - min(fields[0], USUAL) - min(fields[1], USUAL) <= LEEWAY
-
-def deliver_cell(corner, row, column, piece, total):
-    batch, top, left = corner
-    if top + row < rows and left + column < columns:
-        deliver_piece((batch * rows + top + row) * columns + left + column, piece, total)
 
 def multiply_tile(number):
     shape, tile, span = TILE_SHAPES[number], group_id % TILE_COUNT, group_id // TILE_COUNT

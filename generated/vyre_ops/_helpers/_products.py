@@ -50,9 +50,12 @@ Sum = Total if T.floating else domain.Sum
 Term = Sum if T.floating else T
 PACKS = True
 IN_PANELS = paneled
+# Whether `float_products` multiplies the panels.
+IN_PARTS = False
 # Where a fused multiply-add is a long routine, a driver takes long to compile each copy of it.
 HAS_FMA = False
 SIDE = WIDE if Sum.size == 4 and not SKIPS and (HAS_FMA or not T.floating) else NARROW
+HALF = SIDE // 2
 TERMS = 2 if domain.PAIRS else 1 if Sum == Term else 4
 BLOCK = 16 // Term.size
 CHUNK = SIDE if SKIPS else DEPTH
@@ -63,19 +66,31 @@ OVER = ceil_div(columns, SIDE)
 def multiply_add(total, xs, ys):
     if domain.PAIRS:
         return domain.dot(total, (domain.add(xs[0], ys[1]),), (domain.add(xs[1], ys[0]),))
-    return fma(xs[0], ys[0], total) if T.floating else domain.dot(total, xs, ys)
+    return domain.dot(total, xs, ys)
 
 def operands_of(batch):
     return offset_in(batch_extents, a_steps, batch), offset_in(batch_extents, b_steps, batch)
 
-def pack(side, source, panels, count, extent, along, across):
-    first, place = global_id * BLOCK % SIDE, global_id * BLOCK // SIDE
+def line_at(place):
+    # The line that has a place in a panel. Neighbouring blocks hold neighbouring lines, so that lanes store side by side.
+    return place - place % HALF + place % HALF // BLOCK + place % BLOCK * (HALF // BLOCK)
+
+def pack_block(number, side, source, panels, count, extent, along, across):
+    # Neighbouring lanes follow the source's memory.
+    block = number // DEPTH % (SIDE // BLOCK) if along == 1 else number % (SIDE // BLOCK)
+    place = number // SLAB * DEPTH + (number if along == 1 else number // (SIDE // BLOCK)) % DEPTH
     k, panel = place % (CHUNKS * CHUNK), place // (CHUNKS * CHUNK)
-    start, own = panel // count * extent * depth + k * along, [panel % count * SIDE + first + j for j in unroll(BLOCK)]
+    start, own = panel // count * extent * depth + k * along, [panel % count * SIDE + line_at(block * BLOCK + j) for j in unroll(BLOCK)]
     values = [Term(source[start + i * across]) if i < extent and k < depth else Term(domain.ZERO) for i in own]
-    store(panels, global_id, values)
+    store(panels, place * (SIDE // BLOCK) + block, values)
     if HAS_FMA:
         note_extremes(values, side * a_batches * DOWN + panel)
+
+def pack():
+    if global_id < len(a_panels) // BLOCK:
+        pack_block(global_id, 0, a, a_panels, DOWN, rows, a_term, a_pitch)
+    else:
+        pack_block(global_id - len(a_panels) // BLOCK, 1, b, b_panels, OVER, columns, b_term, b_pitch)
 
 def find_valuation(panels, least):
     own = U32(domain.PRECISION)
@@ -105,10 +120,14 @@ FETCHED = ceil_div(SLAB, group_size)
 coming = private(Term, 2 * FETCHED * BLOCK)
 sums = private(Sum, OWN_ROWS * OWN_COLUMNS)
 
-def share(slab, k, lane, lanes):
+def lane_at(number, across):
+    # A lane's row and column among the lanes. An NVIDIA GPU reads a block twice as fast if a neighbour reads it too.
+    return number // (2 * across) * 2 + number % 2, number // 2 % across
+
+def share(slab, first, lanes, count):
     # The lanes' blocks alternate, so that they fall in different banks.
-    blocks = [load(slab, k * (SIDE // BLOCK) + lane + j, BLOCK) for j in unroll(0, SIDE // BLOCK, lanes)]
-    return [blocks[j // BLOCK][j % BLOCK] for j in unroll(SIDE // lanes)]
+    blocks = [load(slab, first + j * lanes, BLOCK) for j in unroll(count // BLOCK)]
+    return [blocks[j // BLOCK][j % BLOCK] for j in unroll(count)]
 
 def place_in_square(j, lane, lanes):
     return (lane + j // BLOCK * lanes) * BLOCK + j % BLOCK
@@ -135,13 +154,14 @@ def count_excess(slab, excess):
     xs, ys = [[slab[k * SIDE + line] for k in unroll(half, DEPTH, 2)] for half in unroll(2)]
     excess[line] = domain.dot(excess[line], xs, ys)
 
-def multiply_terms(k, step):
-    xs = [share(a_slab, k + t, local_id // ACROSS, LANES_DOWN) for t in unroll(TERMS)]
-    ys = [share(b_slab, k + t, local_id % ACROSS, ACROSS) for t in unroll(TERMS)]
+def multiply_terms(k):
+    row, column = lane_at(local_id, ACROSS)
+    xs = [share(a_slab, (k + t) * (SIDE // BLOCK) + row, LANES_DOWN, OWN_ROWS) for t in unroll(TERMS)]
+    ys = [share(b_slab, (k + t) * (SIDE // BLOCK) + column, ACROSS, OWN_COLUMNS) for t in unroll(TERMS)]
     for i in unroll(OWN_ROWS):
         for j in unroll(OWN_COLUMNS):
             at = i * OWN_COLUMNS + j
-            sums[at] = step(sums[at], [each[i] for each in xs], [each[j] for each in ys])
+            sums[at] = multiply_add(sums[at], [each[i] for each in xs], [each[j] for each in ys])
 
 def multiply_slabs():
     if domain.PAIRS:
@@ -150,7 +170,7 @@ def multiply_slabs():
         if local_id >= group_size - SIDE:
             count_excess(b_slab, b_excess)
     for k in unroll(0, DEPTH, TERMS):
-        multiply_terms(k, multiply_add)
+        multiply_terms(k)
 
 def multiply_steps(panels, first, last):
     # The next slabs are on their way while these are multiplied.
@@ -176,19 +196,13 @@ def multiply_panels(span):
         multiply_steps(panels, first, last)
     if domain.PAIRS:
         barrier()
-    deliver_square(group_id, sums, span)
-
-def deliver_square(square, totals, span):
+    lane = lane_at(local_id, ACROSS)
     for i in unroll(OWN_ROWS):
         for j in unroll(OWN_COLUMNS):
-            down, over = place_in_square(i, local_id // ACROSS, LANES_DOWN), place_in_square(j, local_id % ACROSS, ACROSS)
-            row, column = square // OVER % DOWN * SIDE + down, square % OVER * SIDE + over
+            down, over = place_in_square(i, lane[0], LANES_DOWN), place_in_square(j, lane[1], ACROSS)
+            row, column = group_id // OVER % DOWN * SIDE + line_at(down), group_id % OVER * SIDE + line_at(over)
             if row < rows and column < columns:
-                at, total = (square // OVER // DOWN * rows + row) * columns + column, totals[i * OWN_COLUMNS + j]
-                if T.floating:
-                    deliver_piece(at, span, total)
-                else:
-                    deliver(at, down, over, total, span)
+                deliver((group_id // OVER // DOWN * rows + row) * columns + column, down, over, sums[i * OWN_COLUMNS + j], span)
 
 def deliver(at, down, over, total, span):
     value = domain.from_sum(total)
@@ -221,13 +235,8 @@ PRODUCTS_BUFFERS = (
 PRODUCTS_PASSES = (
     KernelPass(
         when="PACKS",
-        kernel="pack(0, a, a_panels, DOWN, rows, a_term, a_pitch)",
-        groups="ceil_div(len(a_panels), BLOCK * group_size)",
-    ),
-    KernelPass(
-        when="PACKS",
-        kernel="pack(1, b, b_panels, OVER, columns, b_term, b_pitch)",
-        groups="ceil_div(len(b_panels), BLOCK * group_size)",
+        kernel="pack",
+        groups="ceil_div(len(a_panels) + len(b_panels), BLOCK * group_size)",
     ),
     KernelPass(when="SKIPS", kernel="find_valuation(a_panels, a_least)", groups="len(a_least)"),
     KernelPass(when="SKIPS", kernel="find_valuation(b_panels, b_least)", groups="len(b_least)"),
@@ -235,7 +244,10 @@ PRODUCTS_PASSES = (
         when="not T.floating",
         repeat="max(ceil_div(depth, SPAN), 1)",
         passes=(
-            KernelPass(kernel="multiply_panels(round)", groups="IN_PANELS * batches * DOWN * OVER"),
+            KernelPass(
+                kernel="multiply_panels(round)",
+                groups="0 if IN_PARTS else IN_PANELS * batches * DOWN * OVER",
+            ),
         ),
     ),
 )

@@ -20,7 +20,8 @@ SMALL_READ = 4 << 20
 _UNIFORM_BYTES = 64 << 10
 _UNIFORM_ALIGNMENT = 256
 _LEAST_BATCH = 8 << 20
-_LARGEST_BATCH = 64 << 30
+_SUBMISSION_BYTES = 1 << 30
+"""About what a fast device moves in the time of a few submissions."""
 _MAX_GRID = 65_535
 _HEADER = struct.Struct("<4I")
 
@@ -110,11 +111,11 @@ class Queue:
     def launched(self, nbytes: int) -> None:
         """Adds a launch's bytes to the current batch, and submits the batch if it is full.
 
-        A submission costs the host as much as ten dispatches, and leaves a gap on the device. So
-        batches grow with the work since the last wait, slowly enough that the device stays busy.
+        A submission costs the host as much as ten calls, but the last batch before a wait overlaps
+        with nothing. Both losses are least if batches grow as the root of the work since a wait.
         """
-        self._held_bytes += nbytes
-        if self._held_bytes >= min(max(self._running_bytes // 4, _LEAST_BATCH), _LARGEST_BATCH):
+        self._held_bytes = held = self._held_bytes + nbytes
+        if held >= _LEAST_BATCH and held * held >= self._running_bytes * _SUBMISSION_BYTES:
             self.submit()
 
     def submit(self) -> None:
