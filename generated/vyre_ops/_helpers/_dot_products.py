@@ -28,19 +28,14 @@ DOT_PRODUCTS_KERNEL = """\
 DOT_RUN_BITS = 7
 DOT_RUN = 1 << DOT_RUN_BITS
 Total = T if T == F64 or not T.floating else F32
-PIECES = max(ceil_div(depth, DOT_RUN * DOT_RUN if HAS_LONG_PIECES else DOT_RUN), 1) if HAS_PIECES else 1
+PIECE_BITS = 2 * DOT_RUN_BITS if HAS_LONG_PIECES else DOT_RUN_BITS
+PIECES = (max(depth, 1) - 1 >> PIECE_BITS) + 1 if HAS_PIECES else 1
 # Whether totals go to `pieces`, and not straight to the product.
 IN_PIECES = PIECES > 1
 
 def finished(total):
     # A total that underflows to -0 would otherwise depend on whether zeros follow it.
     return T(total) if T(total) else T(0)
-
-def deliver_piece(at, piece, total):
-    if IN_PIECES:
-        pieces[piece * product_size + at] = total
-    else:
-        product[at] = finished(total)
 
 def multiply_runs():
     at, run = global_id % product_size, global_id // product_size
@@ -49,7 +44,10 @@ def multiply_runs():
         for k in range(run * DOT_RUN, min((run + 1) * DOT_RUN, depth)):
             x, y = fetch(start, k)
             total = fma(Total(x), Total(y), total)
-        deliver_piece(at, run, total)
+        if IN_PIECES:
+            pieces[global_id] = total
+        else:
+            product[at] = finished(total)
 
 # The pieces that are left at each level, and how many sums they make.
 PIECES_OF_LEVEL = (PIECES - 1 >> DOT_RUN_BITS * level) + 1

@@ -27,6 +27,12 @@ OWN_BLOCKS = OWN_ROWS * OWN_COLUMNS // BLOCK
 def with_product(total, x, y, is_ordinary):
     return hardware_fma(x, y, total) if is_ordinary else fma(x, y, total) if T.floating else total + x * y
 
+def add_products(totals, xs, ys, is_ordinary):
+    # To and fro, so that each step has a factor of the last, which a GPU need not read from its registers again.
+    for i in unroll(len(xs)):
+        for j in [len(ys) - 1 - k if i % 2 else k for k in unroll(len(ys))]:
+            totals[i * len(ys) + j] = with_product(totals[i * len(ys) + j], xs[i], ys[j], is_ordinary)
+
 def with_run(total, run, is_ordinary):
     return hardware_fma(run, 1.0, total) if is_ordinary else total + run
 
@@ -67,9 +73,7 @@ def multiply_staged(runs, turn, k, is_ordinary):
     left, right, term = blocks_of(runs, 0), blocks_of(runs, 1), k % step_of(runs)
     xs = share(stages, turn % 2 * STAGE + run * left[1] + term * left[0] + row, down, OWN_ROWS)
     ys = share(stages, turn % 2 * STAGE + left[2] + run * right[1] + term * right[0] + column, across, OWN_COLUMNS)
-    for i in unroll(OWN_ROWS):
-        for j in unroll(OWN_COLUMNS):
-            sums[i * OWN_COLUMNS + j] = with_product(sums[i * OWN_COLUMNS + j], xs[i], ys[j], is_ordinary)
+    add_products(sums, xs, ys, is_ordinary)
 
 def multiply_stage(runs, turn, is_ordinary):
     # A variable is no constant to vyre, so one copy of the function serves all. The device's compiler unrolls it.
@@ -85,17 +89,18 @@ def add_blocks(totals, runs, first, is_ordinary):
     lanes = group_size // runs
     for run in unroll(runs, up_to=1 if HAS_FMA and not is_ordinary else runs):
         for j in unroll(first, first + EXCHANGED, runs):
-            own = [sums[j * BLOCK + i] for i in unroll(BLOCK)]
+            own = [sums[j * BLOCK + (i ^ 1)] for i in unroll(BLOCK)]
             block = own if runs == 1 else load(stages, (j - first + local_id // lanes) * group_size + run * lanes + local_id % lanes, BLOCK)
             for i in unroll(BLOCK):
-                totals[j // runs * BLOCK + i] = with_run(totals[j // runs * BLOCK + i], block[i], is_ordinary)
+                totals[j // runs * BLOCK + i] = with_run(totals[j // runs * BLOCK + i], block[i ^ 1], is_ordinary)
 
 def add_sums(totals, runs, is_ordinary):
+    # A block's sums are swapped in pairs, or each would have to be in the same bank of registers as its factor.
     for first in unroll(0, OWN_BLOCKS, EXCHANGED):
         if runs > 1:
             barrier()
             for j in unroll(EXCHANGED):
-                store(stages, j * group_size + local_id, [sums[(first + j) * BLOCK + i] for i in unroll(BLOCK)])
+                store(stages, j * group_size + local_id, [sums[(first + j) * BLOCK + (i ^ 1)] for i in unroll(BLOCK)])
             barrier()
         if HAS_FMA and is_ordinary:
             add_blocks(totals, runs, first, HAS_FMA)
@@ -128,6 +133,16 @@ def add_runs(totals, both, runs, starts, first, last, is_ordinary):
 def parts_of(runs):
     return ceil_div(rows, lines_of(runs, 0)), ceil_div(columns, lines_of(runs, 1))
 
+def cell_of_sum(at, row, column, down, across):
+    return line_at(place_in_square(at // OWN_COLUMNS, row, down)), line_at(place_in_square(at % OWN_COLUMNS, column, across))
+
+def cell_in_part(k, runs):
+    # The row and the column of a lane's total k. Each is some bits of k and some of the lane's number, so they add up.
+    run, row, column, down, across = place_in_part(runs)
+    first = cell_of_sum(run * BLOCK if runs > 1 else 0, row, column, down, across)
+    further = cell_of_sum(k // BLOCK * runs * BLOCK + k % BLOCK, 0, 0, down, across)
+    return first[0] + further[0], first[1] + further[1]
+
 def multiply_part(runs):
     down, over = parts_of(runs)
     batch, piece = group_id // over // down % batches, group_id // over // down // batches
@@ -140,19 +155,24 @@ def multiply_part(runs):
     a_held = private(Term, ceil_div(blocks_of(runs, 0)[2], group_size) * BLOCK, clear=False)
     b_held = private(Term, ceil_div(blocks_of(runs, 1)[2], group_size) * BLOCK, clear=False)
     add_runs(totals, (a_held, b_held), runs, starts, first, last, HAS_FMA and are_ordinary(panels))
-    run, row, column, lanes_down, across = place_in_part(runs)
-    for k in unroll(len(totals)):
-        at = (k // BLOCK * runs + (run if runs > 1 else 0)) * BLOCK + k % BLOCK
-        places = place_in_square(at // OWN_COLUMNS, row, lanes_down), place_in_square(at % OWN_COLUMNS, column, across)
-        deliver_cell((batch, corner[0], corner[1]), line_at(places[0]), line_at(places[1]), piece, totals[k])
+    deliver_cells((batch, corner[0], corner[1]), piece, totals, cell_in_part, runs)
 
 def multiply_piece():
     multiply_part(1)
 
-def deliver_cell(corner, row, column, piece, total):
+def put_cells(target, first, corner, totals, cell_at, shape, are_finished):
     batch, top, left = corner
-    if top + row < rows and left + column < columns:
-        deliver_piece((batch * rows + top + row) * columns + left + column, piece, total)
+    start = first + (batch * rows + top) * columns + left
+    for k in unroll(len(totals)):
+        row, column = cell_at(k, shape)
+        if row < rows - top and column < columns - left:
+            target[start + row * columns + column] = finished(totals[k]) if are_finished else totals[k]
+
+def deliver_cells(corner, piece, totals, cell_at, shape):
+    if IN_PIECES:
+        put_cells(pieces, piece * product_size, corner, totals, cell_at, shape, False)
+    else:
+        put_cells(product, 0, corner, totals, cell_at, shape, True)
 
 # The hardware's operator needs no test at each step if two panels can give nothing but ordinary numbers.
 # Every total is a multiple of the product of their finest last places, so it cannot be subnormal if their

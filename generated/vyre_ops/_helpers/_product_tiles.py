@@ -128,9 +128,7 @@ def lane_in(sides):
 def multiply_term(own, sides, term, is_ordinary):
     run, row, column = lane_in(sides)
     xs, ys = own_values(sides[0], run, row, term % STEP), own_values(sides[1], run, column, term % STEP)
-    for i in unroll(len(xs)):
-        for j in unroll(len(ys)):
-            own[i * len(ys) + j] = with_product(own[i * len(ys) + j], xs[i], ys[j], is_ordinary)
+    add_products(own, xs, ys, is_ordinary)
 
 def multiply_step(own, sides, is_ordinary):
     # A variable is no constant to vyre, so one copy of the function serves all. The device's compiler unrolls it.
@@ -144,6 +142,9 @@ def own_cell(k, sides):
     _, row, column = lane_in(sides)
     count = sides[1][0] // sides[1][1]
     return row + k // count * sides[0][1], column + k % count * sides[1][1]
+
+def shared_cell(k, width):
+    return (k * group_size + local_id) // width, local_id % width
 
 def add_runs_of_tile(totals, own, shape, is_ordinary):
     sides, area, runs = sides_of(shape), shape[0] * shape[1], shape[2]
@@ -181,7 +182,7 @@ def multiply_span(totals, own, both, shape, operands, first, last, is_ordinary):
                 fetch_side(both[which], operands[which], sides[which], step + STEP if step + STEP < stop else base + runs * DOT_RUN, last)
             if lane_in(sides)[0] < runs and step + lane_in(sides)[0] * DOT_RUN < last:
                 multiply_step(own, sides, is_ordinary)
-        if not by_runs:
+        if runs == 1 or by_runs == 0:
             add_runs_of_tile(totals, own, shape, is_ordinary)
 
 def has_ordinary_sizes():
@@ -207,14 +208,13 @@ def multiply_tile(number):
     if HAS_FMA and not has_ordinary_sizes():
         multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, False)
     run = lane_in(sides)[0]
-    if by_runs != 0 or runs == 1:
+    if runs == 1:
+        deliver_cells(corner, span, totals, own_cell, sides)
+    elif by_runs:
         if run < runs and first + run * DOT_RUN < last:
-            for k in unroll(len(own)):
-                row, column = own_cell(k, sides)
-                deliver_cell(corner, row, column, span * runs + run, own[k] if by_runs != 0 or runs > 1 else totals[k])
+            deliver_cells(corner, span * runs + run, own, own_cell, sides)
     elif local_id < height * width:
-        for k in unroll(len(totals)):
-            deliver_cell(corner, (k * group_size + local_id) // width, local_id % width, span, totals[k])
+        deliver_cells(corner, span, totals, shared_cell, width)
 """
 
 PRODUCT_TILES_PASSES = (
