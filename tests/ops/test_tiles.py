@@ -6,7 +6,7 @@ import pytest
 import vyre
 import vyre_ops
 from vyre.backends import selection
-from vyre.ir import Type
+from vyre.ir.types import type_of
 from vyre_conform import cases
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
@@ -36,7 +36,7 @@ LINES = {
 
 def check(name, variant, arrays, named, forced=()):
     op, cpu = vyre_ops.get(f"tensor.{name}"), selection.resolve("cpu")
-    settings = op.settle({"T": Type.F32})
+    settings = op.settle({"T": type_of(arrays[0].dtype)})
     shapes, program = tuple(x.shape for x in arrays), op.program(variant=variant, **settings)
     case = cases.Case(settings, (), cases.complete_parameters(op, named), shapes).holding(arrays)
     config = vyre.DispatchConfig({**case.config(op, program).parameters, **dict(forced)})
@@ -60,6 +60,21 @@ def test_a_product_in_each_tile(tiling):
             forced |= {"tiles_down": -(-rows // height), "tiles_over": -(-columns // width)}
             named = {"transpose_a": flips, "transpose_b": flips}
             check("matmul", "fused", [x.mT if flips else x for x in (a, b)], named, forced)
+
+
+@pytest.mark.parametrize("runs", [1, 2, 4])
+def test_a_product_in_each_part_of_a_square(runs):
+    for rows, depth, columns, scale in ((131, 680, 67, 1), (33, 16_500, 32, 1e-20)):
+        a, b = (RNG.standard_normal(x, "f") * scale for x in ((2, rows, depth), (columns, depth)))
+        check("matmul", "fused", [a, b], {"transpose_b": True}, {"tiling": 0, "part_runs": runs})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runs", [2, 4])
+@pytest.mark.parametrize(("variant", "dtype"), [("tiles", "i4"), ("tiles", "u8"), ("doubles", "d")])
+def test_other_types_in_each_part_of_a_square(variant, dtype, runs):
+    a, b = (RNG.integers(0, 2**63, x).astype(dtype) for x in ((67, 680), (680, 35)))
+    check("matmul", variant, [a, b], {}, {"tiling": 0, "part_runs": runs})
 
 
 @pytest.mark.parametrize("lines", LINES)

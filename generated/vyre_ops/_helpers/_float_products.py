@@ -75,10 +75,10 @@ def multiply_staged(runs, turn, k, is_ordinary):
     ys = share(stages, turn % 2 * STAGE + left[2] + run * right[1] + term * right[0] + column, across, OWN_COLUMNS)
     add_products(sums, xs, ys, is_ordinary)
 
-def multiply_stage(runs, turn, is_ordinary):
+def multiply_stage(runs, turn, first, count, is_ordinary):
     # A variable is no constant to vyre, so one copy of the function serves all. The device's compiler unrolls it.
-    term = 0
-    for _ in unroll(step_of(runs), up_to=DEPTH if is_ordinary or HAS_TILES and not HAS_FMA else 0):
+    term = U32(first)
+    for _ in unroll(count, up_to=DEPTH if is_ordinary or HAS_TILES and not HAS_FMA else 0):
         multiply_staged(runs, turn, term, is_ordinary)
         term += 1
 
@@ -109,6 +109,13 @@ def add_sums(totals, runs, is_ordinary):
     if runs > 1:
         barrier()
 
+def pass_on(both, runs, turn, starts, k):
+    # Publishes the slabs that a lane holds, and fetches those from term k on.
+    for side in unroll(2):
+        publish_step(both[side], runs, side, turn)
+    for side in unroll(2):
+        fetch_step(both[side], runs, side, starts[side] + k * (SIDE // BLOCK))
+
 def add_runs(totals, both, runs, starts, first, last, is_ordinary):
     step = step_of(runs)
     for side in unroll(2):
@@ -116,18 +123,21 @@ def add_runs(totals, both, runs, starts, first, last, is_ordinary):
     for base in range(first, last, runs * DOT_RUN):
         for at in unroll(len(sums)):
             sums[at] = 0
-        stop = min(base + DOT_RUN, last)
+        stop, following = min(base + DOT_RUN, last), base + runs * DOT_RUN
+        pass_on(both, runs, base // step, starts, base + step)
         for k in range(base, stop, step):
-            for side in unroll(2):
-                publish_step(both[side], runs, side, k // step)
             barrier()
-            for side in unroll(2):
-                fetch_step(both[side], runs, side, starts[side] + (k + step if k + step < stop else base + runs * DOT_RUN) * (SIDE // BLOCK))
-            if runs == 1 or k + place_in_part(runs)[0] * DOT_RUN < last:
-                if HAS_FMA and is_ordinary:
-                    multiply_stage(runs, k // step, HAS_FMA)
-                else:
-                    multiply_stage(runs, k // step, False)
+            turn, ahead = k // step, k + 2 * step if k + 2 * step < stop else following
+            has_terms = runs == 1 or k + place_in_part(runs)[0] * DOT_RUN < last
+            if HAS_FMA and is_ordinary and has_terms:
+                # Among the multiplications, the waits for memory cost nothing.
+                multiply_stage(runs, turn, 0, step // 2, HAS_FMA)
+                pass_on(both, runs, turn + 1, starts, ahead)
+                multiply_stage(runs, turn, step // 2, step // 2, HAS_FMA)
+            else:
+                pass_on(both, runs, turn + 1, starts, ahead)
+                if has_terms:
+                    multiply_stage(runs, turn, 0, step, False)
         add_sums(totals, runs, is_ordinary)
 
 def parts_of(runs):

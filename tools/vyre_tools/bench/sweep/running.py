@@ -20,6 +20,8 @@ from vyre_tools.bench.sweep.tasks import Task
 
 SAMPLE_SECONDS = 0.02
 _SAMPLES = 3
+_LONG_CALL = 0.2
+"""A call of so many seconds is timed once."""
 _FIRST_CALL = """
 import time, numpy as np, vyre
 with vyre.use({backend!r}):
@@ -81,20 +83,22 @@ def _timed(task: Task, peer: Peer, operands: Sequence[Any]) -> tuple[float, list
     """Returns the median time of a call, in samples that end with one wait, and its results."""
     call = task.entries[peer.name](peer.module, *map(peer.upload, operands))
 
-    def sample(count: int) -> float:
+    def sample(count: int) -> tuple[float, Any]:
         start = time.perf_counter()
-        for _ in range(count):
+        for _ in range(count - 1):
             call()
+        result = call()
         peer.wait()
-        return (time.perf_counter() - start) / count
+        return (time.perf_counter() - start) / count, result
 
-    # The first calls compile kernels, and those after them raise a GPU's clock.
-    sample(4)
-    count = 2
-    while (taken := sample(count) * count) < SAMPLE_SECONDS / 2:
-        count *= 4
-    count = max(round(count * SAMPLE_SECONDS / taken), 2)
-    seconds, result = statistics.median(sample(count) for _ in range(_SAMPLES)), call()
+    # The first call compiles kernels, and those after it raise a GPU's clock.
+    sample(count := 1)
+    seconds, result = sample(count)
+    while seconds * count < SAMPLE_SECONDS / 2:
+        seconds = sample(count := 4 * count)[0]
+    if seconds < _LONG_CALL:
+        count = max(round(SAMPLE_SECONDS / seconds), 2)
+        seconds, result = statistics.median(sample(count)[0] for _ in range(_SAMPLES)), call()
     results = [peer.download(each) for each in (result if isinstance(result, tuple) else [result])]
     return seconds, results
 

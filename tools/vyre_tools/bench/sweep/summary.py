@@ -75,6 +75,9 @@ class Summary:
             yield self._of(dtype, [each for each in self.rows if each.dtype == dtype])
         if self.rows:
             yield self._of("the sweep", self.rows)
+        # CuPy's products of integers are so slow that they alone can carry the mean.
+        if others := [x for x in self.rows if "product" not in x.kind or "float" in x.dtype]:
+            yield self._of("without products of integers", others)
         for kind, dtype in dict.fromkeys((each.kind, each.dtype) for each in self.apart):
             alike = [each for each in self.apart if (each.kind, each.dtype) == (kind, dtype)]
             yield self._of(f"apart: {dtype} {kind}", alike)
