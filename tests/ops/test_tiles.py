@@ -62,6 +62,13 @@ def test_a_product_in_each_tile(tiling):
             check("matmul", "fused", [x.mT if flips else x for x in (a, b)], named, forced)
 
 
+def test_a_product_in_patches():
+    forced = {"tiling": 7, "by_runs": 0, "tiles_down": 2, "tiles_over": 3}
+    for depth, scale in ((128, 1), (3, 1e-20)):
+        a, b = (RNG.standard_normal(x, "f") * scale for x in ((90, 7, depth), (90, depth, 10)))
+        check("matmul", "fused", [a, b], {}, forced)
+
+
 @pytest.mark.parametrize("runs", [1, 2, 4])
 def test_a_product_in_each_part_of_a_square(runs):
     for rows, depth, columns, scale in ((131, 680, 67, 1), (33, 16_500, 32, 1e-20)):

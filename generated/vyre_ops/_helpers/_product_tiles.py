@@ -8,7 +8,8 @@ Products on a GPU that are too thin, too small or too deep for the panels of `pr
 A workgroup takes one tile of the product, and reads both operands where they lie, a STEP
 of their depth at a time. The smaller its tile, the more runs of `dot_products` it
 multiplies side by side. It adds up to DOT_RUN of those itself, or `by_runs` leaves each
-as a piece, so that more workgroups share the depth.
+as a piece, so that more workgroups share the depth. Matrices that are too small or too
+shallow for any tile go in patches, one for each invocation.
 
 The layout estimates the time of each way, in nanoseconds as fitted to F32 on an H100, and
 takes the least. None changes a bit.
@@ -38,10 +39,12 @@ part_times = [
 ]
 part_runs, panel_time = min(part_times)[1], 4000 + batches * (rows + columns) * depth // 300 + min(part_times)[0]
 plain_time = max(product_size * (depth + 3) // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
-best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times)])[1] if depth * product_size else 0
+patch_time = max(batches * ceil_div(rows, 4) * ceil_div(columns, 4) * (depth + 4) // 250, depth * 200)
+best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times + (patch_time,) * (depth <= 128))])[1] if depth * product_size else 0
 tiling, by_runs = ceil_div(best_way, 2), best_way != 0 and best_way % 2 == 0
-tile_spans = ceil_div(depth_runs, tile_shapes[tiling - 1][2] if by_runs else 128)
-tiles_down, tiles_over = ceil_div(rows, tile_shapes[tiling - 1][0]), ceil_div(columns, tile_shapes[tiling - 1][1])
+tile_shape = (tile_shapes + ((4, 4, 1),))[tiling - 1]
+tile_spans = ceil_div(depth_runs, tile_shape[2] if by_runs else 128)
+tiles_down, tiles_over = ceil_div(rows, tile_shape[0]), ceil_div(columns, tile_shape[1])
 """
 
 PRODUCT_TILES_KERNEL = """\
@@ -104,14 +107,17 @@ def fetch_side(cells, operand, side, first, last):
     else:
         fetch_cells(cells, operand, side[0], first, last, False)
 
+def note_sizes(cells, which):
+    for size in [bitcast(cells[j], U32) << 1 for j in unroll(len(cells))]:
+        tile_sizes[2], tile_sizes[which] = max(tile_sizes[2], size), max(tile_sizes[which], -size)
+
 def publish_side(cells, operand, side, which, notes_sizes):
     if operand[3] == 1:
         publish_cells(cells, side, True)
     else:
         publish_cells(cells, side, False)
     if notes_sizes:
-        for size in [bitcast(cells[j], U32) << 1 for j in unroll(len(cells))]:
-            tile_sizes[2], tile_sizes[which] = max(tile_sizes[2], size), max(tile_sizes[which], -size)
+        note_sizes(cells, which)
 
 def own_values(side, run, lane, term):
     lines, lanes, start, size, term_pitch, run_pitch = side
@@ -185,10 +191,9 @@ def multiply_span(totals, own, both, shape, operands, first, last, is_ordinary):
         if runs == 1 or by_runs == 0:
             add_runs_of_tile(totals, own, shape, is_ordinary)
 
-def has_ordinary_sizes():
-    greatest = group_max(tile_sizes[2]) >> 24
-    fields = [~group_max(tile_sizes[which]) >> 24 for which in unroll(2)]
-    return greatest <= GREATEST_FIELD and 2 * USUAL - min(fields[0], USUAL) - min(fields[1], USUAL) <= LEEWAY
+def are_ordinary_sizes(sizes):
+    fields = [~sizes[which] >> 24 for which in unroll(2)]
+    return sizes[2] >> 24 <= GREATEST_FIELD and 2 * USUAL - min(fields[0], USUAL) - min(fields[1], USUAL) <= LEEWAY
 
 def multiply_tile(number):
     shape, tile, span = TILE_SHAPES[number], group_id % TILE_COUNT, group_id // TILE_COUNT
@@ -205,7 +210,7 @@ def multiply_tile(number):
     a_cells = private(Total, runs * STEP * height // group_size, clear=False)
     b_cells = private(Total, runs * STEP * width // group_size, clear=False)
     multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, HAS_FMA)
-    if HAS_FMA and not has_ordinary_sizes():
+    if HAS_FMA and not are_ordinary_sizes([group_max(tile_sizes[k]) for k in unroll(3)]):
         multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, False)
     run = lane_in(sides)[0]
     if runs == 1:
@@ -215,6 +220,33 @@ def multiply_tile(number):
             deliver_cells(corner, span * runs + run, own, own_cell, sides)
     elif local_id < height * width:
         deliver_cells(corner, span, totals, shared_cell, width)
+
+PATCH = 4
+
+def cell_in_patch(k, _):
+    return k // PATCH, k % PATCH * tiles_over
+
+def add_terms_of_patch(own, corner, is_ordinary):
+    a_batch, b_batch = operands_of(corner[0])
+    a_starts = [a_batch * rows * depth + min(corner[1] + i, rows - 1) * a_pitch for i in unroll(PATCH)]
+    b_starts = [b_batch * columns * depth + min(corner[2] + j * tiles_over, columns - 1) * b_pitch for j in unroll(PATCH)]
+    for k in unroll(len(own)):
+        own[k] = 0
+    for k in range(depth):
+        xs, ys = [Total(a[at + k * a_term]) for at in a_starts], [Total(b[at + k * b_term]) for at in b_starts]
+        if is_ordinary:
+            note_sizes(xs, 0)
+            note_sizes(ys, 1)
+        add_products(own, xs, ys, is_ordinary)
+
+def multiply_patch():
+    if global_id < TILE_COUNT:
+        corner = global_id // tiles_over // tiles_down, global_id // tiles_over % tiles_down * PATCH, global_id % tiles_over
+        own = private(Total, PATCH * PATCH, clear=False)
+        add_terms_of_patch(own, corner, HAS_FMA)
+        if HAS_FMA and not are_ordinary_sizes(tile_sizes):
+            add_terms_of_patch(own, corner, False)
+        put_cells(product, 0, corner, own, cell_in_patch, 0, True)
 """
 
 PRODUCT_TILES_PASSES = (
@@ -224,6 +256,10 @@ PRODUCT_TILES_PASSES = (
     KernelPass(kernel="multiply_tile(3)", groups="TILE_COUNT * tile_spans if tiling == 4 else 0"),
     KernelPass(kernel="multiply_tile(4)", groups="TILE_COUNT * tile_spans if tiling == 5 else 0"),
     KernelPass(kernel="multiply_tile(5)", groups="TILE_COUNT * tile_spans if tiling == 6 else 0"),
+    KernelPass(
+        kernel="multiply_patch",
+        groups="ceil_div(TILE_COUNT, group_size) if tiling == 7 else 0",
+    ),
 )
 
 PRODUCT_TILES_VARIANTS = (

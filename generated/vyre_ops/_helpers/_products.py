@@ -54,7 +54,7 @@ IN_PANELS = paneled
 IN_PARTS = False
 # Where a fused multiply-add is a long routine, a driver takes long to compile each copy of it.
 HAS_FMA = False
-SIDE = WIDE if Sum.size == 4 and not SKIPS and (HAS_FMA or not T.floating) else NARROW
+SIDE = WIDE if group_size > WIDE and Sum.size == 4 and not SKIPS and (HAS_FMA or not T.floating) else NARROW
 HALF = SIDE // 2
 TERMS = 2 if domain.PAIRS else 1 if Sum == Term else 4
 BLOCK = 16 // Term.size

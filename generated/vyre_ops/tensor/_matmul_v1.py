@@ -329,6 +329,11 @@ SPEC = CATALOG.add(
                 groups="TILE_COUNT * tile_spans if tiling == 6 else 0",
             ),
             KernelPass(
+                when="HAS_TILES",
+                kernel="multiply_patch",
+                groups="ceil_div(TILE_COUNT, group_size) if tiling == 7 else 0",
+            ),
+            KernelPass(
                 when="(T.floating or HAS_TILES) and (T.floating)",
                 kernel="multiply_runs",
                 groups="ceil_div(PIECES * product_size, group_size) if ELEMENT_BY_ELEMENT else 0",

@@ -70,11 +70,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_a(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.a_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_a(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.a_length {
+        vy_item = a[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_a_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -83,11 +84,12 @@ fn store_a_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_b(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.b_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_b(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.b_length {
+        vy_item = b[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_b_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -96,25 +98,28 @@ fn store_b_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_a_panels_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.a_panels_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a_panels_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_a_panels_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.a_panels_length + 3u) / 4u {
+        vy_item = a_panels_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_b_panels_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.b_panels_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b_panels_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_b_panels_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.b_panels_length + 3u) / 4u {
+        vy_item = b_panels_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_product(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.product_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = product[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_product(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.product_length {
+        vy_item = product[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_product(vy_at: u32, vy_item: u32) {
@@ -129,11 +134,12 @@ fn store_partials(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_partials(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.partials_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = partials[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_partials(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.partials_length {
+        vy_item = partials[vy_at];
+    }
+    return vy_item;
 }
 
 fn pack_body(global_id: u32) {
