@@ -85,8 +85,10 @@ def test_a_window_does_not_take_the_room_that_the_whole_call_asked_for():
 
 
 def test_a_capacity_that_is_too_small_is_an_error_and_no_short_result(tmp_path, backend):
-    with pytest.raises(vyre.VyreError, match="past its capacity"):
-        load(tmp_path, repeated("capacity"))([11])
+    count_to = load(tmp_path, repeated("capacity"))
+    for _ in range(3):
+        with pytest.raises(vyre.VyreError, match="past its capacity"):
+            count_to([11])
 
 
 def test_an_unknown_extent_stays_unknown_on_any_axis(reference):

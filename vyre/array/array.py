@@ -29,6 +29,7 @@ from vyre.calls.host_values import (
 )
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident, adopted
+from vyre.calls.signatures import remembering
 from vyre.errors import BadValue, VyreError
 from vyre.ir import Type
 from vyre.ir.floats import is_float
@@ -47,8 +48,8 @@ _call: Callable[..., "Array"] = call_tensor_op
 
 def _binary(name: str, *, reflected: bool = False) -> _Binary:
     if reflected:
-        return lambda array, other: _operate(name, other, array)
-    return lambda array, other: _operate(name, array, other)
+        return remembering(lambda array, other: _operate(name, other, array))
+    return remembering(lambda array, other: _operate(name, array, other))
 
 
 def _in_place(name: str) -> _Binary:
@@ -89,12 +90,15 @@ class Array(Methods):
     __ipow__, __imatmul__, __iand__, __ior__ = map(_in_place, ("pow", "matmul", "and", "or"))
     __ixor__, __ilshift__, __irshift__ = map(_in_place, ("xor", "shl", "shr"))
 
+    @remembering
     def __eq__(self, other: Operand) -> "Array":  # type: ignore[override]
         return _operate("eq", self, other)
 
+    @remembering
     def __ne__(self, other: Operand) -> "Array":  # type: ignore[override]
         return _operate("ne", self, other)
 
+    @remembering
     def __neg__(self) -> "Array":
         return _operate("neg", self)
 
@@ -103,9 +107,11 @@ class Array(Methods):
             raise VyreError("the operator + does not take an Array of bool", "leave the sign out")
         return self.copy()
 
+    @remembering
     def __abs__(self) -> "Array":
         return _operate("abs", self)
 
+    @remembering
     def __invert__(self) -> "Array":
         return _operate("not", self)
 
@@ -115,6 +121,7 @@ class Array(Methods):
     def __rdivmod__(self, other: Operand) -> tuple["Array", "Array"]:
         return self.__rfloordiv__(other), self.__rmod__(other)
 
+    @remembering
     def astype(self, dtype: TypeLike, *, copy: bool = True) -> "Array":
         """Returns the elements as another type, and in no domain.
 
@@ -126,6 +133,7 @@ class Array(Methods):
             return self
         return _call("astype", self, dtype)
 
+    @remembering
     def copy(self) -> "Array":
         """Returns the same elements, contiguous and in memory of their own."""
         return cast("Array", writing.copied(self))
@@ -156,6 +164,7 @@ class Array(Methods):
         return asarray(self, device=device)
 
     @property
+    @remembering
     def T(self) -> "Array":
         """A view of the array with its axes reversed."""
         return _call("transpose", self)
@@ -184,6 +193,7 @@ class Array(Methods):
         self._defer_to_host()
         return cast("Array", call_complex_op(name, self))
 
+    @remembering
     def reshape(self, *shape: Any) -> "Array":
         """Returns the same elements in another shape, as a view if the strides allow.
 
@@ -191,6 +201,7 @@ class Array(Methods):
         """
         return _call("reshape", self, shape[0] if len(shape) == 1 else shape)
 
+    @remembering
     def __getitem__(self, key: Any) -> "Array":
         return cast("Array", indexing.get_item(self, key))
 

@@ -16,7 +16,6 @@ from vyre.calls.aliases import Alias
 from vyre.calls.calling import queue
 from vyre.calls.host_values import host_value
 from vyre.calls.resident import Resident, adopted
-from vyre.calls.signatures import remembering
 from vyre.errors import VyreError
 from vyre.ir import Type
 from vyre.runtime.storage import Storage
@@ -65,7 +64,6 @@ class _Arranged(NamedTuple):
         return (*self.before, *middle, *self.after)
 
 
-@remembering
 def get_item(array: Any, key: Any) -> Any:
     """Returns `array[key]`. Raises BadIndex if the key does not fit."""
     view, picks, keeps_order, is_copy = _selected(array, key)

@@ -26,7 +26,6 @@ class Methods(Resident):
             raise BadValue(problem, "use one of " + ", ".join(API_VERSIONS))
         return import_module("vyre")
 
-    @remembering
     def _function(self, name: str, *args: object, **named: object) -> Self:
         """A NumPy array's own method may round otherwise, so its stand-in does not answer."""
         self._defer_to_host()
@@ -36,82 +35,101 @@ class Methods(Resident):
     def _flat(self, axis: int | None) -> Self:
         return self.ravel() if axis is None else self
 
+    @remembering
     def sum(
         self, axis: _Axes = None, dtype: TypeLike | None = None, *, keepdims: bool = False
     ) -> Self:
         """Returns `vyre.sum` of it."""
         return self._function("sum", axis=axis, dtype=dtype, keepdims=keepdims)
 
+    @remembering
     def prod(
         self, axis: _Axes = None, dtype: TypeLike | None = None, *, keepdims: bool = False
     ) -> Self:
         """Returns `vyre.prod` of it."""
         return self._function("prod", axis=axis, dtype=dtype, keepdims=keepdims)
 
+    @remembering
     def mean(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
         """Returns `vyre.mean` of it."""
         return self._function("mean", axis=axis, keepdims=keepdims)
 
+    @remembering
     def max(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
         """Returns `vyre.max` of it."""
         return self._function("max", axis=axis, keepdims=keepdims)
 
+    @remembering
     def min(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
         """Returns `vyre.min` of it."""
         return self._function("min", axis=axis, keepdims=keepdims)
 
+    @remembering
     def all(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
         """Returns `vyre.all` of it."""
         return self._function("all", axis=axis, keepdims=keepdims)
 
+    @remembering
     def any(self, axis: _Axes = None, *, keepdims: bool = False) -> Self:
         """Returns `vyre.any` of it."""
         return self._function("any", axis=axis, keepdims=keepdims)
 
+    @remembering
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
         """Returns `vyre.argmax` of it."""
         return self._function("argmax", axis=axis, keepdims=keepdims)
 
+    @remembering
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Self:
         """Returns `vyre.argmin` of it."""
         return self._function("argmin", axis=axis, keepdims=keepdims)
 
+    @remembering
     def var(self, axis: _Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
         """Returns `vyre.var` of it, with `ddof` as the correction."""
         return self._function("var", axis=axis, correction=ddof, keepdims=keepdims)
 
+    @remembering
     def std(self, axis: _Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Self:
         """Returns `vyre.std` of it, with `ddof` as the correction."""
         return self._function("std", axis=axis, correction=ddof, keepdims=keepdims)
 
+    @remembering
     def cumsum(self, axis: int | None = None, dtype: TypeLike | None = None) -> Self:
         """Returns `vyre.cumulative_sum` of it. With no axis, it is flattened first."""
         return self._flat(axis)._function("cumulative_sum", axis=axis, dtype=dtype)
 
+    @remembering
     def cumprod(self, axis: int | None = None, dtype: TypeLike | None = None) -> Self:
         """Returns `vyre.cumulative_prod` of it. With no axis, it is flattened first."""
         return self._flat(axis)._function("cumulative_prod", axis=axis, dtype=dtype)
 
+    @remembering
     def argsort(self, axis: int | None = -1) -> Self:
         """Returns `vyre.argsort` of it. With the axis None, it is flattened first."""
         return self._flat(axis)._function("argsort", axis=axis or 0)
 
+    @remembering
     def clip(self, min: Operand | None = None, max: Operand | None = None) -> Self:
         """Returns `vyre.clip` of it."""
         return self._function("clip", min, max)
 
+    @remembering
     def round(self) -> Self:
         """Returns `vyre.round` of it."""
         return self._function("round")
 
+    @remembering
     def conj(self) -> Self:
         """Returns `vyre.conj` of it."""
         return self._function("conj")
 
+    @remembering
     def repeat(self, repeats: Operand, axis: int | None = None) -> Self:
         """Returns `vyre.repeat` of it."""
         return self._function("repeat", repeats, axis=axis)
 
+    @remembering
     def squeeze(self, axis: _Axes = None) -> Self:
         """Returns a view without some axes of one element, by default all."""
         return self._function("squeeze", axis)
@@ -120,16 +138,19 @@ class Methods(Resident):
         """Returns its elements along one axis, as a view only if it is contiguous."""
         return self._function("reshape", -1, copy=not self._is_contiguous() or None)
 
+    @remembering
     def flatten(self) -> Self:
         """Returns a copy of its elements along one axis."""
         return self._function("reshape", -1, copy=True)
 
+    @remembering
     def transpose(self, *axes: Any) -> Self:
         """Returns a view with the axes in the order given, or by default reversed."""
         order = axes[0] if len(axes) == 1 else axes or None
         return self._function("permute_dims", range(self.ndim)[::-1] if order is None else order)
 
     @property
+    @remembering
     def mT(self) -> Self:
         """A view with the last two axes swapped. Raises ValueError if it has fewer."""
         return self._function("moveaxis", -2, -1)

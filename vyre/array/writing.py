@@ -167,7 +167,8 @@ def _write_in_place(storage: Storage, place: Place, value: Any) -> None:
         offset = before + (first.offset - window.offset) // size
         parameters = ("stride", place.strides), ("offset", offset)
         plan = plan_of_update(tensor_op("assign"), parameters, window.nbytes // size, meta, limits)
-        execution.run(plan, storage.backend, [Storage(storage.backend, [window]), value._source])
+        operands = [Storage(storage.backend, [window]), value._source]
+        execution.run(plan, storage.backend, operands, Resident)
         return
     axis = max(range(value.ndim), key=lambda k: abs(place.strides[k]) * (value.shape[k] > 1))
     half = value.shape[axis] // 2

@@ -53,21 +53,21 @@ def choose(found: Sequence[Adapter], wanted: str | None) -> Adapter:
 
 
 @cache
-def _forks() -> list[None]:
+def forks() -> list[None]:
     """Returns a list that is not empty in a child forked after the first call. It saves a
     syscall.
     """
-    forks: list[None] = []
+    found: list[None] = []
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: forks.append(None))
-    return forks
+        os.register_at_fork(after_in_child=lambda: found.append(None))
+    return found
 
 
 def check_process() -> None:
     """Raises in a forked child. A driver's threads do not survive a fork, so using it would
     hang.
     """
-    if _forks():
+    if forks():
         raise VyreError(
             "this process was forked after its parent had opened the GPU",
             'start workers with multiprocessing.get_context("spawn")',

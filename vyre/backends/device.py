@@ -1,13 +1,13 @@
 """What the backends that drive a device share: pooled memory, and one lock on the driver."""
 
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import ref
 
-from vyre.backends.adapters import Adapter, check_process
+from vyre.backends.adapters import Adapter, check_process, forks
 from vyre.backends.compiling import CompilingBackend
 from vyre.backends.pool import Allocation, Pool
 from vyre.backends.protocol import DispatchConfig, Limits, View
@@ -46,7 +46,7 @@ def guarded(method: Callable[Concatenate[B, P], R]) -> Callable[Concatenate[B, P
     return call
 
 
-class DeviceBackend(CompilingBackend, ABC):
+class DeviceBackend(CompilingBackend):
     """A ResidentBackend on one adapter. Threads may share it."""
 
     id: str
@@ -62,7 +62,9 @@ class DeviceBackend(CompilingBackend, ABC):
         self._pool = Pool(
             self._create, limits.binding_bytes, idle, self._forget_players, self._release
         )
-        self._recordings = WeakKeyDictionary[Script, Recording]()
+        self._recordings: dict[int, Recording] = {}
+        """By the id of their script, with which they go, on any thread."""
+        self._forks = forks()
         self._constant = lru_cache(_CACHED_CONSTANTS)(self._uploaded)
 
     def __str__(self) -> str:
@@ -148,23 +150,27 @@ class DeviceBackend(CompilingBackend, ABC):
         Returns False, and does nothing, if the data decide its commands. Each short call comes this
         way, so it does the work of `guarded` itself.
         """
-        check_process()
+        if self._forks:
+            check_process()
         with self._lock:
             try:
-                if not (recording := self._recordings.get(script) or self._recorded(script)):
+                if not (recording := self._recordings.get(id(script)) or self._recorded(script)):
                     return False
                 for nbytes in recording.kept_bytes:
                     views.append(_new(View, (self._pool.take(nbytes), 0, nbytes)))
-                (recording.player or self._prepared(recording))(views)
+                (recording.player or self._prepared(recording)).play(views)
             except self._DRIVER_ERROR as error:
                 raise self._lost(error) from error
         return True
 
     def _recorded(self, script: Script) -> Recording | None:
         schedules = [self._schedule_for(*step) for step in script.steps]
-        if all(each.fixed is not None for each in schedules):
-            self._recordings[script] = Recording(script, schedules, self._pool.size_class)
-        return self._recordings.get(script)
+        if any(each.fixed is None for each in schedules):
+            return None
+        recording = Recording(script, schedules, self._pool.size_class)
+        recording.script = ref(script, partial(self._recordings.pop, id(script)))
+        self._recordings[id(script)] = recording
+        return recording
 
     def _prepared(self, recording: Recording) -> Player:
         fixed = [
@@ -175,7 +181,7 @@ class DeviceBackend(CompilingBackend, ABC):
         return recording.player
 
     def _forget_players(self) -> None:
-        for recording in self._recordings.values():
+        for recording in self._recordings.copy().values():
             recording.player = None
 
     def _fresh(self, nbytes: int) -> View:

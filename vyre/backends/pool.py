@@ -8,6 +8,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache, partial
+from operator import itemgetter, mul
 from typing import Any
 
 from vyre.errors import out_of_memory
@@ -19,11 +20,8 @@ _MAX_IDLE_BUFFERS = 512
 class Allocation:
     """A buffer taken from the pool, with the backend's ticket for the launch that last wrote it."""
 
-    __slots__ = ("__weakref__", "buffer", "ticket")
-
-    def __init__(self, buffer: Any) -> None:
-        self.buffer = buffer
-        self.ticket: Any = None
+    buffer: Any
+    ticket: Any = None
 
 
 class _Loan(weakref.ref[Allocation]):
@@ -70,7 +68,8 @@ class Pool:
         else:
             self.collect()
             buffer = self.create(size)
-        allocation = Allocation(buffer)
+        allocation = Allocation()
+        allocation.buffer = buffer
         # The callback runs on any thread at any time. It is no Python, so Ctrl-C cannot stop it.
         loan = _Loan(allocation, idle.append)
         loan.buffer = buffer
@@ -86,10 +85,9 @@ class Pool:
 
     def collect(self) -> None:
         """Frees all the idle buffers, if they are too many."""
-        counts = [(size, len(idle)) for size, idle in self._idle.items() if idle]
-        counts += ((size, 1) for size, _ in self._shared)
-        nbytes, buffers = sum(size * k for size, k in counts), sum(k for _, k in counts)
-        if nbytes > self._capacity or buffers > _MAX_IDLE_BUFFERS:
+        counts = [*map(len, self._idle.values())]
+        nbytes = sum(map(mul, self._idle, counts)) + sum(map(itemgetter(0), self._shared))
+        if nbytes > self._capacity or sum(counts) + len(self._shared) > _MAX_IDLE_BUFFERS:
             self._empty()
 
     def _empty(self) -> None:

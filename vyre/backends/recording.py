@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+from weakref import ref
 
 from vyre.backends.protocol import DispatchConfig, View
 from vyre.backends.schedules import Schedule
@@ -28,6 +30,11 @@ class Script:
     given: tuple[Any, ...]
     kept: tuple[Any, ...]
 
+    @cached_property
+    def slots(self) -> dict[Any, int]:
+        """The position of each of those among the views of a run."""
+        return dict(zip((*self.given, *self.kept), count()))
+
 
 class Command(NamedTuple):
     """A Dispatch or a Clear. The `memory` of each of its views is the number of a slot."""
@@ -43,8 +50,11 @@ class Scratch(NamedTuple):
     number: int
 
 
-Player = Callable[[list[View]], None]
-"""Queues a recording's commands, given the views that differ from run to run."""
+class Player(Protocol):
+    """Plays one recording on one backend."""
+
+    def play(self, views: list[View]) -> None:
+        """Queues the commands, given the views that differ from run to run."""
 
 
 class Recording:
@@ -53,14 +63,19 @@ class Recording:
     def __init__(
         self, script: Script, schedules: Sequence[Schedule], size_class: Callable[[int], int]
     ) -> None:
-        self.schedules, self.kept_bytes = schedules, [each.nbytes for each in script.kept]
+        self.name = " or ".join(dict.fromkeys(each.program.name for each in schedules))
+        self.nbytes = sum(each.nbytes for each in schedules)
+        """The bytes that its launches bind, in all."""
+        self.kept_bytes = [each.nbytes for each in script.kept]
         self.commands: list[Command] = []
         self.fixed: list[Scratch | bytes] = []
         """Scratch, or the data of a constant."""
         self.player: Player | None = None
         """It holds the scratch, and so goes when the pool is emptied."""
+        self.script: ref[Script] | None = None
+        """Its callback has the backend drop this recording."""
         self._size_class, self._made = size_class, Counter[int]()
-        self._slots = dict(zip((*script.given, *script.kept), count()))
+        self._slots = dict(script.slots)
         self.variable = len(self._slots)
         """How many slots differ from run to run."""
         self._free = defaultdict[int, list[int]](list)
@@ -72,6 +87,7 @@ class Recording:
             for slot in sorted({slot for slot in used if slot >= self.variable} - lasting):
                 if isinstance(each := self.fixed[slot - self.variable], Scratch):
                     self._free[each.size].append(slot)
+        del self._slots, self._made, self._free
 
     def _add(self, schedule: Schedule, given: Sequence[View]) -> list[int]:
         """Adds the commands of one launch, and returns its slots."""

@@ -23,7 +23,8 @@ BUILT_IN = (*WITH_ADAPTERS, "cpu", "reference")
 
 _RESIDENT_METHODS = ("allocate", "write", "read", "launch", "synchronize")
 
-_chosen: ContextVar[tuple[ResidentBackend, ...]] = ContextVar("vyre_backends", default=())
+in_use: ContextVar[tuple[ResidentBackend, ...]] = ContextVar("vyre_backends", default=())
+"""The backend of each `use` that is open, the innermost last."""
 _lock = threading.RLock()
 _named: dict[tuple[str, str | None], ResidentBackend] = {}
 _hosted: weakref.WeakValueDictionary[int, Hosted] = weakref.WeakValueDictionary()
@@ -53,16 +54,16 @@ class _Using:
         self._backend = backend
 
     def __enter__(self) -> Backend:
-        _chosen.set((*_chosen.get(), self._backend))
+        in_use.set((*in_use.get(), self._backend))
         return as_given(self._backend)
 
     def __exit__(self, *_: object) -> None:
-        _chosen.set(_chosen.get()[:-1])
+        in_use.set(in_use.get()[:-1])
 
 
 def chosen() -> ResidentBackend | None:
     """Returns the backend of the innermost `use`, if there is one."""
-    return stack[-1] if (stack := _chosen.get()) else None
+    return stack[-1] if (stack := in_use.get()) else None
 
 
 def current() -> ResidentBackend:
@@ -77,7 +78,7 @@ def current() -> ResidentBackend:
 
 def is_asked_for() -> bool:
     """Returns whether `use` or the environment names a backend."""
-    return bool(_chosen.get()) or _in_environment()
+    return bool(in_use.get()) or _in_environment()
 
 
 def _in_environment() -> bool:

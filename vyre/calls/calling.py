@@ -55,12 +55,20 @@ def queue(op: Definition, args: Sequence[object], named: Mapping[str, object]) -
 def _queue(
     op: Definition, args: Sequence[object], named: Mapping[str, object]
 ) -> tuple[list[Resident], tuple[Port, ...]]:
+    arrays: list[Any] = []
+    key = signatures.signature(op, args, named, arrays)
+    if (bound := signatures.known.get(key)) and (made := bound.replay(args, arrays)):
+        return made, bound.ports
+    return _bind_and_queue(op, args, named, key)
+
+
+def _bind_and_queue(
+    op: Definition,
+    args: Sequence[object],
+    named: Mapping[str, object],
+    signature: signatures.Signature,
+) -> tuple[list[Resident], tuple[Port, ...]]:
     observer = current_observer.get()
-    data: list[Any] = []
-    signature = None if observer else signatures.of_call(op, args, named, data)
-    if (bound := signatures.known(signature)) and (again := signatures.replay(bound, args, data)):
-        signatures.note(bound, args, again[0])
-        return again, bound.ports
     asked, given = op, binding.by_name(op, args, named)
     chosen, parameters = read_parameters(op, given)
     if op.offsets:
@@ -103,7 +111,7 @@ def _queue(
         data = [_data(op, each, type) for each, type in zip(operands, types, strict=True)]
         backend, scalars = backend_of(data), tuple(isinstance(each, int) for each in data)
         plan = plan_of_call(op, settings, parameters, metas, scalars, backend.limits)
-        made = [kind(*each) for each in execution.run(plan, backend, data)]
+        made = execution.run(plan, backend, data, kind)
         numbers = tuple((k, each) for k, each in enumerate(data) if isinstance(each, int))
         link = partial(_link, op, parameters) if is_view else None
         bound = signatures.Bound(plan, numbers, outputs, kind, link)
@@ -178,15 +186,14 @@ def gives_bytes(port: Port, ndim: int) -> bool:
 
 def backend_of(operands: Iterable[object]) -> ResidentBackend:
     """Returns the backend that holds the operands. Raises if another one was asked for."""
-    homes = [each.backend for each in operands if isinstance(each, Storage)]
-    if not homes:
-        return selection.current()
-    wanted = selection.chosen() or homes[0]
-    for home in homes:
-        if home is not wanted:
-            problem = f"an Array is on {home}, and this call runs on another backend, {wanted}"
+    wanted = selection.chosen()
+    for each in operands:
+        if isinstance(each, Storage) and each.backend is not (wanted := wanted or each.backend):
+            problem = (
+                f"an Array is on {each.backend}, and this call runs on another backend, {wanted}"
+            )
             raise VyreError(problem, "copy it over with vyre.asarray(x) inside vyre.use(...)")
-    return wanted
+    return wanted or selection.current()
 
 
 def _argument(op: Definition, port: Port, value: object) -> Argument:

@@ -1,9 +1,8 @@
 """The part of an Array that needs no op: its shape, its type and its way back to the host."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, ClassVar, Self
-from weakref import WeakSet
+from weakref import ref
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -34,9 +33,11 @@ class Resident:
     """Whether it can be written to, so that its views must know of it."""
 
     def __init__(self, meta: Meta, source: Storage | Node) -> None:
-        self._declared, self._held = meta, source
+        self._declared = meta
+        self._held: Any = source
+        """Its memory or its node, unless it is a view."""
         self._alias: Alias | None = None
-        self._views: WeakSet[Alias] | None = None
+        self._views: set[ref[Alias]] | None = None
         """The views that have taken their part of what it holds."""
         self._is_shared = False
         """Whether another library has its memory, which a write must therefore not replace."""
@@ -45,7 +46,8 @@ class Resident:
     def _source(self) -> Storage | Node:
         """Its memory, or the node that stands for it."""
         if (alias := self._alias) is None:
-            return self._held
+            held: Storage | Node = self._held
+            return held
         # Another library may have written to the base, of which a part keeps a copy.
         if alias.source is None or (alias.part and alias.base._is_shared):
             if not (alias.place and alias.take):
@@ -77,10 +79,8 @@ class Resident:
         return not (place := self._place) or normalised(self._meta.shape, place.strides) is None
 
     def _become_view(self, alias: Alias) -> None:
-        self._alias = alias
+        self._alias, self._held = alias, None
         alias.base._note(alias)
-        with suppress(AttributeError):
-            del self._held
 
     def _take_over(self, other: "Resident") -> None:
         """Makes a stand-in the array that it stood for, which nothing else may refer to."""
@@ -92,14 +92,15 @@ class Resident:
 
     def _note(self, alias: Alias) -> None:
         if self._views is None:
-            self._views = WeakSet()
-        self._views.add(alias)
+            self._views = set()
+        self._views.add(ref(alias, self._views.discard))
 
     def _hold(self, source: Storage | Node) -> None:
         """Gives a base other contents. Its views let go of the old ones."""
         self._declared, self._held, views, self._views = self._meta, source, self._views, None
-        for alias in views or ():
-            alias.source = None
+        for each in views.copy() if views else ():
+            if alias := each():
+                alias.source = None
 
     @property
     def _meta(self) -> Meta:

@@ -5,7 +5,8 @@ Checking and converting arguments takes far longer than a small kernel does.
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 from weakref import ref
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre.backends import selection
+from vyre.backends.protocol import ResidentBackend
 from vyre.calls.host_values import flat_bytes
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
@@ -49,37 +51,75 @@ class Bound:
     """Makes the result a view of the first argument, if the op gives one."""
     repeat: Repeat | None = None
 
+    def replay(self, args: Sequence[object], operands: list[Any]) -> list[Resident] | None:
+        """Runs it on the data of other arrays, if those are on one backend like the first's."""
+        if using := selection.in_use.get():
+            backend = using[-1]
+        else:
+            backend = operands[0].backend if type(operands[0]) is Storage else _home(operands)
+        if backend.limits is not self.plan._limits and backend.limits != self.plan._limits:
+            return None
+        for position, number in self.numbers:
+            operands.insert(position, number)
+        if not (self.repeat and (made := self.repeat.run(backend, operands, self.kind))):
+            if any(type(x) is Storage and x.backend is not backend for x in operands):
+                return None
+            made = execution.run(self.plan, backend, operands, self.kind)
+            placements = execution.placements_of(operands)
+            self.repeat = execution.repeat_of(self.plan, placements, operands)
+        if self.link:
+            self.link(made[0], args[0])
+        if (latest := _latest.get()) is not None:
+            latest[:] = [(self, _ids_of_arrays(args), ref(made[0]))]
+        return made
 
-_bound: dict[Signature, Bound] = {}
-_latest: list[tuple[Bound, list[int], ref[Resident]]] = []
-"""The latest call of an op: how it was bound, the ids of its arrays, and its result."""
+
+def _home(operands: Sequence[object]) -> ResidentBackend:
+    return next((x.backend for x in operands if type(x) is Storage), None) or selection.current()
 
 
-def signature(callee: object, args: Sequence[Any], arrays: list[Any]) -> Signature:
+_Call = tuple[Bound, list[int], ref[Resident]]
+"""How an op's call was bound, the ids of its arrays, and its result."""
+
+known: dict[Signature, Bound] = {}
+"""How each call that has run was bound."""
+_latest: ContextVar[list[_Call] | None] = ContextVar("vyre_latest_call", default=None)
+"""While `remembering` runs a function, it holds the latest call, if that can be replayed."""
+
+
+def signature(
+    callee: object, args: Sequence[Any], named: Mapping[str, object], arrays: list[Any]
+) -> Signature:
     """Returns the key under which a call is remembered, or None if it cannot be.
 
     The key has the arrays' shapes, types and placements, and the values of the other arguments.
-    The data of the arrays are appended to `arrays`.
+    The data of the arrays are appended to `arrays`. No array may be passed by keyword.
     """
-    parts = [callee]
+    if current_observer.get():
+        return None
+    if named:
+        callee = signature((callee, *named), [*named.values()], {}, arrays)
+        if arrays or not callee:
+            return None
+    key: tuple[object, ...] = (callee,)
     for arg in args:
         if (cls := type(arg)) in _PLAIN:
-            parts += cls, arg
+            key += cls, arg
         elif isinstance(arg, Resident):
-            if type(source := arg._source) is not Storage:
+            if type(source := arg._held or arg._source) is not Storage:
                 return None
             # The memory of a complex number's part does not say where that lies in its base.
             place = (alias := arg._alias) and alias.part and alias.place
-            parts += cls, arg._declared, source.placement, place
+            key += cls, arg._declared, source.placement, place
             arrays.append(source)
         elif cls is bytes or (cls is np.ndarray and _may_be_taken_as_it_is(arg)):
-            parts += (cls, len(arg)) if cls is bytes else (cls, arg.dtype, arg.shape)
+            key += (cls, len(arg)) if cls is bytes else (cls, arg.dtype, arg.shape)
             arrays.append(_own_bytes(arg))
-        elif (key := _key(arg)) is not None:
-            parts += cls, key
+        elif (constant := _key(arg)) is not None:
+            key += cls, constant
         else:
             return None
-    return tuple(parts)
+    return key
 
 
 def _key(value: Any) -> object:
@@ -98,17 +138,6 @@ def _may_be_taken_as_it_is(array: NDArray[Any]) -> bool:
     return bool(array.ndim and array.flags.c_contiguous and not array.dtype.hasobject)
 
 
-def of_call(
-    callee: object, args: Sequence[object], named: Mapping[str, object], arrays: list[Any]
-) -> Signature:
-    """Returns the `signature` of a call that may have keywords, none of them for an array."""
-    if not named:
-        return signature(callee, args, arrays)
-    given: list[Any] = []
-    keywords = signature((callee, *named), [*named.values()], given)
-    return signature(keywords, args, arrays) if keywords and not given else None
-
-
 def remember(
     key: Signature,
     args: Sequence[object],
@@ -119,23 +148,18 @@ def remember(
     """Keeps a call that has run, if its operands were its arrays as they are, or numbers."""
     given = [arg for arg in args if isinstance(arg, _ARRAYS)]
     taken = [each for each in operands if not isinstance(each, int)]
-    if key is None or not given or len(given) != len(taken):
-        return
     arrays = [each for each in given if isinstance(each, Resident)]
-    if all(map(_is_as_given, given, taken)) and all(each._declared.known for each in arrays):
+    is_plain = key and given and len(given) == len(taken) and all(map(_is_as_given, given, taken))
+    if is_kept := is_plain and all(each._declared.known for each in arrays):
         _keep(key, bound)
-        note(bound, args, result)
+    if (latest := _latest.get()) is not None:
+        latest[:] = [(bound, _ids_of_arrays(args), ref(result))] if is_kept else []
 
 
 def _keep(key: Signature, bound: Bound) -> None:
-    if len(_bound) >= _REMEMBERED:
-        _bound.clear()
-    _bound[key] = bound
-
-
-def note(bound: Bound, args: Sequence[object], result: Resident) -> None:
-    """Tells `remembering` of an op's call."""
-    _latest[:] = [(bound, _ids_of_arrays(args), ref(result))]
+    if len(known) >= _REMEMBERED:
+        known.clear()
+    known[key] = bound
 
 
 def _ids_of_arrays(args: Sequence[object]) -> list[int]:
@@ -157,31 +181,6 @@ def class_of_results(arrays: Sequence[Resident]) -> type[Resident]:
     return next((type(each) for each in arrays if type(each) is not Resident), Resident)
 
 
-def known(key: Signature) -> Bound | None:
-    """Returns how a call was bound, if one like it has run."""
-    return _bound.get(key)
-
-
-def replay(bound: Bound, args: Sequence[object], operands: list[Any]) -> list[Resident] | None:
-    """Runs a known call on the data of its arrays, if those are on one backend like the first's."""
-    backend = selection.chosen()
-    for each in operands:
-        if type(each) is Storage and each.backend is not (backend := backend or each.backend):
-            return None
-    backend, plan = backend or selection.current(), bound.plan
-    if backend.limits is not plan._limits and backend.limits != plan._limits:
-        return None
-    for position, number in bound.numbers:
-        operands.insert(position, number)
-    if not (bound.repeat and (results := bound.repeat.run(backend, operands))):
-        results = execution.run(plan, backend, operands)
-        bound.repeat = execution.repeat_of(plan, execution.placements_of(operands), operands)
-    made = [bound.kind(meta, storage) for meta, storage in results]
-    if bound.link:
-        bound.link(made[0], args[0])
-    return made
-
-
 def remembering(function: Callable[P, R]) -> Callable[P, R]:
     """Skips a function whose whole work, for such arguments, was one op on its arrays as they are.
 
@@ -191,14 +190,28 @@ def remembering(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def call(*args: P.args, **named: P.kwargs) -> Any:
         arrays: list[Any] = []
-        key = None if current_observer.get() else of_call(function, args, named, arrays)
-        if (bound := _bound.get(key)) and (made := replay(bound, args, arrays)):
+        key = signature(function, args, named, arrays)
+        if (bound := known.get(key)) and (made := bound.replay(args, arrays)):
             return made[0]
-        result = function(*args, **named)
-        for bound, ids, latest in _latest[:] if key else ():
-            is_same = latest() is result and ids == _ids_of_arrays(args)
-            if is_same and (not bound.link or ids[0] == id(args[0])):
-                _keep(key, replace(bound))
-        return result
+        return _learned(key, function, args, named) if key else function(*args, **named)
 
     return call
+
+
+def _learned(
+    key: Signature, function: Callable[..., R], args: Sequence[object], named: Mapping[str, object]
+) -> R:
+    """Calls a function, and keeps its latest op under its own key if that gave its result."""
+    outer, latest = _latest.get(), list[_Call]()
+    try:
+        _latest.set(latest)
+        result = function(*args, **named)
+    finally:
+        _latest.set(outer)
+    for bound, ids, made in latest:
+        is_same = made() is result and ids == _ids_of_arrays(args)
+        if is_same and (not bound.link or ids[0] == id(args[0])):
+            _keep(key, bound)
+    if outer is not None:
+        outer[:] = latest
+    return result

@@ -14,6 +14,7 @@ from vyre.plan.launches import (
     Buffer,
     Check,
     Command,
+    Counted,
     Free,
     Launch,
     LaunchPlan,
@@ -29,7 +30,6 @@ from vyre.plan.programs import sealed_program
 from vyre.spec.definition import Definition
 
 _SPARSE = 4
-"""A result that fills less than one part in this of its buffer moves to a smaller one."""
 _NEGLIGIBLE_BYTES = 4096
 
 Resolver = Callable[[str], Definition]
@@ -102,11 +102,8 @@ class Builder:
         return self._join(piece, Region(piece.buffer, 0, 0))
 
     def _join(self, first: Region, second: Region) -> Region:
-        program = sealed_program(self.resolve("collection.join@1"), ())
-        config = DispatchConfig({"skip": first.offset % ALIGNMENT})
-        joined = Buffer(first.nbytes + second.nbytes)
-        self.commands.append(Launch(program, (aligned(first), second), (joined,), config))
-        return whole(joined)
+        self.commands.append(launch := joining(self.resolve, first, second))
+        return whole(launch.outputs[0])
 
     def read(self, regions: Sequence[Region]) -> bytes:
         """Runs the plan so far, and returns the contents of some ranges."""
@@ -132,14 +129,32 @@ class Builder:
         program, name, report = value.counted
         nbytes = reports.lengths(program, self.read([report]))[name] * value.meta.type.size
         if nbytes > total_bytes(value.pieces) and not self.error(value.checks):
-            op = program.name.partition("@")[0]
-            problem = f"{op} reports a length for {name} that is past its capacity"
-            raise VyreError(problem, "raise the capacity in its spec, or make it an estimate")
+            raise past_capacity(value.counted)
         *full, last = sliced(value.pieces, 0, nbytes)
-        is_sparse = last.buffer.nbytes > max(_SPARSE * last.nbytes, _NEGLIGIBLE_BYTES)
-        pieces = (*full, self._copy(last) if is_sparse else last)
+        pieces = (*full, self._copy(last) if is_sparse(last.nbytes, last.buffer.nbytes) else last)
         return Value(value.meta.holding(total_bytes(pieces)), pieces, None, value.checks)
 
     def constant(self, meta: Meta, data: bytes) -> Value:
         """Returns an array that the planner has computed."""
         return Value(meta, (whole(Buffer(len(data), on_host=True, data=data)),))
+
+
+def joining(resolve: Resolver, first: Region, second: Region) -> Launch:
+    """Returns the launch that copies two ranges to a new buffer. The second must be aligned."""
+    program = sealed_program(resolve("collection.join@1"), ())
+    config = DispatchConfig({"skip": first.offset % ALIGNMENT})
+    return Launch(
+        program, (aligned(first), second), (Buffer(first.nbytes + second.nbytes),), config
+    )
+
+
+def is_sparse(nbytes: int, room: int) -> bool:
+    """Returns whether a result fills so little of its buffer that it moves to a smaller one."""
+    return room > _SPARSE * nbytes and room > _NEGLIGIBLE_BYTES
+
+
+def past_capacity(counted: Counted) -> VyreError:
+    """Returns the error for an op that reports more elements than it had room for."""
+    op = counted.program.name.partition("@")[0]
+    problem = f"{op} reports a length for {counted.name} that is past its capacity"
+    return VyreError(problem, "raise the capacity in its spec, or make it an estimate")

@@ -30,9 +30,10 @@ class Meta(NamedTuple):
 
     def holding(self, nbytes: int) -> Meta:
         """Returns it with its unknown extent worked out from the array's size in bytes."""
-        others = math.prod(e for e in self.shape if e != UNKNOWN) * self.type.size
+        others = math.prod([e for e in self.shape if e != UNKNOWN]) * self.type.size
         extent = nbytes // max(others, 1)
-        return self._replace(shape=tuple(extent if e == UNKNOWN else e for e in self.shape))
+        shape = tuple([extent if e == UNKNOWN else e for e in self.shape])
+        return Meta(self.type, shape, self.domain)
 
     @property
     def size(self) -> int:

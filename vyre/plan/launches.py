@@ -95,6 +95,11 @@ class Failures:
     reports: Mapping[str, Sequence[Region]]
     origin: Origin
 
+    @property
+    def regions(self) -> list[Region]:
+        """The pages of all those outputs, in order. Each is a whole buffer."""
+        return [region for pages in self.reports.values() for region in pages]
+
 
 Check = Failures | int
 """What may make a result an error: a launch, or the operand at that position."""
@@ -128,7 +133,7 @@ class Value:
         """All that it needs for its elements, its length and its errors."""
         lengths = [self.counted.report] if self.counted else []
         failures = [each for each in self.checks if isinstance(each, Failures)]
-        errors = [region for x in failures for pages in x.reports.values() for region in pages]
+        errors = [region for each in failures for region in each.regions]
         return {region.buffer for region in (*self.pieces, *lengths, *errors)}
 
 

@@ -1,17 +1,19 @@
 """Bytes that lie in several ranges of memory, one after the other."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
 from typing import TypeVar
 
 from vyre.backends.protocol import View
 from vyre.plan.launches import ALIGNMENT, Region
 
 Piece = TypeVar("Piece", Region, View)
+_size_of: Callable[[Region | View], int] = itemgetter(2)
 
 
 def total_bytes(pieces: Iterable[Piece]) -> int:
     """Returns how many bytes they hold."""
-    return sum(piece.nbytes for piece in pieces)
+    return sum(map(_size_of, pieces))
 
 
 def sliced(pieces: Sequence[Piece], start: int, stop: int) -> tuple[Piece, ...]:
@@ -20,7 +22,7 @@ def sliced(pieces: Sequence[Piece], start: int, stop: int) -> tuple[Piece, ...]:
     for piece in pieces:
         first, last = max(start, 0), min(stop, piece.nbytes)
         if first < last:
-            kept.append(piece._replace(offset=piece.offset + first, nbytes=last - first))
+            kept.append(piece._make((piece[0], piece.offset + first, last - first)))
         start, stop = start - piece.nbytes, stop - piece.nbytes
         if stop <= 0:
             break

@@ -1,14 +1,15 @@
 """Bad input that a launch reports. It becomes an error when a result that depends on it is read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
+from itertools import islice
 
 import numpy as np
 
 from vyre.backends.protocol import ResidentBackend, View
 from vyre.errors import DataError
-from vyre.ir import Failure, Program, reports
-from vyre.plan.launches import Origin
+from vyre.ir import Failure, reports
+from vyre.plan.launches import Failures, Origin
 from vyre.plan.pieces import sliced
 from vyre.runtime.transfers import download
 
@@ -18,48 +19,45 @@ _MAX_PENDING = 64
 class Check:
     """The outputs in which one launch reports failures."""
 
-    def __init__(
-        self,
-        backend: ResidentBackend,
-        program: Program,
-        outputs: Mapping[str, Sequence[View]],
-        origin: Origin,
-    ) -> None:
-        self._backend, self._program, self._outputs = backend, program, outputs
-        self._origin = origin
-        self._error: DataError | None = None
+    __slots__ = ("_backend", "_error", "_failures", "_views", "passed")
 
-    @property
-    def passed(self) -> bool:
+    def __init__(self, backend: ResidentBackend, failures: Failures, views: Sequence[View]) -> None:
+        """`views` are the memory of `failures.regions`."""
+        self._backend, self._failures, self._views = backend, failures, views
+        self._error: DataError | None = None
+        self.passed = False
         """Whether it is known already that nothing was reported."""
-        return not self._outputs and self._error is None
 
     def error(self) -> DataError | None:
         """Waits for the launch, and returns the failure at the least position."""
-        if outputs := self._outputs:
-            self._error, self._outputs = self._read(outputs), {}
+        if views := self._views:
+            self._error = self._read(views)
+            self._views, self.passed = (), self._error is None
         return self._error
 
-    def _read(self, outputs: Mapping[str, Sequence[View]]) -> DataError | None:
+    def _read(self, views: Sequence[View]) -> DataError | None:
+        program, origin, rest = self._failures.program, self._failures.origin, iter(views)
+        outputs = {name: [*islice(rest, len(x))] for name, x in self._failures.reports.items()}
+
         def integer(name: str, at: int) -> int:
             word = download(self._backend, sliced(outputs[name], 8 * at, 8 * at + 8))
             return int(word.view(np.int64)[0])
 
         words = download(self._backend, outputs[reports.FAILURES]).tobytes()
-        if not (found := reports.first_failure(self._program, words)):
+        if not (found := reports.first_failure(program, words)):
             return None
         failure, offset = found
-        first, record = self._origin.record, None
+        first, record = origin.record, None
         if failure.record:
             record = None if first is None else first + offset
             offset = integer(reports.FAILURE_OFFSETS, offset)
         else:
-            offset = _in_the_whole(failure, offset, self._origin)
+            offset = _in_the_whole(failure, offset, origin)
         within = "" if record is None else f" of {failure.record} {record}"
         problem = reports.describe(failure, offset) + within
         if failure.of and reports.FAILURE_VALUES in outputs:
-            value = integer(reports.FAILURE_VALUES, self._program.failures.index(failure))
-            type = self._program.buffer[failure.of].type
+            value = integer(reports.FAILURE_VALUES, program.failures.index(failure))
+            type = program.buffer[failure.of].type
             problem = problem.replace(reports.VALUE, str(type.wrap(value)))
         return DataError(problem, failure.fix, offset, record)
 

@@ -1,9 +1,7 @@
 """Runs a launch plan on a backend."""
 
 from collections.abc import Iterator, MutableMapping, Sequence, Sized
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,7 +12,7 @@ from vyre.errors import DataError
 from vyre.ir import Program
 from vyre.ir.types import Lanes
 from vyre.plan import launches
-from vyre.plan.builder import Builder, Resolver
+from vyre.plan.builder import Resolver
 from vyre.plan.graph import Meta
 from vyre.plan.launches import (
     Buffer,
@@ -29,12 +27,14 @@ from vyre.plan.launches import (
 from vyre.plan.pieces import aligned
 from vyre.plan.planner import Placements, Plan, plan_of_copy
 from vyre.runtime.checks import Check, first_error, pending
-from vyre.runtime.repeats import Repeat, can_repeat
+from vyre.runtime.lengths import Lengths
+from vyre.runtime.repeats import Repeat, Wrap, can_repeat
 from vyre.runtime.storage import Data, Storage, Strided
 from vyre.runtime.transfers import download, upload
 
 _CACHED_REPEATS = 64
 
+R = TypeVar("R")
 Pipelines = dict[Program, object]
 """Holds what a backend has compiled for some programs, which stays compiled meanwhile."""
 
@@ -43,11 +43,13 @@ def run(
     plan: Plan,
     backend: ResidentBackend,
     operands: Sequence[Data | int],
+    wrap: Wrap[R],
     pipelines: Pipelines | None = None,
-) -> list[tuple[Meta, Storage]]:
+) -> list[R]:
     """Queues a plan's launches, and returns its results. A number is the literal of a Scalar."""
     placements = placements_of(operands)
-    if (again := repeat_of(plan, placements, operands)) and (made := again.run(backend, operands)):
+    again = repeat_of(plan, placements, operands)
+    if again and (made := again.run(backend, operands, wrap)):
         return made
     if (found := plan._cached.get(placements)) is not None:
         execution = _Execution(backend, operands, {}, pipelines)
@@ -56,7 +58,7 @@ def run(
         execution = _Execution(backend, operands, WeakKeyDictionary(), pipelines)
         found = plan._launches(placements, execution)
     execution.run(found)
-    return [(each.meta, execution.stored(each, plan._resolve)) for each in found.results]
+    return [wrap(each.meta, execution.stored(each, plan._resolve)) for each in found.results]
 
 
 def repeat_of(plan: Plan, placements: Placements, operands: Sequence[Data | int]) -> Repeat | None:
@@ -82,7 +84,7 @@ def contiguous(meta: Meta, storage: Storage) -> Storage:
     if storage.strided is None:
         return storage
     plan = plan_of_copy(meta, storage.backend.limits, storage.strided.resolve)
-    return run(plan, storage.backend, [storage])[0][1]
+    return run(plan, storage.backend, [storage], lambda _, copy: copy)[0]
 
 
 def _placement(operand: Sized | int) -> Placement | None:
@@ -104,6 +106,7 @@ class _Execution:
         self._pipelines = pipelines
         self._checks: dict[Failures, Check] = {}
         self._contents: dict[Region, bytes] = {}
+        self._lengths: dict[Region, Lengths] = {}
         self._borrowed: dict[Buffer, Lanes] = {}
 
     def run(self, plan: LaunchPlan) -> None:
@@ -173,8 +176,7 @@ class _Execution:
                 yield from getattr(self._operands[each], "checks", ())
                 continue
             if each not in self._checks:
-                outputs = {name: [*map(self._view, x)] for name, x in each.reports.items()}
-                self._checks[each] = Check(self._backend, each.program, outputs, each.origin)
+                self._checks[each] = Check(self._backend, each, [*map(self._view, each.regions)])
             yield self._checks[each]
 
     def stored(self, value: Value, resolve: Resolver) -> Storage:
@@ -183,21 +185,10 @@ class _Execution:
         for buffer in (each.buffer for each in value.pieces if each.buffer in self._borrowed):
             self._memory[buffer] = upload(self._backend, self._borrowed.pop(buffer))
         pieces = [self._view(each) for each in value.pieces]
-        if not value.counted:
-            return Storage(
-                self._backend,
-                pieces,
-                checks,
-                Strided(value.strides, resolve) if value.strides else None,
-            )
-        # Only this result's own memory is kept for later, with its checks as those of an operand.
-        memory = {x.buffer: self._memory[x.buffer] for x in (*value.pieces, value.counted.report)}
-        later = _Execution(self._backend, [Storage(self._backend, pieces, checks)], memory)
-        later._contents = self._contents
-        return Storage(self._backend, partial(later._measured, value, resolve), checks)
-
-    def _measured(self, value: Value, resolve: Resolver) -> list[View]:
-        builder = Builder(self._backend.limits, resolve, self)
-        measured = builder.measured(replace(value, checks=(0,)))
-        self.run(LaunchPlan((), builder.commands))
-        return [self._view(each) for each in measured.pieces]
+        if not (counted := value.counted):
+            strided = Strided(value.strides, resolve) if value.strides else None
+            return Storage(self._backend, pieces, checks, strided)
+        if (report := counted.report) not in self._lengths:
+            words = self._contents.get(report)
+            self._lengths[report] = Lengths(self._backend, resolve, self._view(report), words)
+        return self._lengths[report].result(counted, value.meta.type.size, pieces, checks)

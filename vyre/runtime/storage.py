@@ -1,8 +1,7 @@
 """Where an array's bytes are: on a backend, in pieces of up to a binding."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vyre.backends.protocol import InHostMemory, ResidentBackend, View
 from vyre.ir.types import Lanes
@@ -23,20 +22,28 @@ class Strided(NamedTuple):
 class Storage:
     """Bytes on a backend. A slice shares them, and only a write to their Array changes them.
 
-    They reach from an array's lowest element in memory to its highest. Where the data decide the
-    length, `pieces` is a function that waits to find it out.
+    They reach from an array's lowest element in memory to its highest.
     """
 
     def __init__(
         self,
         backend: ResidentBackend,
-        pieces: Sequence[View] | Callable[[], Sequence[View]],
+        pieces: Sequence[View],
         checks: tuple[Check, ...] = (),
         strided: Strided | None = None,
     ) -> None:
-        self.backend, self._pieces, self.checks, self.strided = backend, pieces, checks, strided
-        if not (strided or callable(pieces) or len(pieces) > 1 or pieces[0][1] % ALIGNMENT):
-            self.only, self.placement = pieces[0], None
+        self.backend = backend
+        self.checks = checks
+        self.strided = strided
+        self.pieces = pieces
+        """At least one view. Those of a slice may start anywhere."""
+        self.only = first = pieces[0]
+        """Its first piece, from the offset before it at which a launch can bind it."""
+        self.placement: Placement | None = None
+        """How it lies in memory, or None for one aligned and contiguous piece."""
+        if strided or first[1] % ALIGNMENT or len(pieces) > 1:
+            sizes = tuple([(offset % ALIGNMENT, nbytes) for _, offset, nbytes in pieces])
+            self.only, self.placement = aligned(first), Placement(sizes, strided and strided[0])
 
     @classmethod
     def of(cls, backend: ResidentBackend, data: Lanes) -> "Storage":
@@ -46,26 +53,6 @@ class Storage:
         return cls(backend, [upload(backend, data[at : at + limit]) for at in starts])
 
     @property
-    def pieces(self) -> Sequence[View]:
-        """At least one view. Those of a slice may start anywhere."""
-        if callable(pieces := self._pieces):
-            self._pieces = pieces = pieces()
-        return pieces
-
-    @cached_property
-    def only(self) -> View:
-        """Its first piece, from the offset before it at which a launch can bind it."""
-        return aligned(self.pieces[0])
-
-    @cached_property
-    def placement(self) -> Placement | None:
-        """How it lies in memory, or None for one aligned and contiguous piece."""
-        sizes = tuple([(piece.offset % ALIGNMENT, piece.nbytes) for piece in self.pieces])
-        if self.strided:
-            return Placement(sizes, self.strided.strides)
-        return Placement(sizes) if len(sizes) > 1 or sizes[0][0] else None
-
-    @cached_property
     def nbytes(self) -> int:
         """How many bytes there are."""
         return total_bytes(self.pieces)
@@ -89,6 +76,26 @@ class Storage:
             return self.read()
         self.settle()
         return self.backend.exposed(self.pieces[0])
+
+
+class Unmeasured(Storage):
+    """Bytes whose length the data decide. Asking where they are waits for `measure`."""
+
+    def __init__(
+        self,
+        backend: ResidentBackend,
+        measure: Callable[[], Storage],
+        checks: tuple[Check, ...],
+    ) -> None:
+        self.backend, self.checks, self.strided = backend, checks, None
+        self._measure: Callable[[], Storage] | None = measure
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("pieces", "only", "placement") and (measure := self._measure):
+            # It becomes what was measured, in one step, so that no thread sees a part of that.
+            vars(self).update(vars(measure()), _measure=None)
+            object.__setattr__(self, "__class__", Storage)
+        return object.__getattribute__(self, name)
 
 
 Data = Storage | Lanes

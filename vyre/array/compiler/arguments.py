@@ -1,8 +1,7 @@
 """Sorts a call's arguments into data, constants and objects."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,7 @@ from vyre.plan.graph import Leaf, Meta, Result
 _NUMBERS = (int, float, complex, np.generic)
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """What a trace knows of an argument that is data."""
 
     meta: Meta
@@ -64,6 +62,11 @@ class Arguments:
     def given(self) -> list[Array]:
         """Returns the Arrays among them."""
         return [each for each in self.arrays if each is not None]
+
+    def are_plain(self, args: tuple[Any, ...]) -> bool:
+        """Returns whether they are constants, and different Arrays of known shapes among `args`."""
+        arrays = [each for each in args if type(each) is Array and each._declared.known]
+        return not self.objects and [*map(id, arrays)] == [*map(id, self.arrays)]
 
     def are_traced(self) -> bool:
         """Returns whether one of the arrays belongs to a trace, and so has no data."""

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
@@ -17,8 +17,10 @@ from vyre.array.compiler.graphs import Graph
 from vyre.array.compiler.guards import Guard
 from vyre.array.compiler.literals import written_in
 from vyre.array.compiler.tracing import EAGER_FIX, Eager, Output, Trace, roots_of, traced
+from vyre.backends.protocol import ResidentBackend
 from vyre.calls.calling import backend_of, to_host
 from vyre.calls.observing import current_observer
+from vyre.calls.signatures import Signature, signature
 from vyre.errors import VyreError
 from vyre.plan.planner import Plan
 
@@ -74,40 +76,24 @@ class Compiled(Generic[P, R]):
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         """Returns what the function returns. Results made from host values are host values."""
         args = self._instance + args
+        data: list[Any] = []
+        if key := signature(None, args, named, data):
+            key += (id(backend := backend_of(data)),)
+            # An Array that is passed twice is one input, and so needs another trace.
+            if (recent := self._cache.recent.get(key)) and len({*data}) == len(data):
+                guard, trace = recent
+                if (values := guard.check([self._function])) is not None:
+                    return _run(trace, backend, data, filter(_is_array, args), values)
         # Within another function's trace, the ops of this one join that graph.
         if (
             current_observer.get()
             or (arguments := Arguments(args, named, shared=True)).are_traced()
         ):
             return self._function(*args, **named)
-        trace, values = self._trace(arguments)
-        if isinstance(trace, Eager):
+        found, values = self._trace(arguments, key if key and arguments.are_plain(args) else None)
+        if isinstance(found, Eager):
             return self._function(*args, **named)
-        data = [*arguments.data, *trace.data(values)]
-        made = [Array(*each) for each in trace.graph.run(backend_of(data), data)]
-        for position in (*trace.checks, *(position for _, position in trace.written)):
-            made[position]._stored().settle()
-
-        def found(route: Route) -> Array:
-            array: Array = route.follow(arguments.arrays, made, values)
-            return array
-
-        for route, position in trace.written:
-            writing.write(found(route), made[position], is_fresh=True)
-        for array, route in sorted(trace.stored, key=lambda each: len(each[1].steps)):
-            if route.kind is Kind.RESULT and not route.steps:
-                array._take_over(made[route.key])
-                made[route.key] = cast(Array, array)
-            else:
-                view = found(route)
-                array._take_over(view.reshape(view.shape))
-
-        def result(leaf: object) -> object:
-            if isinstance(leaf, Output):
-                return to_host(made[leaf.number], leaf.port)
-            return found(leaf) if isinstance(leaf, Route) else leaf
-
-        return trees.build(trace.returned, [result(leaf) for leaf in trace.leaves], {})
+        return _run(found, backend_of(arguments.data), arguments.data, arguments.arrays, values)
 
     def plan(self, /, *args: Any, **named: Any) -> Plan:
         """Returns the plan for arguments of these shapes and types, without running it.
@@ -120,8 +106,13 @@ class Compiled(Generic[P, R]):
             raise VyreError(f"the function {trace.reason}, so it runs without a plan", EAGER_FIX)
         return trace.graph.plan(backend_of([*arguments.data, *trace.data(values)]).limits)
 
-    def _trace(self, arguments: Arguments) -> tuple[Trace | Eager, Sequence[Any]]:
-        """Returns the trace for a call, and the values that its guard has read."""
+    def _trace(
+        self, arguments: Arguments, shortcut: Signature = None
+    ) -> tuple[Trace | Eager, Sequence[Any]]:
+        """Returns the trace for a call, and the values that its guard has read.
+
+        If that trace serves any call with the signature `shortcut`, it becomes a recent one.
+        """
         # The backend counts, because Arrays that the function makes for itself are on that one.
         key = arguments.key, id(backend_of(arguments.data))
         roots = roots_of(self._function, arguments)
@@ -129,6 +120,8 @@ class Compiled(Generic[P, R]):
             if (checked := guard.check(roots)) is not None:
                 if isinstance(trace, Trace) and (trace.written or trace.needs_contiguous):
                     return trace.obstacle(arguments, checked) or trace, checked
+                if shortcut and isinstance(trace, Trace):
+                    self._cache.note(shortcut, guard, trace)
                 return trace, checked
         trace, new_guard, values = traced(self._function, arguments, self._literals)
         if isinstance(trace, Trace):
@@ -138,12 +131,63 @@ class Compiled(Generic[P, R]):
         return trace, values
 
 
+def _is_array(value: object) -> bool:
+    return type(value) is Array
+
+
+def _run(
+    trace: Trace,
+    backend: ResidentBackend,
+    data: list[Any],
+    arguments: Iterable[Array | None],
+    values: Sequence[Any],
+) -> Any:
+    """Runs a trace on the data of a call's arguments, and returns what the function would."""
+    if trace.captured:
+        backend = backend_of(data := data + trace.data(values))
+    made = trace.graph.run(backend, data)
+    if (numbers := trace.plain_results) is not None:
+        return trees.build(trace.returned, [made[number] for number in numbers], {})
+    return _with_effects(trace, [*arguments], made, values)
+
+
+def _with_effects(
+    trace: Trace, arguments: Sequence[Array | None], made: list[Array], values: Sequence[Any]
+) -> Any:
+    """Does what the function does beside computing the Arrays `made`, and returns its result."""
+    for position in (*trace.checks, *(position for _, position in trace.written)):
+        made[position]._stored().settle()
+
+    def found(route: Route) -> Array:
+        array: Array = route.follow(arguments, made, values)
+        return array
+
+    for route, position in trace.written:
+        writing.write(found(route), made[position], is_fresh=True)
+    for array, route in sorted(trace.stored, key=lambda each: len(each[1].steps)):
+        if route.kind is Kind.RESULT and not route.steps:
+            array._take_over(made[route.key])
+            made[route.key] = cast(Array, array)
+        else:
+            view = found(route)
+            array._take_over(view.reshape(view.shape))
+
+    def result(leaf: object) -> object:
+        if isinstance(leaf, Output):
+            return to_host(made[leaf.number], leaf.port)
+        return found(leaf) if isinstance(leaf, Route) else leaf
+
+    return trees.build(trace.returned, [result(leaf) for leaf in trace.leaves], {})
+
+
 class _Cache:
     """A function's traces and graphs. No lock is held while the user's code runs."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, list[_Entry]] = OrderedDict()
         self._lock = threading.RLock()
+        self.recent: dict[Signature, tuple[Guard, Trace]] = {}
+        """Some of those traces, by a signature that takes far less time to find."""
         self.shared: Callable[[Graph], Graph] = lru_cache(CACHED_SIGNATURES)(lambda graph: graph)
         """Returns an earlier graph that equals the given one, and so has its plans already."""
 
@@ -154,9 +198,16 @@ class _Cache:
                 self._entries.move_to_end(key)
             return entries
 
+    def note(self, signature: Signature, guard: Guard, trace: Trace) -> None:
+        """Makes a trace the recent one of a signature."""
+        if len(self.recent) >= CACHED_SIGNATURES:
+            self.recent.clear()
+        self.recent[signature] = guard, trace
+
     def add(self, key: Hashable, entry: _Entry) -> None:
         """Keeps a trace, and drops the oldest that exceed a limit."""
         with self._lock:
+            self.recent.clear()
             older = self._entries.pop(key, [])[: CACHED_STATES - 1]
             while sum(_captured_bytes(trace) for _, trace in older) > CACHED_BYTES:
                 older.pop()

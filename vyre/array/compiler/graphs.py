@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
+from vyre.array.array import Array
 from vyre.array.compiler.literals import LiteralTest
 from vyre.array.standard_ops import tensor_op
 from vyre.backends.protocol import Limits, ResidentBackend
-from vyre.plan.graph import Call, Leaf, Meta, Node, Result, Scalar, calls_behind, leaves
+from vyre.plan.graph import Call, Leaf, Node, Result, Scalar, calls_behind, leaves
 from vyre.plan.planner import Plan
 from vyre.runtime import execution
-from vyre.runtime.storage import Data, Storage
+from vyre.runtime.storage import Data
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,15 @@ class Graph:
 
     def plan(self, limits: Limits) -> Plan:
         """Returns the plan for a backend with these limits."""
-        if limits not in self._plans:
-            self._plans[limits] = Plan(self.inputs, self.results, limits, tensor_op("add").resolve)
-        return self._plans[limits]
+        if (plan := self._plans.get(limits)) is None:
+            plan = Plan(self.inputs, self.results, limits, tensor_op("add").resolve)
+            self._plans[limits] = plan
+        return plan
 
-    def run(self, backend: ResidentBackend, data: Sequence[Data]) -> list[tuple[Meta, Storage]]:
+    def run(self, backend: ResidentBackend, data: Sequence[Data]) -> list[Array]:
         """Queues the plan for a backend, and returns the results. The graph keeps its pipelines."""
         pipelines = self._pipelines.setdefault(id(backend), {})
-        return execution.run(self.plan(backend.limits), backend, data, pipelines)
+        return execution.run(self.plan(backend.limits), backend, data, Array, pipelines)
 
 
 def separated(

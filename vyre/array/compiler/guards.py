@@ -5,7 +5,6 @@ import re
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from types import NotImplementedType
 from typing import Any, NamedTuple
 
@@ -118,6 +117,6 @@ def itself(value: object) -> object:
 
 
 def alias_pattern(values: Sequence[object], positions: Sequence[int]) -> list[int]:
-    """Numbers the values at these positions, giving equal numbers to the same object."""
-    identities = [id(values[position]) for position in positions]
-    return list(map(dict(zip(identities, count())).__getitem__, identities))
+    """Returns, for each of these positions, the first of them that holds the same object."""
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(id(values[position]), position) for position in positions]

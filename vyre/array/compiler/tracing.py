@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import is_
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -67,6 +68,14 @@ class Trace:
     """The position of each captured Array among the guard's values."""
     stored: Sequence[tuple[Resident, Route]] = ()
     """Stand-ins that the function has kept."""
+
+    @cached_property
+    def plain_results(self) -> list[int] | None:
+        """The position of each leaf among the graph's results, if a call only returns those."""
+        routes = [x for x in self.leaves if isinstance(x, Route) and not x.steps]
+        numbers = [each.key for each in routes if each.kind is Kind.RESULT]
+        has_effects = self.checks or self.written or self.stored
+        return None if has_effects or len(numbers) < len(self.leaves) else numbers
 
     def data(self, values: Sequence[Any]) -> list[Data]:
         """Returns the data of the inputs after the arguments, given the guard's values."""

@@ -62,9 +62,9 @@ class CudaBackend(DeviceBackend):
     @guarded
     def read(self, view: View, into: memoryview) -> None:
         """Waits for a view's contents and copies them."""
+        self._pool.collect()
         with self._context:
             self._staging.download(address_of(view), np.frombuffer(into, np.uint8))
-        self._pool.collect()
 
     @guarded
     def synchronize(self) -> None:

@@ -101,6 +101,14 @@ class Context:
     def __init__(self, device: Any) -> None:
         self.handle = checked(cu.cuDevicePrimaryCtxRetain(device))
         self._push, self._pop = cu.cuCtxPushCurrent, cu.cuCtxPopCurrent
+        self._address = int(self.handle)
+        # CUDA's runtime does the same at its first call, so no other library sees a change.
+        if int(device) == 0 and not int(checked(cu.cuCtxGetCurrent())):
+            checked(cu.cuCtxSetCurrent(self.handle))
+
+    def is_current(self) -> bool:
+        """Returns whether this thread can do without a `with` block, which takes far longer."""
+        return int(cu.cuCtxGetCurrent()[1] or 0) == self._address
 
     def __enter__(self) -> None:
         self._push(self.handle)

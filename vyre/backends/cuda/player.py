@@ -1,6 +1,7 @@
 """Plays a recording: kernel by kernel, or as a CUDA graph once the same addresses come again."""
 
 import ctypes
+import operator
 import struct
 import weakref
 from collections.abc import Callable, Sequence
@@ -24,6 +25,7 @@ _SIGHTINGS = 3
 _DRIVER_VERSION = 12000
 
 _Call = Callable[[], int]
+"""Calls the driver, and returns its status."""
 
 
 @cache
@@ -33,8 +35,8 @@ def _native(name: str) -> Any:
     return ctypes.CFUNCTYPE(ctypes.c_int)(int(checked((status, address))))
 
 
-def _handle(value: Any) -> ctypes.c_void_p:
-    return ctypes.c_void_p(int(value))
+def _handle(value: Any) -> Any:
+    return ctypes.c_void_p.from_param(int(value))
 
 
 class Player:
@@ -51,37 +53,43 @@ class Player:
         self._variable = [place for place in places if place[0] < recording.variable]
         for slot, offset in places[len(self._variable) :]:
             self._cells[slot, offset].value = address_of(fixed[slot - recording.variable]) + offset
-        self._fill = partial(struct.Struct(f"{len(self._variable)}Q").pack_into, self._table, 0)
-        self._calls = [*map(self._call, self._commands)]
-        self._graphs: dict[tuple[int, ...], list[_Call]] = {}
+        self._fill = struct.Struct(f"{len(self._variable)}Q").pack_into
+        calls = [*map(self._call, self._commands)]
+        self._one_by_one = partial(_first_failure, calls)
+        self._only = calls[0] if len(calls) == 1 else None if calls else self._one_by_one
+        """The call for all addresses, if there are too few commands for a graph."""
+        self._graphs: dict[tuple[int, ...], _Call] = {}
         self._sightings: dict[tuple[int, ...], int] = {}
-        self._push = partial(_native("cuCtxPushCurrent"), _handle(context.handle))
-        self._pop = partial(_native("cuCtxPopCurrent"), None)
 
-    def __call__(self, views: list[View]) -> None:
+    def play(self, views: list[View]) -> None:
         """Queues the commands."""
-        addresses = tuple(
-            [views[k][0].buffer.address + views[k][1] + offset for k, offset in self._variable]
-        )
-        self._push()
-        try:
-            if (calls := self._graphs.get(addresses)) is None:
-                self._fill(*addresses)
-                calls = self._calls if len(self._calls) < 2 else self._sighted(addresses)
-            for call in calls:
-                if status := call():
-                    raise DriverError(cu.CUresult(status).name)
-        finally:
-            self._pop()
+        addresses = []
+        for k, offset in self._variable:
+            view = views[k]
+            addresses.append(view[0].buffer.address + (view[1] + offset))
+        if self._only:
+            self._fill(self._table, 0, *addresses)
+            call = self._only
+        else:
+            call = self._graphs.get(key := tuple(addresses)) or self._sighted(key)
+        if self._context.is_current():
+            status = call()
+        else:
+            with self._context:
+                status = call()
+        if status:
+            raise DriverError(cu.CUresult(status).name)
 
     def _call(self, command: Command) -> _Call:
+        """The arguments are converted here, which takes most of the time of a call by ctypes."""
         (action, views), stream = command, _handle(STREAM)
         if isinstance(action, Clear):
             address, nbytes = self._cells[views[0][:2]], ctypes.c_size_t(views[0].nbytes)
             return partial(_native("cuMemsetD8Async"), address, 0, nbytes, stream)
         kernel, _, groups = action
-        launch = partial(_native("cuLaunchKernel"), _handle(kernel.function), *kernel.grid(groups))
-        return partial(launch, 0, stream, self._pointers(command), None)
+        sizes = map(ctypes.c_uint.from_param, (*kernel.grid(groups), 0))
+        launch = partial(_native("cuLaunchKernel"), _handle(kernel.function), *sizes)
+        return partial(launch, stream, ctypes.byref(self._pointers(command)), None)
 
     def _pointers(self, command: Command) -> Any:
         """Returns the addresses of a kernel's arguments, which live as long as that array."""
@@ -92,18 +100,20 @@ class Player:
         pointers.arguments = arguments
         return pointers
 
-    def _sighted(self, addresses: tuple[int, ...]) -> list[_Call]:
-        """Returns the calls of a run that has no graph yet."""
+    def _sighted(self, addresses: tuple[int, ...]) -> _Call:
+        """Returns the call for a run that has no graph yet."""
+        self._fill(self._table, 0, *addresses)
         if len(self._sightings) > _GRAPHS * _GRAPHS:
             self._sightings.clear()
         self._sightings[addresses] = sightings = self._sightings.pop(addresses, 0) + 1
         if sightings < _SIGHTINGS:
-            return self._calls
+            return self._one_by_one
         del self._sightings[addresses]
         if len(self._graphs) >= _GRAPHS:
             del self._graphs[next(iter(self._graphs))]
-        self._graphs[addresses] = calls = [self._graph()]
-        return calls
+        with self._context:
+            self._graphs[addresses] = call = self._graph()
+        return call
 
     @uninterruptible
     def _graph(self) -> _Call:
@@ -133,6 +143,11 @@ class Player:
         node.gridDimX, node.gridDimY, node.gridDimZ = grid[:3]
         node.blockDimX, node.blockDimY, node.blockDimZ = grid[3:]
         return cu.cuGraphAddKernelNode(graph, after, len(after), node)
+
+
+def _first_failure(calls: Sequence[_Call]) -> int:
+    """Makes calls until one fails, and returns its status, or else 0."""
+    return next(filter(None, map(operator.call, calls)), 0)
 
 
 def _destroy(context: Context, graph: Any) -> None:

@@ -1,14 +1,13 @@
 """Plays a recording, with the bind groups that it last had for the same buffers."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from vyre.backends.protocol import View
 from vyre.backends.recording import Command, Recording
-from vyre.backends.schedules import Compiled
+from vyre.backends.schedules import Compiled, Dispatch
 from vyre.backends.wgpu.pipelines import Pipeline
-from vyre.backends.wgpu.queue import Queue, Ticket, padded
+from vyre.backends.wgpu.queue import Queue, padded
 from vyre.ir import Clear, Type
 from vyre.ir import nodes as n
 from vyre.ir.operators import ceil_div, u32
@@ -38,38 +37,58 @@ class Player:
         fixed: Sequence[View],
     ) -> None:
         self._queue, self._bind_group, self._fixed = queue, bind_group, fixed
-        self._compiled, self._commands = compiled, recording.commands
+        self._commands = recording.commands
+        self._actions = [_action(each, compiled) for each in recording.commands]
         self._given = recording.variable - len(recording.kept_bytes)
-        self._name = " or ".join(dict.fromkeys(each.program.name for each in recording.schedules))
-        self._nbytes = sum(each.nbytes for each in recording.schedules)
-        self._bound: dict[object, list[Callable[[Ticket], None]]] = {}
+        self._name, self._nbytes = recording.name, recording.nbytes
+        self._bound: dict[object, list[Any]] = {}
 
-    def __call__(self, views: list[View]) -> None:
+    def play(self, views: list[View]) -> None:
         """Queues the commands."""
-        key = tuple([(view[0].buffer, view[1]) for view in views])
-        if (calls := self._bound.get(key)) is None:
+        places: list[object] = []
+        sources, queue = [], self._queue
+        for view in views:
+            memory = view[0]
+            places += memory.buffer, view[1]
+            sources.append(memory.ticket)
+        if (bound := self._bound.get(key := tuple(places))) is None:
             if len(self._bound) >= _BINDINGS:
                 self._bound.clear()
-            slots = [*views, *self._fixed]
-            self._bound[key] = calls = [self._call(command, slots) for command in self._commands]
-        ticket = self._queue.ticket(self._name, [view[0].ticket for view in views[: self._given]])
+            self._bound[key] = bound = self._bindings([*views, *self._fixed])
+        ticket = queue.ticket(self._name, sources[: self._given])
         for view in views[self._given :]:
             view[0].ticket = ticket
-        for call in calls:
-            call(ticket)
-        self._queue.launched(self._nbytes)
+        for k, action in enumerate(self._actions):
+            if action:
+                queue.dispatch(action[0].handle, bound[k], action[1], action[2], ticket)
+            else:
+                queue.clear(*bound[k])
+        queue.launched(self._nbytes)
 
-    def _call(self, command: Command, slots: Sequence[View]) -> Callable[[Ticket], None]:
-        """The result holds buffers and no Allocation, which could then never return to the pool."""
-        views = [View(slots[k].memory, slots[k].offset + at, size) for k, at, size in command.views]
-        if isinstance(action := command.action, Clear):
-            memory, offset, nbytes = views[0]
-            if not 0 < nbytes <= _MOST_CLEARED:
-                clear = partial(self._queue.clear, memory.buffer, offset, nbytes)
-                return lambda _: clear()
-            words = padded(nbytes) // 4
-            groups = -(-words // _CLEARERS)
-            action = self._compiled(_CLEARING).command("clear", {"words": words}, groups)
-        pipeline, uniforms, groups = action
-        bindings = self._bind_group(pipeline, views)
-        return partial(self._queue.dispatch, pipeline.handle, bindings, uniforms, groups)
+    def _bindings(self, slots: Sequence[View]) -> list[Any]:
+        """Returns each dispatch's bind group, and the range of each of wgpu's own clearings.
+
+        They hold buffers and no Allocation, which could then never return to the pool.
+        """
+        bound = []
+        for action, (_, places) in zip(self._actions, self._commands, strict=True):
+            views = [View(slots[k].memory, slots[k].offset + at, size) for k, at, size in places]
+            if action:
+                bound.append(self._bind_group(action.pipeline, views))
+            else:
+                bound.append((views[0].memory.buffer, *views[0][1:]))
+        return bound
+
+
+def _action(command: Command, compiled: Callable[[n.Program], Compiled]) -> Dispatch | None:
+    """Returns a command's dispatch, or None if it is left to wgpu's own clearing."""
+    action: Dispatch | Clear = command.action
+    if not isinstance(action, Clear):
+        return action
+    if not 0 < (nbytes := command.views[0].nbytes) <= _MOST_CLEARED:
+        return None
+    words = padded(nbytes) // 4
+    clearing: Dispatch = compiled(_CLEARING).command(
+        "clear", {"words": words}, -(-words // _CLEARERS)
+    )
+    return clearing
