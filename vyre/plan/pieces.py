@@ -22,7 +22,7 @@ def sliced(pieces: Sequence[Piece], start: int, stop: int) -> tuple[Piece, ...]:
     for piece in pieces:
         first, last = max(start, 0), min(stop, piece.nbytes)
         if first < last:
-            kept.append(piece._make((piece[0], piece.offset + first, last - first)))
+            kept.append(type(piece)(piece[0], piece.offset + first, last - first))
         start, stop = start - piece.nbytes, stop - piece.nbytes
         if stop <= 0:
             break

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
+from typing import Any, Generic, ParamSpec, TypeGuard, TypeVar, cast, overload
 
 from vyre.array import writing
 from vyre.array.array import Array
@@ -82,8 +82,8 @@ class Compiled(Generic[P, R]):
             # An Array that is passed twice is one input, and so needs another trace.
             if (recent := self._cache.recent.get(key)) and len({*data}) == len(data):
                 guard, trace = recent
-                if (values := guard.check([self._function])) is not None:
-                    return _run(trace, backend, data, filter(_is_array, args), values)
+                if (checked := guard.check([self._function])) is not None:
+                    return _run(trace, backend, data, filter(_is_array, args), checked)
         # Within another function's trace, the ops of this one join that graph.
         if (
             current_observer.get()
@@ -131,7 +131,7 @@ class Compiled(Generic[P, R]):
         return trace, values
 
 
-def _is_array(value: object) -> bool:
+def _is_array(value: object) -> TypeGuard[Array]:
     return type(value) is Array
 
 

@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import NotImplementedType
 from typing import Any, NamedTuple
 
@@ -89,10 +90,15 @@ class Guard:
     """The positions of the values whose identity the function can observe."""
     aliases: list[int]
 
+    @cached_property
+    def _plain_reads(self) -> list[tuple[Any, ...]]:
+        """A plain tuple unpacks in a fraction of the time that a named one takes."""
+        return [*map(tuple, self.reads)]
+
     def check(self, roots: Sequence[object]) -> list[Any] | None:
         """Returns the list of roots and then the value of every read, or None after a change."""
         values: list[Any] = [roots]
-        for source, get, describe, expected, known in self.reads:
+        for source, get, describe, expected, known in self._plain_reads:
             try:
                 value = get(values[source])
             except ABSENT:

@@ -62,6 +62,7 @@ from vyre.array.compiler.objects import (
     slot_values,
     stored,
 )
+from vyre.calls.aliases import all_of
 from vyre.runtime.storage import Storage
 
 MAX_READS = 20_000
@@ -258,8 +259,7 @@ class _Search:
     def _array(self, position: int) -> None:
         if not isinstance(self._values[position]._source, Storage):
             raise _Unknowable(self._values[position])
-        layout = attrgetter("_meta", "_place.strides", "_base._declared.type", "_source.backend")
-        self._add(position, layout, itself)
+        self._add(position, _layout, itself)
         storage = self._add(position, attrgetter("_source"), type)
         self._objects.append(storage)
         self._arrays.setdefault(self._values[storage], storage)
@@ -399,6 +399,13 @@ class _Search:
     def _mention(self, names: Iterable[str]) -> None:
         for name in names:
             self._names[name].add(WHOLE)
+
+
+def _layout(array: Any) -> object:
+    """Returns all that a trace knows of a captured Array."""
+    meta, alias = array._meta, array._alias
+    place, base = (alias.place, alias.base._declared) if alias else (all_of(meta.shape), meta)
+    return meta, place.strides, base.type, array._source.backend
 
 
 def _signature(function: FunctionType) -> object:

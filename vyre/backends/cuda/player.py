@@ -2,11 +2,9 @@
 
 import ctypes
 import operator
-import struct
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import count
 from typing import Any
 
 from cuda.bindings import driver as cu
@@ -45,33 +43,28 @@ class Player:
     def __init__(self, context: Context, recording: Recording, fixed: Sequence[View]) -> None:
         self._context, self._commands, self._fixed = context, recording.commands, fixed
         places = sorted({view[:2] for command in self._commands for view in command.views})
-        self._table = (ctypes.c_uint64 * len(places))()
+        table = bytearray(8 * len(places))
         self._cells = {
-            place: ctypes.c_uint64.from_buffer(self._table, 8 * k)
-            for place, k in zip(places, count())
+            place: ctypes.c_uint64.from_buffer(table, 8 * k) for k, place in enumerate(places)
         }
-        self._variable = [place for place in places if place[0] < recording.variable]
+        self._variable = [(k, *x) for k, x in enumerate(places) if x[0] < recording.variable]
         for slot, offset in places[len(self._variable) :]:
             self._cells[slot, offset].value = address_of(fixed[slot - recording.variable]) + offset
-        self._fill = struct.Struct(f"{len(self._variable)}Q").pack_into
+        self._addresses = memoryview(table).cast("Q")[: len(self._variable)]
         calls = [*map(self._call, self._commands)]
-        self._one_by_one = partial(_first_failure, calls)
-        self._only = calls[0] if len(calls) == 1 else None if calls else self._one_by_one
-        """The call for all addresses, if there are too few commands for a graph."""
-        self._graphs: dict[tuple[int, ...], _Call] = {}
-        self._sightings: dict[tuple[int, ...], int] = {}
+        self._one_by_one = calls[0] if len(calls) == 1 else partial(_first_failure, calls)
+        self._wants_graphs = len(calls) > 1
+        self._graphs: dict[bytes, _Call] = {}
+        self._sightings: dict[bytes, int] = {}
 
     def play(self, views: list[View]) -> None:
         """Queues the commands."""
-        addresses = []
-        for k, offset in self._variable:
-            view = views[k]
-            addresses.append(view[0].buffer.address + (view[1] + offset))
-        if self._only:
-            self._fill(self._table, 0, *addresses)
-            call = self._only
-        else:
-            call = self._graphs.get(key := tuple(addresses)) or self._sighted(key)
+        addresses, call = self._addresses, self._one_by_one
+        for k, slot, offset in self._variable:
+            view = views[slot]
+            addresses[k] = view[0].buffer.address + (view[1] + offset)
+        if self._wants_graphs:
+            call = self._graphs.get(key := addresses.tobytes()) or self._sighted(key)
         if self._context.is_current():
             status = call()
         else:
@@ -100,9 +93,8 @@ class Player:
         pointers.arguments = arguments
         return pointers
 
-    def _sighted(self, addresses: tuple[int, ...]) -> _Call:
+    def _sighted(self, addresses: bytes) -> _Call:
         """Returns the call for a run that has no graph yet."""
-        self._fill(self._table, 0, *addresses)
         if len(self._sightings) > _GRAPHS * _GRAPHS:
             self._sightings.clear()
         self._sightings[addresses] = sightings = self._sightings.pop(addresses, 0) + 1
