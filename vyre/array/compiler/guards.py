@@ -5,7 +5,7 @@ import re
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import cached_property
 from types import NotImplementedType
 from typing import Any, NamedTuple
 
@@ -90,10 +90,15 @@ class Guard:
     """The positions of the values whose identity the function can observe."""
     aliases: list[int]
 
+    @cached_property
+    def _plain_reads(self) -> list[tuple[Any, ...]]:
+        """A plain tuple unpacks in a fraction of the time that a named one takes."""
+        return [*map(tuple, self.reads)]
+
     def check(self, roots: Sequence[object]) -> list[Any] | None:
         """Returns the list of roots and then the value of every read, or None after a change."""
         values: list[Any] = [roots]
-        for source, get, describe, expected, known in self.reads:
+        for source, get, describe, expected, known in self._plain_reads:
             try:
                 value = get(values[source])
             except ABSENT:
@@ -118,6 +123,6 @@ def itself(value: object) -> object:
 
 
 def alias_pattern(values: Sequence[object], positions: Sequence[int]) -> list[int]:
-    """Numbers the values at these positions, giving equal numbers to the same object."""
-    identities = [id(values[position]) for position in positions]
-    return list(map(dict(zip(identities, count())).__getitem__, identities))
+    """Returns, for each of these positions, the first of them that holds the same object."""
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(id(values[position]), position) for position in positions]
