@@ -2,17 +2,14 @@
 # fmt: off
 """The helper accumulating, from helpers/accumulating.toml.
 
-A scatter that adds integers into `result` with atomics. A window starts from the sums of
-the last one, which it reads as `earlier`.
+Sums of integers in `result`, to which the spec's own pass adds with atomics. A window
+starts from the sums of the last one, which it reads as `earlier`.
 
 A spec that uses it defines:
-    result: The buffer of sums, of 32 or 64 bits each. The spec's deposit adds to it with
-        add_at.
+    result: The buffer of sums, of 32 or 64 bits each. The spec adds to it with add_at.
 """
 
 from vyre.authoring import KernelPass
-
-from ._scattering import SCATTERING_PASSES
 
 ACCUMULATING_KERNEL = """\
 def start_sums():
@@ -30,5 +27,4 @@ def add_at(place, value):
 
 ACCUMULATING_PASSES = (
     KernelPass(kernel="start_sums", groups="ceil_div(len(result), group_size)"),
-    *SCATTERING_PASSES,
 )

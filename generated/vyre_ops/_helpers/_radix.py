@@ -23,8 +23,9 @@ HEIGHT = min(ceil_div(len(keys), 32), RUN)
 COLUMNS = ceil_div(len(keys), HEIGHT)
 GROUPS = ceil_div(COLUMNS, group_size)
 TALLIERS = GROUPS
-ABOVE = 0
+PITCH = DIGITS
 COUNTS_IN_PLACE = True
+IN_TILES = False
 
 def digit_of(key, place):
     return U32(sort_key(key) >> 8 * place) & DIGITS - 1
@@ -73,9 +74,9 @@ RADIX_CONSTANTS = {"RUN": 512}
 RADIX_BUFFERS = (
     Port(name="spare_keys", type="T", length="0 if ONE_ROUND else len(keys)", clear=False),
     Port(name="spare_payload", type="Payload", length="0 if ONE_ROUND else len(keys)", clear=False),
-    Port(name="tallies", type="U32", length="DIGITS * COLUMNS", clear=False),
-    Port(name="above", type="U32", length="ABOVE", clear=False),
-    Port(name="places", type="U32", length="len(tallies)", clear=False),
+    Port(name="tallies", type="U32", length="PITCH * COLUMNS", clear=False),
+    Port(name="above", type="U32", length="DIGITS * GROUPS if IN_TILES else 0", clear=False),
+    Port(name="places", type="U32", length="0 if IN_TILES else len(tallies)", clear=False),
 )
 
 RADIX_PASSES = (
@@ -85,10 +86,16 @@ RADIX_PASSES = (
             ClearPass(when="COUNTS_IN_PLACE", clear="tallies"),
             KernelPass(kernel="tally(round)", groups="TALLIERS"),
             OpPass(
+                when="not IN_TILES",
                 op="collection.scan@2",
                 inputs=("tallies",),
                 outputs=("places",),
                 parameters={"exclusive": True, "dtype": "U32"},
+            ),
+            KernelPass(
+                when="IN_TILES",
+                kernel="place_columns(round)",
+                groups="0 if IS_SHORT else DIGITS // 4",
             ),
             KernelPass(
                 when="not ONE_ROUND",
@@ -108,21 +115,29 @@ RADIX_VARIANTS = (
         name="ranked",
         requires=("gpu", "subgroups"),
         kernel="""\
-WIDEST = max(T.size, Payload.size, 4)
-ROWS = LANE_BYTES // WIDEST
+IN_TILES = True
+COUNTS_IN_PLACE = False
 TILE = group_size * ROWS
 GROUPS = ceil_div(len(keys), TILE)
-HEIGHT = ceil_div(GROUPS, WIDTH)
+# A short sort saves a pass in each round. It has so few columns that every tile adds up their tallies.
+IS_SHORT = GROUPS <= FEW_TILES
+HEIGHT = ceil_div(GROUPS, FEW_COLUMNS if IS_SHORT else SHARE * group_size)
 COLUMNS = ceil_div(GROUPS, HEIGHT)
 TALLIERS = COLUMNS
-ABOVE = DIGITS * GROUPS
-COUNTS_IN_PLACE = False
+# A column has a row of `tallies`. For each digit, and for one more, it says how many of the column's keys
+# have a lower one, so no later pass needs a scan of the digits. From PLACES on, it says where each digit goes.
+PLACES = DIGITS + 8
+PITCH = PLACES + DIGITS
+# A pair of rounds is skipped if all keys agree in both digits. The second round notes the pairs in which
+# they differ, as the bits of a spare word in the first row.
+SKIPS = T.size > 2
+VARYING = DIGITS + 1
 TEAMS = group_size // TEAM
 DIGITS_A_LANE = ceil_div(DIGITS, group_size)
 histogram = shared(U32, DIGITS)
 shifts = shared(U32, DIGITS, clear=False)
 # The less workgroup memory, the more workgroups run at once: the tile follows the teams' counters.
-staged = shared(U32, max(TILE * WIDEST // 4, DIGITS * TEAMS), clear=False)
+staged = shared(U32, max(TILE, DIGITS * TEAMS), clear=False)
 counters = staged
 # Registers hold a narrow integer as a whole word.
 HeldKey = T if T.size >= 4 else T.word
@@ -132,25 +147,87 @@ held_payload = private(HeldPayload, ROWS)
 ends = shared(HeldKey, 2, clear=False)
 # A key's counter and its rank there share a word: fewer registers let more workgroups run too.
 ranks = private(U32, ROWS)
+differences = private(T.unsigned.word, 1)
+
+def is_skipped(place):
+    if SKIPS and place >= 2:
+        return group_broadcast(tallies[VARYING], 0) >> place // 2 & 1 == 0
+    return False
+
+def own_digits():
+    return [local_id * DIGITS_A_LANE + k for k in unroll(DIGITS_A_LANE)]
+
+def total_of(counts):
+    total = U32(0)
+    for count in counts:
+        total += count
+    return total
+
+def note_differences(block, first):
+    for k in unroll(len(block)):
+        differences[0] |= sort_key(block[k]) ^ sort_key(keys[0]) if first + k < len(keys) else 0
+
+def report_differences():
+    pairs = group_or(total_of([U32(U16(differences[0] >> 16 * k) != 0) << k for k in unroll(1, T.size // 2)]))
+    if local_id == 0:
+        atomic_or(tallies, VARYING, pairs)
 
 def count_digits(source, place):
-    size = 16 // WIDEST
+    size = 16 // HeldKey.size
     for tile in range(group_id * HEIGHT, min((group_id + 1) * HEIGHT, GROUPS)):
-        blocks = [load(source, tile * (TILE // size) + k * group_size + local_id, size) for k in unroll(ROWS // size)]
+        numbers = [tile * (TILE // size) + k * group_size + local_id for k in unroll(ROWS // size)]
+        blocks = [load(source, number, size) for number in numbers]
         for digit in range(local_id, DIGITS, group_size):
             above[tile * DIGITS + digit] = histogram[digit]
         barrier()
         for block in blocks:
             for key in block:
                 atomic_add(histogram, digit_of(key, place), 1)
+        if SKIPS and place == 1:
+            for k in unroll(len(blocks)):
+                note_differences(blocks[k], numbers[k] * size)
         barrier()
 
 def tally(place):
+    if is_skipped(place):
+        return
     count_round(count_digits, place)
     # Past the end, zeros were loaded.
     padding = GROUPS * TILE - len(keys) if group_id == COLUMNS - 1 else 0
-    for digit in range(local_id, DIGITS, group_size):
-        tallies[digit * COLUMNS + group_id] = histogram[digit] - (padding if digit == digit_of(T(0), place) else 0)
+    counts = [histogram[digit] - (padding if digit == digit_of(T(0), place) else 0) for digit in own_digits()]
+    lower = group_scan(total_of(counts))
+    for k in unroll(DIGITS_A_LANE):
+        if own_digits()[k] < DIGITS:
+            lower += counts[k]
+            tallies[group_id * PITCH + own_digits()[k] + 1] = lower
+    if local_id == 0:
+        tallies[group_id * PITCH] = 0
+    if SKIPS and place == 0 and global_id == 0:
+        tallies[VARYING] = 0
+    if SKIPS and place == 1:
+        report_differences()
+
+def place_columns(place):
+    # A workgroup takes four digits, and each of its lanes SHARE columns.
+    if is_skipped(place):
+        return
+    blocks = [(local_id * SHARE + k) * (PITCH // 4) + group_id for k in unroll(SHARE)]
+    rows = [load(tallies, block, 4) for block in blocks]
+    counts = [[(rows[k][j + 1] if j < 3 else tallies[4 * blocks[k] + 4]) - rows[k][j] for k in unroll(SHARE)] for j in unroll(4)]
+    firsts = [group_sum(total_of([row[j] for row in rows])) + group_scan(total_of(counts[j])) for j in unroll(4)]
+    for k in unroll(SHARE):
+        store(tallies, blocks[k] + PLACES // 4, [firsts[j] + total_of([counts[j][i] for i in unroll(k)]) for j in unroll(4)])
+
+def summed_place(digit):
+    # Before a column's keys of this digit come all keys of lower digits, and this digit's in earlier columns.
+    first = U32(0)
+    for start in range(0, COLUMNS if IS_SHORT else 0, SHARE):
+        columns = [start + k for k in unroll(SHARE)]
+        first += total_of([tallies[column * PITCH + digit + U32(column < group_id // HEIGHT)] for column in columns])
+    return first
+
+def first_place(digit, summed):
+    return (summed if IS_SHORT else tallies[group_id // HEIGHT * PITCH + PLACES + digit]) + above[group_id * DIGITS + digit]
 
 def position_of(row):
     return group_id * TILE + (local_id - local_id % TEAM) * ROWS + row * TEAM + local_id % TEAM
@@ -181,14 +258,25 @@ def rank_by_run(own, place, least):
         cell = U32(lower_digits(own[row], place) - least) % TEAMS * DIGITS + digit_of(own[row], place)
         ranks[row] = atomic_add(counters, cell, 1) << 16 | cell
 
+def has_twins(own):
+    # Whether a key of the tile sorts as the equal of other bits. Of the two zeros, it is enough to look for one.
+    if T.floating:
+        return group_or(total_of([U32(is_nan(key) or bitcast(key, T.unsigned) == 1 << T.bits - 1) for key in own])) != 0
+    return False
+
 def rank(own, place):
-    # Bare integers whose lower digits agree may change places. If a whole tile has few such runs,
-    # each takes a team's counters, and no ballot is needed. Most rounds of a large sort are like that.
-    if PAIRED or T.floating:
+    # Bare keys whose lower digits agree may change places, unless they have twins. If a whole tile has few
+    # such runs, each takes a team's counters, and no ballot is needed. Most rounds of a large sort are like
+    # that. Ballots are still faster where many keys have one digit, which a sample of them shows.
+    if PAIRED:
         rank_by_team(own, place)
     else:
         least, greatest = [lower_digits(T(ends[k]), place) for k in unroll(2)]
-        if group_broadcast(greatest - least < TEAMS and group_id < GROUPS - 1, 0):
+        alike = group_sum(U32(digit_of(own[0], place) == digit_of(own[1], place)), TEAM)
+        by_run = group_broadcast(greatest - least < TEAMS and group_id < GROUPS - 1 and alike < TEAM // 4, 0)
+        if by_run:
+            by_run = not has_twins(own)
+        if by_run:
             rank_by_run(own, place, least)
         else:
             rank_by_team(own, place)
@@ -207,28 +295,40 @@ def place_digits(digits, firsts):
             for cell in [team * DIGITS + digits[k] for team in unroll(TEAMS)]:
                 counters[cell], slot = slot, slot + counters[cell]
 
+def words_through_tile(words, slots):
+    for row in unroll(ROWS):
+        staged[min(slots[row], TILE - 1)] = words[row]
+    barrier()
+    return [staged[row * group_size + local_id] for row in unroll(ROWS)]
+
+def halves_through_tile(pairs, slots):
+    low = words_through_tile([pair.x for pair in pairs], slots)
+    barrier()
+    high = words_through_tile([pair.y for pair in pairs], slots)
+    return [Vec2U32(low[row], high[row]) for row in unroll(ROWS)]
+
 def through_tile(values, slots):
     # Puts values in their slots, and gives those that this lane is to write out.
     Value = type_of(values[0])
-    tile = view(staged, U32 if Value.size == 4 else Vec2U32)
-    for row in unroll(ROWS):
-        tile[min(slots[row], TILE - 1)] = bitcast(values[row], type_of(tile))
-    barrier()
-    return [bitcast(tile[row * group_size + local_id], Value) for row in unroll(ROWS)]
+    Bits, through = (U32, words_through_tile) if Value.size == 4 else (Vec2U32, halves_through_tile)
+    return [bitcast(bits, Value) for bits in through([bitcast(value, Bits) for value in values], slots)]
 
 def scatter(buffer, values, targets):
     for row in unroll(ROWS):
         buffer[targets[row]] = values[row]
 
 def move(place, back):
+    if is_skipped(place):
+        return
+    # The sums come before the keys, so that they need no registers at the same time.
+    summed = [summed_place(digit) for digit in own_digits()]
     if back and not ONE_ROUND:
         hold(held_keys, spare_keys)
     elif place == 0:
         hold(held_keys, keys)
     else:
         hold(held_keys, sorted_keys)
-    own_digits = [local_id * DIGITS_A_LANE + k for k in unroll(DIGITS_A_LANE)]
-    firsts = [places[digit * COLUMNS + group_id // HEIGHT] + above[group_id * DIGITS + digit] for digit in own_digits]
+    firsts = [first_place(own_digits()[k], summed[k]) for k in unroll(DIGITS_A_LANE)]
     for cell in unroll(0, DIGITS * TEAMS, group_size):
         counters[cell + local_id] = 0
     if not PAIRED and local_id in (0, group_size - 1):
@@ -241,7 +341,7 @@ def move(place, back):
     own = [held_keys[row] for row in unroll(ROWS)]
     rank([T(key) for key in own], place)
     barrier()
-    place_digits(own_digits, firsts)
+    place_digits(own_digits(), firsts)
     barrier()
     slots = [counters[ranks[row] % (TEAMS * DIGITS)] + (ranks[row] >> 16) for row in unroll(ROWS)]
     barrier()
@@ -260,7 +360,7 @@ def move(place, back):
         moved = through_tile([held_payload[row] for row in unroll(ROWS)], slots)
         scatter(sorted_payload if back else spare_payload, [Payload(each) for each in moved], targets)
 """,
-        constants={"LANE_BYTES": 48, "TEAM": 32, "WIDTH": 4096},
+        constants={"ROWS": 12, "TEAM": 32, "SHARE": 16, "FEW_COLUMNS": 64, "FEW_TILES": 384},
     ),
     Variant(
         name="serial",

@@ -37,11 +37,14 @@ def absorb_elements(line, start, stop):
     for k in range(start, stop):
         absorb(element_at(line, k), k, line)
 
+def absorb_leaf(line, leaf):
+    absorb_elements(line, leaf * LEAF, (leaf + 1) * LEAF)
+
 def build_leaves():
     line, leaf = global_id % LINE_COUNT, global_id // LINE_COUNT
     if leaf < LEAVES:
         restart()
-        absorb_elements(line, leaf * LEAF, (leaf + 1) * LEAF)
+        absorb_leaf(line, leaf)
         settle()
         save(nodes, node_slot(line, 0, leaf), NODES)
 

@@ -12,20 +12,13 @@ A spec that uses it defines:
 from vyre.authoring import KernelPass
 
 SCATTERING_KERNEL = """\
-def end_workgroup():
-    pass
-
 def scatter_indexes():
-    first = group_id * ROWS * group_size
-    for position in range(first + local_id, min(first + ROWS * group_size, len(index)), group_size):
-        place = checked(index[position], position)
+    if global_id < len(index):
+        place = checked(index[global_id], global_id)
         if place < extent:
-            deposit(position, place)
-    end_workgroup()
+            deposit(global_id, place)
 """
 
-SCATTERING_CONSTANTS = {"ROWS": 1}
-
 SCATTERING_PASSES = (
-    KernelPass(kernel="scatter_indexes", groups="ceil_div(len(index), ROWS * group_size)"),
+    KernelPass(kernel="scatter_indexes", groups="ceil_div(len(index), group_size)"),
 )

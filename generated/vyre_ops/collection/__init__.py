@@ -11,6 +11,8 @@ from . import _scatter_v1  # noqa: F401
 from . import _scatter_add_v1  # noqa: F401
 from ._argsort_v1 import argsort
 from ._bincount_v2 import bincount
+from ._deduplicate_v1 import deduplicate
+from ._distinct_v1 import distinct
 from ._filter_v1 import filter
 from ._gather_v2 import gather
 from ._join_v1 import join
@@ -28,6 +30,8 @@ from ._unique_v1 import unique
 __all__ = [
     "argsort",
     "bincount",
+    "deduplicate",
+    "distinct",
     "filter",
     "gather",
     "join",

@@ -86,13 +86,13 @@ SPEC = CATALOG.add(
             *RADIX_BUFFERS,
             Port(name="sorted_keys", type="T", length="len(x)", clear=False),
             Port(name="sorted_payload", type="U32", length="len(x)", clear=False),
-            Port(name="seen", type="I64", length="1"),
+            Port(name="seen", type="I64", length="1", clear=False),
         ),
         passes=(
             *RADIX_PASSES,
             KernelPass(
                 kernel="widen_positions",
-                groups="ceil_div(len(x), 2 * WIDENED * group_size)",
+                groups="max(ceil_div(len(x), 2 * WIDENED * group_size), 1)",
             ),
         ),
         window=Window(

@@ -7,8 +7,8 @@ struct Params {
     zero: u32,
     earlier_length: u32,
     counts_length: u32,
-    x_length: u32,
     bins: u32,
+    x_length: u32,
     failures_length: u32,
     failure_values_length: u32,
 }
@@ -22,7 +22,11 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(6) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> failure_values: array<vec2<u32>>;
-var<workgroup> near: array<atomic<u32>, 4096>;
+var<workgroup> slab: array<atomic<u32>, 4096>;
+
+fn vy_u32_div(a: u32, b: u32) -> u32 {
+    return select(a / max(b, 1u), 0u, b == 0u);
+}
 
 fn load_earlier(vy_index: u32) -> vec2<u32> {
     let vy_inside = vy_index < params.earlier_length;
@@ -51,11 +55,11 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn atomic_add_near(vy_at: u32, vy_value: u32) -> u32 {
+fn atomic_add_slab(vy_at: u32, vy_value: u32) -> u32 {
     if vy_at >= 4096u {
         return 0u;
     }
-    return atomicAdd(&near[vy_at], vy_value);
+    return atomicAdd(&slab[vy_at], vy_value);
 }
 
 fn atomic_add_counts_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
@@ -65,10 +69,10 @@ fn atomic_add_counts_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
     return atomicAdd(&counts_atomic[vy_at], vy_value);
 }
 
-fn load_near(vy_index: u32) -> u32 {
+fn load_slab(vy_index: u32) -> u32 {
     let vy_inside = vy_index < 4096u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = atomicLoad(&near[vy_at]);
+    let vy_item = atomicLoad(&slab[vy_at]);
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -101,34 +105,162 @@ fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return select(b, a, u64_lt(a, b));
 }
 
+fn add_at(place: u32) {
+    let t = place * 2u;
+    let t_2 = atomic_add_counts_atomic_word(t, 1u);
+    let t_3 = u32(((t_2 + 1u) < t_2));
+    if t_3 != 0u {
+        _ = atomic_add_counts_atomic_word(t + 1u, t_3);
+    }
+}
+
 fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     let words = a;
     let t = words.y;
     let count_2 = count.x;
     let by = count_2 & 31u;
-    let near_2 = (words.x >> by) | ((t << 1u) << (31u - by));
-    let near_3 = t >> by;
+    let near = (words.x >> by) | ((t << 1u) << (31u - by));
+    let near_2 = t >> by;
     let condition = (count_2 & 32u) != 0u;
-    return vec2(select(near_2, near_3, condition), select(near_3, 0u, condition));
+    return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
-fn scatter_indexes_body(group_id: u32, local_id: u32) {
-    let first = (group_id * 64u) * 256u;
-    let position_end = min(first + 16384u, params.x_length);
-    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
-        let place = u64_min(vec2(load_x(position), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        if (place >= params.bins) & (position < params.x_length) {
-            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+fn count_values_body(group_id: u32, local_id: u32) {
+    let t = max((params.bins / 4096u) + u32((params.bins % 4096u) != 0u), 1u);
+    let t_2 = select(1u, t, params.bins <= 16384u);
+    let column = vy_u32_div(group_id, t_2);
+    let least = (group_id % max(t_2, 1u)) * 4096u;
+    let t_3 = (params.x_length / 2048u) + u32((params.x_length % 2048u) != 0u);
+    let t_4 = vy_u32_div(1024u, t_2);
+    let t_5 = vy_u32_div(t_3, t_4) + u32((t_3 % max(t_4, 1u)) != 0u);
+    let tile_end = min((column + 1u) * t_5, t_3);
+    for (var tile = column * t_5; tile < tile_end; tile += 1u) {
+        let t_6 = tile * 2048u;
+        let t_7 = t_6 + local_id;
+        let t_8 = (t_6 + 256u) + local_id;
+        let t_9 = (t_6 + 512u) + local_id;
+        let t_10 = (t_6 + 768u) + local_id;
+        let t_11 = (t_6 + 1024u) + local_id;
+        let t_12 = (t_6 + 1280u) + local_id;
+        let t_13 = (t_6 + 1536u) + local_id;
+        let t_14 = (t_6 + 1792u) + local_id;
+        let place = u64_min(vec2(load_x(t_7), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_15 = (t_7 < params.x_length);
+        if (place >= params.bins) & t_15 {
+            _ = atomic_max_failures(0u, ~min(t_7, 0xFFFFFFFEu));
         }
-        if (place < params.bins) {
-            if (place < 4096u) {
-                _ = atomic_add_near(place, 1u);
+        if (place < params.bins) & t_15 {
+            let t_16 = place - least;
+            if (t_16 < 4096u) {
+                _ = atomic_add_slab(t_16, 1u);
             } else {
-                let t = place * 2u;
-                let t_2 = atomic_add_counts_atomic_word(t, 1u);
-                let t_3 = u32(((t_2 + 1u) < t_2));
-                if t_3 != 0u {
-                    _ = atomic_add_counts_atomic_word(t + 1u, t_3);
+                if t_2 == 1u {
+                    add_at(place);
+                }
+            }
+        }
+        let place_2 = u64_min(vec2(load_x(t_8), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_17 = (t_8 < params.x_length);
+        if (place_2 >= params.bins) & t_17 {
+            _ = atomic_max_failures(0u, ~min(t_8, 0xFFFFFFFEu));
+        }
+        if (place_2 < params.bins) & t_17 {
+            let t_18 = place_2 - least;
+            if (t_18 < 4096u) {
+                _ = atomic_add_slab(t_18, 1u);
+            } else {
+                if t_2 == 1u {
+                    add_at(place_2);
+                }
+            }
+        }
+        let place_3 = u64_min(vec2(load_x(t_9), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_19 = (t_9 < params.x_length);
+        if (place_3 >= params.bins) & t_19 {
+            _ = atomic_max_failures(0u, ~min(t_9, 0xFFFFFFFEu));
+        }
+        if (place_3 < params.bins) & t_19 {
+            let t_20 = place_3 - least;
+            if (t_20 < 4096u) {
+                _ = atomic_add_slab(t_20, 1u);
+            } else {
+                if t_2 == 1u {
+                    add_at(place_3);
+                }
+            }
+        }
+        let place_4 = u64_min(vec2(load_x(t_10), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_21 = (t_10 < params.x_length);
+        if (place_4 >= params.bins) & t_21 {
+            _ = atomic_max_failures(0u, ~min(t_10, 0xFFFFFFFEu));
+        }
+        if (place_4 < params.bins) & t_21 {
+            let t_22 = place_4 - least;
+            if (t_22 < 4096u) {
+                _ = atomic_add_slab(t_22, 1u);
+            } else {
+                if t_2 == 1u {
+                    add_at(place_4);
+                }
+            }
+        }
+        let place_5 = u64_min(vec2(load_x(t_11), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_23 = (t_11 < params.x_length);
+        if (place_5 >= params.bins) & t_23 {
+            _ = atomic_max_failures(0u, ~min(t_11, 0xFFFFFFFEu));
+        }
+        if (place_5 < params.bins) & t_23 {
+            let t_24 = place_5 - least;
+            if (t_24 < 4096u) {
+                _ = atomic_add_slab(t_24, 1u);
+            } else {
+                if t_2 == 1u {
+                    add_at(place_5);
+                }
+            }
+        }
+        let place_6 = u64_min(vec2(load_x(t_12), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_25 = (t_12 < params.x_length);
+        if (place_6 >= params.bins) & t_25 {
+            _ = atomic_max_failures(0u, ~min(t_12, 0xFFFFFFFEu));
+        }
+        if (place_6 < params.bins) & t_25 {
+            let t_26 = place_6 - least;
+            if (t_26 < 4096u) {
+                _ = atomic_add_slab(t_26, 1u);
+            } else {
+                if t_2 == 1u {
+                    add_at(place_6);
+                }
+            }
+        }
+        let place_7 = u64_min(vec2(load_x(t_13), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_27 = (t_13 < params.x_length);
+        if (place_7 >= params.bins) & t_27 {
+            _ = atomic_max_failures(0u, ~min(t_13, 0xFFFFFFFEu));
+        }
+        if (place_7 < params.bins) & t_27 {
+            let t_28 = place_7 - least;
+            if (t_28 < 4096u) {
+                _ = atomic_add_slab(t_28, 1u);
+            } else {
+                if t_2 == 1u {
+                    add_at(place_7);
+                }
+            }
+        }
+        let place_8 = u64_min(vec2(load_x(t_14), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_29 = (t_14 < params.x_length);
+        if (place_8 >= params.bins) & t_29 {
+            _ = atomic_max_failures(0u, ~min(t_14, 0xFFFFFFFEu));
+        }
+        if (place_8 < params.bins) & t_29 {
+            let t_30 = place_8 - least;
+            if (t_30 < 4096u) {
+                _ = atomic_add_slab(t_30, 1u);
+            } else {
+                if t_2 == 1u {
+                    add_at(place_8);
                 }
             }
         }
@@ -136,13 +268,13 @@ fn scatter_indexes_body(group_id: u32, local_id: u32) {
     storageBarrier(); workgroupBarrier();
     let bin_end = min(params.bins, 4096u);
     for (var bin = local_id; bin < bin_end; bin += 256u) {
-        if load_near(bin) != 0u {
-            let value = load_near(bin);
-            let t_4 = bin * 2u;
-            let t_5 = atomic_add_counts_atomic_word(t_4, value);
-            let high = u64_shr(vec2(value, 0u), vec2(32u, 0u)).x + u32(((t_5 + value) < t_5));
+        if load_slab(bin) != 0u {
+            let value = load_slab(bin);
+            let t_31 = (least + bin) * 2u;
+            let t_32 = atomic_add_counts_atomic_word(t_31, value);
+            let high = u64_shr(vec2(value, 0u), vec2(32u, 0u)).x + u32(((t_32 + value) < t_32));
             if high != 0u {
-                _ = atomic_add_counts_atomic_word(t_4 + 1u, high);
+                _ = atomic_add_counts_atomic_word(t_31 + 1u, high);
             }
         }
     }
@@ -170,7 +302,7 @@ fn start_sums(
 }
 
 @compute @workgroup_size(256)
-fn scatter_indexes(
+fn count_values(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -180,10 +312,10 @@ fn scatter_indexes(
         return;
     }
     for (var vy_cell = local_id; vy_cell < 4096u; vy_cell += 256u) {
-        atomicStore(&near[vy_cell], 0u);
+        atomicStore(&slab[vy_cell], 0u);
     }
     workgroupBarrier();
-    scatter_indexes_body(group_id, local_id);
+    count_values_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

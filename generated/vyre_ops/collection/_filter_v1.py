@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, overload
 
 from numpy.typing import NDArray
-from vyre.authoring import ArrayT, Example, Host, KernelPass, Law, Operand, OpSpec, Port, Window
+from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
 from .._helpers._compaction import (
@@ -57,9 +57,8 @@ def fetch(position):
 def emit(slot, value):
     kept[slot] = value
 
-def report_count():
-    if local_id == 0:
-        resize(kept, chosen_count())
+def report(count):
+    resize(kept, count)
 """
 
 SPEC = CATALOG.add(
@@ -80,12 +79,11 @@ SPEC = CATALOG.add(
         },
         inputs=(Port(name="x", type="T"), Port(name="mask", type="Bool")),
         outputs=(Port(name="kept", type="T", clear=False, capacity="len(x)"),),
-        dependencies=("collection.scan@2",),
         constants=COMPACTION_CONSTANTS,
         helpers={"compaction": COMPACTION_KERNEL},
         kernel=_KERNEL,
         buffers=COMPACTION_BUFFERS,
-        passes=(*COMPACTION_PASSES, KernelPass(kernel="report_count", groups="1")),
+        passes=COMPACTION_PASSES,
         window=Window(split=("x", "mask", "kept")),
         variants=COMPACTION_VARIANTS,
     )

@@ -104,7 +104,6 @@ SPEC = CATALOG.add(
             Port(name="values", type="T", clear=False, capacity="len(x)"),
             Port(name="counts", type="I64", clear=False, capacity="len(x)"),
         ),
-        dependencies=("collection.scan@2",),
         constants=COMPACTION_CONSTANTS,
         helpers={"compaction": COMPACTION_KERNEL, "ordering": ORDERING_KERNEL},
         kernel=_KERNEL,

@@ -29,7 +29,7 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._accumulating import ACCUMULATING_KERNEL, ACCUMULATING_PASSES
 from .._helpers._indexes import INDEXES_KERNEL
-from .._helpers._scattering import SCATTERING_CONSTANTS, SCATTERING_KERNEL
+from .._helpers._scattering import SCATTERING_KERNEL, SCATTERING_PASSES
 
 
 @overload
@@ -149,7 +149,6 @@ SPEC = CATALOG.add(
                 widens={},
             ),
         ),
-        constants=SCATTERING_CONSTANTS,
         errors={
             "BAD_INDEX": Failure(
                 problem="the index {value}, at offset {}, is negative or not below size",
@@ -167,14 +166,15 @@ SPEC = CATALOG.add(
             ),
         ),
         helpers={
+            "accumulating": ACCUMULATING_KERNEL,
             "indexes": INDEXES_KERNEL,
             "scattering": SCATTERING_KERNEL,
-            "accumulating": ACCUMULATING_KERNEL,
         },
         kernel=_KERNEL,
         buffers=(Port(name="word_sums", type="U32", length="size", clear=False),),
         passes=(
             *ACCUMULATING_PASSES,
+            *SCATTERING_PASSES,
             KernelPass(
                 when="NARROW",
                 kernel="narrow_sums",

@@ -106,22 +106,21 @@ fn u64_shr(a: vec2<u32>, count: vec2<u32>) -> vec2<u32> {
     return vec2(select(near, near_2, condition), select(near_2, 0u, condition));
 }
 
-fn scatter_indexes_body(group_id: u32, local_id: u32) {
-    let first = group_id * 256u;
-    let position_end = min(first + 256u, params.index_length);
-    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
-        let place = u64_min(vec2(load_index(position), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        if (place >= params.size) & (position < params.index_length) {
-            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+fn scatter_indexes_body(global_id: u32) {
+    let t = (global_id < params.index_length);
+    if t {
+        let place = u64_min(vec2(load_index(global_id), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.size) & t {
+            _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
         }
         if (place < params.size) {
-            let t = vec2(load_values(position), 0u);
-            let t_2 = place * 2u;
-            let t_3 = t.x;
-            let t_4 = atomic_add_scattered_atomic_word(t_2, t_3);
-            let high = u64_shr(t, vec2(32u, 0u)).x + u32(((t_4 + t_3) < t_4));
+            let t_2 = vec2(load_values(global_id), 0u);
+            let t_3 = place * 2u;
+            let t_4 = t_2.x;
+            let t_5 = atomic_add_scattered_atomic_word(t_3, t_4);
+            let high = u64_shr(t_2, vec2(32u, 0u)).x + u32(((t_5 + t_4) < t_5));
             if high != 0u {
-                _ = atomic_add_scattered_atomic_word(t_2 + 1u, high);
+                _ = atomic_add_scattered_atomic_word(t_3 + 1u, high);
             }
         }
     }
@@ -155,10 +154,11 @@ fn scatter_indexes(
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    scatter_indexes_body(group_id, local_id);
+    scatter_indexes_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

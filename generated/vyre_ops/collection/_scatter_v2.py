@@ -25,7 +25,7 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._indexes import INDEXES_KERNEL
 from .._helpers._overwriting import OVERWRITING_BUFFERS, OVERWRITING_KERNEL, OVERWRITING_PASSES
-from .._helpers._scattering import SCATTERING_CONSTANTS, SCATTERING_KERNEL
+from .._helpers._scattering import SCATTERING_KERNEL
 
 
 @overload
@@ -130,7 +130,6 @@ SPEC = CATALOG.add(
             Parameter(name="size", kind="value", type="U32"),
             Parameter(name="errors", kind="choice", choices=("raise", "ignore"), default="raise"),
         ),
-        constants=SCATTERING_CONSTANTS,
         errors={
             "BAD_INDEX": Failure(
                 problem="the index {value}, at offset {}, is negative or not below size",

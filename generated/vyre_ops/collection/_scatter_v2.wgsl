@@ -101,16 +101,15 @@ fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return select(b, a, u64_lt(a, b));
 }
 
-fn scatter_indexes_body(group_id: u32, local_id: u32) {
-    let first = group_id * 256u;
-    let position_end = min(first + 256u, params.index_length);
-    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
-        let place = u64_min(vec2(load_index(position), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        if (place >= params.size) & (position < params.index_length) {
-            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+fn scatter_indexes_body(global_id: u32) {
+    let t = (global_id < params.index_length);
+    if t {
+        let place = u64_min(vec2(load_index(global_id), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.size) & t {
+            _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
         }
         if (place < params.size) {
-            _ = atomic_max_winners(place, position + 1u);
+            _ = atomic_max_winners(place, global_id + 1u);
         }
     }
 }
@@ -143,10 +142,11 @@ fn scatter_indexes(
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    scatter_indexes_body(group_id, local_id);
+    scatter_indexes_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

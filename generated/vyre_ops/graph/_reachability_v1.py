@@ -171,7 +171,7 @@ SPEC = CATALOG.add(
             ),
         ),
         parameters=(Parameter(name="max_depth", kind="value", type="U32", default=0xFFFFFFFF),),
-        dependencies=("collection.sort", "collection.scan@2"),
+        dependencies=("collection.sort",),
         constants={**FRONTIER_CONSTANTS, **COMPACTION_CONSTANTS, "CELLS": 0x200000},
         errors={**GRAPH_ERRORS, **FRONTIER_ERRORS},
         helpers={
@@ -222,12 +222,7 @@ SPEC = CATALOG.add(
                         again="searching",
                     ),
                     KernelPass(kernel="count_chosen", groups="len(tile_counts)"),
-                    OpPass(
-                        op="collection.scan@2",
-                        inputs=("tile_counts",),
-                        outputs=("tile_ends",),
-                        parameters={"dtype": "U32"},
-                    ),
+                    KernelPass(kernel="scan_counts", groups="1"),
                     KernelPass(kernel="emit_chosen", groups="len(tile_counts)"),
                     KernelPass(kernel="count_rows", groups="1"),
                 ),

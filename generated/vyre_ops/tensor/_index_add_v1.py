@@ -32,7 +32,6 @@ from .._helpers._indexes import INDEXES_ERRORS, INDEXES_KERNEL
 from .._helpers._operators import OPERATORS_KERNEL
 from .._helpers._ranges import RANGES_BUFFERS, RANGES_CONSTANTS, RANGES_KERNEL, RANGES_PASSES
 from .._helpers._rounding import ROUNDING_KERNEL
-from .._helpers._scattering import SCATTERING_CONSTANTS, SCATTERING_KERNEL, SCATTERING_PASSES
 from .._helpers._selection import SELECTION_LAYOUT
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
@@ -83,6 +82,9 @@ OPERATOR = SUM
 Value = T
 LINE_COUNT = lines
 LINE_LENGTH = len(index)
+# A word goes through the sort with each index. It is the value if that is all there is, or else its position.
+CARRIES_VALUES = T.size <= 4 and lines == 1
+ROWS = 4
 started = private(U32, 1)
 
 def add(total, value):
@@ -92,11 +94,29 @@ def add(total, value):
     is_first, started[0] = started[0] == 0, 1
     return value if is_first else domain.add(total, value)
 
-def deposit(position, place):
-    places[position], positions[position] = place, position
+def word_for(position):
+    if CARRIES_VALUES:
+        return U32(bitcast(values[position], T.unsigned))
+    return position
+
+def value_of(line, word):
+    if CARRIES_VALUES:
+        return bitcast(T.unsigned(word), T)
+    return values[line_start(line, LINE_LENGTH) + word * inner]
+
+def pair_up():
+    entries = load(index, global_id, ROWS)
+    store(words, global_id, [word_for(global_id * ROWS + k) for k in unroll(ROWS)])
+    store(places, global_id, [checked(entries[k], global_id * ROWS + k) for k in unroll(ROWS)])
 
 def element_at(line, k):
-    return values[line_start(line, LINE_LENGTH) + order[k] * inner]
+    return value_of(line, sorted_words[k])
+
+def absorb_leaf(line, leaf):
+    size = min(LEAF, 16)
+    for block in range(leaf * (LEAF // size), (leaf + 1) * (LEAF // size)):
+        for value in [value_of(line, word) for word in load(sorted_words, block, size)]:
+            absorb(value, 0, line)
 
 def add_ranges():
     line, place = place_of(global_id, extent)
@@ -148,12 +168,11 @@ SPEC = CATALOG.add(
         helper_layouts={"axis": AXIS_LAYOUT, "selection": SELECTION_LAYOUT},
         layout=_LAYOUT,
         dependencies=("collection.sort_pairs",),
-        constants={**SCATTERING_CONSTANTS, **TOTALS_CONSTANTS, **RANGES_CONSTANTS},
+        constants={**TOTALS_CONSTANTS, **RANGES_CONSTANTS},
         errors=INDEXES_ERRORS,
         helpers={
             "axis": AXIS_KERNEL,
             "indexes": INDEXES_KERNEL,
-            "scattering": SCATTERING_KERNEL,
             "totals": TOTALS_KERNEL,
             "ranges": RANGES_KERNEL,
             "rounding": ROUNDING_KERNEL,
@@ -163,17 +182,17 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=(
             *RANGES_BUFFERS,
-            Port(name="places", type="U32", length="len(index)"),
-            Port(name="positions", type="U32", length="len(index)"),
+            Port(name="places", type="U32", length="len(index)", clear=False),
+            Port(name="words", type="U32", length="len(index)", clear=False),
             Port(name="sorted_places", type="U32", length="len(index)", clear=False),
-            Port(name="order", type="U32", length="len(index)", clear=False),
+            Port(name="sorted_words", type="U32", length="len(index)", clear=False),
         ),
         passes=(
-            *SCATTERING_PASSES,
+            KernelPass(kernel="pair_up", groups="ceil_div(len(index), ROWS * group_size)"),
             OpPass(
                 op="collection.sort_pairs",
-                inputs=("places", "positions"),
-                outputs=("sorted_places", "order"),
+                inputs=("places", "words"),
+                outputs=("sorted_places", "sorted_words"),
             ),
             *RANGES_PASSES,
             KernelPass(kernel="add_ranges", groups="ceil_div(len(x), group_size)"),

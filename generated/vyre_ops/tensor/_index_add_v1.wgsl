@@ -6,10 +6,12 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     index_length: u32,
+    lines: u32,
+    values_length: u32,
+    words_length: u32,
     extent: u32,
     failures_length: u32,
     places_length: u32,
-    positions_length: u32,
     spare_keys_length: u32,
     sorted_places_length: u32,
     round: u32,
@@ -18,11 +20,9 @@ struct Params {
     earlier_length: u32,
     grand_total_length: u32,
     places_2_length: u32,
-    order_length: u32,
+    sorted_words_length: u32,
     spare_payload_length: u32,
-    lines: u32,
     inner: u32,
-    values_length: u32,
     nodes_length: u32,
     round_2: u32,
     x_length: u32,
@@ -32,9 +32,10 @@ struct Params {
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
-@group(0) @binding(3) var<storage, read> index: array<vec2<u32>>;
-@group(0) @binding(7) var<storage, read_write> places: array<u32>;
-@group(0) @binding(8) var<storage, read_write> positions: array<u32>;
+@group(0) @binding(3) var<storage, read> index: array<vec4<u32>>;
+@group(0) @binding(4) var<storage, read> values: array<u32>;
+@group(0) @binding(7) var<storage, read_write> places: array<vec4<u32>>;
+@group(0) @binding(8) var<storage, read_write> words: array<vec4<u32>>;
 @group(0) @binding(21) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(7) var<storage, read> places_in: array<u32>;
 @group(0) @binding(9) var<storage, read> sorted_places: array<u32>;
@@ -46,19 +47,20 @@ struct Params {
 @group(0) @binding(18) var<storage, read> earlier: array<u32>;
 @group(0) @binding(14) var<storage, read_write> places_2: array<vec4<u32>>;
 @group(0) @binding(16) var<storage, read> starts_in: array<u32>;
-@group(0) @binding(8) var<storage, read> positions_in: array<u32>;
-@group(0) @binding(10) var<storage, read> order: array<u32>;
+@group(0) @binding(8) var<storage, read> words_in: array<u32>;
+@group(0) @binding(10) var<storage, read> sorted_words: array<u32>;
 @group(0) @binding(11) var<storage, read_write> spare_keys_out: array<u32>;
 @group(0) @binding(12) var<storage, read_write> spare_payload: array<u32>;
 @group(0) @binding(14) var<storage, read_write> places_2_out: array<u32>;
 @group(0) @binding(9) var<storage, read_write> sorted_places_out: array<u32>;
-@group(0) @binding(10) var<storage, read_write> order_out: array<u32>;
+@group(0) @binding(10) var<storage, read_write> sorted_words_out: array<u32>;
 @group(0) @binding(12) var<storage, read> spare_payload_in: array<u32>;
-@group(0) @binding(4) var<storage, read> values: array<u32>;
 @group(0) @binding(6) var<storage, read_write> nodes: array<u32>;
+@group(0) @binding(10) var<storage, read> sorted_words_in: array<vec4<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<u32>;
 @group(0) @binding(5) var<storage, read_write> result: array<u32>;
 @group(0) @binding(6) var<storage, read> nodes_in: array<u32>;
+@group(0) @binding(3) var<storage, read> index_in: array<vec2<u32>>;
 @group(0) @binding(21) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(22) var<storage, read_write> failure_values: array<vec2<u32>>;
 var<private> own_sums: array<u32, 16>;
@@ -69,11 +71,25 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_index(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.index_length;
+fn load_index_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.index_length + 1u) / 2u;
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = index[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+    let vy_left = select(0u, params.index_length - vy_at * 2u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 0u, 1u, 1u) < vec4<u32>(vy_left));
+}
+
+fn load_values(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.values_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = values[vy_at];
+    return select(u32(), vy_item, vy_inside);
+}
+
+fn store_words_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.words_length + 3u) / 4u {
+        words[vy_at] = vy_item;
+    }
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -83,15 +99,9 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn store_places(vy_at: u32, vy_item: u32) {
-    if vy_at < params.places_length {
+fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
+    if vy_at < (params.places_length + 3u) / 4u {
         places[vy_at] = vy_item;
-    }
-}
-
-fn store_positions(vy_at: u32, vy_item: u32) {
-    if vy_at < params.positions_length {
-        positions[vy_at] = vy_item;
     }
 }
 
@@ -194,17 +204,17 @@ fn store_spare_keys_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_positions_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.positions_length;
+fn load_words_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.words_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = positions_in[vy_at];
+    let vy_item = words_in[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
-fn load_order(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.order_length;
+fn load_sorted_words(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.sorted_words_length;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = order[vy_at];
+    let vy_item = sorted_words[vy_at];
     return select(u32(), vy_item, vy_inside);
 }
 
@@ -227,17 +237,18 @@ fn load_spare_payload_in(vy_index: u32) -> u32 {
     return select(u32(), vy_item, vy_inside);
 }
 
-fn store_order_out(vy_at: u32, vy_item: u32) {
-    if vy_at < params.order_length {
-        order_out[vy_at] = vy_item;
+fn store_sorted_words_out(vy_at: u32, vy_item: u32) {
+    if vy_at < params.sorted_words_length {
+        sorted_words_out[vy_at] = vy_item;
     }
 }
 
-fn load_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.values_length;
+fn load_sorted_words_in_vec4(vy_index: u32) -> vec4<u32> {
+    let vy_inside = vy_index < (params.sorted_words_length + 3u) / 4u;
     let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+    let vy_item = sorted_words_in[vy_at];
+    let vy_left = select(0u, params.sorted_words_length - vy_at * 4u, vy_inside);
+    return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
 fn store_nodes(vy_at: u32, vy_item: u32) {
@@ -278,6 +289,13 @@ fn load_failures_in(vy_index: u32) -> u32 {
     let vy_at = select(0u, vy_index, vy_inside);
     let vy_item = failures_in[vy_at];
     return select(u32(), vy_item, vy_inside);
+}
+
+fn load_index_in(vy_index: u32) -> vec2<u32> {
+    let vy_inside = vy_index < params.index_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = index_in[vy_at];
+    return select(vec2<u32>(), vy_item, vy_inside);
 }
 
 fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {
@@ -337,31 +355,55 @@ fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     return vy_result - vy_value;
 }
 
+fn word_for(position: u32) -> u32 {
+    if params.lines == 1u {
+        return load_values(position);
+    }
+    return position;
+}
+
 fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
-    let words = a;
-    let t = words.y;
-    let words_2 = b;
-    let t_2 = words_2.y;
-    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
+    let words_2 = a;
+    let t = words_2.y;
+    let words_3 = b;
+    let t_2 = words_3.y;
+    return (t < t_2) | ((t == t_2) & (words_2.x < words_3.x));
 }
 
 fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
     return select(b, a, u64_lt(a, b));
 }
 
-fn scatter_indexes_body(group_id: u32, local_id: u32) {
-    let first = group_id * 256u;
-    let position_end = min(first + 256u, params.index_length);
-    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
-        let place = u64_min(load_index(position), vec2(0xFFFFFFFFu, 0u)).x;
-        if (place >= params.extent) & (position < params.index_length) {
-            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
-        }
-        if (place < params.extent) {
-            store_places(position, place);
-            store_positions(position, position);
-        }
+fn pair_up_body(global_id: u32) {
+    let first = min(global_id, 0x7FFFFFFFu) * 2u;
+    let index_block = load_index_vec4(first);
+    let index_block_2 = load_index_vec4(first + 1u);
+    let entries = vec2(index_block.x, index_block.y);
+    let entries_2 = vec2(index_block.z, index_block.w);
+    let entries_3 = vec2(index_block_2.x, index_block_2.y);
+    let entries_4 = vec2(index_block_2.z, index_block_2.w);
+    let t = global_id * 4u;
+    let t_2 = t + 1u;
+    let t_3 = t + 2u;
+    let t_4 = t + 3u;
+    store_words_vec4(global_id, vec4(word_for(t), word_for(t_2), word_for(t_3), word_for(t_4)));
+    let place = u64_min(entries, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place >= params.extent) & (t < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t, 0xFFFFFFFEu));
     }
+    let place_2 = u64_min(entries_2, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_2 >= params.extent) & (t_2 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_2, 0xFFFFFFFEu));
+    }
+    let place_3 = u64_min(entries_3, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_3 >= params.extent) & (t_3 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_3, 0xFFFFFFFEu));
+    }
+    let place_4 = u64_min(entries_4, vec2(0xFFFFFFFFu, 0u)).x;
+    if (place_4 >= params.extent) & (t_4 < params.index_length) {
+        _ = atomic_max_failures(0u, ~min(t_4, 0xFFFFFFFEu));
+    }
+    store_places_vec4(global_id, vec4(place, place_2, place_3, place_4));
 }
 
 fn key_at(i: u32, place: u32, back: bool) -> u32 {
@@ -551,7 +593,7 @@ fn move_body(global_id: u32) {
         let target_ = load_places_2_out(cell);
         store_places_2_out(cell, target_ + 1u);
         store_spare_keys_out(target_, key);
-        store_spare_payload(target_, select(load_order(i), load_positions_in(i), t_2));
+        store_spare_payload(target_, select(load_sorted_words(i), load_words_in(i), t_2));
     }
 }
 
@@ -565,8 +607,16 @@ fn move_2_body(global_id: u32) {
         let target_ = load_places_2_out(cell);
         store_places_2_out(cell, target_ + 1u);
         store_sorted_places_out(target_, key);
-        store_order_out(target_, load_spare_payload_in(i));
+        store_sorted_words_out(target_, load_spare_payload_in(i));
     }
+}
+
+fn value_of(line: u32, word: u32) -> u32 {
+    if params.lines == 1u {
+        return word;
+    }
+    let t = (((vy_u32_div(line, params.inner) * params.index_length) * params.inner) + (line % max(params.inner, 1u))) + (word * params.inner);
+    return load_values(t);
 }
 
 fn build_leaves_body(global_id: u32) {
@@ -575,11 +625,45 @@ fn build_leaves_body(global_id: u32) {
     let t = params.index_length >> 4u;
     if (leaf < t) {
         running[0u] = 0u;
-        let k_end = (leaf + 1u) * 16u;
-        for (var k = leaf * 16u; k < k_end; k += 1u) {
-            let element = load_values((((vy_u32_div(line, params.inner) * params.index_length) * params.inner) + (line % max(params.inner, 1u))) + (load_order(k) * params.inner));
+        let block_end = leaf + 1u;
+        for (var block = leaf; block < block_end; block += 1u) {
+            let first = min(block, 0x3FFFFFFFu) * 4u;
+            let sorted_words_block = load_sorted_words_in_vec4(first);
+            let sorted_words_block_2 = load_sorted_words_in_vec4(first + 1u);
+            let sorted_words_block_3 = load_sorted_words_in_vec4(first + 2u);
+            let sorted_words_block_4 = load_sorted_words_in_vec4(first + 3u);
             let a = running[0u];
-            running[0u] = a + element;
+            running[0u] = a + value_of(line, sorted_words_block.x);
+            let a_2 = running[0u];
+            running[0u] = a_2 + value_of(line, sorted_words_block.y);
+            let a_3 = running[0u];
+            running[0u] = a_3 + value_of(line, sorted_words_block.z);
+            let a_4 = running[0u];
+            running[0u] = a_4 + value_of(line, sorted_words_block.w);
+            let a_5 = running[0u];
+            running[0u] = a_5 + value_of(line, sorted_words_block_2.x);
+            let a_6 = running[0u];
+            running[0u] = a_6 + value_of(line, sorted_words_block_2.y);
+            let a_7 = running[0u];
+            running[0u] = a_7 + value_of(line, sorted_words_block_2.z);
+            let a_8 = running[0u];
+            running[0u] = a_8 + value_of(line, sorted_words_block_2.w);
+            let a_9 = running[0u];
+            running[0u] = a_9 + value_of(line, sorted_words_block_3.x);
+            let a_10 = running[0u];
+            running[0u] = a_10 + value_of(line, sorted_words_block_3.y);
+            let a_11 = running[0u];
+            running[0u] = a_11 + value_of(line, sorted_words_block_3.z);
+            let a_12 = running[0u];
+            running[0u] = a_12 + value_of(line, sorted_words_block_3.w);
+            let a_13 = running[0u];
+            running[0u] = a_13 + value_of(line, sorted_words_block_4.x);
+            let a_14 = running[0u];
+            running[0u] = a_14 + value_of(line, sorted_words_block_4.y);
+            let a_15 = running[0u];
+            running[0u] = a_15 + value_of(line, sorted_words_block_4.z);
+            let a_16 = running[0u];
+            running[0u] = a_16 + value_of(line, sorted_words_block_4.w);
         }
         let t_2 = ((((t >> 4u) * 2u) + leaf) * params.lines) + line;
         store_nodes(t_2, running[0u]);
@@ -647,7 +731,7 @@ fn add_ranges_body(global_id: u32) {
         let first = min(t_4, stop);
         let last = max(stop - (stop % 16u), first);
         for (var k = start; k < first; k += 1u) {
-            let element_2 = load_values((((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_order(k) * params.inner));
+            let element_2 = value_of(t_2, load_sorted_words(k));
             let a_2 = running[0u];
             running[0u] = a_2 + element_2;
         }
@@ -668,7 +752,7 @@ fn add_ranges_body(global_id: u32) {
             leaf_2 = leaf_2 + (1u << (t_5 & 31u));
         }
         for (var k_2 = last; k_2 < stop; k_2 += 1u) {
-            let element_3 = load_values((((vy_u32_div(t_2, params.inner) * params.index_length) * params.inner) + (t_2 % max(params.inner, 1u))) + (load_order(k_2) * params.inner));
+            let element_3 = value_of(t_2, load_sorted_words(k_2));
             let a_4 = running[0u];
             running[0u] = a_4 + element_3;
         }
@@ -678,20 +762,21 @@ fn add_ranges_body(global_id: u32) {
 }
 
 fn note_bad_value_body() {
-    store_failure_values(0u, load_index(~load_failures_in(0u)));
+    store_failure_values(0u, load_index_in(~load_failures_in(0u)));
 }
 
 @compute @workgroup_size(256)
-fn scatter_indexes(
+fn pair_up(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    scatter_indexes_body(group_id, local_id);
+    pair_up_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -7,17 +7,7 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import (
-    ArrayT,
-    Contracts,
-    Example,
-    Host,
-    KernelPass,
-    Operand,
-    OpSpec,
-    Port,
-    Window,
-)
+from vyre.authoring import ArrayT, Contracts, Example, Host, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
 from .._helpers._compaction import (
@@ -74,9 +64,8 @@ def emit(slot, position):
             result[(axes - 1 - k) * chosen_count() + slot] = I64(position % extents[k])
             position //= extents[k]
 
-def report_count():
-    if local_id == 0:
-        resize(result, U32(min(mul_wide(axes, chosen_count()), U32.max)))
+def report(count):
+    resize(result, U32(min(mul_wide(axes, count), U32.max)))
 """
 
 SPEC = CATALOG.add(
@@ -104,12 +93,11 @@ SPEC = CATALOG.add(
             ),
         ),
         layout=_LAYOUT,
-        dependencies=("collection.scan@2",),
         constants=COMPACTION_CONSTANTS,
         helpers={"compaction": COMPACTION_KERNEL},
         kernel=_KERNEL,
         buffers=COMPACTION_BUFFERS,
-        passes=(*COMPACTION_PASSES, KernelPass(kernel="report_count", groups="1")),
+        passes=COMPACTION_PASSES,
         window=Window(long=True),
         variants=COMPACTION_VARIANTS,
     )

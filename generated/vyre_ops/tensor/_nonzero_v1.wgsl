@@ -6,12 +6,11 @@ struct Params {
     loop_probe: u32,
     zero: u32,
     x_length: u32,
+    marks_length: u32,
     tile_counts_length: u32,
-    starts_length: u32,
-    earlier_length: u32,
-    grand_total_length: u32,
     tile_ends_length: u32,
     axes: u32,
+    reported_lengths_length: u32,
     extents_0: u32,
     result_length: u32,
     extents_1: u32,
@@ -21,23 +20,20 @@ struct Params {
     extents_5: u32,
     extents_6: u32,
     extents_7: u32,
-    reported_lengths_length: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> x: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> tile_counts: array<u32>;
+@group(0) @binding(5) var<storage, read_write> marks: array<u32>;
 @group(0) @binding(4) var<storage, read> tile_counts_in: array<vec4<u32>>;
-@group(0) @binding(7) var<storage, read_write> starts: array<u32>;
-@group(0) @binding(8) var<storage, read_write> grand_total: array<u32>;
-@group(0) @binding(9) var<storage, read> earlier: array<u32>;
-@group(0) @binding(5) var<storage, read_write> tile_ends: array<vec4<u32>>;
-@group(0) @binding(7) var<storage, read> starts_in: array<u32>;
+@group(0) @binding(6) var<storage, read_write> tile_ends: array<vec4<u32>>;
+@group(0) @binding(8) var<storage, read_write> reported_lengths: array<u32>;
 @group(0) @binding(3) var<storage, read_write> result: array<vec2<u32>>;
-@group(0) @binding(5) var<storage, read> tile_ends_in: array<u32>;
-@group(0) @binding(11) var<storage, read_write> reported_lengths: array<u32>;
-var<private> own_sums: array<u32, 16>;
+@group(0) @binding(5) var<storage, read> marks_in: array<u32>;
+@group(0) @binding(6) var<storage, read> tile_ends_in: array<u32>;
+var<private> ends: array<u32, 32>;
 var<workgroup> exchange: array<u32, 256>;
 
 fn vy_u32_div(a: u32, b: u32) -> u32 {
@@ -50,6 +46,12 @@ fn load_x_vec4(vy_index: u32) -> vec4<u32> {
     let vy_item = x[vy_at];
     let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
+}
+
+fn store_marks(vy_at: u32, vy_item: u32) {
+    if vy_at < params.marks_length {
+        marks[vy_at] = vy_item;
+    }
 }
 
 fn store_tile_counts(vy_at: u32, vy_item: u32) {
@@ -66,43 +68,23 @@ fn load_tile_counts_in_vec4(vy_index: u32) -> vec4<u32> {
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn store_starts(vy_at: u32, vy_item: u32) {
-    if vy_at < params.starts_length {
-        starts[vy_at] = vy_item;
-    }
-}
-
-fn load_starts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
-fn store_grand_total(vy_at: u32, vy_item: u32) {
-    if vy_at < params.grand_total_length {
-        grand_total[vy_at] = vy_item;
-    }
-}
-
-fn load_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
-}
-
 fn store_tile_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     if vy_at < (params.tile_ends_length + 3u) / 4u {
         tile_ends[vy_at] = vy_item;
     }
+}
+
+fn store_reported_lengths(vy_at: u32, vy_item: u32) {
+    if vy_at < params.reported_lengths_length {
+        reported_lengths[vy_at] = vy_item;
+    }
+}
+
+fn load_marks_in(vy_index: u32) -> u32 {
+    let vy_inside = vy_index < params.marks_length;
+    let vy_at = select(0u, vy_index, vy_inside);
+    let vy_item = marks_in[vy_at];
+    return select(u32(), vy_item, vy_inside);
 }
 
 fn load_tile_ends_in(vy_index: u32) -> u32 {
@@ -115,12 +97,6 @@ fn load_tile_ends_in(vy_index: u32) -> u32 {
 fn store_result(vy_at: u32, vy_item: vec2<u32>) {
     if vy_at < params.result_length {
         result[vy_at] = vy_item;
-    }
-}
-
-fn store_reported_lengths(vy_at: u32, vy_item: u32) {
-    if vy_at < params.reported_lengths_length {
-        reported_lengths[vy_at] = vy_item;
     }
 }
 
@@ -175,8 +151,8 @@ fn group_scan(vy_value: u32, local_id: u32) -> u32 {
     return vy_result - vy_value;
 }
 
-fn chosen(block: u32) -> u32 {
-    let first = min(block, 0x1FFFFFFFu) * 8u;
+fn count_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
+    let first = min(global_id, 0x1FFFFFFFu) * 8u;
     let x_block = load_x_vec4(first);
     let x_block_2 = load_x_vec4(first + 1u);
     let x_block_3 = load_x_vec4(first + 2u);
@@ -218,185 +194,223 @@ fn chosen(block: u32) -> u32 {
     bits = bits | (u32(x_block_8.y != 0u) << 29u);
     bits = bits | (u32(x_block_8.z != 0u) << 30u);
     bits = bits | (u32(x_block_8.w != 0u) << 31u);
-    return bits;
-}
-
-fn count_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
-    let t = group_sum(countOneBits(chosen(global_id)), local_id);
+    let own = bits;
+    store_marks(global_id, own);
+    let t = group_sum(countOneBits(own), local_id);
     if local_id == 0u {
         store_tile_counts(group_id, t);
     }
 }
 
-fn sum_of(values: u32, values_2: u32, values_3: u32, values_4: u32) -> u32 {
-    var total = 0u;
-    total = total + values;
-    total = total + values_2;
-    total = total + values_3;
-    total = total + values_4;
-    return total;
+fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
+    let words = a;
+    let t = words.y;
+    let words_2 = b;
+    let t_2 = words_2.y;
+    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
 }
 
-fn total_tiles_body(group_id: u32, local_id: u32) {
-    let t = local_id % 1u;
-    let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
-    let tile_counts_block = load_tile_counts_in_vec4(t_2 + t);
-    let tile_counts_block_2 = load_tile_counts_in_vec4((t_2 + 1u) + t);
-    let tile_counts_block_3 = load_tile_counts_in_vec4((t_2 + 2u) + t);
-    let tile_counts_block_4 = load_tile_counts_in_vec4((t_2 + 3u) + t);
-    let t_3 = group_sum(sum_of(sum_of(tile_counts_block.x, tile_counts_block.y, tile_counts_block.z, tile_counts_block.w), sum_of(tile_counts_block_2.x, tile_counts_block_2.y, tile_counts_block_2.z, tile_counts_block_2.w), sum_of(tile_counts_block_3.x, tile_counts_block_3.y, tile_counts_block_3.z, tile_counts_block_3.w), sum_of(tile_counts_block_4.x, tile_counts_block_4.y, tile_counts_block_4.z, tile_counts_block_4.w)), local_id);
+fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    return select(b, a, u64_lt(a, b));
+}
+
+fn u32_mul_hi(a: u32, b: u32) -> u32 {
+    let t = a >> 16u;
+    let t_2 = b & 65535u;
+    let t_3 = a & 65535u;
+    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
+    let t_4 = b >> 16u;
+    let other = (t_3 * t_4) + (middle & 65535u);
+    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
+}
+
+fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
+    let words = a;
+    let t = words.x;
+    let words_2 = b;
+    let t_2 = words_2.x;
+    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
+    return t_3;
+}
+
+fn scan_counts_body(local_id: u32) {
+    var total = 0u;
+    let first_end = (params.tile_counts_length / 32u) + u32((params.tile_counts_length % 32u) != 0u);
+    for (var first = 0u; first < first_end; first += 256u) {
+        let first_2 = min(first + local_id, 0x1FFFFFFFu) * 8u;
+        let tile_counts_block = load_tile_counts_in_vec4(first_2);
+        let t = first_2 + 1u;
+        let tile_counts_block_2 = load_tile_counts_in_vec4(t);
+        let t_2 = first_2 + 2u;
+        let tile_counts_block_3 = load_tile_counts_in_vec4(t_2);
+        let t_3 = first_2 + 3u;
+        let tile_counts_block_4 = load_tile_counts_in_vec4(t_3);
+        let t_4 = first_2 + 4u;
+        let tile_counts_block_5 = load_tile_counts_in_vec4(t_4);
+        let t_5 = first_2 + 5u;
+        let tile_counts_block_6 = load_tile_counts_in_vec4(t_5);
+        let t_6 = first_2 + 6u;
+        let tile_counts_block_7 = load_tile_counts_in_vec4(t_6);
+        let t_7 = first_2 + 7u;
+        let tile_counts_block_8 = load_tile_counts_in_vec4(t_7);
+        let sizes = tile_counts_block.x;
+        let sizes_2 = tile_counts_block.y;
+        let sizes_3 = tile_counts_block.z;
+        let sizes_4 = tile_counts_block.w;
+        let sizes_5 = tile_counts_block_2.x;
+        let sizes_6 = tile_counts_block_2.y;
+        let sizes_7 = tile_counts_block_2.z;
+        let sizes_8 = tile_counts_block_2.w;
+        let sizes_9 = tile_counts_block_3.x;
+        let sizes_10 = tile_counts_block_3.y;
+        let sizes_11 = tile_counts_block_3.z;
+        let sizes_12 = tile_counts_block_3.w;
+        let sizes_13 = tile_counts_block_4.x;
+        let sizes_14 = tile_counts_block_4.y;
+        let sizes_15 = tile_counts_block_4.z;
+        let sizes_16 = tile_counts_block_4.w;
+        let sizes_17 = tile_counts_block_5.x;
+        let sizes_18 = tile_counts_block_5.y;
+        let sizes_19 = tile_counts_block_5.z;
+        let sizes_20 = tile_counts_block_5.w;
+        let sizes_21 = tile_counts_block_6.x;
+        let sizes_22 = tile_counts_block_6.y;
+        let sizes_23 = tile_counts_block_6.z;
+        let sizes_24 = tile_counts_block_6.w;
+        let sizes_25 = tile_counts_block_7.x;
+        let sizes_26 = tile_counts_block_7.y;
+        let sizes_27 = tile_counts_block_7.z;
+        let sizes_28 = tile_counts_block_7.w;
+        let sizes_29 = tile_counts_block_8.x;
+        let sizes_30 = tile_counts_block_8.y;
+        let sizes_31 = tile_counts_block_8.z;
+        let sizes_32 = tile_counts_block_8.w;
+        var own = 0u;
+        own = own + sizes;
+        ends[0u] = own;
+        own = own + sizes_2;
+        ends[1u] = own;
+        own = own + sizes_3;
+        ends[2u] = own;
+        own = own + sizes_4;
+        ends[3u] = own;
+        own = own + sizes_5;
+        ends[4u] = own;
+        own = own + sizes_6;
+        ends[5u] = own;
+        own = own + sizes_7;
+        ends[6u] = own;
+        own = own + sizes_8;
+        ends[7u] = own;
+        own = own + sizes_9;
+        ends[8u] = own;
+        own = own + sizes_10;
+        ends[9u] = own;
+        own = own + sizes_11;
+        ends[10u] = own;
+        own = own + sizes_12;
+        ends[11u] = own;
+        own = own + sizes_13;
+        ends[12u] = own;
+        own = own + sizes_14;
+        ends[13u] = own;
+        own = own + sizes_15;
+        ends[14u] = own;
+        own = own + sizes_16;
+        ends[15u] = own;
+        own = own + sizes_17;
+        ends[16u] = own;
+        own = own + sizes_18;
+        ends[17u] = own;
+        own = own + sizes_19;
+        ends[18u] = own;
+        own = own + sizes_20;
+        ends[19u] = own;
+        own = own + sizes_21;
+        ends[20u] = own;
+        own = own + sizes_22;
+        ends[21u] = own;
+        own = own + sizes_23;
+        ends[22u] = own;
+        own = own + sizes_24;
+        ends[23u] = own;
+        own = own + sizes_25;
+        ends[24u] = own;
+        own = own + sizes_26;
+        ends[25u] = own;
+        own = own + sizes_27;
+        ends[26u] = own;
+        own = own + sizes_28;
+        ends[27u] = own;
+        own = own + sizes_29;
+        ends[28u] = own;
+        own = own + sizes_30;
+        ends[29u] = own;
+        own = own + sizes_31;
+        ends[30u] = own;
+        own = own + sizes_32;
+        ends[31u] = own;
+        let t_8 = group_scan(own, local_id);
+        let before = total + t_8;
+        let t_9 = before + ends[0u];
+        let t_10 = before + ends[1u];
+        let t_11 = before + ends[2u];
+        let t_12 = before + ends[3u];
+        let t_13 = before + ends[4u];
+        let t_14 = before + ends[5u];
+        let t_15 = before + ends[6u];
+        let t_16 = before + ends[7u];
+        let t_17 = before + ends[8u];
+        let t_18 = before + ends[9u];
+        let t_19 = before + ends[10u];
+        let t_20 = before + ends[11u];
+        let t_21 = before + ends[12u];
+        let t_22 = before + ends[13u];
+        let t_23 = before + ends[14u];
+        let t_24 = before + ends[15u];
+        let t_25 = before + ends[16u];
+        let t_26 = before + ends[17u];
+        let t_27 = before + ends[18u];
+        let t_28 = before + ends[19u];
+        let t_29 = before + ends[20u];
+        let t_30 = before + ends[21u];
+        let t_31 = before + ends[22u];
+        let t_32 = before + ends[23u];
+        let t_33 = before + ends[24u];
+        let t_34 = before + ends[25u];
+        let t_35 = before + ends[26u];
+        let t_36 = before + ends[27u];
+        let t_37 = before + ends[28u];
+        let t_38 = before + ends[29u];
+        let t_39 = before + ends[30u];
+        let t_40 = before + ends[31u];
+        store_tile_ends_vec4(first_2, vec4(t_9, t_10, t_11, t_12));
+        store_tile_ends_vec4(t, vec4(t_13, t_14, t_15, t_16));
+        store_tile_ends_vec4(t_2, vec4(t_17, t_18, t_19, t_20));
+        store_tile_ends_vec4(t_3, vec4(t_21, t_22, t_23, t_24));
+        store_tile_ends_vec4(t_4, vec4(t_25, t_26, t_27, t_28));
+        store_tile_ends_vec4(t_5, vec4(t_29, t_30, t_31, t_32));
+        store_tile_ends_vec4(t_6, vec4(t_33, t_34, t_35, t_36));
+        store_tile_ends_vec4(t_7, vec4(t_37, t_38, t_39, t_40));
+        let t_41 = group_sum(own, local_id);
+        total = total + t_41;
+    }
     if local_id == 0u {
-        store_starts(group_id, t_3);
+        let count = total;
+        store_reported_lengths(0u, u64_min(u64_mul(vec2(params.axes, 0u), vec2(count, 0u)), vec2(0xFFFFFFFFu, 0u)).x);
     }
-}
-
-fn scan_totals_body(local_id: u32) {
-    let share = (params.starts_length / 256u) + u32((params.starts_length % 256u) != 0u);
-    var own = 0u;
-    let t = local_id * share;
-    let t_2 = (local_id + 1u) * share;
-    for (var tile = t; tile < t_2; tile += 1u) {
-        own = own + load_starts(tile);
-    }
-    let t_3 = load_earlier(0u);
-    let t_4 = group_scan(own, local_id);
-    var start = t_3 + t_4;
-    for (var tile_2 = t; tile_2 < t_2; tile_2 += 1u) {
-        let t_5 = start;
-        let start_2 = start + load_starts(tile_2);
-        store_starts(tile_2, t_5);
-        start = start_2;
-    }
-    if local_id == 255u {
-        store_grand_total(0u, start);
-    }
-}
-
-fn scan_tiles_body(group_id: u32, local_id: u32) {
-    let t = local_id % 1u;
-    let t_2 = (((group_id * 256u) + local_id) - t) * 4u;
-    let t_3 = t_2 + t;
-    let tile_counts_block = load_tile_counts_in_vec4(t_3);
-    let t_4 = tile_counts_block.x;
-    let t_5 = tile_counts_block.y;
-    let t_6 = tile_counts_block.z;
-    let t_7 = (t_2 + 1u) + t;
-    let tile_counts_block_2 = load_tile_counts_in_vec4(t_7);
-    let t_8 = tile_counts_block_2.x;
-    let t_9 = tile_counts_block_2.y;
-    let t_10 = tile_counts_block_2.z;
-    let t_11 = (t_2 + 2u) + t;
-    let tile_counts_block_3 = load_tile_counts_in_vec4(t_11);
-    let t_12 = tile_counts_block_3.x;
-    let t_13 = tile_counts_block_3.y;
-    let t_14 = tile_counts_block_3.z;
-    let t_15 = (t_2 + 3u) + t;
-    let tile_counts_block_4 = load_tile_counts_in_vec4(t_15);
-    let t_16 = tile_counts_block_4.x;
-    let t_17 = tile_counts_block_4.y;
-    let t_18 = tile_counts_block_4.z;
-    var start = 0u;
-    let own = sum_of(t_4, t_5, t_6, tile_counts_block.w);
-    let before = start;
-    var total = 0u;
-    total = total + t_4;
-    own_sums[0u] = before + total;
-    var total_2 = 0u;
-    total_2 = total_2 + t_4;
-    total_2 = total_2 + t_5;
-    own_sums[1u] = before + total_2;
-    var total_3 = 0u;
-    total_3 = total_3 + t_4;
-    total_3 = total_3 + t_5;
-    total_3 = total_3 + t_6;
-    own_sums[2u] = before + total_3;
-    let t_19 = before + own;
-    own_sums[3u] = t_19;
-    start = t_19;
-    let own_2 = sum_of(t_8, t_9, t_10, tile_counts_block_2.w);
-    let before_2 = start;
-    var total_4 = 0u;
-    total_4 = total_4 + t_8;
-    own_sums[4u] = before_2 + total_4;
-    var total_5 = 0u;
-    total_5 = total_5 + t_8;
-    total_5 = total_5 + t_9;
-    own_sums[5u] = before_2 + total_5;
-    var total_6 = 0u;
-    total_6 = total_6 + t_8;
-    total_6 = total_6 + t_9;
-    total_6 = total_6 + t_10;
-    own_sums[6u] = before_2 + total_6;
-    let t_20 = before_2 + own_2;
-    own_sums[7u] = t_20;
-    start = t_20;
-    let own_3 = sum_of(t_12, t_13, t_14, tile_counts_block_3.w);
-    let before_3 = start;
-    var total_7 = 0u;
-    total_7 = total_7 + t_12;
-    own_sums[8u] = before_3 + total_7;
-    var total_8 = 0u;
-    total_8 = total_8 + t_12;
-    total_8 = total_8 + t_13;
-    own_sums[9u] = before_3 + total_8;
-    var total_9 = 0u;
-    total_9 = total_9 + t_12;
-    total_9 = total_9 + t_13;
-    total_9 = total_9 + t_14;
-    own_sums[10u] = before_3 + total_9;
-    let t_21 = before_3 + own_3;
-    own_sums[11u] = t_21;
-    start = t_21;
-    let own_4 = sum_of(t_16, t_17, t_18, tile_counts_block_4.w);
-    let before_4 = start;
-    var total_10 = 0u;
-    total_10 = total_10 + t_16;
-    own_sums[12u] = before_4 + total_10;
-    var total_11 = 0u;
-    total_11 = total_11 + t_16;
-    total_11 = total_11 + t_17;
-    own_sums[13u] = before_4 + total_11;
-    var total_12 = 0u;
-    total_12 = total_12 + t_16;
-    total_12 = total_12 + t_17;
-    total_12 = total_12 + t_18;
-    own_sums[14u] = before_4 + total_12;
-    let t_22 = before_4 + own_4;
-    own_sums[15u] = t_22;
-    start = t_22;
-    let t_23 = load_starts_in(group_id);
-    let t_24 = group_scan(sum_of(own, own_2, own_3, own_4), local_id);
-    let t_25 = t_23 + t_24;
-    let t_26 = t_25 + own_sums[0u];
-    let t_27 = t_25 + own_sums[1u];
-    let t_28 = t_25 + own_sums[2u];
-    let t_29 = t_25 + own_sums[3u];
-    store_tile_ends_vec4(t_3, vec4(t_26, t_27, t_28, t_29));
-    let t_30 = t_25 + own_sums[4u];
-    let t_31 = t_25 + own_sums[5u];
-    let t_32 = t_25 + own_sums[6u];
-    let t_33 = t_25 + own_sums[7u];
-    store_tile_ends_vec4(t_7, vec4(t_30, t_31, t_32, t_33));
-    let t_34 = t_25 + own_sums[8u];
-    let t_35 = t_25 + own_sums[9u];
-    let t_36 = t_25 + own_sums[10u];
-    let t_37 = t_25 + own_sums[11u];
-    store_tile_ends_vec4(t_11, vec4(t_34, t_35, t_36, t_37));
-    let t_38 = t_25 + own_sums[12u];
-    let t_39 = t_25 + own_sums[13u];
-    let t_40 = t_25 + own_sums[14u];
-    let t_41 = t_25 + own_sums[15u];
-    store_tile_ends_vec4(t_15, vec4(t_38, t_39, t_40, t_41));
 }
 
 fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
-    let own = chosen(global_id);
+    let own = load_marks_in(global_id);
     let t = load_tile_ends_in(group_id - 1u);
     let t_2 = group_scan(countOneBits(own), local_id);
     let own_slot = t + t_2;
     for (var first = 0u; first < 1u; first += 1u) {
+        var any_bits = 0u;
+        any_bits = any_bits | own;
         let t_3 = local_id % 1u;
-        let bit_end = select(0u, 32u, own != 0u);
+        let bit_end = select(0u, 32u, any_bits != 0u);
         for (var bit = t_3; bit < bit_end; bit += 1u) {
             if ((own >> bit) & 1u) != 0u {
                 let t_4 = own_slot + countOneBits(own & ((1u << bit) - 1u));
@@ -438,44 +452,6 @@ fn emit_chosen_body(group_id: u32, local_id: u32, global_id: u32) {
     }
 }
 
-fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {
-    let words = a;
-    let t = words.y;
-    let words_2 = b;
-    let t_2 = words_2.y;
-    return (t < t_2) | ((t == t_2) & (words.x < words_2.x));
-}
-
-fn u64_min(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    return select(b, a, u64_lt(a, b));
-}
-
-fn u32_mul_hi(a: u32, b: u32) -> u32 {
-    let t = a >> 16u;
-    let t_2 = b & 65535u;
-    let t_3 = a & 65535u;
-    let middle = (t * t_2) + ((t_3 * t_2) >> 16u);
-    let t_4 = b >> 16u;
-    let other = (t_3 * t_4) + (middle & 65535u);
-    return ((t * t_4) + (middle >> 16u)) + (other >> 16u);
-}
-
-fn u64_mul(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-    let words = a;
-    let t = words.x;
-    let words_2 = b;
-    let t_2 = words_2.x;
-    let t_3 = vec2(t * t_2, (u32_mul_hi(t, t_2) + (t * words_2.y)) + (words.y * t_2));
-    return t_3;
-}
-
-fn report_count_body(local_id: u32) {
-    if local_id == 0u {
-        let b = load_tile_ends_in(params.tile_ends_length - 1u);
-        store_reported_lengths(0u, u64_min(u64_mul(vec2(params.axes, 0u), vec2(b, 0u)), vec2(0xFFFFFFFFu, 0u)).x);
-    }
-}
-
 @compute @workgroup_size(256)
 fn count_chosen(
     @builtin(workgroup_id) vy_group: vec3<u32>,
@@ -502,7 +478,7 @@ fn count_chosen(
 }
 
 @compute @workgroup_size(256)
-fn total_tiles(
+fn scan_counts(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -511,55 +487,7 @@ fn total_tiles(
     if group_id >= params.group_count {
         return;
     }
-    total_tiles_body(group_id, local_id);
-    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
-    var vy_trips = 0u;
-    while vy_trips < params.loop_probe {
-        vy_trips++;
-    }
-    if vy_trips != params.loop_probe {
-        atomicOr(&vy_status[params.status_word], 2u);
-    }
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn scan_totals(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
-        return;
-    }
-    scan_totals_body(local_id);
-    // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
-    var vy_trips = 0u;
-    while vy_trips < params.loop_probe {
-        vy_trips++;
-    }
-    if vy_trips != params.loop_probe {
-        atomicOr(&vy_status[params.status_word], 2u);
-    }
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn scan_tiles(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
-        return;
-    }
-    scan_tiles_body(group_id, local_id);
+    scan_counts_body(local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {
@@ -593,22 +521,6 @@ fn emit_chosen(
     if vy_trips != params.loop_probe {
         atomicOr(&vy_status[params.status_word], 2u);
     }
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn report_count(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    if group_id >= params.group_count {
-        return;
-    }
-    report_count_body(local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -26,7 +26,7 @@ from .._catalog import CATALOG
 from .._helpers._along import ALONG_KERNEL, ALONG_LAYOUT
 from .._helpers._indexes import INDEXES_ERRORS, INDEXES_KERNEL
 from .._helpers._overwriting import OVERWRITING_BUFFERS, OVERWRITING_KERNEL, OVERWRITING_PASSES
-from .._helpers._scattering import SCATTERING_CONSTANTS, SCATTERING_KERNEL
+from .._helpers._scattering import SCATTERING_KERNEL
 from .._helpers._strided import STRIDED_KERNEL
 
 
@@ -116,7 +116,6 @@ SPEC = CATALOG.add(
         parameters=(Parameter(name="axis", kind="shaping", type="integer", default=0),),
         helper_layouts={"along": ALONG_LAYOUT},
         layout=_LAYOUT,
-        constants=SCATTERING_CONSTANTS,
         errors=INDEXES_ERRORS,
         helpers={
             "strided": STRIDED_KERNEL,

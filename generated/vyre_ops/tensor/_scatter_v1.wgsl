@@ -164,16 +164,15 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
     return offset + (position_2 * strides_8);
 }
 
-fn scatter_indexes_body(group_id: u32, local_id: u32) {
-    let first = group_id * 256u;
-    let position_end = min(first + 256u, params.index_length);
-    for (var position = first + local_id; position < position_end; position += min(256u, position_end - position)) {
-        let place = u64_min(load_index(position), vec2(0xFFFFFFFFu, 0u)).x;
-        if (place >= params.extent) & (position < params.index_length) {
-            _ = atomic_max_failures(0u, ~min(position, 0xFFFFFFFEu));
+fn scatter_indexes_body(global_id: u32) {
+    let t = (global_id < params.index_length);
+    if t {
+        let place = u64_min(load_index(global_id), vec2(0xFFFFFFFFu, 0u)).x;
+        if (place >= params.extent) & t {
+            _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
         }
         if (place < params.extent) {
-            _ = atomic_max_winners(offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, position) + (place * params.pitch), position + 1u);
+            _ = atomic_max_winners(offset_in(params.extents_0, params.extents_1, params.extents_2, params.extents_3, params.extents_4, params.extents_5, params.extents_6, params.extents_7, params.steps_0, params.steps_1, params.steps_2, params.steps_3, params.steps_4, params.steps_5, params.steps_6, params.steps_7, global_id) + (place * params.pitch), global_id + 1u);
         }
     }
 }
@@ -206,10 +205,11 @@ fn scatter_indexes(
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
+    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    scatter_indexes_body(group_id, local_id);
+    scatter_indexes_body(global_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -12,7 +12,7 @@ from vyre.array.namespace.manipulation_functions import concat
 from vyre.array.namespace.sorting_functions import argsort, sort
 from vyre.array.namespace.statistical_functions import any
 from vyre.calls.host_values import Operand
-from vyre.ir.types import INTEGERS
+from vyre.ir.types import INTEGERS, REALS
 
 
 class UniqueAll(NamedTuple):
@@ -80,8 +80,8 @@ def unique_inverse(x: Operand, /) -> UniqueInverse:
 
 def unique_values(x: Operand, /) -> Array:
     """Returns the different values of x."""
-    if (given := array(x))._declared.type in INTEGERS and not given._declared.domain:
-        return collection("unique", given, result=0)
+    if (given := array(x))._declared.type in (*INTEGERS, *REALS) and not given._declared.domain:
+        return collection("distinct", given)
     ordered = sort(given.reshape(-1))
     return ordered[_firsts(ordered)]
 
