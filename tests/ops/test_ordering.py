@@ -37,12 +37,65 @@ def test_sizes_around_a_tile(device, size):
 @pytest.mark.parametrize("dtype", [slow(np.uint32), slow(np.int32), np.int64])
 def test_the_ranked_sort_of_tiles_with_few_runs_and_with_many(lavapipe, dtype):
     type = vyre.ir.types.type_of(np.dtype(dtype))
-    program = ops.get("collection.sort").program(variant="ranked", T=type, WIDTH=3)
+    program = ops.get("collection.sort").program(variant="ranked", T=type, FEW_COLUMNS=3)
     for low_values in (1, 3, 40, 60, 80, 1 << 16):
         x = random_array(dtype, 25_001, low_values)
         x = x >> 24 << 24 | (x & 0xFFFFFF) % low_values
         (ordered,) = lavapipe.dispatch(program, [x.tobytes()], vyre.DispatchConfig())
         same(np.frombuffer(ordered, dtype), np.sort(x))
+
+
+def ranked(backend, name, x, **constants):
+    """Returns the bytes of an op's first result, from the GPU's variant with small tiles."""
+    type = vyre.ir.types.type_of(x.dtype)
+    program = ops.get(f"collection.{name}").program(variant="ranked", T=type, ROWS=4, **constants)
+    return backend.dispatch(program, [x.tobytes()], vyre.DispatchConfig())[0]
+
+
+@pytest.mark.parametrize("few_tiles", [0, 99])
+def test_the_ranked_sort_skips_only_the_digits_in_which_all_keys_agree(lavapipe, few_tiles):
+    noise = random_array(np.int64, 5003)
+    for mask in (0, 0xFFFF, 0xFF0000, 0xFF << 40 | 3, -1 << 56, -1):
+        for odd_one, bit in ((0, 16), (2500, 47), (5002, 48)):
+            x = noise & mask ^ 0x0102030405060708
+            x[odd_one] ^= 1 << bit
+            order = ranked(lavapipe, "argsort", x, FEW_TILES=few_tiles, FEW_COLUMNS=3, SHARE=2)
+            same(np.frombuffer(order, np.int64), np.argsort(x, kind="stable"))
+
+
+@pytest.mark.parametrize("twins", [[], [0, 1 << 31], [0x7FC00000, 0xFFC00001, 0x7F800002]])
+def test_the_ranked_sort_keeps_the_order_of_zeros_and_of_nans(lavapipe, twins):
+    bits = random_array(np.uint32, 5003) & np.uint32(0xBFFFFFFF)
+    bits[::7] = np.random.default_rng(0).choice(twins or [0], len(bits[::7]))
+    x = bits.view(np.float32)
+    assert ranked(lavapipe, "sort", x) == np.sort(x, kind="stable").tobytes()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_unique_values_has_the_first_zero_and_every_nan(windowed, dtype):
+    kinds = np.array(
+        [-0.0, 0.0, np.nan, -np.nan, -np.inf, np.finfo(dtype).smallest_subnormal], dtype
+    )
+    x = np.random.default_rng(0).choice(kinds, SMALL_BINDING // 2 + 3)
+    x[0] = -0.0
+    expected = np.concatenate([kinds[[4, 0, 5]], x[np.isnan(x)]])
+    assert np.asarray(vyre.unique_values(x)).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("bins", [4096, 4097, 10_000, 16_384, 16_385])
+def test_bincount_in_one_slab_of_bins_or_several(device, bins):
+    x = random_array(np.uint32, 40_001) % np.uint32(bins + 2)
+    x[-1] = bins - 1
+    same(collection.bincount(x, bins, "ignore"), np.bincount(x[x < bins], minlength=bins))
+
+
+def test_a_filter_with_more_tiles_than_one_step_of_their_scan(lavapipe):
+    x = random_array(np.uint32, 64 * 32 * 131 + 5)
+    program = ops.get("collection.filter").program(workgroup_size=64, COUNTS_A_LANE=2)
+    kept, count = lavapipe.dispatch(
+        program, [x.tobytes(), (x % 5 == 0).tobytes()], vyre.DispatchConfig()
+    )
+    same(np.frombuffer(kept, np.uint32, int.from_bytes(count, "little")), x[x % 5 == 0])
 
 
 @pytest.mark.parametrize("dtype", [np.uint32, np.int64])

@@ -74,7 +74,8 @@ CHECKS_INDEXES = errors.raise_
 SLABS = max(ceil_div(bins, SLAB), 1) if bins <= MOST_SLABS * SLAB else 1
 TILE = ROWS * group_size
 TILES = ceil_div(len(x), TILE)
-HEIGHT = ceil_div(TILES, MOST_GROUPS // SLABS)
+# A workgroup takes several times as many values as it has counts to add.
+HEIGHT = max(ceil_div(TILES, MOST_GROUPS // SLABS), ceil_div(4 * min(bins, SLAB), TILE))
 slab = shared(U32, SLAB)
 
 def count_values():

@@ -132,132 +132,134 @@ fn count_values_body(group_id: u32, local_id: u32) {
     let least = (group_id % max(t_2, 1u)) * 4096u;
     let t_3 = (params.x_length / 2048u) + u32((params.x_length % 2048u) != 0u);
     let t_4 = vy_u32_div(1024u, t_2);
-    let t_5 = vy_u32_div(t_3, t_4) + u32((t_3 % max(t_4, 1u)) != 0u);
-    let tile_end = min((column + 1u) * t_5, t_3);
-    for (var tile = column * t_5; tile < tile_end; tile += 1u) {
-        let t_6 = tile * 2048u;
-        let t_7 = t_6 + local_id;
-        let t_8 = (t_6 + 256u) + local_id;
-        let t_9 = (t_6 + 512u) + local_id;
-        let t_10 = (t_6 + 768u) + local_id;
-        let t_11 = (t_6 + 1024u) + local_id;
-        let t_12 = (t_6 + 1280u) + local_id;
-        let t_13 = (t_6 + 1536u) + local_id;
-        let t_14 = (t_6 + 1792u) + local_id;
-        let place = u64_min(vec2(load_x(t_7), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_15 = (t_7 < params.x_length);
-        if (place >= params.bins) & t_15 {
-            _ = atomic_max_failures(0u, ~min(t_7, 0xFFFFFFFEu));
+    let t_5 = min(params.bins, 4096u);
+    let t_6 = t_5 * 4u;
+    let t_7 = max(vy_u32_div(t_3, t_4) + u32((t_3 % max(t_4, 1u)) != 0u), (t_6 / 2048u) + u32((t_6 % 2048u) != 0u));
+    let tile_end = min((column + 1u) * t_7, t_3);
+    for (var tile = column * t_7; tile < tile_end; tile += 1u) {
+        let t_8 = tile * 2048u;
+        let t_9 = t_8 + local_id;
+        let t_10 = (t_8 + 256u) + local_id;
+        let t_11 = (t_8 + 512u) + local_id;
+        let t_12 = (t_8 + 768u) + local_id;
+        let t_13 = (t_8 + 1024u) + local_id;
+        let t_14 = (t_8 + 1280u) + local_id;
+        let t_15 = (t_8 + 1536u) + local_id;
+        let t_16 = (t_8 + 1792u) + local_id;
+        let place = u64_min(vec2(load_x(t_9), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_17 = (t_9 < params.x_length);
+        if (place >= params.bins) & t_17 {
+            _ = atomic_max_failures(0u, ~min(t_9, 0xFFFFFFFEu));
         }
-        if (place < params.bins) & t_15 {
-            let t_16 = place - least;
-            if (t_16 < 4096u) {
-                _ = atomic_add_slab(t_16, 1u);
+        if (place < params.bins) & t_17 {
+            let t_18 = place - least;
+            if (t_18 < 4096u) {
+                _ = atomic_add_slab(t_18, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place);
                 }
             }
         }
-        let place_2 = u64_min(vec2(load_x(t_8), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_17 = (t_8 < params.x_length);
-        if (place_2 >= params.bins) & t_17 {
-            _ = atomic_max_failures(0u, ~min(t_8, 0xFFFFFFFEu));
+        let place_2 = u64_min(vec2(load_x(t_10), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_19 = (t_10 < params.x_length);
+        if (place_2 >= params.bins) & t_19 {
+            _ = atomic_max_failures(0u, ~min(t_10, 0xFFFFFFFEu));
         }
-        if (place_2 < params.bins) & t_17 {
-            let t_18 = place_2 - least;
-            if (t_18 < 4096u) {
-                _ = atomic_add_slab(t_18, 1u);
+        if (place_2 < params.bins) & t_19 {
+            let t_20 = place_2 - least;
+            if (t_20 < 4096u) {
+                _ = atomic_add_slab(t_20, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place_2);
                 }
             }
         }
-        let place_3 = u64_min(vec2(load_x(t_9), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_19 = (t_9 < params.x_length);
-        if (place_3 >= params.bins) & t_19 {
-            _ = atomic_max_failures(0u, ~min(t_9, 0xFFFFFFFEu));
+        let place_3 = u64_min(vec2(load_x(t_11), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_21 = (t_11 < params.x_length);
+        if (place_3 >= params.bins) & t_21 {
+            _ = atomic_max_failures(0u, ~min(t_11, 0xFFFFFFFEu));
         }
-        if (place_3 < params.bins) & t_19 {
-            let t_20 = place_3 - least;
-            if (t_20 < 4096u) {
-                _ = atomic_add_slab(t_20, 1u);
+        if (place_3 < params.bins) & t_21 {
+            let t_22 = place_3 - least;
+            if (t_22 < 4096u) {
+                _ = atomic_add_slab(t_22, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place_3);
                 }
             }
         }
-        let place_4 = u64_min(vec2(load_x(t_10), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_21 = (t_10 < params.x_length);
-        if (place_4 >= params.bins) & t_21 {
-            _ = atomic_max_failures(0u, ~min(t_10, 0xFFFFFFFEu));
+        let place_4 = u64_min(vec2(load_x(t_12), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_23 = (t_12 < params.x_length);
+        if (place_4 >= params.bins) & t_23 {
+            _ = atomic_max_failures(0u, ~min(t_12, 0xFFFFFFFEu));
         }
-        if (place_4 < params.bins) & t_21 {
-            let t_22 = place_4 - least;
-            if (t_22 < 4096u) {
-                _ = atomic_add_slab(t_22, 1u);
+        if (place_4 < params.bins) & t_23 {
+            let t_24 = place_4 - least;
+            if (t_24 < 4096u) {
+                _ = atomic_add_slab(t_24, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place_4);
                 }
             }
         }
-        let place_5 = u64_min(vec2(load_x(t_11), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_23 = (t_11 < params.x_length);
-        if (place_5 >= params.bins) & t_23 {
-            _ = atomic_max_failures(0u, ~min(t_11, 0xFFFFFFFEu));
+        let place_5 = u64_min(vec2(load_x(t_13), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_25 = (t_13 < params.x_length);
+        if (place_5 >= params.bins) & t_25 {
+            _ = atomic_max_failures(0u, ~min(t_13, 0xFFFFFFFEu));
         }
-        if (place_5 < params.bins) & t_23 {
-            let t_24 = place_5 - least;
-            if (t_24 < 4096u) {
-                _ = atomic_add_slab(t_24, 1u);
+        if (place_5 < params.bins) & t_25 {
+            let t_26 = place_5 - least;
+            if (t_26 < 4096u) {
+                _ = atomic_add_slab(t_26, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place_5);
                 }
             }
         }
-        let place_6 = u64_min(vec2(load_x(t_12), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_25 = (t_12 < params.x_length);
-        if (place_6 >= params.bins) & t_25 {
-            _ = atomic_max_failures(0u, ~min(t_12, 0xFFFFFFFEu));
+        let place_6 = u64_min(vec2(load_x(t_14), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_27 = (t_14 < params.x_length);
+        if (place_6 >= params.bins) & t_27 {
+            _ = atomic_max_failures(0u, ~min(t_14, 0xFFFFFFFEu));
         }
-        if (place_6 < params.bins) & t_25 {
-            let t_26 = place_6 - least;
-            if (t_26 < 4096u) {
-                _ = atomic_add_slab(t_26, 1u);
+        if (place_6 < params.bins) & t_27 {
+            let t_28 = place_6 - least;
+            if (t_28 < 4096u) {
+                _ = atomic_add_slab(t_28, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place_6);
                 }
             }
         }
-        let place_7 = u64_min(vec2(load_x(t_13), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_27 = (t_13 < params.x_length);
-        if (place_7 >= params.bins) & t_27 {
-            _ = atomic_max_failures(0u, ~min(t_13, 0xFFFFFFFEu));
+        let place_7 = u64_min(vec2(load_x(t_15), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_29 = (t_15 < params.x_length);
+        if (place_7 >= params.bins) & t_29 {
+            _ = atomic_max_failures(0u, ~min(t_15, 0xFFFFFFFEu));
         }
-        if (place_7 < params.bins) & t_27 {
-            let t_28 = place_7 - least;
-            if (t_28 < 4096u) {
-                _ = atomic_add_slab(t_28, 1u);
+        if (place_7 < params.bins) & t_29 {
+            let t_30 = place_7 - least;
+            if (t_30 < 4096u) {
+                _ = atomic_add_slab(t_30, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place_7);
                 }
             }
         }
-        let place_8 = u64_min(vec2(load_x(t_14), 0u), vec2(0xFFFFFFFFu, 0u)).x;
-        let t_29 = (t_14 < params.x_length);
-        if (place_8 >= params.bins) & t_29 {
-            _ = atomic_max_failures(0u, ~min(t_14, 0xFFFFFFFEu));
+        let place_8 = u64_min(vec2(load_x(t_16), 0u), vec2(0xFFFFFFFFu, 0u)).x;
+        let t_31 = (t_16 < params.x_length);
+        if (place_8 >= params.bins) & t_31 {
+            _ = atomic_max_failures(0u, ~min(t_16, 0xFFFFFFFEu));
         }
-        if (place_8 < params.bins) & t_29 {
-            let t_30 = place_8 - least;
-            if (t_30 < 4096u) {
-                _ = atomic_add_slab(t_30, 1u);
+        if (place_8 < params.bins) & t_31 {
+            let t_32 = place_8 - least;
+            if (t_32 < 4096u) {
+                _ = atomic_add_slab(t_32, 1u);
             } else {
                 if t_2 == 1u {
                     add_at(place_8);
@@ -266,15 +268,14 @@ fn count_values_body(group_id: u32, local_id: u32) {
         }
     }
     storageBarrier(); workgroupBarrier();
-    let bin_end = min(params.bins, 4096u);
-    for (var bin = local_id; bin < bin_end; bin += 256u) {
+    for (var bin = local_id; bin < t_5; bin += 256u) {
         if load_slab(bin) != 0u {
             let value = load_slab(bin);
-            let t_31 = (least + bin) * 2u;
-            let t_32 = atomic_add_counts_atomic_word(t_31, value);
-            let high = u64_shr(vec2(value, 0u), vec2(32u, 0u)).x + u32(((t_32 + value) < t_32));
+            let t_33 = (least + bin) * 2u;
+            let t_34 = atomic_add_counts_atomic_word(t_33, value);
+            let high = u64_shr(vec2(value, 0u), vec2(32u, 0u)).x + u32(((t_34 + value) < t_34));
             if high != 0u {
-                _ = atomic_add_counts_atomic_word(t_31 + 1u, high);
+                _ = atomic_add_counts_atomic_word(t_33 + 1u, high);
             }
         }
     }
