@@ -5,24 +5,27 @@
 
 Maps each line of x by its two `statistics`.
 
-A row that fits a workgroup's registers is read once, and takes the short way of
-`fixed_sums` where it can. Any other line is read three times, which `line_tiles` mostly
-does from the cache.
+A row that fits a workgroup's registers is read once: by `row_teams` on a GPU whose F64 is
+fast, and else by `map_row`, which takes the short way of `fixed_sums` where it can. Any
+other line is read three times.
 
 A spec that uses it defines:
     factor_of(total): The one number that a line's results need of its sum.
-    normalised(gaps, found, factor, block): The results for that block of a line, from its
-        deviations and their terms.
+    normalised(kept, factor, blocks): The results for those equal blocks of a line, from
+        their deviations, or with MAPS_TERMS their terms.
 """
 
 from vyre.authoring import KernelPass, Port, Variant
 
+from ._row_teams import ROW_TEAMS_PASSES
 from ._statistics import STATISTICS_PASSES
 
 NORMALISING_KERNEL = """\
 BLOCK = 8
-IN_ROWS = T != F64 and inner == 1 and extent % BLOCK == 0 and SHORTEST_ROW <= extent <= BLOCK * BLOCKS * group_size
-SHORTEST_ROW = 6 * group_size if HAS_TILES else group_size // 2
+IN_BLOCKS = T != F64 and inner == 1 and extent % BLOCK == 0 and group_size // 2 <= extent <= BLOCK * BLOCKS * group_size
+IN_ROWS = IN_TEAMS if HAS_TILES else IN_BLOCKS
+# Whether the results follow from the terms, and not from the deviations.
+MAPS_TERMS = False
 
 def conclude(line, total):
     factors[line] = factor_of(total)
@@ -31,16 +34,15 @@ def map_lines():
     places = [place_of(4 * global_id + k, extent) for k in unroll(4)]
     values = load(x, global_id, 4)
     gaps = [deviations((Real(values[k]),), centre_of(places[k][0]))[0] for k in unroll(4)]
-    found = terms(gaps)
-    store(result, global_id, [T(normalised((gaps[k],), (found[k],), factors[places[k][0]], places[k][1])[0]) for k in unroll(4)])
+    kept = terms(gaps) if MAPS_TERMS else gaps
+    store(result, global_id, [T(normalised((kept[k],), factors[places[k][0]], (places[k][1],))[0]) for k in unroll(4)])
 
 def map_lane(line, lane, lanes, centre, factor):
     start = line_start(line, extent)
     for turn in range(turns_of(lanes) if line < lines else 0):
         ks, values = elements_in_turn(start, turn, lane, lanes)
-        gaps = deviations([Real(each) for each in values], centre)
-        found = terms(gaps)
-        mapped = [normalised((gaps[j],), (found[j],), factor, ks[j])[0] for j in unroll(IN_FLIGHT)]
+        kept = terms_about(values, centre) if MAPS_TERMS else deviations([Real(each) for each in values], centre)
+        mapped = normalised(kept, factor, ks)
         for j in unroll(IN_FLIGHT):
             result[start + ks[j] * inner if ks[j] < extent else len(result)] = T(mapped[j])
 
@@ -124,7 +126,7 @@ def map_row():
     factor = factor_of(total_of_row(own_terms, False))
     for block in unroll(BLOCKS_IN_USE, up_to=UNROLLED_BLOCKS):
         if is_in_row(block):
-            found = normalised(own_block(own_values, block), own_block(own_terms, block), factor, block_in_row(block))
+            found = normalised(own_block(own_terms if MAPS_TERMS else own_values, block), factor, (block_in_row(block),))
             store(result, row + block_in_row(block), [T(each) for each in found])
 """
 
@@ -133,7 +135,12 @@ NORMALISING_CONSTANTS = {"BLOCKS": 4, "UNROLLED_BLOCKS": 0}
 NORMALISING_BUFFERS = (Port(name="factors", type="Real", length="KEPT_LINES", clear=False),)
 
 NORMALISING_PASSES = (
-    KernelPass(when="T != F64", kernel="map_row", groups="lines if IN_ROWS else 0"),
+    KernelPass(
+        when="T != F64 and not HAS_TILES",
+        kernel="map_row",
+        groups="lines if IN_ROWS else 0",
+    ),
+    *ROW_TEAMS_PASSES,
     *STATISTICS_PASSES,
     KernelPass(
         kernel="map_lines",
@@ -157,7 +164,7 @@ NORMALISING_VARIANTS = (
         name="pairs",
         requires=("gpu", "fma", "f64"),
         kernel="HAS_TILES = True",
-        constants={"UNROLLED_BLOCKS": 4},
+        workgroup_size=256,
         when="T != F64",
     ),
     Variant(name="registers", requires=("gpu",), constants={"UNROLLED_BLOCKS": 4}),

@@ -38,13 +38,14 @@ def fetch(first, k):
 
 in_flight = private(Real, IN_FLIGHT, clear=False)
 
+def hold_all(array, values):
+    for k in unroll(len(values)):
+        array[k] = values[k]
+
 def prepared(values, line):
-    for k in unroll(IN_FLIGHT):
-        in_flight[k] = values[k]
+    hold_all(in_flight, values)
     if not IS_FIRST_STAGE:
-        found = terms(deviations(values, centre_of(line)))
-        for k in unroll(IN_FLIGHT):
-            in_flight[k] = found[k]
+        hold_all(in_flight, terms(deviations(values, centre_of(line))))
     return [in_flight[k] for k in unroll(IN_FLIGHT)]
 
 def keep_greater(key):
@@ -86,7 +87,11 @@ def begin_greatest():
     sizes[0] = 0
 
 def take_greatest(element, k, line):
-    sizes[0] = max(sizes[0], order_key(F32(element)))
+    # The keys count from that of -inf, so a NaN of either sign beats any number.
+    sizes[0] = max(sizes[0], order_key(F32(element)) - order_key(-F32.inf))
+
+def greatest_so_far():
+    return from_order_key(sizes[0] + order_key(-F32.inf), F32)
 
 def held_greatest():
     return (I64(sizes[0]),)
@@ -96,11 +101,21 @@ def merge_greatest(other):
 
 CENTRE_FOLD = (begin_greatest, take_greatest, leave_as_it_is, held_greatest, merge_greatest) if CENTRE == GREATEST else AS_PAIRS
 
-def terms_about(values, centre):
-    return terms(deviations([Real(each) for each in values], centre))
+def estimated_terms(values, centre):
+    # The terms, and whether they are right. A spec may have a short way that seldom fails.
+    return terms(deviations(values, centre)), True
+
+def terms_about(elements, centre):
+    values = [Real(each) for each in elements]
+    found, is_right = estimated_terms(values, centre)
+    right = private(Real, len(values), clear=False)
+    hold_all(right, found)
+    if not is_right:
+        hold_all(right, terms(deviations(values, centre)))
+    return [right[k] for k in unroll(len(values))]
 
 def centre_of_lanes(line, lane, shape):
-    return from_order_key(sizes[0], F32) if CENTRE == GREATEST else sum_of_pairs(F32, True, unchanged, 0, line, lane, shape)
+    return greatest_so_far() if CENTRE == GREATEST else sum_of_pairs(F32, True, unchanged, 0, line, lane, shape)
 
 def conclude_lanes(line, lane, centre, total):
     if lane == 0:

@@ -36,6 +36,7 @@ from .._helpers._normalising import (
 )
 from .._helpers._paired_sums import PAIRED_SUMS_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._row_teams import ROW_TEAMS_KERNEL, ROW_TEAMS_LAYOUT
 from .._helpers._standardising import STANDARDISING_KERNEL
 from .._helpers._statistics import STATISTICS_BUFFERS, STATISTICS_KERNEL
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
@@ -110,8 +111,8 @@ require(
 _KERNEL = """\
 CENTRE = MEAN
 
-def normalised(gaps, squares, scale, block):
-    weights, biases = [per_position(each, block, len(gaps)) for each in (weight, bias)]
+def normalised(gaps, scale, blocks):
+    weights, biases = [per_position(each, blocks, len(gaps)) for each in (weight, bias)]
     return [fma(gaps[k] * scale, weights[k], biases[k]) for k in unroll(len(gaps))]
 """
 
@@ -147,7 +148,11 @@ SPEC = CATALOG.add(
             Parameter(name="eps", kind="value", type="F64", default=1e-05),
             Parameter(name="axis", kind="shaping", type="integer", default=-1),
         ),
-        helper_layouts={"axis": AXIS_LAYOUT, "line_tiles": LINE_TILES_LAYOUT},
+        helper_layouts={
+            "axis": AXIS_LAYOUT,
+            "line_tiles": LINE_TILES_LAYOUT,
+            "row_teams": ROW_TEAMS_LAYOUT,
+        },
         layout=_LAYOUT,
         workgroup_size=128,
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **NORMALISING_CONSTANTS},
@@ -160,6 +165,7 @@ SPEC = CATALOG.add(
             "exact_sum": EXACT_SUM_KERNEL,
             "paired_sums": PAIRED_SUMS_KERNEL,
             "statistics": STATISTICS_KERNEL,
+            "row_teams": ROW_TEAMS_KERNEL,
             "fixed_sums": FIXED_SUMS_KERNEL,
             "normalising": NORMALISING_KERNEL,
             "standardising": STANDARDISING_KERNEL,

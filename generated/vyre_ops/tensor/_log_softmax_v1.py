@@ -25,6 +25,7 @@ from .._helpers._normalising import (
 )
 from .._helpers._paired_sums import PAIRED_SUMS_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._row_teams import ROW_TEAMS_KERNEL, ROW_TEAMS_LAYOUT
 from .._helpers._statistics import STATISTICS_BUFFERS, STATISTICS_KERNEL
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
@@ -53,7 +54,7 @@ _KERNEL = """\
 def factor_of(total):
     return tensor.log(total)
 
-def normalised(gaps, powers, log, block):
+def normalised(gaps, log, blocks):
     return [each - log for each in gaps]
 """
 
@@ -79,7 +80,11 @@ SPEC = CATALOG.add(
         inputs=(Port(name="x", type="T"),),
         outputs=(Port(name="result", type="T", like="x", clear=False),),
         parameters=(Parameter(name="axis", kind="shaping", type="integer", default=-1),),
-        helper_layouts={"axis": AXIS_LAYOUT, "line_tiles": LINE_TILES_LAYOUT},
+        helper_layouts={
+            "axis": AXIS_LAYOUT,
+            "line_tiles": LINE_TILES_LAYOUT,
+            "row_teams": ROW_TEAMS_LAYOUT,
+        },
         dependencies=("tensor.log", "tensor.exp"),
         workgroup_size=128,
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **NORMALISING_CONSTANTS},
@@ -92,6 +97,7 @@ SPEC = CATALOG.add(
             "exact_sum": EXACT_SUM_KERNEL,
             "paired_sums": PAIRED_SUMS_KERNEL,
             "statistics": STATISTICS_KERNEL,
+            "row_teams": ROW_TEAMS_KERNEL,
             "fixed_sums": FIXED_SUMS_KERNEL,
             "normalising": NORMALISING_KERNEL,
             "exponential_shares": EXPONENTIAL_SHARES_KERNEL,

@@ -37,6 +37,7 @@ from .._helpers._normalising import (
 )
 from .._helpers._paired_sums import PAIRED_SUMS_KERNEL
 from .._helpers._rounding import ROUNDING_KERNEL
+from .._helpers._row_teams import ROW_TEAMS_KERNEL, ROW_TEAMS_LAYOUT
 from .._helpers._standardising import STANDARDISING_KERNEL
 from .._helpers._statistics import STATISTICS_BUFFERS, STATISTICS_KERNEL
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
@@ -74,8 +75,8 @@ require(weight.shape in ((), (extent,)), f"the weight has the shape {weight.shap
 _KERNEL = """\
 CENTRE = NO_CENTRE
 
-def normalised(values, squares, scale, block):
-    weights = per_position(weight, block, len(values))
+def normalised(values, scale, blocks):
+    weights = per_position(weight, blocks, len(values))
     return [values[k] * scale * weights[k] for k in unroll(len(values))]
 """
 
@@ -106,7 +107,11 @@ SPEC = CATALOG.add(
             Parameter(name="eps", kind="value", type="F64", default=1e-05),
             Parameter(name="axis", kind="shaping", type="integer", default=-1),
         ),
-        helper_layouts={"axis": AXIS_LAYOUT, "line_tiles": LINE_TILES_LAYOUT},
+        helper_layouts={
+            "axis": AXIS_LAYOUT,
+            "line_tiles": LINE_TILES_LAYOUT,
+            "row_teams": ROW_TEAMS_LAYOUT,
+        },
         layout=_LAYOUT,
         workgroup_size=128,
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **NORMALISING_CONSTANTS},
@@ -119,6 +124,7 @@ SPEC = CATALOG.add(
             "exact_sum": EXACT_SUM_KERNEL,
             "paired_sums": PAIRED_SUMS_KERNEL,
             "statistics": STATISTICS_KERNEL,
+            "row_teams": ROW_TEAMS_KERNEL,
             "fixed_sums": FIXED_SUMS_KERNEL,
             "normalising": NORMALISING_KERNEL,
             "standardising": STANDARDISING_KERNEL,

@@ -944,21 +944,21 @@ fn map_row_body(group_id: u32, local_id: u32) {
             let t_29 = load_own_values(t_23 + 5u);
             let t_30 = load_own_values(t_23 + 6u);
             let t_31 = load_own_values(t_23 + 7u);
-            let t_32 = params.weight_length == 1u;
-            let first_2 = min(select(t_22, 0u, t_32), 0x7FFFFFFFu) * 2u;
+            let first_2 = min(min(t_22, (params.weight_length - 1u) / 8u), 0x7FFFFFFFu) * 2u;
             let weight_block = load_weight_vec4(first_2);
             let weight_block_2 = load_weight_vec4(first_2 + 1u);
-            let given = weight_block.x;
-            let given_2 = weight_block.y;
-            let given_3 = weight_block.z;
-            let given_4 = weight_block.w;
-            let given_5 = weight_block_2.x;
-            let given_6 = weight_block_2.y;
-            let given_7 = weight_block_2.z;
-            let given_8 = weight_block_2.w;
+            let t_32 = weight_block.x;
+            let t_33 = params.weight_length == 1u;
             let first_3 = min(row + t_22, 0x7FFFFFFFu) * 2u;
-            store_result_vec4(first_3, vec4(f32_mul(f32_mul(t_24, factor), given), f32_mul(f32_mul(t_25, factor), select(given_2, given, t_32)), f32_mul(f32_mul(t_26, factor), select(given_3, given, t_32)), f32_mul(f32_mul(t_27, factor), select(given_4, given, t_32))));
-            store_result_vec4(first_3 + 1u, vec4(f32_mul(f32_mul(t_28, factor), select(given_5, given, t_32)), f32_mul(f32_mul(t_29, factor), select(given_6, given, t_32)), f32_mul(f32_mul(t_30, factor), select(given_7, given, t_32)), f32_mul(f32_mul(t_31, factor), select(given_8, given, t_32))));
+            let t_34 = f32_mul(f32_mul(t_25, factor), select(weight_block.y, t_32, t_33));
+            let t_35 = f32_mul(f32_mul(t_26, factor), select(weight_block.z, t_32, t_33));
+            let t_36 = f32_mul(f32_mul(t_27, factor), select(weight_block.w, t_32, t_33));
+            let t_37 = f32_mul(f32_mul(t_28, factor), select(weight_block_2.x, t_32, t_33));
+            let t_38 = f32_mul(f32_mul(t_29, factor), select(weight_block_2.y, t_32, t_33));
+            let t_39 = f32_mul(f32_mul(t_30, factor), select(weight_block_2.z, t_32, t_33));
+            let t_40 = f32_mul(f32_mul(t_31, factor), select(weight_block_2.w, t_32, t_33));
+            store_result_vec4(first_3, vec4(f32_mul(f32_mul(t_24, factor), t_32), t_34, t_35, t_36));
+            store_result_vec4(first_3 + 1u, vec4(t_37, t_38, t_39, t_40));
         }
     }
 }
@@ -1272,14 +1272,14 @@ fn map_lines_body(global_id: u32) {
     let values_3 = x_block.z;
     let values_4 = x_block.w;
     let scale = load_factors_in((vy_u32_div(t_2, params.extent) * params.inner) + (t % max(params.inner, 1u)));
-    let t_6 = params.weight_length == 1u;
-    let weight_block = load_weight_in(select(t_2 % max(params.extent, 1u), 0u, t_6));
+    let t_6 = params.weight_length - 1u;
+    let weight_block = load_weight_in(min(t_2 % max(params.extent, 1u), t_6));
     let scale_2 = load_factors_in((vy_u32_div(t_3, params.extent) * params.inner) + (position % max(params.inner, 1u)));
-    let weight_block_2 = load_weight_in(select(t_3 % max(params.extent, 1u), 0u, t_6));
+    let weight_block_2 = load_weight_in(min(t_3 % max(params.extent, 1u), t_6));
     let scale_3 = load_factors_in((vy_u32_div(t_4, params.extent) * params.inner) + (position_2 % max(params.inner, 1u)));
-    let weight_block_3 = load_weight_in(select(t_4 % max(params.extent, 1u), 0u, t_6));
+    let weight_block_3 = load_weight_in(min(t_4 % max(params.extent, 1u), t_6));
     let scale_4 = load_factors_in((vy_u32_div(t_5, params.extent) * params.inner) + (position_3 % max(params.inner, 1u)));
-    let weight_block_4 = load_weight_in(select(t_5 % max(params.extent, 1u), 0u, t_6));
+    let weight_block_4 = load_weight_in(min(t_5 % max(params.extent, 1u), t_6));
     store_result_vec4(global_id, vec4(f32_mul(f32_mul(values, scale), weight_block), f32_mul(f32_mul(values_2, scale_2), weight_block_2), f32_mul(f32_mul(values_3, scale_3), weight_block_3), f32_mul(f32_mul(values_4, scale_4), weight_block_4)));
 }
 

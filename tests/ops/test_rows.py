@@ -1,0 +1,78 @@
+"""Every way in which a GPU with fast F64 may normalise a row gives the reference's bits."""
+
+import numpy as np
+import pytest
+
+import vyre
+import vyre_ops
+from vyre.backends import selection
+from vyre.ir import Type
+from vyre_conform import cases
+from vyre_conform.library import STANDARD
+from vyre_conform.reference import find_reference
+
+slow = pytest.mark.slow
+OPS = ["softmax", "layer_norm", *(pytest.param(x, marks=slow) for x in ("log_softmax", "rms_norm"))]
+EXTENTS = {
+    "8 a lane": [1, 3, 5, 15, 17, 31],
+    "8 a lane, aligned": [4, 8, 16, 32],
+    "16 a lane": [33, 63, 65, 127],
+    "16 a lane, aligned": [36, 128],
+    "32 a lane": [129, 255, 257, 583, 1025, 2049, 8191],
+    "32 a lane, aligned": [132, 1024, 1028, 8192],
+    "64 a lane": [8193, 16_383],
+    "64 a lane, aligned": [8196, 16_384],
+    "too long to hold": [16_385, 20_000],
+}
+
+
+def check(name, x, backend="cpu"):
+    op, rng = vyre_ops.get(f"tensor.{name}"), np.random.default_rng(1)
+    arrays = [x, *(rng.standard_normal(x.shape[1], "f") for _ in op.inputs[1:])]
+    settings = op.settle({"T": Type.F32})
+    shapes, program = tuple(x.shape for x in arrays), op.program(variant="pairs", **settings)
+    case = cases.Case(settings, (), cases.complete_parameters(op, {}), shapes).holding(arrays)
+    config = vyre.DispatchConfig(case.config(op, program).parameters)
+    result, *_ = selection.resolve(backend).dispatch(program, case.buffers(op, program), config)
+    (expected,) = cases.expect(op, find_reference(op, STANDARD), case)
+    ours, theirs = (np.frombuffer(each, np.uint32).reshape(x.shape) for each in (result, expected))
+    np.testing.assert_array_equal(ours, theirs)
+
+
+@np.errstate(over="ignore")
+def hard_rows(extent):
+    """Ordinary rows, and one of each kind that leaves the short way or comes near to that."""
+    rng = np.random.default_rng(extent)
+    x = rng.standard_normal((13, extent), "f")
+    x[1, (extent + 1) // 2 :] = -np.inf
+    x[2] *= 30
+    x[3] *= np.exp(rng.standard_normal(extent) * 8)
+    x[3, extent // 2 : extent // 2 * 2] = -x[3, : extent // 2]
+    x[4] *= 1e-41
+    x[5] = np.clip(x[5], -3, 3) * 1e38
+    x[6, -1], x[7, 0], x[8, extent // 2], x[9] = -np.nan, np.nan, np.inf, -np.inf
+    x[10], x[11] = -0.0, np.abs(x[11]) * -1e-3 - 1
+    return x
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param(x, marks=[slow] * (x != "32 a lane")) for x in EXTENTS]
+)
+@pytest.mark.parametrize("name", OPS)
+def test_rows_of_each_length(name, kind):
+    for extent in EXTENTS[kind]:
+        check(name, hard_rows(extent))
+
+
+def test_a_tiny_term_breaks_the_tie_of_a_sum():
+    x = np.full((200, 129), -np.inf, "f")
+    x[:, 5], x[:, 77], x[::2, 128] = 0, np.random.default_rng(0).uniform(-0.6, 0, 200), -90
+    check("softmax", x)
+
+
+def test_a_tiny_element_breaks_the_tie_of_a_mean():
+    x = np.zeros((200, 130), "f")
+    x[:, 5], x[:, 77] = 65, 65 * (1 + np.arange(200) * 2.0**-16 + 2.0**-23)
+    x[:, 78] = 65 * (1 + np.arange(200) * 2.0**-16 + 2.0**-23) - x[:, 77]
+    x[:, 129] = np.resize([1e-30, 0, -1e-30], 200)
+    check("layer_norm", x)
