@@ -19,6 +19,8 @@ LINES = {
     "split": RNG.standard_normal((2, 20_000), "f"),
     "across": RNG.standard_normal((3, 100, 70), "f"),
     "cancelling": np.hstack([WIDE, -WIDE, np.full((3, 1), 1e-30, "f")]),
+    "in blocks": RNG.standard_normal((70, 44), "f"),
+    "split and ragged": RNG.standard_normal((2, 20_001), "f"),
     "ties and limits": np.float32(
         [
             [1, 2**-24, 1e-30],

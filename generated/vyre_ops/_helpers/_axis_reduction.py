@@ -63,9 +63,9 @@ def finish_lanes(line, lane, shape):
     if lane == 0:
         result[line] = found
 
-def reduce_lines():
+def reduce_lines(block):
     line, lane = place_in_tile(group_id % LINE_TILES, OF_ELEMENTS)
-    fold_tile(FOLD, unchanged, 0, line, lane)
+    fold_tile(FOLD, unchanged, 0, line, lane, block)
     if splits > 1:
         save_split(FOLD, line, lane)
     else:
@@ -83,8 +83,13 @@ AXIS_REDUCTION_PASSES = (
     RepeatPass(repeat="1 if more else 0", passes=(ClearPass(clear="result"),), counter="clearing"),
     KernelPass(
         when="HAS_TILES",
-        kernel="reduce_lines",
-        groups="LINE_TILES * splits if IN_TILES else 0",
+        kernel="reduce_lines(1)",
+        groups="LINE_TILES * splits if IN_TILES and is_aligned == 0 else 0",
+    ),
+    KernelPass(
+        when="HAS_TILES",
+        kernel="reduce_lines(min(IN_FLIGHT, 4))",
+        groups="LINE_TILES * splits if IN_TILES and is_aligned != 0 else 0",
     ),
     KernelPass(when="HAS_TILES", kernel="reduce_splits", groups="SPLIT_TILES"),
     KernelPass(when="not ORDER_MATTERS", kernel="reduce_tiles", groups="TILES"),

@@ -24,10 +24,12 @@ LINE_TILES_LAYOUT = """\
 # A GPU is full with 2^17 invocations. Until then each takes few elements, since they wait for memory in turn.
 share = min(max(lines * extent >> 17, 8), 64)
 across_bits = min(bit_length(max(min(inner, lines), 1) - 1), 5)
+# Whether a line is made of whole blocks of 4 elements, which one load can take.
+is_aligned = inner == 1 and extent % 4 == 0
 # Even short rows get some lanes each, so that one load touches few lines of the cache.
-least_along_bits = min(bit_length(extent >> 3), 3 - min(across_bits, 3))
-along_bits = min(max(bit_length(extent // share >> 1), least_along_bits), 8 - across_bits)
-is_split = extent > 32 << along_bits and lines << along_bits < 1 << 17
+least_along_bits = min(bit_length(extent >> 4), 2) if is_aligned else min(bit_length(extent >> 3), 3 - min(across_bits, 3))
+along_bits = min(max(bit_length((max(extent, 1) - 1) // share), least_along_bits), 8 - across_bits)
+is_split = extent > 64 << along_bits and lines << along_bits < 1 << 17
 splits = min(ceil_div(extent, share << along_bits), (1 << 20) // max(lines << along_bits, 1)) if is_split else 1
 split_bits = min(bit_length(splits >> 1), 8)
 """
@@ -42,7 +44,7 @@ TEAM = min(group_size, 32)
 ACROSS_BITS = min(across_bits, GROUP_BITS)
 OF_ELEMENTS = ACROSS_BITS, min(along_bits, GROUP_BITS - ACROSS_BITS)
 OF_SPLITS = 0, min(split_bits, GROUP_BITS)
-LINE_TILES = ceil_div(lines, group_size >> OF_ELEMENTS[1])
+LINE_TILES = (lines - 1 >> GROUP_BITS - OF_ELEMENTS[1]) + 1 if lines != 0 else 0
 SPLIT_TILES = ceil_div(lines, group_size >> OF_SPLITS[1]) if IN_TILES and splits > 1 else 0
 lane_words = shared(Part, group_size, clear=False)
 
@@ -52,31 +54,36 @@ def place_in_tile(tile, shape):
     line = (tile << GROUP_BITS - along) + (local_id >> across + along << across) + (local_id & (1 << across) - 1)
     return line, local_id >> across & (1 << along) - 1
 
-def turns_of(lanes):
-    return ceil_div(extent, lanes * IN_FLIGHT)
-
-def elements_in_turn(start, turn, lane, lanes):
-    ks = [lane + (turn * IN_FLIGHT + j) * lanes for j in unroll(IN_FLIGHT)]
-    return ks, [x[start + min(k, extent - 1) * inner] for k in ks]
+def elements_in_turn(start, first, lanes, block):
+    # The elements of some blocks that are `lanes` apart, from block `first` of a line on, and their positions.
+    # In the place of a block past the end, they have the last one.
+    places = [first + j * lanes for j in unroll(IN_FLIGHT // block)]
+    blocks = [load(x, start // block + min(at, extent // block - 1) * (inner if block == 1 else 1), block) for at in places]
+    ks = [places[j // block] * block + j % block for j in unroll(IN_FLIGHT)]
+    return ks, [blocks[j // block][j % block] for j in unroll(IN_FLIGHT)]
 
 def unchanged(values, _):
     return values
 
-def fold_lane(fold, changed, argument, line, lane, lanes):
+def fold_lane(fold, changed, argument, line, lane, lanes, block):
     begin, take, end = fold[0], fold[1], fold[2]
-    start = line_start(line, extent)
+    start, done = line_start(line, extent), U32(0)
     begin()
-    for turn in range(turns_of(lanes) if line < lines else 0):
-        ks, values = elements_in_turn(start, turn, lane, lanes)
+    for _ in range(extent if line < lines else 0):
+        ks, values = elements_in_turn(start, done // block + lane, lanes, block)
         found = changed(values, argument)
-        # With a branch around each element, a compiler would move its load there, and wait for each in turn.
-        if ks[-1] < extent:
+        done += lanes * IN_FLIGHT
+        # Both branches use every element. A compiler would move a load to the only branch that does, and then
+        # wait for it apart from the others.
+        if done <= extent:
             for j in unroll(IN_FLIGHT):
                 take(found[j], ks[j], line)
         else:
-            for j in unroll(IN_FLIGHT - 1):
-                if ks[j] < extent:
+            for j in unroll(IN_FLIGHT):
+                if ks[j - j % block] < extent:
                     take(found[j], ks[j], line)
+        if done >= extent:
+            break
     end()
 
 def from_other_team(word, partner):
@@ -94,10 +101,10 @@ def combine_lanes(fold, shape):
         else:
             merge([from_other_team(word, partner) for word in total()])
 
-def fold_tile(fold, changed, argument, line, lane):
+def fold_tile(fold, changed, argument, line, lane, block):
     # Leaves the tile's total in each lane. It is that of the line unless there are several splits.
     along = OF_ELEMENTS[1]
-    fold_lane(fold, changed, argument, line, (group_id // LINE_TILES << along) + lane, splits << along)
+    fold_lane(fold, changed, argument, line, (group_id // LINE_TILES << along) + lane, splits << along, block)
     combine_lanes(fold, OF_ELEMENTS)
 
 def save_split(fold, line, lane):

@@ -39,8 +39,8 @@ def map_lines():
 
 def map_lane(line, lane, lanes, centre, factor):
     start = line_start(line, extent)
-    for turn in range(turns_of(lanes) if line < lines else 0):
-        ks, values = elements_in_turn(start, turn, lane, lanes)
+    for turn in range(ceil_div(extent, lanes * IN_FLIGHT) if line < lines else 0):
+        ks, values = elements_in_turn(start, lane + turn * lanes * IN_FLIGHT, lanes, 1)
         kept = terms_about(values, centre) if MAPS_TERMS else deviations([Real(each) for each in values], centre)
         mapped = normalised(kept, factor, ks)
         for j in unroll(IN_FLIGHT):

@@ -69,7 +69,7 @@ def nearest_to_pair(Float, averaged, shift):
 
 def rounded_pair(Float, averaged):
     # A NaN if that is in doubt. No value passes through more than 2^height additions.
-    height = 32 - clz(turns_of(splits << OF_ELEMENTS[1]) * IN_FLIGHT + splits + 32)
+    height = 32 - clz((extent >> OF_ELEMENTS[1] >> 31 - clz(splits)) + splits + 36)
     greatest, room = sizes[0] >> 24, height + 32 - clz(extent)
     is_exact = greatest + room <= (sizes[1] >> 24) + 82
     slack = bitcast(Vec2U32(0, 0 if is_exact else greatest + room + height + (F64.bias - F32.bias - 103) << 20), F64)
@@ -85,7 +85,7 @@ def sum_of_pairs(Float, averaged, changed, argument, line, lane, shape):
     found = rounded_pair(Float, averaged) if is_finite else Float(pair[0])
     is_in_doubt = is_finite and is_nan(found)
     if group_or(U32(is_in_doubt)):
-        fold_lane(AS_LIMBS, changed, argument, line if is_in_doubt else lines, lane, 1 << shape[1])
+        fold_lane(AS_LIMBS, changed, argument, line if is_in_doubt else lines, lane, 1 << shape[1], 1)
         combine_lanes(AS_LIMBS, shape)
         if is_in_doubt:
             carry_limbs()

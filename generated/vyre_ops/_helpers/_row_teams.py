@@ -25,10 +25,9 @@ MOST_HELD = 64
 ROW_BITS = min(team_bits, GROUP_BITS)
 HELD = (max(extent, 1) - 1 >> ROW_BITS) + 1
 IN_TEAMS = inner == 1 and extent != 0 and HELD <= MOST_HELD
-IS_ALIGNED = extent % TURN == 0
 ROW_GROUPS = ceil_div(lines, group_size >> ROW_BITS) if IN_TEAMS else 0
-ALIGNED_GROUPS = ROW_GROUPS if IS_ALIGNED else 0
-RAGGED_GROUPS = 0 if IS_ALIGNED else ROW_GROUPS
+ALIGNED_GROUPS = ROW_GROUPS if is_aligned != 0 else 0
+RAGGED_GROUPS = 0 if is_aligned != 0 else ROW_GROUPS
 
 TEAM_BITS = ctz(U32(TEAM))
 # The totals that pass between the subgroups of a row: two words for each subgroup, of the centre and of the sum.

@@ -127,17 +127,17 @@ def measure_lines():
     line, lane = place_in_tile(group_id, OF_ELEMENTS)
     centre = F32(0)
     if CENTRE != NO_CENTRE:
-        fold_tile(CENTRE_FOLD, unchanged, 0, line, lane)
+        fold_tile(CENTRE_FOLD, unchanged, 0, line, lane, 1)
         centre = centre_of_lanes(line, lane, OF_ELEMENTS)
-    fold_tile(AS_PAIRS, terms_about, centre, line, lane)
+    fold_tile(AS_PAIRS, terms_about, centre, line, lane, 1)
     finish_lanes(line, lane, centre, sum_of_pairs(F32, False, terms_about, centre, line, lane, OF_ELEMENTS))
 
 def measure_splits(finds_centre):
     line, lane = place_in_tile(group_id % LINE_TILES, OF_ELEMENTS)
     if finds_centre:
-        fold_tile(CENTRE_FOLD, unchanged, 0, line, lane)
+        fold_tile(CENTRE_FOLD, unchanged, 0, line, lane, 1)
     else:
-        fold_tile(AS_PAIRS, terms_about, centre_of(min(line, lines - 1)), line, lane)
+        fold_tile(AS_PAIRS, terms_about, centre_of(min(line, lines - 1)), line, lane, 1)
     save_split(CENTRE_FOLD if finds_centre else AS_PAIRS, line, lane)
 
 def join_splits(finds_centre):

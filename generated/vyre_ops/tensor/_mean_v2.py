@@ -78,7 +78,7 @@ Value = T if T.floating else I64 if T.signed else U64
 # The low and the high words of integers are summed apart, so that nothing wraps.
 WIDTH = LIMBS if T.floating else 2
 IN_WORDS = False
-digits = private(U32, WORDS if T.floating else FRACTION_WORDS + 3)
+digits = private(U32, WORDS if T.floating else FRACTION_WORDS + 3, clear=not T.floating)
 
 def absorb_integer(element, k, line):
     running[0] += Value(U32(element))
