@@ -3,6 +3,8 @@
 import gc
 import os
 import textwrap
+import threading
+import time
 import zlib
 from pathlib import Path
 
@@ -51,6 +53,24 @@ def test_a_loop_is_whole_or_an_error_and_only_its_dependents_see_that(tmp_path, 
             derived.item()
     else:
         assert derived.item() == total
+
+
+def test_batches_that_another_thread_sends_late_keep_their_order(lavapipe, monkeypatch):
+    send, senders = lavapipe._queue._send, set()
+
+    def late(*batch):
+        senders.add(threading.current_thread())
+        time.sleep(0.02)
+        send(*batch)
+
+    monkeypatch.setattr(lavapipe._queue, "_send", late)
+    with vyre.use(lavapipe):
+        x, expected = vyre.asarray(np.arange(5)), np.arange(5)
+        for k in range(600):
+            addend = np.full(5, k) if k % 129 == 0 else 1
+            x, expected = x * 3 + addend, expected * 3 + addend
+        assert x.tolist() == expected.tolist()
+    assert len(senders) > 1
 
 
 def test_a_c_type_is_parsed_without_the_typedefs_that_it_does_not_name():

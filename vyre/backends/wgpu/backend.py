@@ -128,6 +128,7 @@ class WgpuBackend(DeviceBackend):
 
     @guarded
     def _run_wgsl(self, text: str, data: bytes, nbytes: int, uniforms: bytes, groups: int) -> bytes:
+        self._queue.make_room()
         return raw_wgsl.run_wgsl(self._device, text, data, nbytes, uniforms, groups)
 
     def _create(self, size: int) -> Any:

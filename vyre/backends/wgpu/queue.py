@@ -1,7 +1,9 @@
 """Recording commands, submitting them in batches, and confirming that each dispatch ran."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,30 +19,36 @@ STATUS_WORDS = 2048
 """The most dispatches that may be unconfirmed at once. The next one waits for them."""
 
 SMALL_READ = 4 << 20
-_UNIFORM_BYTES = 64 << 10
 _UNIFORM_ALIGNMENT = 256
+_UNIFORM_BYTES = 128 * _UNIFORM_ALIGNMENT
+_LEAST_ASIDE = 32 * _UNIFORM_ALIGNMENT
 _LEAST_BATCH = 8 << 20
 _SUBMISSION_BYTES = 1 << 30
 """About what a fast device moves in the time of a few submissions."""
+_LARGEST_BLOCK = 64 << 10
 _MAX_GRID = 65_535
 _HEADER = struct.Struct("<4I")
+_senders = ThreadPoolExecutor(thread_name_prefix="vyre-wgpu")
 
 
 class Ticket:
     """The outcome of a launch. It gets an error if the launch, or one that it reads from, fails."""
 
-    __slots__ = ("error", "name", "sources")
+    __slots__ = ("error", "name")
 
-    def __init__(self, name: str, sources: Iterable["Ticket | None"]) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.sources = list(filter(None, sources))
         self.error: VyreError | None = None
+
+
+_Launch = tuple[Ticket, Sequence[Ticket | None]]
+"""A ticket, and those of the launches that it reads from."""
 
 
 class _Batch(NamedTuple):
     """Work whose statuses are on their way to the host."""
 
-    opened: list[Ticket]
+    opened: list[_Launch]
     dispatched: list[Ticket]
     nbytes: int
 
@@ -52,7 +60,7 @@ class Queue:
         usage = wgpu.BufferUsage
         self.device, self._is_software = device, native.is_software(device)
         self.uniforms = device.create_buffer(
-            size=2 * _UNIFORM_BYTES, usage=usage.UNIFORM | usage.STORAGE | usage.COPY_DST
+            size=_UNIFORM_BYTES + _LARGEST_BLOCK, usage=usage.UNIFORM | usage.STORAGE | usage.COPY_DST
         )
         self.status = device.create_buffer(
             size=4 * STATUS_WORDS, usage=usage.STORAGE | usage.COPY_SRC | usage.COPY_DST
@@ -65,16 +73,20 @@ class Queue:
         self._compute: Any = None
         self._staged = bytearray()
         self._dispatched: list[Ticket] = []
-        self._open: list[Ticket] = []
+        self._open: list[_Launch] = []
         self._awaited: _Batch | None = None
         self._held_bytes = self._running_bytes = 0
+        self._has_failed = False
+        # OpenGL has one context, and a thread that waits long for it aborts the process.
+        self._has_threads = device.adapter.info["backend_type"] != "OpenGL"
+        self._sending: Future[None] | None = None
 
-    def ticket(self, name: str, sources: Iterable[Ticket | None]) -> Ticket:
+    def ticket(self, name: str, sources: Sequence[Ticket | None]) -> Ticket:
         """Starts a launch, and returns its ticket."""
         if len(self._open) >= STATUS_WORDS:
             self.wait()
-        self._open.append(Ticket(name, sources))
-        return self._open[-1]
+        self._open.append((ticket := Ticket(name), sources))
+        return ticket
 
     def commands(self) -> Any:
         """Returns the command encoder, ready for a copy or a clear."""
@@ -98,7 +110,7 @@ class Queue:
         if len(self._dispatched) == STATUS_WORDS:
             self.wait()
         elif len(self._staged) >= _UNIFORM_BYTES:
-            self.submit()
+            self.submit(aside=True)
         if self._compute is None:
             with uninterrupted():
                 self._compute = self.commands().begin_compute_pass()
@@ -116,24 +128,44 @@ class Queue:
         """
         self._held_bytes = held = self._held_bytes + nbytes
         if held >= _LEAST_BATCH and held * held >= self._running_bytes * _SUBMISSION_BYTES:
-            self.submit()
+            self.submit(aside=len(self._staged) >= _LEAST_ASIDE)
 
-    def submit(self) -> None:
-        """Hands everything recorded to the device, without waiting."""
+    def submit(self, *, aside: bool = False) -> None:
+        """Hands everything recorded to the device, without waiting for that to run.
+
+        Encoding a dispatch takes wgpu as long as recording it takes Python. With `aside`, another
+        thread does so meanwhile, and nothing else may use the device's queue until `make_room`.
+        """
+        self._join()
         if self._encoder is not None:
             self.make_room()
-            self._submit()
+            self._submit(aside and self._has_threads)
 
     def make_room(self) -> None:
         """Waits until a submission will not block, which Ctrl-C could not end. Mesa's does so."""
+        self._join()
         if self._is_software:
             wait_until(lambda: native.is_idle(self.device), 0)
 
+    def _join(self) -> None:
+        if sending := self._sending:
+            error, self._sending = sending.exception(), None
+            if error:
+                raise error
+
     @uninterruptible
-    def _submit(self) -> None:
-        encoder, staged = self.commands(), self._staged
+    def _submit(self, aside: bool = False) -> None:
+        batch = self.commands(), self._staged
         self._encoder, self._staged = None, bytearray()
         self._running_bytes, self._held_bytes = self._running_bytes + self._held_bytes, 0
+        if aside:
+            # Once the main thread has ended, a thread pool accepts no more work.
+            with suppress(RuntimeError):
+                self._sending = _senders.submit(self._send, *batch)
+        if not self._sending:
+            self._send(*batch)
+
+    def _send(self, encoder: Any, staged: bytearray) -> None:
         if staged:
             self.device.queue.write_buffer(self.uniforms, 0, staged)
         self.device.queue.submit([encoder.finish()])
@@ -144,6 +176,7 @@ class Queue:
         A view of up to SMALL_READ bytes is read in the same round trip. If Ctrl-C ends the wait,
         the next one takes it up.
         """
+        self._join()
         earlier = self._confirm() if self._awaited else None
         self.make_room()
         self._ask(view)
@@ -171,15 +204,16 @@ class Queue:
         returned = self._readback.for_host(nbytes)
         if into is not None:
             into[:] = returned[4 * STATUS_WORDS :][: len(into)].data
-        statuses = returned[: 4 * len(dispatched)].view(np.uint32).tolist()
-        for ticket, status in zip(dispatched, statuses, strict=True):
-            if status != wgsl.DONE:
-                ticket.error = ticket.error or _failure(ticket.name, status)
-        first = None
-        for ticket in (*opened, *dispatched):
-            errors = [source.error for source in (*ticket.sources, ticket) if source.error]
-            ticket.error, ticket.sources = errors[0] if errors else None, []
-            first = first or ticket.error
+        statuses, first = returned[: 4 * len(dispatched)].view(np.uint32).tolist(), None
+        self._has_failed |= statuses.count(wgsl.DONE) < len(statuses)
+        if self._has_failed:
+            for ticket, status in zip(dispatched, statuses, strict=True):
+                if status != wgsl.DONE:
+                    ticket.error = ticket.error or _failure(ticket.name, status)
+            for ticket, sources in (*opened, *((each, ()) for each in dispatched)):
+                errors = [each.error for each in (*sources, ticket) if each and each.error]
+                ticket.error = errors[0] if errors else None
+                first = first or ticket.error
         self._awaited = None
         return first
 

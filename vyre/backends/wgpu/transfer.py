@@ -27,6 +27,7 @@ class Staging:
     def upload(self, view: View, data: memoryview) -> None:
         """Copies to the device. It returns once the last piece is staged."""
         source = np.frombuffer(data, np.uint8)
+        self._queue.make_room()
         for start in range(0, len(source), STAGE_BYTES):
             piece = source[start : start + STAGE_BYTES]
             stage = self._stage(start, len(source), upload=True)

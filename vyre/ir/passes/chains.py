@@ -26,8 +26,8 @@ class Elements(Protocol):
     def count(self) -> n.Expr:
         """How many elements there are."""
 
-    def elements(self, code: Builder, block: n.Expr, size: int) -> Sequence[n.Expr]:
-        """Returns the `size` elements from `block * size` on."""
+    def within(self, code: Builder, block: n.Expr, inside: Sequence[n.Expr]) -> Sequence[n.Expr]:
+        """Returns a block of `len(inside)` elements, with zero for each that is not inside."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,10 @@ class Chain:
             columns.append(results)
         return columns[-1]
 
+    def within(self, code: Builder, block: n.Expr, inside: Sequence[n.Expr]) -> Sequence[n.Expr]:
+        """As in Elements."""
+        return zero_outside(self.elements(code, block, len(inside)), inside)
+
     def _heard(
         self, stage: Stage, code: Builder, block: n.Expr, size: int, k: n.Expr
     ) -> AbstractContextManager[None]:
@@ -94,6 +98,12 @@ class Chain:
         """The zeros that are loaded past the end get the position at which nothing is reported."""
         nowhere, positions = u32(Type.U32.max), _positions(block, size)
         return [apply("select", apply("lt", at, self.count), at, nowhere) for at in positions]
+
+
+def zero_outside(values: Sequence[n.Expr], inside: Sequence[n.Expr]) -> list[n.Expr]:
+    """Returns the values, with zero for each that is not inside."""
+    pairs = zip(inside, values, strict=True)
+    return [apply("select", is_inside, x, n.Literal(0, x.type)) for is_inside, x in pairs]
 
 
 def _positions(block: n.Expr, size: int) -> list[n.Expr]:
@@ -159,15 +169,11 @@ def widest_loads(program: n.Program) -> dict[str, int]:
 
 def _reader(names: Names, source: Elements, name: str, type: Type, view: Type) -> n.Function:
     code, block = Builder(names), n.Var(names.fresh("block"), Type.U32)
-    size, zero = view.size // type.size, n.Literal(0, type.loaded)
+    size = view.size // type.size
     # Past the end a load gives zero, whatever the source finds there.
     first = apply("mul", apply("min", block, ceil_div(source.count, u32(size))), u32(size))
     left = code.let("left", apply("sub", source.count, apply("min", first, source.count)))
-    values = [
-        code.let(
-            TEMPORARY, apply("select", apply("lt", u32(k), left), as_element(value, type), zero)
-        )
-        for k, value in enumerate(source.elements(code, block, size))
-    ]
+    found = source.within(code, block, [apply("lt", u32(k), left) for k in range(size)])
+    values = [code.let(TEMPORARY, as_element(each, type)) for each in found]
     body = (*code.statements, n.Return(pack(values, view, type)))
     return n.Function(names.fresh(f"read_{name}"), (block,), view.loaded, body)

@@ -9,7 +9,7 @@ from vyre.ir import tree
 from vyre.ir.blocks import load_block
 from vyre.ir.builder import TEMPORARY, Builder, Names
 from vyre.ir.operators import apply, u32
-from vyre.ir.passes.chains import redirect_loads
+from vyre.ir.passes.chains import redirect_loads, zero_outside
 from vyre.ir.types import Type
 
 
@@ -32,12 +32,18 @@ class _View:
     def count(self) -> n.Expr:
         return self.parameters[0]
 
-    def elements(self, code: Builder, block: n.Expr, size: int) -> Sequence[n.Expr]:
-        name, type = self.buffer.name, self.buffer.type
+    def within(self, code: Builder, block: n.Expr, inside: Sequence[n.Expr]) -> Sequence[n.Expr]:
+        name, type, size = self.buffer.name, self.buffer.type, len(inside)
         start = code.let("start", apply("mul", block, u32(size)))
-        if self.access.block == "scattered":
-            positions = [apply("add", start, u32(k)) for k in range(size)]
-            return [n.Load(name, self._index(code, each), type) for each in positions]
+        if self.access.block != "scattered":
+            return zero_outside(self._block(code, start, size), inside)
+        # To choose between a value and zero would wait for the load, so this chooses its index.
+        indexes = [self._index(code, apply("add", start, u32(k))) for k in range(size)]
+        pairs = zip(inside, indexes, strict=True)
+        return [n.Load(name, apply("select", *pair, u32(Type.U32.max)), type) for pair in pairs]
+
+    def _block(self, code: Builder, start: n.Expr, size: int) -> Sequence[n.Expr]:
+        name, type = self.buffer.name, self.buffer.type
         index = self._index(code, start)
         if self.access.block == "repeated":
             return [code.let("element", n.Load(name, index, type))] * size
