@@ -181,3 +181,11 @@ def test_a_compiled_function_tells_its_recent_calls_from_ones_like_them(referenc
         kept = [each[x > least] for each in (x, y)]
         assert function(*kept, 0).tolist() == [3, 2][2 - len(kept[0]) :]
         assert function(*kept, 0).tolist() == [3, 2][2 - len(kept[0]) :]
+
+
+def test_a_call_with_one_array_twice_tells_nothing_of_the_order_of_two(reference):
+    x, y = vyre.asarray([5, 6]), vyre.asarray([1, 3])
+    swapped = remembering(lambda a, b: b - a)
+    for function in (swapped, vyre.Array.__rsub__):
+        assert [function(x, x).tolist() for _ in TIMES] == [[0, 0]] * len(TIMES)
+        assert function(x, y).tolist() == [-4, -3]

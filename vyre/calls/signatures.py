@@ -101,25 +101,25 @@ def signature(
         callee = signature((callee, *named), [*named.values()], {}, arrays)
         if arrays or not callee:
             return None
-    key: tuple[object, ...] = (callee,)
+    parts = [callee]
     for arg in args:
         if (cls := type(arg)) in _PLAIN:
-            key += cls, arg
+            parts += cls, arg
         elif isinstance(arg, Resident):
             if type(source := arg._held or arg._source) is not Storage:
                 return None
             # The memory of a complex number's part does not say where that lies in its base.
             place = (alias := arg._alias) and alias.part and alias.place
-            key += cls, arg._declared, source.placement, place
+            parts += cls, arg._declared, source.placement, place
             arrays.append(source)
         elif cls is bytes or (cls is np.ndarray and _may_be_taken_as_it_is(arg)):
-            key += (cls, len(arg)) if cls is bytes else (cls, arg.dtype, arg.shape)
+            parts += (cls, len(arg)) if cls is bytes else (cls, arg.dtype, arg.shape)
             arrays.append(_own_bytes(arg))
         elif (constant := _key(arg)) is not None:
-            key += cls, constant
+            parts += cls, constant
         else:
             return None
-    return key
+    return tuple(parts)
 
 
 def _key(value: Any) -> object:
@@ -193,7 +193,14 @@ def remembering(function: Callable[P, R]) -> Callable[P, R]:
         key = signature(function, args, named, arrays)
         if (bound := known.get(key)) and (made := bound.replay(args, arrays)):
             return made[0]
-        return _learned(key, function, args, named) if key else function(*args, **named)
+        if not key:
+            return function(*args, **named)
+        # An array that is passed twice hides which place the op reads, so that has its own key.
+        if len({*(ids := _ids_of_arrays(args))}) < len(ids):
+            key += ((*map(ids.index, ids),),)
+            if not bound and (bound := known.get(key)) and (made := bound.replay(args, arrays)):
+                return made[0]
+        return _learned(key, function, args, named)
 
     return call
 
