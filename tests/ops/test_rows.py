@@ -6,6 +6,7 @@ import pytest
 import vyre
 import vyre_ops
 from vyre.backends import selection
+from vyre.backends.reference.checking import CheckingBackend
 from vyre.ir import Type
 from vyre_conform import cases
 from vyre_conform.library import STANDARD
@@ -24,16 +25,19 @@ EXTENTS = {
     "64 a lane, aligned": [8196, 16_384],
     "too long to hold": [16_385, 20_000],
 }
+NEAR_TIES = [1.19354677, 2.39281201, 6.90847301, 14.9511089, 32.9661789, 63.3367653, 90.193161]
+"""Distances from the greatest element at which the estimate of a power rounds the wrong way."""
 
 
-def check(name, x, backend="cpu"):
+def check(name, x, backend=None):
     op, rng = vyre_ops.get(f"tensor.{name}"), np.random.default_rng(1)
     arrays = [x, *(rng.standard_normal(x.shape[1], "f") for _ in op.inputs[1:])]
     settings = op.settle({"T": Type.F32})
     shapes, program = tuple(x.shape for x in arrays), op.program(variant="pairs", **settings)
     case = cases.Case(settings, (), cases.complete_parameters(op, {}), shapes).holding(arrays)
     config = vyre.DispatchConfig(case.config(op, program).parameters)
-    result, *_ = selection.resolve(backend).dispatch(program, case.buffers(op, program), config)
+    backend = backend or selection.resolve("cpu")
+    result, *_ = backend.dispatch(program, case.buffers(op, program), config)
     (expected,) = cases.expect(op, find_reference(op, STANDARD), case)
     ours, theirs = (np.frombuffer(each, np.uint32).reshape(x.shape) for each in (result, expected))
     np.testing.assert_array_equal(ours, theirs)
@@ -72,7 +76,22 @@ def test_a_tiny_term_breaks_the_tie_of_a_sum():
 
 def test_a_tiny_element_breaks_the_tie_of_a_mean():
     x = np.zeros((200, 130), "f")
-    x[:, 5], x[:, 77] = 65, 65 * (1 + np.arange(200) * 2.0**-16 + 2.0**-23)
-    x[:, 78] = 65 * (1 + np.arange(200) * 2.0**-16 + 2.0**-23) - x[:, 77]
+    x[:, 5], x[:, 77] = 130, 130 * 2.0**-24 * (2 * np.arange(200) + 1)
     x[:, 129] = np.resize([1e-30, 0, -1e-30], 200)
     check("layer_norm", x)
+
+
+@pytest.mark.parametrize("extent", [129, pytest.param(16_385, marks=slow)])
+def test_a_power_that_is_near_a_tie(extent):
+    x = np.full((len(NEAR_TIES), extent), -np.inf, "f")
+    x[:, 0] = 0
+    for row, gap in enumerate(NEAR_TIES):
+        x[row, [1 + 9 * row, -1]] = -gap
+    check("softmax", x)
+
+
+@slow
+@pytest.mark.parametrize("name", ["softmax", "layer_norm"])
+def test_the_subgroups_of_a_team_do_not_race(name):
+    for extent in (1025, 2052):
+        check(name, hard_rows(extent)[:7], CheckingBackend())

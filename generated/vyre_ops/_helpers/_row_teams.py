@@ -30,7 +30,7 @@ ALIGNED_GROUPS = ROW_GROUPS if is_aligned != 0 else 0
 RAGGED_GROUPS = 0 if is_aligned != 0 else ROW_GROUPS
 
 TEAM_BITS = ctz(U32(TEAM))
-# The totals that pass between the subgroups of a row: two words for each subgroup, of the centre and of the sum.
+# What the subgroups of a row tell each other: up to three words for the centre, and then for the sum.
 team_words = shared(I64, (2, 3, group_size // TEAM), clear=False)
 
 def combine_subgroup(held_words, merge, bits):
@@ -48,6 +48,7 @@ def combine_team(held_words, merge, step):
                 team_words[step, k, local_id // TEAM] = I64(words[k])
         barrier()
         source = local_id // TEAM ^ local_id & (1 << ROW_BITS - TEAM_BITS) - 1
+        # Each run of lanes takes a subgroup's total apiece. A least or a greatest may count its own twice.
         team_sums[0], team_sums[1] = 0.0, 0.0
         merge([type_of(words[k])(team_words[step, k, source % (group_size // TEAM)]) for k in unroll(len(words))])
         combine_subgroup(held_words, merge, ROW_BITS - TEAM_BITS)
@@ -62,7 +63,7 @@ REBIAS = F64.bias - F32.bias
 SCALE = bitcast(U64(F64.bias + REBIAS) << F64.fraction_bits, F64)
 
 def begin_plain_sum():
-    plain_sums[0], plain_sums[1], least_size[0], sizes[0] = 0.0, 0.0, U32.max, 0
+    plain_sums[0], plain_sums[1], least_size[0] = 0.0, 0.0, U32.max
 
 def add_plainly(bits, signed):
     # With its fields only moved, an F32 is an F64 that is too small by SCALE.
@@ -111,13 +112,6 @@ def hold_turn(own, turn, values):
     for k in unroll(TURN):
         own[TURN * turn + k] = values[k]
 
-def picked(own, wanted):
-    # An array that a variable indexes would not stay in registers.
-    found = own[0]
-    for k in unroll(1, len(own)):
-        found = own[k] if k == wanted else found
-    return found
-
 def add_turn(values, left: I32, block, signed):
     # `left` counts the lane's elements from these on.
     for k in unroll(TURN):
@@ -137,13 +131,14 @@ def settled(found, own, count, averaged):
     return found
 
 def centre_of_team(own, count, block):
-    begin_plain_sum()
     if CENTRE == GREATEST:
+        begin_greatest()
         for k in unroll(len(own)):
             take_greatest(own[k], 0, 0)
         combine_team(held_greatest, merge_greatest, 0)
         return greatest_so_far()
     if CENTRE == MEAN:
+        begin_plain_sum()
         for turn in unroll(len(own) // TURN):
             if TURN * turn < count:
                 add_turn(turn_of(own, turn), count - TURN * turn, block, True)
@@ -169,8 +164,7 @@ def total_of_team(own, count, block, centre):
         gap = picked(own, again) - centre
         term = terms((gap,))[0]
         add_plainly(bitcast(term, U32) if I32(again) < count else 0, False)
-        for k in unroll(len(own)):
-            own[k] = (term if MAPS_TERMS else gap) if k == again else own[k]
+        replace(own, again, term if MAPS_TERMS else gap)
     return settled(rounded_plain_sum(False), own, count, False)
 
 def store_turn(kept, factor, first, place, left: I32, block):

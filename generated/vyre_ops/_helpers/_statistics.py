@@ -105,14 +105,25 @@ def estimated_terms(values, centre):
     # The terms, and whether they are right. A spec may have a short way that seldom fails.
     return terms(deviations(values, centre)), True
 
+def picked(array, wanted):
+    # An array that a variable indexes would not stay in registers.
+    found = array[0]
+    for k in unroll(1, len(array)):
+        found = array[k] if k == wanted else found
+    return found
+
+def replace(array, wanted, value):
+    for k in unroll(len(array)):
+        array[k] = value if k == wanted else array[k]
+
 def terms_about(elements, centre):
     values = [Real(each) for each in elements]
     found, is_right = estimated_terms(values, centre)
-    right = private(Real, len(values), clear=False)
-    hold_all(right, found)
-    if not is_right:
-        hold_all(right, terms(deviations(values, centre)))
-    return [right[k] for k in unroll(len(values))]
+    hold_all(in_flight, found)
+    # One at a time, since the registers that a rare path takes are lost to every call.
+    for k in range(0 if is_right else IN_FLIGHT):
+        replace(in_flight, k, terms(deviations((picked(values, k),), centre))[0])
+    return [in_flight[k] for k in unroll(IN_FLIGHT)]
 
 def centre_of_lanes(line, lane, shape):
     return greatest_so_far() if CENTRE == GREATEST else sum_of_pairs(F32, True, unchanged, 0, line, lane, shape)
