@@ -8,7 +8,8 @@ Products on a GPU that are too thin, too small or too deep for the panels of `pr
 A workgroup takes one tile of the product, and reads both operands where they lie, a STEP
 of their depth at a time. The smaller its tile, the more runs of `dot_products` it
 multiplies side by side. It adds up to DOT_RUN of those itself, or `by_runs` leaves each
-as a piece, so that more workgroups share the depth.
+as a piece, so that more workgroups share the depth. Matrices that are too small or too
+shallow for any tile go in patches, one for each invocation.
 
 The layout estimates the time of each way, in nanoseconds as fitted to F32 on an H100, and
 takes the least. None changes a bit.
@@ -32,12 +33,18 @@ tile_times = [
     + apart * (3250 + depth_runs * product_size // 450)
     for count, apart, runs, step, latency in [(tile_counts[k // 2], k % 2) + tile_shapes[k // 2][2:] for k in range(12)]
 ]
-panel_time = 4000 + batches * (rows + columns) * depth // 210 + ceil_div(batches * ceil_div(rows, 128) * ceil_div(columns, 128), 132) * (depth * 93 + 7500)
-plain_time = max(product_size * depth // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
-best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times)])[1] if depth * product_size else 0
+part_times = [
+    (ceil_div(batches * ceil_div(rows, height) * ceil_div(columns, width) * ceil_div(depth, 16384), 132) * (min(ceil_div(depth_runs * min(runs, 2), runs) * run_steps * 16 // min(runs, 2), 16384 // runs) * 93 + 5000), runs)
+    for height, width, runs in ((128, 128, 1), (128, 64, 2), (64, 64, 4))
+]
+part_runs, panel_time = min(part_times)[1], 4000 + batches * (rows + columns) * depth // 300 + min(part_times)[0]
+plain_time = max(product_size * (depth + 3) // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
+patch_time = max(batches * ceil_div(rows, 4) * ceil_div(columns, 4) * (depth + 4) // 250, depth * 200)
+best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times + (patch_time,) * (depth <= 128))])[1] if depth * product_size else 0
 tiling, by_runs = ceil_div(best_way, 2), best_way != 0 and best_way % 2 == 0
-tile_spans = ceil_div(depth_runs, tile_shapes[tiling - 1][2] if by_runs else 128)
-tiles_down, tiles_over = ceil_div(rows, tile_shapes[tiling - 1][0]), ceil_div(columns, tile_shapes[tiling - 1][1])
+tile_shape = (tile_shapes + ((4, 4, 1),))[tiling - 1]
+tile_spans = ceil_div(depth_runs, tile_shape[2] if by_runs else 128)
+tiles_down, tiles_over = ceil_div(rows, tile_shape[0]), ceil_div(columns, tile_shape[1])
 """
 
 PRODUCT_TILES_KERNEL = """\
@@ -46,7 +53,7 @@ IN_TILES = HAS_TILES and tiling != 0
 IN_PANELS = 0 if IN_TILES else paneled
 ELEMENT_BY_ELEMENT = not IN_TILES and paneled == 0
 HAS_LONG_PIECES = by_runs == 0 if IN_TILES else paneled != 0
-HAS_PIECES = T.floating or IN_TILES
+HAS_PIECES = IN_TILES or IN_PARTS and (T.floating or paneled != 0)
 # As in the layout, and then how many lanes lie across the tile.
 TILE_SHAPES = (64, 64, 1, 16), (32, 32, 4, 8), (8, 32, 8, 32), (32, 8, 8, 1), (8, 8, 16, 4), (1, 1, DOT_RUN, 1)
 TILE_COUNT = batches * tiles_down * tiles_over
@@ -100,14 +107,17 @@ def fetch_side(cells, operand, side, first, last):
     else:
         fetch_cells(cells, operand, side[0], first, last, False)
 
+def note_sizes(cells, which):
+    for size in [bitcast(cells[j], U32) << 1 for j in unroll(len(cells))]:
+        tile_sizes[2], tile_sizes[which] = max(tile_sizes[2], size), max(tile_sizes[which], -size)
+
 def publish_side(cells, operand, side, which, notes_sizes):
     if operand[3] == 1:
         publish_cells(cells, side, True)
     else:
         publish_cells(cells, side, False)
     if notes_sizes:
-        for size in [bitcast(cells[j], U32) << 1 for j in unroll(len(cells))]:
-            tile_sizes[2], tile_sizes[which] = max(tile_sizes[2], size), max(tile_sizes[which], -size)
+        note_sizes(cells, which)
 
 def own_values(side, run, lane, term):
     lines, lanes, start, size, term_pitch, run_pitch = side
@@ -115,23 +125,16 @@ def own_values(side, run, lane, term):
     blocks = [load(tile_slabs, first + k, size) for k in unroll(lines // lanes // size)]
     return [blocks[k // size][k % size] for k in unroll(lines // lanes)]
 
-def with_product(total, x, y, is_ordinary):
-    return hardware_fma(x, y, total) if is_ordinary else fma(x, y, total) if T.floating else total + x * y
-
-def with_run(total, run, is_ordinary):
-    return hardware_fma(run, 1.0, total) if is_ordinary else total + run
-
 def lane_in(sides):
     # Its run, and its first row and column.
     down, across = sides[0][1], sides[1][1]
-    return local_id // (down * across), local_id // across % down, local_id % across
+    own = lane_at(local_id % (down * across), across) if down > 1 else (0, local_id % across)
+    return local_id // (down * across), own[0], own[1]
 
 def multiply_term(own, sides, term, is_ordinary):
     run, row, column = lane_in(sides)
     xs, ys = own_values(sides[0], run, row, term % STEP), own_values(sides[1], run, column, term % STEP)
-    for i in unroll(len(xs)):
-        for j in unroll(len(ys)):
-            own[i * len(ys) + j] = with_product(own[i * len(ys) + j], xs[i], ys[j], is_ordinary)
+    add_products(own, xs, ys, is_ordinary)
 
 def multiply_step(own, sides, is_ordinary):
     # A variable is no constant to vyre, so one copy of the function serves all. The device's compiler unrolls it.
@@ -145,6 +148,9 @@ def own_cell(k, sides):
     _, row, column = lane_in(sides)
     count = sides[1][0] // sides[1][1]
     return row + k // count * sides[0][1], column + k % count * sides[1][1]
+
+def shared_cell(k, width):
+    return (k * group_size + local_id) // width, local_id % width
 
 def add_runs_of_tile(totals, own, shape, is_ordinary):
     sides, area, runs = sides_of(shape), shape[0] * shape[1], shape[2]
@@ -182,18 +188,12 @@ def multiply_span(totals, own, both, shape, operands, first, last, is_ordinary):
                 fetch_side(both[which], operands[which], sides[which], step + STEP if step + STEP < stop else base + runs * DOT_RUN, last)
             if lane_in(sides)[0] < runs and step + lane_in(sides)[0] * DOT_RUN < last:
                 multiply_step(own, sides, is_ordinary)
-        if not by_runs:
+        if runs == 1 or by_runs == 0:
             add_runs_of_tile(totals, own, shape, is_ordinary)
 
-def has_ordinary_sizes():
-    greatest = group_max(tile_sizes[2]) >> 24
-    fields = [~group_max(tile_sizes[which]) >> 24 for which in unroll(2)]
-    return greatest <= GREATEST_FIELD and 2 * USUAL - min(fields[0], USUAL) - min(fields[1], USUAL) <= LEEWAY
-
-def deliver_cell(corner, row, column, piece, total):
-    batch, top, left = corner
-    if top + row < rows and left + column < columns:
-        deliver_piece((batch * rows + top + row) * columns + left + column, piece, total)
+def are_ordinary_sizes(sizes):
+    fields = [~sizes[which] >> 24 for which in unroll(2)]
+    return sizes[2] >> 24 <= GREATEST_FIELD and 2 * USUAL - min(fields[0], USUAL) - min(fields[1], USUAL) <= LEEWAY
 
 def multiply_tile(number):
     shape, tile, span = TILE_SHAPES[number], group_id % TILE_COUNT, group_id // TILE_COUNT
@@ -210,17 +210,43 @@ def multiply_tile(number):
     a_cells = private(Total, runs * STEP * height // group_size, clear=False)
     b_cells = private(Total, runs * STEP * width // group_size, clear=False)
     multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, HAS_FMA)
-    if HAS_FMA and not has_ordinary_sizes():
+    if HAS_FMA and not are_ordinary_sizes([group_max(tile_sizes[k]) for k in unroll(3)]):
         multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, False)
     run = lane_in(sides)[0]
-    if by_runs != 0 or runs == 1:
+    if runs == 1:
+        deliver_cells(corner, span, totals, own_cell, sides)
+    elif by_runs:
         if run < runs and first + run * DOT_RUN < last:
-            for k in unroll(len(own)):
-                row, column = own_cell(k, sides)
-                deliver_cell(corner, row, column, span * runs + run, own[k] if by_runs != 0 or runs > 1 else totals[k])
+            deliver_cells(corner, span * runs + run, own, own_cell, sides)
     elif local_id < height * width:
-        for k in unroll(len(totals)):
-            deliver_cell(corner, (k * group_size + local_id) // width, local_id % width, span, totals[k])
+        deliver_cells(corner, span, totals, shared_cell, width)
+
+PATCH = 4
+
+def cell_in_patch(k, _):
+    return k // PATCH, k % PATCH * tiles_over
+
+def add_terms_of_patch(own, corner, is_ordinary):
+    a_batch, b_batch = operands_of(corner[0])
+    a_starts = [a_batch * rows * depth + min(corner[1] + i, rows - 1) * a_pitch for i in unroll(PATCH)]
+    b_starts = [b_batch * columns * depth + min(corner[2] + j * tiles_over, columns - 1) * b_pitch for j in unroll(PATCH)]
+    for k in unroll(len(own)):
+        own[k] = 0
+    for k in range(depth):
+        xs, ys = [Total(a[at + k * a_term]) for at in a_starts], [Total(b[at + k * b_term]) for at in b_starts]
+        if is_ordinary:
+            note_sizes(xs, 0)
+            note_sizes(ys, 1)
+        add_products(own, xs, ys, is_ordinary)
+
+def multiply_patch():
+    if global_id < TILE_COUNT:
+        corner = global_id // tiles_over // tiles_down, global_id // tiles_over % tiles_down * PATCH, global_id % tiles_over
+        own = private(Total, PATCH * PATCH, clear=False)
+        add_terms_of_patch(own, corner, HAS_FMA)
+        if HAS_FMA and not are_ordinary_sizes(tile_sizes):
+            add_terms_of_patch(own, corner, False)
+        put_cells(product, 0, corner, own, cell_in_patch, 0, True)
 """
 
 PRODUCT_TILES_PASSES = (
@@ -230,6 +256,10 @@ PRODUCT_TILES_PASSES = (
     KernelPass(kernel="multiply_tile(3)", groups="TILE_COUNT * tile_spans if tiling == 4 else 0"),
     KernelPass(kernel="multiply_tile(4)", groups="TILE_COUNT * tile_spans if tiling == 5 else 0"),
     KernelPass(kernel="multiply_tile(5)", groups="TILE_COUNT * tile_spans if tiling == 6 else 0"),
+    KernelPass(
+        kernel="multiply_patch",
+        groups="ceil_div(TILE_COUNT, group_size) if tiling == 7 else 0",
+    ),
 )
 
 PRODUCT_TILES_VARIANTS = (
