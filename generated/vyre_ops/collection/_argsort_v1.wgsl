@@ -51,32 +51,36 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_spare_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_keys(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_keys_length {
+        vy_item = spare_keys[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_sorted_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_keys[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_sorted_keys(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.sorted_keys_length {
+        vy_item = sorted_keys[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tallies(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tallies_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tallies(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tallies_length {
+        vy_item = tallies[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_tallies(vy_at: u32, vy_item: u32) {
@@ -85,11 +89,12 @@ fn store_tallies(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tallies_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_tallies_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tallies_length + 3u) / 4u {
+        vy_item = tallies_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {
@@ -98,18 +103,20 @@ fn store_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_2_length {
+        vy_item = earlier_2[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -118,11 +125,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -131,11 +139,12 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_places_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.places_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = places_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_places_out(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.places_length {
+        vy_item = places_out[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_out(vy_at: u32, vy_item: u32) {
@@ -150,11 +159,12 @@ fn store_spare_keys_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_sorted_payload(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_payload_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_payload[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_sorted_payload(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.sorted_payload_length {
+        vy_item = sorted_payload[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_spare_payload(vy_at: u32, vy_item: u32) {
@@ -169,11 +179,12 @@ fn store_sorted_keys_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_spare_payload_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_payload_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_payload_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_payload_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_payload_length {
+        vy_item = spare_payload_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_sorted_payload_out(vy_at: u32, vy_item: u32) {
@@ -182,19 +193,21 @@ fn store_sorted_payload_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_sorted_payload_in_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.sorted_payload_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_payload_in[vy_at];
-    let vy_left = select(0u, params.sorted_payload_length - vy_at * 2u, vy_inside);
+fn load_sorted_payload_in_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.sorted_payload_length + 1u) / 2u {
+        vy_item = sorted_payload_in[vy_at];
+    }
+    let vy_left = params.sorted_payload_length - vy_at * 2u;
     return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_order_vec4(vy_at: u32, vy_item: vec4<u32>) {

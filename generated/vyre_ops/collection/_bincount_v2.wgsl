@@ -28,11 +28,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_counts(vy_at: u32, vy_item: vec2<u32>) {
@@ -41,11 +42,12 @@ fn store_counts(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -69,18 +71,20 @@ fn atomic_add_counts_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
     return atomicAdd(&counts_atomic[vy_at], vy_value);
 }
 
-fn load_slab(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 4096u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = atomicLoad(&slab[vy_at]);
-    return select(u32(), vy_item, vy_inside);
+fn load_slab(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 4096u {
+        vy_item = atomicLoad(&slab[vy_at]);
+    }
+    return vy_item;
 }
 
-fn load_failures_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.failures_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = failures_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_failures_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.failures_length {
+        vy_item = failures_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {

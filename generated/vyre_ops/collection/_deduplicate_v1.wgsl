@@ -32,26 +32,29 @@ struct Params {
 var<private> ends: array<u32, 32>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn load_x_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+fn load_x_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.x_length + 3u) / 4u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at / 4u][vy_at % 4u];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at / 4u][vy_at % 4u];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_marks(vy_at: u32, vy_item: u32) {
@@ -66,11 +69,12 @@ fn store_tile_counts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tile_counts_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tile_counts_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_counts_in[vy_at];
-    let vy_left = select(0u, params.tile_counts_length - vy_at * 4u, vy_inside);
+fn load_tile_counts_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tile_counts_length + 3u) / 4u {
+        vy_item = tile_counts_in[vy_at];
+    }
+    let vy_left = params.tile_counts_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -86,11 +90,12 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_last(vy_at: u32, vy_item: u32) {
@@ -99,18 +104,20 @@ fn store_last(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_marks_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.marks_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = marks_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_marks_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.marks_length {
+        vy_item = marks_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tile_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tile_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tile_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tile_ends_length {
+        vy_item = tile_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_kept(vy_at: u32, vy_item: u32) {
@@ -281,102 +288,102 @@ fn scan_counts_body(local_id: u32) {
         let tile_counts_block_7 = load_tile_counts_in_vec4(t_6);
         let t_7 = first_2 + 7u;
         let tile_counts_block_8 = load_tile_counts_in_vec4(t_7);
-        let counts = tile_counts_block.x;
-        let counts_2 = tile_counts_block.y;
-        let counts_3 = tile_counts_block.z;
-        let counts_4 = tile_counts_block.w;
-        let counts_5 = tile_counts_block_2.x;
-        let counts_6 = tile_counts_block_2.y;
-        let counts_7 = tile_counts_block_2.z;
-        let counts_8 = tile_counts_block_2.w;
-        let counts_9 = tile_counts_block_3.x;
-        let counts_10 = tile_counts_block_3.y;
-        let counts_11 = tile_counts_block_3.z;
-        let counts_12 = tile_counts_block_3.w;
-        let counts_13 = tile_counts_block_4.x;
-        let counts_14 = tile_counts_block_4.y;
-        let counts_15 = tile_counts_block_4.z;
-        let counts_16 = tile_counts_block_4.w;
-        let counts_17 = tile_counts_block_5.x;
-        let counts_18 = tile_counts_block_5.y;
-        let counts_19 = tile_counts_block_5.z;
-        let counts_20 = tile_counts_block_5.w;
-        let counts_21 = tile_counts_block_6.x;
-        let counts_22 = tile_counts_block_6.y;
-        let counts_23 = tile_counts_block_6.z;
-        let counts_24 = tile_counts_block_6.w;
-        let counts_25 = tile_counts_block_7.x;
-        let counts_26 = tile_counts_block_7.y;
-        let counts_27 = tile_counts_block_7.z;
-        let counts_28 = tile_counts_block_7.w;
-        let counts_29 = tile_counts_block_8.x;
-        let counts_30 = tile_counts_block_8.y;
-        let counts_31 = tile_counts_block_8.z;
-        let counts_32 = tile_counts_block_8.w;
+        let sizes = tile_counts_block.x;
+        let sizes_2 = tile_counts_block.y;
+        let sizes_3 = tile_counts_block.z;
+        let sizes_4 = tile_counts_block.w;
+        let sizes_5 = tile_counts_block_2.x;
+        let sizes_6 = tile_counts_block_2.y;
+        let sizes_7 = tile_counts_block_2.z;
+        let sizes_8 = tile_counts_block_2.w;
+        let sizes_9 = tile_counts_block_3.x;
+        let sizes_10 = tile_counts_block_3.y;
+        let sizes_11 = tile_counts_block_3.z;
+        let sizes_12 = tile_counts_block_3.w;
+        let sizes_13 = tile_counts_block_4.x;
+        let sizes_14 = tile_counts_block_4.y;
+        let sizes_15 = tile_counts_block_4.z;
+        let sizes_16 = tile_counts_block_4.w;
+        let sizes_17 = tile_counts_block_5.x;
+        let sizes_18 = tile_counts_block_5.y;
+        let sizes_19 = tile_counts_block_5.z;
+        let sizes_20 = tile_counts_block_5.w;
+        let sizes_21 = tile_counts_block_6.x;
+        let sizes_22 = tile_counts_block_6.y;
+        let sizes_23 = tile_counts_block_6.z;
+        let sizes_24 = tile_counts_block_6.w;
+        let sizes_25 = tile_counts_block_7.x;
+        let sizes_26 = tile_counts_block_7.y;
+        let sizes_27 = tile_counts_block_7.z;
+        let sizes_28 = tile_counts_block_7.w;
+        let sizes_29 = tile_counts_block_8.x;
+        let sizes_30 = tile_counts_block_8.y;
+        let sizes_31 = tile_counts_block_8.z;
+        let sizes_32 = tile_counts_block_8.w;
         var own = 0u;
-        own = own + counts;
+        own = own + sizes;
         ends[0u] = own;
-        own = own + counts_2;
+        own = own + sizes_2;
         ends[1u] = own;
-        own = own + counts_3;
+        own = own + sizes_3;
         ends[2u] = own;
-        own = own + counts_4;
+        own = own + sizes_4;
         ends[3u] = own;
-        own = own + counts_5;
+        own = own + sizes_5;
         ends[4u] = own;
-        own = own + counts_6;
+        own = own + sizes_6;
         ends[5u] = own;
-        own = own + counts_7;
+        own = own + sizes_7;
         ends[6u] = own;
-        own = own + counts_8;
+        own = own + sizes_8;
         ends[7u] = own;
-        own = own + counts_9;
+        own = own + sizes_9;
         ends[8u] = own;
-        own = own + counts_10;
+        own = own + sizes_10;
         ends[9u] = own;
-        own = own + counts_11;
+        own = own + sizes_11;
         ends[10u] = own;
-        own = own + counts_12;
+        own = own + sizes_12;
         ends[11u] = own;
-        own = own + counts_13;
+        own = own + sizes_13;
         ends[12u] = own;
-        own = own + counts_14;
+        own = own + sizes_14;
         ends[13u] = own;
-        own = own + counts_15;
+        own = own + sizes_15;
         ends[14u] = own;
-        own = own + counts_16;
+        own = own + sizes_16;
         ends[15u] = own;
-        own = own + counts_17;
+        own = own + sizes_17;
         ends[16u] = own;
-        own = own + counts_18;
+        own = own + sizes_18;
         ends[17u] = own;
-        own = own + counts_19;
+        own = own + sizes_19;
         ends[18u] = own;
-        own = own + counts_20;
+        own = own + sizes_20;
         ends[19u] = own;
-        own = own + counts_21;
+        own = own + sizes_21;
         ends[20u] = own;
-        own = own + counts_22;
+        own = own + sizes_22;
         ends[21u] = own;
-        own = own + counts_23;
+        own = own + sizes_23;
         ends[22u] = own;
-        own = own + counts_24;
+        own = own + sizes_24;
         ends[23u] = own;
-        own = own + counts_25;
+        own = own + sizes_25;
         ends[24u] = own;
-        own = own + counts_26;
+        own = own + sizes_26;
         ends[25u] = own;
-        own = own + counts_27;
+        own = own + sizes_27;
         ends[26u] = own;
-        own = own + counts_28;
+        own = own + sizes_28;
         ends[27u] = own;
-        own = own + counts_29;
+        own = own + sizes_29;
         ends[28u] = own;
-        own = own + counts_30;
+        own = own + sizes_30;
         ends[29u] = own;
-        own = own + counts_31;
+        own = own + sizes_31;
         ends[30u] = own;
-        own = own + counts_32;
+        own = own + sizes_32;
         ends[31u] = own;
         let t_8 = group_scan(own, local_id);
         let before = total + t_8;

@@ -22,11 +22,12 @@ struct Params {
 @group(0) @binding(5) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(6) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn load_index_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.index_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = index[vy_at];
-    let vy_left = select(0u, params.index_length - vy_at * 4u, vy_inside);
+fn load_index_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.index_length + 3u) / 4u {
+        vy_item = index[vy_at];
+    }
+    let vy_left = params.index_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -37,11 +38,12 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_gathered_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -50,18 +52,20 @@ fn store_gathered_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_failures_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.failures_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = failures_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_failures_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.failures_length {
+        vy_item = failures_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_index_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.index_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = index_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_index_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.index_length {
+        vy_item = index_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {

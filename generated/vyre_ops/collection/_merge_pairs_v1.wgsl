@@ -32,11 +32,12 @@ struct Params {
 var<workgroup> tile: array<u32, 1280>;
 var<workgroup> sources: array<u32, 1280>;
 
-fn load_a(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.a_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_a(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.a_length {
+        vy_item = a[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -46,11 +47,12 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn load_b(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.b_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_b(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.b_length {
+        vy_item = b[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_splits(vy_at: u32, vy_item: u32) {
@@ -59,18 +61,20 @@ fn store_splits(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_splits_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.splits_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = splits_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_splits_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.splits_length {
+        vy_item = splits_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tile(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 1280u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tile(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 1280u {
+        vy_item = tile[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_merged(vy_at: u32, vy_item: u32) {
@@ -79,18 +83,20 @@ fn store_merged(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_a_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.a_values_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a_values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_a_values(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.a_values_length {
+        vy_item = a_values[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_b_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.b_values_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b_values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_b_values(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.b_values_length {
+        vy_item = b_values[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_merged_values(vy_at: u32, vy_item: u32) {

@@ -24,11 +24,12 @@ var<private> running: array<vec2<u32>, 2>;
 var<private> word_totals: array<u32, 4>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn load_x_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+fn load_x_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.x_length + 3u) / 4u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -38,18 +39,20 @@ fn store_tile_totals(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_earlier_total(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_total_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_total[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier_total(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_total_length {
+        vy_item = earlier_total[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tile_totals_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.tile_totals_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_totals_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_tile_totals_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.tile_totals_length {
+        vy_item = tile_totals_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_array_total(vy_at: u32, vy_item: vec2<u32>) {

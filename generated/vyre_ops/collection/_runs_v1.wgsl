@@ -38,19 +38,21 @@ struct Params {
 var<private> ends_33: array<u32, 32>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn load_x_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+fn load_x_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.x_length + 3u) / 4u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at / 4u][vy_at % 4u];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at / 4u][vy_at % 4u];
+    }
+    return vy_item;
 }
 
 fn store_marks(vy_at: u32, vy_item: u32) {
@@ -65,11 +67,12 @@ fn store_tile_counts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tile_counts_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tile_counts_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_counts_in[vy_at];
-    let vy_left = select(0u, params.tile_counts_length - vy_at * 4u, vy_inside);
+fn load_tile_counts_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tile_counts_length + 3u) / 4u {
+        vy_item = tile_counts_in[vy_at];
+    }
+    let vy_left = params.tile_counts_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -79,25 +82,28 @@ fn store_tile_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_marks_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.marks_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = marks_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_marks_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.marks_length {
+        vy_item = marks_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tile_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tile_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tile_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tile_ends_length {
+        vy_item = tile_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_values(vy_at: u32, vy_item: u32) {
@@ -112,18 +118,20 @@ fn store_stops(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_stops_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.stops_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = stops_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_stops_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.stops_length {
+        vy_item = stops_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_counts(vy_at: u32, vy_item: vec2<u32>) {

@@ -23,11 +23,12 @@ struct Params {
 var<private> own_sums: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn load_x_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.x_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 2u, vy_inside);
+fn load_x_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.x_length + 1u) / 2u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 2u;
     return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
@@ -37,18 +38,20 @@ fn store_starts(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_length {
+        vy_item = starts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
@@ -57,11 +60,12 @@ fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_sums_vec4(vy_at: u32, vy_item: vec4<u32>) {

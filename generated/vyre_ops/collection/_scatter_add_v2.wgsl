@@ -25,11 +25,12 @@ struct Params {
 @group(0) @binding(6) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(7) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_scattered(vy_at: u32, vy_item: vec2<u32>) {
@@ -38,11 +39,12 @@ fn store_scattered(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_index(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.index_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = index[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_index(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.index_length {
+        vy_item = index[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -52,11 +54,12 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn load_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.values_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_values(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.values_length {
+        vy_item = values[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_add_scattered_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
@@ -66,11 +69,12 @@ fn atomic_add_scattered_atomic_word(vy_at: u32, vy_value: u32) -> u32 {
     return atomicAdd(&scattered_atomic[vy_at], vy_value);
 }
 
-fn load_failures_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.failures_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = failures_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_failures_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.failures_length {
+        vy_item = failures_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {

@@ -62,32 +62,36 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_spare_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_keys(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_keys_length {
+        vy_item = spare_keys[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_ordered(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.ordered_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ordered[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_ordered(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.ordered_length {
+        vy_item = ordered[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tallies(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tallies_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tallies(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tallies_length {
+        vy_item = tallies[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_tallies(vy_at: u32, vy_item: u32) {
@@ -96,11 +100,12 @@ fn store_tallies(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tallies_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_tallies_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tallies_length + 3u) / 4u {
+        vy_item = tallies_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {
@@ -109,18 +114,20 @@ fn store_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -129,11 +136,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -142,11 +150,12 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_places_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.places_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = places_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_places_out(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.places_length {
+        vy_item = places_out[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_out(vy_at: u32, vy_item: u32) {
@@ -167,19 +176,21 @@ fn store_ordered_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_ordered_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.ordered_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ordered_in[vy_at];
-    let vy_left = select(0u, params.ordered_length - vy_at * 4u, vy_inside);
+fn load_ordered_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.ordered_length + 3u) / 4u {
+        vy_item = ordered_in[vy_at];
+    }
+    let vy_left = params.ordered_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_ordered_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.ordered_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ordered_in[vy_at / 4u][vy_at % 4u];
-    return select(u32(), vy_item, vy_inside);
+fn load_ordered_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.ordered_length {
+        vy_item = ordered_in[vy_at / 4u][vy_at % 4u];
+    }
+    return vy_item;
 }
 
 fn store_marks(vy_at: u32, vy_item: u32) {
@@ -194,11 +205,12 @@ fn store_tile_counts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tile_counts_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tile_counts_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_counts_in[vy_at];
-    let vy_left = select(0u, params.tile_counts_length - vy_at * 4u, vy_inside);
+fn load_tile_counts_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tile_counts_length + 3u) / 4u {
+        vy_item = tile_counts_in[vy_at];
+    }
+    let vy_left = params.tile_counts_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -208,18 +220,20 @@ fn store_tile_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_marks_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.marks_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = marks_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_marks_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.marks_length {
+        vy_item = marks_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tile_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tile_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tile_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tile_ends_length {
+        vy_item = tile_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_values(vy_at: u32, vy_item: u32) {
@@ -234,18 +248,20 @@ fn store_stops(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_stops_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.stops_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = stops_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_stops_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.stops_length {
+        vy_item = stops_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier_2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_2[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier_2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_2_length {
+        vy_item = earlier_2[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_counts(vy_at: u32, vy_item: vec2<u32>) {

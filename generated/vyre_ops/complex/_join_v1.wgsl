@@ -16,19 +16,21 @@ struct Params {
 @group(0) @binding(3) var<storage, read> imag: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn load_real_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.real_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = real[vy_at];
-    let vy_left = select(0u, params.real_length - vy_at * 4u, vy_inside);
+fn load_real_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.real_length + 3u) / 4u {
+        vy_item = real[vy_at];
+    }
+    let vy_left = params.real_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_imag_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.imag_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = imag[vy_at];
-    let vy_left = select(0u, params.imag_length - vy_at * 4u, vy_inside);
+fn load_imag_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.imag_length + 3u) / 4u {
+        vy_item = imag[vy_at];
+    }
+    let vy_left = params.imag_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 

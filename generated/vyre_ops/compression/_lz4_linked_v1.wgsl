@@ -62,11 +62,12 @@ var<workgroup> cells: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 var<workgroup> exchange_2: array<u32, 128>;
 
-fn load_size(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.size_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = size[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_size(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.size_length {
+        vy_item = size[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_sizes(vy_at: u32, vy_item: u32) {
@@ -75,11 +76,12 @@ fn store_sizes(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_sizes_in_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.sizes_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sizes_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_sizes_in_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.sizes_length + 1u) / 2u {
+        vy_item = sizes_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts_2(vy_at: u32, vy_item: vec2<u32>) {
@@ -88,18 +90,20 @@ fn store_starts_2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
@@ -108,11 +112,12 @@ fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_2_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_2_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -121,11 +126,12 @@ fn store_starts_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_reported_lengths(vy_at: u32, vy_item: u32) {
@@ -134,18 +140,20 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_progress_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.progress_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = progress[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_progress_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.progress_length + 3u) / 4u {
+        vy_item = progress[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_block(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.block_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_block(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.block_length {
+        vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_match_ends(vy_at: u32, vy_item: u32) {
@@ -201,39 +209,44 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_sequence_counts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sequence_counts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sequence_counts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_sequence_counts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.sequence_counts_length {
+        vy_item = sequence_counts_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_damaged_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.damaged_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = damaged_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_damaged_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.damaged_length {
+        vy_item = damaged_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_copied_so_far(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.copied_so_far_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = copied_so_far[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_copied_so_far(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.copied_so_far_length {
+        vy_item = copied_so_far[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_match_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.match_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = match_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_match_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.match_ends_length {
+        vy_item = match_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_sequences_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.sequences_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sequences_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_sequences_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.sequences_length {
+        vy_item = sequences_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_listed(vy_at: u32, vy_item: vec4<u32>) {
@@ -249,25 +262,28 @@ fn atomic_or_marks(vy_at: u32, vy_value: u32) -> u32 {
     return atomicOr(&marks[vy_at], vy_value);
 }
 
-fn load_firsts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 17u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = firsts[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_firsts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 17u {
+        vy_item = firsts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_marks(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 17u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = atomicLoad(&marks[vy_at]);
-    return select(u32(), vy_item, vy_inside);
+fn load_marks(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 17u {
+        vy_item = atomicLoad(&marks[vy_at]);
+    }
+    return vy_item;
 }
 
-fn load_listed(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < 130u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = listed[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_listed(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < 130u {
+        vy_item = listed[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_load_decompressed_word(vy_at: u32) -> u32 {

@@ -24,18 +24,20 @@ struct Params {
 @group(0) @binding(7) var<storage, read_write> failure_offsets: array<vec2<u32>>;
 @group(0) @binding(8) var<storage, read_write> failures: array<atomic<u32>>;
 
-fn load_progress_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.progress_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = progress[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_progress_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.progress_length + 3u) / 4u {
+        vy_item = progress[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_block(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.block_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_block(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.block_length {
+        vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_size(vy_at: u32, vy_item: vec2<u32>) {

@@ -37,18 +37,20 @@ struct Params {
 var<private> own_sums: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn load_block(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.block_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_block(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.block_length {
+        vy_item = (block[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
-fn load_size(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.size_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = size[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_size(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.size_length {
+        vy_item = size[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_sizes(vy_at: u32, vy_item: u32) {
@@ -70,11 +72,12 @@ fn store_failure_offsets(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_sizes_in_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.sizes_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sizes_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_sizes_in_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.sizes_length + 1u) / 2u {
+        vy_item = sizes_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts_2(vy_at: u32, vy_item: vec2<u32>) {
@@ -83,18 +86,20 @@ fn store_starts_2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
@@ -103,11 +108,12 @@ fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_2_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_2_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -116,11 +122,12 @@ fn store_starts_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_reported_lengths(vy_at: u32, vy_item: u32) {

@@ -58,11 +58,12 @@ var<private> own_sums_2: array<u32, 16>;
 var<workgroup> staged: array<atomic<u32>, 2052>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn load_data_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.data_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at];
-    let vy_left = select(0u, params.data_length - vy_at * 16u, vy_inside);
+fn load_data_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.data_length + 15u) / 16u {
+        vy_item = data[vy_at];
+    }
+    let vy_left = params.data_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }
@@ -83,11 +84,12 @@ fn store_other_counts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_digit_counts_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.digit_counts_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = digit_counts_in[vy_at];
-    let vy_left = select(0u, params.digit_counts_length - vy_at * 4u, vy_inside);
+fn load_digit_counts_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.digit_counts_length + 3u) / 4u {
+        vy_item = digit_counts_in[vy_at];
+    }
+    let vy_left = params.digit_counts_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -97,18 +99,20 @@ fn store_starts_2(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_2_length {
+        vy_item = earlier_2[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -117,11 +121,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_2_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_2_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_digit_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -130,11 +135,12 @@ fn store_digit_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_other_counts_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.other_counts_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = other_counts_in[vy_at];
-    let vy_left = select(0u, params.other_counts_length - vy_at * 4u, vy_inside);
+fn load_other_counts_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.other_counts_length + 3u) / 4u {
+        vy_item = other_counts_in[vy_at];
+    }
+    let vy_left = params.other_counts_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -144,18 +150,20 @@ fn store_starts_3(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_3(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_3_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_3[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_3(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_3_length {
+        vy_item = starts_3[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier_3(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_3_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_3[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier_3(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_3_length {
+        vy_item = earlier_3[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total_2(vy_at: u32, vy_item: u32) {
@@ -164,11 +172,12 @@ fn store_grand_total_2(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_3_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_3_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_3_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_3_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_3_length {
+        vy_item = starts_3_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_other_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -177,18 +186,20 @@ fn store_other_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_digit_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.digit_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = digit_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_digit_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.digit_ends_length {
+        vy_item = digit_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_store_decoded_word(vy_at: u32, vy_value: u32) -> u32 {
@@ -206,11 +217,12 @@ fn atomic_or_staged(vy_at: u32, vy_value: u32) -> u32 {
     return atomicOr(&staged[vy_at], vy_value);
 }
 
-fn load_staged(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 2050u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = atomicLoad(&staged[vy_at]);
-    return select(u32(), vy_item, vy_inside);
+fn load_staged(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 2050u {
+        vy_item = atomicLoad(&staged[vy_at]);
+    }
+    return vy_item;
 }
 
 fn atomic_or_decoded_word(vy_at: u32, vy_value: u32) -> u32 {
@@ -220,25 +232,28 @@ fn atomic_or_decoded_word(vy_at: u32, vy_value: u32) -> u32 {
     return atomicOr(&decoded[vy_at], vy_value);
 }
 
-fn load_other_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.other_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = other_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_other_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.other_ends_length {
+        vy_item = other_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_data_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.data_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (data_in[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_data_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.data_length {
+        vy_item = (data_in[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
-fn load_meanings(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 256u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = meanings[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_meanings(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 256u {
+        vy_item = meanings[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -260,11 +275,12 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_decoded_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.decoded_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (decoded_in[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_decoded_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.decoded_length {
+        vy_item = (decoded_in[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_progress(vy_at: u32, vy_item: vec2<u32>) {

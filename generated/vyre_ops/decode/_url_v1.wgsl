@@ -32,11 +32,12 @@ struct Params {
 var<private> own_sums: array<u32, 16>;
 var<workgroup> exchange: array<u32, 256>;
 
-fn load_data(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.data_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (data[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_data(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.data_length {
+        vy_item = (data[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_chunk_sizes(vy_at: u32, vy_item: u32) {
@@ -45,11 +46,12 @@ fn store_chunk_sizes(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_chunk_sizes_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.chunk_sizes_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = chunk_sizes_in[vy_at];
-    let vy_left = select(0u, params.chunk_sizes_length - vy_at * 4u, vy_inside);
+fn load_chunk_sizes_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.chunk_sizes_length + 3u) / 4u {
+        vy_item = chunk_sizes_in[vy_at];
+    }
+    let vy_left = params.chunk_sizes_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -59,18 +61,20 @@ fn store_starts_2(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -79,11 +83,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_2_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_2_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_chunk_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -92,11 +97,12 @@ fn store_chunk_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_chunk_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.chunk_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = chunk_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_chunk_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.chunk_ends_length {
+        vy_item = chunk_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_or_decoded_word(vy_at: u32, vy_value: u32) -> u32 {

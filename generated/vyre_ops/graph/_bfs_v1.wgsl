@@ -40,11 +40,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_offsets(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.offsets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = offsets[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_offsets(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.offsets_length {
+        vy_item = offsets[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -62,25 +63,28 @@ fn atomic_store_malformed(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn load_targets(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.targets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = targets[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_targets(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.targets_length {
+        vy_item = targets[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_sources(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sources_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sources[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_sources(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.sources_length {
+        vy_item = sources[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_malformed_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.malformed_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = malformed_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_malformed_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.malformed_length {
+        vy_item = malformed_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_load_reached(vy_at: u32) -> u32 {
@@ -110,11 +114,12 @@ fn store_queue(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_cursors(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.cursors_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = cursors[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_cursors(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.cursors_length {
+        vy_item = cursors[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_load_tail(vy_at: u32) -> u32 {
@@ -124,11 +129,12 @@ fn atomic_load_tail(vy_at: u32) -> u32 {
     return atomicLoad(&tail[vy_at]);
 }
 
-fn load_queue(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.queue_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = queue[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_queue(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.queue_length {
+        vy_item = queue[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_cursors(vy_at: u32, vy_item: u32) {
@@ -143,18 +149,20 @@ fn store_searching(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_cursors_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.cursors_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = cursors_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_cursors_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.cursors_length {
+        vy_item = cursors_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_reached_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.reached_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = reached_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_reached_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.reached_length {
+        vy_item = reached_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_depths(vy_at: u32, vy_item: u32) {

@@ -51,18 +51,20 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_src(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.src_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = src[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_src(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.src_length {
+        vy_item = src[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_dst(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.dst_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = dst[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_dst(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.dst_length {
+        vy_item = dst[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -72,25 +74,28 @@ fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&failures[vy_at], vy_value);
 }
 
-fn load_spare_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_keys(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_keys_length {
+        vy_item = spare_keys[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_ordered(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.ordered_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ordered[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_ordered(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.ordered_length {
+        vy_item = ordered[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tallies(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tallies_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tallies(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tallies_length {
+        vy_item = tallies[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_tallies(vy_at: u32, vy_item: u32) {
@@ -99,11 +104,12 @@ fn store_tallies(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tallies_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_tallies_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tallies_length + 3u) / 4u {
+        vy_item = tallies_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {
@@ -112,18 +118,20 @@ fn store_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -132,11 +140,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -145,11 +154,12 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_places_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.places_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = places_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_places_out(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.places_length {
+        vy_item = places_out[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_out(vy_at: u32, vy_item: u32) {
@@ -164,11 +174,12 @@ fn store_spare_keys_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_targets(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.targets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = targets[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_targets(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.targets_length {
+        vy_item = targets[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_spare_payload(vy_at: u32, vy_item: u32) {
@@ -183,11 +194,12 @@ fn store_ordered_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_spare_payload_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_payload_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_payload_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_payload_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_payload_length {
+        vy_item = spare_payload_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_targets_out(vy_at: u32, vy_item: u32) {

@@ -34,11 +34,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_offsets(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.offsets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = offsets[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_offsets(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.offsets_length {
+        vy_item = offsets[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -56,11 +57,12 @@ fn atomic_store_malformed(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn load_targets(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.targets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = targets[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_targets(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.targets_length {
+        vy_item = targets[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_origins(vy_at: u32, vy_item: u32) {
@@ -69,18 +71,20 @@ fn store_origins(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_malformed_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.malformed_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = malformed_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_malformed_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.malformed_length {
+        vy_item = malformed_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_origins_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.origins_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = origins_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_origins_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.origins_length {
+        vy_item = origins_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_load_facts(vy_at: u32) -> u32 {
@@ -90,18 +94,20 @@ fn atomic_load_facts(vy_at: u32) -> u32 {
     return atomicLoad(&facts[vy_at]);
 }
 
-fn load_gen(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.gen_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = gen[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_gen(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.gen_length {
+        vy_item = gen[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_kill(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.kill_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = kill[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_kill(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.kill_length {
+        vy_item = kill[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_or_facts(vy_at: u32, vy_value: u32) -> u32 {

@@ -83,11 +83,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_offsets(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.offsets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = offsets[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_offsets(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.offsets_length {
+        vy_item = offsets[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -105,39 +106,44 @@ fn atomic_store_malformed(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn load_targets(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.targets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = targets[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_targets(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.targets_length {
+        vy_item = targets[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_sources(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sources_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sources[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_sources(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.sources_length {
+        vy_item = sources[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_spare_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_keys(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_keys_length {
+        vy_item = spare_keys[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_ordered(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.ordered_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ordered[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_ordered(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.ordered_length {
+        vy_item = ordered[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tallies(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tallies_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tallies(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tallies_length {
+        vy_item = tallies[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_tallies(vy_at: u32, vy_item: u32) {
@@ -146,11 +152,12 @@ fn store_tallies(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tallies_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_tallies_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tallies_length + 3u) / 4u {
+        vy_item = tallies_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {
@@ -159,18 +166,20 @@ fn store_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -179,11 +188,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -192,11 +202,12 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_places_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.places_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = places_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_places_out(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.places_length {
+        vy_item = places_out[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_out(vy_at: u32, vy_item: u32) {
@@ -217,11 +228,12 @@ fn store_ordered_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_malformed_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.malformed_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = malformed_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_malformed_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.malformed_length {
+        vy_item = malformed_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_load_reached(vy_at: u32) -> u32 {
@@ -258,11 +270,12 @@ fn store_queue(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_cursors(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.cursors_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = cursors[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_cursors(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.cursors_length {
+        vy_item = cursors[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_load_tail(vy_at: u32) -> u32 {
@@ -272,11 +285,12 @@ fn atomic_load_tail(vy_at: u32) -> u32 {
     return atomicLoad(&tail[vy_at]);
 }
 
-fn load_queue(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.queue_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = queue[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_queue(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.queue_length {
+        vy_item = queue[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_cursors(vy_at: u32, vy_item: u32) {
@@ -291,18 +305,20 @@ fn store_searching(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_cursors_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.cursors_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = cursors_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_cursors_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.cursors_length {
+        vy_item = cursors_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_visited_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.visited_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = visited_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_visited_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.visited_length {
+        vy_item = visited_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_marks(vy_at: u32, vy_item: u32) {
@@ -317,11 +333,12 @@ fn store_tile_counts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tile_counts_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tile_counts_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_counts_in[vy_at];
-    let vy_left = select(0u, params.tile_counts_length - vy_at * 4u, vy_inside);
+fn load_tile_counts_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tile_counts_length + 3u) / 4u {
+        vy_item = tile_counts_in[vy_at];
+    }
+    let vy_left = params.tile_counts_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -331,32 +348,36 @@ fn store_tile_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_marks_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.marks_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = marks_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_marks_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.marks_length {
+        vy_item = marks_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tile_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tile_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tile_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tile_ends_length {
+        vy_item = tile_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_reached_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.reached_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = reached_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_reached_out(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.reached_length {
+        vy_item = reached_out[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_found(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.found_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = found[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_found(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.found_length {
+        vy_item = found[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_rows(vy_at: u32, vy_item: vec2<u32>) {
@@ -371,11 +392,12 @@ fn store_reached_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_found_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.found_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = found_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_found_out(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.found_length {
+        vy_item = found_out[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_found_out(vy_at: u32, vy_item: u32) {

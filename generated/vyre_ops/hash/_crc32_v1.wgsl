@@ -30,18 +30,20 @@ fn store_tables(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tables_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tables_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tables_in[vy_at / 4u][vy_at % 4u];
-    return select(u32(), vy_item, vy_inside);
+fn load_tables_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tables_length {
+        vy_item = tables_in[vy_at / 4u][vy_at % 4u];
+    }
+    return vy_item;
 }
 
-fn load_data_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.data_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at];
-    let vy_left = select(0u, params.data_length - vy_at * 16u, vy_inside);
+fn load_data_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.data_length + 15u) / 16u {
+        vy_item = data[vy_at];
+    }
+    let vy_left = params.data_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }
@@ -50,11 +52,12 @@ fn load_data_vec4(vy_index: u32) -> vec4<u32> {
     return select(vy_part, vy_item, vy_bits >= vec4<u32>(32u));
 }
 
-fn load_tables_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tables_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tables_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_tables_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tables_length + 3u) / 4u {
+        vy_item = tables_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_partials(vy_at: u32, vy_item: u32) {
@@ -63,18 +66,20 @@ fn store_partials(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_partials_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.partials_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = partials_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_partials_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.partials_length {
+        vy_item = partials_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_xor_crc(vy_at: u32, vy_value: u32) -> u32 {

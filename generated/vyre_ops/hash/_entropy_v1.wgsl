@@ -23,11 +23,12 @@ struct Params {
 var<workgroup> tile_counts: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn load_data_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.data_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at];
-    let vy_left = select(0u, params.data_length - vy_at * 16u, vy_inside);
+fn load_data_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.data_length + 15u) / 16u {
+        vy_item = data[vy_at];
+    }
+    let vy_left = params.data_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }
@@ -43,11 +44,12 @@ fn atomic_add_tile_counts(vy_at: u32, vy_value: u32) -> u32 {
     return atomicAdd(&tile_counts[vy_at], vy_value);
 }
 
-fn load_tile_counts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 512u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = atomicLoad(&tile_counts[vy_at]);
-    return select(u32(), vy_item, vy_inside);
+fn load_tile_counts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 512u {
+        vy_item = atomicLoad(&tile_counts[vy_at]);
+    }
+    return vy_item;
 }
 
 fn atomic_add_histograms(vy_at: u32, vy_value: u32) -> u32 {
@@ -57,18 +59,20 @@ fn atomic_add_histograms(vy_at: u32, vy_value: u32) -> u32 {
     return atomicAdd(&histograms[vy_at], vy_value);
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_histograms_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.histograms_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = histograms_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_histograms_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.histograms_length {
+        vy_item = histograms_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_counted(vy_at: u32, vy_item: vec2<u32>) {
@@ -77,11 +81,12 @@ fn store_counted(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_counted(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.counted_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = counted[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_counted(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.counted_length {
+        vy_item = counted[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_entropy(vy_at: u32, vy_item: u32) {

@@ -19,25 +19,28 @@ struct Params {
 @group(0) @binding(4) var<storage, read> earlier: array<vec2<u32>>;
 @group(0) @binding(5) var<storage, read_write> unfinished: array<atomic<u32>>;
 
-fn load_hash(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.hash_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = hash[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_hash(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.hash_length {
+        vy_item = hash[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_data_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.data_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at];
-    let vy_left = select(0u, params.data_length - vy_at * 16u, vy_inside);
+fn load_data_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.data_length + 15u) / 16u {
+        vy_item = data[vy_at];
+    }
+    let vy_left = params.data_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }

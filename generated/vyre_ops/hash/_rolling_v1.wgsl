@@ -48,11 +48,12 @@ var<private> own_sums_2: array<vec2<u32>, 8>;
 var<workgroup> exchange: array<u32, 256>;
 var<workgroup> exchange_2: array<vec2<u32>, 256>;
 
-fn load_data(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.data_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (data[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_data(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.data_length {
+        vy_item = (data[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_weighted(vy_at: u32, vy_item: u32) {
@@ -61,11 +62,12 @@ fn store_weighted(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_weighted_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.weighted_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = weighted_in[vy_at];
-    let vy_left = select(0u, params.weighted_length - vy_at * 4u, vy_inside);
+fn load_weighted_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.weighted_length + 3u) / 4u {
+        vy_item = weighted_in[vy_at];
+    }
+    let vy_left = params.weighted_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -75,18 +77,20 @@ fn store_starts_2(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -95,11 +99,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_2_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_2_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_prefixes_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -120,11 +125,12 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_sizes_in_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.sizes_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sizes_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_sizes_in_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.sizes_length + 1u) / 2u {
+        vy_item = sizes_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts_3(vy_at: u32, vy_item: vec2<u32>) {
@@ -133,18 +139,20 @@ fn store_starts_3(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_3(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_3_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_3[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_3(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_3_length {
+        vy_item = starts_3[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier_2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_2[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier_2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_2_length {
+        vy_item = earlier_2[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total_2(vy_at: u32, vy_item: vec2<u32>) {
@@ -153,11 +161,12 @@ fn store_grand_total_2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_3_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_3_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_3_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_3_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_3_length {
+        vy_item = starts_3_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -166,18 +175,20 @@ fn store_starts_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_prefixes_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.prefixes_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = prefixes_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_prefixes_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.prefixes_length {
+        vy_item = prefixes_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_hashes(vy_at: u32, vy_item: u32) {

@@ -18,25 +18,28 @@ struct Params {
 @group(0) @binding(4) var<storage, read> runs: array<u32>;
 @group(0) @binding(5) var<storage, read_write> reached: array<vec2<u32>>;
 
-fn load_runs(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.runs_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = runs[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_runs(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.runs_length {
+        vy_item = runs[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_table(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.table_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = table[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_table(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.table_length {
+        vy_item = table[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_data(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.data_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (data[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_data(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.data_length {
+        vy_item = (data[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_reached_vec2(vy_at: u32, vy_item: vec2<u32>) {

@@ -54,32 +54,36 @@ var<private> own_sums: array<vec2<u32>, 8>;
 var<workgroup> columns_2: array<u32, 256>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 
-fn load_table(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.table_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = table[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_table(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.table_length {
+        vy_item = table[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_stale(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.stale_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = stale[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_stale(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.stale_length {
+        vy_item = stale[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_starts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {
@@ -88,11 +92,12 @@ fn store_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_data_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.data_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at];
-    let vy_left = select(0u, params.data_length - vy_at * 16u, vy_inside);
+fn load_data_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.data_length + 15u) / 16u {
+        vy_item = data[vy_at];
+    }
+    let vy_left = params.data_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }
@@ -113,11 +118,12 @@ fn store_ends(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.ends_length {
+        vy_item = ends_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_stale_out(vy_at: u32, vy_item: u32) {
@@ -134,11 +140,12 @@ fn atomic_store_repairing(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn load_counts_in_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.counts_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = counts_in[vy_at];
-    let vy_left = select(0u, params.counts_length - vy_at * 2u, vy_inside);
+fn load_counts_in_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.counts_length + 1u) / 2u {
+        vy_item = counts_in[vy_at];
+    }
+    let vy_left = params.counts_length - vy_at * 2u;
     return select(vec2<u32>(), vy_item, vec2<u32>(0u, 1u) < vec2<u32>(vy_left));
 }
 
@@ -148,18 +155,20 @@ fn store_starts_2(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier_2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_2[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier_2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_2_length {
+        vy_item = earlier_2[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
@@ -168,11 +177,12 @@ fn store_grand_total(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_starts_2_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.starts_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_2_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_starts_2_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.starts_2_length {
+        vy_item = starts_2_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_row_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -181,11 +191,12 @@ fn store_row_ends_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_row_ends_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.row_ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = row_ends_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_row_ends_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.row_ends_length {
+        vy_item = row_ends_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_progress(vy_at: u32, vy_item: vec2<u32>) {
@@ -207,11 +218,12 @@ fn store_reported_lengths(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_rows(vy_at: u32, vy_item: vec2<u32>) {

@@ -26,11 +26,12 @@ struct Params {
 @group(0) @binding(5) var<storage, read_write> section: array<u32>;
 @group(0) @binding(7) var<storage, read> winners_in: array<u32>;
 
-fn load_offsets(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.offsets_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = offsets[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_offsets(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.offsets_length {
+        vy_item = offsets[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_failures(vy_at: u32, vy_value: u32) -> u32 {
@@ -55,11 +56,12 @@ fn atomic_load_faults(vy_at: u32) -> u32 {
     return atomicLoad(&faults[vy_at]);
 }
 
-fn load_points(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.points_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = points[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_points(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.points_length {
+        vy_item = points[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_winners(vy_at: u32, vy_value: u32) -> u32 {
@@ -69,18 +71,20 @@ fn atomic_max_winners(vy_at: u32, vy_value: u32) -> u32 {
     return atomicMax(&winners[vy_at], vy_value);
 }
 
-fn load_winners_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.winners_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = winners_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_winners_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.winners_length {
+        vy_item = winners_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.values_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_values(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.values_length {
+        vy_item = values[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_section(vy_at: u32, vy_item: u32) {

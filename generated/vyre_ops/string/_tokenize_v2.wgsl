@@ -86,11 +86,12 @@ fn store_transitions(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_data_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.data_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at];
-    let vy_left = select(0u, params.data_length - vy_at * 16u, vy_inside);
+fn load_data_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.data_length + 15u) / 16u {
+        vy_item = data[vy_at];
+    }
+    let vy_left = params.data_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }
@@ -99,11 +100,12 @@ fn load_data_vec4(vy_index: u32) -> vec4<u32> {
     return select(vy_part, vy_item, vy_bits >= vec4<u32>(32u));
 }
 
-fn load_data_word(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < (params.data_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = data[vy_at / 4u][vy_at % 4u];
-    let vy_left = select(0u, params.data_length - vy_at * 4u, vy_inside);
+fn load_data_word(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < (params.data_length + 3u) / 4u {
+        vy_item = data[vy_at / 4u][vy_at % 4u];
+    }
+    let vy_left = params.data_length - vy_at * 4u;
     if vy_left >= 4u {
         return vy_item;
     }
@@ -112,18 +114,20 @@ fn load_data_word(vy_index: u32) -> u32 {
     return select(vy_part, vy_item, vy_bits >= u32(32u));
 }
 
-fn load_corrections(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.corrections_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = corrections[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_corrections(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.corrections_length {
+        vy_item = corrections[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_data(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.data_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (data[(vy_at / 4u) / 4u][(vy_at / 4u) % 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_data(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.data_length {
+        vy_item = (data[(vy_at / 4u) / 4u][(vy_at / 4u) % 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_classes_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -132,18 +136,20 @@ fn store_classes_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_transitions_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.transitions_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = transitions_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_transitions_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.transitions_length {
+        vy_item = transitions_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_classes_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.classes_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = classes_in[vy_at];
-    let vy_left = select(0u, params.classes_length - vy_at * 16u, vy_inside);
+fn load_classes_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.classes_length + 15u) / 16u {
+        vy_item = classes_in[vy_at];
+    }
+    let vy_left = params.classes_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }
@@ -158,11 +164,12 @@ fn store_middles(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_middles_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.middles_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = middles_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_middles_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.middles_length {
+        vy_item = middles_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_add_leader_count(vy_at: u32, vy_value: u32) -> u32 {
@@ -178,18 +185,20 @@ fn store_leaders(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_leader_count_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.leader_count_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = leader_count_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_leader_count_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.leader_count_length {
+        vy_item = leader_count_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_leaders_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.leaders_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = leaders_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_leaders_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.leaders_length {
+        vy_item = leaders_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_ends(vy_at: u32, vy_item: u32) {
@@ -198,11 +207,12 @@ fn store_ends(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_ends_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.ends_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = ends_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_ends_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.ends_length {
+        vy_item = ends_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_links(vy_at: u32, vy_item: u32) {
@@ -211,11 +221,12 @@ fn store_links(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_links_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.links_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = links_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_links_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.links_length {
+        vy_item = links_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_span_links(vy_at: u32, vy_item: u32) {
@@ -224,18 +235,20 @@ fn store_span_links(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_progress(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.progress_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = progress[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_progress(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.progress_length {
+        vy_item = progress[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_span_links_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.span_links_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = span_links_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_span_links_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.span_links_length {
+        vy_item = span_links_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_span_lanes(vy_at: u32, vy_item: u32) {
@@ -250,11 +263,12 @@ fn store_true_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_classes_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.classes_length + 15u) / 16u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = classes[vy_at];
-    let vy_left = select(0u, params.classes_length - vy_at * 16u, vy_inside);
+fn load_classes_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.classes_length + 15u) / 16u {
+        vy_item = classes[vy_at];
+    }
+    let vy_left = params.classes_length - vy_at * 16u;
     if vy_left >= 16u {
         return vy_item;
     }
@@ -263,11 +277,12 @@ fn load_classes_vec4(vy_index: u32) -> vec4<u32> {
     return select(vy_part, vy_item, vy_bits >= vec4<u32>(32u));
 }
 
-fn load_spilled(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spilled_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spilled[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spilled(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spilled_length {
+        vy_item = spilled[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_spilled(vy_at: u32, vy_item: u32) {
@@ -288,25 +303,28 @@ fn store_unfinished(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_span_lanes_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.span_lanes_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = span_lanes_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_span_lanes_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.span_lanes_length {
+        vy_item = span_lanes_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_true_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.true_starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = true_starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_true_starts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.true_starts_length {
+        vy_item = true_starts_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_classes_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.classes_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (classes_in[(vy_at / 4u) / 4u][(vy_at / 4u) % 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_classes_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.classes_length {
+        vy_item = (classes_in[(vy_at / 4u) / 4u][(vy_at / 4u) % 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn store_marks_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -327,39 +345,44 @@ fn store_questions(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_nesting_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.nesting_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = nesting[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_nesting_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.nesting_length + 1u) / 2u {
+        vy_item = nesting[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_questions(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.questions_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = questions[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_questions(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.questions_length {
+        vy_item = questions[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_data_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.data_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (data_in[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_data_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.data_length {
+        vy_item = (data_in[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
-fn load_marks_in_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.marks_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = marks_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_marks_in_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.marks_length + 1u) / 2u {
+        vy_item = marks_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_classes_in_2(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.classes_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = (classes_in_2[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
-    return select(u32(), vy_item, vy_inside);
+fn load_classes_in_2(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.classes_length {
+        vy_item = (classes_in_2[vy_at / 4u] >> (vy_at % 4u * 8u)) & 0xFFu;
+    }
+    return vy_item;
 }
 
 fn atomic_xor_corrections_atomic(vy_at: u32, vy_value: u32) -> u32 {
@@ -369,11 +392,12 @@ fn atomic_xor_corrections_atomic(vy_at: u32, vy_value: u32) -> u32 {
     return atomicXor(&corrections_atomic[vy_at], vy_value);
 }
 
-fn load_nesting_in_vec2(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < (params.nesting_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = nesting_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_nesting_in_vec2(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < (params.nesting_length + 1u) / 2u {
+        vy_item = nesting_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_max_findings(vy_at: u32, vy_value: u32) -> u32 {
@@ -391,11 +415,12 @@ fn atomic_store_unanswered(vy_at: u32, vy_value: u32) -> u32 {
     return 0u;
 }
 
-fn load_findings_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.findings_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = findings_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_findings_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.findings_length {
+        vy_item = findings_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn atomic_store_unsettled(vy_at: u32, vy_value: u32) -> u32 {

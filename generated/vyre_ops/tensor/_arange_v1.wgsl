@@ -16,18 +16,20 @@ struct Params {
 @group(0) @binding(3) var<storage, read> step: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec2<u32>>;
 
-fn load_start(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.start_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = start[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_start(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.start_length {
+        vy_item = start[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_step(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.step_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = step[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_step(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.step_length {
+        vy_item = step[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_result(vy_at: u32, vy_item: vec2<u32>) {

@@ -22,18 +22,20 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_a(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.a_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_a(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.a_length {
+        vy_item = a[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_b(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.b_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_b(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.b_length {
+        vy_item = b[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {

@@ -20,11 +20,12 @@ struct Params {
 @group(0) @binding(4) var<storage, read> failures_in: array<u32>;
 @group(0) @binding(5) var<storage, read_write> failure_values: array<vec2<u32>>;
 
-fn load_x_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+fn load_x_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.x_length + 3u) / 4u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -41,18 +42,20 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_failures_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.failures_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = failures_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_failures_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.failures_length {
+        vy_item = failures_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {

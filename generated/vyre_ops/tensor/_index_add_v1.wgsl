@@ -71,19 +71,21 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_index_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.index_length + 1u) / 2u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = index[vy_at];
-    let vy_left = select(0u, params.index_length - vy_at * 2u, vy_inside);
+fn load_index_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.index_length + 1u) / 2u {
+        vy_item = index[vy_at];
+    }
+    let vy_left = params.index_length - vy_at * 2u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 0u, 1u, 1u) < vec4<u32>(vy_left));
 }
 
-fn load_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.values_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_values(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.values_length {
+        vy_item = values[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_words_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -105,32 +107,36 @@ fn store_places_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_spare_keys(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_keys_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_keys[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_keys(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_keys_length {
+        vy_item = spare_keys[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_places_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.places_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = places_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_places_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.places_length {
+        vy_item = places_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_sorted_places(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_places_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_places[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_sorted_places(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.sorted_places_length {
+        vy_item = sorted_places[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tallies(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.tallies_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_tallies(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.tallies_length {
+        vy_item = tallies[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_tallies(vy_at: u32, vy_item: u32) {
@@ -139,11 +145,12 @@ fn store_tallies(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_tallies_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.tallies_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tallies_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_tallies_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.tallies_length + 3u) / 4u {
+        vy_item = tallies_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_starts(vy_at: u32, vy_item: u32) {
@@ -152,18 +159,20 @@ fn store_starts(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_earlier(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_grand_total(vy_at: u32, vy_item: u32) {
@@ -172,11 +181,12 @@ fn store_grand_total(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_starts_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.starts_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = starts_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_starts_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.starts_length {
+        vy_item = starts_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_2_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -185,11 +195,12 @@ fn store_places_2_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_places_2_out(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.places_2_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = places_2_out[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_places_2_out(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.places_2_length {
+        vy_item = places_2_out[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_places_2_out(vy_at: u32, vy_item: u32) {
@@ -204,18 +215,20 @@ fn store_spare_keys_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_words_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.words_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = words_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_words_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.words_length {
+        vy_item = words_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_sorted_words(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.sorted_words_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_words[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_sorted_words(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.sorted_words_length {
+        vy_item = sorted_words[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_spare_payload(vy_at: u32, vy_item: u32) {
@@ -230,11 +243,12 @@ fn store_sorted_places_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_spare_payload_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.spare_payload_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = spare_payload_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_spare_payload_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.spare_payload_length {
+        vy_item = spare_payload_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_sorted_words_out(vy_at: u32, vy_item: u32) {
@@ -243,11 +257,12 @@ fn store_sorted_words_out(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_sorted_words_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.sorted_words_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = sorted_words_in[vy_at];
-    let vy_left = select(0u, params.sorted_words_length - vy_at * 4u, vy_inside);
+fn load_sorted_words_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.sorted_words_length + 3u) / 4u {
+        vy_item = sorted_words_in[vy_at];
+    }
+    let vy_left = params.sorted_words_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -257,25 +272,28 @@ fn store_nodes(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_nodes(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.nodes_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = nodes[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_nodes(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.nodes_length {
+        vy_item = nodes[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_nodes_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.nodes_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = nodes_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_nodes_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.nodes_length {
+        vy_item = nodes_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_result(vy_at: u32, vy_item: u32) {
@@ -284,18 +302,20 @@ fn store_result(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_failures_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.failures_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = failures_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_failures_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.failures_length {
+        vy_item = failures_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_index_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.index_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = index_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_index_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.index_length {
+        vy_item = index_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_failure_values(vy_at: u32, vy_item: vec2<u32>) {

@@ -46,11 +46,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_x_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+fn load_x_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.x_length + 3u) / 4u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -60,11 +61,12 @@ fn store_own_values(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_own_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 32u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = own_values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_own_values(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 32u {
+        vy_item = own_values[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_own_terms(vy_at: u32, vy_item: u32) {
@@ -73,11 +75,12 @@ fn store_own_terms(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_own_terms(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 32u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = own_terms[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_own_terms(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 32u {
+        vy_item = own_terms[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -86,18 +89,20 @@ fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_centres(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.centres_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = centres[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_centres(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.centres_length {
+        vy_item = centres[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
@@ -118,25 +123,28 @@ fn store_factors(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_partials(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.partials_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = partials[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_partials(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.partials_length {
+        vy_item = partials[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_centres_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.centres_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = centres_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_centres_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.centres_length {
+        vy_item = centres_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_factors_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.factors_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = factors_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_factors_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.factors_length {
+        vy_item = factors_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn group_max(vy_value: u32, local_id: u32) -> u32 {

@@ -5,12 +5,12 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
+    a_panels_length: u32,
     rows: u32,
-    depth: u32,
     a_term: u32,
+    depth: u32,
     a_pitch: u32,
     a_length: u32,
-    a_panels_length: u32,
     columns: u32,
     b_term: u32,
     b_pitch: u32,
@@ -50,8 +50,8 @@ struct Params {
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read_write> vy_status: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read> a: array<u32>;
-@group(0) @binding(6) var<storage, read_write> a_panels: array<vec4<u32>>;
 @group(0) @binding(3) var<storage, read> b: array<u32>;
+@group(0) @binding(6) var<storage, read_write> a_panels: array<vec4<u32>>;
 @group(0) @binding(7) var<storage, read_write> b_panels: array<vec4<u32>>;
 @group(0) @binding(6) var<storage, read> a_panels_in: array<vec4<u32>>;
 @group(0) @binding(8) var<storage, read_write> a_least: array<u32>;
@@ -72,11 +72,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_a(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.a_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_a(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.a_length {
+        vy_item = a[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_a_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -85,11 +86,12 @@ fn store_a_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_b(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.b_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_b(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.b_length {
+        vy_item = b[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_b_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
@@ -98,11 +100,12 @@ fn store_b_panels_vec4(vy_at: u32, vy_item: vec4<u32>) {
     }
 }
 
-fn load_a_panels_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.a_panels_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a_panels_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_a_panels_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.a_panels_length + 3u) / 4u {
+        vy_item = a_panels_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_a_least(vy_at: u32, vy_item: u32) {
@@ -111,11 +114,12 @@ fn store_a_least(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_b_panels_in_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.b_panels_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b_panels_in[vy_at];
-    return select(vec4<u32>(), vy_item, vy_inside);
+fn load_b_panels_in_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.b_panels_length + 3u) / 4u {
+        vy_item = b_panels_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_b_least(vy_at: u32, vy_item: u32) {
@@ -124,25 +128,28 @@ fn store_b_least(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_a_least_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.a_least_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a_least_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_a_least_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.a_least_length {
+        vy_item = a_least_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_b_least_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.b_least_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = b_least_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_b_least_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.b_least_length {
+        vy_item = b_least_in[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_product(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.product_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = product[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_product(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.product_length {
+        vy_item = product[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_product(vy_at: u32, vy_item: u32) {
@@ -227,39 +234,59 @@ fn group_uniform_sum(vy_value: u32, local_id: u32) -> u32 {
 }
 
 fn pack_body(global_id: u32) {
-    let count = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
-    let t = global_id * 4u;
-    let first = t % 64u;
-    let place = t / 64u;
-    let t_2 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
-    let k = place % max(t_2, 1u);
-    let panel = vy_u32_div(place, t_2);
-    let t_3 = ((vy_u32_div(panel, count) * params.rows) * params.depth) + (k * params.a_term);
-    let t_4 = ((panel % max(count, 1u)) * 64u) + first;
-    let t_5 = t_4 + 1u;
-    let t_6 = t_4 + 2u;
-    let t_7 = t_4 + 3u;
-    let t_8 = (k < params.depth);
-    let t_9 = vec4(select(0u, load_a(t_3 + (t_4 * params.a_pitch)), (t_4 < params.rows) & t_8), select(0u, load_a(t_3 + (t_5 * params.a_pitch)), (t_5 < params.rows) & t_8), select(0u, load_a(t_3 + (t_6 * params.a_pitch)), (t_6 < params.rows) & t_8), select(0u, load_a(t_3 + (t_7 * params.a_pitch)), (t_7 < params.rows) & t_8));
-    store_a_panels_vec4(global_id, t_9);
-}
-
-fn pack_2_body(global_id: u32) {
-    let count = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
-    let t = global_id * 4u;
-    let first = t % 64u;
-    let place = t / 64u;
-    let t_2 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
-    let k = place % max(t_2, 1u);
-    let panel = vy_u32_div(place, t_2);
-    let t_3 = ((vy_u32_div(panel, count) * params.columns) * params.depth) + (k * params.b_term);
-    let t_4 = ((panel % max(count, 1u)) * 64u) + first;
-    let t_5 = t_4 + 1u;
-    let t_6 = t_4 + 2u;
-    let t_7 = t_4 + 3u;
-    let t_8 = (k < params.depth);
-    let t_9 = vec4(select(0u, load_b(t_3 + (t_4 * params.b_pitch)), (t_4 < params.columns) & t_8), select(0u, load_b(t_3 + (t_5 * params.b_pitch)), (t_5 < params.columns) & t_8), select(0u, load_b(t_3 + (t_6 * params.b_pitch)), (t_6 < params.columns) & t_8), select(0u, load_b(t_3 + (t_7 * params.b_pitch)), (t_7 < params.columns) & t_8));
-    store_b_panels_vec4(global_id, t_9);
+    let t = params.a_panels_length / 4u;
+    if (global_id < t) {
+        let t_2 = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
+        let t_3 = params.a_term == 1u;
+        let block = select(global_id % 16u, (global_id / 8u) % 16u, t_3);
+        let place = ((global_id / 128u) * 8u) + (select(global_id / 16u, global_id, t_3) % 8u);
+        let t_4 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
+        let k = place % max(t_4, 1u);
+        let panel = vy_u32_div(place, t_4);
+        let t_5 = ((vy_u32_div(panel, t_2) * params.rows) * params.depth) + (k * params.a_term);
+        let t_6 = (panel % max(t_2, 1u)) * 64u;
+        let t_7 = block * 4u;
+        let t_8 = t_7 % 32u;
+        let t_9 = t_6 + (((t_7 - t_8) + (t_8 / 4u)) + ((t_7 % 4u) * 8u));
+        let t_10 = t_7 + 1u;
+        let t_11 = t_10 % 32u;
+        let t_12 = t_6 + (((t_10 - t_11) + (t_11 / 4u)) + ((t_10 % 4u) * 8u));
+        let t_13 = t_7 + 2u;
+        let t_14 = t_13 % 32u;
+        let t_15 = t_6 + (((t_13 - t_14) + (t_14 / 4u)) + ((t_13 % 4u) * 8u));
+        let t_16 = t_7 + 3u;
+        let t_17 = t_16 % 32u;
+        let t_18 = t_6 + (((t_16 - t_17) + (t_17 / 4u)) + ((t_16 % 4u) * 8u));
+        let t_19 = (k < params.depth);
+        let t_20 = vec4(select(0u, load_a(t_5 + (t_9 * params.a_pitch)), (t_9 < params.rows) & t_19), select(0u, load_a(t_5 + (t_12 * params.a_pitch)), (t_12 < params.rows) & t_19), select(0u, load_a(t_5 + (t_15 * params.a_pitch)), (t_15 < params.rows) & t_19), select(0u, load_a(t_5 + (t_18 * params.a_pitch)), (t_18 < params.rows) & t_19));
+        store_a_panels_vec4((place * 16u) + block, t_20);
+    } else {
+        let t_21 = global_id - t;
+        let t_22 = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
+        let t_23 = params.b_term == 1u;
+        let block_2 = select(t_21 % 16u, (t_21 / 8u) % 16u, t_23);
+        let place_2 = ((t_21 / 128u) * 8u) + (select(t_21 / 16u, t_21, t_23) % 8u);
+        let t_24 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
+        let k_2 = place_2 % max(t_24, 1u);
+        let panel_2 = vy_u32_div(place_2, t_24);
+        let t_25 = ((vy_u32_div(panel_2, t_22) * params.columns) * params.depth) + (k_2 * params.b_term);
+        let t_26 = (panel_2 % max(t_22, 1u)) * 64u;
+        let t_27 = block_2 * 4u;
+        let t_28 = t_27 % 32u;
+        let t_29 = t_26 + (((t_27 - t_28) + (t_28 / 4u)) + ((t_27 % 4u) * 8u));
+        let t_30 = t_27 + 1u;
+        let t_31 = t_30 % 32u;
+        let t_32 = t_26 + (((t_30 - t_31) + (t_31 / 4u)) + ((t_30 % 4u) * 8u));
+        let t_33 = t_27 + 2u;
+        let t_34 = t_33 % 32u;
+        let t_35 = t_26 + (((t_33 - t_34) + (t_34 / 4u)) + ((t_33 % 4u) * 8u));
+        let t_36 = t_27 + 3u;
+        let t_37 = t_36 % 32u;
+        let t_38 = t_26 + (((t_36 - t_37) + (t_37 / 4u)) + ((t_36 % 4u) * 8u));
+        let t_39 = (k_2 < params.depth);
+        let t_40 = vec4(select(0u, load_b(t_25 + (t_29 * params.b_pitch)), (t_29 < params.columns) & t_39), select(0u, load_b(t_25 + (t_32 * params.b_pitch)), (t_32 < params.columns) & t_39), select(0u, load_b(t_25 + (t_35 * params.b_pitch)), (t_35 < params.columns) & t_39), select(0u, load_b(t_25 + (t_38 * params.b_pitch)), (t_38 < params.columns) & t_39));
+        store_b_panels_vec4((place_2 * 16u) + block_2, t_40);
+    }
 }
 
 fn find_valuation_body(group_id: u32, local_id: u32) {
@@ -411,804 +438,826 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
                 }
                 workgroupBarrier();
                 fetch_slabs(t_5, t_7, min(step + 1u, t_12 - 1u), local_id);
-                let lane = local_id / 16u;
-                let a_slab_block = a_slab[lane];
-                let t_22 = a_slab_block.x;
-                let t_23 = a_slab_block.y;
-                let t_24 = a_slab_block.z;
-                let t_25 = a_slab_block.w;
-                let lane_2 = local_id % 16u;
-                let b_slab_block = b_slab[lane_2];
-                let t_26 = b_slab_block.x;
-                let t_27 = b_slab_block.y;
-                let t_28 = b_slab_block.z;
-                let t_29 = b_slab_block.w;
+                let t_22 = ((local_id / 32u) * 2u) + (local_id % 2u);
+                let t_23 = (local_id / 2u) % 16u;
+                let a_slab_block = a_slab[t_22];
+                let t_24 = a_slab_block.x;
+                let t_25 = a_slab_block.y;
+                let t_26 = a_slab_block.z;
+                let t_27 = a_slab_block.w;
+                let b_slab_block = b_slab[t_23];
+                let t_28 = b_slab_block.x;
+                let t_29 = b_slab_block.y;
+                let t_30 = b_slab_block.z;
+                let t_31 = b_slab_block.w;
                 let total = sums[0u];
                 var total_2 = total;
-                total_2 = total_2 + (t_22 * t_26);
+                total_2 = total_2 + (t_24 * t_28);
                 sums[0u] = total_2;
                 let total_3 = sums[1u];
                 var total_4 = total_3;
-                total_4 = total_4 + (t_22 * t_27);
+                total_4 = total_4 + (t_24 * t_29);
                 sums[1u] = total_4;
                 let total_5 = sums[2u];
                 var total_6 = total_5;
-                total_6 = total_6 + (t_22 * t_28);
+                total_6 = total_6 + (t_24 * t_30);
                 sums[2u] = total_6;
                 let total_7 = sums[3u];
                 var total_8 = total_7;
-                total_8 = total_8 + (t_22 * t_29);
+                total_8 = total_8 + (t_24 * t_31);
                 sums[3u] = total_8;
                 let total_9 = sums[4u];
                 var total_10 = total_9;
-                total_10 = total_10 + (t_23 * t_26);
+                total_10 = total_10 + (t_25 * t_28);
                 sums[4u] = total_10;
                 let total_11 = sums[5u];
                 var total_12 = total_11;
-                total_12 = total_12 + (t_23 * t_27);
+                total_12 = total_12 + (t_25 * t_29);
                 sums[5u] = total_12;
                 let total_13 = sums[6u];
                 var total_14 = total_13;
-                total_14 = total_14 + (t_23 * t_28);
+                total_14 = total_14 + (t_25 * t_30);
                 sums[6u] = total_14;
                 let total_15 = sums[7u];
                 var total_16 = total_15;
-                total_16 = total_16 + (t_23 * t_29);
+                total_16 = total_16 + (t_25 * t_31);
                 sums[7u] = total_16;
                 let total_17 = sums[8u];
                 var total_18 = total_17;
-                total_18 = total_18 + (t_24 * t_26);
+                total_18 = total_18 + (t_26 * t_28);
                 sums[8u] = total_18;
                 let total_19 = sums[9u];
                 var total_20 = total_19;
-                total_20 = total_20 + (t_24 * t_27);
+                total_20 = total_20 + (t_26 * t_29);
                 sums[9u] = total_20;
                 let total_21 = sums[10u];
                 var total_22 = total_21;
-                total_22 = total_22 + (t_24 * t_28);
+                total_22 = total_22 + (t_26 * t_30);
                 sums[10u] = total_22;
                 let total_23 = sums[11u];
                 var total_24 = total_23;
-                total_24 = total_24 + (t_24 * t_29);
+                total_24 = total_24 + (t_26 * t_31);
                 sums[11u] = total_24;
                 let total_25 = sums[12u];
                 var total_26 = total_25;
-                total_26 = total_26 + (t_25 * t_26);
+                total_26 = total_26 + (t_27 * t_28);
                 sums[12u] = total_26;
                 let total_27 = sums[13u];
                 var total_28 = total_27;
-                total_28 = total_28 + (t_25 * t_27);
+                total_28 = total_28 + (t_27 * t_29);
                 sums[13u] = total_28;
                 let total_29 = sums[14u];
                 var total_30 = total_29;
-                total_30 = total_30 + (t_25 * t_28);
+                total_30 = total_30 + (t_27 * t_30);
                 sums[14u] = total_30;
                 let total_31 = sums[15u];
                 var total_32 = total_31;
-                total_32 = total_32 + (t_25 * t_29);
+                total_32 = total_32 + (t_27 * t_31);
                 sums[15u] = total_32;
-                let a_slab_block_2 = a_slab[lane + 16u];
-                let t_30 = a_slab_block_2.x;
-                let t_31 = a_slab_block_2.y;
-                let t_32 = a_slab_block_2.z;
-                let t_33 = a_slab_block_2.w;
-                let b_slab_block_2 = b_slab[lane_2 + 16u];
-                let t_34 = b_slab_block_2.x;
-                let t_35 = b_slab_block_2.y;
-                let t_36 = b_slab_block_2.z;
-                let t_37 = b_slab_block_2.w;
+                let first_2 = t_22 + 16u;
+                let a_slab_block_2 = a_slab[first_2];
+                let t_32 = a_slab_block_2.x;
+                let t_33 = a_slab_block_2.y;
+                let t_34 = a_slab_block_2.z;
+                let t_35 = a_slab_block_2.w;
+                let first_3 = t_23 + 16u;
+                let b_slab_block_2 = b_slab[first_3];
+                let t_36 = b_slab_block_2.x;
+                let t_37 = b_slab_block_2.y;
+                let t_38 = b_slab_block_2.z;
+                let t_39 = b_slab_block_2.w;
                 let total_33 = sums[0u];
                 var total_34 = total_33;
-                total_34 = total_34 + (t_30 * t_34);
+                total_34 = total_34 + (t_32 * t_36);
                 sums[0u] = total_34;
                 let total_35 = sums[1u];
                 var total_36 = total_35;
-                total_36 = total_36 + (t_30 * t_35);
+                total_36 = total_36 + (t_32 * t_37);
                 sums[1u] = total_36;
                 let total_37 = sums[2u];
                 var total_38 = total_37;
-                total_38 = total_38 + (t_30 * t_36);
+                total_38 = total_38 + (t_32 * t_38);
                 sums[2u] = total_38;
                 let total_39 = sums[3u];
                 var total_40 = total_39;
-                total_40 = total_40 + (t_30 * t_37);
+                total_40 = total_40 + (t_32 * t_39);
                 sums[3u] = total_40;
                 let total_41 = sums[4u];
                 var total_42 = total_41;
-                total_42 = total_42 + (t_31 * t_34);
+                total_42 = total_42 + (t_33 * t_36);
                 sums[4u] = total_42;
                 let total_43 = sums[5u];
                 var total_44 = total_43;
-                total_44 = total_44 + (t_31 * t_35);
+                total_44 = total_44 + (t_33 * t_37);
                 sums[5u] = total_44;
                 let total_45 = sums[6u];
                 var total_46 = total_45;
-                total_46 = total_46 + (t_31 * t_36);
+                total_46 = total_46 + (t_33 * t_38);
                 sums[6u] = total_46;
                 let total_47 = sums[7u];
                 var total_48 = total_47;
-                total_48 = total_48 + (t_31 * t_37);
+                total_48 = total_48 + (t_33 * t_39);
                 sums[7u] = total_48;
                 let total_49 = sums[8u];
                 var total_50 = total_49;
-                total_50 = total_50 + (t_32 * t_34);
+                total_50 = total_50 + (t_34 * t_36);
                 sums[8u] = total_50;
                 let total_51 = sums[9u];
                 var total_52 = total_51;
-                total_52 = total_52 + (t_32 * t_35);
+                total_52 = total_52 + (t_34 * t_37);
                 sums[9u] = total_52;
                 let total_53 = sums[10u];
                 var total_54 = total_53;
-                total_54 = total_54 + (t_32 * t_36);
+                total_54 = total_54 + (t_34 * t_38);
                 sums[10u] = total_54;
                 let total_55 = sums[11u];
                 var total_56 = total_55;
-                total_56 = total_56 + (t_32 * t_37);
+                total_56 = total_56 + (t_34 * t_39);
                 sums[11u] = total_56;
                 let total_57 = sums[12u];
                 var total_58 = total_57;
-                total_58 = total_58 + (t_33 * t_34);
+                total_58 = total_58 + (t_35 * t_36);
                 sums[12u] = total_58;
                 let total_59 = sums[13u];
                 var total_60 = total_59;
-                total_60 = total_60 + (t_33 * t_35);
+                total_60 = total_60 + (t_35 * t_37);
                 sums[13u] = total_60;
                 let total_61 = sums[14u];
                 var total_62 = total_61;
-                total_62 = total_62 + (t_33 * t_36);
+                total_62 = total_62 + (t_35 * t_38);
                 sums[14u] = total_62;
                 let total_63 = sums[15u];
                 var total_64 = total_63;
-                total_64 = total_64 + (t_33 * t_37);
+                total_64 = total_64 + (t_35 * t_39);
                 sums[15u] = total_64;
-                let a_slab_block_3 = a_slab[lane + 32u];
-                let t_38 = a_slab_block_3.x;
-                let t_39 = a_slab_block_3.y;
-                let t_40 = a_slab_block_3.z;
-                let t_41 = a_slab_block_3.w;
-                let b_slab_block_3 = b_slab[lane_2 + 32u];
-                let t_42 = b_slab_block_3.x;
-                let t_43 = b_slab_block_3.y;
-                let t_44 = b_slab_block_3.z;
-                let t_45 = b_slab_block_3.w;
+                let first_4 = t_22 + 32u;
+                let a_slab_block_3 = a_slab[first_4];
+                let t_40 = a_slab_block_3.x;
+                let t_41 = a_slab_block_3.y;
+                let t_42 = a_slab_block_3.z;
+                let t_43 = a_slab_block_3.w;
+                let first_5 = t_23 + 32u;
+                let b_slab_block_3 = b_slab[first_5];
+                let t_44 = b_slab_block_3.x;
+                let t_45 = b_slab_block_3.y;
+                let t_46 = b_slab_block_3.z;
+                let t_47 = b_slab_block_3.w;
                 let total_65 = sums[0u];
                 var total_66 = total_65;
-                total_66 = total_66 + (t_38 * t_42);
+                total_66 = total_66 + (t_40 * t_44);
                 sums[0u] = total_66;
                 let total_67 = sums[1u];
                 var total_68 = total_67;
-                total_68 = total_68 + (t_38 * t_43);
+                total_68 = total_68 + (t_40 * t_45);
                 sums[1u] = total_68;
                 let total_69 = sums[2u];
                 var total_70 = total_69;
-                total_70 = total_70 + (t_38 * t_44);
+                total_70 = total_70 + (t_40 * t_46);
                 sums[2u] = total_70;
                 let total_71 = sums[3u];
                 var total_72 = total_71;
-                total_72 = total_72 + (t_38 * t_45);
+                total_72 = total_72 + (t_40 * t_47);
                 sums[3u] = total_72;
                 let total_73 = sums[4u];
                 var total_74 = total_73;
-                total_74 = total_74 + (t_39 * t_42);
+                total_74 = total_74 + (t_41 * t_44);
                 sums[4u] = total_74;
                 let total_75 = sums[5u];
                 var total_76 = total_75;
-                total_76 = total_76 + (t_39 * t_43);
+                total_76 = total_76 + (t_41 * t_45);
                 sums[5u] = total_76;
                 let total_77 = sums[6u];
                 var total_78 = total_77;
-                total_78 = total_78 + (t_39 * t_44);
+                total_78 = total_78 + (t_41 * t_46);
                 sums[6u] = total_78;
                 let total_79 = sums[7u];
                 var total_80 = total_79;
-                total_80 = total_80 + (t_39 * t_45);
+                total_80 = total_80 + (t_41 * t_47);
                 sums[7u] = total_80;
                 let total_81 = sums[8u];
                 var total_82 = total_81;
-                total_82 = total_82 + (t_40 * t_42);
+                total_82 = total_82 + (t_42 * t_44);
                 sums[8u] = total_82;
                 let total_83 = sums[9u];
                 var total_84 = total_83;
-                total_84 = total_84 + (t_40 * t_43);
+                total_84 = total_84 + (t_42 * t_45);
                 sums[9u] = total_84;
                 let total_85 = sums[10u];
                 var total_86 = total_85;
-                total_86 = total_86 + (t_40 * t_44);
+                total_86 = total_86 + (t_42 * t_46);
                 sums[10u] = total_86;
                 let total_87 = sums[11u];
                 var total_88 = total_87;
-                total_88 = total_88 + (t_40 * t_45);
+                total_88 = total_88 + (t_42 * t_47);
                 sums[11u] = total_88;
                 let total_89 = sums[12u];
                 var total_90 = total_89;
-                total_90 = total_90 + (t_41 * t_42);
+                total_90 = total_90 + (t_43 * t_44);
                 sums[12u] = total_90;
                 let total_91 = sums[13u];
                 var total_92 = total_91;
-                total_92 = total_92 + (t_41 * t_43);
+                total_92 = total_92 + (t_43 * t_45);
                 sums[13u] = total_92;
                 let total_93 = sums[14u];
                 var total_94 = total_93;
-                total_94 = total_94 + (t_41 * t_44);
+                total_94 = total_94 + (t_43 * t_46);
                 sums[14u] = total_94;
                 let total_95 = sums[15u];
                 var total_96 = total_95;
-                total_96 = total_96 + (t_41 * t_45);
+                total_96 = total_96 + (t_43 * t_47);
                 sums[15u] = total_96;
-                let a_slab_block_4 = a_slab[lane + 48u];
-                let t_46 = a_slab_block_4.x;
-                let t_47 = a_slab_block_4.y;
-                let t_48 = a_slab_block_4.z;
-                let t_49 = a_slab_block_4.w;
-                let b_slab_block_4 = b_slab[lane_2 + 48u];
-                let t_50 = b_slab_block_4.x;
-                let t_51 = b_slab_block_4.y;
-                let t_52 = b_slab_block_4.z;
-                let t_53 = b_slab_block_4.w;
+                let first_6 = t_22 + 48u;
+                let a_slab_block_4 = a_slab[first_6];
+                let t_48 = a_slab_block_4.x;
+                let t_49 = a_slab_block_4.y;
+                let t_50 = a_slab_block_4.z;
+                let t_51 = a_slab_block_4.w;
+                let first_7 = t_23 + 48u;
+                let b_slab_block_4 = b_slab[first_7];
+                let t_52 = b_slab_block_4.x;
+                let t_53 = b_slab_block_4.y;
+                let t_54 = b_slab_block_4.z;
+                let t_55 = b_slab_block_4.w;
                 let total_97 = sums[0u];
                 var total_98 = total_97;
-                total_98 = total_98 + (t_46 * t_50);
+                total_98 = total_98 + (t_48 * t_52);
                 sums[0u] = total_98;
                 let total_99 = sums[1u];
                 var total_100 = total_99;
-                total_100 = total_100 + (t_46 * t_51);
+                total_100 = total_100 + (t_48 * t_53);
                 sums[1u] = total_100;
                 let total_101 = sums[2u];
                 var total_102 = total_101;
-                total_102 = total_102 + (t_46 * t_52);
+                total_102 = total_102 + (t_48 * t_54);
                 sums[2u] = total_102;
                 let total_103 = sums[3u];
                 var total_104 = total_103;
-                total_104 = total_104 + (t_46 * t_53);
+                total_104 = total_104 + (t_48 * t_55);
                 sums[3u] = total_104;
                 let total_105 = sums[4u];
                 var total_106 = total_105;
-                total_106 = total_106 + (t_47 * t_50);
+                total_106 = total_106 + (t_49 * t_52);
                 sums[4u] = total_106;
                 let total_107 = sums[5u];
                 var total_108 = total_107;
-                total_108 = total_108 + (t_47 * t_51);
+                total_108 = total_108 + (t_49 * t_53);
                 sums[5u] = total_108;
                 let total_109 = sums[6u];
                 var total_110 = total_109;
-                total_110 = total_110 + (t_47 * t_52);
+                total_110 = total_110 + (t_49 * t_54);
                 sums[6u] = total_110;
                 let total_111 = sums[7u];
                 var total_112 = total_111;
-                total_112 = total_112 + (t_47 * t_53);
+                total_112 = total_112 + (t_49 * t_55);
                 sums[7u] = total_112;
                 let total_113 = sums[8u];
                 var total_114 = total_113;
-                total_114 = total_114 + (t_48 * t_50);
+                total_114 = total_114 + (t_50 * t_52);
                 sums[8u] = total_114;
                 let total_115 = sums[9u];
                 var total_116 = total_115;
-                total_116 = total_116 + (t_48 * t_51);
+                total_116 = total_116 + (t_50 * t_53);
                 sums[9u] = total_116;
                 let total_117 = sums[10u];
                 var total_118 = total_117;
-                total_118 = total_118 + (t_48 * t_52);
+                total_118 = total_118 + (t_50 * t_54);
                 sums[10u] = total_118;
                 let total_119 = sums[11u];
                 var total_120 = total_119;
-                total_120 = total_120 + (t_48 * t_53);
+                total_120 = total_120 + (t_50 * t_55);
                 sums[11u] = total_120;
                 let total_121 = sums[12u];
                 var total_122 = total_121;
-                total_122 = total_122 + (t_49 * t_50);
+                total_122 = total_122 + (t_51 * t_52);
                 sums[12u] = total_122;
                 let total_123 = sums[13u];
                 var total_124 = total_123;
-                total_124 = total_124 + (t_49 * t_51);
+                total_124 = total_124 + (t_51 * t_53);
                 sums[13u] = total_124;
                 let total_125 = sums[14u];
                 var total_126 = total_125;
-                total_126 = total_126 + (t_49 * t_52);
+                total_126 = total_126 + (t_51 * t_54);
                 sums[14u] = total_126;
                 let total_127 = sums[15u];
                 var total_128 = total_127;
-                total_128 = total_128 + (t_49 * t_53);
+                total_128 = total_128 + (t_51 * t_55);
                 sums[15u] = total_128;
-                let a_slab_block_5 = a_slab[lane + 64u];
-                let t_54 = a_slab_block_5.x;
-                let t_55 = a_slab_block_5.y;
-                let t_56 = a_slab_block_5.z;
-                let t_57 = a_slab_block_5.w;
-                let b_slab_block_5 = b_slab[lane_2 + 64u];
-                let t_58 = b_slab_block_5.x;
-                let t_59 = b_slab_block_5.y;
-                let t_60 = b_slab_block_5.z;
-                let t_61 = b_slab_block_5.w;
+                let first_8 = t_22 + 64u;
+                let a_slab_block_5 = a_slab[first_8];
+                let t_56 = a_slab_block_5.x;
+                let t_57 = a_slab_block_5.y;
+                let t_58 = a_slab_block_5.z;
+                let t_59 = a_slab_block_5.w;
+                let first_9 = t_23 + 64u;
+                let b_slab_block_5 = b_slab[first_9];
+                let t_60 = b_slab_block_5.x;
+                let t_61 = b_slab_block_5.y;
+                let t_62 = b_slab_block_5.z;
+                let t_63 = b_slab_block_5.w;
                 let total_129 = sums[0u];
                 var total_130 = total_129;
-                total_130 = total_130 + (t_54 * t_58);
+                total_130 = total_130 + (t_56 * t_60);
                 sums[0u] = total_130;
                 let total_131 = sums[1u];
                 var total_132 = total_131;
-                total_132 = total_132 + (t_54 * t_59);
+                total_132 = total_132 + (t_56 * t_61);
                 sums[1u] = total_132;
                 let total_133 = sums[2u];
                 var total_134 = total_133;
-                total_134 = total_134 + (t_54 * t_60);
+                total_134 = total_134 + (t_56 * t_62);
                 sums[2u] = total_134;
                 let total_135 = sums[3u];
                 var total_136 = total_135;
-                total_136 = total_136 + (t_54 * t_61);
+                total_136 = total_136 + (t_56 * t_63);
                 sums[3u] = total_136;
                 let total_137 = sums[4u];
                 var total_138 = total_137;
-                total_138 = total_138 + (t_55 * t_58);
+                total_138 = total_138 + (t_57 * t_60);
                 sums[4u] = total_138;
                 let total_139 = sums[5u];
                 var total_140 = total_139;
-                total_140 = total_140 + (t_55 * t_59);
+                total_140 = total_140 + (t_57 * t_61);
                 sums[5u] = total_140;
                 let total_141 = sums[6u];
                 var total_142 = total_141;
-                total_142 = total_142 + (t_55 * t_60);
+                total_142 = total_142 + (t_57 * t_62);
                 sums[6u] = total_142;
                 let total_143 = sums[7u];
                 var total_144 = total_143;
-                total_144 = total_144 + (t_55 * t_61);
+                total_144 = total_144 + (t_57 * t_63);
                 sums[7u] = total_144;
                 let total_145 = sums[8u];
                 var total_146 = total_145;
-                total_146 = total_146 + (t_56 * t_58);
+                total_146 = total_146 + (t_58 * t_60);
                 sums[8u] = total_146;
                 let total_147 = sums[9u];
                 var total_148 = total_147;
-                total_148 = total_148 + (t_56 * t_59);
+                total_148 = total_148 + (t_58 * t_61);
                 sums[9u] = total_148;
                 let total_149 = sums[10u];
                 var total_150 = total_149;
-                total_150 = total_150 + (t_56 * t_60);
+                total_150 = total_150 + (t_58 * t_62);
                 sums[10u] = total_150;
                 let total_151 = sums[11u];
                 var total_152 = total_151;
-                total_152 = total_152 + (t_56 * t_61);
+                total_152 = total_152 + (t_58 * t_63);
                 sums[11u] = total_152;
                 let total_153 = sums[12u];
                 var total_154 = total_153;
-                total_154 = total_154 + (t_57 * t_58);
+                total_154 = total_154 + (t_59 * t_60);
                 sums[12u] = total_154;
                 let total_155 = sums[13u];
                 var total_156 = total_155;
-                total_156 = total_156 + (t_57 * t_59);
+                total_156 = total_156 + (t_59 * t_61);
                 sums[13u] = total_156;
                 let total_157 = sums[14u];
                 var total_158 = total_157;
-                total_158 = total_158 + (t_57 * t_60);
+                total_158 = total_158 + (t_59 * t_62);
                 sums[14u] = total_158;
                 let total_159 = sums[15u];
                 var total_160 = total_159;
-                total_160 = total_160 + (t_57 * t_61);
+                total_160 = total_160 + (t_59 * t_63);
                 sums[15u] = total_160;
-                let a_slab_block_6 = a_slab[lane + 80u];
-                let t_62 = a_slab_block_6.x;
-                let t_63 = a_slab_block_6.y;
-                let t_64 = a_slab_block_6.z;
-                let t_65 = a_slab_block_6.w;
-                let b_slab_block_6 = b_slab[lane_2 + 80u];
-                let t_66 = b_slab_block_6.x;
-                let t_67 = b_slab_block_6.y;
-                let t_68 = b_slab_block_6.z;
-                let t_69 = b_slab_block_6.w;
+                let first_10 = t_22 + 80u;
+                let a_slab_block_6 = a_slab[first_10];
+                let t_64 = a_slab_block_6.x;
+                let t_65 = a_slab_block_6.y;
+                let t_66 = a_slab_block_6.z;
+                let t_67 = a_slab_block_6.w;
+                let first_11 = t_23 + 80u;
+                let b_slab_block_6 = b_slab[first_11];
+                let t_68 = b_slab_block_6.x;
+                let t_69 = b_slab_block_6.y;
+                let t_70 = b_slab_block_6.z;
+                let t_71 = b_slab_block_6.w;
                 let total_161 = sums[0u];
                 var total_162 = total_161;
-                total_162 = total_162 + (t_62 * t_66);
+                total_162 = total_162 + (t_64 * t_68);
                 sums[0u] = total_162;
                 let total_163 = sums[1u];
                 var total_164 = total_163;
-                total_164 = total_164 + (t_62 * t_67);
+                total_164 = total_164 + (t_64 * t_69);
                 sums[1u] = total_164;
                 let total_165 = sums[2u];
                 var total_166 = total_165;
-                total_166 = total_166 + (t_62 * t_68);
+                total_166 = total_166 + (t_64 * t_70);
                 sums[2u] = total_166;
                 let total_167 = sums[3u];
                 var total_168 = total_167;
-                total_168 = total_168 + (t_62 * t_69);
+                total_168 = total_168 + (t_64 * t_71);
                 sums[3u] = total_168;
                 let total_169 = sums[4u];
                 var total_170 = total_169;
-                total_170 = total_170 + (t_63 * t_66);
+                total_170 = total_170 + (t_65 * t_68);
                 sums[4u] = total_170;
                 let total_171 = sums[5u];
                 var total_172 = total_171;
-                total_172 = total_172 + (t_63 * t_67);
+                total_172 = total_172 + (t_65 * t_69);
                 sums[5u] = total_172;
                 let total_173 = sums[6u];
                 var total_174 = total_173;
-                total_174 = total_174 + (t_63 * t_68);
+                total_174 = total_174 + (t_65 * t_70);
                 sums[6u] = total_174;
                 let total_175 = sums[7u];
                 var total_176 = total_175;
-                total_176 = total_176 + (t_63 * t_69);
+                total_176 = total_176 + (t_65 * t_71);
                 sums[7u] = total_176;
                 let total_177 = sums[8u];
                 var total_178 = total_177;
-                total_178 = total_178 + (t_64 * t_66);
+                total_178 = total_178 + (t_66 * t_68);
                 sums[8u] = total_178;
                 let total_179 = sums[9u];
                 var total_180 = total_179;
-                total_180 = total_180 + (t_64 * t_67);
+                total_180 = total_180 + (t_66 * t_69);
                 sums[9u] = total_180;
                 let total_181 = sums[10u];
                 var total_182 = total_181;
-                total_182 = total_182 + (t_64 * t_68);
+                total_182 = total_182 + (t_66 * t_70);
                 sums[10u] = total_182;
                 let total_183 = sums[11u];
                 var total_184 = total_183;
-                total_184 = total_184 + (t_64 * t_69);
+                total_184 = total_184 + (t_66 * t_71);
                 sums[11u] = total_184;
                 let total_185 = sums[12u];
                 var total_186 = total_185;
-                total_186 = total_186 + (t_65 * t_66);
+                total_186 = total_186 + (t_67 * t_68);
                 sums[12u] = total_186;
                 let total_187 = sums[13u];
                 var total_188 = total_187;
-                total_188 = total_188 + (t_65 * t_67);
+                total_188 = total_188 + (t_67 * t_69);
                 sums[13u] = total_188;
                 let total_189 = sums[14u];
                 var total_190 = total_189;
-                total_190 = total_190 + (t_65 * t_68);
+                total_190 = total_190 + (t_67 * t_70);
                 sums[14u] = total_190;
                 let total_191 = sums[15u];
                 var total_192 = total_191;
-                total_192 = total_192 + (t_65 * t_69);
+                total_192 = total_192 + (t_67 * t_71);
                 sums[15u] = total_192;
-                let a_slab_block_7 = a_slab[lane + 96u];
-                let t_70 = a_slab_block_7.x;
-                let t_71 = a_slab_block_7.y;
-                let t_72 = a_slab_block_7.z;
-                let t_73 = a_slab_block_7.w;
-                let b_slab_block_7 = b_slab[lane_2 + 96u];
-                let t_74 = b_slab_block_7.x;
-                let t_75 = b_slab_block_7.y;
-                let t_76 = b_slab_block_7.z;
-                let t_77 = b_slab_block_7.w;
+                let first_12 = t_22 + 96u;
+                let a_slab_block_7 = a_slab[first_12];
+                let t_72 = a_slab_block_7.x;
+                let t_73 = a_slab_block_7.y;
+                let t_74 = a_slab_block_7.z;
+                let t_75 = a_slab_block_7.w;
+                let first_13 = t_23 + 96u;
+                let b_slab_block_7 = b_slab[first_13];
+                let t_76 = b_slab_block_7.x;
+                let t_77 = b_slab_block_7.y;
+                let t_78 = b_slab_block_7.z;
+                let t_79 = b_slab_block_7.w;
                 let total_193 = sums[0u];
                 var total_194 = total_193;
-                total_194 = total_194 + (t_70 * t_74);
+                total_194 = total_194 + (t_72 * t_76);
                 sums[0u] = total_194;
                 let total_195 = sums[1u];
                 var total_196 = total_195;
-                total_196 = total_196 + (t_70 * t_75);
+                total_196 = total_196 + (t_72 * t_77);
                 sums[1u] = total_196;
                 let total_197 = sums[2u];
                 var total_198 = total_197;
-                total_198 = total_198 + (t_70 * t_76);
+                total_198 = total_198 + (t_72 * t_78);
                 sums[2u] = total_198;
                 let total_199 = sums[3u];
                 var total_200 = total_199;
-                total_200 = total_200 + (t_70 * t_77);
+                total_200 = total_200 + (t_72 * t_79);
                 sums[3u] = total_200;
                 let total_201 = sums[4u];
                 var total_202 = total_201;
-                total_202 = total_202 + (t_71 * t_74);
+                total_202 = total_202 + (t_73 * t_76);
                 sums[4u] = total_202;
                 let total_203 = sums[5u];
                 var total_204 = total_203;
-                total_204 = total_204 + (t_71 * t_75);
+                total_204 = total_204 + (t_73 * t_77);
                 sums[5u] = total_204;
                 let total_205 = sums[6u];
                 var total_206 = total_205;
-                total_206 = total_206 + (t_71 * t_76);
+                total_206 = total_206 + (t_73 * t_78);
                 sums[6u] = total_206;
                 let total_207 = sums[7u];
                 var total_208 = total_207;
-                total_208 = total_208 + (t_71 * t_77);
+                total_208 = total_208 + (t_73 * t_79);
                 sums[7u] = total_208;
                 let total_209 = sums[8u];
                 var total_210 = total_209;
-                total_210 = total_210 + (t_72 * t_74);
+                total_210 = total_210 + (t_74 * t_76);
                 sums[8u] = total_210;
                 let total_211 = sums[9u];
                 var total_212 = total_211;
-                total_212 = total_212 + (t_72 * t_75);
+                total_212 = total_212 + (t_74 * t_77);
                 sums[9u] = total_212;
                 let total_213 = sums[10u];
                 var total_214 = total_213;
-                total_214 = total_214 + (t_72 * t_76);
+                total_214 = total_214 + (t_74 * t_78);
                 sums[10u] = total_214;
                 let total_215 = sums[11u];
                 var total_216 = total_215;
-                total_216 = total_216 + (t_72 * t_77);
+                total_216 = total_216 + (t_74 * t_79);
                 sums[11u] = total_216;
                 let total_217 = sums[12u];
                 var total_218 = total_217;
-                total_218 = total_218 + (t_73 * t_74);
+                total_218 = total_218 + (t_75 * t_76);
                 sums[12u] = total_218;
                 let total_219 = sums[13u];
                 var total_220 = total_219;
-                total_220 = total_220 + (t_73 * t_75);
+                total_220 = total_220 + (t_75 * t_77);
                 sums[13u] = total_220;
                 let total_221 = sums[14u];
                 var total_222 = total_221;
-                total_222 = total_222 + (t_73 * t_76);
+                total_222 = total_222 + (t_75 * t_78);
                 sums[14u] = total_222;
                 let total_223 = sums[15u];
                 var total_224 = total_223;
-                total_224 = total_224 + (t_73 * t_77);
+                total_224 = total_224 + (t_75 * t_79);
                 sums[15u] = total_224;
-                let a_slab_block_8 = a_slab[lane + 112u];
-                let t_78 = a_slab_block_8.x;
-                let t_79 = a_slab_block_8.y;
-                let t_80 = a_slab_block_8.z;
-                let t_81 = a_slab_block_8.w;
-                let b_slab_block_8 = b_slab[lane_2 + 112u];
-                let t_82 = b_slab_block_8.x;
-                let t_83 = b_slab_block_8.y;
-                let t_84 = b_slab_block_8.z;
-                let t_85 = b_slab_block_8.w;
+                let first_14 = t_22 + 112u;
+                let a_slab_block_8 = a_slab[first_14];
+                let t_80 = a_slab_block_8.x;
+                let t_81 = a_slab_block_8.y;
+                let t_82 = a_slab_block_8.z;
+                let t_83 = a_slab_block_8.w;
+                let first_15 = t_23 + 112u;
+                let b_slab_block_8 = b_slab[first_15];
+                let t_84 = b_slab_block_8.x;
+                let t_85 = b_slab_block_8.y;
+                let t_86 = b_slab_block_8.z;
+                let t_87 = b_slab_block_8.w;
                 let total_225 = sums[0u];
                 var total_226 = total_225;
-                total_226 = total_226 + (t_78 * t_82);
+                total_226 = total_226 + (t_80 * t_84);
                 sums[0u] = total_226;
                 let total_227 = sums[1u];
                 var total_228 = total_227;
-                total_228 = total_228 + (t_78 * t_83);
+                total_228 = total_228 + (t_80 * t_85);
                 sums[1u] = total_228;
                 let total_229 = sums[2u];
                 var total_230 = total_229;
-                total_230 = total_230 + (t_78 * t_84);
+                total_230 = total_230 + (t_80 * t_86);
                 sums[2u] = total_230;
                 let total_231 = sums[3u];
                 var total_232 = total_231;
-                total_232 = total_232 + (t_78 * t_85);
+                total_232 = total_232 + (t_80 * t_87);
                 sums[3u] = total_232;
                 let total_233 = sums[4u];
                 var total_234 = total_233;
-                total_234 = total_234 + (t_79 * t_82);
+                total_234 = total_234 + (t_81 * t_84);
                 sums[4u] = total_234;
                 let total_235 = sums[5u];
                 var total_236 = total_235;
-                total_236 = total_236 + (t_79 * t_83);
+                total_236 = total_236 + (t_81 * t_85);
                 sums[5u] = total_236;
                 let total_237 = sums[6u];
                 var total_238 = total_237;
-                total_238 = total_238 + (t_79 * t_84);
+                total_238 = total_238 + (t_81 * t_86);
                 sums[6u] = total_238;
                 let total_239 = sums[7u];
                 var total_240 = total_239;
-                total_240 = total_240 + (t_79 * t_85);
+                total_240 = total_240 + (t_81 * t_87);
                 sums[7u] = total_240;
                 let total_241 = sums[8u];
                 var total_242 = total_241;
-                total_242 = total_242 + (t_80 * t_82);
+                total_242 = total_242 + (t_82 * t_84);
                 sums[8u] = total_242;
                 let total_243 = sums[9u];
                 var total_244 = total_243;
-                total_244 = total_244 + (t_80 * t_83);
+                total_244 = total_244 + (t_82 * t_85);
                 sums[9u] = total_244;
                 let total_245 = sums[10u];
                 var total_246 = total_245;
-                total_246 = total_246 + (t_80 * t_84);
+                total_246 = total_246 + (t_82 * t_86);
                 sums[10u] = total_246;
                 let total_247 = sums[11u];
                 var total_248 = total_247;
-                total_248 = total_248 + (t_80 * t_85);
+                total_248 = total_248 + (t_82 * t_87);
                 sums[11u] = total_248;
                 let total_249 = sums[12u];
                 var total_250 = total_249;
-                total_250 = total_250 + (t_81 * t_82);
+                total_250 = total_250 + (t_83 * t_84);
                 sums[12u] = total_250;
                 let total_251 = sums[13u];
                 var total_252 = total_251;
-                total_252 = total_252 + (t_81 * t_83);
+                total_252 = total_252 + (t_83 * t_85);
                 sums[13u] = total_252;
                 let total_253 = sums[14u];
                 var total_254 = total_253;
-                total_254 = total_254 + (t_81 * t_84);
+                total_254 = total_254 + (t_83 * t_86);
                 sums[14u] = total_254;
                 let total_255 = sums[15u];
                 var total_256 = total_255;
-                total_256 = total_256 + (t_81 * t_85);
+                total_256 = total_256 + (t_83 * t_87);
                 sums[15u] = total_256;
             }
         }
     }
-    let t_86 = (local_id / 16u) * 4u;
-    let t_87 = (local_id % 16u) * 4u;
-    let t_88 = t_4 * 64u;
-    let row = t_88 + t_86;
-    let t_89 = t_6 * 64u;
-    let column = t_89 + t_87;
-    let t_90 = (row < params.rows);
-    let t_91 = (column < params.columns);
-    if t_90 & t_91 {
-        let at = (((batch * params.rows) + row) * params.columns) + column;
+    let t_88 = (((local_id / 32u) * 2u) + (local_id % 2u)) * 4u;
+    let t_89 = ((local_id / 2u) % 16u) * 4u;
+    let t_90 = t_4 * 64u;
+    let t_91 = t_88 % 32u;
+    let row = t_90 + (((t_88 - t_91) + (t_91 / 4u)) + ((t_88 % 4u) * 8u));
+    let t_92 = t_6 * 64u;
+    let t_93 = t_89 % 32u;
+    let column = t_92 + (((t_89 - t_93) + (t_93 / 4u)) + ((t_89 % 4u) * 8u));
+    let t_94 = (row < params.rows);
+    let t_95 = (column < params.columns);
+    if t_94 & t_95 {
+        let t_96 = (((batch * params.rows) + row) * params.columns) + column;
         let total_257 = sums[0u];
         var value = total_257;
         if params.round != 0u {
-            let a_2 = load_product(at);
+            let a_2 = load_product(t_96);
             let b_2 = value;
             value = a_2 + b_2;
         }
-        store_product(at, value);
+        store_product(t_96, value);
     }
-    let over = t_87 + 1u;
-    let column_2 = t_89 + over;
-    let t_92 = (column_2 < params.columns);
-    if t_90 & t_92 {
-        let at_2 = (((batch * params.rows) + row) * params.columns) + column_2;
+    let over = t_89 + 1u;
+    let t_97 = over % 32u;
+    let column_2 = t_92 + (((over - t_97) + (t_97 / 4u)) + ((over % 4u) * 8u));
+    let t_98 = (column_2 < params.columns);
+    if t_94 & t_98 {
+        let t_99 = (((batch * params.rows) + row) * params.columns) + column_2;
         let total_258 = sums[1u];
         var value_2 = total_258;
         if params.round != 0u {
-            let a_3 = load_product(at_2);
+            let a_3 = load_product(t_99);
             let b_3 = value_2;
             value_2 = a_3 + b_3;
         }
-        store_product(at_2, value_2);
+        store_product(t_99, value_2);
     }
-    let over_2 = t_87 + 2u;
-    let column_3 = t_89 + over_2;
-    let t_93 = (column_3 < params.columns);
-    if t_90 & t_93 {
-        let at_3 = (((batch * params.rows) + row) * params.columns) + column_3;
+    let over_2 = t_89 + 2u;
+    let t_100 = over_2 % 32u;
+    let column_3 = t_92 + (((over_2 - t_100) + (t_100 / 4u)) + ((over_2 % 4u) * 8u));
+    let t_101 = (column_3 < params.columns);
+    if t_94 & t_101 {
+        let t_102 = (((batch * params.rows) + row) * params.columns) + column_3;
         let total_259 = sums[2u];
         var value_3 = total_259;
         if params.round != 0u {
-            let a_4 = load_product(at_3);
+            let a_4 = load_product(t_102);
             let b_4 = value_3;
             value_3 = a_4 + b_4;
         }
-        store_product(at_3, value_3);
+        store_product(t_102, value_3);
     }
-    let over_3 = t_87 + 3u;
-    let column_4 = t_89 + over_3;
-    let t_94 = (column_4 < params.columns);
-    if t_90 & t_94 {
-        let at_4 = (((batch * params.rows) + row) * params.columns) + column_4;
+    let over_3 = t_89 + 3u;
+    let t_103 = over_3 % 32u;
+    let column_4 = t_92 + (((over_3 - t_103) + (t_103 / 4u)) + ((over_3 % 4u) * 8u));
+    let t_104 = (column_4 < params.columns);
+    if t_94 & t_104 {
+        let t_105 = (((batch * params.rows) + row) * params.columns) + column_4;
         let total_260 = sums[3u];
         var value_4 = total_260;
         if params.round != 0u {
-            let a_5 = load_product(at_4);
+            let a_5 = load_product(t_105);
             let b_5 = value_4;
             value_4 = a_5 + b_5;
         }
-        store_product(at_4, value_4);
+        store_product(t_105, value_4);
     }
-    let down = t_86 + 1u;
-    let row_2 = t_88 + down;
-    let t_95 = (row_2 < params.rows);
-    if t_95 & t_91 {
-        let at_5 = (((batch * params.rows) + row_2) * params.columns) + column;
+    let down = t_88 + 1u;
+    let t_106 = down % 32u;
+    let row_2 = t_90 + (((down - t_106) + (t_106 / 4u)) + ((down % 4u) * 8u));
+    let t_107 = (row_2 < params.rows);
+    if t_107 & t_95 {
+        let t_108 = (((batch * params.rows) + row_2) * params.columns) + column;
         let total_261 = sums[4u];
         var value_5 = total_261;
         if params.round != 0u {
-            let a_6 = load_product(at_5);
+            let a_6 = load_product(t_108);
             let b_6 = value_5;
             value_5 = a_6 + b_6;
         }
-        store_product(at_5, value_5);
+        store_product(t_108, value_5);
     }
-    if t_95 & t_92 {
-        let at_6 = (((batch * params.rows) + row_2) * params.columns) + column_2;
+    if t_107 & t_98 {
+        let t_109 = (((batch * params.rows) + row_2) * params.columns) + column_2;
         let total_262 = sums[5u];
         var value_6 = total_262;
         if params.round != 0u {
-            let a_7 = load_product(at_6);
+            let a_7 = load_product(t_109);
             let b_7 = value_6;
             value_6 = a_7 + b_7;
         }
-        store_product(at_6, value_6);
+        store_product(t_109, value_6);
     }
-    if t_95 & t_93 {
-        let at_7 = (((batch * params.rows) + row_2) * params.columns) + column_3;
+    if t_107 & t_101 {
+        let t_110 = (((batch * params.rows) + row_2) * params.columns) + column_3;
         let total_263 = sums[6u];
         var value_7 = total_263;
         if params.round != 0u {
-            let a_8 = load_product(at_7);
+            let a_8 = load_product(t_110);
             let b_8 = value_7;
             value_7 = a_8 + b_8;
         }
-        store_product(at_7, value_7);
+        store_product(t_110, value_7);
     }
-    if t_95 & t_94 {
-        let at_8 = (((batch * params.rows) + row_2) * params.columns) + column_4;
+    if t_107 & t_104 {
+        let t_111 = (((batch * params.rows) + row_2) * params.columns) + column_4;
         let total_264 = sums[7u];
         var value_8 = total_264;
         if params.round != 0u {
-            let a_9 = load_product(at_8);
+            let a_9 = load_product(t_111);
             let b_9 = value_8;
             value_8 = a_9 + b_9;
         }
-        store_product(at_8, value_8);
+        store_product(t_111, value_8);
     }
-    let down_2 = t_86 + 2u;
-    let row_3 = t_88 + down_2;
-    let t_96 = (row_3 < params.rows);
-    if t_96 & t_91 {
-        let at_9 = (((batch * params.rows) + row_3) * params.columns) + column;
+    let down_2 = t_88 + 2u;
+    let t_112 = down_2 % 32u;
+    let row_3 = t_90 + (((down_2 - t_112) + (t_112 / 4u)) + ((down_2 % 4u) * 8u));
+    let t_113 = (row_3 < params.rows);
+    if t_113 & t_95 {
+        let t_114 = (((batch * params.rows) + row_3) * params.columns) + column;
         let total_265 = sums[8u];
         var value_9 = total_265;
         if params.round != 0u {
-            let a_10 = load_product(at_9);
+            let a_10 = load_product(t_114);
             let b_10 = value_9;
             value_9 = a_10 + b_10;
         }
-        store_product(at_9, value_9);
+        store_product(t_114, value_9);
     }
-    if t_96 & t_92 {
-        let at_10 = (((batch * params.rows) + row_3) * params.columns) + column_2;
+    if t_113 & t_98 {
+        let t_115 = (((batch * params.rows) + row_3) * params.columns) + column_2;
         let total_266 = sums[9u];
         var value_10 = total_266;
         if params.round != 0u {
-            let a_11 = load_product(at_10);
+            let a_11 = load_product(t_115);
             let b_11 = value_10;
             value_10 = a_11 + b_11;
         }
-        store_product(at_10, value_10);
+        store_product(t_115, value_10);
     }
-    if t_96 & t_93 {
-        let at_11 = (((batch * params.rows) + row_3) * params.columns) + column_3;
+    if t_113 & t_101 {
+        let t_116 = (((batch * params.rows) + row_3) * params.columns) + column_3;
         let total_267 = sums[10u];
         var value_11 = total_267;
         if params.round != 0u {
-            let a_12 = load_product(at_11);
+            let a_12 = load_product(t_116);
             let b_12 = value_11;
             value_11 = a_12 + b_12;
         }
-        store_product(at_11, value_11);
+        store_product(t_116, value_11);
     }
-    if t_96 & t_94 {
-        let at_12 = (((batch * params.rows) + row_3) * params.columns) + column_4;
+    if t_113 & t_104 {
+        let t_117 = (((batch * params.rows) + row_3) * params.columns) + column_4;
         let total_268 = sums[11u];
         var value_12 = total_268;
         if params.round != 0u {
-            let a_13 = load_product(at_12);
+            let a_13 = load_product(t_117);
             let b_13 = value_12;
             value_12 = a_13 + b_13;
         }
-        store_product(at_12, value_12);
+        store_product(t_117, value_12);
     }
-    let down_3 = t_86 + 3u;
-    let row_4 = t_88 + down_3;
-    let t_97 = (row_4 < params.rows);
-    if t_97 & t_91 {
-        let at_13 = (((batch * params.rows) + row_4) * params.columns) + column;
+    let down_3 = t_88 + 3u;
+    let t_118 = down_3 % 32u;
+    let row_4 = t_90 + (((down_3 - t_118) + (t_118 / 4u)) + ((down_3 % 4u) * 8u));
+    let t_119 = (row_4 < params.rows);
+    if t_119 & t_95 {
+        let t_120 = (((batch * params.rows) + row_4) * params.columns) + column;
         let total_269 = sums[12u];
         var value_13 = total_269;
         if params.round != 0u {
-            let a_14 = load_product(at_13);
+            let a_14 = load_product(t_120);
             let b_14 = value_13;
             value_13 = a_14 + b_14;
         }
-        store_product(at_13, value_13);
+        store_product(t_120, value_13);
     }
-    if t_97 & t_92 {
-        let at_14 = (((batch * params.rows) + row_4) * params.columns) + column_2;
+    if t_119 & t_98 {
+        let t_121 = (((batch * params.rows) + row_4) * params.columns) + column_2;
         let total_270 = sums[13u];
         var value_14 = total_270;
         if params.round != 0u {
-            let a_15 = load_product(at_14);
+            let a_15 = load_product(t_121);
             let b_15 = value_14;
             value_14 = a_15 + b_15;
         }
-        store_product(at_14, value_14);
+        store_product(t_121, value_14);
     }
-    if t_97 & t_93 {
-        let at_15 = (((batch * params.rows) + row_4) * params.columns) + column_3;
+    if t_119 & t_101 {
+        let t_122 = (((batch * params.rows) + row_4) * params.columns) + column_3;
         let total_271 = sums[14u];
         var value_15 = total_271;
         if params.round != 0u {
-            let a_16 = load_product(at_15);
+            let a_16 = load_product(t_122);
             let b_16 = value_15;
             value_15 = a_16 + b_16;
         }
-        store_product(at_15, value_15);
+        store_product(t_122, value_15);
     }
-    if t_97 & t_94 {
-        let at_16 = (((batch * params.rows) + row_4) * params.columns) + column_4;
+    if t_119 & t_104 {
+        let t_123 = (((batch * params.rows) + row_4) * params.columns) + column_4;
         let total_272 = sums[15u];
         var value_16 = total_272;
         if params.round != 0u {
-            let a_17 = load_product(at_16);
+            let a_17 = load_product(t_123);
             let b_17 = value_16;
             value_16 = a_17 + b_17;
         }
-        store_product(at_16, value_16);
+        store_product(t_123, value_16);
     }
 }
 
@@ -1238,23 +1287,6 @@ fn pack(
         return;
     }
     pack_body(global_id);
-    if local_id == 0u && group_id == params.group_count - 1u {
-        atomicOr(&vy_status[params.status_word], 1u);
-    }
-}
-
-@compute @workgroup_size(256)
-fn pack_2(
-    @builtin(workgroup_id) vy_group: vec3<u32>,
-    @builtin(num_workgroups) vy_grid: vec3<u32>,
-    @builtin(local_invocation_index) local_id: u32,
-) {
-    let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
-    if group_id >= params.group_count {
-        return;
-    }
-    pack_2_body(global_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -16,18 +16,20 @@ struct Params {
 @group(0) @binding(3) var<storage, read> counter: array<vec2<u32>>;
 @group(0) @binding(4) var<storage, read_write> words: array<vec4<u32>>;
 
-fn load_counter(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.counter_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = counter[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_counter(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.counter_length {
+        vy_item = counter[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_key(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.key_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = key[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_key(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.key_length {
+        vy_item = key[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_words_vec4(vy_at: u32, vy_item: vec4<u32>) {

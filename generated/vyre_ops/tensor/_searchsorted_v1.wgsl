@@ -16,18 +16,20 @@ struct Params {
 @group(0) @binding(3) var<storage, read> values: array<u32>;
 @group(0) @binding(4) var<storage, read_write> counts: array<vec2<u32>>;
 
-fn load_x(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_values(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.values_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = values[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_values(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.values_length {
+        vy_item = values[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_counts(vy_at: u32, vy_item: vec2<u32>) {

@@ -35,25 +35,28 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_x(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_x(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.x_length {
+        vy_item = x[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_centres(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.centres_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = centres[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_centres(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.centres_length {
+        vy_item = centres[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_running(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < 69u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = running[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_running(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < 69u {
+        vy_item = running[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_running(vy_at: u32, vy_item: vec2<u32>) {
@@ -74,11 +77,12 @@ fn store_digits(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_digits(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 67u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = digits[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_digits(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 67u {
+        vy_item = digits[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_centres(vy_at: u32, vy_item: vec2<u32>) {
@@ -93,11 +97,12 @@ fn store_result(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_partials(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.partials_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = partials[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_partials(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.partials_length {
+        vy_item = partials[vy_at];
+    }
+    return vy_item;
 }
 
 fn u64_lt(a: vec2<u32>, b: vec2<u32>) -> bool {

@@ -42,11 +42,12 @@ fn vy_u32_div(a: u32, b: u32) -> u32 {
     return select(a / max(b, 1u), 0u, b == 0u);
 }
 
-fn load_x_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+fn load_x_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.x_length + 3u) / 4u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
@@ -56,18 +57,20 @@ fn store_tile_totals(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_earlier_total(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_total_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier_total[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier_total(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_total_length {
+        vy_item = earlier_total[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_tile_totals_in(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.tile_totals_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = tile_totals_in[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_tile_totals_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.tile_totals_length {
+        vy_item = tile_totals_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_array_total(vy_at: u32, vy_item: vec2<u32>) {
@@ -82,11 +85,12 @@ fn store_result(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_skipped(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.skipped_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = skipped[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_skipped(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.skipped_length {
+        vy_item = skipped[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_seen(vy_at: u32, vy_item: u32) {
@@ -95,18 +99,20 @@ fn store_seen(vy_at: u32, vy_item: u32) {
     }
 }
 
-fn load_earlier(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.earlier_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = earlier[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_earlier(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.earlier_length {
+        vy_item = earlier[vy_at];
+    }
+    return vy_item;
 }
 
-fn load_x_in(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < params.x_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x_in[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_x_in(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.x_length {
+        vy_item = x_in[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
@@ -115,11 +121,12 @@ fn store_partials(vy_at: u32, vy_item: vec2<u32>) {
     }
 }
 
-fn load_partials(vy_index: u32) -> vec2<u32> {
-    let vy_inside = vy_index < params.partials_length;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = partials[vy_at];
-    return select(vec2<u32>(), vy_item, vy_inside);
+fn load_partials(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.partials_length {
+        vy_item = partials[vy_at];
+    }
+    return vy_item;
 }
 
 fn group_sum(vy_value: vec2<u32>, local_id: u32) -> vec2<u32> {

@@ -20,19 +20,21 @@ fn vy_float(a: u32) -> f32 {
     return bitcast<f32>(a);
 }
 
-fn load_a_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.a_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = a[vy_at];
-    let vy_left = select(0u, params.a_length - vy_at * 4u, vy_inside);
+fn load_a_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.a_length + 3u) / 4u {
+        vy_item = a[vy_at];
+    }
+    let vy_left = params.a_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_TWO_BY_PI_BITS(vy_index: u32) -> u32 {
-    let vy_inside = vy_index < 42u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = TWO_BY_PI_BITS[vy_at];
-    return select(u32(), vy_item, vy_inside);
+fn load_TWO_BY_PI_BITS(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < 42u {
+        vy_item = TWO_BY_PI_BITS[vy_at];
+    }
+    return vy_item;
 }
 
 fn store_result_vec4(vy_at: u32, vy_item: vec4<u32>) {

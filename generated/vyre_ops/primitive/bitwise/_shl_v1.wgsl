@@ -16,19 +16,21 @@ struct Params {
 @group(0) @binding(3) var<storage, read> count: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn load_x_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.x_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = x[vy_at];
-    let vy_left = select(0u, params.x_length - vy_at * 4u, vy_inside);
+fn load_x_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.x_length + 3u) / 4u {
+        vy_item = x[vy_at];
+    }
+    let vy_left = params.x_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_count_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.count_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = count[vy_at];
-    let vy_left = select(0u, params.count_length - vy_at * 4u, vy_inside);
+fn load_count_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.count_length + 3u) / 4u {
+        vy_item = count[vy_at];
+    }
+    let vy_left = params.count_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 

@@ -16,19 +16,21 @@ struct Params {
 @group(0) @binding(3) var<storage, read> cond: array<vec4<u32>>;
 @group(0) @binding(4) var<storage, read_write> result: array<vec4<u32>>;
 
-fn load_value_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.value_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = value[vy_at];
-    let vy_left = select(0u, params.value_length - vy_at * 4u, vy_inside);
+fn load_value_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.value_length + 3u) / 4u {
+        vy_item = value[vy_at];
+    }
+    let vy_left = params.value_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
-fn load_cond_vec4(vy_index: u32) -> vec4<u32> {
-    let vy_inside = vy_index < (params.cond_length + 3u) / 4u;
-    let vy_at = select(0u, vy_index, vy_inside);
-    let vy_item = cond[vy_at];
-    let vy_left = select(0u, params.cond_length - vy_at * 4u, vy_inside);
+fn load_cond_vec4(vy_at: u32) -> vec4<u32> {
+    var vy_item = vec4<u32>();
+    if vy_at < (params.cond_length + 3u) / 4u {
+        vy_item = cond[vy_at];
+    }
+    let vy_left = params.cond_length - vy_at * 4u;
     return select(vec4<u32>(), vy_item, vec4<u32>(0u, 1u, 2u, 3u) < vec4<u32>(vy_left));
 }
 
