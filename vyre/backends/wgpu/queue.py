@@ -60,7 +60,8 @@ class Queue:
         usage = wgpu.BufferUsage
         self.device, self._is_software = device, native.is_software(device)
         self.uniforms = device.create_buffer(
-            size=_UNIFORM_BYTES + _LARGEST_BLOCK, usage=usage.UNIFORM | usage.STORAGE | usage.COPY_DST
+            size=_UNIFORM_BYTES + _LARGEST_BLOCK,
+            usage=usage.UNIFORM | usage.STORAGE | usage.COPY_DST,
         )
         self.status = device.create_buffer(
             size=4 * STATUS_WORDS, usage=usage.STORAGE | usage.COPY_SRC | usage.COPY_DST
