@@ -20,7 +20,7 @@ FLOAT_PRODUCTS_KERNEL = """\
 SQUARES = batches * DOWN * OVER
 IN_PARTS = T.floating or HAS_TILES and part_runs > 1
 # The slabs of one step are published while some lanes still read those of the last.
-STAGE = 2 * SLAB
+STAGE = SLAB + SLAB // (2 if IN_HALVES else 1)
 stages = shared(Term, max(2 * STAGE, 4 * group_size) * BLOCK, clear=False)
 OWN_BLOCKS = OWN_ROWS * OWN_COLUMNS // BLOCK
 
@@ -37,7 +37,9 @@ def with_run(total, run, is_ordinary):
     return hardware_fma(run, 1.0, total) if is_ordinary else total + run
 
 def lines_of(runs, side):
-    return (SIDE if runs < 4 else HALF, SIDE if runs == 1 else HALF)[side]
+    # The first halving is of the columns, and the others are of the rows.
+    parts = 2 * runs if IN_HALVES else runs
+    return SIDE // ((1 if parts < 4 else parts // 2), min(parts, 2))[side]
 
 def step_of(runs):
     return DEPTH if runs == 1 else DEPTH // 2
@@ -82,15 +84,15 @@ def multiply_stage(runs, turn, first, count, is_ordinary):
         multiply_staged(runs, turn, term, is_ordinary)
         term += 1
 
-EXCHANGED = min(OWN_BLOCKS, len(stages) // BLOCK // group_size)
+EXCHANGED = OWN_BLOCKS // ceil_div(OWN_BLOCKS * group_size * BLOCK, len(stages))
 
 def add_blocks(totals, runs, first, is_ordinary):
     # The lanes that have the same cells take their blocks in turn, and each adds all the runs of its own.
     lanes = group_size // runs
+    start = local_id // lanes * group_size + local_id % lanes
     for run in unroll(runs, up_to=1 if HAS_FMA and not is_ordinary else runs):
         for j in unroll(first, first + EXCHANGED, runs):
-            own = [sums[j * BLOCK + (i ^ 1)] for i in unroll(BLOCK)]
-            block = own if runs == 1 else load(stages, (j - first + local_id // lanes) * group_size + run * lanes + local_id % lanes, BLOCK)
+            block = [sums[j * BLOCK + (i ^ 1)] for i in unroll(BLOCK)] if runs == 1 else load(stages, start + ((j - first) * group_size + run * lanes), BLOCK)
             for i in unroll(BLOCK):
                 totals[j // runs * BLOCK + i] = with_run(totals[j // runs * BLOCK + i], block[i ^ 1], is_ordinary)
 
@@ -102,10 +104,7 @@ def add_sums(totals, runs, is_ordinary):
             for j in unroll(EXCHANGED):
                 store(stages, j * group_size + local_id, [sums[(first + j) * BLOCK + (i ^ 1)] for i in unroll(BLOCK)])
             barrier()
-        if HAS_FMA and is_ordinary:
-            add_blocks(totals, runs, first, HAS_FMA)
-        else:
-            add_blocks(totals, runs, first, False)
+        add_blocks(totals, runs, first, is_ordinary)
     if runs > 1:
         barrier()
 
@@ -118,8 +117,6 @@ def pass_on(both, runs, turn, starts, k):
 
 def add_runs(totals, both, runs, starts, first, last, is_ordinary):
     step = step_of(runs)
-    for side in unroll(2):
-        fetch_step(both[side], runs, side, starts[side] + first * (SIDE // BLOCK))
     for base in range(first, last, runs * DOT_RUN):
         for at in unroll(len(sums)):
             sums[at] = 0
@@ -129,29 +126,27 @@ def add_runs(totals, both, runs, starts, first, last, is_ordinary):
             barrier()
             turn, ahead = k // step, k + 2 * step if k + 2 * step < stop else following
             has_terms = runs == 1 or k + place_in_part(runs)[0] * DOT_RUN < last
-            if HAS_FMA and is_ordinary and has_terms:
+            if is_ordinary and has_terms:
                 # Among the multiplications, the waits for memory cost nothing.
-                multiply_stage(runs, turn, 0, step // 2, HAS_FMA)
+                multiply_stage(runs, turn, 0, step // 2, is_ordinary)
                 pass_on(both, runs, turn + 1, starts, ahead)
-                multiply_stage(runs, turn, step // 2, step // 2, HAS_FMA)
+                multiply_stage(runs, turn, step // 2, step // 2, is_ordinary)
             else:
                 pass_on(both, runs, turn + 1, starts, ahead)
-                if has_terms:
+                if has_terms and not is_ordinary:
                     multiply_stage(runs, turn, 0, step, False)
         add_sums(totals, runs, is_ordinary)
 
 def parts_of(runs):
     return ceil_div(rows, lines_of(runs, 0)), ceil_div(columns, lines_of(runs, 1))
 
-def cell_of_sum(at, row, column, down, across):
-    return line_at(place_in_square(at // OWN_COLUMNS, row, down)), line_at(place_in_square(at % OWN_COLUMNS, column, across))
+def cell_of_sum(at, row, column, runs):
+    across = lines_of(runs, 1) // OWN_COLUMNS
+    return line_at(place_in_square(at // OWN_COLUMNS, row, group_size // runs // across)), line_at(place_in_square(at % OWN_COLUMNS, column, across))
 
-def cell_in_part(k, runs):
-    # The row and the column of a lane's total k. Each is some bits of k and some of the lane's number, so they add up.
-    run, row, column, down, across = place_in_part(runs)
-    first = cell_of_sum(run * BLOCK if runs > 1 else 0, row, column, down, across)
-    further = cell_of_sum(k // BLOCK * runs * BLOCK + k % BLOCK, 0, 0, down, across)
-    return first[0] + further[0], first[1] + further[1]
+def step_in_part(k, runs):
+    # A row or a column is some bits of k and some of the lane's number, so those add up.
+    return cell_of_sum(k // BLOCK * runs * BLOCK + k % BLOCK, 0, 0, runs)
 
 def multiply_part(runs):
     down, over = parts_of(runs)
@@ -164,52 +159,78 @@ def multiply_part(runs):
     totals = private(Total, len(sums) // runs)
     a_held = private(Term, ceil_div(blocks_of(runs, 0)[2], group_size) * BLOCK, clear=False)
     b_held = private(Term, ceil_div(blocks_of(runs, 1)[2], group_size) * BLOCK, clear=False)
-    add_runs(totals, (a_held, b_held), runs, starts, first, last, HAS_FMA and are_ordinary(panels))
-    deliver_cells((batch, corner[0], corner[1]), piece, totals, cell_in_part, runs)
+    for side in unroll(2):
+        fetch_step((a_held, b_held)[side], runs, side, starts[side] + first * (SIDE // BLOCK))
+    # Each arithmetic has its own loop, or the compiler would fit the registers to both.
+    if HAS_FMA and are_ordinary_panels(panels, first, last):
+        add_runs(totals, (a_held, b_held), runs, starts, first, last, HAS_FMA)
+    else:
+        add_runs(totals, (a_held, b_held), runs, starts, first, last, False)
+    run, row, column, _, _ = place_in_part(runs)
+    deliver_cells(moved((batch, corner[0], corner[1]), cell_of_sum(run * BLOCK if runs > 1 else 0, row, column, runs)), piece, totals, step_in_part, runs)
 
 def multiply_piece():
     multiply_part(1)
 
-def put_cells(target, first, corner, totals, cell_at, shape, are_finished):
-    batch, top, left = corner
-    start = first + (batch * rows + top) * columns + left
+def moved(cell, step):
+    return cell[0], cell[1] + step[0], cell[2] + step[1]
+
+def put_cell(target, at, total, is_finished):
+    target[at] = finished(total) if is_finished else total
+
+def put_cells(target, first, cell, totals, step_to, shape, are_finished):
+    # `cell` is the matrix, the row and the column of a lane's first total, and `step_to` leads from there to total k.
+    batch, top, left = cell
+    start, down, across = first + (batch * rows + top) * columns + left, rows - min(top, rows), columns - min(left, columns)
     for k in unroll(len(totals)):
-        row, column = cell_at(k, shape)
-        if row < rows - top and column < columns - left:
-            target[start + row * columns + column] = finished(totals[k]) if are_finished else totals[k]
+        row, column = step_to(k, shape)
+        if row < down and column < across:
+            put_cell(target, start + row * columns + column, totals[k], are_finished)
 
-def deliver_cells(corner, piece, totals, cell_at, shape):
+def deliver_cells(cell, piece, totals, step_to, shape):
     if IN_PIECES:
-        put_cells(pieces, piece * product_size, corner, totals, cell_at, shape, False)
+        put_cells(pieces, piece * product_size, cell, totals, step_to, shape, False)
     else:
-        put_cells(product, 0, corner, totals, cell_at, shape, True)
+        put_cells(product, 0, cell, totals, step_to, shape, True)
 
-# The hardware's operator needs no test at each step if two panels can give nothing but ordinary numbers.
+# The hardware's operator needs no test at each step if the operands can give nothing but ordinary numbers.
 # Every total is a multiple of the product of their finest last places, so it cannot be subnormal if their
-# least exponents total -80 or more. `shortfalls` holds how far below USUAL that of each panel is.
+# least exponents total -80 or more, which is to say that together they are within LEEWAY of USUAL.
 USUAL = F32.bias - 30
 LEEWAY = 20
 GREATEST_FIELD = F32.bias + 55
+# The least size in a and in b that is not zero, each negated, and the greatest in both.
+sizes = private(U32, 3)
 
-def note_extremes(values, panel):
-    shortfall = U32(0)
-    for value in values:
-        field = bitcast(value, U32) << 1 >> 24
-        if bitcast(value, U32) << 1:
-            shortfall = max(shortfall, LEEWAY + 1 if field > GREATEST_FIELD else USUAL - min(field, USUAL))
-    if shortfall:
-        if shortfall > atomic_load(shortfalls, panel):
-            atomic_max(shortfalls, panel, shortfall)
+def note_sizes(values, side):
+    for size in [bitcast(values[j], U32) << 1 for j in unroll(len(values))]:
+        sizes[2], sizes[side] = max(sizes[2], size), max(sizes[side], -size)
 
-def are_ordinary(panels):
-    return shortfalls[panels[0]] + shortfalls[a_batches * DOWN + panels[1]] <= LEEWAY
+def shortfall_of(side):
+    return LEEWAY + 1 if sizes[2] >> 24 > GREATEST_FIELD else USUAL - min(~sizes[side] >> 24, USUAL)
+
+def are_ordinary(a_shortfall, b_shortfall):
+    return group_max(a_shortfall) + group_max(b_shortfall) <= LEEWAY
+
+def keep_sizes(slab):
+    shortfall = group_max(shortfall_of(0))
+    if local_id == 0:
+        shortfalls[slab] = shortfall
+
+def are_ordinary_panels(panels, first, last):
+    a_shortfall, b_shortfall = U32(0), U32(0)
+    for slab in range(first // DEPTH + local_id, ceil_div(last, DEPTH), group_size):
+        a_shortfall = max(a_shortfall, shortfalls[panels[0] * PANEL_SLABS + slab])
+        b_shortfall = max(b_shortfall, shortfalls[A_SLABS + panels[1] * PANEL_SLABS + slab])
+    return are_ordinary(a_shortfall, b_shortfall)
 """
 
 FLOAT_PRODUCTS_BUFFERS = (
     Port(
         name="shortfalls",
         type="U32",
-        length="IN_PANELS * (a_batches * DOWN + b_batches * OVER) if HAS_FMA else 0",
+        length="IN_PANELS * (A_SLABS + b_batches * OVER * PANEL_SLABS) if HAS_FMA else 0",
+        clear=False,
     ),
 )
 
@@ -217,21 +238,25 @@ FLOAT_PRODUCTS_PASSES = (
     KernelPass(
         when="T.floating",
         kernel="multiply_piece",
-        groups="0 if HAS_TILES and part_runs > 1 else IN_PANELS * PIECES * SQUARES",
+        groups=(
+            "0 if HAS_TILES and part_runs > 1 else IN_PANELS * PIECES * (batches * DOWN * "
+            "ceil_div(columns, lines_of(1, 1)) if IN_HALVES else SQUARES)"
+        ),
     ),
     KernelPass(
         when="HAS_TILES",
         kernel="multiply_part(2)",
         groups=(
-            "IN_PANELS * PIECES * batches * DOWN * ceil_div(columns, HALF) if part_runs == 2 else 0"
+            "IN_PANELS * PIECES * batches * ceil_div(rows, lines_of(2, 0)) * ceil_div(columns, "
+            "lines_of(2, 1)) if part_runs == 2 else 0"
         ),
     ),
     KernelPass(
         when="HAS_TILES",
         kernel="multiply_part(4)",
         groups=(
-            "IN_PANELS * PIECES * batches * ceil_div(rows, HALF) * ceil_div(columns, HALF) if "
-            "part_runs == 4 else 0"
+            "IN_PANELS * PIECES * batches * ceil_div(rows, lines_of(4, 0)) * ceil_div(columns, "
+            "lines_of(4, 1)) if part_runs == 4 else 0"
         ),
     ),
 )

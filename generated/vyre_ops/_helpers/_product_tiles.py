@@ -33,9 +33,13 @@ tile_times = [
     + apart * (3250 + depth_runs * product_size // 450)
     for count, apart, runs, step, latency in [(tile_counts[k // 2], k % 2) + tile_shapes[k // 2][2:] for k in range(12)]
 ]
+piece_depth = min(depth, 16384)
 part_times = [
-    (ceil_div(batches * ceil_div(rows, height) * ceil_div(columns, width) * ceil_div(depth, 16384), 132) * (min(ceil_div(depth_runs * min(runs, 2), runs) * run_steps * 16 // min(runs, 2), 16384 // runs) * 93 + 5000), runs)
-    for height, width, runs in ((128, 128, 1), (128, 64, 2), (64, 64, 4))
+    (max(ceil_div(count, 132) * (piece_depth // runs + 30) * cost, min(ceil_div(piece_depth, 128 * runs) * 128, piece_depth) * 66) + 4000, runs)
+    for count, runs, cost in [
+        (batches * ceil_div(rows, each[0]) * ceil_div(columns, each[1]) * ceil_div(depth, 16384),) + each[2:]
+        for each in ((128, 64, 1, 46), (64, 64, 2, 49), (32, 64, 4, 52))
+    ]
 ]
 part_runs, panel_time = min(part_times)[1], 4000 + batches * (rows + columns) * depth // 300 + min(part_times)[0]
 plain_time = max(product_size * (depth + 3) // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
@@ -60,8 +64,6 @@ TILE_COUNT = batches * tiles_down * tiles_over
 STEP = 64 // Total.size
 # Both slabs of any shape fit, and so do the totals of its runs.
 tile_slabs = shared(Total, max(384 * STEP, 4096), clear=False)
-# The least size in a and in b that is not zero, each negated, and the greatest in both.
-tile_sizes = private(U32, 3)
 
 def side_of(lines, lanes, start):
     # An operand's lines in the tile, the lanes that share those, where its slab starts, the terms in one
@@ -97,19 +99,15 @@ def fetch_cells(cells, operand, lines, first, last, along_depth):
         cells[j] = Total(source[base + cell[2] * line_pitch + further * term_step if own + further < last else U32.max])
 
 def publish_cells(cells, side, along_depth):
-    own = slot_in_slab(cell_of(local_id, side[0], along_depth), side)
+    own = side[2] + slot_in_slab(cell_of(local_id, side[0], along_depth), side)
     for j in unroll(len(cells)):
-        tile_slabs[side[2] + own + slot_in_slab(cell_of(j * group_size, side[0], along_depth), side)] = cells[j]
+        tile_slabs[own + slot_in_slab(cell_of(j * group_size, side[0], along_depth), side)] = cells[j]
 
 def fetch_side(cells, operand, side, first, last):
     if operand[3] == 1:
         fetch_cells(cells, operand, side[0], first, last, True)
     else:
         fetch_cells(cells, operand, side[0], first, last, False)
-
-def note_sizes(cells, which):
-    for size in [bitcast(cells[j], U32) << 1 for j in unroll(len(cells))]:
-        tile_sizes[2], tile_sizes[which] = max(tile_sizes[2], size), max(tile_sizes[which], -size)
 
 def publish_side(cells, operand, side, which, notes_sizes):
     if operand[3] == 1:
@@ -143,14 +141,12 @@ def multiply_step(own, sides, is_ordinary):
         multiply_term(own, sides, term, is_ordinary)
         term += 1
 
-def own_cell(k, sides):
-    # The row and the column in the tile of a lane's total k.
-    _, row, column = lane_in(sides)
+def own_step(k, sides):
     count = sides[1][0] // sides[1][1]
-    return row + k // count * sides[0][1], column + k % count * sides[1][1]
+    return k // count * sides[0][1], k % count * sides[1][1]
 
-def shared_cell(k, width):
-    return (k * group_size + local_id) // width, local_id % width
+def shared_step(k, width):
+    return k * group_size // width, 0
 
 def add_runs_of_tile(totals, own, shape, is_ordinary):
     sides, area, runs = sides_of(shape), shape[0] * shape[1], shape[2]
@@ -159,10 +155,12 @@ def add_runs_of_tile(totals, own, shape, is_ordinary):
             totals[k] = with_run(totals[k], own[k], is_ordinary)
     else:
         barrier()
-        if lane_in(sides)[0] < runs:
+        own_run, top, left = lane_in(sides)
+        if own_run < runs:
+            start = own_run * area + top * shape[1] + left
             for k in unroll(len(own)):
-                row, column = own_cell(k, sides)
-                tile_slabs[lane_in(sides)[0] * area + row * shape[1] + column] = own[k]
+                row, column = own_step(k, sides)
+                tile_slabs[start + (row * shape[1] + column)] = own[k]
         barrier()
         if local_id < area:
             for run in unroll(runs, up_to=0 if HAS_FMA and not is_ordinary else 16):
@@ -191,10 +189,6 @@ def multiply_span(totals, own, both, shape, operands, first, last, is_ordinary):
         if runs == 1 or by_runs == 0:
             add_runs_of_tile(totals, own, shape, is_ordinary)
 
-def are_ordinary_sizes(sizes):
-    fields = [~sizes[which] >> 24 for which in unroll(2)]
-    return sizes[2] >> 24 <= GREATEST_FIELD and 2 * USUAL - min(fields[0], USUAL) - min(fields[1], USUAL) <= LEEWAY
-
 def multiply_tile(number):
     shape, tile, span = TILE_SHAPES[number], group_id % TILE_COUNT, group_id // TILE_COUNT
     height, width, runs, _ = shape
@@ -210,20 +204,20 @@ def multiply_tile(number):
     a_cells = private(Total, runs * STEP * height // group_size, clear=False)
     b_cells = private(Total, runs * STEP * width // group_size, clear=False)
     multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, HAS_FMA)
-    if HAS_FMA and not are_ordinary_sizes([group_max(tile_sizes[k]) for k in unroll(3)]):
+    if HAS_FMA and not are_ordinary(shortfall_of(0), shortfall_of(1)):
         multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, False)
-    run = lane_in(sides)[0]
+    run, row, column = lane_in(sides)
     if runs == 1:
-        deliver_cells(corner, span, totals, own_cell, sides)
+        deliver_cells(moved(corner, (row, column)), span, totals, own_step, sides)
     elif by_runs:
         if run < runs and first + run * DOT_RUN < last:
-            deliver_cells(corner, span * runs + run, own, own_cell, sides)
+            deliver_cells(moved(corner, (row, column)), span * runs + run, own, own_step, sides)
     elif local_id < height * width:
-        deliver_cells(corner, span, totals, shared_cell, width)
+        deliver_cells(moved(corner, (local_id // width, local_id % width)), span, totals, shared_step, width)
 
 PATCH = 4
 
-def cell_in_patch(k, _):
+def step_in_patch(k, _):
     return k // PATCH, k % PATCH * tiles_over
 
 def add_terms_of_patch(own, corner, is_ordinary):
@@ -244,9 +238,9 @@ def multiply_patch():
         corner = global_id // tiles_over // tiles_down, global_id // tiles_over % tiles_down * PATCH, global_id % tiles_over
         own = private(Total, PATCH * PATCH, clear=False)
         add_terms_of_patch(own, corner, HAS_FMA)
-        if HAS_FMA and not are_ordinary_sizes(tile_sizes):
+        if HAS_FMA and shortfall_of(0) + shortfall_of(1) > LEEWAY:
             add_terms_of_patch(own, corner, False)
-        put_cells(product, 0, corner, own, cell_in_patch, 0, True)
+        put_cells(product, 0, corner, own, step_in_patch, 0, True)
 """
 
 PRODUCT_TILES_PASSES = (
@@ -268,7 +262,9 @@ PRODUCT_TILES_VARIANTS = (
         requires=("gpu", "fma"),
         kernel="HAS_FMA = True\nHAS_TILES = True",
         constants={"DEPTH": 16},
+        workgroup_size=128,
         when="T.floating and T != F64",
+        workgroup_sizes=(128,),
     ),
     Variant(
         name="doubles",

@@ -54,14 +54,18 @@ IN_PANELS = paneled
 IN_PARTS = False
 # Where a fused multiply-add is a long routine, a driver takes long to compile each copy of it.
 HAS_FMA = False
-SIDE = WIDE if group_size > WIDE and Sum.size == 4 and not SKIPS and (HAS_FMA or not T.floating) else NARROW
-HALF = SIDE // 2
+SIDE = WIDE if Sum.size == 4 and not SKIPS and (HAS_FMA or group_size > WIDE and not T.floating) else NARROW
+# Whether a square has more cells than the registers of a workgroup hold.
+IN_HALVES = HAS_FMA
+BAND = NARROW // 2
 TERMS = 2 if domain.PAIRS else 1 if Sum == Term else 4
 BLOCK = 16 // Term.size
 CHUNK = SIDE if SKIPS else DEPTH
 CHUNKS = ceil_div(depth, CHUNK)
 DOWN = ceil_div(rows, SIDE)
 OVER = ceil_div(columns, SIDE)
+PANEL_SLABS = CHUNKS * (CHUNK // DEPTH)
+A_SLABS = a_batches * DOWN * PANEL_SLABS
 
 def multiply_add(total, xs, ys):
     if domain.PAIRS:
@@ -73,24 +77,30 @@ def operands_of(batch):
 
 def line_at(place):
     # The line that has a place in a panel. Neighbouring blocks hold neighbouring lines, so that lanes store side by side.
-    return place - place % HALF + place % HALF // BLOCK + place % BLOCK * (HALF // BLOCK)
+    return place - place % BAND + place % BAND // BLOCK + place % BLOCK * (BAND // BLOCK)
 
-def pack_block(number, side, source, panels, count, extent, along, across):
+def pack_block(slab, number, source, panels, count, extent, along, across):
     # Neighbouring lanes follow the source's memory.
-    block = number // DEPTH % (SIDE // BLOCK) if along == 1 else number % (SIDE // BLOCK)
-    place = number // SLAB * DEPTH + (number if along == 1 else number // (SIDE // BLOCK)) % DEPTH
-    k, panel = place % (CHUNKS * CHUNK), place // (CHUNKS * CHUNK)
+    block, term = number // DEPTH if along == 1 else number % (SIDE // BLOCK), number % DEPTH if along == 1 else number // (SIDE // BLOCK)
+    k, panel = slab % PANEL_SLABS * DEPTH + term, slab // PANEL_SLABS
     start, own = panel // count * extent * depth + k * along, [panel % count * SIDE + line_at(block * BLOCK + j) for j in unroll(BLOCK)]
     values = [Term(source[start + i * across]) if i < extent and k < depth else Term(domain.ZERO) for i in own]
-    store(panels, place * (SIDE // BLOCK) + block, values)
+    store(panels, slab * SLAB + term * (SIDE // BLOCK) + block, values)
     if HAS_FMA:
-        note_extremes(values, side * a_batches * DOWN + panel)
+        note_sizes(values, 0)
+
+def pack_slab(slab, source, panels, count, extent, along, across):
+    if SLAB >= group_size or local_id < SLAB:
+        for j in unroll(FETCHED):
+            pack_block(slab, (local_id + j * group_size) % SLAB, source, panels, count, extent, along, across)
 
 def pack():
-    if global_id < len(a_panels) // BLOCK:
-        pack_block(global_id, 0, a, a_panels, DOWN, rows, a_term, a_pitch)
+    if group_id < A_SLABS:
+        pack_slab(group_id, a, a_panels, DOWN, rows, a_term, a_pitch)
     else:
-        pack_block(global_id - len(a_panels) // BLOCK, 1, b, b_panels, OVER, columns, b_term, b_pitch)
+        pack_slab(group_id - A_SLABS, b, b_panels, OVER, columns, b_term, b_pitch)
+    if HAS_FMA:
+        keep_sizes(group_id)
 
 def find_valuation(panels, least):
     own = U32(domain.PRECISION)
@@ -109,7 +119,7 @@ def vanishes(panels, chunk):
     return a_least[panels[0] * CHUNKS + chunk] + b_least[panels[1] * CHUNKS + chunk] >= domain.PRECISION
 
 LANES_DOWN = group_size // ACROSS
-OWN_ROWS = SIDE // LANES_DOWN
+OWN_ROWS = SIDE // LANES_DOWN // (2 if IN_HALVES else 1)
 OWN_COLUMNS = SIDE // ACROSS
 SLAB = DEPTH * SIDE // BLOCK
 a_slab = shared(Term, DEPTH * SIDE, clear=False)
@@ -134,7 +144,7 @@ def place_in_square(j, lane, lanes):
 
 def fetch_slabs(panels, step):
     for side in unroll(2):
-        start = (panels[side] * CHUNKS * (CHUNK // DEPTH) + step) * SLAB
+        start = (panels[side] * PANEL_SLABS + step) * SLAB
         for j in unroll(FETCHED):
             block = load((a_panels, b_panels)[side], start + (local_id + j * group_size) % SLAB, BLOCK)
             for i in unroll(BLOCK):
@@ -236,7 +246,7 @@ PRODUCTS_PASSES = (
     KernelPass(
         when="PACKS",
         kernel="pack",
-        groups="ceil_div(len(a_panels) + len(b_panels), BLOCK * group_size)",
+        groups="len(a_panels) // (DEPTH * SIDE) + len(b_panels) // (DEPTH * SIDE)",
     ),
     KernelPass(when="SKIPS", kernel="find_valuation(a_panels, a_least)", groups="len(a_least)"),
     KernelPass(when="SKIPS", kernel="find_valuation(b_panels, b_least)", groups="len(b_least)"),

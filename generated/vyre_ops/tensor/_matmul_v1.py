@@ -280,22 +280,25 @@ SPEC = CATALOG.add(
             KernelPass(
                 when="(T.floating or HAS_TILES) and (T.floating)",
                 kernel="multiply_piece",
-                groups="0 if HAS_TILES and part_runs > 1 else IN_PANELS * PIECES * SQUARES",
+                groups=(
+                    "0 if HAS_TILES and part_runs > 1 else IN_PANELS * PIECES * (batches * DOWN * "
+                    "ceil_div(columns, lines_of(1, 1)) if IN_HALVES else SQUARES)"
+                ),
             ),
             KernelPass(
                 when="(T.floating or HAS_TILES) and (HAS_TILES)",
                 kernel="multiply_part(2)",
                 groups=(
-                    "IN_PANELS * PIECES * batches * DOWN * ceil_div(columns, HALF) if part_runs == "
-                    "2 else 0"
+                    "IN_PANELS * PIECES * batches * ceil_div(rows, lines_of(2, 0)) * "
+                    "ceil_div(columns, lines_of(2, 1)) if part_runs == 2 else 0"
                 ),
             ),
             KernelPass(
                 when="(T.floating or HAS_TILES) and (HAS_TILES)",
                 kernel="multiply_part(4)",
                 groups=(
-                    "IN_PANELS * PIECES * batches * ceil_div(rows, HALF) * ceil_div(columns, HALF) "
-                    "if part_runs == 4 else 0"
+                    "IN_PANELS * PIECES * batches * ceil_div(rows, lines_of(4, 0)) * "
+                    "ceil_div(columns, lines_of(4, 1)) if part_runs == 4 else 0"
                 ),
             ),
             KernelPass(
