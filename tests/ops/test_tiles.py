@@ -36,13 +36,13 @@ LINES = {
 }
 
 
-def check(name, variant, arrays, named, forced=()):
-    op, cpu = vyre_ops.get(f"tensor.{name}"), selection.resolve("cpu")
+def check(name, variant, arrays, named, forced=(), on="cpu"):
+    op, backend = vyre_ops.get(f"tensor.{name}"), selection.resolve(on)
     settings = op.settle({"T": type_of(arrays[0].dtype)})
     shapes, program = tuple(x.shape for x in arrays), op.program(variant=variant, **settings)
     case = cases.Case(settings, (), cases.complete_parameters(op, named), shapes).holding(arrays)
     config = vyre.DispatchConfig({**case.config(op, program).parameters, **dict(forced)})
-    result, *_ = cpu.dispatch(program, case.buffers(op, program), config)
+    result, *_ = backend.dispatch(program, case.buffers(op, program), config)
     assert (result,) == cases.expect(op, find_reference(op, STANDARD), case)
 
 
@@ -76,6 +76,16 @@ def test_a_product_in_each_part_of_a_square(runs):
     for rows, depth, columns, scale in ((131, 680, 67, 1), (33, 16_500, 32, 1e-20)):
         a, b = (RNG.standard_normal(x, "f") * scale for x in ((2, rows, depth), (columns, depth)))
         check("matmul", "fused", [a, b], {"transpose_b": True}, {"tiling": 0, "part_runs": runs})
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_one_tiny_factor_in_the_last_slab_keeps_a_panel_from_the_hardware(side):
+    """The interpreter flushes subnormals, as a device may."""
+    tiny, usual = np.zeros((130, 20), "f"), RNG.standard_normal((32, 20), "f")
+    tiny[-1, -1] = 2**-140
+    operands = [tiny, usual][:: -1 if side else 1]
+    forced = {"tiling": 0, "part_runs": 1}
+    check("matmul", "fused", operands, {"transpose_b": True}, forced, on="reference")
 
 
 @pytest.mark.slow

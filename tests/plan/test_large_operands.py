@@ -140,7 +140,7 @@ def test_a_reduction_of_over_four_billion_elements_never_counts_them_all():
 
 @pytest.mark.parametrize("name", READ_ANYWHERE)
 def test_what_no_plan_can_run_is_refused_with_the_limit(name):
-    function, *hosts = PAST_ALL_BINDINGS[name]
+    function, *hosts = calls(400)[name]
     with (
         vyre.use(narrow_reference(8)),
         pytest.raises(vyre.Unsupported, match="8 bindings of 4,096"),

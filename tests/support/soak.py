@@ -24,9 +24,9 @@ def fused(x):
     return ops.collection.reduce(x * 3 ^ x)
 
 
-def mixed_calls(rng, matcher):
-    """Ten calls on a fresh length: from the host and resident, eager and compiled, good and bad."""
-    host = rng.integers(0, 1000, rng.integers(1, 200) * 5, np.uint32)
+def mixed_calls(rng, matcher, lengths):
+    """Ten calls on a random length: from the host and resident, eager and compiled, good and bad."""
+    host = rng.integers(0, 1000, rng.integers(1, lengths) * 5, np.uint32)
     x = vyre.asarray(host)
     y = (x + x ^ 5) >> 1
     assert fused(y).item() == (lambda v: (v * 3 ^ v).sum(dtype=np.uint32))((host * 2 ^ 5) >> 1)
@@ -41,11 +41,14 @@ def mixed_calls(rng, matcher):
 
 
 def soak(calls):
-    """Prints the resident bytes after each tenth of the calls."""
+    """Prints the resident bytes after each tenth of the calls.
+
+    A tenth has as many turns as there are lengths, so the caches of plans are full by half way.
+    """
     rng, matcher = np.random.default_rng(0), Matcher(["key"])
     for _ in range(10):
         for _ in range(calls // 100):
-            mixed_calls(rng, matcher)
+            mixed_calls(rng, matcher, calls // 100)
         print(memory()[1], flush=True)
 
 

@@ -8,11 +8,6 @@ Maps each line of x by its two `statistics`.
 A row that fits a workgroup's registers is read once: by `row_teams` on a GPU whose F64 is
 fast, and else by `map_row`, which takes the short way of `fixed_sums` where it can. Any
 other line is read three times.
-
-A spec that uses it defines:
-    factor_of(total): The one number that a line's results need of its sum.
-    normalised(kept, factor, blocks): The results for those equal blocks of a line, from
-        their deviations, or with MAPS_TERMS their terms.
 """
 
 from vyre.authoring import KernelPass, Port, Variant

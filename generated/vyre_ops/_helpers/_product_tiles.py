@@ -11,7 +11,7 @@ multiplies side by side. It adds up to DOT_RUN of those itself, or `by_runs` lea
 as a piece, so that more workgroups share the depth. Matrices that are too small or too
 shallow for any tile go in patches, one for each invocation.
 
-The layout estimates the time of each way, in nanoseconds as fitted to F32 on an H100, and
+The layout estimates the time of each way, in nanoseconds as fitted to F32 on an H200, and
 takes the least. None changes a bit.
 
 A spec that uses it defines:
@@ -25,23 +25,24 @@ from vyre.authoring import KernelPass, Variant
 
 PRODUCT_TILES_LAYOUT = """\
 # The rows, the columns and the runs of each tile, the time that a step occupies a multiprocessor, and its latency.
-tile_shapes = (64, 64, 1, 860, 860), (32, 32, 4, 970, 1250), (8, 32, 8, 900, 1050), (32, 8, 8, 960, 1030), (8, 8, 16, 680, 870), (1, 1, 128, 450, 2630)
-depth_runs, run_steps = ceil_div(depth, 128), ceil_div(min(depth, 128), 16)
+tile_shapes = (64, 64, 1, 560, 1400), (32, 32, 4, 690, 1280), (8, 32, 8, 580, 1150), (32, 8, 8, 610, 1380), (8, 8, 16, 600, 1150), (1, 1, 128, 450, 1830)
+depth_runs, run_steps, piece_depth = ceil_div(depth, 128), ceil_div(min(depth, 128), 16), min(depth, 16384)
 tile_counts = [batches * ceil_div(rows, each[0]) * ceil_div(columns, each[1]) for each in tile_shapes]
 tile_times = [
-    max(count * (ceil_div(depth_runs, runs) * run_steps + 1) * step // 132, ceil_div(min(depth_runs, runs if apart else 128), runs) * run_steps * latency)
-    + apart * (3250 + depth_runs * product_size // 450)
-    for count, apart, runs, step, latency in [(tile_counts[k // 2], k % 2) + tile_shapes[k // 2][2:] for k in range(12)]
-]
-piece_depth = min(depth, 16384)
-part_times = [
-    (max(ceil_div(count, 132) * (piece_depth // runs + 30) * cost, min(ceil_div(piece_depth, 128 * runs) * 128, piece_depth) * 66) + 4000, runs)
-    for count, runs, cost in [
-        (batches * ceil_div(rows, each[0]) * ceil_div(columns, each[1]) * ceil_div(depth, 16384),) + each[2:]
-        for each in ((128, 64, 1, 46), (64, 64, 2, 49), (32, 64, 4, 52))
+    max(ceil_div(count * ceil_div(depth_runs, span), 132) * (steps + 2) * step, steps * latency)
+    + 3000 * (span < depth_runs or apart) + apart * depth_runs * product_size // 450
+    for count, apart, span, steps, step, latency in [
+        (tile_counts[k // 2], k % 2, span, ceil_div(min(depth_runs, span), runs) * run_steps) + tile_shapes[k // 2][3:]
+        for k, runs, span in [(k, tile_shapes[k // 2][2], tile_shapes[k // 2][2] if k % 2 else 128) for k in range(12)]
     ]
 ]
-part_runs, panel_time = min(part_times)[1], 4000 + batches * (rows + columns) * depth // 300 + min(part_times)[0]
+# The same for each part of a square, and a term. A multiprocessor takes the largest parts in pairs.
+part_shapes = (128, 64, 1, 51, 64, 2), (64, 64, 2, 53, 64, 1), (32, 64, 4, 56, 68, 1)
+part_times = [
+    (max(ceil_div(batches * ceil_div(rows, height) * ceil_div(columns, width) * ceil_div(depth, 16384), 132 * together) * together * (piece_depth // runs + 36) * term, (min(ceil_div(piece_depth, 128 * runs) * 128, piece_depth) + 36) * latency), runs)
+    for height, width, runs, term, latency, together in part_shapes
+]
+part_runs, panel_time = min(part_times)[1], 5000 + batches * (rows + columns) * depth // 400 + min(part_times)[0]
 plain_time = max(product_size * (depth + 3) // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
 patch_time = max(batches * ceil_div(rows, 4) * ceil_div(columns, 4) * (depth + 4) // 250, depth * 200)
 best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times + (patch_time,) * (depth <= 128))])[1] if depth * product_size else 0

@@ -10,6 +10,11 @@ A team is from one lane to the whole workgroup. Each lane takes four elements in
 one block if the rows are aligned, and else four that are a team apart. A sum is a plain
 one in F64, which nearly always decides the rounding of the exact sum. A row that is left
 in doubt is added again, in the limbs of `exact_sum`.
+
+A spec that uses it defines:
+    normalised(kept, factor, blocks): The results for those equal blocks of a line, from
+        their deviations, or with MAPS_TERMS their terms.
+    factor_of(total): The one number that a line's results need of its sum.
 """
 
 from vyre.authoring import KernelPass

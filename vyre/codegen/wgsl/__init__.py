@@ -172,8 +172,15 @@ class _Kernel(Kernel):
 
     def item(self, access: n.Load | n.Store, last: int) -> str | None:
         cells, size = self.cells[access.buffer], access.view.size
-        plain = size == cells.size and not cells.atomic and last < cells.buffer.fixed_bytes // size
-        return self.array(access.buffer) + "[{args}]" if plain else None
+        if cells.atomic or last >= cells.buffer.fixed_bytes // size:
+            return None
+        array, words = self.array(access.buffer), size // 4
+        if size == cells.size:
+            return array + "[{args}]"
+        if isinstance(access, n.Load) and cells.size == 4 < size:
+            parts = (f"{array}[{{0}} * {words}u + {k}u]" for k in range(words))
+            return f"vec{words}({', '.join(parts)})"
+        return None
 
     def accessor(self, kind: str, buffer: str, size: int) -> str:
         cells, module = self.cells[buffer], self.module
