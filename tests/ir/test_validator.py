@@ -51,6 +51,7 @@ def test_the_manual_lists_exactly_these_rules():
         program(Let("x", nested(61))),
         local(Role.WORKGROUP, 8192),
         program(If(nonzero(Load("src", Id("group_id"), U32)), (Barrier(),))),
+        program(If(nonzero(Load("dst", ONE, U32)), (Barrier(),))),
         program(Let("x", Collective("sum", (LANE,), 64, U32)), If(nonzero(X), (Barrier(),))),
         program(Loop("i", ONE, LANE, 1, (If(nonzero(LANE), (Break(),)),)), Barrier()),
     ],

@@ -2,7 +2,7 @@
 
 from vyre.ir import nodes as n
 from vyre.ir.operators import FOLDS
-from vyre.ir.tree import operands, reach
+from vyre.ir.tree import buffers_written, operands, reach
 
 
 def divergent_meetings(program: n.Program, kernel: n.Pass) -> list[n.Stmt]:
@@ -10,15 +10,17 @@ def divergent_meetings(program: n.Program, kernel: n.Pass) -> list[n.Stmt]:
     nodes = reach(kernel.body, program.function)
     if not any(isinstance(node, (n.Barrier, n.Collective)) for node in nodes):
         return []
-    analysis = _Analysis(program, kernel.group_size)
+    analysis = _Analysis(program, kernel)
     _Frame(analysis, set()).settle(kernel.body, diverged=False)
     return list(analysis.found.values())
 
 
 class _Analysis:
-    def __init__(self, program: n.Program, group_size: int) -> None:
+    def __init__(self, program: n.Program, kernel: n.Pass) -> None:
         self.program = program
-        self.group_size = group_size
+        self.group_size = kernel.group_size
+        local = {each.name for each in program.buffers if each.role.local}
+        self.changing = buffers_written(program, kernel) | local
         self.found: dict[int, n.Stmt] = {}
         self._results: dict[tuple[str, tuple[bool, ...], bool], bool] = {}
 
@@ -89,7 +91,7 @@ class _Frame:
             case n.Id():
                 return expr.name in ("local_id", "global_id")
             case n.Load():
-                return args[0] or self.analysis.program.buffer[expr.buffer].role.writable
+                return args[0] or expr.buffer in self.analysis.changing
             case n.Atomic():
                 return True
             case n.Call():

@@ -114,7 +114,10 @@ INVALID: list[tuple[str, Program]] = [
     ("bad-buffer", program(buffers=[Buffer("spare", U32, Role.SCRATCH)])),
     ("divergent-barrier", program(If(nonzero(LANE), (Barrier(),)))),
     ("divergent-barrier", program(If(nonzero(LANE), (Return(),)), Barrier())),
-    ("divergent-barrier", program(If(nonzero(Load("dst", ONE, U32)), (Barrier(),)))),
+    (
+        "divergent-barrier",
+        program(If(nonzero(Load("dst", ONE, U32)), (Barrier(),)), Store("dst", ONE, LANE, U32)),
+    ),
     (
         "divergent-barrier",
         program(Loop("i", ONE, LANE, 1, (Let("x", Collective("sum", (ONE,), 64, U32)),))),

@@ -6,8 +6,8 @@
 Multiplies the panels of `products` in the order of `dot_products`.
 
 A workgroup takes a part of one square of the product, and DOT_RUN runs of its depth. The
-part is the whole square, or else a half or a quarter with that many runs side by side, so
-that a small product fills a GPU too.
+largest part is the square, or IN_HALVES half of it. Two or four runs side by side make it
+that much smaller, so that a small product fills a GPU too.
 
 A spec that uses it defines:
     part_runs: With HAS_TILES: the layout formula for how many runs are multiplied side by
@@ -19,7 +19,8 @@ from vyre.authoring import KernelPass, Port
 FLOAT_PRODUCTS_KERNEL = """\
 SQUARES = batches * DOWN * OVER
 IN_PARTS = T.floating or HAS_TILES and part_runs > 1
-# The slabs of one step are published while some lanes still read those of the last.
+# The slabs of one step are published while some lanes still read those of the last. In halves they take 24 KiB,
+# and no byte may be added: on Vulkan, an NVIDIA multiprocessor has 48 KiB for all its workgroups.
 STAGE = SLAB + SLAB // (2 if IN_HALVES else 1)
 stages = shared(Term, max(2 * STAGE, 4 * group_size) * BLOCK, clear=False)
 OWN_BLOCKS = OWN_ROWS * OWN_COLUMNS // BLOCK
@@ -128,9 +129,9 @@ def add_runs(totals, both, runs, starts, first, last, is_ordinary):
             has_terms = runs == 1 or k + place_in_part(runs)[0] * DOT_RUN < last
             if is_ordinary and has_terms:
                 # Among the multiplications, the waits for memory cost nothing.
-                multiply_stage(runs, turn, 0, step // 2, is_ordinary)
+                multiply_stage(runs, turn, 0, step // 4, is_ordinary)
                 pass_on(both, runs, turn + 1, starts, ahead)
-                multiply_stage(runs, turn, step // 2, step // 2, is_ordinary)
+                multiply_stage(runs, turn, step // 4, step - step // 4, is_ordinary)
             else:
                 pass_on(both, runs, turn + 1, starts, ahead)
                 if has_terms and not is_ordinary:
@@ -162,7 +163,7 @@ def multiply_part(runs):
     for side in unroll(2):
         fetch_step((a_held, b_held)[side], runs, side, starts[side] + first * (SIDE // BLOCK))
     # Each arithmetic has its own loop, or the compiler would fit the registers to both.
-    if HAS_FMA and are_ordinary_panels(panels, first, last):
+    if HAS_FMA and are_ordinary(panels, first, last):
         add_runs(totals, (a_held, b_held), runs, starts, first, last, HAS_FMA)
     else:
         add_runs(totals, (a_held, b_held), runs, starts, first, last, False)
@@ -194,8 +195,8 @@ def deliver_cells(cell, piece, totals, step_to, shape):
         put_cells(product, 0, cell, totals, step_to, shape, True)
 
 # The hardware's operator needs no test at each step if the operands can give nothing but ordinary numbers.
-# Every total is a multiple of the product of their finest last places, so it cannot be subnormal if their
-# least exponents total -80 or more, which is to say that together they are within LEEWAY of USUAL.
+# A total is a multiple of the finest last place of any term, so it cannot be subnormal if the exponents of each
+# term's factors total -80 or more. That holds if their shortfalls from USUAL total LEEWAY or less.
 USUAL = F32.bias - 30
 LEEWAY = 20
 GREATEST_FIELD = F32.bias + 55
@@ -209,20 +210,20 @@ def note_sizes(values, side):
 def shortfall_of(side):
     return LEEWAY + 1 if sizes[2] >> 24 > GREATEST_FIELD else USUAL - min(~sizes[side] >> 24, USUAL)
 
-def are_ordinary(a_shortfall, b_shortfall):
-    return group_max(a_shortfall) + group_max(b_shortfall) <= LEEWAY
-
 def keep_sizes(slab):
     shortfall = group_max(shortfall_of(0))
     if local_id == 0:
         shortfalls[slab] = shortfall
 
-def are_ordinary_panels(panels, first, last):
-    a_shortfall, b_shortfall = U32(0), U32(0)
-    for slab in range(first // DEPTH + local_id, ceil_div(last, DEPTH), group_size):
-        a_shortfall = max(a_shortfall, shortfalls[panels[0] * PANEL_SLABS + slab])
-        b_shortfall = max(b_shortfall, shortfalls[A_SLABS + panels[1] * PANEL_SLABS + slab])
-    return are_ordinary(a_shortfall, b_shortfall)
+SLABS_IN_FLIGHT = 4
+
+def are_ordinary(panels, first, last):
+    # Every lane reads them all, because a collective would need workgroup memory. A slab too many does no harm.
+    worst = U32(0)
+    for slab in range(first // DEPTH, ceil_div(last, DEPTH), SLABS_IN_FLIGHT):
+        for j in unroll(SLABS_IN_FLIGHT):
+            worst = max(worst, shortfalls[panels[0] * PANEL_SLABS + slab + j] + shortfalls[A_SLABS + panels[1] * PANEL_SLABS + slab + j])
+    return worst <= LEEWAY
 """
 
 FLOAT_PRODUCTS_BUFFERS = (

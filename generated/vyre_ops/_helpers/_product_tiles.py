@@ -63,8 +63,8 @@ HAS_PIECES = IN_TILES or IN_PARTS and (T.floating or paneled != 0)
 TILE_SHAPES = (64, 64, 1, 16), (32, 32, 4, 8), (8, 32, 8, 32), (32, 8, 8, 1), (8, 8, 16, 4), (1, 1, DOT_RUN, 1)
 TILE_COUNT = batches * tiles_down * tiles_over
 STEP = 64 // Total.size
-# Both slabs of any shape fit, and so do the totals of its runs.
-tile_slabs = shared(Total, max(384 * STEP, 4096), clear=False)
+# Both slabs of any shape fit, and so do the totals of its runs. Of words, that stays within the 24 KiB of `stages`.
+tile_slabs = shared(Total, max(372 * STEP, 4096), clear=False)
 
 def side_of(lines, lanes, start):
     # An operand's lines in the tile, the lanes that share those, where its slab starts, the terms in one
@@ -205,7 +205,7 @@ def multiply_tile(number):
     a_cells = private(Total, runs * STEP * height // group_size, clear=False)
     b_cells = private(Total, runs * STEP * width // group_size, clear=False)
     multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, HAS_FMA)
-    if HAS_FMA and not are_ordinary(shortfall_of(0), shortfall_of(1)):
+    if HAS_FMA and group_max(shortfall_of(0)) + group_max(shortfall_of(1)) > LEEWAY:
         multiply_span(totals, own, (a_cells, b_cells), shape, (a_lines, b_lines), first, last, False)
     run, row, column = lane_in(sides)
     if runs == 1:
