@@ -20,7 +20,7 @@ FLOAT_PRODUCTS_KERNEL = """\
 SQUARES = batches * DOWN * OVER
 IN_PARTS = T.floating or HAS_TILES and part_runs > 1
 # The slabs of one step are published while some lanes still read those of the last. In halves they take 24 KiB,
-# and no byte may be added: on Vulkan, an NVIDIA multiprocessor has 48 KiB for all its workgroups.
+# and no byte may be added: over Vulkan, an H200's multiprocessor has 48 KiB for all its workgroups.
 STAGE = SLAB + SLAB // (2 if IN_HALVES else 1)
 stages = shared(Term, max(2 * STAGE, 4 * group_size) * BLOCK, clear=False)
 OWN_BLOCKS = OWN_ROWS * OWN_COLUMNS // BLOCK
@@ -71,17 +71,33 @@ def publish_step(held, runs, side, turn):
         for j in unroll(len(held) // BLOCK):
             store(stages, first + (local_id + j * group_size) % blocks_of(runs, side)[2], [held[j * BLOCK + i] for i in unroll(BLOCK)])
 
-def multiply_staged(runs, turn, k, is_ordinary):
-    run, row, column, down, across = place_in_part(runs)
+def first_blocks(runs, turn, k):
+    # Where a lane's factors of term k start, in a and in b.
+    run, row, column, _, _ = place_in_part(runs)
     left, right, term = blocks_of(runs, 0), blocks_of(runs, 1), k % step_of(runs)
-    xs = share(stages, turn % 2 * STAGE + run * left[1] + term * left[0] + row, down, OWN_ROWS)
-    ys = share(stages, turn % 2 * STAGE + left[2] + run * right[1] + term * right[0] + column, across, OWN_COLUMNS)
-    add_products(sums, xs, ys, is_ordinary)
+    return turn % 2 * STAGE + run * left[1] + term * left[0] + row, turn % 2 * STAGE + left[2] + run * right[1] + term * right[0] + column
+
+def multiply_staged(runs, turn, k, is_ordinary):
+    firsts, lanes = first_blocks(runs, turn, k), place_in_part(runs)
+    add_products(sums, share(stages, firsts[0], lanes[3], OWN_ROWS), share(stages, firsts[1], lanes[4], OWN_COLUMNS), is_ordinary)
+
+def rotate(totals, count):
+    before = [totals[k] for k in unroll(len(totals))]
+    for k in unroll(len(totals)):
+        totals[k] = before[(k + count) % len(totals)]
+
+def multiply_row_by_row(runs, turn):
+    # A driver takes long to compile each copy of the strict operator, so the rows take turns in the same registers.
+    for i in range(OWN_ROWS):
+        for k in range(step_of(runs)):
+            firsts, lanes = first_blocks(runs, turn, k), place_in_part(runs)
+            add_products(sums, (stages[place_in_square(i, firsts[0], lanes[3])],), share(stages, firsts[1], lanes[4], OWN_COLUMNS), False)
+        rotate(sums, OWN_COLUMNS)
 
 def multiply_stage(runs, turn, first, count, is_ordinary):
     # A variable is no constant to vyre, so one copy of the function serves all. The device's compiler unrolls it.
     term = U32(first)
-    for _ in unroll(count, up_to=DEPTH if is_ordinary or HAS_TILES and not HAS_FMA else 0):
+    for _ in unroll(count, up_to=DEPTH if HAS_TILES else 0):
         multiply_staged(runs, turn, term, is_ordinary)
         term += 1
 
@@ -129,13 +145,16 @@ def add_runs(totals, both, runs, starts, first, last, is_ordinary):
             has_terms = runs == 1 or k + place_in_part(runs)[0] * DOT_RUN < last
             if is_ordinary and has_terms:
                 # Among the multiplications, the waits for memory cost nothing.
-                multiply_stage(runs, turn, 0, step // 4, is_ordinary)
+                multiply_stage(runs, turn, 0, 3 * step // 8, is_ordinary)
                 pass_on(both, runs, turn + 1, starts, ahead)
-                multiply_stage(runs, turn, step // 4, step - step // 4, is_ordinary)
+                multiply_stage(runs, turn, 3 * step // 8, step - 3 * step // 8, is_ordinary)
             else:
                 pass_on(both, runs, turn + 1, starts, ahead)
                 if has_terms and not is_ordinary:
-                    multiply_stage(runs, turn, 0, step, False)
+                    if HAS_FMA:
+                        multiply_row_by_row(runs, turn)
+                    else:
+                        multiply_stage(runs, turn, 0, step, False)
         add_sums(totals, runs, is_ordinary)
 
 def parts_of(runs):

@@ -136,11 +136,19 @@ def multiply_term(own, sides, term, is_ordinary):
     add_products(own, xs, ys, is_ordinary)
 
 def multiply_step(own, sides, is_ordinary):
-    # A variable is no constant to vyre, so one copy of the function serves all. The device's compiler unrolls it.
-    term = 0
-    for _ in unroll(STEP, up_to=0 if HAS_FMA and not is_ordinary else STEP):
-        multiply_term(own, sides, term, is_ordinary)
-        term += 1
+    # The loops are shaped like those of `multiply_row_by_row` and `multiply_stage`, for the same reasons.
+    if HAS_FMA and not is_ordinary:
+        run, row, column = lane_in(sides)
+        for i in range(sides[0][0] // sides[0][1]):
+            for k in range(STEP):
+                x = tile_slabs[slot_in_slab((run, k, row + i * sides[0][1]), sides[0])]
+                add_products(own, (x,), own_values(sides[1], run, column, k), False)
+            rotate(own, sides[1][0] // sides[1][1])
+    else:
+        term = 0
+        for _ in unroll(STEP):
+            multiply_term(own, sides, term, is_ordinary)
+            term += 1
 
 def own_step(k, sides):
     count = sides[1][0] // sides[1][1]
@@ -180,7 +188,7 @@ def multiply_span(totals, own, both, shape, operands, first, last, is_ordinary):
         stop = min(base + DOT_RUN, last)
         for step in range(base, stop, STEP):
             barrier()
-            for which in unroll(2):
+            for which in (1, 0):
                 publish_side(both[which], operands[which], sides[which], which, is_ordinary)
             barrier()
             for which in unroll(2):

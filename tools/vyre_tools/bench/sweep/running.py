@@ -28,7 +28,7 @@ with vyre.use({backend!r}):
     x = vyre.asarray(np.ones((300, 300), np.float32))
     (x + x).numpy()
     start = time.perf_counter()
-    ({call}).numpy()
+    [each.numpy() for each in [{calls}]]
     print(time.perf_counter() - start)
 """
 FIRST_CALLS = (
@@ -124,8 +124,10 @@ def _are_close(
 def first_calls(backend: str) -> dict[str, float]:
     """Returns the seconds of each of some first calls, in a process that finds them on the disk."""
 
-    def seconds(call: str) -> float:
-        command = [sys.executable, "-c", _FIRST_CALL.format(backend=backend, call=call)]
-        return float(subprocess.run(command, capture_output=True, check=True).stdout)
+    def seconds(*calls: str) -> float:
+        script = _FIRST_CALL.format(backend=backend, calls=", ".join(calls))
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+        return float(done.stdout)
 
-    return {call: [seconds(call) for _ in range(2)][1] for call in FIRST_CALLS}
+    seconds(*FIRST_CALLS)
+    return {call: seconds(call) for call in FIRST_CALLS}
