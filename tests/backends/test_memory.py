@@ -1,9 +1,12 @@
 """Memory stays level under load, and running out of it is an error like any other."""
 
+import gc
 import os
 
+import numpy as np
 import pytest
 
+import vyre
 from tests.conftest import adapter_number, open_backend
 from tests.support.specs import ROOT, python
 from tests.support.sweeps import slow
@@ -34,3 +37,19 @@ def test_the_process_survives_running_out_of_memory(kind):
     assert "out of memory" in first
     assert "out of memory" in second
     assert int(second.split()[0]) > int(first.split()[0]) // 2 > 0
+
+
+def test_a_finalizer_in_a_cycle_still_reads_its_own_array(device):
+    seen = []
+
+    class Log:
+        def __init__(self):
+            self.itself, self.total = self, vyre.asarray(np.arange(4, dtype=np.int32))
+
+        def __del__(self):
+            other = vyre.asarray(np.full(4, 77, np.int32))
+            seen.append((self.total.tolist(), other.tolist()))
+
+    Log()
+    gc.collect()
+    assert seen == [([0, 1, 2, 3], [77] * 4)]

@@ -66,8 +66,8 @@ def test_batches_that_another_thread_sends_late_keep_their_order(lavapipe, monke
     monkeypatch.setattr(lavapipe._queue, "_send", late)
     with vyre.use(lavapipe):
         x, expected = vyre.asarray(np.arange(5)), np.arange(5)
-        for k in range(600):
-            addend = np.full(5, k) if k % 129 == 0 else 1
+        for k in range(1200):
+            addend = np.full(5, k) if k % 257 == 0 else 1
             x, expected = x * 3 + addend, expected * 3 + addend
         assert x.tolist() == expected.tolist()
     assert len(senders) > 1

@@ -124,7 +124,6 @@ class Methods(Resident):
         """Returns `vyre.conj` of it."""
         return self._function("conj")
 
-    @remembering
     def repeat(self, repeats: Operand, axis: int | None = None) -> Self:
         """Returns `vyre.repeat` of it."""
         return self._function("repeat", repeats, axis=axis)

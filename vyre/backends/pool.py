@@ -11,6 +11,8 @@ from functools import lru_cache, partial
 from operator import itemgetter, mul
 from typing import Any
 
+import numpy as np
+
 from vyre.errors import out_of_memory
 
 _SMALLEST = 256
@@ -22,12 +24,17 @@ class Allocation:
 
     buffer: Any
     ticket: Any = None
+    token: object
+    """What the pool watches. The cycle collector does not track it, and so does not report it gone
+    while a finalizer can still read the buffer.
+    """
 
 
-class _Loan(weakref.ref[Allocation]):
+class _Loan(weakref.ref[object]):
     """Keeps a buffer for the pool, to which it returns when its Allocation is gone."""
 
     __slots__ = ("buffer",)
+    __hash__, __eq__ = object.__hash__, object.__eq__
     buffer: Any
 
 
@@ -69,9 +76,9 @@ class Pool:
             self.collect()
             buffer = self.create(size)
         allocation = Allocation()
-        allocation.buffer = buffer
+        allocation.buffer, allocation.token = buffer, np.empty(0)
         # The callback runs on any thread at any time. It is no Python, so Ctrl-C cannot stop it.
-        loan = _Loan(allocation, idle.append)
+        loan = _Loan(allocation.token, idle.append)
         loan.buffer = buffer
         self._loans.add(loan)
         return allocation

@@ -103,7 +103,8 @@ class Recording:
             views[buffer.name] = View(slot, 0, nbytes)
         for action in schedule.fixed or ():
             names = (action.buffer,) if isinstance(action, Clear) else action.buffers
-            self.commands.append(Command(action, tuple(views[name] for name in names)))
+            if not isinstance(action, Clear) or views[action.buffer].nbytes:
+                self.commands.append(Command(action, tuple(views[name] for name in names)))
         return [view.memory for view in views.values()]
 
     def _scratch(self, nbytes: int) -> int:

@@ -60,7 +60,7 @@ class Bound:
         if backend.limits is not self.plan._limits and backend.limits != self.plan._limits:
             return None
         for position, number in self.numbers:
-            operands.insert(position, number)
+            operands = [*operands[:position], number, *operands[position:]]
         if not (self.repeat and (made := self.repeat.run(backend, operands, self.kind))):
             if any(type(x) is Storage and x.backend is not backend for x in operands):
                 return None
@@ -198,7 +198,7 @@ def remembering(function: Callable[P, R]) -> Callable[P, R]:
         # An array that is passed twice hides which place the op reads, so that has its own key.
         if len({*(ids := _ids_of_arrays(args))}) < len(ids):
             key += ((*map(ids.index, ids),),)
-            if not bound and (bound := known.get(key)) and (made := bound.replay(args, arrays)):
+            if (bound := known.get(key)) and (made := bound.replay(args, arrays)):
                 return made[0]
         return _learned(key, function, args, named)
 

@@ -47,7 +47,7 @@ class Lengths:
         return Storage(self._backend, (*full, last), checks)
 
     def _moved(self, piece: View) -> View:
-        """Copies the start of a buffer, which is over twice as long, to one of its own."""
+        """Copies the start of a sparse buffer to one of its own, of up to twice its length."""
         views, nbytes = [piece], piece.nbytes
         if isinstance(self._backend, DeviceBackend):
             # With a power of two, a few recordings serve all lengths.

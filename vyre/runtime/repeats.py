@@ -75,7 +75,7 @@ class Repeat:
         return _Result(value.meta, slot, part, strided or None, value.counted, order)
 
     def run(self, backend: ResidentBackend, operands: Sequence[Any], wrap: Wrap[R]) -> list[R]:
-        """Queues the plan and returns its results. Returns none if only the plan itself can run."""
+        """Queues the plan and returns its results. They are empty if only the plan can run."""
         views: list[View] = []
         open_checks: dict[_Cause, tuple[Check, ...]] = {}
         for k in self._sources:

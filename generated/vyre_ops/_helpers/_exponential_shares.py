@@ -39,7 +39,7 @@ def least_of(words):
 
 def estimated_power(value, centre):
     # e^(value - centre), and a word that is small if that is near a tie. A subnormal that is flushed here
-    # changes no power.
+    # changes no power, and a difference that is not finite is clamped whatever its bits.
     size = min(bitcast(hardware_fma(value, -1.0, centre), U32) << 1, bitcast(FARTHEST, U32) << 1)
     distance = bitcast(Vec2U32(size << 28, (size >> 4) + (F64.bias - F32.bias << 20)), F64)
     # With a half taken off, the nearest whole number is the power's exponent.

@@ -11,8 +11,8 @@ multiplies side by side. It adds up to DOT_RUN of those itself, or `by_runs` lea
 as a piece, so that more workgroups share the depth. Matrices that are too small or too
 shallow for any tile go in patches, one for each invocation.
 
-The layout estimates the time of each way, in nanoseconds as fitted to F32 on an H200, and
-takes the least. None changes a bit.
+The layout estimates the time of each way, in nanoseconds as fitted to F32 on the 132
+multiprocessors of an H200, and takes the least. None changes a bit.
 
 A spec that uses it defines:
     a_pitch: The layout formula for the distance between the rows of a; b_pitch is that
@@ -36,7 +36,8 @@ tile_times = [
         for k, runs, span in [(k, tile_shapes[k // 2][2], tile_shapes[k // 2][2] if k % 2 else 128) for k in range(12)]
     ]
 ]
-# The same for each part of a square, and a term. A multiprocessor takes the largest parts in pairs.
+# The same for each part of a square, with the times of one term, and then how many parts a multiprocessor takes
+# together. To start and finish a part takes as long as 36 terms.
 part_shapes = (128, 64, 1, 51, 64, 2), (64, 64, 2, 53, 64, 1), (32, 64, 4, 56, 68, 1)
 part_times = [
     (max(ceil_div(batches * ceil_div(rows, height) * ceil_div(columns, width) * ceil_div(depth, 16384), 132 * together) * together * (piece_depth // runs + 36) * term, (min(ceil_div(piece_depth, 128 * runs) * 128, piece_depth) + 36) * latency), runs)

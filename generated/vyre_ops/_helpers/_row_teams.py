@@ -20,20 +20,22 @@ A spec that uses it defines:
 from vyre.authoring import KernelPass
 
 ROW_TEAMS_LAYOUT = """\
-# A lane takes up to 32 elements. Short rows get more lanes than that needs, so that they fill the cache's sectors.
-team_bits = max(bit_length(max(extent, 1) - 1 >> 5), (extent > 4) + (extent > 16) + (extent > 64))
+# A lane takes up to 32 elements, or MOST_HELD once a row has the whole workgroup. Short rows get more lanes than
+# that needs, so that they fill the cache's sectors.
+row_bits = max(bit_length(max(extent, 1) - 1 >> 5), (extent > 4) + (extent > 16) + (extent > 64))
 """
 
 ROW_TEAMS_KERNEL = """\
 TURN = 4
 MOST_HELD = 64
-ROW_BITS = min(team_bits, GROUP_BITS)
+ROW_BITS = min(row_bits, GROUP_BITS)
 HELD = (max(extent, 1) - 1 >> ROW_BITS) + 1
 IN_TEAMS = inner == 1 and extent != 0 and HELD <= MOST_HELD
 ROW_GROUPS = ceil_div(lines, group_size >> ROW_BITS) if IN_TEAMS else 0
 ALIGNED_GROUPS = ROW_GROUPS if is_aligned != 0 else 0
 RAGGED_GROUPS = 0 if is_aligned != 0 else ROW_GROUPS
 
+# TEAM is the size of a subgroup, whatever that of a row's team.
 TEAM_BITS = ctz(U32(TEAM))
 # What the subgroups of a row tell each other: up to three words for the centre, and then for the sum.
 team_words = shared(I64, (2, 3, group_size // TEAM), clear=False)

@@ -20,6 +20,8 @@ _GRAPHS = 8
 """The most that a recording keeps. Its results mostly take turns in two sets of buffers."""
 _SIGHTINGS = 3
 """Making a graph takes as long as several runs, so its addresses must have come this often."""
+_SIGHTED = 64
+"""The most sets of addresses that are counted at once."""
 _DRIVER_VERSION = 12000
 
 _Call = Callable[[], int]
@@ -95,7 +97,7 @@ class Player:
 
     def _sighted(self, addresses: bytes) -> _Call:
         """Returns the call for a run that has no graph yet."""
-        if len(self._sightings) > _GRAPHS * _GRAPHS:
+        if len(self._sightings) > _SIGHTED:
             self._sightings.clear()
         self._sightings[addresses] = sightings = self._sightings.pop(addresses, 0) + 1
         if sightings < _SIGHTINGS:

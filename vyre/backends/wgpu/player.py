@@ -26,7 +26,7 @@ _CLEARING = n.Program(
 
 
 class Player:
-    """`bind_group` returns that of a pipeline for some views."""
+    """Queues one recording's commands. `bind_group` returns that of a pipeline for some views."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ def _action(command: Command, compiled: Callable[[n.Program], Compiled]) -> Disp
     action: Dispatch | Clear = command.action
     if not isinstance(action, Clear):
         return action
-    if not 0 < (nbytes := command.views[0].nbytes) <= _MOST_CLEARED:
+    if (nbytes := command.views[0].nbytes) > _MOST_CLEARED:
         return None
     words = padded(nbytes) // 4
     clearing: Dispatch = compiled(_CLEARING).command(

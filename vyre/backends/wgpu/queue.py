@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +27,6 @@ _SUBMISSION_BYTES = 1 << 30
 _LARGEST_BLOCK = 64 << 10
 _MAX_GRID = 65_535
 _HEADER = struct.Struct("<4I")
-_senders = ThreadPoolExecutor(thread_name_prefix="vyre-wgpu")
 
 
 class Ticket:
@@ -80,6 +78,7 @@ class Queue:
         self._has_failed = False
         # OpenGL has one context, and a thread that waits long for it aborts the process.
         self._has_threads = device.adapter.info["backend_type"] != "OpenGL"
+        self._sender = ThreadPoolExecutor(1, "vyre-wgpu")
         self._sending: Future[None] | None = None
 
     def ticket(self, name: str, sources: Sequence[Ticket | None]) -> Ticket:
@@ -160,9 +159,11 @@ class Queue:
         self._encoder, self._staged = None, bytearray()
         self._running_bytes, self._held_bytes = self._running_bytes + self._held_bytes, 0
         if aside:
-            # Once the main thread has ended, a thread pool accepts no more work.
-            with suppress(RuntimeError):
-                self._sending = _senders.submit(self._send, *batch)
+            try:
+                self._sending = self._sender.submit(self._send, *batch)
+            except RuntimeError:
+                # The main thread has ended, or no other can start. The pool may have kept the job.
+                self._has_threads = False
         if not self._sending:
             self._send(*batch)
 
