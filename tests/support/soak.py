@@ -25,7 +25,7 @@ def fused(x):
 
 
 def mixed_calls(rng, matcher, lengths):
-    """Ten calls on a random length: from the host and resident, eager and compiled, good and bad."""
+    """Ten calls of one length: from the host and resident, eager and compiled, good and bad."""
     host = rng.integers(0, 1000, rng.integers(1, lengths) * 5, np.uint32)
     x = vyre.asarray(host)
     y = (x + x ^ 5) >> 1
