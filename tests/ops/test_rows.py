@@ -29,9 +29,10 @@ NEAR_TIES = [1.19354677, 2.39281201, 6.90847301, 14.9511089, 32.9661789, 63.3367
 """Distances from the greatest element at which the estimate of a power rounds the wrong way."""
 
 
-def check(name, x, backend=None):
+def check(name, x, backend=None, others=None):
     op, rng = vyre_ops.get(f"tensor.{name}"), np.random.default_rng(1)
-    arrays = [x, *(rng.standard_normal(x.shape[1], "f") for _ in op.inputs[1:])]
+    others = others or [rng.standard_normal(x.shape[1], "f") for _ in op.inputs[1:]]
+    arrays = [x, *others[: len(op.inputs) - 1]]
     settings = op.settle({"T": Type.F32})
     shapes, program = tuple(x.shape for x in arrays), op.program(variant="pairs", **settings)
     case = cases.Case(settings, (), cases.complete_parameters(op, {}), shapes).holding(arrays)
@@ -66,6 +67,19 @@ def hard_rows(extent):
 def test_rows_of_each_length(name, kind):
     for extent in EXTENTS[kind]:
         check(name, hard_rows(extent))
+
+
+@pytest.mark.parametrize("name", ["layer_norm", pytest.param("rms_norm", marks=slow)])
+def test_the_hardware_normalises_no_subnormal_or_zero_wrongly(name):
+    """The interpreter flushes subnormals, as a device may."""
+    rng = np.random.default_rng(0)
+    sizes = np.float32([1, 1, 1, 1, 1, 1, 0, -0.0, 1e-41, 1e-36, 1e-20, 1e37])
+    x, weight, bias = (rng.standard_normal((k, 36), "f") for k in (24, 1, 1))
+    x[:12] *= sizes[:, None]
+    x[12:] *= rng.choice(sizes[:-1], (12, 36))
+    x[-1] = 3
+    others = [each[0] * rng.choice(sizes, 36) for each in (weight, bias)]
+    check(name, x, selection.resolve("reference"), others)
 
 
 def test_a_tiny_term_breaks_the_tie_of_a_sum():

@@ -102,6 +102,14 @@ def test_an_exact_sum_in_pairs(name, lines):
     check(name, "pairs", [LINES[lines]], {"axis": 1})
 
 
+@pytest.mark.parametrize("name", ["sum", "mean", "min", "max", "any", "all", "argmax", "prod"])
+def test_all_of_a_transposed_operand_is_reduced_to_what_its_copy_gives(reference, name):
+    host = RNG.uniform(0.5, 1.7, (2, 9, 7)).astype("f")
+    view, copy = vyre.asarray(host).mT, vyre.asarray(host.mT.copy())
+    ours, theirs = (getattr(vyre, name)(x, keepdims=True).numpy() for x in (view, copy))
+    assert (ours.shape, ours.tobytes()) == (theirs.shape, theirs.tobytes())
+
+
 def test_an_operand_that_is_read_as_it_lies_is_still_transposed(reference):
     host = RNG.integers(0, 9, (40, 30))
     x, function = vyre.asarray(host), vyre.compile(lambda x: (x.T @ x, x @ x.T, x.T.sum(0)))

@@ -17,7 +17,9 @@ from ._folding import FOLDING_PASSES
 AXIS_REDUCTION_LAYOUT = """\
 reduced = before + (1,) * keepdims * (x.ndim if axis is None else 1) + after
 unsplit_size = min(x.size, (1 << 32) - 1)
-swapped_x = (("axis", 1 - at),) if x.ndim == 2 and axis is not None else None
+# A spec sets this if no order of the elements changes its result.
+is_orderless = False
+swapped_x = (() if is_orderless else None) if axis is None else (("axis", 1 - at),) if x.ndim == 2 else None
 """
 
 AXIS_REDUCTION_KERNEL = """\

@@ -8,6 +8,8 @@ the device allows.
 
 from vyre.authoring import Variant
 
+AXIS_SUMS_LAYOUT = "is_orderless = True"
+
 AXIS_SUMS_KERNEL = """\
 OPERATOR = SUM
 AVERAGES = False

@@ -152,6 +152,9 @@ def centre_of_team(own, count, block):
         return settled(rounded_plain_sum(True), own, count, True)
     return F32(0)
 
+# The deviations of a turn whose estimated terms were right.
+estimated_deviations = deviations
+
 def total_of_team(own, count, block, centre):
     # Replaces the elements by what is kept of them. The turns whose estimates fail share one copy of `terms`.
     begin_plain_sum()
@@ -161,7 +164,7 @@ def total_of_team(own, count, block, centre):
             values = turn_of(own, turn)
             found, is_right = estimated_terms(values, centre)
             if is_right:
-                hold_turn(own, turn, found if MAPS_TERMS else deviations(values, centre))
+                hold_turn(own, turn, found if MAPS_TERMS else estimated_deviations(values, centre))
                 add_turn(found, count - TURN * turn, block, False)
             else:
                 failed |= 1 << turn
@@ -174,11 +177,34 @@ def total_of_team(own, count, block, centre):
         replace(own, again, term if MAPS_TERMS else gap)
     return settled(rounded_plain_sum(False), own, count, False)
 
-def store_turn(kept, factor, first, place, left: I32, block):
-    places = [place + j * (1 << ROW_BITS) for j in unroll(TURN // block)]
-    found = normalised(kept, factor, places)
+ESTIMATES_RESULTS = False
+
+def estimated_results(kept, factor, blocks):
+    # The results, and whether they are right. A spec may have a short way that seldom fails.
+    return normalised(kept, factor, blocks), True
+
+def blocks_of_turn(lane, turn, block):
+    return [lane + (turn * (TURN // block) + j << ROW_BITS) for j in unroll(TURN // block)]
+
+def store_turn(found, first, places, left: I32, block):
     for j in unroll(len(places)):
         store(result, first + places[j] if j == 0 or j * block < left else len(result), [T(found[j * block + k]) for k in unroll(block)])
+
+def store_row(own, factor, first, lane, count, block):
+    # The turns whose estimates fail share one copy of `normalised`, and are stored again.
+    failed = U32(0)
+    for turn in unroll(len(own) // TURN):
+        if TURN * turn < count:
+            places = blocks_of_turn(lane, turn, block)
+            found, is_right = estimated_results(turn_of(own, turn), factor, places)
+            store_turn(found, first, places, count - TURN * turn, block)
+            failed |= U32(not is_right) << turn
+    for _ in range(popcount(failed) if ESTIMATES_RESULTS else 0):
+        again = ctz(failed)
+        failed &= failed - 1
+        blocks = blocks_of_turn(lane, again, block)
+        kept = [picked([own[at] for at in unroll(k, len(own), TURN)], again) for k in unroll(TURN)]
+        store_turn(normalised(kept, factor, blocks), first, blocks, count - I32(TURN * again), block)
 
 def map_in_teams(capacity, block):
     own = private(F32, capacity, clear=False)
@@ -197,10 +223,7 @@ def map_in_teams(capacity, block):
     centre = centre_of_team(own, count, block)
     factor = factor_of(total_of_team(own, count, block, centre))
     if line < lines:
-        for turn in unroll(capacity // TURN):
-            if TURN * turn < count:
-                store_turn(turn_of(own, turn), factor, first, lane, count - TURN * turn, block)
-            lane += TURN // block << ROW_BITS
+        store_row(own, factor, first, lane, count, block)
 """
 
 ROW_TEAMS_PASSES = (

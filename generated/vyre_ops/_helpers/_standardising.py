@@ -14,6 +14,25 @@ def terms(gaps):
 def factor_of(total):
     return 1.0 / sqrt(total / Real(extent) + Real(eps)) if total < Real.inf else Real.nan
 
+# With fast F64, rows are first computed with the hardware's own operators. On wgpu, each strict one is a long routine
+# that the usual path has to jump over. They are right where all their results are between 2^-99 and infinity.
+ESTIMATES_RESULTS = True
+
+def are_ordinary(values):
+    least, farthest = F32.bias - 99 << 24, U32(0)
+    for each in values:
+        farthest = max(farthest, (bitcast(each, U32) << 1) - least)
+    return farthest < (bitcast(F32.inf, U32) << 1) - least
+
+def estimated_deviations(values, centre):
+    return values if CENTRE == NO_CENTRE else [hardware_fma(centre, -1.0, each) for each in values]
+
+def estimated_terms(values, centre):
+    # An element that is exactly the centre has a term of 0, which is right too.
+    found = [hardware_fma(each, each, 0.0) for each in estimated_deviations(values, centre)]
+    is_central = [bitcast(each, U32) << 1 == 0 if CENTRE == NO_CENTRE else bitcast(each, U32) == bitcast(centre, U32) for each in values]
+    return found, are_ordinary([F32(1) if is_central[k] else found[k] for k in unroll(len(values))]) and bitcast(centre, U32) << 1 < bitcast(F32.inf, U32) << 1
+
 def per_position(source, blocks, count):
     size = count // len(blocks)
     given = [load(source, min(block, (len(source) - 1) // size), size) for block in blocks]

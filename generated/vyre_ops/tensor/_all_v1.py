@@ -93,6 +93,7 @@ SPEC = CATALOG.add(
             "line_tiles": LINE_TILES_LAYOUT,
             "axis_reduction": AXIS_REDUCTION_LAYOUT,
         },
+        layout="is_orderless = True",
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,

@@ -17,7 +17,7 @@ from .._helpers._axis_reduction import (
     AXIS_REDUCTION_LAYOUT,
     AXIS_REDUCTION_PASSES,
 )
-from .._helpers._axis_sums import AXIS_SUMS_KERNEL, AXIS_SUMS_VARIANTS
+from .._helpers._axis_sums import AXIS_SUMS_KERNEL, AXIS_SUMS_LAYOUT, AXIS_SUMS_VARIANTS
 from .._helpers._exact_sum import EXACT_SUM_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
 from .._helpers._line_tiles import LINE_TILES_BUFFERS, LINE_TILES_KERNEL, LINE_TILES_LAYOUT
@@ -153,6 +153,7 @@ SPEC = CATALOG.add(
             "axis": AXIS_LAYOUT,
             "line_tiles": LINE_TILES_LAYOUT,
             "axis_reduction": AXIS_REDUCTION_LAYOUT,
+            "axis_sums": AXIS_SUMS_LAYOUT,
         },
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={

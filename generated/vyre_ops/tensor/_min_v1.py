@@ -100,6 +100,7 @@ SPEC = CATALOG.add(
             "axis_reduction": AXIS_REDUCTION_LAYOUT,
             "nonempty": NONEMPTY_LAYOUT,
         },
+        layout="is_orderless = True",
         constants={**TOTALS_CONSTANTS, **FOLDING_CONSTANTS, **REDUCTION_CONSTANTS},
         helpers={
             "axis": AXIS_KERNEL,

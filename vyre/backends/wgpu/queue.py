@@ -75,6 +75,7 @@ class Queue:
         self._open: list[_Launch] = []
         self._awaited: _Batch | None = None
         self._held_bytes = self._running_bytes = 0
+        self._batch_bytes = _LEAST_ASIDE
         self._has_failed = False
         # OpenGL has one context, and a thread that waits long for it aborts the process.
         self._has_threads = device.adapter.info["backend_type"] != "OpenGL"
@@ -109,7 +110,9 @@ class Queue:
         """Records a dispatch, on a grid that is folded to fit the device."""
         if len(self._dispatched) == STATUS_WORDS:
             self.wait()
-        elif len(self._staged) >= _UNIFORM_BYTES:
+        elif len(self._staged) >= self._batch_bytes:
+            # After a wait the device is idle, so batches start short, and then double.
+            self._batch_bytes = min(2 * self._batch_bytes, _UNIFORM_BYTES)
             self.submit(aside=True)
         if self._compute is None:
             with uninterrupted():
@@ -199,6 +202,7 @@ class Queue:
         self._readback.request(4 * STATUS_WORDS + size)
         self._awaited = _Batch(self._open, self._dispatched, 4 * STATUS_WORDS + size)
         self._dispatched, self._open, self._running_bytes = [], [], 0
+        self._batch_bytes = _LEAST_ASIDE
 
     def _confirm(self, into: memoryview | None = None) -> VyreError | None:
         assert self._awaited

@@ -212,13 +212,14 @@ def sweep(seed: int, rows: int, largest: int, *, apart: bool = False) -> Iterato
     """Yields about `rows` tasks, or with `apart` a sixth as many of F16 and F64.
 
     The sizes of each kind are log-uniform over the three decades up to `largest`, with one in each
-    equal part of that range.
+    equal part of that range. The dtypes take those parts in turn, so each spans the range too.
     """
     rng, weights = np.random.default_rng([seed, apart]), sum(each for _, each in _KINDS.values())
     for kind, (dtypes, weight) in (_APART if apart else _KINDS).items():
         count = -(-rows * weight // weights)
-        for k, part in enumerate(rng.permutation(count)):
-            yield kind(Draws(rng, (part + rng.random()) / count, largest), dtypes[k % len(dtypes)])
+        for part in rng.permutation(count):
+            draws = Draws(rng, (part + rng.random()) / count, largest)
+            yield kind(draws, dtypes[part % len(dtypes)])
 
 
 def pairs(seed: int, largest: int) -> Iterator[Task]:

@@ -92,13 +92,16 @@ def _timed(task: Task, peer: Peer, operands: Sequence[Any]) -> tuple[float, list
         return (time.perf_counter() - start) / count, result
 
     # The first call compiles kernels, and those after it raise a GPU's clock.
-    sample(count := 1)
-    seconds, result = sample(count)
-    while seconds * count < SAMPLE_SECONDS / 2:
-        seconds = sample(count := 4 * count)[0]
+    sample(1)
+    seconds, result = sample(1)
     if seconds < _LONG_CALL:
-        count = max(round(SAMPLE_SECONDS / seconds), 2)
-        seconds, result = statistics.median(sample(count)[0] for _ in range(_SAMPLES)), call()
+        times: list[float] = []
+        while len(times) < _SAMPLES:
+            # A sample that is too short is mostly its wait, and serves only to size the next.
+            count = max(round(SAMPLE_SECONDS / seconds), 2)
+            seconds = sample(count)[0]
+            times = [*times, seconds] if seconds * count >= 0.7 * SAMPLE_SECONDS else []
+        seconds, result = statistics.median(times), call()
     results = [peer.download(each) for each in (result if isinstance(result, tuple) else [result])]
     return seconds, results
 
