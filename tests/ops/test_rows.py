@@ -82,6 +82,13 @@ def test_the_hardware_normalises_no_subnormal_or_zero_wrongly(name):
     check(name, x, selection.resolve("reference"), others)
 
 
+def test_a_subnormal_bias_breaks_the_tie_of_a_scaled_element():
+    x = np.float32([[3, -3] * 3 + [1, -1] * 5]) * 2**20
+    weight = 1 + np.arange(1, 32, 2, dtype="f") * 2**-23
+    for bias in (1e-42, -1e-42):
+        check("layer_norm", x, selection.resolve("reference"), [weight, np.full(16, bias, "f")])
+
+
 def test_a_tiny_term_breaks_the_tie_of_a_sum():
     x = np.full((200, 129), -np.inf, "f")
     x[:, 5], x[:, 77], x[::2, 128] = 0, np.random.default_rng(0).uniform(-0.6, 0, 200), -90

@@ -195,3 +195,14 @@ output = {{ name = "y", type = "U32", shape = "[x.size]" }}
 """
     with pytest.raises(vyre.Rejected, match="changes and refuses no element"):
         load(tmp_path, text)
+
+
+def test_a_view_that_a_product_reads_often_is_copied_first_unless_it_is_broadcast(reference):
+    a, b = random_array(np.uint32, (2, 200, 20)), random_array(np.uint32, (20, 2, 9), 1)
+    x, view = vyre.asarray(a), vyre.moveaxis(vyre.asarray(b), 1, 0)
+    stretched = vyre.broadcast_to(view[0, :1], (20, 9))
+    for left, right, count in ((x, view, 2), (x[:1, :1], view, 1), (x, stretched, 1)):
+        with launches() as found:
+            product = left @ right
+        assert len(found) == count
+        same(product, left.numpy() @ right.numpy())

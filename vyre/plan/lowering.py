@@ -20,6 +20,9 @@ from vyre.spec.definition import Definition, OpPass, Setting
 from vyre.spec.formula_functions import RANK, broadcast, merged_axes
 from vyre.spec.layouts import Arguments
 
+_MOST_REREADS = 2
+"""Each read through a view divides its index, so a view that is read more often is copied first."""
+
 
 class Lowering:
     """Adds steps to a plan. `scalars` has the position of each Scalar among the call's operands."""
@@ -106,6 +109,8 @@ class Lowering:
     def _launched(
         self, calls: tuple[Call, ...], operands: Sequence[Value], record: int | None = None
     ) -> list[Value]:
+        if len(calls) == 1 and not calls[0].op.elementwise:
+            operands = self._copied_if_reread(calls[0], operands)
         step = sized_step(calls, tuple(each.meta for each in operands), self._limits)
         arrays = {name: self._input(step, name, operands[k]) for name, k in step.inputs.items()}
         parameters = dict(step.parameters)
@@ -119,6 +124,20 @@ class Lowering:
         if isinstance(launched, Fit):
             return self._past_a_binding(launched, calls, record)
         return [launched.value(name, meta) for name, meta in step.results.items()]
+
+    def _copied_if_reread(self, call: Call, operands: Sequence[Value]) -> Sequence[Value]:
+        """Returns the operands. A broadcast or huge view stays one, as its copy may not fit."""
+        if not any(each.strides for each in operands):
+            return operands
+        values = dict(zip(operands_of([call]), operands, strict=True))
+        shapes = [values[arg].meta.shape for arg in call.args]
+        for port, arg in zip(call.op.inputs, call.args, strict=False):
+            value = values[arg]
+            most = min(total_bytes(value.pieces), self._limits.binding_bytes)
+            is_small = value.strides and value.meta.nbytes <= most
+            count = layouts.rereads(call.op, port.name, call.parameters, shapes) if is_small else 1
+            values[arg] = self.contiguous(value) if count > _MOST_REREADS else value
+        return [*values.values()]
 
     def _input(self, step: Step, name: str, value: Value) -> Value:
         """Returns an operand in a form that the step's program can read."""

@@ -175,6 +175,15 @@ def swapped(
     return None if changes is None else tuple((dict(arguments) | dict(changes)).items())
 
 
+def rereads(op: Definition, port: str, arguments: Arguments, shapes: Iterable[Shape]) -> int:
+    """How many times a call reads each element of an input, if the layout says so, or else 1."""
+    if not op.shaped or (name := f"rereads_{port}") not in formulas_of(op).named:
+        return 1
+    if not isinstance(count := _scope(op, arguments, shapes)[name], int):
+        raise VyreError(f"{name} of {op.id} is {count!s:.80}", "make that formula an integer")
+    return count
+
+
 def view(
     op: Definition, arguments: Arguments, shape: Shape, strides: Shape
 ) -> tuple[int, Shape] | None:

@@ -25,7 +25,7 @@ from vyre.authoring import KernelPass, Variant
 
 PRODUCT_TILES_LAYOUT = """\
 # The rows, the columns and the runs of each tile, the time that a step occupies a multiprocessor, and its latency.
-tile_shapes = (64, 64, 1, 560, 1400), (32, 32, 4, 690, 1280), (8, 32, 8, 580, 1150), (32, 8, 8, 610, 1380), (8, 8, 16, 600, 1150), (1, 1, 128, 450, 1830)
+tile_shapes = (64, 64, 1, 560, 1400), (32, 32, 4, 730, 1280), (8, 32, 8, 600, 1150), (32, 8, 8, 610, 1380), (8, 8, 16, 600, 1150), (1, 1, 128, 450, 1830)
 depth_runs, run_steps, piece_depth = ceil_div(depth, 128), ceil_div(min(depth, 128), 16), min(depth, 16384)
 tile_counts = [batches * ceil_div(rows, each[0]) * ceil_div(columns, each[1]) for each in tile_shapes]
 tile_times = [

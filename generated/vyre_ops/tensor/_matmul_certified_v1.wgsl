@@ -5,12 +5,13 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
-    a_panels_length: u32,
     rows: u32,
-    a_term: u32,
     depth: u32,
+    a_batches: u32,
+    a_term: u32,
     a_pitch: u32,
     a_length: u32,
+    a_panels_length: u32,
     columns: u32,
     b_term: u32,
     b_pitch: u32,
@@ -233,59 +234,64 @@ fn group_uniform_sum(vy_value: u32, local_id: u32) -> u32 {
     return vy_result;
 }
 
-fn pack_body(global_id: u32) {
-    let t = params.a_panels_length / 4u;
-    if (global_id < t) {
-        let t_2 = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
-        let t_3 = params.a_term == 1u;
-        let block = select(global_id % 16u, (global_id / 8u) % 16u, t_3);
-        let place = ((global_id / 128u) * 8u) + (select(global_id / 16u, global_id, t_3) % 8u);
-        let t_4 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
-        let k = place % max(t_4, 1u);
-        let panel = vy_u32_div(place, t_4);
-        let t_5 = ((vy_u32_div(panel, t_2) * params.rows) * params.depth) + (k * params.a_term);
-        let t_6 = (panel % max(t_2, 1u)) * 64u;
-        let t_7 = block * 4u;
-        let t_8 = t_7 % 32u;
-        let t_9 = t_6 + (((t_7 - t_8) + (t_8 / 4u)) + ((t_7 % 4u) * 8u));
-        let t_10 = t_7 + 1u;
-        let t_11 = t_10 % 32u;
-        let t_12 = t_6 + (((t_10 - t_11) + (t_11 / 4u)) + ((t_10 % 4u) * 8u));
-        let t_13 = t_7 + 2u;
-        let t_14 = t_13 % 32u;
-        let t_15 = t_6 + (((t_13 - t_14) + (t_14 / 4u)) + ((t_13 % 4u) * 8u));
-        let t_16 = t_7 + 3u;
-        let t_17 = t_16 % 32u;
-        let t_18 = t_6 + (((t_16 - t_17) + (t_17 / 4u)) + ((t_16 % 4u) * 8u));
-        let t_19 = (k < params.depth);
-        let t_20 = vec4(select(0u, load_a(t_5 + (t_9 * params.a_pitch)), (t_9 < params.rows) & t_19), select(0u, load_a(t_5 + (t_12 * params.a_pitch)), (t_12 < params.rows) & t_19), select(0u, load_a(t_5 + (t_15 * params.a_pitch)), (t_15 < params.rows) & t_19), select(0u, load_a(t_5 + (t_18 * params.a_pitch)), (t_18 < params.rows) & t_19));
-        store_a_panels_vec4((place * 16u) + block, t_20);
+fn pack_body(group_id: u32, local_id: u32) {
+    let t = (params.rows / 64u) + u32((params.rows % 64u) != 0u);
+    let t_2 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 8u;
+    let t_3 = (params.a_batches * t) * t_2;
+    if (group_id < t_3) {
+        if (local_id < 128u) {
+            let t_4 = local_id % 128u;
+            let t_5 = params.a_term == 1u;
+            let block = select(t_4 % 16u, t_4 / 8u, t_5);
+            let term = select(t_4 / 16u, t_4 % 8u, t_5);
+            let k = ((group_id % max(t_2, 1u)) * 8u) + term;
+            let panel = vy_u32_div(group_id, t_2);
+            let t_6 = ((vy_u32_div(panel, t) * params.rows) * params.depth) + (k * params.a_term);
+            let t_7 = (panel % max(t, 1u)) * 64u;
+            let t_8 = block * 4u;
+            let t_9 = t_8 % 32u;
+            let t_10 = t_7 + (((t_8 - t_9) + (t_9 / 4u)) + ((t_8 % 4u) * 8u));
+            let t_11 = t_8 + 1u;
+            let t_12 = t_11 % 32u;
+            let t_13 = t_7 + (((t_11 - t_12) + (t_12 / 4u)) + ((t_11 % 4u) * 8u));
+            let t_14 = t_8 + 2u;
+            let t_15 = t_14 % 32u;
+            let t_16 = t_7 + (((t_14 - t_15) + (t_15 / 4u)) + ((t_14 % 4u) * 8u));
+            let t_17 = t_8 + 3u;
+            let t_18 = t_17 % 32u;
+            let t_19 = t_7 + (((t_17 - t_18) + (t_18 / 4u)) + ((t_17 % 4u) * 8u));
+            let t_20 = (k < params.depth);
+            let t_21 = vec4(select(0u, load_a(t_6 + (t_10 * params.a_pitch)), (t_10 < params.rows) & t_20), select(0u, load_a(t_6 + (t_13 * params.a_pitch)), (t_13 < params.rows) & t_20), select(0u, load_a(t_6 + (t_16 * params.a_pitch)), (t_16 < params.rows) & t_20), select(0u, load_a(t_6 + (t_19 * params.a_pitch)), (t_19 < params.rows) & t_20));
+            store_a_panels_vec4(((group_id * 128u) + (term * 16u)) + block, t_21);
+        }
     } else {
-        let t_21 = global_id - t;
-        let t_22 = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
-        let t_23 = params.b_term == 1u;
-        let block_2 = select(t_21 % 16u, (t_21 / 8u) % 16u, t_23);
-        let place_2 = ((t_21 / 128u) * 8u) + (select(t_21 / 16u, t_21, t_23) % 8u);
-        let t_24 = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 64u;
-        let k_2 = place_2 % max(t_24, 1u);
-        let panel_2 = vy_u32_div(place_2, t_24);
-        let t_25 = ((vy_u32_div(panel_2, t_22) * params.columns) * params.depth) + (k_2 * params.b_term);
-        let t_26 = (panel_2 % max(t_22, 1u)) * 64u;
-        let t_27 = block_2 * 4u;
-        let t_28 = t_27 % 32u;
-        let t_29 = t_26 + (((t_27 - t_28) + (t_28 / 4u)) + ((t_27 % 4u) * 8u));
-        let t_30 = t_27 + 1u;
-        let t_31 = t_30 % 32u;
-        let t_32 = t_26 + (((t_30 - t_31) + (t_31 / 4u)) + ((t_30 % 4u) * 8u));
-        let t_33 = t_27 + 2u;
-        let t_34 = t_33 % 32u;
-        let t_35 = t_26 + (((t_33 - t_34) + (t_34 / 4u)) + ((t_33 % 4u) * 8u));
-        let t_36 = t_27 + 3u;
-        let t_37 = t_36 % 32u;
-        let t_38 = t_26 + (((t_36 - t_37) + (t_37 / 4u)) + ((t_36 % 4u) * 8u));
-        let t_39 = (k_2 < params.depth);
-        let t_40 = vec4(select(0u, load_b(t_25 + (t_29 * params.b_pitch)), (t_29 < params.columns) & t_39), select(0u, load_b(t_25 + (t_32 * params.b_pitch)), (t_32 < params.columns) & t_39), select(0u, load_b(t_25 + (t_35 * params.b_pitch)), (t_35 < params.columns) & t_39), select(0u, load_b(t_25 + (t_38 * params.b_pitch)), (t_38 < params.columns) & t_39));
-        store_b_panels_vec4((place_2 * 16u) + block_2, t_40);
+        let t_22 = group_id - t_3;
+        let t_23 = (params.columns / 64u) + u32((params.columns % 64u) != 0u);
+        if (local_id < 128u) {
+            let t_24 = local_id % 128u;
+            let t_25 = params.b_term == 1u;
+            let block_2 = select(t_24 % 16u, t_24 / 8u, t_25);
+            let term_2 = select(t_24 / 16u, t_24 % 8u, t_25);
+            let k_2 = ((t_22 % max(t_2, 1u)) * 8u) + term_2;
+            let panel_2 = vy_u32_div(t_22, t_2);
+            let t_26 = ((vy_u32_div(panel_2, t_23) * params.columns) * params.depth) + (k_2 * params.b_term);
+            let t_27 = (panel_2 % max(t_23, 1u)) * 64u;
+            let t_28 = block_2 * 4u;
+            let t_29 = t_28 % 32u;
+            let t_30 = t_27 + (((t_28 - t_29) + (t_29 / 4u)) + ((t_28 % 4u) * 8u));
+            let t_31 = t_28 + 1u;
+            let t_32 = t_31 % 32u;
+            let t_33 = t_27 + (((t_31 - t_32) + (t_32 / 4u)) + ((t_31 % 4u) * 8u));
+            let t_34 = t_28 + 2u;
+            let t_35 = t_34 % 32u;
+            let t_36 = t_27 + (((t_34 - t_35) + (t_35 / 4u)) + ((t_34 % 4u) * 8u));
+            let t_37 = t_28 + 3u;
+            let t_38 = t_37 % 32u;
+            let t_39 = t_27 + (((t_37 - t_38) + (t_38 / 4u)) + ((t_37 % 4u) * 8u));
+            let t_40 = (k_2 < params.depth);
+            let t_41 = vec4(select(0u, load_b(t_26 + (t_30 * params.b_pitch)), (t_30 < params.columns) & t_40), select(0u, load_b(t_26 + (t_33 * params.b_pitch)), (t_33 < params.columns) & t_40), select(0u, load_b(t_26 + (t_36 * params.b_pitch)), (t_36 < params.columns) & t_40), select(0u, load_b(t_26 + (t_39 * params.b_pitch)), (t_39 < params.columns) & t_40));
+            store_b_panels_vec4(((t_22 * 128u) + (term_2 * 16u)) + block_2, t_41);
+        }
     }
 }
 
@@ -356,8 +362,8 @@ fn offset_in(extents: u32, extents_2: u32, extents_3: u32, extents_4: u32, exten
 }
 
 fn fetch_slabs(panels: u32, panels_2: u32, step: u32, local_id: u32) {
-    let t = (params.depth / 64u) + u32((params.depth % 64u) != 0u);
-    let start = (((panels * t) * 8u) + step) * 128u;
+    let t = ((params.depth / 64u) + u32((params.depth % 64u) != 0u)) * 8u;
+    let start = ((panels * t) + step) * 128u;
     let t_2 = local_id % 128u;
     let a_panels_block = load_a_panels_in_vec4(start + t_2);
     let block = a_panels_block.x;
@@ -368,7 +374,7 @@ fn fetch_slabs(panels: u32, panels_2: u32, step: u32, local_id: u32) {
     coming[1u] = block_2;
     coming[2u] = block_3;
     coming[3u] = block_4;
-    let start_2 = (((panels_2 * t) * 8u) + step) * 128u;
+    let start_2 = ((panels_2 * t) + step) * 128u;
     let b_panels_block = load_b_panels_in_vec4(start_2 + t_2);
     let block_5 = b_panels_block.x;
     let block_6 = b_panels_block.y;
@@ -1282,11 +1288,10 @@ fn pack(
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    pack_body(global_id);
+    pack_body(group_id, local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -93,6 +93,7 @@ paneled = min(rows, columns) >= 32 and depth >= 16
 lines, extent, inner = product_size, depth, columns
 swapped_a = (("transpose_a", not transpose_a),)
 swapped_b = (("transpose_b", not transpose_b),)
+rereads_a, rereads_b = (tiles_over, tiles_down) if tiling else (1, 1)
 
 # Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
 stacked = [[len(each) - k if k <= len(each) and each[-k] != 1 else None for each in (left[:-2], right[:-2])] + (len(batch) - k,) for k in range(1, len(batch) + 1)]

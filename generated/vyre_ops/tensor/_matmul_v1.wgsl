@@ -5,12 +5,13 @@ struct Params {
     status_word: u32,
     loop_probe: u32,
     zero: u32,
-    a_panels_length: u32,
     rows: u32,
-    a_term: u32,
     depth: u32,
+    a_batches: u32,
+    a_term: u32,
     a_pitch: u32,
     a_length: u32,
+    a_panels_length: u32,
     columns: u32,
     b_term: u32,
     b_pitch: u32,
@@ -142,59 +143,60 @@ fn load_partials(vy_at: u32) -> u32 {
     return vy_item;
 }
 
-fn pack_body(global_id: u32) {
-    let t = params.a_panels_length / 4u;
-    if (global_id < t) {
-        let t_2 = (params.rows / 128u) + u32((params.rows % 128u) != 0u);
-        let t_3 = params.a_term == 1u;
-        let block = select(global_id % 32u, (global_id / 8u) % 32u, t_3);
-        let place = ((global_id / 256u) * 8u) + (select(global_id / 32u, global_id, t_3) % 8u);
-        let t_4 = ((params.depth / 8u) + u32((params.depth % 8u) != 0u)) * 8u;
-        let k = place % max(t_4, 1u);
-        let panel = vy_u32_div(place, t_4);
-        let t_5 = ((vy_u32_div(panel, t_2) * params.rows) * params.depth) + (k * params.a_term);
-        let t_6 = (panel % max(t_2, 1u)) * 128u;
-        let t_7 = block * 4u;
-        let t_8 = t_7 % 64u;
-        let t_9 = t_6 + (((t_7 - t_8) + (t_8 / 4u)) + ((t_7 % 4u) * 16u));
-        let t_10 = t_7 + 1u;
-        let t_11 = t_10 % 64u;
-        let t_12 = t_6 + (((t_10 - t_11) + (t_11 / 4u)) + ((t_10 % 4u) * 16u));
-        let t_13 = t_7 + 2u;
-        let t_14 = t_13 % 64u;
-        let t_15 = t_6 + (((t_13 - t_14) + (t_14 / 4u)) + ((t_13 % 4u) * 16u));
-        let t_16 = t_7 + 3u;
-        let t_17 = t_16 % 64u;
-        let t_18 = t_6 + (((t_16 - t_17) + (t_17 / 4u)) + ((t_16 % 4u) * 16u));
-        let t_19 = (k < params.depth);
-        let t_20 = vec4(select(0u, load_a(t_5 + (t_9 * params.a_pitch)), (t_9 < params.rows) & t_19), select(0u, load_a(t_5 + (t_12 * params.a_pitch)), (t_12 < params.rows) & t_19), select(0u, load_a(t_5 + (t_15 * params.a_pitch)), (t_15 < params.rows) & t_19), select(0u, load_a(t_5 + (t_18 * params.a_pitch)), (t_18 < params.rows) & t_19));
-        store_a_panels_vec4((place * 32u) + block, t_20);
+fn pack_body(group_id: u32, local_id: u32) {
+    let t = (params.rows / 128u) + u32((params.rows % 128u) != 0u);
+    let t_2 = (params.depth / 8u) + u32((params.depth % 8u) != 0u);
+    let t_3 = (params.a_batches * t) * t_2;
+    if (group_id < t_3) {
+        let t_4 = local_id % 256u;
+        let t_5 = params.a_term == 1u;
+        let block = select(t_4 % 32u, t_4 / 8u, t_5);
+        let term = select(t_4 / 32u, t_4 % 8u, t_5);
+        let k = ((group_id % max(t_2, 1u)) * 8u) + term;
+        let panel = vy_u32_div(group_id, t_2);
+        let t_6 = ((vy_u32_div(panel, t) * params.rows) * params.depth) + (k * params.a_term);
+        let t_7 = (panel % max(t, 1u)) * 128u;
+        let t_8 = block * 4u;
+        let t_9 = t_8 % 32u;
+        let t_10 = t_7 + (((t_8 - t_9) + (t_9 / 4u)) + ((t_8 % 4u) * 8u));
+        let t_11 = t_8 + 1u;
+        let t_12 = t_11 % 32u;
+        let t_13 = t_7 + (((t_11 - t_12) + (t_12 / 4u)) + ((t_11 % 4u) * 8u));
+        let t_14 = t_8 + 2u;
+        let t_15 = t_14 % 32u;
+        let t_16 = t_7 + (((t_14 - t_15) + (t_15 / 4u)) + ((t_14 % 4u) * 8u));
+        let t_17 = t_8 + 3u;
+        let t_18 = t_17 % 32u;
+        let t_19 = t_7 + (((t_17 - t_18) + (t_18 / 4u)) + ((t_17 % 4u) * 8u));
+        let t_20 = (k < params.depth);
+        let t_21 = vec4(select(0u, load_a(t_6 + (t_10 * params.a_pitch)), (t_10 < params.rows) & t_20), select(0u, load_a(t_6 + (t_13 * params.a_pitch)), (t_13 < params.rows) & t_20), select(0u, load_a(t_6 + (t_16 * params.a_pitch)), (t_16 < params.rows) & t_20), select(0u, load_a(t_6 + (t_19 * params.a_pitch)), (t_19 < params.rows) & t_20));
+        store_a_panels_vec4(((group_id * 256u) + (term * 32u)) + block, t_21);
     } else {
-        let t_21 = global_id - t;
-        let t_22 = (params.columns / 128u) + u32((params.columns % 128u) != 0u);
-        let t_23 = params.b_term == 1u;
-        let block_2 = select(t_21 % 32u, (t_21 / 8u) % 32u, t_23);
-        let place_2 = ((t_21 / 256u) * 8u) + (select(t_21 / 32u, t_21, t_23) % 8u);
-        let t_24 = ((params.depth / 8u) + u32((params.depth % 8u) != 0u)) * 8u;
-        let k_2 = place_2 % max(t_24, 1u);
-        let panel_2 = vy_u32_div(place_2, t_24);
-        let t_25 = ((vy_u32_div(panel_2, t_22) * params.columns) * params.depth) + (k_2 * params.b_term);
-        let t_26 = (panel_2 % max(t_22, 1u)) * 128u;
-        let t_27 = block_2 * 4u;
-        let t_28 = t_27 % 64u;
-        let t_29 = t_26 + (((t_27 - t_28) + (t_28 / 4u)) + ((t_27 % 4u) * 16u));
-        let t_30 = t_27 + 1u;
-        let t_31 = t_30 % 64u;
-        let t_32 = t_26 + (((t_30 - t_31) + (t_31 / 4u)) + ((t_30 % 4u) * 16u));
-        let t_33 = t_27 + 2u;
-        let t_34 = t_33 % 64u;
-        let t_35 = t_26 + (((t_33 - t_34) + (t_34 / 4u)) + ((t_33 % 4u) * 16u));
-        let t_36 = t_27 + 3u;
-        let t_37 = t_36 % 64u;
-        let t_38 = t_26 + (((t_36 - t_37) + (t_37 / 4u)) + ((t_36 % 4u) * 16u));
-        let t_39 = (k_2 < params.depth);
-        let t_40 = vec4(select(0u, load_b(t_25 + (t_29 * params.b_pitch)), (t_29 < params.columns) & t_39), select(0u, load_b(t_25 + (t_32 * params.b_pitch)), (t_32 < params.columns) & t_39), select(0u, load_b(t_25 + (t_35 * params.b_pitch)), (t_35 < params.columns) & t_39), select(0u, load_b(t_25 + (t_38 * params.b_pitch)), (t_38 < params.columns) & t_39));
-        store_b_panels_vec4((place_2 * 32u) + block_2, t_40);
+        let t_22 = group_id - t_3;
+        let t_23 = (params.columns / 128u) + u32((params.columns % 128u) != 0u);
+        let t_24 = local_id % 256u;
+        let t_25 = params.b_term == 1u;
+        let block_2 = select(t_24 % 32u, t_24 / 8u, t_25);
+        let term_2 = select(t_24 / 32u, t_24 % 8u, t_25);
+        let k_2 = ((t_22 % max(t_2, 1u)) * 8u) + term_2;
+        let panel_2 = vy_u32_div(t_22, t_2);
+        let t_26 = ((vy_u32_div(panel_2, t_23) * params.columns) * params.depth) + (k_2 * params.b_term);
+        let t_27 = (panel_2 % max(t_23, 1u)) * 128u;
+        let t_28 = block_2 * 4u;
+        let t_29 = t_28 % 32u;
+        let t_30 = t_27 + (((t_28 - t_29) + (t_29 / 4u)) + ((t_28 % 4u) * 8u));
+        let t_31 = t_28 + 1u;
+        let t_32 = t_31 % 32u;
+        let t_33 = t_27 + (((t_31 - t_32) + (t_32 / 4u)) + ((t_31 % 4u) * 8u));
+        let t_34 = t_28 + 2u;
+        let t_35 = t_34 % 32u;
+        let t_36 = t_27 + (((t_34 - t_35) + (t_35 / 4u)) + ((t_34 % 4u) * 8u));
+        let t_37 = t_28 + 3u;
+        let t_38 = t_37 % 32u;
+        let t_39 = t_27 + (((t_37 - t_38) + (t_38 / 4u)) + ((t_37 % 4u) * 8u));
+        let t_40 = (k_2 < params.depth);
+        let t_41 = vec4(select(0u, load_b(t_26 + (t_30 * params.b_pitch)), (t_30 < params.columns) & t_40), select(0u, load_b(t_26 + (t_33 * params.b_pitch)), (t_33 < params.columns) & t_40), select(0u, load_b(t_26 + (t_36 * params.b_pitch)), (t_36 < params.columns) & t_40), select(0u, load_b(t_26 + (t_39 * params.b_pitch)), (t_39 < params.columns) & t_40));
+        store_b_panels_vec4(((t_22 * 256u) + (term_2 * 32u)) + block_2, t_41);
     }
 }
 
@@ -2578,11 +2580,11 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
     let t_149 = t_147 * 4u;
     let t_150 = t_148 * 4u;
     let t_151 = t_4 * 128u;
-    let t_152 = t_149 % 64u;
-    let row = t_151 + (((t_149 - t_152) + (t_152 / 4u)) + ((t_149 % 4u) * 16u));
+    let t_152 = t_149 % 32u;
+    let row = t_151 + (((t_149 - t_152) + (t_152 / 4u)) + ((t_149 % 4u) * 8u));
     let t_153 = t_6 * 128u;
-    let t_154 = t_150 % 64u;
-    let column = t_153 + (((t_150 - t_154) + (t_154 / 4u)) + ((t_150 % 4u) * 16u));
+    let t_154 = t_150 % 32u;
+    let column = t_153 + (((t_150 - t_154) + (t_154 / 4u)) + ((t_150 % 4u) * 8u));
     let t_155 = (row < params.rows);
     let t_156 = (column < params.columns);
     if t_155 & t_156 {
@@ -2597,8 +2599,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_157, value);
     }
     let over = t_150 + 1u;
-    let t_158 = over % 64u;
-    let column_2 = t_153 + (((over - t_158) + (t_158 / 4u)) + ((over % 4u) * 16u));
+    let t_158 = over % 32u;
+    let column_2 = t_153 + (((over - t_158) + (t_158 / 4u)) + ((over % 4u) * 8u));
     let t_159 = (column_2 < params.columns);
     if t_155 & t_159 {
         let t_160 = (((batch * params.rows) + row) * params.columns) + column_2;
@@ -2612,8 +2614,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_160, value_2);
     }
     let over_2 = t_150 + 2u;
-    let t_161 = over_2 % 64u;
-    let column_3 = t_153 + (((over_2 - t_161) + (t_161 / 4u)) + ((over_2 % 4u) * 16u));
+    let t_161 = over_2 % 32u;
+    let column_3 = t_153 + (((over_2 - t_161) + (t_161 / 4u)) + ((over_2 % 4u) * 8u));
     let t_162 = (column_3 < params.columns);
     if t_155 & t_162 {
         let t_163 = (((batch * params.rows) + row) * params.columns) + column_3;
@@ -2627,8 +2629,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_163, value_3);
     }
     let over_3 = t_150 + 3u;
-    let t_164 = over_3 % 64u;
-    let column_4 = t_153 + (((over_3 - t_164) + (t_164 / 4u)) + ((over_3 % 4u) * 16u));
+    let t_164 = over_3 % 32u;
+    let column_4 = t_153 + (((over_3 - t_164) + (t_164 / 4u)) + ((over_3 % 4u) * 8u));
     let t_165 = (column_4 < params.columns);
     if t_155 & t_165 {
         let t_166 = (((batch * params.rows) + row) * params.columns) + column_4;
@@ -2642,8 +2644,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_166, value_4);
     }
     let t_167 = (t_148 + 16u) * 4u;
-    let t_168 = t_167 % 64u;
-    let column_5 = t_153 + (((t_167 - t_168) + (t_168 / 4u)) + ((t_167 % 4u) * 16u));
+    let t_168 = t_167 % 32u;
+    let column_5 = t_153 + (((t_167 - t_168) + (t_168 / 4u)) + ((t_167 % 4u) * 8u));
     let t_169 = (column_5 < params.columns);
     if t_155 & t_169 {
         let t_170 = (((batch * params.rows) + row) * params.columns) + column_5;
@@ -2657,8 +2659,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_170, value_5);
     }
     let over_4 = t_167 + 1u;
-    let t_171 = over_4 % 64u;
-    let column_6 = t_153 + (((over_4 - t_171) + (t_171 / 4u)) + ((over_4 % 4u) * 16u));
+    let t_171 = over_4 % 32u;
+    let column_6 = t_153 + (((over_4 - t_171) + (t_171 / 4u)) + ((over_4 % 4u) * 8u));
     let t_172 = (column_6 < params.columns);
     if t_155 & t_172 {
         let t_173 = (((batch * params.rows) + row) * params.columns) + column_6;
@@ -2672,8 +2674,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_173, value_6);
     }
     let over_5 = t_167 + 2u;
-    let t_174 = over_5 % 64u;
-    let column_7 = t_153 + (((over_5 - t_174) + (t_174 / 4u)) + ((over_5 % 4u) * 16u));
+    let t_174 = over_5 % 32u;
+    let column_7 = t_153 + (((over_5 - t_174) + (t_174 / 4u)) + ((over_5 % 4u) * 8u));
     let t_175 = (column_7 < params.columns);
     if t_155 & t_175 {
         let t_176 = (((batch * params.rows) + row) * params.columns) + column_7;
@@ -2687,8 +2689,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_176, value_7);
     }
     let over_6 = t_167 + 3u;
-    let t_177 = over_6 % 64u;
-    let column_8 = t_153 + (((over_6 - t_177) + (t_177 / 4u)) + ((over_6 % 4u) * 16u));
+    let t_177 = over_6 % 32u;
+    let column_8 = t_153 + (((over_6 - t_177) + (t_177 / 4u)) + ((over_6 % 4u) * 8u));
     let t_178 = (column_8 < params.columns);
     if t_155 & t_178 {
         let t_179 = (((batch * params.rows) + row) * params.columns) + column_8;
@@ -2702,8 +2704,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_179, value_8);
     }
     let down = t_149 + 1u;
-    let t_180 = down % 64u;
-    let row_2 = t_151 + (((down - t_180) + (t_180 / 4u)) + ((down % 4u) * 16u));
+    let t_180 = down % 32u;
+    let row_2 = t_151 + (((down - t_180) + (t_180 / 4u)) + ((down % 4u) * 8u));
     let t_181 = (row_2 < params.rows);
     if t_181 & t_156 {
         let t_182 = (((batch * params.rows) + row_2) * params.columns) + column;
@@ -2794,8 +2796,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_189, value_16);
     }
     let down_2 = t_149 + 2u;
-    let t_190 = down_2 % 64u;
-    let row_3 = t_151 + (((down_2 - t_190) + (t_190 / 4u)) + ((down_2 % 4u) * 16u));
+    let t_190 = down_2 % 32u;
+    let row_3 = t_151 + (((down_2 - t_190) + (t_190 / 4u)) + ((down_2 % 4u) * 8u));
     let t_191 = (row_3 < params.rows);
     if t_191 & t_156 {
         let t_192 = (((batch * params.rows) + row_3) * params.columns) + column;
@@ -2886,8 +2888,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_199, value_24);
     }
     let down_3 = t_149 + 3u;
-    let t_200 = down_3 % 64u;
-    let row_4 = t_151 + (((down_3 - t_200) + (t_200 / 4u)) + ((down_3 % 4u) * 16u));
+    let t_200 = down_3 % 32u;
+    let row_4 = t_151 + (((down_3 - t_200) + (t_200 / 4u)) + ((down_3 % 4u) * 8u));
     let t_201 = (row_4 < params.rows);
     if t_201 & t_156 {
         let t_202 = (((batch * params.rows) + row_4) * params.columns) + column;
@@ -2978,8 +2980,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_209, value_32);
     }
     let t_210 = (t_147 + 16u) * 4u;
-    let t_211 = t_210 % 64u;
-    let row_5 = t_151 + (((t_210 - t_211) + (t_211 / 4u)) + ((t_210 % 4u) * 16u));
+    let t_211 = t_210 % 32u;
+    let row_5 = t_151 + (((t_210 - t_211) + (t_211 / 4u)) + ((t_210 % 4u) * 8u));
     let t_212 = (row_5 < params.rows);
     if t_212 & t_156 {
         let t_213 = (((batch * params.rows) + row_5) * params.columns) + column;
@@ -3070,8 +3072,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_220, value_40);
     }
     let down_4 = t_210 + 1u;
-    let t_221 = down_4 % 64u;
-    let row_6 = t_151 + (((down_4 - t_221) + (t_221 / 4u)) + ((down_4 % 4u) * 16u));
+    let t_221 = down_4 % 32u;
+    let row_6 = t_151 + (((down_4 - t_221) + (t_221 / 4u)) + ((down_4 % 4u) * 8u));
     let t_222 = (row_6 < params.rows);
     if t_222 & t_156 {
         let t_223 = (((batch * params.rows) + row_6) * params.columns) + column;
@@ -3162,8 +3164,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_230, value_48);
     }
     let down_5 = t_210 + 2u;
-    let t_231 = down_5 % 64u;
-    let row_7 = t_151 + (((down_5 - t_231) + (t_231 / 4u)) + ((down_5 % 4u) * 16u));
+    let t_231 = down_5 % 32u;
+    let row_7 = t_151 + (((down_5 - t_231) + (t_231 / 4u)) + ((down_5 % 4u) * 8u));
     let t_232 = (row_7 < params.rows);
     if t_232 & t_156 {
         let t_233 = (((batch * params.rows) + row_7) * params.columns) + column;
@@ -3254,8 +3256,8 @@ fn multiply_panels_body(group_id: u32, local_id: u32) {
         store_product(t_240, value_56);
     }
     let down_6 = t_210 + 3u;
-    let t_241 = down_6 % 64u;
-    let row_8 = t_151 + (((down_6 - t_241) + (t_241 / 4u)) + ((down_6 % 4u) * 16u));
+    let t_241 = down_6 % 32u;
+    let row_8 = t_151 + (((down_6 - t_241) + (t_241 / 4u)) + ((down_6 % 4u) * 8u));
     let t_242 = (row_8 < params.rows);
     if t_242 & t_156 {
         let t_243 = (((batch * params.rows) + row_8) * params.columns) + column;
@@ -3452,11 +3454,10 @@ fn pack(
     @builtin(local_invocation_index) local_id: u32,
 ) {
     let group_id = vy_group.y * vy_grid.x + vy_group.x;
-    let global_id = group_id * 256u + local_id;
     if group_id >= params.group_count {
         return;
     }
-    pack_body(global_id);
+    pack_body(group_id, local_id);
     if local_id == 0u && group_id == params.group_count - 1u {
         atomicOr(&vy_status[params.status_word], 1u);
     }

@@ -80,9 +80,10 @@ def normalised(values, scale, blocks):
     return [values[k] * scale * weights[k] for k in unroll(len(values))]
 
 def estimated_results(values, scale, blocks):
+    # A product is ordinary only if neither factor was flushed.
     weights, scaled = per_position(weight, blocks, len(values)), [hardware_fma(each, scale, 0.0) for each in values]
     found = [hardware_fma(scaled[k], weights[k], 0.0) for k in unroll(len(values))]
-    return found, are_ordinary(scaled) & are_ordinary(found)
+    return found, are_ordinary(found)
 """
 
 SPEC = CATALOG.add(
