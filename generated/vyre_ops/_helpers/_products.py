@@ -57,7 +57,8 @@ HAS_FMA = False
 SIDE = WIDE if Sum.size == 4 and not SKIPS and (HAS_FMA or group_size > WIDE and not T.floating) else NARROW
 # Whether a square has more cells than the registers of a workgroup hold.
 IN_HALVES = HAS_FMA
-BAND = NARROW // 2
+# The lines that are shuffled among themselves, which no part of a square may divide.
+BAND = min(SIDE // (4 if IN_HALVES else 2), NARROW // 2)
 TERMS = 2 if domain.PAIRS else 1 if Sum == Term else 4
 BLOCK = 16 // Term.size
 CHUNK = SIDE if SKIPS else DEPTH
