@@ -7,19 +7,153 @@ from vyre.authoring import Catalog, DomainSpec, OpSpec
 
 from ._helpers._modular import MODULAR_KERNEL
 from ._helpers._semiring import SEMIRING_KERNEL
+from ._helpers._wide_modular import WIDE_MODULAR_KERNEL
 
 CATALOG: Catalog[OpSpec] = Catalog()
 CATALOG.add_domain(
     DomainSpec(
-        name="finite_field",
-        summary="The integers modulo a prime p below 2^32.",
-        types={"T": ("U32",)},
-        parameters=("p",),
-        samples=({"p": 0xFFFFFFFB}, {"p": 65521}, {"p": 2}),
+        name="binary_field",
+        summary=(
+            "GF(2^m) for m up to 64: the polynomials over GF(2), modulo an irreducible one of "
+            "degree m."
+        ),
+        types={"T": ("U8", "U16", "U32", "U64")},
+        parameters=("polynomial",),
+        samples=({"polynomial": 285}, {"polynomial": 0x1000000000000001B}, {"polynomial": 0x80027}),
         formulas="""\
-require(p < 2**32, f"p = {p} is too large", "pass a prime below 2^32")
-require(is_prime(p), f"p = {p} is not prime", "pass a prime. There is no domain yet for a field whose size is a higher power of one")
-MODULUS, ZERO, ONE = p, 0, 1
+BITS = bit_length(polynomial) - 1
+require(1 <= BITS <= 64, f"the polynomial {hex(polynomial)} has no degree from 1 to 64", "pass one whose bit m is its highest for GF(2^m), such as 0x11D for GF(2^8)")
+require(
+    is_irreducible(polynomial),
+    f"the polynomial {hex(polynomial)}, of degree {BITS}, is reducible",
+    f"pass an irreducible one with its highest term, such as {hex(least_irreducible(BITS))} for GF(2^{BITS})",
+)
+ORDER, CHARACTERISTIC, POLYNOMIAL, ZERO, ONE = 2**BITS, 2, polynomial, 0, 1
+RECIPROCAL = polynomial_divmod(2**128, polynomial)[0]
+""",
+        laws={
+            "add": ("Commutative", "Associative", "Identity"),
+            "sub": ("RightIdentity", "SelfInverse", "InverseOf"),
+            "neg": ("Involution",),
+            "mul": (
+                "Commutative", "Associative", "Identity", "Absorbing", "DistributiveOver",
+                "ZeroProduct",
+            ),
+            "div": ("RightIdentity", "Absorbing"),
+        },
+        meanings={"add": "a ^ b", "sub": "a ^ b", "neg": "a"},
+        helpers={"semiring": SEMIRING_KERNEL},
+        kernel="""\
+Word = U64 if BITS > 32 else U32
+
+def reduced(low, high, length):
+    # The remainder of low + high x^BITS, which has `length` bits. Barrett's quotient is exact for
+    # polynomials, and only its low bits reach the remainder.
+    quotient = Word(0)
+    for k in unroll(BITS, length):
+        if RECIPROCAL >> 128 - k & 1:
+            quotient ^= Word(high >> k - BITS)
+    rest = Word(low)
+    for k in unroll(BITS):
+        if POLYNOMIAL >> k & 1:
+            rest ^= quotient << k
+    return T(rest & ORDER - 1)
+
+def element(x):
+    # Each element is its own negative.
+    size = type_of(x).unsigned(abs(x))
+    return reduced(size, size >> BITS, type_of(x).bits)
+
+def add(a, b):
+    return a ^ b
+
+def sub(a, b):
+    return a ^ b
+
+def neg(a):
+    return a
+
+# Integers multiply as polynomials if their set bits are so far apart that no carry reaches the next.
+# So each factor is split into SPACING parts, of which each has every SPACING-th bit.
+SPACING = 2 if BITS <= 6 else 3 if BITS <= 21 else 4
+SPACED = ((1 << 72) - 1) // ((1 << SPACING) - 1)
+Product = U64 if BITS > 16 else U32
+
+def part(x, k):
+    return x & (SPACED << k % SPACING & type_of(x).max)
+
+def carryless_dot(xs, ys):
+    # The sum of the products of polynomials of up to 32 bits.
+    total = Product(0)
+    for place in unroll(SPACING):
+        column = Product(0)
+        for k in unroll(len(xs)):
+            for i in unroll(SPACING):
+                column ^= Product(part(U32(xs[k]), i)) * Product(part(U32(ys[k]), place - i))
+        total |= part(column, place)
+    return total
+
+def wide_dot(xs, ys):
+    # Karatsuba's three products of halves.
+    low = carryless_dot(xs, ys)
+    high = carryless_dot([x >> 32 for x in xs], [y >> 32 for y in ys])
+    middle = carryless_dot([x ^ x >> 32 for x in xs], [y ^ y >> 32 for y in ys]) ^ low ^ high
+    low, high = low ^ middle << 32, high ^ middle >> 32
+    return reduced(low, high if BITS == 64 else high << 64 - BITS | low >> BITS, 2 * BITS - 1)
+
+# A total is reduced only at the end, if a product fits it.
+Sum = Product
+PAIRS = BITS > 32
+
+def dot(total, xs, ys):
+    return total ^ (wide_dot(xs, ys) if BITS > 32 else carryless_dot(xs, ys))
+
+def from_sum(total):
+    return total if BITS > 32 else reduced(total, total >> BITS, 2 * BITS - 1)
+
+def mul(a, b):
+    return from_sum(dot(Sum(0), (a,), (b,)))
+
+def div(a, b):
+    # Euclid's algorithm from the low end, on f = POLYNOMIAL and g = b. It keeps f a / b in `of_f` and
+    # g a / b in `of_g`, and f ends as 1. As f stays odd, it is held without its last bit. `lead` is the
+    # bound on f's degree less that on g's.
+    f, g, of_f, of_g, lead = Word(POLYNOMIAL >> 1), Word(b), Word(0), Word(a), I32(1)
+    for _ in range(2 * BITS - 1):
+        is_odd = g & 1 != 0
+        swaps = is_odd and lead > 0
+        total = of_g ^ (of_f if is_odd else 0)
+        f, g = g >> 1 if swaps else f, g >> 1 ^ (f if is_odd else 0)
+        of_f, of_g = of_g if swaps else of_f, total >> 1 ^ (total & 1) * (POLYNOMIAL >> 1)
+        lead = 1 - lead if swaps else 1 + lead
+    return T(of_f)
+""",
+    )
+)
+CATALOG.add_domain(
+    DomainSpec(
+        name="finite_field",
+        summary="The integers modulo a prime p below 2^64.",
+        types={"T": ("U32", "U64")},
+        parameters=("p",),
+        samples=(
+            {"p": 0xFFFFFFFB},
+            {"p": 65521},
+            {"p": 2},
+            {"p": 0xFFFFFFFF00000001},
+            {"p": 0xFFFFFFFFFFFFFFC5},
+            {"p": 0x10000000F},
+        ),
+        formulas="""\
+require(
+    p not in [2**m for m in range(2, 65)],
+    f"p = {p} is not prime",
+    f"for GF(2^{BITS - 1}), use the domain binary_field with a polynomial of that degree, such as polynomial={hex(least_irreducible(BITS - 1))}",
+)
+require(p < 2**64, f"p = {p} is too large", "pass a prime below 2^64")
+require(is_prime(p), f"p = {p} is not prime", "pass a prime. For the ring modulo a prime's power below 2^32, use the domain padic")
+BITS = bit_length(p)
+MODULUS, ORDER, CHARACTERISTIC, ZERO, ONE = p, p, p, 0, 1
 """,
         laws={
             "add": ("Commutative", "Associative", "Identity"),
@@ -39,14 +173,20 @@ MODULUS, ZERO, ONE = p, 0, 1
             "mul": "a * b % p",
             "div": "a * pow(b, -1, p) % p",
         },
-        helpers={"semiring": SEMIRING_KERNEL, "modular": MODULAR_KERNEL},
+        helpers={
+            "semiring": SEMIRING_KERNEL,
+            "wide_modular": WIDE_MODULAR_KERNEL,
+            "modular": MODULAR_KERNEL,
+        },
         kernel="""\
+PAIRS = T == U64
+
 # By Fermat's little theorem, this power of b is its inverse.
 INVERTING = max(p - 2, 1)
 
 def div(a, b):
-    for bit in range(32 - clz(U32(INVERTING))):
-        if INVERTING >> bit & 1:
+    for bit in range(BITS):
+        if T(INVERTING) >> bit & 1:
             a = mul(a, b)
         b = mul(b, b)
     return a
@@ -144,7 +284,11 @@ MODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1
             "mul": "a * b % p**k",
             "valuation": "sum(a % p**n == 0 for n in range(1, k + 1))",
         },
-        helpers={"semiring": SEMIRING_KERNEL, "modular": MODULAR_KERNEL},
+        helpers={
+            "semiring": SEMIRING_KERNEL,
+            "wide_modular": WIDE_MODULAR_KERNEL,
+            "modular": MODULAR_KERNEL,
+        },
         kernel="""\
 SKIPS = True
 

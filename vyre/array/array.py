@@ -227,7 +227,8 @@ class Array(Methods):
 def domain(name: str, /, **parameters: int) -> Domain:
     """Returns a standard domain. Raises VyreError if its name or a parameter is wrong.
 
-    The names are "integer", "finite_field" with p, "padic" with p and k, and "tropical".
+    The names are "integer", "finite_field" with p, "binary_field" with polynomial, "padic" with p
+    and k, and "tropical".
     """
     return tensor_op("embed").home().domain(name, **parameters)
 

@@ -265,7 +265,7 @@ class Unit:
         domain, types = domain_of(self.definition), self.definition.types
         bare = replace(self.definition, constants=dict(domain._constants), contracts=None)
         bare = replace(bare, parameters=(), layout="", helper_layouts={}, passes=(), window=None)
-        element = self.settings["T"] if "T" in types else Type(domain._spec.types["T"][0])
+        element = self.settings["T"] if "T" in types else domain._type
         unit = Unit(self.linker, bare, {"T": element})
         for origin, text in domain._spec.texts.items():
             unit.read(text, origin)

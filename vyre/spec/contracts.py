@@ -53,7 +53,7 @@ def domain_of(op: Definition) -> Domain:
 
 def require_defined(op: Definition, domain: Domain) -> None:
     """Refuses an op that has no meaning in a domain."""
-    plain = f"take the plain integers with astype('{Type(domain._spec.types['T'][0]).dtype}')"
+    plain = f"take the plain integers with astype('{domain._type.dtype}')"
     if op.contracts is None:
         raise VyreError(f"{op.id} takes plain arrays, and is given one in {domain}", plain)
     for contract in op.contracts.requires:

@@ -28,6 +28,7 @@ FUNCTIONS = {
     **dict.fromkeys(("neg", "valuation"), ("a",)),
 }
 """What a domain can give a meaning to, each with the names of its operands there."""
+_PARAMETER_BITS = 128
 _PARTNERS = {("mul", "DistributiveOver"): "add", ("sub", "InverseOf"): "add"}
 _WITH_ELEMENT = ("Identity", "LeftIdentity", "RightIdentity", "SelfInverse")
 _ABSORBING = ("Absorbing", "LeftAbsorbing", "RightAbsorbing")
@@ -72,17 +73,23 @@ class DomainSpec:
         numbers = {}
         for name in self.parameters:
             value = parameters.get(name)
-            if not isinstance(value, Integral) or not 0 <= int(value) <= Type.U64.max:
+            if not isinstance(value, Integral) or not 0 <= int(value) < 1 << _PARAMETER_BITS:
                 problem = f"{name} of {self.name} cannot be {value!r:.80}"
-                raise VyreError(problem, f"pass {name}= an integer from 0 to 2^64 - 1")
+                raise VyreError(problem, f"pass {name}= an integer from 0 to 2^{_PARAMETER_BITS} - 1")
             numbers[name] = int(value)
         formulas = Formulas({"formulas": self.formulas})
         scope = Scope(formulas, numbers, self.name)
         derived = {name: scope[name] for name in formulas.named if name.isupper()}
-        for name in {*OPERATIONS.values(), *derived}:
+        chooses = len(self.types["T"]) > 1 and self.name != DEFAULT
+        for name in {*OPERATIONS.values(), *derived, *["BITS"] * chooses}:
             if not isinstance(derived.get(name), int):
                 raise VyreError(f"{name} of {self.name} is no integer", "define it in `formulas`")
-        return Domain(self, tuple(numbers.items()), tuple((numbers | derived).items()))
+        bits = derived["BITS"] if chooses else 0
+        type = next((each for each in map(Type, self.types["T"]) if each.bits >= bits), None)
+        if type is None:
+            problem = f"no type of {self.name} holds elements of {bits} bits"
+            raise VyreError(problem, "add one to `types`, or `require` smaller parameters")
+        return Domain(self, tuple(numbers.items()), tuple((numbers | derived).items()), type)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +99,8 @@ class Domain:
     _spec: DomainSpec
     _arguments: tuple[tuple[str, int], ...]
     _constants: tuple[tuple[str, int], ...]
+    _type: Type
+    """That of its elements. The default domain has them all, and this is its first."""
 
     @property
     def name(self) -> str:
@@ -158,7 +167,8 @@ def over(op: D, domain: Domain) -> D:
     """
     if op.domain or not (op.contracts and op.contracts.functions) or domain.name == DEFAULT:
         return op
-    spec, own, operation = domain._spec, domain._spec.types["T"], operation_of(op) or ""
+    spec, own, operation = domain._spec, (domain._type.value,), operation_of(op) or ""
+    types = {**spec.types, "T": own}
     return replace(
         op,
         domain=domain,
@@ -169,9 +179,9 @@ def over(op: D, domain: Domain) -> D:
             number
             for _, value in domain._constants
             for number in (value - 1, value)
-            if Type(own[0]).min <= number <= Type(own[0]).max
+            if domain._type.min <= number <= domain._type.max
         ),
-        types={name: spec.types.get(name, types) for name, types in op.types.items()},
+        types={name: types.get(name, choices) for name, choices in op.types.items()},
         parameters=tuple(
             replace(each, choices=own) if each.kind == "type" else each for each in op.parameters
         ),

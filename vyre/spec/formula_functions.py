@@ -5,6 +5,7 @@ from functools import lru_cache, reduce
 from itertools import accumulate, islice, zip_longest
 from typing import Any
 
+from vyre.spec import binary_polynomials
 from vyre.spec.source import KernelError
 
 RANK = 8
@@ -119,6 +120,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "enumerate": enumerate,
     "broadcast": broadcast,
     "is_prime": _is_prime,
+    "is_irreducible": binary_polynomials.is_irreducible,
+    "least_irreducible": binary_polynomials.least_irreducible,
+    "polynomial_divmod": binary_polynomials.divide,
+    "hex": hex,
     "bit_length": int.bit_length,
     "prod": lambda values: reduce(_product, values, 1),
     "ceil_div": lambda a, b: -(-a // b),

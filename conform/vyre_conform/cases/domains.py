@@ -15,12 +15,10 @@ from vyre.spec.domains import D, Domain, DomainSpec
 from vyre_conform.cases import witnesses
 
 
-def takes(op: Definition, spec: DomainSpec) -> bool:
-    """Returns whether the domain meets the op's contracts, and the op supports the domain's
-    type.
-    """
-    typed = spec.types["T"][0] in op.types.get("T", spec.types["T"])
-    return op.contracts is not None and typed and {*op.contracts.requires} <= spec.contracts
+def takes(op: Definition, domain: Domain) -> bool:
+    """Returns whether the domain meets the op's contracts, and the op supports its type."""
+    typed = "T" not in op.types or domain._type in op.types["T"]
+    return op.contracts is not None and typed and {*op.contracts.requires} <= domain._spec.contracts
 
 
 def ops_over(catalog: Catalog[D], spec: DomainSpec, ops: Iterable[D]) -> list[D]:
@@ -29,7 +27,7 @@ def ops_over(catalog: Catalog[D], spec: DomainSpec, ops: Iterable[D]) -> list[D]
         return []
     computing = [op for op in ops if op.contracts and op.contracts.functions and not op.domain]
     samples = [spec(**each) for each in spec.samples]
-    return [_within(catalog, op, each) for each in samples for op in computing if takes(op, spec)]
+    return [_within(catalog, op, each) for each in samples for op in computing if takes(op, each)]
 
 
 @lru_cache(4096)

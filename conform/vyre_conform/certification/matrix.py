@@ -101,8 +101,9 @@ def _rows(catalog: Catalog[vyre.OpSpec]) -> Iterator[tuple[str, str, _Parts]]:
         for types in _type_names(op) if op in own_ops else ():
             yield op.key, types or (op.inputs or op.outputs)[0].type, [(op, types)]
         for name, spec in catalog.domains().items():
-            if name != DEFAULT and takes(op, spec) and (op in own_ops or name in own_domains):
+            held = {x._type: None for x in (spec(**each) for each in spec.samples) if takes(op, x)}
+            if name != DEFAULT and held and (op in own_ops or name in own_domains):
                 parts = [
                     (x, types) for x in ops_over(catalog, spec, [op]) for types in _type_names(x)
                 ]
-                yield op.key, name, parts or [(op, x) for x in _type_names(op, spec.types["T"][0])]
+                yield op.key, name, parts or [(op, x) for t in held for x in _type_names(op, t)]

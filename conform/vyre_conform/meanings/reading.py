@@ -317,7 +317,7 @@ class _Reader:
         if name not in domain._spec.meanings:
             raise _Unstated("meaning", f"{domain} gives {name} no meaning", "add one")
         type = self.names.get("T")
-        type = type if isinstance(type, Type) else Type(domain._spec.types["T"][0])
+        type = type if isinstance(type, Type) else domain._type
         return _in_domain(self.builder, domain, name, type, [*map(self.number, args)])
 
     def _items(self, node: ast.expr) -> _Items:

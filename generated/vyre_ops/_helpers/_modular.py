@@ -2,35 +2,37 @@
 # fmt: off
 """The helper modular, from helpers/modular.toml.
 
-The ring of residues modulo MODULUS, which is from 2 to 2^32 - 1.
+The ring of residues modulo MODULUS, which is from 2 to 2^64 - 1. They are U32 if it is
+below 2^32.
 
 A spec that uses it defines:
-    MODULUS: The modulus, from 2 to 2^32 - 1.
+    MODULUS: The modulus, from 2 to 2^64 - 1. One of over 32 bits needs BITS too.
 """
 
 MODULAR_KERNEL = """\
+Residue = U64 if MODULUS > U32.max else U32
 RECIPROCAL = (1 << 64) // MODULUS
 
 def residue(x: U64):
     # Barrett's estimate of the quotient is at most 1 too small.
     rest = x - mul_hi(x, RECIPROCAL) * MODULUS
-    return U32(rest - MODULUS if rest >= MODULUS else rest)
+    return Residue(rest - MODULUS if rest >= MODULUS else rest)
 
 def element(x):
     size = residue(U64(abs(I64(x) if type_of(x).signed else x)))
     return neg(size) if x < 0 else size
 
 def sub(a, b):
-    return a - b + (MODULUS if a < b else 0)
+    return a - b + (Residue(MODULUS) if a < b else 0)
 
 def neg(a):
-    return sub(U32(0), a)
+    return sub(Residue(0), a)
 
 def add(a, b):
     return sub(a, MODULUS - b)
 
 def mul(a, b):
-    return residue(mul_wide(a, b))
+    return residue(mul_wide(a, b)) if Residue == U32 else wide_mul(a, b)
 
 # A total's high word is worth WRAP. Folding it into the low one leaves room for BURST products.
 Sum = U64
@@ -38,6 +40,8 @@ WRAP = (1 << 32) % MODULUS
 BURST = (U64.max - U32.max * (WRAP + 1)) // ((MODULUS - 1) * (MODULUS - 1))
 
 def dot(total, xs, ys):
+    if Residue == U64:
+        return wide_dot(total, xs, ys)
     for k in unroll(len(xs)):
         total += mul_wide(xs[k], ys[k])
         if (k + 1) % BURST == 0 or k + 1 == len(xs):
@@ -45,5 +49,5 @@ def dot(total, xs, ys):
     return total
 
 def from_sum(total):
-    return residue(total)
+    return residue(total) if Residue == U32 else total
 """

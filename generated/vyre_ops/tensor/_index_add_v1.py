@@ -92,7 +92,7 @@ def add(total, value):
     if domain.PLAIN:
         return total + value
     is_first, started[0] = started[0] == 0, 1
-    return value if is_first else domain.add(total, value)
+    return value if is_first else Part(domain.add(T(total), T(value)))
 
 def word_for(position):
     if CARRIES_VALUES:

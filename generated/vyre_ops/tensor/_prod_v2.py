@@ -123,7 +123,7 @@ def lifted(element, k, line):
 
 def combined(a, b):
     if not T.floating:
-        return (domain.mul(a[0], b[0]),)
+        return (a[0] * b[0] if domain.PLAIN else Part(domain.mul(T(a[0]), T(b[0]))),)
     high, low = high_product((a[FRACTION], a[LOW_FRACTION]), (b[FRACTION], b[LOW_FRACTION]))
     carry = high >> 63
     flags = (a[FLAGS] | b[FLAGS]) ^ a[FLAGS] & b[FLAGS] & NEGATIVE

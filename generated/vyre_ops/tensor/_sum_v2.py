@@ -95,7 +95,9 @@ _KERNEL = """\
 Value = dtype
 PLAIN = domain.PLAIN
 ZERO = domain.ZERO
-add = domain.add
+
+def add(a, b):
+    return a + b if PLAIN else Part(domain.add(T(a), T(b)))
 """
 
 SPEC = CATALOG.add(

@@ -60,8 +60,11 @@ class DomainFile:
         if spec.name != self.document.path.stem or spec.name in catalog.domains():
             problem = f"{spec.name!r} is taken, or is not the name of its file"
             yield at(("name",), problem, "give both one new name")
-        if len(spec.types["T"]) > 1 and spec.name != domains.DEFAULT:
-            yield at(("types", "T"), "the elements have several types", "keep one")
+        formulas, is_default = Formulas({"formulas": spec.formulas}), spec.name == domains.DEFAULT
+        if len(spec.types["T"]) > 1 and "BITS" not in formulas.named and not is_default:
+            fix = "keep one, or define BITS in `formulas` to choose among them"
+            yield at(("types", "T"), "the elements have several types", fix)
+            return
         for name in (name for name in (*_NEEDED, *spec.laws) if name not in spec.contracts):
             yield at(("kernel",), f"the kernel has no function {name}", "define it")
         for operation, laws in spec.laws.items():
@@ -70,7 +73,7 @@ class DomainFile:
                 yield at(
                     ("laws", operation), f"{operation} can have no {law}", suggest(law, usable)
                 )
-        if wrong := list(Formulas({"formulas": spec.formulas}).faults(spec.parameters)):
+        if wrong := list(formulas.faults(spec.parameters)):
             yield from map(self._placed, wrong)
             return
         for k, sample in enumerate(spec.samples):

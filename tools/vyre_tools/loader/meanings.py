@@ -5,7 +5,7 @@ from itertools import product
 from vyre.errors import Fault, Location, Rejected
 from vyre.ir.types import INTEGERS, Type
 from vyre.spec.definition import Definition
-from vyre.spec.domains import DomainSpec
+from vyre.spec.domains import DEFAULT, DomainSpec
 from vyre.spec.source import KernelError
 from vyre_conform.cases import is_map
 from vyre_conform.meanings.reading import domain_formula, integer_settings, meaning_settings
@@ -30,7 +30,10 @@ def domain_meaning_faults(spec: DomainSpec) -> list[Fault]:
     """Returns the first fault of each meaning of a domain, whose samples must be valid."""
     faults: dict[str, Fault] = {}
     domains = [spec(**each) for each in spec.samples]
-    for name, domain, type in product(spec.meanings, domains, map(Type, spec.types["T"])):
+    typed = [(each, each._type) for each in domains]
+    if spec.name == DEFAULT:
+        typed = [*product(domains, map(Type, spec.types["T"]))]
+    for name, (domain, type) in product(spec.meanings, typed):
         operands = map(Type, spec.types.get("N", INTEGERS)) if name == "element" else [type]
         try:
             if name not in spec.contracts:
