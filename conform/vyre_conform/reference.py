@@ -27,6 +27,7 @@ from vyre.errors import VyreError, suggest
 from vyre.ir.types import Lanes
 from vyre.spec.catalog import Catalog
 from vyre.spec.definition import Definition
+from vyre.spec.domains import Domain
 from vyre_conform.library import STANDARD, Library
 
 __all__ = ["Lanes", "Reference", "Refused", "find_reference", "refusal", "require_owners"]
@@ -84,15 +85,21 @@ def find_reference(op: Definition, library: Library) -> Reference | None:
     if path is None:
         return None
     names = _load(path)
-    if not callable(compute := names.get("reference")):
+    if not callable(
+        compute := names.get("reference", names.get("in_domain") if op.domain else None)
+    ):
         fix = f"define reference({', '.join(op.arguments)}) in it"
         raise VyreError(f"{path} has no function `reference`", fix)
+    domain = None
     if op.domain:
         arithmetic = _find(libraries, "domains", op.domain.name)
         if not arithmetic or "in_domain" not in names:
             return None
-        compute = _on_integers(names["in_domain"], _load(arithmetic), op.domain.parameters)
+        domain = _arithmetic(_load(arithmetic), op.domain)
+        compute = _on_integers(names["in_domain"], domain)
     optional = {name: names.get(name) for name in ("valid", "calls", "scale", "near")}
+    if (calls := optional["calls"]) and "domain" in inspect.signature(calls).parameters:
+        optional["calls"] = partial(calls, domain=domain)
     return Reference(compute, outside=names.get("OUTSIDE", 0), text=path.read_bytes(), **optional)
 
 
@@ -118,13 +125,17 @@ def _load(path: Path) -> dict[str, Any]:
         raise VyreError(f"{path} does not load: {error!r}", "correct the file") from error
 
 
-def _on_integers(
-    compute: Callable[..., Any], arithmetic: dict[str, Any], parameters: dict[str, int]
-) -> Callable[..., Any]:
-    """Wraps a reference to get the domain's functions as ufuncs, and arrays of Python integers."""
+def _arithmetic(arithmetic: dict[str, Any], own: Domain) -> SimpleNamespace:
+    """Returns the functions of a domain's reference as ufuncs, and a field's ORDER or else 0."""
     domain = SimpleNamespace(ZERO=arithmetic.get("ZERO", 0), ONE=arithmetic.get("ONE", 1))
+    domain.ORDER = dict(own._constants).get("ORDER", 0)
     for name in _ARITIES.keys() & arithmetic.keys():
         identity = domain.ONE if name == "mul" else domain.ZERO
-        function = partial(arithmetic[name], **parameters)
+        function = partial(arithmetic[name], **own.parameters)
         setattr(domain, name, np.frompyfunc(function, _ARITIES[name], 1, identity=identity))
+    return domain
+
+
+def _on_integers(compute: Callable[..., Any], domain: SimpleNamespace) -> Callable[..., Any]:
+    """Wraps a reference to get the domain, and arrays of Python integers."""
     return lambda *arrays, **named: compute(domain, *(x.astype(object) for x in arrays), **named)

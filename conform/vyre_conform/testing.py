@@ -5,6 +5,7 @@ from typing import ClassVar
 import vyre
 from vyre.backends import selection
 from vyre.spec.catalog import Catalog
+from vyre.spec.contracts import needs_domain
 from vyre.spec.definition import Setting
 from vyre_conform.cases import covering_settings, specialisations
 from vyre_conform.cases.domains import ops_over
@@ -25,8 +26,17 @@ class OpTests:
     library: ClassVar[Library] = STANDARD
 
     def test_keeps_to_its_spec(self) -> None:
-        """The op gives its examples, equals its reference and goldens, and obeys its laws."""
-        _check(self.spec, self.library)
+        """The op gives its examples, equals its reference and goldens, and obeys its laws.
+
+        One that takes no plain numbers runs in its last domain. DomainTests has the first samples.
+        """
+        op = self.spec
+        if needs_domain(op):
+            catalog = op.home()
+            op = [x for spec in catalog.domains().values() for x in ops_over(catalog, spec, [op])][
+                -1
+            ]
+        _check(op, self.library)
 
 
 class DomainTests:

@@ -26,6 +26,7 @@ from vyre.plan.requirements import with_constants_checked
 from vyre.plan.shapes import infer_results, settled
 from vyre.runtime import execution
 from vyre.runtime.storage import Data, Storage
+from vyre.spec.contracts import domain_of, needs_domain, require_defined
 from vyre.spec.definition import BATCHED, Definition, Port
 from vyre.spec.domains import over
 from vyre.spec.layouts import Arguments
@@ -78,6 +79,8 @@ def _bind_and_queue(
     if domain := domain_operands.domain_among(op, arguments):
         arguments = domain_operands.in_domain(op, domain, ports, arguments, queue)
         op = over(op, domain)
+    elif needs_domain(op):
+        require_defined(op, domain_of(op))
     arguments = with_numbers_rounded(op, ports, arguments)
     chosen |= choose_types(op, ports, arguments, chosen)
     settings = settled(op, tuple(chosen.items()))

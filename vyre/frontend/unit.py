@@ -22,6 +22,7 @@ from vyre.spec import layouts, source
 from vyre.spec.contracts import domain_of
 from vyre.spec.definition import MORE, Constant, Definition, Setting, Variant
 from vyre.spec.domains import DEFAULT
+from vyre.spec.formulas import OF_A_DOMAIN
 from vyre.spec.source import KernelError
 
 if TYPE_CHECKING:
@@ -271,6 +272,8 @@ class Unit:
             unit.read(text, origin)
         if element is Type.F64:
             unit.read(FLOAT_DOMAIN, "domain.floats")
+        for name in OF_A_DOMAIN:
+            unit.names.setdefault(name, 0)
         unit.names.setdefault("PLAIN", domain.name == DEFAULT)
         return Namespace(unit)
 

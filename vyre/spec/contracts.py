@@ -13,6 +13,7 @@ from vyre.spec.definition import Definition, Law, Setting
 from vyre.spec.domains import Domain
 
 _WORDS = {"div": "division", "sub": "subtraction", "neg": "negation"}
+_OF_A_FIELD = ("ORDER", "CHARACTERISTIC")
 
 
 class Obligation(NamedTuple):
@@ -51,12 +52,23 @@ def domain_of(op: Definition) -> Domain:
     return op.domain or op.home().domain(domains.DEFAULT)
 
 
+@lru_cache(4096)
+def needs_domain(op: Definition) -> bool:
+    """Whether the op is in no domain, and requires a constant that plain integers lack."""
+    constants = {*filter(str.isupper, op.contracts.requires)} if op.contracts else set()
+    return bool(constants and not op.domain and constants - domain_of(op)._spec.contracts)
+
+
 def require_defined(op: Definition, domain: Domain) -> None:
     """Refuses an op that has no meaning in a domain."""
     plain = f"take the plain integers with astype('{Type(domain._spec.types['T'][0]).dtype}')"
     if op.contracts is None:
         raise VyreError(f"{op.id} takes plain arrays, and is given one in {domain}", plain)
     for contract in op.contracts.requires:
+        if contract in _OF_A_FIELD and contract not in domain._spec.contracts:
+            given = "plain numbers" if domain.name == domains.DEFAULT else f"an array in {domain}"
+            fix = "convert it, as in vyre.asarray(x, domain=vyre.domain('finite_field', p=65537))"
+            raise VyreError(f"{op.id} computes in a finite field, and is given {given}", fix)
         if contract not in domain._spec.contracts:
             problem = f"{op.id} requires {_WORDS.get(contract, contract)}, which {domain} lacks"
             raise VyreError(problem, f"use a domain that has it, or {plain}")

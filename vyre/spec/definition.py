@@ -123,7 +123,7 @@ class Contracts:
     @cached_property
     def functions(self) -> list[str]:
         """Those of the domain that its kernel calls."""
-        return [each for each in self.requires if "." not in each and each != "order"]
+        return [x for x in self.requires if "." not in x and x != "order" and not x.isupper()]
 
 
 @dataclass(frozen=True)

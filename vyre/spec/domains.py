@@ -58,11 +58,12 @@ class DomainSpec:
 
     @cached_property
     def contracts(self) -> frozenset[str]:
-        """Its functions, each of their laws as in `add.Associative`, and perhaps `order`."""
+        """Its functions, their laws as in `add.Associative`, its constants, and perhaps `order`."""
         trees = (node for origin, text in self.texts.items() for node in source.parse(text, origin))
         functions = [node.name for node in trees if isinstance(node, ast.FunctionDef)]
         laws = [f"{operation}.{law}" for operation, names in self.laws.items() for law in names]
-        return frozenset(functions + laws + (["order"] if self.ordered else []))
+        constants = [*filter(str.isupper, Formulas({"formulas": self.formulas}).named)]
+        return frozenset(functions + laws + constants + (["order"] if self.ordered else []))
 
     def __call__(self, /, **parameters: object) -> Domain:
         """The domain for these parameters, if they meet its requirements."""

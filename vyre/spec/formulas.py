@@ -28,6 +28,9 @@ from vyre.spec.source import KernelError
 OPEN: Any = ...
 """Stands for an extent that depends on the data, and for any value computed from one."""
 
+OF_A_DOMAIN = ("ORDER", "CHARACTERISTIC", "GENERATOR")
+"""The constants that layouts and kernels can read of any domain. One that it lacks is 0."""
+
 _MAX_STEPS = 200_000
 _OPERATORS: dict[type, Callable[..., Any]] = {
     **{
@@ -114,6 +117,8 @@ def _is_allowed(node: ast.AST) -> bool:
     match node:
         case ast.Constant(value):
             return isinstance(value, int | str | None)
+        case ast.Attribute(ast.Name("domain"), name) if name in OF_A_DOMAIN:
+            return True
         case ast.Attribute(_, name):
             return name in vars(array(()))
     return isinstance(node, _SYNTAX)

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 from vyre.errors import VyreError
@@ -99,7 +100,9 @@ def _scope(op: Definition, arguments: Arguments, shapes: Iterable[Shape]) -> for
 
 
 def _scope_of(op: Definition, arguments: Arguments, arrays: Mapping[str, object]) -> formulas.Scope:
-    given = {**constants_read(op), **arrays, **dict(arguments)}
+    own = dict(op.domain._constants) if op.domain else {}
+    domain = SimpleNamespace(**{name: own.get(name, 0) for name in formulas.OF_A_DOMAIN})
+    given = {"domain": domain, **constants_read(op), **arrays, **dict(arguments)}
     return formulas.Scope(formulas_of(op), given, op.id)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import filterfalse
 
 import vyre
 from vyre.calls.calling import call
@@ -10,6 +11,7 @@ from vyre.ir import Type
 from vyre.ir.types import Lanes
 from vyre.spec import domains
 from vyre.spec.catalog import Catalog
+from vyre.spec.contracts import needs_domain
 from vyre.spec.definition import IGNORING, Definition
 from vyre.spec.domains import D, Domain, DomainSpec
 from vyre_conform.cases import witnesses
@@ -42,7 +44,8 @@ def _within(catalog: Catalog[D], op: D, domain: Domain) -> D:
 def with_domains(catalog: Catalog[D]) -> list[D]:
     """Returns a package's ops, each followed by its forms in domains.
 
-    The package's own domains also add their forms of inherited ops.
+    The package's own domains also add their forms of inherited ops. An op that takes no plain
+    numbers has only its forms in domains.
     """
     own, specs = catalog.domains(inherited=False), catalog.specs()
     derived = [
@@ -50,7 +53,7 @@ def with_domains(catalog: Catalog[D]) -> list[D]:
         for name, spec in catalog.domains().items()
         for op in ops_over(catalog, spec, catalog.reachable() if name in own else specs)
     ]
-    return sorted([*specs, *derived], key=lambda op: (op.id, op.version))
+    return sorted([*filterfalse(needs_domain, specs), *derived], key=lambda op: (op.id, op.version))
 
 
 def partner(op: Definition, key: str) -> Definition:

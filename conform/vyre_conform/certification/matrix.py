@@ -9,6 +9,7 @@ from typing import Any
 import vyre
 from vyre.backends import selection
 from vyre.spec.catalog import Catalog
+from vyre.spec.contracts import needs_domain
 from vyre.spec.domains import DEFAULT
 from vyre_conform.cases import goldens, specialisations, types_name
 from vyre_conform.cases.domains import ops_over, takes
@@ -98,7 +99,7 @@ def _rows(catalog: Catalog[vyre.OpSpec]) -> Iterator[tuple[str, str, _Parts]]:
     """
     own_ops, own_domains = catalog.specs(), catalog.domains(inherited=False)
     for op in catalog.reachable():
-        for types in _type_names(op) if op in own_ops else ():
+        for types in _type_names(op) if op in own_ops and not needs_domain(op) else ():
             yield op.key, types or (op.inputs or op.outputs)[0].type, [(op, types)]
         for name, spec in catalog.domains().items():
             if name != DEFAULT and takes(op, spec) and (op in own_ops or name in own_domains):

@@ -21,6 +21,7 @@ from vyre.spec.contracts import domain_of
 from vyre.spec.documents import positions
 from vyre.spec.documents.document import Document
 from vyre.spec.documents.text import is_meant_as_toml
+from vyre.spec.formulas import OF_A_DOMAIN
 from vyre.spec.source import KernelError
 from vyre_conform.cases import specialisations
 from vyre_conform.laws.inference import complete
@@ -220,7 +221,8 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
     if defaults not in everywhere:
         problem, fix = "this rules out the default settings", "change it, or the defaults"
         raise Rejected([Fault("restriction", problem, fix, Location("restrictions"))])
-    if op.contracts and (unmet := {*op.contracts.requires} - domain_of(op)._spec.contracts):
+    required = {*op.contracts.requires} - {*OF_A_DOMAIN} if op.contracts else set()
+    if required and (unmet := required - domain_of(op)._spec.contracts):
         fix = suggest(min(unmet), domain_of(op)._spec.contracts)
         problem = f"plain integers, on which every op runs, have no {min(unmet)}"
         raise Rejected([Fault("contract", problem, fix, Location("contracts.requires"))])

@@ -81,8 +81,10 @@ def _value_alone(formula: ast.expr) -> object:
 
 def formula_faults(op: Definition) -> list[Fault]:
     """Returns the faults of the op's layout, with their positions in its texts."""
+    computes = bool(op.contracts and op.contracts.functions)
+    given = [*op.arguments, *op.constants, *["domain"] * computes]
     try:
-        return list(layouts.formulas_of(op).faults([*op.arguments, *op.constants]))
+        return list(layouts.formulas_of(op).faults(given))
     except KernelError as error:
         return [Fault(error.id, error.problem, error.fix, error.at)]
 
