@@ -13,7 +13,8 @@ from vyre.spec.definition import Definition, Law, Setting
 from vyre.spec.domains import Domain
 
 _WORDS = {"div": "division", "sub": "subtraction", "neg": "negation"}
-_OF_A_FIELD = ("ORDER", "CHARACTERISTIC")
+OF_A_FIELD = frozenset({"ORDER", "CHARACTERISTIC", "mul.ZeroProduct"})
+"""The contracts that tell a field from the integers that wrap."""
 
 
 class Obligation(NamedTuple):
@@ -54,9 +55,9 @@ def domain_of(op: Definition) -> Domain:
 
 @lru_cache(4096)
 def needs_domain(op: Definition) -> bool:
-    """Whether the op is in no domain, and requires a constant that plain integers lack."""
-    constants = {*filter(str.isupper, op.contracts.requires)} if op.contracts else set()
-    return bool(constants and not op.domain and constants - domain_of(op)._spec.contracts)
+    """Whether the op is in no domain, and requires what plain integers lack."""
+    required = {*op.contracts.requires} if op.contracts else set()
+    return bool(required and not op.domain and required - domain_of(op)._spec.contracts)
 
 
 def require_defined(op: Definition, domain: Domain) -> None:
@@ -65,7 +66,7 @@ def require_defined(op: Definition, domain: Domain) -> None:
     if op.contracts is None:
         raise VyreError(f"{op.id} takes plain arrays, and is given one in {domain}", plain)
     for contract in op.contracts.requires:
-        if contract in _OF_A_FIELD and contract not in domain._spec.contracts:
+        if contract in OF_A_FIELD and contract not in domain._spec.contracts:
             given = "plain numbers" if domain.name == domains.DEFAULT else f"an array in {domain}"
             fix = "convert it, as in vyre.asarray(x, domain=vyre.domain('finite_field', p=65537))"
             raise VyreError(f"{op.id} computes in a finite field, and is given {given}", fix)

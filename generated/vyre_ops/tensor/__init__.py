@@ -37,6 +37,7 @@ from ._convert_v1 import convert
 from ._copysign_v1 import copysign
 from ._cos_v1 import cos
 from ._cosh_v1 import cosh
+from ._det_v1 import det
 from ._div_v2 import div
 from ._embed_v1 import embed
 from ._eq_v1 import eq
@@ -54,6 +55,7 @@ from ._gt_v1 import gt
 from ._hypot_v1 import hypot
 from ._index_add_v1 import index_add
 from ._index_select_v1 import index_select
+from ._inv_v1 import inv
 from ._inverse_v2 import inverse
 from ._layer_norm_v1 import layer_norm
 from ._le_v1 import le
@@ -84,6 +86,7 @@ from ._permute_v1 import permute
 from ._philox_v1 import philox
 from ._pow_v2 import pow
 from ._prod_v2 import prod
+from ._rank_v1 import rank
 from ._relu_v1 import relu
 from ._reshape_v1 import reshape
 from ._rms_norm_v1 import rms_norm
@@ -100,6 +103,7 @@ from ._sin_v1 import sin
 from ._sinh_v1 import sinh
 from ._slice_v1 import slice
 from ._softmax_v1 import softmax
+from ._solve_v1 import solve
 from ._sqrt_v2 import sqrt
 from ._square_v1 import square
 from ._squeeze_v1 import squeeze
@@ -143,6 +147,7 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "det",
     "div",
     "embed",
     "eq",
@@ -160,6 +165,7 @@ __all__ = [
     "hypot",
     "index_add",
     "index_select",
+    "inv",
     "inverse",
     "layer_norm",
     "le",
@@ -190,6 +196,7 @@ __all__ = [
     "philox",
     "pow",
     "prod",
+    "rank",
     "relu",
     "reshape",
     "rms_norm",
@@ -206,6 +213,7 @@ __all__ = [
     "sinh",
     "slice",
     "softmax",
+    "solve",
     "sqrt",
     "square",
     "squeeze",

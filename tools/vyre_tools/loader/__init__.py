@@ -17,7 +17,7 @@ from vyre.ir.validator import layer
 from vyre.resources import SPECS
 from vyre.spec import source
 from vyre.spec.catalog import Catalog
-from vyre.spec.contracts import domain_of
+from vyre.spec.contracts import OF_A_FIELD, domain_of
 from vyre.spec.documents import positions
 from vyre.spec.documents.document import Document
 from vyre.spec.documents.text import is_meant_as_toml
@@ -221,7 +221,7 @@ def _builds(op: OpSpec) -> Iterator[tuple[str, Callable[[], object]]]:
     if defaults not in everywhere:
         problem, fix = "this rules out the default settings", "change it, or the defaults"
         raise Rejected([Fault("restriction", problem, fix, Location("restrictions"))])
-    required = {*op.contracts.requires} - {*OF_A_DOMAIN} if op.contracts else set()
+    required = {*op.contracts.requires} - {*OF_A_DOMAIN, *OF_A_FIELD} if op.contracts else set()
     if required and (unmet := required - domain_of(op)._spec.contracts):
         fix = suggest(min(unmet), domain_of(op)._spec.contracts)
         problem = f"plain integers, on which every op runs, have no {min(unmet)}"
