@@ -99,7 +99,8 @@ def check_parity(
     The settings in `swept` also get the cases that come from the op's programs. An elementwise op
     also gets a case of `samples` random operands. Only the first mismatch of each
     choice of settings is kept. A variant for a CPU or for hardware floats runs on the backend cpu,
-    unless this backend has those too; with `alone`, it is left out instead.
+    and one for tensor cores on the interpreter, unless this backend has those too; with `alone`,
+    it is left out instead.
     """
     everywhere = everywhere or cases.specialisations(subject.op, exhaustive=False)
     covering, trials = cases.covering_settings(subject.op, MOST_COMBINATIONS), []
@@ -349,10 +350,15 @@ def _features(backend: vyre.Backend) -> Set[str]:
     return getattr(backend, "limits", vyre.Limits()).features
 
 
+def _stand_in(lacking: Set[str]) -> str | None:
+    """Returns the backend that runs a variant for one that lacks some of its hardware."""
+    return "reference" if "tensor_cores" in lacking else "cpu" if lacking else None
+
+
 def _forms(backend: vyre.Backend, op: vyre.OpSpec, settings: Mapping[str, Setting]) -> list[_Form]:
     """Returns each variant, at its own workgroup size and at the others that must agree."""
     forms = [_Form()] + [
-        _Form(each.name, elsewhere=None if each.hardware <= _features(backend) else "cpu")
+        _Form(each.name, elsewhere=_stand_in(each.hardware - _features(backend)))
         for each in variants_for(op, settings)
     ]
     return [

@@ -41,6 +41,8 @@ MODULUS, ZERO, ONE = p, 0, 1
         },
         helpers={"semiring": SEMIRING_KERNEL, "modular": MODULAR_KERNEL},
         kernel="""\
+RESIDUES = True
+
 # By Fermat's little theorem, this power of b is its inverse.
 INVERTING = max(p - 2, 1)
 
@@ -147,6 +149,7 @@ MODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1
         helpers={"semiring": SEMIRING_KERNEL, "modular": MODULAR_KERNEL},
         kernel="""\
 SKIPS = True
+RESIDUES = True
 
 def valuation(a):
     count = 0

@@ -14,7 +14,7 @@ from vyre.calls.resident import Resident, adopted
 from vyre.calls.signatures import remembering
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.ir.types import INTEGERS, NARROW, NARROW_FLOATS
+from vyre.ir.types import INTEGERS, NARROW_FLOATS
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _LOGIC = {"add": "or", "mul": "and", "maximum": "or", "minimum": "and"}
@@ -49,10 +49,6 @@ def operate(name: str, *operands: object) -> Any:
         return _compare(name, arguments, type)
     if type is Type.BOOL and (result := _on_booleans(name, arguments)) is not None:
         return result
-    if name == "matmul" and type in NARROW:
-        # The low bits of a sum of products depend only on the low bits of its factors.
-        words = call_tensor_op(name, *(_converted(each, type.word) for each in arguments))
-        return call_tensor_op("astype", words, type)
     if type not in tensor_op(name).types["T"]:
         problem = f"the operator {name} does not take an Array of {type.dtype}"
         if any(each.dtype != type.dtype for each in arguments if not _is_scalar(each)):

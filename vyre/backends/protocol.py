@@ -12,7 +12,7 @@ from vyre.ir.types import Lanes
 
 WINDOW_ALIGNMENT = 4096
 """Windows start at multiples of this, so that every device can bind them, whatever their type."""
-FEATURES = ("gpu", "subgroups", "int64", "cpu", "fma", "f64")
+FEATURES = ("gpu", "subgroups", "int64", "cpu", "fma", "f64", "tensor_cores")
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class Dialect:
     """Keeps a spec's name clear of the target's own."""
     hardware: frozenset[Type] = frozenset()
     """The floats whose routines may start with the device's fused multiply-add."""
+    has_tensor_cores: bool = False
+    """Whether it spells the products of tiles."""
 
     def identifier(self, names: Names, wanted: str) -> str:
         """A free name that is valid in the target."""

@@ -22,7 +22,9 @@ from vyre.ir.uniforms import Uniforms
 def legaliser_for(program: n.Program, dialect: Dialect) -> Legaliser:
     """A target has the operators that its dialect can spell, and gets routines for the rest."""
     routines = partial(routine, hardware=dialect.hardware)
-    target = Target(lambda expr: dialect.spelling(expr) is not None, routines)
+    target = Target(
+        lambda expr: dialect.spelling(expr) is not None, routines, dialect.has_tensor_cores
+    )
     return Legaliser(speculate(program) if Type.F32 in dialect.hardware else program, target)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -26,6 +27,7 @@ from vyre.frontend.values import (
 from vyre.ir import blocks, exact, operators, reports
 from vyre.ir import nodes as n
 from vyre.ir.builder import TEMPORARY
+from vyre.ir.byte_products import TEAM, TILE_OPERANDS, TILE_PRODUCTS
 from vyre.ir.floats import APPROXIMATE
 from vyre.ir.operators import apply, u32
 from vyre.ir.types import NARROW_FLOATS, UNSIGNED, VALUES, WORDS, Type
@@ -115,6 +117,21 @@ def _ceil_div(_: Expressions, a: Value, b: Value) -> Value:
     if type not in UNSIGNED:
         raise mismatch(f"ceil_div does not take {type}", "give it unsigned operands")
     return operators.ceil_div(typed(a, type), typed(b, type))
+
+
+def _total(op: ast.operator, frame: Expressions, values: Value) -> Value:
+    if not isinstance(values, tuple) or not values:
+        raise mismatch(f"{describe(values)} has no items", "pass a tuple with one or more")
+    return reduce(partial(frame.binary, op), values)
+
+
+@_builtin(ANYWHERE)
+def _pow(_: Expressions, base: Value, exponent: Value, modulus: Value) -> Value:
+    numbers = [constant(each, "an operand of pow()") for each in (base, exponent, modulus)]
+    try:
+        return pow(numbers[0], numbers[1], numbers[2])
+    except ValueError as error:
+        raise mismatch(f"pow() has no result: {error}", "pass another modulus") from None
 
 
 @_builtin(ANYWHERE)
@@ -247,15 +264,31 @@ def _group_broadcast(frame: Expressions, value: Value, lane: Value, width: Value
     return _collective("broadcast", frame, (typed(value), typed(lane, Type.U32)), width)
 
 
+@_builtin(COOPERATIVE)
+def _group_product(frame: Expressions, a: Value, b: Value, totals: Value) -> Value:
+    words = [each if isinstance(each, tuple) else () for each in (a, b, totals)]
+    type = common_type([word for each in words for word in each]) or Type.U32
+    op = next((name for name, own in TILE_PRODUCTS.items() if own is type), None)
+    if op is None or [4 * len(each) for each in words] != [each.size for each in TILE_OPERANDS]:
+        fix = "pass tuples of 4, 2 and 4 words, which are all U32 or all I32"
+        raise mismatch("group_product() does not take these operands", fix)
+    bits = ([apply("cast", typed(word, type), to=Type.U32) for word in each] for each in words)
+    product = n.Collective(op, tuple(apply("pack", *x) for x in bits), TEAM, TILE_OPERANDS[-1])
+    result = frame.code.let(TEMPORARY, product)
+    return tuple(apply("cast", apply("lane", result, u32(k)), to=type) for k in range(4))
+
+
 def _family(table: dict[str, Value], prefix: str, run: _Function, *ops: str) -> None:
     table.update({prefix + op: Builtin(prefix + op, partial(run, op)) for op in ops})
 
 
-_family(ANYWHERE, "", _operator, "div", "mod", "mul_hi", "min", "max", "sqrt", "fma")
+_family(ANYWHERE, "", _operator, "div", "mod", "mul_hi", "dot_bytes", "min", "max", "sqrt", "fma")
 _family(ANYWHERE, "", _approximate, *APPROXIMATE)
 _family(ANYWHERE, "", _operator, "popcount", "clz", "ctz", "reverse_bits")
 _family(COOPERATIVE, "atomic_", _atomic, *operators.ATOMICS)
 _family(COOPERATIVE, "group_", _fold, *operators.FOLDS, "scan")
 _family(COOPERATIVE, "group_", _match, "rank", "peers")
 COOPERATIVE["shared"] = Builtin("shared", partial(_array, n.Role.WORKGROUP))
+ANYWHERE["sum"] = Builtin("sum", partial(_total, ast.Add()))
+ANYWHERE["prod"] = Builtin("prod", partial(_total, ast.Mult()))
 ANYWHERE["private"] = Builtin("private", partial(_array, n.Role.PRIVATE))

@@ -272,6 +272,7 @@ class Unit:
         if element is Type.F64:
             unit.read(FLOAT_DOMAIN, "domain.floats")
         unit.names.setdefault("PLAIN", domain.name == DEFAULT)
+        unit.names.setdefault("RESIDUES", False)
         return Namespace(unit)
 
     def layout(self, name: str) -> Value:

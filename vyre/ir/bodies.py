@@ -7,6 +7,7 @@ from typing import NamedTuple
 from vyre.errors import Fault, Location, suggest
 from vyre.ir import nodes as n
 from vyre.ir import notes, operators
+from vyre.ir.byte_products import TILE_OPERANDS, TILE_PRODUCTS
 from vyre.ir.tree import acts_outside, has_effect, operands, walk
 from vyre.ir.types import INTEGERS, SCALARS, VALUES, WORDS, Type
 
@@ -207,6 +208,9 @@ class Checker:
                 fits = key.type is expr.type is Type.U32 and 1 <= bits <= 32
             case "broadcast", (value, lane):
                 fits = value.type is expr.type and expr.type in SCALARS and lane.type is Type.U32
+            case op, args if op in TILE_PRODUCTS:
+                types = tuple(arg.type for arg in args)
+                fits = types == TILE_OPERANDS and expr.type is TILE_OPERANDS[-1]
             case op, (value,) if op == "scan" or op in operators.FOLDS:
                 fits = value.type is expr.type and expr.type in INTEGERS
             case _:

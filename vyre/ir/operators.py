@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vyre.ir import floats
+from vyre.ir.byte_products import TILE_PRODUCTS, dot_bytes
 from vyre.ir.nodes import Apply, Expr, Literal
 from vyre.ir.types import (
     INTEGERS,
@@ -91,6 +92,7 @@ OPERATORS = {
     "sub": _numeric("sub", 2, np.subtract),
     "mul": _numeric("mul", 2, np.multiply),
     "mul_hi": Operator(2, UNSIGNED, _mul_hi),
+    "dot_bytes": Operator(3, (Type.U32, Type.I32), dot_bytes),
     "div": _numeric("div", 2, _div),
     "mod": _numeric("mod", 2, _mod),
     "neg": _numeric("neg", 1, np.negative),
@@ -147,7 +149,7 @@ ATOMICS = {
 FOLDS = {"sum": "add", "min": "min", "max": "max", "and": "and", "or": "or", "xor": "xor"}
 """The collectives that give a team one value, and the operator that each combines with."""
 
-COLLECTIVES = (*FOLDS, "scan", "broadcast", "rank", "peers")
+COLLECTIVES = (*FOLDS, "scan", "broadcast", "rank", "peers", *TILE_PRODUCTS)
 
 
 def accepts(op: str, args: Sequence[Expr], result: Type) -> bool:

@@ -12,6 +12,7 @@ from vyre.ir import reports
 from vyre.ir.bodies import Checker
 from vyre.ir.operators import u32
 from vyre.ir.schedule import SIZE_OPERATORS
+from vyre.ir.byte_products import TEAM, TILE_PRODUCTS
 from vyre.ir.tree import ACCESSES, Node, all_steps, children, passes, reach, walk
 from vyre.ir.types import FLOATS, SCALARS, VALUES, Type
 from vyre.ir.uniformity import divergent_meetings
@@ -257,8 +258,12 @@ def _check_pass(check: Checker, kernel: n.Pass, known: set[str]) -> None:
                 or width < 0
                 or size % width
                 or (op == "peers" and width > 32)
+                or (op in TILE_PRODUCTS and width != TEAM)
             ):
-                fix = "use a power of two that divides the workgroup size, for peers at most 32"
+                fix = (
+                    "use a power of two that divides the workgroup size: "
+                    f"for peers at most 32, and for a product {TEAM}"
+                )
                 check.fault("bad-width", f"{op} has teams of {width} in groups of {size}", fix)
     check.body(kernel.body, (), Type.VOID)
 

@@ -204,7 +204,7 @@ class Variant:
     @property
     def hardware(self) -> frozenset[str]:
         """The features that it requires and without which a device would take too long over it."""
-        return frozenset(self.requires) & {"cpu", "fma", "f64"}
+        return frozenset(self.requires) & {"cpu", "fma", "f64", "tensor_cores"}
 
     @property
     def only_passes_on(self) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 from vyre.backends.protocol import DispatchConfig
 from vyre.ir import nodes as n
 from vyre.ir.builder import Names
+from vyre.ir.byte_products import TEAM, TILE_OPERANDS, TILE_PRODUCTS
 from vyre.ir.operators import ATOMICS, EXACT, FOLDS, OPERATORS, accepts, u32
 from vyre.ir.types import ELEMENTS, FLOATS, INTEGERS, REALS, SCALARS, VALUES, VECTORS, WORDS, Type
 from vyre_conform.cases import witnesses
@@ -244,6 +245,9 @@ class _Maker:
 
     def collective(self, scope: _Scope) -> n.Collective:
         op = self.pick((*FOLDS, "scan", "scan", "broadcast", "broadcast", "rank", "peers"))
+        if self.group_size % TEAM == 0 and self.rng.random() < 0.1:
+            factors = tuple(self.expr(each, scope) for each in TILE_OPERANDS)
+            return n.Collective(self.pick([*TILE_PRODUCTS]), factors, TEAM, TILE_OPERANDS[-1])
         widest = min(self.group_size, 32 if op == "peers" else 64)
         width = self.pick([w for w in (1, 2, 4, 8, 16, 32, 64, widest) if w <= widest])
         if op in ("rank", "peers"):

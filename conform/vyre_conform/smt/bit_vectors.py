@@ -47,11 +47,19 @@ def _mul_hi(a: Any, b: Any, _: bool) -> Any:
     return z3.Extract(2 * size - 1, size, z3.ZeroExt(size, a) * z3.ZeroExt(size, b))
 
 
+def _dot_bytes(a: Any, b: Any, total: Any, signed: bool) -> Any:
+    xs, ys = (
+        [resize(z3.Extract(k + 7, k, x), 32, signed) for k in range(0, 32, 8)] for x in (a, b)
+    )
+    return sum((x * y for x, y in zip(xs, ys, strict=True)), total)
+
+
 OPERATORS: dict[str, Callable[..., Any]] = {
     "add": lambda a, b, _: a + b,
     "sub": lambda a, b, _: a - b,
     "mul": lambda a, b, _: a * b,
     "mul_hi": _mul_hi,
+    "dot_bytes": _dot_bytes,
     "div": lambda a, b, signed: z3.If(b == 0, b, a / b if signed else z3.UDiv(a, b)),
     "mod": lambda a, b, signed: z3.If(b == 0, b, z3.SRem(a, b) if signed else z3.URem(a, b)),
     "neg": lambda a, _: -a,

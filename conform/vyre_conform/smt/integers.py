@@ -93,6 +93,9 @@ class Integers(Linear):
                 return -a - 1
             case "mul_hi", [a, b]:
                 return self.quotient(self.product(a, b), 1 << source.bits)
+            case "dot_bytes", [a, b, start]:
+                xs, ys = (self._bytes(each, source.signed) for each in (a, b))
+                return total([start, *map(self.product, xs, ys)])
             case "div" | "mod", [a, b]:
                 return self._truncated(a, b)[op == "mod"]
             case "shl" | "shr", [a, count]:
@@ -113,6 +116,11 @@ class Integers(Linear):
 
     def _bit(self, x: Sum, place: int) -> Sum:
         return self.remainder(self.quotient(x, 1 << place), 2)
+
+    def _bytes(self, x: Sum, signed: bool) -> list[Sum]:
+        bias = 128 if signed else 0
+        shifted = (self.quotient(x, 1 << place) for place in range(0, 32, 8))
+        return [self.remainder(each + bias, 256) - bias for each in shifted]
 
     def _shifted(self, x: Sum, count: Sum, by: Callable[[Sum, int], Sum]) -> Sum:
         """Shifts by each bit of a small count that is not negative, as a barrel shifter does."""

@@ -15,6 +15,7 @@ passes add them.
 
 A spec that uses it defines:
     depth: The layout formula for the number of terms.
+    Result: The type of the product.
     HAS_PIECES: Whether this call is added in this order. Integers need not be.
     HAS_LONG_PIECES: Whether another kernel leaves the sums of DOT_RUN runs.
     ELEMENT_BY_ELEMENT: Whether no other kernel multiplies the runs.
@@ -27,7 +28,7 @@ from vyre.authoring import KernelPass, Port, RepeatPass
 DOT_PRODUCTS_KERNEL = """\
 DOT_RUN_BITS = 7
 DOT_RUN = 1 << DOT_RUN_BITS
-Total = T if T == F64 or not T.floating else F32
+Total = Result.word if not T.floating else T if T == F64 else F32
 PIECE_BITS = 2 * DOT_RUN_BITS if HAS_LONG_PIECES else DOT_RUN_BITS
 PIECES = (max(depth, 1) - 1 >> PIECE_BITS) + 1 if HAS_PIECES else 1
 # Whether totals go to `pieces`, and not straight to the product.
@@ -35,7 +36,7 @@ IN_PIECES = PIECES > 1
 
 def finished(total):
     # A total that underflows to -0 would otherwise depend on whether zeros follow it.
-    return T(total) if T(total) else T(0)
+    return Result(total) if Result(total) else Result(0)
 
 def multiply_runs():
     at, run = global_id % product_size, global_id // product_size

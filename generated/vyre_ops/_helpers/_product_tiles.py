@@ -15,6 +15,7 @@ The layout estimates the time of each way, in nanoseconds as fitted to F32 on th
 multiprocessors of an H200, and takes the least. None changes a bit.
 
 A spec that uses it defines:
+    IS_DIRECT: Whether these helpers multiply in this call, and no other.
     a_pitch: The layout formula for the distance between the rows of a; b_pitch is that
         between the columns of b.
     a_term: The layout formula for the distance between the terms of a row of a; b_term is
@@ -46,7 +47,7 @@ part_times = [
 part_runs, panel_time = min(part_times)[1], 5000 + batches * (rows + columns) * depth // 400 + min(part_times)[0]
 plain_time = max(product_size * (depth + 3) // 400, min(depth, 128) * 150) + 3000 * (depth_runs > 1)
 patch_time = max(batches * ceil_div(rows, 4) * ceil_div(columns, 4) * (depth + 4) // 250, depth * 200)
-best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times + (patch_time,) * (depth <= 128))])[1] if depth * product_size else 0
+best_time, best_way = min([(time, k) for k, time in enumerate((panel_time if paneled else plain_time,) + tile_times + (patch_time,) * (depth <= 128))]) if depth * product_size else (0, 0)
 tiling, by_runs = ceil_div(best_way, 2), best_way != 0 and best_way % 2 == 0
 tile_shape = (tile_shapes + ((4, 4, 1),))[tiling - 1]
 tile_spans = ceil_div(depth_runs, tile_shape[2] if by_runs else 128)
@@ -55,11 +56,12 @@ tiles_down, tiles_over = ceil_div(rows, tile_shape[0]), ceil_div(columns, tile_s
 
 PRODUCT_TILES_KERNEL = """\
 HAS_TILES = False
-IN_TILES = HAS_TILES and tiling != 0
-IN_PANELS = 0 if IN_TILES else paneled
-ELEMENT_BY_ELEMENT = not IN_TILES and paneled == 0
+IN_TILES = HAS_TILES and tiling != 0 and IS_DIRECT
+TILING = tiling if IS_DIRECT else 0
+IN_PANELS = 0 if IN_TILES or not IS_DIRECT else paneled
+ELEMENT_BY_ELEMENT = not IN_TILES and paneled == 0 and IS_DIRECT
 HAS_LONG_PIECES = by_runs == 0 if IN_TILES else paneled != 0
-HAS_PIECES = IN_TILES or IN_PARTS and (T.floating or paneled != 0)
+HAS_PIECES = IN_TILES or IN_PARTS and (T.floating or paneled != 0 and IS_DIRECT)
 # As in the layout, and then how many lanes lie across the tile.
 TILE_SHAPES = (64, 64, 1, 16), (32, 32, 4, 8), (8, 32, 8, 32), (32, 8, 8, 1), (8, 8, 16, 4), (1, 1, DOT_RUN, 1)
 TILE_COUNT = batches * tiles_down * tiles_over
@@ -254,15 +256,15 @@ def multiply_patch():
 """
 
 PRODUCT_TILES_PASSES = (
-    KernelPass(kernel="multiply_tile(0)", groups="TILE_COUNT * tile_spans if tiling == 1 else 0"),
-    KernelPass(kernel="multiply_tile(1)", groups="TILE_COUNT * tile_spans if tiling == 2 else 0"),
-    KernelPass(kernel="multiply_tile(2)", groups="TILE_COUNT * tile_spans if tiling == 3 else 0"),
-    KernelPass(kernel="multiply_tile(3)", groups="TILE_COUNT * tile_spans if tiling == 4 else 0"),
-    KernelPass(kernel="multiply_tile(4)", groups="TILE_COUNT * tile_spans if tiling == 5 else 0"),
-    KernelPass(kernel="multiply_tile(5)", groups="TILE_COUNT * tile_spans if tiling == 6 else 0"),
+    KernelPass(kernel="multiply_tile(0)", groups="TILE_COUNT * tile_spans if TILING == 1 else 0"),
+    KernelPass(kernel="multiply_tile(1)", groups="TILE_COUNT * tile_spans if TILING == 2 else 0"),
+    KernelPass(kernel="multiply_tile(2)", groups="TILE_COUNT * tile_spans if TILING == 3 else 0"),
+    KernelPass(kernel="multiply_tile(3)", groups="TILE_COUNT * tile_spans if TILING == 4 else 0"),
+    KernelPass(kernel="multiply_tile(4)", groups="TILE_COUNT * tile_spans if TILING == 5 else 0"),
+    KernelPass(kernel="multiply_tile(5)", groups="TILE_COUNT * tile_spans if TILING == 6 else 0"),
     KernelPass(
         kernel="multiply_patch",
-        groups="ceil_div(TILE_COUNT, group_size) if tiling == 7 else 0",
+        groups="ceil_div(TILE_COUNT, group_size) if TILING == 7 else 0",
     ),
 )
 

@@ -46,8 +46,12 @@ b_steps = padded(walk[2])
 """
 
 PRODUCTS_KERNEL = """\
-Sum = Total if T.floating else domain.Sum
-Term = Sum if T.floating else T
+Result = T
+# Registers hold words. Plain integers are multiplied in those, and a domain's elements in their own type.
+Term = Total if T.floating else Result.word
+Element = Term if domain.PLAIN else T
+Sum = Term if domain.PLAIN else domain.Sum.word if domain.Sum.size < 4 else domain.Sum
+PAIRS = domain.PAIRS and T == Term
 PACKS = True
 IN_PANELS = paneled
 # Whether `float_products` multiplies the panels.
@@ -59,7 +63,7 @@ SIDE = WIDE if Sum.size == 4 and not SKIPS and (HAS_FMA or group_size > WIDE and
 IN_HALVES = HAS_FMA
 # The lines that are shuffled among themselves, which no part of a square may divide.
 BAND = min(SIDE // (4 if IN_HALVES else 2), NARROW // 2)
-TERMS = 2 if domain.PAIRS else 1 if Sum == Term else 4
+TERMS = 2 if PAIRS else 1 if Sum == Term else 4
 BLOCK = 16 // Term.size
 CHUNK = SIDE if SKIPS else DEPTH
 CHUNKS = ceil_div(depth, CHUNK)
@@ -68,10 +72,18 @@ OVER = ceil_div(columns, SIDE)
 PANEL_SLABS = CHUNKS * (CHUNK // DEPTH)
 A_SLABS = a_batches * DOWN * PANEL_SLABS
 
+def with_terms(total, xs, ys):
+    if Element == Term:
+        return domain.dot(total, xs, ys)
+    return Sum(domain.dot(domain.Sum(total), [T(x) for x in xs], [T(y) for y in ys]))
+
+def result_of(total):
+    return Result(total) if domain.PLAIN else domain.from_sum(domain.Sum(total))
+
 def multiply_add(total, xs, ys):
-    if domain.PAIRS:
+    if PAIRS:
         return domain.dot(total, (domain.add(xs[0], ys[1]),), (domain.add(xs[1], ys[0]),))
-    return domain.dot(total, xs, ys)
+    return with_terms(total, xs, ys)
 
 def operands_of(batch):
     return offset_in(batch_extents, a_steps, batch), offset_in(batch_extents, b_steps, batch)
@@ -107,7 +119,7 @@ def find_valuation(panels, least):
     own = U32(domain.PRECISION)
     for block in range(local_id, SIDE * SIDE // BLOCK, group_size):
         for value in load(panels, group_id * (SIDE * SIDE // BLOCK) + block, BLOCK):
-            own = min(own, domain.valuation(value))
+            own = min(own, domain.valuation(T(value)))
     own = group_min(own)
     if local_id == 0:
         least[group_id] = own
@@ -125,8 +137,8 @@ OWN_COLUMNS = SIDE // ACROSS
 SLAB = DEPTH * SIDE // BLOCK
 a_slab = shared(Term, DEPTH * SIDE, clear=False)
 b_slab = shared(Term, DEPTH * SIDE, clear=False)
-a_excess = shared(T, SIDE)
-b_excess = shared(T, SIDE)
+a_excess = shared(Term, SIDE)
+b_excess = shared(Term, SIDE)
 FETCHED = ceil_div(SLAB, group_size)
 coming = private(Term, 2 * FETCHED * BLOCK)
 sums = private(Sum, OWN_ROWS * OWN_COLUMNS)
@@ -175,7 +187,7 @@ def multiply_terms(k):
             sums[at] = multiply_add(sums[at], [each[i] for each in xs], [each[j] for each in ys])
 
 def multiply_slabs():
-    if domain.PAIRS:
+    if PAIRS:
         if local_id < SIDE:
             count_excess(a_slab, a_excess)
         if local_id >= group_size - SIDE:
@@ -205,7 +217,7 @@ def multiply_panels(span):
                 multiply_steps(panels, chunk * (CHUNK // DEPTH), (chunk + 1) * (CHUNK // DEPTH))
     else:
         multiply_steps(panels, first, last)
-    if domain.PAIRS:
+    if PAIRS:
         barrier()
     lane = lane_at(local_id, ACROSS)
     for i in unroll(OWN_ROWS):
@@ -216,8 +228,8 @@ def multiply_panels(span):
                 deliver((group_id // OVER // DOWN * rows + row) * columns + column, down, over, sums[i * OWN_COLUMNS + j], span)
 
 def deliver(at, down, over, total, span):
-    value = domain.from_sum(total)
-    if domain.PAIRS:
+    value = result_of(total)
+    if PAIRS:
         value = domain.sub(value, domain.add(a_excess[down], b_excess[over]))
     if span:
         value = domain.add(product[at], value)

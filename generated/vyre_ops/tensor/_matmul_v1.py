@@ -12,18 +12,26 @@ from vyre.authoring import (
     ArrayT,
     Contracts,
     Example,
+    Failure,
     Host,
     KernelPass,
     Operand,
     OpSpec,
     Parameter,
     Port,
+    Precondition,
     RepeatPass,
+    TypeLike,
     Variant,
     Window,
 )
 
 from .._catalog import CATALOG
+from .._helpers._byte_products import (
+    BYTE_PRODUCTS_BUFFERS,
+    BYTE_PRODUCTS_CONSTANTS,
+    BYTE_PRODUCTS_KERNEL,
+)
 from .._helpers._dot_products import DOT_PRODUCTS_BUFFERS, DOT_PRODUCTS_KERNEL
 from .._helpers._float_products import FLOAT_PRODUCTS_BUFFERS, FLOAT_PRODUCTS_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
@@ -39,6 +47,7 @@ from .._helpers._products import (
     PRODUCTS_LAYOUT,
     PRODUCTS_PASSES,
 )
+from .._helpers._residues import RESIDUES_KERNEL
 from .._helpers._strided import STRIDED_KERNEL
 from .._helpers._totals import TOTALS_CONSTANTS, TOTALS_KERNEL
 
@@ -49,22 +58,37 @@ def matmul(
     b: Operand,
     transpose_a: bool = False,
     transpose_b: bool = False,
+    dtype: TypeLike | None = None,
 ) -> ArrayT: ...
 @overload
-def matmul(a: Host, b: ArrayT, transpose_a: bool = False, transpose_b: bool = False) -> ArrayT: ...
+def matmul(
+    a: Host,
+    b: ArrayT,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    dtype: TypeLike | None = None,
+) -> ArrayT: ...
 @overload
-def matmul(a: Host, b: Host, transpose_a: bool = False, transpose_b: bool = False) -> Any: ...
+def matmul(
+    a: Host,
+    b: Host,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    dtype: TypeLike | None = None,
+) -> Any: ...
 def matmul(
     a: Operand,
     b: Operand,
     transpose_a: bool = False,
     transpose_b: bool = False,
+    dtype: TypeLike | None = None,
 ) -> object:
     """The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them that
     broadcast.
 
-    Integers wrap. Floats are fused multiply-adds in one order, which depends only on a term's
-    index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once. With
+    Integers are multiplied and added in dtype, and wrap in it. That is their own type, unless
+    a wider one is given. Floats are fused multiply-adds in one order, which depends only on a
+    term's index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once. With
     transpose_a or transpose_b, the last two axes of that operand are swapped first. A
     transposed view is read in that way anyhow.
 
@@ -72,19 +96,27 @@ def matmul(
     mul.Absorbing.
 
     Args:
-        a: Values of uint32, int32, uint64, int64, float16, bfloat16, float32 or float64.
+        a: Values of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
         b: Values of the type of a.
         transpose_a: True or False.
         transpose_b: True or False.
+        dtype: One of uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16,
+            bfloat16, float32 or float64.
 
     Returns:
-        An array of the type of a.
+        An array of dtype.
+
+    Raises:
+        VyreError: the dtype of tensor.matmul is neither that of the operands nor a wider type
+            of integer.
 
     Examples:
         matmul([[1, 2], [3, 4]], [[5], [-6]]) gives [[-7], [-9]].
         matmul([1.5, 2.0], [2.0, 0.25]) gives 3.5.
+        matmul([[100, -100]], [[100], [-128]], dtype="I64") gives [[22800]].
     """
-    return SPEC(a, b, transpose_a, transpose_b)
+    return SPEC(a, b, transpose_a, transpose_b, dtype)
 
 
 _LAYOUT = """\
@@ -95,13 +127,23 @@ swapped_a = (("transpose_a", not transpose_a),)
 swapped_b = (("transpose_b", not transpose_b),)
 rereads_a, rereads_b = (tiles_over, tiles_down) if tiling else (1, 1)
 
+# The times of the direct kernels, with tiles and without, and those of one plane of `byte_products`. They are in
+# nanoseconds as in `product_tiles`, and then in a unit that keeps the kernel's arithmetic on them within a word.
+byte_lines = [ceil_div(each, 64) * 64 for each in (rows, columns)]
+square_time = ceil_div(batches * ceil_div(rows, 64) * ceil_div(columns, 64), 132) * depth * 106 if paneled else product_size * depth // 300
+dot_time = batches * prod(byte_lines) * depth // 50000
+pack_time = ((a_batches * byte_lines[0] + b_batches * byte_lines[1]) * depth + product_size) // 1500
+time_unit = max(best_time, square_time, dot_time, pack_time) // 65536 + 1
+tile_cost, square_cost, dot_cost, pack_cost, launch_cost = best_time // time_unit, square_time // time_unit, dot_time // time_unit, pack_time // time_unit, 9000 // time_unit
+
 # Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
 stacked = [[len(each) - k if k <= len(each) and each[-k] != 1 else None for each in (left[:-2], right[:-2])] + (len(batch) - k,) for k in range(1, len(batch) + 1)]
 """
 
 _KERNEL = """\
 SKIPS = domain.SKIPS
-Part = T
+Result = dtype
+Part = Term
 WIDTH = 1
 LINES = lines if ELEMENT_BY_ELEMENT else 0
 
@@ -113,28 +155,58 @@ def fetch(start, k):
     return a[start[0] + k * a_term], b[start[1] + k * b_term]
 
 def neutral():
-    return (T(domain.ZERO),)
+    return (Part(domain.ZERO),)
 
 def lifted(pair, k, line):
-    return (domain.mul(pair[0], pair[1]),)
+    return (Part(domain.mul(Element(pair[0]), Element(pair[1]))),)
 
 def combined(x, y):
-    return (domain.add(x[0], y[0]),)
+    return (Part(domain.add(Element(x[0]), Element(y[0]))),)
 
 def finish(line, total):
-    product[line] = total[0]
+    product[line] = Result(total[0])
+
+BYTE_SIZES = rows, columns, depth
+BYTE_STACKS = a_batches, b_batches, batches
+# How many planes a device multiplies in the time of the direct kernel, and how many times as many on tensor cores.
+DIRECT_PLANES = (14 if Term.size == 8 else 4) if domain.PLAIN else 50 if T.size == 8 else 11
+PLANE_SPEED = 6 if HAS_TENSOR_CORES else 1
+HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and PLANES < DIRECT_PLANES * PLANE_SPEED
+DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * DIRECT_PLANES // 11
+BYTES_GAIN = PLANES * (dot_cost // PLANE_SPEED + pack_cost) + launch_cost < BYTE_FAVOUR * DIRECT_COST
+# A single panel of each plane must fit a buffer, since the planner does not cut the depth.
+IN_BYTES = HAS_BYTES and BYTES_GAIN and 0 < depth <= (1 << 31) // (PLANES * PANEL_LINES) - STEP_TERMS
+IS_DIRECT = not IN_BYTES
+
+def left_factor(matrix, row, k):
+    return a[matrix * rows * depth + row * a_pitch + k * a_term]
+
+def right_factor(matrix, k, column):
+    return b[matrix * depth * columns + column * b_pitch + k * b_term]
+
+def receive(matrix, row, column, value):
+    product[(matrix * rows + row) * columns + column] = value
+
+def receive_quad(matrix, row, column, values):
+    if columns % 4 == 0:
+        store(product, (matrix * rows + row) * (columns // 4) + column // 4, values)
+    else:
+        receive_cells(matrix, row, column, values)
 """
+
+_TENSOR_CORES_KERNEL = "HAS_TENSOR_CORES = True\nHAS_TILES = domain.PLAIN"
 
 _VECTORS_KERNEL = """\
 # Six vectors of 32-bit totals fit the registers of AVX2 and of NEON too.
 OWN_ROWS = 6
 TERMS = 1 if Sum == Term else 4
-RUN = DOT_RUN if T.floating else STRIP_BYTES // (group_size * T.size)
+RUN = DOT_RUN if T.floating else STRIP_BYTES // (group_size * Term.size)
 DOWN = ceil_div(rows, BLOCKS * OWN_ROWS)
 OVER = ceil_div(columns, STRIPS * group_size)
 PACKS = False
 # A sum of runs is kept in memory, which the product of narrow floats is too narrow for.
 IN_PIECES = PIECES > 1 or paneled != 0 and T != Sum
+QUADS_OF_LANE = 1
 a_slab = shared(Term, OWN_ROWS * RUN, clear=False)
 b_slab = shared(Term, RUN * group_size, clear=False)
 sums = private(Sum, OWN_ROWS)
@@ -154,14 +226,14 @@ def multiply_block(count):
         ys = [b_slab[(k + t) * group_size + local_id] for t in unroll(TERMS)]
         for i in unroll(OWN_ROWS):
             xs = [a_slab[i * RUN + k + t] for t in unroll(TERMS)]
-            sums[i] = fma(xs[0], ys[0], sums[i]) if T.floating else domain.dot(sums[i], xs, ys)
+            sums[i] = fma(xs[0], ys[0], sums[i]) if T.floating else with_terms(sums[i], xs, ys)
 
 def add_run(at, run, total):
     if not T.floating:
         if run:
-            product[at] = domain.add(product[at], domain.from_sum(total))
+            product[at] = domain.add(product[at], result_of(total))
         else:
-            product[at] = domain.from_sum(total)
+            product[at] = result_of(total)
     elif IN_PIECES:
         slot = run // DOT_RUN * product_size + at
         if run % DOT_RUN:
@@ -219,10 +291,11 @@ SPEC = CATALOG.add(
             "that broadcast."
         ),
         description=(
-            "Integers wrap. Floats are fused multiply-adds in one order, which depends only on a "
-            "term's index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once. "
-            "With transpose_a or transpose_b, the last two axes of that operand are swapped first. "
-            "A transposed view is read in that way anyhow."
+            "Integers are multiplied and added in dtype, and wrap in it. That is their own type, "
+            "unless a wider one is given. Floats are fused multiply-adds in one order, which "
+            "depends only on a term's index, and a zero is +0. F16 and BF16 are summed in F32, and "
+            "rounded once. With transpose_a or transpose_b, the last two axes of that operand are "
+            "swapped first. A transposed view is read in that way anyhow."
         ),
         archetype="tensor",
         category="A",
@@ -248,18 +321,56 @@ SPEC = CATALOG.add(
                 parameters={"transpose_a": True, "transpose_b": True},
             ),
             Example(inputs=((1.5, 2.0), (2.0, 0.25)), output=3.5),
+            Example(
+                inputs=(((100, -100),), ((100,), (-128,))),
+                output=((22800,),),
+                parameters={"dtype": "I64"},
+            ),
         ),
-        types={"T": ("U32", "I32", "U64", "I64", "F32", "F64", "F16", "BF16")},
+        types={
+            "T": (
+                "U32", "I32", "U64", "I64", "F32", "F64", "F16", "BF16", "U8", "I8", "U16", "I16",
+            ),
+        },
         inputs=(Port(name="a", type="T"), Port(name="b", type="T")),
-        outputs=(Port(name="product", type="T", clear=False, shape="product_extents"),),
+        outputs=(Port(name="product", type="dtype", clear=False, shape="product_extents"),),
         parameters=(
             Parameter(name="transpose_a", kind="shaping", type="flag", default=False),
             Parameter(name="transpose_b", kind="shaping", type="flag", default=False),
+            Parameter(
+                name="dtype",
+                kind="type",
+                choices=(
+                    "U32", "I32", "U64", "I64", "F32", "F64", "F16", "BF16", "U8", "I8", "U16",
+                    "I16",
+                ),
+                default="T",
+            ),
         ),
         helper_layouts={"products": PRODUCTS_LAYOUT, "product_tiles": PRODUCT_TILES_LAYOUT},
         layout=_LAYOUT,
         workgroup_sizes=(128,),
-        constants={**PRODUCTS_CONSTANTS, **TOTALS_CONSTANTS, **FOLDING_CONSTANTS},
+        constants={
+            **PRODUCTS_CONSTANTS,
+            **TOTALS_CONSTANTS,
+            **FOLDING_CONSTANTS,
+            **BYTE_PRODUCTS_CONSTANTS,
+            "BYTE_FAVOUR": 1,
+        },
+        restrictions=(
+            Precondition(
+                condition=(
+                    "dtype == T or not T.floating and not dtype.floating and dtype.size > T.size"
+                ),
+                failure=Failure(
+                    problem=(
+                        "the dtype of tensor.matmul is neither that of the operands nor a wider "
+                        "type of integer"
+                    ),
+                    fix="leave it out, or convert the operands with astype() first",
+                ),
+            ),
+        ),
         helpers={
             "strided": STRIDED_KERNEL,
             "products": PRODUCTS_KERNEL,
@@ -268,6 +379,8 @@ SPEC = CATALOG.add(
             "product_tiles": PRODUCT_TILES_KERNEL,
             "totals": TOTALS_KERNEL,
             "folding": FOLDING_KERNEL,
+            "residues": RESIDUES_KERNEL,
+            "byte_products": BYTE_PRODUCTS_KERNEL,
         },
         kernel=_KERNEL,
         buffers=(
@@ -275,6 +388,7 @@ SPEC = CATALOG.add(
             *DOT_PRODUCTS_BUFFERS,
             *FLOAT_PRODUCTS_BUFFERS,
             *FOLDING_BUFFERS,
+            *BYTE_PRODUCTS_BUFFERS,
         ),
         passes=(
             *PRODUCTS_PASSES,
@@ -305,37 +419,37 @@ SPEC = CATALOG.add(
             KernelPass(
                 when="HAS_TILES",
                 kernel="multiply_tile(0)",
-                groups="TILE_COUNT * tile_spans if tiling == 1 else 0",
+                groups="TILE_COUNT * tile_spans if TILING == 1 else 0",
             ),
             KernelPass(
                 when="HAS_TILES",
                 kernel="multiply_tile(1)",
-                groups="TILE_COUNT * tile_spans if tiling == 2 else 0",
+                groups="TILE_COUNT * tile_spans if TILING == 2 else 0",
             ),
             KernelPass(
                 when="HAS_TILES",
                 kernel="multiply_tile(2)",
-                groups="TILE_COUNT * tile_spans if tiling == 3 else 0",
+                groups="TILE_COUNT * tile_spans if TILING == 3 else 0",
             ),
             KernelPass(
                 when="HAS_TILES",
                 kernel="multiply_tile(3)",
-                groups="TILE_COUNT * tile_spans if tiling == 4 else 0",
+                groups="TILE_COUNT * tile_spans if TILING == 4 else 0",
             ),
             KernelPass(
                 when="HAS_TILES",
                 kernel="multiply_tile(4)",
-                groups="TILE_COUNT * tile_spans if tiling == 5 else 0",
+                groups="TILE_COUNT * tile_spans if TILING == 5 else 0",
             ),
             KernelPass(
                 when="HAS_TILES",
                 kernel="multiply_tile(5)",
-                groups="TILE_COUNT * tile_spans if tiling == 6 else 0",
+                groups="TILE_COUNT * tile_spans if TILING == 6 else 0",
             ),
             KernelPass(
                 when="HAS_TILES",
                 kernel="multiply_patch",
-                groups="ceil_div(TILE_COUNT, group_size) if tiling == 7 else 0",
+                groups="ceil_div(TILE_COUNT, group_size) if TILING == 7 else 0",
             ),
             KernelPass(
                 when="(T.floating or HAS_TILES) and (T.floating)",
@@ -371,6 +485,37 @@ SPEC = CATALOG.add(
                     ),
                 ),
             ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="pack_bytes(0)",
+                groups="ceil_div(PLANE_SLABS[0] * STEP_BLOCKS, group_size) if IN_BYTES else 0",
+            ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="pack_bytes(1)",
+                groups="ceil_div(PLANE_SLABS[1] * STEP_BLOCKS, group_size) if IN_BYTES else 0",
+            ),
+            KernelPass(
+                when="(HAS_BYTES) and (ARE_BYTES)",
+                kernel="multiply_planes(True)",
+                groups=(
+                    "BYTE_STACKS[2] * BYTE_TILES[0] * BYTE_TILES[1] if IN_BYTES and IS_FINISHED "
+                    "else 0"
+                ),
+            ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="multiply_planes(False)",
+                groups=(
+                    "SPANS * PLANES * BYTE_STACKS[2] * BYTE_TILES[0] * BYTE_TILES[1] if IN_BYTES "
+                    "and not IS_FINISHED else 0"
+                ),
+            ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="join_planes",
+                groups="ceil_div(PLANE_QUADS, group_size) if IN_BYTES and not IS_FINISHED else 0",
+            ),
         ),
         window=Window(
             axes=(
@@ -380,6 +525,13 @@ SPEC = CATALOG.add(
             long=True,
         ),
         variants=(
+            Variant(
+                name="tensor_cores",
+                requires=("gpu", "tensor_cores"),
+                kernel=_TENSOR_CORES_KERNEL,
+                constants={"DEPTH": 16},
+                when="not T.floating if domain.PLAIN else domain.RESIDUES",
+            ),
             Variant(
                 name="vectors",
                 requires=("cpu",),

@@ -80,6 +80,7 @@ def random_function(rng, columns, type):
         usable = [op for op in EXACT if type in OPERATORS[op].types]
         op = rng.choice([*usable, *["add", "sub", "mul", "div", "mod", "shr", "min"] * 2])
         operands = [converted(last, type), operand(type)][: OPERATORS[op].arity]
+        operands += [operand(type) for _ in range(OPERATORS[op].arity - 2)]
         is_bounded |= op in BITWISE and isinstance(operands[1], n.Var)
         last = emit(op, operands, OPERATORS[op].result or type)
         if last.type is Type.BOOL:

@@ -57,7 +57,8 @@ class Compiled:
         # With a warm cache, neither the lowering nor Jinja is ever imported.
         from vyre.codegen import llvm
 
-        text, entry = llvm.lower(llvm.legal(with_one_pass(self._program, name)), name)
+        legal = llvm.legal(with_one_pass(self._program, name))
+        text, entry = llvm.lower(legal, name, self._target.extensions)
         # Programs that differ often share a pass, and then its text.
         compiled = partial(machine.compiled, text, self._target)
         image = machine.remembered(text.encode(), self._target, compiled)

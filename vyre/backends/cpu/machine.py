@@ -50,10 +50,16 @@ class Machine(NamedTuple):
         return ARCHITECTURES[self.triple.partition("-")[0]]
 
     @property
+    def extensions(self) -> frozenset[str]:
+        """Those of the instruction set that it is known to have."""
+        listed = (each[1:] for each in self.features.split(",") if each.startswith("+"))
+        levels = [*_LEVELS][: [*_LEVELS].index(self.cpu) + 1] if self.cpu in _LEVELS else []
+        return frozenset(listed).union(*(_LEVELS[each].split() for each in levels))
+
+    @property
     def has_fma(self) -> bool:
         """Whether a fused multiply-add is an instruction, and not a call of the C library."""
-        named = self.cpu in ("x86-64-v3", "x86-64-v4") or "+fma" in self.features.split(",")
-        return named or self.architecture == "aarch64"
+        return "fma" in self.extensions or self.architecture == "aarch64"
 
 
 @cache
@@ -73,7 +79,7 @@ def host() -> Machine:
 
 def levels() -> list[str]:
     """Returns the levels of x86-64 whose instructions this CPU has, from the lowest up."""
-    features = {each[1:] for each in host().features.split(",") if each.startswith("+")}
+    features = host().extensions
     return [*takewhile(lambda name: features.issuperset(_LEVELS[name].split()), _LEVELS)]
 
 

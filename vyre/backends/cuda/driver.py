@@ -18,6 +18,8 @@ STREAM = cu.CUstream(cu.CU_STREAM_LEGACY)
 _FEATURES = frozenset(["gpu", "subgroups", "int64", "fma"])
 _FAST_DOUBLES = 4
 """A GPU has the feature "f64" if F32 is at most this many times as fast."""
+_TENSOR_CORES = 8
+"""From this compute capability on, every GPU has tensor cores that multiply bytes."""
 
 
 class DriverError(Exception):
@@ -82,7 +84,9 @@ def _attribute(device: Any, name: str) -> int:
 
 def _features(device: Any) -> frozenset[str]:
     ratio = _attribute(device, "SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO")
-    return _FEATURES | {"f64"} if ratio <= _FAST_DOUBLES else _FEATURES
+    major = _attribute(device, "COMPUTE_CAPABILITY_MAJOR")
+    has = {"f64": ratio <= _FAST_DOUBLES, "tensor_cores": major >= _TENSOR_CORES}
+    return _FEATURES | {name for name in has if has[name]}
 
 
 def target_of(device: Any) -> str | None:

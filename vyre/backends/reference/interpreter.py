@@ -13,6 +13,7 @@ from numpy import count_nonzero as count
 from vyre.backends.reference.debugging import Listener, Printout
 from vyre.backends.reference.memory import Memory
 from vyre.ir import nodes as n
+from vyre.ir.byte_products import TILE_PRODUCTS, tile_product
 from vyre.ir.operators import FOLDS, OPERATORS, evaluate
 from vyre.ir.tree import operands, reach
 from vyre.ir.types import Lanes, Type
@@ -184,6 +185,8 @@ class Batch:
                 return self.atomic(expr.op, expr.buffer, args, active)
             case n.Collective():
                 teams = [np.broadcast_to(arg, self.lanes).reshape(-1, expr.width) for arg in args]
+                if expr.op in TILE_PRODUCTS:
+                    return tile_product(expr.op, *teams)
                 return np.broadcast_to(_collective(expr.op, *teams), teams[0].shape).ravel()
         assert isinstance(expr, n.Call)
         function = self.program.function[expr.function]

@@ -78,5 +78,14 @@ def _literal(value: n.Literal) -> str:
 
 # With a prefix, no name of a spec can be one of C++'s words or of CUDA's macros.
 CUDA = Dialect(
-    "cuda", _SYNTAX, _TYPES, _WORDS, _CASTS, _INTRINSICS, _operator, _literal, "v_{}".format
+    "cuda",
+    _SYNTAX,
+    _TYPES,
+    _WORDS,
+    _CASTS,
+    _INTRINSICS,
+    _operator,
+    _literal,
+    "v_{}".format,
+    has_tensor_cores=True,
 )

@@ -1,9 +1,10 @@
 """The lowering to LLVM's assembly text, for any CPU that LLVM compiles for.
 
-A workgroup runs on one thread, as gangs of up to 16 invocations, each of which is one vector. The
-text names no instruction set, so every CPU runs the same operations in the same order.
+A workgroup runs on one thread, as gangs of up to 16 invocations, each of which is one vector. Only
+the products of bytes name a CPU's instructions, so all run the same operations in the same order.
 """
 
+from collections.abc import Set
 from typing import NamedTuple
 
 from vyre.codegen import templates
@@ -29,11 +30,14 @@ def legal(program: Program) -> Program:
     return with_canonical_nans(Legaliser(optimise(program), Target(operators.has, routine)).program)
 
 
-def lower(program: Program, name: str) -> Source:
-    """Returns the module for one pass of a program that `legal` has given."""
+def lower(program: Program, name: str, extensions: Set[str] = frozenset()) -> Source:
+    """Returns the module for one pass of a program that `legal` has given.
+
+    It may use the `extensions` of a CPU's instruction set, which go by LLVM's names.
+    """
     (found,) = (each for each in tree.passes(program) if each.name == name)
     declarations, helpers = dict[str, None](), dict[Helper | AtomicHelper, None]()
-    kernel = Kernel(program, found, declarations, helpers)
+    kernel = Kernel(program, found, extensions, declarations, helpers)
     text = (
         templates.environment()
         .get_template("llvm/module.ll.j2")

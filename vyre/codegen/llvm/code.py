@@ -1,6 +1,6 @@
 """LLVM's assembly text for one function, and the values in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from itertools import count
 
@@ -56,9 +56,9 @@ def constants(numbers: Iterable[int]) -> str:
 class Code:
     """The instructions of a function whose gangs have this many lanes."""
 
-    def __init__(self, lanes: int, declarations: dict[str, None]) -> None:
-        """`declarations` collects those of the intrinsics that the function calls."""
-        self.lanes, self._declarations = lanes, declarations
+    def __init__(self, lanes: int, extensions: Set[str], declarations: dict[str, None]) -> None:
+        """`extensions` are the CPU's. `declarations` collects those of the called intrinsics."""
+        self.lanes, self.extensions, self._declarations = lanes, extensions, declarations
         self.prologue: list[str] = []
         self.lines: list[str] = []
         self._numbers = count()
@@ -99,10 +99,14 @@ class Code:
 
     def intrinsic(self, name: str, result: str, *args: tuple[str, str]) -> str:
         """Calls an intrinsic on pairs of a type and a value. LLVM adds the types to its name."""
+        suffix = "".join(filter(str.isalnum, result + "".join(type for type, _ in args)))
+        return self.call(f"llvm.{name}.{suffix}", result, *args)
+
+    def call(self, name: str, result: str, *args: tuple[str, str]) -> str:
+        """Calls an intrinsic by its whole name."""
         types = ", ".join(type for type, _ in args)
-        suffix = "".join(filter(str.isalnum, result + types))
-        self._declarations[f"declare {result} @llvm.{name}.{suffix}({types})"] = None
-        return self.let(f"call {result} @llvm.{name}.{suffix}({', '.join(map(' '.join, args))})")
+        self._declarations[f"declare {result} @{name}({types})"] = None
+        return self.let(f"call {result} @{name}({', '.join(map(' '.join, args))})")
 
     def type(self, type: Type, varies: bool) -> str:
         """Returns the LLVM type of a value."""

@@ -1,6 +1,7 @@
 """Emits one pass, as a function that runs a range of its workgroups one after the other."""
 
 import struct
+from collections.abc import Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,6 +43,7 @@ class Kernel:
         self,
         program: n.Program,
         kernel: n.Pass,
+        extensions: Set[str],
         declarations: dict[str, None],
         helpers: dict[Helper | AtomicHelper, None],
     ) -> None:
@@ -51,7 +53,7 @@ class Kernel:
         parts = regions.split(builder, ganged.body)
         bodies = [region.body for region in regions.regions(parts)]
         body = tuple(stmt for each in bodies for stmt in each)
-        self._code = code = Code(lanes_for(self._size), declarations)
+        self._code = code = Code(lanes_for(self._size), extensions, declarations)
         self._gangs, self._frame_bytes = self._size // code.lanes, 0
         self._divergence = Divergence(bodies, ganged.buffers, code.lanes)
         self._gang = Gang(code, Memory(code, helpers), self._divergence, body)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from vyre.codegen.llvm.byte_products import dot_bytes
 from vyre.codegen.llvm.code import Code, Value, constants, element_of, like, vector, words_of
 from vyre.ir import nodes as n
 from vyre.ir.passes import nans
@@ -43,6 +44,8 @@ def applied(code: Code, expr: n.Apply, args: Sequence[Value]) -> Value:
         text = scalar.compare(op, *texts)
     elif source in REALS:
         text = scalar.on_floats(op.rpartition("_")[2], *texts)
+    elif op == "dot_bytes":
+        text = dot_bytes(code, source, varies, *texts)
     elif op in ("div", "mod"):
         text = scalar.divide(op, texts[0], texts[1], isinstance(expr.args[1], n.Literal))
     else:

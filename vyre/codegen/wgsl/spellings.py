@@ -71,8 +71,10 @@ _OPERATORS: _Operators = {
     Type.U32: _NATIVE
     | {"neg": "0u - {0}", "shl": "{0} << ({1} & 31u)", "shr": "{0} >> ({1} & 31u)"}
     | {"div": "vy_u32_div({args})", "mod": "{0} % max({bare[1]}, 1u)"}
-    | {"approx_to_f32": "bitcast<u32>(f32({args}))"},
+    | {"approx_to_f32": "bitcast<u32>(f32({args}))"}
+    | {"dot_bytes": "{2} + dot4U8Packed({bare[0]}, {bare[1]})"},
     Type.I32: _NATIVE
+    | {"dot_bytes": "{2} + dot4I8Packed(bitcast<u32>({bare[0]}), bitcast<u32>({bare[1]}))"}
     | {"neg": "0i - {0}", "shl": "{0} << (u32({1}) & 31u)", "shr": "{0} >> (u32({1}) & 31u)"},
     Type.U64: _PAIRS,
     Type.I64: _PAIRS,
@@ -199,7 +201,7 @@ _RESERVED = frozenset(
     function private read read_write storage uniform workgroup write immediate push_constant
     abs all any bitcast clamp countLeadingZeros countOneBits countTrailingZeros extractBits
     exp2 firstLeadingBit firstTrailingBit fma insertBits inverseSqrt log2 max min reverseBits
-    select sqrt
+    dot4I8Packed dot4U8Packed select sqrt
     storageBarrier workgroupBarrier workgroupUniformLoad
 
     Params params global_id group_id local_id

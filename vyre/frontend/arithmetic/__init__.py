@@ -7,6 +7,7 @@ its bits. `vyre.ir.passes.legalise` puts calls of these in the place of operator
 """
 
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 
 from vyre.errors import Rejected
@@ -14,6 +15,7 @@ from vyre.frontend.statements import Frame
 from vyre.frontend.unit import Linker, Unit
 from vyre.frontend.values import Helper
 from vyre.ir import nodes as n
+from vyre.ir.byte_products import TEAM, TILE_OPERANDS
 from vyre.ir.passes.optimiser import flatten
 from vyre.ir.types import NARROW, Type
 from vyre.spec.definition import Definition, Port
@@ -40,7 +42,7 @@ def routine(
     in `hardware`, a routine of hardware.kernel is preferred. The function calls no other.
     """
     linker = Linker(_LIBRARY.key)
-    unit = Unit(linker, _LIBRARY, {"T": source, "R": result})
+    unit = Unit(linker, _LIBRARY, {"T": source, "R": result}, group_size=TEAM)
     for origin, text in _texts().items():
         unit.read(text, origin)
     name = f"{_kind(source)}_to_{_kind(result)}" if op == "cast" else f"{_family(source)}_{op}"
@@ -49,7 +51,8 @@ def routine(
     if not isinstance(helper := unit.names.get(name), Helper):
         return None
     held = source if not source.floating else Type.U32 if source.size < 4 else source.unsigned
-    args = [n.Var(arg.arg, held) for arg in helper.tree.args.args]
+    types = TILE_OPERANDS if op == "product" else repeat(held)
+    args = [n.Var(arg.arg, type) for arg, type in zip(helper.tree.args.args, types, strict=False)]
     with linker.recovering(None):
         function = Frame(unit, helper.origin).compile(helper, args)
     if linker.faults:

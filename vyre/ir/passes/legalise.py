@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from vyre.ir import nodes as n
 from vyre.ir import tree
 from vyre.ir.builder import TEMPORARY, Names
+from vyre.ir.byte_products import TILE_PRODUCTS
 from vyre.ir.operators import CONVERSIONS, FOLDS, apply
 from vyre.ir.types import NARROW, SCALARS, Type
 
@@ -30,6 +31,7 @@ class Target:
     """Whether it can spell an operator. It is not asked about narrow integers."""
     routine: Callable[[str, Type, Type], n.Function | None]
     """The function for an operator with these types of operand and result, if there is one."""
+    has_tensor_cores: bool = False
 
 
 class Legaliser:
@@ -93,8 +95,14 @@ class Legaliser:
                 return self._collective(expr)
         return expr
 
-    def _collective(self, expr: n.Collective) -> n.Collective:
+    def _collective(self, expr: n.Collective) -> n.Expr:
         """The target combines lanes with operators too, so their routines must be there."""
+        if expr.op in TILE_PRODUCTS:
+            if self._target.has_tensor_cores:
+                return expr
+            function = self.routine("product", TILE_PRODUCTS[expr.op], expr.type)
+            assert function
+            return n.Call(function.name, expr.args, expr.type)
         type, args = expr.type.word, tuple(map(_widened, expr.args))
         for op in ("add", "sub") if expr.op == "scan" else filter(None, [FOLDS.get(expr.op)]):
             self._operator(n.Apply(op, (args[0], args[0]), type))
