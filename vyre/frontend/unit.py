@@ -22,6 +22,7 @@ from vyre.spec import layouts, source
 from vyre.spec.contracts import domain_of
 from vyre.spec.definition import MORE, Constant, Definition, Setting, Variant
 from vyre.spec.domains import DEFAULT
+from vyre.spec.formulas import OF_A_DOMAIN
 from vyre.spec.source import KernelError
 
 if TYPE_CHECKING:
@@ -265,12 +266,14 @@ class Unit:
         domain, types = domain_of(self.definition), self.definition.types
         bare = replace(self.definition, constants=dict(domain._constants), contracts=None)
         bare = replace(bare, parameters=(), layout="", helper_layouts={}, passes=(), window=None)
-        element = self.settings["T"] if "T" in types else Type(domain._spec.types["T"][0])
+        element = self.settings["T"] if "T" in types else domain._type
         unit = Unit(self.linker, bare, {"T": element})
         for origin, text in domain._spec.texts.items():
             unit.read(text, origin)
         if element is Type.F64:
             unit.read(FLOAT_DOMAIN, "domain.floats")
+        for name in OF_A_DOMAIN:
+            unit.names.setdefault(name, 0)
         unit.names.setdefault("PLAIN", domain.name == DEFAULT)
         unit.names.setdefault("RESIDUES", False)
         return Namespace(unit)

@@ -10,9 +10,9 @@ from vyre.errors import Fault, Rejected, VyreError
 from vyre.ir import nodes as n
 from vyre.ir import reports
 from vyre.ir.bodies import Checker
+from vyre.ir.byte_products import TEAM, TILE_PRODUCTS
 from vyre.ir.operators import u32
 from vyre.ir.schedule import SIZE_OPERATORS
-from vyre.ir.byte_products import TEAM, TILE_PRODUCTS
 from vyre.ir.tree import ACCESSES, Node, all_steps, children, passes, reach, walk
 from vyre.ir.types import FLOATS, SCALARS, VALUES, Type
 from vyre.ir.uniformity import divergent_meetings

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import filterfalse
 
 import vyre
 from vyre.calls.calling import call
@@ -10,17 +11,16 @@ from vyre.ir import Type
 from vyre.ir.types import Lanes
 from vyre.spec import domains
 from vyre.spec.catalog import Catalog
+from vyre.spec.contracts import needs_domain
 from vyre.spec.definition import IGNORING, Definition
 from vyre.spec.domains import D, Domain, DomainSpec
 from vyre_conform.cases import witnesses
 
 
-def takes(op: Definition, spec: DomainSpec) -> bool:
-    """Returns whether the domain meets the op's contracts, and the op supports the domain's
-    type.
-    """
-    typed = spec.types["T"][0] in op.types.get("T", spec.types["T"])
-    return op.contracts is not None and typed and {*op.contracts.requires} <= spec.contracts
+def takes(op: Definition, domain: Domain) -> bool:
+    """Returns whether the domain meets the op's contracts, and the op supports its type."""
+    typed = "T" not in op.types or domain._type in op.types["T"]
+    return op.contracts is not None and typed and {*op.contracts.requires} <= domain._spec.contracts
 
 
 def ops_over(catalog: Catalog[D], spec: DomainSpec, ops: Iterable[D]) -> list[D]:
@@ -29,7 +29,7 @@ def ops_over(catalog: Catalog[D], spec: DomainSpec, ops: Iterable[D]) -> list[D]
         return []
     computing = [op for op in ops if op.contracts and op.contracts.functions and not op.domain]
     samples = [spec(**each) for each in spec.samples]
-    return [_within(catalog, op, each) for each in samples for op in computing if takes(op, spec)]
+    return [_within(catalog, op, each) for each in samples for op in computing if takes(op, each)]
 
 
 @lru_cache(4096)
@@ -42,7 +42,8 @@ def _within(catalog: Catalog[D], op: D, domain: Domain) -> D:
 def with_domains(catalog: Catalog[D]) -> list[D]:
     """Returns a package's ops, each followed by its forms in domains.
 
-    The package's own domains also add their forms of inherited ops.
+    The package's own domains also add their forms of inherited ops. An op that takes no plain
+    numbers has only its forms in domains.
     """
     own, specs = catalog.domains(inherited=False), catalog.specs()
     derived = [
@@ -50,7 +51,7 @@ def with_domains(catalog: Catalog[D]) -> list[D]:
         for name, spec in catalog.domains().items()
         for op in ops_over(catalog, spec, catalog.reachable() if name in own else specs)
     ]
-    return sorted([*specs, *derived], key=lambda op: (op.id, op.version))
+    return sorted([*filterfalse(needs_domain, specs), *derived], key=lambda op: (op.id, op.version))
 
 
 def partner(op: Definition, key: str) -> Definition:
