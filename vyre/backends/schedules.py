@@ -9,7 +9,7 @@ from vyre.ir import Clear, Expr, Program, Repeat, Role, dispatches, measure, tre
 from vyre.ir.schedule import size
 from vyre.ir.sealed import outline_of
 
-_LONGEST = 256
+_LONGEST = 1024
 """The most commands that a schedule stores. A longer list is generated again for each launch."""
 
 

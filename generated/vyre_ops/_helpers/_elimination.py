@@ -27,7 +27,7 @@ A spec that uses it defines:
         column, and the product of its pivots as a fraction.
 """
 
-from vyre.authoring import KernelPass, Port, RepeatPass
+from vyre.authoring import KernelPass, Port, RepeatPass, Variant
 
 ELIMINATION_KERNEL = """\
 # Whether the rows must be reduced to the end, and whether the transforms are kept.
@@ -36,7 +36,10 @@ INVERTS = False
 SIDES = 0
 IS_SMALL = rows <= PANEL
 LARGE = 0 if IS_SMALL else matrices
-PITCH = ceil_div(columns + (columns if INVERTS else SIDES + min(columns, BLOCK)), 4) * 4
+# A row of `work` has the matrix, the right-hand sides and the transforms, each padded to whole quads.
+RIGHT = ceil_div(columns, 4) * 4
+GIVEN = RIGHT + ceil_div(SIDES, 4) * 4
+PITCH = GIVEN + (RIGHT if INVERTS else min(RIGHT, BLOCK))
 SQUARE = min(columns, PANEL)
 
 def right_side(matrix, row, column):
@@ -56,14 +59,14 @@ def eliminate_small():
         for j in unroll(OWN_CELLS):
             slot = first + j * stride
             if slot < rows:
-                cells[cell_at(team, rows, 0, slot, column)] = Cell(entry(matrix, slot, column) if column < columns else ZERO)
+                tableaux[cell_at(team, rows, 0, slot, column)] = Cell(entry(matrix, slot, column) if column < columns else ZERO)
         if first == 0:
-            sources[team * SMALL_SIDE + column] = column
+            slot_rows[team * SMALL_SIDE + column] = column
     barrier()
     half, free, scale, scales = eliminate(SMALL_SIDE, team < teams, low_bits(columns), (0, low_bits(rows), ONE, ONE))
     if team < teams and first == 0:
         if column < columns and not SOLVES:
-            pivots[matrix * columns + column] = sources[team * rows + column]
+            pivots[matrix * columns + column] = slot_rows[team * rows + column]
         if column == 0:
             note_pivots(matrix, 0, popcount(free & low_bits(columns)), scale, scales)
             reciprocals[team] = Cell(scale)
@@ -76,17 +79,21 @@ def eliminate_small():
         for j in unroll(OWN_CELLS):
             slot = first + j * stride
             if team < teams and slot < rows:
-                value = domain.mul(T(cells[cell_at(team, rows, half, slot, column)]), T(reciprocals[team]))
-                note_inverse(matrix, slot, sources[team * rows + column], value)
+                value = domain.mul(T(tableaux[cell_at(team, rows, half, slot, column)]), T(reciprocals[team]))
+                note_inverse(matrix, slot, slot_rows[team * rows + column], value)
 
 def start_of(matrix, row):
     return (matrix * rows + row) * PITCH
 
 def copy_in():
-    line, column = global_id // (columns + SIDES), global_id % (columns + SIDES)
+    line, column, value = global_id // GIVEN, global_id % GIVEN, ZERO
     matrix, row = line // rows, line % rows
     if matrix < matrices:
-        work[line * PITCH + column] = Cell(entry(matrix, row, column) if column < columns else right_side(matrix, row, column - columns))
+        if column < columns:
+            value = entry(matrix, row, column)
+        elif column >= RIGHT and column < RIGHT + SIDES:
+            value = right_side(matrix, row, column - RIGHT)
+        work[line * PITCH + column] = Cell(value)
 
 candidates = shared(U32, PANEL, clear=False)
 
@@ -97,7 +104,7 @@ def panel_row(matrix, row, first):
 def remainder(xs, x, column, state):
     # What the steps so far would have made of the entry x of the row xs, had that been in the tableau.
     half, free, scale, _ = state
-    ys = [ZERO if has_bit(free, k) else T(cells[cell_at(0, PANEL, half, k, column)]) for k in unroll(PANEL)]
+    ys = [ZERO if has_bit(free, k) else T(tableaux[cell_at(0, PANEL, half, k, column)]) for k in unroll(PANEL)]
     return domain.sub(domain.mul(scale, x) if has_bit(free, column) else ZERO, sum_of_products(xs, ys))
 
 def raises_rank(matrix, row, first, wanted, state):
@@ -124,8 +131,8 @@ def admit_candidates(matrix, first, count, state):
                 if state[1] != low_bits(PANEL):
                     value = remainder(panel_row(matrix, row, first), value, column, state)
                 if column == 0:
-                    sources[slot] = row
-            cells[cell_at(0, PANEL, state[0], slot, column)] = Cell(value)
+                    slot_rows[slot] = row
+            tableaux[cell_at(0, PANEL, state[0], slot, column)] = Cell(value)
 
 def search_panel(matrix, first):
     # Fills the free slots with rows that raise the rank, and eliminates, until no column lacks a pivot or no
@@ -158,34 +165,35 @@ def find_pivots(first):
     matrix, width = group_id, min(columns - first, PANEL)
     half, free, scale, scales = search_panel(matrix, first)
     team, column, own, stride = place_in_team(PANEL)
-    factor = domain.div(domain.sub(ZERO, ONE), scale)
+    factor = domain.div(negated(ONE), scale)
     for j in unroll(OWN_CELLS):
         slot = own + j * stride
         if team == 0 and slot < width and column < width:
-            value = domain.mul(T(cells[cell_at(0, PANEL, half, slot, column)]), factor)
+            value = domain.mul(T(tableaux[cell_at(0, PANEL, half, slot, column)]), factor)
             inverses[(matrix * SQUARE + slot) * SQUARE + column] = Cell(ZERO if has_bit(free, slot) else value)
     if local_id < width:
         if has_bit(free, local_id):
             pivots[matrix * columns + first + local_id] = rows
         else:
-            pivots[matrix * columns + first + local_id] = sources[local_id]
-            pivoted[matrix * rows + sources[local_id]] = first + local_id + 1
+            pivots[matrix * columns + first + local_id] = slot_rows[local_id]
+            pivoted[matrix * rows + slot_rows[local_id]] = first + local_id + 1
     if local_id == 0:
         note_pivots(matrix, first, popcount(free & low_bits(width)), scale, scales)
 
 # An update eliminates some columns, and changes some others. A step is the first of the former, their
 # number, the number of the latter, and whether it is a panel's.
-BLOCK_START = block * BLOCK
+BLOCK_START = block_number * BLOCK
 BLOCK_WIDTH = min(columns - BLOCK_START, BLOCK)
-TRANSFORM = columns + (BLOCK_START if INVERTS else SIDES)
-PANEL_STEP = BLOCK_START + panel * PANEL, min(BLOCK_WIDTH - panel * PANEL, PANEL), BLOCK_WIDTH, True
-BLOCK_STEP = BLOCK_START, BLOCK_WIDTH, TRANSFORM - BLOCK_START - BLOCK_WIDTH, False
+BLOCK_END = min(BLOCK_START + BLOCK, RIGHT)
+TRANSFORM = GIVEN + (BLOCK_START if INVERTS else 0)
+PANEL_STEP = BLOCK_START + panel_number * PANEL, min(BLOCK_WIDTH - panel_number * PANEL, PANEL), BLOCK_WIDTH, True
+BLOCK_STEP = BLOCK_START, BLOCK_WIDTH, TRANSFORM - BLOCK_END, False
 
 def changed_column(step, j):
     first, depth, _, is_panel = step
     if is_panel:
         return (TRANSFORM if BLOCK_START + j < first + depth else BLOCK_START) + j
-    return first + depth + j
+    return BLOCK_END + j
 
 def identity(matrix, row, column):
     return ONE if pivots[matrix * columns + column] == row else ZERO
@@ -193,22 +201,21 @@ def identity(matrix, row, column):
 def before(step, matrix, row, j):
     # A panel's own columns of the transform start as those of the identity.
     first, depth, _, is_panel = step
-    if is_panel and BLOCK_START + j >= first and BLOCK_START + j < first + depth:
-        return identity(matrix, row, BLOCK_START + j)
-    return T(work[start_of(matrix, row) + changed_column(step, j)])
+    stored = T(work[start_of(matrix, row) + changed_column(step, j)])
+    if is_panel:
+        return identity(matrix, row, BLOCK_START + j) if BLOCK_START + j - first < depth else stored
+    return stored
 
 def pivot_entry(step, matrix, k, j):
     row = pivots[matrix * columns + step[0] + k]
-    return before(step, matrix, row, j) if row < rows else ZERO
+    value = before(step, matrix, row, j)
+    return value if k < step[1] and row < rows else ZERO
 
 def multiplier(step, matrix, row, k):
     # An update adds to each row these multiples of `pivot_rows`. The identity takes a pivot row's old self away.
     first, is_panel = step[0], step[3]
     own = T(work[start_of(matrix, row) + (first if is_panel else TRANSFORM) + k])
     return domain.sub(own, identity(matrix, row, first + k))
-
-def add_to(step, matrix, row, j, value):
-    work[start_of(matrix, row) + changed_column(step, j)] = Cell(domain.add(before(step, matrix, row, j), value))
 
 def gather_pivot_rows(step):
     # Those of a panel are multiplied by the negated inverse of its square.
@@ -217,7 +224,7 @@ def gather_pivot_rows(step):
     if matrix < matrices:
         if is_panel:
             xs = [T(inverses[(matrix * SQUARE + k) * SQUARE + i]) if i < depth else ZERO for i in unroll(PANEL)]
-            ys = [pivot_entry(step, matrix, i, j) if i < depth else ZERO for i in unroll(PANEL)]
+            ys = [pivot_entry(step, matrix, i, j) for i in unroll(PANEL)]
             pivot_rows[global_id] = Cell(sum_of_products(xs, ys))
         else:
             pivot_rows[global_id] = Cell(pivot_entry(step, matrix, k, j))
@@ -228,7 +235,7 @@ WIDE = OWN_SIDE * ACROSS
 TERMS = 4
 left_slab = shared(Cell, TALL * SLAB, clear=False)
 right_slab = shared(Cell, SLAB * WIDE, clear=False)
-sums = private(domain.Sum, OWN_SIDE * OWN_SIDE)
+own_sums = private(domain.Sum, OWN_SIDE * OWN_SIDE)
 
 def fetch_slabs(step, matrix, top, left, start):
     depth, width = step[1], step[2]
@@ -245,33 +252,65 @@ def multiply_slabs(count):
         for i in unroll(OWN_SIDE):
             xs = [T(x) for x in load(left_slab, ((local_id // ACROSS * OWN_SIDE + i) * SLAB + k) // TERMS, TERMS)]
             for j in unroll(OWN_SIDE):
-                sums[i * OWN_SIDE + j] = domain.dot(sums[i * OWN_SIDE + j], xs, ys[j])
+                own_sums[i * OWN_SIDE + j] = domain.dot(own_sums[i * OWN_SIDE + j], xs, ys[j])
 
 def update(step):
     # A workgroup takes a tile of TALL rows and WIDE columns, and an invocation OWN_SIDE of each.
     depth, width = step[1], step[2]
     down, over = ceil_div(rows, TALL), ceil_div(width, WIDE)
     matrix, top, left = group_id // over // down, group_id // over % down * TALL, group_id % over * WIDE
-    for k in unroll(len(sums)):
-        sums[k] = domain.Sum(domain.ZERO)
+    for k in unroll(len(own_sums)):
+        own_sums[k] = domain.Sum(domain.ZERO)
     for start in range(0, depth, SLAB):
         barrier()
         fetch_slabs(step, matrix, top, left, start)
         barrier()
         multiply_slabs(depth - start)
-    for i in unroll(OWN_SIDE):
-        for j in unroll(OWN_SIDE):
-            row, column = top + local_id // ACROSS * OWN_SIDE + i, left + j * ACROSS + local_id % ACROSS
-            if row < rows and column < width:
-                add_to(step, matrix, row, column, domain.from_sum(sums[i * OWN_SIDE + j]))
+    places = [(top + local_id // ACROSS * OWN_SIDE + k // OWN_SIDE, left + k % OWN_SIDE * ACROSS + local_id % ACROSS) for k in unroll(len(own_sums))]
+    olds = [before(step, matrix, place[0], place[1]) if place[0] < rows and place[1] < width else ZERO for place in places]
+    for k in unroll(len(own_sums)):
+        row, j = places[k]
+        if row < rows and j < width:
+            work[start_of(matrix, row) + changed_column(step, j)] = Cell(domain.add(olds[k], domain.from_sum(own_sums[k])))
+
+# A block's update goes through `byte_products` where that is large and deep enough to pay for the packing,
+# and its planes fit a buffer.
+Result = T
+GAINING_PLANES = (25 if T.size == 8 else 5) * (6 if HAS_TENSOR_CORES else 1)
+HAS_BYTES = domain.RESIDUES and PLANES <= GAINING_PLANES
+BYTE_SIZES = rows, BLOCK_STEP[2], BLOCK_WIDTH
+MOST_BYTE_SIZES = rows, (RIGHT if INVERTS else GIVEN - min(RIGHT, BLOCK)), min(columns, BLOCK)
+BYTE_STACKS = matrices, matrices, matrices
+BYTE_CELLS = LARGE * rows * (GIVEN - min(RIGHT, BLOCK))
+IN_BYTES = HAS_BYTES and columns >= LEAST_BYTE_DEPTH and LEAST_BYTE_CELLS <= BYTE_CELLS <= (3 << 29) // PLANES
+
+def operands_of(matrix):
+    return matrix, matrix
+
+def left_factor(matrix, row, k):
+    return multiplier(BLOCK_STEP, matrix, row, k)
+
+def right_factor(matrix, k, column):
+    return pivot_entry(BLOCK_STEP, matrix, k, column)
+
+def receive_quad(matrix, row, column, values):
+    at = (start_of(matrix, row) + BLOCK_END + column) // 4
+    olds = load(work, at, 4)
+    store(work, at, [Cell(domain.add(T(olds[k]), values[k])) for k in unroll(4)])
 
 def reduced_entry(matrix, k, column):
     # An entry to the right of the matrix, in the pivot row of column k.
     row = pivots[matrix * columns + k]
-    return T(work[start_of(matrix, row) + columns + column]) if row < rows else ZERO
+    return T(work[start_of(matrix, row) + RIGHT + column]) if row < rows else ZERO
 """
 
-ELIMINATION_CONSTANTS = {"BLOCK": 256, "SLAB": 32, "ACROSS": 16}
+ELIMINATION_CONSTANTS = {
+    "BLOCK": 256,
+    "SLAB": 32,
+    "ACROSS": 16,
+    "LEAST_BYTE_DEPTH": 128,
+    "LEAST_BYTE_CELLS": 0x40000,
+}
 
 ELIMINATION_BUFFERS = (
     Port(name="work", type="Cell", length="LARGE * rows * PITCH", clear=False),
@@ -288,17 +327,12 @@ ELIMINATION_BUFFERS = (
         length="(matrices if SOLVES and not INVERTS else LARGE) * SQUARE * SQUARE",
         clear=False,
     ),
-    Port(
-        name="pivot_rows",
-        type="Cell",
-        length="LARGE * min(columns, BLOCK) * (columns + SIDES)",
-        clear=False,
-    ),
+    Port(name="pivot_rows", type="Cell", length="LARGE * min(columns, BLOCK) * GIVEN", clear=False),
 )
 
 ELIMINATION_PASSES = (
     KernelPass(kernel="eliminate_small", groups="ceil_div(matrices, TEAMS) if IS_SMALL else 0"),
-    KernelPass(kernel="copy_in", groups="ceil_div(LARGE * rows * (columns + SIDES), group_size)"),
+    KernelPass(kernel="copy_in", groups="ceil_div(LARGE * rows * GIVEN, group_size)"),
     RepeatPass(
         repeat="ceil_div(columns, BLOCK) if LARGE else 0",
         passes=(
@@ -315,17 +349,70 @@ ELIMINATION_PASSES = (
                         groups="matrices * ceil_div(rows, TALL) * ceil_div(BLOCK_WIDTH, WIDE)",
                     ),
                 ),
-                counter="panel",
+                counter="panel_number",
             ),
             KernelPass(
                 kernel="gather_pivot_rows(BLOCK_STEP)",
-                groups="ceil_div(matrices * BLOCK_WIDTH * BLOCK_STEP[2], group_size)",
+                groups=(
+                    "0 if IN_BYTES else ceil_div(matrices * BLOCK_WIDTH * BLOCK_STEP[2], "
+                    "group_size)"
+                ),
             ),
             KernelPass(
                 kernel="update(BLOCK_STEP)",
-                groups="matrices * ceil_div(rows, TALL) * ceil_div(BLOCK_STEP[2], WIDE)",
+                groups=(
+                    "0 if IN_BYTES else matrices * ceil_div(rows, TALL) * ceil_div(BLOCK_STEP[2], "
+                    "WIDE)"
+                ),
+            ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="pack_bytes(0)",
+                groups="ceil_div(PLANE_SLABS[0] * STEP_BLOCKS, group_size) if IN_BYTES else 0",
+            ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="pack_bytes(1)",
+                groups="ceil_div(PLANE_SLABS[1] * STEP_BLOCKS, group_size) if IN_BYTES else 0",
+            ),
+            KernelPass(
+                when="(HAS_BYTES) and (ARE_BYTES)",
+                kernel="multiply_planes(True)",
+                groups=(
+                    "BYTE_STACKS[2] * BYTE_TILES[0] * BYTE_TILES[1] if IN_BYTES and IS_FINISHED "
+                    "else 0"
+                ),
+            ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="multiply_planes(False)",
+                groups=(
+                    "SPANS * PLANES * BYTE_STACKS[2] * BYTE_TILES[0] * BYTE_TILES[1] if IN_BYTES "
+                    "and not IS_FINISHED else 0"
+                ),
+            ),
+            KernelPass(
+                when="HAS_BYTES",
+                kernel="join_planes",
+                groups="ceil_div(PLANE_QUADS, group_size) if IN_BYTES and not IS_FINISHED else 0",
             ),
         ),
-        counter="block",
+        counter="block_number",
+    ),
+)
+
+ELIMINATION_VARIANTS = (
+    Variant(
+        name="tensor_cores",
+        requires=("gpu", "tensor_cores"),
+        kernel="HAS_TENSOR_CORES = True",
+        when="domain.RESIDUES",
+    ),
+    Variant(
+        name="vectors",
+        requires=("cpu",),
+        constants={"PANEL": 16},
+        workgroup_size=16,
+        workgroup_sizes=(16,),
     ),
 )

@@ -9,8 +9,8 @@ place.
 A team of invocations holds one tableau, whose rows are called slots. The row that gives
 column k its pivot moves to slot k, and column k of the tableau becomes that of the
 inverse. No step divides: all cells are fractions with one denominator, the scale, which
-each step multiplies by its pivot. A step reads one half of `cells` and writes the other,
-so it takes one barrier.
+each step multiplies by its pivot. A step reads one half of `tableaux` and writes the
+other, so it takes one barrier.
 
 The state of a tableau is its current half, the mask of its free slots, its scale, and the
 product of its earlier scales. The determinant is the scale over that product.
@@ -20,15 +20,18 @@ TABLEAU_KERNEL = """\
 ZERO = T(domain.ZERO)
 ONE = T(domain.ONE)
 # Invocations that share a word would need atomics to write it.
-Cell = U64 if T.size == 8 else U32
+Cell = T.word
 OWN_CELLS = ceil_div(PANEL * PANEL, group_size)
 HALF = OWN_CELLS * group_size
-cells = shared(Cell, 2 * HALF, clear=False)
+tableaux = shared(Cell, 2 * HALF, clear=False)
 # The row of the matrix that each slot holds.
-sources = shared(U32, group_size, clear=False)
+slot_rows = shared(U32, group_size, clear=False)
 
 def sum_of_products(xs, ys):
     return domain.from_sum(domain.dot(domain.Sum(domain.ZERO), xs, ys))
+
+def negated(value):
+    return domain.sub(ZERO, value)
 
 def low_bits(count):
     return U32.max >> 32 - count if count else 0
@@ -42,20 +45,23 @@ def place_in_team(side):
     return local_id // side // stride, local_id % side, local_id // side % stride, stride
 
 def cell_at(team, side, half, slot, column):
-    return half * HALF + (team * side + slot) * side + column
+    # The remainder only shows that the index needs no guard.
+    return (half * HALF + (team * side + slot) * side + column) % (2 * HALF)
 
 def exchange(place, side, half, scale, chosen, k, pivot):
+    # The chosen row moves to slot k and is multiplied by the scale. Each other row is multiplied by the
+    # pivot, and loses its multiple of the chosen one. All cells are read first, so that their work overlaps.
     team, column, first, stride = place
-    above = scale if column == k else T(cells[cell_at(team, side, half, chosen, column)])
+    slots = [first + j * stride for j in unroll(OWN_CELLS)]
+    olds = [[T(tableaux[cell_at(team, side, half, k if slot == chosen else slot, at)]) for at in (column, k)] for slot in slots]
+    above = negated(scale if column == k else T(tableaux[cell_at(team, side, half, chosen, column)]))
     for j in unroll(OWN_CELLS):
-        slot = first + j * stride
-        if slot < side:
-            start = cell_at(team, side, half, k if slot == chosen else slot, 0)
-            kept = ZERO if slot == k or column == k else T(cells[start + column])
-            factor = scale if slot == k else domain.sub(ZERO, T(cells[start + k]))
-            cells[cell_at(team, side, 1 - half, slot, column)] = Cell(sum_of_products((pivot, factor), (kept, above)))
+        kept, factor = ZERO if slots[j] == k or column == k else olds[j][0], negated(scale) if slots[j] == k else olds[j][1]
+        value = sum_of_products((pivot, factor), (kept, above))
+        if slots[j] < side:
+            tableaux[cell_at(team, side, 1 - half, slots[j], column)] = Cell(value)
     if chosen != k and column == 0 and first == 0:
-        sources[team * side + k], sources[team * side + chosen] = sources[team * side + chosen], sources[team * side + k]
+        slot_rows[team * side + k], slot_rows[team * side + chosen] = slot_rows[team * side + chosen], slot_rows[team * side + k]
 
 def eliminate(side, is_member, wanted, state):
     # Gives a pivot to each wanted column that is not zero in every free slot. Any such slot will do.
@@ -66,7 +72,7 @@ def eliminate(side, is_member, wanted, state):
         untried, chosen, pivot = free if is_member else 0, k, ZERO
         for _ in range(popcount(untried)):
             chosen, untried = ctz(untried), untried & untried - 1
-            pivot = T(cells[cell_at(place[0], side, half, chosen, k)])
+            pivot = T(tableaux[cell_at(place[0], side, half, chosen, k)])
             if pivot != ZERO:
                 break
         if pivot != ZERO:

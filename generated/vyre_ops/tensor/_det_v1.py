@@ -11,12 +11,19 @@ from typing import Any, overload
 from vyre.authoring import ArrayT, Contracts, Host, KernelPass, Operand, OpSpec, Port
 
 from .._catalog import CATALOG
+from .._helpers._byte_products import (
+    BYTE_PRODUCTS_BUFFERS,
+    BYTE_PRODUCTS_CONSTANTS,
+    BYTE_PRODUCTS_KERNEL,
+)
 from .._helpers._elimination import (
     ELIMINATION_BUFFERS,
     ELIMINATION_CONSTANTS,
     ELIMINATION_KERNEL,
     ELIMINATION_PASSES,
+    ELIMINATION_VARIANTS,
 )
+from .._helpers._residues import RESIDUES_KERNEL
 from .._helpers._square_matrices import (
     SQUARE_MATRICES_ERRORS,
     SQUARE_MATRICES_KERNEL,
@@ -69,7 +76,7 @@ def count_inversions():
 def divide():
     if global_id < matrices:
         size = domain.div(T(fractions[2 * global_id]), T(fractions[2 * global_id + 1]))
-        determinant[global_id] = domain.sub(ZERO, size) if is_odd[global_id] else size
+        determinant[global_id] = negated(size) if is_odd[global_id] else size
 """
 
 SPEC = CATALOG.add(
@@ -105,15 +112,18 @@ SPEC = CATALOG.add(
         outputs=(Port(name="determinant", type="T", clear=False, shape="a.shape[:-2]"),),
         helper_layouts={"square_matrices": SQUARE_MATRICES_LAYOUT},
         workgroup_sizes=(256,),
-        constants={**TABLEAU_CONSTANTS, **ELIMINATION_CONSTANTS},
+        constants={**TABLEAU_CONSTANTS, **BYTE_PRODUCTS_CONSTANTS, **ELIMINATION_CONSTANTS},
         errors=SQUARE_MATRICES_ERRORS,
         helpers={
             "tableau": TABLEAU_KERNEL,
+            "residues": RESIDUES_KERNEL,
+            "byte_products": BYTE_PRODUCTS_KERNEL,
             "elimination": ELIMINATION_KERNEL,
             "square_matrices": SQUARE_MATRICES_KERNEL,
         },
         kernel=_KERNEL,
         buffers=(
+            *BYTE_PRODUCTS_BUFFERS,
             *ELIMINATION_BUFFERS,
             Port(name="fractions", type="Cell", length="2 * matrices", clear=False),
             Port(name="is_odd", type="U32", length="matrices"),
@@ -123,5 +133,6 @@ SPEC = CATALOG.add(
             KernelPass(kernel="count_inversions", groups="ceil_div(len(pivots), group_size)"),
             KernelPass(kernel="divide", groups="ceil_div(matrices, group_size)"),
         ),
+        variants=ELIMINATION_VARIANTS,
     )
 )

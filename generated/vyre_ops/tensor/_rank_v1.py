@@ -10,12 +10,19 @@ from typing import Any, overload
 from vyre.authoring import ArrayT, Contracts, Host, Operand, OpSpec, Port
 
 from .._catalog import CATALOG
+from .._helpers._byte_products import (
+    BYTE_PRODUCTS_BUFFERS,
+    BYTE_PRODUCTS_CONSTANTS,
+    BYTE_PRODUCTS_KERNEL,
+)
 from .._helpers._elimination import (
     ELIMINATION_BUFFERS,
     ELIMINATION_CONSTANTS,
     ELIMINATION_KERNEL,
     ELIMINATION_PASSES,
+    ELIMINATION_VARIANTS,
 )
+from .._helpers._residues import RESIDUES_KERNEL
 from .._helpers._tableau import TABLEAU_CONSTANTS, TABLEAU_KERNEL
 
 
@@ -93,10 +100,16 @@ SPEC = CATALOG.add(
         outputs=(Port(name="rank", type="I64", shape="a.shape[:-2]"),),
         layout=_LAYOUT,
         workgroup_sizes=(256,),
-        constants={**TABLEAU_CONSTANTS, **ELIMINATION_CONSTANTS},
-        helpers={"tableau": TABLEAU_KERNEL, "elimination": ELIMINATION_KERNEL},
+        constants={**TABLEAU_CONSTANTS, **BYTE_PRODUCTS_CONSTANTS, **ELIMINATION_CONSTANTS},
+        helpers={
+            "tableau": TABLEAU_KERNEL,
+            "residues": RESIDUES_KERNEL,
+            "byte_products": BYTE_PRODUCTS_KERNEL,
+            "elimination": ELIMINATION_KERNEL,
+        },
         kernel=_KERNEL,
-        buffers=ELIMINATION_BUFFERS,
+        buffers=(*BYTE_PRODUCTS_BUFFERS, *ELIMINATION_BUFFERS),
         passes=ELIMINATION_PASSES,
+        variants=ELIMINATION_VARIANTS,
     )
 )

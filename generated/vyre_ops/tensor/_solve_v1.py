@@ -11,12 +11,19 @@ from typing import Any, overload
 from vyre.authoring import ArrayT, Contracts, Host, KernelPass, Operand, OpSpec, Port
 
 from .._catalog import CATALOG
+from .._helpers._byte_products import (
+    BYTE_PRODUCTS_BUFFERS,
+    BYTE_PRODUCTS_CONSTANTS,
+    BYTE_PRODUCTS_KERNEL,
+)
 from .._helpers._elimination import (
     ELIMINATION_BUFFERS,
     ELIMINATION_CONSTANTS,
     ELIMINATION_KERNEL,
     ELIMINATION_PASSES,
+    ELIMINATION_VARIANTS,
 )
+from .._helpers._residues import RESIDUES_KERNEL
 from .._helpers._square_matrices import (
     SQUARE_MATRICES_ERRORS,
     SQUARE_MATRICES_KERNEL,
@@ -144,19 +151,22 @@ SPEC = CATALOG.add(
         helper_layouts={"square_matrices": SQUARE_MATRICES_LAYOUT},
         layout=_LAYOUT,
         workgroup_sizes=(256,),
-        constants={**TABLEAU_CONSTANTS, **ELIMINATION_CONSTANTS},
+        constants={**TABLEAU_CONSTANTS, **BYTE_PRODUCTS_CONSTANTS, **ELIMINATION_CONSTANTS},
         errors=SQUARE_MATRICES_ERRORS,
         helpers={
             "tableau": TABLEAU_KERNEL,
+            "residues": RESIDUES_KERNEL,
+            "byte_products": BYTE_PRODUCTS_KERNEL,
             "elimination": ELIMINATION_KERNEL,
             "square_matrices": SQUARE_MATRICES_KERNEL,
             "strided": STRIDED_KERNEL,
         },
         kernel=_KERNEL,
-        buffers=ELIMINATION_BUFFERS,
+        buffers=(*BYTE_PRODUCTS_BUFFERS, *ELIMINATION_BUFFERS),
         passes=(
             *ELIMINATION_PASSES,
             KernelPass(kernel="copy_out", groups="ceil_div(len(x), group_size)"),
         ),
+        variants=ELIMINATION_VARIANTS,
     )
 )
