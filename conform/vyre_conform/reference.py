@@ -98,8 +98,9 @@ def find_reference(op: Definition, library: Library) -> Reference | None:
         domain = _arithmetic(_load(arithmetic), op.domain)
         compute = _on_integers(names["in_domain"], domain)
     optional = {name: names.get(name) for name in ("valid", "calls", "scale", "near")}
-    if (calls := optional["calls"]) and "domain" in inspect.signature(calls).parameters:
-        optional["calls"] = partial(calls, domain=domain)
+    for name, function in optional.items():
+        if function and "domain" in inspect.signature(function).parameters:
+            optional[name] = partial(function, domain=domain)
     return Reference(compute, outside=names.get("OUTSIDE", 0), text=path.read_bytes(), **optional)
 
 
