@@ -15,7 +15,8 @@ inverts their square, and then a product clears the panel from the other rows. T
 reaches only the BLOCK of columns that the panel is in, and as many columns of the
 identity, which thereby become the block's transform. One product with that transform,
 BLOCK deep, then updates all other columns. Where the transforms are kept and updated too,
-they end as the inverse.
+they end as the inverse. A transform is stored less the 1 that each of its columns began
+with.
 
 A spec that uses it defines:
     matrices: The layout formula for the number of matrices.
@@ -53,21 +54,18 @@ TEAMS = group_size // (SMALL_SIDE * ceil_div(SMALL_SIDE, OWN_CELLS))
 reciprocals = shared(Cell, group_size, clear=False)
 
 def eliminate_small():
-    team, column, first, stride = place_in_team(SMALL_SIDE)
+    team, slot, first = place_in_team(SMALL_SIDE)
     matrix, teams = group_id * TEAMS + team, min(matrices - group_id * TEAMS, TEAMS)
-    if team < teams:
-        for j in unroll(OWN_CELLS):
-            slot = first + j * stride
-            if slot < rows:
-                tableaux[cell_at(team, rows, 0, slot, column)] = Cell(entry(matrix, slot, column) if column < columns else ZERO)
-        if first == 0:
-            slot_rows[team * SMALL_SIDE + column] = column
+    for j in unroll(OWN_CELLS):
+        tableaux[own_cell(0, j)] = Cell(entry(matrix, slot, first + j) if first + j < columns else ZERO)
+    if first == 0:
+        slot_rows[team * SMALL_SIDE + slot] = slot
     barrier()
-    half, free, scale, scales = eliminate(SMALL_SIDE, team < teams, low_bits(columns), (0, low_bits(rows), ONE, ONE))
+    half, free, scale, scales = eliminate(SMALL_SIDE, columns, team < teams, (0, low_bits(rows), ONE, ONE))
     if team < teams and first == 0:
-        if column < columns and not SOLVES:
-            pivots[matrix * columns + column] = slot_rows[team * rows + column]
-        if column == 0:
+        if slot < columns and not SOLVES:
+            pivots[matrix * columns + slot] = slot_rows[team * rows + slot]
+        if slot == 0:
             note_pivots(matrix, 0, popcount(free & low_bits(columns)), scale, scales)
             reciprocals[team] = Cell(scale)
     if SOLVES:
@@ -77,10 +75,9 @@ def eliminate_small():
             reciprocals[local_id] = Cell(domain.div(ONE, T(reciprocals[local_id])))
         barrier()
         for j in unroll(OWN_CELLS):
-            slot = first + j * stride
-            if team < teams and slot < rows:
-                value = domain.mul(T(tableaux[cell_at(team, rows, half, slot, column)]), T(reciprocals[team]))
-                note_inverse(matrix, slot, slot_rows[team * rows + column], value)
+            if team < teams and first + j < columns:
+                value = domain.mul(T(tableaux[own_cell(half, j)]), T(reciprocals[team]))
+                note_inverse(matrix, slot, slot_rows[team * rows + first + j], value)
 
 def start_of(matrix, row):
     return (matrix * rows + row) * PITCH
@@ -97,14 +94,19 @@ def copy_in():
 
 candidates = shared(U32, PANEL, clear=False)
 
+def run_of(source, start):
+    # PANEL neighbours, from a multiple of 4 on.
+    quads = [load(source, start // 4 + k, 4) for k in unroll(PANEL // 4)]
+    return [T(quads[k // 4][k % 4]) for k in unroll(PANEL)]
+
 def panel_row(matrix, row, first):
-    blocks = [load(work, (start_of(matrix, row) + first) // 4 + k, 4) for k in unroll(PANEL // 4)]
-    return [T(blocks[k // 4][k % 4]) if first + k < columns else ZERO for k in unroll(PANEL)]
+    xs = run_of(work, start_of(matrix, row) + first)
+    return [xs[k] if first + k < columns else ZERO for k in unroll(PANEL)]
 
 def remainder(xs, x, column, state):
     # What the steps so far would have made of the entry x of the row xs, had that been in the tableau.
     half, free, scale, _ = state
-    ys = [ZERO if has_bit(free, k) else T(tableaux[cell_at(0, PANEL, half, k, column)]) for k in unroll(PANEL)]
+    ys = [ZERO if has_bit(free, k) else cell_at(0, PANEL, half, k, column) for k in unroll(PANEL)]
     return domain.sub(domain.mul(scale, x) if has_bit(free, column) else ZERO, sum_of_products(xs, ys))
 
 def raises_rank(matrix, row, first, wanted, state):
@@ -120,26 +122,26 @@ def raises_rank(matrix, row, first, wanted, state):
     return raises
 
 def admit_candidates(matrix, first, count, state):
-    team, column, own, stride = place_in_team(PANEL)
-    for j in range(OWN_CELLS if team == 0 else 0):
-        slot = own + j * stride
-        if has_bit(state[1], slot):
-            number, value = popcount(state[1] & low_bits(slot)), ZERO
-            if number < count and first + column < columns:
-                row = candidates[number]
-                value = T(work[start_of(matrix, row) + first + column])
-                if state[1] != low_bits(PANEL):
-                    value = remainder(panel_row(matrix, row, first), value, column, state)
-                if column == 0:
-                    slot_rows[slot] = row
-            tableaux[cell_at(0, PANEL, state[0], slot, column)] = Cell(value)
+    team, slot, own = place_in_team(PANEL)
+    half, free = state[0], state[1]
+    if team == 0 and has_bit(free, slot):
+        number = popcount(free & low_bits(slot))
+        row = candidates[number] if number < count else 0
+        for j in unroll(OWN_CELLS):
+            tableaux[own_cell(half, j)] = work[start_of(matrix, row) + first + own + j] if number < count and first + own + j < columns else Cell(ZERO)
+        if own == 0:
+            slot_rows[slot] = row
+        if number < count and free != low_bits(PANEL):
+            xs = panel_row(matrix, row, first)
+            for j in range(OWN_CELLS):
+                tableaux[own_cell(half, j)] = Cell(remainder(xs, T(tableaux[own_cell(half, j)]), own + j, state))
 
-def search_panel(matrix, first):
+def search_panel(matrix, first, width):
     # Fills the free slots with rows that raise the rank, and eliminates, until no column lacks a pivot or no
     # row is left. The search starts at the diagonal, where a dense matrix has all its pivots.
     team = place_in_team(PANEL)[0]
     half, free, scale, scales = 0, low_bits(PANEL), ONE, ONE
-    wanted, passed, count = low_bits(min(columns - first, PANEL)), 0, 0
+    wanted, passed, count = low_bits(width), 0, 0
     for _ in range(ceil_div(rows, group_size) + PANEL):
         row, raises = (first + passed + local_id) % rows, False
         if passed + local_id < rows and pivoted[matrix * rows + row] == 0:
@@ -154,7 +156,7 @@ def search_panel(matrix, first):
             barrier()
             admit_candidates(matrix, first, count, (half, free, scale, scales))
             barrier()
-            state = eliminate(PANEL, team == 0, wanted if count else 0, (half, free, scale, scales))
+            state = eliminate(PANEL, width if count else 0, team == 0, (half, free, scale, scales))
             half, free, scale, scales = group_broadcast(state[0], 0), group_broadcast(state[1], 0), group_broadcast(state[2], 0), state[3]
             wanted, count = wanted & free, 0
             if wanted == 0 or passed >= rows:
@@ -163,20 +165,24 @@ def search_panel(matrix, first):
 
 def find_pivots(first):
     matrix, width = group_id, min(columns - first, PANEL)
-    half, free, scale, scales = search_panel(matrix, first)
-    team, column, own, stride = place_in_team(PANEL)
-    factor = domain.div(negated(ONE), scale)
+    half, free, scale, scales = search_panel(matrix, first, width)
+    team, slot, own = place_in_team(PANEL)
+    factor = ZERO
+    if local_id == 0:
+        factor = domain.div(negated(ONE), scale)
+    factor = group_broadcast(factor, 0)
     for j in unroll(OWN_CELLS):
-        slot = own + j * stride
-        if team == 0 and slot < width and column < width:
-            value = domain.mul(T(tableaux[cell_at(0, PANEL, half, slot, column)]), factor)
-            inverses[(matrix * SQUARE + slot) * SQUARE + column] = Cell(ZERO if has_bit(free, slot) else value)
+        if team == 0 and slot < width and own + j < width:
+            value = ZERO if has_bit(free, slot) else domain.mul(T(tableaux[own_cell(half, j)]), factor)
+            inverses[(matrix * SQUARE + slot) * SQUARE + own + j] = Cell(value)
     if local_id < width:
-        if has_bit(free, local_id):
-            pivots[matrix * columns + first + local_id] = rows
-        else:
-            pivots[matrix * columns + first + local_id] = slot_rows[local_id]
-            pivoted[matrix * rows + slot_rows[local_id]] = first + local_id + 1
+        row = rows if has_bit(free, local_id) else slot_rows[local_id]
+        pivots[matrix * columns + first + local_id] = row
+        if row < rows:
+            pivoted[matrix * rows + row] = first + local_id + 1
+            # The row's own multiple then cancels it, so an update treats it like any other.
+            at = start_of(matrix, row) + first + local_id
+            work[at] = Cell(domain.sub(T(work[at]), ONE))
     if local_id == 0:
         note_pivots(matrix, first, popcount(free & low_bits(width)), scale, scales)
 
@@ -188,6 +194,8 @@ BLOCK_END = min(BLOCK_START + BLOCK, RIGHT)
 TRANSFORM = GIVEN + (BLOCK_START if INVERTS else 0)
 PANEL_STEP = BLOCK_START + panel_number * PANEL, min(BLOCK_WIDTH - panel_number * PANEL, PANEL), BLOCK_WIDTH, True
 BLOCK_STEP = BLOCK_START, BLOCK_WIDTH, TRANSFORM - BLOCK_END, False
+# The last panel needs an update only if the op solves.
+UPDATED = matrices if SOLVES or PANEL_STEP[0] + PANEL < columns else 0
 
 def changed_column(step, j):
     first, depth, _, is_panel = step
@@ -195,44 +203,53 @@ def changed_column(step, j):
         return (TRANSFORM if BLOCK_START + j < first + depth else BLOCK_START) + j
     return BLOCK_END + j
 
-def identity(matrix, row, column):
-    return ONE if pivots[matrix * columns + column] == row else ZERO
+def is_new(step, j):
+    # Whether a column of the transform is one of the panel's own, which start as those of the identity.
+    return step[3] and BLOCK_START + j - step[0] < step[1]
 
 def before(step, matrix, row, j):
-    # A panel's own columns of the transform start as those of the identity.
-    first, depth, _, is_panel = step
-    stored = T(work[start_of(matrix, row) + changed_column(step, j)])
-    if is_panel:
-        return identity(matrix, row, BLOCK_START + j) if BLOCK_START + j - first < depth else stored
-    return stored
+    return ZERO if is_new(step, j) else T(work[start_of(matrix, row) + changed_column(step, j)])
 
 def pivot_entry(step, matrix, k, j):
     row = pivots[matrix * columns + step[0] + k]
-    value = before(step, matrix, row, j)
+    value = ONE if step[3] and BLOCK_START + j == step[0] + k else before(step, matrix, row, j)
     return value if k < step[1] and row < rows else ZERO
 
 def multiplier(step, matrix, row, k):
-    # An update adds to each row these multiples of `pivot_rows`. The identity takes a pivot row's old self away.
-    first, is_panel = step[0], step[3]
-    own = T(work[start_of(matrix, row) + (first if is_panel else TRANSFORM) + k])
-    return domain.sub(own, identity(matrix, row, first + k))
+    return T(work[start_of(matrix, row) + (step[0] if step[3] else TRANSFORM) + k])
 
-def gather_pivot_rows(step):
-    # Those of a panel are multiplied by the negated inverse of its square.
-    _, depth, width, is_panel = step
-    matrix, k, j = global_id // width // depth, global_id // width % depth, global_id % width
-    if matrix < matrices:
-        if is_panel:
-            xs = [T(inverses[(matrix * SQUARE + k) * SQUARE + i]) if i < depth else ZERO for i in unroll(PANEL)]
-            ys = [pivot_entry(step, matrix, i, j) for i in unroll(PANEL)]
-            pivot_rows[global_id] = Cell(sum_of_products(xs, ys))
-        else:
-            pivot_rows[global_id] = Cell(pivot_entry(step, matrix, k, j))
+def own_row(first, width):
+    # The place of cell first + local_id in rows of some width, in a form that shows a CPU what its lanes share.
+    return first // width + (0 if width >= group_size else local_id // width)
+
+def own_column(first, width):
+    return first % width + (local_id if width >= group_size else local_id % width)
+
+def reduce_pivot_rows():
+    # A workgroup multiplies a square of the panel's pivot rows by the negated inverse. Both fit in `tableaux`.
+    depth, over = PANEL_STEP[1], ceil_div(BLOCK_WIDTH, PANEL)
+    matrix, i = group_id // over, own_column(0, PANEL)
+    j, second = group_id % over * PANEL + i, OWN_CELLS * group_size
+    for at in unroll(0, PANEL * PANEL, group_size):
+        k = own_row(at, PANEL)
+        tableaux[at + local_id] = inverses[(matrix * SQUARE + k) * SQUARE + i] if k < depth and i < depth else Cell(ZERO)
+        tableaux[second + at + local_id] = Cell(pivot_entry(PANEL_STEP, matrix, k, j))
+    barrier()
+    ys = [T(tableaux[second + k * PANEL + i]) for k in unroll(PANEL)]
+    for at in range(0, PANEL * PANEL, group_size):
+        k = own_row(at, PANEL)
+        if k < depth and j < BLOCK_WIDTH:
+            pivot_rows[(matrix * depth + k) * BLOCK_WIDTH + j] = Cell(sum_of_products(run_of(tableaux, k * PANEL), ys))
+
+def copy_pivot_rows():
+    line, j = global_id // BLOCK_STEP[2], global_id % BLOCK_STEP[2]
+    if line < matrices * BLOCK_WIDTH:
+        pivot_rows[global_id] = Cell(pivot_entry(BLOCK_STEP, line // BLOCK_WIDTH, line % BLOCK_WIDTH, j))
 
 OWN_SIDE = 16 // Cell.size
 TALL = OWN_SIDE * group_size // ACROSS
 WIDE = OWN_SIDE * ACROSS
-TERMS = 4
+TERMS = Cell.size
 left_slab = shared(Cell, TALL * SLAB, clear=False)
 right_slab = shared(Cell, SLAB * WIDE, clear=False)
 own_sums = private(domain.Sum, OWN_SIDE * OWN_SIDE)
@@ -240,17 +257,18 @@ own_sums = private(domain.Sum, OWN_SIDE * OWN_SIDE)
 def fetch_slabs(step, matrix, top, left, start):
     depth, width = step[1], step[2]
     for at in unroll(0, TALL * SLAB, group_size):
-        row, k = top + (at + local_id) // SLAB, start + (at + local_id) % SLAB
-        left_slab[at + local_id] = Cell(multiplier(step, matrix, row, k) if row < rows and k < depth else ZERO)
+        row, k = top + own_row(at, SLAB), start + own_column(at, SLAB)
+        left_slab[at + local_id] = Cell(multiplier(step, matrix, row, k) if k < depth else ZERO)
     for at in unroll(0, SLAB * WIDE, group_size):
-        k, j = start + (at + local_id) // WIDE, left + (at + local_id) % WIDE
+        k, j = start + own_row(at, WIDE), left + own_column(at, WIDE)
         right_slab[at + local_id] = pivot_rows[(matrix * depth + k) * width + j] if k < depth else Cell(ZERO)
 
 def multiply_slabs(count):
-    for k in range(0, min(count, SLAB), TERMS):
-        ys = [[T(right_slab[(k + t) * WIDE + j * ACROSS + local_id % ACROSS]) for t in unroll(TERMS)] for j in unroll(OWN_SIDE)]
+    for run in range(ceil_div(min(count, SLAB), TERMS)):
+        k = run % (SLAB // TERMS) * TERMS
+        ys = [[T(right_slab[(k + t) * WIDE + j * ACROSS + own_column(0, ACROSS)]) for t in unroll(TERMS)] for j in unroll(OWN_SIDE)]
         for i in unroll(OWN_SIDE):
-            xs = [T(x) for x in load(left_slab, ((local_id // ACROSS * OWN_SIDE + i) * SLAB + k) // TERMS, TERMS)]
+            xs = [T(x) for x in load(left_slab, (own_row(0, ACROSS) * OWN_SIDE + i) * (SLAB // TERMS) + k // TERMS, TERMS)]
             for j in unroll(OWN_SIDE):
                 own_sums[i * OWN_SIDE + j] = domain.dot(own_sums[i * OWN_SIDE + j], xs, ys[j])
 
@@ -259,6 +277,9 @@ def update(step):
     depth, width = step[1], step[2]
     down, over = ceil_div(rows, TALL), ceil_div(width, WIDE)
     matrix, top, left = group_id // over // down, group_id // over % down * TALL, group_id % over * WIDE
+    # Unless the op solves, a row that has been a pivot is not read again.
+    if not SOLVES and group_or(U32(local_id < TALL and pivoted[matrix * rows + top + local_id] == 0)) == 0:
+        return
     for k in unroll(len(own_sums)):
         own_sums[k] = domain.Sum(domain.ZERO)
     for start in range(0, depth, SLAB):
@@ -266,7 +287,7 @@ def update(step):
         fetch_slabs(step, matrix, top, left, start)
         barrier()
         multiply_slabs(depth - start)
-    places = [(top + local_id // ACROSS * OWN_SIDE + k // OWN_SIDE, left + k % OWN_SIDE * ACROSS + local_id % ACROSS) for k in unroll(len(own_sums))]
+    places = [(top + own_row(0, ACROSS) * OWN_SIDE + k // OWN_SIDE, left + k % OWN_SIDE * ACROSS + own_column(0, ACROSS)) for k in unroll(len(own_sums))]
     olds = [before(step, matrix, place[0], place[1]) if place[0] < rows and place[1] < width else ZERO for place in places]
     for k in unroll(len(own_sums)):
         row, j = places[k]
@@ -341,18 +362,18 @@ ELIMINATION_PASSES = (
                 passes=(
                     KernelPass(kernel="find_pivots(PANEL_STEP[0])", groups="matrices"),
                     KernelPass(
-                        kernel="gather_pivot_rows(PANEL_STEP)",
-                        groups="ceil_div(matrices * PANEL_STEP[1] * BLOCK_WIDTH, group_size)",
+                        kernel="reduce_pivot_rows",
+                        groups="UPDATED * ceil_div(BLOCK_WIDTH, PANEL)",
                     ),
                     KernelPass(
                         kernel="update(PANEL_STEP)",
-                        groups="matrices * ceil_div(rows, TALL) * ceil_div(BLOCK_WIDTH, WIDE)",
+                        groups="UPDATED * ceil_div(rows, TALL) * ceil_div(BLOCK_WIDTH, WIDE)",
                     ),
                 ),
                 counter="panel_number",
             ),
             KernelPass(
-                kernel="gather_pivot_rows(BLOCK_STEP)",
+                kernel="copy_pivot_rows",
                 groups=(
                     "0 if IN_BYTES else ceil_div(matrices * BLOCK_WIDTH * BLOCK_STEP[2], "
                     "group_size)"
@@ -406,6 +427,7 @@ ELIMINATION_VARIANTS = (
         name="tensor_cores",
         requires=("gpu", "tensor_cores"),
         kernel="HAS_TENSOR_CORES = True",
+        constants={"BLOCK": 512},
         when="domain.RESIDUES",
     ),
     Variant(

@@ -12,8 +12,9 @@ inverse. No step divides: all cells are fractions with one denominator, the scal
 each step multiplies by its pivot. A step reads one half of `tableaux` and writes the
 other, so it takes one barrier.
 
-The state of a tableau is its current half, the mask of its free slots, its scale, and the
-product of its earlier scales. The determinant is the scale over that product.
+The state of a tableau is its number of steps, whose parity is the current half, the mask
+of its free slots, its scale, and the product of its earlier scales. The product of its
+pivots is the scale over that product.
 """
 
 TABLEAU_KERNEL = """\
@@ -21,14 +22,24 @@ ZERO = T(domain.ZERO)
 ONE = T(domain.ONE)
 # Invocations that share a word would need atomics to write it.
 Cell = T.word
+# An invocation has so many neighbouring cells of one slot.
 OWN_CELLS = ceil_div(PANEL * PANEL, group_size)
-HALF = OWN_CELLS * group_size
-tableaux = shared(Cell, 2 * HALF, clear=False)
+tableaux = shared(Cell, 2 * OWN_CELLS * group_size, clear=False)
 # The row of the matrix that each slot holds.
 slot_rows = shared(U32, group_size, clear=False)
 
 def sum_of_products(xs, ys):
     return domain.from_sum(domain.dot(domain.Sum(domain.ZERO), xs, ys))
+
+# A constant factor cancels in the fractions, so a step can take Montgomery's reduction with no conversion.
+IS_MONTGOMERY = domain.RESIDUES and domain.MODULUS % 2 == 1 and domain.MODULUS < 1 << 31
+
+def scaled_products(xs, ys):
+    if IS_MONTGOMERY:
+        total = sum([mul_wide(U32(xs[k]), U32(ys[k])) for k in unroll(len(xs))])
+        excess = mul_hi(U32(total) * pow(domain.MODULUS, -1, 1 << 32), domain.MODULUS)
+        return domain.sub(T(total >> 32), T(excess))
+    return sum_of_products(xs, ys)
 
 def negated(value):
     return domain.sub(ZERO, value)
@@ -40,44 +51,53 @@ def has_bit(mask, k):
     return mask >> k & 1 != 0
 
 def place_in_team(side):
-    # An invocation's team, its column, its first slot, and the distance between its slots.
-    stride = ceil_div(side, OWN_CELLS)
-    return local_id // side // stride, local_id % side, local_id // side % stride, stride
+    # An invocation's team, its slot and its first column.
+    lanes = ceil_div(side, OWN_CELLS)
+    return local_id // lanes // side, local_id // lanes % side, local_id % lanes * OWN_CELLS
+
+def own_cell(half, j):
+    return (half % 2 * OWN_CELLS + j) * group_size + local_id
+
+def cell_of(team, side, half, slot, first, j):
+    # Cell j of the invocation that has the column `first`. The remainders save the guards on the index.
+    lane = (team * side + slot) * ceil_div(side, OWN_CELLS) + first // OWN_CELLS
+    return T(tableaux[(half % 2 * OWN_CELLS + j) * group_size + lane % group_size])
 
 def cell_at(team, side, half, slot, column):
-    # The remainder only shows that the index needs no guard.
-    return (half * HALF + (team * side + slot) * side + column) % (2 * HALF)
+    return cell_of(team, side, half, slot, column, column % OWN_CELLS)
 
 def exchange(place, side, half, scale, chosen, k, pivot):
     # The chosen row moves to slot k and is multiplied by the scale. Each other row is multiplied by the
-    # pivot, and loses its multiple of the chosen one. All cells are read first, so that their work overlaps.
-    team, column, first, stride = place
-    slots = [first + j * stride for j in unroll(OWN_CELLS)]
-    olds = [[T(tableaux[cell_at(team, side, half, k if slot == chosen else slot, at)]) for at in (column, k)] for slot in slots]
-    above = negated(scale if column == k else T(tableaux[cell_at(team, side, half, chosen, column)]))
+    # pivot, and loses its multiple of the chosen one. Column k first becomes that of the identity.
+    team, slot, first = place
+    old_slot = k if slot == chosen else slot
+    factors = ZERO if slot == k else pivot, scale if slot == k else negated(cell_at(team, side, half, old_slot, k))
+    pairs = [[cell_of(team, side, half, each, first, j) for each in (old_slot, chosen)] for j in unroll(OWN_CELLS)]
     for j in unroll(OWN_CELLS):
-        kept, factor = ZERO if slots[j] == k or column == k else olds[j][0], negated(scale) if slots[j] == k else olds[j][1]
-        value = sum_of_products((pivot, factor), (kept, above))
-        if slots[j] < side:
-            tableaux[cell_at(team, side, 1 - half, slots[j], column)] = Cell(value)
-    if chosen != k and column == 0 and first == 0:
-        slot_rows[team * side + k], slot_rows[team * side + chosen] = slot_rows[team * side + chosen], slot_rows[team * side + k]
+        terms = ZERO if first + j == k else pairs[j][0], scale if first + j == k else pairs[j][1]
+        tableaux[own_cell(half + 1, j)] = Cell(scaled_products(factors, terms))
 
-def eliminate(side, is_member, wanted, state):
-    # Gives a pivot to each wanted column that is not zero in every free slot. Any such slot will do.
+def eliminate(side, width, is_member, state):
+    # Gives a pivot to each column that lacks one, unless it is zero in every free slot. Any slot will do.
     place = place_in_team(side)
     half, free, scale, scales = state
-    for _ in range(popcount(wanted)):
-        k, wanted = ctz(wanted), wanted & wanted - 1
-        untried, chosen, pivot = free if is_member else 0, k, ZERO
-        for _ in range(popcount(untried)):
-            chosen, untried = ctz(untried), untried & untried - 1
-            pivot = T(tableaux[cell_at(place[0], side, half, chosen, k)])
+    team = place[0]
+    for k in range(width):
+        if is_member and has_bit(free, k):
+            chosen, pivot = k, cell_at(team, side, half, k, k)
+            if pivot == ZERO:
+                untried = free
+                for _ in range(popcount(free)):
+                    chosen, untried = ctz(untried), untried & untried - 1
+                    pivot = cell_at(team, side, half, chosen, k)
+                    if pivot != ZERO:
+                        break
+                if pivot != ZERO and place[1] == 0 and place[2] == 0:
+                    slot_rows[team * side + k], slot_rows[team * side + chosen] = slot_rows[team * side + chosen], slot_rows[team * side + k]
             if pivot != ZERO:
-                break
-        if pivot != ZERO:
-            exchange(place, side, half, scale, chosen, k, pivot)
-            half, free, scale, scales = 1 - half, free ^ 1 << k, domain.mul(scale, pivot), domain.mul(scales, scale)
+                exchange(place, side, half, scale, chosen, k, pivot)
+                half, free = half + 1, free ^ 1 << k
+                scale, scales = scaled_products((scale,), (pivot,)), scaled_products((scales,), (scale,))
         barrier()
     return half, free, scale, scales
 """

@@ -67,7 +67,8 @@ def note_inverse(matrix, row, column, value):
 def copy_out():
     matrix, row, column = global_id // rows // rows, global_id // rows % rows, global_id % rows
     if matrix < matrices:
-        inverse[global_id] = reduced_entry(matrix, row, max(pivoted[matrix * rows + column], 1) - 1)
+        k = max(pivoted[matrix * rows + column], 1) - 1
+        inverse[global_id] = domain.add(reduced_entry(matrix, row, k), ONE if k == row else ZERO)
 """
 
 SPEC = CATALOG.add(
