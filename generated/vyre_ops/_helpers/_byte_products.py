@@ -7,8 +7,8 @@ Matrix products of integers or of residues, as products of bytes.
 
 The first passes pack each plane of `residues` into blocks of 16 bytes: two lines by an
 octet, which is eight terms. A line is a row of the left factor or a column of the right
-one. The second multiplies the planes, and reads the blocks straight into registers, in
-the order that the device's operator takes them. The last puts the planes together. A long
+one. The blocks lie in the order that the device's operator takes them. The next pass
+multiplies the planes, a tile in each workgroup, and the last puts them together. A long
 depth is cut into spans, so that the totals stay exact and a small product still fills a
 GPU.
 
@@ -38,6 +38,7 @@ STEP_TERMS = 32
 PANEL_PAIRS = PANEL_LINES // 2
 STEP_BLOCKS = PANEL_PAIRS * 4
 BYTE_STEPS = ceil_div(BYTE_SIZES[2], STEP_TERMS)
+PANEL_PITCH = BYTE_STEPS * STEP_BLOCKS
 MOST_STEPS = ceil_div(MOST_BYTE_SIZES[2], STEP_TERMS)
 BYTE_PANELS = ceil_div(BYTE_SIZES[0], PANEL_LINES), ceil_div(BYTE_SIZES[1], PANEL_LINES)
 # A plane of one factor has so many slabs, each a panel by a step.
@@ -80,7 +81,9 @@ LANES_OVER = min(group_size, 16)
 QUADS_OF_LANE = 2
 OWN_PAIRS = 4 if HAS_TENSOR_CORES else 2 * QUADS_OF_LANE
 OWN_QUADS = 4 if HAS_TENSOR_CORES else QUADS_OF_LANE
+# A beat is the terms of one block in each lane.
 BEATS_OF_STEP = 1 if HAS_TENSOR_CORES else 4
+BEAT_BLOCKS = STEP_BLOCKS // BEATS_OF_STEP
 TILE_LINES = (group_size // 32 // TEAMS_OVER * PANEL_LINES, TEAMS_OVER * PANEL_LINES) if HAS_TENSOR_CORES else (group_size // LANES_OVER * 4 * QUADS_OF_LANE, LANES_OVER * 4 * QUADS_OF_LANE)
 BYTE_TILES = ceil_div(BYTE_SIZES[0], TILE_LINES[0]), ceil_div(BYTE_SIZES[1], TILE_LINES[1])
 MOST_TILES = PLANES * BYTE_STACKS[2] * ceil_div(MOST_BYTE_SIZES[0], TILE_LINES[0]) * ceil_div(MOST_BYTE_SIZES[1], TILE_LINES[1])
@@ -92,7 +95,6 @@ IS_FINISHED = ARE_BYTES and MOST_STEPS <= SPAN_STEPS
 
 # For each of its pairs of rows and quads of columns, a lane has the four totals of one row and then of the other.
 byte_sums = private(Bytes4, 8 * OWN_PAIRS * OWN_QUADS)
-next_words = private(U32, 8 * OWN_PAIRS, clear=False)
 
 def own_pair(side, k):
     # The pair of lines, counted in the tile, whose block is a lane's kth.
@@ -104,17 +106,23 @@ def own_pair(side, k):
 def own_quad(k):
     return own_pair(1, 0) // PANEL_PAIRS * (PANEL_PAIRS // 2) + local_id % 4 + 4 * k if HAS_TENSOR_CORES else own_pair(1, 2 * k) // 2
 
-def own_block(side, first_panel, first_pair, k):
+def own_block(side, first_pair, k, panel_pitch):
+    # Where a lane's kth block is in the first step, counted from the start of a matrix.
+    if group_size == LANES_OVER:
+        # A CPU loads for all its lanes at once only if their distance is plain to see.
+        pair = first_pair + k // 2 * 2 * (1, group_size)[side] + k % 2
+        return pair // PANEL_PAIRS * panel_pitch + place_in_slab(pair % PANEL_PAIRS, 0) + (0, local_id)[side]
     pair = first_pair + own_pair(side, 0 if HAS_TENSOR_CORES else k)
-    start = (first_panel + pair // PANEL_PAIRS) * BYTE_STEPS * STEP_BLOCKS
-    return start + place_in_slab(pair % PANEL_PAIRS, local_id % 4 if HAS_TENSOR_CORES else 0) + (32 * k if HAS_TENSOR_CORES else 0)
+    place = place_in_slab(pair % PANEL_PAIRS, local_id % 4 if HAS_TENSOR_CORES else 0)
+    return pair // PANEL_PAIRS * panel_pitch + place + (32 * k if HAS_TENSOR_CORES else 0)
 
-def fetch_blocks(starts, beat):
-    for side in unroll(2):
-        for k in unroll(OWN_PAIRS):
-            block = (left_blocks, right_blocks)[side][starts[side][k] + beat * (STEP_BLOCKS // BEATS_OF_STEP)]
-            for word in unroll(4):
-                next_words[(side * OWN_PAIRS + k) * 4 + word] = (block.x, block.y, block.z, block.w)[word]
+def words_of(blocks):
+    return [(blocks[k // 4].x, blocks[k // 4].y, blocks[k // 4].z, blocks[k // 4].w)[k % 4] for k in unroll(4 * len(blocks))]
+
+def hold_blocks(fetched, blocks):
+    words = words_of(blocks)
+    for k in unroll(len(fetched)):
+        fetched[k] = words[k]
 
 def multiply_blocks(first, x, ys):
     if HAS_TENSOR_CORES:
@@ -130,16 +138,59 @@ def multiply_blocks(first, x, ys):
 
 QUAD_WORDS = 4 * OWN_PAIRS // OWN_QUADS
 
-def multiply_beats(starts, first, last):
-    # The next blocks are on their way while these are multiplied.
-    fetch_blocks(starts, first * BEATS_OF_STEP)
+def multiply_words(words):
+    for i in unroll(OWN_PAIRS):
+        for j in unroll(OWN_QUADS):
+            ys = [Bytes4(words[4 * OWN_PAIRS + j * QUAD_WORDS + k]) for k in unroll(QUAD_WORDS)]
+            multiply_blocks((i * OWN_QUADS + j) * 8, [Bytes4(words[4 * i + k]) for k in unroll(4)], ys)
+
+def blocks_of_beat(starts, beat):
+    return [(left_blocks, right_blocks)[k // OWN_PAIRS][starts[k] + beat * BEAT_BLOCKS] for k in unroll(2 * OWN_PAIRS)]
+
+def own_blocks(origins, corner, panel_pitch):
+    return [origins[k // OWN_PAIRS] + own_block(k // OWN_PAIRS, corner[k // OWN_PAIRS] // 2, k % OWN_PAIRS, panel_pitch) for k in unroll(2 * OWN_PAIRS)]
+
+def multiply_from_memory(origins, corner, first, last):
+    starts = own_blocks(origins, corner, PANEL_PITCH)
     for beat in range(first * BEATS_OF_STEP, last * BEATS_OF_STEP):
-        words = [Bytes4(next_words[k]) for k in unroll(len(next_words))]
-        fetch_blocks(starts, beat + 1)
-        for i in unroll(OWN_PAIRS):
-            for j in unroll(OWN_QUADS):
-                ys = [words[4 * OWN_PAIRS + j * QUAD_WORDS + k] for k in unroll(QUAD_WORDS)]
-                multiply_blocks((i * OWN_QUADS + j) * 8, [words[4 * i + k] for k in unroll(4)], ys)
+        multiply_words(words_of(blocks_of_beat(starts, beat)))
+
+def multiply_while_fetching(origins, corner, first, last):
+    starts = own_blocks(origins, corner, PANEL_PITCH)
+    fetched = private(U32, 8 * OWN_PAIRS, clear=False)
+    hold_blocks(fetched, blocks_of_beat(starts, first * BEATS_OF_STEP))
+    for beat in range(first * BEATS_OF_STEP, last * BEATS_OF_STEP):
+        words = [fetched[k] for k in unroll(len(fetched))]
+        hold_blocks(fetched, blocks_of_beat(starts, beat + 1))
+        multiply_words(words)
+
+SIDE_BLOCKS = TILE_LINES[0] // PANEL_LINES * STEP_BLOCKS, TILE_LINES[1] // PANEL_LINES * STEP_BLOCKS
+STAGE_BLOCKS = sum(SIDE_BLOCKS)
+staged_blocks = shared(Vec4U32, 2 * STAGE_BLOCKS, clear=False)
+
+def block_to_stage(origins, corner, step, side, number):
+    panel = corner[side] // PANEL_LINES + (number - side * SIDE_BLOCKS[0] + local_id) // STEP_BLOCKS
+    return (left_blocks, right_blocks)[side][origins[side] + panel * PANEL_PITCH + step * STEP_BLOCKS + local_id % STEP_BLOCKS]
+
+def fetch_stage(fetched, origins, corner, step):
+    hold_blocks(fetched, [block_to_stage(origins, corner, step, 0 if k < SIDE_BLOCKS[0] else 1, k) for k in unroll(0, STAGE_BLOCKS, group_size)])
+
+def multiply_by_stages(origins, corner, first, last):
+    fetched = private(U32, 4 * STAGE_BLOCKS // group_size, clear=False)
+    fetch_stage(fetched, origins, corner, first)
+    barrier()
+    for step in range(first, last):
+        stage = step % 2 * STAGE_BLOCKS
+        for k in unroll(0, len(fetched), 4):
+            staged_blocks[stage + k // 4 * group_size + local_id] = Vec4U32(fetched[k], fetched[k + 1], fetched[k + 2], fetched[k + 3])
+        fetch_stage(fetched, origins, corner, step + 1)
+        barrier()
+        starts = own_blocks((stage, stage + SIDE_BLOCKS[0]), (0, 0), STEP_BLOCKS)
+        for beat in unroll(BEATS_OF_STEP):
+            multiply_words(words_of([staged_blocks[start + beat * BEAT_BLOCKS] for start in starts]))
+
+# Many of a GPU's lanes read each block, which is faster from workgroup memory. Tensor cores are faster without its barriers.
+multiply_range = multiply_while_fetching if HAS_TENSOR_CORES else multiply_by_stages if group_size in (128, 256) else multiply_from_memory
 
 def digits_in_tile(side, matrix, corner, step):
     most, first = U32(0), corner // PANEL_LINES
@@ -148,14 +199,14 @@ def digits_in_tile(side, matrix, corner, step):
         most = max(most, (left_digits, right_digits)[side][slab])
     return most
 
-def multiply_needed(starts, matrices, corner, first, last):
+def multiply_needed(origins, matrices, corner, first, last):
     # A step is passed over if the valuations of its factors make all of its products in this tile zero.
     for base in range(first, last, 32):
         digits = sum([digits_in_tile(side, matrices[side], corner[side], base + local_id) for side in unroll(2)])
         needed = group_or(U32(local_id < min(last - base, 32) and digits > domain.PRECISION) << local_id)
         for _ in range(popcount(needed & ~(needed << 1))):
             start = ctz(needed)
-            multiply_beats(starts, base + start, base + start + ctz(~(needed >> start)))
+            multiply_range(origins, corner, base + start, base + start + ctz(~(needed >> start)))
             needed &= needed + (1 << start)
 
 def keep_quad(at, plane, totals):
@@ -181,12 +232,12 @@ def multiply_planes(is_finished):
     layer = group_id // BYTE_TILES[0] // BYTE_TILES[1]
     matrix, plane, span = layer % BYTE_STACKS[2], layer // BYTE_STACKS[2] % PLANES, layer // BYTE_STACKS[2] // PLANES
     matrices = operands_of(matrix)
-    starts = [[own_block(side, (plane * BYTE_STACKS[side] + matrices[side]) * BYTE_PANELS[side], corner[side] // 2, k) for k in unroll(OWN_PAIRS)] for side in unroll(2)]
+    origins = [(plane * BYTE_STACKS[side] + matrices[side]) * BYTE_PANELS[side] * PANEL_PITCH for side in unroll(2)]
     first, last = span * SPAN_STEPS, min((span + 1) * SPAN_STEPS, BYTE_STEPS)
     if domain.SKIPS:
-        multiply_needed(starts, matrices, corner, first, last)
+        multiply_needed(origins, matrices, corner, first, last)
     else:
-        multiply_beats(starts, first, last)
+        multiply_range(origins, corner, first, last)
     put_quads((matrix, plane, span), corner, is_finished)
 
 def quad_of_span(span):

@@ -169,10 +169,11 @@ def finish(line, total):
 BYTE_SIZES = rows, columns, depth
 BYTE_STACKS = a_batches, b_batches, batches
 # How many planes a device multiplies in the time of the direct kernel, and how many times as many on tensor cores.
-DIRECT_PLANES = (14 if Term.size == 8 else 4) if domain.PLAIN else 50 if T.size == 8 else 11
+DIRECT_PLANES = (14 if Term.size == 8 else 4) if domain.PLAIN else 75 if T.size == 8 else 10
 PLANE_SPEED = 6 if HAS_TENSOR_CORES else 1
-HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and PLANES < DIRECT_PLANES * PLANE_SPEED
-DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * DIRECT_PLANES // 11
+# Planes skip by larger tiles than the direct kernel does, which only tensor cores make up for.
+HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and (HAS_TENSOR_CORES or not SKIPS) and PLANES < DIRECT_PLANES * PLANE_SPEED
+DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * DIRECT_PLANES // 10
 BYTES_GAIN = PLANES * (dot_cost // PLANE_SPEED + pack_cost) + launch_cost < BYTE_FAVOUR * DIRECT_COST
 # A single panel of each plane must fit a buffer, since the planner does not cut the depth.
 IN_BYTES = HAS_BYTES and BYTES_GAIN and 0 < depth <= (1 << 31) // (PLANES * PANEL_LINES) - STEP_TERMS
