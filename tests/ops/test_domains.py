@@ -117,7 +117,7 @@ def test_an_array_keeps_its_domain_until_astype(reference):
         (lambda x: vyre.domain("finite_field", p=65535), "65535 is not prime"),
         (lambda x: vyre.domain("finite_field", p=3215031751), "is not prime"),
         (lambda x: vyre.domain("finite_field", p=1), "is not prime"),
-        (lambda x: vyre.domain("finite_field", p=2**32 + 15), "too large"),
+        (lambda x: vyre.domain("finite_field", p=2**64 + 13), "too large"),
         (lambda x: vyre.domain("finite_field", p=7.0), "cannot be 7.0"),
         (lambda x: vyre.domain("finite_field", q=7), "no parameter 'q'"),
         (lambda x: vyre.domain("padic", p=6, k=2), "6 is not prime"),

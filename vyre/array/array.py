@@ -259,7 +259,9 @@ def asarray(
 
 def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) -> Array:
     if isinstance(domain, Domain) and isinstance(value, int | list | tuple | np.ndarray):
-        host = host_value(value, "the value")
+        # galois holds the elements of its larger fields as Python's integers.
+        has_objects = isinstance(value, np.ndarray) and value.dtype == object
+        host = host_value(value.tolist() if has_objects else value, "the value")
         value = value if host.is_inexact else domain_operands.narrowed(host, domain).array
     array = _resident(value, dtype)
     if domain is None or domain == array._declared.domain:
@@ -270,6 +272,8 @@ def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) ->
         raise VyreError(f"{domain} has no elements of {array.dtype}", "pass integers")
     if domain.name == domains.DEFAULT:
         return array.astype(array.dtype, copy=False)
+    if not isinstance(value, Array) and domain_operands.are_elements(array._declared.type, domain):
+        return Array(array._declared._replace(domain=domain), array._source)
     embed = domains.over(tensor_op("embed"), domain)
     embedded: Array = call(embed, [array.astype(array.dtype, copy=False)], {})
     return embedded

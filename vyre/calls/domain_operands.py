@@ -8,9 +8,11 @@ from vyre.calls.host_values import HostValue, flat_bytes
 from vyre.calls.promotion import Argument, choose_type
 from vyre.calls.resident import Resident
 from vyre.errors import VyreError
+from vyre.ir import Type
 from vyre.plan.constants import folded
 from vyre.plan.graph import Leaf, Meta
 from vyre.runtime.storage import Storage
+from vyre.spec import binary_polynomials
 from vyre.spec.contracts import require_defined
 from vyre.spec.definition import Definition, Port
 from vyre.spec.domains import Domain, over
@@ -60,10 +62,19 @@ def in_domain(
 
 def narrowed(plain: HostValue, domain: Domain) -> HostValue:
     """Reduces Python integers that are too wide for any type, if the domain has a modulus."""
-    modulus = domain._modulus
-    if modulus is None or plain.dtype.kind != "O":
+    modulus, polynomial = domain._modulus, domain._constant("POLYNOMIAL")
+    if not (modulus or polynomial) or plain.dtype.kind != "O":
         return plain
-    return plain._replace(array=np.asarray(plain.array % modulus, np.uint64))
+    rests = [
+        each % modulus if modulus else binary_polynomials.divide(abs(each), polynomial)[1]
+        for each in map(int, plain.array.flat)
+    ]
+    return plain._replace(array=np.array(rests, np.uint64).reshape(plain.array.shape))
+
+
+def are_elements(type: Type, domain: Domain) -> bool:
+    """Returns whether each value of a type is an element as it stands, as a byte is in GF(2^8)."""
+    return type is domain._type and domain._constant("ORDER") == 1 << type.bits
 
 
 def _as_count(
@@ -73,12 +84,36 @@ def _as_count(
     type = member._declared.type
     if plain.dtype == type.dtype:
         return plain
+    if op.id == "tensor.pow" and member._declared.domain:
+        plain = _least_exponent(op, plain, member._declared.domain, queue)
     if isinstance(plain, Resident):
         return queue(op.resolve("tensor.convert@1"), [plain, type], {})[0]
     if not plain.fits(type):
         problem = f"in {_domain(member)}, {port.name} of {op.id} is from {type.min} to {type.max}"
         raise VyreError(problem, "pass such integers; for a negative power, invert first")
     return plain._replace(weak=True)
+
+
+def _least_exponent(op: Definition, plain: Argument, domain: Domain, queue: _Queue) -> Argument:
+    """In a field, lowers exponents that the elements' type cannot hold, and keeps their effect."""
+    period, limit = domain._constant("ORDER") - 1, domain._type.max
+    is_field = period > 0 and "div" in domain._spec.contracts
+    if not is_field or plain.dtype.kind not in "iuO":
+        return plain
+    if plain.dtype.kind != "O" and np.iinfo(plain.dtype).max <= limit:
+        return plain
+    # A multiple of the period becomes the period and not 0, since a power of zero is zero.
+    if isinstance(plain, HostValue):
+        exponents = plain.array.copy()
+        is_large = exponents > limit
+        exponents[is_large] = (exponents[is_large] - 1) % period + 1
+        return plain._replace(array=exponents)
+
+    def tensor(name: str, *operands: object) -> Resident:
+        return queue(op.resolve(f"tensor.{name}"), operands, {})[0]
+
+    lowered = tensor("add", tensor("mod", tensor("sub", plain, 1), period), 1)
+    return tensor("where", tensor("gt", plain, limit), lowered, plain)
 
 
 def _from_host(embed: Definition, plain: HostValue, beside: Resident) -> Argument:
@@ -90,7 +125,8 @@ def _from_host(embed: Definition, plain: HostValue, beside: Resident) -> Argumen
     if not array.ndim:
         literal = folded(embed, (("N", type),), (array.item(),))
         return HostValue(np.array(literal, beside.dtype), weak=False)
-    meta, data, home = Meta(type, array.shape), flat_bytes(array), beside._source
+    own = embed.domain if are_elements(type, embed.domain) else None
+    meta, data, home = Meta(type, array.shape, own), flat_bytes(array), beside._source
     if isinstance(home, Storage):
         return Resident(meta, Storage.of(home.backend, data))
     return Resident(meta, Leaf(meta, data.copy()))

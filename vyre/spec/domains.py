@@ -12,7 +12,7 @@ from typing import TypeVar
 from vyre.errors import VyreError, suggest
 from vyre.ir.types import Type
 from vyre.spec import source
-from vyre.spec.definition import Definition, Law
+from vyre.spec.definition import MAX_CONSTANT_BITS, Definition, Law
 from vyre.spec.formulas import Formulas, Scope
 
 D = TypeVar("D", bound=Definition)
@@ -28,7 +28,6 @@ FUNCTIONS = {
     **dict.fromkeys(("neg", "valuation"), ("a",)),
 }
 """What a domain can give a meaning to, each with the names of its operands there."""
-_PARAMETER_BITS = 128
 _PARTNERS = {("mul", "DistributiveOver"): "add", ("sub", "InverseOf"): "add"}
 _WITH_ELEMENT = ("Identity", "LeftIdentity", "RightIdentity", "SelfInverse")
 _ABSORBING = ("Absorbing", "LeftAbsorbing", "RightAbsorbing")
@@ -66,6 +65,11 @@ class DomainSpec:
         constants = [*filter(str.isupper, Formulas({"formulas": self.formulas}).named)]
         return frozenset(functions + laws + constants + (["order"] if self.ordered else []))
 
+    @property
+    def chooses_a_type(self) -> bool:
+        """Whether the formula BITS picks the elements' type. The default domain has all of its."""
+        return len(self.types["T"]) > 1 and self.name != DEFAULT
+
     def __call__(self, /, **parameters: object) -> Domain:
         """The domain for these parameters, if they meet its requirements."""
         for name in parameters.keys() - self.parameters:
@@ -74,23 +78,22 @@ class DomainSpec:
         numbers = {}
         for name in self.parameters:
             value = parameters.get(name)
-            if not isinstance(value, Integral) or not 0 <= int(value) < 1 << _PARAMETER_BITS:
+            if not isinstance(value, Integral) or not 0 <= int(value) < 1 << MAX_CONSTANT_BITS:
                 problem = f"{name} of {self.name} cannot be {value!r:.80}"
-                raise VyreError(problem, f"pass {name}= an integer from 0 to 2^{_PARAMETER_BITS} - 1")
+                fix = f"pass {name}= an unsigned integer of up to {MAX_CONSTANT_BITS} bits"
+                raise VyreError(problem, fix)
             numbers[name] = int(value)
         formulas = Formulas({"formulas": self.formulas})
         scope = Scope(formulas, numbers, self.name)
         derived = {name: scope[name] for name in formulas.named if name.isupper()}
-        chooses = len(self.types["T"]) > 1 and self.name != DEFAULT
+        chooses = self.chooses_a_type
         for name in {*OPERATIONS.values(), *derived, *["BITS"] * chooses}:
             if not isinstance(derived.get(name), int):
                 raise VyreError(f"{name} of {self.name} is no integer", "define it in `formulas`")
-        bits = derived["BITS"] if chooses else 0
-        type = next((each for each in map(Type, self.types["T"]) if each.bits >= bits), None)
-        if type is None:
-            problem = f"no type of {self.name} holds elements of {bits} bits"
+        if chooses and all(Type(each).bits < derived["BITS"] for each in self.types["T"]):
+            problem = f"no type of {self.name} holds elements of {derived['BITS']} bits"
             raise VyreError(problem, "add one to `types`, or `require` smaller parameters")
-        return Domain(self, tuple(numbers.items()), tuple((numbers | derived).items()), type)
+        return Domain(self, tuple(numbers.items()), tuple((numbers | derived).items()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,8 +103,6 @@ class Domain:
     _spec: DomainSpec
     _arguments: tuple[tuple[str, int], ...]
     _constants: tuple[tuple[str, int], ...]
-    _type: Type
-    """That of its elements. The default domain has them all, and this is its first."""
 
     @property
     def name(self) -> str:
@@ -113,9 +114,18 @@ class Domain:
         """What `vyre.domain` was given."""
         return dict(self._arguments)
 
+    @cached_property
+    def _type(self) -> Type:
+        bits = self._constant("BITS") if self._spec.chooses_a_type else 0
+        return next(each for each in map(Type, self._spec.types["T"]) if each.bits >= bits)
+
+    def _constant(self, name: str) -> int:
+        """Returns a parameter or an upper-case formula, or 0 if there is none of that name."""
+        return dict(self._constants).get(name, 0)
+
     @property
     def _modulus(self) -> int | None:
-        return dict(self._constants).get("MODULUS")
+        return self._constant("MODULUS") or None
 
     @cached_property
     def _arithmetic(self) -> tuple[object, ...]:

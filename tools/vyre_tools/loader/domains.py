@@ -60,8 +60,8 @@ class DomainFile:
         if spec.name != self.document.path.stem or spec.name in catalog.domains():
             problem = f"{spec.name!r} is taken, or is not the name of its file"
             yield at(("name",), problem, "give both one new name")
-        formulas, is_default = Formulas({"formulas": spec.formulas}), spec.name == domains.DEFAULT
-        if len(spec.types["T"]) > 1 and "BITS" not in formulas.named and not is_default:
+        formulas = Formulas({"formulas": spec.formulas})
+        if spec.chooses_a_type and "BITS" not in formulas.named:
             fix = "keep one, or define BITS in `formulas` to choose among them"
             yield at(("types", "T"), "the elements have several types", fix)
             return

@@ -1,4 +1,4 @@
-"""Running products along an axis. Floats keep their exponents apart, so that no step overflows."""
+"""Running totals along an axis. Floats keep their exponents apart, so that no product overflows."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -86,7 +86,12 @@ def running_products(x: Array, axis: int) -> Array:
     if (own := x._declared.type).part.floating:
         multiplied = _of_complex_numbers if own.complex else _of_reals
         return multiplied(x.astype(promote(own, Type.F64)), axis).astype(own)
-    products = x.copy()
+    return running_totals("mul", x, axis)
+
+
+def running_totals(operation: str, x: Array, axis: int) -> Array:
+    """Returns the totals of each element and all before it, under an exact op of `ops.tensor`."""
+    totals = x.copy()
     for later, earlier in _doublings(x, axis):
-        products[later] *= products[earlier]
-    return products
+        totals[later] = tensor(operation, totals[earlier], totals[later])
+    return totals

@@ -20,7 +20,7 @@ from vyre.array.namespace.creation_functions import full
 from vyre.array.namespace.data_type_functions import type_of
 from vyre.array.namespace.elementwise_functions import isfinite
 from vyre.array.namespace.manipulation_functions import broadcast_to, concat, moveaxis
-from vyre.array.namespace.running_products import running_products
+from vyre.array.namespace.running_products import running_products, running_totals
 from vyre.calls.host_values import Operand, TypeLike
 from vyre.calls.signatures import remembering
 from vyre.errors import BadValue
@@ -159,6 +159,8 @@ def count_nonzero(x: Operand, /, *, axis: Axes = None, keepdims: bool = False) -
 
 def _with_initial(totals: Array, axis: int, identity: int) -> Array:
     shape = (*totals.shape[:axis], 1, *totals.shape[axis + 1 :])
+    if domain := totals._declared.domain:
+        identity = domain._constant("ONE" if identity else "ZERO")
     return concat(
         [full(shape, identity, dtype=totals.dtype, device=totals.device), totals], axis=axis
     )
@@ -193,12 +195,13 @@ def cumulative_sum(
 ) -> Array:
     """Returns the running sums along an axis, each as `sum` gives it, and perhaps a first zero."""
     at = the_axis(given := array(x), axis)
-    given._require_plain()
     sums = by_parts(lambda part: _sums_along(part, at), _widened(given, dtype))
     return _with_initial(sums, at, 0) if include_initial else sums
 
 
 def _sums_along(x: Array, axis: int) -> Array:
+    if x._declared.domain:
+        return running_totals("add", x, axis)
     if x.ndim == 1:
         return collection("scan", x, False, x.dtype)
     scan = _running_float_sums if x._declared.type.floating else _running_sums
