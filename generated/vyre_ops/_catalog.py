@@ -179,6 +179,8 @@ MODULUS, ORDER, CHARACTERISTIC, ZERO, ONE = p, p, p, 0, 1
             "modular": MODULAR_KERNEL,
         },
         kernel="""\
+RESIDUES = True
+
 PAIRS = T == U64
 
 # By Fermat's little theorem, this power of b is its inverse.
@@ -291,6 +293,7 @@ MODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1
         },
         kernel="""\
 SKIPS = True
+RESIDUES = True
 
 def valuation(a):
     count = 0

@@ -275,6 +275,7 @@ class Unit:
         for name in OF_A_DOMAIN:
             unit.names.setdefault(name, 0)
         unit.names.setdefault("PLAIN", domain.name == DEFAULT)
+        unit.names.setdefault("RESIDUES", False)
         return Namespace(unit)
 
     def layout(self, name: str) -> Value:
