@@ -11,6 +11,7 @@ import galois
 import numpy as np
 import pytest
 
+import vyre
 from tests.support.arrays import random_array
 from tests.support.specs import ROOT, python
 
@@ -18,7 +19,11 @@ PATH = ROOT / "examples/erasure_coding.py"
 EXAMPLE = SimpleNamespace(**runpy.run_path(str(PATH)))
 K, N = 3, 6
 
-pytestmark = pytest.mark.usefixtures("cpu")
+
+@pytest.fixture(autouse=True)
+def on_the_cpu():
+    with vyre.use("cpu"):
+        yield
 
 
 def encoded(folder, size, k=K, n=N, seed=0):
@@ -48,7 +53,7 @@ def test_the_shards_are_the_file_and_its_product_with_a_cauchy_matrix(tmp_path):
     contents, shards = encoded(tmp_path / "shards", K * 1000)
     field = galois.GF(2**8, irreducible_poly=0x11D, compile="python-calculate")
     data = field(np.frombuffer(contents, np.uint8).reshape(K, -1))
-    cauchy = (field(range(K, N))[:, None] + field(range(K))) ** -1
+    cauchy = (field(np.arange(K, N))[:, None] + field(np.arange(K))) ** -1
     expected = [*data, *(cauchy[:, :, None] * data).sum(1)]
     assert [path.read_bytes()[:1000] for path in shards] == [row.tobytes() for row in expected]
 

@@ -17,7 +17,7 @@ CATALOG.add_domain(
             "GF(2^m) for m up to 64: the polynomials over GF(2), modulo an irreducible one of "
             "degree m."
         ),
-        types={"T": ("U8", "U16", "U32", "U64")},
+        types={"T": ("U8", "U16", "U32", "U64"), "N": ("U32", "I32", "U64", "I64", "U8", "U16")},
         parameters=("polynomial",),
         samples=({"polynomial": 285}, {"polynomial": 0x1000000000000001B}, {"polynomial": 0x80027}),
         formulas="""\
@@ -63,6 +63,8 @@ def element(x):
     # Each element is its own negative.
     size = type_of(x).unsigned(abs(x))
     return reduced(size, size >> BITS, type_of(x).bits)
+
+XORS = True
 
 def add(a, b):
     return a ^ b

@@ -276,6 +276,7 @@ class Unit:
             unit.names.setdefault(name, 0)
         unit.names.setdefault("PLAIN", domain.name == DEFAULT)
         unit.names.setdefault("RESIDUES", False)
+        unit.names.setdefault("XORS", False)
         return Namespace(unit)
 
     def layout(self, name: str) -> Value:

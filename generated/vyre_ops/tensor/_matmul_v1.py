@@ -35,6 +35,11 @@ from .._helpers._byte_products import (
 from .._helpers._dot_products import DOT_PRODUCTS_BUFFERS, DOT_PRODUCTS_KERNEL
 from .._helpers._float_products import FLOAT_PRODUCTS_BUFFERS, FLOAT_PRODUCTS_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._packed_products import (
+    PACKED_PRODUCTS_CONSTANTS,
+    PACKED_PRODUCTS_KERNEL,
+    PACKED_PRODUCTS_PASSES,
+)
 from .._helpers._product_tiles import (
     PRODUCT_TILES_KERNEL,
     PRODUCT_TILES_LAYOUT,
@@ -176,7 +181,7 @@ DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * DIR
 BYTES_GAIN = PLANES * (dot_cost // PLANE_SPEED + pack_cost) + launch_cost < BYTE_FAVOUR * DIRECT_COST
 # A single panel of each plane must fit a buffer, since the planner does not cut the depth.
 IN_BYTES = HAS_BYTES and BYTES_GAIN and 0 < depth <= (1 << 31) // (PLANES * PANEL_LINES) - STEP_TERMS
-IS_DIRECT = not IN_BYTES
+IS_DIRECT = not IN_BYTES and not IN_PACKED
 
 def left_factor(matrix, row, k):
     return a[matrix * rows * depth + row * a_pitch + k * a_term]
@@ -355,6 +360,7 @@ SPEC = CATALOG.add(
             **TOTALS_CONSTANTS,
             **FOLDING_CONSTANTS,
             **BYTE_PRODUCTS_CONSTANTS,
+            **PACKED_PRODUCTS_CONSTANTS,
             "BYTE_FAVOUR": 1,
         },
         restrictions=(
@@ -381,6 +387,7 @@ SPEC = CATALOG.add(
             "folding": FOLDING_KERNEL,
             "residues": RESIDUES_KERNEL,
             "byte_products": BYTE_PRODUCTS_KERNEL,
+            "packed_products": PACKED_PRODUCTS_KERNEL,
         },
         kernel=_KERNEL,
         buffers=(
@@ -516,6 +523,7 @@ SPEC = CATALOG.add(
                 kernel="join_planes",
                 groups="ceil_div(PLANE_QUADS, group_size) if IN_BYTES and not IS_FINISHED else 0",
             ),
+            *PACKED_PRODUCTS_PASSES,
         ),
         window=Window(
             axes=(
@@ -536,7 +544,7 @@ SPEC = CATALOG.add(
                 name="vectors",
                 requires=("cpu",),
                 kernel=_VECTORS_KERNEL,
-                constants={"STRIP_BYTES": 16384, "BLOCKS": 43, "STRIPS": 16},
+                constants={"STRIP_BYTES": 16384, "BLOCKS": 43, "STRIPS": 16, "PACKED_TILES": 64},
                 workgroup_size=16,
                 when="not domain.SKIPS",
                 workgroup_sizes=(8,),
