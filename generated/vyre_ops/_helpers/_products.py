@@ -64,6 +64,8 @@ IN_HALVES = HAS_FMA
 # The lines that are shuffled among themselves, which no part of a square may divide.
 BAND = min(SIDE // (4 if IN_HALVES else 2), NARROW // 2)
 TERMS = 2 if PAIRS else 1 if Sum == Term else 4
+# A driver would take most of a minute to compile a whole slab of these products.
+HAS_LONG_MUL = not domain.PLAIN and (domain.XORS or T.size == 8)
 BLOCK = 16 // Term.size
 CHUNK = SIDE if SKIPS else DEPTH
 CHUNKS = ceil_div(depth, CHUNK)
@@ -192,8 +194,8 @@ def multiply_slabs():
             count_excess(a_slab, a_excess)
         if local_id >= group_size - SIDE:
             count_excess(b_slab, b_excess)
-    for k in unroll(0, DEPTH, TERMS):
-        multiply_terms(k)
+    for k in unroll(DEPTH // TERMS, up_to=1 if HAS_LONG_MUL else DEPTH):
+        multiply_terms(k * TERMS)
 
 def multiply_steps(panels, first, last):
     # The next slabs are on their way while these are multiplied.
