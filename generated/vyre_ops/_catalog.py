@@ -29,6 +29,7 @@ require(
     f"pass an irreducible one with its highest term, such as {hex(least_irreducible(BITS))} for GF(2^{BITS})",
 )
 ORDER, CHARACTERISTIC, POLYNOMIAL, ZERO, ONE = 2**BITS, 2, polynomial, 0, 1
+GENERATOR = primitive_element(polynomial)
 RECIPROCAL = polynomial_divmod(2**128, polynomial)[0]
 """,
         laws={
@@ -143,6 +144,7 @@ CATALOG.add_domain(
             {"p": 0xFFFFFFFF00000001},
             {"p": 0xFFFFFFFFFFFFFFC5},
             {"p": 0x10000000F},
+            {"p": 0x78000001},
         ),
         formulas="""\
 require(
@@ -154,6 +156,7 @@ require(p < 2**64, f"p = {p} is too large", "pass a prime below 2^64")
 require(is_prime(p), f"p = {p} is not prime", "pass a prime. For the ring modulo a prime's power below 2^32, use the domain padic")
 BITS = bit_length(p)
 MODULUS, ORDER, CHARACTERISTIC, ZERO, ONE = p, p, p, 0, 1
+GENERATOR = primitive_root(p)
 """,
         laws={
             "add": ("Commutative", "Associative", "Identity"),

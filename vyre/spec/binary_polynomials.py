@@ -1,6 +1,7 @@
 """Polynomials over GF(2), each held as the integer whose bit k is its coefficient of x^k."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import xor
 
 MAX_DEGREE = 64
 
@@ -21,6 +22,18 @@ def _square(polynomial: int) -> int:
     return int(f"{polynomial:b}", 4)
 
 
+def power(base: int, exponent: int, modulus: int) -> int:
+    """Returns the remainder of a power. It is quickest for a base of few terms."""
+    shifts = [k for k in range(base.bit_length()) if base >> k & 1]
+    result = 1
+    for bit in f"{exponent:b}":
+        result = _square(result)
+        if bit == "1":
+            result = reduce(xor, (result << k for k in shifts), 0)
+        result = divide(result, modulus)[1]
+    return result
+
+
 def _gcd(a: int, b: int) -> int:
     while b:
         a, b = b, divide(a, b)[1]
@@ -34,10 +47,10 @@ def is_irreducible(polynomial: int) -> bool:
     if degree > MAX_DEGREE:
         raise OverflowError(f"a degree over {MAX_DEGREE}")
     # Ben-Or's test: x^(2^k) + x is the product of the irreducibles whose degree divides k.
-    x = power = 0b10
+    x = raised = 0b10
     for _ in range(degree // 2):
-        power = divide(_square(power), polynomial)[1]
-        if _gcd(polynomial, power ^ x) != 1:
+        raised = divide(_square(raised), polynomial)[1]
+        if _gcd(polynomial, raised ^ x) != 1:
             return False
     return polynomial > 1
 

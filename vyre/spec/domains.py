@@ -76,7 +76,9 @@ class DomainSpec:
             value = parameters.get(name)
             if not isinstance(value, Integral) or not 0 <= int(value) < 1 << _PARAMETER_BITS:
                 problem = f"{name} of {self.name} cannot be {value!r:.80}"
-                raise VyreError(problem, f"pass {name}= an integer from 0 to 2^{_PARAMETER_BITS} - 1")
+                raise VyreError(
+                    problem, f"pass {name}= an integer from 0 to 2^{_PARAMETER_BITS} - 1"
+                )
             numbers[name] = int(value)
         formulas = Formulas({"formulas": self.formulas})
         scope = Scope(formulas, numbers, self.name)

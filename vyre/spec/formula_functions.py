@@ -1,19 +1,17 @@
 """The functions that formulas can call, and the limits that keep their values small."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import accumulate, islice, zip_longest
 from typing import Any
 
-from vyre.spec import binary_polynomials
+from vyre.spec import binary_polynomials, finite_fields
 from vyre.spec.source import KernelError
 
 RANK = 8
 """The axes that a kernel sees, once neighbours that can be walked as one are merged."""
 _MAX_ITEMS = 4096
 _MAX_BITS = 4096
-_WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
-"""With these, Miller and Rabin's test makes no mistake on 64 bits."""
 
 Shape = tuple[int, ...]
 
@@ -99,17 +97,6 @@ def _span(start: int | None, stop: int | None, step: int | None, extent: int) ->
     return taken.start if taken else 0, len(taken), taken.step if len(taken) > 1 else 1
 
 
-@lru_cache(1024)
-def _is_prime(number: int) -> bool:
-    if number >> 64 > 0:
-        raise OverflowError("over 64 bits")
-    if number < 2 or any(number % each == 0 for each in _WITNESSES):
-        return number in _WITNESSES
-    twos = ((number - 1) & (1 - number)).bit_length() - 1
-    rows = ([pow(each, number - 1 >> k, number) for k in range(1, twos + 1)] for each in _WITNESSES)
-    return all(row[-1] == 1 or number - 1 in row for row in rows)
-
-
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{each.__name__: each for each in (len, min, max, sum, all, any, abs, sorted, range, zip)},
     "axis_of": _axis_of,
@@ -119,7 +106,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "span": _span,
     "enumerate": enumerate,
     "broadcast": broadcast,
-    "is_prime": _is_prime,
+    "is_prime": finite_fields.is_prime,
+    "prime_factors": finite_fields.prime_factors,
+    "nearest_divisors": finite_fields.nearest_divisors,
+    "primitive_root": finite_fields.primitive_root,
+    "primitive_element": finite_fields.primitive_element,
     "is_irreducible": binary_polynomials.is_irreducible,
     "least_irreducible": binary_polynomials.least_irreducible,
     "polynomial_divmod": binary_polynomials.divide,

@@ -34,6 +34,7 @@ from ._ceil_v1 import ceil
 from ._clamp_v1 import clamp
 from ._concat_v1 import concat
 from ._convert_v1 import convert
+from ._convolve_v1 import convolve
 from ._copysign_v1 import copysign
 from ._cos_v1 import cos
 from ._cosh_v1 import cosh
@@ -79,6 +80,7 @@ from ._neg_v1 import neg
 from ._nextafter_v1 import nextafter
 from ._nonzero_v1 import nonzero
 from ._not_v1 import not_
+from ._ntt_v1 import ntt
 from ._or_v1 import or_
 from ._permute_v1 import permute
 from ._philox_v1 import philox
@@ -140,6 +142,7 @@ __all__ = [
     "clamp",
     "concat",
     "convert",
+    "convolve",
     "copysign",
     "cos",
     "cosh",
@@ -185,6 +188,7 @@ __all__ = [
     "nextafter",
     "nonzero",
     "not_",
+    "ntt",
     "or_",
     "permute",
     "philox",
