@@ -182,6 +182,8 @@ GENERATOR = primitive_root(p)
             "modular": MODULAR_KERNEL,
         },
         kernel="""\
+RESIDUES = True
+
 PAIRS = T == U64
 
 # By Fermat's little theorem, this power of b is its inverse.
@@ -294,6 +296,7 @@ MODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1
         },
         kernel="""\
 SKIPS = True
+RESIDUES = True
 
 def valuation(a):
     count = 0
