@@ -46,10 +46,16 @@ class Subject:
 
     @property
     def is_mutated(self) -> bool:
-        """Whether to run mutants. Only the newest version and a domain's first sample get them."""
-        domain = self.op.domain
-        first = domain is None or domain.parameters == domain._spec.samples[0]
-        return first and not self.op.replaced_by
+        """Whether to run mutants. Only the newest version and a domain's first sample get them.
+
+        An elementwise op also gets them in the first sample of each other type of element.
+        """
+        if (domain := self.op.domain) is not None:
+            samples = (domain._spec(**each) for each in domain._spec.samples)
+            alike = (x for x in samples if x._type is domain._type or not self.op.elementwise)
+            if domain != next(alike, None):
+                return False
+        return not self.op.replaced_by
 
     @cached_property
     def forms(self) -> list[dict[str, Setting]]:
