@@ -212,10 +212,14 @@ OVER = ceil_div(columns, STRIPS * group_size)
 PACKS = False
 # A sum of runs is kept in memory, which the product of narrow floats is too narrow for.
 IN_PIECES = PIECES > 1 or paneled != 0 and T != Sum
-QUADS_OF_LANE = 1
 a_slab = shared(Term, OWN_ROWS * RUN, clear=False)
 b_slab = shared(Term, RUN * group_size, clear=False)
 sums = private(Sum, OWN_ROWS)
+
+# As measured on a core with AVX-512, where packing costs more than on a GPU.
+QUADS_OF_LANE = 1
+DIRECT_PLANES = (13 if Term.size == 8 else 2) if domain.PLAIN else 70 if T.size == 8 else 7
+BYTES_GAIN = PLANES * (dot_cost + 4 * pack_cost) < BYTE_FAVOUR * DIRECT_PLANES * (dot_cost if paneled else square_cost // 12)
 
 def copy_strip(first, count, pitch):
     for k in range(ceil_div(count, TERMS) * TERMS):
