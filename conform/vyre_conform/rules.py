@@ -44,6 +44,7 @@ class Rules:
     laws: list[Law] = field(default_factory=list)
     settings: dict[str, Setting] = field(default_factory=dict)
     more_settings: list[dict[str, Setting]] = field(default_factory=list)
+    samples: list[dict[str, int]] = field(default_factory=list)
     constants: dict[str, int] = field(default_factory=dict)
     waivers: list[Waiver] = field(default_factory=list)
     """Those of the op's texts, whichever op's rule they are in."""
@@ -159,6 +160,11 @@ def _add(
             if is_new(name, value, (key, name), name):
                 getattr(rules, key)[name] = value
     rules.more_settings += filter(op.resolve(op.key).settle, data.get("more_settings", ()))
+    for k, sample in enumerate(data.get("samples", ())):
+        if not any(sample in spec.samples for spec in op.home().domains().values()):
+            fix = "copy one from the `samples` of a domain's file"
+            document.fault(("samples", k), "rule", f"no domain has the sample {sample}", fix)
+        rules.samples.append(sample)
 
 
 def _has_complex(value: object) -> bool:

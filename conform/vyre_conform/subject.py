@@ -46,10 +46,12 @@ class Subject:
 
     @property
     def is_mutated(self) -> bool:
-        """Whether to run mutants. Only the newest version and a domain's first sample get them."""
+        """Whether to run mutants. Only the newest version gets them, in a domain's first sample and
+        in those that its rules name.
+        """
         domain = self.op.domain
-        first = domain is None or domain.parameters == domain._spec.samples[0]
-        return first and not self.op.replaced_by
+        chosen = not domain or domain.parameters in (domain._spec.samples[0], *self.rules.samples)
+        return chosen and not self.op.replaced_by
 
     @cached_property
     def forms(self) -> list[dict[str, Setting]]:

@@ -135,16 +135,6 @@ def _pow(_: Expressions, base: Value, exponent: Value, modulus: Value) -> Value:
 
 
 @_builtin(ANYWHERE)
-def _pow(_: Expressions, base: Value, exponent: Value, modulus: Value) -> Value:
-    numbers = [constant(each, "an operand of pow") for each in (base, exponent, modulus)]
-    try:
-        return pow(numbers[0], numbers[1], numbers[2])
-    except ValueError:
-        problem = f"{numbers[0]} has no power {numbers[1]} modulo {numbers[2]}"
-        raise mismatch(problem, "pass a positive modulus, and invert only a unit") from None
-
-
-@_builtin(ANYWHERE)
 def _type_of(_: Expressions, value: Value) -> Value:
     return value.view if isinstance(value, Memory) else typed(value).type
 

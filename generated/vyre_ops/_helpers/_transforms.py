@@ -23,6 +23,8 @@ A spec that uses it defines:
         least 4.
 """
 
+from vyre.authoring import Variant
+
 TRANSFORMS_KERNEL = """\
 ROUND_BITS = 4
 OWN = 1 << ROUND_BITS
@@ -150,3 +152,14 @@ def tile_step(field, powers, home, spare, step, to_home, source):
 """
 
 TRANSFORMS_CONSTANTS = {"STEP_BITS": 9, "LOW_POWERS": 4096}
+
+TRANSFORMS_VARIANTS = (
+    Variant(
+        name="vectors",
+        requires=("cpu",),
+        kernel="""\
+def banked(place):
+    return place
+""",
+    ),
+)

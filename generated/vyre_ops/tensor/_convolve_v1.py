@@ -24,7 +24,7 @@ from vyre.authoring import (
 from .._catalog import CATALOG
 from .._helpers._montgomery import MONTGOMERY_KERNEL
 from .._helpers._strided import STRIDED_KERNEL
-from .._helpers._transforms import TRANSFORMS_CONSTANTS, TRANSFORMS_KERNEL
+from .._helpers._transforms import TRANSFORMS_CONSTANTS, TRANSFORMS_KERNEL, TRANSFORMS_VARIANTS
 
 
 @overload
@@ -297,5 +297,6 @@ SPEC = CATALOG.add(
             ),
         ),
         window=Window(axes="stacked", long=True),
+        variants=TRANSFORMS_VARIANTS,
     )
 )

@@ -23,7 +23,7 @@ from vyre.authoring import (
 
 from .._catalog import CATALOG
 from .._helpers._montgomery import MONTGOMERY_KERNEL
-from .._helpers._transforms import TRANSFORMS_CONSTANTS, TRANSFORMS_KERNEL
+from .._helpers._transforms import TRANSFORMS_CONSTANTS, TRANSFORMS_KERNEL, TRANSFORMS_VARIANTS
 
 
 @overload
@@ -191,5 +191,6 @@ SPEC = CATALOG.add(
             ),
         ),
         window=Window(axes="[(k, k) for k in range(x.ndim - 1)]", long=True),
+        variants=TRANSFORMS_VARIANTS,
     )
 )
