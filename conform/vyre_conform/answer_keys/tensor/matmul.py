@@ -63,7 +63,11 @@ def valid(a: Lanes, b: Lanes, **_: bool) -> list[Lanes]:
     return [shapes.divisible(a), shapes.divisible(b)]
 
 
-def calls(size: int, rng: Generator) -> Calls:
+def calls(size: int, rng: Generator, domain: Any) -> Calls:
+    if domain and domain.ORDER in (2**8, 2**16):
+        # Long rows of narrow elements stay packed in words, and may start anywhere in one.
+        rows, terms = 1 + size % 6, size % (37 if size > 100 else 7)
+        yield [(2,) * (size % 2) + (rows, terms), (2,) * (size % 3 == 1) + (terms, 512 + size)], {}
     for (a, b), _ in shapes.products(size, rng):
         flags = dict(
             zip(("transpose_a", "transpose_b"), (rng.random(2) < 0.4).tolist(), strict=True)
