@@ -46,16 +46,12 @@ class Subject:
 
     @property
     def is_mutated(self) -> bool:
-        """Whether to run mutants. Only the newest version and a domain's first sample get them.
-
-        An elementwise op also gets them in the first sample of each other type of element.
+        """Whether to run mutants. Only the newest version gets them, in a domain's first sample and
+        in those that its rules name.
         """
-        if (domain := self.op.domain) is not None:
-            samples = (domain._spec(**each) for each in domain._spec.samples)
-            alike = (x for x in samples if x._type is domain._type or not self.op.elementwise)
-            if domain != next(alike, None):
-                return False
-        return not self.op.replaced_by
+        domain = self.op.domain
+        chosen = not domain or domain.parameters in (domain._spec.samples[0], *self.rules.samples)
+        return chosen and not self.op.replaced_by
 
     @cached_property
     def forms(self) -> list[dict[str, Setting]]:

@@ -35,7 +35,7 @@ def keep_multiples(start, top, count):
     for slot in range(local_id, count * domain.BITS * PACKED_ROWS, group_size):
         row, bit, k = slot % PACKED_ROWS, slot // PACKED_ROWS % domain.BITS, slot // (PACKED_ROWS * domain.BITS)
         factor = a[start + min(top + row, rows - 1) * a_pitch + k * a_term]
-        multiples[slot] = U32(domain.mul(factor, T(1 << bit))) * (1 if MULS else LOW_BITS)
+        multiples[slot] = U32(domain.mul(factor, T(1 << bit))) * LOW_BITS
     barrier()
 
 def word_across(low, high, skipped):
@@ -51,11 +51,11 @@ def add_packed_terms(totals, start, count, is_aligned):
     for k in range(count):
         words = packed_terms(start + k * b_term, is_aligned)
         for bit in unroll(domain.BITS):
-            masks = [(word >> bit & LOW_BITS) * (1 if MULS else T.max) for word in words]
-            factors = load(multiples, k % PACKED_TERMS * domain.BITS + bit, PACKED_ROWS)
+            masks = [(word >> bit & LOW_BITS) * T.max for word in words]
+            factors = load(multiples, k * domain.BITS + bit, PACKED_ROWS)
             for i in unroll(PACKED_ROWS):
                 for j in unroll(PACKED_WORDS):
-                    totals[i, j] ^= masks[j] * factors[i] if MULS else masks[j] & factors[i]
+                    totals[i, j] ^= masks[j] & factors[i]
 
 def deliver_packed(own, start, count):
     # A row of the product may start inside a word. Its whole words are stored as such, and the
@@ -85,7 +85,7 @@ def multiply_packed():
             count, start = min(depth - k, PACKED_TERMS), (b_batch * depth + k) * columns + left
             if left == first or depth > PACKED_TERMS:
                 keep_multiples(a_batch * rows * depth + k * a_term, top, count)
-            if ALIGNS == 1 and columns % PER_WORD == 0:
+            if columns % PER_WORD == 0:
                 add_packed_terms(totals, start, count, True)
             else:
                 add_packed_terms(totals, start, count, False)
@@ -100,8 +100,6 @@ PACKED_PRODUCTS_CONSTANTS = {
     "PACKED_WORDS": 4,
     "PACKED_TILES": 1,
     "PACKED_TERMS": 32,
-    "MULS": 0,
-    "ALIGNS": 1,
 }
 
 PACKED_PRODUCTS_PASSES = (
