@@ -48,12 +48,13 @@ class Subject:
     def is_mutated(self) -> bool:
         """Whether to run mutants. Only the newest version and a domain's first sample get them.
 
-        An elementwise op also gets them in the first sample of each other type of element.
+        An elementwise op also gets them in the first sample of each other type of element, and
+        any op in the samples that its rules name.
         """
         if (domain := self.op.domain) is not None:
             samples = (domain._spec(**each) for each in domain._spec.samples)
             alike = (x for x in samples if x._type is domain._type or not self.op.elementwise)
-            if domain != next(alike, None):
+            if domain != next(alike, None) and domain.parameters not in self.rules.samples:
                 return False
         return not self.op.replaced_by
 
