@@ -17,7 +17,7 @@ CATALOG.add_domain(
             "GF(2^m) for m up to 64: the polynomials over GF(2), modulo an irreducible one of "
             "degree m."
         ),
-        types={"T": ("U8", "U16", "U32", "U64")},
+        types={"T": ("U8", "U16", "U32", "U64"), "N": ("U32", "I32", "U64", "I64", "U8", "U16")},
         parameters=("polynomial",),
         samples=({"polynomial": 285}, {"polynomial": 0x1000000000000001B}, {"polynomial": 0x80027}),
         formulas="""\
@@ -29,6 +29,7 @@ require(
     f"pass an irreducible one with its highest term, such as {hex(least_irreducible(BITS))} for GF(2^{BITS})",
 )
 ORDER, CHARACTERISTIC, POLYNOMIAL, ZERO, ONE = 2**BITS, 2, polynomial, 0, 1
+GENERATOR = primitive_element(polynomial)
 RECIPROCAL = polynomial_divmod(2**128, polynomial)[0]
 """,
         laws={
@@ -63,6 +64,8 @@ def element(x):
     # Each element is its own negative.
     size = type_of(x).unsigned(abs(x))
     return reduced(size, size >> BITS, type_of(x).bits)
+
+XORS = True
 
 def add(a, b):
     return a ^ b
@@ -143,6 +146,7 @@ CATALOG.add_domain(
             {"p": 0xFFFFFFFF00000001},
             {"p": 0xFFFFFFFFFFFFFFC5},
             {"p": 0x10000000F},
+            {"p": 0x78000001},
         ),
         formulas="""\
 require(
@@ -154,6 +158,7 @@ require(p < 2**64, f"p = {p} is too large", "pass a prime below 2^64")
 require(is_prime(p), f"p = {p} is not prime", "pass a prime. For the ring modulo a prime's power below 2^32, use the domain padic")
 BITS = bit_length(p)
 MODULUS, ORDER, CHARACTERISTIC, ZERO, ONE = p, p, p, 0, 1
+GENERATOR = primitive_root(p)
 """,
         laws={
             "add": ("Commutative", "Associative", "Identity"),

@@ -35,6 +35,11 @@ from .._helpers._byte_products import (
 from .._helpers._dot_products import DOT_PRODUCTS_BUFFERS, DOT_PRODUCTS_KERNEL
 from .._helpers._float_products import FLOAT_PRODUCTS_BUFFERS, FLOAT_PRODUCTS_KERNEL
 from .._helpers._folding import FOLDING_BUFFERS, FOLDING_CONSTANTS, FOLDING_KERNEL
+from .._helpers._packed_products import (
+    PACKED_PRODUCTS_CONSTANTS,
+    PACKED_PRODUCTS_KERNEL,
+    PACKED_PRODUCTS_PASSES,
+)
 from .._helpers._product_tiles import (
     PRODUCT_TILES_KERNEL,
     PRODUCT_TILES_LAYOUT,
@@ -169,14 +174,15 @@ def finish(line, total):
 BYTE_SIZES = rows, columns, depth
 BYTE_STACKS = a_batches, b_batches, batches
 # How many planes a device multiplies in the time of the direct kernel, and how many times as many on tensor cores.
-DIRECT_PLANES = (14 if Term.size == 8 else 4) if domain.PLAIN else 50 if T.size == 8 else 11
+DIRECT_PLANES = (14 if Term.size == 8 else 4) if domain.PLAIN else 75 if T.size == 8 else 10
 PLANE_SPEED = 6 if HAS_TENSOR_CORES else 1
-HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and PLANES < DIRECT_PLANES * PLANE_SPEED
-DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * DIRECT_PLANES // 11
+# Planes skip by larger tiles than the direct kernel does, which only tensor cores make up for.
+HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and (HAS_TENSOR_CORES or not SKIPS) and PLANES < DIRECT_PLANES * PLANE_SPEED
+DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * DIRECT_PLANES // 10
 BYTES_GAIN = PLANES * (dot_cost // PLANE_SPEED + pack_cost) + launch_cost < BYTE_FAVOUR * DIRECT_COST
 # A single panel of each plane must fit a buffer, since the planner does not cut the depth.
 IN_BYTES = HAS_BYTES and BYTES_GAIN and 0 < depth <= (1 << 31) // (PLANES * PANEL_LINES) - STEP_TERMS
-IS_DIRECT = not IN_BYTES
+IS_DIRECT = not IN_BYTES and not IN_PACKED
 
 def left_factor(matrix, row, k):
     return a[matrix * rows * depth + row * a_pitch + k * a_term]
@@ -206,10 +212,14 @@ OVER = ceil_div(columns, STRIPS * group_size)
 PACKS = False
 # A sum of runs is kept in memory, which the product of narrow floats is too narrow for.
 IN_PIECES = PIECES > 1 or paneled != 0 and T != Sum
-QUADS_OF_LANE = 1
 a_slab = shared(Term, OWN_ROWS * RUN, clear=False)
 b_slab = shared(Term, RUN * group_size, clear=False)
 sums = private(Sum, OWN_ROWS)
+
+# As measured on a core with AVX-512, where packing costs more than on a GPU.
+QUADS_OF_LANE = 1
+DIRECT_PLANES = (13 if Term.size == 8 else 2) if domain.PLAIN else 70 if T.size == 8 else 7
+BYTES_GAIN = PLANES * (dot_cost + 4 * pack_cost) < BYTE_FAVOUR * DIRECT_PLANES * (dot_cost if paneled else square_cost // 12)
 
 def copy_strip(first, count, pitch):
     for k in range(ceil_div(count, TERMS) * TERMS):
@@ -355,6 +365,7 @@ SPEC = CATALOG.add(
             **TOTALS_CONSTANTS,
             **FOLDING_CONSTANTS,
             **BYTE_PRODUCTS_CONSTANTS,
+            **PACKED_PRODUCTS_CONSTANTS,
             "BYTE_FAVOUR": 1,
         },
         restrictions=(
@@ -381,6 +392,7 @@ SPEC = CATALOG.add(
             "folding": FOLDING_KERNEL,
             "residues": RESIDUES_KERNEL,
             "byte_products": BYTE_PRODUCTS_KERNEL,
+            "packed_products": PACKED_PRODUCTS_KERNEL,
         },
         kernel=_KERNEL,
         buffers=(
@@ -516,6 +528,7 @@ SPEC = CATALOG.add(
                 kernel="join_planes",
                 groups="ceil_div(PLANE_QUADS, group_size) if IN_BYTES and not IS_FINISHED else 0",
             ),
+            *PACKED_PRODUCTS_PASSES,
         ),
         window=Window(
             axes=(
@@ -536,7 +549,7 @@ SPEC = CATALOG.add(
                 name="vectors",
                 requires=("cpu",),
                 kernel=_VECTORS_KERNEL,
-                constants={"STRIP_BYTES": 16384, "BLOCKS": 43, "STRIPS": 16},
+                constants={"STRIP_BYTES": 16384, "BLOCKS": 43, "STRIPS": 16, "PACKED_TILES": 64},
                 workgroup_size=16,
                 when="not domain.SKIPS",
                 workgroup_sizes=(8,),
