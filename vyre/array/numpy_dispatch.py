@@ -3,7 +3,7 @@
 A call that has an argument which vyre's function lacks, such as `out` or `where`, downloads too.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from inspect import Signature, signature
 from types import ModuleType
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from vyre.array.operators import operate
+from vyre.array.standard_ops import call_tensor_op, tensor_op
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
 from vyre.errors import BadValue
@@ -30,6 +31,13 @@ _OPERATORS = dict(
 """NumPy calls these for an operator that has an Array on its right."""
 _RENAMED = {"absolute": "abs", "conjugate": "conj", "invert": "bitwise_invert", "rint": "round"}
 _RENAMED |= {f"arc{x}": f"a{x}" for x in "sin cos tan tan2 sinh cosh tanh".split()}
+_IN_A_FIELD: dict[Callable[..., Any], str] = {
+    np.linalg.solve: "solve",
+    np.linalg.det: "det",
+    np.linalg.inv: "inv",
+    np.linalg.matrix_rank: "rank",
+}
+"""The ops that NumPy's linear algebra reaches if an operand is in a field."""
 
 
 @cache
@@ -124,6 +132,10 @@ def call_function(
     array._defer_to_host()
     if function is np.array_equal:
         return function(*(x.numpy() if isinstance(x, Resident) else x for x in args), **named)
+    if function in _IN_A_FIELD:
+        operands = signature(function).bind(*args, **named).arguments.values()
+        if _are_in_a_field(_IN_A_FIELD[function], operands):
+            return call_tensor_op(_IN_A_FIELD[function], *operands)
     array._require_plain()
     name, known = function.__name__, _functions(array.__array_namespace__())
     if (
@@ -153,6 +165,16 @@ def call_ufunc(
     if method == "at" and isinstance(args[0], Resident):
         raise BadValue(*_NO_WRITES)
     return _on_the_host(getattr(ufunc, method), args, named)
+
+
+def _are_in_a_field(name: str, operands: Collection[Any]) -> bool:
+    """Returns whether they are just the inputs of an op, and one is in a domain that has the op."""
+    op = tensor_op(name)
+    domains = (each._declared.domain for each in operands if isinstance(each, Resident))
+    assert op.contracts
+    return len(operands) == len(op.inputs) and any(
+        each and each._spec.contracts.issuperset(op.contracts.requires) for each in domains
+    )
 
 
 def _binds(own: Signature, args: Sequence[Any], named: Mapping[str, Any]) -> bool:

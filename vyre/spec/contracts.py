@@ -68,7 +68,8 @@ def require_defined(op: Definition, domain: Domain) -> None:
     for contract in op.contracts.requires:
         if contract in OF_A_FIELD and contract not in domain._spec.contracts:
             given = "plain numbers" if domain.name == domains.DEFAULT else f"an array in {domain}"
-            fix = "convert it, as in vyre.asarray(x, domain=vyre.domain('finite_field', p=65537))"
+            field = "vyre.domain('finite_field', p=65537)"
+            fix = f"put integers in a field, as in vyre.asarray(x, domain={field})"
             raise VyreError(f"{op.id} computes in a finite field, and is given {given}", fix)
         if contract not in domain._spec.contracts:
             problem = f"{op.id} requires {_WORDS.get(contract, contract)}, which {domain} lacks"

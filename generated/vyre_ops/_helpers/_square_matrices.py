@@ -12,7 +12,6 @@ from vyre.authoring import Failure
 SQUARE_MATRICES_LAYOUT = """\
 require(a.ndim >= 2 and a.shape[-1] == a.shape[-2], f"a has the shape {a.shape}", "pass a square matrix, or a stack of them")
 matrices, rows, columns = prod(a.shape[:-2]), a.shape[-2], a.shape[-1]
-is_stack = a.ndim > 2
 """
 
 SQUARE_MATRICES_KERNEL = """\
@@ -21,22 +20,15 @@ def entry(matrix, row, column):
 
 def note_pivots(matrix, first, missing, numerator, denominator):
     if missing:
-        if is_stack:
-            fail(SINGULAR_IN_STACK, matrix)
-        else:
-            fail(SINGULAR, 0)
+        fail(SINGULAR, matrix)
 """
 
 SQUARE_MATRICES_ERRORS = {
     "SINGULAR": Failure(
-        problem="the matrix is singular",
-        fix="pass one whose ops.tensor.det() is not 0",
-    ),
-    "SINGULAR_IN_STACK": Failure(
-        problem="matrix {} of the stack is singular",
+        problem="matrix {} of a is singular",
         fix=(
-            "leave out those whose ops.tensor.det() is 0; they are counted from 0, in row-major "
-            "order"
+            "pass only matrices whose ops.tensor.det() is not 0. Those of a stack are counted from "
+            "0, in row-major order"
         ),
     ),
 }

@@ -51,8 +51,7 @@ def inv(a: Operand) -> object:
         An array of the type of a.
 
     Raises:
-        DataError: the matrix is singular.
-        DataError: matrix N of the stack is singular.
+        DataError: matrix N of a is singular.
     """
     return SPEC(a)
 

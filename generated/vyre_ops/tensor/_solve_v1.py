@@ -57,8 +57,7 @@ def solve(a: Operand, b: Operand) -> object:
         An array of the type of a.
 
     Raises:
-        DataError: the matrix is singular.
-        DataError: matrix N of the stack is singular.
+        DataError: matrix N of a is singular.
     """
     return SPEC(a, b)
 
