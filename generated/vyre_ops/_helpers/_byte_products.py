@@ -89,8 +89,11 @@ BYTE_TILES = ceil_div(BYTE_SIZES[0], TILE_LINES[0]), ceil_div(BYTE_SIZES[1], TIL
 MOST_TILES = PLANES * BYTE_STACKS[2] * ceil_div(MOST_BYTE_SIZES[0], TILE_LINES[0]) * ceil_div(MOST_BYTE_SIZES[1], TILE_LINES[1])
 SPAN_STEPS = min(max(ceil_div(MOST_STEPS, max(LEAST_WORKGROUPS // MOST_TILES, 1)), LEAST_STEPS), EXACT_SPAN // STEP_TERMS)
 SPANS = max(ceil_div(BYTE_STEPS, SPAN_STEPS), 1)
-QUADS_OVER = ceil_div(BYTE_SIZES[1], 4)
-PLANE_QUADS = BYTE_STACKS[2] * BYTE_SIZES[0] * QUADS_OVER
+# The totals of a pair of rows alternate quad by quad, so that four lanes fill a GPU's sector of 32 bytes.
+PAIRS_DOWN = ceil_div(BYTE_SIZES[0], 2)
+QUADS_OVER = ceil_div(BYTE_SIZES[1], 16) * 4
+PLANE_QUADS = BYTE_STACKS[2] * PAIRS_DOWN * QUADS_OVER * 2
+MOST_QUADS = BYTE_STACKS[2] * ceil_div(MOST_BYTE_SIZES[0], 2) * ceil_div(MOST_BYTE_SIZES[1], 16) * 8
 IS_FINISHED = ARE_BYTES and MOST_STEPS <= SPAN_STEPS
 
 # For each of its pairs of rows and quads of columns, a lane has the four totals of one row and then of the other.
@@ -209,23 +212,23 @@ def multiply_needed(origins, matrices, corner, first, last):
             multiply_range(origins, corner, base + start, base + start + ctz(~(needed >> start)))
             needed &= needed + (1 << start)
 
-def keep_quad(at, plane, totals):
+def keep_totals(at, plane, totals):
     if ARE_BYTES:
         store(byte_totals, at, [U32(each) for each in totals])
     else:
-        byte_totals[at] = sum([residue_of_total(totals[k], plane) << 8 * k for k in unroll(4)])
+        store(byte_totals, at, [sum([residue_of_total(totals[first + k], plane) << 8 * k for k in unroll(4)]) for first in (0, 4)])
 
-def put_quads(target, corner, is_finished):
+def put_totals(target, corner, is_finished):
     matrix, plane, span = target
-    for i in unroll(2 * OWN_PAIRS):
+    for i in unroll(OWN_PAIRS):
         for j in unroll(OWN_QUADS):
-            row, quad = corner[0] + own_pair(0, i // 2) * 2 + i % 2, corner[1] // 4 + own_quad(j)
-            totals = [byte_sums[(i // 2 * OWN_QUADS + j) * 8 + i % 2 * 4 + k] for k in unroll(4)]
-            if row < BYTE_SIZES[0] and quad < QUADS_OVER:
-                if is_finished:
-                    receive_quad(matrix, row, 4 * quad, [from_total(each) for each in totals])
-                else:
-                    keep_quad((span * PLANES + plane) * PLANE_QUADS + (matrix * BYTE_SIZES[0] + row) * QUADS_OVER + quad, plane, totals)
+            pair, quad = corner[0] // 2 + own_pair(0, i), corner[1] // 4 + own_quad(j)
+            totals = [byte_sums[(i * OWN_QUADS + j) * 8 + k] for k in unroll(8)]
+            if is_finished:
+                for k in unroll(2):
+                    receive_inside(matrix, 2 * pair + k, 4 * quad, [from_total(totals[4 * k + c]) for c in unroll(4)])
+            elif pair < PAIRS_DOWN and quad < QUADS_OVER:
+                keep_totals((span * PLANES + plane) * (PLANE_QUADS // 2) + (matrix * PAIRS_DOWN + pair) * QUADS_OVER + quad, plane, totals)
 
 def multiply_planes(is_finished):
     corner = group_id % BYTE_TILES[0] * TILE_LINES[0], group_id // BYTE_TILES[0] % BYTE_TILES[1] * TILE_LINES[1]
@@ -238,7 +241,7 @@ def multiply_planes(is_finished):
         multiply_needed(origins, matrices, corner, first, last)
     else:
         multiply_range(origins, corner, first, last)
-    put_quads((matrix, plane, span), corner, is_finished)
+    put_totals((matrix, plane, span), corner, is_finished)
 
 def quad_of_span(span):
     if ARE_BYTES:
@@ -253,8 +256,12 @@ def join_planes():
             more = quad_of_span(span)
             for k in unroll(4):
                 values[k] = Result.word(domain.add(Result(values[k]), more[k]))
-        row = global_id // QUADS_OVER
-        receive_quad(row // BYTE_SIZES[0], row % BYTE_SIZES[0], global_id % QUADS_OVER * 4, [Result(values[k]) for k in unroll(4)])
+        pair, quad = global_id // 2 // QUADS_OVER, global_id // 2 % QUADS_OVER
+        receive_inside(pair // PAIRS_DOWN, pair % PAIRS_DOWN * 2 + global_id % 2, 4 * quad, [Result(values[k]) for k in unroll(4)])
+
+def receive_inside(matrix, row, column, values):
+    if row < BYTE_SIZES[0] and column < BYTE_SIZES[1]:
+        receive_quad(matrix, row, column, values)
 
 def receive_cells(matrix, row, column, values):
     for k in unroll(4):
@@ -286,9 +293,8 @@ BYTE_PRODUCTS_BUFFERS = (
         name="byte_totals",
         type="U32",
         length=(
-            "(4 if ARE_BYTES else PLANES) * max(ceil_div(MOST_STEPS, SPAN_STEPS), 1) * "
-            "BYTE_STACKS[2] * MOST_BYTE_SIZES[0] * ceil_div(MOST_BYTE_SIZES[1], 4) if IN_BYTES and "
-            "not IS_FINISHED else 0"
+            "(4 if ARE_BYTES else PLANES) * max(ceil_div(MOST_STEPS, SPAN_STEPS), 1) * MOST_QUADS "
+            "if IN_BYTES and not IS_FINISHED else 0"
         ),
         clear=False,
     ),

@@ -132,14 +132,17 @@ swapped_a = (("transpose_a", not transpose_a),)
 swapped_b = (("transpose_b", not transpose_b),)
 rereads_a, rereads_b = (tiles_over, tiles_down) if tiling else (1, 1)
 
-# The times of the direct kernels, with tiles and without, and those of one plane of `byte_products`. They are in
-# nanoseconds as in `product_tiles`, and then in a unit that keeps the kernel's arithmetic on them within a word.
-byte_lines = [ceil_div(each, 64) * 64 for each in (rows, columns)]
-square_time = ceil_div(batches * ceil_div(rows, 64) * ceil_div(columns, 64), 132) * depth * 106 if paneled else product_size * depth // 300
-dot_time = batches * prod(byte_lines) * depth // 50000
-pack_time = ((a_batches * byte_lines[0] + b_batches * byte_lines[1]) * depth + product_size) // 1500
-time_unit = max(best_time, square_time, dot_time, pack_time) // 65536 + 1
-tile_cost, square_cost, dot_cost, pack_cost, launch_cost = best_time // time_unit, square_time // time_unit, dot_time // time_unit, pack_time // time_unit, 9000 // time_unit
+# The times of the direct kernels, with tiles and without. Then those of one plane of `byte_products`: on tensor cores,
+# without them, and in memory. They are nanoseconds as in `product_tiles`, scaled to keep the kernel's arithmetic in a word.
+way_times = (
+    max(best_time - 6000, 0),
+    ceil_div(batches * ceil_div(rows, 64) * ceil_div(columns, 64), 132) * depth * 106 if paneled else product_size * depth // 400,
+    batches * ceil_div(rows, 128) * ceil_div(columns, 256) * (depth + 128) // 10,
+    batches * ceil_div(rows, 128) * ceil_div(columns, 128) * (depth + 16) // 3,
+    ((a_batches * ceil_div(rows, 64) + b_batches * ceil_div(columns, 64)) * 64 * depth + product_size) // 1500 + 700,
+    7000,
+)
+tile_cost, square_cost, tensor_cost, dot_cost, pack_cost, launch_cost = [each // (max(way_times) // 65536 + 1) for each in way_times]
 
 # Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
 stacked = [[len(each) - k if k <= len(each) and each[-k] != 1 else None for each in (left[:-2], right[:-2])] + (len(batch) - k,) for k in range(1, len(batch) + 1)]
@@ -173,13 +176,13 @@ def finish(line, total):
 
 BYTE_SIZES = rows, columns, depth
 BYTE_STACKS = a_batches, b_batches, batches
-# How many planes a device multiplies in the time of the direct kernel, and how many times as many on tensor cores.
+# How many planes a device multiplies in the time of the direct kernel, without tensor cores.
 DIRECT_PLANES = (14 if Term.size == 8 else 4) if domain.PLAIN else 75 if T.size == 8 else 10
-PLANE_SPEED = 6 if HAS_TENSOR_CORES else 1
 # Planes skip by larger tiles than the direct kernel does, which only tensor cores make up for.
-HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and (HAS_TENSOR_CORES or not SKIPS) and PLANES < DIRECT_PLANES * PLANE_SPEED
-DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * DIRECT_PLANES // 10
-BYTES_GAIN = PLANES * (dot_cost // PLANE_SPEED + pack_cost) + launch_cost < BYTE_FAVOUR * DIRECT_COST
+HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and (HAS_TENSOR_CORES or PLANES < DIRECT_PLANES and not SKIPS)
+DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * (DIRECT_PLANES if paneled else min(DIRECT_PLANES, 20)) // 10
+BYTE_COST = PLANES * (tensor_cost + pack_cost) + launch_cost if HAS_TENSOR_CORES else PLANES * (dot_cost + 2 * pack_cost) + 5 * launch_cost
+BYTES_GAIN = BYTE_COST < BYTE_FAVOUR * DIRECT_COST
 # A single panel of each plane must fit a buffer, since the planner does not cut the depth.
 IN_BYTES = HAS_BYTES and BYTES_GAIN and 0 < depth <= (1 << 31) // (PLANES * PANEL_LINES) - STEP_TERMS
 IS_DIRECT = not IN_BYTES and not IN_PACKED
@@ -219,7 +222,7 @@ sums = private(Sum, OWN_ROWS)
 # As measured on a core with AVX-512, where packing costs more than on a GPU.
 QUADS_OF_LANE = 1
 DIRECT_PLANES = (13 if Term.size == 8 else 2) if domain.PLAIN else 70 if T.size == 8 else 7
-BYTES_GAIN = PLANES * (dot_cost + 4 * pack_cost) < BYTE_FAVOUR * DIRECT_PLANES * (dot_cost if paneled else square_cost // 12)
+BYTES_GAIN = PLANES * (dot_cost + 4 * pack_cost) < BYTE_FAVOUR * DIRECT_PLANES * (dot_cost if paneled else square_cost // 9)
 
 def copy_strip(first, count, pitch):
     for k in range(ceil_div(count, TERMS) * TERMS):
