@@ -252,7 +252,7 @@ WIDE = OWN_SIDE * ACROSS
 TERMS = Cell.size
 left_slab = shared(Cell, TALL * SLAB, clear=False)
 right_slab = shared(Cell, SLAB * WIDE, clear=False)
-own_sums = private(domain.Sum, OWN_SIDE * OWN_SIDE)
+own_sums = private(domain.Sum.word, OWN_SIDE * OWN_SIDE)
 
 def fetch_slabs(step, matrix, top, left, start):
     depth, width = step[1], step[2]
@@ -270,7 +270,7 @@ def multiply_slabs(count):
         for i in unroll(OWN_SIDE):
             xs = [T(x) for x in load(left_slab, (own_row(0, ACROSS) * OWN_SIDE + i) * (SLAB // TERMS) + k // TERMS, TERMS)]
             for j in unroll(OWN_SIDE):
-                own_sums[i * OWN_SIDE + j] = domain.dot(own_sums[i * OWN_SIDE + j], xs, ys[j])
+                own_sums[i * OWN_SIDE + j] = domain.Sum.word(domain.dot(domain.Sum(own_sums[i * OWN_SIDE + j]), xs, ys[j]))
 
 def update(step):
     # A workgroup takes a tile of TALL rows and WIDE columns, and an invocation OWN_SIDE of each.
@@ -281,7 +281,7 @@ def update(step):
     if not SOLVES and group_or(U32(local_id < TALL and pivoted[matrix * rows + top + local_id] == 0)) == 0:
         return
     for k in unroll(len(own_sums)):
-        own_sums[k] = domain.Sum(domain.ZERO)
+        own_sums[k] = domain.Sum.word(domain.ZERO)
     for start in range(0, depth, SLAB):
         barrier()
         fetch_slabs(step, matrix, top, left, start)
@@ -292,7 +292,7 @@ def update(step):
     for k in unroll(len(own_sums)):
         row, j = places[k]
         if row < rows and j < width:
-            work[start_of(matrix, row) + changed_column(step, j)] = Cell(domain.add(olds[k], domain.from_sum(own_sums[k])))
+            work[start_of(matrix, row) + changed_column(step, j)] = Cell(domain.add(olds[k], domain.from_sum(domain.Sum(own_sums[k]))))
 
 # A block's update goes through `byte_products` where that is large and deep enough to pay for the packing,
 # and its planes fit a buffer.
