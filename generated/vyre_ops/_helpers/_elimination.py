@@ -433,6 +433,7 @@ ELIMINATION_VARIANTS = (
     Variant(
         name="vectors",
         requires=("cpu",),
+        kernel="QUADS_OF_LANE = 1",
         constants={"PANEL": 16},
         workgroup_size=16,
         workgroup_sizes=(16,),
