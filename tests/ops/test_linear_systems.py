@@ -111,7 +111,7 @@ def test_the_updates_on_tensor_cores_in_small_blocks(reference, name, p):
     op = over(ops.get(f"tensor.{name}"), vyre.domain("finite_field", p=p))
     subject, settings = Subject(op, STANDARD), op.settle({})
     program = op.program(variant="tensor_cores", **settings, **subject.rules.constants)
-    for case in subject.cases(settings, [257]):
+    for case in subject.cases(settings, [1536]):
         expected = cases.expect(op, subject.reference, case)
         assert cases.dispatch(reference, op, program, case) == expected
 
@@ -297,7 +297,7 @@ def test_the_field_of_a_pack_may_hold_its_elements_in_its_own_way(reference, tmp
 def test_the_harness_has_matrices_of_both_kinds_in_several_blocks(domain):
     op = over(ops.get("tensor.inv"), domain)
     subject = Subject(op, STANDARD)
-    for length, block in ((257, subject.rules.constants["BLOCK"]), (70_001, op.constants["BLOCK"])):
+    for length, block in ((1536, subject.rules.constants["BLOCK"]), (70_001, op.constants["BLOCK"])):
         found = [x for x in subject.cases(None, [length]) if x.shapes[0][-1] > block]
         outcomes = [cases.expect(op, subject.reference, each) for each in found]
         assert {isinstance(each, Refused) for each in outcomes} == {False, True}

@@ -10,9 +10,9 @@ from vyre_conform.cases.shapes import Generator, Shape
 from vyre_conform.cases.witnesses import seeded
 
 _CORE = 24
-"""The most rows and columns of a made matrix that are coupled, which bounds the references' work."""
-_LARGEST = 530
-"""A side that spans several blocks of columns, and several workgroups of rows."""
+"""The most columns of a made matrix that are coupled, which bounds the references' work."""
+_LARGEST = 261
+"""A side that spans two blocks of columns, and two workgroups of rows."""
 
 
 def reduced(domain: Any, matrix: Lanes, columns: int) -> tuple[Lanes, int, int]:
@@ -54,10 +54,10 @@ def solution(domain: Any, a: Lanes, b: Lanes) -> Lanes:
 
 
 def squares(size: int, rng: Generator) -> Iterator[Shape]:
-    """Yields stacks of square matrices of about `size` elements, one of odd length and one of even."""
+    """Yields two stacks of squares of about `size` elements, of odd and of even length."""
     side = _LARGEST if size > 50_000 else min(round(size**0.5), 70)
     yield (*[(), (3, 1), (1,)][size % 3 if side < 64 else 0], side, side)
-    side -= int(rng.integers(side // 3 + 1))
+    side -= int(rng.integers(4 if side == _LARGEST else side // 3 + 1))
     yield (2, side, side)
     if size == 3:
         yield from ((131, 3, 3), (32, 32), (33, 33))
