@@ -222,8 +222,8 @@ def test_bench_draws_a_chart_and_says_where_the_cpu_is_overtaken(vyre_command, m
     "row", [row for row in all_rows() if row.crossover_only], ids=lambda row: row.name
 )
 def test_an_entry_of_the_crossover_alone_gives_its_rows_result(row):
-    (timing,) = runner.run([replace(row, entries=row.crossover_only)], 1 << 20, 1, print).timings
-    assert (timing.by, timing.correct) == ("NumPy", True)
+    timings = runner.run([replace(row, entries=row.crossover_only)], 1 << 18, 1, print).timings
+    assert {x.by: x.correct for x in timings} == dict.fromkeys(row.crossover_only, True)
 
 
 def test_a_crossover_of_matrices_is_the_size_of_one(vyre_command, modelled_clock):

@@ -33,9 +33,11 @@ from vyre.ir import (
     Type,
     Var,
 )
+from vyre.ir.byte_products import TILE_OPERANDS
 from vyre.ir.operators import u32
 
 U32, ONE, X, LANE = Type.U32, u32(1), Var("x", Type.U32), Id("local_id")
+TILES = tuple(Literal(0, each) for each in TILE_OPERANDS)
 SOURCE, TARGET = Buffer("src", U32, Role.INPUT), Buffer("dst", U32, Role.OUTPUT, ONE)
 
 
@@ -110,6 +112,8 @@ INVALID: list[tuple[str, Program]] = [
     ("bad-debug", program(Debug((Note("print", "{} {}", (ONE,)),)))),
     ("bad-debug", program(Debug((Note("enter", "", (ONE,)),)))),
     ("bad-width", program(Let("x", Collective("sum", (ONE,), 128, U32)))),
+    ("bad-width", program(Let("x", Collective("product", TILES, 16, Type.VEC4)))),
+    ("type-mismatch", program(Let("x", Collective("product", TILES[:2], 32, Type.VEC4)))),
     ("bad-size", program(groups=LANE)),
     ("bad-buffer", program(buffers=[Buffer("spare", U32, Role.SCRATCH)])),
     ("divergent-barrier", program(If(nonzero(LANE), (Barrier(),)))),

@@ -182,9 +182,9 @@ DIRECT_PLANES = (14 if Term.size == 8 else 4) if domain.PLAIN else 75 if T.size 
 HAS_BYTES = (not T.floating if domain.PLAIN else domain.RESIDUES) and (HAS_TENSOR_CORES or PLANES < DIRECT_PLANES and not SKIPS)
 DIRECT_COST = tile_cost * DIRECT_PLANES // 3 if HAS_TILES else square_cost * (DIRECT_PLANES if paneled else min(DIRECT_PLANES, 20)) // 10
 BYTE_COST = PLANES * (tensor_cost + pack_cost) + launch_cost if HAS_TENSOR_CORES else PLANES * (dot_cost + 2 * pack_cost) + 5 * launch_cost
-BYTES_GAIN = BYTE_COST < BYTE_FAVOUR * DIRECT_COST
+BYTES_GAIN = BYTE_COST < DIRECT_COST
 # A single panel of each plane must fit a buffer, since the planner does not cut the depth.
-IN_BYTES = HAS_BYTES and BYTES_GAIN and 0 < depth <= (1 << 31) // (PLANES * PANEL_LINES) - STEP_TERMS
+IN_BYTES = HAS_BYTES and (BYTES_GAIN or depth >= BYTE_DEPTH) and 0 < depth <= (1 << 31) // (PLANES * PANEL_LINES) - STEP_TERMS
 IS_DIRECT = not IN_BYTES and not IN_PACKED
 
 def left_factor(matrix, row, k):
@@ -222,7 +222,7 @@ sums = private(Sum, OWN_ROWS)
 # As measured on a core with AVX-512, where packing costs more than on a GPU.
 QUADS_OF_LANE = 1
 DIRECT_PLANES = (13 if Term.size == 8 else 2) if domain.PLAIN else 70 if T.size == 8 else 7
-BYTES_GAIN = PLANES * (dot_cost + 4 * pack_cost) < BYTE_FAVOUR * DIRECT_PLANES * (dot_cost if paneled else square_cost // 9)
+BYTES_GAIN = PLANES * (dot_cost + 4 * pack_cost) < DIRECT_PLANES * (dot_cost if paneled else square_cost // 9)
 
 def copy_strip(first, count, pitch):
     for k in range(ceil_div(count, TERMS) * TERMS):
@@ -369,7 +369,7 @@ SPEC = CATALOG.add(
             **FOLDING_CONSTANTS,
             **BYTE_PRODUCTS_CONSTANTS,
             **PACKED_PRODUCTS_CONSTANTS,
-            "BYTE_FAVOUR": 1,
+            "BYTE_DEPTH": 0xFFFFFFFF,
         },
         restrictions=(
             Precondition(

@@ -14,7 +14,13 @@ import vyre
 from vyre.calls.resident import Resident
 from vyre_tools.bench import nvcomp
 
-_OPTIONAL = {"liblz4": "lz4.block", "SciPy": "scipy.sparse", "Hyperscan": "hyperscan"}
+_OPTIONAL = {
+    "liblz4": "lz4.block",
+    "SciPy": "scipy.sparse",
+    "Hyperscan": "hyperscan",
+    "galois": "galois",
+    "python-flint": "flint",
+}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import vyre
 from vyre.engines import Matcher
 from vyre_conform.cases import input_types
-from vyre_tools.bench import floats, matching, nvcomp, tensors, workloads
+from vyre_tools.bench import algebra, floats, matching, nvcomp, tensors, workloads
 from vyre_tools.bench.report import COPY
 from vyre_tools.bench.row import EVERYONE, RIVALS, Call, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
@@ -250,6 +250,7 @@ def all_rows() -> list[Row]:
         *_integers(),
         *_compounds(),
         *floats.rows(),
+        *algebra.rows(),
         *tensors.rows(),
         _matching("literals", matching.plain_source, matching.names),
         _matching("phrases", matching.plain_source, matching.phrases),

@@ -3,23 +3,13 @@
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-import vyre
-from vyre.matmul_certificate import TILE
-from vyre_tools.bench.row import EVERYONE, Entry, Prepared, Row, same
+from vyre_tools.bench.row import EVERYONE, Entry, Row, same
 from vyre_tools.bench.workloads import Work, uniform
 
-_PRIME = 2**31 - 19
-_P, _K = 5, 8
-_LOW = 0.1**0.5
-"""The fraction of each operand's tiles with a low valuation. A tenth of the pairs then
-contribute.
-"""
-_PROBES = 16
 _BRIEF = 10
 """The call multiplier for ops of about 50 microseconds, which a sample's final wait would swamp."""
 
@@ -29,60 +19,16 @@ def nbytes_for_side(side: int) -> int:
     return 64 * side * side
 
 
-def _squares(nbytes: int, dtype: Any, count: int) -> list[Any]:
+def squares(nbytes: int, dtype: Any, count: int) -> list[Any]:
+    """Returns random matrices, for a run whose other operands have `nbytes`."""
     side = math.isqrt(nbytes // nbytes_for_side(1))
     drawn = uniform(*[dtype] * count)((side * side + 1) * np.dtype(dtype).itemsize + 8).operands
     return [each[: side * side].reshape(side, side) for each in drawn]
 
 
-def _probed(matrix: Any, modulus: int | None = None, probes: Any = None) -> Any:
-    """Multiplies a matrix by a few random columns, to check a product by Freivalds' method."""
-    if probes is None:
-        probes = np.random.default_rng(0).integers(0, 1 << 16, (len(matrix), _PROBES))
-    if modulus is None:
-        return matrix @ probes.astype(matrix.dtype)
-    high, low = (matrix.astype(np.int64) @ half % modulus for half in np.divmod(probes, 1 << 16))
-    return ((high << 16) + low) % modulus
-
-
-def _product(a: Any, b: Any, modulus: int | None = None) -> Work:
-    return Work([a, b], _probed(a, modulus, _probed(b, modulus)))
-
-
-def _plain(dtype: Any, nbytes: int) -> Work:
-    return _product(*_squares(nbytes, dtype, 2))
-
-
 def _floats(nbytes: int) -> Work:
-    a, b = _squares(nbytes, np.float32, 2)
+    a, b = squares(nbytes, np.float32, 2)
     return Work([a, b], a @ b)
-
-
-def _residues(modulus: int, nbytes: int) -> Work:
-    a, b = _squares(nbytes, np.uint32, 2)
-    return _product(a % modulus, b % modulus, modulus)
-
-
-def _mostly_divisible(nbytes: int) -> Work:
-    """Returns operands whose tiles have a least valuation of 1 or k - 1. Only pairs of 1 count."""
-    rng, operands = np.random.default_rng(1), []
-    for matrix in _squares(nbytes, np.uint32, 2):
-        tiles = -(-len(matrix) // TILE)
-        factors = np.where(rng.random((tiles, tiles)) < _LOW, _P, _P ** (_K - 1))
-        spread = factors.repeat(TILE, 0).repeat(TILE, 1)[: len(matrix), : len(matrix)]
-        operands.append((matrix * spread % _P**_K).astype(np.uint32))
-    return _product(operands[0], operands[1], _P**_K)
-
-
-def _in_domain(name: str, work: Callable[[int], Work], modulus: int, **parameters: int) -> Row:
-    def prepare(_: Any, *operands: Any) -> Callable[[], Any]:
-        domain = vyre.domain("padic" if "k" in parameters else "finite_field", **parameters)
-        a, b = (vyre.asarray(each, domain=domain) for each in operands)
-        return lambda: a @ b
-
-    return Row(
-        name, work, {"vyre": Prepared(prepare)}, comparable=partial(_probed, modulus=modulus)
-    )
 
 
 def _lines(name: str, entries: dict[str, Entry], on_cpu: Callable[..., Any], *extras: float) -> Row:
@@ -91,7 +37,7 @@ def _lines(name: str, entries: dict[str, Entry], on_cpu: Callable[..., Any], *ex
     """
 
     def work(nbytes: int) -> Work:
-        x = _squares(nbytes, np.float32, 1)[0] * 8
+        x = squares(nbytes, np.float32, 1)[0] * 8
         rest = [np.full(len(x), each, np.float32) for each in extras]
         return Work([x, *rest], on_cpu(x.astype(np.float64), *rest), x.nbytes)
 
@@ -116,23 +62,15 @@ def _layer_norm(x: Any, weight: Any, bias: Any) -> Any:
 
 
 def rows() -> list[Row]:
-    """Returns the rows for matrix products, and then those for memory-bound ops."""
-    matmul = partial(
-        Row, entries=same(operator.matmul, "vyre", "CuPy"), crossover_only=same(np.matmul, "NumPy")
-    )
+    """Returns the row for a product of floats, and then those for memory-bound ops."""
     return [
-        matmul("matmul-u32", partial(_plain, np.uint32), comparable=_probed),
-        matmul("matmul-i32", partial(_plain, np.int32), comparable=_probed, headline=False),
-        matmul("matmul-i64", partial(_plain, np.int64), comparable=_probed),
-        matmul(
+        Row(
             "matmul-f32",
             _floats,
-            entries=same(operator.matmul, "vyre", "CuPy", "PyTorch"),
+            same(operator.matmul, "vyre", "CuPy", "PyTorch"),
             inexact=EVERYONE,
+            crossover_only=same(np.matmul, "NumPy"),
         ),
-        _in_domain("matmul-mod-p", partial(_residues, _PRIME), _PRIME, p=_PRIME),
-        _in_domain("matmul-padic", partial(_residues, _P**_K), _P**_K, p=_P, k=_K),
-        _in_domain("matmul-padic-skip", _mostly_divisible, _P**_K, p=_P, k=_K),
         _lines("transpose", same(_transposed, "vyre", "PyTorch"), _transposed),
         _lines(
             "softmax",

@@ -20,10 +20,10 @@ def _swapped(
     return [x.mT if flag and x.ndim > 1 else x for x, flag in ((a, transpose_a), (b, transpose_b))]
 
 
-def reference(a: Lanes, b: Lanes, **flags: bool) -> object:
+def reference(a: Lanes, b: Lanes, dtype: Any = None, **flags: bool) -> object:
     a, b = _swapped(a, b, **flags)
     if not is_float(a.dtype):
-        return a @ b
+        return a.astype(dtype or a.dtype) @ b.astype(dtype or a.dtype)
     left, right = np.atleast_2d(a), np.swapaxes(b, -1, -2) if b.ndim > 1 else b[None]
     xs, ys = (
         _runs(formulas.widened(each)) for each in (left[..., None, :], right[..., None, :, :])
@@ -55,7 +55,7 @@ def scale(a: Lanes, b: Lanes, **_: bool) -> object:
     return a.shape[-1] * (np.fmax(abs(a), 2.0**-50) @ np.fmax(abs(b), 2.0**-50))
 
 
-def in_domain(domain: Any, a: Lanes, b: Lanes, **flags: bool) -> object:
+def in_domain(domain: Any, a: Lanes, b: Lanes, dtype: Any = None, **flags: bool) -> object:
     return shapes.product_in(domain, *_swapped(a, b, **flags))
 
 
@@ -73,6 +73,9 @@ def calls(size: int, rng: Generator, domain: Any) -> Calls:
             zip(("transpose_a", "transpose_b"), (rng.random(2) < 0.4).tolist(), strict=True)
         )
         yield [x.shape for x in _swapped(np.empty(a, bool), np.empty(b, bool), **flags)], flags
+    if size == 3:
+        # In a field, so many terms are enough for a GPU to multiply planes of bytes.
+        yield [(33, 700), (700, 34)], {}
     depth = size // 2
     yield (
         [[(depth,), (2, depth), (3, 1, depth)][size % 3], (depth, 2) if size % 2 else (depth,)],
