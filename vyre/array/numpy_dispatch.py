@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from vyre.array.operators import operate
+from vyre.array.standard_ops import call_tensor_op
 from vyre.calls.observing import current_observer
 from vyre.calls.resident import Resident
 from vyre.errors import BadValue
@@ -124,6 +125,8 @@ def call_function(
     array._defer_to_host()
     if function is np.array_equal:
         return function(*(x.numpy() if isinstance(x, Resident) else x for x in args), **named)
+    if function is np.convolve and any(map(_is_in_a_domain, (*args, *named.values()))):
+        return _convolve(*args, **named)
     array._require_plain()
     name, known = function.__name__, _functions(array.__array_namespace__())
     if (
@@ -153,6 +156,23 @@ def call_ufunc(
     if method == "at" and isinstance(args[0], Resident):
         raise BadValue(*_NO_WRITES)
     return _on_the_host(getattr(ufunc, method), args, named)
+
+
+def _is_in_a_domain(value: object) -> bool:
+    return isinstance(value, Resident) and value._declared.domain is not None
+
+
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    """Returns NumPy's convolve, in the domain of an operand."""
+    if np.ndim(a) != 1 or np.ndim(v) != 1:
+        problem = f"np.convolve takes flat arrays, and is given {np.shape(a)} and {np.shape(v)}"
+        raise BadValue(problem, "use ops.tensor.convolve, which takes stacks")
+    shorter, longer = sorted((len(a), len(v)))
+    start = (shorter - 1) // 2
+    kept = {"full": (None,), "same": (start, start + longer), "valid": (shorter - 1, longer)}
+    if mode not in kept:
+        raise BadValue(f"np.convolve has no mode {mode!r}", 'pass "full", "same" or "valid"')
+    return call_tensor_op("convolve", a, v)[slice(*kept[mode])]
 
 
 def _binds(own: Signature, args: Sequence[Any], named: Mapping[str, Any]) -> bool:

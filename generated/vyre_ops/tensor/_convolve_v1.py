@@ -71,9 +71,15 @@ batch_extents = padded(walk[0])
 a_steps = padded(walk[1])
 b_steps = padded(walk[2])
 
-# A cyclic convolution of this many points does not wrap around.
-cycle_bits = max(bit_length(length - 1), 4)
+# One cyclic convolution that is long enough does not wrap around. If an operand is much the longer, it is
+# cut into blocks that overlap instead, and the first results of each are dropped (overlap-save).
+cycle_bits = max(min(bit_length(length - 1), bit_length(4 * terms - 1)), 4)
 cycle = 1 << cycle_bits
+overlap = terms - 1 if cycle < length else 0
+advance = cycle - overlap
+blocks = ceil_div(length, advance)
+a_blocks, b_blocks = (blocks, 1) if a_length > b_length else (1, blocks)
+a_cycles, b_cycles, cycles = a_lines * a_blocks, b_lines * b_blocks, lines * blocks
 has_root = domain.GENERATOR > 0 and domain.ORDER == domain.CHARACTERISTIC and domain.ORDER % cycle == 1
 
 # Each axis of the stack, counted from the end, in each operand that is not broadcast along it.
@@ -95,11 +101,11 @@ SLOTS = 1 << SLOT_BITS
 
 HAS_ROOT = MAY_STAY and has_root != 0
 STAYS = HAS_ROOT and lines > 0 and terms > FEW_TERMS
-LIFTS = MAY_LIFT and not HAS_ROOT and lines > 0 and terms > 3 * SLOTS * FEW_TERMS
+LIFTS = MAY_LIFT and not HAS_ROOT and lines > 0 and terms > 2 * SLOTS * FEW_TERMS
 SIZE = cycle * SLOTS if LIFTS else cycle
 TWOS = cycle_bits + SLOT_BITS if LIFTS else cycle_bits
 BACKWARDS = False
-ROOM = max(a_lines + b_lines, lines) * SIZE
+ROOM = max(a_cycles + b_cycles, cycles) * SIZE
 
 # A route is a field, its table and two buffers, and whether the operands are lifted.
 OWN_ROUTE = ((T, domain.ORDER, domain.GENERATOR), own_powers, own_spectra, own_spare, False)
@@ -114,51 +120,56 @@ def prepare(route):
         # This also makes up for what `times` takes from the product of two spectra.
         scale[0] = U64(as_twiddle(route[0], inverse_of_size(route[0])))
 
-def point_of(operand, first, count, k, is_lifted):
-    # An operand is padded with zeros.
-    at = k // SLOTS if is_lifted else k
-    whole = operand[first + at] if at < count else 0
-    if is_lifted:
-        return U64(T.unsigned(whole)) >> k % SLOTS * LIMB_BITS & (1 << LIMB_BITS) - 1 if k % SLOTS < LIMBS else 0
-    return whole
+def limb_of(whole, slot):
+    return U64(T.unsigned(whole)) >> slot * LIMB_BITS & (1 << LIMB_BITS) - 1 if slot < LIMBS else 0
 
-def gather(source, points, line, start, gap):
+def gather_block(operand, count, parts, is_lifted, points, block, start, gap):
+    # An operand is padded with zeros at both ends. A position before its start wraps past its end.
+    first, offset = block // parts * count, block % parts * advance - (overlap if parts > 1 else 0)
+    for k in unroll(OWN):
+        point = start + k * gap
+        at = offset + (point // SLOTS if is_lifted else point)
+        whole = operand[first + at] if at < count else 0
+        points[k] = limb_of(whole, point % SLOTS) if is_lifted else whole
+
+def gather(source, points, block, start, gap):
     field, spectra, is_lifted, is_second = source
     if is_second:
-        a_line, b_line = operands_of(line)
+        a_line, b_line = operands_of(block // blocks)
+        a_first = (a_line * a_blocks + block % a_blocks) * SIZE + start
+        b_first = (a_cycles + b_line * b_blocks + block % b_blocks) * SIZE + start
         for k in unroll(OWN):
-            points[k] = times(field, spectra[a_line * SIZE + start + k * gap], spectra[(a_lines + b_line) * SIZE + start + k * gap])
-    elif line < a_lines:
-        for k in unroll(OWN):
-            points[k] = point_of(a, line * a_length, a_length, start + k * gap, is_lifted)
+            points[k] = times(field, spectra[a_first + k * gap], spectra[b_first + k * gap])
+    elif block < a_cycles:
+        gather_block(a, a_length, a_blocks, is_lifted, points, block, start, gap)
     else:
-        for k in unroll(OWN):
-            points[k] = point_of(b, (line - a_lines) * b_length, b_length, start + k * gap, is_lifted)
+        gather_block(b, b_length, b_blocks, is_lifted, points, block - a_cycles, start, gap)
 
 def transform(route, number):
-    # The first transform is of the lines of a and then b, and ends in `spectra`. The second is of their
+    # The first transform is of the blocks of a and then b, and ends in `spectra`. The second is of their
     # products. It goes forwards too, which only reverses the order of its results.
     field, powers, spectra, spare, is_lifted = route
     is_second = number >= TILE_STEPS
     tile_step(field, powers, spectra, spare, number % TILE_STEPS, (TILE_STEPS + number) % 2 == 1, (field, spectra, is_lifted, is_second))
 
-def cyclic(route, line, k):
+def cyclic(route, block, k):
     field, powers, spectra, spare, is_lifted = route
-    at = line * SIZE + (SIZE - k & SIZE - 1)
+    at = block * SIZE + (SIZE - k & SIZE - 1)
     if TILE_STEPS % 2 == 1:
         return times(field, spare[at], scale[0])
     return times(field, spectra[at], scale[0])
 
 def finish(route):
-    line, k, is_lifted = global_id // length, global_id % length, route[-1]
+    at, is_lifted = global_id % length, route[-1]
+    block, k = global_id // length * blocks + at // advance, overlap + at % advance
     if is_lifted:
-        total = domain.element(cyclic(route, line, k * SLOTS + 2 * LIMBS - 2))
+        total = domain.element(cyclic(route, block, k * SLOTS + 2 * LIMBS - 2))
         for below in unroll(3, 2 * LIMBS + 1):
-            slot = domain.element(cyclic(route, line, k * SLOTS + 2 * LIMBS - below))
+            slot = domain.element(cyclic(route, block, k * SLOTS + 2 * LIMBS - below))
             total = domain.add(domain.mul(total, domain.element(U32(1 << LIMB_BITS))), slot)
         result[global_id] = total
     else:
-        result[global_id] = cyclic(route, line, k)
+        result[global_id] = cyclic(route, block, k)
 
 TERMS = 4
 
@@ -218,7 +229,7 @@ SPEC = CATALOG.add(
         outputs=(Port(name="result", type="T", clear=False, shape="batch + (length,)"),),
         layout=_LAYOUT,
         workgroup_sizes=(32,),
-        constants={**TRANSFORMS_CONSTANTS, "FEW_TERMS": 64, "SPAN": 4096},
+        constants={**TRANSFORMS_CONSTANTS, "FEW_TERMS": 32, "SPAN": 4096},
         helpers={
             "montgomery": MONTGOMERY_KERNEL,
             "transforms": TRANSFORMS_KERNEL,
@@ -255,8 +266,8 @@ SPEC = CATALOG.add(
                             KernelPass(
                                 kernel="transform(OWN_ROUTE, round)",
                                 groups=(
-                                    "ceil_div((a_lines + b_lines if round < TILE_STEPS else lines) "
-                                    "* SIZE, TILE)"
+                                    "ceil_div((a_cycles + b_cycles if round < TILE_STEPS else "
+                                    "cycles) * SIZE, TILE)"
                                 ),
                             ),
                         ),
@@ -282,8 +293,8 @@ SPEC = CATALOG.add(
                             KernelPass(
                                 kernel="transform(LIFTED_ROUTE, round)",
                                 groups=(
-                                    "ceil_div((a_lines + b_lines if round < TILE_STEPS else lines) "
-                                    "* SIZE, TILE)"
+                                    "ceil_div((a_cycles + b_cycles if round < TILE_STEPS else "
+                                    "cycles) * SIZE, TILE)"
                                 ),
                             ),
                         ),

@@ -31,9 +31,11 @@ def in_domain(domain: Any, a: Lanes, b: Lanes) -> object:
 
 def calls(size: int, rng: Generator, domain: Any) -> Calls:
     """Proposes stacks that broadcast, a short operand, and two long enough to transform."""
-    most = 1600 if domain is None or domain.ORDER % 2 else 70
-    short, terms = int(rng.integers(1, 8)), min(4 * size, most) + 1
+    most = 600 if domain is None or domain.ORDER % 2 else 70
+    short, terms = int(rng.integers(1, 8)), min(2 * size, most) + 1
     yield [(min(size, 2), 1, min(size, 70) + 1), (3, min(size, 66) + short)], {}
     yield [(short,), (size + 1 if most > 70 else size % 5000 + 1,)][:: 1 if size % 2 else -1], {}
     if size < 2000:
         yield [(terms,), (terms + size // 2,)], {}
+    if 100 < size < 5000 and most > 70:
+        yield [(2, 4 * size), (size // 7 + 1,)][:: 1 if size % 2 else -1], {}
