@@ -10,6 +10,8 @@ from tests.conftest import open_backend
 from tests.support.arrays import random_array, same
 from tests.support.sweeps import slow
 from vyre import ops
+from vyre_ops._catalog import CATALOG
+from vyre_tools.loader import load_catalog
 
 T = ops.tensor
 BABY_BEAR, GOLDILOCKS = 15 * 2**27 + 1, 2**64 - 2**32 + 1
@@ -239,3 +241,40 @@ def test_numpys_convolve_computes_in_the_domain(reference, left, right, mode):
 def test_operands_that_cannot_be_convolved_are_refused(reference, call, message):
     with pytest.raises(vyre.VyreError, match=message):
         call(residues(17, 2, 3))
+
+
+NARROW_FIELD = """
+schema_version = 1
+name = "narrow"
+summary = "The residues modulo 40961, in two bytes."
+types = { T = ["U16"], N = ["U32", "U64"] }
+formulas = "ORDER, CHARACTERISTIC, GENERATOR, ZERO, ONE = 40961, 40961, primitive_root(40961), 0, 1"
+kernel = '''
+def element(x):
+    return T(U64(x) % ORDER)
+
+def add(a, b):
+    return element(U32(a) + U32(b))
+
+def neg(a):
+    return element(ORDER - U32(a))
+
+def mul(a, b):
+    return element(U32(a) * U32(b))
+'''
+
+[laws]
+add = ["Commutative", "Associative", "Identity"]
+mul = ["Absorbing"]
+"""
+
+
+@pytest.mark.slow
+def test_a_packs_field_with_a_generator_has_both_ops(cpu, tmp_path):
+    (tmp_path / "domains").mkdir()
+    (tmp_path / "domains/narrow.toml").write_text(NARROW_FIELD)
+    narrow = load_catalog(tmp_path, CATALOG).domain("narrow")
+    for n in (10, 80, 8192):
+        x = vyre.asarray(residues(40961, 2, n).numpy(), domain=narrow)
+        assert_evaluates(x, 40961)
+        assert_multiplies(x, x[0], 40961)

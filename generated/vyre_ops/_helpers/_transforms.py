@@ -122,10 +122,10 @@ def tile_step(field, powers, home, spare, step, to_home, source):
         gather(source, points, line, start, gap)
     elif to_home:
         for k in unroll(OWN):
-            points[k] = spare[line * SIZE + start + k * gap]
+            points[k] = field[0](spare[line * SIZE + start + k * gap])
     else:
         for k in unroll(OWN):
-            points[k] = home[line * SIZE + start + k * gap]
+            points[k] = field[0](home[line * SIZE + start + k * gap])
     # The first round takes the odd bits. `low` and `high` count the bits that are done before and after a round.
     for high in range(first_stages, bits + 1, ROUND_BITS):
         low = max(high, ROUND_BITS) - ROUND_BITS
@@ -145,10 +145,10 @@ def tile_step(field, powers, home, spare, step, to_home, source):
     end, pitch = (first_column + column - within << bits) + within + (row << done), 1 << done + bits - ROUND_BITS
     if to_home:
         for k in unroll(OWN):
-            home[end + REVERSED[k] * pitch] = points[k]
+            home[end + REVERSED[k] * pitch] = type_of(home)(points[k])
     else:
         for k in unroll(OWN):
-            spare[end + REVERSED[k] * pitch] = points[k]
+            spare[end + REVERSED[k] * pitch] = type_of(spare)(points[k])
 """
 
 TRANSFORMS_CONSTANTS = {"STEP_BITS": 9, "LOW_POWERS": 4096}

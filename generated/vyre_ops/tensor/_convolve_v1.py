@@ -91,7 +91,7 @@ _KERNEL = """\
 # convolved modulo the Goldilocks prime, which no sum of their products reaches. A coefficient takes
 # several slots, so that the products of its limbs stay clear of the next one's (Kronecker's substitution).
 IS_PRIME = domain.GENERATOR > 0 and domain.ORDER == domain.CHARACTERISTIC
-MAY_STAY = IS_PRIME and domain.ORDER % OWN == 1 and T.size >= 4
+MAY_STAY = IS_PRIME and domain.ORDER % OWN == 1 and T.size >= 4 and not T.signed
 MAY_LIFT = domain.PLAIN or IS_PRIME and domain.ORDER != GOLDILOCKS[1]
 LIMB_BITS = 16
 GREATEST = domain.ORDER - 1 if IS_PRIME else T.unsigned.max

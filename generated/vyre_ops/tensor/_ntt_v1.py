@@ -75,12 +75,13 @@ SIZE = n
 TWOS = twos
 BACKWARDS = inverse
 STEPS = TILE_STEPS + direct_steps
-FIELD = (T, domain.ORDER, domain.GENERATOR)
-IS_PRIME = domain.ORDER == domain.CHARACTERISTIC and domain.ORDER > 2 and T.size >= 4
+IS_PRIME = domain.ORDER == domain.CHARACTERISTIC and domain.ORDER > 2
+Twiddle = T.word if IS_PRIME else T
+FIELD = (Twiddle, domain.ORDER, domain.GENERATOR)
 IN_TILES = IS_PRIME and domain.ORDER % OWN == 1
 
 def twiddled(field, a, twiddle):
-    return times(field, a, twiddle) if IS_PRIME else domain.mul(a, twiddle)
+    return type_of(a)(times(field, Twiddle(a), twiddle)) if IS_PRIME else domain.mul(a, twiddle)
 
 def prepare():
     if IS_PRIME:
@@ -97,7 +98,7 @@ def scaled(point):
 
 def gather(source, points, line, start, gap):
     for k in unroll(OWN):
-        points[k] = scaled(source[line * n + start + k * gap])
+        points[k] = scaled(Twiddle(source[line * n + start + k * gap]))
 
 def ends_in_y(step):
     return (STEPS - step) % 2 == 1
@@ -167,8 +168,8 @@ SPEC = CATALOG.add(
         helpers={"montgomery": MONTGOMERY_KERNEL, "transforms": TRANSFORMS_KERNEL},
         kernel=_KERNEL,
         buffers=(
-            Port(name="powers", type="T", length="POWERS", clear=False),
-            Port(name="scale", type="T", length="1", clear=False),
+            Port(name="powers", type="Twiddle", length="POWERS", clear=False),
+            Port(name="scale", type="Twiddle", length="1", clear=False),
             Port(name="spare", type="T", length="len(y) if STEPS > 1 else 0", clear=False),
         ),
         passes=(
