@@ -70,6 +70,7 @@ walk = merged(batch, strides(a.shape[:-1], batch), strides(b.shape[:-1], batch))
 batch_extents = padded(walk[0])
 a_steps = padded(walk[1])
 b_steps = padded(walk[2])
+rereads_a, rereads_b = b_length, a_length
 
 # One cyclic convolution that is long enough does not wrap around. If an operand is much the longer, it is
 # cut into blocks that overlap instead, and the first results of each are dropped (overlap-save).

@@ -68,6 +68,7 @@ joined = min(surplus, 8)
 direct_radices = [prod(factors[k : surplus + joined : joined]) for k in range(joined)] + factors[surplus + joined :]
 radices = padded(direct_radices)
 direct_steps = len(direct_radices)
+rereads_x = 1 if twos else direct_radices[0]
 """
 
 _KERNEL = """\
