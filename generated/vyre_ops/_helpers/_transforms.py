@@ -110,11 +110,13 @@ def tile_step(field, powers, home, spare, step, to_home, source):
     # The first step takes its points from `gather`, and any other from the buffer that it does not write.
     done = TWOS * step // TILE_STEPS
     bits = TWOS * (step + 1) // TILE_STEPS - done
-    span, first_column, first_stages = SIZE >> bits, group_id * (TILE >> bits), (bits - 1) % ROUND_BITS + 1
+    columns = TILE >> bits
+    span, first_column, first_stages = SIZE >> bits, group_id * columns, (bits - 1) % ROUND_BITS + 1
     # Neighbouring lanes follow memory: across the columns if those lie side by side, and else down one.
-    column, row = seat(bits, span > 1)
+    by_column = span > 1
+    column, row = seat(bits, by_column)
     last_column, last_row = seat(bits, done > 0)
-    column_pitch, row_pitch = 1 if span > 1 else 1 << bits, TILE >> bits if span > 1 else 1
+    column_pitch, row_pitch = 1 if by_column else 1 << bits, columns if by_column else 1
     line, at = (first_column + column) // span, (first_column + column) % span
     start, gap = at + row * span, SIZE // OWN
     points = private(field[0], OWN, clear=False)
@@ -126,10 +128,12 @@ def tile_step(field, powers, home, spare, step, to_home, source):
     else:
         for k in unroll(OWN):
             points[k] = field[0](home[line * SIZE + start + k * gap])
-    # The first round takes the odd bits. `low` and `high` count the bits that are done before and after a round.
+    # The columns' twiddles repeat every 2^done. That divides the span, so it holds from line to line too.
+    within = first_column + column & (1 << done) - 1
+    # The first round takes the bits that are left over. `low` and `high` count the bits that are done before and after a round.
     for high in range(first_stages, bits + 1, ROUND_BITS):
         low = max(high, ROUND_BITS) - ROUND_BITS
-        frequency = (first_column + (last_column if low else column) & (1 << done) - 1) + ((last_row & (1 << low) - 1) << done)
+        frequency = within + ((last_row & (1 << low) - 1) << done)
         twiddle = root_power(field, times, powers, frequency * (SIZE >> done + high))
         if low:
             earlier = max(low, ROUND_BITS) - ROUND_BITS
@@ -140,8 +144,6 @@ def tile_step(field, powers, home, spare, step, to_home, source):
             cross(points, written, source_parts, banked(last_column * column_pitch + last_row * row_pitch), target_parts)
             column, row = last_column, last_row
         butterflies(field, points, twiddle, high - low)
-    # Lines end to end are more columns of the same kind, since 2^done divides the span.
-    within = first_column + column & (1 << done) - 1
     end, pitch = (first_column + column - within << bits) + within + (row << done), 1 << done + bits - ROUND_BITS
     if to_home:
         for k in unroll(OWN):
