@@ -132,6 +132,8 @@ def call_function(
     array._defer_to_host()
     if function is np.array_equal:
         return function(*(x.numpy() if isinstance(x, Resident) else x for x in args), **named)
+    if function is np.convolve and any(map(_is_in_a_domain, (*args, *named.values()))):
+        return _convolve(*args, **named)
     if function in _IN_A_FIELD:
         operands = signature(function).bind(*args, **named).arguments.values()
         if _are_in_a_field(_IN_A_FIELD[function], operands):
@@ -165,6 +167,23 @@ def call_ufunc(
     if method == "at" and isinstance(args[0], Resident):
         raise BadValue(*_NO_WRITES)
     return _on_the_host(getattr(ufunc, method), args, named)
+
+
+def _is_in_a_domain(value: object) -> bool:
+    return isinstance(value, Resident) and value._declared.domain is not None
+
+
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    """Returns NumPy's convolve, in the domain of an operand."""
+    if np.ndim(a) != 1 or np.ndim(v) != 1:
+        problem = f"np.convolve takes flat arrays, and is given {np.shape(a)} and {np.shape(v)}"
+        raise BadValue(problem, "use ops.tensor.convolve, which takes stacks")
+    shorter, longer = sorted((len(a), len(v)))
+    start = (shorter - 1) // 2
+    kept = {"full": (None,), "same": (start, start + longer), "valid": (shorter - 1, longer)}
+    if mode not in kept:
+        raise BadValue(f"np.convolve has no mode {mode!r}", 'pass "full", "same" or "valid"')
+    return call_tensor_op("convolve", a, v)[slice(*kept[mode])]
 
 
 def _are_in_a_field(name: str, operands: Collection[Any]) -> bool:
