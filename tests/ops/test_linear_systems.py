@@ -44,7 +44,7 @@ def from_flint(matrix):
 
 
 def kinds(p, height, width):
-    """Yields matrices whose pivots lie in all sorts of rows, or are missing in all sorts of ways."""
+    """Yields matrices whose pivots lie in all sorts of rows, or are missing in many ways."""
     rng, dense = np.random.default_rng([height, width]), residues(p, height, width)
     down, across, side = np.arange(height), np.arange(width), min(height, width)
     diagonal, greatest = np.eye(height, width, dtype=np.uint64), np.full_like(dense, p - 1)
@@ -123,7 +123,7 @@ def test_the_rank_of_every_kind_of_rectangle(cpu, p):
         stack = np.array([*kinds(p, *shape)])
         ranks = T.rank(vyre.asarray(stack, domain=field))
         assert ranks.tolist() == [of_flint(each, p).rank() for each in stack]
-        assert ranks.dtype == np.int64 and ranks.domain == vyre.domain("integer")
+        assert (ranks.dtype, ranks.domain) == (np.int64, vyre.domain("integer"))
     assert [T.rank(vyre.asarray(v, domain=field)).item() for v in ([0, 0], [0, 1])] == [0, 1]
 
 
@@ -144,7 +144,8 @@ def test_binary_fields_equal_galois(cpu, polynomial):
         greatest = np.triu(np.full_like(dense, 2**degree - 1))[::-1]
         for a in (dense, greatest, dense[np.arange(side) // 2]):
             x, expected = vyre.asarray(a, domain=domain), of_galois(a.tolist())
-            assert T.rank(x).item() == (rank := np.linalg.matrix_rank(expected))
+            rank = np.linalg.matrix_rank(expected)
+            assert T.rank(x).item() == rank
             assert T.det(x).item() == int(np.linalg.det(expected))
             if rank == side:
                 inverse = np.linalg.inv(expected)
@@ -164,7 +165,8 @@ def test_stacks_broadcast_as_in_numpy(cpu, side, stack, other):
         x = T.solve(a, b)
         assert x.shape == np.linalg.solve(np.broadcast_to(np.eye(side), a.shape), b).shape
         found = (a @ x[..., None])[..., 0] if b.ndim == 1 else a @ x
-        assert x.domain == FIELD and (found.numpy() == b).all()
+        assert x.domain == FIELD
+        assert (found.numpy() == b).all()
     assert (T.inv(a).shape, T.det(a).shape, T.rank(a).shape) == (a.shape, stack, stack)
     assert (T.det(a) * T.det(T.inv(a)) == 1).all()
 
@@ -297,7 +299,10 @@ def test_the_field_of_a_pack_may_hold_its_elements_in_its_own_way(reference, tmp
 def test_the_harness_has_matrices_of_both_kinds_in_several_blocks(domain):
     op = over(ops.get("tensor.inv"), domain)
     subject = Subject(op, STANDARD)
-    for length, block in ((1536, subject.rules.constants["BLOCK"]), (70_001, op.constants["BLOCK"])):
+    for length, block in (
+        (1536, subject.rules.constants["BLOCK"]),
+        (70_001, op.constants["BLOCK"]),
+    ):
         found = [x for x in subject.cases(None, [length]) if x.shapes[0][-1] > block]
         outcomes = [cases.expect(op, subject.reference, each) for each in found]
         assert {isinstance(each, Refused) for each in outcomes} == {False, True}

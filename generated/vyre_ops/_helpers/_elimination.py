@@ -106,7 +106,9 @@ def panel_row(matrix, row, first):
 def remainder(xs, x, column, state):
     # What the steps so far would have made of the entry x of the row xs, had that been in the tableau.
     half, free, scale, _ = state
-    ys = [ZERO if has_bit(free, k) else cell_at(0, PANEL, half, k, column) for k in unroll(PANEL)]
+    # A free slot may be being written, so one that has a pivot is read in its place.
+    taken = ctz(~free)
+    ys = [ZERO if has_bit(free, k) else cell_at(0, PANEL, half, taken if has_bit(free, k) else k, column) for k in unroll(PANEL)]
     return domain.sub(domain.mul(scale, x) if has_bit(free, column) else ZERO, sum_of_products(xs, ys))
 
 def raises_rank(matrix, row, first, wanted, state):
@@ -207,8 +209,13 @@ def is_new(step, j):
     # Whether a column of the transform is one of the panel's own, which start as those of the identity.
     return step[3] and BLOCK_START + j - step[0] < step[1]
 
+def entry_if(is_wanted, matrix, row, column):
+    # What is not wanted is not read, since another invocation may be writing it.
+    value = T(work[start_of(matrix, row) + column if is_wanted and row < rows else U32.max])
+    return value if is_wanted else ZERO
+
 def before(step, matrix, row, j):
-    return ZERO if is_new(step, j) else T(work[start_of(matrix, row) + changed_column(step, j)])
+    return entry_if(j < step[2] and not is_new(step, j), matrix, row, changed_column(step, j))
 
 def pivot_entry(step, matrix, k, j):
     row = pivots[matrix * columns + step[0] + k]
@@ -216,7 +223,7 @@ def pivot_entry(step, matrix, k, j):
     return value if k < step[1] and row < rows else ZERO
 
 def multiplier(step, matrix, row, k):
-    return T(work[start_of(matrix, row) + (step[0] if step[3] else TRANSFORM) + k])
+    return entry_if(k < step[1], matrix, row, (step[0] if step[3] else TRANSFORM) + k)
 
 def own_row(first, width):
     # The place of cell first + local_id in rows of some width, in a form that shows a CPU what its lanes share.
@@ -258,7 +265,7 @@ def fetch_slabs(step, matrix, top, left, start):
     depth, width = step[1], step[2]
     for at in unroll(0, TALL * SLAB, group_size):
         row, k = top + own_row(at, SLAB), start + own_column(at, SLAB)
-        left_slab[at + local_id] = Cell(multiplier(step, matrix, row, k) if k < depth else ZERO)
+        left_slab[at + local_id] = Cell(multiplier(step, matrix, row, k))
     for at in unroll(0, SLAB * WIDE, group_size):
         k, j = start + own_row(at, WIDE), left + own_column(at, WIDE)
         right_slab[at + local_id] = pivot_rows[(matrix * depth + k) * width + j] if k < depth else Cell(ZERO)
@@ -288,7 +295,7 @@ def update(step):
         barrier()
         multiply_slabs(depth - start)
     places = [(top + own_row(0, ACROSS) * OWN_SIDE + k // OWN_SIDE, left + k % OWN_SIDE * ACROSS + own_column(0, ACROSS)) for k in unroll(len(own_sums))]
-    olds = [before(step, matrix, place[0], place[1]) if place[0] < rows and place[1] < width else ZERO for place in places]
+    olds = [before(step, matrix, place[0], place[1]) for place in places]
     for k in unroll(len(own_sums)):
         row, j = places[k]
         if row < rows and j < width:

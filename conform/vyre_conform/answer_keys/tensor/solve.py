@@ -1,4 +1,4 @@
-"""Gauss-Jordan elimination of each matrix beside its right-hand sides, after NumPy's broadcasting."""
+"""Gauss-Jordan elimination of each matrix beside its right-hand sides, after broadcasting."""
 
 from typing import Any
 
