@@ -14,6 +14,7 @@ _MOST_NODES = 1200
 """Z3 is given no function that is longer, with those that it calls."""
 _EFFORT = 3_000_000
 """In Z3's own steps, which unlike seconds are the same on every machine. It is about a second."""
+_REWRITES = 200_000
 
 
 def functions_are_equal(original: Program, mutant: Program) -> bool:
@@ -68,19 +69,28 @@ def _difference(
         ours, theirs = (symbolic.call(each, function.name, args) for each in (original, mutant))
     except symbolic.NotSymbolic:
         return False
-    with _nested_products():
+    with _bounded_rewriting():
         solver = z3.Solver()
         solver.set(rlimit=_EFFORT)
-        solver.add(ours != theirs, *given)
+        try:
+            solver.add(ours != theirs, *given)
+        except z3.Z3Exception:
+            return False
         verdict = solver.check()
     return solver.model() if verdict == z3.sat else bool(verdict == z3.unsat)
 
 
 @contextmanager
-def _nested_products() -> Iterator[None]:
-    """Keeps Z3 from flattening k squarings into 2^k factors, which its limit does not count."""
+def _bounded_rewriting() -> Iterator[None]:
+    """Bounds what Z3 does to a formula as it is added, which its limit does not count.
+
+    It would flatten k squarings into 2^k factors, and does much the same to a loop of xors.
+    """
+    steps = z3.get_param("rewriter.max_steps")
+    z3.set_param("rewriter.max_steps", _REWRITES)
     z3.set_param("rewriter.flat", False)
     try:
         yield
     finally:
         z3.set_param("rewriter.flat", True)
+        z3.set_param("rewriter.max_steps", steps)
