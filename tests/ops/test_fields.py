@@ -154,6 +154,13 @@ def test_a_product_of_wide_residues_is_flints(backend, p, shape):
     assert actual.tolist() == [[*map(int, row)] for row in expected.tolist()]
 
 
+def test_a_quotient_that_is_estimated_too_low_is_corrected(reference):
+    p = 2**63 + 29
+    pairs = np.array([*product(range(p - 64, p), repeat=2)], object)
+    x = vyre.asarray(pairs, domain=prime_field(p))
+    assert (x[:, 0] * x[:, 1]).tolist() == (pairs.prod(1) % p).tolist()
+
+
 def check_a_product(polynomial, a, b):
     """The expected product takes the multiples of a by each bit of b from galois."""
     degree, field = polynomial.bit_length() - 1, field_of_galois(polynomial)
@@ -180,6 +187,12 @@ def test_few_rows_times_long_ones_that_start_anywhere_in_a_word(backend, polynom
         check_a_product(polynomial, (4, 10), (10, columns))
     check_a_product(polynomial, (2, 1, 5, 33), (3, 33, 1031))
     check_a_product(polynomial, (1, 0), (0, 1025))
+
+
+def test_long_rows_may_be_views(reference):
+    a, b = (vyre.asarray(random_array(np.uint8, x), domain=BYTES) for x in ((3, 5), (6, 1203)))
+    for view in (b[1:], b[:5, 2:], b[:0:-1, ::2]):
+        same((a @ view).numpy(), (a[:, :, None] * view).sum(axis=1).numpy())
 
 
 @pytest.mark.parametrize("p", PRIMES)
