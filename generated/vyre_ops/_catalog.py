@@ -273,6 +273,7 @@ CATALOG.add_domain(
         parameters=("p", "k"),
         samples=({"p": 5, "k": 8}, {"p": 2, "k": 31}, {"p": 65521, "k": 2}),
         formulas="""\
+require(p < 2**32, f"p = {p} is too large", "pass a prime below 2^32")
 require(is_prime(p), f"p = {p} is not prime", "pass a prime")
 require(0 < k < 32 and p**k < 2**32, f"{p}^{k} is 1, or too large", "pass a k from 1 up, with p^k below 2^32")
 MODULUS, PRECISION, ZERO, ONE = p**k, k, 0, 1

@@ -123,11 +123,24 @@ def test_an_inner_axis_of_a_million_overflows_no_total(device, p):
 
 
 @pytest.mark.sampled
-@pytest.mark.parametrize(("operands", "dtype"), [("i1", None), ("u1", "i4"), ("i2", "i8")])
+@pytest.mark.parametrize(("operands", "dtype"), [("i1", "i1"), ("u1", "i4"), ("i2", "i8")])
 def test_a_dtype_is_numpys(backend, operands, dtype):
     for shapes in (((40, 33), (33, 35)), ((5,), (2, 5, 3))):
         a, b = (random_array(operands, shape, seed) for seed, shape in enumerate(shapes))
         same(ops.tensor.matmul(a, b, dtype=dtype), np.matmul(a, b, dtype=dtype))
+
+
+def test_the_op_gives_bytes_32_bits_and_the_operator_wraps_them(reference):
+    a = np.full((1, 4), 100, np.int8)
+    same(ops.tensor.matmul(a, a.T), np.int32([[40_000]]))
+    same(vyre.asarray(a) @ a.T, a @ a.T)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("value", [np.int8(-128), np.uint8(255)])
+def test_a_million_products_of_bytes_overflow_no_total(device, value):
+    a = np.full((256, 2**20), value)
+    same(ops.tensor.matmul(a, a.T, dtype="i8"), np.full((256, 256), int(value) ** 2 << 20))
 
 
 @pytest.mark.parametrize(("operands", "dtype"), [("i4", "i1"), ("f4", "f8"), ("i1", "f4")])

@@ -256,3 +256,12 @@ def test_irreducible_polynomials_are_those_of_galois():
 def test_what_is_no_field_is_refused(name, parameters, words):
     with pytest.raises(vyre.VyreError, match=words):
         vyre.domain(name, **parameters)
+
+
+@pytest.mark.parametrize("total", [vyre.sum, vyre.prod, vyre.cumulative_sum])
+def test_the_dtype_of_a_total_cannot_leave_the_field(reference, total):
+    x = vyre.asarray([4, 6], domain=vyre.domain("finite_field", p=7))
+    found = total(x, dtype="uint32")
+    assert (found.domain, found.numpy().flat[-1]) == (x.domain, 3)
+    with pytest.raises(vyre.VyreError, match=r"a total in finite_field.*Fix: "):
+        total(x, dtype="int64")

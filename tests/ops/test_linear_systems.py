@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import vyre
+from tests.conftest import open_backend
 from tests.support.specs import write
 from tests.support.sweeps import slow
 from vyre import ops
@@ -306,3 +307,13 @@ def test_the_harness_has_matrices_of_both_kinds_in_several_blocks(domain):
         found = [x for x in subject.cases(None, [length]) if x.shapes[0][-1] > block]
         outcomes = [cases.expect(op, subject.reference, each) for each in found]
         assert {isinstance(each, Refused) for each in outcomes} == {False, True}
+
+
+@pytest.mark.parametrize("function", [T.det, T.rank])
+def test_a_stack_past_one_binding_is_taken_in_parts(function):
+    a = np.random.default_rng(0).integers(0, 2, (9, 250, 6, 6), np.uint32)
+    found = []
+    for backend in (open_backend("cpu"), open_backend("cpu", 1 << 14)):
+        with vyre.use(backend):
+            found.append(function(vyre.asarray(a, domain=FIELD)).tolist())
+    assert found[0] == found[1]

@@ -248,8 +248,12 @@ schema_version = 1
 name = "narrow"
 summary = "The residues modulo 40961, in two bytes."
 types = { T = ["U16"], N = ["U32", "U64"] }
-formulas = "ORDER, CHARACTERISTIC, GENERATOR, ZERO, ONE = 40961, 40961, primitive_root(40961), 0, 1"
+formulas = '''
+ORDER, CHARACTERISTIC, MODULUS = 40961, 40961, 40961
+GENERATOR, ZERO, ONE = primitive_root(40961), 0, 1'''
 kernel = '''
+RESIDUES = True
+
 def element(x):
     return T(U64(x) % ORDER)
 
@@ -278,3 +282,48 @@ def test_a_packs_field_with_a_generator_has_both_ops(cpu, tmp_path):
         x = vyre.asarray(residues(40961, 2, n).numpy(), domain=narrow)
         assert_evaluates(x, 40961)
         assert_multiplies(x, x[0], 40961)
+
+
+TRIPLED_FIELD = """
+schema_version = 1
+name = "tripled"
+summary = "The integers modulo 97, each held as its triple."
+types = { T = ["U32"], N = ["U32"] }
+formulas = "ORDER, CHARACTERISTIC, GENERATOR, ZERO, ONE = 97, 97, 3 * primitive_root(97), 0, 3"
+kernel = '''
+def element(x):
+    return x % 97
+
+def add(a, b):
+    return (a + b) % 97
+
+def neg(a):
+    return (97 - a) % 97
+
+def mul(a, b):
+    return a * b * pow(3, -1, 97) % 97
+'''
+
+[laws]
+add = ["Commutative", "Associative", "Identity"]
+mul = ["Absorbing"]
+"""
+
+
+def test_a_prime_field_need_not_hold_plain_residues(cpu, tmp_path):
+    (tmp_path / "domains").mkdir()
+    (tmp_path / "domains/tripled.toml").write_text(TRIPLED_FIELD)
+    tripled = load_catalog(tmp_path, CATALOG).domain("tripled")
+    for n in (4, 96):
+        x = residues(97, n)
+        held = vyre.asarray((3 * x).numpy(), domain=tripled)
+        same(T.ntt(held).numpy(), (3 * T.ntt(x)).numpy())
+        same(T.ntt(T.ntt(held), inverse=True).numpy(), held.numpy())
+        same(T.convolve(held, held).numpy(), (3 * T.convolve(x, x)).numpy())
+
+
+@pytest.mark.parametrize("polynomial", [0b11, slow(0b10)])
+def test_long_polynomials_over_two_elements(cpu, polynomial):
+    a, b = (random_array(np.uint8, 70, seed) % 2 for seed in range(2))
+    x = vyre.asarray(a, domain=vyre.domain("binary_field", polynomial=polynomial))
+    same(T.convolve(x, b).numpy(), np.convolve(a, b) % 2)

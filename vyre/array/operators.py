@@ -14,7 +14,7 @@ from vyre.calls.resident import Resident, adopted
 from vyre.calls.signatures import remembering
 from vyre.errors import VyreError
 from vyre.ir import Type
-from vyre.ir.types import INTEGERS, NARROW_FLOATS
+from vyre.ir.types import INTEGERS, NARROW, NARROW_FLOATS
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _LOGIC = {"add": "or", "mul": "and", "maximum": "or", "minimum": "and"}
@@ -55,7 +55,11 @@ def operate(name: str, *operands: object) -> Any:
             given = " and ".join(str(each.dtype) for each in arguments)
             problem = f"the operator {name} does not take {type.dtype}, the common type of {given}"
         raise VyreError(problem, "convert the operands with astype()")
-    return call_tensor_op(name, *(_converted(each, type) for each in arguments))
+    operands = (*(_converted(each, type) for each in arguments),)
+    if name == "matmul" and type in NARROW:
+        # The op would give 32 bits, and NumPy wraps in the operands' own type.
+        return call_tensor_op(name, *operands, False, False, type)
+    return call_tensor_op(name, *operands)
 
 
 def _are_ready(name: str, operands: Sequence[object]) -> bool:

@@ -29,8 +29,6 @@ MORE = "more"
 IGNORING: dict[str, Setting] = {"errors": "ignore"}
 """The setting under which an elementwise op does not check its requirements."""
 
-_WIDENED: dict[Setting, Type] = {each: Type.I64 if each.signed else Type.U64 for each in INTEGERS}
-
 
 @dataclass(frozen=True)
 class Law:
@@ -95,7 +93,8 @@ class Parameter:
     type: str | None = None
     default: bool | float | str | None = None
     widens: Mapping[str, str] | None = None
-    """Where the other parameters have these values, a default integer type gets 64 bits."""
+    """Where the other parameters have these values, a default integer type gets `bits` bits."""
+    bits: int = 64
 
     @property
     def selects(self) -> bool:
@@ -109,7 +108,10 @@ class Parameter:
         named = settings.get(str(self.default), str(self.default))
         if self.widens is None or not self.widens.items() <= settings.items():
             return named
-        return wide if (wide := _WIDENED.get(named)) and wide in self.choices else named
+        if named not in INTEGERS or (own := Type(str(named))).bits >= self.bits:
+            return named
+        wide = Type(f"{'I' if own.signed else 'U'}{self.bits}")
+        return wide if wide in self.choices else named
 
 
 @dataclass(frozen=True)

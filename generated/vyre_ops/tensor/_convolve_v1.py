@@ -91,7 +91,7 @@ _KERNEL = """\
 # Integers, and residues whose field lacks the root, are "lifted": each is cut into limbs, and those are
 # convolved modulo the Goldilocks prime, which no sum of their products reaches. A coefficient takes
 # several slots, so that the products of its limbs stay clear of the next one's (Kronecker's substitution).
-IS_PRIME = domain.GENERATOR > 0 and domain.ORDER == domain.CHARACTERISTIC
+IS_PRIME = domain.RESIDUES and domain.GENERATOR > 0 and domain.ORDER == domain.CHARACTERISTIC
 MAY_STAY = IS_PRIME and domain.ORDER % OWN == 1 and T.size >= 4 and not T.signed
 MAY_LIFT = domain.PLAIN or IS_PRIME and domain.ORDER != GOLDILOCKS[1]
 LIMB_BITS = 16

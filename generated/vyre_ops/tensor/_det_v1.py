@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import ArrayT, Contracts, Host, KernelPass, Operand, OpSpec, Port
+from vyre.authoring import ArrayT, Contracts, Host, KernelPass, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
 from .._helpers._byte_products import (
@@ -132,6 +132,7 @@ SPEC = CATALOG.add(
             KernelPass(kernel="count_inversions", groups="ceil_div(len(pivots), group_size)"),
             KernelPass(kernel="divide", groups="ceil_div(matrices, group_size)"),
         ),
+        window=Window(axes="[(k, k) for k in range(a.ndim - 2)]"),
         variants=ELIMINATION_VARIANTS,
     )
 )

@@ -91,11 +91,11 @@ def matmul(
     """The matrix product, as by NumPy's matmul: of vectors, matrices, or stacks of them that
     broadcast.
 
-    Integers are multiplied and added in dtype, and wrap in it. That is their own type, unless
-    a wider one is given. Floats are fused multiply-adds in one order, which depends only on a
-    term's index, and a zero is +0. F16 and BF16 are summed in F32, and rounded once. With
-    transpose_a or transpose_b, the last two axes of that operand are swapped first. A
-    transposed view is read in that way anyhow.
+    Integers are multiplied and added in dtype, and wrap in it. By default that is their own
+    type, with at least 32 bits. Floats are fused multiply-adds in one order, which depends
+    only on a term's index, and a zero is +0. F16 and BF16 are summed in F32, and rounded
+    once. With transpose_a or transpose_b, the last two axes of that operand are swapped
+    first. A transposed view is read in that way anyhow.
 
     A domain must have add, add.Associative, add.Commutative, add.Identity, mul,
     mul.Absorbing.
@@ -304,8 +304,8 @@ SPEC = CATALOG.add(
             "that broadcast."
         ),
         description=(
-            "Integers are multiplied and added in dtype, and wrap in it. That is their own type, "
-            "unless a wider one is given. Floats are fused multiply-adds in one order, which "
+            "Integers are multiplied and added in dtype, and wrap in it. By default that is their "
+            "own type, with at least 32 bits. Floats are fused multiply-adds in one order, which "
             "depends only on a term's index, and a zero is +0. F16 and BF16 are summed in F32, and "
             "rounded once. With transpose_a or transpose_b, the last two axes of that operand are "
             "swapped first. A transposed view is read in that way anyhow."
@@ -358,6 +358,8 @@ SPEC = CATALOG.add(
                     "I16",
                 ),
                 default="T",
+                widens={},
+                bits=32,
             ),
         ),
         helper_layouts={"products": PRODUCTS_LAYOUT, "product_tiles": PRODUCT_TILES_LAYOUT},

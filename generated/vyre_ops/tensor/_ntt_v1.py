@@ -38,7 +38,7 @@ def ntt(x: Operand, inverse: bool = False) -> object:
     is the field's order and g its least generator. The inverse uses 1 / w, and divides by n.
     The length n must divide q - 1, and have no prime factor over 100,000.
 
-    A domain must have ORDER, CHARACTERISTIC, GENERATOR, element, add, neg, mul.
+    A domain must have ORDER, CHARACTERISTIC, GENERATOR, add, neg, mul.
 
     Args:
         x: Values of uint8, uint16, uint32 or uint64.
@@ -73,16 +73,24 @@ rereads_x = 1 if twos else direct_radices[0]
 
 _KERNEL = """\
 SIZE = n
-TWOS = twos
+TWOS = twos if IS_PRIME else 0
 BACKWARDS = inverse
-STEPS = TILE_STEPS + direct_steps
-IS_PRIME = domain.ORDER == domain.CHARACTERISTIC and domain.ORDER > 2
+# A prime field whose elements are not plain residues has no tiles, and halves directly instead.
+HALVINGS = twos - TWOS
+STEPS = TILE_STEPS + HALVINGS + direct_steps
+IS_PRIME = domain.RESIDUES and domain.ORDER == domain.CHARACTERISTIC and domain.ORDER > 2
 Twiddle = T.word if IS_PRIME else T
 FIELD = (Twiddle, domain.ORDER, domain.GENERATOR)
 IN_TILES = IS_PRIME and domain.ORDER % OWN == 1
 
 def twiddled(field, a, twiddle):
     return type_of(a)(times(field, Twiddle(a), twiddle)) if IS_PRIME else domain.mul(a, twiddle)
+
+def multiple_of_one(count):
+    total = T(domain.ZERO)
+    for place in range(64):
+        total = domain.add(domain.add(total, total), T(domain.ONE) if count >> 63 - U64(place) & 1 != 0 else T(domain.ZERO))
+    return total
 
 def prepare():
     if IS_PRIME:
@@ -92,7 +100,7 @@ def prepare():
     if inverse and global_id == 0:
         # The length times (ORDER - 1) / n is -1.
         cofactor = U64(max(domain.ORDER, 1) - 1) // U64(n) % domain.CHARACTERISTIC
-        scale[0] = inverse_of_size(FIELD) if IS_PRIME else domain.neg(domain.element(cofactor))
+        scale[0] = inverse_of_size(FIELD) if IS_PRIME else domain.neg(multiple_of_one(cofactor))
 
 def scaled(point):
     return twiddled(FIELD, point, scale[0]) if inverse else point
@@ -120,8 +128,10 @@ def step_directly(number):
         return
     step, done, radix = TILE_STEPS + number, 1 << twos, radices[0]
     for k in unroll(1, len(radices)):
-        if k <= number:
+        if k + HALVINGS <= number:
             done, radix = done * radix, radices[k]
+    if number < HALVINGS:
+        done, radix = 1 << number, 2
     span, frequency = n // radix, global_id % (done * radix)
     first = global_id - global_id % n + (global_id % n - frequency) // radix + frequency % done
     twiddle = root_power(FIELD, twiddled, powers, frequency * (span // done))
@@ -155,7 +165,7 @@ SPEC = CATALOG.add(
         category="A",
         behaviour="local",
         contracts=Contracts(
-            requires=("ORDER", "CHARACTERISTIC", "GENERATOR", "element", "add", "neg", "mul"),
+            requires=("ORDER", "CHARACTERISTIC", "GENERATOR", "add", "neg", "mul"),
             provides=("closure",),
             elements=("x",),
         ),
@@ -183,7 +193,7 @@ SPEC = CATALOG.add(
                 ),
             ),
             RepeatPass(
-                repeat="direct_steps",
+                repeat="HALVINGS + direct_steps",
                 passes=(
                     KernelPass(
                         kernel="step_directly(round)",

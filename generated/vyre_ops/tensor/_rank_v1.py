@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any, overload
 
-from vyre.authoring import ArrayT, Contracts, Host, Operand, OpSpec, Port
+from vyre.authoring import ArrayT, Contracts, Host, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
 from .._helpers._byte_products import (
@@ -110,6 +110,7 @@ SPEC = CATALOG.add(
         kernel=_KERNEL,
         buffers=(*BYTE_PRODUCTS_BUFFERS, *ELIMINATION_BUFFERS),
         passes=ELIMINATION_PASSES,
+        window=Window(axes="[(k, k) for k in range(a.ndim - 2)]"),
         variants=ELIMINATION_VARIANTS,
     )
 )

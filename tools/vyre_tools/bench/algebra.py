@@ -71,6 +71,10 @@ def _in_domain(function: _Function, name: str, **parameters: int) -> dict[str, E
 
 
 def _by_galois(function: _Function, order: int, **options: int) -> dict[str, Entry]:
+    """Past 32 bits it computes with Python's own integers, which would take hours."""
+    if order >> 32:
+        return {}
+
     def prepare(galois: Any, *operands: Any) -> Callable[[], Any]:
         field = galois.GF(order, **options)
         return partial(function, *(field(x.astype(field.dtypes[0])) for x in operands))
@@ -92,8 +96,7 @@ def _by_flint(function: _Function, modulus: int) -> dict[str, Entry]:
 
 
 def _field_product(name: str, p: int) -> Row:
-    """galois multiplies Python's own integers past 32 bits, which would take hours."""
-    on_host = _by_flint(operator.mul, p) | ({} if p >> 32 else _by_galois(operator.matmul, p))
+    on_host = _by_flint(operator.mul, p) | _by_galois(operator.matmul, p)
     return Row(
         name,
         lambda nbytes: _product(p, *_residues(p, 2, nbytes)),

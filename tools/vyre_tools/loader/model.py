@@ -149,7 +149,8 @@ def _parameter(name: str, table: Table) -> d.Parameter:
         return d.Parameter(name, "shaping", type=table["shaping"], default=default)
     if "types" in table:
         widens = {} if table.get("widens") is True else table.get("widens") or None
-        return d.Parameter(name, "type", tuple(table["types"]), default=default, widens=widens)
+        types, bits = tuple(table["types"]), table.get("bits", d.Parameter.bits)
+        return d.Parameter(name, "type", types, default=default, widens=widens, bits=bits)
     if "choices" in table:
         return d.Parameter(name, "choice", tuple(table["choices"]), default=default)
     return d.Parameter(name, "flag", default=default)

@@ -250,7 +250,7 @@ def _parameters(document: Document, op: Definition) -> Iterator[Finding]:
         optional |= port.default is not None
     for each in op.parameters:
         path = ("parameters", each.name)
-        if len(document.data["parameters"][each.name].keys() - {"default", "widens"}) > 1:
+        if len(document.data["parameters"][each.name].keys() - {"default", "widens", "bits"}) > 1:
             yield (
                 path,
                 f"{each.name} is of two kinds",

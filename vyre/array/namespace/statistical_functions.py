@@ -52,14 +52,25 @@ def _truths(x: Array) -> Array:
     return x.astype(Type.BOOL) if x._declared.type.complex else x
 
 
+def _outside_domains(x: Array, dtype: TypeLike | None) -> TypeLike | None:
+    """Returns the dtype of a total, or None in a domain, whose totals are its own elements."""
+    if not (domain := x._declared.domain):
+        return dtype
+    if dtype is not None and type_of(dtype) is not x._declared.type:
+        problem = f"a total in {domain} is {x.dtype}, like its elements"
+        raise BadValue(problem, "leave out dtype, or take the plain integers with astype() first")
+    return None
+
+
 def _widened(x: Array, dtype: TypeLike | None) -> Array:
     """Returns x in the type of its total."""
-    own = x._declared.type
+    own, dtype = x._declared.type, _outside_domains(x, dtype)
     usual = own if own.part.floating else Type.U64 if own in UNSIGNED else Type.I64
     return x if x._declared.domain else x.astype(usual if dtype is None else dtype, copy=False)
 
 
 def _total(name: str, x: Array, axis: Axes, dtype: TypeLike | None, keepdims: bool) -> Array:
+    dtype = _outside_domains(x, dtype)
     if dtype is not None and type_of(dtype) is Type.BOOL:
         return (any if name == "sum" else all)(x, axis=axis, keepdims=keepdims)
     x = x if dtype is None else x.astype(dtype, copy=False)
