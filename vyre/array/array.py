@@ -260,8 +260,8 @@ def asarray(
 def _in_domain(value: Operand, dtype: TypeLike | None, domain: Domain | None) -> Array:
     if isinstance(domain, Domain) and isinstance(value, int | list | tuple | np.ndarray):
         # galois holds the elements of its larger fields as Python's integers.
-        has_objects = isinstance(value, np.ndarray) and value.dtype == object
-        host = host_value(value.tolist() if has_objects else value, "the value")
+        given = value.tolist() if isinstance(value, np.ndarray) and value.dtype == object else value
+        host = host_value(given, "the value")
         value = value if host.is_inexact else domain_operands.narrowed(host, domain).array
     array = _resident(value, dtype)
     if domain is None or domain == array._declared.domain:
