@@ -42,7 +42,14 @@ RECIPROCAL = polynomial_divmod(2**128, polynomial)[0]
             ),
             "div": ("RightIdentity", "Absorbing"),
         },
-        meanings={"add": "a ^ b", "sub": "a ^ b", "neg": "a"},
+        meanings={
+            "element": "polynomial_mul(x, 1, polynomial)",
+            "add": "a ^ b",
+            "sub": "a ^ b",
+            "neg": "a",
+            "mul": "polynomial_mul(a, b, polynomial)",
+            "div": "polynomial_div(a, b, polynomial)",
+        },
         helpers={"semiring": SEMIRING_KERNEL},
         kernel="""\
 Word = U64 if BITS > 32 else U32

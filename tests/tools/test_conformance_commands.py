@@ -349,3 +349,13 @@ def test_the_hook_passes_only_when_all_that_it_generated_is_staged(pack):
         git("add", "my_ops")
         assert pack(*hook).status == 0
         edit(FILE, "a + b", "a + b + 1")
+
+
+@pytest.mark.parametrize(("widens", "status"), [("false", 0), ("true", 1)])
+def test_an_output_may_take_a_dtype_whose_default_is_its_released_type(pack, widens, status):
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "Release")
+    dtype = f'dtype = {{ types = ["U32", "U64"], default = "T", widens = {widens} }}'
+    edit(FILE, 'output = "T"', f'output = "dtype"\n\n[parameters]\n{dtype}')
+    assert pack("append-only", "HEAD", *PACK).status == status

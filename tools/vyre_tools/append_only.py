@@ -228,8 +228,12 @@ def _changes(old: Definition, new: Definition) -> Iterator[str]:
 
 
 def _with_first_types(new: Definition, old: Definition) -> Definition:
-    """Returns an op with each type variable that is new as its first type, which a port had."""
+    """Returns an op with each new type variable or parameter as what a port had in its place."""
     added = {name: types[0] for name, types in new.types.items() if name not in old.types}
+    for each in new.parameters[len(old.parameters) :]:
+        released = old.types.get(variable := str(each.default), ())
+        if released and all(each.default_for({variable: x}) == x for x in released):
+            added[each.name] = variable
     inputs, outputs = (
         tuple(replace(port, type=added.get(port.type, port.type)) for port in ports)
         for ports in (new.inputs, new.outputs)

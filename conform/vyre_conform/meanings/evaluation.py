@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from vyre.ir.types import Lanes
-from vyre_conform.meanings.formula import OPERATORS, Formula, Step
+from vyre_conform.meanings.formula import OF_POLYNOMIALS, OPERATORS, Formula, Step
 
 _BLOCK = 4096
 _NATIVE_BITS = 62
@@ -15,7 +15,7 @@ _ON_ARRAYS: dict[str, Callable[..., Lanes]] = {
     "max": np.maximum,
     "select": np.where,
 }
-_ONE_AT_A_TIME = ("div", "mod", "gcd", "pow", "pow_mod")
+_ONE_AT_A_TIME = ("div", "mod", "gcd", "pow", "pow_mod", *OF_POLYNOMIALS)
 
 
 def evaluate(formula: Formula, arrays: Sequence[Lanes]) -> Lanes:

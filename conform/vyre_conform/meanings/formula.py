@@ -7,6 +7,7 @@ from typing import Any
 
 from vyre.ir import Type, exact
 from vyre.spec.source import KernelError
+from vyre_conform.meanings.polynomials import polynomial_div, polynomial_mul
 
 MAX_BITS = 1024
 MAX_STEPS = 4096
@@ -17,12 +18,14 @@ def _power_modulo(base: int, exponent: int, modulus: int) -> int:
     return pow(base, exponent, modulus) if has_value else 0
 
 
+OF_POLYNOMIALS = {each.__name__: each for each in (polynomial_mul, polynomial_div)}
 OPERATORS: dict[str, Callable[..., Any]] = {
     **exact.OPERATORS,
     "select": lambda condition, yes, no: yes if condition else no,
     "gcd": math.gcd,
     "pow": pow,
     "pow_mod": _power_modulo,
+    **OF_POLYNOMIALS,
 }
 """What each step computes. A quotient, a remainder or an inverse that does not exist is 0."""
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -191,6 +194,8 @@ def _interval(op: str, *args: Step) -> tuple[int, int]:
             return -top if least < 0 else 0, top - 1
         case "select":
             return min(b.low, last.low), max(b.high, last.high)
+        case _ if op in OF_POLYNOMIALS:
+            return 0, (1 << max(max(-last.low, last.high).bit_length() - 1, 0)) - 1
         case "gcd":
             return 0, max(size, -b.low, b.high)
         case "pow":

@@ -16,9 +16,17 @@ from vyre.spec.definition import IGNORING, Definition, Setting
 from vyre.spec.domains import FUNCTIONS, Domain
 from vyre.spec.source import KernelError
 from vyre_conform.cases import covering_settings, input_types, is_map
-from vyre_conform.meanings.formula import COMPARISONS, MAX_STEPS, Builder, Formula, Step, too_long
+from vyre_conform.meanings.formula import (
+    COMPARISONS,
+    MAX_STEPS,
+    OF_POLYNOMIALS,
+    Builder,
+    Formula,
+    Step,
+    too_long,
+)
 
-_FUNCTIONS = ("min", "max", "abs", "pow", "gcd", "sum", "all", "any", "wrap")
+_FUNCTIONS = ("min", "max", "abs", "pow", "gcd", "sum", "all", "any", "wrap", *OF_POLYNOMIALS)
 _OF_TYPES = ("bits", "min", "max", "signed")
 _OPERATORS = {**source.OPERATOR_NAMES, ast.Pow: "pow"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
@@ -291,6 +299,8 @@ class _Reader:
                 return apply("pow", self.number(base), self._count(exponent))
             case "pow", [_, _, _]:
                 return apply("pow_mod", *map(self.number, args))
+            case _, [_, _, _] if name in OF_POLYNOMIALS:
+                return apply(name, *map(self.number, args))
             case "min" | "max" | "gcd", [_, _, *_]:
                 return reduce(partial(apply, name), map(self.number, args))
             case "sum", [items]:

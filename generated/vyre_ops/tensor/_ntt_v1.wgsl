@@ -9,8 +9,8 @@ struct Params {
     powers_length: u32,
     y_length: u32,
     twos: u32,
-    round: u32,
     radices_0: u32,
+    round: u32,
     radices_1: u32,
     radices_2: u32,
     radices_3: u32,
@@ -203,17 +203,11 @@ fn prepare_body(global_id: u32) {
     }
 }
 
-fn ends_in_y(step: u32) -> bool {
-    let t = select((params.twos / 9u) + u32((params.twos % 9u) != 0u), 1u, params.n <= 4096u);
-    let t_2 = ((select(t, 0u, params.twos == 0u) + params.direct_steps) - step) % 2u;
-    return t_2 == 1u;
-}
-
 fn term(step: u32, at: u32) -> u32 {
     if step == 0u {
         return load_x(at);
     }
-    if ends_in_y(step) {
+    if (((params.twos + params.direct_steps) - step) % 2u) == 1u {
         return load_spare(at);
     }
     return load_y(at);
@@ -223,74 +217,77 @@ fn step_directly_body(global_id: u32) {
     if global_id >= params.y_length {
         return;
     }
-    let t = select((params.twos / 9u) + u32((params.twos % 9u) != 0u), 1u, params.n <= 4096u);
-    let step = select(t, 0u, params.twos == 0u) + params.round;
     let done = 1u << (params.twos & 31u);
     var done_2 = done;
     var radix = params.radices_0;
-    if 1u <= params.round {
+    if (params.twos + 1u) <= params.round {
         let done_3 = done_2 * radix;
         done_2 = done_3;
         radix = params.radices_1;
     }
-    if 2u <= params.round {
+    if (params.twos + 2u) <= params.round {
         let done_4 = done_2 * radix;
         done_2 = done_4;
         radix = params.radices_2;
     }
-    if 3u <= params.round {
+    if (params.twos + 3u) <= params.round {
         let done_5 = done_2 * radix;
         done_2 = done_5;
         radix = params.radices_3;
     }
-    if 4u <= params.round {
+    if (params.twos + 4u) <= params.round {
         let done_6 = done_2 * radix;
         done_2 = done_6;
         radix = params.radices_4;
     }
-    if 5u <= params.round {
+    if (params.twos + 5u) <= params.round {
         let done_7 = done_2 * radix;
         done_2 = done_7;
         radix = params.radices_5;
     }
-    if 6u <= params.round {
+    if (params.twos + 6u) <= params.round {
         let done_8 = done_2 * radix;
         done_2 = done_8;
         radix = params.radices_6;
     }
-    if 7u <= params.round {
+    if (params.twos + 7u) <= params.round {
         let done_9 = done_2 * radix;
         done_2 = done_9;
         radix = params.radices_7;
     }
+    if (params.round < params.twos) {
+        let done_10 = 1u << (params.round & 31u);
+        done_2 = done_10;
+        radix = 2u;
+    }
     let span = vy_u32_div(params.n, radix);
     let frequency = global_id % max(done_2 * radix, 1u);
-    let t_2 = global_id % max(params.n, 1u);
-    let first = ((global_id - t_2) + vy_u32_div(t_2 - frequency, radix)) + (frequency % max(done_2, 1u));
+    let t = global_id % max(params.n, 1u);
+    let first = ((global_id - t) + vy_u32_div(t - frequency, radix)) + (frequency % max(done_2, 1u));
     let power = frequency * vy_u32_div(span, done_2);
     let a = load_powers_in(power % 4096u);
     let twiddle = load_powers_in((power / 4096u) + 4096u);
     let twiddle_2 = a * twiddle;
-    var total = term(step, first + ((radix - 1u) * span));
+    var total = term(params.round, first + ((radix - 1u) * span));
     let taken_end = radix;
     for (var taken = 1u; taken < taken_end; taken += min(2u, taken_end - taken)) {
-        let t_3 = taken + 1u;
+        let t_2 = taken + 1u;
         if (taken < radix) {
             let a_2 = total;
-            let b = term(step, first + (((radix - 1u) - taken) * span));
+            let b = term(params.round, first + (((radix - 1u) - taken) * span));
             total = (a_2 * twiddle_2) + b;
         }
-        if (t_3 < radix) {
+        if (t_2 < radix) {
             let a_3 = total;
-            let b_2 = term(step, first + (((radix - 1u) - t_3) * span));
+            let b_2 = term(params.round, first + (((radix - 1u) - t_2) * span));
             total = (a_3 * twiddle_2) + b_2;
         }
     }
-    if step == 0u {
+    if params.round == 0u {
         let point = total;
         total = point;
     }
-    if ends_in_y(step) {
+    if (((params.twos + params.direct_steps) - params.round) % 2u) == 1u {
         store_y(global_id, total);
     } else {
         store_spare(global_id, total);

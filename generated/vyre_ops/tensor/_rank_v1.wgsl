@@ -581,93 +581,127 @@ fn sum_of_products_3(xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, xs_5: u32, xs_6: 
 }
 
 fn remainder(xs: u32, xs_2: u32, xs_3: u32, xs_4: u32, xs_5: u32, xs_6: u32, xs_7: u32, xs_8: u32, xs_9: u32, xs_10: u32, xs_11: u32, xs_12: u32, xs_13: u32, xs_14: u32, xs_15: u32, xs_16: u32, xs_17: u32, xs_18: u32, xs_19: u32, xs_20: u32, xs_21: u32, xs_22: u32, xs_23: u32, xs_24: u32, xs_25: u32, xs_26: u32, xs_27: u32, xs_28: u32, xs_29: u32, xs_30: u32, xs_31: u32, xs_32: u32, x: u32, column: u32, state: u32, state_2: u32, state_3: u32, state_4: u32) -> u32 {
-    let t = column / 4u;
-    let t_2 = (((state % 2u) * 4u) + (column % 4u)) * 256u;
-    let t_3 = select(tableaux[t_2 + (t % 256u)], 0u, (state_2 & 1u) != 0u);
-    let lane = t + 8u;
-    let t_4 = select(tableaux[t_2 + (lane % 256u)], 0u, ((state_2 >> 1u) & 1u) != 0u);
-    let lane_2 = t + 16u;
-    let t_5 = select(tableaux[t_2 + (lane_2 % 256u)], 0u, ((state_2 >> 2u) & 1u) != 0u);
-    let lane_3 = t + 24u;
-    let t_6 = select(tableaux[t_2 + (lane_3 % 256u)], 0u, ((state_2 >> 3u) & 1u) != 0u);
-    let lane_4 = t + 32u;
-    let t_7 = select(tableaux[t_2 + (lane_4 % 256u)], 0u, ((state_2 >> 4u) & 1u) != 0u);
-    let lane_5 = t + 40u;
-    let t_8 = select(tableaux[t_2 + (lane_5 % 256u)], 0u, ((state_2 >> 5u) & 1u) != 0u);
-    let lane_6 = t + 48u;
-    let t_9 = select(tableaux[t_2 + (lane_6 % 256u)], 0u, ((state_2 >> 6u) & 1u) != 0u);
-    let lane_7 = t + 56u;
-    let t_10 = select(tableaux[t_2 + (lane_7 % 256u)], 0u, ((state_2 >> 7u) & 1u) != 0u);
-    let lane_8 = t + 64u;
-    let t_11 = select(tableaux[t_2 + (lane_8 % 256u)], 0u, ((state_2 >> 8u) & 1u) != 0u);
-    let lane_9 = t + 72u;
-    let t_12 = select(tableaux[t_2 + (lane_9 % 256u)], 0u, ((state_2 >> 9u) & 1u) != 0u);
-    let lane_10 = t + 80u;
-    let t_13 = select(tableaux[t_2 + (lane_10 % 256u)], 0u, ((state_2 >> 10u) & 1u) != 0u);
-    let lane_11 = t + 88u;
-    let t_14 = select(tableaux[t_2 + (lane_11 % 256u)], 0u, ((state_2 >> 11u) & 1u) != 0u);
-    let lane_12 = t + 96u;
-    let t_15 = select(tableaux[t_2 + (lane_12 % 256u)], 0u, ((state_2 >> 12u) & 1u) != 0u);
-    let lane_13 = t + 104u;
-    let t_16 = select(tableaux[t_2 + (lane_13 % 256u)], 0u, ((state_2 >> 13u) & 1u) != 0u);
-    let lane_14 = t + 112u;
-    let t_17 = select(tableaux[t_2 + (lane_14 % 256u)], 0u, ((state_2 >> 14u) & 1u) != 0u);
-    let lane_15 = t + 120u;
-    let t_18 = select(tableaux[t_2 + (lane_15 % 256u)], 0u, ((state_2 >> 15u) & 1u) != 0u);
-    let lane_16 = t + 128u;
-    let t_19 = select(tableaux[t_2 + (lane_16 % 256u)], 0u, ((state_2 >> 16u) & 1u) != 0u);
-    let lane_17 = t + 136u;
-    let t_20 = select(tableaux[t_2 + (lane_17 % 256u)], 0u, ((state_2 >> 17u) & 1u) != 0u);
-    let lane_18 = t + 144u;
-    let t_21 = select(tableaux[t_2 + (lane_18 % 256u)], 0u, ((state_2 >> 18u) & 1u) != 0u);
-    let lane_19 = t + 152u;
-    let t_22 = select(tableaux[t_2 + (lane_19 % 256u)], 0u, ((state_2 >> 19u) & 1u) != 0u);
-    let lane_20 = t + 160u;
-    let t_23 = select(tableaux[t_2 + (lane_20 % 256u)], 0u, ((state_2 >> 20u) & 1u) != 0u);
-    let lane_21 = t + 168u;
-    let t_24 = select(tableaux[t_2 + (lane_21 % 256u)], 0u, ((state_2 >> 21u) & 1u) != 0u);
-    let lane_22 = t + 176u;
-    let t_25 = select(tableaux[t_2 + (lane_22 % 256u)], 0u, ((state_2 >> 22u) & 1u) != 0u);
-    let lane_23 = t + 184u;
-    let t_26 = select(tableaux[t_2 + (lane_23 % 256u)], 0u, ((state_2 >> 23u) & 1u) != 0u);
-    let lane_24 = t + 192u;
-    let t_27 = select(tableaux[t_2 + (lane_24 % 256u)], 0u, ((state_2 >> 24u) & 1u) != 0u);
-    let lane_25 = t + 200u;
-    let t_28 = select(tableaux[t_2 + (lane_25 % 256u)], 0u, ((state_2 >> 25u) & 1u) != 0u);
-    let lane_26 = t + 208u;
-    let t_29 = select(tableaux[t_2 + (lane_26 % 256u)], 0u, ((state_2 >> 26u) & 1u) != 0u);
-    let lane_27 = t + 216u;
-    let t_30 = select(tableaux[t_2 + (lane_27 % 256u)], 0u, ((state_2 >> 27u) & 1u) != 0u);
-    let lane_28 = t + 224u;
-    let t_31 = select(tableaux[t_2 + (lane_28 % 256u)], 0u, ((state_2 >> 28u) & 1u) != 0u);
-    let lane_29 = t + 232u;
-    let t_32 = select(tableaux[t_2 + (lane_29 % 256u)], 0u, ((state_2 >> 29u) & 1u) != 0u);
-    let lane_30 = t + 240u;
-    let t_33 = select(tableaux[t_2 + (lane_30 % 256u)], 0u, ((state_2 >> 30u) & 1u) != 0u);
-    let lane_31 = t + 248u;
-    let t_34 = select(tableaux[t_2 + (lane_31 % 256u)], 0u, ((state_2 >> 31u) & 1u) != 0u);
-    let t_35 = select(0u, state_3 * x, ((state_2 >> (column & 31u)) & 1u) != 0u) - sum_of_products_3(xs, xs_2, xs_3, xs_4, xs_5, xs_6, xs_7, xs_8, xs_9, xs_10, xs_11, xs_12, xs_13, xs_14, xs_15, xs_16, xs_17, xs_18, xs_19, xs_20, xs_21, xs_22, xs_23, xs_24, xs_25, xs_26, xs_27, xs_28, xs_29, xs_30, xs_31, xs_32, t_3, t_4, t_5, t_6, t_7, t_8, t_9, t_10, t_11, t_12, t_13, t_14, t_15, t_16, t_17, t_18, t_19, t_20, t_21, t_22, t_23, t_24, t_25, t_26, t_27, t_28, t_29, t_30, t_31, t_32, t_33, t_34);
-    return t_35;
+    let taken = countTrailingZeros(~state_2);
+    let t = (state_2 & 1u) != 0u;
+    let t_2 = column / 4u;
+    let lane = (select(0u, taken, t) * 8u) + t_2;
+    let t_3 = (((state % 2u) * 4u) + (column % 4u)) * 256u;
+    let t_4 = select(tableaux[t_3 + (lane % 256u)], 0u, t);
+    let t_5 = ((state_2 >> 1u) & 1u) != 0u;
+    let lane_2 = (select(1u, taken, t_5) * 8u) + t_2;
+    let t_6 = select(tableaux[t_3 + (lane_2 % 256u)], 0u, t_5);
+    let t_7 = ((state_2 >> 2u) & 1u) != 0u;
+    let lane_3 = (select(2u, taken, t_7) * 8u) + t_2;
+    let t_8 = select(tableaux[t_3 + (lane_3 % 256u)], 0u, t_7);
+    let t_9 = ((state_2 >> 3u) & 1u) != 0u;
+    let lane_4 = (select(3u, taken, t_9) * 8u) + t_2;
+    let t_10 = select(tableaux[t_3 + (lane_4 % 256u)], 0u, t_9);
+    let t_11 = ((state_2 >> 4u) & 1u) != 0u;
+    let lane_5 = (select(4u, taken, t_11) * 8u) + t_2;
+    let t_12 = select(tableaux[t_3 + (lane_5 % 256u)], 0u, t_11);
+    let t_13 = ((state_2 >> 5u) & 1u) != 0u;
+    let lane_6 = (select(5u, taken, t_13) * 8u) + t_2;
+    let t_14 = select(tableaux[t_3 + (lane_6 % 256u)], 0u, t_13);
+    let t_15 = ((state_2 >> 6u) & 1u) != 0u;
+    let lane_7 = (select(6u, taken, t_15) * 8u) + t_2;
+    let t_16 = select(tableaux[t_3 + (lane_7 % 256u)], 0u, t_15);
+    let t_17 = ((state_2 >> 7u) & 1u) != 0u;
+    let lane_8 = (select(7u, taken, t_17) * 8u) + t_2;
+    let t_18 = select(tableaux[t_3 + (lane_8 % 256u)], 0u, t_17);
+    let t_19 = ((state_2 >> 8u) & 1u) != 0u;
+    let lane_9 = (select(8u, taken, t_19) * 8u) + t_2;
+    let t_20 = select(tableaux[t_3 + (lane_9 % 256u)], 0u, t_19);
+    let t_21 = ((state_2 >> 9u) & 1u) != 0u;
+    let lane_10 = (select(9u, taken, t_21) * 8u) + t_2;
+    let t_22 = select(tableaux[t_3 + (lane_10 % 256u)], 0u, t_21);
+    let t_23 = ((state_2 >> 10u) & 1u) != 0u;
+    let lane_11 = (select(10u, taken, t_23) * 8u) + t_2;
+    let t_24 = select(tableaux[t_3 + (lane_11 % 256u)], 0u, t_23);
+    let t_25 = ((state_2 >> 11u) & 1u) != 0u;
+    let lane_12 = (select(11u, taken, t_25) * 8u) + t_2;
+    let t_26 = select(tableaux[t_3 + (lane_12 % 256u)], 0u, t_25);
+    let t_27 = ((state_2 >> 12u) & 1u) != 0u;
+    let lane_13 = (select(12u, taken, t_27) * 8u) + t_2;
+    let t_28 = select(tableaux[t_3 + (lane_13 % 256u)], 0u, t_27);
+    let t_29 = ((state_2 >> 13u) & 1u) != 0u;
+    let lane_14 = (select(13u, taken, t_29) * 8u) + t_2;
+    let t_30 = select(tableaux[t_3 + (lane_14 % 256u)], 0u, t_29);
+    let t_31 = ((state_2 >> 14u) & 1u) != 0u;
+    let lane_15 = (select(14u, taken, t_31) * 8u) + t_2;
+    let t_32 = select(tableaux[t_3 + (lane_15 % 256u)], 0u, t_31);
+    let t_33 = ((state_2 >> 15u) & 1u) != 0u;
+    let lane_16 = (select(15u, taken, t_33) * 8u) + t_2;
+    let t_34 = select(tableaux[t_3 + (lane_16 % 256u)], 0u, t_33);
+    let t_35 = ((state_2 >> 16u) & 1u) != 0u;
+    let lane_17 = (select(16u, taken, t_35) * 8u) + t_2;
+    let t_36 = select(tableaux[t_3 + (lane_17 % 256u)], 0u, t_35);
+    let t_37 = ((state_2 >> 17u) & 1u) != 0u;
+    let lane_18 = (select(17u, taken, t_37) * 8u) + t_2;
+    let t_38 = select(tableaux[t_3 + (lane_18 % 256u)], 0u, t_37);
+    let t_39 = ((state_2 >> 18u) & 1u) != 0u;
+    let lane_19 = (select(18u, taken, t_39) * 8u) + t_2;
+    let t_40 = select(tableaux[t_3 + (lane_19 % 256u)], 0u, t_39);
+    let t_41 = ((state_2 >> 19u) & 1u) != 0u;
+    let lane_20 = (select(19u, taken, t_41) * 8u) + t_2;
+    let t_42 = select(tableaux[t_3 + (lane_20 % 256u)], 0u, t_41);
+    let t_43 = ((state_2 >> 20u) & 1u) != 0u;
+    let lane_21 = (select(20u, taken, t_43) * 8u) + t_2;
+    let t_44 = select(tableaux[t_3 + (lane_21 % 256u)], 0u, t_43);
+    let t_45 = ((state_2 >> 21u) & 1u) != 0u;
+    let lane_22 = (select(21u, taken, t_45) * 8u) + t_2;
+    let t_46 = select(tableaux[t_3 + (lane_22 % 256u)], 0u, t_45);
+    let t_47 = ((state_2 >> 22u) & 1u) != 0u;
+    let lane_23 = (select(22u, taken, t_47) * 8u) + t_2;
+    let t_48 = select(tableaux[t_3 + (lane_23 % 256u)], 0u, t_47);
+    let t_49 = ((state_2 >> 23u) & 1u) != 0u;
+    let lane_24 = (select(23u, taken, t_49) * 8u) + t_2;
+    let t_50 = select(tableaux[t_3 + (lane_24 % 256u)], 0u, t_49);
+    let t_51 = ((state_2 >> 24u) & 1u) != 0u;
+    let lane_25 = (select(24u, taken, t_51) * 8u) + t_2;
+    let t_52 = select(tableaux[t_3 + (lane_25 % 256u)], 0u, t_51);
+    let t_53 = ((state_2 >> 25u) & 1u) != 0u;
+    let lane_26 = (select(25u, taken, t_53) * 8u) + t_2;
+    let t_54 = select(tableaux[t_3 + (lane_26 % 256u)], 0u, t_53);
+    let t_55 = ((state_2 >> 26u) & 1u) != 0u;
+    let lane_27 = (select(26u, taken, t_55) * 8u) + t_2;
+    let t_56 = select(tableaux[t_3 + (lane_27 % 256u)], 0u, t_55);
+    let t_57 = ((state_2 >> 27u) & 1u) != 0u;
+    let lane_28 = (select(27u, taken, t_57) * 8u) + t_2;
+    let t_58 = select(tableaux[t_3 + (lane_28 % 256u)], 0u, t_57);
+    let t_59 = ((state_2 >> 28u) & 1u) != 0u;
+    let lane_29 = (select(28u, taken, t_59) * 8u) + t_2;
+    let t_60 = select(tableaux[t_3 + (lane_29 % 256u)], 0u, t_59);
+    let t_61 = ((state_2 >> 29u) & 1u) != 0u;
+    let lane_30 = (select(29u, taken, t_61) * 8u) + t_2;
+    let t_62 = select(tableaux[t_3 + (lane_30 % 256u)], 0u, t_61);
+    let t_63 = ((state_2 >> 30u) & 1u) != 0u;
+    let lane_31 = (select(30u, taken, t_63) * 8u) + t_2;
+    let t_64 = select(tableaux[t_3 + (lane_31 % 256u)], 0u, t_63);
+    let t_65 = ((state_2 >> 31u) & 1u) != 0u;
+    let lane_32 = (select(31u, taken, t_65) * 8u) + t_2;
+    let t_66 = select(tableaux[t_3 + (lane_32 % 256u)], 0u, t_65);
+    let t_67 = select(0u, state_3 * x, ((state_2 >> (column & 31u)) & 1u) != 0u) - sum_of_products_3(xs, xs_2, xs_3, xs_4, xs_5, xs_6, xs_7, xs_8, xs_9, xs_10, xs_11, xs_12, xs_13, xs_14, xs_15, xs_16, xs_17, xs_18, xs_19, xs_20, xs_21, xs_22, xs_23, xs_24, xs_25, xs_26, xs_27, xs_28, xs_29, xs_30, xs_31, xs_32, t_4, t_6, t_8, t_10, t_12, t_14, t_16, t_18, t_20, t_22, t_24, t_26, t_28, t_30, t_32, t_34, t_36, t_38, t_40, t_42, t_44, t_46, t_48, t_50, t_52, t_54, t_56, t_58, t_60, t_62, t_64, t_66);
+    return t_67;
 }
 
-fn cell_of_39(team: u32, half: u32, slot: u32, first: u32) -> u32 {
+fn cell_of_8(team: u32, half: u32, slot: u32, first: u32) -> u32 {
     let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
     return tableaux[(((half % 2u) * 4u) * 256u) + (lane % 256u)];
 }
 
-fn cell_of_40(team: u32, half: u32, slot: u32, first: u32) -> u32 {
+fn cell_of_9(team: u32, half: u32, slot: u32, first: u32) -> u32 {
     let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
     let t = ((((half % 2u) * 4u) + 1u) * 256u) + (lane % 256u);
     return tableaux[t];
 }
 
-fn cell_of_41(team: u32, half: u32, slot: u32, first: u32) -> u32 {
+fn cell_of_10(team: u32, half: u32, slot: u32, first: u32) -> u32 {
     let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
     let t = ((((half % 2u) * 4u) + 2u) * 256u) + (lane % 256u);
     return tableaux[t];
 }
 
-fn cell_of_42(team: u32, half: u32, slot: u32, first: u32) -> u32 {
+fn cell_of_11(team: u32, half: u32, slot: u32, first: u32) -> u32 {
     let lane = (((team * 32u) + slot) * 8u) + (first / 4u);
     let t = ((((half % 2u) * 4u) + 3u) * 256u) + (lane % 256u);
     return tableaux[t];
@@ -896,14 +930,14 @@ fn find_pivots_body(group_id: u32, local_id: u32) {
                         let t_58 = ((((half_5 % 2u) * 4u) + t_49) * 256u) + (lane_3 % 256u);
                         let value = tableaux[t_58];
                         let factors_2 = select(0u - value, scale_3, t_57);
-                        let t_59 = cell_of_39(t_2, half_5, old_slot, t_4);
-                        let t_60 = cell_of_39(t_2, half_5, chosen_3, t_4);
-                        let t_61 = cell_of_40(t_2, half_5, old_slot, t_4);
-                        let t_62 = cell_of_40(t_2, half_5, chosen_3, t_4);
-                        let t_63 = cell_of_41(t_2, half_5, old_slot, t_4);
-                        let t_64 = cell_of_41(t_2, half_5, chosen_3, t_4);
-                        let t_65 = cell_of_42(t_2, half_5, old_slot, t_4);
-                        let t_66 = cell_of_42(t_2, half_5, chosen_3, t_4);
+                        let t_59 = cell_of_8(t_2, half_5, old_slot, t_4);
+                        let t_60 = cell_of_8(t_2, half_5, chosen_3, t_4);
+                        let t_61 = cell_of_9(t_2, half_5, old_slot, t_4);
+                        let t_62 = cell_of_9(t_2, half_5, chosen_3, t_4);
+                        let t_63 = cell_of_10(t_2, half_5, old_slot, t_4);
+                        let t_64 = cell_of_10(t_2, half_5, chosen_3, t_4);
+                        let t_65 = cell_of_11(t_2, half_5, old_slot, t_4);
+                        let t_66 = cell_of_11(t_2, half_5, chosen_3, t_4);
                         let t_67 = t_4 == k;
                         let terms = select(t_59, 0u, t_67);
                         let terms_2 = select(t_60, scale_3, t_67);
@@ -1048,8 +1082,11 @@ fn changed_column(step: u32, step_2: u32, step_3: u32, j: u32) -> u32 {
 fn pivot_entry(step: u32, step_2: u32, step_3: u32, matrix: u32, k: u32, j: u32) -> u32 {
     let row = load_pivots_in(((matrix * params.columns) + step) + k);
     let t = (params.block_number * 256u) + j;
-    let value = select(select(load_work_in(start_of(matrix, row) + changed_column(step, step_2, step_3, j)), 0u, ((t - step) < step_2)), 1u, t == (step + k));
-    return select(0u, value, (k < step_2) & (row < params.rows));
+    let t_2 = (j < step_3) & (!((t - step) < step_2));
+    let t_3 = (row < params.rows);
+    let value = load_work_in(select(0xFFFFFFFFu, start_of(matrix, row) + changed_column(step, step_2, step_3, j), t_2 & t_3));
+    let value_2 = select(select(0u, value, t_2), 1u, t == (step + k));
+    return select(0u, value_2, (k < step_2) & t_3);
 }
 
 fn reduce_pivot_rows_body(group_id: u32, local_id: u32) {
@@ -1175,253 +1212,246 @@ fn update_body(group_id: u32, local_id: u32) {
         let row = top + t_6;
         let k = start + (local_id % 32u);
         let t_7 = (k < step_2);
-        left_slab[local_id] = select(0u, load_work((start_of(matrix, row) + step) + k), t_7);
+        let t_8 = step + k;
+        let value = load_work(select(0xFFFFFFFFu, start_of(matrix, row) + t_8, t_7 & (row < params.rows)));
+        left_slab[local_id] = select(0u, value, t_7);
         let row_2 = top + (t_6 + 8u);
-        let t_8 = local_id + 256u;
-        left_slab[t_8] = select(0u, load_work((start_of(matrix, row_2) + step) + k), t_7);
+        let t_9 = local_id + 256u;
+        let value_2 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_2) + t_8, t_7 & (row_2 < params.rows)));
+        left_slab[t_9] = select(0u, value_2, t_7);
         let row_3 = top + (t_6 + 16u);
-        let t_9 = local_id + 512u;
-        left_slab[t_9] = select(0u, load_work((start_of(matrix, row_3) + step) + k), t_7);
+        let t_10 = local_id + 512u;
+        let value_3 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_3) + t_8, t_7 & (row_3 < params.rows)));
+        left_slab[t_10] = select(0u, value_3, t_7);
         let row_4 = top + (t_6 + 24u);
-        let t_10 = local_id + 768u;
-        left_slab[t_10] = select(0u, load_work((start_of(matrix, row_4) + step) + k), t_7);
+        let t_11 = local_id + 768u;
+        let value_4 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_4) + t_8, t_7 & (row_4 < params.rows)));
+        left_slab[t_11] = select(0u, value_4, t_7);
         let row_5 = top + (t_6 + 32u);
-        let t_11 = local_id + 1024u;
-        left_slab[t_11] = select(0u, load_work((start_of(matrix, row_5) + step) + k), t_7);
+        let t_12 = local_id + 1024u;
+        let value_5 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_5) + t_8, t_7 & (row_5 < params.rows)));
+        left_slab[t_12] = select(0u, value_5, t_7);
         let row_6 = top + (t_6 + 40u);
-        let t_12 = local_id + 1280u;
-        left_slab[t_12] = select(0u, load_work((start_of(matrix, row_6) + step) + k), t_7);
+        let t_13 = local_id + 1280u;
+        let value_6 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_6) + t_8, t_7 & (row_6 < params.rows)));
+        left_slab[t_13] = select(0u, value_6, t_7);
         let row_7 = top + (t_6 + 48u);
-        let t_13 = local_id + 1536u;
-        left_slab[t_13] = select(0u, load_work((start_of(matrix, row_7) + step) + k), t_7);
+        let t_14 = local_id + 1536u;
+        let value_7 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_7) + t_8, t_7 & (row_7 < params.rows)));
+        left_slab[t_14] = select(0u, value_7, t_7);
         let row_8 = top + (t_6 + 56u);
-        let t_14 = local_id + 1792u;
-        left_slab[t_14] = select(0u, load_work((start_of(matrix, row_8) + step) + k), t_7);
-        let t_15 = local_id / 64u;
-        let k_2 = start + t_15;
+        let t_15 = local_id + 1792u;
+        let value_8 = load_work(select(0xFFFFFFFFu, start_of(matrix, row_8) + t_8, t_7 & (row_8 < params.rows)));
+        left_slab[t_15] = select(0u, value_8, t_7);
+        let t_16 = local_id / 64u;
+        let k_2 = start + t_16;
         let j = left + (local_id % 64u);
-        let t_16 = matrix * step_2;
-        right_slab[local_id] = select(0u, load_pivot_rows_in(((t_16 + k_2) * t_3) + j), (k_2 < step_2));
-        let k_3 = start + (t_15 + 4u);
-        right_slab[t_8] = select(0u, load_pivot_rows_in(((t_16 + k_3) * t_3) + j), (k_3 < step_2));
-        let k_4 = start + (t_15 + 8u);
-        right_slab[t_9] = select(0u, load_pivot_rows_in(((t_16 + k_4) * t_3) + j), (k_4 < step_2));
-        let k_5 = start + (t_15 + 12u);
-        right_slab[t_10] = select(0u, load_pivot_rows_in(((t_16 + k_5) * t_3) + j), (k_5 < step_2));
-        let k_6 = start + (t_15 + 16u);
-        right_slab[t_11] = select(0u, load_pivot_rows_in(((t_16 + k_6) * t_3) + j), (k_6 < step_2));
-        let k_7 = start + (t_15 + 20u);
-        right_slab[t_12] = select(0u, load_pivot_rows_in(((t_16 + k_7) * t_3) + j), (k_7 < step_2));
-        let k_8 = start + (t_15 + 24u);
-        right_slab[t_13] = select(0u, load_pivot_rows_in(((t_16 + k_8) * t_3) + j), (k_8 < step_2));
-        let k_9 = start + (t_15 + 28u);
-        right_slab[t_14] = select(0u, load_pivot_rows_in(((t_16 + k_9) * t_3) + j), (k_9 < step_2));
+        let t_17 = matrix * step_2;
+        right_slab[local_id] = select(0u, load_pivot_rows_in(((t_17 + k_2) * t_3) + j), (k_2 < step_2));
+        let k_3 = start + (t_16 + 4u);
+        right_slab[t_9] = select(0u, load_pivot_rows_in(((t_17 + k_3) * t_3) + j), (k_3 < step_2));
+        let k_4 = start + (t_16 + 8u);
+        right_slab[t_10] = select(0u, load_pivot_rows_in(((t_17 + k_4) * t_3) + j), (k_4 < step_2));
+        let k_5 = start + (t_16 + 12u);
+        right_slab[t_11] = select(0u, load_pivot_rows_in(((t_17 + k_5) * t_3) + j), (k_5 < step_2));
+        let k_6 = start + (t_16 + 16u);
+        right_slab[t_12] = select(0u, load_pivot_rows_in(((t_17 + k_6) * t_3) + j), (k_6 < step_2));
+        let k_7 = start + (t_16 + 20u);
+        right_slab[t_13] = select(0u, load_pivot_rows_in(((t_17 + k_7) * t_3) + j), (k_7 < step_2));
+        let k_8 = start + (t_16 + 24u);
+        right_slab[t_14] = select(0u, load_pivot_rows_in(((t_17 + k_8) * t_3) + j), (k_8 < step_2));
+        let k_9 = start + (t_16 + 28u);
+        right_slab[t_15] = select(0u, load_pivot_rows_in(((t_17 + k_9) * t_3) + j), (k_9 < step_2));
         storageBarrier(); workgroupBarrier();
-        let t_17 = min(step_2 - start, 32u);
-        let run_end = (t_17 / 4u) + u32((t_17 % 4u) != 0u);
+        let t_18 = min(step_2 - start, 32u);
+        let run_end = (t_18 / 4u) + u32((t_18 % 4u) != 0u);
         for (var run = 0u; run < run_end; run += 1u) {
             let k_10 = (run % 8u) * 4u;
-            let t_18 = k_10 * 64u;
-            let t_19 = local_id % 16u;
-            let t_20 = right_slab[t_18 + t_19];
-            let t_21 = (k_10 + 1u) * 64u;
-            let t_22 = right_slab[t_21 + t_19];
-            let t_23 = (k_10 + 2u) * 64u;
-            let t_24 = right_slab[t_23 + t_19];
-            let t_25 = (k_10 + 3u) * 64u;
-            let t_26 = right_slab[t_25 + t_19];
-            let t_27 = right_slab[(t_18 + 16u) + t_19];
-            let t_28 = right_slab[(t_21 + 16u) + t_19];
-            let t_29 = right_slab[(t_23 + 16u) + t_19];
-            let t_30 = right_slab[(t_25 + 16u) + t_19];
-            let t_31 = right_slab[(t_18 + 32u) + t_19];
-            let t_32 = right_slab[(t_21 + 32u) + t_19];
-            let t_33 = right_slab[(t_23 + 32u) + t_19];
-            let t_34 = right_slab[(t_25 + 32u) + t_19];
-            let t_35 = right_slab[(t_18 + 48u) + t_19];
-            let t_36 = right_slab[(t_21 + 48u) + t_19];
-            let t_37 = right_slab[(t_23 + 48u) + t_19];
-            let t_38 = right_slab[(t_25 + 48u) + t_19];
-            let t_39 = (local_id / 16u) * 4u;
-            let t_40 = k_10 / 4u;
-            let left_slab_block = vec4(left_slab[((t_39 * 8u) + t_40) * 4u + 0u], left_slab[((t_39 * 8u) + t_40) * 4u + 1u], left_slab[((t_39 * 8u) + t_40) * 4u + 2u], left_slab[((t_39 * 8u) + t_40) * 4u + 3u]);
-            let t_41 = left_slab_block.x;
-            let t_42 = left_slab_block.y;
-            let t_43 = left_slab_block.z;
-            let t_44 = left_slab_block.w;
-            own_sums[0u] = dot_4(own_sums[0u], t_41, t_42, t_43, t_44, t_20, t_22, t_24, t_26);
-            own_sums[1u] = dot_4(own_sums[1u], t_41, t_42, t_43, t_44, t_27, t_28, t_29, t_30);
-            own_sums[2u] = dot_4(own_sums[2u], t_41, t_42, t_43, t_44, t_31, t_32, t_33, t_34);
-            own_sums[3u] = dot_4(own_sums[3u], t_41, t_42, t_43, t_44, t_35, t_36, t_37, t_38);
-            let left_slab_block_2 = vec4(left_slab[(((t_39 + 1u) * 8u) + t_40) * 4u + 0u], left_slab[(((t_39 + 1u) * 8u) + t_40) * 4u + 1u], left_slab[(((t_39 + 1u) * 8u) + t_40) * 4u + 2u], left_slab[(((t_39 + 1u) * 8u) + t_40) * 4u + 3u]);
-            let t_45 = left_slab_block_2.x;
-            let t_46 = left_slab_block_2.y;
-            let t_47 = left_slab_block_2.z;
-            let t_48 = left_slab_block_2.w;
-            own_sums[4u] = dot_4(own_sums[4u], t_45, t_46, t_47, t_48, t_20, t_22, t_24, t_26);
-            own_sums[5u] = dot_4(own_sums[5u], t_45, t_46, t_47, t_48, t_27, t_28, t_29, t_30);
-            own_sums[6u] = dot_4(own_sums[6u], t_45, t_46, t_47, t_48, t_31, t_32, t_33, t_34);
-            own_sums[7u] = dot_4(own_sums[7u], t_45, t_46, t_47, t_48, t_35, t_36, t_37, t_38);
-            let left_slab_block_3 = vec4(left_slab[(((t_39 + 2u) * 8u) + t_40) * 4u + 0u], left_slab[(((t_39 + 2u) * 8u) + t_40) * 4u + 1u], left_slab[(((t_39 + 2u) * 8u) + t_40) * 4u + 2u], left_slab[(((t_39 + 2u) * 8u) + t_40) * 4u + 3u]);
-            let t_49 = left_slab_block_3.x;
-            let t_50 = left_slab_block_3.y;
-            let t_51 = left_slab_block_3.z;
-            let t_52 = left_slab_block_3.w;
-            own_sums[8u] = dot_4(own_sums[8u], t_49, t_50, t_51, t_52, t_20, t_22, t_24, t_26);
-            own_sums[9u] = dot_4(own_sums[9u], t_49, t_50, t_51, t_52, t_27, t_28, t_29, t_30);
-            own_sums[10u] = dot_4(own_sums[10u], t_49, t_50, t_51, t_52, t_31, t_32, t_33, t_34);
-            own_sums[11u] = dot_4(own_sums[11u], t_49, t_50, t_51, t_52, t_35, t_36, t_37, t_38);
-            let left_slab_block_4 = vec4(left_slab[(((t_39 + 3u) * 8u) + t_40) * 4u + 0u], left_slab[(((t_39 + 3u) * 8u) + t_40) * 4u + 1u], left_slab[(((t_39 + 3u) * 8u) + t_40) * 4u + 2u], left_slab[(((t_39 + 3u) * 8u) + t_40) * 4u + 3u]);
-            let t_53 = left_slab_block_4.x;
-            let t_54 = left_slab_block_4.y;
-            let t_55 = left_slab_block_4.z;
-            let t_56 = left_slab_block_4.w;
-            own_sums[12u] = dot_4(own_sums[12u], t_53, t_54, t_55, t_56, t_20, t_22, t_24, t_26);
-            own_sums[13u] = dot_4(own_sums[13u], t_53, t_54, t_55, t_56, t_27, t_28, t_29, t_30);
-            own_sums[14u] = dot_4(own_sums[14u], t_53, t_54, t_55, t_56, t_31, t_32, t_33, t_34);
-            own_sums[15u] = dot_4(own_sums[15u], t_53, t_54, t_55, t_56, t_35, t_36, t_37, t_38);
+            let t_19 = k_10 * 64u;
+            let t_20 = local_id % 16u;
+            let t_21 = right_slab[t_19 + t_20];
+            let t_22 = (k_10 + 1u) * 64u;
+            let t_23 = right_slab[t_22 + t_20];
+            let t_24 = (k_10 + 2u) * 64u;
+            let t_25 = right_slab[t_24 + t_20];
+            let t_26 = (k_10 + 3u) * 64u;
+            let t_27 = right_slab[t_26 + t_20];
+            let t_28 = right_slab[(t_19 + 16u) + t_20];
+            let t_29 = right_slab[(t_22 + 16u) + t_20];
+            let t_30 = right_slab[(t_24 + 16u) + t_20];
+            let t_31 = right_slab[(t_26 + 16u) + t_20];
+            let t_32 = right_slab[(t_19 + 32u) + t_20];
+            let t_33 = right_slab[(t_22 + 32u) + t_20];
+            let t_34 = right_slab[(t_24 + 32u) + t_20];
+            let t_35 = right_slab[(t_26 + 32u) + t_20];
+            let t_36 = right_slab[(t_19 + 48u) + t_20];
+            let t_37 = right_slab[(t_22 + 48u) + t_20];
+            let t_38 = right_slab[(t_24 + 48u) + t_20];
+            let t_39 = right_slab[(t_26 + 48u) + t_20];
+            let t_40 = (local_id / 16u) * 4u;
+            let t_41 = k_10 / 4u;
+            let left_slab_block = vec4(left_slab[((t_40 * 8u) + t_41) * 4u + 0u], left_slab[((t_40 * 8u) + t_41) * 4u + 1u], left_slab[((t_40 * 8u) + t_41) * 4u + 2u], left_slab[((t_40 * 8u) + t_41) * 4u + 3u]);
+            let t_42 = left_slab_block.x;
+            let t_43 = left_slab_block.y;
+            let t_44 = left_slab_block.z;
+            let t_45 = left_slab_block.w;
+            own_sums[0u] = dot_4(own_sums[0u], t_42, t_43, t_44, t_45, t_21, t_23, t_25, t_27);
+            own_sums[1u] = dot_4(own_sums[1u], t_42, t_43, t_44, t_45, t_28, t_29, t_30, t_31);
+            own_sums[2u] = dot_4(own_sums[2u], t_42, t_43, t_44, t_45, t_32, t_33, t_34, t_35);
+            own_sums[3u] = dot_4(own_sums[3u], t_42, t_43, t_44, t_45, t_36, t_37, t_38, t_39);
+            let left_slab_block_2 = vec4(left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 0u], left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 1u], left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 2u], left_slab[(((t_40 + 1u) * 8u) + t_41) * 4u + 3u]);
+            let t_46 = left_slab_block_2.x;
+            let t_47 = left_slab_block_2.y;
+            let t_48 = left_slab_block_2.z;
+            let t_49 = left_slab_block_2.w;
+            own_sums[4u] = dot_4(own_sums[4u], t_46, t_47, t_48, t_49, t_21, t_23, t_25, t_27);
+            own_sums[5u] = dot_4(own_sums[5u], t_46, t_47, t_48, t_49, t_28, t_29, t_30, t_31);
+            own_sums[6u] = dot_4(own_sums[6u], t_46, t_47, t_48, t_49, t_32, t_33, t_34, t_35);
+            own_sums[7u] = dot_4(own_sums[7u], t_46, t_47, t_48, t_49, t_36, t_37, t_38, t_39);
+            let left_slab_block_3 = vec4(left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 0u], left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 1u], left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 2u], left_slab[(((t_40 + 2u) * 8u) + t_41) * 4u + 3u]);
+            let t_50 = left_slab_block_3.x;
+            let t_51 = left_slab_block_3.y;
+            let t_52 = left_slab_block_3.z;
+            let t_53 = left_slab_block_3.w;
+            own_sums[8u] = dot_4(own_sums[8u], t_50, t_51, t_52, t_53, t_21, t_23, t_25, t_27);
+            own_sums[9u] = dot_4(own_sums[9u], t_50, t_51, t_52, t_53, t_28, t_29, t_30, t_31);
+            own_sums[10u] = dot_4(own_sums[10u], t_50, t_51, t_52, t_53, t_32, t_33, t_34, t_35);
+            own_sums[11u] = dot_4(own_sums[11u], t_50, t_51, t_52, t_53, t_36, t_37, t_38, t_39);
+            let left_slab_block_4 = vec4(left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 0u], left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 1u], left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 2u], left_slab[(((t_40 + 3u) * 8u) + t_41) * 4u + 3u]);
+            let t_54 = left_slab_block_4.x;
+            let t_55 = left_slab_block_4.y;
+            let t_56 = left_slab_block_4.z;
+            let t_57 = left_slab_block_4.w;
+            own_sums[12u] = dot_4(own_sums[12u], t_54, t_55, t_56, t_57, t_21, t_23, t_25, t_27);
+            own_sums[13u] = dot_4(own_sums[13u], t_54, t_55, t_56, t_57, t_28, t_29, t_30, t_31);
+            own_sums[14u] = dot_4(own_sums[14u], t_54, t_55, t_56, t_57, t_32, t_33, t_34, t_35);
+            own_sums[15u] = dot_4(own_sums[15u], t_54, t_55, t_56, t_57, t_36, t_37, t_38, t_39);
         }
     }
-    let t_57 = top + ((local_id / 16u) * 4u);
-    let t_58 = local_id % 16u;
-    let t_59 = left + t_58;
-    let t_60 = (left + 16u) + t_58;
-    let t_61 = (left + 32u) + t_58;
-    let t_62 = (left + 48u) + t_58;
-    let t_63 = t_57 + 1u;
-    let t_64 = t_57 + 2u;
-    let t_65 = t_57 + 3u;
-    let t_66 = (t_57 < params.rows);
-    let t_67 = (t_59 < t_3);
-    let t_68 = t_66 & t_67;
-    let t_69 = (((t + t_59) - step) < step_2);
-    let t_70 = start_of(matrix, t_57);
-    let t_71 = changed_column(step, step_2, t_3, t_59);
-    let t_72 = t_70 + t_71;
-    let t_73 = select(0u, select(load_work(t_72), 0u, t_69), t_68);
-    let t_74 = (t_60 < t_3);
-    let t_75 = t_66 & t_74;
-    let t_76 = (((t + t_60) - step) < step_2);
-    let t_77 = changed_column(step, step_2, t_3, t_60);
-    let t_78 = t_70 + t_77;
-    let t_79 = select(0u, select(load_work(t_78), 0u, t_76), t_75);
-    let t_80 = (t_61 < t_3);
-    let t_81 = t_66 & t_80;
-    let t_82 = (((t + t_61) - step) < step_2);
-    let t_83 = changed_column(step, step_2, t_3, t_61);
-    let t_84 = t_70 + t_83;
-    let t_85 = select(0u, select(load_work(t_84), 0u, t_82), t_81);
-    let t_86 = (t_62 < t_3);
-    let t_87 = t_66 & t_86;
-    let t_88 = (((t + t_62) - step) < step_2);
-    let t_89 = changed_column(step, step_2, t_3, t_62);
-    let t_90 = t_70 + t_89;
-    let t_91 = select(0u, select(load_work(t_90), 0u, t_88), t_87);
-    let t_92 = (t_63 < params.rows);
-    let t_93 = t_92 & t_67;
-    let t_94 = start_of(matrix, t_63);
-    let t_95 = t_94 + t_71;
-    let t_96 = select(0u, select(load_work(t_95), 0u, t_69), t_93);
-    let t_97 = t_92 & t_74;
-    let t_98 = t_94 + t_77;
-    let t_99 = select(0u, select(load_work(t_98), 0u, t_76), t_97);
-    let t_100 = t_92 & t_80;
-    let t_101 = t_94 + t_83;
-    let t_102 = select(0u, select(load_work(t_101), 0u, t_82), t_100);
-    let t_103 = t_92 & t_86;
-    let t_104 = t_94 + t_89;
-    let t_105 = select(0u, select(load_work(t_104), 0u, t_88), t_103);
-    let t_106 = (t_64 < params.rows);
-    let t_107 = t_106 & t_67;
-    let t_108 = start_of(matrix, t_64);
-    let t_109 = t_108 + t_71;
-    let t_110 = select(0u, select(load_work(t_109), 0u, t_69), t_107);
-    let t_111 = t_106 & t_74;
-    let t_112 = t_108 + t_77;
-    let t_113 = select(0u, select(load_work(t_112), 0u, t_76), t_111);
-    let t_114 = t_106 & t_80;
-    let t_115 = t_108 + t_83;
-    let t_116 = select(0u, select(load_work(t_115), 0u, t_82), t_114);
-    let t_117 = t_106 & t_86;
-    let t_118 = t_108 + t_89;
-    let t_119 = select(0u, select(load_work(t_118), 0u, t_88), t_117);
-    let t_120 = (t_65 < params.rows);
-    let t_121 = t_120 & t_67;
-    let t_122 = start_of(matrix, t_65);
-    let t_123 = t_122 + t_71;
-    let t_124 = select(0u, select(load_work(t_123), 0u, t_69), t_121);
-    let t_125 = t_120 & t_74;
-    let t_126 = t_122 + t_77;
-    let t_127 = select(0u, select(load_work(t_126), 0u, t_76), t_125);
-    let t_128 = t_120 & t_80;
-    let t_129 = t_122 + t_83;
-    let t_130 = select(0u, select(load_work(t_129), 0u, t_82), t_128);
-    let t_131 = t_120 & t_86;
-    let t_132 = t_122 + t_89;
-    let t_133 = select(0u, select(load_work(t_132), 0u, t_88), t_131);
-    if t_68 {
+    let t_58 = top + ((local_id / 16u) * 4u);
+    let t_59 = local_id % 16u;
+    let t_60 = left + t_59;
+    let t_61 = (left + 16u) + t_59;
+    let t_62 = (left + 32u) + t_59;
+    let t_63 = (left + 48u) + t_59;
+    let t_64 = t_58 + 1u;
+    let t_65 = t_58 + 2u;
+    let t_66 = t_58 + 3u;
+    let t_67 = (t_60 < t_3);
+    let t_68 = t_67 & (!(((t + t_60) - step) < step_2));
+    let t_69 = changed_column(step, step_2, t_3, t_60);
+    let t_70 = (t_58 < params.rows);
+    let t_71 = start_of(matrix, t_58);
+    let t_72 = t_71 + t_69;
+    let value_9 = load_work(select(0xFFFFFFFFu, t_72, t_68 & t_70));
+    let t_73 = (t_61 < t_3);
+    let t_74 = t_73 & (!(((t + t_61) - step) < step_2));
+    let t_75 = changed_column(step, step_2, t_3, t_61);
+    let t_76 = t_71 + t_75;
+    let value_10 = load_work(select(0xFFFFFFFFu, t_76, t_74 & t_70));
+    let t_77 = (t_62 < t_3);
+    let t_78 = t_77 & (!(((t + t_62) - step) < step_2));
+    let t_79 = changed_column(step, step_2, t_3, t_62);
+    let t_80 = t_71 + t_79;
+    let value_11 = load_work(select(0xFFFFFFFFu, t_80, t_78 & t_70));
+    let t_81 = (t_63 < t_3);
+    let t_82 = t_81 & (!(((t + t_63) - step) < step_2));
+    let t_83 = changed_column(step, step_2, t_3, t_63);
+    let t_84 = t_71 + t_83;
+    let value_12 = load_work(select(0xFFFFFFFFu, t_84, t_82 & t_70));
+    let t_85 = (t_64 < params.rows);
+    let t_86 = start_of(matrix, t_64);
+    let t_87 = t_86 + t_69;
+    let value_13 = load_work(select(0xFFFFFFFFu, t_87, t_68 & t_85));
+    let t_88 = t_86 + t_75;
+    let value_14 = load_work(select(0xFFFFFFFFu, t_88, t_74 & t_85));
+    let t_89 = t_86 + t_79;
+    let value_15 = load_work(select(0xFFFFFFFFu, t_89, t_78 & t_85));
+    let t_90 = t_86 + t_83;
+    let value_16 = load_work(select(0xFFFFFFFFu, t_90, t_82 & t_85));
+    let t_91 = (t_65 < params.rows);
+    let t_92 = start_of(matrix, t_65);
+    let t_93 = t_92 + t_69;
+    let value_17 = load_work(select(0xFFFFFFFFu, t_93, t_68 & t_91));
+    let t_94 = t_92 + t_75;
+    let value_18 = load_work(select(0xFFFFFFFFu, t_94, t_74 & t_91));
+    let t_95 = t_92 + t_79;
+    let value_19 = load_work(select(0xFFFFFFFFu, t_95, t_78 & t_91));
+    let t_96 = t_92 + t_83;
+    let value_20 = load_work(select(0xFFFFFFFFu, t_96, t_82 & t_91));
+    let t_97 = (t_66 < params.rows);
+    let t_98 = start_of(matrix, t_66);
+    let t_99 = t_98 + t_69;
+    let value_21 = load_work(select(0xFFFFFFFFu, t_99, t_68 & t_97));
+    let t_100 = t_98 + t_75;
+    let value_22 = load_work(select(0xFFFFFFFFu, t_100, t_74 & t_97));
+    let t_101 = t_98 + t_79;
+    let value_23 = load_work(select(0xFFFFFFFFu, t_101, t_78 & t_97));
+    let t_102 = t_98 + t_83;
+    let value_24 = load_work(select(0xFFFFFFFFu, t_102, t_82 & t_97));
+    if t_70 & t_67 {
         let total = own_sums[0u];
-        store_work(t_72, t_73 + total);
+        store_work(t_72, select(0u, value_9, t_68) + total);
     }
-    if t_75 {
+    if t_70 & t_73 {
         let total_2 = own_sums[1u];
-        store_work(t_78, t_79 + total_2);
+        store_work(t_76, select(0u, value_10, t_74) + total_2);
     }
-    if t_81 {
+    if t_70 & t_77 {
         let total_3 = own_sums[2u];
-        store_work(t_84, t_85 + total_3);
+        store_work(t_80, select(0u, value_11, t_78) + total_3);
     }
-    if t_87 {
+    if t_70 & t_81 {
         let total_4 = own_sums[3u];
-        store_work(t_90, t_91 + total_4);
+        store_work(t_84, select(0u, value_12, t_82) + total_4);
     }
-    if t_93 {
+    if t_85 & t_67 {
         let total_5 = own_sums[4u];
-        store_work(t_95, t_96 + total_5);
+        store_work(t_87, select(0u, value_13, t_68) + total_5);
     }
-    if t_97 {
+    if t_85 & t_73 {
         let total_6 = own_sums[5u];
-        store_work(t_98, t_99 + total_6);
+        store_work(t_88, select(0u, value_14, t_74) + total_6);
     }
-    if t_100 {
+    if t_85 & t_77 {
         let total_7 = own_sums[6u];
-        store_work(t_101, t_102 + total_7);
+        store_work(t_89, select(0u, value_15, t_78) + total_7);
     }
-    if t_103 {
+    if t_85 & t_81 {
         let total_8 = own_sums[7u];
-        store_work(t_104, t_105 + total_8);
+        store_work(t_90, select(0u, value_16, t_82) + total_8);
     }
-    if t_107 {
+    if t_91 & t_67 {
         let total_9 = own_sums[8u];
-        store_work(t_109, t_110 + total_9);
+        store_work(t_93, select(0u, value_17, t_68) + total_9);
     }
-    if t_111 {
+    if t_91 & t_73 {
         let total_10 = own_sums[9u];
-        store_work(t_112, t_113 + total_10);
+        store_work(t_94, select(0u, value_18, t_74) + total_10);
     }
-    if t_114 {
+    if t_91 & t_77 {
         let total_11 = own_sums[10u];
-        store_work(t_115, t_116 + total_11);
+        store_work(t_95, select(0u, value_19, t_78) + total_11);
     }
-    if t_117 {
+    if t_91 & t_81 {
         let total_12 = own_sums[11u];
-        store_work(t_118, t_119 + total_12);
+        store_work(t_96, select(0u, value_20, t_82) + total_12);
     }
-    if t_121 {
+    if t_97 & t_67 {
         let total_13 = own_sums[12u];
-        store_work(t_123, t_124 + total_13);
+        store_work(t_99, select(0u, value_21, t_68) + total_13);
     }
-    if t_125 {
+    if t_97 & t_73 {
         let total_14 = own_sums[13u];
-        store_work(t_126, t_127 + total_14);
+        store_work(t_100, select(0u, value_22, t_74) + total_14);
     }
-    if t_128 {
+    if t_97 & t_77 {
         let total_15 = own_sums[14u];
-        store_work(t_129, t_130 + total_15);
+        store_work(t_101, select(0u, value_23, t_78) + total_15);
     }
-    if t_131 {
+    if t_97 & t_81 {
         let total_16 = own_sums[15u];
-        store_work(t_132, t_133 + total_16);
+        store_work(t_102, select(0u, value_24, t_82) + total_16);
     }
 }
 
@@ -1441,9 +1471,19 @@ fn copy_pivot_rows_body(global_id: u32) {
         let t_5 = vy_u32_div(line, t_4);
         let t_6 = line % max(t_4, 1u);
         let row = load_pivots_in(((t_5 * params.columns) + t_2) + t_6);
-        let value = load_work_in(start_of(t_5, row) + changed_column_2(t_2, t_4, t_3, j));
-        store_pivot_rows(global_id, select(0u, value, (t_6 < t_4) & (row < params.rows)));
+        let t_7 = (j < t_3);
+        let t_8 = (row < params.rows);
+        let value = load_work_in(select(0xFFFFFFFFu, start_of(t_5, row) + changed_column_2(t_2, t_4, t_3, j), t_7 & t_8));
+        let value_2 = select(0u, value, t_7);
+        store_pivot_rows(global_id, select(0u, value_2, (t_6 < t_4) & t_8));
     }
+}
+
+fn multiplier_2(step: u32, step_2: u32, step_3: u32, matrix: u32, row: u32, k: u32) -> u32 {
+    let t = (k < step_2);
+    let t_2 = ((params.columns / 4u) + u32((params.columns % 4u) != 0u)) * 4u;
+    let value = load_work(select(0xFFFFFFFFu, start_of(matrix, row) + (t_2 + k), t & (row < params.rows)));
+    return select(0u, value, t);
 }
 
 fn update_2_body(group_id: u32, local_id: u32) {
@@ -1482,250 +1522,233 @@ fn update_2_body(group_id: u32, local_id: u32) {
         let t_4 = local_id / 32u;
         let row = top + t_4;
         let k = start + (local_id % 32u);
-        let t_5 = (k < step_2);
-        left_slab_2[local_id] = select(0u, load_work((start_of(matrix, row) + t) + k), t_5);
+        left_slab_2[local_id] = multiplier_2(step, step_2, step_3, matrix, row, k);
         let row_2 = top + (t_4 + 8u);
-        let t_6 = local_id + 256u;
-        left_slab_2[t_6] = select(0u, load_work((start_of(matrix, row_2) + t) + k), t_5);
+        let t_5 = local_id + 256u;
+        left_slab_2[t_5] = multiplier_2(step, step_2, step_3, matrix, row_2, k);
         let row_3 = top + (t_4 + 16u);
-        let t_7 = local_id + 512u;
-        left_slab_2[t_7] = select(0u, load_work((start_of(matrix, row_3) + t) + k), t_5);
+        let t_6 = local_id + 512u;
+        left_slab_2[t_6] = multiplier_2(step, step_2, step_3, matrix, row_3, k);
         let row_4 = top + (t_4 + 24u);
-        let t_8 = local_id + 768u;
-        left_slab_2[t_8] = select(0u, load_work((start_of(matrix, row_4) + t) + k), t_5);
+        let t_7 = local_id + 768u;
+        left_slab_2[t_7] = multiplier_2(step, step_2, step_3, matrix, row_4, k);
         let row_5 = top + (t_4 + 32u);
-        let t_9 = local_id + 1024u;
-        left_slab_2[t_9] = select(0u, load_work((start_of(matrix, row_5) + t) + k), t_5);
+        let t_8 = local_id + 1024u;
+        left_slab_2[t_8] = multiplier_2(step, step_2, step_3, matrix, row_5, k);
         let row_6 = top + (t_4 + 40u);
-        let t_10 = local_id + 1280u;
-        left_slab_2[t_10] = select(0u, load_work((start_of(matrix, row_6) + t) + k), t_5);
+        let t_9 = local_id + 1280u;
+        left_slab_2[t_9] = multiplier_2(step, step_2, step_3, matrix, row_6, k);
         let row_7 = top + (t_4 + 48u);
-        let t_11 = local_id + 1536u;
-        left_slab_2[t_11] = select(0u, load_work((start_of(matrix, row_7) + t) + k), t_5);
+        let t_10 = local_id + 1536u;
+        left_slab_2[t_10] = multiplier_2(step, step_2, step_3, matrix, row_7, k);
         let row_8 = top + (t_4 + 56u);
-        let t_12 = local_id + 1792u;
-        left_slab_2[t_12] = select(0u, load_work((start_of(matrix, row_8) + t) + k), t_5);
-        let t_13 = local_id / 64u;
-        let k_2 = start + t_13;
+        let t_11 = local_id + 1792u;
+        left_slab_2[t_11] = multiplier_2(step, step_2, step_3, matrix, row_8, k);
+        let t_12 = local_id / 64u;
+        let k_2 = start + t_12;
         let j = left + (local_id % 64u);
-        let t_14 = matrix * step_2;
-        right_slab_2[local_id] = select(0u, load_pivot_rows_in(((t_14 + k_2) * step_3) + j), (k_2 < step_2));
-        let k_3 = start + (t_13 + 4u);
-        right_slab_2[t_6] = select(0u, load_pivot_rows_in(((t_14 + k_3) * step_3) + j), (k_3 < step_2));
-        let k_4 = start + (t_13 + 8u);
-        right_slab_2[t_7] = select(0u, load_pivot_rows_in(((t_14 + k_4) * step_3) + j), (k_4 < step_2));
-        let k_5 = start + (t_13 + 12u);
-        right_slab_2[t_8] = select(0u, load_pivot_rows_in(((t_14 + k_5) * step_3) + j), (k_5 < step_2));
-        let k_6 = start + (t_13 + 16u);
-        right_slab_2[t_9] = select(0u, load_pivot_rows_in(((t_14 + k_6) * step_3) + j), (k_6 < step_2));
-        let k_7 = start + (t_13 + 20u);
-        right_slab_2[t_10] = select(0u, load_pivot_rows_in(((t_14 + k_7) * step_3) + j), (k_7 < step_2));
-        let k_8 = start + (t_13 + 24u);
-        right_slab_2[t_11] = select(0u, load_pivot_rows_in(((t_14 + k_8) * step_3) + j), (k_8 < step_2));
-        let k_9 = start + (t_13 + 28u);
-        right_slab_2[t_12] = select(0u, load_pivot_rows_in(((t_14 + k_9) * step_3) + j), (k_9 < step_2));
+        let t_13 = matrix * step_2;
+        right_slab_2[local_id] = select(0u, load_pivot_rows_in(((t_13 + k_2) * step_3) + j), (k_2 < step_2));
+        let k_3 = start + (t_12 + 4u);
+        right_slab_2[t_5] = select(0u, load_pivot_rows_in(((t_13 + k_3) * step_3) + j), (k_3 < step_2));
+        let k_4 = start + (t_12 + 8u);
+        right_slab_2[t_6] = select(0u, load_pivot_rows_in(((t_13 + k_4) * step_3) + j), (k_4 < step_2));
+        let k_5 = start + (t_12 + 12u);
+        right_slab_2[t_7] = select(0u, load_pivot_rows_in(((t_13 + k_5) * step_3) + j), (k_5 < step_2));
+        let k_6 = start + (t_12 + 16u);
+        right_slab_2[t_8] = select(0u, load_pivot_rows_in(((t_13 + k_6) * step_3) + j), (k_6 < step_2));
+        let k_7 = start + (t_12 + 20u);
+        right_slab_2[t_9] = select(0u, load_pivot_rows_in(((t_13 + k_7) * step_3) + j), (k_7 < step_2));
+        let k_8 = start + (t_12 + 24u);
+        right_slab_2[t_10] = select(0u, load_pivot_rows_in(((t_13 + k_8) * step_3) + j), (k_8 < step_2));
+        let k_9 = start + (t_12 + 28u);
+        right_slab_2[t_11] = select(0u, load_pivot_rows_in(((t_13 + k_9) * step_3) + j), (k_9 < step_2));
         storageBarrier(); workgroupBarrier();
-        let t_15 = min(step_2 - start, 32u);
-        let run_end = (t_15 / 4u) + u32((t_15 % 4u) != 0u);
+        let t_14 = min(step_2 - start, 32u);
+        let run_end = (t_14 / 4u) + u32((t_14 % 4u) != 0u);
         for (var run = 0u; run < run_end; run += 1u) {
             let k_10 = (run % 8u) * 4u;
-            let t_16 = k_10 * 64u;
-            let t_17 = local_id % 16u;
-            let t_18 = right_slab_2[t_16 + t_17];
-            let t_19 = (k_10 + 1u) * 64u;
-            let t_20 = right_slab_2[t_19 + t_17];
-            let t_21 = (k_10 + 2u) * 64u;
-            let t_22 = right_slab_2[t_21 + t_17];
-            let t_23 = (k_10 + 3u) * 64u;
-            let t_24 = right_slab_2[t_23 + t_17];
-            let t_25 = right_slab_2[(t_16 + 16u) + t_17];
-            let t_26 = right_slab_2[(t_19 + 16u) + t_17];
-            let t_27 = right_slab_2[(t_21 + 16u) + t_17];
-            let t_28 = right_slab_2[(t_23 + 16u) + t_17];
-            let t_29 = right_slab_2[(t_16 + 32u) + t_17];
-            let t_30 = right_slab_2[(t_19 + 32u) + t_17];
-            let t_31 = right_slab_2[(t_21 + 32u) + t_17];
-            let t_32 = right_slab_2[(t_23 + 32u) + t_17];
-            let t_33 = right_slab_2[(t_16 + 48u) + t_17];
-            let t_34 = right_slab_2[(t_19 + 48u) + t_17];
-            let t_35 = right_slab_2[(t_21 + 48u) + t_17];
-            let t_36 = right_slab_2[(t_23 + 48u) + t_17];
-            let t_37 = (local_id / 16u) * 4u;
-            let t_38 = k_10 / 4u;
-            let left_slab_block = vec4(left_slab_2[((t_37 * 8u) + t_38) * 4u + 0u], left_slab_2[((t_37 * 8u) + t_38) * 4u + 1u], left_slab_2[((t_37 * 8u) + t_38) * 4u + 2u], left_slab_2[((t_37 * 8u) + t_38) * 4u + 3u]);
-            let t_39 = left_slab_block.x;
-            let t_40 = left_slab_block.y;
-            let t_41 = left_slab_block.z;
-            let t_42 = left_slab_block.w;
-            own_sums_2[0u] = dot_4(own_sums_2[0u], t_39, t_40, t_41, t_42, t_18, t_20, t_22, t_24);
-            own_sums_2[1u] = dot_4(own_sums_2[1u], t_39, t_40, t_41, t_42, t_25, t_26, t_27, t_28);
-            own_sums_2[2u] = dot_4(own_sums_2[2u], t_39, t_40, t_41, t_42, t_29, t_30, t_31, t_32);
-            own_sums_2[3u] = dot_4(own_sums_2[3u], t_39, t_40, t_41, t_42, t_33, t_34, t_35, t_36);
-            let left_slab_block_2 = vec4(left_slab_2[(((t_37 + 1u) * 8u) + t_38) * 4u + 0u], left_slab_2[(((t_37 + 1u) * 8u) + t_38) * 4u + 1u], left_slab_2[(((t_37 + 1u) * 8u) + t_38) * 4u + 2u], left_slab_2[(((t_37 + 1u) * 8u) + t_38) * 4u + 3u]);
-            let t_43 = left_slab_block_2.x;
-            let t_44 = left_slab_block_2.y;
-            let t_45 = left_slab_block_2.z;
-            let t_46 = left_slab_block_2.w;
-            own_sums_2[4u] = dot_4(own_sums_2[4u], t_43, t_44, t_45, t_46, t_18, t_20, t_22, t_24);
-            own_sums_2[5u] = dot_4(own_sums_2[5u], t_43, t_44, t_45, t_46, t_25, t_26, t_27, t_28);
-            own_sums_2[6u] = dot_4(own_sums_2[6u], t_43, t_44, t_45, t_46, t_29, t_30, t_31, t_32);
-            own_sums_2[7u] = dot_4(own_sums_2[7u], t_43, t_44, t_45, t_46, t_33, t_34, t_35, t_36);
-            let left_slab_block_3 = vec4(left_slab_2[(((t_37 + 2u) * 8u) + t_38) * 4u + 0u], left_slab_2[(((t_37 + 2u) * 8u) + t_38) * 4u + 1u], left_slab_2[(((t_37 + 2u) * 8u) + t_38) * 4u + 2u], left_slab_2[(((t_37 + 2u) * 8u) + t_38) * 4u + 3u]);
-            let t_47 = left_slab_block_3.x;
-            let t_48 = left_slab_block_3.y;
-            let t_49 = left_slab_block_3.z;
-            let t_50 = left_slab_block_3.w;
-            own_sums_2[8u] = dot_4(own_sums_2[8u], t_47, t_48, t_49, t_50, t_18, t_20, t_22, t_24);
-            own_sums_2[9u] = dot_4(own_sums_2[9u], t_47, t_48, t_49, t_50, t_25, t_26, t_27, t_28);
-            own_sums_2[10u] = dot_4(own_sums_2[10u], t_47, t_48, t_49, t_50, t_29, t_30, t_31, t_32);
-            own_sums_2[11u] = dot_4(own_sums_2[11u], t_47, t_48, t_49, t_50, t_33, t_34, t_35, t_36);
-            let left_slab_block_4 = vec4(left_slab_2[(((t_37 + 3u) * 8u) + t_38) * 4u + 0u], left_slab_2[(((t_37 + 3u) * 8u) + t_38) * 4u + 1u], left_slab_2[(((t_37 + 3u) * 8u) + t_38) * 4u + 2u], left_slab_2[(((t_37 + 3u) * 8u) + t_38) * 4u + 3u]);
-            let t_51 = left_slab_block_4.x;
-            let t_52 = left_slab_block_4.y;
-            let t_53 = left_slab_block_4.z;
-            let t_54 = left_slab_block_4.w;
-            own_sums_2[12u] = dot_4(own_sums_2[12u], t_51, t_52, t_53, t_54, t_18, t_20, t_22, t_24);
-            own_sums_2[13u] = dot_4(own_sums_2[13u], t_51, t_52, t_53, t_54, t_25, t_26, t_27, t_28);
-            own_sums_2[14u] = dot_4(own_sums_2[14u], t_51, t_52, t_53, t_54, t_29, t_30, t_31, t_32);
-            own_sums_2[15u] = dot_4(own_sums_2[15u], t_51, t_52, t_53, t_54, t_33, t_34, t_35, t_36);
+            let t_15 = k_10 * 64u;
+            let t_16 = local_id % 16u;
+            let t_17 = right_slab_2[t_15 + t_16];
+            let t_18 = (k_10 + 1u) * 64u;
+            let t_19 = right_slab_2[t_18 + t_16];
+            let t_20 = (k_10 + 2u) * 64u;
+            let t_21 = right_slab_2[t_20 + t_16];
+            let t_22 = (k_10 + 3u) * 64u;
+            let t_23 = right_slab_2[t_22 + t_16];
+            let t_24 = right_slab_2[(t_15 + 16u) + t_16];
+            let t_25 = right_slab_2[(t_18 + 16u) + t_16];
+            let t_26 = right_slab_2[(t_20 + 16u) + t_16];
+            let t_27 = right_slab_2[(t_22 + 16u) + t_16];
+            let t_28 = right_slab_2[(t_15 + 32u) + t_16];
+            let t_29 = right_slab_2[(t_18 + 32u) + t_16];
+            let t_30 = right_slab_2[(t_20 + 32u) + t_16];
+            let t_31 = right_slab_2[(t_22 + 32u) + t_16];
+            let t_32 = right_slab_2[(t_15 + 48u) + t_16];
+            let t_33 = right_slab_2[(t_18 + 48u) + t_16];
+            let t_34 = right_slab_2[(t_20 + 48u) + t_16];
+            let t_35 = right_slab_2[(t_22 + 48u) + t_16];
+            let t_36 = (local_id / 16u) * 4u;
+            let t_37 = k_10 / 4u;
+            let left_slab_block = vec4(left_slab_2[((t_36 * 8u) + t_37) * 4u + 0u], left_slab_2[((t_36 * 8u) + t_37) * 4u + 1u], left_slab_2[((t_36 * 8u) + t_37) * 4u + 2u], left_slab_2[((t_36 * 8u) + t_37) * 4u + 3u]);
+            let t_38 = left_slab_block.x;
+            let t_39 = left_slab_block.y;
+            let t_40 = left_slab_block.z;
+            let t_41 = left_slab_block.w;
+            own_sums_2[0u] = dot_4(own_sums_2[0u], t_38, t_39, t_40, t_41, t_17, t_19, t_21, t_23);
+            own_sums_2[1u] = dot_4(own_sums_2[1u], t_38, t_39, t_40, t_41, t_24, t_25, t_26, t_27);
+            own_sums_2[2u] = dot_4(own_sums_2[2u], t_38, t_39, t_40, t_41, t_28, t_29, t_30, t_31);
+            own_sums_2[3u] = dot_4(own_sums_2[3u], t_38, t_39, t_40, t_41, t_32, t_33, t_34, t_35);
+            let left_slab_block_2 = vec4(left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 0u], left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 1u], left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 2u], left_slab_2[(((t_36 + 1u) * 8u) + t_37) * 4u + 3u]);
+            let t_42 = left_slab_block_2.x;
+            let t_43 = left_slab_block_2.y;
+            let t_44 = left_slab_block_2.z;
+            let t_45 = left_slab_block_2.w;
+            own_sums_2[4u] = dot_4(own_sums_2[4u], t_42, t_43, t_44, t_45, t_17, t_19, t_21, t_23);
+            own_sums_2[5u] = dot_4(own_sums_2[5u], t_42, t_43, t_44, t_45, t_24, t_25, t_26, t_27);
+            own_sums_2[6u] = dot_4(own_sums_2[6u], t_42, t_43, t_44, t_45, t_28, t_29, t_30, t_31);
+            own_sums_2[7u] = dot_4(own_sums_2[7u], t_42, t_43, t_44, t_45, t_32, t_33, t_34, t_35);
+            let left_slab_block_3 = vec4(left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 0u], left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 1u], left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 2u], left_slab_2[(((t_36 + 2u) * 8u) + t_37) * 4u + 3u]);
+            let t_46 = left_slab_block_3.x;
+            let t_47 = left_slab_block_3.y;
+            let t_48 = left_slab_block_3.z;
+            let t_49 = left_slab_block_3.w;
+            own_sums_2[8u] = dot_4(own_sums_2[8u], t_46, t_47, t_48, t_49, t_17, t_19, t_21, t_23);
+            own_sums_2[9u] = dot_4(own_sums_2[9u], t_46, t_47, t_48, t_49, t_24, t_25, t_26, t_27);
+            own_sums_2[10u] = dot_4(own_sums_2[10u], t_46, t_47, t_48, t_49, t_28, t_29, t_30, t_31);
+            own_sums_2[11u] = dot_4(own_sums_2[11u], t_46, t_47, t_48, t_49, t_32, t_33, t_34, t_35);
+            let left_slab_block_4 = vec4(left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 0u], left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 1u], left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 2u], left_slab_2[(((t_36 + 3u) * 8u) + t_37) * 4u + 3u]);
+            let t_50 = left_slab_block_4.x;
+            let t_51 = left_slab_block_4.y;
+            let t_52 = left_slab_block_4.z;
+            let t_53 = left_slab_block_4.w;
+            own_sums_2[12u] = dot_4(own_sums_2[12u], t_50, t_51, t_52, t_53, t_17, t_19, t_21, t_23);
+            own_sums_2[13u] = dot_4(own_sums_2[13u], t_50, t_51, t_52, t_53, t_24, t_25, t_26, t_27);
+            own_sums_2[14u] = dot_4(own_sums_2[14u], t_50, t_51, t_52, t_53, t_28, t_29, t_30, t_31);
+            own_sums_2[15u] = dot_4(own_sums_2[15u], t_50, t_51, t_52, t_53, t_32, t_33, t_34, t_35);
         }
     }
-    let t_55 = top + ((local_id / 16u) * 4u);
-    let t_56 = local_id % 16u;
-    let t_57 = left + t_56;
-    let t_58 = (left + 16u) + t_56;
-    let t_59 = (left + 32u) + t_56;
-    let t_60 = (left + 48u) + t_56;
-    let t_61 = t_55 + 1u;
-    let t_62 = t_55 + 2u;
-    let t_63 = t_55 + 3u;
-    let t_64 = (t_55 < params.rows);
-    let t_65 = (t_57 < step_3);
-    let t_66 = t_64 & t_65;
-    let t_67 = start_of(matrix, t_55);
-    let t_68 = changed_column_2(step, step_2, step_3, t_57);
-    let t_69 = t_67 + t_68;
-    let t_70 = select(0u, load_work(t_69), t_66);
+    let t_54 = top + ((local_id / 16u) * 4u);
+    let t_55 = local_id % 16u;
+    let t_56 = left + t_55;
+    let t_57 = (left + 16u) + t_55;
+    let t_58 = (left + 32u) + t_55;
+    let t_59 = (left + 48u) + t_55;
+    let t_60 = t_54 + 1u;
+    let t_61 = t_54 + 2u;
+    let t_62 = t_54 + 3u;
+    let t_63 = (t_56 < step_3);
+    let t_64 = changed_column_2(step, step_2, step_3, t_56);
+    let t_65 = (t_54 < params.rows);
+    let t_66 = start_of(matrix, t_54);
+    let t_67 = t_66 + t_64;
+    let value = load_work(select(0xFFFFFFFFu, t_67, t_63 & t_65));
+    let t_68 = (t_57 < step_3);
+    let t_69 = changed_column_2(step, step_2, step_3, t_57);
+    let t_70 = t_66 + t_69;
+    let value_2 = load_work(select(0xFFFFFFFFu, t_70, t_68 & t_65));
     let t_71 = (t_58 < step_3);
-    let t_72 = t_64 & t_71;
-    let t_73 = changed_column_2(step, step_2, step_3, t_58);
-    let t_74 = t_67 + t_73;
-    let t_75 = select(0u, load_work(t_74), t_72);
-    let t_76 = (t_59 < step_3);
-    let t_77 = t_64 & t_76;
-    let t_78 = changed_column_2(step, step_2, step_3, t_59);
-    let t_79 = t_67 + t_78;
-    let t_80 = select(0u, load_work(t_79), t_77);
-    let t_81 = (t_60 < step_3);
-    let t_82 = t_64 & t_81;
-    let t_83 = changed_column_2(step, step_2, step_3, t_60);
-    let t_84 = t_67 + t_83;
-    let t_85 = select(0u, load_work(t_84), t_82);
-    let t_86 = (t_61 < params.rows);
-    let t_87 = t_86 & t_65;
-    let t_88 = start_of(matrix, t_61);
-    let t_89 = t_88 + t_68;
-    let t_90 = select(0u, load_work(t_89), t_87);
-    let t_91 = t_86 & t_71;
-    let t_92 = t_88 + t_73;
-    let t_93 = select(0u, load_work(t_92), t_91);
-    let t_94 = t_86 & t_76;
-    let t_95 = t_88 + t_78;
-    let t_96 = select(0u, load_work(t_95), t_94);
-    let t_97 = t_86 & t_81;
-    let t_98 = t_88 + t_83;
-    let t_99 = select(0u, load_work(t_98), t_97);
-    let t_100 = (t_62 < params.rows);
-    let t_101 = t_100 & t_65;
-    let t_102 = start_of(matrix, t_62);
-    let t_103 = t_102 + t_68;
-    let t_104 = select(0u, load_work(t_103), t_101);
-    let t_105 = t_100 & t_71;
-    let t_106 = t_102 + t_73;
-    let t_107 = select(0u, load_work(t_106), t_105);
-    let t_108 = t_100 & t_76;
-    let t_109 = t_102 + t_78;
-    let t_110 = select(0u, load_work(t_109), t_108);
-    let t_111 = t_100 & t_81;
-    let t_112 = t_102 + t_83;
-    let t_113 = select(0u, load_work(t_112), t_111);
-    let t_114 = (t_63 < params.rows);
-    let t_115 = t_114 & t_65;
-    let t_116 = start_of(matrix, t_63);
-    let t_117 = t_116 + t_68;
-    let t_118 = select(0u, load_work(t_117), t_115);
-    let t_119 = t_114 & t_71;
-    let t_120 = t_116 + t_73;
-    let t_121 = select(0u, load_work(t_120), t_119);
-    let t_122 = t_114 & t_76;
-    let t_123 = t_116 + t_78;
-    let t_124 = select(0u, load_work(t_123), t_122);
-    let t_125 = t_114 & t_81;
-    let t_126 = t_116 + t_83;
-    let t_127 = select(0u, load_work(t_126), t_125);
-    if t_66 {
+    let t_72 = changed_column_2(step, step_2, step_3, t_58);
+    let t_73 = t_66 + t_72;
+    let value_3 = load_work(select(0xFFFFFFFFu, t_73, t_71 & t_65));
+    let t_74 = (t_59 < step_3);
+    let t_75 = changed_column_2(step, step_2, step_3, t_59);
+    let t_76 = t_66 + t_75;
+    let value_4 = load_work(select(0xFFFFFFFFu, t_76, t_74 & t_65));
+    let t_77 = (t_60 < params.rows);
+    let t_78 = start_of(matrix, t_60);
+    let t_79 = t_78 + t_64;
+    let value_5 = load_work(select(0xFFFFFFFFu, t_79, t_63 & t_77));
+    let t_80 = t_78 + t_69;
+    let value_6 = load_work(select(0xFFFFFFFFu, t_80, t_68 & t_77));
+    let t_81 = t_78 + t_72;
+    let value_7 = load_work(select(0xFFFFFFFFu, t_81, t_71 & t_77));
+    let t_82 = t_78 + t_75;
+    let value_8 = load_work(select(0xFFFFFFFFu, t_82, t_74 & t_77));
+    let t_83 = (t_61 < params.rows);
+    let t_84 = start_of(matrix, t_61);
+    let t_85 = t_84 + t_64;
+    let value_9 = load_work(select(0xFFFFFFFFu, t_85, t_63 & t_83));
+    let t_86 = t_84 + t_69;
+    let value_10 = load_work(select(0xFFFFFFFFu, t_86, t_68 & t_83));
+    let t_87 = t_84 + t_72;
+    let value_11 = load_work(select(0xFFFFFFFFu, t_87, t_71 & t_83));
+    let t_88 = t_84 + t_75;
+    let value_12 = load_work(select(0xFFFFFFFFu, t_88, t_74 & t_83));
+    let t_89 = (t_62 < params.rows);
+    let t_90 = start_of(matrix, t_62);
+    let t_91 = t_90 + t_64;
+    let value_13 = load_work(select(0xFFFFFFFFu, t_91, t_63 & t_89));
+    let t_92 = t_90 + t_69;
+    let value_14 = load_work(select(0xFFFFFFFFu, t_92, t_68 & t_89));
+    let t_93 = t_90 + t_72;
+    let value_15 = load_work(select(0xFFFFFFFFu, t_93, t_71 & t_89));
+    let t_94 = t_90 + t_75;
+    let value_16 = load_work(select(0xFFFFFFFFu, t_94, t_74 & t_89));
+    if t_65 & t_63 {
         let total = own_sums_2[0u];
-        store_work(t_69, t_70 + total);
+        store_work(t_67, select(0u, value, t_63) + total);
     }
-    if t_72 {
+    if t_65 & t_68 {
         let total_2 = own_sums_2[1u];
-        store_work(t_74, t_75 + total_2);
+        store_work(t_70, select(0u, value_2, t_68) + total_2);
     }
-    if t_77 {
+    if t_65 & t_71 {
         let total_3 = own_sums_2[2u];
-        store_work(t_79, t_80 + total_3);
+        store_work(t_73, select(0u, value_3, t_71) + total_3);
     }
-    if t_82 {
+    if t_65 & t_74 {
         let total_4 = own_sums_2[3u];
-        store_work(t_84, t_85 + total_4);
+        store_work(t_76, select(0u, value_4, t_74) + total_4);
     }
-    if t_87 {
+    if t_77 & t_63 {
         let total_5 = own_sums_2[4u];
-        store_work(t_89, t_90 + total_5);
+        store_work(t_79, select(0u, value_5, t_63) + total_5);
     }
-    if t_91 {
+    if t_77 & t_68 {
         let total_6 = own_sums_2[5u];
-        store_work(t_92, t_93 + total_6);
+        store_work(t_80, select(0u, value_6, t_68) + total_6);
     }
-    if t_94 {
+    if t_77 & t_71 {
         let total_7 = own_sums_2[6u];
-        store_work(t_95, t_96 + total_7);
+        store_work(t_81, select(0u, value_7, t_71) + total_7);
     }
-    if t_97 {
+    if t_77 & t_74 {
         let total_8 = own_sums_2[7u];
-        store_work(t_98, t_99 + total_8);
+        store_work(t_82, select(0u, value_8, t_74) + total_8);
     }
-    if t_101 {
+    if t_83 & t_63 {
         let total_9 = own_sums_2[8u];
-        store_work(t_103, t_104 + total_9);
+        store_work(t_85, select(0u, value_9, t_63) + total_9);
     }
-    if t_105 {
+    if t_83 & t_68 {
         let total_10 = own_sums_2[9u];
-        store_work(t_106, t_107 + total_10);
+        store_work(t_86, select(0u, value_10, t_68) + total_10);
     }
-    if t_108 {
+    if t_83 & t_71 {
         let total_11 = own_sums_2[10u];
-        store_work(t_109, t_110 + total_11);
+        store_work(t_87, select(0u, value_11, t_71) + total_11);
     }
-    if t_111 {
+    if t_83 & t_74 {
         let total_12 = own_sums_2[11u];
-        store_work(t_112, t_113 + total_12);
+        store_work(t_88, select(0u, value_12, t_74) + total_12);
     }
-    if t_115 {
+    if t_89 & t_63 {
         let total_13 = own_sums_2[12u];
-        store_work(t_117, t_118 + total_13);
+        store_work(t_91, select(0u, value_13, t_63) + total_13);
     }
-    if t_119 {
+    if t_89 & t_68 {
         let total_14 = own_sums_2[13u];
-        store_work(t_120, t_121 + total_14);
+        store_work(t_92, select(0u, value_14, t_68) + total_14);
     }
-    if t_122 {
+    if t_89 & t_71 {
         let total_15 = own_sums_2[14u];
-        store_work(t_123, t_124 + total_15);
+        store_work(t_93, select(0u, value_15, t_71) + total_15);
     }
-    if t_125 {
+    if t_89 & t_74 {
         let total_16 = own_sums_2[15u];
-        store_work(t_126, t_127 + total_16);
+        store_work(t_94, select(0u, value_16, t_74) + total_16);
     }
 }
 
