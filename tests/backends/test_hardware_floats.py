@@ -11,12 +11,12 @@ from tests.support import hard_floats
 from tests.support.arrays import same_bits
 from tests.support.operators import Form, differences, legalised, program_of, run
 from tests.support.sweeps import slow
-from vyre import DispatchConfig, ops, use
+from vyre import DispatchConfig, ir, ops, use
 from vyre.backends.wgpu import WgpuBackend, backend, hardware_floats
 from vyre.backends.wgpu.discovery import find_adapter
 from vyre.frontend.chains import Link
 from vyre.ir import Type
-from vyre.ir.operators import OPERATORS
+from vyre.ir.operators import OPERATORS, apply, u32
 from vyre.ir.passes.optimiser import optimise
 from vyre.ir.types import REALS
 from vyre.plan.programs import Whole, fuse
@@ -95,3 +95,26 @@ def test_random_programs_and_fused_chains_keep_their_bits(reference, kind, count
             (random_chain(random.Random(seed)), [x.tobytes() for x in operands], DispatchConfig()),
         ):
             assert device.dispatch(*call) == reference.dispatch(*call), seed
+
+
+@pytest.mark.parametrize("type", REALS)
+@pytest.mark.parametrize("op", ["fma", "div", "sqrt"])
+@pytest.mark.parametrize("kind", ["interpreter", *{"gpu"} & {*WGPU}])
+def test_a_choice_between_constants_is_rounded_once(reference, kind, op, type):
+    """NVIDIA's driver computes each arm as it compiles, and there it rounds a product."""
+    device = Legalising() if kind == "interpreter" else open_backend(kind)
+    lane, body = ir.Id("global_id"), []
+    for k, (a, b, c) in enumerate(
+        (np.random.default_rng(0).random((16, 3)) + 1).astype(type.dtype)
+    ):
+        x, y, z, product = (ir.Literal(type.literal(float(v)), type) for v in (a, b, c, -a * b))
+        chosen = apply("select", apply("gt", lane, u32(0)), x, z)
+        value = apply(op, *(chosen, y, product)[: OPERATORS[op].arity])
+        body.append(ir.Store("y", apply("add", lane, u32(2 * k)), value, type))
+    result = ir.Buffer("y", type, ir.Role.OUTPUT, u32(2 * len(body)))
+    call = (
+        ir.Program("choices", (result,), (ir.Pass("main", 2, u32(1), (*body,)),)),
+        [],
+        DispatchConfig(),
+    )
+    assert device.dispatch(*call) == reference.dispatch(*call)

@@ -94,10 +94,9 @@ _OPERATORS_BY_FEATURES: Mapping[tuple[str, ...], _Operators] = {
         Type.I64: {"cast to F32": "bitcast<u32>(f32(bitcast<i64>(vy_join({args}))))"},
     },
     ("f64", "int64"): {
-        Type.F64: {op: f"vy_f64_{op}({{args}})" for op in ("add", "sub", "mul", CANONICAL)}
+        Type.F64: {op: f"vy_f64_{op}({{args}})" for op in ("add", "sub", "mul", "fma", CANONICAL)}
         | {op: _NATIVE[op] for op in ("lt", "le", "gt", "ge", "eq")}
-        | dict.fromkeys(("fma", "hardware_fma"), "fma({args})")
-        | {"cast to F32": "vy_f64_to_f32({args})"},
+        | {"hardware_fma": "fma({args})", "cast to F32": "vy_f64_to_f32({args})"},
         Type.F32: {CANONICAL: "vy_f32_canonical({args})"},
     },
 }
