@@ -123,13 +123,13 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
     Their number does not depend on how many types the op has. The default settings run in each
     variant, and one other choice of settings runs short cases in another workgroup size. The
     interpreter runs the goldens of every type, and the short cases of any variant that this op
-    shares with an earlier one.
+    shares with an earlier one, or that needs tensor cores which the backend lacks.
     """
     op = subject.op
     default, other = sampled_settings(op)
     forms = _forms(backend, op, default)
     variants = [each for each in forms if not each.size]
-    shared = [each for each in variants if _is_repeated(op, each.variant)]
+    shared = [each for each in variants if each.elsewhere == "reference" or _is_repeated(op, each.variant)]
     sizes = [each for each in forms if each.size and not each.variant]
     # An op with a layout is cut into the same windows in every domain as it is on plain numbers.
     lengths = _SHORT_LENGTHS if op.domain and op.shaped and op.window else _SAMPLED_LENGTHS

@@ -88,7 +88,7 @@ def test_ragged_residues_equal_flints(in_planes, p):
 @pytest.mark.parametrize(
     ("value", "dtype", "p"),
     [
-        (np.int8(-128), "i8", None),
+        slow(np.int8(-128), "i8", None),
         (np.uint64(2**64 - 60), "u8", 2**64 - 59),
         slow(np.uint8(255), "u8", None),
         slow(np.uint32(2**32 - 1), "u8", None),
@@ -133,7 +133,8 @@ def test_a_dtype_is_numpys(backend, operands, dtype):
 def test_the_op_gives_bytes_32_bits_and_the_operator_wraps_them(reference):
     a = np.full((1, 4), 100, np.int8)
     same(ops.tensor.matmul(a, a.T), np.int32([[40_000]]))
-    same(vyre.asarray(a) @ a.T, a @ a.T)
+    for other in (a.T, vyre.asarray(a).T):
+        same(vyre.asarray(a) @ other, a @ a.T)
 
 
 @pytest.mark.slow

@@ -142,7 +142,7 @@ def test_a_list_beside_an_operator_does_not_wrap_in_a_narrow_type(reference):
 
 
 def test_a_size_that_is_no_prime_is_not_sent_to_another_ring():
-    with pytest.raises(vyre.VyreError, match=r"256 is not prime\. Fix: pass a prime") as caught:
+    with pytest.raises(vyre.VyreError, match=r"256 is not prime\. Fix: .*binary_field") as caught:
         vyre.domain("finite_field", p=256)
     assert "padic" not in caught.value.fix
 

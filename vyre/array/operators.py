@@ -31,7 +31,7 @@ def operate(name: str, *operands: object) -> Any:
 
     One of the operands is an Array.
     """
-    if _are_ready(name, operands):
+    if name != "matmul" and _are_ready(name, operands):
         return call_tensor_op(name, *operands)
     operands = (*map(adopted, operands),)
     if any(isinstance(each, Resident) and each._declared.domain for each in operands):

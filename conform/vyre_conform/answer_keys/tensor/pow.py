@@ -21,7 +21,7 @@ def valid(a: Lanes, b: Lanes, errors: str) -> list[Lanes] | None:
 
 def in_domain(domain: Any, a: Lanes, b: Lanes, errors: str) -> object:
     power = np.full(a.shape, domain.ONE, object)
-    for bit in reversed(range(32)):
+    for bit in reversed(range(int(b.max(initial=0)).bit_length())):
         power = domain.mul(power, power)
         power = np.where(b >> bit & 1, domain.mul(power, a), power)
     return power
