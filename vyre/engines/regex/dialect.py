@@ -27,10 +27,10 @@ POSIX_CLASSES = {
     "word": "[0-9A-Za-z_]",
     "xdigit": "[0-9A-Fa-f]",
 }
-_CATEGORIES = (
+CATEGORIES = (
     "L Lu Ll Lt Lm Lo M Mn Mc Me N Nd Nl No P Pc Pd Ps Pe Pi Pf Po S Sm Sc Sk So Z Zs Zl Zp Cc Cf"
 ).split()
-_NAMES = [*POSIX_CLASSES, *_CATEGORIES]
+_NAMES = [*POSIX_CLASSES, *CATEGORIES]
 NAMED_CLASSES = {
     0xD800 + 2 * k + negated: (name, negated)
     for k, name in enumerate(_NAMES)
@@ -228,7 +228,7 @@ def _named_class(token: str) -> str:
             raise BadPattern("has an unknown POSIX class", fix, detail=token)
     else:
         name, negated = token[2:].removeprefix("{").removesuffix("}"), token[1] == "P"
-        if name not in _CATEGORIES:
-            fix = "write its ranges in a class, or use one of " + ", ".join(_CATEGORIES)
+        if name not in CATEGORIES:
+            fix = "write its ranges in a class, or use one of " + ", ".join(CATEGORIES)
             raise BadPattern("has an unsupported Unicode property", fix, detail=token)
     return chr(0xD800 + 2 * _NAMES.index(name) + negated)

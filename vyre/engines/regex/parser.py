@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from vyre.engines.regex import dialect, unicode
+from vyre.engines.regex import dialect, re2, unicode
 from vyre.engines.regex import syntax as s
 from vyre.engines.regex.dialect import BYTE_BASE, NAMED_CLASSES, POSIX_CLASSES
 from vyre.engines.regex.syntax import BadPattern, Decoding
@@ -36,25 +36,33 @@ class Parsed(NamedTuple):
     unicode_boundaries: bool
 
 
-def parse(pattern: bytes, *, typed: bool, ignore_case: bool, multiline: bool) -> Parsed:
+def parse(
+    pattern: bytes, *, typed: bool, ignore_case: bool, multiline: bool, is_re2: bool = False
+) -> Parsed:
     """Parses a regex, or raises BadPattern.
 
     A `typed` regex, which was given as a str, matches text unless it starts with `(?-u)` or is not
-    valid UTF-8. Any other regex has Python's syntax and meaning for bytes.
+    valid UTF-8. Any other regex has Python's syntax and meaning for bytes. With `is_re2`, it has
+    the syntax and meaning of RE2 instead, whatever `typed` and `multiline` say.
     """
     if len(pattern) > s.MAX_LENGTH:
         raise BadPattern(f"is longer than {s.MAX_LENGTH:,} bytes", "split it into several")
-    source, is_text = _source(pattern, typed)
-    flags = re.MULTILINE * multiline | re.IGNORECASE * ignore_case | re.ASCII * (not is_text)
+    source: bytes | str
+    if is_re2:
+        source, flags = re2.translated("(?i)" * ignore_case + pattern.decode(errors="replace")), 0
+        builder: _Builder = _Re2Builder(typed=True, is_text=True, multiline=False)
+    else:
+        source, is_text = _source(pattern, typed)
+        flags = re.MULTILINE * multiline | re.IGNORECASE * ignore_case | re.ASCII * (not is_text)
+        builder = _Builder(typed=typed, is_text=is_text, multiline=multiline)
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = import_module("re._parser").parse(source, flags)
     except (re.error, OverflowError, ValueError) as error:
         # Positions in a rewritten regex would mislead.
-        reason = error.msg if isinstance(error, re.error) and typed else str(error)
+        reason = error.msg if isinstance(error, re.error) and (typed or is_re2) else str(error)
         fix = "correct it, or pass it as a literal"
         raise BadPattern("is not a valid regex", fix, detail=reason) from None
-    builder = _Builder(typed=typed, is_text=is_text, multiline=multiline)
     tree = builder.row(parsed, parsed.state.flags)
     if not s.lengths(tree)[0]:
         raise BadPattern("can match the empty string", "make it match at least one byte")
@@ -211,6 +219,28 @@ class _Builder:
             return s.Byte(among)
         self._needs_decoding = True
         return s.Character(among, points, spelling)
+
+
+class _Re2Builder(_Builder):
+    """Converts a translation from RE2, which reads all data as text and knows no BOM or CRLF."""
+
+    def decoding(self) -> Decoding:
+        return Decoding.TEXT_ONLY if self._needs_decoding else Decoding.BYTES
+
+    def _assertion(self, name: str, flags: int) -> s.Assertion:
+        fact = {
+            "AT_BEGINNING": s.LINE_START,
+            "AT_END": s.LINE_END,
+            "AT_BEGINNING_STRING": s.TEXT_START,
+            "AT_END_STRING": s.TEXT_END,
+        }.get(name, s.WORD_BOUNDARY)
+        return s.Assertion(fact, name != "AT_NON_BOUNDARY")
+
+    def _range(self, first: int, last: int) -> _Symbols:
+        among = ((2 << min(last, 0x80)) - (1 << min(first, 0x80))) % (1 << 0x80)
+        # Go reads a byte that is not valid UTF-8 as the replacement character.
+        among |= s.HIGH_BYTES * (first <= 0xFFFD <= last)
+        return among, unicode.from_ranges([(first, last + 1)])
 
 
 def _complement(symbols: _Symbols) -> _Symbols:

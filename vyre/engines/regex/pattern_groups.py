@@ -42,6 +42,8 @@ class Pattern(NamedTuple):
     """Whether it was given as text, and not as bytes."""
     multiline: bool = True
     """Whether `^` and `$` match at each line, and not only at the ends of a record."""
+    re2: bool = False
+    """Whether a regex has the syntax and meaning of RE2, which `typed` and `multiline` leave."""
 
 
 class PatternGroup(NamedTuple):
@@ -93,7 +95,7 @@ def compile_groups(
         )
         return file.getvalue()
 
-    meanings = [(p.text, p.regex, p.ignore_case, p.typed, p.multiline) for p in patterns]
+    meanings = [(p.text, p.regex, p.ignore_case, p.typed, p.multiline, p.re2) for p in patterns]
     key = source_digest(Path(__file__).parent)
     key += repr((backward, unicodedata.unidata_version, meanings)).encode()
     with np.load(io.BytesIO(remembered("automata", key, saved))) as file:
@@ -153,7 +155,8 @@ def _common_prefix(a: bytes, b: bytes) -> int:
 
 
 @contextmanager
-def _naming(pattern: Pattern) -> Iterator[None]:
+def naming(pattern: Pattern) -> Iterator[None]:
+    """Turns a BadPattern into a VyreError that names the pattern."""
     quoted = f", {pattern.text.decode(errors='backslashreplace')!r:.120},"
     name = pattern.name + quoted * (not pattern.hidden)
     try:
@@ -166,12 +169,13 @@ def _naming(pattern: Pattern) -> Iterator[None]:
 
 
 def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
-    with _naming(pattern):
+    with naming(pattern):
         tree, decoding, unicode_boundaries = parse(
             pattern.text,
             typed=pattern.typed,
             ignore_case=pattern.ignore_case,
             multiline=pattern.multiline,
+            is_re2=pattern.re2,
         )
         tree = s.mirrored(tree) if backward else tree
         words = unicode.word_characters() if unicode_boundaries else unicode.NONE

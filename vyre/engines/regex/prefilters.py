@@ -41,7 +41,6 @@ hold.
 _RARE, _WIDE = 1e-6, 0.05
 _BRANCH_WEIGHT = 0.1
 _LONG_RUN = 4
-_HIGH_BYTES = s.ANY_BYTE >> 0x80 << 0x80
 _CONTINUATIONS = (1 << 0xC0) - (1 << 0x80)
 _MAX_COUNTED = 256
 _SHARES = {
@@ -73,7 +72,7 @@ class Prefilter:
         if lead == self.lead:
             return s.Repeat(s.Byte(lead), 0, None) if self.most - self.least > NEAR else None
         rest = s.Repeat(s.Byte(_CONTINUATIONS), 0, None)
-        character = s.Concat((s.Byte((lead | _HIGH_BYTES) & ~_CONTINUATIONS), rest))
+        character = s.Concat((s.Byte((lead | s.HIGH_BYTES) & ~_CONTINUATIONS), rest))
         most = int(self.most) if self.most <= _MAX_COUNTED else None
         return s.Concat((rest, s.Repeat(character, 0, most)))
 

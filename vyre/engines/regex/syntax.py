@@ -13,6 +13,7 @@ WORD_BOUNDARY, LINE_START, LINE_END, TEXT_START, TEXT_END, LAST_LINE_END = (
 )
 """The bits of a context, as match.dfa_extend computes them."""
 ANY_BYTE = (1 << 256) - 1
+HIGH_BYTES = ANY_BYTE >> 0x80 << 0x80
 
 
 class BadPattern(Exception):
