@@ -8,7 +8,7 @@ import pytest
 
 from vyre.engines import Matcher
 from vyre.engines.regex import long_literals
-from vyre.engines.regex.dfa_runs import Runs
+from vyre.engines.regex.nfa_runs import Runs
 from vyre.engines.regex.text import Text
 
 

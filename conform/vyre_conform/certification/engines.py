@@ -71,12 +71,12 @@ class Invariant(NamedTuple):
 ENGINES = {
     "E1": Invariant(
         "Matcher gives each match once and in order, whole and in windows",
-        ("match.dfa_scan", "match.dfa_extend"),
+        ("match.dfa_search", "match.nfa_extend"),
         _matcher_holds,
     ),
     "E2": Invariant(
         "RuleSet counts every start, and fires by its conditions",
-        ("match.dfa_scan", "match.dfa_extend", "collection.scatter", "collection.bincount"),
+        ("match.dfa_search", "match.nfa_extend", "collection.scatter", "collection.bincount"),
         _rules_hold,
     ),
     "E3": Invariant(

@@ -4,8 +4,12 @@
 
 from ._dfa_extend_v1 import dfa_extend
 from ._dfa_scan_v1 import dfa_scan
+from ._dfa_search_v1 import dfa_search
+from ._nfa_extend_v1 import nfa_extend
 
 __all__ = [
     "dfa_extend",
     "dfa_scan",
+    "dfa_search",
+    "nfa_extend",
 ]

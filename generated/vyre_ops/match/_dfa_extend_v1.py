@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Host, KernelPass, Law, Operand, OpSpec, Parameter, Port
 
 from .._catalog import CATALOG
+from .._helpers._contexts import CONTEXTS_KERNEL
 
 
 @overload
@@ -98,65 +99,8 @@ EDGE = CONTEXTS + 64
 INSIDE = EDGE + 1
 RANGE_COUNT = EDGE + 2
 RANGES = EDGE + 3
-BYTE_ORDER_MARK = 0xBFBBEF
+FACTS = 6
 MET_CHARACTER = 1 << 31
-
-def is_word(byte):
-    return b"a" <= byte | 0x20 <= b"z" or b"0" <= byte <= b"9" or byte == b"_"
-
-def is_continuation(byte):
-    return byte >> 6 == 2
-
-def decode(at, high):
-    # The code point of the character of several bytes that starts here, and its length, or else 0.
-    lead = data[at]
-    length = clz(~(lead << 24))
-    point, valid = lead & 0x7F >> length, 2 <= length <= min(high - at, 4)
-    for k in unroll(1, 4):
-        if k < length:
-            point, valid = point << 6 | data[at + k] & 0x3F, valid and is_continuation(data[at + k])
-    least = 0x80 if length == 2 else 0x800 if length == 3 else 0x10000
-    return point, length if valid and least <= point <= 0x10FFFF and point >> 11 != 0xD800 >> 11 else 0
-
-def range_of(header, point):
-    # The second word of a code point's range. The search is unrolled, as drivers limit loop trips.
-    place, count = header + table[header + RANGES], table[header + RANGE_COUNT]
-    for _ in unroll(16):
-        half = count // 2
-        place, count = place + 2 * half if table[place + 2 * half] <= point else place, count - half
-    return table[place + 1]
-
-def characters_at(at, low, high):
-    # Whether a position is inside a character of several bytes, and the code points of those that
-    # end and start there, or else 0.
-    inside, behind, ahead = False, U32(0), U32(0)
-    if at > low and data[at - 1] >= 0x80:
-        start = at - 1
-        for _ in unroll(3):
-            start -= U32(start > low and is_continuation(data[start]))
-        point, length = decode(start, high)
-        inside, behind = start + length > at, point if start + length == at else 0
-    if data[at] >= 0x80:
-        point, length = decode(at, high)
-        ahead = point if length else 0
-    return inside, behind, ahead
-
-def context_at(at, low, high, word_behind, word_ahead):
-    before = data[at - 1] if at > low else 0
-    after, later = [data[at + k] if high - at > k else 0 for k in unroll(2)]
-    marked = at - low == 3 and data[low] | data[low + 1] << 8 | before << 16 == BYTE_ORDER_MARK
-    facts = (
-        (is_word(before) or word_behind) != (is_word(after) or word_ahead),
-        at == low or before == b"\\n" or marked,
-        at == high or after == b"\\n" or after | later << 8 == b"\\r\\n",
-        at == low or (utf8 and marked),
-        at == high,
-        at == high or (high - at == 1 and after == b"\\n"),
-    )
-    context = 0
-    for k in unroll(len(facts)):
-        context |= U32(facts[k]) << k
-    return context
 
 def extend():
     if global_id >= len(runs) // FIELDS:
@@ -241,6 +185,7 @@ SPEC = CATALOG.add(
             Parameter(name="utf8", kind="flag", default=False),
         ),
         constants={"MAX_STEPS": 16384},
+        helpers={"contexts": CONTEXTS_KERNEL},
         kernel=_KERNEL,
         passes=(KernelPass(kernel="extend", groups="ceil_div(len(runs) // FIELDS, group_size)"),),
     )

@@ -11,7 +11,7 @@ from vyre.calls.host_values import BYTES_LIKE, Operand, flat_bytes
 from vyre.engines.regex.case_folding import Folding
 from vyre.engines.regex.long_literals import Literals
 from vyre.engines.regex.pattern_groups import Pattern, PatternGroup, compile_groups
-from vyre.engines.regex.search import Search, chosen, in_order, joined, non_overlapping
+from vyre.engines.regex.search import Search, chosen, joined, merged, non_overlapping
 from vyre.engines.regex.text import Positions, Text
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -42,7 +42,9 @@ class Automata:
     def __setstate__(self, state: tuple[Sequence[Pattern], bool]) -> None:
         Automata.__init__(self, state[0], cached=state[1])
 
-    def search(self, text: Text, *, backward: bool = False) -> Iterator[Positions]:
+    def search(
+        self, text: Text, *, backward: bool = False, kept: bool = False
+    ) -> Iterator[Positions]:
         """Yields the matches in a text, a range of it at a time, as `Search` does."""
         with self._lock:
             if backward not in self._groups:
@@ -53,7 +55,11 @@ class Automata:
             groups = [
                 (group, *self._tables(text.backend, group)) for group in self._groups[backward]
             ]
-        return iter(Search(text, self._literals, groups, backward=backward, folding=self._folding))
+        return iter(
+            Search(
+                text, self._literals, groups, backward=backward, folding=self._folding, kept=kept
+            )
+        )
 
     def _tables(self, backend: ResidentBackend, group: PatternGroup) -> tuple[Array, Array]:
         if self._backend is not backend:
@@ -94,6 +100,7 @@ class Matcher:
             for k, (text, typed, regex) in enumerate(given)
         ]
         self._automata = Automata(patterns)
+        self._has_regexes = any(pattern.regex for pattern in patterns)
 
     def __repr__(self) -> str:
         return f"<Matcher of {len(self._automata.patterns):,} patterns>"
@@ -108,10 +115,11 @@ class Matcher:
         records, and no match crosses from one into another. Raises VyreError if `data` is not
         bytes, or if the offsets are invalid.
         """
-        ranges = self._automata.search(Text.of(data, offsets), backward=bool(overlapping))
+        text = Text.of(data, offsets)
+        ranges = self._automata.search(text, backward=bool(overlapping), kept=True)
         if overlapping:
-            parts = list(ranges)
-            return in_order(joined(parts)) if len(parts) > 1 else joined(parts)
+            # A regex's match is in the range in which it ends, and may start in an earlier one.
+            return merged(ranges) if self._has_regexes else joined(ranges)
         resume = np.zeros(len(self._automata.patterns), np.int64)
         return joined(chosen(rows, non_overlapping(rows, resume)) for rows in ranges)
 

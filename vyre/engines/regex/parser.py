@@ -229,9 +229,9 @@ class _Re2Builder(_Builder):
 
     def _assertion(self, name: str, flags: int) -> s.Assertion:
         fact = {
-            "AT_BEGINNING": s.LINE_START,
-            "AT_END": s.LINE_END,
-            "AT_BEGINNING_STRING": s.TEXT_START,
+            "AT_BEGINNING": s.AFTER_NEWLINE,
+            "AT_END": s.BEFORE_NEWLINE,
+            "AT_BEGINNING_STRING": s.FIRST_BYTE,
             "AT_END_STRING": s.TEXT_END,
         }.get(name, s.WORD_BOUNDARY)
         return s.Assertion(fact, name != "AT_NON_BOUNDARY")

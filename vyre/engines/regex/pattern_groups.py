@@ -4,6 +4,7 @@ import io
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from vyre.cache import remembered, source_digest
 from vyre.engines.regex import prefilters, unicode
 from vyre.engines.regex import syntax as s
-from vyre.engines.regex.anchored_dfa import anchored_table
+from vyre.engines.regex.nfa import nfa_table
 from vyre.engines.regex.parser import parse
 from vyre.engines.regex.scan_tables import Table, literal_table
 from vyre.errors import VyreError
@@ -53,14 +54,17 @@ class PatternGroup(NamedTuple):
     patterns: NDArray[np.int64]
     """The regex of each prefilter piece. A group of literals reports pattern numbers directly."""
     automata: Table
-    """The anchored DFAs of the group's regexes, concatenated."""
+    """The NFAs of the group's regexes, concatenated."""
     plans: NDArray[np.int64]
-    """A row for each prefilter piece, with six columns: the offset of its regex's DFA; the fewest
-    and the most bytes between a match's start and the piece; the offset of the DFA that walks back
-    over those bytes, or -1; the regex's Decoding; and the offset of its DFA for undecoded bytes.
+    """A row for each prefilter piece, with seven columns: the offset of its regex's NFA; the fewest
+    and the most bytes between a match's start and the piece; the offset of the NFA that walks back
+    over those bytes, or -1; the regex's Decoding; the offset of its NFA for undecoded bytes; and
+    whether a hit is first tried from the piece on.
     """
-    shortened: NDArray[np.int64]
-    """The literals of which the search finds only a prefix."""
+    known: NDArray[np.int64]
+    """If the search finds only a prefix of some literal, how many bytes it finds of each pattern."""
+    longest: NDArray[np.int64]
+    """The most bytes that the search reads to find one hit, as an array with no axes."""
 
 
 class _Regex(NamedTuple):
@@ -75,7 +79,7 @@ class _Regex(NamedTuple):
 
 _NO_TABLE = np.zeros(0, np.uint32)
 _NO_PATTERNS = np.zeros(0, np.int64)
-_NO_PLANS = np.zeros((0, 6), np.int64)
+_NO_PLANS = np.zeros((0, 7), np.int64)
 
 
 def compile_groups(
@@ -128,17 +132,19 @@ def _literal_groups(
     lengths, width = np.array([*map(len, texts)]), len({*b"".join(texts)}) + 2
     for prefix in _PREFIXES:
         kept = np.minimum(lengths, np.maximum(np.maximum(shared[:-1], shared[1:]) + 1, prefix))
-        if int((kept - shared[:-1]).sum()) * width <= MAX_WORDS:
+        if int(kept.sum()) * width <= MAX_WORDS:
             search = literal_table(
                 [text[:n] for text, n in zip(texts, kept.tolist(), strict=True)],
-                [number for _, number in literals],
+                [(number, len(text)) for text, number in literals],
                 ignore_case=ignore_case,
             )
             if len(search) <= MAX_WORDS:
-                cut = [k for (text, k), n in zip(literals, kept, strict=True) if n < len(text)]
-                yield PatternGroup(
-                    search, _NO_PATTERNS, _NO_TABLE, _NO_PLANS, np.array(cut, np.int64)
-                )
+                numbers, known = [number for _, number in literals], _NO_PATTERNS
+                if kept.sum() < sum(len(text) for text, _ in literals):
+                    known = np.zeros(max(numbers) + 1, np.int64)
+                    known[numbers] = kept
+                longest = np.array(kept.max())
+                yield PatternGroup(search, _NO_PATTERNS, _NO_TABLE, _NO_PLANS, known, longest)
                 return
             break
     half = len(literals) // 2
@@ -179,14 +185,13 @@ def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
         )
         tree = s.mirrored(tree) if backward else tree
         words = unicode.word_characters() if unicode_boundaries else unicode.NONE
-        table = anchored_table(
-            tree, longest=backward, word_characters=None if decoding == s.Decoding.BYTES else words
-        )
+        prefilter = prefilters.choose(tree, backward=backward)
+        build = partial(nfa_table, longest=backward, rest=prefilter.rest)
+        table = build(tree, word_characters=None if decoding == s.Decoding.BYTES else words)
         undecoded = _NO_TABLE
         if decoding != s.Decoding.TEXT_ONLY and any(each.spelling for each in s.characters(tree)):
-            undecoded = anchored_table(s.undecoded(tree), longest=backward)
-        prefilter = prefilters.choose(tree, backward=backward)
-    trace = _NO_TABLE if (lead := prefilter.trace()) is None else anchored_table(lead, longest=True)
+            undecoded = build(s.undecoded(tree))
+    trace = _NO_TABLE if (lead := prefilter.trace()) is None else nfa_table(lead, longest=True)
     return _Regex(number, prefilter, table, trace, undecoded, decoding)
 
 
@@ -214,6 +219,7 @@ def _regex_groups(
                     places[3 * k + 1] if len(trace) else -1,
                     decoding,
                     places[3 * k + 2 if len(undecoded) else 3 * k],
+                    prefilter.rest > 0,
                 )
             )
     fits = unbranched <= _MAX_PIECES and places[-1] <= MAX_WORDS
@@ -224,6 +230,7 @@ def _regex_groups(
             np.concatenate(tables),
             np.array(plans, np.int64),
             _NO_PATTERNS,
+            np.array(max(map(len, pieces), default=0)),
         )
     elif half := len(regexes) // 2:
         yield from _regex_groups(regexes[:half], backward)

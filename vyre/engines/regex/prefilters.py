@@ -29,7 +29,7 @@ bytes, the second bytes and all the bytes of the multi-byte characters that the 
 LONGEST = 20
 MAX_STATES = 1 << 14
 NEAR = 32
-"""If a piece's distance from the match's start varies by more than this, a backward DFA narrows
+"""If a piece's distance from the match's start varies by more than this, a backward run narrows
 it.
 """
 _MAX_PIECES = 16
@@ -59,6 +59,8 @@ class Prefilter:
     least: int
     most: float
     lead: int
+    rest: int = 0
+    """How many items of the regex start at the piece, if it is worth trying them before the whole."""
 
     def widest(self) -> float:
         """Returns the most bytes before a piece. `most` counts a multi-byte character as one."""
@@ -154,7 +156,9 @@ def choose(regex: s.Concat, *, backward: bool) -> Prefilter:
         }
         if all(pieces):
             lead = s.Concat(tree.items[:at])
-            options.append(Prefilter(tuple(sorted(pieces)), *s.lengths(lead), s.alphabet(lead)))
+            (least, most), rest = s.lengths(lead), len(tree.items) - at
+            rest *= least < most and rest < len(regex.items)
+            options.append(Prefilter(tuple(sorted(pieces)), least, most, s.alphabet(lead), rest))
 
     def cost(prefilter: Prefilter) -> float:
         hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in prefilter.pieces)

@@ -165,7 +165,9 @@ def _folded(ranges: _Ranges, fold: bool) -> _Ranges:
     if all(stop <= unicode.FIRST for _, stop in ranges):
         # This spares ASCII the table of all cases, which is slow to build.
         letters = {chr(k).lower() for start, stop in ranges for k in range(start, stop)}
-        others = "".join(letters).upper() + "\u212a" * ("k" in letters) + "\u017f" * ("s" in letters)
+        others = (
+            "".join(letters).upper() + "\u212a" * ("k" in letters) + "\u017f" * ("s" in letters)
+        )
         return [*ranges, *_singles(map(ord, [*letters, *others]))]
     bits = sum({1 << k for start, stop in ranges for k in range(start, min(stop, unicode.FIRST))})
     bits, points = unicode.with_case_variants(bits, unicode.from_ranges(ranges))

@@ -1,7 +1,8 @@
-"""Builds tables for match.dfa_scan, including the Aho-Corasick automaton for literals."""
+"""Builds tables for match.dfa_search, including the Aho-Corasick automaton for literals."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,11 +35,16 @@ def scan_table(columns: ArrayLike, rows: ArrayLike, found: Mapping[int, Found]) 
     return table
 
 
-def literal_table(literals: Sequence[bytes], numbers: Sequence[int], *, ignore_case: bool) -> Table:
-    """Returns the Aho-Corasick automaton that reports each literal under its number.
+def literal_table(
+    prefixes: Sequence[bytes], reports: Sequence[tuple[int, int]], *, ignore_case: bool
+) -> Table:
+    """Returns the Aho-Corasick automaton that reads backward and finds where each prefix starts.
 
-    The trie is built one level at a time. With `ignore_case`, the literals must be in lower case.
+    `reports` has the number and the whole length of each one's literal. Those that start together
+    are reported in order of length and number. The trie is built one level at a time. With
+    `ignore_case`, the prefixes must be in lower case.
     """
+    literals = [prefix[::-1] for prefix in prefixes]
     pool = np.frombuffer(b"".join(literals), np.uint8)
     lengths = np.array([len(literal) for literal in literals])
     starts, uses = np.cumsum(lengths) - lengths, np.bincount(pool, minlength=256)
@@ -65,11 +71,12 @@ def literal_table(literals: Sequence[bytes], numbers: Sequence[int], *, ignore_c
         rows[states] = rows[fallbacks[states]]
         ending[states] |= ending[fallbacks[states]]
     own = defaultdict(list)
-    for number, state, length in zip(numbers, reached.tolist(), lengths.tolist(), strict=True):
-        own[state].append((number, length))
+    for report, state in zip(reports, reached.tolist(), strict=True):
+        own[state].append(report)
     found: dict[int, Found] = {}
     for state, fallback in zip(
         np.flatnonzero(ending).tolist(), fallbacks[ending].tolist(), strict=True
     ):
-        found[state] = (*own.get(state, ()), *found.get(fallback, ()))
+        together = (*own.get(state, ()), *found.get(fallback, ()))
+        found[state] = tuple(sorted(together, key=itemgetter(1, 0), reverse=True))
     return scan_table(columns, rows, found)

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
+from vyre.backends.copying import copy
+from vyre.calls.host_values import flat_bytes
 from vyre.engines.regex.case_folding import Folding
-from vyre.engines.regex.dfa_runs import NO_MATCH, Runs
+from vyre.engines.regex.nfa_runs import NO_MATCH, Runs
 from vyre.engines.regex.long_literals import Literals
 from vyre.engines.regex.pattern_groups import LONGEST_PREFIX, PatternGroup
 from vyre.engines.regex.text import Positions, Text
@@ -21,6 +23,10 @@ MAX_ROWS = 1 << 20
 halved.
 """
 NO_ROWS = np.zeros((0, 3), np.int64)
+_KEPT_FACTOR = 64
+"""How many times as many matches of literals a batch may have, if the caller keeps them all."""
+_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS, _CHUNKS = 16, 4, 32, 1024
+"""A chunk of the search has as many blocks of bytes as leave this many chunks, within limits."""
 
 
 class Search:
@@ -38,10 +44,14 @@ class Search:
         *,
         backward: bool,
         folding: Folding | None = None,
+        kept: bool = False,
     ) -> None:
-        """Each group comes with its two tables on the text's backend."""
+        """Each group comes with its two tables on the text's backend.
+
+        `kept` says that the caller keeps all the rows, so that small batches would save nothing.
+        """
         self._text, self._literals, self._folding = text, literals, folding
-        self._groups, self._backward = groups, backward
+        self._groups, self._backward, self._kept = groups, backward, kept
         self._runs = [
             Verifier(text, automata, group.plans, backward=backward)
             for group, _, automata in groups
@@ -56,50 +66,60 @@ class Search:
                 half = (stop - start) // 2 // ALIGNMENT * ALIGNMENT
                 try:
                     hits = [
-                        self._hits(search, start, stop, MAX_ROWS if half else None)
-                        for _, search, _ in self._groups
+                        self._hits(group, search, start, stop, limited=half > 0)
+                        for group, search, _ in self._groups
                     ]
                 except DataError:
                     ranges += [(start + half, stop), (start, start + half)]
                     continue
                 yield self._rows(hits, start, stop)
 
-    def _hits(self, search: Array, start: int, stop: int, most: int | None) -> Positions:
-        text = self._text
-        low, high = max(start - LONGEST_PREFIX, 0), min(stop + LONGEST_PREFIX, text.size)
-        hits: Positions = ops.match.dfa_scan(text.resident(start, low, high), search, most).numpy()
-        if low:
-            hits[:, 1:] += low
+    def _hits(
+        self, group: PatternGroup, search: Array, start: int, stop: int, *, limited: bool
+    ) -> Positions:
+        """Returns the literals that start in a range, in order, or the pieces in and around it."""
+        text, literal, most = self._text, not len(group.plans), MAX_ROWS
+        low = start if literal else max(start - LONGEST_PREFIX, 0)
+        high = min(stop + LONGEST_PREFIX, text.size)
+        if literal and self._kept:
+            most = max(most, min(_KEPT_FACTOR * most, text.backend.limits.binding_bytes // 24))
+        hits: Positions = ops.match.dfa_search(
+            text.resident(start, low, high),
+            search,
+            blocks=min(max((high - low) // (_BLOCK * _CHUNKS), _FEWEST_BLOCKS), _MOST_BLOCKS),
+            lead=-(-int(group.longest) // _BLOCK),
+            stop=stop - low if literal else None,
+            origin=low,
+            max_rows=most if limited else None,
+            backward=literal,
+        ).numpy()
         return hits
 
     def _rows(self, hits: Sequence[Positions], start: int, stop: int) -> Positions:
         parts: list[Positions] = []
         for (group, _, automata), runs, found in zip(self._groups, self._runs, hits, strict=True):
             if len(group.plans):
-                parts += self._regex_rows(group, automata, runs, found, start, stop)
+                parts += map(in_order, self._regex_rows(group, automata, runs, found, start, stop))
             elif len(found):
-                parts.append(self._literal_rows(group, found, start, stop))
-        rows = in_order(joined(parts))
+                parts.append(self._literal_rows(group, found))
+        rows = merged(parts)
         if self._folding is None:
             return rows
         parts = self._folding.completed(self._text, rows, start, stop, self._literals_in)
-        return parts[0] if len(parts) == 1 else in_order(joined(parts))
+        return merged(parts)
 
     def _literals_in(self, text: Text) -> Positions:
         groups = [each for each in self._groups if not len(each[0].plans)]
         return joined(Search(text, self._literals, groups, backward=False))
 
-    def _literal_rows(
-        self, group: PatternGroup, hits: Positions, start: int, stop: int
-    ) -> Positions:
-        """Returns the hits that are whole matches in this range. It modifies `hits`."""
-        whole = (start, stop) == (0, self._text.size) and [*self._text.offsets[:2]] == [0, stop]
-        if whole and not len(group.shortened):
+    def _literal_rows(self, group: PatternGroup, hits: Positions) -> Positions:
+        """Returns the hits that are whole matches within a record."""
+        if [*self._text.offsets[:2]] == [0, self._text.size] and not len(group.known):
             return hits
-        starts, known = hits[:, 1].copy(), hits[:, 2].copy()
-        hits[:, 2] = ends = starts + self._literals.lengths.take(hits[:, 0])
-        good = (starts >= max(start, self._text.offsets[0])) & (starts < stop)
-        good &= ends <= self._text.records_at(starts)[1]
+        numbers, starts, ends = hits.T
+        good = ends <= self._text.records_at(starts)[1]
+        good &= starts >= self._text.offsets[0]
+        known = starts + group.known.take(numbers) if len(group.known) else ends
         doubtful = np.flatnonzero(good & (known < ends))
         good[doubtful] = self._literals.confirmed(self._text, hits[doubtful], known[doubtful])
         return chosen(hits, good)
@@ -114,7 +134,8 @@ class Search:
         stop: int,
     ) -> Iterator[Positions]:
         text, backward = self._text, self._backward
-        for pieces, positions in _each_position(*self._ranges(group, automata, hits, start, stop)):
+        ranges = self._ranges(group, automata, runs, hits, start, stop)
+        for pieces, positions in _each_position(*ranges):
             lows, highs = text.records_at(positions - backward)
             found = runs.farthest(start, pieces, positions, lows, highs)
             good = np.flatnonzero(found != NO_MATCH)
@@ -122,13 +143,22 @@ class Search:
             yield np.stack([group.patterns[pieces[good]], *bounds], axis=1)
 
     def _ranges(
-        self, group: PatternGroup, automata: Array, hits: Positions, start: int, stop: int
+        self,
+        group: PatternGroup,
+        automata: Array,
+        runs: Verifier,
+        hits: Positions,
+        start: int,
+        stop: int,
     ) -> tuple[Positions, Positions, Positions]:
         """Returns, for each hit, a piece of its regex and the range of positions to try it from."""
         backward = self._backward
         pieces, anchors = hits[:, 0], hits[:, 2 if backward else 1]
         lows, highs = self._text.records_at(hits[:, 1])
         good = (lows <= hits[:, 1]) & (hits[:, 2] <= highs) & (start <= anchors) & (anchors <= stop)
+        # One run from the piece on rules most hits out, where each would have many starts to try.
+        tried = np.flatnonzero(good & (group.plans[:, 6] != 0).take(pieces))
+        good[tried] = runs.continues(start, *(a[tried] for a in (pieces, anchors, lows, highs)))
         pieces, anchors, lows, highs = (chosen(a, good) for a in (pieces, anchors, lows, highs))
         least = group.plans[:, 1].take(pieces)
         # A match's prefilter hit may lie past this range, so the range's edge counts as a hit.
@@ -186,7 +216,18 @@ def chosen(rows: Positions, mask: NDArray[np.bool]) -> Positions:
 def joined(parts: Iterable[Positions]) -> Positions:
     """Concatenates arrays of rows, without copying if only one is not empty."""
     full = [part for part in parts if len(part)]
-    return full[0] if len(full) == 1 else np.concatenate([NO_ROWS, *full])
+    if len(full) == 1:
+        return full[0]
+    rows, at = np.empty((sum(map(len, full)), 3), np.int64), 0
+    for part in full:
+        copy(flat_bytes(rows[at : (at := at + len(part))]), flat_bytes(part))
+    return rows
+
+
+def merged(parts: Iterable[Positions]) -> Positions:
+    """Joins arrays of rows that are each in order into one that is."""
+    full = [part for part in parts if len(part)]
+    return in_order(joined(full)) if len(full) > 1 else joined(full)
 
 
 def in_order(rows: Positions) -> Positions:

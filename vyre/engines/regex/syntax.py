@@ -8,10 +8,12 @@ from typing import Any
 from vyre.engines.regex.unicode import CodePoints
 
 MAX_LENGTH = 100_000
+FACTS = 9
 WORD_BOUNDARY, LINE_START, LINE_END, TEXT_START, TEXT_END, LAST_LINE_END = (
     1 << k for k in range(6)
 )
-"""The bits of a context, as match.dfa_extend computes them."""
+FIRST_BYTE, AFTER_NEWLINE, BEFORE_NEWLINE = (1 << k for k in range(6, FACTS))
+"""The bits of a context, as match.nfa_extend computes them. The last three know no BOM or CRLF."""
 ANY_BYTE = (1 << 256) - 1
 HIGH_BYTES = ANY_BYTE >> 0x80 << 0x80
 
@@ -169,17 +171,16 @@ def mirrored(node: Node) -> Any:
     return node
 
 
-def columns_for(sets: Iterable[int], symbols: int = 256) -> tuple[list[int], list[int]]:
-    """Groups symbols into columns, so that no set distinguishes two symbols of one column.
+def columns_for(sets: Iterable[int]) -> tuple[list[int], list[int]]:
+    """Groups the bytes into columns, so that no set distinguishes two bytes of one column.
 
-    Returns each symbol's column, and one symbol of each column. The first 256 symbols are the
-    bytes.
+    Returns each byte's column, and one byte of each column.
     """
-    groups = [(1 << symbols) - 1]
+    groups = [ANY_BYTE]
     for among in set(sets):
         groups = [part for group in groups for part in (group & among, group & ~among) if part]
     groups.sort()
-    columns = [0] * symbols
+    columns = [0] * 256
     for column, group in enumerate(groups):
         while group:
             columns[symbol := group.bit_length() - 1] = column

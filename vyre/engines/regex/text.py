@@ -23,7 +23,7 @@ from vyre.runtime.storage import Storage
 Positions = NDArray[np.int64]
 
 STRIDE = 4096
-"""The most bytes that a DFA run advances in one launch."""
+"""The most bytes that a run of an NFA advances in one launch."""
 MARGIN = STRIDE + ALIGNMENT
 """The bytes that are loaded on each side of a window: one stride, and context for assertions."""
 MEMORY_WINDOW = 256 << 20

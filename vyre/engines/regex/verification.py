@@ -1,10 +1,11 @@
-"""Runs each regex's DFA on bytes, on decoded UTF-8 or on both, as its Decoding says."""
+"""Runs each regex's NFA on bytes, on decoded UTF-8 or on both, as its Decoding says."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre.array import Array
-from vyre.engines.regex.dfa_runs import NO_MATCH, Runs
+from vyre.engines.regex.nfa import REST
+from vyre.engines.regex.nfa_runs import NO_MATCH, Runs
 from vyre.engines.regex.syntax import Decoding
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.regex.utf8 import in_binary
@@ -20,6 +21,23 @@ class Verifier:
         self._on_bytes = Runs(text, table, backward=backward)
         self._on_text = Runs(text, table, backward=backward, utf8=True)
 
+    def continues(self, home: int, pieces: Positions, *runs: Positions) -> NDArray[np.bool]:
+        """Returns at which hits the part of the regex from its piece on can match, in any reading.
+
+        The arguments are those of `farthest`.
+        """
+        decodings, good = self._decodings.take(pieces), np.zeros(len(pieces), bool)
+        on_bytes = decodings == Decoding.BYTES
+        if len(rows := np.flatnonzero(~on_bytes)):
+            headers = self._text_headers.take(pieces[rows])
+            found, met = self._on_text.farthest(home, headers, *(a[rows] for a in runs), state=REST)
+            good[rows], on_bytes[rows] = found != NO_MATCH, met
+        if len(rows := np.flatnonzero(on_bytes & ~good & (decodings != Decoding.TEXT_ONLY))):
+            headers = self._byte_headers.take(pieces[rows])
+            found, _ = self._on_bytes.farthest(home, headers, *(a[rows] for a in runs), state=REST)
+            good[rows] = found != NO_MATCH
+        return good
+
     def farthest(self, home: int, pieces: Positions, *runs: Positions) -> Positions:
         """Returns where the farthest match of each piece's regex ends, or NO_MATCH.
 
@@ -29,7 +47,8 @@ class Verifier:
         def run(
             reader: Runs, headers: Positions, rows: Positions | slice
         ) -> tuple[Positions, NDArray[np.bool]]:
-            return reader.farthest(home, headers.take(pieces[rows]), *(each[rows] for each in runs))
+            starts, lows, highs = (each[rows] for each in runs)
+            return reader.farthest(home, headers.take(pieces[rows]), starts, lows, highs)
 
         decodings = self._decodings.take(pieces)
         on_bytes = decodings == Decoding.BYTES
