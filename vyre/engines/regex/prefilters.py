@@ -10,7 +10,7 @@ For a multi-byte character, the piece has a branch that ends with that character
 
 import math
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import pairwise, takewhile
@@ -38,7 +38,7 @@ _PADDING, _PADDING_PERIOD, _PADDING_KEPT = 256, 4, 8
 """The fewest bytes that count as padding, its longest period, and how much of it a piece may
 hold.
 """
-_RARE, _WIDE = 1e-6, 0.05
+_RARE, _WIDE, _MAX_WIDE = 1e-6, 0.05, 3
 _BRANCH_WEIGHT = 0.1
 _LONG_RUN = 4
 _CONTINUATIONS = (1 << 0xC0) - (1 << 0x80)
@@ -147,24 +147,41 @@ def choose(regex: s.Concat, *, backward: bool) -> Prefilter:
     """Returns the prefilter that should leave the fewest candidates. A `backward` tree is
     mirrored.
     """
-    tree: s.Concat = _as_bytes(regex, backward)
-    options = [Prefilter(((s.alphabet(tree),),), 0, 0, 0)]
-    tree, first = _past_padding(tree)
+    return _best(_as_bytes(regex, backward))
+
+
+def _best(regex: s.Concat) -> Prefilter:
+    options = [Prefilter(((s.alphabet(regex),),), 0, 0, 0)]
+    tree, first = _past_padding(regex)
     for at in range(first, min(len(tree.items), first + _MAX_PLACES)):
-        pieces = {
-            _trimmed(piece) for piece, _ in _continued({((), True)}, s.Concat(tree.items[at:]))
-        }
-        if all(pieces):
+        prefixes = _continued({((), True)}, s.Concat(tree.items[at:]))
+        if all(pieces := _shortest(_trimmed(piece) for piece, _ in prefixes)):
             lead = s.Concat(tree.items[:at])
             (least, most), rest = s.lengths(lead), len(tree.items) - at
             rest *= least < most and rest < len(regex.items)
-            options.append(Prefilter(tuple(sorted(pieces)), least, most, s.alphabet(lead), rest))
+            options.append(Prefilter(pieces, least, most, s.alphabet(lead), rest))
+    match regex.items:
+        case (s.Alternation(choices),) if len(choices) <= _MAX_PIECES:
+            # The choices may have their rare pieces at different distances from the start.
+            parts = [_best(s.Concat(s.parts(choice))) for choice in choices]
+            pieces = _shortest(piece for part in parts for piece in part.pieces)
+            least, most = min(part.least for part in parts), max(part.most for part in parts)
+            options.append(Prefilter(pieces, least, most, reduce(or_, (p.lead for p in parts))))
+    return min(options, key=_cost)
 
-    def cost(prefilter: Prefilter) -> float:
-        hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in prefilter.pieces)
-        return max(hits, _RARE**2) * min(prefilter.most - prefilter.least + 1, 2 * NEAR)
 
-    return min(options, key=cost)
+def _cost(prefilter: Prefilter) -> float:
+    hits = sum(_frequency(piece) + _branch_frequency(piece) for piece in prefilter.pieces)
+    return max(hits, _RARE**2) * min(prefilter.most - prefilter.least + 1, 2 * NEAR)
+
+
+def _shortest(pieces: Iterable[Piece]) -> tuple[Piece, ...]:
+    """Returns the pieces in order, without those that start with another one."""
+    kept: list[Piece] = []
+    for piece in sorted(pieces):
+        if not kept or piece[: len(kept[-1])] != kept[-1]:
+            kept.append(piece)
+    return tuple(kept)
 
 
 def _past_padding(tree: s.Concat) -> tuple[s.Concat, int]:
@@ -191,12 +208,18 @@ def _is_one_letter(node: s.Byte) -> bool:
 
 
 def _trimmed(piece: Piece) -> Piece:
-    """Cuts a piece at the first wide set after it has become rare, which would only add states."""
-    share = 1.0
+    """Cuts a piece at a wide set that would cost the search more states than it is worth.
+
+    That is the first one after the piece has become rare, or the one past _MAX_WIDE that follow a
+    narrow set, because each of those multiplies the states of all other pieces.
+    """
+    share, wide, anchored = 1.0, 0, False
     for at, among in enumerate(piece):
-        if share < _RARE and _share(among) > _WIDE:
+        is_wide = _share(among) > _WIDE
+        wide += anchored and is_wide and not _is_one_letter(s.Byte(among))
+        if is_wide and (share < _RARE or wide > _MAX_WIDE):
             return piece[:at]
-        share *= _share(among)
+        share, anchored = share * _share(among), anchored or not is_wide
     return piece
 
 
@@ -210,7 +233,11 @@ def _continued(prefixes: set[tuple[Piece, bool]], node: s.Node) -> set[tuple[Pie
             going = {((*piece, among), len(piece) + 1 < LONGEST) for piece, _ in going}
         case s.Concat(items):
             for item in items:
-                going = _continued(going, item)
+                before, going = going, _continued(going, item)
+                if _is_worse(going, before):
+                    going = {(piece, False) for piece, _ in before}
+                if not any(grows for _, grows in going):
+                    break
         case s.Alternation(options):
             going = set().union(*(_continued(going, option) for option in options))
         case s.Repeat(item, least, most):
@@ -221,6 +248,14 @@ def _continued(prefixes: set[tuple[Piece, bool]], node: s.Node) -> set[tuple[Pie
             elif most != least or (least > 1 and not s.lengths(item)[0]):
                 going |= {(piece, False) for piece, _ in _continued(going, item)}
     return _reduced(closed | going)
+
+
+def _is_worse(after: set[tuple[Piece, bool]], before: set[tuple[Piece, bool]]) -> bool:
+    """Returns whether prefixes became so many that they had to be cut, and are now more common."""
+    now, then = ([piece for piece, _ in each] for each in (after, before))
+    if max(map(len, now)) >= max(map(len, then)):
+        return False
+    return sum(map(_frequency, _shortest(now))) > sum(map(_frequency, _shortest(then)))
 
 
 def _reduced(prefixes: set[tuple[Piece, bool]]) -> set[tuple[Piece, bool]]:
