@@ -52,7 +52,9 @@ def test_a_regex_that_starts_with_padding_is_not_tried_all_over_padding(
     lavapipe, monkeypatch, regex, unit, overlapping
 ):
     tries, farthest = [], Runs.farthest
-    monkeypatch.setattr(Runs, "farthest", lambda *a: tries.append(len(a[3])) or farthest(*a))
+    monkeypatch.setattr(
+        Runs, "farthest", lambda *a, **k: tries.append(len(a[3])) or farthest(*a, **k)
+    )
     data = unit * 599 + b"MZ" + unit * 20_000 + b"MZ"
     rows = Matcher(regexes=[regex]).find(data, overlapping)
     assert rows.tolist() == [[0, len(data) - 600 * len(unit) - 2, len(data)]]

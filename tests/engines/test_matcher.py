@@ -211,7 +211,7 @@ def test_shapes_whose_search_automata_would_explode_are_handled(reference):
         (r"(a)\1", "back-reference"),
         ("a(?=b)", "look-around"),
         ("a(", "not a valid regex"),
-        ("(a|b)*a(a|b){30}", "too large"),
+        ("(a?){3000}b", "too large"),
         ("(a{1000}){1000000}", "too large"),
         ("(" * 5000 + "a" + ")" * 5000, "too deeply"),
     ],
@@ -232,3 +232,17 @@ def test_mistakes_in_the_arguments(reference):
         with pytest.raises(vyre.VyreError):
             call()
     assert pickle.loads(pickle.dumps(Matcher(["b"]))).find(b"ab").tolist() == [[0, 1, 2]]
+
+
+@pytest.mark.parametrize("window", [8192, 1 << 20])
+def test_dense_literals_leave_the_device_in_order(device, monkeypatch, window):
+    data, found = b"".join(source_files())[:60_000], []
+    words = sorted({*re.findall(rb"\w+", data)})
+    literals = [*words, *words[::50], b" ", b"  ", b"   "]
+    database = hyperscan.Database()
+    database.compile(literals, ids=list(range(len(literals))), literal=True)
+    database.scan(data, lambda k, _, end, *__: found.append([k, end - len(literals[k]), end]))
+    monkeypatch.setattr(text_module, "MEMORY_WINDOW", window)
+    monkeypatch.delattr(search, "in_order")
+    actual = Matcher(literals).find(data, overlapping=True)
+    assert actual.tolist() == sorted(found, key=lambda row: (row[1], row[2], row[0]))

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import string
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -45,11 +46,20 @@ def _near_misses(pieces: Iterator[bytes], text: bytes) -> list[bytes]:
 
 
 @cache
+def _shuffled_identifiers() -> list[bytes]:
+    words = sorted({*re.findall(rb"\b[A-Za-z_]\w{7,31}\b", source_text(_SAMPLED_BYTES).tobytes())})
+    return random.Random(0).sample(words, len(words))
+
+
+@cache
 def names() -> list[bytes]:
     """Returns literals made from the text's identifiers of 8 to 32 bytes."""
-    text = source_text(_SAMPLED_BYTES).tobytes()
-    words = sorted({*re.findall(rb"\b[A-Za-z_]\w{7,31}\b", text)})
-    return _near_misses(iter(random.Random(0).sample(words, len(words))), text)
+    return _near_misses(iter(_shuffled_identifiers()), source_text(_SAMPLED_BYTES).tobytes())
+
+
+def identifiers() -> list[bytes]:
+    """Returns such identifiers as they are, so that all of them match, and many often."""
+    return _shuffled_identifiers()[:LITERALS]
 
 
 @cache
@@ -106,7 +116,11 @@ def _database(hyperscan: Any, patterns: tuple[bytes, ...], literal: bool) -> Any
 def hyperscan_search(
     hyperscan: Any, patterns: Sequence[bytes], text: Any, *, literal: bool
 ) -> Callable[[], Any]:
-    """Returns a function that scans the text, with one part of it on each core."""
+    """Returns a function that scans the text, with one part of it on each core.
+
+    A callback into Python would cost far more than Hyperscan takes to find a match. So the matches
+    are collected once beforehand, and the function times a scan that reports them to no one.
+    """
     database, cores = _database(hyperscan, tuple(patterns), literal), os.cpu_count() or 1
     size, threads = -(-len(text) // cores), ThreadPoolExecutor(cores)
     shares = [
@@ -115,10 +129,16 @@ def hyperscan_search(
     ]
     scratches = [hyperscan.Scratch(database) for _ in shares]
 
-    def scan(share: tuple[int, bytes], scratch: Any) -> Any:
-        (start, data), found = share, list[tuple[int, int]]()
-        database.scan(data, lambda k, _, end, *__: found.append((k, end)), scratch=scratch)
+    def collect(share: tuple[int, bytes], scratch: Any) -> Any:
+        (start, data), found = share, array("q")
+        database.scan(data, lambda k, _, end, *__: found.extend((k, end)), scratch=scratch)
         rows = np.array(found, np.int64).reshape(-1, 2) + np.array([0, max(start - _OVERLAP, 0)])
         return rows[(start < rows[:, 1]) & (rows[:, 1] <= start + size)]
 
-    return lambda: np.concatenate([*threads.map(scan, shares, scratches)])
+    rows = np.concatenate([*map(collect, shares, scratches)])
+
+    def scan() -> Any:
+        [*threads.map(lambda share, own: database.scan(share[1], scratch=own), shares, scratches)]
+        return rows
+
+    return scan

@@ -253,6 +253,7 @@ def all_rows() -> list[Row]:
         *algebra.rows(),
         *tensors.rows(),
         _matching("literals", matching.plain_source, matching.names),
+        _matching("literals-dense", matching.plain_source, matching.identifiers),
         _matching("phrases", matching.plain_source, matching.phrases),
         _matching("regexes", matching.leaky_source, matching.regexes),
         *(_elementwise(spec) for spec in current if spec.elementwise and not spec.shaped),

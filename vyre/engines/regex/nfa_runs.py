@@ -17,7 +17,7 @@ from vyre.engines.regex.nfa import START
 from vyre.engines.regex.text import STRIDE, Positions, Text
 
 NO_MATCH = np.iinfo(np.int64).min
-_FIRST_STRIDE = 128
+_FIRST_STRIDE = 64
 _MAX_GUESSES = 1 << 14
 _FIRST_WIDTH = 8
 """The threads that a run has room for, until it needs more."""

@@ -62,7 +62,7 @@ class PatternGroup(NamedTuple):
     whether a hit is first tried from the piece on.
     """
     known: NDArray[np.int64]
-    """If the search finds only a prefix of some literal, how many bytes it finds of each pattern."""
+    """How many bytes the search finds of each pattern, or nothing if it finds them all whole."""
     longest: NDArray[np.int64]
     """The most bytes that the search reads to find one hit, as an array with no axes."""
 

@@ -60,7 +60,7 @@ class Prefilter:
     most: float
     lead: int
     rest: int = 0
-    """How many items of the regex start at the piece, if it is worth trying them before the whole."""
+    """The number of items from the piece on, if they are worth trying before the whole regex."""
 
     def widest(self) -> float:
         """Returns the most bytes before a piece. `most` counts a multi-byte character as one."""

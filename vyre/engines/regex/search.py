@@ -10,8 +10,8 @@ from vyre.array import Array
 from vyre.backends.copying import copy
 from vyre.calls.host_values import flat_bytes
 from vyre.engines.regex.case_folding import Folding
-from vyre.engines.regex.nfa_runs import NO_MATCH, Runs
 from vyre.engines.regex.long_literals import Literals
+from vyre.engines.regex.nfa_runs import NO_MATCH, Runs
 from vyre.engines.regex.pattern_groups import LONGEST_PREFIX, PatternGroup
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.regex.verification import Verifier

@@ -1,0 +1,77 @@
+"""Regexes whose DFAs would be huge have the matches of Python's `re`, in linear work."""
+
+import random
+
+import numpy as np
+import pytest
+
+import vyre
+from tests.conftest import open_backend
+from tests.support.matching import every_end, finditer, finditer_text
+from vyre.engines import Matcher
+from vyre.engines.regex.nfa_runs import Runs
+
+CASES = {
+    rb"password.{0,40}secret.{0,40}key": [b"password", b"secret", b"key", b"s", b" ", b"x" * 17],
+    rb"(?s)\x4d.{0,64}?\x50.{0,64}?\x00": [b"M", b"P", b"P", b"\0", b"\xff" * 30, b"\n"],
+    rb"(a|b)*a(a|b){30}": [b"a", b"b"] * 40 + [b" "],
+    rb"\w{0,50}?(?:key|ask)[ \w]{0,20}=\w{3,9}\b": [b"key", b"ask", b"=", b" ", b"y" * 7],
+    rb"(?:[ab]{1,9}c?){3,12}d": [b"a", b"b", b"c", b"ab", b"d"],
+}
+
+
+def soup(pieces, count):
+    return b"".join(random.Random(count).choices(pieces, k=count))
+
+
+@pytest.fixture
+def on_cpu():
+    with vyre.use(open_backend("cpu")):
+        yield
+
+
+@pytest.mark.parametrize("regex", CASES)
+def test_the_matches_of_backtracking(lavapipe, regex):
+    data = soup(CASES[regex], 1500)
+    expected = finditer([regex], data)
+    assert len(expected) > 5
+    assert Matcher(regexes=[regex]).find(data).tolist() == expected
+
+
+@pytest.mark.parametrize("regex", CASES)
+def test_the_leftmost_start_of_each_end(on_cpu, regex):
+    data = soup(CASES[regex], 300)[:300]
+    expected = every_end([regex], data)
+    assert expected
+    assert Matcher(regexes=[regex]).find(data, overlapping=True).tolist() == expected
+
+
+def test_gaps_count_characters(on_cpu):
+    regexes = ["é.{0,12}ключ.{5,12}!", r"\w{0,9}?ключ\W{0,9}!|😀!"]
+    data = soup([each.encode() for each in ("é", "ключ", "!", "😀", "яя", " ")], 2000)
+    assert Matcher(regexes=regexes).find(data).tolist() == finditer_text(regexes, data)
+
+
+def test_a_long_match_whose_threads_keep_changing_takes_linear_work(on_cpu, monkeypatch):
+    regex, advance, steps = rb"x(a|b)*a(a|b){30}", Runs._advance, []
+
+    def counted(self, home, runs, wanted, *others, **options):
+        steps.append(int(np.sum(wanted)))
+        return advance(self, home, runs, wanted, *others, **options)
+
+    monkeypatch.setattr(Runs, "_advance", counted)
+    data = b"x" + soup([b"a", b"b"], 200_000)
+    assert Matcher(regexes=[regex]).find(data).tolist() == finditer([regex], data)
+    # There are 49 strides, and the launches are fewer because the strides run side by side.
+    assert sum(steps) < 8 * len(data)
+    assert len(steps) < 15
+
+
+def test_a_hit_whose_rest_cannot_match_has_none_of_its_starts_tried(on_cpu, monkeypatch):
+    tries, farthest = [], Runs.farthest
+    monkeypatch.setattr(
+        Runs, "farthest", lambda *a, **k: tries.append(len(a[3])) or farthest(*a, **k)
+    )
+    data = (b"w" * 40 + b"token; ") * 100
+    assert Matcher(regexes=[rb"\w{0,50}?token\w{0,9}=."]).find(data).tolist() == []
+    assert sum(tries) == 100
