@@ -3,14 +3,17 @@
 import codecs
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from vyre import files
-from vyre.engines.regex.pattern_groups import Pattern
+from vyre.engines.regex.parser import parse
+from vyre.engines.regex.pattern_groups import Pattern, naming
 from vyre.engines.regex.syntax import MAX_LENGTH
-from vyre.engines.rules.reading import Rule
+from vyre.engines.rules.edges import Edge
+from vyre.engines.rules.rule import Form, Rule
 from vyre.errors import VyreError
 from vyre.spec.documents.text import decode_text
 
@@ -19,10 +22,16 @@ MAX_LINES = 250_000
 
 _SPECIAL = frozenset(b".^$*+?{}[]\\|()")
 """A regex without these is a literal, and those compile far faster."""
+_LEADING_FLAGS = re.compile(rb"(?:\(\?[a-zA-Z-]+\))*")
 
 
 def pattern_rules(
-    given: Sequence[str], lists: Sequence[Path], regex: bool, ignore_case: bool, redact: bool
+    given: Sequence[str],
+    lists: Sequence[Path],
+    regex: bool,
+    ignore_case: bool,
+    redact: bool,
+    words: bool = False,
 ) -> list[Rule]:
     """Returns a rule for each distinct pattern, with the pattern as its id."""
     named = {
@@ -41,7 +50,31 @@ def pattern_rules(
         )
         for text, name in named.items()
     )
-    return [Rule(os.fsdecode(each.text), {"pattern": [each]}) for each in patterns]
+    return [
+        Rule(os.fsdecode(each.text), {"pattern": _as_word(each) if words else [Form(each)]})
+        for each in patterns
+    ]
+
+
+def _as_word(pattern: Pattern) -> list[Form]:
+    """Returns the forms that match a pattern only as a whole word.
+
+    The first match of `foo|foobar` in "foobar" is no word, but a later choice is. So a regex is
+    also tried with the end of a word after it, which makes its automaton look further.
+    """
+    if not pattern.regex:
+        return [Form(pattern, Edge.WORD)]
+    # The regex is first checked as it was written, since brackets around it could hide a fault.
+    with naming(pattern):
+        parse(pattern.text, typed=True, ignore_case=pattern.ignore_case, multiline=True)
+    body = _LEADING_FLAGS.sub(b"", pattern.text, count=1)
+    flags = pattern.text.removesuffix(body)
+    # In a verbose regex, a comment may run to the end of the line.
+    group = b"%b(?:%b%b)" % (flags, body, b"\n" * (b"x" in flags))
+    return [
+        Form(pattern._replace(text=group + rb"\W"), Edge.WORD_AND_NEXT),
+        Form(pattern._replace(text=group + rb"\Z"), Edge.WORD),
+    ]
 
 
 def _lines(path: Path) -> list[bytes]:

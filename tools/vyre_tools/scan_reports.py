@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import quote
 
 import vyre
-from vyre.engines.rules.reading import Rule
-from vyre.engines.scan.findings import Finding
+from vyre.engines.rules.rule import Rule
+from vyre.engines.scan.findings import Finding, printable
 from vyre.engines.scan.redaction import REDACTED
 from vyre.engines.scan.statistics import Statistics
 from vyre.spec.documents.text import escaped
@@ -50,6 +50,18 @@ class Report:
             place = f"{escaped(each.path)}:{each.line}:{each.column}"
             yield f"{place}:{self._name(each.rule.id)}:{self._text(each)}\n"
 
+    def like_grep(self, *, whole_lines: bool, numbered: bool, alone: str | None) -> Iterator[str]:
+        """Yields each match, or once each line that has one. The path `alone` is not printed."""
+        last = None
+        for each in self._findings:
+            if whole_lines and last == (last := (each.path, each.line, each._line)):
+                continue
+            head, omitted = each._line if whole_lines else (each.head, each.omitted)
+            *cells, end = head.split(b"\t")
+            text = "\t".join([*map(printable, cells), printable(end, omitted)])
+            prefix = [escaped(each.path)] * (each.path != alone) + [str(each.line)] * numbered
+            yield ":".join([*prefix, REDACTED if self._redact and each.head else text]) + "\n"
+
     def files(self, *, counted: bool) -> Iterator[str]:
         """Yields each path that has findings, with their number if `counted` is set."""
         for path, own in groupby(self._findings, lambda each: each.path):
@@ -59,12 +71,15 @@ class Report:
         """Yields each finding as one line of JSON."""
         for each in self._findings:
             place = {key: getattr(each, key) for key in ("start", "end", "line", "column")}
-            about = {
+            about: dict[str, object] = {
                 "severity": each.rule.severity,
                 "text": self._text(each),
                 "fingerprint": self._fingerprint(each),
                 "key_id": self._key.id if self._key else None,
             }
+            if each.rule.filter:
+                secret = self._text(each) if self._redact else each.secret
+                about |= {"secret": secret, "tags": each.rule.tags}
             yield (
                 json.dumps({"path": each.path, "rule": self._name(each.rule.id), **place, **about})
                 + "\n"
@@ -101,6 +116,7 @@ class Report:
         described = [
             {"id": self._name(rule.id), "defaultConfiguration": {"level": rule.severity}}
             | ({"shortDescription": {"text": rule.description}} if rule.description else {})
+            | ({"properties": {"tags": rule.tags}} if rule.tags else {})
             for rule in rules
         ]
         failures = [

@@ -3,9 +3,10 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Generator
+from contextlib import closing, nullcontext, suppress
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -38,8 +39,11 @@ def scan(
     ignore_case: Annotated[
         bool, typer.Option("-i", "--ignore-case", help="Ignore case, also beyond ASCII.")
     ] = False,
+    words: Annotated[
+        bool, typer.Option("-w", "--word-regexp", help="Match the patterns only as whole words.")
+    ] = False,
     rule_files: Annotated[
-        list[Path] | None, typer.Option("--rules", help="A TOML file of rules.")
+        list[Path] | None, typer.Option("--rules", help="A TOML file of rules, or of gitleaks.")
     ] = None,
     exclude: Annotated[
         list[str] | None, typer.Option(help="Leave out paths, as a .gitignore line does.")
@@ -49,6 +53,15 @@ def scan(
         bool, typer.Option("-l", "--files-with-matches", help="Print only paths.")
     ] = False,
     count: Annotated[bool, typer.Option("-c", "--count", help="Print paths and counts.")] = False,
+    only: Annotated[
+        bool, typer.Option("-o", "--only-matching", help="Print only the matches, as grep does.")
+    ] = False,
+    numbered: Annotated[
+        bool, typer.Option("-n", "--line-number", help="Print numbered lines, as grep does.")
+    ] = False,
+    quiet: Annotated[
+        bool, typer.Option("-q", "--quiet", help="Print nothing, and exit 1 at the first finding.")
+    ] = False,
     redact: Annotated[
         bool, typer.Option("--redact", help="Hide the matches and the patterns.")
     ] = False,
@@ -76,10 +89,17 @@ def scan(
     formats = {format, Format.JSON if json else format} - {Format.TEXT}
     if listing + count + len(formats) > 1:
         raise VyreError("-l, -c, --json and --format are different outputs", "choose one")
-    if (fixed or ignore_case) and not (regexps or files):
-        raise VyreError("-F and -i apply to -e and -f", "use `text` and `nocase` in the rules")
-    bare = pattern_rules(regexps or (), files or (), not fixed, ignore_case, redact)
-    rules = [*(rule for path in rule_files or () for rule in read_rules(path, redact)), *bare]
+    if formats and (only or numbered):
+        raise VyreError("-o and -n apply to the output as text", "remove them, or the format")
+    if (fixed or ignore_case or words) and not (regexps or files):
+        fix = "use `text`, `nocase` and `fullword` in the rules"
+        raise VyreError("-F, -i and -w apply to -e and -f", fix)
+    like_grep = (only or numbered) and not (listing or count)
+    bare = pattern_rules(regexps or (), files or (), not fixed, ignore_case, redact, words)
+    # Compiled patterns spell out the patterns, and an earlier version left them readable.
+    cache.make_private()
+    read = (read_rules(path, redact, cached=not redact) for path in rule_files or ())
+    rules = [*chain.from_iterable(read), *bare]
     names = {rule.id: rule.id for rule in rules}
     names |= {rule.id: f"pattern-{k}" for k, rule in enumerate(bare, 1) if redact}
     if not rules or len(names) < len(rules):
@@ -96,16 +116,22 @@ def scan(
     reports = [baseline.stat()] if baseline else []
     with suppress(OSError):
         reports.append(os.fstat(sys.stdout.fileno()))
-    # Compiled patterns spell out the patterns, and an earlier version left them readable.
-    cache.make_private()
-    compiled = RuleSet(rules, cached=not redact)
-    fingerprinted = bool(formats or baseline)
+    compiled = RuleSet(rules, cached=not redact, disjoint=like_grep and only and not rule_files)
+    fingerprinted, with_lines = bool(formats or baseline), like_grep and not only
     scanner = Scanner(
-        compiled, backend, adapter, reports, exclude or (), follow, redact, fingerprinted
+        compiled,
+        backend,
+        adapter,
+        reports,
+        exclude or (),
+        follow,
+        redact,
+        fingerprinted,
+        with_lines,
     )
     piped = not paths and _is_piped()
 
-    def fresh() -> Iterator[Finding]:
+    def fresh() -> Generator[Finding, None, None]:
         for each in scanner.scan(paths or [STDIN if piped else "."], stats, scheduler):
             if known.hides(each):
                 stats.known += 1
@@ -116,9 +142,18 @@ def scan(
             problem = "nothing was scanned, because no path is given and standard input is empty"
             stats.fail(STDIN, VyreError(problem, "name a path such as `.`, or `-` to allow this"))
 
+    if quiet:
+        with scanner.using() if scheduler is None else nullcontext(), closing(fresh()) as findings:
+            found = next(findings, None)
+        raise typer.Exit(
+            common.FAILED_CHECK if found else common.COULD_NOT_RUN * bool(stats.failures)
+        )
     report = scan_reports.Report(fresh(), names, redact=redact, key=key)
     if listing or count:
         text = report.files(counted=count)
+    elif like_grep:
+        alone = paths[0] if paths and len(paths) == 1 else STDIN if piped else None
+        text = report.like_grep(whole_lines=not only, numbered=numbered, alone=alone)
     elif Format.SARIF in formats:
         text = report.sarif(stats)
     else:

@@ -8,12 +8,19 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 from vyre.errors import VyreError, suggest
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 32
 FUNCTIONS = ("at", "count", "first", "n_of", "all_of", "any_of", "entropy")
+READERS = {
+    f"uint{8 * size}{suffix}": (size, suffix == "be") for size in (1, 2, 4) for suffix in ("", "be")
+}
+"""The functions that read an integer, with its bytes and whether it is big-endian. They are not
+reserved, since a pattern's name is never called.
+"""
 _LIMIT = 1 << 62
 _COMPARISONS = {
     ast.Eq: "==",
@@ -23,17 +30,38 @@ _COMPARISONS = {
     ast.Gt: ">",
     ast.GtE: ">=",
 }
-_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"}
+_ARITHMETIC = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+}
 _GROUP = 8
 """The most terms in one pair of brackets. A flat chain would nest deeper than a kernel may."""
 
 
+class Read(NamedTuple):
+    """An integer that a condition reads from the file."""
+
+    offset: str
+    """A kernel expression, which is negative where the offset is not defined."""
+    size: int
+    big_endian: bool
+    depth: int
+    """How deeply other reads nest in the offset."""
+
+
 @dataclass
 class Condition:
-    """A kernel expression over `count(k)`, `first(k)`, `at(k, offset)`, `filesize()` and
-    `entropy()`.
+    """A kernel expression over `count(k)`, `first(k)`, `at(k, offset)`, `integer(j)`, `filesize()`
+    and `entropy()`.
 
-    Each k is a format field `{k}`, and is the number of a pattern within its rule.
+    Each k is a format field `{k}`, and is the number of a pattern within its rule. Each j is a
+    field `{reads[j]}`, and is the number of a read. An integer outside the file is negative.
     """
 
     text: str = ""
@@ -41,13 +69,16 @@ class Condition:
     offsets: dict[int, set[int] | None] = field(default_factory=dict)
     """The offsets at which each pattern is looked for, or None if they depend on the file."""
     entropy: bool = False
+    reads: list[Read] = field(default_factory=list)
+    """Each comes after those that its offset needs."""
 
 
 def translate(source: str, names: Mapping[str, int]) -> Condition:
     """Translates a condition, given each pattern's number by its name. Raises VyreError if
     invalid.
     """
-    fix = "use and, or, not, comparisons, the patterns' names, filesize and " + ", ".join(FUNCTIONS)
+    functions = ", ".join([*FUNCTIONS, *READERS])
+    fix = f"use and, or, not, comparisons, the patterns' names, filesize and {functions}"
     translator = _Translator(names)
     try:
         if len(source) > MAX_LENGTH:
@@ -70,6 +101,20 @@ def translate(source: str, names: Mapping[str, int]) -> Condition:
 
 def _depth(node: ast.AST) -> int:
     return 1 + max(map(_depth, ast.iter_child_nodes(node)), default=0)
+
+
+def _reads_tested(node: ast.AST) -> list[ast.Call]:
+    """Returns the outermost reads of one test. `and` and `or` are defined whatever they join."""
+    match node:
+        case ast.Call(ast.Name(name)) if name in READERS:
+            return [node]
+        case ast.BoolOp():
+            return []
+    return [read for child in ast.iter_child_nodes(node) for read in _reads_tested(child)]
+
+
+def _read_depth(node: ast.AST) -> int:
+    return max((1 + _read_depth(read.args[0]) for read in _reads_tested(node)), default=0)
 
 
 class _Unknown(Exception):
@@ -95,13 +140,17 @@ class _Translator:
                     " & " if isinstance(op, ast.And) else " | ", [*map(self.truth, values)]
                 )
             case ast.UnaryOp(ast.Not(), operand):
-                return f"(not {self.truth(operand)})"
+                # As in YARA, a test of an integer that is not there fails under `not` as well.
+                needs: list[str] = []
+                for read in _reads_tested(operand):
+                    self.number(read, needs)
+                return _joined(" & ", [*needs, f"(not {self.truth(operand)})"])
             case ast.Name(name) if name != "filesize":
                 return f"(count({self.pattern(node)}) > 0)"
             case ast.Compare(left, ops, rights):
                 return _joined(" & ", [*map(self.compare, (left, *rights), ops, rights)])
             case ast.Call(ast.Name("at"), [pattern, offset], []):
-                needs: list[str] = []
+                needs = []
                 found = f"at({self.pattern(pattern)}, {self.number(offset, needs)})"
                 known = self.made.offsets.setdefault(
                     number := self.names[ast.unparse(pattern)], set()
@@ -170,4 +219,15 @@ class _Translator:
             case ast.Call(ast.Name("count" | "first" as name), [pattern], []):
                 needs += [f"(count({self.pattern(pattern)}) > 0)"] * (name == "first")
                 return f"{name}({self.pattern(pattern)})"
+            case ast.Call(ast.Name(name), [offset], []) if name in READERS:
+                needs.append(f"({(integer := self.integer(name, offset))} >= 0)")
+                return integer
         raise _Unknown(ast.unparse(node))
+
+    def integer(self, reader: str, offset: ast.expr) -> str:
+        needs: list[str] = []
+        place = self.number(offset, needs)
+        place = f"({place} if {_joined(' & ', needs)} else I64(-1))" if needs else place
+        if (read := Read(place, *READERS[reader], _read_depth(offset))) not in self.made.reads:
+            self.made.reads.append(read)
+        return f"integer({{reads[{self.made.reads.index(read)}]}})"

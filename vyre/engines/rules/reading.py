@@ -1,23 +1,20 @@
 """Reads a TOML file of scan rules."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vyre.engines.regex.pattern_groups import Pattern
 from vyre.engines.regex.syntax import MAX_LENGTH
 from vyre.engines.regex.unicode import case_variants
-from vyre.engines.rules.conditions import FUNCTIONS, Condition, translate
+from vyre.engines.rules.conditions import FUNCTIONS, translate
+from vyre.engines.rules.edges import Edge
+from vyre.engines.rules.gitleaks import gitleaks_rules
+from vyre.engines.rules.rule import Form, Rule
+from vyre.engines.rules.rule_files import RuleFile
 from vyre.errors import Rejected, VyreError
-from vyre.resources import SPECS
-
-if TYPE_CHECKING:
-    from vyre.spec.documents.document import Document
-
-SCHEMA = SPECS / "schema" / "scan-rules.schema.json"
-MAX_BYTES = 8 << 20
 
 _BACKSPACE = r"the pattern holds a backspace, which is what \b means in TOML's double quotes"
 _BACKSPACE_FIX = r"write a regex in single quotes, with \b for a word's edge or \x08 for that byte"
@@ -27,25 +24,17 @@ _HEX_TOKEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Rule:
-    """A parsed rule. Each named pattern has one encoding, or two if it is `wide`."""
-
-    id: str
-    patterns: dict[str, list[Pattern]] = field(repr=False)
-    description: str = ""
-    severity: str = "warning"
-    allow: tuple[Pattern, ...] = field(default=(), repr=False)
-    condition: Condition | None = field(default=None, repr=False)
-
-
-def read_rules(path: Path, redact: bool = False) -> list[Rule]:
-    """Returns the rules of a file, or raises Rejected with every fault and its line.
+def read_rules(path: Path, redact: bool = False, *, cached: bool = False) -> list[Rule]:
+    """Returns the rules of a file in either format, or raises Rejected with each fault's line.
 
     With `redact`, no error quotes the file, whether it is raised now or when the rules compile.
+    With `cached`, the checked contents of the file are kept on disk.
     """
     try:
-        return _read(path, redact)
+        file = RuleFile(path, cached=cached)
+        if file.is_gitleaks:
+            return gitleaks_rules(file, redact=redact, cached=cached)
+        return _own_rules(file, redact)
     except Rejected as error:
         if not redact:
             raise
@@ -53,25 +42,18 @@ def read_rules(path: Path, redact: bool = False) -> list[Rule]:
         raise Rejected(replace(each, problem=problem, fix=fix) for each in error.faults) from None
 
 
-def _read(path: Path, redact: bool) -> list[Rule]:
-    # Importing jsonschema is slow, and a scan without a rule file does not need it.
-    from vyre.spec.documents.document import Document
-
-    document = Document(path, SCHEMA, MAX_BYTES)
+def _own_rules(file: RuleFile, redact: bool) -> list[Rule]:
     rules: dict[str, Rule] = {}
-    for k, table in enumerate(document.data.get("rule", ())):
+    for k, table in enumerate(file.data.get("rule", ())):
         if table["id"] in rules:
-            document.fault(
-                ("rule", k, "id"), "rule", f"two rules are called {table['id']!r}", "rename one"
-            )
-        rules[table["id"]] = _rule(document, k, table, redact)
-    if document.faults:
-        raise Rejected(document.faults)
+            file.fault(("rule", k, "id"), f"two rules are called {table['id']!r}", "rename one")
+        rules[table["id"]] = _rule(file, k, table, redact)
+    file.finish()
     return [*rules.values()]
 
 
-def _rule(document: "Document", k: int, table: dict[str, Any], redact: bool) -> Rule:
-    id, patterns, condition = table["id"], dict[str, list[Pattern]](), None
+def _rule(file: RuleFile, k: int, table: dict[str, Any], redact: bool) -> Rule:
+    id, patterns, condition = table["id"], dict[str, list[Form]](), None
     for name, given in table.get("patterns", {}).items():
         patterns[name] = []
         try:
@@ -79,23 +61,23 @@ def _rule(document: "Document", k: int, table: dict[str, Any], redact: bool) -> 
                 raise VyreError(
                     f"{name!r} is a reserved word in conditions", "give the pattern another name"
                 )
-            patterns[name] = _forms(given, f"{document.path}: pattern {name} of rule {id}", redact)
+            patterns[name] = _forms(given, f"{file.path}: pattern {name} of rule {id}", redact)
         except VyreError as error:
-            document.fault(("rule", k, "patterns", name), "rule", error.problem, error.fix)
+            file.fault(("rule", k, "patterns", name), error.problem, error.fix)
     try:
         if "condition" in table:
             condition = translate(table["condition"], {name: j for j, name in enumerate(patterns)})
         elif not patterns:
             raise VyreError(f"the rule {id} has nothing to look for", "give it [rule.patterns]")
     except VyreError as error:
-        document.fault(("rule", k, "condition"), "rule", error.problem, error.fix)
-    name = f"{document.path}: an `allow` of rule {id}"
+        file.fault(("rule", k, "condition"), error.problem, error.fix)
+    name = f"{file.path}: an `allow` of rule {id}"
     allow = tuple(
         Pattern(text.encode(), True, False, name, redact, typed=True, multiline=False)
         for text in table.get("allow", ())
     )
     if any(b"\b" in each.text for each in allow):
-        document.fault(("rule", k, "allow"), "rule", _BACKSPACE, _BACKSPACE_FIX)
+        file.fault(("rule", k, "allow"), _BACKSPACE, _BACKSPACE_FIX)
     return Rule(
         id,
         patterns,
@@ -103,25 +85,40 @@ def _rule(document: "Document", k: int, table: dict[str, Any], redact: bool) -> 
         table.get("severity", "warning"),
         allow,
         condition,
+        table.get("base64", False),
     )
 
 
-def _forms(given: dict[str, Any], name: str, redact: bool) -> list[Pattern]:
-    kinds, nocase = given.keys() & {"text", "regex", "hex"}, given.get("nocase", False)
-    if len(kinds) != 1:
+def _forms(given: dict[str, Any], name: str, redact: bool) -> list[Form]:
+    nocase, wide, fullword, token = (
+        given.get(key, False) for key in ("nocase", "wide", "fullword", "token")
+    )
+    if len(given.keys() & {"text", "regex", "hex"}) != 1:
         raise VyreError("a pattern is one of text, regex and hex", "give exactly one")
-    if ("text" not in kinds and given.get("wide")) or ("hex" in kinds and nocase):
-        raise VyreError("wide is for text, and nocase for text and regexes", "remove it")
+    if ("text" not in given and wide) or ("hex" in given and (nocase or fullword or token)):
+        problem = "wide is for text, and nocase, fullword and token are for text and regexes"
+        raise VyreError(problem, "remove it")
+    if token and (fullword or wide):
+        raise VyreError("token does not go with fullword or wide", "keep one")
+    if not (given.get("ascii", True) or wide):
+        raise VyreError("ascii = false leaves nothing to look for", "add wide = true, or remove it")
+    edge = Edge.TOKEN if token else Edge.FULLWORD if fullword else Edge.ANY
+    forms = [Form(_pattern(given, nocase, name, redact), edge)] * given.get("ascii", True)
+    if wide:
+        edge = Edge.WIDE_FULLWORD if fullword else Edge.ANY
+        forms.append(Form(_wide(given["text"], nocase, name), edge))
+    return forms
+
+
+def _pattern(given: dict[str, Any], nocase: bool, name: str, redact: bool) -> Pattern:
     if "\b" in given.get("regex", "") or _BACKSPACE_BESIDE_WORD.search(given.get("text", "")):
         raise VyreError(_BACKSPACE, _BACKSPACE_FIX)
-    if "text" in kinds:
-        narrow = Pattern(given["text"].encode(), False, nocase, name, redact, typed=True)
-        return [narrow, _wide(given["text"], nocase, name)] if given.get("wide") else [narrow]
-    if "regex" in kinds:
-        return [Pattern(given["regex"].encode(), True, nocase, name, redact, typed=True)]
+    if "hex" not in given:
+        text = given["regex" if "regex" in given else "text"].encode()
+        return Pattern(text, "regex" in given, nocase, name, redact, typed=True)
     if re.fullmatch(r"(?:\s*[0-9A-Fa-f]{2})++\s*", given["hex"], re.ASCII):
-        return [Pattern(bytes.fromhex(given["hex"]), False, False, name)]
-    return [Pattern(_hex_regex(given["hex"].rstrip()), True, False, name, hidden=True)]
+        return Pattern(bytes.fromhex(given["hex"]), False, False, name)
+    return Pattern(_hex_regex(given["hex"].rstrip()), True, False, name, hidden=True)
 
 
 def _wide(text: str, nocase: bool, name: str) -> Pattern:

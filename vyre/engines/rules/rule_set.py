@@ -1,7 +1,7 @@
 """RuleSet, which matches the patterns of rules and evaluates their conditions."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +13,17 @@ from vyre.calls.host_values import Operand
 from vyre.engines.regex.matcher import Automata
 from vyre.engines.regex.search import MAX_ROWS, NO_ROWS, non_overlapping
 from vyre.engines.regex.text import Positions, Text
+from vyre.engines.rules.base64_runs import decoded_blocks
+from vyre.engines.rules.edges import delimited
 from vyre.engines.rules.evaluation import MAX_CELLS, Evaluator, Tally
-from vyre.engines.rules.reading import Rule, read_rules
+from vyre.engines.rules.filters import Place, is_skipped
+from vyre.engines.rules.reading import read_rules
+from vyre.engines.rules.rule import Rule
+from vyre.engines.rules.screening import Row, screened
 from vyre.errors import VyreError
+
+_Matches = tuple[Positions, NDArray[np.bool]]
+"""A row (form, start, end) for every start, and a mask of those that `re.finditer` would report."""
 
 
 class Match(NamedTuple):
@@ -39,8 +47,14 @@ class Verdict:
 class RuleSet:
     """A set of compiled rules. Use `RuleSet.load` to make one."""
 
-    def __init__(self, rules: Sequence[Rule], *, cached: bool = False) -> None:
-        self._rules = rules
+    def __init__(
+        self, rules: Sequence[Rule], *, cached: bool = False, disjoint: bool = False
+    ) -> None:
+        """With `disjoint`, the patterns take turns as in grep: the leftmost, then the longest."""
+        self._rules, self._disjoint = rules, disjoint
+        self._filters = [rule.filter for rule in rules]
+        # The global allowlists of each file of rules, or none for a file that has no such thing.
+        self._shared = {each.shared if each else () for each in self._filters}
         # A slot is a named pattern of a rule.
         slots = [
             (k, name, forms)
@@ -52,7 +66,10 @@ class RuleSet:
         self._slot_of = np.array(
             [k for k, (*_, forms) in enumerate(slots) for _ in forms], np.int64
         )
-        self._automata = Automata([form for *_, forms in slots for form in forms], cached=cached)
+        flat = [form for *_, forms in slots for form in forms]
+        self._automata = Automata([form.pattern for form in flat], cached=cached)
+        self._edges = np.array([form.edge for form in flat], np.int64)
+        self._in_base64 = np.array([rule.base64 for rule in rules])[self._rule_of[self._slot_of]]
         allowed = [(k, pattern) for k, rule in enumerate(rules) for pattern in rule.allow]
         self._allowing = np.array([k for k, _ in allowed], np.int64)
         self._allow = Automata([pattern for _, pattern in allowed], cached=cached and bool(allowed))
@@ -62,14 +79,15 @@ class RuleSet:
             (c, range(*firsts[k : k + 2])) for k in self._judged if (c := rules[k].condition)
         ]
         self._evaluator = Evaluator(conditions, len(slots))
-        self._files_at_once = MAX_CELLS // max(self._evaluator.width, len(self._judged), 1)
+        widths = self._evaluator.width, len(self._evaluator.reads), len(self._judged), 1
+        self._files_at_once = MAX_CELLS // max(widths)
 
     def __repr__(self) -> str:
         return f"<RuleSet of {len(self._rules):,} rules>"
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "RuleSet":
-        """Returns the compiled rules of the TOML file at `path`.
+        """Returns the compiled rules of the TOML file at `path`, in vyre's or gitleaks' format.
 
         Raises VyreError if the file cannot be read, or if a rule or one of its patterns is invalid.
         """
@@ -83,17 +101,25 @@ class RuleSet:
         Raises VyreError if `data` is not bytes or an array of bytes.
         """
         matches: dict[int, list[Match]] = {}
-        for rows in self._findings(Text.of(data)):
-            for _, rule, slot, start, end in rows.tolist():
-                matches.setdefault(rule, []).extend(
-                    [Match(self._names[slot], start, end)] * (slot >= 0)
-                )
+        for _, rule, slot, start, end in self._findings(Text.of(data), lambda _: Place()):
+            matches.setdefault(rule, [])
+            if slot >= 0:
+                matches[rule].append(Match(self._names[slot], start, end))
         fired = [(self._rules[k], found) for k, found in sorted(matches.items())]
         return [
             Verdict(rule.id, rule.description, rule.severity, tuple(found)) for rule, found in fired
         ]
 
-    def _findings(self, text: Text) -> Iterator[Positions]:
+    def _skips(self, place: Callable[[], Place]) -> bool:
+        """Returns whether global allowlists leave no rule that could report anything in a place."""
+        return all(self._shared) and all(is_skipped(each, place()) for each in self._shared)
+
+    def _findings(self, text: Text, place_of: Callable[[int], Place]) -> Iterator[Row]:
+        """Yields a row for each finding, by record and start. `place_of` takes a record."""
+        rows = (row for rows in self._fired(text) for row in rows.tolist())
+        return screened(rows, text, self._filters, place_of) if any(self._filters) else rows
+
+    def _fired(self, text: Text) -> Iterator[Positions]:
         """Yields rows (record, rule, slot, start, end) for the rules that fire, by record and
         start.
 
@@ -141,10 +167,7 @@ class RuleSet:
             unmatched[records[judged], np.searchsorted(self._judged, rules[judged])] = False
             if (count := count + int(shown.sum())) <= MAX_ROWS:
                 kept.append(rows[shown])
-        entropies = text.entropies() if self._evaluator.entropy else np.zeros(files, np.int64)
-        fired = np.pad(
-            tally.verdicts(np.diff(text.offsets), entropies), ((0, 0), (0, 1)), constant_values=True
-        )
+        fired = np.pad(tally.verdicts(text), ((0, 0), (0, 1)), constant_values=True)
         return fired, unmatched, kept if count <= MAX_ROWS else None
 
     def _described(self, text: Text, rows: Positions) -> Positions:
@@ -154,11 +177,28 @@ class RuleSet:
         )
         return np.column_stack([records, self._rule_of[slots], slots, rows[:, 1:]])
 
-    def _matches(self, text: Text) -> Iterator[tuple[Positions, NDArray[np.bool]]]:
-        """Yields a row for every start, and a mask of the rows that `re.finditer` would report."""
+    def _matches(self, text: Text) -> Iterator[_Matches]:
+        """Yields the matches in a text and in its base64, in the order of their starts."""
+        plain = self._plain_matches(text)
+        if not self._in_base64.any():
+            return plain
+        both = _merged(map(np.column_stack, plain), self._encoded_matches(text))
+        return ((rows[:, :3], rows[:, 3] == 1) for rows in both)
+
+    def _encoded_matches(self, text: Text) -> Iterator[Positions]:
+        """Yields the matches in each block's base64, with their mask as a fourth column."""
+        for block in decoded_blocks(text):
+            parts = [np.column_stack(each) for each in self._plain_matches(block.text)]
+            rows = block.in_source(np.concatenate(parts))
+            rows = rows[self._in_base64[rows[:, 0]]]
+            yield rows[np.argsort(rows[:, 1], kind="stable")]
+
+    def _plain_matches(self, text: Text) -> Iterator[_Matches]:
         resume, allowed_until = np.zeros((2, len(self._slot_of)), np.int64)
         for rows in self._automata.search(text):
-            shown = non_overlapping(rows, resume)
+            if self._edges.any():
+                rows = delimited(text, rows, self._edges)
+            shown = (_leftmost_longest if self._disjoint else non_overlapping)(rows, resume)
             if len(self._allowing) and len(rows):
                 kept = ~_within(rows, self._allowed(text, rows[shown]), allowed_until)
                 rows, shown = rows[kept], shown[kept]
@@ -178,6 +218,28 @@ class RuleSet:
                 which = np.searchsorted(texts.offsets, found[:, 1], "right") - 1
                 allowed.append(rows[np.unique(which[self._allowing[found[:, 0]] == rules[which]])])
         return np.concatenate(allowed)
+
+
+def _leftmost_longest(rows: Positions, resume: Positions) -> NDArray[np.bool]:
+    """Does as `non_overlapping` does, with all patterns as one that prefers its longest match."""
+    shown = np.append(rows[1:, 1] != rows[:-1, 1], True)[: len(rows)]
+    shown[shown] = non_overlapping(rows[shown] * [0, 1, 1], resume)
+    return shown
+
+
+def _merged(first: Iterable[Positions], second: Iterator[Positions]) -> Iterator[Positions]:
+    """Merges two series of arrays whose rows are sorted by their starts."""
+    waiting = np.zeros((0, 4), np.int64)
+    for rows in filter(len, first):
+        while (
+            not (waiting[-1:, 1] > rows[-1, 1]).any() and (more := next(second, None)) is not None
+        ):
+            waiting = np.concatenate([waiting, more])
+        due, waiting = np.split(waiting, [np.searchsorted(waiting[:, 1], rows[-1, 1], "right")])
+        rows = np.concatenate([rows, due])
+        yield rows[np.argsort(rows[:, 1], kind="stable")]
+    yield waiting
+    yield from second
 
 
 def _within(rows: Positions, spans: Positions, until: Positions) -> NDArray[np.bool]:

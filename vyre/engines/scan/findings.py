@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 from vyre.engines.regex.syntax import is_utf8
 from vyre.engines.regex.text import Text
-from vyre.engines.rules.reading import Rule
+from vyre.engines.rules.filters import as_utf8
+from vyre.engines.rules.rule import Rule
 from vyre.engines.rules.rule_set import RuleSet
 from vyre.engines.scan import fingerprints
-from vyre.engines.scan.contents import Contents, chunks
+from vyre.engines.scan.contents import Contents, chunks, find
 from vyre.engines.scan.reading import Batch, Records
 from vyre.engines.scan.transcoding import Transcoded, characters
 from vyre.engines.scan.unpacking import Coverage, Document
 from vyre.spec.documents.text import escaped
 
 SHOWN_BYTES = 4096
+SHOWN_LINE_BYTES = 1 << 20
+_NEWLINE = re.compile(rb"\n")
 _OVERRUN_BYTES = 16 << 10
 _NAMES_BYTES = re.compile(rb"[\0-\6]|\\[x0-3]|\(\?\w*-\w*u")
 """A control byte, an escape for a byte, or the flag for bytes."""
@@ -48,14 +51,35 @@ class Finding:
     fingerprint: str
     old_fingerprints: tuple[str, ...]
     """The fingerprints that a baseline of vyre 0.1.0 may have for this finding."""
+    _line: tuple[bytes, int] = (b"", 0)
+    """If it was asked for, the match's first line, and how many of its bytes are left out."""
 
     @property
     def text(self) -> str:
         """The match as one printable line. A long one is cut, and says how many bytes are left
         out.
         """
-        shown = escaped(self.head.decode(errors="surrogateescape"))
-        return shown + f"... ({self.omitted:,} more bytes)" * bool(self.omitted)
+        return printable(self.head, self.omitted)
+
+    @property
+    def secret(self) -> str:
+        """The part of `text` that a rule of gitleaks calls the secret. Otherwise, all of it."""
+        if not (self.rule.filter and self.head) or self.omitted:
+            return self.text
+        return printable(self.head[self.rule.filter.secret(as_utf8(self.head))])
+
+
+def printable(head: bytes, omitted: int = 0) -> str:
+    """Returns bytes as one line of text, with a note of how many more there are."""
+    shown = escaped(head.decode(errors="surrogateescape"))
+    return shown + f"... ({omitted:,} more bytes)" * bool(omitted)
+
+
+class Detail(NamedTuple):
+    """Which of the parts of a finding that take time to make are wanted."""
+
+    fingerprints: bool
+    lines: bool
 
 
 class _Hit(NamedTuple):
@@ -69,27 +93,29 @@ class _Hit(NamedTuple):
 
 
 def findings(
-    rules: RuleSet, batch: Batch, paths: Mapping[Document, str], *, fingerprinted: bool
+    rules: RuleSet, batch: Batch, paths: Mapping[Document, str], detail: Detail
 ) -> Iterator[Finding]:
     """Yields the findings of each document in turn, by start. `paths` are the paths to report."""
-    hits = _hits(rules, batch, batch.raw, paths, fingerprinted)
+    hits = _hits(rules, batch, batch.raw, paths, detail)
     if batch.texts.numbers:
-        hits = _merged(rules, batch, hits, _hits(rules, batch, batch.texts, paths, fingerprinted))
+        hits = _merged(rules, batch, hits, _hits(rules, batch, batch.texts, paths, detail))
     for number, pattern, finding, _ in hits:
         document = batch.documents[number]
         if document.parent and pattern[1] >= 0:
             document.parent.matched.setdefault(pattern, Coverage()).add(document.ranges)
         elif document.parent and document.stored is not document:
             document.parent.matched[pattern] = Coverage()
-        if not _is_settled_by_a_member(document, pattern, finding.start):
+        if not _is_settled_by_a_member(document, pattern, finding):
             yield finding
 
 
-def _is_settled_by_a_member(archive: Document, pattern: tuple[int, int], start: int) -> bool:
+def _is_settled_by_a_member(archive: Document, pattern: tuple[int, int], finding: Finding) -> bool:
     """Returns whether a match in an archive's raw bytes repeats one in a member, or is excluded."""
     if pattern[1] < 0:
         return pattern in archive.matched
-    return start in archive.excluded or start in archive.matched.get(pattern, ())
+    # A member's own path decides what a rule of gitleaks reports in it.
+    settled = archive.packed if finding.rule.filter else archive.matched.get(pattern, ())
+    return finding.start in archive.excluded or finding.start in settled
 
 
 def _merged(
@@ -111,7 +137,7 @@ def _merged(
         if batch.documents[number].text is None:
             yield from hits
         elif unit < 0:
-            # `not word` must hold in both, but size and entropy are those of the raw bytes.
+            # `not word` must hold in both, but sizes and integers are those of the raw bytes.
             yield from (h for h in in_bytes if h.pattern in in_text or _measures(h.finding.rule))
         else:
             old = {hit.pattern: hit.finding.old_fingerprints for hit in in_bytes}
@@ -132,16 +158,18 @@ def _is_misread(rules: RuleSet, document: Document, hit: _Hit) -> bool:
     text, start, end = document.text, hit.finding.start, hit.finding.end
     if not (text and document.contents) or start < text.start or end - start > SHOWN_BYTES:
         return False
-    forms = hit.finding.rule.patterns[rules._names[hit.pattern[1]]]
-    if not all(p.typed and is_utf8(p.text) and not _NAMES_BYTES.search(p.text) for p in forms):
-        return False
+    for pattern, _ in hit.finding.rule.patterns[rules._names[hit.pattern[1]]]:
+        is_text = (pattern.typed or pattern.re2) and is_utf8(pattern.text)
+        if not is_text or _NAMES_BYTES.search(pattern.text):
+            return False
     units = range(text.unit_start(start), end, text.unit_bytes)
     return all(min(document.contents[at : at + text.unit_bytes]) < 7 for at in units)
 
 
 def _measures(rule: Rule) -> bool:
-    condition = rule.condition
-    return condition is not None and (condition.entropy or "filesize" in condition.text)
+    if (condition := rule.condition) is None:
+        return False
+    return condition.entropy or bool(condition.reads) or "filesize" in condition.text
 
 
 class _Cursor:
@@ -153,6 +181,7 @@ class _Cursor:
         self.data, self._text, self._at = data, text, 0
         self.line = self.column = self.character = 1
         self.offset = text.start if text else 0
+        self._line_text, self._line_stop = (b"", 0), -1
 
     def advance(self, target: int) -> None:
         if self._at < len(codecs.BOM_UTF8) <= target and self.data[:3] == codecs.BOM_UTF8:
@@ -165,6 +194,16 @@ class _Cursor:
             self.character += characters(tail)
             self.offset += self._text.source_bytes(piece) if self._text else len(piece)
         self._at = target
+
+    def line_text(self) -> tuple[bytes, int]:
+        """Returns the start of the current line, and how many more bytes it has."""
+        if self._at > self._line_stop:
+            start = max(self._at - self.column + 1, 0)
+            self._line_stop = find(self.data, _NEWLINE, self._at, len(self.data))
+            head = self.data[start : min(self._line_stop, start + SHOWN_LINE_BYTES)]
+            omitted = self._line_stop - start - len(head)
+            self._line_text = head.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r"), omitted
+        return self._line_text
 
     def offset_of(self, later: int) -> int:
         if not self._text:
@@ -187,15 +226,14 @@ def _hits(
     batch: Batch,
     records: Records,
     paths: Mapping[Document, str],
-    fingerprinted: bool,
+    detail: Detail,
 ) -> Iterator[_Hit]:
     if not records.numbers:
         return
     in_text, offsets = records is batch.texts, records.offsets.tolist()
-    rows = (
-        row
-        for rows in rules._findings(Text(records.data, records.offsets))
-        for row in rows.tolist()
+    rows = rules._findings(
+        Text(records.data, records.offsets),
+        lambda record: batch.documents[records.numbers[record]].place,
     )
     for record, own in groupby(rows, lambda row: row[0]):
         number, data, base = records.numbers[record], records.parts[record], offsets[record]
@@ -204,12 +242,12 @@ def _hits(
         for _, index, slot, start, end in own:
             rule, start, end = rules._rules[index], start - base, end - base
             known_as: tuple[str, tuple[str, ...]]
-            if not fingerprinted:
+            if not detail.fingerprints:
                 known_as = "", ()
             elif slot >= 0:
                 beyond = document.following(_OVERRUN_BYTES) if end == len(data) else b""
                 known_as = fingerprints.of_match(
-                    document.file, member, rule.id, data, (start, end), beyond
+                    document.file, member, rule.id, data, (start, end), beyond, rule.base64
                 )
             else:
                 whole = document.stored.contents or b""
@@ -227,5 +265,6 @@ def _hits(
                 head,
                 end - start - len(head),
                 *known_as,
+                cursor.line_text() if detail.lines and slot >= 0 else (b"", 0),
             )
             yield _Hit(number, (index, slot), finding, in_text)

@@ -34,19 +34,31 @@ _HERE_DOCUMENT = re.compile(rb"""<<[-~]? ?["']?([A-Z_]+)["']?\s*\Z""")
 _VALUE_FIELD = re.compile(rb"""\n[ \t]*["']?value["']? *[:=][^\n]*""", re.IGNORECASE)
 """The line after a name in a list of variables, as Kubernetes has them."""
 _CONTINUED_LINES = re.compile(rb"(?:\n[^\n]*\\\r?(?=\n))*+\n[^\n]*")
+_REST_OF_BASE64 = re.compile(
+    rb"[A-Za-z0-9+/]{0,76}(?:\s*[A-Za-z0-9+/]{60,}+)++(?:\s*[A-Za-z0-9+/]++=*(?![^\r\n]))?"
+)
 _OVERRUNS = [re.compile(each) for each in (rb"\w*", rb"\S*", rb".*")]
 
 
 def of_match(
-    file: str, member: str, rule: str, data: Contents, span: tuple[int, int], beyond: bytes
+    file: str,
+    member: str,
+    rule: str,
+    data: Contents,
+    span: tuple[int, int],
+    beyond: bytes,
+    base64: bool,
 ) -> tuple[str, tuple[str, ...]]:
     """Returns a match's fingerprint, and the fingerprints of vyre 0.1.0 that are still accepted.
 
     Those covered only the file's path and the match, so they do not identify a private key. In an
-    archive, the old match could also run into the bytes `beyond` the end of its member.
+    archive, the old match could also run into the bytes `beyond` the end of its member. With
+    `base64`, the match may be the start of a long secret in that encoding.
     """
     start, end = span
     rest, is_start_of_key = _continuation(data, start, end)
+    if base64 and (run := _REST_OF_BASE64.match(data[end : end + BLOCK_BYTES])):
+        rest += run[0]
     # White space is dropped, so that indentation and line endings do not change the fingerprint.
     rest = b"".join(rest.split())
     before = data[max(start - _LOOKBEHIND_BYTES, 0) : start].removeprefix(codecs.BOM_UTF8)

@@ -59,7 +59,7 @@ def documents(
             stats.skipped["report"] += 1
             continue
         unpacker = Unpacker(relative, exclusions, stats.skipped, Budget(len(contents)))
-        yield from unpacker.documents(Document(path, contents))
+        yield from unpacker.documents(Document(path, contents, depth=relative.count("/")))
 
 
 def batches(documents: Iterable[Document], most_files: int) -> Iterator[Batch]:

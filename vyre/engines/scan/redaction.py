@@ -30,7 +30,7 @@ def _redacted(rules: RuleSet, names: Sequence[str]) -> list[str]:
     data, offsets = b"".join(encoded), np.cumsum([0, *map(len, encoded)]).tolist()
     parts, resume = [b""] * len(encoded), offsets[:-1]
     for rows, shown in rules._matches(Text.of(data, offsets)):
-        for _, start, end in rows[shown].tolist():
+        for _, start, end in (rows if rules._disjoint else rows[shown]).tolist():
             record = bisect_right(offsets, start) - 1
             if resume[record] <= start:
                 parts[record] += data[resume[record] : start] + REDACTED.encode()

@@ -6,13 +6,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from vyre import cluster
 from vyre.backends import selection
 from vyre.engines.regex.text import FILE_WINDOW
+from vyre.engines.rules.filters import Place
 from vyre.engines.rules.rule_set import RuleSet
 from vyre.engines.scan.exclusions import Exclusions
-from vyre.engines.scan.findings import Finding, findings
+from vyre.engines.scan.findings import Detail, Finding, findings
 from vyre.engines.scan.reading import Batch, batches, documents
 from vyre.engines.scan.redaction import redacted_paths
 from vyre.engines.scan.statistics import Statistics, system_error
@@ -77,11 +79,13 @@ class Scanner:
     """Whether matches in the names of members are left out of the paths."""
     fingerprinted: bool = True
     """Whether findings get fingerprints, which take about half of the time for each."""
+    with_lines: bool = False
+    """Whether findings get the text of their lines."""
     folder: str = ""
 
     def scan(self, roots: Sequence[str], stats: Statistics, scheduler: object) -> Iterator[Finding]:
         """Yields the findings of each file in turn."""
-        files = walk(roots, Exclusions(self.exclude), self.follow, stats)
+        files = self._wanted(walk(roots, Exclusions(self.exclude), self.follow, stats), stats)
         if scheduler is None:
             yield from self._locally(files, stats)
         else:
@@ -93,6 +97,15 @@ class Scanner:
         if self.backend is None and self.adapter is None:
             return nullcontext()
         return selection.use(self.backend or selection.for_an_adapter(), self.adapter)
+
+    def _wanted(self, files: Iterable[File], stats: Statistics) -> Iterator[File]:
+        """Leaves out the files that the rules' allowlists excuse, so that they are not read."""
+        for file in files:
+            place = partial(Place.of, file.path, file.relative.count("/"))
+            if file.path != STDIN and self.rules._skips(place):
+                stats.skipped["allowlisted path"] += 1
+            else:
+                yield file
 
     def _locally(self, files: Iterable[File], stats: Statistics) -> Iterator[Finding]:
         read = documents(files, self.folder, self.reports, Exclusions(self.exclude), stats)
@@ -112,7 +125,9 @@ class Scanner:
         else:
             paths = {document: document.file + document.member for document in batch.documents}
         try:
-            yield from findings(self.rules, batch, paths, fingerprinted=self.fingerprinted)
+            yield from findings(
+                self.rules, batch, paths, Detail(self.fingerprinted, self.with_lines)
+            )
         except OSError as error:
             # Only a large file is read during its search, and it has a batch to itself.
             batch.documents[0].problems.append(system_error(error))

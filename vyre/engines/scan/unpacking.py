@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from vyre.engines.rules.filters import Place
 from vyre.engines.scan.archives import limits
 from vyre.engines.scan.archives.formats import members
 from vyre.engines.scan.archives.limits import Budget, Unreadable
 from vyre.engines.scan.contents import Contents
 from vyre.engines.scan.exclusions import Exclusions
 from vyre.engines.scan.transcoding import Transcoded, transcoded
+from vyre.engines.scan.walk import STDIN
 from vyre.errors import VyreError
 
 SEPARATOR = "!"
@@ -48,7 +50,11 @@ class Document:
     parent: "Document | None" = None
     ranges: Sequence[int] = ()
     """Where the parent keeps these contents."""
+    depth: int = 0
+    """How many of the folders above the file belong to the scan."""
     text: Transcoded | None = None
+    packed: Coverage = field(default_factory=Coverage)
+    """The members that could be read."""
     excluded: Coverage = field(default_factory=Coverage)
     matched: dict[tuple[int, int], Coverage] = field(default_factory=dict)
     """For each rule and pattern, the members in which it has been reported."""
@@ -57,6 +63,11 @@ class Document:
     def member(self) -> str:
         """What follows the file's path in a report, such as `!inner.zip!a.txt`."""
         return "".join(SEPARATOR + name for name in self.names)
+
+    @property
+    def place(self) -> Place:
+        """The paths that gitleaks' rules and allowlists are tried on."""
+        return Place.of("" if self.file == STDIN else self.file, self.depth, self.names)
 
     @property
     def stored(self) -> "Document":
@@ -105,7 +116,8 @@ class Unpacker:
                 raise Unreadable(f"it is nested over {depth} archives deep", limits.UNPACK_IT)
             names = archive.names if name is None else (*archive.names, _tidy(name))
             problems: list[VyreError] = [problem] if problem else []
-            member = Document(archive.file, inner, problems, names, archive, ranges)
+            member = Document(archive.file, inner, problems, names, archive, ranges, archive.depth)
+            archive.packed.add(() if problem else ranges)
             yield from self.documents(member, depth + 1)
 
 

@@ -64,13 +64,20 @@ def _resource(schema: FilePath) -> Resource[Any]:
 class Document:
     """A parsed file. `data` holds the valid top-level keys, and `broken` names the others."""
 
-    def __init__(self, path: FilePath, schema: FilePath, limit: int = MAX_BYTES) -> None:
+    def __init__(
+        self, path: FilePath, schema: FilePath, *, text: str | None = None, any_case: bool = False
+    ) -> None:
+        """`text` is the file's, if it has been read. With `any_case`, keys may be in any case."""
         self.path = path
         self.faults: list[Fault] = []
         self.broken: set[str] = set()
-        self._text = read_text(path, limit, "split it, or pass large tables as inputs")
+        fix = "split it, or pass large tables as inputs"
+        self._text = read_text(path, MAX_BYTES, fix) if text is None else text
         self._top_level = _validator(schema).schema["properties"]
         self.data = self._parse()
+        if any_case:
+            keys = _keys(_validator(schema).schema)
+            self.data = _respelt(self.data, {key.lower(): key for key in keys})
         errors = list(islice(_validator(schema).iter_errors(self.data), MAX_FAULTS))
         for error in errors:
             self._record(error)
@@ -133,6 +140,27 @@ class Document:
         self.broken.update(map(str, path[:1]))
         for problem, fix in _explain(error, _title(path)):
             self.fault(path, "schema", problem, fix)
+
+
+def _keys(schema: dict[str, Any]) -> list[str]:
+    """Returns every key that a schema allows in any table."""
+    found = [*schema.get("properties", ())]
+    return found + [
+        key for each in schema.values() if isinstance(each, dict) for key in _keys(each)
+    ]
+
+
+def _respelt(value: Any, spellings: dict[str, str]) -> Any:
+    """Gives keys their usual case. A second spelling in one table is left, and so is refused."""
+    if isinstance(value, list):
+        return [_respelt(each, spellings) for each in value]
+    if not isinstance(value, dict):
+        return value
+    table: dict[str, Any] = {}
+    for key, inner in value.items():
+        usual = spellings.get(key.lower(), key)
+        table[key if usual in table or usual in value else usual] = _respelt(inner, spellings)
+    return table
 
 
 def _depth(data: dict[str, Any]) -> int:
