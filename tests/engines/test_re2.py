@@ -27,7 +27,7 @@ REGEXES = [
 PIECES = [
     *"aabbkAABKsS_1-]&[<`.=: \n\n\v\féÉ٣\u212a\u017f\ufeff",
     "\r\n",
-    "key",
+    "key", "aB", "key=",
     "a{,2}",
     "`A",
     "<_",

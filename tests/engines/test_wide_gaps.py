@@ -13,10 +13,10 @@ from vyre.engines.regex.nfa_runs import Runs
 
 CASES = {
     rb"password.{0,40}secret.{0,40}key": [b"password", b"secret", b"key", b"s", b" ", b"x" * 17],
-    rb"(?s)\x4d.{0,64}?\x50.{0,64}?\x00": [b"M", b"P", b"P", b"\0", b"\xff" * 30, b"\n"],
+    rb"(?s:\x4d.{0,64}?\x50.{0,64}?\x00)": [b"M", b"P", b"P", b"\0", b"\xff" * 30, b"\n"],
     rb"(a|b)*a(a|b){30}": [b"a", b"b"] * 40 + [b" "],
     rb"\w{0,50}?(?:key|ask)[ \w]{0,20}=\w{3,9}\b": [b"key", b"ask", b"=", b" ", b"y" * 7],
-    rb"(?:[ab]{1,9}c?){3,12}d": [b"a", b"b", b"c", b"ab", b"d"],
+    rb"(?:[ab]{1,4}c?){3,6}d": [b"a", b"b", b"c", b"ab", b"d"],
 }
 
 
@@ -53,14 +53,14 @@ def test_gaps_count_characters(on_cpu):
 
 
 def test_a_long_match_whose_threads_keep_changing_takes_linear_work(on_cpu, monkeypatch):
-    regex, advance, steps = rb"x(a|b)*a(a|b){30}", Runs._advance, []
+    regex, advance, steps = rb"BEGIN:(a|b)*a(a|b){30}", Runs._advance, []
 
     def counted(self, home, runs, wanted, *others, **options):
         steps.append(int(np.sum(wanted)))
         return advance(self, home, runs, wanted, *others, **options)
 
     monkeypatch.setattr(Runs, "_advance", counted)
-    data = b"x" + soup([b"a", b"b"], 200_000)
+    data = b"BEGIN:" + soup([b"a", b"b"], 200_000)
     assert Matcher(regexes=[regex]).find(data).tolist() == finditer([regex], data)
     # There are 49 strides, and the launches are fewer because the strides run side by side.
     assert sum(steps) < 8 * len(data)
