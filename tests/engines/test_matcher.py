@@ -243,6 +243,7 @@ def test_dense_literals_leave_the_device_in_order(device, monkeypatch, window):
     database.compile(literals, ids=list(range(len(literals))), literal=True)
     database.scan(data, lambda k, _, end, *__: found.append([k, end - len(literals[k]), end]))
     monkeypatch.setattr(text_module, "MEMORY_WINDOW", window)
+    monkeypatch.setattr(search, "_HELD_BYTES", 500_000)
     monkeypatch.delattr(search, "in_order")
     actual = Matcher(literals).find(data, overlapping=True)
     assert actual.tolist() == sorted(found, key=lambda row: (row[1], row[2], row[0]))

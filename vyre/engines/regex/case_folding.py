@@ -48,6 +48,7 @@ class Folding:
         self._given, self._reach = len(patterns), _MOST_GROWTH * max(map(len, texts), default=0)
         self._folds = np.zeros(len(self.patterns), bool)
         self._folds[: self._given] = folds
+        self.has_variants = len(self.patterns) > self._given
 
     def completed(
         self,
@@ -62,7 +63,7 @@ class Folding:
 
         `rows` are sorted by their starts. `search` finds the literals in another text.
         """
-        if len(self.patterns) == self._given:
+        if not self.has_variants:
             return [rows]
         is_variant = rows[:, 0] >= self._given
         variants = rows[is_variant, 1]

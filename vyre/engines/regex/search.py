@@ -17,6 +17,7 @@ from vyre.engines.regex.text import Positions, Text
 from vyre.engines.regex.verification import Verifier
 from vyre.errors import DataError
 from vyre.plan.launches import ALIGNMENT
+from vyre.runtime.storage import Storage
 
 MAX_ROWS = 1 << 20
 """The most hits, and the most candidate positions, in one batch. A range with more hits is
@@ -25,8 +26,12 @@ halved.
 NO_ROWS = np.zeros((0, 3), np.int64)
 _KEPT_FACTOR = 64
 """How many times as many matches of literals a batch may have, if the caller keeps them all."""
-_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS, _CHUNKS = 16, 4, 32, 1024
-"""A chunk of the search has as many blocks of bytes as leave this many chunks, within limits."""
+_HELD_BYTES = 1 << 30
+"""How much of such matches may wait on the device, to be read into one array."""
+_ROW_BYTES = 24
+_BLOCK_BYTES = 16
+_CHUNKS, _FEWEST_BLOCKS, _USUAL_BLOCKS = 1024, 4, 16
+"""A small text is cut into shorter chunks, so that there are about this many."""
 
 
 class Search:
@@ -59,6 +64,30 @@ class Search:
 
     def __iter__(self) -> Iterator[Positions]:
         """Yields the sorted rows that start in each range or, if searching backward, end in it."""
+        if not (self._kept and self._needs_no_host()):
+            for start, stop, hits in self._batches():
+                yield self._rows([_downloaded([each]) for each in hits], start, stop)
+            return
+        # Joining the ranges on the host would take as long as downloading them.
+        held: list[Storage] = []
+        for _, _, hits in self._batches():
+            if sum(each.nbytes for each in held) > _HELD_BYTES:
+                yield _downloaded(held)
+                held = []
+            held += hits
+        yield _downloaded(held) if held else NO_ROWS
+
+    def _needs_no_host(self) -> bool:
+        """Returns whether there is one group, whose hits are the matches as they stand."""
+        folds = self._folding is not None and self._folding.has_variants
+        return len(self._groups) == 1 and self._is_exact(self._groups[0][0]) and not folds
+
+    def _is_exact(self, group: PatternGroup) -> bool:
+        one_record = [*self._text.offsets[:2]] == [0, self._text.size]
+        return one_record and not len(group.plans) and not len(group.known)
+
+    def _batches(self) -> Iterator[tuple[int, int, list[Storage]]]:
+        """Yields the start and the stop of each range, and each group's hits in it."""
         for window in self._text.windows():
             ranges = [window]
             while ranges:
@@ -72,27 +101,31 @@ class Search:
                 except DataError:
                     ranges += [(start + half, stop), (start, start + half)]
                     continue
-                yield self._rows(hits, start, stop)
+                yield start, stop, hits
 
     def _hits(
         self, group: PatternGroup, search: Array, start: int, stop: int, *, limited: bool
-    ) -> Positions:
+    ) -> Storage:
         """Returns the literals that start in a range, in order, or the pieces in and around it."""
         text, literal, most = self._text, not len(group.plans), MAX_ROWS
         low = start if literal else max(start - LONGEST_PREFIX, 0)
         high = min(stop + LONGEST_PREFIX, text.size)
         if literal and self._kept:
-            most = max(most, min(_KEPT_FACTOR * most, text.backend.limits.binding_bytes // 24))
-        hits: Positions = ops.match.dfa_search(
+            bound = text.backend.limits.binding_bytes // _ROW_BYTES
+            most = max(most, min(_KEPT_FACTOR * most, bound))
+        lead = -(-int(group.longest) // _BLOCK_BYTES)
+        blocks = min((high - low) // (_BLOCK_BYTES * _CHUNKS), max(_USUAL_BLOCKS, 4 * lead))
+        hits = ops.match.dfa_search(
             text.resident(start, low, high),
             search,
-            blocks=min(max((high - low) // (_BLOCK * _CHUNKS), _FEWEST_BLOCKS), _MOST_BLOCKS),
-            lead=-(-int(group.longest) // _BLOCK),
+            blocks=max(blocks, _FEWEST_BLOCKS),
+            lead=lead,
             stop=stop - low if literal else None,
             origin=low,
             max_rows=most if limited else None,
             backward=literal,
-        ).numpy()
+        )._contents()
+        hits.settle()
         return hits
 
     def _rows(self, hits: Sequence[Positions], start: int, stop: int) -> Positions:
@@ -114,7 +147,7 @@ class Search:
 
     def _literal_rows(self, group: PatternGroup, hits: Positions) -> Positions:
         """Returns the hits that are whole matches within a record."""
-        if [*self._text.offsets[:2]] == [0, self._text.size] and not len(group.known):
+        if self._is_exact(group):
             return hits
         numbers, starts, ends = hits.T
         good = ends <= self._text.records_at(starts)[1]
@@ -185,6 +218,11 @@ class Search:
                 np.minimum(anchors + most, highs) + 1,
             )
         return pieces, np.maximum(anchors - most, lows), np.minimum(anchors - least + 1, highs)
+
+
+def _downloaded(parts: Sequence[Storage]) -> Positions:
+    whole = Storage(parts[0].backend, [piece for part in parts for piece in part.pieces])
+    return whole.read().view(np.int64).reshape(-1, 3)
 
 
 def _each_position(
