@@ -62,8 +62,9 @@ SPEC = CATALOG.add(
         proofs=(
             "46ca5ce516d1d166", "cf03bd0bb091db52", "b923445e611760e5", "a34e4c1c165d9e85",
             "ba29c57010bf643c", "f1dd4934ead9497f", "add6c4dd8fcf0c36", "29de6a3e57cf74dc",
-            "4343204824597dd9", "0567911c407a4f63", "b4af78406ef7019d", "581d7fff88de9dd7",
-            "e9e942ae48630422", "31ae6f8619223a3a", "295e352aa2f03316",
+            "4343204824597dd9", "f1ae7d24d3ec578b", "2bd54b53de49aa38", "882a12d522ac0662",
+            "009459e636e6a104", "935676ccba95d5ab", "2d53c7edae2b2d19", "f05ef7a556a424ba",
+            "4208271b9d1e271e", "76240a43f9c28b25", "24c50bb9b4b1bac7", "52996a2b00854292",
         ),
         contracts=Contracts(requires=("neg",), provides=("closure", "neg"), elements=("a",)),
         examples=(Example(inputs=((1, -2),), output=(-1, 2)),),
