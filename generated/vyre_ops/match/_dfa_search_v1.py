@@ -32,7 +32,7 @@ from .._catalog import CATALOG
 def dfa_search(
     data: ArrayT,
     table: Operand,
-    blocks: Number = 32,
+    blocks: Number = 16,
     lead: Number = 2,
     stop: Number | None = None,
     origin: Number = 0,
@@ -43,7 +43,7 @@ def dfa_search(
 def dfa_search(
     data: Host,
     table: ArrayT,
-    blocks: Number = 32,
+    blocks: Number = 16,
     lead: Number = 2,
     stop: Number | None = None,
     origin: Number = 0,
@@ -54,7 +54,7 @@ def dfa_search(
 def dfa_search(
     data: Host,
     table: Host,
-    blocks: Number = 32,
+    blocks: Number = 16,
     lead: Number = 2,
     stop: Number | None = None,
     origin: Number = 0,
@@ -64,7 +64,7 @@ def dfa_search(
 def dfa_search(
     data: Operand,
     table: Operand,
-    blocks: Number = 32,
+    blocks: Number = 16,
     lead: Number = 2,
     stop: Number | None = None,
     origin: Number = 0,
@@ -234,7 +234,7 @@ SPEC = CATALOG.add(
             ),
         ),
         parameters=(
-            Parameter(name="blocks", kind="value", type="U32", default=32),
+            Parameter(name="blocks", kind="value", type="U32", default=16),
             Parameter(name="lead", kind="value", type="U32", default=2),
             Parameter(name="stop", kind="value", type="U32", default=0xFFFFFFFF),
             Parameter(name="origin", kind="value", type="U64", default=0),
