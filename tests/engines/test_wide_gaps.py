@@ -46,6 +46,23 @@ def test_the_leftmost_start_of_each_end(on_cpu, regex):
     assert Matcher(regexes=[regex]).find(data, overlapping=True).tolist() == expected
 
 
+def test_long_runs_of_unlike_shapes_stay_within_the_drivers_loop_trips(lavapipe):
+    choices = b"|".join(b"%c." % letter for letter in b"cdefghijklmnopqrstuvwxyzab")
+    regexes = [rb"BEGIN:[ab]*a[ab]{%d}" % count for count in (1, 9, 40, 99)]
+    regexes += [rb"BEGIN:(?:%b)+" % choices, rb"BEGIN:\w+", rb"BEGIN:(?:a|b|ab|ba)+"]
+    data = b"BEGIN:" + soup([b"a", b"b"], 9000)
+    assert Matcher(regexes=regexes).find(data).tolist() == finditer(regexes, data)
+
+
+@pytest.mark.parametrize("letters", ["abcde", "абвгд"])
+def test_a_choice_of_thousands_of_words_keeps_their_priority(on_cpu, letters):
+    rng = random.Random(0)
+    words = ["".join(rng.choices(letters, k=rng.randint(3, 7))) for _ in range(3000)]
+    words[::500] = [f"[{letters[:2]}]{word}" for word in words[::500]]
+    regexes, data = ["|".join(words)], "".join(rng.choices(letters, k=3000)).encode()
+    assert Matcher(regexes=regexes).find(data).tolist() == finditer_text(regexes, data)
+
+
 def test_gaps_count_characters(on_cpu):
     regexes = ["é.{0,12}ключ.{5,12}!", r"\w{0,9}?ключ\W{0,9}!|😀!"]
     data = soup([each.encode() for each in ("é", "ключ", "!", "😀", "яя", " ")], 2000)

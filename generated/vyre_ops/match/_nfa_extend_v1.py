@@ -105,16 +105,16 @@ def nfa_extend(
     of several bytes.
 
     Positions in an automaton count from its start. The words at a state and after it are the
-    start and the end of its edges. An edge is the position of a set of symbols, which has a
-    bit for each, then a state, then a guard. A step reads a byte, or 256 at the edge of the
-    text, and each thread in turn follows each of its edges that has the symbol, if the
-    context has the guard's bits 0 to 8 and lacks its bits 9 to 17. The state 0 is a match at
-    this position, and with the guard's bit 18 it ends the step. For another state, that bit
-    leaves it out if the run has it already. No thread passes the edge of the text. The bits
-    of a context are those of match.dfa_extend, and then: at the text's first byte, there or
-    after a newline, at its end or before a newline.
+    start and the end of its edges, of which the first 2,048 count. An edge is the position of
+    a set of symbols, which has a bit for each, then a state, then a guard. A step reads a
+    byte, or 256 at the edge of the text, and each thread in turn follows each of its edges
+    that has the symbol, if the context has the guard's bits 0 to 8 and lacks its bits 9 to
+    17. The state 0 is a match at this position, and with the guard's bit 18 it ends the step.
+    For another state, that bit leaves it out if the run has it already. No thread passes the
+    edge of the text. The bits of a context are those of match.dfa_extend, and then: at the
+    text's first byte, there or after a newline, at its end or before a newline.
 
-    A run takes no more steps once its work is 8,192. A step is 1, a thread 1 and its edges,
+    A run takes no more steps once its work is 2,048. A step is 1, a thread 1 and its edges,
     and a search for a state the number of those that are searched.
 
     With utf8, a valid character of several bytes is one symbol, at the first of its steps,
@@ -143,7 +143,8 @@ def nfa_extend(
 
 _KERNEL = """\
 # This is Pike's machine with every closure worked out beforehand. The limit on a run's work keeps
-# an invocation within the loop trips that drivers allow.
+# an invocation within the loop trips that drivers allow, with room to spare: lavapipe counts those of
+# a whole vector of invocations together.
 FIELDS = 5
 RUNS = len(runs) // FIELDS
 GIVEN = len(threads) // max(RUNS, 1)
@@ -172,7 +173,7 @@ def step(header, symbol, at, low, high, words, now, count, later):
     for thread in range(count):
         place = header + lists[now + thread]
         first = table[place]
-        edges = min(table[place + 1] - first, len(table)) // EDGE_WORDS
+        edges = min(max(table[place + 1], first) - first, EDGE_WORDS * MAX_EDGES) // EDGE_WORDS
         work += 1 + edges
         for k in range(edges):
             edge = header + first + EDGE_WORDS * k
@@ -254,16 +255,16 @@ SPEC = CATALOG.add(
             "threads left, 2 if it stopped before a step that would give it more than width, and 4 "
             "if it was in or beside a character of several bytes.\n\n"
             "Positions in an automaton count from its start. The words at a state and after it are "
-            "the start and the end of its edges. An edge is the position of a set of symbols, "
-            "which has a bit for each, then a state, then a guard. A step reads a byte, or 256 at "
-            "the edge of the text, and each thread in turn follows each of its edges that has the "
-            "symbol, if the context has the guard's bits 0 to 8 and lacks its bits 9 to 17. The "
-            "state 0 is a match at this position, and with the guard's bit 18 it ends the step. "
-            "For another state, that bit leaves it out if the run has it already. No thread passes "
-            "the edge of the text. The bits of a context are those of match.dfa_extend, and then: "
-            "at the text's first byte, there or after a newline, at its end or before a "
-            "newline.\n\n"
-            "A run takes no more steps once its work is 8,192. A step is 1, a thread 1 and its "
+            "the start and the end of its edges, of which the first 2,048 count. An edge is the "
+            "position of a set of symbols, which has a bit for each, then a state, then a guard. A "
+            "step reads a byte, or 256 at the edge of the text, and each thread in turn follows "
+            "each of its edges that has the symbol, if the context has the guard's bits 0 to 8 and "
+            "lacks its bits 9 to 17. The state 0 is a match at this position, and with the guard's "
+            "bit 18 it ends the step. For another state, that bit leaves it out if the run has it "
+            "already. No thread passes the edge of the text. The bits of a context are those of "
+            "match.dfa_extend, and then: at the text's first byte, there or after a newline, at "
+            "its end or before a newline.\n\n"
+            "A run takes no more steps once its work is 2,048. A step is 1, a thread 1 and its "
             "edges, and a search for a state the number of those that are searched.\n\n"
             "With utf8, a valid character of several bytes is one symbol, at the first of its "
             "steps, and the others change nothing. Unless resumed is set, a run that starts inside "
@@ -305,7 +306,7 @@ SPEC = CATALOG.add(
             Parameter(name="backward", kind="flag", default=False),
             Parameter(name="utf8", kind="flag", default=False),
         ),
-        constants={"MAX_WORK": 8192},
+        constants={"MAX_WORK": 2048, "MAX_EDGES": 2048},
         helpers={"contexts": CONTEXTS_KERNEL},
         kernel=_KERNEL,
         buffers=(Port(name="lists", type="U32", length="2 * width * RUNS", clear=False),),

@@ -21,10 +21,13 @@ words before them say where the ranges for decoding UTF-8 are.
 """
 MAX_RANGES = 1 << 16
 MAX_NODES = 100_000
+MAX_EDGES = 2048
+"""The most edges of one state that match.nfa_extend follows."""
 MAX_WORK = 2_000_000
 """The most steps that building one NFA may take. This many take a few seconds."""
 
 _MATCH, _BYTE, _ASSERT, _SPLIT, _ENTER, _LEAVE = range(6)
+_TRIE_DEPTH = 16
 _FIRST_CLASS = 257
 """The symbols are the bytes, the edge of the text, and then the classes of characters."""
 _DECISIVE = 1 << 2 * s.FACTS
@@ -40,7 +43,7 @@ class _Edge(NamedTuple):
 
 
 def _too_large() -> BadPattern:
-    return BadPattern("needs too large an automaton", "shorten its counted repeats")
+    return BadPattern("needs too large an automaton", "shorten its counted repeats, or split it")
 
 
 class _Nfa:
@@ -70,19 +73,46 @@ class _Nfa:
     def _build(self, node: s.Node, after: int) -> int:
         self.spend(1)
         match node:
-            case s.Byte(among):
-                return self._add(_BYTE, among, after)
-            case s.Character(among, points):
-                return self._add(_BYTE, among | self._classes[points] << _FIRST_CLASS, after)
+            case s.Byte() | s.Character():
+                return self._add(_BYTE, self._symbols(node), after)
             case s.Assertion(fact, holds):
                 return self._add(_ASSERT, fact, holds, after)
             case s.Alternation(options):
-                return self._add(_SPLIT, *[self._build(option, after) for option in options])
+                return self._choice([*map(_flattened, options)], after, _TRIE_DEPTH)
             case s.Repeat():
                 return self._repeat(node, after)
         for item in reversed(node.items):
             after = self._build(item, after)
         return after
+
+    def _symbols(self, node: s.Byte | s.Character) -> int:
+        classes = self._classes[node.points] if isinstance(node, s.Character) else 0
+        return node.among | classes << _FIRST_CLASS
+
+    def _choice(self, options: list[tuple[s.Node, ...]], after: int, depth: int) -> int:
+        """Builds options as a trie, so that a long list of words leaves a run few threads.
+
+        An option may join an earlier one only past options that cannot start as it does.
+        """
+        branches: list[tuple[int, list[tuple[s.Node, ...]]]] = []
+        joinable, covered = dict[int, list[tuple[s.Node, ...]]](), 0
+        for option in options:
+            head = option[0] if option and depth else None
+            symbols = self._symbols(head) if isinstance(head, s.Byte | s.Character) else -1
+            if symbols not in joinable:
+                if symbols & covered:
+                    joinable, covered = {}, 0
+                branches.append((symbols, members := []))
+                joinable[symbols], covered = members, covered | symbols
+            joinable[symbols].append(option)
+            joinable.pop(-1, None)
+        ways = [
+            self._add(_BYTE, symbols, self._choice([each[1:] for each in group], after, depth - 1))
+            if len(group) > 1
+            else self._build(s.Concat(group[0]), after)
+            for symbols, group in branches
+        ]
+        return self._add(_SPLIT, *ways)
 
     def _repeat(self, node: s.Repeat, after: int) -> int:
         rest, may_be_empty = after, not s.lengths(node.item)[0]
@@ -129,6 +159,12 @@ class _Nfa:
                     return
 
 
+def _flattened(node: s.Node) -> tuple[s.Node, ...]:
+    if isinstance(node, s.Concat):
+        return tuple(each for item in node.items for each in _flattened(item))
+    return (node,)
+
+
 def nfa_table(
     tree: s.Node, *, longest: bool, rest: int = 0, word_characters: CodePoints | None = None
 ) -> NDArray[np.uint32]:
@@ -160,7 +196,9 @@ def _body(nfa: _Nfa, symbols: int, *, longest: bool) -> list[int]:
     states = {origin: START + k for k, origin in enumerate(origins)}
     bounds, edges = [START + len(origins) + 1], list[_Edge]()
     for origin in origins:
-        edges += dict.fromkeys(nfa.edges(origin, longest=longest))
+        edges += (own := dict.fromkeys(nfa.edges(origin, longest=longest)))
+        if len(own) > MAX_EDGES:
+            raise _too_large()
         bounds.append(bounds[0] + 3 * len(edges))
     set_words, arrivals = -(-symbols // 32), Counter(edge.target for edge in edges)
     sets = dict.fromkeys(edge.symbols for edge in edges)

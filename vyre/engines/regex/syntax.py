@@ -151,7 +151,9 @@ def undecoded(node: Node) -> Node:
             return Repeat(undecoded(item), least, most, greedy)
         case Character(among, _, spelling):
             spelt = Concat(tuple(Byte(1 << byte) for byte in spelling))
-            return Alternation((Byte(among), spelt)) if spelling else Byte(among)
+            if not spelling:
+                return Byte(among)
+            return Alternation((Byte(among), spelt)) if among else spelt
     return node
 
 

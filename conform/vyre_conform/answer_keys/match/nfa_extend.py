@@ -11,7 +11,7 @@ from vyre_conform.cases.witnesses import seeded, soup
 from vyre_conform.reference import Lanes
 
 FACTS = [*dfa_extend.PATTERNS, *map(re.compile, [rb"\A", rb"(?m)^", rb"(?m)$"])]
-EDGE, DECISIVE, MAX_WORK = 256, 1 << 18, 8192
+EDGE, DECISIVE, MAX_WORK, MAX_EDGES = 256, 1 << 18, 2048, 2048
 Word = Callable[[int], int]
 
 
@@ -43,12 +43,12 @@ def range_of(word: Word, point: int) -> int:
 
 
 def step(
-    word: Word, words: int, states: list[int], symbol: int, context: int, width: int
+    word: Word, states: list[int], symbol: int, context: int, width: int
 ) -> tuple[list[int], bool, int]:
     """The next threads, whether one matched, and the work."""
     later, matched, work = list[int](), False, 0
     for state in states:
-        edges = min((word(state + 1) - word(state)) % 2**32, words) // 3
+        edges = min(max(word(state + 1) - word(state), 0) // 3, MAX_EDGES)
         work += 1 + edges
         for edge in range(word(state), word(state) + 3 * edges, 3):
             symbols, target, guard = map(word, range(edge, edge + 3))
@@ -91,7 +91,7 @@ def reference(
             symbol, context, met = sight(word, near, at - start, backward, utf8)
             flags |= 4 * met
             if symbol >= 0:
-                later, matched, spent = step(word, len(table), states, symbol, context, width)
+                later, matched, spent = step(word, states, symbol, context, width)
                 farthest = at if matched else farthest
                 if len(later) > width:
                     flags |= 2
