@@ -68,6 +68,7 @@ class RuleSet:
         )
         flat = [form for *_, forms in slots for form in forms]
         self._automata = Automata([form.pattern for form in flat], cached=cached)
+        self._regexes = sum(form.pattern.regex for form in flat)
         self._edges = np.array([form.edge for form in flat], np.int64)
         self._in_base64 = np.array([rule.base64 for rule in rules])[self._rule_of[self._slot_of]]
         allowed = [(k, pattern) for k, rule in enumerate(rules) for pattern in rule.allow]

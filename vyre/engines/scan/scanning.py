@@ -19,11 +19,13 @@ from vyre.engines.scan.reading import Batch, batches, documents
 from vyre.engines.scan.redaction import redacted_paths
 from vyre.engines.scan.statistics import Statistics, system_error
 from vyre.engines.scan.walk import STDIN, File, walk
-from vyre.errors import VyreError
+from vyre.errors import Unsupported, VyreError
 from vyre.spec.documents.text import escaped
 
 INTERPRETED_BYTES = 128 << 10
-"""Until a scan has read this much, it runs on the interpreter unless a backend was chosen."""
+"""Until a scan has read this much, it opens no device unless a backend was chosen."""
+INTERPRETED_REGEXES = 50
+"""More regexes than this are tried at so many places that loading the cpu backend pays."""
 SHARE_BYTES, SHARE_FILES = FILE_WINDOW, 512
 """The most bytes and files that a worker is given at a time."""
 _SHARES_PER_WORKER = 4
@@ -114,10 +116,16 @@ class Scanner:
             if size > INTERPRETED_BYTES or selection.is_asked_for():
                 yield from self._findings(batch, stats)
                 continue
-            # The interpreter scans a little data in less time than a device takes to open.
-            with selection.use("reference"):
+            with self._on_the_host():
                 found = [*self._findings(batch, stats)]
             yield from found
+
+    def _on_the_host(self) -> AbstractContextManager[object]:
+        """Selects a backend that scans a little data in less time than a device takes to open."""
+        if self.rules._regexes > INTERPRETED_REGEXES:
+            with suppress(Unsupported):
+                return selection.use("cpu")
+        return selection.use("reference")
 
     def _findings(self, batch: Batch, stats: Statistics) -> Iterator[Finding]:
         if self.redact:
