@@ -102,7 +102,7 @@ class _Nfa:
             if symbols not in joinable:
                 if symbols & covered:
                     joinable, covered = {}, 0
-                branches.append((symbols, members := []))
+                branches.append((symbols, members := list[tuple[s.Node, ...]]()))
                 joinable[symbols], covered = members, covered | symbols
             joinable[symbols].append(option)
             joinable.pop(-1, None)

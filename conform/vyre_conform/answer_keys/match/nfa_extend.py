@@ -75,7 +75,8 @@ def reference(
     utf8: bool,
 ) -> object:
     words, text = (defaultdict(int, enumerate(each)) for each in (table.tolist(), data.tobytes()))
-    fields, reached, following = runs[: len(runs) // 5 * 5].reshape(-1, 5).tolist(), [], []
+    fields = runs[: len(runs) // 5 * 5].reshape(-1, 5).tolist()
+    reached, following = [], list[int]()
     given = len(threads) // max(len(fields), 1)
     for number, (header, at, steps, low, high) in enumerate(fields):
 
