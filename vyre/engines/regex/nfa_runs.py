@@ -222,8 +222,10 @@ def _numbered(threads: _Words, numbers: dict[bytes, int]) -> Positions:
     fresh = np.ones(len(threads), bool)
     fresh[1:] = (threads[1:] != threads[:-1]).any(axis=1)
     lists = (row[row != 0].tobytes() for row in threads[fresh])
-    found = np.array([numbers.setdefault(each, len(numbers)) for each in lists], np.int64)
-    return found.take(np.cumsum(fresh) - 1)
+    found: Positions = np.array(
+        [numbers.setdefault(each, len(numbers)) for each in lists], np.int64
+    )
+    return found[np.cumsum(fresh, dtype=np.int64) - 1]
 
 
 def _joined(segments: dict[_Run, _Segment]) -> dict[_Run | None, _Segment]:
