@@ -63,7 +63,7 @@ class Decoded:
         whole = np.diff(self.text.records_at(rows[:, 1]), axis=0)[0] > 1
         whole &= digits[:, 1] < self._first_digits[-1]
         inside = (self._start <= places[:, 0]) & (places[:, 0] < self._stop)
-        return np.column_stack([rows[:, 0], places, rows[:, 3:]])[whole & inside]
+        return np.column_stack([rows[:, 0], places, rows[:, 3:]]).compress(whole & inside, axis=0)
 
 
 def decoded_blocks(source: Text) -> Iterator[Decoded]:

@@ -31,11 +31,10 @@ def screened(
 
     Rows come and go in the order of their records and starts.
     """
-    offsets = text.offsets.tolist()
     by_path = [(k, each) for k, each in enumerate(filters) if each and not each.regex]
     named = (
         [record, k, -1, start, start]
-        for record, start in enumerate(offsets[:-1] if by_path else ())
+        for record, start in enumerate(text.offsets[:-1].tolist() if by_path else ())
         for place in [place_of(record)]
         for k, each in by_path
         if each.applies(place)
@@ -43,7 +42,7 @@ def screened(
     matched = (
         row
         for record, own in groupby(rows, itemgetter(0))
-        for row in _Record(text, *offsets[record : record + 2], place_of(record), filters).kept(own)
+        for row in _Record(text, record, place_of(record), filters).kept(own)
     )
     return heapq.merge(named, matched, key=itemgetter(0))
 
@@ -69,15 +68,15 @@ class _Record:
     def __init__(
         self,
         text: Text,
-        start: int,
-        stop: int,
+        number: int,
         place: Place,
         filters: Sequence[SecretFilter | None],
     ) -> None:
-        self._text, self._start, self._stop = text, start, stop
+        self._text = text
+        self._start, self._stop = text.offsets[number : number + 2].tolist()
         self._place, self._filters = place, filters
         self._applies: dict[SecretFilter, bool] = {}
-        self._line = _Lines(start, start, b"")
+        self._line = _Lines(self._start, self._start, b"")
 
     def kept(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Yields the rows to report. Those of one line are held until it ends."""
