@@ -87,6 +87,10 @@ def test_target_rules(secrets):
     assert secrets(rules, "pin=a1 key=a2 key=b3") == ["a1", "b3"]
 
 
+def test_the_last_rule_with_an_id_wins(secrets):
+    assert secrets(rule("keywords = ['bank']") + rule(regex=r"key=(\d)"), "pin=1 key=2") == ["2"]
+
+
 def test_paths(secrets):
     rules = rule("path = '\\.env$'\n[[rules.allowlists]]\npaths = ['^t/old']")
     rules += "[[rules]]\nid = 'store'\npath = '\\.p12$'\n[allowlist]\npaths = ['/vendor$']"
@@ -167,7 +171,6 @@ def test_extending(secrets, file):
         ("[[rules]]\nid = 'a'", "neither a regex nor a path"),
         ("[[rules]]\nregex = 'a'", "has no 'id'"),
         ("[allowlist]\npaths = ['a']", "no rule to scan with"),
-        (rule() * 2, "two rules"),
         ("[[rules]]\nid = 'a'\npatterns.a = { text = 'a' }", "did you mean 'rule'"),
     ],
     ids=lambda each: each[-24:],

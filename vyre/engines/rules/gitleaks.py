@@ -67,7 +67,9 @@ def _configuration(file: RuleFile, cached: bool, extensions: int) -> _Configurat
         file.finish()
     whole = _extended(file, cached, extensions)
     whole.files.append(file)
-    for k, table in enumerate(file.data.get("rules", ())):
+    # As in gitleaks, the last of a file's rules with one id replaces the others.
+    latest = {table["id"]: (k, table) for k, table in enumerate(file.data.get("rules", ()))}
+    for k, table in latest.values():
         own = tuple(_allowlist(each) for _, each in _allowlists(table))
         if base := whole.rules.get(table["id"]):
             changed = {key: table[key] for key in _REPLACED if table.get(key)}
@@ -159,11 +161,7 @@ def _check(file: RuleFile) -> None:
     if file.data.get("extend", {}).get("useDefault"):
         file.fault(("extend", "useDefault"), *_NO_DEFAULT)
     _check_allowlists(file, file.data, ())
-    ids = set()
     for k, table in enumerate(file.data.get("rules", ())):
-        if table["id"] in ids:
-            file.fault(("rules", k, "id"), f"two rules are called {table['id']!r}", "rename one")
-        ids.add(table["id"])
         for key in ("regex", "path"):
             _check_regex(file, ("rules", k, key), table.get(key, ""))
         _check_allowlists(file, table, ("rules", k))
