@@ -8,6 +8,7 @@ from ._entropy_v1 import entropy
 from ._fnv1a32_v1 import fnv1a32
 from ._fnv1a64_v1 import fnv1a64
 from ._rolling_v1 import rolling
+from ._sha256_v1 import sha256
 
 __all__ = [
     "crc32",
@@ -16,4 +17,5 @@ __all__ = [
     "fnv1a32",
     "fnv1a64",
     "rolling",
+    "sha256",
 ]
