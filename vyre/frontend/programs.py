@@ -299,7 +299,10 @@ class _Op:
         body = frame_for(helper).compile_pass(helper, args)
         name = self.linker.names.fresh(helper.tree.name)
         statements = (*caller.code.statements, *body)
-        return n.Pass(name, self.group_size, groups, statements, at=self.at(place))
+        size = self.group_size
+        if each.scalar and holds(self.unit, each.scalar, f"{place}.scalar"):
+            size, groups = 1, apply("mul", groups, u32(size))
+        return n.Pass(name, size, groups, statements, at=self.at(place))
 
     def _repeat(self, each: d.RepeatPass, place: str) -> n.Repeat:
         times = self._size(each.repeat, f"{place}.repeat")

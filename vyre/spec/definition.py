@@ -146,6 +146,8 @@ class KernelPass(_Pass):
 
     kernel: str
     groups: str
+    scalar: str | None = None
+    """A compile-time condition, under which each invocation is a workgroup of its own."""
 
 
 @dataclass(frozen=True)

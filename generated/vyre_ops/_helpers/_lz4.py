@@ -3,42 +3,23 @@
 # fmt: off
 """The helper lz4, from helpers/lz4.toml.
 
-Decompresses LZ4 blocks in two stages. The first lists each block's sequences. In the
-second, a workgroup makes a block STEP bytes at a time, neighbouring lanes taking
-neighbouring bytes.
-
-A spec that uses it defines:
-    LINKED: Whether matches may reach into earlier blocks. One workgroup then makes them
-        all.
+Decompresses LZ4 blocks in two stages: the first lists each block's sequences, and the
+second executes them.
 """
 
-from vyre.authoring import KernelPass, Port, RepeatPass, Variant
+from vyre.authoring import KernelPass, RepeatPass, Variant
 
 from ._lz4_parse import LZ4_PARSE_PASSES
 from ._records import RECORDS_PASSES
 from ._spread import SPREAD_PASSES
 
 LZ4_KERNEL = """\
-result = decompressed
-words = view(decompressed, U32)
-STEP = group_size * BYTES
+literals = block
 MAX_RATIO = 255
 # A sequence takes 3 bytes or more. One large block gets the room that it turns out to need.
 SLOTS = len(block) // 3 + 2 * RECORDS
 FIRST_SLOTS = SLOTS if batched else min(SLOTS, LISTED)
 FIRST_GUESS = 4 * min(len(block) + 64, 1 << 28 if batched else 1 << 20)
-KNOWN = 1 << 31
-SERIAL = False
-cells = shared(U32, STEP, clear=False)
-listed = shared(Vec4U32, STEP // MIN_MATCH + 2, clear=False)
-marks = shared(U32, STEP // 32 + 1)
-firsts = shared(U32, STEP // 32 + 1)
-
-def size_of(record):
-    return size[min(record, len(size) - 1)]
-
-def is_size_of(record, length):
-    return size_of(record) == I64(length)
 
 def claim_sizes():
     # A size that the block cannot have gets no room.
@@ -48,20 +29,15 @@ def claim_sizes():
     if batched and global_id == 0:
         ask_room(SLOTS)
 
-def ask_room(slots):
-    resize(match_ends, slots)
-    resize(sequences, slots)
-
 def first_slot(record):
     return span(record)[0] // 3 + 2 * record
 
 def context_of(record):
     return U32(starts[record]) if LINKED else 0, first_slot(record), U32(starts[record])
 
-def note(context, number, literals_end, match_end, field):
-    slot, base = context[1] + number, context[2]
-    match_ends[slot] = base + match_end
-    sequences[slot] = Vec2U32(base + literals_end, field)
+def note(context, number, literals_end, match_end, offset, field):
+    base = context[2]
+    note_sequence(context[1] + number, base + literals_end, base + match_end, offset, field)
 
 def finish(record, length, count):
     sequence_counts[record] = count
@@ -69,91 +45,11 @@ def finish(record, length, count):
         ask_room(count)
     return is_size_of(record, length)
 
-def list_sequences(first, last, base):
-    # Copies those of this step. A byte finds its own from the first of its word of marks, and the
-    # marks since. The word after the step's last tells the next step where to begin.
-    for k in range(local_id, last - first, group_size):
-        start = match_ends[first + k - 1] - base if k else 0
-        if start > STEP:
-            break
-        literals_end, field = sequences[first + k].x, sequences[first + k].y
-        listed[k] = Vec4U32(literals_end, field - literals_end, data[field] | data[field + 1] << 8, 0)
-        atomic_or(marks, start // 32, 1 << start & ~1)
-        for word in range(ceil_div(start, 32), ceil_div(min(match_ends[first + k] - base, STEP + 1), 32)):
-            firsts[word] = k
-
-def find_source(index, base, start, stop):
-    # A byte itself, or if it is a copy of one in this step, that one's index.
-    sequence = listed[firsts[index // 32] + popcount(marks[index // 32] << 31 - index)]
-    at, literals_end, offset = base + index, sequence.x, sequence.z
-    source = at - offset
-    if at >= literals_end + offset:
-        # A match that overlaps itself repeats the bytes before it.
-        source = literals_end - offset + (at - literals_end) % offset
-    literal = at < literals_end
-    copied = atomic_load(words, source // 4 if not literal and source < start else U32.max)
-    byte = data[at + sequence.y if literal else U32.max] | copied >> 8 * source & 255
-    return KNOWN if not start <= at < stop else KNOWN | byte if literal or source < start else source - base
-
-def write_word(word, base):
-    # Indexes only point backwards. Each lane shortens the chains for the others as it follows them.
-    a, b, c, d = [atomic_load(cells, 4 * word + k) for k in unroll(4)]
-    for _ in range(STEP):
-        if a & b & c & d >= KNOWN:
-            break
-        a, b, c, d = [follow(4 * word + k, (a, b, c, d)[k]) for k in unroll(4)]
-    atomic_or(words, base // 4 + word, a & 255 | (b & 255) << 8 | (c & 255) << 16 | d << 24)
-
-def follow(index, found):
-    if found < KNOWN:
-        found = atomic_load(cells, found % STEP)
-        atomic_store(cells, index % STEP, found)
-    return found
-
-def copy_blocks():
-    low, high = (U32(0), total_size()) if LINKED else (U32(starts[group_id]), U32(starts[group_id + 1]))
-    slots = SLOTS if batched else sequence_counts[0]
-    ready = total_size() <= len(decompressed) and slots <= len(sequences) and damaged[0] == 0
-    start, end = group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if ready else 0, 0)
-    slot, slots_end, block_end = U32(0), U32(0), U32(0)
-    # This one orders the load of copied_so_far, so that the first in the loop need not.
-    barrier()
-    for _ in range(STEPS):
-        if start >= end:
-            break
-        if start >= block_end:
-            record = locate(start)[0] if LINKED else group_id
-            block_end, slots_end = U32(starts[record + 1]), first_slot(record) + sequence_counts[record]
-            slot = bisect(match_ends, first_slot(record), slots_end, start)
-        base = start - start % 4
-        stop = min(base + STEP, group_broadcast(block_end, 0) if LINKED else end)
-        list_sequences(slot, slots_end, base)
-        barrier()
-        found = [find_source(row * group_size + local_id, base, start, stop) for row in unroll(BYTES)]
-        for row in unroll(BYTES):
-            atomic_store(cells, row * group_size + local_id, found[row])
-        slot += firsts[STEP // 32]
-        barrier()
-        for word in range(local_id, ceil_div(stop - base, 4), group_size):
-            write_word(word, base)
-        marks[local_id] = 0
-        start = stop
-        barrier()
-    barrier()
-    if local_id == 0 and start < end:
-        copied_so_far[group_id] = start - low
-        atomic_store(copying, 0, 1)
+def is_listed():
+    return (SLOTS if batched else sequence_counts[0]) <= len(matches)
 """
 
-LZ4_CONSTANTS = {"BYTES": 4, "STEPS": 512, "LISTED": 0x400000}
-
-LZ4_BUFFERS = (
-    Port(name="match_ends", type="U32", clear=False, estimate="FIRST_SLOTS"),
-    Port(name="sequences", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),
-    Port(name="sequence_counts", type="U32", length="RECORDS"),
-    Port(name="copied_so_far", type="U32", length="RECORDS"),
-    Port(name="copying", type="U32", length="1"),
-)
+LZ4_CONSTANTS = {"LISTED": 0x400000}
 
 LZ4_PASSES = (
     *RECORDS_PASSES,
@@ -161,10 +57,15 @@ LZ4_PASSES = (
     *SPREAD_PASSES,
     KernelPass(when="SERIAL", kernel="decode_blocks", groups="1 if LINKED else RECORDS"),
     *LZ4_PARSE_PASSES,
+    KernelPass(
+        when="(not SERIAL) and (SERIAL)",
+        kernel="execute_in_order",
+        groups="1 if LINKED else RECORDS",
+    ),
     RepeatPass(
-        when="not SERIAL",
-        repeat="len(decompressed) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
-        passes=(KernelPass(kernel="copy_blocks", groups="1 if LINKED else RECORDS"),),
+        when="(not SERIAL) and (not SERIAL)",
+        repeat="len(result) // (STEPS * STEP) + (RECORDS if LINKED else 0) + 2",
+        passes=(KernelPass(kernel="execute_sequences", groups="1 if LINKED else RECORDS"),),
         again="copying",
     ),
 )
@@ -180,7 +81,7 @@ FIRST_SLOTS = 0
 def ask_room(slots):
     pass
 
-def note(context, number, literals_end, match_end, field):
+def note(context, number, literals_end, match_end, offset, field):
     pass
 
 def full_length(run, at, stop):
@@ -190,36 +91,6 @@ def full_length(run, at, stop):
             if data[at - 1] != 255:
                 break
     return run, at
-
-def copy_lanes(source, start, at, is_inside):
-    value = U32(0)
-    if is_inside:
-        value = source[start + local_id]
-    barrier()
-    if is_inside:
-        result[at + local_id] = value
-    barrier()
-
-def copy_vector(source, start, at, end):
-    if at + group_size <= end:
-        copy_lanes(source, start, at, True)
-    else:
-        copy_lanes(source, start, at, at + local_id < end)
-
-def copy_literals(start, at, count, end):
-    copy_vector(data, start, at, end)
-    for k in range(group_size, count, group_size):
-        copy_vector(data, start + k, at + k, end)
-
-def copy_match(distance, at, count, end):
-    # What a match has made so far repeats, so each short step doubles how far back the next may read.
-    stop = at + count
-    for _ in range(count):
-        copy_vector(result, at - distance, at, end)
-        at += min(distance, group_size)
-        distance += distance if distance < group_size else 0
-        if at >= stop:
-            break
 
 def is_decoded(record, has_room):
     at, stop = [group_broadcast(each, 0) for each in span(record)]

@@ -9,8 +9,8 @@ copies nothing.
 A spec that uses it defines:
     context_of(record): A tuple that starts with the number of bytes that a match may
         reach before its block.
-    note(context, number, literals_end, match_end, field): Is called with each sequence of
-        a block.
+    note(context, number, literals_end, match_end, offset, field): Is called with each
+        sequence of a block.
     is_size_of(record, size): Whether a block may decompress to that size.
     finish(record, size, sequences): Is called at the end of a block, and says whether
         that size is right.
@@ -57,7 +57,7 @@ def parse_blocks():
     if record >= RECORDS or phase >= DONE:
         return
     start, stop = span(record)
-    at, context = start + read, context_of(record)
+    at, context, offset = start + read, context_of(record), data[field] | data[field + 1] << 8
     # A length goes on for as long as its bytes are 255. Each of those takes a trip of its own.
     for _ in range(TRIPS):
         if phase == TOKEN:
@@ -72,7 +72,7 @@ def parse_blocks():
             offset = data[field] | data[field + 1] << 8
             at, run = field + 2, (token & 15) + MIN_MATCH
             if field == stop:
-                note(context, count, literals_end, literals_end, field)
+                note(context, count, literals_end, literals_end, 0, field)
                 right = finish(record, literals_end, count + 1) and literals_end < LONGEST
                 phase = DONE if right else MISSIZED
             elif at > stop:
@@ -86,7 +86,7 @@ def parse_blocks():
             run, at = add_capped(run, data[at]), at + 1
         if phase == MATCH:
             made = add_capped(literals_end, run)
-            note(context, count, literals_end, made, field)
+            note(context, count, literals_end, made, offset, field)
             count, phase = count + 1, TOKEN
         if phase >= DONE:
             break

@@ -67,7 +67,7 @@ _KERNEL = """\
 def context_of(record):
     return (0xFFFF,)
 
-def note(context, number, literals_end, match_end, field):
+def note(context, number, literals_end, match_end, offset, field):
     pass
 
 def finish(record, length, count):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vyre.authoring import ArrayT, Example, Host, Law, Operand, OpSpec, Port, Window
 
 from .._catalog import CATALOG
-from .._helpers._lz4 import LZ4_BUFFERS, LZ4_CONSTANTS, LZ4_KERNEL, LZ4_PASSES, LZ4_VARIANTS
+from .._helpers._lz4 import LZ4_CONSTANTS, LZ4_KERNEL, LZ4_PASSES, LZ4_VARIANTS
 from .._helpers._lz4_parse import (
     LZ4_PARSE_BUFFERS,
     LZ4_PARSE_CONSTANTS,
@@ -20,6 +20,7 @@ from .._helpers._lz4_parse import (
     LZ4_PARSE_KERNEL,
 )
 from .._helpers._records import RECORDS_BUFFERS, RECORDS_ERRORS, RECORDS_KERNEL
+from .._helpers._sequences import SEQUENCES_CONSTANTS, SEQUENCES_KERNEL
 from .._helpers._spread import SPREAD_BUFFERS, SPREAD_KERNEL
 
 
@@ -96,21 +97,31 @@ SPEC = CATALOG.add(
             Port(name="offsets", type="I64", cuts="block"),
         ),
         outputs=(
-            Port(name="decompressed", type="Bytes", estimate="FIRST_GUESS"),
+            Port(name="decompressed", type="Bytes", clear=False, estimate="FIRST_GUESS"),
             Port(name="starts", type="I64", clear=False, cuts="decompressed"),
         ),
         dependencies=("collection.scan@2",),
         workgroup_size=128,
-        constants={**LZ4_PARSE_CONSTANTS, **LZ4_CONSTANTS},
+        constants={**LZ4_PARSE_CONSTANTS, **SEQUENCES_CONSTANTS, **LZ4_CONSTANTS},
         errors={**RECORDS_ERRORS, **LZ4_PARSE_ERRORS},
         helpers={
             "records": RECORDS_KERNEL,
             "lz4_parse": LZ4_PARSE_KERNEL,
             "spread": SPREAD_KERNEL,
+            "sequences": SEQUENCES_KERNEL,
             "lz4": LZ4_KERNEL,
         },
         kernel="LINKED = False",
-        buffers=(*RECORDS_BUFFERS, *LZ4_PARSE_BUFFERS, *SPREAD_BUFFERS, *LZ4_BUFFERS),
+        buffers=(
+            *RECORDS_BUFFERS,
+            *LZ4_PARSE_BUFFERS,
+            *SPREAD_BUFFERS,
+            Port(name="runs", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),
+            Port(name="matches", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),
+            Port(name="sequence_counts", type="U32", length="RECORDS"),
+            Port(name="copied_so_far", type="U32", length="RECORDS"),
+            Port(name="copying", type="U32", length="1"),
+        ),
         passes=LZ4_PASSES,
         window=Window(records=True),
         variants=LZ4_VARIANTS,

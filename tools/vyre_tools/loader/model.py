@@ -178,4 +178,4 @@ def _pass(table: Table) -> d.AnyPass:
         return d.RepeatPass(str(table["repeat"]), tuple(map(_pass, table["passes"])), **names)
     if "clear" in table:
         return d.ClearPass(table["clear"], when=when)
-    return d.KernelPass(table["kernel"], str(table["groups"]), when=when)
+    return d.KernelPass(table["kernel"], str(table["groups"]), table.get("scalar"), when=when)
