@@ -1,5 +1,6 @@
 """Hashes and segmented reductions, of one record and of batches."""
 
+import hashlib
 import zlib
 
 import numpy as np
@@ -18,6 +19,7 @@ HASHES = [
     "hash.fnv1a64",
     "hash.entropy",
     "hash.rolling",
+    "hash.sha256",
 ]
 
 
@@ -30,6 +32,18 @@ def test_long_input_and_bytes_past_ascii(backend):
 
 def test_one_record_is_hashed_past_the_loop_limit(lavapipe):
     agrees("hash.fnv1a64", random_array(np.uint8, 1_200_000))
+
+
+def test_sha256_pads_each_length_at_each_alignment(backend):
+    records = [random_array(np.uint8, size, size).tobytes() for size in range(131)]
+    data, offsets = batch(records)
+    expected = as_bytes(b"".join(hashlib.sha256(each).digest() for each in records))
+    same(ops.hash.sha256(data, offsets=offsets), expected.reshape(-1, 32))
+
+
+def test_sha256_of_one_record_past_the_loop_limit(device):
+    data = random_array(np.uint8, 4_300_003)
+    assert ops.hash.sha256(data) == hashlib.sha256(data).digest()
 
 
 def test_each_record_has_its_own_entropy(backend):

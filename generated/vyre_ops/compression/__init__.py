@@ -2,14 +2,18 @@
 # fmt: off
 """The ops of compression."""
 
+from ._deflate_v1 import deflate
 from ._lz4_linked_v1 import lz4_linked
 from ._lz4_size_v1 import lz4_size
 from ._lz4_v1 import lz4
+from ._snappy_v1 import snappy
 from ._zstd_v1 import zstd
 
 __all__ = [
+    "deflate",
     "lz4",
     "lz4_linked",
     "lz4_size",
+    "snappy",
     "zstd",
 ]

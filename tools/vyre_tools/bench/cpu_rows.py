@@ -15,7 +15,7 @@ SIZES = (16, 256)
 
 _STREAMING = (
     *("add", "xor", "compare", "cast", "float-exp", "scan", "filter", "chain", "float-sum"),
-    *("sort", "crc32", "lz4", "literals"),
+    *("sort", "crc32", "lz4", "snappy", "deflate", "zstd", "sha256", "literals"),
 )
 _MIB_A_SAMPLE = 128
 _SIDE = 1024

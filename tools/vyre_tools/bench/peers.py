@@ -1,6 +1,7 @@
 """The libraries that are benchmarked, and how each one uploads, waits and downloads."""
 
 import binascii
+import hashlib
 import platform
 import zlib
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from vyre_tools.bench import nvcomp
 
 _OPTIONAL = {
     "liblz4": "lz4.block",
+    "libzstd": "zstandard",
+    "pyarrow": "pyarrow",
     "SciPy": "scipy.sparse",
     "Hyperscan": "hyperscan",
     "galois": "galois",
@@ -60,6 +63,7 @@ def installed() -> list[Peer]:
         Peer("NumPy", np.__version__, np),
         Peer("zlib", zlib.ZLIB_RUNTIME_VERSION, zlib),
         Peer("binascii", platform.python_version(), binascii),
+        Peer("hashlib", platform.python_version(), hashlib),
         *(_on_cpu(name, module) for name, module in _OPTIONAL.items()),
     ]
     return [peer for peer in peers if peer]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 import vyre
 from vyre.engines import Matcher
 from vyre_conform.cases import input_types
-from vyre_tools.bench import algebra, floats, matching, nvcomp, tensors, workloads
+from vyre_tools.bench import algebra, compression, floats, matching, tensors, workloads
 from vyre_tools.bench.report import COPY
 from vyre_tools.bench.row import EVERYONE, RIVALS, Call, Entry, Prepared, Row, same
 from vyre_tools.bench.workloads import Work, uniform
@@ -109,17 +108,6 @@ def _binascii(binascii: Any, text: Any) -> Any:
     return np.frombuffer(binascii.a2b_base64(text), np.uint8)
 
 
-def _vyre_lz4(ops: Any, data: Any, sizes: Any, offsets: Any) -> Any:
-    return ops.compression.lz4(data, sizes, offsets=offsets)[0]
-
-
-def _liblz4(block: Any, data: Any, sizes: Any, offsets: Any) -> Any:
-    pairs = zip(pairwise(offsets.tolist()), sizes.tolist(), strict=True)
-    return np.frombuffer(
-        b"".join(block.decompress(data[a:b], size) for (a, b), size in pairs), np.uint8
-    )
-
-
 def _scipy_search(sparse: Any, offsets: Any, targets: Any, sources: Any) -> Callable[[], Any]:
     indexes = (targets.astype(np.int32), offsets.astype(np.int32))
     graph = sparse.csr_array((np.ones(len(targets)), *indexes), (len(offsets) - 1,) * 2)
@@ -165,12 +153,6 @@ def _compounds() -> list[Row]:
             "base64",
             workloads.mime_text,
             {"vyre": lambda ops, text: ops.decode.base64(text), "binascii": _binascii},
-        ),
-        Row(
-            "lz4",
-            workloads.lz4_blocks,
-            {"vyre": _vyre_lz4, "nvCOMP": Prepared(nvcomp.lz4_decoder), "liblz4": _liblz4},
-            needs="lz4",
         ),
         Row(
             "bfs",
@@ -249,6 +231,7 @@ def all_rows() -> list[Row]:
     return [
         *_integers(),
         *_compounds(),
+        *compression.rows(),
         *floats.rows(),
         *algebra.rows(),
         *tensors.rows(),

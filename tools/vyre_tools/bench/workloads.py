@@ -15,7 +15,6 @@ from vyre.ir.floats import is_float
 from vyre_conform.library import STANDARD
 from vyre_conform.reference import find_reference
 
-_LZ4_BLOCK = 64 << 10
 _MIME_LINE = 76
 _SCRIPT = b"""
 /** Groups the rows of a table by one column. */
@@ -105,16 +104,6 @@ def source_text(nbytes: int) -> Any:
             break
         text += path.read_bytes()
     return np.resize(np.frombuffer(text, np.uint8), nbytes)
-
-
-def lz4_blocks(nbytes: int) -> Work:
-    """Returns source text, compressed by liblz4 in independent blocks."""
-    from lz4.block import compress
-
-    text = source_text(nbytes)
-    blocks = [compress(each, store_size=False) for each in text.reshape(-1, _LZ4_BLOCK)]
-    data, offsets = np.frombuffer(b"".join(blocks), np.uint8), np.cumsum([0, *map(len, blocks)])
-    return Work([data, np.full(len(blocks), _LZ4_BLOCK), offsets], text, nbytes)
 
 
 def javascript(nbytes: int) -> Work:
