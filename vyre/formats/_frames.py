@@ -1,23 +1,39 @@
-"""What the LZ4 and zstd formats share: a sequence of frames, some of which are skippable."""
+"""What the formats share: a sequence of frames, a limit on their size, and where they are read."""
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vyre.backends import selection
 from vyre.calls.host_values import Operand, flat_bytes, host_value
-from vyre.errors import DataError, VyreError
+from vyre.errors import DataError, Unsupported, VyreError
 
 MAX_SIZE = 1 << 30
 """The default limit on a file's decompressed size."""
 
 _SKIPPABLE = range(0x184D2A50, 0x184D2A60)
+_STREAMS_FOR_A_GPU = 256
 
 
 class OverMaxSize(VyreError):
     """The decompressed contents would be larger than `max_size`."""
+
+
+def fastest(sizes: Sequence[int] | NDArray[np.int64]) -> AbstractContextManager[object]:
+    """Returns the context in which to decompress independent streams of about these sizes.
+
+    A GPU takes far longer than a CPU's core over one stream, and gains only by running many at
+    once. A backend that the user has named is always kept.
+    """
+    is_spread = np.sum(sizes) > _STREAMS_FOR_A_GPU * np.max(sizes, initial=0)
+    if not (is_spread or selection.is_asked_for()):
+        with suppress(Unsupported):
+            return selection.use("cpu")
+    return nullcontext()
 
 
 @dataclass(slots=True)

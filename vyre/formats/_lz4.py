@@ -12,7 +12,7 @@ from vyre import ops
 from vyre.backends import selection
 from vyre.calls.host_values import Operand
 from vyre.errors import DataError, UnsupportedData
-from vyre.formats._frames import MAX_SIZE, Frame, Reader
+from vyre.formats._frames import MAX_SIZE, Frame, Reader, fastest
 
 _MAGIC, _LEGACY_MAGIC = 0x184D2204, 0x184C2102
 _LEGACY_BLOCK = 8 << 20
@@ -33,6 +33,16 @@ def lz4(data: Operand, max_size: int = MAX_SIZE) -> bytes:
     """
     reader = Reader(data, "LZ4", max_size)
     frames = [_frame(reader, magic) for magic in reader.magics()] if reader.data else []
+    stored = np.diff(reader.batch()[1])
+    streams: list[int] = []
+    for frame in frames:
+        own = stored[frame.first : frame.last].tolist()
+        streams += [sum(own)] if frame.linked else own
+    with fastest(streams):
+        return _contents(reader, frames)
+
+
+def _contents(reader: Reader, frames: Sequence[Frame]) -> bytes:
     blocks, offsets = reader.batch()
     with _locating_errors(reader, frames, 0):
         sizes = ops.compression.lz4_size(blocks, offsets=offsets)

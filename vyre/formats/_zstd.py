@@ -1,66 +1,123 @@
-"""The zstd frame format of RFC 8878, with raw and RLE blocks only."""
+"""The zstd frame format of RFC 8878. The host finds where each frame ends, and ops do the rest."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
-from xxhash import xxh64_intdigest
+from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.calls.host_values import Operand
 from vyre.errors import DataError, UnsupportedData
-from vyre.formats._frames import MAX_SIZE, Frame, Reader
+from vyre.formats._frames import MAX_SIZE, Reader, fastest
 
 _MAGIC = 0xFD2FB528
 _MAX_BLOCK = 128 << 10
-_SINGLE_SEGMENT, _RESERVED, _HAS_CHECKSUM = 0x20, 8, 4
+_LONGEST = (1 << 31) - 2
+_SINGLE_SEGMENT, _HAS_CHECKSUM = 0x20, 4
 _RAW, _RLE, _COMPRESSED = range(3)
+_MEASURED_AT_ONCE = 1 << 31
+
+
+class _Frame(NamedTuple):
+    """Where a frame is, and the bounds that its headers put on its contents."""
+
+    start: int
+    stop: int
+    least: int
+    most: int
 
 
 def zstd(data: Operand, max_size: int = MAX_SIZE) -> bytes:
     """Returns the contents of the zstd frames in `data`, with their checksums verified.
 
-    Only raw and RLE blocks are supported. Most real zstd data has compressed blocks, which raise
-    `DataError`, as damaged data does. Raises `OverMaxSize`, before allocating the contents, if they
-    would take more than `max_size` bytes.
+    Raises `OverMaxSize`, before allocating the contents, if they would take more than `max_size`
+    bytes. Raises `DataError` for a damaged file, for a frame that needs a dictionary, and for one
+    of 2 GiB or more.
     """
     reader = Reader(data, "zstd", max_size)
     frames = [_frame(reader, magic) for magic in reader.magics()]
-    blocks, offsets = reader.batch()
-    sizes = blocks[offsets[:-1, None] + np.arange(3)] @ np.array([1, 1 << 8, 1 << 16]) >> 3
-    reader.check_sizes(frames, sizes)
-    contents, _ = ops.compression.zstd(blocks, sizes, offsets=offsets)
-    return reader.verify(frames, sizes, contents, lambda part: xxh64_intdigest(part) % (1 << 32))
+    reader.check_total(sum(frame.least for frame in frames))
+    if not frames:
+        return b""
+    file = np.frombuffer(reader.data, np.uint8)
+    # A skippable frame stays in the record of the frame before it.
+    offsets = np.array([*(frame.start for frame in frames), frames[-1].stop])
+    with fastest([frame.most for frame in frames]):
+        sizes = _sizes(reader, frames, file, offsets)
+        with _locating_errors(reader, offsets):
+            contents: bytes = ops.compression.zstd(file, sizes, offsets=offsets)[0]
+    return contents
 
 
-def _frame(reader: Reader, magic: int) -> Frame:
+def _sizes(
+    reader: Reader, frames: list[_Frame], file: NDArray[np.uint8], offsets: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Returns each frame's size. Measuring stops soon after their total is over the limit."""
+    sizes, most = np.array([(frame.least, frame.most) for frame in frames]).T.copy()
+    if sizes.max() > _LONGEST:
+        raise _too_long(frames[sizes.argmax()].start)
+    cuts = np.flatnonzero(np.diff(most.cumsum() // _MEASURED_AT_ONCE)) + 1
+    for run in np.split(np.arange(len(frames)), cuts):
+        if (sizes[run] == most[run]).all():
+            continue
+        bounds = offsets[run[0] : run[-1] + 2]
+        with _locating_errors(reader, bounds, is_measuring=True):
+            part = file[bounds[0] : bounds[-1]]
+            sizes[run] = ops.compression.zstd_size(part, offsets=bounds - bounds[0])
+        reader.check_total(int(sizes.sum()))
+    return sizes
+
+
+def _too_long(start: int) -> UnsupportedData:
+    problem = f"the zstd frame at offset {start} holds 2 GiB or more"
+    return UnsupportedData(problem, "decompress it with the zstd tool", start)
+
+
+@contextmanager
+def _locating_errors(
+    reader: Reader, offsets: NDArray[np.int64], is_measuring: bool = False
+) -> Iterator[None]:
+    """Converts an error in a batch of frames to one at its offset in the file."""
+    try:
+        yield
+    except DataError as error:
+        at = int(offsets[error.record or 0]) + error.offset
+        if "the size given" not in error.problem:
+            problem = error.problem.partition(", at ")[0]
+            raise DataError(f"{problem}, at offset {at}", error.fix, at) from error
+        if is_measuring:
+            reader.check_total(_LONGEST + 1)
+            raise _too_long(at) from error
+        raise reader.damaged("has a frame of another size than it states", at) from error
+
+
+def _frame(reader: Reader, magic: int) -> _Frame:
     start = reader.at - 4
     if magic != _MAGIC:
         problem = f"there is no zstd frame at offset {start}"
         raise DataError(problem, "pass a .zst file; ops.compression.zstd takes blocks", start)
-    if (flags := reader.number(1)) & _RESERVED:
-        raise reader.damaged("has a header with a reserved bit set", start + 4)
-    window = None
-    if not flags & _SINGLE_SEGMENT:
-        exponent, eighths = divmod(reader.number(1), 8)
-        window = (8 + eighths) << exponent + 7
-    # Raw and RLE blocks use no dictionary, so its id does not matter.
-    reader.take((0, 1, 2, 4)[flags & 3])
-    size_bytes = (int(window is None), 2, 4, 8)[flags >> 6]
-    size = reader.number(size_bytes) + 256 * (size_bytes == 2)
-    frame = Frame(
-        start, min(size if window is None else window, _MAX_BLOCK), size if size_bytes else None
-    )
-    reader.check_total(size)
-    last = False
+    flags = reader.number(1)
+    is_single = bool(flags & _SINGLE_SEGMENT)
+    reader.take(1 - is_single)
+    if dictionary := reader.number((0, 1, 2, 4)[flags & 3]):
+        problem = f"the zstd frame at offset {start} needs the dictionary {dictionary}"
+        fix = "decompress it with the zstd tool and that dictionary"
+        raise UnsupportedData(problem, fix, start)
+    size_bytes = (int(is_single), 2, 4, 8)[flags >> 6]
+    stated = reader.number(size_bytes) + 256 * (size_bytes == 2)
+    reader.check_total(stated)
+    least, most, last = 0, 0, False
     while not last:
         at, header = reader.at, reader.number(3)
-        last, kind = bool(header & 1), header >> 1 & 3
-        if kind == _COMPRESSED:
-            problem = (
-                f"the zstd block at offset {at} is compressed, and vyre reads only raw and RLE ones"
-            )
-            raise UnsupportedData(problem, "decompress this data with the zstandard library", at)
-        if kind not in (_RAW, _RLE):
+        last, kind, length = bool(header & 1), header >> 1 & 3, header >> 3
+        if kind not in (_RAW, _RLE, _COMPRESSED):
             raise reader.damaged("has a block of the reserved type", at)
-        reader.take(1 if kind == _RLE else header >> 3)
-        reader.add(frame, at, reader.data[at : reader.at])
-    frame.checksum = reader.number(4) if flags & _HAS_CHECKSUM else None
-    return frame
+        reader.take(1 if kind == _RLE else length)
+        least += 0 if kind == _COMPRESSED else length
+        most += _MAX_BLOCK if kind == _COMPRESSED else length
+    reader.take(4 if flags & _HAS_CHECKSUM else 0)
+    if size_bytes and not least <= stated <= most:
+        raise reader.damaged("has a frame of another size than it states", start)
+    return _Frame(start, reader.at, *((stated, stated) if size_bytes else (least, most)))

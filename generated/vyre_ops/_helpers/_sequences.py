@@ -12,7 +12,8 @@ A spec that uses it defines:
     literals: The Bytes that runs of literals are copied from.
     FIRST_SLOTS: An estimate of the slots that the lists of sequences take. ask_room
         corrects it.
-    first_slot(record): Where a record's list begins. Its length goes in sequence_counts.
+    first_slot(record): Where a record's list begins. Its length goes in sequence_counts,
+        and a record with none is left out.
     is_listed(): Whether the lists and the literals had enough room.
 """
 
@@ -110,7 +111,8 @@ def own_part():
 
 def execute_sequences():
     low, high = own_part()
-    start, end = group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if is_ready() else 0, 0)
+    is_wanted = is_ready() and (LINKED or sequence_counts[group_id] > 0)
+    start, end = group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if is_wanted else 0, 0)
     slot, slots_end, record_end = U32(0), U32(0), U32(0)
     # This one orders the load of copied_so_far, so that the first in the loop need not.
     barrier()
@@ -193,7 +195,7 @@ def execute_in_order():
             at = match.x
 """
 
-SEQUENCES_CONSTANTS = {"BYTES": 4, "STEPS": 256}
+SEQUENCES_CONSTANTS = {"BYTES": 4, "STEPS": 512}
 
 SEQUENCES_BUFFERS = (
     Port(name="runs", type="Vec2U32", clear=False, estimate="FIRST_SLOTS"),

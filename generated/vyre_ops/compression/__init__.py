@@ -2,14 +2,18 @@
 # fmt: off
 """The ops of compression."""
 
+# A replaced version has no function. Importing it adds it to the catalog.
+from . import _zstd_v1  # noqa: F401
 from ._lz4_linked_v1 import lz4_linked
 from ._lz4_size_v1 import lz4_size
 from ._lz4_v1 import lz4
-from ._zstd_v1 import zstd
+from ._zstd_size_v1 import zstd_size
+from ._zstd_v2 import zstd
 
 __all__ = [
     "lz4",
     "lz4_linked",
     "lz4_size",
     "zstd",
+    "zstd_size",
 ]
