@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import vyre
+from tests.conftest import open_backend
 from tests.support.arrays import random_array, same
 from tests.support.specs import python
 from tests.support.sweeps import slow
@@ -164,6 +165,13 @@ def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe, monkeyp
     assert all(
         peer in outcome.out for peer in ("NumPy", "binascii", "liblz4", "SciPy", "Hyperscan")
     )
+
+
+def test_the_rows_of_compression_agree_with_their_peers(vyre_command):
+    with vyre.use(open_backend("cpu")):
+        outcome = vyre_command("bench", "snappy", "deflate", "zstd", "sha256", "--mib", 1, "--calls", 1)
+    assert outcome.status == 0
+    assert all(peer in outcome.out for peer in ("pyarrow", "zlib", "libzstd", "hashlib"))
 
 
 def test_bench_races_a_second_backend_beside_the_first(vyre_command, lavapipe, monkeypatch):

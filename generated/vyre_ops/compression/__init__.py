@@ -4,16 +4,20 @@
 
 # A replaced version has no function. Importing it adds it to the catalog.
 from . import _zstd_v1  # noqa: F401
+from ._deflate_v1 import deflate
 from ._lz4_linked_v1 import lz4_linked
 from ._lz4_size_v1 import lz4_size
 from ._lz4_v1 import lz4
+from ._snappy_v1 import snappy
 from ._zstd_size_v1 import zstd_size
 from ._zstd_v2 import zstd
 
 __all__ = [
+    "deflate",
     "lz4",
     "lz4_linked",
     "lz4_size",
+    "snappy",
     "zstd",
     "zstd_size",
 ]

@@ -194,17 +194,14 @@ def slots_needed():
     per_unit = density[0] if total_size() <= len(result) else USUAL_DENSITY
     return U32(min(mul_wide(per_unit, weight_before(RECORDS)), U32.max))
 
-def has_room():
-    return total_size() <= len(result) and slots_needed() <= len(runs)
-
 def is_listed():
-    return has_room() and sequence_counts[group_id] != 0
+    return slots_needed() <= len(runs)
 
 def settle_room():
     if global_id == 0:
         ask_room(slots_needed())
     if framing.gzip:
-        checked[global_id] = starts[global_id] if has_room() else 0
+        checked[global_id] = starts[global_id] if is_ready() else 0
 
 def number_at(at):
     return data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
@@ -225,7 +222,7 @@ def is_framed_otherwise(start, stop):
 def judge_streams():
     # A fault is at the last byte that had to be read to see it, or after the last block, at the end.
     record = global_id
-    if record >= RECORDS or not has_room():
+    if record >= RECORDS or not is_ready():
         return
     load_state(record)
     start, stop = span(record)
