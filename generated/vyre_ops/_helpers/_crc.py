@@ -105,6 +105,10 @@ def absorb(byte, k, line):
         register = register >> 1 ^ (POLYNOMIAL if register & 1 else 0)
     running[0] = register
 
+def absorb_leaf(line, leaf):
+    for byte in load(data, leaf, LEAF):
+        absorb(byte, 0, line)
+
 def absorb_node(slot, level):
     running[0] = multiply(running[0], leaps[level]) ^ nodes[slot]
 

@@ -49,12 +49,12 @@ def build_leaves():
         save(nodes, node_slot(line, 0, leaf), NODES)
 
 def build_level(level):
-    line, block = global_id % LINE_COUNT, global_id // LINE_COUNT
-    if block < LEAVES >> BRANCH_BITS * level:
+    line, parent = global_id % LINE_COUNT, global_id // LINE_COUNT
+    if parent < LEAVES >> BRANCH_BITS * level:
         restart()
         for child in range(1 << BRANCH_BITS):
-            absorb_node(node_slot(line, level - 1, (block << BRANCH_BITS) + child), level - 1)
-        save(nodes, node_slot(line, level, block), NODES)
+            absorb_node(node_slot(line, level - 1, (parent << BRANCH_BITS) + child), level - 1)
+        save(nodes, node_slot(line, level, parent), NODES)
 
 def absorb_range(line, start, stop):
     # Adds the range to the running total, and settles that.
