@@ -32,7 +32,7 @@ settings.load_profile("sampled")
 SMALL_BINDING = 1 << 16
 OF_LOWERING = ("backends", "codegen", "ir")
 QUICK_ON = {
-    "cpu": (*OF_LOWERING, "formats/test_lz4.py", "test_language_model.py"),
+    "cpu": (*OF_LOWERING, "formats", "test_language_model.py"),
     "opengl": (
         *OF_LOWERING,
         "conform",

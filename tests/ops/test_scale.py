@@ -111,3 +111,4 @@ def test_one_lz4_block_and_zstd_frames(size):
     contents, noise = mixed(size), random_array(np.uint8, size).tobytes()
     assert ops.compression.lz4(lz4.block.compress(contents, store_size=False), size) == contents
     assert vyre.formats.zstd(zstandard.compress(noise)) == noise
+    assert vyre.formats.zstd(zstandard.compress(contents)) == contents

@@ -79,12 +79,10 @@ def find_source(index, base, start, stop):
     rule = rules[(index - clz((marks[index // 32] | 1) << 31 - index)) % STEP]
     at = base + index
     source = at + rule & LONGEST
-    cell = source - base
-    if not start <= at < stop:
-        cell = KNOWN
-    elif rule >= LITERAL or source < start:
-        cell = KNOWN | (literals[source] if rule >= LITERAL else result[source])
-    return cell
+    is_literal, is_outside = rule >= LITERAL, at - start >= stop - start
+    # Neither load is in a branch, so that those of all of a lane's bytes are in flight together.
+    byte = literals[source if is_literal else U32.max] | result[source if not (is_literal or is_outside) and source < start else U32.max]
+    return KNOWN | byte if is_outside or is_literal or source < start else source - base
 
 def follow(index, found):
     if found < KNOWN:
