@@ -83,7 +83,7 @@ class _Framing:
         exponent, eighths = divmod(number(self._take(1 - is_single)), 8)
         dictionary = number(self._take((0, 1, 2, 4)[flags & 3]))
         stated = self._take((int(is_single), 2, 4, 8)[flags >> 6])
-        if flags & 8 or exponent > 21 or dictionary:
+        if flags & 8 or (exponent, eighths) > (21, 0) or dictionary:
             raise _Fault(frame.start)
         frame.size = number(stated) + 256 * (len(stated) == 2) if stated else None
         frame.window = frame.size or 0 if is_single else (8 + eighths) * 2 ** (exponent + 7)

@@ -24,6 +24,7 @@ TOKEN, LITERAL_LENGTH, LITERALS, MATCH_LENGTH, MATCH, DONE, CUT_SHORT, ZERO, EAR
 MIN_MATCH = 4
 LONGEST = I32.max
 FRAME_MAGIC = 0x184D2204
+SECTOR = 32
 
 def add_capped(a, b):
     return min(a + b, LONGEST)
@@ -48,6 +49,14 @@ def reject(record, phase, offset):
     else:
         fail(WRONG_SIZE, record, offset)
 
+def fetch_ahead(at):
+    # Brings the next sectors into the cache together, so that a GPU waits for memory once for them
+    # all. What they hold goes into the token's spare bits, so that no compiler drops the loads.
+    fetched = U32(0)
+    for k in unroll(1, AHEAD + 1):
+        fetched |= data[at + SECTOR * k]
+    return fetched << 8
+
 def parse_blocks():
     # Lanes in lockstep wait for one another's loads, so only one in SPREAD has a block.
     record = global_id // SPREAD
@@ -59,7 +68,7 @@ def parse_blocks():
     start, stop = span(record)
     at, context, offset = start + read, context_of(record), data[field] | data[field + 1] << 8
     # A length goes on for as long as its bytes are 255. Each of those takes a trip of its own.
-    for _ in range(TRIPS):
+    for trip in range(TRIPS):
         if phase == TOKEN:
             token, at = data[at], at + 1
             run = token >> 4
@@ -88,6 +97,8 @@ def parse_blocks():
             made = add_capped(literals_end, run)
             note(context, count, literals_end, made, offset, field)
             count, phase = count + 1, TOKEN
+        if AHEAD > 0 and trip % FETCH_EVERY == 0:
+            token |= fetch_ahead(at)
         if phase >= DONE:
             break
     store(progress, record, (phase, at - start, made, count, run, token, field, literals_end))
@@ -133,7 +144,7 @@ LZ4_PARSE_ERRORS = {
     ),
 }
 
-LZ4_PARSE_CONSTANTS = {"TRIPS": 32768, "SPREAD": 1}
+LZ4_PARSE_CONSTANTS = {"TRIPS": 32768, "SPREAD": 1, "AHEAD": 0, "FETCH_EVERY": 16}
 
 LZ4_PARSE_BUFFERS = (
     Port(name="progress", type="U32", length="8 * RECORDS"),
@@ -151,4 +162,6 @@ LZ4_PARSE_PASSES = (
     ),
 )
 
-LZ4_PARSE_VARIANTS = (Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4}),)
+LZ4_PARSE_VARIANTS = (
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4, "AHEAD": 4}),
+)

@@ -35,7 +35,8 @@ SINGLE_SEGMENT = 32
 RESERVED_BIT = 8
 HAS_CHECKSUM = 4
 MAX_BLOCK = 1 << 17
-MAX_EXPONENT = 21
+# The byte that describes a window of 2 GiB.
+WIDEST = 21 << 3
 MIN_MATCH = 3
 # The types of blocks and of literals, and the modes of a table, which share their numbers.
 RAW, RLE, COMPRESSED, REPEATED = unroll(4)
@@ -109,7 +110,7 @@ def frame_header(frame):
 
 def is_known_header(frame):
     flags = data[frame + 4]
-    return flags & RESERVED_BIT == 0 and (flags & SINGLE_SEGMENT != 0 or data[frame + 5] >> 3 <= MAX_EXPONENT)
+    return flags & RESERVED_BIT == 0 and (flags & SINGLE_SEGMENT != 0 or data[frame + 5] <= WIDEST)
 
 def block_header(at):
     # Its type, the size that it states, and where the block ends.
@@ -253,9 +254,11 @@ def count_blocks():
         resize(blocks, FIELDS * min(count, NONE // FIELDS))
         totals[READY] = count if has_room() and count <= LISTED else 0
 
+def pick(index, a, b, c):
+    return a if index == 0 else b if index == 1 else c
+
 def resolved(distance, repeats):
-    rank = distance >> 20 & 3
-    inherited = repeats[0] if rank == 0 else repeats[1] if rank == 1 else repeats[2]
+    inherited = pick(distance >> 20 & 3, repeats[0], repeats[1], repeats[2])
     return inherited - low_bits(~distance, 20) if distance > LONGEST else distance
 
 def place_blocks():
@@ -335,7 +338,7 @@ ZSTD_FRAMES_ERRORS = {
         record="record",
     ),
     "BAD_HEADER": Failure(
-        problem="the header of a zstd frame has a reserved bit set, or a window of 4 GiB or more",
+        problem="the header of a zstd frame has a reserved bit set, or a window of over 2 GiB",
         fix="check that the data is undamaged",
         record="record",
     ),

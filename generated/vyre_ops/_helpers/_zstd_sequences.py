@@ -16,7 +16,9 @@ from vyre.authoring import KernelPass, Port, RepeatPass
 
 ZSTD_SEQUENCES_KERNEL = """\
 RARE = U32.max
-MAX_SYMBOLS = 53
+LENGTH_CODES = 36
+DISTANCE_CODES = 32
+MATCH_CODES = 53
 FIRST_TABLE_WORDS = min(len(block) // 2 + 2560, 1 << 27)
 
 def open_stream(start, stop):
@@ -87,7 +89,7 @@ def next_state(entry, ahead):
 
 def meaning(table, symbol):
     # A code stands for some leading bits, from bit 16, and as many more as byte 0 says.
-    at = symbol + (SYMBOLS[LITERAL_LENGTHS] + 1 if table == MATCH_LENGTHS else 0)
+    at = symbol + (LENGTH_CODES + 1 if table == MATCH_LENGTHS else 0)
     extra = ctz(BASELINES[at + 1] - BASELINES[at])
     return 1 << 16 | symbol if table == DISTANCES else BASELINES[at] >> extra << 16 | extra
 
@@ -110,15 +112,15 @@ def build_tables():
         if count == 0:
             return
         modes, at, stop = data[modes_at], modes_at + 1, block_header(get(number, HEADER))[2]
-    counts = private(U32, MAX_SYMBOLS)
+    counts = private(U32, MATCH_CODES)
     for table in range(3):
-        mode, symbols, log = mode_of(modes, table), SYMBOLS[table], U32(0)
+        mode, symbols, log = mode_of(modes, table), pick(table, LENGTH_CODES, DISTANCE_CODES, MATCH_CODES), U32(0)
         if is_predefined:
-            log = PREDEFINED_LOGS[table]
+            log = pick(table, 6, 5, 6)
             for k in range(symbols):
-                counts[k] = PREDEFINED_COUNTS[PREDEFINED_STARTS[table] + k] - 1
+                counts[k] = PREDEFINED_COUNTS[pick(table, 0, LENGTH_CODES, LENGTH_CODES + DISTANCE_CODES) + k] - 1
         elif mode == COMPRESSED:
-            log, at = read_counts(counts, at, stop, symbols, MAX_LOGS[table])
+            log, at = read_counts(counts, at, stop, symbols, pick(table, 9, 8, 9))
         if is_predefined or mode == RLE or mode == COMPRESSED:
             first = take_table(1 << log)
             put(number, TABLES + table, first | log)
@@ -196,10 +198,6 @@ def read_sequences():
 
 ZSTD_SEQUENCES_CONSTANTS = {
     "SPREAD": 1,
-    "SYMBOLS": (36, 32, 53),
-    "MAX_LOGS": (9, 8, 9),
-    "PREDEFINED_LOGS": (6, 5, 6),
-    "PREDEFINED_STARTS": (0, 36, 68),
     "PREDEFINED_COUNTS": (
         5, 4, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 4, 3, 2, 2, 2, 2,
         2, 0, 0, 0, 0, 2, 2, 2, 2, 2, 2, 3, 3, 3, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 0, 0,

@@ -131,8 +131,8 @@ def zstd(
         DataError: this is no zstd frame, and no block that is as long as its header says.
         DataError: a zstd frame ends early.
         DataError: what follows a zstd frame is not a frame.
-        DataError: the header of a zstd frame has a reserved bit set, or a window of 4 GiB or
-            more.
+        DataError: the header of a zstd frame has a reserved bit set, or a window of over 2
+            GiB.
         DataError: a zstd frame needs a dictionary.
         DataError: a zstd block is neither raw nor RLE.
         DataError: a zstd block is damaged.
