@@ -85,6 +85,7 @@ literals = block
 PREAMBLE, ELEMENTS, DONE, CUT_SHORT, ZERO, EARLY, MISSIZED, TOO_LONG = unroll(8)
 RUN, NEAR_COPY, COPY, FAR_COPY = unroll(4)
 LONGEST_SHORT_RUN = 60
+SECTOR = 32
 # A copy of 3 bytes makes 64 at most, and no element takes under 2 bytes.
 MAX_RATIO = 22
 SLOTS = len(block) // 2 + RECORDS
@@ -106,8 +107,8 @@ def slots_needed():
 def is_listed():
     return slots_needed() <= len(runs)
 
-def number_at(at, length):
-    return (data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24) & U32.max >> 32 - 8 * length
+def word_at(at):
+    return U32((U64(view(data, U32)[at // 4 + 1]) << 32 | U64(view(data, U32)[at // 4])) >> U64(at % 4 * 8))
 
 def read_preamble(record, start, stop):
     # The block's size, 7 bits to a byte. Returns the next phase and position.
@@ -118,37 +119,37 @@ def read_preamble(record, start, stop):
     is_right = not goes_on and is_size_of(record, stated) and stated == I64(sizes[record])
     return CUT_SHORT if at > stop else ELEMENTS if is_right else MISSIZED, at if is_right else start
 
-def read_run(tag, at):
-    # Returns a run's length and where its bytes start.
-    length, first = (tag >> 2) + 1, at + 1
+def read_run(head, at):
+    # Returns a run's length and where its bytes start. `head` is the element's first four bytes.
+    length, first = (head >> 2 & 63) + 1, at + 1
     if length > LONGEST_SHORT_RUN:
         extra = length - LONGEST_SHORT_RUN
-        length, first = min(number_at(first, extra), LONGEST - 1) + 1, first + extra
+        length, first = min(word_at(first) & U32.max >> 32 - 8 * extra, LONGEST - 1) + 1, first + extra
     return length, first
 
-def read_copy(tag, at):
+def read_copy(head, at):
     # Returns a copy's length and offset, and where the next element starts.
-    low, high, is_near = data[at + 1], data[at + 2], tag & 3 == NEAR_COPY
-    offset, following = low | (tag >> 5 if is_near else high) << 8, at + 1 + (tag & 3)
-    if tag & 3 == FAR_COPY:
-        offset, following = number_at(at + 1, 4), at + 5
-    return (tag >> 2 & 7) + 4 if is_near else (tag >> 2) + 1, offset, following
+    is_near = head & 3 == NEAR_COPY
+    offset, following = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF, at + 1 + (head & 3)
+    if head & 3 == FAR_COPY:
+        offset, following = word_at(at + 1), at + 5
+    return (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1, offset, following
 
 def read_sequence(at, stop, made, length):
     # Reads a run if one comes next, and then a copy if one does. A faulty element is left unread.
-    phase, tag, run, copied, offset = U32(ELEMENTS), data[at], U32(0), U32(0), U32(0)
-    if tag & 3 == RUN:
-        run, first = read_run(tag, at)
+    phase, head, run, copied, offset = U32(ELEMENTS), word_at(at), U32(0), U32(0), U32(0)
+    if head & 3 == RUN:
+        run, first = read_run(head, at)
         if first > stop or run > stop - first:
             phase = CUT_SHORT
         elif run > length - made:
             phase = TOO_LONG
         else:
             at = first + run
-            tag = data[at]
+            head = word_at(at)
     run_stop = at
-    if tag & 3 != RUN and at < stop:
-        copied, offset, following = read_copy(tag, at)
+    if head & 3 != RUN and at < stop:
+        copied, offset, following = read_copy(head, at)
         if following > stop or offset - 1 >= made + run or copied > length - made - run:
             phase = CUT_SHORT if following > stop else ZERO if offset == 0 else EARLY if offset > made + run else TOO_LONG
         else:
@@ -165,17 +166,25 @@ def parse_blocks():
     at, base, length, first = start + read, U32(starts[record]), sizes[record], first_slot(record)
     if phase == PREAMBLE:
         phase, at = read_preamble(record, start, stop)
-    for _ in range(TRIPS):
+    fetched = U32(0)
+    for _ in range(TRIPS // BURST):
         if phase != ELEMENTS or at == stop:
             break
-        phase, at, run, run_stop, copied, offset = read_sequence(at, stop, made, length)
-        note_sequence(first + count, base + made + run, base + made + run + copied, offset, run_stop)
-        made, count = made + run + copied, count + 1
+        # Reading ahead fills the cache, so that the lanes wait for memory together, once a burst.
+        for k in unroll(AHEAD):
+            fetched |= data[at + SECTOR * (k + 1)]
+        for _ in range(BURST):
+            phase, at, run, run_stop, copied, offset = read_sequence(at, stop, made, length)
+            note_sequence(first + count, base + made + run, base + made + run + copied, offset, run_stop)
+            made, count = made + run + copied, count + 1
+            if phase != ELEMENTS or at == stop:
+                break
     if phase == ELEMENTS and at == stop:
         phase = DONE if made == length else CUT_SHORT
     store(progress, record, (phase, at - start, made, count))
     if phase < DONE:
-        atomic_store(parsing, 0, 1)
+        # Any value but zero will do, and this one keeps a compiler from dropping the reads ahead.
+        atomic_store(parsing, 0, fetched | 1)
 
 def judge_blocks():
     phase, read, _, count = load(progress, global_id, 4)
@@ -195,7 +204,7 @@ def judge_blocks():
         fail(PAST_SIZE, global_id, read)
     elif phase == MISSIZED:
         # Snappy's own framing and that of Java's library both start with their name.
-        if stop - start >= 8 and (number_at(start + 4, 4) == b"sNaP" or number_at(start + 1, 4) == b"SNAP"):
+        if stop - start >= 8 and (word_at(start + 4) == b"sNaP" or word_at(start + 1) == b"SNAP"):
             fail(FRAMED, global_id, 0)
         else:
             fail(WRONG_SIZE, global_id, 0)
@@ -254,7 +263,14 @@ SPEC = CATALOG.add(
         ),
         dependencies=("collection.scan@2",),
         workgroup_size=128,
-        constants={**SEQUENCES_CONSTANTS, "TRIPS": 32768, "LISTED": 0x400000, "SPREAD": 1},
+        constants={
+            **SEQUENCES_CONSTANTS,
+            "TRIPS": 32768,
+            "BURST": 32,
+            "AHEAD": 6,
+            "LISTED": 0x400000,
+            "SPREAD": 1,
+        },
         errors={
             **RECORDS_ERRORS,
             "TRUNCATED": Failure(
