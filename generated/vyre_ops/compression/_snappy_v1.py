@@ -157,10 +157,9 @@ def read_sequence(at, stop, made, length):
     return phase, at, run, run_stop, copied, offset
 
 def parse_blocks():
-    # Lanes in lockstep wait for one another's loads, so only one in SPREAD has a block.
-    record = global_id // SPREAD
+    record = global_id
     phase, read, made, count = load(progress, record, 4)
-    if global_id % SPREAD != 0 or record >= RECORDS or phase >= DONE:
+    if record >= RECORDS or phase >= DONE:
         return
     start, stop = span(record)
     at, base, length, first = start + read, U32(starts[record]), sizes[record], first_slot(record)
@@ -269,7 +268,6 @@ SPEC = CATALOG.add(
             "BURST": 32,
             "AHEAD": 6,
             "LISTED": 0x400000,
-            "SPREAD": 1,
         },
         errors={
             **RECORDS_ERRORS,
@@ -327,12 +325,7 @@ SPEC = CATALOG.add(
             RepeatPass(
                 when="not SERIAL",
                 repeat="len(block) // TRIPS + 1",
-                passes=(
-                    KernelPass(
-                        kernel="parse_blocks",
-                        groups="ceil_div(RECORDS * SPREAD, group_size)",
-                    ),
-                ),
+                passes=(KernelPass(kernel="parse_blocks", groups="ceil_div(RECORDS, group_size)"),),
                 again="parsing",
             ),
             KernelPass(kernel="judge_blocks", groups="ceil_div(RECORDS, group_size)"),
@@ -350,7 +343,6 @@ SPEC = CATALOG.add(
         ),
         window=Window(records=True),
         variants=(
-            Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4}),
             Variant(name="serial", requires=("cpu",), kernel=_SERIAL_KERNEL, workgroup_size=16),
         ),
     )
