@@ -46,6 +46,7 @@ class Page:
 
 
 def read_varint(stream: BytesIO) -> int:
+    """Reads an integer of 7 bits to a byte."""
     value, shift = 0, 0
     while (byte := stream.read(1)[0]) > 127:
         value, shift = value | (byte & 127) << shift, shift + 7
@@ -53,6 +54,7 @@ def read_varint(stream: BytesIO) -> int:
 
 
 def read_value(stream: BytesIO, kind: int) -> Any:
+    """Reads a value of Thrift. A struct is a dict of its fields, by their numbers."""
     if kind in (TRUE, FALSE):
         return kind == TRUE
     if kind in (I32, I64):
@@ -70,6 +72,7 @@ def read_value(stream: BytesIO, kind: int) -> Any:
 
 
 def pages_of(file: bytes) -> Iterator[Page]:
+    """Yields the pages of every column, the dictionaries among them."""
     stream, footer = BytesIO(file), pq.read_metadata(BytesIO(file))
     groups = map(footer.row_group, range(footer.num_row_groups))
     for chunk in (group.column(k) for group in groups for k in range(group.num_columns)):

@@ -62,7 +62,9 @@ def test_lanes_that_each_have_many_headers_at_other_times(device):
 def test_every_kind_of_flush(device):
     encoder, text = zlib.compressobj(wbits=-15), mixed(6000)
     flushes = (zlib.Z_PARTIAL_FLUSH, zlib.Z_SYNC_FLUSH, zlib.Z_FULL_FLUSH, zlib.Z_BLOCK)
-    pieces = (encoder.compress(text[60 * k :][:60]) + encoder.flush(flushes[k % 4]) for k in range(100))
+    pieces = (
+        encoder.compress(text[60 * k :][:60]) + encoder.flush(flushes[k % 4]) for k in range(100)
+    )
     decompress_all([b"".join(pieces) + encoder.flush()], [text])
 
 
@@ -76,7 +78,14 @@ def test_streams_that_zlib_reads_and_never_writes(backend):
         dynamic_header({97: 1, 256: 2, 285: 2}, {0: 1}) + "0" + "110" + "10",
         dynamic_header(longest, far_words) + literals + far_match + "1" * 14 + "0",
         # The length 258 by its other symbol, then the greatest distance.
-        FIXED + A + ("11000100" + "11111" + "00000") * 127 + A + THREE_LONG + "11101" + "1" * 13 + END,
+        FIXED
+        + A
+        + ("11000100" + "11111" + "00000") * 127
+        + A
+        + THREE_LONG
+        + "11101"
+        + "1" * 13
+        + END,
     ]
     contents = [zlib.decompress(packed(each), -15) for each in streams]
     assert [*map(len, contents)] == [0, 259, 283, 32_771]

@@ -22,7 +22,9 @@ def on_cpu():
 @pytest.mark.parametrize("level", range(1, 10))
 def test_files_of_the_gzip_tool(tmp_path, level):
     (plain := tmp_path / "plain").write_bytes(contents := mixed(300_000))
-    file = subprocess.run(["gzip", f"-{level}", "-c", plain], check=True, capture_output=True).stdout
+    file = subprocess.run(
+        ["gzip", f"-{level}", "-c", plain], check=True, capture_output=True
+    ).stdout
     assert vyre.formats.gzip(file) == contents
     assert ops.compression.deflate(file, len(contents), "gzip") == contents
 

@@ -169,7 +169,9 @@ def test_the_layer_2_rows_agree_with_their_peers(vyre_command, lavapipe, monkeyp
 
 def test_the_rows_of_compression_agree_with_their_peers(vyre_command):
     with vyre.use(open_backend("cpu")):
-        outcome = vyre_command("bench", "snappy", "deflate", "zstd", "sha256", "--mib", 1, "--calls", 1)
+        outcome = vyre_command(
+            "bench", "snappy", "deflate", "zstd", "sha256", "--mib", 1, "--calls", 1
+        )
     assert outcome.status == 0
     assert all(peer in outcome.out for peer in ("pyarrow", "zlib", "libzstd", "hashlib"))
 

@@ -160,7 +160,9 @@ TRAILER = 8 if framing.gzip else 4 if framing.zlib else 0
 # Streams share the slots by weight, which grows with both of their sizes. USUAL_DENSITY slots for
 # each unit are enough for text. If a stream needs more, the call runs again with that many.
 USUAL_DENSITY = 5
-FIRST_SLOTS = USUAL_DENSITY * min(len(block) // 8 + len(decompressed) // 256 + 4 * RECORDS, U32.max if batched else LISTED)
+# A batch that is too large is cut. One large stream gets the room that it turns out to need.
+MOST_GUESSED = U32.max if batched else LISTED
+FIRST_SLOTS = min(USUAL_DENSITY * (len(block) // 8 + len(decompressed) // 256 + 4 * RECORDS), MOST_GUESSED)
 
 def claim_sizes():
     # A size that the stream cannot have gets no room.
@@ -191,8 +193,9 @@ def count_sequences():
         atomic_max(density, 0, ceil_div(count, weight_before(global_id + 1) - weight_before(global_id)))
 
 def slots_needed():
-    per_unit = density[0] if total_size() <= len(result) else USUAL_DENSITY
-    return U32(min(mul_wide(per_unit, weight_before(RECORDS)), U32.max))
+    is_counted = total_size() <= len(result)
+    slots = mul_wide(density[0] if is_counted else USUAL_DENSITY, weight_before(RECORDS))
+    return U32(min(slots, U64(U32.max if is_counted else MOST_GUESSED)))
 
 def is_listed():
     return slots_needed() <= len(runs)
@@ -296,7 +299,7 @@ SPEC = CATALOG.add(
             **DEFLATE_PARSE_CONSTANTS,
             **TOTALS_CONSTANTS,
             **RANGES_CONSTANTS,
-            "LISTED": 0x400000,
+            "LISTED": 0x4000000,
         },
         errors={
             **RECORDS_ERRORS,

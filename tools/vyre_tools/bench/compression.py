@@ -43,7 +43,7 @@ def _zstd(chunk: bytes) -> bytes:
 
 
 def _one_by_one(decompress: Callable[[Any, Any, int], Any]) -> Call:
-    """Returns the entry of a library whose function takes its module, a chunk and that one's size."""
+    """Returns the entry of a library whose function takes its module, a chunk and a size."""
 
     def entry(module: Any, data: Any, sizes: Any, offsets: Any) -> Any:
         pairs = zip(pairwise(offsets.tolist()), sizes.tolist(), strict=True)
@@ -95,7 +95,9 @@ def rows() -> list[Row]:
             "zlib",
             lambda zlib, x, size: zlib.decompress(x, -zlib.MAX_WBITS, size),
         ),
-        _decompression("Zstd", _zstd, "libzstd", lambda zstd, x, _: zstd.decompress(x), "zstandard"),
+        _decompression(
+            "Zstd", _zstd, "libzstd", lambda zstd, x, _: zstd.decompress(x), "zstandard"
+        ),
         Row(
             "sha256",
             _records,

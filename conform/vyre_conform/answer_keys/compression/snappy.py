@@ -48,7 +48,10 @@ def valid(block: Lanes, size: Lanes) -> object:
     rng, body, made = seeded(block), bytearray(), 0
     left = block[: len(block) // 2].tobytes()
     while left:
-        run, left = left[: (length := int(rng.choice([1, 1, 2, 5, 17, 60, 61, 270])))], left[length:]
+        run, left = (
+            left[: (length := int(rng.choice([1, 1, 2, 5, 17, 60, 61, 270])))],
+            left[length:],
+        )
         extra = max(int(rng.choice([0, 0, 0, 1, 2, 3, 4])), (len(run) > 60) + (len(run) > 256))
         field = (len(run) - 1).to_bytes(extra, "little") if extra else b""
         body += bytes([59 + extra << 2 if extra else len(run) - 1 << 2]) + field + run
