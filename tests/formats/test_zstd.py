@@ -34,7 +34,9 @@ def noise(size):
 
 
 def block(body, kind=2, last=True, size=None):
-    return ((len(body) if size is None else size) << 3 | kind << 1 | last).to_bytes(3, "little") + body
+    return ((len(body) if size is None else size) << 3 | kind << 1 | last).to_bytes(
+        3, "little"
+    ) + body
 
 
 def unsized(*blocks, window=0x50):
@@ -45,10 +47,13 @@ def streamed(contents, cuts, **parameters):
     """A frame that states no size, with a flush at each cut."""
     settings = zstandard.ZstdCompressionParameters(write_checksum=True, **parameters)
     stream = zstandard.ZstdCompressor(compression_params=settings).compressobj()
-    return b"".join(
-        stream.compress(contents[start:stop]) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        for start, stop in pairwise([0, *cuts, len(contents)])
-    ) + stream.flush()
+    return (
+        b"".join(
+            stream.compress(contents[start:stop]) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+            for start, stop in pairwise([0, *cuts, len(contents)])
+        )
+        + stream.flush()
+    )
 
 
 def decompressed(record, size):
@@ -92,7 +97,9 @@ def test_every_level(cpu):
         assert vyre.formats.zstd(frame) == contents, level
 
 
-@pytest.mark.parametrize("strategy", range(zstandard.STRATEGY_FAST, zstandard.STRATEGY_BTULTRA2 + 1))
+@pytest.mark.parametrize(
+    "strategy", range(zstandard.STRATEGY_FAST, zstandard.STRATEGY_BTULTRA2 + 1)
+)
 @pytest.mark.parametrize("window_log", [10, 20])
 def test_every_strategy_with_flushes(cpu, strategy, window_log):
     contents, cuts = mixed(200_000), [1, 2, 50, *range(400, 30_000, 700)]

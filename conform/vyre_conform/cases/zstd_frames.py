@@ -200,7 +200,9 @@ def random_frame(rng: np.random.Generator, contents: bytes) -> bytes:
     stream = zstandard.ZstdCompressor(compression_params=settings).compressobj(len(contents))
     frame, done = b"", 0
     for cut in sorted(rng.integers(0, len(contents) + 1, rng.choice([0, 0, 1, 5]))):
-        frame += stream.compress(contents[done:cut]) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        frame += stream.compress(contents[done:cut]) + stream.flush(
+            zstandard.COMPRESSOBJ_FLUSH_BLOCK
+        )
         done = cut
     return frame + stream.compress(contents[done:]) + stream.flush()
 
