@@ -22,8 +22,9 @@ SPEC = CATALOG.add(
         proofs=(
             "bd49d4fa176b3079", "b125a897250dc101", "9e38cfd9d84b1cc1", "154a8cec2218699c",
             "f944e0ad389949b2", "f383534e23bd22ea", "692ebb3bf1addadb", "540b9450d15ee50f",
-            "c28865ab2898c083", "ef5e29fd510821c9", "29b22f7bb33977f8", "be45d86551742347",
-            "88febf6bc63cf6d9", "a926b25f91b08273", "996cc7e286fe636a",
+            "c28865ab2898c083", "ef5e29fd510821c9", "696b4d555b94775f", "2d91b7c0a92b4f0d",
+            "774d7020a452d6af", "c33b36d94b64c118", "298b862bdc0452b7", "12419e43b1e60d97",
+            "25e92a15e65c447a", "3acd27699f1f43cf", "9abd9681ecaf8210",
         ),
         examples=(
             Example(inputs=((7, -7, 7), (2, 2, 0)), output=(3, -4, 0)),
