@@ -9,8 +9,8 @@ copies nothing.
 A spec that uses it defines:
     context_of(record): A tuple that starts with the number of bytes that a match may
         reach before its block.
-    note(context, number, literals_end, match_end, field): Is called with each sequence of
-        a block.
+    note(context, number, literals_end, match_end, offset, field): Is called with each
+        sequence of a block.
     is_size_of(record, size): Whether a block may decompress to that size.
     finish(record, size, sequences): Is called at the end of a block, and says whether
         that size is right.
@@ -24,6 +24,7 @@ TOKEN, LITERAL_LENGTH, LITERALS, MATCH_LENGTH, MATCH, DONE, CUT_SHORT, ZERO, EAR
 MIN_MATCH = 4
 LONGEST = I32.max
 FRAME_MAGIC = 0x184D2204
+SECTOR = 32
 
 def add_capped(a, b):
     return min(a + b, LONGEST)
@@ -48,6 +49,14 @@ def reject(record, phase, offset):
     else:
         fail(WRONG_SIZE, record, offset)
 
+def fetch_ahead(at):
+    # Brings the next sectors into the cache together, so that a GPU waits for memory once for them
+    # all. What they hold goes into the token's spare bits, so that no compiler drops the loads.
+    fetched = U32(0)
+    for k in unroll(1, AHEAD + 1):
+        fetched |= data[at + SECTOR * k]
+    return fetched << 8
+
 def parse_blocks():
     # Lanes in lockstep wait for one another's loads, so only one in SPREAD has a block.
     record = global_id // SPREAD
@@ -57,9 +66,9 @@ def parse_blocks():
     if record >= RECORDS or phase >= DONE:
         return
     start, stop = span(record)
-    at, context = start + read, context_of(record)
+    at, context, offset = start + read, context_of(record), data[field] | data[field + 1] << 8
     # A length goes on for as long as its bytes are 255. Each of those takes a trip of its own.
-    for _ in range(TRIPS):
+    for trip in range(TRIPS):
         if phase == TOKEN:
             token, at = data[at], at + 1
             run = token >> 4
@@ -72,7 +81,7 @@ def parse_blocks():
             offset = data[field] | data[field + 1] << 8
             at, run = field + 2, (token & 15) + MIN_MATCH
             if field == stop:
-                note(context, count, literals_end, literals_end, field)
+                note(context, count, literals_end, literals_end, 0, field)
                 right = finish(record, literals_end, count + 1) and literals_end < LONGEST
                 phase = DONE if right else MISSIZED
             elif at > stop:
@@ -86,8 +95,10 @@ def parse_blocks():
             run, at = add_capped(run, data[at]), at + 1
         if phase == MATCH:
             made = add_capped(literals_end, run)
-            note(context, count, literals_end, made, field)
+            note(context, count, literals_end, made, offset, field)
             count, phase = count + 1, TOKEN
+        if AHEAD > 0 and trip % FETCH_EVERY == 0:
+            token |= fetch_ahead(at)
         if phase >= DONE:
             break
     store(progress, record, (phase, at - start, made, count, run, token, field, literals_end))
@@ -133,7 +144,7 @@ LZ4_PARSE_ERRORS = {
     ),
 }
 
-LZ4_PARSE_CONSTANTS = {"TRIPS": 32768, "SPREAD": 1}
+LZ4_PARSE_CONSTANTS = {"TRIPS": 32768, "SPREAD": 1, "AHEAD": 0, "FETCH_EVERY": 16}
 
 LZ4_PARSE_BUFFERS = (
     Port(name="progress", type="U32", length="8 * RECORDS"),
@@ -151,4 +162,6 @@ LZ4_PARSE_PASSES = (
     ),
 )
 
-LZ4_PARSE_VARIANTS = (Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4}),)
+LZ4_PARSE_VARIANTS = (
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4, "AHEAD": 4}),
+)
