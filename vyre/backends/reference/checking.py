@@ -1,7 +1,7 @@
 """The interpreter's checking mode: it reports what makes a result depend on the device."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -13,8 +13,8 @@ from vyre.backends.reference.interpreter import Batch, Dispatch
 from vyre.backends.reference.memory import Memory, of_lanes
 from vyre.errors import VyreError
 from vyre.ir import nodes as n
-from vyre.ir import tree
-from vyre.ir.reports import meaningful
+from vyre.ir import reports, tree
+from vyre.ir.schedule import measure
 from vyre.ir.types import Lanes, Type
 
 _LOOP_BUDGET = 65_535
@@ -157,6 +157,17 @@ class _Watched(Batch):
                 raise Hazard(problem, fix, "race")
 
 
+def _kept(
+    program: n.Program, outputs: Sequence[bytes], given: Mapping[str, int]
+) -> dict[str, bytes]:
+    """Returns what a caller uses of a run. If a buffer was too short, that is only the lengths."""
+    named = reports.meaningful(program, outputs)
+    reported = reports.lengths(program, named[reports.LENGTHS]) if reports.LENGTHS in named else {}
+    if reports.rooms_wanted(program, reported, given):
+        return {reports.LENGTHS: named[reports.LENGTHS]}
+    return named
+
+
 class CheckingBackend(ReferenceBackend):
     """Gives the interpreter's results, or raises a Hazard. It does not print.
 
@@ -178,12 +189,13 @@ class CheckingBackend(ReferenceBackend):
         for backwards in (False, True):
             self._backwards, self.unwritten = backwards, 0x5A if backwards else 0xA5
             results.append(super().dispatch(program, inputs, config))
-        first = meaningful(program, results[0])
-        if meaningful(program, results[1]) == first:
+        given = measure(program, [len(each) for each in inputs], config.parameters)
+        first = _kept(program, results[0], given)
+        if _kept(program, results[1], given) == first:
             return results[0]
         # Forwards with the second garbage tells the two causes apart.
         self._backwards = False
-        if meaningful(program, super().dispatch(program, inputs, config)) != first:
+        if _kept(program, super().dispatch(program, inputs, config), given) != first:
             problem = f"{program.name} depends on memory that it has not written"
             raise Hazard(problem, "write every element, or remove clear = false", "unwritten")
         problem = f"{program.name} depends on the order in which workgroups run"
