@@ -55,7 +55,8 @@ def _sizes(
     reader: Reader, frames: list[_Frame], file: NDArray[np.uint8], offsets: NDArray[np.int64]
 ) -> NDArray[np.int64]:
     """Returns each frame's size. Measuring stops soon after their total is over the limit."""
-    sizes, most = np.array([(frame.least, frame.most) for frame in frames]).T.copy()
+    sizes = np.array([frame.least for frame in frames], np.int64)
+    most = np.array([frame.most for frame in frames], np.int64)
     if sizes.max() > _LONGEST:
         raise _too_long(frames[sizes.argmax()].start)
     cuts = np.flatnonzero(np.diff(most.cumsum() // _MEASURED_AT_ONCE)) + 1
