@@ -129,7 +129,9 @@ def check_sample(backend: vyre.Backend, subject: Subject) -> Parity:
     default, other = sampled_settings(op)
     forms = _forms(backend, op, default)
     variants = [each for each in forms if not each.size]
-    shared = [each for each in variants if each.elsewhere == "reference" or _is_repeated(op, each.variant)]
+    shared = [
+        each for each in variants if each.elsewhere == "reference" or _is_repeated(op, each.variant)
+    ]
     sizes = [each for each in forms if each.size and not each.variant]
     # An op with a layout is cut into the same windows in every domain as it is on plain numbers.
     lengths = _SHORT_LENGTHS if op.domain and op.shaped and op.window else _SAMPLED_LENGTHS
