@@ -14,8 +14,8 @@ struct Params {
     starts_length: u32,
     reported_lengths_length: u32,
     progress_length: u32,
-    match_ends_length: u32,
-    sequences_length: u32,
+    runs_length: u32,
+    matches_length: u32,
     sequence_counts_length: u32,
     parsing_length: u32,
     damaged_length: u32,
@@ -42,22 +42,22 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> progress: array<vec4<u32>>;
 @group(0) @binding(7) var<storage, read_write> parsing: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read_write> damaged: array<atomic<u32>>;
-@group(0) @binding(10) var<storage, read_write> match_ends: array<u32>;
-@group(0) @binding(11) var<storage, read_write> sequences: array<vec2<u32>>;
+@group(0) @binding(10) var<storage, read_write> runs: array<vec2<u32>>;
+@group(0) @binding(11) var<storage, read_write> matches: array<vec2<u32>>;
 @group(0) @binding(12) var<storage, read_write> sequence_counts: array<u32>;
 @group(0) @binding(15) var<storage, read_write> failure_offsets: array<vec2<u32>>;
 @group(0) @binding(26) var<storage, read_write> failures: array<atomic<u32>>;
 @group(0) @binding(4) var<storage, read_write> decompressed: array<atomic<u32>>;
 @group(0) @binding(8) var<storage, read> damaged_in: array<u32>;
-@group(0) @binding(10) var<storage, read> match_ends_in: array<u32>;
-@group(0) @binding(11) var<storage, read> sequences_in: array<vec2<u32>>;
+@group(0) @binding(10) var<storage, read> runs_in: array<vec2<u32>>;
+@group(0) @binding(11) var<storage, read> matches_in: array<vec2<u32>>;
 @group(0) @binding(12) var<storage, read> sequence_counts_in: array<u32>;
 @group(0) @binding(13) var<storage, read_write> copied_so_far: array<u32>;
 @group(0) @binding(14) var<storage, read_write> copying: array<atomic<u32>>;
 var<private> own_sums: array<vec2<u32>, 8>;
-var<workgroup> listed: array<vec4<u32>, 130>;
-var<workgroup> marks: array<atomic<u32>, 20>;
-var<workgroup> firsts: array<u32, 20>;
+var<workgroup> rules: array<u32, 512>;
+var<workgroup> marks: array<atomic<u32>, 16>;
+var<workgroup> next_slot: array<u32, 4>;
 var<workgroup> cells: array<atomic<u32>, 512>;
 var<workgroup> exchange: array<vec2<u32>, 256>;
 var<workgroup> exchange_2: array<u32, 128>;
@@ -156,15 +156,15 @@ fn load_block(vy_at: u32) -> u32 {
     return vy_item;
 }
 
-fn store_match_ends(vy_at: u32, vy_item: u32) {
-    if vy_at < params.match_ends_length {
-        match_ends[vy_at] = vy_item;
+fn store_runs(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.runs_length {
+        runs[vy_at] = vy_item;
     }
 }
 
-fn store_sequences(vy_at: u32, vy_item: vec2<u32>) {
-    if vy_at < params.sequences_length {
-        sequences[vy_at] = vy_item;
+fn store_matches(vy_at: u32, vy_item: vec2<u32>) {
+    if vy_at < params.matches_length {
+        matches[vy_at] = vy_item;
     }
 }
 
@@ -233,64 +233,43 @@ fn load_copied_so_far(vy_at: u32) -> u32 {
     return vy_item;
 }
 
-fn load_match_ends_in(vy_at: u32) -> u32 {
-    var vy_item = u32();
-    if vy_at < params.match_ends_length {
-        vy_item = match_ends_in[vy_at];
-    }
-    return vy_item;
-}
-
-fn load_sequences_in(vy_at: u32) -> vec2<u32> {
+fn load_matches_in(vy_at: u32) -> vec2<u32> {
     var vy_item = vec2<u32>();
-    if vy_at < params.sequences_length {
-        vy_item = sequences_in[vy_at];
+    if vy_at < params.matches_length {
+        vy_item = matches_in[vy_at];
     }
     return vy_item;
 }
 
-fn store_listed(vy_at: u32, vy_item: vec4<u32>) {
-    if vy_at < 130u {
-        listed[vy_at] = vy_item;
+fn load_runs_in(vy_at: u32) -> vec2<u32> {
+    var vy_item = vec2<u32>();
+    if vy_at < params.runs_length {
+        vy_item = runs_in[vy_at];
     }
+    return vy_item;
 }
 
 fn atomic_or_marks(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= 17u {
+    if vy_at >= 16u {
         return 0u;
     }
     return atomicOr(&marks[vy_at], vy_value);
 }
 
-fn load_firsts(vy_at: u32) -> u32 {
-    var vy_item = u32();
-    if vy_at < 17u {
-        vy_item = firsts[vy_at];
-    }
-    return vy_item;
-}
-
 fn load_marks(vy_at: u32) -> u32 {
     var vy_item = u32();
-    if vy_at < 17u {
+    if vy_at < 16u {
         vy_item = atomicLoad(&marks[vy_at]);
     }
     return vy_item;
 }
 
-fn load_listed(vy_at: u32) -> vec4<u32> {
-    var vy_item = vec4<u32>();
-    if vy_at < 130u {
-        vy_item = listed[vy_at];
+fn load_decompressed(vy_at: u32) -> u32 {
+    var vy_item = u32();
+    if vy_at < params.decompressed_length {
+        vy_item = (atomicLoad(&decompressed[vy_at / 4u]) >> (vy_at % 4u * 8u)) & 0xFFu;
     }
     return vy_item;
-}
-
-fn atomic_load_decompressed_word(vy_at: u32) -> u32 {
-    if vy_at >= params.decompressed_length / 4u {
-        return 0u;
-    }
-    return atomicLoad(&decompressed[vy_at]);
 }
 
 fn atomic_store_cells(vy_at: u32, vy_value: u32) -> u32 {
@@ -308,15 +287,22 @@ fn atomic_load_cells(vy_at: u32) -> u32 {
     return atomicLoad(&cells[vy_at]);
 }
 
-fn atomic_or_decompressed_word(vy_at: u32, vy_value: u32) -> u32 {
-    if vy_at >= params.decompressed_length / 4u {
-        return 0u;
+fn store_decompressed_word(vy_at: u32, vy_item: u32) {
+    if vy_at < (params.decompressed_length + 3u) / 4u {
+        atomicStore(&decompressed[vy_at], vy_item);
     }
-    return atomicOr(&decompressed[vy_at], vy_value);
+}
+
+fn store_decompressed(vy_at: u32, vy_item: u32) {
+    if vy_at < params.decompressed_length {
+        let vy_shift = vy_at % 4u * 8u;
+        atomicAnd(&decompressed[vy_at / 4u], ~(0xFFu << vy_shift));
+        atomicOr(&decompressed[vy_at / 4u], (vy_item & 0xFFu) << vy_shift);
+    }
 }
 
 fn store_marks(vy_at: u32, vy_item: u32) {
-    if vy_at < 17u {
+    if vy_at < 16u {
         atomicStore(&marks[vy_at], vy_item);
     }
 }
@@ -651,7 +637,9 @@ fn parse_blocks_body(global_id: u32) {
     let t_3 = load_starts_in(global_id).x;
     let t_4 = global_id * 2u;
     let t_5 = load_starts_in(global_id).x;
+    let offset = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
     var at = read_;
+    var offset_2 = offset;
     for (var trip = 0u; trip < 32768u; trip += 1u) {
         if phase_2 == 0u {
             let token_3 = load_block(at);
@@ -679,7 +667,7 @@ fn parse_blocks_body(global_id: u32) {
             let literals_end_3 = min(a_3 + b_3, 0x7FFFFFFFu);
             field_2 = field_3;
             literals_end_2 = literals_end_3;
-            let offset = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
+            offset_2 = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
             let at_4 = field_2 + 2u;
             let run_4 = (token_2 & 15u) + 4u;
             at = at_4;
@@ -689,9 +677,9 @@ fn parse_blocks_body(global_id: u32) {
                 let literals_end_4 = literals_end_2;
                 let match_end = literals_end_2;
                 let field_4 = field_2;
-                let slot = t_4 + number;
-                store_match_ends(slot, t_5 + match_end);
-                store_sequences(slot, vec2(t_5 + literals_end_4, field_4));
+                let t_6 = t_4 + number;
+                store_runs(t_6, vec2(t_5 + literals_end_4, field_4));
+                store_matches(t_6, vec2(t_5 + match_end, 0u));
                 let length = literals_end_2;
                 let count_3 = count_2 + 1u;
                 store_sequence_counts(global_id, count_3);
@@ -703,8 +691,8 @@ fn parse_blocks_body(global_id: u32) {
                 if at > t_2 {
                     phase_2 = 6u;
                 } else {
-                    if (offset == 0u) | (offset > (literals_end_2 + t_3)) {
-                        phase_2 = select(7u, 8u, offset != 0u);
+                    if (offset_2 == 0u) | (offset_2 > (literals_end_2 + t_3)) {
+                        phase_2 = select(7u, 8u, offset_2 != 0u);
                     } else {
                         phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
                     }
@@ -727,10 +715,11 @@ fn parse_blocks_body(global_id: u32) {
             let number_2 = count_2;
             let literals_end_5 = literals_end_2;
             let match_end_2 = made_2;
+            let offset_3 = offset_2;
             let field_5 = field_2;
-            let slot_2 = t_4 + number_2;
-            store_match_ends(slot_2, t_5 + match_end_2);
-            store_sequences(slot_2, vec2(t_5 + literals_end_5, field_5));
+            let t_7 = t_4 + number_2;
+            store_runs(t_7, vec2(t_5 + literals_end_5, field_5));
+            store_matches(t_7, vec2(t_5 + match_end_2, offset_3));
             let count_4 = count_2 + 1u;
             count_2 = count_4;
             phase_2 = 0u;
@@ -739,16 +728,16 @@ fn parse_blocks_body(global_id: u32) {
             break;
         }
     }
-    let t_6 = vec4(phase_2, at, made_2, count_2);
-    let t_7 = vec4(run_2, token_2, field_2, literals_end_2);
-    store_progress_vec4(first, t_6);
-    store_progress_vec4(t, t_7);
+    let t_8 = vec4(phase_2, at, made_2, count_2);
+    let t_9 = vec4(run_2, token_2, field_2, literals_end_2);
+    store_progress_vec4(first, t_8);
+    store_progress_vec4(t, t_9);
     if (phase_2 < 5u) {
         _ = atomic_store_parsing(0u, 1u);
     } else {
         if phase_2 > 5u {
             let phase_3 = phase_2;
-            let offset_2 = select(t_2, min(field_2, t_2), phase_2 != 6u);
+            let offset_4 = select(t_2, min(field_2, t_2), phase_2 != 6u);
             var head = 0u;
             let k_end = min(t_2, 4u);
             for (var k = 0u; k < k_end; k += 1u) {
@@ -757,28 +746,28 @@ fn parse_blocks_body(global_id: u32) {
             _ = atomic_store_damaged(0u, 1u);
             if head == 0x184D2204u {
                 _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
-                store_failure_offsets(global_id, vec2(offset_2, 0u));
+                store_failure_offsets(global_id, vec2(offset_4, 0u));
             } else {
                 let length_2 = head;
-                let t_8 = (t_2 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
-                if t_8 {
+                let t_10 = (t_2 > 4u) & all(load_size(min(global_id, params.size_length - 1u)) == vec2(length_2, 0u));
+                if t_10 {
                     _ = atomic_max_failures(1u, ~min(global_id, 0xFFFFFFFEu));
-                    store_failure_offsets(global_id, vec2(offset_2, 0u));
+                    store_failure_offsets(global_id, vec2(offset_4, 0u));
                 } else {
                     if phase_3 == 6u {
                         _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
-                        store_failure_offsets(global_id, vec2(offset_2, 0u));
+                        store_failure_offsets(global_id, vec2(offset_4, 0u));
                     } else {
                         if phase_3 == 7u {
                             _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
-                            store_failure_offsets(global_id, vec2(offset_2, 0u));
+                            store_failure_offsets(global_id, vec2(offset_4, 0u));
                         } else {
                             if phase_3 == 8u {
                                 _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
-                                store_failure_offsets(global_id, vec2(offset_2, 0u));
+                                store_failure_offsets(global_id, vec2(offset_4, 0u));
                             } else {
                                 _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
-                                store_failure_offsets(global_id, vec2(offset_2, 0u));
+                                store_failure_offsets(global_id, vec2(offset_4, 0u));
                             }
                         }
                     }
@@ -792,176 +781,190 @@ fn first_slot_2(record: u32) -> u32 {
     return record * 2u;
 }
 
-fn find_source(index: u32, base: u32, start: u32, stop: u32) -> u32 {
-    let t = index / 32u;
-    let sequence = load_listed(load_firsts(t) + countOneBits(load_marks(t) << ((31u - index) & 31u)));
-    let at = base + index;
-    let literals_end = sequence.x;
-    let offset = sequence.z;
-    var source = at - offset;
-    if at >= (literals_end + offset) {
-        source = (literals_end - offset) + ((at - literals_end) % max(offset, 1u));
+fn post_rule(rule: u32, low: u32, high: u32) {
+    if (low < high) {
+        rules[low % 512u] = rule;
+        _ = atomic_or_marks((low / 32u) % 16u, 1u << (low & 31u));
+        for (var index = (low | 31u) + 1u; index < high; index += min(32u, high - index)) {
+            rules[index % 512u] = rule;
+        }
     }
-    let literal = (at < literals_end);
-    let t_2 = atomic_load_decompressed_word(select(0xFFFFFFFFu, source / 4u, (!literal) & (source < start)));
-    let byte = load_block(select(0xFFFFFFFFu, at + sequence.y, literal)) | ((t_2 >> ((source * 8u) & 31u)) & 255u);
-    return select(select(source - base, byte | 0x80000000u, literal | (source < start)), 0x80000000u, !((start <= at) & (at < stop)));
 }
 
-fn copy_blocks_body(group_id: u32, local_id: u32) {
-    let high = i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x;
-    let slots = load_sequence_counts_in(0u);
-    let ready = (i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((slots <= params.sequences_length) & (load_damaged_in(0u) == 0u));
-    let t = group_uniform_broadcast(load_copied_so_far(group_id), 0u, local_id);
-    let t_2 = group_uniform_broadcast(select(0u, high, ready), 0u, local_id);
-    var start = t;
+fn find_source(index: u32, base: u32, start: u32, stop: u32) -> u32 {
+    let rule = rules[(index - countLeadingZeros((load_marks(index / 32u) | 1u) << ((31u - index) & 31u))) % 512u];
+    let at = base + index;
+    let source = (at + rule) & 0x7FFFFFFFu;
+    let is_literal = rule >= 0x80000000u;
+    let is_outside = (at - start) >= (stop - start);
+    let t = (source < start);
+    let byte = load_block(select(0xFFFFFFFFu, source, is_literal)) | load_decompressed(select(0xFFFFFFFFu, source, (!(is_literal | is_outside)) & t));
+    return select(source - base, byte | 0x80000000u, is_outside | (is_literal | t));
+}
+
+fn execute_sequences_body(group_id: u32, local_id: u32) {
+    let t = i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x;
+    let is_wanted = (i64_min(load_starts_in(1u), vec2(0xFFFFFFFFu, 0u)).x <= params.decompressed_length) & ((load_sequence_counts_in(0u) <= params.matches_length) & (load_damaged_in(0u) == 0u));
+    let t_2 = group_uniform_broadcast(load_copied_so_far(group_id), 0u, local_id);
+    let t_3 = group_uniform_broadcast(select(0u, t, is_wanted), 0u, local_id);
+    var start = t_2;
     var slot = 0u;
     var slots_end = 0u;
-    var block_end = 0u;
+    var record_end = 0u;
     storageBarrier(); workgroupBarrier();
     for (var trip = 0u; trip < 512u; trip += 1u) {
-        if start >= t_2 {
+        if start >= t_3 {
             break;
         }
-        if start >= block_end {
+        if start >= record_end {
             let at = start;
             var low = 0u;
-            var high_2 = 2u;
+            var high = 2u;
             for (var trip_2 = 0u; trip_2 < 32u; trip_2 += 1u) {
-                if low >= high_2 {
+                if low >= high {
                     break;
                 }
-                let middle = low + ((high_2 - low) / 2u);
+                let middle = low + ((high - low) / 2u);
                 if i64_le(load_starts_in(middle), vec2(at, 0u)) {
                     low = middle + 1u;
                 } else {
-                    high_2 = middle;
+                    high = middle;
                 }
             }
             let record = low - 1u;
-            let block_end_2 = load_starts_in(record + 1u).x;
-            let t_3 = first_slot_2(record);
-            let slots_end_2 = t_3 + load_sequence_counts_in(record);
-            block_end = block_end_2;
+            let record_end_2 = load_starts_in(record + 1u).x;
+            let t_4 = first_slot_2(record);
+            let slots_end_2 = t_4 + load_sequence_counts_in(record);
+            record_end = record_end_2;
             slots_end = slots_end_2;
-            let high_3 = slots_end;
-            let limit = start;
-            var low_2 = t_3;
-            var high_4 = high_3;
+            let last = slots_end;
+            let position = start;
+            var first = t_4;
+            var last_2 = last;
             for (var trip_3 = 0u; trip_3 < 32u; trip_3 += 1u) {
-                if low_2 >= high_4 {
+                let middle_2 = (first + last_2) / 2u;
+                if (first >= last_2) | (load_matches_in(first).x > position) {
                     break;
                 }
-                let middle_2 = low_2 + ((high_4 - low_2) / 2u);
-                if load_match_ends_in(middle_2) <= limit {
-                    low_2 = middle_2 + 1u;
-                } else {
-                    high_4 = middle_2;
-                }
+                let is_past = load_matches_in(middle_2).x > position;
+                let first_2 = select(middle_2 + 1u, first, is_past);
+                let last_3 = select(last_2, middle_2, is_past);
+                first = first_2;
+                last_2 = last_3;
             }
-            slot = low_2;
+            slot = first;
         }
         let base = start - (start % 4u);
-        let t_4 = group_uniform_broadcast(block_end, 0u, local_id);
-        let stop = min(base + 512u, t_4);
-        let first = slot;
-        let last = slots_end;
-        let k_end = last - first;
-        for (var k = local_id; k < k_end; k += min(128u, k_end - k)) {
-            let t_5 = first + k;
-            let start_2 = select(0u, load_match_ends_in(t_5 - 1u) - base, k != 0u);
-            if start_2 > 512u {
+        let t_5 = group_uniform_broadcast(record_end, 0u, local_id);
+        let stop = min(base + 512u, t_5);
+        let first_3 = slot;
+        let last_4 = slots_end;
+        let start_2 = start;
+        for (var slot_2 = first_3 + local_id; slot_2 < last_4; slot_2 += min(128u, last_4 - slot_2)) {
+            let run = load_runs_in(slot_2);
+            let match_ = load_matches_in(slot_2);
+            let before = load_matches_in(slot_2 - 1u).x;
+            let low_2 = select(start_2, before, slot_2 > first_3);
+            let t_6 = run.x;
+            let middle_3 = min(max(t_6, start_2), stop);
+            if low_2 >= stop {
                 break;
             }
-            let literals_end = load_sequences_in(t_5).x;
-            let field = load_sequences_in(t_5).y;
-            let t_6 = vec4(literals_end, field - literals_end, load_block(field) | (load_block(field + 1u) << 8u), 0u);
-            store_listed(k, t_6);
-            let t_7 = start_2 / 32u;
-            _ = atomic_or_marks(t_7, (1u << (start_2 & 31u)) & 0xFFFFFFFEu);
-            let word_end = (min(load_match_ends_in(t_5) - base, 513u) / 32u) + u32((min(load_match_ends_in(t_5) - base, 513u) % 32u) != 0u);
-            for (var word = t_7 + u32((start_2 % 32u) != 0u); word < word_end; word += 1u) {
-                firsts[word] = k;
+            let t_7 = middle_3 - base;
+            post_rule((run.y - t_6) | 0x80000000u, low_2 - base, t_7);
+            let t_8 = match_.x;
+            post_rule((0u - match_.y) & 0x7FFFFFFFu, t_7, min(t_8, stop) - base);
+            if t_8 >= stop {
+                next_slot[0u] = slot_2;
+                break;
             }
         }
         workgroupBarrier();
-        let t_8 = find_source(local_id, base, start, stop);
-        let t_9 = local_id + 128u;
-        let t_10 = find_source(t_9, base, start, stop);
-        let t_11 = local_id + 256u;
-        let t_12 = find_source(t_11, base, start, stop);
-        let t_13 = local_id + 384u;
-        let t_14 = find_source(t_13, base, start, stop);
-        _ = atomic_store_cells(local_id, t_8);
-        _ = atomic_store_cells(t_9, t_10);
-        _ = atomic_store_cells(t_11, t_12);
-        _ = atomic_store_cells(t_13, t_14);
-        slot = slot + firsts[16u];
+        let t_9 = find_source(local_id, base, start, stop);
+        let t_10 = local_id + 128u;
+        let t_11 = find_source(t_10, base, start, stop);
+        let t_12 = local_id + 256u;
+        let t_13 = find_source(t_12, base, start, stop);
+        let t_14 = local_id + 384u;
+        let t_15 = find_source(t_14, base, start, stop);
+        _ = atomic_store_cells(local_id, t_9);
+        _ = atomic_store_cells(t_10, t_11);
+        _ = atomic_store_cells(t_12, t_13);
+        _ = atomic_store_cells(t_14, t_15);
+        slot = next_slot[0u];
         storageBarrier(); workgroupBarrier();
-        let t_15 = stop - base;
-        let word_2_end = (t_15 / 4u) + u32((t_15 % 4u) != 0u);
-        for (var word_2 = local_id; word_2 < word_2_end; word_2 += 128u) {
-            let t_16 = word_2 * 4u;
-            let t_17 = atomic_load_cells(t_16);
-            let t_18 = t_16 + 1u;
-            let t_19 = atomic_load_cells(t_18);
-            let t_20 = t_16 + 2u;
-            let t_21 = atomic_load_cells(t_20);
-            let t_22 = t_16 + 3u;
-            let t_23 = atomic_load_cells(t_22);
-            var a = t_17;
-            var b = t_19;
-            var c = t_21;
-            var d = t_23;
-            for (var trip_4 = 0u; trip_4 < 512u; trip_4 += 1u) {
-                if (((a & b) & c) & d) >= 0x80000000u {
-                    break;
-                }
-                let found = a;
-                var found_2 = found;
-                if (found_2 < 0x80000000u) {
-                    let t_24 = atomic_load_cells(found_2 % 512u);
-                    found_2 = t_24;
-                    _ = atomic_store_cells(t_16 % 512u, found_2);
-                }
-                let t_25 = found_2;
-                let found_3 = b;
-                var found_4 = found_3;
-                if (found_4 < 0x80000000u) {
-                    let t_26 = atomic_load_cells(found_4 % 512u);
-                    found_4 = t_26;
-                    _ = atomic_store_cells(t_18 % 512u, found_4);
-                }
-                let t_27 = found_4;
-                let found_5 = c;
-                var found_6 = found_5;
-                if (found_6 < 0x80000000u) {
-                    let t_28 = atomic_load_cells(found_6 % 512u);
-                    found_6 = t_28;
-                    _ = atomic_store_cells(t_20 % 512u, found_6);
-                }
-                let t_29 = found_6;
-                let found_7 = d;
-                var found_8 = found_7;
-                if (found_8 < 0x80000000u) {
-                    let t_30 = atomic_load_cells(found_8 % 512u);
-                    found_8 = t_30;
-                    _ = atomic_store_cells(t_22 % 512u, found_8);
-                }
-                let t_31 = found_8;
-                a = t_25;
-                b = t_27;
-                c = t_29;
-                d = t_31;
+        let start_3 = start;
+        let t_16 = local_id * 4u;
+        let t_17 = t_16 % 512u;
+        let t_18 = atomic_load_cells(t_17);
+        let t_19 = (t_16 + 1u) % 512u;
+        let t_20 = atomic_load_cells(t_19);
+        let t_21 = (t_16 + 2u) % 512u;
+        let t_22 = atomic_load_cells(t_21);
+        let t_23 = (t_16 + 3u) % 512u;
+        let t_24 = atomic_load_cells(t_23);
+        var a = t_18;
+        var b = t_20;
+        var c = t_22;
+        var d = t_24;
+        for (var trip_4 = 0u; trip_4 < 512u; trip_4 += 1u) {
+            if (((a & b) & c) & d) >= 0x80000000u {
+                break;
             }
-            _ = atomic_or_decompressed_word((base / 4u) + word_2, (((a & 255u) | ((b & 255u) << 8u)) | ((c & 255u) << 16u)) | (d << 24u));
+            let found = a;
+            var found_2 = found;
+            if (found_2 < 0x80000000u) {
+                let t_25 = atomic_load_cells(found_2 % 512u);
+                found_2 = t_25;
+                _ = atomic_store_cells(t_17, found_2);
+            }
+            let t_26 = found_2;
+            let found_3 = b;
+            var found_4 = found_3;
+            if (found_4 < 0x80000000u) {
+                let t_27 = atomic_load_cells(found_4 % 512u);
+                found_4 = t_27;
+                _ = atomic_store_cells(t_19, found_4);
+            }
+            let t_28 = found_4;
+            let found_5 = c;
+            var found_6 = found_5;
+            if (found_6 < 0x80000000u) {
+                let t_29 = atomic_load_cells(found_6 % 512u);
+                found_6 = t_29;
+                _ = atomic_store_cells(t_21, found_6);
+            }
+            let t_30 = found_6;
+            let found_7 = d;
+            var found_8 = found_7;
+            if (found_8 < 0x80000000u) {
+                let t_31 = atomic_load_cells(found_8 % 512u);
+                found_8 = t_31;
+                _ = atomic_store_cells(t_23, found_8);
+            }
+            let t_32 = found_8;
+            a = t_26;
+            b = t_28;
+            c = t_30;
+            d = t_32;
+        }
+        let at_2 = base + t_16;
+        let packed = (((a & 255u) | ((b & 255u) << 8u)) | ((c & 255u) << 16u)) | (d << 24u);
+        let t_33 = at_2 + 4u;
+        if (start_3 <= at_2) & (t_33 <= stop) {
+            store_decompressed_word(at_2 / 4u, packed);
+        } else {
+            let place_end = min(t_33, stop);
+            for (var place = max(at_2, start_3); place < place_end; place += 1u) {
+                store_decompressed(place, packed >> ((place * 8u) & 31u));
+            }
         }
         store_marks(local_id, 0u);
         start = stop;
         storageBarrier(); workgroupBarrier();
     }
-    storageBarrier(); workgroupBarrier();
-    if (local_id == 0u) & (start < t_2) {
+    workgroupBarrier();
+    if (local_id == 0u) & (start < t_3) {
         store_copied_so_far(group_id, start);
         _ = atomic_store_copying(0u, 1u);
     }
@@ -1098,7 +1101,7 @@ fn parse_blocks(
 }
 
 @compute @workgroup_size(128)
-fn copy_blocks(
+fn execute_sequences(
     @builtin(workgroup_id) vy_group: vec3<u32>,
     @builtin(num_workgroups) vy_grid: vec3<u32>,
     @builtin(local_invocation_index) local_id: u32,
@@ -1107,14 +1110,14 @@ fn copy_blocks(
     if group_id >= params.group_count {
         return;
     }
-    for (var vy_cell = local_id; vy_cell < 20u; vy_cell += 128u) {
+    for (var vy_cell = local_id; vy_cell < 16u; vy_cell += 128u) {
         atomicStore(&marks[vy_cell], 0u);
     }
-    for (var vy_cell = local_id; vy_cell < 20u; vy_cell += 128u) {
-        firsts[vy_cell] = u32();
+    for (var vy_cell = local_id; vy_cell < 4u; vy_cell += 128u) {
+        next_slot[vy_cell] = u32();
     }
     workgroupBarrier();
-    copy_blocks_body(group_id, local_id);
+    execute_sequences_body(group_id, local_id);
     // Mesa ends every loop early once an invocation has made 65,535 trips. This one would show it.
     var vy_trips = 0u;
     while vy_trips < params.loop_probe {

@@ -108,7 +108,9 @@ fn parse_blocks_body(global_id: u32) {
         return;
     }
     let t_2 = select(0u, params.block_length, (global_id < 1u));
+    let offset = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
     var at = read_;
+    var offset_2 = offset;
     for (var trip = 0u; trip < 32768u; trip += 1u) {
         if phase_2 == 0u {
             let token_3 = load_block(at);
@@ -136,7 +138,7 @@ fn parse_blocks_body(global_id: u32) {
             let literals_end_3 = min(a_3 + b_3, 0x7FFFFFFFu);
             field_2 = field_3;
             literals_end_2 = literals_end_3;
-            let offset = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
+            offset_2 = load_block(field_2) | (load_block(field_2 + 1u) << 8u);
             let at_4 = field_2 + 2u;
             let run_4 = (token_2 & 15u) + 4u;
             at = at_4;
@@ -150,8 +152,8 @@ fn parse_blocks_body(global_id: u32) {
                 if at > t_2 {
                     phase_2 = 6u;
                 } else {
-                    if (offset == 0u) | (offset > (literals_end_2 + 65535u)) {
-                        phase_2 = select(7u, 8u, offset != 0u);
+                    if (offset_2 == 0u) | (offset_2 > (literals_end_2 + 65535u)) {
+                        phase_2 = select(7u, 8u, offset_2 != 0u);
                     } else {
                         phase_2 = select(4u, 3u, (token_2 & 15u) == 15u);
                     }
@@ -188,7 +190,7 @@ fn parse_blocks_body(global_id: u32) {
     } else {
         if phase_2 > 5u {
             let phase_3 = phase_2;
-            let offset_2 = select(t_2, min(field_2, t_2), phase_2 != 6u);
+            let offset_4 = select(t_2, min(field_2, t_2), phase_2 != 6u);
             var head = 0u;
             let k_end = min(t_2, 4u);
             for (var k = 0u; k < k_end; k += 1u) {
@@ -197,22 +199,22 @@ fn parse_blocks_body(global_id: u32) {
             _ = atomic_store_damaged(0u, 1u);
             if head == 0x184D2204u {
                 _ = atomic_max_failures(0u, ~min(global_id, 0xFFFFFFFEu));
-                store_failure_offsets(global_id, vec2(offset_2, 0u));
+                store_failure_offsets(global_id, vec2(offset_4, 0u));
             } else {
                 if phase_3 == 6u {
                     _ = atomic_max_failures(2u, ~min(global_id, 0xFFFFFFFEu));
-                    store_failure_offsets(global_id, vec2(offset_2, 0u));
+                    store_failure_offsets(global_id, vec2(offset_4, 0u));
                 } else {
                     if phase_3 == 7u {
                         _ = atomic_max_failures(3u, ~min(global_id, 0xFFFFFFFEu));
-                        store_failure_offsets(global_id, vec2(offset_2, 0u));
+                        store_failure_offsets(global_id, vec2(offset_4, 0u));
                     } else {
                         if phase_3 == 8u {
                             _ = atomic_max_failures(4u, ~min(global_id, 0xFFFFFFFEu));
-                            store_failure_offsets(global_id, vec2(offset_2, 0u));
+                            store_failure_offsets(global_id, vec2(offset_4, 0u));
                         } else {
                             _ = atomic_max_failures(5u, ~min(global_id, 0xFFFFFFFEu));
-                            store_failure_offsets(global_id, vec2(offset_2, 0u));
+                            store_failure_offsets(global_id, vec2(offset_4, 0u));
                         }
                     }
                 }

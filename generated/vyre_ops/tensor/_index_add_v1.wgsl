@@ -693,18 +693,18 @@ fn build_leaves_body(global_id: u32) {
 fn build_level_body(global_id: u32) {
     let level = params.round_2 + 1u;
     let line = global_id % max(params.lines, 1u);
-    let block = vy_u32_div(global_id, params.lines);
+    let parent = vy_u32_div(global_id, params.lines);
     let t = params.index_length >> 4u;
-    if (block < (t >> ((level * 4u) & 31u))) {
+    if (parent < (t >> ((level * 4u) & 31u))) {
         running[0u] = 0u;
         for (var child = 0u; child < 16u; child += 1u) {
             let t_2 = (t >> ((((level - 1u) + 1u) * 4u) & 31u)) * 2u;
-            let t_3 = ((t_2 + ((block << 4u) + child)) * params.lines) + line;
+            let t_3 = ((t_2 + ((parent << 4u) + child)) * params.lines) + line;
             let a = running[0u];
             let b = load_nodes(t_3);
             running[0u] = a + b;
         }
-        let t_4 = ((t >> (((level + 1u) * 4u) & 31u)) * 2u) + block;
+        let t_4 = ((t >> (((level + 1u) * 4u) & 31u)) * 2u) + parent;
         store_nodes((t_4 * params.lines) + line, running[0u]);
     }
 }
