@@ -7,7 +7,7 @@ gets back only their digests and the matches.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -21,7 +21,7 @@ import vyre
 from vyre import ops
 from vyre.engines import Matcher
 
-DECOMPRESSORS = {
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     "SNAPPY": ops.compression.snappy,
     "GZIP": partial(ops.compression.deflate, framing="gzip"),
     "ZSTD": ops.compression.zstd,

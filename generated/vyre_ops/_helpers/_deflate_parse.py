@@ -38,9 +38,8 @@ HAS_EXTRA = 4
 HAS_NAME = 8
 HAS_COMMENT = 16
 HAS_DICTIONARY = 0x2000
-# The order in which a header gives the lengths of the code of the lengths.
-ORDER = (16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15)
-# Of that code's three symbols that repeat a length, these are the first and the last.
+LENGTH_SYMBOLS = 19
+# Of the three symbols that repeat a length, these are the first and the last.
 REPEAT_LAST = 16
 MANY_ZEROS = 18
 state = private(U32, FIELDS)
@@ -129,12 +128,16 @@ def read_gzip_header():
     if state[PHASE] == HEADER_CHECK:
         state[PHASE] = BLOCK_HEADER if take(16) == state[HEADER_CRC] & 0xFFFF else BAD_HEADER
 
+def symbol_at(place):
+    # A header gives the lengths of 16, 17, 18 and 0, and then of 8, 7, 9, 6, 10 and so on outwards.
+    return REPEAT_LAST + place if place < 3 else 0 if place == 3 else 9 - place // 2 if place % 2 else 6 + place // 2
+
 def read_lengths(own, total):
     # Reads the lengths of both codes, which are in a code of their own.
     at, given = code_at(own, LENGTHS_CODE), take(4) + 4
-    for k in unroll(len(ORDER)):
-        tables[own + LENGTHS + ORDER[k]] = take(3 if k < given else 0)
-    used, is_sparse = build_code(own, LENGTHS_CODE, 0, len(ORDER))
+    for k in range(LENGTH_SYMBOLS):
+        tables[own + LENGTHS + symbol_at(k)] = take(3 if k < given else 0)
+    used, is_sparse = build_code(own, LENGTHS_CODE, 0, LENGTH_SYMBOLS)
     own_bounds = bounds_at(at)
     if is_sparse and kind_of(tables[at + ENTRIES]) == UNUSED:
         # Under a code with no words, zlib reads a bit for each length before it gives up.

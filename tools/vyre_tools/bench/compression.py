@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vyre_tools.bench import nvcomp
-from vyre_tools.bench.row import Call, Prepared, Row
+from vyre_tools.bench.row import Call, Entry, Prepared, Row
 from vyre_tools.bench.workloads import Work, source_text
 
 _CHUNK = 64 << 10
@@ -65,8 +65,12 @@ def _decompression(
     def ours(ops: Any, data: Any, sizes: Any, offsets: Any) -> Any:
         return getattr(ops.compression, codec.lower())(data, sizes, offsets=offsets)[0]
 
-    theirs = {"nvCOMP": Prepared(partial(nvcomp.decoder, codec)), library: _one_by_one(decompress)}
-    return Row(codec.lower(), partial(_chunks, compress), {"vyre": ours, **theirs}, needs=needs)
+    entries: dict[str, Entry] = {
+        "vyre": ours,
+        "nvCOMP": Prepared(partial(nvcomp.decoder, codec)),
+        library: _one_by_one(decompress),
+    }
+    return Row(codec.lower(), partial(_chunks, compress), entries, needs=needs)
 
 
 def _records(nbytes: int) -> Work:
