@@ -895,151 +895,65 @@ fn parse_streams_body(global_id: u32) {
                             let t_11 = state[2u];
                             state[2u] = t_11 + 4u;
                             let given = value_7 + 4u;
-                            let t_12 = select(0u, 3u, (0u < given));
-                            let value_8 = peek() & ((1u << t_12) - 1u);
-                            let t_13 = state[2u];
-                            state[2u] = t_13 + t_12;
-                            let t_14 = own + 640u;
-                            store_tables(t_14 + 16u, value_8);
-                            let t_15 = select(0u, 3u, (1u < given));
-                            let value_9 = peek() & ((1u << t_15) - 1u);
-                            let t_16 = state[2u];
-                            state[2u] = t_16 + t_15;
-                            store_tables(t_14 + 17u, value_9);
-                            let t_17 = select(0u, 3u, (2u < given));
-                            let value_10 = peek() & ((1u << t_17) - 1u);
-                            let t_18 = state[2u];
-                            state[2u] = t_18 + t_17;
-                            store_tables(t_14 + 18u, value_10);
-                            let t_19 = select(0u, 3u, (3u < given));
-                            let value_11 = peek() & ((1u << t_19) - 1u);
-                            let t_20 = state[2u];
-                            state[2u] = t_20 + t_19;
-                            store_tables(t_14, value_11);
-                            let t_21 = select(0u, 3u, (4u < given));
-                            let value_12 = peek() & ((1u << t_21) - 1u);
-                            let t_22 = state[2u];
-                            state[2u] = t_22 + t_21;
-                            store_tables(t_14 + 8u, value_12);
-                            let t_23 = select(0u, 3u, (5u < given));
-                            let value_13 = peek() & ((1u << t_23) - 1u);
-                            let t_24 = state[2u];
-                            state[2u] = t_24 + t_23;
-                            store_tables(t_14 + 7u, value_13);
-                            let t_25 = select(0u, 3u, (6u < given));
-                            let value_14 = peek() & ((1u << t_25) - 1u);
-                            let t_26 = state[2u];
-                            state[2u] = t_26 + t_25;
-                            store_tables(t_14 + 9u, value_14);
-                            let t_27 = select(0u, 3u, (7u < given));
-                            let value_15 = peek() & ((1u << t_27) - 1u);
-                            let t_28 = state[2u];
-                            state[2u] = t_28 + t_27;
-                            store_tables(t_14 + 6u, value_15);
-                            let t_29 = select(0u, 3u, (8u < given));
-                            let value_16 = peek() & ((1u << t_29) - 1u);
-                            let t_30 = state[2u];
-                            state[2u] = t_30 + t_29;
-                            store_tables(t_14 + 10u, value_16);
-                            let t_31 = select(0u, 3u, (9u < given));
-                            let value_17 = peek() & ((1u << t_31) - 1u);
-                            let t_32 = state[2u];
-                            state[2u] = t_32 + t_31;
-                            store_tables(t_14 + 5u, value_17);
-                            let t_33 = select(0u, 3u, (10u < given));
-                            let value_18 = peek() & ((1u << t_33) - 1u);
-                            let t_34 = state[2u];
-                            state[2u] = t_34 + t_33;
-                            store_tables(t_14 + 11u, value_18);
-                            let t_35 = select(0u, 3u, (11u < given));
-                            let value_19 = peek() & ((1u << t_35) - 1u);
-                            let t_36 = state[2u];
-                            state[2u] = t_36 + t_35;
-                            store_tables(t_14 + 4u, value_19);
-                            let t_37 = select(0u, 3u, (12u < given));
-                            let value_20 = peek() & ((1u << t_37) - 1u);
-                            let t_38 = state[2u];
-                            state[2u] = t_38 + t_37;
-                            store_tables(t_14 + 12u, value_20);
-                            let t_39 = select(0u, 3u, (13u < given));
-                            let value_21 = peek() & ((1u << t_39) - 1u);
-                            let t_40 = state[2u];
-                            state[2u] = t_40 + t_39;
-                            store_tables(t_14 + 3u, value_21);
-                            let t_41 = select(0u, 3u, (14u < given));
-                            let value_22 = peek() & ((1u << t_41) - 1u);
-                            let t_42 = state[2u];
-                            state[2u] = t_42 + t_41;
-                            store_tables(t_14 + 13u, value_22);
-                            let t_43 = select(0u, 3u, (15u < given));
-                            let value_23 = peek() & ((1u << t_43) - 1u);
-                            let t_44 = state[2u];
-                            state[2u] = t_44 + t_43;
-                            store_tables(t_14 + 2u, value_23);
-                            let t_45 = select(0u, 3u, (16u < given));
-                            let value_24 = peek() & ((1u << t_45) - 1u);
-                            let t_46 = state[2u];
-                            state[2u] = t_46 + t_45;
-                            store_tables(t_14 + 14u, value_24);
-                            let t_47 = select(0u, 3u, (17u < given));
-                            let value_25 = peek() & ((1u << t_47) - 1u);
-                            let t_48 = state[2u];
-                            state[2u] = t_48 + t_47;
-                            store_tables(t_14 + 1u, value_25);
-                            let t_49 = select(0u, 3u, (18u < given));
-                            let value_26 = peek() & ((1u << t_49) - 1u);
-                            let t_50 = state[2u];
-                            state[2u] = t_50 + t_49;
-                            store_tables(t_14 + 15u, value_26);
-                            let t_51 = t_10 + 16u;
-                            store_tables(t_51, 0u);
-                            let t_52 = t_51 + 1u;
-                            store_tables(t_52, 0u);
-                            store_tables(t_51 + 2u, 0u);
-                            store_tables(t_51 + 3u, 0u);
-                            store_tables(t_51 + 4u, 0u);
-                            store_tables(t_51 + 5u, 0u);
-                            store_tables(t_51 + 6u, 0u);
-                            store_tables(t_51 + 7u, 0u);
-                            store_tables(t_51 + 8u, 0u);
-                            store_tables(t_51 + 9u, 0u);
-                            store_tables(t_51 + 10u, 0u);
-                            store_tables(t_51 + 11u, 0u);
-                            store_tables(t_51 + 12u, 0u);
-                            store_tables(t_51 + 13u, 0u);
-                            store_tables(t_51 + 14u, 0u);
-                            store_tables(t_51 + 15u, 0u);
-                            for (var symbol = 0u; symbol < 19u; symbol += 1u) {
-                                let t_53 = t_51 + load_tables(t_14 + symbol);
-                                let t_54 = load_tables(t_53);
-                                store_tables(t_53, t_54 + 1u);
+                            for (var k_2 = 0u; k_2 < 19u; k_2 += 1u) {
+                                let t_12 = select(0u, 3u, (k_2 < given));
+                                let value_8 = peek() & ((1u << t_12) - 1u);
+                                let t_13 = state[2u];
+                                state[2u] = t_13 + t_12;
+                                let t_14 = k_2 / 2u;
+                                let t_15 = select(select(select(t_14 + 6u, 9u - t_14, (k_2 % 2u) != 0u), 0u, k_2 == 3u), k_2 + 16u, (k_2 < 3u));
+                                store_tables((own + 640u) + t_15, value_8);
                             }
-                            let is_sparse = ((19u - load_tables(t_51)) == load_tables(t_52)) & (load_tables(t_52) <= 1u);
+                            let t_16 = own + 640u;
+                            let t_17 = t_10 + 16u;
+                            store_tables(t_17, 0u);
+                            let t_18 = t_17 + 1u;
+                            store_tables(t_18, 0u);
+                            store_tables(t_17 + 2u, 0u);
+                            store_tables(t_17 + 3u, 0u);
+                            store_tables(t_17 + 4u, 0u);
+                            store_tables(t_17 + 5u, 0u);
+                            store_tables(t_17 + 6u, 0u);
+                            store_tables(t_17 + 7u, 0u);
+                            store_tables(t_17 + 8u, 0u);
+                            store_tables(t_17 + 9u, 0u);
+                            store_tables(t_17 + 10u, 0u);
+                            store_tables(t_17 + 11u, 0u);
+                            store_tables(t_17 + 12u, 0u);
+                            store_tables(t_17 + 13u, 0u);
+                            store_tables(t_17 + 14u, 0u);
+                            store_tables(t_17 + 15u, 0u);
+                            for (var symbol = 0u; symbol < 19u; symbol += 1u) {
+                                let t_19 = t_17 + load_tables(t_16 + symbol);
+                                let t_20 = load_tables(t_19);
+                                store_tables(t_19, t_20 + 1u);
+                            }
+                            let is_sparse = ((19u - load_tables(t_17)) == load_tables(t_18)) & (load_tables(t_18) <= 1u);
                             if is_sparse {
-                                store_tables(t_52, 2u);
-                                let t_55 = t_10 + 32u;
-                                store_tables(t_55, 769u);
-                                store_tables(t_55 + 1u, 769u);
+                                store_tables(t_18, 2u);
+                                let t_21 = t_10 + 32u;
+                                store_tables(t_21, 769u);
+                                store_tables(t_21 + 1u, 769u);
                             }
                             var word = 0u;
                             var place = 0u;
                             for (var length = 1u; length < 16u; length += 1u) {
-                                let t_56 = t_51 + length;
-                                let words = load_tables(t_56);
-                                let t_57 = ((word << 16u) | (length << 12u)) | place;
-                                let t_58 = place;
-                                store_tables(t_10 + length, t_57);
-                                store_tables(t_56, t_58);
+                                let t_22 = t_17 + length;
+                                let words = load_tables(t_22);
+                                let t_23 = ((word << 16u) | (length << 12u)) | place;
+                                let t_24 = place;
+                                store_tables(t_10 + length, t_23);
+                                store_tables(t_22, t_24);
                                 let word_2 = word + (words << (15u - length));
                                 let place_2 = place + words;
                                 word = word_2;
                                 place = place_2;
                             }
                             for (var symbol_2 = 0u; symbol_2 < 19u; symbol_2 += 1u) {
-                                let length_2 = load_tables(t_14 + symbol_2);
+                                let length_2 = load_tables(t_16 + symbol_2);
                                 if length_2 != 0u {
-                                    let t_59 = t_51 + length_2;
-                                    let place_3 = load_tables(t_59);
+                                    let t_25 = t_17 + length_2;
+                                    let place_3 = load_tables(t_25);
                                     var entry = 768u;
                                     if symbol_2 <= 256u {
                                         entry = select(512u, symbol_2 << 16u, (symbol_2 < 256u));
@@ -1050,87 +964,87 @@ fn parse_streams_body(global_id: u32) {
                                     }
                                     let entry_2 = entry | length_2;
                                     place = place_3;
-                                    let t_60 = place + 1u;
-                                    store_tables(t_59, t_60);
+                                    let t_26 = place + 1u;
+                                    store_tables(t_25, t_26);
                                     store_tables((t_10 + 32u) + place, entry_2);
                                 }
                             }
-                            let t_61 = word;
-                            let t_62 = load_tables(t_10 + 1u);
-                            let t_63 = load_tables(t_10 + 2u);
-                            let t_64 = load_tables(t_10 + 3u);
-                            let t_65 = load_tables(t_10 + 4u);
-                            let t_66 = load_tables(t_10 + 5u);
-                            let t_67 = load_tables(t_10 + 6u);
-                            let t_68 = load_tables(t_10 + 7u);
-                            let t_69 = load_tables(t_10 + 8u);
-                            let t_70 = load_tables(t_10 + 9u);
-                            let t_71 = load_tables(t_10 + 10u);
-                            let t_72 = load_tables(t_10 + 11u);
-                            let t_73 = load_tables(t_10 + 12u);
-                            let t_74 = load_tables(t_10 + 13u);
-                            let t_75 = load_tables(t_10 + 14u);
-                            let t_76 = load_tables(t_10 + 15u);
-                            let t_77 = t_10 + 32u;
-                            let entry_3 = load_tables(t_77);
+                            let t_27 = word;
+                            let t_28 = load_tables(t_10 + 1u);
+                            let t_29 = load_tables(t_10 + 2u);
+                            let t_30 = load_tables(t_10 + 3u);
+                            let t_31 = load_tables(t_10 + 4u);
+                            let t_32 = load_tables(t_10 + 5u);
+                            let t_33 = load_tables(t_10 + 6u);
+                            let t_34 = load_tables(t_10 + 7u);
+                            let t_35 = load_tables(t_10 + 8u);
+                            let t_36 = load_tables(t_10 + 9u);
+                            let t_37 = load_tables(t_10 + 10u);
+                            let t_38 = load_tables(t_10 + 11u);
+                            let t_39 = load_tables(t_10 + 12u);
+                            let t_40 = load_tables(t_10 + 13u);
+                            let t_41 = load_tables(t_10 + 14u);
+                            let t_42 = load_tables(t_10 + 15u);
+                            let t_43 = t_10 + 32u;
+                            let entry_3 = load_tables(t_43);
                             if is_sparse & (((entry_3 >> 8u) & 3u) == 3u) {
-                                let t_78 = state[2u];
-                                state[2u] = t_78 + total;
+                                let t_44 = state[2u];
+                                state[2u] = t_44 + total;
                             }
-                            let is_valid_2 = (t_61 == 32768u) & (!is_sparse);
+                            let is_valid_2 = (t_27 == 32768u) & (!is_sparse);
                             var is_valid_3 = is_valid_2;
                             var length_3 = 0u;
                             var repeats = 0u;
-                            let k_2_end = select(0u, total, is_valid_3);
-                            for (var k_2 = 0u; k_2 < k_2_end; k_2 += 1u) {
+                            let k_3_end = select(0u, total, is_valid_3);
+                            for (var k_3 = 0u; k_3 < k_3_end; k_3 += 1u) {
                                 if repeats == 0u {
                                     let bits_2 = peek();
                                     let key = ((reverseBits(bits_2) >> 17u) << 16u) | 65535u;
-                                    var gap = key - t_62;
-                                    gap = min(gap, key - t_62);
-                                    gap = min(gap, key - t_63);
-                                    gap = min(gap, key - t_64);
-                                    gap = min(gap, key - t_65);
-                                    gap = min(gap, key - t_66);
-                                    gap = min(gap, key - t_67);
-                                    gap = min(gap, key - t_68);
-                                    gap = min(gap, key - t_69);
-                                    gap = min(gap, key - t_70);
-                                    gap = min(gap, key - t_71);
-                                    gap = min(gap, key - t_72);
-                                    gap = min(gap, key - t_73);
-                                    gap = min(gap, key - t_74);
-                                    gap = min(gap, key - t_75);
-                                    gap = min(gap, key - t_76);
+                                    var gap = key - t_28;
+                                    gap = min(gap, key - t_28);
+                                    gap = min(gap, key - t_29);
+                                    gap = min(gap, key - t_30);
+                                    gap = min(gap, key - t_31);
+                                    gap = min(gap, key - t_32);
+                                    gap = min(gap, key - t_33);
+                                    gap = min(gap, key - t_34);
+                                    gap = min(gap, key - t_35);
+                                    gap = min(gap, key - t_36);
+                                    gap = min(gap, key - t_37);
+                                    gap = min(gap, key - t_38);
+                                    gap = min(gap, key - t_39);
+                                    gap = min(gap, key - t_40);
+                                    gap = min(gap, key - t_41);
+                                    gap = min(gap, key - t_42);
                                     let found = key - gap;
-                                    let entry_4 = load_tables((t_77 + (found & 4095u)) + ((gap >> 16u) >> (15u - ((found >> 12u) & 15u))));
+                                    let entry_4 = load_tables((t_43 + (found & 4095u)) + ((gap >> 16u) >> (15u - ((found >> 12u) & 15u))));
                                     let symbol_3 = entry_4 >> 16u;
                                     repeats = 1u;
-                                    let t_79 = state[2u];
-                                    state[2u] = t_79 + (entry_4 & 15u);
+                                    let t_45 = state[2u];
+                                    state[2u] = t_45 + (entry_4 & 15u);
                                     if symbol_3 >= 16u {
-                                        let t_80 = symbol_3 == 18u;
-                                        let t_81 = select(select(3u, 2u, symbol_3 == 16u), 7u, t_80);
-                                        let value_27 = peek() & ((1u << t_81) - 1u);
-                                        let t_82 = state[2u];
-                                        state[2u] = t_82 + t_81;
-                                        repeats = value_27;
-                                        repeats = repeats + select(3u, 11u, t_80);
+                                        let t_46 = symbol_3 == 18u;
+                                        let t_47 = select(select(3u, 2u, symbol_3 == 16u), 7u, t_46);
+                                        let value_9 = peek() & ((1u << t_47) - 1u);
+                                        let t_48 = state[2u];
+                                        state[2u] = t_48 + t_47;
+                                        repeats = value_9;
+                                        repeats = repeats + select(3u, 11u, t_46);
                                     }
-                                    let t_83 = symbol_3 == 16u;
-                                    length_3 = select(select(0u, length_3, t_83), symbol_3, (symbol_3 < 16u));
-                                    if ((k_2 + repeats) > total) | ((k_2 == 0u) & t_83) {
+                                    let t_49 = symbol_3 == 16u;
+                                    length_3 = select(select(0u, length_3, t_49), symbol_3, (symbol_3 < 16u));
+                                    if ((k_3 + repeats) > total) | ((k_3 == 0u) & t_49) {
                                         is_valid_3 = false;
                                         break;
                                     }
                                 }
-                                let t_84 = length_3;
+                                let t_50 = length_3;
                                 let repeats_2 = repeats - 1u;
-                                store_tables(t_14 + k_2, t_84);
+                                store_tables(t_16 + k_3, t_50);
                                 repeats = repeats_2;
                             }
-                            let t_85 = is_valid_3 & (load_tables(t_14 + 256u) != 0u);
-                            is_valid = t_85;
+                            let t_51 = is_valid_3 & (load_tables(t_16 + 256u) != 0u);
+                            is_valid = t_51;
                         }
                     }
                     let code_end = select(0u, 2u, is_valid);
@@ -1139,45 +1053,45 @@ fn parse_streams_body(global_id: u32) {
                         let count = select(literal_count, distance_count, code != 0u);
                         let at = own + (min(code, 1u) * 320u);
                         let lengths = (own + 640u) + first_2;
-                        let t_86 = at + 16u;
-                        store_tables(t_86, 0u);
-                        let t_87 = t_86 + 1u;
-                        store_tables(t_87, 0u);
-                        store_tables(t_86 + 2u, 0u);
-                        store_tables(t_86 + 3u, 0u);
-                        store_tables(t_86 + 4u, 0u);
-                        store_tables(t_86 + 5u, 0u);
-                        store_tables(t_86 + 6u, 0u);
-                        store_tables(t_86 + 7u, 0u);
-                        store_tables(t_86 + 8u, 0u);
-                        store_tables(t_86 + 9u, 0u);
-                        store_tables(t_86 + 10u, 0u);
-                        store_tables(t_86 + 11u, 0u);
-                        store_tables(t_86 + 12u, 0u);
-                        store_tables(t_86 + 13u, 0u);
-                        store_tables(t_86 + 14u, 0u);
-                        store_tables(t_86 + 15u, 0u);
+                        let t_52 = at + 16u;
+                        store_tables(t_52, 0u);
+                        let t_53 = t_52 + 1u;
+                        store_tables(t_53, 0u);
+                        store_tables(t_52 + 2u, 0u);
+                        store_tables(t_52 + 3u, 0u);
+                        store_tables(t_52 + 4u, 0u);
+                        store_tables(t_52 + 5u, 0u);
+                        store_tables(t_52 + 6u, 0u);
+                        store_tables(t_52 + 7u, 0u);
+                        store_tables(t_52 + 8u, 0u);
+                        store_tables(t_52 + 9u, 0u);
+                        store_tables(t_52 + 10u, 0u);
+                        store_tables(t_52 + 11u, 0u);
+                        store_tables(t_52 + 12u, 0u);
+                        store_tables(t_52 + 13u, 0u);
+                        store_tables(t_52 + 14u, 0u);
+                        store_tables(t_52 + 15u, 0u);
                         for (var symbol_4 = 0u; symbol_4 < count; symbol_4 += 1u) {
-                            let t_88 = t_86 + load_tables(lengths + symbol_4);
-                            let t_89 = load_tables(t_88);
-                            store_tables(t_88, t_89 + 1u);
+                            let t_54 = t_52 + load_tables(lengths + symbol_4);
+                            let t_55 = load_tables(t_54);
+                            store_tables(t_54, t_55 + 1u);
                         }
-                        let is_sparse_2 = ((count - load_tables(t_86)) == load_tables(t_87)) & (load_tables(t_87) <= 1u);
+                        let is_sparse_2 = ((count - load_tables(t_52)) == load_tables(t_53)) & (load_tables(t_53) <= 1u);
                         if is_sparse_2 {
-                            store_tables(t_87, 2u);
-                            let t_90 = at + 32u;
-                            store_tables(t_90, 769u);
-                            store_tables(t_90 + 1u, 769u);
+                            store_tables(t_53, 2u);
+                            let t_56 = at + 32u;
+                            store_tables(t_56, 769u);
+                            store_tables(t_56 + 1u, 769u);
                         }
                         var word_3 = 0u;
                         var place_4 = 0u;
                         for (var length_4 = 1u; length_4 < 16u; length_4 += 1u) {
-                            let t_91 = t_86 + length_4;
-                            let words_2 = load_tables(t_91);
-                            let t_92 = ((word_3 << 16u) | (length_4 << 12u)) | place_4;
-                            let t_93 = place_4;
-                            store_tables(at + length_4, t_92);
-                            store_tables(t_91, t_93);
+                            let t_57 = t_52 + length_4;
+                            let words_2 = load_tables(t_57);
+                            let t_58 = ((word_3 << 16u) | (length_4 << 12u)) | place_4;
+                            let t_59 = place_4;
+                            store_tables(at + length_4, t_58);
+                            store_tables(t_57, t_59);
                             let word_4 = word_3 + (words_2 << (15u - length_4));
                             let place_5 = place_4 + words_2;
                             word_3 = word_4;
@@ -1186,13 +1100,13 @@ fn parse_streams_body(global_id: u32) {
                         for (var symbol_5 = 0u; symbol_5 < count; symbol_5 += 1u) {
                             let length_5 = load_tables(lengths + symbol_5);
                             if length_5 != 0u {
-                                let t_94 = t_86 + length_5;
-                                let place_6 = load_tables(t_94);
+                                let t_60 = t_52 + length_5;
+                                let place_6 = load_tables(t_60);
                                 var entry_5 = 768u;
                                 if code == 1u {
                                     let extra = max(symbol_5 >> 1u, 1u) - 1u;
-                                    let value_28 = select(((symbol_5 % 2u) + 2u) << (extra & 31u), symbol_5, (symbol_5 < 2u));
-                                    entry_5 = select(entry_5, (((value_28 + 1u) << 16u) | 256u) | (extra << 4u), (symbol_5 < 30u));
+                                    let value_10 = select(((symbol_5 % 2u) + 2u) << (extra & 31u), symbol_5, (symbol_5 < 2u));
+                                    entry_5 = select(entry_5, (((value_10 + 1u) << 16u) | 256u) | (extra << 4u), (symbol_5 < 30u));
                                 } else {
                                     if symbol_5 <= 256u {
                                         entry_5 = select(512u, symbol_5 << 16u, (symbol_5 < 256u));
@@ -1204,13 +1118,13 @@ fn parse_streams_body(global_id: u32) {
                                 }
                                 let entry_6 = entry_5 | length_5;
                                 place_4 = place_6;
-                                let t_95 = place_4 + 1u;
-                                store_tables(t_94, t_95);
+                                let t_61 = place_4 + 1u;
+                                store_tables(t_60, t_61);
                                 store_tables((at + 32u) + place_4, entry_6);
                             }
                         }
-                        let t_96 = word_3;
-                        is_valid = is_valid & (t_96 == 32768u);
+                        let t_62 = word_3;
+                        is_valid = is_valid & (t_62 == 32768u);
                     }
                     state[0u] = select(15u, 8u, is_valid);
                 }
@@ -1223,137 +1137,137 @@ fn parse_streams_body(global_id: u32) {
                     state[0u] = select(6u, 9u, state[5u] != 0u);
                     break;
                 }
-                let t_97 = count_2 * 8u;
-                let bytes = peek() & (0xFFFFFFFFu >> ((32u - t_97) & 31u));
-                let t_98 = state[11u];
-                state[11u] = t_98 + count_2;
+                let t_63 = count_2 * 8u;
+                let bytes = peek() & (0xFFFFFFFFu >> ((32u - t_63) & 31u));
+                let t_64 = state[11u];
+                state[11u] = t_64 + count_2;
                 if state[11u] <= state[10u] {
                     let at_2 = state[14u];
                     state[15u] = select(0u, state[15u], (at_2 % 4u) != 0u) | (bytes << ((at_2 * 8u) & 31u));
-                    let t_99 = state[15u];
-                    store_literals_word(at_2 / 4u, t_99);
+                    let t_65 = state[15u];
+                    store_literals_word(at_2 / 4u, t_65);
                     state[14u] = at_2 + count_2;
                 }
-                let t_100 = state[2u] + t_97;
-                let t_101 = state[6u] - count_2;
-                state[2u] = t_100;
-                state[6u] = t_101;
+                let t_66 = state[2u] + t_63;
+                let t_67 = state[6u] - count_2;
+                state[2u] = t_66;
+                state[6u] = t_67;
             }
         } else {
             if state[0u] == 8u {
                 let distance_code = own + 320u;
-                let t_102 = load_tables(own + 1u);
-                let t_103 = load_tables(own + 2u);
-                let t_104 = load_tables(own + 3u);
-                let t_105 = load_tables(own + 4u);
-                let t_106 = load_tables(own + 5u);
-                let t_107 = load_tables(own + 6u);
-                let t_108 = load_tables(own + 7u);
-                let t_109 = load_tables(own + 8u);
-                let t_110 = load_tables(own + 9u);
-                let t_111 = load_tables(own + 10u);
-                let t_112 = load_tables(own + 11u);
-                let t_113 = load_tables(own + 12u);
-                let t_114 = load_tables(own + 13u);
-                let t_115 = load_tables(own + 14u);
-                let t_116 = load_tables(own + 15u);
-                let t_117 = load_tables(distance_code + 1u);
-                let t_118 = load_tables(distance_code + 2u);
-                let t_119 = load_tables(distance_code + 3u);
-                let t_120 = load_tables(distance_code + 4u);
-                let t_121 = load_tables(distance_code + 5u);
-                let t_122 = load_tables(distance_code + 6u);
-                let t_123 = load_tables(distance_code + 7u);
-                let t_124 = load_tables(distance_code + 8u);
-                let t_125 = load_tables(distance_code + 9u);
-                let t_126 = load_tables(distance_code + 10u);
-                let t_127 = load_tables(distance_code + 11u);
-                let t_128 = load_tables(distance_code + 12u);
-                let t_129 = load_tables(distance_code + 13u);
-                let t_130 = load_tables(distance_code + 14u);
-                let t_131 = load_tables(distance_code + 15u);
+                let t_68 = load_tables(own + 1u);
+                let t_69 = load_tables(own + 2u);
+                let t_70 = load_tables(own + 3u);
+                let t_71 = load_tables(own + 4u);
+                let t_72 = load_tables(own + 5u);
+                let t_73 = load_tables(own + 6u);
+                let t_74 = load_tables(own + 7u);
+                let t_75 = load_tables(own + 8u);
+                let t_76 = load_tables(own + 9u);
+                let t_77 = load_tables(own + 10u);
+                let t_78 = load_tables(own + 11u);
+                let t_79 = load_tables(own + 12u);
+                let t_80 = load_tables(own + 13u);
+                let t_81 = load_tables(own + 14u);
+                let t_82 = load_tables(own + 15u);
+                let t_83 = load_tables(distance_code + 1u);
+                let t_84 = load_tables(distance_code + 2u);
+                let t_85 = load_tables(distance_code + 3u);
+                let t_86 = load_tables(distance_code + 4u);
+                let t_87 = load_tables(distance_code + 5u);
+                let t_88 = load_tables(distance_code + 6u);
+                let t_89 = load_tables(distance_code + 7u);
+                let t_90 = load_tables(distance_code + 8u);
+                let t_91 = load_tables(distance_code + 9u);
+                let t_92 = load_tables(distance_code + 10u);
+                let t_93 = load_tables(distance_code + 11u);
+                let t_94 = load_tables(distance_code + 12u);
+                let t_95 = load_tables(distance_code + 13u);
+                let t_96 = load_tables(distance_code + 14u);
+                let t_97 = load_tables(distance_code + 15u);
                 for (var trip_3 = 0u; trip_3 < 1024u; trip_3 += 1u) {
                     var bits_4 = peek();
                     let bits_5 = bits_4;
                     let key_2 = ((reverseBits(bits_5) >> 17u) << 16u) | 65535u;
-                    var gap_2 = key_2 - t_102;
-                    gap_2 = min(gap_2, key_2 - t_102);
-                    gap_2 = min(gap_2, key_2 - t_103);
-                    gap_2 = min(gap_2, key_2 - t_104);
-                    gap_2 = min(gap_2, key_2 - t_105);
-                    gap_2 = min(gap_2, key_2 - t_106);
-                    gap_2 = min(gap_2, key_2 - t_107);
-                    gap_2 = min(gap_2, key_2 - t_108);
-                    gap_2 = min(gap_2, key_2 - t_109);
-                    gap_2 = min(gap_2, key_2 - t_110);
-                    gap_2 = min(gap_2, key_2 - t_111);
-                    gap_2 = min(gap_2, key_2 - t_112);
-                    gap_2 = min(gap_2, key_2 - t_113);
-                    gap_2 = min(gap_2, key_2 - t_114);
-                    gap_2 = min(gap_2, key_2 - t_115);
-                    gap_2 = min(gap_2, key_2 - t_116);
+                    var gap_2 = key_2 - t_68;
+                    gap_2 = min(gap_2, key_2 - t_68);
+                    gap_2 = min(gap_2, key_2 - t_69);
+                    gap_2 = min(gap_2, key_2 - t_70);
+                    gap_2 = min(gap_2, key_2 - t_71);
+                    gap_2 = min(gap_2, key_2 - t_72);
+                    gap_2 = min(gap_2, key_2 - t_73);
+                    gap_2 = min(gap_2, key_2 - t_74);
+                    gap_2 = min(gap_2, key_2 - t_75);
+                    gap_2 = min(gap_2, key_2 - t_76);
+                    gap_2 = min(gap_2, key_2 - t_77);
+                    gap_2 = min(gap_2, key_2 - t_78);
+                    gap_2 = min(gap_2, key_2 - t_79);
+                    gap_2 = min(gap_2, key_2 - t_80);
+                    gap_2 = min(gap_2, key_2 - t_81);
+                    gap_2 = min(gap_2, key_2 - t_82);
                     let found_2 = key_2 - gap_2;
                     var entry_7 = load_tables(((own + 32u) + (found_2 & 4095u)) + ((gap_2 >> 16u) >> (15u - ((found_2 >> 12u) & 15u))));
-                    let t_132 = state[2u];
+                    let t_98 = state[2u];
                     let entry_8 = entry_7;
-                    state[2u] = t_132 + (entry_8 & 15u);
+                    state[2u] = t_98 + (entry_8 & 15u);
                     let entry_9 = entry_7;
                     if ((entry_9 >> 8u) & 3u) == 0u {
                         let bytes_2 = entry_7 >> 16u;
-                        let t_133 = state[11u];
-                        state[11u] = t_133 + 1u;
+                        let t_99 = state[11u];
+                        state[11u] = t_99 + 1u;
                         if state[11u] <= state[10u] {
                             let at_3 = state[14u];
                             state[15u] = select(0u, state[15u], (at_3 % 4u) != 0u) | (bytes_2 << ((at_3 * 8u) & 31u));
-                            let t_134 = state[15u];
-                            store_literals_word(at_3 / 4u, t_134);
+                            let t_100 = state[15u];
+                            store_literals_word(at_3 / 4u, t_100);
                             state[14u] = at_3 + 1u;
                         }
                     } else {
                         let entry_10 = entry_7;
                         if ((entry_10 >> 8u) & 3u) == 1u {
-                            let t_135 = number_of(entry_7, bits_4);
+                            let t_101 = number_of(entry_7, bits_4);
                             bits_4 = peek();
                             let bits_6 = bits_4;
                             let key_3 = ((reverseBits(bits_6) >> 17u) << 16u) | 65535u;
-                            var gap_3 = key_3 - t_117;
-                            gap_3 = min(gap_3, key_3 - t_117);
-                            gap_3 = min(gap_3, key_3 - t_118);
-                            gap_3 = min(gap_3, key_3 - t_119);
-                            gap_3 = min(gap_3, key_3 - t_120);
-                            gap_3 = min(gap_3, key_3 - t_121);
-                            gap_3 = min(gap_3, key_3 - t_122);
-                            gap_3 = min(gap_3, key_3 - t_123);
-                            gap_3 = min(gap_3, key_3 - t_124);
-                            gap_3 = min(gap_3, key_3 - t_125);
-                            gap_3 = min(gap_3, key_3 - t_126);
-                            gap_3 = min(gap_3, key_3 - t_127);
-                            gap_3 = min(gap_3, key_3 - t_128);
-                            gap_3 = min(gap_3, key_3 - t_129);
-                            gap_3 = min(gap_3, key_3 - t_130);
-                            gap_3 = min(gap_3, key_3 - t_131);
+                            var gap_3 = key_3 - t_83;
+                            gap_3 = min(gap_3, key_3 - t_83);
+                            gap_3 = min(gap_3, key_3 - t_84);
+                            gap_3 = min(gap_3, key_3 - t_85);
+                            gap_3 = min(gap_3, key_3 - t_86);
+                            gap_3 = min(gap_3, key_3 - t_87);
+                            gap_3 = min(gap_3, key_3 - t_88);
+                            gap_3 = min(gap_3, key_3 - t_89);
+                            gap_3 = min(gap_3, key_3 - t_90);
+                            gap_3 = min(gap_3, key_3 - t_91);
+                            gap_3 = min(gap_3, key_3 - t_92);
+                            gap_3 = min(gap_3, key_3 - t_93);
+                            gap_3 = min(gap_3, key_3 - t_94);
+                            gap_3 = min(gap_3, key_3 - t_95);
+                            gap_3 = min(gap_3, key_3 - t_96);
+                            gap_3 = min(gap_3, key_3 - t_97);
                             let found_3 = key_3 - gap_3;
                             entry_7 = load_tables(((distance_code + 32u) + (found_3 & 4095u)) + ((gap_3 >> 16u) >> (15u - ((found_3 >> 12u) & 15u))));
-                            let t_136 = state[2u];
+                            let t_102 = state[2u];
                             let entry_11 = entry_7;
-                            state[2u] = t_136 + (entry_11 & 15u);
-                            let t_137 = number_of(entry_7, bits_4);
-                            if (t_137 - 1u) >= state[11u] {
-                                state[0u] = select(16u, 17u, t_137 != 0u);
+                            state[2u] = t_102 + (entry_11 & 15u);
+                            let t_103 = number_of(entry_7, bits_4);
+                            if (t_103 - 1u) >= state[11u] {
+                                state[0u] = select(16u, 17u, t_103 != 0u);
                                 break;
                             }
                             let literals_end = state[9u] + state[11u];
-                            let t_138 = state[11u];
-                            state[11u] = t_138 + t_135;
+                            let t_104 = state[11u];
+                            state[11u] = t_104 + t_101;
                             if state[11u] <= state[10u] {
                                 if (state[12u] < state[13u]) {
                                     let slot = state[12u];
                                     let literals_stop = state[14u];
                                     store_runs(slot, vec2(literals_end, literals_stop));
-                                    store_matches(slot, vec2(literals_end + t_135, t_137));
+                                    store_matches(slot, vec2(literals_end + t_101, t_103));
                                 }
-                                let t_139 = state[12u];
-                                state[12u] = t_139 + 1u;
+                                let t_105 = state[12u];
+                                state[12u] = t_105 + 1u;
                             }
                         } else {
                             let entry_12 = entry_7;
@@ -1374,8 +1288,8 @@ fn parse_streams_body(global_id: u32) {
     }
     if state[0u] == 9u {
         let literals_end_2 = state[9u] + state[11u];
-        let t_140 = state[11u];
-        state[11u] = t_140;
+        let t_106 = state[11u];
+        state[11u] = t_106;
         if state[11u] <= state[10u] {
             if (state[12u] < state[13u]) {
                 let slot_2 = state[12u];
@@ -1383,8 +1297,8 @@ fn parse_streams_body(global_id: u32) {
                 store_runs(slot_2, vec2(literals_end_2, literals_stop_2));
                 store_matches(slot_2, vec2(literals_end_2, 0u));
             }
-            let t_141 = state[12u];
-            state[12u] = t_141 + 1u;
+            let t_107 = state[12u];
+            state[12u] = t_107 + 1u;
         }
     } else {
         if (state[0u] < 9u) {
