@@ -1,6 +1,7 @@
 """Regexes whose DFAs would be huge have the matches of Python's `re`, in linear work."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -92,3 +93,14 @@ def test_a_hit_whose_rest_cannot_match_has_none_of_its_starts_tried(on_cpu, monk
     data = (b"w" * 40 + b"token; ") * 100
     assert Matcher(regexes=[rb"\w{0,50}?token\w{0,9}=."]).find(data).tolist() == []
     assert sum(tries) == 100
+
+
+@pytest.mark.parametrize("starts", [[rb"\b"], [b""] * 18 + [rb"\d", rb"(?:www\.)?"]])
+def test_thousands_of_options_may_start_with_more_than_a_letter(on_cpu, starts):
+    rng = random.Random(0)
+    words = [bytes(rng.choices(b"abcdefghw", k=rng.randint(4, 6))) for _ in range(2500)]
+    regex = b"|".join(starts[k % len(starts)] + word for k, word in enumerate(words)) + b"|zq"
+    data = soup([*words[:200], b" ", b"7", b"www.", b"zq"] + [b" ", b"7", b"www."] * 40, 600)
+    assert Matcher(regexes=[regex]).find(data)[:, 1:].tolist() == [
+        [*each.span()] for each in re.finditer(regex, data)
+    ]

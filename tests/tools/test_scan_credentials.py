@@ -33,6 +33,11 @@ ASSIGNED = [
     "password: Tr@ub#dor",
     "db.password = s3cr3t!pw",
     'password = "supersecret"',
+    'secret = "correct-horse-battery-staple"',
+    'secret = "CorrectHorseBatteryStaple"',
+    f'token = "/ab/{RANDOM}"',
+    'password = "%sQp0Lm29Vb7!"',
+    'password = "<Qp0Lm29Vb7!"',
     'passphrase: "correct-horse-battery-staple"',
     '{"password": "P@ssw0rd!"}',
     "'password' => '$ecret-42',",
@@ -91,6 +96,10 @@ def test_ordinary_assignments_are_found_once_each(rules, reference):
     assert (verdict.id, lines) == ("assigned-secret", ASSIGNED)
 
 
+def test_a_quoted_secret_may_stand_on_the_next_line(rules, reference):
+    assert len(found(rules, f'password:\n  "{RANDOM}"')) == 1
+
+
 def test_code_and_placeholders_are_not(rules, reference):
     assert found(rules, "\n".join(HARMLESS)) == []
 
@@ -115,6 +124,7 @@ LAYOUTS = {
     "after an escape": lambda encoded: rf'"a\n{encoded}"',
     "wrapped": lambda encoded: wrapped(encoded, 76, "\r\n") + "\r\n",
     "indented": lambda encoded: "a: |\n  " + wrapped(encoded, 64, "\n  ") + "\nb: c\n",
+    "commented": lambda encoded: wrapped(encoded, 76, "\n") + " # a comment\n",
     "json": lambda encoded: json.dumps({"a": wrapped(encoded, 60, "\n")}),
 }
 
@@ -134,6 +144,11 @@ def test_a_finding_in_base64_is_the_characters_that_encode_it(rules, reference, 
     first, stop = 8 * alignment // 6, -(-8 * (alignment + len(KEY)) // 6)
     text = f"{KEY}\nid: {encoded}\nnext: {KEY}"
     assert [match for _, match in found(rules, text)] == [KEY, encoded[first:stop], KEY]
+
+
+def test_base64_may_follow_a_line_that_only_looks_like_it(rules, reference):
+    encoded = base64.b64encode(KEY.encode()).decode()
+    assert len(found(rules, f"{'61' * 30}QUFB\n{encoded}\n")) == 1
 
 
 def test_a_secret_that_crosses_blocks_is_found_once(rules, reference, monkeypatch):

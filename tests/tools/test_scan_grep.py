@@ -101,3 +101,9 @@ def test_quiet_prints_only_errors_and_keeps_the_statuses(scan, file):
 def test_options_that_would_do_nothing_are_refused(scan, file, options):
     outcome = scan(*options, file("a", "a"))
     assert (outcome.status, f"{options[0]} " in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("pattern", [("-F", "-e", "hunter2"), ("-e", r"hunter\d")])
+def test_a_word_is_redacted_inside_the_name_of_a_member(scan, file, pattern):
+    archive = file("a.zip", zipped({"db_hunter2_old.txt": b"hunter2"}))
+    assert scan("-w", "--redact", "-l", *pattern, archive).out == "a.zip!db_[redacted]_old.txt\n"

@@ -196,7 +196,7 @@ def read_sequences():
     store(blocks, number * (FIELDS // 4) + REPEATS // 4, (a, b, c, U32(0)))
 """
 
-ZSTD_SEQUENCES_CONSTANTS = {
+ZSTD_SEQUENCES_CONSTANTS: dict[str, int | tuple[int, ...]] = {
     "SPREAD": 1,
     "PREDEFINED_COUNTS": (
         5, 4, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 4, 3, 2, 2, 2, 2,

@@ -45,7 +45,6 @@ def dfa_scan(data: Operand, table: Operand, max_rows: Number | None = None) -> o
     table holds zeros.
 
     Rows are in order of their end, which is exclusive, then of their list.
-    vyre.engines.Matcher builds such tables.
 
     Laws: Deterministic.
 
@@ -163,8 +162,7 @@ SPEC = CATALOG.add(
             "matches end there. Then that state's first word is the position of its list, unless "
             "it is 0: a count, at most the table's length, and a pattern and a length for each. "
             "Past its end the table holds zeros.\n\n"
-            "Rows are in order of their end, which is exclusive, then of their list. "
-            "vyre.engines.Matcher builds such tables."
+            "Rows are in order of their end, which is exclusive, then of their list."
         ),
         archetype="match-bytes-pattern",
         category="A",

@@ -4,7 +4,10 @@ The table grows with the length of the regex with its repeats written out, never
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import groupby
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +46,10 @@ class _Edge(NamedTuple):
 
 
 def _too_large() -> BadPattern:
-    return BadPattern("needs too large an automaton", "shorten its counted repeats, or split it")
+    return BadPattern(
+        "needs too large an automaton",
+        "shorten its counted repeats, or split it into several regexes",
+    )
 
 
 class _Nfa:
@@ -89,23 +95,45 @@ class _Nfa:
         classes = self._classes[node.points] if isinstance(node, s.Character) else 0
         return node.among | classes << _FIRST_CLASS
 
+    def _first_symbols(self, items: Sequence[s.Node]) -> int:
+        """Returns the symbols with which some items can start, or all if they can be empty."""
+        found = 0
+        for item in items:
+            found |= self._starting(item)
+            if s.lengths(item)[0]:
+                return found
+        return -1
+
+    def _starting(self, node: s.Node) -> int:
+        match node:
+            case s.Byte() | s.Character():
+                return self._symbols(node)
+            case s.Assertion():
+                return 0
+            case s.Repeat():
+                return self._starting(node.item)
+            case s.Alternation(options):
+                return reduce(or_, map(self._starting, options), 0)
+        return self._first_symbols(node.items)
+
     def _choice(self, options: list[tuple[s.Node, ...]], after: int, depth: int) -> int:
         """Builds options as a trie, so that a long list of words leaves a run few threads.
 
         An option may join an earlier one only past options that cannot start as it does.
         """
         branches: list[tuple[int, list[tuple[s.Node, ...]]]] = []
-        joinable, covered = dict[int, list[tuple[s.Node, ...]]](), 0
-        for option in options:
+        joinable = dict[int, list[tuple[s.Node, ...]]]()
+        for option in _with_assertions_shared(options) if depth else options:
             head = option[0] if option and depth else None
-            symbols = self._symbols(head) if isinstance(head, s.Byte | s.Character) else -1
-            if symbols not in joinable:
-                if symbols & covered:
-                    joinable, covered = {}, 0
-                branches.append((symbols, members := list[tuple[s.Node, ...]]()))
-                joinable[symbols], covered = members, covered | symbols
-            joinable[symbols].append(option)
-            joinable.pop(-1, None)
+            symbols = self._symbols(head) if isinstance(head, s.Byte | s.Character) else None
+            if symbols in joinable:
+                joinable[symbols].append(option)
+                continue
+            first = self._first_symbols(option)
+            joinable = {each: group for each, group in joinable.items() if not each & first}
+            branches.append((first, members := [option]))
+            if symbols is not None:
+                joinable[symbols] = members
         ways = [
             self._add(_BYTE, symbols, self._choice([each[1:] for each in group], after, depth - 1))
             if len(group) > 1
@@ -157,6 +185,16 @@ class _Nfa:
                 yield _Edge(-1, None, guard)
                 if not (guard or longest):
                     return
+
+
+def _with_assertions_shared(options: list[tuple[s.Node, ...]]) -> Iterator[tuple[s.Node, ...]]:
+    r"""Yields the options with neighbours such as `\ba|\bb` joined as `\b(?:a|b)`."""
+    for head, group in groupby(options, lambda option: option[:1]):
+        members = [*group]
+        if len(members) > 1 and head and isinstance(head[0], s.Assertion):
+            yield head[0], s.Alternation(tuple(s.Concat(each[1:]) for each in members))
+        else:
+            yield from members
 
 
 def _flattened(node: s.Node) -> tuple[s.Node, ...]:

@@ -20,9 +20,9 @@ _SHORTEST_WRAPPED_LINE = 60
 _ALPHABET = (string.ascii_letters + string.digits + "+/").encode()
 _MARKS = bytes(byte in _ALPHABET for byte in range(256))
 _NEXT_LINE = re.compile(
-    rb"""(?:\r?\n[ \t]*+|(?:\\r)?\\n)([A-Za-z0-9+/]++)(?==*+(?:[\r\n"'\\<]|\Z))"""
+    rb"""(?:\r?\n[ \t]*+|(?:\\r)?\\n)([A-Za-z0-9+/]++)(?==|[ \t]*+(?:[\r\n"'`\\<#|),]|\Z))"""
 )
-"""A line break, real or escaped, and a line that holds only base64."""
+"""A line break, real or escaped, and base64 that nothing but a quote or a comment follows."""
 
 
 class Decoded:

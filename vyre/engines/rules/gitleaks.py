@@ -50,7 +50,8 @@ def gitleaks_rules(file: RuleFile, *, redact: bool, cached: bool) -> list[Rule]:
     """Returns the rules of a configuration, or raises Rejected with the faults of one file."""
     whole = _configuration(file, cached, MAX_EXTENSIONS)
     # The rules often spell out what they look for, so they are not tried on their own files.
-    own_paths = (f"^{quoted(Place.of(str(each.path), 0).path.decode())}$" for each in whole.files)
+    spellings = (str(path) for each in whole.files for path in _spellings(each.path))
+    own_paths = (f"^{quoted(Place.of(each, 0).path.decode())}$" for each in spellings)
     shared = (*whole.shared, Allowlist(Regexes(own_paths), Regexes(), Regexes()))
     rules = [_rule(each, shared, redact) for each in whole.rules.values()]
     if not rules:
@@ -58,6 +59,11 @@ def gitleaks_rules(file: RuleFile, *, redact: bool, cached: bool) -> list[Rule]:
     for each in whole.files:
         each.finish()
     return rules
+
+
+def _spellings(path: Path) -> tuple[Path, ...]:
+    whole, here = path.resolve(), Path.cwd()
+    return path, whole, whole.relative_to(here) if whole.is_relative_to(here) else whole
 
 
 def _configuration(file: RuleFile, cached: bool, extensions: int) -> _Configuration:

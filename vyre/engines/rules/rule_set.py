@@ -14,7 +14,7 @@ from vyre.engines.regex.matcher import Automata
 from vyre.engines.regex.search import MAX_ROWS, NO_ROWS, non_overlapping
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.rules.base64_runs import decoded_blocks
-from vyre.engines.rules.edges import delimited
+from vyre.engines.rules.edges import Edge, delimited
 from vyre.engines.rules.evaluation import MAX_CELLS, Evaluator, Tally
 from vyre.engines.rules.filters import Place, is_skipped
 from vyre.engines.rules.reading import read_rules
@@ -178,9 +178,13 @@ class RuleSet:
         )
         return np.column_stack([records, self._rule_of[slots], slots, rows[:, 1:]])
 
-    def _matches(self, text: Text) -> Iterator[_Matches]:
-        """Yields the matches in a text and in its base64, in the order of their starts."""
-        plain = self._plain_matches(text)
+    def _matches(self, text: Text, *, anywhere: bool = False) -> Iterator[_Matches]:
+        """Yields the matches in a text and in its base64, in the order of their starts.
+
+        With `anywhere`, a match counts inside a word too.
+        """
+        loose = np.where(self._edges == Edge.WORD_AND_NEXT, self._edges, Edge.ANY)
+        plain = self._plain_matches(text, loose if anywhere else self._edges)
         if not self._in_base64.any():
             return plain
         both = _merged(map(np.column_stack, plain), self._encoded_matches(text))
@@ -188,17 +192,19 @@ class RuleSet:
 
     def _encoded_matches(self, text: Text) -> Iterator[Positions]:
         """Yields the matches in each block's base64, with their mask as a fourth column."""
+        # What is decoded before a token may be the noise of an unrelated line.
+        edges = np.where(self._edges == Edge.TOKEN, Edge.ANY, self._edges)
         for block in decoded_blocks(text):
-            parts = [np.column_stack(each) for each in self._plain_matches(block.text)]
+            parts = [np.column_stack(each) for each in self._plain_matches(block.text, edges)]
             rows = block.in_source(np.concatenate(parts))
             rows = rows[self._in_base64[rows[:, 0]]]
             yield rows[np.argsort(rows[:, 1], kind="stable")]
 
-    def _plain_matches(self, text: Text) -> Iterator[_Matches]:
+    def _plain_matches(self, text: Text, edges: Positions) -> Iterator[_Matches]:
         resume, allowed_until = np.zeros((2, len(self._slot_of)), np.int64)
         for rows in self._automata.search(text):
-            if self._edges.any():
-                rows = delimited(text, rows, self._edges)
+            if edges.any():
+                rows = delimited(text, rows, edges)
             shown = (_leftmost_longest if self._disjoint else non_overlapping)(rows, resume)
             if len(self._allowing) and len(rows):
                 kept = ~_within(rows, self._allowed(text, rows[shown]), allowed_until)

@@ -158,7 +158,7 @@ def _respelt(value: Any, spellings: dict[str, str]) -> Any:
         return value
     table: dict[str, Any] = {}
     for key, inner in value.items():
-        usual = spellings.get(key.lower(), key)
+        usual: str = spellings.get(key.lower()) or key
         table[key if usual in table or usual in value else usual] = _respelt(inner, spellings)
     return table
 
