@@ -40,6 +40,7 @@ def secrets(file, tmp_path, monkeypatch, reference):
     ("regex", "more", "text", "expected"),
     [
         (r"pin=\w+", "", "pin=ab", ["pin=ab"]),
+        (r"pin=(\w+)\s", "", "pin=ab\r\n", ["ab"]),
         (r"pin=(x*)(?:(\d+)|([a-z]+))", "", "pin=12 pin=ab", ["12", "ab"]),
         (r"(pin)=(\w+)", "secretGroup = 2", "pin=ab", ["ab"]),
         (r"pin=(\w+)", "entropy = 2", "pin=abcd pin=abcde pin=aaaaaaaab", ["abcde"]),

@@ -106,4 +106,6 @@ def test_options_that_would_do_nothing_are_refused(scan, file, options):
 @pytest.mark.parametrize("pattern", [("-F", "-e", "hunter2"), ("-e", r"hunter\d")])
 def test_a_word_is_redacted_inside_the_name_of_a_member(scan, file, pattern):
     archive = file("a.zip", zipped({"db_hunter2_old.txt": b"hunter2"}))
-    assert scan("-w", "--redact", "-l", *pattern, archive).out == "a.zip!db_[redacted]_old.txt\n"
+    assert (
+        scan("-w", "--redact", "-l", *pattern, archive).out == f"{archive}!db_[redacted]_old.txt\n"
+    )

@@ -53,6 +53,7 @@ class Finding:
     """The fingerprints that a baseline of vyre 0.1.0 may have for this finding."""
     _line: tuple[bytes, int] = (b"", 0)
     """If it was asked for, the match's first line, and how many of its bytes are left out."""
+    _ends_before_cr: bool = False
 
     @property
     def text(self) -> str:
@@ -66,7 +67,11 @@ class Finding:
         """The part of `text` that a rule of gitleaks calls the secret. Otherwise, all of it."""
         if not (self.rule.filter and self.head) or self.omitted:
             return self.text
-        return printable(self.head[self.rule.filter.secret(as_utf8(self.head))])
+        match, find = as_utf8(self.head), self.rule.filter.secret
+        # A regex may have taken in the CR of a line ending, which the head leaves out.
+        if (span := find(match)) == slice(None) and self._ends_before_cr:
+            span = find(match + b"\r")
+        return printable(self.head[span])
 
 
 def printable(head: bytes, omitted: int = 0) -> str:
@@ -266,5 +271,6 @@ def _hits(
                 end - start - len(head),
                 *known_as,
                 cursor.line_text() if detail.lines and slot >= 0 else (b"", 0),
+                data[end : end + 1] == b"\r",
             )
             yield _Hit(number, (index, slot), finding, in_text)
