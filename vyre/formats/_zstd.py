@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.calls.host_values import Operand
-from vyre.errors import DataError, UnsupportedData
+from vyre.errors import DataError, TooLarge, UnsupportedData
 from vyre.formats._frames import MAX_SIZE, Reader, fastest
 
 _MAGIC = 0xFD2FB528
@@ -83,6 +83,9 @@ def _locating_errors(
     """Converts an error in a batch of frames to one at its offset in the file."""
     try:
         yield
+    except TooLarge as error:
+        problem = f"a zstd frame is too large for this backend: {error.problem}"
+        raise TooLarge(problem, "decompress it with the zstd tool") from error
     except DataError as error:
         at = int(offsets[error.record or 0]) + error.offset
         if "the size given" not in error.problem:

@@ -109,10 +109,10 @@ def zstd(
     """Decompresses zstd frames or one block to a known size, or with offsets many records, of a
     size each.
 
-    A record is any number of frames and skippable frames, or one block with its 3-byte
-    header. Checksums are verified. Damaged data, a wrong size and a frame that needs a
-    dictionary are errors that name the record. With compressed=False a record must be one raw
-    or RLE block. vyre.formats.zstd reads files, whose size it finds itself.
+    A record is one or more frames and skippable frames, or one block with its 3-byte header.
+    Checksums are verified. Damaged data, a wrong size and a frame that needs a dictionary are
+    errors that name the record. With compressed=False a record must be one raw or RLE block.
+    vyre.formats.zstd reads files, whose size it finds itself.
 
     Laws: Deterministic.
 
@@ -217,7 +217,7 @@ SPEC = CATALOG.add(
             "of a size each."
         ),
         description=(
-            "A record is any number of frames and skippable frames, or one block with its 3-byte "
+            "A record is one or more frames and skippable frames, or one block with its 3-byte "
             "header. Checksums are verified. Damaged data, a wrong size and a frame that needs a "
             "dictionary are errors that name the record. With compressed=False a record must be "
             "one raw or RLE block. vyre.formats.zstd reads files, whose size it finds itself."

@@ -16,7 +16,9 @@ def test_an_engine_is_held_to_the_results_of_its_ops(lavapipe, monkeypatch, id):
 
     def with_rows_lost(array):
         rows = read(array)
-        return rows[len(rows) // 2 + 1 :] if array.shape[1:] == (3,) else rows
+        # An NFA gives a row for each run, so to lose one of those is a crash and no wrong result.
+        is_of_runs = id != "E3" and rows.dtype == "uint32"
+        return rows[len(rows) // 2 + 1 :] if array.shape[1:] == (3,) and not is_of_runs else rows
 
     monkeypatch.setattr(Resident, "numpy", with_rows_lost)
     assert not holds()
