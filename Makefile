@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 PACKAGES := lz4 openssh-client mesa-vulkan-drivers libvulkan1 libegl1 libegl-mesa0 libgl1-mesa-dri
 DAWN := tests/dawn/node_modules/.package-lock.json
 
-.PHONY: demo test test-full check lint drift bytecode drivers dawn hooks
+.PHONY: demo test test-full check lint drift bytecode drivers dawn hooks reference
 
 demo: $(INSTALLED)
 	$(BIN)/vyre generate
@@ -58,6 +58,9 @@ $(DAWN): tests/dawn/package.json tests/dawn/package-lock.json
 	else echo "To run every test, first run: sudo apt-get install nodejs npm"; fi
 	@if command -v npm >/dev/null; then \
 		cd tests/dawn && npm ci --ignore-scripts --no-audit --no-fund || true; fi
+
+reference: $(INSTALLED)
+	$(BIN)/python -m vyre_tools.reference > docs/reference.md
 
 hooks: $(INSTALLED)
 	$(BIN)/pre-commit install

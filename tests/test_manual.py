@@ -16,11 +16,12 @@ import pytest
 import typer
 
 from tests.support.arrays import random_array
-from tests.support.specs import ROOT, blocks, load, python
+from tests.support.specs import ROOT, blocks, load, python, write
 from vyre import ops
 from vyre_conform.library import Library
 from vyre_conform.testing import OpTests
 from vyre_tools import cli
+from vyre_tools.reference import render
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 ON_REFERENCE = os.environ | {"VYRE_BACKEND": "reference"}
@@ -47,6 +48,8 @@ def test_the_manuals_python_runs(page, tmp_path):
     (script := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
     done = python(script, env=ON_REFERENCE)
     assert done.returncode == 0, done.stderr
+    if page.name == "README.md":
+        assert [done.stdout] == blocks(page, "text")
 
 
 def test_the_manuals_specs_load_and_give_their_examples(tmp_path, reference):
@@ -58,6 +61,12 @@ def test_the_manuals_specs_load_and_give_their_examples(tmp_path, reference):
         type(
             "Tests", (OpTests,), {"spec": spec, "library": Library.beside(tmp_path / "specs")}
         )().test_keeps_to_its_spec()
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    page = (ROOT / "docs/reference.md").read_text()
+    assert page == render(), "docs/reference.md is out of date. Fix: run make reference"
+    assert "|  |" not in page, "a public name has no docstring"
 
 
 def test_every_link_in_the_manual_leads_somewhere():
@@ -104,6 +113,21 @@ def test_the_manuals_runs_read_and_write_their_files(tmp_path):
     assert run_block("docs/cli.md", "vyre run", tmp_path).stdout == f"{zlib.crc32(plain)}\n"
     assert (tmp_path / "plain.bin").read_bytes() == plain
     assert np.load(tmp_path / "offsets.npy").tolist() == [0, 3, 7]
+
+
+def test_the_tutorials_op_is_generated_checked_and_caught_when_wrong(tmp_path):
+    (spec,) = blocks(ROOT / "docs/tutorial.md", "toml")
+    write(tmp_path / "specs", spec, "lab/distance/spec.toml")
+    done = run_block("docs/tutorial.md", "vyre generate", tmp_path)
+    assert done.returncode == 0 and "\n[2 5]\n" in done.stdout, done.stdout
+    wrong = spec.replace("max(a, b) - min(a, b)", "a - b")
+    write(tmp_path / "specs", wrong, "lab/distance/spec.toml")
+    assert python("-m", "vyre_tools", "check", "--specs", "specs", cwd=tmp_path).returncode == 1
+
+
+@pytest.mark.slow
+def test_the_tutorials_certificate_is_made_and_verified(tmp_path):
+    assert run_block("docs/tutorial.md", "vyre certify", tmp_path).returncode == 0
 
 
 def test_the_manuals_pack_is_made_used_and_tested(tmp_path):

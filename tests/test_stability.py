@@ -1,7 +1,5 @@
 """What a release promises: its names stay, and what it stored still opens."""
 
-import dataclasses
-import enum
 import inspect
 import json
 import os
@@ -15,67 +13,20 @@ from tests.support.processes import capped
 from tests.support.specs import python
 from vyre import cache
 from vyre_tools.cli import _app
+from vyre_tools.public_names import MODULES, is_constructed, members, signature
 
 LISTING = Path(__file__).with_name("public_api.txt")
 STORED = Path(__file__).with_name("stored") / "v1"
-MODULES = ("vyre", "vyre.engines", "vyre.formats", "vyre.ir", "vyre.random", "vyre_conform")
-NOT_CONSTRUCTED = (
-    "Array",
-    "Compiled",
-    "Domain",
-    "Finding",
-    "OpSpec",
-    "Plan",
-    "RuleSet",
-    "Rejected",
-)
-INTERNAL = {
-    "Buffer": "fixed_bytes",
-    "Finding": "character head old_fingerprints omitted",
-}
-"""Members that only vyre's own packages use."""
-ONLY = {
-    "OpSpec": "archetype category deprecated description id inputs key laws outputs parameters "
-    "program python_name summary tags types ulp version wgsl",
-    "Type": "dtype floating max min signed size",
-}
-
-
-def signature(function):
-    def shown(parameter):
-        default = parameter.default
-        plain = default is parameter.empty or (
-            " at 0x" not in repr(default) and "/" not in repr(default)
-        )
-        return parameter.replace(annotation=parameter.empty, default=default if plain else ...)
-
-    return str(inspect.Signature([*map(shown, inspect.signature(function).parameters.values())]))
-
-
-def members(kind):
-    """Those that vyre defines, and not a base from the standard library."""
-    own = [base for base in kind.__mro__ if base.__module__.startswith("vyre")]
-    names = {name for base in own for name in (*vars(base), *inspect.get_annotations(base))}
-    names = {*ONLY[kind.__name__].split()} if kind.__name__ in ONLY else names
-    names |= {*kind.__members__} if issubclass(kind, enum.Enum) else set()
-    for name in sorted(names - {*INTERNAL.get(kind.__name__, "").split()}):
-        if not name.startswith("_"):
-            member = getattr(kind, name, None)
-            yield name + (
-                signature(member) if inspect.isfunction(member) or inspect.ismethod(member) else ""
-            )
 
 
 def described(value):
-    if inspect.isfunction(value):
-        return signature(value)
+    if inspect.isfunction(value) or inspect.ismethod(value):
+        return str(signature(value))
     if not inspect.isclass(value):
         return ""
-    built = dataclasses.is_dataclass(value) or inspect.isfunction(value.__init__)
-    hidden = value.__name__ in NOT_CONSTRUCTED or issubclass(value, enum.Enum)
-    bases = [base.__name__ for base in value.__bases__ if issubclass(base, Exception)]
-    head = signature(value) if built and not (hidden or inspect.isabstract(value)) else ""
-    return " ".join([head + ":", *(f"is {base}" for base in bases), *members(value)])
+    bases = [f"is {base.__name__}" for base in value.__bases__ if issubclass(base, Exception)]
+    own = [name + described(x) * (not inspect.isclass(x)) for name, x in members(value).items()]
+    return " ".join([f"{signature(value) if is_constructed(value) else ''}:", *bases, *own])
 
 
 def listing():

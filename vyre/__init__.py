@@ -1,4 +1,4 @@
-"""GPU operations that give the same bytes on every GPU.
+"""Array operations that give the same bytes on every GPU and CPU.
 
 >>> from vyre import ops
 >>> ops.hash.crc32(b"123456789")
