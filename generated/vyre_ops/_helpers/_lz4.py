@@ -124,5 +124,5 @@ def decode_blocks():
 """,
         workgroup_size=16,
     ),
-    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4, "AHEAD": 4}),
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 1, "AHEAD": 6}),
 )

@@ -57,6 +57,20 @@ def fetch_ahead(at):
         fetched |= data[at + SECTOR * k]
     return fetched << 8
 
+def read_usual(head, at):
+    # Reads a sequence whose lengths take a further byte at most. `head` has its first two bytes.
+    # Returns its lengths, offset and field, the next one's place and head, and whether it is such.
+    has_long_run, has_long_match = head & 0xF0 == 0xF0, head & 15 == 15
+    run = (head >> 4 & 15) + (head >> 8 & 255 if has_long_run else 0)
+    field = at + 1 + U32(has_long_run) + run
+    tail = five_bytes(field)
+    copied = (head & 15) + (U32(tail) >> 16 & 255 if has_long_match else 0)
+    following, next_head = field + 2 + U32(has_long_match), U32(tail >> U64(24 if has_long_match else 16))
+    return run, copied + MIN_MATCH, U32(tail) & 0xFFFF, field, following, next_head, max(run, copied) < 15 + 255
+
+def five_bytes(at):
+    return (U64(view(data, U32)[at // 4 + 1]) << 32 | U64(view(data, U32)[at // 4])) >> U64(at % 4 * 8)
+
 def parse_blocks():
     # Lanes in lockstep wait for one another's loads, so only one in SPREAD has a block.
     record = global_id // SPREAD
@@ -67,40 +81,47 @@ def parse_blocks():
         return
     start, stop = span(record)
     at, context, offset = start + read, context_of(record), data[field] | data[field + 1] << 8
+    head = U32(five_bytes(at))
     # A length goes on for as long as its bytes are 255. Each of those takes a trip of its own.
     for trip in range(TRIPS):
-        if phase == TOKEN:
-            token, at = data[at], at + 1
-            run = token >> 4
-            phase = LITERAL_LENGTH if run == 15 else LITERALS
-        if phase == LITERAL_LENGTH:
-            phase = LITERAL_LENGTH if data[at] == 255 and at < stop else LITERALS
-            run, at = add_capped(run, data[at]), at + 1
-        if phase == LITERALS:
-            field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)
-            offset = data[field] | data[field + 1] << 8
-            at, run = field + 2, (token & 15) + MIN_MATCH
-            if field == stop:
-                note(context, count, literals_end, literals_end, 0, field)
-                right = finish(record, literals_end, count + 1) and literals_end < LONGEST
-                phase = DONE if right else MISSIZED
-            elif at > stop:
-                phase = CUT_SHORT
-            elif offset == 0 or offset > literals_end + context[0]:
-                phase = EARLY if offset else ZERO
-            else:
-                phase = MATCH_LENGTH if token & 15 == 15 else MATCH
-        if phase == MATCH_LENGTH:
-            phase = MATCH_LENGTH if data[at] == 255 and at < stop else MATCH
-            run, at = add_capped(run, data[at]), at + 1
-        if phase == MATCH:
-            made = add_capped(literals_end, run)
-            note(context, count, literals_end, made, offset, field)
-            count, phase = count + 1, TOKEN
+        plain, copied, distance, place, following, head, is_usual = read_usual(head, at)
+        if phase == TOKEN and is_usual and following < stop and distance - 1 < add_capped(made, plain) + context[0]:
+            note(context, count, add_capped(made, plain), add_capped(made, plain + copied), distance, place)
+            at, made, count = following, add_capped(made, plain + copied), count + 1
+        else:
+            if phase == TOKEN:
+                token, at = data[at], at + 1
+                run = token >> 4
+                phase = LITERAL_LENGTH if run == 15 else LITERALS
+            if phase == LITERAL_LENGTH:
+                phase = LITERAL_LENGTH if data[at] == 255 and at < stop else LITERALS
+                run, at = add_capped(run, data[at]), at + 1
+            if phase == LITERALS:
+                field, literals_end = add_capped(min(at, LONGEST), run), add_capped(made, run)
+                offset = data[field] | data[field + 1] << 8
+                at, run = field + 2, (token & 15) + MIN_MATCH
+                if field == stop:
+                    note(context, count, literals_end, literals_end, 0, field)
+                    right = finish(record, literals_end, count + 1) and literals_end < LONGEST
+                    phase = DONE if right else MISSIZED
+                elif at > stop:
+                    phase = CUT_SHORT
+                elif offset == 0 or offset > literals_end + context[0]:
+                    phase = EARLY if offset else ZERO
+                else:
+                    phase = MATCH_LENGTH if token & 15 == 15 else MATCH
+            if phase == MATCH_LENGTH:
+                phase = MATCH_LENGTH if data[at] == 255 and at < stop else MATCH
+                run, at = add_capped(run, data[at]), at + 1
+            if phase == MATCH:
+                made = add_capped(literals_end, run)
+                note(context, count, literals_end, made, offset, field)
+                count, phase = count + 1, TOKEN
+            head = U32(five_bytes(at))
+            if phase >= DONE:
+                break
         if AHEAD > 0 and trip % FETCH_EVERY == 0:
             token |= fetch_ahead(at)
-        if phase >= DONE:
-            break
     store(progress, record, (phase, at - start, made, count, run, token, field, literals_end))
     if phase < DONE:
         atomic_store(parsing, 0, 1)
@@ -163,5 +184,5 @@ LZ4_PARSE_PASSES = (
 )
 
 LZ4_PARSE_VARIANTS = (
-    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 4, "AHEAD": 4}),
+    Variant(name="spread", requires=("gpu",), constants={"SPREAD": 1, "AHEAD": 6}),
 )

@@ -27,7 +27,7 @@ LINKED = False
 SERIAL = False
 LONGEST = I32.max
 STEP = group_size * BYTES
-# A rule says how far ahead a byte's source is, modulo 2^31, and whether that is among the literals.
+# A byte's position plus its rule is that of its source, to which a literal's adds this bit.
 LITERAL = 1 << 31
 # A cell holds a byte that is known, or the index of an earlier cell.
 KNOWN = 1 << 31
@@ -55,34 +55,42 @@ def is_ready():
     return total_size() <= len(result) and is_listed() and damaged[0] == 0
 
 def post_rule(rule, low, high):
-    # A rule stands at its first byte, which is marked, and again at each multiple of 32.
+    # A rule stands at its first byte, which is marked, and again at each multiple of 32. Each 32
+    # rules are in reverse, so that a count of leading zeros among their marks is an index.
     if low < high:
-        rules[low % STEP] = rule
+        rules[(low ^ 31) % STEP] = rule
         atomic_or(marks, low // 32 % (STEP // 32), 1 << low)
         for index in range((low | 31) + 1, high, 32):
-            rules[index % STEP] = rule
+            rules[(index ^ 31) % STEP] = rule
 
-def post_rules(first, last, base, start, stop):
+def sequence_at(slot):
+    return runs[slot], matches[slot], matches[slot - 1].x
+
+def post_rules(first, last, ahead, base, start, stop):
+    # `ahead` is the lane's first sequence, which was read during the last step.
+    if stop - start < STEP and local_id == 0:
+        # Any literals will do for the cells on either side, which are never written out.
+        post_rule(LITERAL - base, 0, start - base)
+        post_rule(LITERAL - base, stop - base, STEP)
+    run, match, before = ahead
     for slot in range(first + local_id, last, group_size):
-        run, match, before = runs[slot], matches[slot], matches[slot - 1].x
         low, middle = before if slot > first else start, min(max(run.x, start), stop)
         if low >= stop:
             break
-        post_rule(run.y - run.x | LITERAL, low - base, middle - base)
-        post_rule(0 - match.y & LONGEST, middle - base, min(match.x, stop) - base)
+        post_rule(LITERAL + run.y - run.x, low - base, middle - base)
+        post_rule(0 - match.y, middle - base, min(match.x, stop) - base)
         if match.x >= stop:
             next_slot[0] = slot
             break
+        run, match, before = sequence_at(slot + group_size)
 
-def find_source(index, base, start, stop):
+def find_source(index, base, start):
     # A byte itself, or if it is a copy of one in this step, that one's index.
-    rule = rules[(index - clz((marks[index // 32] | 1) << 31 - index)) % STEP]
-    at = base + index
-    source = at + rule & LONGEST
-    is_literal, is_outside = rule >= LITERAL, at - start >= stop - start
+    mark = clz(marks[index // 32] & U32.max >> 31 - index | 1) % 32
+    source = base + index + rules[index // 32 * 32 + mark]
     # Neither load is in a branch, so that those of all of a lane's bytes are in flight together.
-    byte = literals[source if is_literal else U32.max] | result[source if not (is_literal or is_outside) and source < start else U32.max]
-    return KNOWN | byte if is_outside or is_literal or source < start else source - base
+    byte = literals[source - LITERAL] | result[source if source < start else U32.max]
+    return KNOWN | byte if I32(source) < I32(start) else source - base
 
 def follow(index, found):
     if found < KNOWN:
@@ -112,6 +120,9 @@ def execute_sequences():
     is_wanted = is_ready() and (LINKED or sequence_counts[group_id] > 0)
     start, end = group_broadcast(low + copied_so_far[group_id], 0), group_broadcast(high if is_wanted else 0, 0)
     slot, slots_end, record_end = U32(0), U32(0), U32(0)
+    run, match, before = Vec2U32(0, 0), Vec2U32(0, 0), U32(0)
+    # The remainder shows that these need no guard.
+    indexes = [row * group_size + local_id % group_size for row in unroll(BYTES)]
     # This one orders the load of copied_so_far, so that the first in the loop need not.
     barrier()
     for _ in range(STEPS):
@@ -121,14 +132,16 @@ def execute_sequences():
             record = locate(start)[0] if LINKED else group_id
             record_end, slots_end = U32(starts[record + 1]), first_slot(record) + sequence_counts[record]
             slot = slot_at(first_slot(record), slots_end, start)
+            run, match, before = sequence_at(slot + local_id)
         base = start - start % 4
         stop = min(base + STEP, group_broadcast(record_end, 0) if LINKED else end)
-        post_rules(slot, slots_end, base, start, stop)
+        post_rules(slot, slots_end, (run, match, before), base, start, stop)
         barrier()
-        found = [find_source(row * group_size + local_id, base, start, stop) for row in unroll(BYTES)]
-        for row in unroll(BYTES):
-            atomic_store(cells, row * group_size + local_id, found[row])
         slot = next_slot[0]
+        run, match, before = sequence_at(slot + local_id)
+        found = [find_source(index, base, start) for index in indexes]
+        for row in unroll(BYTES):
+            atomic_store(cells, indexes[row], found[row])
         barrier()
         for k in unroll(BYTES // 4):
             write_word(k * group_size + local_id, base, start, stop)

@@ -156,6 +156,18 @@ def read_sequence(at, stop, made, length):
             at = following
     return phase, at, run, run_stop, copied, offset
 
+def read_usual(tag, at):
+    # Reads a short run or none, and then a copy of under 4 bytes, with one wait for memory. Returns
+    # the two lengths, the offset, where the run stops, the next tag and its place, and whether it is such.
+    run = (tag >> 2 & 63) + 1 if tag & 3 == RUN else 0
+    run_stop = at + run + U32(tag & 3 == RUN)
+    head = word_at(run_stop)
+    is_near = head & 3 == NEAR_COPY
+    copied = (head >> 2 & 7) + 4 if is_near else (head >> 2 & 63) + 1
+    offset = head << 3 & 0x700 | head >> 8 & 255 if is_near else head >> 8 & 0xFFFF
+    is_usual = run <= LONGEST_SHORT_RUN and (is_near or head & 3 == COPY)
+    return run, copied, offset, run_stop, head >> (16 if is_near else 24), run_stop + 1 + (head & 3), is_usual
+
 def parse_blocks():
     record = global_id
     phase, read, made, count = load(progress, record, 4)
@@ -165,7 +177,7 @@ def parse_blocks():
     at, base, length, first = start + read, U32(starts[record]), sizes[record], first_slot(record)
     if phase == PREAMBLE:
         phase, at = read_preamble(record, start, stop)
-    fetched = U32(0)
+    fetched, tag = U32(0), data[at]
     for _ in range(TRIPS // BURST):
         if phase != ELEMENTS or at == stop:
             break
@@ -173,7 +185,12 @@ def parse_blocks():
         for k in unroll(AHEAD):
             fetched |= data[at + SECTOR * (k + 1)]
         for _ in range(BURST):
-            phase, at, run, run_stop, copied, offset = read_sequence(at, stop, made, length)
+            run, copied, offset, run_stop, tag, following, is_usual = read_usual(tag, at)
+            if is_usual and following <= stop and offset - 1 < made + run and run + copied <= length - made:
+                at = following
+            else:
+                phase, at, run, run_stop, copied, offset = read_sequence(at, stop, made, length)
+                tag = data[at]
             note_sequence(first + count, base + made + run, base + made + run + copied, offset, run_stop)
             made, count = made + run + copied, count + 1
             if phase != ELEMENTS or at == stop:

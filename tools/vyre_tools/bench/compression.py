@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -19,7 +20,8 @@ _RECORD = 4 << 10
 def _chunks(compress: Callable[[bytes], bytes], nbytes: int) -> Work:
     """Returns source text, compressed in independent chunks."""
     text = source_text(nbytes)
-    chunks = [compress(each.tobytes()) for each in text.reshape(-1, _CHUNK)]
+    with ThreadPoolExecutor() as threads:
+        chunks = [*threads.map(compress, map(bytes, text.reshape(-1, _CHUNK)))]
     data, offsets = np.frombuffer(b"".join(chunks), np.uint8), np.cumsum([0, *map(len, chunks)])
     return Work([data, np.full(len(chunks), _CHUNK), offsets], text, nbytes)
 
