@@ -14,8 +14,9 @@ from tests.conftest import SMALL_BINDING, open_backend, with_small_bindings
 from tests.support.matching import every_end, finditer, source_files
 from tests.support.sweeps import examples
 from vyre.engines import Matcher
-from vyre.engines.regex import pattern_groups, search
+from vyre.engines.regex import pattern_groups, results, search
 from vyre.engines.regex import text as text_module
+from vyre.engines.regex.rows import in_order
 
 LITERALS = [b"array", b"ray", b"return ", b"    ", b">>> np.", b"Parameters\n    ----------", b"\0"]
 REGEXES = [
@@ -243,7 +244,41 @@ def test_dense_literals_leave_the_device_in_order(device, monkeypatch, window):
     database.compile(literals, ids=list(range(len(literals))), literal=True)
     database.scan(data, lambda k, _, end, *__: found.append([k, end - len(literals[k]), end]))
     monkeypatch.setattr(text_module, "MEMORY_WINDOW", window)
-    monkeypatch.setattr(search, "_HELD_BYTES", 500_000)
+    monkeypatch.setattr(results, "_HELD_BYTES", 500_000)
     monkeypatch.delattr(search, "in_order")
     actual = Matcher(literals).find(data, overlapping=True)
     assert actual.tolist() == sorted(found, key=lambda row: (row[1], row[2], row[0]))
+
+
+@pytest.mark.parametrize("many", [1, 1 << 18])
+def test_only_literals_that_overlap_themselves_lose_matches(monkeypatch, many):
+    data = np.random.default_rng(0).choice([*b"aAb"], 20_000).astype(np.uint8).tobytes()
+    literals = [b"a", b"ab", b"aa", b"aba", b"abA", b"aab", b"abaab", b"bb", b"bb"]
+    monkeypatch.setattr(text_module, "MEMORY_WINDOW", 4096)
+    monkeypatch.setattr(results, "_MANY_ROWS", many)
+    with vyre.use("cpu"):
+        for flags in (0, re.I):
+            found = Matcher(literals, (), bool(flags)).find(data)
+            assert found.tolist() == finditer(literals, data, flags)
+        assert Matcher([b"aba", b"b"]).find(b"bb").tolist() == [[1, 0, 1], [1, 1, 2]]
+
+
+def test_a_result_s_memory_is_reused_only_once_no_view_of_it_is_left(reference, monkeypatch):
+    monkeypatch.setattr(results, "_RECYCLED_BYTES", 1)
+    matcher = Matcher([b"a", b"b"])
+    starts = matcher.find(b"a-a", overlapping=True)[:, 1]
+    address = starts.ctypes.data
+    other = matcher.find(b"-bb", overlapping=True)
+    assert (starts.tolist(), other.tolist()) == ([0, 2], [[1, 1, 2], [1, 2, 3]])
+    del starts
+    assert matcher.find(b"ab", overlapping=True)[:, 1].ctypes.data == address
+
+
+def test_the_matches_of_regexes_leave_the_device_in_order_of_their_starts(monkeypatch):
+    data, seen = b"".join(source_files())[:60_000], []
+    monkeypatch.setattr(search, "MAX_ROWS", 100)
+    monkeypatch.setattr(search, "in_order", lambda x: seen.append(x[:, 1].copy()) or in_order(x))
+    with vyre.use("cpu"):
+        assert rows(data, regexes=REGEXES) == finditer(REGEXES, data)
+    assert len(seen) > 1
+    assert (np.diff(np.concatenate(seen)) >= 0).all()

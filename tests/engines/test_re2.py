@@ -12,7 +12,7 @@ from tests.conftest import open_backend
 from vyre.engines.regex.matcher import Automata
 from vyre.engines.regex.pattern_groups import Pattern
 from vyre.engines.regex.re2 import translated
-from vyre.engines.regex.search import joined, non_overlapping
+from vyre.engines.regex.rows import joined, non_overlapping
 from vyre.engines.regex.text import Text
 
 REGEXES = [

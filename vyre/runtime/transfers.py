@@ -17,9 +17,9 @@ def upload(backend: ResidentBackend, data: Lanes) -> View:
     return view
 
 
-def download(backend: ResidentBackend, pieces: Sequence[View]) -> Lanes:
-    """Waits for some views, and returns their bytes, one after the other."""
-    data, start = np.empty(total_bytes(pieces), np.uint8), 0
+def download(backend: ResidentBackend, pieces: Sequence[View], out: Lanes | None = None) -> Lanes:
+    """Waits for some views, and returns their bytes, one after the other, in `out` if given."""
+    data, start = np.empty(total_bytes(pieces), np.uint8) if out is None else out, 0
     for piece in pieces:
         into = data[start : start + piece.nbytes]
         if (readable := aligned(piece)) is piece:

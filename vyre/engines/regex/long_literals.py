@@ -1,6 +1,7 @@
 """Verifies candidate matches of long literals, of which the search finds only a prefix."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,15 @@ class Literals:
         self._pool = np.frombuffer(b"".join(texts), np.uint8)
         self._starts = np.cumsum(self.lengths) - self.lengths
         self._folding = np.array([each.ignore_case for each in patterns], np.uint8)
+
+    @cached_property
+    def periodic(self) -> NDArray[np.bool]:
+        """Which literals end with their own beginning, so that two occurrences can overlap."""
+        pool, spans = (
+            self._pool.tobytes(),
+            zip(self._starts.tolist(), self.lengths.tolist(), strict=True),
+        )
+        return np.array([_is_periodic(pool[at : at + length]) for at, length in spans], bool)
 
     def confirmed(self, text: Text, rows: Positions, known: Positions) -> NDArray[np.bool]:
         """Returns which rows (pattern, start, end) are matches. Each already matches up to `known`.
@@ -54,6 +64,13 @@ class Literals:
             known = known + width
             going = going[good[going] & (known[going] < ends[:, 0])]
         return good
+
+
+def _is_periodic(literal: bytes) -> bool:
+    at = literal.find(literal[0], 1)
+    while at > 0 and not literal.startswith(literal[at:]):
+        at = literal.find(literal[0], at + 1)
+    return at > 0
 
 
 def _costly_chains(rows: Positions) -> Iterator[Positions]:

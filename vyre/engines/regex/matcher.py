@@ -1,9 +1,7 @@
 """Matcher, which searches for many literals and regexes at once."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Sequence
 
 from vyre.array import Array
 from vyre.backends.protocol import ResidentBackend
@@ -11,7 +9,8 @@ from vyre.calls.host_values import BYTES_LIKE, Operand, flat_bytes
 from vyre.engines.regex.case_folding import Folding
 from vyre.engines.regex.long_literals import Literals
 from vyre.engines.regex.pattern_groups import Pattern, PatternGroup, compile_groups
-from vyre.engines.regex.search import Search, chosen, joined, merged, non_overlapping
+from vyre.engines.regex.results import Downloader
+from vyre.engines.regex.search import Search
 from vyre.engines.regex.text import Positions, Text
 from vyre.errors import VyreError
 from vyre.ir import Type
@@ -35,6 +34,7 @@ class Automata:
         self._backend: ResidentBackend | None = None
         self._resident: dict[int, tuple[Array, Array]] = {}
         self._lock = threading.Lock()
+        self.downloader = Downloader()
 
     def __getstate__(self) -> tuple[Sequence[Pattern], bool]:
         return self.patterns, self._cached
@@ -42,10 +42,8 @@ class Automata:
     def __setstate__(self, state: tuple[Sequence[Pattern], bool]) -> None:
         Automata.__init__(self, state[0], cached=state[1])
 
-    def search(
-        self, text: Text, *, backward: bool = False, kept: bool = False
-    ) -> Iterator[Positions]:
-        """Yields the matches in a text, a range of it at a time, as `Search` does."""
+    def search(self, text: Text, *, backward: bool = False) -> Search:
+        """Returns the search of a text, which yields its matches a range at a time."""
         with self._lock:
             if backward not in self._groups:
                 literal = [group for group in self._groups[False] if not len(group.plans)]
@@ -55,11 +53,7 @@ class Automata:
             groups = [
                 (group, *self._tables(text.backend, group)) for group in self._groups[backward]
             ]
-        return iter(
-            Search(
-                text, self._literals, groups, backward=backward, folding=self._folding, kept=kept
-            )
-        )
+        return Search(text, self._literals, groups, backward=backward, folding=self._folding)
 
     def _tables(self, backend: ResidentBackend, group: PatternGroup) -> tuple[Array, Array]:
         if self._backend is not backend:
@@ -100,7 +94,6 @@ class Matcher:
             for k, (text, typed, regex) in enumerate(given)
         ]
         self._automata = Automata(patterns)
-        self._has_regexes = any(pattern.regex for pattern in patterns)
 
     def __repr__(self) -> str:
         return f"<Matcher of {len(self._automata.patterns):,} patterns>"
@@ -115,13 +108,8 @@ class Matcher:
         records, and no match crosses from one into another. Raises VyreError if `data` is not
         bytes, or if the offsets are invalid.
         """
-        text = Text.of(data, offsets)
-        ranges = self._automata.search(text, backward=bool(overlapping), kept=True)
-        if overlapping:
-            # A regex's match is in the range in which it ends, and may start in an earlier one.
-            return merged(ranges) if self._has_regexes else joined(ranges)
-        resume = np.zeros(len(self._automata.patterns), np.int64)
-        return joined(chosen(rows, non_overlapping(rows, resume)) for rows in ranges)
+        search = self._automata.search(Text.of(data, offsets), backward=bool(overlapping))
+        return search.whole(self._automata.downloader)
 
 
 def _texts(patterns: object) -> list[tuple[bytes, bool]]:

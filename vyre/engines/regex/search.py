@@ -1,18 +1,18 @@
 """Searches a text with pattern groups, one range of the text at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
-from vyre.backends.copying import copy
-from vyre.calls.host_values import flat_bytes
+from vyre.engines.regex.candidates import in_text_order
 from vyre.engines.regex.case_folding import Folding
 from vyre.engines.regex.long_literals import Literals
 from vyre.engines.regex.nfa_runs import NO_MATCH, Runs
 from vyre.engines.regex.pattern_groups import LONGEST_PREFIX, PatternGroup
+from vyre.engines.regex.results import Downloader, rows_of, without_overlaps
+from vyre.engines.regex.rows import ROW_BYTES, chosen, in_order, joined, merged, non_overlapping
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.regex.verification import Verifier
 from vyre.errors import DataError
@@ -20,15 +20,9 @@ from vyre.plan.launches import ALIGNMENT
 from vyre.runtime.storage import Storage
 
 MAX_ROWS = 1 << 20
-"""The most hits, and the most candidate positions, in one batch. A range with more hits is
-halved.
-"""
-NO_ROWS = np.zeros((0, 3), np.int64)
+"""The most hits, and the most candidate positions, in one batch. """
 _KEPT_FACTOR = 64
 """How many times as many matches of literals a batch may have, if the caller keeps them all."""
-_HELD_BYTES = 1 << 30
-"""How much of such matches may wait on the device, to be read into one array."""
-_ROW_BYTES = 24
 _BLOCK_BYTES = 16
 _CHUNKS, _FEWEST_BLOCKS, _USUAL_BLOCKS = 1024, 4, 16
 """A small text is cut into shorter chunks, so that there are about this many."""
@@ -49,14 +43,10 @@ class Search:
         *,
         backward: bool,
         folding: Folding | None = None,
-        kept: bool = False,
     ) -> None:
-        """Each group comes with its two tables on the text's backend.
-
-        `kept` says that the caller keeps all the rows, so that small batches would save nothing.
-        """
+        """Each group comes with its two tables on the text's backend."""
         self._text, self._literals, self._folding = text, literals, folding
-        self._groups, self._backward, self._kept = groups, backward, kept
+        self._groups, self._backward = groups, backward
         self._runs = [
             Verifier(text, automata, group.plans, backward=backward)
             for group, _, automata in groups
@@ -64,18 +54,25 @@ class Search:
 
     def __iter__(self) -> Iterator[Positions]:
         """Yields the sorted rows that start in each range or, if searching backward, end in it."""
-        if not (self._kept and self._needs_no_host()):
-            for start, stop, hits in self._batches():
-                yield self._rows([_downloaded([each]) for each in hits], start, stop)
-            return
-        # Joining the ranges on the host would take as long as downloading them.
-        held: list[Storage] = []
-        for _, _, hits in self._batches():
-            if sum(each.nbytes for each in held) > _HELD_BYTES:
-                yield _downloaded(held)
-                held = []
-            held += hits
-        yield _downloaded(held) if held else NO_ROWS
+        for start, stop, hits in self._batches(MAX_ROWS):
+            yield self._rows([*map(rows_of, hits)], start, stop)
+
+    def whole(self, downloader: Downloader) -> Positions:
+        """Returns all the rows in order. Searching forward, those of one pattern do not overlap."""
+        resume = np.zeros(len(self._literals.lengths), np.int64)
+        if self._needs_no_host():
+            most = min(
+                _KEPT_FACTOR * MAX_ROWS, self._text.backend.limits.binding_bytes // ROW_BYTES
+            )
+            parts = (hits for _, _, (hits,) in self._batches(max(most, MAX_ROWS)))
+            if not self._backward:
+                parts = (without_overlaps(each, self._literals.periodic, resume) for each in parts)
+            return downloader.joined(parts)
+        if not self._backward:
+            return joined(chosen(rows, non_overlapping(rows, resume)) for rows in self)
+        # A regex's match is in the range in which it ends, and may start in an earlier one.
+        has_regexes = any(len(group.plans) for group, _, _ in self._groups)
+        return merged(self) if has_regexes else joined(self)
 
     def _needs_no_host(self) -> bool:
         """Returns whether there is one group, whose hits are the matches as they stand."""
@@ -86,33 +83,37 @@ class Search:
         one_record = [*self._text.offsets[:2]] == [0, self._text.size]
         return one_record and not len(group.plans) and not len(group.known)
 
-    def _batches(self) -> Iterator[tuple[int, int, list[Storage]]]:
-        """Yields the start and the stop of each range, and each group's hits in it."""
-        for window in self._text.windows():
-            ranges = [window]
-            while ranges:
-                start, stop = ranges.pop()
+    def _batches(self, most: int) -> Iterator[tuple[int, int, list[Storage]]]:
+        """Yields the start and the stop of each range, and each group's hits in it.
+
+        A range with over `most` hits is searched in vain, so the next is as long as the last that
+        fitted, or twice as long if that had few.
+        """
+        length = self._text.window
+        for start, end in self._text.windows():
+            while start < end:
+                stop = min(start + length, end)
                 half = (stop - start) // 2 // ALIGNMENT * ALIGNMENT
                 try:
                     hits = [
-                        self._hits(group, search, start, stop, limited=half > 0)
+                        self._hits(group, search, start, stop, most if half else None)
                         for group, search, _ in self._groups
                     ]
                 except DataError:
-                    ranges += [(start + half, stop), (start, start + half)]
+                    length = half
                     continue
+                if all(4 * each.nbytes <= most * ROW_BYTES for each in hits):
+                    length = min(2 * length, self._text.window)
                 yield start, stop, hits
+                start = stop
 
     def _hits(
-        self, group: PatternGroup, search: Array, start: int, stop: int, *, limited: bool
+        self, group: PatternGroup, search: Array, start: int, stop: int, most: int | None
     ) -> Storage:
         """Returns the literals that start in a range, in order, or the pieces in and around it."""
-        text, literal, most = self._text, not len(group.plans), MAX_ROWS
+        text, literal = self._text, not len(group.plans)
         low = start if literal else max(start - LONGEST_PREFIX, 0)
         high = min(stop + LONGEST_PREFIX, text.size)
-        if literal and self._kept:
-            bound = text.backend.limits.binding_bytes // _ROW_BYTES
-            most = max(most, min(_KEPT_FACTOR * most, bound))
         lead = -(-int(group.longest) // _BLOCK_BYTES)
         blocks = min((high - low) // (_BLOCK_BYTES * _CHUNKS), max(_USUAL_BLOCKS, 4 * lead))
         hits = ops.match.dfa_search(
@@ -122,7 +123,7 @@ class Search:
             lead=lead,
             stop=stop - low if literal else None,
             origin=low,
-            max_rows=most if limited else None,
+            max_rows=most,
             backward=literal,
         )._contents()
         hits.settle()
@@ -132,7 +133,8 @@ class Search:
         parts: list[Positions] = []
         for (group, _, automata), runs, found in zip(self._groups, self._runs, hits, strict=True):
             if len(group.plans):
-                parts += map(in_order, self._regex_rows(group, automata, runs, found, start, stop))
+                rows = joined(self._regex_rows(group, automata, runs, found, start, stop))
+                parts.append(in_order(rows))
             elif len(found):
                 parts.append(self._literal_rows(group, found))
         rows = merged(parts)
@@ -166,9 +168,10 @@ class Search:
         start: int,
         stop: int,
     ) -> Iterator[Positions]:
+        """Yields the matches in the order of their starts or, if searching backward, their ends."""
         text, backward = self._text, self._backward
         ranges = self._ranges(group, automata, runs, hits, start, stop)
-        for pieces, positions in _each_position(*ranges):
+        for pieces, positions in in_text_order(*ranges, MAX_ROWS):
             lows, highs = text.records_at(positions - backward)
             found = runs.farthest(start, pieces, positions, lows, highs)
             good = np.flatnonzero(found != NO_MATCH)
@@ -218,88 +221,3 @@ class Search:
                 np.minimum(anchors + most, highs) + 1,
             )
         return pieces, np.maximum(anchors - most, lows), np.minimum(anchors - least + 1, highs)
-
-
-def _downloaded(parts: Sequence[Storage]) -> Positions:
-    whole = Storage(parts[0].backend, [piece for part in parts for piece in part.pieces])
-    return whole.read().view(np.int64).reshape(-1, 3)
-
-
-def _each_position(
-    keys: Positions, firsts: Positions, stops: Positions
-) -> Iterator[tuple[Positions, Positions]]:
-    """Yields batches of (key, position) pairs that cover each key's ranges without duplicates."""
-    if not (full := firsts < stops).any():
-        return
-    keys, firsts, stops = (chosen(each, full) for each in (keys, firsts, stops))
-    base, span = firsts.min(), stops.max() - firsts.min() + 1
-    lows, highs = (keys * span + each - base for each in (firsts, stops))
-    order = np.argsort(lows)
-    highs = np.maximum.accumulate(highs[order])
-    lows = np.maximum(lows[order], np.append(0, highs[:-1]))
-    ends = np.cumsum(highs - lows)
-    keys = keys[order]
-    shifts = highs - ends - keys * span + base
-    for first in range(0, ends[-1], MAX_ROWS):
-        last = min(first + MAX_ROWS, ends[-1])
-        counts = np.diff(np.clip(ends, first, last), prepend=first)
-        yield keys.repeat(counts), shifts.repeat(counts) + np.arange(first, last)
-
-
-def chosen(rows: Positions, mask: NDArray[np.bool]) -> Positions:
-    """Returns `rows[mask]`, several times as fast as indexing does."""
-    return rows if mask.all() else rows.compress(mask, axis=0)
-
-
-def joined(parts: Iterable[Positions]) -> Positions:
-    """Concatenates arrays of rows, without copying if only one is not empty."""
-    full = [part for part in parts if len(part)]
-    if len(full) == 1:
-        return full[0]
-    rows, at = np.empty((sum(map(len, full)), 3), np.int64), 0
-    for part in full:
-        copy(flat_bytes(rows[at : (at := at + len(part))]), flat_bytes(part))
-    return rows
-
-
-def merged(parts: Iterable[Positions]) -> Positions:
-    """Joins arrays of rows that are each in order into one that is."""
-    full = [part for part in parts if len(part)]
-    return in_order(joined(full)) if len(full) > 1 else joined(full)
-
-
-def in_order(rows: Positions) -> Positions:
-    """Sorts rows by start, end and pattern. They are usually sorted by start already."""
-    if (rows[1:, 1] < rows[:-1, 1]).any():
-        rows = rows.take(np.argsort(rows[:, 1], kind="stable"), axis=0)
-    if (same := rows[1:, 1] == rows[:-1, 1]).any():
-        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-        ties = rows.take(tied, axis=0)
-        rows[tied] = ties.take(np.lexsort(ties.T[[0, 2, 1]]), axis=0)
-    return rows
-
-
-def non_overlapping(rows: Positions, resume: Positions) -> NDArray[np.bool]:
-    """Returns which sorted rows remain if each pattern's search resumes at the end of its last
-    match.
-
-    `resume` holds that position for each pattern, and is updated.
-    """
-    taken = rows[:, 1] >= resume[rows[:, 0]]
-    overlaps = rows[1:, 1] < np.maximum.accumulate(rows[:-1, 2])
-    if overlaps.any():
-        doubtful = np.flatnonzero(taken & (np.append(overlaps, False) | np.append(False, overlaps)))
-        doubtful = doubtful[np.argsort(rows[doubtful, 0], kind="stable")]
-        base, span = rows[0, 1], rows[-1, 1] - rows[0, 1] + 1
-        keys = rows[doubtful, 0] * span - base
-        starts, ends = keys + rows[doubtful, 1], keys + np.minimum(rows[doubtful, 2], base + span)
-        # Pointer doubling finds the chain of successors that starts at the first row.
-        following = np.append(np.searchsorted(starts, ends), len(starts))
-        reached = np.arange(len(following)) == 0
-        while following[0] < len(starts):
-            reached[following[reached]] = True
-            following = following[following]
-        taken[doubtful] = reached[:-1]
-    kept = chosen(rows, taken)
-    resume[kept[:, 0]] = kept[:, 2]
-    return taken

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vyre import ops
 from vyre.array import Array
-from vyre.backends.protocol import ResidentBackend
+from vyre.backends.protocol import InHostMemory, ResidentBackend
 from vyre.calls.calling import backend_of
 from vyre.calls.host_values import flat_bytes, host_value
 from vyre.calls.resident import adopted
@@ -96,14 +96,16 @@ class Text:
         """
         low, high = self.around(position)
         if (number := position // self.window) not in self._loaded:
-            data = self._data
             self._loaded = dict([*self._loaded.items()][-1:])
-            self._loaded[number] = (
-                data[low:high]
-                if isinstance(data, Storage)
-                else Storage.of(self.backend, self.read(low, high))
-            )
+            self._loaded[number] = self._load(low, high)
         return Array(Meta(Type.U8, (stop - start,)), self._loaded[number][start - low : stop - low])
+
+    def _load(self, start: int, stop: int) -> Storage:
+        if isinstance(self._data, Storage):
+            return self._data[start:stop]
+        if isinstance(self.backend, InHostMemory):
+            return Storage(self.backend, [self.backend.borrow(self.read(start, stop))])
+        return Storage.of(self.backend, self.read(start, stop))
 
     def read(self, start: int, stop: int) -> NDArray[np.uint8]:
         """Returns a range of the data on the host."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre.engines.regex import unicode
-from vyre.engines.regex.search import in_order
+from vyre.engines.regex.rows import in_order
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.rules.peeking import OUTSIDE, peek
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from vyre.calls.host_values import Operand
 from vyre.engines.regex.matcher import Automata
-from vyre.engines.regex.search import MAX_ROWS, NO_ROWS, non_overlapping
+from vyre.engines.regex.rows import NO_ROWS, non_overlapping
+from vyre.engines.regex.search import MAX_ROWS
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.rules.base64_runs import decoded_blocks
 from vyre.engines.rules.edges import Edge, delimited
