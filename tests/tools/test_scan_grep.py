@@ -1,12 +1,16 @@
 """The options that `vyre scan` shares with grep, against GNU grep."""
 
 import os
+import random
+import re
 import shutil
 import subprocess
+from itertools import product
 
 import pytest
 
 from tests.support.scanning import KEY, RULES, zipped
+from tests.support.sweeps import slow
 
 TEXT = """foo foobar foo_bar (foo) foo
 barfoo foo1 éfoo fooé «foo»
@@ -29,6 +33,9 @@ COMMANDS = [
     "-won -e a.*b",
     "-won -e [a-z]+[0-9é]",
     "-won -e ^foo|bar$",
+    r"-n -e foo\s+[bF] -e x\.\s -e ^FOO",
+    "-on -e o[^1]+",
+    "-o -e a|ab|abbb",
 ]
 
 
@@ -55,6 +62,60 @@ def test_the_output_is_greps(scan, file, grep, command):
         expected = grep("-r", *command.split(), *paths)
         assert expected
         assert scan(*command.split(), *paths).out == expected
+
+
+def random_regex(rng, depth=2):
+    """Returns a regex that cannot match the empty string, and that means the same in POSIX."""
+    atoms = ["a", "b", "ab", "-", " ", ".", "[^a]", "[ab]", r"\s", r"\S", r"\w", r"\W", "é"]
+
+    def item():
+        group = depth and rng.random() < 0.3
+        options = (random_regex(rng, depth - 1) for _ in range(2))
+        return f"({'|'.join(options)})" if group else rng.choice(atoms)
+
+    optional = [item() + rng.choice(["", "*", "?", "+", "{1,2}"]) for _ in range(rng.randrange(3))]
+    optional.insert(rng.randint(0, len(optional)), item() + rng.choice(["", "", "+"]))
+    anchors = [rng.choice([anchor, "", "", "", ""]) * (depth == 2) for anchor in "^$"]
+    return "".join(optional).join(anchors)
+
+
+def whole_words(regexes, text):
+    """Does `grep -won` by brute force. After a line's first word, GNU grep 3.8 can miss one."""
+    out = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        starts = [at for at in range(len(line)) if not re.match(r"\w", line[at - 1 : at])]
+        ends = [at for at in range(len(line), 0, -1) if not re.match(r"\w", line[at:])]
+        resume = 0
+        for start, end in product(starts, ends):
+            usable = (re.compile(x) for x in regexes if end == len(line) or x[-1] != "$")
+            if resume <= start < end and any(x.fullmatch(line, start, end) for x in usable):
+                out, resume = out + f"{number}:{line[start:end]}\n", end
+    return out
+
+
+@pytest.mark.parametrize("seed", [0, *(slow(seed) for seed in range(1, 20))])
+def test_random_regexes_give_greps_output_with_either_line_ending(scan, file, grep, seed):
+    rng = random.Random(seed)
+    for _ in range(25):
+        text = "".join(rng.choices("aaabbAé- _\n\n", k=80))
+        options = [rng.choice(["-n", "-o", "-on", "-wn", "-won", "-ion"])]
+        options += [part for _ in range(rng.randint(1, 2)) for part in ("-e", random_regex(rng))]
+        expected = grep(*options, file("lf", text))
+        if options[0] == "-won":
+            expected = whole_words(options[2::2], text)
+        for path in ("lf", file("crlf", text.replace("\n", "\r\n").encode())):
+            assert scan("--backend", "cpu", *options, path).out == expected, (options, text)
+
+
+def test_only_n_and_o_search_by_line(scan, file):
+    file("a", b"key\n= 1\rx\r\n")
+    assert scan("-w", "-e", r"key\s=", "a").status == scan("-q", "-e", r"y\n=", "a").status == 1
+    assert scan("-n", "-e", r"key\s=", "a").status == 0
+    assert scan("-on", "-e", r"\A.+\Z", "a").out == "1:key\n2:= 1\\rx\n"
+    assert scan("-on", "-e", r"x\r", "a").out == "2:x\\r\n"
+    assert scan("-o", "-e", "k.+?", "a").out == "ke\n"
+    refused = scan("-n", "-e", r"y\n=", "a")
+    assert (refused.status, "has a line break" in refused.err) == (2, True)
 
 
 def test_words_keep_the_usual_output(scan, file):

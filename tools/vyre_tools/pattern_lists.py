@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from vyre import files
@@ -31,9 +32,15 @@ def pattern_rules(
     regex: bool,
     ignore_case: bool,
     redact: bool,
+    *,
     words: bool = False,
+    by_line: bool = False,
+    longest: bool = False,
 ) -> list[Rule]:
-    """Returns a rule for each distinct pattern, with the pattern as its id."""
+    """Returns a rule for each distinct pattern, with the pattern as its id.
+
+    `words` keeps only whole words. `by_line` and `longest` are those of a Pattern.
+    """
     named = {
         line: "a pattern of -e"
         for text in given
@@ -44,10 +51,9 @@ def pattern_rules(
         named |= {line: f"{path}:{number}: the pattern" for number, line in lines if line.strip()}
     for name in (name for text, name in named.items() if len(text) > MAX_LENGTH):
         raise VyreError(f"{name} is over {MAX_LENGTH:,} bytes", "check that this is a list")
+    make = partial(Pattern, typed=True, by_line=by_line, longest=longest)
     patterns = (
-        Pattern(
-            text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name, redact, typed=True
-        )
+        make(text, regex and bool(_SPECIAL.intersection(text)), ignore_case, name, redact)
         for text, name in named.items()
     )
     return [

@@ -95,7 +95,16 @@ def scan(
         fix = "use `text`, `nocase` and `fullword` in the rules"
         raise VyreError("-F, -i and -w apply to -e and -f", fix)
     like_grep = (only or numbered) and not (listing or count)
-    bare = pattern_rules(regexps or (), files or (), not fixed, ignore_case, redact, words)
+    bare = pattern_rules(
+        regexps or (),
+        files or (),
+        not fixed,
+        ignore_case,
+        redact,
+        words=words,
+        by_line=like_grep,
+        longest=like_grep and only,
+    )
     # Compiled patterns spell out the patterns, and an earlier version left them readable.
     cache.make_private()
     read = (read_rules(path, redact, cached=not redact) for path in rule_files or ())

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre.cache import remembered, source_digest
-from vyre.engines.regex import prefilters, unicode
+from vyre.engines.regex import lines, prefilters, unicode
 from vyre.engines.regex import syntax as s
 from vyre.engines.regex.nfa import nfa_table
 from vyre.engines.regex.parser import parse
@@ -45,6 +45,10 @@ class Pattern(NamedTuple):
     """Whether `^` and `$` match at each line, and not only at the ends of a record."""
     re2: bool = False
     """Whether a regex has the syntax and meaning of RE2, which `typed` and `multiline` leave."""
+    by_line: bool = False
+    """Whether a regex sees each line as a text of its own."""
+    longest: bool = False
+    """Whether a regex with no lazy repeat has its longest match at each start, as in POSIX."""
 
 
 class PatternGroup(NamedTuple):
@@ -99,7 +103,10 @@ def compile_groups(
         )
         return file.getvalue()
 
-    meanings = [(p.text, p.regex, p.ignore_case, p.typed, p.multiline, p.re2) for p in patterns]
+    meanings = [
+        (p.text, p.regex, p.ignore_case, p.typed, p.multiline, p.re2, p.by_line, p.longest)
+        for p in patterns
+    ]
     key = source_digest(Path(__file__).parent)
     key += repr((backward, unicodedata.unidata_version, meanings)).encode()
     with np.load(io.BytesIO(remembered("automata", key, saved))) as file:
@@ -183,10 +190,13 @@ def _regex(number: int, pattern: Pattern, backward: bool) -> _Regex:
             multiline=pattern.multiline,
             is_re2=pattern.re2,
         )
+        tree = lines.within_lines(tree) if pattern.by_line else tree
         tree = s.mirrored(tree) if backward else tree
         words = unicode.word_characters() if unicode_boundaries else unicode.NONE
         prefilter = prefilters.choose(tree, backward=backward)
-        build = partial(nfa_table, longest=backward, rest=prefilter.rest)
+        tree = lines.before_crlf(tree) if pattern.by_line else tree
+        longest = backward or (pattern.longest and s.is_greedy(tree))
+        build = partial(nfa_table, longest=longest, rest=prefilter.rest)
         table = build(tree, word_characters=None if decoding == s.Decoding.BYTES else words)
         undecoded = _NO_TABLE
         if decoding != s.Decoding.TEXT_ONLY and any(each.spelling for each in s.characters(tree)):

@@ -142,6 +142,11 @@ def characters(node: Node) -> list[Character]:
     return [each for part in parts(node) for each in characters(part)]
 
 
+def is_greedy(node: Node) -> bool:
+    """Returns whether a tree has no lazy repeat."""
+    return (not isinstance(node, Repeat) or node.greedy) and all(map(is_greedy, parts(node)))
+
+
 def undecoded(node: Node) -> Node:
     """Returns the equivalent node for data that is read as bytes."""
     match node:
