@@ -169,19 +169,6 @@ def test_a_baseline_knows_a_moved_secret_and_not_a_replaced_one(scan, file):
         assert scan("--rules", RULES, "--baseline", "known", "./a").status == status
 
 
-def test_sarif(scan, file):
-    file("a b", f"é {KEY}")
-    log = json.loads(scan("--rules", RULES, "--format", "sarif", "a b", "gone").out)
-    (run,) = log["runs"]
-    (result,), (rule,) = run["results"], run["tool"]["driver"]["rules"]
-    assert (log["version"], result["ruleId"], result["level"]) == ("2.1.0", rule["id"], "error")
-    assert result["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "a%20b"},
-        "region": {"startLine": 1, "startColumn": 3, "byteOffset": 3, "byteLength": 20},
-    }
-    assert not run["invocations"][0]["executionSuccessful"]
-
-
 def test_a_damaged_cache_is_rebuilt(scan, file, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     file("a", "cat")

@@ -151,6 +151,26 @@ def test_base64_may_follow_a_line_that_only_looks_like_it(rules, reference):
     assert len(found(rules, f"{'61' * 30}QUFB\n{encoded}\n")) == 1
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", r"\n"])
+@pytest.mark.parametrize("indent", range(30, 33))
+def test_tokens_on_consecutive_lines_of_unpadded_base64_stay_apart(
+    rules, reference, newline, indent
+):
+    long = ["ghp_" + (2 * RANDOM)[k : indent + 14 + k] for k in range(3)]
+    secrets = [f"{KEY:>{indent + 18}}", *long, f"{'npm_' + RANDOM[:36]:>{indent + 18}}", long[0]]
+    lines = [base64.b64encode(each.encode()).decode().rstrip("=") for each in secrets]
+    matches = [match for _, match in found(rules, newline.join(lines))]
+    assert len(matches) == len(lines)
+    assert all(any(line.endswith(match) for line in lines) for match in matches)
+
+
+def test_a_wrapped_secret_is_one_finding_and_is_allowed_as_a_whole(rules, reference):
+    long = base64.encodebytes(f"ghp_{3 * RANDOM} ".encode()).decode()
+    ((_, match),) = found(rules, long)
+    assert match.count("\n") == 2
+    assert not found(rules, base64.encodebytes(f"token={2 * RANDOM}example".encode()).decode())
+
+
 def test_a_secret_that_crosses_blocks_is_found_once(rules, reference, monkeypatch):
     monkeypatch.setattr(base64_runs, "BLOCK", 130)
     monkeypatch.setattr(base64_runs, "OVERLAP", 80)

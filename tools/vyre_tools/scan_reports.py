@@ -1,25 +1,16 @@
 """The output formats of a scan. Each streams its text, so findings are never held in memory."""
 
 import json
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import groupby
-from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
-import vyre
-from vyre.engines.rules.rule import Rule
 from vyre.engines.scan.findings import Finding, printable
 from vyre.engines.scan.redaction import REDACTED
 from vyre.engines.scan.statistics import Statistics
 from vyre.spec.documents.text import escaped
+from vyre_tools import sarif
 from vyre_tools.fingerprint_keys import Key
-
-_SARIF_SCHEMA = (
-    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-)
 
 
 class Report:
@@ -86,55 +77,13 @@ class Report:
             )
 
     def sarif(self, stats: Statistics) -> Iterator[str]:
-        """Yields a SARIF 2.1.0 log in pieces. It describes only the rules that fired."""
-        yield f'{{"$schema": "{_SARIF_SCHEMA}", "version": "2.1.0", "runs": [{{"results": ['
-        fired: dict[str, Rule] = {}
-        for each in self._findings:
-            yield ",\n" if fired else "\n"
-            fired[each.rule.id] = each.rule
-            yield json.dumps(self._result(each))
-        yield "\n], " + json.dumps(self._run([*fired.values()], stats))[1:] + "]}\n"
-
-    def _result(self, finding: Finding) -> dict[str, Any]:
-        name, text = self._name(finding.rule.id), self._text(finding)
-        region = {
-            "startLine": finding.line,
-            "startColumn": finding.character,
-            "byteOffset": finding.start,
-            "byteLength": finding.end - finding.start,
-        }
-        message = (finding.rule.description or name) + f": {text}" * bool(text)
-        return {
-            "ruleId": name,
-            "level": finding.rule.severity,
-            "message": {"text": message.replace("{", "{{").replace("}", "}}")},
-            "locations": [_location(finding.path, region=region)],
-            "partialFingerprints": {"vyre/v2": self._fingerprint(finding)},
-        }
-
-    def _run(self, rules: Sequence[Rule], stats: Statistics) -> dict[str, Any]:
-        described = [
-            {"id": self._name(rule.id), "defaultConfiguration": {"level": rule.severity}}
-            | ({"shortDescription": {"text": rule.description}} if rule.description else {})
-            | ({"properties": {"tags": rule.tags}} if rule.tags else {})
-            for rule in rules
-        ]
-        failures = [
-            {"level": "error", "message": {"text": error.problem}, "locations": [_location(path)]}
-            for path, error in sorted(stats.failures, key=lambda failure: failure[0])
-        ]
-        return {
-            "tool": {"driver": {"name": "vyre", "version": vyre.__version__, "rules": described}},
-            "columnKind": "unicodeCodePoints",
-            "invocations": [
-                {"executionSuccessful": not failures, "toolExecutionNotifications": failures}
-            ],
-        }
-
-
-def _location(path: str, **more: object) -> dict[str, Any]:
-    place = Path(path)
-    uri = place.as_uri() if place.is_absolute() else quote(os.fsencode(place.as_posix()))
-    # A URI may have the `!` that leads to a member of an archive.
-    uri = uri.replace("%21", "!")
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, **more}}
+        """Yields a SARIF log in pieces."""
+        return sarif.log(
+            (
+                sarif.Result(
+                    each, self._name(each.rule.id), self._text(each), self._fingerprint(each)
+                )
+                for each in self._findings
+            ),
+            stats,
+        )

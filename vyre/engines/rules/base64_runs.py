@@ -3,11 +3,12 @@
 import binascii
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
+from vyre.engines.regex.rows import in_order
 from vyre.engines.regex.text import Positions, Text
 
 SHORTEST = 20
@@ -29,7 +30,8 @@ class Decoded:
     """The runs of base64 around one block of a text, decoded.
 
     A run's first characters may belong to whatever precedes it, so each run is decoded four times,
-    from each of its first four characters. Each of those is one record of `text`.
+    from each of its first four characters. Each of those is one record of `text`. The lines of
+    a run may instead be separate encodings with no padding, so `lines` has a record for each.
     """
 
     def __init__(self, source: Text, start: int, stop: int) -> None:
@@ -42,15 +44,36 @@ class Decoded:
         # A digit is a character of base64, numbered by its place among all of them.
         self._first_digits = np.append(0, np.cumsum(lines[:, 1] - lines[:, 0]))
         self._line_starts = lines[:, 0] + low
-        runs = self._first_digits[np.append(lines[:, 2] == 1, True)]
         padded = digits + b"A" * (-len(digits) % 4 + 4)
         self._phase_bytes = (len(padded) - 4) * 3 // 4
         decoded = (binascii.a2b_base64(padded[k : len(padded) - 4 + k]) for k in range(4))
-        # A byte that two runs share becomes a record of its own.
-        bits = np.maximum(6 * (runs - np.arange(4)[:, None]), 0)
+        whole = np.frombuffer(b"".join(decoded), np.uint8)
+        runs = self._first_digits[np.append(lines[:, 2] == 1, True)]
+        self.text = self.lines = Text(whole, self._offsets(runs), source.backend)
+        if len(runs) < len(self._first_digits):
+            self.lines = Text(whole, self._offsets(self._first_digits), source.backend)
+
+    def _offsets(self, first_digits: Positions) -> Positions:
+        """Returns the records that start at some digits. A byte that two share is one more."""
+        bits = np.maximum(6 * (first_digits - np.arange(4)[:, None]), 0)
         cuts = np.stack([bits // 8, -(-bits // 8)], axis=2).reshape(4, -1)
-        cuts += self._phase_bytes * np.arange(4)[:, None]
-        self.text = Text(np.frombuffer(b"".join(decoded), np.uint8), cuts.ravel(), source.backend)
+        offsets: Positions = (cuts + self._phase_bytes * np.arange(4)[:, None]).ravel()
+        return offsets
+
+    def matches(self, search: Callable[[Text], Positions]) -> Positions:
+        """Returns the sorted rows (form, start, end) that `search` finds in runs or in their lines.
+
+        Where both have a match from one start, the run's counts, unless it runs on into a match of
+        a later line.
+        """
+        in_runs = search(self.text)
+        if self.lines is self.text or not len(in_lines := search(self.lines)):
+            return in_runs
+        rows = np.concatenate([in_lines, in_runs])
+        rows = rows[np.lexsort((rows[:, 0], rows[:, 1]))]
+        twins = np.flatnonzero((rows[1:, :2] == rows[:-1, :2]).all(axis=1))
+        ends = np.searchsorted(in_lines[:, 1], [rows[twins, 2], rows[twins + 1, 2]])
+        return in_order(np.delete(rows, twins + (ends[0] < ends[1]), axis=0))
 
     def in_source(self, rows: Positions) -> Positions:
         """Returns the rows (form, start, end, ...) that start in the block, as in the source."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vyre.calls.host_values import Operand
 from vyre.engines.regex.matcher import Automata
-from vyre.engines.regex.rows import NO_ROWS, non_overlapping
+from vyre.engines.regex.rows import NO_ROWS, joined, non_overlapping
 from vyre.engines.regex.search import MAX_ROWS
 from vyre.engines.regex.text import Positions, Text
 from vyre.engines.rules.base64_runs import decoded_blocks
@@ -103,7 +103,7 @@ class RuleSet:
         Raises VyreError if `data` is not bytes or an array of bytes.
         """
         matches: dict[int, list[Match]] = {}
-        for _, rule, slot, start, end in self._findings(Text.of(data), lambda _: Place()):
+        for _, rule, slot, start, end, *_ in self._findings(Text.of(data), lambda _: Place()):
             matches.setdefault(rule, [])
             if slot >= 0:
                 matches[rule].append(Match(self._names[slot], start, end))
@@ -185,7 +185,7 @@ class RuleSet:
         With `anywhere`, a match counts inside a word too.
         """
         loose = np.where(self._edges == Edge.WORD_AND_NEXT, self._edges, Edge.ANY)
-        plain = self._plain_matches(text, loose if anywhere else self._edges)
+        plain = self._reported(text, self._found(text, loose if anywhere else self._edges))
         if not self._in_base64.any():
             return plain
         both = _merged(map(np.column_stack, plain), self._encoded_matches(text))
@@ -195,17 +195,23 @@ class RuleSet:
         """Yields the matches in each block's base64, with their mask as a fourth column."""
         # What is decoded before a token may be the noise of an unrelated line.
         edges = np.where(self._edges == Edge.TOKEN, Edge.ANY, self._edges)
+
+        def search(decoded: Text) -> Positions:
+            return joined(rows[self._in_base64[rows[:, 0]]] for rows in self._found(decoded, edges))
+
         for block in decoded_blocks(text):
-            parts = [np.column_stack(each) for each in self._plain_matches(block.text, edges)]
-            rows = block.in_source(np.concatenate(parts))
-            rows = rows[self._in_base64[rows[:, 0]]]
+            (matches,) = self._reported(block.text, [block.matches(search)])
+            rows = block.in_source(np.column_stack(matches))
             yield rows[np.argsort(rows[:, 1], kind="stable")]
 
-    def _plain_matches(self, text: Text, edges: Positions) -> Iterator[_Matches]:
-        resume, allowed_until = np.zeros((2, len(self._slot_of)), np.int64)
+    def _found(self, text: Text, edges: Positions) -> Iterator[Positions]:
         for rows in self._automata.search(text):
-            if edges.any():
-                rows = delimited(text, rows, edges)
+            yield delimited(text, rows, edges) if edges.any() else rows
+
+    def _reported(self, text: Text, found: Iterable[Positions]) -> Iterator[_Matches]:
+        """Marks the matches that do not overlap, and drops those that their rules allow."""
+        resume, allowed_until = np.zeros((2, len(self._slot_of)), np.int64)
+        for rows in found:
             shown = (_leftmost_longest if self._disjoint else non_overlapping)(rows, resume)
             if len(self._allowing) and len(rows):
                 kept = ~_within(rows, self._allowed(text, rows[shown]), allowed_until)

@@ -12,7 +12,10 @@ from vyre.engines.regex.text import Text
 from vyre.engines.rules.filters import Place, Regexes, SecretFilter, as_utf8
 
 Row = list[int]
-"""A record, a rule, a slot, a start and an end. A rule that fires with no match has the slot -1."""
+"""A record, a rule, a slot, a start and an end. A rule that fires with no match has the slot -1.
+
+A match that has passed a filter also has the start and the end of its secret.
+"""
 
 LINE_REACH = 1 << 20
 """How far a line is followed on each side of a match."""
@@ -105,12 +108,15 @@ class _Record:
         if inner := raw.strip(b"\r\n"):
             start += len(raw) - len(raw.lstrip(b"\r\n"))
             end = start + len(inner)
-        secret, lines = match[rule.secret(match)], cache(partial(self._lines, start, end))
+        span = rule.secret(match)
+        secret, lines = match[span], cache(partial(self._lines, start, end))
         if not rule.reports(self._place.path, secret, match, lambda each: lines().match(each)):
             return None
         if lines().has_comment:
             return None
-        return _Kept([*row[:3], start, end], lines().start, secret, rule.is_generic)
+        origin = row[4] - len(raw.lstrip(b"\n"))
+        bounds = (min(max(origin + at, start), end) for at in span.indices(len(match))[:2])
+        return _Kept([*row[:3], start, end, *bounds], lines().start, secret, rule.is_generic)
 
     def _has_keyword(self, rule: SecretFilter, match: bytes) -> bool:
         """Returns whether a keyword is anywhere in the record. Usually one is in the match."""

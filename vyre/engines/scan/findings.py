@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from vyre.engines.regex.syntax import is_utf8
 from vyre.engines.regex.text import Text
-from vyre.engines.rules.filters import as_utf8
 from vyre.engines.rules.rule import Rule
 from vyre.engines.rules.rule_set import RuleSet
 from vyre.engines.scan import fingerprints
@@ -53,7 +52,10 @@ class Finding:
     """The fingerprints that a baseline of vyre 0.1.0 may have for this finding."""
     _line: tuple[bytes, int] = (b"", 0)
     """If it was asked for, the match's first line, and how many of its bytes are left out."""
-    _ends_before_cr: bool = False
+    _secret: tuple[bytes, int] | None = None
+    """For a rule of gitleaks, the secret or its start, and how many of its bytes are left out."""
+    _after: tuple[int, int] = (1, 1)
+    """The line and the column, in code points, that follow the match."""
 
     @property
     def text(self) -> str:
@@ -65,13 +67,7 @@ class Finding:
     @property
     def secret(self) -> str:
         """The part of `text` that a rule of gitleaks calls the secret. Otherwise, all of it."""
-        if not (self.rule.filter and self.head) or self.omitted:
-            return self.text
-        match, find = as_utf8(self.head), self.rule.filter.secret
-        # A regex may have taken in the CR of a line ending, which the head leaves out.
-        if (span := find(match)) == slice(None) and self._ends_before_cr:
-            span = find(match + b"\r")
-        return printable(self.head[span])
+        return printable(*self._secret) if self._secret else self.text
 
 
 def printable(head: bytes, omitted: int = 0) -> str:
@@ -177,6 +173,13 @@ def _measures(rule: Rule) -> bool:
     return condition.entropy or bool(condition.reads) or "filesize" in condition.text
 
 
+class _Place(NamedTuple):
+    line: int
+    column: int
+    character: int
+    offset: int
+
+
 class _Cursor:
     """Moves forward through a document, tracking the line, the column and the offset in the
     file.
@@ -189,16 +192,21 @@ class _Cursor:
         self._line_text, self._line_stop = (b"", 0), -1
 
     def advance(self, target: int) -> None:
-        if self._at < len(codecs.BOM_UTF8) <= target and self.data[:3] == codecs.BOM_UTF8:
-            self.character -= 1
-        for piece in chunks(self.data, self._at, target):
-            if breaks := piece.count(b"\n"):
-                self.line, self.column, self.character = self.line + breaks, 1, 1
-            tail = piece[piece.rfind(b"\n") + 1 :]
-            self.column += len(tail)
-            self.character += characters(tail)
-            self.offset += self._text.source_bytes(piece) if self._text else len(piece)
+        self.line, self.column, self.character, self.offset = self.place_of(target)
         self._at = target
+
+    def place_of(self, later: int) -> _Place:
+        line, column, character, offset = self.line, self.column, self.character, self.offset
+        if self._at < len(codecs.BOM_UTF8) <= later and self.data[:3] == codecs.BOM_UTF8:
+            character -= 1
+        for piece in chunks(self.data, self._at, later):
+            if breaks := piece.count(b"\n"):
+                line, column, character = line + breaks, 1, 1
+            tail = piece[piece.rfind(b"\n") + 1 :]
+            column += len(tail)
+            character += characters(tail)
+            offset += self._text.source_bytes(piece) if self._text else len(piece)
+        return _Place(line, column, character, offset)
 
     def line_text(self) -> tuple[bytes, int]:
         """Returns the start of the current line, and how many more bytes it has."""
@@ -210,11 +218,6 @@ class _Cursor:
             self._line_text = head.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r"), omitted
         return self._line_text
 
-    def offset_of(self, later: int) -> int:
-        if not self._text:
-            return later
-        return self.offset + sum(map(self._text.source_bytes, chunks(self.data, self._at, later)))
-
 
 def _cursor(document: Document, data: Contents, in_text: bool) -> _Cursor:
     """Returns a cursor at the start of a document's bytes, or of its transcoded text."""
@@ -224,6 +227,12 @@ def _cursor(document: Document, data: Contents, in_text: bool) -> _Cursor:
         (plain := _Cursor(document.contents, None)).advance(text.start)
         cursor.line, cursor.column, cursor.character = plain.line, plain.column, plain.character
     return cursor
+
+
+def _shown(data: Contents, start: int, end: int) -> tuple[bytes, int]:
+    """Returns a range of the data or its start, and how many of its bytes are left out."""
+    head = data[start : min(end, start + SHOWN_BYTES)]
+    return head, end - start - len(head)
 
 
 def _hits(
@@ -244,7 +253,7 @@ def _hits(
         number, data, base = records.numbers[record], records.parts[record], offsets[record]
         document = batch.documents[number]
         cursor, member = _cursor(document, data, in_text), document.member
-        for _, index, slot, start, end in own:
+        for _, index, slot, start, end, *secret in own:
             rule, start, end = rules._rules[index], start - base, end - base
             known_as: tuple[str, tuple[str, ...]]
             if not detail.fingerprints:
@@ -258,19 +267,19 @@ def _hits(
                 whole = document.stored.contents or b""
                 known_as = fingerprints.of_contents(document.file, member, rule.id, whole), ()
             cursor.advance(start)
-            head = data[start : min(end, start + SHOWN_BYTES)]
+            after = cursor.place_of(end)
             finding = Finding(
                 paths[document],
                 rule,
                 cursor.offset,
-                min(cursor.offset_of(end), len(document.contents or b"")),
+                min(after.offset, len(document.contents or b"")),
                 cursor.line,
                 cursor.column,
                 cursor.character,
-                head,
-                end - start - len(head),
+                *_shown(data, start, end),
                 *known_as,
                 cursor.line_text() if detail.lines and slot >= 0 else (b"", 0),
-                data[end : end + 1] == b"\r",
+                _shown(data, secret[0] - base, secret[1] - base) if secret else None,
+                (after.line, after.character),
             )
             yield _Hit(number, (index, slot), finding, in_text)
